@@ -1,0 +1,6 @@
+"""Errors and warnings that point at a line of the user's source."""
+
+from .errors import Diagnostic, Error, InternalError, KernelWarning, Kind, Note, located, warn
+from .source import Span
+
+__all__ = ["Diagnostic", "Error", "InternalError", "KernelWarning", "Kind", "Note", "Span", "located", "warn"]

@@ -1,0 +1,20 @@
+"""Positions in source files."""
+
+import linecache
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """A line of a Python or C++ file."""
+
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    @property
+    def text(self) -> str:
+        """The line without its indentation; empty if the file cannot be read."""
+        return linecache.getline(self.file, self.line).strip()

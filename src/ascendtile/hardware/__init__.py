@@ -1,0 +1,20 @@
+"""Facts about the chips: memories, pipes and element types."""
+
+from .chips import CHIPS, DEFAULT_CHIP, Chip, find_chip
+from .dtypes import DType, find_dtype
+from .units import BLOCK_BYTES, FRACTAL_ROWS, Core, Memory, Pipe, has_event
+
+__all__ = [
+    "BLOCK_BYTES",
+    "CHIPS",
+    "DEFAULT_CHIP",
+    "FRACTAL_ROWS",
+    "Chip",
+    "Core",
+    "DType",
+    "Memory",
+    "Pipe",
+    "find_chip",
+    "find_dtype",
+    "has_event",
+]

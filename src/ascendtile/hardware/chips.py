@@ -1,0 +1,68 @@
+"""One record per chip. The compiler plans against it, and the emulator receives it at each launch."""
+
+from dataclasses import dataclass, replace
+
+from ascendtile.diagnostics import Error, Kind
+
+from .units import Memory
+
+KIB = 1024
+
+
+@dataclass(frozen=True, slots=True)
+class Chip:
+    name: str
+    platform: str
+    """TileLang's name for the family."""
+    arch: str
+    """BiSheng's `--npu-arch`."""
+    cube_cores: int
+    vector_cores: int
+    megahertz: int
+    memory_bytes: tuple[tuple[Memory, int], ...]
+
+    def capacity(self, memory: Memory) -> int:
+        """Bytes of this on-chip memory in each core that has it."""
+        return dict(self.memory_bytes)[memory]
+
+    def usable(self, memory: Memory) -> int:
+        """Bytes that a kernel's buffers may take: CANN keeps the last 256 of L1."""
+        return self.capacity(memory) - (256 if memory is Memory.L1 else 0)
+
+
+DEFAULT_CHIP = Chip(
+    name="Ascend910B1",
+    platform="A2",
+    arch="dav-2201",
+    cube_cores=24,
+    vector_cores=48,
+    megahertz=1850,
+    memory_bytes=(
+        (Memory.UB, 192 * KIB),
+        (Memory.L1, 512 * KIB),
+        (Memory.L0A, 64 * KIB),
+        (Memory.L0B, 64 * KIB),
+        (Memory.L0C, 128 * KIB),
+        (Memory.BT, 1 * KIB),
+        (Memory.FB, 2 * KIB),
+    ),
+)
+
+CHIPS = (
+    DEFAULT_CHIP,
+    replace(DEFAULT_CHIP, name="Ascend910B2", megahertz=1800),
+    replace(DEFAULT_CHIP, name="Ascend910B3", cube_cores=20, vector_cores=40, megahertz=1800),
+    replace(DEFAULT_CHIP, name="Ascend910B4", cube_cores=20, vector_cores=40, megahertz=1500),
+    # Its clock is not published; the 910B1's is assumed.
+    replace(DEFAULT_CHIP, name="Ascend910_93", platform="A3"),
+)
+
+
+def find_chip(name: str) -> Chip:
+    """The chip with this name (`Ascend910B3`, `910b3`), or the first of this family (`A2`)."""
+    wanted = name.strip().lower().removeprefix("ascend")
+    for chip in CHIPS:
+        if wanted in (chip.name.lower().removeprefix("ascend"), chip.platform.lower()):
+            return chip
+    known = ", ".join(chip.name for chip in CHIPS)
+    raise Error(Kind.CONFIG, f"unknown chip {name!r}", remedy=f"use one of {known}, A2 or A3")

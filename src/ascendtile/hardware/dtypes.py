@@ -1,0 +1,74 @@
+"""Element types."""
+
+from dataclasses import dataclass
+
+from ascendtile.diagnostics import Error, Kind
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class DType:
+    name: str
+    """The name in TileLang, NumPy and torch."""
+    bits: int
+    cpp: str
+
+    @property
+    def bytes(self) -> int:
+        return self.bits // 8
+
+    @property
+    def is_float(self) -> bool:
+        return "float" in self.name
+
+    @property
+    def is_integer(self) -> bool:
+        return "int" in self.name
+
+    @property
+    def is_unsigned(self) -> bool:
+        return self.name.startswith("u")
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least and greatest value of an integer or boolean type."""
+        if self is BOOL:
+            return 0, 1
+        if self.is_unsigned:
+            return 0, 2**self.bits - 1
+        return -(2 ** (self.bits - 1)), 2 ** (self.bits - 1) - 1
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[object, tuple[str]]:
+        # Types are compared by identity, so a copy must be the same object.
+        return find_dtype, (self.name,)
+
+
+BOOL = DType("bool", 8, "bool")
+I8 = DType("int8", 8, "int8_t")
+U8 = DType("uint8", 8, "uint8_t")
+I16 = DType("int16", 16, "int16_t")
+U16 = DType("uint16", 16, "uint16_t")
+I32 = DType("int32", 32, "int32_t")
+U32 = DType("uint32", 32, "uint32_t")
+I64 = DType("int64", 64, "int64_t")
+U64 = DType("uint64", 64, "uint64_t")
+F16 = DType("float16", 16, "half")
+BF16 = DType("bfloat16", 16, "bfloat16_t")
+F32 = DType("float32", 32, "float")
+
+ALL = (BOOL, I8, U8, I16, U16, I32, U32, I64, U64, F16, BF16, F32)
+
+_BY_NAME = {name: dtype for dtype in ALL for name in (dtype.name, dtype.cpp)} | {"int": I32, "uint": U32}
+
+
+def find_dtype(spec: object) -> DType:
+    """The type named by a string, a NumPy or torch dtype, or a `T.float16`-like constructor."""
+    if isinstance(spec, DType):
+        return spec
+    name = getattr(spec, "__name__", None) or str(spec).removeprefix("torch.")
+    if name not in _BY_NAME:
+        known = ", ".join(dtype.name for dtype in ALL)
+        raise Error(Kind.TYPE, f"the chip has no dtype {name!r}", remedy=f"use one of {known}")
+    return _BY_NAME[name]
