@@ -1,0 +1,34 @@
+"""The steps of the graph that is being captured. Needs no torch, so any launch may report here."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from ascendtile.diagnostics import Error, Kind
+
+Step = Callable[[], None]
+
+_steps: ContextVar[list[Step] | None] = ContextVar("captured_steps", default=None)
+
+
+def is_capturing() -> bool:
+    """Whether this thread is inside `torch.npu.graph`, where the chip records launches and runs none."""
+    return _steps.get() is not None
+
+
+def record_launch(launch: Step) -> None:
+    """Add `launch` to the graph being captured, if there is one. Only `replay()` calls it."""
+    steps = _steps.get()
+    if steps is not None:
+        steps.append(launch)
+
+
+@contextmanager
+def capturing(steps: list[Step]) -> Iterator[None]:
+    if is_capturing():
+        raise Error(Kind.ILLEGAL, "a graph is already being captured", remedy="end that capture first")
+    token = _steps.set(steps)
+    try:
+        yield
+    finally:
+        _steps.reset(token)
