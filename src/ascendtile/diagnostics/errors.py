@@ -27,6 +27,7 @@ class Kind(str, Enum):
     MISALIGNED = "misaligned"
     ILLEGAL = "illegal"
     DEADLOCK = "deadlock"
+    DANGLING = "dangling"
     ASSERTION = "assertion"
     INTERNAL = "internal"
 

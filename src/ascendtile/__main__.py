@@ -1,0 +1,3 @@
+from ascendtile.cli.main import main
+
+main(prog_name="ascendtile")

@@ -1,0 +1,80 @@
+// What every call hands to the runtime: where its operands are, and which line made it.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define ASCENDTILE_API __attribute__((visibility("default")))
+
+// The last parameter of each call. Callers leave it out, and so pass their own line.
+#define ASCENDTILE_SITE ::ascendtile::Site site = ::ascendtile::Site::Here()
+
+namespace ascendtile {
+
+struct Site {
+  const char* file;
+  int line;
+
+  static constexpr Site Here(const char* file = __builtin_FILE(), int line = __builtin_LINE()) {
+    return {file, line};
+  }
+};
+
+// An argument that notes its caller's line, for operators and variadic calls, which can have no
+// default parameter.
+template <typename T>
+struct Located {
+  Located(T value, ASCENDTILE_SITE) : value(value), site(site) {}
+  T value;
+  Site site;
+};
+
+enum class Space : uint8_t { kGm, kUb, kL1, kL0A, kL0B, kL0C, kBt, kFb };
+constexpr int kSpaceCount = 8;
+
+enum class DType : uint8_t {
+  kOther,
+  kBool,
+  kI4,
+  kI8,
+  kU8,
+  kI16,
+  kU16,
+  kI32,
+  kU32,
+  kI64,
+  kU64,
+  kF16,
+  kBF16,
+  kF32,
+  kF64
+};
+constexpr int kDTypeCount = 15;
+
+// A position in a tensor. In GM the addresses are host pointers; elsewhere they are byte offsets.
+struct Operand {
+  uint64_t address;
+  uint64_t origin;  // Where the tensor began, before any indexing.
+  uint32_t bytes;   // The size of a local tensor, from its origin.
+  Space space;
+  DType dtype;
+};
+
+// Attributes all later calls of this core to `site`, whatever line they come from, so that a helper's
+// instructions are reported at its caller. A null file ends that. Returns what was pinned before.
+ASCENDTILE_API Site PinSite(Site site);
+
+// Pins a library function's caller while it runs, unless an outer caller is pinned already.
+class CallerScope {
+ public:
+  explicit CallerScope(Site site) : outer_(PinSite(site)) {
+    if (outer_.file) PinSite(outer_);
+  }
+  ~CallerScope() { PinSite(outer_); }
+  CallerScope(const CallerScope&) = delete;
+
+ private:
+  Site outer_;
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,107 @@
+// How a vector instruction chooses its elements: a count, or a mask with repeats and strides.
+#pragma once
+
+#include "tensors.h"
+
+namespace AscendC {
+
+constexpr uint64_t MASK_PLACEHOLDER = 0;
+enum class MaskMode : uint8_t { NORMAL, COUNTER };
+
+struct UnaryRepeatParams {
+  uint16_t dstBlkStride = 1, srcBlkStride = 1;
+  uint8_t dstRepStride = 8, srcRepStride = 8;
+
+  UnaryRepeatParams() = default;
+  UnaryRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint8_t dstRepeat, uint8_t srcRepeat)
+      : dstBlkStride(dstBlock), srcBlkStride(srcBlock), dstRepStride(dstRepeat), srcRepStride(srcRepeat) {}
+};
+
+struct BinaryRepeatParams {
+  uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
+  uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
+
+  BinaryRepeatParams() = default;
+  BinaryRepeatParams(uint8_t dstBlock, uint8_t src0Block, uint8_t src1Block, uint8_t dstRepeat,
+                     uint8_t src0Repeat, uint8_t src1Repeat)
+      : dstBlkStride(dstBlock),
+        src0BlkStride(src0Block),
+        src1BlkStride(src1Block),
+        dstRepStride(dstRepeat),
+        src0RepStride(src0Repeat),
+        src1RepStride(src1Repeat) {}
+};
+
+}  // namespace AscendC
+
+namespace ascendtile {
+
+// The `mask` argument of a repeat form: a number of leading lanes, or two words with a bit per lane.
+struct Mask {
+  enum Form : uint8_t { kCount, kPrefix, kBits, kRegister };
+
+  Mask(Form form, uint64_t low, uint64_t high = 0) : form(form), words{low, high} {}
+  template <typename Integer, typename = decltype(Integer() % 2)>
+  Mask(Integer lanes) : form(kPrefix), words{uint64_t(lanes), 0} {}
+  // Wider types have 64 lanes or fewer, and their callers may pass an array of one word.
+  template <size_t length>
+  Mask(const uint64_t (&bits)[length]) : form(kBits), words{bits[0], length > 1 ? bits[length > 1] : 0} {}
+  template <typename Word, typename = decltype(static_cast<const uint64_t*>(Word()))>
+  Mask(const Word& bits, int = 0) : form(kBits), words{bits ? bits[0] : 0, bits ? bits[1] : 0} {}
+
+  // With `isSetMask` false, a call ignores its argument and uses the mask register.
+  Mask OrRegister(bool isSetMask) const { return isSetMask ? *this : Mask(kRegister, 0); }
+
+  Form form;
+  uint64_t words[2];
+};
+
+// Strides are in blocks, for the destination and then each source.
+struct Repeats {
+  explicit Repeats(int64_t count, bool isSetMask = true)
+      : mask(Mask(Mask::kCount, count).OrRegister(isSetMask)) {}
+  Repeats(Mask mask, uint8_t times, const AscendC::UnaryRepeatParams& p)
+      : mask(mask),
+        times(times),
+        blockStride{p.dstBlkStride, p.srcBlkStride},
+        repeatStride{p.dstRepStride, p.srcRepStride},
+        strided(true) {}
+  Repeats(Mask mask, uint8_t times, const AscendC::BinaryRepeatParams& p)
+      : mask(mask),
+        times(times),
+        blockStride{p.dstBlkStride, p.src0BlkStride, p.src1BlkStride},
+        repeatStride{p.dstRepStride, p.src0RepStride, p.src1RepStride},
+        strided(true) {}
+
+  Mask mask;
+  uint8_t times = 1;
+  uint16_t blockStride[3] = {};
+  uint16_t repeatStride[3] = {};
+  bool strided = false;  // Otherwise every operand is contiguous.
+};
+
+ASCENDTILE_API void SetMaskRegister(Mask mask, Site site);
+ASCENDTILE_API void SetMaskMode(AscendC::MaskMode mode);
+
+}  // namespace ascendtile
+
+namespace AscendC {
+
+inline void SetMaskCount() { ascendtile::SetMaskMode(MaskMode::COUNTER); }
+inline void SetMaskNorm() { ascendtile::SetMaskMode(MaskMode::NORMAL); }
+
+template <typename T, MaskMode mode = MaskMode::NORMAL>
+inline void SetVectorMask(uint64_t high, uint64_t low, ASCENDTILE_SITE) {
+  ascendtile::SetMaskRegister({ascendtile::Mask::kBits, low, high}, site);
+}
+
+template <typename T, MaskMode mode = MaskMode::NORMAL>
+inline void SetVectorMask(int32_t lanes, ASCENDTILE_SITE) {
+  using ascendtile::Mask;
+  ascendtile::SetMaskRegister({mode == MaskMode::COUNTER ? Mask::kBits : Mask::kPrefix, uint64_t(lanes)},
+                              site);
+}
+
+inline void ResetMask(ASCENDTILE_SITE) { SetVectorMask<half>(~uint64_t(0), ~uint64_t(0), site); }
+
+}  // namespace AscendC

@@ -1,0 +1,90 @@
+// Flags and barriers, within a core and between cores.
+#pragma once
+
+#include "system.h"
+
+enum pipe_t : uint8_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
+enum event_t : int32_t {
+  EVENT_ID0,
+  EVENT_ID1,
+  EVENT_ID2,
+  EVENT_ID3,
+  EVENT_ID4,
+  EVENT_ID5,
+  EVENT_ID6,
+  EVENT_ID7
+};
+
+namespace ascendtile {
+
+ASCENDTILE_API void SetFlag(pipe_t source, pipe_t target, int32_t id, Site site);
+ASCENDTILE_API void WaitFlag(pipe_t source, pipe_t target, int32_t id, Site site);
+ASCENDTILE_API void Barrier(pipe_t pipe, Site site);
+ASCENDTILE_API void SetCrossFlag(int mode, pipe_t pipe, int32_t id, Site site);
+ASCENDTILE_API void WaitCrossFlag(int32_t id, Site site);
+ASCENDTILE_API void SyncAllCores(bool vectorCoresOnly, Site site);
+
+}  // namespace ascendtile
+
+namespace AscendC {
+
+// An event's value holds its source pipe and its target pipe.
+#define ASCENDTILE_EVENT(a, b) a##_##b = PIPE_##a << 4 | PIPE_##b
+#define ASCENDTILE_EVENTS(a, b) ASCENDTILE_EVENT(a, b), ASCENDTILE_EVENT(b, a)
+enum class HardEvent : uint8_t {
+  ASCENDTILE_EVENTS(S, V),
+  ASCENDTILE_EVENTS(S, MTE2),
+  ASCENDTILE_EVENTS(S, MTE3),
+  ASCENDTILE_EVENTS(V, MTE2),
+  ASCENDTILE_EVENTS(V, MTE3),
+  ASCENDTILE_EVENTS(MTE2, MTE3),
+  ASCENDTILE_EVENTS(M, MTE1),
+  ASCENDTILE_EVENTS(M, MTE2),
+  ASCENDTILE_EVENTS(M, FIX),
+  ASCENDTILE_EVENTS(MTE1, MTE2),
+  ASCENDTILE_EVENTS(MTE1, MTE3),
+  ASCENDTILE_EVENTS(MTE1, FIX),
+  ASCENDTILE_EVENTS(MTE2, FIX),
+  ASCENDTILE_EVENTS(M, V),
+  ASCENDTILE_EVENTS(MTE1, V),
+  ASCENDTILE_EVENT(FIX, MTE3),
+  ASCENDTILE_EVENT(FIX, S),
+  ASCENDTILE_EVENT(M, S),
+  ASCENDTILE_EVENT(V, V),
+  ASCENDTILE_EVENT(FIX, FIX),
+};
+#undef ASCENDTILE_EVENTS
+#undef ASCENDTILE_EVENT
+
+template <HardEvent event>
+inline void SetFlag(int32_t id, ASCENDTILE_SITE) {
+  ascendtile::SetFlag(pipe_t(int(event) >> 4), pipe_t(int(event) & 15), id, site);
+}
+
+template <HardEvent event>
+inline void WaitFlag(int32_t id, ASCENDTILE_SITE) {
+  ascendtile::WaitFlag(pipe_t(int(event) >> 4), pipe_t(int(event) & 15), id, site);
+}
+
+template <pipe_t pipe>
+inline void PipeBarrier(ASCENDTILE_SITE) {
+  ascendtile::Barrier(pipe, site);
+}
+
+template <uint8_t mode, pipe_t pipe>
+inline void CrossCoreSetFlag(uint16_t id, ASCENDTILE_SITE) {
+  ascendtile::SetCrossFlag(mode, pipe, id, site);
+}
+
+// This chip ignores both template arguments: the wait holds up the whole core.
+template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
+inline void CrossCoreWaitFlag(uint16_t id, ASCENDTILE_SITE) {
+  ascendtile::WaitCrossFlag(id, site);
+}
+
+template <bool isAIVOnly = true>
+inline void SyncAll(ASCENDTILE_SITE) {
+  ascendtile::SyncAllCores(isAIVOnly, site);
+}
+
+}  // namespace AscendC

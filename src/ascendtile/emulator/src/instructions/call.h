@@ -1,0 +1,81 @@
+// The steps that every Ascend C call takes: check its parameters, describe its accesses, issue.
+#pragma once
+
+#include <initializer_list>
+
+#include "machine/core.h"
+
+namespace ascendtile {
+
+class Call {
+ public:
+  Call(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork)
+      : core(Core::Current()), record(core.Begin(name, pipe, site, kind)) {}
+
+  // Whether this core does the work: false where a call is meant for the other kind of core.
+  bool Serves(Space space) { return core.Serves(record, space); }
+
+  // Raises `illegal`, with the call's name in front of the text.
+  [[noreturn]] __attribute__((cold)) void Refuse(std::string text, std::string remedy = {}) {
+    text.insert(0, std::string(record.name) + " ");
+    core.Fail(Fault::kIllegal, {record.site, std::move(text)}, std::move(remedy));
+  }
+
+  void RequireRange(const char* parameter, int64_t value, int64_t low, int64_t high) {
+    if (value < low || value > high) RefuseRange(parameter, value, low, high);
+  }
+
+  void RequireIn(const Operand& operand, std::initializer_list<Space> spaces) {
+    if (std::find(spaces.begin(), spaces.end(), operand.space) == spaces.end())
+      RefuseSpace(operand, *spaces.begin());
+  }
+
+  void RequireType(const Operand& operand, std::initializer_list<DType> dtypes) {
+    if (std::find(dtypes.begin(), dtypes.end(), operand.dtype) == dtypes.end()) RefuseType(operand.dtype);
+  }
+
+  [[noreturn]] void RefuseType(DType dtype);
+  [[noreturn]] void RefusePath(const Operand& dst, const Operand& src);
+
+  // Without an alignment, that of the operand's memory applies.
+  Access& Add(Mode mode, const Operand& operand, const Pattern& pattern, uint32_t alignment = 0) {
+    static constexpr uint16_t kAlignment[kSpaceCount] = {1, 32, 32, 512, 512, 64, 64, 128};
+    return core.Add(record, mode, operand, pattern, alignment ? alignment : kAlignment[int(operand.space)]);
+  }
+  Access& Reads(const Operand& operand, const Pattern& pattern) { return Add(Mode::kRead, operand, pattern); }
+  Access& Writes(const Operand& operand, const Pattern& pattern) {
+    return Add(Mode::kWrite, operand, pattern);
+  }
+
+  void Issue(uint64_t size, Instruction::Executor execute) {
+    record.size = size;
+    record.execute = execute;
+    core.Issue(record);
+  }
+
+  template <typename Params>
+  void Issue(uint64_t size, Instruction::Executor execute, const Params& params) {
+    record.SetParams(params);
+    Issue(size, execute);
+  }
+
+  Core& core;
+  Instruction record;
+
+ private:
+  [[noreturn]] void RefuseRange(const char* parameter, int64_t value, int64_t low, int64_t high);
+  [[noreturn]] void RefuseSpace(const Operand& operand, Space wanted);
+};
+
+inline Operand Advance(Operand operand, int64_t bytes) {
+  operand.address += bytes;
+  return operand;
+}
+
+// Fills `bytes` bytes with copies of a `size`-byte value.
+void FillWith(uint8_t* dst, size_t bytes, uint64_t value, uint32_t size);
+
+// The executor of a plain copy: each run of access 1 goes to the same run of access 0.
+void CopyRuns(const Instruction& instruction);
+
+}  // namespace ascendtile

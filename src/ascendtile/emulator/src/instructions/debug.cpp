@@ -1,0 +1,152 @@
+// printf, assertions and DumpTensor. Output is kept per core and handed over when the launch ends.
+#include "ascendtile/debug.h"
+
+#include <cinttypes>
+
+#include "instructions/call.h"
+#include "instructions/simd.h"
+
+namespace ascendtile {
+namespace {
+
+// The chip's print buffer is finite too; this keeps a runaway loop from filling the host.
+constexpr size_t kOutputLimit = 16 << 20;
+
+void Append(Core& core, const std::string& text) {
+  if (core.output.size() > kOutputLimit) return;
+  core.output += text;
+  if (core.output.size() > kOutputLimit) core.output += "\n[the rest of this core's output is dropped]\n";
+}
+
+// `spec` is a conversion's flags, width and precision. The argument's own type is what counts.
+std::string Convert(std::string spec, char conversion, const PrintArg& arg) {
+  if (arg.kind == PrintArg::kText) return Format((spec + 's').c_str(), arg.text ? arg.text : "(null)");
+  const bool wantsReal = std::strchr("fFeEgG", conversion);
+  if (arg.kind == PrintArg::kReal || wantsReal) {
+    return Format((spec + (wantsReal ? conversion : 'f')).c_str(),
+                  arg.kind == PrintArg::kReal ? arg.real : double(arg.integer));
+  }
+  if (conversion == 'c') return Format((spec + 'c').c_str(), int(arg.integer));
+  if (conversion == 'p') return Format("0x%" PRIx64, arg.integer);
+  if (!std::strchr("uxXo", conversion))
+    return Format((spec + "lld").c_str(), static_cast<long long>(arg.integer));
+  const unsigned long long bits = arg.bytes == 4 ? uint32_t(arg.integer) : uint64_t(arg.integer);
+  return Format((spec + "ll" + conversion).c_str(), bits);
+}
+
+// A conversion that is malformed or has no argument is printed as it stands.
+std::string Render(const char* format, const PrintArg* args, size_t count) {
+  std::string text;
+  for (const char* at = format; *at;) {
+    if (*at != '%' || at[1] == '%') {
+      text += *at;
+      at += *at == '%' ? 2 : 1;
+      continue;
+    }
+    const auto digits = [](const char* from) {
+      return from + std::min<size_t>(std::strspn(from, "0123456789"), 3);
+    };
+    const char* specEnd = digits(at + 1 + std::strspn(at + 1, "-+ #0"));
+    if (*specEnd == '.') specEnd = digits(specEnd + 1);
+    const char* conversion = specEnd + std::strspn(specEnd, "hlzjt");
+    if (!count || !*conversion || !std::strchr("diuxXocspfFeEgG", *conversion)) {
+      text += *at++;
+      continue;
+    }
+    text += Convert({at, specEnd}, *conversion, *args++);
+    --count;
+    at = conversion + 1;
+  }
+  return text;
+}
+
+std::string Show(DType dtype, const uint8_t* element) {
+  using simd::LoadRaw;
+  switch (dtype) {
+    case DType::kF16:
+      return std::to_string(float(LoadRaw<half>(element)));
+    case DType::kBF16:
+      return std::to_string(float(LoadRaw<bfloat16_t>(element)));
+    case DType::kF32:
+      return std::to_string(LoadRaw<float>(element));
+    case DType::kF64:
+      return std::to_string(LoadRaw<double>(element));
+    case DType::kI8:
+      return std::to_string(LoadRaw<int8_t>(element));
+    case DType::kI16:
+      return std::to_string(LoadRaw<int16_t>(element));
+    case DType::kI32:
+      return std::to_string(LoadRaw<int32_t>(element));
+    case DType::kI64:
+      return std::to_string(LoadRaw<int64_t>(element));
+    default:
+      break;
+  }
+  uint64_t value = 0;
+  std::memcpy(&value, element, Bytes(dtype));
+  return std::to_string(value);
+}
+
+struct DumpRequest {
+  uint32_t label, count, rank, shape[8];
+};
+
+// Nests the elements from `next` on by the shape. Those past the dumped count show as a dash.
+void ShowAxis(std::string& text, const Access& tensor, const DumpRequest& request, uint32_t axis,
+              uint64_t& next) {
+  const DType dtype = tensor.operand.dtype;
+  const bool innermost = axis + 1 == request.rank;
+  text += '[';
+  for (uint32_t at = 0; at < request.shape[axis] && text.size() < kOutputLimit; ++at) {
+    if (at) text += innermost ? ", " : ",\n" + std::string(axis + 1, ' ');
+    if (innermost) {
+      text += next < request.count ? Show(dtype, tensor.host + next * Bytes(dtype)) : "-";
+      ++next;
+    } else {
+      ShowAxis(text, tensor, request, axis + 1, next);
+    }
+  }
+  text += ']';
+}
+
+void ExecuteDump(const Instruction& instruction) {
+  const Access& tensor = instruction.accesses[0];
+  const auto& request = instruction.Params<DumpRequest>();
+  std::string text = Format(
+      "DumpTensor: desc=%u, addr=%" PRIx64 ", data_type=%s, position=%s, dump_size=%u\n", request.label,
+      tensor.operand.address, Name(tensor.operand.dtype), Name(tensor.operand.space), request.count);
+  uint64_t next = 0;
+  ShowAxis(text, tensor, request, 0, next);
+  Append(Core::Current(), text + '\n');
+}
+
+}  // namespace
+
+void Print(const char* format, const PrintArg* args, size_t count, Site site) {
+  Core& core = Core::Current();
+  core.Pin(core.Pin(site));  // Lets Ctrl-C stop a loop that only prints.
+  Append(core, Render(format, args, count));
+}
+
+void FailAssertion(const char* format, const PrintArg* args, size_t count, Site site) {
+  std::string text = Render(format, args, count);
+  while (!text.empty() && text.back() == '\n') text.pop_back();
+  Core& core = Core::Current();
+  core.Fail(Fault::kAssertion, {core.Attribute(site), std::move(text)});
+}
+
+void Dump(const Operand& tensor, uint32_t label, uint32_t count, const uint32_t* shape, uint32_t rank,
+          Site site) {
+  Call call("DumpTensor", PIPE_S, site);
+  call.RequireIn(tensor, {Space::kUb, Space::kGm, Space::kL1, Space::kL0C});
+  if (!call.core.Has(tensor.space)) return;
+  DumpRequest request{label, count, std::max(rank, 1u), {count}};
+  std::copy_n(shape, rank, request.shape);
+  // CANN's DumpTensor drains the pipes before and after it copies.
+  Barrier(PIPE_ALL, site);
+  call.Add(Mode::kRead, tensor, {uint64_t(count) * Bytes(tensor.dtype)}, 1);
+  call.Issue(0, ExecuteDump, request);
+  Barrier(PIPE_ALL, site);
+}
+
+}  // namespace ascendtile

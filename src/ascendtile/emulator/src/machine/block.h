@@ -1,0 +1,32 @@
+// The cores that run one block of a launch.
+#pragma once
+
+#include "machine/core.h"
+#include "machine/cross_flags.h"
+
+namespace ascendtile {
+
+class Block {
+ public:
+  // Takes idle cores from a pool, so that their memories stay warm from block to block.
+  explicit Block(Launch& launch);
+  ~Block();
+
+  void Start(int32_t index);
+  // Gives each core a turn. Returns whether any got anywhere.
+  bool Step();
+  bool Any(Core::State state) const;
+  bool IsDone() const;
+
+  int32_t index() const { return index_; }
+  CrossFlags& crossFlags() { return crossFlags_; }
+  const std::vector<std::unique_ptr<Core>>& cores() const { return cores_; }
+
+ private:
+  Launch& launch_;
+  int32_t index_ = 0;
+  CrossFlags crossFlags_;
+  std::vector<std::unique_ptr<Core>> cores_;
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,116 @@
+// Every access is checked here, before it is issued. Executors touch only what has passed.
+#include <cinttypes>
+
+#include "ascendtile/memory.h"
+#include "machine/launch.h"
+
+namespace ascendtile {
+namespace {
+
+bool Within(uint64_t address, Extent extent, uint64_t begin, uint64_t bytes) {
+  const int64_t offset = int64_t(address - begin);
+  return offset >= -extent.low && offset <= int64_t(bytes) - extent.high;
+}
+
+// The region that a tensor was made from. Arguments may overlap or touch, so a region that starts at
+// the tensor's origin is preferred, and among equals one that permits the access.
+const Region* FindRegion(const Stream& stream, const Access& access, Extent extent) {
+  const Region* best = nullptr;
+  int bestScore = 0;
+  for (const Region* region = stream.regions; region != stream.regions + stream.regionCount; ++region) {
+    const uint64_t offset = access.operand.origin - region->begin;
+    if (offset > region->bytes) continue;
+    const bool permits = Within(access.operand.address, extent, region->begin, region->bytes) &&
+                         (region->writable || access.mode == Mode::kRead);
+    const int score = 1 + permits + 2 * (offset == 0);
+    if (score > bestScore) best = region, bestScore = score;
+  }
+  return best;
+}
+
+}  // namespace
+
+Access& Core::Add(Instruction& instruction, Mode mode, const Operand& operand, const Pattern& pattern,
+                  uint32_t alignment, bool masked) {
+  Access& access = instruction.accesses[instruction.accessCount++];
+  access.operand = operand;
+  access.mode = mode;
+  access.masked = masked;
+  access.pattern = pattern;
+  const Extent extent = ExtentOf(instruction, access);
+  if (operand.space == Space::kGm) {
+    CheckGlobal(instruction, access, extent);
+  } else {
+    CheckLocal(instruction, access, extent);
+  }
+  if (operand.address & (alignment - 1)) {
+    Fail(Fault::kMisaligned,
+         {instruction.site,
+          Format("%s needs a %u-byte aligned %s address, but starts %" PRId64 " bytes into {tensor}",
+                 instruction.name, alignment, Name(operand.space), int64_t(operand.address - operand.origin)),
+          operand});
+  }
+  return access;
+}
+
+void Core::CheckLocal(const Instruction& instruction, Access& access, Extent extent) {
+  const Operand& operand = access.operand;
+  const uint64_t capacity = memory_[int(operand.space)] ? stream_->chip.bytes[int(operand.space)] : 0;
+  const uint64_t tensorBytes = RoundUp(operand.bytes, kBlockBytes);
+  if (stream_->checkLocalTensors && !Within(operand.address, extent, operand.origin, tensorBytes)) {
+    FailOutside(instruction, access, extent, operand.origin, operand.bytes, "{tensor}");
+  }
+  if (!Within(operand.address, extent, 0, capacity)) {
+    FailOutside(instruction, access, extent, 0, capacity, Name(operand.space));
+  }
+  access.host = memory_[int(operand.space)] + operand.address;
+}
+
+void Core::CheckGlobal(const Instruction& instruction, Access& access, Extent extent) {
+  const Region* region = FindRegion(*stream_, access, extent);
+  if (!region) {
+    Fail(Fault::kOutOfBounds,
+         {instruction.site,
+          Format("%s uses a tensor that was never set, or that points outside the kernel's GM",
+                 instruction.name)});
+  }
+  if (!Within(access.operand.address, extent, region->begin, region->bytes)) {
+    FailOutside(instruction, access, extent, region->begin, region->bytes, region->name);
+  }
+  if (access.mode != Mode::kRead && !region->writable) {
+    Fail(Fault::kIllegal,
+         {instruction.site, Format("%s writes to %s, which is read-only", instruction.name, region->name)},
+         "pass a writable array");
+  }
+  access.host = reinterpret_cast<uint8_t*>(access.operand.address);
+}
+
+void Core::FailOutside(const Instruction& instruction, const Access& access, Extent extent, uint64_t begin,
+                       uint64_t bytes, const std::string& name) {
+  const int64_t offset = int64_t(access.operand.address - begin);
+  Fail(Fault::kOutOfBounds, {instruction.site,
+                             Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s, which has %" PRIu64,
+                                    instruction.name, access.mode == Mode::kRead ? "reads" : "writes",
+                                    offset + extent.low, offset + extent.high, name.c_str(), bytes),
+                             access.operand});
+}
+
+bool Core::RefuseIfAlone(const Instruction& instruction, Space space) {
+  if (launch_->IsMixed()) return false;
+  Fail(Fault::kIllegal,
+       {instruction.site,
+        Format("%s uses %s, which the cores of this kernel do not have", instruction.name, Name(space))},
+       "declare the kernel as mixed, or as the other kind");
+}
+
+void RequireCapacity(Space space, uint64_t address, uint64_t bytes, Site site) {
+  Core& core = Core::Current();
+  const uint32_t capacity = core.launch().stream().chip.bytes[int(space)];
+  if (address + bytes <= capacity) return;
+  core.Fail(Fault::kOverflow,
+            {core.Attribute(site),
+             Format("%" PRIu64 " more bytes do not fit in %s: %" PRIu64 " of its %u are taken", bytes,
+                    Name(space), address, capacity)});
+}
+
+}  // namespace ascendtile

@@ -1,0 +1,123 @@
+// One cube or vector core: its memories, registers and pipes, and the fibre that runs its scalar code.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+
+#include "machine/fibre.h"
+#include "machine/instruction.h"
+#include "machine/registers.h"
+#include "machine/report.h"
+#include "machine/stream.h"
+
+namespace ascendtile {
+
+class Block;
+class Launch;
+
+class Core {
+ public:
+  enum class State : uint8_t { kReady, kWaiting, kPolling, kDone };
+
+  Core(bool isCube, const Chip& chip);
+
+  // The core whose fibre this thread is running; null in host code.
+  static Core* Running() { return running_; }
+  static Core& Current() { return running_ ? *running_ : AbortOutsideKernel(); }
+
+  // ---- For the scheduler ----
+
+  void Start(Launch& launch, Block& block, CoreIdentity identity);
+  // Runs the core until it ends or must wait. Returns whether it got anywhere.
+  bool Resume();
+  State state() const { return state_; }
+  // Why the core cannot go on.
+  Remark DescribeStall() const;
+  // Leaves the fibre for good. Safe in a signal handler.
+  [[noreturn]] void Abandon(int signal = 0);
+
+  // ---- For instructions ----
+
+  // Begins a record, at the line that the user should be shown.
+  Instruction Begin(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork) {
+    return Instruction(name, pipe, Attribute(site), kind);
+  }
+  // Checks an operand's alignment and bounds, and adds it to the record.
+  Access& Add(Instruction& instruction, Mode mode, const Operand& operand, const Pattern& pattern,
+              uint32_t alignment, bool masked = false);
+  // Runs the instruction now if its pipe is free, and otherwise queues it.
+  void Issue(const Instruction& instruction);
+
+  // Whether this core has the unit. In a mixed kernel, CANN turns a call for the other kind of core
+  // into nothing, and so does every instruction for which this is false.
+  bool Has(pipe_t pipe) const { return pipes_ >> pipe & 1; }
+  bool Has(Space space) const { return space == Space::kGm || memory_[int(space)]; }
+  // As `Has`, but a fault if no core of the launch could do the work.
+  bool Serves(const Instruction& instruction, Space space) {
+    return Has(space) || RefuseIfAlone(instruction, space);
+  }
+
+  // Lets other cores run if this one keeps reading the same value from GM.
+  void NoteGmRead(uint64_t address, uint64_t value, Site site);
+
+  [[noreturn]] void Fail(Fault fault, Remark cause, std::string remedy = {});
+
+  Site Attribute(Site site) { return lastSite_ = pinned_.file ? pinned_ : site; }
+  Site Pin(Site site);
+  std::string Label() const;
+  const CoreIdentity& identity() const { return identity_; }
+  Launch& launch() const { return *launch_; }
+  Block& block() const { return *block_; }
+
+  Registers registers;
+  std::string output;
+
+ private:
+  [[noreturn]] static Core& AbortOutsideKernel();
+  static void Main();
+
+  void CheckLocal(const Instruction& instruction, Access& access, Extent extent);
+  void CheckGlobal(const Instruction& instruction, Access& access, Extent extent);
+  [[noreturn]] void FailOutside(const Instruction& instruction, const Access& access, Extent extent,
+                                uint64_t begin, uint64_t bytes, const std::string& name);
+  bool RefuseIfAlone(const Instruction& instruction, Space space);
+
+  bool IsBlocked(const Instruction& instruction) const;
+  void Execute(const Instruction& instruction);
+  void Drain();
+  void Wait(const Instruction& instruction);
+  void Finish();
+  void StopIfCancelled() {
+    if (identity_.block > lastLiveBlock_->load(std::memory_order_relaxed)) Abandon();
+  }
+
+  static inline thread_local Core* running_ __attribute__((tls_model("initial-exec"))) = nullptr;
+
+  Launch* launch_ = nullptr;
+  Block* block_ = nullptr;
+  const Stream* stream_ = nullptr;
+  const std::atomic<int64_t>* lastLiveBlock_ = nullptr;
+  CoreIdentity identity_{};
+  State state_ = State::kDone;
+  bool progressed_ = false;
+  int signal_ = 0;
+  Site pinned_{}, lastSite_{};
+
+  uint8_t pipes_;
+  uint8_t* memory_[kSpaceCount] = {};
+  Pages storage_;
+  Fibre fibre_;
+
+  std::deque<Instruction> queues_[kPipeCount];
+  uint32_t queued_ = 0;
+  uint32_t flags_[kPipeCount][kPipeCount][kFlagIds];
+  const Instruction* awaited_ = nullptr;
+
+  struct {
+    uint64_t address, value, fingerprint;
+    uint32_t repeats, misses;
+  } poll_{};
+};
+
+}  // namespace ascendtile

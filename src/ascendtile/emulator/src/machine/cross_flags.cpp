@@ -1,0 +1,55 @@
+#include "machine/cross_flags.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "machine/report.h"
+
+namespace ascendtile {
+
+void GridFlags::Arrive(bool isCube, int id, uint32_t round, int64_t cores) {
+  const std::lock_guard lock(mutex_);
+  auto& open = arrivals_[isCube][id];
+  const size_t position = round - Completed(isCube, id);
+  if (position == open.size()) open.push_back(0);
+  if (++open[position] < cores) return;
+  open.pop_front();
+  completed_[isCube][id].fetch_add(1, std::memory_order_release);
+}
+
+void CrossFlags::Reset(GridFlags& grid, int vectorCores) {
+  grid_ = &grid;
+  vectorCores_ = vectorCores;
+  std::memset(sets_, 0, sizeof(sets_));
+  std::memset(taken_, 0, sizeof(taken_));
+}
+
+void CrossFlags::Set(const CoreIdentity& core, int mode, int id) {
+  const uint32_t round = sets_[mode][IndexOf(core)][id]++;
+  if (mode == 0) grid_->Arrive(core.isCube, id, round, int64_t(core.blocks) * core.subBlocks);
+}
+
+uint32_t CrossFlags::Delivered(const CoreIdentity& core, int id) const {
+  const auto byAllVectorCores = [&](int mode) {
+    return std::min(sets_[mode][0][id], sets_[mode][vectorCores_ > 1][id]);
+  };
+  const uint32_t withinBlock = core.isCube ? byAllVectorCores(2) : sets_[2][kCube][id] + byAllVectorCores(1);
+  return withinBlock + grid_->Completed(core.isCube, id);
+}
+
+std::string CrossFlags::Describe(const CoreIdentity& core, int id, const std::string& label) const {
+  const int self = IndexOf(core);
+  std::string text =
+      Format("%s waits for cross-core flag %d, which nothing will set: this is its wait number %u",
+             label.c_str(), id, taken_[self][id] + 1);
+  if (sets_[0][self][id] > grid_->Completed(core.isCube, id)) {
+    return text + ", and the flag needs a set from every block, all on the chip at once";
+  }
+  if (!core.isCube && sets_[1][self][id]) {
+    return text + Format(", and the vector cores set it %u and %u times", sets_[1][0][id], sets_[1][1][id]);
+  }
+  if (!core.isCube) return text + Format(", and the cube core set it %u times", sets_[2][kCube][id]);
+  return text + Format(", and the vector cores set it %u and %u times", sets_[2][0][id], sets_[2][1][id]);
+}
+
+}  // namespace ascendtile

@@ -1,0 +1,51 @@
+// The counters through which cores signal each other.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <mutex>
+#include <string>
+
+#include "machine/names.h"
+
+namespace ascendtile {
+
+// Mode 0: a round is complete when every core of one kind, in every block, has set the flag.
+class GridFlags {
+ public:
+  // Notes the `round`th set by one of `cores` cores.
+  void Arrive(bool isCube, int id, uint32_t round, int64_t cores);
+  uint32_t Completed(bool isCube, int id) const {
+    return completed_[isCube][id].load(std::memory_order_acquire);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<int64_t> arrivals_[2][kFlagIds];  // For each round that is not complete yet.
+  std::atomic<uint32_t> completed_[2][kFlagIds] = {};
+};
+
+// The flags of one block's cores. All are counts since the block began.
+class CrossFlags {
+ public:
+  static constexpr int kCube = 2;  // Vector cores are 0 and 1.
+  static int IndexOf(const CoreIdentity& core) { return core.isCube ? kCube : core.subBlock; }
+
+  void Reset(GridFlags& grid, int vectorCores);
+  void Set(const CoreIdentity& core, int mode, int id);
+  bool IsSet(const CoreIdentity& core, int id) const {
+    return Delivered(core, id) > taken_[IndexOf(core)][id];
+  }
+  void Take(const CoreIdentity& core, int id) { ++taken_[IndexOf(core)][id]; }
+  std::string Describe(const CoreIdentity& core, int id, const std::string& label) const;
+
+ private:
+  uint32_t Delivered(const CoreIdentity& core, int id) const;
+
+  GridFlags* grid_ = nullptr;
+  int vectorCores_ = 0;
+  uint32_t sets_[3][3][kFlagIds];  // By mode, then core.
+  uint32_t taken_[3][kFlagIds];
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,35 @@
+// A function with its own stack, which can pause and let another run on the same thread.
+#pragma once
+
+#include "machine/pages.h"
+
+// The sanitizers follow `swapcontext`, but not a switch of our own.
+#if defined(__ELF__) && (defined(__x86_64__) || defined(__aarch64__)) && !defined(ASCENDTILE_UCONTEXT)
+#define ASCENDTILE_FAST_SWITCH 1
+#else
+#include <ucontext.h>
+#endif
+
+namespace ascendtile {
+
+class Fibre {
+ public:
+  // Makes the next `Resume` start `entry` afresh. It must end with a `Suspend`, never by returning.
+  void Reset(void (*entry)());
+  void Resume();
+  void Suspend();
+
+  // A hash of the paused fibre's registers and stack: equal if it has come back to the same state.
+  uint64_t Fingerprint() const;
+
+ private:
+  Pages stack_{1 << 20};
+#ifdef ASCENDTILE_FAST_SWITCH
+  void *own_ = nullptr, *caller_ = nullptr;
+#else
+  ucontext_t own_, caller_;
+  void* depth_ = nullptr;
+#endif
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,173 @@
+// The record that every Ascend C call becomes. All that runs, checks or times a kernel reads only this.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <type_traits>
+
+#include "machine/names.h"
+
+namespace ascendtile {
+
+// The lanes of a vector repeat that take part.
+struct LaneMask {
+  uint64_t words[2];
+
+  static LaneMask Prefix(uint64_t lanes) {
+    const auto low = [](uint64_t n) { return n >= 64 ? ~uint64_t(0) : (uint64_t(1) << n) - 1; };
+    return {{low(lanes), lanes > 64 ? low(lanes - 64) : 0}};
+  }
+  LaneMask operator&(LaneMask other) const {
+    return {{words[0] & other.words[0], words[1] & other.words[1]}};
+  }
+  bool operator[](uint32_t lane) const { return words[lane / 64] >> lane % 64 & 1; }
+  uint32_t Count() const { return __builtin_popcountll(words[0]) + __builtin_popcountll(words[1]); }
+  // One past the last active lane.
+  uint32_t End() const {
+    return words[1] ? 128 - __builtin_clzll(words[1]) : words[0] ? 64 - __builtin_clzll(words[0]) : 0;
+  }
+  bool IsPrefix() const { return Count() == End(); }
+};
+
+// Counter mode gives the last repeat a mask of its own.
+struct Lanes {
+  LaneMask usual, last;
+};
+
+// `count` steps of `stride` bytes.
+struct Axis {
+  uint32_t count = 1;
+  int64_t stride = 0;
+};
+
+// Runs of `run` bytes, repeated along up to three axes, innermost first.
+struct Pattern {
+  uint64_t run;
+  Axis axes[3] = {};
+};
+
+// An update reads and then writes. An atomic one does so without racing with other atomic ones.
+enum class Mode : uint8_t { kRead, kWrite, kUpdate, kAtomic };
+
+// Exactly the bytes that an instruction touches through one operand.
+struct Access {
+  Operand operand;
+  Mode mode;
+  // If set, axis 0 is the blocks of a vector repeat and axis 1 the repeats, and only the elements in
+  // the instruction's `lanes` are touched.
+  bool masked;
+  uint8_t* host;  // Where the first run is; valid once the access has been checked.
+  Pattern pattern;
+
+  uint8_t* At(uint32_t i, uint32_t j = 0, uint32_t k = 0) const {
+    return host + i * pattern.axes[0].stride + j * pattern.axes[1].stride + k * pattern.axes[2].stride;
+  }
+};
+
+enum class Kind : uint8_t { kWork, kSetFlag, kWaitFlag, kBarrier, kSetCrossFlag, kWaitCrossFlag };
+
+struct Flag {
+  pipe_t source, target;  // Of a flag within a core.
+  uint8_t mode;           // Of a flag between cores.
+  uint8_t id;
+};
+
+struct Instruction {
+  static constexpr int kMaxAccesses = 6;
+  using Executor = void (*)(const Instruction&);
+
+  // The rest stays unset until it is needed: most instructions use little of it.
+  Instruction(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork)
+      : name(name), site(site), pipe(pipe), kind(kind) {}
+
+  // Keeps what the executor needs besides the accesses.
+  template <typename T>
+  void SetParams(const T& value) {
+    static_assert(sizeof(T) <= sizeof(params) && std::is_trivially_copyable_v<T>);
+    std::memcpy(params, &value, sizeof(T));
+  }
+  template <typename T>
+  const T& Params() const {
+    return *reinterpret_cast<const T*>(params);
+  }
+
+  const char* name;  // The Ascend C call.
+  Site site;
+  pipe_t pipe;
+  Kind kind;
+  uint8_t accessCount = 0;
+  Flag flag;
+  uint64_t size = 0;  // In the pipe's own unit: bytes moved, vector repeats, or fractal products.
+  Executor execute = nullptr;
+  Lanes lanes;
+  alignas(8) unsigned char params[64];
+  union {
+    Access accesses[kMaxAccesses];  // By convention, the destination comes first.
+  };
+};
+
+// Calls `visit(first, count)` for each stretch of active lanes that lies within one block.
+template <typename Visit>
+void ForEachLaneRun(LaneMask mask, uint32_t lanesPerBlock, Visit visit) {
+  const uint32_t end = mask.End();
+  if (mask.IsPrefix()) {
+    for (uint32_t lane = 0; lane < end; lane += lanesPerBlock)
+      visit(lane, std::min(lanesPerBlock, end - lane));
+    return;
+  }
+  for (uint32_t lane = 0; lane < end;) {
+    const uint32_t first = lane++;
+    if (!mask[first]) continue;
+    while (lane < end && lane % lanesPerBlock && mask[lane]) ++lane;
+    visit(first, lane - first);
+  }
+}
+
+// Calls `visit(offset, bytes)` for each contiguous run of an access, with offsets from its address.
+template <typename Visit>
+void ForEachRun(const Instruction& instruction, const Access& access, Visit visit) {
+  const Axis* axes = access.pattern.axes;
+  if (!access.masked) {
+    for (uint32_t k = 0; k < axes[2].count; ++k)
+      for (uint32_t j = 0; j < axes[1].count; ++j)
+        for (uint32_t i = 0; i < axes[0].count; ++i)
+          visit(i * axes[0].stride + j * axes[1].stride + k * axes[2].stride, access.pattern.run);
+    return;
+  }
+  const uint32_t bits = Bits(access.operand.dtype), perBlock = kBlockBytes * 8 / bits;
+  for (uint32_t repeat = 0; repeat < axes[1].count; ++repeat) {
+    const LaneMask mask = repeat + 1 == axes[1].count ? instruction.lanes.last : instruction.lanes.usual;
+    ForEachLaneRun(mask, perBlock, [&](uint32_t lane, uint32_t count) {
+      visit(repeat * axes[1].stride + lane / perBlock * axes[0].stride + lane % perBlock * bits / 8,
+            CeilDiv(count * bits, 8));
+    });
+  }
+}
+
+// The lowest and one past the highest offset that an access touches.
+struct Extent {
+  int64_t low, high;
+};
+
+inline Extent ExtentOf(const Instruction& instruction, const Access& access) {
+  const Axis* axes = access.pattern.axes;
+  if (!access.masked) {
+    Extent extent{0, int64_t(access.pattern.run)};
+    for (int axis = 0; axis < 3; ++axis) {
+      const int64_t reach = (int64_t(axes[axis].count) - 1) * axes[axis].stride;
+      (reach < 0 ? extent.low : extent.high) += reach;
+    }
+    return extent;
+  }
+  const auto end = [&](LaneMask mask, int64_t repeat) {
+    const int64_t bytes = CeilDiv(mask.End() * Bits(access.operand.dtype), 8),
+                  block = (bytes - 1) / kBlockBytes;
+    const int64_t within =
+        std::max(block * axes[0].stride + bytes - block * kBlockBytes, std::min<int64_t>(bytes, kBlockBytes));
+    return repeat * axes[1].stride + within;
+  };
+  const int64_t last = axes[1].count - 1;
+  return {0, std::max(end(instruction.lanes.last, last), last ? end(instruction.lanes.usual, last - 1) : 0)};
+}
+
+}  // namespace ascendtile

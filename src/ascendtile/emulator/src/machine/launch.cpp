@@ -1,0 +1,202 @@
+#include "machine/launch.h"
+
+#include <cstdlib>
+#include <system_error>
+#include <thread>
+
+#include "ascendtile/launch.h"
+#include "machine/signals.h"
+
+namespace ascendtile {
+
+Outcome Launch::Run() {
+  const Chip& chip = stream_.chip;
+  slots_ = std::min<int32_t>(blocks_, shape_.cubeCores ? chip.cubeCores : chip.vectorCores);
+  workers_ = std::clamp<int32_t>(stream_.threads, 1, slots_);
+  slotsPerThread_ = CeilDiv(slots_, workers_);
+
+  const SignalHandlers handlers(stream_.stopOnInterrupt ? this : nullptr);
+  std::vector<std::thread> threads;
+  for (int wanted = workers_ - 1; wanted > 0; --wanted) {
+    try {
+      threads.emplace_back([this] { Work(); });
+    } catch (const std::system_error&) {
+      const std::lock_guard lock(mutex_);
+      slotsPerThread_ = slots_;
+      --workers_;
+    }
+  }
+  Work();
+  for (std::thread& thread : threads) thread.join();
+
+  outcome_.interrupted = lastLiveBlock_ < 0 && !outcome_.fault;
+  if (!stalls_.empty() && !outcome_.fault && !outcome_.interrupted) ReportDeadlock();
+  for (const auto& [block, text] : outputs_) outcome_.output += text;
+  return std::move(outcome_);
+}
+
+void Launch::Work() {
+  Blocks resident;
+  try {
+    const SignalStack stack;
+    Schedule(resident);
+  } catch (const std::bad_alloc&) {
+    RecordFault(0, {Name(Fault::kOverflow), {site_, "the host has no memory left for the emulator"}});
+  }
+  Leave(resident);
+}
+
+// Returns when this thread has no more to do, with the blocks that can never finish still resident.
+void Launch::Schedule(Blocks& resident) {
+  Blocks spare;
+  for (;;) {
+    const uint64_t seen = epoch_;
+    bool progressed = false, polling = false;
+    for (size_t at = 0; at < resident.size();) {
+      Block& block = *resident[at];
+      progressed |= block.Step();
+      polling |= block.Any(Core::State::kPolling);
+      if (!block.IsDone()) {
+        ++at;
+        continue;
+      }
+      Retire(block);
+      spare.push_back(std::move(resident[at]));
+      resident.erase(resident.begin() + at);
+    }
+    if (progressed) AnnounceProgress();
+    const bool wantsBlock = resident.empty() || !progressed || polling;
+    if ((wantsBlock && Admit(resident, spare)) || progressed) continue;
+    // With nothing resident this thread is under its share, so the others can hold all that is left.
+    if (resident.empty() || !AwaitProgress(seen)) return;
+  }
+}
+
+bool Launch::Admit(Blocks& resident, Blocks& spare) {
+  int32_t index;
+  {
+    const std::lock_guard lock(mutex_);
+    const bool full = resident_ == slots_ || int32_t(resident.size()) >= slotsPerThread_;
+    if (nextBlock_ == blocks_ || nextBlock_ > lastLiveBlock_ || full) return false;
+    index = nextBlock_++;
+    ++resident_;
+  }
+  if (spare.empty()) spare.push_back(std::make_unique<Block>(*this));
+  resident.push_back(std::move(spare.back()));
+  spare.pop_back();
+  resident.back()->Start(index);
+  return true;
+}
+
+// Output is kept by block, so that it reads the same on any number of threads.
+void Launch::Retire(Block& block) {
+  const std::lock_guard lock(mutex_);
+  --resident_;
+  for (auto& core : block.cores()) {
+    if (!core->output.empty()) outputs_[block.index()] += core->output;
+    core->output.clear();
+  }
+}
+
+void Launch::AnnounceProgress() {
+  const std::lock_guard lock(mutex_);
+  ++epoch_;
+  if (idleWorkers_) progress_.notify_all();
+  idleWorkers_ = 0;
+}
+
+// Sleeps until some thread has got further than it had at `seen`. Returns false if none ever can.
+bool Launch::AwaitProgress(uint64_t seen) {
+  std::unique_lock lock(mutex_);
+  if (epoch_ == seen && ++idleWorkers_ == workers_) {
+    deadlocked_ = true;
+    progress_.notify_all();
+  }
+  progress_.wait(lock, [&] { return epoch_ != seen || deadlocked_; });
+  return !deadlocked_;
+}
+
+void Launch::Leave(const Blocks& stuck) {
+  for (auto& block : stuck) Retire(*block);
+  {
+    const std::lock_guard lock(mutex_);
+    --workers_;
+    slotsPerThread_ = slots_;
+    for (auto& block : stuck) {
+      for (auto& core : block->cores()) {
+        const bool stalled = core->state() == Core::State::kWaiting || core->state() == Core::State::kPolling;
+        if (stalled) stalls_[block->index()].push_back(core->DescribeStall());
+      }
+    }
+  }
+  AnnounceProgress();
+}
+
+void Launch::RecordFault(int32_t block, Report report) {
+  const std::lock_guard lock(mutex_);
+  if (outcome_.fault && faultBlock_ <= block) return;
+  outcome_.fault = std::move(report);
+  faultBlock_ = block;
+  if (lastLiveBlock_ >= block) lastLiveBlock_ = block - 1;
+}
+
+// The first stuck block speaks for all: the rest usually hang in the same way.
+void Launch::ReportDeadlock() {
+  const std::vector<Remark>& first = stalls_.begin()->second;
+  Report report{Name(Fault::kDeadlock), first.front(), {first.begin() + 1, first.end()}};
+  if (stalls_.size() > 1)
+    report.notes.push_back({{}, Format("%zu more blocks are stuck", stalls_.size() - 1)});
+  if (nextBlock_ < blocks_) {
+    report.notes.push_back({{},
+                            Format("%d of the %d blocks could not start: the chip holds %d at once",
+                                   blocks_ - nextBlock_, blocks_, slots_)});
+  }
+  report.remedy = "give every wait a set with the same pipes and id, on every path and for every trip";
+  outcome_.fault = std::move(report);
+}
+
+namespace {
+
+constexpr int64_t kMaxBlocks = 65535;
+thread_local KernelMetaType answeredType;
+
+Launch::Shape ShapeOf(KernelMetaType type) {
+  switch (type) {
+    case KERNEL_TYPE_AIV_ONLY:
+    case KERNEL_TYPE_MIX_AIV_1_0:
+      return {0, 1};
+    case KERNEL_TYPE_AIC_ONLY:
+    case KERNEL_TYPE_MIX_AIC_1_0:
+      return {1, 0};
+    case KERNEL_TYPE_MIX_AIC_1_1:
+      return {1, 1};
+    default:
+      return {1, 2};
+  }
+}
+
+}  // namespace
+
+bool AnswerKernelType(KernelMetaType type) {
+  if (Core::Running()) return false;
+  answeredType = type;
+  return true;
+}
+
+void RunKernel(int64_t blocks, void* handle, void (*body)(void*), void* context, Site site) {
+  Stream& stream = *static_cast<Stream*>(handle);
+  Outcome outcome;
+  if (blocks < 1 || blocks > kMaxBlocks) {
+    outcome.fault = {Name(Fault::kIllegal),
+                     {site, Format("a launch has 1 to %d blocks, not %lld", int(kMaxBlocks),
+                                   static_cast<long long>(blocks))}};
+  } else {
+    body(context);
+    outcome = Launch(stream, ShapeOf(answeredType), blocks, body, context, site).Run();
+  }
+  if (!outcome.IsEmpty()) stream.outcome = strdup(outcome.ToJson().c_str());
+}
+
+}  // namespace ascendtile
+
+extern "C" ASCENDTILE_API void ascendtile_free(void* outcome) { std::free(outcome); }

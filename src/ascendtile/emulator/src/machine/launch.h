@@ -1,0 +1,81 @@
+// One run of a kernel over a grid of blocks.
+//
+// Each thread runs a block to its end before it takes another, and holds several only while they wait.
+// No more blocks are resident than fit on the chip, so grid-wide sync hangs exactly when it would there.
+#pragma once
+
+#include <condition_variable>
+#include <map>
+
+#include "machine/block.h"
+
+namespace ascendtile {
+
+class Launch {
+ public:
+  // The cores of each block.
+  struct Shape {
+    int cubeCores, vectorCores;
+  };
+
+  Launch(const Stream& stream, Shape shape, int32_t blocks, void (*body)(void*), void* context, Site site)
+      : stream_(stream),
+        shape_(shape),
+        blocks_(blocks),
+        body_(body),
+        context_(context),
+        site_(site),
+        lastLiveBlock_(blocks) {}
+
+  Outcome Run();
+
+  // Stops this block and all after it. Earlier ones go on, so the fault that is reported does not
+  // depend on which thread was quicker.
+  void RecordFault(int32_t block, Report report);
+  // Stops every block. Safe in a signal handler.
+  void Interrupt() { lastLiveBlock_.store(-1); }
+
+  void RunBody() const { body_(context_); }
+  bool IsMixed() const { return shape_.cubeCores && shape_.vectorCores; }
+  const Stream& stream() const { return stream_; }
+  Shape shape() const { return shape_; }
+  int32_t blocks() const { return blocks_; }
+  Site site() const { return site_; }
+  GridFlags& gridFlags() { return gridFlags_; }
+  const std::atomic<int64_t>& lastLiveBlock() const { return lastLiveBlock_; }
+
+ private:
+  using Blocks = std::vector<std::unique_ptr<Block>>;
+
+  void Work();
+  void Schedule(Blocks& resident);
+  bool Admit(Blocks& resident, Blocks& spare);
+  void Retire(Block& block);
+  void AnnounceProgress();
+  bool AwaitProgress(uint64_t seen);
+  void Leave(const Blocks& stuck);
+  void ReportDeadlock();
+
+  const Stream& stream_;
+  const Shape shape_;
+  const int32_t blocks_;
+  void (*const body_)(void*);
+  void* const context_;
+  const Site site_;
+  int32_t slots_ = 0, slotsPerThread_ = 0;
+  GridFlags gridFlags_;
+  alignas(64) std::atomic<int64_t> lastLiveBlock_;
+
+  alignas(64) std::mutex mutex_;  // Guards all that follows.
+  std::condition_variable progress_;
+  std::atomic<uint64_t> epoch_ = 0;
+  int32_t nextBlock_ = 0, resident_ = 0;
+  int workers_ = 0, idleWorkers_ = 0;
+  bool deadlocked_ = false;
+  int32_t faultBlock_ = 0;
+  std::map<int32_t, std::vector<Remark>> stalls_;
+  std::map<int32_t, std::string> outputs_;
+  Outcome outcome_;
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,42 @@
+// Sizes and printable names of the chip's parts.
+#pragma once
+
+#include "ascendtile/sync.h"
+
+namespace ascendtile {
+
+constexpr int kPipeCount = PIPE_ALL;
+constexpr int kFlagIds = 16;
+constexpr uint32_t kBlockBytes = 32;
+constexpr uint32_t kRepeatBytes = 256;
+constexpr uint32_t kFractalBytes = 512;
+constexpr uint32_t kFractalRows = 16;
+
+constexpr uint64_t CeilDiv(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit; }
+constexpr uint64_t RoundUp(uint64_t value, uint64_t unit) { return CeilDiv(value, unit) * unit; }
+
+inline const char* Name(pipe_t pipe) {
+  static constexpr const char* kNames[] = {"S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX", "ALL"};
+  return kNames[pipe];
+}
+
+inline const char* Name(Space space) {
+  static constexpr const char* kNames[] = {"GM", "UB", "L1", "L0A", "L0B", "L0C", "BT", "FB"};
+  return kNames[int(space)];
+}
+
+inline const char* Name(DType dtype) {
+  static constexpr const char* kNames[] = {"this type", "bool",    "int4",     "int8",    "uint8",
+                                           "int16",     "uint16",  "int32",    "uint32",  "int64",
+                                           "uint64",    "float16", "bfloat16", "float32", "float64"};
+  return kNames[int(dtype)];
+}
+
+inline uint32_t Bits(DType dtype) {
+  static constexpr uint8_t kBits[] = {8, 8, 4, 8, 8, 16, 16, 32, 32, 64, 64, 16, 16, 32, 64};
+  return kBits[int(dtype)];
+}
+
+inline uint32_t Bytes(DType dtype) { return (Bits(dtype) + 7) / 8; }
+
+}  // namespace ascendtile

@@ -1,0 +1,30 @@
+// Zeroed memory that costs nothing until it is touched, with a guard page at each end.
+#pragma once
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <new>
+
+#include "machine/names.h"
+
+namespace ascendtile {
+
+class Pages {
+ public:
+  explicit Pages(size_t bytes) : guard_(sysconf(_SC_PAGESIZE)), size_(RoundUp(bytes, guard_)) {
+    base_ = mmap(nullptr, size_ + 2 * guard_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (base_ == MAP_FAILED || mprotect(data(), size_, PROT_READ | PROT_WRITE)) throw std::bad_alloc();
+  }
+  ~Pages() { munmap(base_, size_ + 2 * guard_); }
+  Pages(const Pages&) = delete;
+
+  uint8_t* data() const { return static_cast<uint8_t*>(base_) + guard_; }
+  size_t size() const { return size_; }
+
+ private:
+  size_t guard_, size_;
+  void* base_;
+};
+
+}  // namespace ascendtile

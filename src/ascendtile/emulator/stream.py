@@ -1,0 +1,37 @@
+"""The layouts of `src/machine/stream.h`."""
+
+from ctypes import POINTER, Structure, c_bool, c_char_p, c_uint32, c_uint64, c_void_p
+from functools import cache
+
+from ascendtile.hardware import Chip, Memory
+
+
+class CChip(Structure):
+    _fields_ = (
+        ("cube_cores", c_uint32),
+        ("vector_cores", c_uint32),
+        ("megahertz", c_uint32),
+        ("bytes", c_uint32 * len(Memory)),
+    )
+
+
+class CRegion(Structure):
+    _fields_ = (("begin", c_uint64), ("bytes", c_uint64), ("name", c_char_p), ("writable", c_bool))
+
+
+class CStream(Structure):
+    _fields_ = (
+        ("chip", CChip),
+        ("regions", POINTER(CRegion)),
+        ("region_count", c_uint32),
+        ("threads", c_uint32),
+        ("check_local_tensors", c_bool),
+        ("stop_on_interrupt", c_bool),
+        ("outcome", c_void_p),
+    )
+
+
+@cache
+def pack_chip(chip: Chip) -> CChip:
+    sizes = [0 if memory is Memory.GM else chip.capacity(memory) for memory in Memory]
+    return CChip(chip.cube_cores, chip.vector_cores, chip.megahertz, (c_uint32 * len(Memory))(*sizes))

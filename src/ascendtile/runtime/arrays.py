@@ -1,0 +1,87 @@
+"""NumPy arrays, torch tensors and DLPack objects, seen alike and never copied."""
+
+import math
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.emulator import Region
+from ascendtile.hardware import DType
+
+
+class Array(NamedTuple):
+    """A dense tensor's memory."""
+
+    owner: Any
+    """Keeps the memory alive."""
+    address: int
+    bytes: int
+    shape: tuple[int, ...]
+    dtype: str
+    device: str
+    writable: bool
+
+    def region(self, name: str) -> Region:
+        return Region(self.address, self.bytes, name, self.writable)
+
+
+def is_torch_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def view(value: Any, name: str) -> Array:
+    """The memory of argument `name`."""
+    if is_torch_tensor(value):
+        return _view_torch(value, name)
+    if not isinstance(value, np.ndarray):
+        value = _from_dlpack(value, name)
+    if not value.flags.c_contiguous:
+        raise Error(Kind.ARGUMENT, f"{name} is not contiguous", remedy=f"pass np.ascontiguousarray({name})")
+    if not value.dtype.isnative:
+        raise Error(Kind.ARGUMENT, f"{name} is not in this machine's byte order")
+    address, read_only = value.__array_interface__["data"]
+    return Array(value, address, value.nbytes, value.shape, value.dtype.name, "cpu", not read_only)
+
+
+def _view_torch(tensor: Any, name: str) -> Array:
+    if str(tensor.layout) != "torch.strided" or not tensor.is_contiguous() or tensor.is_neg():
+        raise Error(Kind.ARGUMENT, f"{name} is not contiguous", remedy=f"pass {name}.contiguous()")
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    size = tensor.numel() * tensor.element_size()
+    return Array(tensor, tensor.data_ptr(), size, tuple(tensor.shape), dtype, tensor.device.type, True)
+
+
+def _from_dlpack(value: Any, name: str) -> Any:
+    if not hasattr(value, "__dlpack__"):
+        raise Error(Kind.ARGUMENT, f"{name} must be a torch tensor or a NumPy array, not {type(value).__name__}")
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise Error(Kind.ARGUMENT, f"cannot share the memory of {name}: {error}") from None
+
+
+def numpy_dtype(dtype: DType) -> np.dtype[Any]:
+    if dtype.name == "bfloat16":
+        import ml_dtypes
+
+        return np.dtype(ml_dtypes.bfloat16)
+    return np.dtype(dtype.name)
+
+
+def allocate(shape: tuple[int, ...], dtype: DType, torch_device: Any = None) -> Any:
+    """A new tensor: torch's on the given device, or else NumPy's.
+
+    On the host it is zeroed, so that results repeat; the system does that page by page, as it is touched.
+    """
+    if torch_device is None:
+        return np.zeros(shape, numpy_dtype(dtype))
+    import torch
+
+    torch_dtype = getattr(torch, dtype.name)
+    if str(torch_device) != "cpu" or not math.prod(shape):
+        return torch.empty(shape, dtype=torch_dtype, device=torch_device)
+    raw = torch.from_numpy(np.zeros(math.prod(shape) * dtype.bytes, np.uint8))
+    return raw.view(torch_dtype).view(shape)

@@ -1,0 +1,88 @@
+"""Finding and running a C++ compiler."""
+
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ascendtile.diagnostics import Error, Kind
+
+# Variables through which a compiler finds headers, libraries and its own parts.
+_SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX")
+
+
+class CompileError(Error):
+    """The compiler refused its input. `log` is all that it printed."""
+
+    def __init__(self, log: str) -> None:
+        super().__init__(Kind.TOOLCHAIN, f"the C++ compiler failed\n{log.rstrip()}")
+        self.log = log
+
+    def __reduce__(self) -> tuple[type["CompileError"], tuple[str]]:
+        return CompileError, (self.log,)
+
+
+@dataclass(frozen=True, slots=True)
+class Compiler:
+    command: tuple[str, ...]
+
+    @property
+    def identity(self) -> str:
+        """Changes whenever the compiler does. Asking it for its version would double a cache hit's time."""
+        programs = (Path(found).resolve() for found in map(shutil.which, self.command) if found)
+        stamps = [(str(program), program.stat().st_size, program.stat().st_mtime_ns) for program in programs]
+        return repr((self.command, stamps, [os.environ.get(name) for name in _SEARCH_PATHS]))
+
+    def run(self, arguments: Sequence[str | Path], folder: Path | None = None) -> str:
+        """Run the compiler in `folder`, and return what it printed."""
+        try:
+            done = subprocess.run(
+                [*self.command, *map(str, arguments)],
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                check=False,
+            )
+        except OSError as error:
+            raise Error(Kind.TOOLCHAIN, f"cannot run {self.command[0]}: {error.strerror}") from None
+        log = done.stdout.decode(errors="replace")
+        if done.returncode:
+            raise CompileError(log or f"{self.command[0]} ended with status {done.returncode}")
+        return log
+
+
+def find_host_compiler() -> Compiler:
+    """`CXX` if it is set, and otherwise the first of g++, clang++ and c++ on the path."""
+    try:
+        chosen = shlex.split(os.environ.get("CXX", ""))
+    except ValueError as error:
+        raise Error(Kind.CONFIG, f"CXX is not a command: {error}") from None
+    for name in chosen[:1] or ("g++", "clang++", "c++"):
+        if found := shutil.which(name):
+            return Compiler((os.path.abspath(found), *chosen[1:]))
+    if chosen:
+        raise Error(Kind.TOOLCHAIN, f"CXX names {chosen[0]!r}, which is not installed: install it or unset CXX")
+    raise Error(Kind.TOOLCHAIN, "no C++ compiler found: install g++ or clang++ (on Debian, `apt install g++`)")
+
+
+@cache
+def cpu_features() -> tuple[str, ...]:
+    """What `-march=native` depends on; empty where the system does not say."""
+    try:
+        with open("/proc/cpuinfo") as lines:
+            found = next((line for line in lines if line.startswith(("flags", "Features"))), "")
+    except OSError:
+        return ()
+    return tuple(found.partition(":")[2].split())
+
+
+def native_flags() -> tuple[str, ...]:
+    if not cpu_features():
+        return ()
+    return {"x86_64": ("-march=native",), "aarch64": ("-mcpu=native",)}.get(platform.machine(), ())

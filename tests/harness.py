@@ -1,0 +1,85 @@
+"""Runs a few lines of Ascend C on the emulator."""
+
+import ctypes
+from functools import cache
+
+import pytest
+
+from ascendtile.ascendc import rewrite_launches
+from ascendtile.diagnostics import Error
+from ascendtile.emulator import LaunchOptions
+from ascendtile.hardware import DEFAULT_CHIP
+from ascendtile.runtime import arrays
+from ascendtile.runtime.toolchains.emulator import emulator_toolchain
+
+KERNEL_TYPES = {"vector": "AIV_ONLY", "cube": "AIC_ONLY", "mixed": "MIX_AIC_1_2", "paired": "MIX_AIC_1_1"}
+SCALARS = {"int": ctypes.c_int32, "int64_t": ctypes.c_int64, "uint64_t": ctypes.c_uint64, "float": ctypes.c_float}
+
+TEMPLATE = """
+#include "kernel_operator.h"
+#include "acl/acl.h"
+using namespace AscendC;
+template <typename T> LocalTensor<T> Ub(uint32_t address, uint32_t count) {{
+  return {{TPosition::VECCALC, address, count}};
+}}
+inline void Drain() {{ PipeBarrier<PIPE_ALL>(); }}
+{prelude}
+__global__ __aicore__ void Body({params}) {{
+  KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_{kernel_type});
+  {tensors}
+#line 1 "snippet"
+{body}
+}}
+extern "C" void call({params}int blocks, aclrtStream stream) {{ Body<<<blocks, nullptr, stream>>>({names}); }}
+"""
+
+
+class Snippet:
+    """A kernel body. `x="half*"` makes `x` a GlobalTensor<half>; `n="int"` makes `n` a scalar.
+
+    Building takes a third of a second and a run takes microseconds, so a test passes what it varies as
+    scalars. `Ub<T>(address, count)` makes a UB tensor and `Drain()` is a full barrier.
+    """
+
+    def __init__(self, body, cores="vector", prelude="", **params):
+        self.params, self.body = params, body
+        declared = [f"{kind} {name}_" if "*" in kind else f"{kind} {name}" for name, kind in params.items()]
+        source = TEMPLATE.replace("{params}int", "{host_params}int").format(
+            prelude=prelude,
+            params=", ".join(declared),
+            host_params="".join(f"{param}, " for param in declared),
+            names=", ".join(param.split()[-1] for param in declared),
+            kernel_type=KERNEL_TYPES[cores],
+            tensors=" ".join(
+                f"GlobalTensor<{kind[:-1]}> {name}; {name}.SetGlobalBuffer({name}_);"
+                for name, kind in params.items()
+                if "*" in kind
+            ),
+            body=body,
+        )
+        self.toolchain = emulator_toolchain()
+        self.call = ctypes.CDLL(str(self.toolchain.build(rewrite_launches(source)))).call
+        kinds = [SCALARS.get(kind, ctypes.c_void_p) for kind in params.values()]
+        self.call.argtypes = [*kinds, ctypes.c_int, ctypes.c_void_p]
+
+    def __call__(self, blocks=1, threads=2, chip=DEFAULT_CHIP, **arguments):
+        views = {name: arrays.view(arguments[name], name) for name, kind in self.params.items() if "*" in kind}
+        values = [views[name].address if name in views else arguments[name] for name in self.params]
+        self.toolchain.runtime.launch(
+            lambda stream: self.call(*values, blocks, stream),
+            [view.region(name) for name, view in views.items()],
+            LaunchOptions(chip, threads),
+        )
+
+    def fails(self, kind, match="", **arguments):
+        """Assert that the run raises `kind`, at the line marked `// <- here` if there is one."""
+        with pytest.raises(Error, match=match or None) as raised:
+            self(**arguments)
+        assert raised.value.kind == kind, raised.value
+        marked = [number for number, line in enumerate(self.body.split("\n"), 1) if "// <- here" in line]
+        if marked:
+            assert (raised.value.span.file, raised.value.span.line) == ("snippet", marked[0]), raised.value
+        return raised.value
+
+
+snippet = cache(Snippet)
