@@ -13,7 +13,12 @@ from ascendtile.runtime import arrays
 from ascendtile.runtime.toolchains.emulator import emulator_toolchain
 
 KERNEL_TYPES = {"vector": "AIV_ONLY", "cube": "AIC_ONLY", "mixed": "MIX_AIC_1_2", "paired": "MIX_AIC_1_1"}
-SCALARS = {"int": ctypes.c_int32, "int64_t": ctypes.c_int64, "uint64_t": ctypes.c_uint64, "float": ctypes.c_float}
+SCALARS = {
+    "int": ctypes.c_int32,
+    "int64_t": ctypes.c_int64,
+    "uint64_t": ctypes.c_uint64,
+    "float": ctypes.c_float,
+}
 
 TEMPLATE = """
 #include "kernel_operator.h"
@@ -63,7 +68,9 @@ class Snippet:
         self.call.argtypes = [*kinds, ctypes.c_int, ctypes.c_void_p]
 
     def __call__(self, blocks=1, threads=2, chip=DEFAULT_CHIP, **arguments):
-        views = {name: arrays.view(arguments[name], name) for name, kind in self.params.items() if "*" in kind}
+        views = {
+            name: arrays.view(arguments[name], name) for name, kind in self.params.items() if "*" in kind
+        }
         values = [views[name].address if name in views else arguments[name] for name in self.params]
         self.toolchain.runtime.launch(
             lambda stream: self.call(*values, blocks, stream),

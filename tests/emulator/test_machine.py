@@ -7,7 +7,8 @@ from harness import snippet
 
 def test_every_core_of_every_block_runs_once():
     kernel = snippet(
-        "out.SetValue(16 * (ASCEND_IS_AIC ? GetBlockIdx() : GetBlockNum() + GetBlockIdx()), GetSubBlockIdx() + 1);",
+        """const int core = ASCEND_IS_AIC ? GetBlockIdx() : GetBlockNum() + GetBlockIdx();
+        out.SetValue(16 * core, GetSubBlockIdx() + 1);""",
         cores="mixed",
         out="int*",
     )

@@ -56,7 +56,9 @@ def _view_torch(tensor: Any, name: str) -> Array:
 
 def _from_dlpack(value: Any, name: str) -> Any:
     if not hasattr(value, "__dlpack__"):
-        raise Error(Kind.ARGUMENT, f"{name} must be a torch tensor or a NumPy array, not {type(value).__name__}")
+        raise Error(
+            Kind.ARGUMENT, f"{name} must be a torch tensor or a NumPy array, not {type(value).__name__}"
+        )
     try:
         return np.from_dlpack(value)
     except (BufferError, RuntimeError, TypeError) as error:
@@ -65,9 +67,8 @@ def _from_dlpack(value: Any, name: str) -> Any:
 
 def numpy_dtype(dtype: DType) -> np.dtype[Any]:
     if dtype.name == "bfloat16":
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
+        # Importing it teaches NumPy the name.
+        import ml_dtypes  # noqa: F401
     return np.dtype(dtype.name)
 
 

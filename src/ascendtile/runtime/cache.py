@@ -47,7 +47,9 @@ def fetch(shelf: str, key: str, build: Callable[[Path], None]) -> Path:
         return _build_once(entry, build)
     except OSError as error:
         cause = f"cannot write to the cache in {settings.cache_dir()}: {error.strerror or error}"
-        warn(Diagnostic(Kind.CONFIG, cause, remedy="set ASCENDTILE_CACHE_DIR; until then builds are not kept"))
+        warn(
+            Diagnostic(Kind.CONFIG, cause, remedy="set ASCENDTILE_CACHE_DIR; until then builds are not kept")
+        )
     try:
         return _build_once(_private_root() / shelf / key, build)
     except OSError as error:
@@ -103,5 +105,10 @@ def _sweep_drafts(shelf: Path) -> None:
 @cache
 def _private_root() -> Path:
     root, owner = Path(tempfile.mkdtemp(prefix="ascendtile-")), os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(root, ignore_errors=True))
+
+    @atexit.register
+    def remove_unless_forked() -> None:
+        if os.getpid() == owner:
+            shutil.rmtree(root, ignore_errors=True)
+
     return root

@@ -4,13 +4,9 @@
 // forwards its operands and its source line to the runtime, which checks and runs it.
 #pragma once
 
-#include "ascendtile/copy.h"
 #include "ascendtile/cube.h"
-#include "ascendtile/debug.h"
-#include "ascendtile/launch.h"
-#include "ascendtile/memory.h"
-#include "ascendtile/scalars.h"
-#include "ascendtile/sync.h"
-#include "ascendtile/system.h"
-#include "ascendtile/tensors.h"
+#include "ascendtile/framework.h"
+#include "ascendtile/host.h"
+#include "ascendtile/library.h"
+#include "ascendtile/tiling.h"
 #include "ascendtile/vector.h"

@@ -5,7 +5,7 @@
 #include <limits>
 #include <type_traits>
 
-#include "ascendtile/vector.h"
+#include "ascendtile/vector/elementwise.h"
 
 namespace ascendtile {
 

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "ascendtile/scalars.h"
+#include "ascendtile/framework/scalars.h"
 
 #if defined(__F16C__)
 #include <immintrin.h>
@@ -136,7 +136,7 @@ inline void TransposeFractal(uint8_t* to, const uint8_t* from) {
     Row rows[8], mixed[8];
 #pragma GCC unroll 8
     for (int i = 0; i < 8; ++i) rows[i] = LoadRaw<Row>(from + (down * 8 + i) * 32 + across * 16);
-      // Three perfect shuffles of eight rows are their transpose.
+    // Three perfect shuffles of eight rows are their transpose.
 #pragma GCC unroll 3
     for (int round = 0; round < 3; ++round) {
 #pragma GCC unroll 4

@@ -1,7 +1,7 @@
 // Every access is checked here, before it is issued. Executors touch only what has passed.
 #include <cinttypes>
 
-#include "ascendtile/memory.h"
+#include "ascendtile/framework/memory.h"
 #include "machine/launch.h"
 
 namespace ascendtile {

@@ -4,7 +4,7 @@
 #include <system_error>
 #include <thread>
 
-#include "ascendtile/launch.h"
+#include "ascendtile/host/launch.h"
 #include "machine/signals.h"
 
 namespace ascendtile {

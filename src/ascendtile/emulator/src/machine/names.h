@@ -1,7 +1,7 @@
 // Sizes and printable names of the chip's parts.
 #pragma once
 
-#include "ascendtile/sync.h"
+#include "ascendtile/framework/sync.h"
 
 namespace ascendtile {
 

@@ -1,15 +1,13 @@
 // The state that a core's scalar code sets and its later instructions obey.
 #pragma once
 
-#include "machine/instruction.h"
+#include "cube/registers.h"
+#include "framework/registers.h"
+#include "vector/registers.h"
 
 namespace ascendtile {
 
 // An instruction reads these when it is issued, never when it runs: writing them needs no sync.
-struct Registers {
-  LaneMask mask = {{~uint64_t(0), ~uint64_t(0)}};
-  bool counterMode = false;
-  float dequantScale = 1;
-};
+struct Registers : CopyRegisters, CubeRegisters, VectorRegisters {};
 
 }  // namespace ascendtile

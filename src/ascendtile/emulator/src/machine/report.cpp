@@ -54,8 +54,8 @@ std::string Outcome::ToJson() const {
 }
 
 const char* Name(Fault fault) {
-  static constexpr const char* kNames[] = {"overflow", "out-of-bounds", "misaligned",
-                                           "illegal",  "deadlock", "dangling", "assertion"};
+  static constexpr const char* kNames[] = {"overflow", "out-of-bounds", "misaligned", "illegal",
+                                           "deadlock", "dangling",      "assertion"};
   return kNames[int(fault)];
 }
 

@@ -10,7 +10,15 @@
 namespace ascendtile {
 
 // In the order of their names in `report.cpp`, which are the words in `error[...]`.
-enum class Fault : uint8_t { kOverflow, kOutOfBounds, kMisaligned, kIllegal, kDeadlock, kDangling, kAssertion };
+enum class Fault : uint8_t {
+  kOverflow,
+  kOutOfBounds,
+  kMisaligned,
+  kIllegal,
+  kDeadlock,
+  kDangling,
+  kAssertion
+};
 
 // A sentence about a line. `{tensor}` in the text stands for the name of `tensor`, which only the
 // host knows.

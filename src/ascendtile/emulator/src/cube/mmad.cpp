@@ -1,7 +1,7 @@
 // The matrix unit. Operands are widened to float a slice of K at a time, then multiplied in registers.
 //
 // Every element sums its products in the order of K, so the bits do not depend on the host's vectors.
-#include "ascendtile/cube.h"
+#include "ascendtile/cube/matrix.h"
 #include "instructions/call.h"
 #include "instructions/simd.h"
 

@@ -1,7 +1,7 @@
 // Typed views of on-chip and global memory.
 #pragma once
 
-#include "scalars.h"
+#include "ascendtile/framework/scalars.h"
 
 namespace AscendC {
 

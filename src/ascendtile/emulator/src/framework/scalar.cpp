@@ -1,5 +1,5 @@
 // The scalar pipe's reads and writes of UB and GM. They are done by the time `Issue` returns.
-#include "ascendtile/tensors.h"
+#include "ascendtile/framework/tensors.h"
 #include "instructions/call.h"
 
 namespace ascendtile {

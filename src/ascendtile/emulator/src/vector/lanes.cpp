@@ -1,4 +1,4 @@
-#include "instructions/lanes.h"
+#include "vector/lanes.h"
 
 namespace ascendtile {
 namespace {

@@ -1,5 +1,5 @@
 // printf, assertions and DumpTensor. Output is kept per core and handed over when the launch ends.
-#include "ascendtile/debug.h"
+#include "ascendtile/framework/debug.h"
 
 #include <cinttypes>
 

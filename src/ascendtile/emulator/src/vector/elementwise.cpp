@@ -1,7 +1,7 @@
 // The arithmetic of the elementwise vector instructions, and the dtypes that each takes.
-#include "ascendtile/vector.h"
-#include "instructions/lanes.h"
-#include "instructions/maths.h"
+#include "ascendtile/vector/elementwise.h"
+#include "vector/lanes.h"
+#include "vector/maths.h"
 
 namespace ascendtile {
 namespace {

@@ -1,7 +1,7 @@
 // Masks, repeats and strides: from a vector call's parameters to its accesses, and over them.
 #pragma once
 
-#include "ascendtile/repeats.h"
+#include "ascendtile/vector/repeats.h"
 #include "instructions/call.h"
 
 namespace ascendtile {

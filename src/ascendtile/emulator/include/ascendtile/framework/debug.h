@@ -1,7 +1,7 @@
 // Printing and assertions in device code.
 #pragma once
 
-#include "tensors.h"
+#include "ascendtile/framework/tensors.h"
 
 namespace ascendtile {
 

@@ -1,7 +1,7 @@
 // Copies between GM, UB and L1.
 #pragma once
 
-#include "tensors.h"
+#include "ascendtile/framework/tensors.h"
 
 namespace AscendC {
 

@@ -1,5 +1,5 @@
 // Fixpipe: drains L0C to GM, converting on the way.
-#include "ascendtile/cube.h"
+#include "ascendtile/cube/matrix.h"
 #include "instructions/call.h"
 #include "instructions/simd.h"
 

@@ -1,7 +1,7 @@
 // What `kernel<<<blocks, config, stream>>>(args)` becomes for the host compiler.
 #pragma once
 
-#include "operand.h"
+#include "ascendtile/operand.h"
 
 enum KernelMetaType : uint8_t {
   KERNEL_TYPE_AIV_ONLY,
@@ -36,8 +36,7 @@ class Launcher {
   template <typename Kernel, typename... Args>
   void Run(Kernel kernel, Args... args) const {
     auto body = [&] { kernel(args...); };
-    RunKernel(
-        blocks_, stream_, [](void* call) { (*static_cast<decltype(body)*>(call))(); }, &body, site_);
+    RunKernel(blocks_, stream_, [](void* call) { (*static_cast<decltype(body)*>(call))(); }, &body, site_);
   }
 
  private:

@@ -1,7 +1,7 @@
 // Flags and barriers, within a core and between cores.
 #pragma once
 
-#include "system.h"
+#include "ascendtile/framework/system.h"
 
 enum pipe_t : uint8_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
 enum event_t : int32_t {

@@ -1,5 +1,5 @@
 // Moving and filling fractals in L1, L0A and L0B.
-#include "ascendtile/cube.h"
+#include "ascendtile/cube/matrix.h"
 #include "instructions/call.h"
 #include "instructions/simd.h"
 

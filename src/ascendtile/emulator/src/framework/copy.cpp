@@ -1,5 +1,5 @@
 // Copies between GM, UB and L1.
-#include "ascendtile/copy.h"
+#include "ascendtile/framework/copy.h"
 
 #include "instructions/call.h"
 

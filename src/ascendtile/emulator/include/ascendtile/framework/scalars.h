@@ -1,7 +1,7 @@
 // The chip's scalar types, and the keywords that BiSheng adds to C++.
 #pragma once
 
-#include "operand.h"
+#include "ascendtile/operand.h"
 
 #define __NPU_ARCH__ 2201
 #define __CCE_AICORE__ 220

@@ -1,5 +1,5 @@
 // LoadData's 3D form: unfolds an NC1HWC0 image in L1 into a matrix in L0, a row per filter position.
-#include "ascendtile/cube.h"
+#include "ascendtile/cube/matrix.h"
 #include "instructions/call.h"
 
 namespace ascendtile {

@@ -1,7 +1,7 @@
 // Which core is running.
 #pragma once
 
-#include "operand.h"
+#include "ascendtile/operand.h"
 
 namespace ascendtile {
 

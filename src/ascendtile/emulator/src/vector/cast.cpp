@@ -1,7 +1,7 @@
 // Cast: the pairs of types that the chip converts, and the rounding modes of each.
-#include "instructions/lanes.h"
 #include "instructions/rounding.h"
 #include "instructions/simd.h"
+#include "vector/lanes.h"
 
 namespace ascendtile {
 namespace {

@@ -1,8 +1,8 @@
 // Carving on-chip memory into buffers.
 #pragma once
 
-#include "sync.h"
-#include "tensors.h"
+#include "ascendtile/framework/sync.h"
+#include "ascendtile/framework/tensors.h"
 
 namespace ascendtile {
 

@@ -1,0 +1,4 @@
+// How a host starts a kernel.
+#pragma once
+
+#include "ascendtile/host/launch.h"

@@ -1,0 +1,2 @@
+// High-level calls, written in the basic API.
+#pragma once

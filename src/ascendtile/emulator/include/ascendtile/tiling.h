@@ -1,0 +1,2 @@
+// Tiling data.
+#pragma once

@@ -1,0 +1,8 @@
+// The registers of the cube's units.
+#pragma once
+
+namespace ascendtile {
+
+struct CubeRegisters {};
+
+}  // namespace ascendtile

@@ -1,0 +1,8 @@
+// The registers of the copy engines.
+#pragma once
+
+namespace ascendtile {
+
+struct CopyRegisters {};
+
+}  // namespace ascendtile
