@@ -1,0 +1,15 @@
+"""`ascendtile run`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from .scripts import SCRIPT_SETTINGS, run_script, script_arguments
+
+
+@click.command(context_settings=SCRIPT_SETTINGS)
+@script_arguments
+def run(script: Path, args: tuple[str, ...]) -> None:
+    """Run a Python SCRIPT with ascendtile as its `tilelang`."""
+    sys.exit(run_script(script, args))
