@@ -27,6 +27,15 @@ class CompileError(Error):
         return CompileError, (self.log,)
 
 
+def stamp(file: Path) -> tuple[str, int, int] | None:
+    """What tells one installed version of a file from the next; None if it is absent."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return str(file.resolve()), status.st_size, status.st_mtime_ns
+
+
 @dataclass(frozen=True, slots=True)
 class Compiler:
     command: tuple[str, ...]
@@ -34,8 +43,7 @@ class Compiler:
     @property
     def identity(self) -> str:
         """Changes whenever the compiler does. Asking it for its version would double a cache hit's time."""
-        programs = (Path(found).resolve() for found in map(shutil.which, self.command) if found)
-        stamps = [(str(program), program.stat().st_size, program.stat().st_mtime_ns) for program in programs]
+        stamps = [stamp(Path(found)) for found in map(shutil.which, self.command) if found]
         return repr((self.command, stamps, [os.environ.get(name) for name in _SEARCH_PATHS]))
 
     def run(self, arguments: Sequence[str | Path], folder: Path | None = None) -> str:

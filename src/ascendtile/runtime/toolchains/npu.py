@@ -1,0 +1,133 @@
+"""Builds kernels with CANN's BiSheng compiler, and finds the stream to launch them on."""
+
+import importlib
+import os
+import platform
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import Chip
+from ascendtile.runtime import cache as disk
+
+from .compiler import Compiler, stamp
+
+_HOME_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_HOME", "ASCEND_TOOLKIT_HOME")
+# Where the installer puts CANN for root and for other users; it was `ascend-toolkit` before 8.5.
+INSTALL_DIRS = tuple(
+    f"{prefix}/Ascend/{name}" for prefix in ("/usr/local", "~") for name in ("cann", "ascend-toolkit/latest")
+)
+_COMPILER_DIRS = (
+    "bin",
+    f"{platform.machine()}-linux/ccec_compiler/bin",
+    "tools/ccec_compiler/bin",
+    "compiler/ccec_compiler/bin",
+)
+# Releases differ in which of these they have; the compiler skips the rest.
+_INCLUDE_DIRS = (
+    "include",
+    "include/experiment/msprof",
+    "include/experiment/runtime",
+    "pkg_inc",
+    "pkg_inc/runtime",
+    "pkg_inc/profiling",
+)
+_LIBRARIES = ("runtime", "ascendcl", "m", "tiling_api", "platform", "c_sec", "dl")
+# An upgrade in place changes at least one of these.
+_RELEASE_FILES = (
+    "compiler/version.info",
+    "include/version/cann_version.h",
+    "lib64/libascendcl.so",
+    "lib64/libruntime.so",
+)
+_FLAGS = (
+    "-O2",
+    "-std=c++17",
+    "-fPIC",
+    "-Wno-macro-redefined",
+    "-Wno-ignored-attributes",
+    "-Wno-non-c-typedef-for-linkage",
+)
+_USE_EMULATOR = "or set ASCENDTILE_DEVICE=emulator"
+
+
+@dataclass(frozen=True, slots=True)
+class NpuToolchain:
+    compiler: Compiler
+    cann: Path
+    key: str
+    """Covers BiSheng and the release of CANN."""
+
+    def build(self, source: str, chip: Chip, flags: Sequence[str] = ()) -> Path:
+        """A shared library from Ascend C that includes no headers but CANN's and the system's."""
+        arguments = [
+            f"--npu-arch={chip.arch}",
+            *_FLAGS,
+            *flags,
+            *(f"-I{self.cann / folder}" for folder in _INCLUDE_DIRS),
+            *("--shared", "-xasc", "kernel.cpp", "-o", "kernel.so"),
+            f"-L{self.cann / 'lib64'}",
+            *(f"-l{library}" for library in _LIBRARIES),
+        ]
+
+        def compile_into(folder: Path) -> None:
+            (folder / "kernel.cpp").write_text(source, encoding="utf-8", errors="surrogateescape")
+            self.compiler.run(arguments, folder)
+
+        return disk.fetch("npu", disk.digest(self.key, source, *arguments), compile_into) / "kernel.so"
+
+
+def find_cann() -> Path | None:
+    """CANN's folder: the one that its `set_env.sh` names, or else a default installation."""
+    named = next(filter(None, map(os.environ.get, _HOME_VARIABLES)), None)
+    for candidate in (named,) if named else INSTALL_DIRS:
+        if os.path.isdir(folder := os.path.expanduser(candidate)):
+            return Path(folder).resolve()
+    return None
+
+
+def npu_toolchain() -> NpuToolchain:
+    cann = find_cann()
+    if cann is None:
+        name = next(filter(os.environ.get, _HOME_VARIABLES), None)
+        cause = f"{name} is {os.environ[name]!r}, which is not a folder" if name else "CANN is not installed"
+        raise Error(Kind.TOOLCHAIN, cause, remedy=f"install CANN and source its set_env.sh, {_USE_EMULATOR}")
+    compiler = _find_bisheng(cann)
+    release = (repr(stamp(cann / name)) for name in _RELEASE_FILES)
+    return NpuToolchain(compiler, cann, disk.digest(compiler.identity, str(cann), *release))
+
+
+def _find_bisheng(cann: Path) -> Compiler:
+    """CANN's own comes first, since one on the path may belong to another release."""
+    own = os.pathsep.join(str(cann / folder) for folder in _COMPILER_DIRS)
+    if found := shutil.which("bisheng", path=own) or shutil.which("bisheng"):
+        return Compiler((os.path.abspath(found),))
+    cause = f"the bisheng compiler is neither in {cann} nor on the path"
+    raise Error(Kind.TOOLCHAIN, cause, remedy=f"install CANN's toolkit package, {_USE_EMULATOR}")
+
+
+def current_stream() -> int:
+    """The `aclrtStream` that torch is queueing work on.
+
+    Ask at each launch: reading it also makes `torch_npu` submit the work that it still holds on the host.
+    """
+    return int(_torch_npu().npu.current_stream().npu_stream)
+
+
+def _torch_npu() -> Any:
+    try:
+        module = importlib.import_module("torch_npu")
+    except ImportError as error:
+        cause = f"a launch on an NPU needs torch_npu: {error}"
+        raise Error(Kind.CONFIG, cause, remedy=f"install torch_npu, {_USE_EMULATOR}") from None
+    if getattr(module, "__ascendtile_standin__", False):
+        cause = "this process has already made `npu` tensors mean CPU tensors"
+        raise Error(
+            Kind.CONFIG, cause, remedy="install torch_npu, and choose the device before the first import"
+        )
+    if not module.npu.is_available():
+        raise Error(Kind.CONFIG, "torch_npu finds no NPU", remedy=f"check `npu-smi info`, {_USE_EMULATOR}")
+    return module
