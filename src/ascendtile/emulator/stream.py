@@ -1,6 +1,6 @@
 """The layouts of `src/machine/stream.h`."""
 
-from ctypes import POINTER, Structure, c_bool, c_char_p, c_uint32, c_uint64, c_void_p
+from ctypes import POINTER, Structure, c_bool, c_char_p, c_uint8, c_uint32, c_uint64, c_void_p
 from functools import cache
 
 from ascendtile.hardware import Chip, Memory
@@ -16,7 +16,23 @@ class CChip(Structure):
 
 
 class CRegion(Structure):
-    _fields_ = (("begin", c_uint64), ("bytes", c_uint64), ("name", c_char_p), ("writable", c_bool))
+    _fields_ = (
+        ("begin", c_uint64),
+        ("bytes", c_uint64),
+        ("name", c_char_p),
+        ("writable", c_bool),
+        ("contents", c_uint8),
+    )
+
+
+class CCheckSettings(Structure):
+    _fields_ = (
+        ("level", c_uint8),
+        ("auto_sync", c_bool),
+        ("random_schedule", c_bool),
+        ("pad", c_uint32),
+        ("seed", c_uint64),
+    )
 
 
 class CStream(Structure):
@@ -28,6 +44,7 @@ class CStream(Structure):
         ("check_local_tensors", c_bool),
         ("stop_on_interrupt", c_bool),
         ("outcome", c_void_p),
+        ("checks", CCheckSettings),
     )
 
 

@@ -18,10 +18,15 @@ constexpr size_t kStagger = 5 * 64;
 
 bool Owns(bool isCube, int space) { return space != int(Space::kGm) && isCube != (space == int(Space::kUb)); }
 
+// The indices of a sparse matrix lie behind L0B, at a quarter of its size.
+size_t StorageBytes(int space, const Chip& chip) {
+  return chip.bytes[space] + (space == int(Space::kL0B) ? chip.bytes[space] / 4 : 0) + kStagger;
+}
+
 size_t StorageBytes(bool isCube, const Chip& chip) {
   size_t total = 0;
   for (int space = 0; space < kSpaceCount; ++space)
-    total += Owns(isCube, space) ? chip.bytes[space] + kStagger : 0;
+    total += Owns(isCube, space) ? StorageBytes(space, chip) : 0;
   return total;
 }
 
@@ -34,7 +39,7 @@ Core::Core(bool isCube, const Chip& chip) : storage_(StorageBytes(isCube, chip))
   for (int space = 0; space < kSpaceCount; ++space) {
     if (!Owns(isCube, space)) continue;
     memory_[space] = next;
-    next += chip.bytes[space] + kStagger;
+    next += StorageBytes(space, chip);
   }
 }
 

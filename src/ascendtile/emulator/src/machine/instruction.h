@@ -56,7 +56,8 @@ struct Access {
   // If set, axis 0 is the blocks of a vector repeat and axis 1 the repeats, and only the elements in
   // the instruction's `lanes` are touched.
   bool masked;
-  uint8_t* host;  // Where the first run is; valid once the access has been checked.
+  uint32_t region;  // In GM, the index of the stream's region.
+  uint8_t* host;    // Where the first run is; valid once the access has been checked.
   Pattern pattern;
 
   uint8_t* At(uint32_t i, uint32_t j = 0, uint32_t k = 0) const {
@@ -70,6 +71,21 @@ struct Flag {
   pipe_t source, target;  // Of a flag within a core.
   uint8_t mode;           // Of a flag between cores.
   uint8_t id;
+};
+
+// How an Mmad or a Fixpipe uses the flags on the fractals of its first access to L0C. An Mmad waits for
+// them to be clear and a Fixpipe for them to be set.
+enum class UnitFlag : uint8_t { kOff, kReset, kKeep, kFlip };
+
+// What the accesses of a record do not say.
+enum Trait : uint8_t {
+  kImplicit = 1,       // Sync that BiSheng adds by itself.
+  kUncached = 2,       // A scalar access to GM that goes around the data cache.
+  kFlushesCache = 4,   // Cleans and invalidates the data cache.
+  kAwaitsScalar = 8,   // Waits for the scalar pipe's stores to land.
+  kLibrarySync = 16,   // A cross-core flag, or a store or poll in GM, by which CANN's library syncs cores.
+  kPacksBits = 32,     // Writes one bit for each lane.
+  kLeavesMemory = 64,  // Reaches past the end of a GM region, into its slack.
 };
 
 struct Instruction {
@@ -96,6 +112,8 @@ struct Instruction {
   pipe_t pipe;
   Kind kind;
   uint8_t accessCount = 0;
+  uint8_t traits = 0;
+  UnitFlag unitFlag = UnitFlag::kOff;
   Flag flag;
   uint64_t size = 0;  // In the pipe's own unit: bytes moved, vector repeats, or fractal products.
   Executor execute = nullptr;

@@ -12,12 +12,30 @@ struct Chip {
   uint32_t bytes[kSpaceCount];  // Per core, by `Space`.
 };
 
+// What a region holds when the kernel starts.
+enum class Contents : uint8_t {
+  kGiven,
+  kFreshOutput,
+  kFreshWorkspace,  // Unlike an output, it may be sent padding that was never written.
+};
+
 // A stretch of host memory that the kernel may use as GM.
 struct Region {
   uint64_t begin;
   uint64_t bytes;
   const char* name;
   bool writable;
+  Contents contents = Contents::kGiven;
+};
+
+enum class CheckLevel : uint8_t { kOff, kWarn, kError };
+
+struct CheckSettings {
+  CheckLevel level = CheckLevel::kOff;
+  bool autoSync = true;  // BiSheng's `--cce-auto-sync`.
+  bool randomSchedule = false;
+  uint32_t pad = 0;  // Bytes of slack behind each region.
+  uint64_t seed = 0;
 };
 
 // What an `aclrtStream` points to.
@@ -29,6 +47,7 @@ struct Stream {
   bool checkLocalTensors;  // Hold a local access to its tensor's size, not only to its memory's.
   bool stopOnInterrupt;
   char* outcome;  // Set to JSON from `malloc` if the launch has anything to say.
+  CheckSettings checks = {};
 };
 
 }  // namespace ascendtile
