@@ -91,6 +91,8 @@ def _build_runtime(compiler: Compiler, tuning: tuple[str, ...], library: Path) -
     finally:
         pool.shutdown(cancel_futures=True)
     compiler.run(["-shared", "-pthread", f"-Wl,-soname,{library.name}", *objects, "-o", library])
+    # Whole programs link this copy, so that they outlive the cache.
+    compiler.run(["-r", "-nostdlib", *objects, "-o", library.with_name("runtime.o")])
     for target in objects:
         target.unlink()
 

@@ -1,0 +1,49 @@
+// Where the tiling macros read and keep their data on the emulator. `device.h` is the chip's twin.
+#pragma once
+
+#include "ascendtile/operand.h"
+
+namespace ascendtile::tiling {
+
+// The scalar pipe's read of tiling data in GM. With a null `to` it only checks that the bytes are there.
+ASCENDTILE_API void Load(void* to, const void* gm, uint64_t offset, uint64_t bytes, ASCENDTILE_SITE);
+
+// Returns the values of a static build, once it is sure that they fill a struct of `bytes` bytes.
+ASCENDTILE_API const uint8_t* RequireBaked(const uint8_t* baked, uint64_t size, uint64_t bytes, Site site);
+
+// A copy on pages of its own, which trap once it is closed.
+struct Slot;
+ASCENDTILE_API Slot* OpenSlot(const void** data, const void* from, uint64_t bytes, const char* name,
+                              Site site);
+ASCENDTILE_API void CloseSlot(Slot* slot);
+
+template <typename T>
+const T* PointTo(const void* gm, ASCENDTILE_SITE) {
+  Load(nullptr, gm, 0, sizeof(T), site);
+  return static_cast<const T*>(gm);
+}
+
+template <typename Struct, size_t kSize>
+const uint8_t* Baked(const uint8_t (&baked)[kSize], ASCENDTILE_SITE) {
+  return RequireBaked(baked, kSize, sizeof(Struct), site);
+}
+
+inline void Copy(void* to, const void* from, uint64_t bytes) { __builtin_memcpy(to, from, bytes); }
+
+// Stands for a local variable whose address is handed out, so that a use after its scope is caught.
+template <typename T>
+class Local {
+ public:
+  Local(const void* from, const char* name, ASCENDTILE_SITE)
+      : slot_(OpenSlot(&data_, from, sizeof(T), name, site)) {}
+  ~Local() { CloseSlot(slot_); }
+  Local(const Local&) = delete;
+
+  const T* Get() const { return static_cast<const T*>(data_); }
+
+ private:
+  const void* data_;
+  Slot* slot_;
+};
+
+}  // namespace ascendtile::tiling

@@ -1,0 +1,36 @@
+// The host's way to define a tiling struct. Each field is aligned to its element, and each struct to 8.
+// The result is a plain struct, so a kernel can read it as well.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define BEGIN_TILING_DATA_DEF(Struct)                                               \
+  struct alignas(8) Struct {                                                        \
+    Struct() { __builtin_memset(static_cast<void*>(this), 0, sizeof(*this)); }      \
+    size_t GetDataSize() const { return sizeof(*this); }                            \
+    void SaveToBuffer(void* buffer, size_t capacity) const {                        \
+      if (capacity >= sizeof(*this)) __builtin_memcpy(buffer, this, sizeof(*this)); \
+    }
+
+#define TILING_DATA_FIELD_DEF(Type, name)             \
+  void set_##name(Type value) { this->name = value; } \
+  Type get_##name() const { return name; }            \
+  Type name;
+
+#define TILING_DATA_FIELD_DEF_ARR(Type, count, name)                                                \
+  void set_##name(const Type* values) { __builtin_memcpy(this->name, values, sizeof(this->name)); } \
+  Type* get_##name() { return name; }                                                               \
+  Type name[count];
+
+#define TILING_DATA_FIELD_DEF_STRUCT(Struct, name) Struct name;
+
+#define END_TILING_DATA_DEF \
+  }                         \
+  ;
+
+// `compile_ascendc` defines this first, to learn which struct belongs to which operator and key.
+#ifndef REGISTER_TILING_DATA_CLASS
+#define REGISTER_TILING_DATA_CLASS(op, Struct) \
+  static_assert(sizeof(Struct) % 8 == 0, #Struct " is no tiling struct");
+#endif
