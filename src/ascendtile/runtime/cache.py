@@ -10,9 +10,7 @@ import json
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -23,7 +21,6 @@ from . import settings
 FORMAT = 1
 MANIFEST = "manifest.json"
 _DRAFT_PREFIX = ".draft-"
-_ABANDONED_AFTER_SECONDS = 24 * 3600
 
 
 def digest(*parts: str | bytes) -> str:
@@ -61,9 +58,12 @@ def _build_once(entry: Path, build: Callable[[Path], None]) -> Path:
 
     entry.parent.mkdir(parents=True, exist_ok=True)
     # The system drops the lock of a killed process. Keys share a few lock files, which are never removed.
-    with FileLock(entry.parent / f".lock-{entry.name[:2]}"):
+    group = entry.name[:2]
+    with FileLock(entry.parent / f".lock-{group}"):
         if not _is_sound(entry):
-            _sweep_drafts(entry.parent)
+            # No other build of this group is running, so its drafts are what killed ones left behind.
+            for draft in entry.parent.glob(f"{_DRAFT_PREFIX}{group}*"):
+                shutil.rmtree(draft, ignore_errors=True)
             _publish(entry, build)
     return entry
 
@@ -73,8 +73,8 @@ def _publish(entry: Path, build: Callable[[Path], None]) -> None:
     draft.mkdir()
     try:
         build(draft)
-        (draft / MANIFEST).write_text(json.dumps(_describe(draft)))
-        if entry.is_file():
+        (draft / MANIFEST).write_text(_describe(draft))
+        if entry.is_file() or entry.is_symlink():
             entry.unlink()
         shutil.rmtree(entry, ignore_errors=True)
         draft.rename(entry)
@@ -82,24 +82,16 @@ def _publish(entry: Path, build: Callable[[Path], None]) -> None:
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _describe(folder: Path) -> dict[str, object]:
-    files = (file for file in folder.iterdir() if file.name != MANIFEST and file.is_file())
-    return {"format": FORMAT, "files": {file.name: digest(file.read_bytes()) for file in files}}
+def _describe(folder: Path) -> str:
+    files = sorted(file for file in folder.iterdir() if file.name != MANIFEST and file.is_file())
+    return json.dumps({"format": FORMAT, "files": {file.name: digest(file.read_bytes()) for file in files}})
 
 
 def _is_sound(entry: Path) -> bool:
     try:
-        return bool(json.loads((entry / MANIFEST).read_bytes()) == _describe(entry))
-    except (OSError, ValueError):
+        return (entry / MANIFEST).read_bytes() == _describe(entry).encode()
+    except OSError:
         return False
-
-
-def _sweep_drafts(shelf: Path) -> None:
-    """Remove what killed builds left behind."""
-    for draft in shelf.glob(f"{_DRAFT_PREFIX}*"):
-        with suppress(OSError):
-            if time.time() - draft.stat().st_mtime > _ABANDONED_AFTER_SECONDS:
-                shutil.rmtree(draft)
 
 
 @cache
