@@ -49,6 +49,9 @@ class Core {
   // Runs the instruction now if its pipe is free, and otherwise queues it.
   void Issue(const Instruction& instruction);
 
+  // Whether the pipe has done all that was issued to it, so that its results can be read now.
+  bool IsIdle(pipe_t pipe) const { return queues_[pipe].empty(); }
+
   // Whether this core has the unit. In a mixed kernel, CANN turns a call for the other kind of core
   // into nothing, and so does every instruction for which this is false.
   bool Has(pipe_t pipe) const { return pipes_ >> pipe & 1; }
