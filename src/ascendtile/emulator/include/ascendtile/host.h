@@ -1,4 +1,5 @@
 // How a host starts a kernel.
 #pragma once
 
+#include "ascendtile/host/keywords.h"
 #include "ascendtile/host/launch.h"

@@ -4,7 +4,6 @@
 #include <system_error>
 #include <thread>
 
-#include "ascendtile/host/launch.h"
 #include "machine/signals.h"
 
 namespace ascendtile {
@@ -153,48 +152,6 @@ void Launch::ReportDeadlock() {
   }
   report.remedy = "give every wait a set with the same pipes and id, on every path and for every trip";
   outcome_.fault = std::move(report);
-}
-
-namespace {
-
-constexpr int64_t kMaxBlocks = 65535;
-thread_local KernelMetaType answeredType;
-
-Launch::Shape ShapeOf(KernelMetaType type) {
-  switch (type) {
-    case KERNEL_TYPE_AIV_ONLY:
-    case KERNEL_TYPE_MIX_AIV_1_0:
-      return {0, 1};
-    case KERNEL_TYPE_AIC_ONLY:
-    case KERNEL_TYPE_MIX_AIC_1_0:
-      return {1, 0};
-    case KERNEL_TYPE_MIX_AIC_1_1:
-      return {1, 1};
-    default:
-      return {1, 2};
-  }
-}
-
-}  // namespace
-
-bool AnswerKernelType(KernelMetaType type) {
-  if (Core::Running()) return false;
-  answeredType = type;
-  return true;
-}
-
-void RunKernel(int64_t blocks, void* handle, void (*body)(void*), void* context, Site site) {
-  Stream& stream = *static_cast<Stream*>(handle);
-  Outcome outcome;
-  if (blocks < 1 || blocks > kMaxBlocks) {
-    outcome.fault = {Name(Fault::kIllegal),
-                     {site, Format("a launch has 1 to %d blocks, not %lld", int(kMaxBlocks),
-                                   static_cast<long long>(blocks))}};
-  } else {
-    body(context);
-    outcome = Launch(stream, ShapeOf(answeredType), blocks, body, context, site).Run();
-  }
-  if (!outcome.IsEmpty()) stream.outcome = strdup(outcome.ToJson().c_str());
 }
 
 }  // namespace ascendtile

@@ -1,0 +1,54 @@
+"""Headers that CANN has or generates, which are written here when a source asks for one."""
+
+import re
+from collections.abc import Sequence
+
+from .kernels import Kernel, Parameter
+
+# CANN splits its API over hundreds of headers; each of these is here one name for the whole.
+_ALIASES = {
+    "kernel_operator.h": re.compile(
+        r"(?:ascendc/)?(?:(?:basic_api|adv_api|lib|utils/(?:debug|std|base)|op_frame)/[\w/]+"
+        r"|kernel_(?:operator|struct)_\w+|kernel_\w+_intf|kernel_tiling/kernel_tiling"
+        r"|kernel_(?:common|event|log|macros|tensor|tpipe|type|base_types|utils))\.h"
+    ),
+    "acl/acl.h": re.compile(r"(?:acl/acl_(?:base|rt|base_rt)|runtime/(?:rt|rt_ffts|base))\.h"),
+    "tikicpulib.h": re.compile(r"(?:cpu_debug_launch|stub_def)\.h"),
+    "tiling/platform/platform_ascendc.h": re.compile(r"(?:tiling/tiling_api|platform/platform_ascendc)\.h"),
+}
+_LAUNCH_HEADER = re.compile(r"aclrtlaunch_(\w+)\.h")
+_SCALAR = re.compile(
+    r"(?:(?:const|(?:un)?signed|bool|char|short|int|long|float|double|(?:std::)?(?:u?int\d+|size)_t)\b\s*)+"
+)
+
+
+def write_header(name: str, kernels: Sequence[Kernel]) -> str | None:
+    """The text of CANN's header `name`, or None if it is not one or needs a kernel that is not given."""
+    for target, pattern in _ALIASES.items():
+        if pattern.fullmatch(name):
+            return f'#include "{target}"\n'
+    wanted = _LAUNCH_HEADER.fullmatch(name)
+    kernel = next((kernel for kernel in kernels if wanted and kernel.name == wanted[1]), None)
+    return f'#include "acl/acl.h"\n{_signature(kernel)};\n' if kernel else None
+
+
+def launch_function(kernel: Kernel) -> str:
+    """What `ACLRT_LAUNCH_KERNEL(kernel)` calls. It goes after the kernel, on the same line."""
+    arguments = "".join(f", a{index}" for index in range(len(kernel.parameters)))
+    body = (
+        f"::ascendtile::LaunchUntyped({kernel.name}, ::ascendtile::Site::Here(), blocks, stream{arguments});"
+    )
+    return f" {_signature(kernel)} {{ {body} return 0; }}"
+
+
+def _signature(kernel: Kernel) -> str:
+    parameters = "".join(f", {_host_type(item)} a{index}" for index, item in enumerate(kernel.parameters))
+    return f'extern "C" uint32_t aclrtlaunch_{kernel.name}(uint32_t blocks, void* stream{parameters})'
+
+
+def _host_type(parameter: Parameter) -> str:
+    """The host passes GM as `void*`, a scalar as it is, and a struct by its address."""
+    if parameter.is_pointer:
+        return "void*"
+    kind = parameter.text.removesuffix(parameter.name).strip()
+    return kind.replace("std::", "") if _SCALAR.fullmatch(kind) else "const void*"

@@ -1,0 +1,109 @@
+"""Reduces a C++ compiler's log to its first error, at the user's line."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ascendtile.diagnostics import Error, Kind, Note, Span
+
+_LOCATED = re.compile(r"^(.+?):(\d+):(?:\d+:)? +(?:(fatal error|error|warning|note): )?(.*)$")
+_INCLUDED_FROM = re.compile(r"^(?:In file included| +) from (.+?):(\d+)[:,]")
+_SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/", "/usr/bin/../", "<")
+_CANN_SCOPE = r"(?:AscendC|ascendtile|matmul|matmul_tiling|platform_ascendc|optiling|gert|ge|fe)\b"
+
+# GCC's wordings, then Clang's.
+_ABSENT = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"'(?P<name>\w+)' is not a member of '(?P<scope>[^']+)'",
+        r"'(?P<name>\w+)' in (?:namespace )?'(?:class |struct )?(?P<scope>[^']+)'.* does not name a",
+        r"'(?:\w+ = )?(?:const )?(?:class |struct )(?P<scope>[^']+)'.* has no member named '(?P<name>\w+)'",
+        r"'(?:(?P<scope>[\w:]+)::)?(?P<name>\w+)' (?:has not been|was not) declared",
+        r"there are no arguments to '(?P<name>\w+)' that depend",
+        r"^'(?P<name>\w+)' (?:does not name a type|is not a namespace-name)",
+        r"no (?:member|type|template) named '(?P<name>\w+)'(?: in (?:namespace )?'(?P<scope>[^']+)')?",
+        r"(?:use of undeclared identifier|unknown type name) '(?P<name>\w+)'",
+    )
+)
+_NO_OVERLOAD = re.compile(r"no matching (?:member )?(?:function|constructor) for \w+ (?:to|of) '(.+)'")
+_NO_HEADER = re.compile(r"error: (?:(\S.*): No such file or directory|'(.+)' file not found)")
+_UNDEFINED = re.compile(r"undefined (?:reference to [`'](.+)'|symbol: (.+))")
+_HOST_CALL = re.compile(r"acl[A-Za-z]|ACL_|rt[A-Z]")
+_SUPPORTED = "docs/ascendc-programs.md says what is supported"
+
+
+class _Message(NamedTuple):
+    span: Span
+    severity: str
+    """Empty for a step of GCC's trace of instantiations or includes."""
+    text: str
+
+
+def missing_header(log: str) -> str | None:
+    found = _NO_HEADER.search(log)
+    return found and (found[1] or found[2])
+
+
+def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
+    """The error to show for a failed build. Files under `own_folders` are not the user's."""
+    log = log.replace("\u2018", "'").replace("\u2019", "'")
+    messages = _read_messages(log)
+    errors = [at for at, message in enumerate(messages) if message.severity.endswith("error")]
+    if not errors:
+        return _explain_link(log)
+    first = messages[errors[0]]
+    # GCC traces an error before it, innermost first; Clang in the notes after it.
+    before = [message for message in messages[: errors[0]] if not message.severity]
+    after = [message for message in messages[errors[0] + 1 : [*errors, None][1]] if message.severity]
+    trace = sorted(before, key=lambda step: step.text == "") + [m for m in after if "requested" in m.text]
+    foreign = (*_SYSTEM_FOLDERS, *own_folders)
+    span = next((step.span for step in (first, *trace) if not step.span.file.startswith(foreign)), first.span)
+    form = _NO_OVERLOAD.search(first.text)
+    if form and any(candidate.span.file.startswith(tuple(own_folders)) for candidate in after):
+        cause = f"the emulator has no form of this call for these arguments: `{_shorten(form[1])}`"
+        return Error(Kind.TYPE, cause, span, remedy="check the arguments and their types")
+    if header := missing_header(f"error: {first.text}"):
+        return Error(Kind.NAME, f"cannot find the header {header}", span, remedy="add its folder with `-I`")
+    notes = [Note(first.span, "the compiler found it here")] if span != first.span else []
+    return _explain_absence(first.text, span) or Error(Kind.SYNTAX, _shorten(first.text), span, notes)
+
+
+def _read_messages(log: str) -> list[_Message]:
+    messages = []
+    for line in log.splitlines():
+        if found := _INCLUDED_FROM.match(line):
+            messages.append(_Message(Span(found[1], int(found[2])), "", ""))
+        elif not line.startswith(" ") and (found := _LOCATED.match(line)):
+            messages.append(_Message(Span(found[1], int(found[2])), found[3] or "", found[4]))
+    return messages
+
+
+def _explain_absence(text: str, span: Span) -> Error | None:
+    found = next(filter(None, (pattern.search(text) for pattern in _ABSENT)), None)
+    if found is None:
+        return None
+    name, scope = found["name"], found.groupdict().get("scope") or ""
+    if re.match(_CANN_SCOPE, scope or name) or (not scope and _HOST_CALL.match(name)):
+        full = f"{_shorten(scope)}::{name}" if scope else name
+        return Error(Kind.UNSUPPORTED, f"the emulator does not provide `{full}`", span, remedy=_SUPPORTED)
+    if scope:
+        return Error(Kind.NAME, text, span)
+    remedy = f"if it is a name of CANN's, the emulator lacks it; {_SUPPORTED}"
+    return Error(Kind.NAME, f"`{name}` is not declared", span, remedy=remedy)
+
+
+def _explain_link(log: str) -> Error:
+    names = list(dict.fromkeys(gnu or llvm for gnu, llvm in _UNDEFINED.findall(log)))
+    if "main" in names:
+        return Error(Kind.NAME, "the program has no `main`", remedy="add one, or pass `-shared` or `-c`")
+    if names:
+        listed = ", ".join(f"`{name}`" for name in names[:5]) + (", ..." if names[5:] else "")
+        return Error(Kind.NAME, f"nothing defines {listed}", remedy="pass the file or library that does")
+    return Error(Kind.TOOLCHAIN, "the C++ compiler failed\n" + "\n".join(log.strip().splitlines()[:20]))
+
+
+def _shorten(text: str) -> str:
+    """Spell types as the user does."""
+    text = re.sub(r"(?:ascendtile::)?Float16<(?:ascendtile::)?HalfFormat> ?", "half", text)
+    text = re.sub(r"(?:ascendtile::)?Float16<(?:ascendtile::)?BFloatFormat> ?", "bfloat16_t", text)
+    return re.sub(r" \{aka '[^']*'\}| \(aka '[^']*'\)", "", text)

@@ -1,0 +1,156 @@
+"""Finds the `__global__` functions of a source, and has each tell its launch which cores it needs."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ascendtile.diagnostics import Kind, Span
+
+from .scanning import Source, blank, literal
+
+_GLOBAL = re.compile(r"__global__\b")
+_KEYWORD = re.compile(r"__(?:(?:global|aicore|vector|cube)__\b|(?:mix|schedmode)__\s*(?=\())")
+_TYPE_MACRO = re.compile(r"KERNEL_TASK_TYPE(?:_DEFAULT)?\s*(?=\()")
+_ATTRIBUTE = r"\b(?:__mix__|__schedmode__|__attribute__|__launch_bounds__|alignas)\s*(?=\()"
+_NAME = re.compile(r"([\w#]+)\s*(<.*>)?\s*$", re.DOTALL)
+_PARAMETER_NAME = re.compile(r"[\w>*&][\s*&]+(\w+)\s*(?:\[.*)?$")
+
+# What BiSheng's inference goes by is which units the kernel's instructions use.
+_CUBE_WORK = re.compile(
+    r"\b(?:Mmad\w*|LoadData\w*|Fixpipe|Matmul|__c(?:buf|a|b|c)__|PIPE_(?:M|MTE1|FIX))\b"
+    r"|Position\s*::\s*(?:[AB][12]|C[12]|CO1|TSCM)\b|Hardware\s*::\s*L[01]"
+)
+_VECTOR_WORK = re.compile(r"\b(?:VECIN|VECOUT|VECCALC|LCM|__ubuf__|PIPE_V)\b|Hardware\s*::\s*UB\b")
+_DEFAULTS_TO_UB = re.compile(r"\b(?:TBuf|LocalMemAllocator)\s*(?:<\s*>|\s\w)")
+_GRID_SYNC = re.compile(r"\b(?:SyncAll|CrossCore(?:Set|Wait)Flag)\b")
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    text: str
+    """The whole declaration, without its default value."""
+    name: str
+    """Empty if it has none."""
+
+    @property
+    def is_pointer(self) -> bool:
+        return bool(re.search(r"[*[]|\bGM_ADDR\b", re.sub(r"<.*>", "", self.text)))
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    """A `__global__` function that a source defines."""
+
+    name: str
+    parameters: tuple[Parameter, ...]
+    is_template: bool
+    span: Span
+    attribute: str
+    """The kernel type that its attributes give, in C++; empty if they give none."""
+    body: tuple[int, int]
+
+
+def find_kernels(source: Source) -> list[Kernel]:
+    kernels = []
+    attributes: dict[str, str] = {}  # A definition inherits those of an earlier declaration.
+    for keyword in _GLOBAL.finditer(source.code):
+        opener = _parameters_start(source, keyword.end())
+        start = max(source.code.rfind(end, 0, keyword.start()) for end in ";{}") + 1
+        name = opener and _NAME.search(source.code, keyword.end(), opener)
+        if not name or _is_defined_here(source, keyword.start()):
+            continue
+        if "__aicpu__" in source.code[start:opener]:
+            raise source.error(keyword.start(), "AI CPU kernels are not emulated", kind=Kind.UNSUPPORTED)
+        attribute = attributes[name[1]] = _attribute(source, start, opener) or attributes.get(name[1], "")
+        closer = source.close(opener)
+        brace = next(source.outside_brackets("[{;]", closer), None)
+        if brace and brace[0] == "{":
+            parameters = tuple(_parameters(source, opener + 1, closer - 1))
+            is_template = bool(re.search(r"\btemplate\b", source.code[start:opener]))
+            body = brace.start(), source.close(brace.start())
+            kernels.append(
+                Kernel(name[1], parameters, is_template, source.span(name.start()), attribute, body)
+            )
+    return kernels
+
+
+def _is_defined_here(source: Source, at: int) -> bool:
+    """Whether the word at `at` is the subject of a directive, as in `#define __global__`."""
+    line = source.code[source.text.rfind("\n", 0, at) + 1 : at]
+    return bool(re.fullmatch(r"\s*#\s*(?:define|undef|ifn?def|.*defined[\s(]*)\s*", line))
+
+
+def _parameters_start(source: Source, at: int) -> int:
+    while found := next(source.outside_brackets(f"{_ATTRIBUTE}|[(;{{]", at), None):
+        if len(found[0]) == 1:
+            return found.start() if found[0] == "(" else 0
+        at = source.close(found.end())
+    return 0
+
+
+def _parameters(source: Source, start: int, end: int) -> Iterator[Parameter]:
+    for item in source.split(start, end, angles=True):
+        text = source.words(*item).partition("=")[0].strip()
+        if text != "void":
+            name = _PARAMETER_NAME.search(text)
+            yield Parameter(text, name[1] if name else "")
+
+
+def _attribute(source: Source, start: int, end: int) -> str:
+    for keyword in _KEYWORD.finditer(source.code, start, end):
+        if keyword[0].startswith("__mix__"):
+            return f"::ascendtile::MixOf<{', '.join(_arguments(source, keyword.end(), 2))}>()"
+        if keyword[0] in ("__vector__", "__cube__"):
+            return "KERNEL_TYPE_AIV_ONLY" if keyword[0] == "__vector__" else "KERNEL_TYPE_AIC_ONLY"
+    return ""
+
+
+def _arguments(source: Source, opener: int, count: int) -> list[str]:
+    items = source.split(opener + 1, source.close(opener) - 1)
+    if len(items) != count:
+        raise source.error(opener, f"{count} argument{'s are' if count > 1 else ' is'} needed here")
+    return [f"({source.words(*item)})" for item in items]
+
+
+def mark_kernels(source: Source, kernels: Sequence[Kernel], auto_sync: bool = True) -> None:
+    """Begin each kernel with the call that describes it, and remove the keywords that only BiSheng knows."""
+    for kernel in kernels:
+        code = _without_others(source.code, kernel, kernels)
+        declared = _declared_type(source, code, kernel)
+        names = literal(",".join(parameter.name for parameter in kernel.parameters))
+        fields = declared or _infer_type(code), str(bool(declared)).lower(), str(auto_sync).lower(), names
+        source.insert(kernel.body[0] + 1, f" if (::ascendtile::Describe({{{', '.join(fields)}}})) return;")
+    for pattern in (_KEYWORD, _TYPE_MACRO):
+        for found in pattern.finditer(source.code):
+            if not _is_defined_here(source, found.start()):
+                has_arguments = pattern is _TYPE_MACRO or found[0].startswith(("__mix", "__sched"))
+                source.replace(found.start(), source.close(found.end()) if has_arguments else found.end())
+
+
+def _without_others(code: str, kernel: Kernel, kernels: Sequence[Kernel]) -> str:
+    for start, end in (other.body for other in kernels if other is not kernel):
+        code = code[:start] + blank(code[start:end]) + code[end:]
+    return code
+
+
+def _declared_type(source: Source, code: str, kernel: Kernel) -> str:
+    """BiSheng reads these macros as declarations: where they stand in the kernel does not matter."""
+    macros = list(_TYPE_MACRO.finditer(code, *kernel.body))
+    if not macros and not kernel.attribute:
+        macros = list(_TYPE_MACRO.finditer(code))
+    macros = [macro for macro in macros if not _is_defined_here(source, macro.start())]
+    defaults = [_arguments(source, macro.end(), 1)[0] for macro in macros if "DEFAULT" in macro[0]]
+    keyed = [_arguments(source, macro.end(), 2) for macro in macros if "DEFAULT" not in macro[0]]
+    default = kernel.attribute or next(iter(defaults), "")
+    if not keyed:
+        return default
+    choices = "".join(f"::ascendtile::TilingKey() == {key} ? {kind} : " for key, kind in keyed)
+    return choices + (default or _infer_type(code))
+
+
+def _infer_type(code: str) -> str:
+    cube, vector = _CUBE_WORK.search(code), _VECTOR_WORK.search(code) or _DEFAULTS_TO_UB.search(code)
+    if cube and vector:
+        return "KERNEL_TYPE_MIX_AIC_1_2"
+    unit = "AIC" if cube else "AIV"
+    return f"KERNEL_TYPE_MIX_{unit}_1_0" if _GRID_SYNC.search(code) else f"KERNEL_TYPE_{unit}_ONLY"

@@ -1,0 +1,137 @@
+"""Finds things in C++ text without parsing it, and edits the text without moving a line."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ascendtile.diagnostics import Error, Kind, Span
+
+_NOT_CODE = re.compile(
+    r"""//(?:\\\n|[^\n])*
+      | /\*.*?\*/
+      | "(?<=R")([^\s()\\"]{0,16})\(.*?\)\1"
+      | "(?:\\.|[^"\\\n])*"
+      | '(?:(?<!\w')|(?<=\W[LuU]')|(?<=\Wu8'))(?:\\.|[^'\\\n])*'
+      | \\(?=\n)""",
+    re.DOTALL | re.VERBOSE,
+)
+_CLOSERS = {"(": ")", "[": "]", "{": "}"}
+_PAIRS = {opener: re.compile(f"[\\{opener}\\{closer}]") for opener, closer in _CLOSERS.items()}
+_LINE_MARKER = re.compile(r'^#(?:line)? (\d+) "((?:\\.|[^"\\\n])*)"(.*)$', re.MULTILINE)
+
+
+class Edit(NamedTuple):
+    """Puts `text`, which has no line break, in place of `start:end`."""
+
+    start: int
+    end: int
+    text: str = ""
+
+
+class Marker(NamedTuple):
+    """A line in which the preprocessor says where the next one came from."""
+
+    start: int
+    end: int
+    file: str
+    line: int
+    flags: str
+
+
+@dataclass(slots=True)
+class Source:
+    """`code` is `text` with spaces for all that a search must skip, so one offset serves both."""
+
+    text: str
+    code: str
+    edits: list[Edit] = field(default_factory=list)
+
+    def span(self, at: int) -> Span:
+        file, line, start = "<source>", 1, 0
+        for marker in line_markers(self.text[:at]):
+            file, line, start = marker.file, marker.line, marker.end + 1
+        return Span(file, line + self.text.count("\n", start, at))
+
+    def error(self, at: int, cause: str, remedy: str = "", kind: Kind = Kind.SYNTAX) -> Error:
+        return Error(kind, cause, self.span(at), remedy=remedy)
+
+    def close(self, at: int) -> int:
+        """The offset just past the bracket that closes the one at `at`."""
+        opener, depth = self.code[at], 0
+        for bracket in _PAIRS[opener].finditer(self.code, at):
+            depth += 1 if bracket[0] == opener else -1
+            if depth == 0:
+                return bracket.end()
+        raise self.error(at, f"this `{opener}` is never closed")
+
+    def outside_brackets(self, pattern: str, start: int, end: int | None = None) -> Iterator[re.Match[str]]:
+        """Each match from `start` that no bracket opened since then encloses."""
+        search = re.compile(f"(?:{pattern})|(?P<bracket>[([{{])").search
+        while found := search(self.code, start, len(self.code) if end is None else end):
+            if found["bracket"]:
+                start = self.close(found.start())
+            else:
+                yield found
+                start = found.end()
+
+    def split(self, start: int, end: int, angles: bool = False) -> list[tuple[int, int]]:
+        """The items of a comma-separated list. With `angles`, `<` and `>` are brackets too."""
+        items, depth = [], 0
+        for found in self.outside_brackets("[,<>]" if angles else ",", start, end):
+            depth += {"<": 1, ">": -1, ",": 0}[found[0]]
+            if found[0] == "," and depth <= 0:
+                items.append((start, found.start()))
+                start = found.end()
+        return [*items, (start, end)] if items or self.code[start:end].strip() else []
+
+    def words(self, start: int, end: int) -> str:
+        """This stretch of code, on one line."""
+        return " ".join(self.code[start:end].split())
+
+    def replace(self, start: int, end: int, text: str = "") -> None:
+        self.edits.append(Edit(start, end, text))
+
+    def insert(self, at: int, text: str) -> None:
+        self.replace(at, at, text)
+
+    def edited(self) -> str:
+        pieces: list[str] = []
+        done = 0
+        for start, end, text in sorted(self.edits, key=lambda edit: edit[:2]):
+            pieces += self.text[done:start], text, _line_breaks(self.text[start:end])
+            done = end
+        return "".join([*pieces, self.text[done:]])
+
+
+def _line_breaks(text: str) -> str:
+    """All of `text` that bears on the numbers of later lines."""
+    return "".join(re.findall(r"\\\n|\n(?:# \d.*)?", text))
+
+
+def blank(text: str) -> str:
+    return " " * len(text)
+
+
+def mask(text: str) -> str:
+    """`text` with spaces for its comments, literals and line splices. A literal keeps its first quote."""
+    return _NOT_CODE.sub(lambda found: found[0][0].strip("/\\").ljust(len(found[0])), text)
+
+
+def line_markers(text: str) -> Iterable[Marker]:
+    for found in _LINE_MARKER.finditer(text):
+        yield Marker(*found.span(), _unescape(found[2]), int(found[1]), found[3])
+
+
+def _unescape(name: str) -> str:
+    if "\\" not in name:
+        return name
+    raw = name.encode(errors="surrogateescape").decode("unicode_escape").encode("latin-1")
+    return raw.decode(errors="surrogateescape")
+
+
+def literal(text: str) -> str:
+    """A C++ string literal that holds exactly `text`."""
+    data = text.encode(errors="surrogateescape")
+    plain = (chr(byte) if 32 <= byte < 127 and byte not in b'"\\?' else f"\\{byte:03o}" for byte in data)
+    return f'"{"".join(plain)}"'

@@ -1,0 +1,76 @@
+"""Rewrites the preprocessor's output, in which macros, includes and conditionals are already settled."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from .kernels import Kernel, find_kernels, mark_kernels
+from .launches import mark_launches
+from .scanning import Marker, Source, blank, line_markers, mask
+
+_DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_DEVICE_FUNCTION = re.compile(r"__(?:global|aicore)__\b")
+_BARE_PRINTF = re.compile(r"(?:[;{}(),?]|[^:]:|&&|\|\||\belse|\bdo|\breturn)\s*(printf)\s*\(")
+
+
+@dataclass(frozen=True, slots=True)
+class Scan:
+    """A preprocessed file. Only the user's part of it is code to `source`."""
+
+    source: Source
+    files: tuple[str, ...]
+    """The user's files that went into it."""
+    kernels: tuple[Kernel, ...]
+
+
+def scan_preprocessed(text: str, own_folders: Sequence[str]) -> Scan:
+    """Headers under `own_folders` are, like the system's, not the user's."""
+    markers = [*line_markers(text), Marker(len(text), len(text), "<end>", 0, "")]
+    system = {marker.file for marker in markers if marker.flags.split()[:2] == ["1", "3"]}
+    code = [blank(text[: markers[0].start])]
+    files: dict[str, None] = {}
+    for marker, following in pairwise(markers):
+        if marker.file in system or marker.file.startswith(("<", *own_folders)):
+            code.append(" " * (following.start - marker.start))
+        elif not marker.file.endswith("//"):
+            files[marker.file] = None
+            stretch = mask(text[marker.start : following.start])
+            code.append(_DIRECTIVE.sub(lambda found: blank(found[0]), stretch))
+        else:  # With `-g`, GCC names the working directory like this.
+            code.append(blank(text[marker.start : following.start]))
+    source = Source(text, "".join(code))
+    return Scan(source, tuple(files), tuple(find_kernels(source)))
+
+
+def rewrite_preprocessed(scan: Scan, auto_sync: bool = True) -> int:
+    """Note the edits in `scan.source`. Returns the number of launches."""
+    source = scan.source
+    mark_kernels(source, scan.kernels, auto_sync)
+    _qualify_printf(source)
+    for keyword in _DEVICE_FUNCTION.finditer(source.text):
+        # Those of our own headers; a literal has its quote earlier on the line.
+        line = source.text[source.text.rfind("\n", 0, keyword.start()) + 1 : keyword.start()]
+        if source.code[keyword.start()] == " " and '"' not in line:
+            source.replace(*keyword.span())
+    return mark_launches(source)
+
+
+def _qualify_printf(source: Source) -> None:
+    """BiSheng has one `printf` for device code and another for the host's."""
+    calls = list(_BARE_PRINTF.finditer(source.code)) if "printf" in source.code else []
+    bodies = list(_device_bodies(source)) if calls else []
+    for call in calls:
+        on_device = any(start < call.start(1) < end for start, end in bodies)
+        source.insert(call.start(1), " ::AscendC::" if on_device else " ::")
+
+
+def _device_bodies(source: Source) -> Iterator[tuple[int, int]]:
+    for keyword in _DEVICE_FUNCTION.finditer(source.code):
+        end = keyword.end()
+        while (brace := next(source.outside_brackets("[{;]", end), None)) and brace[0] == "{":
+            end = source.close(brace.start())
+            yield brace.start(), end
+            # A constructor's initialisers have braces too.
+            if not re.compile(r"\s*[,{]").match(source.code, end):
+                break

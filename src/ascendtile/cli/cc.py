@@ -1,0 +1,35 @@
+"""`ascendtile cc`."""
+
+import click
+
+from ascendtile.diagnostics import Error
+from ascendtile.runtime.programs.building import build
+from ascendtile.runtime.programs.options import UsageError, parse_options
+from ascendtile.runtime.toolchains.compiler import CompileError
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.option("--verbose", is_flag=True, help="If the C++ compiler fails, show all that it printed.")
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="FILE... -o OUT")
+def cc(verbose: bool, arguments: tuple[str, ...]) -> None:
+    """Build Ascend C sources and their host code into a program that runs on the emulator.
+
+    It takes BiSheng's command line, and ignores the flags that bear only on the chip's code.
+
+    \b
+    -o OUT               The file to write
+    -I DIR, -D NAME[=V]  For the preprocessor
+    -L DIR, -l NAME      For the linker; CANN's own libraries are skipped
+    -shared, -lib, -c    Make a shared library, a static one, or an object file
+    --npu-soc=CHIP       The chip to emulate when ASCENDTILE_CHIP is not set
+    --cce-auto-sync=off  Check kernels without the sync that BiSheng adds
+    --run-mode=cpu       Define the macros of CANN's CPU debugger
+    """
+    try:
+        build(parse_options(arguments))
+    except UsageError as error:
+        raise click.UsageError(error.diagnostic.cause) from None
+    except Error as error:
+        if verbose and isinstance(error.__cause__, CompileError):
+            click.echo(error.__cause__.log, err=True)
+        raise

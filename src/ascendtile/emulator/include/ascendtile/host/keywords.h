@@ -1,0 +1,26 @@
+// The words with which BiSheng marks a kernel. `ascendc/kernels.py` reads and removes them.
+//
+// There is no include guard: these definitions replace any that came before.
+#undef __vector__
+#undef __cube__
+#undef __mix__
+#undef __schedmode__
+#undef KERNEL_TASK_TYPE
+#undef KERNEL_TASK_TYPE_DEFAULT
+
+#ifdef ASCENDTILE_KEEP_KEYWORDS
+// The preprocessor's output is what gets rewritten, so each word stands for itself.
+#undef __global__
+#undef __aicore__
+#define __global__ __global__
+#define __aicore__ __aicore__
+#define __vector__ __vector__
+#define __cube__ __cube__
+#define __mix__(...) __mix__(__VA_ARGS__)
+#define __schedmode__(...) __schedmode__(__VA_ARGS__)
+#define KERNEL_TASK_TYPE(...) KERNEL_TASK_TYPE(__VA_ARGS__)
+#define KERNEL_TASK_TYPE_DEFAULT(...) KERNEL_TASK_TYPE_DEFAULT(__VA_ARGS__)
+#endif
+
+#define __kfc_workspace__
+#define __disable_kernel_type_autoinfer__

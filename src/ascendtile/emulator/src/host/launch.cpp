@@ -1,0 +1,82 @@
+// Starts a kernel: for Python on the stream that it made, and for a program on one made here.
+#include "machine/launch.h"
+
+#include <cstring>
+
+#include "host/memory.h"
+#include "host/reporting.h"
+#include "host/settings.h"
+#include "tikicpulib.h"
+
+namespace ascendtile {
+namespace {
+
+constexpr int64_t kMaxBlocks = 65535;
+// By `KernelMetaType`.
+constexpr Launch::Shape kShapes[] = {{0, 1}, {1, 0}, {0, 1}, {1, 0}, {1, 1}, {1, 2}};
+
+thread_local KernelTraits described;
+std::atomic<KernelMetaType> chosenType = KERNEL_TYPE_MAX;
+
+KernelTraits Enquire(const KernelCall& call) {
+  described = {KERNEL_TYPE_AIV_ONLY, false, true, ""};
+  call.body(call.context);
+  KernelTraits traits = described;
+  if (!traits.declared && chosenType != KERNEL_TYPE_MAX) traits.type = chosenType;
+  return traits;
+}
+
+Outcome Refusal(const KernelCall& call, std::string cause) {
+  Outcome outcome;
+  outcome.fault = Report{Name(Fault::kIllegal), {call.site, std::move(cause)}};
+  return outcome;
+}
+
+Outcome Run(const Stream& stream, const KernelCall& call, KernelMetaType type) {
+  if (call.blocks < 1 || call.blocks > kMaxBlocks) {
+    return Refusal(call, Format("a launch has 1 to %d blocks, not %lld", int(kMaxBlocks),
+                                static_cast<long long>(call.blocks)));
+  }
+  if (type >= std::size(kShapes)) return Refusal(call, "this kernel's type is not one that dav-2201 has");
+  return Launch(stream, kShapes[type], call.blocks, call.body, call.context, call.site).Run();
+}
+
+void RunForPython(const KernelCall& call, const KernelTraits& traits) {
+  Stream& stream = *static_cast<Stream*>(call.stream);
+  const Outcome outcome = Run(stream, call, traits.type);
+  if (!outcome.IsEmpty()) stream.outcome = strdup(outcome.ToJson().c_str());
+}
+
+// The program's own stream is never read: it may be null, or another runtime's.
+void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
+  const std::vector<Stretch> memory = GlobalMemory(call, traits.parameters);
+  std::vector<Region> regions;
+  for (const Stretch& stretch : memory)
+    regions.push_back({stretch.begin, stretch.bytes, stretch.name.c_str(), stretch.writable});
+  Stream stream = StreamFromEnvironment();
+  stream.regions = regions.data();
+  stream.regionCount = regions.size();
+  Publish(Run(stream, call, traits.type));
+}
+
+}  // namespace
+
+bool Describe(const KernelTraits& traits) {
+  if (Core::Running()) return false;
+  described = traits;
+  return true;
+}
+
+void StartKernel(const KernelCall& call) {
+  if (Core* core = Core::Running())
+    core->Fail(Fault::kIllegal, {call.site, "only the host can launch a kernel"});
+  (ThisBuild() ? RunForProgram : RunForPython)(call, Enquire(call));
+}
+
+}  // namespace ascendtile
+
+void AscendC::SetKernelMode(KernelMode mode) {
+  constexpr KernelMetaType kTypes[] = {KERNEL_TYPE_MIX_AIC_1_2, KERNEL_TYPE_AIC_ONLY, KERNEL_TYPE_AIV_ONLY,
+                                       KERNEL_TYPE_MIX_AIC_1_1};
+  ascendtile::chosenType = kTypes[int(mode)];
+}

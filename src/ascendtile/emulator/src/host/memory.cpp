@@ -1,0 +1,205 @@
+#include "host/memory.h"
+
+#include <algorithm>
+#include <cinttypes>
+#include <cstdio>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "host/errors.h"
+#include "host/reporting.h"
+#include "host/settings.h"
+#include "machine/pages.h"
+#include "tikicpulib.h"
+
+namespace ascendtile {
+namespace {
+
+enum class Side { kHost, kDevice };
+
+struct Allocation {
+  Side side;
+  Stretch stretch;
+  std::unique_ptr<Pages> pages;
+};
+
+// By address. It is never destroyed, since the destructors of a program's globals may free memory.
+std::map<uint64_t, Allocation>& Allocations() {
+  static auto* allocations = new std::map<uint64_t, Allocation>;
+  return *allocations;
+}
+std::mutex mutex;
+
+aclError Allocate(const char* call, Side side, void** memory, size_t bytes, Site site) {
+  // More than any chip has. It also keeps the rounding to pages from overflowing.
+  constexpr size_t kLimit = size_t(1) << 40;
+  if (!memory) return Reject(ACL_ERROR_INVALID_PARAM, Format("%s was given a null pointer", call), site);
+  *memory = nullptr;
+  if (!bytes) return Reject(ACL_ERROR_INVALID_PARAM, Format("%s cannot allocate 0 bytes", call), site);
+  std::unique_ptr<Pages> pages;
+  try {
+    if (bytes < kLimit) pages = std::make_unique<Pages>(bytes);
+  } catch (const std::bad_alloc&) {
+  }
+  if (!pages)
+    return Reject(ACL_ERROR_RT_MEMORY_ALLOCATION, Format("%s cannot allocate %zu bytes", call, bytes), site);
+  *memory = pages->data();
+  const Stretch stretch{uint64_t(*memory), bytes,
+                        Format("the memory allocated at %s:%d", site.file, site.line)};
+  const std::lock_guard lock(mutex);
+  Allocations().emplace(stretch.begin, Allocation{side, stretch, std::move(pages)});
+  return ACL_SUCCESS;
+}
+
+aclError Free(const char* call, Side side, void* memory) {
+  if (!memory) return ACL_ERROR_INVALID_PARAM;
+  const std::lock_guard lock(mutex);
+  const auto found = Allocations().find(uint64_t(memory));
+  if (found == Allocations().end() || found->second.side != side) {
+    return Reject(ACL_ERROR_RT_PARAM_INVALID,
+                  Format("%s was given memory that is already free, or is not its to free", call));
+  }
+  Allocations().erase(found);
+  return ACL_SUCCESS;
+}
+
+std::optional<Stretch> FindAllocation(const void* pointer) {
+  const std::lock_guard lock(mutex);
+  auto found = Allocations().upper_bound(uint64_t(pointer));
+  if (found == Allocations().begin() || !(--found)->second.stretch.Holds(uint64_t(pointer))) return {};
+  return found->second.stretch;
+}
+
+// Memory that we did not allocate has no known size, and is taken on trust.
+aclError CheckAccess(const char* call, const char* verb, const void* pointer, size_t bytes, Site site) {
+  if (!pointer) return Reject(ACL_ERROR_INVALID_PARAM, Format("%s %s a null pointer", call, verb), site);
+  const std::optional<Stretch> stretch = FindAllocation(pointer);
+  const uint64_t offset = stretch ? uint64_t(pointer) - stretch->begin : 0;
+  if (!stretch || bytes <= stretch->bytes - offset) return ACL_SUCCESS;
+  Raise({Name(Fault::kOutOfBounds),
+         {site, Format("%s %s bytes %" PRIu64 " to %" PRIu64 " of %s, which has %" PRIu64, call, verb, offset,
+                       offset + bytes, stretch->name.c_str(), stretch->bytes)}});
+  return ACL_ERROR_RT_PARAM_INVALID;
+}
+
+aclError CheckWrite(const char* call, void* dst, size_t dstBytes, size_t bytes, Site site) {
+  if (bytes <= dstBytes) return CheckAccess(call, "writes", dst, bytes, site);
+  return Reject(ACL_ERROR_INVALID_PARAM,
+                Format("%s does nothing: %zu bytes are more than its limit of %zu", call, bytes, dstBytes),
+                site);
+}
+
+// The run of the process's mappings that holds an address. Nothing else is known of a foreign pointer.
+std::optional<Stretch> FindMapping(uint64_t address) {
+  std::FILE* maps = std::fopen("/proc/self/maps", "re");
+  if (!maps) return {};
+  Stretch run{};
+  uint64_t begin, end;
+  char rights[5];
+  while (std::fscanf(maps, "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]", &begin, &end, rights) == 3) {
+    const bool writable = rights[1] == 'w';
+    if (rights[0] != 'r') continue;
+    if (begin == run.begin + run.bytes && writable == run.writable) {
+      run.bytes += end - begin;
+    } else if (begin <= address) {
+      run = {begin, end - begin, {}, writable};
+    } else {
+      break;
+    }
+  }
+  std::fclose(maps);
+  if (address - run.begin >= run.bytes) return {};
+  return Stretch{address, run.begin + run.bytes - address, {}, run.writable};
+}
+
+std::string NextName(const char*& names, uint32_t index) {
+  const std::string name(names, std::strcspn(names, ","));
+  names += name.size() + (names[name.size()] == ',');
+  return name.empty() ? Format("argument %u", index + 1) : name;
+}
+
+}  // namespace
+
+std::vector<Stretch> GlobalMemory(const KernelCall& call, const char* parameters) {
+  std::vector<Stretch> stretches;
+  {
+    const std::lock_guard lock(mutex);
+    for (const auto& [address, allocation] : Allocations()) {
+      if (allocation.side == Side::kDevice) stretches.push_back(allocation.stretch);
+    }
+  }
+  const size_t allocated = stretches.size();
+  for (uint32_t index = 0; index < call.argumentCount; ++index) {
+    const std::string name = NextName(parameters, index);
+    const uint64_t address = uint64_t(call.pointers[index]);
+    const auto holder = std::find_if(stretches.begin(), stretches.begin() + allocated,
+                                     [&](const Stretch& stretch) { return stretch.Holds(address); });
+    if (holder != stretches.begin() + allocated) {
+      if (holder->begin == address) holder->name = name;
+    } else if (address && ThisBuild()->isLibrary) {
+      if (std::optional<Stretch> foreign = FindMapping(address)) {
+        foreign->name = name;
+        stretches.push_back(*foreign);
+      }
+    }
+  }
+  return stretches;
+}
+
+}  // namespace ascendtile
+
+using namespace ascendtile;
+
+aclError aclrtMalloc(void** memory, size_t bytes, aclrtMemMallocPolicy, Site site) {
+  return Allocate("aclrtMalloc", Side::kDevice, memory, bytes, site);
+}
+
+aclError aclrtMallocAlign32(void** memory, size_t bytes, aclrtMemMallocPolicy, Site site) {
+  return Allocate("aclrtMallocAlign32", Side::kDevice, memory, RoundUp(bytes, 32), site);
+}
+
+aclError aclrtMallocHost(void** memory, size_t bytes, Site site) {
+  return Allocate("aclrtMallocHost", Side::kHost, memory, bytes, site);
+}
+
+aclError aclrtFree(void* memory) { return Free("aclrtFree", Side::kDevice, memory); }
+aclError aclrtFreeHost(void* memory) { return Free("aclrtFreeHost", Side::kHost, memory); }
+
+// CANN tells the direction from the pointers, whatever kind is named.
+aclError aclrtMemcpy(void* dst, size_t dstBytes, const void* src, size_t bytes, aclrtMemcpyKind, Site site) {
+  if (!bytes) return ACL_SUCCESS;
+  if (aclError error = CheckWrite("aclrtMemcpy", dst, dstBytes, bytes, site)) return error;
+  if (aclError error = CheckAccess("aclrtMemcpy", "reads", src, bytes, site)) return error;
+  std::memmove(dst, src, bytes);
+  return ACL_SUCCESS;
+}
+
+aclError aclrtMemcpy2d(void* dst, size_t dstPitch, const void* src, size_t srcPitch, size_t width,
+                       size_t height, aclrtMemcpyKind, Site site) {
+  constexpr const char* kCall = "aclrtMemcpy2d";
+  if (!width || !height) return ACL_SUCCESS;
+  if (width > dstPitch || width > srcPitch)
+    return Reject(ACL_ERROR_INVALID_PARAM, "aclrtMemcpy2d does nothing: a row is wider than its pitch", site);
+  if (aclError error = CheckAccess(kCall, "writes", dst, (height - 1) * dstPitch + width, site)) return error;
+  if (aclError error = CheckAccess(kCall, "reads", src, (height - 1) * srcPitch + width, site)) return error;
+  for (size_t row = 0; row < height; ++row)
+    std::memmove(static_cast<char*>(dst) + row * dstPitch, static_cast<const char*>(src) + row * srcPitch,
+                 width);
+  return ACL_SUCCESS;
+}
+
+aclError aclrtMemset(void* dst, size_t dstBytes, int32_t value, size_t bytes, Site site) {
+  if (aclError error = CheckWrite("aclrtMemset", dst, dstBytes, bytes, site)) return error;
+  std::memset(dst, value, bytes);
+  return ACL_SUCCESS;
+}
+
+void* AscendC::GmAlloc(size_t bytes, Site site) {
+  void* memory = nullptr;
+  if (bytes) Allocate("GmAlloc", Side::kDevice, &memory, bytes, site);
+  return memory;
+}
+
+void AscendC::GmFree(void* memory) { Free("GmFree", Side::kDevice, memory); }

@@ -1,0 +1,67 @@
+#include "host/reporting.h"
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "machine/names.h"
+
+namespace ascendtile {
+namespace {
+
+// Without its indentation; empty if the file cannot be read.
+std::string SourceLine(Site site) {
+  std::FILE* file = site.file ? std::fopen(site.file, "r") : nullptr;
+  if (!file) return {};
+  std::string text;
+  for (int line = 1, c; line <= site.line && (c = std::fgetc(file)) != EOF; line += c == '\n') {
+    if (line == site.line) text += char(c);
+  }
+  std::fclose(file);
+  text.erase(text.find_last_not_of(" \t\r\n") + 1);
+  return text.erase(0, text.find_first_not_of(" \t"));
+}
+
+std::string NameTensor(const Remark& remark) {
+  constexpr std::string_view kSlot = "{tensor}";
+  std::string text = remark.text;
+  const size_t at = text.find(kSlot);
+  if (!remark.tensor || at == std::string::npos) return text;
+  if (remark.tensor->space == Space::kGm) return text.replace(at, kSlot.size(), "its GM tensor");
+  const unsigned long long origin = remark.tensor->origin;
+  return text.replace(at, kSlot.size(),
+                      Format("the %s tensor at address %llu", Name(remark.tensor->space), origin));
+}
+
+std::string Render(const Remark& remark, const std::string& label) {
+  const std::string message = label + ": " + NameTensor(remark) + "\n";
+  if (!remark.site.file) return message;
+  const std::string source = SourceLine(remark.site);
+  return Format("%s:%d: ", remark.site.file, remark.site.line) + message +
+         (source.empty() ? "" : "    " + source + "\n");
+}
+
+void Print(const Report& report, const char* severity) {
+  std::string text = Render(report.cause, Format("%s[%s]", severity, report.kind));
+  for (const Remark& note : report.notes) text += Render(note, "note");
+  if (!report.remedy.empty()) text += "remedy: " + report.remedy + "\n";
+  std::fflush(stdout);
+  std::fputs(text.c_str(), stderr);
+}
+
+}  // namespace
+
+void Warn(const Report& report) { Print(report, "warning"); }
+
+void Abort(const Report& report) {
+  Print(report, "error");
+  std::exit(1);
+}
+
+void Raise(const Report& report) { Abort(report); }
+
+void Publish(const Outcome& outcome) {
+  std::fwrite(outcome.output.data(), 1, outcome.output.size(), stdout);
+  if (outcome.fault) Raise(*outcome.fault);
+}
+
+}  // namespace ascendtile

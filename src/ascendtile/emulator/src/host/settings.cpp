@@ -1,0 +1,68 @@
+#include "host/settings.h"
+
+#include <sched.h>
+
+#include <cctype>
+#include <cstdlib>
+
+#include "host/reporting.h"
+
+extern "C" __attribute__((weak, visibility("hidden"))) const ascendtile::BuildRecord* ascendtile_build();
+
+namespace ascendtile {
+namespace {
+
+constexpr uint64_t kMaxThreads = 1024;
+
+std::string Lowered(const char* text) {
+  std::string lowered;
+  for (; text && *text; ++text) {
+    if (!std::isspace(uint8_t(*text))) lowered += char(std::tolower(uint8_t(*text)));
+  }
+  return lowered;
+}
+
+[[noreturn]] void Refuse(const char* variable, const std::string& allowed) {
+  Abort({"config", {{}, Format("%s is '%s'", variable, std::getenv(variable))}, {}, "set it to " + allowed});
+}
+
+uint64_t Number(const char* variable, uint64_t low, uint64_t high, uint64_t otherwise) {
+  const std::string text = Lowered(std::getenv(variable));
+  if (text.empty()) return otherwise;
+  const bool isDecimal = text.size() < 20 && text.find_first_not_of("0123456789") == std::string::npos;
+  const uint64_t value = std::strtoull(text.c_str(), nullptr, 10);
+  if (isDecimal && low <= value && value <= high) return value;
+  Refuse(variable, std::to_string(low) + " to " + std::to_string(high));
+}
+
+uint64_t CpuCount() {
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof(cpus), &cpus) ? 1 : CPU_COUNT(&cpus);
+}
+
+}  // namespace
+
+const BuildRecord* ThisBuild() { return ascendtile_build ? ascendtile_build() : nullptr; }
+
+const NamedChip& CurrentChip() {
+  const BuildRecord* build = ThisBuild();
+  if (!build) Abort({"unsupported", {{}, "only a program built by `ascendtile cc` can ask about the chip"}});
+  const std::string wanted = Lowered(std::getenv("ASCENDTILE_CHIP"));
+  if (wanted.empty()) return build->chips[0];
+  std::string known;
+  for (const NamedChip* chip = build->chips; chip != build->chips + build->chipCount; ++chip) {
+    const std::string name = Lowered(chip->name);
+    if (name == wanted || name == "ascend" + wanted || Lowered(chip->platform) == wanted) return *chip;
+    known += (known.empty() ? "one of " : ", ") + std::string(chip->name);
+  }
+  Refuse("ASCENDTILE_CHIP", known);
+}
+
+Stream StreamFromEnvironment() {
+  Stream stream{};
+  stream.chip = CurrentChip().chip;
+  stream.threads = Number("ASCENDTILE_THREADS", 1, kMaxThreads, CpuCount());
+  return stream;
+}
+
+}  // namespace ascendtile

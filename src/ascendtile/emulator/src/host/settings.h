@@ -1,0 +1,29 @@
+// What a program built by `ascendtile cc` is told by its build and by the environment.
+#pragma once
+
+#include "machine/stream.h"
+
+namespace ascendtile {
+
+struct NamedChip {
+  const char* name;
+  const char* platform;
+  Chip chip;
+};
+
+// `runtime/programs/linking.py` writes one into each program and library.
+struct BuildRecord {
+  const NamedChip* chips;  // The first is the default.
+  uint32_t chipCount;
+  bool isLibrary;
+};
+
+// Null in the runtime that Python loads, where each launch brings its own `Stream`.
+const BuildRecord* ThisBuild();
+
+const NamedChip& CurrentChip();
+
+// A stream with no memory yet. The environment is read each time, so a program may set it late.
+Stream StreamFromEnvironment();
+
+}  // namespace ascendtile

@@ -1,0 +1,86 @@
+"""What `ascendtile cc` does."""
+
+import re
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from ascendtile.ascendc import Kernel
+from ascendtile.ascendc.kernels import find_kernels
+from ascendtile.ascendc.scanning import Source, mask
+from ascendtile.ascendc.units import Scan
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.runtime.toolchains.compiler import Compiler, find_host_compiler
+from ascendtile.runtime.toolchains.emulator import LANGUAGE_FLAGS
+
+from .linking import archive, link
+from .objects import compile_units
+from .options import Options, Product
+from .preparing import Unit, finish, preprocess
+
+# As a kernel's, but host code may throw.
+_FLAGS = (*LANGUAGE_FLAGS, "-O1", "-ffp-contract=off", "-w")
+
+
+def build(options: Options) -> None:
+    compiler = find_host_compiler()
+    units = _prepare_all(compiler, options)
+    with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
+        folder = Path(scratch)
+        objects = compile_units(compiler, units, folder, [*_FLAGS, *options.compiler])
+        if options.product is Product.OBJECT:
+            for source, made in zip(options.sources, objects, strict=True):
+                _deliver(made, options.output or Path(f"{source.stem}.o"))
+            return
+        output = options.output or Path(options.product.value)
+        if options.product is Product.ARCHIVE:
+            _deliver(archive(objects, options, folder), output)
+        else:
+            _deliver(link(objects, options, output.name, folder), output)
+
+
+def _prepare_all(compiler: Compiler, options: Options) -> list[Unit]:
+    def flags(path: Path) -> list[str]:
+        is_ascendc = options.all_ascendc or path.suffix in (".asc", ".cce")
+        standard = [flag for flag in options.compiler if flag.startswith("-std=")]
+        return [*options.preprocessor, *standard, *(["-DASCENDTILE_ASC"] if is_ascendc else [])]
+
+    @cache
+    def all_kernels() -> list[Kernel]:
+        return [kernel for path in options.sources for kernel in _kernels_in(compiler, path, flags(path))]
+
+    scans = [preprocess(compiler, path, flags(path), all_kernels) for path in options.sources]
+    wanted = {name for scan in scans for name in re.findall(r"aclrtlaunch_(\w+)", scan.source.code)}
+    return [finish(scan, options.auto_sync, _exported(scan, wanted, options.product)) for scan in scans]
+
+
+def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequence[Kernel]:
+    """A file that includes a launch header cannot be preprocessed yet, so it is read as it stands."""
+    with suppress(Error):
+        return preprocess(compiler, path, flags).kernels
+    text = path.read_text(errors="replace")
+    return find_kernels(Source(text, mask(text)))
+
+
+def _exported(scan: Scan, wanted: set[str], product: Product) -> list[Kernel]:
+    """The kernels that `ACLRT_LAUNCH_KERNEL` may name, here or in whatever is linked later."""
+    counts = Counter(kernel.name for kernel in scan.kernels)
+    plain = [kernel for kernel in scan.kernels if counts[kernel.name] == 1 and not kernel.is_template]
+    return [kernel for kernel in plain if kernel.name in wanted or product is not Product.PROGRAM]
+
+
+def _deliver(made: Path, output: Path) -> None:
+    try:
+        # A new file, so that a process which has the old one loaded is not disturbed.
+        if output.is_file():
+            output.unlink()
+        with made.open("rb") as source, output.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        if output.is_file():
+            shutil.copymode(made, output)
+    except OSError as error:
+        raise Error(Kind.ARGUMENT, f"cannot write {output}: {error.strerror}") from None

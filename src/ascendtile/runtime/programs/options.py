@@ -1,0 +1,149 @@
+"""Reads a command line that was written for BiSheng."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from pathlib import Path
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import DEFAULT_CHIP, Chip, find_chip
+
+
+class Product(Enum):
+    PROGRAM = "a.out"
+    LIBRARY = "a.so"
+    OBJECT = ".o"
+    ARCHIVE = "a.a"
+
+
+class UsageError(Error):
+    """The command line itself is wrong."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(Kind.ARGUMENT, cause)
+
+
+@dataclass(slots=True)
+class Options:
+    sources: list[Path] = field(default_factory=list)
+    output: Path | None = None
+    product: Product = Product.PROGRAM
+    chip: Chip = DEFAULT_CHIP
+    auto_sync: bool = True
+    all_ascendc: bool = False
+    """Whether `.cpp` files, like `.asc` ones, have BiSheng's own types without including anything."""
+    preprocessor: list[str] = field(default_factory=list)
+    compiler: list[str] = field(default_factory=list)
+    linker: list[str] = field(default_factory=list)
+    """Flags, objects and libraries, in the order given."""
+
+
+_PRODUCTS = {
+    **dict.fromkeys(("-shared", "--shared"), Product.LIBRARY),
+    **dict.fromkeys(("-c", "-dc"), Product.OBJECT),
+    **dict.fromkeys(("-lib", "--cce-build-static-lib"), Product.ARCHIVE),
+}
+_SOURCE_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx", ".cce")
+_LINKED = re.compile(r".*\.(?:o|a|so(?:\.\d+)*)")
+_WITH_VALUE = re.compile(
+    r"(-isystem|-iquote|-include|-mllvm|-Xlinker|-Xaicore-\w+|-[oIDULlx])(.*)", re.DOTALL
+)
+_LONG = re.compile(r"--(npu-arch|npu-soc|cce-aicore-arch|cce-soc-version|cce-auto-sync|run-mode)(?:=(.*))?")
+_FOR_COMPILER = re.compile(r"-O[0-3sg]?|-g\w*|-std=.+|-fvisibility=\w+|-fopenmp|--coverage")
+# Warnings, and switches that bear only on the chip's code or are always on here.
+_IGNORED = re.compile(r"-[Wwfm].*|--?cce-.*|--asc-.*|--sanitizer|-pthread|-pipe|-pedantic|-s")
+# The emulator stands in for these.
+_CANN_LIBRARY = re.compile(
+    r"ascendcl|ascendc_runtime|acl_rt|runtime(?:_camodel)?|tiling_api|platform|register|graph_base|c_sec"
+    r"|profapi|msprofiler|unified_dlog|mmpa|ascend_dump|error_manager|ascend_hal|ascendalog|nnopbase"
+)
+
+
+def parse_options(arguments: Sequence[str]) -> Options:
+    options, rest = Options(), iter(arguments)
+    for argument in rest:
+        if argument in _PRODUCTS:
+            options.product = _PRODUCTS[argument]
+        elif not argument.startswith("-"):
+            _add_file(options, argument)
+        elif found := _LONG.fullmatch(argument):
+            bare = found[2] is None and found[1] != "cce-auto-sync"
+            _set_long(options, found[1], _value(argument, rest) if bare else found[2] or "on")
+        elif argument.startswith("-Wl,") or argument in ("-rdynamic", "-static-libstdc++", "-static-libgcc"):
+            options.linker.append(argument)
+        elif _FOR_COMPILER.fullmatch(argument):
+            options.compiler.append(argument)
+        elif found := _WITH_VALUE.fullmatch(argument):
+            _set_short(options, found[1], found[2] or _value(argument, rest))
+        elif argument == "--enable-simt":
+            raise Error(Kind.UNSUPPORTED, "SIMT needs dav-3510, and the emulator is a dav-2201")
+        elif not _IGNORED.fullmatch(argument):
+            raise UsageError(f"unknown option {argument}")
+    _check(options)
+    return options
+
+
+def _value(option: str, rest: Iterator[str]) -> str:
+    value = next(rest, None)
+    if value is None:
+        raise UsageError(f"{option} needs a value")
+    return value
+
+
+def _add_file(options: Options, name: str) -> None:
+    path = Path(name)
+    if not path.is_file():
+        raise Error(Kind.ARGUMENT, f"{name} is not a file")
+    if _LINKED.fullmatch(name):
+        options.linker.append(str(path.absolute()))
+    elif path.suffix in _SOURCE_SUFFIXES or options.all_ascendc:
+        options.sources.append(path)
+    else:
+        known = ", ".join(_SOURCE_SUFFIXES)
+        raise Error(
+            Kind.ARGUMENT, f"cannot tell what {name} is", remedy=f"name a source {known}, or pass -x asc"
+        )
+
+
+def _set_short(options: Options, option: str, value: str) -> None:
+    if option == "-o":
+        options.output = Path(value)
+    elif option == "-x":
+        options.all_ascendc |= value in ("asc", "cce")
+    elif option in ("-D", "-U"):
+        options.preprocessor.append(option + value)
+    elif option == "-include":
+        options.preprocessor += option, str(Path(value).absolute()) if Path(value).exists() else value
+    elif option in ("-I", "-isystem", "-iquote"):
+        # A system header would be taken for one that has no kernels.
+        options.preprocessor += "-iquote" if option == "-iquote" else "-I", str(Path(value).absolute())
+    elif option in ("-L", "-Xlinker") or (option == "-l" and not _CANN_LIBRARY.fullmatch(value)):
+        options.linker += option, value
+
+
+def _set_long(options: Options, option: str, value: str) -> None:
+    if option in ("npu-soc", "cce-soc-version"):
+        options.chip = find_chip(re.sub(r"(?<=910_93)\d+", "", value))
+    elif option == "cce-auto-sync":
+        if value not in ("on", "off", "true", "false"):
+            raise UsageError(f"--cce-auto-sync is on or off, not {value!r}")
+        options.auto_sync = value in ("on", "true")
+    elif option == "run-mode":
+        if value not in ("npu", "sim", "cpu"):
+            raise UsageError(f"--run-mode is npu, sim or cpu, not {value!r}")
+        options.preprocessor += ("-DASCENDC_CPU_DEBUG=1", "-D__CCE_KT_TEST__=1") if value == "cpu" else ()
+    elif not re.fullmatch(r"dav-(?:2201|c220(?:-vec|-cube)?)", value):
+        raise Error(
+            Kind.UNSUPPORTED, f"the emulator is a dav-2201, not a {value}", remedy="build for dav-2201"
+        )
+
+
+def _check(options: Options) -> None:
+    inputs = [*options.sources, *(Path(item) for item in options.linker if _LINKED.fullmatch(item))]
+    if not (options.sources if options.product is Product.OBJECT else inputs):
+        raise UsageError("no source was given")
+    if options.product is Product.OBJECT and options.output and len(options.sources) > 1:
+        raise UsageError("-c with -o takes one source")
+    if options.output and any(options.output.resolve() == path.resolve() for path in inputs):
+        raise UsageError(f"the output would overwrite the input {options.output}")
