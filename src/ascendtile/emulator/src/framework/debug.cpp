@@ -2,6 +2,8 @@
 #include "ascendtile/framework/debug.h"
 
 #include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
 
 #include "instructions/call.h"
 #include "instructions/simd.h"
@@ -60,9 +62,12 @@ std::string Render(const char* format, const PrintArg* args, size_t count) {
   return text;
 }
 
-std::string Show(DType dtype, const uint8_t* element) {
+std::string Show(DType dtype, const uint8_t* elements, uint64_t index) {
   using simd::LoadRaw;
+  const uint8_t* element = elements + index * Bits(dtype) / 8;
   switch (dtype) {
+    case DType::kI4:
+      return std::to_string(int4b_t(*element >> index % 2 * 4));
     case DType::kF16:
       return std::to_string(float(LoadRaw<half>(element)));
     case DType::kBF16:
@@ -100,7 +105,7 @@ void ShowAxis(std::string& text, const Access& tensor, const DumpRequest& reques
   for (uint32_t at = 0; at < request.shape[axis] && text.size() < kOutputLimit; ++at) {
     if (at) text += innermost ? ", " : ",\n" + std::string(axis + 1, ' ');
     if (innermost) {
-      text += next < request.count ? Show(dtype, tensor.host + next * Bytes(dtype)) : "-";
+      text += next < request.count ? Show(dtype, tensor.host, next) : "-";
       ++next;
     } else {
       ShowAxis(text, tensor, request, axis + 1, next);
@@ -123,30 +128,53 @@ void ExecuteDump(const Instruction& instruction) {
 }  // namespace
 
 void Print(const char* format, const PrintArg* args, size_t count, Site site) {
-  Core& core = Core::Current();
-  core.Pin(core.Pin(site));  // Lets Ctrl-C stop a loop that only prints.
-  Append(core, Render(format, args, count));
+  Core* core = Core::Running();
+  if (!core) return void(std::fputs(Render(format, args, count).c_str(), stdout));
+  core->Pin(core->Pin(site));  // Lets Ctrl-C stop a loop that only prints.
+  Append(*core, Render(format, args, count));
 }
 
+void PrintTime(uint32_t label, Site site) {
+  const PrintArg args[] = {label, SystemTicks()};
+  Print("TimeStamp: desc=%u, cycle=%d\n", args, 2, site);
+}
+
+// Host code shares the macro with device code, and ends as the C library's `assert` would end it.
 void FailAssertion(const char* format, const PrintArg* args, size_t count, Site site) {
   std::string text = Render(format, args, count);
   while (!text.empty() && text.back() == '\n') text.pop_back();
-  Core& core = Core::Current();
-  core.Fail(Fault::kAssertion, {core.Attribute(site), std::move(text)});
+  if (Core* core = Core::Running()) core->Fail(Fault::kAssertion, {core->Attribute(site), std::move(text)});
+  std::fflush(stdout);
+  std::fprintf(stderr, "%s:%d: error[%s]: %s\n", site.file, site.line, Name(Fault::kAssertion), text.c_str());
+  std::abort();
 }
 
-void Dump(const Operand& tensor, uint32_t label, uint32_t count, const uint32_t* shape, uint32_t rank,
-          Site site) {
+void Dump(const Operand& tensor, uint32_t label, uint32_t count, const AscendC::ShapeInfo& shape, Site site) {
   Call call("DumpTensor", PIPE_S, site);
   call.RequireIn(tensor, {Space::kUb, Space::kGm, Space::kL1, Space::kL0C});
+  call.RequireRange("shapeDim", shape.shapeDim, 0, K_MAX_SHAPE_DIM);
   if (!call.core.Has(tensor.space)) return;
-  DumpRequest request{label, count, std::max(rank, 1u), {count}};
-  std::copy_n(shape, rank, request.shape);
+  DumpRequest request{label, count, std::max<uint32_t>(shape.shapeDim, 1), {count}};
+  std::copy_n(shape.shape, shape.shapeDim, request.shape);
   // CANN's DumpTensor drains the pipes before and after it copies.
   Barrier(PIPE_ALL, site);
-  call.Add(Mode::kRead, tensor, {uint64_t(count) * Bytes(tensor.dtype)}, 1);
+  call.Add(Mode::kRead, tensor, {CeilDiv(uint64_t(count) * Bits(tensor.dtype), 8)}, 1);
   call.Issue(0, ExecuteDump, request);
   Barrier(PIPE_ALL, site);
 }
 
+void DumpAt(Space space, const void* pointer, DType dtype, uint32_t label, uint32_t count, Site site) {
+  uint64_t address = reinterpret_cast<uint64_t>(pointer);
+  if (space == Space::kUb)
+    address = reinterpret_cast<uint64_t>(ResolveUbAddress(address)) -
+              reinterpret_cast<uint64_t>(ResolveUbAddress(0));
+  Dump({address, address, count * Bytes(dtype), space, dtype}, label, count, {}, site);
+}
+
 }  // namespace ascendtile
+
+#ifdef __GLIBC__
+void ascendtile_assert_fail(const char* condition, const char* file, unsigned line, const char*) noexcept {
+  ascendtile::AssertionFailed({file, int(line)}, condition);
+}
+#endif

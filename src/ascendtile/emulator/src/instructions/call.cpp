@@ -4,6 +4,28 @@
 
 namespace ascendtile {
 
+void Call::Fail(Fault fault, std::string text, std::string remedy) {
+  text.insert(0, std::string(record.name) + " ");
+  core.Fail(fault, {record.site, std::move(text)}, std::move(remedy));
+}
+
+void Call::CheckWatches() {
+  for (const UbWatch& watch : core.registers.watches) {
+    for (int at = 0; at < record.accessCount; ++at) {
+      const Access& access = record.accesses[at];
+      const bool reads = access.mode != Mode::kWrite && watch.readers >> record.pipe & 1;
+      const bool writes = access.mode != Mode::kRead && watch.writers >> record.pipe & 1;
+      if (access.operand.space != Space::kUb || !(reads || writes)) continue;
+      ForEachRun(record, access, [&](int64_t offset, uint64_t bytes) {
+        const uint64_t begin = access.operand.address + offset;
+        if (begin >= watch.end || begin + bytes <= watch.begin) return;
+        Refuse(Format("%s bytes %u to %u of UB, which CheckLocalMemoryIA is watching",
+                      writes ? "writes within" : "reads within", watch.begin, watch.end));
+      });
+    }
+  }
+}
+
 void Call::RefuseRange(const char* parameter, int64_t value, int64_t low, int64_t high) {
   Refuse(Format("takes a %s of %" PRId64 " to %" PRId64 ", not %" PRId64, parameter, low, high, value));
 }
@@ -31,12 +53,8 @@ void FillWith(uint8_t* dst, size_t bytes, uint64_t value, uint32_t size) {
 }
 
 void CopyRuns(const Instruction& instruction) {
-  const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
-  const Axis* axes = src.pattern.axes;
-  for (uint32_t k = 0; k < axes[2].count; ++k)
-    for (uint32_t j = 0; j < axes[1].count; ++j)
-      for (uint32_t i = 0; i < axes[0].count; ++i)
-        std::memmove(dst.At(i, j, k), src.At(i, j, k), src.pattern.run);
+  ForEachRunPair(instruction,
+                 [](uint8_t* to, const uint8_t* from, uint64_t bytes) { std::memmove(to, from, bytes); });
 }
 
 }  // namespace ascendtile

@@ -15,10 +15,10 @@ class Call {
   // Whether this core does the work: false where a call is meant for the other kind of core.
   bool Serves(Space space) { return core.Serves(record, space); }
 
-  // Raises `illegal`, with the call's name in front of the text.
+  // Raises a fault, with the call's name in front of the text.
+  [[noreturn]] __attribute__((cold)) void Fail(Fault fault, std::string text, std::string remedy = {});
   [[noreturn]] __attribute__((cold)) void Refuse(std::string text, std::string remedy = {}) {
-    text.insert(0, std::string(record.name) + " ");
-    core.Fail(Fault::kIllegal, {record.site, std::move(text)}, std::move(remedy));
+    Fail(Fault::kIllegal, std::move(text), std::move(remedy));
   }
 
   void RequireRange(const char* parameter, int64_t value, int64_t low, int64_t high) {
@@ -50,6 +50,7 @@ class Call {
   void Issue(uint64_t size, Instruction::Executor execute) {
     record.size = size;
     record.execute = execute;
+    if (core.registers.enabledWatches) CheckWatches();
     core.Issue(record);
   }
 
@@ -63,6 +64,8 @@ class Call {
   Instruction record;
 
  private:
+  // Faults if the record touches UB that `CheckLocalMemoryIA` is watching.
+  void CheckWatches();
   [[noreturn]] void RefuseRange(const char* parameter, int64_t value, int64_t low, int64_t high);
   [[noreturn]] void RefuseSpace(const Operand& operand, Space wanted);
 };
@@ -74,6 +77,16 @@ inline Operand Advance(Operand operand, int64_t bytes) {
 
 // Fills `bytes` bytes with copies of a `size`-byte value.
 void FillWith(uint8_t* dst, size_t bytes, uint64_t value, uint32_t size);
+
+// Calls `visit(to, from, bytes)` for each run of access 1 and the same run of access 0.
+template <typename Visit>
+void ForEachRunPair(const Instruction& instruction, Visit visit) {
+  const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
+  const Axis* axes = src.pattern.axes;
+  for (uint32_t k = 0; k < axes[2].count; ++k)
+    for (uint32_t j = 0; j < axes[1].count; ++j)
+      for (uint32_t i = 0; i < axes[0].count; ++i) visit(dst.At(i, j, k), src.At(i, j, k), src.pattern.run);
+}
 
 // The executor of a plain copy: each run of access 1 goes to the same run of access 0.
 void CopyRuns(const Instruction& instruction);

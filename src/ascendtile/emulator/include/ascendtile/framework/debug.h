@@ -14,6 +14,8 @@ struct PrintArg {
   template <typename Format>
   PrintArg(Float16<Format> real) : kind(kReal), real(float(real)) {}
   template <typename T>
+  PrintArg(const ElementReference<T>& element) : PrintArg(T(element)) {}
+  template <typename T>
   PrintArg(T* pointer) : kind(kInteger), integer(reinterpret_cast<int64_t>(pointer)) {}
   template <typename T>
   PrintArg(T integer) : kind(kInteger), bytes(sizeof(T) < 4 ? 4 : sizeof(T)), integer(int64_t(integer)) {}
@@ -30,8 +32,12 @@ struct PrintArg {
 ASCENDTILE_API void Print(const char* format, const PrintArg* args, size_t count, Site site);
 [[noreturn]] ASCENDTILE_API void FailAssertion(const char* format, const PrintArg* args, size_t count,
                                                Site site);
-ASCENDTILE_API void Dump(const Operand& tensor, uint32_t label, uint32_t count, const uint32_t* shape,
-                         uint32_t rank, Site site);
+ASCENDTILE_API void Dump(const Operand& tensor, uint32_t label, uint32_t count,
+                         const AscendC::ShapeInfo& shape, Site site);
+// Dumps what a pointer into `space` points to.
+ASCENDTILE_API void DumpAt(Space space, const void* address, DType dtype, uint32_t label, uint32_t count,
+                           Site site);
+ASCENDTILE_API void PrintTime(uint32_t label, Site site);
 
 template <typename... Args>
 [[noreturn]] void AssertionFailed(Site site, const char* condition, const char* format = nullptr,
@@ -46,17 +52,42 @@ template <typename... Args>
   ((condition) ? void()                \
                : ::ascendtile::AssertionFailed(::ascendtile::Site::Here(), #condition, ##__VA_ARGS__))
 
-namespace AscendC {
+#undef assert
+#ifdef NDEBUG
+#define assert(...) void()
+#else
+#define assert(...) ascendc_assert(__VA_ARGS__)
+#endif
 
-struct ShapeInfo {
-  ShapeInfo() = default;
-  ShapeInfo(uint8_t rank, const uint32_t extents[]) : shapeDim(rank < 8 ? rank : 8) {
-    for (int axis = 0; axis < shapeDim; ++axis) shape[axis] = extents[axis];
+// <assert.h> takes the macro back whenever it is included. This keeps it from ending the process.
+#ifdef __GLIBC__
+extern "C" ASCENDTILE_API __attribute__((noreturn)) void ascendtile_assert_fail(const char* condition,
+                                                                                const char* file,
+                                                                                unsigned line,
+                                                                                const char*) noexcept;
+#define __assert_fail ascendtile_assert_fail
+#endif
+
+// CANN's own checks, which only its CPU debug mode compiles.
+#ifndef ASSERT
+#define ASSERT(...)
+#endif
+#define ASCENDC_ASSERT(...)
+#define ASCENDC_DEBUG_ASSERT(...)
+#define KERNEL_LOG(...)
+
+#define ASCENDTILE_DUMP(name, space)                                                                   \
+  template <typename T>                                                                                \
+  inline void name(const T* address, uint32_t desc, uint32_t count, ASCENDTILE_SITE) {                 \
+    ascendtile::DumpAt(ascendtile::Space::space, address, ascendtile::kDTypeOf<T>, desc, count, site); \
   }
+ASCENDTILE_DUMP(asc_dump_gm, kGm)
+ASCENDTILE_DUMP(asc_dump_ubuf, kUb)
+ASCENDTILE_DUMP(asc_dump_l1buf, kL1)
+ASCENDTILE_DUMP(asc_dump_cbuf, kL0C)
+#undef ASCENDTILE_DUMP
 
-  uint8_t shapeDim = 0;
-  uint32_t shape[8] = {};
-};
+namespace AscendC {
 
 template <typename... Args>
 inline void printf(ascendtile::Located<const char*> format, Args... args) {
@@ -64,10 +95,34 @@ inline void printf(ascendtile::Located<const char*> format, Args... args) {
   ascendtile::Print(format.value, all, sizeof...(args), format.site);
 }
 
+template <typename... Args>
+inline void PRINTF(ascendtile::Located<const char*> format, Args... args) {
+  AscendC::printf(format, args...);
+}
+
 template <typename T, typename Index>
 inline void DumpTensor(const ascendtile::Tensor<T, Index>& tensor, uint32_t desc, uint32_t dumpSize,
                        const ShapeInfo& info = {}, ASCENDTILE_SITE) {
-  ascendtile::Dump(tensor.operand, desc, dumpSize, info.shape, info.shapeDim, site);
+  ascendtile::Dump(tensor.operand, desc, dumpSize, info, site);
 }
 
+template <typename Tensor>
+inline void DumpAccChkPoint(const Tensor& tensor, uint32_t desc, uint32_t offset, uint32_t dumpSize,
+                            ASCENDTILE_SITE) {
+  ascendtile::Dump(tensor[offset].operand, desc, dumpSize, {}, site);
+}
+
+inline void PrintTimeStamp(uint32_t desc, ASCENDTILE_SITE) { ascendtile::PrintTime(desc, site); }
+
+[[noreturn]] inline void Trap(ASCENDTILE_SITE) {
+  ascendtile::FailAssertion("the kernel called Trap", nullptr, 0, site);
+}
+
+// These mark a stretch for Huawei's profiler, and do nothing without it.
+inline void MetricsProfStart() {}
+inline void MetricsProfStop() {}
+
 }  // namespace AscendC
+
+using AscendC::PRINTF;
+[[noreturn]] inline void trap(ASCENDTILE_SITE) { AscendC::Trap(site); }

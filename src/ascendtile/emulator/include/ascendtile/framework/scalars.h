@@ -1,19 +1,8 @@
-// The chip's scalar types, and the keywords that BiSheng adds to C++.
+// The chip's scalar types.
 #pragma once
 
+#include "ascendtile/framework/keywords.h"
 #include "ascendtile/operand.h"
-
-#define __NPU_ARCH__ 2201
-#define __CCE_AICORE__ 220
-#define __global__
-#define __aicore__
-#define __gm__
-#define __ubuf__
-#define __cbuf__
-#define __ca__
-#define __cb__
-#define __cc__
-#define GM_ADDR __gm__ uint8_t*
 
 namespace ascendtile {
 
@@ -67,14 +56,30 @@ struct Float16 {
   template <typename T, typename = decltype(static_cast<float>(*static_cast<T*>(nullptr)))>
   constexpr Float16(T value) : bits(Format::Narrow(static_cast<float>(value))) {}
   constexpr operator float() const { return Format::Widen(bits); }
+  constexpr float ToFloat() const { return *this; }
+
+  constexpr Float16& operator+=(float other) { return *this = ToFloat() + other; }
+  constexpr Float16& operator-=(float other) { return *this = ToFloat() - other; }
+  constexpr Float16& operator*=(float other) { return *this = ToFloat() * other; }
+  constexpr Float16& operator/=(float other) { return *this = ToFloat() / other; }
 
   uint16_t bits;
+};
+
+// A signed 4-bit integer. A tensor packs two in a byte, the first in the low half.
+struct Int4 {
+  Int4() = default;
+  constexpr Int4(int32_t value) : storage(value & 15) {}
+  constexpr operator int8_t() const { return int8_t((storage ^ 8) - 8); }
+
+  uint8_t storage;
 };
 
 }  // namespace ascendtile
 
 using half = ascendtile::Float16<ascendtile::HalfFormat>;
 using bfloat16_t = ascendtile::Float16<ascendtile::BFloatFormat>;
+using int4b_t = ascendtile::Int4;
 
 // The scalar unit's one floating-point function.
 extern "C" double sqrt(double) noexcept;
@@ -83,32 +88,32 @@ namespace ascendtile {
 
 template <typename T>
 inline constexpr DType kDTypeOf = DType::kOther;
-template <>
-inline constexpr DType kDTypeOf<bool> = DType::kBool;
-template <>
-inline constexpr DType kDTypeOf<int8_t> = DType::kI8;
-template <>
-inline constexpr DType kDTypeOf<uint8_t> = DType::kU8;
-template <>
-inline constexpr DType kDTypeOf<int16_t> = DType::kI16;
-template <>
-inline constexpr DType kDTypeOf<uint16_t> = DType::kU16;
-template <>
-inline constexpr DType kDTypeOf<int32_t> = DType::kI32;
-template <>
-inline constexpr DType kDTypeOf<uint32_t> = DType::kU32;
-template <>
-inline constexpr DType kDTypeOf<int64_t> = DType::kI64;
-template <>
-inline constexpr DType kDTypeOf<uint64_t> = DType::kU64;
-template <>
-inline constexpr DType kDTypeOf<half> = DType::kF16;
-template <>
-inline constexpr DType kDTypeOf<bfloat16_t> = DType::kBF16;
-template <>
-inline constexpr DType kDTypeOf<float> = DType::kF32;
-template <>
-inline constexpr DType kDTypeOf<double> = DType::kF64;
+template <typename T>
+inline constexpr DType kDTypeOf<const T> = kDTypeOf<T>;
+#define ASCENDTILE_DTYPE(T, dtype) \
+  template <>                      \
+  inline constexpr DType kDTypeOf<T> = DType::dtype
+ASCENDTILE_DTYPE(bool, kBool);
+ASCENDTILE_DTYPE(int4b_t, kI4);
+ASCENDTILE_DTYPE(int8_t, kI8);
+ASCENDTILE_DTYPE(uint8_t, kU8);
+ASCENDTILE_DTYPE(int16_t, kI16);
+ASCENDTILE_DTYPE(uint16_t, kU16);
+ASCENDTILE_DTYPE(int32_t, kI32);
+ASCENDTILE_DTYPE(uint32_t, kU32);
+ASCENDTILE_DTYPE(long, kI64);
+ASCENDTILE_DTYPE(unsigned long, kU64);
+ASCENDTILE_DTYPE(long long, kI64);
+ASCENDTILE_DTYPE(unsigned long long, kU64);
+ASCENDTILE_DTYPE(half, kF16);
+ASCENDTILE_DTYPE(bfloat16_t, kBF16);
+ASCENDTILE_DTYPE(float, kF32);
+ASCENDTILE_DTYPE(double, kF64);
+#undef ASCENDTILE_DTYPE
+
+// The room that an element takes in a tensor.
+template <typename T>
+inline constexpr uint32_t kBitsOf = kDTypeOf<T> == DType::kI4 ? 4 : 8 * sizeof(T);
 
 // A scalar's bytes, as an instruction's register holds them.
 template <typename T>
@@ -130,7 +135,6 @@ using Given = typename Identity<T>::Type;
 
 namespace AscendC {
 
-inline float ToFloat(bfloat16_t value) { return value; }
-inline bfloat16_t ToBfloat16(float value) { return value; }
+using ::int4b_t;
 
 }  // namespace AscendC

@@ -26,7 +26,25 @@ ASCENDTILE_API void SyncAllCores(bool vectorCoresOnly, Site site);
 
 }  // namespace ascendtile
 
+// The compiler's intrinsics beneath the calls that follow.
+inline void set_flag(pipe_t source, pipe_t target, int32_t id, ASCENDTILE_SITE) {
+  ascendtile::SetFlag(source, target, id, site);
+}
+inline void wait_flag(pipe_t source, pipe_t target, int32_t id, ASCENDTILE_SITE) {
+  ascendtile::WaitFlag(source, target, id, site);
+}
+inline void pipe_barrier(pipe_t pipe, ASCENDTILE_SITE) { ascendtile::Barrier(pipe, site); }
+// The message holds the mode in bits 4 and 5, and the id in bits 8 to 11.
+inline void ffts_cross_core_sync(pipe_t pipe, uint64_t message, ASCENDTILE_SITE) {
+  ascendtile::SetCrossFlag(message >> 4 & 3, pipe, message >> 8 & 15, site);
+}
+inline void wait_flag_dev(int64_t id, ASCENDTILE_SITE) { ascendtile::WaitCrossFlag(id, site); }
+// The emulator's cross-core counters need no memory.
+inline void set_ffts_base_addr(uint64_t) {}
+
 namespace AscendC {
+
+using TEventID = int8_t;
 
 // An event's value holds its source pipe and its target pipe.
 #define ASCENDTILE_EVENT(a, b) a##_##b = PIPE_##a << 4 | PIPE_##b
@@ -52,6 +70,7 @@ enum class HardEvent : uint8_t {
   ASCENDTILE_EVENT(M, S),
   ASCENDTILE_EVENT(V, V),
   ASCENDTILE_EVENT(FIX, FIX),
+  MAX = 0xff
 };
 #undef ASCENDTILE_EVENTS
 #undef ASCENDTILE_EVENT
@@ -71,6 +90,16 @@ inline void PipeBarrier(ASCENDTILE_SITE) {
   ascendtile::Barrier(pipe, site);
 }
 
+template <pipe_t source, pipe_t target>
+class TQueSync {
+  static_assert(source != target && source != PIPE_ALL && target != PIPE_ALL,
+                "a flag joins two different pipes");
+
+ public:
+  void SetFlag(TEventID id, ASCENDTILE_SITE) { ascendtile::SetFlag(source, target, id, site); }
+  void WaitFlag(TEventID id, ASCENDTILE_SITE) { ascendtile::WaitFlag(source, target, id, site); }
+};
+
 template <uint8_t mode, pipe_t pipe>
 inline void CrossCoreSetFlag(uint16_t id, ASCENDTILE_SITE) {
   ascendtile::SetCrossFlag(mode, pipe, id, site);
@@ -81,6 +110,24 @@ template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
 inline void CrossCoreWaitFlag(uint16_t id, ASCENDTILE_SITE) {
   ascendtile::WaitCrossFlag(id, site);
 }
+
+// The older names of mode 2.
+template <pipe_t pipe>
+inline void NotifyEvent(uint16_t id, ASCENDTILE_SITE) {
+  ascendtile::SetCrossFlag(2, pipe, id, site);
+}
+template <pipe_t pipe = PIPE_S>
+inline void WaitEvent(uint16_t id, ASCENDTILE_SITE) {
+  ascendtile::WaitCrossFlag(id, site);
+}
+
+inline void SetSyncBaseAddr(uint64_t address) { set_ffts_base_addr(address); }
+
+// These let the kernels of a fused super-kernel overlap. In a kernel that runs alone CANN drops them.
+template <pipe_t = PIPE_MTE3, pipe_t = PIPE_FIX, bool = false>
+inline void SetNextTaskStart() {}
+template <bool = false>
+inline void WaitPreTaskEnd() {}
 
 template <bool isAIVOnly = true>
 inline void SyncAll(ASCENDTILE_SITE) {

@@ -1,4 +1,4 @@
-// Which core is running.
+// Which core is running, and what it can tell about the chip.
 #pragma once
 
 #include "ascendtile/operand.h"
@@ -14,24 +14,60 @@ struct CoreIdentity {
 };
 
 ASCENDTILE_API const CoreIdentity& ThisCore();
+// The host's steady clock, in ticks of the chip's 50 MHz counter.
+ASCENDTILE_API int64_t SystemTicks();
+ASCENDTILE_API int64_t CallerAddress();
+// Raises `illegal` for a call that only other chips have.
+[[noreturn]] ASCENDTILE_API void RefuseCall(const char* name, Site site);
+
+// One of BiSheng's built-in variables. It is no macro, since kernels declare locals of the same names.
+template <int32_t CoreIdentity::* field>
+struct CoreVariable {
+  operator int64_t() const { return ThisCore().*field; }
+};
 
 }  // namespace ascendtile
 
 // BiSheng compiles a mixed kernel once for each kind of core. Here one build serves both.
 #define ASCEND_IS_AIC (::ascendtile::ThisCore().isCube)
 #define ASCEND_IS_AIV (!::ascendtile::ThisCore().isCube)
+#define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
+#define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
+#define g_coreType (ASCEND_IS_AIC ? ::AscendC::AIC : ::AscendC::AIV)
+
+inline constexpr ascendtile::CoreVariable<&ascendtile::CoreIdentity::block> block_idx;
+inline constexpr ascendtile::CoreVariable<&ascendtile::CoreIdentity::blocks> block_num;
+inline int64_t get_block_idx() { return block_idx; }
+inline int64_t get_block_num() { return block_num; }
+inline int64_t get_subblockid() { return ascendtile::ThisCore().subBlock; }
+inline int64_t get_subblockdim() { return ascendtile::ThisCore().subBlocks; }
 
 namespace AscendC {
 
-inline int64_t GetBlockNum() { return ascendtile::ThisCore().blocks; }
-inline int64_t GetSubBlockIdx() { return ascendtile::ThisCore().subBlock; }
-inline int64_t GetSubBlockNum() { return ascendtile::ThisCore().subBlocks; }
+constexpr int32_t MIX = 0, AIC = 1, AIV = 2;
+
+inline int64_t GetBlockNum() { return get_block_num(); }
+inline int64_t GetSubBlockIdx() { return get_subblockid(); }
+inline int64_t GetSubBlockNum() { return get_subblockdim(); }
 inline int64_t GetTaskRatio() { return GetSubBlockNum(); }
 inline int64_t GetTaskRation() { return GetTaskRatio(); }
 
 inline int64_t GetBlockIdx() {
   const ascendtile::CoreIdentity& core = ascendtile::ThisCore();
   return int64_t(core.block) * core.subBlocks + core.subBlock;
+}
+
+constexpr int16_t GetDataBlockSizeInBytes() { return 32; }
+inline void GetArchVersion(uint32_t& version) { version = 0x220; }
+inline int64_t GetSystemCycle() { return ascendtile::SystemTicks(); }
+inline int64_t GetProgramCounter() { return ascendtile::CallerAddress(); }
+
+enum class EngineType : int32_t { AIC = 1, AIV };
+
+// Runs a function on one kind of core only.
+template <EngineType engine, auto function, typename... Args>
+inline void Async(Args... args) {
+  if (g_coreType == int32_t(engine)) function(args...);
 }
 
 }  // namespace AscendC

@@ -1,90 +1,78 @@
 // Typed views of on-chip and global memory.
 #pragma once
 
-#include "ascendtile/framework/scalars.h"
+#include "ascendtile/framework/elements.h"
+#include "ascendtile/framework/layout.h"
+#include "ascendtile/framework/shape_info.h"
 
 namespace AscendC {
 
-enum class TPosition : uint8_t {
-  GM,
-  A1,
-  A2,
-  B1,
-  B2,
-  C1,
-  C2,
-  CO1,
-  CO2,
-  VECIN,
-  VECOUT,
-  VECCALC,
-  LCM = VECCALC,
-  SPM,
-  SHM = SPM,
-  TSCM,
-  C2PIPE2GM,
-  C2PIPE2LOCAL,
-  MAX
+using TBufHandle = uint8_t*;
+using TTagType = int32_t;
+
+enum class CacheMode { CACHE_MODE_DISABLE, CACHE_MODE_NORMAL, CACHE_MODE_LAST, CACHE_MODE_PERSISTENT = 4 };
+enum class CacheRwMode { READ = 1, WRITE, RW };
+
+struct TBuffAddr {
+  uint32_t dataLen, bufferAddr;
+  TBufHandle bufferHandle;
+  uint8_t logicPos;
 };
-using QuePosition = TPosition;
 
 }  // namespace AscendC
 
 namespace ascendtile {
 
-constexpr Space SpaceOf(AscendC::TPosition position) {
-  using AscendC::TPosition;
-  switch (position) {
-    case TPosition::VECIN:
-    case TPosition::VECOUT:
-    case TPosition::VECCALC:
-      return Space::kUb;
-    case TPosition::A1:
-    case TPosition::B1:
-    case TPosition::C1:
-    case TPosition::SPM:
-    case TPosition::TSCM:
-      return Space::kL1;
-    case TPosition::A2:
-      return Space::kL0A;
-    case TPosition::B2:
-      return Space::kL0B;
-    case TPosition::CO1:
-      return Space::kL0C;
-    case TPosition::C2:
-      return Space::kBt;
-    case TPosition::C2PIPE2GM:
-      return Space::kFb;
-    default:
-      return Space::kGm;
-  }
-}
+// The tag of the buffer that a tensor came from.
+ASCENDTILE_API AscendC::TTagType& UserTag(AscendC::TBufHandle buffer, const char* call, Site site);
 
-// The scalar pipe's accesses to `bytes` bytes at `offset` bytes past an operand.
-ASCENDTILE_API void ReadScalar(const Operand& from, int64_t offset, void* value, uint32_t bytes, Site site);
-ASCENDTILE_API void WriteScalar(const Operand& to, int64_t offset, const void* value, uint32_t bytes,
-                                Site site);
+// Gives a tensor of a `TensorTrait` its layout.
+template <typename T>
+class TraitHolder {};
+
+template <typename T, AscendC::TPosition position, typename Layout>
+class TraitHolder<AscendC::TensorTrait<T, position, Layout>> {
+  using Trait = AscendC::TensorTrait<T, position, Layout>;
+
+ public:
+  Trait& GetTensorTrait() { return trait_; }
+  const Trait& GetTensorTrait() const { return trait_; }
+  void SetTensorTrait(const Trait& trait) { trait_ = trait; }
+  const Layout& GetLayout() const { return trait_.GetLayout(); }
+  auto GetShape() const { return trait_.GetShape(); }
+  auto GetStride() const { return trait_.GetStride(); }
+
+ private:
+  Trait trait_;
+};
 
 // What local and global tensors share. `Index` is signed, so a negative index is reported as one.
 template <typename T, typename Index>
-class Tensor {
+class Tensor : public TraitHolder<T> {
  public:
-  using PrimType = T;
+  using PrimType = AscendC::Std::remove_const_t<AscendC::PrimT<T>>;
 
-  T GetValue(Index index, ASCENDTILE_SITE) const {
-    T value;
-    ReadScalar(operand, Offset(index), &value, sizeof(T), site);
+  PrimType GetValue(Index index, ASCENDTILE_SITE) const {
+    PrimType value;
+    ReadScalar(operand, index, &value, kBits, site);
     return value;
   }
-
-  void SetValue(Index index, T value, ASCENDTILE_SITE) const {
-    WriteScalar(operand, Offset(index), &value, sizeof(T), site);
+  template <typename U = PrimType>
+  void SetValue(Index index, U value, ASCENDTILE_SITE) const {
+    const PrimType element = PrimType(value);
+    WriteScalar(operand, index, &element, kBits, site);
   }
+  ElementReference<PrimType> operator()(Index index, ASCENDTILE_SITE) const { return {operand, index, site}; }
 
-  Operand operand{0, 0, 0, Space::kGm, kDTypeOf<T>};
+  void SetShapeInfo(const AscendC::ShapeInfo& info, ASCENDTILE_SITE) { shape = KeepShape(info, site); }
+  AscendC::ShapeInfo GetShapeInfo() const { return shape ? *shape : AscendC::ShapeInfo(); }
+
+  Operand operand{0, 0, 0, Space::kGm, kDTypeOf<PrimType>};
+  const AscendC::ShapeInfo* shape = nullptr;
 
  protected:
-  static int64_t Offset(Index index) { return int64_t(index) * int64_t(sizeof(T)); }
+  static constexpr uint32_t kBits = kBitsOf<PrimType>;
+  static int64_t Offset(int64_t index) { return kBits < 8 ? index >> 1 : index * int64_t(sizeof(PrimType)); }
 };
 
 }  // namespace ascendtile
@@ -95,32 +83,81 @@ template <typename T>
 class LocalTensor : public ascendtile::Tensor<T, int32_t> {
  public:
   LocalTensor() = default;
-  LocalTensor(TPosition position, uint32_t address, uint32_t count) : position_(position) {
-    this->operand = {address, address, uint32_t(count * sizeof(T)), ascendtile::SpaceOf(position),
-                     ascendtile::kDTypeOf<T>};
+  LocalTensor(TPosition position, uint32_t address, uint32_t count) {
+    SetAddr({uint32_t(this->Offset(count)), address, nullptr, uint8_t(position)});
+  }
+  // These two are for a `TensorTrait`.
+  template <typename Trait = T, size_t count = Trait::LiteLayoutType::size>
+  LocalTensor(uint32_t address) : LocalTensor(Trait::tPos, address, count) {}
+  template <typename Trait = T>
+  LocalTensor(uint32_t address, const typename Trait::LiteLayoutType& layout)
+      : LocalTensor(Trait::tPos, address, layout.GetSize()) {
+    this->SetTensorTrait(layout);
   }
 
   LocalTensor operator[](uint32_t index) const {
     LocalTensor moved = *this;
-    moved.operand.address += this->Offset(index);
+    moved.operand.address += this->Offset(int32_t(index));
     return moved;
+  }
+
+  // `dst = a + b` and the like; see `vector/operators.h`.
+  template <typename Expression, typename = typename Expression::IsTensorExpression>
+  void operator=(const Expression& expression) const {
+    expression.AssignTo(this->operand, GetSize());
   }
 
   template <typename U>
   LocalTensor<U> ReinterpretCast() const {
-    LocalTensor<U> view(position_, 0, 0);
-    view.operand = this->operand;
-    view.operand.dtype = ascendtile::kDTypeOf<U>;
+    LocalTensor<U> view;
+    view.Alias(*this);
     return view;
   }
 
-  uint32_t GetSize() const {
-    return (this->operand.origin + this->operand.bytes - this->operand.address) / sizeof(T);
+  template <typename U>
+  void SetAddrWithOffset(const LocalTensor<U>& source, uint32_t offset) {
+    Alias(source[offset]);
+    SetBufferLen(source.GetLength());
   }
-  uint64_t GetPhyAddr() const { return this->operand.address; }
+  void SetAddr(const TBuffAddr& at) {
+    position_ = TPosition(at.logicPos);
+    this->operand = {at.bufferAddr, at.bufferAddr, at.dataLen, ascendtile::SpaceOf(position_),
+                     ascendtile::kDTypeOf<PrimT<T>>};
+    buffer_ = at.bufferHandle;
+    end_ = at.bufferAddr + at.dataLen;
+  }
+
+  uint32_t GetLength() const { return end_ - uint32_t(this->operand.address); }
+  uint32_t GetSize() const { return uint64_t(GetLength()) * 8 / this->kBits; }
+  // The memory that a tensor was given stays its own when it is told that it is shorter.
+  void SetBufferLen(uint32_t bytes) {
+    end_ = this->operand.address + bytes;
+    if (end_ > this->operand.origin + this->operand.bytes) this->operand.bytes = end_ - this->operand.origin;
+  }
+  void SetSize(uint32_t count) { SetBufferLen(this->Offset(count)); }
+
+  uint64_t GetPhyAddr(uint32_t index = 0) const { return this->operand.address + this->Offset(index); }
   int32_t GetPosition() const { return int32_t(position_); }
+  TBufHandle GetBufferHandle() const { return buffer_; }
+
+  void SetUserTag(TTagType tag, ASCENDTILE_SITE) { ascendtile::UserTag(buffer_, "SetUserTag", site) = tag; }
+  TTagType GetUserTag(ASCENDTILE_SITE) const { return ascendtile::UserTag(buffer_, "GetUserTag", site); }
 
  private:
+  template <typename>
+  friend class LocalTensor;
+
+  template <typename U>
+  void Alias(const LocalTensor<U>& source) {
+    this->operand = source.operand;
+    this->operand.dtype = ascendtile::kDTypeOf<PrimT<T>>;
+    buffer_ = source.buffer_;
+    end_ = source.end_;
+    position_ = source.position_;
+  }
+
+  TBufHandle buffer_ = nullptr;
+  uint32_t end_ = 0;
   TPosition position_ = TPosition::MAX;
 };
 
@@ -128,23 +165,49 @@ template <typename T>
 class GlobalTensor : public ascendtile::Tensor<T, int64_t> {
  public:
   // The chip ignores `count`; accesses are checked against the real allocation instead.
-  void SetGlobalBuffer(T* buffer, uint64_t count = 0) {
+  void SetGlobalBuffer(PrimT<T>* buffer, uint64_t count = 0) {
     this->operand.address = this->operand.origin = reinterpret_cast<uint64_t>(buffer);
     count_ = count;
   }
 
+  // As in CANN, the result keeps the size of the whole.
   GlobalTensor operator[](uint64_t index) const {
     GlobalTensor moved = *this;
     moved.operand.address += this->Offset(index);
-    moved.count_ -= index;
     return moved;
   }
 
-  T* GetPhyAddr(uint64_t index = 0) const { return reinterpret_cast<T*>(this->operand.address) + index; }
+  template <typename U>
+  GlobalTensor<U> ReinterpretCast() const {
+    GlobalTensor<U> view;
+    view.SetGlobalBuffer(reinterpret_cast<PrimT<U>*>(GetPhyAddr()),
+                         count_ * this->kBits / ascendtile::kBitsOf<PrimT<U>>);
+    view.operand.origin = this->operand.origin;
+    return view;
+  }
+
+  PrimT<T>* GetPhyAddr(uint64_t index = 0) const {
+    return reinterpret_cast<PrimT<T>*>(this->operand.address + this->Offset(index));
+  }
   uint64_t GetSize() const { return count_; }
+
+  // L2 is coherent, so bypassing it changes no result.
+  template <CacheRwMode = CacheRwMode::RW>
+  void SetL2CacheHint(CacheMode) {}
 
  private:
   uint64_t count_ = 0;
 };
 
 }  // namespace AscendC
+
+namespace ascendtile {
+
+template <typename T>
+inline AscendC::GlobalTensor<T> TensorAt(T* address) {
+  AscendC::GlobalTensor<T> tensor;
+  tensor.SetGlobalBuffer(address);
+  return tensor;
+}
+
+}  // namespace ascendtile

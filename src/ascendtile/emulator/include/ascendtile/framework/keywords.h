@@ -1,0 +1,33 @@
+// The keywords and macros that BiSheng adds to C++. The host has one address space, so most say nothing.
+#pragma once
+
+#define __NPU_ARCH__ 2201
+#define __CCE_AICORE__ 220
+
+#define __global__
+#define __aicore__
+#define __host__
+#define __host_aicore__
+#define __forceinline__ inline
+#define __sync_alias__
+#define __in_pipe__(...)
+#define __out_pipe__(...)
+#define __inout_pipe__(...)
+
+#define __gm__
+#define __ubuf__
+#define __cbuf__
+#define __ca__
+#define __cb__
+#define __cc__
+#define __biasbuf__
+#define __fbuf__
+#define GM_ADDR __gm__ uint8_t*
+#define UB_ADDR __ubuf__ uint8_t*
+
+#ifndef likely
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#endif
+#ifndef unlikely
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#endif

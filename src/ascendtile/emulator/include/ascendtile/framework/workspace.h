@@ -1,0 +1,42 @@
+// The workspace argument, and filling GM with a value.
+#pragma once
+
+#include "ascendtile/framework/tensors.h"
+
+namespace ascendtile {
+
+ASCENDTILE_API uint8_t*& SystemWorkspace();
+// Stages the value in the UB that the `TPipe` has left. With `drain`, it waits for the last store.
+ASCENDTILE_API void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t value,
+                               bool drain, Site site);
+
+}  // namespace ascendtile
+
+inline GM_ADDR GetSysWorkSpacePtr() { return ascendtile::SystemWorkspace(); }
+inline void SetSysWorkSpacePtr(GM_ADDR workspace) { ascendtile::SystemWorkspace() = workspace; }
+
+namespace AscendC {
+
+using ::GetSysWorkSpacePtr;
+
+inline void SetSysWorkspaceForce(GM_ADDR workspace) { SetSysWorkSpacePtr(workspace); }
+inline void SetSysWorkspace(GM_ADDR workspace) {
+  if (!GetSysWorkSpacePtr()) SetSysWorkSpacePtr(workspace);
+}
+
+// The user's part follows the system's.
+inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
+  return (GetSysWorkSpacePtr() ? GetSysWorkSpacePtr() : workspace) + RESERVED_WORKSPACE;
+}
+
+#define ASCENDTILE_FILL(name, drain)                                                                  \
+  template <typename T>                                                                               \
+  inline void name(const GlobalTensor<T>& dst, uint64_t count, PrimT<T> value = 0, ASCENDTILE_SITE) { \
+    ascendtile::FillGlobal(#name, dst.operand, count, ascendtile::BitsOf(value), drain, site);        \
+  }
+ASCENDTILE_FILL(Fill, true)
+ASCENDTILE_FILL(InitGlobalMemory, true)
+ASCENDTILE_FILL(InitOutput, false)
+#undef ASCENDTILE_FILL
+
+}  // namespace AscendC

@@ -1,0 +1,77 @@
+// System variables and the registers that set a core's modes.
+#include <chrono>
+
+#include "ascendtile/framework/workspace.h"
+#include "instructions/call.h"
+
+namespace ascendtile {
+
+int64_t SystemTicks() {
+  using Ticks = std::chrono::duration<int64_t, std::ratio<1, 50'000'000>>;
+  return std::chrono::duration_cast<Ticks>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+int64_t CallerAddress() { return reinterpret_cast<int64_t>(__builtin_return_address(0)); }
+
+void RefuseCall(const char* name, Site site) {
+  Call(name, PIPE_S, site).Refuse("does not exist on this chip");
+}
+
+uint8_t*& SystemWorkspace() { return Core::Current().registers.systemWorkspace; }
+
+AscendC::AtomicDtype& StoreAtomicType() { return Core::Current().registers.storeAtomicType; }
+
+bool& SaturationFlag(AscendC::SaturationMode mode, Site site) {
+  Registers& registers = Core::Current().registers;
+  switch (mode) {
+    case AscendC::SaturationMode::FLOAT:
+      return registers.saturateFloats;
+    case AscendC::SaturationMode::INT:
+      return registers.saturateIntegers;
+    case AscendC::SaturationMode::CAST:
+      return registers.saturateCasts;
+    default:
+      RefuseCall("SaturationMode::FLOAT8", site);
+  }
+}
+
+bool& ControlBits(int first, int last, Site site) {
+  if (first != 48 || last != 48)
+    Call("CTRL", PIPE_S, site)
+        .Refuse(Format("offers only bit 48 on this chip, not bits %d to %d", first, last));
+  return SaturationFlag(AscendC::SaturationMode::FLOAT, site);
+}
+
+}  // namespace ascendtile
+
+namespace AscendC {
+
+using namespace ascendtile;
+
+void InitSocState() {
+  Registers& registers = Core::Current().registers;
+  const VectorRegisters initial;
+  DisableAtomics();
+  registers.mask = initial.mask;
+  registers.counterMode = initial.counterMode;
+}
+
+void CheckLocalMemoryIA(const CheckLocalMemoryIAParam& watch, Site site) {
+  Call call("CheckLocalMemoryIA", PIPE_S, site);
+  Registers& registers = call.core.registers;
+  call.RequireRange("enableBit", watch.enableBit, 0, std::size(registers.watches) - 1);
+  call.RequireRange("startAddr", watch.startAddr, 0, UINT16_MAX);
+  call.RequireRange("endAddr", watch.endAddr, 0, UINT16_MAX);
+  const auto pipes = [&](bool scalar, bool vector, bool copies) -> uint8_t {
+    return watch.isEnable ? scalar << PIPE_S | vector << PIPE_V | copies << PIPE_MTE2 | copies << PIPE_MTE3
+                          : 0;
+  };
+  registers.watches[watch.enableBit] = {(watch.startAddr + 1) * kBlockBytes,
+                                        (watch.endAddr + 1) * kBlockBytes,
+                                        pipes(watch.isScalarRead, watch.isVectorRead, watch.isMteRead),
+                                        pipes(watch.isScalarWrite, watch.isVectorWrite, watch.isMteWrite)};
+  registers.enabledWatches = (registers.enabledWatches & ~(1 << watch.enableBit)) | watch.isEnable
+                                                                                        << watch.enableBit;
+}
+
+}  // namespace AscendC
