@@ -1,4 +1,10 @@
 // The cube core.
 #pragma once
 
-#include "ascendtile/cube/matrix.h"
+#include "ascendtile/cube/fixpipe.h"
+#include "ascendtile/cube/load.h"
+#include "ascendtile/cube/mmad.h"
+#include "ascendtile/cube/other_chips.h"
+#include "ascendtile/cube/preprocess.h"
+#include "ascendtile/cube/tables.h"
+#include "ascendtile/cube/unfold.h"

@@ -1,6 +1,7 @@
 // Copies between GM, UB and L1.
 #include "ascendtile/framework/copy.h"
 
+#include "ascendtile/cube/tables.h"
 #include "framework/atomics.h"
 #include "instructions/call.h"
 
@@ -138,6 +139,7 @@ SliceRows PlanSlice(Call& call, const Slice& slice, uint32_t rank) {
 }  // namespace
 
 void CopyCount(const Operand& dst, const Operand& src, uint32_t count, Site site) {
+  if (IsTable(dst.space)) return CopyToTable(dst, src, count, site);
   Call call("DataCopy", PIPE_MTE2, site);
   if (!Route(call, dst, src)) return;
   const uint64_t blocks =
@@ -147,6 +149,7 @@ void CopyCount(const Operand& dst, const Operand& src, uint32_t count, Site site
 }
 
 void CopyBlocks(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params, Site site) {
+  if (IsTable(dst.space)) return CopyToTable(dst, src, params, site);
   Call call("DataCopy", PIPE_MTE2, site);
   if (!Route(call, dst, src)) return;
   call.RequireRange("blockCount", params.blockCount, 0, kMaxRuns);

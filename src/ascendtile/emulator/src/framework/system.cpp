@@ -54,6 +54,7 @@ void InitSocState() {
   DisableAtomics();
   registers.mask = initial.mask;
   registers.counterMode = initial.counterMode;
+  registers.unfold.padValue = registers.unfold.boundary = 0;
 }
 
 void CheckLocalMemoryIA(const CheckLocalMemoryIAParam& watch, Site site) {

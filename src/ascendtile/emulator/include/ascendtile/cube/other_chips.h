@@ -1,0 +1,100 @@
+// The cube's calls for other chips. Sources that serve several chips name them, so they build, and are
+// refused if they run.
+#pragma once
+
+#include "ascendtile/cube/mmad.h"
+#include "ascendtile/framework/system.h"
+
+namespace AscendC {
+
+struct LoadData2DParamsV2 {
+  uint32_t mStartPosition, kStartPosition;
+  uint16_t mStep, kStep;
+  int32_t srcStride;
+  uint16_t dstStride;
+  bool ifTranspose;
+  uint8_t sid;
+
+  LoadData2DParamsV2() = default;
+  LoadData2DParamsV2(uint32_t, uint32_t, uint16_t, uint16_t, int32_t, uint16_t, bool, uint8_t) {}
+};
+
+struct LoadData2dTransposeParamsV2 {
+  uint16_t startIndex, srcStride, dstGap, dstFracGap, srcFracGap;
+  uint8_t repeatTimes, addrMode;
+
+  explicit LoadData2dTransposeParamsV2(...) {}
+};
+
+template <typename T>
+struct LoadData3DParamsV1 {
+  uint8_t padList[4], fetchFilterW, fetchFilterH, strideW, strideH, filterW, filterH;
+  uint8_t dilationFilterW, dilationFilterH, jumpStride, repeatMode, repeatTime, cSize;
+  uint16_t l1H, l1W, c1Index;
+  int16_t leftTopW, leftTopH;
+  T padValue;
+
+  LoadData3DParamsV1(...) {}
+};
+
+template <typename T, template <typename> class Src>
+inline void LoadData(const LocalTensor<T>&, const Src<T>&, const LoadData2DParamsV2&, ASCENDTILE_SITE) {
+  ascendtile::RefuseCall("LoadData with LoadData2DParamsV2", site);
+}
+
+template <typename T, typename U>
+inline void LoadData(const LocalTensor<T>&, const LocalTensor<T>&, const LoadData3DParamsV1<U>&,
+                     ASCENDTILE_SITE) {
+  ascendtile::RefuseCall("LoadData with LoadData3DParamsV1", site);
+}
+
+// As a template parameter, the struct takes no part in a call with braces.
+template <typename T, typename Params, typename = decltype(Params::srcFracGap)>
+inline void LoadDataWithTranspose(const LocalTensor<T>&, const LocalTensor<T>&, const Params&,
+                                  ASCENDTILE_SITE) {
+  ascendtile::RefuseCall("LoadDataWithTranspose with LoadData2dTransposeParamsV2", site);
+}
+
+template <typename T, typename Params>
+inline void LoadDataWithStride(const LocalTensor<T>&, const LocalTensor<T>&, const Params&, ASCENDTILE_SITE) {
+  ascendtile::RefuseCall("LoadDataWithStride", site);
+}
+
+template <typename T>
+inline void LoadDataUnzip(const LocalTensor<T>&, const GlobalTensor<T>&, ASCENDTILE_SITE) {
+  ascendtile::RefuseCall("LoadDataUnzip", site);
+}
+
+template <typename T>
+inline void LoadUnzipIndex(const GlobalTensor<T>&, uint32_t, ASCENDTILE_SITE) {
+  ascendtile::RefuseCall("LoadUnzipIndex", site);
+}
+
+template <typename T, typename U>
+inline void BroadCastVecToMM(const LocalTensor<T>&, const LocalTensor<U>&, int32_t, uint8_t, uint8_t, uint8_t,
+                             ASCENDTILE_SITE) {
+  ascendtile::RefuseCall("BroadCastVecToMM", site);
+}
+
+template <typename T, typename U, typename S>
+inline void MmadMx(const LocalTensor<T>&, const LocalTensor<U>&, const LocalTensor<S>&, const MmadParams&,
+                   ASCENDTILE_SITE) {
+  ascendtile::RefuseCall("MmadMx", site);
+}
+
+template <typename T, typename U, typename S, typename V>
+inline void MmadMx(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
+                   const LocalTensor<V>&, const MmadParams& params, ASCENDTILE_SITE) {
+  MmadMx(dst, fm, filter, params, site);
+}
+
+inline void SetFixPipeClipRelu(uint64_t, ASCENDTILE_SITE) {
+  ascendtile::RefuseCall("SetFixPipeClipRelu", site);
+}
+
+template <typename T>
+inline void SetFixPipeAddr(const LocalTensor<T>&, uint16_t, ASCENDTILE_SITE) {
+  ascendtile::RefuseCall("SetFixPipeAddr", site);
+}
+
+}  // namespace AscendC

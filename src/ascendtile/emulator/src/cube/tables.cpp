@@ -1,0 +1,43 @@
+#include "ascendtile/cube/tables.h"
+
+#include "instructions/call.h"
+#include "instructions/simd.h"
+
+namespace ascendtile {
+namespace {
+
+void ExecuteWidening(const Instruction& instruction) {
+  const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
+  for (uint32_t at = 0; at < src.pattern.axes[0].count; ++at)
+    simd::ConvertFloats<float, half>(dst.At(at), src.At(at), src.pattern.run / sizeof(half));
+}
+
+}  // namespace
+
+// The length is the source's: widening halves writes twice as much.
+void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params, Site site) {
+  const bool isBias = dst.space == Space::kBt;
+  Call call("DataCopy", isBias ? PIPE_MTE1 : PIPE_FIX, site);
+  if (src.space != Space::kL1 || !IsTable(dst.space)) call.RefusePath(dst, src);
+  if (!call.Serves(dst.space)) return;
+  const bool widens = isBias && src.dtype == DType::kF16 && dst.dtype == DType::kF32;
+  const bool fits = isBias ? dst.dtype == DType::kF32 || dst.dtype == DType::kI32 : dst.dtype == DType::kU64;
+  if (!fits || (src.dtype != dst.dtype && !widens)) {
+    call.Refuse(Format("cannot copy %s to %s in %s", Name(src.dtype), Name(dst.dtype), Name(dst.space)),
+                isBias ? "BT holds int32, or float32 from float32 or float16" : "FB holds uint64");
+  }
+  call.RequireRange("blockCount", params.blockCount, 0, 4095);
+  if (!params.blockCount || !params.blockLen) return;
+  const int64_t unit = TableUnitBytes(dst.space), read = params.blockLen * unit, written = read << widens;
+  call.Writes(dst, {uint64_t(written), {{params.blockCount, written + params.dstStride * unit}}});
+  call.Reads(src, {uint64_t(read), {{params.blockCount, read + params.srcStride * kBlockBytes}}});
+  call.Issue(read * params.blockCount, widens ? ExecuteWidening : CopyRuns);
+}
+
+// A part of a unit is dropped.
+void CopyToTable(const Operand& dst, const Operand& src, uint32_t count, Site site) {
+  const uint64_t units = uint64_t(count) * Bytes(src.dtype) / TableUnitBytes(dst.space);
+  CopyToTable(dst, src, {1, uint16_t(std::min<uint64_t>(units, UINT16_MAX)), 0, 0}, site);
+}
+
+}  // namespace ascendtile
