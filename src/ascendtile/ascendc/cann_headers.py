@@ -29,21 +29,20 @@ def write_header(name: str, kernels: Sequence[Kernel]) -> str | None:
             return f'#include "{target}"\n'
     wanted = _LAUNCH_HEADER.fullmatch(name)
     kernel = next((kernel for kernel in kernels if wanted and kernel.name == wanted[1]), None)
-    return f'#include "acl/acl.h"\n{_signature(kernel)};\n' if kernel else None
+    return f'#include "acl/acl.h"\nextern "C" {_signature(kernel)};\n' if kernel else None
 
 
 def launch_function(kernel: Kernel) -> str:
     """What `ACLRT_LAUNCH_KERNEL(kernel)` calls. It goes after the kernel, on the same line."""
     arguments = "".join(f", a{index}" for index in range(len(kernel.parameters)))
-    body = (
-        f"::ascendtile::LaunchUntyped({kernel.name}, ::ascendtile::Site::Here(), blocks, stream{arguments});"
-    )
-    return f" {_signature(kernel)} {{ {body} return 0; }}"
+    launch = f"::ascendtile::LaunchUntyped<{kernel.name}>"
+    body = f"{launch}({kernel.name}, ::ascendtile::Site::Here(), blocks, stream{arguments});"
+    return f' extern "C" __attribute__((weak)) {_signature(kernel)} {{ {body} return 0; }}'
 
 
 def _signature(kernel: Kernel) -> str:
     parameters = "".join(f", {_host_type(item)} a{index}" for index, item in enumerate(kernel.parameters))
-    return f'extern "C" uint32_t aclrtlaunch_{kernel.name}(uint32_t blocks, void* stream{parameters})'
+    return f"uint32_t aclrtlaunch_{kernel.name}(uint32_t blocks, void* stream{parameters})"
 
 
 def _host_type(parameter: Parameter) -> str:

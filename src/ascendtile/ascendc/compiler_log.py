@@ -55,7 +55,8 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
     # GCC traces an error before it, innermost first; Clang in the notes after it.
     before = [message for message in messages[: errors[0]] if not message.severity]
     after = [message for message in messages[errors[0] + 1 : [*errors, None][1]] if message.severity]
-    trace = sorted(before, key=lambda step: step.text == "") + [m for m in after if "requested" in m.text]
+    requests = [message for message in after if "requested here" in message.text]
+    trace = sorted([*before, *requests], key=lambda step: not step.text)
     foreign = (*_SYSTEM_FOLDERS, *own_folders)
     span = next((step.span for step in (first, *trace) if not step.span.file.startswith(foreign)), first.span)
     form = _NO_OVERLOAD.search(first.text)

@@ -17,7 +17,7 @@ _PARAMETER_NAME = re.compile(r"[\w>*&][\s*&]+(\w+)\s*(?:\[.*)?$")
 
 # What BiSheng's inference goes by is which units the kernel's instructions use.
 _CUBE_WORK = re.compile(
-    r"\b(?:Mmad\w*|LoadData\w*|Fixpipe|Matmul|__c(?:buf|a|b|c)__|PIPE_(?:M|MTE1|FIX))\b"
+    r"\b(?:Mmad\w*|LoadData\w*|Fixpipe|Matmul|PIPE_(?:M|MTE1|FIX))\b"
     r"|Position\s*::\s*(?:[AB][12]|C[12]|CO1|TSCM)\b|Hardware\s*::\s*L[01]"
 )
 _VECTOR_WORK = re.compile(r"\b(?:VECIN|VECOUT|VECCALC|LCM|__ubuf__|PIPE_V)\b|Hardware\s*::\s*UB\b")
@@ -112,14 +112,22 @@ def _arguments(source: Source, opener: int, count: int) -> list[str]:
     return [f"({source.words(*item)})" for item in items]
 
 
-def mark_kernels(source: Source, kernels: Sequence[Kernel], auto_sync: bool = True) -> None:
-    """Begin each kernel with the call that describes it, and remove the keywords that only BiSheng knows."""
+def mark_kernels(
+    source: Source, kernels: Sequence[Kernel], auto_sync: bool = True, twin_code: str | None = None
+) -> None:
+    """Begin each kernel with the call that describes it, and remove the keywords that only BiSheng knows.
+
+    `twin_code` is the same source as the other kind of core sees it, if that differs.
+    """
     for kernel in kernels:
         code = _without_others(source.code, kernel, kernels)
-        declared = _declared_type(source, code, kernel)
+        declared, keyed = _declared_types(source, code, kernel)
+        kind = keyed + (declared or _infer_type(code + (twin_code or "")))
+        flags = ", ".join(str(flag).lower() for flag in (bool(declared or keyed), auto_sync, bool(twin_code)))
         names = literal(",".join(parameter.name for parameter in kernel.parameters))
-        fields = declared or _infer_type(code), str(bool(declared)).lower(), str(auto_sync).lower(), names
-        source.insert(kernel.body[0] + 1, f" if (::ascendtile::Describe({{{', '.join(fields)}}})) return;")
+        source.insert(
+            kernel.body[0] + 1, f" if (::ascendtile::Describe({{{kind}, {flags}, {names}}})) return;"
+        )
     for pattern in (_KEYWORD, _TYPE_MACRO):
         for found in pattern.finditer(source.code):
             if not _is_defined_here(source, found.start()):
@@ -133,19 +141,19 @@ def _without_others(code: str, kernel: Kernel, kernels: Sequence[Kernel]) -> str
     return code
 
 
-def _declared_type(source: Source, code: str, kernel: Kernel) -> str:
-    """BiSheng reads these macros as declarations: where they stand in the kernel does not matter."""
+def _declared_types(source: Source, code: str, kernel: Kernel) -> tuple[str, str]:
+    """The default type, and the start of a conditional that gives those of single tiling keys.
+
+    BiSheng reads the macros as declarations: where they stand in the kernel does not matter.
+    """
     macros = list(_TYPE_MACRO.finditer(code, *kernel.body))
     if not macros and not kernel.attribute:
         macros = list(_TYPE_MACRO.finditer(code))
     macros = [macro for macro in macros if not _is_defined_here(source, macro.start())]
     defaults = [_arguments(source, macro.end(), 1)[0] for macro in macros if "DEFAULT" in macro[0]]
     keyed = [_arguments(source, macro.end(), 2) for macro in macros if "DEFAULT" not in macro[0]]
-    default = kernel.attribute or next(iter(defaults), "")
-    if not keyed:
-        return default
     choices = "".join(f"::ascendtile::TilingKey() == {key} ? {kind} : " for key, kind in keyed)
-    return choices + (default or _infer_type(code))
+    return kernel.attribute or next(iter(defaults), ""), choices
 
 
 def _infer_type(code: str) -> str:

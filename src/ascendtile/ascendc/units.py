@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 
 from .kernels import Kernel, find_kernels, mark_kernels
 from .launches import mark_launches
@@ -11,6 +12,12 @@ from .scanning import Marker, Source, blank, line_markers, mask
 
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _DEVICE_FUNCTION = re.compile(r"__(?:global|aicore)__\b")
+_KEPT_KEYWORD = re.compile(r"__(?:global|aicore|ubuf)__\b")
+_UB_POINTER = r"[\w\s]*\b__ubuf__\b[\w\s:<>,]*\*\s*"
+_NAMED_UB_CAST = re.compile(rf"\breinterpret_cast(?=\s*<{_UB_POINTER}>)")
+_PLAIN_UB_CAST = re.compile(rf"(?:[-+*=?:,;(){{]|\breturn)\s*(?=(\({_UB_POINTER}\))\s*[\w(&])")
+_CORE_NAME = re.compile(r"__DAV_(?:C220_)?(?:CUBE|VEC)__|SPLIT_CORE_(?:CUBE|VEC)|g_coreType")
+_RUN_TIME_TEST = re.compile(r"\bif\s*\([^;{}()]*g_coreType")
 _BARE_PRINTF = re.compile(r"(?:[;{}(),?]|[^:]:|&&|\|\||\belse|\bdo|\breturn)\s*(printf)\s*\(")
 
 
@@ -43,17 +50,39 @@ def scan_preprocessed(text: str, own_folders: Sequence[str]) -> Scan:
     return Scan(source, tuple(files), tuple(find_kernels(source)))
 
 
-def rewrite_preprocessed(scan: Scan, auto_sync: bool = True) -> int:
-    """Note the edits in `scan.source`. Returns the number of launches."""
+def depends_on_core(scan: Scan) -> bool:
+    """Whether the source needs to know at compile time which kind of core it is for."""
+    for file in map(Path, scan.files):
+        text = file.read_text(errors="replace") if file.is_file() else ""
+        if _CORE_NAME.search(text) and _CORE_NAME.search(_RUN_TIME_TEST.sub("", mask(text))):
+            return True
+    return False
+
+
+def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, twin: Scan | None = None) -> int:
+    """Note the edits in `scan.source`, and return the number of launches. `twin` is the other core's."""
     source = scan.source
-    mark_kernels(source, scan.kernels, auto_sync)
+    mark_kernels(source, scan.kernels, auto_sync, twin.source.code if twin else None)
     _qualify_printf(source)
-    for keyword in _DEVICE_FUNCTION.finditer(source.text):
+    _mark_ub_pointers(source)
+    for keyword in _KEPT_KEYWORD.finditer(source.text):
         # Those of our own headers; a literal has its quote earlier on the line.
         line = source.text[source.text.rfind("\n", 0, keyword.start()) + 1 : keyword.start()]
         if source.code[keyword.start()] == " " and '"' not in line:
             source.replace(*keyword.span())
     return mark_launches(source)
+
+
+def _mark_ub_pointers(source: Source) -> None:
+    """An address in UB is an offset, so a cast to a pointer must find the core's memory."""
+    if "__ubuf__" not in source.code:
+        return
+    for cast in _NAMED_UB_CAST.finditer(source.code):
+        source.replace(*cast.span(), " ::ascendtile::UbCast")
+    for cast in _PLAIN_UB_CAST.finditer(source.code):
+        source.insert(cast.end(1), "(::ascendtile::UbPointer)")
+    for keyword in re.finditer(r"\b__ubuf__\b", source.code):
+        source.replace(*keyword.span())
 
 
 def _qualify_printf(source: Source) -> None:

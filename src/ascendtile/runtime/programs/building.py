@@ -4,7 +4,7 @@ import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 from ascendtile.ascendc import Kernel
 from ascendtile.ascendc.kernels import find_kernels
 from ascendtile.ascendc.scanning import Source, mask
-from ascendtile.ascendc.units import Scan
+from ascendtile.ascendc.units import Scan, depends_on_core
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime.toolchains.compiler import Compiler, find_host_compiler
 from ascendtile.runtime.toolchains.emulator import LANGUAGE_FLAGS
@@ -20,7 +20,7 @@ from ascendtile.runtime.toolchains.emulator import LANGUAGE_FLAGS
 from .linking import archive, link
 from .objects import compile_units
 from .options import Options, Product
-from .preparing import Unit, finish, preprocess
+from .preparing import Unit, finish, preprocess, preprocess_per_core
 
 # As a kernel's, but host code may throw.
 _FLAGS = (*LANGUAGE_FLAGS, "-O1", "-ffp-contract=off", "-w")
@@ -54,8 +54,13 @@ def _prepare_all(compiler: Compiler, options: Options) -> list[Unit]:
         return [kernel for path in options.sources for kernel in _kernels_in(compiler, path, flags(path))]
 
     scans = [preprocess(compiler, path, flags(path), all_kernels) for path in options.sources]
-    wanted = {name for scan in scans for name in re.findall(r"aclrtlaunch_(\w+)", scan.source.code)}
-    return [finish(scan, options.auto_sync, _exported(scan, wanted, options.product)) for scan in scans]
+    variants = [[scan] for scan in scans]
+    if any(map(depends_on_core, scans)):
+        # One file's kernel may be launched from another, or call its device functions.
+        variants = [preprocess_per_core(compiler, path, flags(path), all_kernels) for path in options.sources]
+    exports = _exported(scans, options.product)
+    units = [finish(pair, options.auto_sync, exports) for pair in variants]
+    return units
 
 
 def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequence[Kernel]:
@@ -66,11 +71,12 @@ def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequenc
     return find_kernels(Source(text, mask(text)))
 
 
-def _exported(scan: Scan, wanted: set[str], product: Product) -> list[Kernel]:
-    """The kernels that `ACLRT_LAUNCH_KERNEL` may name, here or in whatever is linked later."""
-    counts = Counter(kernel.name for kernel in scan.kernels)
-    plain = [kernel for kernel in scan.kernels if counts[kernel.name] == 1 and not kernel.is_template]
-    return [kernel for kernel in plain if kernel.name in wanted or product is not Product.PROGRAM]
+def _exported(scans: Sequence[Scan], product: Product) -> Callable[[Kernel], bool]:
+    """Picks the kernels that `ACLRT_LAUNCH_KERNEL` may name, here or in whatever is linked later."""
+    counts = Counter(kernel.name for scan in scans for kernel in scan.kernels)
+    wanted = {name for scan in scans for name in re.findall(r"aclrtlaunch_(\w+)", scan.source.code)}
+    names = counts.keys() & wanted if product is Product.PROGRAM else counts.keys()
+    return lambda kernel: kernel.name in names and counts[kernel.name] == 1 and not kernel.is_template
 
 
 def _deliver(made: Path, output: Path) -> None:

@@ -1,14 +1,14 @@
-"""Turns a source and all that it includes into one text that the host compiler takes."""
+"""Turns a source and all that it includes into text that the host compiler takes."""
 
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ascendtile.ascendc import Kernel, explain
 from ascendtile.ascendc.cann_headers import launch_function, write_header
 from ascendtile.ascendc.compiler_log import missing_header
-from ascendtile.ascendc.units import Scan, rewrite_preprocessed, scan_preprocessed
+from ascendtile.ascendc.units import Scan, depends_on_core, rewrite_preprocessed, scan_preprocessed
 from ascendtile.emulator import INCLUDE_DIR
 from ascendtile.runtime.toolchains.compiler import CompileError, Compiler
 
@@ -19,26 +19,36 @@ _PREPROCESS = (
     *("-include", str(INCLUDE_DIR / "ascendtile/host/prelude.h")),
 )
 
+OtherKernels = Callable[[], Sequence[Kernel]]
+"""Gives the kernels of a program's other files, should one include a header that CANN makes from them."""
+
 
 @dataclass(frozen=True, slots=True)
 class Unit:
     text: str
     """Plain C++ that needs no other file. Its line markers name the user's files and lines."""
+    cube_text: str
+    """Empty if one build serves both kinds of core. Otherwise `text` is for the host and vector cores."""
     files: tuple[str, ...]
     """The user's files that went into it."""
     kernels: tuple[Kernel, ...]
     launches: int
 
+    @property
+    def key(self) -> str:
+        return self.text + self.cube_text
+
+    def edited(self, edit: Callable[[str], str]) -> "Unit":
+        return replace(self, text=edit(self.text), cube_text=self.cube_text and edit(self.cube_text))
+
 
 def prepare(compiler: Compiler, path: Path, flags: Sequence[str] = (), auto_sync: bool = True) -> Unit:
     """`flags` go to the preprocessor."""
-    return finish(preprocess(compiler, path, flags), auto_sync)
+    scan = preprocess(compiler, path, flags)
+    return finish(preprocess_per_core(compiler, path, flags) if depends_on_core(scan) else [scan], auto_sync)
 
 
-def preprocess(
-    compiler: Compiler, path: Path, flags: Sequence[str], kernels: Callable[[], Sequence[Kernel]] = tuple
-) -> Scan:
-    """`kernels` gives those of other files, if this one includes a header that CANN makes from one."""
+def preprocess(compiler: Compiler, path: Path, flags: Sequence[str], kernels: OtherKernels = tuple) -> Scan:
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
         output, headers = Path(scratch, "unit.ii"), Path(scratch, "cann")
         # The emulator's headers come first, in case the user's flags lead to CANN's own.
@@ -48,23 +58,37 @@ def preprocess(
                 compiler.run([*_PREPROCESS, *search, path.absolute(), "-o", output])
                 break
             except CompileError as error:
-                _supply_header(error.log, headers, kernels)
+                _supply_header(error, headers, kernels)
         text = output.read_text(encoding="utf-8", errors="surrogateescape")
     return scan_preprocessed(text.replace(str(headers), "<cann>"), OWN_FOLDERS)
 
 
-def _supply_header(log: str, folder: Path, kernels: Callable[[], Sequence[Kernel]]) -> None:
-    name = missing_header(log)
+def preprocess_per_core(
+    compiler: Compiler, path: Path, flags: Sequence[str], kernels: OtherKernels = tuple
+) -> list[Scan]:
+    """As BiSheng sees the file for a vector core, and for a cube core."""
+    return [preprocess(compiler, path, [*flags, f"-DASCENDTILE_FOR_CUBE={cube}"], kernels) for cube in (0, 1)]
+
+
+def _supply_header(error: CompileError, folder: Path, kernels: OtherKernels) -> None:
+    name = missing_header(error.log)
     text = name and write_header(name, kernels() if name.startswith("aclrtlaunch_") else ())
     if not name or not text or (folder / name).exists():
-        raise explain(log, (*OWN_FOLDERS, str(folder))) from None
+        raise explain(error.log, (*OWN_FOLDERS, str(folder))) from error
     (folder / name).parent.mkdir(parents=True, exist_ok=True)
     (folder / name).write_text(text)
 
 
-def finish(scan: Scan, auto_sync: bool = True, exported: Sequence[Kernel] = ()) -> Unit:
-    """Each of the `exported` kernels gains the function that `ACLRT_LAUNCH_KERNEL` calls."""
-    for kernel in exported:
-        scan.source.insert(kernel.body[1], launch_function(kernel))
-    launches = rewrite_preprocessed(scan, auto_sync)
-    return Unit(scan.source.edited(), scan.files, scan.kernels, launches)
+def finish(
+    scans: Sequence[Scan], auto_sync: bool = True, exports: Callable[[Kernel], bool] = lambda kernel: False
+) -> Unit:
+    """Each kernel that it `exports` gains the function that `ACLRT_LAUNCH_KERNEL` calls."""
+    launches = 0
+    for scan in scans:
+        for kernel in filter(exports, scan.kernels):
+            scan.source.insert(kernel.body[1], launch_function(kernel))
+        twin = next((other for other in scans if other is not scan), None)
+        launches = rewrite_preprocessed(scan, auto_sync, twin)
+    texts = [scan.source.edited() for scan in scans]
+    files = dict.fromkeys(file for scan in scans for file in scan.files)
+    return Unit(texts[0], "".join(texts[1:]), tuple(files), scans[0].kernels, launches)

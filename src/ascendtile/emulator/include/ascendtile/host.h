@@ -2,4 +2,4 @@
 #pragma once
 
 #include "ascendtile/host/keywords.h"
-#include "ascendtile/host/launch.h"
+#include "ascendtile/host/launcher.h"

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "host/memory.h"
+#include "host/python.h"
 #include "host/reporting.h"
 #include "host/settings.h"
 #include "tikicpulib.h"
@@ -19,7 +20,7 @@ thread_local KernelTraits described;
 std::atomic<KernelMetaType> chosenType = KERNEL_TYPE_MAX;
 
 KernelTraits Enquire(const KernelCall& call) {
-  described = {KERNEL_TYPE_AIV_ONLY, false, true, ""};
+  described = {KERNEL_TYPE_AIV_ONLY, false, true, false, ""};
   call.body(call.context);
   KernelTraits traits = described;
   if (!traits.declared && chosenType != KERNEL_TYPE_MAX) traits.type = chosenType;
@@ -32,31 +33,45 @@ Outcome Refusal(const KernelCall& call, std::string cause) {
   return outcome;
 }
 
-Outcome Run(const Stream& stream, const KernelCall& call, KernelMetaType type) {
+void RunBodyOfThisCore(void* context) {
+  const KernelCall& call = *static_cast<const KernelCall*>(context);
+  (call.cubeBody && Core::Current().identity().isCube ? call.cubeBody : call.body)(call.context);
+}
+
+Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& traits) {
   if (call.blocks < 1 || call.blocks > kMaxBlocks) {
     return Refusal(call, Format("a launch has 1 to %d blocks, not %lld", int(kMaxBlocks),
                                 static_cast<long long>(call.blocks)));
   }
-  if (type >= std::size(kShapes)) return Refusal(call, "this kernel's type is not one that dav-2201 has");
-  return Launch(stream, kShapes[type], call.blocks, call.body, call.context, call.site).Run();
+  if (traits.type >= std::size(kShapes))
+    return Refusal(call, "this kernel's type is not one that dav-2201 has");
+  const Launch::Shape shape = kShapes[traits.type];
+  if (traits.perCore && shape.cubeCores && !call.cubeBody) {
+    return Refusal(call,
+                   "this kernel is built once for each kind of core, so the file that launches it "
+                   "must be given to the same `ascendtile cc` command");
+  }
+  return Launch(stream, shape, call.blocks, RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site)
+      .Run();
 }
 
 void RunForPython(const KernelCall& call, const KernelTraits& traits) {
   Stream& stream = *static_cast<Stream*>(call.stream);
-  const Outcome outcome = Run(stream, call, traits.type);
+  const Outcome outcome = Run(stream, call, traits);
   if (!outcome.IsEmpty()) stream.outcome = strdup(outcome.ToJson().c_str());
 }
 
 // The program's own stream is never read: it may be null, or another runtime's.
 void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
+  if (python::IsRaising()) return;
   const std::vector<Stretch> memory = GlobalMemory(call, traits.parameters);
   std::vector<Region> regions;
   for (const Stretch& stretch : memory)
     regions.push_back({stretch.begin, stretch.bytes, stretch.name.c_str(), stretch.writable});
-  Stream stream = StreamFromEnvironment();
+  Stream stream = StreamFromEnvironment(traits.autoSync);
   stream.regions = regions.data();
   stream.regionCount = regions.size();
-  Publish(Run(stream, call, traits.type));
+  Publish(Run(stream, call, traits));
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "host/errors.h"
+#include "host/python.h"
 #include "host/reporting.h"
 #include "host/settings.h"
 #include "machine/pages.h"
@@ -141,6 +142,7 @@ std::vector<Stretch> GlobalMemory(const KernelCall& call, const char* parameters
     } else if (address && ThisBuild()->isLibrary) {
       if (std::optional<Stretch> foreign = FindMapping(address)) {
         foreign->name = name;
+        foreign->bytes = std::min(foreign->bytes, python::BytesFrom(address).value_or(foreign->bytes));
         stretches.push_back(*foreign);
       }
     }

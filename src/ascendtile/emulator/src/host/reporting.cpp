@@ -3,6 +3,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "host/python.h"
 #include "machine/names.h"
 
 namespace ascendtile {
@@ -40,10 +41,16 @@ std::string Render(const Remark& remark, const std::string& label) {
          (source.empty() ? "" : "    " + source + "\n");
 }
 
-void Print(const Report& report, const char* severity) {
-  std::string text = Render(report.cause, Format("%s[%s]", severity, report.kind));
+// The lines after the cause.
+std::string RenderDetails(const Report& report) {
+  std::string text;
   for (const Remark& note : report.notes) text += Render(note, "note");
-  if (!report.remedy.empty()) text += "remedy: " + report.remedy + "\n";
+  return report.remedy.empty() ? text : text + "remedy: " + report.remedy + "\n";
+}
+
+void Print(const Report& report, const char* severity) {
+  const std::string text =
+      Render(report.cause, Format("%s[%s]", severity, report.kind)) + RenderDetails(report);
   std::fflush(stdout);
   std::fputs(text.c_str(), stderr);
 }
@@ -57,10 +64,15 @@ void Abort(const Report& report) {
   std::exit(1);
 }
 
-void Raise(const Report& report) { Abort(report); }
+void Raise(const Report& report) {
+  std::string text = NameTensor(report.cause) + "\n" + RenderDetails(report);
+  text.pop_back();
+  if (!python::Raise(report.kind, text, report.cause.site)) Abort(report);
+}
 
 void Publish(const Outcome& outcome) {
   std::fwrite(outcome.output.data(), 1, outcome.output.size(), stdout);
+  if (!outcome.output.empty()) std::fflush(stdout);
   if (outcome.fault) Raise(*outcome.fault);
 }
 

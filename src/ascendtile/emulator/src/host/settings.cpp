@@ -58,10 +58,11 @@ const NamedChip& CurrentChip() {
   Refuse("ASCENDTILE_CHIP", known);
 }
 
-Stream StreamFromEnvironment() {
+Stream StreamFromEnvironment(bool autoSync) {
   Stream stream{};
   stream.chip = CurrentChip().chip;
   stream.threads = Number("ASCENDTILE_THREADS", 1, kMaxThreads, CpuCount());
+  stream.checks.autoSync = autoSync;
   return stream;
 }
 

@@ -24,6 +24,6 @@ const BuildRecord* ThisBuild();
 const NamedChip& CurrentChip();
 
 // A stream with no memory yet. The environment is read each time, so a program may set it late.
-Stream StreamFromEnvironment();
+Stream StreamFromEnvironment(bool autoSync = true);
 
 }  // namespace ascendtile

@@ -12,6 +12,8 @@
 // The preprocessor's output is what gets rewritten, so each word stands for itself.
 #undef __global__
 #undef __aicore__
+#undef __ubuf__
+#define __ubuf__ __ubuf__
 #define __global__ __global__
 #define __aicore__ __aicore__
 #define __vector__ __vector__
@@ -20,6 +22,25 @@
 #define __schedmode__(...) __schedmode__(__VA_ARGS__)
 #define KERNEL_TASK_TYPE(...) KERNEL_TASK_TYPE(__VA_ARGS__)
 #define KERNEL_TASK_TYPE_DEFAULT(...) KERNEL_TASK_TYPE_DEFAULT(__VA_ARGS__)
+#endif
+
+// Set, to 0 or 1, when the source is built once for each kind of core.
+#ifdef ASCENDTILE_FOR_CUBE
+#undef g_coreType
+#undef ASCEND_IS_AIC
+#undef ASCEND_IS_AIV
+#define g_coreType (ASCENDTILE_FOR_CUBE ? ::AscendC::AIC : ::AscendC::AIV)
+#define ASCEND_IS_AIC constexpr(ASCENDTILE_FOR_CUBE)
+#define ASCEND_IS_AIV constexpr(!ASCENDTILE_FOR_CUBE)
+#if ASCENDTILE_FOR_CUBE
+#define __DAV_CUBE__ 1
+#define __DAV_C220_CUBE__ 1
+#define SPLIT_CORE_CUBE
+#else
+#define __DAV_VEC__ 1
+#define __DAV_C220_VEC__ 1
+#define SPLIT_CORE_VEC
+#endif
 #endif
 
 #define __kfc_workspace__

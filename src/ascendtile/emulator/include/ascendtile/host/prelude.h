@@ -12,4 +12,6 @@
 #include "ascendtile/framework/scalars.h"
 #endif
 
-#include "ascendtile/host.h"
+// Not `host.h`, which must define the keywords again after a later `kernel_operator.h` has had its say.
+#include "ascendtile/host/keywords.h"
+#include "ascendtile/host/launcher.h"

@@ -1,0 +1,126 @@
+// What `kernel<<<blocks, config, stream>>>(args)` becomes for the host compiler.
+#pragma once
+
+#include "ascendtile/host/launch.h"
+
+#ifdef ASCENDTILE_FOR_CUBE
+#include <typeinfo>
+#endif
+
+namespace ascendtile {
+
+template <typename Body>
+void CallBody(void* body) {
+  (*static_cast<Body*>(body))();
+}
+
+#ifndef ASCENDTILE_FOR_CUBE
+
+template <typename Body>
+constexpr void (*CubeBody())(void*) {
+  return nullptr;
+}
+
+#else
+
+// A source that asks at compile time which core it is for is built twice, as BiSheng builds it. The host
+// runs the build for vector cores. Of the other, only these entries are constructed: one for each launch.
+struct Twin {
+  const char* file;
+  const char* type;
+  void (*body)(void*);
+  const Twin* next;
+};
+
+extern __attribute__((visibility("hidden"))) const Twin* twins;
+
+#if ASCENDTILE_FOR_CUBE
+
+template <typename Body>
+struct TwinOf : Twin {
+  TwinOf() : Twin{__BASE_FILE__, typeid(Body).name(), CallBody<Body>, twins} { twins = this; }
+  static TwinOf entry;
+};
+template <typename Body>
+__attribute__((init_priority(101))) TwinOf<Body> TwinOf<Body>::entry;
+
+template <typename Body>
+void (*CubeBody())(void*) {
+  return TwinOf<Body>::entry.body;
+}
+
+#else
+
+__attribute__((weak)) const Twin* twins = nullptr;
+
+template <typename Body>
+void (*CubeBody())(void*) {
+  for (const Twin* twin = twins; twin; twin = twin->next) {
+    if (!__builtin_strcmp(twin->file, __BASE_FILE__) && !__builtin_strcmp(twin->type, typeid(Body).name()))
+      return twin->body;
+  }
+  return nullptr;
+}
+
+#endif
+#endif
+
+template <typename T>
+const void* AddressIn(const T&) {
+  return nullptr;
+}
+template <typename T>
+const void* AddressIn(T* pointer) {
+  return (const void*)pointer;
+}
+
+template <typename Kernel>
+class Launcher {
+ public:
+  explicit Launcher(Kernel kernel, ASCENDTILE_SITE) : kernel_(kernel), site_(site) {}
+
+  // The second parameter is a size of UB or a pointer, by CANN's version; dav-2201 needs neither.
+  template <typename Config = int>
+  Launcher& On(int64_t blocks, Config = {}, void* stream = nullptr) {
+    blocks_ = blocks;
+    stream_ = stream;
+    return *this;
+  }
+
+  // The arguments are evaluated once, on the host; each core gets its own copy.
+  template <typename... Args>
+  void operator()(Args... args) const {
+    auto body = [&] { kernel_(args...); };
+    const void* const pointers[] = {AddressIn(args)..., nullptr};
+    using Body = decltype(body);
+    StartKernel(
+        {CallBody<Body>, CubeBody<Body>(), &body, pointers, sizeof...(args), blocks_, stream_, site_});
+  }
+
+ private:
+  Kernel kernel_;
+  Site site_;
+  int64_t blocks_ = 0;
+  void* stream_ = nullptr;
+};
+
+// The arguments of `ACLRT_LAUNCH_KERNEL`: GM has lost its type, and a struct comes by its address.
+template <typename Parameter, typename Scalar>
+Parameter Retype(Scalar value) {
+  return value;
+}
+template <typename Parameter>
+Parameter Retype(void* address) {
+  return (Parameter)address;
+}
+template <typename Parameter>
+Parameter Retype(const void* address) {
+  return *static_cast<const Parameter*>(address);
+}
+
+template <auto kernel, typename... Parameters, typename... Args>
+void LaunchUntyped(void (*)(Parameters...), Site site, int64_t blocks, void* stream, Args... args) {
+  Launcher([](auto... typed) { kernel(typed...); }, site).On(blocks, 0, stream)(Retype<Parameters>(args)...);
+}
+
+}  // namespace ascendtile

@@ -1,0 +1,70 @@
+"""What a library that `ascendtile cc` built asks of the Python that calls it.
+
+`emulator/src/host/python.cpp` calls these by name. Libraries outlive releases, so a function here keeps
+its form, and a change comes as a new one.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from itertools import islice
+from types import FrameType
+from typing import Any, NoReturn
+
+from ascendtile.diagnostics import Error, Kind, Span
+
+_ITEMS_SEARCHED = 256
+_KINDS = {kind.value: kind for kind in Kind}
+
+
+def poll() -> int:
+    """Does nothing, but lets an exception that is pending surface."""
+    return 0
+
+
+def bytes_from(address: int) -> int:
+    """How much of an array's storage lies from `address` on; -1 if the callers name none there."""
+    storages = filter(None, map(_storage, _variables(sys._getframe().f_back)))
+    return max(
+        (start + size - address for start, size in storages if 0 <= address - start < size), default=-1
+    )
+
+
+def _variables(frame: FrameType | None) -> Iterator[Any]:
+    modules = {}
+    values: list[Any] = []
+    while frame is not None:
+        values += frame.f_locals.values()
+        modules[id(frame.f_globals)] = frame.f_globals
+        frame = frame.f_back
+    for value in [*values, *(value for names in modules.values() for value in list(names.values()))]:
+        yield value
+        if type(value) in (list, tuple, dict):
+            yield from list(islice(value.values() if type(value) is dict else value, _ITEMS_SEARCHED))
+
+
+def _storage(value: Any) -> tuple[int, int] | None:
+    """The start and size of all that a value is a view of."""
+    numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
+    while numpy and issubclass(type(value), numpy.ndarray):
+        if value.flags.owndata:
+            return value.ctypes.data, value.nbytes
+        value = value.base
+    if torch and issubclass(type(value), torch.Tensor) and value.is_cpu and value.layout == torch.strided:
+        try:
+            return value.untyped_storage().data_ptr(), value.untyped_storage().nbytes()
+        except RuntimeError:  # A subclass that has no storage.
+            return None
+    return None
+
+
+def fail(kind: str, cause: bytes, file: bytes, line: int) -> NoReturn:
+    """The library sets the exception again as it returns, and can do that only by its class."""
+    span = Span(os.fsdecode(file), line) if file else None
+
+    class KernelFault(Error):
+        def __init__(self) -> None:
+            super().__init__(_KINDS.get(kind, Kind.ILLEGAL), cause.decode(errors="replace"), span)
+
+    KernelFault.__module__, KernelFault.__qualname__ = "ascendtile", "Error"
+    raise KernelFault
