@@ -1,0 +1,157 @@
+"""Tensors in any memory, and rectangles of them."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass, field, replace
+from enum import Enum
+from typing import Any
+
+from ascendtile.diagnostics import Span
+from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, DType, Memory
+from ascendtile.hardware.dtypes import I64
+
+from .exprs import Expr, Int, Node, cast, product, round_up
+
+_serials = itertools.count()
+
+
+class Mode(Enum):
+    """What an access does to the bytes that it names."""
+
+    READ = "read"
+    WRITE = "write"
+    """Replaces all of them."""
+    UPDATE = "update"
+    """Writes, but the old contents may still matter: it reads them, or leaves some."""
+    ATOMIC = "atomic"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Buffer:
+    """Dense and row-major, except in the cube's memories, whose last two axes are stored as fractals."""
+
+    name: str
+    shape: tuple[Int, ...]
+    dtype: DType
+    memory: Memory
+    span: Span | None = None
+    inferred: bool = False
+    """The user left the memory to us; `memory` is what it will be unless its uses say otherwise."""
+    scratch: bool = False
+    """The compiler's own, and dead outside the one source statement that it serves."""
+    address: int | None = None
+    """Where it must be."""
+    base: Buffer | None = None
+    """The buffer whose bytes this one views."""
+    serial: int = field(default_factory=lambda: next(_serials))
+    """Orders buffers as they were allocated."""
+
+    @property
+    def root(self) -> Buffer:
+        return self.base or self
+
+    @property
+    def is_fractal(self) -> bool:
+        return self.memory not in (Memory.GM, Memory.UB)
+
+    @property
+    def size(self) -> Any:
+        return product(self.shape)
+
+    @property
+    def stored_shape(self) -> tuple[Any, ...]:
+        """The shape with a matrix padded to whole squares, in which it can be loaded either way round."""
+        if not self.is_fractal:
+            return self.shape
+        *stages, rows, cols = (1, *self.shape) if len(self.shape) == 1 else self.shape
+        side = max(FRACTAL_ROWS, BLOCK_BYTES // self.dtype.bytes)
+        return (*stages, round_up(rows, side), round_up(cols, side))
+
+    @property
+    def bytes(self) -> int:
+        """What an on-chip buffer takes."""
+        return int(round_up(product(self.stored_shape) * self.dtype.bytes, self.memory.alignment))
+
+    @property
+    def strides(self) -> tuple[Any, ...]:
+        shape = self._wide(self.shape)
+        return tuple(product(shape[axis + 1 :]) for axis in range(len(shape)))
+
+    def offset(self, indices: tuple[Int, ...]) -> Any:
+        """The position of an element of a row-major buffer."""
+        return sum(index * stride for index, stride in zip(self._wide(indices), self.strides, strict=True))
+
+    def _wide(self, values: tuple[Int, ...]) -> tuple[Int, ...]:
+        """In 64 bits, if an offset might need them."""
+        if all(isinstance(extent, int) for extent in self.shape) and self.size < 2**31:
+            return values
+        return tuple(cast(value, I64) if isinstance(value, Expr) else value for value in values)
+
+    def viewed_as(self, dtype: DType) -> Buffer:
+        """The same bytes, as a flat run of another type."""
+        if dtype is self.dtype:
+            return self
+        size = self.bytes // dtype.bytes
+        return replace(self, shape=(size,), dtype=dtype, base=self.root, address=None)
+
+    def whole(self) -> Region:
+        return Region(self, (0,) * len(self.shape), self.shape)
+
+
+@dataclass(frozen=True, slots=True)
+class Region(Node):
+    """A start and an extent for each axis of a buffer."""
+
+    buffer: Buffer
+    starts: tuple[Int, ...]
+    extents: tuple[Int, ...]
+
+    @property
+    def dtype(self) -> DType:
+        return self.buffer.dtype
+
+    @property
+    def memory(self) -> Memory:
+        return self.buffer.memory
+
+    @property
+    def name(self) -> str:
+        return self.buffer.name
+
+    @property
+    def size(self) -> Any:
+        return product(self.extents)
+
+    @property
+    def is_whole(self) -> bool:
+        return self.extents == self.buffer.shape and all(start == 0 for start in self.starts)
+
+    def with_axis(self, axis: int, start: Int, extent: Int) -> Region:
+        starts, extents = list(self.starts), list(self.extents)
+        starts[axis], extents[axis] = start, extent
+        return Region(self.buffer, tuple(starts), tuple(extents))
+
+
+@dataclass(frozen=True, slots=True)
+class Spread(Node):
+    """A vector as an operand of a matrix's shape: one value per row, or the same row throughout."""
+
+    region: Region
+    per_row: bool
+
+    @property
+    def dtype(self) -> DType:
+        return self.region.dtype
+
+
+@dataclass(frozen=True, slots=True)
+class Ref(Node):
+    """An instruction's tensor operand. It touches nothing outside `size` elements from `offset`."""
+
+    buffer: Buffer
+    offset: Int
+    size: Int
+    mode: Mode
+    within: Region | None = None
+    """A closer bound, for a strided access to GM."""

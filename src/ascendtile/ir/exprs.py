@@ -1,0 +1,344 @@
+"""Scalar expressions, and the constructors that type and fold them.
+
+Index arithmetic mixes Python ints with expressions, and gives a Python int wherever it can, so that code
+which lowers an op reads the same for static and run-time sizes.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+import struct
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from ascendtile.diagnostics import Error, InternalError, Kind
+from ascendtile.hardware import DType
+from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I32, I64, U64
+
+if TYPE_CHECKING:
+    from .buffers import Buffer
+
+Int: TypeAlias = "int | Expr"
+Cond: TypeAlias = "bool | Expr"
+Value: TypeAlias = "float | Expr"
+
+
+class Node:
+    """Anything that a traversal looks into."""
+
+    __slots__ = ()
+
+
+def _operator(symbol: str, reflected: bool = False) -> Callable[[Expr, Int], Any]:
+    if reflected:
+        return lambda self, other: plain(binary(symbol, other, self))
+    return lambda self, other: plain(binary(symbol, self, other))
+
+
+class Expr(Node):
+    """`==` compares structure; `equal` builds the run-time comparison."""
+
+    __slots__ = ()
+    dtype: DType
+
+    __add__, __radd__ = _operator("+"), _operator("+", True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", True)
+    __floordiv__, __rfloordiv__ = _operator("//"), _operator("//", True)
+    __mod__, __rmod__ = _operator("%"), _operator("%", True)
+    __lt__, __le__, __gt__, __ge__ = _operator("<"), _operator("<="), _operator(">"), _operator(">=")
+
+    def __bool__(self) -> bool:
+        raise InternalError("a run-time value was tested while compiling")
+
+
+@dataclass(frozen=True, slots=True)
+class Const(Expr):
+    value: Any
+    dtype: DType
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Var(Expr):
+    """A name. It carries what is known of its value, so that reasoning about it needs no context."""
+
+    name: str
+    dtype: DType
+    low: float = -math.inf
+    high: float = math.inf
+    definition: Expr | None = None
+    """What it equals, in terms of variables that have no definition."""
+    mutable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Binary(Expr):
+    """`//` and `%` floor, as in Python. `and` and `or` evaluate their right side only if they must."""
+
+    op: str
+    left: Expr
+    right: Expr
+    dtype: DType
+
+
+@dataclass(frozen=True, slots=True)
+class Unary(Expr):
+    """`-`, `~`, `not`, `abs`, `reinterpret`, or one of `MATHS`."""
+
+    op: str
+    operand: Expr
+    dtype: DType
+
+
+@dataclass(frozen=True, slots=True)
+class Cast(Expr):
+    operand: Expr
+    dtype: DType
+
+
+@dataclass(frozen=True, slots=True)
+class Select(Expr):
+    """Only the chosen side is evaluated."""
+
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+    dtype: DType
+
+
+@dataclass(frozen=True, slots=True)
+class Load(Expr):
+    """An element. In instruction IR there is one index, the offset."""
+
+    buffer: Buffer
+    indices: tuple[Int, ...]
+    dtype: DType
+
+
+COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
+_BITWISE = frozenset({"&", "|", "^", "<<", ">>"})
+
+BINARY: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "min": min,
+    "max": max,
+    "&": operator.and_,
+    "|": operator.or_,
+    "^": operator.xor,
+    "<<": lambda value, count: value << min(count, 64),
+    ">>": operator.rshift,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "and": operator.and_,
+    "or": operator.or_,
+}
+
+MATHS: dict[str, Callable[[float], float]] = {
+    "exp": math.exp,
+    "log": math.log,
+    "sqrt": math.sqrt,
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "round": round,
+    "trunc": math.trunc,
+}
+
+
+def const(value: float, dtype: DType) -> Const:
+    """`value` as `dtype` holds it: integers wrap and floats round."""
+    if dtype is BOOL:
+        return Const(bool(value), dtype)
+    if dtype.is_float:
+        return Const(_rounded(float(value), dtype), dtype)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Error(Kind.TYPE, f"{value} is no {dtype}")
+    low = dtype.limits[0]
+    return Const((int(value) - low) % 2**dtype.bits + low, dtype)
+
+
+def _rounded(value: float, dtype: DType) -> float:
+    code = "e" if dtype is F16 else "f"
+    try:
+        packed = struct.pack(f"<{code}", value)
+    except OverflowError:
+        return math.copysign(math.inf, value)
+    if dtype is BF16 and math.isfinite(value):
+        bits = int.from_bytes(packed, "little")
+        packed = ((bits + 0x7FFF + (bits >> 16 & 1)) & 0xFFFF0000).to_bytes(4, "little")
+    return float(struct.unpack(f"<{code}", packed)[0])
+
+
+def as_expr(value: Value, like: DType | None = None) -> Expr:
+    """A Python number takes the type of its partner, `like`, where that can hold it."""
+    if isinstance(value, Expr):
+        return value
+    if like is not None and like.is_float:
+        return const(value, like)
+    if isinstance(value, float):
+        return const(value, F32)
+    if isinstance(value, bool) and like in (None, BOOL):
+        return Const(value, BOOL)
+    for dtype in (like if like and like.is_integer else I32, I32, I64, U64):
+        if dtype.limits[0] <= value <= dtype.limits[1]:
+            return Const(int(value), dtype)
+    raise Error(Kind.TYPE, f"{value} does not fit in 64 bits")
+
+
+def plain(value: Value) -> Any:
+    """An integer or boolean constant as a Python value; anything else as it is."""
+    return value.value if isinstance(value, Const) and not value.dtype.is_float else value
+
+
+def cast(value: Value, dtype: DType) -> Expr:
+    if not isinstance(value, Expr):
+        return const(value, dtype)
+    if value.dtype is dtype:
+        return value
+    return const(value.value, dtype) if isinstance(value, Const) else Cast(value, dtype)
+
+
+def _common_type(a: DType, b: DType) -> DType:
+    if a.is_float and b.is_float and a is not b:
+        return F32
+    return max(a, b, key=lambda dtype: (dtype.is_float, dtype is not BOOL, dtype.bits, dtype.is_unsigned))
+
+
+def _matched(a: Value, b: Value) -> tuple[Expr, Expr]:
+    left = as_expr(a, b.dtype if isinstance(b, Expr) else None)
+    right = as_expr(b, left.dtype)
+    if left.dtype is right.dtype:
+        return left, right
+    dtype = _common_type(left.dtype, right.dtype)
+    return cast(left, dtype), cast(right, dtype)
+
+
+def binary(op: str, a: Value, b: Value) -> Expr:
+    left, right = (cast(a, BOOL), cast(b, BOOL)) if op in ("and", "or") else _matched(a, b)
+    dtype = left.dtype
+    if dtype.is_float and op in _BITWISE:
+        raise Error(Kind.TYPE, f"`{op}` needs integers, not {dtype}")
+    if dtype.is_float and op in ("//", "%"):
+        quotient = unary("floor", binary("/", left, right))
+        return quotient if op == "//" else binary("-", left, binary("*", quotient, right))
+    if op == "/" and not dtype.is_float:
+        return binary(op, cast(left, F32), cast(right, F32))
+    if dtype is BOOL and op in ("+", "-", "*", "//", "%", "<<", ">>"):
+        return binary(op, cast(left, I32), cast(right, I32))
+    result = BOOL if op in COMPARISONS else dtype
+    if isinstance(right, Const) and not dtype.is_float:
+        _check_right_operand(op, right.value)
+    if isinstance(left, Const) and isinstance(right, Const) and (op != "/" or right.value):
+        return const(BINARY[op](left.value, right.value), result)
+    shortcut = None if dtype.is_float else _identity(op, left, right)
+    return Binary(op, left, right, result) if shortcut is None else shortcut
+
+
+def _check_right_operand(op: str, value: int) -> None:
+    if op in ("//", "%") and value == 0:
+        raise Error(Kind.ILLEGAL, "an integer is divided by zero")
+    if op in ("<<", ">>") and value < 0:
+        raise Error(Kind.ILLEGAL, f"a shift by {value} bits")
+
+
+def _identity(op: str, left: Expr, right: Expr) -> Expr | None:
+    if isinstance(left, Const) and op in ("+", "*", "and", "or"):
+        left, right = right, left
+    if not isinstance(right, Const):
+        return None
+    if right.value == 0:
+        return left if op in ("+", "-", "or", "<<", ">>") else right if op in ("*", "and") else None
+    if right.value == 1:
+        if op == "%":
+            return Const(0, left.dtype)
+        return left if op in ("*", "//", "and") else right if op == "or" else None
+    return None
+
+
+def unary(op: str, value: Value) -> Expr:
+    operand = cast(value, BOOL) if op == "not" else as_expr(value)
+    if op in MATHS and not operand.dtype.is_float:
+        if op in ("floor", "ceil", "round", "trunc"):
+            return operand
+        operand = cast(operand, F32)
+    if op == "~" and operand.dtype is BOOL:
+        op = "not"
+    if op == "~" and operand.dtype.is_float:
+        raise Error(Kind.TYPE, f"`~` needs an integer, not {operand.dtype}")
+    if isinstance(operand, Const):
+        fold: Callable[[Any], Any] = MATHS.get(op) or _EXACT_UNARY[op]
+        try:
+            return const(fold(operand.value), operand.dtype)
+        except (ValueError, OverflowError):
+            pass  # The chip gives an infinity or a NaN.
+    return Unary(op, operand, operand.dtype)
+
+
+_EXACT_UNARY: dict[str, Callable[[Any], Any]] = {
+    "-": operator.neg,
+    "~": operator.invert,
+    "not": operator.not_,
+    "abs": abs,
+}
+
+
+def reinterpret(value: Value, dtype: DType) -> Expr:
+    operand = as_expr(value)
+    if operand.dtype.bits != dtype.bits:
+        raise Error(Kind.TYPE, f"cannot reinterpret {operand.dtype} as {dtype}: their sizes differ")
+    if operand.dtype.is_integer and dtype.is_integer:
+        return cast(operand, dtype)
+    return operand if operand.dtype is dtype else Unary("reinterpret", operand, dtype)
+
+
+def select(condition: Value, then: Value, otherwise: Value) -> Expr:
+    test, (a, b) = cast(condition, BOOL), _matched(then, otherwise)
+    if isinstance(test, Const):
+        return a if test.value else b
+    # Users spell a minimum this way, and only as a minimum does it have useful bounds.
+    if isinstance(test, Binary) and test.op in ("<", "<=", ">", ">=") and a.dtype.is_integer:
+        less = test.op.startswith("<")
+        if (test.left, test.right) == (a, b):
+            return binary("min" if less else "max", a, b)
+        if (test.left, test.right) == (b, a):
+            return binary("max" if less else "min", a, b)
+    return Select(test, a, b, a.dtype)
+
+
+def _lifted(op: str) -> Callable[[Int, Int], Any]:
+    fold = BINARY[op]
+    return lambda a, b: plain(binary(op, a, b)) if isinstance(a, Expr) or isinstance(b, Expr) else fold(a, b)
+
+
+minimum, maximum = _lifted("min"), _lifted("max")
+equal, differs = _lifted("=="), _lifted("!=")
+both, either = _lifted("and"), _lifted("or")
+
+
+def negation(condition: Cond) -> Any:
+    return plain(unary("not", condition))
+
+
+def ceil_div(value: Int, divisor: Int) -> Any:
+    return (value + (divisor - 1)) // divisor
+
+
+def round_up(value: Int, unit: int) -> Any:
+    return ceil_div(value, unit) * unit
+
+
+def product(values: tuple[Int, ...] | list[Int]) -> Any:
+    result: Int = 1
+    for value in values:
+        result = result * value
+    return result

@@ -1,0 +1,68 @@
+"""Looking into any node, by its fields."""
+
+from collections.abc import Iterator
+from dataclasses import fields
+from functools import cache
+from typing import Any, TypeVar
+
+from .exprs import Const, Load, Node, Var
+from .stmts import Block, If, Stmt
+
+N = TypeVar("N", bound=Node)
+
+_LEAF_FIELDS = frozenset({"span", "dtype", "op", "name", "names", "type", "mode", "pipe", "source", "target"})
+
+
+def child_fields(node: Node) -> tuple[str, ...]:
+    kind: type = type(node)
+    return _child_fields(kind)
+
+
+@cache
+def _child_fields(kind: type) -> tuple[str, ...]:
+    if kind in (Const, Var):
+        return ()
+    return tuple(field.name for field in fields(kind) if field.name not in _LEAF_FIELDS)
+
+
+def walk(root: Any, skip_blocks: bool = False) -> Iterator[Node]:
+    """Every node under `root`, parents first. With `skip_blocks`, only a statement's own operands."""
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, tuple):
+            pending += reversed(node)
+        elif isinstance(node, Node) and not (skip_blocks and isinstance(node, Stmt) and node is not root):
+            yield node
+            pending += [getattr(node, name) for name in reversed(child_fields(node))]
+
+
+def find(root: Any, kind: type[N]) -> Iterator[N]:
+    nodes = statements(root) if issubclass(kind, Stmt) else walk(root)
+    return (node for node in nodes if isinstance(node, kind))
+
+
+def blocks_of(stmt: Stmt) -> tuple[Block, ...]:
+    if isinstance(stmt, If):
+        return stmt.body, stmt.otherwise
+    body = getattr(stmt, "body", None)
+    return () if body is None else (body,)
+
+
+def statements(root: "Stmt | Block") -> Iterator[Stmt]:
+    """Every statement under `root`, in the order of the text."""
+    pending = list(reversed(root)) if isinstance(root, tuple) else [root]
+    while pending:
+        stmt = pending.pop()
+        yield stmt
+        for block in reversed(blocks_of(stmt)):
+            pending += reversed(block)
+
+
+def variables(root: Any) -> set[Var]:
+    return set(find(root, Var))
+
+
+def is_pure(value: Any) -> bool:
+    """Whether this has the same value wherever it is evaluated."""
+    return not any(isinstance(node, Load) or (isinstance(node, Var) and node.mutable) for node in walk(value))

@@ -1,0 +1,141 @@
+"""Making changed copies of IR."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from .arith import counter, named, simplify
+from .buffers import Buffer
+from .exprs import Const, Expr, Int, Node, Var, cast, plain
+from .nodes import child_fields
+from .stmts import Block, For, If, Let, Stmt
+
+T = TypeVar("T")
+
+
+class Rewriter:
+    """Rebuilds what changes, bottom up. A statement may become a tuple of any number of statements.
+
+    A variable carries facts about its value, so where a definition changes its variable is replaced too.
+    """
+
+    def __init__(
+        self, values: Mapping[Var, Int] | None = None, buffers: Mapping[Buffer, Buffer] | None = None
+    ) -> None:
+        self.values: dict[Var, Int] = dict(values or {})
+        self.buffers = dict(buffers or {})
+
+    def enter(self, node: Node) -> Any:
+        """A replacement for the node, which is then not looked into; or None."""
+        return None
+
+    def leave(self, node: Node) -> Any:
+        """A replacement for the node, whose parts are rewritten already."""
+        return node
+
+    def __call__(self, value: Any) -> Any:
+        if isinstance(value, tuple):
+            return self._sequence(value)
+        if isinstance(value, Buffer):
+            return self._buffer(value)
+        if not isinstance(value, Node):
+            return value
+        replacement = self.enter(value)
+        return self.leave(self.rebuild(value)) if replacement is None else replacement
+
+    def rebuild(self, node: Node) -> Any:
+        if isinstance(node, Var):
+            return cast(self.values[node], node.dtype) if node in self.values else node
+        changes: dict[str, Any] = {}
+        for name in child_fields(node):
+            if name == "var" and changes and isinstance(node, Let | For):
+                self._rebind(node, changes)
+            before = getattr(node, name)
+            after = self(before)
+            if after is not before:
+                changes[name] = after if name not in _INDEX_FIELDS else _plain_indices(after)
+        return replace(node, **changes) if changes else node  # type: ignore[type-var]
+
+    def _rebind(self, node: Let | For, changes: dict[str, Any]) -> None:
+        if isinstance(node, For):
+            self.values[node.var] = counter(node.var.name, changes["extent"])
+        elif not node.var.mutable:
+            self.values[node.var] = named(node.var.name, changes["value"])
+
+    def _sequence(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
+        result: list[Any] = []
+        changed = False
+        for item in items:
+            new = self(item)
+            changed = changed or new is not item
+            if isinstance(item, Stmt) and isinstance(new, tuple):
+                result += new
+            else:
+                result.append(new)
+        return tuple(result) if changed else items
+
+    def _buffer(self, buffer: Buffer) -> Buffer:
+        if buffer not in self.buffers and buffer.base in self.buffers:
+            base = self.buffers[buffer.root]
+            self.buffers[buffer] = replace(buffer, base=base, memory=base.memory)
+        return self.buffers.get(buffer, buffer)
+
+
+_INDEX_FIELDS = frozenset({"indices", "starts", "extents", "extent", "offset", "size", "id"})
+
+
+def _plain_indices(value: Any) -> Any:
+    return tuple(map(plain, value)) if isinstance(value, tuple) else plain(value)
+
+
+class _Leaving(Rewriter):
+    def __init__(self, leave: Callable[[Any], Any]) -> None:
+        super().__init__()
+        self._leave = leave
+
+    def leave(self, node: Node) -> Any:
+        return self._leave(node)
+
+
+def rewrite(root: T, leave: Callable[[Any], Any]) -> T:
+    """`root` with `leave` applied to each node, bottom up."""
+    result: T = _Leaving(leave)(root)
+    return result
+
+
+def substitute(root: Any, values: Mapping[Var, Int]) -> Any:
+    return Rewriter(values)(root)
+
+
+def expand(value: Int) -> Any:
+    """`value` in terms of variables that have no definition."""
+
+    def unfold(node: Node) -> Node:
+        return node.definition if isinstance(node, Var) and node.definition is not None else node
+
+    return plain(rewrite(value, unfold))
+
+
+def evaluate(value: Int, values: Mapping[Var, Int]) -> Any:
+    """`value` when these variables hold these values, as simply as it can be said."""
+    if not isinstance(value, Expr):
+        return value
+    result = simplify(substitute(expand(value), values))
+    return result.value if isinstance(result, Const) else result
+
+
+def map_blocks(stmt: Stmt, change: Callable[[Block], Block]) -> Stmt:
+    """`stmt` with `change` applied to each block directly in it."""
+    if isinstance(stmt, If):
+        return replace(stmt, body=change(stmt.body), otherwise=change(stmt.otherwise))
+    body = getattr(stmt, "body", None)
+    return stmt if body is None else replace(stmt, body=change(body))  # type: ignore[call-arg]
+
+
+def map_statements(block: Block, change: Callable[[Stmt], "Stmt | Block"]) -> Block:
+    """`block` with `change` applied to each statement, innermost first. Expressions are not visited."""
+    result: list[Stmt] = []
+    for stmt in block:
+        new = change(map_blocks(stmt, lambda inner: map_statements(inner, change)))
+        result += new if isinstance(new, tuple) else (new,)
+    return tuple(result)

@@ -1,0 +1,155 @@
+"""`T.copy` and `T.tile.atomic_add`: which engine serves each pair of memories."""
+
+from collections.abc import Mapping
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import Memory, Pipe
+from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I16, I32
+from ascendtile.ir import Call, Mode, Region, Value, proves, show
+
+from ..casts import convert
+from ..emitter import Emitter
+from ..fractals import load_operand, matrix_of
+from ..record import Anything, op
+from ..views import first_elements, is_contiguous, matched
+from . import cube_side, vector_side
+from .geometry import check_whole_shapes, resolve_points
+
+GM, UB, L1, L0A, L0B, L0C = Memory.GM, Memory.UB, Memory.L1, Memory.L0A, Memory.L0B, Memory.L0C
+
+_PIPES = {
+    (GM, UB): Pipe.MTE2,
+    (UB, GM): Pipe.MTE3,
+    (UB, UB): Pipe.V,
+    (GM, L1): Pipe.MTE2,
+    (L1, L0A): Pipe.MTE1,
+    (L1, L0B): Pipe.MTE1,
+    (L0C, GM): Pipe.FIX,
+}
+BETWEEN_CORES = frozenset({(L0C, UB), (UB, L1)})
+"""Paths that the compiler makes from two copies and a workspace."""
+
+
+def path_of(call: Call) -> tuple[Memory, Memory]:
+    return call["src"].memory, call["dst"].memory
+
+
+def _pipe(call: Call) -> Pipe:
+    source, target = path = path_of(call)
+    if path not in _PIPES:
+        onward = [str(end) for start, end in (*_PIPES, *sorted(BETWEEN_CORES, key=str)) if start is source]
+        remedy = f"from {source}, data can go to {', '.join(onward)}" if onward else ""
+        raise Error(Kind.UNSUPPORTED, f"the chip has no copy from {source} to {target}", remedy=remedy)
+    return _PIPES[path]
+
+
+def _copy_effects(call: Call) -> Mapping[str, Mode]:
+    # A short load is padded, so it leaves nothing of what the tile held.
+    src, dst = call["src"], call["dst"]
+    fills = dst.memory is not UB or src.memory is GM or not proves(src.size < dst.size)
+    return {"dst": Mode.WRITE if fills else Mode.UPDATE}
+
+
+def _require_same_dtype(src: Region, dst: Region) -> None:
+    if src.dtype is not dst.dtype:
+        cause = f"a copy from {src.memory} to {dst.memory} cannot convert {src.dtype} to {dst.dtype}"
+        raise Error(Kind.TYPE, cause, remedy="convert with a copy within UB")
+
+
+@op("copy", _pipe, memory=None, prepare=resolve_points, effects=_copy_effects)
+def copy(
+    b: Emitter,
+    src: Anything,
+    dst: Anything,
+    enable_relu: bool = False,
+    transpose: bool = False,
+    pad_value: Anything = None,
+) -> None:
+    """Copy a tile. An element such as `A[i, j]` stands for the tile that begins there.
+
+    What lies outside a GM tensor's rows and columns is not stored, and loads as `pad_value` (0 in L1).
+    Copies within UB and out of L0C convert the dtype. `enable_relu` applies out of L0C, and `transpose`
+    from L1 to L0.
+    """
+    path = src.memory, dst.memory
+    _check_options(path, enable_relu, transpose, pad_value)
+    if src.memory is not L0C and path != (UB, UB):
+        _require_same_dtype(src, dst)
+    if src.memory is L1:
+        load_operand(b, matrix_of(b, dst), matrix_of(b, src), bool(transpose))
+        return
+    check_whole_shapes(src, dst)
+    if path == (UB, UB):
+        _copy_within_ub(b, dst, src)
+    elif path == (GM, UB):
+        vector_side.load(b, dst, src, 0 if pad_value is None else pad_value)
+    elif path == (UB, GM):
+        vector_side.store(b, dst, src, Mode.WRITE)
+    elif path == (GM, L1):
+        cube_side.load(b, dst, src)
+    else:
+        cube_side.drain(b, dst, src, bool(enable_relu), Mode.WRITE)
+
+
+def _check_options(
+    path: tuple[Memory, Memory], relu: bool, transpose: bool, pad_value: "Value | None"
+) -> None:
+    ignored = {
+        "enable_relu": relu and path[0] is not L0C,
+        "transpose": transpose and path[0] is not L1,
+        "pad_value": path[1] is L1 and pad_value not in (None, 0),
+    }
+    for name in (name for name, is_ignored in ignored.items() if is_ignored):
+        raise Error(Kind.UNSUPPORTED, f"a copy from {path[0]} to {path[1]} has no `{name}`")
+
+
+def _copy_within_ub(b: Emitter, dst: Region, src: Region) -> None:
+    if proves(src.size < dst.size):
+        dst = _leading(dst, src)
+    elif proves(src.size > dst.size):
+        src = _leading(src, dst)
+    with matched(b, [dst, src]) as (target, source):
+        convert(b, target, source)
+
+
+def _leading(larger: Region, smaller: Region) -> Region:
+    """The corner of `larger` that matches `smaller`."""
+    rank = len(larger.extents)
+    extents = ((1,) * rank + smaller.extents)[-rank:]
+    corner = Region(larger.buffer, larger.starts, extents)
+    fits = not any(proves(a > b) for a, b in zip(extents, larger.extents, strict=True))
+    if fits and corner.size == smaller.size:
+        return corner
+    if not is_contiguous(larger):
+        raise Error(
+            Kind.SHAPE, f"cannot copy between shapes {show(larger.extents)} and {show(smaller.extents)}"
+        )
+    return first_elements(larger, smaller.size)
+
+
+def _atomic_pipe(call: Call) -> Pipe:
+    if path_of(call) not in ((UB, GM), (L0C, GM)):
+        source, target = path_of(call)
+        raise Error(
+            Kind.UNSUPPORTED, f"an atomic add goes from UB or L0C to GM, not from {source} to {target}"
+        )
+    return _pipe(call)
+
+
+@op(
+    "tile.atomic_add",
+    _atomic_pipe,
+    memory=None,
+    dtypes=(F16, BF16, F32, I8, I16, I32),
+    prepare=resolve_points,
+    effects=lambda call: {"dst": Mode.ATOMIC},
+)
+def atomic_add(b: Emitter, dst: Anything, src: Anything) -> None:
+    """Add a tile of UB or L0C to GM, atomically. The geometry is that of `T.copy`."""
+    b.instr(Pipe.S, f"SetAtomicAdd<{dst.dtype.cpp}>")
+    if src.memory is UB:
+        _require_same_dtype(src, dst)
+        vector_side.store(b, dst, src, Mode.ATOMIC)
+    else:
+        cube_side.drain(b, dst, src, False, Mode.ATOMIC)
+    b.instr(Pipe.S, "SetAtomicNone")

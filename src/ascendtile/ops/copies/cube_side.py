@@ -1,0 +1,77 @@
+"""Copies into L1 and out of L0C."""
+
+from typing import Any
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import Pipe
+from ascendtile.hardware.dtypes import BF16, F16, F32, I32
+from ascendtile.ir import Constant, Mode, Region, ceil_div, either, simplify
+
+from ..emitter import Emitter, fields, struct
+from ..fractals import Matrix, fractal_cols, matrix_of, zero
+from .geometry import Plane, plane_of, planes
+
+_MAX_SOURCE_PITCH = 65535
+_DRAIN_MODES = {(F32, F32): None, (I32, I32): None, (F32, F16): "F322F16", (F32, BF16): "F322BF16"}
+
+
+def load(b: Emitter, dst: Region, src: Region) -> None:
+    with planes(b, src, dst) as (gm, local, inside):
+        tile = matrix_of(b, local)
+        plane = plane_of(b, gm, tile.rows, tile.cols, inside)
+        _zero_if_short(b, tile, plane)
+        with b.when(plane.is_filled):
+            fits = simplify(plane.pitch <= _MAX_SOURCE_PITCH)
+            if fits is not False:
+                with b.when(fits):
+                    _load_rows(b, tile, plane, 0, plane.rows, plane.pitch)
+            if fits is not True:
+                with b.unless(fits), b.loop(plane.rows, "row") as row:
+                    _load_rows(b, tile, plane, row, 1, plane.cols)
+
+
+def _zero_if_short(b: Emitter, tile: Matrix, plane: Plane) -> None:
+    """A copy to a matrix's first element that leaves some of it clears it all, so later ones can splice in."""
+    shape = (1, *tile.buffer.shape)[-2:]
+    if (tile.row, tile.col) == (0, 0):
+        tile = tile.part(0, shape[0], 0, shape[1])
+    is_short = simplify(either(plane.rows < tile.rows, plane.cols < tile.cols))
+    if is_short is False:
+        return
+    with b.when(is_short):
+        columns = ceil_div(tile.cols, fractal_cols(tile.buffer))
+        zero(b, tile.buffer, tile.offset, columns, tile.rows, simplify(tile.height - tile.rows))
+
+
+def _load_rows(b: Emitter, tile: Matrix, plane: Plane, row: Any, rows: Any, pitch: Any) -> None:
+    params = struct(
+        "Nd2NzParams",
+        ndNum=1,
+        nValue=rows,
+        dValue=plane.cols,
+        srcNdMatrixStride=0,
+        srcDValue=pitch,
+        dstNzC0Stride=tile.height,
+        dstNzNStride=1,
+        dstNzMatrixStride=0,
+    )
+    target = tile.part(row, rows, 0, plane.cols).ref(Mode.WRITE)
+    b.instr(Pipe.MTE2, "DataCopy", target, plane.ref(Mode.READ, row), params)
+
+
+def drain(b: Emitter, dst: Region, src: Region, relu: bool, mode: Mode) -> None:
+    if (src.dtype, dst.dtype) not in _DRAIN_MODES:
+        cause = f"the chip cannot convert {src.dtype} to {dst.dtype} on its way out of L0C"
+        raise Error(Kind.TYPE, cause, remedy=f"store it as {src.dtype}, and convert it in UB")
+    options: dict[str, Any] = {"reluEn": True} if relu else {}
+    if conversion := _DRAIN_MODES[src.dtype, dst.dtype]:
+        options["quantPre"] = Constant(f"QuantMode_t::{conversion}")
+    with planes(b, dst, src) as (gm, local, inside):
+        tile = matrix_of(b, local)
+        plane = plane_of(b, gm, tile.rows, tile.cols, inside)
+        sizes = {"nSize": plane.cols, "mSize": plane.rows, "srcStride": tile.height, "dstStride": plane.pitch}
+        with b.when(plane.is_filled):
+            source = tile.part(0, plane.rows, 0, plane.cols).ref()
+            b.instr(
+                Pipe.FIX, "Fixpipe", plane.ref(mode), source, fields("FixpipeParamsV220", **sizes, **options)
+            )

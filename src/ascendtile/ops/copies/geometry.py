@@ -1,0 +1,132 @@
+"""Which elements a copy moves."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import Memory
+from ascendtile.ir import (
+    Call,
+    Int,
+    Load,
+    Mode,
+    Ref,
+    Region,
+    both,
+    differs,
+    equal,
+    maximum,
+    minimum,
+    proves,
+    select,
+    show,
+    simplify,
+)
+
+from ..emitter import Emitter
+from ..views import long_axes, start_of
+
+
+def resolve_points(call: Call) -> Call:
+    """Give a point such as `A[i, j]` the extents of the other side."""
+    src, dst = call["src"], call["dst"]
+    for value in (src, dst):
+        if not isinstance(value, Region | Load):
+            raise Error(
+                Kind.ARGUMENT, f"T.{call.op.name} takes buffers, slices or elements, not {show(value)}"
+            )
+    if isinstance(src, Load):
+        src = _around(src, dst.extents if isinstance(dst, Region) else (1,))
+    if isinstance(dst, Load):
+        dst = _around(dst, src.extents)
+    return call.with_args(src=src, dst=dst)
+
+
+def _around(point: Load, extents: tuple[Int, ...]) -> Region:
+    rank = len(point.indices)
+    if len(extents) > rank and extents[-1] == 1:
+        extents = tuple(extent for extent in extents if extent != 1)
+    return Region(point.buffer, point.indices, ((1,) * rank + extents)[-rank:])
+
+
+def check_whole_shapes(src: Region, dst: Region) -> None:
+    """Two whole buffers say nothing of where one lies in the other, so they must be the same size."""
+    is_local = Memory.GM not in (src.memory, dst.memory)
+    if (
+        src.is_whole
+        and dst.is_whole
+        and proves(src.size > dst.size if is_local else differs(src.size, dst.size))
+    ):
+        cause = f"cannot copy {src.name} {show(src.extents)} to {dst.name} {show(dst.extents)}"
+        raise Error(Kind.SHAPE, cause, remedy="slice the larger one, or index it at the tile's first element")
+
+
+@dataclass(frozen=True, slots=True)
+class Plane:
+    """Rows and columns of a GM tensor, clipped to its shape. Either count may be 0."""
+
+    region: Region
+    rows: Any
+    cols: Any
+    pitch: Any
+
+    def ref(self, mode: Mode, row: Int = 0) -> Ref:
+        offset = simplify(start_of(self.region) + row * self.pitch)
+        size = simplify((self.rows - row - 1) * self.pitch + self.cols)
+        return Ref(self.region.buffer, offset, size, mode, self.region)
+
+    @property
+    def is_filled(self) -> Any:
+        return both(self.rows > 0, self.cols > 0)
+
+
+def row_axis(region: Region) -> int | None:
+    """The nearest axis before the last that moves; failing that, the one before the last."""
+    moving = [axis for axis in long_axes(region) if axis < len(region.extents) - 1]
+    return moving[-1] if moving else len(region.extents) - 2 if len(region.extents) > 1 else None
+
+
+def plane_of(b: Emitter, region: Region, max_rows: Int, max_cols: Int, inside: Any = True) -> Plane:
+    buffer, axis = region.buffer, row_axis(region)
+
+    def clipped(index: int, most: Int) -> Any:
+        wanted = minimum(region.extents[index], most)
+        return maximum(minimum(wanted, buffer.shape[index] - region.starts[index]), 0)
+
+    rows = b.let("rows", select(inside, 1 if axis is None else clipped(axis, max_rows), 0))
+    cols = b.let("cols", clipped(-1, max_cols))
+    return Plane(region, rows, cols, buffer.shape[-1] if axis is None else simplify(buffer.strides[axis]))
+
+
+def outer_axes(region: Region) -> list[int]:
+    """The moving axes that are neither rows nor columns."""
+    return [axis for axis in long_axes(region) if axis < (row_axis(region) or 0)]
+
+
+@contextmanager
+def planes(b: Emitter, gm: Region, local: Region) -> Iterator[tuple[Region, Region, Any]]:
+    """Loops over any outer axes. Yields both sides' rows and columns, and whether GM has such a plane."""
+    outer = outer_axes(gm)
+    inside: Any = True
+    local_axes = [axis for axis in long_axes(local) if axis < len(local.extents) - 1]
+    if len(local_axes) <= len(outer) and outer:
+        local, local_axes = _unflattened(local, gm), list(range(len(outer)))
+    with ExitStack() as loops:
+        for gm_axis, local_axis in zip(outer, local_axes, strict=False):
+            index = loops.enter_context(
+                b.loop(minimum(gm.extents[gm_axis], local.extents[local_axis]), "plane")
+            )
+            gm = gm.with_axis(gm_axis, gm.starts[gm_axis] + index, 1)
+            local = local.with_axis(local_axis, local.starts[local_axis] + index, 1)
+            inside = both(inside, gm.starts[gm_axis] < gm.buffer.shape[gm_axis])
+        yield gm, local, simplify(inside)
+
+
+def _unflattened(local: Region, gm: Region) -> Region:
+    """`local`, which has fewer axes than `gm`, in `gm`'s shape."""
+    shape = tuple(gm.extents[axis] for axis in sorted({*long_axes(gm), len(gm.extents) - 1}))
+    if local.buffer.is_fractal or not local.is_whole or not proves(equal(gm.size, local.size)):
+        raise Error(Kind.SHAPE, f"cannot copy between shapes {show(gm.extents)} and {show(local.extents)}")
+    return replace(local.buffer, shape=shape, base=local.buffer.root, address=None).whole()

@@ -1,0 +1,110 @@
+"""What a lowering writes its instructions with."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ascendtile.hardware import Chip, DType, Memory, Pipe
+from ascendtile.ir import (
+    Buffer,
+    Builder,
+    Constant,
+    Expr,
+    For,
+    Instr,
+    Int,
+    Load,
+    Node,
+    Rewriter,
+    Struct,
+    cast,
+    ceil_div,
+    find,
+    minimum,
+    simplify,
+)
+
+
+def struct(type_name: str, **values: Any) -> Struct:
+    """A parameter struct, from its constructor's arguments in order."""
+    return Struct(f"AscendC::{type_name}", tuple(values), tuple(values.values()))
+
+
+def fields(type_name: str, **values: Any) -> Struct:
+    """A parameter struct in which only these fields are set."""
+    return Struct(f"AscendC::{type_name}", tuple(values), tuple(values.values()), by_field=True)
+
+
+def constant(name: str) -> Constant:
+    return Constant(f"AscendC::{name}")
+
+
+def reads_memory(value: Any) -> bool:
+    return next(find(value, Load), None) is not None
+
+
+class _ReadsFirst(Rewriter):
+    def __init__(self, builder: Builder) -> None:
+        super().__init__()
+        self.builder = builder
+
+    def enter(self, node: Node) -> Any:
+        if not isinstance(node, Expr):
+            return None
+        return cast(self.builder.let("value", node), node.dtype) if reads_memory(node) else node
+
+
+class Emitter(Builder):
+    def __init__(self, chip: Chip, auto_sync: bool) -> None:
+        super().__init__()
+        self.chip = chip
+        self.auto_sync = auto_sync
+        self._scratch: list[Buffer] = []
+
+    def instr(self, pipe: Pipe, name: str, *args: Any, in_order: bool = False) -> None:
+        """A call of `AscendC::<name>`. Scalars that it reads from memory are read first, on their own."""
+        self.add(Instr(name, self.read_now(args), pipe, in_order))
+
+    def read_now(self, value: Any) -> Any:
+        """`value`, with each outermost expression that reads memory given a name."""
+        return _ReadsFirst(self)(value) if reads_memory(value) else value
+
+    def scratch(
+        self,
+        shape: int | tuple[int, ...],
+        dtype: DType,
+        memory: Memory = Memory.UB,
+        name: str = "scratch",
+        address: int | None = None,
+    ) -> Buffer:
+        """A buffer that lasts to the end of the op, or of the trip of the innermost open loop."""
+        extents = shape if isinstance(shape, tuple) else (shape,)
+        buffer = Buffer(name, extents, dtype, memory, self.span, scratch=True, address=address)
+        self._scratch.append(buffer)
+        return buffer
+
+    @contextmanager
+    def new_scratch(self) -> Iterator[list[Buffer]]:
+        """Yields a list that afterwards holds the scratch that was made inside."""
+        first = len(self._scratch)
+        made: list[Buffer] = []
+        yield made
+        made += self._scratch[first:]
+
+    @contextmanager
+    def loop(self, extent: Int, name: str = "i") -> Iterator[Any]:
+        with self.new_scratch() as made, super().loop(extent, name) as index:
+            yield index
+        last = self.current[-1] if self.current else None
+        if isinstance(last, For) and last.var is index:
+            self.current[-1] = For(last.extent, last.var, last.body, private=tuple(made), span=last.span)
+
+    @contextmanager
+    def chunks(self, total: Int, size: int, name: str = "chunk") -> Iterator[tuple[Any, Any]]:
+        """Yields the start and length of each piece of at most `size`."""
+        total = simplify(total)
+        if simplify(total <= size) is True:
+            yield 0, total
+            return
+        with self.loop(ceil_div(total, size), name) as index:
+            yield index * size, self.let("length", minimum(total - index * size, size))

@@ -1,0 +1,142 @@
+"""The one record of a tile op, from which its `T.` function, checks, effects and documentation derive.
+
+An op is declared by the function that lowers it. Each parameter's annotation gives its role.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import DType, Memory, Pipe
+from ascendtile.ir import Call, Expr, Mode, Region, Spread
+
+F = TypeVar("F", bound=Callable[..., None])
+
+
+class Role(Enum):
+    IN = "a tile that is read"
+    OUT = "a tile that is replaced"
+    IN_OUT = "a tile that is updated, or written in part"
+    IN_OR_SCALAR = "a tile or a scalar"
+    SCALAR = "a scalar"
+    OPTION = "a compile-time value"
+    ANY = "anything"
+
+
+In: TypeAlias = Annotated[Region, Role.IN]
+Out: TypeAlias = Annotated[Region, Role.OUT]
+InOut: TypeAlias = Annotated[Region, Role.IN_OUT]
+MaybeIn: TypeAlias = Annotated[Region | None, Role.IN]
+InOrScalar: TypeAlias = Annotated[Region | Spread | Expr | float, Role.IN_OR_SCALAR]
+Scalar: TypeAlias = Annotated[Expr | float, Role.SCALAR]
+Count: TypeAlias = Annotated[Expr | int, Role.SCALAR]
+Anything: TypeAlias = Annotated[Any, Role.ANY]
+
+_MODES = {Role.OUT: Mode.WRITE, Role.IN_OUT: Mode.UPDATE}
+
+
+class Rows(Enum):
+    """How an op treats the first axis, which `threads=2` shares between the two vector cores."""
+
+    INDEPENDENT = "each row of the result comes from the same row of each operand"
+    COUPLED = "the op needs whole operands"
+
+
+@dataclass(frozen=True, eq=False)
+class Op:
+    name: str
+    """What follows `T.`."""
+    lower: Callable[..., None]
+    """Writes instructions. It adds no sync: the compiler orders them."""
+    pipe: Pipe | Callable[[Call], Pipe | None] | None
+    """The pipe on which hand-written flags expect the op, however many its instructions use."""
+    dtypes: tuple[DType, ...] = ()
+    """Of the first tile. Empty if the op checks for itself."""
+    memory: Memory | None = Memory.UB
+    """Of every tile. None if the op checks for itself."""
+    prepare: Callable[[Call], Call] | None = None
+    """Checks and completes the arguments, at the user's call."""
+    effects: Callable[[Call], Mapping[str, Mode]] | None = None
+    """The modes that depend on the arguments."""
+    rows: Rows | Callable[[Call], tuple[str, ...] | None] = Rows.COUPLED
+    """A function names the operands whose rows go together, if any do; the others are needed whole."""
+    reference: Callable[..., Any] | None = None
+    """The result, in NumPy, from the arguments that are read."""
+    public: bool = True
+    """Whether users can call it, or only passes."""
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        _emitter, *params = inspect.signature(self.lower).parameters.values()
+        return inspect.Signature(params)
+
+    @cached_property
+    def param_names(self) -> tuple[str, ...]:
+        return tuple(self.signature.parameters)
+
+    @cached_property
+    def roles(self) -> dict[str, Role]:
+        hints = get_type_hints(self.lower, include_extras=True)
+        return {name: _role(hints[name]) for name in self.param_names}
+
+    @property
+    def summary(self) -> str:
+        return inspect.getdoc(self.lower) or ""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Call:
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            remedy = f"call it as T.{self.name}({', '.join(self.param_names)})"
+            raise Error(Kind.ARGUMENT, f"T.{self.name}: {error}", remedy=remedy) from None
+        bound.apply_defaults()
+        return Call(self, tuple(bound.arguments.values()))
+
+    def modes(self, call: Call) -> Mapping[str, Mode]:
+        declared = {name: _MODES.get(role, Mode.READ) for name, role in self.roles.items()}
+        return {**declared, **self.effects(call)} if self.effects else declared
+
+    def pipe_of(self, call: Call) -> Pipe | None:
+        return self.pipe(call) if callable(self.pipe) else self.pipe
+
+    def row_operands(self, call: Call) -> tuple[str, ...]:
+        if callable(self.rows):
+            return self.rows(call) or ()
+        return self.param_names if self.rows is Rows.INDEPENDENT else ()
+
+    def check(self, call: Call) -> None:
+        regions = [region for region, _ in call.regions()]
+        for region in regions:
+            if self.memory and region.memory is not self.memory:
+                cause = f"T.{self.name} works in {self.memory}, but {region.name} is in {region.memory}"
+                raise Error(Kind.TYPE, cause, remedy=f"copy it to {self.memory} first")
+        if self.dtypes and regions[0].dtype not in self.dtypes:
+            cause = f"T.{self.name} does not take {regions[0].dtype}, the dtype of {regions[0].name}"
+            raise Error(Kind.TYPE, cause, remedy=f"cast it to one of {', '.join(map(str, self.dtypes))}")
+
+
+def _role(hint: Any) -> Role:
+    role: Role = get_args(hint)[1] if get_origin(hint) is Annotated else Role.OPTION
+    return role
+
+
+OPS: dict[str, Op] = {}
+
+
+def op(name: str, pipe: Any = Pipe.V, **fields: Any) -> Callable[[F], F]:
+    """Registers the decorated lowering, and leaves it as it is for other lowerings to call."""
+
+    def register(lower: F) -> F:
+        OPS[name] = Op(name, lower, pipe, **fields)
+        return lower
+
+    return register
+
+
+def op_of(call: Call) -> Op:
+    assert isinstance(call.op, Op)
+    return call.op

@@ -1,0 +1,233 @@
+"""Issuing one elementwise vector instruction over views of any shape and alignment."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from ascendtile.hardware import BLOCK_BYTES, Pipe
+from ascendtile.hardware.dtypes import I16, I32, U16, U32
+from ascendtile.ir import Constant, Mode, Ref, ceil_div, is_multiple, linear, round_up, same, simplify
+
+from .emitter import Emitter, struct
+from .views import View, scratch_like
+
+REPEAT_BYTES = 256
+BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
+MAX_REPEATS = 255
+MAX_REPEAT_STRIDE = 255
+STAGING_BYTES = 4096
+"""Unaligned data passes through about this much scratch at a time."""
+
+
+@dataclass(frozen=True, slots=True)
+class RowValues:
+    """One value for each row, held as a block of its copies."""
+
+    blocks: View
+
+
+Source = View | RowValues
+
+
+def elementwise(
+    b: Emitter, name: str, dst: View, sources: Sequence[Source], *extra: Any, mode: Mode = Mode.WRITE
+) -> None:
+    """`name(dst, *sources, *extra, ...)`, in as few calls as the views allow."""
+    operands = [dst, *sources]
+    if all(isinstance(view, View) and view.is_dense for view in operands):
+        operands = [view.flat() for view in operands]  # type: ignore[union-attr]
+    with aligned(b, operands, mode) as (target, *inputs):
+        _issue(b, name, target, inputs, extra, mode)
+
+
+@contextmanager
+def aligned(b: Emitter, operands: Sequence[Source], mode: Mode = Mode.WRITE) -> Iterator[list[Any]]:
+    """Yields the operands, destination first, with scratch in place of any that the vector unit cannot take."""
+    dst = operands[0]
+    assert isinstance(dst, View)
+    awkward = [view for view in operands if isinstance(view, View) and _needs_staging(view, dst)]
+    if not awkward:
+        yield list(operands)
+        return
+    row_bytes = round_up(dst.max_cols * max(view.dtype.bytes for view in awkward), BLOCK_BYTES)
+    # Shifted operands must be read whole before any of the result lands on them.
+    shifted = any(_is_shifted(view, dst) for view in awkward)
+    batch = dst.max_rows if shifted else max(STAGING_BYTES // row_bytes, 1)
+    with b.chunks(dst.rows, batch, "band") as (row, rows):
+        parts = [_band(view, row, rows) for view in operands]
+        staged = [scratch_like(b, p) if v in awkward else p for v, p in zip(operands, parts, strict=True)]
+        for index, (part, stand_in) in enumerate(zip(parts, staged, strict=True)):
+            if part is not stand_in and (index or mode is not Mode.WRITE):
+                move(b, stand_in, part)
+        yield staged
+        if staged[0] is not parts[0]:
+            move(b, parts[0], staged[0])
+
+
+def _band(source: Source, row: Any, rows: Any) -> Any:
+    if isinstance(source, RowValues):
+        return RowValues(source.blocks.part(row, rows))
+    return source.part(row, rows)
+
+
+def _needs_staging(view: View, dst: View) -> bool:
+    return not view.is_aligned or _is_shifted(view, dst)
+
+
+def _is_shifted(source: View, dst: View) -> bool:
+    """Whether `source` is known to overlap `dst` without coinciding, which the vector unit forbids."""
+    if source.buffer.root is not dst.buffer.root or source is dst:
+        return False
+    a, b = source.dtype.bytes, dst.dtype.bytes
+    gap = linear(source.offset * a).plus(linear(dst.offset * b), -1)
+    if gap.terms or (gap.constant == 0 and a == b and (dst.rows == 1 or same(source.pitch, dst.pitch))):
+        return False
+    if dst.rows != 1 and a == b and source.pitch == dst.pitch:
+        # Side by side in the same rows.
+        beside = abs(gap.constant) // a % dst.pitch
+        if dst.max_cols <= min(beside, dst.pitch - beside):
+            return False
+    lower = source if gap.constant < 0 else dst
+    return bool(abs(gap.constant) < ((lower.max_rows - 1) * lower.pitch + lower.max_cols) * lower.dtype.bytes)
+
+
+def _issue(
+    b: Emitter, name: str, dst: View, sources: Sequence[Source], extra: Sequence[Any], mode: Mode
+) -> None:
+    views = [dst, *(source for source in sources if isinstance(source, View))]
+    lanes = REPEAT_BYTES // max(view.dtype.bytes for view in views)
+    plain = len(views) == len(sources) + 1
+    strides_fit = all(view.pitch // view.per_block <= MAX_REPEAT_STRIDE for view in views if dst.rows != 1)
+    if dst.rows != 1 and strides_fit and (not plain or ceil_div(dst.max_cols, lanes) < dst.max_rows):
+        _by_columns(b, name, dst, sources, extra, mode, lanes)
+        return
+    with b.loop(dst.rows, "row") as row:
+        line, *inputs = (_band(source, row, 1) for source in (dst, *sources))
+        if plain:
+            with b.when(line.cols > 0):
+                b.instr(Pipe.V, name, line.ref(mode), *(view.ref() for view in inputs), *extra, line.cols)
+        else:
+            _along_row(b, name, line, inputs, extra, mode, lanes)
+
+
+def _by_columns(
+    b: Emitter, name: str, dst: View, sources: Sequence[Source], extra: Sequence[Any], mode: Mode, lanes: int
+) -> None:
+    """A repeat for each row, and a call for each repeat's width of columns."""
+    with (
+        b.chunks(dst.rows, MAX_REPEATS, "band") as (row, rows),
+        b.chunks(dst.cols, lanes, "strip") as (col, cols),
+        b.when(simplify(cols > 0)),
+        b.when(simplify(rows > 0)),
+    ):
+        operands = [
+            _strided(view.blocks.part(row, rows), Mode.READ, 0)
+            if isinstance(view, RowValues)
+            else _strided(view.part(row, rows, col, cols), Mode.READ if index else mode, 1)
+            for index, view in enumerate((dst, *sources))
+        ]
+        _repeat(b, name, operands, extra, cols, rows)
+
+
+def _along_row(
+    b: Emitter, name: str, dst: View, sources: Sequence[Source], extra: Sequence[Any], mode: Mode, lanes: int
+) -> None:
+    """Whole repeats along one row, and then what is left of it."""
+
+    def run(col: Any, repeats: Any, width: Any) -> None:
+        operands = [
+            (view.blocks.ref(), 0, 0)
+            if isinstance(view, RowValues)
+            else _strided(view.part(col=col).reshaped(repeats, lanes).part(cols=width), index_mode, 1)
+            for view, index_mode in zip((dst, *sources), (mode, *[Mode.READ] * len(sources)), strict=True)
+        ]
+        with b.when(repeats * width > 0):
+            _repeat(b, name, operands, extra, width, repeats)
+
+    with b.chunks(dst.cols // lanes, MAX_REPEATS, "part") as (first, repeats):
+        run(first * lanes, repeats, lanes)
+    run(dst.cols // lanes * lanes, 1, simplify(dst.cols % lanes))
+
+
+def _strided(view: View, mode: Mode, block_stride: int) -> tuple[Ref, int, Any]:
+    return view.ref(mode), block_stride, view.pitch // view.per_block
+
+
+def _repeat(
+    b: Emitter,
+    name: str,
+    operands: Sequence[tuple[Ref, int, Any]],
+    extra: Sequence[Any],
+    mask: Any,
+    times: Any,
+) -> None:
+    refs, block_strides, repeat_strides = zip(*operands, strict=True)
+    names = ("dst", "src") if len(refs) == 2 else ("dst", "src0", "src1")
+    strides = {
+        **{f"{prefix}BlkStride": stride for prefix, stride in zip(names, block_strides, strict=False)},
+        **{f"{prefix}RepStride": stride for prefix, stride in zip(names, repeat_strides, strict=False)},
+    }
+    params: tuple[Any, ...] = tuple(strides.values())
+    if len(refs) > 1:
+        params = (struct("UnaryRepeatParams" if len(refs) == 2 else "BinaryRepeatParams", **strides),)
+    b.instr(Pipe.V, name, *refs, *extra, mask, times, *params)
+
+
+def row_values(b: Emitter, values: View) -> RowValues:
+    """Spread each element of a one-row view of a 16-bit or 32-bit type over a block."""
+    per_block, padded = values.per_block, round_up(values.max_cols, BLOCKS_PER_REPEAT)
+    # Brcb reads whole groups of eight, from the start of a block.
+    if not values.is_aligned:
+        staged = scratch_like(b, values)
+        move(b, staged, values)
+        values = staged
+    blocks = View(
+        b.scratch((padded, per_block), values.dtype, name="per_row"), 0, values.cols, per_block, per_block
+    )
+    bits = U16 if values.dtype.bits == 16 else U32
+    # An even number of groups keeps the next source aligned for 16-bit types too.
+    most = (MAX_REPEATS - 1) * BLOCKS_PER_REPEAT
+    with b.chunks(round_up(values.cols, BLOCKS_PER_REPEAT), most, "part") as (first, count):
+        dst, src = (
+            blocks.part(first, count).viewed_as(bits),
+            values.part(col=first, cols=count).viewed_as(bits),
+        )
+        params = struct("BrcbRepeatParams", dstBlkStride=1, dstRepStride=BLOCKS_PER_REPEAT)
+        b.instr(Pipe.V, "Brcb", dst.ref(Mode.WRITE), src.ref(), simplify(count // BLOCKS_PER_REPEAT), params)
+    return RowValues(blocks)
+
+
+def for_each_element(b: Emitter, dst: View, value: Callable[[Any, Any], Any]) -> None:
+    """Store `value(row, col)` with the scalar unit, which has no alignment rules."""
+    with b.loop(dst.rows, "row") as row, b.loop(dst.cols, "col") as col:
+        dst.store(b, row, col, value(row, col))
+
+
+def move(b: Emitter, dst: View, src: Source) -> None:
+    """Copy within UB, exactly."""
+    if isinstance(src, RowValues):
+        _move_bits(b, dst, src)
+        return
+    if dst.is_dense and src.is_dense:
+        dst, src = dst.flat(), src.flat()
+    if dst == src:
+        return
+    if _is_shifted(src, dst):
+        staged = scratch_like(b, src)
+        move(b, staged, src)
+        move(b, dst, staged)
+    elif not (dst.is_aligned and src.is_aligned and is_multiple(dst.cols * dst.dtype.bytes, 2)):
+        for_each_element(b, dst, src.load)
+    elif dst.rows == 1 and is_multiple(dst.cols, dst.per_block):
+        with b.when(dst.cols > 0):
+            b.instr(Pipe.V, "DataCopy", dst.ref(Mode.WRITE), src.ref(), dst.cols)
+    else:
+        _move_bits(b, dst, src)
+
+
+def _move_bits(b: Emitter, dst: View, src: Source) -> None:
+    # Adding an integer zero keeps every bit, as no floating-point instruction would.
+    bits = I32 if dst.dtype.bits >= 32 else I16
+    source = RowValues(src.blocks.viewed_as(bits)) if isinstance(src, RowValues) else src.viewed_as(bits)
+    elementwise(b, "Adds", dst.viewed_as(bits), [source], Constant(f"{bits.cpp}(0)"))

@@ -1,0 +1,229 @@
+"""A region of a row-major buffer as the hardware sees it: rows of equal length at a fixed pitch."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import BLOCK_BYTES, DType
+from ascendtile.ir import (
+    Buffer,
+    Int,
+    Load,
+    Mode,
+    Ref,
+    Region,
+    bounds,
+    is_multiple,
+    proves,
+    round_up,
+    same,
+    show,
+    simplify,
+)
+
+from .emitter import Emitter
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """All in elements. A pitch of 0 repeats one row."""
+
+    buffer: Buffer
+    offset: Any
+    rows: Any
+    cols: Any
+    pitch: Any
+
+    @property
+    def dtype(self) -> DType:
+        return self.buffer.dtype
+
+    @property
+    def per_block(self) -> int:
+        return BLOCK_BYTES // self.dtype.bytes
+
+    @property
+    def size(self) -> Any:
+        return simplify(self.rows * self.cols)
+
+    @property
+    def is_dense(self) -> bool:
+        return self.rows == 1 or same(self.cols, self.pitch)
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether every row is known to start on a block."""
+        return is_multiple(self.offset, self.per_block) and (
+            self.rows == 1 or is_multiple(self.pitch, self.per_block)
+        )
+
+    @property
+    def max_rows(self) -> int:
+        return _at_most(self.rows, self.buffer.size // max(self.pitch, 1) + 1)
+
+    @property
+    def max_cols(self) -> int:
+        return _at_most(self.cols, self.buffer.size)
+
+    def flat(self) -> "View":
+        """A dense view as one row."""
+        return self.reshaped(1, self.size)
+
+    def reshaped(self, rows: Int, cols: Int) -> "View":
+        return View(self.buffer, self.offset, rows, cols, cols)
+
+    def part(
+        self, row: Int = 0, rows: "Int | None" = None, col: Int = 0, cols: "Int | None" = None
+    ) -> "View":
+        """Without a count, all the rest."""
+        return View(
+            self.buffer,
+            simplify(self.offset + row * self.pitch + col),
+            simplify(self.rows - row if rows is None else rows),
+            simplify(self.cols - col if cols is None else cols),
+            self.pitch,
+        )
+
+    def viewed_as(self, dtype: DType) -> "View":
+        """The same bytes. Each length must be a whole number of the new elements."""
+
+        def scaled(length: Int) -> Any:
+            return simplify(length * self.dtype.bytes // dtype.bytes)
+
+        buffer = self.buffer.viewed_as(dtype)
+        return View(buffer, scaled(self.offset), self.rows, scaled(self.cols), scaled(self.pitch))
+
+    def ref(self, mode: Mode = Mode.READ) -> Ref:
+        return Ref(self.buffer, self.offset, simplify((self.rows - 1) * self.pitch + self.cols), mode)
+
+    def load(self, row: Int, col: Int) -> Load:
+        return Load(self.buffer, (simplify(self.offset + row * self.pitch + col),), self.dtype)
+
+    def store(self, b: Emitter, row: Int, col: Int, value: Any) -> None:
+        b.store(self.buffer, self.load(row, col).indices, value)
+
+
+def _at_most(value: Int, limit: int) -> int:
+    return int(max(min(bounds(value)[1], limit), 1))
+
+
+def view_of(buffer: Buffer) -> View:
+    """A whole buffer, with its last axis as the columns."""
+    return View(buffer, 0, buffer.size // buffer.shape[-1], buffer.shape[-1], buffer.shape[-1])
+
+
+def scratch_like(b: Emitter, view: View, dtype: DType | None = None) -> View:
+    """Scratch of the same rows and columns, in which every row starts on a block."""
+    dtype = dtype or view.dtype
+    pitch = round_up(view.max_cols, BLOCK_BYTES // dtype.bytes)
+    return View(b.scratch((view.max_rows, pitch), dtype), 0, view.rows, view.cols, pitch)
+
+
+def runs(region: Region) -> list[tuple[Any, Any]]:
+    """The extent and stride of each axis that moves, merged wherever they are contiguous."""
+    merged: list[tuple[Any, Any]] = []
+    for extent, stride in reversed(list(zip(region.extents, region.buffer.strides, strict=True))):
+        if extent == 1:
+            continue
+        if merged and same(merged[0][0] * merged[0][1], stride):
+            merged[0] = (simplify(merged[0][0] * extent), merged[0][1])
+        else:
+            merged.insert(0, (extent, stride))
+    return merged
+
+
+def is_contiguous(region: Region) -> bool:
+    return [stride for _, stride in runs(region)] in ([], [1])
+
+
+def start_of(region: Region) -> Any:
+    return simplify(region.buffer.offset(region.starts))
+
+
+def flat(region: Region) -> View:
+    """A region that must be one run of elements."""
+    if not is_contiguous(region):
+        cause = f"{show(region)} is not one contiguous run, which this op needs"
+        raise Error(Kind.SHAPE, cause, remedy="copy it to a buffer of its own first")
+    size = simplify(region.size)
+    return View(region.buffer, start_of(region), 1, size, size)
+
+
+def matrix(region: Region) -> View:
+    """A region with its last axis as the columns and all the others as the rows."""
+    last = len(region.extents) - 1
+    rows = runs(region.with_axis(last, region.starts[last], 1)) or [(1, region.buffer.shape[last])]
+    if len(rows) > 1:
+        cause = f"the rows of {show(region)} are not evenly spaced, which this op needs"
+        raise Error(Kind.SHAPE, cause, remedy="loop over its first axis")
+    return View(region.buffer, start_of(region), rows[0][0], region.extents[last], rows[0][1])
+
+
+def long_axes(region: Region) -> list[int]:
+    return [axis for axis, extent in enumerate(region.extents) if extent != 1]
+
+
+def _shape(region: Region) -> tuple[Int, ...]:
+    return tuple(region.extents[axis] for axis in long_axes(region))
+
+
+@contextmanager
+def matched(b: Emitter, regions: Sequence[Region], as_matrix: bool = False) -> Iterator[list[View]]:
+    """Yields views of one shape that pair the regions' elements in order, in loops if they need them.
+
+    The first region gives the count. A later one may be longer, if it is contiguous.
+    """
+    windows = [region for region in regions if not is_contiguous(region)]
+    model = windows[0] if windows else regions[0]
+    for region in regions:
+        _check_matches(region, model, regions[0])
+    if not windows and not as_matrix:
+        yield [flat(region).reshaped(1, simplify(model.size)) for region in regions]
+        return
+    shape = _shape(model)
+    # A column has no contiguous axis: it is rows of one element.
+    is_column = any(region.extents[-1] == 1 and region.buffer.shape[-1] != 1 for region in windows)
+    shape = (1, 1, *shape, *([1] * is_column))
+    with ExitStack() as loops:
+        indices = [loops.enter_context(b.loop(extent)) for extent in shape[:-2]]
+        yield [_plane(region, shape, indices, is_column) for region in regions]
+
+
+def _plane(region: Region, shape: tuple[Int, ...], indices: list[Int], is_column: bool) -> View:
+    strides: list[Any] = [region.buffer.strides[axis] for axis in long_axes(region)] + [1] * is_column
+    if is_contiguous(region):
+        strides = [1]
+        for extent in reversed(shape[1:]):
+            strides.insert(0, simplify(strides[0] * extent))
+    strides = [0] * (len(shape) - len(strides)) + strides
+    offset = start_of(region) + sum(index * stride for index, stride in zip(indices, strides, strict=False))
+    return View(region.buffer, simplify(offset), shape[-2], shape[-1], strides[-2])
+
+
+def _check_matches(region: Region, model: Region, first: Region) -> None:
+    if is_contiguous(region):
+        too_long = region is first and proves(region.size > model.size)
+        fits = not too_long and not proves(region.size < model.size)
+    else:
+        pairs = list(zip(_shape(region), _shape(model), strict=False))
+        same_rank = len(_shape(region)) == len(_shape(model))
+        fits = same_rank and not any(proves(a < b) or proves(a > b) for a, b in pairs)
+    if not fits:
+        cause = f"{region.name} has shape {show(region.extents)}, but {model.name} has {show(model.extents)}"
+        raise Error(
+            Kind.SHAPE, cause, remedy="nothing broadcasts by itself: use T.tile.broadcast or T.Parallel"
+        )
+
+
+def first_elements(region: Region, count: Int) -> Region:
+    """The leading `count` elements from a region's start, as an op with an explicit count takes them."""
+    if same(count, region.size):
+        return region
+    start = flat(region).offset
+    buffer = region.buffer
+    if proves(start + count > buffer.bytes // buffer.dtype.bytes):
+        raise Error(Kind.SHAPE, f"{show(count)} elements from {show(region)} run past its buffer's end")
+    line = replace(buffer, shape=(buffer.size,), base=buffer.root, address=None)
+    return Region(line, (start,), (simplify(count),))
