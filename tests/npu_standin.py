@@ -6,16 +6,15 @@ So a library that is launched on that stream, with the right arguments, computes
 
 import json
 import shlex
-import shutil
 import sys
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
-from ascendtile.ascendc import rewrite_launches
+from ascendtile import Error
 from ascendtile.emulator import LaunchOptions, Region
 from ascendtile.hardware import DEFAULT_CHIP
-from ascendtile.runtime.toolchains.compiler import CompileError
-from ascendtile.runtime.toolchains.emulator import emulator_toolchain
+from ascendtile.runtime.programs import compile_units, prepare
+from ascendtile.runtime.toolchains.emulator import KERNEL_FLAGS, emulator_toolchain
 
 NPU = SimpleNamespace(type="npu", index=0)
 ALL_MEMORY = Region(4096, 2**56, "device memory")
@@ -91,15 +90,17 @@ class NpuStandin:
 
 
 def bisheng(cann, *arguments):
-    source = Path(arguments[arguments.index("-xasc") + 1]).read_text()
+    source, output = (Path(arguments[arguments.index(flag) + 1]) for flag in ("-xasc", "-o"))
     with open(Path(cann) / "builds.jsonl", "a") as log:
-        print(json.dumps({"arguments": arguments, "source": source}), file=log)
+        print(json.dumps({"arguments": arguments, "source": source.read_text()}), file=log)
     flags = [flag for flag in arguments if flag.startswith(("-D", "-I")) and cann not in flag]
+    toolchain = emulator_toolchain()
     try:
-        library = emulator_toolchain().build(rewrite_launches(source), flags)
-    except CompileError as error:
-        sys.exit(error.log)
-    shutil.copy(library, arguments[arguments.index("-o") + 1])
+        unit = prepare(toolchain.compiler, source, ["-DASCENDTILE_ASC", *flags])
+        objects = compile_units(toolchain.compiler, [unit], Path.cwd(), KERNEL_FLAGS)
+    except Error as error:
+        sys.exit(str(error))
+    toolchain.compiler.run(["-shared", *objects, *toolchain.link_flags, "-o", output])
 
 
 if __name__ == "__main__":

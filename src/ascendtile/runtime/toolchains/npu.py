@@ -1,17 +1,21 @@
 """Builds kernels with CANN's BiSheng compiler, and finds the stream to launch them on."""
 
+import ctypes
 import importlib
 import os
 import platform
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Chip
 from ascendtile.runtime import cache as disk
+from ascendtile.runtime.arrays import Array
 
 from .compiler import Compiler, stamp
 
@@ -131,3 +135,25 @@ def _torch_npu() -> Any:
     if not module.npu.is_available():
         raise Error(Kind.CONFIG, "torch_npu finds no NPU", remedy=f"check `npu-smi info`, {_USE_EMULATOR}")
     return module
+
+
+def launch(entry: Callable[[Sequence[int], int], None], tensors: Sequence[Array]) -> None:
+    """Call `entry` with the address of each tensor and the current stream.
+
+    Tensors on the host are copied to the NPU and, if they are writable, back; the call then waits.
+    """
+    _torch_npu()
+    import torch
+
+    # Arguments that are one array stay one.
+    on_host = {(array.address, array.bytes): array for array in tensors if array.device == "cpu"}
+    copies = {place: torch.from_numpy(_host_bytes(array)).npu() for place, array in on_host.items()}
+    moved = {place: copy.data_ptr() for place, copy in copies.items()}
+    entry([moved.get((array.address, array.bytes), array.address) for array in tensors], current_stream())
+    for place, array in on_host.items():
+        if array.writable:
+            _host_bytes(array)[:] = copies[place].cpu().numpy()
+
+
+def _host_bytes(array: Array) -> Any:
+    return np.ctypeslib.as_array((ctypes.c_uint8 * array.bytes).from_address(array.address))

@@ -4,5 +4,5 @@
 #include "ascendtile/tiling/keys.h"
 #include "ascendtile/tiling/storage.h"
 
-#define ASCENDTILE_TILING ::ascendtile::tiling
+#define ASCENDTILE_TILING ascendtile::tiling
 #include "ascendtile/tiling/macros.h"

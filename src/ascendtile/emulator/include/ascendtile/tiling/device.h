@@ -39,4 +39,4 @@ class Local {
 
 }  // namespace ascendtile_tiling
 
-#define ASCENDTILE_TILING ::ascendtile_tiling
+#define ASCENDTILE_TILING ascendtile_tiling

@@ -15,7 +15,7 @@
 #define ASCENDTILE_NOTE(role, Struct, condition) static_assert(true, "")
 #endif
 
-namespace ascendtile_tiling_macros {
+namespace ASCENDTILE_TILING {
 
 // The COPY macros take a member, or its address.
 template <typename T>
@@ -27,7 +27,7 @@ __aicore__ inline T* AddressOf(T& member) {
   return &member;
 }
 
-}  // namespace ascendtile_tiling_macros
+}  // namespace ASCENDTILE_TILING
 
 #ifdef ASCENDTILE_STATIC_TILING
 
@@ -77,7 +77,7 @@ __aicore__ inline T* AddressOf(T& member) {
   ASCENDTILE_POINT_TO_TILING(Struct, name, tiling);
 
 #define COPY_TILING_WITH_STRUCT(Struct, source, name) \
-  ASCENDTILE_LOCAL(Struct, name, (__tiling_data_ptr__ uint8_t*)::ascendtile_tiling_macros::AddressOf(source));
+  ASCENDTILE_LOCAL(Struct, name, (__tiling_data_ptr__ uint8_t*)ASCENDTILE_TILING::AddressOf(source));
 
 #define COPY_TILING_WITH_ARRAY(Element, count, source, name) \
   COPY_TILING_WITH_STRUCT(Element[count], source, name)

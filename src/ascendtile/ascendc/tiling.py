@@ -1,0 +1,205 @@
+"""What a source says about its tiling data: the macros that it uses, and the structs that it registers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span, warn
+from ascendtile.hardware.dtypes import find_dtype
+
+from .layouts import ArrayOf, Layout, Scalar, Struct
+from .scanning import Source, mask
+
+# Makes each use of a struct a call of a function named for its role. One that the linker keeps is reached
+# from the entry, under this tiling key; the debugging information then gives the struct's layout.
+NOTES = """\
+#define ASCENDTILE_ROLE(role) \\
+  template <typename S> int ascendtile_is_##role(S*) { return 0; }
+ASCENDTILE_ROLE(read) ASCENDTILE_ROLE(default) ASCENDTILE_ROLE(keyed) ASCENDTILE_ROLE(none)
+ASCENDTILE_ROLE(class) ASCENDTILE_ROLE(chosen)
+#define ASCENDTILE_JOIN_(a, b) a##b
+#define ASCENDTILE_JOIN(a, b) ASCENDTILE_JOIN_(a, b)
+#define ASCENDTILE_NOTE(role, S, condition) \\
+  const int ASCENDTILE_JOIN(ascendtile_note_, __COUNTER__) = (condition) ? ::ascendtile_is_##role<S>(0) : 0
+#define REGISTER_TILING_DATA_CLASS(op, S) ASCENDTILE_NOTE(class, S, sizeof(#op));
+#define ASCENDTILE_DEFAULT_TILING ascendtile_default_struct
+"""
+ROLE_PREFIX = "ascendtile_is_"
+_DEFAULT = "ascendtile_default_struct"
+_OWN_DEFAULT = "struct_of_REGISTER_TILING_DEFAULT"
+_NOTE = re.compile(
+    r"ascendtile_note_\d+\s*=\s*\((.*?)\)\s*\?\s*::ascendtile_is_(\w+)\s*<(.*?)>\(0\)", re.DOTALL
+)
+_LINE_MARKER = re.compile(r"^# \d.*", re.MULTILINE)
+_SCOPES = re.compile(r"\bnamespace\s+([\w:\s]+)\{|[{}]")
+_MACRO = re.compile(r"\b(GET_TILING_DATA\w*|COPY_TILING_WITH_\w+|REGISTER_\w*TILING\w*|TILING_KEY_LIST)\b")
+_EXPANDED_MACRO = re.compile(rf"ascendtile::(?:tiling\b|HostTilingKey)|{_OWN_DEFAULT}")
+_FIRST_GENERATION = re.compile(r"(?:ascend)?910(?:a|pro[ab]|premiuma)?|dav-(?:1001|c100)", re.IGNORECASE)
+
+
+class Use(NamedTuple):
+    role: str
+    """`read`, or how it is registered: `default`, `keyed`, `none` or `class`."""
+    struct: str
+    condition: str
+    """Of a `keyed` one, in C++; of a `class`, its operator."""
+    at: int
+
+
+@dataclass(frozen=True, slots=True)
+class Uses:
+    """The tiling macros in a source that was preprocessed behind `NOTES`."""
+
+    text: str
+    uses: tuple[Use, ...]
+
+    def having(self, *roles: str) -> list[Use]:
+        return [use for use in self.uses if use.role in roles]
+
+    def span(self, use: Use) -> Span:
+        return Source(self.text, self.text).span(use.at)
+
+    def check_registrations(self) -> None:
+        needs_default = self.having("default", "keyed") or self._default_reads()
+        if (none := self.having("none")) and needs_default:
+            cause = "REGISTER_NONE_TILING excludes GET_TILING_DATA and the other REGISTER_TILING macros"
+            note = Note(self.span(none[0]), "it is here")
+            raise Error(Kind.ILLEGAL, cause, self.span(needs_default[0]), [note])
+        if (keyed := self.having("keyed")) and not self.having("default"):
+            cause = "REGISTER_TILING_FOR_TILINGKEY needs a default struct"
+            raise Error(
+                Kind.ILLEGAL, cause, self.span(keyed[0]), remedy="add REGISTER_TILING_DEFAULT(Struct)"
+            )
+
+    def default_struct(self, entry: str) -> str:
+        """The C++ name of the struct that GET_TILING_DATA reads."""
+        plain = {use.struct for use in self.having("default")}
+        if plain:
+            # Kernels that share a file may differ; each then sees only its own registration.
+            return plain.pop() if len(plain) == 1 else _OWN_DEFAULT
+        if found := self.class_for(entry):
+            return self._namespace(found.at) + found.struct
+        if reads := self._default_reads():
+            remedy = "add REGISTER_TILING_DEFAULT(Struct), or pass the host's header as `tiling_header`"
+            cause = "GET_TILING_DATA has no registered struct to read"
+            raise Error(Kind.NAME, cause, self.span(reads[0]), remedy=remedy)
+        return "void"
+
+    def class_for(self, entry: str, key: int | None = None) -> Use | None:
+        """What REGISTER_TILING_DATA_CLASS gives the entry's operator: by default, or just for `key`."""
+        classes = {use.condition: use for use in self.having("class")}
+        variants = {f"{use.struct}Op" for use in classes.values()}
+        variants |= {op for op in classes if (found := re.fullmatch(r"(.+)_\d+", op)) and found[1] in classes}
+        operators = [op for op in classes if op not in variants]
+        if len(operators) != 1:
+            operators = [op for op in classes if _fold(op) == _fold(entry)]
+        if not operators:
+            return None
+        return classes.get(operators[0] if key is None else f"{operators[0]}_{key}")
+
+    def tested_keys(self, key: int) -> set[int] | None:
+        """The keys that TILING_KEY_IS is asked about; None if some are not plain numbers."""
+        pattern = re.escape(key_literal(key)) + r"\s*==\s*\((.*?)\)"
+        try:
+            return {int(found.strip().rstrip("uUlL"), 0) for found in re.findall(pattern, self.text)}
+        except ValueError:
+            return None
+
+    def resolve(self, default: str, key: int) -> str:
+        """The text as C++: with the default struct's name, and each key's condition out of its quotes."""
+
+        def unquote(note: re.Match[str]) -> str:
+            if note[2] != "keyed":
+                return note[0]
+            condition = note[1].replace('"', " ").replace("TILING_KEY_VAR", key_literal(key))
+            return note[0].replace(note[1], condition, 1)
+
+        return _NOTE.sub(unquote, self.text).replace(_DEFAULT, default)
+
+    def _default_reads(self) -> list[Use]:
+        return [use for use in self.having("read") if use.struct == _DEFAULT]
+
+    def _namespace(self, end: int) -> str:
+        scopes: list[str] = []
+        for found in _SCOPES.finditer(mask(self.text[:end])):
+            scopes = scopes[:-1] if found[0] == "}" else [*scopes, "".join((found[1] or "").split())]
+        return "".join(f"{scope}::" for scope in scopes if scope)
+
+
+def find_uses(text: str) -> Uses:
+    uses = []
+    for note in _NOTE.finditer(text):
+        condition, role, struct = (" ".join(_LINE_MARKER.sub("", part).split()) for part in note.groups())
+        condition = condition.split('"')[1] if role == "class" else condition
+        uses.append(Use(role, struct, condition, note.start()))
+    return Uses(text, tuple(uses))
+
+
+def key_literal(key: int) -> str:
+    """The key in C++, spelt so that it can be found again in the preprocessor's output."""
+    return f"0X{key:017X}uLL"
+
+
+def _fold(name: str) -> str:
+    return name.replace("_", "").lower()
+
+
+def find_host_header(kernel: Path) -> Path | None:
+    """The header in which an operator project defines this kernel's struct for the host."""
+    name = f"{kernel.stem}_tiling.h"
+    for header in (kernel.parent.parent / "op_host" / name, kernel.with_name(name)):
+        if header.is_file() and b"BEGIN_TILING_DATA_DEF" in header.read_bytes():
+            return header
+    return None
+
+
+def declare_for_kernel(structs: Sequence[Struct], host_text: str) -> str:
+    """The structs of a host's header as its kernel sees them: plain, and outside any namespace."""
+    defined = re.findall(r"\bstruct\s+alignas\s*\(8\)\s+(\w+)", host_text)
+    found = {struct.name: struct for outer in structs for struct in _with_nested(outer)}
+    lines = []
+    for struct in (struct for name, struct in found.items() if name in defined):
+        fields = " ".join(f"{_declare(field.layout, field.name)};" for field in struct.fields)
+        lines.append(f"struct alignas(8) {struct.name} {{ {fields} }};")
+        lines.append(f'static_assert(sizeof({struct.name}) == {struct.size}, "host and kernel must agree");')
+    return "\n".join(lines)
+
+
+def _with_nested(struct: Struct) -> Iterator[Struct]:
+    for field in struct.fields:
+        if isinstance(field.layout, Struct):
+            yield from _with_nested(field.layout)
+    yield struct
+
+
+def _declare(layout: Layout, name: str) -> str:
+    match layout:
+        case Scalar(dtype):
+            return f"{'double' if dtype == 'float64' else find_dtype(dtype).cpp} {name}"
+        case ArrayOf(element, count):
+            return _declare(element, f"{name}[{count}]")
+        case Struct():
+            return f"{layout.name} {name}"
+    raise Error(Kind.TYPE, f"the tiling field `{name}` must be a number, an array or a tiling struct")
+
+
+def refuse_first_generation(chip: str, path: Path) -> None:
+    """Raise if `chip` names an Atlas training chip from before the A2, at the first macro that it lacks."""
+    if not _FIRST_GENERATION.fullmatch(chip.strip()):
+        return
+    text = path.read_text(errors="replace")
+    macro = _MACRO.search(mask(text))
+    span = macro and Span(str(path), text.count("\n", 0, macro.start()) + 1)
+    lack = f"does not support {macro[0]}" if macro else "has no tiling data macros and is not emulated"
+    cause = f"{chip} is a first-generation Atlas training chip, which {lack}"
+    raise Error(Kind.UNSUPPORTED, cause, span, remedy="build for an A2 or A3 chip, such as Ascend910B1")
+
+
+def warn_if_launched_directly(source: Source) -> None:
+    """For the preprocessed source of a program that launches its kernels with `<<<...>>>`."""
+    if found := _EXPANDED_MACRO.search(source.code):
+        cause = "CANN has no tiling macros in a direct-launch (`<<<...>>>`) program, so this runs only here"
+        remedy = "pass the struct to the kernel by value, or use an operator project or `compile_ascendc`"
+        warn(Diagnostic(Kind.UNSUPPORTED, cause, source.span(found.start()), remedy=remedy))
