@@ -1,4 +1,11 @@
 // The vector unit.
 #pragma once
 
+#include "ascendtile/vector/cast.h"
+#include "ascendtile/vector/compare.h"
 #include "ascendtile/vector/elementwise.h"
+#include "ascendtile/vector/gather.h"
+#include "ascendtile/vector/move.h"
+#include "ascendtile/vector/reduce.h"
+#include "ascendtile/vector/sort.h"
+#include "ascendtile/vector/transpose.h"

@@ -1,110 +1,22 @@
 #include "vector/lanes.h"
 
+#include <vector>
+
+#include "machine/launch.h"
+
 namespace ascendtile {
 namespace {
 
-struct Arithmetic {
-  SpanKernel kernel;
-  uint64_t scalar;
-  uint64_t count;  // Elements in each run, or in each repeat.
-};
-
-uint32_t LanesPerRepeat(uint32_t bits) { return kRepeatBytes * 8 >> __builtin_ctz(bits); }
+constexpr uint32_t kScratchAddress = 184 * 1024, kScratchBytes = 8 * 1024;
 
 Coverage Counted(uint64_t count, uint32_t lanes) {
   const uint32_t repeats = (count + lanes - 1) >> __builtin_ctz(lanes);
-  return {repeats, {LaneMask::Prefix(lanes), LaneMask::Prefix(count - (repeats - 1) * uint64_t(lanes))}};
+  const LaneMask last = LaneMask::Prefix(count - (repeats - 1) * uint64_t(lanes));
+  return {repeats, {repeats > 1 ? LaneMask::Prefix(lanes) : last, last}};
 }
 
-// The library sets counter mode for a count form, and then puts the registers back as they begin.
-uint64_t TakeCount(Call& call, const Repeats& repeats) {
-  call.RequireRange("count", repeats.mask.words[0], 0, INT32_MAX);
-  call.core.registers.mask = Registers().mask;
-  call.core.registers.counterMode = false;
-  return repeats.mask.words[0];
-}
-
-LaneMask MaskOf(const Instruction& instruction, const Access& access, uint32_t repeat) {
-  return repeat + 1 == access.pattern.axes[1].count ? instruction.lanes.last : instruction.lanes.usual;
-}
-
-template <typename Move>
-void MoveLanes(const Instruction& instruction, const Access& access, uint32_t repeat, Move move) {
-  const uint32_t bits = Bits(access.operand.dtype), perBlock = kBlockBytes * 8 / bits;
-  ForEachLaneRun(MaskOf(instruction, access, repeat), perBlock, [&](uint32_t lane, uint32_t count) {
-    const uint32_t offset = lane * bits / 8, bytes = CeilDiv(count * bits, 8);
-    uint8_t* memory = access.At(offset / kBlockBytes, repeat) + offset % kBlockBytes;
-    bytes == kBlockBytes ? move(memory, offset, kBlockBytes) : move(memory, offset, bytes);
-  });
-}
-
-void ExecuteRuns(const Instruction& instruction) {
-  const auto& op = instruction.Params<Arithmetic>();
-  const Access* accesses = instruction.accesses;
-  const Access &src0 = accesses[instruction.accessCount > 1], &src1 = accesses[instruction.accessCount - 1];
-  for (uint32_t run = 0; run < accesses[0].pattern.axes[0].count; ++run) {
-    op.kernel(accesses[0].At(run), src0.At(run), src1.At(run), op.scalar, op.count);
-  }
-}
-
-// As on the chip, a repeat reads all of its operands before it writes.
-void ExecuteRepeats(const Instruction& instruction) {
-  const auto& op = instruction.Params<Arithmetic>();
-  const Access* accesses = instruction.accesses;
-  alignas(64) uint8_t lanes[3][kRepeatBytes] = {};
-  for (uint32_t repeat = 0; repeat < accesses[0].pattern.axes[1].count; ++repeat) {
-    for (int index = 0; index < instruction.accessCount; ++index) {
-      if (accesses[index].mode != Mode::kWrite)
-        GatherRepeat(instruction, accesses[index], repeat, lanes[index]);
-    }
-    op.kernel(lanes[0], lanes[1], lanes[2], op.scalar, op.count);
-    ScatterRepeat(instruction, accesses[0], repeat, lanes[0]);
-  }
-}
-
-// Whether working through `count` elements in order could read what the same call has written.
-bool Clashes(const Operand& dst, const Operand* src, uint64_t count) {
-  if (!src || (src->address == dst.address && Bits(src->dtype) == Bits(dst.dtype))) return false;
-  return dst.address < src->address + count * Bytes(src->dtype) &&
-         src->address < dst.address + count * Bytes(dst.dtype);
-}
-
-// Whether each repeat is one run of each operand, which the kernel can work on in place.
-bool IsRowwise(const Coverage& coverage, const Repeats& repeats, const Operand* const (&operands)[3]) {
-  const LaneMask mask = coverage.lanes.last;
-  if (!repeats.strided || !mask.IsPrefix()) return false;
-  if (coverage.repeats > 1 && mask.End() != coverage.lanes.usual.End()) return false;
-  for (int index = 0; index < 3 && operands[index]; ++index) {
-    if (repeats.blockStride[index] != 1) return false;
-    const Operand &dst = *operands[0], &src = *operands[index];
-    const auto reach = [&](int which) {
-      return (uint64_t(coverage.repeats - 1) * repeats.repeatStride[which] + 8) * kBlockBytes;
-    };
-    const bool apart = dst.address >= src.address + reach(index) || src.address >= dst.address + reach(0);
-    const bool inStep =
-        repeats.repeatStride[index] == repeats.repeatStride[0] && !Clashes(dst, &src, mask.End());
-    if (!apart && !inStep) return false;
-  }
-  return true;
-}
-
-}  // namespace
-
-void SetMaskRegister(Mask mask, Site site) {
-  Call call("SetVectorMask", PIPE_S, site);
-  if (mask.form == Mask::kPrefix) call.RequireRange("mask", mask.words[0], 0, 128);
-  call.core.registers.mask =
-      mask.form == Mask::kPrefix ? LaneMask::Prefix(mask.words[0]) : LaneMask{{mask.words[0], mask.words[1]}};
-}
-
-void SetMaskMode(AscendC::MaskMode mode) {
-  Core::Current().registers.counterMode = mode == AscendC::MaskMode::COUNTER;
-}
-
-Coverage Cover(Call& call, const Repeats& repeats, uint32_t bits) {
-  const uint32_t lanes = LanesPerRepeat(std::max(bits, 16u));
-  const Mask& mask = repeats.mask;
-  if (mask.form == Mask::kCount) return Counted(TakeCount(call, repeats), lanes);
+Coverage ApplyMask(Call& call, const Mask& mask, uint32_t times, uint32_t lanes) {
+  if (mask.form == Mask::kCount) return Counted(TakeCount(call, mask), lanes);
   Registers& registers = call.core.registers;
   if (mask.form == Mask::kPrefix && !registers.counterMode) {
     call.RequireRange("mask", mask.words[0], 0, lanes);
@@ -114,63 +26,151 @@ Coverage Cover(Call& call, const Repeats& repeats, uint32_t bits) {
   }
   if (registers.counterMode) return Counted(uint32_t(registers.mask.words[0]), lanes);
   const LaneMask active = registers.mask & LaneMask::Prefix(lanes);
-  return {active.End() ? repeats.times : 0u, {active, active}};
+  return {active.End() ? times : 0, {active, active}};
+}
+
+// The UB addresses that an access lies between.
+Extent SpanOf(const Call& call, const Access& access) {
+  const Extent extent = ExtentOf(call.record, access);
+  return {int64_t(access.operand.address) + extent.low, int64_t(access.operand.address) + extent.high};
+}
+
+Extent Common(Extent a, Extent b) { return {std::max(a.low, b.low), std::min(a.high, b.high)}; }
+
+// Calls `visit(block, bytes)` for the blocks of one repeat, with a bit for each byte that it touches.
+template <typename Visit>
+void ForEachBlock(const Instruction& instruction, const Access& access, uint32_t repeat, Visit visit) {
+  const uint32_t bits = Bits(access.operand.dtype), perBlock = kBlockBytes * 8 / bits;
+  const uint64_t start = access.operand.address + repeat * access.pattern.axes[1].stride;
+  ForEachLaneRun(MaskOf(instruction, access, repeat), perBlock, [&](uint32_t lane, uint32_t count) {
+    const uint64_t block = (start + lane / perBlock * access.pattern.axes[0].stride) / kBlockBytes;
+    visit(block, uint32_t(LaneMask::Prefix(count * bits / 8).words[0] << lane % perBlock * bits / 8));
+  });
+}
+
+// The first repeat that reads a byte of `shared` that an earlier one wrote, or 0.
+uint32_t FindFeedback(const Instruction& instruction, const Access& dst, const Access& src, Extent shared) {
+  const uint64_t first = shared.low / kBlockBytes;
+  std::vector<uint32_t> written(CeilDiv(shared.high, kBlockBytes) - first);
+  for (uint32_t repeat = 1; repeat < RepeatsOf(dst); ++repeat) {
+    ForEachBlock(instruction, dst, repeat - 1, [&](uint64_t block, uint32_t bytes) {
+      if (block - first < written.size()) written[block - first] |= bytes;
+    });
+    uint32_t stale = 0;
+    ForEachBlock(instruction, src, repeat, [&](uint64_t block, uint32_t bytes) {
+      if (block - first < written.size()) stale |= written[block - first] & bytes;
+    });
+    if (stale) return repeat;
+  }
+  return 0;
+}
+
+// Whether the two are the same blocks, in repeats that lie side by side or are woven together.
+bool UpdatesInPlace(const Instruction& instruction, const Access& dst, const Access& src) {
+  const Axis block = dst.pattern.axes[0], repeat = dst.pattern.axes[1];
+  const uint32_t bits = Bits(dst.operand.dtype);
+  if (dst.host != src.host || bits != Bits(src.operand.dtype) || block.stride != src.pattern.axes[0].stride ||
+      repeat.stride != src.pattern.axes[1].stride)
+    return false;
+  const int64_t blocks = CeilDiv(instruction.lanes.usual.End() * bits, kBlockBytes * 8);
+  return repeat.stride > (blocks - 1) * block.stride ||
+         (repeat.stride && block.stride > (repeat.count - 1) * repeat.stride);
+}
+
+}  // namespace
+
+void SetMaskRegister(Mask mask, Site site) {
+  Call call("SetVectorMask", PIPE_S, site);
+  if (mask.form == Mask::kPrefix) call.RequireRange("mask", mask.words[0], 0, kMaxLanes);
+  call.core.registers.mask =
+      mask.form == Mask::kPrefix ? LaneMask::Prefix(mask.words[0]) : LaneMask{{mask.words[0], mask.words[1]}};
+}
+
+void SetMaskMode(AscendC::MaskMode mode) {
+  Core::Current().registers.counterMode = mode == AscendC::MaskMode::COUNTER;
+}
+
+uint64_t ReadVectorResult(VectorResult which, Site site) {
+  static constexpr const char* kNames[] = {"GetReduceRepeatSumSpr", "GetReduceRepeatMaxMinSpr",
+                                           "GetGatherMaskRemainCount", "GetMrgSortResult"};
+  Call call(kNames[int(which)], PIPE_S, site);
+  if (!call.Serves(Space::kUb)) return 0;
+  call.Issue(sizeof(uint64_t), [](const Instruction&) {});
+  return *ResultRegister(call, which);
+}
+
+Operand AtUbAddress(Call& call, uint64_t address, DType dtype) {
+  return {address, 0, call.core.launch().stream().chip.bytes[int(Space::kUb)], Space::kUb, dtype};
+}
+
+Operand LibraryScratch(DType dtype) {
+  return {kScratchAddress, kScratchAddress, kScratchBytes, Space::kUb, dtype};
+}
+
+Coverage Cover(Call& call, const Mask& mask, uint32_t times, uint32_t lanesPerRepeat) {
+  const Coverage coverage = ApplyMask(call, mask, times, lanesPerRepeat);
+  call.record.lanes = coverage.lanes;
+  return coverage;
 }
 
 Access& AddLanes(Call& call, Mode mode, const Operand& operand, const Repeats& repeats, int index,
                  uint32_t times, uint32_t lanesPerRepeat) {
-  const uint32_t blocks = CeilDiv(lanesPerRepeat * Bits(operand.dtype), kBlockBytes * 8);
+  const uint32_t bits = Bits(operand.dtype), blocks = CeilDiv(lanesPerRepeat * bits, kBlockBytes * 8);
   const int64_t blockStride = repeats.strided ? repeats.blockStride[index] : 1;
   const int64_t repeatStride = repeats.strided ? repeats.repeatStride[index] : blocks;
+  if (mode != Mode::kRead && !blockStride && call.record.lanes.usual.End() * bits > kBlockBytes * 8)
+    call.Refuse("cannot write several blocks with a block stride of 0", "use 1 for adjacent blocks");
   const Pattern pattern{kBlockBytes,
                         {{blocks, blockStride * kBlockBytes}, {times, repeatStride * kBlockBytes}}};
   return call.core.Add(call.record, mode, operand, pattern, kBlockBytes, true);
 }
 
-void GatherRepeat(const Instruction& instruction, const Access& access, uint32_t repeat, uint8_t* lanes) {
-  MoveLanes(instruction, access, repeat, [&](uint8_t* memory, uint32_t offset, uint32_t bytes) {
-    std::memcpy(lanes + offset, memory, bytes);
-  });
-}
-
-void ScatterRepeat(const Instruction& instruction, const Access& access, uint32_t repeat,
-                   const uint8_t* lanes) {
-  MoveLanes(instruction, access, repeat, [&](uint8_t* memory, uint32_t offset, uint32_t bytes) {
-    std::memcpy(memory, lanes + offset, bytes);
-  });
-}
-
-void IssueLanewise(Call& call, const LanewiseOp& op, const Operand& dst, const Operand* src0,
-                   const Operand* src1, const Repeats& repeats) {
-  const Operand* const operands[3] = {&dst, src0, src1};
-  const int operandCount = 1 + !!src0 + !!src1;
-  for (int index = 0; index < operandCount; ++index) call.RequireIn(*operands[index], {Space::kUb});
-  const uint32_t bits = std::max({Bits(dst.dtype), src0 ? Bits(src0->dtype) : 0, 16u}),
-                 lanes = LanesPerRepeat(bits);
-  const auto modeOf = [&](int index) { return index ? Mode::kRead : op.dstMode; };
-  const auto issueRuns = [&](uint64_t count, uint32_t runs, uint64_t size) {
-    for (int index = 0; index < operandCount; ++index) {
-      const uint64_t bytes = CeilDiv(count * Bits(operands[index]->dtype), 8);
-      call.Add(modeOf(index), *operands[index], {bytes, {{runs, repeats.repeatStride[index] * kBlockBytes}}},
-               kBlockBytes);
-    }
-    call.Issue(size, ExecuteRuns, Arithmetic{op.kernel, op.scalar, count});
+void AddResults(Call& call, const Operand& dst, const Coverage& coverage, uint32_t group,
+                uint32_t resultBytes, int64_t repeatStride, uint32_t alignment) {
+  const auto add = [&](LaneMask mask, uint32_t firstRepeat, uint32_t repeats) {
+    const uint32_t first = FirstLane(mask) / group, end = CeilDiv(mask.End(), group);
+    // A misaligned tensor is reported as such, whichever result comes first.
+    const bool aligned = dst.address % alignment == 0;
+    call.Add(Mode::kWrite, Advance(dst, aligned ? firstRepeat * repeatStride + first * resultBytes : 0),
+             {(end - first) * resultBytes, {{repeats, repeatStride}}}, aligned ? 1 : alignment);
   };
+  const bool even = CeilDiv(coverage.lanes.usual.End(), group) == CeilDiv(coverage.lanes.last.End(), group);
+  add(coverage.lanes.usual, 0, coverage.repeats - !even);
+  if (!even) add(coverage.lanes.last, coverage.repeats - 1, 1);
+}
 
-  const uint64_t first = repeats.mask.words[0];
-  if (repeats.mask.form == Mask::kCount && !Clashes(dst, src0, first) && !Clashes(dst, src1, first)) {
-    if (TakeCount(call, repeats)) issueRuns(first, 1, (first + lanes - 1) >> __builtin_ctz(lanes));
-    return;
+void ScatterRepeat(const Access& access, LaneMask mask, uint32_t repeat, const uint8_t* lanes) {
+  const uint32_t bits = Bits(access.operand.dtype);
+  uint8_t* const start = access.At(0, repeat);
+  const int64_t stride = access.pattern.axes[0].stride;
+  ForEachLaneRun(mask, kBlockBytes * 8 >> __builtin_ctz(bits), [&](uint32_t lane, uint32_t count) {
+    const uint32_t offset = lane * bits / 8, bytes = count * bits / 8;
+    uint8_t* to = start + offset / kBlockBytes * stride + offset % kBlockBytes;
+    bytes == kBlockBytes ? std::memcpy(to, lanes + offset, kBlockBytes)
+                         : std::memcpy(to, lanes + offset, bytes);
+  });
+}
+
+void RequireApart(Call& call, const Access& dst, const Access& src) {
+  const Extent shared = Common(SpanOf(call, dst), SpanOf(call, src));
+  if (shared.low >= shared.high) return;
+  // A strided destination may have the source in one of its gaps.
+  ForEachRun(call.record, dst, [&](int64_t offset, uint64_t bytes) {
+    const int64_t low = dst.operand.address + offset;
+    if (low < shared.high && shared.low < low + int64_t(bytes))
+      call.Refuse("cannot write over its source", "give it a destination of its own");
+  });
+}
+
+void RequireNoFeedback(Call& call, const Access& dst, const Access& src) {
+  if (RepeatsOf(dst) == 1) return;
+  const Extent shared = Common(SpanOf(call, dst), SpanOf(call, src));
+  if (shared.low >= shared.high || UpdatesInPlace(call.record, dst, src)) return;
+  if (const uint32_t repeat = FindFeedback(call.record, dst, src, shared)) {
+    call.Refuse(Format("has overlapping operands: repeat %u reads what an earlier repeat writes", repeat),
+                "use a separate destination; only Add, Sub, Mul, Max, Min, AddRelu and SubRelu may "
+                "accumulate, into their second source, with a repeat stride of 0");
   }
-  const Coverage coverage = Cover(call, repeats, bits);
-  if (!coverage.repeats) return;
-  if (IsRowwise(coverage, repeats, operands))
-    return issueRuns(coverage.lanes.last.End(), coverage.repeats, coverage.repeats);
-  call.record.lanes = coverage.lanes;
-  for (int index = 0; index < operandCount; ++index) {
-    AddLanes(call, modeOf(index), *operands[index], repeats, index, coverage.repeats, lanes);
-  }
-  call.Issue(coverage.repeats, ExecuteRepeats, Arithmetic{op.kernel, op.scalar, lanes});
 }
 
 }  // namespace ascendtile

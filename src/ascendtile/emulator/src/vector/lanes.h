@@ -6,36 +6,114 @@
 
 namespace ascendtile {
 
+constexpr uint32_t kRepeatBlocks = kRepeatBytes / kBlockBytes;
+constexpr uint32_t kMaxLanes = 128;
+constexpr uint32_t kMaxRepeats = 255;
+
+// The types that instructions which only move elements take.
+constexpr std::initializer_list<DType> kMovedTypes = {DType::kF16, DType::kF32, DType::kBF16, DType::kI16,
+                                                      DType::kU16, DType::kI32, DType::kU32};
+constexpr std::initializer_list<DType> kFloatTypes = {DType::kF16, DType::kF32};
+
+inline uint32_t LanesPerRepeat(uint32_t bits) {
+  return kRepeatBytes * 8 >> __builtin_ctz(std::max(bits, 16u));
+}
+inline uint32_t LanesPerRepeat(DType dtype) { return LanesPerRepeat(Bits(dtype)); }
+
+inline Operand As(DType dtype, Operand operand) {
+  operand.dtype = dtype;
+  return operand;
+}
+
+// All of UB, for addresses that come as plain numbers.
+Operand AtUbAddress(Call& call, uint64_t address, DType dtype);
+// The 8 KB of UB that CANN's calls use for themselves, whatever the kernel keeps there.
+Operand LibraryScratch(DType dtype);
+
+// False if this core has no vector unit and the call is to do nothing. Null operands are passed over.
+inline bool BeginVectorCall(Call& call, std::initializer_list<const Operand*> operands) {
+  if (!call.Serves(Space::kUb)) return false;
+  for (const Operand* operand : operands) {
+    if (operand) call.RequireIn(*operand, {Space::kUb});
+  }
+  return true;
+}
+
+inline uint64_t* ResultRegister(Call& call, VectorResult which) {
+  return &call.core.registers.vectorResults[int(which)];
+}
+
 // The lanes that a call covers, once the mask register has had its say.
 struct Coverage {
   uint32_t repeats;  // Zero if the call does nothing.
   Lanes lanes;
+
+  bool IsUniform() const { return repeats == 1 || lanes.usual.End() == lanes.last.End(); }
+  // From the first lane of the first repeat to the last active one.
+  uint64_t Reach(uint32_t lanesPerRepeat) const {
+    return uint64_t(repeats - 1) * lanesPerRepeat + lanes.last.End();
+  }
 };
 
-// Applies the call's mask to the register, as the chip's library does. `bits` is the widest element.
-Coverage Cover(Call& call, const Repeats& repeats, uint32_t bits);
+// The library sets counter mode for a count form, and then puts the registers back as they begin.
+inline uint64_t TakeCount(Call& call, const Mask& mask) {
+  call.RequireRange("count", mask.words[0], 0, INT32_MAX);
+  call.core.registers.mask = LaneMask::Prefix(kMaxLanes);
+  call.core.registers.counterMode = false;
+  return mask.words[0];
+}
+
+// Applies a call's mask to the register, as the chip's library does, and notes the lanes in its record.
+Coverage Cover(Call& call, const Mask& mask, uint32_t times, uint32_t lanesPerRepeat);
 
 // Adds operand `index` of a call (0 is the destination) as a masked access over `call.record.lanes`.
 Access& AddLanes(Call& call, Mode mode, const Operand& operand, const Repeats& repeats, int index,
                  uint32_t times, uint32_t lanesPerRepeat);
 
-// Move the active lanes of one repeat of a masked access to and from a contiguous buffer.
-void GatherRepeat(const Instruction& instruction, const Access& access, uint32_t repeat, uint8_t* lanes);
-void ScatterRepeat(const Instruction& instruction, const Access& access, uint32_t repeat,
-                   const uint8_t* lanes);
+// Adds the destination of an instruction that has no mask. It takes a block stride of 0 for 1.
+inline Access& AddWholeBlocks(Call& call, const Operand& dst, uint32_t times, uint32_t blockStride,
+                              uint32_t repeatStride) {
+  return call.Writes(
+      dst, {kBlockBytes,
+            {{kRepeatBlocks, std::max(blockStride, 1u) * kBlockBytes}, {times, repeatStride * kBlockBytes}}});
+}
 
-// Arithmetic over `count` contiguous elements of each operand.
-using SpanKernel = void (*)(uint8_t* dst, const uint8_t* src0, const uint8_t* src1, uint64_t scalar,
-                            size_t count);
+// Adds the writes of an instruction that gives `resultBytes` for each `group` of lanes, side by side.
+// The first access begins at the first active group.
+void AddResults(Call& call, const Operand& dst, const Coverage& coverage, uint32_t group,
+                uint32_t resultBytes, int64_t repeatStride, uint32_t alignment);
 
-// An instruction in which each lane of the destination depends only on the same lane of the operands.
-struct LanewiseOp {
-  SpanKernel kernel;
-  uint64_t scalar;
-  Mode dstMode;
-};
+inline uint32_t RepeatsOf(const Access& masked) { return masked.pattern.axes[1].count; }
 
-void IssueLanewise(Call& call, const LanewiseOp& op, const Operand& dst, const Operand* src0,
-                   const Operand* src1, const Repeats& repeats);
+inline LaneMask MaskOf(const Instruction& instruction, const Access& masked, uint32_t repeat) {
+  return repeat + 1 == RepeatsOf(masked) ? instruction.lanes.last : instruction.lanes.usual;
+}
+
+inline uint32_t FirstLane(LaneMask mask) {
+  return mask.words[0] ? __builtin_ctzll(mask.words[0]) : 64 + __builtin_ctzll(mask.words[1]);
+}
+
+// The bits of `count` lanes that lie within one word.
+inline uint64_t LaneBits(LaneMask mask, uint32_t first, uint32_t count) {
+  return mask.words[first / 64] >> first % 64 & LaneMask::Prefix(count).words[0];
+}
+
+// Brings one repeat of a masked access together. Inactive lanes come along, or stay as they were.
+inline void GatherRepeat(const Access& access, LaneMask mask, uint32_t repeat, uint8_t* lanes) {
+  const uint32_t blocks = CeilDiv(mask.End() * Bits(access.operand.dtype), kBlockBytes * 8);
+  const uint8_t* from = access.At(0, repeat);
+  const int64_t stride = access.pattern.axes[0].stride;
+  for (uint32_t block = 0; block < blocks; ++block)
+    std::memcpy(lanes + block * kBlockBytes, from + block * stride, kBlockBytes);
+}
+
+// Stores the active lanes of one repeat.
+void ScatterRepeat(const Access& access, LaneMask mask, uint32_t repeat, const uint8_t* lanes);
+
+// Refuses a destination whose span meets that of a source.
+void RequireApart(Call& call, const Access& dst, const Access& src);
+// Refuses a repeat that reads what an earlier one wrote, since the chip has several in flight.
+// Both accesses are masked.
+void RequireNoFeedback(Call& call, const Access& dst, const Access& src);
 
 }  // namespace ascendtile

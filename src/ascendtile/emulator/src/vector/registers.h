@@ -6,9 +6,13 @@
 namespace ascendtile {
 
 struct VectorRegisters {
-  LaneMask mask = {{~uint64_t(0), ~uint64_t(0)}};
+  LaneMask mask = LaneMask::Prefix(128);
   bool counterMode = false;
-  float dequantScale = 1;
+  uint64_t dequant = 0x3c00;  // A half scale, a packed `Quantiser`, or the block of a table of those.
+
+  // Unlike the others, these belong to the vector pipe: its instructions use them when they run.
+  LaneMask compareBits = {};
+  uint64_t vectorResults[4] = {};  // By `VectorResult`.
 };
 
 }  // namespace ascendtile

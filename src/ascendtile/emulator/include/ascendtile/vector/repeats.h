@@ -6,18 +6,31 @@
 namespace AscendC {
 
 constexpr uint64_t MASK_PLACEHOLDER = 0;
+constexpr uint64_t MASK_PLACEHOLDER_LIST[2] = {0, 0};
 enum class MaskMode : uint8_t { NORMAL, COUNTER };
 
-struct UnaryRepeatParams {
-  uint16_t dstBlkStride = 1, srcBlkStride = 1;
-  uint8_t dstRepStride = 8, srcRepStride = 8;
-
-  UnaryRepeatParams() = default;
-  UnaryRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint8_t dstRepeat, uint8_t srcRepeat)
-      : dstBlkStride(dstBlock), srcBlkStride(srcBlock), dstRepStride(dstRepeat), srcRepStride(srcRepeat) {}
+// Fields that CANN declares and this chip ignores.
+struct ReservedRepeatFields {
+  uint32_t blockNumber = 8;
+  bool repeatStrideMode = false, strideSizeMode = false;
 };
 
-struct BinaryRepeatParams {
+struct UnaryRepeatParams : ReservedRepeatFields {
+  uint16_t dstBlkStride = 1, srcBlkStride = 1;
+  uint8_t dstRepStride = 8, srcRepStride = 8;
+  bool halfBlock = false;
+
+  UnaryRepeatParams() = default;
+  UnaryRepeatParams(uint16_t dstBlock, uint16_t srcBlock, uint8_t dstRepeat, uint8_t srcRepeat,
+                    bool half = false)
+      : dstBlkStride(dstBlock),
+        srcBlkStride(srcBlock),
+        dstRepStride(dstRepeat),
+        srcRepStride(srcRepeat),
+        halfBlock(half) {}
+};
+
+struct BinaryRepeatParams : ReservedRepeatFields {
   uint8_t dstBlkStride = 1, src0BlkStride = 1, src1BlkStride = 1;
   uint8_t dstRepStride = 8, src0RepStride = 8, src1RepStride = 8;
 
@@ -35,6 +48,10 @@ struct BinaryRepeatParams {
 }  // namespace AscendC
 
 namespace ascendtile {
+
+// A scalar argument that goes with a tensor of `T`, and takes no part in deducing it.
+template <typename T>
+using ScalarOf = typename AscendC::LocalTensor<T>::PrimType;
 
 // The `mask` argument of a repeat form: a number of leading lanes, or two words with a bit per lane.
 struct Mask {
@@ -61,16 +78,19 @@ struct Repeats {
   explicit Repeats(int64_t count, bool isSetMask = true)
       : mask(Mask(Mask::kCount, count).OrRegister(isSetMask)) {}
   Repeats(Mask mask, uint8_t times, const AscendC::UnaryRepeatParams& p)
-      : mask(mask),
-        times(times),
-        blockStride{p.dstBlkStride, p.srcBlkStride},
-        repeatStride{p.dstRepStride, p.srcRepStride},
-        strided(true) {}
+      : Repeats(mask, times, p.dstBlkStride, p.srcBlkStride, p.dstRepStride, p.srcRepStride) {}
   Repeats(Mask mask, uint8_t times, const AscendC::BinaryRepeatParams& p)
       : mask(mask),
         times(times),
         blockStride{p.dstBlkStride, p.src0BlkStride, p.src1BlkStride},
         repeatStride{p.dstRepStride, p.src0RepStride, p.src1RepStride},
+        strided(true) {}
+  Repeats(Mask mask, uint8_t times, uint16_t dstBlock, uint16_t srcBlock, uint16_t dstRepeat,
+          uint16_t srcRepeat)
+      : mask(mask),
+        times(times),
+        blockStride{dstBlock, srcBlock},
+        repeatStride{dstRepeat, srcRepeat},
         strided(true) {}
 
   Mask mask;
@@ -80,6 +100,10 @@ struct Repeats {
   bool strided = false;  // Otherwise every operand is contiguous.
 };
 
+// The registers in which vector instructions leave results for scalar code.
+enum class VectorResult : uint8_t { kSum, kExtreme, kKept, kMerged };
+
+ASCENDTILE_API uint64_t ReadVectorResult(VectorResult which, Site site);
 ASCENDTILE_API void SetMaskRegister(Mask mask, Site site);
 ASCENDTILE_API void SetMaskMode(AscendC::MaskMode mode);
 

@@ -1,0 +1,215 @@
+// Compare and Select, and the register through which they can pass their bits.
+#include "ascendtile/vector/compare.h"
+
+#include "vector/kernels.h"
+
+namespace ascendtile {
+namespace {
+
+using AscendC::CMPMODE;
+using AscendC::SELMODE;
+
+constexpr uint32_t kRegisterBytes = sizeof(LaneMask);
+
+// With NaN, even NE is false on this chip.
+template <typename V>
+Ints Holds(CMPMODE mode, V a, V b) {
+  switch (mode) {
+    case CMPMODE::LT:
+      return a < b;
+    case CMPMODE::GT:
+      return a > b;
+    case CMPMODE::LE:
+      return a <= b;
+    case CMPMODE::GE:
+      return a >= b;
+    case CMPMODE::EQ:
+      return a == b;
+    default:
+      return (a < b) | (a > b);
+  }
+}
+
+struct Comparison {
+  CMPMODE mode;
+  bool withScalar;
+  uint64_t scalar;
+  LaneMask* target;  // The register, if the bits go there.
+};
+
+template <typename T>
+void ExecuteCompare(const Instruction& instruction) {
+  constexpr uint32_t kCount = kRepeatBytes / sizeof(T);
+  const Comparison job = instruction.Params<Comparison>();
+  const Access* sources = instruction.accesses + !job.target;
+  const LaneMask mask = instruction.lanes.usual;
+  alignas(64) uint8_t left[kRepeatBytes] = {}, right[kRepeatBytes], truths[kCount];
+  FillWith(right, kRepeatBytes, job.scalar, sizeof(T));
+  for (uint32_t repeat = 0; repeat < RepeatsOf(sources[0]); ++repeat) {
+    GatherRepeat(sources[0], mask, repeat, left);
+    if (!job.withScalar) GatherRepeat(sources[1], mask, repeat, right);
+    for (uint32_t lane = 0; lane < kCount; lane += kLanes) {
+      const Ints holds = Holds(job.mode, Native<T>::Load(left + lane * sizeof(T)),
+                               Native<T>::Load(right + lane * sizeof(T)));
+      simd::StoreRaw(truths + lane, __builtin_convertvector(holds & 1, simd::Vector<uint8_t, kLanes>));
+    }
+    uint8_t bits[kRegisterBytes] = {};
+    // The product brings the low bits of eight bytes together in its top one.
+    for (uint32_t byte = 0; byte < kCount / 8; ++byte)
+      bits[byte] = simd::LoadRaw<uint64_t>(truths + 8 * byte) * 0x0102040810204080 >> 56;
+    if (job.target) {
+      *job.target = simd::LoadRaw<LaneMask>(bits) & mask;
+    } else {
+      std::memcpy(instruction.accesses[0].host + repeat * kCount / 8, bits, kCount / 8);
+    }
+  }
+}
+
+// Every lane of every repeat, whatever the mask register holds.
+uint32_t CoverWholeRepeats(Call& call, const Repeats& repeats, uint32_t lanes) {
+  call.record.lanes = {LaneMask::Prefix(lanes), LaneMask::Prefix(lanes)};
+  if (repeats.strided) return repeats.times;
+  const int64_t count = repeats.mask.words[0];
+  call.RequireRange("count", count, 0, INT32_MAX);
+  if (count % lanes) {
+    call.Refuse(Format("compares whole repeats of %u elements, and would leave out the last %u of %u", lanes,
+                       uint32_t(count % lanes), uint32_t(count)),
+                "round the count, and the buffers, up to 256 bytes");
+  }
+  return count / lanes;
+}
+
+struct Choice {
+  SELMODE mode;
+  const LaneMask* compareBits;
+};
+
+// The accesses are the destination, the sources, and then the bits unless the register holds them.
+template <typename Word>
+void ExecuteSelect(const Instruction& instruction) {
+  constexpr uint32_t kPerBlock = kBlockBytes / sizeof(Word), kBitBytes = kRepeatBlocks * kPerBlock / 8;
+  using Block = simd::Vector<Word, kPerBlock>;
+  const Choice job = instruction.Params<Choice>();
+  const Access &dst = instruction.accesses[0], &stream = instruction.accesses[instruction.accessCount - 1];
+  Block weights{};
+  for (uint32_t lane = 0; lane < kPerBlock; ++lane) weights[lane] = Word(1) << lane;
+  alignas(64) uint8_t chosen[kRepeatBytes], other[kRepeatBytes];
+  FillWith(other, kRepeatBytes, job.compareBits->words[0], sizeof(Word));
+  for (uint32_t repeat = 0; repeat < RepeatsOf(dst); ++repeat) {
+    const LaneMask mask = MaskOf(instruction, dst, repeat);
+    GatherRepeat(instruction.accesses[1], mask, repeat, chosen);
+    if (job.mode != SELMODE::VSEL_TENSOR_SCALAR_MODE)
+      GatherRepeat(instruction.accesses[2], mask, repeat, other);
+    LaneMask bits = *job.compareBits;
+    if (job.mode != SELMODE::VSEL_CMPMASK_SPR)
+      std::memcpy(&bits, stream.host + repeat * kBitBytes, kBitBytes);
+    for (uint32_t block = 0; block < kRepeatBlocks; ++block) {
+      Block first, second;
+      std::memcpy(&first, chosen + block * kBlockBytes, kBlockBytes);
+      std::memcpy(&second, other + block * kBlockBytes, kBlockBytes);
+      first = (weights & Word(LaneBits(bits, block * kPerBlock, kPerBlock))) != 0 ? first : second;
+      std::memcpy(chosen + block * kBlockBytes, &first, kBlockBytes);
+    }
+    ScatterRepeat(dst, mask, repeat, chosen);
+  }
+}
+
+bool BeginSelect(Call& call, const Selection& selection) {
+  if (!BeginVectorCall(call, {&selection.dst, selection.bits, &selection.src0, selection.src1})) return false;
+  call.RequireType(selection.dst, kFloatTypes);
+  if (selection.bits) call.RequireType(*selection.bits, {DType::kU8, DType::kU16, DType::kU32, DType::kU64});
+  call.RequireRange("mode", int(selection.mode), 0, 2);
+  if (!selection.src1 != (selection.mode == SELMODE::VSEL_TENSOR_SCALAR_MODE))
+    call.Refuse("takes a scalar as its second source in VSEL_TENSOR_SCALAR_MODE, and a tensor otherwise");
+  return true;
+}
+
+}  // namespace
+
+void CompareLanes(const char* name, const Operand* dst, const Operand& src0, const Operand* src1,
+                  uint64_t scalar, CMPMODE mode, const Repeats& repeats, Site site) {
+  Call call(name, PIPE_V, site);
+  if (!BeginVectorCall(call, {dst, &src0, src1})) return;
+  call.RequireRange("mode", int(mode), 0, int(CMPMODE::NE));
+  if (!dst || src0.dtype != DType::kI32) {
+    call.RequireType(src0, kFloatTypes);
+  } else if (mode != CMPMODE::EQ) {
+    call.Refuse("compares int32 only for equality on this chip", "cast to float first");
+  }
+  if (dst) call.RequireType(*dst, {DType::kU8, DType::kI8});
+  const uint32_t lanes = LanesPerRepeat(src0.dtype);
+  const uint32_t times = dst ? CoverWholeRepeats(call, repeats, lanes)
+                             : std::min(Cover(call, repeats.mask, 1, lanes).repeats, 1u);
+  if (!times) return;
+  call.record.lanes.last = call.record.lanes.usual;
+  if (dst) call.Writes(*dst, {uint64_t(times) * lanes / 8});
+  AddLanes(call, Mode::kRead, src0, repeats, 1, times, lanes);
+  if (src1) AddLanes(call, Mode::kRead, *src1, repeats, 2, times, lanes);
+  const auto execute = src0.dtype == DType::kF16   ? ExecuteCompare<half>
+                       : src0.dtype == DType::kF32 ? ExecuteCompare<float>
+                                                   : ExecuteCompare<int32_t>;
+  call.Issue(times, execute,
+             Comparison{mode, !src1, scalar, dst ? nullptr : &call.core.registers.compareBits});
+}
+
+void LoadCompareRegister(const Operand& src, Site site) {
+  Call call("SetCmpMask", PIPE_V, site);
+  if (!BeginVectorCall(call, {&src})) return;
+  call.Add(Mode::kRead, src, {kRegisterBytes}, kRegisterBytes);
+  const auto load = [](const Instruction& self) {
+    std::memcpy(self.Params<LaneMask*>(), self.accesses[0].host, kRegisterBytes);
+  };
+  call.Issue(1, load, &call.core.registers.compareBits);
+}
+
+void StoreCompareRegister(const Operand& dst, Site site) {
+  Call call("GetCmpMask", PIPE_V, site);
+  if (!BeginVectorCall(call, {&dst})) return;
+  call.Add(Mode::kWrite, dst, {kRegisterBytes}, kRegisterBytes);
+  const auto store = [](const Instruction& self) {
+    std::memcpy(self.accesses[0].host, self.Params<LaneMask*>(), kRegisterBytes);
+  };
+  call.Issue(1, store, &call.core.registers.compareBits);
+}
+
+void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) {
+  Call call("Select", PIPE_V, site);
+  if (!BeginSelect(call, selection)) return;
+  const uint32_t lanes = LanesPerRepeat(selection.dst.dtype);
+  const Coverage coverage = Cover(call, repeats.mask, repeats.times, lanes);
+  if (!coverage.repeats) return;
+  const Access& dst = AddLanes(call, Mode::kWrite, selection.dst, repeats, 0, coverage.repeats, lanes);
+  RequireNoFeedback(call, dst,
+                    AddLanes(call, Mode::kRead, selection.src0, repeats, 1, coverage.repeats, lanes));
+  if (selection.src1)
+    RequireNoFeedback(call, dst,
+                      AddLanes(call, Mode::kRead, *selection.src1, repeats, 2, coverage.repeats, lanes));
+  const LaneMask& compareBits = call.core.registers.compareBits;
+  if (selection.mode != SELMODE::VSEL_CMPMASK_SPR) {
+    const Operand bits =
+        selection.bits ? *selection.bits : AtUbAddress(call, uint32_t(compareBits.words[0]), DType::kU8);
+    call.Reads(bits, {CeilDiv(coverage.Reach(lanes), 8)});
+  }
+  call.Issue(coverage.repeats, lanes == kMaxLanes ? ExecuteSelect<uint16_t> : ExecuteSelect<uint32_t>,
+             Choice{selection.mode, &compareBits});
+}
+
+// The register gets the bits themselves, or by way of the scratch the scalar or the bits' address.
+void PrepareAndSelect(const Selection& selection, uint64_t scalar, const Repeats& repeats, Site site) {
+  constexpr uint32_t kCopies = 32;
+  Call call("Select", PIPE_V, site);
+  if (!BeginSelect(call, selection)) return;
+  Operand source = *selection.bits;
+  if (selection.mode != SELMODE::VSEL_CMPMASK_SPR) {
+    source = LibraryScratch(selection.src1 ? DType::kU32 : selection.dst.dtype);
+    Elementwise(VectorOp::Duplicate, source, nullptr, nullptr,
+                selection.src1 ? selection.bits->address : scalar, {kCopies, 1, 1, 1, 8, 8}, site);
+    Barrier(PIPE_V, site);
+  }
+  LoadCompareRegister(source, site);
+  Barrier(PIPE_V, site);
+  SelectLanes(selection, repeats, site);
+  if (selection.src1 && !repeats.strided) Barrier(PIPE_V, site);
+}
+
+}  // namespace ascendtile
