@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "checker/checker.h"
 #include "machine/launch.h"
 
 namespace ascendtile {
@@ -47,7 +48,7 @@ class CorePool {
 
 }  // namespace
 
-Block::Block(Launch& launch) : launch_(launch) {
+Block::Block(Launch& launch) : launch_(launch), findings_(launch.AddFindings()), checker_(launch.checker() ? &launch.checker()->AddBlockChecker(findings_) : nullptr) {
   const Launch::Shape shape = launch.shape();
   for (int index = 0; index < shape.cubeCores + shape.vectorCores; ++index) {
     cores_.push_back(CorePool::Get().Take(index < shape.cubeCores, launch.stream().chip));
@@ -62,6 +63,7 @@ Block::~Block() {
 void Block::Start(int32_t index) {
   index_ = index;
   const Launch::Shape shape = launch_.shape();
+  if (checker_) checker_->Start(index);
   crossFlags_.Reset(launch_.gridFlags(), shape.vectorCores);
   for (int at = 0; at < int(cores_.size()); ++at) {
     const bool isCube = at < shape.cubeCores;

@@ -3,6 +3,7 @@
 
 #include "machine/core.h"
 #include "machine/cross_flags.h"
+#include "machine/findings.h"
 
 namespace ascendtile {
 
@@ -18,6 +19,9 @@ class Block {
   bool Any(Core::State state) const;
   bool IsDone() const;
 
+  // Null if checking is off.
+  BlockChecker* checker() const { return checker_; }
+  Findings& findings() { return findings_; }
   int32_t index() const { return index_; }
   CrossFlags& crossFlags() { return crossFlags_; }
   const std::vector<std::unique_ptr<Core>>& cores() const { return cores_; }
@@ -26,6 +30,8 @@ class Block {
   Launch& launch_;
   int32_t index_ = 0;
   CrossFlags crossFlags_;
+  Findings& findings_;
+  BlockChecker* checker_;
   std::vector<std::unique_ptr<Core>> cores_;
 };
 

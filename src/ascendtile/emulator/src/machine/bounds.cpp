@@ -19,13 +19,23 @@ const Region* FindRegion(const Stream& stream, const Access& access, Extent exte
   int bestScore = 0;
   for (const Region* region = stream.regions; region != stream.regions + stream.regionCount; ++region) {
     const uint64_t offset = access.operand.origin - region->begin;
-    if (offset > region->bytes) continue;
+    if (offset > region->bytes + stream.checks.pad) continue;
     const bool permits = Within(access.operand.address, extent, region->begin, region->bytes) &&
                          (region->writable || access.mode == Mode::kRead);
-    const int score = 1 + permits + 2 * (offset == 0);
+    const int score = 1 + (offset <= region->bytes) + 2 * permits + 4 * (offset == 0);
     if (score > bestScore) best = region, bestScore = score;
   }
   return best;
+}
+
+Remark DescribeOutside(const Instruction& instruction, const Access& access, Extent extent, uint64_t begin,
+                       uint64_t bytes, const std::string& name) {
+  const int64_t offset = int64_t(access.operand.address - begin);
+  return {instruction.site,
+          Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s, which has %" PRIu64, instruction.name,
+                 access.mode == Mode::kRead ? "reads" : "writes", offset + extent.low, offset + extent.high,
+                 name.c_str(), bytes),
+          access.operand};
 }
 
 }  // namespace
@@ -66,7 +76,7 @@ void Core::CheckLocal(const Instruction& instruction, Access& access, Extent ext
   access.host = memory_[int(operand.space)] + operand.address;
 }
 
-void Core::CheckGlobal(const Instruction& instruction, Access& access, Extent extent) {
+void Core::CheckGlobal(Instruction& instruction, Access& access, Extent extent) {
   const Region* region = FindRegion(*stream_, access, extent);
   if (!region) {
     Fail(Fault::kOutOfBounds,
@@ -75,24 +85,32 @@ void Core::CheckGlobal(const Instruction& instruction, Access& access, Extent ex
                  instruction.name)});
   }
   if (!Within(access.operand.address, extent, region->begin, region->bytes)) {
-    FailOutside(instruction, access, extent, region->begin, region->bytes, region->name);
+    UseSlack(instruction, access, extent, *region);
   }
   if (access.mode != Mode::kRead && !region->writable) {
     Fail(Fault::kIllegal,
          {instruction.site, Format("%s writes to %s, which is read-only", instruction.name, region->name)},
          "pass a writable array");
   }
+  access.region = region - stream_->regions;
   access.host = reinterpret_cast<uint8_t*>(access.operand.address);
+}
+
+void Core::UseSlack(Instruction& instruction, const Access& access, Extent extent, const Region& region) {
+  if (!Within(access.operand.address, extent, region.begin, region.bytes + stream_->checks.pad))
+    FailOutside(instruction, access, extent, region.begin, region.bytes, region.name);
+  instruction.traits |= kLeavesMemory;
+  block_->findings().Add(region.name, instruction.site, {}, identity_.block, [&] {
+    return Report{Name(Fault::kOutOfBounds),
+                  DescribeOutside(instruction, access, extent, region.begin, region.bytes, region.name),
+                  {{{}, "on " + Label()}},
+                  "this lives on the allocator's slack: move only the tensor's own bytes, or pad the tensor"};
+  });
 }
 
 void Core::FailOutside(const Instruction& instruction, const Access& access, Extent extent, uint64_t begin,
                        uint64_t bytes, const std::string& name) {
-  const int64_t offset = int64_t(access.operand.address - begin);
-  Fail(Fault::kOutOfBounds, {instruction.site,
-                             Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s, which has %" PRIu64,
-                                    instruction.name, access.mode == Mode::kRead ? "reads" : "writes",
-                                    offset + extent.low, offset + extent.high, name.c_str(), bytes),
-                             access.operand});
+  Fail(Fault::kOutOfBounds, DescribeOutside(instruction, access, extent, begin, bytes, name));
 }
 
 bool Core::RefuseIfAlone(const Instruction& instruction, Space space) {

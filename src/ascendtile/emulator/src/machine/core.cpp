@@ -1,18 +1,16 @@
-// A core's life, and the pipes through which its instructions flow.
+// A core's life. Its pipes are in `pipes.cpp`.
 #include "machine/core.h"
 
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
+#include "checker/checker.h"
 #include "machine/launch.h"
 
 namespace ascendtile {
 namespace {
 
-// The chip's queues are far shorter, so a core that gets this far ahead of a blocked pipe has hung.
-constexpr size_t kQueueLimit = 4096;
-constexpr uint32_t kPollsPerTurn = 64;
 // Keeps memories that are used together from falling into the same sets of the host's cache.
 constexpr size_t kStagger = 5 * 64;
 
@@ -35,6 +33,7 @@ size_t StorageBytes(bool isCube, const Chip& chip) {
 Core::Core(bool isCube, const Chip& chip) : storage_(StorageBytes(isCube, chip)) {
   const int shared = 1 << PIPE_S | 1 << PIPE_MTE2 | 1 << PIPE_MTE3 | 1 << PIPE_ALL;
   pipes_ = shared | (isCube ? 1 << PIPE_M | 1 << PIPE_MTE1 | 1 << PIPE_FIX : 1 << PIPE_V);
+  if (!isCube) autoSync_.emplace(chip.bytes[int(Space::kUb)]);
   uint8_t* next = storage_.data();
   for (int space = 0; space < kSpaceCount; ++space) {
     if (!Owns(isCube, space)) continue;
@@ -65,6 +64,12 @@ void Core::Start(Launch& launch, Block& block, CoreIdentity identity) {
   awaited_ = nullptr;
   for (auto& queue : queues_) queue.clear();
   std::memset(flags_, 0, sizeof(flags_));
+  unitFlags_ = {};
+  checker_ = block.checker();
+  random_ = stream_->checks.randomSchedule;
+  plain_ = !checker_ && !random_ && !stream_->checks.pad;
+  if (autoSync_) autoSync_->Clear();
+  if (random_) chance_.Reset(stream_->checks.seed, identity);
   fibre_.Reset(Main);
 }
 
@@ -73,6 +78,7 @@ void Core::Main() {
   core.progressed_ = true;
   core.launch_->RunBody();
   core.Finish();
+  if (core.checker_) core.checker_->Finish(core);
   core.Abandon();
 }
 
@@ -86,6 +92,7 @@ bool Core::Resume() {
   running_ = this;
   fibre_.Resume();
   running_ = nullptr;
+  if (checker_) checker_->Unlock();
   if (signal_) {
     const char* what = signal_ == SIGFPE ? "an integer was divided by zero"
                                          : "a raw pointer or the stack ran out of its memory";
@@ -94,11 +101,14 @@ bool Core::Resume() {
                          {Name(signal_ == SIGFPE ? Fault::kIllegal : Fault::kOutOfBounds),
                           {Attribute(lastSite_), Format("%s%s, on %s", what, where, Label().c_str())}});
   }
-  if (state_ != State::kPolling) return progressed_ || state_ == State::kDone;
-  // A core that polls in the very state in which it polled before will do so until memory changes.
-  const uint64_t before = poll_.fingerprint;
-  poll_.fingerprint = fibre_.Fingerprint() ^ poll_.value;
-  return poll_.fingerprint != before;
+  return state_ == State::kPolling ? HasMovedOn() : progressed_ || state_ == State::kDone;
+}
+
+void Core::Pause(State state) {
+  state_ = state;
+  fibre_.Suspend();
+  state_ = State::kReady;
+  StopIfCancelled();
 }
 
 void Core::Abandon(int signal) {
@@ -109,6 +119,7 @@ void Core::Abandon(int signal) {
 }
 
 void Core::Fail(Fault fault, Remark cause, std::string remedy) {
+  if (rehearsing_) throw fault;
   // Nothing on this stack is ever destroyed, so what it owns is moved away.
   launch_->RecordFault(identity_.block,
                        {Name(fault), std::move(cause), {{{}, "on " + Label()}}, std::move(remedy)});
@@ -120,127 +131,6 @@ Site Core::Pin(Site site) {
   const Site before = pinned_;
   pinned_ = site;
   return before;
-}
-
-std::string Core::Label() const {
-  if (identity_.isCube) return Format("the cube core of block %d", identity_.block);
-  return Format("vector core %d of block %d", identity_.subBlock, identity_.block);
-}
-
-void Core::Issue(const Instruction& instruction) {
-  StopIfCancelled();
-  progressed_ = true;
-  if (instruction.pipe == PIPE_S || instruction.pipe == PIPE_ALL) {
-    if (IsBlocked(instruction)) Wait(instruction);
-    Execute(instruction);
-  } else if ((!queued_ || queues_[instruction.pipe].empty()) && !IsBlocked(instruction)) {
-    Execute(instruction);
-  } else {
-    queues_[instruction.pipe].push_back(instruction);
-    if (++queued_ > kQueueLimit) Finish();
-    return;
-  }
-  if (queued_) Drain();
-}
-
-bool Core::IsBlocked(const Instruction& instruction) const {
-  const Flag flag = instruction.flag;
-  switch (instruction.kind) {
-    case Kind::kWaitFlag:
-      return !flags_[flag.source][flag.target][flag.id];
-    case Kind::kWaitCrossFlag:
-      return !block_->crossFlags().IsSet(identity_, flag.id);
-    case Kind::kBarrier:
-      return instruction.pipe == PIPE_ALL && queued_;
-    default:
-      return false;
-  }
-}
-
-void Core::Execute(const Instruction& instruction) {
-  const Flag flag = instruction.flag;
-  switch (instruction.kind) {
-    case Kind::kWork:
-      instruction.execute(instruction);
-      break;
-    // A flag is one bit on the chip. Counting keeps a double set from passing for a deadlock.
-    case Kind::kSetFlag:
-      ++flags_[flag.source][flag.target][flag.id];
-      break;
-    case Kind::kWaitFlag:
-      --flags_[flag.source][flag.target][flag.id];
-      break;
-    case Kind::kSetCrossFlag:
-      block_->crossFlags().Set(identity_, flag.mode, flag.id);
-      break;
-    case Kind::kWaitCrossFlag:
-      block_->crossFlags().Take(identity_, flag.id);
-      break;
-    case Kind::kBarrier:
-      break;
-  }
-}
-
-void Core::Drain() {
-  for (bool moved = true; moved;) {
-    moved = false;
-    for (auto& queue : queues_) {
-      for (; !queue.empty() && !IsBlocked(queue.front()); moved = true) {
-        Execute(queue.front());
-        queue.pop_front();
-        --queued_;
-      }
-    }
-  }
-}
-
-void Core::Wait(const Instruction& instruction) {
-  awaited_ = &instruction;
-  state_ = State::kWaiting;
-  while (IsBlocked(instruction)) {
-    fibre_.Suspend();
-    StopIfCancelled();
-  }
-  state_ = State::kReady;
-  progressed_ = true;
-}
-
-// One address is watched at a time; a loop that polls several still comes round to it.
-void Core::NoteGmRead(uint64_t address, uint64_t value, Site site) {
-  if (address != poll_.address) {
-    if (++poll_.misses > 256 || !poll_.address) poll_ = {address, value, 0, 0, 0};
-    return;
-  }
-  poll_.misses = 0;
-  poll_.repeats = value == poll_.value ? poll_.repeats + 1 : 0;
-  poll_.value = value;
-  if (poll_.repeats < kPollsPerTurn) return;
-  poll_.repeats = 0;
-  lastSite_ = site;
-  state_ = State::kPolling;
-  fibre_.Suspend();
-  state_ = State::kReady;
-}
-
-Remark Core::DescribeStall() const {
-  const std::string core = Label();
-  if (state_ == State::kPolling) return {lastSite_, core + " polls a value in GM that nothing changes"};
-  const Instruction* stuck = awaited_;
-  // A blocked pipe is the root of whatever waits for that pipe in turn.
-  const auto behind = [&](const Instruction* waiter) -> const Instruction* {
-    for (int pipe = 0; pipe < kPipeCount; ++pipe) {
-      const bool awaited = waiter->kind == Kind::kWaitFlag ? waiter->flag.source == pipe : true;
-      if (awaited && !queues_[pipe].empty()) return &queues_[pipe].front();
-    }
-    return waiter;
-  };
-  for (int hop = 0; hop < kPipeCount; ++hop) stuck = behind(stuck);
-  const Flag flag = stuck->flag;
-  if (stuck->kind == Kind::kWaitCrossFlag)
-    return {stuck->site, block_->crossFlags().Describe(identity_, flag.id, core)};
-  return {stuck->site,
-          Format("pipe %s of %s waits for flag %s_%s %d, which nothing will set", Name(flag.target),
-                 core.c_str(), Name(flag.source), Name(flag.target), flag.id)};
 }
 
 Site PinSite(Site site) { return Core::Running() ? Core::Running()->Pin(site) : Site{}; }

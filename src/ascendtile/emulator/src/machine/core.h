@@ -5,15 +5,20 @@
 #include <deque>
 #include <memory>
 
+#include "checker/clock.h"
+#include "machine/auto_sync.h"
+#include "machine/chance.h"
 #include "machine/fibre.h"
 #include "machine/instruction.h"
 #include "machine/registers.h"
 #include "machine/report.h"
 #include "machine/stream.h"
+#include "machine/unit_flags.h"
 
 namespace ascendtile {
 
 class Block;
+class BlockChecker;
 class Launch;
 
 class Core {
@@ -33,9 +38,16 @@ class Core {
   bool Resume();
   State state() const { return state_; }
   // Why the core cannot go on.
-  Remark DescribeStall() const;
+  std::vector<Remark> DescribeStall() const;
   // Leaves the fibre for good. Safe in a signal handler.
   [[noreturn]] void Abandon(int signal = 0);
+
+  // ---- For the checker ----
+
+  // Gives the instruction its effect.
+  void Apply(const Instruction& instruction);
+  // Only runs its executor, on data that may be garbage. Returns false in place of a fault.
+  bool Rehearse(const Instruction& instruction);
 
   // ---- For instructions ----
 
@@ -50,7 +62,7 @@ class Core {
   void Issue(const Instruction& instruction);
 
   // Whether the pipe has done all that was issued to it, so that its results can be read now.
-  bool IsIdle(pipe_t pipe) const { return queues_[pipe].empty(); }
+  bool IsIdle(pipe_t pipe);
 
   // Whether this core has the unit. In a mixed kernel, CANN turns a call for the other kind of core
   // into nothing, and so does every instruction for which this is false.
@@ -68,7 +80,7 @@ class Core {
 
   Site Attribute(Site site) { return lastSite_ = pinned_.file ? pinned_ : site; }
   Site Pin(Site site);
-  std::string Label() const;
+  std::string Label() const { return Name(identity_); }
   const CoreIdentity& identity() const { return identity_; }
   Launch& launch() const { return *launch_; }
   Block& block() const { return *block_; }
@@ -77,19 +89,45 @@ class Core {
   std::string output;
 
  private:
+  struct Queued {
+    Instruction instruction;
+    Ticket ticket;
+  };
+  struct FlagCount {
+    uint32_t sets, waits;
+  };
+
   [[noreturn]] static Core& AbortOutsideKernel();
   static void Main();
 
   void CheckLocal(const Instruction& instruction, Access& access, Extent extent);
-  void CheckGlobal(const Instruction& instruction, Access& access, Extent extent);
+  void CheckGlobal(Instruction& instruction, Access& access, Extent extent);
+  void UseSlack(Instruction& instruction, const Access& access, Extent extent, const Region& region);
   [[noreturn]] void FailOutside(const Instruction& instruction, const Access& access, Extent extent,
                                 uint64_t begin, uint64_t bytes, const std::string& name);
   bool RefuseIfAlone(const Instruction& instruction, Space space);
 
+  void IssueBelowGap(const Instruction& instruction);
+  void IssueWithCare(const Instruction& instruction);
+  void AddImplicitSync(const Instruction& instruction);
+  void Dispatch(const Instruction& instruction);
   bool IsBlocked(const Instruction& instruction) const;
-  void Execute(const Instruction& instruction);
+  bool CanRun(int pipe) const { return !queues_[pipe].empty() && !IsBlocked(queues_[pipe].front().instruction); }
+  FlagCount CountOf(Flag flag) const { return flags_[flag.source][flag.target][flag.id]; }
+  void Execute(const Instruction& instruction, const Ticket& ticket);
+  void RunQueued(int pipe, size_t position);
   void Drain();
   void Wait(const Instruction& instruction);
+  bool RunAtRandom();
+  size_t Overtaker(const std::deque<Queued>& queue);
+  void MaybePause();
+
+  void WatchLoad(const Instruction& instruction);
+  bool HasMovedOn();
+  const Instruction& RootOfStall() const;
+  Remark DescribeWait(const Instruction& stuck) const;
+
+  void Pause(State state);
   void Finish();
   void StopIfCancelled() {
     if (identity_.block > lastLiveBlock_->load(std::memory_order_relaxed)) Abandon();
@@ -104,6 +142,9 @@ class Core {
   CoreIdentity identity_{};
   State state_ = State::kDone;
   bool progressed_ = false;
+  bool random_ = false, rehearsing_ = false;
+  bool plain_ = true;  // Nothing watches or reorders the instructions.
+  BlockChecker* checker_ = nullptr;
   int signal_ = 0;
   Site pinned_{}, lastSite_{};
 
@@ -112,13 +153,16 @@ class Core {
   Pages storage_;
   Fibre fibre_;
 
-  std::deque<Instruction> queues_[kPipeCount];
+  std::deque<Queued> queues_[kPipeCount];
   uint32_t queued_ = 0;
-  uint32_t flags_[kPipeCount][kPipeCount][kFlagIds];
+  FlagCount flags_[kPipeCount][kPipeCount][kFlagIds + 1];
+  UnitFlags unitFlags_;
+  std::optional<AutoSync> autoSync_;  // Of a vector core.
+  Chance chance_;
   const Instruction* awaited_ = nullptr;
 
   struct {
-    uint64_t address, value, fingerprint;
+    uint64_t address, value, fingerprint, ubContents;
     uint32_t repeats, misses;
   } poll_{};
 };

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 
-#include "machine/report.h"
-
 namespace ascendtile {
 
 void GridFlags::Arrive(bool isCube, int id, uint32_t round, int64_t cores) {
@@ -24,7 +22,8 @@ void CrossFlags::Reset(GridFlags& grid, int vectorCores) {
   std::memset(taken_, 0, sizeof(taken_));
 }
 
-void CrossFlags::Set(const CoreIdentity& core, int mode, int id) {
+void CrossFlags::Set(const CoreIdentity& core, int mode, int id, Site site) {
+  lastSet_[IndexOf(core)][id] = site;
   const uint32_t round = sets_[mode][IndexOf(core)][id]++;
   if (mode == 0) grid_->Arrive(core.isCube, id, round, int64_t(core.blocks) * core.subBlocks);
 }
@@ -48,8 +47,20 @@ std::string CrossFlags::Describe(const CoreIdentity& core, int id, const std::st
   if (!core.isCube && sets_[1][self][id]) {
     return text + Format(", and the vector cores set it %u and %u times", sets_[1][0][id], sets_[1][1][id]);
   }
-  if (!core.isCube) return text + Format(", and the cube core set it %u times", sets_[2][kCube][id]);
+  if (!core.isCube) return text + ", and the cube core set it " + Times(sets_[2][kCube][id]);
   return text + Format(", and the vector cores set it %u and %u times", sets_[2][0][id], sets_[2][1][id]);
+}
+
+void CrossFlags::DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& remarks) const {
+  const int self = IndexOf(core);
+  for (int id = 0; id < kFlagIds; ++id) {
+    if (!IsSet(core, id)) continue;
+    const int sender = core.isCube ? 0 : kCube;
+    remarks.push_back({lastSet_[sets_[2][sender][id] ? sender : self][id],
+                       Format("cross-core flag %d was set %s, and %s waited for it %s", id,
+                              Times(Delivered(core, id)).c_str(), Name(core).c_str(),
+                              Times(taken_[self][id]).c_str())});
+  }
 }
 
 }  // namespace ascendtile

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <string>
 
-#include "machine/names.h"
+#include "machine/report.h"
 
 namespace ascendtile {
 
@@ -32,12 +32,14 @@ class CrossFlags {
   static int IndexOf(const CoreIdentity& core) { return core.isCube ? kCube : core.subBlock; }
 
   void Reset(GridFlags& grid, int vectorCores);
-  void Set(const CoreIdentity& core, int mode, int id);
+  void Set(const CoreIdentity& core, int mode, int id, Site site);
   bool IsSet(const CoreIdentity& core, int id) const {
     return Delivered(core, id) > taken_[IndexOf(core)][id];
   }
   void Take(const CoreIdentity& core, int id) { ++taken_[IndexOf(core)][id]; }
   std::string Describe(const CoreIdentity& core, int id, const std::string& label) const;
+  // Adds a remark for each flag that was sent to this core, and that it has not taken.
+  void DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& remarks) const;
 
  private:
   uint32_t Delivered(const CoreIdentity& core, int id) const;
@@ -46,6 +48,7 @@ class CrossFlags {
   int vectorCores_ = 0;
   uint32_t sets_[3][3][kFlagIds];  // By mode, then core.
   uint32_t taken_[3][kFlagIds];
+  Site lastSet_[3][kFlagIds];
 };
 
 }  // namespace ascendtile

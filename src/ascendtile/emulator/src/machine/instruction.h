@@ -124,6 +124,20 @@ struct Instruction {
   };
 };
 
+// Whether the pipe finishes with this instruction's bytes before its next instruction gets to them.
+// That takes an Mmad of at least ten fractals of results.
+inline bool KeepsOrder(const Instruction& instruction) {
+  if (instruction.pipe != PIPE_M || !instruction.accessCount) return instruction.pipe == PIPE_S;
+  const Pattern& result = instruction.accesses[0].pattern;
+  return result.run * result.axes[0].count * result.axes[1].count >= 10 * 1024;
+}
+
+// Whether this access is small enough to be how one core watches GM for a signal from another.
+inline bool CouldPoll(const Access& access) {
+  return access.operand.space == Space::kGm && access.mode == Mode::kRead && access.pattern.run <= 2048 &&
+         access.pattern.axes[0].count == 1 && access.pattern.axes[1].count == 1;
+}
+
 // Calls `visit(first, count)` for each stretch of active lanes that lies within one block.
 template <typename Visit>
 void ForEachLaneRun(LaneMask mask, uint32_t lanesPerBlock, Visit visit) {

@@ -4,6 +4,7 @@
 #include <system_error>
 #include <thread>
 
+#include "checker/checker.h"
 #include "machine/signals.h"
 
 namespace ascendtile {
@@ -11,8 +12,11 @@ namespace ascendtile {
 Outcome Launch::Run() {
   const Chip& chip = stream_.chip;
   slots_ = std::min<int32_t>(blocks_, shape_.cubeCores ? chip.cubeCores : chip.vectorCores);
-  workers_ = std::clamp<int32_t>(stream_.threads, 1, slots_);
+  workers_ = stream_.checks.randomSchedule ? 1 : std::clamp<int32_t>(stream_.threads, 1, slots_);
   slotsPerThread_ = CeilDiv(slots_, workers_);
+
+  std::optional<LaunchChecker> checker;
+  if (stream_.checks.level != CheckLevel::kOff) checker_ = &checker.emplace(stream_, shape_.vectorCores);
 
   const SignalHandlers handlers(stream_.stopOnInterrupt ? this : nullptr);
   std::vector<std::thread> threads;
@@ -30,8 +34,20 @@ Outcome Launch::Run() {
 
   outcome_.interrupted = lastLiveBlock_ < 0 && !outcome_.fault;
   if (!stalls_.empty() && !outcome_.fault && !outcome_.interrupted) ReportDeadlock();
+  if (!outcome_.interrupted) GatherFindings();
   for (const auto& [block, text] : outputs_) outcome_.output += text;
   return std::move(outcome_);
+}
+
+Findings& Launch::AddFindings() {
+  const std::lock_guard lock(mutex_);
+  return findings_.emplace_back();
+}
+
+void Launch::GatherFindings() {
+  Findings all;
+  for (Findings& part : findings_) all.Merge(std::move(part));
+  outcome_.findings = checker_ ? checker_->Conclude(std::move(all)) : all.Take();
 }
 
 void Launch::Work() {
@@ -50,6 +66,7 @@ void Launch::Schedule(Blocks& resident) {
   Blocks spare;
   for (;;) {
     const uint64_t seen = epoch_;
+    while (stream_.checks.randomSchedule && Admit(resident, spare)) continue;
     bool progressed = false, polling = false;
     for (size_t at = 0; at < resident.size();) {
       Block& block = *resident[at];
@@ -124,7 +141,8 @@ void Launch::Leave(const Blocks& stuck) {
     for (auto& block : stuck) {
       for (auto& core : block->cores()) {
         const bool stalled = core->state() == Core::State::kWaiting || core->state() == Core::State::kPolling;
-        if (stalled) stalls_[block->index()].push_back(core->DescribeStall());
+        if (!stalled) continue;
+        for (Remark& remark : core->DescribeStall()) stalls_[block->index()].push_back(std::move(remark));
       }
     }
   }

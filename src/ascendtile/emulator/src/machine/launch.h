@@ -5,11 +5,15 @@
 #pragma once
 
 #include <condition_variable>
+#include <list>
 #include <map>
 
 #include "machine/block.h"
+#include "machine/slack.h"
 
 namespace ascendtile {
+
+class LaunchChecker;
 
 class Launch {
  public:
@@ -25,6 +29,7 @@ class Launch {
         body_(body),
         context_(context),
         site_(site),
+        slack_(stream),
         lastLiveBlock_(blocks) {}
 
   Outcome Run();
@@ -35,12 +40,18 @@ class Launch {
   // Stops every block. Safe in a signal handler.
   void Interrupt() { lastLiveBlock_.store(-1); }
 
+  // A place for one thread's findings, which lasts as long as the launch.
+  Findings& AddFindings();
+
   void RunBody() const { body_(context_); }
   bool IsMixed() const { return shape_.cubeCores && shape_.vectorCores; }
   const Stream& stream() const { return stream_; }
   Shape shape() const { return shape_; }
   int32_t blocks() const { return blocks_; }
   Site site() const { return site_; }
+  Slack& slack() { return slack_; }
+  // Null if checking is off.
+  LaunchChecker* checker() const { return checker_; }
   GridFlags& gridFlags() { return gridFlags_; }
   const std::atomic<int64_t>& lastLiveBlock() const { return lastLiveBlock_; }
 
@@ -55,6 +66,7 @@ class Launch {
   bool AwaitProgress(uint64_t seen);
   void Leave(const Blocks& stuck);
   void ReportDeadlock();
+  void GatherFindings();
 
   const Stream& stream_;
   const Shape shape_;
@@ -64,6 +76,8 @@ class Launch {
   const Site site_;
   int32_t slots_ = 0, slotsPerThread_ = 0;
   GridFlags gridFlags_;
+  Slack slack_;
+  LaunchChecker* checker_ = nullptr;
   alignas(64) std::atomic<int64_t> lastLiveBlock_;
 
   alignas(64) std::mutex mutex_;  // Guards all that follows.
@@ -75,6 +89,7 @@ class Launch {
   int32_t faultBlock_ = 0;
   std::map<int32_t, std::vector<Remark>> stalls_;
   std::map<int32_t, std::string> outputs_;
+  std::list<Findings> findings_;
   Outcome outcome_;
 };
 

@@ -7,6 +7,7 @@ namespace ascendtile {
 
 constexpr int kPipeCount = PIPE_ALL;
 constexpr int kFlagIds = 16;
+constexpr uint8_t kImplicitFlagId = kFlagIds;  // Keeps the flags that BiSheng adds apart from all others.
 constexpr uint32_t kBlockBytes = 32;
 constexpr uint32_t kRepeatBytes = 256;
 constexpr uint32_t kFractalBytes = 512;

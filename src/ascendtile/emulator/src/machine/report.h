@@ -1,11 +1,11 @@
-// What a launch tells its host: a fault, and what the kernel printed.
+// What a launch tells its host: a fault, findings, and what the kernel printed.
 #pragma once
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "ascendtile/operand.h"
+#include "machine/instruction.h"
 
 namespace ascendtile {
 
@@ -28,23 +28,56 @@ struct Remark {
   std::optional<Operand> tensor = std::nullopt;
 };
 
+// An instruction that a finding is about.
+struct Party {
+  Site site;
+  const char* name;
+  pipe_t pipe;
+  Mode mode;
+  CoreIdentity core;
+};
+
+// Bytes of a tensor, counted from its start. The remark's text is the tensor's name.
+struct Stretch {
+  Remark tensor;
+  int64_t begin, end;
+};
+
+// A call that the remedy asks for. `text` is how the remedy spells it.
+struct SyncCall {
+  Kind kind;
+  Flag flag;  // A barrier's pipe is the source. A barrier of mode 1 is `SyncAll`.
+  std::string text = {};
+};
+
 struct Report {
   const char* kind;
   Remark cause;
   std::vector<Remark> notes = {};
   std::string remedy = {};
+
+  // Of a finding.
+  bool isHazard = false;  // Follows `ASCENDTILE_CHECK`; any other finding is a warning.
+  uint64_t count = 1;
+  std::vector<Party> parties = {};
+  std::optional<Stretch> bytes = std::nullopt;
+  std::vector<SyncCall> fix = {};
 };
 
 struct Outcome {
   std::optional<Report> fault;
+  std::vector<Report> findings;
   std::string output;
   bool interrupted = false;
 
-  bool IsEmpty() const { return !fault && output.empty() && !interrupted; }
+  bool IsEmpty() const { return !fault && findings.empty() && output.empty() && !interrupted; }
   std::string ToJson() const;
 };
 
 const char* Name(Fault fault);
+std::string Name(const CoreIdentity& core);
+std::string Name(Flag flag);
+std::string Times(uint64_t count);
 std::string Format(const char* format, ...) __attribute__((format(printf, 1, 2)));
 
 }  // namespace ascendtile

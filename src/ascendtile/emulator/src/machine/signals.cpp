@@ -1,6 +1,7 @@
 #include "machine/signals.h"
 
 #include "machine/launch.h"
+#include "tiling/dangling.h"
 
 namespace ascendtile {
 namespace {
@@ -25,7 +26,10 @@ void Forward(int signal, siginfo_t* info, void* context) {
 }
 
 void OnCrash(int signal, siginfo_t* info, void* context) {
-  if (Core* core = Core::Running()) core->Abandon(signal);
+  if (Core* core = Core::Running()) {
+    FailIfDangling(*core, info->si_addr);
+    core->Abandon(signal);
+  }
   Forward(signal, info, context);
 }
 

@@ -26,6 +26,9 @@ struct Region {
   const char* name;
   bool writable;
   Contents contents = Contents::kGiven;
+
+  // The bytes from `address` to the end.
+  int64_t Left(uint64_t address) const { return begin + bytes - address; }
 };
 
 enum class CheckLevel : uint8_t { kOff, kWarn, kError };

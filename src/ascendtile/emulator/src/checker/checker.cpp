@@ -1,0 +1,130 @@
+#include "checker/checker.h"
+
+#include "checker/gm_races.h"
+
+namespace ascendtile {
+
+BlockChecker::BlockChecker(SharedChecks& shared, Findings& findings)
+    : shared_(shared), ordering_(shared.grid, shared.vectorCores), log_(ordering_) {
+  cores_.reserve(kCoresPerBlock);
+  for (int core = 0; core < kCoresPerBlock; ++core) {
+    cores_.push_back({LocalRaces(findings), {shared.stream, shared.written, findings}, {findings, usedIds_}, {}});
+  }
+}
+
+void BlockChecker::Start(int32_t block) {
+  ordering_.Start(block);
+  for (CoreChecks& core : cores_) {
+    core.races.Start();
+    core.unwritten.Start();
+    core.flags.Start();
+    core.polls.Reset();
+  }
+}
+
+void BlockChecker::Issue(const Core& core, const Instruction& instruction, Ticket& ticket) {
+  ordering_.Issue(CoreIndex(core.identity()), instruction.pipe, ticket);
+  if (instruction.kind != Kind::kWork) ChecksOf(core).flags.Issue(core, instruction);
+}
+
+void BlockChecker::Run(Core& core, const Instruction& instruction, const Ticket& ticket) {
+  const Agent agent = ordering_.Begin(CoreIndex(core.identity()), instruction, ticket);
+  switch (instruction.kind) {
+    case Kind::kWork:
+      return Work(core, instruction, agent, ticket.serial);
+    case Kind::kSetCrossFlag:
+      if (!ordering_.SetCrossFlag(agent, instruction.flag)) ChecksOf(core).flags.ReportOverflow(core, instruction);
+      break;
+    case Kind::kWaitCrossFlag:
+      ordering_.WaitCrossFlag(agent, instruction.flag.id);
+      break;
+    default:
+      ordering_.Synchronise(agent, instruction);
+  }
+  core.Apply(instruction);
+}
+
+void BlockChecker::Finish(const Core& core) { ChecksOf(core).flags.Finish(core); }
+
+void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent, uint32_t serial) {
+  CoreChecks& checks = ChecksOf(core);
+  if (instruction.traits & kFlushesCache) checks.polls.NoteFlush();
+  if (instruction.traits & (kFlushesCache | kAwaitsScalar)) ordering_.AwaitScalarStores(CoreIndex(agent));
+  if (instruction.unitFlag >= UnitFlag::kKeep) ordering_.AwaitUnits(agent, instruction);
+
+  bool touchesGm = false;
+  for (int index = 0; index < instruction.accessCount; ++index) {
+    const Access& access = instruction.accesses[index];
+    ListSpans(instruction, access, spans_[index]);
+    if (access.operand.space != Space::kGm) continue;
+    touchesGm = true;
+    if (instruction.traits & kLeavesMemory)
+      Clip(spans_[index], shared_.stream.regions[access.region].Left(access.operand.address));
+  }
+  const Step step{core, instruction, spans_, ordering_.ClockOf(agent), agent, ordering_.Open(agent), serial};
+  // BiSheng's flags order every scalar access to UB, so those need no history.
+  const bool mayRace = instruction.pipe != PIPE_S || !shared_.stream.checks.autoSync;
+  if (mayRace) checks.races.Compare(step);
+  checks.unwritten.Follow(step);
+  touchesGm ? ApplyToGm(step) : core.Apply(instruction);
+  if (mayRace) checks.races.Record(step);
+  if (instruction.unitFlag == UnitFlag::kFlip) ordering_.FlipUnits(agent, instruction);
+}
+
+void BlockChecker::ApplyToGm(const Step& step) {
+  step.ForEachAccess([&](const Access& access, const Spans& spans) {
+    if (access.operand.space != Space::kGm || !Writes(access.mode)) return;
+    const uint64_t begin = access.operand.address + spans[0].begin;
+    ChecksOf(step.core).polls.NoteStore();
+    if (spans.size() == 1 && (spans[0].size() <= Mailboxes::kLargestSignal || (step.instruction.traits & kLibrarySync)))
+      shared_.mailboxes.Post(step, ordering_, begin, begin + spans[0].size());
+    // Keeps another core's store to the same range from coming between this one and its hash.
+    if (access.mode == Mode::kWrite && !storeLock_) storeLock_ = std::unique_lock(shared_.mailboxes.LockFor(begin));
+  });
+  step.core.Apply(step.instruction);
+  step.ForEachAccess([&](const Access& access, const Spans& spans) {
+    if (access.operand.space == Space::kGm && shared_.mayChange[access.region]) Log(step, access, spans);
+  });
+  Unlock();
+}
+
+void BlockChecker::Log(const Step& step, const Access& access, const Spans& spans) {
+  const uint64_t begin = access.operand.address + spans.front().begin, end = begin + spans.front().size();
+  if (step.instruction.traits & kLibrarySync) shared_.mailboxes.Exempt(begin, end);
+  if (access.mode == Mode::kRead && ChecksOf(step.core).polls.IsPoll(step.instruction, access))
+    shared_.mailboxes.Collect(step, ordering_, begin, end);
+  const bool plainStore = access.mode == Mode::kWrite;
+  log_.Add(step, access, plainStore ? HashSpans(access.host, spans.data(), spans.data() + spans.size()) : 0);
+}
+
+LaunchChecker::LaunchChecker(const Stream& stream, int vectorCores) : shared_{stream, vectorCores} {
+  const Region *const begin = stream.regions, *const end = begin + stream.regionCount;
+  for (const Region* region = begin; region != end; ++region) {
+    shared_.written.push_back(region->contents == Contents::kGiven ? Bitmap() : Bitmap(region->bytes, true));
+    shared_.mayChange.push_back(region->writable || std::any_of(begin, end, [&](const Region& other) {
+      return other.writable && other.Left(region->begin) > 0 && region->Left(other.begin) > 0;
+    }));
+  }
+}
+
+BlockChecker& LaunchChecker::AddBlockChecker(Findings& findings) {
+  const std::lock_guard lock(mutex_);
+  return blocks_.emplace_back(shared_, findings);
+}
+
+std::vector<Report> LaunchChecker::Conclude(Findings findings) {
+  std::vector<const GmLog*> logs;
+  UsedIds used;
+  for (const BlockChecker& block : blocks_) {
+    logs.push_back(&block.log());
+    used.Add(block.usedIds());
+  }
+  FindGmRaces(logs, shared_.stream, shared_.mailboxes.signals(), findings);
+  std::vector<Report> reports = findings.Take();
+  for (Report& report : reports) {
+    if (!report.fix.empty()) WordRemedy(report, used);
+  }
+  return reports;
+}
+
+}  // namespace ascendtile

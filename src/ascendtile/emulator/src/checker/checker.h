@@ -1,0 +1,77 @@
+// Finds the hazards of a launch from its instruction records alone.
+#pragma once
+
+#include <list>
+
+#include "checker/flag_audit.h"
+#include "checker/gm_log.h"
+#include "checker/local_races.h"
+#include "checker/mailboxes.h"
+#include "checker/unwritten.h"
+
+namespace ascendtile {
+
+// What the checkers of all blocks share.
+struct SharedChecks {
+  const Stream& stream;
+  int vectorCores;
+  GridOrdering grid = {};
+  Mailboxes mailboxes = {};
+  WrittenGm written = {};
+  std::vector<bool> mayChange = {};  // By region.
+};
+
+// Checks one block at a time, on the thread that runs it.
+class BlockChecker {
+ public:
+  BlockChecker(SharedChecks& shared, Findings& findings);
+  void Start(int32_t block);
+
+  // In program order.
+  void Issue(const Core& core, const Instruction& instruction, Ticket& ticket);
+  // In the order of execution. Has the core apply the instruction.
+  void Run(Core& core, const Instruction& instruction, const Ticket& ticket);
+  void Finish(const Core& core);
+  // After a crash, which may have come in the middle of a store.
+  void Unlock() { storeLock_ = {}; }
+
+  const GmLog& log() const { return log_; }
+  const UsedIds& usedIds() const { return usedIds_; }
+
+ private:
+  struct CoreChecks {
+    LocalRaces races;
+    Unwritten unwritten;
+    FlagAudit flags;
+    PollWatch polls;
+  };
+  CoreChecks& ChecksOf(const Core& core) { return cores_[CoreIndex(core.identity())]; }
+
+  void Work(Core& core, const Instruction& instruction, Agent agent, uint32_t serial);
+  void ApplyToGm(const Step& step);
+  void Log(const Step& step, const Access& access, const Spans& spans);
+
+  SharedChecks& shared_;
+  UsedIds usedIds_;
+  Ordering ordering_;
+  GmLog log_;
+  std::vector<CoreChecks> cores_;
+  Spans spans_[Instruction::kMaxAccesses];
+  std::unique_lock<std::mutex> storeLock_;
+};
+
+class LaunchChecker {
+ public:
+  LaunchChecker(const Stream& stream, int vectorCores);
+  // The checker lasts as long as this one.
+  BlockChecker& AddBlockChecker(Findings& findings);
+  // Adds what can be found only when all blocks have run.
+  std::vector<Report> Conclude(Findings findings);
+
+ private:
+  SharedChecks shared_;
+  std::mutex mutex_;
+  std::list<BlockChecker> blocks_;
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,97 @@
+#include "checker/flag_audit.h"
+
+#include "machine/launch.h"
+
+namespace ascendtile {
+namespace {
+
+constexpr int kIdsOnChip = 8, kAutoSyncId = 7;
+
+struct Wording {
+  std::string cause, note, remedy;
+};
+
+}  // namespace
+
+template <typename Word>
+void FlagAudit::Add(const Core& core, const char* topic, Site site, Site other, Word word) {
+  findings_.Add(topic, site, other, core.identity().block, [&] {
+    Wording wording = word();
+    Report report{"flag", {site, std::move(wording.cause)}, {}, std::move(wording.remedy), true};
+    if (other.file) report.notes.push_back({other, std::move(wording.note)});
+    report.notes.push_back({{}, "on " + core.Label()});
+    return report;
+  });
+}
+
+void FlagAudit::Start() {
+  for (auto& [key, tally] : tallies_) tally = {};
+  std::memset(crossUses_, 0, sizeof(crossUses_));
+}
+
+void FlagAudit::Issue(const Core& core, const Instruction& instruction) {
+  if (instruction.traits & kImplicit) return;
+  if (instruction.kind == Kind::kSetFlag || instruction.kind == Kind::kWaitFlag) IssueWithin(core, instruction);
+  if (instruction.kind == Kind::kSetCrossFlag || instruction.kind == Kind::kWaitCrossFlag)
+    IssueAcross(core, instruction);
+}
+
+void FlagAudit::IssueWithin(const Core& core, const Instruction& instruction) {
+  const Flag flag = instruction.flag;
+  Tally& tally = tallies_[flag.source << 16 | flag.target << 8 | flag.id];
+  if (instruction.kind == Kind::kWaitFlag) return void(++tally.waits);
+  used_.within[flag.source][flag.target] |= 1 << flag.id;
+  const bool byLibrary = instruction.traits & kLibrarySync;
+  if (flag.id >= kIdsOnChip) {
+    Add(core, "id", instruction.site, {}, [&] {
+      return Wording{"flag " + Name(flag) + " does not exist: the chip has ids 0 to 7", "",
+                     "use ids 0 to 5; each pair of pipes has its own"};
+    });
+  } else if (flag.id == kAutoSyncId && (flag.source == PIPE_S || flag.target == PIPE_S) && !byLibrary &&
+             !core.identity().isCube && core.launch().stream().checks.autoSync) {
+    Add(core, "id", instruction.site, {}, [&] {
+      return Wording{"flag " + Name(flag) + " is reserved for the sync that BiSheng adds", "", "use ids 0 to 5"};
+    });
+  }
+  if (tally.sets > tally.waits && !(byLibrary && tally.byLibrary)) {
+    Add(core, "twice", instruction.site, tally.lastSet, [&] {
+      return Wording{"flag " + Name(flag) + " is set again with no wait in between, which can hang the chip",
+                     "it was set here", "wait for the flag before setting it again, or use another id"};
+    });
+  }
+  tally = {flag, tally.sets + 1, tally.waits, instruction.site, byLibrary};
+}
+
+void FlagAudit::IssueAcross(const Core& core, const Instruction& instruction) {
+  const int id = instruction.flag.id;
+  used_.across |= 1 << id;
+  crossUses_[bool(instruction.traits & kLibrarySync)][id] = instruction.site;
+  if (!crossUses_[0][id].file || !crossUses_[1][id].file || instruction.kind != Kind::kSetCrossFlag) return;
+  Add(core, "id", crossUses_[0][id], crossUses_[1][id], [&] {
+    return Wording{Format("cross-core flag %d is reserved: CANN's own sync counts on it", id), "CANN uses it here",
+                   "use ids 0 to 10"};
+  });
+}
+
+void FlagAudit::Finish(const Core& core) {
+  for (const auto& entry : tallies_) {
+    const Tally& tally = entry.second;
+    if (tally.sets <= tally.waits || tally.byLibrary) continue;
+    Add(core, "left", tally.lastSet, {}, [&] {
+      return Wording{"flag " + Name(tally.flag) + " is still set when the kernel ends: it was set " +
+                         Times(tally.sets) + " and awaited " + Times(tally.waits),
+                     "", "wait for it before the kernel ends, or the next kernel's first wait passes too early"};
+    });
+  }
+}
+
+void FlagAudit::ReportOverflow(const Core& core, const Instruction& set) {
+  Add(core, "counter", set.site, {}, [&] {
+    return Wording{Format("nothing keeps cross-core flag %d from being set more than 15 times ahead of its "
+                          "waits, which overflows its counter",
+                          set.flag.id),
+                   "", "have the waiting core answer on another flag, and wait for that at least every 15 sets"};
+  });
+}
+
+}  // namespace ascendtile

@@ -1,0 +1,37 @@
+// Misuse of flags that does not hang the emulator, but may hang the chip.
+#pragma once
+
+#include "checker/race.h"
+#include "machine/core.h"
+
+namespace ascendtile {
+
+// Follows one core's flags in the order in which it issues them.
+class FlagAudit {
+ public:
+  FlagAudit(Findings& findings, UsedIds& used) : findings_(findings), used_(used) {}
+  void Start();
+  void Issue(const Core& core, const Instruction& instruction);
+  void Finish(const Core& core);
+  void ReportOverflow(const Core& core, const Instruction& set);
+
+ private:
+  struct Tally {
+    Flag flag;
+    int64_t sets = 0, waits = 0;
+    Site lastSet{};
+    bool byLibrary = false;
+  };
+
+  void IssueWithin(const Core& core, const Instruction& instruction);
+  void IssueAcross(const Core& core, const Instruction& instruction);
+  template <typename Word>
+  void Add(const Core& core, const char* topic, Site site, Site other, Word word);
+
+  Findings& findings_;
+  UsedIds& used_;
+  std::map<uint32_t, Tally> tallies_;
+  Site crossUses_[2][kFlagIds];  // The last use of each id by the user, and by CANN.
+};
+
+}  // namespace ascendtile

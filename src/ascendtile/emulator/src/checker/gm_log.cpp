@@ -1,0 +1,71 @@
+#include "checker/gm_log.h"
+
+namespace ascendtile {
+namespace {
+
+bool operator==(const GmLog::Form& a, const GmLog::Form& b) {
+  return a.site.line == b.site.line && a.site.file == b.site.file && a.name == b.name && a.region == b.region &&
+         a.mode == b.mode && a.agent == b.agent && a.pattern == b.pattern;
+}
+
+}  // namespace
+
+void GmLog::Add(const Step& step, const Access& access, uint64_t contents) {
+  const Instruction& instruction = step.instruction;
+  const int32_t block = step.core.identity().block;
+  if (chapters_.empty() || chapters_.back().block != block || chapters_.back().stamp != ordering_.stamp())
+    chapters_.push_back({ordering_.stamp(), block, entries_.size()});
+
+  const Simplified simple = IsOneRun(access.pattern) ? Simplified{0, {access.pattern.run}} : Simplify(access.pattern);
+  const Form form{instruction.site, instruction.name, simple.pattern,
+                  access.region,    instruction.pipe, access.mode,
+                  step.agent,       instruction.pipe == PIPE_S && !(instruction.traits & kUncached)};
+  Recent& recent = Intern(form);
+  Entry entry{access.operand.address + simple.offset, {contents}, recent.form, Intern(step), step.epoch, step.serial};
+  if (IsSeries(form)) {
+    entry.series = {1, 0};
+    if (Extend(recent.entry, entry)) return;
+  }
+  recent.entry = entries_.size();
+  entries_.push_back(entry);
+}
+
+GmLog::Recent& GmLog::Intern(const Form& form) {
+  const uint32_t hash = ((form.site.line * 31 + form.region) * 31 + form.agent) * 2 + Writes(form.mode);
+  Recent& recent = recent_[hash * 0x9e3779b1 >> 24];
+  if (recent.form == UINT32_MAX || !(forms_[recent.form] == form)) {
+    recent = {uint32_t(forms_.size()), entries_.size()};
+    forms_.push_back(form);
+  }
+  return recent;
+}
+
+uint32_t GmLog::Intern(const Step& step) {
+  uint32_t& last = lastClock_[step.agent];
+  if (clocks_.empty() || !(clocks_[last] == step.clock)) {
+    last = clocks_.size();
+    clocks_.push_back(step.clock);
+  }
+  return last;
+}
+
+bool GmLog::Extend(size_t index, const Entry& next) {
+  if (index < chapters_.back().begin || index >= entries_.size()) return false;
+  Entry& entry = entries_[index];
+  if (entry.form != next.form || entry.clock != next.clock) return false;
+  auto& [count, stride] = entry.series;
+  const int64_t distance = next.address - entry.address;
+  if (distance == int64_t(count - 1) * stride) return true;
+  if (count == 1 && distance == int32_t(distance)) stride = distance;
+  if (distance != int64_t(count) * stride || count == UINT32_MAX) return false;
+  ++count;
+  return true;
+}
+
+Simplified GmLog::PatternOf(const Entry& entry) const {
+  const Form& form = FormOf(entry);
+  if (!IsSeries(form) || entry.series.count == 1) return {0, form.pattern};
+  return Simplify({form.pattern.run, {{entry.series.count, entry.series.stride}}});
+}
+
+}  // namespace ascendtile

@@ -1,0 +1,77 @@
+// Every access to GM by the blocks that one thread has run, for `FindGmRaces` to read after the launch.
+#pragma once
+
+#include <deque>
+
+#include "checker/ordering.h"
+#include "checker/step.h"
+
+namespace ascendtile {
+
+class GmLog {
+ public:
+  // What the accesses of one line usually have in common.
+  struct Form {
+    Site site;
+    const char* name;
+    Pattern pattern;  // Simplified.
+    uint32_t region;
+    pipe_t pipe;
+    Mode mode;
+    Agent agent;
+    bool cached;  // Goes through the scalar pipe's data cache.
+  };
+
+  struct Entry {
+    uint64_t address;
+    union {
+      uint64_t contents;  // A hash of what a plain store wrote.
+      struct {
+        uint32_t count;
+        int32_t stride;
+      } series;  // Evenly spaced scalar reads, with no sync between them, share an entry.
+    };
+    uint32_t form, clock, epoch, serial;
+  };
+
+  // Entries of one block, from `begin` up to the next chapter's.
+  struct Chapter {
+    uint64_t stamp;
+    int32_t block;
+    size_t begin;
+  };
+
+  explicit GmLog(const Ordering& ordering) : ordering_(ordering) {}
+  void Add(const Step& step, const Access& access, uint64_t contents);
+
+  const Form& FormOf(const Entry& entry) const { return forms_[entry.form]; }
+  const Clock& ClockOf(const Entry& entry) const { return clocks_[entry.clock]; }
+  const Horizon& HorizonOf(const Entry& entry) const { return ordering_.HorizonOf(ClockOf(entry)); }
+  const std::deque<Entry>& entries() const { return entries_; }
+  const std::vector<Chapter>& chapters() const { return chapters_; }
+  const std::deque<Form>& forms() const { return forms_; }
+
+  static bool IsSeries(const Form& form) { return form.pipe == PIPE_S && form.mode == Mode::kRead; }
+  // The bytes of an entry, relative to its address.
+  Simplified PatternOf(const Entry& entry) const;
+
+ private:
+  // The last use of some form.
+  struct Recent {
+    uint32_t form = UINT32_MAX;
+    size_t entry = 0;
+  };
+  Recent& Intern(const Form& form);
+  uint32_t Intern(const Step& step);
+  bool Extend(size_t index, const Entry& next);
+
+  const Ordering& ordering_;
+  std::deque<Form> forms_;
+  std::deque<Clock> clocks_;
+  std::deque<Entry> entries_;
+  std::vector<Chapter> chapters_;
+  Recent recent_[256];
+  uint32_t lastClock_[kAgents] = {};
+};
+
+}  // namespace ascendtile

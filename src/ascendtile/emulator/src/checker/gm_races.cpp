@@ -1,0 +1,274 @@
+// Nearly every byte of GM is only read, or touched once. Bitmaps find the few that are not, and only the
+// accesses to those are replayed against a history of each byte.
+#include "checker/gm_races.h"
+
+#include "checker/race.h"
+
+namespace ascendtile {
+namespace {
+
+// More pipes than can be on the chip at once, and so more than any sync can join.
+constexpr size_t kMaxHistory = 256;
+
+template <typename Visit>
+void ForEachAccess(const std::vector<const GmLog*>& logs, Visit visit) {
+  struct Part {
+    GmLog::Chapter chapter;
+    size_t end;
+    const GmLog* log;
+  };
+  std::vector<Part> parts;
+  for (const GmLog* log : logs) {
+    const auto& chapters = log->chapters();
+    for (size_t at = 0; at < chapters.size(); ++at)
+      parts.push_back({chapters[at], at + 1 < chapters.size() ? chapters[at + 1].begin : log->entries().size(), log});
+  }
+  std::sort(parts.begin(), parts.end(), [](const Part& a, const Part& b) {
+    return std::tie(a.chapter.stamp, a.chapter.block) < std::tie(b.chapter.stamp, b.chapter.block);
+  });
+  for (const auto& [chapter, end, log] : parts) {
+    const auto first = log->entries().begin(), last = first + end;
+    for (auto entry = first + chapter.begin; entry != last; ++entry)
+      visit(GmAccess{log, &*entry, &log->FormOf(*entry), chapter.block});
+  }
+}
+
+// Calls `visit(begin, end)` with addresses. What lies in a region's slack is left out.
+template <typename Visit>
+void ForEachRange(const GmAccess& access, const Stream& stream, Visit visit) {
+  const Simplified simple = access.log->PatternOf(*access.entry);
+  const uint64_t address = access.entry->address;
+  const int64_t limit = stream.regions[access.form->region].Left(address);
+  ForEachSpan(simple.pattern, simple.offset, [&](Span span) {
+    if (span.begin < limit) visit(address + span.begin, address + std::min(span.end, limit));
+  });
+}
+
+// Regions that overlap, taken as one, and cut into the largest grains that no access splits.
+struct Zone {
+  uint64_t begin = 0, end = 0;
+  uint32_t modes = 0;   // A bit for each that occurs.
+  uint64_t offsets = 0;  // Every bit of every boundary of an access.
+  int shift = 0;
+  Bitmap read, stored, added, contested;
+
+  bool CanRace() const { return modes != 1 << int(Mode::kAtomic) && modes > 1 << int(Mode::kRead); }
+  uint64_t GrainOf(uint64_t address) const { return (address - begin) >> shift; }
+  uint64_t GrainAfter(uint64_t address) const { return GrainOf(address - 1) + 1; }
+
+  void Touch(uint64_t low, uint64_t high, Mode mode) {
+    const uint64_t first = GrainOf(low), last = GrainAfter(high);
+    Bitmap& own = mode == Mode::kRead ? read : mode == Mode::kAtomic ? added : stored;
+    const auto meets = [&](const Bitmap& other) { return !other.IsUntouched() && other.Any(first, last); };
+    if (meets(stored) || (&own != &read && meets(read)) || (&own != &added && meets(added)))
+      contested.Assign(first, last, true);
+    own.Assign(first, last, true);
+  }
+};
+
+class Zones {
+ public:
+  Zones(const std::vector<const GmLog*>& logs, const Stream& stream) : stream_(stream), ofRegion_(stream.regionCount) {
+    Merge();
+    for (const GmLog* log : logs) Survey(*log);
+    for (Zone& zone : zones_) {
+      if (!zone.CanRace()) continue;
+      zone.shift = __builtin_ctzll(zone.offsets | uint64_t(1) << 30);
+      for (Bitmap* bitmap : {&zone.read, &zone.stored, &zone.added, &zone.contested})
+        *bitmap = Bitmap(zone.GrainOf(zone.end) + 1);
+    }
+  }
+
+  Zone& Of(const GmLog::Form& form) { return zones_[ofRegion_[form.region]]; }
+  bool AnyContested() const {
+    return std::any_of(zones_.begin(), zones_.end(), [](const Zone& zone) { return !zone.contested.IsUntouched(); });
+  }
+
+ private:
+  void Merge() {
+    std::vector<const Region*> sorted;
+    for (uint32_t index = 0; index < stream_.regionCount; ++index) sorted.push_back(stream_.regions + index);
+    std::sort(sorted.begin(), sorted.end(), [](const Region* a, const Region* b) { return a->begin < b->begin; });
+    for (const Region* region : sorted) {
+      if (zones_.empty() || region->begin >= zones_.back().end) zones_.push_back({region->begin});
+      zones_.back().end = std::max(zones_.back().end, region->begin + region->bytes);
+      ofRegion_[region - stream_.regions] = zones_.size() - 1;
+    }
+  }
+
+  void Survey(const GmLog& log) {
+    for (const GmLog::Form& form : log.forms()) {
+      Zone& zone = Of(form);
+      zone.modes |= 1 << int(form.mode);
+      zone.offsets |= form.pattern.run;
+      for (const Axis axis : form.pattern.axes) zone.offsets |= axis.stride;
+    }
+    for (const GmLog::Entry& entry : log.entries()) {
+      const GmLog::Form& form = log.FormOf(entry);
+      Of(form).offsets |= (entry.address - Of(form).begin) | (GmLog::IsSeries(form) ? entry.series.stride : 0);
+    }
+  }
+
+  const Stream& stream_;
+  std::vector<Zone> zones_;
+  std::vector<uint32_t> ofRegion_;
+};
+
+bool AreIdenticalStores(const GmAccess& a, const GmAccess& b) {
+  return a.form->mode == Mode::kWrite && b.form->mode == Mode::kWrite && a.entry->address == b.entry->address &&
+         a.entry->contents == b.entry->contents && a.form->pattern == b.form->pattern;
+}
+
+class Replay {
+ public:
+  Replay(const Stream& stream, Findings& findings) : stream_(stream), findings_(findings) {}
+
+  void Touch(const GmAccess& access, uint64_t begin, uint64_t end) {
+    histories_.Update(begin, end, [&](uint64_t low, uint64_t high, History& history) {
+      Compare(access, history, low, high);
+      Remember(access, history);
+    });
+  }
+
+  // An access counts once against each line, however many of their bytes meet.
+  void Finish(const GmAccess& access) {
+    for (const Clash& clash : clashes_) {
+      findings_.Add("race", access.form->site, clash.earlier.form->site, std::max(access.block, clash.earlier.block),
+                    [&] { return Describe(RaceOf(access, clash)); });
+    }
+    clashes_.clear();
+  }
+
+ private:
+  // The last read, store and atomic update of some bytes by each pipe of each block.
+  struct Mark {
+    GmAccess last;
+    const GmLog::Entry* first;
+  };
+  using History = std::vector<Mark>;
+
+  struct Clash {
+    GmAccess earlier;
+    uint64_t begin, end;
+    bool readComesFirst;
+  };
+
+  void Compare(const GmAccess& access, const History& history, uint64_t begin, uint64_t end) {
+    const Mode mode = access.form->mode;
+    for (const Mark& mark : history) {
+      const GmAccess& earlier = mark.last;
+      if (mode == earlier.form->mode && (mode == Mode::kRead || mode == Mode::kAtomic)) continue;
+      if (earlier.entry == access.entry || earlier.Precedes(access) || AreIdenticalStores(earlier, access)) continue;
+      const bool reads = mode == Mode::kRead;
+      const GmAccess &read = reads ? access : earlier, &store = reads ? earlier : access;
+      if (read.form->mode == Mode::kRead && FollowsTwin(read, store, history)) continue;
+      const auto same = std::find_if(clashes_.begin(), clashes_.end(), [&](const Clash& clash) {
+        return clash.earlier.form->site.line == earlier.form->site.line &&
+               clash.earlier.form->site.file == earlier.form->site.file;
+      });
+      if (same == clashes_.end()) {
+        clashes_.push_back({earlier, begin, end, FollowsAnyStore(read, history)});
+      } else if (same->earlier.entry == earlier.entry) {
+        same->begin = std::min(same->begin, begin);
+        same->end = std::max(same->end, end);
+      }
+    }
+  }
+
+  // Whether the read has waited for another core's store of the very same bytes.
+  static bool FollowsTwin(const GmAccess& read, const GmAccess& store, const History& history) {
+    return std::any_of(history.begin(), history.end(), [&](const Mark& mark) {
+      return !mark.last.SharesCoreWith(store) && AreIdenticalStores(mark.last, store) && mark.last.Precedes(read);
+    });
+  }
+
+  // A read that has waited for some store is after that one's data, so the racing store comes too early.
+  static bool FollowsAnyStore(const GmAccess& read, const History& history) {
+    return std::any_of(history.begin(), history.end(), [&](const Mark& mark) {
+      const GmAccess first{mark.last.log, mark.first, mark.last.form, mark.last.block};
+      return Writes(first.form->mode) && first.Precedes(read);
+    });
+  }
+
+  static void Remember(const GmAccess& access, History& history) {
+    const auto own = std::find_if(history.begin(), history.end(), [&](const Mark& mark) {
+      return mark.last.block == access.block && mark.last.form->agent == access.form->agent &&
+             mark.last.form->mode == access.form->mode;
+    });
+    if (own != history.end()) {
+      own->last = access;
+      return;
+    }
+    if (history.size() == kMaxHistory) history.erase(std::find_if(history.rbegin(), history.rend() - 1, [&](const Mark& mark) {
+      return mark.last.form->mode == access.form->mode;
+    }).base() - 1);
+    history.push_back({access, access.entry});
+  }
+
+  Race RaceOf(const GmAccess& access, const Clash& clash) const {
+    GmAccess first = clash.earlier, second = access;
+    const bool firstReads = first.form->mode == Mode::kRead, secondReads = second.form->mode == Mode::kRead;
+    if (first.SharesCoreWith(second) ? first.entry->serial > second.entry->serial
+                                     : firstReads != secondReads && firstReads != clash.readComesFirst) {
+      std::swap(first, second);
+    }
+    const Region& region = stream_.regions[second.form->region];
+    return {first.ToParty(),
+            second.ToParty(),
+            {TensorOf(second.form->site, region), int64_t(clash.begin - region.begin), int64_t(clash.end - region.begin)},
+            TensorOf(first.form->site, stream_.regions[first.form->region])};
+  }
+
+  const Stream& stream_;
+  Findings& findings_;
+  Intervals<History> histories_;
+  std::vector<Clash> clashes_;
+};
+
+}  // namespace
+
+bool GmAccess::Precedes(const GmAccess& later) const {
+  if (block != later.block) {
+    const Clock* known = later.log->HorizonOf(*later.entry).Find(block);
+    return known && known->at[form->agent] >= entry->epoch;
+  }
+  const bool otherPipe = core() == later.core() && form->agent != later.form->agent;
+  const int lane = otherPipe ? LaneOf(form->agent, form->pipe, Writes(form->mode)) : form->agent;
+  return later.log->ClockOf(*later.entry).at[lane] >= entry->epoch;
+}
+
+Party GmAccess::ToParty() const {
+  const bool isCube = core() == 2;
+  return {form->site, form->name, form->pipe, form->mode, {isCube, block, 0, isCube ? 0 : core(), 0}};
+}
+
+void FindGmRaces(const std::vector<const GmLog*>& logs, const Stream& stream, const Intervals<bool>& signals,
+                 Findings& findings) {
+  Zones zones(logs, stream);
+  GmAccesses cachedStores;
+  ForEachAccess(logs, [&](const GmAccess& access) {
+    Zone& zone = zones.Of(*access.form);
+    if (!zone.CanRace()) return;
+    if (access.form->cached && Writes(access.form->mode)) cachedStores.push_back(access);
+    ForEachRange(access, stream, [&](uint64_t begin, uint64_t end) { zone.Touch(begin, end, access.form->mode); });
+  });
+  if (zones.AnyContested()) {
+    Replay replay(stream, findings);
+    ForEachAccess(logs, [&](const GmAccess& access) {
+      const Zone& zone = zones.Of(*access.form);
+      if (zone.contested.IsUntouched()) return;
+      ForEachRange(access, stream, [&](uint64_t begin, uint64_t end) {
+        if (!zone.contested.Any(zone.GrainOf(begin), zone.GrainAfter(end))) return;
+        signals.ForEach(begin, end, [&](uint64_t low, uint64_t high, bool) {
+          if (begin < low) replay.Touch(access, begin, low);
+          begin = high;
+        });
+        if (begin < end) replay.Touch(access, begin, end);
+      });
+      replay.Finish(access);
+    });
+  }
+  FindSharedLines(std::move(cachedStores), stream, findings);
+}
+
+}  // namespace ascendtile

@@ -1,0 +1,132 @@
+#include "checker/local_races.h"
+
+namespace ascendtile {
+namespace {
+
+uint64_t ShapeOf(const Access& access, const Spans& spans) {
+  uint64_t shape = 0;
+  for (const Span span : spans) {
+    shape = (shape ^ shape >> 29) * 0x9e3779b97f4a7c15 + ((access.operand.address + span.begin) << 32 | span.size());
+  }
+  return shape;
+}
+
+uint64_t ContentsOf(const Step& step, int index) {
+  const Spans& spans = step.spans[index];
+  return HashSpans(step.instruction.accesses[index].host, spans.data(), spans.data() + spans.size());
+}
+
+bool SameLine(Site a, Site b) { return a.line == b.line && a.file == b.file; }
+
+}  // namespace
+
+void LocalRaces::Start() {
+  for (Memory& memory : memories_) {
+    for (; memory.used; memory.used &= memory.used - 1) memory.histories[__builtin_ctz(memory.used)] = {};
+  }
+}
+
+void LocalRaces::Compare(const Step& step) {
+  constexpr uint32_t kWrites = 0xaaaa;
+  const Instruction& instruction = step.instruction;
+  const uint32_t own = KeepsOrder(instruction) ? 3 << 2 * instruction.pipe : 0;
+  clashes_.clear();
+  for (int index = 0; index < instruction.accessCount; ++index) {
+    const Access& access = instruction.accesses[index];
+    uint32_t histories = memories_[int(access.operand.space)].used & ~own;
+    if (!Writes(access.mode)) histories &= kWrites;
+    for (; histories; histories &= histories - 1) Compare(step, index, __builtin_ctz(histories));
+  }
+  for (Clash& clash : clashes_) {
+    const Access& access = instruction.accesses[clash.access];
+    clash.mayBeIdentical = access.mode == Mode::kWrite && clash.earlier.mode == Mode::kWrite &&
+                           clash.earlier.shape == ShapeOf(access, step.spans[clash.access]) && IsIntact(step, clash);
+    if (clash.mayBeIdentical) clash.contents = ContentsOf(step, clash.access);
+  }
+}
+
+void LocalRaces::Compare(const Step& step, int index, int which) {
+  const Access& access = step.instruction.accesses[index];
+  const History& history = memories_[int(access.operand.space)].histories[which];
+  const pipe_t pipe = pipe_t(which / 2);
+  const uint32_t finished = step.clock.at[LaneOf(AgentOf(CoreIndex(step.agent), pipe), pipe, which % 2)];
+  if (history.lastEpoch <= finished) return;
+  const size_t known = clashes_.size();
+  const auto note = [&](uint64_t begin, uint64_t end, const Mark& mark) {
+    if (mark.epoch <= finished) return;
+    const auto same = std::find_if(clashes_.begin() + known, clashes_.end(), [&](const Clash& clash) {
+      return SameLine(clash.earlier.site, mark.site);
+    });
+    if (same == clashes_.end()) return clashes_.push_back({mark, pipe, index, begin, end});
+    same->begin = std::min(same->begin, begin);
+    same->end = std::max(same->end, end);
+    if (same->earlier.serial != mark.serial) same->earlier.shape = 0;
+  };
+  for (const Span span : step.spans[index])
+    history.marks.ForEach(access.operand.address + span.begin, access.operand.address + span.end, note);
+}
+
+// Whether the memory still holds what the earlier store wrote.
+bool LocalRaces::IsIntact(const Step& step, const Clash& clash) const {
+  const Access& access = step.instruction.accesses[clash.access];
+  bool intact = true;
+  for (int pipe = 0; pipe < kPipeCount; ++pipe) {
+    for (const Span span : step.spans[clash.access]) {
+      memories_[int(access.operand.space)].histories[2 * pipe + 1].marks.ForEach(
+          access.operand.address + span.begin, access.operand.address + span.end,
+          [&](uint64_t, uint64_t, const Mark& mark) {
+            intact &= mark.serial <= clash.earlier.serial || mark.shape == clash.earlier.shape;
+          });
+    }
+  }
+  return intact;
+}
+
+void LocalRaces::Record(const Step& step) {
+  const Instruction& instruction = step.instruction;
+  if (!clashes_.empty()) ReportClashes(step);
+  step.ForEachAccess([&](const Access& access, const Spans& spans) {
+    const bool writes = Writes(access.mode);
+    if (access.operand.space == Space::kGm || (instruction.pipe == PIPE_S && !writes)) return;
+    Memory& memory = memories_[int(access.operand.space)];
+    const int which = 2 * instruction.pipe + writes;
+    memory.used |= 1 << which;
+    History& history = memory.histories[which];
+    history.lastEpoch = step.epoch;
+    const Mark mark{instruction.site, instruction.name, writes ? ShapeOf(access, spans) : 0,
+                    step.epoch,       step.serial,      uint32_t(access.operand.origin),
+                    access.mode};
+    for (const Span span : spans)
+      history.marks.Assign(access.operand.address + span.begin, access.operand.address + span.end, mark);
+  });
+}
+
+// An instruction counts once against each line, however many of their bytes meet.
+void LocalRaces::ReportClashes(const Step& step) {
+  const auto identical = [&](const Clash& clash) {
+    return clash.mayBeIdentical && clash.contents == ContentsOf(step, clash.access);
+  };
+  clashes_.erase(std::remove_if(clashes_.begin(), clashes_.end(), identical), clashes_.end());
+  for (auto clash = clashes_.begin(); clash != clashes_.end(); ++clash) {
+    const auto same = [&](const Clash& other) { return SameLine(other.earlier.site, clash->earlier.site); };
+    if (std::any_of(clashes_.begin(), clash, same)) continue;
+    findings_.Add("race", step.instruction.site, clash->earlier.site, step.core.identity().block,
+                  [&] { return Describe(RaceOf(step, *clash)); });
+  }
+}
+
+Race LocalRaces::RaceOf(const Step& step, const Clash& clash) {
+  const Access& access = step.instruction.accesses[clash.access];
+  const Mark& mark = clash.earlier;
+  Party first{mark.site, mark.name, clash.pipe, mark.mode, step.core.identity()}, second = step.PartyOf(access);
+  int64_t firstOrigin = mark.origin, secondOrigin = access.operand.origin;
+  if (mark.serial > step.serial) std::swap(first, second), std::swap(firstOrigin, secondOrigin);
+  const Space space = access.operand.space;
+  return {first,
+          second,
+          {LocalTensorAt(second.site, space, secondOrigin), int64_t(clash.begin) - secondOrigin,
+           int64_t(clash.end) - secondOrigin},
+          LocalTensorAt(first.site, space, firstOrigin)};
+}
+
+}  // namespace ascendtile

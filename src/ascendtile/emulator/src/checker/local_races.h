@@ -1,0 +1,56 @@
+// Races in the memories of one core, found as its instructions run.
+#pragma once
+
+#include "checker/intervals.h"
+#include "checker/step.h"
+#include "checker/race.h"
+
+namespace ascendtile {
+
+// For each byte, keeps the last read and the last write by each pipe. Whatever is ordered after those is
+// ordered after the pipe's earlier accesses too, so the history never outgrows the memory.
+class LocalRaces {
+ public:
+  explicit LocalRaces(Findings& findings) : findings_(findings) {}
+  void Start();
+
+  // Before the instruction takes effect, and after it.
+  void Compare(const Step& step);
+  void Record(const Step& step);
+
+ private:
+  struct Mark {
+    Site site;
+    const char* name;
+    uint64_t shape;  // Equal for two stores to the same bytes.
+    uint32_t epoch, serial, origin;
+    Mode mode;
+  };
+  struct History {
+    Intervals<Mark> marks;
+    uint32_t lastEpoch = 0;
+  };
+  struct Memory {
+    History histories[2 * kPipeCount];  // By pipe; reads first.
+    uint32_t used = 0;                  // A bit for each history that is not empty.
+  };
+  struct Clash {
+    Mark earlier;
+    pipe_t pipe;
+    int access;
+    uint64_t begin, end;
+    bool mayBeIdentical;
+    uint64_t contents;  // What the bytes held before, if so.
+  };
+
+  void Compare(const Step& step, int access, int history);
+  bool IsIntact(const Step& step, const Clash& clash) const;
+  void ReportClashes(const Step& step);
+  static Race RaceOf(const Step& step, const Clash& clash);
+
+  Findings& findings_;
+  Memory memories_[kSpaceCount];
+  std::vector<Clash> clashes_;
+};
+
+}  // namespace ascendtile

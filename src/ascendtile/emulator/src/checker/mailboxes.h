@@ -1,0 +1,71 @@
+// Sync through GM: one core stores a word, and another polls until it sees it.
+#pragma once
+
+#include <unordered_map>
+
+#include "checker/intervals.h"
+#include "checker/ordering.h"
+#include "checker/step.h"
+
+namespace ascendtile {
+
+// Keeps, for each 32 bytes of GM that took a small store, what the storing pipe knew.
+class Mailboxes {
+ public:
+  static constexpr uint64_t kLargestSignal = 64;
+
+  // Two stores to the same range take the same lock.
+  std::mutex& LockFor(uint64_t address) { return stores_[StripeOf(address)]; }
+
+  // Before the store takes effect.
+  void Post(const Step& step, const Ordering& ordering, uint64_t begin, uint64_t end);
+  // After a poll has read these bytes: orders its pipe after the other cores' stores to them.
+  void Collect(const Step& step, Ordering& ordering, uint64_t begin, uint64_t end);
+  // Declares these bytes a means of sync.
+  void Exempt(uint64_t begin, uint64_t end);
+
+  // The bytes through which cores have synced. They are meant to be raced on.
+  const Intervals<bool>& signals() const { return signals_; }
+
+ private:
+  static constexpr int kStripes = 64;
+  static int StripeOf(uint64_t address) { return address / kBlockBytes * 0x9e3779b97f4a7c15 >> 58; }
+
+  struct Box {
+    Clock clock;  // Of `block`.
+    Horizon horizon;
+    int32_t block;
+    int8_t core;  // Negative if several cores have stored here.
+    uint32_t bytes, seen;  // A bit for each byte that was stored, and for each that a poll has seen.
+  };
+  struct Stripe {
+    std::mutex mutex;
+    std::unordered_map<uint64_t, Box> boxes;
+  };
+  template <typename Visit>
+  void ForEachBox(uint64_t begin, uint64_t end, Visit visit);
+
+  std::mutex stores_[kStripes], mutex_;
+  Stripe stripes_[kStripes];
+  Intervals<bool> signals_;
+};
+
+// Tells a core's polls from its other reads of GM.
+class PollWatch {
+ public:
+  void Reset() { *this = {}; }
+  void NoteFlush() { flushed_ = true; }
+  void NoteStore() { ++stores_; }
+  bool IsPoll(const Instruction& instruction, const Access& access);
+
+ private:
+  struct Read {
+    uint64_t address, value, stores;
+  };
+  Read reads_[8] = {};
+  Site spinning_{};
+  uint64_t stores_ = 0;
+  bool flushed_ = false;
+};
+
+}  // namespace ascendtile

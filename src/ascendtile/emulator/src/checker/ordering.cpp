@@ -1,0 +1,172 @@
+#include "checker/ordering.h"
+
+namespace ascendtile {
+namespace {
+
+constexpr int kCube = 2;
+constexpr uint32_t kCounterLimit = 15;
+
+bool IsScalar(Agent agent) { return agent == AgentOf(CoreIndex(agent), PIPE_S); }
+
+}  // namespace
+
+void GridOrdering::Arrive(bool isCube, int id, uint32_t round, const Horizon& known) {
+  const std::lock_guard lock(mutex_);
+  std::vector<Horizon>& rounds = rounds_[{isCube, id}];
+  if (rounds.size() == round) rounds.emplace_back();
+  rounds[round] = rounds[round].Joined(known);
+}
+
+Horizon GridOrdering::Round(bool isCube, int id, uint32_t round) {
+  const std::lock_guard lock(mutex_);
+  const std::vector<Horizon>& rounds = rounds_[{isCube, id}];
+  return round < rounds.size() ? rounds[round] : Horizon();
+}
+
+void Ordering::Start(int32_t block) {
+  block_ = block;
+  stamp_ = 0;
+  std::fill_n(clocks_, kAgents, Clock{});
+  std::fill_n(epochs_, kAgents, 0);
+  std::fill_n(open_, kAgents, false);
+  std::fill_n(serials_, kCoresPerBlock, 0);
+  std::fill_n(latestHorizon_, kCoresPerBlock, 0);
+  for (auto& [key, sets] : flags_) sets.clear();
+  counters_.clear();
+  units_.clear();
+}
+
+void Ordering::Issue(int core, pipe_t pipe, Ticket& ticket) {
+  ticket.serial = ++serials_[core];
+  if (pipe == PIPE_S) return;
+  const Agent scalar = AgentOf(core, PIPE_S);
+  open_[scalar] = false;
+  ticket.issuer = clocks_[scalar];
+}
+
+Agent Ordering::Begin(int core, const Instruction& instruction, const Ticket& ticket) {
+  const Agent agent = AgentOf(core, instruction.pipe);
+  if (!IsScalar(agent)) clocks_[agent].Join(ticket.issuer);
+  return agent;
+}
+
+uint32_t Ordering::Open(Agent agent) {
+  if (open_[agent]) return epochs_[agent];
+  open_[agent] = true;
+  ++epochs_[agent];
+  if (IsScalar(agent)) clocks_[agent].at[agent] = epochs_[agent];
+  return epochs_[agent];
+}
+
+// What is known once the agent's work so far has finished.
+Clock Ordering::Release(Agent agent) {
+  open_[agent] = false;
+  Clock clock = clocks_[agent];
+  clock.at[IsScalar(agent) ? Clock::kScalarStores : agent] = epochs_[agent];
+  return clock;
+}
+
+void Ordering::Synchronise(Agent agent, const Instruction& instruction) {
+  const int core = CoreIndex(agent);
+  if (instruction.kind == Kind::kBarrier) {
+    const int count = instruction.pipe != PIPE_ALL ? 1 : core == kCube ? 6 : 4;
+    for (Agent other = agent; other < agent + count; ++other) clocks_[agent].Join(Release(other));
+    return;
+  }
+  const Flag flag = instruction.flag;
+  std::deque<Clock>& sets = flags_[core << 24 | flag.source << 16 | flag.target << 8 | flag.id];
+  if (instruction.kind == Kind::kSetFlag) return sets.push_back(Release(agent));
+  clocks_[agent].Join(sets.front());
+  sets.pop_front();
+}
+
+void Ordering::AwaitScalarStores(int core) {
+  const Agent scalar = AgentOf(core, PIPE_S);
+  clocks_[scalar] = Release(scalar);
+}
+
+void Ordering::AwaitUnits(Agent agent, const Instruction& instruction) {
+  const Units units = UnitsOf(instruction);
+  for (size_t unit = 0; unit < units_.size(); ++unit) {
+    if (units[unit]) clocks_[agent].Join(units_[unit]);
+  }
+}
+
+void Ordering::FlipUnits(Agent agent, const Instruction& instruction) {
+  const Units units = UnitsOf(instruction);
+  const Clock clock = Release(agent);
+  units_.resize(units.size());
+  for (size_t unit = 0; unit < units.size(); ++unit) {
+    if (units[unit]) units_[unit] = clock;
+  }
+}
+
+// The sixteenth set needs the room that the first wait makes, and so on.
+bool Ordering::HasRoom(int core, Counter& counter, const Clock& clock) {
+  if (++counter.sets <= kCounterLimit) return true;
+  if (counter.waits.empty()) return --counter.sets, false;
+  const uint32_t wait = counter.waits.front();
+  counter.waits.pop_front();
+  return clock.at[AgentOf(core, PIPE_S)] >= wait;
+}
+
+bool Ordering::Deliver(int core, int id, const Signal& signal) {
+  Counter& counter = CounterOf(core, id);
+  counter.delivered.push_back(signal);
+  return HasRoom(core, counter, signal.clock);
+}
+
+bool Ordering::DeliverHalf(int core, int id, int sender, const Signal& signal) {
+  if (vectorCores_ == 1) return Deliver(core, id, signal);
+  std::deque<Signal>(&halves)[2] = CounterOf(core, id).halves;
+  if (halves[!sender].empty()) return halves[sender].push_back(signal), true;
+  Signal both = std::move(halves[!sender].front());
+  halves[!sender].pop_front();
+  both.clock.Join(signal.clock);
+  both.horizon = both.horizon.Joined(signal.horizon);
+  return Deliver(core, id, both);
+}
+
+bool Ordering::SetCrossFlag(Agent agent, Flag flag) {
+  const int core = CoreIndex(agent);
+  const Clock clock = Release(agent);
+  const Signal signal{clock, HorizonOf(clock)};
+  if (flag.mode == 0) {
+    Counter& counter = CounterOf(core, flag.id);
+    grid_.Arrive(core == kCube, flag.id, counter.gridSets++, signal.horizon.Joined({block_, clock}));
+    return HasRoom(core, counter, clock);
+  }
+  if (core != kCube && flag.mode == 2) return DeliverHalf(kCube, flag.id, core, signal);
+  bool fits = true;
+  for (int to = 0; to < vectorCores_; ++to) {
+    if (core != kCube) fits &= DeliverHalf(to, flag.id, core, signal);
+    if (core == kCube && flag.mode == 2) fits &= Deliver(to, flag.id, signal);
+  }
+  return fits;
+}
+
+void Ordering::WaitCrossFlag(Agent agent, int id) {
+  const int core = CoreIndex(agent);
+  Counter& counter = CounterOf(core, id);
+  open_[agent] = false;
+  counter.waits.push_back(Open(agent));
+  if (counter.delivered.empty()) return Learn(agent, grid_.Round(core == kCube, id, counter.gridWaits++));
+  Learn(agent, counter.delivered.front().clock);
+  Learn(agent, counter.delivered.front().horizon);
+  counter.delivered.pop_front();
+}
+
+void Ordering::Learn(Agent agent, const Horizon& known) {
+  if (known == Horizon()) return;
+  if (const Clock* own = known.Find(block_)) Learn(agent, *own);
+  uint32_t& latest = latestHorizon_[CoreIndex(agent)];
+  Horizon joined = horizons_[latest].Joined(known);
+  if (!(joined == horizons_[latest])) {
+    latest = horizons_.size();
+    horizons_.push_back(std::move(joined));
+    stamp_ = grid_.NextStamp();
+  }
+  clocks_[agent].at[Clock::kHorizon] = latest;
+}
+
+}  // namespace ascendtile

@@ -1,0 +1,95 @@
+// Happens-before within a block, and between blocks through grid-wide flags.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <map>
+#include <mutex>
+
+#include "checker/horizon.h"
+#include "machine/unit_flags.h"
+
+namespace ascendtile {
+
+// What the blocks of a launch share.
+class GridOrdering {
+ public:
+  void Arrive(bool isCube, int id, uint32_t round, const Horizon& known);
+  Horizon Round(bool isCube, int id, uint32_t round);
+  // Greater than the stamp of anything that the caller has heard of.
+  uint64_t NextStamp() { return ++stamp_; }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::pair<bool, int>, std::vector<Horizon>> rounds_;
+  std::atomic<uint64_t> stamp_ = 0;
+};
+
+// Instructions must come in an order in which they could have run.
+class Ordering {
+ public:
+  Ordering(GridOrdering& grid, int vectorCores) : grid_(grid), vectorCores_(vectorCores) {}
+  void Start(int32_t block);
+
+  void Issue(int core, pipe_t pipe, Ticket& ticket);
+  // Lets the instruction's pipe learn what was known at its issue.
+  Agent Begin(int core, const Instruction& instruction, const Ticket& ticket);
+  // The epoch of the work that the agent does next.
+  uint32_t Open(Agent agent);
+  const Clock& ClockOf(Agent agent) const { return clocks_[agent]; }
+
+  void Synchronise(Agent agent, const Instruction& instruction);
+  void AwaitUnits(Agent agent, const Instruction& instruction);
+  void FlipUnits(Agent agent, const Instruction& instruction);
+  void AwaitScalarStores(int core);
+
+  // Returns false if nothing keeps the flag's counter from passing 15.
+  bool SetCrossFlag(Agent agent, Flag flag);
+  void WaitCrossFlag(Agent agent, int id);
+
+  const Horizon& HorizonOf(const Clock& clock) const { return horizons_[clock.at[Clock::kHorizon]]; }
+  // Orders the agent after all that `known` covers, in any block.
+  void Learn(Agent agent, const Horizon& known);
+  // Orders it after a clock of this block.
+  void Learn(Agent agent, const Clock& clock) { clocks_[agent].Join(clock.Portable()); }
+  // Sorting by this puts the work of different blocks in an order in which it could have run.
+  uint64_t stamp() const { return stamp_; }
+
+ private:
+  struct Signal {
+    Clock clock;
+    Horizon horizon;
+  };
+  // One cross-core flag, as the core that waits for it sees it.
+  struct Counter {
+    std::deque<Signal> delivered;
+    std::deque<Signal> halves[2];  // From a vector core whose partner has not set the flag yet.
+    std::deque<uint32_t> waits;    // The epoch of each wait whose place no later set has taken.
+    uint32_t sets = 0, gridSets = 0, gridWaits = 0;
+  };
+
+  Clock Release(Agent agent);
+  Counter& CounterOf(int core, int id) { return counters_[core * kFlagIds + id]; }
+  bool Deliver(int core, int id, const Signal& signal);
+  bool DeliverHalf(int core, int id, int sender, const Signal& signal);
+  bool HasRoom(int core, Counter& counter, const Clock& clock);
+
+  GridOrdering& grid_;
+  const int vectorCores_;
+  int32_t block_ = 0;
+  uint64_t stamp_ = 0;
+
+  Clock clocks_[kAgents];
+  uint32_t epochs_[kAgents];
+  bool open_[kAgents];
+  uint32_t serials_[kCoresPerBlock];
+
+  std::map<uint32_t, std::deque<Clock>> flags_;  // Sets that have not been awaited.
+  std::map<int, Counter> counters_;
+  std::vector<Clock> units_;  // The last flip of each unit flag.
+
+  std::vector<Horizon> horizons_{1};  // Of all blocks so far: the log of GM refers to them.
+  uint32_t latestHorizon_[kCoresPerBlock];
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,114 @@
+#include "checker/race.h"
+
+#include <cinttypes>
+
+namespace ascendtile {
+namespace {
+
+bool SameCore(const CoreIdentity& a, const CoreIdentity& b) {
+  return a.block == b.block && a.isCube == b.isCube && a.subBlock == b.subBlock;
+}
+
+bool HasEvent(bool isCube, pipe_t source, pipe_t target) {
+  const auto joins = [&](pipe_t a, pipe_t b) { return (source == a && target == b) || (source == b && target == a); };
+  return !isCube || !(source == PIPE_S || target == PIPE_S || joins(PIPE_M, PIPE_MTE3) ||
+                      (source == PIPE_MTE3 && target == PIPE_FIX));
+}
+
+std::vector<SyncCall> FixFor(const Party& first, const Party& second) {
+  const SyncCall drain{Kind::kBarrier, {PIPE_ALL, PIPE_ALL}};
+  const bool isCube = first.core.isCube;
+  if (SameCore(first.core, second.core)) {
+    const Flag flag{first.pipe, second.pipe};
+    if (first.pipe == second.pipe) return {{Kind::kBarrier, flag}};
+    if (!HasEvent(isCube, first.pipe, second.pipe)) return {drain};
+    return {{Kind::kSetFlag, flag}, {Kind::kWaitFlag, flag}};
+  }
+  if (first.core.block != second.core.block)
+    return {{Kind::kBarrier, {PIPE_ALL, isCube || second.core.isCube ? PIPE_ALL : PIPE_V, 1}}};
+  const pipe_t pipe = first.pipe != PIPE_S ? first.pipe : isCube ? PIPE_FIX : PIPE_MTE3;
+  const Flag flag{pipe, PIPE_S, uint8_t(isCube == second.core.isCube ? 1 : 2)};
+  return {{Kind::kSetCrossFlag, flag}, {Kind::kWaitCrossFlag, flag}};
+}
+
+const char* Verb(Mode mode, bool continuous) {
+  static constexpr const char* kVerbs[][2] = {{"reads", "reading"},
+                                              {"writes", "writing"},
+                                              {"updates", "updating"},
+                                              {"atomically updates", "atomically updating"}};
+  return kVerbs[int(mode)][continuous];
+}
+
+std::string Spell(const SyncCall& call) {
+  const Flag flag = call.flag;
+  switch (call.kind) {
+    case Kind::kSetFlag:
+    case Kind::kWaitFlag:
+      return Format("%sFlag<HardEvent::%s_%s>(%d)", call.kind == Kind::kSetFlag ? "Set" : "Wait",
+                    Name(flag.source), Name(flag.target), flag.id);
+    case Kind::kSetCrossFlag:
+      return Format("CrossCoreSetFlag<%d, PIPE_%s>(%d)", flag.mode, Name(flag.source), flag.id);
+    case Kind::kWaitCrossFlag:
+      return Format("CrossCoreWaitFlag(%d)", flag.id);
+    default:
+      if (flag.mode) return flag.target == PIPE_V ? "SyncAll()" : "SyncAll<false>()";
+      return Format("PipeBarrier<PIPE_%s>()", Name(flag.source));
+  }
+}
+
+}  // namespace
+
+Report Describe(const Race& race) {
+  const Party &first = race.first, &second = race.second;
+  const bool oneCore = SameCore(first.core, second.core);
+  const std::string other = oneCore ? Format("pipe %s", Name(first.pipe)) : Name(first.core);
+  Report report{"race", race.bytes.tensor};
+  report.cause.text = Format("%s on pipe %s %s bytes %" PRId64 " to %" PRId64 " of %s, ", second.name,
+                             Name(second.pipe), Verb(second.mode, false), race.bytes.begin, race.bytes.end,
+                             race.bytes.tensor.text.c_str()) +
+                      (race.onlySharesLine ? "in a 64-byte cache line that " + other + " writes too"
+                                           : "which " + other + " may still be " + Verb(first.mode, true));
+  Remark earlier = race.firstTensor;
+  earlier.text = Format("%s on pipe %s %s %s here, and %s", first.name, Name(first.pipe), Verb(first.mode, false),
+                        earlier.text.c_str(),
+                        race.onlySharesLine         ? "each core writes back the whole line, so one store is lost"
+                        : oneCore && first.pipe == second.pipe ? "work on one pipe overlaps"
+                                                               : "nothing orders the two");
+  report.notes = {earlier, {{}, "on " + Name(second.core)}};
+  report.isHazard = true;
+  report.parties = {second, first};
+  report.bytes = race.bytes;
+  if (race.onlySharesLine) {
+    report.remedy = "give each core whole 64-byte lines, or gather the values in UB and copy them out";
+  } else {
+    report.fix = FixFor(first, second);
+  }
+  return report;
+}
+
+void WordRemedy(Report& report, const UsedIds& used) {
+  for (SyncCall& call : report.fix) {
+    const bool across = call.kind == Kind::kSetCrossFlag || call.kind == Kind::kWaitCrossFlag;
+    if (call.kind != Kind::kBarrier) {
+      const uint32_t taken = across ? used.across : used.within[call.flag.source][call.flag.target];
+      call.flag.id = std::min(__builtin_ctz(~taken), across ? 10 : 5);
+    }
+    call.text = Spell(call);
+  }
+  const SyncCall& call = report.fix.front();
+  const std::string &first = call.text, &last = report.fix.back().text;
+  if (call.kind == Kind::kSetFlag) {
+    report.remedy = "put " + first + " and " + last + " before this line";
+  } else if (call.kind == Kind::kBarrier) {
+    report.remedy = call.flag.mode ? "give each block bytes of its own, or put " + first + " between the two"
+                                   : "put " + first + " before this line";
+  } else if (call.flag.mode == 1) {
+    report.remedy = "give each vector core bytes of its own, or have both run " + first + " and " + last +
+                    " between the two";
+  } else {
+    report.remedy = "put " + first + " after the other line and " + last + " before this one" +
+                    (report.parties.front().core.isCube ? "; every vector core must set the flag" : "");
+  }
+}
+
+}  // namespace ascendtile

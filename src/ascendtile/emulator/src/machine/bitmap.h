@@ -1,0 +1,91 @@
+// A set of small integers that is worked on a range at a time.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+#include <new>
+
+namespace ascendtile {
+
+// Every range is half-open and not empty. A large bitmap costs nothing until it is touched.
+class Bitmap {
+ public:
+  Bitmap() = default;
+  // Threads may change a `shared` one at once, as long as their ranges differ. It cannot be cleared.
+  explicit Bitmap(uint64_t bits, bool shared = false)
+      : words_(static_cast<uint64_t*>(std::calloc(bits / 64 + 1, 8))), shared_(shared) {
+    if (!words_) throw std::bad_alloc();
+  }
+  explicit operator bool() const { return bool(words_); }
+
+  bool All(uint64_t begin, uint64_t end) const { return !Differs(begin, end, ~uint64_t(0)); }
+  bool Any(uint64_t begin, uint64_t end) const { return Differs(begin, end, 0); }
+
+  // The first position from `begin` on that holds `value`, or else `end`.
+  uint64_t Find(uint64_t begin, uint64_t end, bool value) const {
+    for (uint64_t at = begin; at < end; at = (at / 64 + 1) * 64) {
+      const uint64_t hits = (value ? words_[at / 64] : ~words_[at / 64]) & From(at);
+      if (hits) return std::min(end, at / 64 * 64 + __builtin_ctzll(hits));
+    }
+    return end;
+  }
+
+  void Assign(uint64_t begin, uint64_t end, bool value) {
+    const uint64_t first = begin / 64, last = (end - 1) / 64;
+    if (!shared_) low_ = std::min(low_, first), high_ = std::max(high_, last + 1);
+    if (first == last) return AssignBits(first, From(begin) & Before(end), value);
+    AssignBits(first, From(begin), value);
+    if (last > first + 1) std::memset(&words_[first + 1], value ? 0xff : 0, (last - first - 1) * 8);
+    AssignBits(last, Before(end), value);
+  }
+
+  bool IsUntouched() const { return !high_; }
+  void Clear() {
+    if (high_) std::memset(&words_[low_], 0, (high_ - low_) * 8);
+    low_ = UINT64_MAX, high_ = 0;
+  }
+
+ private:
+  static uint64_t From(uint64_t begin) { return ~uint64_t(0) << begin % 64; }
+  static uint64_t Before(uint64_t end) { return ~uint64_t(0) >> -end % 64; }
+
+  bool Differs(uint64_t begin, uint64_t end, uint64_t fill) const {
+    const uint64_t first = begin / 64, last = (end - 1) / 64;
+    if (first == last) return (words_[first] ^ fill) & From(begin) & Before(end);
+    uint64_t found = ((words_[first] ^ fill) & From(begin)) | ((words_[last] ^ fill) & Before(end));
+    uint64_t at = first + 1;
+    if (at + 4 <= last) {
+      using Words = uint64_t __attribute__((vector_size(32), aligned(8), may_alias));
+      Words wide = {};
+      for (; at + 4 <= last; at += 4) wide |= *reinterpret_cast<const Words*>(&words_[at]) ^ fill;
+      found |= wide[0] | wide[1] | wide[2] | wide[3];
+    }
+    for (; at < last; ++at) found |= words_[at] ^ fill;
+    return found;
+  }
+
+  void AssignBits(uint64_t index, uint64_t mask, bool value) {
+    uint64_t& word = words_[index];
+    if (!~mask) {
+      word = value ? mask : 0;
+    } else if (!shared_) {
+      word = value ? word | mask : word & ~mask;
+    } else if (value) {
+      __atomic_fetch_or(&word, mask, __ATOMIC_RELAXED);
+    } else {
+      __atomic_fetch_and(&word, ~mask, __ATOMIC_RELAXED);
+    }
+  }
+
+  struct Free {
+    void operator()(uint64_t* words) const { std::free(words); }
+  };
+  std::unique_ptr<uint64_t[], Free> words_;
+  uint64_t low_ = UINT64_MAX, high_ = 0;  // The words that have been assigned to.
+  bool shared_ = false;
+};
+
+}  // namespace ascendtile

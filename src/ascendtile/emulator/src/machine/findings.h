@@ -1,0 +1,54 @@
+// What a launch reports without stopping: one report for each topic and pair of lines, with a count.
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <tuple>
+
+#include "machine/report.h"
+
+namespace ascendtile {
+
+class Findings {
+ public:
+  // Counts one more case. Calls `describe` for its report only if no lower block has had one, so that
+  // the report does not depend on which thread was quicker.
+  template <typename Describe>
+  void Add(std::string_view topic, Site site, Site other, int32_t block, Describe describe) {
+    const auto [low, high] = std::minmax({PlaceOf(site), PlaceOf(other)});
+    Entry& entry = entries_[{low, high, topic}];
+    if (!entry.count++ || block < entry.block) entry = {entry.count, block, describe()};
+  }
+
+  void Merge(Findings&& other) {
+    for (auto& [key, theirs] : other.entries_) {
+      Entry& entry = entries_[key];
+      const uint64_t count = entry.count + theirs.count;
+      if (!entry.count || theirs.block < entry.block) entry = std::move(theirs);
+      entry.count = count;
+    }
+  }
+
+  // In the order of their lines.
+  std::vector<Report> Take() {
+    std::vector<Report> reports;
+    for (auto& [key, entry] : entries_) {
+      entry.report.count = entry.count;
+      reports.push_back(std::move(entry.report));
+    }
+    return reports;
+  }
+
+ private:
+  using Place = std::pair<int, std::string_view>;
+  static Place PlaceOf(Site site) { return {site.line, site.file ? site.file : ""}; }
+
+  struct Entry {
+    uint64_t count = 0;
+    int32_t block = 0;
+    Report report = {};
+  };
+  std::map<std::tuple<Place, Place, std::string_view>, Entry> entries_;
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,225 @@
+// The way of an instruction through a core's pipes, from issue to execution.
+#include "checker/checker.h"
+#include "machine/launch.h"
+
+namespace ascendtile {
+namespace {
+
+// The chip's queues are far shorter, so a core that gets this far ahead of a blocked pipe has hung.
+constexpr size_t kQueueLimit = 4096;
+constexpr size_t kStackGap = 4096;
+
+bool Overlap(const Instruction& first, const Instruction& second) {
+  for (const Access* a = first.accesses; a != first.accesses + first.accessCount; ++a) {
+    for (const Access* b = second.accesses; b != second.accesses + second.accessCount; ++b) {
+      if (a->operand.space != b->operand.space || !(Writes(a->mode) || Writes(b->mode))) continue;
+      const Extent ours = ExtentOf(first, *a), theirs = ExtentOf(second, *b);
+      const int64_t distance = b->operand.address - a->operand.address;
+      if (theirs.low + distance < ours.high && ours.low < theirs.high + distance) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void Core::Issue(const Instruction& instruction) {
+  StopIfCancelled();
+  progressed_ = true;
+  if (plain_ && !queued_ && !IsBlocked(instruction)) {
+    Apply(instruction);
+  } else {
+    IssueBelowGap(instruction);
+  }
+  if (instruction.pipe == PIPE_MTE2 && instruction.accessCount) WatchLoad(instruction);
+}
+
+// A polling core is known by its stack coming back to the same state, so the counters of the checker and
+// the schedule must leave their traces far below the frames of the kernel's next call.
+__attribute__((noinline)) void Core::IssueBelowGap(const Instruction& instruction) {
+  void* gap = __builtin_alloca(kStackGap);
+  asm volatile("" : : "r"(gap));
+  IssueWithCare(instruction);
+  asm volatile("" : : "r"(gap));
+}
+
+__attribute__((noinline)) void Core::IssueWithCare(const Instruction& instruction) {
+  try {
+    if (autoSync_ && stream_->checks.autoSync) AddImplicitSync(instruction);
+    return Dispatch(instruction);
+  } catch (const std::bad_alloc&) {
+    // `Fail` never returns, so it must be called after the handler has ended.
+  }
+  Fail(Fault::kOverflow, {instruction.site, "the host has no memory left for the checker"},
+       "set ASCENDTILE_CHECK=off, or check a smaller case");
+}
+
+void Core::AddImplicitSync(const Instruction& instruction) {
+  for (uint32_t awaited = autoSync_->Admit(instruction); awaited; awaited &= awaited - 1) {
+    const pipe_t source = pipe_t(__builtin_ctz(awaited)), target = instruction.pipe;
+    const auto add = [&](const char* name, pipe_t pipe, Kind kind) {
+      Instruction record(name, pipe, instruction.site, kind);
+      record.traits = kImplicit;
+      record.flag = {source, target, 0, kImplicitFlagId};
+      Dispatch(record);
+    };
+    if (source == target) {
+      add("PipeBarrier", source, Kind::kBarrier);
+    } else {
+      add("SetFlag", source, Kind::kSetFlag);
+      add("WaitFlag", target, Kind::kWaitFlag);
+    }
+  }
+}
+
+void Core::Dispatch(const Instruction& instruction) {
+  Ticket ticket;
+  if (checker_) checker_->Issue(*this, instruction, ticket);
+  if (instruction.pipe == PIPE_S || instruction.pipe == PIPE_ALL) {
+    if (IsBlocked(instruction)) Wait(instruction);
+    Execute(instruction, ticket);
+  } else if (!random_ && (!queued_ || queues_[instruction.pipe].empty()) && !IsBlocked(instruction)) {
+    Execute(instruction, ticket);
+  } else {
+    queues_[instruction.pipe].push_back({instruction, ticket});
+    if (++queued_ > kQueueLimit) Finish();
+  }
+  if (random_) {
+    if (chance_.OneIn(64)) chance_.ChangePace();
+    while (queued_ >= chance_.lead() && RunAtRandom()) continue;
+    MaybePause();
+  } else if (queued_) {
+    Drain();
+  }
+}
+
+bool Core::IsBlocked(const Instruction& instruction) const {
+  switch (instruction.kind) {
+    case Kind::kWork:
+      return instruction.unitFlag >= UnitFlag::kKeep && unitFlags_.Hold(instruction);
+    case Kind::kWaitFlag:
+      return CountOf(instruction.flag).sets == CountOf(instruction.flag).waits;
+    case Kind::kWaitCrossFlag:
+      return !block_->crossFlags().IsSet(identity_, instruction.flag.id);
+    case Kind::kBarrier:
+      return instruction.pipe == PIPE_ALL && queued_;
+    default:
+      return false;
+  }
+}
+
+void Core::Execute(const Instruction& instruction, const Ticket& ticket) {
+  const auto run = [&](const Instruction& record) {
+    if (!checker_) return Apply(record);
+    checker_->Run(*this, record, ticket);
+  };
+  if (!stream_->checks.pad) return run(instruction);
+  const auto lock = launch_->slack().LockIfAtomic(instruction);
+  instruction.traits & kLeavesMemory ? launch_->slack().Lend(instruction, run) : run(instruction);
+}
+
+void Core::Apply(const Instruction& instruction) {
+  const Flag& flag = instruction.flag;
+  switch (instruction.kind) {
+    case Kind::kWork:
+      instruction.execute(instruction);
+      if (instruction.unitFlag != UnitFlag::kOff) unitFlags_.Update(instruction);
+      break;
+    // A flag is one bit on the chip. Counting keeps a double set from passing for a deadlock.
+    case Kind::kSetFlag:
+      ++flags_[flag.source][flag.target][flag.id].sets;
+      break;
+    case Kind::kWaitFlag:
+      ++flags_[flag.source][flag.target][flag.id].waits;
+      break;
+    case Kind::kSetCrossFlag:
+      block_->crossFlags().Set(identity_, flag.mode, flag.id, instruction.site);
+      break;
+    case Kind::kWaitCrossFlag:
+      block_->crossFlags().Take(identity_, flag.id);
+      break;
+    case Kind::kBarrier:
+      break;
+  }
+}
+
+bool Core::Rehearse(const Instruction& instruction) {
+  rehearsing_ = true;
+  bool passed = true;
+  try {
+    instruction.execute(instruction);
+  } catch (Fault) {
+    passed = false;
+  }
+  rehearsing_ = false;
+  return passed;
+}
+
+void Core::RunQueued(int pipe, size_t position) {
+  std::deque<Queued>& queue = queues_[pipe];
+  Execute(queue[position].instruction, queue[position].ticket);
+  queue.erase(queue.begin() + position);
+  --queued_;
+  progressed_ = true;
+}
+
+void Core::Drain() {
+  for (uint32_t before = 0; before != queued_;) {
+    before = queued_;
+    for (int pipe = 0; pipe < kPipeCount; ++pipe) {
+      while (CanRun(pipe)) RunQueued(pipe, 0);
+    }
+  }
+}
+
+bool Core::IsIdle(pipe_t pipe) {
+  while (random_ && !queues_[pipe].empty() && RunAtRandom()) continue;
+  return queues_[pipe].empty();
+}
+
+void Core::Wait(const Instruction& instruction) {
+  while (IsBlocked(instruction)) {
+    if (random_ && RunAtRandom()) {
+      MaybePause();
+      continue;
+    }
+    awaited_ = &instruction;
+    Pause(State::kWaiting);
+  }
+  progressed_ = true;
+}
+
+// Runs one instruction of some pipe that can go on. Returns false if none can.
+bool Core::RunAtRandom() {
+  int chosen = -1;
+  for (uint32_t pipe = 0, total = 0; pipe < kPipeCount; ++pipe) {
+    if (CanRun(pipe) && chance_.Below(total += chance_.speed(pipe)) < chance_.speed(pipe)) chosen = pipe;
+  }
+  if (chosen >= 0) RunQueued(chosen, Overtaker(queues_[chosen]));
+  return chosen >= 0;
+}
+
+// Work on one pipe overlaps until a barrier, so later work may take effect first. Only work on the same
+// bytes is moved: any other order would look the same.
+size_t Core::Overtaker(const std::deque<Queued>& queue) {
+  constexpr size_t kWindow = 8;
+  const auto overlaps = [&](size_t at) {
+    const Instruction& it = queue[at].instruction;
+    return it.kind == Kind::kWork && it.unitFlag == UnitFlag::kOff && !KeepsOrder(it);
+  };
+  if (!overlaps(0) || chance_.OneIn(2)) return 0;
+  for (size_t at = 1; at < std::min(queue.size(), kWindow) && overlaps(at); ++at) {
+    if (Overlap(queue[0].instruction, queue[at].instruction)) return at;
+  }
+  return 0;
+}
+
+// A core that has begun to poll no longer pauses by chance, which would pass for progress.
+void Core::MaybePause() {
+  while (!poll_.fingerprint && chance_.Pauses() && !chance_.OneIn(4)) {
+    progressed_ = true;
+    Pause(State::kReady);
+  }
+}
+
+}  // namespace ascendtile

@@ -1,0 +1,57 @@
+// The bytes of an access as few stretches as possible, for code that does not care about their order.
+#pragma once
+
+#include <vector>
+
+#include "machine/instruction.h"
+
+namespace ascendtile {
+
+// Offsets from an access's address. Two spans of one access may overlap.
+struct Span {
+  int64_t begin, end;
+  size_t size() const { return end - begin; }
+};
+using Spans = std::vector<Span>;
+
+// A pattern in its simplest form: strides positive and ascending, and no axis that a longer run or
+// another axis can stand for. Patterns that touch the same bytes nearly always simplify alike.
+struct Simplified {
+  int64_t offset;
+  Pattern pattern;
+};
+Simplified Simplify(const Pattern& pattern);
+
+inline bool IsOneRun(const Pattern& pattern) {
+  return pattern.axes[0].count == 1 && pattern.axes[1].count == 1 && pattern.axes[2].count == 1;
+}
+
+inline bool operator==(const Pattern& a, const Pattern& b) {
+  return a.run == b.run && std::equal(a.axes, a.axes + 3, b.axes, [](Axis x, Axis y) {
+           return x.count == y.count && x.stride == y.stride;
+         });
+}
+
+template <typename Visit>
+void ForEachSpan(const Pattern& pattern, int64_t offset, Visit visit) {
+  const Axis* axes = pattern.axes;
+  for (uint32_t k = 0; k < axes[2].count; ++k) {
+    for (uint32_t j = 0; j < axes[1].count; ++j) {
+      int64_t at = offset + j * axes[1].stride + k * axes[2].stride;
+      for (uint32_t i = 0; i < axes[0].count; ++i, at += axes[0].stride)
+        visit(Span{at, at + int64_t(pattern.run)});
+    }
+  }
+}
+
+// Replaces the contents of `spans`.
+void ListSpans(const Instruction& instruction, const Access& access, Spans& spans);
+// Drops all from `limit` on.
+void Clip(Spans& spans, int64_t limit);
+// A quick hash of what the spans hold, counted from `base`.
+uint64_t HashSpans(const uint8_t* base, const Span* begin, const Span* end);
+
+inline bool Reads(Mode mode) { return mode != Mode::kWrite; }
+inline bool Writes(Mode mode) { return mode != Mode::kRead; }
+
+}  // namespace ascendtile

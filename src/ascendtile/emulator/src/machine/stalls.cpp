@@ -1,0 +1,108 @@
+// Polling, and the account that a core gives of why it cannot go on.
+#include <utility>
+
+#include "machine/launch.h"
+
+namespace ascendtile {
+namespace {
+
+constexpr uint32_t kPollsPerTurn = 64;
+
+uint64_t Hash(const uint8_t* bytes, int64_t size) {
+  const Span all{0, size};
+  return HashSpans(bytes, &all, &all + 1);
+}
+
+}  // namespace
+
+// One address is watched at a time; a loop that polls several still comes round to it.
+void Core::NoteGmRead(uint64_t address, uint64_t value, Site site) {
+  if (address != poll_.address) {
+    if (++poll_.misses > 256 || !poll_.address) poll_ = {address, value};
+    return;
+  }
+  poll_.misses = 0;
+  poll_.repeats = value == poll_.value ? poll_.repeats + 1 : 0;
+  poll_.value = value;
+  if (poll_.repeats < kPollsPerTurn) return;
+  poll_.repeats = 0;
+  lastSite_ = site;
+  if (queued_) Drain();
+  Pause(State::kPolling);
+}
+
+void Core::WatchLoad(const Instruction& instruction) {
+  const Access& source = instruction.accesses[instruction.accessCount - 1];
+  if (identity_.isCube || !CouldPoll(source) || (instruction.traits & kLeavesMemory)) return;
+  const uint64_t address = source.operand.address;
+  NoteGmRead(address, address == poll_.address ? Hash(source.host, source.pattern.run) : 0, instruction.site);
+}
+
+// A core that polls in the very state in which it polled before will do so until memory changes.
+bool Core::HasMovedOn() {
+  const uint64_t fingerprint = fibre_.Fingerprint() ^ poll_.value;
+  if (std::exchange(poll_.fingerprint, fingerprint) != fingerprint) return true;
+  const uint8_t* ub = memory_[int(Space::kUb)];
+  const uint64_t contents = ub ? Hash(ub, stream_->chip.bytes[int(Space::kUb)]) : 0;
+  return std::exchange(poll_.ubContents, contents) != contents;
+}
+
+// A blocked pipe is the root of whatever waits for that pipe in turn.
+const Instruction& Core::RootOfStall() const {
+  const auto behind = [&](const Instruction* waiter) {
+    for (int pipe = 0; pipe < kPipeCount; ++pipe) {
+      const bool awaited = waiter->kind == Kind::kWaitFlag ? waiter->flag.source == pipe
+                           : waiter->kind == Kind::kWork   ? pipe == PIPE_M + PIPE_FIX - waiter->pipe
+                                                           : true;
+      if (awaited && !queues_[pipe].empty()) return &queues_[pipe].front().instruction;
+    }
+    return waiter;
+  };
+  const Instruction* stuck = awaited_;
+  for (int hop = 0; hop < kPipeCount; ++hop) stuck = behind(stuck);
+  return *stuck;
+}
+
+Remark Core::DescribeWait(const Instruction& stuck) const {
+  const std::string core = Label();
+  const Flag flag = stuck.flag;
+  if (stuck.kind == Kind::kWaitCrossFlag)
+    return {stuck.site, block_->crossFlags().Describe(identity_, flag.id, core)};
+  if (stuck.kind == Kind::kWork) {
+    return {stuck.site, Format("%s on %s waits for unit flags that no %s with unitFlag 3 will %s", stuck.name,
+                               core.c_str(), stuck.pipe == PIPE_M ? "Fixpipe" : "Mmad",
+                               stuck.pipe == PIPE_M ? "clear" : "set")};
+  }
+  const std::string name = flag.id == kImplicitFlagId
+                               ? Format("the %s_%s flag that BiSheng adds", Name(flag.source), Name(flag.target))
+                               : "flag " + Name(flag);
+  return {stuck.site, Format("pipe %s of %s waits for %s, which nothing will set: this is its wait number %u, "
+                             "and it was set %s",
+                             Name(flag.target), core.c_str(), name.c_str(), CountOf(flag).waits + 1,
+                             Times(CountOf(flag).sets).c_str())};
+}
+
+std::vector<Remark> Core::DescribeStall() const {
+  if (state_ == State::kPolling) return {{lastSite_, Label() + " polls a value in GM that nothing changes"}};
+  const Instruction& root = RootOfStall();
+  std::vector<Remark> remarks{DescribeWait(root)};
+  for (const auto& queue : queues_) {
+    if (!queue.empty() && &queue.front().instruction != &root)
+      remarks.push_back(DescribeWait(queue.front().instruction));
+  }
+  if (root.kind == Kind::kWaitCrossFlag) block_->crossFlags().DescribeUntaken(identity_, remarks);
+  if (root.kind != Kind::kWaitFlag) return remarks;
+  // A set with the wrong id, or with its pipes swapped, is the usual cause.
+  const Flag wanted = root.flag;
+  for (uint8_t id = 0; id < kFlagIds; ++id) {
+    for (const Flag flag : {Flag{wanted.source, wanted.target, 0, id}, Flag{wanted.target, wanted.source, 0, id}}) {
+      const FlagCount count = CountOf(flag);
+      if (count.sets == count.waits) continue;
+      remarks.push_back({{}, Format("flag %s was set %s and awaited %s", Name(flag).c_str(),
+                                    Times(count.sets).c_str(), Times(count.waits).c_str())});
+    }
+  }
+  return remarks;
+}
+
+}  // namespace ascendtile
