@@ -1,0 +1,79 @@
+"""The `T.` function of each tile op, made from its record."""
+
+import difflib
+import inspect
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.ops import OPS, Op, Role
+
+from .context import maybe_builder
+from .values import scalar, unwrap
+
+_TILE_ROLES = (Role.IN, Role.OUT, Role.IN_OUT)
+
+
+def functions(prefix: str) -> dict[str, Callable[..., Any]]:
+    """Those of the public ops directly under `T.<prefix>`."""
+    named = {name.removeprefix(prefix): op for name, op in OPS.items() if name.startswith(prefix)}
+    return {name: _function(op) for name, op in named.items() if op.public and "." not in name}
+
+
+def _function(op: Op) -> Callable[..., Any]:
+    def emit(*args: Any, **kwargs: Any) -> None:
+        call = op(*args, **kwargs)
+        call = call.with_args(**{name: _argument(op, name, call[name]) for name in op.param_names})
+        call = op.prepare(call) if op.prepare else call
+        # Outside a kernel there is nothing to add to, but the arguments are still checked.
+        if kernel := maybe_builder():
+            kernel.add(call)
+
+    emit.__name__ = emit.__qualname__ = op.name.rpartition(".")[2]
+    emit.__doc__ = op.summary
+    params = [param.replace(annotation=param.empty) for param in op.signature.parameters.values()]
+    emit.__signature__ = inspect.Signature(params)  # type: ignore[attr-defined]
+    return emit
+
+
+def _argument(op: Op, name: str, value: Any) -> Any:
+    role, found = op.roles[name], unwrap(value)
+    if found is None and op.signature.parameters[name].default is None:
+        return None
+    if role in _TILE_ROLES:
+        if isinstance(found, ir.Load):
+            return _from_element(found)
+        if not isinstance(found, ir.Region):
+            raise Error(Kind.ARGUMENT, f"`{name}` of T.{op.name} must be a tile, not {ir.show(found)}")
+    elif role is Role.SCALAR or (role is Role.IN_OR_SCALAR and not isinstance(found, ir.Region)):
+        return scalar(value)
+    elif role is Role.OPTION and isinstance(found, ir.Expr):
+        found = ir.simplify(found)
+        if isinstance(found, ir.Expr) and not isinstance(found, ir.Const):
+            raise Error(Kind.ARGUMENT, f"`{name}` of T.{op.name} must be known while compiling")
+    return found
+
+
+def _from_element(element: ir.Load) -> ir.Region:
+    """An element in place of a tile stands for all from there to the end of its buffer."""
+    buffer, starts = element.buffer, element.indices
+    moved = [axis for axis, start in enumerate(starts) if start != 0]
+    if moved in ([], [0]):
+        first = starts[0]
+        return buffer.whole().with_axis(0, first, ir.simplify(buffer.shape[0] - first))
+    offset = ir.simplify(buffer.offset(starts))
+    line = ir.Buffer(buffer.name, (buffer.size,), buffer.dtype, buffer.memory, buffer.span, base=buffer.root)
+    return ir.Region(line, (offset,), (ir.simplify(buffer.size - offset),))
+
+
+class UnknownName(Error, AttributeError):
+    """Also an AttributeError, so that `hasattr` works."""
+
+
+def unknown_name(prefix: str, name: str, known: Iterable[str]) -> UnknownName:
+    if name.startswith("shmem_"):
+        return UnknownName(Kind.UNSUPPORTED, f"{prefix}{name} needs several chips, which are not supported")
+    close = difflib.get_close_matches(name, [word for word in known if not word.startswith("_")], 1)
+    remedy = f"did you mean {prefix}{close[0]}?" if close else ""
+    return UnknownName(Kind.NAME, f"there is no {prefix}{name}", remedy=remedy)

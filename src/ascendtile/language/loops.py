@@ -1,0 +1,197 @@
+"""What a `for` statement can loop over when the kernel runs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
+
+from .context import builder
+from .values import index, wrap
+
+
+@dataclass(frozen=True, slots=True)
+class Loop:
+    open: Callable[[Sequence[str]], AbstractContextManager[list[Any]]]
+    """Given a name for each counter, yields their values while the body is written."""
+    axes: int = 1
+    is_empty: bool = False
+
+    def __iter__(self) -> Iterator[Any]:
+        cause = "a run-time loop belongs in the body of a @T.prim_func or a @T.macro"
+        raise Error(Kind.SYNTAX, cause, remedy="decorate this function with @T.macro")
+
+
+@contextmanager
+def _counted(extent: ir.Int, name: str, stages: int = 1) -> Iterator[ir.Var]:
+    kernel = builder()
+    extent = extent if ir.is_pure(extent) else kernel.let("trips", extent)
+    var = ir.counter(name, extent)
+    kernel.loops.append(True)
+    with kernel.collect() as body:
+        yield var
+    kernel.loops.pop()
+    kernel.add(ir.For(extent, var, tuple(body), stages))
+
+
+def _range(start: Any, stop: Any, step: Any, stages: int = 1) -> Loop:
+    first, last = (0, index(start)) if stop is None else (index(start), index(stop))
+    stride = 1 if step is None else index(step)
+    if stride == 0:
+        raise Error(Kind.ARGUMENT, "a loop's step cannot be 0")
+    sign = -1 if ir.proves(stride < 0) else 1
+    extent = ir.simplify(ir.ceil_div((last - first) * sign, stride * sign))
+
+    @contextmanager
+    def open_loop(names: Sequence[str]) -> Iterator[list[Any]]:
+        kernel = builder()
+        origin, pace = kernel.let("first", first), kernel.let("step", stride)
+        is_plain = (origin, pace) == (0, 1)
+        with _counted(extent, names[0] if is_plain else f"{names[0]}_trip", stages) as trip:
+            yield [wrap(kernel.let(names[0], origin + trip * pace))]
+
+    return Loop(open_loop, is_empty=ir.proves(extent <= 0))
+
+
+def serial(start: Any, stop: Any = None, step: Any = None, *, annotations: Any = None) -> Any:
+    """A loop, with the arguments of `range`."""
+    return _range(start, stop, step)
+
+
+def unroll(start: Any, stop: Any = None, step: Any = None, *, annotations: Any = None) -> Any:
+    """The same as `T.serial`: unrolling is left to the C++ compiler."""
+    return _range(start, stop, step)
+
+
+def Pipelined(
+    start: Any,
+    stop: Any = None,
+    num_stages: int = 0,
+    order: Any = None,
+    stage: Any = None,
+    sync: Any = None,
+    group: Any = None,
+    cross_interval: int = 1,
+) -> Any:
+    """A loop with up to `num_stages` trips in flight. The other options are hints, and change nothing."""
+    stages = index(num_stages, "num_stages")
+    if not isinstance(stages, int) or stages < 0:
+        raise Error(Kind.ARGUMENT, "num_stages must be a constant of at least 0")
+    return _range(start, stop, None, max(stages, 1))
+
+
+def grid(*extents: Any) -> Any:
+    """Nested loops, one for each extent."""
+    sizes = [index(extent) for extent in extents]
+
+    @contextmanager
+    def open_loop(names: Sequence[str]) -> Iterator[list[Any]]:
+        with ExitStack() as loops:
+            yield [wrap(loops.enter_context(_counted(*axis))) for axis in zip(sizes, names, strict=True)]
+
+    return Loop(open_loop, len(sizes))
+
+
+def Parallel(*extents: Any, coalesced_width: Any = None) -> Any:
+    """An elementwise loop of one or two axes. Each statement covers the range before the next begins."""
+    sizes = [index(extent) for extent in extents]
+
+    @contextmanager
+    def open_loop(names: Sequence[str]) -> Iterator[list[Any]]:
+        kernel = builder()
+        fixed = tuple(size if ir.is_pure(size) else kernel.let("count", size) for size in sizes)
+        counters = tuple(
+            ir.Var(name, ir.counter(name, size).dtype, 0, max(ir.bounds(size)[1] - 1, 1))
+            for name, size in zip(names, fixed, strict=True)
+        )
+        kernel.loops.append(False)
+        with kernel.collect() as body:
+            yield [wrap(counter) for counter in counters]
+        kernel.loops.pop()
+        kernel.add(ir.Parallel(fixed, counters, tuple(body)))
+
+    return Loop(open_loop, len(sizes), any(ir.proves(size <= 0) for size in sizes))
+
+
+def Persistent(domain: Sequence[Any], wave_size: Any, index: Any, group_size: Any = 8) -> Any:
+    """This block's share of a grid of tiles: number `index`, and every `wave_size`-th after it.
+
+    Tiles are numbered in bands of `group_size` along the last axis, so that neighbours share data.
+    """
+    return _persistent(domain, wave_size, index, group_size)
+
+
+def _persistent(domain: Sequence[Any], *options: Any) -> Loop:
+    sizes = [index(size) for size in domain]
+    wave_size, first, group = map(index, options)
+    total = ir.product(sizes)
+
+    @contextmanager
+    def open_loop(names: Sequence[str]) -> Iterator[list[Any]]:
+        kernel = builder()
+        with _counted(ir.simplify(ir.ceil_div(total, wave_size)), "wave") as wave:
+            tile = kernel.let("tile", wave * wave_size + first)
+            with kernel.when(tile < total):
+                place = _in_bands(tile, sizes, ir.simplify(ir.minimum(group, sizes[-1])))
+                yield [wrap(kernel.let(*axis)) for axis in zip(names, place, strict=True)]
+
+    return Loop(open_loop, len(sizes))
+
+
+def _in_bands(tile: ir.Int, sizes: Sequence[ir.Int], group: ir.Int) -> list[Any]:
+    kernel = builder()
+    per_band = ir.product(list(sizes[:-1])) * group
+    start = kernel.let("band_start", tile // per_band * group)
+    width = kernel.let("band_width", _band_width(sizes[-1], start, group))
+    within = kernel.let("within", tile % per_band)
+    place, rest = [start + within % width], within // width
+    for size in reversed(sizes[:-1]):
+        place.insert(0, rest % size)
+        rest = rest // size
+    return place
+
+
+def _band_width(size: ir.Int, start: ir.Int, group: ir.Int) -> Any:
+    """The last band may be narrow. Past it, any width will do but 0."""
+    if isinstance(group, int) and ir.is_multiple(size, group):
+        return group
+    return ir.maximum(ir.minimum(size - start, group), 1)
+
+
+def use_swizzle(
+    cid: Any,
+    m: Any,
+    n: Any,
+    k: Any,
+    block_m: Any,
+    block_n: Any,
+    off: Any = 1,
+    dir: Any = 0,
+    in_loop: Any = False,
+) -> Any:
+    """The row-major number of the tile that block `cid` should take for L2 to serve its neighbours.
+
+    Blocks snake through bands of `off` rows of tiles, or of `off` columns if `dir` is 1.
+    """
+    kernel = builder()
+    rows, cols = ir.ceil_div(index(m), index(block_m)), ir.ceil_div(index(n), index(block_n))
+    across, along = (cols, rows) if index(dir) else (rows, cols)
+    group, task = index(off), index(cid)
+    band = kernel.let("band", task // (group * along))
+    within = kernel.let("within", task % (group * along))
+    width = kernel.let("band_width", _band_width(across, band * group, group))
+    step = kernel.let("step", within // width)
+    minor, major = band * group + within % width, ir.select(band % 2, along - 1 - step, step)
+    row, col = (major, minor) if index(dir) else (minor, major)
+    # A block past the last tile stays past it, so that a script's own guard works.
+    return wrap(ir.simplify(ir.select(task < rows * cols, row * cols + col, task)))
+
+
+def loop_break() -> None:
+    """Leave the innermost loop."""
+    kernel = builder()
+    if not (kernel.loops and kernel.loops[-1]):
+        raise Error(Kind.SYNTAX, "there is no run-time loop here to break out of")
+    kernel.add(ir.Break())

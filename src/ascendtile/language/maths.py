@@ -1,0 +1,198 @@
+"""Functions of scalars. Inside `T.Parallel` they become vector instructions."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.hardware import DType, find_dtype
+from ascendtile.hardware.dtypes import ALL, BOOL
+
+from .values import index, scalar, wrap
+
+_LARGEST = {"float16": 65504.0, "bfloat16": (2 - 2**-7) * 2.0**127, "float32": (2 - 2**-23) * 2.0**127}
+
+
+def _constructor(dtype: DType) -> Callable[..., Any]:
+    def convert(value: Any) -> Any:
+        return cast(float(value) if isinstance(value, str) else value, dtype)
+
+    convert.__name__ = convert.__qualname__ = dtype.name
+    convert.__doc__ = f"`value` as {dtype}. It also names that dtype, and types a scalar parameter."
+    return convert
+
+
+CONSTRUCTORS = {dtype.name: _constructor(dtype) for dtype in ALL}
+
+
+def cast(value: Any, dtype: Any) -> Any:
+    """`value` as `dtype`. A float becomes an integer by truncation."""
+    return wrap(ir.cast(scalar(value), find_dtype(dtype)))
+
+
+def Cast(dtype: Any, value: Any) -> Any:
+    """`T.cast`, with the dtype first."""
+    return cast(value, dtype)
+
+
+def reinterpret(dtype: Any, value: Any) -> Any:
+    """The bits of `value`, read as another dtype of the same size."""
+    return wrap(ir.reinterpret(scalar(value), find_dtype(dtype)))
+
+
+def infinity(dtype: Any) -> Any:
+    """Positive infinity."""
+    return cast(math.inf, dtype)
+
+
+def max_value(dtype: Any) -> Any:
+    """The greatest finite value of a dtype."""
+    found = find_dtype(dtype)
+    return cast(_LARGEST[found.name] if found.is_float else found.limits[1], found)
+
+
+def min_value(dtype: Any) -> Any:
+    """The least finite value of a dtype."""
+    found = find_dtype(dtype)
+    return cast(-_LARGEST[found.name] if found.is_float else found.limits[0], found)
+
+
+def if_then_else(cond: Any, t: Any, f: Any) -> Any:
+    """`t` where `cond` holds, and otherwise `f`. The other is not evaluated."""
+    return wrap(ir.select(scalar(cond), scalar(t), scalar(f)))
+
+
+def _folded(symbol: str, values: tuple[Any, ...]) -> Any:
+    return wrap(functools.reduce(lambda a, b: ir.binary(symbol, a, b), map(scalar, values)))
+
+
+def min(a: Any, b: Any, *others: Any) -> Any:
+    """The least of the values."""
+    return _folded("min", (a, b, *others))
+
+
+def max(a: Any, b: Any, *others: Any) -> Any:
+    """The greatest of the values."""
+    return _folded("max", (a, b, *others))
+
+
+def clamp(value: Any, low: Any, high: Any) -> Any:
+    """`value`, held between two limits."""
+    return min(max(value, low), high)
+
+
+def And(a: Any, b: Any, *others: Any) -> Any:
+    """Whether all the conditions hold."""
+    return _folded("and", (a, b, *others))
+
+
+def Or(a: Any, b: Any, *others: Any) -> Any:
+    """Whether any of the conditions holds."""
+    return _folded("or", (a, b, *others))
+
+
+def Not(a: Any) -> Any:
+    """Whether the condition fails."""
+    return wrap(ir.unary("not", scalar(a)))
+
+
+def ceildiv(lhs: Any, rhs: Any) -> Any:
+    """The quotient, rounded up."""
+    return wrap(ir.simplify(ir.ceil_div(index(lhs), index(rhs))))
+
+
+def floordiv(a: Any, b: Any) -> Any:
+    """`a // b`."""
+    return _folded("//", (a, b))
+
+
+def floormod(a: Any, b: Any) -> Any:
+    """`a % b`, which has the sign of `b`."""
+    return _folded("%", (a, b))
+
+
+def truncdiv(a: Any, b: Any) -> Any:
+    """The quotient, rounded towards zero."""
+    size = floordiv(abs(a), abs(b))
+    return if_then_else(cast(a < 0, BOOL) != cast(b < 0, BOOL), -size, size)
+
+
+def truncmod(a: Any, b: Any) -> Any:
+    """The remainder, which has the sign of `a`."""
+    return a - truncdiv(a, b) * b
+
+
+def _unary(name: str, text: str) -> Callable[[Any], Any]:
+    def apply(x: Any) -> Any:
+        return wrap(ir.unary(name, scalar(x)))
+
+    apply.__name__, apply.__qualname__, apply.__doc__ = name, name, text
+    return apply
+
+
+abs = _unary("abs", "The magnitude.")
+exp = _unary("exp", "e to the power of `x`.")
+log = _unary("log", "The natural logarithm.")
+sqrt = _unary("sqrt", "The square root.")
+floor = _unary("floor", "`x` rounded down.")
+ceil = _unary("ceil", "`x` rounded up.")
+round = _unary("round", "`x` rounded to the nearest whole number, and a tie to the even one.")
+trunc = _unary("trunc", "`x` rounded towards zero.")
+
+
+def rsqrt(x: Any) -> Any:
+    """One over the square root."""
+    return 1.0 / sqrt(x)
+
+
+def exp2(x: Any) -> Any:
+    """2 to the power of `x`."""
+    return exp(x * math.log(2))
+
+
+def log2(x: Any) -> Any:
+    """The logarithm to base 2."""
+    return log(x) * (1 / math.log(2))
+
+
+def sigmoid(x: Any) -> Any:
+    """`1 / (1 + exp(-x))`."""
+    return 1.0 / (exp(-x) + 1.0)
+
+
+def pow(x: Any, y: Any) -> Any:
+    """`x` to the power of `y`. Unless `y` is a small whole number, `x` must be positive."""
+    if isinstance(y, int | float) and y in range(17):
+        return x ** int(y)
+    return exp(log(x) * y)
+
+
+def bitwise_and(a: Any, b: Any) -> Any:
+    """`a & b`."""
+    return _folded("&", (a, b))
+
+
+def bitwise_or(a: Any, b: Any) -> Any:
+    """`a | b`."""
+    return _folded("|", (a, b))
+
+
+def bitwise_xor(a: Any, b: Any) -> Any:
+    """`a ^ b`."""
+    return _folded("^", (a, b))
+
+
+def bitwise_not(a: Any) -> Any:
+    """`~a`."""
+    return wrap(ir.unary("~", scalar(a)))
+
+
+def shift_left(a: Any, b: Any) -> Any:
+    """`a << b`."""
+    return _folded("<<", (a, b))
+
+
+def shift_right(a: Any, b: Any) -> Any:
+    """`a >> b`."""
+    return _folded(">>", (a, b))

@@ -1,0 +1,265 @@
+"""Reads the statements of a kernel or a macro. Python evaluates the expressions, which build the IR."""
+
+import ast
+import operator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind, Span, located
+from ascendtile.hardware import find_dtype
+from ascendtile.hardware.dtypes import BOOL
+
+from . import loops
+from .context import builder
+from .expressions import compile_expression, known
+from .names import Names
+from .tiles import Variable
+from .values import Scalar, scalar, wrap
+
+MAX_UNROLLED = 4096
+
+_UPDATES: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.MatMult: operator.matmul,
+}
+
+
+class _Return(Exception):
+    pass
+
+
+class Parser:
+    def __init__(self, file: str, names: Names) -> None:
+        self.file = file
+        self.names = names
+        self.kernel = builder()
+        self._depth = 0
+        """How many blocks are open that a `return` could not leave."""
+
+    def run(self, body: Sequence[ast.stmt]) -> Any:
+        """Read a function's body, and give what it returns."""
+        try:
+            self._statements(body)
+        except _Return as stop:
+            return stop.args[0]
+        return None
+
+    def _statements(self, body: Sequence[ast.stmt]) -> None:
+        outer = self.kernel.span
+        for node in body:
+            self.kernel.span = span = Span(self.file, node.lineno)
+            with located(span), python_errors():
+                read = getattr(self, f"_read_{type(node).__name__}", None)
+                if read is None:
+                    word = ast.unparse(node).split()[0].rstrip(":")
+                    raise Error(Kind.SYNTAX, f"a kernel cannot have a `{word}` statement")
+                read(node)
+        self.kernel.span = outer
+
+    @contextmanager
+    def _block(self, is_branch: bool = False) -> Iterator[None]:
+        self._depth += 1
+        with self.names.block(is_branch):
+            yield
+        self._depth -= 1
+
+    def _value(self, node: ast.expr) -> Any:
+        code = compile_expression(node, self.file)
+        self.names.check_reads(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
+        return eval(code, self.names.values)
+
+    def _assign(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Subscript):
+            self._value(target.value)[self._key(target.slice)] = value
+        elif isinstance(target, ast.Tuple | ast.List):
+            # Each value is taken before any is assigned, so that `a, b = b, a` swaps.
+            values = [self._snapshot(part, item) for part, item in _paired(target.elts, value)]
+            for part, item in zip(target.elts, values, strict=True):
+                self._assign(part, item)
+        elif not isinstance(target, ast.Name):
+            raise Error(Kind.SYNTAX, f"cannot assign to `{ast.unparse(target)}` in a kernel")
+        elif isinstance(held := self.names.values.get(target.id), Variable) and not self._is_new(value):
+            held.assign(value)
+        else:
+            self.names.bind(target.id, self._snapshot(target, value))
+
+    def _is_new(self, value: Any) -> bool:
+        """Whether `value` is a variable that has no name yet, or no number at all."""
+        if isinstance(value, Variable):
+            return not any(held is value for held in self.names.values.values())
+        return not isinstance(value, Scalar | int | float)
+
+    def _snapshot(self, target: ast.expr, value: Any) -> Any:
+        """The value that a run-time expression has now, under the target's name."""
+        if not isinstance(value, Scalar) or self._is_new(value) or isinstance(value.expr, ir.Const):
+            return value
+        # What precedes T.Kernel may give the size of the grid, which the host computes.
+        if self.kernel.grid is None and ir.is_pure(value.expr):
+            return value
+        named = self.kernel.let(target.id if isinstance(target, ast.Name) else "value", value.expr)
+        return wrap(ir.cast(named, value.expr.dtype))
+
+    def _key(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.Tuple):
+            return tuple(map(self._key, node.elts))
+        if isinstance(node, ast.Slice):
+            return slice(*(part and self._value(part) for part in (node.lower, node.upper, node.step)))
+        return self._value(node)
+
+    def _read_Assign(self, node: ast.Assign) -> None:
+        first = node.targets[0]
+        self.kernel.hint = first.id if isinstance(first, ast.Name) else "tile"
+        value = self._value(node.value)
+        for target in node.targets:
+            self._assign(target, value)
+
+    def _read_AnnAssign(self, node: ast.AnnAssign) -> None:
+        if node.value is not None:
+            self.kernel.hint = ast.unparse(node.target)
+            value = self._value(node.value)
+            if not self._is_new(value):
+                value = wrap(ir.cast(scalar(value), find_dtype(self._value(node.annotation))))
+            self._assign(node.target, value)
+
+    def _read_AugAssign(self, node: ast.AugAssign) -> None:
+        before = self._value(ast.copy_location(ast.parse(ast.unparse(node.target), mode="eval").body, node))
+        self._assign(node.target, _UPDATES[type(node.op)](before, self._value(node.value)))
+
+    def _read_Expr(self, node: ast.Expr) -> None:
+        self._value(node.value)
+
+    def _read_Pass(self, node: ast.Pass) -> None:
+        pass
+
+    def _read_Break(self, node: ast.Break) -> None:
+        loops.loop_break()
+
+    def _read_Return(self, node: ast.Return) -> None:
+        if self._depth:
+            remedy = "put the rest under an `if`"
+            raise Error(Kind.SYNTAX, "`return` cannot leave a run-time branch, loop or scope", remedy=remedy)
+        raise _Return(node.value and self._value(node.value))
+
+    def _read_Assert(self, node: ast.Assert) -> None:
+        test = self._value(node.test)
+        message = str(self._value(node.msg)) if node.msg else f"`{ast.unparse(node.test)}` does not hold"
+        condition = ir.cast(test.expr, BOOL) if isinstance(test, Scalar) else bool(test)
+        self.kernel.require(condition, Kind.ASSERTION, message)
+
+    def _read_Raise(self, node: ast.Raise) -> None:
+        raise Error(Kind.ASSERTION, f"the kernel raises {self._value(node.exc)!r}" if node.exc else "raise")
+
+    def _read_FunctionDef(self, node: ast.FunctionDef | ast.Import | ast.ImportFrom) -> None:
+        exec(compile(ast.Module([node], []), self.file, "exec"), self.names.values)
+
+    _read_Import = _read_ImportFrom = _read_FunctionDef
+
+    def _read_If(self, node: ast.If) -> None:
+        test = self._value(node.test)
+        if not isinstance(test, Scalar):
+            self._statements(node.body if test else node.orelse)
+            return
+        decided, condition = known(test), ir.cast(test.expr, BOOL)
+        for body, side, taken in (
+            (node.body, self.kernel.when, True),
+            (node.orelse, self.kernel.unless, False),
+        ):
+            if body and (isinstance(decided, Scalar) or bool(decided) == taken):
+                with side(condition), self._block(is_branch=True):
+                    self._statements(body)
+
+    def _read_For(self, node: ast.For) -> None:
+        if node.orelse:
+            raise Error(Kind.SYNTAX, "a loop in a kernel cannot have an `else`")
+        loop = self._value(node.iter)
+        if isinstance(loop, range):
+            loop = loops.serial(loop.start, loop.stop, loop.step)
+        if not isinstance(loop, loops.Loop):
+            self._unroll(node, loop)
+            return
+        targets = node.target.elts if isinstance(node.target, ast.Tuple | ast.List) else [node.target]
+        if len(targets) != loop.axes or not all(isinstance(target, ast.Name) for target in targets):
+            raise Error(
+                Kind.SYNTAX, f"this loop needs {loop.axes} name{'s' * (loop.axes != 1)} to count with"
+            )
+        names = [ast.unparse(target) for target in targets]
+        if not loop.is_empty:
+            with loop.open(names) as counters, self._block():
+                for name, counter in zip(names, counters, strict=True):
+                    self.names.bind(name, counter)
+                self._statements(node.body)
+
+    def _unroll(self, node: ast.For, items: Iterable[Any]) -> None:
+        self.kernel.loops.append(False)
+        for count, item in enumerate(items):
+            if count == MAX_UNROLLED:
+                cause = f"a loop over a Python value is unrolled, and this has over {MAX_UNROLLED} items"
+                raise Error(Kind.UNSUPPORTED, cause, remedy="loop over a range")
+            self._assign(node.target, item)
+            self._statements(node.body)
+        self.kernel.loops.pop()
+
+    def _read_While(self, node: ast.While) -> None:
+        if node.orelse:
+            raise Error(Kind.SYNTAX, "a loop in a kernel cannot have an `else`")
+        self.kernel.loops.append(True)
+        with self.kernel.collect() as body, self._block():
+            with self.kernel.when(ir.negation(scalar(self._value(node.test)))):
+                loops.loop_break()
+            self._statements(node.body)
+        self.kernel.loops.pop()
+        if next(ir.find(tuple(body), ir.Break), None) is None:
+            remedy = "test a T.alloc_var or an element that the loop changes"
+            raise Error(Kind.SYNTAX, "this loop never ends", remedy=remedy)
+        self.kernel.add(ir.Forever(tuple(body)))
+
+    def _read_With(self, node: ast.With) -> None:
+        with ExitStack() as blocks:
+            entered = [blocks.enter_context(self._value(item.context_expr)) for item in node.items]
+            with self._block():
+                for item, value in zip(node.items, entered, strict=True):
+                    if item.optional_vars:
+                        self._bind_as_is(item.optional_vars, value)
+                self._statements(node.body)
+
+    def _bind_as_is(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Tuple | ast.List):
+            for part, item in _paired(target.elts, value):
+                self._bind_as_is(part, item)
+        else:
+            self.names.bind(ast.unparse(target), value)
+
+
+def _paired(targets: Sequence[ast.expr], value: Any) -> list[tuple[ast.expr, Any]]:
+    values = [value] if isinstance(value, Scalar) else list(value)
+    if len(values) != len(targets):
+        raise Error(Kind.SYNTAX, f"{len(targets)} names are given for {len(values)} values")
+    return list(zip(targets, values, strict=True))
+
+
+@contextmanager
+def python_errors() -> Iterator[None]:
+    """Report what Python itself objects to as a fault in the kernel."""
+    try:
+        yield
+    except (Error, _Return, Warning):
+        raise
+    except NameError as error:
+        raise Error(Kind.NAME, str(error)) from None
+    except RecursionError:
+        raise Error(Kind.UNSUPPORTED, "this is nested too deeply, or a macro calls itself forever") from None
+    except Exception as error:
+        raise Error(Kind.TYPE, f"{type(error).__name__}: {error}") from error
