@@ -90,3 +90,25 @@ class Snippet:
 
 
 snippet = cache(Snippet)
+
+
+class Case:
+    """One of the bodies that `cases` has built into a single kernel."""
+
+    def __init__(self, kernel, number):
+        self.kernel, self.number = kernel, number
+
+    def __call__(self, **arguments):
+        self.kernel(which=self.number, **arguments)
+
+    def fails(self, kind, match="", **arguments):
+        """Assert that the run raises `kind`, within this body."""
+        error = self.kernel.fails(kind, match, which=self.number, **arguments)
+        assert (error.span.file, error.span.line) == ("snippet", self.number + 1), error
+
+
+def cases(bodies, **options):
+    """A `Case` for each named body, for the price of one build. The options are those of `Snippet`."""
+    lines = (f"if (which == {at}) {{ {' '.join(body.split())} }}" for at, body in enumerate(bodies.values()))
+    kernel = snippet("\n".join(lines), which="int", **options)
+    return {name: Case(kernel, at) for at, name in enumerate(bodies)}
