@@ -6,6 +6,7 @@
 #include "ascendtile/vector/elementwise.h"
 #include "ascendtile/vector/gather.h"
 #include "ascendtile/vector/move.h"
+#include "ascendtile/vector/operators.h"
 #include "ascendtile/vector/reduce.h"
 #include "ascendtile/vector/sort.h"
 #include "ascendtile/vector/transpose.h"

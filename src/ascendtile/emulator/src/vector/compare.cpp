@@ -143,6 +143,7 @@ void CompareLanes(const char* name, const Operand* dst, const Operand& src0, con
   if (!times) return;
   call.record.lanes.last = call.record.lanes.usual;
   if (dst) call.Writes(*dst, {uint64_t(times) * lanes / 8});
+  if (dst) call.record.traits |= kPacksBits;
   AddLanes(call, Mode::kRead, src0, repeats, 1, times, lanes);
   if (src1) AddLanes(call, Mode::kRead, *src1, repeats, 2, times, lanes);
   const auto execute = src0.dtype == DType::kF16   ? ExecuteCompare<half>

@@ -1,6 +1,7 @@
 // How a vector instruction chooses its elements: a count, or a mask with repeats and strides.
 #pragma once
 
+#include "ascendtile/framework/constants.h"
 #include "ascendtile/framework/tensors.h"
 
 namespace AscendC {
