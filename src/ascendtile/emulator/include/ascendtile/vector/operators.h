@@ -15,7 +15,8 @@ struct TensorExpression {
 
   void Apply(VectorOp op, const Operand& dst, uint32_t dstCount) const {
     // And and Or count in 16-bit lanes, whatever the type.
-    const bool wide = (op == VectorOp::And || op == VectorOp::Or) && (dst.dtype == DType::kI32 || dst.dtype == DType::kU32);
+    const bool wide =
+        (op == VectorOp::And || op == VectorOp::Or) && (dst.dtype == DType::kI32 || dst.dtype == DType::kU32);
     Elementwise(op, dst, &left, &right, 0, Repeats(wide ? 2 * dstCount : dstCount), site);
   }
   void Apply(AscendC::CMPMODE mode, const Operand& dst, uint32_t) const {
@@ -32,10 +33,11 @@ struct TensorExpression {
 
 namespace AscendC {
 
-#define ASCENDTILE_OPERATOR(symbol, operation) \
-  template <typename T> \
-  inline ascendtile::TensorExpression<decltype(operation)> operator symbol(const LocalTensor<T>& left, ascendtile::Given<ascendtile::Located<LocalTensor<T>>> right) { \
-    return {operation, left.operand, right.value.operand, uint32_t(left.GetSize()), right.site}; \
+#define ASCENDTILE_OPERATOR(symbol, operation)                                                    \
+  template <typename T>                                                                           \
+  inline ascendtile::TensorExpression<decltype(operation)> operator symbol(                       \
+      const LocalTensor<T>& left, ascendtile::Given<ascendtile::Located<LocalTensor<T>>> right) { \
+    return {operation, left.operand, right.value.operand, uint32_t(left.GetSize()), right.site};  \
   }
 ASCENDTILE_OPERATOR(+, ascendtile::VectorOp::Add)
 ASCENDTILE_OPERATOR(-, ascendtile::VectorOp::Sub)
@@ -49,5 +51,6 @@ ASCENDTILE_OPERATOR(<=, CMPMODE::LE)
 ASCENDTILE_OPERATOR(>=, CMPMODE::GE)
 ASCENDTILE_OPERATOR(==, CMPMODE::EQ)
 ASCENDTILE_OPERATOR(!=, CMPMODE::NE)
+#undef ASCENDTILE_OPERATOR
 
 }  // namespace AscendC
