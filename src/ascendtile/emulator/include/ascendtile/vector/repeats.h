@@ -64,8 +64,8 @@ struct Mask {
   // Wider types have 64 lanes or fewer, and their callers may pass an array of one word.
   template <size_t length>
   Mask(const uint64_t (&bits)[length]) : form(kBits), words{bits[0], length > 1 ? bits[length > 1] : 0} {}
-  template <typename Word, typename = decltype(static_cast<const uint64_t*>(Word()))>
-  Mask(const Word& bits, int = 0) : form(kBits), words{bits ? bits[0] : 0, bits ? bits[1] : 0} {}
+  template <typename Word>
+  Mask(Word* const& bits) : form(kBits), words{bits ? bits[0] : 0, bits ? bits[1] : 0} {}
 
   // With `isSetMask` false, a call ignores its argument and uses the mask register.
   Mask OrRegister(bool isSetMask) const { return isSetMask ? *this : Mask(kRegister, 0); }
