@@ -4,6 +4,7 @@
 #include <atomic>
 #include <deque>
 #include <map>
+#include <vector>
 #include <mutex>
 
 #include "checker/horizon.h"
