@@ -64,9 +64,9 @@ void RunForPython(const KernelCall& call, const KernelTraits& traits) {
 // The program's own stream is never read: it may be null, or another runtime's.
 void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
   if (python::IsRaising()) return;
-  const std::vector<Stretch> memory = GlobalMemory(call, traits.parameters);
+  const std::vector<HostRange> memory = GlobalMemory(call, traits.parameters);
   std::vector<Region> regions;
-  for (const Stretch& stretch : memory)
+  for (const HostRange& stretch : memory)
     regions.push_back({stretch.begin, stretch.bytes, stretch.name.c_str(), stretch.writable});
   Stream stream = StreamFromEnvironment(traits.autoSync);
   stream.regions = regions.data();

@@ -22,7 +22,7 @@ enum class Side { kHost, kDevice };
 
 struct Allocation {
   Side side;
-  Stretch stretch;
+  HostRange stretch;
   std::unique_ptr<Pages> pages;
 };
 
@@ -47,8 +47,8 @@ aclError Allocate(const char* call, Side side, void** memory, size_t bytes, Site
   if (!pages)
     return Reject(ACL_ERROR_RT_MEMORY_ALLOCATION, Format("%s cannot allocate %zu bytes", call, bytes), site);
   *memory = pages->data();
-  const Stretch stretch{uint64_t(*memory), bytes,
-                        Format("the memory allocated at %s:%d", site.file, site.line)};
+  const HostRange stretch{uint64_t(*memory), bytes,
+                          Format("the memory allocated at %s:%d", site.file, site.line)};
   const std::lock_guard lock(mutex);
   Allocations().emplace(stretch.begin, Allocation{side, stretch, std::move(pages)});
   return ACL_SUCCESS;
@@ -66,7 +66,7 @@ aclError Free(const char* call, Side side, void* memory) {
   return ACL_SUCCESS;
 }
 
-std::optional<Stretch> FindAllocation(const void* pointer) {
+std::optional<HostRange> FindAllocation(const void* pointer) {
   const std::lock_guard lock(mutex);
   auto found = Allocations().upper_bound(uint64_t(pointer));
   if (found == Allocations().begin() || !(--found)->second.stretch.Holds(uint64_t(pointer))) return {};
@@ -76,7 +76,7 @@ std::optional<Stretch> FindAllocation(const void* pointer) {
 // Memory that we did not allocate has no known size, and is taken on trust.
 aclError CheckAccess(const char* call, const char* verb, const void* pointer, size_t bytes, Site site) {
   if (!pointer) return Reject(ACL_ERROR_INVALID_PARAM, Format("%s %s a null pointer", call, verb), site);
-  const std::optional<Stretch> stretch = FindAllocation(pointer);
+  const std::optional<HostRange> stretch = FindAllocation(pointer);
   const uint64_t offset = stretch ? uint64_t(pointer) - stretch->begin : 0;
   if (!stretch || bytes <= stretch->bytes - offset) return ACL_SUCCESS;
   Raise({Name(Fault::kOutOfBounds),
@@ -93,10 +93,10 @@ aclError CheckWrite(const char* call, void* dst, size_t dstBytes, size_t bytes, 
 }
 
 // The run of the process's mappings that holds an address. Nothing else is known of a foreign pointer.
-std::optional<Stretch> FindMapping(uint64_t address) {
+std::optional<HostRange> FindMapping(uint64_t address) {
   std::FILE* maps = std::fopen("/proc/self/maps", "re");
   if (!maps) return {};
-  Stretch run{};
+  HostRange run{};
   uint64_t begin, end;
   char rights[5];
   while (std::fscanf(maps, "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]", &begin, &end, rights) == 3) {
@@ -112,7 +112,7 @@ std::optional<Stretch> FindMapping(uint64_t address) {
   }
   std::fclose(maps);
   if (address - run.begin >= run.bytes) return {};
-  return Stretch{address, run.begin + run.bytes - address, {}, run.writable};
+  return HostRange{address, run.begin + run.bytes - address, {}, run.writable};
 }
 
 std::string NextName(const char*& names, uint32_t index) {
@@ -123,8 +123,8 @@ std::string NextName(const char*& names, uint32_t index) {
 
 }  // namespace
 
-std::vector<Stretch> GlobalMemory(const KernelCall& call, const char* parameters) {
-  std::vector<Stretch> stretches;
+std::vector<HostRange> GlobalMemory(const KernelCall& call, const char* parameters) {
+  std::vector<HostRange> stretches;
   {
     const std::lock_guard lock(mutex);
     for (const auto& [address, allocation] : Allocations()) {
@@ -136,11 +136,11 @@ std::vector<Stretch> GlobalMemory(const KernelCall& call, const char* parameters
     const std::string name = NextName(parameters, index);
     const uint64_t address = uint64_t(call.pointers[index]);
     const auto holder = std::find_if(stretches.begin(), stretches.begin() + allocated,
-                                     [&](const Stretch& stretch) { return stretch.Holds(address); });
+                                     [&](const HostRange& stretch) { return stretch.Holds(address); });
     if (holder != stretches.begin() + allocated) {
       if (holder->begin == address) holder->name = name;
     } else if (address && ThisBuild()->isLibrary) {
-      if (std::optional<Stretch> foreign = FindMapping(address)) {
+      if (std::optional<HostRange> foreign = FindMapping(address)) {
         foreign->name = name;
         foreign->bytes = std::min(foreign->bytes, python::BytesFrom(address).value_or(foreign->bytes));
         stretches.push_back(*foreign);

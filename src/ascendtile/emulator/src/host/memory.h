@@ -8,7 +8,7 @@
 
 namespace ascendtile {
 
-struct Stretch {
+struct HostRange {
   uint64_t begin;
   uint64_t bytes;
   std::string name;
@@ -19,6 +19,6 @@ struct Stretch {
 };
 
 // All device memory, and in a library also whatever else the arguments point to. `parameters` names them.
-std::vector<Stretch> GlobalMemory(const KernelCall& call, const char* parameters);
+std::vector<HostRange> GlobalMemory(const KernelCall& call, const char* parameters);
 
 }  // namespace ascendtile

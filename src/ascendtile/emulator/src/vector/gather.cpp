@@ -57,7 +57,7 @@ Extent SurveyOffsets(Call& call, const Operand& src, uint32_t unit) {
                      {call.record.site, Format("%s needs byte offsets that are multiples of %u, not %u",
                                                call.record.name, unit, offset)});
     if (src.address + offset - dst.operand.address < dstBytes)
-      RequireApart(call, dst, {Advance(src, offset), Mode::kRead, false, nullptr, {unit}});
+      RequireApart(call, dst, {Advance(src, offset), Mode::kRead, false, 0, nullptr, {unit}});
     extent = {std::min<int64_t>(extent.low, offset), std::max<int64_t>(extent.high, int64_t(offset) + unit)};
   });
   return extent;
