@@ -1,0 +1,8 @@
+"""`ascendtile op`."""
+
+import click
+
+
+@click.group()
+def op() -> None:
+    """Create, run and export operators."""

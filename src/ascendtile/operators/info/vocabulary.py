@@ -1,0 +1,89 @@
+"""The words that information files use."""
+
+import difflib
+from collections.abc import Iterable
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+CONVERTER_DTYPES = _words(
+    """float16 float float32 bfloat16 double bool int8 int16 int32 int64 uint8 uint16 uint32 uint64
+    int2 int4 uint1 qint8 qint16 qint32 quint8 quint16 complex32 complex64 complex128 string string_ref
+    resource dual dual_sub_int8 dual_sub_uint8 hifloat8 float8_e4m3fn float8_e5m2 float8_e8m0
+    float4_e2m1 float4_e1m2"""
+)
+"""What CANN's `.ini` converter accepts. CANN's own files use a few more."""
+DTYPES = (*CONVERTER_DTYPES, "float6_e3m2", "float6_e2m3")
+
+PLAIN_FORMATS = _words("ND NCHW NHWC HWCN CHWN NDHWC NCDHW DHWCN DHWNC")
+CONVERTER_FORMATS = PLAIN_FORMATS + _words(
+    """NC1HWC0 NC1HWC0_C04 NDC1HWC0 C1HWNCoC0 C1HWNC0 NHWC1C0 NC1C0HWPAD NC1KHKWHWC0 FSR_NCHW
+    FRACTAL_NZ FRACTAL_NZ_C0_2 FRACTAL_NZ_C0_4 FRACTAL_NZ_C0_8 FRACTAL_Z FRACTAL_Z_C04 FRACTAL_Z_3D
+    FRACTAL_Z_3D_TRANSPOSE FRACTAL_Z_G FRACTAL_ZZ FRACTAL_ZN_LSTM FRACTAL_ZN_RNN FRACTAL_DECONV
+    FRACTAL_DECONV_TRANSPOSE FRACTAL_DECONV_SP_STRIDE_TRANS FRACTAL_DECONV_SP_STRIDE8_TRANS BN_WEIGHT
+    FILTER_HWCK HASHTABLE_LOOKUP_LOOKUPS HASHTABLE_LOOKUP_KEYS HASHTABLE_LOOKUP_VALUE
+    HASHTABLE_LOOKUP_OUTPUT HASHTABLE_LOOKUP_HITS MD CN NC NULL"""
+)
+FORMATS = CONVERTER_FORMATS + _words(
+    "ND_RNN_BIAS C1HWC0 FRACTAL_Z_WINO FRACTAL_NZ_C0_16 FRACTAL_NZ_C0_32 NCL ALL"
+)
+
+ATTRIBUTE_TYPES = _words(
+    "int float bool str listInt listFloat listBool listStr listListInt type listType tensor listTensor"
+)
+PATTERNS = _words("formatAgnostic broadcast broadcastEnhanced reduce rangeAgnostic dynamic")
+
+FLAGS = _words(
+    """dynamicFormat needCheckSupport heavyOp dynamicShapeSupport dynamicRankSupport dynamicCompileStatic
+    softsync inputMemContinues outputMemContinues precision_reduce enableVectorCore partial async"""
+)
+"""Groups whose `flag` is `true` or `false`."""
+TENSOR_KEYS = _words(
+    """name paramType dtype format unknownshape_format reshapeType valueDepend shape needCompile shapesType
+    sub_format tuneformatSwitch initValue virtual for_bin_dtype for_bin_format outputShapeDependOnCompute
+    type"""
+)
+ATTRIBUTE_KEYS = _words("type value paramType defaultValue")
+OPERATOR_KEYS = tuple(f"{group}.flag" for group in FLAGS) + _words(
+    """attr.list opFile.value opInterface.value op.pattern jitCompile.flag coreType.value
+    prebuildPattern.value slicePattern.value rangeLimit.value aclnnSupport.value promoteType.value
+    opImplSwitch.value multiKernelSupportDynamicGraph.value compute.cost binfile.name kernel.name
+    sgatKeyAttr.list mc2.ctx imp_path.path"""
+)
+
+# Names from NumPy, torch, msopgen and C++ that no measure of likeness would match to the right word.
+_OTHER_DTYPE_NAMES = {
+    "fp16": "float16",
+    "half": "float16",
+    "fp32": "float32",
+    "bf16": "bfloat16",
+    "fp64": "double",
+    "float64": "double",
+    "int": "int32",
+    "long": "int64",
+}
+
+
+def numpy_name(dtype: str) -> str:
+    """NumPy's name for a dtype of an information file, msopgen or GE (`DT_FLOAT`)."""
+    word = dtype.lower().removeprefix("dt_")
+    word = _OTHER_DTYPE_NAMES.get(word, word)
+    return {"float": "float32", "double": "float64"}.get(word, word)
+
+
+def library_name(dtype: str) -> str:
+    """The word that an information file uses for a dtype."""
+    name = numpy_name(dtype)
+    return _OTHER_DTYPE_NAMES.get(name, name)
+
+
+def nearest(word: str, words: Iterable[str], cutoff: float = 0.0) -> str | None:
+    """The valid word most like `word`, whatever its letter case."""
+    by_lower_case = {known.lower(): known for known in words}
+    wanted = word[:64].lower().removeprefix("dt_").removeprefix("format_")
+    if _OTHER_DTYPE_NAMES.get(wanted) in by_lower_case and wanted not in by_lower_case:
+        return _OTHER_DTYPE_NAMES[wanted]
+    found = difflib.get_close_matches(wanted, by_lower_case, 1, cutoff)
+    return by_lower_case[found[0]] if found else None
