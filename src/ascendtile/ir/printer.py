@@ -24,6 +24,7 @@ from .stmts import (
     Instr,
     Kernel,
     Let,
+    Local,
     Parallel,
     Scope,
     SetCross,
@@ -72,6 +73,8 @@ def _show_operand(value: Any) -> str:
             return f"{'per_row' if per_row else 'every_row'}({show(region)})"
         case Ref(buffer, offset, size):
             return f"{buffer.name}[{_range(offset, size)}]"
+        case Local(_, _, value):
+            return show(value)
         case Struct(_, names, values):
             return "{" + ", ".join(f"{n}={show(v)}" for n, v in zip(names, values, strict=True)) + "}"
         case tuple():

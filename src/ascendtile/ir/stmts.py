@@ -145,6 +145,15 @@ class Struct(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class Local(Node):
+    """A variable declared for one call, which takes it by reference: an array if `value` is a tuple."""
+
+    type: str
+    name: str
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
 class Constant(Node):
     """A name in the Ascend C API, as C++ spells it."""
 
@@ -153,13 +162,15 @@ class Constant(Node):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Instr(Stmt):
-    """One Ascend C call. An argument is a scalar, `Ref`, `Struct`, `Constant`, string or tuple of scalars."""
+    """One Ascend C call. An argument is a scalar, `Ref`, `Struct`, `Local`, `Constant`, string or tuple."""
 
     name: str
     args: tuple[Any, ...]
     pipe: Pipe
     in_order: bool = False
     """Needs no barrier after another such instruction on its pipe."""
+    implicit: tuple[Ref, ...] = ()
+    """What the call touches without being passed it."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ascendtile.hardware import Chip, DType, Memory, Pipe
+from ascendtile.hardware.dtypes import U64
 from ascendtile.ir import (
     Buffer,
     Builder,
@@ -14,7 +15,9 @@ from ascendtile.ir import (
     Instr,
     Int,
     Load,
+    Local,
     Node,
+    Ref,
     Rewriter,
     Struct,
     cast,
@@ -39,6 +42,11 @@ def constant(name: str) -> Constant:
     return Constant(f"AscendC::{name}")
 
 
+def lane_bits(low: Int, high: Int = 0) -> Local:
+    """The form of an instruction's mask that has a bit for each lane."""
+    return Local("uint64_t", "mask", (cast(low, U64), cast(high, U64)))
+
+
 def reads_memory(value: Any) -> bool:
     return next(find(value, Load), None) is not None
 
@@ -61,9 +69,11 @@ class Emitter(Builder):
         self.auto_sync = auto_sync
         self._scratch: list[Buffer] = []
 
-    def instr(self, pipe: Pipe, name: str, *args: Any, in_order: bool = False) -> None:
+    def instr(
+        self, pipe: Pipe, name: str, *args: Any, in_order: bool = False, implicit: tuple[Ref, ...] = ()
+    ) -> None:
         """A call of `AscendC::<name>`. Scalars that it reads from memory are read first, on their own."""
-        self.add(Instr(name, self.read_now(args), pipe, in_order))
+        self.add(Instr(name, self.read_now(args), pipe, in_order, implicit))
 
     def read_now(self, value: Any) -> Any:
         """`value`, with each outermost expression that reads memory given a name."""
