@@ -1,20 +1,28 @@
 """Write Ascend NPU operators in TileLang or Ascend C, and run them on any CPU."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from .diagnostics import Error, KernelWarning
 from .version import __version__
 
 if TYPE_CHECKING:
+    from .emulator import Finding
     from .runtime.ascendc import compile_ascendc
+    from .runtime.checking import HazardError, checking
 
-__all__ = ["Error", "KernelWarning", "__version__", "compile_ascendc"]
+__all__ = ["Error", "Finding", "HazardError", "KernelWarning", "__version__", "checking", "compile_ascendc"]
+
+_LAZY = {
+    "Finding": ".emulator",
+    "HazardError": ".runtime.checking",
+    "checking": ".runtime.checking",
+    "compile_ascendc": ".runtime.ascendc",
+}
 
 
 def __getattr__(name: str) -> Any:
     """The runtime brings NumPy with it, so it is loaded only when it is asked for."""
-    if name == "compile_ascendc":
-        from .runtime.ascendc import compile_ascendc
-
-        return compile_ascendc
+    if name in _LAZY:
+        return getattr(importlib.import_module(_LAZY[name], __name__), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
-from .scripts import SCRIPT_SETTINGS, run_script, script_arguments
+from .scripts import SCRIPT_SETTINGS, emulator_options, run_script, script_arguments
 
 
 @click.command(context_settings=SCRIPT_SETTINGS)
+@emulator_options
 @script_arguments
 def run(script: Path, args: tuple[str, ...]) -> None:
     """Run a Python SCRIPT with ascendtile as its `tilelang`."""

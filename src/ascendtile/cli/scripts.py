@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import click
 
 from ascendtile.diagnostics import Error
+from ascendtile.emulator.checks import MAX_PAD, MAX_SEED
 
 _COMPAT_DIR = str(Path(__file__).parents[1] / "compat")
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -30,6 +31,41 @@ def script_arguments(command: _Command) -> _Command:
             "ASCENDTILE_DEFAULTS",
             flag_value="upstream",
             help="Leave omitted pass switches off, as upstream TileLang-Ascend does.",
+        ),
+    )
+    for decorate in decorators:
+        command = decorate(command)
+    return command
+
+
+def emulator_options(command: _Command) -> _Command:
+    """Give a command the options that say how the emulator runs a kernel."""
+    decorators = (
+        environment_option(
+            "--cce-auto-sync",
+            "ASCENDTILE_CCE_AUTO_SYNC",
+            type=click.Choice(["on", "off"]),
+            help="Whether to count on the sync that BiSheng adds by itself. On by default.",
+        ),
+        environment_option(
+            "--seed",
+            "ASCENDTILE_SEED",
+            type=click.IntRange(0, MAX_SEED),
+            metavar="N",
+            help="Which random schedule to follow.",
+        ),
+        environment_option(
+            "--schedule",
+            "ASCENDTILE_SCHEDULE",
+            type=click.Choice(["ordered", "random"]),
+            help="Run instructions in program order, or in another order that the chip might choose.",
+        ),
+        environment_option(
+            "--pad",
+            "ASCENDTILE_PAD",
+            type=click.IntRange(0, MAX_PAD),
+            metavar="BYTES",
+            help="Let kernels reach this far past the end of a tensor, with a warning.",
         ),
     )
     for decorate in decorators:

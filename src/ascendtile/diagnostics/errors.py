@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cache
 from typing import Any
 
 from .source import Span
@@ -29,6 +30,9 @@ class Kind(str, Enum):
     DEADLOCK = "deadlock"
     DANGLING = "dangling"
     ASSERTION = "assertion"
+    RACE = "race"
+    UNINITIALISED = "uninitialised"
+    FLAG = "flag"
     INTERNAL = "internal"
 
     def __str__(self) -> str:
@@ -107,7 +111,21 @@ class KernelWarning(UserWarning):
 
 def warn(diagnostic: Diagnostic) -> None:
     span = diagnostic.span or Span("ascendtile", 0)
+    _print_warnings_as_they_are()
     warnings.warn_explicit(diagnostic.render("warning"), KernelWarning, span.file, span.line)
+
+
+@cache
+def _print_warnings_as_they_are() -> None:
+    """Ours already name their line and quote it, which Python would do a second time."""
+    usual = warnings.formatwarning
+
+    def format_warning(message: Warning | str, category: type[Warning], *place: Any, **line: Any) -> str:
+        if issubclass(category, KernelWarning):
+            return f"{message}\n"
+        return usual(message, category, *place, **line)
+
+    warnings.formatwarning = format_warning  # type: ignore[assignment]
 
 
 @contextmanager

@@ -2,10 +2,25 @@
 
 from pathlib import Path
 
-from .launch import LaunchOptions, Region, Runtime
+from .checks import CheckLevel, CheckSettings, Contents
+from .findings import Finding, SyncCall
+from .launch import LaunchOptions, Outcome, Region, Runtime
 from .reports import SourceMap
 
 INCLUDE_DIR = Path(__file__).parent / "include"
 SOURCE_DIR = Path(__file__).parent / "src"
 
-__all__ = ["INCLUDE_DIR", "SOURCE_DIR", "LaunchOptions", "Region", "Runtime", "SourceMap"]
+__all__ = [
+    "INCLUDE_DIR",
+    "SOURCE_DIR",
+    "CheckLevel",
+    "CheckSettings",
+    "Contents",
+    "Finding",
+    "LaunchOptions",
+    "Outcome",
+    "Region",
+    "Runtime",
+    "SourceMap",
+    "SyncCall",
+]

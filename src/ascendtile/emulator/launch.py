@@ -1,4 +1,4 @@
-"""One launch on the emulator: hands it the chip and the memory, and raises what went wrong."""
+"""One launch on the emulator: hands it the chip and the memory, and reads what it has to say."""
 
 import ctypes
 import json
@@ -10,11 +10,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ascendtile.diagnostics import Error
+from ascendtile.diagnostics import Diagnostic, Error
 from ascendtile.hardware import Chip
 
-from .reports import SourceMap, read_report
-from .stream import CRegion, CStream, pack_chip
+from .checks import CheckSettings, Contents
+from .findings import Finding
+from .reports import SourceMap, read_findings, read_report
+from .stream import CRegion, CStream, pack_checks, pack_chip
 
 
 class Region(NamedTuple):
@@ -24,6 +26,7 @@ class Region(NamedTuple):
     bytes: int
     name: str
     writable: bool = True
+    contents: Contents = Contents.GIVEN
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,16 @@ class LaunchOptions:
     source_map: SourceMap = field(default_factory=SourceMap)
     check_local_tensors: bool = False
     """Hold a local access to its tensor's size. Hand-written code often runs past it on purpose."""
+    checks: CheckSettings = field(default_factory=CheckSettings)
+
+
+class Outcome(NamedTuple):
+    fault: Diagnostic | None = None
+    findings: tuple[Finding, ...] = ()
+
+    def raise_fault(self) -> None:
+        if fault := self.fault:
+            raise Error(fault.kind, fault.cause, fault.span, fault.notes, fault.remedy)
 
 
 class Runtime:
@@ -43,9 +56,17 @@ class Runtime:
         self._free = ctypes.CDLL(str(path)).ascendtile_free
         self._free.argtypes, self._free.restype = [ctypes.c_void_p], None
 
-    def launch(self, call: Callable[[int], None], regions: Sequence[Region], options: LaunchOptions) -> None:
+    def launch(
+        self, call: Callable[[int], None], regions: Sequence[Region], options: LaunchOptions
+    ) -> Outcome:
+        """As `run`, but a fault is raised."""
+        outcome = self.run(call, regions, options)
+        outcome.raise_fault()
+        return outcome
+
+    def run(self, call: Callable[[int], None], regions: Sequence[Region], options: LaunchOptions) -> Outcome:
         """Run `call(stream)`, which launches a kernel on that stream."""
-        packed = [CRegion(begin, size, name.encode(), writable) for begin, size, name, writable in regions]
+        packed = [CRegion(it.begin, it.bytes, it.name.encode(), it.writable, it.contents) for it in regions]
         stream = CStream(
             chip=pack_chip(options.chip),
             regions=(CRegion * len(packed))(*packed),
@@ -53,13 +74,13 @@ class Runtime:
             threads=options.threads,
             check_local_tensors=options.check_local_tensors,
             stop_on_interrupt=_python_handles_interrupt(),
+            checks=pack_checks(options.checks),
         )
         try:
             call(ctypes.addressof(stream))
         finally:
             outcome = self._take_outcome(stream)
-        if outcome:
-            _act_on(outcome, options)
+        return _read_outcome(outcome, options.source_map) if outcome else Outcome()
 
     def _take_outcome(self, stream: CStream) -> dict[str, Any]:
         if not stream.outcome:
@@ -74,10 +95,9 @@ def _python_handles_interrupt() -> bool:
     return threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT))
 
 
-def _act_on(outcome: dict[str, Any], options: LaunchOptions) -> None:
+def _read_outcome(outcome: dict[str, Any], source_map: SourceMap) -> Outcome:
     if outcome["interrupted"]:
         # The program's own handler has run and let it go on, but the results are incomplete.
         raise KeyboardInterrupt
-    if outcome["fault"]:
-        fault = read_report(outcome["fault"], options.source_map)
-        raise Error(fault.kind, fault.cause, fault.span, fault.notes, fault.remedy)
+    fault = read_report(outcome["fault"], source_map) if outcome["fault"] else None
+    return Outcome(fault, read_findings(outcome["findings"], source_map))

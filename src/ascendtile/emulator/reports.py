@@ -1,30 +1,85 @@
-"""Turns the runtime's JSON reports into diagnostics about the user's source."""
+"""Turns the runtime's JSON reports into diagnostics and findings about the user's source."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from ascendtile.diagnostics import Diagnostic, Kind, Note, Span
-from ascendtile.hardware import Memory
+from ascendtile.hardware import Core, Memory, Pipe
+
+from .findings import Access, ByteRange, Finding, SyncCall, merge
+
+Json = dict[str, Any]
 
 
 class SourceMap:
-    """Names the lines and tensors of a report. This one suits code that the user wrote in C++."""
+    """Names the lines, tensors and calls of a report. This one suits code that the user wrote in C++."""
 
     def span(self, file: str, line: int) -> Span | None:
+        """The user's line for a line of C++."""
         return Span(file, line) if file else None
 
     def tensor(self, memory: Memory, address: int, line: int) -> str:
+        """The name of the tensor that starts at `address`, as that line of C++ uses it."""
         return "its GM tensor" if memory is Memory.GM else f"the {memory} tensor at address {address}"
 
+    def spell(self, call: SyncCall) -> str:
+        """How the user would write a call that a remedy asks for."""
+        return call.text
 
-def read_report(report: dict[str, Any], source_map: SourceMap) -> Diagnostic:
+    def advise(self, finding: Finding) -> Finding:
+        """A last chance to add what only the compiler knows."""
+        return finding
+
+
+def read_report(report: Json, source_map: SourceMap) -> Diagnostic:
     cause = _read_remark(report["cause"], source_map)
     notes = tuple(_read_remark(note, source_map) for note in report["notes"])
     return Diagnostic(Kind(report["kind"]), cause.text, cause.span, notes, report["remedy"])
 
 
-def _read_remark(remark: dict[str, Any], source_map: SourceMap) -> Note:
+def read_findings(reports: Iterable[Json], source_map: SourceMap) -> tuple[Finding, ...]:
+    """Those that no comment allows. Several lines of C++ may be one of the user's, so they are merged."""
+    findings = merge(_read_finding(report, source_map) for report in reports)
+    return tuple(source_map.advise(finding) for finding in findings if not finding.is_allowed())
+
+
+def _read_finding(report: Json, source_map: SourceMap) -> Finding:
+    diagnostic = read_report(report, source_map)
+    remedy, fix = diagnostic.remedy, []
+    for call in map(_read_call, report["fix"]):
+        fix.append(replace(call, text=source_map.spell(call)))
+        remedy = remedy.replace(call.text, fix[-1].text)
+    return Finding(
+        replace(diagnostic, remedy=remedy),
+        report["hazard"],
+        report["topic"],
+        report["count"],
+        tuple(_read_access(party, source_map) for party in report["parties"]),
+        _read_bytes(report["bytes"], source_map) if report["bytes"] else None,
+        tuple(fix),
+    )
+
+
+def _read_remark(remark: Json, source_map: SourceMap) -> Note:
     text = remark["text"]
-    if "memory" in remark:
+    if "memory" in remark and "{tensor}" in text:
         name = source_map.tensor(Memory[remark["memory"]], remark["origin"], remark["line"])
         text = text.replace("{tensor}", name)
     return Note(source_map.span(remark["file"], remark["line"]), text)
+
+
+def _read_access(party: Json, source_map: SourceMap) -> Access:
+    at = _read_remark(party["at"], source_map)
+    pipe, core = Pipe[party["pipe"]], Core[party["core"].upper()]
+    return Access(at.span, at.text, party["mode"], pipe, core, party["block"], party["sub_block"])
+
+
+def _read_bytes(stretch: Json, source_map: SourceMap) -> ByteRange:
+    name = _read_remark(stretch["tensor"], source_map).text
+    return ByteRange(name, Memory[stretch["tensor"]["memory"]], stretch["begin"], stretch["end"])
+
+
+def _read_call(call: Json) -> SyncCall:
+    source, target = (Pipe.__members__.get(call[end]) for end in ("source", "target"))
+    return SyncCall(call["kind"], source, target, call["mode"], call["id"], call["text"])

@@ -5,6 +5,8 @@ from functools import cache
 
 from ascendtile.hardware import Chip, Memory
 
+from .checks import CheckSettings
+
 
 class CChip(Structure):
     _fields_ = (
@@ -52,3 +54,7 @@ class CStream(Structure):
 def pack_chip(chip: Chip) -> CChip:
     sizes = [0 if memory is Memory.GM else chip.capacity(memory) for memory in Memory]
     return CChip(chip.cube_cores, chip.vector_cores, chip.megahertz, (c_uint32 * len(Memory))(*sizes))
+
+
+def pack_checks(checks: CheckSettings) -> CCheckSettings:
+    return CCheckSettings(checks.level, checks.cce_auto_sync, checks.random_schedule, checks.pad, checks.seed)

@@ -1,12 +1,12 @@
 """Runs a built kernel on the emulator, as the environment asks. Both languages launch through here."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
-from ascendtile.emulator import LaunchOptions, Runtime, SourceMap
+from ascendtile.emulator import Contents, LaunchOptions, Region, Runtime, SourceMap
 from ascendtile.hardware import Chip
 
-from . import settings
+from . import checking, settings
 from .arrays import Array
 from .torch_npu_standin import is_capturing, record_launch
 
@@ -21,13 +21,25 @@ def emulate(
     chip: Chip,
     source_map: SourceMap,
     check_local_tensors: bool = False,
+    outputs: Collection[str] = (),
+    workspaces: Collection[str] = (),
 ) -> None:
-    """Run `entry` now, or on each replay if a graph is being captured."""
+    """Run `entry` now, or on each replay if a graph is being captured.
+
+    `outputs` and `workspaces` name the tensors that were allocated for this launch, and hold nothing yet.
+    """
+
+    def region(name: str) -> Region:
+        if name not in outputs and name not in workspaces:
+            return tensors[name].region(name)
+        contents = Contents.FRESH_OUTPUT if name in outputs else Contents.FRESH_WORKSPACE
+        return tensors[name].region(name)._replace(contents=contents)
 
     def launch() -> None:
-        options = LaunchOptions(chip, settings.threads(), source_map, check_local_tensors)
+        checks = checking.current_settings()
+        options = LaunchOptions(chip, settings.threads(), source_map, check_local_tensors, checks)
         call = partial(entry, [array.address for array in tensors.values()])
-        runtime.launch(call, [array.region(name) for name, array in tensors.items()], options)
+        checking.publish(runtime.run(call, [region(name) for name in tensors], options), checks.level)
 
     if is_capturing():
         record_launch(launch)

@@ -6,6 +6,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.emulator.checks import MAX_PAD, MAX_SEED, CheckLevel, CheckSettings
 from ascendtile.hardware import DEFAULT_CHIP, Chip, find_chip
 
 MAX_THREADS = 1024
@@ -16,6 +17,15 @@ def choice(name: str, allowed: tuple[str, ...], default: str = "") -> str:
     if value and value not in allowed:
         raise Error(Kind.CONFIG, f"{name} is {value!r}", remedy=f"set it to one of {', '.join(allowed)}")
     return value or default
+
+
+def number(name: str, low: int, high: int) -> int | None:
+    value = os.environ.get(name, "").strip()
+    if not value:
+        return None
+    if not (value.isdecimal() and len(value) <= len(str(high)) and low <= int(value) <= high):
+        raise Error(Kind.CONFIG, f"{name} is {value!r}", remedy=f"set it to {low} to {high}")
+    return int(value)
 
 
 def device() -> str:
@@ -37,12 +47,17 @@ def chip() -> Chip:
 
 
 def threads() -> int:
-    value = os.environ.get("ASCENDTILE_THREADS", "").strip()
-    if not value:
-        return cpu_count()
-    if not (value.isdecimal() and len(value) < 5 and 1 <= int(value) <= MAX_THREADS):
-        raise Error(Kind.CONFIG, f"ASCENDTILE_THREADS is {value!r}", remedy=f"set it to 1 to {MAX_THREADS}")
-    return int(value)
+    return number("ASCENDTILE_THREADS", 1, MAX_THREADS) or cpu_count()
+
+
+def checks() -> CheckSettings:
+    return CheckSettings(
+        level=CheckLevel[choice("ASCENDTILE_CHECK", ("off", "warn", "error"), "warn").upper()],
+        cce_auto_sync=choice("ASCENDTILE_CCE_AUTO_SYNC", ("off", "on")) != "off",
+        random_schedule=choice("ASCENDTILE_SCHEDULE", ("ordered", "random")) == "random",
+        seed=number("ASCENDTILE_SEED", 0, MAX_SEED) or 0,
+        pad=number("ASCENDTILE_PAD", 0, MAX_PAD) or 0,
+    )
 
 
 def cpu_count() -> int:

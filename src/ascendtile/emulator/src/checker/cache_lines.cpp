@@ -25,7 +25,8 @@ class Lines {
     const auto other = [&](const GmAccess& store) { return !store.SharesCoreWith(*begin); };
     if (std::none_of(begin, end, other)) return;
     shares_.clear();
-    for (const GmAccess* store = begin; store != end; ++store) shares_[KeyOf(*store)].bytes |= BytesOf(*store);
+    for (const GmAccess* store = begin; store != end; ++store)
+      shares_[KeyOf(*store)].bytes |= BytesOf(*store);
     // Cores that store the same bytes lose nothing by the line, and race only if their values differ.
     std::vector<Share*> recent;
     for (const GmAccess* store = begin; store != end; ++store) {
@@ -52,7 +53,8 @@ class Lines {
       const int64_t offset = OffsetOf(second);
       return Describe({first.ToParty(),
                        second.ToParty(),
-                       {TensorOf(second.form->site, RegionOf(second)), offset, offset + int64_t(second.form->pattern.run)},
+                       {TensorOf(second.form->site, RegionOf(second)), offset,
+                        offset + int64_t(second.form->pattern.run)},
                        TensorOf(first.form->site, RegionOf(first)),
                        true});
     });
@@ -68,10 +70,12 @@ class Lines {
 void FindSharedLines(GmAccesses stores, const Stream& stream, Findings& findings) {
   Lines lines(stream, findings);
   const auto before = [&](const GmAccess& a, const GmAccess& b) { return lines.LineOf(a) < lines.LineOf(b); };
-  if (!std::is_sorted(stores.begin(), stores.end(), before)) std::stable_sort(stores.begin(), stores.end(), before);
+  if (!std::is_sorted(stores.begin(), stores.end(), before))
+    std::stable_sort(stores.begin(), stores.end(), before);
   const GmAccess* const end = stores.data() + stores.size();
   for (const GmAccess* first = stores.data(); first != end;) {
-    const GmAccess* last = std::find_if(first, end, [&](const GmAccess& store) { return before(*first, store); });
+    const GmAccess* last =
+        std::find_if(first, end, [&](const GmAccess& store) { return before(*first, store); });
     lines.Check(first, last);
     first = last;
   }

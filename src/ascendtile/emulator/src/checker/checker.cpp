@@ -8,7 +8,8 @@ BlockChecker::BlockChecker(SharedChecks& shared, Findings& findings)
     : shared_(shared), ordering_(shared.grid, shared.vectorCores), log_(ordering_) {
   cores_.reserve(kCoresPerBlock);
   for (int core = 0; core < kCoresPerBlock; ++core) {
-    cores_.push_back({LocalRaces(findings), {shared.stream, shared.written, findings}, {findings, usedIds_}, {}});
+    cores_.push_back(
+        {LocalRaces(findings), {shared.stream, shared.written, findings}, {findings, usedIds_}, {}});
   }
 }
 
@@ -33,7 +34,8 @@ void BlockChecker::Run(Core& core, const Instruction& instruction, const Ticket&
     case Kind::kWork:
       return Work(core, instruction, agent, ticket.serial);
     case Kind::kSetCrossFlag:
-      if (!ordering_.SetCrossFlag(agent, instruction.flag)) ChecksOf(core).flags.ReportOverflow(core, instruction);
+      if (!ordering_.SetCrossFlag(agent, instruction.flag))
+        ChecksOf(core).flags.ReportOverflow(core, instruction);
       break;
     case Kind::kWaitCrossFlag:
       ordering_.WaitCrossFlag(agent, instruction.flag.id);
@@ -76,10 +78,12 @@ void BlockChecker::ApplyToGm(const Step& step) {
     if (access.operand.space != Space::kGm || !Writes(access.mode)) return;
     const uint64_t begin = access.operand.address + spans[0].begin;
     ChecksOf(step.core).polls.NoteStore();
-    if (spans.size() == 1 && (spans[0].size() <= Mailboxes::kLargestSignal || (step.instruction.traits & kLibrarySync)))
+    if (spans.size() == 1 &&
+        (spans[0].size() <= Mailboxes::kLargestSignal || (step.instruction.traits & kLibrarySync)))
       shared_.mailboxes.Post(step, ordering_, begin, begin + spans[0].size());
     // Keeps another core's store to the same range from coming between this one and its hash.
-    if (access.mode == Mode::kWrite && !storeLock_) storeLock_ = std::unique_lock(shared_.mailboxes.LockFor(begin));
+    if (access.mode == Mode::kWrite && !storeLock_)
+      storeLock_ = std::unique_lock(shared_.mailboxes.LockFor(begin));
   });
   step.core.Apply(step.instruction);
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
@@ -102,8 +106,9 @@ LaunchChecker::LaunchChecker(const Stream& stream, int vectorCores) : shared_{st
   for (const Region* region = begin; region != end; ++region) {
     shared_.written.push_back(region->contents == Contents::kGiven ? Bitmap() : Bitmap(region->bytes, true));
     shared_.mayChange.push_back(region->writable || std::any_of(begin, end, [&](const Region& other) {
-      return other.writable && other.Left(region->begin) > 0 && region->Left(other.begin) > 0;
-    }));
+                                  return other.writable && other.Left(region->begin) > 0 &&
+                                         region->Left(other.begin) > 0;
+                                }));
   }
 }
 

@@ -33,7 +33,8 @@ struct Clock {
 
   void Join(const Clock& other) {
     const Clock copy = other;  // Lets the compiler do it in one step.
-    for (int lane = 0; lane < kAgents + 2; ++lane) at[lane] = at[lane] > copy.at[lane] ? at[lane] : copy.at[lane];
+    for (int lane = 0; lane < kAgents + 2; ++lane)
+      at[lane] = at[lane] > copy.at[lane] ? at[lane] : copy.at[lane];
   }
   bool operator==(const Clock& other) const { return std::equal(at, at + kAgents + 2, other.at); }
   // Without the entries that mean nothing on another core.

@@ -31,7 +31,8 @@ void FlagAudit::Start() {
 
 void FlagAudit::Issue(const Core& core, const Instruction& instruction) {
   if (instruction.traits & kImplicit) return;
-  if (instruction.kind == Kind::kSetFlag || instruction.kind == Kind::kWaitFlag) IssueWithin(core, instruction);
+  if (instruction.kind == Kind::kSetFlag || instruction.kind == Kind::kWaitFlag)
+    IssueWithin(core, instruction);
   if (instruction.kind == Kind::kSetCrossFlag || instruction.kind == Kind::kWaitCrossFlag)
     IssueAcross(core, instruction);
 }
@@ -50,7 +51,8 @@ void FlagAudit::IssueWithin(const Core& core, const Instruction& instruction) {
   } else if (flag.id == kAutoSyncId && (flag.source == PIPE_S || flag.target == PIPE_S) && !byLibrary &&
              !core.identity().isCube && core.launch().stream().checks.autoSync) {
     Add(core, "id", instruction.site, {}, [&] {
-      return Wording{"flag " + Name(flag) + " is reserved for the sync that BiSheng adds", "", "use ids 0 to 5"};
+      return Wording{"flag " + Name(flag) + " is reserved for the sync that BiSheng adds", "",
+                     "use ids 0 to 5"};
     });
   }
   if (tally.sets > tally.waits && !(byLibrary && tally.byLibrary)) {
@@ -68,8 +70,8 @@ void FlagAudit::IssueAcross(const Core& core, const Instruction& instruction) {
   crossUses_[bool(instruction.traits & kLibrarySync)][id] = instruction.site;
   if (!crossUses_[0][id].file || !crossUses_[1][id].file || instruction.kind != Kind::kSetCrossFlag) return;
   Add(core, "id", crossUses_[0][id], crossUses_[1][id], [&] {
-    return Wording{Format("cross-core flag %d is reserved: CANN's own sync counts on it", id), "CANN uses it here",
-                   "use ids 0 to 10"};
+    return Wording{Format("cross-core flag %d is reserved: CANN's own sync counts on it", id),
+                   "CANN uses it here", "use ids 0 to 10"};
   });
 }
 
@@ -80,7 +82,8 @@ void FlagAudit::Finish(const Core& core) {
     Add(core, "left", tally.lastSet, {}, [&] {
       return Wording{"flag " + Name(tally.flag) + " is still set when the kernel ends: it was set " +
                          Times(tally.sets) + " and awaited " + Times(tally.waits),
-                     "", "wait for it before the kernel ends, or the next kernel's first wait passes too early"};
+                     "",
+                     "wait for it before the kernel ends, or the next kernel's first wait passes too early"};
     });
   }
 }
@@ -90,7 +93,8 @@ void FlagAudit::ReportOverflow(const Core& core, const Instruction& set) {
     return Wording{Format("nothing keeps cross-core flag %d from being set more than 15 times ahead of its "
                           "waits, which overflows its counter",
                           set.flag.id),
-                   "", "have the waiting core answer on another flag, and wait for that at least every 15 sets"};
+                   "",
+                   "have the waiting core answer on another flag, and wait for that at least every 15 sets"};
   });
 }
 

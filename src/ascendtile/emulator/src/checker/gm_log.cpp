@@ -4,8 +4,8 @@ namespace ascendtile {
 namespace {
 
 bool operator==(const GmLog::Form& a, const GmLog::Form& b) {
-  return a.site.line == b.site.line && a.site.file == b.site.file && a.name == b.name && a.region == b.region &&
-         a.mode == b.mode && a.agent == b.agent && a.pattern == b.pattern;
+  return a.site.line == b.site.line && a.site.file == b.site.file && a.name == b.name &&
+         a.region == b.region && a.mode == b.mode && a.agent == b.agent && a.pattern == b.pattern;
 }
 
 }  // namespace
@@ -16,12 +16,15 @@ void GmLog::Add(const Step& step, const Access& access, uint64_t contents) {
   if (chapters_.empty() || chapters_.back().block != block || chapters_.back().stamp != ordering_.stamp())
     chapters_.push_back({ordering_.stamp(), block, entries_.size()});
 
-  const Simplified simple = IsOneRun(access.pattern) ? Simplified{0, {access.pattern.run}} : Simplify(access.pattern);
-  const Form form{instruction.site, instruction.name, simple.pattern,
-                  access.region,    instruction.pipe, access.mode,
+  const Simplified simple =
+      IsOneRun(access.pattern) ? Simplified{0, {access.pattern.run}} : Simplify(access.pattern);
+  const Form form{instruction.site, instruction.name,
+                  simple.pattern,   access.region,
+                  instruction.pipe, access.mode,
                   step.agent,       instruction.pipe == PIPE_S && !(instruction.traits & kUncached)};
   Recent& recent = Intern(form);
-  Entry entry{access.operand.address + simple.offset, {contents}, recent.form, Intern(step), step.epoch, step.serial};
+  Entry entry{
+      access.operand.address + simple.offset, {contents}, recent.form, Intern(step), step.epoch, step.serial};
   if (IsSeries(form)) {
     entry.series = {1, 0};
     if (Extend(recent.entry, entry)) return;

@@ -21,7 +21,8 @@ void ForEachAccess(const std::vector<const GmLog*>& logs, Visit visit) {
   for (const GmLog* log : logs) {
     const auto& chapters = log->chapters();
     for (size_t at = 0; at < chapters.size(); ++at)
-      parts.push_back({chapters[at], at + 1 < chapters.size() ? chapters[at + 1].begin : log->entries().size(), log});
+      parts.push_back(
+          {chapters[at], at + 1 < chapters.size() ? chapters[at + 1].begin : log->entries().size(), log});
   }
   std::sort(parts.begin(), parts.end(), [](const Part& a, const Part& b) {
     return std::tie(a.chapter.stamp, a.chapter.block) < std::tie(b.chapter.stamp, b.chapter.block);
@@ -47,7 +48,7 @@ void ForEachRange(const GmAccess& access, const Stream& stream, Visit visit) {
 // Regions that overlap, taken as one, and cut into the largest grains that no access splits.
 struct Zone {
   uint64_t begin = 0, end = 0;
-  uint32_t modes = 0;   // A bit for each that occurs.
+  uint32_t modes = 0;    // A bit for each that occurs.
   uint64_t offsets = 0;  // Every bit of every boundary of an access.
   int shift = 0;
   Bitmap read, stored, added, contested;
@@ -68,7 +69,8 @@ struct Zone {
 
 class Zones {
  public:
-  Zones(const std::vector<const GmLog*>& logs, const Stream& stream) : stream_(stream), ofRegion_(stream.regionCount) {
+  Zones(const std::vector<const GmLog*>& logs, const Stream& stream)
+      : stream_(stream), ofRegion_(stream.regionCount) {
     Merge();
     for (const GmLog* log : logs) Survey(*log);
     for (Zone& zone : zones_) {
@@ -81,14 +83,16 @@ class Zones {
 
   Zone& Of(const GmLog::Form& form) { return zones_[ofRegion_[form.region]]; }
   bool AnyContested() const {
-    return std::any_of(zones_.begin(), zones_.end(), [](const Zone& zone) { return !zone.contested.IsUntouched(); });
+    return std::any_of(zones_.begin(), zones_.end(),
+                       [](const Zone& zone) { return !zone.contested.IsUntouched(); });
   }
 
  private:
   void Merge() {
     std::vector<const Region*> sorted;
     for (uint32_t index = 0; index < stream_.regionCount; ++index) sorted.push_back(stream_.regions + index);
-    std::sort(sorted.begin(), sorted.end(), [](const Region* a, const Region* b) { return a->begin < b->begin; });
+    std::sort(sorted.begin(), sorted.end(),
+              [](const Region* a, const Region* b) { return a->begin < b->begin; });
     for (const Region* region : sorted) {
       if (zones_.empty() || region->begin >= zones_.back().end) zones_.push_back({region->begin});
       zones_.back().end = std::max(zones_.back().end, region->begin + region->bytes);
@@ -105,7 +109,8 @@ class Zones {
     }
     for (const GmLog::Entry& entry : log.entries()) {
       const GmLog::Form& form = log.FormOf(entry);
-      Of(form).offsets |= (entry.address - Of(form).begin) | (GmLog::IsSeries(form) ? entry.series.stride : 0);
+      Of(form).offsets |=
+          (entry.address - Of(form).begin) | (GmLog::IsSeries(form) ? entry.series.stride : 0);
     }
   }
 
@@ -115,8 +120,9 @@ class Zones {
 };
 
 bool AreIdenticalStores(const GmAccess& a, const GmAccess& b) {
-  return a.form->mode == Mode::kWrite && b.form->mode == Mode::kWrite && a.entry->address == b.entry->address &&
-         a.entry->contents == b.entry->contents && a.form->pattern == b.form->pattern;
+  return a.form->mode == Mode::kWrite && b.form->mode == Mode::kWrite &&
+         a.entry->address == b.entry->address && a.entry->contents == b.entry->contents &&
+         a.form->pattern == b.form->pattern;
 }
 
 class Replay {
@@ -133,7 +139,8 @@ class Replay {
   // An access counts once against each line, however many of their bytes meet.
   void Finish(const GmAccess& access) {
     for (const Clash& clash : clashes_) {
-      findings_.Add("race", access.form->site, clash.earlier.form->site, std::max(access.block, clash.earlier.block),
+      findings_.Add("race", access.form->site, clash.earlier.form->site,
+                    std::max(access.block, clash.earlier.block),
                     [&] { return Describe(RaceOf(access, clash)); });
     }
     clashes_.clear();
@@ -158,7 +165,8 @@ class Replay {
     for (const Mark& mark : history) {
       const GmAccess& earlier = mark.last;
       if (mode == earlier.form->mode && (mode == Mode::kRead || mode == Mode::kAtomic)) continue;
-      if (earlier.entry == access.entry || earlier.Precedes(access) || AreIdenticalStores(earlier, access)) continue;
+      if (earlier.entry == access.entry || earlier.Precedes(access) || AreIdenticalStores(earlier, access))
+        continue;
       const bool reads = mode == Mode::kRead;
       const GmAccess &read = reads ? access : earlier, &store = reads ? earlier : access;
       if (read.form->mode == Mode::kRead && FollowsTwin(read, store, history)) continue;
@@ -178,7 +186,8 @@ class Replay {
   // Whether the read has waited for another core's store of the very same bytes.
   static bool FollowsTwin(const GmAccess& read, const GmAccess& store, const History& history) {
     return std::any_of(history.begin(), history.end(), [&](const Mark& mark) {
-      return !mark.last.SharesCoreWith(store) && AreIdenticalStores(mark.last, store) && mark.last.Precedes(read);
+      return !mark.last.SharesCoreWith(store) && AreIdenticalStores(mark.last, store) &&
+             mark.last.Precedes(read);
     });
   }
 
@@ -199,9 +208,11 @@ class Replay {
       own->last = access;
       return;
     }
-    if (history.size() == kMaxHistory) history.erase(std::find_if(history.rbegin(), history.rend() - 1, [&](const Mark& mark) {
-      return mark.last.form->mode == access.form->mode;
-    }).base() - 1);
+    if (history.size() == kMaxHistory)
+      history.erase(std::find_if(history.rbegin(), history.rend() - 1,
+                                 [&](const Mark& mark) { return mark.last.form->mode == access.form->mode; })
+                        .base() -
+                    1);
     history.push_back({access, access.entry});
   }
 
@@ -215,7 +226,8 @@ class Replay {
     const Region& region = stream_.regions[second.form->region];
     return {first.ToParty(),
             second.ToParty(),
-            {TensorOf(second.form->site, region), int64_t(clash.begin - region.begin), int64_t(clash.end - region.begin)},
+            {TensorOf(second.form->site, region), int64_t(clash.begin - region.begin),
+             int64_t(clash.end - region.begin)},
             TensorOf(first.form->site, stream_.regions[first.form->region])};
   }
 
@@ -250,7 +262,8 @@ void FindGmRaces(const std::vector<const GmLog*>& logs, const Stream& stream, co
     Zone& zone = zones.Of(*access.form);
     if (!zone.CanRace()) return;
     if (access.form->cached && Writes(access.form->mode)) cachedStores.push_back(access);
-    ForEachRange(access, stream, [&](uint64_t begin, uint64_t end) { zone.Touch(begin, end, access.form->mode); });
+    ForEachRange(access, stream,
+                 [&](uint64_t begin, uint64_t end) { zone.Touch(begin, end, access.form->mode); });
   });
   if (zones.AnyContested()) {
     Replay replay(stream, findings);

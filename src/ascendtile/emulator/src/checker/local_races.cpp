@@ -6,7 +6,8 @@ namespace {
 uint64_t ShapeOf(const Access& access, const Spans& spans) {
   uint64_t shape = 0;
   for (const Span span : spans) {
-    shape = (shape ^ shape >> 29) * 0x9e3779b97f4a7c15 + ((access.operand.address + span.begin) << 32 | span.size());
+    shape = (shape ^ shape >> 29) * 0x9e3779b97f4a7c15 +
+            ((access.operand.address + span.begin) << 32 | span.size());
   }
   return shape;
 }
@@ -40,7 +41,8 @@ void LocalRaces::Compare(const Step& step) {
   for (Clash& clash : clashes_) {
     const Access& access = instruction.accesses[clash.access];
     clash.mayBeIdentical = access.mode == Mode::kWrite && clash.earlier.mode == Mode::kWrite &&
-                           clash.earlier.shape == ShapeOf(access, step.spans[clash.access]) && IsIntact(step, clash);
+                           clash.earlier.shape == ShapeOf(access, step.spans[clash.access]) &&
+                           IsIntact(step, clash);
     if (clash.mayBeIdentical) clash.contents = ContentsOf(step, clash.access);
   }
 }
@@ -118,7 +120,8 @@ void LocalRaces::ReportClashes(const Step& step) {
 Race LocalRaces::RaceOf(const Step& step, const Clash& clash) {
   const Access& access = step.instruction.accesses[clash.access];
   const Mark& mark = clash.earlier;
-  Party first{mark.site, mark.name, clash.pipe, mark.mode, step.core.identity()}, second = step.PartyOf(access);
+  Party first{mark.site, mark.name, clash.pipe, mark.mode, step.core.identity()},
+      second = step.PartyOf(access);
   int64_t firstOrigin = mark.origin, secondOrigin = access.operand.origin;
   if (mark.serial > step.serial) std::swap(first, second), std::swap(firstOrigin, secondOrigin);
   const Space space = access.operand.space;

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "checker/intervals.h"
-#include "checker/step.h"
 #include "checker/race.h"
+#include "checker/step.h"
 
 namespace ascendtile {
 

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <deque>
 #include <map>
-#include <vector>
 #include <mutex>
+#include <vector>
 
 #include "checker/horizon.h"
 #include "machine/unit_flags.h"

@@ -10,7 +10,9 @@ bool SameCore(const CoreIdentity& a, const CoreIdentity& b) {
 }
 
 bool HasEvent(bool isCube, pipe_t source, pipe_t target) {
-  const auto joins = [&](pipe_t a, pipe_t b) { return (source == a && target == b) || (source == b && target == a); };
+  const auto joins = [&](pipe_t a, pipe_t b) {
+    return (source == a && target == b) || (source == b && target == a);
+  };
   return !isCube || !(source == PIPE_S || target == PIPE_S || joins(PIPE_M, PIPE_MTE3) ||
                       (source == PIPE_MTE3 && target == PIPE_FIX));
 }
@@ -63,15 +65,15 @@ Report Describe(const Race& race) {
   const bool oneCore = SameCore(first.core, second.core);
   const std::string other = oneCore ? Format("pipe %s", Name(first.pipe)) : Name(first.core);
   Report report{"race", race.bytes.tensor};
-  report.cause.text = Format("%s on pipe %s %s bytes %" PRId64 " to %" PRId64 " of %s, ", second.name,
-                             Name(second.pipe), Verb(second.mode, false), race.bytes.begin, race.bytes.end,
-                             race.bytes.tensor.text.c_str()) +
-                      (race.onlySharesLine ? "in a 64-byte cache line that " + other + " writes too"
-                                           : "which " + other + " may still be " + Verb(first.mode, true));
+  report.cause.text =
+      Format("%s on pipe %s %s bytes %" PRId64 " to %" PRId64 " of %s, ", second.name, Name(second.pipe),
+             Verb(second.mode, false), race.bytes.begin, race.bytes.end, race.bytes.tensor.text.c_str()) +
+      (race.onlySharesLine ? "in a 64-byte cache line that " + other + " writes too"
+                           : "which " + other + " may still be " + Verb(first.mode, true));
   Remark earlier = race.firstTensor;
-  earlier.text = Format("%s on pipe %s %s %s here, and %s", first.name, Name(first.pipe), Verb(first.mode, false),
-                        earlier.text.c_str(),
-                        race.onlySharesLine         ? "each core writes back the whole line, so one store is lost"
+  earlier.text = Format("%s on pipe %s %s %s here, and %s", first.name, Name(first.pipe),
+                        Verb(first.mode, false), earlier.text.c_str(),
+                        race.onlySharesLine ? "each core writes back the whole line, so one store is lost"
                         : oneCore && first.pipe == second.pipe ? "work on one pipe overlaps"
                                                                : "nothing orders the two");
   report.notes = {earlier, {{}, "on " + Name(second.core)}};

@@ -22,7 +22,8 @@ struct UsedIds {
   void Add(const UsedIds& other) {
     across |= other.across;
     for (int source = 0; source < kPipeCount; ++source)
-      for (int target = 0; target < kPipeCount; ++target) within[source][target] |= other.within[source][target];
+      for (int target = 0; target < kPipeCount; ++target)
+        within[source][target] |= other.within[source][target];
   }
 };
 

@@ -103,10 +103,12 @@ Unwritten::Origin Unwritten::OriginOf(const Step& step) {
       const uint64_t begin = operand.address + span.begin;
       const bool inGm = operand.space == Space::kGm;
       const int64_t offset = begin - (inGm ? stream_.regions[access.region].begin : operand.origin);
-      origin = {step.PartyOf(access), operand.space, inGm ? access.region : operand.origin,
+      origin = {step.PartyOf(access),
+                operand.space,
+                inGm ? access.region : operand.origin,
                 {offset, offset + int64_t(span.size())}};
-      origins_[int(operand.space)].ForEach(begin, begin + 1,
-                                           [&](uint64_t, uint64_t, const Origin& earlier) { origin = earlier; });
+      origins_[int(operand.space)].ForEach(
+          begin, begin + 1, [&](uint64_t, uint64_t, const Origin& earlier) { origin = earlier; });
     });
   });
   return origin.value_or(Origin{step.PartyOf(step.instruction.accesses[0]), Space::kUb, 0, {0, 0}});
@@ -123,7 +125,8 @@ bool Unwritten::Rehearse(const Step& step) {
     Access& access = trial.accesses[index];
     spoiled[index] = Writes(access.mode) || !IsWritten(access, step.spans[index]);
     if (!spoiled[index]) continue;
-    for (const Span span : step.spans[index]) saved_.insert(saved_.end(), access.host + span.begin, access.host + span.end);
+    for (const Span span : step.spans[index])
+      saved_.insert(saved_.end(), access.host + span.begin, access.host + span.end);
     if (access.operand.space == Space::kGm) detours[index] = Detour(trial, access);
   }
   const auto restore = [&] {
@@ -142,8 +145,9 @@ bool Unwritten::Rehearse(const Step& step) {
     restore();
     rehearsal.ForEachAccess([&](const Access& access, const Spans& spans) {
       if (!Reads(access.mode)) return;
-      ForEachUnwritten(access, spans,
-                       [&](Span span) { std::memset(access.host + span.begin, kPoisons[round], span.size()); });
+      ForEachUnwritten(access, spans, [&](Span span) {
+        std::memset(access.host + span.begin, kPoisons[round], span.size());
+      });
     });
     passed = step.core.Rehearse(trial);
     round ? NoteChanges(rehearsal) : NoteFirstResult(rehearsal);
@@ -156,7 +160,8 @@ void Unwritten::NoteFirstResult(const Step& rehearsal) {
   firstResult_.clear();
   rehearsal.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (!Writes(access.mode)) return;
-    for (const Span span : spans) firstResult_.insert(firstResult_.end(), access.host + span.begin, access.host + span.end);
+    for (const Span span : spans)
+      firstResult_.insert(firstResult_.end(), access.host + span.begin, access.host + span.end);
   });
   changes_.assign(firstResult_.size(), 0);
 }
@@ -182,15 +187,18 @@ void Unwritten::NoteChanges(const Step& rehearsal) {
 
 // An element is tainted if any of its bits changed. A byte of a mask serves eight lanes, some of which may
 // be sound, so it is tainted only if all did.
-void Unwritten::ListTainted(const Step& step, const Access& access, const Spans& spans, const uint8_t* changes) {
+void Unwritten::ListTainted(const Step& step, const Access& access, const Spans& spans,
+                            const uint8_t* changes) {
   const bool packed = step.instruction.traits & kPacksBits;
   const bool computes = step.instruction.pipe != PIPE_MTE2 && step.instruction.pipe != PIPE_MTE3;
-  const int64_t size = packed || !(computes || access.mode == Mode::kAtomic) ? 1 : Bytes(access.operand.dtype);
+  const int64_t size =
+      packed || !(computes || access.mode == Mode::kAtomic) ? 1 : Bytes(access.operand.dtype);
   tainted_.clear();
   for (const Span span : spans) {
     const auto isTainted = [&](int64_t at) {
       uint8_t bits = 0;
-      for (int64_t byte = at; byte < std::min(at + size, span.end); ++byte) bits |= changes[byte - span.begin];
+      for (int64_t byte = at; byte < std::min(at + size, span.end); ++byte)
+        bits |= changes[byte - span.begin];
       return packed ? bits == 0xff : bits != 0;
     };
     for (int64_t at = span.begin; at < span.end;) {
@@ -213,7 +221,8 @@ void Unwritten::Settle(const Step& step, const Access& access, const Spans& span
   if (operand.space == Space::kGm && stream_.regions[access.region].contents != Contents::kFreshWorkspace)
     return Report(step, access, hull, origin);
   const Shadow shadow = ShadowOf(access);
-  for (const Span span : tainted_) shadow.bits->Assign(shadow.base + span.begin, shadow.base + span.end, false);
+  for (const Span span : tainted_)
+    shadow.bits->Assign(shadow.base + span.begin, shadow.base + span.end, false);
   origins_[int(operand.space)].Assign(operand.address + hull.begin, operand.address + hull.end, origin);
 }
 
@@ -230,24 +239,27 @@ void Unwritten::Report(const Step& step, const Access& access, Span bytes, const
     const Operand& operand = access.operand;
     const bool inGm = operand.space == Space::kGm;
     const int64_t offset = operand.address - (inGm ? stream_.regions[access.region].begin : operand.origin);
-    const Stretch sink = StretchOf({step.PartyOf(access), operand.space, inGm ? access.region : operand.origin,
+    const Stretch sink = StretchOf({step.PartyOf(access),
+                                    operand.space,
+                                    inGm ? access.region : operand.origin,
                                     {offset + bytes.begin, offset + bytes.end}}),
                   source = StretchOf(origin);
     const auto word = [](const Stretch& stretch, const char* name, const char* verb, const char* rest) {
       return Remark{stretch.tensor.site,
-                    Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s%s", name, verb, stretch.begin, stretch.end,
-                           stretch.tensor.text.c_str(), rest),
+                    Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s%s", name, verb, stretch.begin,
+                           stretch.end, stretch.tensor.text.c_str(), rest),
                     stretch.tensor.tensor};
     };
-    ascendtile::Report report{
-        "uninitialised",
-        Writes(access.mode) ? word(sink, instruction.name, "stores undefined values within", "")
-                            : word(sink, instruction.name, "reads", ", whose value is undefined"),
-        {word(source, origin.reader.name, "reads", ", which nothing has written"), {{}, "on " + step.core.Label()}},
-        access.mode == Mode::kAtomic && origin.space == Space::kGm
-            ? "fill the tensor before the first atomic update"
-            : "write those bytes first, or leave them out of what is read",
-        true};
+    ascendtile::Report report{"uninitialised",
+                              Writes(access.mode)
+                                  ? word(sink, instruction.name, "stores undefined values within", "")
+                                  : word(sink, instruction.name, "reads", ", whose value is undefined"),
+                              {word(source, origin.reader.name, "reads", ", which nothing has written"),
+                               {{}, "on " + step.core.Label()}},
+                              access.mode == Mode::kAtomic && origin.space == Space::kGm
+                                  ? "fill the tensor before the first atomic update"
+                                  : "write those bytes first, or leave them out of what is read",
+                              true};
     report.parties = {step.PartyOf(access), origin.reader};
     report.bytes = sink;
     return report;

@@ -15,7 +15,8 @@ using WrittenGm = std::vector<Bitmap>;
 
 class Unwritten {
  public:
-  Unwritten(const Stream& stream, WrittenGm& gm, Findings& findings) : stream_(stream), gm_(gm), findings_(findings) {}
+  Unwritten(const Stream& stream, WrittenGm& gm, Findings& findings)
+      : stream_(stream), gm_(gm), findings_(findings) {}
   void Start();
 
   // Before the instruction takes effect.

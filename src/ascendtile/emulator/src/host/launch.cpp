@@ -71,7 +71,7 @@ void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
   Stream stream = StreamFromEnvironment(traits.autoSync);
   stream.regions = regions.data();
   stream.regionCount = regions.size();
-  Publish(Run(stream, call, traits));
+  Publish(Run(stream, call, traits), stream.checks.level);
 }
 
 }  // namespace

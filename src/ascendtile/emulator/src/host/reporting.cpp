@@ -3,24 +3,12 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "host/findings.h"
 #include "host/python.h"
 #include "machine/names.h"
 
 namespace ascendtile {
 namespace {
-
-// Without its indentation; empty if the file cannot be read.
-std::string SourceLine(Site site) {
-  std::FILE* file = site.file ? std::fopen(site.file, "r") : nullptr;
-  if (!file) return {};
-  std::string text;
-  for (int line = 1, c; line <= site.line && (c = std::fgetc(file)) != EOF; line += c == '\n') {
-    if (line == site.line) text += char(c);
-  }
-  std::fclose(file);
-  text.erase(text.find_last_not_of(" \t\r\n") + 1);
-  return text.erase(0, text.find_first_not_of(" \t"));
-}
 
 std::string NameTensor(const Remark& remark) {
   constexpr std::string_view kSlot = "{tensor}";
@@ -57,10 +45,22 @@ void Print(const Report& report, const char* severity) {
 
 }  // namespace
 
+std::string SourceLine(Site site) {
+  std::FILE* file = site.file ? std::fopen(site.file, "r") : nullptr;
+  if (!file) return {};
+  std::string text;
+  for (int line = 1, c; line <= site.line && (c = std::fgetc(file)) != EOF; line += c == '\n') {
+    if (line == site.line) text += char(c);
+  }
+  std::fclose(file);
+  text.erase(text.find_last_not_of(" \t\r\n") + 1);
+  return text.erase(0, text.find_first_not_of(" \t"));
+}
+
 void Warn(const Report& report) { Print(report, "warning"); }
 
 void Abort(const Report& report) {
-  Print(report, "error");
+  if (!LogFault(report)) Print(report, "error");
   std::exit(1);
 }
 
@@ -70,9 +70,10 @@ void Raise(const Report& report) {
   if (!python::Raise(report.kind, text, report.cause.site)) Abort(report);
 }
 
-void Publish(const Outcome& outcome) {
+void Publish(const Outcome& outcome, CheckLevel level) {
   std::fwrite(outcome.output.data(), 1, outcome.output.size(), stdout);
   if (!outcome.output.empty()) std::fflush(stdout);
+  ShowFindings(outcome.findings, level == CheckLevel::kError && !outcome.fault);
   if (outcome.fault) Raise(*outcome.fault);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "machine/report.h"
+#include "machine/stream.h"
 
 namespace ascendtile {
 
@@ -13,7 +14,10 @@ void Warn(const Report& report);
 // As `Abort`; but where Python is the caller, it gets an exception once the library returns to it.
 void Raise(const Report& report);
 
-// Prints what the kernel printed, and raises its fault.
-void Publish(const Outcome& outcome);
+// Prints what the kernel printed, shows its findings, and raises its fault.
+void Publish(const Outcome& outcome, CheckLevel level);
+
+// Without its indentation; empty if the file cannot be read.
+std::string SourceLine(Site site);
 
 }  // namespace ascendtile

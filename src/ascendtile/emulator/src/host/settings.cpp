@@ -12,7 +12,7 @@ extern "C" __attribute__((weak, visibility("hidden"))) const ascendtile::BuildRe
 namespace ascendtile {
 namespace {
 
-constexpr uint64_t kMaxThreads = 1024;
+constexpr uint64_t kMaxThreads = 1024, kMaxPad = 1 << 30;
 
 std::string Lowered(const char* text) {
   std::string lowered;
@@ -33,6 +33,18 @@ uint64_t Number(const char* variable, uint64_t low, uint64_t high, uint64_t othe
   const uint64_t value = std::strtoull(text.c_str(), nullptr, 10);
   if (isDecimal && low <= value && value <= high) return value;
   Refuse(variable, std::to_string(low) + " to " + std::to_string(high));
+}
+
+// The position of the variable's value among the words.
+int Choice(const char* variable, std::initializer_list<const char*> words, int otherwise) {
+  const std::string text = Lowered(std::getenv(variable));
+  if (text.empty()) return otherwise;
+  std::string known;
+  for (const char* const& word : words) {
+    if (text == word) return &word - words.begin();
+    known += (known.empty() ? "one of " : ", ") + std::string(word);
+  }
+  Refuse(variable, known);
 }
 
 uint64_t CpuCount() {
@@ -62,7 +74,12 @@ Stream StreamFromEnvironment(bool autoSync) {
   Stream stream{};
   stream.chip = CurrentChip().chip;
   stream.threads = Number("ASCENDTILE_THREADS", 1, kMaxThreads, CpuCount());
-  stream.checks.autoSync = autoSync;
+  stream.checks.level =
+      CheckLevel(Choice("ASCENDTILE_CHECK", {"off", "warn", "error"}, int(CheckLevel::kWarn)));
+  stream.checks.autoSync = Choice("ASCENDTILE_CCE_AUTO_SYNC", {"off", "on"}, autoSync);
+  stream.checks.randomSchedule = Choice("ASCENDTILE_SCHEDULE", {"ordered", "random"}, 0);
+  stream.checks.seed = Number("ASCENDTILE_SEED", 0, INT64_MAX, 0);
+  stream.checks.pad = Number("ASCENDTILE_PAD", 0, kMaxPad, 0);
   return stream;
 }
 

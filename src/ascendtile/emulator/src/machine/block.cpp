@@ -48,7 +48,10 @@ class CorePool {
 
 }  // namespace
 
-Block::Block(Launch& launch) : launch_(launch), findings_(launch.AddFindings()), checker_(launch.checker() ? &launch.checker()->AddBlockChecker(findings_) : nullptr) {
+Block::Block(Launch& launch)
+    : launch_(launch),
+      findings_(launch.AddFindings()),
+      checker_(launch.checker() ? &launch.checker()->AddBlockChecker(findings_) : nullptr) {
   const Launch::Shape shape = launch.shape();
   for (int index = 0; index < shape.cubeCores + shape.vectorCores; ++index) {
     cores_.push_back(CorePool::Get().Take(index < shape.cubeCores, launch.stream().chip));

@@ -112,7 +112,9 @@ class Core {
   void AddImplicitSync(const Instruction& instruction);
   void Dispatch(const Instruction& instruction);
   bool IsBlocked(const Instruction& instruction) const;
-  bool CanRun(int pipe) const { return !queues_[pipe].empty() && !IsBlocked(queues_[pipe].front().instruction); }
+  bool CanRun(int pipe) const {
+    return !queues_[pipe].empty() && !IsBlocked(queues_[pipe].front().instruction);
+  }
   FlagCount CountOf(Flag flag) const { return flags_[flag.source][flag.target][flag.id]; }
   void Execute(const Instruction& instruction, const Ticket& ticket);
   void RunQueued(int pipe, size_t position);

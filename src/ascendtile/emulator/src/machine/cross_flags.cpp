@@ -56,10 +56,10 @@ void CrossFlags::DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& 
   for (int id = 0; id < kFlagIds; ++id) {
     if (!IsSet(core, id)) continue;
     const int sender = core.isCube ? 0 : kCube;
-    remarks.push_back({lastSet_[sets_[2][sender][id] ? sender : self][id],
-                       Format("cross-core flag %d was set %s, and %s waited for it %s", id,
-                              Times(Delivered(core, id)).c_str(), Name(core).c_str(),
-                              Times(taken_[self][id]).c_str())});
+    remarks.push_back(
+        {lastSet_[sets_[2][sender][id] ? sender : self][id],
+         Format("cross-core flag %d was set %s, and %s waited for it %s", id,
+                Times(Delivered(core, id)).c_str(), Name(core).c_str(), Times(taken_[self][id]).c_str())});
   }
 }
 

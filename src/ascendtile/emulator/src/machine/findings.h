@@ -34,6 +34,7 @@ class Findings {
     std::vector<Report> reports;
     for (auto& [key, entry] : entries_) {
       entry.report.count = entry.count;
+      entry.report.topic = std::get<2>(key);
       reports.push_back(std::move(entry.report));
     }
     return reports;

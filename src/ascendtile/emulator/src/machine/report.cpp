@@ -45,14 +45,13 @@ std::string Json(const Stretch& bytes) {
 }
 
 std::string Json(const SyncCall& call) {
-  static constexpr const char* kKinds[] = {"", "set_flag", "wait_flag", "barrier", "set_cross_flag", "wait_cross_flag"};
+  static constexpr const char* kKinds[] = {"",        "set_flag",       "wait_flag",
+                                           "barrier", "set_cross_flag", "wait_cross_flag"};
   const Flag flag = call.flag;
   return Format(R"({"kind":"%s","source":"%s","target":"%s","mode":%d,"id":%d,"text":%s})",
-                call.kind == Kind::kBarrier && flag.mode ? "sync_all" : kKinds[int(call.kind)], Name(flag.source),
-                Name(flag.target), flag.mode, flag.id, Quote(call.text).c_str());
+                call.kind == Kind::kBarrier && flag.mode ? "sync_all" : kKinds[int(call.kind)],
+                Name(flag.source), Name(flag.target), flag.mode, flag.id, Quote(call.text).c_str());
 }
-
-std::string Json(const Report& report);
 
 template <typename T>
 std::string Json(const std::vector<T>& items) {
@@ -61,19 +60,19 @@ std::string Json(const std::vector<T>& items) {
   return "[" + json + "]";
 }
 
-std::string Json(const Report& report) {
-  return "{\"kind\":" + Quote(report.kind) + ",\"cause\":" + Json(report.cause) +
-         ",\"notes\":" + Json(report.notes) + ",\"remedy\":" + Quote(report.remedy) +
-         ",\"hazard\":" + (report.isHazard ? "true" : "false") + ",\"count\":" + std::to_string(report.count) +
-         ",\"parties\":" + Json(report.parties) + ",\"bytes\":" + (report.bytes ? Json(*report.bytes) : "null") +
-         ",\"fix\":" + Json(report.fix) + "}";
-}
-
 }  // namespace
 
+std::string Json(const Report& report) {
+  return "{\"kind\":" + Quote(report.kind) + ",\"topic\":" + Quote(report.topic) +
+         ",\"cause\":" + Json(report.cause) + ",\"notes\":" + Json(report.notes) +
+         ",\"remedy\":" + Quote(report.remedy) + ",\"hazard\":" + (report.isHazard ? "true" : "false") +
+         ",\"count\":" + std::to_string(report.count) + ",\"parties\":" + Json(report.parties) +
+         ",\"bytes\":" + (report.bytes ? Json(*report.bytes) : "null") + ",\"fix\":" + Json(report.fix) + "}";
+}
+
 std::string Outcome::ToJson() const {
-  return "{\"fault\":" + (fault ? Json(*fault) : "null") + ",\"findings\":" + Json(findings) + ",\"output\":" + Quote(output) +
-         ",\"interrupted\":" + (interrupted ? "true" : "false") + "}";
+  return "{\"fault\":" + (fault ? Json(*fault) : "null") + ",\"findings\":" + Json(findings) +
+         ",\"output\":" + Quote(output) + ",\"interrupted\":" + (interrupted ? "true" : "false") + "}";
 }
 
 const char* Name(Fault fault) {

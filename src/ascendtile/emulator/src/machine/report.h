@@ -57,7 +57,8 @@ struct Report {
   std::string remedy = {};
 
   // Of a finding.
-  bool isHazard = false;  // Follows `ASCENDTILE_CHECK`; any other finding is a warning.
+  bool isHazard = false;   // Follows `ASCENDTILE_CHECK`; any other finding is a warning.
+  std::string topic = {};  // Tells apart the findings of one kind on the same lines.
   uint64_t count = 1;
   std::vector<Party> parties = {};
   std::optional<Stretch> bytes = std::nullopt;
@@ -74,6 +75,7 @@ struct Outcome {
   std::string ToJson() const;
 };
 
+std::string Json(const Report& report);
 const char* Name(Fault fault);
 std::string Name(const CoreIdentity& core);
 std::string Name(Flag flag);

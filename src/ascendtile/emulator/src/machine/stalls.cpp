@@ -73,13 +73,14 @@ Remark Core::DescribeWait(const Instruction& stuck) const {
                                core.c_str(), stuck.pipe == PIPE_M ? "Fixpipe" : "Mmad",
                                stuck.pipe == PIPE_M ? "clear" : "set")};
   }
-  const std::string name = flag.id == kImplicitFlagId
-                               ? Format("the %s_%s flag that BiSheng adds", Name(flag.source), Name(flag.target))
-                               : "flag " + Name(flag);
-  return {stuck.site, Format("pipe %s of %s waits for %s, which nothing will set: this is its wait number %u, "
-                             "and it was set %s",
-                             Name(flag.target), core.c_str(), name.c_str(), CountOf(flag).waits + 1,
-                             Times(CountOf(flag).sets).c_str())};
+  const std::string name = flag.id == kImplicitFlagId ? Format("the %s_%s flag that BiSheng adds",
+                                                               Name(flag.source), Name(flag.target))
+                                                      : "flag " + Name(flag);
+  return {stuck.site,
+          Format("pipe %s of %s waits for %s, which nothing will set: this is its wait number %u, "
+                 "and it was set %s",
+                 Name(flag.target), core.c_str(), name.c_str(), CountOf(flag).waits + 1,
+                 Times(CountOf(flag).sets).c_str())};
 }
 
 std::vector<Remark> Core::DescribeStall() const {
@@ -95,11 +96,13 @@ std::vector<Remark> Core::DescribeStall() const {
   // A set with the wrong id, or with its pipes swapped, is the usual cause.
   const Flag wanted = root.flag;
   for (uint8_t id = 0; id < kFlagIds; ++id) {
-    for (const Flag flag : {Flag{wanted.source, wanted.target, 0, id}, Flag{wanted.target, wanted.source, 0, id}}) {
+    for (const Flag flag :
+         {Flag{wanted.source, wanted.target, 0, id}, Flag{wanted.target, wanted.source, 0, id}}) {
       const FlagCount count = CountOf(flag);
       if (count.sets == count.waits) continue;
-      remarks.push_back({{}, Format("flag %s was set %s and awaited %s", Name(flag).c_str(),
-                                    Times(count.sets).c_str(), Times(count.waits).c_str())});
+      remarks.push_back({{},
+                         Format("flag %s was set %s and awaited %s", Name(flag).c_str(),
+                                Times(count.sets).c_str(), Times(count.waits).c_str())});
     }
   }
   return remarks;

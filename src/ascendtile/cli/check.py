@@ -1,0 +1,101 @@
+"""`ascendtile check`."""
+
+import ctypes
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+import click
+
+from ascendtile.diagnostics import Error
+from ascendtile.emulator.findings import Finding, merge
+from ascendtile.runtime import finding_log
+
+from .scripts import SCRIPT_SETTINGS, emulator_options, run_script, script_arguments
+
+
+@click.command(context_settings=SCRIPT_SETTINGS)
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON; all else goes to stderr.")
+@emulator_options
+@script_arguments
+def check(as_json: bool, script: Path, args: tuple[str, ...]) -> None:
+    """Run SCRIPT on the emulator, and report the races and other hazards of all its kernels.
+
+    SCRIPT is a Python script, or a program built by `ascendtile cc`. The exit status is 1 if there are
+    errors, or if the script fails.
+    """
+    with _to_stderr() if as_json else nullcontext():
+        status, log = _run_logged(script, args)
+    findings = merge(log.findings)
+    if as_json:
+        listed = [finding_log.to_json(finding) for finding in findings]
+        result = {"version": finding_log.VERSION, "launches": log.launches, "status": status}
+        click.echo(json.dumps({**result, "findings": listed}, indent=2))
+    else:
+        sys.stdout.flush()
+        for finding in findings:
+            click.echo(f"{finding}\n", err=True)
+        click.echo(_summary(findings, log.launches, status), err=True)
+    sys.exit(1 if status or any(finding.is_error for finding in findings) else 0)
+
+
+def _run_logged(script: Path, args: Sequence[str]) -> tuple[int, finding_log.Log]:
+    with tempfile.TemporaryDirectory(prefix="ascendtile-") as folder:
+        path = Path(folder, "findings.jsonl")
+        path.touch()
+        os.environ.update(ASCENDTILE_DEVICE="emulator", ASCENDTILE_CHECK="warn")
+        os.environ[finding_log.VARIABLE] = str(path)
+        faults = []
+        try:
+            status = _run_program(script, args) if _is_program(script) else run_script(script, args)
+        except Error as error:
+            status, faults = 1, [Finding(error.diagnostic)]
+        log = finding_log.read(path)
+    log.findings += faults
+    return status, log
+
+
+def _is_program(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
+def _run_program(path: Path, args: Sequence[str]) -> int:
+    try:
+        return subprocess.run([path.absolute(), *args], check=False).returncode
+    except OSError as error:
+        raise click.UsageError(f"cannot run {path}: {error.strerror}") from None
+
+
+@contextmanager
+def _to_stderr() -> Iterator[None]:
+    """Also catches what C code and other processes print."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _summary(findings: Sequence[Finding], launches: int, status: int) -> str:
+    errors = sum(finding.is_error for finding in findings)
+    counts = [_count(errors, "error", "errors"), _count(len(findings) - errors, "warning", "warnings")]
+    found = " and ".join(filter(None, counts)) or "no findings"
+    text = f"{found} in {_count(launches, 'launch', 'launches')}" if launches else f"{found}; no kernel ran"
+    return f"ascendtile check: {text}" + (
+        f"; the script failed with status {status}" * (bool(status) and not errors)
+    )
+
+
+def _count(number: int, one: str, many: str) -> str:
+    return f"{number} {one if number == 1 else many}" if number else ""

@@ -1,0 +1,33 @@
+"""What a launch is asked to check. The numbers are those of `src/machine/stream.h`."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+MAX_PAD = 1 << 30
+MAX_SEED = (1 << 63) - 1
+
+
+class CheckLevel(IntEnum):
+    OFF = 0
+    WARN = 1
+    ERROR = 2
+
+
+class Contents(IntEnum):
+    """What a tensor holds when the kernel starts."""
+
+    GIVEN = 0
+    FRESH_OUTPUT = 1
+    FRESH_WORKSPACE = 2
+    """Unlike an output, it may be sent padding that was never written."""
+
+
+@dataclass(frozen=True, slots=True)
+class CheckSettings:
+    level: CheckLevel = CheckLevel.OFF
+    cce_auto_sync: bool = True
+    """Whether to count on the sync that BiSheng adds."""
+    random_schedule: bool = False
+    seed: int = 0
+    pad: int = 0
+    """Bytes of slack behind each tensor."""

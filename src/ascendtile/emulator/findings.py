@@ -1,0 +1,107 @@
+"""What the checker found, as values."""
+
+import re
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ascendtile.diagnostics import Diagnostic, Kind, Note, Span
+from ascendtile.hardware import Core, Memory, Pipe
+
+_ALLOW = re.compile(r"ascendtile\s*:\s*allow\s*\[([^\]]*)\]")
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """An instruction that a finding is about."""
+
+    span: Span | None
+    instruction: str
+    mode: Literal["read", "write", "update", "atomic"]
+    pipe: Pipe
+    core: Core
+    block: int
+    sub_block: int
+
+
+@dataclass(frozen=True, slots=True)
+class ByteRange:
+    """Bytes of a tensor, counted from its start; `end` is one past the last."""
+
+    tensor: str
+    memory: Memory
+    begin: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True)
+class SyncCall:
+    """A call that would end a race. `text` is the call in the kernel's own language."""
+
+    kind: Literal["set_flag", "wait_flag", "barrier", "set_cross_flag", "wait_cross_flag", "sync_all"]
+    source: Pipe | None
+    """The pipe to wait for; None stands for all pipes."""
+    target: Pipe | None
+    mode: int
+    """Of a flag between cores."""
+    id: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """All the cases of one hazard on one pair of lines. The details are those of the first."""
+
+    diagnostic: Diagnostic
+    is_error: bool = True
+    """False for what is only ever a warning, such as an access that `--pad` let through."""
+    topic: str = ""
+    """Tells apart the findings of one kind on the same lines."""
+    count: int = 1
+    accesses: tuple[Access, ...] = ()
+    """The one at the finding's line, and then the one that it meets."""
+    bytes: ByteRange | None = None
+    fix: tuple[SyncCall, ...] = ()
+
+    @property
+    def kind(self) -> Kind:
+        return self.diagnostic.kind
+
+    @property
+    def span(self) -> Span | None:
+        return self.diagnostic.span
+
+    @property
+    def spans(self) -> tuple[Span, ...]:
+        """The finding's line, and then those of its notes."""
+        return tuple(filter(None, [self.span, *(note.span for note in self.diagnostic.notes)]))
+
+    @property
+    def key(self) -> Hashable:
+        """Equal for the findings that make one report."""
+        return self.kind, self.topic, frozenset(self.spans)
+
+    def is_allowed(self) -> bool:
+        """Whether one of its lines has a comment `ascendtile: allow[kind]`."""
+        lists = (listed for span in self.spans for listed in _ALLOW.findall(span.text))
+        return any(word.strip() == self.kind.value for listed in lists for word in listed.split(","))
+
+    def counted(self) -> Diagnostic:
+        """The diagnostic, with a note of how often it was seen."""
+        if self.count == 1:
+            return self.diagnostic
+        return replace(
+            self.diagnostic, notes=(*self.diagnostic.notes, Note(None, f"seen {self.count} times"))
+        )
+
+    def __str__(self) -> str:
+        return self.counted().render("error" if self.is_error else "warning")
+
+
+def merge(findings: Iterable[Finding]) -> list[Finding]:
+    """One finding for each key, with the counts added up."""
+    merged: dict[Hashable, Finding] = {}
+    for finding in findings:
+        known = merged.get(finding.key)
+        merged[finding.key] = replace(known, count=known.count + finding.count) if known else finding
+    return list(merged.values())

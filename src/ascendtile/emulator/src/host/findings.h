@@ -1,0 +1,15 @@
+// What a whole program does with the checker's findings. `runtime/checking.py` does the same for Python.
+#pragma once
+
+#include "machine/report.h"
+
+namespace ascendtile {
+
+// Warns of each finding once in the life of the process, unless a comment allows it. With `strict`, a
+// hazard is raised.
+void ShowFindings(const std::vector<Report>& findings, bool strict);
+
+// Hands a fault to `ascendtile check`. Returns false if the program is not running under it.
+bool LogFault(const Report& fault);
+
+}  // namespace ascendtile

@@ -1,0 +1,89 @@
+"""What becomes of a launch's findings: they are collected, logged, raised or warned of."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ascendtile.diagnostics import Error, Kind, warn
+from ascendtile.emulator import CheckLevel, CheckSettings, Finding, Outcome
+from ascendtile.emulator.checks import MAX_PAD, MAX_SEED
+from ascendtile.emulator.findings import merge
+
+from . import finding_log, settings
+
+
+class HazardError(Error):
+    """A launch had hazards, and `ASCENDTILE_CHECK` is `error`. The kind and line are those of the first."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        first = findings[0].diagnostic
+        super().__init__(first.kind, first.cause, first.span, first.notes, first.remedy)
+        self.findings = tuple(findings)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HazardError, (self.findings,)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.findings))
+
+
+class _Collector(NamedTuple):
+    findings: list[Finding]
+    overrides: dict[str, Any]
+
+
+_collector: ContextVar[_Collector | None] = ContextVar("collector", default=None)
+_shown: set[Hashable] = set()
+
+
+@contextmanager
+def checking(
+    *,
+    schedule: str | None = None,
+    seed: int | None = None,
+    pad: int | None = None,
+    cce_auto_sync: bool | None = None,
+) -> Iterator[list[Finding]]:
+    """Check the kernels that this thread emulates in the block, and list their findings in place of
+    showing them. An argument that is given overrides its environment variable.
+    """
+    if schedule not in (None, "ordered", "random"):
+        raise Error(Kind.ARGUMENT, f"schedule is {schedule!r}", remedy="pass 'ordered' or 'random'")
+    for name, value, limit in (("seed", seed, MAX_SEED), ("pad", pad, MAX_PAD)):
+        if value is not None and not (isinstance(value, int) and 0 <= value <= limit):
+            raise Error(Kind.ARGUMENT, f"{name} must be an integer from 0 to {limit}, not {value!r}")
+    random = None if schedule is None else schedule == "random"
+    given = {"random_schedule": random, "seed": seed, "pad": pad, "cce_auto_sync": cce_auto_sync}
+    collector = _Collector([], {name: value for name, value in given.items() if value is not None})
+    token = _collector.set(collector)
+    try:
+        yield collector.findings
+    finally:
+        _collector.reset(token)
+
+
+def current_settings() -> CheckSettings:
+    if collector := _collector.get():
+        return replace(settings.checks(), level=CheckLevel.WARN, **collector.overrides)
+    return settings.checks()
+
+
+def publish(outcome: Outcome, level: CheckLevel) -> None:
+    """Deal with a launch's findings, and then raise its fault, which they may well explain."""
+    if collector := _collector.get():
+        collector.findings[:] = merge([*collector.findings, *outcome.findings])
+    elif not finding_log.append(outcome.findings):
+        _show(outcome.findings, strict=level is CheckLevel.ERROR and not outcome.fault)
+    outcome.raise_fault()
+
+
+def _show(findings: Sequence[Finding], strict: bool) -> None:
+    raised = [finding for finding in findings if strict and finding.is_error]
+    for finding in findings:
+        if finding not in raised and finding.key not in _shown:
+            warn(finding.counted())
+            _shown.add(finding.key)
+    if raised:
+        raise HazardError(raised)

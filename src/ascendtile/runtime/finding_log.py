@@ -1,0 +1,126 @@
+"""Findings as JSON, and the file in which `ascendtile check` gathers them from every process of a run.
+
+`ASCENDTILE_FINDING_LOG` names the file. Each launch appends one line: Python's holds `findings` in their
+public form, and a whole program's holds the runtime's own `reports`. A program that dies adds its `fault`.
+"""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span
+from ascendtile.emulator.findings import Access, ByteRange, Finding, SyncCall
+from ascendtile.emulator.reports import Json, SourceMap, read_findings, read_report
+from ascendtile.hardware import Core, Memory, Pipe
+
+VARIABLE = "ASCENDTILE_FINDING_LOG"
+VERSION = 1
+"""Of the log and of the public form. `emulator/src/host/findings.cpp` writes it too."""
+
+
+def append(findings: Iterable[Finding]) -> bool:
+    """Log one launch. Returns False if no log is kept."""
+    if not (path := os.environ.get(VARIABLE)):
+        return False
+    line = json.dumps({"version": VERSION, "findings": [to_json(finding) for finding in findings]})
+    try:
+        file = os.open(path, os.O_WRONLY | os.O_APPEND)
+    except OSError:  # This process has outlived the command.
+        return False
+    try:
+        os.write(file, f"{line}\n".encode())
+    finally:
+        os.close(file)
+    return True
+
+
+@dataclass(slots=True)
+class Log:
+    launches: int = 0
+    findings: list[Finding] = field(default_factory=list)
+
+
+def read(path: Path) -> Log:
+    log = Log()
+    for entry in _entries(path):
+        if "fault" in entry:
+            log.findings.append(Finding(read_report(entry["fault"], SourceMap())))
+            continue
+        log.launches += 1
+        log.findings += map(_from_json, entry.get("findings", ()))
+        log.findings += read_findings(entry.get("reports", ()), SourceMap())
+    return log
+
+
+def _entries(path: Path) -> Iterator[Json]:
+    with path.open(encoding="utf-8", errors="replace") as lines:
+        for line in lines:
+            if not line.endswith("\n"):  # Its writer was killed, or is still at work.
+                return
+            entry = json.loads(line)
+            if entry["version"] != VERSION:
+                cause = "a program of this run was built by another release of ascendtile"
+                raise Error(Kind.CONFIG, cause, remedy="build it again")
+            yield entry
+
+
+def to_json(finding: Finding) -> Json:
+    """The form that `docs/checker.md` describes."""
+    diagnostic = finding.diagnostic
+    return {
+        "kind": finding.kind.value,
+        "severity": "error" if finding.is_error else "warning",
+        "topic": finding.topic,
+        **_place(finding.span),
+        "cause": diagnostic.cause,
+        "notes": [{**_place(note.span), "text": note.text} for note in diagnostic.notes],
+        "remedy": diagnostic.remedy,
+        "count": finding.count,
+        "accesses": [{**_place(access.span), **_fields(access)} for access in finding.accesses],
+        "bytes": _fields(finding.bytes) if finding.bytes else None,
+        "fix": [_fields(call) for call in finding.fix],
+    }
+
+
+def _place(span: Span | None) -> Json:
+    return {"file": span.file, "line": span.line} if span else {"file": None, "line": None}
+
+
+def _fields(record: Access | ByteRange | SyncCall) -> Json:
+    def plain(value: Any) -> Any:
+        return str(value) if isinstance(value, Core | Memory | Pipe) else value
+
+    return {name: plain(value) for name, value in asdict(record).items() if name != "span"}
+
+
+def _from_json(data: Json) -> Finding:
+    notes = tuple(Note(_span(note), note["text"]) for note in data["notes"])
+    stretch = data["bytes"]
+    return Finding(
+        Diagnostic(Kind(data["kind"]), data["cause"], _span(data), notes, data["remedy"]),
+        data["severity"] == "error",
+        data["topic"],
+        data["count"],
+        tuple(map(_access, data["accesses"])),
+        ByteRange(**{**stretch, "memory": Memory[stretch["memory"]]}) if stretch else None,
+        tuple(map(_call, data["fix"])),
+    )
+
+
+def _span(data: Json) -> Span | None:
+    return Span(data["file"], data["line"]) if data["file"] else None
+
+
+def _access(data: Json) -> Access:
+    pipe, core = Pipe[data["pipe"]], Core[data["core"].upper()]
+    return Access(
+        _span(data), data["instruction"], data["mode"], pipe, core, data["block"], data["sub_block"]
+    )
+
+
+def _call(data: Json) -> SyncCall:
+    source, target = (Pipe[data[end]] if data[end] else None for end in ("source", "target"))
+    return SyncCall(data["kind"], source, target, data["mode"], data["id"], data["text"])
