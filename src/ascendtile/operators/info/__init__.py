@@ -1,6 +1,20 @@
 """The operator information library: what each implementation accepts, as `.ini` and JSON files state it."""
 
 from .entry import Column, Entry, Form
+from .ini_format import to_ini
+from .json_format import to_json
 from .prototype import Attribute, Port, Presence, Prototype
+from .reading import read_entries
 
-__all__ = ["Attribute", "Column", "Entry", "Form", "Port", "Presence", "Prototype"]
+__all__ = [
+    "Attribute",
+    "Column",
+    "Entry",
+    "Form",
+    "Port",
+    "Presence",
+    "Prototype",
+    "read_entries",
+    "to_ini",
+    "to_json",
+]

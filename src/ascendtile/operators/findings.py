@@ -1,0 +1,67 @@
+"""Faults gathered in one pass, to be reported together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span
+
+_MOST_SHOWN = 200
+
+
+def printable(text: str, limit: int = 120) -> str:
+    """Text from a user's file, cut short and made safe for a terminal."""
+    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:limit])
+    return shown + "..." * (len(text) > limit)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+@dataclass
+class Findings:
+    errors: list[Diagnostic] = field(default_factory=list)
+    warnings: list[Diagnostic] = field(default_factory=list)
+
+    def error(
+        self, kind: Kind, cause: str, span: Span | None, remedy: str = "", notes: Sequence[Note] = ()
+    ) -> None:
+        self.errors.append(Diagnostic(kind, cause, span, tuple(notes), remedy))
+
+    def warning(
+        self, kind: Kind, cause: str, span: Span | None, remedy: str = "", notes: Sequence[Note] = ()
+    ) -> None:
+        self.warnings.append(Diagnostic(kind, cause, span, tuple(notes), remedy))
+
+    def render(self) -> str:
+        """Errors and warnings by file and line. Of a flood, the errors are the ones shown."""
+        found = [(item, "error") for item in self.errors] + [(item, "warning") for item in self.warnings]
+        shown = sorted(found[:_MOST_SHOWN], key=lambda pair: _position(pair[0]))
+        lines = [diagnostic.render(severity) for diagnostic, severity in shown]
+        if len(found) > len(shown):
+            lines.append(f"... and {len(found) - len(shown)} more")
+        return "\n".join(lines)
+
+    def raise_errors(self) -> None:
+        if self.errors:
+            raise Refusal(self.errors)
+
+
+def _position(diagnostic: Diagnostic) -> tuple[str, int]:
+    return (diagnostic.span.file, diagnostic.span.line) if diagnostic.span else ("", 0)
+
+
+class Refusal(Error):
+    """One or more faults. `kind` and `span` are those of the first."""
+
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        first = diagnostics[0]
+        super().__init__(first.kind, first.cause, first.span, first.notes, first.remedy)
+        self.diagnostics = tuple(diagnostics)
+
+    def __str__(self) -> str:
+        return Findings(list(self.diagnostics)).render()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Refusal, (self.diagnostics,)

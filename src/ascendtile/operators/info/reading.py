@@ -1,0 +1,115 @@
+"""Reading one information file, or a tree of them."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from ascendtile.diagnostics import Error, Kind, Note, Span, warn
+
+from ..findings import Findings, printable
+from .checks import check_entry
+from .decoding import read_text
+from .entry import Entry
+from .ini_format import parse_ini
+from .json_format import parse_json
+from .spelling import to_entry
+
+_SOC = re.compile(r"(?:aic-)?((?:ascend|kirin|hi)\d\w*)(?:-ops-info.*)?\Z", re.IGNORECASE)
+_CONFIG_FOLDERS = ("op_info_cfg", "config")
+# Builds leave copies of a project's files in these.
+_SKIPPED_FOLDERS = ("build", "build_out", "__pycache__", "testcases")
+
+
+def read_entries(path: str | os.PathLike[str], soc: str | None = None) -> list[Entry]:
+    """The entries of a file, or of a tree's files for one SoC. Raises all faults at once."""
+    findings = Findings()
+    files = info_files(Path(path), soc)
+    entries = merged((entry for file in files for entry in read_file(file, findings)), findings)
+    findings.raise_errors()
+    for diagnostic in findings.warnings:
+        warn(diagnostic)
+    return entries
+
+
+def read_file(path: Path, findings: Findings) -> list[Entry]:
+    """A file's entries, faulty ones included. Its faults go to `findings`."""
+    try:
+        text = read_text(path, findings)
+        is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+        sections = (parse_json if is_json else parse_ini)(text, str(path), findings)
+    except Error as error:
+        findings.errors.append(error.diagnostic)
+        return []
+    if not sections:
+        findings.error(Kind.SYNTAX, "the file describes no operator", Span(str(path), 1))
+    entries = [to_entry(section, findings) for section in sections]
+    for entry in entries:
+        check_entry(entry, findings)
+    return entries
+
+
+def merged(entries: Iterable[Entry], findings: Findings) -> list[Entry]:
+    """One entry per operator. As in CANN, the last one given wins."""
+    kept: dict[str, Entry] = {}
+    for entry in entries:
+        earlier = kept.get(entry.op_type)
+        if earlier and earlier != entry:
+            cause = f"this entry for {printable(entry.op_type)} replaces an earlier one"
+            findings.warning(Kind.NAME, cause, entry.span, notes=[Note(earlier.span, "the earlier entry")])
+        kept[entry.op_type] = entry
+    return list(kept.values())
+
+
+def soc_of(file: Path) -> str | None:
+    """The SoC that a file's folder or name gives; None if it serves all."""
+    matches = (_SOC.match(name) for name in (file.parent.name, file.stem))
+    return next((match[1].lower() for match in matches if match), None)
+
+
+def files_by_soc(root: Path) -> dict[str | None, list[Path]]:
+    """The information files under a folder. Those of every SoC are under None."""
+    found: dict[str | None, list[Path]] = {}
+    for folder, folders, names in os.walk(root):
+        folders[:] = sorted(name for name in folders if name not in _SKIPPED_FOLDERS and name[0] != ".")
+        for file in (Path(folder, name) for name in sorted(names)):
+            if _is_info_file(file, root):
+                found.setdefault(soc_of(file), []).append(file)
+    return found
+
+
+def _is_info_file(file: Path, root: Path) -> bool:
+    suffix, folders = file.suffix.lower(), file.relative_to(root).parts[:-1]
+    if file.name.startswith(".") or file.name in ("config.ini", "pytest.ini", "tox.ini", "mypy.ini"):
+        return False
+    if suffix == ".json":
+        return "ops-info" in file.name or "op_info_cfg" in file.parts
+    return suffix == ".ini" and (
+        not folders or bool(soc_of(file)) or any(map(file.parts.count, _CONFIG_FOLDERS))
+    )
+
+
+def match_soc(wanted: str, known: Iterable[str | None]) -> str | None:
+    """The SoC that serves a chip: `Ascend910B3` and `910b` both give `ascend910b`."""
+    name = wanted.strip().lower()
+    name = f"ascend{name}" if name[:1].isdigit() else name
+    families = (name, re.sub(r"(?<=[a-z])\d(-\d)?\Z", "", name), re.sub(r"(?<=_93)\d+\Z", "", name))
+    known = list(known)
+    return next((family for family in families if family in known), None)
+
+
+def info_files(path: Path, soc: str | None) -> list[Path]:
+    """The files that make up one SoC's library. A tree with one SoC needs none named."""
+    if not path.is_dir():
+        return [path]
+    found = files_by_soc(path)
+    if not found:
+        raise Error(Kind.ARGUMENT, f"there is no information file under {path}")
+    shared = found.pop(None, [])
+    if not found:
+        return shared
+    chosen = match_soc(soc, found) if soc else next(iter(found)) if len(found) == 1 else None
+    if chosen is None:
+        cause = f"{path} has no files for {printable(soc)}" if soc else f"{path} has files for several SoCs"
+        raise Error(Kind.ARGUMENT, cause, remedy=f"pass --soc with one of {', '.join(map(str, found))}")
+    return shared + found[chosen]

@@ -1,0 +1,130 @@
+"""From a section as someone typed it to the entry that they meant."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+from ascendtile.diagnostics import Kind, Note, Span
+
+from ..findings import Findings, printable
+from . import vocabulary
+from .entry import TENSOR_GROUP, Entry
+from .sections import Line, Section, as_ascii
+
+_KEY = re.compile(r"[^\s.=\[#;/][^\s.=]*\.[^\s.=]+\Z")
+_AICPU_KEYS = tuple(
+    f"opInfo.{key}"
+    for key in """engine flagPartial computeCost flagAsync opKernelLib kernelSo functionName workspaceSize
+    subTypeOfInferShape flagSupportBlockDim blockDimByIndex formatAgnostic userDefined opsFlag""".split()  # noqa: SIM905
+)
+_BOOLEANS = ("true", "false")
+
+
+def to_entry(section: Section, findings: Findings) -> Entry:
+    listed = (line.value for line in section.lines if line.key.lower() == "attr.list")
+    attributes = _split(_unquoted(as_ascii(next(listed, ""))))
+    lines: dict[str, Line] = {}
+    for written in section.lines:
+        if not (_KEY.match(written.key) and written.key.isprintable()):
+            cause = f"`{printable(written.key)}` must be `group.key`, with one dot and no blanks"
+            findings.error(Kind.SYNTAX, cause, written.span)
+            continue
+        key = _spell_key(written.key, attributes, written.span, findings)
+        line = Line(key, _spell_value(key, written.value, written.span, findings), written.span)
+        if first := lines.get(key):
+            report = findings.warning if first.value == line.value else findings.error
+            notes = [Note(first.span, "it is first given here")]
+            report(Kind.SYNTAX, f"{key} is given twice, which CANN refuses", line.span, notes=notes)
+        lines.setdefault(key, line)
+    keys, spans = (
+        {key: line.value for key, line in lines.items()},
+        {key: line.span for key, line in lines.items()},
+    )
+    return Entry(section.name, keys, section.span, spans)
+
+
+@cache
+def _by_lower_case(words: tuple[str, ...]) -> dict[str, str]:
+    return {word.lower(): word for word in words}
+
+
+def _recased(word: str, words: Iterable[str]) -> str:
+    return _by_lower_case(tuple(words)).get(word.lower(), word)
+
+
+def _spell_key(written: str, attributes: Sequence[str], span: Span, findings: Findings) -> str:
+    group, _, name = written.partition(".")
+    if TENSOR_GROUP.match(group.lower()):
+        prefix, known = f"{group.lower()}.", vocabulary.TENSOR_KEYS
+    elif group.lower().startswith("attr_"):
+        attribute = group[5:] if group[5:] in attributes else _recased(group[5:], attributes)
+        prefix, known = f"attr_{attribute}.", vocabulary.ATTRIBUTE_KEYS
+    else:
+        prefix, name, known = "", written, vocabulary.OPERATOR_KEYS + _AICPU_KEYS
+    name = _recased(name, known)
+    if prefix + name != written:
+        findings.warning(Kind.NAME, f"CANN knows this key only as `{prefix}{name}`", span)
+    elif name not in known:
+        tensor_keys = () if prefix else _tensor_keys_like(written)
+        if like := vocabulary.nearest(name, (*known, *tensor_keys), cutoff=0.83):
+            cause = f"`{printable(written)}` is kept, but has no known meaning"
+            findings.warning(Kind.NAME, cause, span, f"did you mean `{prefix}{like}`?")
+    return prefix + name
+
+
+def _tensor_keys_like(key: str) -> list[str]:
+    number = re.search(r"\d+(?=\.)", key)
+    groups = [side + (number[0] if number else "0") for side in ("input", "output")]
+    return [f"{group}.{name}" for group in groups for name in vocabulary.TENSOR_KEYS[:5]]
+
+
+def words_for(key: str) -> tuple[str, ...] | None:
+    """The words that this key's value, or each item of its list, is chosen from."""
+    group, _, name = key.partition(".")
+    if TENSOR_GROUP.match(group):
+        return {
+            "dtype": vocabulary.DTYPES,
+            "format": vocabulary.FORMATS,
+            "unknownshape_format": vocabulary.FORMATS,
+            "paramType": ("required", "optional", "dynamic"),
+            "valueDepend": ("required", "optional", "ignore"),
+        }.get(name)
+    if group.startswith("attr_"):
+        return {"type": vocabulary.ATTRIBUTE_TYPES, "paramType": ("required", "optional")}.get(name)
+    if key == "op.pattern":
+        return vocabulary.PATTERNS
+    return _BOOLEANS if name == "flag" and group in vocabulary.FLAGS else None
+
+
+def is_list(key: str) -> bool:
+    return key == "attr.list" or key.endswith((".dtype", ".format", ".unknownshape_format"))
+
+
+def _spell_value(key: str, written: str, span: Span, findings: Findings) -> str:
+    words, name = words_for(key), key.partition(".")[2]
+    plain = _unquoted(as_ascii(written).strip())
+    if words or key == "attr.list":
+        plain = re.split(r"#|//", plain, maxsplit=1)[0]
+        items = _split(plain) if is_list(key) else [plain.strip()]
+        value = ",".join(_recased(item, words or ()) for item in items)
+    elif name in ("shape", "needCompile") or (key.startswith("attr_") and name == "value"):
+        value = _recased(plain, ("all", *_BOOLEANS) if name == "needCompile" else ("all",))
+    elif name == "name" or key in ("opFile.value", "opInterface.value", "coreType.value"):
+        value = plain
+    else:
+        return written
+    # CANN trims the items of a list by itself.
+    if value != ",".join(item.strip(" \t") for item in written.split(",")) and value != written:
+        findings.warning(Kind.SYNTAX, f"CANN needs this value written `{printable(value)}`", span)
+    return value
+
+
+def _unquoted(text: str) -> str:
+    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "\"'" and text[0] not in text[1:-1]
+    return text[1:-1].strip() if is_quoted else text
+
+
+def _split(text: str) -> list[str]:
+    """The items of a list. One left empty between two commas is kept, for it shifts the columns."""
+    text = text.strip().removeprefix("[").removesuffix("]").strip().rstrip(",;")
+    return [_unquoted(item.strip()) for item in re.split("[,;]", text)] if text else []
