@@ -90,7 +90,7 @@ void SetDequantTable(const Operand& table, const AscendC::VdeqInfo& info, Site s
   for (int lane = 0; lane < VDEQ_TENSOR_SIZE; ++lane) {
     const uint64_t word =
         Quantiser::Pack(info.vdeqScale[lane], info.vdeqOffset[lane], info.vdeqSignMode[lane]);
-    WriteScalar(table, lane * sizeof(word), &word, sizeof(word), site);
+    WriteScalar(table, lane, &word, 8 * sizeof(word), site);
   }
   call.core.registers.dequant = table.address / kBlockBytes;
 }

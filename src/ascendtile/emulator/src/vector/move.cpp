@@ -62,8 +62,8 @@ class IndexWriter {
     for (uint32_t lane = 0; lane < mask.End(); ++lane) {
       const uint64_t bits = Stepped(dst_.dtype, first_, lane);
       if (mask[lane])
-        WriteScalar(dst_, int64_t(lane / perBlock_) * blockStride_ * kBlockBytes + lane % perBlock_ * size_,
-                    &bits, size_, site_);
+        WriteScalar(dst_, int64_t(lane / perBlock_) * blockStride_ * perBlock_ + lane % perBlock_, &bits,
+                    8 * size_, site_);
     }
     Handshake(PIPE_S, PIPE_V, site_);
   }

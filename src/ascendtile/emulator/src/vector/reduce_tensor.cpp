@@ -102,11 +102,11 @@ class TensorReducer {
 
   uint32_t Read(const Operand& from, uint32_t index) const {
     uint32_t bits = 0;
-    ReadScalar(from, int64_t(index) * size_, &bits, size_, site_);
+    ReadScalar(from, index, &bits, 8 * size_, site_);
     return bits;
   }
   void Write(const Operand& to, uint32_t index, uint32_t bits) const {
-    WriteScalar(to, index * size_, &bits, size_, site_);
+    WriteScalar(to, index, &bits, 8 * size_, site_);
   }
 
   Found Collect() const {

@@ -127,10 +127,10 @@ void AddList(Call& call, Mode mode, const BlockList& list, bool highHalf, uint32
 void ReadAddresses(const Operand& list, uint64_t* addresses, Site site) {
   uint16_t packed[kListLength];
   for (uint32_t index = 0; index < kListLength; ++index) {
-    ReadScalar(list, index * sizeof(uint64_t), addresses + index, sizeof(uint64_t), site);
+    ReadScalar(list, index, addresses + index, 8 * sizeof(uint64_t), site);
     packed[index] = uint16_t(addresses[index] / kBlockBytes);
   }
-  WriteScalar(list, 0, packed, sizeof(packed), site);
+  WriteScalar(list, 0, packed, 8 * sizeof(packed), site);
 }
 
 }  // namespace
