@@ -4,14 +4,16 @@ import click
 
 from ascendtile.diagnostics import Error
 from ascendtile.runtime.programs.building import build
+from ascendtile.runtime.programs.dependencies import CMAKE_DIR
 from ascendtile.runtime.programs.options import UsageError, parse_options
 from ascendtile.runtime.toolchains.compiler import CompileError
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.option("--verbose", is_flag=True, help="If the C++ compiler fails, show all that it printed.")
+@click.option("--cmake-dir", is_flag=True, help="Print the folder for CMake's -DASC_DIR, and build nothing.")
 @click.argument("arguments", nargs=-1, type=click.UNPROCESSED, metavar="FILE... -o OUT")
-def cc(verbose: bool, arguments: tuple[str, ...]) -> None:
+def cc(verbose: bool, cmake_dir: bool, arguments: tuple[str, ...]) -> None:
     """Build Ascend C sources and their host code into a program that runs on the emulator.
 
     It takes BiSheng's command line, and ignores the flags that bear only on the chip's code.
@@ -21,10 +23,14 @@ def cc(verbose: bool, arguments: tuple[str, ...]) -> None:
     -I DIR, -D NAME[=V]  For the preprocessor
     -L DIR, -l NAME      For the linker; CANN's own libraries are skipped
     -shared, -lib, -c    Make a shared library, a static one, or an object file
+    -MD, -MF FILE        Also write a rule for make that lists the headers
     --npu-soc=CHIP       The chip to emulate when ASCENDTILE_CHIP is not set
     --cce-auto-sync=off  Check kernels without the sync that BiSheng adds
     --run-mode=cpu       Define the macros of CANN's CPU debugger
     """
+    if cmake_dir:
+        click.echo(CMAKE_DIR)
+        return
     try:
         build(parse_options(arguments))
     except UsageError as error:

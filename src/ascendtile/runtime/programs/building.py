@@ -1,5 +1,6 @@
 """What `ascendtile cc` does."""
 
+import os
 import re
 import shutil
 import tempfile
@@ -17,9 +18,10 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime.toolchains.compiler import Compiler, find_host_compiler
 from ascendtile.runtime.toolchains.emulator import LANGUAGE_FLAGS
 
+from .dependencies import escape, make_rule
 from .linking import archive, link
 from .objects import compile_units
-from .options import Options, Product
+from .options import Options, Product, Rule
 from .preparing import Unit, finish, preprocess, preprocess_per_core
 
 # As a kernel's, but host code may throw.
@@ -33,14 +35,17 @@ def build(options: Options) -> None:
         folder = Path(scratch)
         objects = compile_units(compiler, units, folder, [*_FLAGS, *options.compiler])
         if options.product is Product.OBJECT:
-            for source, made in zip(options.sources, objects, strict=True):
-                _deliver(made, options.output or Path(f"{source.stem}.o"))
+            for source, unit, made in zip(options.sources, units, objects, strict=True):
+                output = options.output or Path(f"{source.stem}.o")
+                _deliver(made, output)
+                _deliver_rule(options.rule, output, [unit], folder)
             return
         output = options.output or Path(options.product.value)
         if options.product is Product.ARCHIVE:
             _deliver(archive(objects, options, folder), output)
         else:
             _deliver(link(objects, options, output.name, folder), output)
+        _deliver_rule(options.rule, output, units, folder)
 
 
 def _prepare_all(compiler: Compiler, options: Options) -> list[Unit]:
@@ -59,8 +64,7 @@ def _prepare_all(compiler: Compiler, options: Options) -> list[Unit]:
         # One file's kernel may be launched from another, or call its device functions.
         variants = [preprocess_per_core(compiler, path, flags(path), all_kernels) for path in options.sources]
     exports = _exported(scans, options.product)
-    units = [finish(pair, options.auto_sync, exports) for pair in variants]
-    return units
+    return [finish(pair, options.auto_sync, exports) for pair in variants]
 
 
 def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequence[Kernel]:
@@ -77,6 +81,14 @@ def _exported(scans: Sequence[Scan], product: Product) -> Callable[[Kernel], boo
     wanted = {name for scan in scans for name in re.findall(r"aclrtlaunch_(\w+)", scan.source.code)}
     names = counts.keys() & wanted if product is Product.PROGRAM else counts.keys()
     return lambda kernel: kernel.name in names and counts[kernel.name] == 1 and not kernel.is_template
+
+
+def _deliver_rule(rule: Rule, product: Path, units: Sequence[Unit], folder: Path) -> None:
+    if rule.wanted:
+        files = (file for unit in units for file in unit.files)
+        text = make_rule(rule.target or escape(str(product)), files, rule.phony)
+        (folder / "rule.d").write_bytes(os.fsencode(text))
+        _deliver(folder / "rule.d", rule.file or product.with_suffix(".d"))
 
 
 def _deliver(made: Path, output: Path) -> None:

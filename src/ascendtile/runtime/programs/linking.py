@@ -13,10 +13,6 @@ from ascendtile.runtime.toolchains.emulator import LANGUAGE_FLAGS, emulator_tool
 from .objects import run_compiler
 from .options import Options, Product
 
-_EMULATOR = (
-    'extern "C++" { ascendtile::*; platform_ascendc::*; AscendC::Gm*; AscendC::SetKernelMode*; acl*; };'
-)
-
 
 def link(objects: Sequence[Path], options: Options, name: str, folder: Path) -> Path:
     toolchain, output = emulator_toolchain(), folder / "linked"
@@ -24,7 +20,7 @@ def link(objects: Sequence[Path], options: Options, name: str, folder: Path) -> 
     (folder / "record.cpp").write_text(_build_record(options.chip, is_library))
     # A library's calls to the emulator go to the program's copy if it has one, so that both see the same
     # device memory. Its calls to its own kernels stay inside it, whatever others are called.
-    (folder / "shared.list").write_text(f"{{ {_EMULATOR} }};")
+    (folder / "shared.list").write_text(f"{{ {'; '.join(_entry_points(toolchain.runtime.path))}; }};")
     flags = ["-Xlinker", f"--dynamic-list={folder / 'shared.list'}"]
     if is_library:
         flags += "-shared", "-Xlinker", "--dynamic-list-data", "-Xlinker", f"-soname={name}"
@@ -42,6 +38,12 @@ def archive(objects: Sequence[Path], options: Options, folder: Path) -> Path:
     given = [item for item in options.linker if item.endswith(".o")]
     Compiler(("ar",)).run(["qcs", folder / "archive.a", *objects, *given])
     return folder / "archive.a"
+
+
+def _entry_points(runtime: Path) -> list[str]:
+    """All that the emulator exports but weak symbols, which are copies of the standard library's."""
+    listing = Compiler(("nm",)).run(["--dynamic", "--defined-only", "--portability", runtime])
+    return [row[0] for row in map(str.split, listing.splitlines()) if len(row) > 2 and row[1] in "TDBR"]
 
 
 def _search_paths(linker: Sequence[str]) -> list[str]:

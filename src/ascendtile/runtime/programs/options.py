@@ -9,6 +9,8 @@ from pathlib import Path
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DEFAULT_CHIP, Chip, find_chip
 
+from .dependencies import escape
+
 
 class Product(Enum):
     PROGRAM = "a.out"
@@ -25,6 +27,16 @@ class UsageError(Error):
 
 
 @dataclass(slots=True)
+class Rule:
+    """The rule for `make` that `-MD` and its kin ask for."""
+
+    wanted: bool = False
+    phony: bool = False
+    file: Path | None = None
+    target: str = ""
+
+
+@dataclass(slots=True)
 class Options:
     sources: list[Path] = field(default_factory=list)
     output: Path | None = None
@@ -37,6 +49,7 @@ class Options:
     compiler: list[str] = field(default_factory=list)
     linker: list[str] = field(default_factory=list)
     """Flags, objects and libraries, in the order given."""
+    rule: Rule = field(default_factory=Rule)
 
 
 _PRODUCTS = {
@@ -47,7 +60,7 @@ _PRODUCTS = {
 _SOURCE_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx", ".cce")
 _LINKED = re.compile(r".*\.(?:o|a|so(?:\.\d+)*)")
 _WITH_VALUE = re.compile(
-    r"(-isystem|-iquote|-include|-mllvm|-Xlinker|-Xaicore-\w+|-[oIDULlx])(.*)", re.DOTALL
+    r"(-isystem|-iquote|-include|-mllvm|-Xlinker|-Xaicore-\w+|-M[FTQ]|-[oIDULlx])(.*)", re.DOTALL
 )
 _LONG = re.compile(r"--(npu-arch|npu-soc|cce-aicore-arch|cce-soc-version|cce-auto-sync|run-mode)(?:=(.*))?")
 _FOR_COMPILER = re.compile(r"-O[0-3sg]?|-g\w*|-std=.+|-fvisibility=\w+|-fopenmp|--coverage")
@@ -72,6 +85,10 @@ def parse_options(arguments: Sequence[str]) -> Options:
             _set_long(options, found[1], _value(argument, rest) if bare else found[2] or "on")
         elif argument.startswith("-Wl,") or argument in ("-rdynamic", "-static-libstdc++", "-static-libgcc"):
             options.linker.append(argument)
+        elif argument in ("-MD", "-MMD"):
+            options.rule.wanted = True
+        elif argument == "-MP":
+            options.rule.phony = True
         elif _FOR_COMPILER.fullmatch(argument):
             options.compiler.append(argument)
         elif found := _WITH_VALUE.fullmatch(argument):
@@ -109,6 +126,10 @@ def _add_file(options: Options, name: str) -> None:
 def _set_short(options: Options, option: str, value: str) -> None:
     if option == "-o":
         options.output = Path(value)
+    elif option == "-MF":
+        options.rule.file = Path(value)
+    elif option in ("-MT", "-MQ"):
+        options.rule.target = value if option == "-MT" else escape(value)
     elif option == "-x":
         options.all_ascendc |= value in ("asc", "cce")
     elif option in ("-D", "-U"):

@@ -18,6 +18,7 @@ constexpr aclError ACL_ERROR_RT_PARAM_INVALID = 107000;
 constexpr aclError ACL_ERROR_RT_INVALID_DEVICEID = 107001;
 constexpr aclError ACL_ERROR_BAD_ALLOC = 200000;
 constexpr aclError ACL_ERROR_RT_MEMORY_ALLOCATION = 207001;
+constexpr aclError ACL_ERROR_RT_AICORE_EXCEPTION = 507015;
 
 enum aclrtRunMode { ACL_DEVICE, ACL_HOST };
 enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };

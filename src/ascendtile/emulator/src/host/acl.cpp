@@ -1,10 +1,9 @@
-// The device, its contexts, streams and events, and the last error.
+// The device, its contexts, streams and events.
 #include "acl/acl.h"
 
 #include <chrono>
 #include <map>
 #include <mutex>
-#include <utility>
 
 #include "ascendtile/framework/scalars.h"
 #include "host/errors.h"
@@ -34,8 +33,6 @@ uintptr_t lastHandle = 0x1000;
 void* const kDefaultContext = &lastHandle;
 
 thread_local aclrtContext currentContext = kDefaultContext;
-thread_local aclError lastError = ACL_SUCCESS;
-thread_local std::string lastCause, takenCause;
 
 template <typename T, typename Value>
 aclError Answer(const char* call, T* result, Value value) {
@@ -81,14 +78,18 @@ aclError CheckStream(const char* call, aclrtStream stream) {
   return ours ? Check(call, Handle::kStream, stream) : ACL_SUCCESS;
 }
 
-}  // namespace
-
-aclError Reject(aclError code, const std::string& cause, Site site) {
-  Warn({"argument", {site, cause}});
-  lastCause = cause;
-  return lastError = code;
+aclError AwaitStream(const char* call, aclrtStream stream) {
+  if (aclError error = CheckStream(call, stream)) return error;
+  return DeviceStatus();
 }
 
+aclError Reset(const char* call, int32_t device) {
+  if (aclError error = CheckDevice(call, device)) return error;
+  ResetDevice();
+  return ACL_SUCCESS;
+}
+
+}  // namespace
 }  // namespace ascendtile
 
 using namespace ascendtile;
@@ -101,20 +102,13 @@ aclError aclInit(const char*) {
 
 aclError aclFinalize() { return ACL_SUCCESS; }
 aclError aclrtGetRunMode(aclrtRunMode* mode) { return Answer(__func__, mode, ACL_HOST); }
-aclError aclrtGetLastError(aclrtLastErrLevel) { return std::exchange(lastError, ACL_SUCCESS); }
-aclError aclrtPeekAtLastError(aclrtLastErrLevel) { return lastError; }
-
-const char* aclGetRecentErrMsg() {
-  takenCause = std::exchange(lastCause, {});
-  return takenCause.empty() ? nullptr : takenCause.c_str();
-}
 
 aclError aclrtSetDevice(int32_t device) { return CheckDevice(__func__, device); }
-aclError aclrtResetDevice(int32_t device) { return CheckDevice(__func__, device); }
-aclError aclrtResetDeviceForce(int32_t device) { return CheckDevice(__func__, device); }
+aclError aclrtResetDevice(int32_t device) { return Reset(__func__, device); }
+aclError aclrtResetDeviceForce(int32_t device) { return Reset(__func__, device); }
 aclError aclrtGetDevice(int32_t* device) { return Answer(__func__, device, 0); }
 aclError aclrtGetDeviceCount(uint32_t* count) { return Answer(__func__, count, 1); }
-aclError aclrtSynchronizeDevice() { return ACL_SUCCESS; }
+aclError aclrtSynchronizeDevice() { return DeviceStatus(); }
 const char* aclrtGetSocName() { return CurrentChip().name; }
 
 aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* value) {
@@ -150,9 +144,9 @@ aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t) {
 }
 aclError aclrtDestroyStream(aclrtStream stream) { return Destroy(__func__, Handle::kStream, stream); }
 aclError aclrtDestroyStreamForce(aclrtStream stream) { return Destroy(__func__, Handle::kStream, stream); }
-aclError aclrtSynchronizeStream(aclrtStream stream) { return CheckStream(__func__, stream); }
+aclError aclrtSynchronizeStream(aclrtStream stream) { return AwaitStream(__func__, stream); }
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t) {
-  return CheckStream(__func__, stream);
+  return AwaitStream(__func__, stream);
 }
 
 aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
@@ -169,7 +163,11 @@ aclError aclrtCreateEvent(aclrtEvent* event) { return Create(__func__, Handle::k
 aclError aclrtCreateEventWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
 aclError aclrtCreateEventExWithFlag(aclrtEvent* event, uint32_t) { return aclrtCreateEvent(event); }
 aclError aclrtDestroyEvent(aclrtEvent event) { return Destroy(__func__, Handle::kEvent, event); }
-aclError aclrtSynchronizeEvent(aclrtEvent event) { return Check(__func__, Handle::kEvent, event); }
+
+aclError aclrtSynchronizeEvent(aclrtEvent event) {
+  if (aclError error = Check(__func__, Handle::kEvent, event)) return error;
+  return DeviceStatus();
+}
 
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
   if (aclError error = CheckStream(__func__, stream)) return error;

@@ -3,6 +3,7 @@
 
 #include <cstring>
 
+#include "host/errors.h"
 #include "host/memory.h"
 #include "host/python.h"
 #include "host/reporting.h"
@@ -63,7 +64,7 @@ void RunForPython(const KernelCall& call, const KernelTraits& traits) {
 
 // The program's own stream is never read: it may be null, or another runtime's.
 void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
-  if (python::IsRaising()) return;
+  if (python::IsRaising() || HasDeviceFailed()) return;
   const std::vector<HostRange> memory = GlobalMemory(call, traits.parameters);
   std::vector<Region> regions;
   for (const HostRange& stretch : memory)

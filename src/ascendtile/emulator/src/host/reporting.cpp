@@ -3,8 +3,10 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "host/errors.h"
 #include "host/findings.h"
 #include "host/python.h"
+#include "host/settings.h"
 #include "machine/names.h"
 
 namespace ascendtile {
@@ -74,7 +76,11 @@ void Publish(const Outcome& outcome, CheckLevel level) {
   std::fwrite(outcome.output.data(), 1, outcome.output.size(), stdout);
   if (!outcome.output.empty()) std::fflush(stdout);
   ShowFindings(outcome.findings, level == CheckLevel::kError && !outcome.fault);
-  if (outcome.fault) Raise(*outcome.fault);
+  if (!outcome.fault) return;
+  // A library does not own the exit status, so its fault could pass unseen.
+  if (ThisBuild()->isLibrary) return Raise(*outcome.fault);
+  if (!LogFault(*outcome.fault)) Print(*outcome.fault, "error");
+  FailDevice(NameTensor(outcome.fault->cause));
 }
 
 }  // namespace ascendtile

@@ -14,7 +14,7 @@ void Warn(const Report& report);
 // As `Abort`; but where Python is the caller, it gets an exception once the library returns to it.
 void Raise(const Report& report);
 
-// Prints what the kernel printed, shows its findings, and raises its fault.
+// Prints what the kernel printed, shows its findings, and reports its fault.
 void Publish(const Outcome& outcome, CheckLevel level);
 
 // Without its indentation; empty if the file cannot be read.

@@ -2,11 +2,22 @@
 
 #include <cinttypes>
 
+#include "machine/launch.h"
+
 namespace ascendtile {
 
 void Call::Fail(Fault fault, std::string text, std::string remedy) {
   text.insert(0, std::string(record.name) + " ");
   core.Fail(fault, {record.site, std::move(text)}, std::move(remedy));
+}
+
+void Call::ReportRace(const char* topic, const std::string& text, const char* remedy) {
+  if (core.launch().stream().checks.level == CheckLevel::kOff) return;
+  core.block().findings().Add(topic, record.site, {}, core.identity().block, [&] {
+    Report report{"race", {record.site, record.name + (" " + text)}, {{{}, "on " + core.Label()}}, remedy};
+    report.isHazard = true;
+    return report;
+  });
 }
 
 void Call::CheckWatches() {

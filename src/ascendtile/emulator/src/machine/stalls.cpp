@@ -31,9 +31,10 @@ void Core::NoteGmRead(uint64_t address, uint64_t value, Site site) {
   Pause(State::kPolling);
 }
 
+// The library's own polls say for themselves what they saw, however long the load.
 void Core::WatchLoad(const Instruction& instruction) {
   const Access& source = instruction.accesses[instruction.accessCount - 1];
-  if (identity_.isCube || !CouldPoll(source) || (instruction.traits & kLeavesMemory)) return;
+  if (identity_.isCube || !CouldPoll(source) || (instruction.traits & (kLeavesMemory | kLibrarySync))) return;
   const uint64_t address = source.operand.address;
   NoteGmRead(address, address == poll_.address ? Hash(source.host, source.pattern.run) : 0, instruction.site);
 }

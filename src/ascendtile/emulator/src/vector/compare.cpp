@@ -180,11 +180,10 @@ void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) 
   const Coverage coverage = Cover(call, repeats.mask, repeats.times, lanes);
   if (!coverage.repeats) return;
   const Access& dst = AddLanes(call, Mode::kWrite, selection.dst, repeats, 0, coverage.repeats, lanes);
-  RequireNoFeedback(call, dst,
-                    AddLanes(call, Mode::kRead, selection.src0, repeats, 1, coverage.repeats, lanes));
+  CheckFeedback(call, dst, AddLanes(call, Mode::kRead, selection.src0, repeats, 1, coverage.repeats, lanes));
   if (selection.src1)
-    RequireNoFeedback(call, dst,
-                      AddLanes(call, Mode::kRead, *selection.src1, repeats, 2, coverage.repeats, lanes));
+    CheckFeedback(call, dst,
+                  AddLanes(call, Mode::kRead, *selection.src1, repeats, 2, coverage.repeats, lanes));
   const LaneMask& compareBits = call.core.registers.compareBits;
   if (selection.mode != SELMODE::VSEL_CMPMASK_SPR) {
     const Operand bits =

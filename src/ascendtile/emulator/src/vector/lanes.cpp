@@ -162,14 +162,15 @@ void RequireApart(Call& call, const Access& dst, const Access& src) {
   });
 }
 
-void RequireNoFeedback(Call& call, const Access& dst, const Access& src) {
+void CheckFeedback(Call& call, const Access& dst, const Access& src) {
   if (RepeatsOf(dst) == 1) return;
   const Extent shared = Common(SpanOf(call, dst), SpanOf(call, src));
   if (shared.low >= shared.high || UpdatesInPlace(call.record, dst, src)) return;
   if (const uint32_t repeat = FindFeedback(call.record, dst, src, shared)) {
-    call.Refuse(Format("has overlapping operands: repeat %u reads what an earlier repeat writes", repeat),
-                "use a separate destination; only Add, Sub, Mul, Max, Min, AddRelu and SubRelu may "
-                "accumulate, into their second source, with a repeat stride of 0");
+    call.ReportRace("repeats",
+                    Format("has overlapping operands: repeat %u reads what an earlier repeat writes", repeat),
+                    "use a separate destination; only Add, Sub, Mul, Max, Min, AddRelu and SubRelu may "
+                    "accumulate, into their second source, with a repeat stride of 0");
   }
 }
 

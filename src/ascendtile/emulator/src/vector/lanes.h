@@ -112,8 +112,8 @@ void ScatterRepeat(const Access& access, LaneMask mask, uint32_t repeat, const u
 
 // Refuses a destination whose span meets that of a source.
 void RequireApart(Call& call, const Access& dst, const Access& src);
-// Refuses a repeat that reads what an earlier one wrote, since the chip has several in flight.
-// Both accesses are masked.
-void RequireNoFeedback(Call& call, const Access& dst, const Access& src);
+// Reports a repeat that reads what an earlier one wrote. The chip has several in flight, so it sees the
+// old bytes or the new, by how far apart the two are. Both accesses are masked.
+void CheckFeedback(Call& call, const Access& dst, const Access& src);
 
 }  // namespace ascendtile

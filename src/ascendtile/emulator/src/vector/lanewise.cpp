@@ -197,7 +197,7 @@ class Issuer {
     for (int index = 0; index < count_; ++index) {
       const Access& access =
           AddLanes(call_, ModeOf(index), *operands_[index], repeats_, index, coverage.repeats, lanes_);
-      if (index && !Accumulates(index)) RequireNoFeedback(call_, call_.record.accesses[0], access);
+      if (index && !Accumulates(index)) CheckFeedback(call_, call_.record.accesses[0], access);
     }
     const bool oneByOne = op_.dstMode == Mode::kUpdate || Accumulates(2);
     call_.Issue(coverage.repeats, ExecuteRepeats,
