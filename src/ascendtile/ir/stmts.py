@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeAlias
 from ascendtile.diagnostics import Span
 from ascendtile.hardware import Core, Pipe
 
-from .buffers import Buffer, Mode, Region, Spread
+from .buffers import Buffer, Mode, Ref, Region, Spread
 from .exprs import Expr, Int, Node, Var
 
 Block: TypeAlias = "tuple[Stmt, ...]"
