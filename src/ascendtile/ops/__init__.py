@@ -1,6 +1,6 @@
 """One record per tile op, grouped by family. Importing a family registers its ops in `OPS`."""
 
-from . import arithmetic, casts, copies, debug, fills, matmul
+from . import arithmetic, broadcasts, casts, copies, debug, fills, matmul, reductions
 from .emitter import Emitter
 from .record import OPS, Op, Role, op_of
 
@@ -10,10 +10,12 @@ __all__ = [
     "Op",
     "Role",
     "arithmetic",
+    "broadcasts",
     "casts",
     "copies",
     "debug",
     "fills",
     "matmul",
     "op_of",
+    "reductions",
 ]

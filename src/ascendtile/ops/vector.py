@@ -10,7 +10,8 @@ from ascendtile.hardware.dtypes import I16, I32, U16, U32
 from ascendtile.ir import Constant, Mode, Ref, ceil_div, is_multiple, linear, round_up, same, simplify
 
 from .emitter import Emitter, struct
-from .views import View, scratch_like
+from .strided import copy_strided
+from .views import View, line, scratch_like
 
 REPEAT_BYTES = 256
 BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
@@ -43,7 +44,7 @@ def elementwise(
 
 @contextmanager
 def aligned(b: Emitter, operands: Sequence[Source], mode: Mode = Mode.WRITE) -> Iterator[list[Any]]:
-    """Yields the operands, destination first, with scratch in place of any that the vector unit cannot take."""
+    """Yields the operands, destination first, with scratch in place of any that the unit cannot take."""
     dst = operands[0]
     assert isinstance(dst, View)
     awkward = [view for view in operands if isinstance(view, View) and _needs_staging(view, dst)]
@@ -52,7 +53,7 @@ def aligned(b: Emitter, operands: Sequence[Source], mode: Mode = Mode.WRITE) -> 
         return
     row_bytes = round_up(dst.max_cols * max(view.dtype.bytes for view in awkward), BLOCK_BYTES)
     # Shifted operands must be read whole before any of the result lands on them.
-    shifted = any(_is_shifted(view, dst) for view in awkward)
+    shifted = any(is_shifted(view, dst) for view in awkward)
     batch = dst.max_rows if shifted else max(STAGING_BYTES // row_bytes, 1)
     with b.chunks(dst.rows, batch, "band") as (row, rows):
         parts = [_band(view, row, rows) for view in operands]
@@ -72,10 +73,10 @@ def _band(source: Source, row: Any, rows: Any) -> Any:
 
 
 def _needs_staging(view: View, dst: View) -> bool:
-    return not view.is_aligned or _is_shifted(view, dst)
+    return not view.is_aligned or is_shifted(view, dst)
 
 
-def _is_shifted(source: View, dst: View) -> bool:
+def is_shifted(source: View, dst: View) -> bool:
     """Whether `source` is known to overlap `dst` without coinciding, which the vector unit forbids."""
     if source.buffer.root is not dst.buffer.root or source is dst:
         return False
@@ -103,12 +104,12 @@ def _issue(
         _by_columns(b, name, dst, sources, extra, mode, lanes)
         return
     with b.loop(dst.rows, "row") as row:
-        line, *inputs = (_band(source, row, 1) for source in (dst, *sources))
+        target, *inputs = (_band(source, row, 1) for source in (dst, *sources))
         if plain:
-            with b.when(line.cols > 0):
-                b.instr(Pipe.V, name, line.ref(mode), *(view.ref() for view in inputs), *extra, line.cols)
+            with b.when(target.cols > 0):
+                b.instr(Pipe.V, name, target.ref(mode), *(view.ref() for view in inputs), *extra, target.cols)
         else:
-            _along_row(b, name, line, inputs, extra, mode, lanes)
+            _along_row(b, name, target, inputs, extra, mode, lanes)
 
 
 def _by_columns(
@@ -174,17 +175,15 @@ def _repeat(
     b.instr(Pipe.V, name, *refs, *extra, mask, times, *params)
 
 
-def row_values(b: Emitter, values: View) -> RowValues:
-    """Spread each element of a one-row view of a 16-bit or 32-bit type over a block."""
+def row_values(b: Emitter, values: View, blocks: View | None = None) -> RowValues:
+    """Spread each element of a one-row view of a 16-bit or 32-bit type over a block of its own."""
     per_block, padded = values.per_block, round_up(values.max_cols, BLOCKS_PER_REPEAT)
     # Brcb reads whole groups of eight, from the start of a block.
     if not values.is_aligned:
         staged = scratch_like(b, values)
         move(b, staged, values)
         values = staged
-    blocks = View(
-        b.scratch((padded, per_block), values.dtype, name="per_row"), 0, values.cols, per_block, per_block
-    )
+    blocks = blocks or line(b, padded * per_block, values.dtype, "per_row").reshaped(values.cols, per_block)
     bits = U16 if values.dtype.bits == 16 else U32
     # An even number of groups keeps the next source aligned for 16-bit types too.
     most = (MAX_REPEATS - 1) * BLOCKS_PER_REPEAT
@@ -213,12 +212,12 @@ def move(b: Emitter, dst: View, src: Source) -> None:
         dst, src = dst.flat(), src.flat()
     if dst == src:
         return
-    if _is_shifted(src, dst):
+    if is_shifted(src, dst):
         staged = scratch_like(b, src)
         move(b, staged, src)
         move(b, dst, staged)
     elif not (dst.is_aligned and src.is_aligned and is_multiple(dst.cols * dst.dtype.bytes, 2)):
-        for_each_element(b, dst, src.load)
+        copy_strided(b, dst, src)
     elif dst.rows == 1 and is_multiple(dst.cols, dst.per_block):
         with b.when(dst.cols > 0):
             b.instr(Pipe.V, "DataCopy", dst.ref(Mode.WRITE), src.ref(), dst.cols)

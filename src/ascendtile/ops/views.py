@@ -1,5 +1,6 @@
 """A region of a row-major buffer as the hardware sees it: rows of equal length at a fixed pitch."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -24,6 +25,9 @@ from ascendtile.ir import (
 )
 
 from .emitter import Emitter
+
+_MAX_REPEATED = 2**18
+"""More rows than any tile has."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +65,7 @@ class View:
 
     @property
     def max_rows(self) -> int:
-        return _at_most(self.rows, self.buffer.size // max(self.pitch, 1) + 1)
+        return _at_most(self.rows, self.buffer.size // self.pitch + 1 if self.pitch else _MAX_REPEATED)
 
     @property
     def max_cols(self) -> int:
@@ -119,6 +123,15 @@ def scratch_like(b: Emitter, view: View, dtype: DType | None = None) -> View:
     dtype = dtype or view.dtype
     pitch = round_up(view.max_cols, BLOCK_BYTES // dtype.bytes)
     return View(b.scratch((view.max_rows, pitch), dtype), 0, view.rows, view.cols, pitch)
+
+
+def line(b: Emitter, size: int, dtype: DType, name: str = "scratch") -> View:
+    """One row of scratch."""
+    return view_of(b.scratch(size, dtype, name=name))
+
+
+def max_size(region: Region) -> int:
+    return math.prod(map(_at_most, region.extents, region.buffer.shape))
 
 
 def runs(region: Region) -> list[tuple[Any, Any]]:
@@ -225,5 +238,13 @@ def first_elements(region: Region, count: Int) -> Region:
     buffer = region.buffer
     if proves(start + count > buffer.bytes // buffer.dtype.bytes):
         raise Error(Kind.SHAPE, f"{show(count)} elements from {show(region)} run past its buffer's end")
-    line = replace(buffer, shape=(buffer.size,), base=buffer.root, address=None)
-    return Region(line, (start,), (simplify(count),))
+    whole = replace(buffer, shape=(buffer.size,), base=buffer.root, address=None)
+    return Region(whole, (start,), (simplify(count),))
+
+
+def leading(region: Region, count: Int) -> Region:
+    """The first `count` elements of a region that has as many, and is a vector or else contiguous."""
+    axes = long_axes(region)
+    if len(axes) == 1 and not same(count, region.size):
+        return region.with_axis(axes[0], region.starts[axes[0]], simplify(count))
+    return first_elements(region, count)

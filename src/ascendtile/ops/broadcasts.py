@@ -1,0 +1,139 @@
+"""A vector repeated over the rows or columns of a tile."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, TypeAlias
+
+import numpy as np
+
+from ascendtile.diagnostics import Kind
+from ascendtile.ir import Call, Region, is_multiple, proves, same, show
+
+from .arithmetic import FLOATS, NUMBERS
+from .checks import ArgumentError, require_dtype
+from .emitter import Emitter
+from .fills import fill_view
+from .record import In, Out, Role, Rows, op
+from .staging import may_overlap, packed
+from .vector import BLOCKS_PER_REPEAT, RowValues, elementwise, move, row_values
+from .views import View, is_contiguous, line, matched, matrix
+
+MaybeInOut: TypeAlias = Annotated[Region | None, Role.IN_OUT]
+
+
+def _differ(a: Any, b: Any) -> bool:
+    return proves(a < b) or proves(a > b)
+
+
+def _choose_axis(call: Call) -> Call:
+    """Afterwards `axis` is 0 to repeat a row, 1 to repeat a column, and None for a plain copy."""
+    dst, src, axis = call["dst"], call["src"], call["axis"]
+    require_dtype(src, dst.dtype)
+    if axis not in (None, 0, 1):
+        raise ArgumentError(Kind.ARGUMENT, f"the axis of a broadcast is 0 or 1, not {show(axis)}")
+    target, source = matrix(dst), matrix(src)
+    is_vector = len(src.extents) == 1
+    fits = {
+        0: source.rows == 1 and (source.cols == 1 or not _differ(source.cols, target.cols)),
+        1: (is_vector or source.cols == 1) and (src.size == 1 or not _differ(src.size, target.rows)),
+    }
+    # Where sizes are not known yet, the axis that is sure to fit goes first.
+    order = (1, 0) if same(src.size, target.rows) and not same(src.size, target.cols) else (0, 1)
+    for candidate in order if axis is None else (axis,):
+        if fits[candidate]:
+            return call.with_args(axis=candidate)
+    if not _differ(source.rows, target.rows) and not _differ(source.cols, target.cols):
+        return call.with_args(axis=None)
+    cause = f"cannot broadcast {src.name} of shape {show(src.extents)} to shape {show(dst.extents)}"
+    raise ArgumentError(Kind.SHAPE, cause + ("" if axis is None else f" along axis {axis}"))
+
+
+def _broadcast_rows(call: Call) -> tuple[str, ...]:
+    return ("dst",) if call["axis"] == 0 or call["src"].size == 1 else ("dst", "src")
+
+
+@op("tile.broadcast", prepare=_choose_axis, rows=_broadcast_rows, reference=np.broadcast_to)
+def broadcast(b: Emitter, dst: Out, src: In, axis: int | None = None) -> None:
+    """Repeat a row down `dst` (axis 0), or a column across it (axis 1).
+
+    Without `axis` the shapes decide, and a vector that fits either way is a row.
+    """
+    if axis is None:
+        with matched(b, [dst, src]) as (target, source):
+            move(b, target, source)
+        return
+    target, values = matrix(dst), packed(b, src)
+    if may_overlap(target, values):
+        values, original = line(b, values.max_cols, src.dtype).part(cols=values.cols), values
+        move(b, values, original)
+    if src.size == 1:
+        _spread_one(b, target.flat() if target.is_dense else target, values)
+    elif axis == 0:
+        move(b, target, View(values.buffer, values.offset, target.rows, target.cols, 0))
+    else:
+        b.require(target.rows <= values.cols, Kind.SHAPE, f"{show(src)} has too few values for {show(dst)}")
+        _spread_column(b, target, values.part(cols=target.rows))
+
+
+def _spread_one(b: Emitter, dst: View, value: View) -> None:
+    if dst.dtype.bits in (16, 32):
+        move(b, dst, RowValues(View(row_values(b, value).blocks.buffer, 0, dst.rows, dst.per_block, 0)))
+    else:
+        fill_view(b, dst, value.load(0, 0))
+
+
+def _spread_column(b: Emitter, dst: View, values: View) -> None:
+    if dst.dtype.bits not in (16, 32):
+        with b.loop(dst.rows, "row") as row:
+            fill_view(b, dst.part(row, 1), values.load(0, row))
+    elif _holds_blocks(dst, values):
+        row_values(b, values, dst)
+    else:
+        move(b, dst, row_values(b, values))
+
+
+def _holds_blocks(view: View, values: View) -> bool:
+    """Whether Brcb can write a block for each value straight into this view."""
+    is_whole = view.cols == view.pitch == view.per_block and view.is_aligned
+    return is_whole and same(view.rows, values.cols) and is_multiple(view.rows, BLOCKS_PER_REPEAT)
+
+
+def _per_row(b: Emitter, dst: View, src1: Region, tmp: Region | None) -> RowValues:
+    given = matrix(src1)
+    if given.cols == given.per_block and same(given.rows, dst.rows) and not same(src1.size, dst.rows):
+        blocks = given if given.is_aligned else packed(b, src1).reshaped(given.rows, given.cols)
+        return RowValues(blocks)
+    if _differ(src1.size, dst.rows):
+        cause = (
+            f"{show(src1)} must have a value, or a block of copies of it, for each of {show(dst.rows)} rows"
+        )
+        raise ArgumentError(Kind.SHAPE, cause)
+    values = packed(b, src1)
+    if tmp is not None and tmp.dtype is src1.dtype and is_contiguous(tmp):
+        blocks = matrix(tmp).reshaped(dst.rows, dst.per_block)
+        if proves(blocks.size <= tmp.size) and _holds_blocks(blocks, values):
+            return row_values(b, values, blocks)
+    return row_values(b, values)
+
+
+def _define_by_row(name: str, instruction: str, symbol: str, reference: Callable[..., Any]) -> None:
+    def lower(b: Emitter, dst: Out, src0: In, src1: In, tmp: MaybeInOut = None) -> None:
+        require_dtype(src0, dst.dtype)
+        require_dtype(src1, dst.dtype)
+        target, source = matrix(dst), matrix(src0)
+        if _differ(target.rows, source.rows) or _differ(target.cols, source.cols):
+            cause = f"{src0.name} has shape {show(src0.extents)}, but {dst.name} has {show(dst.extents)}"
+            raise ArgumentError(Kind.SHAPE, cause)
+        elementwise(b, instruction, target, [source, _per_row(b, target, src1, tmp)])
+
+    lower.__doc__ = (
+        f"`dst[i, j] = src0[i, j] {symbol} src1[i]`. `src1` may be spread already, as by `brcb`."
+        " `tmp` is never needed."
+    )
+    dtypes = FLOATS if instruction == "Div" else NUMBERS
+    op(f"tile.{name}", dtypes=dtypes, rows=Rows.INDEPENDENT, reference=reference)(lower)
+
+
+_define_by_row("row_expand_mul", "Mul", "*", lambda x, y: x * y[:, None])
+_define_by_row("row_expand_mul_experiment", "Mul", "*", lambda x, y: x * y[:, None])
+_define_by_row("row_expand_sub_experiment", "Sub", "-", lambda x, y: x - y[:, None])
+_define_by_row("row_expand_div_experiment", "Div", "/", lambda x, y: x / y[:, None])
