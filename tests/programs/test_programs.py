@@ -52,6 +52,13 @@ KERNEL(__vector__, Raw) {
   reinterpret_cast<__ubuf__ int32_t*>(tile[1].GetPhyAddr())[0] = 6;
   printf("%d %d %f", tile.GetValue(0), tile.GetValue(1), half(0.5));
 }
+KERNEL(__vector__, Widen) {
+  LocalTensor<uint8_t> bytes(TPosition::VECCALC, 0, 256);
+  LocalTensor<half> halves(TPosition::VECCALC, 0, 256);
+  for (int i = 0; i < 256; ++i) bytes.SetValue(i, i);
+  Cast(halves, bytes, RoundMode::CAST_NONE, 256);  // widen
+  for (int i = 0; i < 256; ++i) printf("%d ", int(float(halves.GetValue(i))));
+}
 
 int main(int, char** argv) {
   auto is = [&](const char* name) { return !strcmp(argv[1], name); };
@@ -79,6 +86,16 @@ int main(int, char** argv) {
   if (is("freed")) aclrtFree(x);
   if (is("freed") || is("host")) demo::Scale<float, 64><<<1, 0, stream>>>(is("host") ? host : x, y, 1);
   if (is("copy")) aclrtMemcpy(y + 1, kBytes, host, kBytes, ACL_MEMCPY_HOST_TO_DEVICE);  // copy
+  if (is("recover")) {
+    demo::Scale<float, 64><<<5>>>(x, y, 1);
+    LAUNCH(Raw, 1)();
+    printf("%d %d ", aclrtSynchronizeStream(stream), aclrtSynchronizeDevice());
+    puts(aclGetRecentErrMsg());
+    aclrtResetDevice(0);
+    LAUNCH(Raw, 1)();
+    printf(" %d", aclrtSynchronizeDevice());
+  }
+  if (is("widen")) LAUNCH(Widen, 1)();
   if (is("chip")) {
     auto* platform = platform_ascendc::PlatformAscendCManager::GetInstance();
     uint64_t ub;
@@ -130,6 +147,21 @@ def test_a_fault_names_the_header_line_and_the_parameter(demo):
     cause = "DataCopy reads bytes 1024 to 1280 of source, which has 1024"
     assert report[0] == f"{demo.here('scale.h', 'load')}: error[out-of-bounds]: {cause}"
     assert report[1] == "    DataCopy(tile, from, kTile);  // load"
+
+
+def test_after_a_fault_the_host_goes_on_with_an_error_code_until_it_resets_the_device(demo):
+    done = demo.run("./demo", "recover", status=1)
+    cause = "DataCopy reads bytes 1024 to 1280 of source, which has 1024"
+    assert done.stdout == f"507015 507015 {cause}\n5 6 0.500000 0"
+    assert done.stderr.count("error[") == 1
+
+
+def test_a_short_cast_that_widens_in_place_works_but_is_a_race(demo):
+    done = demo.run("./demo", "widen")
+    assert list(map(int, done.stdout.split())) == list(range(256))
+    assert done.stderr.startswith(f"{demo.here('main.asc', 'widen')}: warning[race]: Cast has overlapping")
+    assert "error[race]" in demo.run("./demo", "widen", status=1, ASCENDTILE_CHECK="error").stderr
+    assert demo.run("./demo", "widen", ASCENDTILE_CHECK="off").stderr == ""
 
 
 @pytest.mark.parametrize("memory", ["freed", "host"])
@@ -219,6 +251,8 @@ FILL = """
 #include "kernel_operator.h"
 struct Shape { int count; float step; };
 extern "C" __global__ __aicore__ void fill(GM_ADDR out, Shape shape, float start) {
+  AscendC::InitSocState();
+  AscendC::TPipe pipe;
   AscendC::GlobalTensor<float> to;
   to.SetGlobalBuffer((__gm__ float*)out + AscendC::GetBlockIdx() * shape.count);
   for (int i = 0; i < shape.count; ++i) to.SetValue(i, start + AscendC::GetBlockIdx() + i * shape.step);
