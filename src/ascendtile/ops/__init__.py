@@ -1,6 +1,21 @@
 """One record per tile op, grouped by family. Importing a family registers its ops in `OPS`."""
 
-from . import arithmetic, broadcasts, casts, copies, debug, fills, matmul, reductions
+from . import (
+    arithmetic,
+    broadcasts,
+    casts,
+    copies,
+    debug,
+    fills,
+    functions,
+    instructions,
+    masks,
+    matmul,
+    permutations,
+    reductions,
+    sequences,
+    sorting,
+)
 from .emitter import Emitter
 from .record import OPS, Op, Role, op_of
 
@@ -15,7 +30,13 @@ __all__ = [
     "copies",
     "debug",
     "fills",
+    "functions",
+    "instructions",
+    "masks",
     "matmul",
     "op_of",
+    "permutations",
     "reductions",
+    "sequences",
+    "sorting",
 ]

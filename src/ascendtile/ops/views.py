@@ -131,7 +131,8 @@ def line(b: Emitter, size: int, dtype: DType, name: str = "scratch") -> View:
 
 
 def max_size(region: Region) -> int:
-    return math.prod(map(_at_most, region.extents, region.buffer.shape))
+    shape: tuple[Any, ...] = region.buffer.shape
+    return math.prod(_at_most(extent, limit) for extent, limit in zip(region.extents, shape, strict=True))
 
 
 def runs(region: Region) -> list[tuple[Any, Any]]:

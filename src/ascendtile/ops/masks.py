@@ -1,0 +1,180 @@
+"""Comparing into a mask of one bit per element, lowest bit first, and selecting by such a mask."""
+
+from typing import Any
+
+from ascendtile.diagnostics import Kind
+from ascendtile.hardware import BLOCK_BYTES, DType, Pipe
+from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I16, I32, U8, U16, U32, U64
+from ascendtile.ir import (
+    Call,
+    Mode,
+    Ref,
+    Region,
+    cast,
+    ceil_div,
+    is_multiple,
+    minimum,
+    round_up,
+    show,
+    simplify,
+)
+
+from .arithmetic import bitwise
+from .casts import convert
+from .checks import require_choice, require_dtype, require_room, writes_only
+from .emitter import Emitter, constant
+from .fills import fill_view
+from .record import In, InOrScalar, Out, Rows, op
+from .staging import PIECE_BYTES, packed, written
+from .vector import REPEAT_BYTES, elementwise, move
+from .views import View, leading, line
+
+COMPARISONS = ("EQ", "NE", "GT", "GE", "LT", "LE")
+SELECTIONS = ("VSEL_CMPMASK_SPR", "VSEL_TENSOR_SCALAR_MODE", "VSEL_TENSOR_TENSOR_MODE")
+
+_PER_MASK_BLOCK = BLOCK_BYTES * 8
+_SELECT_SCRATCH_ADDRESS, _SELECT_SCRATCH_BYTES = 184 * 1024, 8 * 1024
+
+# The chip compares int32 only for equality. A mode is `src0 == <extreme>(src0, src1)`, or its negation.
+_BY_EQUALITY = {
+    "EQ": (None, False),
+    "NE": (None, True),
+    "LE": ("Min", False),
+    "GT": ("Min", True),
+    "GE": ("Max", False),
+    "LT": ("Max", True),
+}
+
+
+def _second(b: Emitter, src0: Region, src1: Any) -> Any:
+    """A second source, as a row of as many elements as the first or as a scalar of its type."""
+    if not isinstance(src1, Region):
+        return b.read_now(cast(src1, src0.dtype))
+    require_dtype(src1, src0.dtype)
+    require_room(b, src1, src0.size)
+    return packed(b, src1).part(cols=simplify(src0.size))
+
+
+def _part(operand: Any, col: Any, cols: Any) -> Any:
+    return operand.part(col=col, cols=cols) if isinstance(operand, View) else operand
+
+
+def _prepare_compare(call: Call) -> Call:
+    require_choice("comparison", call["mode"], COMPARISONS)
+    require_dtype(call["src0"], F16, BF16, F32, I8, U8, I16, I32)
+    return call
+
+
+@op(
+    "tile.compare",
+    dtypes=(U8, I8),
+    prepare=_prepare_compare,
+    effects=writes_only("dst", lambda call: ceil_div(call["src0"].size, 8)),
+    rows=Rows.INDEPENDENT,
+)
+def compare(b: Emitter, dst: Out, src0: In, src1: InOrScalar, mode: str) -> None:
+    """Set bit `k` of `dst` where element `k` is "EQ", "NE", "GT", "GE", "LT" or "LE".
+
+    The spare bits of the last byte mean nothing. On this chip even "NE" is false of a NaN.
+    """
+    count = simplify(src0.size)
+    require_room(b, dst, ceil_div(count, 8))
+    left, right = packed(b, src0), _second(b, src0, src1)
+    is_native = src0.dtype in (F16, F32) or (src0.dtype is I32 and mode == "EQ")
+    with written(b, leading(dst, simplify(ceil_div(count, 8)))) as bits:
+        # The instruction takes only whole repeats, and starts its bits on a block.
+        whole = (
+            count if is_multiple(count, REPEAT_BYTES // src0.dtype.bytes) else count - count % _PER_MASK_BLOCK
+        )
+        whole = b.let("whole", whole) if is_native else 0
+        with b.when(whole > 0):
+            _compare(b, bits, _part(left, 0, whole), _part(right, 0, whole), mode)
+        size = _PER_MASK_BLOCK if is_native else PIECE_BYTES // 8
+        rest = simplify(count % _PER_MASK_BLOCK if is_native and whole != count else count - whole)
+        with b.when(rest > 0), b.chunks(rest, size, "piece") as (first, length):
+            target = bits.part(col=(whole + first) // 8, cols=ceil_div(length, 8))
+            start = whole + first
+            _compare_padded(b, target, _part(left, start, length), _part(right, start, length), mode)
+
+
+def _compare(b: Emitter, bits: View, left: View, right: Any, mode: str) -> None:
+    target = bits.part(cols=left.cols // 8).ref(Mode.WRITE)
+    name, second = ("Compare", right.ref()) if isinstance(right, View) else ("CompareScalar", right)
+    b.instr(Pipe.V, name, target, left.ref(), second, constant(f"CMPMODE::{mode}"), left.cols)
+
+
+def _compare_padded(b: Emitter, bits: View, left: View, right: Any, mode: str) -> None:
+    dtype = left.dtype if left.dtype in (F16, I32) else F16 if left.dtype.bits == 8 else F32
+    left = _padded(b, left, dtype)
+    right = _padded(b, right, dtype) if isinstance(right, View) else cast(right, dtype)
+    result = line(b, left.cols // 8, bits.dtype, "bits")
+    extreme, is_negated = _BY_EQUALITY[mode] if dtype is I32 else (None, False)
+    if extreme and isinstance(right, View):
+        elementwise(b, extreme, right, [left, right])
+    elif extreme:
+        right, scalar = line(b, left.cols, dtype), right
+        elementwise(b, f"{extreme}s", right, [left], scalar)
+    _compare(b, result, left, right, "EQ" if dtype is I32 else mode)
+    if is_negated:
+        bitwise(b, "~", result, result)
+    move(b, bits, result.part(cols=bits.cols))
+
+
+def _padded(b: Emitter, view: View, dtype: DType) -> View:
+    staged = line(b, round_up(view.max_cols, REPEAT_BYTES // dtype.bytes), dtype)
+    if view.cols != staged.cols:
+        fill_view(b, staged, 0)
+    convert(b, staged.part(cols=view.cols), view)
+    return staged
+
+
+def _prepare_select(call: Call) -> Call:
+    require_choice("selection mode", call["selMode"], SELECTIONS)
+    require_dtype(call["selMask"], U8, I8, U16, U32, U64)
+    require_dtype(call["src0"], call["dst"].dtype)
+    return call
+
+
+@op(
+    "tile.select", dtypes=(F16, BF16, F32, I16, U16, I32, U32), prepare=_prepare_select, rows=Rows.INDEPENDENT
+)
+def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMode: str) -> None:
+    """Element `k` of `src0` where bit `k` of the mask is set, and otherwise that of `src1`.
+
+    `selMode` is "VSEL_TENSOR_TENSOR_MODE", "VSEL_TENSOR_SCALAR_MODE" or "VSEL_CMPMASK_SPR". With a tile as
+    `src1`, the last uses the bits of the first 256 bytes of elements again for each later 256.
+    """
+    count = simplify(dst.size)
+    is_tile = isinstance(src1, Region)
+    mode = SELECTIONS[1] if not is_tile else SELECTIONS[0] if selMode == SELECTIONS[0] else SELECTIONS[2]
+    used = minimum(count, REPEAT_BYTES // dst.dtype.bytes) if mode == SELECTIONS[0] else count
+    message = f"{show(selMask)} has fewer bits than the {show(used)} elements that it selects"
+    b.require(used <= selMask.size * selMask.dtype.bits, Kind.SHAPE, message)
+    bits = packed(b, leading(selMask, simplify(ceil_div(used, selMask.dtype.bits))))
+    bits = bits.viewed_as(U8) if bits.dtype is I8 else bits
+    chosen, other = _second(b, dst, src0), _second(b, dst, src1)
+    with written(b, dst, alongside=[chosen, other] if is_tile else [chosen]) as target:
+        if is_tile or dst.dtype in (F16, F32):
+            _select(b, target, bits, chosen, other, mode)
+            return
+        # As a float, the scalar's bits might be a NaN that does not survive being passed.
+        copies = line(b, min(target.max_cols, PIECE_BYTES // dst.dtype.bytes), dst.dtype, "splat")
+        fill_view(b, copies, other)
+        with b.chunks(count, PIECE_BYTES // dst.dtype.bytes, "piece") as (first, length):
+            mask = bits.part(col=first // bits.dtype.bits, cols=ceil_div(length, bits.dtype.bits))
+            sources = _part(chosen, first, length), copies.part(cols=length)
+            _select(b, _part(target, first, length), mask, *sources, SELECTIONS[2])
+
+
+def _select(b: Emitter, dst: View, bits: View, chosen: View, other: Any, mode: str) -> None:
+    dtype = F16 if dst.dtype.bits == 16 else F32
+    implicit: tuple[Ref, ...] = ()
+    if mode != SELECTIONS[0]:
+        reserved = b.scratch(
+            _SELECT_SCRATCH_BYTES, U8, name="select_scratch", address=_SELECT_SCRATCH_ADDRESS
+        )
+        implicit = (Ref(reserved, 0, _SELECT_SCRATCH_BYTES, Mode.WRITE),)
+    second = other.viewed_as(dtype).ref() if isinstance(other, View) else other
+    refs = dst.viewed_as(dtype).ref(Mode.WRITE), bits.ref(), chosen.viewed_as(dtype).ref()
+    with b.when(dst.cols > 0):
+        b.instr(Pipe.V, "Select", *refs, second, constant(f"SELMODE::{mode}"), dst.cols, implicit=implicit)

@@ -1,0 +1,68 @@
+"""Arithmetic progressions."""
+
+import numpy as np
+
+from ascendtile.hardware.dtypes import BF16, F16, F32, I16, I32, I64, U16, U32
+from ascendtile.ir import Const, Region, Value, binary, cast
+
+from .casts import convert, counted_effects
+from .checks import require_room
+from .emitter import Emitter
+from .record import Count, Out, Scalar, op
+from .staging import PIECE_BYTES, written
+from .strided import count_up
+from .vector import elementwise, for_each_element
+from .views import View, leading, line
+
+_DTYPES = (F16, BF16, F32, I16, U16, I32, U32, I64)
+
+
+def progression(b: Emitter, dst: View, first: Value, step: Value = 1) -> None:
+    """`first + k * step` in an aligned row. No element is computed from a rounded neighbour."""
+    if dst.dtype.bits == 64:
+        first, step = (b.read_now(cast(value, dst.dtype)) for value in (first, step))
+        for_each_element(b, dst, lambda row, col: binary("+", first, binary("*", step, cast(col, dst.dtype))))
+        return
+    dtype = F32 if dst.dtype.is_float else I16 if dst.dtype.bits == 16 else I32
+    first, step = (b.read_now(cast(value, dtype)) for value in (first, step))
+    if dtype.bits == dst.dtype.bits:
+        dst = dst.viewed_as(dtype)
+        count_up(b, dst)
+        _scale(b, dst, first, step)
+        return
+    with b.chunks(dst.cols, PIECE_BYTES // dtype.bytes, "piece") as (col, cols):
+        part = dst.part(col=col, cols=cols)
+        wide = line(b, part.max_cols, dtype).part(cols=cols)
+        progression(b, wide, col)
+        _scale(b, wide, first, step)
+        convert(b, part, wide)
+
+
+def _scale(b: Emitter, view: View, first: Value, step: Value) -> None:
+    for instruction, value, neutral in (("Muls", step, 1), ("Adds", first, 0)):
+        if not (isinstance(value, Const) and value.value == neutral):
+            elementwise(b, instruction, view, [view], value)
+
+
+def _fill(b: Emitter, region: Region, first: Value, step: Value) -> None:
+    first, step = b.read_now((first, step))
+    with written(b, region) as row:
+        progression(b, row, first, step)
+
+
+@op("tile.createvecindex", dtypes=_DTYPES, reference=lambda first, size: first + np.arange(size))
+def createvecindex(b: Emitter, dst: Out, firstValue: Scalar) -> None:
+    """Number the elements, row after row, from `firstValue`."""
+    _fill(b, dst, firstValue, 1)
+
+
+@op(
+    "tile.arith_progression",
+    dtypes=_DTYPES,
+    effects=counted_effects,
+    reference=lambda first, step, count: first + step * np.arange(count),
+)
+def arith_progression(b: Emitter, buffer: Out, first_value: Scalar, diff_value: Scalar, count: Count) -> None:
+    """Set element `k` of the first `count` to `first_value + k * diff_value`."""
+    require_room(b, buffer, count)
+    _fill(b, leading(buffer, count), first_value, diff_value)
