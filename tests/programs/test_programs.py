@@ -307,6 +307,12 @@ def test_the_other_launch_forms_and_products(project, commands):
             "[unsupported]: the emulator does not provide `AscendC::LocalTensor<half>::Teleport`",
         ),
         ("aclrtTeleport(1);", "[unsupported]: the emulator does not provide `aclrtTeleport`"),
+        (
+            "AscendC::Matmul<int, int> product;",
+            "[unsupported]: the emulator does not provide the Matmul object",
+        ),
+        ("Reg::RegTensor<half> r;", "[unsupported]: the emulator does not provide the register and SIMT"),
+        ('#include "aclnn_add.h"', "[unsupported]: the emulator does not provide CANN's prebuilt operators"),
         ("AscendC::Exp(x);", "[type]: the emulator has no form of this call"),
         ("int y = tpyo;", "[name]: `tpyo` is not declared"),
         ('#include "absent.h"', "[name]: cannot find the header absent.h"),
@@ -320,6 +326,11 @@ def test_a_compile_error_is_one_message_at_the_users_line(project, line, expecte
     assert report.startswith(f"{project.here('k.h', 'bad')}: error{expected}")
     assert len(report.splitlines()) == 3
     assert not (project.folder / "k.o").exists()
+
+
+def test_an_error_quotes_the_file_as_it_is_now(project):
+    for line in ("int first = absent;", "int then = still_absent;"):
+        assert f"\n    {line}\n" in project.write(k_cpp=line).cc("-c", "k.cpp", status=1)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Note, Span
 
+from .absences import SUPPORTED, explain_part
+
 _LOCATED = re.compile(r"^(.+?):(\d+):(?:\d+:)? +(?:(fatal error|error|warning|note): )?(.*)$")
 _INCLUDED_FROM = re.compile(r"^(?:In file included| +) from (.+?):(\d+)[:,]")
 _SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/", "/usr/bin/../", "<")
@@ -29,7 +31,6 @@ _NO_OVERLOAD = re.compile(r"no matching (?:member )?(?:function|constructor) for
 _NO_HEADER = re.compile(r"error: (?:(\S.*): No such file or directory|'(.+)' file not found)")
 _UNDEFINED = re.compile(r"undefined (?:reference to [`'](.+)'|symbol: (.+))")
 _HOST_CALL = re.compile(r"acl[A-Za-z]|ACL_|rt[A-Z]")
-_SUPPORTED = "docs/ascendc-programs.md says what is supported"
 
 
 class _Message(NamedTuple):
@@ -64,7 +65,8 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
         cause = f"the emulator has no form of this call for these arguments: `{_shorten(form[1])}`"
         return Error(Kind.TYPE, cause, span, remedy="check the arguments and their types")
     if header := missing_header(f"error: {first.text}"):
-        return Error(Kind.NAME, f"cannot find the header {header}", span, remedy="add its folder with `-I`")
+        lost = Error(Kind.NAME, f"cannot find the header {header}", span, remedy="add its folder with `-I`")
+        return explain_part(header, span) or lost
     notes = [Note(first.span, "the compiler found it here")] if span != first.span else []
     return _explain_absence(first.text, span) or Error(Kind.SYNTAX, _shorten(first.text), span, notes)
 
@@ -84,12 +86,14 @@ def _explain_absence(text: str, span: Span) -> Error | None:
     if found is None:
         return None
     name, scope = found["name"], found.groupdict().get("scope") or ""
+    full = f"{_shorten(scope)}::{name}" if scope else name
+    if (not scope or re.match(_CANN_SCOPE, scope)) and (error := explain_part(full, span)):
+        return error
     if re.match(_CANN_SCOPE, scope or name) or (not scope and _HOST_CALL.match(name)):
-        full = f"{_shorten(scope)}::{name}" if scope else name
-        return Error(Kind.UNSUPPORTED, f"the emulator does not provide `{full}`", span, remedy=_SUPPORTED)
+        return Error(Kind.UNSUPPORTED, f"the emulator does not provide `{full}`", span, remedy=SUPPORTED)
     if scope:
         return Error(Kind.NAME, text, span)
-    remedy = f"if it is a name of CANN's, the emulator lacks it; {_SUPPORTED}"
+    remedy = f"if it is a name of CANN's, the emulator lacks it; {SUPPORTED}"
     return Error(Kind.NAME, f"`{name}` is not declared", span, remedy=remedy)
 
 
@@ -107,4 +111,5 @@ def _shorten(text: str) -> str:
     """Spell types as the user does."""
     text = re.sub(r"(?:ascendtile::)?Float16<(?:ascendtile::)?HalfFormat> ?", "half", text)
     text = re.sub(r"(?:ascendtile::)?Float16<(?:ascendtile::)?BFloatFormat> ?", "bfloat16_t", text)
+    text = text.replace("half::Float16(", "half(").replace("bfloat16_t::Float16(", "bfloat16_t(")
     return re.sub(r" \{aka '[^']*'\}| \(aka '[^']*'\)", "", text)

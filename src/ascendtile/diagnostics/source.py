@@ -17,4 +17,5 @@ class Span:
     @property
     def text(self) -> str:
         """The line without its indentation; empty if the file cannot be read."""
+        linecache.checkcache(self.file)  # It may have been edited since an earlier error.
         return linecache.getline(self.file, self.line).strip()

@@ -1,0 +1,60 @@
+"""The parts of CANN that the emulator lacks as a whole, and what to tell someone who uses one."""
+
+import re
+from typing import NamedTuple
+
+from ascendtile.diagnostics import Error, Kind, Span
+
+SUPPORTED = "docs/ascendc-api.md lists what is supported"
+
+
+class _Part(NamedTuple):
+    title: str
+    names: str
+    """Matches the start of a name, of one of its scopes, or of a header's path."""
+    remedy: str = SUPPORTED
+
+
+_PARTS = (
+    _Part(
+        "the Matmul object or its tiling",
+        r"matmul(?:_tiling)?\b|(?:Batch|MultiCore)?Matmul(?:\b|Type|Impl|Config|Api|Tiling|Shape|CallBack)"
+        r"|TCubeTiling|REGIST_MATMUL_OBJ|CubeFormat|CFG_(?:NORM|MDL|IBSHARE)|Get\w*(?:MDL|MM|Normal)Config",
+        "write the product with LoadData, Mmad and Fixpipe, or with T.gemm_v0",
+    ),
+    _Part(
+        "the Conv3D objects or their tiling",
+        r"Conv3[dD]|Conv(?:Common|Backprop)Api|TConv3D",
+        "unfold the input with LoadData, and multiply with Mmad",
+    ),
+    _Part("communication between chips", r"Hccl|Hcomm|Mc2|hccl\b"),
+    _Part(
+        "the register and SIMT programming of dav-3510",
+        r"(?:Reg|MicroAPI|Simt|simt_api|threadIdx)\b|RegTensor|MaskReg|__sim[dt]_|asc_vf_call",
+        "use the calls on LocalTensor that dav-2201 has",
+    ),
+    _Part(
+        "CANN's prebuilt operators and models",
+        r"aclnn|acl(?:op|mdl)[A-Z]|acl(?:Create|Destroy)?(?:Tensor|DataBuffer)|acl/acl_(?:op|mdl)",
+        "launch the kernel with `<<<...>>>`, or run an operator project with `ascendtile op run`",
+    ),
+    _Part(
+        "compilation at run time",
+        r"aclrtc[A-Z]|aclrtBinary|acl/acl_rt_compile",
+        "build the kernel with `ascendtile cc`, or with `ascendtile.compile_ascendc`",
+    ),
+    _Part(
+        "the C and tensor forms of the API",
+        r"(?:c_api|tensor_api|Te)\b",
+        "use the calls of namespace AscendC",
+    ),
+)
+
+
+def explain_part(name: str, span: Span) -> Error | None:
+    """The error for a qualified name or a header, if it belongs to one of these parts."""
+    for part in _PARTS:
+        if re.search(rf"(?:^|::)(?:{part.names})", name):
+            cause = f"the emulator does not provide {part.title} (`{name}`)"
+            return Error(Kind.UNSUPPORTED, cause, span, remedy=part.remedy)
+    return None
