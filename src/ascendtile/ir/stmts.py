@@ -193,6 +193,8 @@ class SetCross(Stmt):
     pipe: Pipe
     id: Int
     mode: int = 2
+    is_exact: bool = False
+    """The compiler chose `pipe`, so no other pipe has work that the flag must follow."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -1,0 +1,83 @@
+"""The passes, in their order."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
+
+from .buffering import multi_buffer
+from .context import Context, Remark
+from .cores import assign_cores, split_cores
+from .cross_sync import insert_cross_sync
+from .guards import guard_scalars
+from .liveness import mark_private
+from .lowering import lower_ops
+from .memories import infer_memories
+from .memory_plan import memory_table, plan_memory
+from .options import Options, PassConfigKey, read_configs, resolve_options
+from .share_rows import share_rows
+from .sync import insert_sync
+from .tidy import tidy
+from .vectorise import vectorise
+from .workspaces import add_workspaces
+
+__all__ = ["Lowered", "Options", "PassConfigKey", "Remark", "lower", "memory_table", "read_configs", "resolve_options"]
+
+_TILE, _INSTRUCTION = ir.Level.TILE, ir.Level.INSTRUCTION
+
+# Each with the level of the IR that it leaves.
+PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] = (
+    # All that follows asks where a buffer is.
+    (infer_memories, _TILE),
+    # From here on there are only tile ops and scalar loops.
+    (vectorise, _TILE),
+    # Loops of one trip and decided branches would hide what runs how often.
+    (tidy, _TILE),
+    # Before the workspaces, whose halves it addresses.
+    (share_rows, _TILE),
+    (add_workspaces, _TILE),
+    (guard_scalars, _TILE),
+    (assign_cores, _TILE),
+    # While both cores' work is in one tree, which shows the loops that they share.
+    (insert_cross_sync, _TILE),
+    (split_cores, _TILE),
+    # Ops say what they replace whole; instructions no longer do.
+    (mark_private, _TILE),
+    (lower_ops, _INSTRUCTION),
+    # After lowering, so that scratch is counted and has slots too.
+    (multi_buffer, _INSTRUCTION),
+    (tidy, _INSTRUCTION),
+    (plan_memory, _INSTRUCTION),
+    # Last, because only addresses show which buffers share bytes.
+    (insert_sync, ir.Level.SYNCHRONISED),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Lowered:
+    stages: tuple[tuple[str, ir.Kernel], ...]
+    """The IR as it was read, and after each pass."""
+    options: Options
+    addresses: dict[ir.Buffer, int]
+    remarks: tuple[Remark, ...]
+
+    @property
+    def kernel(self) -> ir.Kernel:
+        return self.stages[-1][1]
+
+
+def lower(kernel: ir.Kernel, options: Options) -> Lowered:
+    """Each level is verified; with `ASCENDTILE_VERIFY=1`, so is the result of each pass."""
+    context, stages = Context(options), [("parse", kernel)]
+    verify_all = os.environ.get("ASCENDTILE_VERIFY") == "1"
+    try:
+        for run, level in PASSES:
+            kernel = run(kernel, context)
+            if verify_all or run in (split_cores, insert_sync):
+                ir.verify(kernel, level)
+            stages.append((run.__name__, kernel))
+    except RecursionError:
+        raise Error(Kind.UNSUPPORTED, "the kernel is nested too deeply to compile", kernel.span) from None
+    return Lowered(tuple(stages), options, context.addresses, tuple(context.remarks))

@@ -1,0 +1,152 @@
+"""Gives each statement to the cube core or the vector cores, and splits the body into their two programs.
+
+After `assign_cores`, each `Scope` holds one statement. Control flow and bindings stay outside, shared.
+"""
+
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind, located
+from ascendtile.hardware import Core, Memory, Pipe, has_event
+from ascendtile.ops import op_of
+
+from .context import Context
+from .tidy import without_dead_code
+
+_BOTH = (Core.CUBE, Core.VECTOR)
+
+
+def assign_cores(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    return kernel.with_body(_Assigner(kernel, context.options.combine).block(kernel.body, None, False))
+
+
+def _needed_core(stmt: ir.Stmt) -> Core | None:
+    """The only core that can run a statement, if only one can."""
+    pipes: set[Pipe | None] = {getattr(stmt, name, None) for name in ("pipe", "source", "target")}
+    if isinstance(stmt, ir.Call):
+        op_of(stmt).check(stmt)
+        pipes = {op_of(stmt).pipe_of(stmt)}
+    memories = {region.memory for region, _ in ir.accesses(stmt)}
+    if isinstance(stmt, ir.Call) and memories - {Memory.UB, Memory.GM}:
+        return Core.CUBE
+    cores = {memory.core for memory in memories if memory.core}
+    cores |= {core for core in _BOTH if any(p and p not in _other(core).pipes for p in pipes)}
+    return cores.pop() if len(cores) == 1 else None
+
+
+def _other(core: Core) -> Core:
+    return Core.VECTOR if core is Core.CUBE else Core.CUBE
+
+
+def _vector_values(kernel: ir.Kernel) -> set[ir.Var]:
+    """The variables that come from UB or from `vid`."""
+    found = {kernel.vid}
+
+    def visit(block: ir.Block, is_steered: bool) -> None:
+        for stmt in block:
+            depends = is_steered or _depends(stmt, found)
+            if depends and isinstance(stmt, ir.Let | ir.Assign | ir.For):
+                found.add(stmt.var)
+            for inner in ir.blocks_of(stmt):
+                visit(inner, depends)
+
+    count = 0
+    while count != len(found):
+        count = len(found)
+        visit(kernel.body, False)
+    return found
+
+
+def _depends(stmt: ir.Stmt, values: set[ir.Var]) -> bool:
+    return any(
+        node in values if isinstance(node, ir.Var) else isinstance(node, ir.Load) and node.buffer.memory is Memory.UB
+        for node in ir.walk(stmt, skip_blocks=True)
+    )
+
+
+class _Assigner:
+    def __init__(self, kernel: ir.Kernel, combine: bool | None) -> None:
+        self.combine = combine
+        self.vector_values = _vector_values(kernel)
+        self.needs: dict[ir.Stmt, Core | None] = {}
+        for stmt in ir.statements(kernel.body):
+            if isinstance(stmt, ir.Detour) or not ir.blocks_of(stmt):
+                with located(stmt.span or kernel.span):
+                    self.needs[stmt] = _needed_core(stmt)
+        working = [core for stmt, core in self.needs.items() if core and not isinstance(stmt, ir.Let)]
+        self.last = working[0] if working else Core.VECTOR
+        self.has_cube_work = Core.CUBE in working
+
+    def block(self, block: ir.Block, scope: Core | None, is_steered: bool) -> ir.Block:
+        """`is_steered` says that only the vector cores know whether the block runs."""
+        result: list[ir.Stmt] = []
+        for stmt in block:
+            steered = is_steered or _depends(stmt, self.vector_values)
+            if isinstance(stmt, ir.Scope):
+                result += self.block(stmt.body, stmt.core, is_steered)
+            elif stmt not in self.needs:
+                result.append(ir.map_blocks(stmt, lambda inner, s=steered: self.block(inner, scope, s)))  # type: ignore[misc]
+            elif isinstance(stmt, ir.Let) or (scope is None and isinstance(stmt, ir.Assign | ir.Break)):
+                result.append(stmt)
+            else:
+                result += [ir.Scope(core, (stmt,), span=stmt.span) for core in self._cores(stmt, scope, steered)]
+        return tuple(result)
+
+    def _cores(self, stmt: ir.Stmt, scope: Core | None, is_steered: bool) -> tuple[Core, ...]:
+        needed = self.needs[stmt]
+        if scope and needed and scope is not needed:
+            if isinstance(stmt, ir.Barrier):
+                return ()
+            remedy = f'move it to a T.Scope("{needed.value}")'
+            cause = f"this is work for the {needed} core, but it is in the {scope} core's scope"
+            raise Error(Kind.ILLEGAL, cause, stmt.span, remedy=remedy)
+        cores = (only,) if (only := scope or needed) else self._free_choice(stmt, is_steered)
+        if isinstance(stmt, ir.Flag):
+            cores = tuple(core for core in cores if has_event(core, stmt.source, stmt.target)) or cores
+        if needed and isinstance(stmt, ir.Call | ir.Store | ir.Detour):
+            self.last = needed
+        return cores
+
+    def _free_choice(self, stmt: ir.Stmt, is_steered: bool) -> tuple[Core, ...]:
+        if isinstance(stmt, ir.SyncAll):
+            return _BOTH
+        if is_steered:
+            return (Core.VECTOR,)
+        if isinstance(stmt, ir.Store):
+            # There is one cube core, so it happens once.
+            return (Core.CUBE,)
+        if isinstance(stmt, ir.Barrier) or (isinstance(stmt, ir.Flag) and not self.combine):
+            return _BOTH if self.has_cube_work else (Core.VECTOR,)
+        return (self.last,) if self.combine is not False or isinstance(stmt, ir.Assert) else _BOTH
+
+
+def split_cores(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    scopes = []
+    for core in _BOTH:
+        body = program_of(kernel.body, core)
+        body = without_dead_code(ir.substitute(body, {kernel.vid: 0}) if core is Core.CUBE else body)
+        if any(not isinstance(stmt, ir.Barrier) for stmt in body):
+            _check_reach(body, core)
+            scopes.append(ir.Scope(core, body, span=kernel.span))
+    return kernel.with_body(tuple(scopes))
+
+
+def program_of(block: ir.Block, core: Core) -> ir.Block:
+    def keep(stmt: ir.Stmt) -> Any:
+        return (stmt.body if stmt.core is core else ()) if isinstance(stmt, ir.Scope) else stmt
+
+    return ir.map_statements(block, keep)
+
+
+def _check_reach(body: ir.Block, core: Core) -> None:
+    for stmt in ir.statements(body):
+        for node in ir.walk(stmt, skip_blocks=True):
+            if not isinstance(node, ir.Load | ir.Store):
+                continue
+            name, memory = node.buffer.name, node.buffer.memory
+            if node.buffer.is_fractal:
+                cause = f"{name} is in {memory}, whose single elements nothing can reach"
+                raise Error(Kind.UNSUPPORTED, cause, stmt.span, remedy="copy it to UB")
+            if memory.core not in (None, core):
+                cause = f"the cube core's work depends on {name}, which is in the vector cores' UB"
+                raise Error(Kind.UNSUPPORTED, cause, stmt.span, remedy="read the value from GM")

@@ -1,0 +1,32 @@
+"""Chooses the memory of each `alloc_shared` and `alloc_fragment` buffer from its uses."""
+
+from dataclasses import replace
+
+from ascendtile import ir
+from ascendtile.hardware import Memory
+
+from .context import Context
+
+_ROLES = {
+    "mma": {"A": Memory.L0A, "B": Memory.L0B, "C": Memory.L0C},
+    "gemm_v0": {"A": Memory.L1, "B": Memory.L1, "C": Memory.L0C},
+}
+
+
+def infer_memories(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    calls = list(ir.find(kernel.body, ir.Call))
+    chosen: dict[ir.Buffer, Memory] = {}
+    for call in calls:
+        for name, memory in _ROLES.get(call.op.name, {}).items():
+            chosen.setdefault(call[name].buffer.root, memory)
+    for call in (call for call in calls if call.op.name == "copy"):
+        target = call["dst"].buffer.root
+        if (chosen.get(target) if target.inferred else target.memory) in (Memory.L0A, Memory.L0B):
+            chosen.setdefault(call["src"].buffer.root, Memory.L1)
+    # What no product touches can only be the vector unit's.
+    moved = {
+        buffer: replace(buffer, memory=chosen.get(buffer, Memory.UB))
+        for buffer in ir.buffers_in(kernel.body)
+        if buffer.inferred and buffer.memory is not chosen.get(buffer, Memory.UB)
+    }
+    return kernel.with_body(ir.Rewriter(buffers=moved)(kernel.body)) if moved else kernel

@@ -1,0 +1,92 @@
+"""The switches of a compilation, and what each means when it is left out."""
+
+import difflib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
+from ascendtile.hardware import Chip
+
+
+class PassConfigKey(str, Enum):
+    """The keys of `pass_configs`. Their string values work too."""
+
+    TL_ASCEND_AUTO_SYNC = "tl.ascend_auto_sync"
+    TL_ASCEND_MEMORY_PLANNING = "tl.ascend_memory_planning"
+    TL_ASCEND_AUTO_CV_COMBINE = "tl.ascend_auto_cv_combine"
+    TL_ASCEND_AUTO_CV_SYNC = "tl.ascend_auto_cross_core_sync"
+    # Upstream's switches for GPUs, which change nothing here.
+    TIR_MERGE_STATIC_SMEM = "tir.merge_static_smem"
+    TIR_DISABLE_VECTORIZE = "tir.disable_vectorize"
+    TL_DISABLE_TMA_LOWER = "tl.disable_tma_lower"
+    TL_DISABLE_WARP_SPECIALIZED = "tl.disable_warp_specialized"
+    # Takes the guards off scalar accesses to GM.
+    TL_DISABLE_SAFE_MEMORY_ACCESS = "tl.disable_safe_memory_legalize"
+    # The optimiser as a whole, and then its passes.
+    OPTIMISE = "ascendtile.optimise"
+    MULTI_BUFFER = "ascendtile.multi_buffer"
+
+
+_OPTIMISATIONS = tuple(key for key in PassConfigKey if key.value.startswith("ascendtile."))
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    chip: Chip
+    auto_sync: bool
+    reuse_memory: bool
+    combine: bool | None
+    """None if it was left to us, and so the user's flags were not written with it in mind."""
+    cross_sync: bool
+    guard_scalars: bool
+    optimisations: frozenset[PassConfigKey]
+    workspaces: frozenset[ir.Buffer]
+    """The parameters that hold nothing when the kernel starts."""
+
+
+def read_configs(configs: Mapping[Any, Any] | None) -> dict[PassConfigKey, bool]:
+    known = {key.value: key for key in PassConfigKey}
+    switches = {}
+    for key, value in (configs or {}).items():
+        name = str(getattr(key, "value", key))
+        if name not in known:
+            remedy = "".join(f"did you mean {close!r}?" for close in difflib.get_close_matches(name, known, 1))
+            warn(Diagnostic(Kind.CONFIG, f"the pass config {name!r} is unknown, and ignored", remedy=remedy))
+        elif value not in (True, False):
+            raise Error(Kind.CONFIG, f"the pass config {name} is {value!r}, not True or False")
+        else:
+            switches[known[name]] = bool(value)
+    return switches
+
+
+def resolve_options(
+    kernel: ir.Kernel,
+    chip: Chip,
+    switches: Mapping[PassConfigKey, bool],
+    upstream_defaults: bool = False,
+    allocated: frozenset[ir.Buffer] = frozenset(),
+) -> Options:
+    """`allocated` holds the parameters that the caller does not pass."""
+    kinds = {type(stmt) for stmt in ir.statements(kernel.body)}
+
+    def switch(key: PassConfigKey, default: bool) -> bool:
+        return switches.get(key, default and not upstream_defaults)
+
+    auto_sync = switch(PassConfigKey.TL_ASCEND_AUTO_SYNC, not kinds & {ir.Flag, ir.Barrier})
+    combine = switches.get(PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE, False if upstream_defaults else None)
+    cross_sync = switch(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC, not kinds & {ir.SetCross, ir.WaitCross})
+    optimise = auto_sync and switch(PassConfigKey.OPTIMISE, not kinds & {ir.Flag, ir.SetCross})
+    named = {p for p in kernel.params if isinstance(p, ir.Buffer) and "workspace" in p.name}
+    return Options(
+        chip,
+        auto_sync,
+        switch(PassConfigKey.TL_ASCEND_MEMORY_PLANNING, auto_sync),
+        combine,
+        cross_sync and not (upstream_defaults and not combine),
+        not switches.get(PassConfigKey.TL_DISABLE_SAFE_MEMORY_ACCESS),
+        frozenset(key for key in _OPTIMISATIONS if auto_sync and switches.get(key, optimise)),
+        allocated | named,
+    )

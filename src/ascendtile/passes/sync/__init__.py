@@ -1,0 +1,42 @@
+"""Orders the pipes of each core, with the narrowest flags and barriers that do it.
+
+    for k in range(n):                  set V -> MTE2, 0 and 1
+        load(x[k % 2])                  for k in range(n):
+        exp(y, x[k % 2])         ->         wait V -> MTE2, k % 2;  load(x[k % 2]);  set MTE2 -> V
+                                            wait MTE2 -> V;  exp(y, x[k % 2]);  set V -> MTE2, k % 2
+                                        wait V -> MTE2, 0 and 1
+
+Where the user writes the sync, only the insides of the compiler's own sequences are ordered.
+"""
+
+from dataclasses import replace
+
+from ascendtile import ir
+
+from ..context import Context
+from .blocks import Synchroniser
+from .channels import assign_ids
+
+
+def insert_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    shared = _shared_tensors(kernel)
+    scopes = []
+    for scope in kernel.body:
+        assert isinstance(scope, ir.Scope)
+        synchroniser = Synchroniser(scope.core, context.addresses, shared)
+        if context.options.auto_sync:
+            body = synchroniser.program(scope.body)
+        else:
+            body = synchroniser.detours(scope.body)
+        scopes.append(replace(scope, body=assign_ids(body, scope.core)))
+    return kernel.with_body(tuple(scopes))
+
+
+def _shared_tensors(kernel: ir.Kernel) -> list[ir.Buffer]:
+    """What a hand-written cross flag may hand over: any tensor that the kernel writes."""
+    written = (
+        node.buffer.root
+        for node in ir.walk(kernel.body)
+        if isinstance(node, ir.Store) or (isinstance(node, ir.Ref) and node.mode is not ir.Mode.READ)
+    )
+    return [buffer for buffer in dict.fromkeys(written) if buffer.memory.core is None]

@@ -1,0 +1,86 @@
+"""Simplifies expressions, and removes what has no effect."""
+
+from dataclasses import replace
+from typing import Any
+
+from ascendtile import ir
+
+from .context import Context
+
+
+def tidy(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    return kernel.with_body(without_dead_code(_Simplifier()(kernel.body)))
+
+
+class _Simplifier(ir.Rewriter):
+    def enter(self, node: ir.Node) -> Any:
+        if isinstance(node, ir.Expr):
+            simpler = ir.simplify_expr(ir.Rewriter.rebuild(self, node) if isinstance(node, ir.Var) else self._renamed(node))
+            return node if simpler == node else simpler
+        if isinstance(node, ir.For) and node.extent == 1 and not breaks_out(node.body):
+            self.values[node.var] = 0
+            return self(node.body)
+        return None
+
+    def _renamed(self, expr: ir.Expr) -> Any:
+        renamer = ir.Rewriter()
+        renamer.values = self.values
+        return renamer(expr)
+
+    def leave(self, node: ir.Node) -> Any:
+        if isinstance(node, ir.If) and isinstance(node.condition, ir.Const):
+            return node.body if node.condition.value else node.otherwise
+        if isinstance(node, ir.For) and ir.proves(node.extent <= 0):
+            return ()
+        if isinstance(node, ir.Assert) and ir.proves(node.condition):
+            return ()
+        return node
+
+
+def breaks_out(block: ir.Block) -> bool:
+    """Whether a `Break` leaves the loop that this block is in."""
+    inner = (body for stmt in block if not isinstance(stmt, ir.For | ir.Forever) for body in ir.blocks_of(stmt))
+    return any(isinstance(stmt, ir.Break) for stmt in block) or any(map(breaks_out, inner))
+
+
+def without_dead_code(block: ir.Block) -> ir.Block:
+    needed: set[ir.Var] = set()
+    count = -1
+    # A loop may assign a variable below the place that needs it.
+    while count != (count := sum(var.mutable for var in needed)):
+        result = _live(block, needed)
+    return result
+
+
+def _live(block: ir.Block, needed: set[ir.Var]) -> ir.Block:
+    kept: list[ir.Stmt] = []
+    for stmt in reversed(block):
+        if isinstance(stmt, ir.Let | ir.Assign) and stmt.var not in needed:
+            continue
+        if ir.blocks_of(stmt):
+            found = _live_compound(stmt, needed)
+            if found is None:
+                continue
+            stmt = found
+        if not (_is_full_barrier(stmt) and kept and _is_full_barrier(kept[-1])):
+            needed.update(node for node in ir.walk(stmt, skip_blocks=True) if isinstance(node, ir.Var))
+            kept.append(stmt)
+    return tuple(reversed(kept))
+
+
+def _is_full_barrier(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.Barrier) and stmt.pipe is None
+
+
+def _live_compound(stmt: ir.Stmt, needed: set[ir.Var]) -> ir.Stmt | None:
+    trial = set(needed) if isinstance(stmt, ir.For | ir.Forever) else needed
+    stmt = ir.map_blocks(stmt, lambda inner: _live(inner, trial))
+    leaves = [leaf for inner in ir.blocks_of(stmt) for leaf in ir.statements(inner) if not ir.blocks_of(leaf)]
+    idle = (ir.Barrier, ir.Let, ir.Break) if isinstance(stmt, ir.For) else (ir.Barrier, ir.Let)
+    if not isinstance(stmt, ir.Scope) and all(isinstance(leaf, idle) for leaf in leaves):
+        barriers = [leaf for leaf in leaves if isinstance(leaf, ir.Barrier)]
+        return replace(barriers[0], pipe=None) if barriers else None
+    needed |= trial
+    if isinstance(stmt, ir.If) and not stmt.body:
+        return replace(stmt, condition=ir.unary("not", stmt.condition), body=stmt.otherwise, otherwise=())
+    return stmt

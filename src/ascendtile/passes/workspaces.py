@@ -1,0 +1,159 @@
+"""Routes copies between a block's cube and vector cores through GM, the only memory that they share.
+
+    copy(product, part)   ->   copy(product, workspace[cid])
+                               ...
+                               copy(workspace[cid], part)      just before `part` is first needed
+
+The two cores run at once, so the use may come earlier in the text than the copy.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from ascendtile import ir
+from ascendtile.hardware import Core, Memory
+from ascendtile.ops import OPS
+from ascendtile.ops.copies import BETWEEN_CORES, path_of
+
+from .context import Context
+
+_Path = tuple[ir.Stmt, ...]
+"""A statement, after those that enclose it."""
+
+
+@dataclass(slots=True)
+class _Edits:
+    replaced: dict[ir.Stmt, ir.Block]
+    before: dict[ir.Stmt, list[ir.Stmt]]
+
+    def apply(self, block: ir.Block) -> ir.Block:
+        result: list[ir.Stmt] = []
+        for stmt in block:
+            result += self.before.get(stmt, ())
+            result += self.replaced.get(stmt) or (ir.map_blocks(stmt, self.apply),)
+        return tuple(result)
+
+
+def add_workspaces(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    paths = list(_paths(kernel.body, ()))
+    groups: dict[tuple[ir.Buffer, ir.Stmt | None], list[_Path]] = defaultdict(list)
+    for at, path in enumerate(paths):
+        if _crosses(copy := path[-1]):
+            assert isinstance(copy, ir.Call)
+            anchor = _anchor(path, paths[:at], paths[at + 1 :], kernel)
+            # Pieces that are spliced into L1 share a workspace, and arrive together.
+            is_spliced = copy["dst"].memory is Memory.L1 and anchor is not None
+            groups[copy["dst"].buffer if is_spliced else replace(copy["dst"].buffer), anchor].append(path)
+    edits, added = _Edits({}, defaultdict(list)), []
+    for (_, anchor), group in groups.items():
+        added.append(_route(kernel, [path[-1] for path in group], anchor, edits))  # type: ignore[misc]
+    return replace(kernel, body=edits.apply(kernel.body), workspaces=tuple(added)) if added else kernel
+
+
+def _paths(block: ir.Block, outer: _Path) -> Iterator[_Path]:
+    for stmt in block:
+        yield (*outer, stmt)
+        for inner in ir.blocks_of(stmt):
+            yield from _paths(inner, (*outer, stmt))
+
+
+def _crosses(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.Call) and stmt.op.name == "copy" and path_of(stmt) in BETWEEN_CORES
+
+
+def _anchor(path: _Path, earlier: list[_Path], later: list[_Path], kernel: ir.Kernel) -> ir.Stmt | None:
+    """The statement before which the data must arrive; None for the copy's own place."""
+    copy = path[-1]
+    assert isinstance(copy, ir.Call)
+    buffer = copy["dst"].buffer.root
+
+    def uses(other: _Path) -> bool:
+        touches = [mode for region, mode in ir.own_accesses(other[-1]) if region.buffer.root is buffer]
+        is_piece = _crosses(other[-1]) and buffer.memory is Memory.L1
+        return bool(touches) and not is_piece
+
+    before = [other for other in earlier if uses(other)]
+    # A use that comes first, with nothing else to feed it, is waiting for this copy.
+    is_starved = before and all(_only_reads(other[-1], buffer) for other in before)
+    is_starved = is_starved and not any(_crosses(o[-1]) and o[-1]["dst"].buffer.root is buffer for o in earlier)  # type: ignore[index]
+    use = before[0] if is_starved else next(filter(uses, later), before[0] if before else None)
+    if use is None:
+        return None
+    shared = next(depth for depth, (a, b) in enumerate(zip(path, use, strict=False)) if a is not b)
+    is_scoped = any(isinstance(stmt, ir.Scope) for stmt in path[shared:])
+    is_apart = is_scoped or use in before
+    if buffer.memory is Memory.UB:
+        is_fixed = ir.variables(_expanded(copy)) <= {kernel.cid, kernel.vid, *kernel.symbols}
+        if not (is_fixed and (is_apart or shared == len(path) - 1)):
+            return None
+    return _in_twin_loops(path[shared:], use[shared:]) if is_apart else use[shared]
+
+
+def _only_reads(stmt: ir.Stmt, buffer: ir.Buffer) -> bool:
+    return any(r.buffer.root is buffer and mode is not ir.Mode.WRITE for r, mode in ir.own_accesses(stmt))
+
+
+def _expanded(copy: ir.Call) -> tuple[ir.Int, ...]:
+    regions = copy["src"], copy["dst"]
+    return tuple(ir.expand(value) for region in regions for value in (*region.starts, *region.extents))
+
+
+def _in_twin_loops(producer: _Path, use: _Path) -> ir.Stmt:
+    """The outermost statement around the use that runs as often as the producer does."""
+    extents = [stmt.extent for stmt in producer if isinstance(stmt, ir.For)]
+    for stmt in use:
+        if isinstance(stmt, ir.For) and extents and ir.same(stmt.extent, extents[0]):
+            extents.pop(0)
+        elif not isinstance(stmt, ir.Scope) and not (isinstance(stmt, ir.If) and extents):
+            return stmt
+    return use[-1]
+
+
+def _route(kernel: ir.Kernel, copies: list[ir.Call], anchor: ir.Stmt | None, edits: _Edits) -> ir.Buffer:
+    first = copies[0]
+    to_cube = first["dst"].memory is Memory.L1
+    cube = first["dst" if to_cube else "src"].buffer
+    shape = (kernel.blocks, *cube.shape)
+    workspace = ir.Buffer(f"{first['dst'].name}_workspace", shape, first["dst"].dtype, Memory.GM, first.span)
+
+    def in_workspace(region: ir.Region) -> ir.Region:
+        return ir.Region(workspace, (kernel.cid, *region.starts), (1, *region.extents))
+
+    def on(core: Core, call: ir.Call) -> ir.Stmt:
+        return ir.Scope(core, (replace(call, span=first.span),), span=first.span)
+
+    if to_cube:
+        whole = _hull([copy["dst"] for copy in copies], kernel)
+        for copy in copies:
+            edits.replaced[copy] = (on(Core.VECTOR, copy.with_args(dst=in_workspace(copy["dst"]))),)
+        arrival = on(Core.CUBE, OPS["copy"](in_workspace(whole), whole))
+    else:
+        whole = _hull([first["src"]], kernel, keep_counters=True)
+        edits.replaced[first] = (on(Core.CUBE, first.with_args(src=whole, dst=in_workspace(whole))),)
+        src, dst = in_workspace(_expand(first["src"])), _expand(first["dst"])
+        arrival = on(Core.VECTOR, OPS["copy"](src, dst))
+    if anchor is None:
+        edits.replaced[copies[-1]] += (arrival,)
+    else:
+        edits.before[anchor].append(arrival)
+    return workspace
+
+
+def _expand(region: ir.Region) -> ir.Region:
+    return ir.Region(region.buffer, tuple(map(ir.expand, region.starts)), tuple(map(ir.expand, region.extents)))
+
+
+def _hull(regions: list[ir.Region], kernel: ir.Kernel, keep_counters: bool = False) -> ir.Region:
+    """A region that holds them all, for either vector core and, unless they are kept, in any trip."""
+    hull = _expand(regions[0])
+    fixed = {kernel.cid, *kernel.symbols}
+    for axis, size in enumerate(hull.buffer.shape):
+        spans = {(ir.expand(region.starts[axis]), ir.expand(region.extents[axis])) for region in regions}
+        used = ir.variables(tuple(spans))
+        if len(spans) > 1 or kernel.vid in used or not (keep_counters or used <= fixed):
+            low = min(ir.bounds(start)[0] for start, _ in spans)
+            high = max(ir.bounds(start + extent)[1] for start, extent in spans)
+            start = int(max(low, 0))
+            hull = hull.with_axis(axis, start, int(min(high, size)) - start)
+    return hull
