@@ -30,11 +30,11 @@ def _needed_core(stmt: ir.Stmt) -> Core | None:
     if isinstance(stmt, ir.Call) and memories - {Memory.UB, Memory.GM}:
         return Core.CUBE
     cores = {memory.core for memory in memories if memory.core}
-    cores |= {core for core in _BOTH if any(p and p not in _other(core).pipes for p in pipes)}
+    cores |= {core for core in _BOTH if any(p and p not in other_core(core).pipes for p in pipes)}
     return cores.pop() if len(cores) == 1 else None
 
 
-def _other(core: Core) -> Core:
+def other_core(core: Core) -> Core:
     return Core.VECTOR if core is Core.CUBE else Core.CUBE
 
 

@@ -1,0 +1,139 @@
+"""Scalar expressions as C++."""
+
+import math
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.hardware import DType
+from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I32, I64, U32, U64
+
+from .names import Namer
+
+_LEVELS = ("?", "or", "and", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / // %", "unary")
+_PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS, 1) for op in ops.split()}
+_UNARY = _PRECEDENCE["unary"]
+_SPELLING = {"and": "&&", "or": "||", "//": "/", "not": "!"}
+_ROUNDINGS = {"floor": "CAST_FLOOR", "ceil": "CAST_CEIL", "round": "CAST_RINT"}
+
+# `{where}` is what marks a function for the device, or nothing for the host.
+HELPERS = {
+    "Min": "template <typename T> {where}inline T Min(T a, T b) {{ return b < a ? b : a; }}",
+    "Max": "template <typename T> {where}inline T Max(T a, T b) {{ return a < b ? b : a; }}",
+    "Abs": "template <typename T> {where}inline T Abs(T a) {{ return a <= 0 ? T(0) - a : a; }}",
+    "FloorDiv": "// Python's `//`.\n"
+    "template <typename T> {where}inline T FloorDiv(T a, T b) {{ return a / b - (a % b != 0 && (a < 0) != (b < 0)); }}",
+    "FloorMod": "// Python's `%`.\n"
+    "template <typename T> {where}inline T FloorMod(T a, T b) {{ return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0); }}",
+    "BitsAs": "template <typename To, typename From> {where}inline To BitsAs(From value) {{\n"
+    "  return *reinterpret_cast<To*>(&value);\n}}",
+    "Rounded": "// Larger floats are whole already.\n"
+    "template <AscendC::RoundMode kMode> {where}inline float Rounded(float x) {{\n"
+    "  return x > -8388608.0f && x < 8388608.0f ? float(AscendC::ScalarCast<float, int32_t, kMode>(x)) : x;\n}}",
+}
+
+
+def _is_narrow_float(dtype: DType) -> bool:
+    """The scalar unit only converts these, to and from float."""
+    return dtype is F16 or dtype is BF16
+
+
+class Expressions:
+    def __init__(self, names: Namer, helpers: set[str], prefix: str = "") -> None:
+        self.names = names
+        self.helpers = helpers
+        """Collects those that are called."""
+        self.prefix = prefix
+
+    def __call__(self, value: Any, outer: int = 0) -> str:
+        """`value`, in brackets if it binds less tightly than `outer`."""
+        text, level = self._text(ir.as_expr(value))
+        return f"({text})" if level < outer else text
+
+    def _text(self, expr: ir.Expr) -> tuple[str, int]:
+        match expr:
+            case ir.Const(value, dtype):
+                return _constant(value, dtype), _UNARY + (value >= 0)
+            case ir.Var():
+                return self.names[expr], _UNARY + 1
+            case ir.Load(buffer, (offset,)):
+                return f"{self.names[tensor_key(buffer)]}.GetValue({self(offset)})", _UNARY + 1
+            case ir.Cast(operand, dtype):
+                return _converted(self(operand), operand.dtype, dtype), _UNARY + 1
+            case ir.Select(condition, then, otherwise):
+                return f"{self(condition, 2)} ? {self(then, 2)} : {self(otherwise, 1)}", 1
+            case ir.Unary("reinterpret", operand, dtype):
+                return self._call("BitsAs", f"{dtype.cpp}, {operand.dtype.cpp}", operand), _UNARY + 1
+        assert isinstance(expr, ir.Binary | ir.Unary)
+        operands = (expr.left, expr.right) if isinstance(expr, ir.Binary) else (expr.operand,)
+        dtype = operands[0].dtype
+        if _is_narrow_float(dtype):
+            operands = tuple(ir.cast(operand, F32) for operand in operands)
+        text, level = self._binary(expr.op, *operands) if len(operands) == 2 else self._unary(expr.op, *operands)
+        if expr.dtype is BOOL or expr.dtype.bits >= 32:
+            return text, level
+        # C++ has widened the operands, so the result must be rounded or wrapped again.
+        return _converted(text, F32 if dtype.is_float else I32, dtype), _UNARY + 1
+
+    def _binary(self, op: str, left: ir.Expr, right: ir.Expr) -> tuple[str, int]:
+        if op in ("min", "max"):
+            return self._call(op.capitalize(), left.dtype.cpp, left, right), _UNARY + 1
+        if op in ("//", "%") and not (ir.bounds(left)[0] >= 0 and ir.bounds(right)[0] >= 0):
+            return self._call("FloorDiv" if op == "//" else "FloorMod", left.dtype.cpp, left, right), _UNARY + 1
+        level = _PRECEDENCE[op]
+        # Few readers know how the bitwise operators bind.
+        tight = _PRECEDENCE["*"] if op in ("|", "^", "&", "<<", ">>") else level
+        is_logic = op == "or"
+        return f"{self(left, tight + 2 * is_logic)} {_SPELLING.get(op, op)} {self(right, tight + 1 + is_logic)}", level
+
+    def _unary(self, op: str, operand: ir.Expr) -> tuple[str, int]:
+        if op == "abs":
+            return self._call("Abs", operand.dtype.cpp, operand), _UNARY + 1
+        if op == "trunc":
+            return self._text(ir.select(operand < 0, ir.unary("ceil", operand), ir.unary("floor", operand)))
+        if op in _ROUNDINGS:
+            return self._call("Rounded", f"AscendC::RoundMode::{_ROUNDINGS[op]}", operand), _UNARY + 1
+        return _SPELLING.get(op, op) + self(operand, _UNARY + 1), _UNARY
+
+    def _call(self, helper: str, parameters: str, *operands: ir.Expr) -> str:
+        self.helpers.add(helper)
+        return f"{self.prefix}{helper}<{parameters}>({', '.join(map(self, operands))})"
+
+
+def tensor_key(buffer: ir.Buffer) -> tuple[ir.Buffer, DType]:
+    """Views of one buffer in one type are one tensor."""
+    return buffer.root, buffer.dtype
+
+
+def _converted(text: str, source: DType, target: DType) -> str:
+    if source is BF16:
+        text, source = f"AscendC::ToFloat({text})", F32
+    elif source is F16 or (source is not F32 and _is_narrow_float(target)):
+        # The chip converts no unsigned type to or from a float.
+        text, source = _converted(text, source, F32) if source is not F16 else f"float({text})", F32
+    elif source.is_unsigned and target.is_float:
+        text = f"int64_t({text})"
+    if source is F32 and (target.is_unsigned or (target.is_integer and target.bits < 32)):
+        text = f"int64_t({text})"
+    if target is BF16:
+        return f"AscendC::ToBfloat16({text})"
+    return text if source is target else f"{target.cpp}({text})"
+
+
+def _constant(value: Any, dtype: DType) -> str:
+    if dtype is BOOL:
+        return str(bool(value)).lower()
+    if dtype.is_float:
+        return _converted(_float(value), F32, dtype)
+    if value == dtype.limits[0] and dtype in (I32, I64):
+        return f"({_constant(value + 1, dtype)} - 1)"
+    suffix = {I32: "", U32: "u", I64: "L", U64: "UL"}.get(dtype)
+    return f"{dtype.cpp}({value})" if suffix is None else f"{value}{suffix}"
+
+
+def _float(value: float) -> str:
+    if math.isnan(value):
+        return '__builtin_nanf("")'
+    if math.isinf(value):
+        return f"{'-' * (value < 0)}__builtin_inff()"
+    shortest = next(text for n in range(1, 18) if ir.const(float(text := f"{value:.{n}g}"), F32).value == value)
+    return f"{float(shortest)!r}f"

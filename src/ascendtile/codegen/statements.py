@@ -1,0 +1,151 @@
+"""The statements of one core's program as C++."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.diagnostics import InternalError, Span
+
+from .expressions import Expressions, tensor_key
+from .names import Namer, comment, string_literal
+
+_MAX_COMMENT = 100
+
+
+class Writer:
+    """Lines of C++, each with the line of Python that it came from."""
+
+    def __init__(self) -> None:
+        self.lines: list[tuple[str, Span | None]] = []
+        self.span: Span | None = None
+        self._indent = ""
+
+    def write(self, *texts: str) -> None:
+        lines = (line for text in texts for line in text.split("\n"))
+        self.lines += [(self._indent + line if line else "", self.span) for line in lines]
+
+    @contextmanager
+    def braces(self, head: str) -> Iterator[None]:
+        if head == "else":
+            self.lines.pop()
+            head = "} else"
+        self.write(f"{head} {{".strip())
+        self._indent += "  "
+        yield
+        self._indent = self._indent[:-2]
+        self.write("}")
+
+
+class Statements:
+    def __init__(self, out: Writer, names: Namer, helpers: set[str]) -> None:
+        self.out, self.names, self.helpers = out, names, helpers
+        self.value = Expressions(names, helpers)
+        self.tensors: dict[int, list[ir.Buffer]] = {}
+        """For each line, by its number, the buffers that it names."""
+        self._quoted: Span | None = None
+
+    def block(self, block: ir.Block) -> None:
+        outer = self.names
+        self.names = self.value.names = outer.scope()
+        for stmt in block:
+            self.out.span = stmt.span
+            self._quote(stmt)
+            first = len(self.out.lines)
+            self._statement(stmt)
+            if not ir.blocks_of(stmt):
+                self.tensors.update(dict.fromkeys(range(first, len(self.out.lines)), ir.buffers_in(stmt)))
+        self.names = self.value.names = outer
+
+    def _quote(self, stmt: ir.Stmt) -> None:
+        """Head the instructions of each op with its Python."""
+        if isinstance(stmt, ir.Instr | ir.Store) and stmt.span and stmt.span != self._quoted:
+            self._quoted = stmt.span
+            if text := stmt.span.text:
+                self.out.write(comment(text[:_MAX_COMMENT]))
+
+    def _statement(self, stmt: ir.Stmt) -> None:
+        write, value = self.out.write, self.value
+        match stmt:
+            case ir.Let(initial, var):
+                text = value(initial)
+                write(f"{'const ' * (not var.mutable)}{var.dtype.cpp} {self.names.declare(var, var.name)} = {text};")
+            case ir.Assign(var, new):
+                write(f"{self.names[var]} = {value(new)};")
+            case ir.Store(buffer, (offset,), new):
+                write(f"{self.names[tensor_key(buffer)]}.SetValue({value(offset)}, {value(new)});")
+            case ir.For():
+                self._loop(stmt)
+            case ir.Forever(body):
+                self._nested("while (true)", body)
+            case ir.If(condition, body, otherwise):
+                self._nested(f"if ({value(condition)})", body)
+                if otherwise:
+                    self._nested("else", otherwise)
+            case ir.Break():
+                write("break;")
+            case ir.Assert(condition, message):
+                write(f"ascendc_assert({value(condition)}, {string_literal(message.replace('%', '%%'))});")
+            case ir.Instr():
+                self._instruction(stmt)
+            case _:
+                write(f"AscendC::{self._sync(stmt)};")
+
+    def _nested(self, head: str, body: ir.Block) -> None:
+        with self.out.braces(head):
+            self.block(body)
+
+    def _loop(self, loop: ir.For) -> None:
+        outer, extent = self.names, self.value(loop.extent, 9)
+        self.names = outer.scope()
+        name = self.names.declare(loop.var, loop.var.name)
+        self._nested(f"for ({loop.var.dtype.cpp} {name} = 0; {name} < {extent}; ++{name})", loop.body)
+        self.names = self.value.names = outer
+
+    def _sync(self, stmt: ir.Stmt) -> str:
+        match stmt:
+            case ir.Flag(wait, source, target, flag_id):
+                return f"{'Wait' if wait else 'Set'}Flag<AscendC::HardEvent::{source}_{target}>({self.value(flag_id)})"
+            case ir.Barrier(pipe):
+                return f"PipeBarrier<PIPE_{pipe or 'ALL'}>()"
+            case ir.SetCross(pipe, flag_id, mode):
+                return f"CrossCoreSetFlag<{mode}, PIPE_{pipe}>({self.value(flag_id)})"
+            case ir.WaitCross(flag_id):
+                return f"CrossCoreWaitFlag({self.value(flag_id)})"
+            case ir.SyncAll():
+                return "SyncAll<false>()"
+        raise InternalError(f"a {type(stmt).__name__} was left for the code generator", stmt.span)
+
+    def _instruction(self, instr: ir.Instr) -> None:
+        setup: list[str] = []
+        call = f"AscendC::{instr.name}({', '.join(self._argument(arg, setup) for arg in instr.args)});"
+        if not setup:
+            self.out.write(call)
+            return
+        with self.out.braces(""):
+            self.out.write(*setup, call)
+
+    def _argument(self, arg: Any, setup: list[str]) -> str:
+        """Lines that must come before the call are added to `setup`."""
+        match arg:
+            case ir.Ref(buffer, offset, size):
+                name = self.names[tensor_key(buffer)]
+                tensor = name if offset == 0 else f"{name}[{self.value(offset)}]"
+                return f"uint64_t({tensor}.GetPhyAddr())" if size is None else tensor
+            case ir.Constant(name):
+                return name
+            case ir.Struct(kind, _, values, False):
+                return f"{kind}({', '.join(self._argument(value, setup) for value in values)})"
+            case ir.Struct(kind, fields, values):
+                name = f"params{len(setup) or ''}"
+                pairs = [(field, self._argument(value, setup)) for field, value in zip(fields, values, strict=True)]
+                setup += [f"{kind} {name};", *(f"{name}.{field} = {text};" for field, text in pairs)]
+                return name
+            case tuple():
+                name = f"params{len(setup)}_values"
+                dtype = next((value.dtype.cpp for value in arg if isinstance(value, ir.Const)), "uint32_t")
+                setup.append(f"{dtype} {name}[] = {{{', '.join(f'{dtype}({self.value(v)})' for v in arg)}}};")
+                return name
+            case str():
+                return string_literal(arg)
+        return self.value(arg)
