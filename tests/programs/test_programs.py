@@ -1,5 +1,7 @@
 """Programs that `ascendtile cc` builds, run as a user runs them."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -29,6 +31,7 @@ MAIN = r"""
 #include "scale.h"
 #include "tiling/platform/platform_ascendc.h"
 #include "utils/debug/asc_printf.h"
+#include "utils/log/asc_cpu_log.h"
 using namespace AscendC;
 
 #define KERNEL(kind, name) extern "C" __global__ kind void name()
@@ -58,6 +61,15 @@ KERNEL(__vector__, Widen) {
   for (int i = 0; i < 256; ++i) bytes.SetValue(i, i);
   Cast(halves, bytes, RoundMode::CAST_NONE, 256);  // widen
   for (int i = 0; i < 256; ++i) printf("%d ", int(float(halves.GetValue(i))));
+}
+__global__ __vector__ void Inspect(__gm__ float* x) {
+  TRACE_START(TraceId::USER_DEFINE_0);
+  LocalTensor<int32_t> tile(TPosition::VECCALC, 64, 8);
+  tile.SetValue(0, 77);
+  x[0] = 2.5f;
+  asc_time_stamp(1);
+  asc_dump((__ubuf__ int32_t*)tile.GetPhyAddr(), 1, 1);
+  asc_dump(x, 2, 1);
 }
 
 int main(int, char** argv) {
@@ -94,6 +106,10 @@ int main(int, char** argv) {
     aclrtResetDevice(0);
     LAUNCH(Raw, 1)();
     printf(" %d", aclrtSynchronizeDevice());
+  }
+  if (is("inspect")) {
+    Inspect<<<1>>>(x);
+    ASC_CPU_LOG_INFO("%d blocks", 1);  // log
   }
   if (is("widen")) LAUNCH(Widen, 1)();
   if (is("chip")) {
@@ -140,6 +156,13 @@ def test_each_kernel_runs_on_its_own_cores(demo):
 
 def test_device_code_has_ub_pointers_and_its_own_printf(demo):
     assert demo.run("./demo", "raw").stdout == "5 6 0.500000"
+
+
+def test_dumps_find_the_memory_of_a_pointer_and_logs_follow_their_level(demo):
+    done = demo.run("./demo", "inspect", ASCEND_GLOBAL_LOG_LEVEL="1")
+    assert re.fullmatch(r".*UB.*\n\[77\]\n.*GM.*\n\[2\.50*\]\n", done.stdout)
+    assert done.stderr == f"{demo.here('main.asc', 'log')}: info: 1 blocks\n"
+    assert demo.run("./demo", "inspect", ASCEND_GLOBAL_LOG_LEVEL="2").stderr == ""
 
 
 def test_a_fault_names_the_header_line_and_the_parameter(demo):

@@ -27,6 +27,9 @@ _PARTS = (
         r"Conv3[dD]|Conv(?:Common|Backprop)Api|TConv3D",
         "unfold the input with LoadData, and multiply with Mmad",
     ),
+    _Part(
+        "groups of cube cores that serve messages", r"(?:Create)?CubeResGroup|KfcWorkspace|CubeGroupMsgHead"
+    ),
     _Part("communication between chips", r"Hccl|Hcomm|Mc2|hccl\b"),
     _Part(
         "the register and SIMT programming of dav-3510",

@@ -7,6 +7,7 @@
 
 #include "instructions/call.h"
 #include "instructions/simd.h"
+#include "machine/launch.h"
 
 namespace ascendtile {
 namespace {
@@ -161,6 +162,21 @@ void Dump(const Operand& tensor, uint32_t label, uint32_t count, const AscendC::
   call.Add(Mode::kRead, tensor, {CeilDiv(uint64_t(count) * Bits(tensor.dtype), 8)}, 1);
   call.Issue(0, ExecuteDump, request);
   Barrier(PIPE_ALL, site);
+}
+
+// A pointer into UB is a host address. One into L1 or L0C is an offset, which could belong to either.
+Space SpaceOfPointer(const void* pointer, Site site) {
+  Call call("asc_dump", PIPE_S, site);
+  const Chip& chip = call.core.launch().stream().chip;
+  const uint64_t address = reinterpret_cast<uint64_t>(pointer);
+  if (call.core.Has(Space::kUb)) {
+    const uint64_t ub = reinterpret_cast<uint64_t>(ResolveUbAddress(0));
+    if (address - ub < chip.bytes[int(Space::kUb)]) return Space::kUb;
+  }
+  if (address < chip.bytes[int(Space::kL1)])
+    call.Refuse("cannot tell which memory this pointer is into",
+                "call asc_dump_l1buf, asc_dump_cbuf or asc_dump_ubuf");
+  return Space::kGm;
 }
 
 void DumpAt(Space space, const void* pointer, DType dtype, uint32_t label, uint32_t count, Site site) {

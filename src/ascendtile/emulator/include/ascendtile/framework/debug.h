@@ -37,6 +37,8 @@ ASCENDTILE_API void Dump(const Operand& tensor, uint32_t label, uint32_t count,
 // Dumps what a pointer into `space` points to.
 ASCENDTILE_API void DumpAt(Space space, const void* address, DType dtype, uint32_t label, uint32_t count,
                            Site site);
+// Which of GM and UB a pointer is into.
+ASCENDTILE_API Space SpaceOfPointer(const void* pointer, Site site);
 ASCENDTILE_API void PrintTime(uint32_t label, Site site);
 
 template <typename... Args>
@@ -86,6 +88,24 @@ ASCENDTILE_DUMP(asc_dump_ubuf, kUb)
 ASCENDTILE_DUMP(asc_dump_l1buf, kL1)
 ASCENDTILE_DUMP(asc_dump_cbuf, kL0C)
 #undef ASCENDTILE_DUMP
+
+template <typename T>
+inline void asc_dump(const T* address, uint32_t desc, uint32_t count, ASCENDTILE_SITE) {
+  ascendtile::DumpAt(ascendtile::SpaceOfPointer(address, site), address, ascendtile::kDTypeOf<T>, desc, count,
+                     site);
+}
+
+inline void asc_time_stamp([[maybe_unused]] uint32_t desc, [[maybe_unused]] ASCENDTILE_SITE) {
+#ifdef ASCENDC_TIME_STAMP_ON
+  ascendtile::PrintTime(desc, site);
+#endif
+}
+
+// These mark a stretch for Huawei's profiler or simulator, and do nothing without it.
+inline void asc_prof_start() {}
+inline void asc_prof_stop() {}
+#define TRACE_START(...)
+#define TRACE_STOP(...)
 
 namespace AscendC {
 
