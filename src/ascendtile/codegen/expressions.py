@@ -58,7 +58,7 @@ class Expressions:
             case ir.Load(buffer, (offset,)):
                 return f"{self.names[tensor_key(buffer)]}.GetValue({self(offset)})", _UNARY + 1
             case ir.Cast(operand, dtype):
-                return _converted(self(operand), operand.dtype, dtype), _UNARY + 1
+                return converted(self(operand), operand.dtype, dtype), _UNARY + 1
             case ir.Select(condition, then, otherwise):
                 return f"{self(condition, 2)} ? {self(then, 2)} : {self(otherwise, 1)}", 1
             case ir.Unary("reinterpret", operand, dtype):
@@ -68,22 +68,29 @@ class Expressions:
         dtype = operands[0].dtype
         if _is_narrow_float(dtype):
             operands = tuple(ir.cast(operand, F32) for operand in operands)
-        text, level = self._binary(expr.op, *operands) if len(operands) == 2 else self._unary(expr.op, *operands)
+        text, level = (
+            self._binary(expr.op, *operands) if len(operands) == 2 else self._unary(expr.op, *operands)
+        )
         if expr.dtype is BOOL or expr.dtype.bits >= 32:
             return text, level
         # C++ has widened the operands, so the result must be rounded or wrapped again.
-        return _converted(text, F32 if dtype.is_float else I32, dtype), _UNARY + 1
+        return converted(text, F32 if dtype.is_float else I32, dtype), _UNARY + 1
 
     def _binary(self, op: str, left: ir.Expr, right: ir.Expr) -> tuple[str, int]:
         if op in ("min", "max"):
             return self._call(op.capitalize(), left.dtype.cpp, left, right), _UNARY + 1
         if op in ("//", "%") and not (ir.bounds(left)[0] >= 0 and ir.bounds(right)[0] >= 0):
-            return self._call("FloorDiv" if op == "//" else "FloorMod", left.dtype.cpp, left, right), _UNARY + 1
+            return self._call(
+                "FloorDiv" if op == "//" else "FloorMod", left.dtype.cpp, left, right
+            ), _UNARY + 1
         level = _PRECEDENCE[op]
         # Few readers know how the bitwise operators bind.
         tight = _PRECEDENCE["*"] if op in ("|", "^", "&", "<<", ">>") else level
         is_logic = op == "or"
-        return f"{self(left, tight + 2 * is_logic)} {_SPELLING.get(op, op)} {self(right, tight + 1 + is_logic)}", level
+        return (
+            f"{self(left, tight + 2 * is_logic)} {_SPELLING.get(op, op)} {self(right, tight + 1 + is_logic)}",
+            level,
+        )
 
     def _unary(self, op: str, operand: ir.Expr) -> tuple[str, int]:
         if op == "abs":
@@ -104,12 +111,12 @@ def tensor_key(buffer: ir.Buffer) -> tuple[ir.Buffer, DType]:
     return buffer.root, buffer.dtype
 
 
-def _converted(text: str, source: DType, target: DType) -> str:
+def converted(text: str, source: DType, target: DType) -> str:
     if source is BF16:
         text, source = f"AscendC::ToFloat({text})", F32
     elif source is F16 or (source is not F32 and _is_narrow_float(target)):
         # The chip converts no unsigned type to or from a float.
-        text, source = _converted(text, source, F32) if source is not F16 else f"float({text})", F32
+        text, source = converted(text, source, F32) if source is not F16 else f"float({text})", F32
     elif source.is_unsigned and target.is_float:
         text = f"int64_t({text})"
     if source is F32 and (target.is_unsigned or (target.is_integer and target.bits < 32)):
@@ -123,7 +130,7 @@ def _constant(value: Any, dtype: DType) -> str:
     if dtype is BOOL:
         return str(bool(value)).lower()
     if dtype.is_float:
-        return _converted(_float(value), F32, dtype)
+        return converted(_float(value), F32, dtype)
     if value == dtype.limits[0] and dtype in (I32, I64):
         return f"({_constant(value + 1, dtype)} - 1)"
     suffix = {I32: "", U32: "u", I64: "L", U64: "UL"}.get(dtype)
@@ -135,5 +142,7 @@ def _float(value: float) -> str:
         return '__builtin_nanf("")'
     if math.isinf(value):
         return f"{'-' * (value < 0)}__builtin_inff()"
-    shortest = next(text for n in range(1, 18) if ir.const(float(text := f"{value:.{n}g}"), F32).value == value)
+    shortest = next(
+        text for n in range(1, 18) if ir.const(float(text := f"{value:.{n}g}"), F32).value == value
+    )
     return f"{float(shortest)!r}f"

@@ -7,9 +7,10 @@ from pathlib import PurePath
 
 from ascendtile import ir
 from ascendtile.diagnostics import Span
-from ascendtile.hardware import Core, Memory
+from ascendtile.hardware import Core, DType, Memory
+from ascendtile.hardware.dtypes import BF16, F16, F32, I64
 
-from .expressions import HELPERS, Expressions, tensor_key
+from .expressions import HELPERS, Expressions, converted, tensor_key
 from .names import Namer, comment, identifier
 from .statements import Statements, Writer
 
@@ -59,25 +60,40 @@ def _head(kernel: ir.Kernel, helpers: set[str], host_helpers: set[str]) -> Write
     return out
 
 
+def _passed_as(kernel: ir.Kernel) -> dict[ir.Var, DType]:
+    """The scalars that cross to the device in another type. Hosts do not agree on how to pass a half."""
+    narrow = (param for param in kernel.params if isinstance(param, ir.Var) and param.dtype in (F16, BF16))
+    return {**dict.fromkeys(narrow, F32), **dict.fromkeys(kernel.symbols, I64)}
+
+
 def _parameters(kernel: ir.Kernel, names: Namer, pointer: str) -> list[tuple[str, str]]:
-    params = (*kernel.params, *kernel.workspaces)
-    typed = [(pointer if isinstance(param, ir.Buffer) else param.dtype.cpp, names[param]) for param in params]
-    return typed + [("int64_t", names["size", symbol]) for symbol in kernel.symbols]
+    passed = _passed_as(kernel)
+    return [
+        (
+            pointer if isinstance(p, ir.Buffer) else passed.get(p, p.dtype).cpp,
+            names[("passed", p) if p in passed else p],
+        )
+        for p in (*kernel.params, *kernel.workspaces, *kernel.symbols)
+    ]
 
 
 def _write_kernel(
-    out: Writer, entry: str, kernel: ir.Kernel, addresses: Mapping[ir.Buffer, int], names: Namer, helpers: set[str]
+    out: Writer,
+    entry: str,
+    kernel: ir.Kernel,
+    addresses: Mapping[ir.Buffer, int],
+    names: Namer,
+    helpers: set[str],
 ) -> dict[int, list[ir.Buffer]]:
-    for param in (*kernel.params, *kernel.workspaces):
+    for param in (*kernel.params, *kernel.workspaces, *kernel.symbols):
         names.declare(param, f"{param.name}_gm" if isinstance(param, ir.Buffer) else param.name)
-    for symbol in kernel.symbols:
-        names.declare(("size", symbol), f"{symbol.name}_size")
-        names.declare(symbol, symbol.name)
+    for var in _passed_as(kernel):
+        names.declare(("passed", var), f"{var.name}_arg")
     declared = ", ".join(f"{kind} {name}" for kind, name in _parameters(kernel, names, "GM_ADDR"))
     tensors: dict[int, list[ir.Buffer]] = {}
     with out.braces(f'extern "C" __global__ __aicore__ void {entry}({declared})'):
         out.write(f"KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_{kernel.vector_cores});")
-        _write_symbols(out, kernel, names, ir.variables(kernel.body))
+        _write_scalars(out, kernel, names, ir.variables(kernel.body))
         for scope in kernel.body:
             assert isinstance(scope, ir.Scope)
             out.span = kernel.span
@@ -93,9 +109,12 @@ def _write_kernel(
     return tensors
 
 
-def _write_symbols(out: Writer, kernel: ir.Kernel, names: Namer, used: set[ir.Var]) -> None:
-    for symbol in (symbol for symbol in kernel.symbols if symbol in used):
-        out.write(f"const {symbol.dtype.cpp} {names[symbol]} = {names['size', symbol]};")
+def _write_scalars(out: Writer, kernel: ir.Kernel, names: Namer, used: set[ir.Var]) -> None:
+    for var, dtype in _passed_as(kernel).items():
+        if var in used:
+            out.write(
+                f"const {var.dtype.cpp} {names[var]} = {converted(names['passed', var], dtype, var.dtype)};"
+            )
 
 
 def _write_place(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer) -> None:
@@ -126,7 +145,9 @@ def _write_tensors(out: Writer, scope: ir.Scope, addresses: Mapping[ir.Buffer, i
 def _write_memories(out: Writer, addresses: Mapping[ir.Buffer, int]) -> None:
     out.write("AscendC::TPipe pipe;")
     for memory in Memory:
-        if ends := [address + buffer.bytes for buffer, address in addresses.items() if buffer.memory is memory]:
+        if ends := [
+            address + buffer.bytes for buffer, address in addresses.items() if buffer.memory is memory
+        ]:
             name = f"ascend_{memory.name.lower()}"
             out.write(f"AscendC::TBuf<AscendC::TPosition::{memory.value}> {name};")
             out.write(f"pipe.InitBuffer({name}, {max(ends)});")
@@ -137,7 +158,7 @@ def _write_call(out: Writer, entry: str, kernel: ir.Kernel, names: Namer, helper
     params = _parameters(kernel, names, "uint8_t*")
     declared = ", ".join([*(f"{kind} {name}" for kind, name in params), "aclrtStream stream"])
     with out.braces(f'extern "C" void call({declared})'):
-        _write_symbols(out, kernel, names, ir.variables(kernel.blocks))
+        _write_scalars(out, kernel, names, ir.variables(kernel.blocks))
         blocks = Expressions(names, helpers, "host::")(kernel.blocks)
         launch = f"{entry}<<<{blocks}, nullptr, stream>>>({', '.join(name for _, name in params)});"
         out.write(launch if ir.proves(kernel.blocks > 0) else f"if (({blocks}) > 0) {launch}")

@@ -69,7 +69,9 @@ class Statements:
         match stmt:
             case ir.Let(initial, var):
                 text = value(initial)
-                write(f"{'const ' * (not var.mutable)}{var.dtype.cpp} {self.names.declare(var, var.name)} = {text};")
+                write(
+                    f"{'const ' * (not var.mutable)}{var.dtype.cpp} {self.names.declare(var, var.name)} = {text};"
+                )
             case ir.Assign(var, new):
                 write(f"{self.names[var]} = {value(new)};")
             case ir.Store(buffer, (offset,), new):
@@ -128,23 +130,33 @@ class Statements:
     def _argument(self, arg: Any, setup: list[str]) -> str:
         """Lines that must come before the call are added to `setup`."""
         match arg:
-            case ir.Ref(buffer, offset, size):
+            case ir.Ref(buffer, offset):
                 name = self.names[tensor_key(buffer)]
-                tensor = name if offset == 0 else f"{name}[{self.value(offset)}]"
-                return f"uint64_t({tensor}.GetPhyAddr())" if size is None else tensor
+                return name if offset == 0 else f"{name}[{self.value(offset)}]"
+            case ir.AddressOf(tensor):
+                return f"uint64_t({self._argument(tensor, setup)}.GetPhyAddr())"
             case ir.Constant(name):
                 return name
             case ir.Struct(kind, _, values, False):
                 return f"{kind}({', '.join(self._argument(value, setup) for value in values)})"
             case ir.Struct(kind, fields, values):
                 name = f"params{len(setup) or ''}"
-                pairs = [(field, self._argument(value, setup)) for field, value in zip(fields, values, strict=True)]
+                pairs = [
+                    (field, self._argument(value, setup)) for field, value in zip(fields, values, strict=True)
+                ]
                 setup += [f"{kind} {name};", *(f"{name}.{field} = {text};" for field, text in pairs)]
                 return name
-            case tuple():
-                name = f"params{len(setup)}_values"
-                dtype = next((value.dtype.cpp for value in arg if isinstance(value, ir.Const)), "uint32_t")
-                setup.append(f"{dtype} {name}[] = {{{', '.join(f'{dtype}({self.value(v)})' for v in arg)}}};")
+            case ir.Local(kind, wanted, value):
+                items = value if isinstance(value, tuple) else (value,)
+                texts = [self._argument(item, setup) for item in items]
+                text = ", ".join(
+                    t if isinstance(i, int | ir.Ref) else f"{kind}({t})"
+                    for i, t in zip(items, texts, strict=True)
+                )
+                name = self.names.declare(object(), wanted)
+                setup.append(
+                    f"{kind} {name}[] = {{{text}}};" if items is value else f"{kind} {name} = {text};"
+                )
                 return name
             case str():
                 return string_literal(arg)

@@ -53,6 +53,7 @@ from .nodes import blocks_of, find, is_pure, statements, variables, walk
 from .printer import show, show_kernel
 from .rewrite import Rewriter, evaluate, expand, map_blocks, map_statements, rewrite, substitute
 from .stmts import (
+    AddressOf,
     Assert,
     Assign,
     Barrier,
@@ -82,6 +83,7 @@ from .stmts import (
 from .verify import Level, verify
 
 __all__ = [
+    "AddressOf",
     "Assert",
     "Assign",
     "Barrier",

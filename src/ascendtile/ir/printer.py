@@ -8,6 +8,7 @@ from .buffers import Buffer, Ref, Region, Spread
 from .exprs import Binary, Cast, Const, Load, Select, Unary, Var
 from .nodes import blocks_of
 from .stmts import (
+    AddressOf,
     Assert,
     Assign,
     Barrier,
@@ -75,6 +76,8 @@ def _show_operand(value: Any) -> str:
             return f"{buffer.name}[{_range(offset, size)}]"
         case Local(_, _, value):
             return show(value)
+        case AddressOf(tensor):
+            return f"&{show(tensor)}"
         case Struct(_, names, values):
             return "{" + ", ".join(f"{n}={show(v)}" for n, v in zip(names, values, strict=True)) + "}"
         case tuple():

@@ -154,6 +154,13 @@ class Local(Node):
 
 
 @dataclass(frozen=True, slots=True)
+class AddressOf(Node):
+    """Where a tensor begins, as a number."""
+
+    tensor: Ref
+
+
+@dataclass(frozen=True, slots=True)
 class Constant(Node):
     """A name in the Ascend C API, as C++ spells it."""
 

@@ -93,25 +93,42 @@ def prim_func(func: Callable[..., Any]) -> PrimFunc:
     # A name that only a postponed annotation uses is in no closure.
     local = {**_outer_names(func), **sys._getframe(1).f_locals}
     with located(span), building(span) as kernel:
-        params = [_parameter(argument, func.__annotations__, local, file) for argument in node.args.args]
-        handles = {p.name: Tile(p.whole()) if isinstance(p, ir.Buffer) else Scalar(p) for p in params}
+        params, handles = _parameters(node.args, func.__annotations__, local, file)
         Parser(file, Names({**_outer_names(func), **handles})).run(node.body)
         return PrimFunc(_finish(node.name, params, kernel, span))
 
 
-def _parameter(
-    argument: ast.arg, annotations: Mapping[str, Any], outer: dict[str, Any], file: str
-) -> ir.Buffer | ir.Var:
-    name, span = argument.arg, Span(file, argument.lineno)
-    if name not in annotations:
-        raise Error(Kind.TYPE, f"{name} has no type", span, remedy=f"write `{name}: T.Tensor(shape, dtype)`")
-    with located(span), python_errors():
-        kind = annotations[name]
-        if isinstance(kind, str) and (kind in outer or not kind.isidentifier()):
-            kind = eval(kind, outer)
-        if isinstance(kind, Tensor):
-            return ir.Buffer(name, kind.shape, kind.dtype, Memory.GM, span)
-        return ir.unknown(name, find_dtype(kind))
+def _parameters(
+    arguments: ast.arguments, annotations: Mapping[str, Any], outer: dict[str, Any], file: str
+) -> tuple[list[ir.Buffer | ir.Var], dict[str, Any]]:
+    """The parameters in order, and what the body knows each name as. `*name` has a list of types."""
+    params: list[ir.Buffer | ir.Var] = []
+    handles: dict[str, Any] = {}
+    for argument in filter(
+        None, (*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs)
+    ):
+        name, span = argument.arg, Span(file, argument.lineno)
+        if name not in annotations:
+            raise Error(
+                Kind.TYPE, f"{name} has no type", span, remedy=f"write `{name}: T.Tensor(shape, dtype)`"
+            )
+        with located(span), python_errors():
+            kind = annotations[name]
+            if isinstance(kind, str) and (kind in outer or not kind.isidentifier()):
+                kind = eval(kind, outer)
+            is_list = argument is arguments.vararg
+            kinds = {f"{name}{at}": item for at, item in enumerate(kind)} if is_list else {name: kind}
+            found = [_parameter(*item, span) for item in kinds.items()]
+        held = [Tile(param.whole()) if isinstance(param, ir.Buffer) else Scalar(param) for param in found]
+        params += found
+        handles[name] = tuple(held) if is_list else held[0]
+    return params, handles
+
+
+def _parameter(name: str, kind: Any, span: Span) -> ir.Buffer | ir.Var:
+    if isinstance(kind, Tensor):
+        return ir.Buffer(name, kind.shape, kind.dtype, Memory.GM, span)
+    return ir.unknown(name, find_dtype(kind))
 
 
 def _finish(name: str, params: list[ir.Buffer | ir.Var], kernel: KernelBuilder, span: Span) -> ir.Kernel:

@@ -146,3 +146,8 @@ def reinterpretcast(dst: Any, src: Any, casttype: Any) -> None:
     dtype: DType = find_dtype(casttype)
     declared = next((key for key, alias in kernel.aliases.items() if alias is target), target)
     kernel.aliases[declared] = replace(declared, dtype=dtype, memory=source.memory, base=source.root)
+
+
+def decl_buffer(shape: Any, dtype: Any = "float32", name: str = "buffer") -> Any:
+    """A tile outside any kernel, on which an op's arguments can be tried."""
+    return Tile(ir.Buffer(name, _shape(shape), find_dtype(dtype), Memory.UB).whole())

@@ -5,7 +5,7 @@ from typing import Any
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Memory, Pipe
 from ascendtile.hardware.dtypes import F32, U32
-from ascendtile.ir import Expr, Mode, Ref, Region, cast
+from ascendtile.ir import AddressOf, Expr, Local, Mode, Ref, Region, cast
 
 from .emitter import Emitter, struct
 from .fractals import origin
@@ -21,7 +21,7 @@ def printf(b: Emitter, format_str: str, *args: Anything) -> None:
 
 def _printable(value: object) -> object:
     if isinstance(value, Region):
-        return Ref(value.buffer, _start(value), 0, Mode.READ)
+        return AddressOf(Ref(value.buffer, _start(value), 0, Mode.READ))
     if isinstance(value, float) or (isinstance(value, Expr) and value.dtype.is_float):
         return cast(value, F32)
     if not isinstance(value, Expr | int | str):
@@ -42,6 +42,7 @@ def dump_tensor(b: Emitter, tensor: In, desc: Count, dump_size: Count, shape_inf
         )
     if isinstance(desc, int) and not 0 <= desc <= U32.limits[1]:
         raise Error(Kind.ARGUMENT, f"the label {desc} is not a uint32")
-    shape = [struct("ShapeInfo", shapeDim=len(shape_info), shape=tuple(shape_info))] if shape_info else []
+    extents = Local("uint32_t", "extents", tuple(shape_info))
+    shape = [struct("ShapeInfo", shapeDim=len(shape_info), shape=extents)] if shape_info else []
     source = Ref(tensor.buffer, _start(tensor), dump_size, Mode.READ)
     b.instr(Pipe.S, "DumpTensor", source, desc, dump_size, *shape)

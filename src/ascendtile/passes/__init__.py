@@ -23,7 +23,16 @@ from .tidy import tidy
 from .vectorise import vectorise
 from .workspaces import add_workspaces
 
-__all__ = ["Lowered", "Options", "PassConfigKey", "Remark", "lower", "memory_table", "read_configs", "resolve_options"]
+__all__ = [
+    "Lowered",
+    "Options",
+    "PassConfigKey",
+    "Remark",
+    "lower",
+    "memory_table",
+    "read_configs",
+    "resolve_options",
+]
 
 _TILE, _INSTRUCTION = ir.Level.TILE, ir.Level.INSTRUCTION
 

@@ -57,7 +57,9 @@ def multi_buffer(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             chosen[buffer] = candidate, slots
             context.remark(_NAME, span, f"{buffer.name} has {slots} slots in {buffer.memory}")
         else:
-            context.remark(_NAME, span, f"{buffer.name} keeps one slot, as {buffer.memory} has no room for more")
+            context.remark(
+                _NAME, span, f"{buffer.name} keeps one slot, as {buffer.memory} has no room for more"
+            )
     return kernel.with_body(_Rotator(chosen)(kernel.body)) if chosen else kernel
 
 
@@ -97,7 +99,7 @@ def _gains(buffer: ir.Buffer, pipes: set[Pipe]) -> bool:
 
 def _touches(stmt: ir.Stmt) -> Iterator[tuple[ir.Buffer, Pipe]]:
     if isinstance(stmt, ir.Instr):
-        yield from ((ref.buffer.root, stmt.pipe) for ref in stmt.args if isinstance(ref, ir.Ref))
+        yield from ((ref.buffer.root, stmt.pipe) for ref in ir.find(stmt, ir.Ref))
 
 
 def _extents(kernel: ir.Kernel) -> dict[ir.Stmt, tuple[int, int]]:
@@ -107,7 +109,10 @@ def _extents(kernel: ir.Kernel) -> dict[ir.Stmt, tuple[int, int]]:
 
 
 def _fit(
-    candidate: _Candidate, lives: dict[ir.Buffer, Life], extents: dict[ir.Stmt, tuple[int, int]], context: Context
+    candidate: _Candidate,
+    lives: dict[ir.Buffer, Life],
+    extents: dict[ir.Stmt, tuple[int, int]],
+    context: Context,
 ) -> int:
     """The most slots that there is room for, which are then entered in `lives`."""
     buffer, old = candidate.buffer, lives[candidate.buffer]

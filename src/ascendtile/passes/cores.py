@@ -59,7 +59,9 @@ def _vector_values(kernel: ir.Kernel) -> set[ir.Var]:
 
 def _depends(stmt: ir.Stmt, values: set[ir.Var]) -> bool:
     return any(
-        node in values if isinstance(node, ir.Var) else isinstance(node, ir.Load) and node.buffer.memory is Memory.UB
+        node in values
+        if isinstance(node, ir.Var)
+        else isinstance(node, ir.Load) and node.buffer.memory is Memory.UB
         for node in ir.walk(stmt, skip_blocks=True)
     )
 
@@ -89,7 +91,9 @@ class _Assigner:
             elif isinstance(stmt, ir.Let) or (scope is None and isinstance(stmt, ir.Assign | ir.Break)):
                 result.append(stmt)
             else:
-                result += [ir.Scope(core, (stmt,), span=stmt.span) for core in self._cores(stmt, scope, steered)]
+                result += [
+                    ir.Scope(core, (stmt,), span=stmt.span) for core in self._cores(stmt, scope, steered)
+                ]
         return tuple(result)
 
     def _cores(self, stmt: ir.Stmt, scope: Core | None, is_steered: bool) -> tuple[Core, ...]:

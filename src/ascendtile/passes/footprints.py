@@ -120,7 +120,10 @@ class Trips:
         atoms = {atom for access in accesses for atom in access.atoms if var in variables(atom)}
         moduli = [m for atom in atoms if (m := _modulus(atom)) and m <= MAX_PERIOD]
         self.period = wrap_at or (math.lcm(*moduli) if math.lcm(*moduli) <= MAX_PERIOD else max(moduli))
-        self._round, self._gap = ir.Var("round", ir.as_expr(0).dtype, 0), ir.Var("gap", ir.as_expr(0).dtype, 0)
+        self._round, self._gap = (
+            ir.Var("round", ir.as_expr(0).dtype, 0),
+            ir.Var("gap", ir.as_expr(0).dtype, 0),
+        )
         self._shifted: dict[tuple[tuple[Extent, ...], int, bool], tuple[Extent, ...]] = {}
 
     def moves(self, access: Access) -> bool:
@@ -140,7 +143,11 @@ class Trips:
         for distance in range(1, self.period + 1):
             if self._meet_after(earlier, later, distance, False):
                 return distance
-        return self.period if not self.wraps and self._meet_after(earlier, later, self.period + 1, True) else None
+        return (
+            self.period
+            if not self.wraps and self._meet_after(earlier, later, self.period + 1, True)
+            else None
+        )
 
     def _meet_after(self, earlier: Access, later: Access, distance: int, or_more: bool) -> bool:
         return any(
@@ -152,7 +159,9 @@ class Trips:
         key = axes, trip, or_later
         if key not in self._shifted:
             value = trip % self.period if self.wraps else self._round * self.period + trip
-            self._shifted[key] = tuple(self._at(axis, value + self._gap if or_later else value) for axis in axes)
+            self._shifted[key] = tuple(
+                self._at(axis, value + self._gap if or_later else value) for axis in axes
+            )
         return self._shifted[key]
 
     def _at(self, extent: Extent, value: ir.Int) -> Extent:
@@ -163,7 +172,9 @@ def substituted(extent: Extent, values: Mapping[ir.Var, ir.Int]) -> Extent:
     form = ir.Linear()
     for atom, factor in extent.base.terms:
         is_changed = not variables(atom).isdisjoint(values)
-        form = form.plus(ir.linear(ir.substitute(atom, values)) if is_changed else ir.Linear(((atom, 1),)), factor)
+        form = form.plus(
+            ir.linear(ir.substitute(atom, values)) if is_changed else ir.Linear(((atom, 1),)), factor
+        )
     return Extent(ir.Linear(form.terms), extent.low + form.constant, extent.high + form.constant)
 
 

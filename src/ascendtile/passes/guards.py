@@ -15,7 +15,11 @@ def guard_scalars(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             return stmt
         return replace(stmt, body=ir.rewrite(stmt.body, _guarded))
 
-    return kernel.with_body(ir.map_statements(kernel.body, guard_loop)) if context.options.guard_scalars else kernel
+    return (
+        kernel.with_body(ir.map_statements(kernel.body, guard_loop))
+        if context.options.guard_scalars
+        else kernel
+    )
 
 
 def _guarded(node: Any) -> Any:

@@ -20,7 +20,9 @@ def mark_private(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
     def mark(block: ir.Block) -> ir.Block:
         marked = [(stmt, ir.map_blocks(stmt, mark)) for stmt in block]
-        return tuple(replace(new, private=private[old]) if isinstance(new, ir.For) else new for old, new in marked)
+        return tuple(
+            replace(new, private=private[old]) if isinstance(new, ir.For) else new for old, new in marked
+        )
 
     return kernel.with_body(mark(kernel.body))
 
@@ -164,5 +166,6 @@ def _contains(outer: ir.Region, inner: ir.Region) -> bool:
         return True
     axes = zip(outer.starts, outer.extents, inner.starts, inner.extents, strict=False)
     return outer.buffer is inner.buffer and all(
-        ir.proves(start <= at) and ir.proves(at + count <= start + extent) for start, extent, at, count in axes
+        ir.proves(start <= at) and ir.proves(at + count <= start + extent)
+        for start, extent, at, count in axes
     )

@@ -109,10 +109,14 @@ class _Lowerer(ir.Rewriter):
     def enter(self, node: ir.Node) -> Any:
         if isinstance(node, ir.Select):
             test = self(node.condition)
-            return ir.select(test, self._under(test, node.then), self._under(ir.negation(test), node.otherwise))
+            return ir.select(
+                test, self._under(test, node.then), self._under(ir.negation(test), node.otherwise)
+            )
         if isinstance(node, ir.Binary) and node.op in ("and", "or"):
             left = self(node.left)
-            return ir.binary(node.op, left, self._under(left if node.op == "and" else ir.negation(left), node.right))
+            return ir.binary(
+                node.op, left, self._under(left if node.op == "and" else ir.negation(left), node.right)
+            )
         return None
 
     def _under(self, condition: ir.Cond, value: ir.Expr) -> Any:
@@ -148,4 +152,6 @@ def _is_one_step(body: ir.Block, pipe: Pipe | None) -> bool:
     """Whether an op needs no order within itself."""
     steps = [stmt for stmt in ir.statements(body) if isinstance(stmt, ir.Instr | ir.Store | ir.Fence)]
     has_more = any(isinstance(node, ir.Load | ir.For | ir.Detour) for node in ir.walk(body))
-    return not has_more and len(steps) <= 1 and all(getattr(s, "pipe", None) is (pipe or Pipe.S) for s in steps)
+    return (
+        not has_more and len(steps) <= 1 and all(getattr(s, "pipe", None) is (pipe or Pipe.S) for s in steps)
+    )

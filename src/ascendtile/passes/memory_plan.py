@@ -140,20 +140,27 @@ def _overflow(lives: Sequence[Life], options: Options) -> Error:
     culprit = lives[count - 1].buffer
     addresses = _first_fit(sorted(lives, key=lambda life: -life.bytes), _sharing_rules(options)[-1], 0)
     needed = max(addresses[life.buffer] + life.bytes for life in lives)
-    what = f"the scratch of this operation" if culprit.scratch else culprit.name
+    what = "the scratch of this operation" if culprit.scratch else culprit.name
     cause = f"{what} does not fit in {memory}: {needed:,} bytes are needed, and it has {options.chip.usable(memory):,}"
-    table = "\n".join(f"    {row}" for row in memory_table({life.buffer: addresses[life.buffer] for life in lives}))
+    table = "\n".join(
+        f"    {row}" for row in memory_table({life.buffer: addresses[life.buffer] for life in lives})
+    )
     reuse = "" if options.reuse_memory else ", or turn on TL_ASCEND_MEMORY_PLANNING to reuse dead space"
     return Error(Kind.OVERFLOW, f"{cause}\n{table}", culprit.span, remedy=f"use smaller tiles{reuse}")
 
 
 def memory_table(addresses: dict[ir.Buffer, int]) -> list[str]:
     rows = [("buffer", "memory", "type", "address", "bytes", "line")]
-    for buffer, address in sorted(addresses.items(), key=lambda item: (item[0].memory.name, item[1], item[0].serial)):
+    for buffer, address in sorted(
+        addresses.items(), key=lambda item: (item[0].memory.name, item[1], item[0].serial)
+    ):
         kind, line = f"{buffer.dtype}{ir.show(buffer.shape)}", str(buffer.span.line if buffer.span else "")
         rows.append((buffer.name, str(buffer.memory), kind, f"{address:,}", f"{buffer.bytes:,}", line))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
-        "  ".join(cell.ljust(w) if n < 3 else cell.rjust(w) for n, (cell, w) in enumerate(zip(row, widths, strict=True)))
+        "  ".join(
+            cell.ljust(w) if n < 3 else cell.rjust(w)
+            for n, (cell, w) in enumerate(zip(row, widths, strict=True))
+        )
         for row in rows
     ]

@@ -53,7 +53,9 @@ def read_configs(configs: Mapping[Any, Any] | None) -> dict[PassConfigKey, bool]
     for key, value in (configs or {}).items():
         name = str(getattr(key, "value", key))
         if name not in known:
-            remedy = "".join(f"did you mean {close!r}?" for close in difflib.get_close_matches(name, known, 1))
+            remedy = "".join(
+                f"did you mean {close!r}?" for close in difflib.get_close_matches(name, known, 1)
+            )
             warn(Diagnostic(Kind.CONFIG, f"the pass config {name!r} is unknown, and ignored", remedy=remedy))
         elif value not in (True, False):
             raise Error(Kind.CONFIG, f"the pass config {name} is {value!r}, not True or False")

@@ -15,7 +15,9 @@ def tidy(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 class _Simplifier(ir.Rewriter):
     def enter(self, node: ir.Node) -> Any:
         if isinstance(node, ir.Expr):
-            simpler = ir.simplify_expr(ir.Rewriter.rebuild(self, node) if isinstance(node, ir.Var) else self._renamed(node))
+            simpler = ir.simplify_expr(
+                ir.Rewriter.rebuild(self, node) if isinstance(node, ir.Var) else self._renamed(node)
+            )
             return node if simpler == node else simpler
         if isinstance(node, ir.For) and node.extent == 1 and not breaks_out(node.body):
             self.values[node.var] = 0
@@ -39,7 +41,9 @@ class _Simplifier(ir.Rewriter):
 
 def breaks_out(block: ir.Block) -> bool:
     """Whether a `Break` leaves the loop that this block is in."""
-    inner = (body for stmt in block if not isinstance(stmt, ir.For | ir.Forever) for body in ir.blocks_of(stmt))
+    inner = (
+        body for stmt in block if not isinstance(stmt, ir.For | ir.Forever) for body in ir.blocks_of(stmt)
+    )
     return any(isinstance(stmt, ir.Break) for stmt in block) or any(map(breaks_out, inner))
 
 

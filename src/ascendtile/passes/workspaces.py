@@ -76,7 +76,9 @@ def _anchor(path: _Path, earlier: list[_Path], later: list[_Path], kernel: ir.Ke
     before = [other for other in earlier if uses(other)]
     # A use that comes first, with nothing else to feed it, is waiting for this copy.
     is_starved = before and all(_only_reads(other[-1], buffer) for other in before)
-    is_starved = is_starved and not any(_crosses(o[-1]) and o[-1]["dst"].buffer.root is buffer for o in earlier)  # type: ignore[index]
+    is_starved = is_starved and not any(
+        _crosses(o[-1]) and o[-1]["dst"].buffer.root is buffer for o in earlier
+    )  # type: ignore[index]
     use = before[0] if is_starved else next(filter(uses, later), before[0] if before else None)
     if use is None:
         return None
@@ -141,7 +143,9 @@ def _route(kernel: ir.Kernel, copies: list[ir.Call], anchor: ir.Stmt | None, edi
 
 
 def _expand(region: ir.Region) -> ir.Region:
-    return ir.Region(region.buffer, tuple(map(ir.expand, region.starts)), tuple(map(ir.expand, region.extents)))
+    return ir.Region(
+        region.buffer, tuple(map(ir.expand, region.starts)), tuple(map(ir.expand, region.extents))
+    )
 
 
 def _hull(regions: list[ir.Region], kernel: ir.Kernel, keep_counters: bool = False) -> ir.Region:

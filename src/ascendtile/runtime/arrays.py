@@ -32,6 +32,10 @@ def is_torch_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def torch_is_loaded() -> bool:
+    return "torch" in sys.modules
+
+
 def view(value: Any, name: str) -> Array:
     """The memory of argument `name`."""
     if is_torch_tensor(value):

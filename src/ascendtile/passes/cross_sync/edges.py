@@ -17,7 +17,9 @@ class Edges:
         self._before: dict[ir.Stmt, list[ir.Stmt]] = defaultdict(list)
         self._after: dict[ir.Stmt, list[ir.Stmt]] = defaultdict(list)
         self._drains: dict[ir.Stmt, list[ir.Stmt]] = defaultdict(list)
-        used = [ir.bounds(s.id) for s in ir.statements(kernel.body) if isinstance(s, ir.SetCross | ir.WaitCross)]
+        used = [
+            ir.bounds(s.id) for s in ir.statements(kernel.body) if isinstance(s, ir.SetCross | ir.WaitCross)
+        ]
         free = [n for n in _IDS if not any(low <= n <= high for low, high in used)]
         # Each direction has its own counters. From opposite ends, they share a number only if they must.
         self._free = {Core.CUBE: free[::-1], Core.VECTOR: free}

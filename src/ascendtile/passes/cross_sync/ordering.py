@@ -51,7 +51,13 @@ class _Block:
         runs: float,
         has_break: bool,
     ) -> None:
-        self.owner, self.edges, self.names, self.runs, self.has_break = owner, owner.edges, names, runs, has_break
+        self.owner, self.edges, self.names, self.runs, self.has_break = (
+            owner,
+            owner.edges,
+            names,
+            runs,
+            has_break,
+        )
         self.steps: list[Step] = []
         self.outgoing: list[dict[Core, list[Access]]] = []
         """For each step, the accesses that no flag inside it has made known to the other core."""
@@ -68,7 +74,9 @@ class _Block:
             outcome = self._branch(step) if is_branch else self._loop(step)
             unsettled, self.leaders = outcome.unsettled, self.leaders | outcome.leaders
         self.steps.append(step)
-        self.outgoing.append({c: [a for a in s.accesses if (c, a.pipe) in unsettled] for c, s in step.items()})
+        self.outgoing.append(
+            {c: [a for a in s.accesses if (c, a.pipe) in unsettled] for c, s in step.items()}
+        )
 
     def _sources(self, target: Core) -> Iterator[tuple[int, Core, Access]]:
         """The other core's accesses, latest first."""
@@ -79,7 +87,9 @@ class _Block:
     def _wait_for_earlier(self, step: Step) -> None:
         for target, site in step.items():
             for at, source, access in self._sources(target):
-                if self.known.get((source, access.pipe), -1) < at and any(map(access.conflicts, site.accesses)):
+                if self.known.get((source, access.pipe), -1) < at and any(
+                    map(access.conflicts, site.accesses)
+                ):
                     flag_id = self._signal(source, access.pipe, at)
                     if self.has_break:
                         self.edges.wait_after(source, flag_id, self.steps[at][source].stmt)
@@ -98,7 +108,9 @@ class _Block:
 
     def _branch(self, step: Step) -> _Outcome:
         pairs = zip(step[Core.CUBE].blocks, step[Core.VECTOR].blocks, strict=True)
-        then, otherwise = (_Block(self.owner, *p, self.names, self.runs, self.has_break).outcome() for p in pairs)
+        then, otherwise = (
+            _Block(self.owner, *p, self.names, self.runs, self.has_break).outcome() for p in pairs
+        )
         return _Outcome(then.unsettled | otherwise.unsettled, then.leaders | otherwise.leaders)
 
     def _loop(self, step: Step) -> _Outcome:
@@ -124,7 +136,9 @@ class _Block:
         for position, step in enumerate(self.steps):
             for target, site in step.items():
                 for at, source, access in self._sources(target):
-                    gaps = (trips.distance(access.without(local), mine.without(local)) for mine in site.accesses)
+                    gaps = (
+                        trips.distance(access.without(local), mine.without(local)) for mine in site.accesses
+                    )
                     gap = min(filter(None, gaps), default=None)
                     if gap and gap < most and known.get((source, access.pipe), -math.inf) < at - gap * count:
                         known[source, access.pipe] = at - gap * count

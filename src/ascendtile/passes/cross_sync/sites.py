@@ -58,7 +58,9 @@ def sites_of(kernel: ir.Kernel, core: Core, program: ir.Block, tensor: ir.Buffer
                 accesses += [access for sites_in in inner for site in sites_in for access in site.accesses]
             if accesses:
                 lost = {kernel.vid} | (declared_in((stmt,)) if ir.blocks_of(stmt) else set())
-                sites.append(Site(stmt, positions[stmt], tuple({a.without(lost): 0 for a in accesses}), inner))
+                sites.append(
+                    Site(stmt, positions[stmt], tuple({a.without(lost): 0 for a in accesses}), inner)
+                )
         return sites
 
     return project(kernel.body)
@@ -104,7 +106,11 @@ class Merger:
 
 def _replaces(later: Site, earlier: Site) -> bool:
     """Whether a write would destroy an earlier one that nobody has read."""
-    return any(a.axes == b.axes and a.mode is b.mode is ir.Mode.WRITE for a in later.accesses for b in earlier.accesses)
+    return any(
+        a.axes == b.axes and a.mode is b.mode is ir.Mode.WRITE
+        for a in later.accesses
+        for b in earlier.accesses
+    )
 
 
 def _twins(cube: list[Site], vector: list[Site], names: Mapping[ir.Var, ir.Int]) -> set[Site]:
@@ -114,7 +120,9 @@ def _twins(cube: list[Site], vector: list[Site], names: Mapping[ir.Var, ir.Int])
     for site in cube:
         for at in range(start, len(vector)):
             other = vector[at]
-            if other.stmt is site.stmt or (shared.isdisjoint((site.stmt, other.stmt)) and _alike(site, other, names)):
+            if other.stmt is site.stmt or (
+                shared.isdisjoint((site.stmt, other.stmt)) and _alike(site, other, names)
+            ):
                 found |= {site, other}
                 start = at + 1
                 break
@@ -139,8 +147,14 @@ def _alike(cube: Site, vector: Site, names: Mapping[ir.Var, ir.Int]) -> bool:
 def _looks_ahead(readers: list[Access], writers: list[Access], var: ir.Var) -> bool:
     """Whether a trip reads what a later trip of the other loop fills in."""
     trips = Trips(var, readers + writers)
-    filling = [w for w in writers if w.mode is not ir.Mode.READ and trips.distance(w, w._replace(mode=ir.Mode.WRITE)) is None]
-    return any(trips.distance(read, write) for read in readers if read.mode is ir.Mode.READ for write in filling)
+    filling = [
+        w
+        for w in writers
+        if w.mode is not ir.Mode.READ and trips.distance(w, w._replace(mode=ir.Mode.WRITE)) is None
+    ]
+    return any(
+        trips.distance(read, write) for read in readers if read.mode is ir.Mode.READ for write in filling
+    )
 
 
 def _check_unmatched(cube: list[Site], vector: list[Site]) -> None:
@@ -150,14 +164,22 @@ def _check_unmatched(cube: list[Site], vector: list[Site]) -> None:
             if a.writes != b.writes and any(x.conflicts(y) for x in a.accesses for y in b.accesses):
                 cause = "this loop and another pass a tile between the cores, but their trip counts differ"
                 notes = [Note(b.stmt.span, "the vector cores' loop")]
-                raise Error(Kind.UNSUPPORTED, cause, a.stmt.span, notes, "nest them alike, or write cross flags")
+                raise Error(
+                    Kind.UNSUPPORTED, cause, a.stmt.span, notes, "nest them alike, or write cross flags"
+                )
 
 
 def _reuses_one_tile(site: Site) -> bool:
     if not isinstance(site.stmt, ir.For):
         return False
-    direct = [a for inner in site.blocks[0] if not inner.blocks for a in inner.accesses if a.pipe is not Pipe.S]
-    regions = [region for region, _ in ir.accesses(site.stmt.body) if direct and region.buffer is direct[0].space]
+    direct = [
+        a for inner in site.blocks[0] if not inner.blocks for a in inner.accesses if a.pipe is not Pipe.S
+    ]
+    regions = [
+        region for region, _ in ir.accesses(site.stmt.body) if direct and region.buffer is direct[0].space
+    ]
     local = declared_in((site.stmt,))
-    is_fixed = all(local.isdisjoint(ir.variables(tuple(map(ir.expand, r.starts)))) and ir.is_pure(r) for r in regions)
+    is_fixed = all(
+        local.isdisjoint(ir.variables(tuple(map(ir.expand, r.starts)))) and ir.is_pure(r) for r in regions
+    )
     return bool(direct) and is_fixed and all(access.mode is not ir.Mode.ATOMIC for access in direct)

@@ -28,7 +28,9 @@ class Synchroniser:
         """Leave the user's statements as they are."""
         result: list[ir.Stmt] = []
         for stmt in block:
-            result += self._detour(stmt) if isinstance(stmt, ir.Detour) else [ir.map_blocks(stmt, self.detours)]
+            result += (
+                self._detour(stmt) if isinstance(stmt, ir.Detour) else [ir.map_blocks(stmt, self.detours)]
+            )
         return tuple(result)
 
     def _detour(self, detour: ir.Detour) -> ir.Block:
@@ -81,19 +83,27 @@ class Synchroniser:
         # What the body computes for itself may be anything in the next trip.
         for unit in units:
             unit.accesses = list(dict.fromkeys(access.without(local) for access in unit.accesses))
-        trips, is_chained = self._trips(loop, [access for unit in units for access in unit.accesses], has_break)
-        most_trips = ir.bounds(loop.extent)[1] if isinstance(loop, ir.For) and not is_chained else float("inf")
+        trips, is_chained = self._trips(
+            loop, [access for unit in units for access in unit.accesses], has_break
+        )
+        most_trips = (
+            ir.bounds(loop.extent)[1] if isinstance(loop, ir.For) and not is_chained else float("inf")
+        )
         channels = schedule.order_across(trips, most_trips)
         if is_chained:
             for unit in units:
-                unit.accesses = [a._replace(chains=a.chains | {loop}) if trips.is_periodic(a) else a for a in unit.accesses]
+                unit.accesses = [
+                    a._replace(chains=a.chains | {loop}) if trips.is_periodic(a) else a for a in unit.accesses
+                ]
         body = schedule.as_unit({trips.var} if trips.var else set())
         stmts = (replace(loop, body=body.statements),)
         if is_chained:
             return Unit(stmts, body.accesses, body.open_channels + channels)
         return Unit(_primed(stmts, channels), body.accesses, body.open_channels)
 
-    def _trips(self, loop: ir.For | ir.Forever, accesses: list[Access], has_break: bool) -> tuple[Trips, bool]:
+    def _trips(
+        self, loop: ir.For | ir.Forever, accesses: list[Access], has_break: bool
+    ) -> tuple[Trips, bool]:
         """Also whether the loop's runs can count as one long run, with its flags left open between them.
 
         That keeps the pipes full from one tile to the next. It holds if each run ends on its last slot.
@@ -104,7 +114,9 @@ class Synchroniser:
         if not self.depth or has_break:
             return trips, False
         if isinstance(loop.extent, int) and loop.extent <= _SHORT_LOOP and trips.period == 1:
-            slotted = (a for a in accesses if a.mode is not ir.Mode.READ and not isinstance(a.space, ir.Buffer))
+            slotted = (
+                a for a in accesses if a.mode is not ir.Mode.READ and not isinstance(a.space, ir.Buffer)
+            )
             if any(variables(atom) == {loop.var} for access in slotted for atom in access.atoms):
                 return Trips(loop.var, accesses, loop.extent), True
         return trips, trips.period > 1 and ir.is_multiple(loop.extent, trips.period)

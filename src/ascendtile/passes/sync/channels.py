@@ -71,7 +71,9 @@ def _last_free(ids: dict[int, Any]) -> int | None:
 def _claim(ids: dict[int, list[list[int]]], width: int, span: list[int], reserved: int | None) -> int | None:
     for first in range(len(_IDS) - width + 1):
         wanted = range(first, first + width)
-        if reserved not in wanted and not any(a <= span[1] and span[0] <= b for n in wanted for a, b in ids[n]):
+        if reserved not in wanted and not any(
+            a <= span[1] and span[0] <= b for n in wanted for a, b in ids[n]
+        ):
             for flag_id in wanted:
                 ids[flag_id].append(span)
             return first
@@ -81,4 +83,6 @@ def _claim(ids: dict[int, list[list[int]]], width: int, span: list[int], reserve
 def _fence(fence: ir.Fence, core: Core, flag_id: int | None) -> ir.Block:
     if flag_id is None or not has_event(core, fence.source, fence.target):
         return (ir.Barrier(None, span=fence.span),)
-    return tuple(ir.Flag(wait, fence.source, fence.target, flag_id, span=fence.span) for wait in (False, True))
+    return tuple(
+        ir.Flag(wait, fence.source, fence.target, flag_id, span=fence.span) for wait in (False, True)
+    )

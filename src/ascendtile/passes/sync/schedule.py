@@ -33,7 +33,9 @@ class Unit:
 def _needs_order(earlier: Access, later: Access) -> bool:
     if earlier.pipe is not later.pipe:
         return True
-    return not (earlier.pipe is Pipe.S or (earlier.in_order and later.in_order) or not later.axes or not earlier.axes)
+    return not (
+        earlier.pipe is Pipe.S or (earlier.in_order and later.in_order) or not later.axes or not earlier.axes
+    )
 
 
 class Schedule:
@@ -60,7 +62,11 @@ class Schedule:
 
     def order_within(self) -> None:
         for position, unit in enumerate(self.units):
-            needs = [(at, source, target) for target in _pipes(unit) for at, source in self._producers(position, target)]
+            needs = [
+                (at, source, target)
+                for target in _pipes(unit)
+                for at, source in self._producers(position, target)
+            ]
             for at, source, target in _most_telling_first(needs):
                 if self.known[target][source] < at:
                     self._order(source, at, target, position)
@@ -91,8 +97,12 @@ class Schedule:
         self._learn(target, {**self.history[at][source], source: at})
 
     def _signal(self, channel: Channel, set_after: int, wait_before: int, turn: ir.Int = 0) -> None:
-        self.after[set_after].append(Signal(channel, False, turn, span=self.units[set_after].statements[-1].span))
-        self.before[wait_before].append(Signal(channel, True, turn, span=self.units[wait_before].statements[0].span))
+        self.after[set_after].append(
+            Signal(channel, False, turn, span=self.units[set_after].statements[-1].span)
+        )
+        self.before[wait_before].append(
+            Signal(channel, True, turn, span=self.units[wait_before].statements[0].span)
+        )
 
     def _order_in_place(self, source: Pipe, target: Pipe, position: int) -> None:
         """Let all the source's earlier work finish, in this trip and those before."""
@@ -142,7 +152,9 @@ class Schedule:
         for pipe in Pipe:
             self._learn(pipe, self.history[position][pipe])
 
-    def _carriers(self, position: int, target: Pipe, trips: Trips, most_trips: float) -> Iterator[tuple[int, Pipe]]:
+    def _carriers(
+        self, position: int, target: Pipe, trips: Trips, most_trips: float
+    ) -> Iterator[tuple[int, Pipe]]:
         count = len(self.units)
         mine = [access for access in self.units[position].accesses if access.pipe is target]
         for source, users in self.users.items():
@@ -151,7 +163,9 @@ class Schedule:
                 if at - count <= latest:
                     break
                 theirs = (access for access in self.units[at].accesses if access.pipe is source)
-                pairs = [(a, b) for a in theirs for b in mine if _needs_order(a, b) and not a.chains & b.chains]
+                pairs = [
+                    (a, b) for a in theirs for b in mine if _needs_order(a, b) and not a.chains & b.chains
+                ]
                 distances = [1] if seen >= _MAX_LOOK_BACK else [trips.distance(a, b) for a, b in pairs]
                 latest = max([latest, *(at - d * count for d in distances if d and d < most_trips)])
             if latest > self.known[target][source]:

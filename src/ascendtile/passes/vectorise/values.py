@@ -173,7 +173,11 @@ def _prepared(value: ir.Expr) -> ir.Expr:
     """The same value, in the operations that the vector unit has."""
 
     def change(node: Any) -> Any:
-        if isinstance(node, ir.Unary) and node.op == "-" and (node.dtype.is_float or node.dtype in (I16, I32)):
+        if (
+            isinstance(node, ir.Unary)
+            and node.op == "-"
+            and (node.dtype.is_float or node.dtype in (I16, I32))
+        ):
             node = ir.binary("*", node.operand, -1)
         if isinstance(node, ir.Binary) and node.dtype is BF16:
             return ir.cast(ir.binary(node.op, ir.cast(node.left, F32), ir.cast(node.right, F32)), BF16)

@@ -1,0 +1,3 @@
+from ascendtile.runtime.jit import lower
+
+__all__ = ["lower"]

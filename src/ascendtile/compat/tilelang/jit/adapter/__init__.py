@@ -1,0 +1,5 @@
+from ascendtile.runtime.jit.library import Adapter as CythonKernelAdapter
+
+from . import libgen
+
+__all__ = ["CythonKernelAdapter", "libgen"]

@@ -1,0 +1,3 @@
+from ascendtile.runtime.jit.library import LibraryGenerator
+
+__all__ = ["LibraryGenerator"]

@@ -1,0 +1,3 @@
+from ascendtile.runtime.bench import do_bench
+
+__all__ = ["do_bench"]

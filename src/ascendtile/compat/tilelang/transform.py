@@ -1,0 +1,4 @@
+from ascendtile.passes import PassConfigKey
+from ascendtile.runtime.jit import PassContext
+
+__all__ = ["PassConfigKey", "PassContext"]

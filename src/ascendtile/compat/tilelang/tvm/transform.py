@@ -1,0 +1,3 @@
+from ascendtile.runtime.jit import PassContext
+
+__all__ = ["PassContext"]

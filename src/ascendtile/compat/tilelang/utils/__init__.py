@@ -1,0 +1,3 @@
+from . import target
+
+__all__ = ["target"]

@@ -1,0 +1,7 @@
+"""TileLang kernels as functions: lowering, building, binding arguments and launching."""
+
+from .decorator import jit
+from .kernel import JITKernel, compile
+from .lowering import Artifact, PassContext, lower, observing
+
+__all__ = ["Artifact", "JITKernel", "PassContext", "compile", "jit", "lower", "observing"]

@@ -1,0 +1,98 @@
+"""A compiled kernel, which is called like a function."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind, located
+from ascendtile.language import PrimFunc
+from ascendtile.runtime.arrays import Array
+from ascendtile.runtime.launching import emulate
+from ascendtile.runtime.toolchains import npu
+
+from .binding import Bound, Signature, chosen_tensors
+from .library import Adapter
+from .lowering import lower, parsed
+from .source_map import KernelSourceMap
+
+
+class JITKernel:
+    def __init__(
+        self,
+        func: PrimFunc,
+        out_idx: int | Sequence[int] | None = None,
+        workspace_idx: int | Sequence[int] | None = None,
+        execution_backend: str = "cython",
+        target: str = "auto",
+        target_host: Any = None,
+        platform: str = "auto",
+        verbose: bool = False,
+        pass_configs: Mapping[Any, Any] | None = None,
+    ) -> None:
+        """Compile `func`. The parameters at `out_idx` and `workspace_idx` are allocated for each call."""
+        self.prim_func, self.target = func, target
+        self.config: dict[str, Any] | None = None
+        """What the autotuner chose, if it made this kernel."""
+        with located(parsed(func).span):
+            self.outputs = chosen_tensors(func.kernel, out_idx, "out_idx")
+            allocated = (*self.outputs, *chosen_tensors(func.kernel, workspace_idx, "workspace_idx"))
+            self.artifact = lower(
+                func, target, target_host, platform, pass_configs=pass_configs, allocated=allocated
+            )
+            lowered = self.artifact.lowered
+            self.signature = Signature(lowered.kernel, allocated)
+            self.adapter = Adapter(lowered.kernel, self.get_kernel_source(), lowered.options.chip)
+        if verbose:
+            print(self.get_kernel_source(), file=sys.stderr)
+
+    def __call__(self, *arguments: Any, symbols: Mapping[str, int] | None = None) -> Any:
+        """Launch. Gives the one output, or a list of them. `symbols` sets sizes that no shape gives."""
+        emulator = self.adapter.lib_generator.emulator
+        with located(self.prim_func.kernel.span):
+            bound = self.signature.bind(arguments, symbols or {}, "emulator" if emulator else "npu")
+            entry = partial(self._enter, bound)
+            if emulator is None:
+                npu.launch(entry, list(bound.tensors.values()))
+            else:
+                emulate(emulator.runtime, entry, **self._emulation(bound))
+        results = [bound.tensors[param].owner for param in self.outputs]
+        return results[0] if len(results) == 1 else results or None
+
+    def _enter(self, bound: Bound, addresses: Sequence[int], stream: int) -> None:
+        self.adapter.call(dict(zip(bound.tensors, addresses, strict=True)), bound.scalars, stream)
+
+    def _emulation(self, bound: Bound) -> dict[str, Any]:
+        names = _distinct_names(bound.tensors)
+        for param, array in bound.tensors.items():
+            if array.device != "cpu":
+                raise Error(
+                    Kind.ARGUMENT, f"{param.name} is on {array.device}, but the emulator runs on the CPU"
+                )
+        return {
+            "tensors": {names[param]: array for param, array in bound.tensors.items()},
+            "chip": self.artifact.lowered.options.chip,
+            "source_map": KernelSourceMap(self.artifact),
+            "check_local_tensors": True,
+            "outputs": [names[param] for param in self.outputs],
+            "workspaces": [names[param] for param in self.signature.allocated if param not in self.outputs],
+        }
+
+    def get_kernel_source(self) -> str:
+        """The Ascend C that the emulator and the chip both run."""
+        return self.artifact.kernel_source
+
+    def __repr__(self) -> str:
+        kernel = self.prim_func.kernel
+        return f"<kernel {kernel.name}({', '.join(param.name for param in self.signature.inputs)}) at {kernel.span}>"
+
+
+def _distinct_names(tensors: Mapping[ir.Buffer, Array]) -> dict[ir.Buffer, str]:
+    names: dict[ir.Buffer, str] = {}
+    for param in tensors:
+        names[param] = f"{param.name}_{len(names)}" if param.name in names.values() else param.name
+    return names
+
+
+compile = JITKernel

@@ -1,0 +1,38 @@
+"""The small things that scripts written for upstream TileLang-Ascend expect to find."""
+
+import sys
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+from . import settings, torch_npu_standin
+
+
+def prepare_for_scripts(tvm: ModuleType) -> None:
+    """Do what importing upstream does: give torch an `npu` device, and make `tvm` importable."""
+    if settings.device() == "emulator" and ("torch" in sys.modules or find_spec("torch")):
+        torch_npu_standin.install(settings.chip())
+    if "tvm" not in sys.modules and find_spec("tvm") is None:
+        ours = {name: module for name, module in sys.modules.items() if name.startswith(tvm.__name__)}
+        sys.modules.update({"tvm" + name.removeprefix(tvm.__name__): module for name, module in ours.items()})
+
+
+def clear_cache() -> None:
+    """Does nothing: the cache is keyed on all that affects a build, so it is never stale."""
+
+
+disable_cache = enable_cache = clear_cache
+
+
+def cdiv(a: Any, b: Any) -> Any:
+    """The quotient, rounded up."""
+    return (a + b - 1) // b
+
+
+def next_power_of_2(x: int) -> int:
+    return 1 << max(int(x) - 1, 0).bit_length()
+
+
+def determine_platform(platform: str = "auto") -> str:
+    """The family of the chip that is compiled for: `A2` or `A3`."""
+    return settings.chip().platform if platform == "auto" else platform
