@@ -165,6 +165,8 @@ def test_a_padded_store_writes_only_its_bytes(name, form):
     for m in trials(name):
         count, width, source_gap, target_gap = m.draw(6, 70, 3, 50)
         length, atomic = width * m.size, any_atomic(m)
+        if atomic != "off":
+            target_gap *= m.size  # Arithmetic needs whole elements.
         for run in range(count):
             data = m.local[run * 32 * (-(-length // 32) + source_gap) :][:length]
             m.store(run * (length + target_gap), data, atomic)
