@@ -76,7 +76,9 @@ class Memories:
     def store(self, at, data, atomic):
         target = self.gm[at : at + len(data)]
         combine = ATOMICS[atomic]
-        target[:] = combine(target.view(self.dtype), data.view(self.dtype)).view(np.uint8) if combine else data
+        target[:] = (
+            combine(target.view(self.dtype), data.view(self.dtype)).view(np.uint8) if combine else data
+        )
 
     def arguments(self, form, params, atomic="off"):
         return {
@@ -90,7 +92,14 @@ class Memories:
 
     @property
     def kernel(self):
-        kinds = {"gm": "uint8_t*", "held": "uint8_t*", "p": "int*", "type": "int", "form": "int", "atomic": "int"}
+        kinds = {
+            "gm": "uint8_t*",
+            "held": "uint8_t*",
+            "p": "int*",
+            "type": "int",
+            "form": "int",
+            "atomic": "int",
+        }
         return snippet(BODY, cores=self.cores, prelude=PRELUDE, **kinds)
 
     def check(self, form, *params, atomic="off"):
@@ -216,8 +225,40 @@ def test_slices(name, form):
             local[: index.size] = gm[index]
         else:
             gm[index] = local[: index.size]
-        packed = [0, runs * run - 1, 0, blocks, runs * run, 0, rows - 1, 0, 1, rows, 0, planes - 1, 0, 1, planes]
-        spread = [first, columns[-1], gap, blocks, width, first_row, picked[-1], row_gap, 1, 7, 1, planes, 0, 1, 3]
+        packed = [
+            0,
+            runs * run - 1,
+            0,
+            blocks,
+            runs * run,
+            0,
+            rows - 1,
+            0,
+            1,
+            rows,
+            0,
+            planes - 1,
+            0,
+            1,
+            planes,
+        ]
+        spread = [
+            first,
+            columns[-1],
+            gap,
+            blocks,
+            width,
+            first_row,
+            picked[-1],
+            row_gap,
+            1,
+            7,
+            1,
+            planes,
+            0,
+            1,
+            3,
+        ]
         m.check(form, 3, *packed, *spread)
 
 

@@ -40,7 +40,9 @@ def dequant(to, table, second_half):
     else CastDeq<{to}, int16_t, true, {flags}>(D({to}), A(int16_t), p.mask, p.times, UNARY)"""
 
 
-QUANTISED = [(to, table, half) for to in ("int8_t", "uint8_t") for table in (False, True) for half in (False, True)]
+QUANTISED = [
+    (to, table, half) for to in ("int8_t", "uint8_t") for table in (False, True) for half in (False, True)
+]
 SCALE = "SetDeqScale(p.Scalar<half>());"
 FAMILY = Family(
     {
@@ -55,7 +57,9 @@ FAMILY = Family(
 
 def to_whole(x, mode):
     away = np.copysign(np.floor(np.abs(x) + 0.5), x)
-    return {"FLOOR": np.floor(x), "CEIL": np.ceil(x), "TRUNC": np.trunc(x), "ROUND": away}.get(mode, np.rint(x))
+    return {"FLOOR": np.floor(x), "CEIL": np.ceil(x), "TRUNC": np.trunc(x), "ROUND": away}.get(
+        mode, np.rint(x)
+    )
 
 
 def to_float(source, dtype, mode):
@@ -133,7 +137,9 @@ def test_add_deq_relu():
         walk, scale = t.walk(16, 32), np.float16(t.rng.normal() / 64)
         # The call works in the front of its sources, which must therefore be contiguous.
         walk.block[1:], walk.repeat[1:] = [1, 1], [8, 8]
-        apply(walk, lambda a, b, d, s=scale: np.maximum((a + b).astype(np.float32) * np.float32(s), 0), *t.areas)
+        apply(
+            walk, lambda a, b, d, s=scale: np.maximum((a + b).astype(np.float32) * np.float32(s), 0), *t.areas
+        )
         t.check(walk, scale, scratch=(1, 2))
 
 
@@ -153,7 +159,9 @@ def test_quantising_fills_half_of_each_block(to, table, second_half):
 @pytest.mark.parametrize("pair", PAIRS)
 def test_other_modes_are_refused(pair):
     for mode in set(MODES) - set(PAIRS[pair]):
-        FAMILY.trial(pair).fails("illegal", f"has no mode CAST_{mode}", fixed("count", 64), x=[MODES.index(mode)])
+        FAMILY.trial(pair).fails(
+            "illegal", f"has no mode CAST_{mode}", fixed("count", 64), x=[MODES.index(mode)]
+        )
 
 
 def test_other_pairs_and_half_bytes_are_refused():

@@ -97,7 +97,9 @@ FAMILY = Family(
     {
         **{key: call(*key) for key in signatures(UNARY | BINARY | WITH_SCALAR)},
         **{
-            ("Duplicate", t): forms("Duplicate", t, f"D({t}), p.Scalar<{t}>()", "p.times, p.block[0], p.repeat[0]")
+            ("Duplicate", t): forms(
+                "Duplicate", t, f"D({t}), p.Scalar<{t}>()", "p.times, p.block[0], p.repeat[0]"
+            )
             for t in MOVED
         },
         **{
@@ -178,7 +180,9 @@ def test_operators_cover_the_whole_destination(symbol, name):
     t.check()
 
 
-@pytest.mark.parametrize("walk", [fixed("count", 0), fixed("prefix", 0), fixed("prefix", 64, 0), fixed("bits", 0)])
+@pytest.mark.parametrize(
+    "walk", [fixed("count", 0), fixed("prefix", 0), fixed("prefix", 64, 0), fixed("bits", 0)]
+)
 def test_no_lanes_is_no_work(walk):
     FAMILY.trial(("Add", "float", "float"), "float", "float", "float").check(walk)
 

@@ -36,10 +36,17 @@ IMAGES = "TransposeParamsExt(p.x[0], p.x[1], p.x[2], p.x[3], TransposeType(11 + 
 FAMILY = Family(
     {
         **{("Copy", t): forms("Copy", t, f"D({t}), A({t})", COPY, count="") for t in MOVED},
-        **{("Brcb", t): f"Brcb(D({t}), A({t}), p.times, BrcbRepeatParams(p.block[0], p.repeat[0]))" for t in MOVED},
+        **{
+            ("Brcb", t): f"Brcb(D({t}), A({t}), p.times, BrcbRepeatParams(p.block[0], p.repeat[0]))"
+            for t in MOVED
+        },
         **{
             ("CreateVecIndex", t): forms(
-                "CreateVecIndex", t, f"D({t}), p.Scalar<{t}>()", "p.times, p.block[0], p.repeat[0]", register=False
+                "CreateVecIndex",
+                t,
+                f"D({t}), p.Scalar<{t}>()",
+                "p.times, p.block[0], p.repeat[0]",
+                register=False,
             )
             for t in NUMBERS
         },
@@ -135,7 +142,10 @@ def test_sort32_is_descending_and_stable(kind):
         scores[:] = np.round(scores * 2)
         scores[::37], scores[5::41] = np.inf, -np.inf
         t.keep()
-        order = np.argsort(-scores[: 32 * times].reshape(times, 32), kind="stable") + 32 * np.arange(times)[:, None]
+        order = (
+            np.argsort(-scores[: 32 * times].reshape(times, 32), kind="stable")
+            + 32 * np.arange(times)[:, None]
+        )
         dst[: 32 * times] = records(scores[order], indices[order]).ravel()
         t.check(fixed("count", 0, times))
 
@@ -150,7 +160,9 @@ def test_merging(kind, how):
         scores, (dst, source) = np.concatenate(runs).astype(TYPES[kind]), t.areas
         source[: len(scores)] = records(scores, np.arange(len(scores)))
         t.keep()
-        order = np.argsort(-scores.reshape(times, -1), kind="stable") + sum(lengths) * np.arange(times)[:, None]
+        order = (
+            np.argsort(-scores.reshape(times, -1), kind="stable") + sum(lengths) * np.arange(times)[:, None]
+        )
         order, ends = order.ravel(), np.cumsum(lengths)
         if how == "suspending":
             order = order[: np.argmax(np.isin(order, ends - 1)) + 1]

@@ -55,7 +55,9 @@ def names(*prefixes):
 def lanes_of(t, walk, kind):
     """The source by repeat and lane, with the neutral value in inactive lanes."""
     source = t.areas[1]
-    return np.where(walk.active, source[walk.index(1, 8 * source.itemsize)], source.dtype.type(KINDS[kind][1]))
+    return np.where(
+        walk.active, source[walk.index(1, 8 * source.itemsize)], source.dtype.type(KINDS[kind][1])
+    )
 
 
 def folded(values, kind, group):
@@ -73,7 +75,9 @@ def first_holding(values, active, best):
     return int(np.argmax(active & ((values == best) | (values != values))))
 
 
-@pytest.mark.parametrize(("name", "kind"), names("BlockReduce", "ReduceDataBlock", "PairReduce", "ReducePairElem"))
+@pytest.mark.parametrize(
+    ("name", "kind"), names("BlockReduce", "ReduceDataBlock", "PairReduce", "ReducePairElem")
+)
 def test_blocks_and_pairs(name, kind):
     for t in FAMILY.trials((name, kind), kind, kind):
         walk, group = t.walk(width(kind), styles=styles_of(name)), 2 if "Pair" in name else 256 // width(kind)
@@ -133,7 +137,9 @@ def test_the_sum_of_a_tensor(kind):
 
 
 @pytest.mark.parametrize("with_index", [False, True])
-@pytest.mark.parametrize(("name", "kind"), [(f"Reduce{name}", kind) for name in ("Max", "Min") for kind in FLOATS])
+@pytest.mark.parametrize(
+    ("name", "kind"), [(f"Reduce{name}", kind) for name in ("Max", "Min") for kind in FLOATS]
+)
 def test_the_extreme_of_a_tensor(name, kind, with_index):
     for t in FAMILY.trials((name, kind), kind, kind, count=36, plain=True):
         t.areas[1][:] = np.round(t.areas[1])  # So that there are ties.
@@ -149,7 +155,9 @@ def test_the_extreme_of_a_tensor(name, kind, with_index):
 
 def test_what_the_chip_refuses():
     FAMILY.trial("integers").fails("illegal", "does not take int32")
-    FAMILY.trial(("WholeReduceSum", "half")).fails("illegal", "repeat count of 0 to 255", fixed("prefix", 8, 256))
+    FAMILY.trial(("WholeReduceSum", "half")).fails(
+        "illegal", "repeat count of 0 to 255", fixed("prefix", 8, 256)
+    )
     t = FAMILY.trial(("BlockReduceSum", "float"))
     t.addresses[0] = 16
     t.fails("misaligned", "32-byte", fixed("prefix", 64))

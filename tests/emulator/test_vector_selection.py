@@ -15,7 +15,9 @@ PATTERNS = ["10", "01", "1000", "0100", "0010", "0001", "1"]
 
 def comparisons(t):
     return {
-        (name, t): forms(name, f"{t}, uint8_t", f"D(uint8_t), A({t}), {second}, CMPMODE(p.x[0])", f"p.times, {params}")
+        (name, t): forms(
+            name, f"{t}, uint8_t", f"D(uint8_t), A({t}), {second}, CMPMODE(p.x[0])", f"p.times, {params}"
+        )
         for name, second, params in [
             ("Compare", f"B({t})", "BINARY"),
             ("Compares", f"p.Scalar<{t}>()", "UNARY"),
@@ -33,7 +35,10 @@ def selections(t):
         ("Select", t, 0): select(f"B({t})", 0),
         ("Select", t, 1): select(f"p.Scalar<{t}>()", 1),
         ("Select", t, 2): select(f"B({t})", 2),
-        ("register", t): f"Compare(A({t}), B({t}), CMPMODE(p.x[0]), p.mask, BINARY); Drain(); GetCmpMask(D(uint8_t))",
+        (
+            "register",
+            t,
+        ): f"Compare(A({t}), B({t}), CMPMODE(p.x[0]), p.mask, BINARY); Drain(); GetCmpMask(D(uint8_t))",
         ("from register", t): "SetCmpMask(C(uint8_t)); Drain(); SetRegister(p);"
         f"Select<{t}, SELMODE::VSEL_CMPMASK_SPR>(D({t}), A({t}), B({t}), p.times, BINARY)",
     }
@@ -55,7 +60,10 @@ FAMILY = Family(
         **{key: call for t in FLOATS for key, call in selections(t).items()},
         **{key: call for t in MOVED for key, call in gathers(t).items()},
         **{
-            ("Gatherb", t): f"Gatherb(D({t}), A({t}), B(uint32_t), p.times, {{uint8_t(p.block[0]), uint8_t(p.repeat[0])}})"
+            (
+                "Gatherb",
+                t,
+            ): f"Gatherb(D({t}), A({t}), B(uint32_t), p.times, {{uint8_t(p.block[0]), uint8_t(p.repeat[0])}})"
             for t in ("uint16_t", "uint32_t")
         },
         "operator": "D(uint8_t) = A(float) <= B(float)",
@@ -121,7 +129,9 @@ def test_select(kind, mode):
         walk, (dst, a, b, bits) = t.walk(width(kind), styles=styles), t.areas
         chosen = unpacked(bits)[: walk.active.size].reshape(walk.active.shape)
         to, first, second = (walk.index(operand, width(kind)) for operand in range(3))
-        results = np.where(chosen if mode in (1, 2) else chosen[0], a[first], b[0] if mode == 1 else b[second])
+        results = np.where(
+            chosen if mode in (1, 2) else chosen[0], a[first], b[0] if mode == 1 else b[second]
+        )
         dst[to[walk.active]] = results[walk.active]
         t.check(walk, b[0])
 
@@ -162,7 +172,9 @@ def test_gather_mask(kind):
         walk.active = np.ones((walk.times, lanes), bool)
         repeat, lane = np.indices(walk.active.shape)
         if pattern:
-            kept = np.array([digit == "1" for digit in PATTERNS[pattern - 1]])[lane % len(PATTERNS[pattern - 1])]
+            kept = np.array([digit == "1" for digit in PATTERNS[pattern - 1]])[
+                lane % len(PATTERNS[pattern - 1])
+            ]
         else:
             kept = unpacked(bits)[repeat * walk.repeat[2] * 256 + lane]
         dst[: kept.sum()] = source[walk.index(1, width(kind))[kept]]
@@ -179,7 +191,9 @@ def test_bilinear_interpolation(per_block):
         t.keep()
         count, pitch, mask = across * down * (8 if per_block else 1), 16 * t.draw(8, 20), t.draw(1, 128)
         terms = source.reshape(-1, 16)[offsets // 32].reshape(count, -1) * weights[:count, None]
-        dst[: down * pitch].reshape(down, pitch)[:, :mask] = terms.reshape(down, across, 128).sum(axis=1)[:, :mask]
+        dst[: down * pitch].reshape(down, pitch)[:, :mask] = terms.reshape(down, across, 128).sum(axis=1)[
+            :, :mask
+        ]
         t.check(fixed("prefix", mask), x=[across, per_block, pitch, down, -(-count // 16) * 16], scratch=[3])
 
 
@@ -189,7 +203,9 @@ def test_what_the_chip_refuses():
     FAMILY.trial(("GatherMask", "half")).fails("illegal", "pattern of 1 to 7", fixed("prefix", 1), x=[8])
 
 
-@pytest.mark.parametrize(("offset", "kind", "text"), [(2, "misaligned", "multiples of 4"), (2**20, "out-of-bounds", "")])
+@pytest.mark.parametrize(
+    ("offset", "kind", "text"), [(2, "misaligned", "multiples of 4"), (2**20, "out-of-bounds", "")]
+)
 def test_a_bad_offset_is_a_fault(offset, kind, text):
     t = FAMILY.trial(("Gather", "float"), "float", "float", "uint32_t")
     t.areas[2][:] = offset

@@ -50,6 +50,26 @@ inline void StoreRaw(void* to, V value) {
 // Subtracting zero keeps the sign of -0, which adding it would not.
 inline Floats Splat(float value) { return value - Floats{}; }
 
+// 0, 1, 2 and so on.
+inline Ints LaneNumbers() {
+  Ints numbers{};
+  for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = lane;
+  return numbers;
+}
+
+// A bit for each lane of a comparison's result, the first lane lowest.
+inline uint32_t PackTruths(Ints truths) {
+#if defined(__AVX512F__) && ASCENDTILE_VECTOR_BYTES == 64
+  return _mm512_test_epi32_mask(__m512i(truths), __m512i(truths));
+#elif defined(__F16C__) && ASCENDTILE_VECTOR_BYTES == 32
+  return _mm256_movemask_ps(__m256(truths));
+#else
+  uint32_t bits = 0;
+  for (int lane = 0; lane < kLanes; ++lane) bits |= truths[lane] & 1 << lane;
+  return bits;
+#endif
+}
+
 // How elements of a type are brought into a vector for arithmetic, and back.
 template <typename T>
 struct Element {

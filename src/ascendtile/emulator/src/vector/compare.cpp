@@ -43,24 +43,22 @@ void ExecuteCompare(const Instruction& instruction) {
   const Comparison job = instruction.Params<Comparison>();
   const Access* sources = instruction.accesses + !job.target;
   const LaneMask mask = instruction.lanes.usual;
-  alignas(64) uint8_t left[kRepeatBytes] = {}, right[kRepeatBytes], truths[kCount];
-  FillWith(right, kRepeatBytes, job.scalar, sizeof(T));
+  alignas(64) uint8_t spares[2][kRepeatBytes] = {};
+  FillWith(spares[1], kRepeatBytes, job.scalar, sizeof(T));
   for (uint32_t repeat = 0; repeat < RepeatsOf(sources[0]); ++repeat) {
-    GatherRepeat(sources[0], mask, repeat, left);
-    if (!job.withScalar) GatherRepeat(sources[1], mask, repeat, right);
+    const uint8_t *left = ViewRepeat(sources[0], mask, repeat, spares[0]),
+                  *right = job.withScalar ? spares[1] : ViewRepeat(sources[1], mask, repeat, spares[1]);
+    LaneMask bits{};
+#pragma GCC unroll 8
     for (uint32_t lane = 0; lane < kCount; lane += kLanes) {
       const Ints holds = Holds(job.mode, Native<T>::Load(left + lane * sizeof(T)),
                                Native<T>::Load(right + lane * sizeof(T)));
-      simd::StoreRaw(truths + lane, __builtin_convertvector(holds & 1, simd::Vector<uint8_t, kLanes>));
+      bits.words[lane / 64] |= uint64_t(simd::PackTruths(holds)) << lane % 64;
     }
-    uint8_t bits[kRegisterBytes] = {};
-    // The product brings the low bits of eight bytes together in its top one.
-    for (uint32_t byte = 0; byte < kCount / 8; ++byte)
-      bits[byte] = simd::LoadRaw<uint64_t>(truths + 8 * byte) * 0x0102040810204080 >> 56;
     if (job.target) {
-      *job.target = simd::LoadRaw<LaneMask>(bits) & mask;
+      *job.target = bits & mask;
     } else {
-      std::memcpy(instruction.accesses[0].host + repeat * kCount / 8, bits, kCount / 8);
+      std::memcpy(instruction.accesses[0].host + repeat * kCount / 8, &bits, kCount / 8);
     }
   }
 }
@@ -87,30 +85,33 @@ struct Choice {
 // The accesses are the destination, the sources, and then the bits unless the register holds them.
 template <typename Word>
 void ExecuteSelect(const Instruction& instruction) {
-  constexpr uint32_t kPerBlock = kBlockBytes / sizeof(Word), kBitBytes = kRepeatBlocks * kPerBlock / 8;
-  using Block = simd::Vector<Word, kPerBlock>;
+  constexpr uint32_t kCount = kRepeatBytes / sizeof(Word);
+  using Words = Native<Word>;
   const Choice job = instruction.Params<Choice>();
   const Access &dst = instruction.accesses[0], &stream = instruction.accesses[instruction.accessCount - 1];
-  Block weights{};
-  for (uint32_t lane = 0; lane < kPerBlock; ++lane) weights[lane] = Word(1) << lane;
-  alignas(64) uint8_t chosen[kRepeatBytes], other[kRepeatBytes];
-  FillWith(other, kRepeatBytes, job.compareBits->words[0], sizeof(Word));
+  const auto weights = __builtin_convertvector(1 << simd::LaneNumbers(), typename Words::Wide);
+  alignas(64) uint8_t spares[2][kRepeatBytes];
+  FillWith(spares[1], kRepeatBytes, job.compareBits->words[0], sizeof(Word));
   for (uint32_t repeat = 0; repeat < RepeatsOf(dst); ++repeat) {
     const LaneMask mask = MaskOf(instruction, dst, repeat);
-    GatherRepeat(instruction.accesses[1], mask, repeat, chosen);
-    if (job.mode != SELMODE::VSEL_TENSOR_SCALAR_MODE)
-      GatherRepeat(instruction.accesses[2], mask, repeat, other);
+    const uint8_t *first = ViewRepeat(instruction.accesses[1], mask, repeat, spares[0]),
+                  *second = job.mode == SELMODE::VSEL_TENSOR_SCALAR_MODE
+                                ? spares[1]
+                                : ViewRepeat(instruction.accesses[2], mask, repeat, spares[1]);
     LaneMask bits = *job.compareBits;
     if (job.mode != SELMODE::VSEL_CMPMASK_SPR)
-      std::memcpy(&bits, stream.host + repeat * kBitBytes, kBitBytes);
-    for (uint32_t block = 0; block < kRepeatBlocks; ++block) {
-      Block first, second;
-      std::memcpy(&first, chosen + block * kBlockBytes, kBlockBytes);
-      std::memcpy(&second, other + block * kBlockBytes, kBlockBytes);
-      first = (weights & Word(LaneBits(bits, block * kPerBlock, kPerBlock))) != 0 ? first : second;
-      std::memcpy(chosen + block * kBlockBytes, &first, kBlockBytes);
+      std::memcpy(&bits, stream.host + repeat * kCount / 8, kCount / 8);
+    alignas(64) uint8_t chosen[kRepeatBytes];
+#pragma GCC unroll 8
+    for (uint32_t lane = 0, at = 0; lane < kCount; lane += kLanes, at += kLanes * sizeof(Word)) {
+      const auto picks = weights & Word(bits.words[lane / 64] >> lane % 64);
+      Words::Store(chosen + at, picks != 0 ? Words::Load(first + at) : Words::Load(second + at));
     }
-    ScatterRepeat(dst, mask, repeat, chosen);
+    if (IsWhole(dst, mask)) {
+      std::memcpy(dst.At(0, repeat), chosen, kRepeatBytes);
+    } else {
+      ScatterRepeat(dst, mask, repeat, chosen);
+    }
   }
 }
 

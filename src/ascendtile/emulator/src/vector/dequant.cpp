@@ -1,5 +1,6 @@
 // Conversions that scale by the dequantisation register.
 #include <cmath>
+#include <utility>
 
 #include "ascendtile/vector/cast.h"
 #include "instructions/simd.h"
@@ -74,6 +75,38 @@ void IssueQuantise(Call call, const Quantisation& job, LaneMask mask, uint32_t f
   call.Issue(times, ExecuteQuantise, Quantiser{word});
 }
 
+struct ScaledSum {
+  const Operand &dst, &src0, &src1;
+  Repeats strides;
+  float scale;
+  Site site;
+};
+
+// Issues the steps of AddDeqRelu for `times` repeats from repeat `first` on.
+void IssueScaledSum(const ScaledSum& job, LaneMask lanes, uint32_t first, uint8_t times) {
+  const Mask mask(Mask::kBits, lanes.words[0], lanes.words[1]);
+  const Repeats& strides = job.strides;
+  const Site site = job.site;
+  const auto part = [&](const Operand& operand, int index) {
+    return Advance(operand, int64_t(first) * strides.repeatStride[index] * kBlockBytes);
+  };
+  const Operand sums = LibraryScratch(DType::kI32), left = part(job.src0, 1), right = part(job.src1, 2),
+                scaled = As(DType::kF32, left), narrow = As(DType::kF16, right);
+  Repeats adding = strides;
+  adding.mask = mask, adding.times = times, adding.blockStride[0] = 1, adding.repeatStride[0] = 8;
+  Elementwise(VectorOp::Add, sums, &left, &right, 0, adding, site);
+  Barrier(PIPE_V, site);
+  Convert(scaled, sums, RoundMode::CAST_NONE, {mask, times, 1, 1, 8, 8}, site);
+  Barrier(PIPE_V, site);
+  Elementwise(VectorOp::Muls, scaled, &scaled, nullptr, BitsOf(job.scale), {mask, times, 1, 1, 8, 8}, site);
+  Barrier(PIPE_V, site);
+  Convert(narrow, scaled, RoundMode::CAST_NONE, {mask, times, 1, 1, 4, 8}, site);
+  Barrier(PIPE_V, site);
+  Elementwise(VectorOp::Relu, part(job.dst, 0), &narrow, nullptr, 0,
+              {mask, times, strides.blockStride[0], 1, strides.repeatStride[0], 4}, site);
+  Barrier(PIPE_V, site);
+}
+
 }  // namespace
 
 void SetDequantScale(half scale) { Core::Current().registers.dequant = BitsOf(scale); }
@@ -118,36 +151,24 @@ void AddDequantRelu(const Operand& dst, const Operand& src0, const Operand& src1
   if (!BeginVectorCall(call, {&dst, &src0, &src1})) return;
   call.RequireType(dst, {DType::kF16});
   call.RequireType(src0, {DType::kI32});
-  const Operand sums = LibraryScratch(DType::kI32);
-  const uint32_t lanes = LanesPerRepeat(sums.dtype), batch = sums.bytes / kRepeatBytes;
-  const Coverage coverage = Cover(call, repeats.mask, repeats.times, lanes);
-  const Repeats strides = repeats.strided ? repeats : Repeats(repeats.mask, 1, {1, 1, 1, 4, 8, 8});
-  const bool counted = !repeats.strided || call.core.registers.counterMode;
-  const float scale = simd::LoadRaw<half>(&call.core.registers.dequant);
-  for (uint32_t first = 0; first < coverage.repeats; first += batch) {
-    const uint8_t times = std::min(batch, coverage.repeats - first);
-    const uint64_t count = std::min<uint64_t>(coverage.Reach(lanes) - first * lanes, batch * lanes);
-    const Mask mask =
-        !counted ? Mask(Mask::kRegister, 0) : Mask(repeats.strided ? Mask::kBits : Mask::kCount, count);
-    const auto part = [&](const Operand& operand, int index) {
-      return Advance(operand, int64_t(first) * strides.repeatStride[index] * kBlockBytes);
-    };
-    const Operand left = part(src0, 1), right = part(src1, 2), scaled = As(DType::kF32, left),
-                  narrow = As(DType::kF16, right);
-    Repeats adding = strides;
-    adding.mask = mask, adding.times = times, adding.blockStride[0] = 1, adding.repeatStride[0] = 8;
-    Elementwise(VectorOp::Add, sums, &left, &right, 0, adding, site);
-    Barrier(PIPE_V, site);
-    Convert(scaled, sums, RoundMode::CAST_NONE, {mask, times, 1, 1, 8, 8}, site);
-    Barrier(PIPE_V, site);
-    Elementwise(VectorOp::Muls, scaled, &scaled, nullptr, BitsOf(scale), {mask, times, 1, 1, 8, 8}, site);
-    Barrier(PIPE_V, site);
-    Convert(narrow, scaled, RoundMode::CAST_NONE, {mask, times, 1, 1, 4, 8}, site);
-    Barrier(PIPE_V, site);
-    Elementwise(VectorOp::Relu, part(dst, 0), &narrow, nullptr, 0,
-                {mask, times, strides.blockStride[0], 1, strides.repeatStride[0], 4}, site);
-    Barrier(PIPE_V, site);
-  }
+  const Coverage coverage = Cover(call, repeats.mask, repeats.times, LanesPerRepeat(src0.dtype));
+  if (!coverage.repeats) return;
+  const ScaledSum job{dst,
+                      src0,
+                      src1,
+                      repeats.strided ? repeats : Repeats(repeats.mask, 1, {1, 1, 1, 4, 8, 8}),
+                      simd::LoadRaw<half>(&call.core.registers.dequant),
+                      site};
+  // The steps differ in their lanes per repeat, so each is given the lanes as bits.
+  Registers& registers = call.core.registers;
+  const LaneMask mask = registers.mask;
+  const bool counterMode = std::exchange(registers.counterMode, false);
+  const uint32_t alike = coverage.repeats - !coverage.IsUniform(),
+                 batch = LibraryScratch(src0.dtype).bytes / kRepeatBytes;
+  for (uint32_t first = 0; first < alike; first += batch)
+    IssueScaledSum(job, coverage.lanes.usual, first, std::min(batch, alike - first));
+  if (alike < coverage.repeats) IssueScaledSum(job, coverage.lanes.last, alike, 1);
+  registers.mask = mask, registers.counterMode = counterMode;
 }
 
 }  // namespace ascendtile

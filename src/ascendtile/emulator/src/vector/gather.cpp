@@ -27,44 +27,100 @@ void ForEachOffset(const Instruction& instruction, uint32_t unit, Visit visit) {
   }
 }
 
+[[noreturn]] void FailOutside(const Instruction& instruction, uint32_t offset) {
+  Core::Current().Fail(Fault::kOutOfBounds, {instruction.site,
+                                             Format("%s has an offset of %u bytes, which is outside {tensor}",
+                                                    instruction.name, offset),
+                                             instruction.accesses[2].operand});
+}
+
+// What the active offsets have in common.
+struct Survey {
+  uint32_t least = UINT32_MAX, greatest = 0, bits = 0;
+
+  void Note(uint32_t offset) {
+    least = std::min(least, offset), greatest = std::max(greatest, offset), bits |= offset;
+  }
+};
+
+Survey SurveyOffsets(const Instruction& instruction, uint32_t unit) {
+  const Access &dst = instruction.accesses[0], &offsets = instruction.accesses[1];
+  Survey survey;
+  const uint32_t slots = kRepeatBytes / unit;
+  if (!instruction.lanes.last.IsPrefix() ||
+      (RepeatsOf(dst) > 1 && instruction.lanes.usual.Count() != slots)) {
+    ForEachOffset(instruction, unit, [&](uint32_t, uint32_t, uint32_t offset) { survey.Note(offset); });
+    return survey;
+  }
+  const uint32_t count = (RepeatsOf(dst) - 1) * slots + instruction.lanes.last.End();
+  simd::Words least = ~simd::Words{}, greatest{}, bits{};
+  uint32_t at = 0;
+  for (; at + simd::kLanes <= count; at += simd::kLanes) {
+    const auto some = simd::LoadRaw<simd::Words>(offsets.host + at * sizeof(uint32_t));
+    least = some < least ? some : least, greatest = some > greatest ? some : greatest, bits |= some;
+  }
+  for (int lane = 0; at && lane < simd::kLanes; ++lane)
+    survey.Note(least[lane]), survey.Note(greatest[lane]), survey.bits |= bits[lane];
+  for (; at < count; ++at) survey.Note(simd::LoadRaw<uint32_t>(offsets.host + at * sizeof(uint32_t)));
+  return survey;
+}
+
 // The accesses are the destination, the offsets and the source; an offset fetches `unit` bytes.
 template <uint32_t unit>
 void Execute(const Instruction& instruction) {
   const Access dst = instruction.accesses[0], src = instruction.accesses[2];
   const uint32_t skipped = instruction.Params<uint32_t>();
-  ForEachOffset(instruction, unit, [&](uint32_t repeat, uint32_t slot, uint32_t offset) {
-    if (uint64_t(offset - skipped) + unit > src.pattern.run) {
-      Core::Current().Fail(
-          Fault::kOutOfBounds,
-          {instruction.site,
-           Format("%s has an offset of %u bytes, which is outside {tensor}", instruction.name, offset),
-           src.operand});
+  const auto fetch = [=](uint8_t* to, uint32_t offset) {
+    if (uint64_t(offset - skipped) + unit > src.pattern.run) FailOutside(instruction, offset);
+    std::memcpy(to, src.host + (offset - skipped), unit);
+  };
+  constexpr uint32_t kSlots = kRepeatBytes / unit;
+  const uint8_t* offsets = instruction.accesses[1].host;
+  for (uint32_t repeat = 0; repeat < RepeatsOf(dst); ++repeat, offsets += kSlots * sizeof(uint32_t)) {
+    const LaneMask mask = MaskOf(instruction, dst, repeat);
+    const auto offset = [=](uint32_t slot) {
+      return simd::LoadRaw<uint32_t>(offsets + slot * sizeof(uint32_t));
+    };
+    if (mask.Count() == kSlots && dst.pattern.axes[0].stride == kBlockBytes) {
+      uint8_t* const to = dst.At(0, repeat);
+#pragma GCC unroll 8
+      for (uint32_t slot = 0; slot < kSlots; ++slot) fetch(to + slot * unit, offset(slot));
+      continue;
     }
-    std::memcpy(dst.At(slot * unit / kBlockBytes, repeat) + slot * unit % kBlockBytes,
-                src.host + (offset - skipped), unit);
+    for (uint32_t slot = 0, end = mask.End(); slot < end; ++slot) {
+      if (mask[slot])
+        fetch(dst.At(slot * unit / kBlockBytes, repeat) + slot * unit % kBlockBytes, offset(slot));
+    }
+  }
+}
+
+// Finds the offset that is misaligned, or that points into the destination, if there is one.
+void CheckEachOffset(Call& call, const Operand& src, uint32_t unit) {
+  const Access& dst = call.record.accesses[0];
+  const uint64_t dstBytes = ExtentOf(call.record, dst).high;
+  ForEachOffset(call.record, unit, [&](uint32_t, uint32_t, uint32_t offset) {
+    if (offset & (unit - 1))
+      call.Fail(Fault::kMisaligned,
+                Format("needs byte offsets that are multiples of %u, not %u", unit, offset));
+    if (src.address + offset - dst.operand.address < dstBytes)
+      RequireApart(call, dst, {Advance(src, offset), Mode::kRead, false, 0, nullptr, {unit}});
   });
 }
 
 // The offsets that the call's source must hold.
-Extent SurveyOffsets(Call& call, const Operand& src, uint32_t unit) {
+Extent ReachOfOffsets(Call& call, const Operand& src, uint32_t unit) {
   if (!call.core.IsIdle(PIPE_V)) return {0, std::max<int64_t>(src.origin + src.bytes - src.address, unit)};
+  const Survey survey = SurveyOffsets(call.record, unit);
+  const Extent reach{survey.least, int64_t(survey.greatest) + unit};
   const Access& dst = call.record.accesses[0];
-  const uint64_t dstBytes = ExtentOf(call.record, dst).high;
-  Extent extent{UINT32_MAX, 0};
-  ForEachOffset(call.record, unit, [&](uint32_t, uint32_t, uint32_t offset) {
-    if (offset & (unit - 1))
-      call.core.Fail(Fault::kMisaligned,
-                     {call.record.site, Format("%s needs byte offsets that are multiples of %u, not %u",
-                                               call.record.name, unit, offset)});
-    if (src.address + offset - dst.operand.address < dstBytes)
-      RequireApart(call, dst, {Advance(src, offset), Mode::kRead, false, 0, nullptr, {unit}});
-    extent = {std::min<int64_t>(extent.low, offset), std::max<int64_t>(extent.high, int64_t(offset) + unit)};
-  });
-  return extent;
+  const int64_t lead = dst.operand.address - src.address;
+  if ((survey.bits & (unit - 1)) || (lead < reach.high && reach.low < lead + ExtentOf(call.record, dst).high))
+    CheckEachOffset(call, src, unit);
+  return reach;
 }
 
 void IssueGather(Call& call, const Operand& src, uint32_t unit, uint32_t times) {
-  const Extent extent = SurveyOffsets(call, src, unit);
+  const Extent extent = ReachOfOffsets(call, src, unit);
   call.Add(Mode::kRead, Advance(src, extent.low), {uint64_t(extent.high - extent.low)}, unit);
   call.Issue(times,
              unit == 2   ? Execute<2>

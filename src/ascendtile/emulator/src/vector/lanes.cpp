@@ -143,11 +143,17 @@ void ScatterRepeat(const Access& access, LaneMask mask, uint32_t repeat, const u
   const uint32_t bits = Bits(access.operand.dtype);
   uint8_t* const start = access.At(0, repeat);
   const int64_t stride = access.pattern.axes[0].stride;
+  if (mask.IsPrefix()) {
+    const uint32_t bytes = mask.End() * bits / 8, blocks = bytes / kBlockBytes;
+    for (uint32_t block = 0; block < blocks; ++block)
+      std::memcpy(start + block * stride, lanes + block * kBlockBytes, kBlockBytes);
+    if (bytes % kBlockBytes)
+      std::memcpy(start + blocks * stride, lanes + blocks * kBlockBytes, bytes % kBlockBytes);
+    return;
+  }
   ForEachLaneRun(mask, kBlockBytes * 8 >> __builtin_ctz(bits), [&](uint32_t lane, uint32_t count) {
     const uint32_t offset = lane * bits / 8, bytes = count * bits / 8;
-    uint8_t* to = start + offset / kBlockBytes * stride + offset % kBlockBytes;
-    bytes == kBlockBytes ? std::memcpy(to, lanes + offset, kBlockBytes)
-                         : std::memcpy(to, lanes + offset, bytes);
+    std::memcpy(start + offset / kBlockBytes * stride + offset % kBlockBytes, lanes + offset, bytes);
   });
 }
 

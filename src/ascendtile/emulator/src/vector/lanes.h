@@ -103,8 +103,22 @@ inline void GatherRepeat(const Access& access, LaneMask mask, uint32_t repeat, u
   const uint32_t blocks = CeilDiv(mask.End() * Bits(access.operand.dtype), kBlockBytes * 8);
   const uint8_t* from = access.At(0, repeat);
   const int64_t stride = access.pattern.axes[0].stride;
+  if (blocks == kRepeatBlocks && stride == kBlockBytes) return void(std::memcpy(lanes, from, kRepeatBytes));
   for (uint32_t block = 0; block < blocks; ++block)
     std::memcpy(lanes + block * kBlockBytes, from + block * stride, kBlockBytes);
+}
+
+// Whether every lane of a repeat is active, in blocks that lie side by side.
+inline bool IsWhole(const Access& access, LaneMask mask) {
+  return access.pattern.axes[0].stride == kBlockBytes &&
+         mask.Count() * Bits(access.operand.dtype) == kRepeatBytes * 8;
+}
+
+// One repeat of a source: where it lies if it is whole, and otherwise brought together in `spare`.
+inline const uint8_t* ViewRepeat(const Access& access, LaneMask mask, uint32_t repeat, uint8_t* spare) {
+  if (IsWhole(access, mask)) return access.At(0, repeat);
+  GatherRepeat(access, mask, repeat, spare);
+  return spare;
 }
 
 // Stores the active lanes of one repeat.

@@ -23,7 +23,7 @@ const Access& Source(const Instruction& instruction, int index) {
 }
 
 // Runs the elements that do not fill a host vector through copies that do.
-void RunTail(const Instruction& instruction, Kernel kernel, Tile tile, size_t count) {
+void RunTail(const Instruction& instruction, Kernel kernel, const Tile& tile, size_t count) {
   uint8_t copies[3][simd::kLanes * sizeof(uint64_t)];
   const uint32_t dstBits = Bits(instruction.accesses[0].operand.dtype),
                  srcBits = Bits(Source(instruction, 0).operand.dtype);
@@ -36,6 +36,15 @@ void RunTail(const Instruction& instruction, Kernel kernel, Tile tile, size_t co
   }
   kernel({copies[0], 0, {copies[1], 0}, {copies[2], 0}, simd::kLanes, 1, tile.scalar});
   std::memcpy(dst, copies[0], count * dstBits / 8);
+}
+
+void ExecuteOneRun(const Instruction& instruction) {
+  const Job& job = instruction.Params<Job>();
+  const size_t tail = job.count % simd::kLanes;
+  const Rows src0{Source(instruction, 0).host, 0}, src1{Source(instruction, 1).host, 0};
+  const Tile tile{instruction.accesses[0].host, 0, src0, src1, job.count - tail, 1, job.scalar};
+  if (tile.count) job.kernel(tile);
+  if (tail) RunTail(instruction, job.kernel, tile, tail);
 }
 
 void ExecuteRuns(const Instruction& instruction) {
@@ -111,7 +120,7 @@ class Issuer {
         lanes_(LanesPerRepeat(std::max(Bits(dst.dtype), src0 ? Bits(src0->dtype) : 0))) {}
 
   void Issue() {
-    if (repeats_.mask.form == Mask::kCount && IsOneRun(repeats_.mask.words[0])) {
+    if (!repeats_.strided && repeats_.mask.form == Mask::kCount && IsOneRun(repeats_.mask.words[0])) {
       if (const uint64_t count = TakeCount(call_, repeats_.mask)) IssueOneRun(count);
       return;
     }
@@ -140,16 +149,21 @@ class Issuer {
   }
 
   bool IsDense(const Coverage& coverage) const {
-    if (coverage.lanes.usual.Count() != lanes_ || !coverage.lanes.last.IsPrefix()) return false;
+    const bool single = coverage.repeats == 1;
+    if (!coverage.lanes.last.IsPrefix() || (!single && coverage.lanes.usual.Count() != lanes_)) return false;
     for (int index = 0; repeats_.strided && index < count_; ++index) {
-      if (repeats_.blockStride[index] != 1 || RowStride(index) != BytesOf(index, lanes_)) return false;
+      if (repeats_.blockStride[index] != 1 || (!single && RowStride(index) != BytesOf(index, lanes_)))
+        return false;
     }
     return true;
   }
 
   bool IsOneRun(uint64_t elements) const {
     for (int index = 1; index < count_; ++index) {
-      if (!IsDst(index) && !IsApart(index, BytesOf(index, elements), BytesOf(0, elements))) return false;
+      // In place, results that are no wider than their sources never overtake them.
+      const bool inPlace =
+          operands_[index]->address == operands_[0]->address && BytesOf(index, 8) >= BytesOf(0, 8);
+      if (!inPlace && !IsApart(index, BytesOf(index, elements), BytesOf(0, elements))) return false;
     }
     return !op_.saturates;
   }
@@ -175,7 +189,7 @@ class Issuer {
   void IssueOneRun(uint64_t elements) {
     for (int index = 0; index < count_; ++index)
       call_.Add(ModeOf(index), *operands_[index], {BytesOf(index, elements)}, kBlockBytes);
-    call_.Issue((elements + lanes_ - 1) >> __builtin_ctz(lanes_), ExecuteRuns,
+    call_.Issue((elements + lanes_ - 1) >> __builtin_ctz(lanes_), ExecuteOneRun,
                 Job{op_.kernel, op_.scalar, elements});
   }
 

@@ -78,8 +78,9 @@ class Reducer {
   // Inactive lanes get the value that changes no result.
   void Load(uint32_t repeat, Floats* to) const {
     const LaneMask mask = MaskOf(instruction_, src_, repeat);
-    if (mask.Count() == kCount && src_.pattern.axes[0].stride == kBlockBytes) {
+    if (IsWhole(src_, mask)) {
       const uint8_t* from = src_.At(0, repeat);
+#pragma GCC unroll 8
       for (uint32_t at = 0; at < kVectors; ++at) to[at] = Native<T>::Load(from + at * kLanes * sizeof(T));
       return;
     }
@@ -88,8 +89,7 @@ class Reducer {
     const Floats neutral = simd::Splat(job_.type == ReduceType::SUM   ? 0.f
                                        : job_.type == ReduceType::MAX ? -__builtin_inff()
                                                                       : __builtin_inff());
-    Ints weights{};
-    for (int lane = 0; lane < kLanes; ++lane) weights[lane] = 1 << lane;
+    const Ints weights = 1 << simd::LaneNumbers();
     for (uint32_t at = 0; at < kVectors; ++at) {
       const Ints active = weights & int32_t(LaneBits(mask, at * kLanes, kLanes));
       to[at] = active != 0 ? Native<T>::Load(lanes + at * kLanes * sizeof(T)) : neutral;
@@ -119,11 +119,14 @@ class Reducer {
   uint32_t IndexOf(uint32_t repeat, uint32_t row) const {
     const LaneMask mask = MaskOf(instruction_, src_, repeat);
     const float wanted = Result(row);
-    for (uint32_t lane = 0; lane < kCount; ++lane) {
-      const float value = At(values_, row * kCount + lane);
-      if ((value == wanted || value != value) && mask[lane]) return lane;
+    LaneMask holders{};
+#pragma GCC unroll 8
+    for (uint32_t lane = 0; lane < kCount; lane += kLanes) {
+      const Floats values = values_[(row * kCount + lane) / kLanes];
+      const Ints holds = wanted == wanted ? values == wanted : values != values;
+      holders.words[lane / 64] |= uint64_t(simd::PackTruths(holds)) << lane % 64;
     }
-    return FirstLane(mask);
+    return FirstLane((holders & mask).End() ? holders & mask : mask);
   }
 
   void NoteExtreme(uint32_t first, uint32_t rows) {
