@@ -48,19 +48,22 @@ class Rewriter:
             return cast(self.values[node], node.dtype) if node in self.values else node
         changes: dict[str, Any] = {}
         for name in child_fields(node):
-            if name == "var" and changes and isinstance(node, Let | For):
-                self._rebind(node, changes)
             before = getattr(node, name)
-            after = self(before)
+            is_declared = name == "var" and isinstance(node, Let | For)
+            after = self._rebind(node, changes) if is_declared else self(before)
             if after is not before:
                 changes[name] = after if name not in _INDEX_FIELDS else _plain_indices(after)
         return replace(node, **changes) if changes else node  # type: ignore[type-var]
 
-    def _rebind(self, node: Let | For, changes: dict[str, Any]) -> None:
-        if isinstance(node, For):
-            self.values[node.var] = counter(node.var.name, changes["extent"])
-        elif not node.var.mutable:
-            self.values[node.var] = named(node.var.name, changes["value"])
+    def _rebind(self, node: Any, changes: dict[str, Any]) -> Any:
+        var = node.var
+        if not changes or var.mutable:
+            self.values.pop(var, None)
+        elif isinstance(node, For):
+            self.values[var] = counter(var.name, changes["extent"])
+        else:
+            self.values[var] = named(var.name, changes["value"])
+        return self.values.get(var, var)
 
     def _sequence(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
         result: list[Any] = []

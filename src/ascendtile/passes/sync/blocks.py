@@ -95,7 +95,7 @@ class Synchroniser:
                 unit.accesses = [
                     a._replace(chains=a.chains | {loop}) if trips.is_periodic(a) else a for a in unit.accesses
                 ]
-        body = schedule.as_unit({trips.var} if trips.var else set())
+        body = schedule.as_unit(set() if trips.var is None else {trips.var})
         stmts = (replace(loop, body=body.statements),)
         if is_chained:
             return Unit(stmts, body.accesses, body.open_channels + channels)
