@@ -38,8 +38,8 @@ _PARTS = (
     ),
     _Part(
         "CANN's prebuilt operators and models",
-        r"aclnn|acl(?:op|mdl)[A-Z]|acl(?:Create|Destroy)?(?:Tensor|DataBuffer)|acl/acl_(?:op|mdl)",
-        "launch the kernel with `<<<...>>>`, or run an operator project with `ascendtile op run`",
+        r"aclnn(?!_)|acl(?:op|mdl)[A-Z]|acl/acl_mdl",
+        "launch the kernel with `<<<...>>>`, or call an operator project through its own `aclnn` header",
     ),
     _Part(
         "compilation at run time",

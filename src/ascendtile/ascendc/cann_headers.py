@@ -12,7 +12,13 @@ _ALIASES = {
         r"|kernel_(?:operator|struct)_\w+|kernel_\w+_intf|kernel_tiling/kernel_tiling"
         r"|kernel_(?:common|event|log|macros|tensor|tpipe|type|base_types|utils))\.h"
     ),
-    "acl/acl.h": re.compile(r"(?:acl/acl_(?:base|rt|base_rt)|runtime/(?:rt|rt_ffts|base))\.h"),
+    "acl/acl.h": re.compile(r"(?:acl/acl_(?:base|rt|base_rt|op|op_compiler)|runtime/(?:rt|rt_ffts|base))\.h"),
+    "aclnn/acl_meta.h": re.compile(r"aclnn/aclnn_base\.h"),
+    "register/op_def_registry.h": re.compile(
+        r"(?:register/(?:op_def|op_def_factory|(?:device_)?op_(?:impl|config)_registry)|exe_graph/runtime/\w+"
+        r"|graph/(?:operator|ascend_string|ge_error_codes|utils/type_utils)"
+        r"|platform/platform_infos_def|(?:utils/)?log/asc_cpu_log)\.h"
+    ),
     "tikicpulib.h": re.compile(r"(?:cpu_debug_launch|stub_def)\.h"),
     "tiling/platform/platform_ascendc.h": re.compile(r"(?:tiling/tiling_api|platform/platform_ascendc)\.h"),
 }

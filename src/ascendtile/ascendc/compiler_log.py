@@ -65,7 +65,9 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
         cause = f"the emulator has no form of this call for these arguments: `{_shorten(form[1])}`"
         return Error(Kind.TYPE, cause, span, remedy="check the arguments and their types")
     if header := missing_header(f"error: {first.text}"):
-        lost = Error(Kind.NAME, f"cannot find the header {header}", span, remedy="add its folder with `-I`")
+        is_generated = header.startswith("aclnn_")
+        remedy = "name its operator project's folder too" if is_generated else "add its folder with `-I`"
+        lost = Error(Kind.NAME, f"cannot find the header {header}", span, remedy=remedy)
         return explain_part(header, span) or lost
     notes = [Note(first.span, "the compiler found it here")] if span != first.span else []
     return _explain_absence(first.text, span) or Error(Kind.SYNTAX, _shorten(first.text), span, notes)

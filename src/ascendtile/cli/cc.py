@@ -1,11 +1,14 @@
 """`ascendtile cc`."""
 
+import tempfile
+from pathlib import Path
+
 import click
 
 from ascendtile.diagnostics import Error
 from ascendtile.runtime.programs.building import build
 from ascendtile.runtime.programs.dependencies import CMAKE_DIR
-from ascendtile.runtime.programs.options import UsageError, parse_options
+from ascendtile.runtime.programs.options import Options, UsageError, parse_options
 from ascendtile.runtime.toolchains.compiler import CompileError
 
 
@@ -17,6 +20,7 @@ def cc(verbose: bool, cmake_dir: bool, arguments: tuple[str, ...]) -> None:
     """Build Ascend C sources and their host code into a program that runs on the emulator.
 
     It takes BiSheng's command line, and ignores the flags that bear only on the chip's code.
+    A folder among the files is an operator project, whose `aclnn` functions the sources may then call.
 
     \b
     -o OUT               The file to write
@@ -32,10 +36,21 @@ def cc(verbose: bool, cmake_dir: bool, arguments: tuple[str, ...]) -> None:
         click.echo(CMAKE_DIR)
         return
     try:
-        build(parse_options(arguments))
+        _build_with_projects(parse_options(arguments))
     except UsageError as error:
         raise click.UsageError(error.diagnostic.cause) from None
     except Error as error:
         if verbose and isinstance(error.__cause__, CompileError):
             click.echo(error.__cause__.log, err=True)
         raise
+
+
+def _build_with_projects(options: Options) -> None:
+    with tempfile.TemporaryDirectory(prefix="ascendtile-") as headers:
+        if options.projects:
+            from ascendtile.operators.projects.aclnn_headers import write_headers
+
+            write_headers(options.projects, Path(headers))
+            # Before the user's folders, which may hold the headers that CANN generated.
+            options.preprocessor[:0] = "-I", headers
+        build(options)

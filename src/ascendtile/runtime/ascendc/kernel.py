@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ascendtile.ascendc.tiling import refuse_first_generation
@@ -66,6 +66,14 @@ def compile_ascendc(
     return AscendCKernel(request, chip or settings.chip(), key, static_tiling)
 
 
+class Roles(NamedTuple):
+    reached: Mapping[str, Array]
+    """Tensors that the kernel finds through pointers in its arguments."""
+    outputs: Collection[str] = ()
+    workspaces: Collection[str] = ()
+    """These two name what holds nothing yet."""
+
+
 class _Build(NamedTuple):
     entry: Entry
     launcher: Launcher
@@ -97,13 +105,24 @@ class AscendCKernel:
                 raise Error(Kind.ARGUMENT, "tiling differs from what this static build holds", remedy=remedy)
             bound = bind(build.entry, arguments, data)
             _warn_of_untested_key(build)
-            self._launch(build, bound, int(blocks))
+            self._launch(build, bound, int(blocks), Roles({}))
+
+    def launch(self, arguments: Sequence[Any], blocks: int, roles: Roles) -> None:
+        """As a call, for a caller that knows more of the memory. A dynamic build's tiling is an argument."""
+        build = self._builds[self._key]
+        with located(build.entry.span):
+            _warn_of_untested_key(build)
+            self._launch(build, bind(build.entry, arguments, build.baked), blocks, roles)
+
+    @property
+    def is_static(self) -> bool:
+        return self._builds[self._key].baked is not None
 
     def get_kernel_source(self) -> str:
         return self._request.path.read_text(errors="replace")
 
     def __repr__(self) -> str:
-        shape = "dynamic" if self._builds[self._key].baked is None else "static"
+        shape = "static" if self.is_static else "dynamic"
         return f"<{shape} Ascend C kernel {self._request.entry} of {self._request.path}>"
 
     def _build_for(self, key: int) -> _Build:
@@ -124,7 +143,7 @@ class AscendCKernel:
                 launcher = build_for_npu(npu.npu_toolchain(), entry, baked, self._chip)
         return _Build(entry, launcher, baked, entry.uses.tested_keys(key))
 
-    def _launch(self, build: _Build, bound: Sequence[Argument], blocks: int) -> None:
+    def _launch(self, build: _Build, bound: Sequence[Argument], blocks: int, roles: Roles) -> None:
         names = (name for name, _ in build.entry.parameters)
         tensors = {name: value for name, value in zip(names, bound, strict=True) if isinstance(value, Array)}
 
@@ -135,12 +154,23 @@ class AscendCKernel:
             )
 
         if self._emulator is None:
+            if roles.reached:
+                raise Error(Kind.UNSUPPORTED, "a list of tensors can be passed only on the emulator")
             npu.launch(call, list(tensors.values()))
             return
+        tensors |= roles.reached
         for name, array in tensors.items():
             if array.device != "cpu":
                 raise Error(Kind.ARGUMENT, f"{name} is on {array.device}, but the emulator runs on the CPU")
-        emulate(self._emulator.runtime, call, tensors, self._chip, SourceMap())
+        emulate(
+            self._emulator.runtime,
+            call,
+            tensors,
+            self._chip,
+            SourceMap(),
+            outputs=roles.outputs,
+            workspaces=roles.workspaces,
+        )
 
 
 def _warn_of_untested_key(build: _Build) -> None:

@@ -39,6 +39,8 @@ class Rule:
 @dataclass(slots=True)
 class Options:
     sources: list[Path] = field(default_factory=list)
+    projects: list[Path] = field(default_factory=list)
+    """Operator projects, whose `aclnn` functions the sources call."""
     output: Path | None = None
     product: Product = Product.PROGRAM
     chip: Chip = DEFAULT_CHIP
@@ -70,6 +72,7 @@ _IGNORED = re.compile(r"-[Wwfm].*|--?cce-.*|--asc-.*|--sanitizer|-pthread|-pipe|
 _CANN_LIBRARY = re.compile(
     r"ascendcl|ascendc_runtime|acl_rt|runtime(?:_camodel)?|tiling_api|platform|register|graph_base|c_sec"
     r"|profapi|msprofiler|unified_dlog|mmpa|ascend_dump|error_manager|ascend_hal|ascendalog|nnopbase"
+    r"|opapi|cust_opapi|acl_op_compiler"
 )
 
 
@@ -110,9 +113,11 @@ def _value(option: str, rest: Iterator[str]) -> str:
 
 def _add_file(options: Options, name: str) -> None:
     path = Path(name)
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise Error(Kind.ARGUMENT, f"{name} is not a file")
-    if _LINKED.fullmatch(name):
+    if path.is_dir():
+        options.projects.append(path)
+    elif _LINKED.fullmatch(name):
         options.linker.append(str(path.absolute()))
     elif path.suffix in _SOURCE_SUFFIXES or options.all_ascendc:
         options.sources.append(path)

@@ -154,3 +154,5 @@ inline int32_t rtGetC2cCtrlAddr(uint64_t* address, uint32_t* bytes) {
 }
 
 #pragma GCC visibility pop
+
+#include "acl/descriptors.h"

@@ -6,9 +6,7 @@
 #include "machine/names.h"
 
 namespace ascendtile {
-namespace {
 
-// Bytes past ASCII pass through; the host decodes them.
 std::string Quote(const std::string& text) {
   std::string quoted = "\"";
   for (const unsigned char c : text) {
@@ -20,6 +18,8 @@ std::string Quote(const std::string& text) {
   }
   return quoted + '"';
 }
+
+namespace {
 
 std::string Json(const Remark& remark) {
   std::string json =

@@ -76,6 +76,9 @@ struct Outcome {
 };
 
 std::string Json(const Report& report);
+// As a JSON string. Bytes past ASCII pass through; the host decodes them.
+std::string Quote(const std::string& text);
+
 const char* Name(Fault fault);
 std::string Name(const CoreIdentity& core);
 std::string Name(Flag flag);

@@ -7,7 +7,7 @@
 namespace ascendtile {
 namespace {
 
-constexpr uint32_t kScratchAddress = 184 * 1024, kScratchBytes = 8 * 1024;
+constexpr uint32_t kScratchBytes = 8 * 1024;
 
 Coverage Counted(uint64_t count, uint32_t lanes) {
   const uint32_t repeats = (count + lanes - 1) >> __builtin_ctz(lanes);
@@ -104,7 +104,8 @@ Operand AtUbAddress(Call& call, uint64_t address, DType dtype) {
 }
 
 Operand LibraryScratch(DType dtype) {
-  return {kScratchAddress, kScratchAddress, kScratchBytes, Space::kUb, dtype};
+  const uint32_t address = Core::Current().launch().stream().chip.bytes[int(Space::kUb)] - kScratchBytes;
+  return {address, address, kScratchBytes, Space::kUb, dtype};
 }
 
 Coverage Cover(Call& call, const Mask& mask, uint32_t times, uint32_t lanesPerRepeat) {

@@ -1,6 +1,33 @@
-// Tiling templates. These declarations tell CANN which instances of a kernel to build. Here the caller
-// names the instance, as in `compile_ascendc(path, "add<half, 8>")`, so they declare nothing.
+// Tiling templates. On the host side of an operator project they turn template arguments into a tiling key.
+// To a kernel they declare nothing: its instance is named for it, as in `compile_ascendc(path, "add<half>")`.
 #pragma once
 
+#include <stdint.h>
+
+#define ASCENDC_TPL_AIV_ONLY 0
+#define ASCENDC_TPL_AIC_ONLY 1
+#define ASCENDC_TPL_MIX_AIV_1_0 4
+#define ASCENDC_TPL_MIX_AIC_1_0 5
+#define ASCENDC_TPL_MIX_AIC_1_1 6
+#define ASCENDC_TPL_MIX_AIC_1_2 7
+
+#define ASCENDC_TPL_1_BW 1
+#define ASCENDC_TPL_2_BW 2
+#define ASCENDC_TPL_4_BW 4
+#define ASCENDC_TPL_8_BW 8
+
+#define ASCENDC_TPL_UI_RANGE 0
+#define ASCENDC_TPL_UI_LIST 1
+#define ASCENDC_TPL_UI_MIX 2
+
+#define ASCENDC_TPL_INPUT(index) (100000000 + (index))
+#define ASCENDC_TPL_OUTPUT(index) (900000000 + (index))
+
+constexpr uint64_t INVALID_TILING_KEY = ~uint64_t(0);
+
+#ifdef ASCENDTILE_OPERATOR_HOST
+#include "ascendtile/operators/template_keys.h"
+#else
 #define ASCENDC_TPL_ARGS_DECL(...)
 #define ASCENDC_TPL_SEL(...)
+#endif

@@ -1,0 +1,250 @@
+// What an operator's inference and tiling functions are handed.
+#pragma once
+
+#include <string.h>
+
+#include "ascendtile/operators/attributes.h"
+#include "ascendtile/operators/tensors.h"
+#include "tiling/platform/platform_ascendc.h"
+
+namespace fe {
+
+class PlatFormInfos {
+ public:
+  uint32_t GetCoreNum() { return platform_ascendc::PlatformAscendC(this).GetCoreNum(); }
+};
+
+}  // namespace fe
+
+namespace gert {
+
+// The tensors that a call gives for one of the definition's inputs or outputs.
+struct AnchorInstanceInfo {
+  size_t GetInstanceStart() const { return start; }
+  size_t GetInstanceNum() const { return count; }
+
+  std::string name;
+  size_t start, count;
+};
+
+}  // namespace gert
+
+namespace ascendtile::operators {
+
+// A call's inputs, or its outputs. Plain indices count the tensors that are given, so an absent optional
+// one shifts those after it; the `Optional`, `Required` and `Dynamic` getters count by the definition.
+struct Side {
+  gert::Tensor* At(size_t index) { return index < tensors.size() ? &tensors[index] : nullptr; }
+  const gert::AnchorInstanceInfo* Anchor(size_t index) const {
+    return index < anchors.size() ? &anchors[index] : nullptr;
+  }
+  gert::Tensor* At(size_t anchor, size_t index) {
+    return Anchor(anchor) && index < anchors[anchor].count ? At(anchors[anchor].start + index) : nullptr;
+  }
+
+  std::vector<gert::Tensor> tensors;
+  std::vector<gert::AnchorInstanceInfo> anchors;
+};
+
+struct Node {
+  std::string type;
+  Side inputs, outputs;
+  gert::RuntimeAttrs attributes;
+  fe::PlatFormInfos platform;
+};
+
+}  // namespace ascendtile::operators
+
+// The four ways to ask for something about an input. `view` makes it of a tensor, which may be null.
+#define ASCENDTILE_INPUT_GETTERS(What, view)                                                  \
+  auto GetInput##What(size_t index) const { return view(node_.inputs.At(index)); }            \
+  auto GetOptionalInput##What(size_t input) const { return view(node_.inputs.At(input, 0)); } \
+  auto GetRequiredInput##What(size_t input) const { return view(node_.inputs.At(input, 0)); } \
+  auto GetDynamicInput##What(size_t input, size_t index) const { return view(node_.inputs.At(input, index)); }
+
+namespace gert {
+
+class ExtendedKernelContext {
+ protected:
+  static const Tensor* Whole(Tensor* tensor) { return tensor; }
+  static const CompileTimeTensorDesc* DescOf(Tensor* tensor) { return tensor; }
+  static const StorageShape* ShapesOf(Tensor* tensor) { return tensor ? &tensor->GetShape() : nullptr; }
+  static const Shape* OriginOf(Tensor* tensor) { return tensor ? &tensor->GetOriginShape() : nullptr; }
+  static ge::DataType TypeOf(Tensor* tensor) { return tensor ? tensor->GetDataType() : ge::DT_UNDEFINED; }
+
+  ascendtile::operators::Node& node_;
+
+ public:
+  explicit ExtendedKernelContext(ascendtile::operators::Node& node) : node_(node) {}
+
+  ASCENDTILE_INPUT_GETTERS(Desc, DescOf)
+  const CompileTimeTensorDesc* GetOutputDesc(size_t index) const { return node_.outputs.At(index); }
+  const RuntimeAttrs* GetAttrs() const { return &node_.attributes; }
+
+  const char* GetNodeType() const { return node_.type.c_str(); }
+  const char* GetNodeName() const { return GetNodeType(); }
+  size_t GetComputeNodeInputNum() const { return node_.inputs.tensors.size(); }
+  size_t GetComputeNodeOutputNum() const { return node_.outputs.tensors.size(); }
+  const AnchorInstanceInfo* GetIrInputInstanceInfo(size_t at) const { return node_.inputs.Anchor(at); }
+  const AnchorInstanceInfo* GetIrOutputInstanceInfo(size_t at) const { return node_.outputs.Anchor(at); }
+
+  // CANN has these in an object of their own, `ComputeNodeInfo`.
+  const ExtendedKernelContext* GetComputeNodeInfo() const { return this; }
+  size_t GetInputsNum() const { return GetComputeNodeInputNum(); }
+  size_t GetOutputsNum() const { return GetComputeNodeOutputNum(); }
+  size_t GetIrInputsNum() const { return node_.inputs.anchors.size(); }
+  size_t GetIrOutputsNum() const { return node_.outputs.anchors.size(); }
+  const AnchorInstanceInfo* GetInputInstanceInfo(size_t at) const { return GetIrInputInstanceInfo(at); }
+  const AnchorInstanceInfo* GetOutputInstanceInfo(size_t at) const { return GetIrOutputInstanceInfo(at); }
+};
+
+using ComputeNodeInfo = ExtendedKernelContext;
+
+class InferShapeContext : public ExtendedKernelContext {
+ public:
+  using ExtendedKernelContext::ExtendedKernelContext;
+  ASCENDTILE_INPUT_GETTERS(Shape, OriginOf)
+  ASCENDTILE_INPUT_GETTERS(Tensor, Whole)
+  Shape* GetOutputShape(size_t index) { return const_cast<Shape*>(OriginOf(node_.outputs.At(index))); }
+};
+
+class InferDataTypeContext : public ExtendedKernelContext {
+ public:
+  using ExtendedKernelContext::ExtendedKernelContext;
+  ASCENDTILE_INPUT_GETTERS(DataType, TypeOf)
+  ge::DataType GetOutputDataType(size_t index) const { return TypeOf(node_.outputs.At(index)); }
+  ge::graphStatus SetOutputDataType(size_t index, ge::DataType type) {
+    Tensor* output = node_.outputs.At(index);
+    if (output) output->SetDataType(type);
+    return output ? ge::GRAPH_SUCCESS : ge::GRAPH_FAILED;
+  }
+};
+
+// Every shape is known here, so an input's range is a single shape. An output's upper end is its size.
+class InferShapeRangeContext : public ExtendedKernelContext {
+  const Range<Shape>* RangeOf(Tensor* tensor) const {
+    return tensor ? &inputs_[tensor - node_.inputs.tensors.data()] : nullptr;
+  }
+
+  std::vector<Range<Shape>> inputs_, outputs_;
+
+ public:
+  explicit InferShapeRangeContext(ascendtile::operators::Node& node) : ExtendedKernelContext(node) {
+    for (Tensor& input : node.inputs.tensors) inputs_.emplace_back(&input.GetShape().MutableOriginShape());
+    for (Tensor& output : node.outputs.tensors)
+      outputs_.emplace_back(&output.GetShape().MutableStorageShape(),
+                            &output.GetShape().MutableOriginShape());
+  }
+  ASCENDTILE_INPUT_GETTERS(ShapeRange, RangeOf)
+  Range<Shape>* GetOutputShapeRange(size_t at) { return at < outputs_.size() ? &outputs_[at] : nullptr; }
+};
+
+class TilingData {
+ public:
+  static constexpr size_t kCapacity = 1 << 20;
+
+  void* GetData() { return bytes_.data(); }
+  const void* GetData() const { return bytes_.data(); }
+  size_t GetCapacity() const { return kCapacity; }
+  size_t GetDataSize() const { return size_; }
+  void SetDataSize(size_t size) { size_ = size; }
+
+  template <typename T>
+  ge::graphStatus Append(const T* values, size_t count) {
+    if (size_ > kCapacity || count > (kCapacity - size_) / sizeof(T)) return ge::GRAPH_FAILED;
+    memcpy(bytes_.data() + size_, values, count * sizeof(T));
+    size_ += count * sizeof(T);
+    return ge::GRAPH_SUCCESS;
+  }
+  template <typename T>
+  ge::graphStatus Append(const T& value) {
+    return Append(&value, 1);
+  }
+
+ private:
+  std::vector<char> bytes_ = std::vector<char>(kCapacity);
+  size_t size_ = 0;
+};
+
+class TilingParseContext : public ExtendedKernelContext {
+ public:
+  TilingParseContext(ascendtile::operators::Node& node, void* info)
+      : ExtendedKernelContext(node), info_(info) {}
+  fe::PlatFormInfos* GetPlatformInfo() const { return &node_.platform; }
+  const char* GetCompiledJson() const { return "{}"; }
+  template <typename T>
+  T* GetCompiledInfo() {
+    return static_cast<T*>(info_);
+  }
+
+ private:
+  void* info_;
+};
+
+class TilingContext : public ExtendedKernelContext {
+ public:
+  TilingContext(ascendtile::operators::Node& node, const void* info)
+      : ExtendedKernelContext(node), info_(info) {}
+
+  ASCENDTILE_INPUT_GETTERS(Shape, ShapesOf)
+  ASCENDTILE_INPUT_GETTERS(Tensor, Whole)
+  const StorageShape* GetOutputShape(size_t index) const { return ShapesOf(node_.outputs.At(index)); }
+
+  fe::PlatFormInfos* GetPlatformInfo() const { return &node_.platform; }
+  int32_t GetDeterministic() const { return 0; }
+  template <typename T = void>
+  const T* GetCompileInfo() const {
+    return static_cast<const T*>(info_);
+  }
+
+  TilingData* GetRawTilingData() { return &data_; }
+  template <typename T>
+  T* GetTilingData() {
+    if (sizeof(T) > data_.GetCapacity()) return nullptr;
+    data_.SetDataSize(sizeof(T));
+    return static_cast<T*>(data_.GetData());
+  }
+
+  size_t GetWorkspaceNum() const { return workspaceCount_; }
+  size_t* GetWorkspaceSizes(size_t count) {
+    if (count > kMaxWorkspaces) return nullptr;
+    workspaceCount_ = count;
+    return workspaces_;
+  }
+
+#define ASCENDTILE_SETTING(Name, Type, member) \
+  Type Get##Name() const { return member; }    \
+  ge::graphStatus Set##Name(Type value) {      \
+    member = value;                            \
+    return ge::GRAPH_SUCCESS;                  \
+  }
+  ASCENDTILE_SETTING(TilingKey, uint64_t, key_)
+  ASCENDTILE_SETTING(BlockDim, uint32_t, blocks_)
+  ASCENDTILE_SETTING(SimdNumBlocks, uint32_t, blocks_)
+  ASCENDTILE_SETTING(AicpuBlockDim, uint32_t, cpuBlocks_)
+  ASCENDTILE_SETTING(ScheduleMode, uint32_t, scheduleMode_)
+  ASCENDTILE_SETTING(TilingCond, int32_t, condition_)
+  ASCENDTILE_SETTING(LocalMemorySize, uint32_t, localMemory_)
+#undef ASCENDTILE_SETTING
+
+  bool NeedAtomic() const { return needsAtomic_; }
+  ge::graphStatus SetNeedAtomic(bool needs) {
+    needsAtomic_ = needs;
+    return ge::GRAPH_SUCCESS;
+  }
+
+ private:
+  static constexpr size_t kMaxWorkspaces = 16;
+
+  const void* info_;
+  TilingData data_;
+  size_t workspaces_[kMaxWorkspaces] = {}, workspaceCount_ = 0;
+  uint64_t key_ = 0;
+  uint32_t blocks_ = 0, cpuBlocks_ = 0, scheduleMode_ = 0, localMemory_ = 0;
+  int32_t condition_ = 0;
+  bool needsAtomic_ = false;
+};
+
+}  // namespace gert
+
+#undef ASCENDTILE_INPUT_GETTERS

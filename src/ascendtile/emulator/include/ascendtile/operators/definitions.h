@@ -1,0 +1,220 @@
+// `OpDef`, and the macros that register an operator and its host functions.
+#pragma once
+
+#include <list>
+#include <map>
+
+#include "ascendtile/operators/graph_node.h"
+#include "ascendtile/operators/parameters.h"
+
+namespace optiling {
+
+using OP_CHECK_FUNC = ge::graphStatus (*)(const ge::Operator&, ge::AscendString&);
+using PARAM_GENERALIZE_FUNC = ge::graphStatus (*)(const ge::Operator&, const ge::AscendString&,
+                                                  ge::AscendString&);
+
+}  // namespace optiling
+
+namespace ascendtile::operators {
+
+struct Functions {
+  ge::graphStatus (*inferShape)(gert::InferShapeContext*) = nullptr;
+  ge::graphStatus (*inferShapeRange)(gert::InferShapeRangeContext*) = nullptr;
+  ge::graphStatus (*inferDataType)(gert::InferDataTypeContext*) = nullptr;
+  ge::graphStatus (*tiling)(gert::TilingContext*) = nullptr;
+  ge::graphStatus (*parse)(gert::TilingParseContext*) = nullptr;
+  void* (*newCompileInfo)() = nullptr;
+  optiling::OP_CHECK_FUNC checkSupport = nullptr, selectFormat = nullptr;
+  std::vector<int32_t> dataDependencies;
+};
+
+// By operator. `OpDef` and the `IMPL_OP` macros fill the same record, from any file and in any order.
+inline Functions& FunctionsOf(const std::string& type) {
+  static std::map<std::string, Functions> functions;
+  return functions[type];
+}
+
+// Asking again for a name gives the same object.
+template <typename Item>
+Item& FindOrAdd(std::list<Item>& items, const char* name, Site site) {
+  for (Item& item : items) {
+    if (item.name == name) return item;
+  }
+  return items.emplace_back(name, site);
+}
+
+struct Parameters {
+  ops::OpParamDef& Input(const char* name, ASCENDTILE_SITE) { return FindOrAdd(inputs, name, site); }
+  ops::OpParamDef& Output(const char* name, ASCENDTILE_SITE) { return FindOrAdd(outputs, name, site); }
+
+  std::list<ops::OpParamDef> inputs, outputs;
+};
+
+}  // namespace ascendtile::operators
+
+namespace gert {
+
+class OpImplRegisterV2 {
+  using Functions = ascendtile::operators::Functions;
+  using Indices = std::initializer_list<int32_t>;
+
+  Functions& functions_;
+
+ public:
+  using InferShapeKernelFunc = decltype(Functions::inferShape);
+  using InferShapeRangeKernelFunc = decltype(Functions::inferShapeRange);
+  using InferDataTypeKernelFunc = decltype(Functions::inferDataType);
+  using TilingKernelFunc = decltype(Functions::tiling);
+  using TilingParseFunc = decltype(Functions::parse);
+
+  explicit OpImplRegisterV2(const char* type) : functions_(ascendtile::operators::FunctionsOf(type)) {}
+
+  ASCENDTILE_CHAINED(InferShape(InferShapeKernelFunc function), functions_.inferShape = function)
+  ASCENDTILE_CHAINED(InferShapeRange(InferShapeRangeKernelFunc function),
+                     functions_.inferShapeRange = function)
+  ASCENDTILE_CHAINED(InferDataType(InferDataTypeKernelFunc function), functions_.inferDataType = function)
+  ASCENDTILE_CHAINED(Tiling(TilingKernelFunc function, size_t /*capacity*/ = 0), functions_.tiling = function)
+  ASCENDTILE_CHAINED(InputsDataDependency(Indices inputs),
+                     functions_.dataDependencies.insert(functions_.dataDependencies.end(), inputs))
+  ASCENDTILE_CHAINED(TilingInputsDataDependency(Indices inputs), InputsDataDependency(inputs))
+
+  template <typename CompileInfo>
+  OpImplRegisterV2& TilingParse(TilingParseFunc function) {
+    functions_.parse = function;
+    functions_.newCompileInfo = []() -> void* { return new CompileInfo(); };
+    return *this;
+  }
+};
+
+}  // namespace gert
+
+namespace ops {
+
+enum class FormatCheckOption { DEFAULT, STRICT };
+enum class CommentSection { CATEGORY, BRIEF, CONSTRAINTS, RESTRICTIONS, SEE, THIRDPARTYFWKCOMPAT };
+
+// One chip's settings, by their keys in the information library, and the parameters that differ on it.
+class OpAICoreConfig : public ascendtile::operators::Parameters {
+ public:
+  OpAICoreConfig() = default;
+  explicit OpAICoreConfig(const char* /*soc*/) {
+    for (const char* key : {"dynamicCompileStatic", "dynamicFormat", "dynamicRankSupport",
+                            "dynamicShapeSupport", "precision_reduce"})
+      SetFlag(key, true);
+    SetFlag("needCheckSupport", false);
+  }
+
+  ASCENDTILE_CHAINED(DynamicCompileStaticFlag(bool on), SetFlag("dynamicCompileStatic", on))
+  ASCENDTILE_CHAINED(DynamicFormatFlag(bool on), SetFlag("dynamicFormat", on))
+  ASCENDTILE_CHAINED(DynamicRankSupportFlag(bool on), SetFlag("dynamicRankSupport", on))
+  ASCENDTILE_CHAINED(DynamicShapeSupportFlag(bool on), SetFlag("dynamicShapeSupport", on))
+  ASCENDTILE_CHAINED(NeedCheckSupportFlag(bool on), SetFlag("needCheckSupport", on))
+  ASCENDTILE_CHAINED(PrecisionReduceFlag(bool on), SetFlag("precision_reduce", on))
+  ASCENDTILE_CHAINED(ExtendCfgInfo(const char* key, const char* value), settings[key] = value)
+
+  std::map<std::string, std::string> settings;
+
+ private:
+  void SetFlag(const std::string& name, bool on) { settings[name + ".flag"] = on ? "true" : "false"; }
+};
+
+class OpAICoreDef {
+  using Registered = gert::OpImplRegisterV2;
+  using Check = optiling::OP_CHECK_FUNC;
+
+  ascendtile::operators::Functions& functions_;
+
+ public:
+  explicit OpAICoreDef(const char* type) : functions_(ascendtile::operators::FunctionsOf(type)) {}
+
+  ASCENDTILE_CHAINED(SetTiling(Registered::TilingKernelFunc function), functions_.tiling = function)
+  ASCENDTILE_CHAINED(SetTilingParse(Registered::TilingParseFunc function), functions_.parse = function)
+  ASCENDTILE_CHAINED(SetCheckSupport(Check function), functions_.checkSupport = function)
+  ASCENDTILE_CHAINED(SetOpSelectFormat(Check function), functions_.selectFormat = function)
+  ASCENDTILE_CHAINED(SetOpSupportInfo(Check))
+  ASCENDTILE_CHAINED(SetOpSpecInfo(Check))
+  ASCENDTILE_CHAINED(SetParamGeneralize(optiling::PARAM_GENERALIZE_FUNC))
+  ASCENDTILE_CHAINED(LaunchWithZeroEleOutputTensors(bool on), launchesWhenEmpty = on)
+  ASCENDTILE_CHAINED(AddConfig(const char* soc, const OpAICoreConfig& config),
+                     configs.emplace_back(soc, config))
+  ASCENDTILE_CHAINED(AddConfig(const char* soc), AddConfig(soc, OpAICoreConfig(soc)))
+
+  std::vector<std::pair<std::string, OpAICoreConfig>> configs;
+  bool launchesWhenEmpty = false;
+};
+
+class OpDef {
+  using Registered = gert::OpImplRegisterV2;
+
+ public:
+  // Under one name, which a subclass's own names are unlikely to meet.
+  struct {
+    std::string type;
+    ascendtile::Site site;
+    OpAICoreDef core;
+    ascendtile::operators::Parameters parameters = {};
+    std::list<OpAttrDef> attributes = {};
+    bool strictFormats = false;
+  } recorded_;
+
+  explicit OpDef(const char* type, ASCENDTILE_SITE) : recorded_{type, site, OpAICoreDef(type)} {}
+
+  OpParamDef& Input(const char* name, ASCENDTILE_SITE) { return recorded_.parameters.Input(name, site); }
+  OpParamDef& Output(const char* name, ASCENDTILE_SITE) { return recorded_.parameters.Output(name, site); }
+  OpAttrDef& Attr(const char* name, ASCENDTILE_SITE) {
+    return ascendtile::operators::FindOrAdd(recorded_.attributes, name, site);
+  }
+  OpAICoreDef& AICore() { return recorded_.core; }
+
+  ASCENDTILE_CHAINED(SetInferShape(Registered::InferShapeKernelFunc function),
+                     Registered(recorded_.type.c_str()).InferShape(function))
+  ASCENDTILE_CHAINED(SetInferShapeRange(Registered::InferShapeRangeKernelFunc function),
+                     Registered(recorded_.type.c_str()).InferShapeRange(function))
+  ASCENDTILE_CHAINED(SetInferDataType(Registered::InferDataTypeKernelFunc function),
+                     Registered(recorded_.type.c_str()).InferDataType(function))
+  ASCENDTILE_CHAINED(FormatMatchMode(FormatCheckOption option),
+                     recorded_.strictFormats = option == FormatCheckOption::STRICT)
+  ASCENDTILE_CHAINED(Comment(CommentSection, const char*))
+  ASCENDTILE_CHAINED(EnableFallBack())
+};
+
+}  // namespace ops
+
+namespace ascendtile::operators {
+
+struct LateConfig {
+  std::string type, soc;
+  ops::OpAICoreConfig (*make)();
+};
+
+// Definitions are made only once `main` runs, since they may read the globals of any file.
+struct Registry {
+  static Registry& Get() {
+    static Registry registry;
+    return registry;
+  }
+  bool Add(ops::OpDef* (*make)()) { return definitions.push_back(make), true; }
+  bool Add(const LateConfig& config) { return configs.push_back(config), true; }
+
+  std::vector<ops::OpDef* (*)()> definitions;
+  std::vector<LateConfig> configs;
+};
+
+}  // namespace ascendtile::operators
+
+#undef ASCENDTILE_CHAINED
+#define ASCENDTILE_PASTE_(first, second) first##second
+#define ASCENDTILE_PASTE(first, second) ASCENDTILE_PASTE_(first, second)
+#define ASCENDTILE_REGISTRATION [[maybe_unused]] static auto ASCENDTILE_PASTE(ascendtile_added_, __COUNTER__)
+
+#define OP_ADD(Type, ...)   \
+  ASCENDTILE_REGISTRATION = \
+      ::ascendtile::operators::Registry::Get().Add([]() -> ::ops::OpDef* { return new Type(#Type); })
+#define REGISTER_OP_AICORE_CONFIG(Type, soc, make) \
+  ASCENDTILE_REGISTRATION = ::ascendtile::operators::Registry::Get().Add({#Type, #soc, make})
+
+#define IMPL_OP(Type) ASCENDTILE_REGISTRATION = ::gert::OpImplRegisterV2(#Type)
+#define IMPL_OP_INFERSHAPE IMPL_OP
+#define IMPL_OP_OPTILING IMPL_OP
+// Tiling that CANN may sink to the AI CPU runs on the host here.
+#define DEVICE_IMPL_OP_OPTILING IMPL_OP

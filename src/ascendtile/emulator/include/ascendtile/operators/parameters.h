@@ -1,0 +1,112 @@
+// The inputs, outputs and attributes of an `OpDef`. These only record what they are told:
+// `operators/projects/definitions.py` works out what it means.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ascendtile/operand.h"
+#include "graph/types.h"
+
+// A method that records something, and returns its object for the next call of the chain.
+#define ASCENDTILE_CHAINED(signature, ...) \
+  auto& signature {                        \
+    __VA_ARGS__;                           \
+    return *this;                          \
+  }
+
+namespace ops {
+
+enum Option { IGNORE, OPTIONAL, REQUIRED, DYNAMIC, VIRTUAL };
+enum class FollowType { ALL, DTYPE, FORMAT, SHAPE };
+enum class DependScope { ALL, TILING };
+enum class ScalarType { UINT64, INT64, UINT32, INT32, UINT16, INT16, UINT8, INT8, FLOAT32, FLOAT16 };
+
+struct ScalarVar {
+  ScalarVar(ScalarType type = ScalarType::UINT64, long double value = 0) : scalar_type(type), value(value) {}
+  ScalarType scalar_type;
+  long double value;
+};
+
+class OpParamDef {
+ public:
+  using DataTypes = std::vector<ge::DataType>;
+  using Formats = std::vector<ge::Format>;
+
+  explicit OpParamDef(const char* name, ASCENDTILE_SITE) : name(name), site(site) {}
+
+  ASCENDTILE_CHAINED(ParamType(Option value), option = value)
+  ASCENDTILE_CHAINED(DataType(DataTypes values), dtypes = values, crossesDtypes = false)
+  ASCENDTILE_CHAINED(DataTypeList(DataTypes values), dtypes = values, crossesDtypes = true)
+  ASCENDTILE_CHAINED(Format(Formats values), formats = values, crossesFormats = false)
+  ASCENDTILE_CHAINED(FormatList(Formats values), formats = values, crossesFormats = true)
+  ASCENDTILE_CHAINED(UnknownShapeFormat(Formats values), unknownShapeFormats = values)
+  ASCENDTILE_CHAINED(Follow(const char* input, FollowType what = FollowType::ALL),
+                     follows.emplace_back(input, what))
+  ASCENDTILE_CHAINED(ValueDepend(Option value, DependScope = DependScope::ALL), valueDepend = value)
+  ASCENDTILE_CHAINED(OutputShapeDependOnCompute(), shapeIsComputed = true)
+  ASCENDTILE_CHAINED(InitValue(uint64_t value), initial = {{ScalarType::UINT64, (long double)value}})
+  ASCENDTILE_CHAINED(InitValue(const ScalarVar& value), initial = {value})
+  ASCENDTILE_CHAINED(InitValue(const std::vector<ScalarVar>& values), initial = values)
+
+  // These shape the `aclnn` function.
+  ASCENDTILE_CHAINED(Version(uint32_t value), version = value)
+  ASCENDTILE_CHAINED(Scalar(), passedAs = "scalar")
+  ASCENDTILE_CHAINED(ScalarList(), passedAs = "scalars")
+  ASCENDTILE_CHAINED(To(ge::DataType type), toType = type)
+  ASCENDTILE_CHAINED(To(const char* input), toTypeOf = input)
+  ASCENDTILE_CHAINED(AutoContiguous(), strides = "copied")
+  ASCENDTILE_CHAINED(IgnoreContiguous(), strides = "ignored")
+
+  // These bear only on CANN's generated files.
+  ASCENDTILE_CHAINED(DataTypeForBinQuery(DataTypes))
+  ASCENDTILE_CHAINED(FormatForBinQuery(Formats))
+  ASCENDTILE_CHAINED(Comment(const char*))
+
+  std::string name;
+  ascendtile::Site site;
+  Option option = REQUIRED, valueDepend = IGNORE;
+  DataTypes dtypes;
+  Formats formats, unknownShapeFormats;
+  bool crossesDtypes = false, crossesFormats = false, shapeIsComputed = false;
+  std::vector<std::pair<std::string, FollowType>> follows;
+  std::vector<ScalarVar> initial;
+  uint32_t version = 0;
+  std::string passedAs, toTypeOf, strides;
+  ge::DataType toType = ge::DT_UNDEFINED;
+};
+
+class OpAttrDef {
+ public:
+  explicit OpAttrDef(const char* name, ASCENDTILE_SITE) : name(name), site(site) {}
+
+  ASCENDTILE_CHAINED(AttrType(Option value), required = value != OPTIONAL)
+  ASCENDTILE_CHAINED(Version(uint32_t value), version = value)
+  ASCENDTILE_CHAINED(Comment(const char*))
+  bool IsRequired() const { return required; }
+
+#define ASCENDTILE_KIND(Method, word, Value, ...) \
+  ASCENDTILE_CHAINED(Method(), type = word)       \
+  ASCENDTILE_CHAINED(Method(Value value), type = word, hasDefault = true, __VA_ARGS__)
+  ASCENDTILE_KIND(Bool, "bool", bool, integers = {{value}})
+  ASCENDTILE_KIND(Int, "int", int64_t, integers = {{value}})
+  ASCENDTILE_KIND(Float, "float", float, reals = {value})
+  ASCENDTILE_KIND(String, "str", const char*, text = value)
+  ASCENDTILE_KIND(ListBool, "listBool", std::vector<bool>,
+                  integers = {std::vector<int64_t>(value.begin(), value.end())})
+  ASCENDTILE_KIND(ListInt, "listInt", std::vector<int64_t>, integers = {value})
+  ASCENDTILE_KIND(ListFloat, "listFloat", std::vector<float>, reals = value)
+  ASCENDTILE_KIND(ListListInt, "listListInt", std::vector<std::vector<int64_t>>, integers = value)
+#undef ASCENDTILE_KIND
+
+  std::string name, type;
+  ascendtile::Site site;
+  bool required = true, hasDefault = false;
+  uint32_t version = 0;
+  // The default is in the one of these that suits its type.
+  std::vector<std::vector<int64_t>> integers;
+  std::vector<float> reals;
+  std::string text;
+};
+
+}  // namespace ops

@@ -1,0 +1,148 @@
+// Shapes and tensors, as an operator's inference and tiling functions see them.
+#pragma once
+
+#include <initializer_list>
+#include <vector>
+
+#include "graph/types.h"
+
+namespace gert {
+
+class Shape {
+ public:
+  static constexpr size_t kMaxDimNum = 25;
+  static constexpr int64_t kInvalidDimValue = INT64_MIN;
+
+  Shape() = default;
+  Shape(std::initializer_list<int64_t> extents) {
+    for (const int64_t extent : extents) AppendDim(extent);
+  }
+
+  size_t GetDimNum() const { return rank_; }
+  void SetDimNum(size_t rank) { rank_ = rank; }
+  bool IsScalar() const { return !rank_; }
+  void SetScalar() { rank_ = 0; }
+
+  // As in CANN, an axis beyond the rank is not refused.
+  int64_t GetDim(size_t axis) const { return axis < kMaxDimNum ? extents_[axis] : kInvalidDimValue; }
+  void SetDim(size_t axis, int64_t extent) {
+    if (axis >= kMaxDimNum) return;
+    extents_[axis] = extent;
+    if (rank_ < axis) rank_ = axis;
+  }
+  Shape& AppendDim(int64_t extent) {
+    if (rank_ < kMaxDimNum) extents_[rank_++] = extent;
+    return *this;
+  }
+  const int64_t& operator[](size_t axis) const { return extents_[axis]; }
+  int64_t& operator[](size_t axis) { return extents_[axis]; }
+
+  int64_t GetShapeSize() const {
+    int64_t size = 1;
+    for (size_t axis = 0; axis < rank_; ++axis) {
+      if (__builtin_mul_overflow(size, GetDim(axis), &size)) return kInvalidDimValue;
+    }
+    return size;
+  }
+
+  bool operator==(const Shape& other) const {
+    for (size_t axis = 0; axis < rank_; ++axis) {
+      if (GetDim(axis) != other.GetDim(axis)) return false;
+    }
+    return rank_ == other.rank_;
+  }
+  bool operator!=(const Shape& other) const { return !(*this == other); }
+
+ private:
+  size_t rank_ = 0;
+  int64_t extents_[kMaxDimNum] = {};
+};
+
+// The shape that the graph means, and the one that the tensor's format gives it in memory.
+class StorageShape {
+ public:
+  StorageShape() = default;
+  StorageShape(std::initializer_list<int64_t> origin, std::initializer_list<int64_t> storage)
+      : origin_(origin), storage_(storage) {}
+
+  const Shape& GetOriginShape() const { return origin_; }
+  const Shape& GetShape() const { return origin_; }
+  const Shape& GetStorageShape() const { return storage_; }
+  Shape& MutableOriginShape() { return origin_; }
+  Shape& MutableShape() { return origin_; }
+  Shape& MutableStorageShape() { return storage_; }
+
+  bool operator==(const StorageShape& other) const {
+    return origin_ == other.origin_ && storage_ == other.storage_;
+  }
+  bool operator!=(const StorageShape& other) const { return !(*this == other); }
+
+ private:
+  Shape origin_, storage_;
+};
+
+template <typename T>
+class Range {
+ public:
+  Range() = default;
+  explicit Range(T* same) : min_(same), max_(same) {}
+  Range(T* min, T* max) : min_(min), max_(max) {}
+  T* GetMin() const { return min_; }
+  T* GetMax() const { return max_; }
+  void SetMin(T* min) { min_ = min; }
+  void SetMax(T* max) { max_ = max; }
+
+ private:
+  T *min_ = nullptr, *max_ = nullptr;
+};
+
+class StorageFormat {
+ public:
+  StorageFormat(ge::Format origin = ge::FORMAT_ND, ge::Format storage = ge::FORMAT_ND)
+      : origin_(origin), storage_(storage) {}
+  ge::Format GetOriginFormat() const { return origin_; }
+  ge::Format GetStorageFormat() const { return storage_; }
+
+ private:
+  ge::Format origin_, storage_;
+};
+
+class CompileTimeTensorDesc {
+ public:
+  CompileTimeTensorDesc(ge::DataType type, StorageFormat format) : type_(type), format_(format) {}
+  ge::DataType GetDataType() const { return type_; }
+  void SetDataType(ge::DataType type) { type_ = type; }
+  const StorageFormat& GetFormat() const { return format_; }
+  ge::Format GetOriginFormat() const { return format_.GetOriginFormat(); }
+  ge::Format GetStorageFormat() const { return format_.GetStorageFormat(); }
+
+ private:
+  ge::DataType type_;
+  StorageFormat format_;
+};
+
+// It has data only if the operator declares the input with `ValueDepend`.
+class Tensor : public CompileTimeTensorDesc {
+ public:
+  Tensor(const StorageShape& shape, StorageFormat format, ge::DataType type, const void* data)
+      : CompileTimeTensorDesc(type, format), shape_(shape), data_(data) {}
+
+  const StorageShape& GetShape() const { return shape_; }
+  StorageShape& GetShape() { return shape_; }
+  const Shape& GetOriginShape() const { return shape_.GetOriginShape(); }
+  const Shape& GetStorageShape() const { return shape_.GetStorageShape(); }
+  int64_t GetShapeSize() const { return GetStorageShape().GetShapeSize(); }
+  size_t GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), GetDataType()); }
+
+  const void* GetAddr() const { return data_; }
+  template <typename T>
+  const T* GetData() const {
+    return static_cast<const T*>(data_);
+  }
+
+ private:
+  StorageShape shape_;
+  const void* data_;
+};
+
+}  // namespace gert

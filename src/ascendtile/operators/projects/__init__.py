@@ -1,0 +1,7 @@
+"""Ascend C operator projects (`op_host/`, `op_kernel/`), run as they are."""
+
+from .calls import Stored
+from .operator import ProjectOperator
+from .project import Project, load_operator, load_project
+
+__all__ = ["Project", "ProjectOperator", "Stored", "load_operator", "load_project"]

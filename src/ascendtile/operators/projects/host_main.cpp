@@ -1,0 +1,234 @@
+// The `main` of a project's host side. It answers one request of `host.py`, which it reads from its input,
+// in the file whose number is its argument. The project's own code is free to print.
+#include <execinfo.h>
+#include <signal.h>
+
+#include <deque>
+
+#include "ascendc/host_api/tiling/template_argument.h"
+#include "ascendtile/operators/definitions.h"
+#include "host/settings.h"
+#include "operators/wire.h"
+
+extern char __executable_start;
+
+namespace ascendtile::operators {
+namespace {
+
+using wire::Json;
+using wire::Reader;
+
+int answerFile;
+NamedChip chip{"", "", {}};
+
+// Answers with the places on the stack, from which `host.py` finds the line.
+void OnCrash(int signal) {
+  void* frames[64];
+  const int count = backtrace(frames, std::size(frames));
+  dprintf(answerFile, "{\"frames\":[0");
+  for (int at = 0; at < count; ++at) dprintf(answerFile, ",%td", (char*)frames[at] - &__executable_start);
+  dprintf(answerFile, "]}");
+  raise(signal);
+}
+
+void CatchCrashes() {
+  static char stack[1 << 18];
+  const stack_t spare{stack, 0, sizeof(stack)};
+  sigaltstack(&spare, nullptr);
+  struct sigaction action = {};
+  action.sa_handler = OnCrash;
+  action.sa_flags = SA_ONSTACK | SA_RESETHAND;
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT})
+    sigaction(signal, &action, nullptr);
+}
+
+Json DescribeParameter(const ops::OpParamDef& parameter) {
+  const auto exact = [](const ops::ScalarVar& initial) { return Format("%.21Lg", initial.value); };
+  return Json::Object({{"name", parameter.name},
+                       {"site", parameter.site},
+                       {"option", parameter.option},
+                       {"dtypes", parameter.dtypes},
+                       {"formats", parameter.formats},
+                       {"unknown_formats", parameter.unknownShapeFormats},
+                       {"crosses_dtypes", parameter.crossesDtypes},
+                       {"crosses_formats", parameter.crossesFormats},
+                       {"follows", parameter.follows},
+                       {"value_depend", parameter.valueDepend},
+                       {"shape_is_computed", parameter.shapeIsComputed},
+                       {"initial", Json::List(parameter.initial, exact)},
+                       {"version", parameter.version},
+                       {"passed_as", parameter.passedAs},
+                       {"to_dtype", parameter.toType},
+                       {"to_dtype_of", parameter.toTypeOf},
+                       {"strides", parameter.strides}});
+}
+
+Json DescribeParameters(const Parameters& parameters) {
+  return Json::Object({{"inputs", Json::List(parameters.inputs, DescribeParameter)},
+                       {"outputs", Json::List(parameters.outputs, DescribeParameter)}});
+}
+
+Json DescribeAttribute(const ops::OpAttrDef& attribute) {
+  return Json::Object({{"name", attribute.name},
+                       {"site", attribute.site},
+                       {"type", attribute.type},
+                       {"required", attribute.required},
+                       {"has_default", attribute.hasDefault},
+                       {"version", attribute.version},
+                       {"integers", attribute.integers},
+                       {"reals", attribute.reals},
+                       {"text", attribute.text}});
+}
+
+Json DescribeConfig(const std::pair<std::string, ops::OpAICoreConfig>& config) {
+  return Json::Object(
+      {{"soc", config.first},
+       {"settings", Json::List(config.second.settings, [](const auto& pair) { return pair; })},
+       {"parameters", DescribeParameters(config.second)}});
+}
+
+Json DescribeOperator(const ops::OpDef* definition) {
+  const auto& recorded = definition->recorded_;
+  auto configs = recorded.core.configs;
+  for (const LateConfig& late : Registry::Get().configs) {
+    if (late.type == recorded.type) configs.emplace_back(late.soc, late.make());
+  }
+  const Functions& functions = FunctionsOf(recorded.type);
+  const Json has = Json::Object({{"shapes", functions.inferShape || functions.inferShapeRange},
+                                 {"dtypes", bool(functions.inferDataType)},
+                                 {"tiling", bool(functions.tiling)},
+                                 {"support", bool(functions.checkSupport)},
+                                 {"formats", bool(functions.selectFormat)}});
+  return Json::Object({{"type", recorded.type},
+                       {"site", recorded.site},
+                       {"parameters", DescribeParameters(recorded.parameters)},
+                       {"attributes", Json::List(recorded.attributes, DescribeAttribute)},
+                       {"configs", Json::List(configs, DescribeConfig)},
+                       {"functions", has},
+                       {"data_dependencies", functions.dataDependencies},
+                       {"strict_formats", recorded.strictFormats},
+                       {"launches_when_empty", recorded.core.launchesWhenEmpty}});
+}
+
+gert::Tensor ReadTensor(Reader& reader) {
+  static std::deque<std::string> contents;
+  const auto type = ge::DataType(reader.Word());
+  const gert::StorageFormat format{ge::Format(reader.Word()), ge::Format(reader.Word())};
+  gert::StorageShape shape;
+  for (const int64_t extent : reader.Words()) shape.MutableOriginShape().AppendDim(extent);
+  for (const int64_t extent : reader.Words()) shape.MutableStorageShape().AppendDim(extent);
+  const std::string& data = contents.emplace_back(reader.Text());
+  return {shape, format, type, data.empty() ? nullptr : data.data()};
+}
+
+void ReadSide(Reader& reader, Side& side) {
+  for (uint64_t left = reader.Word(); left; --left) {
+    side.anchors.push_back({reader.Text(), side.tensors.size(), reader.Word()});
+    for (size_t at = 0; at < side.anchors.back().count; ++at) side.tensors.push_back(ReadTensor(reader));
+  }
+}
+
+void ReadNode(Reader& reader, Node& node) {
+  const std::string packedChip = reader.Text();
+  memcpy(&chip.chip, packedChip.data(), std::min(packedChip.size(), sizeof(Chip)));
+  node.type = reader.Text();
+  ReadSide(reader, node.inputs);
+  ReadSide(reader, node.outputs);
+  for (uint64_t left = reader.Word(); left; --left)
+    node.attributes.values.push_back({reader.Text(), reader.Text(), reader.Text()});
+}
+
+using Fields = std::vector<Json::Field>;
+
+Fields InferShapes(Node& node, const Functions& functions, bool preferRange) {
+  gert::InferShapeContext plain(node);
+  gert::InferShapeRangeContext ranged(node);
+  const bool useRange = functions.inferShapeRange && (preferRange || !functions.inferShape);
+  const ge::graphStatus status = useRange ? functions.inferShapeRange(&ranged) : functions.inferShape(&plain);
+  const auto extents = [](const gert::Tensor& output) {
+    const gert::Shape& shape = output.GetOriginShape();
+    return std::vector<int64_t>(&shape[0], &shape[0] + std::min(shape.GetDimNum(), shape.kMaxDimNum));
+  };
+  return {{"status", status}, {"shapes", Json::List(node.outputs.tensors, extents)}};
+}
+
+Fields InferDataTypes(Node& node, const Functions& functions) {
+  gert::InferDataTypeContext context(node);
+  const ge::graphStatus status = functions.inferDataType(&context);
+  const auto type = [](const gert::Tensor& output) { return output.GetDataType(); };
+  return {{"status", status}, {"dtypes", Json::List(node.outputs.tensors, type)}};
+}
+
+Json DescribeInstance(uint64_t key) {
+  const auto found = Instances().find(key);
+  if (found == Instances().end()) return {};
+  const Instance& instance = found->second;
+  return Json::Object({{"arguments", instance.arguments},
+                       {"kernel_type", instance.kernelType},
+                       {"refusal", instance.refusal},
+                       {"site", instance.site}});
+}
+
+Fields Tile(Node& node, const Functions& functions) {
+  void* const info = functions.newCompileInfo ? functions.newCompileInfo() : nullptr;
+  gert::TilingParseContext parsing(node, info);
+  if (const ge::graphStatus status = functions.parse ? functions.parse(&parsing) : 0)
+    return {{"status", status}};
+  gert::TilingContext context(node, info);
+  const ge::graphStatus status = functions.tiling(&context);
+  const gert::TilingData& data = *context.GetRawTilingData();
+  const size_t count = context.GetWorkspaceNum(), *sizes = context.GetWorkspaceSizes(count);
+  return {{"status", status},
+          {"data", Json::Hex(data.GetData(), std::min(data.GetDataSize(), data.GetCapacity()))},
+          {"blocks", context.GetBlockDim()},
+          {"key", context.GetTilingKey()},
+          {"workspaces", std::vector<size_t>(sizes, sizes + count)},
+          {"instance", DescribeInstance(context.GetTilingKey())}};
+}
+
+Fields Consult(Node& node, optiling::OP_CHECK_FUNC function) {
+  ge::AscendString result;
+  const ge::graphStatus status = function(ge::Operator(node), result);
+  return {{"status", status}, {"result", result.GetString()}};
+}
+
+Fields Dispatch(const std::string& verb, Node& node) {
+  const Functions& functions = FunctionsOf(node.type);
+  if (verb == "shapes" || verb == "bounds") return InferShapes(node, functions, verb == "bounds");
+  if (verb == "dtypes") return InferDataTypes(node, functions);
+  if (verb == "tiling") return Tile(node, functions);
+  return Consult(node, verb == "support" ? functions.checkSupport : functions.selectFormat);
+}
+
+Json Answer(Reader reader) {
+  std::vector<ops::OpDef*> definitions;
+  for (const auto make : Registry::Get().definitions) definitions.push_back(make());
+  const std::string verb = reader.Text();
+  if (verb == "describe") return Json::Object({{"operators", Json::List(definitions, DescribeOperator)}});
+  Node node;
+  ReadNode(reader, node);
+  Fields fields = Dispatch(verb, node);
+  const auto describe = [](const Misreading& read) {
+    return std::vector<Json>{read.site, read.index, read.type};
+  };
+  fields.push_back({"misreadings", Json::List(node.attributes.misreadings, describe)});
+  return Json::Object(fields);
+}
+
+}  // namespace
+}  // namespace ascendtile::operators
+
+using namespace ascendtile;
+
+// The chip that `PlatformAscendC` describes is the request's.
+extern "C" const BuildRecord* ascendtile_build() {
+  static const BuildRecord record{&operators::chip, 1, false};
+  return &record;
+}
+
+int main(int, char** arguments) {
+  operators::answerFile = std::atoi(arguments[1]);
+  operators::CatchCrashes();
+  setvbuf(stdout, nullptr, _IOLBF, 0);
+  dprintf(operators::answerFile, "%s", operators::Answer(wire::Reader(STDIN_FILENO)).text().c_str());
+}
