@@ -8,16 +8,30 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .emulator import Finding
+    from .profile import Profile
     from .runtime.ascendc import compile_ascendc
     from .runtime.checking import HazardError, checking
+    from .runtime.profiling import profiling
 
-__all__ = ["Error", "Finding", "HazardError", "KernelWarning", "__version__", "checking", "compile_ascendc"]
+__all__ = [
+    "Error",
+    "Finding",
+    "HazardError",
+    "KernelWarning",
+    "Profile",
+    "__version__",
+    "checking",
+    "compile_ascendc",
+    "profiling",
+]
 
 _LAZY = {
     "Finding": ".emulator",
     "HazardError": ".runtime.checking",
+    "Profile": ".profile",
     "checking": ".runtime.checking",
     "compile_ascendc": ".runtime.ascendc",
+    "profiling": ".runtime.profiling",
 }
 
 

@@ -1,13 +1,11 @@
 """`ascendtile check`."""
 
-import ctypes
 import json
 import os
-import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -16,7 +14,13 @@ from ascendtile.diagnostics import Error
 from ascendtile.emulator.findings import Finding, merge
 from ascendtile.runtime import finding_log
 
-from .scripts import SCRIPT_SETTINGS, emulator_options, run_script, script_arguments
+from .scripts import (
+    SCRIPT_SETTINGS,
+    emulator_options,
+    run_script_or_program,
+    script_arguments,
+    stdout_to_stderr,
+)
 
 
 @click.command(context_settings=SCRIPT_SETTINGS)
@@ -29,7 +33,7 @@ def check(as_json: bool, script: Path, args: tuple[str, ...]) -> None:
     SCRIPT is a Python script, or a program built by `ascendtile cc`. The exit status is 1 if there are
     errors, or if the script fails.
     """
-    with _to_stderr() if as_json else nullcontext():
+    with stdout_to_stderr() if as_json else nullcontext():
         status, log = _run_logged(script, args)
     findings = merge(log.findings)
     if as_json:
@@ -52,39 +56,12 @@ def _run_logged(script: Path, args: Sequence[str]) -> tuple[int, finding_log.Log
         os.environ[finding_log.VARIABLE] = str(path)
         faults = []
         try:
-            status = _run_program(script, args) if _is_program(script) else run_script(script, args)
+            status = run_script_or_program(script, args)
         except Error as error:
             status, faults = 1, [Finding(error.diagnostic)]
         log = finding_log.read(path)
     log.findings += faults
     return status, log
-
-
-def _is_program(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"
-
-
-def _run_program(path: Path, args: Sequence[str]) -> int:
-    try:
-        return subprocess.run([path.absolute(), *args], check=False).returncode
-    except OSError as error:
-        raise click.UsageError(f"cannot run {path}: {error.strerror}") from None
-
-
-@contextmanager
-def _to_stderr() -> Iterator[None]:
-    """Also catches what C code and other processes print."""
-    sys.stdout.flush()
-    kept = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        ctypes.CDLL(None).fflush(None)
-        os.dup2(kept, 1)
-        os.close(kept)
 
 
 def _summary(findings: Sequence[Finding], launches: int, status: int) -> str:

@@ -1,10 +1,13 @@
 """Runs a user's Python script inside this process, as `python SCRIPT ARGS` would."""
 
+import ctypes
 import os
 import runpy
+import subprocess
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
 from typing import Any, TypeVar
@@ -104,6 +107,38 @@ def run_script(path: Path | str, args: Sequence[str] = ()) -> int:
     finally:
         sys.argv, sys.path[:] = argv, search_path
     return 0
+
+
+def run_script_or_program(path: Path, args: Sequence[str]) -> int:
+    """As `run_script`, but the file may also be a program that `ascendtile cc` built."""
+    return _run_program(path, args) if _is_program(path) else run_script(path, args)
+
+
+def _is_program(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
+def _run_program(path: Path, args: Sequence[str]) -> int:
+    try:
+        return subprocess.run([path.absolute(), *args], check=False).returncode
+    except OSError as error:
+        raise click.UsageError(f"cannot run {path}: {error.strerror}") from None
+
+
+@contextmanager
+def stdout_to_stderr() -> Iterator[None]:
+    """Also catches what C code and other processes print."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        ctypes.CDLL(None).fflush(None)
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def _exit_status(code: object) -> int:

@@ -6,6 +6,7 @@ from .checks import CheckLevel, CheckSettings, Contents
 from .findings import Finding, SyncCall
 from .launch import LaunchOptions, Outcome, Region, Runtime
 from .reports import SourceMap
+from .timing import TimingMode, TimingSettings
 
 INCLUDE_DIR = Path(__file__).parent / "include"
 SOURCE_DIR = Path(__file__).parent / "src"
@@ -23,4 +24,6 @@ __all__ = [
     "Runtime",
     "SourceMap",
     "SyncCall",
+    "TimingMode",
+    "TimingSettings",
 ]

@@ -16,7 +16,8 @@ from ascendtile.hardware import Chip
 from .checks import CheckSettings, Contents
 from .findings import Finding
 from .reports import SourceMap, read_findings, read_report
-from .stream import CRegion, CStream, pack_checks, pack_chip
+from .stream import CRegion, CStream, pack_checks, pack_chip, pack_timing
+from .timing import TimingSettings
 
 
 class Region(NamedTuple):
@@ -37,11 +38,14 @@ class LaunchOptions:
     check_local_tensors: bool = False
     """Hold a local access to its tensor's size. Hand-written code often runs past it on purpose."""
     checks: CheckSettings = field(default_factory=CheckSettings)
+    timing: TimingSettings = field(default_factory=TimingSettings)
 
 
 class Outcome(NamedTuple):
     fault: Diagnostic | None = None
     findings: tuple[Finding, ...] = ()
+    timing: dict[str, Any] | None = None
+    """The record of a timed launch, which `ascendtile.profile` reads."""
 
     def raise_fault(self) -> None:
         if fault := self.fault:
@@ -75,6 +79,7 @@ class Runtime:
             check_local_tensors=options.check_local_tensors,
             stop_on_interrupt=_python_handles_interrupt(),
             checks=pack_checks(options.checks),
+            timing=pack_timing(options.timing),
         )
         try:
             call(ctypes.addressof(stream))
@@ -100,4 +105,4 @@ def _read_outcome(outcome: dict[str, Any], source_map: SourceMap) -> Outcome:
         # The program's own handler has run and let it go on, but the results are incomplete.
         raise KeyboardInterrupt
     fault = read_report(outcome["fault"], source_map) if outcome["fault"] else None
-    return Outcome(fault, read_findings(outcome["findings"], source_map))
+    return Outcome(fault, read_findings(outcome["findings"], source_map), outcome["timing"])

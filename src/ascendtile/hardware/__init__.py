@@ -1,6 +1,7 @@
 """Facts about the chips: memories, pipes and element types."""
 
 from .chips import CHIPS, DEFAULT_CHIP, Chip, find_chip
+from .costs import Costs
 from .dtypes import DType, find_dtype
 from .units import BLOCK_BYTES, FRACTAL_ROWS, Core, Memory, Pipe, has_event
 
@@ -11,6 +12,7 @@ __all__ = [
     "FRACTAL_ROWS",
     "Chip",
     "Core",
+    "Costs",
     "DType",
     "Memory",
     "Pipe",

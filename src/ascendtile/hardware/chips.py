@@ -1,12 +1,11 @@
 """One record per chip. The compiler plans against it, and the emulator receives it at each launch."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ascendtile.diagnostics import Error, Kind
 
+from .costs import KIB, MIB, Costs
 from .units import Memory
-
-KIB = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +19,9 @@ class Chip:
     vector_cores: int
     megahertz: int
     memory_bytes: tuple[tuple[Memory, int], ...]
+    costs: Costs = field(default_factory=Costs)
+    assumed: tuple[str, ...] = ()
+    """The figures that are not published for this chip."""
 
     def capacity(self, memory: Memory) -> int:
         """Bytes of this on-chip memory in each core that has it."""
@@ -48,13 +50,22 @@ DEFAULT_CHIP = Chip(
     ),
 )
 
+_MEMORY_FIGURES = ("l2_bytes", "l2_bytes_per_ns", "hbm_bytes_per_ns")
+_TWENTY_CORES = replace(DEFAULT_CHIP, cube_cores=20, vector_cores=40, assumed=_MEMORY_FIGURES)
+
+# Cores and clocks are pto-isa's. Huawei quotes L2 and HBM only for a family, at its largest chip; the
+# 910B4 is commonly said to have half of each, and L2's bandwidth is taken to follow the clock.
 CHIPS = (
     DEFAULT_CHIP,
-    replace(DEFAULT_CHIP, name="Ascend910B2", megahertz=1800),
-    replace(DEFAULT_CHIP, name="Ascend910B3", cube_cores=20, vector_cores=40, megahertz=1800),
-    replace(DEFAULT_CHIP, name="Ascend910B4", cube_cores=20, vector_cores=40, megahertz=1500),
-    # Its clock is not published; the 910B1's is assumed.
-    replace(DEFAULT_CHIP, name="Ascend910_93", platform="A3"),
+    replace(DEFAULT_CHIP, name="Ascend910B2", megahertz=1800, assumed=_MEMORY_FIGURES[1:]),
+    replace(_TWENTY_CORES, name="Ascend910B3", megahertz=1800),
+    replace(
+        _TWENTY_CORES,
+        name="Ascend910B4",
+        megahertz=1500,
+        costs=Costs(l2_bytes=96 * MIB, l2_bytes_per_ns=4200, hbm_bytes_per_ns=900),
+    ),
+    replace(DEFAULT_CHIP, name="Ascend910_93", platform="A3", assumed=("megahertz",)),
 )
 
 

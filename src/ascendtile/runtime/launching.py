@@ -6,7 +6,7 @@ from functools import partial
 from ascendtile.emulator import Contents, LaunchOptions, Region, Runtime, SourceMap
 from ascendtile.hardware import Chip
 
-from . import checking, settings
+from . import checking, profiling, settings
 from .arrays import Array
 from .torch_npu_standin import is_capturing, record_launch
 
@@ -23,10 +23,12 @@ def emulate(
     check_local_tensors: bool = False,
     outputs: Collection[str] = (),
     workspaces: Collection[str] = (),
+    name: str = "",
 ) -> None:
     """Run `entry` now, or on each replay if a graph is being captured.
 
     `outputs` and `workspaces` name the tensors that were allocated for this launch, and hold nothing yet.
+    `name` is what a profile calls the kernel.
     """
 
     def region(name: str) -> Region:
@@ -39,9 +41,12 @@ def emulate(
         checks = checking.current_settings()
         options = LaunchOptions(chip, settings.threads(), source_map, check_local_tensors, checks)
         call = partial(entry, [array.address for array in tensors.values()])
-        checking.publish(runtime.run(call, [region(name) for name in tensors], options), checks.level)
+        run = partial(runtime.run, call, [region(name) for name in tensors])
+        request = profiling.current_request()
+        outcome = profiling.run_timed(run, options, request, name) if request else run(options)
+        checking.publish(outcome, checks.level)
 
-    if is_capturing():
+    if is_capturing() and not profiling.is_predicting():
         record_launch(launch)
     else:
         launch()

@@ -3,15 +3,18 @@
 import numbers
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from ascendtile.ascendc.tiling import refuse_first_generation
 from ascendtile.diagnostics import Diagnostic, Error, Kind, located, warn
 from ascendtile.emulator import SourceMap
 from ascendtile.hardware import Chip, find_chip
+from ascendtile.profile import Profile
 from ascendtile.runtime import settings
 from ascendtile.runtime.arrays import Array
 from ascendtile.runtime.launching import emulate
+from ascendtile.runtime.profiling import predict
 from ascendtile.runtime.toolchains import npu
 from ascendtile.runtime.toolchains.compiler import find_host_compiler
 from ascendtile.runtime.toolchains.emulator import emulator_toolchain
@@ -84,9 +87,11 @@ class _Build(NamedTuple):
 class AscendCKernel:
     """A hand-written kernel. As in CANN, each tiling key has its own build, made on first use."""
 
-    def __init__(self, request: Request, chip: Chip, key: int, static_tiling: Any) -> None:
+    def __init__(
+        self, request: Request, chip: Chip, key: int, static_tiling: Any, emulated: bool = False
+    ) -> None:
         self._request, self._chip, self._key = request, chip, key
-        self._emulator = emulator_toolchain() if settings.device() == "emulator" else None
+        self._emulator = emulator_toolchain() if emulated or settings.device() == "emulator" else None
         self._builds = {key: self._build(key, static_tiling)}
 
     def __call__(
@@ -106,6 +111,21 @@ class AscendCKernel:
             bound = bind(build.entry, arguments, data)
             _warn_of_untested_key(build)
             self._launch(build, bound, int(blocks), Roles({}))
+
+    def profile(
+        self, *arguments: Any, chip: str | Chip | None = None, trace: bool = False, **launch: Any
+    ) -> Profile:
+        """Predict the time of this call on `chip`, by default the kernel's own. No argument is changed.
+
+        With `trace`, the profile can also be saved as a timeline.
+        """
+        kernel = self if self._emulator else self._emulated_twin
+        return predict(lambda: kernel(*arguments, **launch), chip, trace)
+
+    @cached_property
+    def _emulated_twin(self) -> "AscendCKernel":
+        baked = self._builds[self._key].baked
+        return AscendCKernel(self._request, self._chip, self._key, baked, emulated=True)
 
     def launch(self, arguments: Sequence[Any], blocks: int, roles: Roles) -> None:
         """As a call, for a caller that knows more of the memory. A dynamic build's tiling is an argument."""
@@ -170,6 +190,7 @@ class AscendCKernel:
             SourceMap(),
             outputs=roles.outputs,
             workspaces=roles.workspaces,
+            name=self._request.entry,
         )
 
 

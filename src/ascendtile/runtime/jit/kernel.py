@@ -1,15 +1,19 @@
 """A compiled kernel, which is called like a function."""
 
+import copy
 import sys
 from collections.abc import Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, located
+from ascendtile.hardware import Chip
 from ascendtile.language import PrimFunc
+from ascendtile.profile import Profile
 from ascendtile.runtime.arrays import Array
 from ascendtile.runtime.launching import emulate
+from ascendtile.runtime.profiling import predict
 from ascendtile.runtime.toolchains import npu
 
 from .binding import Bound, Signature, chosen_tensors
@@ -60,6 +64,26 @@ class JITKernel:
         results = [bound.tensors[param].owner for param in self.outputs]
         return results[0] if len(results) == 1 else results or None
 
+    def profile(
+        self,
+        *arguments: Any,
+        chip: str | Chip | None = None,
+        trace: bool = False,
+        symbols: Mapping[str, int] | None = None,
+    ) -> Profile:
+        """Predict the time of this call on `chip`, by default the kernel's own. No argument is changed.
+
+        With `trace`, the profile can also be saved as a timeline.
+        """
+        kernel = self if self.adapter.lib_generator.emulator else self._emulated_twin
+        return predict(lambda: kernel(*arguments, symbols=symbols), chip, trace)
+
+    @cached_property
+    def _emulated_twin(self) -> "JITKernel":
+        twin, lowered = copy.copy(self), self.artifact.lowered
+        twin.adapter = Adapter(lowered.kernel, self.get_kernel_source(), lowered.options.chip, emulated=True)
+        return twin
+
     def _enter(self, bound: Bound, addresses: Sequence[int], stream: int) -> None:
         self.adapter.call(dict(zip(bound.tensors, addresses, strict=True)), bound.scalars, stream)
 
@@ -75,6 +99,7 @@ class JITKernel:
             "chip": self.artifact.lowered.options.chip,
             "source_map": KernelSourceMap(self.artifact),
             "check_local_tensors": True,
+            "name": self.prim_func.kernel.name,
             "outputs": [names[param] for param in self.outputs],
             "workspaces": [names[param] for param in self.signature.allocated if param not in self.outputs],
         }

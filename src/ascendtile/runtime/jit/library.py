@@ -17,9 +17,9 @@ from ascendtile.runtime.toolchains.emulator import emulator_toolchain
 class LibraryGenerator:
     """Its name and methods are upstream's, which packaging scripts wrap."""
 
-    def __init__(self, source: str, chip: Chip) -> None:
+    def __init__(self, source: str, chip: Chip, emulated: bool = False) -> None:
         self.lib_code, self.chip = source, chip
-        self.emulator = emulator_toolchain() if settings.device() == "emulator" else None
+        self.emulator = emulator_toolchain() if emulated or settings.device() == "emulator" else None
         self.libpath: str | None = None
 
     def compile_lib(self) -> None:
@@ -35,9 +35,9 @@ class LibraryGenerator:
 class Adapter:
     """Calls the built library with C's types."""
 
-    def __init__(self, kernel: ir.Kernel, source: str, chip: Chip) -> None:
+    def __init__(self, kernel: ir.Kernel, source: str, chip: Chip, emulated: bool = False) -> None:
         self.kernel = kernel
-        self.lib_generator = LibraryGenerator(source, chip)
+        self.lib_generator = LibraryGenerator(source, chip, emulated)
         self.lib_generator.compile_lib()
         self.lib = self.lib_generator.load_lib()
 

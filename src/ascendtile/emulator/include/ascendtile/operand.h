@@ -58,6 +58,7 @@ struct Operand {
   uint32_t bytes;   // The size of a local tensor, from its origin.
   Space space;
   DType dtype;
+  bool bypassesL2 = false;
 };
 
 // Attributes all later calls of this core to `site`, whatever line they come from, so that a helper's

@@ -6,6 +6,7 @@
 
 #include "cube/common.h"
 #include "cube/transpose.h"
+#include "cube/unfold.h"
 
 namespace ascendtile {
 namespace {
@@ -245,6 +246,12 @@ void CheckWindow(Call& call, const Unfolding& unfolding) {
 }
 
 }  // namespace
+
+std::optional<UnfoldGeometry> GeometryOfUnfolding(const Instruction& instruction) {
+  if (instruction.execute != Execute) return std::nullopt;
+  const Unfolding& unfolding = instruction.Params<Unfolding>();
+  return UnfoldGeometry{unfolding.window.strideW, uint32_t(std::max(unfolding.Output().x, 1))};
+}
 
 void SetImagePadding(uint64_t value) { Core::Current().registers.unfold.padValue = value; }
 

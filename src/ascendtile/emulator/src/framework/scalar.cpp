@@ -58,6 +58,7 @@ void ReadScalar(const Operand& from, int64_t index, void* value, uint32_t bits, 
 
 void PeekScalar(const Operand& from, int64_t index, void* value, uint32_t bits, Site site) {
   Call call("operator()", PIPE_S, site);
+  call.core.NeedResults();
   if (!AddElement(call, Mode::kRead, from, index, bits)) return void(std::memset(value, 0, CeilDiv(bits, 8)));
   std::memcpy(value, call.record.accesses[0].host, CeilDiv(bits, 8));
   if (bits < 8) PickNibble(value, index);
@@ -103,6 +104,7 @@ void* ResolveUbAddress(uint64_t address) {
   Core& core = Core::Current();
   if (!core.Has(Space::kUb) || address > core.launch().stream().chip.bytes[int(Space::kUb)])
     return reinterpret_cast<void*>(address);
+  core.NeedResults();
   Instruction probe("a cast to a __ubuf__ pointer", PIPE_S, {});
   return core.Add(probe, Mode::kRead, {address, address, 0, Space::kUb, DType::kU8}, {0}, 1).host;
 }

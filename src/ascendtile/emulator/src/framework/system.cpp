@@ -8,6 +8,8 @@ namespace ascendtile {
 
 int64_t SystemTicks() {
   using Ticks = std::chrono::duration<int64_t, std::ratio<1, 50'000'000>>;
+  const auto modelled = Core::Running() ? Core::Running()->ModelledNanoseconds() : std::nullopt;
+  if (modelled) return std::chrono::duration_cast<Ticks>(std::chrono::nanoseconds(*modelled)).count();
   return std::chrono::duration_cast<Ticks>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 

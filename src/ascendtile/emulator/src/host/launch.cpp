@@ -5,6 +5,7 @@
 
 #include "host/errors.h"
 #include "host/memory.h"
+#include "host/profiling.h"
 #include "host/python.h"
 #include "host/reporting.h"
 #include "host/settings.h"
@@ -52,8 +53,7 @@ Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& tr
                    "this kernel is built once for each kind of core, so the file that launches it "
                    "must be given to the same `ascendtile cc` command");
   }
-  return Launch(stream, shape, call.blocks, RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site)
-      .Run();
+  return RunLaunch(stream, shape, call.blocks, RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site);
 }
 
 void RunForPython(const KernelCall& call, const KernelTraits& traits) {
@@ -72,7 +72,10 @@ void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
   Stream stream = StreamFromEnvironment(traits.autoSync);
   stream.regions = regions.data();
   stream.regionCount = regions.size();
-  Publish(Run(stream, call, traits), stream.checks.level);
+  const ProgramProfile profile(stream, std::getenv("ASCENDTILE_PROFILE_DIR"), WantsTrace());
+  const Outcome outcome = Run(stream, call, traits);
+  profile.Publish(outcome, call.site);
+  Publish(outcome, stream.checks.level);
 }
 
 }  // namespace

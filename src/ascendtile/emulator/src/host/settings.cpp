@@ -80,7 +80,10 @@ Stream StreamFromEnvironment(bool autoSync) {
   stream.checks.randomSchedule = Choice("ASCENDTILE_SCHEDULE", {"ordered", "random"}, 0);
   stream.checks.seed = Number("ASCENDTILE_SEED", 0, INT64_MAX, 0);
   stream.checks.pad = Number("ASCENDTILE_PAD", 0, kMaxPad, 0);
+  stream.timing.mode = TimingMode(Choice("ASCENDTILE_PROFILE", {"0", "1", "fast"}, 0));
   return stream;
 }
+
+bool WantsTrace() { return Choice("ASCENDTILE_PROFILE_TRACE", {"0", "1"}, 0); }
 
 }  // namespace ascendtile

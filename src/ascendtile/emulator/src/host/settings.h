@@ -25,5 +25,6 @@ const NamedChip& CurrentChip();
 
 // A stream with no memory yet. The environment is read each time, so a program may set it late.
 Stream StreamFromEnvironment(bool autoSync = true);
+bool WantsTrace();
 
 }  // namespace ascendtile

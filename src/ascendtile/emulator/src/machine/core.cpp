@@ -7,6 +7,7 @@
 
 #include "checker/checker.h"
 #include "machine/launch.h"
+#include "timing/core_timer.h"
 
 namespace ascendtile {
 namespace {
@@ -67,7 +68,9 @@ void Core::Start(Launch& launch, Block& block, CoreIdentity identity) {
   unitFlags_ = {};
   checker_ = block.checker();
   random_ = stream_->checks.randomSchedule;
-  plain_ = !checker_ && !random_ && !stream_->checks.pad;
+  timer_ = nullptr;
+  skips_ = launch.skipper();
+  plain_ = !skips_ && !launch.undo() && !checker_ && !random_ && !stream_->checks.pad;
   if (autoSync_) autoSync_->Clear();
   if (random_) chance_.Reset(stream_->checks.seed, identity);
   fibre_.Reset(Main);
@@ -77,6 +80,7 @@ void Core::Main() {
   Core& core = Current();
   core.progressed_ = true;
   core.launch_->RunBody();
+  if (core.timer_) core.timer_->Finish();
   core.Finish();
   if (core.checker_) core.checker_->Finish(core);
   core.Abandon();

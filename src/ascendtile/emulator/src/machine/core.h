@@ -19,6 +19,7 @@ namespace ascendtile {
 
 class Block;
 class BlockChecker;
+class CoreTimer;
 class Launch;
 
 class Core {
@@ -49,7 +50,18 @@ class Core {
   // Only runs its executor, on data that may be garbage. Returns false in place of a fault.
   bool Rehearse(const Instruction& instruction);
 
+  // ---- For the timing model ----
+
+  void SetTimer(CoreTimer* timer);
+  // Lets other cores run.
+  void Yield();
+
   // ---- For instructions ----
+
+  // Call this before reading a core's memory other than through a record.
+  void NeedResults();
+  // The scalar pipe's time since the launch began, if the launch is timed.
+  std::optional<int64_t> ModelledNanoseconds() const;
 
   // Begins a record, at the line that the user should be shown.
   Instruction Begin(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork) {
@@ -109,6 +121,7 @@ class Core {
 
   void IssueBelowGap(const Instruction& instruction);
   void IssueWithCare(const Instruction& instruction);
+  void Time(const Instruction& instruction);
   void AddImplicitSync(const Instruction& instruction);
   void Dispatch(const Instruction& instruction);
   bool IsBlocked(const Instruction& instruction) const;
@@ -147,6 +160,8 @@ class Core {
   bool random_ = false, rehearsing_ = false;
   bool plain_ = true;  // Nothing watches or reorders the instructions.
   BlockChecker* checker_ = nullptr;
+  CoreTimer* timer_ = nullptr;
+  bool skips_ = false;  // Only scalar work takes effect.
   int signal_ = 0;
   Site pinned_{}, lastSite_{};
 

@@ -54,6 +54,7 @@ void Launch::Work() {
   Blocks resident;
   try {
     const SignalStack stack;
+    if (timer_) ScheduleByTime(resident);
     Schedule(resident);
   } catch (const std::bad_alloc&) {
     RecordFault(0, {Name(Fault::kOverflow), {site_, "the host has no memory left for the emulator"}});

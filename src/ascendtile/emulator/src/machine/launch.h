@@ -14,6 +14,9 @@
 namespace ascendtile {
 
 class LaunchChecker;
+class Skipper;
+class Timer;
+class Undo;
 
 class Launch {
  public:
@@ -33,6 +36,9 @@ class Launch {
         lastLiveBlock_(blocks) {}
 
   Outcome Run();
+  Outcome RunTimed();
+  // Stops a launch whose scalar code needs a result that was skipped.
+  void GiveUpSkipping() { outcome_.neededResults = true, Interrupt(); }
 
   // Stops this block and all after it. Earlier ones go on, so the fault that is reported does not
   // depend on which thread was quicker.
@@ -52,6 +58,9 @@ class Launch {
   Slack& slack() { return slack_; }
   // Null if checking is off.
   LaunchChecker* checker() const { return checker_; }
+  // Each is null unless the launch's `TimingMode` calls for it.
+  Skipper* skipper() const { return skipper_; }
+  Undo* undo() const { return undo_; }
   GridFlags& gridFlags() { return gridFlags_; }
   const std::atomic<int64_t>& lastLiveBlock() const { return lastLiveBlock_; }
 
@@ -60,6 +69,7 @@ class Launch {
 
   void Work();
   void Schedule(Blocks& resident);
+  void ScheduleByTime(Blocks& resident);
   bool Admit(Blocks& resident, Blocks& spare);
   void Retire(Block& block);
   void AnnounceProgress();
@@ -78,6 +88,9 @@ class Launch {
   GridFlags gridFlags_;
   Slack slack_;
   LaunchChecker* checker_ = nullptr;
+  Timer* timer_ = nullptr;
+  Skipper* skipper_ = nullptr;
+  Undo* undo_ = nullptr;
   alignas(64) std::atomic<int64_t> lastLiveBlock_;
 
   alignas(64) std::mutex mutex_;  // Guards all that follows.
@@ -92,5 +105,9 @@ class Launch {
   std::list<Findings> findings_;
   Outcome outcome_;
 };
+
+// Runs a launch, and times it if the stream asks.
+Outcome RunLaunch(Stream stream, Launch::Shape shape, int32_t blocks, void (*body)(void*), void* context,
+                  Site site);
 
 }  // namespace ascendtile

@@ -45,6 +45,7 @@ __attribute__((noinline)) void Core::IssueBelowGap(const Instruction& instructio
 
 __attribute__((noinline)) void Core::IssueWithCare(const Instruction& instruction) {
   try {
+    if (stream_->timing.mode != TimingMode::kOff) Time(instruction);
     if (autoSync_ && stream_->checks.autoSync) AddImplicitSync(instruction);
     return Dispatch(instruction);
   } catch (const std::bad_alloc&) {
@@ -122,7 +123,7 @@ void Core::Apply(const Instruction& instruction) {
   const Flag& flag = instruction.flag;
   switch (instruction.kind) {
     case Kind::kWork:
-      instruction.execute(instruction);
+      if (!skips_ || instruction.pipe == PIPE_S) instruction.execute(instruction);
       if (instruction.unitFlag != UnitFlag::kOff) unitFlags_.Update(instruction);
       break;
     // A flag is one bit on the chip. Counting keeps a double set from passing for a deadlock.
@@ -173,6 +174,7 @@ void Core::Drain() {
 }
 
 bool Core::IsIdle(pipe_t pipe) {
+  NeedResults();
   while (random_ && !queues_[pipe].empty() && RunAtRandom()) continue;
   return queues_[pipe].empty();
 }

@@ -72,7 +72,8 @@ std::string Json(const Report& report) {
 
 std::string Outcome::ToJson() const {
   return "{\"fault\":" + (fault ? Json(*fault) : "null") + ",\"findings\":" + Json(findings) +
-         ",\"output\":" + Quote(output) + ",\"interrupted\":" + (interrupted ? "true" : "false") + "}";
+         ",\"output\":" + Quote(output) + ",\"timing\":" + (timing.empty() ? "null" : timing) +
+         ",\"interrupted\":" + (interrupted ? "true" : "false") + "}";
 }
 
 const char* Name(Fault fault) {

@@ -70,8 +70,13 @@ struct Outcome {
   std::vector<Report> findings;
   std::string output;
   bool interrupted = false;
+  // Of a timed launch that ran to its end: JSON, and the gist of it as text.
+  std::string timing, timingSummary;
+  bool neededResults = false;  // It stopped because it skipped the arithmetic.
 
-  bool IsEmpty() const { return !fault && findings.empty() && output.empty() && !interrupted; }
+  bool IsEmpty() const {
+    return !fault && findings.empty() && output.empty() && !interrupted && timing.empty();
+  }
   std::string ToJson() const;
 };
 

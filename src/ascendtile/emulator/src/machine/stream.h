@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ascendtile/operand.h"
+#include "timing/costs.h"
 
 namespace ascendtile {
 
@@ -10,6 +11,7 @@ struct Chip {
   uint32_t vectorCores;
   uint32_t megahertz;
   uint32_t bytes[kSpaceCount];  // Per core, by `Space`.
+  Costs costs;
 };
 
 // What a region holds when the kernel starts.
@@ -41,6 +43,18 @@ struct CheckSettings {
   uint64_t seed = 0;
 };
 
+enum class TimingMode : uint8_t {
+  kOff,
+  kCompute,  // The kernel also gives its results.
+  kSkip,     // GM is left as it was, and the arithmetic is skipped if it can be.
+  kUndo,     // What `kSkip` falls back on: the arithmetic is done, and GM is put back.
+};
+
+struct TimingSettings {
+  TimingMode mode = TimingMode::kOff;
+  const char* tracePath = nullptr;
+};
+
 // What an `aclrtStream` points to.
 struct Stream {
   Chip chip;
@@ -51,6 +65,7 @@ struct Stream {
   bool stopOnInterrupt;
   char* outcome;  // Set to JSON from `malloc` if the launch has anything to say.
   CheckSettings checks = {};
+  TimingSettings timing = {};
 };
 
 }  // namespace ascendtile

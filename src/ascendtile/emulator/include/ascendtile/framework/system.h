@@ -14,7 +14,7 @@ struct CoreIdentity {
 };
 
 ASCENDTILE_API const CoreIdentity& ThisCore();
-// The host's steady clock, in ticks of the chip's 50 MHz counter.
+// In ticks of the chip's 50 MHz counter: the predicted time under a profile, or else the host's clock.
 ASCENDTILE_API int64_t SystemTicks();
 ASCENDTILE_API int64_t CallerAddress();
 // Raises `illegal` for a call that only other chips have.

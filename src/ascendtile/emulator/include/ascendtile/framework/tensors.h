@@ -167,6 +167,7 @@ class GlobalTensor : public ascendtile::Tensor<T, int64_t> {
   // The chip ignores `count`; accesses are checked against the real allocation instead.
   void SetGlobalBuffer(PrimT<T>* buffer, uint64_t count = 0) {
     this->operand.address = this->operand.origin = reinterpret_cast<uint64_t>(buffer);
+    this->operand.bypassesL2 = false;  // On the chip the hint is part of the address.
     count_ = count;
   }
 
@@ -183,6 +184,7 @@ class GlobalTensor : public ascendtile::Tensor<T, int64_t> {
     view.SetGlobalBuffer(reinterpret_cast<PrimT<U>*>(GetPhyAddr()),
                          count_ * this->kBits / ascendtile::kBitsOf<PrimT<U>>);
     view.operand.origin = this->operand.origin;
+    view.operand.bypassesL2 = this->operand.bypassesL2;
     return view;
   }
 
@@ -191,9 +193,11 @@ class GlobalTensor : public ascendtile::Tensor<T, int64_t> {
   }
   uint64_t GetSize() const { return count_; }
 
-  // L2 is coherent, so bypassing it changes no result.
+  // L2 is coherent, so bypassing it changes only the time.
   template <CacheRwMode = CacheRwMode::RW>
-  void SetL2CacheHint(CacheMode) {}
+  void SetL2CacheHint(CacheMode mode) {
+    this->operand.bypassesL2 = mode == CacheMode::CACHE_MODE_DISABLE;
+  }
 
  private:
   uint64_t count_ = 0;

@@ -1,0 +1,111 @@
+"""`ascendtile profile`."""
+
+import json
+import os
+import sys
+import tempfile
+import textwrap
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+import click
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import find_chip
+from ascendtile.profile import Profile, store
+from ascendtile.profile.page import write_page
+from ascendtile.profile.report import JSON_VERSION, report_text, summary_text
+from ascendtile.profile.trace import write_trace
+from ascendtile.profile.words import ERROR_NOTE
+
+from .scripts import SCRIPT_SETTINGS, environment_option, run_script_or_program, stdout_to_stderr
+
+_OUTPUT = click.Path(dir_okay=False, path_type=Path)
+
+
+@click.command(context_settings=SCRIPT_SETTINGS)
+@click.option("--chip", metavar="NAME", help="The chip to predict for, such as Ascend910B3.")
+@click.option("--trace", type=_OUTPUT, help="Write a trace that Perfetto opens; gzipped if it ends in .gz.")
+@click.option("--html", type=_OUTPUT, help="Write a page with the timeline, memory map and source.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON; all else goes to stderr.")
+@click.option("--fast", is_flag=True, help="Skip the arithmetic. Kernels then leave their outputs unwritten.")
+@environment_option("--pad", "ASCENDTILE_PAD", metavar="BYTES", help="As for `run`.")
+@environment_option("--upstream-defaults", "ASCENDTILE_DEFAULTS", flag_value="upstream", help="As for `run`.")
+@click.argument("script", type=click.Path(exists=True, path_type=Path))
+@click.argument("args", nargs=-1, type=click.UNPROCESSED)
+def profile(
+    chip: str | None,
+    trace: Path | None,
+    html: Path | None,
+    as_json: bool,
+    fast: bool,
+    script: Path,
+    args: tuple[str, ...],
+) -> None:
+    """Run SCRIPT on the emulator, and predict the time of its kernels on the chip.
+
+    SCRIPT is a Python script, a program built by `ascendtile cc`, or a folder that ASCENDTILE_PROFILE_DIR
+    has filled. Options go before it.
+    """
+    # The script may change the working directory.
+    trace, html = (path and path.absolute() for path in (trace, html))
+    for path in filter(None, (trace, html)):
+        if not path.parent.is_dir():
+            raise Error(Kind.ARGUMENT, f"cannot write {path}: there is no such folder")
+    if script.is_dir():
+        if chip or fast or args:
+            raise click.UsageError("saved profiles take no --chip, --fast or arguments")
+        return _show(script, as_json, trace, html)
+    with tempfile.TemporaryDirectory(prefix="ascendtile-") as folder:
+        os.environ.update(
+            ASCENDTILE_DEVICE="emulator",
+            ASCENDTILE_PROFILE="fast" if fast else "1",
+            ASCENDTILE_PROFILE_DIR=folder,
+            ASCENDTILE_PROFILE_TRACE="1" if trace or html else "0",
+            **({"ASCENDTILE_CHIP": find_chip(chip).name} if chip else {}),
+        )
+        with stdout_to_stderr() if as_json else nullcontext():
+            status = _run(script, args)
+        if not status or store.saved(Path(folder)):
+            _show(Path(folder), as_json, trace, html)
+    sys.exit(1 if status else 0)
+
+
+def _run(script: Path, args: Sequence[str]) -> int:
+    """The launches before a failure are still worth showing."""
+    try:
+        return run_script_or_program(script, args)
+    except Error as error:
+        click.echo(str(error), err=True)
+        return 1
+
+
+def _show(folder: Path, as_json: bool, trace: Path | None, html: Path | None) -> None:
+    launches = {path: store.load(path, with_trace=False) for path in store.saved(folder)}
+    if not launches:
+        raise Error(Kind.ARGUMENT, "no kernel was launched, so there is nothing to profile")
+    groups = _alike(launches)
+    slowest = [max(group, key=lambda path: launches[path].time_us) for group in groups]
+    if as_json:
+        listed = [launch.to_json() for launch in launches.values()]
+        click.echo(json.dumps({"version": JSON_VERSION, "launches": listed}, indent=2))
+    else:
+        sections = [report_text(launches[path], with_note=False) for path in slowest]
+        if len(launches) > 1:
+            sections.append(summary_text([[launches[path] for path in group] for group in groups]))
+        click.echo("\n\n".join([*sections, textwrap.fill(ERROR_NOTE, 100)]))
+    if trace:
+        write_trace(map(store.load, launches), trace)
+    if html:
+        write_page(list(map(store.load, slowest)), html)
+
+
+def _alike(launches: dict[Path, Profile]) -> list[list[Path]]:
+    """Launches of the same code on the same grid and sizes are reported once."""
+    groups: dict[object, list[Path]] = {}
+    for path, it in launches.items():
+        code = frozenset(instructions.span for instructions in it.instructions)
+        sizes = tuple(tensor.bytes for tensor in it.tensors if tensor.read.bytes or tensor.written.bytes)
+        groups.setdefault((it.name, it.chip.name, it.blocks, code, sizes), []).append(path)
+    return list(groups.values())

@@ -1,0 +1,22 @@
+// Profiles of the launches of a program that `ascendtile cc` built.
+#pragma once
+
+#include "machine/report.h"
+#include "machine/stream.h"
+
+namespace ascendtile {
+
+// One launch's profile: printed in short, or saved in `folder` for `ascendtile profile` to read.
+class ProgramProfile {
+ public:
+  // Completes the stream's settings, which then last as long as this does.
+  ProgramProfile(Stream& stream, const char* folder, bool traces);
+  ProgramProfile(const ProgramProfile&) = delete;
+
+  void Publish(const Outcome& outcome, Site site) const;
+
+ private:
+  std::string stem_, tracePath_;
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,107 @@
+// The time of one core. Its scalar side is in `issue.cpp`, and its other pipes are in `pipelines.cpp`.
+//
+// The core's own fibre stands for the scalar pipe: it goes on until a full queue or a wait stops it, and
+// so no more instructions are held than the chip holds.
+#pragma once
+
+#include "machine/auto_sync.h"
+#include "timing/track.h"
+
+namespace ascendtile {
+
+class Core;
+class Timer;
+
+class CoreTimer {
+ public:
+  // `position` numbers the chip's cores: three for each cube core in a mixed launch.
+  CoreTimer(Timer& timer, bool isCube, uint32_t position);
+
+  // ---- On the core's fibre ----
+
+  // Returns when the scalar pipe can go on.
+  void Issue(const Instruction& instruction);
+  // Waits for all pipes, as the end of a kernel does.
+  void Finish();
+  const Moment& now() const { return now_; }
+
+  // ---- For the timer ----
+
+  void Start(Core& core, const Moment& start);
+  // Takes this pipe's queue as far as it can go. `hasTurn` lets its front use L2 and HBM.
+  void Advance(pipe_t pipe, bool hasTurn = false);
+  void DeliverCrossFlag(int id, const Moment& moment);
+  // Ends a wait that only the model imposes. Returns false if the core is in no such wait.
+  bool Excuse();
+
+  Core& core() const { return *core_; }
+  bool isCube() const { return isCube_; }
+  uint32_t position() const { return position_; }
+  bool isFinished() const { return finished_; }
+  bool IsAwaitingOtherCores() const { return pause_ == Pause::kCrossFlag && !Queued(); }
+  // Sums over the core's blocks, in cycles.
+  double active() const { return active_; }
+  double Busy(pipe_t pipe) const { return tracks_[pipe].busy; }
+
+  uint32_t crossSets[3][kFlagIds];  // Since the block began, by mode.
+
+ private:
+  enum class Pause : uint8_t { kNone, kQueue, kFlag, kImplicitFlag, kCrossFlag, kDrain, kMilestone, kTurn };
+  // An instruction that flipped the unit flags of these bytes of L0C.
+  struct Flip {
+    uint64_t begin, end;
+    std::shared_ptr<Milestone> milestone;
+  };
+  using Moments = std::vector<Moment>;
+
+  void AddImplicitSync(const Instruction& instruction, Entry& entry);
+  void RunScalar(const Instruction& instruction, Entry& entry);
+  void AccessGm(const Access& access, Entry& entry);
+  void FlushDataCache(const Instruction& instruction);
+  void SpendScalar(double cycles, Account account, const Entry* shown = nullptr);
+  Task& Enqueue(pipe_t pipe, Kind kind, Flag flag, Entry& entry);
+  void EnqueueWork(const Instruction& instruction, Entry& entry);
+  void LinkUnitFlags(const Instruction& instruction, Task& task);
+  void SetFromScalar(Flag flag);
+  void Take(Moments& moments, Pause pause);
+  void DrainAll();
+  void FlushScalarEvent();
+  template <typename Ready>
+  bool PauseUntil(Pause pause, Ready ready);
+
+  void RunPipes();
+  bool StartFront(pipe_t pipe, bool hasTurn);
+  bool StartWork(pipe_t pipe, Task& task, bool hasTurn);
+  void Reach(Milestone& milestone, const Moment& start, const Moment& end);
+  Moments& FlagOf(Flag flag) { return flags_[flag.source][flag.target][flag.id]; }
+  uint64_t Queued() const;
+  bool CanGoOn(pipe_t stirred) const;
+
+  Timer& timer_;
+  Ledger& ledger_;
+  const Costs& costs_;
+  const bool isCube_;
+  const uint32_t position_;
+  const uint64_t depth_;
+  Core* core_ = nullptr;
+  int32_t block_ = 0;
+
+  Moment now_;
+  double began_ = 0, active_ = 0;
+  bool finished_ = true, excused_ = false;
+  Pause pause_ = Pause::kNone;
+  pipe_t fullPipe_ = PIPE_S;
+  const Moments* awaited_ = nullptr;
+
+  std::vector<Track> tracks_;
+  uint32_t stirred_ = 0;  // A bit for each pipe that may be able to go on.
+  Moments flags_[kPipeCount][kPipeCount][kFlagIds + 1];
+  uint64_t unconsumedFlags_ = 0;
+  Moments crossFlags_[kFlagIds];
+  std::vector<Flip> flips_[2];  // The latest, by whether a Fixpipe made them.
+  std::vector<uint64_t> dataCache_;
+  std::optional<AutoSync> autoSync_;
+  std::optional<TraceEvent> scalarEvent_;
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,32 @@
+// How long an instruction takes inside its core. What GM adds to that is in `memory_system.h`.
+#pragma once
+
+#include "machine/instruction.h"
+#include "timing/costs.h"
+
+namespace ascendtile {
+
+// The vector instructions that do not take one cycle a repeat.
+enum class VectorRate : uint8_t {
+  kPlain,
+  kSpecial,
+  kTwoPass,
+  kReduceRepeat,
+  kReduceBlock,
+  kGather,
+  kBlockGather,
+  kSort,
+};
+VectorRate RateOf(const char* name);
+
+// In cycles.
+struct Duration {
+  double busy = 0;      // Until the pipe can start its next instruction.
+  double latency = 0;   // From then until the results can be used.
+  double ideal = 0;     // The part of `busy` that is arithmetic at the unit's full rate.
+  double conflict = 0;  // The part of `busy` that is lost to UB's banks.
+};
+
+Duration DurationOf(const Instruction& instruction, VectorRate rate, const Costs& costs);
+
+}  // namespace ascendtile

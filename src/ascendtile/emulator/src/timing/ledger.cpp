@@ -1,0 +1,54 @@
+#include "timing/ledger.h"
+
+namespace ascendtile {
+namespace {
+
+// Viewers cannot open more, and a file of this many takes 100 MB.
+constexpr uint64_t kMaxEvents = 4 << 20;
+constexpr size_t kMaxUses = 1 << 14;
+
+}  // namespace
+
+Ledger::Ledger(const char* tracePath)
+    : trace_(tracePath ? std::fopen(tracePath, "wb") : nullptr), traceIsWhole_(trace_) {}
+
+Ledger::~Ledger() { CloseTrace(); }
+
+Entry& Ledger::Search(const Instruction& instruction, bool onCube) {
+  const Site site = instruction.site;
+  Entry*& known = index_[{site.line, site.file, instruction.name, instruction.pipe, onCube}];
+  if (known) return *known;
+  entries_.push_back({site, instruction.name, instruction.pipe, instruction.kind, onCube,
+                      uint32_t(entries_.size()), RateOf(instruction.name)});
+  known = &entries_.back();
+  if (instruction.accessCount) {
+    known->to = instruction.accesses[0].operand.space;
+    known->from = instruction.accesses[instruction.accessCount > 1].operand.space;
+  }
+  return *known;
+}
+
+void Ledger::AddIdleTime(bool onCube, double cycles, const Moment& end) {
+  std::vector<double>& idle = idleTime_[onCube];
+  idle.resize(2 * entries_.size() + 1);
+  end.ForEachRecent(cycles, [&](Account account, double part) { idle[account] += part; });
+}
+
+void Ledger::Trace(const TraceEvent& event) {
+  traceIsWhole_ = traceIsWhole_ && ++events_ <= kMaxEvents && std::fwrite(&event, sizeof(event), 1, trace_);
+}
+
+void Ledger::NoteUses(const Instruction& instruction, const Entry& entry) {
+  for (int index = 0; index < instruction.accessCount && uses_.size() < kMaxUses; ++index) {
+    const Operand& operand = instruction.accesses[index].operand;
+    if (operand.space != Space::kGm)
+      uses_.insert({operand.space, operand.origin, operand.bytes, entry.index});
+  }
+}
+
+bool Ledger::CloseTrace() {
+  if (trace_ && std::fclose(std::exchange(trace_, nullptr))) traceIsWhole_ = false;
+  return traceIsWhole_;
+}
+
+}  // namespace ascendtile

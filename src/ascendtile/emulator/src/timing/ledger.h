@@ -1,0 +1,92 @@
+// What the model has seen of each source line. Its size follows the source, not the run.
+#pragma once
+
+#include <cstdio>
+#include <deque>
+#include <map>
+#include <set>
+#include <tuple>
+
+#include "timing/durations.h"
+#include "timing/memory_system.h"
+#include "timing/moment.h"
+
+namespace ascendtile {
+
+// One kind of instruction at one line, summed over all cores. Times are in cycles.
+struct Entry {
+  Site site;
+  const char* name;
+  pipe_t pipe;
+  Kind kind;
+  bool onCube;
+  uint32_t index;
+  VectorRate rate;
+  Space from = Space::kGm, to = Space::kGm;  // Of its first instruction's operands.
+
+  uint64_t count = 0, size = 0;
+  double busy = 0, ideal = 0, conflict = 0;
+  Traffic traffic = {};
+
+  // The time that the pipe takes over it, and the time that the scalar pipe takes to issue it.
+  Account Work() const { return 2 * index + 1; }
+  Account Issue() const { return 2 * index + 2; }
+};
+
+constexpr Account kLaunchAccount = 0;
+
+// A row of a trace file. `profile/figures.py` reads this layout.
+struct TraceEvent {
+  double start;
+  float cycles;
+  uint32_t entry;
+  uint16_t block;
+  uint8_t core, pipe;
+  uint32_t count;  // Scalar accesses that follow each other make one event.
+};
+
+class Ledger {
+ public:
+  // A tensor on the chip, and an entry that uses it: the space, address and bytes, and the index.
+  using Use = std::tuple<Space, uint32_t, uint32_t, uint32_t>;
+
+  // Without a path there is no trace.
+  explicit Ledger(const char* tracePath);
+  ~Ledger();
+  Ledger(const Ledger&) = delete;
+
+  Entry& Find(const Instruction& instruction, bool onCube) {
+    Entry*& recent = recent_[(instruction.site.line * 8 + instruction.pipe) % std::size(recent_)];
+    const bool matches = recent && recent->site.line == instruction.site.line &&
+                         recent->site.file == instruction.site.file && recent->name == instruction.name &&
+                         recent->pipe == instruction.pipe && recent->onCube == onCube;
+    return *(matches ? recent : recent = &Search(instruction, onCube));
+  }
+
+  // Notes that the cube's or the vector's arithmetic stood idle for `cycles`, until `end`.
+  void AddIdleTime(bool onCube, double cycles, const Moment& end);
+
+  bool IsTracing() const { return trace_; }
+  void Trace(const TraceEvent& event);
+  void NoteUses(const Instruction& instruction, const Entry& entry);
+  // Returns whether the trace holds every event.
+  bool CloseTrace();
+
+  const std::deque<Entry>& entries() const { return entries_; }
+  const std::vector<double>& idleTime(bool onCube) const { return idleTime_[onCube]; }
+  const std::set<Use>& uses() const { return uses_; }
+
+ private:
+  Entry& Search(const Instruction& instruction, bool onCube);
+
+  std::deque<Entry> entries_;
+  std::map<std::tuple<int, const char*, const char*, pipe_t, bool>, Entry*> index_;
+  Entry* recent_[4096] = {};
+  std::vector<double> idleTime_[2];  // By account.
+  std::set<Use> uses_;
+  std::FILE* trace_;
+  uint64_t events_ = 0;
+  bool traceIsWhole_;
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,50 @@
+#include "timing/skipper.h"
+
+namespace ascendtile {
+
+bool Skipper::Admit(const Core& core, const Instruction& instruction) {
+  const bool isScalar = instruction.pipe == PIPE_S;
+  // Such a record reads a register that the vector pipe has set.
+  if (isScalar && instruction.size && !instruction.accessCount) return false;
+  for (int index = 0; index < instruction.accessCount; ++index) {
+    const Access& access = instruction.accesses[index];
+    const bool reads = access.mode == Mode::kRead;
+    if (reads != isScalar && access.operand.space != Space::kGm) continue;
+    if (access.operand.space == Space::kGm) {
+      if (isScalar && (!reads || staleRegions_[access.region])) return false;
+      if (!reads) staleRegions_[access.region] = true;
+    } else if (access.operand.space == Space::kUb) {
+      Bitmap& stale = staleUb_[&core];
+      if (!stale) stale = Bitmap(stream_.chip.bytes[int(Space::kUb)] / kBlockBytes);
+      const Extent extent = ExtentOf(instruction, access);
+      const uint64_t begin = (access.operand.address + extent.low) / kBlockBytes,
+                     end = CeilDiv(access.operand.address + extent.high, kBlockBytes);
+      if (begin == end) continue;
+      if (isScalar && stale.Any(begin, end)) return false;
+      if (!isScalar) stale.Assign(begin, end, true);
+    }
+  }
+  return true;
+}
+
+void Undo::Admit(const Instruction& instruction) {
+  for (int index = 0; index < instruction.accessCount; ++index) {
+    const Access& access = instruction.accesses[index];
+    if (access.operand.space != Space::kGm || access.mode == Mode::kRead) continue;
+    const auto isSaved = [&](const auto& saved) { return saved.first == access.region; };
+    if (std::any_of(saved_.begin(), saved_.end(), isSaved)) continue;
+    const Region& region = stream_.regions[access.region];
+    const auto* bytes = reinterpret_cast<const uint8_t*>(region.begin);
+    saved_.emplace_back(access.region, std::vector<uint8_t>(bytes, bytes + region.bytes));
+  }
+}
+
+// Regions may overlap, so the oldest copy goes back last.
+Undo::~Undo() {
+  for (auto saved = saved_.rbegin(); saved != saved_.rend(); ++saved) {
+    std::copy(saved->second.begin(), saved->second.end(),
+              reinterpret_cast<uint8_t*>(stream_.regions[saved->first].begin));
+  }
+}
+
+}  // namespace ascendtile

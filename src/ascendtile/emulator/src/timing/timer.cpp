@@ -1,0 +1,164 @@
+#include "timing/timer.h"
+
+#include "machine/launch.h"
+
+namespace ascendtile {
+namespace {
+
+constexpr size_t kStoresKept = 4093;
+// A signal is a word or a block, or one of these for each core.
+constexpr uint64_t kMaxSignalBytes = 2 * kBlockBytes, kMaxSignals = 64;
+
+}  // namespace
+
+Timer::Timer(Launch& launch)
+    : launch_(launch),
+      stream_(launch.stream()),
+      coresPerSlot_(launch.shape().cubeCores + launch.shape().vectorCores),
+      ledger_(stream_.timing.tracePath),
+      memory_(stream_) {}
+
+// The first blocks start together. A later one costs what the launch of a single block does.
+void Timer::Start(Block& block) {
+  Slot& slot = vacant_ ? *std::exchange(vacant_, nullptr) : slots_.emplace_back();
+  if (slot.blocks++)
+    slot.freeAt.Spend(stream_.chip.costs.launchNs * stream_.chip.megahertz / 1000, kLaunchAccount);
+  slot.block = &block;
+  slot.running = coresPerSlot_;
+  slot.flags.clear();
+  for (uint32_t index = 0; index < coresPerSlot_; ++index) {
+    Core& core = *block.cores()[index];
+    if (index == slot.cores.size()) {
+      slot.cores.push_back(std::make_unique<CoreTimer>(*this, core.identity().isCube,
+                                                       (slots_.size() - 1) * coresPerSlot_ + index));
+    }
+    slot.cores[index]->Start(core, slot.freeAt);
+    core.SetTimer(slot.cores[index].get());
+    Wake(*slot.cores[index]);
+  }
+}
+
+Block* Timer::RunUntilBlockEnds() {
+  vacant_ = nullptr;
+  while (!stopped_) {
+    if (!awake_.empty()) {
+      CoreTimer& core = *awake_.front();
+      awake_.pop_front();
+      Resume(core);
+    } else if (!turns_.empty()) {
+      const Turn turn = turns_.top();
+      turns_.pop();
+      if (turn.wakes && turn.core->isFinished()) return EndBlock(SlotOf(*turn.core));
+      turn.wakes ? Wake(*turn.core) : turn.core->Advance(turn.pipe, true);
+    } else {
+      stopped_ = !Excuse();
+    }
+  }
+  return nullptr;
+}
+
+// A block that has ended keeps its cores until its turn comes, so that the next block gets those that
+// are free first.
+void Timer::Resume(CoreTimer& timed) {
+  Core& core = timed.core();
+  const bool progressed = core.Resume();
+  if (core.state() == Core::State::kPolling) {
+    progressed ? void(inVain_.erase(&timed)) : void(inVain_.insert(&timed));
+    stopped_ = !progressed && OnlyPollsRemain();
+    turns_.push({timed.now().time(), bookings_++, &timed, PIPE_S, true});
+  } else if (core.state() == Core::State::kDone && timed.isFinished()) {
+    Slot& slot = SlotOf(timed);
+    slot.freeAt.WaitFor(timed.now());
+    inVain_.clear();
+    if (!--slot.running) turns_.push({slot.freeAt.time(), bookings_++, &timed, PIPE_S, true});
+  } else {
+    stopped_ = core.state() != Core::State::kReady;
+  }
+}
+
+Block* Timer::EndBlock(Slot& slot) {
+  end_.WaitFor(slot.freeAt);
+  ++endedBlocks_;
+  inVain_.clear();
+  vacant_ = &slot;
+  return std::exchange(slot.block, nullptr);
+}
+
+bool Timer::OnlyPollsRemain() const {
+  for (const Slot& slot : slots_) {
+    if (slot.block && !slot.running) return false;
+    for (const auto& core : slot.cores) {
+      if (!core->isFinished() && !inVain_.count(core.get()) && !core->IsAwaitingOtherCores()) return false;
+    }
+  }
+  return true;
+}
+
+// The emulator runs some programs that would overflow the chip's queues, and the model must follow.
+bool Timer::Excuse() {
+  for (Slot& slot : slots_) {
+    for (auto& core : slot.cores) {
+      if (core->Excuse()) return true;
+    }
+  }
+  return false;
+}
+
+std::optional<Moment> Timer::Rendezvous::Arrive(uint32_t round, const Moment& arrival, uint64_t cores) {
+  if (round - completed >= open.size()) open.resize(round - completed + 1);
+  auto& [arrived, last] = open[round - completed];
+  last.WaitFor(arrival);
+  if (++arrived < cores) return std::nullopt;
+  const Moment complete = last;
+  open.pop_front();
+  ++completed;
+  return complete;
+}
+
+void Timer::SetCrossFlag(CoreTimer& sender, Flag flag, const Moment& arrival) {
+  Slot& own = SlotOf(sender);
+  const uint32_t round = sender.crossSets[flag.mode][flag.id]++;
+  const uint64_t peers = sender.isCube() ? 1 : launch_.shape().vectorCores;
+  const std::optional<Moment> complete =
+      flag.mode == 0 ? gridFlags_[sender.isCube()][flag.id].Arrive(round, arrival, peers * launch_.blocks())
+      : sender.isCube() ? arrival
+                        : own.flags[{flag.mode, flag.id}].Arrive(round, arrival, peers);
+  if (!complete) return;
+  inVain_.clear();
+  const bool toCubes = sender.isCube() != (flag.mode == 2);
+  const auto deliver = [&](Slot& slot) {
+    for (auto& core : slot.cores) {
+      if (core->isCube() == toCubes) core->DeliverCrossFlag(flag.id, *complete);
+    }
+  };
+  flag.mode == 0 ? void(std::for_each(slots_.begin(), slots_.end(), deliver)) : deliver(own);
+}
+
+std::shared_ptr<Milestone> Timer::NoteStore(const Access& access, const CoreTimer& core) {
+  if (!inVain_.count(&core)) inVain_.clear();
+  const auto& [run, axes] = access.pattern;
+  if (run > kMaxSignalBytes || axes[0].count > kMaxSignals || axes[1].count > 1) return nullptr;
+  stores_.resize(kStoresKept);
+  const auto milestone = std::make_shared<Milestone>();
+  for (uint32_t index = 0; index < axes[0].count; ++index) {
+    const uint64_t begin = memory_.AddressOf(access) + index * axes[0].stride;
+    stores_[begin / kBlockBytes % kStoresKept] = {begin, begin + run, &core, milestone};
+  }
+  return milestone;
+}
+
+// Of several stores that a load sees, one that has not been timed yet is taken to be the last.
+std::shared_ptr<Milestone> Timer::FindStore(const Access& access, const CoreTimer& core) const {
+  if (stores_.empty() || !CouldPoll(access)) return nullptr;
+  const uint64_t begin = memory_.AddressOf(access), end = begin + access.pattern.run;
+  std::shared_ptr<Milestone> last;
+  for (uint64_t block = begin / kBlockBytes; block * kBlockBytes < end; ++block) {
+    const Store& store = stores_[block % kStoresKept];
+    if (!store.milestone || store.core == &core || store.end <= begin || end <= store.begin) continue;
+    if (!store.milestone->end) return store.milestone;
+    if (!last || store.milestone->end->time() > last->end->time()) last = store.milestone;
+  }
+  return last;
+}
+
+}  // namespace ascendtile

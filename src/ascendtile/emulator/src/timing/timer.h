@@ -1,0 +1,112 @@
+// The timing model of one launch. It runs the cores on one thread, in the order of modelled time.
+#pragma once
+
+#include <queue>
+
+#include "timing/core_timer.h"
+
+namespace ascendtile {
+
+class Block;
+class Launch;
+
+class Timer {
+ public:
+  explicit Timer(Launch& launch);
+
+  // ---- For the launch ----
+
+  // Gives a block the cores that have been free the longest.
+  void Start(Block& block);
+  // Runs cores until a block has ended, and returns it. Returns null, and stops, if none ever will:
+  // the launch's own scheduler then finds the fault.
+  Block* RunUntilBlockEnds();
+  // The record that `profile/records.py` reads; empty unless every block has ended.
+  std::string Conclude();
+  // A few lines for a program that has no Python to write its report.
+  std::string Summarise() const;
+
+  // ---- For the cores ----
+
+  void Wake(CoreTimer& core) { awake_.push_back(&core); }
+  // Gives the pipe its turn once all that starts earlier has had one.
+  void Book(double time, CoreTimer& core, pipe_t pipe) {
+    turns_.push({time, bookings_++, &core, pipe, false});
+  }
+  void SetCrossFlag(CoreTimer& sender, Flag flag, const Moment& arrival);
+
+  // A load that sees another core's signal cannot come before the store. These return null for
+  // accesses that are no signals.
+  std::shared_ptr<Milestone> NoteStore(const Access& access, const CoreTimer& core);
+  std::shared_ptr<Milestone> FindStore(const Access& access, const CoreTimer& core) const;
+
+  bool isStopped() const { return stopped_; }
+  const Stream& stream() const { return stream_; }
+  Ledger& ledger() { return ledger_; }
+  MemorySystem& memory() { return memory_; }
+
+ private:
+  // The sets of one flag that not all of their cores have made yet, oldest first.
+  struct Rendezvous {
+    // Returns when the round is complete, if this completes it.
+    std::optional<Moment> Arrive(uint32_t round, const Moment& arrival, uint64_t cores);
+    std::deque<std::pair<uint64_t, Moment>> open;
+    uint32_t completed = 0;
+  };
+  // The cores that run one block after another.
+  struct Slot {
+    std::vector<std::unique_ptr<CoreTimer>> cores;  // The cube core comes first.
+    Block* block = nullptr;
+    Moment freeAt;
+    std::map<std::pair<int, int>, Rendezvous> flags;  // By mode and id.
+    size_t running = 0;
+    int32_t blocks = 0;
+  };
+  struct Turn {
+    double time;
+    uint64_t booking;
+    CoreTimer* core;
+    pipe_t pipe;
+    bool wakes;  // The turn of a core, rather than of one of its pipes.
+    bool operator<(const Turn& other) const {
+      return std::tie(other.time, other.booking) < std::tie(time, booking);
+    }
+  };
+  struct Store {
+    uint64_t begin, end;
+    const CoreTimer* core;
+    std::shared_ptr<Milestone> milestone;
+  };
+  // Means over the cores of one kind that had a block, in cycles.
+  struct CoreTimes {
+    int cores = 0;
+    double active = 0, busy[kPipeCount] = {};
+  };
+
+  Slot& SlotOf(const CoreTimer& core) { return slots_[core.position() / coresPerSlot_]; }
+  void Resume(CoreTimer& core);
+  Block* EndBlock(Slot& slot);
+  bool OnlyPollsRemain() const;
+  bool Excuse();
+  double LaunchCycles() const;
+  CoreTimes TimesOf(bool isCube) const;
+
+  Launch& launch_;
+  const Stream& stream_;
+  const uint32_t coresPerSlot_;
+  Ledger ledger_;
+  MemorySystem memory_;
+  std::deque<Slot> slots_;
+  std::deque<CoreTimer*> awake_;
+  std::priority_queue<Turn> turns_;
+  uint64_t bookings_ = 0;
+  Rendezvous gridFlags_[2][kFlagIds];
+  std::vector<Store> stores_;          // The latest signals, by a hash of their block of GM.
+  std::set<const CoreTimer*> inVain_;  // Have polled without getting anywhere since GM last changed.
+  Slot* vacant_ = nullptr;
+  Moment end_;
+  int32_t endedBlocks_ = 0;
+  bool stopped_ = false;
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,69 @@
+// One pipe of a core, as the model sees it.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "timing/ledger.h"
+
+namespace ascendtile {
+
+class CoreTimer;
+
+// The end of an instruction that others wait for without a flag: through L0C's unit flags, or by polling
+// what it stores.
+struct Milestone {
+  std::optional<Moment> start, end;
+  std::vector<std::pair<CoreTimer*, pipe_t>> waiters;
+};
+
+// An instruction in a pipe's queue.
+struct Task {
+  Moment at;  // When it was issued, and later when it started.
+  Entry* entry;
+  Kind kind;
+  Flag flag;
+  Duration duration;
+  std::optional<Transfer> transfer;
+  std::shared_ptr<Milestone> awaits, reaches;
+};
+
+class Track {
+ public:
+  // Keeps the last `history` tasks that have started.
+  explicit Track(uint64_t history) : history_(history), tasks_(64) {}
+
+  uint64_t Queued() const { return issued_ - started_; }
+  Task& Front() { return At(started_); }
+  void Pop() { ++started_; }
+
+  // The task whose start makes room for another, if there has been one.
+  const Task* Predecessor() { return issued_ >= history_ ? &At(issued_ - history_) : nullptr; }
+
+  Task& Push() {
+    if (Queued() + history_ >= tasks_.size()) Grow();
+    return At(issued_++);
+  }
+
+  Moment free;     // When the next task can start.
+  Moment drained;  // When all that has started is done.
+  double busy = 0;
+  bool isBooked = false;  // Its front waits for its turn in the order of time.
+
+ private:
+  Task& At(uint64_t position) { return tasks_[position & (tasks_.size() - 1)]; }
+
+  void Grow() {
+    std::vector<Task> wider(2 * tasks_.size());
+    for (uint64_t position = issued_ - std::min<uint64_t>(issued_, tasks_.size()); position < issued_;
+         ++position)
+      wider[position & (wider.size() - 1)] = std::move(At(position));
+    tasks_ = std::move(wider);
+  }
+
+  const uint64_t history_;
+  std::vector<Task> tasks_;  // A ring.
+  uint64_t issued_ = 0, started_ = 0;
+};
+
+}  // namespace ascendtile

@@ -1,0 +1,75 @@
+"""What things cost on a chip: every constant of the timing model, with where it comes from.
+
+`emulator/src/timing/costs.h` has the same fields in the same order.
+"""
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+KIB, MIB = 1 << 10, 1 << 20
+
+FITTED = "fitted"
+"""To the times that Huawei publishes for the asc-devkit's best-practice examples; see `docs/timing.md`."""
+ASSUMED = "assumed"
+
+_VECTOR_TABLE = "asc-devkit, table of the vector instructions' theoretical rates"
+_CUBE_TABLE = "asc-devkit, table of the cube instructions' theoretical rates"
+_CUBE_TESTS = "asc-devkit, tests/perf"
+_GUIDE = "asc-devkit, programming guide"
+_COPY_EXAMPLE = "asc-devkit, data_copy example"
+_PTO = "pto-isa, cost model for the 910B3"
+
+
+def _figure(value: float, source: str, meaning: str) -> Any:
+    return field(default=value, metadata={"source": source, "meaning": meaning})
+
+
+@dataclass(frozen=True, slots=True)
+class Costs:
+    """The defaults are the Ascend910B1's."""
+
+    launch_ns: float = _figure(460, FITTED, "To start one block and report its end")
+    launch_ns_per_block: float = _figure(45, FITTED, "To start each further block of the first wave")
+    queue_depth: float = _figure(32, _GUIDE, "Instructions that a pipe queues; published for MTE1 and M only")
+    issue_cycles: float = _figure(3, FITTED, "Scalar work to issue an instruction, with its arguments")
+    scalar_access_cycles: float = _figure(11.3, FITTED, "A GetValue or SetValue, with the code around it")
+    data_cache_bytes_vector: float = _figure(32 * KIB, _GUIDE, "A vector core's scalar cache of GM")
+    data_cache_bytes_cube: float = _figure(16 * KIB, _GUIDE, "A cube core's scalar cache of GM")
+
+    vector_start_cycles: float = _figure(24, _PTO, "From a vector instruction's last repeat to its results")
+    special_per_cycle: float = _figure(32, _VECTOR_TABLE, "Elements of Exp, Ln, Sqrt and Div")
+    two_pass_cycles: float = _figure(2, _VECTOR_TABLE, "A repeat of MulAddDst, GatherMask or a transpose")
+    reduce_cycles: float = _figure(7, _VECTOR_TABLE, "A repeat of a whole reduction, or of a half's blocks")
+    gather_per_cycle: float = _figure(5, _VECTOR_TABLE, "Elements of Gather")
+    block_gather_bytes_per_cycle: float = _figure(84, _VECTOR_TABLE, "Bytes of Gatherb")
+    sort_per_cycle: float = _figure(2, _VECTOR_TABLE, "Elements of Sort32 and MrgSort")
+
+    mmad_start_cycles: float = _figure(15, _CUBE_TESTS, "What an Mmad takes besides its fractals")
+    l0_start_cycles: float = _figure(28, _CUBE_TABLE, "What a load from L1 to L0 takes besides its bytes")
+    unfold_start_cycles: float = _figure(50, _CUBE_TABLE, "The same for LoadData's 3D form")
+    l0a_bytes_per_cycle: float = _figure(256, _CUBE_TABLE, "Into L0A; assumed for L1 too")
+    l0b_bytes_per_cycle: float = _figure(128, _CUBE_TABLE, "Into L0B")
+    table_start_cycles: float = _figure(20, _CUBE_TABLE, "What a load to BT or FB takes besides its bytes")
+    table_bytes_per_cycle: float = _figure(32, _CUBE_TABLE, "Into BT and FB")
+    fixpipe_start_cycles: float = _figure(20, _CUBE_TABLE, "What a Fixpipe takes besides its elements")
+    fixpipe_per_cycle: float = _figure(64, _CUBE_TABLE, "Elements out of L0C")
+
+    copy_cycles: float = _figure(20.6, FITTED, "The least that a copy to or from GM holds its pipe")
+    request_cycles: float = _figure(5.3, FITTED, "Between a pipe's requests, each for at most one L2 line")
+    ub_load_bytes_per_cycle: float = _figure(60, _PTO, "From GM into one core's UB")
+    l2_bytes: float = _figure(192 * MIB, _COPY_EXAMPLE, "L2's size")
+    l2_bytes_per_ns: float = _figure(5200, _COPY_EXAMPLE, "L2's bandwidth for all cores")
+    l2_latency_ns: float = _figure(110, FITTED, "Of a hit or a store; assumed for a flag between cores too")
+    hbm_bytes_per_ns: float = _figure(1800, _COPY_EXAMPLE, "HBM's peak bandwidth")
+    hbm_efficiency: float = _figure(0.83, FITTED, "The share of that peak which long reads reach")
+    hbm_latency_ns: float = _figure(220, FITTED, "Of a miss")
+    write_back_cost: float = _figure(1.8, FITTED, "HBM's time for an evicted line, over that of reading it")
+    full_rate_bytes: float = _figure(16 * KIB, _GUIDE, "The shortest copy that gets HBM's full rate")
+    short_copy_cost: float = _figure(0.2, FITTED, "HBM's extra time for the shortest copies, as a share")
+    bypass_request_bytes: float = _figure(210, FITTED, "The least that a request round L2 costs HBM")
+    shared_line_cycles: float = _figure(0.45, FITTED, "A request round L2 for a line that others are reading")
+
+
+def describe_costs() -> list[tuple[str, str, str]]:
+    """The name, source and meaning of each constant."""
+    return [(it.name, it.metadata["source"], it.metadata["meaning"]) for it in fields(Costs)]

@@ -1,0 +1,272 @@
+"""What to try next. Each rule looks for one known way of losing time, and says how much is at stake."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+
+from ascendtile.diagnostics import Span
+from ascendtile.hardware import Core, Memory, Pipe
+
+from .figures import ARITHMETIC, Figures, Instructions, Traffic
+from .words import counted, size
+
+WORTH_SAYING = 0.08
+"""The least share of the launch's time that a piece of advice is about."""
+SATURATED = 0.85
+"""A pipe or port that is this busy cannot be hidden behind other work."""
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    kind: str
+    span: Span | None
+    text: str
+    share: float
+    """Roughly how much of the launch's time it is about."""
+
+    def __str__(self) -> str:
+        return f"{self.span}: {self.text}" if self.span else self.text
+
+
+def advise(figures: Figures) -> tuple[Advice, ...]:
+    """Weightiest first."""
+    merged = replace(figures, instructions=_by_line(figures.instructions))
+    found = (advice for rule in _RULES for advice in rule(merged) if advice.share >= WORTH_SAYING)
+    return tuple(sorted(found, key=lambda advice: -advice.share))
+
+
+def _by_line(instructions: tuple[Instructions, ...]) -> tuple[Instructions, ...]:
+    """One line of a kernel may be several calls, each of which looks small."""
+    groups: defaultdict[object, list[Instructions]] = defaultdict(list)
+    for it in instructions:
+        groups[it.span, it.core, it.pipe, it.is_sync].append(it)
+    summed = ("count", "size", "busy_us", "ideal_us", "conflict_us", "critical_us", "critical_issue_us")
+    return tuple(
+        replace(
+            max(group, key=lambda it: it.busy_us),
+            traffic=Traffic.total(it.traffic for it in group),
+            idles_us={core: sum(it.idles_us[core] for it in group) for core in group[0].idles_us},
+            **{name: sum(getattr(it, name) for it in group) for name in summed},
+        )
+        for group in groups.values()
+    )
+
+
+def _is_tilelang(it: Instructions) -> bool:
+    return it.span is not None and not it.span.file.endswith((".asc", ".cpp", ".cc", ".h", ".hpp", ".cce"))
+
+
+def _describe(it: Instructions) -> str:
+    nouns = {
+        Pipe.MTE2: "load",
+        Pipe.MTE3: "store",
+        Pipe.MTE1: f"move to {it.target}",
+        Pipe.FIX: "drain of L0C",
+    }
+    noun = nouns.get(it.pipe, it.name) if it.pipe else it.name
+    return f"the {noun} at line {it.span.line}" if it.span else f"a {noun}"
+
+
+def _critical(figures: Figures, it: Instructions) -> float:
+    return it.critical_us / figures.time_us
+
+
+def _copies(figures: Figures) -> Iterator[Instructions]:
+    return (it for it in figures.instructions if it.traffic.bytes and it.pipe is not Pipe.S)
+
+
+def _memory_is_saturated(figures: Figures) -> bool:
+    return max(figures.hbm_busy_us, figures.l2_busy_us) > SATURATED * figures.time_us
+
+
+def _waits(figures: Figures) -> Iterator[Advice]:
+    """Overlap gains at most what the less busy of the two pipes takes."""
+    for core, times in figures.cores.items():
+        working = times.busy_us[ARITHMETIC[core]]
+        for it in figures.instructions:
+            if it.is_sync or it.pipe in (None, Pipe.S) or (it.core, it.pipe) == (core, ARITHMETIC[core]):
+                continue
+            waiting = it.idles_us[core] / figures.time_us
+            supplier = figures.cores[it.core]
+            spare = (supplier.active_us - supplier.busy_us[it.pipe]) / figures.time_us
+            if it.traffic.bytes and _memory_is_saturated(figures):
+                continue
+            text = f"the {core} waits {waiting:.0%} of the time for {_describe(it)}; {_overlap(core, it)}"
+            yield Advice("overlap", it.span, text, min(waiting, spare, working / figures.time_us))
+
+
+def _overlap(core: Core, it: Instructions) -> str:
+    if it.core is not core:
+        return (
+            f"give the hand-over from the {it.core} core two buffers in GM, so that both cores work at once"
+        )
+    if it.pipe is Pipe.FIX:
+        return "alternate between two tiles of L0C, or use the unit flag"
+    if it.pipe is Pipe.MTE1:
+        return f"alternate between two halves of {it.target}"
+    if _is_tilelang(it):
+        return "give this loop two stages, with T.Pipelined(..., num_stages=2)"
+    return "give this loop two stages, each with its own buffer and flag"
+
+
+def _bandwidth(figures: Figures) -> Iterator[Advice]:
+    if not _memory_is_saturated(figures):
+        return
+    port, busy = max(("HBM", figures.hbm_busy_us), ("L2", figures.l2_busy_us), key=lambda pair: pair[1])
+    share = busy / figures.time_us
+    text = (
+        f"{port} is busy {share:.0%} of the time, so more overlap cannot help; "
+        "only moving fewer bytes can, by fusing kernels, narrower types or more reuse on the chip"
+    )
+    yield Advice("bandwidth", None, text, WORTH_SAYING)
+
+
+def _load_bound(figures: Figures) -> Iterator[Advice]:
+    cube = figures.cores.get(Core.CUBE)
+    if (
+        not cube
+        or cube.ratio(Pipe.MTE2) < SATURATED
+        or not cube.busy_us[Pipe.M]
+        or _memory_is_saturated(figures)
+    ):
+        return
+    loads = [it for it in _copies(figures) if it.core is Core.CUBE and it.pipe is Pipe.MTE2]
+    if loads:
+        text = (
+            f"the cube's loads are busy {cube.ratio(Pipe.MTE2):.0%} of the time and its arithmetic "
+            f"{cube.ratio(Pipe.M):.0%}; larger output tiles load each operand fewer times"
+        )
+        span = max(loads, key=lambda it: it.busy_us).span
+        yield Advice("reuse", span, text, cube.ratio(Pipe.MTE2) - cube.ratio(Pipe.M))
+
+
+def _copy_shapes(figures: Figures) -> Iterator[Advice]:
+    for it in _copies(figures):
+        traffic, share = it.traffic, _critical(figures, it)
+        run, each = traffic.bytes / traffic.runs, traffic.bytes / it.count
+        if traffic.misaligned_bytes > traffic.bytes / 2:
+            text = (
+                f"{_describe(it)} moves runs of {size(run)} that start off a 128-byte boundary, and pays "
+                "for whole 512-byte lines; pad the rows, or tile on such boundaries"
+            )
+            yield Advice("alignment", it.span, text, share * 512 / (run + 512))
+        elif run < 512 and traffic.runs > it.count and figures.hbm_busy_us < SATURATED * figures.time_us:
+            text = (
+                f"{_describe(it)} moves rows of {size(run)}, and a request takes 512 B; make the tile wider"
+            )
+            yield Advice("narrow-rows", it.span, text, share * (1 - run / 512) / 2)
+        repeats = it.count > 2 * figures.cores[it.core].count
+        if each < figures.chip.costs.full_rate_bytes / 2 and repeats:
+            text = (
+                f"{_describe(it)} moves {size(each)} at a time, and copies reach their full rate from "
+                f"{size(figures.chip.costs.full_rate_bytes)}; use fewer, larger ones"
+            )
+            yield Advice("short-copies", it.span, text, share / 2)
+        if traffic.shared_line_copies > it.count / 2:
+            text = (
+                f"all cores read the same lines at once in {_describe(it)}, round L2; "
+                "let it use L2, or start each core at a different tile"
+            )
+            yield Advice("same-address", it.span, text, share / 3)
+
+
+def _cache(figures: Figures) -> Iterator[Advice]:
+    costs = figures.chip.costs
+    hbm_us_per_byte = 1 / (costs.hbm_bytes_per_ns * costs.hbm_efficiency * 1000)
+    loads = [it for it in _copies(figures) if it.source is Memory.GM]
+    for it in loads:
+        again = it.traffic.missed_bytes - it.traffic.new_bytes
+        why, remedy = (
+            "L2 has lost them",
+            f"order the work so that what is reused fits in {size(costs.l2_bytes)}",
+        )
+        if it.traffic.bypassed_bytes:
+            why, remedy = "it goes round L2", "drop the hint from this tensor"
+        if again > 0 and it.traffic.misaligned_bytes <= it.traffic.bytes / 2:
+            text = f"{_describe(it)} reads {size(again)} from HBM again, as {why}; {remedy}"
+            share = min(_critical(figures, it), again * hbm_us_per_byte / figures.time_us)
+            yield Advice("l2-reuse", it.span, text, share)
+    evicted = sum(it.traffic.written_back_bytes for it in figures.instructions)
+    once = [it for it in loads if not it.traffic.bypassed_bytes and it.traffic.new_bytes >= it.traffic.bytes]
+    if evicted and once and _memory_is_saturated(figures):
+        text = (
+            f"data that is read only once pushes {size(evicted)} of results out of L2; "
+            "read it round L2, with SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE)"
+        )
+        share = evicted * costs.write_back_cost * hbm_us_per_byte / figures.time_us
+        if not _is_tilelang(once[0]):
+            yield Advice("l2-bypass", once[0].span, text, share)
+
+
+def _vector_work(figures: Figures) -> Iterator[Advice]:
+    for it in figures.instructions:
+        if it.pipe is not Pipe.V or not it.busy_us:
+            continue
+        lost = it.conflict_us / it.busy_us
+        text = (
+            f"{_describe(it)} loses {lost:.0%} of its time to UB's banks; "
+            "place its sources an odd multiple of 256 bytes apart, and avoid block strides that are even"
+        )
+        yield Advice("bank-conflict", it.span, text, _critical(figures, it) * lost)
+        starting = 1 - (it.ideal_us + it.conflict_us) / it.busy_us
+        if starting > 0.5 and it.count > figures.blocks * 2:
+            text = (
+                f"{_describe(it)} does {it.size / it.count:.3g} repeats a call, and spends {starting:.0%} "
+                "of its time starting; work on more rows at once"
+            )
+            yield Advice("short-vectors", it.span, text, _critical(figures, it) * starting)
+
+
+def _scalar_work(figures: Figures) -> Iterator[Advice]:
+    scalar = [it for it in figures.instructions if it.pipe is Pipe.S and not it.is_sync]
+    if scalar:
+        share, worst = (
+            sum(_critical(figures, it) for it in scalar),
+            max(scalar, key=lambda it: it.critical_us),
+        )
+        text = (
+            f"scalar accesses such as {_describe(worst)} take {share:.0%} of the time; "
+            "copy whole tiles, and use vector instructions"
+        )
+        if sum(it.count for it in scalar) > 8 * figures.blocks:
+            yield Advice("scalar", worst.span, text, share)
+    if figures.instructions:
+        share = sum(it.critical_issue_us for it in figures.instructions) / figures.time_us
+        text = f"the pipes wait {share:.0%} of the time for instructions to be issued; use fewer, larger ones"
+        yield Advice(
+            "issue", max(figures.instructions, key=lambda it: it.critical_issue_us).span, text, share / 2
+        )
+
+
+def _grid(figures: Figures) -> Iterator[Advice]:
+    room = figures.chip.cube_cores if Core.CUBE in figures.cores else figures.chip.vector_cores
+    starting = figures.block_start_us / figures.time_us
+    running = 1 - figures.launch_us / figures.time_us
+    if running < 0.6:
+        text = f"the launch itself takes {1 - running:.0%} of the time; fuse this kernel with its neighbours"
+        yield Advice("launch", None, text, 1 - running)
+    text = f"starting {figures.blocks:,} blocks takes {starting:.0%} of the time; launch {room}, and loop in each"
+    yield Advice("many-blocks", None, text, starting)
+    if _memory_is_saturated(figures):
+        return
+    if figures.blocks < room and figures.time_us > 10 * figures.launch_us:
+        text = f"the launch has {counted(figures.blocks, 'block')}, and the chip runs {room} at once; split the work"
+        yield Advice("idle-cores", None, text, running * (1 - figures.blocks / room))
+    idle = running - starting - max(it.active_us for it in figures.cores.values()) / figures.time_us
+    text = (
+        f"cores stand idle {idle:.0%} of the time, after their last block; "
+        f"share the work out evenly, in a multiple of {room} blocks"
+    )
+    yield Advice("imbalance", None, text, idle)
+
+
+_RULES: tuple[Callable[[Figures], Iterator[Advice]], ...] = (
+    _waits,
+    _bandwidth,
+    _load_bound,
+    _copy_shapes,
+    _cache,
+    _vector_work,
+    _scalar_work,
+    _grid,
+)

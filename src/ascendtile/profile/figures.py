@@ -1,0 +1,215 @@
+"""What the timing model says of one launch. Every time is a prediction, in microseconds."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple, dataclass
+from typing import Literal
+
+import numpy as np
+
+from ascendtile.diagnostics import Span
+from ascendtile.hardware import Chip, Core, Memory, Pipe
+
+EVENT = np.dtype(
+    [
+        ("start", "f8"),
+        ("cycles", "f4"),
+        ("entry", "u4"),
+        ("block", "u2"),
+        ("core", "u1"),
+        ("pipe", "u1"),
+        ("count", "u4"),
+    ]
+)
+"""`TraceEvent` of `emulator/src/timing/ledger.h`."""
+
+COLUMNS = {
+    Pipe.M: "mac",
+    Pipe.V: "vec",
+    Pipe.S: "scalar",
+    Pipe.MTE1: "mte1",
+    Pipe.MTE2: "mte2",
+    Pipe.MTE3: "mte3",
+    Pipe.FIX: "fixpipe",
+}
+"""What `msprof` calls each pipe."""
+
+ARITHMETIC = {Core.CUBE: Pipe.M, Core.VECTOR: Pipe.V}
+
+
+@dataclass(frozen=True, slots=True)
+class Traffic:
+    """Sums over accesses to GM."""
+
+    bytes: int = 0
+    runs: int = 0
+    misaligned_bytes: int = 0
+    """In runs that start off a 128-byte boundary."""
+    bypassed_bytes: int = 0
+    missed_bytes: int = 0
+    """Read from HBM."""
+    new_bytes: int = 0
+    """That the launch had not touched before."""
+    written_back_bytes: int = 0
+    """Stored earlier, and pushed out of L2 by these accesses."""
+    shared_line_copies: int = 0
+
+    @staticmethod
+    def total(parts: Iterable["Traffic"]) -> "Traffic":
+        return Traffic(*map(sum, zip(*map(astuple, parts), strict=True)))
+
+
+@dataclass(frozen=True, slots=True)
+class Instructions:
+    """All of one call at one line, on one kind of core. Times are means over those cores."""
+
+    span: Span | None
+    name: str
+    core: Core
+    pipe: Pipe | None
+    """None for a barrier of all pipes."""
+    is_sync: bool
+    source: Memory
+    target: Memory
+    count: int
+    size: int
+    """Bytes moved, vector repeats or fractal products."""
+    busy_us: float
+    ideal_us: float
+    """Arithmetic at the unit's full rate."""
+    conflict_us: float
+    """Lost to UB's banks."""
+    traffic: Traffic
+    critical_us: float
+    """Of the critical path, in their pipe. This and the next are not means."""
+    critical_issue_us: float
+    """Of the critical path, while the scalar pipe issues them."""
+    idles_us: Mapping[Core, float]
+    """How long the arithmetic of each kind of core waits for their work."""
+
+
+@dataclass(frozen=True, slots=True)
+class CoreTimes:
+    """Means over the cores of one kind that the launch uses."""
+
+    count: int
+    active_us: float
+    busy_us: Mapping[Pipe, float]
+
+    def ratio(self, pipe: Pipe) -> float:
+        return self.busy_us[pipe] / self.active_us if self.active_us else 0.0
+
+
+@dataclass(frozen=True, slots=True)
+class Tensor:
+    """An argument in GM."""
+
+    name: str
+    bytes: int
+    read: Traffic
+    written: Traffic
+
+
+@dataclass(frozen=True, slots=True)
+class Buffer:
+    """A tensor on the chip, with the indices of the `Instructions` that use it."""
+
+    name: str
+    memory: Memory
+    address: int
+    bytes: int
+    users: tuple[int, ...]
+
+
+Resource = Literal["cube", "vector", "HBM", "L2"]
+
+
+@dataclass(frozen=True, slots=True)
+class Roofline:
+    """The least time that each of the whole chip's resources needs, at its peak rate."""
+
+    limits_us: Mapping[Resource, float]
+
+    @property
+    def bound(self) -> Resource:
+        return max(self.limits_us, key=self.limits_us.__getitem__)
+
+    @property
+    def time_us(self) -> float:
+        return self.limits_us[self.bound]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Figures:
+    """A profile without its reports."""
+
+    name: str
+    chip: Chip
+    blocks: int
+    resident_blocks: int
+    """How many run at once."""
+    time_us: float
+    """What `msprof` calls Task Duration."""
+    launch_us: float
+    block_start_us: float
+    """Of the critical path, between one wave of blocks and the next."""
+    hbm_busy_us: float
+    l2_busy_us: float
+    cores: Mapping[Core, CoreTimes]
+    instructions: tuple[Instructions, ...]
+    tensors: tuple[Tensor, ...]
+    buffers: tuple[Buffer, ...]
+    """Listed only with a trace."""
+    events: np.ndarray | None
+    """The trace, as an array of `EVENT`, whose times are cycles."""
+    trace_is_whole: bool
+    skipped_arithmetic: bool
+
+    @property
+    def roofline(self) -> Roofline:
+        """HBM must give each byte that is read before it is written, and take what L2 cannot keep."""
+        costs = self.chip.costs
+        read = Traffic.total(tensor.read for tensor in self.tensors)
+        written = Traffic.total(tensor.written for tensor in self.tensors)
+        through_hbm = min(read.new_bytes, read.bytes) + max(
+            0, min(written.new_bytes, written.bytes) - costs.l2_bytes
+        )
+        through_l2 = read.bytes - read.bypassed_bytes + written.bytes - written.bypassed_bytes
+        return Roofline(
+            {
+                "cube": self._arithmetic_us(Core.CUBE) / self.chip.cube_cores,
+                "vector": self._arithmetic_us(Core.VECTOR) / self.chip.vector_cores,
+                "HBM": through_hbm / costs.hbm_bytes_per_ns / 1000,
+                "L2": through_l2 / costs.l2_bytes_per_ns / 1000,
+            }
+        )
+
+    def _arithmetic_us(self, core: Core) -> float:
+        return sum(it.ideal_us * self.cores[core].count for it in self.instructions if it.core is core)
+
+    @property
+    def l2_hit_ratio(self) -> float | None:
+        """Of the bytes that are read through L2; None if there are none."""
+        cached = [it.read for it in self.tensors]
+        asked = sum(it.bytes - it.bypassed_bytes for it in cached)
+        return 1 - sum(it.missed_bytes - it.bypassed_bytes for it in cached) / asked if asked else None
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """The figures under the names of `msprof`'s columns."""
+        metrics = {"Task Duration(us)": self.time_us}
+        for core, times in self.cores.items():
+            prefix = "aic" if core is Core.CUBE else "aiv"
+            metrics["aicore_time(us)" if core is Core.CUBE else "aiv_time(us)"] = times.active_us
+            metrics[f"{prefix}_total_cycles"] = round(times.active_us * times.count * self.chip.megahertz)
+            for pipe in (pipe for pipe in COLUMNS if pipe in core.pipes):
+                metrics[f"{prefix}_{COLUMNS[pipe]}_time(us)"] = times.busy_us[pipe]
+                metrics[f"{prefix}_{COLUMNS[pipe]}_ratio"] = times.ratio(pipe)
+        return metrics
+
+    def core_name(self, position: int) -> str:
+        """The core that events give this number."""
+        cubes, vectors = (
+            self.cores[core].count // self.resident_blocks if core in self.cores else 0 for core in Core
+        )
+        slot, index = divmod(position, cubes + vectors)
+        return f"cube {slot}" if index < cubes else f"vector {slot * vectors + index - cubes}"

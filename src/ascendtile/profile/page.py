@@ -1,0 +1,113 @@
+"""One self-contained HTML page: the timeline, the memory map and the source, linked by line.
+
+Users' text reaches the page only as JSON, and `page.js` shows it only as text.
+"""
+
+import base64
+import hashlib
+import json
+import linecache
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ascendtile.hardware import Memory
+
+from .figures import Figures
+from .report import headline, pipe_rows, report_json
+from .trace import PIPES, events_of
+from .words import ERROR_NOTE, writing
+
+_ASSETS = Path(__file__).parent
+
+
+def write_page(launches: Sequence[Figures], path: Path) -> None:
+    files = sorted({it.span.file for figures in launches for it in figures.instructions if it.span})
+    data = {
+        "note": ERROR_NOTE,
+        "launches": [_launch(figures) for figures in launches],
+        "sources": [
+            {"file": file, "lines": [line.rstrip("\n") for line in linecache.getlines(file)]}
+            for file in files
+        ],
+    }
+    script = (_ASSETS / "page.js").read_text(encoding="utf-8")
+    page = (_ASSETS / "page.html").read_text(encoding="utf-8")
+    page = page.replace("@HASH@", base64.b64encode(hashlib.sha256(script.encode()).digest()).decode())
+    page = page.replace("@SCRIPT@", script).replace("@DATA@", json.dumps(data).replace("<", "\\u003c"))
+    with writing(path):
+        path.write_text(page, encoding="utf-8")
+
+
+def _launch(figures: Figures) -> dict[str, Any]:
+    entries = [
+        {
+            "file": it.span.file if it.span else None,
+            "line": it.span.line if it.span else None,
+            "name": it.name,
+            "count": it.count,
+            "busy": it.busy_us,
+        }
+        for it in figures.instructions
+    ]
+    return {
+        **report_json(figures),
+        "headline": [line.strip() for line in headline(figures)],
+        "pipes": list(pipe_rows(figures)),
+        "entries": entries,
+        "memories": _memories(figures),
+        "whole": figures.trace_is_whole,
+        "launchUs": figures.launch_us,
+        **_timeline(figures),
+    }
+
+
+def _memories(figures: Figures) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": memory.name,
+            "bytes": figures.chip.capacity(memory),
+            "buffers": [
+                {"name": it.name, "address": it.address, "bytes": it.bytes, "users": it.users}
+                for it in buffers
+            ],
+        }
+        for memory in Memory
+        if (buffers := [it for it in figures.buffers if it.memory is memory])
+    ]
+
+
+def _timeline(figures: Figures) -> dict[str, Any]:
+    """The events by row and then by time, as compressed columns. Times are in cycles."""
+    events = events_of(figures)
+    events = events[np.lexsort((events["start"], events["pipe"], events["core"]))]
+    keys, firsts, counts = np.unique(
+        events["core"].astype(int) * len(PIPES) + events["pipe"], return_index=True, return_counts=True
+    )
+    rows = [
+        {
+            "core": figures.core_name(key // len(PIPES)),
+            "pipe": PIPES[key % len(PIPES)].name,
+            "first": first,
+            "count": count,
+        }
+        for key, first, count in zip(keys.tolist(), firsts.tolist(), counts.tolist(), strict=True)
+    ]
+    # The steps between starts repeat, and so compress well. They are in sixteenths of a cycle.
+    steps = np.diff(np.round(events["start"] * 16), prepend=0)
+    columns = (
+        steps.astype("<f8"),
+        events["cycles"].astype("<f4"),
+        events["entry"].astype("<u4"),
+        events["block"].astype("<u2"),
+    )
+    packed = zlib.compress(b"".join(column.tobytes() for column in columns), 3)
+    return {
+        "rows": rows,
+        "eventCount": len(events),
+        "events": base64.b64encode(packed).decode(),
+        "megahertz": figures.chip.megahertz,
+    }

@@ -1,0 +1,98 @@
+"""Reads the record that `emulator/src/timing/record.cpp` writes of a timed launch."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ascendtile.diagnostics import Span
+from ascendtile.emulator import SourceMap
+from ascendtile.hardware import Chip, Core, Memory, Pipe
+
+from .figures import Buffer, CoreTimes, Instructions, Tensor, Traffic
+from .profile import Profile
+
+FORMAT = 1
+Json = dict[str, Any]
+
+
+def resolve_record(record: Json, source_map: SourceMap, name: str) -> Json:
+    """The record in the user's terms: their lines in place of generated C++, and their buffers' names."""
+    entries = record["entries"]
+
+    def located(entry: Json) -> Json:
+        span = source_map.span(entry["file"], entry["line"])
+        return {**entry, "file": span.file if span else "", "line": span.line if span else 0}
+
+    def named(use: Json) -> Json:
+        place = Memory[use["memory"]], use["address"], entries[use["entry"]]["line"]
+        name = source_map.tensor(*place)
+        return use if name == SourceMap().tensor(*place) else {**use, "name": name}
+
+    resolved = {"entries": list(map(located, entries)), "uses": list(map(named, record["uses"]))}
+    return {**record, **resolved, "name": name}
+
+
+def read_record(record: Json, chip: Chip, events: np.ndarray | None = None) -> Profile:
+    microsecond = chip.megahertz
+    cores = {core: _read_core(record[str(core)], microsecond) for core in Core if record[str(core)]["count"]}
+    return Profile(
+        name=record.get("name") or f"the launch at {Path(record['file']).name}:{record['line']}",
+        chip=chip,
+        blocks=record["blocks"],
+        resident_blocks=record["slots"],
+        time_us=record["cycles"] / microsecond,
+        launch_us=record["launch_cycles"] / microsecond,
+        block_start_us=record["block_start_cycles"] / microsecond,
+        hbm_busy_us=record["hbm_busy"] / microsecond,
+        l2_busy_us=record["l2_busy"] / microsecond,
+        cores=cores,
+        instructions=tuple(_read_entry(entry, cores, microsecond) for entry in record["entries"]),
+        tensors=tuple(
+            Tensor(it["name"], it["bytes"], Traffic(**it["read"]), Traffic(**it["written"]))
+            for it in record["tensors"]
+        ),
+        buffers=_read_buffers(record["uses"]),
+        events=events,
+        trace_is_whole=record["trace_is_whole"],
+        skipped_arithmetic=record["skipped_arithmetic"],
+    )
+
+
+def _read_core(times: Json, microsecond: int) -> CoreTimes:
+    busy = {pipe: times["busy"][pipe.name] / microsecond for pipe in Pipe}
+    return CoreTimes(times["count"], times["active"] / microsecond, busy)
+
+
+def _read_entry(entry: Json, cores: dict[Core, CoreTimes], microsecond: int) -> Instructions:
+    core = Core.CUBE if entry["on_cube"] else Core.VECTOR
+    per_core = microsecond * cores[core].count
+    return Instructions(
+        span=Span(entry["file"], entry["line"]) if entry["file"] else None,
+        name=entry["name"],
+        core=core,
+        pipe=Pipe.__members__.get(entry["pipe"]),
+        is_sync=entry["is_sync"],
+        source=Memory[entry["from"]],
+        target=Memory[entry["to"]],
+        count=entry["count"],
+        size=entry["size"],
+        busy_us=entry["busy"] / per_core,
+        ideal_us=entry["ideal"] / per_core,
+        conflict_us=entry["conflict"] / per_core,
+        traffic=Traffic(**entry["traffic"]),
+        critical_us=entry["critical"] / microsecond,
+        critical_issue_us=entry["critical_issue"] / microsecond,
+        idles_us={kind: entry[f"idles_{kind}"] / microsecond / it.count for kind, it in cores.items()},
+    )
+
+
+def _read_buffers(uses: list[Json]) -> tuple[Buffer, ...]:
+    users: dict[tuple[str, str, int, int], list[int]] = {}
+    for use in uses:
+        key = use.get("name", f"{use['address']:#x}"), use["memory"], use["address"], use["bytes"]
+        users.setdefault(key, []).append(use["entry"])
+    return tuple(
+        Buffer(name, Memory[memory], address, size, tuple(entries))
+        for (name, memory, address, size), entries in users.items()
+    )

@@ -1,0 +1,128 @@
+"""A profile as text and as JSON."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from ascendtile.diagnostics import Span
+from ascendtile.hardware import Core
+
+from .advice import advise
+from .figures import COLUMNS, Figures
+from .path import critical_path
+from .words import ERROR_NOTE, counted, duration, place, size
+
+JSON_VERSION = 1
+_PATH_LINES, _ADVICE, _WIDTH = 8, 5, 100
+
+
+def report_text(figures: Figures, with_note: bool = True) -> str:
+    sections = [headline(figures), _pipes(figures), _path(figures), _advice(figures)]
+    if with_note:
+        sections.append(textwrap.wrap(ERROR_NOTE, _WIDTH))
+    return "\n\n".join(filter(None, map("\n".join, sections)))
+
+
+def headline(figures: Figures) -> list[str]:
+    roofline, chip = figures.roofline, figures.chip
+    used = " and ".join(counted(times.count, f"{core} core") for core, times in figures.cores.items())
+    lines = [
+        f"{figures.name}: predicted {duration(figures.time_us)} on {chip.name}",
+        f"  {counted(figures.blocks, 'block')} on {used}",
+    ]
+    if roofline.time_us:
+        lines.append(
+            f"  roofline limit {duration(roofline.time_us)}, set by {roofline.bound}: "
+            f"{roofline.time_us / figures.time_us:.0%} of it is reached"
+        )
+    read, written = (sum(getattr(it, way).bytes for it in figures.tensors) for way in ("read", "written"))
+    hits = "" if figures.l2_hit_ratio is None else f", {figures.l2_hit_ratio:.0%} of cached reads hit L2"
+    lines.append(f"  GM: {size(read)} read, {size(written)} written{hits}")
+    if chip.assumed:
+        lines.append(f"  assumed for this chip: {', '.join(chip.assumed)}")
+    return lines
+
+
+def pipe_rows(figures: Figures) -> Iterator[tuple[str, float, float | None]]:
+    """The stem of each `msprof` column, its time, and its ratio."""
+    for core, times in figures.cores.items():
+        yield "aicore" if core is Core.CUBE else "aiv", times.active_us, None
+        for pipe, column in COLUMNS.items():
+            if pipe in core.pipes:
+                yield (
+                    f"{'aic' if core is Core.CUBE else 'aiv'}_{column}",
+                    times.busy_us[pipe],
+                    times.ratio(pipe),
+                )
+
+
+def _pipes(figures: Figures) -> list[str]:
+    lines = [f"{'Predicted, per core':<26}{'us':>12}"]
+    for stem, time_us, ratio in pipe_rows(figures):
+        share = "" if ratio is None else f"   {stem + '_ratio':<18}{ratio:.3f}  {'#' * round(20 * ratio)}"
+        lines.append(f"  {stem + '_time(us)':<24}{time_us:>12,.2f}{share}".rstrip())
+    return lines
+
+
+def _path(figures: Figures) -> list[str]:
+    shown = [line for line in critical_path(figures)[:_PATH_LINES] if line.time_us >= figures.time_us / 200]
+    width = max((len(place(line.span)) for line in shown), default=0)
+    lines = ["Predicted critical path"]
+    for line in shown:
+        what = textwrap.shorten(line.span.text, 60, placeholder="...") if line.span else ""
+        what = what if what.strip(".") and not line.what.startswith("issuing") else line.what
+        share = line.time_us / figures.time_us
+        lines.append(f"  {share:>4.0%}  {place(line.span):<{width}}  {line.pipe or '':<4}  {what}")
+    return lines
+
+
+def _advice(figures: Figures) -> list[str]:
+    lines = []
+    for advice in advise(figures)[:_ADVICE]:
+        text = f"{place(advice.span)}: {advice.text}" if advice.span else advice.text
+        lines += textwrap.wrap(text, _WIDTH, initial_indent="  - ", subsequent_indent="    ")
+    return ["Advice", *lines] if lines else []
+
+
+def summary_text(groups: Sequence[Sequence[Figures]]) -> str:
+    """A table of kernels, given the launches of each."""
+    total = sum(it.time_us for group in groups for it in group)
+    lines = [f"{'Predicted, all launches':<24}{'count':>7}{'mean us':>14}{'share':>7}"]
+    for group in groups:
+        time_us = sum(it.time_us for it in group)
+        lines.append(
+            f"  {group[0].name:<22}{len(group):>7}{time_us / len(group):>14,.2f}{time_us / total:>7.0%}"
+        )
+    return "\n".join([*lines, f"  {duration(total)} in all, not counting the host's time between launches"])
+
+
+def report_json(figures: Figures) -> dict[str, Any]:
+    def at(span: Span | None) -> dict[str, Any]:
+        return {"file": span.file, "line": span.line} if span else {"file": None, "line": None}
+
+    roofline = figures.roofline
+    return {
+        "version": JSON_VERSION,
+        "predicted": True,
+        "name": figures.name,
+        "chip": figures.chip.name,
+        "assumed": list(figures.chip.assumed),
+        "blocks": figures.blocks,
+        "time_us": figures.time_us,
+        "metrics": figures.metrics,
+        "l2_hit_ratio": figures.l2_hit_ratio,
+        "roofline": {
+            "time_us": roofline.time_us,
+            "bound": roofline.bound,
+            "limits_us": dict(roofline.limits_us),
+        },
+        "critical_path": [
+            {**at(it.span), "pipe": it.pipe.name if it.pipe else None, "what": it.what, "time_us": it.time_us}
+            for it in critical_path(figures)
+        ],
+        "advice": [
+            {**at(it.span), "kind": it.kind, "text": it.text, "share": it.share} for it in advise(figures)
+        ],
+        "tensors": [asdict(tensor) for tensor in figures.tensors],
+    }
