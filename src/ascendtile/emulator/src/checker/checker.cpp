@@ -1,6 +1,7 @@
 #include "checker/checker.h"
 
 #include "checker/gm_races.h"
+#include "machine/block.h"
 
 namespace ascendtile {
 
@@ -15,6 +16,7 @@ BlockChecker::BlockChecker(SharedChecks& shared, Findings& findings)
 
 void BlockChecker::Start(int32_t block) {
   ordering_.Start(block);
+  finished_ = 0;
   for (CoreChecks& core : cores_) {
     core.races.Start();
     core.unwritten.Start();
@@ -46,7 +48,11 @@ void BlockChecker::Run(Core& core, const Instruction& instruction, const Ticket&
   core.Apply(instruction);
 }
 
-void BlockChecker::Finish(const Core& core) { ChecksOf(core).flags.Finish(core); }
+void BlockChecker::Finish(const Core& core) {
+  ChecksOf(core).flags.Finish(core);
+  if (++finished_ < core.block().cores().size()) return;
+  for (const auto& each : core.block().cores()) ChecksOf(*each).flags.FinishBlock(*each);
+}
 
 void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent, uint32_t serial) {
   CoreChecks& checks = ChecksOf(core);
@@ -78,9 +84,7 @@ void BlockChecker::ApplyToGm(const Step& step) {
     if (access.operand.space != Space::kGm || !Writes(access.mode)) return;
     const uint64_t begin = access.operand.address + spans[0].begin;
     ChecksOf(step.core).polls.NoteStore();
-    if (spans.size() == 1 &&
-        (spans[0].size() <= Mailboxes::kLargestSignal || (step.instruction.traits & kLibrarySync)))
-      shared_.mailboxes.Post(step, ordering_, begin, begin + spans[0].size());
+    Post(step, access, spans);
     // Keeps another core's store to the same range from coming between this one and its hash.
     if (access.mode == Mode::kWrite && !storeLock_)
       storeLock_ = std::unique_lock(shared_.mailboxes.LockFor(begin));
@@ -90,6 +94,18 @@ void BlockChecker::ApplyToGm(const Step& step) {
     if (access.operand.space == Space::kGm && shared_.mayChange[access.region]) Log(step, access, spans);
   });
   Unlock();
+}
+
+// The library's signals are documented to follow their pipe's earlier work. A user's store just overlaps it.
+void BlockChecker::Post(const Step& step, const Access& access, const Spans& spans) {
+  const bool byLibrary = step.instruction.traits & kLibrarySync;
+  if (!byLibrary && (spans.size() > 1 || spans[0].size() > Mailboxes::kLargestSignal)) return;
+  const Clock known = byLibrary ? ordering_.Release(step.agent) : step.clock;
+  for (const Span span : spans) {
+    const uint64_t begin = access.operand.address + span.begin, end = begin + span.size();
+    shared_.mailboxes.Post(step.core.identity(), known, ordering_.HorizonOf(known), begin, end);
+    if (byLibrary) shared_.mailboxes.Exempt(begin, end);
+  }
 }
 
 void BlockChecker::Log(const Step& step, const Access& access, const Spans& spans) {

@@ -49,6 +49,7 @@ class BlockChecker {
 
   void Work(Core& core, const Instruction& instruction, Agent agent, uint32_t serial);
   void ApplyToGm(const Step& step);
+  void Post(const Step& step, const Access& access, const Spans& spans);
   void Log(const Step& step, const Access& access, const Spans& spans);
 
   SharedChecks& shared_;
@@ -56,6 +57,7 @@ class BlockChecker {
   Ordering ordering_;
   GmLog log_;
   std::vector<CoreChecks> cores_;
+  size_t finished_ = 0;
   Spans spans_[Instruction::kMaxAccesses];
   std::unique_lock<std::mutex> storeLock_;
 };

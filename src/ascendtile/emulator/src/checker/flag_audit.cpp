@@ -88,6 +88,20 @@ void FlagAudit::Finish(const Core& core) {
   }
 }
 
+void FlagAudit::FinishBlock(const Core& core) {
+  for (uint32_t ids = used_.across; ids; ids &= ids - 1) {
+    const int id = __builtin_ctz(ids);
+    const CrossFlags::Balance balance = core.block().crossFlags().BalanceOf(core.identity(), id);
+    if (balance.sets <= balance.waits || crossUses_[1][id].file) continue;
+    Add(core, "left", balance.lastSet, {}, [&] {
+      return Wording{
+          Format("cross-core flag %d is still set when the kernel ends: it was set %s and awaited %s", id,
+                 Times(balance.sets).c_str(), Times(balance.waits).c_str()),
+          "", "wait for it before the kernel ends, or the next block's first wait may pass too early"};
+    });
+  }
+}
+
 void FlagAudit::ReportOverflow(const Core& core, const Instruction& set) {
   Add(core, "counter", set.site, {}, [&] {
     return Wording{Format("nothing keeps cross-core flag %d from being set more than 15 times ahead of its "

@@ -89,7 +89,7 @@ void LocalRaces::Record(const Step& step) {
   if (!clashes_.empty()) ReportClashes(step);
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     const bool writes = Writes(access.mode);
-    if (access.operand.space == Space::kGm || (instruction.pipe == PIPE_S && !writes)) return;
+    if (access.operand.space == Space::kGm) return;
     Memory& memory = memories_[int(access.operand.space)];
     const int which = 2 * instruction.pipe + writes;
     memory.used |= 1 << which;

@@ -15,17 +15,18 @@ void Mailboxes::ForEachBox(uint64_t begin, uint64_t end, Visit visit) {
   }
 }
 
-void Mailboxes::Post(const Step& step, const Ordering& ordering, uint64_t begin, uint64_t end) {
-  const int32_t block = step.core.identity().block;
-  const int8_t core = CoreIndex(step.agent);
+void Mailboxes::Post(const CoreIdentity& sender, const Clock& clock, const Horizon& horizon, uint64_t begin,
+                     uint64_t end) {
+  const int32_t block = sender.block;
+  const int8_t core = CoreIndex(sender);
   ForEachBox(begin, end, [&](auto& boxes, uint64_t address, uint32_t bytes) {
     Box& box = boxes.try_emplace(address, Box{{}, {}, block, core}).first->second;
     if (box.block != block || box.core != core) box.core = -1;
     if (box.block != block) {
       box.horizon = box.horizon.Joined({std::exchange(box.block, block), std::exchange(box.clock, {})});
     }
-    box.clock.Join(step.clock);
-    box.horizon = box.horizon.Joined(ordering.HorizonOf(step.clock));
+    box.clock.Join(clock);
+    box.horizon = box.horizon.Joined(horizon);
     box.bytes |= bytes;
   });
 }

@@ -18,7 +18,8 @@ class Mailboxes {
   std::mutex& LockFor(uint64_t address) { return stores_[StripeOf(address)]; }
 
   // Before the store takes effect.
-  void Post(const Step& step, const Ordering& ordering, uint64_t begin, uint64_t end);
+  void Post(const CoreIdentity& sender, const Clock& clock, const Horizon& horizon, uint64_t begin,
+            uint64_t end);
   // After a poll has read these bytes: orders its pipe after the other cores' stores to them.
   void Collect(const Step& step, Ordering& ordering, uint64_t begin, uint64_t end);
   // Declares these bytes a means of sync.

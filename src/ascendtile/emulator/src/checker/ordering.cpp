@@ -58,7 +58,6 @@ uint32_t Ordering::Open(Agent agent) {
   return epochs_[agent];
 }
 
-// What is known once the agent's work so far has finished.
 Clock Ordering::Release(Agent agent) {
   open_[agent] = false;
   Clock clock = clocks_[agent];

@@ -39,6 +39,9 @@ class Ordering {
   uint32_t Open(Agent agent);
   const Clock& ClockOf(Agent agent) const { return clocks_[agent]; }
 
+  // What is known once the agent's work so far has finished.
+  Clock Release(Agent agent);
+
   void Synchronise(Agent agent, const Instruction& instruction);
   void AwaitUnits(Agent agent, const Instruction& instruction);
   void FlipUnits(Agent agent, const Instruction& instruction);
@@ -69,7 +72,6 @@ class Ordering {
     uint32_t sets = 0, gridSets = 0, gridWaits = 0;
   };
 
-  Clock Release(Agent agent);
   Counter& CounterOf(int core, int id) { return counters_[core * kFlagIds + id]; }
   bool Deliver(int core, int id, const Signal& signal);
   bool DeliverHalf(int core, int id, int sender, const Signal& signal);

@@ -28,12 +28,25 @@ void CrossFlags::Set(const CoreIdentity& core, int mode, int id, Site site) {
   if (mode == 0) grid_->Arrive(core.isCube, id, round, int64_t(core.blocks) * core.subBlocks);
 }
 
-uint32_t CrossFlags::Delivered(const CoreIdentity& core, int id) const {
+uint32_t CrossFlags::DeliveredWithinBlock(const CoreIdentity& core, int id) const {
   const auto byAllVectorCores = [&](int mode) {
     return std::min(sets_[mode][0][id], sets_[mode][vectorCores_ > 1][id]);
   };
-  const uint32_t withinBlock = core.isCube ? byAllVectorCores(2) : sets_[2][kCube][id] + byAllVectorCores(1);
-  return withinBlock + grid_->Completed(core.isCube, id);
+  return core.isCube ? byAllVectorCores(2) : sets_[2][kCube][id] + byAllVectorCores(1);
+}
+
+uint32_t CrossFlags::Delivered(const CoreIdentity& core, int id) const {
+  return DeliveredWithinBlock(core, id) + grid_->Completed(core.isCube, id);
+}
+
+Site CrossFlags::LastSetFor(const CoreIdentity& core, int id) const {
+  const int sender = core.isCube ? 0 : kCube;
+  return lastSet_[sets_[2][sender][id] ? sender : IndexOf(core)][id];
+}
+
+CrossFlags::Balance CrossFlags::BalanceOf(const CoreIdentity& core, int id) const {
+  const uint32_t sets = DeliveredWithinBlock(core, id) + sets_[0][IndexOf(core)][id];
+  return {sets, taken_[IndexOf(core)][id], sets ? LastSetFor(core, id) : Site{}};
 }
 
 std::string CrossFlags::Describe(const CoreIdentity& core, int id, const std::string& label) const {
@@ -55,11 +68,9 @@ void CrossFlags::DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& 
   const int self = IndexOf(core);
   for (int id = 0; id < kFlagIds; ++id) {
     if (!IsSet(core, id)) continue;
-    const int sender = core.isCube ? 0 : kCube;
-    remarks.push_back(
-        {lastSet_[sets_[2][sender][id] ? sender : self][id],
-         Format("cross-core flag %d was set %s, and %s waited for it %s", id,
-                Times(Delivered(core, id)).c_str(), Name(core).c_str(), Times(taken_[self][id]).c_str())});
+    remarks.push_back({LastSetFor(core, id), Format("cross-core flag %d was set %s, and %s waited for it %s",
+                                                    id, Times(Delivered(core, id)).c_str(),
+                                                    Name(core).c_str(), Times(taken_[self][id]).c_str())});
   }
 }
 

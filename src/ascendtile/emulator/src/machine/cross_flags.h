@@ -41,7 +41,16 @@ class CrossFlags {
   // Adds a remark for each flag that was sent to this core, and that it has not taken.
   void DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& remarks) const;
 
+  // A flag's counts once the block has ended. A set in mode 0 counts for the core that made it.
+  struct Balance {
+    uint32_t sets, waits;
+    Site lastSet;
+  };
+  Balance BalanceOf(const CoreIdentity& core, int id) const;
+
  private:
+  Site LastSetFor(const CoreIdentity& core, int id) const;
+  uint32_t DeliveredWithinBlock(const CoreIdentity& core, int id) const;
   uint32_t Delivered(const CoreIdentity& core, int id) const;
 
   GridFlags* grid_ = nullptr;

@@ -9,6 +9,18 @@
 
 namespace ascendtile {
 
+namespace {
+
+// The second vector core is usually stuck just where the first is, and then adds nothing.
+void AddStall(std::vector<Remark>& known, const std::vector<Remark>& remarks) {
+  const Site root = remarks.front().site;
+  const auto same = [&](const Remark& it) { return it.site.file == root.file && it.site.line == root.line; };
+  if (std::none_of(known.begin(), known.end(), same))
+    known.insert(known.end(), remarks.begin(), remarks.end());
+}
+
+}  // namespace
+
 Outcome Launch::Run() {
   const Chip& chip = stream_.chip;
   slots_ = std::min<int32_t>(blocks_, shape_.cubeCores ? chip.cubeCores : chip.vectorCores);
@@ -143,7 +155,7 @@ void Launch::Leave(const Blocks& stuck) {
       for (auto& core : block->cores()) {
         const bool stalled = core->state() == Core::State::kWaiting || core->state() == Core::State::kPolling;
         if (!stalled) continue;
-        for (Remark& remark : core->DescribeStall()) stalls_[block->index()].push_back(std::move(remark));
+        AddStall(stalls_[block->index()], core->DescribeStall());
       }
     }
   }

@@ -1,0 +1,34 @@
+"""Launches a `harness.Snippet` as the product does, and returns what the checker found."""
+
+import ascendtile
+from ascendtile.emulator import SourceMap
+from ascendtile.hardware import DEFAULT_CHIP
+from ascendtile.runtime import arrays
+from ascendtile.runtime.launching import emulate
+
+PRELUDE = """
+#define FLAG(event, id) (SetFlag<HardEvent::event>(id), WaitFlag<HardEvent::event>(id))
+template <typename T> LocalTensor<T> At(TPosition place, uint32_t address = 0) {
+  return {place, address, 4096};
+}
+"""
+
+
+def launch(kernel, arguments, blocks=1, outputs=(), workspaces=()):
+    views = {name: arrays.view(arguments[name], name) for name, kind in kernel.params.items() if "*" in kind}
+    values = [views[name].address if name in views else arguments[name] for name in kernel.params]
+    emulate(
+        kernel.toolchain.runtime,
+        lambda _, stream: kernel.call(*values, blocks, stream),
+        views,
+        DEFAULT_CHIP,
+        SourceMap(),
+        outputs=outputs,
+        workspaces=workspaces,
+    )
+
+
+def check(kernel, arguments, blocks=1, outputs=(), workspaces=(), **settings):
+    with ascendtile.checking(**settings) as findings:
+        launch(kernel, arguments, blocks, outputs, workspaces)
+    return findings
