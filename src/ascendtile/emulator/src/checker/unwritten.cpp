@@ -167,7 +167,8 @@ void Unwritten::NoteFirstResult(const Step& rehearsal) {
 }
 
 void Unwritten::NoteChanges(const Step& rehearsal) {
-  using Bytes = uint8_t __attribute__((vector_size(32), aligned(1), may_alias));
+  // Clang drops `aligned` from a `using`.
+  typedef uint8_t Bytes __attribute__((vector_size(32), aligned(1), may_alias));
   size_t done = 0;
   rehearsal.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (!Writes(access.mode)) return;

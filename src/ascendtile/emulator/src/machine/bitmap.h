@@ -58,7 +58,8 @@ class Bitmap {
     uint64_t found = ((words_[first] ^ fill) & From(begin)) | ((words_[last] ^ fill) & Before(end));
     uint64_t at = first + 1;
     if (at + 4 <= last) {
-      using Words = uint64_t __attribute__((vector_size(32), aligned(8), may_alias));
+      // Clang drops `aligned` from a `using`.
+      typedef uint64_t Words __attribute__((vector_size(32), aligned(8), may_alias));
       Words wide = {};
       for (; at + 4 <= last; at += 4) wide |= *reinterpret_cast<const Words*>(&words_[at]) ^ fill;
       found |= wide[0] | wide[1] | wide[2] | wide[3];
