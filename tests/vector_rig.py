@@ -42,7 +42,7 @@ PRELUDE = f"""
 enum Style {{ kCount, kDense, kRows, kPrefix, kBits, kRegister, kCounter }};
 struct P {{
   uint64_t at[4], style, mask[2], times, block[3], repeat[3], scalar, x[8], out[4];
-  template <typename T> T Scalar() const {{ T value; __builtin_memcpy(&value, &scalar, sizeof(T)); return value; }}
+  template <typename T> T Scalar() const {{ return *reinterpret_cast<const T*>(&scalar); }}
 }};
 inline void SetRegister(const P& p) {{
   if (p.style == kRegister) return SetVectorMask<half>(p.mask[1], p.mask[0]);

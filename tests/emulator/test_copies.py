@@ -23,7 +23,8 @@ FORMS = {
     "load": "DataCopy(local, gm, DataCopyParams(p[0], p[1], p[2], p[3]))",
     "store": "DataCopy(gm, local, DataCopyParams(p[0], p[1], p[2], p[3]), DataCopyEnhancedParams())",
     "within": "DataCopy(local[8192 / sizeof(T)], local, DataCopyParams(p[0], p[1], p[2], p[3]))",
-    "pad": "if (p[8]) SetPadValue(T(p[8])); DataCopyPad(local, gm, DataCopyExtParams(p[0], p[1], p[2], p[3], 0),"
+    "pad": "if (p[8]) SetPadValue(T(p[8]));"
+    "DataCopyPad(local, gm, DataCopyExtParams(p[0], p[1], p[2], p[3], 0),"
     "DataCopyPadExtParams<T>(p[4], p[5], p[6], T(p[7])))",
     "pad_short": "DataCopyPad(local, gm, DataCopyParams(p[0], p[1], p[2], p[3]),"
     "DataCopyPadParams(p[4], p[5], p[6], GetScalarBitcodeValue(T(p[7]))))",
@@ -51,7 +52,8 @@ BODY = f"""LocalTensor<uint8_t> local(ASCEND_IS_AIC ? TPosition::A1 : TPosition:
 DataCopy(local, held, {BYTES}); Drain();
 {
     " ".join(
-        f"if (type == {number}) Run(form, atomic, gm.ReinterpretCast<{name}>(), local.ReinterpretCast<{name}>(), p_);"
+        f"if (type == {number}) Run(form, atomic, gm.ReinterpretCast<{name}>(),"
+        f"local.ReinterpretCast<{name}>(), p_);"
         for number, name in enumerate(TYPES)
     )
 }

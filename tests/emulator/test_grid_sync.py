@@ -40,7 +40,8 @@ BODIES = {
         DataSyncBarrier<MemDsbT::DDR>(); WriteGmByPassDCache(board_ + me, 1);""",
     "intrinsics": """Put(data[8 * me], me); ffts_cross_core_sync(PIPE_MTE3, 0x501); wait_flag_dev(5);
         DataCopy(ub, data[8 * (cores - 1 - me)], 8); set_flag(PIPE_MTE2, PIPE_MTE3, EVENT_ID1);
-        TQueSync<PIPE_MTE2, PIPE_MTE3>().WaitFlag(1); DataCopy(board[8 * me], ub, 8); pipe_barrier(PIPE_ALL);""",
+        TQueSync<PIPE_MTE2, PIPE_MTE3>().WaitFlag(1); DataCopy(board[8 * me], ub, 8);
+        pipe_barrier(PIPE_ALL);""",
     "absent core": "if (me) SyncAll(board, ub);",
     "unset event": "IBWait(board, ub, 0, 0);",
     "too many cores": "SyncAll(board, ub, cores + 1);",

@@ -110,7 +110,8 @@ PLACEMENTS = {
         [32, 96],
     ),
     "a user's pool": (
-        "Downwards mine; pipe.InitBufPool(mine, 4096); mine.InitBuffer(queue, 64); mine.InitBuffer(other, 32);"
+        "Downwards mine; pipe.InitBufPool(mine, 4096); mine.InitBuffer(queue, 64);"
+        "mine.InitBuffer(other, 32);"
         "ADDRESS(queue); ADDRESS(other);",
         [4032, 4000],
     ),
@@ -120,7 +121,8 @@ PLACEMENTS = {
         [512, 128],
     ),
     "the stack": (
-        "pipe.InitBuffer(a, 1024); PopStackBuffer<int, TPosition::LCM>(t); LOG(t.GetPhyAddr()); LOG(t.GetSize());",
+        "pipe.InitBuffer(a, 1024); PopStackBuffer<int, TPosition::LCM>(t);"
+        "LOG(t.GetPhyAddr()); LOG(t.GetSize());",
         [1024, (196608 - 128 - 1024) // 4],
     ),
     "the allocator": (
@@ -142,7 +144,8 @@ PLACEMENTS = {
     ),
     "spilling": (
         "pipe.InitBuffer(a, 32); t = a.Get<int>(); pipe.InitSpmBuffer(log, 64); Duplicate(t, 5, 8);"
-        "pipe.WriteSpmBuffer(t, 8, 1); Duplicate(t, 6, 8); pipe.ReadSpmBuffer(t, 8, 1); Drain(); LOG(t(7) + 2);",
+        "pipe.WriteSpmBuffer(t, 8, 1); Duplicate(t, 6, 8); pipe.ReadSpmBuffer(t, 8, 1);"
+        "Drain(); LOG(t(7) + 2);",
         [7, *[5] * 8],
     ),
 }

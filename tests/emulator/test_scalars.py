@@ -28,7 +28,8 @@ BODIES = {
         LOG(GetBitCount<1>(x)); LOG(ScalarGetCountOfValue<0>(x)); LOG(GetSFFValue<1>(x));
         LOG(ScalarGetSFFValue<0>(x)); LOG(CountLeadingZero(x)); LOG(CountBitsCntSameAsSignBit(x)); }""",
     "integers": """EACH { REAL LOG(Cast<float, int32_t, RoundMode::CAST_RINT>(x));
-        LOG(Cast<float, int32_t, RoundMode::CAST_FLOOR>(x)); LOG(Cast<float, int32_t, RoundMode::CAST_CEIL>(x));
+        LOG(Cast<float, int32_t, RoundMode::CAST_FLOOR>(x));
+        LOG(Cast<float, int32_t, RoundMode::CAST_CEIL>(x));
         LOG(ScalarCast<float, int32_t, RoundMode::CAST_ROUND>(x)); }""",
     "floats": """EACH { REAL BITS(half(x)); BITS(Cast(x)); BITS(ToFloat(ToBfloat16(x)));
         BITS(Cast<float, half, RoundMode::CAST_ODD>(x)); }""",
@@ -41,7 +42,8 @@ BODIES = {
         LOG(GetSaturationFlag<SaturationMode::CAST>());
         SetStoreAtomicConfig<AtomicDtype::ATOMIC_S16, AtomicOp::ATOMIC_SUM>();
         GetStoreAtomicConfig(type, operation); LOG(type);""",
-    "a fresh state": """auto ub = Ub<int>(0, 8); Duplicate(ub, 1, 8); Drain(); SetAtomicAdd<int>(); InitSocState();
+    "a fresh state": """auto ub = Ub<int>(0, 8); Duplicate(ub, 1, 8); Drain();
+        SetAtomicAdd<int>(); InitSocState();
         DataCopy(out.ReinterpretCast<int>(), ub, 8);""",
     "another mode": "Cast<float, half, RoundMode::CAST_RINT>(1);",
     "another bit": "SetCtrlSpr<60, 60>(1);",

@@ -34,7 +34,8 @@ VALUES = {
     "shapes": (
         "t.SetShapeInfo(ShapeInfo(ASCENDC_SHAPE(2, 4, 16), DataFormat::NZ)); auto copy = t[0];"
         "t.SetShapeInfo(ShapeInfo(ASCENDC_SHAPE(1, 7))); LOG(copy.GetShapeInfo().shape[1]);"
-        "LOG(GetShapeSize(copy.GetShapeInfo())); LOG(t.GetShapeInfo().shapeDim); LOG(h.GetShapeInfo().shapeDim);",
+        "LOG(GetShapeSize(copy.GetShapeInfo())); LOG(t.GetShapeInfo().shapeDim);"
+        "LOG(h.GetShapeInfo().shapeDim);",
         [16, 64, 1, 0],
     ),
     "layouts": (
@@ -50,7 +51,8 @@ VALUES = {
     ),
     "traits": (
         "using Tile = TensorTrait<int, TPosition::VECIN, Grid>; LocalMemAllocator<> ub; ub.Alloc<Tile>();"
-        "auto tile = ub.Alloc<Tile>(); LocalTensor<Tile> same(128); Duplicate(tile, 3, 32); Adds(same, same, 1, 32);"
+        "auto tile = ub.Alloc<Tile>(); LocalTensor<Tile> same(128);"
+        "Duplicate(tile, 3, 32); Adds(same, same, 1, 32);"
         "Drain(); GlobalTensor<TensorTrait<int>> out; out.SetGlobalBuffer(log_);"
         "DataCopy(out, tile.ReinterpretCast<TensorTrait<int>>(), 8);",
         [4] * 8,
@@ -66,7 +68,8 @@ VALUES = {
         [16 << 20, 4],
     ),
     "a watch that nothing trips": (
-        "CheckLocalMemoryIAParam watch{1, 1, 2, false, true}; watch.isEnable = true; CheckLocalMemoryIA(watch);"
+        "CheckLocalMemoryIAParam watch{1, 1, 2, false, true};"
+        "watch.isEnable = true; CheckLocalMemoryIA(watch);"
         "t.SetValue(8, 1); Duplicate(t, 2, 8); Drain(); LOG(t(0)); watch.isEnable = false;"
         "CheckLocalMemoryIA(watch); t(0) = 3; LOG(t(0));",
         [2, 3],
@@ -97,8 +100,12 @@ OUTPUTS = {
         "DumpTensor: desc=7, addr=40, data_type=int32, position=UB, dump_size=3\n[[0, 1],\n [2, -]]\n",
     ),
     "an offset": (
-        "t(8) = 0x7f; DumpAccChkPoint(t.ReinterpretCast<int4b_t>(), 1, 64, 3);",
+        "t(8) = 0x7f; DumpAccChkPoint<int4b_t>(t.ReinterpretCast<int4b_t>(), 1, 64, 3);",
         "DumpTensor: desc=1, addr=60, data_type=int4, position=UB, dump_size=3\n[-1, 7, 0]\n",
+    ),
+    "by block": (
+        "for (int i = 0; i < 10; ++i) t(i) = i; t.Print(10);",
+        "0000: 0 1 2 3 4 5 6 7\n0008: 8 9\n",
     ),
     "a pointer": (
         "h(0) = 2; asc_dump_ubuf((half*)h.GetPhyAddr(), 2, 1);",
@@ -129,6 +136,19 @@ def test_faults(name):
 def test_output(name, capsys):
     kernel(name)(log=np.zeros(1, np.int32))
     assert capsys.readouterr().out == OUTPUTS[name][1]
+
+
+def test_a_tensor_is_saved_to_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save = snippet(
+        """auto t = Ub<int>(0, 16); CreateVecIndex(t, 5, 16);
+        log(0) = t[8].ToFile("t.bin"); log(1) = t.ToFile("absent/t.bin");""",
+        log="int*",
+    )
+    log = np.ones(2, np.int32)
+    save(log=log)
+    assert log.tolist() == [0, -1]
+    assert np.fromfile("t.bin", np.int32).tolist() == [*range(13, 21)]
 
 
 def test_int4_elements_pack_two_to_a_byte():

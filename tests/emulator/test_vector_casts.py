@@ -36,7 +36,8 @@ def dequant(to, table, second_half):
         if table
         else "SetDeqScale(p.Scalar<float>(), p.x[0], p.x[1]);"
     )
-    return f"""{scale} if (p.style == kCount) CastDequant<{to}, int16_t, {flags}>(D({to}), A(int16_t), p.mask[0]);
+    return f"""{scale}
+    if (p.style == kCount) CastDequant<{to}, int16_t, {flags}>(D({to}), A(int16_t), p.mask[0]);
     else CastDeq<{to}, int16_t, true, {flags}>(D({to}), A(int16_t), p.mask, p.times, UNARY)"""
 
 
@@ -48,6 +49,7 @@ FAMILY = Family(
     {
         **{pair: cast(*pair) for pair in [*PAIRS, ("bfloat16_t", "half")]},
         **{key: dequant(*key) for key in QUANTISED},
+        "wrapping": "SetSaturationFlag<SaturationMode::CAST>(false);" + cast("int16_t", "int32_t"),
         "scaled": SCALE + cast("half", "int32_t"),
         "AddDeqRelu": SCALE
         + forms("AddDeqRelu", "half, int32_t", "D(half), A(int32_t), B(int32_t)", "p.times, BINARY"),
@@ -122,6 +124,13 @@ def test_a_narrowing_cast_works_in_place():
         count, source = walk.active.sum(), t.areas[0]
         t.addresses[1], t.areas[0] = 0, source.view(np.float16)
         t.areas[0][:count] = source[:count].astype(np.float16)
+        t.check(walk)
+
+
+def test_without_saturation_an_integer_keeps_its_low_bits():
+    for t in FAMILY.trials("wrapping", "int16_t", "int32_t"):
+        walk = t.walk(16, 32)
+        apply(walk, lambda a, d: a.astype(np.int16), *t.areas)
         t.check(walk)
 
 

@@ -110,8 +110,13 @@ FAMILY = Family(
             symbol: "D({0}) = A({0}) {1} B({0})".format("int32_t" if symbol in "&|" else "float", symbol)
             for symbol in OPERATORS
         },
+        **{
+            ("saturated", t): f"SetSaturationFlag<SaturationMode::{mode}>(true);" + call("Mul", t, t)
+            for t, mode in [("half", "FLOAT"), ("int16_t", "INT"), ("int32_t", "INT")]
+        },
         "bfloat16": "Add(D(bfloat16_t), A(bfloat16_t), B(bfloat16_t), 64)",
         "integer division": "Div(D(int32_t), A(int32_t), B(int32_t), 64)",
+        "of another chip": "Subs<half, false>(D(half), A(half), half(1), 64)",
         "in L1": "Abs(D(half), LocalTensor<half>(TPosition::A1, 0, 64), 64)",
     }
 )
@@ -147,6 +152,26 @@ def test_a_right_shift_can_round(kind):
         walk, by = t.walk(width(kind), styles=["bits"]), TYPES[kind].type(t.draw(0, width(kind)))
         apply(walk, lambda a, d, by=by: rounded_shift(a, by, d), *t.areas)
         t.check(walk, by)
+
+
+def saturated_product(a, b, d):
+    return np.nan_to_num(a * b) if d.dtype.kind == "f" else saturated(wide(a) * b, d.dtype)
+
+
+@pytest.mark.parametrize("kind", ["half", "int16_t", "int32_t"])
+def test_results_can_saturate(kind):
+    for t in FAMILY.trials(("saturated", kind), kind, kind, kind):
+        walk = t.walk(width(kind))
+        apply(walk, saturated_product, *t.areas)
+        t.check(walk)
+
+
+@pytest.mark.parametrize("walk", [fixed("count", 192), fixed("prefix", 64, 3)])
+def test_a_repeat_that_reads_an_earlier_result_is_a_race(walk, monkeypatch):
+    monkeypatch.setenv("ASCENDTILE_CHECK", "error")
+    t = FAMILY.trial(("Abs", "float", "float"))
+    t.addresses[:2] = 256, 0
+    t.fails("race", "repeat 1 reads what an earlier repeat writes", walk)
 
 
 @pytest.mark.parametrize("name", ACCUMULATING)
@@ -195,6 +220,7 @@ ADD = ("Add", "float", "float")
     [
         ("bfloat16", None, 0, "illegal", "does not take bfloat16"),
         ("integer division", None, 0, "illegal", "does not take int32"),
+        ("of another chip", None, 0, "illegal", "Subs"),
         ("in L1", None, 0, "illegal", "in UB, not in L1"),
         (ADD, fixed("prefix", 65), 0, "illegal", "mask of 0 to 64, not 65"),
         (ADD, fixed("count", 2**64 - 1), 0, "illegal", "count of 0 to"),

@@ -24,7 +24,8 @@ def listed_blocks(t):
 
 def merge(t):
     return f"""uint16_t lengths[4], taken[4]; LocalTensor<{t}> lists[4];
-    for (int i = 0, at = 0; i < 4; at += lengths[i++] * 8 / sizeof({t})) lengths[i] = p.x[i], lists[i] = A({t})[at];
+    for (int i = 0, at = 0; i < 4; at += lengths[i++] * 8 / sizeof({t}))
+      lengths[i] = p.x[i], lists[i] = A({t})[at];
     MrgSort(D({t}), MrgSortSrcList<{t}>(lists[0], lists[1], lists[2], lists[3]),
             MrgSort4Info(lengths, p.x[5], p.x[4], p.times));
     Drain(); GetMrgSortResult(taken[0], taken[1], taken[2], taken[3]);

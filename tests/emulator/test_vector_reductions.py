@@ -10,7 +10,14 @@ STRIDES = "p.repeat[0], p.block[1], p.repeat[1]"
 
 
 def renamed(name, kind, t, tail=""):
-    return forms(f"{name}<ReduceType::{kind.upper()}>", "", f"D({t}), A({t})", f"p.times, {STRIDES}{tail}", count="", register=False)  # fmt: skip
+    return forms(
+        f"{name}<ReduceType::{kind.upper()}>",
+        "",
+        f"D({t}), A({t})",
+        f"p.times, {STRIDES}{tail}",
+        count="",
+        register=False,
+    )
 
 
 def calls(kind, t):

@@ -50,7 +50,8 @@ def gathers(t):
     return {
         ("Gather", t): forms("Gather", "", operands, "p.times, p.repeat[0]", register=False),
         ("GatherMask", t): f"if (p.x[0]) GatherMask(D({t}), A({t}), uint8_t(p.x[0]), {params};"
-        f"else GatherMask(D({t}), A({t}), B(uint{width(t)}_t), {params}; p.out[1] = GetGatherMaskRemainCount()",
+        f"else GatherMask(D({t}), A({t}), B(uint{width(t)}_t), {params};"
+        "p.out[1] = GetGatherMaskRemainCount()",
     }
 
 
@@ -67,8 +68,8 @@ FAMILY = Family(
             for t in ("uint16_t", "uint32_t")
         },
         "operator": "D(uint8_t) = A(float) <= B(float)",
-        "bilinear": "BilinearInterpolation(D(half), A(half), B(uint32_t), Ub<half>(p.at[2] + 8192, p.x[4]), p.mask[0],"
-        "p.x[0], p.x[1], p.block[0], p.x[2], p.x[3], C(uint8_t))",
+        "bilinear": "BilinearInterpolation(D(half), A(half), B(uint32_t),"
+        "Ub<half>(p.at[2] + 8192, p.x[4]), p.mask[0], p.x[0], p.x[1], p.block[0], p.x[2], p.x[3], C(uint8_t))",
     }
 )
 

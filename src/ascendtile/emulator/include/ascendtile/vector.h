@@ -7,6 +7,7 @@
 #include "ascendtile/vector/gather.h"
 #include "ascendtile/vector/move.h"
 #include "ascendtile/vector/operators.h"
+#include "ascendtile/vector/other_chips.h"
 #include "ascendtile/vector/reduce.h"
 #include "ascendtile/vector/sort.h"
 #include "ascendtile/vector/transpose.h"

@@ -126,7 +126,63 @@ void ExecuteDump(const Instruction& instruction) {
   Append(Core::Current(), text + '\n');
 }
 
+// CANN's debug calls drain the pipes before and after they look at a tensor.
+template <typename Params>
+void Inspect(Call& call, const Operand& tensor, uint64_t bytes, Instruction::Executor execute,
+             const Params& params) {
+  Barrier(PIPE_ALL, call.record.site);
+  call.Add(Mode::kRead, tensor, {bytes}, 1);
+  call.Issue(0, execute, params);
+  Barrier(PIPE_ALL, call.record.site);
+}
+
+// Whether the tensor is in a memory of this core.
+bool IsOwnLocal(Call& call, const Operand& tensor) {
+  if (tensor.space == Space::kGm) call.RequireIn(tensor, {Space::kUb});
+  return call.core.Has(tensor.space);
+}
+
+void ExecutePrint(const Instruction& instruction) {
+  const Access& tensor = instruction.accesses[0];
+  const uint32_t count = instruction.Params<uint32_t>(),
+                 perBlock = kBlockBytes * 8 / Bits(tensor.operand.dtype);
+  std::string text;
+  for (uint32_t at = 0; at < count; ++at) {
+    if (at % perBlock == 0) text += Format("%04u:", at);
+    text += ' ' + Show(tensor.operand.dtype, tensor.host, at);
+    if ((at + 1) % perBlock == 0 || at + 1 == count) text += '\n';
+  }
+  Append(Core::Current(), text);
+}
+
+struct SaveRequest {
+  const char* path;
+  int32_t* status;
+};
+
+void ExecuteSave(const Instruction& instruction) {
+  const Access& tensor = instruction.accesses[0];
+  const auto& request = instruction.Params<SaveRequest>();
+  std::FILE* file = std::fopen(request.path, "wb");
+  if (!file) return;
+  const bool whole = std::fwrite(tensor.host, 1, tensor.pattern.run, file) == tensor.pattern.run;
+  if (std::fclose(file) == 0 && whole) *request.status = 0;
+}
+
 }  // namespace
+
+void PrintByBlock(const Operand& tensor, uint32_t count, Site site) {
+  Call call("Print", PIPE_S, site);
+  if (IsOwnLocal(call, tensor))
+    Inspect(call, tensor, CeilDiv(uint64_t(count) * Bits(tensor.dtype), 8), ExecutePrint, count);
+}
+
+int32_t SaveToFile(const Operand& tensor, uint32_t bytes, const char* path, Site site) {
+  Call call("ToFile", PIPE_S, site);
+  int32_t status = -1;
+  if (IsOwnLocal(call, tensor)) Inspect(call, tensor, bytes, ExecuteSave, SaveRequest{path, &status});
+  return status;
+}
 
 void Print(const char* format, const PrintArg* args, size_t count, Site site) {
   Core* core = Core::Running();
@@ -157,11 +213,7 @@ void Dump(const Operand& tensor, uint32_t label, uint32_t count, const AscendC::
   if (!call.core.Has(tensor.space)) return;
   DumpRequest request{label, count, std::max<uint32_t>(shape.shapeDim, 1), {count}};
   std::copy_n(shape.shape, shape.shapeDim, request.shape);
-  // CANN's DumpTensor drains the pipes before and after it copies.
-  Barrier(PIPE_ALL, site);
-  call.Add(Mode::kRead, tensor, {CeilDiv(uint64_t(count) * Bits(tensor.dtype), 8)}, 1);
-  call.Issue(0, ExecuteDump, request);
-  Barrier(PIPE_ALL, site);
+  Inspect(call, tensor, CeilDiv(uint64_t(count) * Bits(tensor.dtype), 8), ExecuteDump, request);
 }
 
 // A pointer into UB is a host address. One into L1 or L0C is an offset, which could belong to either.

@@ -213,7 +213,7 @@ inline void DataCopy(const GlobalTensor<T>& dst, const LocalTensor<T>& src, cons
   ascendtile::CopyNzToNd(dst.operand, src.operand, params, site);
 }
 
-template <typename T>
+template <typename T, typename = PrimT<T>>
 inline void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
                         const DataCopyExtParams& params, const DataCopyPadExtParams<PrimT<T>>& pad,
                         ASCENDTILE_SITE) {

@@ -126,8 +126,8 @@ inline void DumpTensor(const ascendtile::Tensor<T, Index>& tensor, uint32_t desc
   ascendtile::Dump(tensor.operand, desc, dumpSize, info, site);
 }
 
-template <typename Tensor>
-inline void DumpAccChkPoint(const Tensor& tensor, uint32_t desc, uint32_t offset, uint32_t dumpSize,
+template <typename T, template <typename> class Tensor>
+inline void DumpAccChkPoint(const Tensor<T>& tensor, uint32_t desc, uint32_t offset, uint32_t dumpSize,
                             ASCENDTILE_SITE) {
   ascendtile::Dump(tensor[offset].operand, desc, dumpSize, {}, site);
 }

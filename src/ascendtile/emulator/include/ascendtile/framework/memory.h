@@ -112,6 +112,9 @@ class ASCENDTILE_API TPipe : public ascendtile::Allocator {
     return ascendtile::TakeEventId(event, false, site);
   }
 
+  // As on the chip, a local address is already an offset into its memory.
+  static uint8_t* GetBaseAddr(int8_t) { return nullptr; }
+
   template <TPosition position>
   static TBuffAddr GetAbsAddr(int32_t address, int32_t bytes) {
     return {uint32_t(bytes), uint32_t(address), nullptr, uint8_t(position)};

@@ -26,6 +26,10 @@ namespace ascendtile {
 // The tag of the buffer that a tensor came from.
 ASCENDTILE_API AscendC::TTagType& UserTag(AscendC::TBufHandle buffer, const char* call, Site site);
 
+ASCENDTILE_API void PrintByBlock(const Operand& tensor, uint32_t count, Site site);
+// Returns 0 if the file was written.
+ASCENDTILE_API int32_t SaveToFile(const Operand& tensor, uint32_t bytes, const char* path, Site site);
+
 // Gives a tensor of a `TensorTrait` its layout.
 template <typename T>
 class TraitHolder {};
@@ -142,6 +146,17 @@ class LocalTensor : public ascendtile::Tensor<T, int32_t> {
 
   void SetUserTag(TTagType tag, ASCENDTILE_SITE) { ascendtile::UserTag(buffer_, "SetUserTag", site) = tag; }
   TTagType GetUserTag(ASCENDTILE_SITE) const { return ascendtile::UserTag(buffer_, "GetUserTag", site); }
+
+  // CANN has these only in its CPU debug mode.
+  void Print(ASCENDTILE_SITE) const { Print(GetSize(), site); }
+  void Print(uint32_t count, ASCENDTILE_SITE) const { ascendtile::PrintByBlock(this->operand, count, site); }
+  int32_t ToFile(const char* path, ASCENDTILE_SITE) const {
+    return ascendtile::SaveToFile(this->operand, GetLength(), path, site);
+  }
+  template <typename String, typename = decltype(String().c_str())>
+  int32_t ToFile(const String& path, ASCENDTILE_SITE) const {
+    return ToFile(path.c_str(), site);
+  }
 
  private:
   template <typename>

@@ -96,6 +96,13 @@ inline void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, asc
                           site);
 }
 
+template <typename T, typename U, bool isSetMask = true>
+inline void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendtile::ScalarOf<T> scalar,
+                       ascendtile::Mask mask, uint8_t repeatTime, const UnaryRepeatParams& params,
+                       bool roundEn, ASCENDTILE_SITE) {
+  ShiftRight<T, isSetMask>(dst, src, scalar, mask, repeatTime, params, roundEn, site);
+}
+
 template <typename T>
 inline void Duplicate(const LocalTensor<T>& dst, ascendtile::ScalarOf<T> scalar, int32_t count,
                       ASCENDTILE_SITE) {

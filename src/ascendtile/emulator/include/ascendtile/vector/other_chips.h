@@ -1,0 +1,48 @@
+// The vector calls of other chips, which build here and are refused if they run.
+#pragma once
+
+#include "ascendtile/framework/system.h"
+
+namespace ascendtile {
+
+// Any argument, and its caller's line. It takes a conversion, so a user's own function of the same name wins.
+struct AnyArgument {
+  template <typename T>
+  AnyArgument(const T&, ASCENDTILE_SITE) : site(site) {}
+  Site site;
+};
+
+}  // namespace ascendtile
+
+namespace AscendC {
+
+#define ASCENDTILE_REFUSED(name)                                    \
+  template <typename = void, auto..., typename... Rest>             \
+  inline void name(ascendtile::AnyArgument first, const Rest&...) { \
+    ascendtile::RefuseCall(#name, first.site);                      \
+  }
+ASCENDTILE_REFUSED(AbsSub)
+ASCENDTILE_REFUSED(Ands)
+ASCENDTILE_REFUSED(DeInterleave)
+ASCENDTILE_REFUSED(Divs)
+ASCENDTILE_REFUSED(ExpSub)
+ASCENDTILE_REFUSED(FusedAbsSub)
+ASCENDTILE_REFUSED(FusedExpSub)
+ASCENDTILE_REFUSED(FusedMulsCast)
+ASCENDTILE_REFUSED(Interleave)
+ASCENDTILE_REFUSED(MrgSort4)
+ASCENDTILE_REFUSED(Mull)
+ASCENDTILE_REFUSED(MulsCast)
+ASCENDTILE_REFUSED(Neg)
+ASCENDTILE_REFUSED(Ors)
+ASCENDTILE_REFUSED(Prelu)
+ASCENDTILE_REFUSED(ProposalConcat)
+ASCENDTILE_REFUSED(ProposalExtract)
+ASCENDTILE_REFUSED(RpSort16)
+ASCENDTILE_REFUSED(Scatter)
+ASCENDTILE_REFUSED(Subs)
+ASCENDTILE_REFUSED(Truncate)
+ASCENDTILE_REFUSED(VectorPadding)
+#undef ASCENDTILE_REFUSED
+
+}  // namespace AscendC
