@@ -8,10 +8,12 @@ import pytest
 from ascendtile.ascendc import rewrite_launches
 from ascendtile.diagnostics import Error
 from ascendtile.emulator import LaunchOptions
+from ascendtile.emulator.checks import CheckSettings
 from ascendtile.hardware import DEFAULT_CHIP
 from ascendtile.runtime import arrays
 from ascendtile.runtime.toolchains.emulator import emulator_toolchain
 
+UNCHECKED = CheckSettings()
 KERNEL_TYPES = {"vector": "AIV_ONLY", "cube": "AIC_ONLY", "mixed": "MIX_AIC_1_2", "paired": "MIX_AIC_1_1"}
 SCALARS = {
     "int": ctypes.c_int32,
@@ -67,15 +69,15 @@ class Snippet:
         kinds = [SCALARS.get(kind, ctypes.c_void_p) for kind in params.values()]
         self.call.argtypes = [*kinds, ctypes.c_int, ctypes.c_void_p]
 
-    def __call__(self, blocks=1, threads=2, chip=DEFAULT_CHIP, **arguments):
+    def __call__(self, blocks=1, threads=2, chip=DEFAULT_CHIP, checks=UNCHECKED, **arguments):
         views = {
             name: arrays.view(arguments[name], name) for name, kind in self.params.items() if "*" in kind
         }
         values = [views[name].address if name in views else arguments[name] for name in self.params]
-        self.toolchain.runtime.launch(
+        return self.toolchain.runtime.launch(
             lambda stream: self.call(*values, blocks, stream),
             [view.region(name) for name, view in views.items()],
-            LaunchOptions(chip, threads),
+            LaunchOptions(chip, threads, checks=checks),
         )
 
     def fails(self, kind, match="", **arguments):

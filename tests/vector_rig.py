@@ -9,7 +9,9 @@ from functools import cache
 
 import ml_dtypes
 import numpy as np
-from harness import snippet
+from harness import UNCHECKED, snippet
+
+from ascendtile.emulator.checks import CheckLevel, CheckSettings
 
 TYPES = {
     name: np.dtype(dtype)
@@ -184,9 +186,14 @@ class Trial:
         return {"memory": self.actual, "p": p, "which": self.family.numbers[self.name]}
 
     def run(self, walk=None, scalar=0, x=()):
-        """Make the call. Returns what it left in `p.out`."""
+        """Make the call. Returns what it left in `p.out`.
+
+        Some trials are checked and run in a random order, which shows up a call whose own steps lack sync.
+        """
         arguments = self.arguments(walk, scalar, x)
-        self.family.kernel(**arguments)
+        checks = CheckSettings(CheckLevel.WARN, random_schedule=True, seed=self.seed)
+        outcome = self.family.kernel(checks=checks if self.draw(0, 2) == 0 else UNCHECKED, **arguments)
+        assert not outcome.findings, (outcome.findings, self.name, self.seed)
         return arguments["p"][-4:]
 
     def check(self, walk=None, scalar=0, x=(), ulps=0, scratch=()):
@@ -204,6 +211,9 @@ class Trial:
         fine = (found == wanted) | ((found != found) & (wanted != wanted)) | ((ulps > 0) & (distance <= ulps))
         assert fine.all(), (differing[~fine][:4], found[~fine][:4], wanted[~fine][:4], context)
         return out
+
+    def findings(self, walk):
+        return self.family.kernel(checks=CheckSettings(CheckLevel.WARN), **self.arguments(walk)).findings
 
     def fails(self, kind, match, walk=None, scalar=0, x=()):
         self.family.kernel.fails(kind, match, **self.arguments(walk, scalar, x))

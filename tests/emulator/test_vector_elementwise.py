@@ -167,11 +167,10 @@ def test_results_can_saturate(kind):
 
 
 @pytest.mark.parametrize("walk", [fixed("count", 192), fixed("prefix", 64, 3)])
-def test_a_repeat_that_reads_an_earlier_result_is_a_race(walk, monkeypatch):
-    monkeypatch.setenv("ASCENDTILE_CHECK", "error")
+def test_a_repeat_that_reads_an_earlier_result_is_a_race(walk):
     t = FAMILY.trial(("Abs", "float", "float"))
     t.addresses[:2] = 256, 0
-    t.fails("race", "repeat 1 reads what an earlier repeat writes", walk)
+    assert "repeat 1 reads what an earlier repeat writes" in str(t.findings(walk))
 
 
 @pytest.mark.parametrize("name", ACCUMULATING)

@@ -28,7 +28,7 @@ def merge(t):
       lengths[i] = p.x[i], lists[i] = A({t})[at];
     MrgSort(D({t}), MrgSortSrcList<{t}>(lists[0], lists[1], lists[2], lists[3]),
             MrgSort4Info(lengths, p.x[5], p.x[4], p.times));
-    Drain(); GetMrgSortResult(taken[0], taken[1], taken[2], taken[3]);
+    GetMrgSortResult(taken[0], taken[1], taken[2], taken[3]);
     for (int i = 0; i < 4; ++i) p.out[i] = taken[i]"""
 
 

@@ -69,7 +69,8 @@ FAMILY = Family(
         },
         "operator": "D(uint8_t) = A(float) <= B(float)",
         "bilinear": "BilinearInterpolation(D(half), A(half), B(uint32_t),"
-        "Ub<half>(p.at[2] + 8192, p.x[4]), p.mask[0], p.x[0], p.x[1], p.block[0], p.x[2], p.x[3], C(uint8_t))",
+        "Ub<half>(p.at[2] + 8192, p.x[4]), p.mask[0],"
+        "p.x[0], p.x[1], p.block[0], p.x[2], p.x[3], C(uint8_t))",
     }
 )
 

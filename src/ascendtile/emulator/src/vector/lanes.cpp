@@ -95,6 +95,8 @@ uint64_t ReadVectorResult(VectorResult which, Site site) {
                                            "GetGatherMaskRemainCount", "GetMrgSortResult"};
   Call call(kNames[int(which)], PIPE_S, site);
   if (!call.Serves(Space::kUb)) return 0;
+  // CANN reads the two counts with no flag, so these reads must wait for the vector pipe by themselves.
+  if (which == VectorResult::kKept || which == VectorResult::kMerged) call.core.IsIdle(PIPE_V);
   call.Issue(sizeof(uint64_t), [](const Instruction&) {});
   return *ResultRegister(call, which);
 }
