@@ -8,6 +8,7 @@ from .version import __version__
 
 if TYPE_CHECKING:
     from .emulator import Finding
+    from .operators.projects import load_operator, load_project
     from .profile import Profile
     from .runtime.ascendc import compile_ascendc
     from .runtime.checking import HazardError, checking
@@ -22,6 +23,8 @@ __all__ = [
     "__version__",
     "checking",
     "compile_ascendc",
+    "load_operator",
+    "load_project",
     "profiling",
 ]
 
@@ -31,6 +34,8 @@ _LAZY = {
     "Profile": ".profile",
     "checking": ".runtime.checking",
     "compile_ascendc": ".runtime.ascendc",
+    "load_operator": ".operators.projects",
+    "load_project": ".operators.projects",
     "profiling": ".runtime.profiling",
 }
 

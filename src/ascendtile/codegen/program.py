@@ -33,7 +33,9 @@ def generate(kernel: ir.Kernel, addresses: Mapping[ir.Buffer, int]) -> Program:
     device, names = Writer(), Namer()
     device.span = kernel.span
     entry = f"{identifier(kernel.name)}_{_TAG}_kernel"
-    tensors = _write_kernel(device, entry, kernel, addresses, names, helpers)
+    head_line = f'extern "C" __global__ __aicore__ void {entry}'
+    opening = [f"KERNEL_TASK_TYPE_DEFAULT({kernel_type(kernel)});"]
+    tensors = _write_kernel(device, head_line, opening, kernel, addresses, names, helpers)
     host, host_helpers = Writer(), set[str]()
     host.span = kernel.span
     _write_call(host, entry, kernel, names, host_helpers)
@@ -44,6 +46,19 @@ def generate(kernel: ir.Kernel, addresses: Mapping[ir.Buffer, int]) -> Program:
     tagged = entry.replace(_TAG, hashlib.sha256(source.encode(errors="replace")).hexdigest()[: len(_TAG)])
     shifted = {line + len(head.lines): buffers for line, buffers in tensors.items()}
     return Program(source.replace(entry, tagged), tagged, tuple(span for _, span in lines), shifted)
+
+
+def generate_function(
+    kernel: ir.Kernel, addresses: Mapping[ir.Buffer, int], name: str, helpers: set[str]
+) -> str:
+    """The kernel as a device function, for an entry that is written elsewhere. It adds to `helpers`."""
+    out = Writer()
+    _write_kernel(out, f"__aicore__ inline void {name}", [], kernel, addresses, Namer(), helpers)
+    return "".join(f"{text}\n" for text, _ in out.lines)
+
+
+def kernel_type(kernel: ir.Kernel) -> str:
+    return f"KERNEL_TYPE_MIX_AIC_1_{kernel.vector_cores}"
 
 
 def _head(kernel: ir.Kernel, helpers: set[str], host_helpers: set[str]) -> Writer:
@@ -79,7 +94,8 @@ def _parameters(kernel: ir.Kernel, names: Namer, pointer: str) -> list[tuple[str
 
 def _write_kernel(
     out: Writer,
-    entry: str,
+    head_line: str,
+    opening: list[str],
     kernel: ir.Kernel,
     addresses: Mapping[ir.Buffer, int],
     names: Namer,
@@ -91,8 +107,8 @@ def _write_kernel(
         names.declare(("passed", var), f"{var.name}_arg")
     declared = ", ".join(f"{kind} {name}" for kind, name in _parameters(kernel, names, "GM_ADDR"))
     tensors: dict[int, list[ir.Buffer]] = {}
-    with out.braces(f'extern "C" __global__ __aicore__ void {entry}({declared})'):
-        out.write(f"KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_AIC_1_{kernel.vector_cores});")
+    with out.braces(f"{head_line}({declared})"):
+        out.write(*opening)
         _write_scalars(out, kernel, names, ir.variables(kernel.body))
         for scope in kernel.body:
             assert isinstance(scope, ir.Scope)

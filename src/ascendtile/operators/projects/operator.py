@@ -78,6 +78,18 @@ class ProjectOperator:
         """What the tiling function decides for this call; None if the call would launch nothing."""
         return self._plan_call(inputs, named, out)[0].tiling
 
+    def infer(self, node: Node) -> Groups:
+        """The node's outputs, with those that it lacks. A dtype that the project does not infer is empty."""
+        pairs = list(zip(self.definition.outputs, node.outputs, strict=True))
+        blank = tuple((Tensor(),) * (len(group) or self._count(output, node)) for output, group in pairs)
+        asked = replace(node, outputs=blank)
+        found = zip(self.planner.infer_dtypes(asked), self.planner.infer_shapes(asked), strict=True)
+        inferred = [[next(found) for _ in slots] for slots in blank]
+        return tuple(
+            group or tuple(self._inferred(output, results))
+            for (output, group), results in zip(pairs, inferred, strict=True)
+        )
+
     def plan(self, node: Node) -> Plan:
         """For a node whose outputs have their shapes."""
         node, column = self.planner.choose(node)
@@ -128,18 +140,11 @@ class ProjectOperator:
         return self.plan(node if all(node.outputs) else self._with_outputs(node)), [*inputs, *outputs]
 
     def _with_outputs(self, node: Node) -> Node:
-        """Infer the outputs that the node lacks."""
-        pairs = list(zip(self.definition.outputs, node.outputs, strict=True))
-        blank = tuple(group or (Tensor(),) * self._count(output, node) for output, group in pairs)
-        asked = replace(self.planner.choose(node)[0], outputs=blank)
-        found = zip(self.planner.infer_dtypes(asked), self.planner.infer_shapes(asked), strict=True)
-        outputs = []
-        for (output, group), slots in zip(pairs, blank, strict=True):
-            inferred = [next(found) for _ in slots]
-            outputs.append(group or tuple(self._inferred(output, inferred)))
-        chosen = self.planner.choose(replace(node, outputs=tuple(outputs)))[0]
-        for (output, group), tensors in zip(pairs, chosen.outputs, strict=True):
-            if not group and tensors and tensors[0].format not in PLAIN:
+        # Inference may not expect inputs that the operator does not take.
+        outputs = self.infer(replace(self.planner.choose(node)[0], outputs=node.outputs))
+        chosen = self.planner.choose(replace(node, outputs=outputs))[0]
+        for output, given, tensors in zip(self.definition.outputs, node.outputs, chosen.outputs, strict=True):
+            if not given and tensors and tensors[0].format not in PLAIN:
                 raise self._needs_output(output, f"stores `{output.name}` as {tensors[0].format}")
         return chosen
 
