@@ -56,6 +56,14 @@ class Allocator {
     buffer.place = CarveBuffer(arena, position, bytes, site);
     return true;
   }
+
+  // In CANN a TBuf is a queue too, so it takes the queue's form. `Get` gives the first of the buffers.
+  template <AscendC::TPosition position>
+  bool InitBuffer(AscendC::TBuf<position>& buffer, uint8_t count, uint32_t bytes, ASCENDTILE_SITE) {
+    InitBuffer(buffer, bytes, site);
+    for (uint8_t spare = 1; spare < count; ++spare) CarveBuffer(arena, position, bytes, site);
+    return true;
+  }
   // Each tuple is a buffer's address and size.
   template <typename T, typename U, typename... More>
   bool InitBuffer(Located<QueueBase&> queue, const AscendC::Std::tuple<T, U>& first, const More&... more) {
