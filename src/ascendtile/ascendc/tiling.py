@@ -37,6 +37,8 @@ _SCOPES = re.compile(r"\bnamespace\s+([\w:\s]+)\{|[{}]")
 _MACRO = re.compile(r"\b(GET_TILING_DATA\w*|COPY_TILING_WITH_\w+|REGISTER_\w*TILING\w*|TILING_KEY_LIST)\b")
 _EXPANDED_MACRO = re.compile(rf"ascendtile::(?:tiling\b|HostTilingKey)|{_OWN_DEFAULT}")
 _FIRST_GENERATION = re.compile(r"(?:ascend)?910(?:a|pro[ab]|premiuma)?|dav-(?:1001|c100)", re.IGNORECASE)
+# Every kernel has these already.
+_LIBRARY_STRUCTS = {"SoftMaxTiling", "LogSoftMaxTiling"}
 
 
 class Use(NamedTuple):
@@ -157,7 +159,7 @@ def find_host_header(kernel: Path) -> Path | None:
 
 def declare_for_kernel(structs: Sequence[Struct], host_text: str) -> str:
     """The structs of a host's header as its kernel sees them: plain, and outside any namespace."""
-    defined = re.findall(r"\bstruct\s+alignas\s*\(8\)\s+(\w+)", host_text)
+    defined = set(re.findall(r"\bstruct\s+alignas\s*\(8\)\s+(\w+)", host_text)) - _LIBRARY_STRUCTS
     found = {struct.name: struct for outer in structs for struct in _with_nested(outer)}
     lines = []
     for struct in (struct for name, struct in found.items() if name in defined):

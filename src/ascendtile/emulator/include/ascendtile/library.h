@@ -1,2 +1,9 @@
-// High-level calls, written in the basic API.
+// High-level calls. The runtime's `library` folder writes each as a sequence of basic instructions.
 #pragma once
+
+#include "ascendtile/library/activations.h"
+#include "ascendtile/library/broadcast.h"
+#include "ascendtile/library/maths.h"
+#include "ascendtile/library/reductions.h"
+#include "ascendtile/library/softmax.h"
+#include "ascendtile/library/sort.h"

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <stdint.h>
+
+struct NormaliseTiling {
+  uint32_t rows;
+  uint32_t columns;
+  float epsilon;
+};

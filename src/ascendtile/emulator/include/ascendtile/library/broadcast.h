@@ -1,0 +1,28 @@
+// Repeating a row, a column or one element.
+#pragma once
+
+#include "ascendtile/library/arguments.h"
+
+namespace ascendtile::library {
+
+ASCENDTILE_API void Repeat(const Operand& dst, const Operand& src, const uint32_t* dstShape,
+                           const uint32_t* srcShape, int rank, int axis, Temporary temporary, Site site);
+
+}  // namespace ascendtile::library
+
+namespace AscendC {
+
+#define ASCENDTILE_BROADCAST_FORM(name, temporary, ...)                                                    \
+  template <typename T, int32_t dim, int32_t axis, bool isReuseSource = false>                             \
+  inline void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape,         \
+                   const uint32_t* srcShape, __VA_ARGS__) {                                                \
+    ascendtile::library::Repeat(dst.operand, src.operand, dstShape, srcShape, dim, axis, temporary, site); \
+  }
+#define ASCENDTILE_BROADCAST(name)                                                              \
+  ASCENDTILE_BROADCAST_FORM(name, {}, ASCENDTILE_SITE)                                          \
+  ASCENDTILE_BROADCAST_FORM(name, sharedTmpBuffer, const LocalTensor<uint8_t>& sharedTmpBuffer, \
+                            ASCENDTILE_SITE)
+ASCENDTILE_BROADCAST(Broadcast)
+ASCENDTILE_BROADCAST(BroadCast)
+
+}  // namespace AscendC

@@ -1,0 +1,124 @@
+#include "ascendtile/library/broadcast.h"
+
+#include "ascendtile/vector/move.h"
+#include "library/rows.h"
+
+namespace ascendtile::library {
+namespace {
+
+struct Job {
+  Operand dst, src;
+  uint32_t rows, columns;
+  bool repeatsRow;  // Otherwise each row is one element of the source.
+
+  uint32_t SourceCount() const { return repeatsRow ? columns : rows; }
+};
+
+// The same memory in elements of 16 bits, which every instruction that moves data takes.
+Rows AsWords(const Operand& first, uint32_t pitch) {
+  return {As(DType::kU16, first), pitch * Bytes(first.dtype) / 2};
+}
+
+void CopyRow(const Job& job) {
+  const Rows dst = AsWords(job.dst, job.columns), src = AsWords(job.src, 0);
+  const uint32_t lanes = PerRepeat(DType::kU16);
+  if (job.rows < dst.pitch / lanes) {
+    for (uint32_t row = 0; row < job.rows; ++row) Move(dst.At(row), src.first, dst.pitch);
+    return;
+  }
+  for (uint32_t column = 0; column < dst.pitch; column += lanes)
+    MoveRows(dst.From(0, column), src.From(0, column), job.rows, std::min(lanes, dst.pitch - column));
+}
+
+// Fills a block with each element, and copies that along its row.
+void CopyBlocks(Routine& routine, const Job& job) {
+  constexpr uint32_t kPerBrcb = AscendC::BRCB_BROADCAST_NUMBER, kMostGroups = 127;
+  const DType bits = Bytes(job.src.dtype) == 2 ? DType::kU16 : DType::kU32;
+  const uint32_t group = PerBlock(bits), lanes = PerRepeat(DType::kU16);
+  const uint32_t batch =
+      group * routine.Fit(group * kBlockBytes, std::min(DivCeil(job.rows, group), kMostGroups));
+  const Operand blocks = routine.Take(bits, batch * group);
+  const Rows dst = AsWords(job.dst, job.columns);
+  for (uint32_t row = 0; row < job.rows; row += batch) {
+    const uint32_t count = std::min(batch, job.rows - row);
+    BroadcastToBlocks(blocks, At(As(bits, job.src), row), DivCeil(count, kPerBrcb), {1, 8}, kPinned);
+    Settle();
+    for (uint32_t column = 0; column < dst.pitch; column += lanes)
+      MoveRows(dst.From(row, column), AsWords(blocks, group), count, std::min(lanes, dst.pitch - column),
+               true);
+  }
+}
+
+// Where in the source, in bytes, each of `count` elements from `start` on comes from.
+void ComputeOffsets(const Job& job, const Operand& offsets, const Operand& work, uint32_t start,
+                    uint32_t count, uint32_t elementBytes) {
+  // Floats hold these integers exactly, and the half keeps a quotient from rounding to below a whole number.
+  Enumerate(work, start + .5, count);
+  Apply(VectorOp::Muls, work, work, 1. / job.columns, count);
+  Cast(offsets, work, RoundMode::CAST_FLOOR, count);
+  if (job.repeatsRow) {
+    const Operand index = As(DType::kI32, work);
+    Apply(VectorOp::Muls, offsets, offsets, job.columns, count);
+    Enumerate(index, start, count);
+    Apply(VectorOp::Sub, offsets, index, offsets, count);
+  }
+  Apply(VectorOp::Muls, offsets, offsets, elementBytes, count);
+}
+
+// For rows that do not start on blocks, and for bytes, which go by way of half.
+void GatherElements(Routine& routine, const Job& job) {
+  constexpr uint32_t kUnit = 32, kMostUnits = 256;
+  const bool isBytes = Bytes(job.src.dtype) == 1;
+  Operand src = job.src;
+  if (isBytes) Move(src = routine.Take(DType::kF16, job.SourceCount()), job.src, job.SourceCount());
+  const uint32_t total = job.rows * job.columns;
+  const uint32_t stretch =
+      kUnit * routine.Fit(kUnit * 2 * sizeof(float), std::min(DivCeil(total, kUnit), kMostUnits));
+  const Operand offsets = routine.Take(DType::kI32, stretch), work = routine.Take(DType::kF32, stretch);
+  for (uint32_t start = 0; start < total; start += stretch) {
+    const uint32_t count = std::min(stretch, total - start);
+    const Operand dst = At(job.dst, start), gathered = isBytes ? As(DType::kF16, work) : dst;
+    ComputeOffsets(job, offsets, work, start, count, Bytes(src.dtype));
+    Gather(gathered, src, offsets, count);
+    Move(dst, gathered, count);
+  }
+}
+
+Job Describe(Routine& routine, const Operand& dst, const Operand& src, const uint32_t* to,
+             const uint32_t* from, int rank, int axis) {
+  routine.RequireRange("dim", rank, 1, 2);
+  routine.RequireRange("axis", axis, 0, rank - 1);
+  for (int at = 0; at < rank; ++at) {
+    routine.RequireRange("extent of the destination", to[at], 1, AscendC::TOTAL_UB_SIZE);
+    if (from[at] == to[at] || (at == axis && from[at] == 1)) continue;
+    routine.Refuse(
+        Format("cannot make %u elements into %u along axis %d", from[at], to[at], at),
+        Format("the source must have 1 along axis %d, and otherwise the destination's shape", axis));
+  }
+  const uint32_t rows = rank == 2 ? to[0] : 1, columns = to[rank - 1];
+  routine.Uses("the destination", dst, uint64_t(rows) * columns);
+  if (from[axis] == to[axis]) return {dst, src, 1, rows * columns, true};
+  return {dst, src, rows, columns, rank == 2 && axis == 0};
+}
+
+}  // namespace
+
+void Repeat(const Operand& dst, const Operand& src, const uint32_t* dstShape, const uint32_t* srcShape,
+            int rank, int axis, Temporary temporary, Site site) {
+  Routine routine("Broadcast", temporary, site);
+  if (!routine.Runs()) return;
+  routine.RequireType(dst, {DType::kI8, DType::kU8, DType::kI16, DType::kU16, DType::kF16, DType::kBF16,
+                            DType::kI32, DType::kU32, DType::kF32});
+  const Job job = Describe(routine, dst, src, dstShape, srcShape, rank, axis);
+  routine.Uses("the source", src, job.SourceCount());
+  routine.RequireApart(dst, src);
+  const uint32_t perBlock = PerBlock(dst.dtype);
+  const bool isBytes = Bytes(dst.dtype) == 1, aligned = job.columns % perBlock == 0;
+  if (job.repeatsRow && aligned) return CopyRow(job);
+  if (job.repeatsRow && job.rows == 1 && !isBytes) return Move(dst, src, job.columns);
+  if (!job.repeatsRow && aligned && !isBytes && routine.Room() >= perBlock * kBlockBytes)
+    return CopyBlocks(routine, job);
+  GatherElements(routine, job);
+}
+
+}  // namespace ascendtile::library

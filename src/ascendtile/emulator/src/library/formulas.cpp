@@ -1,0 +1,232 @@
+// Both sides of a choice are computed, so a NaN in the argument reaches the result whichever is taken.
+#include "library/formulas.h"
+
+#include <cfloat>
+
+namespace ascendtile::library {
+namespace {
+
+using std::move;
+
+constexpr double kPi = 3.14159265358979323846, kLn2 = 0.69314718055994530942;
+
+// `magnitude` must have no sign of its own.
+Value WithSignOf(const Value& x, Value magnitude) { return move(magnitude) | SignBit(x); }
+
+// ln(1 + x), corrected by what the sum rounds away.
+Value Log1p(const Value& x) {
+  Value lost = Min(x, 0x1p24);
+  Value sum = lost + 1;
+  lost = move(lost) - (sum - 1);
+  return move(lost) / Max(move(sum), FLT_MIN) + Ln(x + 1);
+}
+
+Value Expm1(const Value& x) {
+  Value series = x * Polynomial(x, {1. / 40320, 1. / 5040, 1. / 720, 1. / 120, 1. / 24, 1. / 6, .5, 1});
+  return Choose(Below(Abs(x), .5), move(series), Exp(x) - 1);
+}
+
+// For |x| up to pi / 2.
+Value SinSeries(const Value& x) {
+  const Value square = x * x;
+  Value tail =
+      Polynomial(square, {1. / 6227020800, -1. / 39916800, 1. / 362880, -1. / 5040, 1. / 120, -1. / 6});
+  return move(tail) * square * x + x;
+}
+
+// x - turns * pi. The leading parts of pi have 8 bits each, so that their products are exact for |x| < 65536.
+Value LessTurns(Value x, const Value& turns) {
+  for (double part : {0x1.92p1, 0x1.fap-11, 0x1.54p-19, 0x1.1p-29, 5.126688303189038e-12})
+    x = move(x) - turns * part;
+  return x;
+}
+
+// 1 for an even integer, and -1 for an odd one.
+Value Parity(Value integer) {
+  const Value halved = move(integer) * .5;
+  return (halved - Floor(halved)) * -4 + 1;
+}
+
+// erfc(x) for x >= 0. The polynomial interpolates (1 + 2x) exp(x^2) erfc(x) at Chebyshev points.
+Value ErfcOfPositive(Value x) {
+  x = Min(move(x), 11);
+  Value scaled = Polynomial((x - 2) / (x + 2), {3.29297881e-05, -0.00035006197, -0.00124907664, 0.00126266341,
+                                                0.00863181807, -0.00804248141, -0.0542032075, 0.164053104,
+                                                -0.166031526, -0.0927639028, 1.27697839});
+  scaled = move(scaled) / (x * 2 + 1);
+  // The exponential would magnify the rounding of x^2, so it gets an exact square and a small remainder.
+  const Value coarse = Rint(x * 256) * (1. / 256);
+  scaled = move(scaled) * Exp((coarse - x) * (coarse + x));
+  return move(scaled) * Exp(coarse * coarse * -1);
+}
+
+// Stirling's series is exact to a float from 4 on, and a recurrence brings smaller arguments there.
+constexpr double kStirlingFrom = 4;
+
+Value LgammaOfPositive(const Value& x) {
+  const Value isSmall = Below(x, kStirlingFrom);
+  Value result = Ln(x * (x + 1) * (x + 2) * (x + 3)) & isSmall;
+  const Value y = Choose(isSmall, x + kStirlingFrom, x);
+  result = (y - .5) * (Ln(y) - 1) - move(result);
+  return move(result) +
+         (Polynomial(1 / (y * y), {-1. / 1680, 1. / 1260, -1. / 360, 1. / 12}) / y + 0.41893853320467274);
+}
+
+Value DigammaOfPositive(const Value& x) {
+  Value steps = 1 / x;
+  for (int step = 1; step < kStirlingFrom; ++step) steps = move(steps) + 1 / (x + step);
+  steps = move(steps) & Below(x, kStirlingFrom);
+  const Value y = Choose(Below(x, kStirlingFrom), x + kStirlingFrom, x);
+  Value result = Ln(y) - .5 / y - move(steps);
+  return move(result) + Polynomial(1 / (y * y), {1. / 240, -1. / 252, 1. / 120, -1. / 12, 0});
+}
+
+// What is left of x beside the nearest integer; floats beyond the limit are all integers.
+Value Remainder(const Value& x) {
+  const Value finite = Max(Min(x, 0x1p24), -0x1p24);
+  return finite - Rint(finite);
+}
+
+}  // namespace
+
+Value Sin(Value x) {
+  Value turns = Rint(x * (1 / kPi));
+  x = SinSeries(LessTurns(move(x), turns));
+  return move(x) * Parity(move(turns));
+}
+
+Value Cos(Value x) {
+  Value turns = Floor(x * (1 / kPi));
+  x = SinSeries(LessTurns(move(x), turns + .5));
+  return move(x) * Parity(move(turns) + 1);
+}
+
+// Takes the reciprocal of a large argument and halves the angle, which leaves a short series.
+Value Atan(Value x) {
+  Value t = Min(Abs(x), 1 / Abs(x));
+  t = t / (Sqrt(t * t + 1) + 1);
+  t = t * Polynomial(t * t, {2. / 17, -2. / 15, 2. / 13, -2. / 11, 2. / 9, -2. / 7, 2. / 5, -2. / 3, 2});
+  return WithSignOf(x, Choose(Below(Abs(x), 1), t, kPi / 2 - t));
+}
+
+Value Asin(Value x) {
+  x = x / Sqrt((1 - x) * (x + 1));
+  return Atan(move(x));
+}
+
+Value Acos(Value x) {
+  x = Sqrt((1 - x) / (x + 1));
+  return Atan(move(x)) * 2;
+}
+
+// Squaring exp(x / 2) reaches the results just short of overflow.
+Value Cosh(Value x) {
+  const Value root = Exp(Abs(move(x)) * .5);
+  return root * .5 * root + .5 / (root * root);
+}
+
+Value Sinh(Value x) {
+  Value large = Exp(Abs(x) * .5);
+  large = WithSignOf(x, large * .5 * large - .5 / (large * large));
+  Value series = x * Polynomial(x * x, {1. / 39916800, 1. / 362880, 1. / 5040, 1. / 120, 1. / 6, 1});
+  return Choose(Below(Abs(x), 1), move(series), move(large));
+}
+
+Value Tanh(Value x) {
+  const Value grown = Expm1(Min(Abs(x), 10) * 2);
+  return WithSignOf(x, grown / (grown + 2));
+}
+
+Value Asinh(Value x) {
+  Value near = x * x;
+  near = Abs(x) + near / (Sqrt(near + 1) + 1);
+  near = Log1p(near);
+  return WithSignOf(x, Choose(Below(Abs(x), 4096), move(near), Ln(Abs(x)) + kLn2));
+}
+
+Value Acosh(Value x) {
+  Value near = Log1p(Sqrt(x - 1) * Sqrt(x + 1) + (x - 1));
+  return Choose(Below(x, 4096), move(near), Ln(x) + kLn2);
+}
+
+Value Atanh(Value x) { return WithSignOf(x, Log1p(Abs(x) * 2 / (1 - Abs(x))) * .5); }
+
+Value Erf(Value x) {
+  Value far = WithSignOf(x, 1 - ErfcOfPositive(Abs(x)));
+  Value series = Polynomial(x * x, {1. / 9360, -1. / 1320, 1. / 216, -1. / 42, 1. / 10, -1. / 3, 1});
+  series = move(series) * 1.1283791670955126 * x;
+  return Choose(Below(Abs(x), .5), move(series), move(far));
+}
+
+Value Erfc(Value x) {
+  const Value positive = ErfcOfPositive(Abs(x));
+  return Choose(HasSign(x), 2 - positive, positive);
+}
+
+// Negative arguments go by the reflection formula: |G(x) G(-x)| = pi / |x sin(pi x)|.
+Value Lgamma(Value x) {
+  const Value positive = LgammaOfPositive(Abs(x));
+  Value reflected = Ln(Abs(SinSeries(Remainder(x) * kPi)) * (1 / kPi)) + Ln(Abs(x));
+  // At a pole the sum is -inf already, and `positive` may be +inf.
+  reflected = (move(reflected) + Min(positive, FLT_MAX)) * -1;
+  return Choose(Below(x, 0), move(reflected), positive);
+}
+
+Value Digamma(Value x) {
+  const Value positive = DigammaOfPositive(Choose(Below(x, 0), 1 - x, x));
+  Value cotangent = SinSeries((.5 - Abs(Remainder(x))) * kPi);
+  cotangent = move(cotangent) / SinSeries(Remainder(x) * kPi);
+  cotangent = move(cotangent) & Below(x, 0);
+  Value atPole = IsZero(Remainder(x)) & Below(x, 0);
+  return (positive - move(cotangent) * kPi) | move(atPole);
+}
+
+Value Sign(Value x) { return Max(Min(move(x) * 0x1p100 * 0x1p100, 1), -1); }
+
+Value TaylorExp(Value x, int terms) {
+  x = Max(Min(move(x), 128), -128);
+  Value whole = Floor(x);
+  const Value fraction = move(x) - whole;
+  Value series = fraction * (1. / terms) + 1;
+  for (int term = terms - 1; term > 0; --term) series = move(series) * fraction * (1. / term) + 1;
+  return Exp(move(whole)) * move(series);
+}
+
+Value RealPower(Value base, Value exponent) {
+  Value result = Ln(Abs(base));
+  // A zero on either side gives 1, even against an infinity.
+  result = Exp((result * exponent) & ~(IsZero(result) | IsZero(exponent)));
+  const Value isWhole = IsZero(Remainder(exponent));
+  result = move(result) | (SignBit(base) & isWhole & ~IsZero(Remainder(exponent * .5)));
+  // A mask of ones is a NaN: that of a fractional power of a finite negative number.
+  Value undefined = Below(base, 0) & ~isWhole;
+  undefined = move(undefined) & ~Below(base, -FLT_MAX);
+  return move(result) | move(undefined);
+}
+
+// Squares and multiplies, a bit of the exponent at a time. Results wrap, and fractions are cut to 0.
+Value IntegerPower(Value base, Value exponent) {
+  // Only 1 and -1, for which (base + 1) & ~2 is 0, survive a negative exponent.
+  Value other = (base + 1) & Value::Constant(base.bench(), ~2);
+  other = HasSign(other | other * -1);
+  Value result = Value::Constant(base.bench(), 1) & ~(move(other) & HasSign(exponent));
+  for (int bit = 0; bit < 31; ++bit) {
+    Value isSet = HasSign(Value::WithScalar(VectorOp::ShiftLeft, exponent, 31 - bit, DType::kU32));
+    result = move(result) * (((base - 1) & move(isSet)) + 1);
+    base = base * base;
+  }
+  return result;
+}
+
+Value Swish(Value x, double beta) { return x / (Exp(x * -beta) + 1); }
+
+// The approximation by tanh, written as a sigmoid.
+Value Gelu(Value x) { return x / (Exp((x * x * 0.044715 + 1) * x * -1.5957691216057308) + 1); }
+
+Value FasterGeluV2(Value x) {
+  Value gate = Min(Abs(x) * 0.7071, 1.769) - 1.769;
+  gate = gate * gate * -0.1444 + .5;
+  return (WithSignOf(x, move(gate)) + .5) * x;
+}
+
+}  // namespace ascendtile::library

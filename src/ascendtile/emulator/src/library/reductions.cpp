@@ -1,0 +1,211 @@
+#include "ascendtile/library/reductions.h"
+
+#include "ascendtile/library/softmax_tiling.h"
+#include "library/rows.h"
+
+namespace ascendtile::library {
+namespace {
+
+constexpr const char* kNames[] = {"ReduceSum",  "ReduceMean", "ReduceMax", "ReduceMin",
+                                  "ReduceProd", "ReduceAny",  "ReduceAll"};
+// Of zeros and ones, "any" is the maximum and "all" the minimum.
+constexpr VectorOp kOps[] = {VectorOp::Add, VectorOp::Add, VectorOp::Max, VectorOp::Min,
+                             VectorOp::Mul, VectorOp::Max, VectorOp::Min};
+
+ReduceType TypeOf(Fold fold) {
+  const VectorOp op = kOps[int(fold)];
+  return op == VectorOp::Max ? ReduceType::MAX : op == VectorOp::Min ? ReduceType::MIN : ReduceType::SUM;
+}
+
+void FinishMean(Fold fold, const Operand& sums, uint32_t count, uint32_t terms) {
+  if (fold == Fold::kMean) Apply(VectorOp::Muls, sums, sums, 1. / terms, count);
+}
+
+void FoldEachRow(Routine& routine, Fold fold, const Operand& dst, const Rows& src, uint32_t rows,
+                 uint32_t columns) {
+  const uint32_t bytes = PartialBytes(columns, Bytes(dst.dtype)), pitch = bytes / Bytes(dst.dtype);
+  const uint32_t batch = routine.Fit(bytes, rows);
+  const Rows partials{routine.Take(dst.dtype, batch * pitch), pitch};
+  for (uint32_t row = 0; row < rows; row += batch)
+    ReduceRows(TypeOf(fold), At(dst, row), src.From(row), std::min(batch, rows - row), columns, partials);
+}
+
+// For a dtype that the instruction lacks, or that is to be added up in a wider one.
+void FoldEachRowAs(DType wide, Routine& routine, Fold fold, const Operand& dst, const Rows& src,
+                   uint32_t rows, uint32_t columns) {
+  const uint32_t batch = PerBlock(dst.dtype);
+  const Operand results = routine.Take(wide, batch);
+  const Rows copy{routine.Take(wide, columns), 0};
+  for (uint32_t first = 0; first < rows; first += batch) {
+    const uint32_t count = std::min(batch, rows - first);
+    for (uint32_t row = 0; row < count; ++row) {
+      Move(copy.first, src.At(first + row), columns);
+      ReduceRows(TypeOf(fold), At(results, row), copy, 1, columns, copy);
+    }
+    FinishMean(fold, results, count, columns);
+    Move(At(dst, first), results, count);
+  }
+}
+
+// No instruction multiplies across lanes: halves of a repeat are multiplied, and then even lanes by odd.
+void MultiplyEachRow(Routine& routine, const Operand& dst, const Rows& src, uint32_t rows, uint32_t columns) {
+  const uint32_t lanes = PerRepeat(dst.dtype), perBlock = PerBlock(dst.dtype);
+  const Operand product = routine.Take(dst.dtype, lanes), even = At(product, perBlock),
+                odd = At(even, perBlock);
+  for (uint32_t row = 0; row < rows; ++row) {
+    Fill(product, 1, lanes);
+    for (uint32_t column = 0; column < columns; column += lanes)
+      Apply(VectorOp::Mul, product, product, src.At(row, column), std::min(lanes, columns - column));
+    for (uint32_t count = lanes / 2; count >= perBlock; count /= 2)
+      Apply(VectorOp::Mul, product, product, At(product, count), count);
+    for (uint32_t count = perBlock; count > 1; count /= 2) {
+      Compact(even, product, Pick::kEven, count);
+      Compact(odd, product, Pick::kOdd, count);
+      Apply(VectorOp::Mul, product, even, odd, count / 2);
+    }
+    ReduceRows(ReduceType::MAX, At(dst, row), {product, 0}, 1, 1, {});
+  }
+}
+
+void FoldColumns(Fold fold, Operand dst, Rows src, uint32_t rows, uint32_t columns) {
+  VectorOp op = kOps[int(fold)];
+  if (dst.dtype == DType::kU8) {
+    op = fold == Fold::kAny ? VectorOp::Or : VectorOp::And;
+    dst = As(DType::kU16, dst);
+    src = {As(DType::kU16, src.first), src.pitch / 2};
+    columns = DivCeil(columns, 2);
+  }
+  Move(dst, src.first, columns);
+  for (uint32_t row = 1; row < rows; ++row) Apply(op, dst, dst, src.At(row), columns);
+  FinishMean(fold, dst, columns, rows);
+}
+
+void CheckType(Routine& routine, Fold fold, const Operand& src) {
+  if (fold == Fold::kMax || fold == Fold::kMin) return routine.RequireType(src, {DType::kF16, DType::kF32});
+  if (fold == Fold::kAny || fold == Fold::kAll) return routine.RequireType(src, {DType::kU8, DType::kF32});
+  routine.RequireType(src, {DType::kF32});
+}
+
+void RunningSumDown(Routine& routine, const Rows& dst, const Rows& src, uint32_t rows) {
+  const uint32_t columns = src.pitch;
+  if (dst.first.dtype == DType::kF32) {
+    Move(dst.first, src.first, columns);
+    for (uint32_t row = 1; row < rows; ++row)
+      Apply(VectorOp::Add, dst.At(row), dst.At(row - 1), src.At(row), columns);
+    return;
+  }
+  const Operand sum = routine.Take(DType::kF32, columns), term = routine.Take(DType::kF32, columns);
+  Fill(sum, 0, columns);
+  for (uint32_t row = 0; row < rows; ++row) {
+    Move(term, src.At(row), columns);
+    Apply(VectorOp::Add, sum, sum, term, columns);
+    Move(dst.At(row), sum, columns);
+  }
+}
+
+// Adds the row to itself shifted by 1, 2, 4 and so on. A block of zeros before it supplies what shifts in.
+void RunningSumAlong(Routine& routine, const Rows& dst, const Rows& src, uint32_t rows) {
+  const uint32_t columns = src.pitch, lead = PerBlock(DType::kF32);
+  const Operand zeros = routine.Take(DType::kF32, lead + columns), sums = At(zeros, lead);
+  const Operand offsets = routine.Take(DType::kI32, columns), shifted = routine.Take(DType::kF32, columns);
+  Fill(zeros, 0, lead);
+  for (uint32_t row = 0; row < rows; ++row) {
+    Move(sums, src.At(row), columns);
+    for (uint32_t shift = 1; shift < columns; shift *= 2) {
+      Enumerate(offsets, double(lead) - shift, columns);
+      Apply(VectorOp::Maxs, offsets, offsets, 0.0, columns);
+      Apply(VectorOp::Muls, offsets, offsets, sizeof(float), columns);
+      Gather(shifted, zeros, offsets, columns);
+      Apply(VectorOp::Add, sums, sums, shifted, columns);
+    }
+    Move(dst.At(row), sums, columns);
+  }
+}
+
+void RequireShape(Routine& routine, uint32_t rows, uint32_t columns) {
+  routine.RequireRange("number of rows", rows, 1, AscendC::TOTAL_UB_SIZE);
+  routine.RequireRange("length of a row", columns, 1, AscendC::TOTAL_UB_SIZE);
+}
+
+}  // namespace
+
+void ReduceAxis(const Operand& dst, const Operand& src, const AxisReduction& reduction, Temporary temporary,
+                Site site) {
+  const Fold fold = reduction.fold;
+  Routine routine(kNames[int(fold)], temporary, site);
+  if (!routine.Runs()) return;
+  CheckType(routine, fold, src);
+  const uint32_t rows = reduction.shape[0], columns = reduction.shape[1];
+  RequireShape(routine, rows, columns);
+  if (!reduction.rowsArePadded && rows > 1)
+    routine.RequireWholeBlocks("rows without padding", columns, src.dtype);
+  const Rows matrix{src, AlignUp(columns, PerBlock(src.dtype))};
+  routine.Uses("the source", src, uint64_t(rows - 1) * matrix.pitch + columns);
+  routine.Uses("the destination", dst, reduction.lastAxis ? rows : columns);
+  routine.RequireApart(dst, src);
+
+  if (!reduction.lastAxis) return FoldColumns(fold, dst, matrix, rows, columns);
+  if (fold == Fold::kProd) return MultiplyEachRow(routine, dst, matrix, rows, columns);
+  if (src.dtype == DType::kU8) return FoldEachRowAs(DType::kF16, routine, fold, dst, matrix, rows, columns);
+  if (reduction.mayOverwriteSource)
+    ReduceRows(TypeOf(fold), dst, matrix, rows, columns, matrix);
+  else
+    FoldEachRow(routine, fold, dst, matrix, rows, columns);
+  FinishMean(fold, dst, rows, columns);
+}
+
+void SumRows(Fold fold, const Operand& dst, const Operand& src, AscendC::SumParams shape, DType accumulator,
+             Temporary temporary, Site site) {
+  Routine routine(fold == Fold::kSum ? "Sum" : "Mean", temporary, site);
+  if (!routine.Runs()) return;
+  routine.RequireType(src, {DType::kF16, DType::kF32});
+  routine.RequireType(As(accumulator, src), {src.dtype, DType::kF32});
+  RequireShape(routine, shape.outter, shape.inner);
+  routine.RequireWholeBlocks("`inner`", shape.inner, src.dtype);
+  routine.RequireRange("n", shape.n, 1, shape.inner);
+  routine.Uses("the source", src, uint64_t(shape.outter - 1) * shape.inner + shape.n);
+  routine.Uses("the destination", dst, shape.outter);
+  routine.RequireApart(dst, src);
+  const Rows matrix{src, shape.inner};
+  if (accumulator != src.dtype)
+    return FoldEachRowAs(accumulator, routine, fold, dst, matrix, shape.outter, shape.n);
+  FoldEachRow(routine, fold, dst, matrix, shape.outter, shape.n);
+  FinishMean(fold, dst, shape.outter, shape.n);
+}
+
+void SumXor(const Operand& dst, const Operand& src0, const Operand& src1, uint32_t count, Temporary temporary,
+            Site site) {
+  Routine routine("ReduceXorSum", temporary, site);
+  if (!routine.Runs()) return;
+  routine.RequireType(dst, {DType::kI16});
+  RequireShape(routine, 1, count);
+  routine.Uses("the source", src0, count);
+  routine.Uses("the source", src1, count);
+  routine.Uses("the destination", dst, 1);
+  const Operand differing = routine.Take(DType::kI16, count), terms = routine.Take(DType::kF32, count);
+  const Operand common = As(DType::kI16, terms);
+  Apply(VectorOp::Or, differing, src0, src1, count);
+  Apply(VectorOp::And, common, src0, src1, count);
+  Apply(VectorOp::Not, common, common, count);
+  Apply(VectorOp::And, differing, differing, common, count);
+  Move(terms, differing, count);
+  ReduceRows(ReduceType::SUM, terms, {terms, 0}, 1, count, {terms, 0});
+  Move(dst, terms, 1);
+}
+
+void RunningSum(const Operand& dst, const Operand& lastRow, const Operand& src, AscendC::CumSumInfo shape,
+                const AscendC::CumSumConfig& config, Temporary temporary, Site site) {
+  Routine routine("CumSum", temporary, site);
+  if (!routine.Runs()) return;
+  routine.RequireType(src, {DType::kF16, DType::kF32});
+  RequireShape(routine, shape.outter, shape.inner);
+  routine.RequireWholeBlocks("`inner`", shape.inner, src.dtype);
+  routine.Uses("the source", src, uint64_t(shape.outter) * shape.inner);
+  routine.Uses("the destination", dst, uint64_t(shape.outter) * shape.inner);
+  if (config.outputLastRow) routine.Uses("the last row", lastRow, shape.inner);
+  const Rows sums{dst, shape.inner};
+  (config.isLastAxis ? RunningSumAlong : RunningSumDown)(routine, sums, {src, shape.inner}, shape.outter);
+  if (config.outputLastRow) Move(lastRow, sums.At(shape.outter - 1), shape.inner);
+}
+
+}  // namespace ascendtile::library

@@ -1,0 +1,180 @@
+#include "library/routine.h"
+
+#include <cinttypes>
+
+#include "ascendtile/framework/memory.h"
+#include "ascendtile/framework/sync.h"
+#include "ascendtile/vector.h"
+#include "framework/flags.h"
+#include "machine/launch.h"
+
+namespace ascendtile::library {
+
+Routine::Routine(const char* name, Temporary temporary, Site site)
+    : Call(name, PIPE_V, site), caller_(site), site_(site), temporary_(temporary) {
+  if (Runs()) AscendC::SetMaskNorm();
+}
+
+// CANN's library also leaves the mask in its first state.
+Routine::~Routine() {
+  if (Runs()) core.registers.mask = LaneMask::Prefix(AscendC::FULL_MASK_LEN);
+}
+
+void Routine::Uses(const char* role, const Operand& tensor, uint64_t count) {
+  RequireIn(tensor, {Space::kUb});
+  if (tensor.address % kBlockBytes) {
+    Fail(Fault::kMisaligned,
+         Format("needs %s at a multiple of 32 bytes, not at %" PRIu64, role, tensor.address));
+  }
+  const Stream& stream = core.launch().stream();
+  const uint64_t end = tensor.address + count * Bytes(tensor.dtype);
+  const uint64_t limit =
+      stream.checkLocalTensors ? tensor.origin + tensor.bytes : stream.chip.bytes[int(Space::kUb)];
+  if (end > limit) {
+    const uint64_t present = limit > tensor.address ? (limit - tensor.address) / Bytes(tensor.dtype) : 0;
+    Fail(Fault::kOutOfBounds,
+         Format("needs %" PRIu64 " elements in %s, where there is room for %" PRIu64, count, role, present));
+  }
+  used_.push_back({role, tensor.address, end});
+}
+
+void Routine::Releases(const Operand& tensor) {
+  const auto found = std::find_if(used_.begin(), used_.end(),
+                                  [&](const Used& used) { return used.begin == tensor.address; });
+  used_.erase(found);
+}
+
+bool Routine::Overlap(const Operand& a, const Operand& b) const {
+  const Operand &lower = a.address <= b.address ? a : b, &upper = a.address <= b.address ? b : a;
+  for (const Used& used : used_)
+    if (used.begin == lower.address && used.end > upper.address) return true;
+  return false;
+}
+
+void Routine::RequireApart(const Operand& dst, const Operand& src) {
+  if (Overlap(dst, src)) Refuse("cannot write over its source", "give it a destination of its own");
+}
+
+void Routine::RequireWholeBlocks(const char* what, uint32_t count, DType dtype) {
+  if (count % PerBlock(dtype) == 0) return;
+  Refuse(Format("needs %s to fill whole blocks of 32 bytes, and %u elements of %s do not", what, count,
+                Name(dtype)),
+         Format("pad each row to %u elements", AlignUp(count, PerBlock(dtype))));
+}
+
+uint32_t Routine::Room() {
+  if (!temporary_.start) {
+    const AscendC::TBuffAddr spare = SpareUb(AscendC::TPosition::LCM, record.name, site_);
+    spare_ = {spare.bufferAddr, spare.bufferAddr, spare.dataLen, Space::kUb, DType::kU8};
+    temporary_.start = &spare_;
+    temporary_.bytes = spare.dataLen;
+  }
+  return temporary_.bytes / kBlockBytes * kBlockBytes - taken_;
+}
+
+void Routine::RequireRoom(uint32_t bytes) {
+  if (bytes <= Room()) return;
+  const bool isSpare = temporary_.start == &spare_;
+  Fail(Fault::kOverflow,
+       Format("needs at least %u bytes of temporary space, and %s has %u", taken_ + bytes,
+              isSpare ? "the UB that the TPipe has left" : "its buffer", temporary_.bytes),
+       "the host's helpers in tiling/tiling_api.h give the size to set aside");
+}
+
+uint32_t Routine::Fit(uint32_t each, uint32_t wanted) {
+  if (!each) return wanted;
+  RequireRoom(each);
+  return std::min(Room() / each, wanted);
+}
+
+Operand Routine::Take(DType dtype, uint32_t count) {
+  const uint32_t bytes = AlignUp(count * Bytes(dtype), kBlockBytes);
+  if (!bytes) return {0, 0, 0, Space::kUb, dtype};
+  RequireRoom(bytes);
+  const Operand piece = As(dtype, Advance(*temporary_.start, taken_));
+  for (const Used& used : used_) {
+    if (used.begin < piece.address + bytes && piece.address < used.end)
+      Refuse(Format("has a temporary buffer that overlaps %s", used.role), "give it a buffer of its own");
+  }
+  taken_ += bytes;
+  return piece;
+}
+
+uint64_t Encode(DType dtype, double value) {
+  switch (dtype) {
+    case DType::kF32:
+      return BitsOf(float(value));
+    case DType::kF16:
+      return BitsOf(half(value));
+    default:
+      return uint64_t(int64_t(value)) & ((uint64_t(1) << Bits(dtype)) - 1);
+  }
+}
+
+RoundMode NearestMode(DType to, DType from) {
+  return Bytes(to) > Bytes(from) ? RoundMode::CAST_NONE : RoundMode::CAST_RINT;
+}
+
+void Settle() { Barrier(PIPE_V, kPinned); }
+
+void Apply(VectorOp op, const Operand& dst, const Operand& src, uint32_t count) {
+  Elementwise(op, dst, &src, nullptr, 0, Repeats(count), kPinned);
+  Settle();
+}
+
+void Apply(VectorOp op, const Operand& dst, const Operand& src0, const Operand& src1, uint32_t count) {
+  Elementwise(op, dst, &src0, &src1, 0, Repeats(count), kPinned);
+  Settle();
+}
+
+void Apply(VectorOp op, const Operand& dst, const Operand& src, double scalar, uint32_t count) {
+  Elementwise(op, dst, &src, nullptr, Encode(src.dtype, scalar), Repeats(count), kPinned);
+  Settle();
+}
+
+void Fill(const Operand& dst, double value, uint32_t count) {
+  Elementwise(VectorOp::Duplicate, dst, nullptr, nullptr, Encode(dst.dtype, value), Repeats(count), kPinned);
+  Settle();
+}
+
+void Cast(const Operand& dst, const Operand& src, RoundMode mode, uint32_t count) {
+  Convert(dst, src, mode, Repeats(count), kPinned);
+  Settle();
+}
+
+void Enumerate(const Operand& dst, double first, uint32_t count) {
+  // The scalar pipe writes the first of them.
+  Handshake(PIPE_V, PIPE_S, kPinned);
+  FillWithIndices(dst, Encode(dst.dtype, first), Repeats(count), kPinned);
+  Settle();
+}
+
+void Move(const Operand& dst, const Operand& src, uint32_t count) {
+  if (dst.dtype != src.dtype) return Cast(dst, src, NearestMode(dst.dtype, src.dtype), count);
+  if (dst.address == src.address) return;
+  const DType bits = Bytes(dst.dtype) == 2 ? DType::kU16 : DType::kU32;
+  Apply(VectorOp::ShiftLeft, As(bits, dst), As(bits, src), 0.0, count);
+}
+
+void Gather(const Operand& dst, const Operand& src, const Operand& offsets, uint32_t count) {
+  if (Bytes(dst.dtype) == 2)
+    AscendC::Gather(TensorOf<uint16_t>(dst), TensorOf<uint16_t>(src), TensorOf<uint32_t>(offsets), 0, count);
+  else
+    AscendC::Gather(TensorOf<uint32_t>(dst), TensorOf<uint32_t>(src), TensorOf<uint32_t>(offsets), 0, count);
+  Settle();
+}
+
+void Compact(const Operand& dst, const Operand& src, Pick pick, uint32_t count) {
+  const AscendC::GatherMaskParams once(1, 1, 8, 0);
+  uint64_t kept = 0;
+  if (Bytes(dst.dtype) == 2)
+    AscendC::GatherMask(TensorOf<uint16_t>(dst), TensorOf<uint16_t>(src), uint8_t(pick), true, count, once,
+                        kept);
+  else
+    AscendC::GatherMask(TensorOf<uint32_t>(dst), TensorOf<uint32_t>(src), uint8_t(pick), true, count, once,
+                        kept);
+  AscendC::SetMaskNorm();
+  Settle();
+}
+
+}  // namespace ascendtile::library

@@ -1,0 +1,122 @@
+#include "library/rows.h"
+
+#include "ascendtile/vector/cast.h"
+#include "ascendtile/vector/move.h"
+
+namespace ascendtile::library {
+namespace {
+
+// Calls `visit(first, count)` for pieces of at most `most`.
+template <typename Visit>
+void InPieces(uint32_t total, uint32_t most, Visit visit) {
+  for (uint32_t first = 0; first < total; first += most) visit(first, std::min(most, total - first));
+}
+
+// An instruction can step from row to row only as far as its 8-bit stride reaches.
+uint32_t RowsAtOnce(const Rows& a, const Rows& b) {
+  return std::max(a.PitchInBlocks(), b.PitchInBlocks()) > UINT8_MAX ? 1 : kMostRepeats;
+}
+
+// One result from each repeat.
+void ReduceRepeats(ReduceType type, const Rows& dst, const Rows& src, Mask mask, uint32_t repeats) {
+  InPieces(repeats, kMostRepeats, [&](uint32_t first, uint32_t count) {
+    const int32_t dstStride = count > 1 ? dst.pitch : 1, srcStride = count > 1 ? src.PitchInBlocks() : 0;
+    ReduceLanes({"ReduceRepeat", type, ReduceGroup::kRepeat, mask, int32_t(count), dstStride, 1, srcStride},
+                dst.At(first), src.At(first), kPinned);
+  });
+}
+
+// Reduces each repeat of each row, stepping along whichever of the two there are more of.
+void ReduceToPartials(ReduceType type, const Rows& dst, const Rows& src, uint32_t rows, uint32_t columns) {
+  const uint32_t lanes = PerRepeat(src.first.dtype), whole = columns / lanes;
+  const bool inPlace = dst.first.address == src.first.address;
+  if (rows >= whole) {
+    for (uint32_t repeat = 0; repeat < whole; ++repeat) {
+      ReduceRepeats(type, dst.From(0, repeat), src.From(0, repeat * lanes), lanes, rows);
+      if (inPlace) Settle();
+    }
+  } else {
+    for (uint32_t row = 0; row < rows; ++row) {
+      InPieces(whole, kMostRepeats, [&](uint32_t repeat, uint32_t count) {
+        ReduceRepeats(type, {dst.At(row, repeat), 1}, {src.At(row, repeat * lanes), lanes}, lanes, count);
+        if (inPlace) Settle();
+      });
+    }
+  }
+  if (columns % lanes)
+    ReduceRepeats(type, dst.From(0, whole), src.From(0, whole * lanes), columns % lanes, rows);
+  Settle();
+}
+
+}  // namespace
+
+void ApplyPerRow(VectorOp op, const Rows& dst, const Rows& src, const Operand& blocks, uint32_t rows,
+                 uint32_t columns) {
+  const uint32_t lanes = PerRepeat(blocks.dtype);
+  const auto issue = [&](uint32_t row, uint32_t column, uint32_t mask, uint32_t repeats, bool downRows) {
+    const Operand from = src.At(row, column), value = Advance(blocks, row * kBlockBytes);
+    const AscendC::BinaryRepeatParams along(1, 1, 0, 8, 8, 0);
+    const AscendC::BinaryRepeatParams down(1, 1, 0, dst.PitchInBlocks(), src.PitchInBlocks(), 1);
+    Elementwise(op, dst.At(row, column), &from, &value, 0, {mask, uint8_t(repeats), downRows ? down : along},
+                kPinned);
+  };
+  if (RowsAtOnce(dst, src) > 1 && rows >= columns / lanes) {
+    InPieces(rows, kMostRepeats, [&](uint32_t row, uint32_t count) {
+      InPieces(columns, lanes,
+               [&](uint32_t column, uint32_t mask) { issue(row, column, mask, count, true); });
+    });
+  } else {
+    for (uint32_t row = 0; row < rows; ++row) {
+      InPieces(columns / lanes, kMostRepeats,
+               [&](uint32_t repeat, uint32_t count) { issue(row, repeat * lanes, lanes, count, false); });
+      if (columns % lanes) issue(row, columns / lanes * lanes, columns % lanes, 1, false);
+    }
+  }
+  Settle();
+}
+
+void MoveRows(const Rows& dst, const Rows& src, uint32_t rows, uint32_t columns, bool repeatBlock) {
+  const DType to = dst.first.dtype, from = src.first.dtype;
+  InPieces(rows, RowsAtOnce(dst, src), [&](uint32_t row, uint32_t count) {
+    const uint16_t dstStride = count > 1 ? dst.PitchInBlocks() : 8,
+                   srcStride = count > 1 ? src.PitchInBlocks() : 8;
+    const Repeats repeats(columns, count, 1, !repeatBlock, dstStride, srcStride);
+    if (to == from)
+      CopyLanes(dst.At(row), src.At(row), repeats, kPinned);
+    else
+      Convert(dst.At(row), src.At(row), NearestMode(to, from), repeats, kPinned);
+  });
+  Settle();
+}
+
+void ReduceRows(ReduceType type, const Operand& dst, const Rows& src, uint32_t rows, uint32_t columns,
+                const Rows& partials) {
+  const uint32_t lanes = PerRepeat(dst.dtype);
+  if (columns > lanes) {
+    ReduceToPartials(type, partials, src, rows, columns);
+    return ReduceRows(type, dst, partials, rows, DivCeil(columns, lanes), partials);
+  }
+  ReduceRepeats(type, {dst, 1}, src, columns, rows);
+  Settle();
+}
+
+void SpreadToBlocks(const Operand& blocks, const Operand& values, uint32_t count) {
+  constexpr uint32_t kPerBrcb = AscendC::BRCB_BROADCAST_NUMBER, kMostAligned = 254;
+  const uint32_t perBlock = PerBlock(values.dtype),
+                 byBrcb = values.address % kBlockBytes ? 0 : count / kPerBrcb;
+  InPieces(byBrcb, kMostAligned, [&](uint32_t first, uint32_t repeats) {
+    BroadcastToBlocks(Advance(blocks, first * kPerBrcb * kBlockBytes), At(values, first * kPerBrcb), repeats,
+                      {1, 8}, kPinned);
+  });
+  // `Brcb` would write past the rest. The maximum of one lane, taken again and again, fills just a block.
+  for (uint32_t index = byBrcb * kPerBrcb; index < count; ++index) {
+    const Operand value = At(values, index);
+    const uint32_t offset = value.address % kBlockBytes;
+    ReduceRepeats(ReduceType::MAX, {Advance(blocks, index * kBlockBytes), 1},
+                  {Advance(value, -int64_t(offset)), 0},
+                  {Mask::kBits, uint64_t(1) << offset / Bytes(value.dtype)}, perBlock);
+  }
+  Settle();
+}
+
+}  // namespace ascendtile::library

@@ -1,0 +1,259 @@
+// The softmax family. A batch of rows is computed in float, with each row's statistics filling a block.
+#include "ascendtile/library/softmax.h"
+
+#include "framework/flags.h"
+#include "library/rows.h"
+
+namespace ascendtile::library {
+namespace {
+
+constexpr const char* kNames[] = {"SoftMax",        "LogSoftMax",  "SimpleSoftMax",   "SoftmaxFlashV2",
+                                  "SoftmaxFlashV2", "SoftmaxGrad", "SoftmaxGradFront"};
+constexpr uint32_t kFloatsPerBlock = kBlockBytes / sizeof(float), kNzColumns = AscendC::BLOCK_CUBE;
+
+struct Shape {
+  uint32_t rows, columns, usedColumns;
+  bool isNz;
+
+  // The `kNzColumns` columns from `column` on, of a matrix in the NZ format.
+  Rows Strip(const Operand& matrix, uint32_t column) const { return {At(matrix, column * rows), kNzColumns}; }
+};
+
+AscendC::SoftMaxShapeInfo FromLabel(const AscendC::ShapeInfo& label) {
+  const auto leading = [](const uint32_t* extents, int rank) {
+    uint32_t product = 1;
+    for (int axis = 0; axis < rank - 1; ++axis) product *= extents[axis];
+    return product;
+  };
+  const int rank = label.shapeDim, original = label.originalShapeDim;
+  return {leading(label.shape, rank), label.shape[rank - 1], leading(label.originalShape, original),
+          original ? label.originalShape[original - 1] : 0};
+}
+
+Shape FindShape(Routine& routine, const SoftmaxLayout& layout, DType dtype) {
+  AscendC::SoftMaxShapeInfo info = layout.info;
+  if (!info.srcM || !info.srcK) {
+    const bool labelled = layout.label && layout.label->shapeDim;
+    info = labelled ? FromLabel(*layout.label)
+                    : AscendC::SoftMaxShapeInfo{layout.tilingRows, layout.tilingColumns};
+  }
+  if (!info.srcM || !info.srcK)
+    routine.Refuse("is not told the shape of its source",
+                   "pass a SoftMaxShapeInfo, or a tiling that the host filled");
+  if (layout.config.oriSrcM && layout.config.oriSrcK) info.oriSrcK = layout.config.oriSrcK;
+  routine.RequireRange("oriSrcM", info.oriSrcM, 0, info.srcM);
+  routine.RequireRange("oriSrcK", info.oriSrcK, 0, info.srcK);
+  routine.RequireWholeBlocks("a row", info.srcK, dtype);
+  if (layout.isNz && info.srcK % kNzColumns)
+    routine.Refuse("needs a multiple of 16 columns in the NZ format");
+  return {info.srcM, info.srcK, info.oriSrcK ? info.oriSrcK : info.srcK, layout.isNz};
+}
+
+// The steps, on the rows that `Select` last named.
+class Batch {
+ public:
+  Batch(Routine& routine, const Shape& shape, uint32_t copies, bool packedStatistics)
+      : shape_(shape), packed_(packedStatistics) {
+    capacity = routine.Fit(SoftmaxRowBytes(shape.columns, copies), shape.rows);
+    if (capacity < shape.rows && capacity > kFloatsPerBlock) capacity -= capacity % kFloatsPerBlock;
+    const auto take = [&](uint32_t pitch) {
+      return Rows{routine.Take(DType::kF32, capacity * pitch), pitch};
+    };
+    work = take(shape.columns);
+    if (copies > 1) second = take(shape.columns);
+    partials_ = take(PartialBytes(shape.columns, sizeof(float)) / sizeof(float));
+    for (Operand* blocks : {&max, &sum, &earlier, &staging_}) *blocks = take(kFloatsPerBlock).first;
+  }
+
+  void Select(uint32_t first) {
+    first_ = first;
+    count_ = std::min(capacity, shape_.rows - first);
+  }
+
+  // The rows in float: where they are, or else in `room`.
+  Rows Load(const Operand& matrix, const Rows& room) const {
+    const Rows rows{At(matrix, first_ * shape_.columns), shape_.columns};
+    if (!shape_.isNz && matrix.dtype == DType::kF32) return rows;
+    if (!shape_.isNz) Move(room.first, rows.first, Elements());
+    for (uint32_t column = 0; shape_.isNz && column < shape_.columns; column += kNzColumns)
+      MoveRows(room.From(0, column), shape_.Strip(matrix, column).From(first_), count_, kNzColumns);
+    return room;
+  }
+
+  void Store(const Operand& matrix) const {
+    if (!shape_.isNz) return Move(At(matrix, first_ * shape_.columns), work.first, Elements());
+    for (uint32_t column = 0; column < shape_.columns; column += kNzColumns)
+      MoveRows(shape_.Strip(matrix, column).From(first_), work.From(0, column), count_, kNzColumns);
+  }
+
+  void LoadStatistic(const Operand& blocks, const Operand& tensor) const {
+    Operand own = Advance(tensor, first_ * kBlockBytes);
+    if (packed_) SpreadToBlocks(own = As(tensor.dtype, staging_), At(tensor, first_), count_);
+    MoveRows({blocks, kFloatsPerBlock}, {own, PerBlock(tensor.dtype)}, count_, kFloatsPerBlock);
+  }
+
+  void StoreStatistic(const Operand* tensor, const Operand& blocks) const {
+    if (!tensor) return;
+    const Rows own{packed_ ? As(tensor->dtype, staging_) : Advance(*tensor, first_ * kBlockBytes),
+                   PerBlock(tensor->dtype)};
+    MoveRows(own, {blocks, kFloatsPerBlock}, count_, own.pitch, true);
+    if (packed_) ReduceRows(ReduceType::MAX, At(*tensor, first_), own, count_, 1, {});
+  }
+
+  void Reduce(ReduceType type, const Operand& blocks, const Rows& rows) const {
+    ReduceRows(type, staging_, rows, count_, shape_.usedColumns, partials_);
+    SpreadToBlocks(blocks, staging_, count_);
+  }
+
+  // work = op(rows, each row's statistic)
+  void Combine(VectorOp op, const Rows& rows, const Operand& blocks) const {
+    ApplyPerRow(op, work, rows, blocks, count_, shape_.columns);
+  }
+
+  // work = exp(rows - max)
+  void Exponentiate(const Rows& rows) const {
+    Combine(VectorOp::Sub, rows, max);
+    Apply(VectorOp::Exp, work.first, work.first, Elements());
+  }
+
+  uint32_t Elements() const { return count_ * shape_.columns; }
+  uint32_t StatisticElements() const { return count_ * kFloatsPerBlock; }
+
+  uint32_t capacity;
+  Rows work, second;
+  Operand max, sum, earlier;
+
+ private:
+  Shape shape_;
+  bool packed_;
+  Rows partials_;
+  Operand staging_;
+  uint32_t first_ = 0, count_ = 0;
+};
+
+void Forward(SoftmaxKind kind, const Batch& batch, const Rows& x, const Statistics& statistics) {
+  batch.Reduce(ReduceType::MAX, batch.max, x);
+  batch.Exponentiate(x);
+  batch.Reduce(ReduceType::SUM, batch.sum, batch.work);
+  batch.StoreStatistic(statistics.max, batch.max);
+  batch.StoreStatistic(statistics.sum, batch.sum);
+  if (kind == SoftmaxKind::kFlashFirst) return;
+  batch.Combine(VectorOp::Div, batch.work, batch.sum);
+  if (kind != SoftmaxKind::kLog) return;
+  Apply(VectorOp::Ln, batch.work.first, batch.work.first, batch.Elements());
+  Apply(VectorOp::Muls, batch.work.first, batch.work.first, 0.4342944819032518, batch.Elements());
+}
+
+void Normalise(const Batch& batch, const Rows& x, const Statistics& statistics) {
+  batch.LoadStatistic(batch.max, *statistics.inMax);
+  batch.LoadStatistic(batch.sum, *statistics.inSum);
+  batch.Exponentiate(x);
+  batch.Combine(VectorOp::Div, batch.work, batch.sum);
+}
+
+// The outputs may be the inputs, so each is read before it is written.
+void Update(const Batch& batch, const Rows& x, const Statistics& statistics) {
+  const uint32_t count = batch.StatisticElements();
+  batch.Reduce(ReduceType::MAX, batch.max, x);
+  batch.StoreStatistic(statistics.ownMax, batch.max);
+  batch.LoadStatistic(batch.earlier, *statistics.inMax);
+  Apply(VectorOp::Max, batch.max, batch.max, batch.earlier, count);
+  Apply(VectorOp::Sub, batch.earlier, batch.earlier, batch.max, count);
+  Apply(VectorOp::Exp, batch.earlier, batch.earlier, count);
+  batch.LoadStatistic(batch.sum, *statistics.inSum);
+  batch.StoreStatistic(statistics.expMax, batch.earlier);
+  Apply(VectorOp::Mul, batch.earlier, batch.earlier, batch.sum, count);
+  batch.Exponentiate(x);
+  batch.Reduce(ReduceType::SUM, batch.sum, batch.work);
+  Apply(VectorOp::Add, batch.sum, batch.sum, batch.earlier, count);
+  batch.StoreStatistic(statistics.max, batch.max);
+  batch.StoreStatistic(statistics.sum, batch.sum);
+}
+
+void Backward(SoftmaxKind kind, const Batch& batch, const Operand& gradient, const Rows& y) {
+  Apply(VectorOp::Mul, batch.work.first, batch.Load(gradient, batch.work).first, y.first, batch.Elements());
+  batch.Reduce(ReduceType::SUM, batch.sum, batch.work);
+  if (kind == SoftmaxKind::kGradFront) return;
+  batch.Combine(VectorOp::Sub, batch.Load(gradient, batch.work), batch.sum);
+  Apply(VectorOp::Mul, batch.work.first, batch.work.first, y.first, batch.Elements());
+}
+
+void UseStatistics(Routine& routine, SoftmaxKind kind, const Statistics& all, const Operand& src,
+                   uint32_t rows, bool packed) {
+  const auto use = [&](const char* role, const Operand* tensor) {
+    if (!tensor) return;
+    routine.RequireType(*tensor, {src.dtype, DType::kF32});
+    routine.Uses(role, *tensor, packed ? rows : uint64_t(rows) * PerBlock(tensor->dtype));
+  };
+  use("the sums", all.sum);
+  use("the maxima", all.max);
+  if (kind == SoftmaxKind::kFlashFirst) return;
+  use("the earlier sums", all.inSum);
+  use("the earlier maxima", all.inMax);
+  use("the factors", all.expMax);
+  use("the block's own maxima", all.ownMax);
+}
+
+}  // namespace
+
+void Softmax(SoftmaxKind kind, const Operand& dst, const Operand& src, const Operand* gradient,
+             const Statistics& statistics, const SoftmaxLayout& layout, Temporary temporary, Site site) {
+  Routine routine(kNames[int(kind)], temporary, site);
+  if (!routine.Runs()) return;
+  routine.RequireType(src, {DType::kF16, DType::kF32});
+  const Shape shape = FindShape(routine, layout, src.dtype);
+  const bool packed = layout.config.mode == AscendC::SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC;
+  const bool isFlash = kind == SoftmaxKind::kFlashFirst || kind == SoftmaxKind::kFlashUpdate;
+  const bool isFront = kind == SoftmaxKind::kGradFront;
+  if (packed && (!isFlash || shape.isNz))
+    routine.Refuse("has SOFTMAX_OUTPUT_WITHOUT_BRC on this chip only as SoftmaxFlashV2, in the ND format");
+  if (statistics.ownMax && !packed)
+    routine.Refuse("gives `outReduceMax` only with SOFTMAX_OUTPUT_WITHOUT_BRC");
+  const uint64_t elements = uint64_t(shape.rows) * shape.columns;
+  routine.Uses("the source", src, elements);
+  routine.Uses("the destination", dst, isFront ? shape.rows * PerBlock(dst.dtype) : elements);
+  if (gradient) routine.Uses("the gradient", *gradient, elements);
+  UseStatistics(routine, kind, statistics, src, shape.rows, packed);
+
+  const bool copiesSource = gradient && (shape.isNz || src.dtype != DType::kF32);
+  Batch batch(routine, shape, 1 + copiesSource, packed);
+  for (uint32_t row = 0; row < shape.rows; row += batch.capacity) {
+    batch.Select(row);
+    const Rows x = batch.Load(src, copiesSource ? batch.second : batch.work);
+    if (gradient)
+      Backward(kind, batch, *gradient, x);
+    else if (kind == SoftmaxKind::kSimple)
+      Normalise(batch, x, statistics);
+    else if (kind == SoftmaxKind::kFlashUpdate)
+      Update(batch, x, statistics);
+    else
+      Forward(kind, batch, x, statistics);
+    isFront ? batch.StoreStatistic(&dst, batch.sum) : batch.Store(dst);
+  }
+}
+
+bool ReplaceRows(const Operand& rows, const Operand& maxima, bool packed, uint32_t from, double to,
+                 const SoftmaxLayout& layout, Site site) {
+  Routine routine("AdjustSoftMaxRes", {}, site);
+  if (!routine.Runs()) return false;
+  routine.RequireType(rows, {DType::kF16, DType::kF32});
+  routine.RequireType(maxima, {DType::kF16, DType::kF32});
+  const Shape shape = FindShape(routine, layout, rows.dtype);
+  const uint32_t step = packed ? 1 : PerBlock(maxima.dtype), bits = Bits(maxima.dtype);
+  routine.Uses("the results", rows, uint64_t(shape.rows) * shape.columns);
+  routine.Uses("the maxima", maxima, uint64_t(shape.rows) * step);
+  Handshake(PIPE_V, PIPE_S, kPinned);
+  bool found = false;
+  for (uint32_t row = 0; row < (layout.info.oriSrcM ? layout.info.oriSrcM : shape.rows); ++row) {
+    uint32_t maximum = 0;
+    ReadScalar(maxima, row * step, &maximum, bits, kPinned);
+    if (maximum != (bits == 16 ? uint16_t(from) : from)) continue;
+    found = true;
+    if (!shape.isNz) Fill(At(rows, row * shape.columns), to, shape.columns);
+    for (uint32_t column = 0; shape.isNz && column < shape.columns; column += kNzColumns)
+      Fill(shape.Strip(rows, column).At(row), to, kNzColumns);
+  }
+  return found;
+}
+
+}  // namespace ascendtile::library

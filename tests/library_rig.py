@@ -1,0 +1,117 @@
+"""Runs one high-level call at a time, under the strictest checks, with each tensor of its exact size."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from harness import snippet
+
+from ascendtile.diagnostics import Error
+from ascendtile.emulator import CheckLevel, CheckSettings, LaunchOptions
+from ascendtile.hardware import DEFAULT_CHIP
+from ascendtile.runtime import arrays
+
+CPP = {
+    np.float32: "float",
+    np.float16: "half",
+    ml_dtypes.bfloat16: "bfloat16_t",
+    np.int32: "int32_t",
+    np.int16: "int16_t",
+    np.uint16: "uint16_t",
+    np.int8: "int8_t",
+    np.uint8: "uint8_t",
+}
+MOST_TENSORS = 8
+STRICT = LaunchOptions(
+    DEFAULT_CHIP,
+    1,
+    check_local_tensors=True,
+    checks=CheckSettings(level=CheckLevel.ERROR, cce_auto_sync=False),
+)
+
+# `plan` has the address, the bytes and the direction of each tensor, at the same place in GM and in UB.
+PRELUDE = """
+template <typename T> LocalTensor<T> At(const int32_t* plan, int index) {
+  return Ub<T>(plan[3 * index], AlignUp(plan[3 * index + 1], 32) / sizeof(T));
+}
+#define TENSOR(T, index) At<T>(plan_, index)
+"""
+BEFORE = (
+    f"TPipe pipe; TBuf<> all; pipe.InitBuffer(all, end + bytes); auto tmp = Ub<uint8_t>(end, bytes);"
+    f"for (int at = 0; at < {MOST_TENSORS}; ++at) if (plan_[3 * at + 2] == 1)"
+    "  DataCopyPad(TENSOR(uint8_t, at), image[plan_[3 * at]], {1, uint32_t(plan_[3 * at + 1]), 0, 0, 0},"
+    "              DataCopyPadExtParams<uint8_t>{});"
+    "Drain();"
+)
+AFTER = (
+    f"Drain(); for (int at = 0; at < {MOST_TENSORS}; ++at) if (plan_[3 * at + 2])"
+    "  DataCopyPad(image[plan_[3 * at]], TENSOR(uint8_t, at), DataCopyExtParams{1, uint32_t(plan_[3 * at + 1]), 0, 0, 0});"
+    "Drain();"
+)
+
+
+class Out:
+    """A tensor that starts unwritten, and all of which the call must write."""
+
+    def __init__(self, shape, dtype):
+        self.array = np.zeros(shape, dtype)
+
+
+class Rig:
+    """Named lines of C++, which see `TENSOR(T, index)`, `tmp`, the integers `a` to `c` and the float `s`."""
+
+    def __init__(self, lines, prelude=""):
+        self.lines, self.prelude = lines, prelude
+
+    @property
+    def kernel(self):
+        cases = (f"if (which == {at}) {{ {line}; }}" for at, line in enumerate(self.lines.values()))
+        scalars = dict.fromkeys(("which", "end", "bytes", "a", "b", "c"), "int")
+        body = "\n".join((BEFORE, *cases, AFTER))
+        return snippet(
+            body, "vector", PRELUDE + self.prelude, image="uint8_t*", plan="int32_t*", **scalars, s="float"
+        )
+
+    def __call__(self, name, *tensors, tmp=1024, a=0, b=0, c=0, s=0.0):
+        """Returns each tensor as the call left it."""
+        values = [np.ascontiguousarray(it.array if isinstance(it, Out) else it) for it in tensors]
+        plan, end = np.zeros((MOST_TENSORS, 3), np.int32), 0
+        for row, tensor, value in zip(plan, tensors, values, strict=False):
+            row[:] = end, value.nbytes, 2 if isinstance(tensor, Out) else 1
+            end += -(-value.nbytes // 32) * 32
+        image = np.zeros(end, np.uint8)
+        places = [image[start : start + size] for start, size, _ in plan[: len(values)]]
+        for place, value in zip(places, values, strict=True):
+            place[:] = value.reshape(-1).view(np.uint8)
+        views, kernel = (arrays.view(image, "image"), arrays.view(plan, "plan")), self.kernel
+        arguments = (*(view.address for view in views), list(self.lines).index(name), end, tmp, a, b, c, s)
+        regions = [view.region("memory") for view in views]
+        outcome = kernel.toolchain.runtime.launch(
+            lambda stream: kernel.call(*arguments, 1, stream), regions, STRICT
+        )
+        assert not outcome.findings, outcome.findings
+        return [place.view(it.dtype).reshape(it.shape) for place, it in zip(places, values, strict=True)]
+
+    def fails(self, kind, match, name, *tensors, **options):
+        """Assert that the call raises `kind` at its own line."""
+        with pytest.raises(Error, match=match) as raised:
+            self(name, *tensors, **options)
+        line = list(self.lines).index(name) + 2
+        assert (raised.value.kind, raised.value.span.file, raised.value.span.line) == (kind, "snippet", line)
+
+
+def uniform(shape, dtype=np.float32, low=-4, high=4, seed=0):
+    return np.random.default_rng(seed).uniform(low, high, shape).astype(dtype)
+
+
+def assert_close(actual, exact, roundings=1.0, floor=0.0):
+    """Within so many roundings of `actual`'s dtype, of the exact value or of `floor` if that is larger."""
+    info = ml_dtypes.finfo(actual.dtype)
+    with np.errstate(over="ignore"):
+        rounded = np.asarray(exact).astype(actual.dtype).astype(np.float64)
+    tolerance = roundings * float(info.eps)
+    np.testing.assert_allclose(
+        actual.astype(np.float64),
+        np.broadcast_to(np.where(np.isfinite(rounded), exact, rounded), actual.shape),
+        rtol=tolerance,
+        atol=tolerance * max(floor, float(info.smallest_normal)),
+    )
