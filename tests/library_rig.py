@@ -44,7 +44,8 @@ BEFORE = (
 )
 AFTER = (
     f"Drain(); for (int at = 0; at < {MOST_TENSORS}; ++at) if (plan_[3 * at + 2])"
-    "  DataCopyPad(image[plan_[3 * at]], TENSOR(uint8_t, at), DataCopyExtParams{1, uint32_t(plan_[3 * at + 1]), 0, 0, 0});"
+    "  DataCopyPad(image[plan_[3 * at]], TENSOR(uint8_t, at),"
+    "              DataCopyExtParams{1, uint32_t(plan_[3 * at + 1]), 0, 0, 0});"
     "Drain();"
 )
 

@@ -43,9 +43,11 @@ OWN_STATISTICS = {
         "T, 1",
         "T, 2",
     ),
-    "by tiling": "SoftMax(TENSOR(T, 0), TENSOR(T, 0), SoftMaxFlashV2TilingFunc(shape, sizeof(T), sizeof(T), 0))",
+    "by tiling": "SoftMax(TENSOR(T, 0), TENSOR(T, 0),"
+    " SoftMaxFlashV2TilingFunc(shape, sizeof(T), sizeof(T), 0))",
     "by label": "auto x = TENSOR(T, 0); const uint32_t stored[] = {1, shape.srcM, shape.srcK},"
-    " used[] = {shape.srcM, shape.oriSrcK}; x.SetShapeInfo({3, stored, 2, used, DataFormat::ND}); SoftMax(x, x, {})",
+    " used[] = {shape.srcM, shape.oriSrcK}; x.SetShapeInfo({3, stored, 2, used, DataFormat::ND});"
+    " SoftMax(x, x, {})",
 }
 rig = Rig(
     {

@@ -1,5 +1,6 @@
 """The tiling macros, in static and dynamic builds."""
 
+import runpy
 import struct
 from functools import cache
 from pathlib import Path
@@ -221,3 +222,8 @@ def test_the_chip_gets_a_plain_struct_for_the_hosts_form(tmp_path, monkeypatch):
     npu.run(lambda: kernel(out, None, tiling=PICK_TILING))
     assert out[0] == 102.5
     assert "struct alignas(8) PickTiling" in npu.builds[0].source
+
+
+def test_the_example_runs(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/ascendc/normalise.py"), run_name="__main__")
+    assert capsys.readouterr().out.count("matches NumPy") == 4

@@ -7,6 +7,9 @@ from .kernels import Kernel, Parameter
 
 # CANN splits its API over hundreds of headers; each of these is here one name for the whole.
 _ALIASES = {
+    "tiling/tiling_api.h": re.compile(
+        r"(?:ascendc/)?(?:adv_api|lib|tiling)/\w+/\w+_tiling(?:_intf|data)?\.h"
+    ),
     "kernel_operator.h": re.compile(
         r"(?:ascendc/)?(?:(?:basic_api|adv_api|lib|utils/(?:debug|std|base)|op_frame)/[\w/]+"
         r"|kernel_(?:operator|struct)_\w+|kernel_\w+_intf|kernel_tiling/kernel_tiling"
@@ -20,7 +23,7 @@ _ALIASES = {
         r"|platform/platform_infos_def|(?:utils/)?log/asc_cpu_log)\.h"
     ),
     "tikicpulib.h": re.compile(r"(?:cpu_debug_launch|stub_def)\.h"),
-    "tiling/platform/platform_ascendc.h": re.compile(r"(?:tiling/tiling_api|platform/platform_ascendc)\.h"),
+    "tiling/platform/platform_ascendc.h": re.compile(r"platform/platform_ascendc\.h"),
 }
 _LAUNCH_HEADER = re.compile(r"aclrtlaunch_(\w+)\.h")
 _SCALAR = re.compile(

@@ -4,7 +4,8 @@
 
 #include "ascendtile/library/functions.h"
 #include "ascendtile/library/softmax_tiling.h"
-#include "ascendtile/operators/graph_node.h"
+#include "graph/tensor.h"
+#include "graph/types.h"
 #include "tiling/platform/platform_ascendc.h"
 
 namespace AscendC {
