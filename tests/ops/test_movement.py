@@ -84,9 +84,9 @@ def test_sort(check, tile):
 
 
 def test_topk_and_merging(check, tile):
-    def best(k, count, size, dtype="float32", **numbers):
+    def best(top, count, size, dtype="float32", **numbers):
         a = tile(size, "int32", -999, 999).astype(dtype)
-        return case(f"T.tile.topk(o, a, {k}, {count})", o=tile(600, dtype), a=a, **numbers)
+        return case(f"T.tile.topk(o, a, {top}, {count})", o=tile(600, dtype), a=a, **numbers)
 
     lists = {
         name: _pairs(tile, count, 1000 * k) for k, (name, count) in enumerate(zip("abcd", (64, 5, 300, 33), strict=True))

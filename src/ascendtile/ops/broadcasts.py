@@ -31,7 +31,7 @@ def _choose_axis(call: Call) -> Call:
     if axis not in (None, 0, 1):
         raise ArgumentError(Kind.ARGUMENT, f"the axis of a broadcast is 0 or 1, not {show(axis)}")
     target, source = matrix(dst), matrix(src)
-    is_vector = len(src.extents) == 1
+    is_vector = len(src.extents) == 1 or (source.rows == 1 and axis == 1)
     fits = {
         0: source.rows == 1 and (source.cols == 1 or not _differ(source.cols, target.cols)),
         1: (is_vector or source.cols == 1) and (src.size == 1 or not _differ(src.size, target.rows)),

@@ -132,7 +132,7 @@ def _float_power(do: _Piece) -> None:
     do("Maxs", work, do("Mins", work, x, 0), -1)
     do("Adds", factor, do("Sqrt", factor, do("Mul", factor, factor, work)), 1)
     odd = do("Muls", do.new(), y, 0.5)
-    do("Sub", odd, odd, do("Cast", work, odd, _DOWN))
+    do("Abs", odd, do("Sub", odd, odd, do("Cast", work, odd, _NEAREST)))
     do("Cast", odd, do("Muls", odd, odd, 2), _DOWN)
     do("ShiftRight", work.viewed_as(U32), x.viewed_as(U32), 31)
     negative = do("Cast", work, work.viewed_as(I32), _NEAREST)

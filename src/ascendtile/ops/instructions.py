@@ -349,6 +349,8 @@ def _static(what: str, value: object) -> int:
 
 def _rows(b: Emitter, src: Region, rows: Int, cols: Int, pitch: int) -> View:
     view = View(src.buffer, flat(src).offset, b.let("rows", rows), b.let("cols", cols), pitch)
+    if pitch and not isinstance(view.cols, int):
+        b.require(view.cols <= pitch, Kind.ARGUMENT, "rows of run-time length must not overlap")
     require_room(b, src, view.ref().size)
     return view
 

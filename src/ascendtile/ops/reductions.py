@@ -126,7 +126,7 @@ def _fold_strips(b: Emitter, how: Reduction, folded: View, src: View) -> None:
     """Combine each repeat's width of `src` into `folded`, with a call a strip or else a call a row."""
     lanes = _lanes(src.dtype)
     strips, most = simplify(src.cols // lanes), src.max_cols // lanes
-    if most > src.max_rows or (most and src.pitch // src.per_block > MAX_REPEAT_STRIDE):
+    if most > src.max_rows or (most and not proves(src.pitch // src.per_block <= MAX_REPEAT_STRIDE)):
         with b.loop(src.rows, "row") as row:
             _accumulate(b, how, folded.part(row, 1), src.part(row, 1).reshaped(strips, lanes))
     elif most:
@@ -202,7 +202,7 @@ def _reduce_columns(b: Emitter, how: Reduction, dst: View, src: View) -> None:
 
 def _fold_rows(b: Emitter, how: Reduction, total: View, src: View) -> None:
     lanes = _lanes(src.dtype)
-    if src.pitch // src.per_block <= MAX_REPEAT_STRIDE and ceil_div(src.max_cols, lanes) < src.max_rows:
+    if proves(src.pitch // src.per_block <= MAX_REPEAT_STRIDE) and ceil_div(src.max_cols, lanes) < src.max_rows:
         with b.chunks(src.cols, lanes, "strip") as (col, cols), b.when(cols > 0):
             _accumulate(b, how, total.part(col=col, cols=cols), src.part(col=col, cols=cols))
         return

@@ -7,7 +7,7 @@ from typing import Any
 
 from ascendtile.hardware import BLOCK_BYTES, Pipe
 from ascendtile.hardware.dtypes import I16, I32, U16, U32
-from ascendtile.ir import Constant, Mode, Ref, ceil_div, is_multiple, linear, round_up, same, simplify
+from ascendtile.ir import Constant, Mode, Ref, ceil_div, is_multiple, linear, proves, round_up, same, simplify
 
 from .emitter import Emitter, struct
 from .strided import copy_strided
@@ -84,13 +84,14 @@ def is_shifted(source: View, dst: View) -> bool:
     gap = linear(source.offset * a).plus(linear(dst.offset * b), -1)
     if gap.terms or (gap.constant == 0 and a == b and (dst.rows == 1 or same(source.pitch, dst.pitch))):
         return False
-    if dst.rows != 1 and a == b and source.pitch == dst.pitch:
+    if dst.rows != 1 and a == b and isinstance(dst.pitch, int) and source.pitch == dst.pitch:
         # Side by side in the same rows.
         beside = abs(gap.constant) // a % dst.pitch
         if dst.max_cols <= min(beside, dst.pitch - beside):
             return False
     lower = source if gap.constant < 0 else dst
-    return bool(abs(gap.constant) < ((lower.max_rows - 1) * lower.pitch + lower.max_cols) * lower.dtype.bytes)
+    reach = (lower.max_rows - 1) * lower.pitch + lower.max_cols
+    return not proves(abs(gap.constant) >= reach * lower.dtype.bytes)
 
 
 def _issue(
@@ -99,7 +100,7 @@ def _issue(
     views = [dst, *(source for source in sources if isinstance(source, View))]
     lanes = REPEAT_BYTES // max(view.dtype.bytes for view in views)
     plain = len(views) == len(sources) + 1
-    strides_fit = all(view.pitch // view.per_block <= MAX_REPEAT_STRIDE for view in views if dst.rows != 1)
+    strides_fit = all(proves(view.pitch // view.per_block <= MAX_REPEAT_STRIDE) for view in views)
     if dst.rows != 1 and strides_fit and (not plain or ceil_div(dst.max_cols, lanes) < dst.max_rows):
         _by_columns(b, name, dst, sources, extra, mode, lanes)
         return

@@ -65,11 +65,14 @@ class View:
 
     @property
     def max_rows(self) -> int:
-        return _at_most(self.rows, self.buffer.size // self.pitch + 1 if self.pitch else _MAX_REPEATED)
+        if self.pitch == 0:
+            return _at_most(self.rows, _MAX_REPEATED)
+        return _at_most(self.rows, self.buffer.size // int(max(bounds(self.pitch)[0], 1)) + 1)
 
     @property
     def max_cols(self) -> int:
-        return _at_most(self.cols, self.buffer.size)
+        is_free = isinstance(self.cols, int) or self.pitch == 0
+        return _at_most(self.cols, self.buffer.size if is_free else _at_most(self.pitch, self.buffer.size))
 
     def flat(self) -> "View":
         """A dense view as one row."""
