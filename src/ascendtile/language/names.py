@@ -20,13 +20,15 @@ class Names:
         self.values = {**outer, "__builtins__": BUILTINS}
         self._shadowed: list[dict[str, Any]] = [{}]
         self._bound_at: dict[str, Span | None] = {}
+        self._counters: set[str] = set()
         self._lapsed: dict[str, Span | None] = {}
         """Names whose last assignment was in a block that has ended."""
 
-    def bind(self, name: str, value: Any) -> None:
+    def bind(self, name: str, value: Any, is_counter: bool = False) -> None:
         self._shadowed[-1].setdefault(name, self.values.get(name, _UNBOUND))
         self.values[name] = value
         self._bound_at[name] = builder().span
+        self._counters = self._counters | {name} if is_counter else self._counters - {name}
         self._lapsed.pop(name, None)
 
     @contextmanager
@@ -44,7 +46,7 @@ class Names:
         if before is not _UNBOUND:
             self.values[name] = before
             # A loop may well rename a counter, but a constant that it updates was meant to accumulate.
-            if is_scalar(before) and (is_branch or not isinstance(before, Handle)):
+            if is_scalar(before) and name not in self._counters and (is_branch or not isinstance(before, Handle)):
                 self._lapsed[name] = self._bound_at[name]
         elif inner is not _UNBOUND and (is_scalar(inner) or ir.variables(unwrap(inner))):
             del self.values[name]

@@ -120,16 +120,20 @@ class Parser:
         return self._value(node)
 
     def _read_Assign(self, node: ast.Assign) -> None:
-        first = node.targets[0]
-        self.kernel.hint = first.id if isinstance(first, ast.Name) else "tile"
-        value = self._value(node.value)
+        value = self._value_for(node.targets[0], node.value)
         for target in node.targets:
             self._assign(target, value)
 
+    def _value_for(self, target: ast.expr, node: ast.expr) -> Any:
+        """What is allocated on the way takes the target's name."""
+        if isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple) and len(target.elts) == len(node.elts):
+            return tuple(map(self._value_for, target.elts, node.elts))
+        self.kernel.hint = target.id if isinstance(target, ast.Name) else "tile"
+        return self._value(node)
+
     def _read_AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value is not None:
-            self.kernel.hint = ast.unparse(node.target)
-            value = self._value(node.value)
+            value = self._value_for(node.target, node.value)
             if not self._is_new(value):
                 value = wrap(ir.cast(scalar(value), find_dtype(self._value(node.annotation))))
             self._assign(node.target, value)
@@ -199,7 +203,7 @@ class Parser:
         if not loop.is_empty:
             with loop.open(names) as counters, self._block():
                 for name, counter in zip(names, counters, strict=True):
-                    self.names.bind(name, counter)
+                    self.names.bind(name, counter, is_counter=True)
                 self._statements(node.body)
 
     def _unroll(self, node: ast.For, items: Iterable[Any]) -> None:

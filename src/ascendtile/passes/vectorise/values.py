@@ -35,7 +35,7 @@ class Evaluator:
         broadcasts = any(0 < len(self.domain.used_by(load)) < len(self.domain.vars) for load in loads)
         self.domain = replace(self.domain.bounded_by([target, *loads]), padded=broadcasts)
         dst, value = self.domain.swept(stmt.buffer, stmt.indices), _prepared(stmt.value)
-        if dst is not None and self._is_cube_work(dst, value):
+        if value == target or (dst is not None and self._is_cube_work(dst, value)):
             return
         if dst is None or not self.domain.fits or not self._has_vector_form(value):
             self._by_elements(stmt.buffer, stmt.indices, stmt.value)
@@ -90,7 +90,7 @@ class Evaluator:
                 # A narrowing integer cast wraps, where the instruction saturates.
                 wraps = operand.dtype.is_integer and dtype.is_integer and dtype.bits <= operand.dtype.bits
                 return not wraps and BOOL not in (dtype, operand.dtype) and self._has_vector_form(operand)
-        return isinstance(value, ir.Var) and value.dtype is I32 and "tile.createvecindex" in OPS
+        return isinstance(value, ir.Var) and value.dtype is I32
 
     def _operand(self, value: ir.Expr, spare: ir.Region | None = None) -> Any:
         """A scalar, a vector to broadcast, or a tile, which is computed in `spare` if that suits."""

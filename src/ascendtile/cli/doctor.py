@@ -1,0 +1,84 @@
+"""`ascendtile doctor`."""
+
+import platform
+import sys
+import tempfile
+from collections.abc import Callable
+from importlib import metadata
+from importlib.util import find_spec
+from pathlib import Path
+
+import click
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.runtime import settings
+from ascendtile.runtime.toolchains import compiler, npu
+from ascendtile.version import __version__
+
+_TUNED_FEATURES = ("avx2", "fma", "f16c", "avx512f", "avx512bw", "asimd", "asimdhp", "sve")
+
+
+@click.command()
+def doctor() -> None:
+    """Show what this machine has, and what it lacks to run kernels."""
+    checks: dict[str, Callable[[], str]] = {
+        "ascendtile": lambda: f"{__version__}, on Python {platform.python_version()}",
+        "device": lambda: f"{settings.device()}, as {settings.chip().name}",
+        "compiler": _compiler,
+        "CPU": _cpu,
+        "CANN": _cann,
+        "cache": _cache,
+        "torch": lambda: ", ".join(f"{name} {_version(name)}" for name in ("torch", "torch_npu")),
+        "tilelang": _tilelang,
+    }
+    problems = 0
+    for name, check in checks.items():
+        try:
+            found = check()
+        except Error as error:
+            found, problems = f"PROBLEM: {error.diagnostic.cause}; {error.diagnostic.remedy}", problems + 1
+        click.echo(f"{name:<11}{found}")
+    sys.exit(problems > 0)
+
+
+def _compiler() -> str:
+    found = compiler.find_host_compiler()
+    return found.run(["--version"]).partition("\n")[0]
+
+
+def _cpu() -> str:
+    features = [feature for feature in _TUNED_FEATURES if feature in compiler.cpu_features()]
+    tuning = "a portable build" if settings.portable() else " ".join(features) or "no vector extensions found"
+    return f"{platform.machine()}, {settings.threads()} threads, {tuning}"
+
+
+def _cann() -> str:
+    if settings.device() == "npu":
+        return str(npu.npu_toolchain().cann)
+    return str(npu.find_cann() or "not installed; only an NPU needs it")
+
+
+def _cache() -> str:
+    folder = settings.cache_dir()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise Error(Kind.CONFIG, f"cannot write to {folder}: {error.strerror}", remedy="set ASCENDTILE_CACHE_DIR") from None
+    return str(folder)
+
+
+def _version(package: str) -> str:
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def _tilelang() -> str:
+    found = find_spec("tilelang")
+    if found is None or found.origin is None:
+        return "not importable; use `ascendtile run SCRIPT`"
+    if Path(found.origin).parents[2] == Path(__file__).parents[1]:
+        return "`import tilelang` gives ascendtile"
+    return f"`import tilelang` gives {Path(found.origin).parent}; `ascendtile run SCRIPT` gives ascendtile"

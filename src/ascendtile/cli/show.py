@@ -1,0 +1,69 @@
+"""`ascendtile show`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import click
+
+from ascendtile import ir, passes
+from ascendtile.runtime.jit import Artifact, observing
+
+from .scripts import SCRIPT_SETTINGS, run_script, script_arguments
+
+_LEVELS = {"tile": "parse", "instructions": "insert_sync"}
+_VIEWS = ("ascendc", *_LEVELS, "memory", "remarks")
+_PASSES = tuple(dict.fromkeys(run.__name__ for run, _ in passes.PASSES))
+
+
+class _Enough(BaseException):
+    """Stops the script, past any handler of its own."""
+
+
+@click.command(context_settings=SCRIPT_SETTINGS)
+@click.option("--view", "-v", "views", type=click.Choice(_VIEWS), multiple=True, help="What to print; Ascend C by default.")
+@click.option("--after", type=click.Choice(_PASSES), multiple=True, help="Print the IR after this pass.")
+@click.option("--all", "every", is_flag=True, help="Run the script to its end, and show each of its kernels.")
+@script_arguments
+def show(views: tuple[str, ...], after: tuple[str, ...], every: bool, script: Path, args: tuple[str, ...]) -> None:
+    """Print what the first kernel of SCRIPT compiles to. The script's own output goes to stderr.
+
+    The views are the tile IR, the instruction IR, the memory map, what the optimiser did, and the Ascend C.
+    """
+    output, seen = sys.stdout, set()
+
+    def print_views(artifact: Artifact) -> None:
+        if artifact.kernel_source not in seen:
+            seen.add(artifact.kernel_source)
+            for view in (*after, *views) or ("ascendc",):
+                click.echo(_render(artifact, view), output)
+        if not every:
+            raise _Enough
+
+    try:
+        with observing(print_views), redirect_stdout(sys.stderr):
+            status = run_script(script, args)
+    except _Enough:
+        status = 0
+    if not (seen or status):
+        click.echo(f"ascendtile show: {script} compiled no kernel", err=True)
+    sys.exit(status or not seen)
+
+
+def _render(artifact: Artifact, view: str) -> str:
+    lowered = artifact.lowered
+    if view == "ascendc":
+        return artifact.kernel_source
+    if view == "memory":
+        return _memory_map(lowered)
+    if view == "remarks":
+        return "\n".join(f"{r.span}: {r.source}: {r.text}" for r in lowered.remarks) + "\n"
+    return ir.show_kernel(dict(lowered.stages)[_LEVELS.get(view, view)])
+
+
+def _memory_map(lowered: passes.Lowered) -> str:
+    ends = {}
+    for buffer, address in sorted(lowered.addresses.items(), key=lambda item: item[1] + item[0].bytes):
+        ends[buffer.memory] = address + buffer.bytes
+    totals = [f"{memory}: {end:,} of {lowered.options.chip.capacity(memory):,} bytes" for memory, end in ends.items()]
+    return "\n".join([*passes.memory_table(lowered.addresses), "", *sorted(totals), ""])

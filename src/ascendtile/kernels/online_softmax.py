@@ -1,0 +1,54 @@
+"""The softmax-weighted sum that both kinds of attention build up, one tile of keys at a time."""
+
+from typing import Any
+
+from ascendtile import language as T
+
+MASKED = -1e30
+"""The score of a key that must not count. It is finite, so that no difference of two is a NaN."""
+
+
+class OnlineSoftmax:
+    """For each row: the greatest score so far, the sum of the weights under it, and the weighted values."""
+
+    def __init__(self, rows: int, width: int) -> None:
+        self.peak, self.total = T.alloc_ub(rows, "float32"), T.alloc_ub(rows, "float32")
+        self.weighted = T.alloc_ub((rows, width), "float32")
+        T.tile.fill(self.peak, MASKED / 2)
+        T.tile.fill(self.total, 0)
+        T.tile.fill(self.weighted, 0)
+
+    @T.macro
+    def weigh(self, scores: Any, weights: Any) -> Any:
+        """Turn a tile of scores into weights in L1. Gives the factor by which earlier weights shrink."""
+        rows, keys = scores.shape
+        shrink, tile_sum = T.alloc_ub(rows, "float32"), T.alloc_ub(rows, "float32")
+        narrow = T.alloc_ub((rows, keys), weights.dtype)
+        T.copy(self.peak, shrink)
+        T.reduce_max(scores, self.peak, dim=-1, clear=False)
+        for i, j in T.Parallel(rows, keys):
+            scores[i, j] = T.exp(scores[i, j] - self.peak[i])
+        T.copy(scores, narrow)
+        T.copy(narrow, weights)
+        T.reduce_sum(scores, tile_sum, dim=-1)
+        for i in T.Parallel(rows):
+            shrink[i] = T.exp(shrink[i] - self.peak[i])
+            self.total[i] = self.total[i] * shrink[i] + tile_sum[i]
+        return shrink
+
+    @T.macro
+    def add(self, product: Any, shrink: Any) -> None:
+        """Add a tile's weighted values, from L0C."""
+        part = T.alloc_ub(self.weighted.shape, "float32")
+        T.copy(product, part)
+        for i, j in T.Parallel(*part.shape):
+            self.weighted[i, j] = self.weighted[i, j] * shrink[i] + part[i, j]
+
+    @T.macro
+    def finish(self, destination: Any, dtype: str) -> None:
+        """A row that saw no key gives zeros."""
+        result = T.alloc_ub(self.weighted.shape, dtype)
+        for i, j in T.Parallel(*result.shape):
+            self.weighted[i, j] /= T.max(self.total[i], 1e-30)
+        T.copy(self.weighted, result)
+        T.copy(result, destination)

@@ -1,0 +1,117 @@
+"""Each ready kernel on awkward shapes, against float64 NumPy, with the checker on."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import ascendtile
+from ascendtile import kernels
+from ascendtile import language as T
+
+
+@pytest.fixture(autouse=True)
+def strict(monkeypatch):
+    monkeypatch.setenv("ASCENDTILE_CHECK", "error")
+
+
+def normal(*shape, dtype=np.float16, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape).astype(dtype)
+
+
+def wide(*arrays):
+    return [array.astype(np.float64) for array in arrays]
+
+
+def softmax(scores):
+    peak = np.maximum(scores.max(-1, keepdims=True), -1e300)
+    weights = np.exp(scores - peak)
+    return weights / np.maximum(weights.sum(-1, keepdims=True), 1e-300)
+
+
+@pytest.mark.parametrize(
+    ("m", "n", "k", "dtype", "transposed"),
+    [
+        (1, 1, 1, np.float16, False),
+        (130, 77, 515, np.float16, False),
+        (33, 300, 47, np.float16, True),
+        (70, 45, 290, np.float32, False),
+        (19, 50, 130, np.float32, True),
+        (65, 31, 100, ml_dtypes.bfloat16, False),
+        (50, 70, 333, np.int8, False),
+        (17, 33, 65, np.int8, True),
+    ],
+)
+def test_matmul(m, n, k, dtype, transposed):
+    # Small whole numbers make every sum exact, so only the last rounding is left.
+    a, b = (np.rint(normal(*shape, dtype=np.float32)).astype(dtype) for shape in ((m, k), (k, n)))
+    got = kernels.matmul(a, np.ascontiguousarray(b.T) if transposed else b, transposed)
+    np.testing.assert_array_equal(got, np.matmul(*wide(a, b)).astype(got.dtype))
+
+
+@pytest.mark.parametrize(
+    ("x_shape", "y_shape"),
+    [((9001,), (9001,)), ((37, 129), (129,)), ((5, 1, 33), (7, 1)), ((3, 4, 1, 5), (1, 4, 6, 5)), ((), (3, 3))],
+)
+def test_elementwise_broadcasts(x_shape, y_shape):
+    x, y = normal(*x_shape, dtype=np.float32), normal(*y_shape, dtype=np.float32, seed=1)
+    got = kernels.elementwise(lambda a, b: T.max(a - b, 0) * 2, np.asarray(x), y)
+    np.testing.assert_array_equal(got, np.maximum(x - y, 0) * 2)
+
+
+@pytest.mark.parametrize(("shape", "dtype", "error"), [((3, 67, 45), np.float32, 1e-5), ((3, 5003), np.float16, 2e-3)])
+def test_softmax_and_norms(shape, dtype, error):
+    x, w, b = normal(*shape, dtype=dtype), normal(shape[-1], dtype=dtype), normal(shape[-1], dtype=dtype, seed=1)
+    xd, wd, bd = wide(x, w, b)
+    centred = xd - xd.mean(-1, keepdims=True)
+    close = {"rtol": error, "atol": error}
+    np.testing.assert_allclose(kernels.softmax(x), softmax(xd), rtol=error, atol=1e-7)
+    np.testing.assert_allclose(kernels.rms_norm(x, w), xd / np.sqrt((xd**2).mean(-1, keepdims=True) + 1e-6) * wd, **close)
+    np.testing.assert_allclose(kernels.layer_norm(x, w, b), centred / np.sqrt(xd.var(-1, keepdims=True) + 1e-5) * wd + bd, **close)
+
+
+@pytest.mark.parametrize(
+    ("heads", "key_heads", "queries", "keys", "width", "causal"),
+    [(2, 2, 128, 640, 128, False), (4, 2, 77, 301, 40, False), (1, 1, 200, 333, 64, True), (1, 1, 40, 9, 16, True)],
+)
+def test_flash_attention(heads, key_heads, queries, keys, width, causal):
+    q = normal(2, heads, queries, width)
+    k, v = (normal(2, key_heads, keys, width, seed=seed) for seed in (1, 2))
+    qd, kd, vd = wide(q, *(np.repeat(array, heads // key_heads, 1) for array in (k, v)))
+    scores = qd @ kd.swapaxes(-1, -2) / np.sqrt(width)
+    if causal:
+        scores[..., ~np.tri(queries, keys, keys - queries, dtype=bool)] = -np.inf
+    np.testing.assert_allclose(kernels.flash_attention(q, k, v, causal), softmax(scores) @ vd, atol=2e-3)
+
+
+@pytest.mark.parametrize(("heads", "width", "value_width", "picks"), [(70, 576, 512, 300), (5, 40, 32, 7)])
+def test_sparse_flash_attention(heads, width, value_width, picks):
+    q, kv = normal(2, 3, heads, width), normal(2, 401, width)
+    indices = np.random.default_rng(0).integers(-40, 420, (2, 3, picks), np.int32)
+    indices[1, 2] = -1
+    qd, kvd = wide(q, kv)
+    rows = np.stack([kvd[b][indices[b].clip(0, 400)] for b in range(2)])
+    scores = np.where(((indices >= 0) & (indices < 401))[:, :, None], qd @ rows.swapaxes(-1, -2), -np.inf)
+    want = softmax(scores / np.sqrt(width)) @ rows[..., :value_width]
+    np.testing.assert_allclose(kernels.sparse_flash_attention(q, kv, indices, value_width), want, atol=3e-3)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "heads", "keys", "picks", "causal"), [(3, 64, 4500, 100, True), (5, 3, 6, 9, True), (2, 16, 333, 64, False)]
+)
+def test_lightning_indexer(tokens, heads, keys, picks, causal):
+    q, k, w = normal(2, tokens, heads, 48), normal(2, keys, 48), normal(2, tokens, heads, dtype=np.float32)
+    got = kernels.lightning_indexer(q, k, w, picks, causal)
+    qd, kd, wd = wide(q, k, w)
+    scores = np.einsum("bth,bthk->btk", wd, np.maximum(np.einsum("bthd,bkd->bthk", qd, kd), 0))
+    for sample, token in np.ndindex(2, tokens):
+        seen = scores[sample, token, : token + 1 + keys - tokens if causal else keys]
+        found, rest = got[sample, token, : len(seen)], got[sample, token, len(seen) :]
+        assert len(set(found)) == len(found) and found.min() >= 0 and (rest == -1).all()
+        np.testing.assert_allclose(seen[found], np.sort(seen)[::-1][:picks], atol=1e-3)
+
+
+def test_mismatched_arguments_are_named():
+    with pytest.raises(ascendtile.Error, match=r"b has shape \(5, 4\), but must be \(K=3"):
+        kernels.matmul(normal(2, 3), normal(5, 4))
+    with pytest.raises(ascendtile.Error, match="a is float16, b is float32"):
+        kernels.matmul(normal(2, 3), normal(3, 4, dtype=np.float32))
