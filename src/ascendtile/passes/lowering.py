@@ -86,13 +86,10 @@ class _Lowerer(ir.Rewriter):
             # Scripts count on this before an element that is used as an operand.
             b.add(ir.Barrier(None))
         args = dict(zip(op.param_names, b.read_now(self(call.args)), strict=True))
-        spread = [name for name, p in op.signature.parameters.items() if p.kind is p.VAR_POSITIONAL]
+        bound = op.signature.bind_partial()
+        bound.arguments.update(args)
         with b.collect() as body:
-            if spread:
-                rest = args.pop(spread[0])
-                op.lower(b, *args.values(), *rest)
-            else:
-                op.lower(b, **args)
+            op.lower(b, *bound.args, **bound.kwargs)
         pipe = op.pipe_of(call)
         if b.auto_sync or _is_one_step(tuple(body), pipe):
             b.add(*body)
