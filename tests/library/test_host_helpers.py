@@ -110,7 +110,8 @@ rig = Rig(
 @cache
 def host():
     cases = "\n".join(f"if (which == {at}) {question};" for at, (question, _) in enumerate(PAIRS.values()))
-    return ctypes.CDLL(str(emulator_toolchain().build(HOST.replace("CASES", cases))))
+    library = emulator_toolchain().build(HOST.replace("CASES", cases), ["-Wl,--no-as-needed", "-lstdc++"])
+    return ctypes.CDLL(str(library))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
