@@ -50,7 +50,13 @@ def test_matmul(m, n, k, dtype, transposed):
 
 @pytest.mark.parametrize(
     ("x_shape", "y_shape"),
-    [((9001,), (9001,)), ((37, 129), (129,)), ((5, 1, 33), (7, 1)), ((3, 4, 1, 5), (1, 4, 6, 5)), ((), (3, 3))],
+    [
+        ((9001,), (9001,)),
+        ((37, 129), (129,)),
+        ((5, 1, 33), (7, 1)),
+        ((3, 4, 1, 5), (1, 4, 6, 5)),
+        ((), (3, 3)),
+    ],
 )
 def test_elementwise_broadcasts(x_shape, y_shape):
     x, y = normal(*x_shape, dtype=np.float32), normal(*y_shape, dtype=np.float32, seed=1)
@@ -58,20 +64,35 @@ def test_elementwise_broadcasts(x_shape, y_shape):
     np.testing.assert_array_equal(got, np.maximum(x - y, 0) * 2)
 
 
-@pytest.mark.parametrize(("shape", "dtype", "error"), [((3, 67, 45), np.float32, 1e-5), ((3, 5003), np.float16, 2e-3)])
+@pytest.mark.parametrize(
+    ("shape", "dtype", "error"), [((3, 67, 45), np.float32, 1e-5), ((3, 5003), np.float16, 2e-3)]
+)
 def test_softmax_and_norms(shape, dtype, error):
-    x, w, b = normal(*shape, dtype=dtype), normal(shape[-1], dtype=dtype), normal(shape[-1], dtype=dtype, seed=1)
+    x, w, b = (
+        normal(*shape, dtype=dtype),
+        normal(shape[-1], dtype=dtype),
+        normal(shape[-1], dtype=dtype, seed=1),
+    )
     xd, wd, bd = wide(x, w, b)
     centred = xd - xd.mean(-1, keepdims=True)
     close = {"rtol": error, "atol": error}
     np.testing.assert_allclose(kernels.softmax(x), softmax(xd), rtol=error, atol=1e-7)
-    np.testing.assert_allclose(kernels.rms_norm(x, w), xd / np.sqrt((xd**2).mean(-1, keepdims=True) + 1e-6) * wd, **close)
-    np.testing.assert_allclose(kernels.layer_norm(x, w, b), centred / np.sqrt(xd.var(-1, keepdims=True) + 1e-5) * wd + bd, **close)
+    np.testing.assert_allclose(
+        kernels.rms_norm(x, w), xd / np.sqrt((xd**2).mean(-1, keepdims=True) + 1e-6) * wd, **close
+    )
+    np.testing.assert_allclose(
+        kernels.layer_norm(x, w, b), centred / np.sqrt(xd.var(-1, keepdims=True) + 1e-5) * wd + bd, **close
+    )
 
 
 @pytest.mark.parametrize(
     ("heads", "key_heads", "queries", "keys", "width", "causal"),
-    [(2, 2, 128, 640, 128, False), (4, 2, 77, 301, 40, False), (1, 1, 200, 333, 64, True), (1, 1, 40, 9, 16, True)],
+    [
+        (2, 2, 128, 640, 128, False),
+        (4, 2, 77, 301, 40, False),
+        (1, 1, 200, 333, 64, True),
+        (1, 1, 40, 9, 16, True),
+    ],
 )
 def test_flash_attention(heads, key_heads, queries, keys, width, causal):
     q = normal(2, heads, queries, width)
@@ -96,7 +117,8 @@ def test_sparse_flash_attention(heads, width, value_width, picks):
 
 
 @pytest.mark.parametrize(
-    ("tokens", "heads", "keys", "picks", "causal"), [(3, 64, 4500, 100, True), (5, 3, 6, 9, True), (2, 16, 333, 64, False)]
+    ("tokens", "heads", "keys", "picks", "causal"),
+    [(3, 64, 4500, 100, True), (5, 3, 6, 9, True), (2, 16, 333, 64, False)],
 )
 def test_lightning_indexer(tokens, heads, keys, picks, causal):
     q, k, w = normal(2, tokens, heads, 48), normal(2, keys, 48), normal(2, tokens, heads, dtype=np.float32)

@@ -64,7 +64,9 @@ def _cache() -> str:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise Error(Kind.CONFIG, f"cannot write to {folder}: {error.strerror}", remedy="set ASCENDTILE_CACHE_DIR") from None
+        raise Error(
+            Kind.CONFIG, f"cannot write to {folder}: {error.strerror}", remedy="set ASCENDTILE_CACHE_DIR"
+        ) from None
     return str(folder)
 
 

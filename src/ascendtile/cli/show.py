@@ -21,11 +21,20 @@ class _Enough(BaseException):
 
 
 @click.command(context_settings=SCRIPT_SETTINGS)
-@click.option("--view", "-v", "views", type=click.Choice(_VIEWS), multiple=True, help="What to print; Ascend C by default.")
+@click.option(
+    "--view",
+    "-v",
+    "views",
+    type=click.Choice(_VIEWS),
+    multiple=True,
+    help="What to print; Ascend C by default.",
+)
 @click.option("--after", type=click.Choice(_PASSES), multiple=True, help="Print the IR after this pass.")
 @click.option("--all", "every", is_flag=True, help="Run the script to its end, and show each of its kernels.")
 @script_arguments
-def show(views: tuple[str, ...], after: tuple[str, ...], every: bool, script: Path, args: tuple[str, ...]) -> None:
+def show(
+    views: tuple[str, ...], after: tuple[str, ...], every: bool, script: Path, args: tuple[str, ...]
+) -> None:
     """Print what the first kernel of SCRIPT compiles to. The script's own output goes to stderr.
 
     The views are the tile IR, the instruction IR, the memory map, what the optimiser did, and the Ascend C.
@@ -65,5 +74,8 @@ def _memory_map(lowered: passes.Lowered) -> str:
     ends = {}
     for buffer, address in sorted(lowered.addresses.items(), key=lambda item: item[1] + item[0].bytes):
         ends[buffer.memory] = address + buffer.bytes
-    totals = [f"{memory}: {end:,} of {lowered.options.chip.capacity(memory):,} bytes" for memory, end in ends.items()]
+    totals = [
+        f"{memory}: {end:,} of {lowered.options.chip.capacity(memory):,} bytes"
+        for memory, end in ends.items()
+    ]
     return "\n".join([*passes.memory_table(lowered.addresses), "", *sorted(totals), ""])

@@ -12,12 +12,23 @@ from .shapes import HALVES, dtype_of, sizes_of, tile
 
 @jit(out_idx=-1)
 def flash_attention_kernel(
-    heads: int, queries: int, keys: int, width: int, block_M: int, block_N: int, scale: float,
-    causal: bool = False, dtype: str = "float16", group: int = 1
+    heads: int,
+    queries: int,
+    keys: int,
+    width: int,
+    block_M: int,
+    block_N: int,
+    scale: float,
+    causal: bool = False,
+    dtype: str = "float16",
+    group: int = 1,
 ) -> T.PrimFunc:
     """Each `group` of query heads shares one head of keys and values."""
     bands, depth = T.ceildiv(queries, block_M), tile(width, width + 15)
-    per_query, per_key = T.Tensor((heads, queries, width), dtype), T.Tensor((heads // group, keys, width), dtype)
+    per_query, per_key = (
+        T.Tensor((heads, queries, width), dtype),
+        T.Tensor((heads // group, keys, width), dtype),
+    )
 
     @T.prim_func
     def flash_attention(Q: per_query, K: per_key, V: per_key, Out: per_query) -> None:
@@ -58,9 +69,14 @@ def flash_attention(q: Any, k: Any, v: Any, causal: bool = False, scale: float |
     per_key = "batch key_heads keys width"
     size = sizes_of(q=(q, "batch heads queries width"), k=(k, per_key), v=(v, per_key))
     group, width = heads_per_group(size["heads"], size["key_heads"]), size["width"]
-    blocks = tile(size["queries"], 128 if width <= 128 else 64 if width <= 256 else 32, 32), tile(size["keys"], 128)
+    blocks = (
+        tile(size["queries"], 128 if width <= 128 else 64 if width <= 256 else 32, 32),
+        tile(size["keys"], 128),
+    )
     shape = size["batch"] * size["heads"], size["queries"], size["keys"], width
-    kernel = flash_attention_kernel(*shape, *blocks, width**-0.5 if scale is None else scale, causal, dtype, group)
+    kernel = flash_attention_kernel(
+        *shape, *blocks, width**-0.5 if scale is None else scale, causal, dtype, group
+    )
     return kernel(q, k, v).reshape(q.shape)
 
 

@@ -17,7 +17,9 @@ _TILE_ELEMENTS = 4096
 
 
 @jit(out_idx=-1)
-def elementwise_kernel(function: Callable[[Any, Any], Any], x_shape: Shape, y_shape: Shape, dtype: str) -> T.PrimFunc:
+def elementwise_kernel(
+    function: Callable[[Any, Any], Any], x_shape: Shape, y_shape: Shape, dtype: str
+) -> T.PrimFunc:
     """The shapes have one rank, of at least 2."""
     *outer, rows, cols = shape = tuple(map(max, x_shape, y_shape))
     width = tile(cols, _TILE_ELEMENTS)
@@ -29,7 +31,9 @@ def elementwise_kernel(function: Callable[[Any, Any], Any], x_shape: Shape, y_sh
         """Where an operand's part of a tile begins."""
         place = [number // math.prod(grid[axis + 1 :]) % size for axis, size in enumerate(grid)]
         steps = (*[1] * len(outer), height, width)
-        return tuple(at * step if size > 1 else 0 for at, step, size in zip(place, steps, operand, strict=True))
+        return tuple(
+            at * step if size > 1 else 0 for at, step, size in zip(place, steps, operand, strict=True)
+        )
 
     def part(operand: Shape) -> Shape:
         return height if operand[-2] > 1 else 1, width if operand[-1] > 1 else 1
@@ -38,7 +42,9 @@ def elementwise_kernel(function: Callable[[Any, Any], Any], x_shape: Shape, y_sh
         return held[i if held.shape[0] > 1 else 0, j if held.shape[1] > 1 else 0]
 
     @T.prim_func
-    def elementwise(X: T.Tensor(x_shape, dtype), Y: T.Tensor(y_shape, dtype), Z: T.Tensor(shape, dtype)) -> None:
+    def elementwise(
+        X: T.Tensor(x_shape, dtype), Y: T.Tensor(y_shape, dtype), Z: T.Tensor(shape, dtype)
+    ) -> None:
         with T.Kernel(blocks) as (cid, vid):
             x, y = T.alloc_ub(part(x_shape), dtype), T.alloc_ub(part(y_shape), dtype)
             z = T.alloc_ub((height, width), dtype)
@@ -56,7 +62,9 @@ def _merged(x_shape: Shape, y_shape: Shape) -> tuple[Shape, Shape]:
     """With neighbouring axes that broadcast alike made one."""
     rank = max(len(x_shape), len(y_shape))
     axes: list[tuple[int, int]] = []
-    for x, y in zip((1,) * (rank - len(x_shape)) + x_shape, (1,) * (rank - len(y_shape)) + y_shape, strict=True):
+    for x, y in zip(
+        (1,) * (rank - len(x_shape)) + x_shape, (1,) * (rank - len(y_shape)) + y_shape, strict=True
+    ):
         if axes and (axes[-1][0] > 1, axes[-1][1] > 1) == (x > 1, y > 1):
             axes[-1] = axes[-1][0] * x, axes[-1][1] * y
         elif x > 1 or y > 1:
@@ -71,7 +79,9 @@ def elementwise(function: Callable[[Any, Any], Any], x: Any, y: Any) -> Any:
     try:
         shape = np.broadcast_shapes(tuple(x.shape), tuple(y.shape))
     except ValueError:
-        raise Error(Kind.SHAPE, f"the shapes {tuple(x.shape)} and {tuple(y.shape)} do not broadcast") from None
+        raise Error(
+            Kind.SHAPE, f"the shapes {tuple(x.shape)} and {tuple(y.shape)} do not broadcast"
+        ) from None
     if 0 in shape:
         raise Error(Kind.SHAPE, f"the result would have shape {shape}, which is empty")
     return elementwise_kernel(function, *_merged(tuple(x.shape), tuple(y.shape)), dtype)(x, y).reshape(shape)

@@ -17,8 +17,16 @@ MAX_KEYS = 2**24
 
 @jit(out_idx=-1)
 def indexer_kernel(
-    batch: int, tokens: int, heads: int, keys: int, picks: int, width: int, block_N: int, chunk: int,
-    causal: bool = True, dtype: str = "float16"
+    batch: int,
+    tokens: int,
+    heads: int,
+    keys: int,
+    picks: int,
+    width: int,
+    block_N: int,
+    chunk: int,
+    causal: bool = True,
+    dtype: str = "float16",
 ) -> T.PrimFunc:
     """A block scores two tokens, one for each vector core, and sorts `chunk` keys at a time."""
     pairs, depth, kept = T.ceildiv(tokens, 2), tile(width, width + 15), tile(picks, picks + 31, 32)
@@ -73,8 +81,14 @@ def lightning_indexer(q: Any, k: Any, weights: Any, picks: int, causal: bool = T
     sees too few keys gets -1 for the rest.
     """
     dtype = dtype_of(HALVES, q=q, k=k)
-    size = sizes_of(q=(q, "batch tokens heads width"), k=(k, "batch keys width"), weights=(weights, "batch tokens heads"))
-    for name, value, most in (("picks", picks, MAX_PICKS), ("heads", size["heads"], MAX_HEADS), ("keys", size["keys"], MAX_KEYS)):
+    size = sizes_of(
+        q=(q, "batch tokens heads width"), k=(k, "batch keys width"), weights=(weights, "batch tokens heads")
+    )
+    for name, value, most in (
+        ("picks", picks, MAX_PICKS),
+        ("heads", size["heads"], MAX_HEADS),
+        ("keys", size["keys"], MAX_KEYS),
+    ):
         if not 0 < value <= most:
             raise Error(Kind.SHAPE, f"the indexer takes 1 to {most} {name}, not {value}")
     block_N = 128 if size["heads"] <= 64 else 64

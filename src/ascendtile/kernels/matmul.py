@@ -10,14 +10,23 @@ from .shapes import FLOATS, cores, dtype_of, sizes_of, tile
 
 @jit(out_idx=-1)
 def matmul_kernel(
-    M: int, N: int, K: int, block_M: int, block_N: int, block_K: int, dtype: str = "float16", transpose_b: bool = False
+    M: int,
+    N: int,
+    K: int,
+    block_M: int,
+    block_N: int,
+    block_K: int,
+    dtype: str = "float16",
+    transpose_b: bool = False,
 ) -> T.PrimFunc:
     accumulator, result = ("int32", "int32") if dtype == "int8" else ("float32", dtype)
     tiles_across = T.ceildiv(N, block_N)
 
     @T.prim_func
     def matmul(
-        A: T.Tensor((M, K), dtype), B: T.Tensor((N, K) if transpose_b else (K, N), dtype), C: T.Tensor((M, N), result)
+        A: T.Tensor((M, K), dtype),
+        B: T.Tensor((N, K) if transpose_b else (K, N), dtype),
+        C: T.Tensor((M, N), result),
     ) -> None:
         with T.Kernel(T.ceildiv(M, block_M) * tiles_across) as (cid, _):
             a = T.alloc_shared((block_M, block_K), dtype)

@@ -91,7 +91,9 @@ def rms_norm_kernel(rows: int, cols: int, dtype: str, eps: float) -> T.PrimFunc:
     matrix = _Rows(rows, cols, dtype)
 
     @T.prim_func
-    def rms_norm(X: T.Tensor((rows, cols), dtype), W: T.Tensor(cols, dtype), Y: T.Tensor((rows, cols), dtype)) -> None:
+    def rms_norm(
+        X: T.Tensor((rows, cols), dtype), W: T.Tensor(cols, dtype), Y: T.Tensor((rows, cols), dtype)
+    ) -> None:
         with T.Kernel(matrix.blocks) as (cid, vid):
             for top in matrix.bands(cid, vid):
                 squares = matrix.statistic(X, top, T.reduce_sum, 0, lambda x, i: x * x)
@@ -112,7 +114,12 @@ def layer_norm_kernel(rows: int, cols: int, dtype: str, eps: float) -> T.PrimFun
                 T.tile.div(mean, mean, cols)
                 squares = matrix.statistic(X, top, T.reduce_sum, 0, lambda x, i: (x - mean[i]) ** 2)
                 matrix.write(
-                    X, Y, top, lambda x, i, w, b: (x - mean[i]) / T.sqrt(squares[i] / cols + eps) * w + b, W, B
+                    X,
+                    Y,
+                    top,
+                    lambda x, i, w, b: (x - mean[i]) / T.sqrt(squares[i] / cols + eps) * w + b,
+                    W,
+                    B,
                 )
 
     return layer_norm

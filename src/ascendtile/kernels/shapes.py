@@ -24,7 +24,9 @@ def sizes_of(**patterns: tuple[Any, str]) -> dict[str, int]:
     sizes: dict[str, int] = {}
     for name, (tensor, pattern) in patterns.items():
         axes, shape = pattern.split(), arrays.view(tensor, name).shape
-        fits = len(axes) == len(shape) and all(sizes.setdefault(a, n) == n > 0 for a, n in zip(axes, shape, strict=True))
+        fits = len(axes) == len(shape) and all(
+            sizes.setdefault(a, n) == n > 0 for a, n in zip(axes, shape, strict=True)
+        )
         if not fits:
             wanted = ", ".join(f"{axis}={sizes[axis]}" if sizes.get(axis) else axis for axis in axes)
             raise Error(Kind.SHAPE, f"{name} has shape {shape}, but must be ({wanted}), with no empty axis")

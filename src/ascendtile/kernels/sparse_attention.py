@@ -12,8 +12,17 @@ from .shapes import HALVES, dtype_of, sizes_of, tile
 
 @jit(out_idx=-1)
 def sparse_attention_kernel(
-    batch: int, tokens: int, heads: int, keys: int, picks: int, width: int, value_width: int,
-    block_H: int, block_N: int, scale: float, dtype: str = "float16"
+    batch: int,
+    tokens: int,
+    heads: int,
+    keys: int,
+    picks: int,
+    width: int,
+    value_width: int,
+    block_H: int,
+    block_N: int,
+    scale: float,
+    dtype: str = "float16",
 ) -> T.PrimFunc:
     groups, depth = T.ceildiv(heads, block_H), tile(width, width + 15)
 
@@ -27,7 +36,10 @@ def sparse_attention_kernel(
         with T.Kernel(batch * tokens * groups, threads=2) as cid:
             q, kv = T.alloc_L1((block_H, depth), dtype), T.alloc_L1((block_N, depth), dtype)
             p = T.alloc_L1((block_H, block_N), dtype)
-            qk, pv = T.alloc_L0C((block_H, block_N), "float32"), T.alloc_L0C((block_H, value_width), "float32")
+            qk, pv = (
+                T.alloc_L0C((block_H, block_N), "float32"),
+                T.alloc_L0C((block_H, value_width), "float32"),
+            )
             scores, picked = T.alloc_ub((block_H, block_N), "float32"), T.alloc_ub(block_N, "int32")
             softmax = OnlineSoftmax(block_H, value_width)
             token, top = cid // groups, cid % groups * block_H
@@ -50,7 +62,9 @@ def sparse_attention_kernel(
     return sparse_attention
 
 
-def sparse_flash_attention(q: Any, kv: Any, indices: Any, value_width: int = 512, scale: float | None = None) -> Any:
+def sparse_flash_attention(
+    q: Any, kv: Any, indices: Any, value_width: int = 512, scale: float | None = None
+) -> Any:
     """Attention of `q` (batch, tokens, heads, width) over the rows of `kv` (batch, keys, width) that
     `indices` (batch, tokens, picks) names.
 
@@ -58,10 +72,18 @@ def sparse_flash_attention(q: Any, kv: Any, indices: Any, value_width: int = 512
     key, such as -1, is skipped.
     """
     dtype = dtype_of(HALVES, q=q, kv=kv)
-    size = sizes_of(q=(q, "batch tokens heads width"), kv=(kv, "batch keys width"), indices=(indices, "batch tokens picks"))
+    size = sizes_of(
+        q=(q, "batch tokens heads width"),
+        kv=(kv, "batch keys width"),
+        indices=(indices, "batch tokens picks"),
+    )
     if value_width % 16 or not 0 < value_width <= min(size["width"], 512):
-        raise Error(Kind.SHAPE, f"value_width is {value_width}, not a multiple of 16 up to 512 and the keys' width")
+        raise Error(
+            Kind.SHAPE, f"value_width is {value_width}, not a multiple of 16 up to 512 and the keys' width"
+        )
     shape = (size[axis] for axis in ("batch", "tokens", "heads", "keys", "picks", "width"))
     blocks = tile(size["heads"], 64, 32), tile(size["picks"], 128)
-    kernel = sparse_attention_kernel(*shape, value_width, *blocks, size["width"] ** -0.5 if scale is None else scale, dtype)
+    kernel = sparse_attention_kernel(
+        *shape, value_width, *blocks, size["width"] ** -0.5 if scale is None else scale, dtype
+    )
     return kernel(q, kv, indices).reshape((*q.shape[:-1], value_width))

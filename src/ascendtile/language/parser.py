@@ -126,7 +126,11 @@ class Parser:
 
     def _value_for(self, target: ast.expr, node: ast.expr) -> Any:
         """What is allocated on the way takes the target's name."""
-        if isinstance(target, ast.Tuple) and isinstance(node, ast.Tuple) and len(target.elts) == len(node.elts):
+        if (
+            isinstance(target, ast.Tuple)
+            and isinstance(node, ast.Tuple)
+            and len(target.elts) == len(node.elts)
+        ):
             return tuple(map(self._value_for, target.elts, node.elts))
         self.kernel.hint = target.id if isinstance(target, ast.Name) else "tile"
         return self._value(node)

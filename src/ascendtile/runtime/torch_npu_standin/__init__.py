@@ -23,13 +23,14 @@ def install(chip: Chip) -> None:
     global _installed
     with _lock:
         _import_torch_alone()
-        from . import devices, matmul, modules, npu
+        from . import devices, losses, matmul, modules, npu
 
         npu.report_chip(chip)
         if not _installed:
             modules.publish()
             devices.redirect()
             matmul.widen()
+            losses.accept_int32_labels()
             _installed = True
 
 
