@@ -64,6 +64,9 @@ extern "C" void ask(int which, int rows, int columns, uint32_t size, uint32_t* a
   uint32_t &most = answer[0], &least = answer[1];
   CASES
 }
+extern "C" int copy(void* dst, int capacity, const void* src, int bytes) {
+  return memcpy_s(dst, capacity, src, bytes);
+}
 extern "C" void tile(int rows, int columns, uint32_t bytes, void* out) {
   optiling::SoftMaxTiling tiling;
   SoftMaxTilingFunc(TensorShape({rows, columns}), sizeof(float), bytes, tiling);
@@ -135,3 +138,10 @@ def test_the_hosts_softmax_tiling_reaches_a_kernel(tmp_path):
     y = x.copy()
     compile_ascendc(tmp_path / "rows.cpp", "rows")(y, tiling=tiling.tobytes())
     np.testing.assert_allclose(y, np.exp(x) / np.exp(x).sum(1, keepdims=True), rtol=2e-6)
+
+
+def test_a_checked_copy_stays_within_its_destination():
+    dst = ctypes.create_string_buffer(b"......", 6)
+    assert (host().copy(dst, 4, b"abcdef", 3), dst.raw) == (0, b"abc...")
+    assert host().copy(dst, 4, b"abcdef", 5) != 0
+    assert dst.raw == b"\0\0\0\0.."

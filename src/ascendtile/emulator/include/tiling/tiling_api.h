@@ -1,6 +1,7 @@
 // What a host asks about high-level calls: the temporary space they need, and their tiling.
 #pragma once
 
+#include "securec.h"
 #include "tiling/library/softmax.h"
 #include "tiling/library/temporary_sizes.h"
 #include "tiling/platform/platform_ascendc.h"
