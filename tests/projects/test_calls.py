@@ -68,11 +68,6 @@ def test_the_host_sees_attributes_optional_inputs_and_the_chip():
     np.testing.assert_array_equal(seen, [-1, 2, 0, 2, 1, 9, 8, 0, 3, 3, 3, 4, 5, 192 * 1024 - 256, 0, 105])
 
 
-def test_a_bool_tensor_stands_in_for_bytes():
-    with pytest.warns(ascendtile.KernelWarning, match="lists no bool"):
-        assert suite()["Echo"].tiling(X, np.ones(1, bool), count=0).blocks == 1
-
-
 def test_the_entry_crosses_lists_and_follows_inputs(tmp_path):
     entry = suite()["Echo"].entry
     assert [(column.inputs[0].format, column.inputs[1].dtype) for column in entry.columns()] == [

@@ -91,34 +91,23 @@ class Planner:
     def choose(self, node: Node) -> tuple[Node, int]:
         """The node with the forms of the first combination that fits it, and that combination's number."""
         columns = self._definition.columns
-        costs = {at: self._misfit(node, column) for at, column in enumerate(columns)}
-        fitting = {at: cost for at, cost in costs.items() if cost}
+        fitting = [at for at, column in enumerate(columns) if self._fits(node, column)]
         if not fitting:
             raise self._refusal(node)
-        best = min(fitting, key=fitting.__getitem__)
-        if fitting[best][0]:
-            cause = f"{self._definition.op_type} lists no bool here, so that tensor's bytes are passed as integers"
-            warn(
-                Diagnostic(Kind.TYPE, cause, self._definition.span, remedy="add DT_BOOL to its combinations")
-            )
+        best = min(fitting, key=lambda at: _other_formats(node, columns[at]))
         sides = zip((node.inputs, node.outputs), columns[best], strict=True)
         inputs, outputs = (tuple(map(_with_form, groups, forms)) for groups, forms in sides)
         return Node(inputs, outputs, node.attributes), best
 
-    def _misfit(self, node: Node, column: Column) -> tuple[int, int] | None:
-        """How many dtypes, and how many formats, are only near enough. None if one is not even that."""
-        dtypes = formats = 0
-        for tensor, form in _pairs(node, column):
-            as_bytes = tensor.dtype == "bool" and form.dtype in ("int8", "uint8")
-            as_nd = form.format == "ND" and tensor.format in PLAIN and not self._definition.strict_formats
-            if not (as_bytes or tensor.dtype in ("", form.dtype)) or not (
-                as_nd or tensor.format in ("", form.format)
-            ):
-                return None
-            dtypes += as_bytes
-            # A format that was left open means ND, if the operator has that.
-            formats += form.format != (tensor.format or "ND")
-        return dtypes, formats
+    def _fits(self, node: Node, column: Column) -> bool:
+        def format_fits(given: str, offered: str) -> bool:
+            as_nd = offered == "ND" and given in PLAIN and not self._definition.strict_formats
+            return given in ("", offered) or as_nd
+
+        return all(
+            tensor.dtype in ("", form.dtype) and format_fits(tensor.format, form.format)
+            for tensor, form in _pairs(node, column)
+        )
 
     def _refusal(self, node: Node) -> Error:
         definition = self._definition
@@ -207,6 +196,11 @@ class Planner:
 def _pairs(node: Node, column: Column) -> Iterator[tuple[Tensor, Form]]:
     for group, form in zip((*node.inputs, *node.outputs), (*column.inputs, *column.outputs), strict=True):
         yield from ((tensor, form) for tensor in group)
+
+
+def _other_formats(node: Node, column: Column) -> int:
+    """How many tensors would change their format's name. One that was left open counts as ND."""
+    return sum(form.format != (tensor.format or "ND") for tensor, form in _pairs(node, column))
 
 
 def _with_form(group: Sequence[Tensor], form: Form) -> tuple[Tensor, ...]:
