@@ -32,7 +32,8 @@ class Buffer:
     """Dense and row-major, except in the cube's memories, whose last two axes are stored as fractals."""
 
     name: str
-    shape: tuple[Int, ...]
+    shape: tuple[Any, ...]
+    """Constants on the chip; in GM, also expressions of the symbols."""
     dtype: DType
     memory: Memory
     span: Span | None = None

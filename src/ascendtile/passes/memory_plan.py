@@ -74,7 +74,7 @@ def lifetimes(kernel: ir.Kernel) -> dict[ir.Buffer, Life]:
 def place(lives: Sequence[Life], options: Options) -> dict[ir.Buffer, int] | None:
     """Addresses for the buffers of one memory; None if they do not fit."""
     by_size = sorted(lives, key=lambda life: (life.buffer.scratch, -life.bytes))
-    attempts = [(lives, _never, False)]
+    attempts: list[tuple[Sequence[Life], _MayShare, bool]] = [(lives, _never, False)]
     for may_share in _sharing_rules(options):
         attempts += [(by_size, may_share, True), (by_size, may_share, False)]
         attempts.append((sorted(lives, key=lambda life: life.first), may_share, False))

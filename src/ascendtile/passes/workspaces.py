@@ -75,10 +75,8 @@ def _anchor(path: _Path, earlier: list[_Path], later: list[_Path], kernel: ir.Ke
 
     before = [other for other in earlier if uses(other)]
     # A use that comes first, with nothing else to feed it, is waiting for this copy.
-    is_starved = before and all(_only_reads(other[-1], buffer) for other in before)
-    is_starved = is_starved and not any(
-        _crosses(o[-1]) and o[-1]["dst"].buffer.root is buffer for o in earlier
-    )  # type: ignore[index]
+    is_first = not any(_crosses(other[-1]) and buffer in ir.buffers_in(other[-1]) for other in earlier)
+    is_starved = is_first and before and all(_only_reads(other[-1], buffer) for other in before)
     use = before[0] if is_starved else next(filter(uses, later), before[0] if before else None)
     if use is None:
         return None

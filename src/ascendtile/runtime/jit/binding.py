@@ -1,5 +1,6 @@
 """Matches a call's arguments to a kernel's parameters, and allocates those that the caller leaves out."""
 
+import math
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -119,17 +120,15 @@ def _tensor(param: ir.Buffer, value: Any) -> Array:
 
 
 def _scalar(param: ir.Var, value: Any) -> Any:
-    if getattr(value, "ndim", None) is not None and max(value.shape, default=1) == 1 == min(
-        value.shape, default=1
-    ):
-        value = value.item()
-    if not isinstance(value, numbers.Real if param.dtype.is_float else numbers.Integral):
+    number: Any = value.item() if math.prod(getattr(value, "shape", (0,))) == 1 else value
+    is_fit = isinstance(number, numbers.Real if param.dtype.is_float else numbers.Integral)
+    if not is_fit:
         raise Error(Kind.ARGUMENT, f"{param.name} must be a {param.dtype} number, not {type(value).__name__}")
-    if not (
-        param.dtype.is_float or max(param.low, param.dtype.limits[0]) <= int(value) <= param.dtype.limits[1]
-    ):
-        raise Error(Kind.ARGUMENT, f"{param.name} is {value}, which is out of its range as {param.dtype}")
-    return float(value) if param.dtype.is_float else int(value)
+    if param.dtype.is_float:
+        return float(number)
+    if not max(param.low, param.dtype.limits[0]) <= number <= param.dtype.limits[1]:
+        raise Error(Kind.ARGUMENT, f"{param.name} is {number}, which is out of its range as {param.dtype}")
+    return int(number)
 
 
 def _torch_device(tensors: list[Array], device: str) -> Any:

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import CodeType, FunctionType
-from typing import Any
+from typing import Any, overload
 
 from ascendtile.language import PrimFunc
 
@@ -32,7 +32,16 @@ class JitOptions:
         return JITKernel(func, **{name: getattr(self, name) for name in self.__slots__})
 
 
-def jit(
+_Factory = Callable[..., PrimFunc]
+
+
+@overload
+def jit(func: _Factory, **options: Any) -> Callable[..., JITKernel]: ...
+@overload
+def jit(func: PrimFunc, **options: Any) -> JITKernel: ...
+@overload
+def jit(**options: Any) -> Callable[[_Factory], Callable[..., JITKernel]]: ...
+def jit(  # type: ignore[misc]
     func: Any = None,
     *,
     out_idx: Any = None,
