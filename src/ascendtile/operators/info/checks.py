@@ -173,7 +173,12 @@ def _check_implementation(entry: Entry, findings: Findings) -> None:
 
 
 def check_against(
-    entry: Entry, prototype: Prototype, declared: Span | None, findings: Findings, certain: bool = True
+    entry: Entry,
+    prototype: Prototype,
+    declared: Span | None,
+    findings: Findings,
+    certain: bool = True,
+    attributes: bool = True,
 ) -> None:
     """Compare names with a prototype. One that only may be this operator's draws warnings."""
     report = findings.error if certain else findings.warning
@@ -191,7 +196,7 @@ def check_against(
                 continue
             report(Kind.NAME, cause, span, notes=notes)
     known: Sequence[str] = [attribute.name for attribute in prototype.attributes]
-    for name in entry.items("attr.list") if certain else ():
+    for name in entry.items("attr.list") if attributes else ():
         if name not in known:
             remedy = f"it has {', '.join(known)}" if known else "it has none"
             cause = f"the prototype has no attribute `{printable(name)}`"

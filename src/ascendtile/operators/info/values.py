@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ascendtile.ir import Expr
+
 from .vocabulary import DTYPES, library_name, numpy_name
 
 
@@ -57,7 +59,7 @@ def coerce_value(value: Any, type_: str) -> Any:
         return tuple(coerce_value(item, element) for item in value)
     if type_ == "bool" and isinstance(value, int) and value in (0, 1):
         return bool(value)
-    if type_ == "int" and isinstance(value, int) and not isinstance(value, bool):
+    if type_ == "int" and isinstance(value, int | Expr) and not isinstance(value, bool):
         return value
     if type_ == "float" and isinstance(value, numbers.Real) and not isinstance(value, bool):
         return float(value)

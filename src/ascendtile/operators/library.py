@@ -1,0 +1,138 @@
+"""Libraries of operators, in order of priority."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+from ascendtile.diagnostics import Error, Kind
+
+from .declaration import Operator
+from .findings import Findings, printable
+from .implementations import (
+    BUILTIN_FOLDER,
+    Home,
+    adopt,
+    declared_in,
+    home_of,
+    load_module,
+    no_interface,
+    parse_module,
+    uses_ascendtile,
+)
+from .info import Entry, read_entries
+from .info.checks import check_against
+from .info.reading import files_by_soc
+from .info.vocabulary import nearest
+
+Source = str | os.PathLike[str] | Operator
+
+BUILTIN = "the built-in library"
+DEFAULT_SOC = "ascend910b"
+
+
+@dataclass(frozen=True, eq=False)
+class Implementation:
+    """An entry, and the way to its code. The entry decides what is supported, whatever the code declares."""
+
+    entry: Entry
+    library: str
+    source: Home | Operator
+
+    @cached_property
+    def operator(self) -> Operator:
+        if isinstance(self.source, Operator):
+            return self.source
+        entry, model = self.entry, builtin_operator(self.entry.op_type) if self.library != BUILTIN else None
+        if entry.op_file == "Null":
+            return adopt(entry, lambda *tensors, **attributes: [], None, model)
+        if not (found := self.source.find(entry)):
+            raise self.source.missing(entry)
+        module = load_module(*found)
+        target = getattr(module, entry.op_interface, None)
+        if not callable(target):
+            raise no_interface(entry, found[1], list(vars(module)))
+        operator = target if isinstance(target, Operator) else adopt(entry, target, module, model)
+        declared = operator if operator is target or hasattr(module, "infer") else model or operator
+        findings = Findings()
+        check_against(entry, declared.prototype, declared.span, findings, attributes=declared is operator)
+        findings.raise_errors()
+        return operator
+
+    @property
+    def pattern(self) -> str | None:
+        return self.entry.keys.get("op.pattern") or self.operator.keys.get("op.pattern")
+
+
+class Library:
+    """Users' libraries, the first of which outranks the rest, and then the built-in one.
+
+    A source is an operator, a Python file of them, an information file, or a folder of either.
+    """
+
+    def __init__(self, sources: Iterable[Source] | Source = (), soc: str | None = None) -> None:
+        self._found: dict[str, list[Implementation]] = {}
+        listed = [sources] if isinstance(sources, str | os.PathLike | Operator) else sources
+        for implementation in (*(each for source in listed for each in _read(source, soc)), *_builtins()):
+            self._found.setdefault(implementation.entry.op_type, []).append(implementation)
+
+    def __contains__(self, op_type: str) -> bool:
+        return op_type in self._found
+
+    def implementations(self, op_type: str) -> list[Implementation]:
+        if op_type not in self._found:
+            like = nearest(op_type, self._found, 0.6)
+            cause = f"no library has an operator `{printable(op_type)}`"
+            raise Error(Kind.NAME, cause, remedy=f"did you mean {like}?" if like else "")
+        return self._found[op_type]
+
+    def find(self, op_type: str) -> Operator:
+        """The operator of this type that has the highest priority."""
+        return self.implementations(op_type)[0].operator
+
+
+def _read(source: Source, soc: str | None) -> Iterator[Implementation]:
+    if isinstance(source, Operator):
+        yield Implementation(source.entry, "the program", source)
+        return
+    path = Path(source)
+    socs = files_by_soc(path) if path.is_dir() else {}
+    if path.suffix == ".py" or (path.is_dir() and not socs):
+        yield from (Implementation(op.entry, str(path), op) for op in declared_under(path))
+        return
+    for entry in read_entries(path, soc or (DEFAULT_SOC if len(socs.keys() - {None}) > 1 else None)):
+        if entry.span and not entry.is_aicpu:
+            yield Implementation(entry, str(path), home_of(Path(entry.span.file)))
+
+
+def declared_under(path: Path) -> list[Operator]:
+    """The operators that a Python file declares, or those in a folder or its `impl` folder."""
+    files = [*sorted(path.glob("*.py")), *sorted(path.glob("impl/*.py"))] if path.is_dir() else [path]
+    if path.is_dir():
+        files = [file for file in files if not file.name.startswith("test_") and _declares(file)]
+    elif not path.is_file():
+        raise Error(Kind.ARGUMENT, f"cannot read {path}: there is no such file")
+    operators = [op for file in files for op in declared_in(load_module(file.parent, file))]
+    if not operators:
+        raise Error(Kind.ARGUMENT, f"{path} has neither an information file nor an @operator")
+    return operators
+
+
+def _declares(file: Path) -> bool:
+    """Scripts that lie beside the declarations are not to be run."""
+    return b"operator(" in file.read_bytes() and uses_ascendtile(parse_module(file))
+
+
+@cache
+def _builtins() -> tuple[Implementation, ...]:
+    home = Home((BUILTIN_FOLDER,), is_certain=True)
+    files = (file for file in sorted(BUILTIN_FOLDER.glob("*.py")) if file.stem != "__init__")
+    operators = (op for file in files for op in declared_in(load_module(BUILTIN_FOLDER, file)))
+    return tuple(Implementation(operator.entry, BUILTIN, home) for operator in operators)
+
+
+def builtin_operator(op_type: str) -> Operator | None:
+    return next((each.operator for each in _builtins() if each.entry.op_type == op_type), None)

@@ -1,0 +1,80 @@
+"""What inference and kernels are told about a tensor, and what a kernel answers."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from . import dims
+from .dims import Dim, Shape
+from .info import Form
+from .layouts import HEAVY_FORMATS, stored_shape
+
+
+@dataclass(frozen=True, slots=True)
+class TensorSpec:
+    """A tensor without its data. `shape` is as it is stored; `origin_shape` is as the model sees it."""
+
+    shape: Shape
+    dtype: str
+    format: str = "ND"
+    origin_shape: Shape = ()
+    origin_format: str = ""
+    name: str = field(default="", compare=False)
+    """In a kernel, its port: `x`, or `x[1]` for one of several."""
+    value: Any = field(default=None, compare=False, repr=False)
+    """A constant's data. A kernel is given it only for a `valueDepend` input."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "shape", tuple(self.shape))
+        if not self.origin_format:
+            object.__setattr__(self, "origin_shape", self.shape)
+            object.__setattr__(self, "origin_format", self.format)
+
+    @property
+    def size(self) -> Dim:
+        """The number of elements stored."""
+        return math.prod(self.shape)
+
+    @property
+    def rank(self) -> int:
+        return len(self.origin_shape)
+
+    @property
+    def form(self) -> Form:
+        return Form(self.dtype, self.format)
+
+    @property
+    def is_heavy(self) -> bool:
+        return self.format in HEAVY_FORMATS
+
+    def like(self, shape: Sequence[Dim] | None = None, dtype: str | None = None) -> TensorSpec:
+        """For inference: a result in the same format, as long as it has the same rank."""
+        sizes = self.origin_shape if shape is None else tuple(shape)
+        return TensorSpec(sizes, dtype or self.dtype, self.origin_format if len(sizes) == self.rank else "ND")
+
+    def stored_as(self, dtype: str, format: str) -> TensorSpec:
+        """The same tensor in another form. ND means the order of its origin."""
+        shape = stored_shape(self.origin_shape, self.origin_format, format, dtype)
+        return replace(
+            self, shape=shape, dtype=dtype, format=self.origin_format if format == "ND" else format
+        )
+
+    def map_sizes(self, change: Callable[[Dim], Dim]) -> TensorSpec:
+        shape, origin = (tuple(map(change, sizes)) for sizes in (self.shape, self.origin_shape))
+        return replace(self, shape=shape, origin_shape=origin)
+
+    def __str__(self) -> str:
+        return f"{self.dtype} {self.format} {dims.show(self.shape)}"
+
+
+class Launch(NamedTuple):
+    """One of several kernels that make up an operator, and the tensors to call it with.
+
+    A tensor is found by its name. One that is not a port's is scratch memory, shared by the launches.
+    """
+
+    kernel: Any
+    tensors: Sequence[TensorSpec]
