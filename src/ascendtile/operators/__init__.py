@@ -1,1 +1,33 @@
 """Operators: their declarations, the information library, and the engine that runs a graph of them."""
+
+from .declaration import DTypeName, Operator, broadcast, each, like_first, operator
+from .engine.graph import Graph, Value
+from .engine.importing import load_onnx
+from .engine.planning import plan
+from .engine.plans import Plan
+from .findings import Refusal
+from .info import Entry, read_entries, to_ini, to_json
+from .library import Library
+from .specs import Launch, TensorSpec
+
+__all__ = [
+    "DTypeName",
+    "Entry",
+    "Graph",
+    "Launch",
+    "Library",
+    "Operator",
+    "Plan",
+    "Refusal",
+    "TensorSpec",
+    "Value",
+    "broadcast",
+    "each",
+    "like_first",
+    "load_onnx",
+    "operator",
+    "plan",
+    "read_entries",
+    "to_ini",
+    "to_json",
+]

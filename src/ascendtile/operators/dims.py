@@ -40,7 +40,15 @@ def _factors(size: Dim) -> tuple[int, Counter[ir.Expr]]:
     if isinstance(size, ir.Binary) and size.op == "*":
         (a, left), (b, right) = _factors(size.left), _factors(size.right)
         return a * b, left + right
+    if isinstance(size, ir.Binary) and size.op == "-" and ir.plain(size.left) == 0:
+        number, factors = _factors(size.right)
+        return -number, factors
     return 1, Counter([size])
+
+
+def is_negative(size: Dim) -> bool:
+    """For a product of sizes and a number, whether the number is negative."""
+    return _factors(size)[0] < 0
 
 
 def _from_factors(number: int, factors: Counter[ir.Expr]) -> Dim:

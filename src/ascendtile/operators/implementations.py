@@ -8,6 +8,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -138,7 +139,7 @@ def adopt(entry: Entry, factory: Callable[..., Any], module: Any, model: Operato
 
     As in TBE, the hooks are functions of the same module. `model` is the built-in operator of this type.
     """
-    inference = getattr(module, "infer", None) or (model and model.inference)
+    inference = getattr(module, "infer", None) or (model and partial(_infer_like, model))
     if not inference:
         cause = f"nothing infers the outputs of {entry.op_type}"
         remedy = "define `infer` beside its function, or declare the function with @operator"
@@ -150,3 +151,8 @@ def adopt(entry: Entry, factory: Callable[..., Any], module: Any, model: Operato
     return Operator(
         entry.prototype, tuple(entry.columns()), factory, inference, keys, check, select, span=span
     )
+
+
+def _infer_like(model: Operator, *inputs: Any, **attributes: Any) -> Any:
+    known = {attribute.name for attribute in model.prototype.attributes}
+    return model.inference(*inputs, **model.bind({name: attributes.get(name) for name in known}))

@@ -89,6 +89,11 @@ class Library:
             raise Error(Kind.NAME, cause, remedy=f"did you mean {like}?" if like else "")
         return self._found[op_type]
 
+    def without_fallback(self, op_type: str) -> Library:
+        """Keep only the first implementation of this type, so that what it does not support is refused."""
+        del self.implementations(op_type)[1:]
+        return self
+
     def find(self, op_type: str) -> Operator:
         """The operator of this type that has the highest priority."""
         return self.implementations(op_type)[0].operator

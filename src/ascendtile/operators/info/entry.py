@@ -103,6 +103,12 @@ class Entry:
             for key, value in self.keys.items()
         ) and not any(key.endswith(".dtype") for key in self.keys)
 
+    @cached_property
+    def value_groups(self) -> frozenset[str]:
+        """The inputs whose data the tiling reads."""
+        marked = (key for key, value in self.keys.items() if key.endswith(".valueDepend") and value != "ignore")
+        return frozenset(key.partition(".")[0] for key in marked)
+
     @property
     def op_file(self) -> str:
         return self.keys.get("opFile.value") or default_name(self.op_type)

@@ -1,0 +1,38 @@
+"""Calling one operator on arrays."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..declaration import Operator, flatten, map_ports
+from ..library import Library
+from .graph import Graph
+from .planning import plan
+from .running import as_array
+
+
+def call_operator(operator: Operator, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
+    """Arrays of rank 4 count as NCHW, so that operators which need named axes can be called."""
+    graph, feeds = Graph(operator.op_type, Library(operator).without_fallback(operator.op_type)), {}
+
+    def value_for(data: Any, is_read: bool) -> Any:
+        if isinstance(data, int | float):
+            return data
+        name, array = f"input{len(feeds)}", as_array(data)
+        format = "NCHW" if array.ndim == 4 else "ND"
+        if is_read:
+            return graph.constant(array, format)
+        feeds[name] = array
+        return graph.input(name, array.shape, array.dtype, format)
+
+    values = []
+    for index, item in enumerate(inputs):
+        is_read = f"input{index}" in operator.entry.value_groups
+        is_several = isinstance(item, list | tuple)
+        found = [value_for(data, is_read) for data in (item if is_several else flatten([item]))]
+        values.append(found if is_several else found[0] if found else None)
+    outputs = graph.add_node(operator.op_type, values, attributes)
+    for value in flatten(outputs):
+        graph.output(value)
+    arrays = iter(plan(graph).run(feeds).values())
+    results = map_ports(lambda value: next(arrays), outputs)
+    return results[0] if len(results) == 1 else results
