@@ -127,8 +127,8 @@ class Operator:
 
     def kernel(self, *tensors: Argument, **attributes: Any) -> Any:
         """The `T.prim_func`, or the list of launches, for these inputs and outputs."""
-        values = {name: map_sizes(_for_kernel, value) for name, value in self.bind(attributes).items()}
-        return self.factory(*map_sizes(_for_kernel, tensors), **values)
+        values = {name: map_sizes(for_kernel, value) for name, value in self.bind(attributes).items()}
+        return self.factory(*map_sizes(for_kernel, tensors), **values)
 
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
         """Run it on arrays, as a graph of one node."""
@@ -137,7 +137,7 @@ class Operator:
         return call_operator(self, inputs, attributes)
 
 
-def _for_kernel(value: Any) -> Any:
+def for_kernel(value: Any) -> Any:
     return value if isinstance(value, int) else wrap(value)
 
 

@@ -79,8 +79,9 @@ class Library:
         for implementation in (*(each for source in listed for each in _read(source, soc)), *_builtins()):
             self._found.setdefault(implementation.entry.op_type, []).append(implementation)
 
-    def __contains__(self, op_type: str) -> bool:
-        return op_type in self._found
+    def has_users(self, op_type: str) -> bool:
+        """Whether a user's library has this operator."""
+        return any(each.library != BUILTIN for each in self._found.get(op_type, ()))
 
     def implementations(self, op_type: str) -> list[Implementation]:
         if op_type not in self._found:

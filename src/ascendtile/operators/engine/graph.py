@@ -327,5 +327,6 @@ def blamed(subject: str, span: Span | None) -> Iterator[None]:
         yield
     except Error as error:
         found = error.diagnostic
-        error.diagnostic = replace(found, cause=f"{subject}: {found.cause}", span=found.span or span)
+        cause = found.cause if found.cause.startswith("node `") else f"{subject}: {found.cause}"
+        error.diagnostic = replace(found, cause=cause, span=found.span or span)
         raise

@@ -1,0 +1,155 @@
+"""From a step of a plan to its compiled kernels."""
+
+import os
+from collections.abc import Hashable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware.dtypes import I32
+from ascendtile.language import PrimFunc
+from ascendtile.language.values import unwrap
+from ascendtile.runtime.jit import JITKernel
+from ascendtile.runtime.jit.lowering import environment
+
+from .. import dims
+from ..builtin.kernels.strips import clear_padding
+from ..declaration import Argument, Operator, flatten, for_kernel, map_ports, map_sizes
+from ..findings import count, printable
+from ..implementations import users_code
+from ..specs import Launch, TensorSpec
+from .choosing import frozen
+from .graph import blamed
+from .plans import Step
+
+OUTPUT_MARK = " (output)"
+"""Tells an output from an input of the same name."""
+_MOST_REMEMBERED = 1024
+
+Sizes = Mapping[ir.Var, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Compiled:
+    kernel: JITKernel
+    tensors: Sequence[TensorSpec]
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """What to compile. Its symbols are ours, so that a model's names never reach C++."""
+
+    operator: Operator
+    inputs: tuple[Argument, ...]
+    outputs: tuple[Argument, ...]
+    attributes: Mapping[str, Any]
+    sizes: Sizes
+    subject: str
+
+    @property
+    def key(self) -> Hashable:
+        values = frozen([spec.value for spec in flatten(self.inputs)])
+        return self.operator, self.inputs, self.outputs, frozen(dict(self.attributes)), values, environment()
+
+
+_symbols: list[ir.Var] = []
+_compiled: dict[Hashable, list[Compiled]] = {}
+
+
+def request_for(step: Step, sizes: Sizes) -> Request:
+    """One binary serves all sizes if the entry has dynamicShapeSupport."""
+    entry, operator = step.implementation.entry, step.implementation.operator
+    renamed: dict[ir.Var, ir.Var] = {}
+
+    def resize(size: Any) -> Any:
+        if not isinstance(size, ir.Expr):
+            return size
+        if not entry.flag("dynamicShapeSupport"):
+            return ir.evaluate(size, sizes)
+        for symbol in ir.find(size, ir.Var):
+            renamed.setdefault(symbol, _symbol(len(renamed)))
+        return ir.substitute(size, renamed)
+
+    held = (*map_ports(lambda use: use.spec, step.inputs), *map_ports(lambda slot: slot.spec, step.outputs))
+    named = (
+        _named(argument, port.name + OUTPUT_MARK * group.startswith("output"), group in entry.value_groups)
+        for (group, port), argument in zip(entry.prototype.groups().items(), held, strict=True)
+    )
+    tensors, split = map_sizes(resize, tuple(named)), len(step.inputs)
+    attributes = {name: map_sizes(resize, value) for name, value in step.attributes.items()}
+    values = {ours: sizes[theirs] for theirs, ours in renamed.items()}
+    subject = f"node `{printable(step.name)}` ({step.op_type})"
+    return Request(operator, tensors[:split], tensors[split:], attributes, values, subject)
+
+
+def _symbol(number: int) -> ir.Var:
+    while len(_symbols) <= number:
+        _symbols.append(ir.Var(f"n{len(_symbols)}", I32, 0))
+    return _symbols[number]
+
+
+def _named(argument: Argument, name: str, keeps_value: bool) -> Argument:
+    if isinstance(argument, tuple):
+        return tuple(flatten(_named(spec, f"{name}[{at}]", keeps_value) for at, spec in enumerate(argument)))
+    return argument and replace(argument, name=name, value=argument.value if keeps_value else None)
+
+
+def compile_all(requests: Sequence[Request]) -> list[list[Compiled]]:
+    """Kernels are read one after another, and built side by side."""
+    keys = [request.key for request in requests]
+    missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in _compiled}
+    launches = {key: launches_for(request) for key, request in missing.items()}
+    pool = ThreadPoolExecutor(os.cpu_count())
+    try:
+        builds = {
+            key: [pool.submit(copy_context().run, _build, launch, missing[key].subject) for launch in found]
+            for key, found in launches.items()
+        }
+        _compiled.update({key: [build.result() for build in found] for key, found in builds.items()})
+    finally:
+        pool.shutdown(cancel_futures=True)
+    results = [_compiled[key] for key in keys]
+    for stale in list(_compiled)[:-_MOST_REMEMBERED]:
+        del _compiled[stale]
+    return results
+
+
+def launches_for(request: Request) -> list[Launch]:
+    operator, tensors = request.operator, (*request.inputs, *request.outputs)
+    with blamed(request.subject, operator.span), users_code("its kernel factory", operator.span):
+        made = operator.kernel(*tensors, **request.attributes)
+        launches = list(made) if isinstance(made, list) else [made]
+        launches = [each if isinstance(each, Launch) else Launch(each, flatten(tensors)) for each in launches]
+        if not launches:
+            _check_alias(request)
+        for spec in flatten(request.outputs) if launches and not operator.keeps_padding else ():
+            # Later operators count on zeros there, whatever this one computed from them.
+            launches += clear_padding(map_sizes(for_kernel, spec)) if spec.is_heavy else []
+        return [_checked(launch) for launch in launches]
+
+
+def _check_alias(request: Request) -> None:
+    inputs, outputs = flatten(request.inputs), flatten(request.outputs)
+    pairs = zip(inputs, outputs, strict=False)
+    if len(outputs) > len(inputs) or not all(a.dtype == b.dtype and dims.same(a.size, b.size) for a, b in pairs):
+        raise Error(Kind.SHAPE, "it has no kernel, so each output must have its input's dtype and size")
+
+
+def _checked(launch: Launch) -> Launch:
+    func = getattr(launch.kernel, "prim_func", launch.kernel)
+    if not isinstance(func, PrimFunc):
+        raise Error(Kind.TYPE, f"its factory must return a @T.prim_func, not {type(func).__name__}")
+    params = func.kernel.params
+    if len(params) < len(launch.tensors) or not all(isinstance(param, ir.Buffer) for param in params):
+        cause = f"its kernel must take its {count(len(launch.tensors), 'tensor')}, and then only workspaces"
+        raise Error(Kind.ARGUMENT, cause, func.kernel.span)
+    return Launch(func, [spec.map_sizes(unwrap) for spec in launch.tensors])
+
+
+def _build(launch: Launch, subject: str) -> Compiled:
+    workspaces = list(range(len(launch.tensors), len(launch.kernel.kernel.params)))
+    with blamed(subject, None):
+        return Compiled(JITKernel(launch.kernel, workspace_idx=workspaces), launch.tensors)

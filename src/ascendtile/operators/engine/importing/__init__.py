@@ -1,0 +1,5 @@
+"""Reading ONNX models as graphs."""
+
+from .models import load_onnx
+
+__all__ = ["load_onnx"]

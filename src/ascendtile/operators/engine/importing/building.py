@@ -1,0 +1,96 @@
+"""What a translation rule builds with. Its operands are values, or arrays if they are known already."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ascendtile.diagnostics import Error, Kind
+
+from ... import dims
+from ...findings import printable
+from ...info import Presence
+from ..graph import Graph, Value
+
+
+def dtype_of(code: int) -> str:
+    import onnx
+
+    try:
+        return str(onnx.helper.tensor_dtype_to_np_dtype(code).name)
+    except KeyError:
+        raise Error(Kind.TYPE, f"ONNX has no tensor type {code}") from None
+
+
+def to_array(tensor: Any) -> Any:
+    import onnx
+
+    try:
+        return onnx.numpy_helper.to_array(tensor)
+    except (ValueError, TypeError, KeyError, OSError, onnx.checker.ValidationError) as error:
+        cause = f"the tensor `{printable(str(tensor.name))}` is damaged: {printable(str(error))}"
+        raise Error(Kind.SYNTAX, cause) from None
+
+
+def sizes_array(sizes: Any) -> Any:
+    """Integers as int64, or as objects if any is symbolic."""
+    array = np.array(sizes, object)
+    return array.astype(np.int64) if all(isinstance(size, int | np.integer) for size in array.flat) else array
+
+
+class Builder:
+    def __init__(self, graph: Graph, opset: int) -> None:
+        self.graph, self.opset = graph, opset
+        self.name, self.output_count = "", 1
+        """Of the ONNX node that is being translated."""
+        self._names: dict[int, tuple[Any, str]] = {}
+        self._constants: dict[int, tuple[Any, Value]] = {}
+
+    def remember(self, operand: Any, name: str) -> Any:
+        """Keep an array's name for when it becomes a constant."""
+        if isinstance(operand, np.ndarray):
+            self._names.setdefault(id(operand), (operand, name))
+        return operand
+
+    def value(self, operand: Any) -> Any:
+        """In ONNX, a tensor of rank 4 is NCHW."""
+        if isinstance(operand, list):
+            return [self.value(item) for item in operand]
+        if isinstance(operand, Value):
+            return operand.as_format("NCHW") if len(operand.shape) == 4 else operand
+        if not isinstance(operand, np.ndarray):
+            return operand
+        if operand.dtype == object:
+            raise dims.Undecided("a symbolic size is used as data")
+        if id(operand) not in self._constants:
+            name = self._names.get(id(operand), (None, f"{self.name}.constant"))[1]
+            self._constants[id(operand)] = operand, self.graph.constant(operand, "NCHW" if operand.ndim == 4 else "ND", name)
+        return self._constants[id(operand)][1]
+
+    def op(self, op_type: str, *inputs: Any, **attributes: Any) -> Any:
+        return self.graph.add_node(op_type, self.value(list(inputs)), attributes, self.name)[0]
+
+    def custom(self, op_type: str, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> tuple[Any, ...]:
+        """A node of a user's operator. As in ONNX, a dynamic last port takes all the remaining inputs."""
+        ports, values = self.graph.library.find(op_type).prototype.inputs, self.value(list(inputs))
+        if ports and ports[-1].presence is Presence.DYNAMIC and len(values) >= len(ports):
+            values = [*values[: len(ports) - 1], values[len(ports) - 1 :]]
+        return self.graph.add_node(op_type, values, attributes, self.name)
+
+    def reshape(self, operand: Any, shape: Sequence[dims.Dim]) -> Any:
+        if dims.same_shape(operand.shape, shape):
+            return operand
+        if isinstance(operand, np.ndarray) and dims.is_static(*shape):
+            return self.remember(operand.reshape(shape), self._names.get(id(operand), (None, self.name))[1])
+        return self.op("Reshape", operand, shape=tuple(shape))
+
+    def sizes(self, operand: Any, what: str) -> list[dims.Dim]:
+        """An operand or attribute that must be known while planning."""
+        if isinstance(operand, Value):
+            raise Error(Kind.UNSUPPORTED, f"its {what} must not depend on the data of an input")
+        return list(np.asarray(operand, object).flat) if operand is not None else []
+
+    def numbers(self, operand: Any, what: str) -> list[int]:
+        if not dims.is_static(*(sizes := self.sizes(operand, what))):
+            raise dims.Undecided(f"its {what} must not be symbolic")
+        return sizes

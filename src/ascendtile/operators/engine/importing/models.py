@@ -1,0 +1,163 @@
+"""The model file, its inputs, and the walk over its nodes."""
+
+import inspect
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ascendtile.diagnostics import Error, Kind
+
+from ... import dims
+from ...declaration import flatten
+from ...files import read_bytes
+from ...findings import Findings, count, printable
+from ...library import Library
+from ..graph import MAX_NODES, Graph, blamed
+from .building import Builder, dtype_of, to_array
+from .folding import fold, shapes_only
+from .layer_rules import LAYER_RULES
+from .shape_rules import SHAPE_RULES
+
+MAX_MODEL_BYTES = 2 << 30
+OLDEST_OPSET = 7
+_STANDARD = ("", "ai.onnx")
+RULES = SHAPE_RULES | LAYER_RULES
+"""By ONNX operator. A rule takes as keyword-only parameters the attributes that it knows."""
+
+
+def load_onnx(model: Any, library: Library | None = None, shapes: Mapping[str, Sequence[int]] | None = None) -> Graph:
+    """The graph of an ONNX file or `ModelProto`. `shapes` fixes the shapes of some inputs."""
+    proto = read_model(Path(model)) if isinstance(model, str | os.PathLike) else model
+    graph = Graph(proto.graph.name, library)
+    opset = next((each.version for each in proto.opset_import if each.domain in _STANDARD), None)
+    _check_nodes(proto.graph, graph.library, opset)
+    builder = Builder(graph, opset or OLDEST_OPSET)
+    known: dict[str, Any] = {tensor.name: builder.remember(to_array(tensor), tensor.name) for tensor in proto.graph.initializer}
+    inputs = {each.name: each for each in proto.graph.input if each.name not in known}
+    for name in (shapes or {}).keys() - inputs.keys():
+        remedy = f"it takes {', '.join(map(printable, inputs))}"
+        raise Error(Kind.ARGUMENT, f"the model has no input `{printable(name)}`", remedy=remedy)
+    for name, described in inputs.items():
+        with blamed(f"input `{printable(name)}`", None):
+            shape = _input_shape(described, (shapes or {}).get(name))
+            dtype = dtype_of(described.type.tensor_type.elem_type)
+        known[name] = graph.input(name, shape, dtype, "NCHW" if len(shape) == 4 else "ND")
+    for node in proto.graph.node:
+        _add_node(builder, node, known)
+    for described in proto.graph.output:
+        graph.output(builder.value(_look_up(known, described.name)), described.name)
+    return graph
+
+
+def read_model(path: Path) -> Any:
+    import onnx
+    from google.protobuf.message import DecodeError
+
+    try:
+        model = onnx.load_model_from_string(read_bytes(path, MAX_MODEL_BYTES))
+        if not model.graph.output:
+            raise DecodeError
+    except DecodeError:
+        raise Error(Kind.SYNTAX, f"{path} is not an ONNX model, or is cut short") from None
+    try:
+        # ONNX itself refuses a location outside this folder.
+        onnx.load_external_data_for_model(model, str(path.parent))
+    except (OSError, ValueError, RuntimeError, onnx.checker.ValidationError) as error:
+        raise Error(Kind.ARGUMENT, f"cannot read the weights of {path}: {printable(str(error), 300)}") from None
+    return model
+
+
+def _has_rule(node: Any) -> bool:
+    return node.domain in _STANDARD and node.op_type in RULES
+
+
+def _check_nodes(graph: Any, library: Library, opset: int | None) -> None:
+    nodes = graph.node
+    if len(nodes) > MAX_NODES:
+        raise Error(Kind.UNSUPPORTED, f"the model has {len(nodes)} nodes, but the limit is {MAX_NODES}")
+    if opset is not None and opset < OLDEST_OPSET:
+        raise Error(Kind.UNSUPPORTED, f"the model uses opset {opset}, but the oldest that is read is {OLDEST_OPSET}")
+    unknown: dict[str, list[str]] = defaultdict(list)
+    data = {each.name for each in graph.input} - {each.name for each in graph.initializer}
+    for node in nodes:
+        if not all(isinstance(name, str) for name in (node.name, node.op_type, node.domain, *node.output)):
+            raise Error(Kind.SYNTAX, "the model has a name that is not UTF-8")
+        reads_data = node.op_type not in ("Shape", "Size") and not data.isdisjoint(node.input)
+        data.update(node.output if reads_data else ())
+        if not (_has_rule(node) or library.has_users(node.op_type) or shapes_only(node.op_type, reads_data)):
+            unknown[".".join(filter(None, (node.domain, node.op_type)))].append(_name(node))
+    findings = Findings()
+    for op_type, names in unknown.items():
+        where = ", ".join(f"`{printable(name)}`" for name in names[:3]) + ", ..." * (len(names) > 3)
+        cause = f"unknown ONNX operator {printable(op_type)}, in {count(len(names), 'node')}: {where}"
+        remedy = "declare each in a library of your own" if op_type == next(reversed(unknown)) else ""
+        findings.error(Kind.UNSUPPORTED, cause, None, remedy)
+    findings.raise_errors()
+
+
+def _input_shape(described: Any, given: Sequence[int] | None) -> list[Any]:
+    tensor = described.type.tensor_type
+    if not tensor.HasField("shape"):
+        if given is None:
+            raise dims.Undecided("the model does not give its rank")
+        return list(given)
+    declared = [
+        axis.dim_value if axis.HasField("dim_value") and axis.dim_value >= 0 else axis.dim_param or f"{described.name}_{at}"
+        for at, axis in enumerate(tensor.shape.dim)
+    ]
+    if given is None:
+        return declared
+    if len(given) != len(declared) or any(isinstance(a, int) and a != b for a, b in zip(declared, given, strict=True)):
+        raise Error(Kind.ARGUMENT, f"it must be {printable(str(declared))}, not {list(given)}")
+    return list(given)
+
+
+def _name(node: Any) -> str:
+    return str(node.name or next(iter(node.output), node.op_type))
+
+
+def _look_up(known: Mapping[str, Any], name: str) -> Any:
+    if name not in known:
+        raise Error(Kind.NAME, f"`{printable(str(name))}` is read, but no earlier node gives it", remedy="only a node's main outputs are available, and nodes must be in order")
+    return known[name]
+
+
+def _add_node(builder: Builder, node: Any, known: dict[str, Any]) -> None:
+    builder.name, builder.output_count = _name(node), len(node.output)
+    subject = f"node `{printable(builder.name)}` ({printable(node.op_type)})"
+    try:
+        with blamed(subject, None):
+            inputs = [_look_up(known, name) if name else None for name in node.input]
+            attributes = {each.name: _attribute(each) for each in node.attribute}
+            results = _translate(builder, node, inputs, attributes)
+    except (ValueError, TypeError, IndexError, KeyError, ArithmeticError, MemoryError) as error:
+        # The rules trust a node to follow ONNX's own specification.
+        raise Error(Kind.SYNTAX, f"{subject} is malformed: {printable(str(error))}") from error
+    for name, result in zip(node.output, results if isinstance(results, list) else [results], strict=False):
+        known[name] = builder.remember(result, name)
+
+
+def _translate(builder: Builder, node: Any, inputs: list[Any], attributes: dict[str, Any]) -> Any:
+    if node.domain in _STANDARD and (folded := fold(node.op_type, inputs, attributes)) is not None:
+        return folded
+    if not _has_rule(node):
+        return flatten(builder.custom(node.op_type, inputs, attributes))
+    rule = RULES[node.op_type]
+    accepted = {name for name, each in inspect.signature(rule).parameters.items() if each.kind is each.KEYWORD_ONLY}
+    for name in attributes.keys() - accepted:
+        raise Error(Kind.UNSUPPORTED, f"its attribute `{printable(name)}` is not supported")
+    return rule(builder, *inputs, **attributes)
+
+
+def _attribute(attribute: Any) -> Any:
+    import onnx
+
+    value = onnx.helper.get_attribute_value(attribute)
+    items = value if isinstance(value, list) else [value]
+    plain = [
+        to_array(item) if isinstance(item, onnx.TensorProto) else item.decode(errors="replace") if isinstance(item, bytes) else item
+        for item in items
+    ]
+    return tuple(plain) if isinstance(value, list) else plain[0]
