@@ -29,9 +29,19 @@ def graph() -> None:
 
 def _model_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
-        click.option("--precision", "--precision-mode", type=click.Choice(list(MODES)), default=Precision.ORIGIN.value, show_default=True, metavar="MODE", help=f"One of {', '.join(Precision)}."),
+        click.option(
+            "--precision",
+            "--precision-mode",
+            type=click.Choice(list(MODES)),
+            default=Precision.ORIGIN.value,
+            show_default=True,
+            metavar="MODE",
+            help=f"One of {', '.join(Precision)}.",
+        ),
         click.option("--soc", metavar="SOC", help="In a library, take the files of this SoC."),
-        click.option("--library", multiple=True, type=_PATH, help="Operators of your own. The first ranks highest."),
+        click.option(
+            "--library", multiple=True, type=_PATH, help="Operators of your own. The first ranks highest."
+        ),
         click.argument("model", type=_PATH),
     ):
         command = option(command)
@@ -49,7 +59,14 @@ def _pairs(texts: Sequence[str], form: str) -> dict[str, str]:
 @_model_options
 @click.option("--shape", multiple=True, metavar="NAME=N,N,...", help="Fix the shape of an input.")
 @click.option("--picture", "--svg", type=_PATH, metavar="FILE.svg", help="Also draw the plan.")
-def plan(model: Path, library: Sequence[Path], soc: str | None, precision: str, shape: Sequence[str], picture: Path | None) -> None:
+def plan(
+    model: Path,
+    library: Sequence[Path],
+    soc: str | None,
+    precision: str,
+    shape: Sequence[str],
+    picture: Path | None,
+) -> None:
     """Show a MODEL before and after planning, with the reason for each inserted node."""
     form = "--shape NAME=N,N,..."
     try:
@@ -61,7 +78,9 @@ def plan(model: Path, library: Sequence[Path], soc: str | None, precision: str, 
     try:
         planned = make_plan(load_onnx(model, Library(library, soc), shapes), precision)
     except Undecided as error:
-        raise Error(Kind.SHAPE, error.diagnostic.cause, remedy=f"fix the inputs' shapes with {form}") from None
+        raise Error(
+            Kind.SHAPE, error.diagnostic.cause, remedy=f"fix the inputs' shapes with {form}"
+        ) from None
     if picture:
         write_files({picture: planned.to_svg().encode()})
     click.echo(str(planned))
@@ -72,7 +91,15 @@ def plan(model: Path, library: Sequence[Path], soc: str | None, precision: str, 
 @click.option("--input", "inputs", multiple=True, metavar="NAME=FILE.npy", help="The data of an input.")
 @click.option("--output-dir", required=True, type=_PATH, help="Where to write NAME.npy for each output.")
 @click.option("--static", is_flag=True, help="Compile for exactly these inputs' shapes.")
-def run(model: Path, library: Sequence[Path], soc: str | None, precision: str, inputs: Sequence[str], output_dir: Path, static: bool) -> None:
+def run(
+    model: Path,
+    library: Sequence[Path],
+    soc: str | None,
+    precision: str,
+    inputs: Sequence[str],
+    output_dir: Path,
+    static: bool,
+) -> None:
     """Run a MODEL."""
     arrays = {name: _load(Path(file)) for name, file in _pairs(inputs, "--input NAME=FILE.npy").items()}
     proto, libraries = read_model(model), Library(library, soc)
@@ -102,13 +129,17 @@ def _load(file: Path) -> Any:
     except (ValueError, EOFError):
         array = None
     if not isinstance(array, np.ndarray):
-        raise Error(Kind.ARGUMENT, f"{file} is not a whole .npy file of numbers", remedy="write it with numpy.save")
+        raise Error(
+            Kind.ARGUMENT, f"{file} is not a whole .npy file of numbers", remedy="write it with numpy.save"
+        )
     return np.array(array)
 
 
 def _file_name(name: str) -> str:
     """Characters that a path would act on are written as in a URL, so no two names share a file."""
-    safe = "".join(quote(letter, safe="") if letter in "/\\%" or not letter.isprintable() else letter for letter in name)
+    safe = "".join(
+        quote(letter, safe="") if letter in "/\\%" or not letter.isprintable() else letter for letter in name
+    )
     if len(safe.encode()) > _LONGEST_FILE_NAME:
         raise Error(Kind.ARGUMENT, f"the output `{printable(name)}` has too long a name for a file")
     return f"{safe}.npy"

@@ -32,12 +32,13 @@ _SCALAR_TYPES: dict[Any, str] = {int: "int", float: "float", bool: "bool", str: 
 
 def like_first(first: Argument, *others: Argument, **attributes: Any) -> TensorSpec:
     """Inference for an output with the shape and dtype of the first input."""
-    return flatten([first])[0].like()
+    spec: TensorSpec = flatten([first])[0]
+    return spec.like()
 
 
 def broadcast(*inputs: Argument, **attributes: Any) -> TensorSpec:
     """Inference by NumPy's broadcasting rule, with the dtype of the first input."""
-    specs = flatten(inputs)
+    specs: list[TensorSpec] = flatten(inputs)
     shape = dims.broadcast_shape(*(spec.shape for spec in specs))
     widest = max(specs, key=lambda spec: (spec.rank, spec.format != "ND"))
     return widest.like(shape, specs[0].dtype)

@@ -39,7 +39,9 @@ def _tail(x, scale):
     tail = T.alloc_ub(x.shape, x.dtype)
     for i, j in T.Parallel(*x.shape):
         tail[i, j] = 1.0 / (T.abs(x[i, j]) * (scale * _ERFC_SCALE) + 1.0)
-        tail[i, j] = tail[i, j] * _polynomial(tail[i, j], _ERFC_TERMS) * T.exp(x[i, j] * x[i, j] * -(scale**2))
+        tail[i, j] = (
+            tail[i, j] * _polynomial(tail[i, j], _ERFC_TERMS) * T.exp(x[i, j] * x[i, j] * -(scale**2))
+        )
     return tail
 
 

@@ -19,13 +19,23 @@ def _infer_binary(x1: TensorSpec, x2: TensorSpec) -> TensorSpec:
     if x1.dtype != x2.dtype and not ("float" in x1.dtype and "float" in x2.dtype):
         raise Error(Kind.TYPE, f"x1 is {x1.dtype}, but x2 is {x2.dtype}", remedy="add a Cast node")
     # Floats of two widths meet in the wider, as they do in NumPy.
-    dtype = x1.dtype if x1.dtype == x2.dtype else max(x1.dtype, x2.dtype, "float32", key=lambda name: name[-2:])
+    dtype = (
+        x1.dtype if x1.dtype == x2.dtype else max(x1.dtype, x2.dtype, "float32", key=lambda name: name[-2:])
+    )
     return broadcast(x1, x2).like(dtype=dtype)
 
 
 def binary(op_type: str, dtypes: str, **options: Any) -> Callable[..., Any]:
     supports = each(dtypes, _FORMATS)
-    return operator(op_type, inputs="x1 x2", outputs="y", supports=supports, infer=_infer_binary, pattern="broadcast", **options)
+    return operator(
+        op_type,
+        inputs="x1 x2",
+        outputs="y",
+        supports=supports,
+        infer=_infer_binary,
+        pattern="broadcast",
+        **options,
+    )
 
 
 def unary(op_type: str, dtypes: str = FLOATS, **options: Any) -> Callable[..., Any]:

@@ -36,7 +36,15 @@ def _infer_cast(x: TensorSpec, *, dst_type: str) -> TensorSpec:
     return x.like(dtype=dst_type)
 
 
-@operator("Cast", inputs="x", outputs="y", supports=_CASTS, infer=_infer_cast, pattern="formatAgnostic", keeps_padding=True)
+@operator(
+    "Cast",
+    inputs="x",
+    outputs="y",
+    supports=_CASTS,
+    infer=_infer_cast,
+    pattern="formatAgnostic",
+    keeps_padding=True,
+)
 def cast(x: TensorSpec, y: TensorSpec, *, dst_type: DTypeName) -> Launch:
     """Floats become integers by dropping their fractions."""
 
@@ -83,7 +91,10 @@ def _stages(plain: TensorSpec, heavy: TensorSpec, pack: bool) -> list[Launch]:
     if plain.format not in ("NCHW", "NHWC"):
         nchw = TensorSpec((n, c, h, w), plain.dtype, "NCHW", name="as NCHW")
         target, source = (nchw, plain) if pack else (plain, nchw)
-        return [permute(target, source, [source.format.index(axis) for axis in target.format]), *_stages(nchw, heavy, pack)]
+        return [
+            permute(target, source, [source.format.index(axis) for axis in target.format]),
+            *_stages(nchw, heavy, pack),
+        ]
     if heavy.format == "NC1HWC0":
         return [move_strips(plain, heavy, (n, h * w, c), h * w, pack=pack, transposed=plain.format == "NCHW")]
     # FRACTAL_Z is NC1HWC0, read as a matrix of N rows and cut into strips.

@@ -25,26 +25,36 @@ def _nchw(spec: TensorSpec, name: str) -> dims.Shape:
     return sizes_of(spec.origin_shape, spec.origin_format, "NCHW")
 
 
-def _slides(x: TensorSpec, taps: Sequence[int], strides: Ints, pads: Ints, dilations: Ints) -> tuple[Slide, Slide]:
+def _slides(
+    x: TensorSpec, taps: Sequence[int], strides: Ints, pads: Ints, dilations: Ints
+) -> tuple[Slide, Slide]:
     if (len(taps), len(strides), len(dilations), len(pads)) != (2, 2, 2, 4):
         raise Error(Kind.ARGUMENT, "the window, strides and dilations need two values each, and pads four")
     if not dims.is_static(*taps):
         raise dims.Undecided("the window needs a fixed height and width")
     if min(*taps, *strides, *dilations) < 1 or min(pads) < 0:
-        raise Error(Kind.ARGUMENT, "the window, strides and dilations must be positive, and pads not negative")
+        raise Error(
+            Kind.ARGUMENT, "the window, strides and dilations must be positive, and pads not negative"
+        )
     sizes = _nchw(x, "x")[2:]
-    down, across = (Slide(sizes[at], taps[at], strides[at], dilations[at], *pads[2 * at : 2 * at + 2]) for at in (0, 1))
+    down, across = (
+        Slide(sizes[at], taps[at], strides[at], dilations[at], *pads[2 * at : 2 * at + 2]) for at in (0, 1)
+    )
     return down, across
 
 
-def _result(x: TensorSpec, channels: dims.Dim, slides: Sequence[Slide], ceil_mode: bool = False) -> TensorSpec:
+def _result(
+    x: TensorSpec, channels: dims.Dim, slides: Sequence[Slide], ceil_mode: bool = False
+) -> TensorSpec:
     sizes = [ir.simplify(slide.positions(ceil_mode)) for slide in slides]
     if any(ir.proves(size < 1) for size in sizes):
         raise Error(Kind.SHAPE, f"the window is larger than {dims.show(x.shape)} with its padding")
     return x.like(sizes_of((_nchw(x, "x")[0], channels, *sizes), "NCHW", x.format))
 
 
-def _infer_convolution(x: TensorSpec, filter: TensorSpec, bias: TensorSpec | None, *, strides: Ints, pads: Ints, dilations: Ints) -> TensorSpec:
+def _infer_convolution(
+    x: TensorSpec, filter: TensorSpec, bias: TensorSpec | None, *, strides: Ints, pads: Ints, dilations: Ints
+) -> TensorSpec:
     channels, (outputs, inputs, *taps) = _nchw(x, "x")[1], _nchw(filter, "filter")
     if not dims.same(channels, inputs):
         raise dims.mismatch(f"the channels of {x} and the filter {filter} differ", channels, inputs)
@@ -56,14 +66,24 @@ def _infer_convolution(x: TensorSpec, filter: TensorSpec, bias: TensorSpec | Non
     "Conv2D",
     inputs="x filter bias?",
     outputs="y",
-    supports=[(f"{operand} NC1HWC0", f"{operand} FRACTAL_Z", result, f"{result} NC1HWC0") for operand, result in CUBE_DTYPES],
+    supports=[
+        (f"{operand} NC1HWC0", f"{operand} FRACTAL_Z", result, f"{result} NC1HWC0")
+        for operand, result in CUBE_DTYPES
+    ],
     infer=_infer_convolution,
     heavy=True,
     precision_reduce=True,
     keeps_padding=True,
 )
 def conv2d(
-    x: TensorSpec, filter: TensorSpec, bias: TensorSpec | None, y: TensorSpec, *, strides: Ints = (1, 1), pads: Ints = (0, 0, 0, 0), dilations: Ints = (1, 1)
+    x: TensorSpec,
+    filter: TensorSpec,
+    bias: TensorSpec | None,
+    y: TensorSpec,
+    *,
+    strides: Ints = (1, 1),
+    pads: Ints = (0, 0, 0, 0),
+    dilations: Ints = (1, 1),
 ) -> list[Launch]:
     """The vector cores unfold the windows, and the cube multiplies them by the filter."""
     outputs, _, *taps = _nchw(filter, "filter")
@@ -77,7 +97,9 @@ def conv2d(
     return launches + multiply(left, right, Matrices(y, batch, pixels, outputs, pixels), bias)
 
 
-def _infer_pool(x: TensorSpec, *, ksize: Ints, strides: Ints, pads: Ints, dilations: Ints, ceil_mode: bool, **others: Any) -> TensorSpec:
+def _infer_pool(
+    x: TensorSpec, *, ksize: Ints, strides: Ints, pads: Ints, dilations: Ints, ceil_mode: bool, **others: Any
+) -> TensorSpec:
     slides = _slides(x, ksize, strides, pads, dilations)
     if any(max(slide.before, slide.after) > (slide.taps - 1) * slide.dilation for slide in slides):
         raise Error(Kind.ARGUMENT, "pads must be smaller than the window")
@@ -86,19 +108,38 @@ def _infer_pool(x: TensorSpec, *, ksize: Ints, strides: Ints, pads: Ints, dilati
 
 def _pooling(op_type: str) -> Callable[..., Any]:
     supports = each(FLOATS, "NC1HWC0")
-    return operator(op_type, inputs="x", outputs="y", supports=supports, infer=_infer_pool, heavy=True, keeps_padding=True)
+    return operator(
+        op_type, inputs="x", outputs="y", supports=supports, infer=_infer_pool, heavy=True, keeps_padding=True
+    )
 
 
 @_pooling("MaxPool")
 def max_pool(
-    x: TensorSpec, y: TensorSpec, *, ksize: Ints, strides: Ints = (1, 1), pads: Ints = (0, 0, 0, 0), dilations: Ints = (1, 1), ceil_mode: bool = False
+    x: TensorSpec,
+    y: TensorSpec,
+    *,
+    ksize: Ints,
+    strides: Ints = (1, 1),
+    pads: Ints = (0, 0, 0, 0),
+    dilations: Ints = (1, 1),
+    ceil_mode: bool = False,
 ) -> Launch:
     return pool(x, y, *_slides(x, ksize, strides, pads, dilations), "max")
 
 
 @_pooling("AvgPool")
 def avg_pool(
-    x: TensorSpec, y: TensorSpec, *, ksize: Ints, strides: Ints = (1, 1), pads: Ints = (0, 0, 0, 0), dilations: Ints = (1, 1), ceil_mode: bool = False, exclusive: bool = True
+    x: TensorSpec,
+    y: TensorSpec,
+    *,
+    ksize: Ints,
+    strides: Ints = (1, 1),
+    pads: Ints = (0, 0, 0, 0),
+    dilations: Ints = (1, 1),
+    ceil_mode: bool = False,
+    exclusive: bool = True,
 ) -> Launch:
     """With `exclusive`, the padding does not count towards a mean."""
-    return pool(x, y, *_slides(x, ksize, strides, pads, dilations), "mean" if exclusive else "mean with padding")
+    return pool(
+        x, y, *_slides(x, ksize, strides, pads, dilations), "mean" if exclusive else "mean with padding"
+    )

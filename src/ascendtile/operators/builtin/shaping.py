@@ -50,12 +50,16 @@ def _infer_concat(x: Sequence[TensorSpec], *, axis: int) -> TensorSpec:
             cause = f"{dims.show(first.shape)} and {dims.show(part.shape)} differ outside axis {axis}"
             raise dims.mismatch(cause, *kept[0], *kept[1])
     length = ir.simplify(sum(part.shape[at] for part in x))
-    return TensorSpec((*first.shape[:at], length, *first.shape[at + 1 :]), first.dtype, min(formats, default="ND"))
+    return TensorSpec(
+        (*first.shape[:at], length, *first.shape[at + 1 :]), first.dtype, min(formats, default="ND")
+    )
 
 
 def _check_concat(x: Sequence[TensorSpec], y: TensorSpec, *, axis: int) -> Any:
     is_channels = y.is_heavy and y.origin_format[axis] == "C"
-    are_whole = all(ir.is_multiple(part.origin_shape[axis], y.shape[-1]) for part in x[:-1]) if is_channels else True
+    are_whole = (
+        all(ir.is_multiple(part.origin_shape[axis], y.shape[-1]) for part in x[:-1]) if is_channels else True
+    )
     return are_whole, "in NC1HWC0, channels join only in whole groups"
 
 
@@ -78,7 +82,9 @@ def concat(x: Sequence[TensorSpec], y: TensorSpec, *, axis: int) -> list[Launch]
     return launches
 
 
-def _infer_slice(x: TensorSpec, *, offsets: Sequence[dims.Dim], size: Sequence[dims.Dim], steps: Sequence[int]) -> TensorSpec:
+def _infer_slice(
+    x: TensorSpec, *, offsets: Sequence[dims.Dim], size: Sequence[dims.Dim], steps: Sequence[int]
+) -> TensorSpec:
     if not len(offsets) == len(size) == len(steps or size) == x.rank or 0 in steps:
         raise Error(Kind.SHAPE, f"offsets, size and steps need {x.rank} values each, and no step may be 0")
     for length, first, count, step in zip(x.shape, offsets, size, steps or [1] * x.rank, strict=True):
@@ -92,7 +98,12 @@ def _infer_slice(x: TensorSpec, *, offsets: Sequence[dims.Dim], size: Sequence[d
 
 @operator("Slice", inputs="x", outputs="y", supports=each(MOVED), infer=_infer_slice)
 def strided_slice(
-    x: TensorSpec, y: TensorSpec, *, offsets: tuple[int, ...], size: tuple[int, ...], steps: tuple[int, ...] = ()
+    x: TensorSpec,
+    y: TensorSpec,
+    *,
+    offsets: tuple[int, ...],
+    size: tuple[int, ...],
+    steps: tuple[int, ...] = (),
 ) -> Launch:
     strides = strides_of(x.shape)
     start = sum(first * stride for first, stride in zip(offsets, strides, strict=True))

@@ -1,4 +1,4 @@
-"""Choosing each node's column: dtypes in the graph's order, then formats outwards from the heavy operators."""
+"""Choosing each node's column: dtypes in the graph's order, then formats outwards from heavy operators."""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
@@ -26,7 +26,7 @@ class Choice:
     """Whose heavy format it took."""
 
 
-def frozen(value: Any) -> Hashable:
+def frozen(value: Any) -> Any:
     """A key that is equal for equal attributes or constants."""
     if isinstance(value, np.ndarray):
         return value.dtype.name, value.shape, value.tobytes()
@@ -42,7 +42,9 @@ def choose(graph: Graph, mode: Precision) -> dict[Node, Choice]:
     produced: dict[Tensor, str] = {}
     for node in graph.nodes:
         inputs = flatten(node.inputs)
-        computed = (produced.get(value.tensor, value.dtype) for value in inputs if not value.tensor.is_constant)
+        computed = (
+            produced.get(value.tensor, value.dtype) for value in inputs if not value.tensor.is_constant
+        )
         arriving = next((dtype for dtype in computed if dtype in FLOATS), "")
         key = (*_signature(node, graph), arriving)
         try:
@@ -63,7 +65,9 @@ def _signature(node: Node, graph: Graph) -> tuple[Hashable, ...]:
     """All that support depends on, so that like nodes are matched once."""
     inputs = flatten(node.inputs)
     reads_values = any(each.entry.value_groups for each in graph.library.implementations(node.op_type))
-    constants = tuple(frozen(value.spec.value) if reads_values else value.tensor.is_constant for value in inputs)
+    constants = tuple(
+        frozen(value.spec.value) if reads_values else value.tensor.is_constant for value in inputs
+    )
     outputs = tuple(value.spec for value in flatten(node.outputs))
     return node.op_type, node.views, outputs, frozen(dict(node.attributes)), constants
 
@@ -108,13 +112,15 @@ def _spread_heavy_formats(graph: Graph, choices: dict[Node, Choice]) -> None:
             choice = choices[node]
             able = [each for each in choice.support.candidates if each.specs[place].format == format]
             if able:
-                choice.candidate = max(able, key=lambda each: _score(each.specs, format))  # noqa: B023
+                choice.candidate = max(able, key=lambda each: _score(each.specs, format))
                 choice.spread_from = source
                 settled.add(node)
                 pending.extend(_heavy_tensors(node, choice.candidate, source))
 
 
-def _sources(graph: Graph, choices: dict[Node, Choice], anchors: set[Node]) -> Iterator[tuple[Tensor, str, str]]:
+def _sources(
+    graph: Graph, choices: dict[Node, Choice], anchors: set[Node]
+) -> Iterator[tuple[Tensor, str, str]]:
     for node in graph.nodes:
         if node in anchors:
             yield from _heavy_tensors(node, choices[node].candidate, printable(node.name))
@@ -132,6 +138,12 @@ def _heavy_tensors(node: Node, candidate: Candidate, source: str) -> Iterator[tu
 def _score(specs: Sequence[TensorSpec], format: str) -> int:
     """FE's weights for a column, given the format that is spreading."""
     return sum(
-        2000 if spec.format == format else 200 if spec.is_heavy else 100 if spec.format == spec.origin_format else 1
+        2000
+        if spec.format == format
+        else 200
+        if spec.is_heavy
+        else 100
+        if spec.format == spec.origin_format
+        else 1
         for spec in specs
     )

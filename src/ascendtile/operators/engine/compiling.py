@@ -134,7 +134,9 @@ def launches_for(request: Request) -> list[Launch]:
 def _check_alias(request: Request) -> None:
     inputs, outputs = flatten(request.inputs), flatten(request.outputs)
     pairs = zip(inputs, outputs, strict=False)
-    if len(outputs) > len(inputs) or not all(a.dtype == b.dtype and dims.same(a.size, b.size) for a, b in pairs):
+    if len(outputs) > len(inputs) or not all(
+        a.dtype == b.dtype and dims.same(a.size, b.size) for a, b in pairs
+    ):
         raise Error(Kind.SHAPE, "it has no kernel, so each output must have its input's dtype and size")
 
 

@@ -12,7 +12,10 @@ from .running import as_array
 
 def call_operator(operator: Operator, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
     """Arrays of rank 4 count as NCHW, so that operators which need named axes can be called."""
-    graph, feeds = Graph(operator.op_type, Library(operator).without_fallback(operator.op_type)), {}
+    graph, feeds = (
+        Graph(operator.op_type, Library(operator).without_fallback(operator.op_type)),
+        dict[str, Any](),
+    )
 
     def value_for(data: Any, is_read: bool) -> Any:
         if isinstance(data, int | float):

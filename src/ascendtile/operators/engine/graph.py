@@ -164,7 +164,8 @@ class Graph:
             labels = (f"{name}:{index}" for index in range(len(flatten(results))))
             is_single = len(flatten(results)) == 1
             outputs = map_ports(
-                lambda spec: self._value(None if is_single else next(labels), spec, is_constant, name), results
+                lambda spec: self._value(None if is_single else next(labels), spec, is_constant, name),
+                results,
             )
         self.nodes.append(Node(name, op_type, ports, views, outputs, attributes, span))
         return outputs

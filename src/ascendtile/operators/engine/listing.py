@@ -38,12 +38,18 @@ def _attributes(values: Mapping[str, Any]) -> str:
             return dims.show(value)
         return f"{value:g}" if isinstance(value, float) else printable(str(value), 24)
 
-    return ", ".join(f"{printable(name)}={shown(value)}" for name, value in values.items() if value is not None)
+    return ", ".join(
+        f"{printable(name)}={shown(value)}" for name, value in values.items() if value is not None
+    )
 
 
 def rows_before(graph: Graph) -> list[Row]:
-    rows = [Row("input", name, "", (), [each.value.tensor], [each.stored]) for name, each in graph.inputs.items()]
-    rows += [Row("constant", each.tensor.name, "", (), [each.tensor], [each.spec]) for each in graph.constants]
+    rows = [
+        Row("input", name, "", (), [each.value.tensor], [each.stored]) for name, each in graph.inputs.items()
+    ]
+    rows += [
+        Row("constant", each.tensor.name, "", (), [each.tensor], [each.spec]) for each in graph.constants
+    ]
     for node in graph.nodes:
         reads, writes = ([value.tensor for value in flatten(side)] for side in (node.inputs, node.outputs))
         specs = [value.spec for value in flatten(node.outputs)]

@@ -16,12 +16,17 @@ def split_axes(spec: TensorSpec) -> list[int]:
 
 def is_scalar_operand(pattern: str | None, spec: TensorSpec, outputs: Sequence[TensorSpec]) -> bool:
     """One element that is broadcast has no layout, and is passed as it is whatever the column."""
-    is_scalar = all(map(dims.is_one, spec.shape)) and not all(map(dims.is_one, outputs[0].shape if outputs else ()))
+    is_scalar = all(map(dims.is_one, spec.shape)) and not all(
+        map(dims.is_one, outputs[0].shape if outputs else ())
+    )
     return is_scalar and (pattern or "").startswith("broadcast")
 
 
 def why_pattern_forbids(
-    pattern: str | None, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec], attributes: Mapping[str, Any]
+    pattern: str | None,
+    inputs: Sequence[TensorSpec],
+    outputs: Sequence[TensorSpec],
+    attributes: Mapping[str, Any],
 ) -> str | None:
     heavy = [spec for spec in inputs if spec.is_heavy]
     if not (pattern and heavy and outputs):
@@ -36,7 +41,9 @@ def why_pattern_forbids(
                 return f"an axis that {format} splits is broadcast"
     elif pattern == "reduce":
         spec, axes = heavy[0], attributes.get("axes", attributes.get("axis"))
-        reduced = {axis % spec.rank for axis in ([axes] if isinstance(axes, int) else axes or range(spec.rank))}
+        reduced = {
+            axis % spec.rank for axis in ([axes] if isinstance(axes, int) else axes or range(spec.rank))
+        }
         if reduced.intersection(split_axes(spec)):
             return f"an axis that {format} splits is reduced"
     return None

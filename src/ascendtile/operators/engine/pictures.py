@@ -19,7 +19,8 @@ _MAX_BENDS = 100_000
 _LETTER, _LINE, _PADDING, _GAP, _RISE, _MARGIN, _HEADING, _WRAP = 6.7, 15, 8, 18, 26, 24, 60, 40
 
 _STYLE = """
-text { font: 11px monospace; fill: #1f2937 } .title, .heading { font-weight: bold } .heading { font-size: 14px }
+text { font: 11px monospace; fill: #1f2937 } .title, .heading { font-weight: bold }
+.heading { font-size: 14px }
 .remark { fill: #7c4a03 } rect { stroke: #475569; fill: #e8eefc } .page { stroke: none; fill: white }
 .input, .output { fill: #dcfce7 } .constant { fill: #f3f4f6; stroke: #9ca3af }
 .inserted { fill: #fef3c7; stroke: #b45309 } path { fill: none; stroke: #94a3b8; stroke-width: 1.3 }
@@ -56,7 +57,9 @@ def plan_svg(plan: Plan) -> str:
     size = f'width="{left:.0f}" height="{height + _HEADING + 2 * _MARGIN:.0f}"'
     legend = "yellow: inserted by the engine; violet: a tensor in a heavy format"
     parts.append(f'<text x="{_MARGIN}" y="{height + _HEADING + _MARGIN:.0f}">{legend}</text>')
-    head = f'<svg xmlns="http://www.w3.org/2000/svg" {size}><style>{_STYLE}</style><rect class="page" {size}/>'
+    head = (
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size}><style>{_STYLE}</style><rect class="page" {size}/>'
+    )
     return "\n".join([head, *parts, "</svg>\n"])
 
 
@@ -96,10 +99,14 @@ def _boxes(rows: Sequence[Row]) -> list[_Box]:
 def _sized(row: Row) -> _Box:
     title = f"{printable(row.op_type, _WRAP) or row.kind}  {printable(row.name, _WRAP)}"
     lines = [("title", title), ("", printable(row.result, 2 * _WRAP))]
-    lines += [("remark", line) for remark in row.remarks for line in textwrap.wrap(printable(remark, 400), _WRAP)]
+    lines += [
+        ("remark", line) for remark in row.remarks for line in textwrap.wrap(printable(remark, 400), _WRAP)
+    ]
     # Letters beyond Latin are mostly twice as wide.
     letters = max(len(text) + sum(ord(letter) > 0x2E80 for letter in text) for _, text in lines)
-    return _Box(row, lines=lines, width=letters * _LETTER + 2 * _PADDING, height=len(lines) * _LINE + _PADDING)
+    return _Box(
+        row, lines=lines, width=letters * _LETTER + 2 * _PADDING, height=len(lines) * _LINE + _PADDING
+    )
 
 
 def _with_bends(source: _Box, target: _Box) -> list[_Box]:
@@ -139,7 +146,8 @@ def _draw_edge(chain: Sequence[_Box]) -> str:
     moves = [f"M{chain[0].x:.0f} {chain[0].y:.0f}"]
     for upper, lower in pairwise(chain):
         bottom, middle = upper.y + upper.height, (upper.y + upper.height + lower.y) / 2
-        moves.append(f"V{bottom:.0f}C{upper.x:.0f} {middle:.0f} {lower.x:.0f} {middle:.0f} {lower.x:.0f} {lower.y:.0f}")
+        curve = f"C{upper.x:.0f} {middle:.0f} {lower.x:.0f} {middle:.0f} {lower.x:.0f} {lower.y:.0f}"
+        moves.append(f"V{bottom:.0f}{curve}")
     is_heavy = chain[0].row and chain[0].row.specs[0].is_heavy
     return f'<path class="{"heavy" if is_heavy else "plain"}" d="{"".join(moves)}"/>'
 

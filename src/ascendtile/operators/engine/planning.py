@@ -66,7 +66,9 @@ class _Planner:
 
         outputs = map_ports(slot_for, candidate.outputs)
         notes = tuple(_notes(node, choice))
-        step = Step(node.name, support.implementation, support.attributes, tuple(inputs), outputs, notes=notes)
+        step = Step(
+            node.name, support.implementation, support.attributes, tuple(inputs), outputs, notes=notes
+        )
         for value, slot in zip(flatten(node.outputs), self._emit(step), strict=True):
             self._held[value.tensor] = slot
 
@@ -91,12 +93,16 @@ class _Planner:
         result = Slot(name, hop.target, slot.is_constant)
         implementation = self._converter(hop)
         if implementation is None:
-            cause = f"{reason}, but no library has a {hop.op_type} from {hop.source.form} to {hop.target.form}"
+            cause = (
+                f"{reason}, but no library has a {hop.op_type} from {hop.source.form} to {hop.target.form}"
+            )
             self.findings.error(Kind.UNSUPPORTED, cause, node.span if node else None)
             return result
         known = {attribute.name for attribute in implementation.operator.prototype.attributes}
         attributes = {key: value for key, value in hop.attributes.items() if key in known}
-        return self._emit(Step(name, implementation, attributes, (Use(slot, hop.source),), (result,), reason))[0].slot
+        return self._emit(
+            Step(name, implementation, attributes, (Use(slot, hop.source),), (result,), reason)
+        )[0].slot
 
     def _converter(self, hop: Hop) -> Implementation | None:
         key = hop.op_type, hop.source.form, hop.target.form
@@ -122,7 +128,8 @@ class _Planner:
 def _notes(node: Node, choice: Choice) -> Iterator[str]:
     implementation, entry = choice.support.implementation, choice.support.implementation.entry
     if implementation.library != BUILTIN:
-        yield f"{entry.op_file}.{entry.op_interface} from {implementation.library}, column {choice.candidate.number}"
+        function = f"{entry.op_file}.{entry.op_interface}"
+        yield f"{function} from {implementation.library}, column {choice.candidate.number}"
     yield from choice.support.passed_over
     if choice.spread_from:
         yield f"takes the format of {choice.spread_from}"
@@ -147,10 +154,16 @@ def _undoes(step: Step, earlier: Step, mode: Precision) -> bool:
         return False
     if step.op_type == "Transpose":
         first, second = _permutation(earlier), _permutation(step)
-        return bool(second) and len(first) == len(second) and [first[axis] for axis in second] == sorted(first)
+        return (
+            bool(second) and len(first) == len(second) and [first[axis] for axis in second] == sorted(first)
+        )
     if step.op_type == "TransData":
         turn = earlier.outputs[0].spec
-        return start.format == end.format and turn == middle and dims.same_shape(start.origin_shape, end.origin_shape)
+        return (
+            start.format == end.format
+            and turn == middle
+            and dims.same_shape(start.origin_shape, end.origin_shape)
+        )
     if step.op_type == "Reshape" or is_exact_cast(start.dtype, middle.dtype):
         return True
     # FE drops a rounding to a narrower float and back. One that the model wrote stays under origin precision.

@@ -57,7 +57,11 @@ def _order(spec: TensorSpec) -> str | None:
 def _format_hops(source: TensorSpec, target: TensorSpec) -> list[Hop]:
     """All in the source's dtype."""
     dtype, keeps_c0 = source.dtype, c0_of(source.dtype) == c0_of(target.dtype)
-    if source.format == target.format and _order(source) == _order(target) and (keeps_c0 or not source.is_heavy):
+    if (
+        source.format == target.format
+        and _order(source) == _order(target)
+        and (keeps_c0 or not source.is_heavy)
+    ):
         return []
     first = _order(source) or _order(target) or source.origin_format
     last = _order(target) or first
@@ -72,9 +76,11 @@ def _format_hops(source: TensorSpec, target: TensorSpec) -> list[Hop]:
 
 
 def _with_cast(hops: list[Hop], held: TensorSpec, wanted: TensorSpec) -> list[Hop]:
-    """Narrowing comes first and widening last, so that less is moved. If C0 changes, it is on a plain side."""
+    """Narrowing comes first and widening last, to move less. If C0 changes, it is on a plain side."""
     stops = [hop.source for hop in hops] + [wanted.stored_as(held.dtype, wanted.format)]
-    places = [at for at, spec in enumerate(stops) if not spec.is_heavy or c0_of(held.dtype) == c0_of(wanted.dtype)]
+    places = [
+        at for at, spec in enumerate(stops) if not spec.is_heavy or c0_of(held.dtype) == c0_of(wanted.dtype)
+    ]
     place = places[0] if _bytes(wanted.dtype) <= _bytes(held.dtype) else places[-1]
 
     def retyped(spec: TensorSpec) -> TensorSpec:

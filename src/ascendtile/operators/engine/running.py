@@ -89,7 +89,9 @@ def _bind_sizes(inputs: Mapping[str, Slot], memory: Mapping[Slot, Array]) -> Siz
             cause = f"no input has {printable(unknown.pop().name)} as a whole axis, so its value is unknown"
             raise Error(Kind.BINDING, cause, remedy=f"give {printable(name)} a fixed size there")
         if unknown or array.dtype.name != spec.dtype or array.shape != _shape(spec, sizes, name):
-            known = (f"{printable(each.name)} = {sizes[each]}" for each in ir.variables(spec.shape) & sizes.keys())
+            known = (
+                f"{printable(each.name)} = {sizes[each]}" for each in ir.variables(spec.shape) & sizes.keys()
+            )
             where = ", ".join(sorted(known))
             cause = f"the input `{printable(name)}` must be {spec}{f' with {where}' if where else ''}"
             raise Error(Kind.ARGUMENT, f"{cause}, but is {array.dtype.name} {dims.show(array.shape)}")
@@ -126,6 +128,10 @@ def _run_step(request: Request, kernels: Sequence[Compiled], inputs: Sequence[Ar
         if spec.name not in tensors:
             tensors[spec.name] = _allocate(spec, _shape(spec, request.sizes, spec.name))
     for each in kernels:
-        symbols = {symbol.name: request.sizes[symbol] for symbol in each.kernel.prim_func.kernel.symbols if symbol in request.sizes}
+        symbols = {
+            symbol.name: request.sizes[symbol]
+            for symbol in each.kernel.prim_func.kernel.symbols
+            if symbol in request.sizes
+        }
         each.kernel(*(tensors[spec.name] for spec in each.tensors), symbols=symbols)
     return [tensors[spec.name] for spec in outputs]

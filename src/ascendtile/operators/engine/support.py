@@ -93,22 +93,35 @@ def _attributes(node: Node, implementation: Implementation) -> dict[str, Any]:
         value = values.get(attribute.name)
         if attribute.allowed is not None and value is not None and value not in attribute.allowed:
             allowed = " or ".join(map(spell_value, attribute.allowed))
-            raise _Unsupported(f"`{attribute.name}` is {printable(spell_value(value))}, but must be {allowed}")
+            raise _Unsupported(
+                f"`{attribute.name}` is {printable(spell_value(value))}, but must be {allowed}"
+            )
     return values
 
 
 class _Matcher:
     def __init__(
-        self, node: Node, implementation: Implementation, attributes: Mapping[str, Any], mode: Precision, arriving: str
+        self,
+        node: Node,
+        implementation: Implementation,
+        attributes: Mapping[str, Any],
+        mode: Precision,
+        arriving: str,
     ) -> None:
         self.node, self.attributes, self.mode, self.arriving = node, attributes, mode, arriving
-        self.entry, self.operator, self.pattern = implementation.entry, implementation.operator, implementation.pattern
+        self.entry, self.operator, self.pattern = (
+            implementation.entry,
+            implementation.operator,
+            implementation.pattern,
+        )
         prototype, self.results = self.entry.prototype, map_ports(lambda value: value.spec, node.outputs)
         if len(self.results) != len(prototype.outputs):
             raise _Unsupported(f"it has {len(prototype.outputs)} outputs, not {len(self.results)}")
         arguments = (*fit_ports(prototype, node.views), *self.results)
         groups = prototype.groups().items()
-        self.ports = [_Port(group, port.name, held) for (group, port), held in zip(groups, arguments, strict=True)]
+        self.ports = [
+            _Port(group, port.name, held) for (group, port), held in zip(groups, arguments, strict=True)
+        ]
 
     def candidates(self) -> tuple[Candidate, ...]:
         self._check_constants()
@@ -147,7 +160,10 @@ class _Matcher:
             forms = (*column.inputs, *column.outputs)
             is_open = is_flexible and any(form.format == "ALL" for form in forms)
             for format in ("ND", *HEAVY_FORMATS) if is_open else ("ND",):
-                yield number, [form._replace(format=format) if form.format == "ALL" else form for form in forms]
+                yield (
+                    number,
+                    [form._replace(format=format) if form.format == "ALL" else form for form in forms],
+                )
 
     def _places_by_weight(self) -> list[int]:
         """Inputs, then constant inputs, then outputs."""
@@ -214,7 +230,9 @@ class _Matcher:
             return
         with users_code(f"the support check of {self.entry.op_type}", self.operator.span):
             answer = self.operator.check(*arguments, **self.attributes)
-        verdict, cause = answer if isinstance(answer, tuple) else (answer, "its own check refuses these tensors")
+        verdict, cause = (
+            answer if isinstance(answer, tuple) else (answer, "its own check refuses these tensors")
+        )
         if not verdict:
             raise _Unsupported(cause)
 
@@ -236,7 +254,11 @@ def describe_columns(columns: Sequence[Column]) -> list[str]:
 
     def words(column: Column, field: int) -> str:
         inputs, outputs = ([form[field] for form in side] for side in column)
-        return inputs[0] if inputs and len({*inputs, *outputs}) == 1 else f"({', '.join(inputs)} -> {', '.join(outputs)})"
+        return (
+            inputs[0]
+            if inputs and len({*inputs, *outputs}) == 1
+            else f"({', '.join(inputs)} -> {', '.join(outputs)})"
+        )
 
     lines = [
         f"{dtypes} in {', '.join(words(column, 1) for column in run).replace('ALL', 'any format')}"

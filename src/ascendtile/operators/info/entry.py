@@ -106,7 +106,9 @@ class Entry:
     @cached_property
     def value_groups(self) -> frozenset[str]:
         """The inputs whose data the tiling reads."""
-        marked = (key for key, value in self.keys.items() if key.endswith(".valueDepend") and value != "ignore")
+        marked = (
+            key for key, value in self.keys.items() if key.endswith(".valueDepend") and value != "ignore"
+        )
         return frozenset(key.partition(".")[0] for key in marked)
 
     @property

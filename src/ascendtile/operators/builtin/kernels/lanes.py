@@ -22,6 +22,8 @@ class Lanes:
         outer, self.length = math.prod(shape[:first]), math.prod(shape[first : last + 1])
         inner, align = math.prod(shape[last + 1 :]), per_block("float16")
         self.is_by_row = dims.is_one(inner)
+        self.shape: Shape
+        self.totals: Shape
         if self.is_by_row:
             self.step = tile_side(self.length, TILE_ELEMENTS // 2, align)
             self.width = tile_side(outer, TILE_ELEMENTS // self.step)
@@ -30,7 +32,11 @@ class Lanes:
         else:
             self.width = tile_side(inner, TILE_ELEMENTS // 8, align)
             self.step = tile_side(self.length, TILE_ELEMENTS // self.width)
-            self.tile, self.shape, self.totals = (self.step, self.width), (outer, self.length, inner), (outer, inner)
+            self.tile, self.shape, self.totals = (
+                (self.step, self.width),
+                (outer, self.length, inner),
+                (outer, inner),
+            )
             self.grid = (outer, T.ceildiv(inner, self.width))
         self.axis = 1 if self.is_by_row else 0
         self.tasks, self.chunks = math.prod(self.grid), T.ceildiv(self.length, self.step)
@@ -118,7 +124,9 @@ def softmax_along(x: TensorSpec, y: TensorSpec, axis: int, logarithm: bool) -> L
     return Launch(softmax, [x, y])
 
 
-def normalise_rows(x: TensorSpec, gamma: TensorSpec, beta: TensorSpec, y: TensorSpec, axis: int, epsilon: float) -> Launch:
+def normalise_rows(
+    x: TensorSpec, gamma: TensorSpec, beta: TensorSpec, y: TensorSpec, axis: int, epsilon: float
+) -> Launch:
     lanes = Lanes(x.shape, axis, len(x.shape) - 1)
     tensor_type, row_type = T.Tensor(lanes.shape, x.dtype), T.Tensor((lanes.length,), gamma.dtype)
 

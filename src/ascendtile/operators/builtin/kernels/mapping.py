@@ -47,53 +47,31 @@ def map_windows(
 ) -> Launch:
     """Tiles are converted to `work`, if it is given, before `compute`. Without sources, zeros are written."""
     walk = plan_walk(extents, (target, *sources))
-    types = [walk.tensor_type(place) for place in range(len(walk.windows))]
-    blocks = vector_blocks(walk.tasks)
+    y_type, *input_types = (walk.tensor_type(place) for place in range(len(walk.windows)))
 
-    if not sources:
+    @T.prim_func
+    def map_tiles(y: y_type, *inputs: input_types):
+        with T.Kernel(vector_blocks(walk.tasks), is_npu=True) as (cid, vid):
+            for task in vector_share(walk.tasks, cid, vid):
+                position = unravel(task, walk.grid)
+                row = position[-2] * walk.tile[0]
+                col = position[-1] * walk.tile[1]
+                rows = T.min(walk.row.extent - row, walk.tile[0])
+                cols = T.min(walk.col.extent - col, walk.tile[1])
+                tiles = []
+                for place, x in enumerate(inputs, 1):
+                    start = walk.offset(place, [*position[:-2], row, col])
+                    tile = _load(walk, place, x, start, rows, cols)
+                    tiles.append(as_dtype(tile, work) if work else tile)
+                if inputs:
+                    result = as_dtype(compute(*tiles), y.dtype)
+                else:
+                    result = T.alloc_ub(walk.tile, y.dtype)
+                    T.tile.clear(result)
+                start = walk.offset(0, [*position[:-2], row, col])
+                T.copy(result, walk.region(0, y, start, rows, cols))
 
-        @T.prim_func
-        def map_tiles(y: types[0]):
-            with T.Kernel(blocks, is_npu=True) as (cid, vid):
-                _run(walk, compute, work, cid, vid, y)
-
-    elif len(sources) == 1:
-
-        @T.prim_func
-        def map_tiles(x: types[1], y: types[0]):
-            with T.Kernel(blocks, is_npu=True) as (cid, vid):
-                _run(walk, compute, work, cid, vid, y, x)
-
-    else:
-
-        @T.prim_func
-        def map_tiles(x1: types[1], x2: types[2], y: types[0]):
-            with T.Kernel(blocks, is_npu=True) as (cid, vid):
-                _run(walk, compute, work, cid, vid, y, x1, x2)
-
-    return Launch(map_tiles, [*(source.spec for source in sources), target.spec])
-
-
-@T.macro
-def _run(walk, compute, work, cid, vid, y, *inputs):
-    for task in vector_share(walk.tasks, cid, vid):
-        position = unravel(task, walk.grid)
-        row = position[-2] * walk.tile[0]
-        col = position[-1] * walk.tile[1]
-        rows = T.min(walk.row.extent - row, walk.tile[0])
-        cols = T.min(walk.col.extent - col, walk.tile[1])
-        tiles = []
-        for place, x in enumerate(inputs, 1):
-            start = walk.offset(place, [*position[:-2], row, col])
-            tile = _load(walk, place, x, start, rows, cols)
-            tiles.append(as_dtype(tile, work) if work else tile)
-        if inputs:
-            result = as_dtype(compute(*tiles), y.dtype)
-        else:
-            result = T.alloc_ub(walk.tile, y.dtype)
-            T.tile.clear(result)
-        start = walk.offset(0, [*position[:-2], row, col])
-        T.copy(result, walk.region(0, y, start, rows, cols))
+    return Launch(map_tiles, [window.spec for window in walk.windows])
 
 
 @T.macro

@@ -73,12 +73,16 @@ def multiply(a: Matrices, b: Matrices, y: Matrices, bias: TensorSpec | None) -> 
     if bias is None:
         return [_multiply(a, b, y)]
     sums = TensorSpec(y.shape, "float32", name="sums")
-    launches, shape = [_multiply(a, b, replace(y, spec=sums))], (y.cols,)
+    launches = [_multiply(a, b, replace(y, spec=sums))]
+    shape: Shape = (y.cols,)
     if y.height is not None:
         bias, padding = padded_vector(bias)
         launches, shape = [*launches, padding], (y.shape[1], 1, STRIP)
     windows = whole(y.spec, shape=y.shape), whole(sums), whole(bias, y.shape, shape)
-    return [*launches, map_windows(pointwise(lambda total, shift: total + shift), y.shape, *windows, work="float32")]
+    return [
+        *launches,
+        map_windows(pointwise(lambda total, shift: total + shift), y.shape, *windows, work="float32"),
+    ]
 
 
 def _multiply(a: Matrices, b: Matrices, y: Matrices) -> Launch:

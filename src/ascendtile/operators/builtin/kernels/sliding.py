@@ -114,7 +114,11 @@ def pool(x: TensorSpec, y: TensorSpec, down: Slide, across: Slide, kind: str) ->
                 if kind != "max":
                     T.tile.clear(counts)
                 for i, j in T.grid(down.taps, across.taps):
-                    fold(total, total, as_dtype(_load_tap(sweep, image, plane, row, col, i, j, outside), "float32"))
+                    fold(
+                        total,
+                        total,
+                        as_dtype(_load_tap(sweep, image, plane, row, col, i, j, outside), "float32"),
+                    )
                     if kind != "max":
                         first, last = across.reach(j, col, sweep.pixels, left, right)
                         if top <= down.source(row, i) < bottom and first < last:

@@ -64,7 +64,10 @@ class Builder:
             raise dims.Undecided("a symbolic size is used as data")
         if id(operand) not in self._constants:
             name = self._names.get(id(operand), (None, f"{self.name}.constant"))[1]
-            self._constants[id(operand)] = operand, self.graph.constant(operand, "NCHW" if operand.ndim == 4 else "ND", name)
+            self._constants[id(operand)] = (
+                operand,
+                self.graph.constant(operand, "NCHW" if operand.ndim == 4 else "ND", name),
+            )
         return self._constants[id(operand)][1]
 
     def op(self, op_type: str, *inputs: Any, **attributes: Any) -> Any:

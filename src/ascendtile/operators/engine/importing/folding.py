@@ -79,7 +79,9 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "Cast": _cast,
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
     "Gather": lambda a, indices, axis=0: np.array(np.take(a, _fixed(indices), axis), a.dtype),
-    "ReduceProd": lambda a, *_, keepdims=1, **others: sizes_array([dims.product(a.tolist())] if keepdims else dims.product(a.tolist())),
+    "ReduceProd": lambda a, *_, keepdims=1, **others: sizes_array(
+        [dims.product(a.tolist())] if keepdims else dims.product(a.tolist())
+    ),
 }
 
 

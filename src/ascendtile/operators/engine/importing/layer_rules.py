@@ -26,21 +26,41 @@ def _chained(op_type: str) -> Rule:
 
 def _power(b: Builder, x: Any, exponent: Any) -> Any:
     # Pow goes by exp and ln, which would make a square inexact.
-    if isinstance(exponent, np.ndarray) and exponent.ndim <= len(x.shape) and exponent.size == 1 and exponent.item() == 2:
+    if (
+        isinstance(exponent, np.ndarray)
+        and exponent.ndim <= len(x.shape)
+        and exponent.size == 1
+        and exponent.item() == 2
+    ):
         return b.op("Square", x)
     return b.op("Pow", x, exponent if exponent.dtype == x.dtype else b.op("Cast", exponent, dst_type=x.dtype))
 
 
 def _clip(b: Builder, x: Any, low: Any = None, high: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    for op_type, limit in (("Maximum", low if min is None else min), ("Minimum", high if max is None else max)):
+    for op_type, limit in (
+        ("Maximum", low if min is None else min),
+        ("Minimum", high if max is None else max),
+    ):
         x = x if limit is None else b.op(op_type, x, limit)
     return x
 
 
 def _reduction(op_type: str) -> Rule:
-    def rule(b: Builder, x: Any, given: Any = None, *, axes: Any = None, keepdims: int = 1, noop_with_empty_axes: int = 0) -> Any:
+    def rule(
+        b: Builder,
+        x: Any,
+        given: Any = None,
+        *,
+        axes: Any = None,
+        keepdims: int = 1,
+        noop_with_empty_axes: int = 0,
+    ) -> Any:
         named = tuple(b.numbers(axes if given is None else given, "axes"))
-        return x if noop_with_empty_axes and not named else b.op(op_type, x, axes=named, keep_dims=bool(keepdims))
+        return (
+            x
+            if noop_with_empty_axes and not named
+            else b.op(op_type, x, axes=named, keep_dims=bool(keepdims))
+        )
 
     return rule
 
@@ -66,22 +86,52 @@ def _matmul(b: Builder, x1: Any, x2: Any) -> Any:
     return b.reshape(y, (*y.shape[:-2], *y.shape[-2:-1] * (left is x1), *y.shape[-1:] * (right is x2)))
 
 
-def _gemm(b: Builder, x1: Any, x2: Any, c: Any = None, *, alpha: float = 1.0, beta: float = 1.0, transA: int = 0, transB: int = 0) -> Any:
-    is_bias = c is not None and alpha == beta == 1 and dims.same_shape(c.shape, [x2.shape[0 if transB else 1]])
+def _gemm(
+    b: Builder,
+    x1: Any,
+    x2: Any,
+    c: Any = None,
+    *,
+    alpha: float = 1.0,
+    beta: float = 1.0,
+    transA: int = 0,
+    transB: int = 0,
+) -> Any:
+    is_bias = (
+        c is not None and alpha == beta == 1 and dims.same_shape(c.shape, [x2.shape[0 if transB else 1]])
+    )
     y = b.op("MatMul", x1, x2, c if is_bias else None, transpose_x1=bool(transA), transpose_x2=bool(transB))
     y = y if alpha == 1 else b.op("Mul", y, alpha)
     return y if is_bias or c is None else b.op("Add", y, c if beta == 1 else b.op("Mul", c, beta))
 
 
-def _layer_norm(b: Builder, x: Any, scale: Any, shift: Any = None, *, axis: int = -1, epsilon: float = 1e-5, stash_type: int = 1) -> Any:
+def _layer_norm(
+    b: Builder,
+    x: Any,
+    scale: Any,
+    shift: Any = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+    stash_type: int = 1,
+) -> Any:
     row = tuple(x.shape[axis:])
     operands = (scale, np.zeros((), x.dtype) if shift is None else shift)
-    gamma, beta = (each if dims.same_shape(each.shape, row) else b.op("BroadcastTo", each, shape=row) for each in operands)
+    gamma, beta = (
+        each if dims.same_shape(each.shape, row) else b.op("BroadcastTo", each, shape=row)
+        for each in operands
+    )
     return b.op("LayerNorm", x, gamma, beta, begin_norm_axis=axis, epsilon=epsilon)
 
 
 def _batch_norm(
-    b: Builder, x: Any, *statistics: Any, epsilon: float = 1e-5, momentum: float = 0.9, training_mode: int = 0, spatial: int = 1
+    b: Builder,
+    x: Any,
+    *statistics: Any,
+    epsilon: float = 1e-5,
+    momentum: float = 0.9,
+    training_mode: int = 0,
+    spatial: int = 1,
 ) -> Any:
     """One Mul and one Add on `x`. The nodes that make their operands are constant, and run once."""
     if training_mode or not spatial:
@@ -102,16 +152,21 @@ def _as_images(b: Builder, x: Any) -> Any:
     return b.reshape(x, (*x.shape[:2], *dims.with_rank(x.shape[2:], 2)))
 
 
-def _window(b: Builder, x: Any, taps: Sequence[int], strides: Ints, pads: Ints, dilations: Ints, auto_pad: str) -> dict[str, Ints]:
+def _window(
+    b: Builder, x: Any, taps: Sequence[int], strides: Ints, pads: Ints, dilations: Ints, auto_pad: str
+) -> dict[str, Ints]:
     """ONNX's attributes as ours, for two axes."""
     axes = len(x.shape) - 2
     strides, dilations = strides or (1,) * axes, dilations or (1,) * axes
-    edges = list(zip(pads[:axes], pads[axes:], strict=True)) if pads and auto_pad == "NOTSET" else [(0, 0)] * axes
+    edges = (
+        list(zip(pads[:axes], pads[axes:], strict=True)) if pads and auto_pad == "NOTSET" else [(0, 0)] * axes
+    )
     if auto_pad in ("SAME_UPPER", "SAME_LOWER"):
         for at, (size, stride) in enumerate(zip(x.shape[2:], strides, strict=True)):
             spare = 0 if stride == 1 else (b.numbers([size], "height and width")[0] - 1) % stride
             total = max((taps[at] - 1) * dilations[at] - spare, 0)
-            edges[at] = (total // 2, total - total // 2)[:: 1 if auto_pad == "SAME_UPPER" else -1]  # type: ignore[call-overload]
+            before = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
+            edges[at] = (before, total - before)
     elif auto_pad not in ("NOTSET", "VALID"):
         raise ValueError(f"auto_pad is {auto_pad}")
     flat = (0, 0) * (2 - axes) + tuple(edge for pair in edges for edge in pair)
@@ -133,16 +188,39 @@ def _ungrouped(b: Builder, weights: Any, groups: int) -> Any:
 
 
 def _convolution(
-    b: Builder, x: Any, weights: Any, bias: Any = None, *, auto_pad: str = "NOTSET", dilations: Ints = (), group: int = 1, kernel_shape: Ints = (), pads: Ints = (), strides: Ints = ()
+    b: Builder,
+    x: Any,
+    weights: Any,
+    bias: Any = None,
+    *,
+    auto_pad: str = "NOTSET",
+    dilations: Ints = (),
+    group: int = 1,
+    kernel_shape: Ints = (),
+    pads: Ints = (),
+    strides: Ints = (),
 ) -> Any:
-    images, filters = _as_images(b, x), _as_images(b, weights if group == 1 else _ungrouped(b, weights, group))
+    images, filters = (
+        _as_images(b, x),
+        _as_images(b, weights if group == 1 else _ungrouped(b, weights, group)),
+    )
     window = _window(b, x, weights.shape[2:], strides, pads, dilations, auto_pad)
     return _like_input(b, b.op("Conv2D", images, filters, bias, **window), x)
 
 
 def _pooling(op_type: str) -> Rule:
     def rule(
-        b: Builder, x: Any, *, kernel_shape: Ints, auto_pad: str = "NOTSET", ceil_mode: int = 0, count_include_pad: int = 0, dilations: Ints = (), pads: Ints = (), storage_order: int = 0, strides: Ints = ()
+        b: Builder,
+        x: Any,
+        *,
+        kernel_shape: Ints,
+        auto_pad: str = "NOTSET",
+        ceil_mode: int = 0,
+        count_include_pad: int = 0,
+        dilations: Ints = (),
+        pads: Ints = (),
+        storage_order: int = 0,
+        strides: Ints = (),
     ) -> Any:
         images = _as_images(b, x)
         options: dict[str, Any] = _window(b, x, kernel_shape, strides, pads, dilations, auto_pad)

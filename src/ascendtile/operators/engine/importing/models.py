@@ -27,14 +27,18 @@ RULES = SHAPE_RULES | LAYER_RULES
 """By ONNX operator. A rule takes as keyword-only parameters the attributes that it knows."""
 
 
-def load_onnx(model: Any, library: Library | None = None, shapes: Mapping[str, Sequence[int]] | None = None) -> Graph:
+def load_onnx(
+    model: Any, library: Library | None = None, shapes: Mapping[str, Sequence[int]] | None = None
+) -> Graph:
     """The graph of an ONNX file or `ModelProto`. `shapes` fixes the shapes of some inputs."""
     proto = read_model(Path(model)) if isinstance(model, str | os.PathLike) else model
     graph = Graph(proto.graph.name, library)
     opset = next((each.version for each in proto.opset_import if each.domain in _STANDARD), None)
     _check_nodes(proto.graph, graph.library, opset)
     builder = Builder(graph, opset or OLDEST_OPSET)
-    known: dict[str, Any] = {tensor.name: builder.remember(to_array(tensor), tensor.name) for tensor in proto.graph.initializer}
+    known: dict[str, Any] = {
+        tensor.name: builder.remember(to_array(tensor), tensor.name) for tensor in proto.graph.initializer
+    }
     inputs = {each.name: each for each in proto.graph.input if each.name not in known}
     for name in (shapes or {}).keys() - inputs.keys():
         remedy = f"it takes {', '.join(map(printable, inputs))}"
@@ -65,7 +69,9 @@ def read_model(path: Path) -> Any:
         # ONNX itself refuses a location outside this folder.
         onnx.load_external_data_for_model(model, str(path.parent))
     except (OSError, ValueError, RuntimeError, onnx.checker.ValidationError) as error:
-        raise Error(Kind.ARGUMENT, f"cannot read the weights of {path}: {printable(str(error), 300)}") from None
+        raise Error(
+            Kind.ARGUMENT, f"cannot read the weights of {path}: {printable(str(error), 300)}"
+        ) from None
     return model
 
 
@@ -78,7 +84,9 @@ def _check_nodes(graph: Any, library: Library, opset: int | None) -> None:
     if len(nodes) > MAX_NODES:
         raise Error(Kind.UNSUPPORTED, f"the model has {len(nodes)} nodes, but the limit is {MAX_NODES}")
     if opset is not None and opset < OLDEST_OPSET:
-        raise Error(Kind.UNSUPPORTED, f"the model uses opset {opset}, but the oldest that is read is {OLDEST_OPSET}")
+        raise Error(
+            Kind.UNSUPPORTED, f"the model uses opset {opset}, but the oldest that is read is {OLDEST_OPSET}"
+        )
     unknown: dict[str, list[str]] = defaultdict(list)
     data = {each.name for each in graph.input} - {each.name for each in graph.initializer}
     for node in nodes:
@@ -104,12 +112,16 @@ def _input_shape(described: Any, given: Sequence[int] | None) -> list[Any]:
             raise dims.Undecided("the model does not give its rank")
         return list(given)
     declared = [
-        axis.dim_value if axis.HasField("dim_value") and axis.dim_value >= 0 else axis.dim_param or f"{described.name}_{at}"
+        axis.dim_value
+        if axis.HasField("dim_value") and axis.dim_value >= 0
+        else axis.dim_param or f"{described.name}_{at}"
         for at, axis in enumerate(tensor.shape.dim)
     ]
     if given is None:
         return declared
-    if len(given) != len(declared) or any(isinstance(a, int) and a != b for a, b in zip(declared, given, strict=True)):
+    if len(given) != len(declared) or any(
+        isinstance(a, int) and a != b for a, b in zip(declared, given, strict=True)
+    ):
         raise Error(Kind.ARGUMENT, f"it must be {printable(str(declared))}, not {list(given)}")
     return list(given)
 
@@ -120,7 +132,11 @@ def _name(node: Any) -> str:
 
 def _look_up(known: Mapping[str, Any], name: str) -> Any:
     if name not in known:
-        raise Error(Kind.NAME, f"`{printable(str(name))}` is read, but no earlier node gives it", remedy="only a node's main outputs are available, and nodes must be in order")
+        raise Error(
+            Kind.NAME,
+            f"`{printable(str(name))}` is read, but no earlier node gives it",
+            remedy="only a node's main outputs are available, and nodes must be in order",
+        )
     return known[name]
 
 
@@ -145,7 +161,9 @@ def _translate(builder: Builder, node: Any, inputs: list[Any], attributes: dict[
     if not _has_rule(node):
         return flatten(builder.custom(node.op_type, inputs, attributes))
     rule = RULES[node.op_type]
-    accepted = {name for name, each in inspect.signature(rule).parameters.items() if each.kind is each.KEYWORD_ONLY}
+    accepted = {
+        name for name, each in inspect.signature(rule).parameters.items() if each.kind is each.KEYWORD_ONLY
+    }
     for name in attributes.keys() - accepted:
         raise Error(Kind.UNSUPPORTED, f"its attribute `{printable(name)}` is not supported")
     return rule(builder, *inputs, **attributes)
@@ -157,7 +175,11 @@ def _attribute(attribute: Any) -> Any:
     value = onnx.helper.get_attribute_value(attribute)
     items = value if isinstance(value, list) else [value]
     plain = [
-        to_array(item) if isinstance(item, onnx.TensorProto) else item.decode(errors="replace") if isinstance(item, bytes) else item
+        to_array(item)
+        if isinstance(item, onnx.TensorProto)
+        else item.decode(errors="replace")
+        if isinstance(item, bytes)
+        else item
         for item in items
     ]
     return tuple(plain) if isinstance(value, list) else plain[0]

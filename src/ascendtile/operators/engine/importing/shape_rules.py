@@ -15,9 +15,20 @@ _TO_THE_END = 2**31 - 1
 
 
 def _constant(
-    b: Builder, *, value: Any = None, value_int: Any = None, value_ints: Any = None, value_float: Any = None, value_floats: Any = None
+    b: Builder,
+    *,
+    value: Any = None,
+    value_int: Any = None,
+    value_ints: Any = None,
+    value_float: Any = None,
+    value_floats: Any = None,
 ) -> Any:
-    for given, dtype in ((value_int, "int64"), (value_ints, "int64"), (value_float, "float32"), (value_floats, "float32")):
+    for given, dtype in (
+        (value_int, "int64"),
+        (value_ints, "int64"),
+        (value_float, "float32"),
+        (value_floats, "float32"),
+    ):
         if given is not None:
             return np.array(given, dtype)
     return value.view()
@@ -35,7 +46,7 @@ def _range(b: Builder, start: Any, limit: Any, delta: Any) -> Any:
     first, last, step = (b.numbers(each, "bounds")[0] for each in (start, limit, delta))
     if abs(last - first) > abs(step) << 24:
         raise Error(Kind.UNSUPPORTED, f"the range from {first} to {last} is too long")
-    return np.arange(first, last, step, start.dtype)
+    return np.arange(first, last, step, dtype=start.dtype)
 
 
 def _shape(b: Builder, x: Any, *, start: int = 0, end: int | None = None) -> Any:
@@ -44,7 +55,9 @@ def _shape(b: Builder, x: Any, *, start: int = 0, end: int | None = None) -> Any
 
 def _reshape(b: Builder, x: Any, shape: Any, *, allowzero: int = 0) -> Any:
     sizes = b.sizes(shape, "shape")
-    return b.reshape(x, [x.shape[at] if dims.same(size, 0) and not allowzero else size for at, size in enumerate(sizes)])
+    return b.reshape(
+        x, [x.shape[at] if dims.same(size, 0) and not allowzero else size for at, size in enumerate(sizes)]
+    )
 
 
 def flatten_at(b: Builder, x: Any, *, axis: int = 1) -> Any:
@@ -55,7 +68,9 @@ def _squeeze(b: Builder, x: Any, given: Any = None, *, axes: Any = None) -> Any:
     named = {dims.axis_of(axis, len(x.shape)) for axis in b.numbers(axes if given is None else given, "axes")}
     if not named and not dims.is_static(*x.shape):
         raise dims.Undecided("without axes, it drops a symbolic size that is 1")
-    return b.reshape(x, [size for at, size in enumerate(x.shape) if (at not in named if named else size != 1)])
+    return b.reshape(
+        x, [size for at, size in enumerate(x.shape) if (at not in named if named else size != 1)]
+    )
 
 
 def _unsqueeze(b: Builder, x: Any, given: Any = None, *, axes: Any = None) -> Any:
@@ -87,7 +102,9 @@ def _cast(b: Builder, x: Any, *, to: int, saturate: int = 1) -> Any:
 
 def _take(b: Builder, x: Any, ranges: dict[int, tuple[dims.Dim, dims.Dim, int]]) -> Any:
     """`ranges` holds the first index, the count and the step along some axes."""
-    offsets, size, steps = zip(*(ranges.get(at, (0, length, 1)) for at, length in enumerate(x.shape)), strict=True)
+    offsets, size, steps = zip(
+        *(ranges.get(at, (0, length, 1)) for at, length in enumerate(x.shape)), strict=True
+    )
     return b.op("Slice", x, offsets=offsets, size=size, steps=steps)
 
 
@@ -113,7 +130,9 @@ def _range_of(cut: slice, length: dims.Dim) -> tuple[dims.Dim, dims.Dim, int]:
     return 0, length, 1
 
 
-def _split(b: Builder, x: Any, given: Any = None, *, axis: int = 0, split: Any = None, num_outputs: int = 0) -> Any:
+def _split(
+    b: Builder, x: Any, given: Any = None, *, axis: int = 0, split: Any = None, num_outputs: int = 0
+) -> Any:
     at, parts = dims.axis_of(axis, len(x.shape)), []
     lengths = b.numbers(split if given is None else given, "split")
     if not lengths:
@@ -125,7 +144,9 @@ def _split(b: Builder, x: Any, given: Any = None, *, axis: int = 0, split: Any =
     return parts
 
 
-def _dropout(b: Builder, x: Any, rate: Any = None, training: Any = None, *, ratio: float = 0.5, seed: int = 0) -> Any:
+def _dropout(
+    b: Builder, x: Any, rate: Any = None, training: Any = None, *, ratio: float = 0.5, seed: int = 0
+) -> Any:
     if any(b.numbers(training, "training_mode")):
         raise Error(Kind.UNSUPPORTED, "it is in training mode")
     return x

@@ -1,0 +1,244 @@
+"""A new library of working operators, each with its information file and its test."""
+
+import json
+import keyword
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from string import Template
+from typing import Any
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware.dtypes import ALL
+
+from .info import Attribute, Column, Entry, Form, Port, Presence, Prototype, to_ini
+from .info.naming import default_name
+from .msopgen import check_name
+
+_OPERATOR = Template('''"""The $op_type operator. For now it copies $source: put your computation in its place."""
+
+import ascendtile.language as T
+from ascendtile.operators import $imports
+
+TILE = 2048
+BLOCKS = 20
+$constants
+
+def infer($infer_parameters):
+    """The shape and dtype of each output."""
+    return $inferred
+
+
+@operator(
+    "$op_type",
+    inputs="$inputs",
+    outputs="$outputs",
+    supports=[
+$supports
+    ],
+    infer=infer,
+)
+def $function($parameters):
+    """Each tensor is a TensorSpec, whose sizes may be symbolic. The attributes follow the `*`."""
+    tiles = T.ceildiv($source.size, TILE)
+
+    @T.prim_func
+    def ${function}_kernel(
+$kernel_parameters
+    ):
+        with T.Kernel(BLOCKS, is_npu=True) as (cid, vid):
+$allocations
+            # A block has two vector cores. Copies stop at the end of a tensor.
+            for tile in T.serial(cid * 2 + vid, tiles, BLOCKS * 2):
+                T.copy(${first}_gm[tile * TILE], ${first}_ub)
+$stores
+
+    return $result
+''')
+
+_TEST = Template('''"""Runs $op_type through its information file, in each combination that the file lists."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ascendtile.operators import Graph, Library, plan
+
+LIBRARY = Library(Path(__file__).parents[1])
+SHAPE = (2, 19, 7, 11)
+# The dtype and format of each input.
+CASES = [
+$cases
+]
+
+
+@pytest.mark.parametrize("case", CASES, ids=str)
+def test_$function(case):
+    random = np.random.default_rng(0)
+    graph, arrays, values = Graph(library=LIBRARY), {}, []
+    for name, (dtype, format) in zip($input_names, case):
+        values.append(graph.input(name, SHAPE, dtype, format))
+        arrays[name] = random.integers(0, 100, SHAPE).astype(dtype)
+    results = graph.node("$op_type", *values$arguments)
+    graph.output($first_result, "result")
+
+    result = plan(graph).run(arrays)["result"]
+
+    expected = arrays["$first_port"].astype(result.dtype)
+    np.testing.assert_array_equal(result, expected)
+''')
+
+_ANNOTATIONS = {"int": "int", "float": "float", "bool": "bool", "str": "str", "type": "DTypeName"}
+_SAMPLES = {"int": 1, "float": 1.0, "bool": False, "str": "", "type": "float32"}
+_SUFFIXES = {Presence.REQUIRED: "", Presence.OPTIONAL: "?", Presence.DYNAMIC: "*"}
+_TAKEN = ("T", "TILE", "BLOCKS", "infer", "operator", "tiles", "Launch", "OUTPUT_DTYPES")
+
+
+def plain_entry(op_type: str) -> Entry:
+    """What an operator starts as when only its name is given."""
+    forms = [(Form(dtype, "ND"),) for dtype in ("float16", "float32")]
+    prototype = Prototype(check_name(op_type), (Port("x"),), (Port("y"),))
+    return Entry.build(prototype, [Column(form, form) for form in forms], {})
+
+
+def scaffold(entries: Sequence[Entry], soc: str) -> dict[Path, str]:
+    """The files, by their paths within the library."""
+    files = {}
+    for entry in entries:
+        prototype, columns = entry.prototype, entry.columns()
+        if not prototype.inputs or not prototype.outputs or not columns:
+            raise Error(
+                Kind.UNSUPPORTED, f"{entry.op_type} needs an input, an output and a dtype", entry.span
+            )
+        name = _free(default_name(entry.op_type))
+        place = {"dynamicShapeSupport.flag": "true", "opFile.value": name, "opInterface.value": name}
+        files[Path("impl", f"{name}.py")] = _operator_source(prototype, columns, name)
+        files[Path("op_info_cfg", "ai_core", soc, f"{name}.ini")] = to_ini(
+            [Entry.build(prototype, columns, place)]
+        )
+        files[Path("tests", f"test_{name}.py")] = _test_source(prototype, columns, name)
+    return files
+
+
+def _free(name: str, taken: Sequence[str] = ()) -> str:
+    while name in _TAKEN or name in taken or keyword.iskeyword(name):
+        name += "_"
+    return name
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_literal, value))}{',' * (len(value) == 1)})"
+    if isinstance(value, float) and repr(value) in ("inf", "-inf", "nan"):
+        return f'float("{value}")'
+    return (
+        json.dumps(value, ensure_ascii=False)
+        if isinstance(value, str) and value.isprintable()
+        else repr(value)
+    )
+
+
+def _annotation(attribute: Attribute) -> str:
+    if attribute.type.startswith("list"):
+        element = replace(attribute, type=attribute.type[4].lower() + attribute.type[5:])
+        return f"tuple[{_annotation(element)}, ...]"
+    if attribute.type not in _ANNOTATIONS or attribute.name in _TAKEN:
+        raise Error(
+            Kind.UNSUPPORTED, f"an operator in Python cannot have the {attribute.type} `{attribute.name}`"
+        )
+    return _ANNOTATIONS[attribute.type]
+
+
+def _parameter(attribute: Attribute) -> str:
+    return f"{attribute.name}: {_annotation(attribute)}" + f" = {_literal(attribute.default)}" * (
+        not attribute.required
+    )
+
+
+def _row(column: Column) -> str:
+    cells = tuple(map(str, (*column.inputs, *column.outputs)))
+    return f"        {_literal(cells[0] if len(set(cells)) == 1 else cells)},"
+
+
+def _operator_source(prototype: Prototype, columns: Sequence[Column], function: str) -> str:
+    ports, names, split = list(prototype.groups().values()), list[str](), len(prototype.inputs)
+    for port in ports:
+        names.append(_free(port.name, [*names, *(attribute.name for attribute in prototype.attributes)]))
+    specs = {
+        name: name + "[0]" * (port.presence is Presence.DYNAMIC)
+        for name, port in zip(names, ports, strict=True)
+    }
+    first, outputs = names[0], names[split:]
+    # The kernel leaves out the inputs that may be absent, so it must then say which tensors it takes.
+    passed = [
+        name
+        for name, port in zip(names, ports, strict=True)
+        if port.presence is Presence.REQUIRED or name in (first, *outputs)
+    ]
+    is_plain = all(port.presence is Presence.REQUIRED for port in ports)
+    keywords = ["*", *map(_parameter, prototype.attributes)] if prototype.attributes else []
+    dtypes = {
+        column.inputs[0].dtype: tuple(form.dtype for form in column.outputs) for column in reversed(columns)
+    }
+    retypes = any(set(results) != {dtype} for dtype, results in dtypes.items())
+    inferred = [
+        f"{specs[first]}.like({f'dtype=OUTPUT_DTYPES[{specs[first]}.dtype][{at}]' * retypes})"
+        for at in range(len(outputs))
+    ]
+    table = "".join(
+        f"    {_literal(dtype)}: {_literal(results)},\n" for dtype, results in reversed(dtypes.items())
+    )
+    imports = ["DTypeName"] * any("DTypeName" in word for word in keywords) + ["Launch"] * (not is_plain)
+    return _OPERATOR.substitute(
+        op_type=prototype.op_type,
+        function=function,
+        first=first,
+        source=specs[first],
+        imports=", ".join([*imports, "operator"]),
+        constants=f"# By the dtype of {first}.\nOUTPUT_DTYPES = {{\n{table}}}\n" * retypes,
+        infer_parameters=", ".join(
+            [*names[:split], *keywords[:1], *(each.name for each in prototype.attributes)]
+        ),
+        inferred=", ".join(
+            f"[{text}]" if specs[name] != name else text for name, text in zip(outputs, inferred, strict=True)
+        ),
+        inputs=" ".join(port.name + _SUFFIXES[port.presence] for port in prototype.inputs),
+        outputs=" ".join(port.name + _SUFFIXES[port.presence] for port in prototype.outputs),
+        supports="\n".join(map(_row, columns)),
+        parameters=", ".join([*names, *keywords]),
+        kernel_parameters="\n".join(
+            f"        {name}_gm: T.Tensor(({specs[name]}.size,), {specs[name]}.dtype)," for name in passed
+        ),
+        allocations="\n".join(
+            f"{'':12}{name}_ub = T.alloc_ub((TILE,), {specs[name]}.dtype)" for name in (first, *outputs)
+        ),
+        stores="\n".join(
+            f"{'':16}T.copy({first}_ub, {name}_ub)\n{'':16}T.copy({name}_ub, {name}_gm[tile * TILE])"
+            for name in outputs
+        ),
+        result=f"{function}_kernel"
+        if is_plain
+        else f"Launch({function}_kernel, [{', '.join(map(specs.__getitem__, passed))}])",
+    )
+
+
+def _test_source(prototype: Prototype, columns: Sequence[Column], function: str) -> str:
+    known = {dtype.name for dtype in ALL}
+    runnable = (column for column in columns if {form.dtype for side in column for form in side} <= known)
+    # The engine converts NCHW to whichever other format a column names.
+    cases = dict.fromkeys(
+        tuple((dtype, format if format in ("ND", "NHWC") else "NCHW") for dtype, format in column.inputs)
+        for column in runnable
+    )
+    required = (attribute for attribute in prototype.attributes if attribute.required)
+    depth = (len(prototype.outputs) > 1) + (prototype.outputs[0].presence is Presence.DYNAMIC)
+    return _TEST.substitute(
+        op_type=prototype.op_type,
+        function=function,
+        cases="\n".join(f"    {_literal(case)}," for case in cases),
+        input_names=_literal(tuple(port.name for port in prototype.inputs)),
+        arguments="".join(f", {each.name}={_literal(_SAMPLES.get(each.type, ()))}" for each in required),
+        first_result="results" + "[0]" * depth,
+        first_port=prototype.inputs[0].name,
+    )
