@@ -2,6 +2,7 @@
 #include "vector/lanewise.h"
 
 #include "instructions/simd.h"
+#include "machine/launch.h"
 
 namespace ascendtile {
 namespace {
@@ -107,6 +108,26 @@ void ExecuteRepeats(const Instruction& instruction) {
   }
 }
 
+// Adds a source's run after the destination's. The general checks would be half the cost of a small
+// instruction, so a run that is plainly aligned and in bounds is spared them.
+inline void AddSourceRun(Call& call, const Operand& src, uint64_t bytes) {
+  const uint64_t capacity = call.core.launch().stream().chip.bytes[int(Space::kUb)],
+                 end = std::min(src.origin + src.bytes, capacity);
+  if (src.address % kBlockBytes || src.address < src.origin || src.address > end ||
+      bytes > end - src.address) {
+    call.Reads(src, {bytes});
+    return;
+  }
+  const Access& dst = call.record.accesses[0];
+  Access& access = call.record.accesses[call.record.accessCount++];
+  access.operand = src;
+  access.mode = Mode::kRead;
+  access.masked = false;
+  access.host = dst.host - dst.operand.address + src.address;
+  access.pattern.run = bytes;
+  for (Axis& axis : access.pattern.axes) axis = {};
+}
+
 // One call, and the three ways to issue it, fastest first.
 class Issuer {
  public:
@@ -187,8 +208,9 @@ class Issuer {
   }
 
   void IssueOneRun(uint64_t elements) {
-    for (int index = 0; index < count_; ++index)
-      call_.Add(ModeOf(index), *operands_[index], {BytesOf(index, elements)}, kBlockBytes);
+    call_.Add(op_.dstMode, *operands_[0], {BytesOf(0, elements)}, kBlockBytes);
+    for (int index = 1; index < count_; ++index)
+      AddSourceRun(call_, *operands_[index], BytesOf(index, elements));
     call_.Issue((elements + lanes_ - 1) >> __builtin_ctz(lanes_), ExecuteOneRun,
                 Job{op_.kernel, op_.scalar, elements});
   }
