@@ -334,8 +334,12 @@ def test_the_other_launch_forms_and_products(project, commands):
             "AscendC::Matmul<int, int> product;",
             "[unsupported]: the emulator does not provide the Matmul object",
         ),
+        ("void Plan(TCubeTiling* plan);", "[unsupported]: the emulator does not provide the Matmul object"),
         ("Reg::RegTensor<half> r;", "[unsupported]: the emulator does not provide the register and SIMT"),
-        ('#include "aclnnop/aclnn_add.h"', "[unsupported]: the emulator does not provide CANN's prebuilt operators"),
+        (
+            '#include "aclnnop/aclnn_add.h"',
+            "[unsupported]: the emulator does not provide CANN's prebuilt operators",
+        ),
         ("AscendC::Exp(x);", "[type]: the emulator has no form of this call"),
         ("int y = tpyo;", "[name]: `tpyo` is not declared"),
         ('#include "absent.h"', "[name]: cannot find the header absent.h"),

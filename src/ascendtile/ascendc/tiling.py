@@ -38,7 +38,13 @@ _MACRO = re.compile(r"\b(GET_TILING_DATA\w*|COPY_TILING_WITH_\w+|REGISTER_\w*TIL
 _EXPANDED_MACRO = re.compile(rf"ascendtile::(?:tiling\b|HostTilingKey)|{_OWN_DEFAULT}")
 _FIRST_GENERATION = re.compile(r"(?:ascend)?910(?:a|pro[ab]|premiuma)?|dav-(?:1001|c100)", re.IGNORECASE)
 # Every kernel has these already.
-_LIBRARY_STRUCTS = {"SoftMaxTiling", "LogSoftMaxTiling"}
+_LIBRARY_STRUCTS = {
+    f"{call}Tiling"
+    for call in (
+        *("SoftMax", "LogSoftMax", "RmsNorm", "DeepNorm", "Pad", "UnPad", "Topk"),
+        *("LayerNorm", "LayerNormSeparate", "LayerNormGrad", "LayerNormGradBeta"),
+    )
+}
 
 
 class Use(NamedTuple):

@@ -13,7 +13,7 @@ from .preparing import OWN_FOLDERS, Unit
 
 # BiSheng is a Clang, and takes some things that GCC does not unless it is told to. A unique symbol would
 # be shared by all libraries in a process, although their kernels have only a name in common.
-_GCC_FLAGS = ("-fpermissive", "-fno-gnu-unique", "-fmax-errors=1")
+_GCC_FLAGS = ("-fpermissive", "-fno-gnu-unique", "-fmax-errors=3")
 _CLANG_FLAGS = ("-ferror-limit=1",)
 
 

@@ -3,7 +3,10 @@
 
 #include "ascendtile/library/activations.h"
 #include "ascendtile/library/broadcast.h"
+#include "ascendtile/library/filters.h"
 #include "ascendtile/library/maths.h"
+#include "ascendtile/library/normalisation.h"
+#include "ascendtile/library/quantisation.h"
 #include "ascendtile/library/reductions.h"
 #include "ascendtile/library/softmax.h"
 #include "ascendtile/library/sort.h"

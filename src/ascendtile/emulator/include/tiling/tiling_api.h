@@ -2,6 +2,8 @@
 #pragma once
 
 #include "securec.h"
+#include "tiling/library/filters.h"
+#include "tiling/library/normalisation.h"
 #include "tiling/library/softmax.h"
 #include "tiling/library/temporary_sizes.h"
 #include "tiling/platform/platform_ascendc.h"

@@ -75,6 +75,22 @@ void ApplyPerRow(VectorOp op, const Rows& dst, const Rows& src, const Operand& b
   Settle();
 }
 
+void ApplyPerColumn(VectorOp op, const Rows& rows, const Operand& values, uint32_t count, uint32_t columns) {
+  const uint32_t lanes = PerRepeat(values.dtype);
+  if (RowsAtOnce(rows, rows) == 1 || count < columns / lanes) {
+    for (uint32_t row = 0; row < count; ++row) Apply(op, rows.At(row), rows.At(row), values, columns);
+    return;
+  }
+  const AscendC::BinaryRepeatParams down(1, 1, 1, rows.PitchInBlocks(), rows.PitchInBlocks(), 0);
+  InPieces(count, kMostRepeats, [&](uint32_t row, uint32_t repeats) {
+    InPieces(columns, lanes, [&](uint32_t column, uint32_t mask) {
+      const Operand own = rows.At(row, column), shared = At(values, column);
+      Elementwise(op, own, &own, &shared, 0, {mask, uint8_t(repeats), down}, kPinned);
+    });
+  });
+  Settle();
+}
+
 void MoveRows(const Rows& dst, const Rows& src, uint32_t rows, uint32_t columns, bool repeatBlock) {
   const DType to = dst.first.dtype, from = src.first.dtype;
   InPieces(rows, RowsAtOnce(dst, src), [&](uint32_t row, uint32_t count) {

@@ -23,6 +23,9 @@ struct Rows {
 void ApplyPerRow(VectorOp op, const Rows& dst, const Rows& src, const Operand& blocks, uint32_t rows,
                  uint32_t columns);
 
+// rows = op(rows, a value for each column)
+void ApplyPerColumn(VectorOp op, const Rows& rows, const Operand& values, uint32_t count, uint32_t columns);
+
 // Copies or converts at most a repeat of each row. With `repeatBlock`, a row is its first block many times.
 void MoveRows(const Rows& dst, const Rows& src, uint32_t rows, uint32_t columns, bool repeatBlock = false);
 

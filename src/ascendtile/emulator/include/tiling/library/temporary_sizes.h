@@ -4,6 +4,7 @@
 
 #include "ascendtile/library/functions.h"
 #include "ascendtile/library/softmax_tiling.h"
+#include "ascendtile/library/tiling_structs.h"
 #include "graph/tensor.h"
 #include "graph/types.h"
 #include "tiling/platform/platform_ascendc.h"
@@ -13,7 +14,6 @@ namespace AscendC {
 using TensorShape = ge::Shape;
 using TensorDataType = ge::DataType;
 
-enum class ReducePattern : uint32_t { AR, RA };
 enum class SortType { RADIX_SORT, MERGE_SORT };
 struct SortConfig {
   SortType type = SortType::RADIX_SORT;

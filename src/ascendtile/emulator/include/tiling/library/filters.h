@@ -1,0 +1,73 @@
+// The temporary space and tiling of quantisation, masks, TopK and padding.
+#pragma once
+
+#include "ascendtile/library/tiling_structs.h"
+#include "tiling/library/temporary_sizes.h"
+
+namespace ascendtile::library {
+
+// Two floats for each element of a stretch, which is a multiple of 64.
+inline Need StretchNeed(Matrix shape) { return {512, (shape.Size() + 63) / 64 * 512}; }
+
+}  // namespace ascendtile::library
+
+namespace AscendC {
+
+#define ASCENDTILE_STRETCH_SIZES(name, ...)                                                       \
+  inline void Get##name##MaxMinTmpSize(const TensorShape& shape, __VA_ARGS__, ASCENDTILE_RANGE) { \
+    ascendtile::library::StretchNeed(shape).Into(maxValue, minValue);                             \
+  }                                                                                               \
+  inline uint32_t Get##name##MinTmpSize(const TensorShape& shape, __VA_ARGS__) {                  \
+    return ascendtile::library::StretchNeed(shape).least;                                         \
+  }                                                                                               \
+  inline uint32_t Get##name##MaxTmpSize(const TensorShape& shape, __VA_ARGS__) {                  \
+    return ascendtile::library::StretchNeed(shape).most;                                          \
+  }
+ASCENDTILE_STRETCH_SIZES(AscendQuant, uint32_t /*typeSize*/)
+ASCENDTILE_STRETCH_SIZES(AscendDequant, uint32_t /*typeSize*/)
+ASCENDTILE_STRETCH_SIZES(AscendAntiQuant, const TensorShape& /*scale*/, bool /*isTranspose*/, TensorDataType,
+                         TensorDataType)
+ASCENDTILE_STRETCH_SIZES(DropOut, uint32_t /*typeSize*/, bool /*isReuseSource*/)
+
+// The scalar's shape is [1], and it may come first.
+#define ASCENDTILE_SELECT_SIZES(name)                                                \
+  ASCENDTILE_STRETCH_SIZES(name, const TensorShape& /*src1*/, uint32_t /*typeSize*/, \
+                           const TensorShape& /*mask*/, uint32_t /*maskTypeSize*/, bool /*isReuseMask*/)
+ASCENDTILE_SELECT_SIZES(Select)
+ASCENDTILE_SELECT_SIZES(SelectWithBytesMask)
+
+inline bool GetTopKMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, int32_t inner, int32_t /*outter*/,
+                                 bool /*isReuseSource*/, bool /*isInitIndex*/, TopKMode, bool /*isLargest*/,
+                                 uint32_t /*typeSize*/, ASCENDTILE_RANGE) {
+  maxValue = minValue = 16 * uint32_t(inner);
+  return inner > 0 && inner % 32 == 0;
+}
+inline bool TopKTilingFunc(const platform_ascendc::PlatformAscendC&, int32_t inner, int32_t /*outter*/,
+                           int32_t k, uint32_t typeSize, bool /*isInitIndex*/, TopKMode, bool /*isLargest*/,
+                           TopkTiling& tiling) {
+  if (!typeSize || inner % 32 || k < 1 || k > inner) return false;
+  tiling = {int32_t(16 * inner / typeSize), {}};
+  return true;
+}
+
+inline void GetPadMaxMinTmpSize(const TensorShape& shape, uint32_t /*typeSize*/, ASCENDTILE_RANGE) {
+  maxValue = minValue = (ascendtile::library::Matrix(shape).columns + 15) / 16 * 64;
+}
+inline void PadTilingFunc(const TensorShape& shape, const TensorShape& original, uint32_t /*temporaryBytes*/,
+                          uint32_t /*typeSize*/, PadTiling& tiling) {
+  using ascendtile::library::Matrix;
+  tiling = {Matrix(shape).rows, Matrix(shape).columns, Matrix(original).columns, {}};
+}
+
+// UnPad needs none, but programs make a buffer of this size without looking.
+inline void GetUnPadMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, const TensorShape&,
+                                  uint32_t /*typeSize*/, ASCENDTILE_RANGE) {
+  maxValue = minValue = 32;
+}
+inline void UnPadTilingFunc(const TensorShape& shape, uint32_t /*temporaryBytes*/, uint32_t /*typeSize*/,
+                            UnPadTiling& tiling) {
+  using ascendtile::library::Matrix;
+  tiling = {Matrix(shape).rows, Matrix(shape).columns, {}};
+}
+
+}  // namespace AscendC
