@@ -26,6 +26,7 @@ __global__ __vector__ void Scale(__gm__ T* source, __gm__ T* result, T factor) {
 """
 
 MAIN = r"""
+#include <cerrno>
 #include <initializer_list>
 #include "acl/acl.h"
 #include "scale.h"
@@ -33,6 +34,7 @@ MAIN = r"""
 #include "utils/debug/asc_printf.h"
 #include "utils/log/asc_cpu_log.h"
 using namespace AscendC;
+static_assert(std::is_same_v<decltype(Std::move(Std::forward<int&>(errno))), int&&>);
 
 #define KERNEL(kind, name) extern "C" __global__ kind void name()
 #define LAUNCH(kernel, blocks) kernel<<<blocks, nullptr, stream>>>

@@ -56,6 +56,9 @@ template <> struct add_rvalue_reference<void> { using type = void; };
 #undef ASCENDTILE_TRANSFORM
 
 template <typename T> T&& declval();
+template <typename T> constexpr T&& forward(remove_reference_t<T>& value) { return static_cast<T&&>(value); }
+template <typename T> constexpr T&& forward(remove_reference_t<T>&& value) { return static_cast<T&&>(value); }
+template <typename T> constexpr auto&& move(T&& value) { return static_cast<remove_reference_t<T>&&>(value); }
 template <typename To, typename From>
 auto Converts(int) -> decltype(declval<void (*)(To)>()(declval<From>()), true_type());
 template <typename, typename> false_type Converts(...);
