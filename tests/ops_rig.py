@@ -50,7 +50,8 @@ def random(rng, shape, dtype, low=-4, high=4):
 class _Program:
     """Tiles come from one tensor per dtype and go back to another. Integers come from `numbers`."""
 
-    def __init__(self, cases):
+    def __init__(self, cases, threads, by_hand):
+        self.threads, self.by_hand = threads, by_hand
         self.data, self.numbers, self.places, self.body = {}, [0], [], []
         for index, item in enumerate(cases):
             self._add(index, item)
@@ -70,8 +71,12 @@ class _Program:
             self.body.append(f"T.copy(in_{window}, {name}_{index})")
             stores.append(f"T.copy({name}_{index}, out_{window})")
         names = rf"(?<![.\w'\"])({'|'.join(item.values)})\b(?!=)"
-        self.body += re.sub(names, rf"\1_{index}", item.text).split("\n") + stores
+        lines = re.sub(names, rf"\1_{index}", item.text).split("\n")
+        self.body += [*self._flag("mte2", "v"), *lines, *self._flag("v", "mte3"), *stores]
         self.places.append(places)
+
+    def _flag(self, *pipes):
+        return [f"T.{verb}_flag{(*pipes, 0)}" for verb in ("set", "wait") if self.by_hand]
 
     def source(self):
         sizes = {dtype: sum(map(len, parts)) for dtype, parts in self.data.items()}
@@ -79,14 +84,14 @@ class _Program:
         head = f"def main(numbers: T.Tensor(({len(self.numbers)},), 'int32'), {', '.join(tensors)}):"
         lines = ["import tilelang.language as T", "@T.prim_func", head]
         lines += [
-            "    with T.Kernel(1, threads=1, is_npu=True) as cid:",
+            f"    with T.Kernel(1, threads={self.threads}, is_npu=True) as cid:",
             *(f"        {x}" for x in self.body),
         ]
         return "\n".join(lines) + "\n"
 
 
-def build(cases, folder):
-    program = _Program(cases)
+def build(cases, folder, threads=1, by_hand=False):
+    program = _Program(cases, threads, by_hand)
     path = folder / f"cases_{len(list(folder.glob('*.py')))}.py"
     path.write_text(program.source())
     spec = importlib.util.spec_from_file_location(path.stem, path)
@@ -95,8 +100,8 @@ def build(cases, folder):
     return program, tilelang.compile(module.main)
 
 
-def check(cases, folder):
-    program, kernel = build(cases, folder)
+def check(cases, folder, **options):
+    program, kernel = build(cases, folder, **options)
     inputs = {dtype: np.concatenate(parts) for dtype, parts in program.data.items()}
     outputs = {dtype: np.zeros_like(array) for dtype, array in inputs.items()}
     kernel(np.array(program.numbers, np.int32), *inputs.values(), *outputs.values())

@@ -6,7 +6,7 @@ import pytest
 @pytest.fixture
 def check(tmp_path, monkeypatch):
     monkeypatch.setenv("ASCENDTILE_CHECK", "error")
-    return lambda cases: ops_rig.check(list(cases), tmp_path)
+    return lambda cases, **options: ops_rig.check(list(cases), tmp_path, **options)
 
 
 @pytest.fixture

@@ -89,7 +89,8 @@ def test_topk_and_merging(check, tile):
         return case(f"T.tile.topk(o, a, {top}, {count})", o=tile(600, dtype), a=a, **numbers)
 
     lists = {
-        name: _pairs(tile, count, 1000 * k) for k, (name, count) in enumerate(zip("abcd", (64, 5, 300, 33), strict=True))
+        name: _pairs(tile, count, 1000 * k)
+        for k, (name, count) in enumerate(zip("abcd", (64, 5, 300, 33), strict=True))
     }
     records = {"a": tile((3, 64), "int32").astype(np.float32), "k": tile((3, 64), "uint32", 0, 999)}
     check(

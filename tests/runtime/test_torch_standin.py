@@ -77,6 +77,12 @@ def check_factories(torch):
         assert like.new_ones(2, device=device).tolist() == [1, 1]
 
 
+def check_assignment(torch):
+    mask = torch.zeros(3, dtype=torch.int8).npu()
+    mask[0], mask[1:] = 0xFF, torch.tensor([1, 2])
+    assert mask.tolist() == [-1, 1, 2]
+
+
 def check_moves(torch):
     x = torch.arange(4.0)
     assert x.npu() is x and x.npu(0) is x and x.to("npu") is x and x.to(device=torch.device("npu:0")) is x

@@ -16,7 +16,7 @@ from .emitter import Emitter
 from .fills import fill_view
 from .record import Count, In, InOrScalar, InOut, Out, Rows, Scalar, op
 from .vector import RowValues, Source, elementwise, for_each_element, move, row_values
-from .views import View, first_elements, flat, matched, scratch_like
+from .views import View, counted, flat, matched, scratch_like
 
 FLOATS = (F16, F32)
 NUMBERS = (F16, F32, I16, I32)
@@ -222,7 +222,7 @@ def mul_add_dst(b: Emitter, dst: InOut, src0: In, src1: In) -> None:
 
 
 def _clamp(b: Emitter, out: Region, buffer: Region, count: Any, **limits: Value) -> None:
-    with operands(b, first_elements(out, count), first_elements(buffer, count), *limits.values()) as views:
+    with operands(b, *counted(b, count, out, buffer), *limits.values()) as views:
         target, source, *values = views
         for instruction, value in zip(limits, values, strict=True):
             elementwise(b, instruction, target, [source], value)

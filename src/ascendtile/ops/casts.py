@@ -10,7 +10,7 @@ from ascendtile.ir import Call, Mode, cast, proves, same
 from .emitter import Emitter, constant
 from .record import Count, In, Out, Scalar, op
 from .vector import elementwise, for_each_element, move
-from .views import View, first_elements, matched, scratch_like
+from .views import View, counted, matched, scratch_like
 
 _ROUNDING = ("CAST_RINT", "CAST_FLOOR", "CAST_CEIL", "CAST_ROUND", "CAST_TRUNC")
 _EXACT = ("CAST_NONE",)
@@ -83,7 +83,7 @@ def tile_cast(b: Emitter, dst: Out, src: In, mode: str, count: Count) -> None:
 
     int32 to float16 is scaled by `T.set_deq_scale`. A pair that the chip lacks goes through a third type.
     """
-    with matched(b, [first_elements(dst, count), first_elements(src, count)]) as (target, source):
+    with matched(b, counted(b, count, dst, src)) as (target, source):
         if (src.dtype, dst.dtype) == (I32, F16):
             elementwise(b, "Cast", target, [source], constant("RoundMode::CAST_NONE"))
         else:

@@ -17,7 +17,7 @@ from .emitter import Emitter, constant
 from .record import Count, In, InOrScalar, Out, Rows, op
 from .staging import PIECE_BYTES, pieces
 from .vector import RowValues, elementwise
-from .views import View, first_elements, scratch_like
+from .views import View, counted, scratch_like
 
 FLOATS = (F16, BF16, F32)
 
@@ -183,7 +183,7 @@ def power(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
 )
 def round_to_even(b: Emitter, out: Out, buffer: In, count: Count) -> None:
     """The first `count` elements to the nearest whole number, and halves to the even one."""
-    out, buffer = first_elements(out, count), first_elements(buffer, count)
+    out, buffer = counted(b, count, out, buffer)
     if out.dtype is F32:
         with operands(b, out, buffer) as (target, source):
             elementwise(b, "Cast", target, [source], _NEAREST)

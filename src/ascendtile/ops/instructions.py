@@ -30,7 +30,7 @@ from .permutations import MOVABLE
 from .record import Anything, Count, In, InOut, Out, Scalar, op
 from .reductions import SUM, reduce_into, reduce_rows
 from .vector import BLOCKS_PER_REPEAT, MAX_REPEATS, REPEAT_BYTES, elementwise
-from .views import View, first_elements, flat, line, start_of
+from .views import View, counted, flat, line, start_of
 
 _RESULT_ORDERS = ("ORDER_VALUE_INDEX", "ORDER_INDEX_VALUE", "ORDER_ONLY_VALUE", "ORDER_ONLY_INDEX")
 
@@ -293,8 +293,7 @@ _COUNTED: dict[str, Any] = {"effects": counted_effects, "rows": counted_rows}
 
 
 def _counted(b: Emitter, instruction: str, count: Int, tiles: Sequence[Region], *scalars: Any) -> None:
-    count = b.let("count", count)
-    first, *others = (first_elements(tile, count) for tile in tiles)
+    first, *others = counted(b, b.let("count", count), *tiles)
     with operands(b, first, *others, *scalars) as (target, *sources):
         elementwise(b, instruction, target, sources[: len(others)], *sources[len(others) :])
 

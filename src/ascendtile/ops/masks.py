@@ -4,7 +4,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import BLOCK_BYTES, DType, Pipe
-from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I16, I32, U8, U16, U32, U64
+from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I16, I32, U8, U16, U32
 from ascendtile.ir import (
     Call,
     Mode,
@@ -27,7 +27,7 @@ from .fills import fill_view
 from .record import In, InOrScalar, Out, Rows, op
 from .staging import PIECE_BYTES, packed, written
 from .vector import REPEAT_BYTES, elementwise, move
-from .views import View, leading, line
+from .views import View, as_bytes, leading, line
 
 COMPARISONS = ("EQ", "NE", "GT", "GE", "LT", "LE")
 SELECTIONS = ("VSEL_CMPMASK_SPR", "VSEL_TENSOR_SCALAR_MODE", "VSEL_TENSOR_TENSOR_MODE")
@@ -67,17 +67,17 @@ def _prepare_compare(call: Call) -> Call:
 
 @op(
     "tile.compare",
-    dtypes=(U8, I8),
     prepare=_prepare_compare,
-    effects=writes_only("dst", lambda call: ceil_div(call["src0"].size, 8)),
+    effects=writes_only("dst", lambda call: call["src0"].size // call["dst"].dtype.bits),
     rows=Rows.INDEPENDENT,
 )
 def compare(b: Emitter, dst: Out, src0: In, src1: InOrScalar, mode: str) -> None:
     """Set bit `k` of `dst` where element `k` is "EQ", "NE", "GT", "GE", "LT" or "LE".
 
-    The spare bits of the last byte mean nothing. On this chip even "NE" is false of a NaN.
+    The sources may be floats, int8, uint8, int16 or int32. The spare bits of the last byte mean nothing.
+    On this chip even "NE" is false of a NaN.
     """
-    count = simplify(src0.size)
+    count, dst = simplify(src0.size), as_bytes(dst)
     require_room(b, dst, ceil_div(count, 8))
     left, right = packed(b, src0), _second(b, src0, src1)
     is_native = src0.dtype in (F16, F32) or (src0.dtype is I32 and mode == "EQ")
@@ -98,7 +98,7 @@ def compare(b: Emitter, dst: Out, src0: In, src1: InOrScalar, mode: str) -> None
 
 
 def _compare(b: Emitter, bits: View, left: View, right: Any, mode: str) -> None:
-    target = bits.part(cols=left.cols // 8).ref(Mode.WRITE)
+    target = bits.part(cols=left.cols // 8).viewed_as(U8).ref(Mode.WRITE)
     name, second = ("Compare", right.ref()) if isinstance(right, View) else ("CompareScalar", right)
     b.instr(Pipe.V, name, target, left.ref(), second, constant(f"CMPMODE::{mode}"), left.cols)
 
@@ -130,7 +130,6 @@ def _padded(b: Emitter, view: View, dtype: DType) -> View:
 
 def _prepare_select(call: Call) -> Call:
     require_choice("selection mode", call["selMode"], SELECTIONS)
-    require_dtype(call["selMask"], U8, I8, U16, U32, U64)
     require_dtype(call["src0"], call["dst"].dtype)
     return call
 
@@ -150,8 +149,7 @@ def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMod
     used = minimum(count, REPEAT_BYTES // dst.dtype.bytes) if mode == SELECTIONS[0] else count
     message = f"{show(selMask)} has fewer bits than the {show(used)} elements that it selects"
     b.require(used <= selMask.size * selMask.dtype.bits, Kind.SHAPE, message)
-    bits = packed(b, leading(selMask, simplify(ceil_div(used, selMask.dtype.bits))))
-    bits = bits.viewed_as(U8) if bits.dtype is I8 else bits
+    bits = packed(b, leading(as_bytes(selMask), simplify(ceil_div(used, 8)))).viewed_as(U8)
     chosen, other = _second(b, dst, src0), _second(b, dst, src1)
     with written(b, dst, alongside=[chosen, other] if is_tile else [chosen]) as target:
         if is_tile or dst.dtype in (F16, F32):
@@ -161,7 +159,7 @@ def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMod
         copies = line(b, min(target.max_cols, PIECE_BYTES // dst.dtype.bytes), dst.dtype, "splat")
         fill_view(b, copies, other)
         with b.chunks(count, PIECE_BYTES // dst.dtype.bytes, "piece") as (first, length):
-            mask = bits.part(col=first // bits.dtype.bits, cols=ceil_div(length, bits.dtype.bits))
+            mask = bits.part(col=first // 8, cols=ceil_div(length, 8))
             sources = _part(chosen, first, length), copies.part(cols=length)
             _select(b, _part(target, first, length), mask, *sources, SELECTIONS[2])
 

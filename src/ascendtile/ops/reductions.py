@@ -202,7 +202,10 @@ def _reduce_columns(b: Emitter, how: Reduction, dst: View, src: View) -> None:
 
 def _fold_rows(b: Emitter, how: Reduction, total: View, src: View) -> None:
     lanes = _lanes(src.dtype)
-    if proves(src.pitch // src.per_block <= MAX_REPEAT_STRIDE) and ceil_div(src.max_cols, lanes) < src.max_rows:
+    if (
+        proves(src.pitch // src.per_block <= MAX_REPEAT_STRIDE)
+        and ceil_div(src.max_cols, lanes) < src.max_rows
+    ):
         with b.chunks(src.cols, lanes, "strip") as (col, cols), b.when(cols > 0):
             _accumulate(b, how, total.part(col=col, cols=cols), src.part(col=col, cols=cols))
         return

@@ -1,13 +1,15 @@
 """A region of a row-major buffer as the hardware sees it: rows of equal length at a fixed pitch."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
 from ascendtile.hardware import BLOCK_BYTES, DType
+from ascendtile.hardware.dtypes import U8
 from ascendtile.ir import (
     Buffer,
     Int,
@@ -17,6 +19,7 @@ from ascendtile.ir import (
     Region,
     bounds,
     is_multiple,
+    minimum,
     proves,
     round_up,
     same,
@@ -244,6 +247,29 @@ def first_elements(region: Region, count: Int) -> Region:
         raise Error(Kind.SHAPE, f"{show(count)} elements from {show(region)} run past its buffer's end")
     whole = replace(buffer, shape=(buffer.size,), base=buffer.root, address=None)
     return Region(whole, (start,), (simplify(count),))
+
+
+def counted(b: Emitter, count: Int, *regions: Region) -> list[Region]:
+    """The first `count` elements of each. A constant count that is too great stops at a buffer's end."""
+    if isinstance(count, int) and (short := [region for region in regions if _may_overrun(region, count)]):
+        cause = f"{count} elements from {show(short[0])} can run past its buffer's end, where the op stops"
+        warn(Diagnostic(Kind.OUT_OF_BOUNDS, cause, b.span, remedy="give the number that the tile has"))
+        rooms = [region.buffer.size - start_of(region) for region in regions]
+        count = b.let("count", functools.reduce(minimum, rooms, count))
+    return [first_elements(region, count) for region in regions]
+
+
+def _may_overrun(region: Region, count: int) -> bool:
+    end = region.buffer.bytes // region.dtype.bytes
+    return proves(count > region.size) and not proves(flat(region).offset + count <= end)
+
+
+def as_bytes(region: Region) -> Region:
+    """A region's bytes, as uint8 unless they are 8-bit already."""
+    if region.dtype.bits == 8:
+        return region
+    view = flat(region).viewed_as(U8)
+    return Region(view.buffer, (view.offset,), (view.cols,))
 
 
 def leading(region: Region, count: Int) -> Region:

@@ -41,8 +41,12 @@ def _has_torch_npu() -> bool:
     return found is not None and found.origin is not None
 
 
+def chip_name() -> str | None:
+    return os.environ.get("ASCENDTILE_CHIP") or os.environ.get("TL_PLATFORM")
+
+
 def chip() -> Chip:
-    name = os.environ.get("ASCENDTILE_CHIP") or os.environ.get("TL_PLATFORM")
+    name = chip_name()
     return find_chip(name) if name else DEFAULT_CHIP
 
 

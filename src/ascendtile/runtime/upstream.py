@@ -7,6 +7,9 @@ from typing import Any
 
 from . import settings, torch_npu_standin
 
+# By a part of the device's name, the most specific first.
+_FAMILIES = {"910_93": "A3", "910C": "A3", "910_95": "A5", "950": "A5", "910": "A2"}
+
 
 def prepare_for_scripts(tvm: ModuleType) -> None:
     """Do what importing upstream does: give torch an `npu` device, and make `tvm` importable."""
@@ -34,5 +37,11 @@ def next_power_of_2(x: int) -> int:
 
 
 def determine_platform(platform: str = "auto") -> str:
-    """The family of the chip that is compiled for: `A2` or `A3`."""
-    return settings.chip().platform if platform == "auto" else platform
+    """The chip's family: as asked, as the environment says, or by the name of torch's device."""
+    if platform != "auto":
+        return platform
+    npu = getattr(sys.modules.get("torch"), "npu", None)
+    if npu is None or settings.chip_name():
+        return settings.chip().platform
+    name = npu.get_device_properties(npu.current_device()).name.upper() if npu.is_available() else ""
+    return next((family for mark, family in _FAMILIES.items() if mark in name), "A3")

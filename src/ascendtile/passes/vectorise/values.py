@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.diagnostics import Diagnostic, Kind, warn
 from ascendtile.hardware import DType, Memory
 from ascendtile.hardware.dtypes import BF16, BOOL, F32, I16, I32
 from ascendtile.ops import OPS
@@ -35,7 +36,7 @@ class Evaluator:
         broadcasts = any(0 < len(self.domain.used_by(load)) < len(self.domain.vars) for load in loads)
         self.domain = replace(self.domain.bounded_by([target, *loads]), padded=broadcasts)
         dst, value = self.domain.swept(stmt.buffer, stmt.indices), _prepared(stmt.value)
-        if value == target or (dst is not None and self._is_cube_work(dst, value)):
+        if value == target or (dst is not None and self._is_cube_work(dst, stmt.indices, value)):
             return
         if dst is None or not self.domain.fits or not self._has_vector_form(value):
             self._by_elements(stmt.buffer, stmt.indices, stmt.value)
@@ -47,7 +48,7 @@ class Evaluator:
         else:
             self._call("copy", self._tile(value, copied=bool(readers)), dst)
 
-    def _is_cube_work(self, dst: ir.Region, value: ir.Expr) -> bool:
+    def _is_cube_work(self, dst: ir.Region, indices: tuple[ir.Int, ...], value: ir.Expr) -> bool:
         """Emits a statement that is only a copy to or from the cube's memories, or clears L0C."""
         if dst.memory is Memory.L0C and isinstance(value, ir.Const) and value.value == 0:
             self._call("clear_accumulator", dst)
@@ -56,8 +57,19 @@ class Evaluator:
         src = self.domain.swept(source.buffer, source.indices) if isinstance(source, ir.Load) else None
         if src is None or not (src.buffer.is_fractal or dst.buffer.is_fractal):
             return False
-        self._call("copy", src, dst)
+        assert isinstance(source, ir.Load)
+        inside = self._inside_buffers()
+        self._call("copy", inside.swept(source.buffer, source.indices), inside.swept(dst.buffer, indices))
         return True
+
+    def _inside_buffers(self) -> Domain:
+        """Upstream copies a whole buffer whatever the range, and scripts give ranges that are too large."""
+        pairs = zip(self.domain.extents, self.domain.limits, strict=True)
+        extents = tuple(limit if ir.proves(extent > limit) else extent for extent, limit in pairs)
+        if extents != self.domain.extents:
+            cause = "the range of this T.Parallel is larger than a buffer, at whose end the copy stops"
+            warn(Diagnostic(Kind.OUT_OF_BOUNDS, cause, self.b.span, remedy="loop over the buffer's shape"))
+        return replace(self.domain, extents=extents)
 
     def _is_shaped(self, region: ir.Region) -> bool:
         """Whether a tile's last axis is the range's, and no more."""

@@ -2,7 +2,7 @@
 
 Where torch's PrivateUse1 slot can be ours, its allocators return CPU tensors. Where it cannot, because
 `torch_npu` has it or torch is too old, the functions that take a device are wrapped instead. Neither
-way puts anything in the path of an op that takes no device.
+way puts anything in the path of an op that takes no device, but for assignment to elements.
 """
 
 import functools
@@ -38,6 +38,7 @@ def redirect() -> None:
     _redirect_moves()
     _redirect_default_device()
     _redirect_generators()
+    _wrap_assigned_integers()
 
 
 def _is_npu(value: object) -> bool:
@@ -154,3 +155,16 @@ def _redirect_generators() -> None:
             return create(original if cls is Generator else cls, *args, **kwargs)
 
     torch.Generator = Generator
+
+
+def _wrap_assigned_integers() -> None:
+    """On the device, `mask[i] = 255` stores those bits in an int8 tensor. On the CPU it would raise."""
+    assign = torch.Tensor.__setitem__
+
+    @functools.wraps(assign)
+    def assign_wrapping(self: torch.Tensor, index: object, value: object) -> None:
+        if type(value) is int and 127 < value < 256 and self.dtype is torch.int8:
+            value -= 256
+        assign(self, index, value)
+
+    torch.Tensor.__setitem__ = assign_wrapping
