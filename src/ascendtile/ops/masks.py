@@ -15,6 +15,7 @@ from ascendtile.ir import (
     is_multiple,
     minimum,
     round_up,
+    same,
     show,
     simplify,
 )
@@ -24,7 +25,7 @@ from .casts import convert
 from .checks import require_choice, require_dtype, require_room, writes_only
 from .emitter import Emitter, constant
 from .fills import fill_view
-from .record import In, InOrScalar, Out, Rows, op
+from .record import In, InOrScalar, Out, op
 from .staging import PIECE_BYTES, packed, written
 from .vector import REPEAT_BYTES, elementwise, move
 from .views import View, as_bytes, leading, line
@@ -59,6 +60,11 @@ def _part(operand: Any, col: Any, cols: Any) -> Any:
     return operand.part(col=col, cols=cols) if isinstance(operand, View) else operand
 
 
+def _rows(call: Call, mask: Region) -> tuple[str, ...] | None:
+    """Bits are numbered straight through, so a mask's rows match the tiles' only if it has none to spare."""
+    return call.op.param_names if same(mask.size * mask.dtype.bits, call["src0"].size) else None
+
+
 def _prepare_compare(call: Call) -> Call:
     require_choice("comparison", call["mode"], COMPARISONS)
     require_dtype(call["src0"], F16, BF16, F32, I8, U8, I16, I32)
@@ -69,7 +75,7 @@ def _prepare_compare(call: Call) -> Call:
     "tile.compare",
     prepare=_prepare_compare,
     effects=writes_only("dst", lambda call: call["src0"].size // call["dst"].dtype.bits),
-    rows=Rows.INDEPENDENT,
+    rows=lambda call: _rows(call, call["dst"]),
 )
 def compare(b: Emitter, dst: Out, src0: In, src1: InOrScalar, mode: str) -> None:
     """Set bit `k` of `dst` where element `k` is "EQ", "NE", "GT", "GE", "LT" or "LE".
@@ -135,7 +141,10 @@ def _prepare_select(call: Call) -> Call:
 
 
 @op(
-    "tile.select", dtypes=(F16, BF16, F32, I16, U16, I32, U32), prepare=_prepare_select, rows=Rows.INDEPENDENT
+    "tile.select",
+    dtypes=(F16, BF16, F32, I16, U16, I32, U32),
+    prepare=_prepare_select,
+    rows=lambda call: None if call["selMode"] == SELECTIONS[0] else _rows(call, call["selMask"]),
 )
 def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMode: str) -> None:
     """Element `k` of `src0` where bit `k` of the mask is set, and otherwise that of `src1`.
