@@ -90,6 +90,7 @@ def check_moves(torch):
     assert x.to("npu", copy=True).data_ptr() != x.data_ptr()
     torch.testing.assert_close(x.to("npu:0", torch.float16), x.half())
     assert x.to("meta").is_meta
+    assert x.expand(3, 4).npu().is_contiguous() and x.expand(3, 4).to("npu").is_contiguous()
     with pytest.raises(RuntimeError):
         x.to("npu:first")
     saved = io.BytesIO()

@@ -95,6 +95,12 @@ def _close_backend() -> None:
         torch.accelerator.current_accelerator = lambda check_available=False: None
 
 
+def _materialised(tensor: torch.Tensor) -> torch.Tensor:
+    """A real move writes out an expanded tensor, which nothing could have updated in place anyway."""
+    is_expanded = tensor.layout is torch.strided and not tensor.is_contiguous() and 0 in tensor.stride()
+    return tensor.contiguous() if is_expanded else tensor
+
+
 def _redirect_moves() -> None:
     """A move copies nothing: scripts move tensors that are already there, then update them in place."""
 
@@ -104,12 +110,13 @@ def _redirect_moves() -> None:
     def tensor_to(self: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
         if args and type(args[0]) is int:
             args = (_CPU, *args[1:])
-        return move(self, *args, **kwargs)
+        moved = move(self, *args, **kwargs)
+        return _materialised(moved) if any(map(_is_npu, (*args, kwargs.get("device")))) else moved
 
     def tensor_npu(
         self: torch.Tensor, device: object = None, non_blocking: bool = False, **options: Any
     ) -> Any:
-        return self.to(_CPU, **options)
+        return _materialised(self.to(_CPU, **options))
 
     def module_npu(self: torch.nn.Module, device: object = None) -> Any:
         return self.cpu()
