@@ -35,6 +35,8 @@ MAIN = r"""
 #include "utils/log/asc_cpu_log.h"
 using namespace AscendC;
 static_assert(std::is_same_v<decltype(Std::move(Std::forward<int&>(errno))), int&&>);
+static_assert(std::is_same_v<Std::add_lvalue_reference_t<const void>, const void>);
+static_assert(std::is_same_v<Std::add_rvalue_reference_t<int[2]>, int (&&)[2]>);
 
 #define KERNEL(kind, name) extern "C" __global__ kind void name()
 #define LAUNCH(kernel, blocks) kernel<<<blocks, nullptr, stream>>>

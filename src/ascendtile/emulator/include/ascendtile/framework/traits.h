@@ -48,10 +48,11 @@ ASCENDTILE_TRANSFORM(add_const, const T)
 ASCENDTILE_TRANSFORM(add_volatile, volatile T)
 ASCENDTILE_TRANSFORM(add_cv, const volatile T)
 ASCENDTILE_TRANSFORM(add_pointer, remove_reference_t<T>*)
-ASCENDTILE_TRANSFORM(add_lvalue_reference, T&)
-ASCENDTILE_TRANSFORM(add_rvalue_reference, T&&)
-template <> struct add_lvalue_reference<void> { using type = void; };
-template <> struct add_rvalue_reference<void> { using type = void; };
+// A type that has no references, such as `const void`, stays as it is.
+template <typename T, typename = T> struct References { using left = T; using right = T; };
+template <typename T> struct References<T, conditional_t<true, T, T&>> { using left = T&; using right = T&&; };
+ASCENDTILE_TRANSFORM(add_lvalue_reference, typename References<T>::left)
+ASCENDTILE_TRANSFORM(add_rvalue_reference, typename References<T>::right)
 #undef ASCENDTILE_STRIP
 #undef ASCENDTILE_TRANSFORM
 
