@@ -9,7 +9,9 @@ from harness import snippet
 CUBE = 2
 GM_WORDS, UB_WORDS = 1024, 512
 PIPES = ["S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX", "ALL"]
-CUBE_EVENTS = [pair.split("-") for pair in "M-MTE1 M-MTE2 M-FIX MTE1-MTE2 MTE1-MTE3 MTE1-FIX MTE2-MTE3".split()]
+CUBE_EVENTS = [
+    pair.split("-") for pair in "M-MTE1 M-MTE2 M-FIX MTE1-MTE2 MTE1-MTE3 MTE1-FIX MTE2-MTE3".split()
+]
 
 # `p` holds an op's arguments, and `gm` is the tensor that the first one picks.
 CALLS = {
@@ -85,7 +87,9 @@ class Op:
 
 
 def rows(memory, word, count, words, gap):
-    return [(memory, 4 * (word + row * (words + gap)) + byte) for row in range(count) for byte in range(4 * words)]
+    return [
+        (memory, 4 * (word + row * (words + gap)) + byte) for row in range(count) for byte in range(4 * words)
+    ]
 
 
 class Generator:
@@ -100,7 +104,9 @@ class Generator:
         while sum(bool(op.reads or op.writes) for op in self.ops) < length:
             self.block, self.core = self.rng.choice(cores)
             if self.rng.random() < sync:
-                self.rng.choice([self.set, self.wait, self.pair, self.pair, self.barrier, self.barrier, self.cross])()
+                self.rng.choice(
+                    [self.set, self.wait, self.pair, self.pair, self.barrier, self.barrier, self.cross]
+                )()
             else:
                 cube = [self.load, self.store, self.stage, self.multiply, self.drain]
                 self.work(cube if self.core == CUBE else self.vector_work())
@@ -120,7 +126,9 @@ class Generator:
         """Identical stores are no race, and rereading a word is polling; the twins test both."""
         self.rng.choice(choices)()
         op = self.ops[-1]
-        first_read = [(op.agent[:2], min(op.reads))] if op.reads and next(iter(op.reads))[0] in ("g", "h") else []
+        first_read = (
+            [(op.agent[:2], min(op.reads))] if op.reads and next(iter(op.reads))[0] in ("g", "h") else []
+        )
         keys = {*first_read, *([frozenset(op.writes)] if op.writes else [])}
         if keys & self.seen:
             self.ops.pop()
@@ -223,7 +231,9 @@ class Generator:
                 flow |= dict.fromkeys(to, source)
         low = (mask + 2**31) % 2**32 - 2**31
         reads = {byte for source in flow.values() for byte in source}
-        self.emit("adds", "V", [low, mask >> 32, *starts, repeats, *steps], reads=reads, writes=set(flow), flow=flow)
+        self.emit(
+            "adds", "V", [low, mask >> 32, *starts, repeats, *steps], reads=reads, writes=set(flow), flow=flow
+        )
 
     def scalar(self):
         place, word = self.rng.choice([0, 1, 2, 2]), self.rng.randrange(400)
@@ -241,7 +251,9 @@ class Generator:
 
     def multiply(self):
         c, a, b, width, clear = self.pick(3, 3, 3, 2, 2)
-        reads = rows(self.local("L0A"), 128 * a, 1, 128, 0) + rows(self.local("L0B"), 128 * b, width + 1, 128, 0)
+        reads = rows(self.local("L0A"), 128 * a, 1, 128, 0) + rows(
+            self.local("L0B"), 128 * b, width + 1, 128, 0
+        )
         writes = rows(self.local("L0C"), 256 * c, width + 1, 256, 0)
         self.emit("multiply", "M", [c, a, b, width + 1, clear], reads=set(reads), writes=set(writes))
 

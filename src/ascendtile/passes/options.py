@@ -37,10 +37,13 @@ _OPTIMISATIONS = tuple(key for key in PassConfigKey if key.value.startswith("asc
 class Options:
     chip: Chip
     auto_sync: bool
+    synced_by_hand: bool
+    """The kernel's own flags or barriers are why `auto_sync` is off."""
     reuse_memory: bool
     combine: bool | None
     """None if it was left to us, and so the user's flags were not written with it in mind."""
     cross_sync: bool
+    cross_synced_by_hand: bool
     guard_scalars: bool
     optimisations: frozenset[PassConfigKey]
     workspaces: frozenset[ir.Buffer]
@@ -85,9 +88,11 @@ def resolve_options(
     return Options(
         chip,
         auto_sync,
+        not auto_sync and switch(PassConfigKey.TL_ASCEND_AUTO_SYNC, True),
         switch(PassConfigKey.TL_ASCEND_MEMORY_PLANNING, auto_sync),
         combine,
         cross_sync and not (upstream_defaults and not combine),
+        not cross_sync and switch(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC, True),
         not switches.get(PassConfigKey.TL_DISABLE_SAFE_MEMORY_ACCESS),
         frozenset(key for key in _OPTIMISATIONS if auto_sync and switches.get(key, optimise)),
         allocated | named,

@@ -81,9 +81,12 @@ def _live_compound(stmt: ir.Stmt, needed: set[ir.Var]) -> ir.Stmt | None:
     stmt = ir.map_blocks(stmt, lambda inner: _live(inner, trial))
     leaves = [leaf for inner in ir.blocks_of(stmt) for leaf in ir.statements(inner) if not ir.blocks_of(leaf)]
     idle = (ir.Barrier, ir.Let, ir.Break) if isinstance(stmt, ir.For) else (ir.Barrier, ir.Let)
-    if not isinstance(stmt, ir.Scope) and all(isinstance(leaf, idle) for leaf in leaves):
-        barriers = [leaf for leaf in leaves if isinstance(leaf, ir.Barrier)]
-        return replace(barriers[0], pipe=None) if barriers else None
+    barriers = [leaf for leaf in leaves if isinstance(leaf, ir.Barrier)]
+    # Were its condition dropped, a barrier would hide the races of the other branch from the checker.
+    kept = isinstance(stmt, ir.Scope) or (isinstance(stmt, ir.If) and barriers)
+    if not kept and all(isinstance(leaf, idle) for leaf in leaves):
+        pipes = {barrier.pipe for barrier in barriers}
+        return replace(barriers[0], pipe=pipes.pop() if len(pipes) == 1 else None) if barriers else None
     needed |= trial
     if isinstance(stmt, ir.If) and not stmt.body:
         return replace(stmt, condition=ir.unary("not", stmt.condition), body=stmt.otherwise, otherwise=())

@@ -1,7 +1,9 @@
 """Says in the kernel's own terms what the emulator reports about its Ascend C."""
 
-from ascendtile.diagnostics import Span
-from ascendtile.emulator import SourceMap
+from dataclasses import replace
+
+from ascendtile.diagnostics import Kind, Note, Span
+from ascendtile.emulator import Finding, SourceMap, SyncCall
 from ascendtile.hardware import Memory
 
 from .lowering import Artifact
@@ -26,3 +28,34 @@ class KernelSourceMap(SourceMap):
             if addresses[buffer] <= address < addresses[buffer] + buffer.bytes:
                 return buffer.name
         return super().tensor(memory, address, line)
+
+    def spell(self, call: SyncCall) -> str:
+        source, target = str(call.source).lower(), str(call.target).lower()
+        match call.kind:
+            case "set_flag" | "wait_flag":
+                return f'T.{call.kind}("{source}", "{target}", {call.id})'
+            case "set_cross_flag":
+                mode = "" if call.mode == 2 else f", mode={call.mode}"
+                return f'T.set_cross_flag("{call.source}", {call.id}{mode})'
+            case "wait_cross_flag":
+                return f"T.wait_cross_flag({call.id})"
+            case "sync_all":
+                return "T.sync_all()"
+        return f'T.pipe_barrier("{source}")' if call.source else "T.barrier_all()"
+
+    def advise(self, finding: Finding) -> Finding:
+        """Say so if the pass that would have ended a race stood back for the kernel's own sync."""
+        if finding.kind is not Kind.RACE or not finding.fix:
+            return finding
+        options, (one, other) = self.artifact.lowered.options, finding.accesses
+        if one.block != other.block:
+            return finding
+        if (one.core, one.sub_block) == (other.core, other.sub_block) and options.synced_by_hand:
+            own, switch = "flags or barriers", "TL_ASCEND_AUTO_SYNC"
+        elif one.core != other.core and options.cross_synced_by_hand:
+            own, switch = "cross flags", "TL_ASCEND_AUTO_CV_SYNC"
+        else:
+            return finding
+        text = f"the kernel has {own} of its own, which turned automatic sync off; set {switch} to have both"
+        notes = (*finding.diagnostic.notes, Note(None, text))
+        return replace(finding, diagnostic=replace(finding.diagnostic, notes=notes))

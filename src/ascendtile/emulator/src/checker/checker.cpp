@@ -31,6 +31,8 @@ void BlockChecker::Issue(const Core& core, const Instruction& instruction, Ticke
 }
 
 void BlockChecker::Run(Core& core, const Instruction& instruction, const Ticket& ticket) {
+  const bool mayOvertake = instruction.kind == Kind::kWork && instruction.pipe != PIPE_S;
+  if (mayOvertake && shared_.stream.checks.randomSchedule) return WorkOutOfTurn(core, instruction, ticket);
   const Agent agent = ordering_.Begin(CoreIndex(core.identity()), instruction, ticket);
   switch (instruction.kind) {
     case Kind::kWork:
@@ -46,6 +48,16 @@ void BlockChecker::Run(Core& core, const Instruction& instruction, const Ticket&
       ordering_.Synchronise(agent, instruction);
   }
   core.Apply(instruction);
+}
+
+// Earlier work of the pipe may be still to come, and must not profit from what was known at this issue.
+void BlockChecker::WorkOutOfTurn(Core& core, const Instruction& instruction, const Ticket& ticket) {
+  const int index = CoreIndex(core.identity());
+  const Clock before = ordering_.ClockOf(AgentOf(index, instruction.pipe));
+  const Agent agent = ordering_.Begin(index, instruction, ticket);
+  const Clock begun = ordering_.ClockOf(agent);
+  Work(core, instruction, agent, ticket.serial);
+  if (ordering_.ClockOf(agent) == begun) ordering_.Forget(agent, before);
 }
 
 void BlockChecker::Finish(const Core& core) {

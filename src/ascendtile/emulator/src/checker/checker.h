@@ -48,6 +48,7 @@ class BlockChecker {
   CoreChecks& ChecksOf(const Core& core) { return cores_[CoreIndex(core.identity())]; }
 
   void Work(Core& core, const Instruction& instruction, Agent agent, uint32_t serial);
+  void WorkOutOfTurn(Core& core, const Instruction& instruction, const Ticket& ticket);
   void ApplyToGm(const Step& step);
   void Post(const Step& step, const Access& access, const Spans& spans);
   void Log(const Step& step, const Access& access, const Spans& spans);

@@ -25,8 +25,8 @@ void FlagAudit::Add(const Core& core, const char* topic, Site site, Site other, 
 }
 
 void FlagAudit::Start() {
-  for (auto& [key, tally] : tallies_) tally = {};
-  std::memset(crossUses_, 0, sizeof(crossUses_));
+  for (Tally& tally : tallies_.values()) tally = {};
+  if (used_.across) std::memset(crossUses_, 0, sizeof(crossUses_));
 }
 
 void FlagAudit::Issue(const Core& core, const Instruction& instruction) {
@@ -39,7 +39,7 @@ void FlagAudit::Issue(const Core& core, const Instruction& instruction) {
 
 void FlagAudit::IssueWithin(const Core& core, const Instruction& instruction) {
   const Flag flag = instruction.flag;
-  Tally& tally = tallies_[flag.source << 16 | flag.target << 8 | flag.id];
+  Tally& tally = tallies_[flag];
   if (instruction.kind == Kind::kWaitFlag) return void(++tally.waits);
   used_.within[flag.source][flag.target] |= 1 << flag.id;
   const bool byLibrary = instruction.traits & kLibrarySync;
@@ -76,8 +76,7 @@ void FlagAudit::IssueAcross(const Core& core, const Instruction& instruction) {
 }
 
 void FlagAudit::Finish(const Core& core) {
-  for (const auto& entry : tallies_) {
-    const Tally& tally = entry.second;
+  for (const Tally& tally : tallies_.values()) {
     if (tally.sets <= tally.waits || tally.byLibrary) continue;
     Add(core, "left", tally.lastSet, {}, [&] {
       return Wording{"flag " + Name(tally.flag) + " is still set when the kernel ends: it was set " +

@@ -1,6 +1,7 @@
 // Misuse of flags that does not hang the emulator, but may hang the chip.
 #pragma once
 
+#include "checker/flag_table.h"
 #include "checker/race.h"
 #include "machine/core.h"
 
@@ -32,8 +33,8 @@ class FlagAudit {
 
   Findings& findings_;
   UsedIds& used_;
-  std::map<uint32_t, Tally> tallies_;
-  Site crossUses_[2][kFlagIds];  // The last use of each id by the user, and by CANN.
+  FlagTable<Tally> tallies_;
+  Site crossUses_[2][kFlagIds] = {};  // The last use of each id by the user, and by CANN.
 };
 
 }  // namespace ascendtile

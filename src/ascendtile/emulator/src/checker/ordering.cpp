@@ -31,7 +31,9 @@ void Ordering::Start(int32_t block) {
   std::fill_n(open_, kAgents, false);
   std::fill_n(serials_, kCoresPerBlock, 0);
   std::fill_n(latestHorizon_, kCoresPerBlock, 0);
-  for (auto& [key, sets] : flags_) sets.clear();
+  for (auto& table : flags_) {
+    for (Sets& sets : table.values()) sets.Clear();
+  }
   counters_.clear();
   units_.clear();
 }
@@ -65,18 +67,25 @@ Clock Ordering::Release(Agent agent) {
   return clock;
 }
 
+// Orders the agent after the work of this many pipes, from its own on.
+void Ordering::Drain(Agent agent, int pipes) {
+  Clock clock = clocks_[agent];
+  for (Agent other = agent + 1; other < agent + pipes; ++other) clock.Join(clocks_[other]);
+  clocks_[agent] = clock;
+  for (Agent other = agent; other < agent + pipes; ++other) {
+    open_[other] = false;
+    clocks_[agent].at[IsScalar(other) ? Clock::kScalarStores : other] = epochs_[other];
+  }
+}
+
 void Ordering::Synchronise(Agent agent, const Instruction& instruction) {
   const int core = CoreIndex(agent);
-  if (instruction.kind == Kind::kBarrier) {
-    const int count = instruction.pipe != PIPE_ALL ? 1 : core == kCube ? 6 : 4;
-    for (Agent other = agent; other < agent + count; ++other) clocks_[agent].Join(Release(other));
-    return;
-  }
-  const Flag flag = instruction.flag;
-  std::deque<Clock>& sets = flags_[core << 24 | flag.source << 16 | flag.target << 8 | flag.id];
-  if (instruction.kind == Kind::kSetFlag) return sets.push_back(Release(agent));
-  clocks_[agent].Join(sets.front());
-  sets.pop_front();
+  if (instruction.kind == Kind::kBarrier)
+    return Drain(agent, instruction.pipe != PIPE_ALL ? 1 : core == kCube ? 6 : 4);
+  Sets& sets = flags_[core][instruction.flag];
+  if (instruction.kind == Kind::kSetFlag) return sets.clocks.push_back(Release(agent));
+  clocks_[agent].Join(sets.clocks[sets.next]);
+  if (++sets.next == sets.clocks.size()) sets.Clear();
 }
 
 void Ordering::AwaitScalarStores(int core) {

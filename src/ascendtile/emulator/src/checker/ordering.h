@@ -7,6 +7,7 @@
 #include <mutex>
 #include <vector>
 
+#include "checker/flag_table.h"
 #include "checker/horizon.h"
 #include "machine/unit_flags.h"
 
@@ -35,6 +36,8 @@ class Ordering {
   void Issue(int core, pipe_t pipe, Ticket& ticket);
   // Lets the instruction's pipe learn what was known at its issue.
   Agent Begin(int core, const Instruction& instruction, const Ticket& ticket);
+  // Takes back what `Begin` let it learn.
+  void Forget(Agent agent, const Clock& before) { clocks_[agent] = before; }
   // The epoch of the work that the agent does next.
   uint32_t Open(Agent agent);
   const Clock& ClockOf(Agent agent) const { return clocks_[agent]; }
@@ -60,6 +63,12 @@ class Ordering {
   uint64_t stamp() const { return stamp_; }
 
  private:
+  // The sets of a flag that have not been awaited are those from `next` on.
+  struct Sets {
+    std::vector<Clock> clocks;
+    size_t next = 0;
+    void Clear() { clocks.clear(), next = 0; }
+  };
   struct Signal {
     Clock clock;
     Horizon horizon;
@@ -72,6 +81,7 @@ class Ordering {
     uint32_t sets = 0, gridSets = 0, gridWaits = 0;
   };
 
+  void Drain(Agent agent, int pipes);
   Counter& CounterOf(int core, int id) { return counters_[core * kFlagIds + id]; }
   bool Deliver(int core, int id, const Signal& signal);
   bool DeliverHalf(int core, int id, int sender, const Signal& signal);
@@ -87,7 +97,7 @@ class Ordering {
   bool open_[kAgents];
   uint32_t serials_[kCoresPerBlock];
 
-  std::map<uint32_t, std::deque<Clock>> flags_;  // Sets that have not been awaited.
+  FlagTable<Sets> flags_[kCoresPerBlock];
   std::map<int, Counter> counters_;
   std::vector<Clock> units_;  // The last flip of each unit flag.
 

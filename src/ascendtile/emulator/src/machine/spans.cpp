@@ -16,6 +16,21 @@ std::optional<Pattern> Unmasked(const Access& access, LaneMask mask, uint32_t re
   return Pattern{kBlockBytes, {{uint32_t(bytes / kBlockBytes), blockStride}, across}};
 }
 
+// Ascending rows with gaps between them: the usual pattern, and as simple as it gets.
+bool IsRows(const Pattern& pattern) {
+  const Axis* axes = pattern.axes;
+  return pattern.run && axes[0].count > 1 && axes[0].stride > int64_t(pattern.run) && axes[1].count == 1 &&
+         axes[2].count == 1;
+}
+
+void ListRows(Spans& spans, const Pattern& pattern, int64_t offset) {
+  using Bounds = int64_t __attribute__((vector_size(sizeof(Span))));
+  spans.resize(pattern.axes[0].count);
+  const int64_t stride = pattern.axes[0].stride;
+  Bounds row = {offset, offset + int64_t(pattern.run)};
+  for (Span& span : spans) std::memcpy(&span, &row, sizeof(span)), row += stride;
+}
+
 void Append(Spans& spans, Span span) {
   if (!spans.empty() && spans.back().begin <= span.begin && span.begin <= spans.back().end) {
     spans.back().end = std::max(spans.back().end, span.end);
@@ -25,7 +40,9 @@ void Append(Spans& spans, Span span) {
 }
 
 void Append(Spans& spans, const Pattern& pattern, int64_t offset) {
+  if (spans.empty() && IsRows(pattern)) return ListRows(spans, pattern, offset);
   const Simplified simple = Simplify(pattern);
+  if (spans.empty() && IsRows(simple.pattern)) return ListRows(spans, simple.pattern, offset + simple.offset);
   ForEachSpan(simple.pattern, offset + simple.offset, [&](Span span) { Append(spans, span); });
 }
 
@@ -33,6 +50,8 @@ void ListMasked(const Instruction& instruction, const Access& access, Spans& spa
   const Axis repeats = access.pattern.axes[1];
   const auto usual = Unmasked(access, instruction.lanes.usual, repeats.count - 1),
              last = Unmasked(access, instruction.lanes.last, 1);
+  if (usual && last && IsOneRun(*last) && last->run == usual->run && repeats.stride == int64_t(last->run))
+    return Append(spans, {0, repeats.count * repeats.stride});
   if (usual && last) {
     Append(spans, *usual, 0);
     Append(spans, *last, (repeats.count - 1) * repeats.stride);
@@ -45,6 +64,7 @@ void ListMasked(const Instruction& instruction, const Access& access, Spans& spa
 }  // namespace
 
 Simplified Simplify(const Pattern& pattern) {
+  if (IsRows(pattern)) return {0, {pattern.run, {pattern.axes[0]}}};
   Simplified simple{0, {pattern.run}};
   Axis sorted[3];
   int count = 0;
@@ -92,17 +112,14 @@ void Clip(Spans& spans, int64_t limit) {
 
 // Two running sums over independent lanes, which the host computes as fast as it reads.
 uint64_t HashSpans(const uint8_t* base, const Span* begin, const Span* end) {
-  using Words = uint64_t __attribute__((vector_size(32)));
-  constexpr int kStep = 2 * sizeof(Words);
-  Words sum[2] = {}, sumOfSums[2] = {};
+  constexpr int kLanes = 8, kStep = kLanes * sizeof(uint64_t);
+  using Words = uint64_t __attribute__((vector_size(kStep)));
+  Words sum = {}, sumOfSums = {};
   const auto absorb = [&](const uint8_t* bytes) {
-#pragma GCC unroll 2
-    for (int half = 0; half < 2; ++half) {
-      Words words;
-      std::memcpy(&words, bytes + half * sizeof(Words), sizeof(Words));
-      sum[half] = (sum[half] << 17 | sum[half] >> 47) + words;
-      sumOfSums[half] += sum[half];
-    }
+    Words words;
+    std::memcpy(&words, bytes, kStep);
+    sum = (sum << 17 | sum >> 47) + words;
+    sumOfSums += sum;
   };
   for (const Span* span = begin; span != end; ++span) {
     int64_t at = span->begin;
@@ -112,11 +129,13 @@ uint64_t HashSpans(const uint8_t* base, const Span* begin, const Span* end) {
     std::memcpy(tail, base + at, span->end - at);
     absorb(tail);
   }
-  uint64_t hash = 0;
-  for (const Words& words : {sum[0], sum[1], sumOfSums[0], sumOfSums[1]}) {
-    for (int lane = 0; lane < 4; ++lane) hash = (hash ^ hash >> 32 ^ words[lane]) * 0x9e3779b97f4a7c15;
-  }
-  return hash;
+  const auto mix = [](uint64_t hash, uint64_t word) {
+    return (hash ^ hash >> 32 ^ word) * 0x9e3779b97f4a7c15;
+  };
+  uint64_t first = 0, second = 0;
+  for (int lane = 0; lane < kLanes; ++lane)
+    first = mix(first, sum[lane]), second = mix(second, sumOfSums[lane]);
+  return mix(mix(first, 0), second);
 }
 
 }  // namespace ascendtile
