@@ -1,0 +1,182 @@
+"""ONNX models against onnxruntime, and the `graph` commands."""
+
+from xml.etree import ElementTree
+
+import numpy as np
+import onnx
+import pytest
+from operator_rig import command, model_of, op_types, reference, sample
+
+from ascendtile import Error
+from ascendtile.operators import load_onnx, plan
+from ascendtile.operators.engine import graph as graphs
+from ascendtile.operators.engine.importing import models
+
+
+def weights(**shapes):
+    return {name: sample(shape, seed=seed) * np.float32(0.3) for seed, (name, shape) in enumerate(shapes.items())}
+
+
+def convolutional_network():
+    return model_of(
+        """net (float[batch, 3, 17, 13] image) => (float[batch, 10] scores) {
+            a = Conv <pads = [1, 1, 1, 1]> (image, w1, b1)
+            b = BatchNormalization (a, scale, shift, mean, variance)
+            c = Relu (b)
+            d = MaxPool <kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1]> (c)
+            e = Conv <auto_pad = "SAME_UPPER"> (d, w2)
+            f = Add (e, d)
+            g = GlobalAveragePool (f)
+            h = Flatten (g)
+            scores = Gemm <transB = 1> (h, w3, b3)
+        }""",
+        variance=1 + sample((20,)) ** 2,
+        **weights(w1=(20, 3, 3, 3), b1=(20,), scale=(20,), shift=(20,), mean=(20,)),
+        **weights(w2=(20, 20, 3, 2), w3=(10, 20), b3=(10,)),
+    )
+
+
+def encoder_layer():
+    """With the shape arithmetic that exporters write."""
+    return model_of(
+        """layer (float[batch, 13, 36] x) => (float[batch, 13, 36] y) {
+            shape = Shape (x)
+            batch = Gather (shape, zero)
+            leading = Unsqueeze (batch, zeros)
+            split = Concat <axis = 0> (leading, heads)
+            q0 = MatMul (x, wq)
+            q1 = Reshape (q0, split)
+            q = Transpose <perm = [0, 2, 1, 3]> (q1)
+            k0 = MatMul (x, wk)
+            k1 = Reshape (k0, split)
+            k = Transpose <perm = [0, 2, 3, 1]> (k1)
+            v0 = MatMul (x, wv)
+            v1 = Reshape (v0, split)
+            v = Transpose <perm = [0, 2, 1, 3]> (v1)
+            logits = MatMul (q, k)
+            scaled = Div (logits, root)
+            attention = Softmax (scaled)
+            mixed = MatMul (attention, v)
+            turned = Transpose <perm = [0, 2, 1, 3]> (mixed)
+            joined = Reshape (turned, shape)
+            projected = MatMul (joined, wo)
+            sum1 = Add (x, projected)
+            normal = LayerNormalization (sum1, gamma, beta)
+            wide = MatMul (normal, w1)
+            biased = Add (wide, b1)
+            active = Relu (biased)
+            narrow = MatMul (active, w2)
+            sum2 = Add (normal, narrow)
+            y = LayerNormalization (sum2, gamma, beta)
+        }""",
+        zero=0,
+        zeros=[0],
+        heads=[13, 3, -1],
+        root=np.float32(12**0.5),
+        **weights(wq=(36, 36), wk=(36, 36), wv=(36, 36), wo=(36, 36), w1=(36, 50), b1=(50,), w2=(50, 36)),
+        **weights(gamma=(36,), beta=(36,)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("make", "name", "shape"), [(convolutional_network, "image", (3, 17, 13)), (encoder_layer, "x", (13, 36))]
+)
+def test_a_network_matches_onnxruntime_for_any_batch(make, name, shape, monkeypatch):
+    model = make()
+    planned = plan(load_onnx(model))
+    for batch in (3, 1, 11):
+        inputs = {name: sample((batch, *shape))}
+        (result,) = planned.run(inputs).values()
+        np.testing.assert_allclose(result, reference(model, **inputs)[0], rtol=1e-4, atol=1e-4)
+        # The first batch's binaries must serve the others.
+        monkeypatch.setattr("ascendtile.operators.engine.compiling.JITKernel", None)
+
+
+def test_data_stays_in_nc1hwc0_between_convolutions():
+    steps = [step for step in plan(load_onnx(convolutional_network())).steps if not step.outputs[0].is_constant]
+    assert [(step.op_type, step.outputs[0].spec.format) for step in steps[:10]] == [
+        *((name, "NC1HWC0") for name in ("TransData", "Conv2D", "Mul", "Add", "Relu", "MaxPool", "Conv2D", "Add", "ReduceMean")),
+        ("TransData", "NCHW"),
+    ]
+
+
+def test_run_writes_each_output_under_a_name_that_stays_in_the_folder(tmp_path):
+    model = model_of("m (float[n, 3] x) => (float[n, 3] y) { y = Relu (x) }")
+    model.graph.node[0].output[0] = model.graph.output[0].name = "../y/0"
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = '"; abort(); //'
+    onnx.save(model, tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", np.asfortranarray(x := sample((5, 3))))
+    result = command("graph", "run", tmp_path / "m.onnx", "--input", f"x={tmp_path / 'x.npy'}", "--output-dir", tmp_path / "out")
+    assert result.exit_code == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "out" / "..%2Fy%2F0.npy"), np.maximum(x, 0))
+
+
+def test_sizes_that_cannot_be_told_apart_are_taken_from_the_inputs(tmp_path):
+    onnx.save(model_of("m (float[a] x, float[b] z) => (float[a] y) { y = Add (x, z) }"), path := tmp_path / "m.onnx")
+    assert "--shape" in command("graph", "plan", path).output
+    assert command("graph", "plan", path, "--shape", "x=4", "--shape", "z=1").exit_code == 0
+    np.save(tmp_path / "x.npy", x := sample((4,)))
+    np.save(tmp_path / "z.npy", z := sample((1,)))
+    command("graph", "run", path, *(f"--input={name}={tmp_path / name}.npy" for name in "xz"), "--output-dir", tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), x + z)
+
+
+def test_the_plan_gives_reasons_and_keeps_names_as_text(tmp_path):
+    model = convolutional_network()
+    model.graph.node[0].name = "<script>&\x1b[2J"
+    onnx.save(model, tmp_path / "m.onnx")
+    result = command("graph", "plan", tmp_path / "m.onnx", "--precision", "force_fp16", "--picture", tmp_path / "p.svg")
+    assert "image is NCHW, and <script>&\\x1b[2J takes x as NC1HWC0" in result.output
+    assert "w2 is float32, and e takes filter as float16 under force_fp16" in result.output
+    picture = ElementTree.parse(tmp_path / "p.svg").getroot()
+    assert "<script>&" in "".join(picture.itertext())
+    assert not any(element.tag.endswith("script") for element in picture.iter())
+
+
+def test_unknown_operators_are_listed_together():
+    model = model_of("m (float[3] x) => (float[3] y) { a = Hardmax (x)  b = Hardmax (a)  y = my.Thing (b) }")
+    with pytest.raises(Error, match=r"(?s)Hardmax, in 2 nodes: `a`, `b`.*my\.Thing, in 1 node"):
+        load_onnx(model)
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("y = Relu <alpha = 1.0> (x)", "attribute `alpha` is not supported"),
+        ("y = Relu (missing)", "`missing` is read, but no earlier node gives it"),
+        ("y = Concat (x, x)", "is malformed"),
+        ("y = Softmax <axis = 5> (x)", "there is no axis 5"),
+        ("y = Reshape (x, x)", "must not depend on the data"),
+    ],
+)
+def test_a_faulty_node_is_named(body, cause):
+    with pytest.raises(Error, match=f"node `y` .*{cause}"):
+        load_onnx(model_of(f"m (float[3] x) => (float[3] y) {{ {body} }}"))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(sample((2, 4)), "must be float32 ND [n, 3] with n = 2, but is float32 [2, 4]"), (np.ones((2, 3)), "but is float64")],
+)
+def test_a_refused_input_leaves_no_output(tmp_path, data, cause):
+    onnx.save(model_of("m (float[n, 3] x) => (float[n, 3] y) { y = Relu (x) }"), tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", data)
+    result = command("graph", "run", tmp_path / "m.onnx", "--input", f"x={tmp_path / 'x.npy'}", "--output-dir", tmp_path / "out")
+    assert result.exit_code == 1 and cause in result.output
+    assert not (tmp_path / "out").exists()
+
+
+def test_files_that_are_no_models_or_too_large(tmp_path, monkeypatch):
+    path, data = tmp_path / "m.onnx", convolutional_network().SerializeToString()
+    for content in (b"", b"hello", data[:900]):
+        path.write_bytes(content)
+        assert "is not an ONNX model" in command("graph", "plan", path).output
+    path.write_bytes(data)
+    monkeypatch.setattr(graphs, "MAX_NODES", 3)
+    assert "at most 3 nodes" in command("graph", "plan", path).output
+    monkeypatch.setattr(models, "MAX_MODEL_BYTES", 100)
+    assert "larger than the limit" in command("graph", "plan", path).output
+
+
+def test_shape_arithmetic_leaves_no_nodes():
+    assert not {"Gather", "Concat"} & set(op_types(plan(load_onnx(encoder_layer()))))
