@@ -15,7 +15,6 @@ from ascendtile.ir import (
     Ref,
     Region,
     both,
-    differs,
     equal,
     maximum,
     minimum,
@@ -52,13 +51,12 @@ def _around(point: Load, extents: tuple[Int, ...]) -> Region:
 
 
 def check_whole_shapes(src: Region, dst: Region) -> None:
-    """Two whole buffers say nothing of where one lies in the other, so they must be the same size."""
-    is_local = Memory.GM not in (src.memory, dst.memory)
-    if (
-        src.is_whole
-        and dst.is_whole
-        and proves(src.size > dst.size if is_local else differs(src.size, dst.size))
-    ):
+    """Two whole buffers say nothing of where one lies in the other, so neither may be left partly out.
+
+    A tensor that is smaller than its tile is only the usual edge: padded on loading, clipped on storing.
+    """
+    inner, outer = (dst, src) if dst.memory is Memory.GM else (src, dst)
+    if src.is_whole and dst.is_whole and proves(inner.size > outer.size):
         cause = f"cannot copy {src.name} {show(src.extents)} to {dst.name} {show(dst.extents)}"
         raise Error(Kind.SHAPE, cause, remedy="slice the larger one, or index it at the tile's first element")
 
