@@ -60,12 +60,12 @@ def test_a_chip_that_is_not_modelled_lends_its_sizes():
 
 def test_the_host_sees_attributes_optional_inputs_and_the_chip():
     echo = suite()["Echo"]
-    defaults = [7, 0.1, 1, 4, 2, -2, 0.25, 1, 1, -1, 2, 1, 1, 192 * 1024 - 256, 0, -1]
+    defaults = [7, 0.1, 1, 4, 2, -2, 0.25, 1, 1, -1, 2, 1, 1, 192 * 1024 - 256, 16, -1]
     np.testing.assert_array_equal(echo(X, count=7), np.float32(defaults))
     attributes = {"rate": 2, "flag": False, "mode": "é", "axes": [9], "weights": (8,), "flags": [True, False]}
     stored = Stored(np.zeros((1, 1, 2, 2, 16), np.float32), "NC1HWC0", (1, 3, 2, 2), "NCHW")
     seen = echo(stored, np.int32([5]), X[:3], count=-1, **attributes)
-    np.testing.assert_array_equal(seen, [-1, 2, 0, 2, 1, 9, 8, 0, 3, 3, 3, 4, 5, 192 * 1024 - 256, 0, 105])
+    np.testing.assert_array_equal(seen, [-1, 2, 0, 2, 1, 9, 8, 0, 3, 3, 3, 4, 5, 192 * 1024 - 256, 256, 105])
 
 
 def test_the_entry_crosses_lists_and_follows_inputs(tmp_path):
@@ -131,6 +131,11 @@ def test_a_crash_has_its_line():
     assert "0 blocks" in message or message.startswith(f"{marked(HOST, 'divides')}: error[illegal]")
 
 
+def test_data_that_is_read_without_value_depend_draws_a_warning():
+    with pytest.warns(ascendtile.KernelWarning, match=re.escape(marked(HOST, "peeks")) + ".*reads `x`"):
+        assert suite()["Faulty"].tiling(X, how="peek", out=X.copy()).key == 3
+
+
 def test_an_attribute_read_as_another_type_draws_a_warning():
     with pytest.warns(
         ascendtile.KernelWarning, match=re.escape(marked(HOST, "misreads")) + ".*read as float"
@@ -174,15 +179,17 @@ def test_bad_projects(tmp_path):
     assert "name one of Echo, Total" in refusal(ascendtile.load_operator, SUITE)
     source = tmp_path / "host.cpp"
     source.write_text("""#include "register/op_def_registry.h"
-#define OPERATOR(Name, ...) struct Name : ops::OpDef { Name(const char* n) : OpDef(n) { __VA_ARGS__; } }; OP_ADD(Name)
-OPERATOR(Uneven, AICore().AddConfig("ascend910b"); Input("x").DataType({ge::DT_FLOAT, ge::DT_INT8}).Format({ge::FORMAT_ND}));
+constexpr auto F = ge::DT_FLOAT;
+#define OPERATOR(Name, ...) struct Name : ops::OpDef { \\
+  Name(const char* n) : OpDef(n) { __VA_ARGS__; } }; OP_ADD(Name)
+OPERATOR(Uneven, AICore().AddConfig("ascend910b"); Input("x").DataType({F, F}).Format({ge::FORMAT_ND}));
 OPERATOR(Homeless, Input("x").DataType({ge::DT_FLOAT}));
 OPERATOR(Foreign, AICore().AddConfig("kirin9"));
 OPERATOR(Odd, AICore().AddConfig("ascend910b"); Input("x\\");evil(").DataType({ge::DT_FLOAT}));
 """)
     find = ascendtile.load_project(tmp_path).__getitem__
     assert refusal(find, "Uneven").startswith(
-        f"{source}:3: error[shape]: `x` lists 1 formats, but `x` lists 2"
+        f"{source}:5: error[shape]: `x` lists 1 formats, but `x` lists 2"
     )
     assert "Homeless names no chip" in refusal(find, "Homeless")
     assert "is for ascendkirin9, whose memory sizes are not known" in refusal(find, "Foreign")

@@ -2,7 +2,9 @@
 
 import click
 
+from .op_export import export
 from .op_new import new
+from .op_run import run
 
 
 @click.group()
@@ -10,4 +12,6 @@ def op() -> None:
     """Create, run and export operators."""
 
 
+op.add_command(export)
 op.add_command(new)
+op.add_command(run)

@@ -27,6 +27,9 @@ from .info import Entry, read_entries
 from .info.checks import check_against
 from .info.reading import files_by_soc
 from .info.vocabulary import nearest
+from .projects import load_project
+from .projects.graphs import as_operator
+from .projects.sources import is_project
 
 Source = str | os.PathLike[str] | Operator
 
@@ -70,7 +73,8 @@ class Implementation:
 class Library:
     """Users' libraries, the first of which outranks the rest, and then the built-in one.
 
-    A source is an operator, a Python file of them, an information file, or a folder of either.
+    A source is an operator, a Python file of them, an information file, a folder of either, or an
+    Ascend C operator project.
     """
 
     def __init__(self, sources: Iterable[Source] | Source = (), soc: str | None = None) -> None:
@@ -82,6 +86,9 @@ class Library:
     def has_users(self, op_type: str) -> bool:
         """Whether a user's library has this operator."""
         return any(each.library != BUILTIN for each in self._found.get(op_type, ()))
+
+    def users_types(self) -> list[str]:
+        return list(filter(self.has_users, self._found))
 
     def implementations(self, op_type: str) -> list[Implementation]:
         if op_type not in self._found:
@@ -105,6 +112,10 @@ def _read(source: Source, soc: str | None) -> Iterator[Implementation]:
         yield Implementation(source.entry, "the program", source)
         return
     path = Path(source)
+    if is_project(path):
+        operators = map(as_operator, load_project(path, chip=soc).values())
+        yield from (Implementation(op.entry, str(path), op) for op in operators)
+        return
     socs = files_by_soc(path) if path.is_dir() else {}
     if path.suffix == ".py" or (path.is_dir() and not socs):
         yield from (Implementation(op.entry, str(path), op) for op in declared_under(path))

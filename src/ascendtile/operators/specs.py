@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -68,6 +69,14 @@ class TensorSpec:
 
     def __str__(self) -> str:
         return f"{self.dtype} {self.format} {dims.show(self.shape)}"
+
+
+class Prebuilt(ABC):
+    """A kernel that is not written in the language, and builds itself when it runs."""
+
+    @abstractmethod
+    def run(self, specs: Sequence[TensorSpec], arrays: Sequence[Any]) -> None:
+        """The specs are those of its launch, with this run's sizes."""
 
 
 class Launch(NamedTuple):

@@ -20,7 +20,7 @@ from ..builtin.kernels.strips import clear_padding
 from ..declaration import Argument, Operator, flatten, for_kernel, map_ports, map_sizes
 from ..findings import count, printable
 from ..implementations import users_code
-from ..specs import Launch, TensorSpec
+from ..specs import Launch, Prebuilt, TensorSpec
 from .choosing import frozen
 from .graph import blamed
 from .plans import Step
@@ -34,7 +34,7 @@ Sizes = Mapping[ir.Var, int]
 
 @dataclass(frozen=True, slots=True)
 class Compiled:
-    kernel: JITKernel
+    kernel: JITKernel | Prebuilt
     tensors: Sequence[TensorSpec]
 
 
@@ -141,6 +141,9 @@ def _check_alias(request: Request) -> None:
 
 
 def _checked(launch: Launch) -> Launch:
+    tensors = [spec.map_sizes(unwrap) for spec in launch.tensors]
+    if isinstance(launch.kernel, Prebuilt):
+        return Launch(launch.kernel, tensors)
     func = getattr(launch.kernel, "prim_func", launch.kernel)
     if not isinstance(func, PrimFunc):
         raise Error(Kind.TYPE, f"its factory must return a @T.prim_func, not {type(func).__name__}")
@@ -148,10 +151,12 @@ def _checked(launch: Launch) -> Launch:
     if len(params) < len(launch.tensors) or not all(isinstance(param, ir.Buffer) for param in params):
         cause = f"its kernel must take its {count(len(launch.tensors), 'tensor')}, and then only workspaces"
         raise Error(Kind.ARGUMENT, cause, func.kernel.span)
-    return Launch(func, [spec.map_sizes(unwrap) for spec in launch.tensors])
+    return Launch(func, tensors)
 
 
 def _build(launch: Launch, subject: str) -> Compiled:
+    if isinstance(launch.kernel, Prebuilt):
+        return Compiled(launch.kernel, launch.tensors)
     workspaces = list(range(len(launch.tensors), len(launch.kernel.kernel.params)))
     with blamed(subject, None):
         return Compiled(JITKernel(launch.kernel, workspace_idx=workspaces), launch.tensors)

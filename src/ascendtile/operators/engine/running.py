@@ -13,7 +13,7 @@ from ascendtile.runtime import arrays
 from .. import dims
 from ..declaration import flatten
 from ..findings import printable
-from ..specs import TensorSpec
+from ..specs import Prebuilt, TensorSpec
 from .compiling import OUTPUT_MARK, Compiled, Request, Sizes, compile_all, request_for
 from .graph import blamed, check_size
 from .plans import Plan, Slot, Step
@@ -128,6 +128,10 @@ def _run_step(request: Request, kernels: Sequence[Compiled], inputs: Sequence[Ar
         if spec.name not in tensors:
             tensors[spec.name] = _allocate(spec, _shape(spec, request.sizes, spec.name))
     for each in kernels:
+        if isinstance(each.kernel, Prebuilt):
+            specs = [spec.map_sizes(lambda size: ir.evaluate(size, request.sizes)) for spec in each.tensors]
+            each.kernel.run(specs, [tensors[spec.name] for spec in specs])
+            continue
         symbols = {
             symbol.name: request.sizes[symbol]
             for symbol in each.kernel.prim_func.kernel.symbols

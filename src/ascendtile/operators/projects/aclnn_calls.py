@@ -14,7 +14,7 @@ from . import attributes, calls, codes
 from .definitions import Parameter
 from .launching import Plan
 from .operator import ProjectOperator
-from .planning import PLAIN, Node, Tensor
+from .planning import PLAIN, Node, Tensor, with_source
 
 # A kernel may run past a tensor into the rest of its allocation. So much of that is fetched with it.
 _SLACK = 4 << 20
@@ -160,10 +160,12 @@ class Call:
     def _describe(self, item: Parameter, value: _Value) -> Tensor:
         if isinstance(value, np.ndarray):
             return calls.describe(item, value)
-        data = b""
-        if item.value_depend and value.bytes <= value.room:
-            data = _Mirror(self._memory, [value]).array(value)[: value.bytes].tobytes()
-        return Tensor(value.dtype, value.format, value.storage, "", value.shape, data)
+
+        def read() -> bytes:
+            _check_room(item, value)
+            return _Mirror(self._memory, [value]).array(value)[: value.bytes].tobytes()
+
+        return with_source(Tensor(value.dtype, value.format, value.storage, "", value.shape), item, read)
 
 
 class _Mirror:

@@ -13,7 +13,7 @@ from ..info import Presence
 from ..info.vocabulary import nearest
 from . import codes
 from .definitions import Definition, Parameter
-from .planning import PLAIN, Tensor
+from .planning import PLAIN, Tensor, with_source
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,16 +82,19 @@ def array_of(value: Any) -> Any:
 
 def describe(parameter: Parameter, value: Any) -> Tensor:
     view = arrays.view(array_of(value), parameter.name)
-    data = as_bytes(view.owner).tobytes() if parameter.value_depend else b""
+    return with_source(_layout(parameter, value, view), parameter, lambda: as_bytes(view.owner).tobytes())
+
+
+def _layout(parameter: Parameter, value: Any, view: arrays.Array) -> Tensor:
     if not isinstance(value, Stored):
-        return Tensor(view.dtype, "", view.shape, "", view.shape, data)
+        return Tensor(view.dtype, "", view.shape, "", view.shape)
     for name in filter(None, (value.format, value.origin_format)):
         if name not in codes.FORMATS:
             remedy = f"did you mean {nearest(str(name), codes.FORMATS)}?"
             raise Error(Kind.ARGUMENT, f"{parameter.name} has the unknown format {name!r}", remedy=remedy)
     shape = view.shape if value.origin_shape is None else tuple(map(int, value.origin_shape))
     origin = value.origin_format or (value.format if value.format in PLAIN else "")
-    return Tensor(view.dtype, value.format, view.shape, origin, shape, data)
+    return Tensor(view.dtype, value.format, view.shape, origin, shape)
 
 
 def as_bytes(array: Any) -> np.ndarray:

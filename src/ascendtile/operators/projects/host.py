@@ -64,8 +64,10 @@ class Host:
             )
             file.seek(0)
             answer = file.read()
-        sys.stdout.write(done.stdout.decode(errors="replace"))
-        sys.stderr.write(done.stderr.decode(errors="replace"))
+        # A function that wants data runs again, and would print everything twice.
+        if not answer.startswith(b'{"wanted"'):
+            sys.stdout.write(done.stdout.decode(errors="replace"))
+            sys.stderr.write(done.stderr.decode(errors="replace"))
         if done.returncode < 0:
             what = _CRASHES.get(-done.returncode, f"dies of signal {-done.returncode}")  # type: ignore[call-overload]
             raise Error(Kind.ILLEGAL, f"{subject} {what}", self._find_crash(answer))

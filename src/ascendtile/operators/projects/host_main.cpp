@@ -110,7 +110,7 @@ Json DescribeOperator(const ops::OpDef* definition) {
                        {"launches_when_empty", recorded.core.launchesWhenEmpty}});
 }
 
-gert::Tensor ReadTensor(Reader& reader) {
+gert::Tensor ReadTensor(Reader& reader, int64_t place) {
   static std::deque<std::string> contents;
   const auto type = ge::DataType(reader.Word());
   const gert::StorageFormat format{ge::Format(reader.Word()), ge::Format(reader.Word())};
@@ -118,13 +118,14 @@ gert::Tensor ReadTensor(Reader& reader) {
   for (const int64_t extent : reader.Words()) shape.MutableOriginShape().AppendDim(extent);
   for (const int64_t extent : reader.Words()) shape.MutableStorageShape().AppendDim(extent);
   const std::string& data = contents.emplace_back(reader.Text());
-  return {shape, format, type, data.empty() ? nullptr : data.data()};
+  return {shape, format, type, data.empty() ? nullptr : data.data(), reader.Word() ? place : -1};
 }
 
 void ReadSide(Reader& reader, Side& side) {
   for (uint64_t left = reader.Word(); left; --left) {
     side.anchors.push_back({reader.Text(), side.tensors.size(), reader.Word()});
-    for (size_t at = 0; at < side.anchors.back().count; ++at) side.tensors.push_back(ReadTensor(reader));
+    for (size_t at = 0; at < side.anchors.back().count; ++at)
+      side.tensors.push_back(ReadTensor(reader, side.tensors.size()));
   }
 }
 
@@ -207,7 +208,12 @@ Json Answer(Reader reader) {
   if (verb == "describe") return Json::Object({{"operators", Json::List(definitions, DescribeOperator)}});
   Node node;
   ReadNode(reader, node);
-  Fields fields = Dispatch(verb, node);
+  Fields fields;
+  try {
+    fields = Dispatch(verb, node);
+  } catch (const DataWanted& wanted) {
+    return Json::Object({{"wanted", wanted.input}, {"site", wanted.site}});
+  }
   const auto describe = [](const Misreading& read) {
     return std::vector<Json>{read.site, read.index, read.type};
   };

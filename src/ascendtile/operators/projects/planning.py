@@ -1,11 +1,11 @@
 """All that comes before a launch: the combination, the outputs' shapes and dtypes, and the tiling."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
+from ascendtile.diagnostics import Diagnostic, Error, Kind, Span, warn
 from ascendtile.emulator.stream import pack_chip
 from ascendtile.hardware import Chip
 from ascendtile.runtime.ascendc.kernel import MAX_BLOCKS
@@ -40,6 +40,8 @@ class Tensor:
     origin_format: str = ""
     origin_shape: tuple[int, ...] = ()
     data: bytes = b""
+    fetch: Callable[[], bytes] | None = None
+    """Gives the data of an input without `ValueDepend`, should the host side ask for it all the same."""
 
 
 Groups = tuple[tuple[Tensor, ...], ...]
@@ -169,6 +171,10 @@ class Planner:
         packed = wire.text(bytes(pack_chip(self._chip))) + wire.text(definition.op_type)
         packed += _pack_side(definition.inputs, node.inputs) + _pack_side(definition.outputs, node.outputs)
         answer = self._ask_packed(verb, packed + attributes.pack(definition.attributes, node.attributes))
+        if "wanted" in answer:
+            return self.ask(
+                verb, self._with_data(node, answer["wanted"], wire.span_of(answer["site"])), may_fail
+            )
         if answer["status"] and not may_fail:
             shapes = ", ".join(
                 f"{parameter.name}: {tensor.dtype}{list(tensor.shape)}"
@@ -179,10 +185,22 @@ class Planner:
             raise Error(Kind.ARGUMENT, f"{cause}, with status {answer['status']:#x}", definition.span)
         return answer
 
+    def _with_data(self, node: Node, place: int, span: Span | None) -> Node:
+        inputs = list(map(list, node.inputs))
+        at, index = [(at, index) for at, group in enumerate(inputs) for index in range(len(group))][place]
+        cause = (
+            f"the host reads `{self._definition.inputs[at].name}` at its address on the device, which works "
+            "only where the two share their memory, as on an Atlas 200I DK"
+        )
+        warn(Diagnostic(Kind.ILLEGAL, cause, span, remedy="declare the input with ValueDepend"))
+        tensor = inputs[at][index]
+        inputs[at][index] = replace(tensor, data=tensor.fetch() if tensor.fetch else b"", fetch=None)
+        return replace(node, inputs=tuple(map(tuple, inputs)))
+
     def _ask_host(self, verb: str, packed: bytes) -> Any:
         answer = self._host.ask(verb, packed, f"{_FUNCTIONS[verb]} of {self._definition.op_type}")
         for span, index, type_ in dict.fromkeys(
-            (wire.span_of(site), *rest) for site, *rest in answer["misreadings"]
+            (wire.span_of(site), *rest) for site, *rest in answer.get("misreadings", ())
         ):
             attribute = self._definition.attributes[index]
             cause = (
@@ -196,6 +214,11 @@ class Planner:
 def _pairs(node: Node, column: Column) -> Iterator[tuple[Tensor, Form]]:
     for group, form in zip((*node.inputs, *node.outputs), (*column.inputs, *column.outputs), strict=True):
         yield from ((tensor, form) for tensor in group)
+
+
+def with_source(tensor: Tensor, parameter: Parameter, read: Callable[[], bytes]) -> Tensor:
+    """The tensor with its data, or with the way to it."""
+    return replace(tensor, data=read()) if parameter.value_depend else replace(tensor, fetch=read)
 
 
 def _other_formats(node: Node, column: Column) -> int:
@@ -221,6 +244,7 @@ def _pack_side(parameters: Sequence[Parameter], groups: Groups) -> bytes:
             formats = (codes.FORMATS.index(name or "ND") for name in (tensor.origin_format, tensor.format))
             parts.append(wire.word(codes.DTYPES.index(tensor.dtype or codes.UNDEFINED), *formats))
             parts += wire.words(tensor.origin_shape), wire.words(tensor.shape), wire.text(tensor.data)
+            parts.append(wire.word(tensor.fetch is not None))
     return b"".join(parts)
 
 

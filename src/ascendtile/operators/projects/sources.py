@@ -96,19 +96,22 @@ def _flags(words: Sequence[str], folder: Path) -> list[str]:
 
 
 def is_project(folder: Path) -> bool:
-    return (folder / "op_host").is_dir()
+    """A project has `op_host` and `op_kernel`, or else both sides in one folder."""
+    return (folder / "op_host").is_dir() or bool(_loose_host_files(folder))
+
+
+def _loose_host_files(folder: Path) -> list[Path]:
+    return [file for file in sorted(folder.glob("*.c*")) if file.suffix in _SUFFIXES and _is_host_side(file)]
 
 
 def find_sources(path: str | os.PathLike[str]) -> Sources:
-    """A project has `op_host` and `op_kernel`, or else both sides in one folder."""
     root = Path(os.path.abspath(path))
     if not root.is_dir():
         raise Error(Kind.ARGUMENT, f"there is no folder {root}")
-    if is_project(root):
+    if (root / "op_host").is_dir():
         host, kernels = list(_walk(root / "op_host")), root / "op_kernel"
     else:
-        files = sorted(file for file in root.iterdir() if file.suffix in _SUFFIXES)
-        host, kernels = [file for file in files if _is_host_side(file)], root
+        host, kernels = _loose_host_files(root), root
     if not host:
         inside = ", ".join(str(found.parent) for found in sorted(root.glob("*/op_host")))
         cause = f"{root} is no operator project: it has no C++ source in op_host"

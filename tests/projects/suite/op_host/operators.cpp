@@ -45,7 +45,7 @@ ge::graphStatus TileEcho(TilingContext* context) {
                                     double(context->GetInputShape(0)->GetOriginShape().GetDimNum()),
                                     double(context->GetInputShape(0)->GetStorageShape().GetDimNum()),
                                     double(context->GetCompileInfo<Chip>()->ubBytes),
-                                    double(context->GetInputTensor(0)->GetData<float>() != nullptr)};
+                                    double(context->GetInputTensor(0)->GetSize())};
   std::copy(seen.begin(), seen.end(), Start(context).values);
   return ge::GRAPH_SUCCESS;
 }
@@ -99,7 +99,8 @@ ge::graphStatus TileFaulty(TilingContext* context) {
   const int64_t rest = Start(context).count - 4;
   if (how == "divide") context->SetBlockDim(64 / rest);  // divides
   if (how == "null") context->SetTilingKey(context->GetInputShape(7)->GetOriginShape().GetDimNum());
-  if (how == "misread") context->GetAttrs()->GetFloat(0);  // misreads
+  if (how == "misread") context->GetAttrs()->GetFloat(0);                                     // misreads
+  if (how == "peek") context->SetTilingKey(context->GetInputTensor(0)->GetData<float>()[2]);  // peeks
   if (how == "idle") context->SetBlockDim(0);
   if (how == "refuse") std::cout << "will not tile" << std::endl;
   return how == "refuse" ? ge::GRAPH_FAILED : ge::GRAPH_SUCCESS;

@@ -4,7 +4,18 @@
 #include <initializer_list>
 #include <vector>
 
+#include "ascendtile/operand.h"
 #include "graph/types.h"
+
+namespace ascendtile::operators {
+
+// Thrown for the data of an input that has no `ValueDepend`. The function then runs again, with the data.
+struct DataWanted {
+  int64_t input;
+  Site site;
+};
+
+}  // namespace ascendtile::operators
 
 namespace gert {
 
@@ -121,11 +132,11 @@ class CompileTimeTensorDesc {
   StorageFormat format_;
 };
 
-// It has data only if the operator declares the input with `ValueDepend`.
 class Tensor : public CompileTimeTensorDesc {
  public:
-  Tensor(const StorageShape& shape, StorageFormat format, ge::DataType type, const void* data)
-      : CompileTimeTensorDesc(type, format), shape_(shape), data_(data) {}
+  Tensor(const StorageShape& shape, StorageFormat format, ge::DataType type, const void* data,
+         int64_t withheld)
+      : CompileTimeTensorDesc(type, format), shape_(shape), data_(data), withheld_(withheld) {}
 
   const StorageShape& GetShape() const { return shape_; }
   StorageShape& GetShape() { return shape_; }
@@ -134,15 +145,19 @@ class Tensor : public CompileTimeTensorDesc {
   int64_t GetShapeSize() const { return GetStorageShape().GetShapeSize(); }
   size_t GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), GetDataType()); }
 
-  const void* GetAddr() const { return data_; }
+  const void* GetAddr(ASCENDTILE_SITE) const {
+    if (withheld_ >= 0) throw ascendtile::operators::DataWanted{withheld_, site};
+    return data_;
+  }
   template <typename T>
-  const T* GetData() const {
-    return static_cast<const T*>(data_);
+  const T* GetData(ASCENDTILE_SITE) const {
+    return static_cast<const T*>(GetAddr(site));
   }
 
  private:
   StorageShape shape_;
   const void* data_;
+  int64_t withheld_;  // Its place among the inputs, if its data can be had on request; else -1.
 };
 
 }  // namespace gert

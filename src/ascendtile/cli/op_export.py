@@ -1,0 +1,49 @@
+"""`ascendtile op export`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ascendtile.operators import Library
+from ascendtile.operators.export import export_operator
+
+from .op_options import attribute_option, one_operator, read_attributes
+
+
+@click.command()
+@click.argument("source")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The project's folder.",
+)
+@click.option("--op", "op_type", metavar="TYPE", help="The operator, if SOURCE has several.")
+@click.option(
+    "--shapes", multiple=True, metavar="SHAPES", help="A kind of call to serve: 'x[rows,256] scale[256]'."
+)
+@attribute_option
+@click.option("--force", is_flag=True, help="Replace files that exist.")
+def export(
+    source: str,
+    output: Path,
+    op_type: str | None,
+    shapes: Sequence[str],
+    attributes: Sequence[tuple[str, str]],
+    force: bool,
+) -> None:
+    """Write a CANN source project for a Python operator.
+
+    SOURCE is a Python file or a library's folder, or the type of a built-in operator. Repeat --shapes and
+    --attr to serve more calls. Without --shapes, all inputs have one shape, of rank 1 to 4.
+    """
+    is_builtin = source.isidentifier() and not Path(source).exists()
+    operator = Library().find(source) if is_builtin else one_operator(Library(source), Path(source), op_type)
+    values: dict[str, list[Any]] = {}
+    for name, value in read_attributes(operator.prototype, attributes):
+        values.setdefault(name, []).append(value)
+    for file in export_operator(operator, output, shapes, values, force):
+        click.echo(file)

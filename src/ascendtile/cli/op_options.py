@@ -1,0 +1,51 @@
+"""What `op run` and `op export` have in common."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.operators import Library, Operator
+from ascendtile.operators.info import Prototype
+from ascendtile.operators.info.values import parse_value
+from ascendtile.operators.projects.calls import check_names
+
+
+def pairs_option(flag: str, name: str, metavar: str, help_: str) -> Any:
+    """An option that may be repeated, each time as `NAME=VALUE`."""
+
+    def split(_context: click.Context, _option: click.Parameter, texts: Sequence[str]) -> list[Any]:
+        if bare := [text for text in texts if "=" not in text]:
+            raise click.BadParameter(f"{bare[0]!r} is not {metavar}")
+        return [tuple(text.split("=", 1)) for text in texts]
+
+    return click.option(flag, name, multiple=True, metavar=metavar, callback=split, help=help_)
+
+
+attribute_option = pairs_option("--attr", "attributes", "NAME=VALUE", "An attribute, such as axes=[0,2].")
+
+
+def read_attributes(prototype: Prototype, pairs: Sequence[tuple[str, str]]) -> list[tuple[str, Any]]:
+    types = {attribute.name: attribute.type for attribute in prototype.attributes}
+    check_names(prototype.op_type, "attribute", dict(pairs), list(types))
+    values = []
+    for name, text in pairs:
+        try:
+            values.append((name, parse_value(text, types[name])))
+        except ValueError:
+            raise Error(Kind.ARGUMENT, f"`{name}` has type {types[name]}, and cannot be {text!r}") from None
+    return values
+
+
+def one_operator(library: Library, source: Path, op_type: str | None) -> Operator:
+    """The operator of this type, or the only one that `source` has."""
+    own = library.users_types()
+    if op_type is None and len(own) != 1:
+        raise Error(
+            Kind.ARGUMENT,
+            f"{source} has {len(own)} operators",
+            remedy=f"pass --op with one of {', '.join(own)}",
+        )
+    return library.find(op_type or own[0])

@@ -1,0 +1,146 @@
+"""`ascendtile op run`."""
+
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.operators import Library
+from ascendtile.operators.files import write_files
+from ascendtile.operators.info import Port, Presence, Prototype
+from ascendtile.operators.info.vocabulary import numpy_name
+from ascendtile.operators.projects import Stored, load_operator
+from ascendtile.operators.projects.calls import allocate, check_names
+from ascendtile.operators.projects.codes import host_dtype
+from ascendtile.operators.projects.sources import is_project
+
+from .op_options import attribute_option, one_operator, pairs_option, read_attributes
+from .scripts import emulator_options
+
+_LAYOUT = re.compile(r"(?:(?P<file>.*):)?(?P<dtype>\w+)\[(?P<shape>[\d, ]*)\]")
+
+
+@click.command()
+@click.argument("source", type=click.Path(exists=True, path_type=Path))
+@click.option("--op", "op_type", metavar="TYPE", help="The operator, if SOURCE has several.")
+@pairs_option("--input", "inputs", "NAME=FILE", "A .npy file, or raw bytes as FILE:float16[8,32].")
+@pairs_option("--output", "outputs", "NAME=SPEC", "An output to supply: a file, or zeros as float16[8,32].")
+@pairs_option("--format", "formats", "NAME=FORMAT", "The format in which a tensor is stored.")
+@attribute_option
+@click.option("--chip", help="By default, one that the project's AddConfig names.")
+@click.option("--static", is_flag=True, help="Bake the tiling data into the kernel.")
+@click.option(
+    "--output-dir",
+    type=click.Path(path_type=Path),
+    default=".",
+    help="Where to write NAME.npy for each output.",
+)
+@emulator_options
+def run(
+    source: Path,
+    op_type: str | None,
+    inputs: Sequence[tuple[str, str]],
+    outputs: Sequence[tuple[str, str]],
+    formats: Sequence[tuple[str, str]],
+    attributes: Sequence[tuple[str, str]],
+    chip: str | None,
+    static: bool,
+    output_dir: Path,
+) -> None:
+    """Run an operator of an Ascend C project, or of a Python library, on files.
+
+    Repeat a name to give a list of tensors. An output that is not supplied has its inferred shape.
+    """
+    if is_project(source):
+        project = load_operator(source, op_type, chip=chip, static=static)
+        prototype = project.prototype
+        check_names(
+            prototype.op_type, "tensor", dict(formats), [port.name for port in prototype.groups().values()]
+        )
+        named = _read_tensors(prototype, "input", inputs, dict(formats))
+        out = _read_tensors(prototype, "output", outputs, dict(formats))
+        results = project.run((), named | dict(read_attributes(prototype, attributes)), out)
+    elif outputs or formats or chip or static:
+        raise click.UsageError("--output, --format, --chip and --static are for Ascend C projects")
+    else:
+        results = _run_python(source, op_type, inputs, attributes)
+    _write_results(results, output_dir)
+
+
+def _run_python(
+    source: Path,
+    op_type: str | None,
+    inputs: Sequence[tuple[str, str]],
+    attributes: Sequence[tuple[str, str]],
+) -> dict[str, Any]:
+    operator = one_operator(Library(source), source, op_type)
+    prototype = operator.prototype
+    named = _read_tensors(prototype, "input", inputs, {})
+    values = dict(read_attributes(prototype, attributes))
+    results = operator(*(named.get(port.name) for port in prototype.inputs), **values)
+    names = [port.name for port in prototype.outputs]
+    return dict(zip(names, [results] if len(names) == 1 else results, strict=True))
+
+
+def _read_tensors(
+    prototype: Prototype, side: str, pairs: Sequence[tuple[str, str]], formats: dict[str, str]
+) -> dict[str, Any]:
+    ports: Sequence[Port] = prototype.inputs if side == "input" else prototype.outputs
+    check_names(prototype.op_type, side, dict(pairs), [port.name for port in ports])
+    tensors = {}
+    for port in ports:
+        found: list[Any] = [_read_array(name, text) for name, text in pairs if name == port.name]
+        found = [Stored(array, formats[port.name]) if port.name in formats else array for array in found]
+        if len(found) > 1 and port.presence is not Presence.DYNAMIC:
+            raise Error(Kind.ARGUMENT, f"the {side} `{port.name}` is one tensor, but is given {len(found)}")
+        if found:
+            tensors[port.name] = found if port.presence is Presence.DYNAMIC else found[0]
+    return tensors
+
+
+def _read_array(name: str, text: str) -> np.ndarray:
+    layout = _LAYOUT.fullmatch(text)
+    try:
+        if layout is None:
+            with open(text, "rb") as file:
+                return np.asarray(np.lib.format.read_array(file, allow_pickle=False), order="C")
+        shape = [int(extent) for extent in layout["shape"].replace(",", " ").split()]
+        array: np.ndarray = allocate(name, shape, str(host_dtype(numpy_name(layout["dtype"]))))
+        if layout["file"]:
+            _fill_from(Path(layout["file"]), array)
+        return array
+    except OSError as error:
+        raise Error(Kind.ARGUMENT, f"cannot read {error.filename}: {error.strerror}") from None
+    except (ValueError, EOFError, MemoryError) as error:
+        remedy = f"for raw bytes, write {name}={text}:float16[8,32]"
+        raise Error(Kind.ARGUMENT, f"cannot read {text} as .npy: {error}", remedy=remedy) from None
+
+
+def _fill_from(file: Path, array: np.ndarray) -> None:
+    if (size := file.stat().st_size) != array.nbytes:
+        raise Error(
+            Kind.SHAPE, f"{file} has {size} bytes, but {array.dtype}{list(array.shape)} takes {array.nbytes}"
+        )
+    array[...] = np.fromfile(file, np.uint8).view(array.dtype).reshape(array.shape)
+
+
+def _write_results(results: dict[str, Any], folder: Path) -> None:
+    arrays = {}
+    for name, result in results.items():
+        is_list = isinstance(result, list | tuple)
+        arrays |= {f"{name}{at}": array for at, array in enumerate(result)} if is_list else {name: result}
+    files = {folder / f"{name}.npy": array for name, array in arrays.items() if array is not None}
+    write_files({path: _as_npy(array) for path, array in files.items()})
+    for path, array in files.items():
+        click.echo(f"{path}: {array.dtype}{list(array.shape)}")
+
+
+def _as_npy(array: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()

@@ -1,0 +1,5 @@
+"""Writes a Python operator out as a CANN source project."""
+
+from .project import export_operator
+
+__all__ = ["export_operator"]
