@@ -64,7 +64,9 @@ class Expressions:
             case ir.Unary("reinterpret", operand, dtype):
                 return self._call("BitsAs", f"{dtype.cpp}, {operand.dtype.cpp}", operand), _UNARY + 1
         assert isinstance(expr, ir.Binary | ir.Unary)
-        operands: tuple[ir.Expr, ...] = (expr.left, expr.right) if isinstance(expr, ir.Binary) else (expr.operand,)
+        operands: tuple[ir.Expr, ...] = (
+            (expr.left, expr.right) if isinstance(expr, ir.Binary) else (expr.operand,)
+        )
         dtype = operands[0].dtype
         if _is_narrow_float(dtype):
             operands = tuple(ir.cast(operand, F32) for operand in operands)

@@ -116,7 +116,7 @@ def _write_kernel(
             with out.braces(f"if ASCEND_IS_{'AIC' if scope.core is Core.CUBE else 'AIV'}"):
                 inner = names.scope()
                 _write_place(out, kernel, scope, inner)
-                _write_tensors(out, scope, addresses, inner)
+                _write_tensors(out, kernel, scope, addresses, inner)
                 statements = Statements(out, inner, helpers)
                 ends_drained = isinstance(last := scope.body[-1], ir.Barrier) and last.pipe is None
                 statements.block(scope.body + (ir.Barrier(None, span=kernel.span),) * (not ends_drained))
@@ -141,7 +141,9 @@ def _write_place(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer) 
             out.write(f"const int32_t {names.declare(var, var.name)} = AscendC::{value};")
 
 
-def _write_tensors(out: Writer, scope: ir.Scope, addresses: Mapping[ir.Buffer, int], names: Namer) -> None:
+def _write_tensors(
+    out: Writer, kernel: ir.Kernel, scope: ir.Scope, addresses: Mapping[ir.Buffer, int], names: Namer
+) -> None:
     touched = (node.buffer for node in ir.walk(scope.body) if isinstance(node, ir.Ref | ir.Load | ir.Store))
     views = {tensor_key(buffer): buffer for buffer in touched}
     keys = sorted(views, key=lambda key: (key[0].memory is not Memory.GM, key[0].serial))
@@ -152,6 +154,8 @@ def _write_tensors(out: Writer, scope: ir.Scope, addresses: Mapping[ir.Buffer, i
         if root.memory is Memory.GM:
             out.write(f"AscendC::GlobalTensor<{dtype.cpp}> {name};")
             out.write(f"{name}.SetGlobalBuffer((__gm__ {dtype.cpp}*){names[root]});")
+            if root in kernel.uncached:
+                out.write(f"{name}.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);")
         else:
             carve = f"GetWithOffset<{dtype.cpp}>({root.bytes // dtype.bytes}, {addresses[root]})"
             out.write(f"auto {name} = ascend_{root.memory.name.lower()}.{carve};")

@@ -62,7 +62,7 @@ class Rewriter:
         elif isinstance(node, For):
             self.values[var] = counter(var.name, changes["extent"])
         else:
-            self.values[var] = named(var.name, changes["value"])
+            self.values[var] = _narrowed(named(var.name, changes["value"]), var)
         return self.values.get(var, var)
 
     def _sequence(self, items: tuple[Any, ...]) -> tuple[Any, ...]:
@@ -82,6 +82,17 @@ class Rewriter:
             base = self.buffers[buffer.root]
             self.buffers[buffer] = replace(buffer, base=base, memory=base.memory)
         return self.buffers.get(buffer, buffer)
+
+
+def _narrowed(new: Var, old: Var) -> Var:
+    """A pass may know a variable's range better than its value shows, and then gives it no definition."""
+    keeps_definition = old.definition is not None or isinstance(new.definition, Const)
+    low, high = max(new.low, old.low), min(new.high, old.high)
+    return (
+        new
+        if low > high
+        else replace(new, low=low, high=high, definition=new.definition if keeps_definition else None)
+    )
 
 
 _INDEX_FIELDS = frozenset({"indices", "starts", "extents", "extent", "offset", "size", "id"})

@@ -56,6 +56,10 @@ class For(Stmt):
     """How many trips the user wants in flight."""
     private: tuple[Buffer, ...] = ()
     """Buffers that carry nothing into a trip or out of it."""
+    independent: bool = False
+    """No trip touches what another writes in the caller's tensors."""
+    lead: int = 0
+    """How many trips a core may run ahead of the other's answers."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -202,6 +206,8 @@ class SetCross(Stmt):
     mode: int = 2
     is_exact: bool = False
     """The compiler chose `pipe`, so no other pipe has work that the flag must follow."""
+    is_ack: bool = False
+    """It hands over no data, but frees a slot for a later trip."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -248,6 +254,8 @@ class Kernel:
     """Set if the kernel never sees `vid`: with 2, the compiler shares the rows between the vector cores."""
     workspaces: tuple[Buffer, ...] = ()
     """GM that the compiler added. It is passed after `params`."""
+    uncached: tuple[Buffer, ...] = ()
+    """The tensors that are read past L2."""
 
     @property
     def vector_cores(self) -> int:

@@ -5,7 +5,7 @@ fractals (nZ); both are dense for whatever matrix was last loaded.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Memory, Pipe
@@ -20,7 +20,9 @@ from ascendtile.ir import (
     equal,
     is_multiple,
     product,
+    proves,
     round_up,
+    same,
     show,
     simplify,
 )
@@ -125,6 +127,12 @@ def depth_unit(buffer: Buffer) -> int:
     return square_side(buffer)
 
 
+class _Run(NamedTuple):
+    count: Any
+    source_step: Any
+    target_step: Any
+
+
 def _load_fractals(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
     width, size = fractal_cols(src.buffer), FRACTAL_ROWS * fractal_cols(src.buffer)
     down, across = simplify(ceil_div(src.rows, FRACTAL_ROWS)), simplify(ceil_div(src.cols, width))
@@ -134,21 +142,34 @@ def _load_fractals(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
     pitch = length
     if dst.buffer.memory is Memory.L0A:
         pitch = simplify(round_up(dst.cols, depth_unit(dst.buffer)) // width)
-    with b.loop(bands, "band") as band, b.chunks(length, _MAX_REPEATS) as (first, count):
-        row, rows, col, cols = (band, 1, first, count) if by_rows else (first, count, band, 1)
-        source = src.part(row * FRACTAL_ROWS, rows * FRACTAL_ROWS, col * width, cols * width)
+    # Steps are in fractals: along a band and from one band to the next, in the source and in L0.
+    along, between = (src.height // FRACTAL_ROWS, 1)[:: 1 if by_rows else -1]
+    inner, outer = _Run(length, along, 1), _Run(bands, between, pitch)
+    # Each call costs as much as many fractals, so take as few as the layout allows.
+    if same(between, along * length) and same(pitch, length):
+        inner, outer = _Run(simplify(bands * length), along, 1), _Run(1, 0, 0)
+    elif proves(bands > length):
+        inner, outer = outer, inner
+    with b.loop(outer.count, "band") as band, b.chunks(inner.count, _MAX_REPEATS) as (first, count):
         params = struct(
             "LoadData2DParams",
             startIndex=0,
             repeatTimes=count,
-            srcStride=src.height // FRACTAL_ROWS if by_rows else 1,
+            srcStride=inner.source_step,
             sid=0,
-            dstGap=0,
+            dstGap=simplify(inner.target_step - 1),
             ifTranspose=flip,
             addrMode=0,
         )
-        target = Ref(dst.buffer, simplify(dst.base + (band * pitch + first) * size), count * size, Mode.WRITE)
-        b.instr(Pipe.MTE1, "LoadData", target, source.ref(), params)
+        start = src.offset + (band * outer.source_step + first * inner.source_step) * size
+        source = Ref(
+            src.buffer, simplify(start), simplify(((count - 1) * inner.source_step + 1) * size), Mode.READ
+        )
+        start = dst.base + (band * outer.target_step + first * inner.target_step) * size
+        target = Ref(
+            dst.buffer, simplify(start), simplify(((count - 1) * inner.target_step + 1) * size), Mode.WRITE
+        )
+        b.instr(Pipe.MTE1, "LoadData", target, source, params)
 
 
 def _load_squares(b: Emitter, dst: Matrix, src: Matrix) -> None:

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 
-from .buffering import multi_buffer
+from . import optimise
 from .context import Context, Remark
 from .cores import assign_cores, split_cores
 from .cross_sync import insert_cross_sync
@@ -44,24 +44,37 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (vectorise, _TILE),
     # Loops of one trip and decided branches would hide what runs how often.
     (tidy, _TILE),
+    (optimise.drop_barriers, _TILE),
+    (optimise.merge_rows, _TILE),
     # Before the workspaces, whose halves it addresses.
     (share_rows, _TILE),
+    # The grid is settled before workspaces are sized by it, and its loop can be hoisted from.
+    (optimise.order_blocks, _TILE),
+    (optimise.loop_over_blocks, _TILE),
+    (optimise.hoist_loads, _TILE),
     (add_workspaces, _TILE),
     (guard_scalars, _TILE),
     (assign_cores, _TILE),
     # While both cores' work is in one tree, which shows the loops that they share.
+    (optimise.add_workspace_slots, _TILE),
     (insert_cross_sync, _TILE),
     (split_cores, _TILE),
+    (optimise.bypass_l2, _TILE),
     # Ops say what they replace whole; instructions no longer do.
     (mark_private, _TILE),
     (lower_ops, _INSTRUCTION),
-    # After lowering, so that scratch is counted and has slots too.
-    (multi_buffer, _INSTRUCTION),
+    # After lowering, so that scratch is counted and has slots too. The first gains more from the room.
+    (optimise.overlap_cores, _INSTRUCTION),
+    (optimise.multi_buffer, _INSTRUCTION),
     (tidy, _INSTRUCTION),
     (plan_memory, _INSTRUCTION),
+    (optimise.avoid_bank_conflicts, _INSTRUCTION),
     # Last, because only addresses show which buffers share bytes.
     (insert_sync, ir.Level.SYNCHRONISED),
 )
+
+# These may need more memory or flags than the kernel as written, and are given up in this order if so.
+_COSTLY = (PassConfigKey.HOIST_LOADS, PassConfigKey.MERGE_ROWS, PassConfigKey.LOOP_OVER_BLOCKS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +92,22 @@ class Lowered:
 
 def lower(kernel: ir.Kernel, options: Options) -> Lowered:
     """Each level is verified; with `ASCENDTILE_VERIFY=1`, so is the result of each pass."""
-    context, stages = Context(options), [("parse", kernel)]
+    given_up: list[Remark] = []
+    while True:
+        context = Context(options, list(given_up))
+        try:
+            return _run_passes(kernel, context)
+        except Error as error:
+            acted = {f"ascendtile.{remark.source}" for remark in context.remarks}
+            costly = next((key for key in _COSTLY if key.value in acted and context.wants(key)), None)
+            if error.kind is not Kind.OVERFLOW or costly is None:
+                raise
+            options = replace(options, optimisations=options.optimisations - {costly})
+            given_up.append(Remark(costly.name.lower(), error.span, "held back: the kernel would not fit"))
+
+
+def _run_passes(kernel: ir.Kernel, context: Context) -> Lowered:
+    stages = [("parse", kernel)]
     verify_all = os.environ.get("ASCENDTILE_VERIFY") == "1"
     try:
         for run, level in PASSES:
@@ -89,4 +117,4 @@ def lower(kernel: ir.Kernel, options: Options) -> Lowered:
             stages.append((run.__name__, kernel))
     except RecursionError:
         raise Error(Kind.UNSUPPORTED, "the kernel is nested too deeply to compile", kernel.span) from None
-    return Lowered(tuple(stages), options, context.addresses, tuple(context.remarks))
+    return Lowered(tuple(stages), context.options, context.addresses, tuple(context.remarks))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -52,6 +52,8 @@ class Access(NamedTuple):
     in_order: bool = False
     chains: frozenset[object] = frozenset()
     """Loops whose flags order this access from each run of the loop to the next."""
+    settled: frozenset[Pipe] = frozenset()
+    """The pipes that have waited for it by the end of the loop or branch that it is in."""
 
     def contends(self, other: Access) -> bool:
         """Whether the two would need an order if their places met."""
@@ -124,6 +126,8 @@ class Trips:
             ir.Var("round", ir.as_expr(0).dtype, 0),
             ir.Var("gap", ir.as_expr(0).dtype, 0),
         )
+        self.own_tensors: Collection[object] = ()
+        """Those of which each trip has its own part."""
         self._shifted: dict[tuple[tuple[Extent, ...], int, bool], tuple[Extent, ...]] = {}
 
     def moves(self, access: Access) -> bool:
@@ -136,7 +140,7 @@ class Trips:
 
     def distance(self, earlier: Access, later: Access) -> int | None:
         """At least how many trips lie between two conflicting accesses; None if no two trips conflict."""
-        if not earlier.contends(later):
+        if earlier.space in self.own_tensors or not earlier.contends(later):
             return None
         if not (self.moves(earlier) or self.moves(later)):
             return 1 if _meet(earlier.axes, later.axes) else None

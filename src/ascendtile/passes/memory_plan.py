@@ -14,6 +14,8 @@ from ascendtile.hardware import Memory, Pipe
 from .context import Context
 from .options import Options
 
+BANK_PERIOD = 512
+
 
 @dataclass(frozen=True, slots=True)
 class Life:
@@ -25,6 +27,13 @@ class Life:
     bytes: int
     home: Pipe | None = None
     """For scratch under hand-written sync, the pipe whose work it seems to be."""
+    phase: int | None = None
+    """What its address should leave, modulo `BANK_PERIOD`."""
+
+    def first_address(self, lowest: int) -> int:
+        if self.phase is None:
+            return int(ir.round_up(lowest, self.buffer.memory.alignment))
+        return lowest + (self.phase - lowest) % BANK_PERIOD
 
     def overlaps(self, other: "Life") -> bool:
         return self.first <= other.last and other.first <= self.last
@@ -126,11 +135,11 @@ def _first_fit(lives: Sequence[Life], may_share: _MayShare, fresh_below: int) ->
 
 
 def _lowest_gap(life: Life, obstacles: Iterable[tuple[Life, int]]) -> int:
-    address = 0
+    address = life.first_address(0)
     for start, end in sorted((start, start + other.bytes) for other, start in obstacles):
         if address + life.bytes <= start:
             break
-        address = max(address, ir.round_up(end, life.buffer.memory.alignment))
+        address = max(address, life.first_address(end))
     return address
 
 

@@ -1,7 +1,7 @@
 """The switches of a compilation, and what each means when it is left out."""
 
 import difflib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -27,7 +27,15 @@ class PassConfigKey(str, Enum):
     TL_DISABLE_SAFE_MEMORY_ACCESS = "tl.disable_safe_memory_legalize"
     # The optimiser as a whole, and then its passes.
     OPTIMISE = "ascendtile.optimise"
+    AVOID_BANK_CONFLICTS = "ascendtile.avoid_bank_conflicts"
+    BYPASS_L2 = "ascendtile.bypass_l2"
+    DROP_BARRIERS = "ascendtile.drop_barriers"
+    HOIST_LOADS = "ascendtile.hoist_loads"
+    LOOP_OVER_BLOCKS = "ascendtile.loop_over_blocks"
+    MERGE_ROWS = "ascendtile.merge_rows"
     MULTI_BUFFER = "ascendtile.multi_buffer"
+    ORDER_BLOCKS = "ascendtile.order_blocks"
+    OVERLAP_CORES = "ascendtile.overlap_cores"
 
 
 _OPTIMISATIONS = tuple(key for key in PassConfigKey if key.value.startswith("ascendtile."))
@@ -48,6 +56,8 @@ class Options:
     optimisations: frozenset[PassConfigKey]
     workspaces: frozenset[ir.Buffer]
     """The parameters that hold nothing when the kernel starts."""
+    discarded: frozenset[ir.Buffer]
+    """Those of them that nobody sees afterwards."""
 
 
 def read_configs(configs: Mapping[Any, Any] | None) -> dict[PassConfigKey, bool]:
@@ -72,9 +82,10 @@ def resolve_options(
     chip: Chip,
     switches: Mapping[PassConfigKey, bool],
     upstream_defaults: bool = False,
-    allocated: frozenset[ir.Buffer] = frozenset(),
+    outputs: Collection[ir.Buffer] = (),
+    workspaces: Collection[ir.Buffer] = (),
 ) -> Options:
-    """`allocated` holds the parameters that the caller does not pass."""
+    """`outputs` and `workspaces` are the parameters that are allocated for each call."""
     kinds = {type(stmt) for stmt in ir.statements(kernel.body)}
 
     def switch(key: PassConfigKey, default: bool) -> bool:
@@ -95,5 +106,6 @@ def resolve_options(
         not cross_sync and switch(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC, True),
         not switches.get(PassConfigKey.TL_DISABLE_SAFE_MEMORY_ACCESS),
         frozenset(key for key in _OPTIMISATIONS if auto_sync and switches.get(key, optimise)),
-        allocated | named,
+        frozenset({*outputs, *workspaces, *named}),
+        frozenset(workspaces) - frozenset(outputs),
     )

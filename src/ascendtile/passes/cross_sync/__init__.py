@@ -31,7 +31,7 @@ def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             continue
         if is_hidden or not _is_handed_over(tensor, programs):
             sites = {core: sites_of(kernel, core, programs[core], tensor) for core in Core}
-            TensorOrder(tensor, edges, is_hidden or tensor in context.options.workspaces).order(sites)
+            TensorOrder(edges, not is_hidden, is_hidden or tensor in context.options.workspaces).order(sites)
     return kernel.with_body(edges.apply(kernel.body))
 
 

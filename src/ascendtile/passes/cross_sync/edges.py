@@ -24,14 +24,16 @@ class Edges:
         # Each direction has its own counters. From opposite ends, they share a number only if they must.
         self._free = {Core.CUBE: free[::-1], Core.VECTOR: free}
 
-    def signal(self, core: Core, pipe: Pipe, after: ir.Stmt) -> int:
+    def signal(self, core: Core, pipe: Pipe, after: ir.Stmt, is_ack: bool) -> int:
         """Set a new flag once `pipe` has done `after`. Gives its id."""
         if not self._free[core]:
             cause = f"the {core} core needs more cross flags than the chip has"
             raise Error(Kind.OVERFLOW, cause, after.span, remedy="pass the data in fewer tensors")
         flag_id = self._free[core].pop()
         # Scalar accesses are done when they are issued, so any pipe serves.
-        stmt = ir.SetCross(Pipe.MTE3 if pipe is Pipe.S else pipe, flag_id, is_exact=True, span=after.span)
+        stmt = ir.SetCross(
+            Pipe.MTE3 if pipe is Pipe.S else pipe, flag_id, is_exact=True, is_ack=is_ack, span=after.span
+        )
         self._after[after].append(ir.Scope(core, (stmt,), span=after.span))
         return flag_id
 

@@ -31,8 +31,8 @@ class _Outcome:
 
 
 class TensorOrder:
-    def __init__(self, tensor: ir.Buffer, edges: Edges, starts_empty: bool) -> None:
-        self.tensor, self.edges = tensor, edges
+    def __init__(self, edges: Edges, is_param: bool, starts_empty: bool) -> None:
+        self.edges, self.is_param = edges, is_param
         self.merger = Merger(starts_empty)
 
     def order(self, sites: Mapping[Core, list[Site]]) -> None:
@@ -96,10 +96,10 @@ class _Block:
                     else:
                         self.edges.wait_before(source, flag_id, site.stmt)
 
-    def _signal(self, source: Core, pipe: Pipe, at: int) -> int:
+    def _signal(self, source: Core, pipe: Pipe, at: int, is_ack: bool = False) -> int:
         self.known[source, pipe] = max(at, self.known.get((source, pipe), -1))
         self.leaders.add(source)
-        return self.edges.signal(source, pipe, self.steps[at][source].stmt)
+        return self.edges.signal(source, pipe, self.steps[at][source].stmt, is_ack)
 
     def outcome(self) -> _Outcome:
         everything = (item for core in Core for item in self._sources(core))
@@ -132,8 +132,9 @@ class _Block:
         local = declared_in(tuple(stmt for loop in loops.values() for stmt in ir.blocks_of(loop)[0]))
         everything = [access for step in self.steps for site in step.values() for access in site.accesses]
         trips, count = Trips(getattr(loops[Core.CUBE], "var", None), everything), len(self.steps)
+        is_own = getattr(loops[Core.CUBE], "independent", False) and self.owner.is_param
         known = {unit: at - count for unit, at in self.known.items()}
-        for position, step in enumerate(self.steps):
+        for position, step in enumerate(() if is_own else self.steps):
             for target, site in step.items():
                 for at, source, access in self._sources(target):
                     gaps = (
@@ -147,7 +148,7 @@ class _Block:
             self._throttle(loops)
 
     def _carry(self, source: Core, pipe: Pipe, at: int, position: int, loop: ir.Stmt, gap: int) -> None:
-        flag_id = self._signal(source, pipe, at)
+        flag_id = self._signal(source, pipe, at, is_ack=True)
         if self.has_break or not isinstance(loop, ir.For):
             self.edges.wait_after(source, flag_id, self.steps[at][source].stmt)
         else:

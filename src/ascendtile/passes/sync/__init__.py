@@ -19,24 +19,13 @@ from .channels import assign_ids
 
 
 def insert_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
-    shared = _shared_tensors(kernel)
     scopes = []
     for scope in kernel.body:
         assert isinstance(scope, ir.Scope)
-        synchroniser = Synchroniser(scope.core, context.addresses, shared)
+        synchroniser = Synchroniser(kernel, scope.core, context.addresses)
         if context.options.auto_sync:
             body = synchroniser.program(scope.body)
         else:
             body = synchroniser.detours(scope.body)
         scopes.append(replace(scope, body=assign_ids(body, scope.core)))
     return kernel.with_body(tuple(scopes))
-
-
-def _shared_tensors(kernel: ir.Kernel) -> list[ir.Buffer]:
-    """What a hand-written cross flag may hand over: any tensor that the kernel writes."""
-    written = (
-        node.buffer.root
-        for node in ir.walk(kernel.body)
-        if isinstance(node, ir.Store) or (isinstance(node, ir.Ref) and node.mode is not ir.Mode.READ)
-    )
-    return [buffer for buffer in dict.fromkeys(written) if buffer.memory.core is None]

@@ -1,6 +1,6 @@
 """Synchronises blocks from the inside out. To the block around it, a loop or a branch is one unit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from ascendtile import ir
@@ -16,8 +16,10 @@ _SHORT_LOOP = 3
 
 
 class Synchroniser:
-    def __init__(self, core: Core, addresses: Mapping[ir.Buffer, int], shared: Sequence[ir.Buffer]) -> None:
-        self.core, self.addresses, self.shared = core, addresses, shared
+    def __init__(self, kernel: ir.Kernel, core: Core, addresses: Mapping[ir.Buffer, int]) -> None:
+        self.core, self.addresses, self.params = core, addresses, set(kernel.params)
+        self.shared = _written_tensors(kernel)
+        """What a hand-written cross flag may hand over."""
         self.depth = 0
         """How many loops are open."""
 
@@ -89,6 +91,7 @@ class Synchroniser:
         most_trips = (
             ir.bounds(loop.extent)[1] if isinstance(loop, ir.For) and not is_chained else float("inf")
         )
+        trips.own_tensors = self.params if getattr(loop, "independent", False) else ()
         channels = schedule.order_across(trips, most_trips)
         if is_chained:
             for unit in units:
@@ -132,3 +135,12 @@ def _primed(stmts: ir.Block, channels: list[Channel]) -> ir.Block:
         return [Signal(channel, wait, turn, True, span=stmts[0].span) for channel, turn in turns]
 
     return (*signals(False), *stmts, *signals(True))
+
+
+def _written_tensors(kernel: ir.Kernel) -> list[ir.Buffer]:
+    written = (
+        node.buffer.root
+        for node in ir.walk(kernel.body)
+        if isinstance(node, ir.Store) or (isinstance(node, ir.Ref) and node.mode is not ir.Mode.READ)
+    )
+    return [buffer for buffer in dict.fromkeys(written) if buffer.memory.core is None]

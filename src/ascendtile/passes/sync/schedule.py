@@ -6,7 +6,6 @@ is ordered twice. Units of earlier trips have negative positions.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from ascendtile import ir
@@ -62,31 +61,52 @@ class Schedule:
 
     def order_within(self) -> None:
         for position, unit in enumerate(self.units):
-            needs = [
-                (at, source, target)
-                for target in _pipes(unit)
-                for at, source in self._producers(position, target)
-            ]
-            for at, source, target in _most_telling_first(needs):
-                if self.known[target][source] < at:
-                    self._order(source, at, target, position)
+            for pairs in self._rounds(unit):
+                needs = [
+                    (self._producer(source, target, position), source, target) for source, target in pairs
+                ]
+                for at, source, target in _most_telling_first(needs):
+                    if self.known[target][source] < at:
+                        self._order(source, int(at), target, position)
             self._pass(position)
             self.history.append(dict(self.known))
             for pipe in _pipes(unit):
                 self._passed[pipe] += 1
+        # A break may leave before the flags that would settle an access.
+        for position, unit in enumerate(() if self.has_break else self.units):
+            unit.accesses = [
+                access._replace(settled=self._waiters(access, position)) for access in unit.accesses
+            ]
 
-    def _producers(self, position: int, target: Pipe) -> Iterator[tuple[int, Pipe]]:
-        """For each pipe, the last unit whose work the target's must follow and does not yet."""
+    def _rounds(self, unit: Unit) -> list[list[tuple[Pipe, Pipe]]]:
+        """Sources and targets. Flags come first, since they often make a barrier needless."""
+        pairs = [(source, target) for target in _pipes(unit) for source in self.users]
+        return [
+            [pair for pair in pairs if (pair[0] is pair[1]) == is_barrier] for is_barrier in (False, True)
+        ]
+
+    def _waiters(self, access: Access, at: int) -> frozenset[Pipe]:
+        return frozenset(pipe for pipe in Pipe if self._follows(pipe, access, at))
+
+    def _follows(self, target: Pipe, access: Access, at: float) -> bool:
+        """Whether the target's next work is already ordered after an access of unit `at`."""
+        clock = self.known[target]
+        return target in access.settled or any(clock[pipe] >= at for pipe in (access.pipe, *access.settled))
+
+    def _producer(self, source: Pipe, target: Pipe, position: int) -> float:
+        """The last unit whose work on `source` the target's must follow, and does not yet."""
         mine = [access for access in self.units[position].accesses if access.pipe is target]
-        for source, users in self.users.items():
-            for count, index in enumerate(range(self._passed[source] - 1, -1, -1)):
-                if (at := users[index]) <= self.known[target][source]:
-                    break
-                theirs = (access for access in self.units[at].accesses if access.pipe is source)
-                pairs = ((a, b) for a in theirs for b in mine)
-                if count >= _MAX_LOOK_BACK or any(a.conflicts(b) and _needs_order(a, b) for a, b in pairs):
-                    yield at, source
-                    break
+        for count, index in enumerate(range(self._passed[source] - 1, -1, -1)):
+            if (at := self.users[source][index]) <= self.known[target][source]:
+                break
+            theirs = (
+                a for a in self.units[at].accesses if a.pipe is source and not self._follows(target, a, at)
+            )
+            if count >= _MAX_LOOK_BACK or any(
+                a.conflicts(b) and _needs_order(a, b) for a in theirs for b in mine
+            ):
+                return at
+        return -math.inf
 
     def _order(self, source: Pipe, at: int, target: Pipe, position: int) -> None:
         if source is target or self.has_break or not has_event(self.core, source, target):
@@ -137,14 +157,11 @@ class Schedule:
         self.known = {pipe: _earlier(clock, count) for pipe, clock in self.known.items()}
         for position, unit in enumerate(self.units):
             self._recall(position)
-            needs = [
-                (at, source, target)
-                for target in _pipes(unit)
-                for at, source in self._carriers(position, target, trips, most_trips)
-            ]
-            for at, source, target in _most_telling_first(needs):
-                if self.known[target][source] < at:
-                    channels += self._carry(source, at, target, position, trips)
+            for pairs in self._rounds(unit):
+                needs = [(self._carrier(*pair, position, trips, most_trips), *pair) for pair in pairs]
+                for at, source, target in _most_telling_first(needs):
+                    if self.known[target][source] < at:
+                        channels += self._carry(source, int(at), target, position, trips)
         return channels
 
     def _recall(self, position: int) -> None:
@@ -152,24 +169,21 @@ class Schedule:
         for pipe in Pipe:
             self._learn(pipe, self.history[position][pipe])
 
-    def _carriers(
-        self, position: int, target: Pipe, trips: Trips, most_trips: float
-    ) -> Iterator[tuple[int, Pipe]]:
-        count = len(self.units)
+    def _carrier(self, source: Pipe, target: Pipe, position: int, trips: Trips, most_trips: float) -> float:
+        """As `_producer`, among the units of earlier trips."""
+        count, latest = len(self.units), self.known[target][source]
         mine = [access for access in self.units[position].accesses if access.pipe is target]
-        for source, users in self.users.items():
-            latest = self.known[target][source]
-            for seen, at in enumerate(reversed(users)):
-                if at - count <= latest:
-                    break
-                theirs = (access for access in self.units[at].accesses if access.pipe is source)
-                pairs = [
-                    (a, b) for a in theirs for b in mine if _needs_order(a, b) and not a.chains & b.chains
-                ]
-                distances = [1] if seen >= _MAX_LOOK_BACK else [trips.distance(a, b) for a, b in pairs]
-                latest = max([latest, *(at - d * count for d in distances if d and d < most_trips)])
-            if latest > self.known[target][source]:
-                yield int(latest), source
+        for seen, at in enumerate(reversed(self.users[source])):
+            if at - count <= latest:
+                break
+            if seen >= _MAX_LOOK_BACK:
+                return at - count
+            for theirs in (access for access in self.units[at].accesses if access.pipe is source):
+                rivals = (b for b in mine if _needs_order(theirs, b) and not theirs.chains & b.chains)
+                gap = min(filter(None, (trips.distance(theirs, rival) for rival in rivals)), default=math.inf)
+                if gap < most_trips and not self._follows(target, theirs, at - gap * count):
+                    latest = max(latest, at - gap * count)
+        return latest
 
     def _carry(self, source: Pipe, at: int, target: Pipe, position: int, trips: Trips) -> list[Channel]:
         if source is target or self.has_break or not has_event(self.core, source, target):
@@ -193,6 +207,6 @@ def _earlier(clock: _Clock, units: int) -> _Clock:
     return {pipe: at - units for pipe, at in clock.items()}
 
 
-def _most_telling_first(needs: list[tuple[int, Pipe, Pipe]]) -> list[tuple[int, Pipe, Pipe]]:
-    """A flag from late work often implies the rest, and so saves a barrier."""
-    return sorted(needs, key=lambda need: (need[1] is need[2], need[2] is not Pipe.S, -need[0]))
+def _most_telling_first(needs: list[tuple[float, Pipe, Pipe]]) -> list[tuple[float, Pipe, Pipe]]:
+    """A flag from late work often implies the rest, and one to the scalar unit holds back every pipe."""
+    return sorted(needs, key=lambda need: (need[2] is not Pipe.S, -need[0]))

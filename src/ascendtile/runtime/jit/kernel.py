@@ -41,12 +41,18 @@ class JITKernel:
         """What the autotuner chose, if it made this kernel."""
         with located(parsed(func).span):
             self.outputs = chosen_tensors(func.kernel, out_idx, "out_idx")
-            allocated = (*self.outputs, *chosen_tensors(func.kernel, workspace_idx, "workspace_idx"))
+            workspaces = chosen_tensors(func.kernel, workspace_idx, "workspace_idx")
             self.artifact = lower(
-                func, target, target_host, platform, pass_configs=pass_configs, allocated=allocated
+                func,
+                target,
+                target_host,
+                platform,
+                pass_configs=pass_configs,
+                outputs=self.outputs,
+                workspaces=workspaces,
             )
             lowered = self.artifact.lowered
-            self.signature = Signature(lowered.kernel, allocated)
+            self.signature = Signature(lowered.kernel, (*self.outputs, *workspaces))
             self.adapter = Adapter(lowered.kernel, self.get_kernel_source(), lowered.options.chip)
         if verbose:
             print(self.get_kernel_source(), file=sys.stderr)

@@ -81,9 +81,10 @@ def lower(
     platform: str = "auto",
     *,
     pass_configs: Mapping[Any, Any] | None = None,
-    allocated: Collection[ir.Buffer] = (),
+    outputs: Collection[ir.Buffer] = (),
+    workspaces: Collection[ir.Buffer] = (),
 ) -> Artifact:
-    """Generate a kernel's Ascend C without building it. `allocated` are the parameters that start empty."""
+    """Generate a kernel's Ascend C without building it."""
     kernel = parsed(func)
     if target not in TARGETS:
         raise Error(Kind.CONFIG, f"unknown target {target!r}", remedy=f"use one of {', '.join(TARGETS)}")
@@ -91,7 +92,7 @@ def lower(
     if platform not in ("auto", chip.platform):
         chip = find_chip(platform)
     switches = {**passes.read_configs(_configs.get()), **passes.read_configs(pass_configs)}
-    options = passes.resolve_options(kernel, chip, switches, _upstream_defaults(), frozenset(allocated))
+    options = passes.resolve_options(kernel, chip, switches, _upstream_defaults(), outputs, workspaces)
     lowered = passes.lower(kernel, options)
     artifact = Artifact(lowered, generate(lowered.kernel, lowered.addresses))
     for observer in _observers:

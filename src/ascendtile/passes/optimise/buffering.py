@@ -13,12 +13,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.hardware import Memory, Pipe
+from ascendtile.hardware import Pipe
 
-from .context import Context
-from .footprints import MAX_PERIOD
-from .memory_plan import Life, lifetimes, place
-from .options import PassConfigKey
+from ..context import Context
+from ..footprints import MAX_PERIOD
+from ..memory_plan import Life, lifetimes, place
+from ..options import PassConfigKey
+from .slots import SlotShifter, widened
 
 _NAME = "multi_buffer"
 # A pair of pipes has five ids to share among the slots of all its buffers.
@@ -43,7 +44,7 @@ def multi_buffer(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     options = context.options
     if not options.auto_sync:
         return kernel
-    unasked = PassConfigKey.MULTI_BUFFER in options.optimisations
+    unasked = context.wants(PassConfigKey.MULTI_BUFFER)
     candidates = [c for c in _candidates(kernel) if unasked or any(loop.stages > 1 for loop in c.loops)]
     if not candidates:
         return kernel
@@ -56,7 +57,7 @@ def multi_buffer(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         if slots > 1:
             chosen[buffer] = candidate, slots
             context.remark(_NAME, span, f"{buffer.name} has {slots} slots in {buffer.memory}")
-        else:
+        elif not buffer.scratch:
             context.remark(
                 _NAME, span, f"{buffer.name} keeps one slot, as {buffer.memory} has no room for more"
             )
@@ -127,12 +128,10 @@ def _fit(
     return 1
 
 
-class _Rotator(ir.Rewriter):
+class _Rotator(SlotShifter):
     def __init__(self, chosen: dict[ir.Buffer, tuple[_Candidate, int]]) -> None:
-        super().__init__(buffers={buffer: _widened(buffer, slots) for buffer, (_, slots) in chosen.items()})
+        super().__init__({buffer: widened(buffer, slots) for buffer, (_, slots) in chosen.items()})
         self.chosen = chosen
-        self.shifts: dict[ir.Buffer, Any] = {}
-        """For each widened buffer, the byte offset of this trip's slot."""
 
     def enter(self, node: ir.Node) -> Any:
         if not isinstance(node, ir.For):
@@ -147,17 +146,3 @@ class _Rotator(ir.Rewriter):
             del self.shifts[wide]
         private = tuple(buffer for buffer in self(node.private) if buffer not in mine)
         return replace(node, extent=ir.plain(extent), var=var, body=body, private=private)
-
-    def leave(self, node: ir.Node) -> Any:
-        if not isinstance(node, ir.Ref | ir.Load | ir.Store) or node.buffer.root not in self.shifts:
-            return node
-        shift = self.shifts[node.buffer.root] // node.buffer.dtype.bytes
-        if isinstance(node, ir.Ref):
-            return replace(node, offset=ir.simplify(shift + node.offset))
-        return replace(node, indices=(ir.simplify(shift + node.indices[0]),))
-
-
-def _widened(buffer: ir.Buffer, slots: int) -> ir.Buffer:
-    if buffer.memory is Memory.UB:
-        return replace(buffer, shape=(slots, buffer.bytes // buffer.dtype.bytes))
-    return replace(buffer, shape=(slots, *buffer.stored_shape))
