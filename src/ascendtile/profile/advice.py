@@ -84,29 +84,34 @@ def _waits(figures: Figures) -> Iterator[Advice]:
     for core, times in figures.cores.items():
         working = times.busy_us[ARITHMETIC[core]]
         for it in figures.instructions:
-            if it.is_sync or it.pipe in (None, Pipe.S) or (it.core, it.pipe) == (core, ARITHMETIC[core]):
+            if (
+                it.is_sync
+                or it.pipe is None
+                or it.pipe is Pipe.S
+                or (it.core, it.pipe) == (core, ARITHMETIC[core])
+            ):
                 continue
             waiting = it.idles_us[core] / figures.time_us
             supplier = figures.cores[it.core]
             spare = (supplier.active_us - supplier.busy_us[it.pipe]) / figures.time_us
             if it.traffic.bytes and _memory_is_saturated(figures):
                 continue
-            text = f"the {core} waits {waiting:.0%} of the time for {_describe(it)}; {_overlap(core, it)}"
+            text = f"the {core} waits {waiting:.0%} of the time for {_describe(it)}; {_overlap(figures, core, it)}"
             yield Advice("overlap", it.span, text, min(waiting, spare, working / figures.time_us))
 
 
-def _overlap(core: Core, it: Instructions) -> str:
+def _overlap(figures: Figures, core: Core, it: Instructions) -> str:
     if it.core is not core:
-        return (
-            f"give the hand-over from the {it.core} core two buffers in GM, so that both cores work at once"
-        )
+        return f"give the hand-over from the {it.core} core two buffers in GM, so that both work at once"
     if it.pipe is Pipe.FIX:
         return "alternate between two tiles of L0C, or use the unit flag"
     if it.pipe is Pipe.MTE1:
         return f"alternate between two halves of {it.target}"
-    if _is_tilelang(it):
-        return "give this loop two stages, with T.Pipelined(..., num_stages=2)"
-    return "give this loop two stages, each with its own buffer and flag"
+    how = "with T.Pipelined" if _is_tilelang(it) else "each with its own buffer and flag"
+    for barrier in figures.instructions:
+        if barrier.pipe is None and barrier.core is core and barrier.span and barrier.count >= it.count / 2:
+            return f"give this loop two stages, {how}, and drop the barrier at line {barrier.span.line}"
+    return f"give this loop two stages, {how}, or else more or larger ones"
 
 
 def _bandwidth(figures: Figures) -> Iterator[Advice]:
@@ -245,12 +250,12 @@ def _grid(figures: Figures) -> Iterator[Advice]:
     if running < 0.6:
         text = f"the launch itself takes {1 - running:.0%} of the time; fuse this kernel with its neighbours"
         yield Advice("launch", None, text, 1 - running)
-    text = f"starting {figures.blocks:,} blocks takes {starting:.0%} of the time; launch {room}, and loop in each"
+    text = f"starting blocks takes {starting:.0%} of the time; launch only {room}, and loop in each"
     yield Advice("many-blocks", None, text, starting)
     if _memory_is_saturated(figures):
         return
     if figures.blocks < room and figures.time_us > 10 * figures.launch_us:
-        text = f"the launch has {counted(figures.blocks, 'block')}, and the chip runs {room} at once; split the work"
+        text = f"the launch has {counted(figures.blocks, 'block')} and the chip runs {room}; split the work"
         yield Advice("idle-cores", None, text, running * (1 - figures.blocks / room))
     idle = running - starting - max(it.active_us for it in figures.cores.values()) / figures.time_us
     text = (

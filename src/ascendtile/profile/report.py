@@ -1,7 +1,7 @@
 """A profile as text and as JSON."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -9,7 +9,7 @@ from ascendtile.diagnostics import Span
 from ascendtile.hardware import Core
 
 from .advice import advise
-from .figures import COLUMNS, Figures
+from .figures import COLUMNS, CoreTimes, Figures
 from .path import critical_path
 from .words import ERROR_NOTE, counted, duration, place, size
 
@@ -24,9 +24,15 @@ def report_text(figures: Figures, with_note: bool = True) -> str:
     return "\n\n".join(filter(None, map("\n".join, sections)))
 
 
+def _working(figures: Figures) -> Mapping[Core, CoreTimes]:
+    """A mixed launch may give one kind of core nothing to do."""
+    used = {it.core for it in figures.instructions if not it.is_sync}
+    return {core: times for core, times in figures.cores.items() if core in used} or figures.cores
+
+
 def headline(figures: Figures) -> list[str]:
     roofline, chip = figures.roofline, figures.chip
-    used = " and ".join(counted(times.count, f"{core} core") for core, times in figures.cores.items())
+    used = " and ".join(counted(times.count, f"{core} core") for core, times in _working(figures).items())
     lines = [
         f"{figures.name}: predicted {duration(figures.time_us)} on {chip.name}",
         f"  {counted(figures.blocks, 'block')} on {used}",
@@ -46,7 +52,7 @@ def headline(figures: Figures) -> list[str]:
 
 def pipe_rows(figures: Figures) -> Iterator[tuple[str, float, float | None]]:
     """The stem of each `msprof` column, its time, and its ratio."""
-    for core, times in figures.cores.items():
+    for core, times in _working(figures).items():
         yield "aicore" if core is Core.CUBE else "aiv", times.active_us, None
         for pipe, column in COLUMNS.items():
             if pipe in core.pipes:

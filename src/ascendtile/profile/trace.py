@@ -70,19 +70,10 @@ def _launch_rows(figures: Figures, start_us: float, processes: dict[str, int]) -
         f'"name":{json.dumps(it.name)},"args":{{"line":{json.dumps(str(it.span or ""))},"block":'
         for it in figures.instructions
     ]
-    offset_us, microsecond = start_us + figures.launch_us, figures.chip.megahertz
     for first in range(0, len(events), _CHUNK):
         chunk = events[first : first + _CHUNK]
-        # Viewers count in nanoseconds, and drop slices that overlap. So the ends are rounded, not the lengths.
-        begins = np.floor((offset_us + chunk["start"] / microsecond) * 1000 + 0.501)
-        ends = np.floor(
-            (offset_us + (chunk["start"] + chunk["cycles"] * np.float64(1 - 2e-7)) / microsecond) * 1000 + 0.5
-        )
-        columns = (
-            begins / 1000,
-            np.maximum(ends - begins, 0) / 1000,
-            *(chunk[it] for it in ("core", "pipe", "entry", "block")),
-        )
+        times = _slices(chunk, start_us + figures.launch_us, figures.chip.megahertz)
+        columns = (*times, *(chunk[name] for name in ("core", "pipe", "entry", "block")))
         for begin, length, core, pipe, entry, block in zip(*(it.tolist() for it in columns), strict=True):
             process = process_of[core]
             yield (
@@ -93,3 +84,14 @@ def _launch_rows(figures: Figures, start_us: float, processes: dict[str, int]) -
 
 def _thread(process: int, pipe: int) -> int:
     return 1000 + 10 * process + pipe
+
+
+def _slices(events: np.ndarray, offset_us: float, megahertz: int) -> tuple[np.ndarray, np.ndarray]:
+    """Starts and lengths in microseconds, on whole nanoseconds.
+
+    Viewers drop slices that overlap, so an end is rounded a little more readily downwards than a start.
+    """
+    starts = (offset_us + events["start"] / megahertz) * 1000
+    lengths = events["cycles"].astype(float) * (1 - np.finfo(np.float32).eps.item()) * 1000 / megahertz
+    begins, ends = np.floor(starts + 0.501), np.floor(starts + lengths + 0.5)
+    return begins / 1000, np.maximum(ends - begins, 0) / 1000

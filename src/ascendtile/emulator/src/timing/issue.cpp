@@ -126,27 +126,32 @@ void CoreTimer::RunScalar(const Instruction& instruction, Entry& entry) {
     for (uint64_t line = address / kDataCacheLineBytes; line <= last && !(instruction.traits & kUncached);
          ++line)
       misses |= std::exchange(dataCache_[line % dataCache_.size()], line) != line;
-    if (access->mode != Mode::kRead) {
-      if (const auto store = timer_.NoteStore(*access, *this)) store->start = store->end = now_;
-    }
     if (misses) AccessGm(*access, entry);
+    if (const auto store = access->mode == Mode::kRead ? nullptr : timer_.NoteStore(*access, *this))
+      store->start = store->end = now_;
   }
   SpendScalar(instruction.accessCount ? costs_.scalarAccessCycles : costs_.issueCycles, entry.Work(), &entry);
   entry.busy += tracks_[PIPE_S].busy - before;
 }
 
-// A miss in the data cache. Other cores catch up first, since this may be a poll.
+// A miss in the data cache. Other cores catch up first, since this may be a poll; and if it will see
+// another core's store, it waits for that to land.
 void CoreTimer::AccessGm(const Access& access, Entry& entry) {
-  const auto store = access.mode == Mode::kRead ? timer_.FindStore(access, *this) : nullptr;
-  if (store && !store->end) store->waiters.push_back({this, PIPE_S});
-  if (store && PauseUntil(Pause::kMilestone, [&] { return store->end.has_value(); }))
-    now_.WaitFor(*store->end);
   const Transfer transfer = timer_.memory().Plan(access, entry.traffic);
   tracks_[PIPE_S].isBooked = true;
   timer_.Book(now_.time(), *this, PIPE_S);
   PauseUntil(Pause::kTurn, [&] { return !tracks_[PIPE_S].isBooked; });
   const double served = timer_.memory().Serve(transfer, now_.time(), this, entry.traffic);
-  SpendScalar(served - now_.time() + transfer.latency, entry.Work(), &entry);
+  SpendScalar(served - now_.time(), entry.Work(), &entry);
+  while (const auto store = access.mode == Mode::kRead ? timer_.FindStore(access, *this) : nullptr) {
+    if (store->end) {
+      now_.WaitFor(*store->end);
+      break;
+    }
+    store->waiters.push_back({this, PIPE_S});
+    if (!PauseUntil(Pause::kMilestone, [&] { return store->end.has_value(); })) break;
+  }
+  SpendScalar(transfer.latency, entry.Work(), &entry);
 }
 
 void CoreTimer::FlushDataCache(const Instruction& instruction) {

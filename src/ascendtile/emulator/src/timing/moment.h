@@ -42,16 +42,15 @@ class Moment {
   }
 
   // The cycles of the path, by account.
-  std::vector<double> Totals() const;
+  std::vector<double> Totals() const { return TotalsOf(last_); }
 
   // Calls `visit(account, cycles)` for the path's last `cycles`. Where little more is known of the path,
   // the oldest stretch that is known takes the rest.
   template <typename Visit>
   void ForEachRecent(double cycles, Visit visit) const {
-    constexpr int kMaxStretches = 16;
     int seen = 0;
     for (const Stretch* at = last_; at && cycles > 0; at = at->before) {
-      const bool takesRest = at->cycles >= cycles || !at->before || ++seen == kMaxStretches;
+      const bool takesRest = at->cycles >= cycles || !at->before || ++seen == kRecent;
       const double part = takesRest ? cycles : at->cycles;
       visit(at->account, part);
       cycles -= part;
@@ -64,9 +63,13 @@ class Moment {
     std::vector<double>* folded;  // The totals of all earlier stretches, in place of `before`.
     double cycles;
     Account account;
-    uint32_t users, depth;
+    uint32_t users, untilFold;
   };
 
+  static constexpr int kRecent = 12;
+
+  void Fold();
+  static std::vector<double> TotalsOf(const Stretch* last);
   static void Release(Stretch* stretch);
 
   double time_ = 0;

@@ -1,0 +1,121 @@
+"""What users get: `kernel.profile()`, its report and its advice."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from pytest import approx
+from timing_kernels import softplus
+from timing_rig import KIB, MIB, PLAYER, add, barrier, load, load_round_l2, play, repeat, store
+
+import ascendtile
+from ascendtile.hardware import Core, Memory, Pipe
+
+X = np.random.default_rng(0).standard_normal((256, 4096), np.float32)
+
+
+def kinds(profile):
+    return [advice.kind for advice in profile.advice]
+
+
+def test_a_tilelang_kernel_is_told_to_pipeline_and_gains_by_it():
+    plain, staged = (softplus(*X.shape, stages).profile(X, trace=True) for stages in (1, 2))
+    advice = next(it for it in plain.advice if it.kind == "overlap")
+    assert advice.span.text.endswith("# the load")
+    assert f"for the load at line {advice.span.line}; give this loop two stages" in advice.text
+    assert staged.time_us < 0.8 * plain.time_us
+    assert {(it.name, it.memory) for it in plain.buffers} >= {("x", Memory.UB), ("y", Memory.UB)}
+
+
+def test_the_report_is_labelled_and_has_the_columns_of_msprof():
+    profile = softplus(*X.shape, 1).profile(X, chip="Ascend910B3")
+    text = str(profile)
+    assert f"predicted {profile.time_us:,.2f} us on Ascend910B3" in text
+    assert "assumed for this chip: l2_bytes" in text and "not measured" in text
+    assert "aiv_mte2_ratio" in text and "T.copy(X[row, :], x)" in text
+    metrics = json.loads(json.dumps(profile.to_json()))["metrics"]
+    assert metrics["Task Duration(us)"] == profile.time_us
+    assert metrics["aiv_vec_ratio"] == approx(metrics["aiv_vec_time(us)"] / metrics["aiv_time(us)"])
+    assert profile.roofline.limits_us["HBM"] == approx(X.nbytes / 1.8e6)
+
+
+def test_profiling_a_block_of_code_keeps_its_results():
+    kernel = softplus(*X.shape, 2)
+    with ascendtile.profiling() as profiles:
+        y = kernel(X)
+    np.testing.assert_allclose(y, np.log1p(np.exp(X)), atol=1e-5)
+    assert [it.time_us for it in profiles] == [kernel.profile(X).time_us]
+
+
+@pytest.mark.parametrize(
+    ("scalar", "skips"),
+    [
+        ([], True),
+        ([("set", 0x8000, 1), ("get", 0x8000)], True),
+        ([("get", 0)], False),
+        ([("get_gm", 4096)], False),
+        ([("set_gm", 8192, 7)], False),
+    ],
+)
+def test_arithmetic_is_done_only_for_scalar_code_and_never_shows(scalar, skips):
+    memory = np.arange(4096, dtype=np.int32)
+    profile = play(load(0, 0, 256) + barrier() + store(0, 4096, 256) + barrier() + scalar, memory=memory)
+    assert profile.skipped_arithmetic == skips
+    np.testing.assert_array_equal(memory, np.arange(4096))
+
+
+@pytest.mark.parametrize(
+    ("kind", "rows", "blocks"),
+    [
+        ("bank-conflict", repeat(200, add(64, (0x10000, 0, 0x4000))), 48),
+        ("short-vectors", repeat(2000, add(1)), 48),
+        ("scalar", repeat(2000, [("set", 0, 1)]), 48),
+        ("short-copies", repeat(2000, load(0, 0, 128), 128), 48),
+        ("alignment", repeat(32, load(0, 4, 512, 64, 512), 64 * KIB), 48),
+        ("narrow-rows", repeat(32, load(0, 0, 32, 1024, 32)), 48),
+        ("l2-reuse", repeat(64, load_round_l2(0, 0, 64 * KIB)), 48),
+        ("bandwidth", repeat(32, load(0, 0, 64 * KIB), 64 * KIB), 48),
+        ("idle-cores", repeat(200, add(64)), 4),
+        ("imbalance", repeat(200, add(64)), 50),
+        ("many-blocks", add(64), 2000),
+        ("launch", add(64), 48),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_each_way_to_lose_time_draws_its_advice(kind, rows, blocks):
+    assert kind in kinds(play(rows, blocks=blocks, stride=2 * MIB * (blocks <= 48)))
+
+
+def test_a_kernel_at_its_limit_draws_no_advice():
+    profile = play(repeat(500, add(255)), blocks=48)
+    assert profile.cores[Core.VECTOR].ratio(Pipe.V) > 0.99 and not profile.advice
+
+
+def test_an_empty_kernel_takes_only_its_launch():
+    profile = play([])
+    assert profile.time_us == profile.launch_us and "predicted" in str(profile)
+
+
+def test_misuse_is_explained(tmp_path):
+    with pytest.raises(ascendtile.Error, match="unknown chip 'H100'"):
+        play([], chip="H100")
+    with pytest.raises(ascendtile.Error, match="trace=True"):
+        play([]).save_trace(tmp_path / "trace.json")
+    with pytest.raises(ascendtile.Error, match="cannot write"):
+        play([], trace=True).save_html(tmp_path / "missing" / "page.html")
+    assert not list(tmp_path.iterdir())
+
+
+def test_memory_does_not_grow_with_the_number_of_instructions():
+    script = f"""
+import resource, sys
+sys.path.insert(0, {str(PLAYER.parents[2])!r})
+from timing_rig import *
+for trips in (100, 100_000):
+    play(repeat(trips, load(0, 0, 512) + sync(MTE2, V) + add(2) + sync(V, MTE2)), blocks=2)
+    print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+"""
+    few, many = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert many - few < 1024

@@ -1,0 +1,150 @@
+"""What must hold of every program."""
+
+import random
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pytest import approx
+from timing_rig import (
+    ALL,
+    FIX,
+    KIB,
+    MIB,
+    MTE1,
+    MTE2,
+    MTE3,
+    M,
+    S,
+    V,
+    add,
+    arguments,
+    barrier,
+    chip_with,
+    load,
+    load_round_l2,
+    play,
+    player,
+    repeat,
+    store,
+)
+
+import ascendtile
+from ascendtile.hardware import CHIPS
+
+PIPES = {"vector": (S, V, MTE2, MTE3), "cube": (M, MTE1, MTE2, FIX)}
+SEEDS = st.integers(0, 1 << 32)
+CORES = st.sampled_from(list(PIPES))
+repeatable = settings(max_examples=150, deadline=None, derandomize=True, database=None)
+
+
+def vector_work(draw):
+    def ub():
+        return draw.randrange(10) * 0x4100
+
+    def copy():
+        size = draw.choice([4, 32, 100, 512, 2048])
+        return (
+            ub(),
+            draw.randrange(64) * draw.choice([4, 512, 4096]),
+            size,
+            draw.randint(1, 8),
+            draw.choice([0, 4, 512]),
+        )
+
+    return draw.choice(
+        [
+            load(*copy()),
+            load_round_l2(*copy()),
+            store(*copy()),
+            add(draw.randint(1, 64), (ub(), ub(), ub())),
+            [("exp", ub(), ub(), draw.randint(1, 64))],
+            [("get", ub())],
+            [("set", ub(), 1)],
+            [("get_gm", 4 * draw.randrange(4096))],
+        ]
+    )
+
+
+def cube_work(draw):
+    side, gm = 16 * draw.randint(1, 8), 512 * draw.randrange(256)
+    return draw.choice(
+        [
+            [("load_l1", gm, side, side)],
+            [("move_a", side // 4)],
+            [("move_b", side // 4)],
+            [("mmad", side)],
+            [("fixpipe", gm, side)],
+            [("mmad", 64, 3), ("fixpipe", gm, 64, 3)],
+        ]
+    )
+
+
+def program(draw, cores, length=40):
+    """Work, barriers, and flags whose waits come some way after their sets."""
+    rows, waits = [], []
+    for _ in range(draw.randint(1, length)):
+        chance = draw.random()
+        if chance < 0.15:
+            flag = (*draw.sample(PIPES[cores], 2), draw.randrange(4))
+            rows.append(("set_flag", *flag))
+            waits.append(("wait_flag", *flag))
+        elif chance < 0.3 and waits:
+            rows.append(waits.pop(0))
+        elif chance < 0.35:
+            rows += any_barrier(draw, cores)
+        else:
+            rows += (vector_work if cores == "vector" else cube_work)(draw)
+    return rows + waits
+
+
+def any_barrier(draw, cores):
+    return barrier(draw.choice([ALL, *(pipe for pipe in PIPES[cores] if pipe != S)]))
+
+
+@repeatable
+@given(SEEDS, CORES, st.sampled_from([2, 32]))
+def test_a_barrier_never_makes_a_core_faster(seed, cores, depth):
+    draw, chip = random.Random(seed), chip_with(queue_depth=depth, l2_bytes=64 * KIB)
+    rows = program(draw, cores)
+    before = play(rows, cores, chip=chip).time_us
+    for _ in range(4):
+        at = draw.randint(0, len(rows))
+        rows[at:at] = any_barrier(draw, cores)
+        after = play(rows, cores, chip=chip).time_us
+        assert after >= before - 1e-9
+        before = after
+
+
+@repeatable
+@given(SEEDS, CORES, st.sampled_from(CHIPS), st.sampled_from([1, 20, 48, 70]))
+def test_no_launch_beats_the_roofline_and_its_figures_add_up(seed, cores, chip, blocks):
+    draw = random.Random(seed)
+    rows = repeat(
+        draw.choice([1, 30]), program(draw, cores, draw.choice([2, 12])), draw.choice([0, 32 * KIB])
+    )
+    profile = play(rows, cores, blocks, draw.choice([0, 2 * MIB]), chip=chip)
+    assert profile.time_us - profile.launch_us >= profile.roofline.time_us
+    assert sum(line.time_us for line in profile.critical_path) == approx(profile.time_us)
+    for times in profile.cores.values():
+        assert max(times.busy_us.values()) <= times.active_us + 1e-6 <= profile.time_us
+
+
+def test_skipping_the_arithmetic_changes_no_prediction(monkeypatch):
+    monkeypatch.setenv("ASCENDTILE_CHECK", "off")
+    for seed in range(30):
+        cores = ("vector", "cube")[seed % 2]
+        rows = program(random.Random(seed), cores)
+        with ascendtile.profiling() as computed:
+            player(cores)(*arguments(rows, MIB), blocks=5)
+        assert computed[0].metrics == play(rows, cores, 5, MIB).metrics
+
+
+def test_seeded_programs_keep_their_times():
+    """Any change to the model shows here. After a deliberate one, refresh these and `docs/timing.md`."""
+    recorded = [0]
+    times = []
+    for seed in range(8):
+        cores = ("vector", "cube")[seed % 2]
+        rows = repeat(20, program(random.Random(seed), cores), 32 * KIB)
+        times.append(play(rows, cores, (1, 24, 48, 100)[seed // 2], MIB).time_us)
+    assert times == approx(recorded, rel=0.002)
