@@ -78,7 +78,7 @@ def test_functions(check, windowed):
     check(
         windowed(f"{name}({{o}}, {{a}})", dtype, -limit, limit, ulps=3, floor=0.01)
         for name, limit in limits.items()
-        for dtype in (*FLOATS, *FLOATS, "bfloat16")
+        for dtype in (*FLOATS, "bfloat16")
     )
 
 

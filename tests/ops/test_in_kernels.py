@@ -1,7 +1,10 @@
 """Ops under hand-written flags and `threads=2`, and what they refuse."""
 
+import numpy as np
 import ops_rig
 import pytest
+import tilelang
+import tilelang.language as T
 from ops_rig import case
 
 from ascendtile import Error
@@ -53,6 +56,41 @@ def test_a_count_stops_at_the_end_of_a_buffer(check, tile):
                 )
             ]
         )
+
+
+def test_a_buffer_fixed_where_select_works_draws_a_warning(tile, tmp_path):
+    text = "T.annotate_address({a: 184 * 1024})\nT.tile.select(a, k, a, 0, 'VSEL_TENSOR_SCALAR_MODE')"
+    with pytest.warns(KernelWarning, match="may overwrite a_0"):
+        ops_rig.build([case(text, a=tile(64), k=tile(8, "uint8"))], tmp_path)
+
+
+def test_a_parallel_copy_to_the_cube_stops_at_the_end_of_its_buffer(tile):
+    @T.prim_func
+    def square(A: T.Tensor((32, 64), "float16"), C: T.Tensor((32, 32), "float32")):
+        with T.Kernel(1, is_npu=True):
+            a, c = T.alloc_L1((32, 32), "float16"), T.alloc_L0C((32, 32), "float32")
+            for i, j in T.Parallel(32, 64):
+                a[i, j] = A[i, j]
+            T.gemm_v0(a, a, c, init=True)
+            T.copy(c, C)
+
+    with pytest.warns(KernelWarning, match="larger than a buffer"):
+        kernel = tilelang.compile(square, out_idx=[1])
+    whole = tile((32, 64), "int32")
+    np.testing.assert_array_equal(kernel(whole.astype(np.float16)), whole[:, :32] @ whole[:, :32])
+
+
+def test_flushing_the_data_cache():
+    @T.prim_func
+    def store(A: T.Tensor((16,), "int32")):
+        with T.Kernel(1, is_npu=True) as (_, vid), T.Scope("V"):
+            if vid == 0:
+                A[3] = 7
+                T.tile.datacachecleanandinvalid_experiment(A, "ENTIRE_DATA_CACHE", "CACHELINE_OUT")
+
+    kernel, values = tilelang.compile(store), np.zeros(16, np.int32)
+    kernel(values)
+    assert values[3] == 7 and "CacheLine::ENTIRE_DATA_CACHE" in kernel.get_kernel_source()
 
 
 @pytest.mark.parametrize(

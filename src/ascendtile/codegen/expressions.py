@@ -135,6 +135,8 @@ def _constant(value: Any, dtype: DType) -> str:
         return converted(_float(value), F32, dtype)
     if value == dtype.limits[0] and dtype in (I32, I64):
         return f"({_constant(value + 1, dtype)} - 1)"
+    if dtype is U64 and value >= 2**32:
+        return f"{value:#x}UL"
     suffix = {I32: "", U32: "u", I64: "L", U64: "UL"}.get(dtype)
     return f"{dtype.cpp}({value})" if suffix is None else f"{value}{suffix}"
 

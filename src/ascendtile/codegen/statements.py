@@ -150,7 +150,7 @@ class Statements:
                 items = value if isinstance(value, tuple) else (value,)
                 texts = [self._argument(item, setup) for item in items]
                 text = ", ".join(
-                    t if isinstance(i, int | ir.Ref) else f"{kind}({t})"
+                    t if isinstance(i, int | ir.Ref | ir.Const) else f"{kind}({t})"
                     for i, t in zip(items, texts, strict=True)
                 )
                 name = self.names.declare(object(), wanted)

@@ -43,7 +43,7 @@ Every name in `T`, after `import tilelang.language as T`.
 - An element such as `x[i, j]` is a scalar. Where only a tile will do, it stands for the rest of its buffer.
 - `T.tile` ops take their destination first, and reductions their source. All work in UB unless they say so.
 - Operands pair their elements in row-major order. Nothing broadcasts or changes dtype by itself.
-- A destination may overlap a source in the same buffer.
+- A destination may be a source too, or overlap one at a constant distance in the same buffer.
 - Rows that start on a multiple of 32 bytes are fastest. Others pass through scratch, which counts towards UB.
 
 Under each op are the tiles that it writes, the dtypes of its first tile, and the pipe that hand-written flags
@@ -72,7 +72,7 @@ def _entries() -> Iterator[tuple[str, str]]:
     for name in language.__all__:
         if callable(value := getattr(language, name)) and name not in OPS and name not in dtypes:
             names.setdefault(value, []).append(name)
-    for value, spellings in names.items():
+    for value, spellings in sorted(names.items(), key=lambda item: _position(item[0])):
         others = [f"`T.{name}`" for name in spellings if name != value.__name__]
         also = f"Also spelled {' or '.join(others)}." if others else ""
         yield value.__module__, _entry(value.__name__, inspect.signature(value), inspect.getdoc(value), also)
@@ -82,6 +82,10 @@ def _entries() -> Iterator[tuple[str, str]]:
     for op in OPS.values():
         if op.public:
             yield op.lower.__module__, _entry(op.name, op.signature, op.summary, _facts(op))
+
+
+def _position(value: Any) -> int:
+    return list(vars(sys.modules[value.__module__])).index(value.__name__)
 
 
 def _entry(name: str, signature: inspect.Signature, *paragraphs: str | None) -> str:

@@ -151,6 +151,7 @@ def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMod
 
     `selMode` is "VSEL_TENSOR_TENSOR_MODE", "VSEL_TENSOR_SCALAR_MODE" or "VSEL_CMPMASK_SPR". With a tile as
     `src1`, the last uses the bits of the first 256 bytes of elements again for each later 256.
+    The other two use the 8 KB of UB at 184 KB, which CANN reserves for them.
     """
     count = simplify(dst.size)
     is_tile = isinstance(src1, Region)
