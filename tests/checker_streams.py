@@ -1,17 +1,18 @@
-"""Random instruction streams, with the bytes of each op worked out one by one, and a kernel that runs them."""
+"""Random instruction streams, with every byte of each op listed, and a kernel that runs them."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations
 
 from checker_rig import PRELUDE
 from harness import snippet
 
+from ascendtile.hardware import Core, Pipe, has_event
+
 CUBE = 2
 GM_WORDS, UB_WORDS = 1024, 512
 PIPES = ["S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX", "ALL"]
-CUBE_EVENTS = [
-    pair.split("-") for pair in "M-MTE1 M-MTE2 M-FIX MTE1-MTE2 MTE1-MTE3 MTE1-FIX MTE2-MTE3".split()
-]
+CUBE_EVENTS = [pair for pair in combinations(Pipe, 2) if has_event(Core.CUBE, *pair)]
 
 # `p` holds an op's arguments, and `gm` is the tensor that the first one picks.
 CALLS = {
@@ -150,7 +151,7 @@ class Generator:
     # ---- Sync ----
 
     def set(self):
-        pipes = self.rng.choice(CUBE_EVENTS) if self.core == CUBE else ["S", *self.pipes()]
+        pipes = list(map(str, self.rng.choice(CUBE_EVENTS))) if self.core == CUBE else ["S", *self.pipes()]
         flag = (*self.rng.sample(pipes, 2), self.rng.randrange(2))
         at = self.emit("set", flag[0], [PIPES.index(flag[0]), PIPES.index(flag[1]), flag[2]])
         self.pending.setdefault((self.local(), flag), []).append(at)
@@ -178,9 +179,9 @@ class Generator:
         own, others = ([CUBE], [0, 1]) if cube else ([0, 1], [CUBE])
         blocks = range(self.blocks) if mode == 0 else [self.block]
         sets = []
-        for self.block, self.core in [(block, core) for block in blocks for core in own]:  # noqa: B020
+        for self.block, self.core in [(block, core) for block in blocks for core in own]:
             sets.append(self.emit("cross set", pipe, [mode, PIPES.index(pipe), flag]))
-        for self.block, self.core in [(it, core) for it in blocks for core in (others if mode == 2 else own)]:  # noqa: B020
+        for self.block, self.core in [(it, core) for it in blocks for core in (others if mode == 2 else own)]:
             self.emit("cross wait", "S", [flag], sets=tuple(sets))
 
     # ---- Work ----

@@ -1,4 +1,4 @@
-"""Every hazard as a faulty kernel and its safe twin. The report belongs at `// here`, and names `// other`."""
+"""Every hazard as a faulty kernel and its safe twin. A report is at `// here`, and names `// other`."""
 
 from functools import cache
 from typing import NamedTuple
@@ -144,7 +144,8 @@ TWINS = {
         blocks=5),
     "blocks with interleaved columns": Twin("race", "give each block bytes of its own", """
         load();
-        DataCopyPad(y[3 * block], u, DataCopyExtParams(8, safe ? 12 : 16, 0, safe ? 52 : 48, 0));  // here, other""",
+        const DataCopyExtParams columns(8, safe ? 12 : 16, 0, safe ? 52 : 48, 0);
+        DataCopyPad(y[3 * block], u, columns);  // here, other""",
         blocks=5),
     "blocks that store different values": Twin("race", "of y", """
         Duplicate(u, safe ? 1.f : float(block), 64); Drain();

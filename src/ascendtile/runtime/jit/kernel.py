@@ -93,6 +93,13 @@ class JITKernel:
     def _enter(self, bound: Bound, addresses: Sequence[int], stream: int) -> None:
         self.adapter.call(dict(zip(bound.tensors, addresses, strict=True)), bound.scalars, stream)
 
+    @cached_property
+    def _outputs_read_back(self) -> list[ir.Buffer]:
+        """The checker need not follow which bytes of the others have been written."""
+        accesses = ir.accesses(self.prim_func.kernel.body)
+        read = {region.buffer.root for region, mode in accesses if mode is not ir.Mode.WRITE}
+        return [param for param in self.outputs if param in read]
+
     def _emulation(self, bound: Bound) -> dict[str, Any]:
         names = _distinct_names(bound.tensors)
         for param, array in bound.tensors.items():
@@ -106,7 +113,7 @@ class JITKernel:
             "source_map": KernelSourceMap(self.artifact),
             "check_local_tensors": True,
             "name": self.prim_func.kernel.name,
-            "outputs": [names[param] for param in self.outputs],
+            "outputs": [names[param] for param in self._outputs_read_back],
             "workspaces": [names[param] for param in self.signature.allocated if param not in self.outputs],
         }
 
