@@ -29,7 +29,11 @@ def command(*arguments):
 
 def sample(shape, dtype="float32", seed=0):
     random = np.random.default_rng([seed, *shape])
-    data = random.integers(0 if "uint" in dtype else -100, 100, shape) if "int" in dtype else random.normal(size=shape)
+    data = (
+        random.integers(0 if "uint" in dtype else -100, 100, shape)
+        if "int" in dtype
+        else random.normal(size=shape)
+    )
     return np.asarray(data).astype(dtype)
 
 
@@ -69,7 +73,9 @@ def model_of(text, **weights):
     """A model from ONNX's own text format, with these initializers."""
     header = "" if text.lstrip().startswith("<") else '<ir_version: 8, opset_import: ["" : 17]>'
     model = onnx.parser.parse_model(header + text)
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(np.asarray(data), name) for name, data in weights.items())
+    model.graph.initializer.extend(
+        onnx.numpy_helper.from_array(np.asarray(data), name) for name, data in weights.items()
+    )
     return model
 
 

@@ -118,7 +118,9 @@ def test_reductions(op_type, function, axes):
     close(run_node(op_type, x, axes=axes, dynamic=True), function(x.astype("float64"), axes))
 
 
-@pytest.mark.parametrize(("op_type", "function", "axis"), [("Softmax", F.softmax, 2), ("LogSoftmax", F.log_softmax, 1)])
+@pytest.mark.parametrize(
+    ("op_type", "function", "axis"), [("Softmax", F.softmax, 2), ("LogSoftmax", F.log_softmax, 1)]
+)
 def test_softmax_of_long_lanes_and_large_values(op_type, function, axis):
     x = sample((2, 21, 1100)) + 200
     close(run_node(op_type, x, axis=axis), function(torch.from_numpy(x).double(), axis))
@@ -148,8 +150,13 @@ def test_matmul_stays_in_fractal_nz():
 
 def test_convolution_with_strides_dilations_and_uneven_pads():
     x, weights, graph = sample((2, 19, 9, 14), "float16"), sample((21, 19, 3, 2), "float16"), Graph()
-    values = graph.input("x", x.shape, x.dtype, "NC1HWC0"), graph.input("w", weights.shape, x.dtype, "FRACTAL_Z")
-    graph.output(graph.node("Conv2D", *values, strides=(2, 3), pads=(2, 0, 1, 3), dilations=(1, 2)), "y", "NC1HWC0")
+    values = (
+        graph.input("x", x.shape, x.dtype, "NC1HWC0"),
+        graph.input("w", weights.shape, x.dtype, "FRACTAL_Z"),
+    )
+    graph.output(
+        graph.node("Conv2D", *values, strides=(2, 3), pads=(2, 0, 1, 3), dilations=(1, 2)), "y", "NC1HWC0"
+    )
     result = plan(graph).run(x=stored(x, "NC1HWC0"), w=stored(weights, "FRACTAL_Z"))["y"]
     padded = F.pad(torch.from_numpy(x).double(), (1, 3, 2, 0))
     expected = F.conv2d(padded, torch.from_numpy(weights).double(), stride=(2, 3), dilation=(1, 2))
@@ -159,7 +166,15 @@ def test_convolution_with_strides_dilations_and_uneven_pads():
 @pytest.mark.parametrize("exclusive", [True, False])
 def test_average_pooling_at_the_edges(exclusive):
     x, graph = sample((1, 5, 8, 10)), Graph()
-    options = {"ksize": (3, 3), "strides": (2, 2), "pads": (1, 1, 1, 1), "ceil_mode": True, "exclusive": exclusive}
-    graph.output(graph.node("AvgPool", graph.input("x", x.shape, x.dtype, "NC1HWC0"), **options), "y", "NC1HWC0")
+    options = {
+        "ksize": (3, 3),
+        "strides": (2, 2),
+        "pads": (1, 1, 1, 1),
+        "ceil_mode": True,
+        "exclusive": exclusive,
+    }
+    graph.output(
+        graph.node("AvgPool", graph.input("x", x.shape, x.dtype, "NC1HWC0"), **options), "y", "NC1HWC0"
+    )
     expected = F.avg_pool2d(torch.from_numpy(x), 3, 2, 1, ceil_mode=True, count_include_pad=not exclusive)
     close(plan(graph).run(x=stored(x, "NC1HWC0"))["y"], stored(expected.numpy(), "NC1HWC0"))

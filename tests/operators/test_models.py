@@ -14,7 +14,9 @@ from ascendtile.operators.engine.importing import models
 
 
 def weights(**shapes):
-    return {name: sample(shape, seed=seed) * np.float32(0.3) for seed, (name, shape) in enumerate(shapes.items())}
+    return {
+        name: sample(shape, seed=seed) * np.float32(0.3) for seed, (name, shape) in enumerate(shapes.items())
+    }
 
 
 def convolutional_network():
@@ -93,9 +95,24 @@ def test_a_network_matches_onnxruntime_for_any_batch(make, name, shape, monkeypa
 
 
 def test_data_stays_in_nc1hwc0_between_convolutions():
-    steps = [step for step in plan(load_onnx(convolutional_network())).steps if not step.outputs[0].is_constant]
+    steps = [
+        step for step in plan(load_onnx(convolutional_network())).steps if not step.outputs[0].is_constant
+    ]
     assert [(step.op_type, step.outputs[0].spec.format) for step in steps[:10]] == [
-        *((name, "NC1HWC0") for name in ("TransData", "Conv2D", "Mul", "Add", "Relu", "MaxPool", "Conv2D", "Add", "ReduceMean")),
+        *(
+            (name, "NC1HWC0")
+            for name in (
+                "TransData",
+                "Conv2D",
+                "Mul",
+                "Add",
+                "Relu",
+                "MaxPool",
+                "Conv2D",
+                "Add",
+                "ReduceMean",
+            )
+        ),
         ("TransData", "NCHW"),
     ]
 
@@ -106,18 +123,35 @@ def test_run_writes_each_output_under_a_name_that_stays_in_the_folder(tmp_path):
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = '"; abort(); //'
     onnx.save(model, tmp_path / "m.onnx")
     np.save(tmp_path / "x.npy", np.asfortranarray(x := sample((5, 3))))
-    result = command("graph", "run", tmp_path / "m.onnx", "--input", f"x={tmp_path / 'x.npy'}", "--output-dir", tmp_path / "out")
+    result = command(
+        "graph",
+        "run",
+        tmp_path / "m.onnx",
+        "--input",
+        f"x={tmp_path / 'x.npy'}",
+        "--output-dir",
+        tmp_path / "out",
+    )
     assert result.exit_code == 0
     np.testing.assert_array_equal(np.load(tmp_path / "out" / "..%2Fy%2F0.npy"), np.maximum(x, 0))
 
 
 def test_sizes_that_cannot_be_told_apart_are_taken_from_the_inputs(tmp_path):
-    onnx.save(model_of("m (float[a] x, float[b] z) => (float[a] y) { y = Add (x, z) }"), path := tmp_path / "m.onnx")
+    onnx.save(
+        model_of("m (float[a] x, float[b] z) => (float[a] y) { y = Add (x, z) }"), path := tmp_path / "m.onnx"
+    )
     assert "--shape" in command("graph", "plan", path).output
     assert command("graph", "plan", path, "--shape", "x=4", "--shape", "z=1").exit_code == 0
     np.save(tmp_path / "x.npy", x := sample((4,)))
     np.save(tmp_path / "z.npy", z := sample((1,)))
-    command("graph", "run", path, *(f"--input={name}={tmp_path / name}.npy" for name in "xz"), "--output-dir", tmp_path)
+    command(
+        "graph",
+        "run",
+        path,
+        *(f"--input={name}={tmp_path / name}.npy" for name in "xz"),
+        "--output-dir",
+        tmp_path,
+    )
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), x + z)
 
 
@@ -125,7 +159,9 @@ def test_the_plan_gives_reasons_and_keeps_names_as_text(tmp_path):
     model = convolutional_network()
     model.graph.node[0].name = "<script>&\x1b[2J"
     onnx.save(model, tmp_path / "m.onnx")
-    result = command("graph", "plan", tmp_path / "m.onnx", "--precision", "force_fp16", "--picture", tmp_path / "p.svg")
+    result = command(
+        "graph", "plan", tmp_path / "m.onnx", "--precision", "force_fp16", "--picture", tmp_path / "p.svg"
+    )
     assert "image is NCHW, and <script>&\\x1b[2J takes x as NC1HWC0" in result.output
     assert "w2 is float32, and e takes filter as float16 under force_fp16" in result.output
     picture = ElementTree.parse(tmp_path / "p.svg").getroot()
@@ -156,12 +192,23 @@ def test_a_faulty_node_is_named(body, cause):
 
 @pytest.mark.parametrize(
     ("data", "cause"),
-    [(sample((2, 4)), "must be float32 ND [n, 3] with n = 2, but is float32 [2, 4]"), (np.ones((2, 3)), "but is float64")],
+    [
+        (sample((2, 4)), "must be float32 ND [n, 3] with n = 2, but is float32 [2, 4]"),
+        (np.ones((2, 3)), "but is float64"),
+    ],
 )
 def test_a_refused_input_leaves_no_output(tmp_path, data, cause):
     onnx.save(model_of("m (float[n, 3] x) => (float[n, 3] y) { y = Relu (x) }"), tmp_path / "m.onnx")
     np.save(tmp_path / "x.npy", data)
-    result = command("graph", "run", tmp_path / "m.onnx", "--input", f"x={tmp_path / 'x.npy'}", "--output-dir", tmp_path / "out")
+    result = command(
+        "graph",
+        "run",
+        tmp_path / "m.onnx",
+        "--input",
+        f"x={tmp_path / 'x.npy'}",
+        "--output-dir",
+        tmp_path / "out",
+    )
     assert result.exit_code == 1 and cause in result.output
     assert not (tmp_path / "out").exists()
 

@@ -15,7 +15,7 @@ from .info import Attribute, Column, Entry, Form, Port, Presence, Prototype, to_
 from .info.naming import default_name
 from .msopgen import check_name
 
-_OPERATOR = Template('''"""The $op_type operator. For now it copies $source: put your computation in its place."""
+_OPERATOR = Template('''"""The $op_type operator. It copies $source until you change it."""
 
 import ascendtile.language as T
 from ascendtile.operators import $imports

@@ -156,7 +156,7 @@ def _draw_box(box: _Box) -> str:
     left, kind = box.x - box.width / 2, box.row.kind if box.row else ""
     size = f'width="{box.width:.0f}" height="{box.height:.0f}"'
     texts = (
-        f'<text class="{style}" x="{left + _PADDING:.0f}" y="{box.y + _LINE * number:.0f}">{escape(text)}</text>'
-        for number, (style, text) in enumerate(box.lines, 1)
+        f'<text class="{style}" x="{left + _PADDING:.0f}" y="{box.y + _LINE * at:.0f}">{escape(text)}</text>'
+        for at, (style, text) in enumerate(box.lines, 1)
     )
     return f'<rect class="{kind}" x="{left:.0f}" y="{box.y:.0f}" {size} rx="5"/>{"".join(texts)}'

@@ -23,6 +23,9 @@ _BOOLEANS = ("true", "false")
 def to_entry(section: Section, findings: Findings) -> Entry:
     listed = (line.value for line in section.lines if line.key.lower() == "attr.list")
     attributes = _split(_unquoted(as_ascii(next(listed, ""))))
+    types = {
+        line.key.lower(): line.value.lower() for line in section.lines if line.key.lower().endswith(".type")
+    }
     lines: dict[str, Line] = {}
     for written in section.lines:
         if not (_KEY.match(written.key) and written.key.isprintable()):
@@ -30,7 +33,12 @@ def to_entry(section: Section, findings: Findings) -> Entry:
             findings.error(Kind.SYNTAX, cause, written.span)
             continue
         key = _spell_key(written.key, attributes, written.span, findings)
-        line = Line(key, _spell_value(key, written.value, written.span, findings), written.span)
+        type_ = types.get(f"{key.partition('.')[0].lower()}.type", "")
+        line = Line(key, _spell_value(key, written.value, type_), written.span)
+        # CANN trims the items of a list by itself.
+        if line.value not in (written.value, re.sub(r"[ \t]*,[ \t]*", ",", written.value)):
+            cause = f"CANN needs this value written `{printable(line.value)}`"
+            findings.warning(Kind.SYNTAX, cause, written.span)
         if first := lines.get(key):
             report = findings.warning if first.value == line.value else findings.error
             notes = [Note(first.span, "it is first given here")]
@@ -100,23 +108,24 @@ def is_list(key: str) -> bool:
     return key == "attr.list" or key.endswith((".dtype", ".format", ".unknownshape_format"))
 
 
-def _spell_value(key: str, written: str, span: Span, findings: Findings) -> str:
-    words, name = words_for(key), key.partition(".")[2]
+def _spell_value(key: str, written: str, type_: str) -> str:
+    """`type_` is that of the attribute which the key describes. Values of unknown keys are not touched."""
+    words, (group, _, name) = words_for(key), key.partition(".")
     plain = _unquoted(as_ascii(written).strip())
     if words or key == "attr.list":
         plain = re.split(r"#|//", plain, maxsplit=1)[0]
-        items = _split(plain) if is_list(key) else [plain.strip()]
-        value = ",".join(_recased(item, words or ()) for item in items)
-    elif name in ("shape", "needCompile") or (key.startswith("attr_") and name == "value"):
-        value = _recased(plain, ("all", *_BOOLEANS) if name == "needCompile" else ("all",))
-    elif name == "name" or key in ("opFile.value", "opInterface.value", "coreType.value"):
-        value = plain
-    else:
-        return written
-    # CANN trims the items of a list by itself.
-    if value != ",".join(item.strip(" \t") for item in written.split(",")) and value != written:
-        findings.warning(Kind.SYNTAX, f"CANN needs this value written `{printable(value)}`", span)
-    return value
+        return ",".join(
+            _recased(item, words or ()) for item in (_split(plain) if is_list(key) else [plain.strip()])
+        )
+    if group.startswith("attr_") and name in vocabulary.ATTRIBUTE_KEYS:
+        if name == "value" and plain.lower() == "all":
+            return "all"
+        return _unquoted(written) if "str" in type_ else plain.lower() if "bool" in type_ else plain
+    if TENSOR_GROUP.match(group) and name in vocabulary.TENSOR_KEYS:
+        return _recased(plain, ("all", *_BOOLEANS)) if name in ("shape", "needCompile") else plain
+    if key in vocabulary.OPERATOR_KEYS:
+        return plain.lower() if name == "flag" else plain
+    return plain if key in _AICPU_KEYS else written
 
 
 def _unquoted(text: str) -> str:
