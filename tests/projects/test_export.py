@@ -75,6 +75,12 @@ def test_add_in_its_formats_and_broadcasts(tmp_path):
     assert not findings
 
 
+def test_the_default_shapes_and_a_name_that_the_c_library_has(tmp_path):
+    command("op", "export", "Div", "-o", tmp_path)
+    x1, x2 = RANDOM.uniform(1, 2, (3, 5, 7)).astype(np.float32), np.float32([3])
+    np.testing.assert_array_equal(ascendtile.load_operator(tmp_path)(x1, x2), Library().find("Div")(x1, x2))
+
+
 def test_a_product_on_the_cube(tmp_path):
     original = Library().find("MatMul")
     fixed = {item.name: [item.default] for item in original.prototype.attributes}

@@ -1,8 +1,8 @@
 """What `op run` and `op export` have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
@@ -12,8 +12,10 @@ from ascendtile.operators.info import Prototype
 from ascendtile.operators.info.values import parse_value
 from ascendtile.operators.projects.calls import check_names
 
+_Command = TypeVar("_Command", bound=Callable[..., Any])
 
-def pairs_option(flag: str, name: str, metavar: str, help_: str) -> Any:
+
+def pairs_option(flag: str, name: str, metavar: str, help_: str) -> Callable[[_Command], _Command]:
     """An option that may be repeated, each time as `NAME=VALUE`."""
 
     def split(_context: click.Context, _option: click.Parameter, texts: Sequence[str]) -> list[Any]:
@@ -24,7 +26,8 @@ def pairs_option(flag: str, name: str, metavar: str, help_: str) -> Any:
     return click.option(flag, name, multiple=True, metavar=metavar, callback=split, help=help_)
 
 
-attribute_option = pairs_option("--attr", "attributes", "NAME=VALUE", "An attribute, such as axes=[0,2].")
+def attribute_option(command: _Command) -> _Command:
+    return pairs_option("--attr", "attributes", "NAME=VALUE", "An attribute, such as axes=[0,2].")(command)
 
 
 def read_attributes(prototype: Prototype, pairs: Sequence[tuple[str, str]]) -> list[tuple[str, Any]]:

@@ -130,7 +130,7 @@ def _fill_from(file: Path, array: np.ndarray) -> None:
 
 
 def _write_results(results: dict[str, Any], folder: Path) -> None:
-    arrays = {}
+    arrays: dict[str, Any] = {}
     for name, result in results.items():
         is_list = isinstance(result, list | tuple)
         arrays |= {f"{name}{at}": array for at, array in enumerate(result)} if is_list else {name: result}

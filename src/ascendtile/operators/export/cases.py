@@ -43,7 +43,7 @@ def list_cases(
 ) -> list[Case]:
     prototype = operator.prototype
     check_names(prototype.op_type, "attribute", attributes, [item.name for item in prototype.attributes])
-    signatures = [_parse(text, prototype) for text in shapes] or list(_default_shapes(prototype))
+    signatures = [_parse(text, prototype) for text in shapes] or list(_default_shapes(operator))
     choices = {item.name: attributes.get(item.name) or _all_values(item) for item in prototype.attributes}
     settings = [
         operator.bind(dict(zip(choices, row, strict=True))) for row in itertools.product(*choices.values())
@@ -56,11 +56,16 @@ def _all_values(attribute: Attribute) -> Sequence[Any]:
     return attribute.allowed or ((False, True) if attribute.type == "bool" else (None,))
 
 
-def _default_shapes(prototype: Prototype) -> Iterator[tuple[Shape | None, ...]]:
-    """Inputs of one shape, with and without the optional ones."""
+def _default_shapes(operator: Operator) -> Iterator[tuple[Shape | None, ...]]:
+    """Inputs of one shape, with and without the optional ones; and the commonest broadcasts."""
+    prototype, count = operator.prototype, len(operator.prototype.inputs)
+    broadcasts = count > 1 and operator.keys.get("op.pattern", "").startswith("broadcast")
     for rank in DEFAULT_RANKS:
         shape = tuple(ir.Var(f"d{axis}", I32, 0) for axis in range(rank))
-        yield (shape,) * len(prototype.inputs)
+        yield (shape,) * count
+        smaller = [(1,), shape[-1:]][:rank] if broadcasts else []
+        for small, place in itertools.product(smaller, range(count)):
+            yield tuple(small if at == place else shape for at in range(count))
         if any(port.presence is Presence.OPTIONAL for port in prototype.inputs):
             yield tuple(None if port.presence is Presence.OPTIONAL else shape for port in prototype.inputs)
 

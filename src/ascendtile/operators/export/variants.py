@@ -60,15 +60,16 @@ def compile_variants(operator: Operator, cases: Sequence[Case]) -> Compiled:
         failures += faults
     if not compiled.variants:
         raise _nothing_compiles(operator, failures, cases[0])
-    used = {variant.column for variant in compiled.variants}
-    if failures or used < set(operator.columns):
-        cause = f"{operator.op_type} is exported in {len(used)} of its {len(operator.columns)} combinations"
-        cause += (
-            f"; {len(failures)} kernels are left out, the first since {failures[0].diagnostic.cause}"
-            if failures
-            else ""
-        )
-        warn(Diagnostic(Kind.UNSUPPORTED, cause, operator.span))
+    left_out = [
+        column for column in operator.columns if all(one.column != column for one in compiled.variants)
+    ]
+    if left_out:
+        first = ", ".join(map(str, (*left_out[0].inputs, *left_out[0].outputs)))
+        cause = f"{len(left_out)} combinations of {operator.op_type} take none of the shapes, such as {first}"
+        warn(Diagnostic(Kind.UNSUPPORTED, f"{cause}; they are left out", operator.span))
+    if failures and cases[0].was_asked_for:
+        cause = f"{len(failures)} kernels are left out, the first since {failures[0].diagnostic.cause}"
+        warn(Diagnostic(Kind.UNSUPPORTED, cause, failures[0].span or operator.span))
     return compiled
 
 

@@ -59,7 +59,8 @@ class Call:
         self._operator, self._request, self._memory = operator, request, memory
         definition, given = operator.definition, request["arguments"]
         self._parameters = (*definition.inputs, *definition.outputs)
-        if gone := given.keys() - {item.name for item in (*self._parameters, *definition.attributes)}:
+        known = {item.name for item in self._parameters} | {item.name for item in definition.attributes}
+        if gone := given.keys() - known:
             cause = f"{definition.op_type} no longer has `{min(gone)}`"
             raise Error(Kind.ARGUMENT, cause, definition.span, remedy="build the program again")
         self._values = [self._read_group(item, given.get(item.name)) for item in self._parameters]

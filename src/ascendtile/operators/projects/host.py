@@ -93,7 +93,7 @@ def _build(toolchain: EmulatorToolchain, units: list[Unit]) -> Path:
     def link(folder: Path) -> None:
         objects = compile_units(toolchain.compiler, units, folder, (*_FLAGS, "-g1", "-gdwarf-4"))
         runtime = toolchain.runtime.path.with_name("runtime.o")
-        inputs = [*objects, main, runtime, "-pie", "-pthread", "-ldl"]
+        inputs: list[str | Path] = [*objects, main, runtime, "-pie", "-pthread", "-ldl"]
         run_compiler(toolchain.compiler, [*inputs, "-o", folder / "host"])
         for file in objects:
             file.unlink()

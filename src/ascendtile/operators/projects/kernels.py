@@ -33,7 +33,7 @@ _ENTRY = """\
 #line {line} {file}
 namespace ascendtile_entry {{ __global__ __aicore__ void {name}({parameters}) {{ {kernel_type} \
 AscendC::SetSysWorkspaceForce({workspace}); \
-::{name}{instance}({arguments}); }} }}
+::{function}{instance}({arguments}); }} }}
 """
 
 
@@ -66,7 +66,7 @@ def parameter_names(definition: Definition) -> list[str]:
 def build_kernel(definition: Definition, source: KernelSource, variant: Variant, chip: Chip) -> AscendCKernel:
     defines = _defines(definition, variant.forms)
     defines += [option[2:] for option in source.options if option.startswith("-D")]
-    folders = [source.file.parent, *(option[2:] for option in source.options if option.startswith("-I"))]
+    folders = [str(source.file.parent), *(option[2:] for option in source.options if option.startswith("-I"))]
     code = _without_launchers(read_source(source.file))
     text = f"{_vocabulary()}#line 1 {literal(str(source.file))}\n{code}\n"
     flags = [*(f"-D{define}" for define in defines), *(f"-I{folder}" for folder in folders)]
@@ -144,11 +144,23 @@ def _find_kernel(definition: Definition, kernels: Sequence[Kernel], file: Path, 
     return kernel
 
 
+def _without_c_name(source: str, name: str) -> tuple[str, str]:
+    """The source, and its kernel's name in it. An `extern "C"` one called `div` would meet the host's own."""
+    declarations = list(
+        re.finditer(rf'\bextern\s*"[^;{{(]*\b__global__\b[^;{{(]*\b{name}(?=\s*\()', mask(source))
+    )
+    for found in reversed(declarations):
+        source = f"{source[: found.end()]}_of_project{source[found.end() :]}"
+    return source, f"{name}_of_project" if declarations else name
+
+
 def _entry(definition: Definition, source: str, kernel: Kernel, instance: Instance) -> str:
     *tensors, workspace, tiling = names = parameter_names(definition)
     user_part = f"{workspace} ? AscendC::GetUserWorkspace({workspace}) : nullptr"
     kernel_type = instance.kernel_type or kernel.attribute
+    source, function = _without_c_name(source, kernel.name)
     return _ENTRY.format(
+        function=function,
         source=source,
         line=kernel.span.line,
         file=literal(kernel.span.file),

@@ -87,6 +87,7 @@ _KERNEL_TYPES = {
 class Planner:
     def __init__(self, definition: Definition, host: Host, chip: Chip) -> None:
         self._definition, self._host, self._chip = definition, host, chip
+        self._warned: set[Diagnostic] = set()
         # As in CANN, a call that repeats an earlier one does not run the host's functions again.
         self._ask_packed = lru_cache(maxsize=256)(self._ask_host)
 
@@ -192,22 +193,25 @@ class Planner:
             f"the host reads `{self._definition.inputs[at].name}` at its address on the device, which works "
             "only where the two share their memory, as on an Atlas 200I DK"
         )
-        warn(Diagnostic(Kind.ILLEGAL, cause, span, remedy="declare the input with ValueDepend"))
+        self._warn_once(Diagnostic(Kind.ILLEGAL, cause, span, remedy="declare the input with ValueDepend"))
         tensor = inputs[at][index]
         inputs[at][index] = replace(tensor, data=tensor.fetch() if tensor.fetch else b"", fetch=None)
         return replace(node, inputs=tuple(map(tuple, inputs)))
 
+    def _warn_once(self, diagnostic: Diagnostic) -> None:
+        if diagnostic not in self._warned:
+            warn(diagnostic)
+            self._warned.add(diagnostic)
+
     def _ask_host(self, verb: str, packed: bytes) -> Any:
         answer = self._host.ask(verb, packed, f"{_FUNCTIONS[verb]} of {self._definition.op_type}")
-        for span, index, type_ in dict.fromkeys(
-            (wire.span_of(site), *rest) for site, *rest in answer.get("misreadings", ())
-        ):
+        for site, index, type_ in answer.get("misreadings", ()):
             attribute = self._definition.attributes[index]
             cause = (
                 f"attribute {index} is `{attribute.name}`, of type {attribute.type}, but is read as {type_}"
             )
             remedy = "the index counts all of the operator's attributes, whatever their types"
-            warn(Diagnostic(Kind.TYPE, cause, span, remedy=remedy))
+            self._warn_once(Diagnostic(Kind.TYPE, cause, wire.span_of(site), remedy=remedy))
         return answer
 
 

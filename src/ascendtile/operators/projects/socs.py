@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Span, warn
 from ascendtile.hardware import DEFAULT_CHIP, Chip, Memory, find_chip
-from ascendtile.hardware.chips import KIB
 
+KIB = 1024
 _MODELLED = {"ascend910b": "Ascend910B1", "ascend910_93": "Ascend910_93"}
 # `PlatformAscendC` takes these off an A2's memories before it reports them.
 _KEPT_BY_CANN = 256
