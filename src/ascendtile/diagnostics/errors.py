@@ -125,7 +125,7 @@ def _print_warnings_as_they_are() -> None:
             return f"{message}\n"
         return usual(message, category, *place, **line)
 
-    warnings.formatwarning = format_warning  # type: ignore[assignment]
+    warnings.formatwarning = format_warning
 
 
 @contextmanager
