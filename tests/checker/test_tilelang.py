@@ -70,3 +70,33 @@ def test_an_allocated_output_starts_undefined():
     (finding,) = findings_of(main)
     assert (finding.kind, finding.bytes.tensor) == ("uninitialised", "Y")
     assert [span.text for span in finding.spans] == ["T.copy(tile, Y[vid, :])", "T.copy(Y[vid, :], tile)"]
+
+
+def test_planned_memory_is_shared_across_a_barrier_where_it_can_be():
+    """Three of the four tiles fit. Sharing with `second` would race, since only flags follow its last use."""
+    size = 15 * 1024
+    tensor = T.Tensor((2, size), "float32")
+
+    @T.prim_func
+    def main(X: tensor, Y: tensor):
+        with T.Kernel(1, is_npu=True) as (_, vid):
+            second = T.alloc_ub((size,), "float32")
+            first = T.alloc_ub((size,), "float32")
+            total = T.alloc_ub((size,), "float32")
+            third = T.alloc_ub((size,), "float32")
+            T.copy(X[vid, :], first)
+            T.copy(X[vid, :], second)
+            T.barrier_all()
+            T.tile.abs(total, first)
+            T.barrier_all()
+            T.tile.add(total, total, second)
+            T.copy(X[vid, :], third)
+            T.barrier_all()
+            T.tile.add(total, total, third)
+            T.barrier_all()
+            T.copy(total, Y[vid, :])
+
+    kernel = tilelang.compile(main, out_idx=[1], pass_configs={"tl.ascend_memory_planning": True})
+    with ascendtile.checking() as findings:
+        assert np.all(kernel(np.ones((2, size), np.float32)) == 3)
+    assert not findings, findings[0]

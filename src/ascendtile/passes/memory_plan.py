@@ -4,6 +4,7 @@ Space that two buffers share must be handed from one to the other, which stalls 
 of their own for as long as there is any, and dead space is reused only then.
 """
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -29,6 +30,8 @@ class Life:
     """For scratch under hand-written sync, the pipe whose work it seems to be."""
     phase: int | None = None
     """What its address should leave, modulo `BANK_PERIOD`."""
+    drained: float = math.inf
+    """The first full barrier after its last use."""
 
     def first_address(self, lowest: int) -> int:
         if self.phase is None:
@@ -70,6 +73,7 @@ def _warn_of_reserved_space(lives: Sequence[Life]) -> None:
 def lifetimes(kernel: ir.Kernel) -> dict[ir.Buffer, Life]:
     lives: dict[ir.Buffer, Life] = {}
     position = 0
+    barriers: list[int] = []
 
     def extend(buffer: ir.Buffer, first: int, home: Pipe | None) -> None:
         old = lives.get(buffer) or Life(buffer, first, position, buffer.bytes, home)
@@ -78,6 +82,8 @@ def lifetimes(kernel: ir.Kernel) -> dict[ir.Buffer, Life]:
     def visit(stmt: ir.Stmt, home: Pipe | None) -> set[ir.Buffer]:
         nonlocal position
         start = position = position + 1
+        if isinstance(stmt, ir.Barrier) and stmt.pipe is None:
+            barriers.append(position)
         touched = {b for b in ir.buffers_in(stmt, skip_blocks=True) if b.memory is not Memory.GM}
         lasting = set(touched)
         inner_home = home or (stmt.pipe if isinstance(stmt, ir.Detour) else None)
@@ -91,6 +97,8 @@ def lifetimes(kernel: ir.Kernel) -> dict[ir.Buffer, Life]:
 
     for scope in kernel.body:
         visit(scope, None)
+    for buffer, life in lives.items():
+        lives[buffer] = replace(life, drained=next((at for at in barriers if at > life.last), math.inf))
     return dict(sorted(lives.items(), key=lambda item: item[0].serial))
 
 
@@ -135,7 +143,11 @@ def _sharing_rules(options: Options) -> list[_MayShare]:
         is_ordered = options.auto_sync or not (a.buffer.scratch or b.buffer.scratch)
         return scratch(a, b) or (not a.overlaps(b) and (in_l0 or (options.reuse_memory and is_ordered)))
 
-    return [scratch, movable, dead]
+    def fenced(a: Life, b: Life) -> bool:
+        # Flags written by hand know nothing of the space that is shared here, but a barrier covers it.
+        return scratch(a, b) or (movable(a, b) and (a.drained < b.first or b.drained < a.first))
+
+    return [scratch, movable, dead] if options.auto_sync else [scratch, fenced, movable, dead]
 
 
 def _first_fit(lives: Sequence[Life], may_share: _MayShare, fresh_below: int) -> dict[ir.Buffer, int]:
