@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from harness import cases, snippet
 
+import ascendtile
+
 PIPELINE = """TPipe pipe;
 TQue<TPosition::VECIN, {depth}> in;
 TQue<TPosition::VECOUT, {depth}> result;
@@ -163,11 +165,7 @@ MISUSES = {
         "illegal",
         "while",
     ),
-    "foreign": (
-        ONE + "pipe.InitBuffer(other, 1, 32); other.EnQue(t);",
-        "illegal",
-        "not come from this queue",
-    ),
+    "of no queue": (ONE + "queue.EnQue(Ub<int>(0, 8));", "illegal", "not come from this queue"),
     "other positions": (
         ONE + "queue.EnQue(t); queue.DeQue<TPosition::VECOUT, TPosition::GM, int>();",
         "illegal",
@@ -232,3 +230,20 @@ def test_a_cube_cores_pipe_holds_the_matmul_flags_until_it_is_destroyed():
     kernel(id=ids, waits=0)
     assert ids.tolist() == [3, 0]
     kernel.fails("deadlock", "M_MTE1 0", id=ids, waits=1)
+
+
+def test_a_tensor_of_another_queue_passes_with_a_warning(tmp_path):
+    (tmp_path / "relay.cpp").write_text("""#include "kernel_operator.h"
+using namespace AscendC;
+__global__ __aicore__ void relay(__gm__ float* from, __gm__ float* to) {
+  TPipe pipe; TQue<TPosition::VECIN, 1> in; TQue<TPosition::VECOUT, 1> out; GlobalTensor<float> x, y;
+  x.SetGlobalBuffer(from); y.SetGlobalBuffer(to); pipe.InitBuffer(in, 1, 32); pipe.InitBuffer(out, 1, 32);
+  auto t = in.AllocTensor<float>(); DataCopy(t, x, 8); in.EnQue(t); in.DeQue<float>(); Adds(t, t, 1.f, 8);
+  out.EnQue(t); in.FreeTensor(t);
+  t = out.DeQue<float>(); DataCopy(y, t, 8); out.FreeTensor(t);
+}""")
+    x, y = np.arange(8, dtype=np.float32), np.zeros(8, np.float32)
+    with ascendtile.checking() as findings:
+        ascendtile.compile_ascendc(tmp_path / "relay.cpp", "relay")(x, y)
+    np.testing.assert_array_equal(y, x + 1)
+    assert any("relay.cpp:7: warning[illegal]: EnQue was given" in str(finding) for finding in findings)

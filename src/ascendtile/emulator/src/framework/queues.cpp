@@ -7,6 +7,7 @@
 #include "ascendtile/framework/memory.h"
 #include "framework/flags.h"
 #include "instructions/call.h"
+#include "machine/block.h"
 
 namespace ascendtile {
 namespace {
@@ -59,16 +60,35 @@ void RequireMemory(const char* name, const Queue& queue, Site site) {
     Fail(name, site, Fault::kIllegal, "uses a queue that has no memory", "call InitBuffer first");
 }
 
-// A buffer of this queue that has been allocated.
+bool Owns(const Queue& queue, const Buffer* buffer) {
+  return reinterpret_cast<uint64_t>(buffer) - reinterpret_cast<uint64_t>(queue.buffers) <
+         queue.count * sizeof(Buffer);
+}
+
+// Only CANN's debug build refuses another queue's buffer. The chip sets this queue's flags for it, whatever
+// its own queue has done with it meanwhile, and the checker tells whether those suffice.
+Buffer& Borrowed(const char* name, const Queue& queue, Buffer* buffer, Site site) {
+  const std::string text = "was given a tensor that did not come from this queue";
+  if (!buffer || !queue.depth) Fail(name, site, Fault::kIllegal, text);
+  Core& core = Core::Current();
+  site = core.Attribute(site);
+  core.block().findings().Add("queue", site, {}, core.identity().block, [&] {
+    return Report{Name(Fault::kIllegal),
+                  {site, name + (" " + text)},
+                  {},
+                  "allocate it from this queue, or use one TQueBind for both directions"};
+  });
+  return *buffer;
+}
+
+// A buffer that has been allocated.
 Buffer& Held(const char* name, const Queue& queue, TBufHandle handle, Site site) {
   RequireMemory(name, queue, site);
-  const uint64_t offset = reinterpret_cast<uint64_t>(handle) - reinterpret_cast<uint64_t>(queue.buffers);
-  if (offset >= queue.count * sizeof(Buffer))
-    Fail(name, site, Fault::kIllegal, "was given a tensor that did not come from this queue");
-  Buffer& buffer = queue.buffers[offset / sizeof(Buffer)];
-  if (buffer.state == TBufState::FREE)
+  Buffer* const buffer = reinterpret_cast<Buffer*>(handle);
+  if (!Owns(queue, buffer)) return Borrowed(name, queue, buffer, site);
+  if (buffer->state == TBufState::FREE)
     Fail(name, site, Fault::kIllegal, "was given a tensor that has been freed already");
-  return buffer;
+  return *buffer;
 }
 
 AscendC::TBuffAddr Describe(const Queue& queue, Buffer& buffer) {
@@ -134,7 +154,7 @@ void FreeBuffer(Queue& queue, TBufHandle handle, Site site) {
     IssueFlag("FreeTensor", Kind::kSetFlag, buffer.freeEvent, buffer.freeId, site);
   }
   buffer.state = TBufState::FREE;
-  --queue.taken;
+  if (Owns(queue, &buffer)) --queue.taken;
 }
 
 void Enqueue(Queue& queue, TBufHandle handle, Path path, Site site) {
@@ -147,7 +167,7 @@ void Enqueue(Queue& queue, TBufHandle handle, Path path, Site site) {
     Fail("EnQue", site, Fault::kOverflow, Format("finds the queue full: its depth is %d", queue.depth),
          "call DeQue first, or declare a deeper queue");
   }
-  queue.order[(queue.head + queue.queued++) % kMaxBuffers] = &buffer - queue.buffers;
+  queue.order[(queue.head + queue.queued++) % kMaxBuffers] = &buffer;
   buffer.readyEvent = ReadyEvent("EnQue", path, site);
   buffer.readyId = Set("EnQue", buffer.readyEvent, site);
 }
@@ -157,8 +177,8 @@ AscendC::TBuffAddr Dequeue(Queue& queue, Path path, Site site) {
   if (!queue.depth)
     Fail("DeQue", site, Fault::kIllegal, "needs the tensor as its argument on a queue of depth 0");
   if (!queue.queued) Fail("DeQue", site, Fault::kIllegal, "finds the queue empty", "call EnQue first");
-  Buffer& buffer = queue.buffers[queue.order[queue.head]];
-  if (buffer.state != TBufState::ENQUE)
+  Buffer& buffer = *queue.order[queue.head];
+  if (Owns(queue, &buffer) && buffer.state != TBufState::ENQUE)
     Fail("DeQue", site, Fault::kIllegal, "finds a tensor that was freed while it was in the queue");
   if (ReadyEvent("DeQue", path, site) != buffer.readyEvent)
     Fail("DeQue", site, Fault::kIllegal, "names other positions than the tensor's EnQue did");

@@ -52,7 +52,7 @@ struct Queue {
   uint32_t wantedCount, wantedBytes;  // From its TQueConfig; 0 leaves them open.
   Buffer* buffers = nullptr;
   uint8_t count = 0, cursor = 0, taken = 0, head = 0, queued = 0;
-  uint8_t order[kMaxBuffers] = {};  // A ring of the queued buffers.
+  Buffer* order[kMaxBuffers] = {};  // A ring of the queued buffers.
 };
 
 ASCENDTILE_API void AttachBuffers(Queue& queue, AscendC::TBufHandle first, uint32_t count, Site site);
