@@ -110,7 +110,7 @@ def purpose(header: str) -> str:
 def render() -> str:
     headers: dict[str, dict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
     for header, kind, text in [*declared_names(), *macro_names()]:
-        if header and not re.match(r"ascendtile|__assert", text, re.IGNORECASE):
+        if header and not re.match(r"ascendtile|__assert|Std::(?:Converts|References)", text, re.IGNORECASE):
             headers[header][kind].add(text)
     types = {name for kinds in headers.values() for name in kinds["Types"]}
     rows = defaultdict(list)

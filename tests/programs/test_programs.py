@@ -71,6 +71,8 @@ __global__ __vector__ void Inspect(__gm__ float* x) {
   LocalTensor<int32_t> tile(TPosition::VECCALC, 64, 8);
   tile.SetValue(0, 77);
   x[0] = 2.5f;
+  AscendCUtils::SetOverflow(0);
+  ascendc_assert(GetSaturationFlag<SaturationMode::FLOAT>());
   asc_time_stamp(1);
   asc_dump((__ubuf__ int32_t*)tile.GetPhyAddr(), 1, 1);
   asc_dump(x, 2, 1);

@@ -60,6 +60,13 @@ inline int64_t GetCtrlSpr(ASCENDTILE_SITE) {
   return !ascendtile::ControlBits(first, last, site);
 }
 
+// The older way: 1 lets floats overflow to infinity, and anything else saturates them.
+struct AscendCUtils {
+  static void SetOverflow(uint64_t mode, ASCENDTILE_SITE) {
+    SetSaturationFlag<SaturationMode::FLOAT>(mode != 1, site);
+  }
+};
+
 template <AtomicDtype type, AtomicOp>
 inline void SetStoreAtomicConfig() {
   ascendtile::StoreAtomicType() = type;
