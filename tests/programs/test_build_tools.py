@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from ascendtile.runtime import settings
+from ascendtile.runtime.toolchains.emulator import emulator_toolchain
 
 LISTS = """
 cmake_minimum_required(VERSION 3.20)
@@ -46,6 +47,7 @@ int main() {
 @pytest.mark.parametrize("kind", ["STATIC", "SHARED"])
 def test_a_cmake_project_builds_and_follows_its_headers(project, kind):
     project.write(CMakeLists_txt=LISTS, kernel_asc=KERNEL, base_h=BASE % 40, main_cpp=MAIN)
+    emulator_toolchain()  # A first build would outlast the time that a command is given.
     command = project.folder / "ascendtile"
     command.write_text(f'#!/bin/sh\nexec "{sys.executable}" -m ascendtile "$@"\n')
     command.chmod(0o755)
