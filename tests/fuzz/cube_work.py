@@ -1,0 +1,100 @@
+"""Random matrix products, whose operands and results may pass through the vector cores."""
+
+from . import operands as o
+from .operands import Extent
+
+
+def _buffer(d, shape, dtype, memory):
+    alike = [b for b in d.buffers if (b.shape, b.dtype, b.memory) == (shape, dtype, memory)]
+    return d.pick(*alike) if alike and d.chance(0.35) else d.allocate(shape, dtype, memory)
+
+
+def _share(d, shape):
+    """The starts and extents of a vector core's rows of a matrix."""
+    rows = shape[0] // d.cores
+    return ["0" if d.threads else f"vid * {rows}", "0"], (Extent.of(rows), Extent.of(shape[1]))
+
+
+def _part(d, buffer):
+    return buffer.name if d.threads else o.sliced(buffer.name, *_share(d, buffer.shape))
+
+
+def _workspace(d, shape, dtype):
+    """A tile of a named workspace: all of it, and a vector core's share."""
+    lead = ["cid", o.index(d, 1, d.chance(0.4), True)]
+    name = d.tensor("workspace", (d.per_block(1), 2, *shape), dtype, 0.3)
+    starts, sizes = _share(d, shape)
+    return o.sliced(name, [*lead, 0, 0], tuple(map(Extent.of, shape))), o.sliced(name, lead + starts, sizes)
+
+
+def _operand(d, shape, dtype):
+    """A matrix in L1 that holds values."""
+    held = [b for b in d.filled if (b.shape, b.dtype, b.memory) == (shape, dtype, "L1")]
+    if held and d.chance(0.3):
+        return d.recent(held)
+    buffer, sizes = _buffer(d, shape, dtype, "L1"), tuple(map(Extent.of, shape))
+    if shape[0] % 2 or d.chance(0.6):
+        d.write(f"T.copy({o.in_gm(d, o.input_place(d, dtype, sizes, True), sizes)}, {buffer.name})")
+    elif d.chance(0.5):
+        d.write(f"T.copy({o.source(d, dtype, _share(d, shape)[1])}, {_part(d, buffer)})")
+    else:
+        tile, share = _workspace(d, shape, dtype)
+        d.write(f"T.copy({o.source(d, dtype, _share(d, shape)[1])}, {share})")
+        d.write(f"T.copy({tile}, {buffer.name})")
+    d.fill(buffer)
+    return buffer
+
+
+def _multiply(d, total, dtype, init):
+    (rows, cols), depth = total.shape, d.pick(d.cols, d.cols, 16, 32, 20, 144)
+    flips = d.chance(0.15), d.chance(0.3)
+    shapes = (rows, depth), (depth, cols)
+    a, b = (
+        _operand(d, shape[::-1] if flip else shape, dtype) for shape, flip in zip(shapes, flips, strict=True)
+    )
+    if not any(flips) and d.chance(0.3):
+        left, right = _buffer(d, a.shape, dtype, "L0A"), _buffer(d, b.shape, dtype, "L0B")
+        d.write(f"T.copy({a.name}, {left.name})")
+        d.write(f"T.copy({b.name}, {right.name})")
+        d.write(f"T.mma({left.name}, {right.name}, {total.name}, init={init})")
+    else:
+        options = "".join(f", transpose_{side}=True" for side, flip in zip("AB", flips, strict=True) if flip)
+        d.write(f"T.gemm_v0({a.name}, {b.name}, {total.name}{options}, init={init})")
+
+
+def product(d):
+    dtype = d.pick(*["float16"] * 5, "float32", "float32", "bfloat16", "int8")
+    shape = d.rows * d.cores, d.pick(d.cols, d.cols, d.cols, 16)
+    total = _buffer(d, shape, "int32" if dtype == "int8" else "float32", "L0C")
+    if d.chance(0.35):
+        with d.loop(d.pick(2, 3, 4)) as counter:
+            _multiply(d, total, dtype, f"{counter} == 0")
+    else:
+        _multiply(d, total, dtype, total not in d.filled or d.chance(0.5))
+    d.fill(total)
+    if d.chance(0.85):
+        drain(d)
+
+
+def drain(d):
+    totals = [buffer for buffer in d.filled if buffer.memory == "L0C"]
+    if not totals:
+        return product(d)
+    total = d.recent(totals)
+    dtype = "int32" if total.dtype == "int32" else d.pick("float32", "float32", "float16")
+    relu, sizes = ", enable_relu=True" * d.chance(0.15), tuple(map(Extent.of, total.shape))
+    if d.chance(0.25):
+        place = o.in_gm(d, o.output_place(d, dtype, sizes, True), sizes)
+        return d.write(f"T.copy({total.name}, {place}{relu})")
+    dst = o.target(d, dtype, _share(d, total.shape)[1])
+    if d.chance(0.5):
+        d.write(f"T.copy({_part(d, total)}, {dst}{relu})")
+    else:
+        tile, share = _workspace(d, total.shape, dtype)
+        d.write(f"T.copy({total.name}, {tile}{relu})")
+        d.write(f"T.copy({share}, {dst})")
+    d.dtypes += [dtype] * (dtype not in d.dtypes)
+    return d.fill(dst.buffer)
+
+
+WEIGHTS = {product: 14, drain: 2}

@@ -1,0 +1,111 @@
+"""Writes the kernel of a seed.
+
+It writes freely. The model then finds each statement that has no meaning, such as a read of what a branch
+left unwritten, and that statement is dropped.
+"""
+
+import ast
+
+from . import cube_work, vector_work
+from . import operands as o
+from .draft import Draft, Name
+from .model import Meaningless, meaning_of
+from .shrinking import without_line
+
+_MAX_DEPTH = 3
+_MAX_REPAIRS = 6
+_USABLE_UB = 196_352
+
+
+def generate(seed):
+    """The source of a case, and its meaning."""
+    for attempt in range(100):
+        source = ast.unparse(ast.parse(_kernel(Draft(f"{seed}.{attempt}"))))
+        for _ in range(_MAX_REPAIRS):
+            try:
+                return source, meaning_of(source)
+            except Meaningless as error:
+                if not (source := without_line(source, error.line)):
+                    break
+    raise AssertionError(f"seed {seed} gives no kernel")
+
+
+def _kernel(d):
+    _statements(d, d.pick(1, 2, 2, 3))
+    _store_results(d, 3)
+    if not d.by_hand and d.chance(0.15):
+        _crowd(d)
+    return d.source()
+
+
+def _crowd(d):
+    """Take up so much of UB that the other buffers must share theirs."""
+    room = int(d.bytes_in_ub() * d.pick(0.8, 1, 1.3, 2)) + 512
+    ballast = d.allocate((max(_USABLE_UB - room, 32) // 32 * 8 + 1,), "int32")
+    d.lines = [f"{ballast.name}[0] = 0", *d.lines, f"{ballast.name}[0] = 1"]
+
+
+def _store_results(d, count):
+    for buffer in [buffer for buffer in d.filled if buffer.memory == "ub"][-count:]:
+        o.store(d, o.whole(buffer))
+
+
+def _statements(d, count):
+    for _ in range(count):
+        weights = dict(vector_work.WEIGHTS)
+        weights |= cube_work.WEIGHTS if d.has_cube and d.is_uniform else {}
+        if d.depth < _MAX_DEPTH and len(d.lines) < 16:
+            scale = 0.45**d.depth * (2 if d.has_cube else 1)
+            weights |= {_loop: 13 * scale, _stepped: 1.5 * scale, _while: scale, _branch: 5 * scale}
+        d.rng.choices(list(weights), list(weights.values()))[0](d)
+
+
+def _is_uniform(d):
+    return d.is_uniform and d.chance(0.85 if d.has_cube else 0.4)
+
+
+def _loop_body(d):
+    _statements(d, d.pick(1, 1, 2))
+    if d.chance(0.12):
+        with d.block(f"if {o.condition(d, d.is_uniform)}"):
+            d.write("break", False)
+    _statements(d, d.pick(0, 1))
+    if d.chance(0.7):
+        _store_results(d, 1)
+
+
+def _loop(d):
+    most, uniform = d.pick(1, 2, 2, 3, 3, 4, 5, 6), _is_uniform(d)
+    if not d.depth and d.blocks < 4 and d.chance(0.1):
+        most = 18
+    trips = o.index(d, most, True, uniform) if d.chance(0.3) else most
+    with d.loop(trips, most, uniform or trips == most):
+        _loop_body(d)
+
+
+def _stepped(d):
+    name, uniform, step = d.fresh("k"), _is_uniform(d), d.pick(1, 2, 3, -1, -2)
+    ends = [o.index(d, 3, d.chance(0.5), uniform), f"2 + {o.index(d, 4, d.chance(0.5), uniform)}"]
+    with d.block(f"for {name} in range({', '.join(ends if step > 0 else ends[::-1])}, {step})", uniform):
+        d.names.append(Name(name, is_uniform=d.is_uniform, most=6))
+        d.counters.append(d.names[-1])
+        _loop_body(d)
+
+
+def _while(d):
+    name, uniform = d.fresh("w"), _is_uniform(d)
+    d.write(f'{name} = T.alloc_var("int32", init={o.index(d, 2, d.chance(0.5), uniform)})')
+    with d.block(f"while {name} < {d.pick(2, 3, 4)}", uniform):
+        d.names.append(Name(name, is_uniform=d.is_uniform))
+        d.counters.append(d.names[-1])
+        _loop_body(d)
+        d.write(f"{name} += 1")
+
+
+def _branch(d):
+    uniform = _is_uniform(d)
+    for head in (f"if {o.condition(d, uniform)}", "else")[: d.pick(1, 1, 2)]:
+        with d.block(head, uniform):
+            _statements(d, d.pick(1, 1, 2))
+            if d.chance(0.4):
+                _store_results(d, 1)
