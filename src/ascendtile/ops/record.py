@@ -96,6 +96,9 @@ class Op:
         bound.apply_defaults()
         return Call(self, tuple(bound.arguments.values()))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _registered, (self.name,)
+
     def modes(self, call: Call) -> Mapping[str, Mode]:
         declared = {name: _MODES.get(role, Mode.READ) for name, role in self.roles.items()}
         return {**declared, **self.effects(call)} if self.effects else declared
@@ -125,6 +128,10 @@ def _role(hint: Any) -> Role:
 
 
 OPS: dict[str, Op] = {}
+
+
+def _registered(name: str) -> Op:
+    return OPS[name]
 
 
 def op(name: str, pipe: Any = Pipe.V, **fields: Any) -> Callable[[F], F]:

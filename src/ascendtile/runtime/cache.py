@@ -53,6 +53,12 @@ def fetch(shelf: str, key: str, build: Callable[[Path], None]) -> Path:
         raise Error(Kind.CONFIG, f"cannot write a build anywhere: {error}") from None
 
 
+def find(shelf: str, key: str) -> Path | None:
+    """The folder for `key`, if there is a sound one."""
+    entry = settings.cache_dir() / f"v{FORMAT}" / shelf / key
+    return entry if _is_sound(entry) else None
+
+
 def _build_once(entry: Path, build: Callable[[Path], None]) -> Path:
     from filelock import FileLock
 

@@ -6,13 +6,16 @@ from ascendtile.passes import PassConfigKey
 from ascendtile.runtime.jit import JITKernel
 from ascendtile.runtime.upstream import prepare_for_scripts
 
-from . import cache, engine, intrinsics, language, math, profiler, transform, tvm, utils
+from . import autotuner, cache, carver, engine, intrinsics, language, math, profiler, transform, tvm, utils
+from .autotuner import autotune
 from .cache import disable_cache, enable_cache
 from .engine import lower
 
 # As upstream, the function hides the package of the same name.
 from .jit import compile, jit
 from .math import cdiv, next_power_of_2
+from .profiler import Profiler
+from .utils.tensor import TensorSupplyType
 
 prepare_for_scripts(tvm)
 
@@ -20,8 +23,13 @@ __all__ = [
     "DataType",
     "JITKernel",
     "PassConfigKey",
+    "Profiler",
+    "TensorSupplyType",
     "__version__",
+    "autotune",
+    "autotuner",
     "cache",
+    "carver",
     "cdiv",
     "compile",
     "disable_cache",

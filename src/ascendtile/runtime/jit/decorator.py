@@ -19,17 +19,17 @@ _PLAIN = (int, float, str, bytes, type(None))
 class JitOptions:
     """What a decorated factory shows as `__jit_impl__`."""
 
-    out_idx: Any
-    workspace_idx: Any
-    target: str
-    target_host: Any
-    platform: str
-    execution_backend: str
-    verbose: bool
-    pass_configs: Any
+    out_idx: Any = None
+    workspace_idx: Any = None
+    target: str = "auto"
+    target_host: Any = None
+    platform: str = "auto"
+    execution_backend: str = "cython"
+    verbose: bool = False
+    pass_configs: Any = None
 
-    def compile(self, func: PrimFunc) -> JITKernel:
-        return JITKernel(func, **{name: getattr(self, name) for name in self.__slots__})
+    def compile(self, func: PrimFunc, build: bool = True) -> JITKernel:
+        return JITKernel(func, **{name: getattr(self, name) for name in self.__slots__}, build=build)
 
 
 _Factory = Callable[..., PrimFunc]
@@ -70,9 +70,7 @@ def _remembering(factory: Callable[..., PrimFunc], options: JitOptions) -> Calla
 
     @functools.wraps(factory)
     def build(*args: Any, **kwargs: Any) -> JITKernel:
-        try:
-            key = _key((args, kwargs, options.pass_configs, environment(), list(_inputs_of(factory, set()))))
-        except _Opaque:
+        if (key := call_key(factory, options, args, kwargs)) is None:
             return options.compile(factory(*args, **kwargs))
         kernel = kernels.pop(key, None) or options.compile(factory(*args, **kwargs))
         kernels[key] = kernel
@@ -82,6 +80,14 @@ def _remembering(factory: Callable[..., PrimFunc], options: JitOptions) -> Calla
 
     build.__jit_impl__ = options  # type: ignore[attr-defined]
     return build
+
+
+def call_key(factory: Callable[..., Any], options: JitOptions, args: Any, kwargs: Any) -> Any:
+    """Equal for calls that give the same kernel; None if that cannot be told."""
+    try:
+        return _key((args, kwargs, options.pass_configs, environment(), list(_inputs_of(factory, set()))))
+    except _Opaque:
+        return None
 
 
 class _Opaque(Exception):

@@ -14,11 +14,13 @@ from ascendtile.profile import Profile
 from ascendtile.runtime.arrays import Array
 from ascendtile.runtime.launching import emulate
 from ascendtile.runtime.profiling import predict
+from ascendtile.runtime.samples import KernelParam, TensorSupplyType, describe
 from ascendtile.runtime.toolchains import npu
 
 from .binding import Bound, Signature, chosen_tensors
 from .library import Adapter
 from .lowering import lower, parsed
+from .profiler import Profiler
 from .source_map import KernelSourceMap
 
 
@@ -34,11 +36,18 @@ class JITKernel:
         platform: str = "auto",
         verbose: bool = False,
         pass_configs: Mapping[Any, Any] | None = None,
+        *,
+        build: bool = True,
     ) -> None:
-        """Compile `func`. The parameters at `out_idx` and `workspace_idx` are allocated for each call."""
+        """Compile `func`. The parameters at `out_idx` and `workspace_idx` are allocated for each call.
+
+        Without `build`, the C++ compiler is not run until the kernel is first used.
+        """
         self.prim_func, self.target = func, target
         self.config: dict[str, Any] | None = None
         """What the autotuner chose, if it made this kernel."""
+        self.tuning: Any = None
+        """The `AutotuneResult` of that search."""
         with located(parsed(func).span):
             self.outputs = chosen_tensors(func.kernel, out_idx, "out_idx")
             workspaces = chosen_tensors(func.kernel, workspace_idx, "workspace_idx")
@@ -53,9 +62,23 @@ class JITKernel:
             )
             lowered = self.artifact.lowered
             self.signature = Signature(lowered.kernel, (*self.outputs, *workspaces))
-            self.adapter = Adapter(lowered.kernel, self.get_kernel_source(), lowered.options.chip)
+        if build:
+            self.build()
         if verbose:
             print(self.get_kernel_source(), file=sys.stderr)
+
+    @cached_property
+    def adapter(self) -> Adapter:
+        lowered = self.artifact.lowered
+        with located(self.prim_func.kernel.span):
+            return Adapter(lowered.kernel, self.get_kernel_source(), lowered.options.chip)
+
+    def build(self) -> Adapter:
+        return self.adapter
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy in another process builds its own library, for its own device."""
+        return {name: it for name, it in vars(self).items() if name not in ("adapter", "_emulated_twin")}
 
     def __call__(self, *arguments: Any, symbols: Mapping[str, int] | None = None) -> Any:
         """Launch. Gives the one output, or a list of them. `symbols` sets sizes that no shape gives."""
@@ -117,13 +140,28 @@ class JITKernel:
             "workspaces": [names[param] for param in self.signature.allocated if param not in self.outputs],
         }
 
+    @property
+    def input_params(self) -> list[KernelParam]:
+        """The name, shape and dtype of each argument of a call."""
+        return [describe(param) for param in self.signature.inputs]
+
+    def get_profiler(self, tensor_supply_type: TensorSupplyType = TensorSupplyType.Auto) -> Profiler:
+        """An object that checks and times this kernel on made-up inputs."""
+        return Profiler(self, self.input_params, tensor_supply_type)
+
+    def get_tuner_result(self) -> dict[str, Any]:
+        """The `config` that the autotuner chose, and its `latency` and `ref_latency` in milliseconds."""
+        if self.tuning is None:
+            raise Error(Kind.ARGUMENT, f"{self.prim_func.kernel.name} was not chosen by a search")
+        return {name: getattr(self.tuning, name) for name in ("latency", "config", "ref_latency")}
+
     def get_kernel_source(self) -> str:
         """The Ascend C that the emulator and the chip both run."""
         return self.artifact.kernel_source
 
     def __repr__(self) -> str:
-        kernel = self.prim_func.kernel
-        return f"<kernel {kernel.name}({', '.join(param.name for param in self.signature.inputs)}) at {kernel.span}>"
+        kernel, names = self.prim_func.kernel, ", ".join(param.name for param in self.signature.inputs)
+        return f"<kernel {kernel.name}({names}) at {kernel.span}>"
 
 
 def _distinct_names(tensors: Mapping[ir.Buffer, Array]) -> dict[ir.Buffer, str]:

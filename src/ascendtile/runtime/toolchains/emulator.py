@@ -53,11 +53,11 @@ def emulator_toolchain() -> EmulatorToolchain:
 
 def runtime_key(identity: str, tuning: tuple[str, ...]) -> str:
     features = cpu_features() if tuning else ()
-    return disk.digest(_sources_digest(), identity, platform.machine(), *_RUNTIME_FLAGS, *tuning, *features)
+    return disk.digest(sources_digest(), identity, platform.machine(), *_RUNTIME_FLAGS, *tuning, *features)
 
 
 @cache
-def _sources_digest() -> str:
+def sources_digest() -> str:
     files = [*INCLUDE_DIR.rglob("*.h"), *SOURCE_DIR.rglob("*.h"), *SOURCE_DIR.rglob("*.cpp")]
     return disk.digest_files(SOURCE_DIR.parent, files)
 

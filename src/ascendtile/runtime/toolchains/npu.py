@@ -121,6 +121,10 @@ def current_stream() -> int:
     return int(_torch_npu().npu.current_stream().npu_stream)
 
 
+def device_name() -> str:
+    return str(_torch_npu().npu.get_device_name())
+
+
 def _torch_npu() -> Any:
     try:
         module = importlib.import_module("torch_npu")

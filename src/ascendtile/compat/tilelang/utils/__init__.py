@@ -1,3 +1,3 @@
-from . import target
+from . import target, tensor
 
-__all__ = ["target"]
+__all__ = ["target", "tensor"]

@@ -1,0 +1,4 @@
+from . import ascend
+from .ascend import Ascend
+
+__all__ = ["Ascend", "ascend"]

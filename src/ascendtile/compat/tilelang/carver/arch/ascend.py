@@ -1,0 +1,3 @@
+from ascendtile.tuning.carver import Ascend
+
+__all__ = ["Ascend"]

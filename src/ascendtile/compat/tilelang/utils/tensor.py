@@ -1,0 +1,3 @@
+from ascendtile.runtime.samples import TensorSupplyType
+
+__all__ = ["TensorSupplyType"]

@@ -1,0 +1,139 @@
+"""Made-up arguments for a kernel, and the comparison of its results with a reference's."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import find_dtype
+
+from . import arrays
+
+
+class TensorSupplyType(Enum):
+    """What made-up tensors hold. Whatever the choice, integer tensors hold integers."""
+
+    Integer = 1
+    """Whole numbers from -2 to 2, whose sums are exact."""
+    Uniform = 2
+    Normal = 3
+    Randn = 4
+    Zero = 5
+    One = 6
+    Auto = 7
+    """Uniform in [-1, 1)."""
+
+
+@dataclass(frozen=True, slots=True)
+class KernelParam:
+    """A parameter, as a `supply_prog` sees it."""
+
+    name: str
+    shape: tuple[int | str, ...]
+    """Empty for a scalar. A symbolic size is given as its text."""
+    dtype: Any
+    """torch's if torch has been imported, and otherwise NumPy's."""
+
+    def is_scalar(self) -> bool:
+        return not self.shape
+
+
+def describe(param: ir.Buffer | ir.Var) -> KernelParam:
+    extents = param.shape if isinstance(param, ir.Buffer) else ()
+    shape = tuple(ir.show(extent) if isinstance(extent, ir.Expr) else int(extent) for extent in extents)
+    torch = sys.modules.get("torch")
+    return KernelParam(
+        param.name, shape, getattr(torch, param.dtype.name) if torch else arrays.numpy_dtype(param.dtype)
+    )
+
+
+def supply(params: Sequence[KernelParam], kind: TensorSupplyType) -> list[Any]:
+    """The same tensors each time: torch's if torch has been imported, and otherwise NumPy's."""
+    random = np.random.default_rng(0)
+    made = [_sample(param, kind, random) for param in params]
+    return [_to_torch(array) for array in made] if arrays.torch_is_loaded() else made
+
+
+def _sample(param: KernelParam, kind: TensorSupplyType, random: np.random.Generator) -> Any:
+    shape = tuple(size for size in param.shape if isinstance(size, int))
+    if param.is_scalar() or shape != param.shape:
+        cause = (
+            f"{param.name} cannot be made up, as it {'has a symbolic size' if param.shape else 'is a scalar'}"
+        )
+        raise Error(Kind.ARGUMENT, cause, remedy="give the inputs, with `supply_prog` or `input_tensors`")
+    dtype = find_dtype(param.dtype)
+    values: Any
+    if kind in (TensorSupplyType.Zero, TensorSupplyType.One):
+        values = np.full(shape, kind is TensorSupplyType.One)
+    elif kind is TensorSupplyType.Integer or not dtype.is_float:
+        low, high = (-2, 2) if dtype.is_float else dtype.limits
+        values = random.integers(max(low, -2), min(high, 2), shape, np.int8, endpoint=True)
+    elif kind in (TensorSupplyType.Normal, TensorSupplyType.Randn):
+        values = random.standard_normal(shape, np.float32)
+    else:
+        values = random.random(shape, np.float32) * 2 - 1
+    return values.astype(arrays.numpy_dtype(dtype))
+
+
+def _to_torch(array: Any) -> Any:
+    torch = sys.modules["torch"]
+    tensor = torch.from_numpy(array.view(np.uint8)).view(getattr(torch, array.dtype.name))
+    return tensor.npu() if hasattr(tensor, "npu") else tensor
+
+
+def to_numpy(value: Any) -> Any:
+    """A tensor's values on the host, in its own dtype. They may share its memory."""
+    if not arrays.is_torch_tensor(value):
+        return np.asarray(value)
+    tensor, torch = value.detach().cpu(), sys.modules["torch"]
+    if tensor.dtype is torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(arrays.numpy_dtype(find_dtype("bfloat16")))
+    return tensor.numpy()
+
+
+def copies(arguments: Sequence[Any]) -> list[Any]:
+    """Arguments that a kernel may overwrite."""
+    return [
+        it.detach().clone() if arrays.is_torch_tensor(it) else it.copy() if isinstance(it, np.ndarray) else it
+        for it in arguments
+    ]
+
+
+def listed(results: Any) -> list[Any]:
+    return [] if results is None else list(results) if isinstance(results, list | tuple) else [results]
+
+
+@dataclass(frozen=True, slots=True)
+class Tolerance:
+    atol: float = 1e-2
+    rtol: float = 1e-2
+    max_mismatched_ratio: float = 0.01
+    """The share of a tensor's elements that may lie outside `atol + rtol * abs(expected)`."""
+
+    def difference(self, actual: Sequence[Any], expected: Sequence[Any]) -> str | None:
+        """How two lists of results differ, if it is by more than this."""
+        if len(actual) != len(expected):
+            return f"the kernel gives {len(actual)} results, and the reference {len(expected)}"
+        for index, pair in enumerate(zip(actual, expected, strict=True)):
+            if found := self._difference(*map(to_numpy, pair)):
+                return f"result {index} {found}"
+        return None
+
+    def _difference(self, actual: Any, expected: Any) -> str | None:
+        if actual.shape != expected.shape:
+            return f"has shape {actual.shape}, and the reference's has {expected.shape}"
+        wide = np.float32 if max(actual.itemsize, expected.itemsize) <= 2 else np.float64
+        actual, expected = actual.astype(wide), expected.astype(wide)
+        wrong = ~np.isclose(actual, expected, self.rtol, self.atol, equal_nan=True)
+        if (count := int(wrong.sum())) <= self.max_mismatched_ratio * wrong.size:
+            return None
+        first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+        return (
+            f"is wrong in {count:,} of {wrong.size:,} elements; "
+            f"at {first} it is {actual[first]:g}, not {expected[first]:g}"
+        )

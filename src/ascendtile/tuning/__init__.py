@@ -1,0 +1,8 @@
+"""Chooses among a kernel's configurations, by predicted time or by measured time on a chip."""
+
+from .decorator import autotune
+from .inputs import get_autotune_inputs, set_autotune_inputs
+from .results import AutotuneResult, Trial
+from .tuner import AutoTuner
+
+__all__ = ["AutoTuner", "AutotuneResult", "Trial", "autotune", "get_autotune_inputs", "set_autotune_inputs"]

@@ -1,0 +1,120 @@
+"""The arguments that candidates are tried on."""
+
+import numbers
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import find_dtype
+from ascendtile.runtime import arrays, cache, samples
+from ascendtile.runtime.jit import JITKernel
+from ascendtile.runtime.samples import KernelParam
+
+Supply = Callable[[list[KernelParam]], Sequence[Any]]
+
+_given: ContextVar[list[Any] | None] = ContextVar("autotune_inputs", default=None)
+
+
+@contextmanager
+def set_autotune_inputs(*inputs: Any) -> Iterator[None]:
+    """Tune on these arguments, given singly or as one list, whatever is tuned in the block."""
+    is_list = len(inputs) == 1 and isinstance(inputs[0], list | tuple)
+    token = _given.set(list(inputs[0] if is_list else inputs))
+    try:
+        yield
+    finally:
+        _given.reset(token)
+
+
+def get_autotune_inputs() -> list[Any] | None:
+    return _given.get()
+
+
+@dataclass(frozen=True, slots=True)
+class Blank:
+    """Stands for a tensor whose values cannot change a kernel's time, so that they need not travel."""
+
+    shape: tuple[int, ...]
+    dtype: str
+
+    def fill(self) -> Any:
+        return arrays.allocate(self.shape, find_dtype(self.dtype))
+
+
+@dataclass(frozen=True, slots=True)
+class Parcel:
+    """Arguments in the form in which a worker gets them."""
+
+    values: tuple[Any, ...]
+    digest: str
+
+    def unpack(self) -> list[Any]:
+        return [it.fill() if isinstance(it, Blank) else it for it in samples.copies(self.values)]
+
+
+class Inputs:
+    def __init__(self, values: Sequence[Any]) -> None:
+        self.values = list(values)
+
+    def parcel_for(self, kernel: JITKernel) -> Parcel:
+        return self._whole if _reads_scalars(kernel.prim_func.kernel) else self._light
+
+    @cached_property
+    def _whole(self) -> Parcel:
+        return _pack([_portable(value, True) for value in self.values])
+
+    @cached_property
+    def _light(self) -> Parcel:
+        return _pack([_portable(value, False) for value in self.values])
+
+
+def _reads_scalars(kernel: ir.Kernel) -> bool:
+    """Whether an element's value can reach a branch, a bound or an address."""
+    vectorised = {
+        id(load) for loop in ir.find(kernel.body, ir.Parallel) for load in ir.find(loop.body, ir.Load)
+    }
+    return any(id(load) not in vectorised for load in ir.find(kernel.body, ir.Load))
+
+
+def _portable(value: Any, keep_floats: bool) -> Any:
+    if isinstance(value, numbers.Number):
+        return value
+    array = arrays.view(value, "an input of the tuner")
+    # Integers may be offsets for a gather, and a single element may be a scalar parameter.
+    if keep_floats or "float" not in array.dtype or np.prod(array.shape) <= 1:
+        return samples.to_numpy(array.owner)
+    return Blank(array.shape, array.dtype)
+
+
+def _pack(values: list[Any]) -> Parcel:
+    def parts(value: Any) -> tuple[str | bytes, ...]:
+        is_array = isinstance(value, np.ndarray)
+        return (f"{value.dtype}{value.shape}", value.tobytes()) if is_array else (repr(value),)
+
+    return Parcel(tuple(values), cache.digest(*(part for value in values for part in parts(value))))
+
+
+class Supplier:
+    """Asks for inputs once for each list of parameters: a configuration may change their shapes."""
+
+    def __init__(self, supply: Supply) -> None:
+        self._supply = supply
+        self._known: dict[tuple[KernelParam, ...], Inputs] = {}
+
+    def inputs_for(self, kernel: JITKernel) -> Inputs:
+        params = tuple(kernel.input_params)
+        if params not in self._known:
+            values = samples.listed(self._supply(list(params)))
+            if len(values) != len(params):
+                names = ", ".join(param.name for param in params)
+                cause = f"the tuner is given {len(values)} inputs for {kernel.prim_func.kernel.name}({names})"
+                raise Error(Kind.ARGUMENT, cause, kernel.prim_func.kernel.span)
+            self._known[params] = Inputs(values)
+        return self._known[params]

@@ -1,0 +1,72 @@
+"""Checks the fastest candidate by running it in full."""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from typing import Any
+
+from ascendtile.diagnostics import Diagnostic, Kind, warn
+from ascendtile.runtime.jit import JITKernel
+from ascendtile.runtime.jit.profiler import results_of
+from ascendtile.runtime.profiling import current_request, profiling
+from ascendtile.runtime.samples import Tolerance
+
+from .inputs import Inputs, Supplier
+from .results import Config, spell
+from .workers import guarded
+
+
+@dataclass(slots=True)
+class Judge:
+    reference: Callable[..., Any] | None = None
+    tolerance: Tolerance = field(default_factory=Tolerance)
+    compare: Callable[[list[Any], list[Any]], object] | None = None
+    """Replaces the tolerance. It raises an AssertionError if the results differ."""
+    skip: bool = False
+    _expected: dict[Inputs, list[Any]] = field(default_factory=dict, init=False)
+    _latest: Any = field(default=None, init=False)
+
+    def objection(self, kernel: JITKernel, supplier: Supplier, strict: bool) -> Diagnostic | None:
+        """A fault, a hazard, or a result that is not the reference's."""
+        if self.skip:
+            return None
+        inputs = supplier.inputs_for(kernel)
+        actual = self._latest = _run(kernel, inputs, strict)
+        if isinstance(actual, Diagnostic):
+            return actual
+        if self.reference is None:
+            return None
+        if inputs not in self._expected:
+            self._expected[inputs] = results_of(self.reference, inputs.values)
+        if difference := self._difference(actual, self._expected[inputs]):
+            return Diagnostic(Kind.ASSERTION, difference, kernel.prim_func.kernel.span)
+        return None
+
+    def warn_if_unlike(self, winner: JITKernel, other: JITKernel, config: Config, supplier: Supplier) -> None:
+        """With no reference, nothing says which of two results is right; but they should agree.
+
+        `winner` is the kernel that `objection` saw last.
+        """
+        inputs = supplier.inputs_for(winner)
+        if self.skip or self.reference or supplier.inputs_for(other) is not inputs:
+            return
+        expected = _run(other, inputs, strict=False)
+        if not isinstance(expected, Diagnostic) and (difference := self._difference(self._latest, expected)):
+            cause = f"the fastest configuration disagrees with {spell(config)}: {difference}"
+            remedy = "give `ref_prog`, so that wrong configurations are dropped"
+            warn(Diagnostic(Kind.ASSERTION, cause, winner.prim_func.kernel.span, remedy=remedy))
+
+    def _difference(self, actual: list[Any], expected: list[Any]) -> str | None:
+        if self.compare is None:
+            return self.tolerance.difference(actual, expected)
+        try:
+            self.compare(actual, expected)
+        except AssertionError as error:
+            return f"manual_check_prog failed: {error}"
+        return None
+
+
+def _run(kernel: JITKernel, inputs: Inputs, strict: bool) -> Any:
+    # A profile that is being taken must neither list this launch nor skip its arithmetic.
+    with profiling() if current_request() else nullcontext():
+        return guarded(lambda: results_of(kernel, inputs.values), strict)

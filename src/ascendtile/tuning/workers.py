@@ -1,0 +1,103 @@
+"""What runs on an executor: one candidate's build and its predicted run. No code of the user's does."""
+
+import os
+import pickle
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future
+from contextlib import contextmanager
+from typing import Any
+
+from ascendtile.diagnostics import Diagnostic, Error, Kind
+from ascendtile.runtime import settings
+from ascendtile.runtime.checking import checking
+from ascendtile.runtime.jit import JITKernel
+
+from .inputs import Parcel
+
+# These say that the machine is at fault, not the candidate, and so they end the search.
+_FATAL = (Kind.TOOLCHAIN, Kind.CONFIG, Kind.ARGUMENT, Kind.BINDING, Kind.INTERNAL)
+
+
+def screen(pickled: bytes, parcel: Parcel, strict: bool, timeout: float) -> float | Diagnostic:
+    """The predicted time in microseconds, or why the candidate is dropped."""
+    kernel: JITKernel = pickle.loads(pickled)
+    kernel.build()
+    try:
+        with _time_limit(timeout):
+            outcome = guarded(lambda: kernel.profile(*parcel.unpack()).time_us, strict)
+    except TimeoutError:
+        cause = f"predicting its time took over {timeout:g} s"
+        return Diagnostic(Kind.UNSUPPORTED, cause, kernel.prim_func.kernel.span, remedy="raise `timeout`")
+    return outcome if isinstance(outcome, Diagnostic) else float(outcome)
+
+
+def guarded(launch: Callable[[], Any], strict: bool) -> Any:
+    """What `launch` returns, or else the diagnostic of its fault or, if `strict`, of its first hazard."""
+    try:
+        with checking() as findings:
+            result = launch()
+    except Error as error:
+        if error.kind in _FATAL:
+            raise
+        return error.diagnostic
+    return next((finding.diagnostic for finding in findings if strict and finding.is_error), result)
+
+
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """An interrupt is what stops the emulator, and only a process's main thread can take one."""
+    can_stop = threading.current_thread() is threading.main_thread()
+    if not (can_stop and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
+        yield
+        return
+    expired = threading.Event()
+
+    def interrupt() -> None:
+        expired.set()
+        os.kill(os.getpid(), signal.SIGINT)
+
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), interrupt)
+    try:
+        try:
+            timer.start()
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
+    except KeyboardInterrupt:
+        if not expired.is_set():
+            raise
+        raise TimeoutError from None
+
+
+class LocalProcesses(Executor):
+    """The default executor. It starts no process until there is work, and leaves none behind.
+
+    loky's workers are neither forked, which torch does not survive, nor made to run the user's script again.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._count = min(most, settings.threads())
+        self._pool: Any = None
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        if self._pool is None:
+            from loky import ProcessPoolExecutor
+
+            share = str(settings.threads() // self._count)
+            self._pool = ProcessPoolExecutor(
+                self._count, initializer=_take_interrupts, env={"ASCENDTILE_THREADS": share}
+            )
+        future: Future[Any] = self._pool.submit(fn, *args, **kwargs)
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        if self._pool is not None:
+            self._pool.shutdown(wait, kill_workers=cancel_futures)
+
+
+def _take_interrupts() -> None:
+    # A job that a shell starts in the background inherits an ignored SIGINT.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
