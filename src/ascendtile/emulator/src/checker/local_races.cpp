@@ -23,7 +23,8 @@ bool SameLine(Site a, Site b) { return a.line == b.line && a.file == b.file; }
 
 void LocalRaces::Start() {
   for (Memory& memory : memories_) {
-    for (; memory.used; memory.used &= memory.used - 1) memory.histories[__builtin_ctz(memory.used)] = {};
+    for (; memory.used; memory.used &= memory.used - 1)
+      memory.histories[__builtin_ctz(memory.used)].marks.Clear();
   }
 }
 
@@ -64,8 +65,7 @@ void LocalRaces::Compare(const Step& step, int index, int which) {
     same->end = std::max(same->end, end);
     if (same->earlier.serial != mark.serial) same->earlier.shape = 0;
   };
-  for (const Span span : step.spans[index])
-    history.marks.ForEach(access.operand.address + span.begin, access.operand.address + span.end, note);
+  history.marks.ForEach(access.operand.address, step.spans[index], note);
 }
 
 // Whether the memory still holds what the earlier store wrote.
@@ -73,13 +73,10 @@ bool LocalRaces::IsIntact(const Step& step, const Clash& clash) const {
   const Access& access = step.instruction.accesses[clash.access];
   bool intact = true;
   for (int pipe = 0; pipe < kPipeCount; ++pipe) {
-    for (const Span span : step.spans[clash.access]) {
-      memories_[int(access.operand.space)].histories[2 * pipe + 1].marks.ForEach(
-          access.operand.address + span.begin, access.operand.address + span.end,
-          [&](uint64_t, uint64_t, const Mark& mark) {
-            intact &= mark.serial <= clash.earlier.serial || mark.shape == clash.earlier.shape;
-          });
-    }
+    memories_[int(access.operand.space)].histories[2 * pipe + 1].marks.ForEach(
+        access.operand.address, step.spans[clash.access], [&](uint64_t, uint64_t, const Mark& mark) {
+          intact &= mark.serial <= clash.earlier.serial || mark.shape == clash.earlier.shape;
+        });
   }
   return intact;
 }
@@ -98,8 +95,7 @@ void LocalRaces::Record(const Step& step) {
     const Mark mark{instruction.site, instruction.name, writes ? ShapeOf(access, spans) : 0,
                     step.epoch,       step.serial,      uint32_t(access.operand.origin),
                     access.mode};
-    for (const Span span : spans)
-      history.marks.Assign(access.operand.address + span.begin, access.operand.address + span.end, mark);
+    history.marks.Assign(access.operand.address, spans, mark);
   });
 }
 

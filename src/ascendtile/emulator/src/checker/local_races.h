@@ -1,8 +1,8 @@
 // Races in the memories of one core, found as its instructions run.
 #pragma once
 
-#include "checker/intervals.h"
 #include "checker/race.h"
+#include "checker/span_map.h"
 #include "checker/step.h"
 
 namespace ascendtile {
@@ -27,7 +27,7 @@ class LocalRaces {
     Mode mode;
   };
   struct History {
-    Intervals<Mark> marks;
+    SpanMap<Mark> marks;
     uint32_t lastEpoch = 0;
   };
   struct Memory {
