@@ -44,6 +44,11 @@ def test_broadcasting(op_type, function, left, right):
     np.testing.assert_array_equal(run_node(op_type, x1, x2), function(x1, x2), strict=True)
 
 
+def test_integer_division_drops_the_fraction():
+    x1, x2 = np.array([7, -7, 7, -7, 2**31 - 1, 5], "int32"), np.array([2, 2, -2, -2, 3, 0], "int32")
+    assert run_node("Div", x1, x2).tolist() == [3, -3, -3, 3, 715827882, 0]
+
+
 def test_an_empty_tensor_needs_no_kernel():
     assert run_node("Add", sample((0, 3)), sample((3,))).shape == (0, 3)
 

@@ -94,6 +94,28 @@ def test_a_network_matches_onnxruntime_for_any_batch(make, name, shape, monkeypa
         monkeypatch.setattr("ascendtile.operators.engine.compiling.JITKernel", None)
 
 
+@pytest.mark.parametrize(
+    ("body", "constants"),
+    [
+        ('y = Conv <group = 2, strides = [2], auto_pad = "SAME_LOWER"> (x, w)', weights(w=(6, 2, 2))),
+        (
+            "a = Pad (x, pads)  y = Slice (a, starts, ends, axes, axes)",
+            {"pads": [0, 1, 0, 0, 0, 0], "starts": [-2], "ends": [-99], "axes": [-1]},
+        ),
+        (
+            "a, b = Split <axis = 1> (x)  c = Clip (a, low)  y = MatMul (c, v)",
+            {"low": np.float32(0.5), **weights(v=(7,))},
+        ),
+    ],
+)
+def test_operators_that_become_several_nodes(body, constants):
+    model = model_of(f"m (float[n, 4, 7] x) => (y) {{ {body} }}", **constants)
+    x = sample((2, 4, 7))
+    np.testing.assert_allclose(
+        plan(load_onnx(model)).run(x=x)["y"], reference(model, x=x)[0], atol=1e-5, strict=True
+    )
+
+
 def test_data_stays_in_nc1hwc0_between_convolutions():
     steps = [
         step for step in plan(load_onnx(convolutional_network())).steps if not step.outputs[0].is_constant

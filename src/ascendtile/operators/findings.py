@@ -11,7 +11,9 @@ _MOST_SHOWN = 200
 
 def printable(text: str, limit: int = 120) -> str:
     """Text from a user's file, cut short and made safe for a terminal."""
-    shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text[:limit])
+    shown = text[:limit]
+    if not shown.isprintable():
+        shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in shown)
     return shown + "..." * (len(text) > limit)
 
 

@@ -62,8 +62,11 @@ def mul(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Launch:
     return map_tensors(pointwise(lambda a, b: a * b), y, x1, x2)
 
 
-@binary("Div", FLOATS)
+@binary("Div", NUMBERS)
 def div(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Launch:
+    """An integer quotient drops its fraction, and is 0 where the divisor is 0."""
+    if y.dtype == "int32":
+        return map_tensors(pointwise(lambda a, b: T.if_then_else(b == 0, 0, T.truncdiv(a, b))), y, x1, x2)
     return map_tensors(pointwise(lambda a, b: a / b), y, x1, x2)
 
 

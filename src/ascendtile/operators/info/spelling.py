@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import lru_cache
 
 from ascendtile.diagnostics import Kind, Note, Span
 
@@ -51,7 +51,7 @@ def to_entry(section: Section, findings: Findings) -> Entry:
     return Entry(section.name, keys, section.span, spans)
 
 
-@cache
+@lru_cache(maxsize=256)
 def _by_lower_case(words: tuple[str, ...]) -> dict[str, str]:
     return {word.lower(): word for word in words}
 
@@ -73,17 +73,21 @@ def _spell_key(written: str, attributes: Sequence[str], span: Span, findings: Fi
     if prefix + name != written:
         findings.warning(Kind.NAME, f"CANN knows this key only as `{prefix}{name}`", span)
     elif name not in known:
-        tensor_keys = () if prefix else _tensor_keys_like(written)
-        if like := vocabulary.nearest(name, (*known, *tensor_keys), cutoff=0.83):
+        if like := _key_like(name, known if prefix else known + _tensor_keys_like(written)):
             cause = f"`{printable(written)}` is kept, but has no known meaning"
             findings.warning(Kind.NAME, cause, span, f"did you mean `{prefix}{like}`?")
     return prefix + name
 
 
-def _tensor_keys_like(key: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def _key_like(name: str, known: tuple[str, ...]) -> str | None:
+    return vocabulary.nearest(name, known, cutoff=0.83)
+
+
+def _tensor_keys_like(key: str) -> tuple[str, ...]:
     number = re.search(r"\d+(?=\.)", key)
     groups = [side + (number[0] if number else "0") for side in ("input", "output")]
-    return [f"{group}.{name}" for group in groups for name in vocabulary.TENSOR_KEYS[:5]]
+    return tuple(f"{group}.{name}" for group in groups for name in vocabulary.TENSOR_KEYS[:5])
 
 
 def words_for(key: str) -> tuple[str, ...] | None:

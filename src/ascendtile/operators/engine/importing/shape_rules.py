@@ -144,6 +144,22 @@ def _split(
     return parts
 
 
+def _pad(
+    b: Builder, x: Any, *operands: Any, mode: str = "constant", pads: Any = None, value: float = 0
+) -> Any:
+    amounts, filler, axes, *_ = (*(operands or (pads,)), None, None)
+    edges = b.numbers(amounts, "pads")
+    if mode != "constant" or min(edges, default=0) < 0:
+        raise Error(Kind.UNSUPPORTED, "only adding a constant at the edges is supported")
+    filler = np.array(value, x.dtype) if filler is None else filler
+    places = [dims.axis_of(axis, len(x.shape)) for axis in b.numbers(axes, "axes") or range(len(x.shape))]
+    for at, *widths in zip(places, edges[: len(places)], edges[len(places) :], strict=True):
+        shapes = [(*x.shape[:at], width, *x.shape[at + 1 :]) for width in widths]
+        before, after = ([b.op("BroadcastTo", filler, shape=shape)] if shape[at] else [] for shape in shapes)
+        x = b.op("Concat", [*before, x, *after], axis=at) if any(widths) else x
+    return x
+
+
 def _dropout(
     b: Builder, x: Any, rate: Any = None, training: Any = None, *, ratio: float = 0.5, seed: int = 0
 ) -> Any:
@@ -163,6 +179,7 @@ SHAPE_RULES: dict[str, Callable[..., Any]] = {
     "Flatten": flatten_at,
     "Gather": _gather,
     "Identity": lambda b, x: x,
+    "Pad": _pad,
     "Range": _range,
     "Reshape": _reshape,
     "Shape": _shape,
