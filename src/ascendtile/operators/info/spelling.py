@@ -72,10 +72,11 @@ def _spell_key(written: str, attributes: Sequence[str], span: Span, findings: Fi
     name = _recased(name, known)
     if prefix + name != written:
         findings.warning(Kind.NAME, f"CANN knows this key only as `{prefix}{name}`", span)
-    elif name not in known:
-        if like := _key_like(name, known if prefix else known + _tensor_keys_like(written)):
-            cause = f"`{printable(written)}` is kept, but has no known meaning"
-            findings.warning(Kind.NAME, cause, span, f"did you mean `{prefix}{like}`?")
+    elif name not in known and (
+        like := _key_like(name, known if prefix else known + _tensor_keys_like(name))
+    ):
+        cause = f"`{printable(written)}` is kept, but has no known meaning"
+        findings.warning(Kind.NAME, cause, span, f"did you mean `{prefix}{like}`?")
     return prefix + name
 
 
