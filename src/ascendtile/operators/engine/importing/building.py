@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.ir import Expr
 
 from ... import dims
 from ...findings import printable
@@ -94,6 +95,7 @@ class Builder:
         return list(np.asarray(operand, object).flat) if operand is not None else []
 
     def numbers(self, operand: Any, what: str) -> list[int]:
-        if not dims.is_static(*(sizes := self.sizes(operand, what))):
+        sizes = self.sizes(operand, what)
+        if any(isinstance(size, Expr) for size in sizes):
             raise dims.Undecided(f"its {what} must not be symbolic")
         return sizes

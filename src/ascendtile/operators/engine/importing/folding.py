@@ -72,6 +72,7 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "Sub": _elementwise(operator.sub),
     "Mul": _elementwise(operator.mul),
     "Div": _elementwise(_divide),
+    "Neg": lambda a: _elementwise(operator.sub)(np.zeros((), a.dtype), a),
     "Mod": _modulo,
     "Equal": lambda a, b: np.array(np.frompyfunc(_equal, 2, 1)(a.astype(object), b.astype(object)), bool),
     "Where": np.where,

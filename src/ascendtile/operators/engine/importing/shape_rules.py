@@ -44,7 +44,7 @@ def _constant_of_shape(b: Builder, shape: Any, *, value: Any = None) -> Any:
 
 def _range(b: Builder, start: Any, limit: Any, delta: Any) -> Any:
     first, last, step = (b.numbers(each, "bounds")[0] for each in (start, limit, delta))
-    if abs(last - first) > abs(step) << 24:
+    if abs(last - first) > abs(step) * 2**24:
         raise Error(Kind.UNSUPPORTED, f"the range from {first} to {last} is too long")
     return np.arange(first, last, step, dtype=start.dtype)
 
