@@ -36,16 +36,16 @@ _ATTRIBUTE_FORMS = {
 _SUPPORT = """\
 using Sizes = std::initializer_list<int64_t>;
 
-inline const gert::Shape* Origin(const gert::StorageShape* shape) {
+const gert::Shape* Origin(const gert::StorageShape* shape) {
   return shape ? &shape->GetOriginShape() : nullptr;
 }
 
-inline int32_t Dim(const gert::Shape* shape, size_t axis) {
+__attribute__((unused)) int32_t Dim(const gert::Shape* shape, size_t axis) {
   return shape && axis < shape->GetDimNum() ? int32_t(shape->GetDim(axis)) : 0;
 }
 
 // The kernels count elements in 32 bits.
-inline bool HasShape(const gert::Shape* shape, Sizes sizes) {
+bool HasShape(const gert::Shape* shape, Sizes sizes) {
   if (!shape || shape->GetDimNum() != sizes.size() || shape->GetShapeSize() > INT32_MAX) return false;
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (shape->GetDim(axis) != sizes.begin()[axis]) return false;
@@ -53,13 +53,13 @@ inline bool HasShape(const gert::Shape* shape, Sizes sizes) {
   return true;
 }
 
-inline void SetShape(gert::Shape* shape, Sizes sizes) {
+void SetShape(gert::Shape* shape, Sizes sizes) {
   shape->SetDimNum(0);
   for (const int64_t size : sizes) shape->AppendDim(size);
 }
 
 // An ND tensor may arrive under the name of its origin's format.
-inline bool Holds(const gert::CompileTimeTensorDesc* tensor, ge::DataType dtype, ge::Format format) {
+bool Holds(const gert::CompileTimeTensorDesc* tensor, ge::DataType dtype, ge::Format format) {
   const auto stored = ge::Format(ge::GetPrimaryFormat(tensor->GetStorageFormat()));
   const bool isPlain = stored == ge::FORMAT_NCHW || stored == ge::FORMAT_NHWC || stored == ge::FORMAT_HWCN;
   return tensor->GetDataType() == dtype && (stored == format || (format == ge::FORMAT_ND && isPlain));
@@ -70,7 +70,7 @@ bool Is(const gert::RuntimeAttrs* attrs, size_t index, T value) {
   return *attrs->GetAttrPointer<T>(index) == value;
 }
 
-inline bool IsText(const gert::RuntimeAttrs* attrs, size_t index, const char* text) {
+__attribute__((unused)) bool IsText(const gert::RuntimeAttrs* attrs, size_t index, const char* text) {
   return std::strcmp(attrs->GetAttrPointer<char>(index), text) == 0;
 }
 
