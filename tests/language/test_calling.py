@@ -12,6 +12,7 @@ import tilelang.language as T
 import torch
 from click.testing import CliRunner
 from kernel_rig import whole_numbers
+from npu_standin import NpuStandin
 
 import ascendtile
 from ascendtile.cli.main import main as command
@@ -82,6 +83,17 @@ def test_two_variants_link_into_one_library(tmp_path):
         x, y = whole_numbers(5, width), np.zeros((5, width), np.float32)
         library[f"call_{width}"](x.ctypes, ctypes.c_float(2), y.ctypes, ctypes.c_int64(5), None)
         np.testing.assert_array_equal(y, x * 2 + 1)
+
+
+def test_the_same_source_goes_to_bisheng_and_runs_on_torchs_stream(tmp_path, monkeypatch):
+    emulated, x = shifted(), whole_numbers(6, 32)
+    npu = NpuStandin(tmp_path, monkeypatch)
+    npu.add_tensors()
+    kernel = shifted()
+    result = npu.run(lambda: kernel(torch.from_numpy(x).npu(), 2))
+    assert result.device.type == "npu" and torch.equal(result.cpu(), torch.from_numpy(x * 2 + 1))
+    assert [build["source"] for build in npu.builds] == [emulated.get_kernel_source()]
+    assert "--npu-arch=dav-2201" in npu.builds[0]["arguments"]
 
 
 def test_do_bench_says_what_it_times():

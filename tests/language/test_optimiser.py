@@ -135,3 +135,30 @@ def test_a_hoist_that_would_overflow_is_given_up():
     artifact = tilelang.lower(main)
     assert "hoist_loads: held back" in remarks(artifact)
     assert len([i for i in instructions(artifact, ir.For)[0].body if isinstance(i, ir.Instr)]) == 4
+
+
+def test_a_core_does_not_run_ahead_of_a_recurrence():
+    """Each trip's first product needs the last trip's second, by way of the vector cores."""
+
+    @T.prim_func
+    def main(
+        X: T.Tensor((32, 32), "float16"), P: T.Tensor((32, 32), "float16"), Y: T.Tensor((32, 32), "float16")
+    ):
+        with T.Kernel(1, threads=2):
+            p, first, second = (T.alloc_L1((32, 32), "float16") for _ in range(3))
+            once, twice = (T.alloc_L0C((32, 32), "float32") for _ in range(2))
+            state, half_way, answer = (T.alloc_ub((32, 32), "float16") for _ in range(3))
+            T.copy(P, p)
+            T.copy(X, state)
+            for _ in range(7):
+                T.copy(state, first)
+                T.gemm_v0(first, p, once, init=True)
+                T.copy(once, half_way)
+                T.copy(half_way, second)
+                T.gemm_v0(second, p, twice, init=True)
+                T.copy(twice, answer)
+                T.tile.add(state, answer, 1)
+            T.copy(state, Y)
+
+    x, shift = whole_numbers(32, 32, dtype=np.float16), np.roll(np.eye(32, dtype=np.float16), 1, 1)
+    np.testing.assert_array_equal(tilelang.compile(main, out_idx=-1)(x, shift), np.roll(x, 14, 1) + 7)

@@ -213,6 +213,8 @@ class SetCross(Stmt):
 @dataclass(frozen=True, slots=True, eq=False)
 class WaitCross(Stmt):
     id: Int
+    behind: int = 0
+    """How many trips ago the flag was set, where the compiler knows."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

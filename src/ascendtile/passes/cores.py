@@ -144,13 +144,12 @@ def program_of(block: ir.Block, core: Core) -> ir.Block:
 
 def _check_reach(body: ir.Block, core: Core) -> None:
     for stmt in ir.statements(body):
-        for node in ir.walk(stmt, skip_blocks=True):
-            if not isinstance(node, ir.Load | ir.Store):
-                continue
-            name, memory = node.buffer.name, node.buffer.memory
-            if node.buffer.is_fractal:
-                cause = f"{name} is in {memory}, whose single elements nothing can reach"
-                raise Error(Kind.UNSUPPORTED, cause, stmt.span, remedy="copy it to UB")
-            if memory.core not in (None, core):
-                cause = f"the cube core's work depends on {name}, which is in the vector cores' UB"
-                raise Error(Kind.UNSUPPORTED, cause, stmt.span, remedy="read the value from GM")
+        elements = [
+            node.buffer for node in ir.walk(stmt, skip_blocks=True) if isinstance(node, ir.Load | ir.Store)
+        ]
+        for buffer in (buffer for buffer in elements if buffer.is_fractal):
+            cause = f"{buffer.name} is in {buffer.memory}, whose single elements nothing can reach"
+            raise Error(Kind.UNSUPPORTED, cause, stmt.span, remedy="copy it to UB")
+        for buffer in (buffer for buffer in elements if buffer.memory.core not in (None, core)):
+            cause = f"the cube core's work depends on {buffer.name}, which is in the vector cores' UB"
+            raise Error(Kind.UNSUPPORTED, cause, stmt.span, remedy="read the value from GM")

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator.checks import MAX_PAD, MAX_SEED, CheckLevel, CheckSettings
-from ascendtile.hardware import DEFAULT_CHIP, Chip, find_chip
+from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Chip, find_chip
 
 MAX_THREADS = 1024
 
@@ -47,7 +47,14 @@ def chip_name() -> str | None:
 
 def chip() -> Chip:
     name = chip_name()
-    return find_chip(name) if name else DEFAULT_CHIP
+    return find_chip(name) if name else _installed_chip() or DEFAULT_CHIP
+
+
+def _installed_chip() -> Chip | None:
+    """The optimiser sizes a grid by the chip's cores, so it asks a real one which it is."""
+    npu = getattr(sys.modules.get("torch_npu"), "npu", None) if device() == "npu" else None
+    name = npu.get_device_name() if npu and npu.is_available() and hasattr(npu, "get_device_name") else ""
+    return next((chip for chip in CHIPS if name.startswith(chip.name)), None)
 
 
 def threads() -> int:

@@ -47,7 +47,7 @@ class Edges:
         """Wait for the flag of `trips` trips ago, and after the loop for those that are left."""
         b = ir.Builder(stmt.span)
         with b.collect() as inside, b.when(loop.var >= trips):
-            b.add(_wait(source, flag_id, stmt))
+            b.add(_wait(source, flag_id, stmt, trips))
         with b.loop(ir.minimum(loop.extent, trips), "owed"), b.when(loop.extent > 0):
             b.add(_wait(source, flag_id, loop))
         self._before[stmt] += inside
@@ -62,5 +62,5 @@ class Edges:
         return tuple(result)
 
 
-def _wait(source: Core, flag_id: int, near: ir.Stmt) -> ir.Stmt:
-    return ir.Scope(other_core(source), (ir.WaitCross(flag_id, span=near.span),), span=near.span)
+def _wait(source: Core, flag_id: int, near: ir.Stmt, behind: int = 0) -> ir.Stmt:
+    return ir.Scope(other_core(source), (ir.WaitCross(flag_id, behind, span=near.span),), span=near.span)

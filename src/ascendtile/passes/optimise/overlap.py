@@ -7,9 +7,10 @@
 What one part leaves on the chip for another gets a slot for each trip between them.
 """
 
+from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 from ascendtile import ir
@@ -23,35 +24,89 @@ _NAME = "overlap_cores"
 
 
 def overlap_cores(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    programs = [[loop for loop in ir.find(scope, ir.For) if loop.lead] for scope in kernel.body]
     # Each change rebuilds the tree, so the loops are found by their number. A skewed loop keeps its `lead`.
-    for number in range(len(_leading_loops(kernel))):
-        kernel = _overlap(kernel, _leading_loops(kernel)[number], context)
-    return kernel
-
-
-def _leading_loops(kernel: ir.Kernel) -> list[ir.For]:
-    return [loop for loop in ir.find(kernel.body, ir.For) if loop.lead]
-
-
-def _overlap(kernel: ir.Kernel, loop: ir.For, context: Context) -> ir.Kernel:
-    uses = [_Uses.of(stmt) for stmt in loop.body]
-    cuts = [_best_cut(loop, uses, gap) for gap in _round_trips(loop.body)]
-    if None in cuts:
-        context.remark(
-            _NAME,
-            loop.span,
-            "held back: a trip needs what the one before computes from the other core's answer",
+    for number in range(min(map(len, programs)) if len(programs) == 2 else 0):
+        choices = [_choices(kernel, scope, number, context) for scope in kernel.body]
+        best = sorted(
+            product(*choices), key=lambda pair: (-min(c.lag for c in pair), -sum(c.lag for c in pair))
         )
-    for lag in range(loop.lead, 0, -1) if any(cuts) else ():
-        skewed = _Skewer(loop, uses, list(filter(None, cuts)), lag).apply(kernel)
-        lives = lifetimes(skewed).values()
-        memories = {life.buffer.memory for life in lives}
-        if all(place([life for life in lives if life.buffer.memory is m], context.options) for m in memories):
-            context.remark(_NAME, loop.span, f"the core runs {lag} trips ahead of the other's answers")
-            return skewed
-    if any(cuts):
-        context.remark(_NAME, loop.span, "held back: there is no room for what would be in flight")
+        chosen = next(pair for pair in best if not any(c.lag for c in pair) or _completes(pair))
+        kernel = kernel.with_body(tuple(choice.scope for choice in chosen))
+        for choice, offered in zip(chosen, choices, strict=True):
+            if choice.lag:
+                text = f"the {choice.scope.core} core runs {choice.lag} trips ahead of the other's answers"
+                context.remark(_NAME, choice.loop.span, text)
+            elif len(offered) > 1:
+                context.remark(
+                    _NAME,
+                    choice.loop.span,
+                    f"held back: the {choice.scope.core} core's next trip needs an answer to this one",
+                )
     return kernel
+
+
+@dataclass(frozen=True, slots=True)
+class _Choice:
+    """One core's program, with a loop cut into parts that each run `lag` trips behind the last."""
+
+    scope: ir.Scope
+    loop: ir.For
+    parts: list[tuple[int, int]]
+    lag: int
+
+    def flags(self, trips: int) -> list[ir.SetCross | ir.WaitCross]:
+        """The cross flags of so many trips, in the order of their issue."""
+        per_part = [
+            [s for s in ir.statements(self.loop.body[a:b]) if isinstance(s, ir.SetCross | ir.WaitCross)]
+            for a, b in self.parts
+        ]
+        return [
+            flag
+            for step in range(trips + len(self.parts) * self.lag)
+            for number, flags in enumerate(per_part)
+            for flag in flags
+            if getattr(flag, "behind", 0) <= step - number * self.lag < trips
+        ]
+
+
+def _choices(kernel: ir.Kernel, scope: ir.Stmt, number: int, context: Context) -> list[_Choice]:
+    """Every lag that fits the core's memories, and none."""
+    assert isinstance(scope, ir.Scope)
+    loop = [loop for loop in ir.find(scope, ir.For) if loop.lead][number]
+    uses = [_Uses.of(stmt) for stmt in loop.body]
+    found = [_best_cut(loop, uses, gap) for gap in _round_trips(loop.body)]
+    cuts, choices = [cut for cut in found if cut], [_Choice(scope, loop, [(0, len(loop.body))], 0)]
+    if None in found:
+        context.remark(
+            _NAME, loop.span, f"held back: on the {scope.core} core, a trip's start needs the last one's end"
+        )
+    for lag in range(1, loop.lead + 1) if cuts else ():
+        skewer = _Skewer(loop, uses, cuts, lag)
+        skewed = skewer.apply(scope)
+        lives = lifetimes(kernel.with_body((skewed,))).values()
+        by_memory = [[life for life in lives if life.buffer.memory is memory] for memory in Memory]
+        if not all(place(within, context.options) for within in by_memory if within):
+            context.remark(_NAME, loop.span, f"the {scope.core} core has no room for {lag} trips in flight")
+            break
+        choices.append(_Choice(skewed, loop, skewer.parts, lag))
+    return choices
+
+
+def _completes(pair: tuple[_Choice, ...]) -> bool:
+    """Whether the two programs get through enough trips to fill every slot, without waiting for each other."""
+    queues = [deque(choice.flags(4 * (choice.loop.lead + 1))) for choice in pair]
+    raised = [Counter[Any](), Counter[Any]()]
+    while any(queues):
+        before = sum(map(len, queues))
+        for queue, mine, theirs in zip(queues, raised, raised[::-1], strict=True):
+            while queue and (isinstance(queue[0], ir.SetCross) or theirs[queue[0].id]):
+                flag = queue.popleft()
+                mine[flag.id] += isinstance(flag, ir.SetCross)
+                theirs[flag.id] -= isinstance(flag, ir.WaitCross)
+        if before == sum(map(len, queues)):
+            return False
+    return True
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,7 +173,7 @@ class _Skewer:
             ]
             self.slots[buffer] = (users[-1] - users[0]) * lag + 1
 
-    def apply(self, kernel: ir.Kernel) -> ir.Kernel:
+    def apply(self, scope: ir.Scope) -> Any:
         wide = {buffer: widened(buffer, slots) for buffer, slots in self.slots.items()}
         owner = self
 
@@ -126,7 +181,7 @@ class _Skewer:
             def enter(self, node: ir.Node) -> Any:
                 return owner.skewed(wide) if node is owner.loop else None
 
-        return kernel.with_body(Replacer(buffers=wide)(kernel.body))
+        return Replacer(buffers=wide)(scope)
 
     def skewed(self, wide: dict[ir.Buffer, ir.Buffer]) -> ir.Stmt:
         loop, b = self.loop, ir.Builder(self.loop.span)
