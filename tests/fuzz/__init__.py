@@ -1,4 +1,4 @@
-"""Random TileLang kernels, each checked against its meaning in NumPy. `python -m tests.fuzz --help` runs them.
+"""Random TileLang kernels, checked against their meaning in NumPy. `python -m tests.fuzz --help` runs them.
 
 A case is the text of a module. It defines `kernel`, and in `VALUES` its scalar arguments and symbolic sizes.
 """

@@ -40,7 +40,7 @@ def _kernel(d):
 
 def _crowd(d):
     """Take up so much of UB that the other buffers must share theirs."""
-    room = int(d.bytes_in_ub() * d.pick(0.8, 1, 1.3, 2)) + 512
+    room = int(d.bytes_in_ub() * d.pick(0.8, 1, 1.3, 2)) + d.pick(512, 2048, 4096, 8192)
     ballast = d.allocate((max(_USABLE_UB - room, 32) // 32 * 8 + 1,), "int32")
     d.lines = [f"{ballast.name}[0] = 0", *d.lines, f"{ballast.name}[0] = 1"]
 

@@ -1,4 +1,4 @@
-"""What a kernel means: Python runs its text, with a `T` that is written in NumPy and shares nothing with ours.
+"""What a kernel means: Python runs its text, with a `T` in NumPy that shares nothing with the compiler.
 
 All results are exact. A sum whose order could matter has no meaning here, so no comparison needs a tolerance.
 """

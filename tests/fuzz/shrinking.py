@@ -51,7 +51,10 @@ def _simpler(node):
     return []
 
 
-_SCALAR_CALLS = {f"T.{name}" for name in "cast min max abs sqrt floor ceil round trunc if_then_else".split()}
+_SCALAR_CALLS = {
+    f"T.{name}"
+    for name in ["cast", "min", "max", "abs", "sqrt", "floor", "ceil", "round", "trunc", "if_then_else"]
+}
 
 
 def _expression_edits(tree):

@@ -1,34 +1,35 @@
 """Element types."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from ascendtile.diagnostics import Error, Kind
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class DType:
     name: str
     """The name in TileLang, NumPy and torch."""
     bits: int
     cpp: str
 
-    @property
+    @cached_property
     def bytes(self) -> int:
         return self.bits // 8
 
-    @property
+    @cached_property
     def is_float(self) -> bool:
         return "float" in self.name
 
-    @property
+    @cached_property
     def is_integer(self) -> bool:
         return "int" in self.name
 
-    @property
+    @cached_property
     def is_unsigned(self) -> bool:
         return self.name.startswith("u")
 
-    @property
+    @cached_property
     def limits(self) -> tuple[int, int]:
         """The least and greatest value of an integer or boolean type."""
         if self is BOOL:

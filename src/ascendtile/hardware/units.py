@@ -22,6 +22,9 @@ class Core(Enum):
 
 
 class Pipe(Enum):
+    # The sync passes key their clocks by pipe, and Enum's own hash is a call in Python.
+    __hash__ = object.__hash__
+
     S = "scalar"
     V = "vector"
     M = "matrix"

@@ -237,8 +237,11 @@ def simplify(value: Any) -> Any:
 
 
 def simplify_expr(expr: Expr, deep: bool = False) -> Expr:
-    if not is_index(expr.dtype):
-        return _simplify_operands(expr, deep)
+    return _simplify_index(expr, deep) if is_index(expr.dtype) else _simplify_operands(expr, deep)
+
+
+@lru_cache(maxsize=8192)
+def _simplify_index(expr: Expr, deep: bool) -> Expr:
     form = _linear(expr, True)
     if form.terms and not deep:
         near = _linear(expr, False)

@@ -34,7 +34,9 @@ def walk(root: Any, skip_blocks: bool = False) -> Iterator[Node]:
             pending += reversed(node)
         elif isinstance(node, Node) and not (skip_blocks and isinstance(node, Stmt) and node is not root):
             yield node
-            pending += [getattr(node, name) for name in reversed(child_fields(node))]
+            kind: type = type(node)
+            for name in reversed(_child_fields(kind)):
+                pending.append(getattr(node, name))
 
 
 def find(root: Any, kind: type[N]) -> Iterator[N]:

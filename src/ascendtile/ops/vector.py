@@ -1,5 +1,6 @@
 """Issuing one elementwise vector instruction over views of any shape and alignment."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,7 +8,21 @@ from typing import Any
 
 from ascendtile.hardware import BLOCK_BYTES, Pipe
 from ascendtile.hardware.dtypes import I16, I32, U16, U32
-from ascendtile.ir import Constant, Mode, Ref, ceil_div, is_multiple, linear, proves, round_up, same, simplify
+from ascendtile.ir import (
+    Constant,
+    Linear,
+    Mode,
+    Ref,
+    bounds,
+    ceil_div,
+    is_multiple,
+    known_factor,
+    linear,
+    proves,
+    round_up,
+    same,
+    simplify,
+)
 
 from .emitter import Emitter, struct
 from .strided import copy_strided
@@ -77,21 +92,32 @@ def _needs_staging(view: View, dst: View) -> bool:
 
 
 def is_shifted(source: View, dst: View) -> bool:
-    """Whether `source` is known to overlap `dst` without coinciding, which the vector unit forbids."""
+    """Whether `source` may overlap `dst` without coinciding, which the vector unit forbids."""
     if source.buffer.root is not dst.buffer.root or source is dst:
         return False
     a, b = source.dtype.bytes, dst.dtype.bytes
     gap = linear(source.offset * a).plus(linear(dst.offset * b), -1)
-    if gap.terms or (gap.constant == 0 and a == b and (dst.rows == 1 or same(source.pitch, dst.pitch))):
+    low, high = gap.bounds()
+    if low >= _reach(dst) or -high >= _reach(source):
         return False
-    if dst.rows != 1 and a == b and isinstance(dst.pitch, int) and source.pitch == dst.pitch:
+    # The gap is its constant plus some multiple of this.
+    step = known_factor(Linear(gap.terms).to_expr())
+    is_alike = a == b and (dst.rows == 1 or same(source.pitch, dst.pitch))
+    if is_alike and dst.rows != 1 and isinstance(dst.pitch, int):
         # Side by side in the same rows.
-        beside = abs(gap.constant) // a % dst.pitch
-        if dst.max_cols <= min(beside, dst.pitch - beside):
+        period = math.gcd(step, dst.pitch * a)
+        if period and dst.max_cols * a <= min(gap.constant % period, -gap.constant % period):
             return False
-    lower = source if gap.constant < 0 else dst
-    reach = (lower.max_rows - 1) * lower.pitch + lower.max_cols
-    return not proves(abs(gap.constant) >= reach * lower.dtype.bytes)
+    if not step:
+        return not (is_alike and gap.constant == 0)
+    above = gap.constant % step or (step if is_alike else 0)
+    return above < _reach(dst) or (-gap.constant % step or step) < _reach(source)
+
+
+def _reach(view: View) -> float:
+    """At most how many bytes lie from its first to its last."""
+    pitch = bounds(view.pitch)[1] if view.rows != 1 else 0
+    return ((view.max_rows - 1) * pitch + view.max_cols) * view.dtype.bytes
 
 
 def _issue(

@@ -33,7 +33,9 @@ def _cached(kernel: ir.Kernel) -> set[ir.Buffer]:
             tiles = [region for region, _ in stmt.regions()] if isinstance(stmt, ir.Call) else []
             for region, mode in ir.own_accesses(stmt):
                 if region.memory is Memory.GM:
-                    users.setdefault(region.buffer, set()).add("copy" if region in tiles else scope)
+                    # With `threads=2`, one vector core stores what both may then read.
+                    user = scope, kernel.threads == 2 and mode is ir.Mode.READ
+                    users.setdefault(region.buffer, set()).add("copy" if region in tiles else user)
                     written.update([region.buffer] * (mode is not ir.Mode.READ))
     return {buffer for buffer in written if len(users[buffer]) > 1}
 

@@ -3,19 +3,23 @@
     x = alloc_ub((64, 128))            x = alloc_ub((32, 128))
     copy(A[r :+ 64, :], x)        ->   copy(A[r + vid * 32 :+ 32, :], x)
 
-A buffer that some op needs whole stays whole, and both cores compute all of it.
+A buffer that some op needs whole stays whole, and both cores compute all of it. The first stores it.
 """
 
 from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.hardware import Core, Memory
+from ascendtile.hardware import Core, Memory, Pipe
 from ascendtile.ops import op_of
 from ascendtile.ops.copies import BETWEEN_CORES, path_of
 
 from .context import Context
+from .footprints import Trips, declared_in, tensor_access
 from .liveness import private_buffers
+from .vector_pair import order_vector_cores
+
+_TRANSFERS = ("copy", "tile.atomic_add")
 
 
 def share_rows(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -27,7 +31,7 @@ def share_rows(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         sharer = _Sharer(kernel.vid, halved, private)
         body = sharer(kernel.body)
         if not sharer.needed_whole:
-            return kernel.with_body(body)
+            return order_vector_cores(kernel.with_body(body), sharer.shared_loops, sharer.first_only)
         halved -= sharer.needed_whole
 
 
@@ -45,12 +49,16 @@ class _Sharer(ir.Rewriter):
         self.needed_whole: set[ir.Buffer] = set()
         self.split: tuple[ir.For, ir.Var] | None = None
         """The enclosing loop whose trips are shared, and its new counter."""
+        self.shared_loops: list[ir.Stmt] = []
+        self.first_only: list[ir.Stmt] = []
 
     def enter(self, node: ir.Node) -> Any:
         if isinstance(node, ir.For) and self.split is None and self._can_split(node):
             return self._split(node)
         if isinstance(node, ir.Call):
             return self._call(node)
+        if isinstance(node, ir.Store) and node.buffer.memory is Memory.GM:
+            return self._once(self.rebuild(node))
         if isinstance(node, ir.Load | ir.Store | ir.Region) and node.buffer.root in self.halves:
             return self._one_row(node)
         return None
@@ -62,6 +70,8 @@ class _Sharer(ir.Rewriter):
         inside = list(ir.statements(loop.body))
         declared = {stmt.var for stmt in inside if isinstance(stmt, ir.Let)}
         if any(_ties_trips(stmt, declared) for stmt in inside):
+            return False
+        if not _stores_apart(loop):
             return False
         found = False
         for region, mode in ir.accesses(loop.body):
@@ -79,7 +89,8 @@ class _Sharer(ir.Rewriter):
         self.split = loop, row
         body = self(loop.body)
         self.split = None
-        return replace(loop, extent=half, var=row, body=body)
+        self.shared_loops.append(shared := replace(loop, extent=half, var=row, body=body))
+        return shared
 
     def _one_row(self, node: ir.Load | ir.Store | ir.Region) -> Any:
         field = "starts" if isinstance(node, ir.Region) else "indices"
@@ -93,11 +104,12 @@ class _Sharer(ir.Rewriter):
 
     def _call(self, call: ir.Call) -> Any:
         op = op_of(call)
-        names = ("src", "dst") if op.name in ("copy", "tile.atomic_add") else op.row_operands(call)
+        names = ("src", "dst") if op.name in _TRANSFERS else op.row_operands(call)
         rows = {name: region for name in names if (region := _row_region(call[name])) is not None}
         banded = [region for region in rows.values() if region.buffer in self.halves and _is_banded(region)]
         if not banded or self.split:
-            return self._once(self.rebuild(call))
+            is_store = op.name in _TRANSFERS and path_of(call) == (Memory.UB, Memory.GM)
+            return self._once(self.rebuild(call)) if is_store else self.rebuild(call)
         modes = op.modes(call)
         shares = {name: self._share(region, banded[0], modes[name]) for name, region in rows.items()}
         if None in shares.values():
@@ -110,11 +122,12 @@ class _Sharer(ir.Rewriter):
             changed[name] = replace(call[name], region=share) if isinstance(call[name], ir.Spread) else share
         return call.with_args(**changed)
 
-    def _once(self, call: ir.Call) -> ir.Stmt:
-        """What both cores compute must be added to GM by only one."""
-        if call.op.name == "tile.atomic_add" and call["src"].memory is Memory.UB and not self.split:
-            return ir.If(ir.equal(self.vid, 0), (call,), span=call.span)
-        return call
+    def _once(self, store: ir.Stmt) -> ir.Stmt:
+        """What both cores compute goes to GM from only one."""
+        if self.split:
+            return store
+        self.first_only.append(ir.If(ir.equal(self.vid, 0), (store,), span=store.span))
+        return self.first_only[-1]
 
     def _share(self, region: ir.Region, model: ir.Region, mode: ir.Mode) -> ir.Region | None:
         """This core's rows of an operand; None if it has no rows that match the model's."""
@@ -136,6 +149,26 @@ class _Sharer(ir.Rewriter):
 
 def _is_at_row(buffer: ir.Buffer, start: ir.Int, loop: ir.For) -> bool:
     return buffer.base is None and buffer.shape[0] == loop.extent and ir.same(start, loop.var)
+
+
+def _stores_apart(loop: ir.For) -> bool:
+    """Whether each trip keeps to its own part of the tensors that the loop writes.
+
+    Places that data picks are taken to differ, as those of a scatter do.
+    """
+    found = [(region, mode) for region, mode in ir.accesses(loop.body) if region.memory is Memory.GM]
+    written = {region.buffer for region, mode in found if mode is not ir.Mode.READ}
+    picked = {let.var for let in ir.find(loop.body, ir.Let) if let.var.definition is None}
+    for tensor in written:
+        uses = [(region, mode) for region, mode in found if region.buffer is tensor]
+        starts = tuple(ir.expand(start) for region, _ in uses for start in region.starts)
+        is_scatter = not ir.is_pure(starts) or not picked.isdisjoint(ir.variables(starts))
+        if not (is_scatter or all(mode is ir.Mode.ATOMIC for _, mode in uses)):
+            accesses = [tensor_access(Pipe.MTE3, *use).without(declared_in(loop.body)) for use in uses]
+            trips = Trips(loop.var, accesses)
+            if any(trips.distance(a, b) for a in accesses for b in accesses):
+                return False
+    return True
 
 
 def _ties_trips(stmt: ir.Stmt, declared: set[ir.Var]) -> bool:

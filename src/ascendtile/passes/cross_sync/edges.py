@@ -12,15 +12,17 @@ from ..cores import other_core
 _IDS = range(11)
 
 
+def free_ids(kernel: ir.Kernel) -> list[int]:
+    used = [ir.bounds(s.id) for s in ir.statements(kernel.body) if isinstance(s, ir.SetCross | ir.WaitCross)]
+    return [n for n in _IDS if not any(low <= n <= high for low, high in used)]
+
+
 class Edges:
     def __init__(self, kernel: ir.Kernel) -> None:
         self._before: dict[ir.Stmt, list[ir.Stmt]] = defaultdict(list)
         self._after: dict[ir.Stmt, list[ir.Stmt]] = defaultdict(list)
         self._drains: dict[ir.Stmt, list[ir.Stmt]] = defaultdict(list)
-        used = [
-            ir.bounds(s.id) for s in ir.statements(kernel.body) if isinstance(s, ir.SetCross | ir.WaitCross)
-        ]
-        free = [n for n in _IDS if not any(low <= n <= high for low, high in used)]
+        free = free_ids(kernel)
         # Each direction has its own counters. From opposite ends, they share a number only if they must.
         self._free = {Core.CUBE: free[::-1], Core.VECTOR: free}
 

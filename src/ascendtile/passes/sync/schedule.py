@@ -141,7 +141,8 @@ class Schedule:
         # Nothing is issued while the scalar unit waits.
         for learner in Pipe if pipe is Pipe.S else (pipe,):
             old = self.known[learner]
-            self.known[learner] = {other: max(at, clock.get(other, at)) for other, at in old.items()}
+            if news := {other: at for other, at in clock.items() if at > old[other]}:
+                self.known[learner] = old | news
 
     def _pass(self, position: int) -> None:
         """Take in the sync that the unit itself is."""

@@ -27,7 +27,7 @@ def _block(block: ir.Block, auto_sync: bool) -> ir.Block:
         if isinstance(stmt, ir.Parallel):
             assert stmt.span
             with located(stmt.span):
-                result += _loop(_merged(stmt), auto_sync)
+                result += _loop(_squeezed(_merged(stmt)), auto_sync)
         else:
             result.append(ir.map_blocks(stmt, lambda inner: _block(inner, auto_sync)))
     return tuple(result)
@@ -42,6 +42,15 @@ def _merged(loop: ir.Parallel) -> ir.Parallel:
         remedy = "loop over the first with T.serial"
         raise Error(Kind.UNSUPPORTED, f"T.Parallel has one or two axes, not {len(loop.vars)}", remedy=remedy)
     return loop
+
+
+def _squeezed(loop: ir.Parallel) -> ir.Parallel:
+    """Without an axis of one element, by which a tile could not tell its rows from its columns."""
+    if len(loop.vars) == 1 or 1 not in loop.extents:
+        return loop
+    lost = loop.extents.index(1)
+    body = ir.substitute(loop.body, {loop.vars[lost]: 0})
+    return replace(loop, extents=(loop.extents[1 - lost],), vars=(loop.vars[1 - lost],), body=body)
 
 
 def _loop(loop: ir.Parallel, auto_sync: bool) -> ir.Block:

@@ -38,12 +38,14 @@ class Evaluator:
         dst, value = self.domain.swept(stmt.buffer, stmt.indices), _prepared(stmt.value)
         if value == target or (dst is not None and self._is_cube_work(dst, stmt.indices, value)):
             return
-        if dst is None or not self.domain.fits or not self._has_vector_form(value):
+        readers = [load for load in loads if load.buffer.root is stmt.buffer.root]
+        # Other elements of the target must all be read before any is written.
+        is_in_place = all(load == target for load in readers)
+        if dst is None or not self.domain.fits or (is_in_place and not self._has_vector_form(value)):
             self._by_elements(stmt.buffer, stmt.indices, stmt.value)
             return
-        readers = [load for load in loads if load.buffer.root is stmt.buffer.root]
         is_direct = dst.memory is Memory.UB and (self._is_shaped(dst) or not broadcasts)
-        if is_direct and all(load == target for load in readers):
+        if is_direct and is_in_place:
             self._compute(value, dst, may_clobber=len(readers) <= (_leftmost(value) == target))
         else:
             self._call("copy", self._tile(value, copied=bool(readers)), dst)
