@@ -12,6 +12,7 @@ from timing_rig import (
     FIX,
     KIB,
     MIB,
+    MTE1,
     MTE2,
     MTE3,
     M,
@@ -76,8 +77,9 @@ def test_independent_vector_instructions_overlap_until_a_barrier():
     [
         ([("mmad", 64)], 64 + COSTS.mmad_start_cycles),
         ([("mmad_float", 64)], 256 + COSTS.mmad_start_cycles),
-        ([("move_a", 32)], 28 + 64),
-        ([("move_b", 32)], 28 + 128),
+        ([("move_a", 32)], 64),
+        ([("move_b", 32)], 128),
+        ([("move_b", 32), *barrier(MTE1)], 128 + 28),
     ],
 )
 def test_cube_instructions(rows, each):
@@ -107,7 +109,8 @@ def test_a_full_queue_holds_up_other_pipes():
         events = play(rows, chip=chip_with(queue_depth=depth), trace=True).events
         return events["start"][events["pipe"] == MTE2][0]
 
-    assert load_starts(256) < 300 < 40 * 128 < load_starts(32)
+    assert load_starts(256) == approx(65 * COSTS.issue_cycles)
+    assert load_starts(32) > 31 * (128 + COSTS.vector_start_cycles)
 
 
 def test_a_wait_issued_long_before_its_set_does_not_hang_the_model():
@@ -172,7 +175,8 @@ def test_narrow_short_and_misaligned_copies_cost_more():
 
 def test_cores_that_read_the_same_lines_round_l2_take_turns():
     rows = repeat(16, load_round_l2(0, 0, 128, 128, 896), 128 * KIB)
-    assert play(rows, blocks=48).time_us > 1.4 * play(rows, blocks=48, stride=2 * MIB).time_us
+    together, apart = cycles(play(rows, blocks=48)), cycles(play(rows, blocks=48, stride=2 * MIB))
+    assert apart < together == approx(48 * 16 * 128 * COSTS.shared_line_cycles, rel=0.02)
 
 
 def test_the_prediction_does_not_depend_on_where_the_host_put_a_tensor():

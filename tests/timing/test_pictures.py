@@ -86,8 +86,9 @@ def click_timeline(page, pipe):
     point = page.evaluate(
         """(pipe) => {
           const index = view.launch.rows.findIndex((row) => row.pipe === pipe), row = view.launch.rows[index];
-          const at = row.first + (row.count >> 1), middle = view.events.start[at] + view.events.cycles[at] / 2;
-          show(middle - 5 * view.events.cycles[at], 10 * view.events.cycles[at]);
+          const at = row.first + (row.count >> 1), cycles = view.events.cycles[at];
+          const middle = view.events.start[at] + cycles / 2;
+          show(middle - 5 * cycles, 10 * cycles);
           return { x: GUTTER + (middle - view.from) / cyclesPerPixel(), y: (index + 0.5) * ROW };
         }""",
         pipe,

@@ -8,7 +8,22 @@ import numpy as np
 import pytest
 from pytest import approx
 from timing_kernels import softplus
-from timing_rig import KIB, MIB, PLAYER, add, barrier, load, load_round_l2, play, repeat, store
+from timing_rig import (
+    KIB,
+    MIB,
+    MTE1,
+    MTE2,
+    PLAYER,
+    M,
+    add,
+    barrier,
+    load,
+    load_round_l2,
+    play,
+    repeat,
+    store,
+    sync,
+)
 
 import ascendtile
 from ascendtile.hardware import Core, Memory, Pipe
@@ -86,6 +101,13 @@ def test_arithmetic_is_done_only_for_scalar_code_and_never_shows(scalar, skips):
 )
 def test_each_way_to_lose_time_draws_its_advice(kind, rows, blocks):
     assert kind in kinds(play(rows, blocks=blocks, stride=2 * MIB * (blocks <= 48)))
+
+
+def test_a_load_that_is_stuck_behind_a_full_queue_is_named():
+    moves = [*repeat(100, [("move_b", 2)]), *sync(MTE1, M), ("mmad", 128)]
+    rows = repeat(50, [("load_l1", 0, 256, 256), *sync(MTE2, MTE1), *moves])
+    advice = play(rows, "cube", blocks=24).advice
+    assert "issued late, behind a full MTE1 queue" in advice[0].text
 
 
 def test_a_kernel_at_its_limit_draws_no_advice():

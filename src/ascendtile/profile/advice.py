@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ascendtile.diagnostics import Span
 from ascendtile.hardware import Core, Memory, Pipe
@@ -40,15 +41,20 @@ def _by_line(instructions: tuple[Instructions, ...]) -> tuple[Instructions, ...]
     groups: defaultdict[object, list[Instructions]] = defaultdict(list)
     for it in instructions:
         groups[it.span, it.core, it.pipe, it.is_sync].append(it)
-    summed = ("count", "size", "busy_us", "ideal_us", "conflict_us", "critical_us", "critical_issue_us")
-    return tuple(
-        replace(
-            max(group, key=lambda it: it.busy_us),
-            traffic=Traffic.total(it.traffic for it in group),
-            idles_us={core: sum(it.idles_us[core] for it in group) for core in group[0].idles_us},
-            **{name: sum(getattr(it, name) for it in group) for name in summed},
-        )
-        for group in groups.values()
+    return tuple(map(_merge, groups.values()))
+
+
+def _merge(group: list[Instructions]) -> Instructions:
+    times = ("busy_us", "ideal_us", "conflict_us", "held_us", "critical_us", "critical_issue_us")
+    sums: dict[str, Any] = {
+        name: sum(getattr(it, name) for it in group) for name in ("count", "size", *times)
+    }
+    return replace(
+        max(group, key=lambda it: it.busy_us),
+        held_by=max(group, key=lambda it: it.held_us).held_by,
+        traffic=Traffic.total(it.traffic for it in group),
+        idles_us={core: sum(it.idles_us[core] for it in group) for core in group[0].idles_us},
+        **sums,
     )
 
 
@@ -82,27 +88,44 @@ def _memory_is_saturated(figures: Figures) -> bool:
 def _waits(figures: Figures) -> Iterator[Advice]:
     """Overlap gains at most what the less busy of the two pipes takes."""
     for core, times in figures.cores.items():
-        working = times.busy_us[ARITHMETIC[core]]
-        for it in figures.instructions:
-            if (
-                it.is_sync
-                or it.pipe is None
-                or it.pipe is Pipe.S
-                or (it.core, it.pipe) == (core, ARITHMETIC[core])
-            ):
+        for it, waiting_us in _awaited(figures, core):
+            if it.pipe is None or (it.traffic.bytes and _memory_is_saturated(figures)):
                 continue
-            waiting = it.idles_us[core] / figures.time_us
             supplier = figures.cores[it.core]
-            spare = (supplier.active_us - supplier.busy_us[it.pipe]) / figures.time_us
-            if it.traffic.bytes and _memory_is_saturated(figures):
-                continue
-            text = f"the {core} waits {waiting:.0%} of the time for {_describe(it)}; {_overlap(figures, core, it)}"
-            yield Advice("overlap", it.span, text, min(waiting, spare, working / figures.time_us))
+            gain_us = min(
+                waiting_us, supplier.active_us - supplier.busy_us[it.pipe], times.busy_us[ARITHMETIC[core]]
+            )
+            text = f"the {core} waits {waiting_us / figures.time_us:.0%} of the time for {_describe(it)}"
+            yield Advice(
+                "overlap", it.span, f"{text}; {_overlap(figures, core, it)}", gain_us / figures.time_us
+            )
+
+
+def _awaited(figures: Figures, core: Core) -> list[tuple[Instructions, float]]:
+    """The work of other pipes that the core's arithmetic waits for, and for how long.
+
+    The cube meets a late load only through the move to L0 behind it. So where loads fill more of the
+    critical path than those moves do, the wait is put down to the chief load.
+    """
+    others = [
+        it
+        for it in figures.instructions
+        if not it.is_sync and it.pipe is not Pipe.S and (it.core, it.pipe) != (core, ARITHMETIC[core])
+    ]
+    loads, moves = (
+        [it for it in others if (it.core, it.pipe) == (core, pipe)] for pipe in (Pipe.MTE2, Pipe.MTE1)
+    )
+    if not moves or sum(it.critical_us for it in loads) <= sum(it.critical_us for it in moves):
+        return [(it, it.idles_us[core]) for it in others]
+    chief = max(loads, key=lambda it: it.critical_us), sum(it.idles_us[core] for it in loads + moves)
+    return [chief, *((it, it.idles_us[core]) for it in others if it not in loads + moves)]
 
 
 def _overlap(figures: Figures, core: Core, it: Instructions) -> str:
     if it.core is not core:
         return f"give the hand-over from the {it.core} core two buffers in GM, so that both work at once"
+    if it.held_us > WORTH_SAYING * figures.time_us:
+        return f"it is issued late, behind a full {it.held_by} queue, so start it a trip ahead of that work"
     if it.pipe is Pipe.FIX:
         return "alternate between two tiles of L0C, or use the unit flag"
     if it.pipe is Pipe.MTE1:
@@ -257,6 +280,8 @@ def _grid(figures: Figures) -> Iterator[Advice]:
     if figures.blocks < room and figures.time_us > 10 * figures.launch_us:
         text = f"the launch has {counted(figures.blocks, 'block')} and the chip runs {room}; split the work"
         yield Advice("idle-cores", None, text, running * (1 - figures.blocks / room))
+    if figures.blocks == 1:
+        return
     idle = running - starting - max(it.active_us for it in figures.cores.values()) / figures.time_us
     text = (
         f"cores stand idle {idle:.0%} of the time, after their last block; "

@@ -78,6 +78,9 @@ class Instructions:
     """Arithmetic at the unit's full rate."""
     conflict_us: float
     """Lost to UB's banks."""
+    held_us: float
+    """How long their pipe was ready for them while the full queue of `held_by` stopped their issue."""
+    held_by: Pipe
     traffic: Traffic
     critical_us: float
     """Of the critical path, in their pipe. This and the next are not means."""

@@ -57,9 +57,9 @@ function showFigures(launch) {
   $("cut").hidden = launch.whole;
   $("pipes").replaceChildren(...launch.pipes.map(([stem, time, ratio]) =>
     element("tr", {}, cell(`${stem}_time(us)`), number(time.toFixed(2)), number(ratio?.toFixed(3) ?? ""), bar(ratio ?? 0))));
-  $("path").replaceChildren(...launch.critical_path.slice(0, 10).map((it) => {
+  $("path").replaceChildren(...launch.critical_path.filter((it) => it.time_us >= launch.time_us / 200).slice(0, 8).map((it) => {
     const share = it.time_us / launch.time_us;
-    const cells = [number(percent(share)), bar(share), cell(shortPlace(it)), number(it.pipe ?? ""), cell(it.what)];
+    const cells = [number(percent(share)), bar(share), number(shortPlace(it)), number(it.pipe ?? ""), cell(it.what)];
     return linked(element("tr", {}, ...cells), placeOf(it));
   }));
   const advice = launch.advice.map((it) => linked(element("li", {}, it.text), placeOf(it)));

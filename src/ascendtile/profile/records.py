@@ -80,6 +80,8 @@ def _read_entry(entry: Json, cores: dict[Core, CoreTimes], microsecond: int) -> 
         busy_us=entry["busy"] / per_core,
         ideal_us=entry["ideal"] / per_core,
         conflict_us=entry["conflict"] / per_core,
+        held_us=entry["held"] / per_core,
+        held_by=Pipe[entry["held_by"]],
         traffic=Traffic(**entry["traffic"]),
         critical_us=entry["critical"] / microsecond,
         critical_issue_us=entry["critical_issue"] / microsecond,

@@ -65,6 +65,7 @@ class CoreTimer {
   void SetFromScalar(Flag flag);
   void Take(Moments& moments, Pause pause);
   void DrainAll();
+  void NoteScalarWait();
   void FlushScalarEvent();
   template <typename Ready>
   bool PauseUntil(Pause pause, Ready ready);
@@ -72,6 +73,7 @@ class CoreTimer {
   void RunPipes();
   bool StartFront(pipe_t pipe, bool hasTurn);
   bool StartWork(pipe_t pipe, Task& task, bool hasTurn);
+  void Record(pipe_t pipe, const Task& task, double end);
   void Reach(Milestone& milestone, const Moment& start, const Moment& end);
   Moments& FlagOf(Flag flag) { return flags_[flag.source][flag.target][flag.id]; }
   uint64_t Queued() const;

@@ -59,20 +59,20 @@ double UnfoldCycles(const Instruction& instruction, UnfoldGeometry geometry, dou
   return double(instruction.size) / kFractalBytes * (reading - 2 + fractalCycles);
 }
 
-// A load, a fill or a drain, as far as the core's own side of it goes.
-double TransferCycles(const Instruction& instruction, const Costs& costs) {
+// A load, a fill or a drain, as far as the core's own side of it goes. A run of them pays one latency.
+Duration TransferDuration(const Instruction& instruction, const Costs& costs) {
   const Operand& dst = instruction.accesses[0].operand;
   const double bytes = instruction.size;
   if (dst.space == Space::kBt || dst.space == Space::kFb)
-    return costs.tableStartCycles + bytes / costs.tableBytesPerCycle;
+    return {bytes / costs.tableBytesPerCycle, costs.tableStartCycles};
   if (instruction.pipe == PIPE_FIX)
-    return costs.fixpipeStartCycles + bytes / Bytes(dst.dtype) / costs.fixpipePerCycle;
-  if (dst.space == Space::kGm) return 0;
-  if (dst.space == Space::kUb) return bytes / costs.ubLoadBytesPerCycle;
+    return {bytes / Bytes(dst.dtype) / costs.fixpipePerCycle, costs.fixpipeStartCycles};
+  if (dst.space == Space::kGm) return {};
+  if (dst.space == Space::kUb) return {bytes / costs.ubLoadBytesPerCycle};
   const double rate = dst.space == Space::kL0B ? costs.l0bBytesPerCycle : costs.l0aBytesPerCycle;
   if (const auto geometry = GeometryOfUnfolding(instruction))
-    return costs.unfoldStartCycles + UnfoldCycles(instruction, *geometry, kFractalBytes / rate);
-  return (instruction.pipe == PIPE_MTE1 ? costs.l0StartCycles : 0) + bytes / rate;
+    return {UnfoldCycles(instruction, *geometry, kFractalBytes / rate), costs.unfoldStartCycles};
+  return {bytes / rate, costs.l0StartCycles};
 }
 
 }  // namespace
@@ -112,7 +112,7 @@ Duration DurationOf(const Instruction& instruction, VectorRate rate, const Costs
   if (instruction.pipe == PIPE_V) return VectorDuration(instruction, rate, costs);
   if (!instruction.accessCount) return {};
   if (instruction.pipe == PIPE_M) return MmadDuration(instruction, costs);
-  return {TransferCycles(instruction, costs)};
+  return TransferDuration(instruction, costs);
 }
 
 }  // namespace ascendtile

@@ -40,6 +40,7 @@ void CoreTimer::Start(Core& core, const Moment& start) {
   began_ = start.time();
   finished_ = false;
   for (Track& track : tracks_) track.free = track.drained = start;
+  NoteScalarWait();
   if (std::exchange(unconsumedFlags_, 0)) {
     for (auto& bySource : flags_)
       for (auto& byTarget : bySource)
@@ -184,7 +185,11 @@ Task& CoreTimer::Enqueue(pipe_t pipe, Kind kind, Flag flag, Entry& entry) {
   if (track.Queued() >= depth_) Advance(pipe);
   fullPipe_ = pipe;
   if (PauseUntil(Pause::kQueue, [&] { return track.Queued() < depth_; })) {
-    if (const Task* task = track.Predecessor()) now_.WaitFor(task->at);
+    const Task* task = track.Predecessor();
+    if (task && task->at.time() > now_.time()) {
+      now_ = task->at;
+      for (Track& other : tracks_) other.heldBy = &other == &track ? PIPE_S : pipe;
+    }
   }
   Task& task = track.Push();
   task.at = now_;
@@ -198,6 +203,7 @@ void CoreTimer::EnqueueWork(const Instruction& instruction, Entry& entry) {
   SpendScalar(costs_.issueCycles, entry.Issue());
   Task& task = Enqueue(instruction.pipe, Kind::kWork, {}, entry);
   task.duration = DurationOf(instruction, entry.rate, costs_);
+  task.heldBy = std::exchange(tracks_[instruction.pipe].heldBy, PIPE_S);
   task.transfer.reset();
   task.awaits = task.reaches = nullptr;
   entry.ideal += task.duration.ideal;
@@ -240,6 +246,7 @@ void CoreTimer::Take(Moments& moments, Pause pause) {
   awaited_ = &moments;
   if (!PauseUntil(pause, [&] { return !moments.empty(); })) return;
   now_.WaitFor(moments.front());
+  NoteScalarWait();
   moments.erase(moments.begin());
   unconsumedFlags_ -= pause != Pause::kCrossFlag;
 }
@@ -250,6 +257,12 @@ void CoreTimer::DrainAll() {
     now_.WaitFor(track.free);
     now_.WaitFor(track.drained);
   }
+  NoteScalarWait();
+}
+
+// After a wait that the kernel asked for, no full queue is to blame for late work.
+void CoreTimer::NoteScalarWait() {
+  for (Track& track : tracks_) track.heldBy = PIPE_S;
 }
 
 void CoreTimer::Finish() {

@@ -27,6 +27,9 @@ struct Entry {
   uint64_t count = 0, size = 0;
   double busy = 0, ideal = 0, conflict = 0;
   Traffic traffic = {};
+  // How long its pipe was ready for it while the scalar pipe stood at the full queue of `heldBy`.
+  double held = 0;
+  pipe_t heldBy = PIPE_S;
 
   // The time that the pipe takes over it, and the time that the scalar pipe takes to issue it.
   Account Work() const { return 2 * index + 1; }

@@ -55,10 +55,14 @@ bool CoreTimer::StartFront(pipe_t pipe, bool hasTurn) {
     Moments& sets = FlagOf(task.flag);
     if (sets.empty()) return false;
     task.at.WaitFor(sets.front());
+    track.ready = std::max(track.ready, sets.front().time());
     sets.erase(sets.begin());
     --unconsumedFlags_;
   }
-  if (task.kind == Kind::kBarrier) task.at.WaitFor(track.drained);
+  if (task.kind == Kind::kBarrier) {
+    task.at.WaitFor(track.drained);
+    track.ready = std::max(track.ready, track.drained.time());
+  }
   track.free = task.at;
   track.Pop();
   if (task.kind != Kind::kSetFlag && task.kind != Kind::kSetCrossFlag) return true;
@@ -97,26 +101,33 @@ bool CoreTimer::StartWork(pipe_t pipe, Task& task, bool hasTurn) {
     busy = std::max(busy, timer_.memory().Serve(*task.transfer, start, this, entry.traffic) - start);
     latency = task.transfer->latency;
   }
-  if (pipe == PIPE_M || pipe == PIPE_V) {
-    const double idle = start - track.drained.time();
-    if (idle > 0) ledger_.AddIdleTime(isCube_, idle, task.at);
-  }
   track.free = task.at.After(busy, entry.Work());
   if (awaited && isCube_) track.free.WaitFor(*awaited->end);
   const Moment end = track.free.After(latency, entry.Work());
-  const double shown = std::max(start, track.drained.time());
-  if (end.time() > shown) {
-    track.busy += end.time() - shown;
-    entry.busy += end.time() - shown;
-    track.drained = end;
-  }
-  if (ledger_.IsTracing()) {
-    ledger_.Trace({shown, float(track.drained.time() - shown), entry.index, uint16_t(block_),
-                   uint8_t(position_), uint8_t(pipe), 1});
-  }
+  Record(pipe, task, end.time());
+  track.drained.WaitFor(end);
+  track.ready = track.free.time();
   track.Pop();
   if (task.reaches) Reach(*task.reaches, task.at, isCube_ ? track.free : end);
   return true;
+}
+
+// Work overlaps within a pipe, and each cycle counts for the oldest that is still running.
+void CoreTimer::Record(pipe_t pipe, const Task& task, double end) {
+  Track& track = tracks_[pipe];
+  Entry& entry = *task.entry;
+  const double start = task.at.time(), idle = start - track.drained.time();
+  if (idle > 0 && (pipe == PIPE_M || pipe == PIPE_V)) ledger_.AddIdleTime(isCube_, idle, task.at);
+  if (task.heldBy != PIPE_S && !task.awaits && start > track.ready) {
+    entry.held += start - track.ready;
+    entry.heldBy = task.heldBy;
+  }
+  const double shown = std::max(start, track.drained.time()), cycles = std::max(0.0, end - shown);
+  track.busy += cycles;
+  entry.busy += cycles;
+  if (ledger_.IsTracing())
+    ledger_.Trace(
+        {shown, float(cycles), entry.index, uint16_t(block_), uint8_t(position_), uint8_t(pipe), 1});
 }
 
 void CoreTimer::Reach(Milestone& milestone, const Moment& start, const Moment& end) {

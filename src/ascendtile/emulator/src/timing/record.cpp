@@ -64,6 +64,8 @@ std::string Json(const Entry& entry, const std::vector<double>& path, const Ledg
       .Real("busy", entry.busy)
       .Real("ideal", entry.ideal)
       .Real("conflict", entry.conflict)
+      .Real("held", entry.held)
+      .Text("held_by", Name(entry.heldBy))
       .Raw("traffic", Json(entry.traffic))
       .Real("critical", At(path, entry.Work()))
       .Real("critical_issue", At(path, entry.Issue()))

@@ -31,20 +31,22 @@ void Undo::Admit(const Instruction& instruction) {
   for (int index = 0; index < instruction.accessCount; ++index) {
     const Access& access = instruction.accesses[index];
     if (access.operand.space != Space::kGm || access.mode == Mode::kRead) continue;
-    const auto isSaved = [&](const auto& saved) { return saved.first == access.region; };
-    if (std::any_of(saved_.begin(), saved_.end(), isSaved)) continue;
     const Region& region = stream_.regions[access.region];
-    const auto* bytes = reinterpret_cast<const uint8_t*>(region.begin);
-    saved_.emplace_back(access.region, std::vector<uint8_t>(bytes, bytes + region.bytes));
+    const Extent extent = ExtentOf(instruction, access);
+    const uint64_t offset = access.operand.address - region.begin;
+    const uint64_t end = std::min<uint64_t>(offset + extent.high, region.bytes);
+    for (uint64_t at = (offset + extent.low) / kPieceBytes * kPieceBytes; at < end; at += kPieceBytes) {
+      if (!known_.insert({access.region, at}).second) continue;
+      uint8_t* const piece = reinterpret_cast<uint8_t*>(region.begin + at);
+      saved_.push_back({piece, {piece, piece + std::min(kPieceBytes, region.bytes - at)}});
+    }
   }
 }
 
 // Regions may overlap, so the oldest copy goes back last.
 Undo::~Undo() {
-  for (auto saved = saved_.rbegin(); saved != saved_.rend(); ++saved) {
-    std::copy(saved->second.begin(), saved->second.end(),
-              reinterpret_cast<uint8_t*>(stream_.regions[saved->first].begin));
-  }
+  for (auto saved = saved_.rbegin(); saved != saved_.rend(); ++saved)
+    std::copy(saved->second.begin(), saved->second.end(), saved->first);
 }
 
 }  // namespace ascendtile

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "machine/bitmap.h"
@@ -37,8 +38,11 @@ class Undo {
   void Admit(const Instruction& instruction);
 
  private:
+  static constexpr uint64_t kPieceBytes = 256 << 10;
+
   const Stream& stream_;
-  std::vector<std::pair<uint32_t, std::vector<uint8_t>>> saved_;  // By region, oldest first.
+  std::set<std::pair<uint32_t, uint64_t>> known_;  // The region and offset of each saved piece.
+  std::vector<std::pair<uint8_t*, std::vector<uint8_t>>> saved_;  // Oldest first.
 };
 
 }  // namespace ascendtile

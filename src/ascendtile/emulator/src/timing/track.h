@@ -23,6 +23,7 @@ struct Task {
   Entry* entry;
   Kind kind;
   Flag flag;
+  pipe_t heldBy;  // Another pipe whose full queue delayed its issue, or else PIPE_S.
   Duration duration;
   std::optional<Transfer> transfer;
   std::shared_ptr<Milestone> awaits, reaches;
@@ -48,7 +49,9 @@ class Track {
   Moment free;     // When the next task can start.
   Moment drained;  // When all that has started is done.
   double busy = 0;
-  bool isBooked = false;  // Its front waits for its turn in the order of time.
+  double ready = 0;        // As `free`, had every task been issued in time.
+  pipe_t heldBy = PIPE_S;  // For its next work.
+  bool isBooked = false;   // Its front waits for its turn in the order of time.
 
  private:
   Task& At(uint64_t position) { return tasks_[position & (tasks_.size() - 1)]; }
