@@ -45,7 +45,7 @@ def permute(y: TensorSpec, x: TensorSpec, order: Sequence[int]) -> Launch:
 def map_windows(
     compute: Compute | None, extents: Shape, target: Window, *sources: Window, work: str | None = None
 ) -> Launch:
-    """Tiles are converted to `work`, if it is given, before `compute`. Without sources, zeros are written."""
+    """Tiles are converted to `work`, if it is given, before `compute`. Without that, zeros are written."""
     walk = plan_walk(extents, (target, *sources))
     y_type, *input_types = (walk.tensor_type(place) for place in range(len(walk.windows)))
 
@@ -63,7 +63,7 @@ def map_windows(
                     start = walk.offset(place, [*position[:-2], row, col])
                     tile = _load(walk, place, x, start, rows, cols)
                     tiles.append(as_dtype(tile, work) if work else tile)
-                if inputs:
+                if compute:
                     result = as_dtype(compute(*tiles), y.dtype)
                 else:
                     result = T.alloc_ub(walk.tile, y.dtype)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -73,6 +74,8 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "Mul": _elementwise(operator.mul),
     "Div": _elementwise(_divide),
     "Neg": lambda a: _elementwise(operator.sub)(np.zeros((), a.dtype), a),
+    "Max": lambda *parts: reduce(_elementwise(ir.maximum), parts),
+    "Min": lambda *parts: reduce(_elementwise(ir.minimum), parts),
     "Mod": _modulo,
     "Equal": lambda a, b: np.array(np.frompyfunc(_equal, 2, 1)(a.astype(object), b.astype(object)), bool),
     "Where": np.where,
