@@ -12,7 +12,6 @@ import numpy as np
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import find_dtype
 from ascendtile.runtime import arrays, cache, samples
 from ascendtile.runtime.jit import JITKernel
 from ascendtile.runtime.samples import KernelParam
@@ -42,10 +41,10 @@ class Blank:
     """Stands for a tensor whose values cannot change a kernel's time, so that they need not travel."""
 
     shape: tuple[int, ...]
-    dtype: str
+    dtype: np.dtype[Any]
 
     def fill(self) -> Any:
-        return arrays.allocate(self.shape, find_dtype(self.dtype))
+        return np.zeros(self.shape, self.dtype)
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,10 +85,11 @@ def _reads_scalars(kernel: ir.Kernel) -> bool:
 def _portable(value: Any, keep_floats: bool) -> Any:
     if isinstance(value, numbers.Number):
         return value
-    array = arrays.view(value, "an input of the tuner")
+    viewed = arrays.view(value, "an input of the tuner")
+    array = samples.to_numpy(viewed.owner)
     # Integers may be offsets for a gather, and a single element may be a scalar parameter.
-    if keep_floats or "float" not in array.dtype or np.prod(array.shape) <= 1:
-        return samples.to_numpy(array.owner)
+    if keep_floats or "float" not in viewed.dtype or array.size <= 1:
+        return array
     return Blank(array.shape, array.dtype)
 
 

@@ -50,7 +50,7 @@ class Search:
     judge: Judge
     effort: Effort
     strict: bool = field(default_factory=lambda: settings.checks().level is not CheckLevel.OFF)
-    on_chip: bool = field(default_factory=lambda: settings.device() == "npu")
+    on_chip: bool = field(default_factory=lambda: _is_on_chip())
 
     def run(self, configs: Sequence[Config]) -> AutotuneResult:
         candidates = [_Candidate(Trial(config)) for config in configs]
@@ -107,7 +107,7 @@ class Search:
         kernel, effort = candidate.kernel, self.effort
         assert kernel is not None
         inputs = self.supplier.inputs_for(kernel)
-        clock = f"{npu.npu_toolchain().key} {npu.device_name()} {effort.warmup} {effort.rep}"
+        clock = f"{npu.identity()} {effort.warmup} {effort.rep}"
         key = store.key_of(kernel, inputs.parcel_for(kernel).digest, clock)
         if _recall(candidate, key):
             return candidate
@@ -134,6 +134,10 @@ class Search:
                 return candidate.kernel
             candidate.trial = replace(candidate.trial, rejection=rejection)
         raise _nothing_left(self.name, [candidate.trial for candidate in candidates])
+
+
+def _is_on_chip() -> bool:
+    return settings.device() == "npu"
 
 
 def _viable(candidates: Sequence[_Candidate]) -> list[_Candidate]:

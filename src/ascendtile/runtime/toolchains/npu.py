@@ -121,8 +121,9 @@ def current_stream() -> int:
     return int(_torch_npu().npu.current_stream().npu_stream)
 
 
-def device_name() -> str:
-    return str(_torch_npu().npu.get_device_name())
+def identity() -> str:
+    """What a measured time depends on, besides the kernel: the device's model and the release of CANN."""
+    return f"{_torch_npu().npu.get_device_name()} {npu_toolchain().key}"
 
 
 def _torch_npu() -> Any:
