@@ -5,6 +5,7 @@ the hash of each file, so one that was damaged later is a miss.
 """
 
 import atexit
+import errno
 import hashlib
 import json
 import os
@@ -16,11 +17,11 @@ from pathlib import Path
 
 from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
 
-from . import settings
+from . import cache_space, settings
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-_DRAFT_PREFIX = ".draft-"
+_PROBE_BYTES = 4 << 20
 
 
 def digest(*parts: str | bytes) -> str:
@@ -35,47 +36,50 @@ def digest_files(root: Path, files: Iterable[Path]) -> str:
     return digest(*(digest(str(file.relative_to(root)), file.read_bytes()) for file in sorted(files)))
 
 
+def find(shelf: str, key: str) -> Path | None:
+    """The folder for `key`, if there is a sound one."""
+    entry = _place(shelf, key)
+    cache_space.mark_used(entry)
+    return entry if _is_sound(entry) else None
+
+
 def fetch(shelf: str, key: str, build: Callable[[Path], None]) -> Path:
     """The folder for `key`. If there is no sound one, `build` first fills an empty folder."""
-    entry = settings.cache_dir() / f"v{FORMAT}" / shelf / key
-    if _is_sound(entry):
-        return entry
+    if found := find(shelf, key):
+        return found
+    root, limit = settings.cache_dir(), settings.cache_limit()
     try:
-        return _build_once(entry, build)
+        entry = _build_once(_place(shelf, key), build)
     except OSError as error:
-        cause = f"cannot write to the cache in {settings.cache_dir()}: {error.strerror or error}"
-        warn(
-            Diagnostic(Kind.CONFIG, cause, remedy="set ASCENDTILE_CACHE_DIR; until then builds are not kept")
-        )
+        cause = f"cannot write to the cache in {root}: {error.strerror or error}"
+        remedy = "make room or set ASCENDTILE_CACHE_DIR; until then builds are not kept"
+        warn(Diagnostic(Kind.CONFIG, cause, remedy=remedy))
+    else:
+        cache_space.note_added(root, entry, limit)
+        return entry
     try:
         return _build_once(_private_root() / shelf / key, build)
     except OSError as error:
         raise Error(Kind.CONFIG, f"cannot write a build anywhere: {error}") from None
 
 
-def find(shelf: str, key: str) -> Path | None:
-    """The folder for `key`, if there is a sound one."""
-    entry = settings.cache_dir() / f"v{FORMAT}" / shelf / key
-    return entry if _is_sound(entry) else None
+def _place(shelf: str, key: str) -> Path:
+    return settings.cache_dir() / f"v{FORMAT}" / shelf / key
 
 
 def _build_once(entry: Path, build: Callable[[Path], None]) -> Path:
-    from filelock import FileLock
-
     entry.parent.mkdir(parents=True, exist_ok=True)
-    # The system drops the lock of a killed process. Keys share a few lock files, which are never removed.
-    group = entry.name[:2]
-    with FileLock(entry.parent / f".lock-{group}"):
+    with cache_space.lock_for(entry.parent, entry.name):
         if not _is_sound(entry):
-            # No other build of this group is running, so its drafts are what killed ones left behind.
-            for draft in entry.parent.glob(f"{_DRAFT_PREFIX}{group}*"):
+            # No other build under this lock is running, so its drafts are what killed ones left behind.
+            for draft in entry.parent.glob(f"{cache_space.DRAFT_PREFIX}{entry.name[:2]}*"):
                 shutil.rmtree(draft, ignore_errors=True)
             _publish(entry, build)
     return entry
 
 
 def _publish(entry: Path, build: Callable[[Path], None]) -> None:
-    draft = entry.with_name(f"{_DRAFT_PREFIX}{entry.name}-{os.urandom(4).hex()}")
+    draft = cache_space.draft_for(entry.parent, entry.name)
     draft.mkdir()
     try:
         build(draft)
@@ -84,8 +88,19 @@ def _publish(entry: Path, build: Callable[[Path], None]) -> None:
             entry.unlink()
         shutil.rmtree(entry, ignore_errors=True)
         draft.rename(entry)
+    except Error as error:
+        _blame_full_disk(draft, error)
+        raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+def _blame_full_disk(draft: Path, error: Error) -> None:
+    """A compiler that runs out of room just fails, and says why in the user's language."""
+    for code in (errno.ENOSPC, errno.EDQUOT):
+        if os.strerror(code) in str(error):
+            raise OSError(code, os.strerror(code))
+    (draft / ".probe").write_bytes(bytes(_PROBE_BYTES))
 
 
 def _describe(folder: Path) -> str:

@@ -10,6 +10,7 @@ from ascendtile.emulator.checks import MAX_PAD, MAX_SEED, CheckLevel, CheckSetti
 from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Chip, find_chip
 
 MAX_THREADS = 1024
+DEFAULT_CACHE_MIB = 2048
 
 
 def choice(name: str, allowed: tuple[str, ...], default: str = "") -> str:
@@ -78,6 +79,11 @@ def cpu_count() -> int:
 def portable() -> bool:
     """Whether to build the emulator for any CPU of this architecture, rather than for this one."""
     return choice("ASCENDTILE_PORTABLE", ("0", "1")) == "1"
+
+
+def cache_limit() -> int:
+    """In bytes."""
+    return (number("ASCENDTILE_CACHE_LIMIT", 1, 1 << 30) or DEFAULT_CACHE_MIB) << 20
 
 
 def cache_dir() -> Path:

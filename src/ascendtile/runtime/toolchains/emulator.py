@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR, Runtime
 from ascendtile.runtime import cache as disk
-from ascendtile.runtime import settings
+from ascendtile.runtime import cache_space, settings
 
 from .compiler import Compiler, cpu_features, find_host_compiler, native_flags
 
@@ -73,6 +73,7 @@ def _load(compiler: Compiler, identity: str, tuning: tuple[str, ...], cache_dir:
         name = f"libascendtile-{key[:16]}.so"
         folder = disk.fetch("runtime", key, lambda draft: _build_runtime(compiler, tuning, draft / name))
         known = _loaded[key, cache_dir] = EmulatorToolchain(compiler, Runtime(folder / name), key)
+    cache_space.mark_used(known.runtime.path.parent)
     return known
 
 

@@ -1,0 +1,84 @@
+"""`ascendtile cache`."""
+
+import json
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.runtime import cache_space, settings
+from ascendtile.runtime.cache_space import Entry
+
+_JSON_VERSION = 1
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def cache(context: click.Context) -> None:
+    """Inspect, trim or clear the cache of builds and tuning results."""
+    if context.invoked_subcommand is None:
+        context.invoke(info)
+
+
+@cache.command()
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def info(as_json: bool) -> None:
+    """Show where the cache is and what it holds. This is the default."""
+    root, limit = settings.cache_dir(), settings.cache_limit()
+    found = list(cache_space.entries(root))
+    shelves = {
+        name: _summary([entry for entry in found if entry.shelf == name])
+        for name in sorted({entry.shelf for entry in found})
+    }
+    if as_json:
+        click.echo(
+            json.dumps({"version": _JSON_VERSION, "path": str(root), "limit": limit, "shelves": shelves})
+        )
+        return
+    click.echo(f"{root}: {_amount(found)}, of at most {_mebibytes(limit)}")
+    for name, shelf in shelves.items():
+        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(shelf["last_used"]))
+        click.echo(f"  {name:<16}{shelf['entries']:>7,}{_mebibytes(shelf['bytes']):>14}   last used {used}")
+
+
+@cache.command()
+@click.argument("shelves", nargs=-1)
+def clear(shelves: tuple[str, ...]) -> None:
+    """Remove every entry, or those on the SHELVES that `info` lists."""
+    root = settings.cache_dir()
+    found = list(cache_space.entries(root))
+    if unknown := set(shelves) - {shelf.name for shelf in root.glob("v[0-9]*/*")}:
+        raise Error(
+            Kind.ARGUMENT, f"the cache has no shelf {min(unknown)!r}", remedy="see `ascendtile cache`"
+        )
+    doomed = [entry for entry in found if not shelves or entry.shelf in shelves]
+    removed = cache_space.remove(doomed)
+    click.echo(f"removed {_amount(removed)}")
+    if left := [entry for entry in doomed if entry.path.exists()]:
+        raise Error(Kind.CONFIG, f"{_amount(left)} in {root} cannot be removed: read-only, or being built")
+
+
+@cache.command()
+@click.option(
+    "--to", "mebibytes", type=click.IntRange(0), metavar="MIB", help="The size; by default the limit."
+)
+def trim(mebibytes: int | None) -> None:
+    """Remove the entries that were used longest ago, but none of the last ten minutes."""
+    limit = settings.cache_limit() if mebibytes is None else mebibytes << 20
+    click.echo(f"removed {_amount(cache_space.trim(settings.cache_dir(), limit))}")
+
+
+def _summary(entries: Sequence[Entry]) -> dict[str, Any]:
+    size, used = sum(entry.bytes for entry in entries), max(entry.used for entry in entries)
+    return {"entries": len(entries), "bytes": size, "last_used": used}
+
+
+def _amount(entries: Sequence[Entry]) -> str:
+    noun = "entry" if len(entries) == 1 else "entries"
+    return f"{len(entries):,} {noun} ({_mebibytes(sum(entry.bytes for entry in entries))})"
+
+
+def _mebibytes(size: int) -> str:
+    return f"{size / (1 << 20):,.1f} MiB"
