@@ -18,6 +18,7 @@ lint: .venv/.dev
 	$(BIN)/clang-format --dry-run --Werror $(CXX_FILES)
 
 format: .venv/.dev
+	$(BIN)/python -m ascendtile.language.stubs
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CXX_FILES)
 

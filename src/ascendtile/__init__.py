@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .runtime.ascendc import compile_ascendc
     from .runtime.checking import HazardError, checking
     from .runtime.profiling import profiling
+    from .runtime.torch_ops import torch_op
 
 __all__ = [
     "Error",
@@ -26,6 +27,7 @@ __all__ = [
     "load_operator",
     "load_project",
     "profiling",
+    "torch_op",
 ]
 
 _LAZY = {
@@ -37,6 +39,7 @@ _LAZY = {
     "load_operator": ".operators.projects",
     "load_project": ".operators.projects",
     "profiling": ".runtime.profiling",
+    "torch_op": ".runtime.torch_ops",
 }
 
 

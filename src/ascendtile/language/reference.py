@@ -81,7 +81,7 @@ def _entries() -> Iterator[tuple[str, str]]:
     yield "ascendtile.language.maths", f"### Dtypes\n\n{constructors}. {text}\n"
     for op in OPS.values():
         if op.public:
-            yield op.lower.__module__, _entry(op.name, op.signature, op.summary, _facts(op))
+            yield op.lower.__module__, _entry(op.name, op.signature, op.summary, facts(op))
 
 
 def _position(value: Any) -> int:
@@ -93,7 +93,7 @@ def _entry(name: str, signature: inspect.Signature, *paragraphs: str | None) -> 
     return "\n\n".join([f"### `T.{name}{inspect.Signature(params)}`", *filter(None, paragraphs)]) + "\n"
 
 
-def _facts(op: Op) -> str:
+def facts(op: Op) -> str:
     written = [f"`{name}`" for name, role in op.roles.items() if role in (Role.OUT, Role.IN_OUT)]
     facts = [
         f"Writes {' and '.join(written)}" if written else "",

@@ -5,6 +5,7 @@ Users' text reaches the page only as JSON, and `page.js` shows it only as text.
 
 import base64
 import hashlib
+import html
 import json
 import linecache
 import zlib
@@ -22,9 +23,25 @@ from .trace import PIPES, events_of
 from .words import ERROR_NOTE, writing
 
 _ASSETS = Path(__file__).parent
+_FRAME_STYLE = "width: 100%; height: 640px; border: 0; resize: vertical"
 
 
 def write_page(launches: Sequence[Figures], path: Path) -> None:
+    page = page_html(launches)
+    with writing(path):
+        path.write_text(page, encoding="utf-8")
+
+
+def inline_html(figures: Figures, report: str) -> str:
+    """For a notebook: the report, and below it the page if there is a trace, in a frame of its own."""
+    text = f"<pre>{html.escape(report)}</pre>"
+    if figures.events is None:
+        return text
+    page = html.escape(page_html([figures]))
+    return f'{text}<iframe sandbox="allow-scripts" style="{_FRAME_STYLE}" srcdoc="{page}"></iframe>'
+
+
+def page_html(launches: Sequence[Figures]) -> str:
     files = sorted({it.span.file for figures in launches for it in figures.instructions if it.span})
     data = {
         "note": ERROR_NOTE,
@@ -37,9 +54,7 @@ def write_page(launches: Sequence[Figures], path: Path) -> None:
     script = (_ASSETS / "page.js").read_text(encoding="utf-8")
     page = (_ASSETS / "page.html").read_text(encoding="utf-8")
     page = page.replace("@HASH@", base64.b64encode(hashlib.sha256(script.encode()).digest()).decode())
-    page = page.replace("@SCRIPT@", script).replace("@DATA@", json.dumps(data).replace("<", "\\u003c"))
-    with writing(path):
-        path.write_text(page, encoding="utf-8")
+    return page.replace("@SCRIPT@", script).replace("@DATA@", json.dumps(data).replace("<", "\\u003c"))
 
 
 def _launch(figures: Figures) -> dict[str, Any]:

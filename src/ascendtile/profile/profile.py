@@ -7,7 +7,7 @@ from typing import Any
 
 from .advice import Advice, advise
 from .figures import Figures
-from .page import write_page
+from .page import inline_html, write_page
 from .path import PathLine, critical_path
 from .report import report_json, report_text
 from .trace import write_trace
@@ -37,6 +37,9 @@ class Profile(Figures):
 
     def __str__(self) -> str:
         return report_text(self)
+
+    def _repr_html_(self) -> str:
+        return inline_html(self, report_text(self))
 
     def __repr__(self) -> str:
         return f"<profile of {self.name}: {self.time_us:.2f} us predicted on {self.chip.name}>"

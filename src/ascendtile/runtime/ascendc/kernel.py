@@ -122,6 +122,11 @@ class AscendCKernel:
         kernel = self if self._emulator else self._emulated_twin
         return predict(lambda: kernel(*arguments, **launch), chip, trace)
 
+    @property
+    def parameters(self) -> Sequence[tuple[str, Any]]:
+        """The name and layout of each of the entry's parameters."""
+        return self._builds[self._key].entry.parameters
+
     @cached_property
     def _emulated_twin(self) -> "AscendCKernel":
         baked = self._builds[self._key].baked

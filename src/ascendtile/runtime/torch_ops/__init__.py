@@ -1,0 +1,5 @@
+"""Kernels as `torch.library` custom ops. torch is imported only when one is made."""
+
+from .registration import torch_op
+
+__all__ = ["torch_op"]
