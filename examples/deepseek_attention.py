@@ -1,4 +1,4 @@
-"""DeepSeek-V3.2's attention in two steps: the indexer picks each token's keys, and the attention reads them."""
+"""DeepSeek-V3.2's attention in two steps: the indexer picks each token's keys, and attention reads them."""
 
 import numpy as np
 

@@ -29,7 +29,8 @@ ROWS, COLS, DEPTH, OUT_BYTES = 64, 320, 32, 131072
 # L0C gets a product of ROWS by COLS. `out` passes through L1 if `toL1` is set.
 DRAIN = f"""
 LoadWhole(L0A, a_, 128); LoadWhole(L0B, b_, 128);
-DataCopy(As<uint8_t>(L1), out, {OUT_BYTES}); DataCopy(As<uint8_t>(L1, {OUT_BYTES}), scales, {8 * COLS}); Drain();
+DataCopy(As<uint8_t>(L1), out, {OUT_BYTES}); DataCopy(As<uint8_t>(L1, {OUT_BYTES}), scales, {8 * COLS});
+Drain();
 const MmadParams product({ROWS}, {COLS}, {DEPTH}, 0, false, true);
 if (integer) Mmad(As<int>(L0C), As<int8_t>(L0A), As<int8_t>(L0B), product);
 else Mmad(As<float>(L0C), As<float>(L0A), As<float>(L0B), product);
@@ -37,10 +38,12 @@ Drain();
 const QuantMode_t mode = QuantMode_t(quant);
 const auto table = As<uint64_t>(L1, {OUT_BYTES}), staged = As<uint64_t>(TPosition::C2PIPE2GM, 128);
 const uint64_t scale = *reinterpret_cast<uint64_t*>(scales_);
-const FixpipeParamsV220 full(n, m, {ROWS}, pitch, relu, mode, scale, matrices, srcMatrix, dstMatrix, 0, split);
+const FixpipeParamsV220 full(n, m, {ROWS}, pitch, relu, mode, scale,
+                             matrices, srcMatrix, dstMatrix, 0, split);
 if (form == {DATA_COPY}) {{
   if (perColumn) DataCopy(staged, table, (n + 15) / 16 * 16);
-  SetFixPipeConfig(staged); SetFixpipePreQuantFlag(scale); SetFixpipeNz2ndFlag(matrices, srcMatrix, dstMatrix);
+  SetFixPipeConfig(staged); SetFixpipePreQuantFlag(scale);
+  SetFixpipeNz2ndFlag(matrices, srcMatrix, dstMatrix);
   Drain();
 }}
 auto drain = [&](auto dst, auto src) {{
@@ -49,7 +52,8 @@ auto drain = [&](auto dst, auto src) {{
   FixpipeParams<U> old(n / 16, 2 * m, ({ROWS} - m) / 16, toRows ? pitch : pitch - m * sizeof(T) / 2);
   old.quantParams = {{mode, scale}}, old.reluEn = relu;
   old.nz2ndParams = {{bool(toRows), full.ndNum, full.srcNdStride, full.dstNdStride, full.nSize}};
-  if (form == {DATA_COPY}) DataCopy(dst, src, DataCopyCO12DstParams(n, m, pitch, {ROWS}, mode, relu, split, toRows));
+  if (form == {DATA_COPY})
+    DataCopy(dst, src, DataCopyCO12DstParams(n, m, pitch, {ROWS}, mode, relu, split, toRows));
   else if (form == {BURSTS}) perColumn ? Fixpipe(dst, src, table, old) : Fixpipe(dst, src, old);
   else if (toRows) perColumn ? Fixpipe(dst, src, table, full) : Fixpipe(dst, src, full);
   else perColumn ? Fixpipe<T, U, CFG_NZ>(dst, src, table, full) : Fixpipe<T, U, CFG_NZ>(dst, src, full);

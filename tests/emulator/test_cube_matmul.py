@@ -21,7 +21,8 @@ WithType<{", ".join(INPUTS)}>(type, [&](auto tag) {{
     DataCopy(l1, Gm<T>(from), Nd2NzParams(1, rows, cols, 0, cols, height, 1, 0)); Drain();
     if (!flipped) {{
       for (int i = 0; i < across; ++i)
-        LoadData(l0[i * stepAcross * 16 * c], l1[i * 16 * c], {{0, uint8_t(deep), uint16_t(across), 0, uint16_t(stepDeep - 1), false, 0}});
+        LoadData(l0[i * stepAcross * 16 * c], l1[i * 16 * c],
+                 {{0, uint8_t(deep), uint16_t(across), 0, uint16_t(stepDeep - 1), false, 0}});
     }} else if (c == 8 || (c == 16 && unfold)) {{
       LoadData3DParamsV2<T> params;
       params.l1H = 1, params.l1W = params.mExtension = height, params.enTranspose = true;
@@ -29,7 +30,8 @@ WithType<{", ".join(INPUTS)}>(type, [&](auto tag) {{
       LoadData(l0, l1, params);
     }} else {{
       for (int i = 0; i < up(count, c); ++i)
-        LoadDataWithTranspose(l0[i * stepAcross * c * c], l1[i * height * c], LoadData2dTransposeParams(0, deep, 1, stepDeep - 1, stepAcross - 1));
+        LoadDataWithTranspose(l0[i * stepAcross * c * c], l1[i * height * c],
+                              LoadData2dTransposeParams(0, deep, 1, stepDeep - 1, stepAcross - 1));
     }}
     Drain();
   }};

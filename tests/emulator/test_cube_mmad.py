@@ -135,7 +135,8 @@ def sparse():
                              LoadData2DParams(done, count, 0, 0, 0, false, 0));
         }
         Drain();
-        MmadWithSparse(As<int>(L0C), As<int8_t>(L0A), weights, MmadParams(m, n, k, 0, false, true));  // <- here
+        const MmadParams sizes(m, n, k, 0, false, true);
+        MmadWithSparse(As<int>(L0C), As<int8_t>(L0A), weights, sizes);  // <- here
         Drain();
         Fixpipe(Gm<int>(out_), As<int>(L0C), FixpipeParamsV220(n, m, (m + 15) / 16 * 16, n, false));""",
         ["a", "b", "indices", "out"],

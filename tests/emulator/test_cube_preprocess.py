@@ -30,7 +30,8 @@ def loader():
           {{bool(colour), {listed(MATRIX, BIAS_IN, BIAS_OUT)}}}}};
       if (settings && format) SetAippFunctions(pixels, AippInputFormat(format), config);
       else if (settings) SetAippFunctions(pixels, chroma, AippInputFormat(format), config);
-      LoadImageToLocal(As<T>(L1), LoadImageToLocalParams(w, h, x, y, pitch, top, bottom, left, right));  // <- here
+      const LoadImageToLocalParams window(w, h, x, y, pitch, top, bottom, left, right);
+      LoadImageToLocal(As<T>(L1), window);  // <- here
     }});
     Drain(); DataCopy(out, As<uint8_t>(L1), {L1_BYTES});"""
     return Kernel(body, ["pixels", "chroma", "out"], **PLAIN)

@@ -21,14 +21,17 @@ HELPERS = {
     "Max": "template <typename T> {where}inline T Max(T a, T b) {{ return a < b ? b : a; }}",
     "Abs": "template <typename T> {where}inline T Abs(T a) {{ return a <= 0 ? T(0) - a : a; }}",
     "FloorDiv": "// Python's `//`.\n"
-    "template <typename T> {where}inline T FloorDiv(T a, T b) {{ return a / b - (a % b != 0 && (a < 0) != (b < 0)); }}",
+    "template <typename T> {where}inline T FloorDiv(T a, T b) {{\n"
+    "  return a / b - (a % b != 0 && (a < 0) != (b < 0));\n}}",
     "FloorMod": "// Python's `%`.\n"
-    "template <typename T> {where}inline T FloorMod(T a, T b) {{ return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0); }}",
+    "template <typename T> {where}inline T FloorMod(T a, T b) {{\n"
+    "  return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);\n}}",
     "BitsAs": "template <typename To, typename From> {where}inline To BitsAs(From value) {{\n"
     "  return *reinterpret_cast<To*>(&value);\n}}",
     "Rounded": "// Larger floats are whole already.\n"
     "template <AscendC::RoundMode kMode> {where}inline float Rounded(float x) {{\n"
-    "  return x > -8388608.0f && x < 8388608.0f ? float(AscendC::ScalarCast<float, int32_t, kMode>(x)) : x;\n}}",
+    "  const bool small = x > -8388608.0f && x < 8388608.0f;\n"
+    "  return small ? float(AscendC::ScalarCast<float, int32_t, kMode>(x)) : x;\n}}",
 }
 
 

@@ -69,9 +69,8 @@ class Statements:
         match stmt:
             case ir.Let(initial, var):
                 text = value(initial)
-                write(
-                    f"{'const ' * (not var.mutable)}{var.dtype.cpp} {self.names.declare(var, var.name)} = {text};"
-                )
+                qualifier = "" if var.mutable else "const "
+                write(f"{qualifier}{var.dtype.cpp} {self.names.declare(var, var.name)} = {text};")
             case ir.Assign(var, new):
                 write(f"{self.names[var]} = {value(new)};")
             case ir.Store(buffer, (offset,), new):
@@ -107,7 +106,8 @@ class Statements:
     def _sync(self, stmt: ir.Stmt) -> str:
         match stmt:
             case ir.Flag(wait, source, target, flag_id):
-                return f"{'Wait' if wait else 'Set'}Flag<AscendC::HardEvent::{source}_{target}>({self.value(flag_id)})"
+                call = "WaitFlag" if wait else "SetFlag"
+                return f"{call}<AscendC::HardEvent::{source}_{target}>({self.value(flag_id)})"
             case ir.Barrier(pipe):
                 return f"PipeBarrier<PIPE_{pipe or 'ALL'}>()"
             case ir.SetCross(pipe, flag_id, mode):

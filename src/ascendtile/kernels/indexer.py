@@ -74,7 +74,7 @@ def indexer_kernel(
 
 
 def lightning_indexer(q: Any, k: Any, weights: Any, picks: int, causal: bool = True) -> Any:
-    """For each token, the `picks` keys with the greatest `sum(weights * relu(q @ key))` over the heads, best first.
+    """Each token's `picks` best keys, best first, by `sum(weights * relu(q @ key))` over the heads.
 
     `q` is (batch, tokens, heads, width), `k` (batch, keys, width) and `weights` (batch, tokens, heads) in
     float32. With `causal`, the last token sees every key, and each one before it sees one fewer. A token that

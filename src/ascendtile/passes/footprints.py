@@ -117,7 +117,7 @@ class Trips:
     """Compares accesses that are made in different trips of a loop."""
 
     def __init__(self, var: ir.Var | None, accesses: Iterable[Access], wrap_at: int | None = None) -> None:
-        """With `wrap_at`, the counter starts again after that many trips, as a loop does that is run again."""
+        """With `wrap_at`, the counter starts again after that many trips, as in a loop that is rerun."""
         self.var, self.wraps = var, wrap_at is not None
         atoms = {atom for access in accesses for atom in access.atoms if var in variables(atom)}
         moduli = [m for atom in atoms if (m := _modulus(atom)) and m <= MAX_PERIOD]

@@ -1,4 +1,4 @@
-"""Guards scalar accesses to GM in innermost loops: outside the tensor a load gives 0, and a store is dropped."""
+"""Guards scalar accesses to GM in innermost loops: outside the tensor, loads give 0 and stores vanish."""
 
 from dataclasses import replace
 from typing import Any

@@ -176,7 +176,8 @@ def _overflow(lives: Sequence[Life], options: Options) -> Error:
     addresses = _first_fit(sorted(lives, key=lambda life: -life.bytes), _sharing_rules(options)[-1], 0)
     needed = max(addresses[life.buffer] + life.bytes for life in lives)
     what = "the scratch of this operation" if culprit.scratch else culprit.name
-    cause = f"{what} does not fit in {memory}: {needed:,} bytes are needed, and it has {options.chip.usable(memory):,}"
+    usable = options.chip.usable(memory)
+    cause = f"{what} does not fit in {memory}: {needed:,} bytes are needed, and it has {usable:,}"
     table = "\n".join(
         f"    {row}" for row in memory_table({life.buffer: addresses[life.buffer] for life in lives})
     )

@@ -31,7 +31,7 @@ def load(b: Emitter, dst: Region, src: Region) -> None:
 
 
 def _zero_if_short(b: Emitter, tile: Matrix, plane: Plane) -> None:
-    """A copy to a matrix's first element that leaves some of it clears it all, so later ones can splice in."""
+    """A partial copy to a matrix's first element clears it all, so that later ones can splice in."""
     shape = (1, *tile.buffer.shape)[-2:]
     if (tile.row, tile.col) == (0, 0):
         tile = tile.part(0, shape[0], 0, shape[1])

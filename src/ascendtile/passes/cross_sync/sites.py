@@ -158,7 +158,7 @@ def _looks_ahead(readers: list[Access], writers: list[Access], var: ir.Var) -> b
 
 
 def _check_unmatched(cube: list[Site], vector: list[Site]) -> None:
-    """Two loops that pass one tile on each trip, but do not run in step, have no meaning that we could give."""
+    """Refuse two loops that pass one tile on each trip, but do not run in step."""
     for a in filter(_reuses_one_tile, cube):
         for b in filter(_reuses_one_tile, vector):
             if a.writes != b.writes and any(x.conflicts(y) for x in a.accesses for y in b.accesses):

@@ -94,7 +94,7 @@ def _choices(kernel: ir.Kernel, scope: ir.Stmt, number: int, context: Context) -
 
 
 def _completes(pair: tuple[_Choice, ...]) -> bool:
-    """Whether the two programs get through enough trips to fill every slot, without waiting for each other."""
+    """Whether the two programs get through enough trips to fill every slot, without a deadlock."""
     queues = [deque(choice.flags(4 * (choice.loop.lead + 1))) for choice in pair]
     raised = [Counter[Any](), Counter[Any]()]
     while any(queues):

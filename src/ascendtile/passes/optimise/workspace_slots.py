@@ -1,6 +1,6 @@
 """Gives each tile that the cores hand to each other a slot for every trip in flight.
 
-Then neither core waits for the other to have read before it writes again, and `overlap_cores` may skew the loop.
+Then neither core waits for the other's read before it writes again, and `overlap_cores` may skew the loop.
 """
 
 from dataclasses import replace
