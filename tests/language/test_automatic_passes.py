@@ -180,3 +180,20 @@ def test_two_threads_share_rows_but_add_to_gm_once():
     np.testing.assert_array_equal(kernel(x, total), x + np.arange(32)[:, None])
     np.testing.assert_array_equal(total, x.sum(0) + 1)
     assert {buffer.name: buffer.shape for buffer in kernel.artifact.lowered.addresses}["y"] == (16, 16)
+
+
+def test_padding_a_tail_does_not_hold_up_the_other_tiles():
+    @T.prim_func
+    def main(X: T.Tensor(1000, "float32"), Y: T.Tensor(1000, "float32")):
+        with T.Kernel(1, threads=1):
+            x, y = T.alloc_ub(64, "float32"), T.alloc_ub(64, "float32")
+            for start in range(0, 1000, 64):
+                T.copy(X[start], x)
+                T.tile.abs(y, x)
+                T.copy(y, Y[start])
+
+    kernel, x = tilelang.compile(main, out_idx=1), whole_numbers(1000)
+    assert_always(kernel, (x,), abs(x))
+    (loop,) = instructions(kernel, ir.For)
+    waits = [(str(s.source), str(s.target)) for s in loop.body if isinstance(s, ir.Flag) and s.wait]
+    assert sorted(waits) == [("MTE2", "V"), ("MTE3", "V"), ("V", "MTE2"), ("V", "MTE3")]

@@ -16,6 +16,7 @@ from npu_standin import NpuStandin
 
 import ascendtile
 from ascendtile.cli.main import main as command
+from ascendtile.kernels import elementwise
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHIFT = 1
@@ -92,8 +93,8 @@ def test_the_same_source_goes_to_bisheng_and_runs_on_torchs_stream(tmp_path, mon
     kernel = shifted()
     result = npu.run(lambda: kernel(torch.from_numpy(x).npu(), 2))
     assert result.device.type == "npu" and torch.equal(result.cpu(), torch.from_numpy(x * 2 + 1))
-    assert [build["source"] for build in npu.builds] == [emulated.get_kernel_source()]
-    assert "--npu-arch=dav-2201" in npu.builds[0]["arguments"]
+    assert [build.source for build in npu.builds] == [emulated.get_kernel_source()]
+    assert "--npu-arch=dav-2201" in npu.builds[0].arguments
 
 
 def test_do_bench_says_what_it_times():
@@ -131,3 +132,12 @@ def test_examples(tmp_path, name):
         [sys.executable, EXAMPLES / name], cwd=tmp_path, capture_output=True, text=True, check=False
     )
     assert done.returncode == 0 and "matches NumPy" in done.stdout, done.stderr
+
+
+def test_exp_has_the_same_bits_in_a_kernel_and_in_torch():
+    x = torch.cat([torch.linspace(-110, 90, 20000), torch.tensor([0, -torch.inf, torch.inf])]).npu()
+    want = x.double().exp().float()
+    assert torch.equal(x.exp(), want) and torch.equal(elementwise(lambda a, _: T.exp(a), x, x), want)
+    assert torch.nn.functional.cross_entropy(
+        x[None, :2] * 0, torch.tensor([1], dtype=torch.int32)
+    ) == np.float32(np.log(2))

@@ -36,15 +36,26 @@ class Synchroniser:
         return tuple(result)
 
     def _detour(self, detour: ir.Detour) -> ir.Block:
+        # The last user of the scratch was on this pipe, as far as anyone outside knows.
+        has_scratch = any(buffer.scratch for buffer in ir.buffers_in(detour.body))
+        guard = [ir.Barrier(detour.pipe, span=detour.span)] * (
+            has_scratch and detour.pipe not in (None, Pipe.S)
+        )
+        return (*guard, *self._disguised(detour).statements)
+
+    def _disguised(self, detour: ir.Detour) -> Unit:
+        """Fenced in, so that from outside all of it is work on its pipe."""
         inner = self._block(detour.body)
         if (home := detour.pipe) is None:
-            return inner.statements
+            return inner
         others = sorted({access.pipe for access in inner.accesses} - {home}, key=str)
-        enter: list[ir.Stmt] = [ir.Fence(home, pipe, span=detour.span) for pipe in others]
-        # The last user of the scratch was on this pipe, as far as anyone outside knows.
-        if home is not Pipe.S and any(buffer.scratch for buffer in ir.buffers_in(detour.body)):
-            enter.insert(0, ir.Barrier(home, span=detour.span))
-        return (*enter, *inner.statements, *(ir.Fence(pipe, home, span=detour.span) for pipe in others))
+        enter = (ir.Fence(home, pipe, span=detour.span) for pipe in others)
+        leave = (ir.Fence(pipe, home, span=detour.span) for pipe in others)
+        accesses = [
+            a if a.pipe is home else a._replace(pipe=home, settled=frozenset({home}), chains=frozenset())
+            for a in inner.accesses
+        ]
+        return Unit((*enter, *inner.statements, *leave), accesses, inner.open_channels)
 
     def _units(self, block: ir.Block) -> list[Unit]:
         units: list[Unit] = []
@@ -70,7 +81,13 @@ class Synchroniser:
         return schedule.as_unit(declared_in(block))
 
     def _branch(self, branch: ir.If) -> Unit:
-        then, otherwise = self._block(branch.body), self._block(branch.otherwise)
+        # The padding of a tail is seldom needed, so its flags stay in its branch, where others do not wait.
+        match branch.body:
+            case (ir.Detour() as detour,):
+                then = self._disguised(detour)
+            case _:
+                then = self._block(branch.body)
+        otherwise = self._block(branch.otherwise)
         stmt = replace(branch, body=then.statements, otherwise=otherwise.statements)
         accesses = list(dict.fromkeys(then.accesses + otherwise.accesses))
         return Unit((stmt,), accesses, then.open_channels + otherwise.open_channels)

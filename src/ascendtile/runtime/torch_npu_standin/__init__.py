@@ -23,13 +23,13 @@ def install(chip: Chip) -> None:
     global _installed
     with _lock:
         _import_torch_alone()
-        from . import devices, losses, matmul, modules, npu
+        from . import arithmetic, devices, losses, modules, npu
 
         npu.report_chip(chip)
         if not _installed:
             modules.publish()
             devices.redirect()
-            matmul.widen()
+            arithmetic.widen()
             losses.accept_int32_labels()
             _installed = True
 

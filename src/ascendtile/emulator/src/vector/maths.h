@@ -18,16 +18,31 @@ inline Floats Polynomial(Floats x, std::initializer_list<float> highestFirst) {
   return sum;
 }
 
-// e^x = 2^n e^r, with r small enough for a short Taylor series.
+// e^x = 2^n e^r, with r small enough for a Taylor series. It works in double, so that the float is
+// correctly rounded: scripts compare it bit for bit with torch's, which on a chip is the same instruction.
+inline Vector<double> Exp(Vector<double> x) {
+  using Bits = Vector<uint64_t>;
+  constexpr double kRounder = 0x1.8p52, kLn2 = 0x1.62e42fefa39efp-1;
+  const auto shifted = x * (1 / kLn2) + kRounder, r = x - (shifted - kRounder) * kLn2;
+  constexpr double kInverseFactorials[] = {1. / 39916800, 1. / 3628800, 1. / 362880, 1. / 40320,
+                                           1. / 5040,     1. / 720,     1. / 120,    1. / 24,
+                                           1. / 6,        .5,           1,           1};
+  auto sum = 1. / 479001600 - Vector<double>{};
+#pragma GCC unroll 12
+  for (const double coefficient : kInverseFactorials) sum = sum * r + coefficient;
+  return sum * Vector<double>((Bits(shifted) + 1023) << 52);
+}
+
 inline Floats Exp(Floats x) {
+  using Wide = Vector<double, kLanes>;
+  using Half = Vector<float, kLanes / 2>;
   const Floats clamped = x > 89.f ? Splat(89.f) : x < -104.f ? Splat(-104.f) : x;
-  const Floats shifted = clamped * 1.44269504f + 0x1.8p23f, n = shifted - 0x1.8p23f;
-  const Floats r = clamped - n * kLn2High - n * kLn2Low;
-  const Floats series =
-      1.f + (r + r * r * Polynomial(r, {1.f / 5040, 1.f / 720, 1.f / 120, 1.f / 24, 1.f / 6, .5f}));
-  // Two factors, since 2^n alone may not be a normal float.
-  const Ints exponent = Ints(Words(shifted) - 0x4b400000), first = exponent >> 1;
-  return series * Floats(Words(first + 127) << 23) * Floats(Words(exponent - first + 127) << 23);
+  const auto wide = __builtin_convertvector(clamped, Wide);
+  Vector<double> halves[2];
+  std::memcpy(halves, &wide, sizeof(wide));
+  const Half results[] = {__builtin_convertvector(Exp(halves[0]), Half),
+                          __builtin_convertvector(Exp(halves[1]), Half)};
+  return LoadRaw<Floats>(results);
 }
 
 // ln x = n ln 2 + 2 atanh(s), where x = 2^n m with m near 1, and s = (m - 1) / (m + 1).

@@ -1,7 +1,7 @@
-"""Computes torch's 16-bit CPU matrix products in fp32, as the chip's cube does.
+"""Has torch compute on the CPU as the emulator does, where on a chip both would use the same unit.
 
-torch's own kernels for them are far slower than its BLAS. `@`, `matmul`, `einsum`, `linear` and their
-gradients all end in the ops replaced here.
+16-bit matrix products add up in fp32: `@`, `matmul`, `einsum`, `linear` and their gradients all end in the
+ops replaced here, whose own kernels are also far slower than BLAS. `exp` of float32 is correctly rounded.
 """
 
 import warnings
@@ -21,6 +21,13 @@ def widen() -> None:
         warnings.simplefilter("ignore")  # torch warns when a kernel is replaced.
         for name in _PRODUCTS:
             _library.impl(name, _widened(getattr(torch, name)), "CPU")
+        _library.impl("exp", _exp, "CPU")
+
+
+def _exp(x: torch.Tensor) -> Any:
+    if x.dtype is torch.float32:
+        return x.double().exp_().float()
+    return torch.exp(x, out=x.new_empty(0, dtype=torch.result_type(x, 1.0)))
 
 
 def _widened(product: Callable[..., Any]) -> Callable[..., Any]:
