@@ -9,6 +9,7 @@ import click
 
 from .generator import generate
 from .model import Meaningless, meaning_of
+from .mutation import mutant
 from .shrinking import shrink
 from .verdicts import VARIANTS, judge
 
@@ -30,10 +31,22 @@ def main():
 @click.option("--refusals", is_flag=True, help="Show why each refused kernel was refused.")
 def kernels(first, count, run, refusals):
     """Check random kernels against their meaning."""
+    _survey(lambda seeds: judge(list(map(generate, seeds)), run=run), first, count, refusals)
+
+
+@main.command()
+@click.option("--first", default=0, help="The first seed.")
+@click.option("--count", default=1000, help="How many seeds to try.")
+def mutants(first, count):
+    """Damage kernels at random. Each must give valid C++, or be refused at a line."""
+    _survey(lambda seeds: judge([(mutant(seed), None) for seed in seeds]), first, count, batch=_BATCH * 10)
+
+
+def _survey(verdicts_of, first, count, refusals=False, batch=_BATCH):
     tally, faults = Counter(), 0
-    for start in range(first, first + count, _BATCH):
-        seeds = range(start, min(start + _BATCH, first + count))
-        for seed, verdict in zip(seeds, judge(list(map(generate, seeds)), run=run), strict=True):
+    for start in range(first, first + count, batch):
+        seeds = range(start, min(start + batch, first + count))
+        for seed, verdict in zip(seeds, verdicts_of(seeds), strict=True):
             tally[verdict.kind] += 1
             faults += verdict.is_fault
             if verdict.is_fault or (refusals and verdict.details):
@@ -42,6 +55,15 @@ def kernels(first, count, run, refusals):
                 click.echo(f"seed {seed}: {verdict.kind} ({verdict.variant}): {headline}")
         click.echo(f"up to seed {seeds[-1]}: {dict(tally.most_common())}", err=True)
     sys.exit(faults > 0)
+
+
+@main.command("show-mutant")
+@click.argument("seed", type=int)
+def show_mutant(seed):
+    """Print a mutant, and what becomes of it."""
+    verdict = judge([(mutant(seed), None)])[0]
+    click.echo(f"{mutant(seed)}\n\n{verdict.kind}\n{verdict.details}")
+    sys.exit(verdict.is_fault)
 
 
 @main.command()

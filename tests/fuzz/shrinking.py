@@ -1,6 +1,7 @@
 """Makes a failing case small, by edits to its syntax tree."""
 
 import ast
+import re
 
 _BODIES = ("body", "orelse")
 
@@ -46,15 +47,12 @@ def _simpler(node):
             ast.Constant(0),
             *(child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)),
         ]
-    if isinstance(node, ast.Call) and ast.unparse(node.func) in _SCALAR_CALLS:
+    if isinstance(node, ast.Call) and _SCALAR_CALL.fullmatch(ast.unparse(node.func)):
         return [argument for argument in node.args if not isinstance(argument, ast.Constant)]
     return []
 
 
-_SCALAR_CALLS = {
-    f"T.{name}"
-    for name in ["cast", "min", "max", "abs", "sqrt", "floor", "ceil", "round", "trunc", "if_then_else"]
-}
+_SCALAR_CALL = re.compile(r"T\.(cast|min|max|abs|sqrt|floor|ceil|round|trunc|if_then_else)")
 
 
 def _expression_edits(tree):

@@ -131,8 +131,11 @@ def _run(kernels, meaning):
 
 
 def judge(cases, variants=tuple(VARIANTS), run=True):
-    """A verdict for each pair of a source and its meaning. Without `run`, the cases are only lowered."""
-    lowered = [_lowered(source, variants) for source, _ in cases]
+    """A verdict for each pair of a source and its meaning. Without `run`, the cases are only lowered.
+
+    A source whose meaning is None is built in one variant, and not run.
+    """
+    lowered = [_lowered(source, variants if meaning else variants[:1]) for source, meaning in cases]
     kernels = [kernel for found in lowered if isinstance(found, dict) for kernel in found.values()]
     if run and kernels:
         try:
@@ -140,8 +143,9 @@ def judge(cases, variants=tuple(VARIANTS), run=True):
         except CompileError as error:
             if len(cases) == 1:
                 return [Verdict("invalid C++", error.log[:2000])]
-            return [judge([case], variants)[0] for case in cases]
+            middle = len(cases) // 2
+            return judge(cases[:middle], variants) + judge(cases[middle:], variants)
     return [
-        found if isinstance(found, Verdict) else _run(found, meaning) if run else Verdict()
+        found if isinstance(found, Verdict) else _run(found, meaning) if run and meaning else Verdict()
         for found, (_, meaning) in zip(lowered, cases, strict=True)
     ]

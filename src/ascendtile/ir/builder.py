@@ -20,6 +20,8 @@ class Builder:
     def __init__(self, span: Span | None = None) -> None:
         self.span = span
         self._blocks: list[list[Stmt]] = [[]]
+        self._last_branch: Stmt | None = None
+        """What the latest `when` added, if anything."""
 
     @property
     def current(self) -> list[Stmt]:
@@ -76,15 +78,17 @@ class Builder:
             return
         with self.collect() as body:
             yield
+        self._last_branch = None
         if body and condition is not False:
             self.add(If(cast(condition, BOOL), tuple(body)))
+            self._last_branch = self.current[-1]
 
     @contextmanager
     def unless(self, condition: Cond) -> Iterator[None]:
         """The other branch of the `when(condition)` just before."""
         condition = simplify(condition)
         last = self.current[-1] if self.current else None
-        if not (isinstance(last, If) and last.condition == condition and not last.otherwise):
+        if not (isinstance(last, If) and last is self._last_branch and last.condition == condition):
             with self.when(negation(condition)):
                 yield
             return

@@ -41,8 +41,9 @@ def _range(start: Any, stop: Any, step: Any, stages: int = 1) -> Loop:
     stride = 1 if step is None else index(step)
     if stride == 0:
         raise Error(Kind.ARGUMENT, "a loop's step cannot be 0")
-    sign = -1 if ir.proves(stride < 0) else 1
-    extent = ir.simplify(ir.ceil_div((last - first) * sign, stride * sign))
+    sign = 1 if ir.proves(stride >= 0) else -1 if ir.proves(stride < 0) else None
+    trips = ir.ceil_div((last - first) * sign, stride * sign) if sign else 0 - (first - last) // stride
+    extent = ir.simplify(trips)
 
     @contextmanager
     def open_loop(names: Sequence[str]) -> Iterator[list[Any]]:

@@ -38,13 +38,13 @@ def other_core(core: Core) -> Core:
     return Core.VECTOR if core is Core.CUBE else Core.CUBE
 
 
-def _vector_values(kernel: ir.Kernel) -> set[ir.Var]:
+def vector_values(kernel: ir.Kernel) -> set[ir.Var]:
     """The variables that come from UB or from `vid`."""
     found = {kernel.vid}
 
     def visit(block: ir.Block, is_steered: bool) -> None:
         for stmt in block:
-            depends = is_steered or _depends(stmt, found)
+            depends = is_steered or depends_on(stmt, found)
             if depends and isinstance(stmt, ir.Let | ir.Assign | ir.For):
                 found.add(stmt.var)
             for inner in ir.blocks_of(stmt):
@@ -57,7 +57,7 @@ def _vector_values(kernel: ir.Kernel) -> set[ir.Var]:
     return found
 
 
-def _depends(stmt: ir.Stmt, values: set[ir.Var]) -> bool:
+def depends_on(stmt: ir.Stmt, values: set[ir.Var]) -> bool:
     return any(
         node in values
         if isinstance(node, ir.Var)
@@ -69,7 +69,7 @@ def _depends(stmt: ir.Stmt, values: set[ir.Var]) -> bool:
 class _Assigner:
     def __init__(self, kernel: ir.Kernel, combine: bool | None) -> None:
         self.combine = combine
-        self.vector_values = _vector_values(kernel)
+        self.vector_values = vector_values(kernel)
         self.needs: dict[ir.Stmt, Core | None] = {}
         for stmt in ir.statements(kernel.body):
             if isinstance(stmt, ir.Detour) or not ir.blocks_of(stmt):
@@ -83,7 +83,7 @@ class _Assigner:
         """`is_steered` says that only the vector cores know whether the block runs."""
         result: list[ir.Stmt] = []
         for stmt in block:
-            steered = is_steered or _depends(stmt, self.vector_values)
+            steered = is_steered or depends_on(stmt, self.vector_values)
             if isinstance(stmt, ir.Scope):
                 result += self.block(stmt.body, stmt.core, is_steered)
             elif stmt not in self.needs:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.hardware import Memory
 
 from .context import Context
 
@@ -76,15 +77,26 @@ def _is_full_barrier(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.Barrier) and stmt.pipe is None
 
 
+def _may_poll(stmt: ir.Stmt) -> bool:
+    return isinstance(stmt, ir.Forever) and any(b.memory is Memory.GM for b in ir.buffers_in(stmt))
+
+
+def _is_idle(leaf: ir.Stmt, within: ir.Stmt, needed: set[ir.Var]) -> bool:
+    """Whether nothing outside `within` could tell that the statement has run."""
+    if isinstance(leaf, ir.Assign):
+        return leaf.var not in needed
+    is_loop = isinstance(within, ir.For | ir.Forever)
+    return isinstance(leaf, ir.Barrier | ir.Let) or (isinstance(leaf, ir.Break) and is_loop)
+
+
 def _live_compound(stmt: ir.Stmt, needed: set[ir.Var]) -> ir.Stmt | None:
     trial = set(needed) if isinstance(stmt, ir.For | ir.Forever) else needed
     stmt = ir.map_blocks(stmt, lambda inner: _live(inner, trial))
     leaves = [leaf for inner in ir.blocks_of(stmt) for leaf in ir.statements(inner) if not ir.blocks_of(leaf)]
-    idle = (ir.Barrier, ir.Let, ir.Break) if isinstance(stmt, ir.For) else (ir.Barrier, ir.Let)
     barriers = [leaf for leaf in leaves if isinstance(leaf, ir.Barrier)]
     # Were its condition dropped, a barrier would hide the races of the other branch from the checker.
-    kept = isinstance(stmt, ir.Scope) or (isinstance(stmt, ir.If) and barriers)
-    if not kept and all(isinstance(leaf, idle) for leaf in leaves):
+    kept = (isinstance(stmt, ir.Scope | ir.If) and barriers) or _may_poll(stmt)
+    if not kept and all(_is_idle(leaf, stmt, needed) for leaf in leaves):
         pipes = {barrier.pipe for barrier in barriers}
         return replace(barriers[0], pipe=pipes.pop() if len(pipes) == 1 else None) if barriers else None
     needed |= trial

@@ -17,6 +17,8 @@ from ascendtile.ops import OPS
 from ascendtile.ops.copies import BETWEEN_CORES, path_of
 
 from .context import Context
+from .cores import depends_on, vector_values
+from .tidy import breaks_out
 
 _Path = tuple[ir.Stmt, ...]
 """A statement, after those that enclose it."""
@@ -75,17 +77,24 @@ def _anchor(path: _Path, earlier: list[_Path], later: list[_Path], kernel: ir.Ke
 
     before = [other for other in earlier if uses(other)]
     # A use that comes first, with nothing else to feed it, is waiting for this copy.
-    is_first = not any(_crosses(other[-1]) and buffer in ir.buffers_in(other[-1]) for other in earlier)
-    is_starved = is_first and before and all(_only_reads(other[-1], buffer) for other in before)
-    use = before[0] if is_starved else next(filter(uses, later), before[0] if before else None)
+    feeders = [other for other in earlier if _crosses(other[-1]) and buffer in ir.buffers_in(other[-1])]
+    is_fed = bool(before and feeders) and earlier.index(feeders[0]) <= earlier.index(before[0])
+    is_waiting = before and not is_fed and _only_reads(before[0][-1], buffer)
+    is_starved = is_waiting and not feeders and all(_only_reads(other[-1], buffer) for other in before)
+    use = before[0] if is_starved else next(filter(uses, later), before[0] if is_waiting else None)
     if use is None:
         return None
     shared = next(depth for depth, (a, b) in enumerate(zip(path, use, strict=False)) if a is not b)
     is_scoped = any(isinstance(stmt, ir.Scope) for stmt in path[shared:])
     is_apart = is_scoped or use in before
+    is_sure = is_apart or _leads_to(path, use[shared], kernel)
     if buffer.memory is Memory.UB:
-        is_fixed = ir.variables(_expanded(copy)) <= {kernel.cid, kernel.vid, *kernel.symbols}
-        if not (is_fixed and (is_apart or shared == len(path) - 1)):
+        if not (is_sure and _is_fixed(kernel, copy["src"], copy["dst"])):
+            return None
+    elif not is_sure and _is_fixed(kernel, copy["dst"]):
+        # The use may run without the copy, so the cube follows the copy's own branches if it can.
+        steering = vector_values(kernel)
+        if not any(depends_on(stmt, steering) for stmt in path[shared:-1]):
             return None
     return _in_twin_loops(path[shared:], use[shared:]) if is_apart else use[shared]
 
@@ -94,9 +103,17 @@ def _only_reads(stmt: ir.Stmt, buffer: ir.Buffer) -> bool:
     return any(r.buffer.root is buffer and mode is not ir.Mode.WRITE for r, mode in ir.own_accesses(stmt))
 
 
-def _expanded(copy: ir.Call) -> tuple[ir.Int, ...]:
-    regions = copy["src"], copy["dst"]
-    return tuple(ir.expand(value) for region in regions for value in (*region.starts, *region.extents))
+def _leads_to(path: _Path, later: ir.Stmt, kernel: ir.Kernel) -> bool:
+    """Whether a later statement runs just when this one does."""
+    blocks = ir.blocks_of(path[-2]) if len(path) > 1 else (kernel.body,)
+    block = next(block for block in blocks if path[-1] in block)
+    return later in block and not breaks_out(block[block.index(path[-1]) : block.index(later)])
+
+
+def _is_fixed(kernel: ir.Kernel, *regions: ir.Region) -> bool:
+    """Whether they are the same all through a block's work."""
+    expanded = tuple(map(_expand, regions))
+    return ir.is_pure(expanded) and ir.variables(expanded) <= {kernel.cid, kernel.vid, *kernel.symbols}
 
 
 def _in_twin_loops(producer: _Path, use: _Path) -> ir.Stmt:

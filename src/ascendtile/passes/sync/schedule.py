@@ -56,7 +56,11 @@ class Schedule:
     def as_unit(self, lost: set[ir.Var]) -> Unit:
         parts = zip(self.before, self.units, self.after, strict=True)
         stmts = tuple(stmt for before, unit, after in parts for stmt in (*before, *unit.statements, *after))
-        accesses = dict.fromkeys(access.without(lost) for unit in self.units for access in unit.accesses)
+        accesses = dict.fromkeys(
+            self._settled(access, at).without(lost)
+            for at, unit in enumerate(self.units)
+            for access in unit.accesses
+        )
         return Unit(stmts, list(accesses), [channel for unit in self.units for channel in unit.open_channels])
 
     def order_within(self) -> None:
@@ -72,11 +76,6 @@ class Schedule:
             self.history.append(dict(self.known))
             for pipe in _pipes(unit):
                 self._passed[pipe] += 1
-        # A break may leave before the flags that would settle an access.
-        for position, unit in enumerate(() if self.has_break else self.units):
-            unit.accesses = [
-                access._replace(settled=self._waiters(access, position)) for access in unit.accesses
-            ]
 
     def _rounds(self, unit: Unit) -> list[list[tuple[Pipe, Pipe]]]:
         """Sources and targets. Flags come first, since they often make a barrier needless."""
@@ -85,12 +84,17 @@ class Schedule:
             [pair for pair in pairs if (pair[0] is pair[1]) == is_barrier] for is_barrier in (False, True)
         ]
 
-    def _waiters(self, access: Access, at: int) -> frozenset[Pipe]:
-        return frozenset(pipe for pipe in Pipe if self._follows(pipe, access, at))
+    def _settled(self, access: Access, at: int) -> Access:
+        """The access as the block around this one sees it. Here, `settled` speaks of its own unit's end."""
+        # A break may leave before the flags that would settle it.
+        if self.has_break:
+            return access
+        waiters = frozenset(pipe for pipe in Pipe if self._follows(pipe, access, at, self.history[-1]))
+        return access._replace(settled=waiters)
 
-    def _follows(self, target: Pipe, access: Access, at: float) -> bool:
+    def _follows(self, target: Pipe, access: Access, at: float, clocks: _Clocks | None = None) -> bool:
         """Whether the target's next work is already ordered after an access of unit `at`."""
-        clock = self.known[target]
+        clock = (clocks or self.known)[target]
         return target in access.settled or any(clock[pipe] >= at for pipe in (access.pipe, *access.settled))
 
     def _producer(self, source: Pipe, target: Pipe, position: int) -> float:

@@ -113,6 +113,6 @@ class _Statements(ir.Rewriter):
             self.values[stmt.var] = value
         else:
             # A later statement may overwrite what it reads.
-            held = self.domain.temporary(value.dtype, stmt.span).buffer
+            held = self.domain.bounded_by(value).temporary(value.dtype, stmt.span).buffer
             Evaluator(self.b, self.domain).store(ir.Store(held, self.domain.vars, value))
             self.values[stmt.var] = ir.Load(held, self.domain.vars, value.dtype)

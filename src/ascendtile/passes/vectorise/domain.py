@@ -12,6 +12,19 @@ from ascendtile.hardware import BLOCK_BYTES, DType, Memory
 MAX_TEMPORARY_ELEMENTS = 48 * 1024
 
 
+def _sure_loads(value: ir.Int) -> Iterator[ir.Load]:
+    """Those that no condition guards. A guarded one may cover only a part of the range."""
+    match value:
+        case ir.Load():
+            yield value
+            for index in value.indices:
+                yield from _sure_loads(index)
+        case ir.Select(first) | ir.Binary("and" | "or", first) | ir.Unary(_, first) | ir.Cast(first):
+            yield from _sure_loads(first)
+        case ir.Binary(_, left, right):
+            yield from (*_sure_loads(left), *_sure_loads(right))
+
+
 @dataclass(frozen=True, slots=True)
 class Domain:
     vars: tuple[ir.Var, ...]
@@ -29,9 +42,10 @@ class Domain:
         axis = self.vars.index(var)
         return Domain((var,), (self.extents[axis],), self.limits[axis : axis + 1])
 
-    def bounded_by(self, loads: list[ir.Load]) -> "Domain":
+    def bounded_by(self, *values: ir.Expr) -> "Domain":
         """With limits from the on-chip buffers that the counters index."""
         limits = [ir.bounds(extent)[1] for extent in self.extents]
+        loads = (load for value in values for load in _sure_loads(value))
         for load in (load for load in loads if load.buffer.memory is not Memory.GM):
             for index, size in zip(load.indices, load.buffer.shape, strict=True):
                 for var, factor in ir.linear(index, deep=False).terms:
@@ -46,7 +60,7 @@ class Domain:
         return bool(ir.product(self.limits) <= MAX_TEMPORARY_ELEMENTS * 2)
 
     def temporary(self, dtype: DType, span: Span | None) -> ir.Region:
-        *rows, cols = self.limits or self.bounded_by([]).limits
+        *rows, cols = self.limits or self.bounded_by().limits
         if self.padded and rows:
             cols = ir.round_up(cols, BLOCK_BYTES // min(dtype.bytes, 2))
         buffer = ir.Buffer("temporary", (*rows, cols), dtype, Memory.UB, span, scratch=True)

@@ -34,7 +34,7 @@ class Evaluator:
         loads = list(ir.find(stmt.value, ir.Load))
         target = ir.Load(stmt.buffer, stmt.indices, stmt.buffer.dtype)
         broadcasts = any(0 < len(self.domain.used_by(load)) < len(self.domain.vars) for load in loads)
-        self.domain = replace(self.domain.bounded_by([target, *loads]), padded=broadcasts)
+        self.domain = replace(self.domain.bounded_by(target, stmt.value), padded=broadcasts)
         dst, value = self.domain.swept(stmt.buffer, stmt.indices), _prepared(stmt.value)
         if value == target or (dst is not None and self._is_cube_work(dst, stmt.indices, value)):
             return
