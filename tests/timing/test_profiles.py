@@ -9,16 +9,20 @@ import pytest
 from pytest import approx
 from timing_kernels import softplus
 from timing_rig import (
+    FIX,
     KIB,
     MIB,
     MTE1,
     MTE2,
+    MTE3,
     PLAYER,
     M,
+    V,
     add,
     barrier,
     load,
     load_round_l2,
+    only,
     play,
     repeat,
     store,
@@ -108,6 +112,14 @@ def test_a_load_that_is_stuck_behind_a_full_queue_is_named():
     rows = repeat(50, [("load_l1", 0, 256, 256), *sync(MTE2, MTE1), *moves])
     advice = play(rows, "cube", blocks=24).advice
     assert "issued late, behind a full MTE1 queue" in advice[0].text
+
+
+def test_cores_that_take_turns_are_told_so():
+    cube = [("mmad", 128), *sync(M, FIX), ("set_cross", 0), ("wait_cross", 1)]
+    vector = [("wait_cross", 0), *add(255), *sync(V, MTE3), ("set_cross", 1)]
+    rows = repeat(50, only(-1, cube) + only(0, vector) + only(1, vector))
+    advice = next(it for it in play(rows, "mixed").advice if it.kind == "take-turns")
+    assert "the vector waits" in advice.text and "for the cube core, most for the Mmad" in advice.text
 
 
 def test_a_kernel_at_its_limit_draws_no_advice():

@@ -101,29 +101,39 @@ def _waits(figures: Figures) -> Iterator[Advice]:
             )
 
 
-def _awaited(figures: Figures, core: Core) -> list[tuple[Instructions, float]]:
-    """The work of other pipes that the core's arithmetic waits for, and for how long.
+def _awaited(figures: Figures, core: Core) -> Iterator[tuple[Instructions, float]]:
+    """The work of this core's other pipes that its arithmetic waits for, and for how long.
 
     The cube meets a late load only through the move to L0 behind it. So where loads fill more of the
     critical path than those moves do, the wait is put down to the chief load.
     """
-    others = [
-        it
-        for it in figures.instructions
-        if not it.is_sync and it.pipe is not Pipe.S and (it.core, it.pipe) != (core, ARITHMETIC[core])
-    ]
-    loads, moves = (
-        [it for it in others if (it.core, it.pipe) == (core, pipe)] for pipe in (Pipe.MTE2, Pipe.MTE1)
+    own = [it for it in figures.instructions if it.core is core and not it.is_sync]
+    loads, moves = ([it for it in own if it.pipe is pipe] for pipe in (Pipe.MTE2, Pipe.MTE1))
+    skipped = {Pipe.S, ARITHMETIC[core]}
+    if moves and sum(it.critical_us for it in loads) > sum(it.critical_us for it in moves):
+        skipped |= {Pipe.MTE2, Pipe.MTE1}
+        yield max(loads, key=lambda it: it.critical_us), sum(it.idles_us[core] for it in loads + moves)
+    yield from ((it, it.idles_us[core]) for it in own if it.pipe not in skipped)
+
+
+def _turns(figures: Figures) -> Iterator[Advice]:
+    """Only if each kind of core waits for the other can they be made to overlap."""
+    waits = []
+    for core in figures.cores:
+        others = [it for it in figures.instructions if it.core is not core]
+        if not others:
+            return
+        share = sum(it.idles_us[core] for it in others) / figures.time_us
+        waits.append((share, core, max(others, key=lambda it: it.idles_us[core])))
+    share, core, chief = max(waits, key=lambda wait: wait[0])
+    text = (
+        f"the {core} waits {share:.0%} of the time for the {chief.core} core, most for {_describe(chief)}; "
+        "give their hand-over two buffers in GM, so that both work at once"
     )
-    if not moves or sum(it.critical_us for it in loads) <= sum(it.critical_us for it in moves):
-        return [(it, it.idles_us[core]) for it in others]
-    chief = max(loads, key=lambda it: it.critical_us), sum(it.idles_us[core] for it in loads + moves)
-    return [chief, *((it, it.idles_us[core]) for it in others if it not in loads + moves)]
+    yield Advice("take-turns", chief.span, text, min(wait[0] for wait in waits))
 
 
 def _overlap(figures: Figures, core: Core, it: Instructions) -> str:
-    if it.core is not core:
-        return f"give the hand-over from the {it.core} core two buffers in GM, so that both work at once"
     if it.held_us > WORTH_SAYING * figures.time_us:
         return f"it is issued late, behind a full {it.held_by} queue, so start it a trip ahead of that work"
     if it.pipe is Pipe.FIX:
@@ -292,6 +302,7 @@ def _grid(figures: Figures) -> Iterator[Advice]:
 
 _RULES: tuple[Callable[[Figures], Iterator[Advice]], ...] = (
     _waits,
+    _turns,
     _bandwidth,
     _load_bound,
     _copy_shapes,
