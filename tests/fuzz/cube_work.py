@@ -27,6 +27,25 @@ def _workspace(d, shape, dtype):
     return o.sliced(name, [*lead, 0, 0], tuple(map(Extent.of, shape))), o.sliced(name, lead + starts, sizes)
 
 
+def _to_cube(d, src, buffer):
+    if d.chance(0.5):
+        d.write(f"T.copy({src}, {_part(d, buffer)})")
+    else:
+        tile, share = _workspace(d, buffer.shape, buffer.dtype)
+        d.write(f"T.copy({src}, {share})")
+        d.write(f"T.copy({tile}, {buffer.name})")
+
+
+def _to_vector(d, total, dst, options=""):
+    if d.chance(0.5):
+        d.write(f"T.copy({_part(d, total)}, {dst}{options})")
+    else:
+        tile, share = _workspace(d, total.shape, dst.buffer.dtype)
+        d.write(f"T.copy({total.name}, {tile}{options})")
+        d.write(f"T.copy({share}, {dst})")
+    d.fill(dst.buffer)
+
+
 def _operand(d, shape, dtype):
     """A matrix in L1 that holds values."""
     held = [b for b in d.filled if (b.shape, b.dtype, b.memory) == (shape, dtype, "L1")]
@@ -35,18 +54,14 @@ def _operand(d, shape, dtype):
     buffer, sizes = _buffer(d, shape, dtype, "L1"), tuple(map(Extent.of, shape))
     if shape[0] % 2 or d.chance(0.6):
         d.write(f"T.copy({o.in_gm(d, o.input_place(d, dtype, sizes, True), sizes)}, {buffer.name})")
-    elif d.chance(0.5):
-        d.write(f"T.copy({o.source(d, dtype, _share(d, shape)[1])}, {_part(d, buffer)})")
     else:
-        tile, share = _workspace(d, shape, dtype)
-        d.write(f"T.copy({o.source(d, dtype, _share(d, shape)[1])}, {share})")
-        d.write(f"T.copy({tile}, {buffer.name})")
+        _to_cube(d, o.source(d, dtype, _share(d, shape)[1]), buffer)
     d.fill(buffer)
     return buffer
 
 
 def _multiply(d, total, dtype, init):
-    (rows, cols), depth = total.shape, d.pick(d.cols, d.cols, 16, 32, 20, 144)
+    (rows, cols), depth = total.shape, d.cols if d.is_regular else d.pick(d.cols, d.cols, 16, 32, 20, 144)
     flips = d.chance(0.15), d.chance(0.3)
     shapes = (rows, depth), (depth, cols)
     a, b = (
@@ -86,15 +101,31 @@ def drain(d):
     if d.chance(0.25):
         place = o.in_gm(d, o.output_place(d, dtype, sizes, True), sizes)
         return d.write(f"T.copy({total.name}, {place}{relu})")
-    dst = o.target(d, dtype, _share(d, total.shape)[1])
-    if d.chance(0.5):
-        d.write(f"T.copy({_part(d, total)}, {dst}{relu})")
-    else:
-        tile, share = _workspace(d, total.shape, dtype)
-        d.write(f"T.copy({total.name}, {tile}{relu})")
-        d.write(f"T.copy({share}, {dst})")
     d.dtypes += [dtype] * (dtype not in d.dtypes)
-    return d.fill(dst.buffer)
+    return _to_vector(d, total, o.target(d, dtype, _share(d, total.shape)[1]), relu)
 
 
-WEIGHTS = {product: 14, drain: 2}
+def exchange(d):
+    """The loop of attention: each trip goes from the cube to the vector cores, and back."""
+    shape = d.rows * d.cores, d.cols
+    sizes, total = _share(d, shape)[1], d.allocate(shape, "float32", "L0C")
+    with d.loop(d.pick(2, 3, 5, 6, 9)) as counter:
+        _multiply(d, scores := d.allocate(shape, "float32", "L0C"), "float16", True)
+        tile, weights = (
+            o.whole(d.allocate([n.most for n in sizes], "float16")),
+            d.allocate(shape, "float16", "L1"),
+        )
+        _to_vector(d, scores, tile)
+        d.write(f"T.tile.min({tile}, {tile}, {o.source(d, 'float16', sizes) if d.chance(0.5) else 3})")
+        _to_cube(d, tile, weights)
+        other, init = _operand(d, (d.cols, d.cols), "float16"), d.pick(True, f"{counter} == 0")
+        d.write(f"T.gemm_v0({weights.name}, {other.name}, {total.name}, init={init})")
+        d.fill(total)
+        if d.chance(0.5):
+            drain(d)
+            o.store(d, o.source(d, "float32", sizes))
+    d.fill(total)
+    drain(d)
+
+
+WEIGHTS = {product: 14, drain: 2, exchange: 4}

@@ -2,6 +2,7 @@
 
 import math
 import random
+import re
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -47,12 +48,20 @@ class Draft:
             self.pick(2, 8, 8, 16, 16, 10, 32) if self.has_cube else self.pick(1, 2, 3, 4, 4, 6, 8, 17)
         )
         self.cols = self.pick(8, 16, 16, 32, 32, 64, 128, 1, 3, 7, 17, 24, 40, 65, 100)
+        self.is_regular = self.chance(0.4)
+        """Whole, aligned tiles are cheap to compile, which leaves time for more loops and more traffic."""
+        if self.is_regular:
+            self.rows, self.cols = (
+                self.pick(16, 16, 8) if self.has_cube else self.pick(2, 4),
+                self.pick(16, 32),
+            )
+        self.is_scoped = self.has_cube and self.chance(0.15)
         self.dtypes = [self.pick("float32", *VECTOR_DTYPES) for _ in range(self.pick(1, 1, 2))]
         self.dtypes += [self.pick("bfloat16", "int8", "uint8", "int64")] * self.chance(0.15)
         self.blocks = self.pick(1, 2, 2, 3) if self.chance(0.87) else self.pick(25, 26, 49)
         self.is_symbolic = self.chance(0.25)
         self.cores = 1 if self.threads else 2
-        self.values = {"n": self.blocks} if self.is_symbolic else {}
+        self.values = {"n": self.blocks, "m": self.cols * SLOTS - self.pick(0, 1)} if self.is_symbolic else {}
         self.params, self.buffers, self.lines = {}, [], []
         self.filled = []
         """The buffers that are likely to have been written, the latest last."""
@@ -78,6 +87,9 @@ class Draft:
         return f"{prefix}{self._serial}"
 
     def write(self, text, is_work=True):
+        if self.is_scoped and text.startswith("T."):
+            on_cube = re.match(r"T\.(gemm_v0|mma|copy\(c\d|copy\([Aw].*, c\d+\)$)", text)
+            text = f'with T.Scope("{"C" if on_cube else "V"}"): {text}'
         self.lines.append("    " * self.depth + text)
         if self.by_hand and is_work:
             self.write("T.barrier_all()", False)
@@ -131,9 +143,18 @@ class Draft:
         """A size of `count` for each block."""
         return f"n * {count} - {less}" if self.is_symbolic else self.blocks * count - less
 
+    def width(self, cols, less):
+        """That of a tensor with room for each slot of a tile."""
+        is_symbolic = self.is_symbolic and cols == self.cols and less is not None and self.chance(0.5)
+        return "m" if is_symbolic else cols * SLOTS - (less or 0)
+
+    def mailbox(self, dtype):
+        """A tensor for scalar accesses. Each core has a row of whole cache lines, as the chip needs."""
+        return self.tensor("O", (self.per_block(self.cores), 64), dtype, 0.8)
+
     def source(self):
-        symbolic = ['n = T.symbolic("n")'] * self.is_symbolic
-        params = {"A0": 'T.Tensor((n,), "int32")'} if self.is_symbolic else {}
+        symbolic = ['n, m = T.symbolic("n"), T.symbolic("m")'] * self.is_symbolic
+        params = {"A0": 'T.Tensor((n, m), "int32")'} if self.is_symbolic else {}
         blocks = "n" if self.is_symbolic else self.blocks
         grid = f"{blocks}, threads={self.threads}) as cid" if self.threads else f"{blocks}) as (cid, vid)"
         buffers = [f'{b.name} = T.alloc_{b.memory}({b.shape}, "{b.dtype}")' for b in self.buffers]

@@ -53,10 +53,17 @@ def _store_results(d, count):
 def _statements(d, count):
     for _ in range(count):
         weights = dict(vector_work.WEIGHTS)
+        weights |= vector_work.REGULAR_WEIGHTS if d.is_regular else {}
         weights |= cube_work.WEIGHTS if d.has_cube and d.is_uniform else {}
-        if d.depth < _MAX_DEPTH and len(d.lines) < 16:
-            scale = 0.45**d.depth * (2 if d.has_cube else 1)
-            weights |= {_loop: 13 * scale, _stepped: 1.5 * scale, _while: scale, _branch: 5 * scale}
+        if d.depth < _MAX_DEPTH and len(d.lines) < 20:
+            scale = (0.7 if d.is_regular else 0.45) ** d.depth * (2 if d.has_cube else 1)
+            weights |= {
+                _loop: 13 * scale,
+                _stepped: 1.5 * scale,
+                _while: scale,
+                _over_tiles: scale,
+                _branch: 5 * scale,
+            }
         d.rng.choices(list(weights), list(weights.values()))[0](d)
 
 
@@ -65,7 +72,7 @@ def _is_uniform(d):
 
 
 def _loop_body(d):
-    _statements(d, d.pick(1, 1, 2))
+    _statements(d, d.pick(1, 1, 2) + (d.is_regular and not d.has_cube))
     if d.chance(0.12):
         with d.block(f"if {o.condition(d, d.is_uniform)}"):
             d.write("break", False)
@@ -89,6 +96,15 @@ def _stepped(d):
     with d.block(f"for {name} in range({', '.join(ends if step > 0 else ends[::-1])}, {step})", uniform):
         d.names.append(Name(name, is_uniform=d.is_uniform, most=6))
         d.counters.append(d.names[-1])
+        _loop_body(d)
+
+
+def _over_tiles(d):
+    names = d.fresh("k"), d.fresh("k")
+    kind = d.pick("T.grid(2, 2)", f"T.Persistent([2, 2], 2, {o.index(d, 1, True, True)})")
+    with d.block(f"for {names[0]}, {names[1]} in {kind}"):
+        d.names += [Name(name, is_uniform=d.is_uniform, most=1) for name in names]
+        d.counters += d.names[-2:]
         _loop_body(d)
 
 

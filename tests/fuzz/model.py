@@ -295,6 +295,13 @@ class _Machine:
     def Pipelined(self, *bounds, num_stages):
         return range(*bounds)
 
+    def grid(self, *extents):
+        return np.ndindex(*extents)
+
+    def Persistent(self, domain, wave_size, index):
+        require(domain[-1] <= 8, "the order of bands is not modelled")
+        return list(np.ndindex(*domain))[index::wave_size]
+
     def if_then_else(self, condition, then, otherwise):
         return np.where(condition, then, otherwise)[()]
 

@@ -4,6 +4,7 @@ import ast
 import copy
 import inspect
 import random
+import warnings
 from functools import lru_cache
 
 import ascendtile.language as T
@@ -59,7 +60,9 @@ def mutant(seed):
         rng.choice((_change_expression, _change_expression, _change_call, _change_statement))(root, rng)
     source = ast.unparse(ast.fix_missing_locations(tree))
     try:
-        compile(source, "", "exec")
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", SyntaxWarning)
+            compile(source, "", "exec")
     except SyntaxError:
         return _any_call(rng)
     return source

@@ -70,7 +70,9 @@ def integer(d, uniform=False, depth=1):
         return d.scalar_parameter("int32", d.rng.randint(-1, 4))
     if roll < 0.14:
         return f"{d.tensor('A', (8,), 'int32', 1)}[{index(d, 7, True, uniform)}]"
-    if roll < 0.2 and not uniform and (held := [b for b in d.filled if b.memory == "ub"]):
+    if roll < 0.17 and (d.threads or not uniform):
+        return f"{d.mailbox('int32')}[{d.me}, {index(d, 3, False)}]"
+    if roll < 0.23 and not uniform and (held := [b for b in d.filled if b.memory == "ub"]):
         return f'T.cast({_any_element(d, d.recent(held))}, "int32")'
     return d.recent([n.text for n in d.names if n.dtype == "int32" and (n.is_uniform or not uniform)])
 
@@ -133,7 +135,7 @@ def value(d, dtype, leaf, depth):
 
 def extents(d, may_vary=True):
     """The usual shape of the kernel's tiles, or a part of it."""
-    if d.chance(0.65):
+    if d.is_regular or d.chance(0.65):
         return Extent.of(d.rows), Extent.of(d.cols)
 
     def part(size):
@@ -154,7 +156,9 @@ def _holds(buffer, dtype, sizes):
 def window(d, buffer, sizes):
     mosts = [1] * (len(buffer.shape) - len(sizes)) + [n.most for n in sizes]
     slack = [size - most for size, most in zip(buffer.shape, mosts, strict=True)]
-    starts = [index(d, room, d.chance(0.5)) if d.chance(0.6) else "0" for room in slack]
+    starts = [
+        index(d, room, d.chance(0.7)) if d.chance(0.8 if d.is_regular else 0.6) else "0" for room in slack
+    ]
     if slack[-1] >= 16 and d.chance(0.5):
         starts[-1] = f"{index(d, slack[-1] // 16, d.chance(0.5))} * 16"
     return Window(buffer, tuple(starts), tuple(sizes))
@@ -166,9 +170,9 @@ def source(d, dtype, sizes):
     if held and d.chance(0.8):
         return window(d, d.recent(held), sizes)
     shape = [n.most for n in sizes]
-    if d.chance(0.25):
+    if not d.is_regular and d.chance(0.25):
         shape[d.rng.randrange(len(shape))] += d.pick(1, 3, 8, 16, 32)
-    shape = [2, *shape] if d.chance(0.07) else shape
+    shape = [d.pick(2, 2, 3), *shape] if d.chance(0.2 if d.is_regular else 0.07) else shape
     buffer = _empty(d, dtype, tuple(shape))
     load(d, Window(buffer, ("0",) * len(shape), tuple(map(Extent.of, shape))))
     return window(d, buffer, sizes)
@@ -194,9 +198,10 @@ def target(d, dtype, sizes):
 def input_place(d, dtype, sizes, uniform=False, is_clipped=True):
     """A tensor, and the start of a tile in it. With `is_clipped`, the tile may reach past its edges."""
     *outer, cols = (n.most for n in sizes)
-    shape = [cols * SLOTS - (d.pick(0, 0, 1, cols // 2) if is_clipped else 0)]
+    is_clipped = is_clipped and not d.is_regular
+    shape = [d.width(cols, d.pick(0, 0, 1, cols // 2) if is_clipped else None)]
     starts = [f"{index(d, SLOTS - 1, d.chance(0.7), uniform)} * {cols}"]
-    if d.chance(0.15):
+    if not d.is_regular and d.chance(0.15):
         starts = [index(d, cols, True, uniform)]
     if outer:
         rows, cores = outer[-1], 1 if uniform else d.cores
@@ -211,7 +216,7 @@ def output_place(d, dtype, sizes, uniform=False, is_clipped=True, reuse=0.2):
     me, cores = ("cid", 1) if uniform else (d.me, d.cores)
     counters = [counter.text for counter in d.counters if counter.is_uniform or not uniform]
     slot = f"({' + '.join(counters)}) % {SLOTS}" if counters and d.chance(0.85) else "0"
-    width = cols * SLOTS - (d.pick(0, 0, 0, 1) if is_clipped else 0)
+    width = d.width(cols, d.pick(0, 0, 0, 1) if is_clipped else None)
     if len(outer) == 1 and reuse < 0.5 and d.chance(0.5):
         shape = d.per_block(cores * outer[0], d.pick(0, 0, outer[0] // 2) if is_clipped else 0), width
         return d.tensor("O", shape, dtype), [f"{me} * {outer[0]}", f"{slot} * {cols}"]
@@ -232,7 +237,7 @@ def _gm_side(d, place, tile):
 
 def load(d, tile):
     dtype = tile.buffer.dtype
-    is_read_back = d.chance(0.1)
+    is_read_back = d.chance(0.15)
     place = (
         output_place(d, dtype, tile.extents, reuse=1) if is_read_back else input_place(d, dtype, tile.extents)
     )

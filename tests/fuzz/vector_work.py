@@ -127,7 +127,10 @@ def parallel(d):
             return o.element(*o.input_place(d, dtype, sizes, is_clipped=False), counters)
         if roll < 0.41:
             return o.source(d, dtype, sizes[::-1]).element(counters[::-1])
-        if roll < 0.46:
+        if roll < 0.44 and len(sizes) == 2:
+            dense = o.source(d, dtype, (Extent.of(sizes[0].most * sizes[1].most),))
+            return dense.element([f"i * {sizes[1].most} + j"])
+        if roll < 0.49:
             odd = d.pick("0", "{0} // 2", "{1} - 1 - {0}").format(counters[axis], sizes[axis].text)
             return o.source(d, dtype, sizes).element([*counters[:axis], odd, *counters[axis + 1 :]])
         return o.source(d, dtype, sizes).element(counters)
@@ -139,6 +142,11 @@ def parallel(d):
         if not is_last and d.chance(0.4):
             held.append((d.fresh("t"), dtype))
             body.append(f"{held[-1][0]} = {value}")
+            continue
+        if d.chance(0.12):
+            body.append(
+                f"{o.element(*o.output_place(d, dtype, sizes, is_clipped=False), counters)} = {value}"
+            )
             continue
         targets.append(dst := o.target(d, dtype, sizes))
         guard = f"if {o.condition(d)}: " if dst.buffer in d.filled and d.chance(0.1) else ""
@@ -164,10 +172,15 @@ def poke(d):
 
 
 def report(d):
-    """Store a scalar to GM. Each core has whole cache lines, as the chip needs."""
     dtype = d.pick(*d.dtypes, "int32")
-    name = d.tensor("O", (d.per_block(d.cores), 64), dtype, 0.5)
-    d.write(f"{name}[{d.me}, {o.index(d, 63, True)}] = {_scalar_value(d, dtype)}")
+    name, row = d.mailbox(dtype), (Extent.of(16),)
+    if d.chance(0.75):
+        d.write(f"{name}[{d.me}, {o.index(d, 3, True)}] = {_scalar_value(d, dtype)}")
+    elif d.chance(0.5):
+        d.write(f"T.copy({o.source(d, dtype, row)}, {name}[{d.me}, 0:16])")
+    else:
+        dst = o.target(d, dtype, row)
+        _done(d, f"T.copy({name}[{d.me}, 0:16], {dst})", dst)
 
 
 def bind(d):
@@ -198,7 +211,8 @@ WEIGHTS = {
     by_rows: 1.2,
     parallel: 5,
     poke: 1.2,
-    report: 0.8,
+    report: 1.5,
     bind: 2,
     assign: 2,
 }
+REGULAR_WEIGHTS = {load: 6, store: 5, reduce: 1, rearrange: 0.3, parallel: 1.5, convert: 1}

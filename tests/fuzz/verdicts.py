@@ -58,6 +58,7 @@ def _lowered(source, variants):
     unbuilt = mock.patch.multiple(LibraryGenerator, compile_lib=lambda _: None, load_lib=lambda _: None)
     with as_file(source) as file, unbuilt, warnings.catch_warnings():
         warnings.simplefilter("ignore", KernelWarning)
+        warnings.simplefilter("ignore", SyntaxWarning)
         try:
             exec(compile(source, file, "exec"), names := {})
             params = enumerate(names["kernel"].kernel.params)

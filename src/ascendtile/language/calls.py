@@ -10,7 +10,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.ops import OPS, Op, Role
 
 from .context import maybe_builder
-from .values import scalar, unwrap
+from .values import index, scalar, unwrap
 
 _TILE_ROLES = (Role.IN, Role.OUT, Role.IN_OUT)
 
@@ -26,6 +26,7 @@ def _function(op: Op) -> Callable[..., Any]:
         call = op(*args, **kwargs)
         call = call.with_args(**{name: _argument(op, name, call[name]) for name in op.param_names})
         call = op.prepare(call) if op.prepare else call
+        _check_options(op, call)
         # Outside a kernel there is nothing to add to, but the arguments are still checked.
         if kernel := maybe_builder():
             kernel.add(call)
@@ -47,12 +48,21 @@ def _argument(op: Op, name: str, value: Any) -> Any:
         if not isinstance(found, ir.Region):
             raise Error(Kind.ARGUMENT, f"`{name}` of T.{op.name} must be a tile, not {ir.show(found)}")
     elif role is Role.SCALAR or (role is Role.IN_OR_SCALAR and not isinstance(found, ir.Region)):
-        return scalar(value)
+        is_count = op.types[name] == ir.Expr | int and ir.as_expr(scalar(value)).dtype.is_float
+        return index(value, f"`{name}` of T.{op.name}") if is_count else scalar(value)
     elif role is Role.OPTION and isinstance(found, ir.Expr):
         found = ir.simplify(found)
         if isinstance(found, ir.Expr) and not isinstance(found, ir.Const):
             raise Error(Kind.ARGUMENT, f"`{name}` of T.{op.name} must be known while compiling")
     return found
+
+
+def _check_options(op: Op, call: ir.Call) -> None:
+    for name in op.param_names:
+        wanted = {str: (str, "a string"), int: (int, "an integer"), bool: (int, "True or False")}
+        kind, text = wanted.get(op.types[name], (object, ""))
+        if op.roles[name] is Role.OPTION and not isinstance(call[name], kind):
+            raise Error(Kind.ARGUMENT, f"`{name}` of T.{op.name} must be {text}, not {ir.show(call[name])}")
 
 
 def _from_element(element: ir.Load) -> ir.Region:

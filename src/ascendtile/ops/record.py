@@ -83,6 +83,10 @@ class Op:
         hints = get_type_hints(self.lower, include_extras=True)
         return {name: _role(hints[name]) for name in self.param_names}
 
+    @cached_property
+    def types(self) -> dict[str, Any]:
+        return get_type_hints(self.lower)
+
     @property
     def summary(self) -> str:
         return inspect.getdoc(self.lower) or ""

@@ -78,7 +78,8 @@ def _is_full_barrier(stmt: ir.Stmt) -> bool:
 
 
 def _may_poll(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.Forever) and any(b.memory is Memory.GM for b in ir.buffers_in(stmt))
+    loops = ir.find(stmt, ir.Forever)
+    return any(buffer.memory is Memory.GM for loop in loops for buffer in ir.buffers_in(loop))
 
 
 def _is_idle(leaf: ir.Stmt, within: ir.Stmt, needed: set[ir.Var]) -> bool:
