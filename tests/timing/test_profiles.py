@@ -6,6 +6,7 @@ import sys
 
 import numpy as np
 import pytest
+from npu_standin import NpuStandin
 from pytest import approx
 from timing_kernels import softplus
 from timing_rig import (
@@ -19,6 +20,7 @@ from timing_rig import (
     M,
     V,
     add,
+    arguments,
     barrier,
     load,
     load_round_l2,
@@ -153,3 +155,10 @@ for trips in (100, 100_000):
 """
     few, many = map(int, subprocess.check_output([sys.executable, "-c", script]).split())
     assert many - few < 1024
+
+
+def test_kernels_built_for_an_npu_are_profiled_on_the_emulator(tmp_path, monkeypatch):
+    expected = play(add(64)).time_us, softplus(*X.shape, 2).profile(X).time_us
+    NpuStandin(tmp_path, monkeypatch)
+    by_hand = ascendtile.compile_ascendc(PLAYER, "vector").profile(*arguments(add(64)))
+    assert (by_hand.time_us, softplus(*X.shape, 2).profile(X).time_us) == expected

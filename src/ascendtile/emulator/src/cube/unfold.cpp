@@ -172,6 +172,10 @@ Extent PixelsRead(const Unfolding& unfolding) {
   const Span rows = unfolding.Rows();
   const Point output = unfolding.Output(), reach = unfolding.Tap(unfolding.Taps() - 1);
   const int32_t height = unfolding.map.height, width = unfolding.map.width;
+  // A plain matrix, as matmuls load it, has a row for each pixel.
+  const bool isPlain = unfolding.Taps() == 1 && unfolding.window.strideH == 1 &&
+                       unfolding.window.strideW == 1 && output.y == height && output.x == width;
+  if (isPlain && rows.repeats == 1 && rows.End() <= int64_t(height) * width) return {rows.first, rows.End()};
   Extent pixels{INT64_MAX, 0};
   for (uint32_t row = 0; row < rows.Size(); ++row) {
     const Point corner = unfolding.Corner(rows[row], output);
