@@ -28,7 +28,12 @@ def _workspace(d, shape, dtype):
 
 
 def _to_cube(d, src, buffer):
-    if d.chance(0.5):
+    if d.chance(0.1):
+        (top, _), (rows, cols) = _share(d, buffer.shape)
+        with d.block(f"for r in range({rows.text})"):
+            row = o.Window(src.buffer, (*src.starts[:-2], f"{src.starts[-2]} + r", src.starts[-1]), (cols,))
+            d.write(f"T.copy({row}, {buffer.name}[{top} + r, :])")
+    elif d.chance(0.5):
         d.write(f"T.copy({src}, {_part(d, buffer)})")
     else:
         tile, share = _workspace(d, buffer.shape, buffer.dtype)
@@ -49,7 +54,7 @@ def _to_vector(d, total, dst, options=""):
 def _operand(d, shape, dtype):
     """A matrix in L1 that holds values."""
     held = [b for b in d.filled if (b.shape, b.dtype, b.memory) == (shape, dtype, "L1")]
-    if held and d.chance(0.3):
+    if held and d.chance(0.45):
         return d.recent(held)
     buffer, sizes = _buffer(d, shape, dtype, "L1"), tuple(map(Extent.of, shape))
     if shape[0] % 2 or d.chance(0.6):
@@ -105,6 +110,20 @@ def drain(d):
     return _to_vector(d, total, o.target(d, dtype, _share(d, total.shape)[1]), relu)
 
 
+def refill(d):
+    """A copy between the cores that may not run, to a buffer that holds values already."""
+    held = [b for b in d.filled if b.memory in ("L1", "L0C") and b.shape[0] % 2 == 0]
+    if not held:
+        return product(d)
+    buffer = d.recent(held)
+    tile = o.source(d, buffer.dtype, _share(d, buffer.shape)[1])
+    is_uniform = buffer.memory == "L1" or d.chance(0.4)
+    with d.block(f"if {o.condition(d, is_uniform)}", is_uniform):
+        ends = (tile, _part(d, buffer)) if buffer.memory == "L1" else (_part(d, buffer), tile)
+        d.write(f"T.copy({ends[0]}, {ends[1]})")
+    return product(d) if buffer.memory == "L1" else o.store(d, tile)
+
+
 def exchange(d):
     """The loop of attention: each trip goes from the cube to the vector cores, and back."""
     shape = d.rows * d.cores, d.cols
@@ -128,4 +147,4 @@ def exchange(d):
     drain(d)
 
 
-WEIGHTS = {product: 14, drain: 2, exchange: 4}
+WEIGHTS = {product: 14, drain: 2, exchange: 4, refill: 4}

@@ -46,6 +46,14 @@ _CUBE_EVENTS = {
 }
 
 
+# Ascend C names these too, though no core of this chip has them.
+_IDLE_EVENTS = frozenset({"M_V", "V_M", "MTE1_V", "V_MTE1", "M_S", "FIX_S", "V_V", "FIX_FIX"})
+
+
+def is_named_event(source: Pipe, target: Pipe) -> bool:
+    return f"{source}_{target}" in _IDLE_EVENTS or any(has_event(core, source, target) for core in Core)
+
+
 def has_event(core: Core, source: Pipe, target: Pipe) -> bool:
     """Whether a flag can order `target` after `source` on this kind of core."""
     if core is Core.CUBE:

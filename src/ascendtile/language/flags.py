@@ -5,6 +5,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Pipe
+from ascendtile.hardware.units import is_named_event
 
 from .context import builder
 from .values import index
@@ -24,14 +25,21 @@ def _id(value: Any) -> Any:
     return found
 
 
+def _add_flag(wait: bool, src: str, dst: str, flag_id: Any) -> None:
+    source, target = _pipe(src), _pipe(dst)
+    if not is_named_event(source, target):
+        raise Error(Kind.ILLEGAL, f"there is no flag from {source} to {target}", remedy="use a barrier")
+    builder().add(ir.Flag(wait, source, target, _id(flag_id)))
+
+
 def set_flag(src: str, dst: str, eventId: Any) -> None:
     """Raise a flag for pipe `dst` once pipe `src` has finished its earlier work."""
-    builder().add(ir.Flag(False, _pipe(src), _pipe(dst), _id(eventId)))
+    _add_flag(False, src, dst, eventId)
 
 
 def wait_flag(src: str, dst: str, eventId: Any) -> None:
     """Hold pipe `dst` until pipe `src` has raised the flag, and lower it."""
-    builder().add(ir.Flag(True, _pipe(src), _pipe(dst), _id(eventId)))
+    _add_flag(True, src, dst, eventId)
 
 
 def pipe_barrier(pipe: str) -> None:

@@ -28,28 +28,40 @@ _Path = tuple[ir.Stmt, ...]
 class _Edits:
     replaced: dict[ir.Stmt, ir.Block]
     before: dict[ir.Stmt, list[ir.Stmt]]
+    after: dict[ir.Stmt, list[ir.Stmt]]
 
     def apply(self, block: ir.Block) -> ir.Block:
         result: list[ir.Stmt] = []
         for stmt in block:
             result += self.before.get(stmt, ())
-            result += self.replaced.get(stmt) or (ir.map_blocks(stmt, self.apply),)
+            result += self.replaced[stmt] if stmt in self.replaced else (ir.map_blocks(stmt, self.apply),)
+            result += self.after.get(stmt, ())
         return tuple(result)
+
+
+@dataclass(slots=True)
+class _Group:
+    """The copies that share a workspace."""
+
+    copies: list[ir.Call]
+    anchor: ir.Stmt | None
+    place: ir.Stmt
+    """Next to which the cube does its half, unless that is the arrival at an anchor."""
 
 
 def add_workspaces(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     paths = list(_paths(kernel.body, ()))
-    groups: dict[tuple[ir.Buffer, ir.Stmt | None], list[_Path]] = defaultdict(list)
+    groups: dict[tuple[ir.Buffer, ir.Stmt], _Group] = {}
     for at, path in enumerate(paths):
         if _crosses(copy := path[-1]):
             assert isinstance(copy, ir.Call)
             anchor = _anchor(path, paths[:at], paths[at + 1 :], kernel)
             # Pieces that are spliced into L1 share a workspace, and arrive together.
-            is_spliced = copy["dst"].memory is Memory.L1 and anchor is not None
-            groups[copy["dst"].buffer if is_spliced else replace(copy["dst"].buffer), anchor].append(path)
-    edits, added = _Edits({}, defaultdict(list)), []
-    for (_, anchor), group in groups.items():
-        added.append(_route(kernel, [path[-1] for path in group], anchor, edits))  # type: ignore[misc]
+            place = _cube_place(path, kernel)
+            together = (anchor or place) if copy["dst"].memory is Memory.L1 else copy
+            groups.setdefault((copy["dst"].buffer, together), _Group([], anchor, place)).copies.append(copy)
+    edits = _Edits({}, defaultdict(list), defaultdict(list))
+    added = [_route(kernel, group, edits) for group in groups.values()]
     return replace(kernel, body=edits.apply(kernel.body), workspaces=tuple(added)) if added else kernel
 
 
@@ -62,6 +74,16 @@ def _paths(block: ir.Block, outer: _Path) -> Iterator[_Path]:
 
 def _crosses(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.Call) and stmt.op.name == "copy" and path_of(stmt) in BETWEEN_CORES
+
+
+def _cube_place(path: _Path, kernel: ir.Kernel) -> ir.Stmt:
+    """The copy, or else the outermost statement around it that only the vector cores can follow."""
+    steering = vector_values(kernel)
+    for stmt in (stmt for stmt in path[:-1] if depends_on(stmt, steering)):
+        others = (call for call in ir.find(stmt, ir.Call) if not _crosses(call))
+        if not any(buffer.is_fractal for call in others for buffer in ir.buffers_in(call)):
+            return stmt
+    return path[-1]
 
 
 def _anchor(path: _Path, earlier: list[_Path], later: list[_Path], kernel: ir.Kernel) -> ir.Stmt | None:
@@ -85,17 +107,16 @@ def _anchor(path: _Path, earlier: list[_Path], later: list[_Path], kernel: ir.Ke
     if use is None:
         return None
     shared = next(depth for depth, (a, b) in enumerate(zip(path, use, strict=False)) if a is not b)
-    is_scoped = any(isinstance(stmt, ir.Scope) for stmt in path[shared:])
+    are_loops = isinstance(path[shared], ir.For) and isinstance(use[shared], ir.For)
+    is_scoped = any(isinstance(stmt, ir.Scope) for stmt in path[shared : None if are_loops else shared + 1])
     is_apart = is_scoped or use in before
-    is_sure = is_apart or _leads_to(path, use[shared], kernel)
+    is_sure = use in before or _leads_to(path[: shared + 1] if is_scoped else path, use[shared], kernel)
     if buffer.memory is Memory.UB:
         if not (is_sure and _is_fixed(kernel, copy["src"], copy["dst"])):
             return None
     elif not is_sure and _is_fixed(kernel, copy["dst"]):
-        # The use may run without the copy, so the cube follows the copy's own branches if it can.
-        steering = vector_values(kernel)
-        if not any(depends_on(stmt, steering) for stmt in path[shared:-1]):
-            return None
+        # The use may run without the copy, so the cube follows the copy's own branches.
+        return None
     return _in_twin_loops(path[shared:], use[shared:]) if is_apart else use[shared]
 
 
@@ -127,8 +148,8 @@ def _in_twin_loops(producer: _Path, use: _Path) -> ir.Stmt:
     return use[-1]
 
 
-def _route(kernel: ir.Kernel, copies: list[ir.Call], anchor: ir.Stmt | None, edits: _Edits) -> ir.Buffer:
-    first = copies[0]
+def _route(kernel: ir.Kernel, group: _Group, edits: _Edits) -> ir.Buffer:
+    copies, first = group.copies, group.copies[0]
     to_cube = first["dst"].memory is Memory.L1
     cube = first["dst" if to_cube else "src"].buffer
     shape = (kernel.blocks, *cube.shape)
@@ -146,14 +167,15 @@ def _route(kernel: ir.Kernel, copies: list[ir.Call], anchor: ir.Stmt | None, edi
             edits.replaced[copy] = (on(Core.VECTOR, copy.with_args(dst=in_workspace(copy["dst"]))),)
         arrival = on(Core.CUBE, OPS["copy"](in_workspace(whole), whole))
     else:
-        whole = _hull([first["src"]], kernel, keep_counters=True)
-        edits.replaced[first] = (on(Core.CUBE, first.with_args(src=whole, dst=in_workspace(whole))),)
+        whole = _hull([first["src"]], kernel, keep_counters=group.place is first)
+        edits.before[group.place].append(on(Core.CUBE, first.with_args(src=whole, dst=in_workspace(whole))))
+        edits.replaced[first] = ()
         src, dst = in_workspace(_expand(first["src"])), _expand(first["dst"])
         arrival = on(Core.VECTOR, OPS["copy"](src, dst))
-    if anchor is None:
-        edits.replaced[copies[-1]] += (arrival,)
+    if group.anchor:
+        edits.before[group.anchor].append(arrival)
     else:
-        edits.before[anchor].append(arrival)
+        edits.after[group.place if to_cube else first].append(arrival)
     return workspace
 
 
