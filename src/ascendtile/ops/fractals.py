@@ -19,6 +19,7 @@ from ascendtile.ir import (
     ceil_div,
     equal,
     is_multiple,
+    minimum,
     product,
     proves,
     round_up,
@@ -30,6 +31,7 @@ from ascendtile.ir import (
 from .emitter import Emitter, fields, struct
 
 _MAX_REPEATS = 255
+_MAX_IMAGE_SIDE = 32767
 
 
 def fractal_cols(buffer: Buffer) -> int:
@@ -112,14 +114,24 @@ def load_operand(b: Emitter, dst: Matrix, src: Matrix, transpose: bool) -> None:
     rows, cols = (dst.cols, dst.rows) if transpose else (dst.rows, dst.cols)
     src = src.part(0, rows, 0, cols)
     # L0B's fractals are transposed, so there it is the transposed source that loads as it is.
-    if transpose == (dst.buffer.memory is Memory.L0B):
+    is_flipped = transpose != (dst.buffer.memory is Memory.L0B)
+    if _prefers_image(dst, src, is_flipped):
+        _load_image(b, dst, src, is_flipped)
+    elif not is_flipped:
         _load_fractals(b, dst, src, flip=False)
     elif src.buffer.dtype.bits == 16:
         _load_fractals(b, dst, src, flip=True)
     elif src.buffer.dtype.bits == 8:
         _load_squares(b, dst, src)
     else:
-        _load_image(b, dst, src)
+        _load_image(b, dst, src, flip=True)
+
+
+def _prefers_image(dst: Matrix, src: Matrix, flip: bool) -> bool:
+    """One convolution load is faster than several plain ones, and leaves room in MTE1's short queue."""
+    is_wide = proves(minimum(src.rows, src.cols) > 2 * FRACTAL_ROWS) and src.height <= _MAX_IMAGE_SIDE
+    is_able = src.buffer.dtype.bits == 16 and (flip or dst.buffer.memory is Memory.L0A)
+    return is_wide and is_able and is_multiple(src.row, FRACTAL_ROWS)
 
 
 def depth_unit(buffer: Buffer) -> int:
@@ -192,8 +204,8 @@ def _load_squares(b: Emitter, dst: Matrix, src: Matrix) -> None:
         b.instr(Pipe.MTE1, "LoadDataWithTranspose", target, source.ref(), params)
 
 
-def _load_image(b: Emitter, dst: Matrix, src: Matrix) -> None:
-    """32-bit data turns only in the convolution's load, which sees the matrix as an image one pixel high."""
+def _load_image(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
+    """The convolution's load sees the matrix as an image one pixel high. Only it can turn 32-bit data."""
     width = fractal_cols(src.buffer)
     cols = simplify(round_up(src.cols, width))
     column = Matrix(src.buffer, src.base, 0, src.col, src.height, cols)
@@ -205,7 +217,7 @@ def _load_image(b: Emitter, dst: Matrix, src: Matrix) -> None:
         kExtension=cols,
         mExtension=simplify(round_up(src.rows, FRACTAL_ROWS)),
         mStartPt=src.row,
-        enTranspose=dst.buffer.memory is Memory.L0A,
+        enTranspose=flip and dst.buffer.memory is Memory.L0A,
     )
     b.instr(Pipe.MTE1, "LoadData", dst.dense_ref(Mode.WRITE), column.ref(), params)
 
