@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 CXX_FILES = $(shell find src -name '*.h' -o -name '*.cpp')
 
-.PHONY: demo test lint format bench
+.PHONY: demo test lint format bench check-install
 
 demo: .venv/.core
 	$(BIN)/python examples/matmul.py
@@ -24,6 +24,9 @@ format: .venv/.dev
 
 bench: .venv/.dev
 	$(BIN)/python benchmarks/run.py
+
+check-install: .venv/.dev
+	$(BIN)/python tools/check_install.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,22 @@
+"""The Python in these pages runs as it is written."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.mark.parametrize("page", ["tuning", "torch", "testing"])
+def test_the_examples_run(page, tmp_path):
+    text = (ROOT / f"docs/{page}.md").read_text(encoding="utf-8")
+    script = tmp_path / "test_page.py"
+    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), encoding="utf-8")
+    runner = ["-m", "pytest", "--disable-plugin-autoload", "-p", "ascendtile.pytest_plugin"] * (
+        page == "testing"
+    )
+    done = subprocess.run([sys.executable, *runner, script], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
