@@ -41,7 +41,9 @@ class Evaluator:
         readers = [load for load in loads if load.buffer.root is stmt.buffer.root]
         # Other elements of the target must all be read before any is written.
         is_in_place = all(load == target for load in readers)
-        if dst is None or not self.domain.fits or (is_in_place and not self._has_vector_form(value)):
+        # Scalar stores to GM would write back whole cache lines, over other cores' elements.
+        is_scalar = is_in_place and stmt.buffer.memory is not Memory.GM and not self._has_vector_form(value)
+        if dst is None or not self.domain.fits or is_scalar:
             self._by_elements(stmt.buffer, stmt.indices, stmt.value)
             return
         is_direct = dst.memory is Memory.UB and (self._is_shaped(dst) or not broadcasts)
