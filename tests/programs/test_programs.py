@@ -5,6 +5,8 @@ import re
 import numpy as np
 import pytest
 
+from ascendtile import KernelWarning
+
 SCALE = """
 #include "kernel_operator.h"
 namespace demo {
@@ -359,6 +361,28 @@ def test_a_compile_error_is_one_message_at_the_users_line(project, line, expecte
     assert report.startswith(f"{project.here('k.h', 'bad')}: error{expected}")
     assert len(report.splitlines()) == 3
     assert not (project.folder / "k.o").exists()
+
+
+TILED = """#include "kernel_operator.h"
+struct Sizes { int count; };
+__global__ __vector__ void k(GM_ADDR tiling) {
+  GET_TILING_DATA_PTR_WITH_STRUCT(Sizes, sizes, tiling);  // macro
+}
+"""
+LAUNCHER = "__global__ __vector__ void k(GM_ADDR); void Go(uint8_t* tiling) { k<<<1>>>(tiling); }"
+
+
+@pytest.mark.parametrize("sources", [["both.asc"], ["k.asc", "go.asc"]])
+def test_tiling_macros_draw_a_warning_in_a_direct_launch(project, sources):
+    project.write(k_asc=TILED, go_asc=LAUNCHER, both_asc=TILED + LAUNCHER)
+    with pytest.warns(KernelWarning, match="no tiling macros in a direct-launch") as caught:
+        project.cc("-c", *sources)
+    assert [f"{it.filename}:{it.lineno}" for it in caught] == [project.here(sources[0], "macro")]
+
+
+@pytest.mark.filterwarnings("error")
+def test_tiling_macros_draw_no_warning_without_a_direct_launch(project):
+    project.write(k_asc=TILED).cc("-c", "k.asc")
 
 
 def test_an_error_quotes_the_file_as_it_is_now(project):

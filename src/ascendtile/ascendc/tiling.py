@@ -205,7 +205,7 @@ def refuse_first_generation(chip: str, path: Path) -> None:
     raise Error(Kind.UNSUPPORTED, cause, span, remedy="build for an A2 or A3 chip, such as Ascend910B1")
 
 
-def warn_if_launched_directly(source: Source) -> None:
+def warn_of_tiling_macros(source: Source) -> None:
     """For the preprocessed source of a program that launches its kernels with `<<<...>>>`."""
     if found := _EXPANDED_MACRO.search(source.code):
         cause = "CANN has no tiling macros in a direct-launch (`<<<...>>>`) program, so this runs only here"

@@ -13,6 +13,7 @@ from pathlib import Path
 from ascendtile.ascendc import Kernel
 from ascendtile.ascendc.kernels import find_kernels
 from ascendtile.ascendc.scanning import Source, mask
+from ascendtile.ascendc.tiling import warn_of_tiling_macros
 from ascendtile.ascendc.units import Scan, depends_on_core
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime.toolchains.compiler import Compiler, find_host_compiler
@@ -64,7 +65,11 @@ def _prepare_all(compiler: Compiler, options: Options) -> list[Unit]:
         # One file's kernel may be launched from another, or call its device functions.
         variants = [preprocess_per_core(compiler, path, flags(path), all_kernels) for path in options.sources]
     exports = _exported(scans, options.product)
-    return [finish(pair, options.auto_sync, exports) for pair in variants]
+    units = [finish(pair, options.auto_sync, exports) for pair in variants]
+    if any(unit.launches for unit in units):
+        for scan in scans:
+            warn_of_tiling_macros(scan.source)
+    return units
 
 
 def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequence[Kernel]:
