@@ -27,7 +27,9 @@ def matmul(number):
 
 
 def attention():
-    tilelang.compile(flash_attention_kernel.__wrapped__(8, 2048, 2048, 128, 128, 128, next(UNSEEN)), out_idx=-1)
+    tilelang.compile(
+        flash_attention_kernel.__wrapped__(8, 2048, 2048, 128, 128, 128, next(UNSEEN)), out_idx=-1
+    )
 
 
 def long_kernel(steps):
@@ -56,7 +58,9 @@ if __name__ == "__main__":
             "new kernel of 1,500 ops, to its library": lambda: long_kernel(500),
         }
         peer, *times = best_seconds(
-            lambda: subprocess.run(build, input="int one() { return 1; }", text=True, check=True), *cases.values(), rounds=3
+            lambda: subprocess.run(build, input="int one() { return 1; }", text=True, check=True),
+            *cases.values(),
+            rounds=3,
         )
     for work, seconds in zip(cases, times, strict=True):
         report(work, f"{seconds * 1e3:.0f} ms", f"g++ on one line, {peer * 1e3:.0f} ms", seconds / peer)

@@ -35,5 +35,7 @@ if __name__ == "__main__":
         build = ["g++", "-O2", "-shared", "-fPIC", "-xc++", "-", "-o", library]
         subprocess.run(build, input=EMPTY_CALLS, text=True, check=True)
         peer = ctypes.CDLL(str(library)).run
-    ours, empty = (seconds / COUNT * 1e9 for seconds in best_seconds(lambda: kernel(COUNT), lambda: peer(COUNT)))
+    ours, empty = (
+        seconds / COUNT * 1e9 for seconds in best_seconds(lambda: kernel(COUNT), lambda: peer(COUNT))
+    )
     report("Add of 64 floats", f"{ours:.0f} ns", f"an empty indirect call, {empty:.1f} ns", ours / empty)

@@ -37,4 +37,9 @@ if __name__ == "__main__":
     for count in (24, 2400, 65535):
         kernel(y[:count])
         added = peak_bytes() - before
-        report(f"a launch of {count:,} blocks", f"{added / 2**20:.1f} MiB", f"one chip, {on_chip / 2**20:.0f} MiB", added / on_chip)
+        report(
+            f"a launch of {count:,} blocks",
+            f"{added / 2**20:.1f} MiB",
+            f"one chip, {on_chip / 2**20:.0f} MiB",
+            added / on_chip,
+        )

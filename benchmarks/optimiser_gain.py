@@ -17,9 +17,22 @@ def halves(*shapes):
 SQUARE, LINE = (8192, 8192), (1, 8192 * 8192)
 PICKS = np.random.default_rng(0).integers(0, 2560, (48, 2048), np.int32)
 CASES = {
-    "matmul, 8192^3": (matmul_kernel, (8192, 8192, 8192, 128, 256, 256, "float16", True), halves(SQUARE, SQUARE)),
+    "matmul, 8192^3": (
+        matmul_kernel,
+        (8192, 8192, 8192, 128, 256, 256, "float16", True),
+        halves(SQUARE, SQUARE),
+    ),
     "add, 8192^2": (elementwise_kernel, (lambda x, y: x + y, LINE, LINE, "float16"), halves(LINE, LINE)),
-    "flash attention": (flash_attention_kernel, (6, 4096, 4096, 128, 128, 256, 0.088), halves(*[(6, 4096, 128)] * 3)),
+    "flash attention": (
+        flash_attention_kernel,
+        (6, 4096, 4096, 128, 128, 256, 0.088),
+        halves(*[(6, 4096, 128)] * 3),
+    ),
+    "  passed as float16": (
+        flash_attention_kernel,
+        (6, 4096, 4096, 128, 128, 128, 0.088, False, "float16", 1, "float16"),
+        halves(*[(6, 4096, 128)] * 3),
+    ),
     "sparse attention": (
         sparse_attention_kernel,
         (1, 48, 128, 2560, 2048, 576, 512, 64, 128, 0.042),

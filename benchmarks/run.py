@@ -7,7 +7,9 @@ from pathlib import Path
 
 if __name__ == "__main__":
     # These would slow the peers.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith(("OPENBLAS_", "OMP_"))}
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith(("OPENBLAS_", "OMP_"))
+    }
     for script in sorted(Path(__file__).parent.glob("*.py")):
         if script.stem not in ("run", "measuring"):
             print(f"\n== {script.stem}", flush=True)

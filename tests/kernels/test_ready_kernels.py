@@ -7,6 +7,7 @@ import pytest
 import ascendtile
 from ascendtile import kernels
 from ascendtile import language as T
+from ascendtile.kernels.attention import flash_attention_kernel
 
 
 @pytest.fixture(autouse=True)
@@ -130,6 +131,16 @@ def test_lightning_indexer(tokens, heads, keys, picks, causal):
         found, rest = got[sample, token, : len(seen)], got[sample, token, len(seen) :]
         assert len(set(found)) == len(found) and found.min() >= 0 and (rest == -1).all()
         np.testing.assert_allclose(seen[found], np.sort(seen)[::-1][:picks], atol=1e-3)
+
+
+def test_attention_at_its_widest_and_with_narrow_products():
+    for width in (256, 512):
+        q, k, v = (normal(1, 1, 300, width, seed=seed) for seed in range(3))
+        qd, kd, vd = wide(q, k, v)
+        want = softmax(qd @ kd.swapaxes(-1, -2) / np.sqrt(width)) @ vd
+        np.testing.assert_allclose(kernels.flash_attention(q, k, v), want, atol=2e-3)
+    narrow = flash_attention_kernel(1, 300, 300, 512, 32, 64, 512**-0.5, passed_as="float16")
+    np.testing.assert_allclose(narrow(q, k, v), want[0], atol=5e-3)
 
 
 def test_mismatched_arguments_are_named():

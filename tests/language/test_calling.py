@@ -141,3 +141,12 @@ def test_exp_has_the_same_bits_in_a_kernel_and_in_torch():
     assert torch.nn.functional.cross_entropy(
         x[None, :2] * 0, torch.tensor([1], dtype=torch.int32)
     ) == np.float32(np.log(2))
+
+
+def test_a_script_gets_the_npu_device_without_importing_tilelang(tmp_path):
+    script = tmp_path / "plain.py"
+    script.write_text("import torch\nx = torch.arange(5).npu()\nx[1:] = x[:-1]\nprint(x.tolist())\n")
+    done = subprocess.run(
+        [sys.executable, "-m", "ascendtile", "run", script], capture_output=True, text=True, check=True
+    )
+    assert done.stdout == "[0, 0, 1, 2, 3]\n"

@@ -16,6 +16,7 @@ import click
 
 from ascendtile.diagnostics import Error
 from ascendtile.emulator.checks import MAX_PAD, MAX_SEED
+from ascendtile.runtime.upstream import give_torch_an_npu
 
 _COMPAT_DIR = str(Path(__file__).parents[1] / "compat")
 _Command = TypeVar("_Command", bound=Callable[..., Any])
@@ -96,6 +97,9 @@ def run_script(path: Path | str, args: Sequence[str] = ()) -> int:
     sys.path[:0] = [_COMPAT_DIR, str(Path(path).resolve().parent)]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_COMPAT_DIR, os.environ.get("PYTHONPATH")]))
     try:
+        # A script that only loads a built library never imports `tilelang`, but still expects the device.
+        if b"torch" in Path(path).read_bytes():
+            give_torch_an_npu()
         runpy.run_path(str(path), run_name="__main__")
     except SystemExit as stop:
         return _exit_status(stop.code)

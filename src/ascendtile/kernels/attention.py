@@ -6,7 +6,7 @@ from ascendtile import language as T
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime.jit import jit
 
-from .online_softmax import MASKED, OnlineSoftmax
+from .online_softmax import MASKED, OnlineSoftmax, received
 from .shapes import HALVES, dtype_of, sizes_of, tile
 
 
@@ -22,8 +22,9 @@ def flash_attention_kernel(
     causal: bool = False,
     dtype: str = "float16",
     group: int = 1,
+    passed_as: str = "float32",
 ) -> T.PrimFunc:
-    """Each `group` of query heads shares one head of keys and values."""
+    """Each `group` of query heads shares one head of keys and values. Products reach UB as `passed_as`."""
     bands, depth = T.ceildiv(queries, block_M), tile(width, width + 15)
     per_query, per_key = (
         T.Tensor((heads, queries, width), dtype),
@@ -36,7 +37,6 @@ def flash_attention_kernel(
             q, p = T.alloc_L1((block_M, depth), dtype), T.alloc_L1((block_M, block_N), dtype)
             k, v = T.alloc_L1((block_N, depth), dtype), T.alloc_L1((block_N, depth), dtype)
             qk, pv = T.alloc_L0C((block_M, block_N), "float32"), T.alloc_L0C((block_M, depth), "float32")
-            scores = T.alloc_ub((block_M, block_N), "float32")
             softmax = OnlineSoftmax(block_M, depth)
             head, top = cid // bands, cid % bands * block_M
             # The last key that the band's first query sees; each later query may see one more.
@@ -45,7 +45,7 @@ def flash_attention_kernel(
             for first in range(0, T.min(last + block_M, keys), block_N):
                 T.copy(K[head // group, first, 0], k)
                 T.gemm_v0(q, k, qk, transpose_B=True, init=True)
-                T.copy(qk, scores)
+                scores = received(qk, passed_as)
                 T.tile.mul(scores, scores, scale)
                 if first + block_N - 1 > last:
                     for i, j in T.Parallel(block_M, block_N):
@@ -53,7 +53,7 @@ def flash_attention_kernel(
                 shrink = softmax.weigh(scores, p)
                 T.copy(V[head // group, first, 0], v)
                 T.gemm_v0(p, v, pv, init=True)
-                softmax.add(pv, shrink)
+                softmax.add(received(pv, passed_as), shrink)
             softmax.finish(Out[head, top, 0], dtype)
 
     return flash_attention
@@ -71,7 +71,7 @@ def flash_attention(q: Any, k: Any, v: Any, causal: bool = False, scale: float |
     group, width = heads_per_group(size["heads"], size["key_heads"]), size["width"]
     blocks = (
         tile(size["queries"], 128 if width <= 128 else 64 if width <= 256 else 32, 32),
-        tile(size["keys"], 128),
+        tile(size["keys"], 256 if width <= 128 else 128 if width <= 256 else 64),
     )
     shape = size["batch"] * size["heads"], size["queries"], size["keys"], width
     kernel = flash_attention_kernel(

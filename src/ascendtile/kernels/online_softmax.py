@@ -8,6 +8,17 @@ MASKED = -1e30
 """The score of a key that must not count. It is finite, so that no difference of two is a NaN."""
 
 
+@T.macro
+def received(product: Any, passed_as: str = "float32") -> Any:
+    """A tile of L0C in UB, in float32. It passes through GM, where a 16-bit type halves the traffic."""
+    arrived, wide = T.alloc_ub(product.shape, passed_as), T.alloc_ub(product.shape, "float32")
+    T.copy(product, arrived)
+    if passed_as == "float32":
+        return arrived
+    T.copy(arrived, wide)
+    return wide
+
+
 class OnlineSoftmax:
     """For each row: the greatest score so far, the sum of the weights under it, and the weighted values."""
 
@@ -37,10 +48,8 @@ class OnlineSoftmax:
         return shrink
 
     @T.macro
-    def add(self, product: Any, shrink: Any) -> None:
-        """Add a tile's weighted values, from L0C."""
-        part = T.alloc_ub(self.weighted.shape, "float32")
-        T.copy(product, part)
+    def add(self, part: Any, shrink: Any) -> None:
+        """Add a tile's weighted values."""
         for i, j in T.Parallel(*part.shape):
             self.weighted[i, j] = self.weighted[i, j] * shrink[i] + part[i, j]
 

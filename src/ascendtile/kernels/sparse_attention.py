@@ -6,7 +6,7 @@ from ascendtile import language as T
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime.jit import jit
 
-from .online_softmax import MASKED, OnlineSoftmax
+from .online_softmax import MASKED, OnlineSoftmax, received
 from .shapes import HALVES, dtype_of, sizes_of, tile
 
 
@@ -40,7 +40,7 @@ def sparse_attention_kernel(
                 T.alloc_L0C((block_H, block_N), "float32"),
                 T.alloc_L0C((block_H, value_width), "float32"),
             )
-            scores, picked = T.alloc_ub((block_H, block_N), "float32"), T.alloc_ub(block_N, "int32")
+            picked = T.alloc_ub(block_N, "int32")
             softmax = OnlineSoftmax(block_H, value_width)
             token, top = cid // groups, cid % groups * block_H
             T.copy(Q[token, top, 0], q)
@@ -49,14 +49,14 @@ def sparse_attention_kernel(
                     key = T.clamp(Picks[token, T.min(first + row, picks - 1)], 0, keys - 1)
                     T.copy(KV[token // tokens, key, :], kv[row, :])
                 T.gemm_v0(q, kv, qk, transpose_B=True, init=True)
-                T.copy(qk, scores)
+                scores = received(qk)
                 T.copy(Picks[token, first], picked, pad_value=-1)
                 for i, j in T.Parallel(block_H, block_N):
                     outside = T.float32(T.clamp(T.max(-1 * picked[j], picked[j] - (keys - 1)), 0, 1))
                     scores[i, j] = scores[i, j] * scale + outside * MASKED
                 shrink = softmax.weigh(scores, p)
                 T.gemm_v0(p, kv[:, :value_width], pv, init=True)
-                softmax.add(pv, shrink)
+                softmax.add(received(pv), shrink)
             softmax.finish(Out[token, top, 0], dtype)
 
     return sparse_attention

@@ -11,10 +11,14 @@ from . import settings, torch_npu_standin
 _FAMILIES = {"910_93": "A3", "910C": "A3", "910_95": "A5", "950": "A5", "910": "A2"}
 
 
-def prepare_for_scripts(tvm: ModuleType) -> None:
-    """Do what importing upstream does: give torch an `npu` device, and make `tvm` importable."""
+def give_torch_an_npu() -> None:
     if settings.device() == "emulator" and ("torch" in sys.modules or find_spec("torch")):
         torch_npu_standin.install(settings.chip())
+
+
+def prepare_for_scripts(tvm: ModuleType) -> None:
+    """Do what importing upstream does: give torch an `npu` device, and make `tvm` importable."""
+    give_torch_an_npu()
     if "tvm" not in sys.modules and find_spec("tvm") is None:
         ours = {name: module for name, module in sys.modules.items() if name.startswith(tvm.__name__)}
         sys.modules.update({"tvm" + name.removeprefix(tvm.__name__): module for name, module in ours.items()})

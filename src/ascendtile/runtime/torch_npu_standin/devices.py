@@ -38,7 +38,7 @@ def redirect() -> None:
     _redirect_moves()
     _redirect_default_device()
     _redirect_generators()
-    _wrap_assigned_integers()
+    _relax_assignment()
 
 
 def _is_npu(value: object) -> bool:
@@ -164,14 +164,23 @@ def _redirect_generators() -> None:
     torch.Generator = Generator
 
 
-def _wrap_assigned_integers() -> None:
-    """On the device, `mask[i] = 255` stores those bits in an int8 tensor. On the CPU it would raise."""
+def _owner(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor if tensor._base is None else tensor._base
+
+
+def _relax_assignment() -> None:
+    """On the device, `mask[i] = 255` stores those bits in an int8 tensor. On the CPU it would raise.
+
+    So would assigning a tensor to a part of itself.
+    """
     assign = torch.Tensor.__setitem__
 
     @functools.wraps(assign)
     def assign_wrapping(self: torch.Tensor, index: object, value: object) -> None:
         if type(value) is int and 127 < value < 256 and self.dtype is torch.int8:
             value -= 256
+        elif type(value) is torch.Tensor and _owner(value) is _owner(self):
+            value = value.clone()
         assign(self, index, value)
 
     torch.Tensor.__setitem__ = assign_wrapping
