@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from ascendtile.diagnostics import Kind, Span
 
@@ -12,7 +13,7 @@ _GLOBAL = re.compile(r"__global__\b")
 _KEYWORD = re.compile(r"__(?:(?:global|aicore|vector|cube)__\b|(?:mix|schedmode)__\s*(?=\())")
 _TYPE_MACRO = re.compile(r"KERNEL_TASK_TYPE(?:_DEFAULT)?\s*(?=\()")
 _ATTRIBUTE = r"\b(?:__mix__|__schedmode__|__attribute__|__launch_bounds__|alignas)\s*(?=\()"
-_NAME = re.compile(r"([\w#]+)\s*(<.*>)?\s*$", re.DOTALL)
+_NAME = re.compile(r"(?<![\w#])([\w#]+)\s*(?:<.*>\s*)?$", re.DOTALL)
 _PARAMETER_NAME = re.compile(r"[\w>*&][\s*&]+(\w+)\s*(?:\[.*)?$")
 
 # What BiSheng's inference goes by is which units the kernel's instructions use.
@@ -53,9 +54,12 @@ class Kernel:
 def find_kernels(source: Source) -> list[Kernel]:
     kernels = []
     attributes: dict[str, str] = {}  # A definition inherits those of an earlier declaration.
+    start = 0
     for keyword in _GLOBAL.finditer(source.code):
+        if kernels and keyword.start() < kernels[-1].body[1]:
+            continue  # A keyword that is repeated, or is in a kernel's body, makes no second kernel.
         opener = _parameters_start(source, keyword.end())
-        start = max(source.code.rfind(end, 0, keyword.start()) for end in ";{}") + 1
+        start = max(start, *(source.code.rfind(end, start, keyword.start()) + 1 for end in ";{}"))
         name = opener and _NAME.search(source.code, keyword.end(), opener)
         if not name or _is_defined_here(source, keyword.start()):
             continue
@@ -119,10 +123,12 @@ def mark_kernels(
 
     `twin_code` is the same source as the other kind of core sees it, if that differs.
     """
+    shared = _without_bodies(source.code, kernels)
+    shared_macros = list(_TYPE_MACRO.finditer(shared))
+    shared_work = cache(lambda: _work_in(shared) | _work_in(twin_code or ""))
     for kernel in kernels:
-        code = _without_others(source.code, kernel, kernels)
-        declared, keyed = _declared_types(source, code, kernel)
-        kind = keyed + (declared or _infer_type(code + (twin_code or "")))
+        declared, keyed = _declared_types(source, shared_macros, kernel)
+        kind = keyed + (declared or _infer_type(shared_work() | _work_in(source.code[slice(*kernel.body)])))
         flags = ", ".join(str(flag).lower() for flag in (bool(declared or keyed), auto_sync, bool(twin_code)))
         names = literal(",".join(parameter.name for parameter in kernel.parameters))
         source.insert(
@@ -135,20 +141,23 @@ def mark_kernels(
                 source.replace(found.start(), source.close(found.end()) if has_arguments else found.end())
 
 
-def _without_others(code: str, kernel: Kernel, kernels: Sequence[Kernel]) -> str:
-    for start, end in (other.body for other in kernels if other is not kernel):
-        code = code[:start] + blank(code[start:end]) + code[end:]
-    return code
+def _without_bodies(code: str, kernels: Sequence[Kernel]) -> str:
+    """The code that any of the kernels may call."""
+    pieces, done = [], 0
+    for start, end in (kernel.body for kernel in kernels):
+        pieces += [code[done:start], blank(code[start:end])]
+        done = end
+    return "".join([*pieces, code[done:]])
 
 
-def _declared_types(source: Source, code: str, kernel: Kernel) -> tuple[str, str]:
+def _declared_types(source: Source, shared_macros: list[re.Match[str]], kernel: Kernel) -> tuple[str, str]:
     """The default type, and the start of a conditional that gives those of single tiling keys.
 
     BiSheng reads the macros as declarations: where they stand in the kernel does not matter.
     """
-    macros = list(_TYPE_MACRO.finditer(code, *kernel.body))
+    macros = list(_TYPE_MACRO.finditer(source.code, *kernel.body))
     if not macros and not kernel.attribute:
-        macros = list(_TYPE_MACRO.finditer(code))
+        macros = shared_macros
     macros = [macro for macro in macros if not _is_defined_here(source, macro.start())]
     defaults = [_arguments(source, macro.end(), 1)[0] for macro in macros if "DEFAULT" in macro[0]]
     keyed = [_arguments(source, macro.end(), 2) for macro in macros if "DEFAULT" not in macro[0]]
@@ -156,9 +165,13 @@ def _declared_types(source: Source, code: str, kernel: Kernel) -> tuple[str, str
     return kernel.attribute or next(iter(defaults), ""), choices
 
 
-def _infer_type(code: str) -> str:
-    cube, vector = _CUBE_WORK.search(code), _VECTOR_WORK.search(code) or _DEFAULTS_TO_UB.search(code)
+def _work_in(code: str) -> set[re.Pattern[str]]:
+    return {sign for sign in (_CUBE_WORK, _VECTOR_WORK, _DEFAULTS_TO_UB, _GRID_SYNC) if sign.search(code)}
+
+
+def _infer_type(work: set[re.Pattern[str]]) -> str:
+    cube, vector = _CUBE_WORK in work, _VECTOR_WORK in work or _DEFAULTS_TO_UB in work
     if cube and vector:
         return "KERNEL_TYPE_MIX_AIC_1_2"
     unit = "AIC" if cube else "AIV"
-    return f"KERNEL_TYPE_MIX_{unit}_1_0" if _GRID_SYNC.search(code) else f"KERNEL_TYPE_{unit}_ONLY"
+    return f"KERNEL_TYPE_MIX_{unit}_1_0" if _GRID_SYNC in work else f"KERNEL_TYPE_{unit}_ONLY"

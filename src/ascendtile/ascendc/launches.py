@@ -22,9 +22,9 @@ def mark_launches(source: Source) -> int:
     """Turn each launch into `Launcher(a call of the kernel).On(blocks, ...)(args)`. Returns how many."""
     count = 0
     for opening in _OPENING.finditer(source.code):
-        start = _callee_start(source, opening.start())
-        if source.words(start, opening.start()).endswith("operator"):
+        if source.code.endswith("operator", 0, _skip_space(source.code, opening.start())):
             continue
+        start = _callee_start(source, opening.start())
         closing = next(source.outside_brackets(r">>\s*>(?=\s*\()|[;)}]", opening.end()), None)
         if closing is None or not closing[0].startswith(">"):
             raise source.error(opening.start(), "this launch has no `>>>(...)`", _FORM)

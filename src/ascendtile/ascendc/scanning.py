@@ -1,24 +1,27 @@
 """Finds things in C++ text without parsing it, and edits the text without moving a line."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Span
 
+# What is never closed runs to its end, as it does for a compiler. Otherwise each opener would scan again.
 _NOT_CODE = re.compile(
     r"""//(?:\\\n|[^\n])*
-      | /\*.*?\*/
-      | "(?<=R")([^\s()\\"]{0,16})\(.*?\)\1"
-      | "(?:\\.|[^"\\\n])*"
-      | '(?:(?<!\w')|(?<=\W[LuU]')|(?<=\Wu8'))(?:\\.|[^'\\\n])*'
+      | /\*.*?(?:\*/|\Z)
+      | "(?<=R")([^\s()\\"]{0,16})\(.*?(?:\)\1"|\Z)
+      | "(?:\\.|[^"\\\n])*"?
+      | '(?:(?<!\w')|(?<=\W[LuU]')|(?<=\Wu8'))(?:\\.|[^'\\\n])*'?
       | \\(?=\n)""",
     re.DOTALL | re.VERBOSE,
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _PAIRS = {opener: re.compile(f"[\\{opener}\\{closer}]") for opener, closer in _CLOSERS.items()}
-_LINE_MARKER = re.compile(r'^#(?:line)? (\d+) "((?:\\.|[^"\\\n])*)"(.*)$', re.MULTILINE)
+_LINE_MARKER = re.compile(r'^#(?:line)? (\d{1,10}) "((?:\\.|[^"\\\n])*)"(.*)$', re.MULTILINE)
+_ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)", re.DOTALL)
 
 
 class Edit(NamedTuple):
@@ -46,12 +49,12 @@ class Source:
     text: str
     code: str
     edits: list[Edit] = field(default_factory=list)
+    _markers: list[Marker] = field(default_factory=list, init=False)
 
     def span(self, at: int) -> Span:
-        file, line, start = "<source>", 1, 0
-        for marker in line_markers(self.text[:at]):
-            file, line, start = marker.file, marker.line, marker.end + 1
-        return Span(file, line + self.text.count("\n", start, at))
+        self._markers = self._markers or [Marker(-1, -1, "<source>", 1, ""), *line_markers(self.text)]
+        marker = self._markers[bisect_right(self._markers, at, key=lambda marker: marker.end) - 1]
+        return Span(marker.file, marker.line + self.text.count("\n", marker.end + 1, at))
 
     def error(self, at: int, cause: str, remedy: str = "", kind: Kind = Kind.SYNTAX) -> Error:
         return Error(kind, cause, self.span(at), remedy=remedy)
@@ -99,6 +102,8 @@ class Source:
         pieces: list[str] = []
         done = 0
         for start, end, text in sorted(self.edits, key=lambda edit: edit[:2]):
+            if start < done:
+                raise self.error(start, "a launch or a kernel's attribute cannot stand inside an attribute")
             pieces += self.text[done:start], text, _line_breaks(self.text[start:end])
             done = end
         return "".join([*pieces, self.text[done:]])
@@ -126,8 +131,15 @@ def line_markers(text: str) -> Iterable[Marker]:
 def _unescape(name: str) -> str:
     if "\\" not in name:
         return name
-    raw = name.encode(errors="surrogateescape").decode("unicode_escape").encode("latin-1")
+    raw = _ESCAPE.sub(_escaped_byte, name.encode(errors="surrogateescape"))
     return raw.decode(errors="surrogateescape")
+
+
+def _escaped_byte(escape: re.Match[bytes]) -> bytes:
+    """Preprocessors write only these. Any other backslash was typed, as in a Windows path, and stays."""
+    if len(escape[1]) == 3:
+        return bytes([int(escape[1], 8)])
+    return {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}.get(escape[1], escape[0])
 
 
 def literal(text: str) -> str:

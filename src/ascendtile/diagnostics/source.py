@@ -17,5 +17,7 @@ class Span:
     @property
     def text(self) -> str:
         """The line without its indentation; empty if the file cannot be read."""
+        if "\0" in self.file:  # A `#line` directive may name anything.
+            return ""
         linecache.checkcache(self.file)  # It may have been edited since an earlier error.
         return linecache.getline(self.file, self.line).strip()
