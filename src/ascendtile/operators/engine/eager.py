@@ -6,8 +6,8 @@ from typing import Any
 from ..declaration import Operator, flatten, map_ports
 from ..library import Library
 from .graph import Graph
+from .memory import as_array, as_dense
 from .planning import plan
-from .running import as_array
 
 
 def call_operator(operator: Operator, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
@@ -20,10 +20,10 @@ def call_operator(operator: Operator, inputs: Sequence[Any], attributes: Mapping
     def value_for(data: Any, is_read: bool) -> Any:
         if isinstance(data, int | float):
             return data
-        name, array = f"input{len(feeds)}", as_array(data)
+        name, array = f"input{len(feeds)}", as_dense(data)
         format = "NCHW" if array.ndim == 4 else "ND"
         if is_read:
-            return graph.constant(array, format)
+            return graph.constant(as_array(array), format)
         feeds[name] = array
         return graph.input(name, array.shape, array.dtype, format)
 

@@ -22,6 +22,8 @@ class Slot:
     producer: Step | None = None
     data: Any = None
     """A constant's array, once it is known."""
+    placed: dict[str, Any] = field(default_factory=dict)
+    """That array in the memory of each device that has read it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +66,10 @@ class Plan:
     cancelled: list[Cancelled] = field(default_factory=list)
 
     def run(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
-        """Compile what has not been compiled, and give a NumPy array for each output."""
+        """Compile what has not been compiled, and give a NumPy array for each output.
+
+        If an input is a tensor on an NPU, so are the outputs.
+        """
         from .running import run_plan
 
         return run_plan(self, {**(inputs or {}), **named})

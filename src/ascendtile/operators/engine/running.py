@@ -3,12 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import find_dtype
-from ascendtile.runtime import arrays
 
 from .. import dims
 from ..declaration import flatten
@@ -16,49 +12,51 @@ from ..findings import printable
 from ..specs import Prebuilt, TensorSpec
 from .compiling import OUTPUT_MARK, Compiled, Request, Sizes, compile_all, request_for
 from .graph import blamed, check_size
+from .memory import Memory, as_array, as_dense, dtype_name, is_on_npu, memory_for
 from .plans import Plan, Slot, Step
 
-Array = np.ndarray[Any, Any]
 
-
-def as_array(data: Any) -> Array:
-    if arrays.is_torch_tensor(data):
-        data = data.detach().cpu()
-        if str(data.dtype) == "torch.bfloat16":
-            return np.asarray(data.float().numpy()).astype(arrays.numpy_dtype(find_dtype("bfloat16")))
-    array = np.asarray(data, order="C")
-    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
-
-
-def run_plan(plan: Plan, given: Mapping[str, Any]) -> dict[str, Array]:
+def run_plan(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
     check_input_names(list(plan.inputs), given)
-    memory = {slot: as_array(given[name]) for name, slot in plan.inputs.items()}
-    sizes = _bind_sizes(plan.inputs, memory)
+    inputs = {slot: as_dense(given[name]) for name, slot in plan.inputs.items()}
+    sizes, memory = _bind_sizes(plan.inputs, inputs), memory_for(inputs.values())
     steps = [step for step in plan.steps if any(slot.data is None for slot in flatten(step.outputs))]
     shapes = {slot: _shape(slot.spec, sizes, slot.name) for step in steps for slot in flatten(step.outputs)}
-    for slot, shape in shapes.items():
-        if 0 in shape:
-            memory[slot] = _allocate(slot.spec, shape)
-    steps = [step for step in steps if not all(slot in memory for slot in flatten(step.outputs))]
+    held = {slot: memory.allocate(shape, slot.spec.dtype) for slot, shape in shapes.items() if 0 in shape}
+    steps = [step for step in steps if not all(slot in held for slot in flatten(step.outputs))]
     requests = [request_for(step, sizes) for step in steps]
     last_reader = {use.slot: step for step in steps for use in flatten(step.inputs)}
     kept = {use.slot for use in plan.outputs.values()}
+
+    def read(slot: Slot) -> Any:
+        if slot not in held:
+            held[slot] = memory.place(inputs[slot]) if slot in inputs else _constant(slot, memory)
+        return held[slot]
+
     for step, request, kernels in zip(steps, requests, compile_all(requests), strict=True):
         reads = [use.slot for use in flatten(step.inputs)]
         with blamed(request.subject, None):
-            results = _run_step(request, kernels, [memory.get(slot, slot.data) for slot in reads])
-        for slot, array in zip(flatten(step.outputs), results, strict=True):
-            memory[slot] = array
+            results = _run_step(request, kernels, list(map(read, reads)), memory)
+        for slot, tensor in zip(flatten(step.outputs), results, strict=True):
+            held[slot] = tensor
             if slot.is_constant and _is_fixed(step):
-                slot.data = array
+                slot.data, slot.placed[str(memory.device)] = as_array(tensor), tensor
         for slot in reads:
             if last_reader[slot] is step and slot not in kept:
-                memory.pop(slot, None)
+                held.pop(slot, None)
     # An output may be the memory of an input, a constant or another output, so each is a copy.
-    return {
-        name: memory.get(use.slot, use.slot.data).reshape(_shape(use.spec, sizes, name)).copy()
-        for name, use in plan.outputs.items()
+    outputs = {
+        name: memory.copy(read(use.slot), _shape(use.spec, sizes, name)) for name, use in plan.outputs.items()
     }
+    stays = any(map(is_on_npu, inputs.values()))
+    return {name: tensor if stays else as_array(tensor) for name, tensor in outputs.items()}
+
+
+def _constant(slot: Slot, memory: Memory) -> Any:
+    """It is sent to each device once."""
+    if (device := str(memory.device)) not in slot.placed:
+        slot.placed[device] = memory.place(slot.data)
+    return slot.placed[device]
 
 
 def _is_fixed(step: Step) -> bool:
@@ -76,25 +74,25 @@ def check_input_names(names: Sequence[str], given: Mapping[str, Any]) -> None:
         raise Error(Kind.ARGUMENT, "; ".join(wrong), remedy=f"the graph takes {listed}")
 
 
-def _bind_sizes(inputs: Mapping[str, Slot], memory: Mapping[Slot, Array]) -> Sizes:
+def _bind_sizes(inputs: Mapping[str, Slot], tensors: Mapping[Slot, Any]) -> Sizes:
     sizes: dict[ir.Var, int] = {}
     for slot in inputs.values():
-        for size, actual in zip(slot.spec.shape, memory[slot].shape, strict=False):
+        for size, actual in zip(slot.spec.shape, tensors[slot].shape, strict=False):
             if isinstance(size, ir.Var):
                 sizes.setdefault(size, actual)
     for name, slot in inputs.items():
-        array, spec = memory[slot], slot.spec
+        array, spec = tensors[slot], slot.spec
         unknown = ir.variables(spec.origin_shape) - sizes.keys()
         if unknown and array.ndim == len(spec.shape):
             cause = f"no input has {printable(unknown.pop().name)} as a whole axis, so its value is unknown"
             raise Error(Kind.BINDING, cause, remedy=f"give {printable(name)} a fixed size there")
-        if unknown or array.dtype.name != spec.dtype or array.shape != _shape(spec, sizes, name):
+        if unknown or dtype_name(array) != spec.dtype or tuple(array.shape) != _shape(spec, sizes, name):
             known = (
                 f"{printable(each.name)} = {sizes[each]}" for each in ir.variables(spec.shape) & sizes.keys()
             )
             where = ", ".join(sorted(known))
             cause = f"the input `{printable(name)}` must be {spec}{f' with {where}' if where else ''}"
-            raise Error(Kind.ARGUMENT, f"{cause}, but is {array.dtype.name} {dims.show(array.shape)}")
+            raise Error(Kind.ARGUMENT, f"{cause}, but is {dtype_name(array)} {dims.show(array.shape)}")
     return sizes
 
 
@@ -107,15 +105,9 @@ def _shape(spec: TensorSpec, sizes: Sizes, name: str) -> tuple[int, ...]:
     return fixed.shape
 
 
-def _allocate(spec: TensorSpec, shape: tuple[int, ...]) -> Array:
-    try:
-        array: Array = arrays.allocate(shape, find_dtype(spec.dtype))
-    except MemoryError:
-        raise Error(Kind.OVERFLOW, f"there is no memory for {spec}") from None
-    return array
-
-
-def _run_step(request: Request, kernels: Sequence[Compiled], inputs: Sequence[Array]) -> list[Array]:
+def _run_step(
+    request: Request, kernels: Sequence[Compiled], inputs: Sequence[Any], memory: Memory
+) -> list[Any]:
     outputs = flatten(request.outputs)
     if not kernels:
         return list(inputs[: len(outputs)])
@@ -123,14 +115,18 @@ def _run_step(request: Request, kernels: Sequence[Compiled], inputs: Sequence[Ar
     for spec in outputs:
         # An output named like an input updates it, in a copy, for other nodes may still read the original.
         if (source := spec.name.replace(OUTPUT_MARK, "")) in tensors:
-            tensors[spec.name] = tensors[source] = tensors[source].copy()
+            tensors[spec.name] = tensors[source] = memory.copy(tensors[source], tuple(tensors[source].shape))
     for spec in (*outputs, *(spec for each in kernels for spec in each.tensors)):
         if spec.name not in tensors:
-            tensors[spec.name] = _allocate(spec, _shape(spec, request.sizes, spec.name))
+            tensors[spec.name] = memory.allocate(_shape(spec, request.sizes, spec.name), spec.dtype)
     for each in kernels:
         if isinstance(each.kernel, Prebuilt):
             specs = [spec.map_sizes(lambda size: ir.evaluate(size, request.sizes)) for spec in each.tensors]
-            each.kernel.run(specs, [tensors[spec.name] for spec in specs])
+            # Its tiling function runs on the host, and may read any of the tensors.
+            fetched = {id(tensors[spec.name]): as_array(tensors[spec.name]) for spec in specs}
+            arrays = {spec.name: fetched[id(tensors[spec.name])] for spec in specs}
+            each.kernel.run(specs, [arrays[spec.name] for spec in specs])
+            tensors |= {spec.name: memory.place(arrays[spec.name]) for spec in outputs if spec.name in arrays}
             continue
         symbols = {
             symbol.name: request.sizes[symbol]

@@ -126,6 +126,11 @@ def identity() -> str:
     return f"{_torch_npu().npu.get_device_name()} {npu_toolchain().key}"
 
 
+def require() -> None:
+    """Raises unless torch can put tensors on an NPU."""
+    _torch_npu()
+
+
 def _torch_npu() -> Any:
     try:
         module = importlib.import_module("torch_npu")

@@ -1,0 +1,98 @@
+"""Where a run keeps its tensors: on the host for the emulator, or on an NPU from first step to last."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import find_dtype
+from ascendtile.hardware.dtypes import I32
+from ascendtile.runtime import arrays, settings
+from ascendtile.runtime.toolchains import npu
+
+Array = np.ndarray[Any, Any]
+
+
+def is_on_npu(data: Any) -> bool:
+    return arrays.is_torch_tensor(data) and data.device.type == "npu" and settings.device() == "npu"
+
+
+def as_array(data: Any) -> Array:
+    """The data on the host."""
+    if arrays.is_torch_tensor(data):
+        data = data.detach().cpu()
+        if str(data.dtype) == "torch.bfloat16":
+            return np.asarray(data.float().numpy()).astype(arrays.numpy_dtype(find_dtype("bfloat16")))
+        data = data.numpy()
+    array = np.asarray(data, order="C")
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def as_dense(data: Any) -> Any:
+    """An input as a kernel can take it, on the device where it is."""
+    return data.contiguous() if is_on_npu(data) else as_array(data)
+
+
+def dtype_name(tensor: Any) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+class Memory:
+    """The host's, as NumPy arrays."""
+
+    device: Any = None
+
+    def allocate(self, shape: tuple[int, ...], dtype: str) -> Any:
+        """Filled with zeros, which a heavy format needs in its padding."""
+        try:
+            return self._zeros(shape, dtype)
+        except MemoryError:
+            raise Error(Kind.OVERFLOW, f"there is no memory for {dtype} {list(shape)}") from None
+
+    def _zeros(self, shape: tuple[int, ...], dtype: str) -> Any:
+        return arrays.allocate(shape, find_dtype(dtype))
+
+    def place(self, tensor: Any) -> Any:
+        """The tensor itself if it is here already."""
+        return tensor
+
+    def copy(self, tensor: Any, shape: tuple[int, ...]) -> Any:
+        return tensor.reshape(shape).copy()
+
+
+class NpuMemory(Memory):
+    """An NPU's, as torch tensors. Its work is queued on torch's current stream, like the kernels."""
+
+    def __init__(self, device: Any) -> None:
+        self.device = device
+
+    def _zeros(self, shape: tuple[int, ...], dtype: str) -> Any:
+        return arrays.allocate(shape, find_dtype(dtype), self.device).zero_()
+
+    def place(self, tensor: Any) -> Any:
+        if is_on_npu(tensor):
+            return tensor
+        import torch
+
+        # Torch shares only writable arrays, and knows NumPy's bfloat16 only by its bits.
+        array = np.require(tensor, requirements="CW")
+        is_bfloat = array.dtype.name == "bfloat16"
+        source = torch.from_numpy(array.view(np.int16) if is_bfloat else array)
+        return self.copy(source.view(torch.bfloat16) if is_bfloat else source, array.shape)
+
+    def copy(self, tensor: Any, shape: tuple[int, ...]) -> Any:
+        result = arrays.allocate(shape, find_dtype(dtype_name(tensor)), self.device)
+        result.copy_(tensor.detach().reshape(shape))
+        return result
+
+
+def memory_for(inputs: Iterable[Any]) -> Memory:
+    if settings.device() == "emulator":
+        return Memory()
+    npu.require()
+    devices = {str(tensor.device): tensor.device for tensor in inputs if is_on_npu(tensor)}
+    if len(devices) > 1:
+        raise Error(Kind.ARGUMENT, f"the inputs are on several devices: {', '.join(devices)}")
+    # An empty tensor tells which NPU is the current one.
+    return NpuMemory(devices.popitem()[1] if devices else arrays.allocate((0,), I32, "npu").device)
