@@ -249,3 +249,30 @@ def test_files_that_are_no_models_or_too_large(tmp_path, monkeypatch):
 
 def test_shape_arithmetic_leaves_no_nodes():
     assert not {"Gather", "Concat"} & set(op_types(plan(load_onnx(encoder_layer()))))
+
+
+def test_unnamed_sizes_are_unrelated_and_a_fixed_symbol_is_fixed_everywhere():
+    model = model_of("m (float[n, a, b] x, float[n] z) => (x) { }")
+    for axis in model.graph.input[0].type.tensor_type.shape.dim[1:]:
+        axis.dim_param = "?"
+    assert plan(load_onnx(model)).run(x=sample((2, 3, 4)), z=sample((2,)))["x"].shape == (2, 3, 4)
+    assert load_onnx(model, shapes={"x": (2, 3, 4)}).inputs["z"].value.shape == (2,)
+
+
+def test_a_rounding_that_the_model_asks_for_stays_under_origin_precision():
+    model = model_of("m (float[3] x) => (y) { a = Cast <to = 16> (x)  b = Neg (a)  y = Cast <to = 1> (b) }")
+    steps = plan(load_onnx(model)).steps
+    assert [step.outputs[0].spec.dtype for step in steps] == [
+        "bfloat16",
+        "float32",
+        "float32",
+        "bfloat16",
+        "float32",
+    ]
+
+
+def test_run_takes_a_bfloat16_input_as_float32(tmp_path):
+    onnx.save(model_of("m (bfloat16[3] x) => (y) { y = Identity (x) }"), path := tmp_path / "m.onnx")
+    np.save(tmp_path / "x.npy", x := sample((3,)))
+    command("graph", "run", path, f"--input=x={tmp_path / 'x.npy'}", "--output-dir", tmp_path)
+    np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), x.astype("bfloat16").astype("float32"))

@@ -10,13 +10,15 @@ import click
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.operators import Library, load_onnx
+from ascendtile.hardware import find_dtype
+from ascendtile.operators import Graph, Library, load_onnx
 from ascendtile.operators import plan as make_plan
 from ascendtile.operators.dims import Undecided, show
 from ascendtile.operators.engine.importing.models import read_model
 from ascendtile.operators.engine.precision import MODES, Precision
 from ascendtile.operators.files import write_files
 from ascendtile.operators.findings import printable
+from ascendtile.runtime.arrays import numpy_dtype
 
 _PATH = click.Path(path_type=Path)
 _LONGEST_FILE_NAME = 250
@@ -106,7 +108,7 @@ def run(
     shapes = {name: array.shape for name, array in arrays.items()}
     loaded = load_onnx(proto, libraries, shapes) if static else _dynamic_if_possible(proto, libraries, shapes)
     files = {name: output_dir / _file_name(name) for name in loaded.outputs}
-    results = make_plan(loaded, precision).run(arrays)
+    results = make_plan(loaded, precision).run(_narrowed(arrays, loaded))
     write_files({files[name]: _as_npy(array) for name, array in results.items()})
     for name, array in results.items():
         click.echo(f"{files[name]}: {array.dtype.name} {show(array.shape)}")
@@ -118,6 +120,17 @@ def _dynamic_if_possible(proto: Any, library: Library, shapes: Mapping[str, Sequ
     except Undecided as error:
         click.echo(f"note: compiling for these shapes only: {error.diagnostic.cause}", err=True)
         return load_onnx(proto, library, shapes)
+
+
+def _narrowed(arrays: Mapping[str, Any], loaded: Graph) -> dict[str, Any]:
+    """The .npy format has no bfloat16, so such an input is given as float32."""
+    narrow = {name for name, terminal in loaded.inputs.items() if terminal.value.dtype == "bfloat16"}
+    return {
+        name: array.astype(numpy_dtype(find_dtype("bfloat16")))
+        if name in narrow and array.dtype.name == "float32"
+        else array
+        for name, array in arrays.items()
+    }
 
 
 def _load(file: Path) -> Any:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ascendtile.diagnostics import Error
 from ascendtile.operators.auditing import Audit
 from ascendtile.operators.files import write_files
 from ascendtile.operators.findings import Findings, count
@@ -36,10 +37,13 @@ def check(
     """Report every fault in .ini or JSON files, or in a tree of them."""
     audit = Audit(impl, proto)
     for path in paths:
-        audit.check(path, soc)
+        try:
+            audit.check(path, soc)
+        except Error as error:
+            audit.findings.errors.append(error.diagnostic)
     errors, warnings = audit.findings.errors, audit.findings.warnings
     if errors or warnings:
-        click.echo(audit.findings.render(), err=True)
+        click.echo(audit.findings.render(most=None), err=True)
     read = f"{count(audit.entries, 'operator')} in {count(audit.files, 'file')}"
     click.echo(f"{read}: {count(len(errors), 'error')}, {count(len(warnings), 'warning')}")
     if audit.unlocated:
@@ -65,4 +69,4 @@ def convert(paths: tuple[Path, ...], output: Path, soc: str | None) -> None:
         click.echo(findings.render(), err=True)
     if findings.errors:
         sys.exit(1)
-    write_files({output: _WRITERS[output.suffix.lower()](entries).encode(errors="replace")})
+    write_files({output: _WRITERS[output.suffix.lower()](entries).encode()})

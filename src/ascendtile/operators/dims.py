@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import Any, TypeAlias
 
 from ascendtile import ir
@@ -13,6 +14,7 @@ from .findings import printable
 Dim: TypeAlias = Any
 """An int, or an expression of a graph's symbols."""
 Shape: TypeAlias = tuple[Dim, ...]
+_MOST_TERMS = 1000
 
 
 class Undecided(Error):
@@ -27,6 +29,15 @@ class Undecided(Error):
 
 def is_static(*sizes: Dim) -> bool:
     return all(isinstance(size, int) for size in sizes)
+
+
+def check_simple(size: Dim) -> None:
+    """A size that each node makes from two copies of the last would soon be too large to handle."""
+    if (
+        isinstance(size, ir.Expr)
+        and next(islice(ir.find(size, ir.Expr), _MOST_TERMS, None), None) is not None
+    ):
+        raise Undecided(f"a symbolic size has more than {_MOST_TERMS} terms")
 
 
 def is_one(size: Dim) -> bool:

@@ -7,6 +7,8 @@ from typing import Any
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span
 
 _MOST_SHOWN = 200
+MAX_FINDINGS = 10_000
+"""Of each severity, in one file."""
 
 
 def printable(text: str, limit: int = 120) -> str:
@@ -36,10 +38,10 @@ class Findings:
     ) -> None:
         self.warnings.append(Diagnostic(kind, cause, span, tuple(notes), remedy))
 
-    def render(self) -> str:
+    def render(self, most: int | None = _MOST_SHOWN) -> str:
         """Errors and warnings by file and line. Of a flood, the errors are the ones shown."""
         found = [(item, "error") for item in self.errors] + [(item, "warning") for item in self.warnings]
-        shown = sorted(found[:_MOST_SHOWN], key=lambda pair: _position(pair[0]))
+        shown = sorted(found[:most], key=lambda pair: _position(pair[0]))
         lines = [diagnostic.render(severity) for diagnostic, severity in shown]
         if len(found) > len(shown):
             lines.append(f"... and {len(found) - len(shown)} more")
@@ -48,6 +50,27 @@ class Findings:
     def raise_errors(self) -> None:
         if self.errors:
             raise Refusal(self.errors)
+
+
+class FileFindings(Findings):
+    """Those of one file, which take bounded time and memory whatever it holds."""
+
+    def error(
+        self, kind: Kind, cause: str, span: Span | None, remedy: str = "", notes: Sequence[Note] = ()
+    ) -> None:
+        if len(self.errors) >= MAX_FINDINGS:
+            raise Error(kind, f"the file has more than {MAX_FINDINGS:,} errors, and is read no further", span)
+        super().error(kind, cause, span, remedy, notes)
+
+    def warning(
+        self, kind: Kind, cause: str, span: Span | None, remedy: str = "", notes: Sequence[Note] = ()
+    ) -> None:
+        if len(self.warnings) < MAX_FINDINGS:
+            super().warning(kind, cause, span, remedy, notes)
+        elif len(self.warnings) == MAX_FINDINGS:
+            super().warning(
+                kind, f"the file has more than {MAX_FINDINGS:,} warnings; the rest are left out", span
+            )
 
 
 def _position(diagnostic: Diagnostic) -> tuple[str, int]:

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import importlib
+import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -41,7 +42,7 @@ class Home:
         for folder in self.folders:
             for suffix in suffixes:
                 file = folder / f"{entry.op_file.replace('.', '/')}{suffix}"
-                if len(file.name) > 255 or not file.is_file():
+                if not os.path.isfile(file):  # Unlike `Path.is_file`, it takes a name of any length.
                     continue
                 if not file.resolve().is_relative_to(folder.resolve()):
                     cause = f"{file} leads outside its library"
@@ -74,7 +75,7 @@ def home_in(folders: Sequence[Path]) -> Home:
 def parse_module(file: Path) -> ast.Module:
     try:
         return ast.parse(read_bytes(file, MAX_FILE_BYTES), str(file))
-    except (SyntaxError, ValueError) as error:
+    except (SyntaxError, ValueError, RecursionError) as error:
         span = Span(str(file), getattr(error, "lineno", None) or 1)
         raise Error(Kind.SYNTAX, getattr(error, "msg", str(error)), span) from None
 

@@ -1,18 +1,18 @@
 """The JSON in which msopgen is told about operators."""
 
 import keyword
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, Span, located
 
-from .findings import Findings, printable
+from .findings import FileFindings, printable
 from .info import Entry
 from .info.checks import check_entry
 from .info.decoding import read_text
 from .info.json_format import load_json
-from .info.naming import IDENTIFIER
+from .info.naming import IDENTIFIER, default_name
 from .info.sections import Line, Section
 from .info.spelling import to_entry
 from .info.values import spell_value
@@ -21,21 +21,29 @@ from .info.vocabulary import library_name
 
 def read_msopgen(path: Path) -> list[Entry]:
     """An entry for each operator, checked like those of an information file."""
-    findings = Findings()
+    findings = FileFindings()
     text = read_text(path, findings)
     document = load_json(text, str(path), findings)
-    entries, position = [], 0
+    entries: dict[str, Entry] = {}
+    lines = _lines_of_operators(text)
     for described in document if isinstance(document, list) else [document]:
-        position = max(text.find('"op"', position + 1), 0)
-        span = Span(str(path), text.count("\n", 0, position) + 1)
+        span = Span(str(path), next(lines, 1))
         with located(span):
             name, keys = check_name(_field(described, "op", str)), _keys(described)
-        entries.append(to_entry(Section(name, span, [Line(*pair, span) for pair in keys.items()]), findings))
-        check_entry(entries[-1], findings)
+        entry = to_entry(Section(name, span, [Line(*pair, span) for pair in keys.items()]), findings)
+        check_entry(entry, findings)
+        if (first := entries.setdefault(default_name(name), entry)) is not entry:
+            cause = f"{name} would have the same files as the earlier {first.op_type}"
+            findings.error(Kind.NAME, cause, span)
     if not entries:
         findings.error(Kind.SYNTAX, "the file describes no operator", Span(str(path), 1))
     findings.raise_errors()
-    return entries
+    return list(entries.values())
+
+
+def _lines_of_operators(text: str) -> Iterator[int]:
+    for number, line in enumerate(text.split("\n"), 1):
+        yield from [number] * line.count('"op"')
 
 
 def check_name(name: str) -> str:
@@ -78,5 +86,12 @@ def _keys(described: Mapping[str, Any]) -> dict[str, str]:
         keys[f"attr_{name}.value"] = "all"
         keys[f"attr_{name}.paramType"] = _field(attribute, "param_type", str, "required")
         if attribute.get("default_value") not in (None, ""):
-            keys[f"attr_{name}.defaultValue"] = spell_value(attribute["default_value"])
+            keys[f"attr_{name}.defaultValue"] = _default(attribute["default_value"])
     return keys
+
+
+def _default(value: Any) -> str:
+    try:
+        return spell_value(value)
+    except RecursionError:
+        raise Error(Kind.SYNTAX, '"default_value" is nested too deeply') from None

@@ -29,6 +29,7 @@ from ..specs import TensorSpec
 MAX_NODES = 200_000
 MAX_ELEMENTS = 2**31 - 1
 """Kernels index with 32 bits."""
+MAX_RANK = 32
 
 _PACKAGE = str(Path(__file__).parents[2])
 
@@ -292,6 +293,10 @@ def _check_format(format: str, known: Sequence[str]) -> None:
 
 def _check_spec(spec: TensorSpec) -> None:
     _check_format(spec.format, PLAIN_FORMATS)
+    if spec.rank > MAX_RANK:
+        raise Error(Kind.UNSUPPORTED, f"a tensor has {spec.rank} axes, but the limit is {MAX_RANK}")
+    for size in spec.shape:
+        dims.check_simple(size)
     if not all(isinstance(size, ir.Expr) or (isinstance(size, int) and size >= 0) for size in spec.shape):
         raise Error(Kind.SHAPE, f"{dims.show(spec.shape)} is not a shape")
     if spec.format != "ND" and spec.rank > 4:

@@ -167,7 +167,7 @@ def _undoes(step: Step, earlier: Step, mode: Precision) -> bool:
     if step.op_type == "Reshape" or is_exact_cast(start.dtype, middle.dtype):
         return True
     # FE drops a rounding to a narrower float and back. One that the model wrote stays under origin precision.
-    is_written = not (step.reason or earlier.reason)
+    is_written = not (step.reason and earlier.reason)
     return start.dtype in FLOATS and middle.dtype in FLOATS and not (is_written and mode is Precision.ORIGIN)
 
 

@@ -40,8 +40,11 @@ def _check_words(entry: Entry, findings: Findings) -> None:
             continue
         span, noun = entry.span_of(key), key.rpartition(".")[2].removeprefix("unknownshape_")
         items = entry.items(key) if is_list(key) else [value]
-        for word in dict.fromkeys(items):
-            where = f"{key}, column {items.index(word) + 1}" if len(items) > 1 else key
+        columns: dict[str, int] = {}
+        for column, word in enumerate(items, 1):
+            columns.setdefault(word, column)
+        for word, column in columns.items():
+            where = f"{key}, column {column}" if len(items) > 1 else key
             if not word:
                 findings.error(Kind.SYNTAX, f"the {noun} is missing in {where}", span)
             elif word not in words:
@@ -187,7 +190,7 @@ def check_against(
         for group, port in zip_longest(entry.groups(side), ports):
             name, span = entry.keys.get(f"{group}.name"), entry.span_of(f"{group}.name")
             if port is None:
-                cause = f"there is a {group}, but the prototype has {count(len(ports), side)}"
+                cause = f"there is an {group}, but the prototype has {count(len(ports), side)}"
             elif group is None:
                 cause = f"the prototype's {side} `{port.name}` is missing"
             elif name and name != port.name:

@@ -10,7 +10,7 @@ from ..files import read_bytes
 from .decoding import MAX_FILE_BYTES
 from .prototype import Attribute, Port, Prototype
 
-_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"|(//[^\n]*|/\*.*?\*/)', re.DOTALL)
+_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"?|(//[^\n]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
 _START = re.compile(r"\bREG_OP\s*\(\s*(\w+)\s*\)|\bclass\s+(\w+)\s*:\s*public\s+(?:ops::)?OpDef\b")
 _MEMBER = re.compile(
     r'\.\s*(?:[A-Z]+_)?(INPUT|OUTPUT|ATTR)\s*\(\s*(\w+)|\b(Input|Output|Attr)\s*\(\s*"(\w+)"'

@@ -10,11 +10,14 @@ from .entry import Entry
 from .sections import Line, Section, as_ascii
 
 _COMMENT_MARKS = ("#", ";", "//")
+_LONGEST_LIST = 1000
 _HEADER = re.compile(r"\[([^\[\]]*)\]\s*((?:#|;|//).*)?\Z")
 _ASSIGNMENT = re.compile("[=\uff1d]")
 _WITH_COLON = re.compile(r"(\w+\.\w+)\s*:(.*)\Z")
 # A semicolon before a number parts two lists.
 _TRAILING_COMMENT = re.compile(r"\s(?:[#\uff03]|//|[;\uff1b](?!\s*[-\[\d]))")
+# A value ends with its line and is trimmed, and a backslash there would join the next line to it.
+_NOT_FOR_INI = re.compile(r"[\r\n\0\ud800-\udfff]|\A\s|[\s\\\x1a]\Z")
 
 
 def parse_ini(text: str, file: str, findings: Findings) -> list[Section]:
@@ -57,7 +60,9 @@ def _add_line(sections: list[Section], raw: str, line: str, span: Span, findings
     elif match := _WITH_COLON.match(line):
         key, value = match.groups()
         findings.warning(Kind.SYNTAX, "CANN would skip this line, which has `:` in place of `=`", span)
-    elif lines and (as_ascii(lines[-1].value).endswith((",", "\\")) or line.startswith(",")):
+    elif lines and (as_ascii(lines[-1].value[-8:]).endswith((",", "\\")) or line.startswith(",")):
+        if span.line - lines[-1].span.line >= _LONGEST_LIST:
+            raise Error(Kind.SYNTAX, f"this list runs over more than {_LONGEST_LIST:,} lines", lines[-1].span)
         findings.warning(Kind.SYNTAX, "CANN would skip this line, as a list cannot be continued", span)
         joined = lines[-1].value.removesuffix("\\").rstrip() + _without_comment(line, span, findings)
         lines[-1] = lines[-1]._replace(value=joined)
@@ -83,7 +88,7 @@ def to_ini(entries: Iterable[Entry]) -> str:
     for entry in entries:
         lines.append(f"[{entry.op_type}]")
         for key, value in entry.keys.items():
-            if re.search(r"[\r\n]", value) or _TRAILING_COMMENT.search(value):
+            if _NOT_FOR_INI.search(value) or _TRAILING_COMMENT.search(value):
                 cause = f"an .ini file cannot hold the value of {key}, `{printable(value)}`"
                 raise Error(Kind.UNSUPPORTED, cause, entry.span_of(key), remedy="keep this entry as JSON")
             lines.append(f"{key}={value}")

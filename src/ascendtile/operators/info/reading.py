@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind, Note, Span, warn
 
-from ..findings import Findings, printable
+from ..findings import FileFindings, Findings, printable
 from .checks import check_entry
 from .decoding import read_text
 from .entry import Entry
@@ -34,13 +34,21 @@ def read_entries(path: str | os.PathLike[str], soc: str | None = None) -> list[E
 
 def read_file(path: Path, findings: Findings) -> list[Entry]:
     """A file's entries, faulty ones included. Its faults go to `findings`."""
+    own = FileFindings()
     try:
-        text = read_text(path, findings)
-        is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
-        sections = (parse_json if is_json else parse_ini)(text, str(path), findings)
+        return _checked_entries(path, own)
     except Error as error:
-        findings.errors.append(error.diagnostic)
+        own.errors.append(error.diagnostic)
         return []
+    finally:
+        findings.errors += own.errors
+        findings.warnings += own.warnings
+
+
+def _checked_entries(path: Path, findings: Findings) -> list[Entry]:
+    text = read_text(path, findings)
+    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+    sections = (parse_json if is_json else parse_ini)(text, str(path), findings)
     if not sections:
         findings.error(Kind.SYNTAX, "the file describes no operator", Span(str(path), 1))
     entries = [to_entry(section, findings) for section in sections]

@@ -1,7 +1,7 @@
 """From a section as someone typed it to the entry that they meant."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from ascendtile.diagnostics import Kind, Note, Span
@@ -11,7 +11,7 @@ from . import vocabulary
 from .entry import TENSOR_GROUP, Entry
 from .sections import Line, Section, as_ascii
 
-_KEY = re.compile(r"[^\s.=\[#;/][^\s.=]*\.[^\s.=]+\Z")
+_KEY = re.compile(r"[^\s.=\[#;/][^\s.=]{0,255}\.[^\s.=]{1,256}\Z")
 _AICPU_KEYS = tuple(
     f"opInfo.{key}"
     for key in """engine flagPartial computeCost flagAsync opKernelLib kernelSo functionName workspaceSize
@@ -22,7 +22,8 @@ _BOOLEANS = ("true", "false")
 
 def to_entry(section: Section, findings: Findings) -> Entry:
     listed = (line.value for line in section.lines if line.key.lower() == "attr.list")
-    attributes = _split(_unquoted(as_ascii(next(listed, ""))))
+    names = _split(_unquoted(as_ascii(next(listed, ""))))
+    attributes = {name.lower(): name for name in names} | {name: name for name in names}
     types = {
         line.key.lower(): line.value.lower() for line in section.lines if line.key.lower().endswith(".type")
     }
@@ -36,7 +37,7 @@ def to_entry(section: Section, findings: Findings) -> Entry:
         type_ = types.get(f"{key.partition('.')[0].lower()}.type", "")
         line = Line(key, _spell_value(key, written.value, type_), written.span)
         # CANN trims the items of a list by itself.
-        if line.value not in (written.value, re.sub(r"[ \t]*,[ \t]*", ",", written.value)):
+        if line.value not in (written.value, _with_items_trimmed(written.value)):
             cause = f"CANN needs this value written `{printable(line.value)}`"
             findings.warning(Kind.SYNTAX, cause, written.span)
         if first := lines.get(key):
@@ -51,6 +52,10 @@ def to_entry(section: Section, findings: Findings) -> Entry:
     return Entry(section.name, keys, section.span, spans)
 
 
+def _with_items_trimmed(value: str) -> str:
+    return ",".join(item.strip(" \t") for item in value.split(",")) if "," in value else value
+
+
 @lru_cache(maxsize=256)
 def _by_lower_case(words: tuple[str, ...]) -> dict[str, str]:
     return {word.lower(): word for word in words}
@@ -60,12 +65,13 @@ def _recased(word: str, words: Iterable[str]) -> str:
     return _by_lower_case(tuple(words)).get(word.lower(), word)
 
 
-def _spell_key(written: str, attributes: Sequence[str], span: Span, findings: Findings) -> str:
+def _spell_key(written: str, attributes: Mapping[str, str], span: Span, findings: Findings) -> str:
+    """`attributes` holds the listed names, by themselves and by their lower case."""
     group, _, name = written.partition(".")
     if TENSOR_GROUP.match(group.lower()):
         prefix, known = f"{group.lower()}.", vocabulary.TENSOR_KEYS
     elif group.lower().startswith("attr_"):
-        attribute = group[5:] if group[5:] in attributes else _recased(group[5:], attributes)
+        attribute = attributes.get(group[5:]) or attributes.get(group[5:].lower(), group[5:])
         prefix, known = f"attr_{attribute}.", vocabulary.ATTRIBUTE_KEYS
     else:
         prefix, name, known = "", written, vocabulary.OPERATOR_KEYS + _AICPU_KEYS

@@ -13,6 +13,11 @@ from ...findings import printable
 from ...info import Presence
 from ..graph import Graph, Value
 
+MAX_COMPUTED_BYTES = 2 << 30
+"""What the constants that are worked out while reading may take, beyond a copy of the model's own."""
+# A list of sizes has one for each axis, or for each part of a Split.
+_MOST_SIZES = 1 << 16
+
 
 def dtype_of(code: int) -> str:
     import onnx
@@ -23,9 +28,11 @@ def dtype_of(code: int) -> str:
         raise Error(Kind.TYPE, f"ONNX has no tensor type {code}") from None
 
 
-def to_array(tensor: Any) -> Any:
+def _to_array(tensor: Any) -> Any:
     import onnx
 
+    if tensor.data_type == onnx.TensorProto.STRING:
+        raise Error(Kind.TYPE, f"the tensor `{printable(str(tensor.name))}` holds strings")
     try:
         return onnx.numpy_helper.to_array(tensor)
     except (ValueError, TypeError, KeyError, OSError, onnx.checker.ValidationError) as error:
@@ -46,6 +53,22 @@ class Builder:
         """Of the ONNX node that is being translated."""
         self._names: dict[int, tuple[Any, str]] = {}
         self._constants: dict[int, tuple[Any, Value]] = {}
+        self._spare_bytes = MAX_COMPUTED_BYTES
+
+    def read(self, tensor: Any) -> Any:
+        """The array of a tensor that the model holds."""
+        array = _to_array(tensor)
+        self._spare_bytes += array.nbytes
+        return array
+
+    def reserve(self, size: int) -> None:
+        """Call it before making an array that may be larger than the node which asks for it."""
+        self._spare_bytes -= size
+        if self._spare_bytes < 0:
+            cause = (
+                f"the model's computed constants take more than the limit of {MAX_COMPUTED_BYTES >> 20} MiB"
+            )
+            raise Error(Kind.UNSUPPORTED, cause)
 
     def remember(self, operand: Any, name: str) -> Any:
         """Keep an array's name for when it becomes a constant."""
@@ -64,6 +87,7 @@ class Builder:
         if operand.dtype == object:
             raise dims.Undecided("a symbolic size is used as data")
         if id(operand) not in self._constants:
+            self.reserve(operand.nbytes)
             name = self._names.get(id(operand), (None, f"{self.name}.constant"))[1]
             self._constants[id(operand)] = (
                 operand,
@@ -85,6 +109,7 @@ class Builder:
         if dims.same_shape(operand.shape, shape):
             return operand
         if isinstance(operand, np.ndarray) and dims.is_static(*shape):
+            self.reserve(0 if operand.flags.c_contiguous else operand.nbytes)
             return self.remember(operand.reshape(shape), self._names.get(id(operand), (None, self.name))[1])
         return self.op("Reshape", operand, shape=tuple(shape))
 
@@ -92,7 +117,11 @@ class Builder:
         """An operand or attribute that must be known while planning."""
         if isinstance(operand, Value):
             raise Error(Kind.UNSUPPORTED, f"its {what} must not depend on the data of an input")
-        return list(np.asarray(operand, object).flat) if operand is not None else []
+        if operand is None:
+            return []
+        if np.size(operand) > _MOST_SIZES:
+            raise Error(Kind.UNSUPPORTED, f"its {what} must not hold more than {_MOST_SIZES} values")
+        return list(np.asarray(operand, object).flat)
 
     def numbers(self, operand: Any, what: str) -> list[int]:
         sizes = self.sizes(operand, what)

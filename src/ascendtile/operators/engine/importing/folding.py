@@ -17,7 +17,8 @@ _LONGEST_SHAPE = 16
 
 
 def _is_shape(operand: Any) -> bool:
-    if not isinstance(operand, np.ndarray):
+    # An empty array may yet have a long axis.
+    if not isinstance(operand, np.ndarray) or max(operand.shape, default=0) > _LONGEST_SHAPE:
         return False
     return operand.size <= 1 or (operand.dtype.kind in "ibO" and operand.size <= _LONGEST_SHAPE)
 
@@ -28,7 +29,11 @@ def fold(op_type: str, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> 
         return None
     with np.errstate(all="ignore"):
         result = np.asarray(_FOLDS[op_type](*inputs, **attributes))
-    return sizes_array(result) if result.dtype == object else result
+    if result.dtype != object:
+        return result
+    for size in result.flat:
+        dims.check_simple(size)
+    return sizes_array(result)
 
 
 def _fixed(array: Any) -> Any:

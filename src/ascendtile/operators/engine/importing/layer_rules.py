@@ -182,6 +182,9 @@ def _ungrouped(b: Builder, weights: Any, groups: int) -> Any:
     if not isinstance(weights, np.ndarray):
         raise Error(Kind.UNSUPPORTED, "a grouped convolution needs a constant filter")
     outputs, inputs, *taps = weights.shape
+    if not 0 < groups <= outputs or outputs % groups or not weights.size:
+        raise ValueError(f"{outputs} filters do not make {groups} groups")
+    b.reserve(weights.nbytes * groups)
     dense = np.zeros((groups, outputs // groups, groups, inputs, *taps), weights.dtype)
     dense[range(groups), :, range(groups)] = weights.reshape(groups, -1, inputs, *taps)
     return dense.reshape(outputs, groups * inputs, *taps)

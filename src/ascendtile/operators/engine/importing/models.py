@@ -15,7 +15,7 @@ from ...files import read_bytes
 from ...findings import Findings, count, printable
 from ...library import Library
 from ..graph import MAX_NODES, Graph, blamed
-from .building import Builder, dtype_of, to_array
+from .building import Builder, dtype_of
 from .folding import fold, shapes_only
 from .layer_rules import LAYER_RULES
 from .shape_rules import SHAPE_RULES
@@ -23,6 +23,8 @@ from .shape_rules import SHAPE_RULES
 MAX_MODEL_BYTES = 2 << 30
 OLDEST_OPSET = 7
 _STANDARD = ("", "ai.onnx")
+# Exporters write these for a size that is unknown, and so need not equal another of that name.
+_UNNAMED = ("", "?", "-1", "None")
 RULES = SHAPE_RULES | LAYER_RULES
 """By ONNX operator. A rule takes as keyword-only parameters the attributes that it knows."""
 
@@ -32,20 +34,22 @@ def load_onnx(
 ) -> Graph:
     """The graph of an ONNX file or `ModelProto`. `shapes` fixes the shapes of some inputs."""
     proto = read_model(Path(model)) if isinstance(model, str | os.PathLike) else model
+    _check_names(proto.graph)
     graph = Graph(proto.graph.name, library)
     opset = next((each.version for each in proto.opset_import if each.domain in _STANDARD), None)
     _check_nodes(proto.graph, graph.library, opset)
     builder = Builder(graph, opset or OLDEST_OPSET)
     known: dict[str, Any] = {
-        tensor.name: builder.remember(to_array(tensor), tensor.name) for tensor in proto.graph.initializer
+        tensor.name: builder.remember(builder.read(tensor), tensor.name) for tensor in proto.graph.initializer
     }
     inputs = {each.name: each for each in proto.graph.input if each.name not in known}
     for name in (shapes or {}).keys() - inputs.keys():
         remedy = f"it takes {', '.join(map(printable, inputs))}"
         raise Error(Kind.ARGUMENT, f"the model has no input `{printable(name)}`", remedy=remedy)
+    fixed = _fixed_symbols(inputs, shapes or {})
     for name, described in inputs.items():
         with blamed(f"input `{printable(name)}`", None):
-            shape = _input_shape(described, (shapes or {}).get(name))
+            shape = _input_shape(described, (shapes or {}).get(name), fixed)
             dtype = dtype_of(described.type.tensor_type.elem_type)
         known[name] = graph.input(name, shape, dtype, "NCHW" if len(shape) == 4 else "ND")
     for node in proto.graph.node:
@@ -68,7 +72,7 @@ def read_model(path: Path) -> Any:
     try:
         # ONNX itself refuses a location outside this folder.
         onnx.load_external_data_for_model(model, str(path.parent))
-    except (OSError, ValueError, RuntimeError, onnx.checker.ValidationError) as error:
+    except (OSError, ValueError, TypeError, RuntimeError, onnx.checker.ValidationError) as error:
         raise Error(
             Kind.ARGUMENT, f"cannot read the weights of {path}: {printable(str(error), 300)}"
         ) from None
@@ -77,6 +81,17 @@ def read_model(path: Path) -> Any:
 
 def _has_rule(node: Any) -> bool:
     return node.domain in _STANDARD and node.op_type in RULES
+
+
+def _check_names(graph: Any) -> None:
+    """Protobuf gives bytes for a string that is not UTF-8."""
+    names = [graph.name, *(each.name for each in (*graph.input, *graph.output, *graph.initializer))]
+    names += [axis.dim_param for each in graph.input for axis in each.type.tensor_type.shape.dim]
+    for node in graph.node:
+        names += [node.name, node.op_type, node.domain, *node.input, *node.output]
+        names += [each.name for each in node.attribute]
+    if not all(isinstance(name, str) for name in names):
+        raise Error(Kind.SYNTAX, "the model has a name that is not UTF-8")
 
 
 def _check_nodes(graph: Any, library: Library, opset: int | None) -> None:
@@ -90,8 +105,6 @@ def _check_nodes(graph: Any, library: Library, opset: int | None) -> None:
     unknown: dict[str, list[str]] = defaultdict(list)
     data = {each.name for each in graph.input} - {each.name for each in graph.initializer}
     for node in nodes:
-        if not all(isinstance(name, str) for name in (node.name, node.op_type, node.domain, *node.output)):
-            raise Error(Kind.SYNTAX, "the model has a name that is not UTF-8")
         reads_data = node.op_type not in ("Shape", "Size") and not data.isdisjoint(node.input)
         data.update(node.output if reads_data else ())
         if not (_has_rule(node) or library.has_users(node.op_type) or shapes_only(node.op_type, reads_data)):
@@ -105,16 +118,29 @@ def _check_nodes(graph: Any, library: Library, opset: int | None) -> None:
     findings.raise_errors()
 
 
-def _input_shape(described: Any, given: Sequence[int] | None) -> list[Any]:
+def _fixed_symbols(inputs: Mapping[str, Any], shapes: Mapping[str, Sequence[int]]) -> dict[str, int]:
+    """A symbol that one input's shape fixes is fixed in the other inputs too."""
+    return {
+        axis.dim_param: size
+        for name, shape in shapes.items()
+        for axis, size in zip(inputs[name].type.tensor_type.shape.dim, shape, strict=False)
+    }
+
+
+def _declared_size(axis: Any, anonymous: str, fixed: Mapping[str, int]) -> int | str:
+    if axis.HasField("dim_value") and axis.dim_value >= 0:
+        return int(axis.dim_value)
+    return anonymous if axis.dim_param in _UNNAMED else fixed.get(axis.dim_param, str(axis.dim_param))
+
+
+def _input_shape(described: Any, given: Sequence[int] | None, fixed: Mapping[str, int]) -> list[Any]:
     tensor = described.type.tensor_type
     if not tensor.HasField("shape"):
         if given is None:
             raise dims.Undecided("the model does not give its rank")
         return list(given)
     declared = [
-        axis.dim_value
-        if axis.HasField("dim_value") and axis.dim_value >= 0
-        else axis.dim_param or f"{described.name}_{at}"
+        _declared_size(axis, f"{described.name}_{at}", fixed if given is None else {})
         for at, axis in enumerate(tensor.shape.dim)
     ]
     if given is None:
@@ -146,11 +172,13 @@ def _add_node(builder: Builder, node: Any, known: dict[str, Any]) -> None:
     try:
         with blamed(subject, None):
             inputs = [_look_up(known, name) if name else None for name in node.input]
-            attributes = {each.name: _attribute(each) for each in node.attribute}
+            attributes = {each.name: _attribute(builder, each) for each in node.attribute}
             results = _translate(builder, node, inputs, attributes)
-    except (ValueError, TypeError, IndexError, KeyError, ArithmeticError, MemoryError) as error:
-        # The rules trust a node to follow ONNX's own specification.
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, MemoryError) as error:
+        # The rules trust a node's operands to have the ranks and types that ONNX specifies.
         raise Error(Kind.SYNTAX, f"{subject} is malformed: {printable(str(error))}") from error
+    except RecursionError:
+        raise Error(Kind.UNSUPPORTED, f"{subject} has too involved a symbolic size") from None
     for name, result in zip(node.output, results if isinstance(results, list) else [results], strict=False):
         known[name] = builder.remember(result, name)
 
@@ -166,16 +194,33 @@ def _translate(builder: Builder, node: Any, inputs: list[Any], attributes: dict[
     }
     for name in attributes.keys() - accepted:
         raise Error(Kind.UNSUPPORTED, f"its attribute `{printable(name)}` is not supported")
+    _check_schema(node, builder.opset)
     return rule(builder, *inputs, **attributes)
 
 
-def _attribute(attribute: Any) -> Any:
+def _check_schema(node: Any, opset: int) -> None:
+    """ONNX's own check of the number of operands and the types of attributes."""
+    import onnx
+
+    version = min(opset, onnx.defs.onnx_opset_version())
+    # Runtimes take some operators, such as LayerNormalization, in opsets from before they were standard.
+    if node.domain or not onnx.defs.has(node.op_type, version):
+        return
+    context = onnx.checker.C.CheckerContext()
+    context.ir_version, context.opset_imports = onnx.IR_VERSION, {"": version}
+    try:
+        onnx.checker.check_node(node, context)
+    except onnx.checker.ValidationError as error:
+        raise ValueError(str(error).partition("\n")[0]) from None
+
+
+def _attribute(builder: Builder, attribute: Any) -> Any:
     import onnx
 
     value = onnx.helper.get_attribute_value(attribute)
     items = value if isinstance(value, list) else [value]
     plain = [
-        to_array(item)
+        builder.read(item)
         if isinstance(item, onnx.TensorProto)
         else item.decode(errors="replace")
         if isinstance(item, bytes)

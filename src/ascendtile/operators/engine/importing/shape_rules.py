@@ -1,6 +1,8 @@
 """Rules for the ONNX operators that make constants or rearrange elements."""
 
+import math
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 
 from ... import dims
+from ...findings import count
 from .building import Builder, dtype_of, sizes_array
 
 _TO_THE_END = 2**31 - 1
@@ -46,6 +49,7 @@ def _range(b: Builder, start: Any, limit: Any, delta: Any) -> Any:
     first, last, step = (b.numbers(each, "bounds")[0] for each in (start, limit, delta))
     if abs(last - first) > abs(step) * 2**24:
         raise Error(Kind.UNSUPPORTED, f"the range from {first} to {last} is too long")
+    b.reserve(max(math.ceil((last - first) / step), 0) * start.itemsize)
     return np.arange(first, last, step, dtype=start.dtype)
 
 
@@ -133,15 +137,16 @@ def _range_of(cut: slice, length: dims.Dim) -> tuple[dims.Dim, dims.Dim, int]:
 def _split(
     b: Builder, x: Any, given: Any = None, *, axis: int = 0, split: Any = None, num_outputs: int = 0
 ) -> Any:
-    at, parts = dims.axis_of(axis, len(x.shape)), []
+    at = dims.axis_of(axis, len(x.shape))
     lengths = b.numbers(split if given is None else given, "split")
+    if (pieces := len(lengths) or num_outputs or b.output_count) != b.output_count:
+        raise ValueError(f"it cuts {pieces} parts, but has {count(b.output_count, 'output')}")
     if not lengths:
-        total, pieces = b.numbers([x.shape[at]], "axis")[0], num_outputs or b.output_count
+        total = b.numbers([x.shape[at]], "axis")[0]
         each = -(-total // pieces)
         lengths = [max(min(each, total - each * piece), 0) for piece in range(pieces)]
-    for piece, length in enumerate(lengths):
-        parts.append(_take(b, x, {at: (sum(lengths[:piece]), length, 1)}))
-    return parts
+    starts = accumulate(lengths, initial=0)
+    return [_take(b, x, {at: (start, length, 1)}) for start, length in zip(starts, lengths, strict=False)]
 
 
 def _pad(
