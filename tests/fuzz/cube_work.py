@@ -1,6 +1,7 @@
 """Random matrix products, whose operands and results may pass through the vector cores."""
 
 from . import operands as o
+from . import vector_work
 from .operands import Extent
 
 
@@ -129,6 +130,8 @@ def exchange(d):
     shape = d.rows * d.cores, d.cols
     sizes, total = _share(d, shape)[1], d.allocate(shape, "float32", "L0C")
     with d.loop(d.pick(2, 3, 5, 6, 9)) as counter:
+        for _ in range(d.pick(0, 1, 2)):
+            vector_work.bind(d)
         _multiply(d, scores := d.allocate(shape, "float32", "L0C"), "float16", True)
         tile, weights = (
             o.whole(d.allocate([n.most for n in sizes], "float16")),
@@ -136,6 +139,7 @@ def exchange(d):
         )
         _to_vector(d, scores, tile)
         d.write(f"T.tile.min({tile}, {tile}, {o.source(d, 'float16', sizes) if d.chance(0.5) else 3})")
+        d.pick(vector_work.assign, vector_work.elementwise, vector_work.store, lambda _: None)(d)
         _to_cube(d, tile, weights)
         other, init = _operand(d, (d.cols, d.cols), "float16"), d.pick(True, f"{counter} == 0")
         d.write(f"T.gemm_v0({weights.name}, {other.name}, {total.name}, init={init})")

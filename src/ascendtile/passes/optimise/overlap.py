@@ -74,7 +74,8 @@ def _choices(kernel: ir.Kernel, scope: ir.Stmt, number: int, context: Context) -
     """Every lag that fits the core's memories, and none."""
     assert isinstance(scope, ir.Scope)
     loop = [loop for loop in ir.find(scope, ir.For) if loop.lead][number]
-    uses = [_Uses.of(stmt) for stmt in loop.body]
+    portable = _portable(loop.body)
+    uses = [_Uses.of(stmt, portable) for stmt in loop.body]
     found = [_best_cut(loop, uses, gap) for gap in _round_trips(loop.body)]
     cuts, choices = [cut for cut in found if cut], [_Choice(scope, loop, [(0, len(loop.body))], 0)]
     if None in found:
@@ -111,13 +112,13 @@ def _completes(pair: tuple[_Choice, ...]) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class _Uses:
-    """The buffers and variables of a statement. Variables with a definition can be computed anywhere."""
+    """The buffers and variables of a statement."""
 
     touched: set[Any]
     changed: set[Any]
 
     @staticmethod
-    def of(stmt: ir.Stmt) -> "_Uses":
+    def of(stmt: ir.Stmt, portable: list[ir.Stmt]) -> "_Uses":
         touched, changed = set[Any](), set[Any]()
         for node in ir.walk(stmt):
             if isinstance(node, ir.Ref | ir.Load | ir.Store):
@@ -126,13 +127,21 @@ class _Uses:
                     changed.add(node.buffer.root)
             elif isinstance(node, ir.Var):
                 touched.add(node)
-            elif isinstance(node, ir.Assign) or (isinstance(node, ir.Let) and not _is_portable(node)):
+            elif isinstance(node, ir.Assign) or (isinstance(node, ir.Let) and node not in portable):
                 changed.add(node.var)
         return _Uses(touched, changed)
 
 
-def _is_portable(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.Let) and stmt.var.definition is not None and ir.is_pure(stmt.value)
+def _portable(body: ir.Block) -> list[ir.Stmt]:
+    """The bindings that any part of a trip can make again, since they come from no load in the trip."""
+    found: list[ir.Stmt] = []
+    tied: set[ir.Var] = set()
+    for let in (stmt for stmt in body if isinstance(stmt, ir.Let)):
+        if not let.var.mutable and ir.is_pure(let.value) and tied.isdisjoint(ir.variables(let.value)):
+            found.append(let)
+        else:
+            tied.add(let.var)
+    return found
 
 
 def _round_trips(body: ir.Block) -> Iterator[range]:
@@ -193,7 +202,7 @@ class _Skewer:
                 wide[buffer]: trip % slots * buffer.bytes for buffer, slots in self.slots.items()
             }
             with b.when(ir.both(trip >= 0, trip < loop.extent)):
-                b.add(ir.Let(ir.as_expr(trip), loop.var), *filter(_is_portable, loop.body[:first]))
+                b.add(ir.Let(ir.as_expr(trip), loop.var), *_portable(loop.body[:first]))
                 b.add(*shifter(loop.body[first:last]))
         private = tuple(
             buffer for buffer in loop.private if buffer not in wide and buffer.memory is not Memory.GM

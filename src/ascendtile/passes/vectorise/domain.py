@@ -74,7 +74,7 @@ class Domain:
 
     def swept(self, buffer: ir.Buffer, indices: tuple[ir.Int, ...]) -> ir.Region | None:
         """The tile that an access covers in row-major order, if it has one."""
-        if not all(ir.is_pure(index) or not self.used_by(index) for index in indices):
+        if any(load.buffer.root is buffer.root for load in ir.find(indices, ir.Load)):
             return None
         starts = tuple(ir.simplify(ir.substitute(index, dict.fromkeys(self.vars, 0))) for index in indices)
         steps = [self._steps(index) for index in indices]
