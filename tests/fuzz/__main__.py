@@ -1,5 +1,6 @@
 """The command that runs any number of cases."""
 
+import gc
 import os
 import sys
 from collections import Counter
@@ -13,13 +14,15 @@ from .mutation import mutant
 from .shrinking import shrink
 from .verdicts import VARIANTS, judge
 
-_BATCH = 20
+_BATCH = 40
 
 
 @click.group()
 def main():
     """Fuzz the TileLang compiler. Each command exits with 1 if it finds a fault."""
     os.environ.setdefault("ASCENDTILE_THREADS", "1")
+    # The compiler makes many small objects and few cycles.
+    gc.set_threshold(50_000)
 
 
 @main.command()
@@ -39,7 +42,7 @@ def kernels(first, count, run, refusals):
 @click.option("--count", default=1000, help="How many seeds to try.")
 def mutants(first, count):
     """Damage kernels at random. Each must give valid C++, or be refused at a line."""
-    _survey(lambda seeds: judge([(mutant(seed), None) for seed in seeds]), first, count, batch=_BATCH * 10)
+    _survey(lambda seeds: judge([(mutant(seed), None) for seed in seeds]), first, count, batch=_BATCH * 5)
 
 
 def _survey(verdicts_of, first, count, refusals=False, batch=_BATCH):

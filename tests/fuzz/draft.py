@@ -160,7 +160,7 @@ class Draft:
         buffers = [f'{b.name} = T.alloc_{b.memory}({b.shape}, "{b.dtype}")' for b in self.buffers]
         return "\n".join(
             [
-                "import tilelang.language as T",
+                "import ascendtile.language as T",
                 f"VALUES = {self.values}",
                 *symbolic,
                 "@T.prim_func",

@@ -34,7 +34,7 @@ _OPTIONS = (
     *("0", "1", "-1", "2", "8", "True", "False", "[1, 1, 8, 0]", "[4, 32]", "[2, 32, 16]"),
 )
 _CALLER = """\
-import tilelang.language as T
+import ascendtile.language as T
 @T.prim_func
 def kernel(G: T.Tensor((64, 64), "{0}"), s: T.int32):
     with T.Kernel(2{2}) as {3}:

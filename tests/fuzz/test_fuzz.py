@@ -36,7 +36,7 @@ def test_kernels_that_once_failed_are_right():
 @pytest.fixture
 def copying():
     return """
-import tilelang.language as T
+import ascendtile.language as T
 @T.prim_func
 def kernel(A: T.Tensor((2, 8), "float32"), O: T.Tensor((2, 8), "float32")):
     with T.Kernel(1) as (cid, vid):
@@ -66,7 +66,7 @@ def test_shrinking_leaves_only_what_the_fault_needs(copying):
 
 def test_a_guarded_load_does_not_limit_a_parallel_range():
     source = """
-import tilelang.language as T
+import ascendtile.language as T
 @T.prim_func
 def kernel(A: T.Tensor((8,), "float32"), O: T.Tensor((2, 64), "float32")):
     with T.Kernel(1) as (cid, vid):

@@ -1,6 +1,6 @@
 """A pipe that waits for a load late in a trip says nothing of that load earlier in the trip."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

@@ -1,6 +1,6 @@
 """A copy to UB arrives even if the loop is left before its first use."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

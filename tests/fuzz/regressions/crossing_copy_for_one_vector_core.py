@@ -1,6 +1,6 @@
 """The cube does its half of a copy outside a branch that depends on `vid`."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

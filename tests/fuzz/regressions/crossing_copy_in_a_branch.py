@@ -1,6 +1,6 @@
 """A copy to L1 in a branch that is not taken brings nothing."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

@@ -1,6 +1,6 @@
 """A copy that nothing reads afterwards stays where it is, whatever used its buffer before."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

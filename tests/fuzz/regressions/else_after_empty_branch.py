@@ -1,6 +1,6 @@
 """An `else` belongs to its own `if`, even when an earlier one has the same condition."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

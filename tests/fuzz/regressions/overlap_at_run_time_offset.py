@@ -1,6 +1,6 @@
 """Operands whose distance is known only at run time may still overlap."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

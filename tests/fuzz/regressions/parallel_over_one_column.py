@@ -1,6 +1,6 @@
 """A range of one column is no row, though its tiles are contiguous."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

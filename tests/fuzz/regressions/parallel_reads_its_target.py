@@ -1,6 +1,6 @@
 """A statement that falls back to scalar code still reads all its elements before it writes any."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

@@ -1,6 +1,6 @@
 """Elements that the scalar unit computes reach GM by a copy, since cores may share its cache lines."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

@@ -1,6 +1,6 @@
 """A scope around a copy does not make it arrive when its loop has no trips."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

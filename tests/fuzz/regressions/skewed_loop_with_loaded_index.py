@@ -1,6 +1,6 @@
 """A name that comes from a loaded one cannot be computed again in a later part of a skewed loop."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

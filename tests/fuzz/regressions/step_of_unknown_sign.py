@@ -1,6 +1,6 @@
 """A step that is known only at run time may be negative."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

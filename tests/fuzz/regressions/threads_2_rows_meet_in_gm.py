@@ -1,6 +1,6 @@
 """The trips of a loop over rows cannot be shared if they store to one place."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

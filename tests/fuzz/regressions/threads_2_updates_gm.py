@@ -1,6 +1,6 @@
 """What both vector cores compute is stored once, and both see the store."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

@@ -1,6 +1,6 @@
 """A loop that only the vector cores need is no part of the cube's program."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func
