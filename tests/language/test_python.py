@@ -171,3 +171,16 @@ def test_a_failed_assertion_raises_at_its_line():
     kernel(3)
     with refused("assertion", "100% too many"):
         kernel(4)
+
+
+def test_raise_under_a_run_time_branch_waits_for_the_run():
+    @T.prim_func
+    def main(n: T.int32):
+        with T.Kernel(1):
+            if n < 0:
+                raise ValueError("negative")  # here
+
+    kernel = tilelang.compile(main)
+    kernel(0)
+    with refused("assertion", "negative"):
+        kernel(-1)

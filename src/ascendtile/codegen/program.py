@@ -177,6 +177,9 @@ def _write_memories(out: Writer, addresses: Mapping[ir.Buffer, int]) -> None:
 def _write_call(out: Writer, entry: str, kernel: ir.Kernel, names: Namer, helpers: set[str]) -> None:
     params = _parameters(kernel, names, "uint8_t*")
     declared = ", ".join([*(f"{kind} {name}" for kind, name in params), "aclrtStream stream"])
+    for workspace in kernel.workspaces:
+        size = ir.show(ir.simplify(workspace.size * workspace.dtype.bytes))
+        out.write(comment(f"{names[workspace]} is {size} bytes of device memory, with any contents."))
     with out.braces(f'extern "C" void call({declared})'):
         _write_scalars(out, kernel, names, ir.variables(kernel.blocks))
         blocks = Expressions(names, helpers, "host::")(kernel.blocks)

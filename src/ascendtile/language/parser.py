@@ -48,6 +48,7 @@ class Parser:
         self.kernel = builder()
         self._depth = 0
         """How many blocks are open that a `return` could not leave."""
+        self._branches = 0
 
     def run(self, body: Sequence[ast.stmt]) -> Any:
         """Read a function's body, and give what it returns."""
@@ -71,10 +72,10 @@ class Parser:
 
     @contextmanager
     def _block(self, is_branch: bool = False) -> Iterator[None]:
-        self._depth += 1
+        self._depth, self._branches = self._depth + 1, self._branches + is_branch
         with self.names.block(is_branch):
             yield
-        self._depth -= 1
+        self._depth, self._branches = self._depth - 1, self._branches - is_branch
 
     def _value(self, node: ast.expr) -> Any:
         code = compile_expression(node, self.file)
@@ -168,7 +169,10 @@ class Parser:
         self.kernel.require(condition, Kind.ASSERTION, message)
 
     def _read_Raise(self, node: ast.Raise) -> None:
-        raise Error(Kind.ASSERTION, f"the kernel raises {self._value(node.exc)!r}" if node.exc else "raise")
+        cause = f"the kernel raises {self._value(node.exc)!r}" if node.exc else "the kernel raises"
+        if not self._branches:
+            raise Error(Kind.ASSERTION, cause)
+        self.kernel.add(ir.Assert(ir.const(False, BOOL), cause))
 
     def _read_FunctionDef(self, node: ast.FunctionDef | ast.Import | ast.ImportFrom) -> None:
         exec(compile(ast.Module([node], []), self.file, "exec"), self.names.values)
