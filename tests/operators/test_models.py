@@ -8,7 +8,7 @@ import pytest
 from operator_rig import command, model_of, op_types, reference, sample
 
 from ascendtile import Error
-from ascendtile.operators import load_onnx, plan
+from ascendtile.operators import Library, each, load_onnx, operator, plan
 from ascendtile.operators.engine import graph as graphs
 from ascendtile.operators.engine.importing import models
 
@@ -276,3 +276,12 @@ def test_run_takes_a_bfloat16_input_as_float32(tmp_path):
     np.save(tmp_path / "x.npy", x := sample((3,)))
     command("graph", "run", path, f"--input=x={tmp_path / 'x.npy'}", "--output-dir", tmp_path)
     np.testing.assert_array_equal(np.load(tmp_path / "y.npy"), x.astype("bfloat16").astype("float32"))
+
+
+@pytest.mark.parametrize(("body", "steps"), [("Clip (x)", ["Clip"]), ("Clip (x, low)", ["Maximum"])])
+def test_a_users_operator_outranks_a_rule_if_it_takes_the_node(body, steps):
+    @operator("Clip", inputs="x", outputs="y", supports=each("float32"))
+    def clip(x, y): ...
+
+    model = model_of(f"m (float[3] x) => (y) {{ y = {body} }}", low=np.float32(0))
+    assert op_types(plan(load_onnx(model, Library(clip)))) == steps

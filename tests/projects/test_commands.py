@@ -20,7 +20,7 @@ def files(tmp_path, monkeypatch):
 
 def test_op_run(files):
     arguments = ("--attr", "scale=2", "--attr", "shift=1", "--output-dir", "out")
-    assert command("op", "run", EXAMPLE, "--input", "x=x.npy", *arguments) == "out/y.npy: float32[2, 3]\n"
+    assert command("op", "run", EXAMPLE, "--input", "x=x.npy", *arguments) == "out/y.npy: float32 [2, 3]\n"
     np.testing.assert_array_equal(np.load("out/y.npy"), X * 2 + 1)
     command("op", "run", EXAMPLE, "--input", "x=x.bin:float[6]", "--output", "y=float32[8]", *arguments)
     np.testing.assert_array_equal(np.load("out/y.npy"), [*(X * 2 + 1).flat, 0, 0])
@@ -29,7 +29,7 @@ def test_op_run(files):
 @pytest.mark.parametrize(
     ("arguments", "expected"),
     [
-        ("--input x=x.bin", "cannot read x.bin as .npy"),
+        ("--input x=x.bin", "x.bin is not a whole .npy file"),
         ("--input x=x.bin:float16[6]", "x.bin has 24 bytes, but float16[6] takes 12"),
         ("--input x=absent.npy", "cannot read absent.npy"),
         ("--input z=x.npy", "has no input `z`"),

@@ -1,27 +1,24 @@
 """`ascendtile graph`."""
 
-import io
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 import click
-import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import find_dtype
 from ascendtile.operators import Graph, Library, load_onnx
 from ascendtile.operators import plan as make_plan
-from ascendtile.operators.dims import Undecided, show
+from ascendtile.operators.dims import Undecided
 from ascendtile.operators.engine.importing.models import read_model
 from ascendtile.operators.engine.precision import MODES, Precision
 from ascendtile.operators.files import write_files
-from ascendtile.operators.findings import printable
 from ascendtile.runtime.arrays import numpy_dtype
 
+from .array_files import file_name, read_array, write_arrays
+
 _PATH = click.Path(path_type=Path)
-_LONGEST_FILE_NAME = 250
 
 
 @click.group()
@@ -103,15 +100,13 @@ def run(
     static: bool,
 ) -> None:
     """Run a MODEL."""
-    arrays = {name: _load(Path(file)) for name, file in _pairs(inputs, "--input NAME=FILE.npy").items()}
+    arrays = {name: read_array(Path(file)) for name, file in _pairs(inputs, "--input NAME=FILE.npy").items()}
     proto, libraries = read_model(model), Library(library, soc)
     shapes = {name: array.shape for name, array in arrays.items()}
     loaded = load_onnx(proto, libraries, shapes) if static else _dynamic_if_possible(proto, libraries, shapes)
-    files = {name: output_dir / _file_name(name) for name in loaded.outputs}
-    results = make_plan(loaded, precision).run(_narrowed(arrays, loaded))
-    write_files({files[name]: _as_npy(array) for name, array in results.items()})
-    for name, array in results.items():
-        click.echo(f"{files[name]}: {array.dtype.name} {show(array.shape)}")
+    for name in loaded.outputs:
+        file_name(name)  # A name that no file can have is refused before the run.
+    write_arrays(make_plan(loaded, precision).run(_narrowed(arrays, loaded)), output_dir)
 
 
 def _dynamic_if_possible(proto: Any, library: Library, shapes: Mapping[str, Sequence[int]]) -> Any:
@@ -131,35 +126,3 @@ def _narrowed(arrays: Mapping[str, Any], loaded: Graph) -> dict[str, Any]:
         else array
         for name, array in arrays.items()
     }
-
-
-def _load(file: Path) -> Any:
-    try:
-        # Mapping it first keeps a header that claims a huge shape from taking the memory.
-        array = np.load(file, mmap_mode="r", allow_pickle=False)
-    except OSError as error:
-        raise Error(Kind.ARGUMENT, f"cannot read {file}: {error.strerror}") from None
-    except (ValueError, EOFError):
-        array = None
-    if not isinstance(array, np.ndarray):
-        raise Error(
-            Kind.ARGUMENT, f"{file} is not a whole .npy file of numbers", remedy="write it with numpy.save"
-        )
-    return np.array(array)
-
-
-def _file_name(name: str) -> str:
-    """Characters that a path would act on are written as in a URL, so no two names share a file."""
-    safe = "".join(
-        quote(letter, safe="") if letter in "/\\%" or not letter.isprintable() else letter for letter in name
-    )
-    if len(safe.encode()) > _LONGEST_FILE_NAME:
-        raise Error(Kind.ARGUMENT, f"the output `{printable(name)}` has too long a name for a file")
-    return f"{safe}.npy"
-
-
-def _as_npy(array: Any) -> bytes:
-    buffer = io.BytesIO()
-    # The .npy format has no bfloat16, and float32 holds it exactly.
-    np.save(buffer, array.astype(np.float32) if array.dtype.name == "bfloat16" else array)
-    return buffer.getvalue()

@@ -51,4 +51,4 @@ def one_operator(library: Library, source: Path, op_type: str | None) -> Operato
             f"{source} has {len(own)} operators",
             remedy=f"pass --op with one of {', '.join(own)}",
         )
-    return library.find(op_type or own[0])
+    return library.implementations(op_type or own[0])[0].as_listed()

@@ -1,6 +1,5 @@
 """`ascendtile op run`."""
 
-import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,7 +10,6 @@ import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.operators import Library
-from ascendtile.operators.files import write_files
 from ascendtile.operators.info import Port, Presence, Prototype
 from ascendtile.operators.info.vocabulary import numpy_name
 from ascendtile.operators.projects import Stored, load_operator
@@ -19,6 +17,7 @@ from ascendtile.operators.projects.calls import allocate, check_names
 from ascendtile.operators.projects.codes import host_dtype
 from ascendtile.operators.projects.sources import is_project
 
+from .array_files import read_array, write_arrays
 from .op_options import attribute_option, one_operator, pairs_option, read_attributes
 from .scripts import emulator_options
 
@@ -105,10 +104,9 @@ def _read_tensors(
 
 def _read_array(name: str, text: str) -> np.ndarray:
     layout = _LAYOUT.fullmatch(text)
+    if layout is None:
+        return np.asarray(read_array(Path(text), f"for raw bytes, write {name}={text}:float16[8,32]"))
     try:
-        if layout is None:
-            with open(text, "rb") as file:
-                return np.asarray(np.lib.format.read_array(file, allow_pickle=False), order="C")
         shape = [int(extent) for extent in layout["shape"].replace(",", " ").split()]
         array: np.ndarray = allocate(name, shape, str(host_dtype(numpy_name(layout["dtype"]))))
         if layout["file"]:
@@ -116,9 +114,8 @@ def _read_array(name: str, text: str) -> np.ndarray:
         return array
     except OSError as error:
         raise Error(Kind.ARGUMENT, f"cannot read {error.filename}: {error.strerror}") from None
-    except (ValueError, EOFError, MemoryError) as error:
-        remedy = f"for raw bytes, write {name}={text}:float16[8,32]"
-        raise Error(Kind.ARGUMENT, f"cannot read {text} as .npy: {error}", remedy=remedy) from None
+    except (ValueError, MemoryError) as error:
+        raise Error(Kind.ARGUMENT, f"cannot make the tensor {text}: {error}") from None
 
 
 def _fill_from(file: Path, array: np.ndarray) -> None:
@@ -134,13 +131,4 @@ def _write_results(results: dict[str, Any], folder: Path) -> None:
     for name, result in results.items():
         is_list = isinstance(result, list | tuple)
         arrays |= {f"{name}{at}": array for at, array in enumerate(result)} if is_list else {name: result}
-    files = {folder / f"{name}.npy": array for name, array in arrays.items() if array is not None}
-    write_files({path: _as_npy(array) for path, array in files.items()})
-    for path, array in files.items():
-        click.echo(f"{path}: {array.dtype}{list(array.shape)}")
-
-
-def _as_npy(array: np.ndarray) -> bytes:
-    file = io.BytesIO()
-    np.save(file, array)
-    return file.getvalue()
+    write_arrays({name: array for name, array in arrays.items() if array is not None}, folder)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -64,6 +64,11 @@ class Implementation:
         check_against(entry, declared.prototype, declared.span, findings, attributes=declared is operator)
         findings.raise_errors()
         return operator
+
+    def as_listed(self) -> Operator:
+        """The operator with this entry's combinations and keys, for use apart from its library."""
+        keys = {**self.operator.keys, **self.entry.keys}
+        return replace(self.operator, columns=tuple(self.entry.columns()), keys=keys)
 
     @property
     def pattern(self) -> str | None:

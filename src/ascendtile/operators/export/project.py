@@ -10,7 +10,9 @@ from ascendtile.diagnostics import Error, Kind, located
 
 from ..declaration import Operator
 from ..files import write_files
+from ..findings import printable
 from ..info import Entry, Presence, to_ini
+from ..info.naming import IDENTIFIER
 from .cases import list_cases
 from .host_side import write_host
 from .kernel_side import Layout, write_kernel, write_tiling_header
@@ -84,10 +86,11 @@ def _check_ports(operator: Operator) -> None:
         for port in operator.prototype.groups().values()
         if port.presence is Presence.DYNAMIC
     ]
+    reasons += ["its kernel is written for the data of an input" for _ in operator.entry.value_groups]
     reasons += [
-        "its kernel is written for the data of an input"
-        for key in operator.keys
-        if key.endswith(".valueDepend")
+        f"`{printable(item.name)}` cannot be a name in C++"
+        for item in (*operator.prototype.groups().values(), *operator.prototype.attributes)
+        if not IDENTIFIER.match(item.name)
     ]
     reasons += ["it lists no combinations"] * (not operator.columns)
     if reasons:

@@ -13,7 +13,8 @@ from ... import dims
 from ...declaration import flatten
 from ...files import read_bytes
 from ...findings import Findings, count, printable
-from ...library import Library
+from ...info import Presence
+from ...library import Library, builtin_operator
 from ..graph import MAX_NODES, Graph, blamed
 from .building import Builder, dtype_of
 from .folding import fold, shapes_only
@@ -186,7 +187,7 @@ def _add_node(builder: Builder, node: Any, known: dict[str, Any]) -> None:
 def _translate(builder: Builder, node: Any, inputs: list[Any], attributes: dict[str, Any]) -> Any:
     if node.domain in _STANDARD and (folded := fold(node.op_type, inputs, attributes)) is not None:
         return folded
-    if not _has_rule(node):
+    if not _has_rule(node) or _user_replaces_rule(node, builder.graph.library):
         return flatten(builder.custom(node.op_type, inputs, attributes))
     rule = RULES[node.op_type]
     accepted = {
@@ -196,6 +197,21 @@ def _translate(builder: Builder, node: Any, inputs: list[Any], attributes: dict[
         raise Error(Kind.UNSUPPORTED, f"its attribute `{printable(name)}` is not supported")
     _check_schema(node, builder.opset)
     return rule(builder, *inputs, **attributes)
+
+
+def _user_replaces_rule(node: Any, library: Library) -> bool:
+    """A user's HardSwish outranks the nodes that a rule would make of it, if it takes this node's operands.
+
+    A rule that keeps the type leads to the user's operator by itself.
+    """
+    if not library.has_users(node.op_type) or builtin_operator(node.op_type):
+        return False
+    prototype = library.find(node.op_type).prototype
+    is_open = any(port.presence is Presence.DYNAMIC for port in prototype.inputs)
+    given = {each.name for each in node.attribute}
+    required = {each.name for each in prototype.attributes if each.required}
+    fits = required <= given <= {each.name for each in prototype.attributes}
+    return fits and (is_open or len(node.input) <= len(prototype.inputs))
 
 
 def _check_schema(node: Any, opset: int) -> None:

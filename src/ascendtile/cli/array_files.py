@@ -1,0 +1,55 @@
+"""The `.npy` files that `graph run` and `op run` read and write."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import click
+import numpy as np
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.operators.dims import show
+from ascendtile.operators.files import write_files
+from ascendtile.operators.findings import printable
+
+_LONGEST_FILE_NAME = 250
+
+
+def read_array(file: Path, remedy: str = "write it with numpy.save") -> Any:
+    try:
+        # Mapping it first keeps a header that claims a huge shape from taking the memory.
+        array = np.load(file, mmap_mode="r", allow_pickle=False)
+    except OSError as error:
+        raise Error(Kind.ARGUMENT, f"cannot read {file}: {error.strerror}") from None
+    except Exception:  # NumPy lets through whatever its parsers of headers and archives raise.
+        array = None
+    if not isinstance(array, np.ndarray):
+        raise Error(Kind.ARGUMENT, f"{file} is not a whole .npy file of numbers", remedy=remedy)
+    return np.array(array, array.dtype.newbyteorder("="), order="C")
+
+
+def file_name(name: str) -> str:
+    """Characters that a path would act on are written as in a URL, so no two names share a file."""
+    safe = "".join(
+        quote(letter, safe="") if letter in "/\\%" or not letter.isprintable() else letter for letter in name
+    )
+    if len(safe.encode()) > _LONGEST_FILE_NAME:
+        raise Error(Kind.ARGUMENT, f"the output `{printable(name)}` has too long a name for a file")
+    return f"{safe}.npy"
+
+
+def write_arrays(arrays: Mapping[str, Any], folder: Path) -> None:
+    """Write all of them or none, and list the files."""
+    files = {folder / file_name(name): array for name, array in arrays.items()}
+    write_files({path: _as_npy(array) for path, array in files.items()})
+    for path, array in files.items():
+        click.echo(f"{path}: {array.dtype.name} {show(array.shape)}")
+
+
+def _as_npy(array: Any) -> bytes:
+    buffer = io.BytesIO()
+    # The .npy format has no bfloat16, and float32 holds it exactly.
+    np.save(buffer, array.astype(np.float32) if array.dtype.name == "bfloat16" else array)
+    return buffer.getvalue()
