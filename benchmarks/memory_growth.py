@@ -13,7 +13,9 @@ import ascendtile
 from ascendtile import language as T
 from ascendtile.runtime.jit import jit
 
-WARM_UP, LAUNCHES = 1000, 10_000
+LAUNCHES = 10_000
+WARM_UP = 10_000
+"""New sizes go on filling the compiler's bounded caches for about this long."""
 MOST_BYTES_PER_LAUNCH = 32
 """The smallest allocation: anything that every launch leaked would reach it."""
 
@@ -36,7 +38,7 @@ def double(synced):
 
 
 def cases():
-    x = np.ones(16384, np.float32)
+    x = np.ones(32768, np.float32)
     source = Path(__file__).parents[1] / "examples/ascendc/normalise.cpp"
     handwritten, y = ascendtile.compile_ascendc(source, "normalise"), np.empty_like(x)
 

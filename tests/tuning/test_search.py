@@ -1,6 +1,7 @@
 """The autotuner: what it picks, what it drops, where it runs and what it remembers."""
 
 import json
+import pickle
 import subprocess
 import sys
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -12,6 +13,7 @@ from small_kernels import double, hand_double, scale
 
 import ascendtile
 from ascendtile import language as T
+from ascendtile.kernels.attention import flash_attention_kernel
 from ascendtile.runtime import bench
 from ascendtile.runtime.jit import JITKernel, jit
 from ascendtile.runtime.toolchains import npu
@@ -264,3 +266,9 @@ def test_local_processes_do_not_run_an_unguarded_script_again(tmp_path):
     (script := tmp_path / "tune.py").write_text(SCRIPT.format(tests=str(Path(__file__).parents[1])))
     done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=False)
     assert done.stdout == "started\n{'tile': 2048}\n", done.stderr
+
+
+def test_a_kernel_with_both_kinds_of_core_and_workspaces_travels():
+    kernel = flash_attention_kernel(1, 32, 32, 32, 32, 32, 1.0)
+    q = np.random.default_rng(0).random((1, 32, 32)).astype(np.float16)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(kernel))(q, q, q), kernel(q, q, q))

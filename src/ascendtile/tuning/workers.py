@@ -4,6 +4,7 @@ import os
 import pickle
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from ascendtile.diagnostics import Diagnostic, Error, Kind
 from ascendtile.runtime import settings
 from ascendtile.runtime.checking import checking
 from ascendtile.runtime.jit import JITKernel
+from ascendtile.runtime.toolchains.compiler import CompileError
 
 from .inputs import Parcel
 
@@ -23,10 +25,12 @@ _FATAL = (Kind.TOOLCHAIN, Kind.CONFIG, Kind.ARGUMENT, Kind.BINDING, Kind.INTERNA
 def screen(pickled: bytes, parcel: Parcel, strict: bool, timeout: float) -> float | Diagnostic:
     """The predicted time in microseconds, or why the candidate is dropped."""
     kernel: JITKernel = pickle.loads(pickled)
-    kernel.build()
     try:
+        kernel.build()
         with _time_limit(timeout):
             outcome = guarded(lambda: kernel.profile(*parcel.unpack()).time_us, strict)
+    except CompileError as error:
+        return error.diagnostic
     except TimeoutError:
         cause = f"predicting its time took over {timeout:g} s"
         return Diagnostic(Kind.UNSUPPORTED, cause, kernel.prim_func.kernel.span, remedy="raise `timeout`")
@@ -88,7 +92,10 @@ class LocalProcesses(Executor):
 
             share = str(settings.threads() // self._count)
             self._pool = ProcessPoolExecutor(
-                self._count, initializer=_take_interrupts, env={"ASCENDTILE_THREADS": share}
+                self._count,
+                initializer=_prepare_worker,
+                initargs=(os.getpid(),),
+                env={"ASCENDTILE_THREADS": share},
             )
         future: Future[Any] = self._pool.submit(fn, *args, **kwargs)
         return future
@@ -98,6 +105,14 @@ class LocalProcesses(Executor):
             self._pool.shutdown(wait, kill_workers=cancel_futures)
 
 
-def _take_interrupts() -> None:
+def _prepare_worker(parent: int) -> None:
     # A job that a shell starts in the background inherits an ignored SIGINT.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A search that is killed cannot tell its workers, which would wait for work for ever."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
