@@ -1,4 +1,7 @@
-"""`op run` and `op export` on a library whose information file was edited by hand."""
+"""The commands, on libraries and information files that were written by hand."""
+
+import json
+import runpy
 
 import numpy as np
 import pytest
@@ -68,3 +71,27 @@ def test_a_damaged_array_is_refused(tmp_path, data):
     (tmp_path / "x.npy").write_bytes(data)
     result = command("op", "run", library(tmp_path), f"--input=x={tmp_path / 'x.npy'}")
     assert "is not a whole .npy file" in result.output
+
+
+@pytest.mark.parametrize(
+    ("source", "text"), [("raise SystemExit(0)", "raised SystemExit"), ("import te.lang", "only under CANN")]
+)
+def test_a_module_that_cannot_be_imported_is_explained(tmp_path, source, text):
+    ini = library(tmp_path)
+    (tmp_path / "flip.py").write_text(source)
+    result = run(ini, sample((5,)), tmp_path)
+    assert result.exit_code == 1 and text in result.output
+
+
+def test_a_path_that_the_system_refuses_is_an_error():
+    result = command("opinfo", "convert", "a" * 300, "-o", "a.json")
+    assert result.exit_code == 1 and "error[argument]" in result.output
+
+
+def test_a_new_operators_test_passes_with_an_attribute_called_name(tmp_path):
+    x, y = ([{"name": name, "type": "float"}] for name in "xy")
+    described = {"op": "Tag", "input_desc": x, "output_desc": y, "attr": [{"name": "name", "type": "string"}]}
+    (tmp_path / "tag.json").write_text(json.dumps(described))
+    command("op", "new", tmp_path / "tag.json", "-o", tmp_path / "tag")
+    test = runpy.run_path(str(tmp_path / "tag/tests/test_tag.py"))
+    test["test_tag"](test["CASES"][0])

@@ -52,7 +52,7 @@ class Kernel:
 
 
 def find_kernels(source: Source) -> list[Kernel]:
-    kernels = []
+    kernels: list[Kernel] = []
     attributes: dict[str, str] = {}  # A definition inherits those of an earlier declaration.
     start = 0
     for keyword in _GLOBAL.finditer(source.code):

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from ascendtile.diagnostics import Error
+from ascendtile.diagnostics import Error, Kind
 from ascendtile.version import __version__
 
 # Each subcommand is the function of its name in the module of its name.
@@ -30,6 +30,12 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except Error as error:
             click.echo(str(error), err=True)
+            sys.exit(1)
+        except OSError as error:
+            # Other commands run the user's script, whose own traceback must show.
+            if ctx.invoked_subcommand not in ("graph", "op", "opinfo") or error.filename is None:
+                raise
+            click.echo(str(Error(Kind.ARGUMENT, f"cannot use {error.filename}: {error.strerror}")), err=True)
             sys.exit(1)
 
 

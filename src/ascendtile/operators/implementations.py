@@ -25,6 +25,7 @@ from .info.decoding import MAX_FILE_BYTES
 from .info.vocabulary import nearest
 
 BUILTIN_FOLDER = Path(__file__).with_name("builtin")
+_TBE_PACKAGES = ("te", "tbe", "topi")
 
 
 @dataclass(frozen=True)
@@ -125,14 +126,16 @@ def users_code(doing: str, span: Span | None) -> Iterator[None]:
         yield
     except (Error, Warning):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
         places = [Span(frame.filename, frame.lineno or 1) for frame in frames]
         if isinstance(error, SyntaxError) and error.filename:
             places.append(Span(error.filename, error.lineno or 1))
         own = [place for place in places if span and Path(place.file).name == Path(span.file).name]
         cause = f"{doing} raised {type(error).__name__}: {error}"
-        raise Error(Kind.TYPE, cause, own[-1] if own else span) from error
+        needs_cann = isinstance(error, ImportError) and (error.name or "").partition(".")[0] in _TBE_PACKAGES
+        remedy = "a TBE kernel runs only under CANN: write it in TileLang or Ascend C" if needs_cann else ""
+        raise Error(Kind.TYPE, cause, own[-1] if own else span, remedy=remedy) from error
 
 
 def adopt(entry: Entry, factory: Callable[..., Any], module: Any, model: Operator | None) -> Operator:

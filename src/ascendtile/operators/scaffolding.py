@@ -80,7 +80,7 @@ def test_$function(case):
     for name, (dtype, format) in zip($input_names, case):
         values.append(graph.input(name, SHAPE, dtype, format))
         arrays[name] = random.integers(0, 100, SHAPE).astype(dtype)
-    results = graph.node("$op_type", *values$arguments)
+    results = graph.add_node("$op_type", values, attributes={$attributes})
     graph.output($first_result, "result")
 
     result = plan(graph).run(arrays)["result"]
@@ -232,13 +232,13 @@ def _test_source(prototype: Prototype, columns: Sequence[Column], function: str)
         for column in runnable
     )
     required = (attribute for attribute in prototype.attributes if attribute.required)
-    depth = (len(prototype.outputs) > 1) + (prototype.outputs[0].presence is Presence.DYNAMIC)
+    depth = 1 + (prototype.outputs[0].presence is Presence.DYNAMIC)
     return _TEST.substitute(
         op_type=prototype.op_type,
         function=function,
         cases="\n".join(f"    {_literal(case)}," for case in cases),
         input_names=_literal(tuple(port.name for port in prototype.inputs)),
-        arguments="".join(f", {each.name}={_literal(_SAMPLES.get(each.type, ()))}" for each in required),
+        attributes=", ".join(f'"{each.name}": {_literal(_SAMPLES.get(each.type, ()))}' for each in required),
         first_result="results" + "[0]" * depth,
         first_port=prototype.inputs[0].name,
     )

@@ -25,7 +25,10 @@ def as_array(data: Any) -> Array:
         if str(data.dtype) == "torch.bfloat16":
             return np.asarray(data.float().numpy()).astype(arrays.numpy_dtype(find_dtype("bfloat16")))
         data = data.numpy()
-    array = np.asarray(data, order="C")
+    try:
+        array = np.asarray(data, order="C")
+    except ValueError as error:
+        raise Error(Kind.ARGUMENT, f"this {type(data).__name__} is not an array: {error}") from None
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
@@ -76,7 +79,7 @@ class NpuMemory(Memory):
         import torch
 
         # Torch shares only writable arrays, and knows NumPy's bfloat16 only by its bits.
-        array = np.require(tensor, requirements="CW")
+        array = np.require(tensor, requirements=("C", "W"))
         is_bfloat = array.dtype.name == "bfloat16"
         source = torch.from_numpy(array.view(np.int16) if is_bfloat else array)
         return self.copy(source.view(torch.bfloat16) if is_bfloat else source, array.shape)

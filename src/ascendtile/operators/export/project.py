@@ -87,10 +87,10 @@ def _check_ports(operator: Operator) -> None:
         if port.presence is Presence.DYNAMIC
     ]
     reasons += ["its kernel is written for the data of an input" for _ in operator.entry.value_groups]
+    names = [port.name for port in operator.prototype.groups().values()]
+    names += [attribute.name for attribute in operator.prototype.attributes]
     reasons += [
-        f"`{printable(item.name)}` cannot be a name in C++"
-        for item in (*operator.prototype.groups().values(), *operator.prototype.attributes)
-        if not IDENTIFIER.match(item.name)
+        f"`{printable(name)}` cannot be a name in C++" for name in names if not IDENTIFIER.match(name)
     ]
     reasons += ["it lists no combinations"] * (not operator.columns)
     if reasons:

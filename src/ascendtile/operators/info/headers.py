@@ -19,7 +19,8 @@ _MEMBER = re.compile(
 
 def read_prototypes(folder: Path) -> dict[str, tuple[Prototype, Span]]:
     """The names that the sources under `folder` declare. Presences and attribute types are not read."""
-    files = (file for file in sorted(folder.rglob("*")) if file.suffix in (".h", ".cc", ".cpp"))
+    named = (file for file in sorted(folder.rglob("*")) if file.suffix in (".h", ".cc", ".cpp"))
+    files = filter(Path.is_file, named)
     return {prototype.op_type: (prototype, span) for file in files for prototype, span in _declared(file)}
 
 

@@ -35,6 +35,8 @@ def load_onnx(
 ) -> Graph:
     """The graph of an ONNX file or `ModelProto`. `shapes` fixes the shapes of some inputs."""
     proto = read_model(Path(model)) if isinstance(model, str | os.PathLike) else model
+    if not hasattr(proto, "opset_import"):
+        raise Error(Kind.ARGUMENT, f"a model is a path or a ModelProto, not {type(model).__name__}")
     _check_names(proto.graph)
     graph = Graph(proto.graph.name, library)
     opset = next((each.version for each in proto.opset_import if each.domain in _STANDARD), None)
