@@ -13,6 +13,8 @@ _Written = dict[ir.Buffer, tuple[ir.Region, ...]]
 
 # Only the latest writes are remembered, so that the time stays linear.
 _MAX_REGIONS = 8
+# Each loop whose first trip is looked at on its own triples the time for those inside it.
+_MAX_PEELED_DEPTH = 5
 
 
 def mark_private(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -102,7 +104,7 @@ def _exposed_in_loop(loop: ir.For, written: _Written) -> set[ir.Buffer]:
     trip = dict(written)
     found = exposed(loop.body, trip)
     fresh = [r for buffer, regions in trip.items() if regions is not written.get(buffer) for r in regions]
-    if found and _tests_counter(loop):
+    if found and _depth(loop) <= _MAX_PEELED_DEPTH and _tests_counter(loop):
         # The first trip may start what the later ones update.
         first = dict(written)
         found = exposed(ir.substitute(loop.body, {loop.var: 0}), first)
@@ -113,6 +115,11 @@ def _exposed_in_loop(loop: ir.For, written: _Written) -> set[ir.Buffer]:
             if swept := _swept(region, loop):
                 _add(written, swept)
     return found
+
+
+def _depth(stmt: ir.Stmt) -> int:
+    inner = (_depth(other) for block in ir.blocks_of(stmt) for other in block)
+    return isinstance(stmt, ir.For) + max(inner, default=0)
 
 
 def _tests_counter(loop: ir.For) -> bool:

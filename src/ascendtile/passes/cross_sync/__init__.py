@@ -6,6 +6,8 @@
 Each tensor is ordered on its own. Cross flags count, so one id serves any number of trips in flight.
 """
 
+from dataclasses import replace
+
 from ascendtile import ir
 from ascendtile.hardware import Core, Memory
 
@@ -21,9 +23,10 @@ def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     cores = {stmt.core for stmt in ir.find(kernel.body, ir.Scope)}
     if len(cores) < 2 or not (context.options.cross_sync or kernel.workspaces):
         return kernel
+    written = {region.buffer.root for region, mode in ir.accesses(kernel.body) if mode is not ir.Mode.READ}
+    kernel = kernel.with_body(ir.map_statements(kernel.body, lambda stmt: _tested_first(stmt, written)))
     programs = {core: without_dead_code(program_of(kernel.body, core)) for core in Core}
     shared = set(ir.buffers_in(programs[Core.CUBE])) & set(ir.buffers_in(programs[Core.VECTOR]))
-    written = {region.buffer.root for region, mode in ir.accesses(kernel.body) if mode is not ir.Mode.READ}
     edges = Edges(kernel)
     for tensor in sorted(shared & written, key=lambda buffer: buffer.serial):
         is_hidden = tensor in kernel.workspaces
@@ -33,6 +36,17 @@ def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             sites = {core: sites_of(kernel, core, programs[core], tensor) for core in Core}
             TensorOrder(edges, not is_hidden, is_hidden or tensor in context.options.workspaces).order(sites)
     return kernel.with_body(edges.apply(kernel.body))
+
+
+def _tested_first(stmt: ir.Stmt, written: set[ir.Buffer]) -> "ir.Stmt | ir.Block":
+    """A condition that reads what a core writes becomes a statement, so that a flag can follow it."""
+    if not isinstance(stmt, ir.If):
+        return stmt
+    read = (buffer for buffer in ir.buffers_in(stmt, skip_blocks=True) if buffer.memory is Memory.GM)
+    if written.isdisjoint(read):
+        return stmt
+    test = ir.named("test", stmt.condition)
+    return ir.Let(stmt.condition, test, span=stmt.span), replace(stmt, condition=test)
 
 
 def _is_handed_over(tensor: ir.Buffer, programs: dict[Core, ir.Block]) -> bool:

@@ -16,6 +16,8 @@ from ..context import Context
 from .domain import Domain
 from .values import Evaluator
 
+_MAX_INLINED_NODES = 64
+
 
 def vectorise(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     return kernel.with_body(_block(kernel.body, context.options.auto_sync))
@@ -107,12 +109,13 @@ class _Statements(ir.Rewriter):
         return tuple(body)
 
     def _let(self, stmt: ir.Let, value: ir.Expr) -> None:
+        is_small = sum(1 for _ in ir.walk(value)) <= _MAX_INLINED_NODES
         if not self.domain.used_by(value):
             self.b.add(replace(stmt, value=value))
-        elif self.written.isdisjoint(ir.buffers_in((ir.Let(value, stmt.var),))):
+        elif is_small and self.written.isdisjoint(ir.buffers_in((ir.Let(value, stmt.var),))):
             self.values[stmt.var] = value
         else:
-            # A later statement may overwrite what it reads.
+            # A later statement may overwrite what it reads, or repeat it many times.
             held = self.domain.bounded_by(value).temporary(value.dtype, stmt.span).buffer
             Evaluator(self.b, self.domain).store(ir.Store(held, self.domain.vars, value))
             self.values[stmt.var] = ir.Load(held, self.domain.vars, value.dtype)
