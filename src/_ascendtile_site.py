@@ -1,6 +1,7 @@
 """Makes `import tilelang` give ascendtile, unless there is a real TileLang to give.
 
 `ascendtile_tilelang.pth` runs this whenever Python starts, so it imports nothing of the package.
+That is before pytest can instrument it, and this word stops pytest from warning of it: PYTEST_DONT_REWRITE
 """
 
 import os

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import Annotated, Any, TypeAlias, TypeVar, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, Memory, Pipe
@@ -127,6 +127,8 @@ class Op:
 
 
 def _role(hint: Any) -> Role:
+    # Python 3.10 wraps the hint of a parameter whose default is None in Optional.
+    hint = get_args(hint)[0] if get_origin(hint) is Union else hint
     role: Role = get_args(hint)[1] if get_origin(hint) is Annotated else Role.OPTION
     return role
 
