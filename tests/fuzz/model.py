@@ -68,6 +68,17 @@ class _Steps(ast.NodeTransformer):
         node.value = ast.copy_location(ast.Yield(call), node)
         return node
 
+    def visit_For(self, node):
+        """`T.grid` is nested loops, of which `break` leaves only the innermost."""
+        self.generic_visit(node)
+        if not ast.unparse(node.iter).startswith("T.grid("):
+            return node
+        body = node.body
+        for counter, extent in reversed(list(zip(node.target.elts, node.iter.args, strict=True))):
+            trips = ast.Call(ast.Name("range", ast.Load()), [extent], [])
+            body = [ast.copy_location(ast.For(counter, trips, body, []), node)]
+        return body
+
     def visit_While(self, node):
         self.generic_visit(node)
         node.body.append(ast.Expr(ast.Yield()))
@@ -294,9 +305,6 @@ class _Machine:
 
     def Pipelined(self, *bounds, num_stages):
         return range(*bounds)
-
-    def grid(self, *extents):
-        return np.ndindex(*extents)
 
     def Persistent(self, domain, wave_size, index):
         require(domain[-1] <= 8, "the order of bands is not modelled")
