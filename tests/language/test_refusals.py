@@ -35,6 +35,7 @@ CASES = [
     ("x[0, 0, 0] = 1  # here", "shape", "2 axes"),
     ("x[0, 0] = [1, 2][n]  # here", "type", "known only when the kernel runs"),
     ("T.set_flag('s', 's', 0)  # here", "illegal", "no flag from S to S"),
+    ("T.dump_tensor(x, 0, 8, n)  # here", "argument", "a list of integers"),
     ("T.printf(3)  # here", "argument", "must be a string"),
     ("T.tile.round(x, x, x[0, 0])  # here", "type", "must be an integer"),
     ("T.set_flag('v', 'mte9', 0)  # here", "argument", "no pipe 'mte9'"),

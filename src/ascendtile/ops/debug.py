@@ -29,6 +29,10 @@ def _printable(value: object) -> object:
     return value
 
 
+def _is_integer(value: object) -> bool:
+    return isinstance(value, int) or (isinstance(value, Expr) and value.dtype.is_integer)
+
+
 def _start(region: Region) -> Any:
     return origin(region) if region.buffer.is_fractal else start_of(region)
 
@@ -42,6 +46,8 @@ def dump_tensor(b: Emitter, tensor: In, desc: Count, dump_size: Count, shape_inf
         )
     if isinstance(desc, int) and not 0 <= desc <= U32.limits[1]:
         raise Error(Kind.ARGUMENT, f"the label {desc} is not a uint32")
+    if not (isinstance(shape_info, tuple) and all(map(_is_integer, shape_info))):
+        raise Error(Kind.ARGUMENT, "`shape_info` of T.dump_tensor must be a list of integers")
     extents = Local("uint32_t", "extents", tuple(shape_info))
     shape = [struct("ShapeInfo", shapeDim=len(shape_info), shape=extents)] if shape_info else []
     source = Ref(tensor.buffer, _start(tensor), dump_size, Mode.READ)
