@@ -194,6 +194,18 @@ TWINS = {
         Duplicate(u, 1.f, 63); Drain();
         WholeReduceMax(v, u, safe ? 63 : 64, 1, 1, 1, 8);  // other
         v.GetValue(0);  // here"""),
+    "bad tail in ReduceSum": Twin("uninitialised", "bytes 240 to 256 of the UB tensor", """
+        Duplicate(u, 1.f, 60); Drain();
+        ReduceSum(v, u, v[64], safe ? 60 : 64); Drain();  // other
+        v.GetValue(0);  // here"""),
+    "a discarded sum of padding": Twin("uninitialised", "bytes 4 to 8 of y", """
+        Duplicate(u, 1.f, 128); Drain();
+        for (int row = 2; row--;) { ReduceSum(v[row], u[128 * row], v[64], 64, 2, 8); Drain(); }  // other
+        DataCopyPad(y, v, DataCopyExtParams(1, safe ? 4 : 8, 0, 0, 0));  // here"""),
+    "a discarded maximum of padding": Twin("uninitialised", "bytes 4 to 8 of y", """
+        Duplicate(u, 1.f, 198); Drain();
+        for (int row = 2; row--;) { ReduceMax(v[row], u[128 * row], v[64], 72); Drain(); }  // other
+        DataCopyPad(y, v, DataCopyExtParams(1, safe ? 4 : 8, 0, 0, 0));  // here"""),
     "padding behind a comparison": Twin("uninitialised", "of y", """
         Duplicate(u, 1.f, 48); Duplicate(v, 2.f, 128); const auto bits = Ub<uint8_t>(8192, 32);
         CompareScalar(bits, u, 0.f, CMPMODE::GT, 64);  // other

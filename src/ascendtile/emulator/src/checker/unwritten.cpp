@@ -22,6 +22,7 @@ size_t TotalBytes(const Spans& spans) {
 void Unwritten::Start() {
   for (Bitmap& bits : local_) bits.Clear();
   for (auto& origins : origins_) origins.Clear();
+  relayed_.reset();
 }
 
 Unwritten::Shadow Unwritten::ShadowOf(const Access& access) {
@@ -62,6 +63,7 @@ void Unwritten::ForEachUnwritten(const Access& access, const Spans& spans, Visit
 }
 
 void Unwritten::Follow(const Step& step) {
+  if (step.instruction.traits & kRelays) return Relay(step);
   bool defined = true;
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     defined = defined && (!Reads(access.mode) || IsWritten(access, spans));
@@ -69,6 +71,22 @@ void Unwritten::Follow(const Step& step) {
   if (!defined) return Spread(step);
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (access.mode == Mode::kWrite) MarkWritten(access, spans);
+  });
+}
+
+// Such a result passes through the scalar pipe, but the kernel has not read it, and may yet discard it.
+void Unwritten::Relay(const Step& step) {
+  step.ForEachAccess([&](const Access& access, const Spans& spans) {
+    if (Reads(access.mode)) {
+      if (relayIsStored_) relayed_.reset();
+      if (!relayed_ && !IsWritten(access, spans)) relayed_ = OriginOf(step);
+    } else if (relayed_) {
+      tainted_ = spans;
+      Settle(step, access, spans, *relayed_);
+    } else {
+      MarkWritten(access, spans);
+    }
+    relayIsStored_ = Writes(access.mode);
   });
 }
 

@@ -4,6 +4,8 @@
 // tensor that the caller will read.
 #pragma once
 
+#include <optional>
+
 #include "checker/intervals.h"
 #include "checker/step.h"
 #include "machine/findings.h"
@@ -43,6 +45,7 @@ class Unwritten {
   template <typename Visit>
   void ForEachUnwritten(const Access& access, const Spans& spans, Visit visit);
 
+  void Relay(const Step& step);
   void Spread(const Step& step);
   Origin OriginOf(const Step& step);
   bool Rehearse(const Step& step);
@@ -58,6 +61,8 @@ class Unwritten {
   Findings& findings_;
   Bitmap local_[kSpaceCount];
   Intervals<Origin> origins_[kSpaceCount];
+  std::optional<Origin> relayed_;  // Set if the result that a library call is relaying is undefined.
+  bool relayIsStored_ = true;      // So the next read belongs to another result.
 
   // For all the accesses of an instruction, one after another.
   std::vector<uint8_t> saved_, firstResult_, changes_;

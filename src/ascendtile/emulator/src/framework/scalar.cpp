@@ -1,6 +1,7 @@
 // The scalar pipe's reads and writes of UB and GM. They are done by the time `Issue` returns.
 #include "ascendtile/framework/cache.h"
 #include "ascendtile/framework/scalar_calls.h"
+#include "framework/relay.h"
 #include "instructions/call.h"
 #include "instructions/rounding.h"
 #include "machine/launch.h"
@@ -72,6 +73,21 @@ void WriteScalar(const Operand& to, int64_t index, const void* value, uint32_t b
   const uint8_t both = (*call.record.accesses[0].host & ~(15 << shift)) | *static_cast<const uint8_t*>(value)
                                                                               << shift;
   call.Issue(1, Write, static_cast<const void*>(&both));
+}
+
+uint32_t ReadToRelay(const Operand& from, int64_t index, Site site) {
+  Call call("GetValue", PIPE_S, site);
+  call.record.traits = kRelays;
+  uint32_t bits = 0;
+  ReadElement(call, from, index, &bits, Bits(from.dtype));
+  return bits;
+}
+
+void WriteRelayed(const Operand& to, int64_t index, uint32_t bits, Site site) {
+  Call call("SetValue", PIPE_S, site);
+  call.record.traits = kRelays;
+  if (AddElement(call, Mode::kWrite, to, index, Bits(to.dtype)))
+    call.Issue(Bytes(to.dtype), Write, static_cast<const void*>(&bits));
 }
 
 void ReadUncached(const Operand& from, void* value, Site site) {

@@ -86,6 +86,7 @@ enum Trait : uint8_t {
   kLibrarySync = 16,   // A cross-core flag, or a store or poll in GM, by which CANN's library syncs cores.
   kPacksBits = 32,     // Writes one bit for each lane.
   kLeavesMemory = 64,  // Reaches past the end of a GM region, into its slack.
+  kRelays = 128,       // Takes a library call's result into a register, or stores it from there.
 };
 
 struct Instruction {

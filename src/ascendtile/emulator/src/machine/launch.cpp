@@ -174,8 +174,7 @@ void Launch::RecordFault(int32_t block, Report report) {
 void Launch::ReportDeadlock() {
   const std::vector<Remark>& first = stalls_.begin()->second;
   Report report{Name(Fault::kDeadlock), first.front(), {first.begin() + 1, first.end()}};
-  if (stalls_.size() > 1)
-    report.notes.push_back({{}, Format("%zu more blocks are stuck", stalls_.size() - 1)});
+  if (stalls_.size() > 1) report.notes.push_back({{}, Format("%zu blocks are stuck in all", stalls_.size())});
   if (nextBlock_ < blocks_) {
     report.notes.push_back({{},
                             Format("%d of the %d blocks could not start: the chip holds %d at once",

@@ -240,6 +240,7 @@ void ReduceLanes(const Reduction& reduction, const Operand& dst, const Operand& 
 
 void SumIntoRegister(const Operand& src, Mask mask, Site site) {
   Call call("ReduceSum", PIPE_V, site);
+  call.record.traits = kRelays;
   const uint32_t lanes = LanesPerRepeat(src.dtype), times = Cover(call, mask, 1, lanes).repeats;
   if (!times) return;
   Issue(call, src, Repeats(0), times,

@@ -1,6 +1,7 @@
 // ReduceSum, ReduceMax and ReduceMin. CANN builds them from reductions of repeats, with the partial
 // results in the caller's work tensor, and has scalar code store the answer.
 #include "framework/flags.h"
+#include "framework/relay.h"
 #include "vector/lanes.h"
 #include "vector/reduce.h"
 
@@ -100,14 +101,8 @@ class TensorReducer {
     return found;
   }
 
-  uint32_t Read(const Operand& from, uint32_t index) const {
-    uint32_t bits = 0;
-    ReadScalar(from, index, &bits, 8 * size_, site_);
-    return bits;
-  }
-  void Write(const Operand& to, uint32_t index, uint32_t bits) const {
-    WriteScalar(to, index, &bits, 8 * size_, site_);
-  }
+  uint32_t Read(const Operand& from, uint32_t index) const { return ReadToRelay(from, index, site_); }
+  void Write(const Operand& to, uint32_t index, uint32_t bits) const { WriteRelayed(to, index, bits, site_); }
 
   Found Collect() const {
     Handshake(PIPE_V, PIPE_S, site_);
