@@ -139,21 +139,18 @@ def test_data_stays_in_nc1hwc0_between_convolutions():
     ]
 
 
+def run_saved_model(folder):
+    options = "--input", f"x={folder / 'x.npy'}", "--output-dir", folder / "out"
+    return command("graph", "run", folder / "m.onnx", *options)
+
+
 def test_run_writes_each_output_under_a_name_that_stays_in_the_folder(tmp_path):
     model = model_of("m (float[n, 3] x) => (float[n, 3] y) { y = Relu (x) }")
     model.graph.node[0].output[0] = model.graph.output[0].name = "../y/0"
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = '"; abort(); //'
     onnx.save(model, tmp_path / "m.onnx")
     np.save(tmp_path / "x.npy", np.asfortranarray(x := sample((5, 3))))
-    result = command(
-        "graph",
-        "run",
-        tmp_path / "m.onnx",
-        "--input",
-        f"x={tmp_path / 'x.npy'}",
-        "--output-dir",
-        tmp_path / "out",
-    )
+    result = run_saved_model(tmp_path)
     assert result.exit_code == 0
     np.testing.assert_array_equal(np.load(tmp_path / "out" / "..%2Fy%2F0.npy"), np.maximum(x, 0))
 
@@ -222,15 +219,7 @@ def test_a_faulty_node_is_named(body, cause):
 def test_a_refused_input_leaves_no_output(tmp_path, data, cause):
     onnx.save(model_of("m (float[n, 3] x) => (float[n, 3] y) { y = Relu (x) }"), tmp_path / "m.onnx")
     np.save(tmp_path / "x.npy", data)
-    result = command(
-        "graph",
-        "run",
-        tmp_path / "m.onnx",
-        "--input",
-        f"x={tmp_path / 'x.npy'}",
-        "--output-dir",
-        tmp_path / "out",
-    )
+    result = run_saved_model(tmp_path)
     assert result.exit_code == 1 and cause in result.output
     assert not (tmp_path / "out").exists()
 

@@ -3,14 +3,13 @@
 `emulator/src/timing/costs.h` has the same fields in the same order.
 """
 
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 KIB, MIB = 1 << 10, 1 << 20
 
 FITTED = "fitted"
 """To the times that Huawei publishes for the asc-devkit's best-practice examples; see `docs/timing.md`."""
-ASSUMED = "assumed"
 
 _VECTOR_TABLE = "asc-devkit, table of the vector instructions' theoretical rates"
 _CUBE_TABLE = "asc-devkit, table of the cube instructions' theoretical rates"
@@ -68,8 +67,3 @@ class Costs:
     short_copy_cost: float = _figure(0.22, FITTED, "HBM's extra time for the shortest copies, as a share")
     bypass_request_bytes: float = _figure(226, FITTED, "The least that a request round L2 costs HBM")
     shared_line_cycles: float = _figure(0.43, FITTED, "A request round L2 for a line that others are reading")
-
-
-def describe_costs() -> list[tuple[str, str, str]]:
-    """The name, source and meaning of each constant."""
-    return [(it.name, it.metadata["source"], it.metadata["meaning"]) for it in fields(Costs)]

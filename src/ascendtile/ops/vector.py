@@ -51,8 +51,9 @@ def elementwise(
 ) -> None:
     """`name(dst, *sources, *extra, ...)`, in as few calls as the views allow."""
     operands = [dst, *sources]
-    if all(isinstance(view, View) and view.is_dense for view in operands):
-        operands = [view.flat() for view in operands]  # type: ignore[union-attr]
+    dense = [view for view in operands if isinstance(view, View) and view.is_dense]
+    if len(dense) == len(operands):
+        operands = [view.flat() for view in dense]
     with aligned(b, operands, mode) as (target, *inputs):
         _issue(b, name, target, inputs, extra, mode)
 

@@ -183,5 +183,6 @@ def substituted(extent: Extent, values: Mapping[ir.Var, ir.Int]) -> Extent:
 
 
 def _modulus(atom: ir.Expr) -> int | None:
-    is_remainder = isinstance(atom, ir.Binary) and atom.op == "%" and isinstance(atom.right, ir.Const)
-    return atom.right.value if is_remainder else None  # type: ignore[attr-defined]
+    if isinstance(atom, ir.Binary) and atom.op == "%" and isinstance(atom.right, ir.Const):
+        return int(atom.right.value)
+    return None

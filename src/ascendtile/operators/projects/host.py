@@ -29,7 +29,7 @@ _MAIN = Path(__file__).with_name("host_main.cpp")
 _FLAGS = (*LANGUAGE_FLAGS, "-O0", "-w")
 # A header that serves both sides tells them apart by the chip's macros.
 _AS_HOST = ("-DASCENDTILE_OPERATOR_HOST", "-U__NPU_ARCH__", "-U__CCE_AICORE__")
-_CRASHES = {
+_CRASHES: dict[int, str] = {
     signal.SIGFPE: "divides by zero",
     signal.SIGSEGV: "uses a null or stray pointer",
     signal.SIGABRT: "aborts",
@@ -69,7 +69,7 @@ class Host:
             sys.stdout.write(done.stdout.decode(errors="replace"))
             sys.stderr.write(done.stderr.decode(errors="replace"))
         if done.returncode < 0:
-            what = _CRASHES.get(-done.returncode, f"dies of signal {-done.returncode}")  # type: ignore[call-overload]
+            what = _CRASHES.get(-done.returncode, f"dies of signal {-done.returncode}")
             raise Error(Kind.ILLEGAL, f"{subject} {what}", self._find_crash(answer))
         if done.returncode or not answer:
             raise Error(Kind.ILLEGAL, f"{subject} ends the process, with status {done.returncode}")
