@@ -176,7 +176,7 @@ def _relax_assignment() -> None:
     assign = torch.Tensor.__setitem__
 
     @functools.wraps(assign)
-    def assign_wrapping(self: torch.Tensor, index: object, value: object) -> None:
+    def assign_wrapping(self: torch.Tensor, index: object, value: Any) -> None:
         if type(value) is int and 127 < value < 256 and self.dtype is torch.int8:
             value -= 256
         elif type(value) is torch.Tensor and _owner(value) is _owner(self):
