@@ -26,6 +26,7 @@ TEXTS = {
     "long blanks": ("ini", f"{ADD_INI}a.b=1{' ' * 10 * MANY}2", "read"),
     "a long key": ("ini", f"{ADD_INI}{'1' * 10 * MANY}x.b=1", "refused"),
     "a list without end": ("ini", f"{ADD_INI}a.b=" + "\u7b97,\n" * MANY, "refused"),
+    "unpaired brackets": ("ini", "[A]\nopInfo.engine=E\ninput0.format=ND]]", "read"),
     "deep brackets": ("json", "[" * MANY, "refused"),
     "one operator twice": ("msopgen", json.dumps(MSOPGEN * 2), "refused"),
     "a deep default": (

@@ -146,5 +146,6 @@ def _unquoted(text: str) -> str:
 
 def _split(text: str) -> list[str]:
     """The items of a list. One left empty between two commas is kept, for it shifts the columns."""
-    text = text.strip().removeprefix("[").removesuffix("]").strip().rstrip(",;")
+    bracketed = re.fullmatch(r"\[([^\[\]]*)\]", text.strip())
+    text = (bracketed[1] if bracketed else text).strip().rstrip(",;")
     return [_unquoted(item.strip()) for item in re.split("[,;]", text)] if text else []
