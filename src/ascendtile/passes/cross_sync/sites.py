@@ -97,7 +97,9 @@ class Merger:
         """Whether the site that is first in the text must happen second."""
         head, other = first[0], second[0]
         if head.writes or not other.writes:
-            return head.writes and not other.writes and bool(self._unread and _replaces(head, self._unread))
+            # A write waits for the one before to be read, if there is a read for each of them.
+            is_paired = head.writes and not other.writes and len(second) > len(first)
+            return is_paired and bool(self._unread and _replaces(head, self._unread))
         self._is_reversed = self._is_reversed or self.is_empty
         # Reads that come first in the text take the writes in turn, and the first takes any to spare.
         is_due = self._unread is None or len(first) <= len(second)
