@@ -1,6 +1,6 @@
 """A branch's condition is a read by both cores, which a store inside it must follow."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

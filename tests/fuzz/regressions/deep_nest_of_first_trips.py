@@ -1,6 +1,6 @@
 """Looking at each loop's first trip on its own must not take exponential time."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 VALUES = {"s": 1}
 

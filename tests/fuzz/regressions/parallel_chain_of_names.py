@@ -1,6 +1,6 @@
 """Each name is used twice by the next, so writing them out in full would never end."""
 
-import tilelang.language as T
+import ascendtile.language as T
 
 
 @T.prim_func

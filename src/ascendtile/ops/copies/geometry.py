@@ -45,7 +45,7 @@ def resolve_points(call: Call) -> Call:
 
 def _around(point: Load, extents: tuple[Int, ...]) -> Region:
     rank = len(point.indices)
-    if len(extents) > rank and extents[-1] == 1:
+    if extents[-1] == 1 and any(extent != 1 for extent in extents[:-rank]):
         extents = tuple(extent for extent in extents if extent != 1)
     return Region(point.buffer, point.indices, ((1,) * rank + extents)[-rank:])
 

@@ -31,6 +31,7 @@ class Evaluator:
         self.domain = domain
 
     def store(self, stmt: ir.Store) -> None:
+        stmt = replace(stmt, indices=self._settled(stmt))
         loads = list(ir.find(stmt.value, ir.Load))
         target = ir.Load(stmt.buffer, stmt.indices, stmt.buffer.dtype)
         broadcasts = any(0 < len(self.domain.used_by(load)) < len(self.domain.vars) for load in loads)
@@ -51,6 +52,15 @@ class Evaluator:
             self._compute(value, dst, may_clobber=len(readers) <= (_leftmost(value) == target))
         else:
             self._call("copy", self._tile(value, copied=bool(readers)), dst)
+
+    def _settled(self, stmt: ir.Store) -> tuple[ir.Int, ...]:
+        """The store's indices, with an origin that it could itself overwrite read beforehand."""
+
+        def read_first(node: Any) -> Any:
+            is_own = isinstance(node, ir.Load) and node.buffer.root is stmt.buffer.root
+            return self.b.let("origin", node) if is_own and not self.domain.used_by(node) else node
+
+        return ir.rewrite(stmt.indices, read_first)
 
     def _is_cube_work(self, dst: ir.Region, indices: tuple[ir.Int, ...], value: ir.Expr) -> bool:
         """Emits a statement that is only a copy to or from the cube's memories, or clears L0C."""
