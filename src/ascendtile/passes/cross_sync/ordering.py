@@ -27,7 +27,7 @@ class _Outcome:
     unsettled: set[_Unit] = field(default_factory=set)
     """The pipes whose work the other core has not waited for by the end."""
     leaders: set[Core] = field(default_factory=set)
-    """The cores that set flags inside."""
+    """The cores that set flags inside, with nothing there that is sure to hold them back."""
 
 
 class TensorOrder:
@@ -63,6 +63,8 @@ class _Block:
         """For each step, the accesses that no flag inside it has made known to the other core."""
         self.known: dict[_Unit, float] = {}
         self.leaders: set[Core] = set()
+        self.signallers: set[Core] = set()
+        """The leaders that set a flag on every run of the block, and not only in a branch or a loop in it."""
         for step in owner.merger.steps(cube, vector, names):
             self._wait_for_earlier(step)
             self._enter(step)
@@ -99,12 +101,16 @@ class _Block:
     def _signal(self, source: Core, pipe: Pipe, at: int, is_ack: bool = False) -> int:
         self.known[source, pipe] = max(at, self.known.get((source, pipe), -1))
         self.leaders.add(source)
+        self.signallers.add(source)
         return self.edges.signal(source, pipe, self.steps[at][source].stmt, is_ack)
 
     def outcome(self) -> _Outcome:
         everything = (item for core in Core for item in self._sources(core))
         late = {(core, a.pipe) for at, core, a in everything if self.known.get((core, a.pipe), -1) < at}
-        return _Outcome(late, self.leaders)
+        return _Outcome(late, set(filter(self._is_unchecked, Core)))
+
+    def _is_unchecked(self, core: Core) -> bool:
+        return core in self.leaders and other_core(core) not in self.signallers
 
     def _branch(self, step: Step) -> _Outcome:
         pairs = zip(step[Core.CUBE].blocks, step[Core.VECTOR].blocks, strict=True)
@@ -124,9 +130,7 @@ class _Block:
         has_break = any(breaks_out(ir.blocks_of(site.stmt)[0]) for site in step.values())
         body = _Block(self.owner, cube.blocks[0], vector.blocks[0], names, self.runs * most, has_break)
         body.order_trips({core: site.stmt for core, site in step.items()}, most)
-        outcome = body.outcome()
-        # Cores that wait for each other inside cannot drift apart outside.
-        return _Outcome(outcome.unsettled, set() if len(outcome.leaders) == 2 else outcome.leaders)
+        return body.outcome()
 
     def order_trips(self, loops: Mapping[Core, ir.Stmt], most: float) -> None:
         local = declared_in(tuple(stmt for loop in loops.values() for stmt in ir.blocks_of(loop)[0]))
@@ -144,8 +148,9 @@ class _Block:
                     if gap and gap < most and known.get((source, access.pipe), -math.inf) < at - gap * count:
                         known[source, access.pipe] = at - gap * count
                         self._carry(source, access.pipe, at, position, loops[target], gap)
-        if len(self.leaders) == 1 and self.runs > _MAX_COUNT:
-            self._throttle(loops)
+        # The flag that holds one core back may let the other run ahead in its turn.
+        while self.runs > _MAX_COUNT and (leader := next(filter(self._is_unchecked, Core), None)):
+            self._throttle(loops, leader)
 
     def _carry(self, source: Core, pipe: Pipe, at: int, position: int, loop: ir.Stmt, gap: int) -> None:
         flag_id = self._signal(source, pipe, at, is_ack=True)
@@ -154,8 +159,7 @@ class _Block:
         else:
             self.edges.wait_behind(source, flag_id, self.steps[position][other_core(source)].stmt, loop, gap)
 
-    def _throttle(self, loops: Mapping[Core, ir.Stmt]) -> None:
-        (leader,) = self.leaders
+    def _throttle(self, loops: Mapping[Core, ir.Stmt], leader: Core) -> None:
         follower = other_core(leader)
         last = max(at for at, step in enumerate(self.steps) if follower in step)
         first = min(at for at, step in enumerate(self.steps) if leader in step)
