@@ -156,6 +156,18 @@ def test_kernels_go_on_after_the_cache_is_cleared(root):
     np.testing.assert_array_equal(kernel(X), X * 2)
 
 
+def test_the_emulator_is_loaded_once_however_often_the_cache_moves(root, monkeypatch):
+    for number in range(3):
+        monkeypatch.setenv(
+            "ASCENDTILE_CACHE_DIR", str(shutil.copytree(root, root.with_name(f"moved{number}")))
+        )
+        name = emulator_toolchain().runtime.path.name
+    mapped = {
+        line.partition("/")[2] for line in Path("/proc/self/maps").read_text().splitlines() if name in line
+    }
+    assert len(mapped) == 1
+
+
 def test_threads_build_and_call_at_once_and_keep_their_own_findings():
     def work(index):
         factory, option = (small_kernels.hand_double, False) if index % 2 else (small_kernels.double, 256)

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import os
 import signal
 import sys
 import threading
@@ -52,12 +53,20 @@ class Outcome(NamedTuple):
             raise Error(fault.kind, fault.cause, fault.span, fault.notes, fault.remedy)
 
 
+def _load_once(path: Path) -> ctypes.CDLL:
+    """Kernels bind to the first copy of this name that was loaded, and a process has room for only a few."""
+    try:
+        return ctypes.CDLL(path.name, os.RTLD_NOLOAD)
+    except OSError:
+        return ctypes.CDLL(str(path))
+
+
 class Runtime:
     """The emulator's shared library, once it is built."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._free = ctypes.CDLL(str(path)).ascendtile_free
+        self._free = _load_once(path).ascendtile_free
         self._free.argtypes, self._free.restype = [ctypes.c_void_p], None
 
     def launch(
