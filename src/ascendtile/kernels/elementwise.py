@@ -13,7 +13,6 @@ from ascendtile.runtime.jit import jit
 from .shapes import FLOATS, cores, dtype_of, tile
 
 Shape = tuple[int, ...]
-_TILE_ELEMENTS = 4096
 
 
 @jit(out_idx=-1)
@@ -22,8 +21,10 @@ def elementwise_kernel(
 ) -> T.PrimFunc:
     """The shapes have one rank, of at least 2."""
     *outer, rows, cols = shape = tuple(map(max, x_shape, y_shape))
-    width = tile(cols, _TILE_ELEMENTS)
-    height = min(rows, max(_TILE_ELEMENTS // width, 1))
+    # A copy needs 16 KB to reach its full rate. bfloat16 is computed in float32, which needs more room.
+    most = 8192 if dtype in ("float16", "int16") else 4096
+    width = tile(cols, most)
+    height = min(rows, max(most // width, 1))
     grid = (*outer, T.ceildiv(rows, height), T.ceildiv(cols, width))
     blocks = min(T.ceildiv(math.prod(grid), 2), cores())
 
