@@ -1,9 +1,11 @@
 """Arguments, caching, ahead-of-time use, the commands, and the path to an NPU."""
 
 import ctypes
+import itertools
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from npu_standin import NpuStandin
 import ascendtile
 from ascendtile.cli.main import main as command
 from ascendtile.kernels import elementwise
+from ascendtile.runtime import bench
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHIFT = 1
@@ -97,9 +100,12 @@ def test_the_same_source_goes_to_bisheng_and_runs_on_torchs_stream(tmp_path, mon
     assert "--npu-arch=dav-2201" in npu.builds[0].arguments
 
 
-def test_do_bench_says_what_it_times():
-    low, high = tilelang.profiler.do_bench(lambda: sum(range(1000)), warmup=1, rep=5, quantiles=[0.1, 0.9])
-    assert 0 < low <= high
+def test_do_bench_says_what_it_times(capsys, monkeypatch):
+    # Each reading of this clock is 2 ms after the last.
+    monkeypatch.setattr(bench, "time", SimpleNamespace(perf_counter=itertools.count(0, 0.002).__next__))
+    bench._say_which_time.cache_clear()
+    assert tilelang.profiler.do_bench(lambda: None, quantiles=[0.1, 0.9]) == pytest.approx([2, 2])
+    assert capsys.readouterr().err.count("emulator's wall-clock time") == 1
 
 
 @pytest.mark.parametrize(
