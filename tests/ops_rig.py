@@ -47,10 +47,10 @@ def random(rng, shape, dtype, low=-4, high=4):
     return rng.uniform(low, high, shape).astype(dtype)
 
 
-class _Program:
+class Program:
     """Tiles come from one tensor per dtype and go back to another. Integers come from `numbers`."""
 
-    def __init__(self, cases, threads, by_hand):
+    def __init__(self, cases, threads=1, by_hand=False):
         self.threads, self.by_hand = threads, by_hand
         self.data, self.numbers, self.places, self.body = {}, [0], [], []
         for index, item in enumerate(cases):
@@ -91,7 +91,7 @@ class _Program:
 
 
 def build(cases, folder, threads=1, by_hand=False):
-    program = _Program(cases, threads, by_hand)
+    program = Program(cases, threads, by_hand)
     path = folder / f"cases_{len(list(folder.glob('*.py')))}.py"
     path.write_text(program.source())
     spec = importlib.util.spec_from_file_location(path.stem, path)
