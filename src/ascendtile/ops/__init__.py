@@ -1,42 +1,13 @@
-"""One record per tile op, grouped by family. Importing a family registers its ops in `OPS`."""
+"""One record per tile op, in a module for each family."""
 
-from . import (
-    arithmetic,
-    broadcasts,
-    casts,
-    copies,
-    debug,
-    fills,
-    functions,
-    instructions,
-    masks,
-    matmul,
-    permutations,
-    reductions,
-    sequences,
-    sorting,
-)
+import importlib
+import pkgutil
+
 from .emitter import Emitter
 from .record import OPS, Op, Role, op_of
 
-__all__ = [
-    "OPS",
-    "Emitter",
-    "Op",
-    "Role",
-    "arithmetic",
-    "broadcasts",
-    "casts",
-    "copies",
-    "debug",
-    "fills",
-    "functions",
-    "instructions",
-    "masks",
-    "matmul",
-    "op_of",
-    "permutations",
-    "reductions",
-    "sequences",
-    "sorting",
-]
+__all__ = ["OPS", "Emitter", "Op", "Role", "op_of"]
+
+# Importing a family registers its ops.
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f".{_module.name}", __name__)

@@ -1,27 +1,21 @@
 """A vector repeated over the rows or columns of a tile."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ascendtile.diagnostics import Kind
 from ascendtile.ir import Call, Region, is_multiple, proves, same, show
 
-from .arithmetic import FLOATS, NUMBERS
-from .checks import ArgumentError, require_dtype
+from .checks import ArgumentError, differ, require_dtype
+from .dtypes import FLOATS, NUMBERS
 from .emitter import Emitter
-from .fills import fill_view
-from .record import In, Out, Role, Rows, op
-from .staging import may_overlap, packed
-from .vector import BLOCKS_PER_REPEAT, RowValues, elementwise, move, row_values
-from .views import View, is_contiguous, line, matched, matrix
-
-MaybeInOut: TypeAlias = Annotated[Region | None, Role.IN_OUT]
-
-
-def _differ(a: Any, b: Any) -> bool:
-    return proves(a < b) or proves(a > b)
+from .lowering.overlap import may_overlap
+from .lowering.staging import packed
+from .lowering.vector import BLOCKS_PER_REPEAT, RowValues, elementwise, fill_view, move, row_values
+from .lowering.views import View, is_contiguous, line, matched, matrix
+from .record import In, MaybeInOut, Out, Rows, op
 
 
 def _choose_axis(call: Call) -> Call:
@@ -33,15 +27,15 @@ def _choose_axis(call: Call) -> Call:
     target, source = matrix(dst), matrix(src)
     is_vector = len(src.extents) == 1 or (source.rows == 1 and axis == 1)
     fits = {
-        0: source.rows == 1 and (source.cols == 1 or not _differ(source.cols, target.cols)),
-        1: (is_vector or source.cols == 1) and (src.size == 1 or not _differ(src.size, target.rows)),
+        0: source.rows == 1 and (source.cols == 1 or not differ(source.cols, target.cols)),
+        1: (is_vector or source.cols == 1) and (src.size == 1 or not differ(src.size, target.rows)),
     }
     # Where sizes are not known yet, the axis that is sure to fit goes first.
     order = (1, 0) if same(src.size, target.rows) and not same(src.size, target.cols) else (0, 1)
     for candidate in order if axis is None else (axis,):
         if fits[candidate]:
             return call.with_args(axis=candidate)
-    if not _differ(source.rows, target.rows) and not _differ(source.cols, target.cols):
+    if not differ(source.rows, target.rows) and not differ(source.cols, target.cols):
         return call.with_args(axis=None)
     cause = f"cannot broadcast {src.name} of shape {show(src.extents)} to shape {show(dst.extents)}"
     raise ArgumentError(Kind.SHAPE, cause + ("" if axis is None else f" along axis {axis}"))
@@ -68,7 +62,7 @@ def broadcast(b: Emitter, dst: Out, src: In, axis: int | None = None) -> None:
     if src.size == 1:
         _spread_one(b, target.flat() if target.is_dense else target, values)
     elif axis == 0:
-        move(b, target, View(values.buffer, values.offset, target.rows, target.cols, 0))
+        move(b, target, values.repeated(target.rows, target.cols))
     else:
         b.require(target.rows <= values.cols, Kind.SHAPE, f"{show(src)} has too few values for {show(dst)}")
         _spread_column(b, target, values.part(cols=target.rows))
@@ -76,7 +70,7 @@ def broadcast(b: Emitter, dst: Out, src: In, axis: int | None = None) -> None:
 
 def _spread_one(b: Emitter, dst: View, value: View) -> None:
     if dst.dtype.bits in (16, 32):
-        move(b, dst, RowValues(View(row_values(b, value).blocks.buffer, 0, dst.rows, dst.per_block, 0)))
+        move(b, dst, RowValues(row_values(b, value).blocks.repeated(dst.rows, dst.per_block)))
     else:
         fill_view(b, dst, value.load(0, 0))
 
@@ -102,7 +96,7 @@ def _per_row(b: Emitter, dst: View, src1: Region, tmp: Region | None) -> RowValu
     if given.cols == given.per_block and same(given.rows, dst.rows) and not same(src1.size, dst.rows):
         blocks = given if given.is_aligned else packed(b, src1).reshaped(given.rows, given.cols)
         return RowValues(blocks)
-    if _differ(src1.size, dst.rows):
+    if differ(src1.size, dst.rows):
         cause = (
             f"{show(src1)} must have a value, or a block of copies of it, for each of {show(dst.rows)} rows"
         )
@@ -120,7 +114,7 @@ def _define_by_row(name: str, instruction: str, symbol: str, reference: Callable
         require_dtype(src0, dst.dtype)
         require_dtype(src1, dst.dtype)
         target, source = matrix(dst), matrix(src0)
-        if _differ(target.rows, source.rows) or _differ(target.cols, source.cols):
+        if differ(target.rows, source.rows) or differ(target.cols, source.cols):
             cause = f"{src0.name} has shape {show(src0.extents)}, but {dst.name} has {show(dst.extents)}"
             raise ArgumentError(Kind.SHAPE, cause)
         elementwise(b, instruction, target, [source, _per_row(b, target, src1, tmp)])

@@ -1,16 +1,22 @@
 """Checks of arguments that several families of ops share."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Sequence
+from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType
-from ascendtile.ir import Call, Int, Mode, Region, proves, show
+from ascendtile.ir import Int, Region, proves, show
 
 from .emitter import Emitter
 
 
 class ArgumentError(Error, ValueError):
     """What upstream raises as a ValueError."""
+
+
+def differ(a: Int, b: Int) -> bool:
+    """Whether two sizes are sure to be unequal."""
+    return proves(a < b) or proves(a > b)
 
 
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:
@@ -32,6 +38,7 @@ def require_room(b: Emitter, region: Region, count: Int) -> None:
     b.require(count <= region.size, Kind.SHAPE, message)
 
 
-def writes_only(name: str, count: Callable[[Call], Int]) -> Callable[[Call], Mapping[str, Mode]]:
-    """The effects of an op that writes the first `count(call)` elements of a tile."""
-    return lambda call: {name: Mode.WRITE if proves(count(call) >= call[name].size) else Mode.UPDATE}
+def named_items(what: str, values: object, names: Sequence[str]) -> dict[str, Any]:
+    if not isinstance(values, tuple) or len(values) != len(names):
+        raise Error(Kind.ARGUMENT, f"{what} must be the list [{', '.join(names)}]")
+    return dict(zip(names, values, strict=True))

@@ -8,9 +8,9 @@ from ascendtile.hardware.dtypes import F32, U32
 from ascendtile.ir import AddressOf, Expr, Local, Mode, Ref, Region, cast
 
 from .emitter import Emitter, struct
-from .fractals import origin
+from .lowering.fractals import origin
+from .lowering.views import start_of
 from .record import Anything, Count, In, op
-from .views import start_of
 
 
 @op("printf", Pipe.S, memory=None)

@@ -27,6 +27,9 @@ from ascendtile.ir import (
     simplify,
 )
 
+MAX_REPEATS = 255
+"""An instruction counts its repeats in 8 bits."""
+
 
 def struct(type_name: str, **values: Any) -> Struct:
     """A parameter struct, from its constructor's arguments in order."""

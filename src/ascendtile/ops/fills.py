@@ -3,26 +3,12 @@
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware.dtypes import I32, U8, U16
-from ascendtile.ir import Const, Region, Value, binary, cast, is_multiple, show
+from ascendtile.ir import Region, show
 
 from .emitter import Emitter
+from .lowering.vector import fill_view
+from .lowering.views import flat, matched
 from .record import InOrScalar, Out, Rows, op
-from .vector import elementwise, for_each_element
-from .views import View, flat, matched
-
-
-def fill_view(b: Emitter, dst: View, value: Value) -> None:
-    scalar = b.read_now(cast(value, dst.dtype))
-    dst = dst.flat() if dst.is_dense else dst
-    if dst.is_aligned and dst.dtype.bits in (16, 32):
-        elementwise(b, "Duplicate", dst, [], scalar)
-    elif dst.is_aligned and dst.dtype.bits == 8 and is_multiple(dst.cols, 2):
-        elementwise(b, "Duplicate", dst.viewed_as(U16), [], binary("*", cast(cast(scalar, U8), U16), 0x101))
-    elif dst.is_aligned and dst.dtype.bits == 64 and isinstance(scalar, Const) and scalar.value in (0, -1):
-        elementwise(b, "Duplicate", dst.viewed_as(I32), [], cast(scalar, I32))
-    else:
-        for_each_element(b, dst, lambda row, col: scalar)
 
 
 @op("tile.fill", rows=Rows.INDEPENDENT, reference=lambda value: np.asarray(value))

@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import BF16, F16, F32, I16, I32, U32
+from ascendtile.hardware.dtypes import BF16, F32, I16, I32, U32
 from ascendtile.ir import Constant, Mode, Region, cast
 
-from .arithmetic import operands, splat
-from .casts import counted_effects, counted_rows
+from .dtypes import ALL_FLOATS
+from .effects import COUNTED
 from .emitter import Emitter, constant
+from .lowering.operands import operands, splat
+from .lowering.staging import PIECE_BYTES, pieces
+from .lowering.vector import RowValues, elementwise
+from .lowering.views import View, counted, scratch_like
 from .record import Count, In, InOrScalar, Out, Rows, op
-from .staging import PIECE_BYTES, pieces
-from .vector import RowValues, elementwise
-from .views import View, counted, scratch_like
-
-FLOATS = (F16, BF16, F32)
 
 # Pi in parts. All but the last are so short that their product with a half-integer below 2**15 is exact.
 _PI_PARTS = (
@@ -72,14 +71,14 @@ def _one_plus_exp_negated(do: _Piece, dst: View, x: View) -> View:
     return do("Adds", dst, do("Exp", dst, do("Muls", dst, x, -1)), 1)
 
 
-@op("tile.sigmoid", dtypes=FLOATS, rows=Rows.INDEPENDENT, reference=lambda x: 1 / (1 + np.exp(-x)))
+@op("tile.sigmoid", dtypes=ALL_FLOATS, rows=Rows.INDEPENDENT, reference=lambda x: 1 / (1 + np.exp(-x)))
 def sigmoid(b: Emitter, dst: Out, src: In) -> None:
     """`1 / (1 + exp(-src))`."""
     with _piecewise(b, _native(dst), 1, dst, src) as do:
         do("Div", do.dst, splat(b, do.dst, 1), _one_plus_exp_negated(do, do.dst, *do.sources))
 
 
-@op("tile.silu", dtypes=FLOATS, rows=Rows.INDEPENDENT, reference=lambda x: x / (1 + np.exp(-x)))
+@op("tile.silu", dtypes=ALL_FLOATS, rows=Rows.INDEPENDENT, reference=lambda x: x / (1 + np.exp(-x)))
 def silu(b: Emitter, dst: Out, src: In) -> None:
     """`src / (1 + exp(-src))`."""
     with _piecewise(b, _native(dst), 1, dst, src) as do:
@@ -110,14 +109,14 @@ def _sine(do: _Piece, phase: float) -> None:
     do("Add", do.dst, do("Mul", work, work, rest), rest)
 
 
-@op("tile.sin", dtypes=FLOATS, rows=Rows.INDEPENDENT, reference=np.sin)
+@op("tile.sin", dtypes=ALL_FLOATS, rows=Rows.INDEPENDENT, reference=np.sin)
 def sin(b: Emitter, dst: Out, src: In) -> None:
     """The sine, computed in float32 and accurate up to 100,000 radians."""
     with _piecewise(b, F32, 3, dst, src) as do:
         _sine(do, 0)
 
 
-@op("tile.cos", dtypes=FLOATS, rows=Rows.INDEPENDENT, reference=np.cos)
+@op("tile.cos", dtypes=ALL_FLOATS, rows=Rows.INDEPENDENT, reference=np.cos)
 def cos(b: Emitter, dst: Out, src: In) -> None:
     """The cosine, computed in float32 and accurate up to 100,000 radians."""
     with _piecewise(b, F32, 3, dst, src) as do:
@@ -162,7 +161,7 @@ def _integer_power(do: _Piece) -> None:
     do("Adds", do.dst, result, 0)
 
 
-@op("tile.pow", dtypes=(*FLOATS, I16, I32), rows=Rows.INDEPENDENT, reference=np.power)
+@op("tile.pow", dtypes=(*ALL_FLOATS, I16, I32), rows=Rows.INDEPENDENT, reference=np.power)
 def power(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
     """`src0 ** src1`. Floats go by `exp` and `ln`, so even whole powers are not exact."""
     dtype = F32 if dst.dtype.is_float else I32
@@ -174,13 +173,7 @@ def power(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
         (_float_power if dtype is F32 else _integer_power)(do)
 
 
-@op(
-    "tile.round",
-    dtypes=FLOATS,
-    effects=counted_effects,
-    rows=counted_rows,
-    reference=lambda x, count: np.rint(x),
-)
+@op("tile.round", dtypes=ALL_FLOATS, reference=lambda x, count: np.rint(x), **COUNTED)
 def round_to_even(b: Emitter, out: Out, buffer: In, count: Count) -> None:
     """The first `count` elements to the nearest whole number, and halves to the even one."""
     out, buffer = counted(b, count, out, buffer)

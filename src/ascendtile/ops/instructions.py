@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import BLOCK_BYTES, Memory, Pipe
-from ascendtile.hardware.dtypes import F16, I32, U8, U16, U32, U64
+from ascendtile.hardware import BLOCK_BYTES, Pipe
+from ascendtile.hardware.dtypes import F16, I32, U8, U32, U64
 from ascendtile.ir import (
     Call,
     Int,
@@ -20,17 +20,16 @@ from ascendtile.ir import (
     round_up,
     same,
     show,
+    simplify,
 )
 
-from .arithmetic import FLOATS, NUMBERS, operands
-from .casts import counted_effects, counted_rows
-from .checks import require_choice, require_dtype, require_room, writes_only
-from .emitter import Emitter, constant, lane_bits, struct
-from .permutations import MOVABLE
+from .checks import named_items, require_choice, require_dtype, require_room
+from .dtypes import FLOATS, MOVABLE, words_of
+from .effects import writes_only
+from .emitter import MAX_REPEATS, Emitter, constant, lane_bits, struct
+from .lowering.vector import BLOCKS_PER_REPEAT, REPEAT_BYTES, lanes_of
+from .lowering.views import flat, line, start_of
 from .record import Anything, Count, In, InOut, Out, Scalar, op
-from .reductions import SUM, reduce_into, reduce_rows
-from .vector import BLOCKS_PER_REPEAT, MAX_REPEATS, REPEAT_BYTES, elementwise
-from .views import View, counted, flat, line, start_of
 
 _RESULT_ORDERS = ("ORDER_VALUE_INDEX", "ORDER_INDEX_VALUE", "ORDER_ONLY_VALUE", "ORDER_ONLY_INDEX")
 
@@ -57,12 +56,6 @@ def _repeats(b: Emitter, repeats: Int) -> Any:
     repeats = b.let("repeats", repeats)
     b.require(repeats <= MAX_REPEATS, Kind.ARGUMENT, f"an instruction repeats at most {MAX_REPEATS} times")
     return repeats
-
-
-def _items(what: str, values: object, names: Sequence[str]) -> dict[str, Any]:
-    if not isinstance(values, tuple) or len(values) != len(names):
-        raise Error(Kind.ARGUMENT, f"{what} must be the list [{', '.join(names)}]")
-    return dict(zip(names, values, strict=True))
 
 
 def _whole_reduce(
@@ -113,9 +106,8 @@ def wholereducesum(
     srcrepstride: Count,
 ) -> None:
     """WholeReduceSum: the sum of each repeat."""
-    _whole_reduce(
-        b, "WholeReduceSum", dst, src, (mask, repeattimes, dstrepstride, srcblkstride, srcrepstride)
-    )
+    numbers = (mask, repeattimes, dstrepstride, srcblkstride, srcrepstride)
+    _whole_reduce(b, "WholeReduceSum", dst, src, numbers)
 
 
 def _define_block_reduce(name: str, text: str) -> None:
@@ -146,15 +138,15 @@ _define_block_reduce("Max", "greatest element")
 _define_block_reduce("Min", "least element")
 
 
-def _as_words(region: Region, ref: Ref) -> Ref:
+def _as_words(ref: Ref) -> Ref:
     """For the instructions that take only unsigned types."""
-    return Ref(ref.buffer.viewed_as(U16 if region.dtype.bits == 16 else U32), ref.offset, ref.size, ref.mode)
+    return Ref(ref.buffer.viewed_as(words_of(ref.buffer.dtype)), ref.offset, ref.size, ref.mode)
 
 
 def _blocks_written(repeats: str, block_stride: str, repeat_stride: str) -> Any:
     def count(call: Call) -> Any:
         is_dense = same(call[block_stride], 1) and same(call[repeat_stride], BLOCKS_PER_REPEAT)
-        return call[repeats] * (REPEAT_BYTES // call["dst"].dtype.bytes) if is_dense else 0
+        return call[repeats] * (lanes_of(call["dst"].dtype)) if is_dense else 0
 
     return writes_only("dst", count)
 
@@ -169,7 +161,7 @@ def _define_brcb(name: str) -> None:
         target = _reach(b, dst, _span(repeats, dst_blk_stride, dst_repeat_stride), Mode.UPDATE)
         source = _reach(b, src, repeats * BLOCKS_PER_REPEAT * src.dtype.bytes)
         params = struct("BrcbRepeatParams", dstBlkStride=dst_blk_stride, dstRepStride=dst_repeat_stride)
-        b.instr(Pipe.V, "Brcb", _as_words(dst, target), _as_words(src, source), repeats, params)
+        b.instr(Pipe.V, "Brcb", _as_words(target), _as_words(source), repeats, params)
 
     effects = _blocks_written("repeat_times", "dst_blk_stride", "dst_repeat_stride")
     op(f"tile.{name}", dtypes=MOVABLE, effects=effects)(lower)
@@ -196,11 +188,9 @@ def gatherb(
     require_dtype(offset, U32, I32)
     repeats = _repeats(b, repeat_time)
     target = _reach(b, dst, _span(repeats, dst_blk_stride, dst_rep_stride), Mode.UPDATE)
-    offsets = _as_words(offset, _reach(b, offset, repeats * BLOCKS_PER_REPEAT * U32.bytes))
+    offsets = _as_words(_reach(b, offset, repeats * BLOCKS_PER_REPEAT * U32.bytes))
     params = struct("GatherRepeatParams", dstBlkStride=dst_blk_stride, dstRepStride=dst_rep_stride)
-    b.instr(
-        Pipe.V, "Gatherb", _as_words(dst, target), _as_words(src0, flat(src0).ref()), offsets, repeats, params
-    )
+    b.instr(Pipe.V, "Gatherb", _as_words(target), _as_words(flat(src0).ref()), offsets, repeats, params)
 
 
 @op("tile.bilinear_interpolation", dtypes=(F16,))
@@ -229,12 +219,11 @@ def bilinear_interpolation(
     offsets = _reach(b, src0_offset, repeats * BLOCKS_PER_REPEAT * U32.bytes)
     require_room(b, src1, repeats * (BLOCKS_PER_REPEAT if repeat_mode else 1))
     # The library spreads every weight up to the end of the tensor, after the blocks that it gathers.
-    weights = View(src1.buffer, start_of(src1), 1, 1, 1).part(
-        cols=src1.buffer.bytes // F16.bytes - start_of(src1)
-    )
+    first, end = start_of(src1), src1.buffer.bytes // F16.bytes
+    weights = Ref(src1.buffer, first, simplify(end - first), Mode.READ)
     gathered = int(min(bounds(repeats)[1], MAX_REPEATS)) * REPEAT_BYTES
-    work = line(b, gathered + src1.buffer.bytes // F16.bytes * BLOCK_BYTES, U8).ref(Mode.WRITE)
-    refs = (_reach(b, dst, reach, Mode.UPDATE), flat(src0).ref(), offsets, weights.ref())
+    work = line(b, gathered + end * BLOCK_BYTES, U8).ref(Mode.WRITE)
+    refs = (_reach(b, dst, reach, Mode.UPDATE), flat(src0).ref(), offsets, weights)
     numbers = (mask, h_repeat, bool(repeat_mode), dst_blk_stride, v_r_offset, v_repeat)
     b.instr(Pipe.V, "BilinearInterpolation", *refs, *numbers, work)
 
@@ -252,7 +241,7 @@ def fill_experiment(
     """Duplicate: set the lanes whose bits are set in `mask`, a list of one or two 64-bit words."""
     if not isinstance(mask, tuple) or len(mask) not in (1, 2):
         raise Error(Kind.ARGUMENT, "the mask must be a list of one or two 64-bit words")
-    lanes = REPEAT_BYTES // dst.dtype.bytes
+    lanes = lanes_of(dst.dtype)
     if all(isinstance(word, int) for word in mask):
         lanes = min(lanes, sum(word % 2**64 << 64 * k for k, word in enumerate(mask)).bit_length())
     repeats = _repeats(b, repeatTimes)
@@ -277,92 +266,13 @@ def gathermask_experiment(
     `GatherMaskParams` is `[src0BlockStride, repeatTimes, src0RepeatStride, src1RepeatStride]`.
     """
     names = ("src0BlockStride", "repeatTimes", "src0RepeatStride", "src1RepeatStride")
-    params = _items("GatherMaskParams", GatherMaskParams, names)
+    params = named_items("GatherMaskParams", GatherMaskParams, names)
     block_stride, repeats, repeat_stride, pattern_stride = params.values()
     require_dtype(src0, dst.dtype)
-    require_dtype(src1Pattern, U16 if dst.dtype.bits == 16 else U32)
-    lanes = mask if reduceMode else REPEAT_BYTES // dst.dtype.bytes
+    require_dtype(src1Pattern, words_of(dst.dtype))
+    lanes = mask if reduceMode else lanes_of(dst.dtype)
     source = _reach(b, src0, _span(repeats, block_stride, repeat_stride, _blocks(src0, lanes)))
     bits = _reach(b, src1Pattern, (repeats - 1) * pattern_stride * BLOCK_BYTES + ceil_div(lanes, 8))
     target = flat(dst).part(cols=minimum(dst.size, lanes * repeats)).ref(Mode.UPDATE)
     rest = (bool(reduceMode), mask, struct("GatherMaskParams", **params), Local(U64.cpp, "kept", 0))
     b.instr(Pipe.V, "GatherMask", target, source, bits, *rest)
-
-
-_COUNTED: dict[str, Any] = {"effects": counted_effects, "rows": counted_rows}
-
-
-def _counted(b: Emitter, instruction: str, count: Int, tiles: Sequence[Region], *scalars: Any) -> None:
-    first, *others = counted(b, b.let("count", count), *tiles)
-    with operands(b, first, *others, *scalars) as (target, *sources):
-        elementwise(b, instruction, target, sources[: len(others)], *sources[len(others) :])
-
-
-@op("tile.sub_experiment", dtypes=NUMBERS, **_COUNTED)
-def sub_experiment(b: Emitter, dst: Out, src0: In, src1: In, count: Count) -> None:
-    """`sub` of the first `count` elements."""
-    _counted(b, "Sub", count, (dst, src0, src1))
-
-
-@op("tile.abs_experiment", dtypes=FLOATS, **_COUNTED)
-def abs_experiment(b: Emitter, dst: Out, src: In, count: Count) -> None:
-    """`abs` of the first `count` elements."""
-    _counted(b, "Abs", count, (dst, src))
-
-
-@op("tile.mins_experiment", dtypes=NUMBERS, **_COUNTED)
-def mins_experiment(b: Emitter, dst: Out, src: In, scalarValue: Scalar, count: Count) -> None:
-    """`min` of the first `count` elements and a scalar."""
-    _counted(b, "Mins", count, (dst, src), scalarValue)
-
-
-@op("tile.reduce_sum_experiment", dtypes=FLOATS, effects=writes_only("dst", lambda call: 1))
-def reduce_sum_experiment(b: Emitter, dst: Out, src: In, count: Count) -> None:
-    """The sum of the first `count` elements, in the first of `dst`."""
-    _sum_rows(b, dst, src, 1, b.let("count", count), 0)
-
-
-@op("tile.reduce_sum_mask_experiment", dtypes=FLOATS, effects=writes_only("dst", lambda call: 1))
-def reduce_sum_mask_experiment(
-    b: Emitter, dst: Out, src: In, mask: Count, repeatTime: Count, srcRepStride: int
-) -> None:
-    """The sum of the first `mask` elements of every repeat, in the first element of `dst`."""
-    rows = _rows(b, src, repeatTime, mask, _static("srcRepStride", srcRepStride) * flat(src).per_block)
-    sums = line(b, rows.max_rows, src.dtype, "partial").part(cols=rows.rows)
-    reduce_rows(b, SUM, sums.reshaped(rows.rows, 1), rows)
-    reduce_into(b, SUM, dst, sums, each_row=True)
-
-
-@op("tile.sum_experiment", dtypes=FLOATS, effects=writes_only("dst", lambda call: 0))
-def sum_experiment(b: Emitter, dst: Out, src: In, sumParams: Anything) -> None:
-    """The sum of each row. `sumParams` is `[rows, pitch, columns]`, in elements."""
-    rows, pitch, cols = _items("sumParams", sumParams, ("outter", "inner", "n")).values()
-    _sum_rows(b, dst, src, rows, cols, 0 if rows == 1 else _static("the pitch of several rows", pitch))
-
-
-def _static(what: str, value: object) -> int:
-    if not isinstance(value, int) or value < 0:
-        raise Error(Kind.ARGUMENT, f"{what} must be known when compiling, and not negative")
-    return value
-
-
-def _rows(b: Emitter, src: Region, rows: Int, cols: Int, pitch: int) -> View:
-    view = View(src.buffer, flat(src).offset, b.let("rows", rows), b.let("cols", cols), pitch)
-    if pitch and not isinstance(view.cols, int):
-        b.require(view.cols <= pitch, Kind.ARGUMENT, "rows of run-time length must not overlap")
-    require_room(b, src, view.ref().size)
-    return view
-
-
-def _sum_rows(b: Emitter, dst: Region, src: Region, rows: Int, cols: Int, pitch: int) -> None:
-    require_dtype(src, *FLOATS)
-    reduce_into(b, SUM, dst, _rows(b, src, rows, cols, pitch), each_row=True)
-
-
-@op("tile.datacachecleanandinvalid_experiment", Pipe.S, memory=Memory.GM)
-def flush_data_cache(b: Emitter, dst: In, CacheLine: str, DcciDst: str) -> None:
-    """DataCacheCleanAndInvalid: make scalar accesses to GM agree with other cores and with copies."""
-    require_choice("extent", CacheLine, ("SINGLE_CACHE_LINE", "ENTIRE_DATA_CACHE"))
-    require_choice("cache", DcciDst, ("CACHELINE_ALL", "CACHELINE_UB", "CACHELINE_OUT", "CACHELINE_ATOMIC"))
-    options = f"{dst.dtype.cpp}, AscendC::CacheLine::{CacheLine}, AscendC::DcciDst::{DcciDst}"
-    b.instr(Pipe.S, f"DataCacheCleanAndInvalid<{options}>", Ref(dst.buffer, start_of(dst), 1, Mode.READ))

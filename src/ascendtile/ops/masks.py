@@ -4,7 +4,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import BLOCK_BYTES, DType, Pipe
-from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I16, I32, U8, U16, U32
+from ascendtile.hardware.dtypes import F16, F32, I8, I16, I32, U8
 from ascendtile.ir import (
     Call,
     Mode,
@@ -20,18 +20,19 @@ from ascendtile.ir import (
     simplify,
 )
 
-from .arithmetic import bitwise
-from .casts import convert
-from .checks import require_choice, require_dtype, require_room, writes_only
+from .bits import bitwise
+from .checks import require_choice, require_dtype, require_room
+from .dtypes import ALL_FLOATS, MOVABLE
+from .effects import writes_only
 from .emitter import Emitter, constant
-from .fills import fill_view
+from .lowering.converting import convert
+from .lowering.staging import PIECE_BYTES, packed, written
+from .lowering.vector import elementwise, fill_view, lanes_of, move
+from .lowering.views import View, as_bytes, leading, line
 from .record import In, InOrScalar, Out, op
-from .staging import PIECE_BYTES, packed, written
-from .vector import REPEAT_BYTES, elementwise, move
-from .views import View, as_bytes, leading, line
 
-COMPARISONS = ("EQ", "NE", "GT", "GE", "LT", "LE")
-SELECTIONS = ("VSEL_CMPMASK_SPR", "VSEL_TENSOR_SCALAR_MODE", "VSEL_TENSOR_TENSOR_MODE")
+_COMPARISONS = ("EQ", "NE", "GT", "GE", "LT", "LE")
+_ONE_MASK, _WITH_SCALAR, _WITH_TILE = "VSEL_CMPMASK_SPR", "VSEL_TENSOR_SCALAR_MODE", "VSEL_TENSOR_TENSOR_MODE"
 
 _PER_MASK_BLOCK = BLOCK_BYTES * 8
 _SELECT_SCRATCH_ADDRESS, _SELECT_SCRATCH_BYTES = 184 * 1024, 8 * 1024
@@ -66,8 +67,8 @@ def _rows(call: Call, mask: Region) -> tuple[str, ...] | None:
 
 
 def _prepare_compare(call: Call) -> Call:
-    require_choice("comparison", call["mode"], COMPARISONS)
-    require_dtype(call["src0"], F16, BF16, F32, I8, U8, I16, I32)
+    require_choice("comparison", call["mode"], _COMPARISONS)
+    require_dtype(call["src0"], *ALL_FLOATS, I8, U8, I16, I32)
     return call
 
 
@@ -89,9 +90,7 @@ def compare(b: Emitter, dst: Out, src0: In, src1: InOrScalar, mode: str) -> None
     is_native = src0.dtype in (F16, F32) or (src0.dtype is I32 and mode == "EQ")
     with written(b, leading(dst, simplify(ceil_div(count, 8)))) as bits:
         # The instruction takes only whole repeats, and starts its bits on a block.
-        whole = (
-            count if is_multiple(count, REPEAT_BYTES // src0.dtype.bytes) else count - count % _PER_MASK_BLOCK
-        )
+        whole = count if is_multiple(count, lanes_of(src0.dtype)) else count - count % _PER_MASK_BLOCK
         whole = b.let("whole", whole) if is_native else 0
         with b.when(whole > 0):
             _compare(b, bits, _part(left, 0, whole), _part(right, 0, whole), mode)
@@ -127,7 +126,7 @@ def _compare_padded(b: Emitter, bits: View, left: View, right: Any, mode: str) -
 
 
 def _padded(b: Emitter, view: View, dtype: DType) -> View:
-    staged = line(b, round_up(view.max_cols, REPEAT_BYTES // dtype.bytes), dtype)
+    staged = line(b, round_up(view.max_cols, lanes_of(dtype)), dtype)
     if view.cols != staged.cols:
         fill_view(b, staged, 0)
     convert(b, staged.part(cols=view.cols), view)
@@ -135,16 +134,16 @@ def _padded(b: Emitter, view: View, dtype: DType) -> View:
 
 
 def _prepare_select(call: Call) -> Call:
-    require_choice("selection mode", call["selMode"], SELECTIONS)
+    require_choice("selection mode", call["selMode"], (_ONE_MASK, _WITH_SCALAR, _WITH_TILE))
     require_dtype(call["src0"], call["dst"].dtype)
     return call
 
 
 @op(
     "tile.select",
-    dtypes=(F16, BF16, F32, I16, U16, I32, U32),
+    dtypes=MOVABLE,
     prepare=_prepare_select,
-    rows=lambda call: None if call["selMode"] == SELECTIONS[0] else _rows(call, call["selMask"]),
+    rows=lambda call: None if call["selMode"] == _ONE_MASK else _rows(call, call["selMask"]),
 )
 def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMode: str) -> None:
     """Element `k` of `src0` where bit `k` of the mask is set, and otherwise that of `src1`.
@@ -155,8 +154,8 @@ def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMod
     """
     count = simplify(dst.size)
     is_tile = isinstance(src1, Region)
-    mode = SELECTIONS[1] if not is_tile else SELECTIONS[0] if selMode == SELECTIONS[0] else SELECTIONS[2]
-    used = minimum(count, REPEAT_BYTES // dst.dtype.bytes) if mode == SELECTIONS[0] else count
+    mode = _WITH_SCALAR if not is_tile else _ONE_MASK if selMode == _ONE_MASK else _WITH_TILE
+    used = minimum(count, lanes_of(dst.dtype)) if mode == _ONE_MASK else count
     message = f"{show(selMask)} has fewer bits than the {show(used)} elements that it selects"
     b.require(used <= selMask.size * selMask.dtype.bits, Kind.SHAPE, message)
     bits = packed(b, leading(as_bytes(selMask), simplify(ceil_div(used, 8)))).viewed_as(U8)
@@ -171,13 +170,13 @@ def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMod
         with b.chunks(count, PIECE_BYTES // dst.dtype.bytes, "piece") as (first, length):
             mask = bits.part(col=first // 8, cols=ceil_div(length, 8))
             sources = _part(chosen, first, length), copies.part(cols=length)
-            _select(b, _part(target, first, length), mask, *sources, SELECTIONS[2])
+            _select(b, _part(target, first, length), mask, *sources, _WITH_TILE)
 
 
 def _select(b: Emitter, dst: View, bits: View, chosen: View, other: Any, mode: str) -> None:
     dtype = F16 if dst.dtype.bits == 16 else F32
     implicit: tuple[Ref, ...] = ()
-    if mode != SELECTIONS[0]:
+    if mode != _ONE_MASK:
         reserved = b.scratch(
             _SELECT_SCRATCH_BYTES, U8, name="select_scratch", address=_SELECT_SCRATCH_ADDRESS
         )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import FRACTAL_ROWS, Memory, Pipe
+from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I8, I32
 from ascendtile.ir import (
     Call,
@@ -28,7 +28,8 @@ from ascendtile.ir import (
 )
 
 from .emitter import Emitter, fields
-from .fractals import Matrix, load_operand, matrix_of, square_side, zero
+from .lowering.fractals import Matrix, matrix_of, square_side, zero
+from .lowering.operand_loads import load_operand
 from .record import In, InOut, Out, Scalar, op
 
 _ACCUMULATORS = {F16: F32, BF16: F32, F32: F32, I8: I32}
@@ -144,11 +145,11 @@ def clear_accumulator(b: Emitter, C: Out) -> None:
     """Zero a tile of L0C, which only a product can write."""
     c = _accumulator(b, C)
     dtype = I8 if C.dtype is I32 else F16
-    depth = 32 // dtype.bytes
+    depth = BLOCK_BYTES // dtype.bytes
     operands = [
         matrix_of(b, b.scratch(shape, dtype, memory, "zeros").whole())
         for shape, memory in (((c.height, depth), Memory.L0A), ((depth, C.buffer.shape[-1]), Memory.L0B))
     ]
     for operand in operands:
-        zero(b, operand.buffer, 0, 1, operand.buffer.bytes // 512)
+        zero(b, operand.buffer, 0, 1, operand.buffer.bytes // (FRACTAL_ROWS * BLOCK_BYTES))
     _mmad(b, c, operands[0], operands[1], depth, True)

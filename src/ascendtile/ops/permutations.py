@@ -6,7 +6,7 @@ import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Pipe
-from ascendtile.hardware.dtypes import BF16, F16, F32, I16, I32, U8, U16, U32, U64
+from ascendtile.hardware.dtypes import I32, U8, U32, U64
 from ascendtile.ir import (
     Call,
     Int,
@@ -25,15 +25,16 @@ from ascendtile.ir import (
     simplify,
 )
 
-from .checks import require_choice, require_dtype, writes_only
-from .emitter import Emitter, struct
+from .checks import differ, require_choice, require_dtype
+from .dtypes import MOVABLE, words_of
+from .effects import writes_only
+from .emitter import MAX_REPEATS, Emitter, struct
+from .lowering.overlap import may_overlap
+from .lowering.staging import PIECE_BYTES, packed, written
+from .lowering.strided import copy_strided, gather_from
+from .lowering.vector import REPEAT_BYTES, copied, elementwise
+from .lowering.views import View, flat, is_contiguous, leading, matrix, scratch_like
 from .record import Anything, Count, In, Out, op
-from .staging import PIECE_BYTES, may_overlap, packed, written
-from .strided import copy_strided, gather_from
-from .vector import MAX_REPEATS, REPEAT_BYTES, elementwise, move
-from .views import View, flat, is_contiguous, leading, matrix, scratch_like
-
-MOVABLE = (F16, BF16, F32, I16, U16, I32, U32)
 
 _LIST = 16
 """The rows that TransDataTo5HD takes at once, one block of each."""
@@ -55,21 +56,18 @@ def transpose(b: Emitter, dst: Out, src: In) -> None:
     """`dst[j, i] = src[i, j]`."""
     require_dtype(src, dst.dtype)
     source, target = matrix(src), matrix(dst)
-    if any(
-        proves(x < y) or proves(x > y) for x, y in ((target.rows, source.cols), (target.cols, source.rows))
-    ):
+    if differ(target.rows, source.cols) or differ(target.cols, source.rows):
         if not (is_contiguous(dst) and proves(dst.size >= src.size) and proves(dst.size <= src.size)):
             cause = f"{dst.name} has shape {show(dst.extents)}, which is not {show(src.extents)} transposed"
             raise Error(Kind.SHAPE, cause)
         target = target.reshaped(source.cols, source.rows)
     if may_overlap(source, target):
-        source, original = scratch_like(b, source), source
-        move(b, source, original)
+        source = copied(b, source)
     rows = cols = 0
     if source.is_aligned and target.is_aligned and dst.dtype.bits in (16, 32):
         rows = b.let("rows", source.rows // _LIST * _LIST)
         cols = b.let("cols", source.cols // source.per_block * source.per_block)
-        bits = U16 if dst.dtype.bits == 16 else U32
+        bits = words_of(dst.dtype)
         with b.when(rows * cols > 0):
             _transpose_blocks(b, target.viewed_as(bits), source.part(0, rows, 0, cols).viewed_as(bits))
     _transpose_elements(b, target.part(cols, None, 0, rows), source.part(0, rows, cols))
@@ -78,12 +76,8 @@ def transpose(b: Emitter, dst: Out, src: In) -> None:
 
 def _transpose_elements(b: Emitter, dst: View, src: View) -> None:
     with b.when(src.size > 0):
-        copy_strided(
-            b,
-            dst.part(0, src.cols, 0, src.rows),
-            View(src.buffer, src.offset, src.cols, src.rows, 1),
-            src.pitch,
-        )
+        columns = View(src.buffer, src.offset, src.cols, src.rows, 1)
+        copy_strided(b, dst.part(0, src.cols, 0, src.rows), columns, src.pitch)
 
 
 def _transpose_blocks(b: Emitter, dst: View, src: View) -> None:
@@ -100,22 +94,19 @@ def _transpose_blocks(b: Emitter, dst: View, src: View) -> None:
         halves = _LIST // width
         targets = [dst.part(col + k // halves, 1, row + k % halves * width) for k in range(_LIST)]
         sources = [src.part(row + k, 1, col) for k in range(_LIST)]
-        lists = [
-            Local(
-                f"AscendC::LocalTensor<{src.dtype.cpp}>",
-                name,
-                tuple(Ref(v.buffer, v.offset, simplify((repeats - 1) * step + width), mode) for v in views),
-            )
-            for name, views, step, mode in zip(
-                ("to", "from"), (targets, sources), steps, (Mode.UPDATE, Mode.READ), strict=True
-            )
-        ]
+        sizes = [simplify((repeats - 1) * step + width) for step in steps]
+        lists = _list("to", targets, sizes[0], Mode.UPDATE), _list("from", sources, sizes[1], Mode.READ)
         # A single repeat would start one stride in.
         dst_stride, src_stride = (plain(select(equal(repeats, 1), 0, step // width)) for step in steps)
         halves_of_bytes = {"dstHighHalf": False, "srcHighHalf": False}
         strides = {"dstRepStride": dst_stride, "srcRepStride": src_stride}
         params = struct("TransDataTo5HDParams", **halves_of_bytes, repeatTimes=repeats, **strides)
         b.instr(Pipe.V, f"TransDataTo5HD<{src.dtype.cpp}>", *lists, params)
+
+
+def _list(name: str, starts: list[View], size: Int, mode: Mode) -> Local:
+    refs = tuple(Ref(view.buffer, view.offset, size, mode) for view in starts)
+    return Local(f"AscendC::LocalTensor<{starts[0].dtype.cpp}>", name, refs)
 
 
 def _gathered(call: Call) -> Any:
@@ -183,16 +174,5 @@ def gather_mask(b: Emitter, dst: Out, src: In, src1Pattern: Anything) -> None:
         "GatherMaskParams", src0BlockStride=1, repeatTimes=1, src0RepeatStride=8, src1RepeatStride=0
     )
     with written(b, leading(dst, count), apart=[source]) as target, b.when(count > 0):
-        kept = Local(U64.cpp, "kept", 0)
-        pattern = cast(number, U8)
-        b.instr(
-            Pipe.V,
-            "GatherMask",
-            target.ref(Mode.WRITE),
-            source.ref(),
-            pattern,
-            True,
-            source.cols,
-            params,
-            kept,
-        )
+        refs, kept = (target.ref(Mode.WRITE), source.ref()), Local(U64.cpp, "kept", 0)
+        b.instr(Pipe.V, "GatherMask", *refs, cast(number, U8), True, source.cols, params, kept)

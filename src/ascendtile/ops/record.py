@@ -31,9 +31,11 @@ In: TypeAlias = Annotated[Region, Role.IN]
 Out: TypeAlias = Annotated[Region, Role.OUT]
 InOut: TypeAlias = Annotated[Region, Role.IN_OUT]
 MaybeIn: TypeAlias = Annotated[Region | None, Role.IN]
+MaybeInOut: TypeAlias = Annotated[Region | None, Role.IN_OUT]
 InOrScalar: TypeAlias = Annotated[Region | Spread | Expr | float, Role.IN_OR_SCALAR]
 Scalar: TypeAlias = Annotated[Expr | float, Role.SCALAR]
 Count: TypeAlias = Annotated[Expr | int, Role.SCALAR]
+MaybeCount: TypeAlias = Annotated[Expr | int | None, Role.SCALAR]
 Anything: TypeAlias = Annotated[Any, Role.ANY]
 
 _MODES = {Role.OUT: Mode.WRITE, Role.IN_OUT: Mode.UPDATE}

@@ -5,14 +5,15 @@ import numpy as np
 from ascendtile.hardware.dtypes import BF16, F16, F32, I16, I32, I64, U16, U32
 from ascendtile.ir import Const, Region, Value, binary, cast
 
-from .casts import convert, counted_effects
 from .checks import require_room
+from .effects import counted_effects
 from .emitter import Emitter
+from .lowering.converting import convert
+from .lowering.staging import PIECE_BYTES, written
+from .lowering.strided import count_up
+from .lowering.vector import elementwise, for_each_element
+from .lowering.views import View, leading, line
 from .record import Count, Out, Scalar, op
-from .staging import PIECE_BYTES, written
-from .strided import count_up
-from .vector import elementwise, for_each_element
-from .views import View, leading, line
 
 _DTYPES = (F16, BF16, F32, I16, U16, I32, U32, I64)
 

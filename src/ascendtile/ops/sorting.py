@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, TypeAlias
+from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Pipe
-from ascendtile.hardware.dtypes import BF16, F16, F32, I32, U16, U32, U64
+from ascendtile.hardware.dtypes import F16, F32, I32, U16, U32, U64
 from ascendtile.ir import (
     Call,
-    Expr,
     Int,
     Local,
     Mode,
@@ -28,28 +27,27 @@ from ascendtile.ir import (
     simplify,
 )
 
-from .casts import convert
-from .checks import require_dtype, require_room, writes_only
-from .emitter import Emitter, lane_bits, struct
-from .fills import fill_view
-from .record import Count, In, MaybeIn, Out, Role, Scalar, op
+from .checks import require_dtype, require_room
+from .dtypes import ALL_FLOATS
+from .effects import writes_only
+from .emitter import MAX_REPEATS, Emitter, lane_bits, struct
+from .lowering.converting import convert
+from .lowering.overlap import may_overlap
+from .lowering.staging import packed, unpack, written
+from .lowering.strided import low_bits
+from .lowering.vector import fill_view, move
+from .lowering.views import View, flat, is_contiguous, leading, line, max_size
+from .record import Count, In, MaybeCount, MaybeIn, Out, Scalar, op
 from .sequences import progression
-from .staging import may_overlap, packed, unpack, written
-from .strided import low_bits
-from .vector import MAX_REPEATS, move
-from .views import View, flat, is_contiguous, leading, line, max_size
 
-MaybeCount: TypeAlias = Annotated[Expr | int | None, Role.SCALAR]
-
-SORTABLE = (F16, BF16, F32)
-_RUN, _WAYS, _MAX_LIST = 32, 4, 4095
+_RUN, _WAYS, _MAX_LIST, _RECORD_BYTES = 32, 4, 4095, 8
 _TOPK_BATCH = 2048
 """`topk` sorts this many scores at a time, so that its scratch does not grow with the source."""
 
 
 def _sort_runs(b: Emitter, dst: View, scores: View, indices: View) -> None:
-    """Sort each 32 scores into records of 8 bytes."""
-    per_record = 8 // dst.dtype.bytes
+    """Sort each 32 scores into records."""
+    per_record = _RECORD_BYTES // dst.dtype.bytes
     with b.chunks(scores.cols // _RUN, MAX_REPEATS, "part") as (first, runs), b.when(runs > 0):
         start, count = first * _RUN, runs * _RUN
         target = dst.part(col=start * per_record, cols=count * per_record).ref(Mode.WRITE)
@@ -129,7 +127,7 @@ def _sorted_pairs(b: Emitter, src: View, first_index: Int = 0, room: View | None
 
 
 def _scores(b: Emitter, src: Region, count: Int) -> View:
-    require_dtype(src, *SORTABLE)
+    require_dtype(src, *ALL_FLOATS)
     require_room(b, src, count)
     row = flat(src) if is_contiguous(src) else packed(b, src)
     return row.part(cols=b.let("count", minimum(maximum(count, 0), max_size(src))))
@@ -137,7 +135,7 @@ def _scores(b: Emitter, src: Region, count: Int) -> View:
 
 @op(
     "tile.sort",
-    dtypes=SORTABLE,
+    dtypes=ALL_FLOATS,
     effects=writes_only("dst", lambda call: 2 * round_up(call["actual_num"], _RUN)),
 )
 def sort(b: Emitter, dst: Out, src: In, actual_num: Count) -> None:
@@ -167,7 +165,7 @@ def _topk_effects(call: Call) -> Mapping[str, Mode]:
     return writes_only("dst", lambda call: 2 * minimum(call["K"], call["actual_num"]))(call)
 
 
-@op("tile.topk", dtypes=SORTABLE, effects=_topk_effects)
+@op("tile.topk", dtypes=ALL_FLOATS, effects=_topk_effects)
 def topk(b: Emitter, dst: Out, src: In, K: Count, actual_num: MaybeCount = None) -> None:
     """The first `K` pairs that `sort` would give.
 
@@ -230,17 +228,21 @@ def _pairs(b: Emitter, region: Region) -> View:
     )
 
 
-def _record_elements(call: Call) -> Any:
-    return call["src0"].size * (8 // call["dst"].dtype.bytes)
+def _record_elements(dst: Region, scores: Region) -> Any:
+    return simplify(scores.size * (_RECORD_BYTES // dst.dtype.bytes))
 
 
-@op("tile.sort32", dtypes=(F16, F32), effects=writes_only("dst", _record_elements))
+@op(
+    "tile.sort32",
+    dtypes=(F16, F32),
+    effects=writes_only("dst", lambda call: _record_elements(*call.args[:2])),
+)
 def sort32(b: Emitter, dst: Out, src0: In, src1: In) -> None:
     """Sort each 32 scores of `src0` into records of 8 bytes: the score, and in the last four its `src1`."""
     require_dtype(src0, dst.dtype)
     require_dtype(src1, U32, I32, F32)
     b.require(equal(src0.size % _RUN, 0), Kind.SHAPE, f"{show(src0)} is not a whole number of runs of {_RUN}")
-    size = simplify(src0.size * (8 // dst.dtype.bytes))
+    size = _record_elements(dst, src0)
     require_room(b, dst, size)
     require_room(b, src1, src0.size)
     scores, indices = packed(b, src0), packed(b, src1)

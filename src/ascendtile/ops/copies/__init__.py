@@ -4,14 +4,16 @@ from collections.abc import Mapping
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Memory, Pipe
-from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I16, I32
+from ascendtile.hardware.dtypes import I8, I16, I32
 from ascendtile.ir import Call, Mode, Region, Value, proves, show
 
-from ..casts import convert
+from ..dtypes import ALL_FLOATS
 from ..emitter import Emitter
-from ..fractals import load_operand, matrix_of
+from ..lowering.converting import convert
+from ..lowering.fractals import matrix_of
+from ..lowering.operand_loads import load_operand
+from ..lowering.views import first_elements, is_contiguous, matched
 from ..record import Anything, op
-from ..views import first_elements, is_contiguous, matched
 from . import cube_side, vector_side
 from .geometry import check_whole_shapes, resolve_points
 
@@ -99,8 +101,9 @@ def _check_options(
         "transpose": transpose and path[0] is not L1,
         "pad_value": path[1] is L1 and pad_value not in (None, 0),
     }
-    for name in (name for name, is_ignored in ignored.items() if is_ignored):
-        raise Error(Kind.UNSUPPORTED, f"a copy from {path[0]} to {path[1]} has no `{name}`")
+    for name, is_ignored in ignored.items():
+        if is_ignored:
+            raise Error(Kind.UNSUPPORTED, f"a copy from {path[0]} to {path[1]} has no `{name}`")
 
 
 def _copy_within_ub(b: Emitter, dst: Region, src: Region) -> None:
@@ -140,7 +143,7 @@ def _atomic_pipe(call: Call) -> Pipe:
     "tile.atomic_add",
     _atomic_pipe,
     memory=None,
-    dtypes=(F16, BF16, F32, I8, I16, I32),
+    dtypes=(*ALL_FLOATS, I8, I16, I32),
     prepare=resolve_points,
     effects=lambda call: {"dst": Mode.ATOMIC},
 )

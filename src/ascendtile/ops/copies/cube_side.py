@@ -8,7 +8,7 @@ from ascendtile.hardware.dtypes import BF16, F16, F32, I32
 from ascendtile.ir import Constant, Mode, Region, ceil_div, either, simplify
 
 from ..emitter import Emitter, fields, struct
-from ..fractals import Matrix, fractal_cols, matrix_of, zero
+from ..lowering.fractals import Matrix, fractal_cols, matrix_of, zero
 from .geometry import Plane, plane_of, planes
 
 _MAX_SOURCE_PITCH = 65535

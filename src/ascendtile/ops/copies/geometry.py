@@ -25,7 +25,7 @@ from ascendtile.ir import (
 )
 
 from ..emitter import Emitter
-from ..views import long_axes, start_of
+from ..lowering.views import long_axes, start_of
 
 
 def resolve_points(call: Call) -> Call:

@@ -21,9 +21,8 @@ from ascendtile.ir import (
 )
 
 from ..emitter import Emitter, struct
-from ..fills import fill_view
-from ..vector import STAGING_BYTES, move
-from ..views import View, is_contiguous, matrix, scratch_like
+from ..lowering.vector import STAGING_BYTES, copied, fill_view, move
+from ..lowering.views import View, is_contiguous, matrix, scratch_like
 from .geometry import Plane, plane_of, planes, row_axis
 
 _MAX_BURSTS = 4095
@@ -52,10 +51,7 @@ def store(b: Emitter, dst: Region, src: Region, mode: Mode) -> None:
                 _store_rows(b, plane, 0, source.part(0, plane.rows, 0, plane.cols), mode)
                 return
             with b.detour(Pipe.MTE3), b.chunks(plane.rows, _batch(source), "band") as (row, rows):
-                part = source.part(row, rows, 0, plane.cols)
-                staged = scratch_like(b, part)
-                move(b, staged, part)
-                _store_rows(b, plane, row, staged, mode)
+                _store_rows(b, plane, row, copied(b, source.part(row, rows, 0, plane.cols)), mode)
 
 
 def _shaped_like(local: Region, gm: Region) -> View:

@@ -1,36 +1,35 @@
 """Issuing one elementwise vector instruction over views of any shape and alignment."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from ascendtile.hardware import BLOCK_BYTES, Pipe
-from ascendtile.hardware.dtypes import I16, I32, U16, U32
+from ascendtile.hardware import BLOCK_BYTES, DType, Pipe
+from ascendtile.hardware.dtypes import I16, I32, U8, U16
 from ascendtile.ir import (
+    Const,
     Constant,
-    Linear,
     Mode,
     Ref,
-    bounds,
+    Value,
+    binary,
+    cast,
     ceil_div,
     is_multiple,
-    known_factor,
-    linear,
     proves,
     round_up,
-    same,
     simplify,
 )
 
-from .emitter import Emitter, struct
+from ..dtypes import words_of
+from ..emitter import MAX_REPEATS, Emitter, struct
+from .overlap import is_shifted
 from .strided import copy_strided
 from .views import View, line, scratch_like
 
 REPEAT_BYTES = 256
 BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
-MAX_REPEATS = 255
 MAX_REPEAT_STRIDE = 255
 STAGING_BYTES = 4096
 """Unaligned data passes through about this much scratch at a time."""
@@ -44,6 +43,11 @@ class RowValues:
 
 
 Source = View | RowValues
+
+
+def lanes_of(dtype: DType) -> int:
+    """The elements in one repeat."""
+    return REPEAT_BYTES // dtype.bytes
 
 
 def elementwise(
@@ -92,42 +96,13 @@ def _needs_staging(view: View, dst: View) -> bool:
     return not view.is_aligned or is_shifted(view, dst)
 
 
-def is_shifted(source: View, dst: View) -> bool:
-    """Whether `source` may overlap `dst` without coinciding, which the vector unit forbids."""
-    if source.buffer.root is not dst.buffer.root or source is dst:
-        return False
-    a, b = source.dtype.bytes, dst.dtype.bytes
-    gap = linear(source.offset * a).plus(linear(dst.offset * b), -1)
-    low, high = gap.bounds()
-    if low >= _reach(dst) or -high >= _reach(source):
-        return False
-    # The gap is its constant plus some multiple of this.
-    step = known_factor(Linear(gap.terms).to_expr())
-    is_alike = a == b and (dst.rows == 1 or same(source.pitch, dst.pitch))
-    if is_alike and dst.rows != 1 and isinstance(dst.pitch, int):
-        # Side by side in the same rows.
-        period = math.gcd(step, dst.pitch * a)
-        if period and dst.max_cols * a <= min(gap.constant % period, -gap.constant % period):
-            return False
-    if not step:
-        return not (is_alike and gap.constant == 0)
-    above = gap.constant % step or (step if is_alike else 0)
-    return above < _reach(dst) or (-gap.constant % step or step) < _reach(source)
-
-
-def _reach(view: View) -> float:
-    """At most how many bytes lie from its first to its last."""
-    pitch = bounds(view.pitch)[1] if view.rows != 1 else 0
-    return ((view.max_rows - 1) * pitch + view.max_cols) * view.dtype.bytes
-
-
 def _issue(
     b: Emitter, name: str, dst: View, sources: Sequence[Source], extra: Sequence[Any], mode: Mode
 ) -> None:
     views = [dst, *(source for source in sources if isinstance(source, View))]
-    lanes = REPEAT_BYTES // max(view.dtype.bytes for view in views)
+    lanes = min(lanes_of(view.dtype) for view in views)
     plain = len(views) == len(sources) + 1
-    strides_fit = all(proves(view.pitch // view.per_block <= MAX_REPEAT_STRIDE) for view in views)
+    strides_fit = all(proves(view.block_pitch <= MAX_REPEAT_STRIDE) for view in views)
     if dst.rows != 1 and strides_fit and (not plain or ceil_div(dst.max_cols, lanes) < dst.max_rows):
         _by_columns(b, name, dst, sources, extra, mode, lanes)
         return
@@ -180,7 +155,7 @@ def _along_row(
 
 
 def _strided(view: View, mode: Mode, block_stride: int) -> tuple[Ref, int, Any]:
-    return view.ref(mode), block_stride, view.pitch // view.per_block
+    return view.ref(mode), block_stride, view.block_pitch
 
 
 def _repeat(
@@ -207,19 +182,14 @@ def row_values(b: Emitter, values: View, blocks: View | None = None) -> RowValue
     """Spread each element of a one-row view of a 16-bit or 32-bit type over a block of its own."""
     per_block, padded = values.per_block, round_up(values.max_cols, BLOCKS_PER_REPEAT)
     # Brcb reads whole groups of eight, from the start of a block.
-    if not values.is_aligned:
-        staged = scratch_like(b, values)
-        move(b, staged, values)
-        values = staged
+    values = values if values.is_aligned else copied(b, values)
     blocks = blocks or line(b, padded * per_block, values.dtype, "per_row").reshaped(values.cols, per_block)
-    bits = U16 if values.dtype.bits == 16 else U32
+    bits = words_of(values.dtype)
     # An even number of groups keeps the next source aligned for 16-bit types too.
     most = (MAX_REPEATS - 1) * BLOCKS_PER_REPEAT
     with b.chunks(round_up(values.cols, BLOCKS_PER_REPEAT), most, "part") as (first, count):
-        dst, src = (
-            blocks.part(first, count).viewed_as(bits),
-            values.part(col=first, cols=count).viewed_as(bits),
-        )
+        dst = blocks.part(first, count).viewed_as(bits)
+        src = values.part(col=first, cols=count).viewed_as(bits)
         params = struct("BrcbRepeatParams", dstBlkStride=1, dstRepStride=BLOCKS_PER_REPEAT)
         b.instr(Pipe.V, "Brcb", dst.ref(Mode.WRITE), src.ref(), simplify(count // BLOCKS_PER_REPEAT), params)
     return RowValues(blocks)
@@ -229,6 +199,19 @@ def for_each_element(b: Emitter, dst: View, value: Callable[[Any, Any], Any]) ->
     """Store `value(row, col)` with the scalar unit, which has no alignment rules."""
     with b.loop(dst.rows, "row") as row, b.loop(dst.cols, "col") as col:
         dst.store(b, row, col, value(row, col))
+
+
+def fill_view(b: Emitter, dst: View, value: Value) -> None:
+    scalar = b.read_now(cast(value, dst.dtype))
+    dst = dst.flat() if dst.is_dense else dst
+    if dst.is_aligned and dst.dtype.bits in (16, 32):
+        elementwise(b, "Duplicate", dst, [], scalar)
+    elif dst.is_aligned and dst.dtype.bits == 8 and is_multiple(dst.cols, 2):
+        elementwise(b, "Duplicate", dst.viewed_as(U16), [], binary("*", cast(cast(scalar, U8), U16), 0x101))
+    elif dst.is_aligned and dst.dtype.bits == 64 and isinstance(scalar, Const) and scalar.value in (0, -1):
+        elementwise(b, "Duplicate", dst.viewed_as(I32), [], cast(scalar, I32))
+    else:
+        for_each_element(b, dst, lambda row, col: scalar)
 
 
 def move(b: Emitter, dst: View, src: Source) -> None:
@@ -241,9 +224,7 @@ def move(b: Emitter, dst: View, src: Source) -> None:
     if dst == src:
         return
     if is_shifted(src, dst):
-        staged = scratch_like(b, src)
-        move(b, staged, src)
-        move(b, dst, staged)
+        move(b, dst, copied(b, src))
     elif not (dst.is_aligned and src.is_aligned and is_multiple(dst.cols * dst.dtype.bytes, 2)):
         copy_strided(b, dst, src)
     elif dst.rows == 1 and is_multiple(dst.cols, dst.per_block):
@@ -251,6 +232,13 @@ def move(b: Emitter, dst: View, src: Source) -> None:
             b.instr(Pipe.V, "DataCopy", dst.ref(Mode.WRITE), src.ref(), dst.cols)
     else:
         _move_bits(b, dst, src)
+
+
+def copied(b: Emitter, view: View) -> View:
+    """A copy in scratch, whose rows are aligned."""
+    staged = scratch_like(b, view)
+    move(b, staged, view)
+    return staged
 
 
 def _move_bits(b: Emitter, dst: View, src: Source) -> None:

@@ -1,112 +1,26 @@
-"""Matrices in the cube's memories, and the loads from L1 into L0.
+"""Loads from L1 into L0A and L0B, which change the order of the fractals and may transpose them."""
 
-L1 and L0C hold columns of fractals (zN). L0A holds rows of fractals (zZ), and L0B rows of transposed
-fractals (nZ); both are dense for whatever matrix was last loaded.
-"""
-
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Memory, Pipe
-from ascendtile.hardware.dtypes import I16
+from ascendtile.hardware import FRACTAL_ROWS, Memory, Pipe
 from ascendtile.ir import (
     Buffer,
     Int,
     Mode,
     Ref,
-    Region,
     ceil_div,
-    equal,
     is_multiple,
     minimum,
-    product,
     proves,
     round_up,
     same,
-    show,
     simplify,
 )
 
-from .emitter import Emitter, fields, struct
+from ..emitter import MAX_REPEATS, Emitter, fields, struct
+from .fractals import Matrix, fractal_cols, square_side
 
-_MAX_REPEATS = 255
 _MAX_IMAGE_SIDE = 32767
-
-
-def fractal_cols(buffer: Buffer) -> int:
-    return FRACTAL_ROWS if buffer.memory is Memory.L0C else BLOCK_BYTES // buffer.dtype.bytes
-
-
-def square_side(buffer: Buffer) -> int:
-    """The side of the smallest square that is whole fractals either way round."""
-    return max(FRACTAL_ROWS, fractal_cols(buffer))
-
-
-@dataclass(frozen=True, slots=True)
-class Matrix:
-    """A window on the last two axes of a fractal buffer."""
-
-    buffer: Buffer
-    base: Any
-    """Where the whole matrix begins."""
-    row: Any
-    col: Any
-    rows: Any
-    cols: Any
-
-    @property
-    def height(self) -> int:
-        """The stored rows of the whole matrix."""
-        return int(self.buffer.stored_shape[-2])
-
-    @property
-    def stored_size(self) -> int:
-        return int(product(self.buffer.stored_shape[-2:]))
-
-    def part(self, row: Int, rows: Int, col: Int, cols: Int) -> "Matrix":
-        return Matrix(self.buffer, self.base, simplify(self.row + row), simplify(self.col + col), rows, cols)
-
-    @property
-    def offset(self) -> Any:
-        """Of a zN window, whose first column begins a fractal."""
-        return simplify(self.base + self.col * self.height + self.row * fractal_cols(self.buffer))
-
-    def ref(self, mode: Mode = Mode.READ) -> Ref:
-        width = fractal_cols(self.buffer)
-        size = (ceil_div(self.cols, width) - 1) * width * self.height + self.rows * width
-        return Ref(self.buffer, self.offset, simplify(size), mode)
-
-    def dense_ref(self, mode: Mode = Mode.READ) -> Ref:
-        """All that a matrix in L0A or L0B may take."""
-        return Ref(self.buffer, self.base, self.stored_size, mode)
-
-
-def matrix_of(b: Emitter, region: Region) -> Matrix:
-    *stages, rows, cols = (1, *region.extents) if len(region.extents) == 1 else region.extents
-    if any(extent != 1 for extent in stages):
-        cause = f"{show(region)} is more than one matrix"
-        raise Error(Kind.SHAPE, cause, remedy="index every axis but the last two")
-    found = _matrix_at(region, rows, cols)
-    if region.memory in (Memory.L0A, Memory.L0B):
-        if (found.row, found.col) != (0, 0):
-            cause = f"{show(region)} starts inside a matrix, but {region.memory} holds only whole ones"
-            raise Error(Kind.UNSUPPORTED, cause, remedy="give the buffer a first axis, and index that")
-    elif not is_multiple(found.col, width := fractal_cols(region.buffer)):
-        message = f"a window on {region.name} must start at a column that is a multiple of {width}"
-        b.require(equal(found.col % width, 0), Kind.MISALIGNED, message)
-    return found
-
-
-def _matrix_at(region: Region, rows: Int, cols: Int) -> Matrix:
-    *stages, row, col = (0, *region.starts) if len(region.starts) == 1 else region.starts
-    stored = region.buffer.stored_shape
-    base = sum(index * product(stored[axis + 1 :]) for axis, index in enumerate(stages))
-    return Matrix(region.buffer, simplify(base), simplify(row), simplify(col), rows, cols)
-
-
-def origin(region: Region) -> Any:
-    return _matrix_at(region, 1, 1).offset
 
 
 def load_operand(b: Emitter, dst: Matrix, src: Matrix, transpose: bool) -> None:
@@ -134,11 +48,6 @@ def _prefers_image(dst: Matrix, src: Matrix, flip: bool) -> bool:
     return is_wide and is_able and is_multiple(src.row, FRACTAL_ROWS)
 
 
-def depth_unit(buffer: Buffer) -> int:
-    """To what L0A pads K. A float's is 16, as a transposing load leaves it, however it was loaded."""
-    return square_side(buffer)
-
-
 class _Run(NamedTuple):
     count: Any
     source_step: Any
@@ -153,7 +62,8 @@ def _load_fractals(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
     bands, length = (down, across) if by_rows else (across, down)
     pitch = length
     if dst.buffer.memory is Memory.L0A:
-        pitch = simplify(round_up(dst.cols, depth_unit(dst.buffer)) // width)
+        # L0A pads K to whole squares, as a transposing load leaves it, however it was loaded.
+        pitch = simplify(round_up(dst.cols, square_side(dst.buffer)) // width)
     # Steps are in fractals: along a band and from one band to the next, in the source and in L0.
     along, between = (src.height // FRACTAL_ROWS, 1)[:: 1 if by_rows else -1]
     inner, outer = _Run(length, along, 1), _Run(bands, between, pitch)
@@ -162,7 +72,7 @@ def _load_fractals(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
         inner, outer = _Run(simplify(bands * length), along, 1), _Run(1, 0, 0)
     elif proves(bands > length):
         inner, outer = outer, inner
-    with b.loop(outer.count, "band") as band, b.chunks(inner.count, _MAX_REPEATS) as (first, count):
+    with b.loop(outer.count, "band") as band, b.chunks(inner.count, MAX_REPEATS) as (first, count):
         params = struct(
             "LoadData2DParams",
             startIndex=0,
@@ -174,14 +84,15 @@ def _load_fractals(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
             addrMode=0,
         )
         start = src.offset + (band * outer.source_step + first * inner.source_step) * size
-        source = Ref(
-            src.buffer, simplify(start), simplify(((count - 1) * inner.source_step + 1) * size), Mode.READ
-        )
+        source = _fractals(src.buffer, start, count, inner.source_step, Mode.READ)
         start = dst.base + (band * outer.target_step + first * inner.target_step) * size
-        target = Ref(
-            dst.buffer, simplify(start), simplify(((count - 1) * inner.target_step + 1) * size), Mode.WRITE
-        )
+        target = _fractals(dst.buffer, start, count, inner.target_step, Mode.WRITE)
         b.instr(Pipe.MTE1, "LoadData", target, source, params)
+
+
+def _fractals(buffer: Buffer, start: Int, count: Int, step: Int, mode: Mode) -> Ref:
+    size = FRACTAL_ROWS * fractal_cols(buffer)
+    return Ref(buffer, simplify(start), simplify(((count - 1) * step + 1) * size), mode)
 
 
 def _load_squares(b: Emitter, dst: Matrix, src: Matrix) -> None:
@@ -220,15 +131,3 @@ def _load_image(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
         enTranspose=flip and dst.buffer.memory is Memory.L0A,
     )
     b.instr(Pipe.MTE1, "LoadData", dst.dense_ref(Mode.WRITE), column.ref(), params)
-
-
-def zero(b: Emitter, buffer: Buffer, offset: Int, repeats: Int, blocks: Int, gap: Int = 0) -> None:
-    """Zero runs of L1's 32-byte blocks, or of L0's fractals."""
-    in_l1 = buffer.memory is Memory.L1
-    unit = BLOCK_BYTES * (1 if in_l1 else FRACTAL_ROWS) // I16.bytes
-    start = simplify(offset * buffer.dtype.bytes // I16.bytes)
-    target = Ref(buffer.viewed_as(I16), start, simplify((repeats * (blocks + gap) - gap) * unit), Mode.WRITE)
-    params = struct(
-        "InitConstValueParams<int16_t>", repeatTimes=repeats, blockNum=blocks, dstGap=gap, initValue=0
-    )
-    b.instr(Pipe.MTE2 if in_l1 else Pipe.MTE1, "InitConstValue", target, params)

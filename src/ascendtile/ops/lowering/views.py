@@ -27,7 +27,8 @@ from ascendtile.ir import (
     simplify,
 )
 
-from .emitter import Emitter
+from ..checks import differ
+from ..emitter import Emitter
 
 _MAX_REPEATED = 2**18
 """More rows than any tile has."""
@@ -50,6 +51,11 @@ class View:
     @property
     def per_block(self) -> int:
         return BLOCK_BYTES // self.dtype.bytes
+
+    @property
+    def block_pitch(self) -> Any:
+        """The pitch as an instruction's stride takes it."""
+        return self.pitch // self.per_block
 
     @property
     def size(self) -> Any:
@@ -83,6 +89,10 @@ class View:
 
     def reshaped(self, rows: Int, cols: Int) -> "View":
         return View(self.buffer, self.offset, rows, cols, cols)
+
+    def repeated(self, rows: Int, cols: Int) -> "View":
+        """The start of the first row, as every row."""
+        return View(self.buffer, self.offset, rows, cols, 0)
 
     def part(
         self, row: Int = 0, rows: "Int | None" = None, col: Int = 0, cols: "Int | None" = None
@@ -229,7 +239,7 @@ def _check_matches(region: Region, model: Region, first: Region) -> None:
     else:
         pairs = list(zip(_shape(region), _shape(model), strict=False))
         same_rank = len(_shape(region)) == len(_shape(model))
-        fits = same_rank and not any(proves(a < b) or proves(a > b) for a, b in pairs)
+        fits = same_rank and not any(differ(a, b) for a, b in pairs)
     if not fits:
         cause = f"{region.name} has shape {show(region.extents)}, but {model.name} has {show(model.extents)}"
         raise Error(

@@ -6,7 +6,7 @@ from ascendtile.hardware import Pipe
 from ascendtile.hardware.dtypes import I32, U32, U64
 from ascendtile.ir import Int, Mode, Ref, binary, cast, minimum, plain, round_up, simplify
 
-from .emitter import Emitter, lane_bits, struct
+from ..emitter import Emitter, lane_bits, struct
 from .views import View, line
 
 _SEED = 64

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ascendtile.hardware import DType
-from ascendtile.ir import Mode, Region, round_up, same, simplify
+from ascendtile.ir import Region, round_up, same, simplify
 
-from .casts import convert
-from .emitter import Emitter
+from ..emitter import Emitter
+from .converting import convert
+from .overlap import is_shifted, may_overlap
 from .strided import copy_strided
-from .vector import is_shifted, move
+from .vector import copied, move
 from .views import View, flat, is_contiguous, line, matched, max_size, scratch_like
 
 PIECE_BYTES = 8192
@@ -62,17 +63,6 @@ def _as_region(row: View) -> Region:
     return Region(row.buffer, (row.offset,), (row.cols,))
 
 
-def may_overlap(a: View, b: View) -> bool:
-    if a.buffer.root is not b.buffer.root:
-        return False
-    (a_start, a_end), (b_start, b_end) = _byte_range(a), _byte_range(b)
-    return not (simplify(a_end <= b_start) is True or simplify(b_end <= a_start) is True)
-
-
-def _byte_range(view: View) -> tuple[int, int]:
-    return view.offset * view.dtype.bytes, (view.offset + view.ref(Mode.READ).size) * view.dtype.bytes
-
-
 def readable(b: Emitter, view: View, dtype: DType) -> View:
     """The view, or an aligned copy of it in `dtype`."""
     if view.is_aligned and view.dtype is dtype:
@@ -87,7 +77,7 @@ def pieces(b: Emitter, dst: View, sources: Sequence[View], dtype: DType, size: i
     """Yields `dst` and the sources, about `size` elements at a time, aligned and in `dtype`."""
     if all(view.is_dense and same(view.size, dst.size) for view in (dst, *sources)):
         dst, sources = dst.flat(), [view.flat() for view in sources]
-    sources = [_copy(b, view) if is_shifted(view, dst) else view for view in sources]
+    sources = [copied(b, view) if is_shifted(view, dst) else view for view in sources]
     band = max(size // round_up(dst.max_cols, dst.per_block), 1)
     with b.chunks(dst.rows, band, "band") as (row, rows), b.chunks(dst.cols, size, "piece") as (col, cols):
         target = dst.part(row, rows, col, cols)
@@ -95,9 +85,3 @@ def pieces(b: Emitter, dst: View, sources: Sequence[View], dtype: DType, size: i
         yield [result, *(readable(b, view.part(row, rows, col, cols), dtype) for view in sources)]
         if result is not target:
             convert(b, target, result)
-
-
-def _copy(b: Emitter, view: View) -> View:
-    staged = scratch_like(b, view)
-    move(b, staged, view)
-    return staged
