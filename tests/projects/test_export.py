@@ -1,5 +1,9 @@
 """Exported projects, read back and compared with their Python originals."""
 
+import shutil
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import pytest
 from project_rig import command
@@ -130,3 +134,11 @@ def test_files_are_not_replaced_unasked(tmp_path):
     with pytest.raises(ascendtile.Error, match=r"CMakeLists\.txt exists"):
         export_operator(stencil, tmp_path, "x[rows,8]")
     assert [file.name for file in tmp_path.iterdir()] == ["CMakeLists.txt"]
+
+
+@pytest.mark.skipif(not shutil.which("cmake"), reason="needs CMake")
+def test_cmake_configures_and_hands_cann_the_kernel_with_its_header(tmp_path):
+    export_operator(stencil, tmp_path, "x[rows,8]")
+    package = Path(__file__).with_name("cann_standin")
+    subprocess.run(["cmake", "-S", tmp_path, "-B", tmp_path / "build", f"-DASC_DIR={package}"], check=True)
+    assert {"stencil.cpp", "stencil_tiling.h"} <= {file.name for file in tmp_path.glob("build/copied/*")}

@@ -46,7 +46,8 @@ npu_op_library(cust_op_proto GRAPH ${{source}} ${{prototype}})
 npu_op_package_add(${{vendor}} LIBRARY cust_optiling cust_opapi cust_op_proto)
 """
 _KERNEL_CMAKE = """\
-npu_op_kernel_sources(kernels OP_TYPE {op_type} KERNEL_FILE {file}.cpp)
+# CANN builds a copy of the sources, which has the tiling header only if its folder is named.
+npu_op_kernel_sources(kernels OP_TYPE {op_type} KERNEL_DIR . KERNEL_FILE {file}.cpp)
 npu_op_kernel_library(kernels SRC_BASE ${{CMAKE_CURRENT_SOURCE_DIR}} TILING_LIBRARY cust_optiling)
 npu_op_package_add(${{vendor}} LIBRARY kernels)
 """

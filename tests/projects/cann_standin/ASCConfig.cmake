@@ -1,0 +1,57 @@
+# Stands in for CANN's `npu_op_*` functions. It builds nothing, but holds a project to their keywords and
+# their order, and copies into `copied` those of the kernel's files that CANN would build from.
+set(ASCEND_AUTOGEN_PATH ${CMAKE_BINARY_DIR}/autogen)
+
+macro(take_exactly keywords)
+  cmake_parse_arguments(given "" "" "${keywords}" ${ARGN})
+  foreach(keyword ${keywords})
+    if(NOT given_${keyword} OR given_UNPARSED_ARGUMENTS)
+      message(FATAL_ERROR "${keywords} are needed, not ${ARGN}")
+    endif()
+  endforeach()
+endmacro()
+
+function(require_targets)
+  foreach(name ${ARGN})
+    if(NOT TARGET ${name})
+      message(FATAL_ERROR "${name} is not declared yet")
+    endif()
+  endforeach()
+endfunction()
+
+function(npu_op_package name)
+  take_exactly("TYPE;CONFIG" ${ARGN})
+  add_custom_target(${name})
+endfunction()
+
+function(npu_op_code_gen)
+  take_exactly("SRC;PACKAGE;OUT_DIR" ${ARGN})
+  require_targets(${given_PACKAGE})
+  add_custom_target(generated SOURCES ${given_SRC})
+endfunction()
+
+function(npu_op_library name kind)
+  require_targets(generated)
+  add_library(${name} OBJECT ${ARGN})
+endfunction()
+
+function(npu_op_kernel_sources name)
+  cmake_parse_arguments(given "" "OP_TYPE;KERNEL_DIR;KERNEL_FILE" "" ${ARGN})
+  require_targets(generated)
+  set(files ${given_KERNEL_FILE})
+  if(given_KERNEL_DIR)
+    file(GLOB files ${given_KERNEL_DIR}/*)
+  endif()
+  file(COPY ${files} DESTINATION ${CMAKE_BINARY_DIR}/copied)
+endfunction()
+
+function(npu_op_kernel_library name)
+  take_exactly("SRC_BASE;TILING_LIBRARY" ${ARGN})
+  require_targets(${given_TILING_LIBRARY})
+  add_custom_target(${name})
+endfunction()
+
+function(npu_op_package_add name)
+  take_exactly(LIBRARY ${ARGN})
+  require_targets(${name} ${given_LIBRARY})
+endfunction()
