@@ -191,3 +191,26 @@ def test_a_compiler_error_points_at_the_users_line(store):
 def test_a_bad_request_is_named(changes, cause):
     with pytest.raises(Error, match=cause):
         compile_ascendc(**{"path": ENTRIES, "entry": "by_cast"} | changes)
+
+
+PER_CORE = """#include "kernel_operator.h"
+struct Base { int32_t value; };
+__global__ __mix__(1, 1) void store(__gm__ int32_t* out, GM_ADDR tiling) {
+  REGISTER_TILING_DEFAULT(Base);
+#ifdef __DAV_C220_CUBE__
+  %s
+#endif
+}
+"""
+
+
+def test_code_that_only_the_cube_core_sees_is_built_again_and_may_read_the_tiling_data(tmp_path):
+    source, out = tmp_path / "store.cpp", np.zeros(1, np.int32)
+    for line, expected in (
+        ("*out = 1;", 1),
+        ("*out = 2;", 2),
+        ("GET_TILING_DATA(t, tiling); *out = t.value;", 7),
+    ):
+        source.write_text(PER_CORE % line)
+        compile_ascendc(source, "store")(out, tiling={"value": 7})
+        assert out[0] == expected

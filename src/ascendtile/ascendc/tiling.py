@@ -115,17 +115,6 @@ class Uses:
         except ValueError:
             return None
 
-    def resolve(self, default: str, key: int) -> str:
-        """The text as C++: with the default struct's name, and each key's condition out of its quotes."""
-
-        def unquote(note: re.Match[str]) -> str:
-            if note[2] != "keyed":
-                return note[0]
-            condition = note[1].replace('"', " ").replace("TILING_KEY_VAR", key_literal(key))
-            return note[0].replace(note[1], condition, 1)
-
-        return _NOTE.sub(unquote, self.text).replace(_DEFAULT, default)
-
     def _default_reads(self) -> list[Use]:
         return [use for use in self.having("read") if use.struct == _DEFAULT]
 
@@ -143,6 +132,18 @@ def find_uses(text: str) -> Uses:
         condition = condition.split('"')[1] if role == "class" else condition
         uses.append(Use(role, struct, condition, note.start()))
     return Uses(text, tuple(uses))
+
+
+def resolve(text: str, default: str, key: int) -> str:
+    """Text with `Uses` as C++: with the default struct's name, and each key's condition out of its quotes."""
+
+    def unquote(note: re.Match[str]) -> str:
+        if note[2] != "keyed":
+            return note[0]
+        condition = note[1].replace('"', " ").replace("TILING_KEY_VAR", key_literal(key))
+        return note[0].replace(note[1], condition, 1)
+
+    return _NOTE.sub(unquote, text).replace(_DEFAULT, default)
 
 
 def key_literal(key: int) -> str:

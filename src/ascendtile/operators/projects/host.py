@@ -104,4 +104,4 @@ def _build(toolchain: EmulatorToolchain, units: list[Unit]) -> Path:
 
     key = disk.digest(toolchain.key, _MAIN.read_bytes(), *_FLAGS)
     main = disk.fetch("host-main", key, compile_main) / "main.o"
-    return disk.fetch("hosts", disk.digest(key, *(unit.key for unit in units)), link) / "host"
+    return disk.fetch("hosts", disk.digest(key, *(unit.whole_text for unit in units)), link) / "host"

@@ -56,7 +56,7 @@ def build_for_emulator(toolchain: EmulatorToolchain, entry: Entry, baked: bytes 
             file.unlink()
 
     return _load(
-        disk.fetch("ascendc", disk.digest(toolchain.key, unit.text, *_HOST_FLAGS), build) / "kernel.so"
+        disk.fetch("ascendc", disk.digest(toolchain.key, unit.whole_text, *_HOST_FLAGS), build) / "kernel.so"
     )
 
 

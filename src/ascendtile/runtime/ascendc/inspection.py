@@ -5,7 +5,7 @@ import linecache
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -89,14 +89,14 @@ def inspect_entry(compiler: Compiler, request: Request, key: int) -> Entry:
     def probe(path: Path, declarations: str, body: str) -> tuple[Unit, tiling.Uses]:
         text = _PROBE.format(notes=tiling.NOTES, declarations=declarations, path=path, body=body)
         unit = preprocess(compiler, text, request.flags_for(key))
-        return unit, tiling.find_uses(unit.text)
+        return unit, tiling.find_uses(unit.whole_text)
 
     unit, uses = probe(request.path, "", body)
     span, names = _find_kernel(unit, request)
     files, declarations, owner, host_types = unit.files, "", uses, {}
     if header := _host_header(request, unit, uses):
         host, owner = probe(header, "", "return 0;")
-        host_types = _read_types(compiler, host, owner.resolve("void", key))
+        host_types = _read_types(compiler, host, "void", key)
         declarations = tiling.declare_for_kernel(_structs(host_types, "class"), host.text)
         unit, uses = probe(request.path, declarations, body)
         files += host.files
@@ -104,7 +104,7 @@ def inspect_entry(compiler: Compiler, request: Request, key: int) -> Entry:
     registered = owner.class_for(request.name)
     default = registered.struct if header and registered else uses.default_struct(request.name)
     with _about_entry(request, span):
-        types = _read_types(compiler, unit, uses.resolve(default, key))
+        types = _read_types(compiler, unit, default, key)
 
     signature = next(parameters for role, parameters in types["functions"] if role == "entry")
     if len(names) != len(signature):
@@ -181,13 +181,16 @@ def _structs(types: dict[str, Any], role: str) -> tuple[Struct, ...]:
     return tuple(dict.fromkeys(struct for struct in found if isinstance(struct, Struct)))
 
 
-def _read_types(compiler: Compiler, unit: Unit, text: str) -> dict[str, Any]:
+def _read_types(compiler: Compiler, unit: Unit, default: str, key: int) -> dict[str, Any]:
+    unit = unit.edited(lambda text: tiling.resolve(text, default, key))
+    text = unit.whole_text
+
     def build(folder: Path) -> None:
         from ascendtile.ascendc.debuginfo import read_types
 
         # Clang otherwise leaves out a class that it expects another file to describe.
         flags = (*_PROBE_FLAGS, *["-fstandalone-debug"] * ("ascendtile_uses_clang" in text))
-        objects = compile_units(compiler, [replace(unit, text=text)], folder, flags)
+        objects = compile_units(compiler, [unit], folder, flags)
         run_compiler(
             compiler, [*objects, "-shared", "-nodefaultlibs", "-Wl,--gc-sections", "-o", folder / "probe.so"]
         )

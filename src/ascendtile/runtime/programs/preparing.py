@@ -35,7 +35,8 @@ class Unit:
     launches: int
 
     @property
-    def key(self) -> str:
+    def whole_text(self) -> str:
+        """What both kinds of core see, to search or to key a build on."""
         return self.text + self.cube_text
 
     def edited(self, edit: Callable[[str], str]) -> "Unit":
