@@ -14,12 +14,17 @@ from ascendtile.operators.engine.importing import building
 from .texts import MSOPGEN
 from .verdicts import judge
 
-MANY = 100_000
+MANY, NESTED = 100_000, 20_000
 DEEP = {"name": "a", "type": "list_int", "default_value": "DEEP"}
 TEXTS = {
     "comments never closed": ("launches", "/* " * MANY, "read"),
     "a string never closed": ("launches", '"\\' * MANY, "read"),
     "many kernels": ("launches", "__global__ void k(int a) { f(a); }\n" * 2000, "read"),
+    "launches in arguments": ("launches", "k<<<1>>>(" * NESTED + ")" * NESTED, "read"),
+    "launches in block counts": ("launches", "k<<<(" * NESTED + "1" + ")>>>()" * NESTED, "read"),
+    "launches in kernels' names": ("launches", "(" * NESTED + "k" + ")<<<1>>>()" * NESTED, "read"),
+    "launches in launches": ("launches", "k<<<" * NESTED + "1" + ">>>()" * NESTED, "refused"),
+    "template arguments never opened": ("launches", "k><<<1>>>(), " * NESTED, "refused"),
     "a launch in an attribute": ("launches", "__mix__(k<<<1>>>(\n), 2)", "refused"),
     "a NUL in a file's name": ("launches", '#line 1 "\0"\nk<<<', "refused"),
     "a long line number": ("launches", f'#line {"9" * 5000} "a"\nk<<<', "refused"),

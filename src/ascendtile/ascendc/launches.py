@@ -6,6 +6,8 @@ from .kernels import find_kernels, mark_kernels
 from .scanning import Source, mask
 
 _OPENING = re.compile(r"<<\s*<")
+_CLOSING = r">>\s*>(?=\s*\()"
+_NULL = re.compile(r"\s*(NULL|__null)\s*")
 _NOT_A_SCOPE = frozenset(("return", "else", "do"))
 _FORM = "write `kernel<<<blocks, 0, stream>>>(arguments)`"
 
@@ -25,10 +27,10 @@ def mark_launches(source: Source) -> int:
         if source.code.endswith("operator", 0, _skip_space(source.code, opening.start())):
             continue
         start = _callee_start(source, opening.start())
-        closing = next(source.outside_brackets(r">>\s*>(?=\s*\()|[;)}]", opening.end()), None)
+        closing = next(source.outside_brackets(f"{_CLOSING}|{_OPENING.pattern}|[;)}}]", opening.end()), None)
         if closing is None or not closing[0].startswith(">"):
             raise source.error(opening.start(), "this launch has no `>>>(...)`", _FORM)
-        if not source.words(start, opening.start()) or not source.words(opening.end(), closing.start()):
+        if source.is_blank(start, opening.start()) or source.is_blank(opening.end(), closing.start()):
             raise source.error(opening.start(), "a launch needs a kernel and a number of blocks", _FORM)
         source.insert(start, "::ascendtile::Launcher([&](auto... ascendtile_args) { ")
         source.replace(*opening.span(), "(ascendtile_args...); }).On(")
@@ -41,15 +43,15 @@ def mark_launches(source: Source) -> int:
 def _type_null_arguments(source: Source, opener: int) -> None:
     """`NULL` would reach the kernel as an integer."""
     for start, end in source.split(opener + 1, source.close(opener) - 1):
-        if found := re.fullmatch(r"\s*(NULL|__null)\s*", source.code[start:end]):
-            source.replace(start + found.start(1), start + found.end(1), "nullptr")
+        if found := _NULL.fullmatch(source.code, start, end):
+            source.replace(*found.span(1), "nullptr")
 
 
 def _callee_start(source: Source, end: int) -> int:
     """Where the expression that ends at `end` begins: `ns::kernel<T, 2>`, `table[i]`, `(*pointer)`."""
     code = source.code
     while True:
-        start = _term_start(code, end)
+        start = _term_start(source, end)
         before = _skip_space(code, start)
         if code.endswith("template", 0, before):
             before = _skip_space(code, before - len("template"))
@@ -67,24 +69,27 @@ def _names_scope(code: str, end: int) -> bool:
     return word not in _NOT_A_SCOPE if word else code.endswith(">", 0, end)
 
 
-def _term_start(code: str, end: int) -> int:
+def _term_start(source: Source, end: int) -> int:
     """A name with its template arguments and subscripts, or a bracketed expression."""
+    code = source.code
     end = _skip_space(code, end)
     while end and code[end - 1] in ">]":
-        end = _skip_space(code, _opener(code, end))
-    return _opener(code, end) if code.endswith(")", 0, end) else _word_start(code, end)
+        end = _skip_space(code, _opener(source, end))
+    return _opener(source, end) if code.endswith(")", 0, end) else _word_start(code, end)
 
 
-def _opener(code: str, end: int) -> int:
-    """The bracket that the one before `end` closes. Inside round brackets, `<` and `>` are operators."""
-    depth = angles = 0
-    for at in range(end - 1, -1, -1):
-        depth += (code[at] in ")]}") - (code[at] in "([{")
-        if depth == 0:
-            angles += (code[at] == ">") - (code[at] == "<")
-            if angles == 0:
-                return at
-    return 0
+def _opener(source: Source, end: int) -> int:
+    """The bracket that the one before `end` closes. Inside other brackets, `<` and `>` are operators."""
+    code, angles = source.code, 0
+    at: int | None = end
+    while at and code[at - 1] not in ";([{" and not _OPENING.match(code, at - 1):
+        at -= 1
+        angles += (code[at] == ">") - (code[at] == "<")
+        if code[at] in ")]}":
+            at = source.partner(at)
+        if at is not None and angles == 0:
+            return at
+    raise source.error(end - 1, f"nothing opens the `{code[end - 1]}` before this launch", _FORM)
 
 
 def _skip_space(code: str, end: int) -> int:

@@ -19,7 +19,9 @@ _NOT_CODE = re.compile(
     re.DOTALL | re.VERBOSE,
 )
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_PAIRS = {opener: re.compile(f"[\\{opener}\\{closer}]") for opener, closer in _CLOSERS.items()}
+_OPENERS = {closer: opener for opener, closer in _CLOSERS.items()}
+_BRACKET = re.compile(r"[][(){}]")
+_NOT_BLANK = re.compile(r"\S")
 _LINE_MARKER = re.compile(r'^#(?:line)? (\d{1,10}) "((?:\\.|[^"\\\n])*)"(.*)$', re.MULTILINE)
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)", re.DOTALL)
 
@@ -50,6 +52,7 @@ class Source:
     code: str
     edits: list[Edit] = field(default_factory=list)
     _markers: list[Marker] = field(default_factory=list, init=False)
+    _partners: dict[int, int] | None = field(default=None, init=False)
 
     def span(self, at: int) -> Span:
         self._markers = self._markers or [Marker(-1, -1, "<source>", 1, ""), *line_markers(self.text)]
@@ -59,14 +62,17 @@ class Source:
     def error(self, at: int, cause: str, remedy: str = "", kind: Kind = Kind.SYNTAX) -> Error:
         return Error(kind, cause, self.span(at), remedy=remedy)
 
+    def partner(self, at: int) -> int | None:
+        """The offset of the bracket that closes or opens the one at `at`."""
+        if self._partners is None:
+            self._partners = _pair_brackets(self.code)
+        return self._partners.get(at)
+
     def close(self, at: int) -> int:
         """The offset just past the bracket that closes the one at `at`."""
-        opener, depth = self.code[at], 0
-        for bracket in _PAIRS[opener].finditer(self.code, at):
-            depth += 1 if bracket[0] == opener else -1
-            if depth == 0:
-                return bracket.end()
-        raise self.error(at, f"this `{opener}` is never closed")
+        if (closer := self.partner(at)) is None:
+            raise self.error(at, f"this `{self.code[at]}` is never closed")
+        return closer + 1
 
     def outside_brackets(self, pattern: str, start: int, end: int | None = None) -> Iterator[re.Match[str]]:
         """Each match from `start` that no bracket opened since then encloses."""
@@ -86,7 +92,10 @@ class Source:
             if found[0] == "," and depth <= 0:
                 items.append((start, found.start()))
                 start = found.end()
-        return [*items, (start, end)] if items or self.code[start:end].strip() else []
+        return [*items, (start, end)] if items or not self.is_blank(start, end) else []
+
+    def is_blank(self, start: int, end: int) -> bool:
+        return not _NOT_BLANK.search(self.code, start, end)
 
     def words(self, start: int, end: int) -> str:
         """This stretch of code, on one line."""
@@ -107,6 +116,19 @@ class Source:
             pieces += self.text[done:start], text, _line_breaks(self.text[start:end])
             done = end
         return "".join([*pieces, self.text[done:]])
+
+
+def _pair_brackets(code: str) -> dict[int, int]:
+    """Each kind is paired apart from the others, which the branches of an `#if` may leave unbalanced."""
+    partners: dict[int, int] = {}
+    pending: dict[str, list[int]] = {opener: [] for opener in _CLOSERS}
+    for bracket in _BRACKET.finditer(code):
+        if bracket[0] in pending:
+            pending[bracket[0]].append(bracket.start())
+        elif openers := pending[_OPENERS[bracket[0]]]:
+            start = openers.pop()
+            partners[start], partners[bracket.start()] = bracket.start(), start
+    return partners
 
 
 def _line_breaks(text: str) -> str:
