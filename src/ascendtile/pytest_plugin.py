@@ -13,7 +13,7 @@ from typing import Any
 
 import pytest
 
-from ascendtile.emulator.findings import merge
+from ascendtile.emulator.findings import ALLOWABLE, merge
 from ascendtile.runtime import finding_log
 
 _MARKERS = (
@@ -103,7 +103,9 @@ def _hazards(item: pytest.Item, phase: str) -> list[str]:
     failing = [it for it in findings if it.is_error and it.kind.value not in allowed]
     if others := [str(it) for it in findings if it not in failing]:
         item.add_report_section(phase, "kernel warnings", "\n".join(others))
-    return list(map(str, failing))
+    hint = f"the kinds are {', '.join(ALLOWABLE)}"
+    misspelt = [f"allow_hazards knows no {kind!r}; {hint}" for kind in allowed if kind not in ALLOWABLE]
+    return [*map(str, failing), *misspelt] if failing else []
 
 
 def _overruns(item: pytest.Item) -> list[str]:

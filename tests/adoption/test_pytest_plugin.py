@@ -40,6 +40,8 @@ def test_passes_with_a_warning():
 def test_passes_allowed(): race()
 @pytest.mark.allow_hazards("flag")
 def test_fails_another_kind(): race()
+@pytest.mark.allow_hazards("races")
+def test_fails_misspelt_kind(): race()
 @pytest.mark.xfail(strict=True)
 def test_passes_as_xfail(): race()
 
@@ -86,5 +88,6 @@ def test_each_test_passes_or_fails_as_its_name_says(cases):
 def test_failures_say_why(cases):
     for name in "race", "in_a_fixture", "in_a_thread", "in_a_process":
         assert "error[race]" in complaint(cases[f"test_fails_{name}"])
+    assert "allow_hazards knows no 'races'" in complaint(cases["test_fails_misspelt_kind"])
     assert "over the budget of 100 us" in complaint(cases["test_fails_budget_in_all"])
     assert cases["test_passes_in_budget"].find("properties/property").get("name") == "predicted_us"

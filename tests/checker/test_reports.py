@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import ascendtile
+from ascendtile.emulator.reports import SourceMap, read_findings
 from ascendtile.hardware import Core, Memory, Pipe
 from ascendtile.runtime import checking
 
@@ -104,6 +105,26 @@ def test_silence(relay, monkeypatch, level, variant):
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         assert relay(variant)
+
+
+@pytest.mark.parametrize(
+    ("comment", "is_misspelt"),
+    [
+        ("ascendtile: allow[rase]", True),
+        ("ascendtile: allow[flag race]", True),
+        ("ascendtile: alow[race]", True),
+        ("ascendtile allow(race)", True),
+        ("ascendtile: allow[flag]", False),
+        ("the pipes allow this", False),
+    ],
+)
+def test_a_misspelt_comment_is_pointed_out(tmp_path, comment, is_misspelt):
+    (path := tmp_path / "line.cpp").write_text(f"DataCopy(to, tile, 64);  // {comment}\n")
+    cause = {"text": "a race", "file": str(path), "line": 1}
+    report = {"kind": "race", "cause": cause, "notes": [], "remedy": "", "fix": [], "hazard": True}
+    report |= {"topic": "", "count": 1, "parties": [], "bytes": None}
+    (finding,) = read_findings([report], SourceMap())
+    assert ("line 1 allows nothing here; write `ascendtile: allow[race]`" in str(finding)) == is_misspelt
 
 
 def test_a_hazard_is_raised_every_time_on_request(relay, monkeypatch):

@@ -8,7 +8,11 @@ from typing import Literal
 from ascendtile.diagnostics import Diagnostic, Kind, Note, Span
 from ascendtile.hardware import Core, Memory, Pipe
 
+ALLOWABLE = (Kind.RACE, Kind.UNINITIALISED, Kind.FLAG, Kind.OUT_OF_BOUNDS)
+"""The kinds that a finding may have. The last is the warning that `--pad` gives."""
+
 _ALLOW = re.compile(r"ascendtile\s*:\s*allow\s*\[([^\]]*)\]")
+_MEANT_TO_ALLOW = re.compile(r"(?:#|//|/\*).*(?:ascendtile\s*:(?!:)|\ballow\s*[\[(])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,19 +87,35 @@ class Finding:
 
     def is_allowed(self) -> bool:
         """Whether one of its lines has a comment `ascendtile: allow[kind]`."""
-        lists = (listed for span in self.spans for listed in _ALLOW.findall(span.text))
-        return any(word.strip() == self.kind.value for listed in lists for word in listed.split(","))
+        return any(self.kind in _allowed_at(span) for span in self.spans)
+
+    def with_misspellings(self) -> "Finding":
+        """The finding, with a note for each of its lines whose comment was meant to allow something."""
+        lines = (span.line for span in dict.fromkeys(self.spans) if _is_misspelt(span))
+        remedy = f"write `ascendtile: allow[{self.kind}]`"
+        return self.noting(
+            *(Note(None, f"the comment on line {at} allows nothing here; {remedy}") for at in lines)
+        )
+
+    def noting(self, *notes: Note) -> "Finding":
+        return replace(self, diagnostic=replace(self.diagnostic, notes=(*self.diagnostic.notes, *notes)))
 
     def counted(self) -> Diagnostic:
         """The diagnostic, with a note of how often it was seen."""
-        if self.count == 1:
-            return self.diagnostic
-        return replace(
-            self.diagnostic, notes=(*self.diagnostic.notes, Note(None, f"seen {self.count} times"))
-        )
+        finding = self if self.count == 1 else self.noting(Note(None, f"seen {self.count} times"))
+        return finding.diagnostic
 
     def __str__(self) -> str:
         return self.counted().render("error" if self.is_error else "warning")
+
+
+def _allowed_at(span: Span) -> list[str]:
+    return [word.strip() for listed in _ALLOW.findall(span.text) for word in listed.split(",")]
+
+
+def _is_misspelt(span: Span) -> bool:
+    words = _allowed_at(span)
+    return any(word not in ALLOWABLE for word in words) if words else bool(_MEANT_TO_ALLOW.search(span.text))
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:

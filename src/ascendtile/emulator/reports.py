@@ -41,7 +41,7 @@ def read_report(report: Json, source_map: SourceMap) -> Diagnostic:
 def read_findings(reports: Iterable[Json], source_map: SourceMap) -> tuple[Finding, ...]:
     """Those that no comment allows. Several lines of C++ may be one of the user's, so they are merged."""
     findings = merge(_read_finding(report, source_map) for report in reports)
-    return tuple(source_map.advise(finding) for finding in findings if not finding.is_allowed())
+    return tuple(source_map.advise(it.with_misspellings()) for it in findings if not it.is_allowed())
 
 
 def _read_finding(report: Json, source_map: SourceMap) -> Finding:

@@ -1,7 +1,5 @@
 """Says in the kernel's own terms what the emulator reports about its Ascend C."""
 
-from dataclasses import replace
-
 from ascendtile.diagnostics import Kind, Note, Span
 from ascendtile.emulator import Finding, SourceMap, SyncCall
 from ascendtile.hardware import Memory
@@ -57,5 +55,4 @@ class KernelSourceMap(SourceMap):
         else:
             return finding
         text = f"the kernel has {own} of its own, which turned automatic sync off; set {switch} to have both"
-        notes = (*finding.diagnostic.notes, Note(None, text))
-        return replace(finding, diagnostic=replace(finding.diagnostic, notes=notes))
+        return finding.noting(Note(None, text))
