@@ -39,6 +39,15 @@ def test_inputs_in_two_formats_meet_by_the_names_of_their_axes():
     np.testing.assert_array_equal(planned.run(x1=x1, x2=x2)["y"], x1 + x2.transpose(0, 3, 1, 2))
 
 
+def test_the_listing_shows_attributes_before_and_after():
+    graph = Graph()
+    x = graph.input("x", (1, 3, 4, 4), "float16", "NCHW")
+    graph.output(graph.node("MaxPool", x, ksize=(2, 2), strides=(2, 1)))
+    before, after = str(plan(graph)).split("after:")
+    assert "MaxPool(x, ksize=[2, 2], strides=[2, 1])" in before
+    assert "MaxPool(x.NC1HWC0, ksize=[2, 2], strides=[2, 1])" in after
+
+
 def test_all_unsupported_nodes_are_refused_with_needs_offers_and_cause():
     graph = Graph()
     wide, whole = graph.input("a", (4,), "float64"), graph.input("b", (4,), "int64")

@@ -8,8 +8,9 @@ from .. import dims
 from ..declaration import flatten
 from ..findings import count, printable
 from ..specs import TensorSpec
+from .choosing import frozen
 from .graph import Graph
-from .plans import Plan
+from .plans import Plan, Step
 
 _WIDEST_COLUMN = 56
 
@@ -43,6 +44,13 @@ def _attributes(values: Mapping[str, Any]) -> str:
     )
 
 
+def _step_attributes(step: Step) -> str:
+    """Those that differ from the operator's defaults. An inserted step's show in its result."""
+    defaults = {each.name: each.default for each in step.implementation.operator.prototype.attributes}
+    values = {name: it for name, it in step.attributes.items() if frozen(it) != frozen(defaults.get(name))}
+    return "" if step.reason else _attributes(values)
+
+
 def rows_before(graph: Graph) -> list[Row]:
     rows = [
         Row("input", name, "", (), [each.value.tensor], [each.stored]) for name, each in graph.inputs.items()
@@ -68,7 +76,7 @@ def rows_after(plan: Plan) -> list[Row]:
         remarks = [step.reason, *step.notes] if step.reason else list(step.notes)
         remarks += ["constant: runs once"] * all(slot.is_constant for slot in writes)
         kind, specs = "inserted" if step.reason else "node", [slot.spec for slot in writes]
-        rows.append(Row(kind, step.name, step.op_type, reads, writes, specs, "", remarks))
+        rows.append(Row(kind, step.name, step.op_type, reads, writes, specs, _step_attributes(step), remarks))
     return rows + [Row("output", name, "", [use.slot], (), [use.spec]) for name, use in plan.outputs.items()]
 
 
