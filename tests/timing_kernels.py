@@ -26,3 +26,19 @@ def softplus(rows, width, stages, blocks=4):
                 T.copy(y, Y[row, :])
 
     return main
+
+
+@tilelang.jit(out_idx=[-1])
+def tile_for_each_block(blocks, tile):
+    tensor = T.Tensor((blocks, 2, tile), "float")
+
+    @T.prim_func
+    def main(X: tensor, Y: tensor):
+        with T.Kernel(blocks) as (cid, vid):
+            x = T.alloc_ub((tile,), "float")
+            T.copy(X[cid, vid, :], x)
+            for i in T.Parallel(tile):
+                x[i] = T.log(T.exp(x[i]))
+            T.copy(x, Y[cid, vid, :])
+
+    return main

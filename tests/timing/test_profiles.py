@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from npu_standin import NpuStandin
 from pytest import approx
-from timing_kernels import softplus
+from timing_kernels import softplus, tile_for_each_block
 from timing_rig import (
     FIX,
     KIB,
@@ -46,8 +46,25 @@ def test_a_tilelang_kernel_is_told_to_pipeline_and_gains_by_it():
     advice = next(it for it in plain.advice if it.kind == "overlap")
     assert advice.span.text.endswith("# the load")
     assert f"for the load at line {advice.span.line}; give this loop two stages" in advice.text
+    assert "with T.Pipelined, and drop the barrier" in advice.text
     assert staged.time_us < 0.8 * plain.time_us
     assert {(it.name, it.memory) for it in plain.buffers} >= {("x", Memory.UB), ("y", Memory.UB)}
+
+
+@pytest.mark.parametrize("blocks", [24, 96])
+def test_a_kernel_without_a_loop_is_not_told_to_change_what_the_compiler_added(blocks):
+    profile = tile_for_each_block(blocks, 32768).profile(np.zeros((blocks, 2, 32768), np.float32))
+    texts = [it.text for it in profile.advice if it.kind == "overlap"]
+    assert texts and all("a block does this once" in text for text in texts)
+    assert not any(word in text for text in texts for word in ("T.Pipelined", "loop", "barrier"))
+
+
+@pytest.mark.parametrize(
+    ("trips", "remedy"), [(1, "cut the tile into pieces"), (8, "give this loop two stages")]
+)
+def test_ascend_c_is_told_of_a_loop_only_if_it_has_one(trips, remedy):
+    rows = repeat(trips, load(0, 0, 64 * KIB) + sync(MTE2, V) + add(255) + sync(V, MTE2))
+    assert remedy in next(it.text for it in play(rows, blocks=2).advice if it.kind == "overlap")
 
 
 def test_the_report_is_labelled_and_has_the_columns_of_msprof():

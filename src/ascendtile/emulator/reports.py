@@ -1,8 +1,8 @@
 """Turns the runtime's JSON reports into diagnostics and findings about the user's source."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascendtile.diagnostics import Diagnostic, Kind, Note, Span
 from ascendtile.hardware import Core, Memory, Pipe
@@ -10,6 +10,14 @@ from ascendtile.hardware import Core, Memory, Pipe
 from .findings import Access, ByteRange, Finding, SyncCall, merge
 
 Json = dict[str, Any]
+
+
+class Outline(NamedTuple):
+    """What the author of a kernel wrote, as against what the compiler added."""
+
+    looped: Set[Span]
+    """The lines inside the author's loops."""
+    barriers: Set[Span]
 
 
 class SourceMap:
@@ -22,6 +30,10 @@ class SourceMap:
     def tensor(self, memory: Memory, address: int, line: int) -> str:
         """The name of the tensor that starts at `address`, as that line of C++ uses it."""
         return "its GM tensor" if memory is Memory.GM else f"the {memory} tensor at address {address}"
+
+    def outline(self) -> Outline | None:
+        """None unless the C++ was generated."""
+        return None
 
     def spell(self, call: SyncCall) -> str:
         """How the user would write a call that a remedy asks for."""

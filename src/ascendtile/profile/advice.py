@@ -58,10 +58,6 @@ def _merge(group: list[Instructions]) -> Instructions:
     )
 
 
-def _is_tilelang(it: Instructions) -> bool:
-    return it.span is not None and not it.span.file.endswith((".asc", ".cpp", ".cc", ".h", ".hpp", ".cce"))
-
-
 def _describe(it: Instructions) -> str:
     nouns = {
         Pipe.MTE2: "load",
@@ -140,11 +136,22 @@ def _overlap(figures: Figures, core: Core, it: Instructions) -> str:
         return "alternate between two tiles of L0C, or use the unit flag"
     if it.pipe is Pipe.MTE1:
         return f"alternate between two halves of {it.target}"
-    how = "with T.Pipelined" if _is_tilelang(it) else "each with its own buffer and flag"
-    for barrier in figures.instructions:
-        if barrier.pipe is None and barrier.core is core and barrier.span and barrier.count >= it.count / 2:
-            return f"give this loop two stages, {how}, and drop the barrier at line {barrier.span.line}"
-    return f"give this loop two stages, {how}, or else more or larger ones"
+    barriers = [
+        f", and drop the barrier at line {sync.span.line}"
+        for sync in figures.instructions
+        if sync.pipe is None and sync.core is core and sync.span and not sync.is_automatic
+        if sync.count >= it.count / 2
+    ]
+    how = "with T.Pipelined" if figures.is_tilelang else "each with its own buffer and flag"
+    if it.in_loop:
+        return (
+            f"give this loop two stages, {how}{barriers[0] if barriers else ', or else more or larger ones'}"
+        )
+    if figures.is_tilelang:
+        remedy = "only another block's work can hide it, so try other tile sizes, of which two fit at once"
+    else:
+        remedy = f"cut the tile into pieces, and loop over them in two stages, {how}"
+    return f"a block does this once; {remedy}{barriers[0] if barriers else ''}"
 
 
 def _bandwidth(figures: Figures) -> Iterator[Advice]:
@@ -226,14 +233,14 @@ def _cache(figures: Figures) -> Iterator[Advice]:
             yield Advice("l2-reuse", it.span, text, share)
     evicted = sum(it.traffic.written_back_bytes for it in figures.instructions)
     once = [it for it in loads if not it.traffic.bypassed_bytes and it.traffic.new_bytes >= it.traffic.bytes]
-    if evicted and once and _memory_is_saturated(figures):
+    # The optimiser gives a TileLang kernel this hint by itself.
+    if evicted and once and _memory_is_saturated(figures) and not figures.is_tilelang:
         text = (
             f"data that is read only once pushes {size(evicted)} of results out of L2; "
             "read it round L2, with SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE)"
         )
         share = evicted * costs.write_back_cost * hbm_us_per_byte / figures.time_us
-        if not _is_tilelang(once[0]):
-            yield Advice("l2-bypass", once[0].span, text, share)
+        yield Advice("l2-bypass", once[0].span, text, share)
 
 
 def _vector_work(figures: Figures) -> Iterator[Advice]:
@@ -293,11 +300,9 @@ def _grid(figures: Figures) -> Iterator[Advice]:
     if figures.blocks == 1:
         return
     idle = running - starting - max(it.active_us for it in figures.cores.values()) / figures.time_us
-    text = (
-        f"cores stand idle {idle:.0%} of the time, after their last block; "
-        f"share the work out evenly, in a multiple of {room} blocks"
-    )
-    yield Advice("imbalance", None, text, idle)
+    text = f"cores stand idle {idle:.0%} of the time, after their last block; share the work out evenly"
+    waves = f", in a multiple of {room} blocks" if figures.blocks % room else ""
+    yield Advice("imbalance", None, text + waves, idle)
 
 
 _RULES: tuple[Callable[[Figures], Iterator[Advice]], ...] = (

@@ -68,6 +68,10 @@ class Instructions:
     pipe: Pipe | None
     """None for a barrier of all pipes."""
     is_sync: bool
+    is_automatic: bool
+    """For a barrier, whether the compiler added it."""
+    in_loop: bool
+    """Whether the author put them in a loop. The optimiser's loop over blocks does not count."""
     source: Memory
     target: Memory
     count: int
@@ -147,6 +151,7 @@ class Figures:
 
     name: str
     chip: Chip
+    is_tilelang: bool
     blocks: int
     resident_blocks: int
     """How many run at once."""

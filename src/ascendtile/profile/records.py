@@ -18,11 +18,15 @@ Json = dict[str, Any]
 
 def resolve_record(record: Json, source_map: SourceMap, name: str) -> Json:
     """The record in the user's terms: their lines in place of generated C++, and their buffers' names."""
-    entries = record["entries"]
+    entries, outline = record["entries"], source_map.outline()
 
     def located(entry: Json) -> Json:
         span = source_map.span(entry["file"], entry["line"])
-        return {**entry, "file": span.file if span else "", "line": span.line if span else 0}
+        entry = {**entry, "file": span.file if span else "", "line": span.line if span else 0}
+        if outline:
+            is_automatic = entry["is_sync"] and span not in outline.barriers
+            entry |= {"in_loop": span in outline.looped, "is_automatic": is_automatic}
+        return entry
 
     def named(use: Json) -> Json:
         place = Memory[use["memory"]], use["address"], entries[use["entry"]]["line"]
@@ -30,15 +34,17 @@ def resolve_record(record: Json, source_map: SourceMap, name: str) -> Json:
         return use if name == SourceMap().tensor(*place) else {**use, "name": name}
 
     resolved = {"entries": list(map(located, entries)), "uses": list(map(named, record["uses"]))}
-    return {**record, **resolved, "name": name}
+    return {**record, **resolved, "name": name, "is_tilelang": outline is not None}
 
 
 def read_record(record: Json, chip: Chip, events: np.ndarray | None = None) -> Profile:
     microsecond = chip.megahertz
     cores = {core: _read_core(record[str(core)], microsecond) for core in Core if record[str(core)]["count"]}
+    blocks_each = record["blocks"] / record["slots"]
     return Profile(
         name=record.get("name") or f"the launch at {Path(record['file']).name}:{record['line']}",
         chip=chip,
+        is_tilelang=record.get("is_tilelang", False),
         blocks=record["blocks"],
         resident_blocks=record["slots"],
         time_us=record["cycles"] / microsecond,
@@ -47,7 +53,9 @@ def read_record(record: Json, chip: Chip, events: np.ndarray | None = None) -> P
         hbm_busy_us=record["hbm_busy"] / microsecond,
         l2_busy_us=record["l2_busy"] / microsecond,
         cores=cores,
-        instructions=tuple(_read_entry(entry, cores, microsecond) for entry in record["entries"]),
+        instructions=tuple(
+            _read_entry(entry, cores, blocks_each, microsecond) for entry in record["entries"]
+        ),
         tensors=tuple(
             Tensor(it["name"], it["bytes"], Traffic(**it["read"]), Traffic(**it["written"]))
             for it in record["tensors"]
@@ -64,7 +72,9 @@ def _read_core(times: Json, microsecond: int) -> CoreTimes:
     return CoreTimes(times["count"], times["active"] / microsecond, busy)
 
 
-def _read_entry(entry: Json, cores: dict[Core, CoreTimes], microsecond: int) -> Instructions:
+def _read_entry(
+    entry: Json, cores: dict[Core, CoreTimes], blocks_each: float, microsecond: int
+) -> Instructions:
     core = Core.CUBE if entry["on_cube"] else Core.VECTOR
     per_core = microsecond * cores[core].count
     return Instructions(
@@ -73,6 +83,8 @@ def _read_entry(entry: Json, cores: dict[Core, CoreTimes], microsecond: int) -> 
         core=core,
         pipe=Pipe.__members__.get(entry["pipe"]),
         is_sync=entry["is_sync"],
+        is_automatic=entry.get("is_automatic", False),
+        in_loop=entry.get("in_loop", entry["count"] > round(blocks_each * cores[core].count)),
         source=Memory[entry["from"]],
         target=Memory[entry["to"]],
         count=entry["count"],

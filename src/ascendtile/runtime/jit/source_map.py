@@ -1,7 +1,9 @@
 """Says in the kernel's own terms what the emulator reports about its Ascend C."""
 
+from ascendtile import ir
 from ascendtile.diagnostics import Kind, Note, Span
 from ascendtile.emulator import Finding, SourceMap, SyncCall
+from ascendtile.emulator.reports import Outline
 from ascendtile.hardware import Memory
 
 from .lowering import Artifact
@@ -26,6 +28,12 @@ class KernelSourceMap(SourceMap):
             if addresses[buffer] <= address < addresses[buffer] + buffer.bytes:
                 return buffer.name
         return super().tensor(memory, address, line)
+
+    def outline(self) -> Outline:
+        written = list(ir.statements(dict(self.artifact.lowered.stages)["parse"].body))
+        loops = (stmt for stmt in written if isinstance(stmt, ir.For | ir.Forever))
+        looped = {stmt.span for loop in loops for stmt in ir.statements(loop.body)}
+        return Outline(looped, {stmt.span for stmt in written if isinstance(stmt, ir.Barrier)})
 
     def spell(self, call: SyncCall) -> str:
         source, target = str(call.source).lower(), str(call.target).lower()
