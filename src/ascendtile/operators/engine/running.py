@@ -16,40 +16,62 @@ from .memory import Memory, as_array, as_dense, dtype_name, is_on_npu, memory_fo
 from .plans import Plan, Slot, Step
 
 
-def run_plan(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
-    check_input_names(list(plan.inputs), given)
-    inputs = {slot: as_dense(given[name]) for name, slot in plan.inputs.items()}
-    sizes, memory = _bind_sizes(plan.inputs, inputs), memory_for(inputs.values())
-    steps = [step for step in plan.steps if any(slot.data is None for slot in flatten(step.outputs))]
-    shapes = {slot: _shape(slot.spec, sizes, slot.name) for step in steps for slot in flatten(step.outputs)}
-    held = {slot: memory.allocate(shape, slot.spec.dtype) for slot, shape in shapes.items() if 0 in shape}
-    steps = [step for step in steps if not all(slot in held for slot in flatten(step.outputs))]
-    requests = [request_for(step, sizes) for step in steps]
-    last_reader = {use.slot: step for step in steps for use in flatten(step.inputs)}
-    kept = {use.slot for use in plan.outputs.values()}
+class Run:
+    """One run of a plan. Call `take` with each of `steps` in turn, and then `outputs`."""
 
-    def read(slot: Slot) -> Any:
-        if slot not in held:
-            held[slot] = memory.place(inputs[slot]) if slot in inputs else _constant(slot, memory)
-        return held[slot]
+    def __init__(self, plan: Plan, given: Mapping[str, Any]) -> None:
+        _check_input_names(list(plan.inputs), given)
+        self._plan = plan
+        self._inputs = {slot: as_dense(given[name]) for name, slot in plan.inputs.items()}
+        self._sizes, self._memory = _bind_sizes(plan.inputs, self._inputs), memory_for(self._inputs.values())
+        pending = [step for step in plan.steps if any(slot.data is None for slot in flatten(step.outputs))]
+        self._held = self._empty_results(pending)
+        self.steps = [
+            step for step in pending if not all(slot in self._held for slot in flatten(step.outputs))
+        ]
+        self._last_reader = {use.slot: step for step in self.steps for use in flatten(step.inputs)}
+        self._kept = {use.slot for use in plan.outputs.values()}
+        self._requests = {step: request_for(step, self._sizes) for step in self.steps}
+        self._kernels = dict(zip(self.steps, compile_all(list(self._requests.values())), strict=True))
 
-    for step, request, kernels in zip(steps, requests, compile_all(requests), strict=True):
-        reads = [use.slot for use in flatten(step.inputs)]
+    def _empty_results(self, steps: Sequence[Step]) -> dict[Slot, Any]:
+        """A tensor of no elements needs no kernel."""
+        slots = (slot for step in steps for slot in flatten(step.outputs))
+        shapes = ((slot, _shape(slot.spec, self._sizes, slot.name)) for slot in slots)
+        return {slot: self._memory.allocate(shape, slot.spec.dtype) for slot, shape in shapes if 0 in shape}
+
+    def _read(self, slot: Slot) -> Any:
+        if slot in self._inputs and slot not in self._held:
+            self._held[slot] = self._memory.place(self._inputs[slot])
+        return self._held[slot] if slot in self._held else _constant(slot, self._memory)
+
+    def take(self, step: Step) -> None:
+        request, reads = self._requests[step], [use.slot for use in flatten(step.inputs)]
+        is_kept = runs_once(step)
         with blamed(request.subject, None):
-            results = _run_step(request, kernels, list(map(read, reads)), memory)
+            results = _run_step(request, self._kernels[step], list(map(self._read, reads)), self._memory)
         for slot, tensor in zip(flatten(step.outputs), results, strict=True):
-            held[slot] = tensor
-            if slot.is_constant and _is_fixed(step):
-                slot.data, slot.placed[str(memory.device)] = as_array(tensor), tensor
+            self._held[slot] = tensor
+            if is_kept:
+                slot.data, slot.placed[str(self._memory.device)] = as_array(tensor), tensor
         for slot in reads:
-            if last_reader[slot] is step and slot not in kept:
-                held.pop(slot, None)
-    # An output may be the memory of an input, a constant or another output, so each is a copy.
-    outputs = {
-        name: memory.copy(read(use.slot), _shape(use.spec, sizes, name)) for name, use in plan.outputs.items()
-    }
-    stays = any(map(is_on_npu, inputs.values()))
-    return {name: tensor if stays else as_array(tensor) for name, tensor in outputs.items()}
+            if self._last_reader[slot] is step and slot not in self._kept:
+                self._held.pop(slot, None)
+
+    def outputs(self) -> dict[str, Any]:
+        """An output may be the memory of an input, a constant or another output, so each is a copy."""
+        stays, outputs = any(map(is_on_npu, self._inputs.values())), {}
+        for name, use in self._plan.outputs.items():
+            tensor = self._memory.copy(self._read(use.slot), _shape(use.spec, self._sizes, name))
+            outputs[name] = tensor if stays else as_array(tensor)
+        return outputs
+
+
+def run_plan(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
+    run = Run(plan, given)
+    for step in run.steps:
+        run.take(step)
+    return run.outputs()
 
 
 def _constant(slot: Slot, memory: Memory) -> Any:
@@ -59,14 +81,14 @@ def _constant(slot: Slot, memory: Memory) -> Any:
     return slot.placed[device]
 
 
-def _is_fixed(step: Step) -> bool:
-    """Whether a step of constants gives the same on every run, as it does unless a symbol enters it."""
-    is_static = all(dims.is_static(*slot.spec.shape) for slot in flatten(step.outputs))
+def runs_once(step: Step) -> bool:
+    """Whether a step gives the same on every run, as one of constants does unless a symbol enters it."""
+    is_static = all(slot.is_constant and dims.is_static(*slot.spec.shape) for slot in flatten(step.outputs))
     has_symbols = bool(ir.variables(tuple(step.attributes.values())))
     return is_static and not has_symbols and all(use.slot.data is not None for use in flatten(step.inputs))
 
 
-def check_input_names(names: Sequence[str], given: Mapping[str, Any]) -> None:
+def _check_input_names(names: Sequence[str], given: Mapping[str, Any]) -> None:
     wrong = [f"there is no input `{printable(name)}`" for name in given if name not in names]
     wrong += [f"the input `{printable(name)}` is missing" for name in names if name not in given]
     if wrong:
@@ -121,17 +143,21 @@ def _run_step(
             tensors[spec.name] = memory.allocate(_shape(spec, request.sizes, spec.name), spec.dtype)
     for each in kernels:
         if isinstance(each.kernel, Prebuilt):
-            specs = [spec.map_sizes(lambda size: ir.evaluate(size, request.sizes)) for spec in each.tensors]
-            # Its tiling function runs on the host, and may read any of the tensors.
-            fetched = {id(tensors[spec.name]): as_array(tensors[spec.name]) for spec in specs}
-            arrays = {spec.name: fetched[id(tensors[spec.name])] for spec in specs}
-            each.kernel.run(specs, [arrays[spec.name] for spec in specs])
+            arrays = _run_prebuilt(each.kernel, each.tensors, tensors, request.sizes)
             tensors |= {spec.name: memory.place(arrays[spec.name]) for spec in outputs if spec.name in arrays}
-            continue
-        symbols = {
-            symbol.name: request.sizes[symbol]
-            for symbol in each.kernel.prim_func.kernel.symbols
-            if symbol in request.sizes
-        }
-        each.kernel(*(tensors[spec.name] for spec in each.tensors), symbols=symbols)
+        else:
+            known = (symbol for symbol in each.kernel.prim_func.kernel.symbols if symbol in request.sizes)
+            symbols = {symbol.name: request.sizes[symbol] for symbol in known}
+            each.kernel(*(tensors[spec.name] for spec in each.tensors), symbols=symbols)
     return [tensors[spec.name] for spec in outputs]
+
+
+def _run_prebuilt(
+    kernel: Prebuilt, specs: Sequence[TensorSpec], tensors: Mapping[str, Any], sizes: Sizes
+) -> dict[str, Any]:
+    """Its tiling function runs on the host, and may read any of the tensors. Gives their arrays there."""
+    specs = [spec.map_sizes(lambda size: ir.evaluate(size, sizes)) for spec in specs]
+    fetched = {id(tensors[spec.name]): as_array(tensors[spec.name]) for spec in specs}
+    arrays = {spec.name: fetched[id(tensors[spec.name])] for spec in specs}
+    kernel.run(specs, [arrays[spec.name] for spec in specs])
+    return arrays
