@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from operator_rig import op_types, sample
 
-from ascendtile import Error
+from ascendtile import Error, profiling
 from ascendtile.operators import Graph, Library, Refusal, broadcast, each, operator, plan
 
 
@@ -46,6 +46,15 @@ def test_the_listing_shows_attributes_before_and_after():
     before, after = str(plan(graph)).split("after:")
     assert "MaxPool(x, ksize=[2, 2], strides=[2, 1])" in before
     assert "MaxPool(x.NC1HWC0, ksize=[2, 2], strides=[2, 1])" in after
+
+
+def test_a_profile_that_skips_the_arithmetic_leaves_the_constants_right():
+    x, w, graph = sample((3, 5)), sample((3, 5), seed=1), Graph()
+    graph.output(graph.node("Add", graph.input("x", x.shape, x.dtype), graph.node("Add", w, w)), "y")
+    planned = plan(graph)
+    with profiling(fast=True):
+        planned.run(x=x)
+    np.testing.assert_array_equal(planned.run(x=x)["y"], x + (w + w))
 
 
 def test_all_unsupported_nodes_are_refused_with_needs_offers_and_cause():

@@ -54,6 +54,17 @@ def profiling(
         _request.reset(token)
 
 
+@contextmanager
+def computing() -> Iterator[None]:
+    """The launches in the block do their arithmetic, even under a profile that skips it."""
+    request = _request.get()
+    token = _request.set(request and request._replace(mode=TimingMode.COMPUTE))
+    try:
+        yield
+    finally:
+        _request.reset(token)
+
+
 def predict(launch: Callable[[], object], chip: str | Chip | None, trace: bool) -> Profile:
     """The profile of the one kernel that `launch` emulates. It changes no tensor."""
     with profiling(chip=chip, trace=trace, fast=True) as profiles:

@@ -1,10 +1,12 @@
 """Running a plan on arrays."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.runtime.profiling import computing
 
 from .. import dims
 from ..declaration import flatten
@@ -48,7 +50,7 @@ class Run:
     def take(self, step: Step) -> None:
         request, reads = self._requests[step], [use.slot for use in flatten(step.inputs)]
         is_kept = runs_once(step)
-        with blamed(request.subject, None):
+        with blamed(request.subject, None), computing() if is_kept else nullcontext():
             results = _run_step(request, self._kernels[step], list(map(self._read, reads)), self._memory)
         for slot, tensor in zip(flatten(step.outputs), results, strict=True):
             self._held[slot] = tensor
