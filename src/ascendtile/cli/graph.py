@@ -1,6 +1,8 @@
 """`ascendtile graph`."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +10,7 @@ import click
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import find_dtype
-from ascendtile.operators import Graph, Library, load_onnx
+from ascendtile.operators import Graph, Library, Plan, load_onnx
 from ascendtile.operators import plan as make_plan
 from ascendtile.operators.dims import Undecided
 from ascendtile.operators.engine.importing.models import read_model
@@ -17,13 +19,14 @@ from ascendtile.operators.files import write_files
 from ascendtile.runtime.arrays import numpy_dtype
 
 from .array_files import file_name, read_array, write_arrays
+from .scripts import stdout_to_stderr
 
 _PATH = click.Path(path_type=Path)
 
 
 @click.group()
 def graph() -> None:
-    """Plan and run ONNX models through the operator libraries."""
+    """Plan, run and profile ONNX models through the operator libraries."""
 
 
 def _model_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -85,28 +88,48 @@ def plan(
     click.echo(str(planned))
 
 
+_inputs = click.option(
+    "--input", "inputs", multiple=True, metavar="NAME=FILE.npy", help="The data of an input."
+)
+_static = click.option("--static", is_flag=True, help="Compile for exactly these inputs' shapes.")
+
+
 @graph.command()
 @_model_options
-@click.option("--input", "inputs", multiple=True, metavar="NAME=FILE.npy", help="The data of an input.")
+@_inputs
 @click.option("--output-dir", required=True, type=_PATH, help="Where to write NAME.npy for each output.")
-@click.option("--static", is_flag=True, help="Compile for exactly these inputs' shapes.")
-def run(
-    model: Path,
-    library: Sequence[Path],
-    soc: str | None,
-    precision: str,
-    inputs: Sequence[str],
-    output_dir: Path,
-    static: bool,
-) -> None:
+@_static
+def run(output_dir: Path, **options: Any) -> None:
     """Run a MODEL."""
+    planned, arrays = _plan_for_inputs(**options)
+    for name in planned.outputs:
+        file_name(name)  # A name that no file can have is refused before the run.
+    write_arrays(planned.run(arrays), output_dir)
+
+
+@graph.command()
+@_model_options
+@_inputs
+@_static
+@click.option("--chip", metavar="NAME", help="The chip to predict for, such as Ascend910B3.")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON; all else goes to stderr.")
+@click.option("--fast", is_flag=True, help="Skip the arithmetic. Steps then read zeros from earlier ones.")
+def profile(chip: str | None, as_json: bool, fast: bool, **options: Any) -> None:
+    """Predict the time of each step of a MODEL on the chip."""
+    with stdout_to_stderr() if as_json else nullcontext():
+        planned, arrays = _plan_for_inputs(**options)
+        predicted = planned.profile(arrays, chip=chip, fast=fast)
+    click.echo(json.dumps(predicted.to_json(), indent=2) if as_json else str(predicted))
+
+
+def _plan_for_inputs(
+    model: Path, library: Sequence[Path], soc: str | None, precision: str, inputs: Sequence[str], static: bool
+) -> tuple[Plan, dict[str, Any]]:
     arrays = {name: read_array(Path(file)) for name, file in _pairs(inputs, "--input NAME=FILE.npy").items()}
     proto, libraries = read_model(model), Library(library, soc)
     shapes = {name: array.shape for name, array in arrays.items()}
     loaded = load_onnx(proto, libraries, shapes) if static else _dynamic_if_possible(proto, libraries, shapes)
-    for name in loaded.outputs:
-        file_name(name)  # A name that no file can have is refused before the run.
-    write_arrays(make_plan(loaded, precision).run(_narrowed(arrays, loaded)), output_dir)
+    return make_plan(loaded, precision), _narrowed(arrays, loaded)
 
 
 def _dynamic_if_possible(proto: Any, library: Library, shapes: Mapping[str, Sequence[int]]) -> Any:

@@ -15,9 +15,9 @@ Json = dict[str, Any]
 class Outline(NamedTuple):
     """What the author of a kernel wrote, as against what the compiler added."""
 
-    looped: Set[Span]
+    looped: Set[Span | None]
     """The lines inside the author's loops."""
-    barriers: Set[Span]
+    barriers: Set[Span | None]
 
 
 class SourceMap:

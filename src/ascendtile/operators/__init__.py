@@ -5,6 +5,7 @@ from .engine.graph import Graph, Value
 from .engine.importing import load_onnx
 from .engine.planning import plan
 from .engine.plans import Plan
+from .engine.profiles import PlanProfile, StepProfile
 from .findings import Refusal
 from .info import Entry, read_entries, to_ini, to_json
 from .library import Library
@@ -18,7 +19,9 @@ __all__ = [
     "Library",
     "Operator",
     "Plan",
+    "PlanProfile",
     "Refusal",
+    "StepProfile",
     "TensorSpec",
     "Value",
     "broadcast",

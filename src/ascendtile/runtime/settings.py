@@ -2,6 +2,9 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.machinery import PathFinder
 from pathlib import Path
 
@@ -11,6 +14,8 @@ from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Chip, find_chip
 
 MAX_THREADS = 1024
 DEFAULT_CACHE_MIB = 2048
+
+_emulated: ContextVar[Chip | None] = ContextVar("emulated_chip", default=None)
 
 
 def choice(name: str, allowed: tuple[str, ...], default: str = "") -> str:
@@ -31,7 +36,19 @@ def number(name: str, low: int, high: int) -> int | None:
 
 def device() -> str:
     """`npu` or `emulator`: as asked, or else the NPU wherever the real `torch_npu` is installed."""
+    if _emulated.get():
+        return "emulator"
     return choice("ASCENDTILE_DEVICE", ("emulator", "npu")) or ("npu" if _has_torch_npu() else "emulator")
+
+
+@contextmanager
+def emulating() -> Iterator[None]:
+    """The kernels that are compiled in the block are for the emulator, as the chip that is in use."""
+    token = _emulated.set(chip())
+    try:
+        yield
+    finally:
+        _emulated.reset(token)
 
 
 def _has_torch_npu() -> bool:
@@ -48,7 +65,7 @@ def chip_name() -> str | None:
 
 def chip() -> Chip:
     name = chip_name()
-    return find_chip(name) if name else _installed_chip() or DEFAULT_CHIP
+    return find_chip(name) if name else _emulated.get() or _installed_chip() or DEFAULT_CHIP
 
 
 def _installed_chip() -> Chip | None:

@@ -4,12 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ascendtile.hardware import Chip
 
 from ..library import Implementation
 from ..specs import TensorSpec
 from .graph import Graph
 from .precision import Precision
+
+if TYPE_CHECKING:
+    from .profiles import PlanProfile
 
 
 @dataclass(eq=False, slots=True)
@@ -73,6 +78,21 @@ class Plan:
         from .running import run_plan
 
         return run_plan(self, {**(inputs or {}), **named})
+
+    def profile(
+        self,
+        inputs: Mapping[str, Any] | None = None,
+        /,
+        *,
+        chip: str | Chip | None = None,
+        trace: bool = False,
+        fast: bool = False,
+        **named: Any,
+    ) -> PlanProfile:
+        """Predict the time of each step of a run. The options are those of `ascendtile.profiling`."""
+        from .profiles import profile_plan
+
+        return profile_plan(self, {**(inputs or {}), **named}, chip, trace, fast)
 
     def __str__(self) -> str:
         """The graph before and after, with the reason for each inserted node."""

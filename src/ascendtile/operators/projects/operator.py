@@ -8,7 +8,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Chip
-from ascendtile.runtime import arrays
+from ascendtile.runtime import arrays, settings
 from ascendtile.runtime.ascendc import AscendCKernel
 
 from ..info import Entry, Form, Prototype
@@ -35,7 +35,7 @@ class ProjectOperator:
         self.definition = definition
         self.planner = Planner(definition, host, target.reported)
         self._sources, self._host, self._target, self._static = sources, host, target, static
-        self._kernels: dict[Variant, AscendCKernel] = {}
+        self._kernels: dict[tuple[Variant, str], AscendCKernel] = {}
 
     @property
     def prototype(self) -> Prototype:
@@ -108,9 +108,9 @@ class ProjectOperator:
         variant = Variant(
             forms, plan.tiling.key, plan.tiling.instance, plan.tiling.data if self._static else None
         )
-        if variant not in self._kernels:
-            self._kernels[variant] = build_kernel(self.definition, self._kernel_source, variant, self.chip)
-        return launch(self.definition, self._kernels[variant], plan, memory, fresh)
+        if (key := (variant, settings.device())) not in self._kernels:
+            self._kernels[key] = build_kernel(self.definition, self._kernel_source, variant, self.chip)
+        return launch(self.definition, self._kernels[key], plan, memory, fresh)
 
     @cached_property
     def _kernel_source(self) -> KernelSource:
