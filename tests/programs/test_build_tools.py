@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from ascendtile.runtime import settings
+from ascendtile.runtime.programs import stamps
 from ascendtile.runtime.toolchains.emulator import emulator_toolchain
 
 LISTS = """
@@ -71,3 +72,14 @@ def test_the_rule_for_make_lists_the_users_files(project):
     assert (project.folder / "k.d").read_text() == f"k.o: \\\n  {source} \\\n  {header}\n{header}:\n"
     project.cc("-c", "k.cpp", "-MD", "-MT", "other", "-MF", "rule")
     assert (project.folder / "rule").read_text().startswith("other: ")
+
+
+@pytest.mark.parametrize("inputs", ["old.o", "libold.a", "-L . -lold"])
+def test_an_object_of_another_release_is_not_linked(project, monkeypatch, inputs):
+    project.write(old_cpp="int Old() { return 0; }", main_cpp="int Old(); int main() { return Old(); }")
+    with monkeypatch.context() as patch:
+        patch.setattr(stamps, "__version__", "0.0.9")
+        project.cc("-c", "old.cpp")
+        project.cc("-lib", "old.o", "-o", "libold.a")
+    assert "was built by ascendtile 0.0.9" in project.cc("main.cpp", *inputs.split(), status=1)
+    assert not (project.folder / "a.out").exists()

@@ -24,6 +24,7 @@ from .linking import archive, link
 from .objects import compile_units
 from .options import Options, Product, Rule
 from .preparing import Unit, finish, preprocess, preprocess_per_core
+from .stamps import check_stamps, stamped
 
 # As a kernel's, but host code may throw.
 _FLAGS = (*LANGUAGE_FLAGS, "-O1", "-ffp-contract=off", "-w")
@@ -31,7 +32,8 @@ _FLAGS = (*LANGUAGE_FLAGS, "-O1", "-ffp-contract=off", "-w")
 
 def build(options: Options) -> None:
     compiler = find_host_compiler()
-    units = _prepare_all(compiler, options)
+    check_stamps(options.linker)
+    units = [unit.edited(stamped) for unit in _prepare_all(compiler, options)]
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
         folder = Path(scratch)
         objects = compile_units(compiler, units, folder, [*_FLAGS, *options.compiler])
