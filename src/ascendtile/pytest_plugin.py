@@ -13,6 +13,7 @@ from typing import Any
 
 import pytest
 
+from ascendtile.diagnostics import Error
 from ascendtile.emulator.findings import ALLOWABLE, merge
 from ascendtile.runtime import finding_log
 
@@ -97,8 +98,12 @@ def _hazards(item: pytest.Item, phase: str) -> list[str]:
     log = item.stash.get(_LOG, None)
     if log is None or not log.exists() or not log.stat().st_size:
         return []
-    findings = merge(finding_log.read(log).findings)
-    log.write_bytes(b"")
+    try:
+        findings = merge(finding_log.read(log).findings)
+    except Error as error:  # Raised from a hook, it would end the whole run.
+        return [str(error)]
+    finally:
+        log.write_bytes(b"")
     allowed = {kind for marker in item.iter_markers("allow_hazards") for kind in marker.args}
     failing = [it for it in findings if it.is_error and it.kind.value not in allowed]
     if others := [str(it) for it in findings if it not in failing]:

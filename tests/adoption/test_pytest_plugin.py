@@ -10,7 +10,7 @@ import pytest
 import small_kernels
 
 TESTS = """
-import subprocess, sys, threading
+import os, subprocess, sys, threading
 import numpy as np, pytest, ascendtile
 from small_kernels import hand_double
 
@@ -30,6 +30,8 @@ def test_fails_in_a_thread():
     thread = threading.Thread(target=race); thread.start(); thread.join()
 def test_fails_in_a_process():
     subprocess.run([sys.executable, "-c", "import test_user; test_user.race()"], check=True)
+def test_fails_on_a_newer_log():
+    open(os.environ["ASCENDTILE_FINDING_LOG"], "a").write('{"version": 2}\\n')
 def test_passes_expecting_it():
     with ascendtile.checking() as findings: race()
     assert findings

@@ -6,8 +6,9 @@ public form, and a whole program's holds the runtime's own `reports`. A program 
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -45,26 +46,27 @@ class Log:
 
 def read(path: Path) -> Log:
     log = Log()
-    for entry in _entries(path):
-        if "fault" in entry:
-            log.findings.append(Finding(read_report(entry["fault"], SourceMap())))
-            continue
-        log.launches += 1
-        log.findings += map(_from_json, entry.get("findings", ()))
-        log.findings += read_findings(entry.get("reports", ()), SourceMap())
+    with path.open(encoding="utf-8", errors="replace") as lines:
+        # A last line without its end is that of a writer which was killed, or is still at work.
+        for number, line in enumerate(takewhile(lambda line: line.endswith("\n"), lines), 1):
+            try:
+                _add(log, json.loads(line))
+            except (ValueError, LookupError, TypeError, AttributeError):
+                cause = f"line {number} of the log of findings is damaged, so some may be lost"
+                raise Error(Kind.CONFIG, cause, remedy=f"make room in {path.parent}, and run again") from None
     return log
 
 
-def _entries(path: Path) -> Iterator[Json]:
-    with path.open(encoding="utf-8", errors="replace") as lines:
-        for line in lines:
-            if not line.endswith("\n"):  # Its writer was killed, or is still at work.
-                return
-            entry = json.loads(line)
-            if entry["version"] != VERSION:
-                cause = "a program of this run was built by another release of ascendtile"
-                raise Error(Kind.CONFIG, cause, remedy="build it again")
-            yield entry
+def _add(log: Log, entry: Json) -> None:
+    if entry["version"] != VERSION:
+        cause = f"a program of this run logs its findings in format {entry['version']!r}, not {VERSION}"
+        raise Error(Kind.CONFIG, cause, remedy="build it again with this release of ascendtile")
+    if "fault" in entry:
+        log.findings.append(Finding(read_report(entry["fault"], SourceMap())))
+        return
+    log.launches += 1
+    log.findings += map(_from_json, entry.get("findings", ()))
+    log.findings += read_findings(entry.get("reports", ()), SourceMap())
 
 
 def to_json(finding: Finding) -> Json:
