@@ -20,16 +20,16 @@ from ascendtile.hardware import Memory
 from .figures import Figures
 from .report import headline, pipe_rows, report_json
 from .trace import PIPES, events_of
-from .words import ERROR_NOTE, writing
+from .words import ERROR_NOTE
+from .writing import draft_of
 
 _ASSETS = Path(__file__).parent
 _FRAME_STYLE = "width: 100%; height: 640px; border: 0; resize: vertical"
 
 
 def write_page(launches: Sequence[Figures], path: Path) -> None:
-    page = page_html(launches)
-    with writing(path):
-        path.write_text(page, encoding="utf-8")
+    with draft_of(path) as draft:
+        draft.write_text(page_html(launches), encoding="utf-8")
 
 
 def inline_html(figures: Figures, report: str) -> str:

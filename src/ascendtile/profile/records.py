@@ -12,7 +12,6 @@ from ascendtile.hardware import Chip, Core, Memory, Pipe
 from .figures import Buffer, CoreTimes, Instructions, Tensor, Traffic
 from .profile import Profile
 
-FORMAT = 1
 Json = dict[str, Any]
 
 

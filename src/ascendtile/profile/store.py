@@ -3,16 +3,24 @@
 import json
 import os
 import time
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import Chip, find_chip
+from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Chip, Memory, find_chip
 
 from .figures import EVENT
 from .profile import Profile
-from .records import FORMAT, Json, read_record
+from .records import Json, read_record
+from .trace import PIPES
+from .writing import draft_of
+
+FORMAT = 1
+"""Of the record, which `emulator/src/timing/record.cpp` writes, and of its trace."""
+
+_DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
 
 def save(folder: Path, record: Json, chip: Chip, events: np.ndarray | None) -> None:
@@ -22,10 +30,32 @@ def save(folder: Path, record: Json, chip: Chip, events: np.ndarray | None) -> N
         folder.mkdir(parents=True, exist_ok=True)
         if events is not None:
             events.tofile(path.with_suffix(".events"))
-        path.write_text(json.dumps({**record, "chip": chip.name}), encoding="utf-8")
     except OSError as error:
         remedy = "set ASCENDTILE_PROFILE_DIR to a folder that can be written"
         raise Error(Kind.CONFIG, f"cannot write {path}: {error.strerror}", remedy=remedy) from None
+    with draft_of(path) as draft:
+        draft.write_text(json.dumps({**record, **_describe_chip(chip)}), encoding="utf-8")
+
+
+def _describe_chip(chip: Chip) -> Json:
+    """No name gives a chip that a project stands in for, or one that the user has changed."""
+    if chip in CHIPS:
+        return {"chip": chip.name}
+    memories = {memory.name: size for memory, size in chip.memory_bytes}
+    return {"chip": chip.name, "chip_figures": {**asdict(chip), "memory_bytes": memories}}
+
+
+def _read_chip(record: Json) -> Chip:
+    if not (figures := record.get("chip_figures")):
+        return find_chip(record["chip"])
+    known = asdict(DEFAULT_CHIP.costs).keys() & figures["costs"].keys()
+    return replace(
+        DEFAULT_CHIP,
+        **{name: figures[name] for name in ("name", "cube_cores", "vector_cores", "megahertz")},
+        memory_bytes=tuple((Memory[name], size) for name, size in figures["memory_bytes"].items()),
+        costs=replace(DEFAULT_CHIP.costs, **{name: figures["costs"][name] for name in known}),
+        assumed=tuple(figures["assumed"]),
+    )
 
 
 def saved(folder: Path) -> list[Path]:
@@ -37,12 +67,25 @@ def load(path: Path, with_trace: bool = True) -> Profile:
     try:
         record = json.loads(path.read_text(encoding="utf-8", errors="replace"))
         if record["format"] != FORMAT:
-            cause = f"{path} is a profile of format {record['format']!r}, and this version reads {FORMAT}"
-            raise Error(Kind.ARGUMENT, cause, remedy="build the program again, and profile it again")
+            cause = f"{path} is a profile of format {record['format']!r}, and this release reads {FORMAT}"
+            raise Error(
+                Kind.ARGUMENT, cause, remedy="upgrade ascendtile, or profile it again with this release"
+            )
         trace = path.with_suffix(".events")
-        events = np.fromfile(trace, EVENT) if with_trace and trace.exists() else None
-        if events is not None and events.size and events["entry"].max() >= len(record["entries"]):
-            raise ValueError("its trace belongs to another launch")
-        return read_record(record, find_chip(record["chip"]), events)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, ZeroDivisionError) as error:
-        raise Error(Kind.ARGUMENT, f"{path} is not a readable profile: {error}") from None
+        events = _read_events(trace, len(record["entries"])) if with_trace and trace.exists() else None
+        profile = read_record(record, _read_chip(record), events)
+        str(profile)  # A value of the wrong kind shows only when it is used.
+    except _DAMAGE as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise Error(Kind.ARGUMENT, f"{path} is not a readable profile: {cause}") from None
+    return profile
+
+
+def _read_events(trace: Path, entries: int) -> np.ndarray:
+    if trace.stat().st_size % EVENT.itemsize:
+        raise ValueError("its trace is cut short")
+    events = np.fromfile(trace, EVENT)
+    is_timed = np.isfinite(events["start"]) & np.isfinite(events["cycles"])
+    if not np.all(is_timed & (events["entry"] < entries) & (events["pipe"] < len(PIPES))):
+        raise ValueError("its trace is damaged, or belongs to another launch")
+    return events

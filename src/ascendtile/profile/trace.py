@@ -1,7 +1,6 @@
 """Timelines in the Trace Event Format, which Perfetto and `chrome://tracing` open."""
 
 import gzip
-import itertools
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -12,8 +11,11 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Pipe
 
 from .figures import Figures
-from .words import ERROR_NOTE, writing
+from .words import ERROR_NOTE
+from .writing import draft_of
 
+VERSION = 1
+"""Of what the events are called, and of their arguments."""
 PIPES = list(Pipe)
 """By their numbers in events."""
 _CHUNK = 1 << 16
@@ -28,18 +30,15 @@ def events_of(figures: Figures) -> np.ndarray:
 
 def write_trace(launches: Iterable[Figures], path: Path) -> None:
     """The launches follow each other. A core is a process, and a pipe one of its threads."""
-    rest = iter(launches)
-    first = next(rest)
-    events_of(first)
-    opening = {"displayTimeUnit": "ns", "otherData": {"note": ERROR_NOTE}}
+    opening = {"displayTimeUnit": "ns", "otherData": {"version": VERSION, "note": ERROR_NOTE}}
     with (
-        writing(path),
-        gzip.open(path, "wt", compresslevel=3) if path.suffix == ".gz" else path.open("w") as file,
+        draft_of(path) as draft,
+        gzip.open(draft, "wt", compresslevel=3) if path.suffix == ".gz" else draft.open("w") as file,
     ):
         file.write(json.dumps(opening)[:-1] + ',"traceEvents":[\n' + _label(0, 0, "predicted launches"))
         processes: dict[str, int] = {}
         start_us = 0.0
-        for figures in itertools.chain([first], rest):
+        for figures in launches:
             file.writelines(f",\n{row}" for row in _launch_rows(figures, start_us, processes))
             start_us += figures.time_us
         file.write("\n]}\n")

@@ -1,10 +1,8 @@
 """How figures are written for people."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.diagnostics import Span
 
 ERROR_NOTE = (
     "Every figure is predicted by a model, not measured. See docs/timing.md for its error "
@@ -29,11 +27,3 @@ def counted(count: int, noun: str) -> str:
 
 def place(span: Span | None) -> str:
     return f"{Path(span.file).name}:{span.line}" if span else ""
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise Error(Kind.ARGUMENT, f"cannot write {path}: {error.strerror}") from None

@@ -16,6 +16,7 @@ from ascendtile.runtime.launching import emulate
 from ascendtile.runtime.profiling import predict
 from ascendtile.runtime.samples import KernelParam, TensorSupplyType, describe
 from ascendtile.runtime.toolchains import npu
+from ascendtile.version import __version__
 
 from .binding import Bound, Signature, chosen_tensors
 from .library import Adapter
@@ -78,7 +79,14 @@ class JITKernel:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy in another process builds its own library, for its own device."""
-        return {name: it for name, it in vars(self).items() if name not in ("adapter", "_emulated_twin")}
+        state = {name: it for name, it in vars(self).items() if name not in ("adapter", "_emulated_twin")}
+        return {**state, "_release": __version__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (release := state.pop("_release")) != __version__:
+            cause = f"this kernel was compiled by ascendtile {release}, and this is {__version__}"
+            raise Error(Kind.CONFIG, cause, remedy="install one release on every worker, or compile it again")
+        vars(self).update(state)
 
     def __call__(self, *arguments: Any, symbols: Mapping[str, int] | None = None) -> Any:
         """Launch. Gives the one output, or a list of them. `symbols` sets sizes that no shape gives."""
