@@ -195,6 +195,29 @@ def test_a_new_operator_from_msopgen_json(tmp_path):
     assert_is_consistent(tmp_path / "lib", "blend")
 
 
+MSOPGEN = """[{"op": "Scale", "language": "cpp",
+  "input_desc": [{"name": "x", "type": ["fp16"]}],
+  "output_desc": [{"name": "y", "param_type": "required",
+                   "type": ["float"]}],
+  "attr": [{"name": "factor", "type": "float", "default_value": 1.5}]}]"""
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "expected"),
+    [
+        ('["float"]', '["flaot"]', ":4: error[name]: unknown dtype `flaot`"),
+        ('"y"', "null", ':3: error[syntax]: "name" is missing'),
+        ("1.5", '"n/a"', ":5: error[type]"),
+        ("param_type", "paramType", ':3: error[name]: unknown key "paramType"'),
+        ("default_value", "defaultValue", 'did you mean "default_value"?'),
+    ],
+)
+def test_a_fault_in_msopgen_json_is_shown_at_its_line(tmp_path, right, wrong, expected):
+    (path := tmp_path / "scale.json").write_text(MSOPGEN.replace(right, wrong))
+    assert expected in command("op", "new", path, "-o", tmp_path / "lib").output
+    assert not (tmp_path / "lib").exists()
+
+
 @pytest.mark.parametrize("name", ["../Up", "class", "a b"])
 def test_a_refused_name_leaves_nothing(tmp_path, name):
     assert command("op", "new", name, "-o", tmp_path / "lib").exit_code == 1

@@ -1,49 +1,81 @@
 """The JSON in which msopgen is told about operators."""
 
 import keyword
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, Span, located
 
-from .findings import FileFindings, printable
+from .findings import FileFindings, Findings, printable
 from .info import Entry
 from .info.checks import check_entry
 from .info.decoding import read_text
-from .info.json_format import load_json
+from .info.json_format import Members, load_json, name_spans
 from .info.naming import IDENTIFIER, default_name
 from .info.sections import Line, Section
 from .info.spelling import to_entry
 from .info.values import spell_value
-from .info.vocabulary import library_name
+from .info.vocabulary import library_name, nearest
+
+_KEYS = ("op", "input_desc", "output_desc", "attr", "name", "param_type", "type", "format", "default_value")
+
+
+class _Object(dict[str, Any]):
+    """A JSON object, with the line of each member."""
+
+    def __init__(self) -> None:
+        self.spans: dict[str, Span] = {}
+
+    def span_of(self, name: str) -> Span | None:
+        return self.spans.get(name) or next(iter(self.spans.values()), None)
 
 
 def read_msopgen(path: Path) -> list[Entry]:
     """An entry for each operator, checked like those of an information file."""
-    findings = FileFindings()
-    text = read_text(path, findings)
-    document = load_json(text, str(path), findings)
+    findings, top = FileFindings(), Span(str(path), 1)
+    document = _load(path, findings)
+    findings.raise_errors()
     entries: dict[str, Entry] = {}
-    lines = _lines_of_operators(text)
     for described in document if isinstance(document, list) else [document]:
-        span = Span(str(path), next(lines, 1))
-        with located(span):
-            name, keys = check_name(_field(described, "op", str)), _keys(described)
-        entry = to_entry(Section(name, span, [Line(*pair, span) for pair in keys.items()]), findings)
+        with located(top):
+            name = _name(described, "op")
+            span = described.spans["op"]
+            section = Section(name, span, [*_tensor_lines(described), *_attribute_lines(described)])
+        entry = to_entry(section, findings)
         check_entry(entry, findings)
         if (first := entries.setdefault(default_name(name), entry)) is not entry:
             cause = f"{name} would have the same files as the earlier {first.op_type}"
             findings.error(Kind.NAME, cause, span)
     if not entries:
-        findings.error(Kind.SYNTAX, "the file describes no operator", Span(str(path), 1))
+        findings.error(Kind.SYNTAX, "the file describes no operator", top)
     findings.raise_errors()
     return list(entries.values())
 
 
-def _lines_of_operators(text: str) -> Iterator[int]:
-    for number, line in enumerate(text.split("\n"), 1):
-        yield from [number] * line.count('"op"')
+def _load(path: Path, findings: Findings) -> Any:
+    text = read_text(path, findings)
+    document = load_json(text, str(path), findings, object_pairs_hook=Members)
+    try:
+        return _with_spans(document, name_spans(text, str(path)), findings)
+    except RecursionError:
+        raise Error(Kind.SYNTAX, f"{path} is nested too deeply") from None
+
+
+def _with_spans(value: Any, spans: Iterator[Span], findings: Findings) -> Any:
+    if not isinstance(value, Members):
+        return [_with_spans(item, spans, findings) for item in value] if isinstance(value, list) else value
+    found = _Object()
+    for name, item in value:
+        found.spans[name] = next(spans)
+        found[name] = _with_spans(item, spans, findings)
+    # msopgen has keys that mean nothing here, but a misspelt one would leave a default in force.
+    for name in (name for name in found if name not in _KEYS):
+        if (meant := nearest(name, _KEYS, 0.8)) and meant not in found:
+            findings.error(
+                Kind.NAME, f'unknown key "{printable(name)}"', found.spans[name], f'did you mean "{meant}"?'
+            )
+    return found
 
 
 def check_name(name: str) -> str:
@@ -54,40 +86,61 @@ def check_name(name: str) -> str:
 
 
 def _field(owner: Any, name: str, kind: Any, default: Any = None) -> Any:
-    value = owner.get(name, default) if isinstance(owner, Mapping) else None
+    is_object = isinstance(owner, _Object)
+    value = owner.get(name, default) if is_object else None
     if not isinstance(value, kind):
-        remedy = 'the file is a list of {"op", "input_desc", "output_desc", "attr"}'
-        raise Error(Kind.SYNTAX, f'"{name}" is missing or is of the wrong kind', remedy=remedy)
+        cause, span = (
+            f'"{name}" is missing or is of the wrong kind',
+            owner.span_of(name) if is_object else None,
+        )
+        raise Error(
+            Kind.SYNTAX,
+            cause,
+            span,
+            remedy='the file is a list of {"op", "input_desc", "output_desc", "attr"}',
+        )
     return value
+
+
+def _name(owner: Any, key: str = "name") -> str:
+    name = _field(owner, key, str)
+    with located(owner.spans[key]):
+        return check_name(name)
 
 
 def _items(value: str | list[Any]) -> list[str]:
     return [str(item).strip() for item in (value.split(",") if isinstance(value, str) else value)]
 
 
-def _keys(described: Mapping[str, Any]) -> dict[str, str]:
-    keys = {}
+def _tensor_lines(described: _Object) -> Iterator[Line]:
     for side in ("input", "output"):
         for index, tensor in enumerate(_field(described, f"{side}_desc", list)):
-            dtypes, formats = (
-                _items(_field(tensor, *field))
-                for field in (("type", str | list), ("format", str | list, "ND"))
-            )
-            keys[f"{side}{index}.name"] = check_name(_field(tensor, "name", str))
-            keys[f"{side}{index}.paramType"] = _field(tensor, "param_type", str, "required")
-            keys[f"{side}{index}.dtype"] = ",".join(map(library_name, dtypes))
-            keys[f"{side}{index}.format"] = ",".join(formats * len(dtypes) if len(formats) == 1 else formats)
-    attributes = {check_name(_field(each, "name", str)): each for each in _field(described, "attr", list, [])}
+            dtypes = _items(_field(tensor, "type", str | list))
+            formats = _items(_field(tensor, "format", str | list, "ND"))
+            for key, source, value in (
+                ("name", "name", _name(tensor)),
+                ("paramType", "param_type", _field(tensor, "param_type", str, "required")),
+                ("dtype", "type", ",".join(map(library_name, dtypes))),
+                ("format", "format", ",".join(formats * len(dtypes) if len(formats) == 1 else formats)),
+            ):
+                yield Line(f"{side}{index}.{key}", value, tensor.span_of(source))
+
+
+def _attribute_lines(described: _Object) -> Iterator[Line]:
+    attributes = _field(described, "attr", list, [])
     if attributes:
-        keys["attr.list"] = ",".join(attributes)
-    for name, attribute in attributes.items():
+        yield Line("attr.list", ",".join(map(_name, attributes)), described.spans["attr"])
+    for attribute in attributes:
         # `list_int` becomes `listint`, whose letter case is mended with the rest.
-        keys[f"attr_{name}.type"] = _field(attribute, "type", str).replace("_", "").replace("string", "str")
-        keys[f"attr_{name}.value"] = "all"
-        keys[f"attr_{name}.paramType"] = _field(attribute, "param_type", str, "required")
+        values = [
+            ("type", "type", _field(attribute, "type", str).replace("_", "").replace("string", "str")),
+            ("value", "type", "all"),
+            ("paramType", "param_type", _field(attribute, "param_type", str, "required")),
+        ]
         if attribute.get("default_value") not in (None, ""):
-            keys[f"attr_{name}.defaultValue"] = _default(attribute["default_value"])
-    return keys
+            values.append(("defaultValue", "default_value", _default(attribute["default_value"])))
+        for key, source, value in values:
+            yield Line(f"attr_{attribute['name']}.{key}", value, attribute.span_of(source))
 
 
 def _default(value: Any) -> str:

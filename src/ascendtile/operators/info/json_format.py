@@ -53,7 +53,7 @@ def _mend(text: str, pattern: re.Pattern[str], what: str, file: str, findings: F
     return pattern.sub(mended, text)
 
 
-def _name_spans(text: str, file: str) -> Iterator[Span]:
+def name_spans(text: str, file: str) -> Iterator[Span]:
     """The line of each member's name, in the order of the text."""
     text = _mend(_mend(text, _COMMENT, "", file, Findings()), _NOT_ASCII, "", file, Findings())
     line, position = 1, 0
@@ -66,7 +66,7 @@ def _name_spans(text: str, file: str) -> Iterator[Span]:
 
 def parse_json(text: str, file: str, findings: Findings) -> list[Section]:
     document = load_json(text, file, findings, object_pairs_hook=Members, parse_float=_Number)
-    spans = _name_spans(text, file)
+    spans = name_spans(text, file)
     sections = []
     for op_type, groups in _members(document, "the file", Span(file, 1)):
         section = Section(op_type.strip(), next(spans))
