@@ -1,11 +1,14 @@
 """`op run`, and a project as a library of the graph engine."""
 
+import shutil
+
 import numpy as np
 import pytest
 from project_rig import EXAMPLE, SUITE, command
 
 import ascendtile
 from ascendtile.operators import Graph, Library, plan
+from ascendtile.operators.projects.sources import find_sources
 
 X = np.array([[1, -2, 3], [4, 5, -6]], np.float32)
 
@@ -67,3 +70,10 @@ def test_the_projects_own_check_is_asked(library):
     graph.output(*graph.add_node("Repeat", inputs, {}))
     with pytest.raises(ascendtile.Error, match="x has too many axes"):
         plan(graph)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"], ids=repr)
+def test_cmake_flags_are_read_whatever_ends_the_lines(tmp_path, line_end):
+    shutil.copytree(EXAMPLE / "op_host", tmp_path / "op_host")
+    (tmp_path / "CMakeLists.txt").write_bytes(f"# Flags{line_end}add_definitions(-DA=1){line_end}".encode())
+    assert "-DA=1" in find_sources(tmp_path).host_flags()

@@ -214,3 +214,9 @@ def test_code_that_only_the_cube_core_sees_is_built_again_and_may_read_the_tilin
         source.write_text(PER_CORE % line)
         compile_ascendc(source, "store")(out, tiling={"value": 7})
         assert out[0] == expected
+
+
+def test_a_source_in_utf16_is_told_so(store):
+    store.write_text(STORE, encoding="utf-16")
+    with pytest.raises(Error, match="saved as UTF-16"):
+        compile_ascendc(store, "store")

@@ -1,5 +1,6 @@
 """Reduces a C++ compiler's log to its first error, at the user's line."""
 
+import codecs
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -61,6 +62,9 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
     trace = sorted([*before, *requests], key=lambda step: not step.text)
     foreign = (*_SYSTEM_FOLDERS, *own_folders)
     span = next((step.span for step in (first, *trace) if not step.span.file.startswith(foreign)), first.span)
+    if _is_utf16(span.file):
+        cause = "the file is saved as UTF-16, which a C++ compiler cannot read"
+        return Error(Kind.SYNTAX, cause, Span(span.file, 1), remedy="save it as UTF-8")
     form = _NO_OVERLOAD.search(first.text)
     if form and any(candidate.span.file.startswith(tuple(own_folders)) for candidate in after):
         cause = f"the emulator has no form of this call for these arguments: `{_shorten(form[1])}`"
@@ -72,6 +76,14 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
         return explain_part(header, span) or lost
     notes = [Note(first.span, "the compiler found it here")] if span != first.span else []
     return _explain_absence(first.text, span) or Error(Kind.SYNTAX, _shorten(first.text), span, notes)
+
+
+def _is_utf16(name: str) -> bool:
+    try:
+        with open(name, "rb") as file:
+            return file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    except (OSError, ValueError):
+        return False
 
 
 def _read_messages(log: str) -> list[_Message]:

@@ -123,7 +123,8 @@ def find_sources(path: str | os.PathLike[str]) -> Sources:
 
 
 def read_source(file: Path) -> str:
-    return read_bytes(file, MAX_FILE_BYTES).decode("utf-8-sig", errors="surrogateescape")
+    text = read_bytes(file, MAX_FILE_BYTES).decode("utf-8-sig", errors="surrogateescape")
+    return re.sub(r"\r\n?", "\n", text)
 
 
 def _is_host_side(file: Path) -> bool:
