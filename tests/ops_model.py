@@ -4,6 +4,8 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from ascendtile.ops import OPS, Role
+
 
 def _wide(value):
     value = np.asarray(value)
@@ -20,15 +22,16 @@ def _first(tile, count):
     return tile.ravel()[:count] if np.ndim(tile) else tile
 
 
-def _elementwise(function):
-    def apply(dst, *sources):
-        _put(dst, np.broadcast_to(function(*(_wide(_first(s, dst.size)) for s in sources)), dst.size))
+def _from_record(op):
+    """An elementwise op has its meaning in its record."""
+
+    def apply(*arguments):
+        given, dst = dict(zip(op.param_names, arguments, strict=True)), arguments[0]
+        count = min(given.pop("count", dst.size), dst.size)
+        read = [_wide(_first(given[name], count)) for name in given if op.roles[name] is not Role.OUT]
+        _put(dst, np.broadcast_to(op.reference(*read), count))
 
     return apply
-
-
-def _counted(function):
-    return lambda dst, *rest: _put(dst, function(*(_wide(_first(s, rest[-1])) for s in rest[:-1])))
 
 
 def _reduction(function, identity):
@@ -79,12 +82,6 @@ def _bits(mask):
 def _select(dst, mask, src0, src1, mode):
     bits = _bits(mask)[: 256 // dst.itemsize if mode == "VSEL_CMPMASK_SPR" else None]
     _put(dst, np.where(np.resize(bits, dst.size), _wide(src0).ravel(), _wide(_first(src1, dst.size))))
-
-
-def _power(x, y):
-    if x.dtype.kind == "f":
-        return x**y
-    return np.where((y < 0) & (abs(x) != 1), 0, x ** abs(y))
 
 
 def _gather(dst, src, offsets, base):
@@ -191,39 +188,7 @@ def _rows(src, rows, pitch, cols):
 
 
 tile = SimpleNamespace(
-    add=_elementwise(np.add),
-    sub=_elementwise(np.subtract),
-    mul=_elementwise(np.multiply),
-    div=_elementwise(np.divide),
-    max=_elementwise(np.maximum),
-    min=_elementwise(np.minimum),
-    exp=_elementwise(np.exp),
-    ln=_elementwise(np.log),
-    abs=_elementwise(np.abs),
-    sqrt=_elementwise(np.sqrt),
-    rsqrt=_elementwise(lambda x: x**-0.5),
-    reciprocal=_elementwise(lambda x: 1 / x),
-    relu=_elementwise(lambda x: np.maximum(x, 0)),
-    leaky_relu=_elementwise(lambda x, slope: np.where(x < 0, x * slope, x)),
-    axpy=lambda dst, x, a: _elementwise(lambda y, x: y + a * x)(dst, dst, x),
-    mul_add_dst=lambda dst, *sources: _elementwise(lambda z, x, y: z + x * y)(dst, dst, *sources),
-    bitwise_and=_elementwise(np.bitwise_and),
-    bitwise_or=_elementwise(np.bitwise_or),
-    bitwise_xor=_elementwise(np.bitwise_xor),
-    bitwise_not=_elementwise(np.invert),
-    bitwise_lshift=_elementwise(np.left_shift),
-    bitwise_rshift=_elementwise(np.right_shift),
-    fill=_elementwise(lambda value: value),
-    clear=lambda dst: dst.fill(0),
-    sigmoid=_elementwise(lambda x: 1 / (1 + np.exp(-x))),
-    silu=_elementwise(lambda x: x / (1 + np.exp(-x))),
-    sin=_elementwise(np.sin),
-    cos=_elementwise(np.cos),
-    pow=_elementwise(_power),
-    round=_counted(np.rint),
-    clamp=_counted(np.clip),
-    clamp_min=_counted(np.maximum),
-    clamp_max=_counted(np.minimum),
+    **{name.removeprefix("tile."): _from_record(op) for name, op in OPS.items() if op.reference},
     cast=lambda dst, src, mode, count: _put(dst, _ROUNDERS[mode](_wide(_first(src, count)))),
     broadcast=_broadcast,
     row_expand_mul=_by_row(np.multiply),
@@ -254,10 +219,7 @@ tile = SimpleNamespace(
     bilinear_interpolation=_bilinear,
     fill_experiment=_fill_lanes,
     gathermask_experiment=_compact,
-    sub_experiment=_counted(np.subtract),
-    abs_experiment=_counted(np.abs),
-    mins_experiment=_counted(np.minimum),
-    reduce_sum_experiment=_counted(np.sum),
+    reduce_sum_experiment=lambda dst, src, count: _put(dst, _wide(_first(src, count)).sum()),
     reduce_sum_mask_experiment=lambda dst, src, mask, repeats, stride: _put(
         dst, _rows(src, repeats, stride * 32 // src.itemsize, mask).sum()
     ),

@@ -24,6 +24,8 @@ class Case:
     """The magnitude below which an error is judged as if the result were this large."""
     unchecked: dict = field(default_factory=dict)
     """For a tile, the index of elements that mean nothing."""
+    meaning: str = ""
+    """The same statements in NumPy, for an op that the model lacks."""
 
     @property
     def tiles(self):
@@ -36,8 +38,8 @@ class Case:
         return f"{self.text} with {', '.join(values)}"
 
 
-def case(text, ulps=0, floor=0, unchecked=None, **values):
-    return Case(text, values, ulps, floor, unchecked or {})
+def case(text, ulps=0, floor=0, unchecked=None, meaning="", **values):
+    return Case(text, values, ulps, floor, unchecked or {}, meaning)
 
 
 def random(rng, shape, dtype, low=-4, high=4):
@@ -117,7 +119,7 @@ def check(cases, folder, **options):
 def _modelled(item):
     tiles = {name: tile.copy() for name, tile in item.tiles.items()}
     with np.errstate(all="ignore"):
-        exec(item.text, {"T": ops_model, **item.values, **tiles})
+        exec(item.meaning or item.text, {"T": ops_model, "np": np, **item.values, **tiles})
     return tiles
 
 

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 from ops_rig import case
 
+from ascendtile.ops import OPS, Role
+
 FLOATS, INTEGERS = ("float32", "float16"), ("int32", "int16")
 
 
@@ -33,6 +35,16 @@ def windowed(rng, tile):
         return case(text, **{name: tile(shape, dtype, low, high) for name in "oab"}, **numbers, **options)
 
     return make
+
+
+def test_each_op_gives_its_records_reference_in_each_of_its_dtypes(check, tile):
+    def called(op, dtype):
+        arguments = {name: 2 if role is Role.SCALAR else name for name, role in op.roles.items()}
+        tiles = {name: tile(48, dtype, 1, 3) for name, argument in arguments.items() if argument == name}
+        arguments |= {"count": 37} if "count" in arguments else {}
+        return case(f"T.{op.name}({', '.join(map(str, arguments.values()))})", ulps=8, floor=0.1, **tiles)
+
+    check(called(op, dtype.name) for op in OPS.values() if op.reference for dtype in op.dtypes)
 
 
 def test_arithmetic(check, windowed):

@@ -29,6 +29,11 @@ def test_transpose(check, tile):
     check(item for dtype in ("float32", "bfloat16", "int8") for item in cases(dtype))
 
 
+def test_transposing_twice(check, tile):
+    text = "T.tile.transpose(o, a)\nT.tile.transpose(a, o)"
+    check([case(text, meaning="o[...] = a.T", o=tile((24, 40)), a=tile((40, 24)))])
+
+
 def test_unaligned_copies(check, tile, rng):
     def copied(dtype):
         rows, cols = rng.integers(1, 6), rng.choice([1, 2, 9, 70, 1100])

@@ -1,6 +1,7 @@
 """Writes the language reference from the op records and the docstrings of `T`."""
 
 import inspect
+import re
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +13,7 @@ from ascendtile.ops import OPS, Op, Role
 COMMAND = "python -m ascendtile.language.reference > docs/language.md"
 
 # The heading of each module of `language` and `ops`, in the order of the page.
+# Any other module follows them, under the first line of its docstring.
 _SECTIONS = {
     "Kernels": ("language.functions", "language.control"),
     "Tensors and buffers": ("language.memory",),
@@ -52,17 +54,25 @@ should name for it.
 
 
 def render() -> str:
-    entries: dict[str, list[str]] = {title: [] for title in _SECTIONS}
-    titles = {f"ascendtile.{module}": title for title, modules in _SECTIONS.items() for module in modules}
-    for module, text in sorted(_entries(), key=lambda entry: list(titles).index(entry[0])):
-        entries[titles[module]].append(text)
-    contents = " · ".join(f"[{title}](#{_anchor(title)})" for title in _SECTIONS)
+    by_module: dict[str, list[str]] = {}
+    for module, text in _entries():
+        by_module.setdefault(module, []).append(text)
+    entries = {
+        title: [text for module in modules for text in by_module.pop(f"ascendtile.{module}")]
+        for title, modules in _SECTIONS.items()
+    }
+    entries |= {_headline(module): texts for module, texts in by_module.items()}
+    contents = " · ".join(f"[{title}](#{_anchor(title)})" for title in entries)
     sections = [f"## {title}\n\n" + "\n".join(texts) for title, texts in entries.items()]
     return "\n".join([_INTRODUCTION, f"{contents}\n", *sections])
 
 
+def _headline(module: str) -> str:
+    return (sys.modules[module].__doc__ or module).splitlines()[0].rstrip(".")
+
+
 def _anchor(title: str) -> str:
-    return title.lower().replace("'", "").replace(" ", "-")
+    return re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
 
 
 def _entries() -> Iterator[tuple[str, str]]:

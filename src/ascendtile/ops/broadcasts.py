@@ -1,10 +1,5 @@
 """A vector repeated over the rows or columns of a tile."""
 
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
-
 from ascendtile.diagnostics import Kind
 from ascendtile.ir import Call, Region, is_multiple, proves, same, show
 
@@ -45,7 +40,7 @@ def _broadcast_rows(call: Call) -> tuple[str, ...]:
     return ("dst",) if call["axis"] == 0 or call["src"].size == 1 else ("dst", "src")
 
 
-@op("tile.broadcast", prepare=_choose_axis, rows=_broadcast_rows, reference=np.broadcast_to)
+@op("tile.broadcast", prepare=_choose_axis, rows=_broadcast_rows)
 def broadcast(b: Emitter, dst: Out, src: In, axis: int | None = None) -> None:
     """Repeat a row down `dst` (axis 0), or a column across it (axis 1).
 
@@ -109,7 +104,7 @@ def _per_row(b: Emitter, dst: View, src1: Region, tmp: Region | None) -> RowValu
     return row_values(b, values)
 
 
-def _define_by_row(name: str, instruction: str, symbol: str, reference: Callable[..., Any]) -> None:
+def _define_by_row(name: str, instruction: str, symbol: str) -> None:
     def lower(b: Emitter, dst: Out, src0: In, src1: In, tmp: MaybeInOut = None) -> None:
         require_dtype(src0, dst.dtype)
         require_dtype(src1, dst.dtype)
@@ -124,10 +119,10 @@ def _define_by_row(name: str, instruction: str, symbol: str, reference: Callable
         " `tmp` is never needed."
     )
     dtypes = FLOATS if instruction == "Div" else NUMBERS
-    op(f"tile.{name}", dtypes=dtypes, rows=Rows.INDEPENDENT, reference=reference)(lower)
+    op(f"tile.{name}", dtypes=dtypes, rows=Rows.INDEPENDENT)(lower)
 
 
-_define_by_row("row_expand_mul", "Mul", "*", lambda x, y: x * y[:, None])
-_define_by_row("row_expand_mul_experiment", "Mul", "*", lambda x, y: x * y[:, None])
-_define_by_row("row_expand_sub_experiment", "Sub", "-", lambda x, y: x - y[:, None])
-_define_by_row("row_expand_div_experiment", "Div", "/", lambda x, y: x / y[:, None])
+_define_by_row("row_expand_mul", "Mul", "*")
+_define_by_row("row_expand_mul_experiment", "Mul", "*")
+_define_by_row("row_expand_sub_experiment", "Sub", "-")
+_define_by_row("row_expand_div_experiment", "Div", "/")

@@ -1,7 +1,5 @@
 """Setting a tile to one value."""
 
-import numpy as np
-
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.ir import Region, show
 
@@ -11,7 +9,7 @@ from .lowering.views import flat, matched
 from .record import InOrScalar, Out, Rows, op
 
 
-@op("tile.fill", rows=Rows.INDEPENDENT, reference=lambda value: np.asarray(value))
+@op("tile.fill", rows=Rows.INDEPENDENT, reference=lambda value: value)
 def fill(b: Emitter, buffer: Out, value: InOrScalar) -> None:
     """Set every element to `value`, a scalar or a tile of one element."""
     if isinstance(value, Region):
@@ -23,7 +21,7 @@ def fill(b: Emitter, buffer: Out, value: InOrScalar) -> None:
         fill_view(b, dst, scalar)
 
 
-@op("tile.clear", rows=Rows.INDEPENDENT, reference=lambda: np.asarray(0))
+@op("tile.clear", rows=Rows.INDEPENDENT, reference=lambda: 0)
 def clear(b: Emitter, buffer: Out) -> None:
     """Set every element to zero."""
     fill(b, buffer, 0)

@@ -161,7 +161,11 @@ def _integer_power(do: _Piece) -> None:
     do("Adds", do.dst, result, 0)
 
 
-@op("tile.pow", dtypes=(*ALL_FLOATS, I16, I32), rows=Rows.INDEPENDENT, reference=np.power)
+def _exact_power(x: Any, y: Any) -> Any:
+    return x**y if x.dtype.kind == "f" else np.where((y < 0) & (abs(x) != 1), 0, x ** abs(y))
+
+
+@op("tile.pow", dtypes=(*ALL_FLOATS, I16, I32), rows=Rows.INDEPENDENT, reference=_exact_power)
 def power(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
     """`src0 ** src1`. Floats go by `exp` and `ln`, so even whole powers are not exact."""
     dtype = F32 if dst.dtype.is_float else I32
@@ -173,7 +177,7 @@ def power(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
         (_float_power if dtype is F32 else _integer_power)(do)
 
 
-@op("tile.round", dtypes=ALL_FLOATS, reference=lambda x, count: np.rint(x), **COUNTED)
+@op("tile.round", dtypes=ALL_FLOATS, reference=np.rint, **COUNTED)
 def round_to_even(b: Emitter, out: Out, buffer: In, count: Count) -> None:
     """The first `count` elements to the nearest whole number, and halves to the even one."""
     out, buffer = counted(b, count, out, buffer)

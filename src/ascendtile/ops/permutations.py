@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Pipe
 from ascendtile.hardware.dtypes import I32, U8, U32, U64
@@ -51,7 +49,7 @@ _PATTERNS = {
 }
 
 
-@op("tile.transpose", reference=np.transpose)
+@op("tile.transpose")
 def transpose(b: Emitter, dst: Out, src: In) -> None:
     """`dst[j, i] = src[i, j]`."""
     require_dtype(src, dst.dtype)

@@ -67,7 +67,10 @@ class Op:
     rows: Rows | Callable[[Call], tuple[str, ...] | None] = Rows.COUPLED
     """A function names the operands whose rows go together, if any do; the others are needed whole."""
     reference: Callable[..., Any] | None = None
-    """The result, in NumPy, from the arguments that are read."""
+    """For an op that works element by element: its result in NumPy, from the tiles and scalars that it reads.
+
+    The tests compare the op with it, in each of `dtypes`.
+    """
     public: bool = True
     """Whether users can call it, or only passes."""
 

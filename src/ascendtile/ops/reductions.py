@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from ascendtile.diagnostics import Kind
 from ascendtile.ir import Call, Expr, Int, Mode, Region, minimum, product, proves, same, show, simplify
 
@@ -124,7 +122,7 @@ _OPTIONS = """
 `real_shape=[rows, columns]` reduces only that corner."""
 
 
-def _define(name: str, reference: Any, text: str) -> None:
+def _define(name: str, text: str) -> None:
     def lower(
         b: Emitter,
         buffer: In,
@@ -137,12 +135,12 @@ def _define(name: str, reference: Any, text: str) -> None:
         _lower(b, _BY_NAME[name], buffer, out, dim, clear)
 
     lower.__doc__ = text + _OPTIONS
-    op(name, prepare=_prepare_with_positional, reference=reference, **_RECORD)(lower)
+    op(name, prepare=_prepare_with_positional, **_RECORD)(lower)
 
 
-_define("reduce_sum", np.sum, "The sum along an axis. float16 adds in float32, except in rows of up to 128.")
-_define("reduce_max", np.max, "The greatest element along an axis.")
-_define("reduce_min", np.min, "The least element along an axis.")
+_define("reduce_sum", "The sum along an axis. float16 adds in float32, except in rows of up to 128.")
+_define("reduce_max", "The greatest element along an axis.")
+_define("reduce_min", "The least element along an axis.")
 
 
 @op("reduce", prepare=_prepare_by_name, **_RECORD)

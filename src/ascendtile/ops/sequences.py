@@ -1,7 +1,5 @@
 """Arithmetic progressions."""
 
-import numpy as np
-
 from ascendtile.hardware.dtypes import BF16, F16, F32, I16, I32, I64, U16, U32
 from ascendtile.ir import Const, Region, Value, binary, cast
 
@@ -51,18 +49,13 @@ def _fill(b: Emitter, region: Region, first: Value, step: Value) -> None:
         progression(b, row, first, step)
 
 
-@op("tile.createvecindex", dtypes=_DTYPES, reference=lambda first, size: first + np.arange(size))
+@op("tile.createvecindex", dtypes=_DTYPES)
 def createvecindex(b: Emitter, dst: Out, firstValue: Scalar) -> None:
     """Number the elements, row after row, from `firstValue`."""
     _fill(b, dst, firstValue, 1)
 
 
-@op(
-    "tile.arith_progression",
-    dtypes=_DTYPES,
-    effects=counted_effects,
-    reference=lambda first, step, count: first + step * np.arange(count),
-)
+@op("tile.arith_progression", dtypes=_DTYPES, effects=counted_effects)
 def arith_progression(b: Emitter, buffer: Out, first_value: Scalar, diff_value: Scalar, count: Count) -> None:
     """Set element `k` of the first `count` to `first_value + k * diff_value`."""
     require_room(b, buffer, count)
