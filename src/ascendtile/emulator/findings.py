@@ -8,8 +8,8 @@ from typing import Literal
 from ascendtile.diagnostics import Diagnostic, Kind, Note, Span
 from ascendtile.hardware import Core, Memory, Pipe
 
-ALLOWABLE = (Kind.RACE, Kind.UNINITIALISED, Kind.FLAG, Kind.OUT_OF_BOUNDS)
-"""The kinds that a finding may have. The last is the warning that `--pad` gives."""
+ALLOWABLE = (Kind.RACE, Kind.UNINITIALISED, Kind.FLAG, Kind.OUT_OF_BOUNDS, Kind.ILLEGAL)
+"""The kinds that a finding may have. The last two are more often faults, which nothing allows."""
 
 _ALLOW = re.compile(r"ascendtile\s*:\s*allow\s*\[([^\]]*)\]")
 _MEANT_TO_ALLOW = re.compile(r"(?:#|//|/\*).*(?:ascendtile\s*:(?!:)|\ballow\s*[\[(])", re.IGNORECASE)
