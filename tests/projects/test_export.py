@@ -10,9 +10,7 @@ from project_rig import command
 
 import ascendtile
 import ascendtile.language as T
-from ascendtile.operators import Library, each, operator, read_entries
-from ascendtile.operators.export import export_operator
-from ascendtile.operators.projects import Stored
+from ascendtile.operators import Library, Stored, each, export_operator, operator, read_entries
 
 RANDOM = np.random.default_rng(0)
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import click
 
-from ascendtile.operators import Library
-from ascendtile.operators.export import export_operator
+from ascendtile.operators import Library, export_operator
 
 from .op_options import attribute_option, one_operator, read_attributes
 

@@ -1,13 +1,13 @@
 """Predicted times of launches, and the reports and pictures that show them."""
 
 from .advice import Advice
-from .figures import CoreTimes, Instructions, Roofline, Tensor, Traffic
+from .figures import Buffer, CoreTimes, Instructions, Roofline, Tensor, Traffic
 from .path import PathLine
 from .profile import Profile
-from .records import read_record, resolve_record
 
 __all__ = [
     "Advice",
+    "Buffer",
     "CoreTimes",
     "Instructions",
     "PathLine",
@@ -15,6 +15,4 @@ __all__ = [
     "Roofline",
     "Tensor",
     "Traffic",
-    "read_record",
-    "resolve_record",
 ]

@@ -15,8 +15,9 @@ import numpy as np
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import LaunchOptions, Outcome, TimingMode, TimingSettings
 from ascendtile.hardware import Chip, find_chip
-from ascendtile.profile import Profile, read_record, resolve_record, store
+from ascendtile.profile import Profile, store
 from ascendtile.profile.figures import EVENT
+from ascendtile.profile.records import read_record, resolve_record
 
 from . import settings
 
