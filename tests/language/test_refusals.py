@@ -1,12 +1,15 @@
 """Bad kernels are refused at their line."""
 
 import importlib.util
+import os
 import textwrap
 
 import numpy as np
 import pytest
 import tilelang
 from kernel_rig import refused
+
+from ascendtile.diagnostics import Span
 
 HEAD = """\
 import tilelang.language as T
@@ -64,3 +67,10 @@ def test_refused(tmp_path, body, kind, match):
     with refused(kind, match):
         spec.loader.exec_module(module)
         tilelang.compile(module.main)(np.zeros((64, 64), np.float32), np.zeros((64, 64), np.float16), 1)
+
+
+def test_a_line_is_quoted_from_a_file_in_gbk_but_not_from_a_pipe(tmp_path):
+    (tmp_path / "a.cpp").write_bytes("int a;\r\n  int b;  // \u7b97\u5b50\r\n".encode("gbk"))
+    os.mkfifo(tmp_path / "pipe")
+    assert Span(str(tmp_path / "a.cpp"), 2).text == "int b;  // \u7b97\u5b50"
+    assert Span(str(tmp_path / "pipe"), 1).text == ""

@@ -1,6 +1,17 @@
 """Errors and warnings that point at a line of the user's source."""
 
 from .errors import Diagnostic, Error, InternalError, KernelWarning, Kind, Note, located, warn
-from .source import Span
+from .source import Span, source_lines
 
-__all__ = ["Diagnostic", "Error", "InternalError", "KernelWarning", "Kind", "Note", "Span", "located", "warn"]
+__all__ = [
+    "Diagnostic",
+    "Error",
+    "InternalError",
+    "KernelWarning",
+    "Kind",
+    "Note",
+    "Span",
+    "located",
+    "source_lines",
+    "warn",
+]

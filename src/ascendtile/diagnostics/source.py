@@ -1,6 +1,8 @@
 """Positions in source files."""
 
 import linecache
+import os
+from contextlib import suppress
 from dataclasses import dataclass
 
 
@@ -17,7 +19,19 @@ class Span:
     @property
     def text(self) -> str:
         """The line without its indentation; empty if the file cannot be read."""
-        if "\0" in self.file:  # A `#line` directive may name anything.
-            return ""
-        linecache.checkcache(self.file)  # It may have been edited since an earlier error.
-        return linecache.getline(self.file, self.line).strip()
+        lines = source_lines(self.file)
+        return lines[self.line - 1].strip() if 0 < self.line <= len(lines) else ""
+
+
+def source_lines(file: str) -> list[str]:
+    """A file's lines, with their ends; none if it cannot be read. What is not UTF-8 is taken for GB 18030."""
+    # A `#line` directive may name anything, such as a pipe that would never end.
+    if "\0" in file or (os.path.exists(file) and not os.path.isfile(file)):
+        return []
+    linecache.checkcache(file)  # It may have been edited since an earlier error.
+    with suppress(SyntaxError, UnicodeError):
+        if lines := linecache.getlines(file):
+            return lines
+    with suppress(OSError, UnicodeError), open(file, encoding="gb18030", errors="replace") as text:
+        return text.readlines()
+    return []
