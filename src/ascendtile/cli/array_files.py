@@ -12,7 +12,7 @@ import numpy as np
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.operators.dims import show
 from ascendtile.operators.files import write_files
-from ascendtile.operators.findings import printable
+from ascendtile.operators.wording import printable
 
 _LONGEST_FILE_NAME = 250
 

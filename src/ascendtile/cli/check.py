@@ -14,17 +14,12 @@ from ascendtile.diagnostics import Error
 from ascendtile.emulator.findings import Finding, merge
 from ascendtile.runtime import finding_log
 
-from .scripts import (
-    SCRIPT_SETTINGS,
-    emulator_options,
-    run_script_or_program,
-    script_arguments,
-    stdout_to_stderr,
-)
+from .options import SCRIPT_SETTINGS, emulator_options, json_option, script_arguments
+from .scripts import run_script_or_program, stdout_to_stderr
 
 
 @click.command(context_settings=SCRIPT_SETTINGS)
-@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON; all else goes to stderr.")
+@json_option("the findings")
 @emulator_options
 @script_arguments
 def check(as_json: bool, script: Path, args: tuple[str, ...]) -> None:
@@ -69,9 +64,8 @@ def _summary(findings: Sequence[Finding], launches: int, status: int) -> str:
     counts = [_count(errors, "error", "errors"), _count(len(findings) - errors, "warning", "warnings")]
     found = " and ".join(filter(None, counts)) or "no findings"
     text = f"{found} in {_count(launches, 'launch', 'launches')}" if launches else f"{found}; no kernel ran"
-    return f"ascendtile check: {text}" + (
-        f"; the script failed with status {status}" * (bool(status) and not errors)
-    )
+    failure = f"; the script failed with status {status}" if status and not errors else ""
+    return f"ascendtile check: {text}{failure}"
 
 
 def _count(number: int, one: str, many: str) -> str:

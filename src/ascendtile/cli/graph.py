@@ -1,7 +1,7 @@
 """`ascendtile graph`."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from ascendtile.operators.files import write_files
 from ascendtile.runtime.arrays import numpy_dtype
 
 from .array_files import file_name, read_array, write_arrays
+from .options import chip_option, json_option, together
 from .scripts import stdout_to_stderr
 
 _PATH = click.Path(path_type=Path)
@@ -29,25 +30,22 @@ def graph() -> None:
     """Plan, run and profile ONNX models through the operator libraries."""
 
 
-def _model_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in (
-        click.option(
-            "--precision",
-            "--precision-mode",
-            type=click.Choice(list(MODES)),
-            default=Precision.ORIGIN.value,
-            show_default=True,
-            metavar="MODE",
-            help=f"One of {', '.join(Precision)}.",
-        ),
-        click.option("--soc", metavar="SOC", help="In a library, take the files of this SoC."),
-        click.option(
-            "--library", multiple=True, type=_PATH, help="Operators of your own. The first ranks highest."
-        ),
-        click.argument("model", type=_PATH),
-    ):
-        command = option(command)
-    return command
+_model_options = together(
+    click.argument("model", type=_PATH),
+    click.option(
+        "--library", multiple=True, type=_PATH, help="Operators of your own. The first ranks highest."
+    ),
+    click.option("--soc", metavar="SOC", help="In a library, take the files of this SoC."),
+    click.option(
+        "--precision",
+        "--precision-mode",
+        type=click.Choice(list(MODES)),
+        default=Precision.ORIGIN.value,
+        show_default=True,
+        metavar="MODE",
+        help=f"One of {', '.join(Precision)}.",
+    ),
+)
 
 
 def _pairs(texts: Sequence[str], form: str) -> dict[str, str]:
@@ -111,8 +109,8 @@ def run(output_dir: Path, **options: Any) -> None:
 @_model_options
 @_inputs
 @_static
-@click.option("--chip", metavar="NAME", help="The chip to predict for, such as Ascend910B3.")
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON; all else goes to stderr.")
+@chip_option
+@json_option("the figures")
 @click.option("--fast", is_flag=True, help="Skip the arithmetic. Steps then read zeros from earlier ones.")
 def profile(chip: str | None, as_json: bool, fast: bool, **options: Any) -> None:
     """Predict the time of each step of a MODEL on the chip."""
@@ -132,7 +130,7 @@ def _plan_for_inputs(
     return make_plan(loaded, precision), _narrowed(arrays, loaded)
 
 
-def _dynamic_if_possible(proto: Any, library: Library, shapes: Mapping[str, Sequence[int]]) -> Any:
+def _dynamic_if_possible(proto: Any, library: Library, shapes: Mapping[str, Sequence[int]]) -> Graph:
     try:
         return load_onnx(proto, library)
     except Undecided as error:

@@ -19,7 +19,7 @@ from ascendtile.operators.projects.sources import is_project
 
 from .array_files import read_array, write_arrays
 from .op_options import attribute_option, one_operator, pairs_option, read_attributes
-from .scripts import emulator_options
+from .options import emulator_options
 
 _LAYOUT = re.compile(r"(?:(?P<file>.*):)?(?P<dtype>\w+)\[(?P<shape>[\d, ]*)\]")
 

@@ -8,10 +8,11 @@ import click
 from ascendtile.diagnostics import Error
 from ascendtile.operators.auditing import Audit
 from ascendtile.operators.files import write_files
-from ascendtile.operators.findings import Findings, count
+from ascendtile.operators.findings import Findings
 from ascendtile.operators.info import to_ini, to_json
 from ascendtile.operators.info.reading import info_files, merged, read_file
 from ascendtile.operators.library import declared_under
+from ascendtile.operators.wording import count
 
 _PATH = click.Path(path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

@@ -19,19 +19,20 @@ from ascendtile.profile.report import JSON_VERSION, report_text, summary_text
 from ascendtile.profile.trace import write_trace
 from ascendtile.profile.words import ERROR_NOTE
 
-from .scripts import SCRIPT_SETTINGS, environment_option, run_script_or_program, stdout_to_stderr
+from .options import SCRIPT_SETTINGS, chip_option, defaults_option, json_option, pad_option
+from .scripts import run_script_or_program, stdout_to_stderr
 
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command(context_settings=SCRIPT_SETTINGS)
-@click.option("--chip", metavar="NAME", help="The chip to predict for, such as Ascend910B3.")
+@chip_option
 @click.option("--trace", type=_OUTPUT, help="Write a trace that Perfetto opens; gzipped if it ends in .gz.")
 @click.option("--html", type=_OUTPUT, help="Write a page with the timeline, memory map and source.")
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON; all else goes to stderr.")
+@json_option("the figures")
 @click.option("--fast", is_flag=True, help="Skip the arithmetic. Kernels then leave their outputs unwritten.")
-@environment_option("--pad", "ASCENDTILE_PAD", metavar="BYTES", help="As for `run`.")
-@environment_option("--upstream-defaults", "ASCENDTILE_DEFAULTS", flag_value="upstream", help="As for `run`.")
+@pad_option
+@defaults_option
 @click.argument("script", type=click.Path(exists=True, path_type=Path))
 @click.argument("args", nargs=-1, type=click.UNPROCESSED)
 def profile(

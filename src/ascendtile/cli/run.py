@@ -5,7 +5,8 @@ from pathlib import Path
 
 import click
 
-from .scripts import SCRIPT_SETTINGS, emulator_options, run_script, script_arguments
+from .options import SCRIPT_SETTINGS, emulator_options, script_arguments
+from .scripts import run_script
 
 
 @click.command(context_settings=SCRIPT_SETTINGS)

@@ -6,85 +6,17 @@ import runpy
 import subprocess
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
-from typing import Any, TypeVar
 
 import click
 
 from ascendtile.diagnostics import Error
-from ascendtile.emulator.checks import MAX_PAD, MAX_SEED
 from ascendtile.runtime.upstream import give_torch_an_npu
 
 _COMPAT_DIR = str(Path(__file__).parents[1] / "compat")
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-
-SCRIPT_SETTINGS = {"allow_interspersed_args": False}
-"""A command's `context_settings`, so that all after SCRIPT goes to the script."""
-
-
-def script_arguments(command: _Command) -> _Command:
-    """Give a command `script`, `args` and `--upstream-defaults`."""
-    decorators = (
-        click.argument("args", nargs=-1, type=click.UNPROCESSED),
-        click.argument("script", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
-        environment_option(
-            "--upstream-defaults",
-            "ASCENDTILE_DEFAULTS",
-            flag_value="upstream",
-            help="Leave omitted pass switches off, as upstream TileLang-Ascend does.",
-        ),
-    )
-    for decorate in decorators:
-        command = decorate(command)
-    return command
-
-
-def emulator_options(command: _Command) -> _Command:
-    """Give a command the options that say how the emulator runs a kernel."""
-    decorators = (
-        environment_option(
-            "--cce-auto-sync",
-            "ASCENDTILE_CCE_AUTO_SYNC",
-            type=click.Choice(["on", "off"]),
-            help="Whether to count on the sync that BiSheng adds by itself. On by default.",
-        ),
-        environment_option(
-            "--seed",
-            "ASCENDTILE_SEED",
-            type=click.IntRange(0, MAX_SEED),
-            metavar="N",
-            help="Which random schedule to follow.",
-        ),
-        environment_option(
-            "--schedule",
-            "ASCENDTILE_SCHEDULE",
-            type=click.Choice(["ordered", "random"]),
-            help="Run instructions in program order, or in another order that the chip might choose.",
-        ),
-        environment_option(
-            "--pad",
-            "ASCENDTILE_PAD",
-            type=click.IntRange(0, MAX_PAD),
-            metavar="BYTES",
-            help="Let kernels reach this far past the end of a tensor, with a warning.",
-        ),
-    )
-    for decorate in decorators:
-        command = decorate(command)
-    return command
-
-
-def environment_option(name: str, variable: str, **details: Any) -> Callable[[_Command], _Command]:
-    """An option that only sets a variable, so that it also reaches the processes that a script starts."""
-
-    def export(_context: click.Context, _parameter: click.Parameter, value: object) -> None:
-        if value is not None and value is not False:
-            os.environ[variable] = str(value)
-
-    return click.option(name, callback=export, expose_value=False, default=None, **details)
 
 
 def run_script(path: Path | str, args: Sequence[str] = ()) -> int:

@@ -9,7 +9,8 @@ import click
 from ascendtile import ir, passes
 from ascendtile.runtime.jit import Artifact, observing
 
-from .scripts import SCRIPT_SETTINGS, run_script, script_arguments
+from .options import SCRIPT_SETTINGS, script_arguments
+from .scripts import run_script
 
 _LEVELS = {"tile": "parse", "instructions": "insert_sync"}
 _VIEWS = ("ascendc", *_LEVELS, "memory", "remarks")

@@ -4,8 +4,9 @@ Only the names that are listed here are public; the modules below are not.
 """
 
 from .declaration import DTypeName, Operator, broadcast, each, like_first, operator
-from .engine.graph import Graph, Value
+from .engine.graph import Graph
 from .engine.importing import load_onnx
+from .engine.nodes import Value
 from .engine.planning import plan
 from .engine.plans import Plan
 from .engine.profiles import PlanProfile, StepProfile

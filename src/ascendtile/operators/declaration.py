@@ -10,21 +10,20 @@ from functools import cached_property
 from typing import Any, NewType
 
 from ascendtile.diagnostics import Error, Kind, Span, located
-from ascendtile.language.values import wrap
 
 from . import dims
-from .findings import Findings, count
+from .findings import Findings
 from .info import Attribute, Column, Entry, Form, Port, Presence, Prototype
 from .info.checks import check_entry
 from .info.values import coerce_value
 from .info.vocabulary import nearest, numpy_name
+from .ports import Argument, flatten, for_kernel, map_ports, map_sizes
 from .specs import TensorSpec
+from .wording import count
 
 DTypeName = NewType("DTypeName", str)
 """Annotates an attribute whose value is a dtype."""
 
-Argument = TensorSpec | tuple[TensorSpec, ...] | None
-"""What one port holds: a tensor, several if it is dynamic, or None if it is optional and absent."""
 
 _SUFFIXES = {"?": Presence.OPTIONAL, "*": Presence.DYNAMIC}
 _SCALAR_TYPES: dict[Any, str] = {int: "int", float: "float", bool: "bool", str: "str", DTypeName: "type"}
@@ -47,27 +46,6 @@ def broadcast(*inputs: Argument, **attributes: Any) -> TensorSpec:
 def each(dtypes: str, formats: str = "ND") -> list[str]:
     """Every dtype in every format, with all tensors alike: `each("float16 float32", "NCHW ND")`."""
     return [f"{dtype} {format}" for dtype in dtypes.split() for format in formats.split()]
-
-
-def flatten(arguments: Iterable[Any]) -> list[Any]:
-    """The tensors that these ports hold."""
-    groups = (item if isinstance(item, tuple) else (item,) for item in arguments if item is not None)
-    return [tensor for group in groups for tensor in group]
-
-
-def map_ports(change: Callable[[Any], Any], arguments: Iterable[Any]) -> tuple[Any, ...]:
-    """These ports with `change` applied to each tensor."""
-    return tuple(
-        None if item is None else tuple(map(change, item)) if isinstance(item, tuple) else change(item)
-        for item in arguments
-    )
-
-
-def map_sizes(change: Callable[[Any], Any], value: Any) -> Any:
-    """A spec, a port or an attribute's value with `change` applied to whatever may be a size."""
-    if isinstance(value, tuple):
-        return tuple(map_sizes(change, item) for item in value)
-    return value.map_sizes(change) if isinstance(value, TensorSpec) else change(value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,10 +114,6 @@ class Operator:
         from .engine.eager import call_operator
 
         return call_operator(self, inputs, attributes)
-
-
-def for_kernel(value: Any) -> Any:
-    return value if isinstance(value, int) else wrap(value)
 
 
 def operator(

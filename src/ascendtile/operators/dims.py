@@ -9,7 +9,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.language.values import unwrap
 
-from .findings import printable
+from .wording import printable
 
 Dim: TypeAlias = Any
 """An int, or an expression of a graph's symbols."""

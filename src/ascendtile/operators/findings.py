@@ -11,18 +11,6 @@ MAX_FINDINGS = 10_000
 """Of each severity, in one file."""
 
 
-def printable(text: str, limit: int = 120) -> str:
-    """Text from a user's file, cut short and made safe for a terminal."""
-    shown = text[:limit]
-    if not shown.isprintable():
-        shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in shown)
-    return shown + "..." * (len(text) > limit)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
-
-
 @dataclass
 class Findings:
     errors: list[Diagnostic] = field(default_factory=list)

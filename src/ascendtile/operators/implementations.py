@@ -18,11 +18,11 @@ from ascendtile.diagnostics import Error, Kind, Span
 
 from .declaration import Operator
 from .files import read_bytes
-from .findings import printable
 from .info import Entry
 from .info.checks import MODULE_NAME
 from .info.decoding import MAX_FILE_BYTES
 from .info.vocabulary import nearest
+from .wording import printable
 
 BUILTIN_FOLDER = Path(__file__).with_name("builtin")
 _TBE_PACKAGES = ("te", "tbe", "topi")

@@ -11,7 +11,7 @@ from pathlib import Path
 from ascendtile.diagnostics import Error, Kind
 
 from .declaration import Operator
-from .findings import Findings, printable
+from .findings import Findings
 from .implementations import (
     BUILTIN_FOLDER,
     Home,
@@ -30,6 +30,7 @@ from .info.vocabulary import nearest
 from .projects import load_project
 from .projects.graphs import as_operator
 from .projects.sources import is_project
+from .wording import printable
 
 Source = str | os.PathLike[str] | Operator
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, Span, located
 
-from .findings import FileFindings, Findings, printable
+from .findings import FileFindings, Findings
 from .info import Entry
 from .info.checks import check_entry
 from .info.decoding import read_text
@@ -17,6 +17,7 @@ from .info.sections import Line, Section
 from .info.spelling import to_entry
 from .info.values import spell_value
 from .info.vocabulary import library_name, nearest
+from .wording import printable
 
 _KEYS = ("op", "input_desc", "output_desc", "attr", "name", "param_type", "type", "format", "default_value")
 

@@ -9,11 +9,13 @@ import numpy as np
 
 from ascendtile.diagnostics import Error
 
-from ..declaration import flatten
-from ..findings import Findings, printable
+from ..findings import Findings
 from ..layouts import HEAVY_FORMATS
+from ..ports import flatten
 from ..specs import TensorSpec
-from .graph import Graph, Node, Tensor, Value
+from ..wording import printable
+from .graph import Graph
+from .nodes import Node, Tensor, Value
 from .precision import FLOATS, Precision
 from .support import Candidate, Support, find_support
 

@@ -17,12 +17,13 @@ from ascendtile.runtime.jit.lowering import environment
 
 from .. import dims
 from ..builtin.kernels.strips import clear_padding
-from ..declaration import Argument, Operator, flatten, for_kernel, map_ports, map_sizes
-from ..findings import count, printable
+from ..declaration import Operator
 from ..implementations import users_code
+from ..ports import Argument, flatten, for_kernel, map_ports, map_sizes
 from ..specs import Launch, Prebuilt, TensorSpec
+from ..wording import count, node_title
+from .blaming import blamed
 from .choosing import frozen
-from .graph import blamed
 from .plans import Step
 
 OUTPUT_MARK = " (output)"
@@ -81,7 +82,7 @@ def request_for(step: Step, sizes: Sizes) -> Request:
     tensors, split = map_sizes(resize, tuple(named)), len(step.inputs)
     attributes = {name: map_sizes(resize, value) for name, value in step.attributes.items()}
     values = {ours: sizes[theirs] for theirs, ours in renamed.items()}
-    subject = f"node `{printable(step.name)}` ({step.op_type})"
+    subject = node_title(step.name, step.op_type)
     return Request(operator, tensors[:split], tensors[split:], attributes, values, subject)
 
 

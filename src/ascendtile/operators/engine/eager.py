@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..declaration import Operator, flatten, map_ports
+from ..declaration import Operator
 from ..library import Library
+from ..ports import flatten, map_ports
 from .graph import Graph
 from .memory import as_array, as_dense
 from .planning import plan

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import dims
-from ..declaration import flatten
-from ..findings import count, printable
+from ..ports import flatten
 from ..specs import TensorSpec
+from ..wording import count, printable
 from .choosing import frozen
 from .graph import Graph
 from .plans import Plan, Step

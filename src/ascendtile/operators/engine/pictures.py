@@ -10,7 +10,7 @@ from statistics import fmean
 
 from ascendtile.diagnostics import Error, Kind
 
-from ..findings import count, printable
+from ..wording import count, printable
 from .listing import Row, rows_after, rows_before, summary
 from .plans import Plan
 

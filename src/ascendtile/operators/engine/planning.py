@@ -6,13 +6,15 @@ from typing import Any
 from ascendtile.diagnostics import Error, Kind
 
 from .. import dims
-from ..declaration import flatten, map_ports
-from ..findings import Findings, printable
+from ..findings import Findings
 from ..info import Form
 from ..library import BUILTIN, Implementation
+from ..ports import flatten, map_ports
 from ..specs import TensorSpec
+from ..wording import printable
 from .choosing import Choice, choose
-from .graph import Graph, Node, Tensor, Value
+from .graph import Graph
+from .nodes import Node, Tensor, Value
 from .plans import Cancelled, Plan, Slot, Step, Use
 from .precision import FLOATS, Precision, find_precision
 from .routes import Hop, is_exact_cast, route

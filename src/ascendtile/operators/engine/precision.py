@@ -4,9 +4,9 @@ from enum import Enum
 
 from ascendtile.diagnostics import Error, Kind
 
-from ..findings import printable
 from ..info import Entry
 from ..info.vocabulary import nearest
+from ..wording import printable
 
 F16, BF16, F32 = "float16", "bfloat16", "float32"
 FLOATS = (F16, BF16, F32)

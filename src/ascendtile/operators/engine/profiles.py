@@ -11,7 +11,7 @@ from ascendtile.profile.words import ERROR_NOTE, duration
 from ascendtile.runtime import settings
 from ascendtile.runtime.profiling import profiling
 
-from ..findings import printable
+from ..wording import printable
 from .plans import Plan
 from .running import Run, runs_once
 

@@ -9,12 +9,13 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime.profiling import computing
 
 from .. import dims
-from ..declaration import flatten
-from ..findings import printable
+from ..ports import flatten
 from ..specs import Prebuilt, TensorSpec
+from ..wording import printable
+from .blaming import blamed
 from .compiling import OUTPUT_MARK, Compiled, Request, Sizes, compile_all, request_for
-from .graph import blamed, check_size
 from .memory import Memory, as_array, as_dense, dtype_name, is_on_npu, memory_for
+from .nodes import check_size
 from .plans import Plan, Slot, Step
 
 

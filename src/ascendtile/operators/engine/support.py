@@ -9,15 +9,17 @@ from typing import Any
 from ascendtile.diagnostics import Error, Kind
 
 from .. import dims
-from ..declaration import Argument, flatten, map_ports, to_columns
-from ..findings import printable
+from ..declaration import to_columns
 from ..implementations import users_code
 from ..info import Column, Form
 from ..info.values import spell_value
 from ..layouts import HEAVY_FORMATS, c0_of, why_not_stored, with_all_axes
 from ..library import Implementation, Library
+from ..ports import Argument, flatten, map_ports
 from ..specs import TensorSpec
-from .graph import Node, fit_ports
+from ..wording import printable
+from .inference import fit_ports
+from .nodes import Node
 from .patterns import is_scalar_operand, why_pattern_forbids
 from .precision import Precision, preferences
 

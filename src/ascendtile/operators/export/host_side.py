@@ -1,7 +1,6 @@
-"""Writes `op_host`: the tiling function, the inference and the `OpDef`."""
+"""Writes `op_host`: the tiling function and the inference, and then the `OpDef`."""
 
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -10,29 +9,17 @@ from ascendtile import ir
 from ascendtile.codegen.expressions import HELPERS, Expressions
 from ascendtile.codegen.names import Namer, string_literal
 from ascendtile.codegen.statements import Writer
-from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware.dtypes import F32
 from ascendtile.language.values import unwrap
 
-from ..info import Attribute, Column, Entry, Port, Presence
+from ..info import Entry, Port, Presence
 from ..layouts import HEAVY_FORMATS
-from ..projects.codes import DTYPES, ge_dtype
+from ..projects.codes import ge_dtype
 from ..specs import TensorSpec
 from .cases import Case
 from .kernel_side import Layout, scratch_buffers, text_of
+from .op_def import attribute_form, attribute_literal, write_op_def
 from .variants import Variant
 
-# For each type of attribute: its method in `OpAttrDef`, and the C++ type of its value or of an element.
-_ATTRIBUTE_FORMS = {
-    "bool": ("Bool", "bool"),
-    "int": ("Int", "int64_t"),
-    "type": ("Int", "int64_t"),
-    "float": ("Float", "float"),
-    "str": ("String", "char"),
-    "listBool": ("ListBool", "bool"),
-    "listInt": ("ListInt", "int64_t"),
-    "listFloat": ("ListFloat", "float"),
-}
 _SUPPORT = """\
 using Sizes = std::initializer_list<int64_t>;
 
@@ -116,7 +103,7 @@ def write_host(layout: Layout, variants: Sequence[Variant], entry: Entry, socs: 
     out.write(_LAUNCH.format(struct=layout.struct, offset=offset))
     _write_refusal(out, layout, variants)
     out.write(text_of(writer.out) + "}  // namespace", "", "namespace ops {", "")
-    _write_definition(out, entry, socs)
+    write_op_def(out, entry, socs)
     out.write("", "}  // namespace ops")
     return text_of(out)
 
@@ -135,12 +122,8 @@ def _write_refusal(out: Writer, layout: Layout, variants: Sequence[Variant]) -> 
 
     with out.braces("ge::graphStatus Refuse()"):
         out.write(f'std::fputs("{layout.prototype.op_type} was exported only for:\\n"')
-        out.write(
-            *(
-                f"           {string_literal(f'  {describe(group[0])}{chr(10)}')}"
-                for _, group in _by_case(variants)
-            )
-        )
+        for _, group in _by_case(variants):
+            out.write(" " * 11 + string_literal(f"  {describe(group[0])}\n"))
         out.write("           , stderr);", "return ge::GRAPH_FAILED;")
     out.write("")
 
@@ -218,11 +201,11 @@ class _HostWriter:
 
     def _attribute_tests(self, values: Mapping[str, Any]) -> Iterator[str]:
         for at, attribute in enumerate(self._prototype.attributes):
-            value, (method, element) = values[attribute.name], _form_of(attribute)
+            value, (method, element) = values[attribute.name], attribute_form(attribute)
             function = (
                 "IsText" if method == "String" else f"Is{'List' * method.startswith('List')}<{element}>"
             )
-            yield f"{function}(attrs, {at}, {_literal(value, attribute.type)})"
+            yield f"{function}(attrs, {at}, {attribute_literal(value, attribute.type)})"
 
     def _sides(
         self, variant: Variant
@@ -230,9 +213,8 @@ class _HostWriter:
         """The tensors that are present, with their places."""
         pairs = enumerate(zip(self._prototype.inputs, variant.ports, strict=False))
         outputs = enumerate(variant.ports[len(self._prototype.inputs) :])
-        return [(at, _kind(port), spec) for at, (port, spec) in pairs if spec], [
-            (at, spec) for at, spec in outputs if spec
-        ]
+        inputs = [(at, _kind(port), spec) for at, (port, spec) in pairs if spec]
+        return inputs, [(at, spec) for at, spec in outputs if spec]
 
     def _launch(self, variant: Variant, sizes: Expressions) -> None:
         inputs, outputs = self._sides(variant)
@@ -283,54 +265,3 @@ def _holds(desc: str, spec: TensorSpec, format_: str) -> str:
     test = f"Holds({desc}, ge::{ge_dtype(spec.dtype)}, ge::FORMAT_{format_})"
     has_axes = format_ in HEAVY_FORMATS and spec.origin_format != "ND"
     return f"{test} && {desc}->GetOriginFormat() == ge::FORMAT_{spec.origin_format}" if has_axes else test
-
-
-def _form_of(attribute: Attribute) -> tuple[str, str]:
-    if attribute.type not in _ATTRIBUTE_FORMS:
-        cause = f"the attribute `{attribute.name}` has type {attribute.type}, which `aclnn` cannot pass"
-        raise Error(Kind.UNSUPPORTED, cause)
-    return _ATTRIBUTE_FORMS[attribute.type]
-
-
-def _literal(value: Any, type_: str) -> str:
-    """An attribute that Python leaves as None is CANN's zero, or its empty list."""
-    if type_.startswith("list"):
-        return f"{{{', '.join(_literal(item, type_[4:].lower()) for item in value or ())}}}"
-    if type_ == "str":
-        return string_literal(value or "")
-    if type_ == "type":
-        return f"ge::{ge_dtype(value if value in DTYPES else 'undefined')}"
-    if type_ == "float":
-        return Expressions(Namer(), set())(ir.const(float(value or 0), F32))
-    return str(bool(value)).lower() if type_ == "bool" else str(value or 0)
-
-
-def _write_definition(out: Writer, entry: Entry, socs: Sequence[str]) -> None:
-    prototype, op_type = entry.prototype, entry.op_type
-    columns: list[Column] = entry.columns()
-    out.write(
-        f"class {op_type} : public OpDef {{",
-        " public:",
-        f"  explicit {op_type}(const char* name) : OpDef(name) {{",
-    )
-    for at, (group, port) in enumerate(prototype.groups().items()):
-        forms = [(*column.inputs, *column.outputs)[at] for column in columns]
-        out.write(f'    this->{re.sub(r"[0-9]", "", group).capitalize()}("{port.name}")')
-        out.write(f"        .ParamType({port.presence.name})")
-        out.write(f"        .DataType({{{', '.join(f'ge::{ge_dtype(form.dtype)}' for form in forms)}}})")
-        out.write(f"        .Format({{{', '.join(f'ge::FORMAT_{form.format}' for form in forms)}}});")
-    for attribute in prototype.attributes:
-        presence = "REQUIRED" if attribute.required else "OPTIONAL"
-        default = "" if attribute.required else _literal(attribute.default, attribute.type)
-        out.write(
-            f'    this->Attr("{attribute.name}").AttrType({presence}).{_form_of(attribute)[0]}({default});'
-        )
-    if any(form.format != "ND" for column in columns for form in column.inputs):
-        out.write("    this->FormatMatchMode(FormatCheckOption::STRICT);")
-    out.write(
-        "    this->SetInferShape(::InferShape).SetInferDataType(::InferDataType);",
-        "    this->AICore().SetTiling(::Tiling);",
-    )
-    out.write(
-        *(f'    this->AICore().AddConfig("{soc}");' for soc in socs), "  }", "};", "", f"OP_ADD({op_type});"
-    )

@@ -11,9 +11,9 @@ from ascendtile.version import __version__
 
 from ..declaration import Operator
 from ..files import write_files
-from ..findings import printable
 from ..info import Entry, Presence, to_ini
 from ..info.naming import IDENTIFIER
+from ..wording import printable
 from .cases import list_cases
 from .host_side import write_host
 from .kernel_side import Layout, write_kernel, write_tiling_header

@@ -10,11 +10,12 @@ from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
 from ascendtile.runtime.jit.lowering import lower, parsed
 
 from .. import dims
-from ..declaration import Operator, flatten
+from ..declaration import Operator
 from ..engine.patterns import why_pattern_forbids
 from ..implementations import users_code
 from ..info import Column
 from ..layouts import NAMED_FORMATS, why_not_stored
+from ..ports import flatten
 from ..specs import Launch, TensorSpec
 from .cases import Case
 

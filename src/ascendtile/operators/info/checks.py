@@ -7,7 +7,8 @@ from itertools import zip_longest
 
 from ascendtile.diagnostics import Kind, Note, Span
 
-from ..findings import Findings, count, printable
+from ..findings import Findings
+from ..wording import count, printable
 from . import vocabulary
 from .entry import Entry
 from .naming import IDENTIFIER, ascendc_name, default_name

@@ -8,7 +8,8 @@ from pathlib import Path
 from ascendtile.diagnostics import Error, Kind, Span
 
 from ..files import read_bytes
-from ..findings import Findings, printable
+from ..findings import Findings
+from ..wording import printable
 
 MAX_FILE_BYTES = 32 << 20
 

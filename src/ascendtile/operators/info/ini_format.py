@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 from ascendtile.diagnostics import Error, Kind, Span
 
-from ..findings import Findings, printable
+from ..findings import Findings
+from ..wording import printable
 from .entry import Entry
 from .sections import Line, Section, as_ascii
 

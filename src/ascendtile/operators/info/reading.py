@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind, Note, Span, warn
 
-from ..findings import FileFindings, Findings, printable
+from ..findings import FileFindings, Findings
+from ..wording import printable
 from .checks import check_entry
 from .decoding import read_text
 from .entry import Entry

@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from ascendtile.diagnostics import Kind, Note, Span
 
-from ..findings import Findings, printable
+from ..findings import Findings
+from ..wording import printable
 from . import vocabulary
 from .entry import TENSOR_GROUP, Entry
 from .sections import Line, Section, as_ascii

@@ -13,14 +13,14 @@ from ..info import Attribute, Presence
 from . import attributes, calls, codes
 from .definitions import Parameter
 from .launching import Plan
+from .nodes import PLAIN, Node, Tensor, with_source
 from .operator import ProjectOperator
-from .planning import PLAIN, Node, Tensor, with_source
 
 # A kernel may run past a tensor into the rest of its allocation. So much of that is fetched with it.
 _SLACK = 4 << 20
 
 
-class Refusal(Error):
+class BadCall(Error):
     """The call returns an error code, where any other error ends the program."""
 
     def __init__(self, cause: str) -> None:
@@ -82,7 +82,7 @@ class Call:
         """Returns the shapes that the kernel computed, by the numbers of their tensors."""
         workspace = self._request["workspace"]
         if (given := min(workspace["bytes"], workspace["memory"]["room"])) < self.workspace_bytes:
-            raise Refusal(
+            raise BadCall(
                 f"it needs {self.workspace_bytes} bytes of workspace on the device, and has {given}"
             )
         tensors = [value for group in self._values for value in group if isinstance(value, _DeviceTensor)]
@@ -107,11 +107,11 @@ class Call:
     def _read_group(self, item: Parameter, given: Any) -> list[_Value]:
         if given is None:
             if item.presence is not Presence.OPTIONAL:
-                raise Refusal(f"`{item.name}` is a null pointer")
+                raise BadCall(f"`{item.name}` is a null pointer")
             return []
         members = given if isinstance(given, list) else [given]
         if None in members:
-            raise Refusal(f"`{item.name}` holds a null pointer")
+            raise BadCall(f"`{item.name}` holds a null pointer")
         if members and isinstance(members[0], dict) and "tensor" in members[0]:
             return [self._read_tensor(item, member["tensor"]) for member in members]
         if item.is_list and not item.passed_as:
@@ -123,13 +123,13 @@ class Call:
         record = self._request["tensors"][number]
         dtype, shape = codes.dtype_at(record["dtype"]), tuple(record["shape"])
         if min((*shape, *record["strides"], *record["storage"], record["offset"])) < 0:
-            raise Refusal(f"`{item.name}` has a negative extent, stride or offset")
+            raise BadCall(f"`{item.name}` has a negative extent, stride or offset")
         size, format_ = codes.host_dtype(dtype).itemsize, codes.format_at(record["format"])
         storage = shape if format_ in PLAIN else tuple(record["storage"])
         strides, extent = None, math.prod(storage)
         if format_ in PLAIN and item.strides != "ignored" and not _is_dense(shape, record["strides"]):
             if not any(other.strides == "copied" for other in self._parameters):
-                raise Refusal(
+                raise BadCall(
                     f"`{item.name}` is not contiguous, and the operator does not ask for AutoContiguous"
                 )
             strides = tuple(stride * size for stride in record["strides"])

@@ -13,7 +13,7 @@ from ..info import Presence
 from ..info.vocabulary import nearest
 from . import codes
 from .definitions import Definition, Parameter
-from .planning import PLAIN, Tensor, with_source
+from .nodes import PLAIN, Tensor, with_source
 
 
 @dataclass(frozen=True, slots=True)

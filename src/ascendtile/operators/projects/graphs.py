@@ -16,10 +16,11 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.language.values import unwrap
 
 from .. import dims
-from ..declaration import Argument, Operator, flatten
+from ..declaration import Operator
+from ..ports import Argument, flatten
 from ..specs import Prebuilt, TensorSpec
+from .nodes import Groups, Node, Tensor, with_source
 from .operator import ProjectOperator
-from .planning import Groups, Node, Tensor, with_source
 
 # Shapes are inferred for symbols by trying these sizes: multiples of a fractal, and sizes that are not.
 _TRIAL_SIZES = ((96, 64), (352, 160), (37, 46))

@@ -16,7 +16,8 @@ from . import codes
 from .calls import allocate, as_bytes
 from .definitions import Definition, Parameter
 from .kernels import parameter_names
-from .planning import Node, Tensor, Tiling
+from .nodes import Node, Tensor
+from .planning import Tiling
 
 SYSTEM_WORKSPACE = 16 << 20
 # A computed shape is its rank and eight extents. A bit of the first word says that they are 64 bits wide.

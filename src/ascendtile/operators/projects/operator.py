@@ -17,7 +17,8 @@ from .definitions import Definition, Parameter
 from .host import Host
 from .kernels import KernelSource, Variant, build_kernel
 from .launching import Plan, launch
-from .planning import PLAIN, Groups, Node, Planner, Tensor, Tiling
+from .nodes import PLAIN, Groups, Node, Tensor
+from .planning import Planner, Tiling
 from .socs import Target
 from .sources import Sources
 

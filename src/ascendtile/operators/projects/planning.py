@@ -1,6 +1,6 @@
 """All that comes before a launch: the combination, the outputs' shapes and dtypes, and the tiling."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -11,13 +11,11 @@ from ascendtile.hardware import Chip
 from ascendtile.runtime.ascendc.kernel import MAX_BLOCKS
 
 from ..info import Column, Form
-from ..info.vocabulary import PLAIN_FORMATS
-from . import attributes, codes, wire
-from .definitions import Definition, Parameter
+from . import codes, wire
+from .definitions import Definition
 from .host import Host
+from .nodes import PLAIN, Node, Tensor, pack_node
 
-MAX_RANK = 25
-PLAIN = (*PLAIN_FORMATS, "NCL", "NC")
 _COLUMNS_SHOWN = 12
 _FUNCTIONS = {
     "shapes": "InferShape",
@@ -27,32 +25,6 @@ _FUNCTIONS = {
     "support": "the support check",
     "formats": "the format selection",
 }
-
-
-@dataclass(frozen=True, slots=True)
-class Tensor:
-    """A tensor as the host side sees it. An empty dtype or format is yet to be chosen."""
-
-    dtype: str = ""
-    format: str = ""
-    shape: tuple[int, ...] = ()
-    """In memory."""
-    origin_format: str = ""
-    origin_shape: tuple[int, ...] = ()
-    data: bytes = b""
-    fetch: Callable[[], bytes] | None = None
-    """Gives the data of an input without `ValueDepend`, should the host side ask for it all the same."""
-
-
-Groups = tuple[tuple[Tensor, ...], ...]
-"""For each input, or each output, the tensors that a call gives."""
-
-
-@dataclass(frozen=True, slots=True)
-class Node:
-    inputs: Groups
-    outputs: Groups
-    attributes: Mapping[str, Any]
 
 
 class Instance(NamedTuple):
@@ -170,8 +142,7 @@ class Planner:
     def ask(self, verb: str, node: Node, may_fail: bool = False) -> Any:
         definition = self._definition
         packed = wire.text(bytes(pack_chip(self._chip))) + wire.text(definition.op_type)
-        packed += _pack_side(definition.inputs, node.inputs) + _pack_side(definition.outputs, node.outputs)
-        answer = self._ask_packed(verb, packed + attributes.pack(definition.attributes, node.attributes))
+        answer = self._ask_packed(verb, packed + pack_node(definition, node))
         if "wanted" in answer:
             return self.ask(
                 verb, self._with_data(node, answer["wanted"], wire.span_of(answer["site"])), may_fail
@@ -220,11 +191,6 @@ def _pairs(node: Node, column: Column) -> Iterator[tuple[Tensor, Form]]:
         yield from ((tensor, form) for tensor in group)
 
 
-def with_source(tensor: Tensor, parameter: Parameter, read: Callable[[], bytes]) -> Tensor:
-    """The tensor with its data, or with the way to it."""
-    return replace(tensor, data=read()) if parameter.value_depend else replace(tensor, fetch=read)
-
-
 def _other_formats(node: Node, column: Column) -> int:
     """How many tensors would change their format's name. One that was left open counts as ND."""
     return sum(form.format != (tensor.format or "ND") for tensor, form in _pairs(node, column))
@@ -236,20 +202,6 @@ def _with_form(group: Sequence[Tensor], form: Form) -> tuple[Tensor, ...]:
         replace(tensor, dtype=form.dtype, format=form.format, origin_format=tensor.origin_format or origin)
         for tensor in group
     )
-
-
-def _pack_side(parameters: Sequence[Parameter], groups: Groups) -> bytes:
-    parts = [wire.word(len(groups))]
-    for parameter, group in zip(parameters, groups, strict=True):
-        parts += wire.text(parameter.name), wire.word(len(group))
-        for tensor in group:
-            if max(len(tensor.shape), len(tensor.origin_shape)) > MAX_RANK:
-                raise Error(Kind.SHAPE, f"{parameter.name} has more than {MAX_RANK} axes")
-            formats = (codes.FORMATS.index(name or "ND") for name in (tensor.origin_format, tensor.format))
-            parts.append(wire.word(codes.DTYPES.index(tensor.dtype or codes.UNDEFINED), *formats))
-            parts += wire.words(tensor.origin_shape), wire.words(tensor.shape), wire.text(tensor.data)
-            parts.append(wire.word(tensor.fetch is not None))
-    return b"".join(parts)
 
 
 def _read_instance(record: Mapping[str, Any] | None) -> Instance:

@@ -15,7 +15,7 @@ import numpy as np
 from ascendtile.diagnostics import Error, Kind, Span
 
 from . import wire
-from .aclnn_calls import Call, Refusal
+from .aclnn_calls import BadCall, Call
 from .project import load_project
 
 FORMAT = 1
@@ -83,12 +83,12 @@ def _answer(request: Mapping[str, Any], program: _Program) -> tuple[Step, bytes]
         try:
             call = Call(operator, request, program)
         except Error as error:
-            raise Refusal(error.diagnostic.cause) if error.kind in _REFUSED else error from None
+            raise BadCall(error.diagnostic.cause) if error.kind in _REFUSED else error from None
         if request["workspace"]:
             for number, shape in call.run().items():
                 program.send(Step.RESHAPE, wire.word(number) + wire.words(shape))
         return Step.DONE, wire.word(call.workspace_bytes)
-    except Refusal as refusal:
+    except BadCall as refusal:
         return Step.REFUSE, wire.text(f"{request['function']} fails: {refusal.diagnostic.cause}")
     except Error as error:
         return Step.FAIL, _pack_error(error)

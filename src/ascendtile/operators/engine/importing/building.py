@@ -9,9 +9,10 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.ir import Expr
 
 from ... import dims
-from ...findings import printable
 from ...info import Presence
-from ..graph import Graph, Value
+from ...wording import printable
+from ..graph import Graph
+from ..nodes import Value
 
 MAX_COMPUTED_BYTES = 2 << 30
 """What the constants that are worked out while reading may take, beyond a copy of the model's own."""

@@ -10,12 +10,14 @@ from typing import Any
 from ascendtile.diagnostics import Error, Kind
 
 from ... import dims
-from ...declaration import flatten
 from ...files import read_bytes
-from ...findings import Findings, count, printable
+from ...findings import Findings
 from ...info import Presence
 from ...library import Library, builtin_operator
-from ..graph import MAX_NODES, Graph, blamed
+from ...ports import flatten
+from ...wording import count, node_title, printable
+from ..blaming import blamed
+from ..graph import MAX_NODES, Graph
 from .building import Builder, dtype_of
 from .folding import fold, shapes_only
 from .layer_rules import LAYER_RULES
@@ -171,7 +173,7 @@ def _look_up(known: Mapping[str, Any], name: str) -> Any:
 
 def _add_node(builder: Builder, node: Any, known: dict[str, Any]) -> None:
     builder.name, builder.output_count = _name(node), len(node.output)
-    subject = f"node `{printable(builder.name)}` ({printable(node.op_type)})"
+    subject = node_title(builder.name, node.op_type)
     try:
         with blamed(subject, None):
             inputs = [_look_up(known, name) if name else None for name in node.input]

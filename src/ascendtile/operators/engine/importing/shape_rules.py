@@ -11,7 +11,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 
 from ... import dims
-from ...findings import count
+from ...wording import count
 from .building import Builder, dtype_of, sizes_array
 
 _TO_THE_END = 2**31 - 1

@@ -1,0 +1,81 @@
+"""Rules about one pipe or core that waits for another."""
+
+from collections.abc import Iterator
+
+from ascendtile.hardware import Core, Pipe
+
+from ..figures import ARITHMETIC, Figures, Instructions
+from .terms import WORTH_SAYING, Advice, describe, memory_is_saturated
+
+
+def waits(figures: Figures) -> Iterator[Advice]:
+    """Overlap gains at most what the less busy of the two pipes takes."""
+    for core, times in figures.cores.items():
+        for it, waiting_us in _awaited(figures, core):
+            if it.pipe is None or (it.traffic.bytes and memory_is_saturated(figures)):
+                continue
+            supplier = figures.cores[it.core]
+            gain_us = min(
+                waiting_us, supplier.active_us - supplier.busy_us[it.pipe], times.busy_us[ARITHMETIC[core]]
+            )
+            text = f"the {core} waits {waiting_us / figures.time_us:.0%} of the time for {describe(it)}"
+            yield Advice(
+                "overlap", it.span, f"{text}; {_overlap(figures, core, it)}", gain_us / figures.time_us
+            )
+
+
+def _awaited(figures: Figures, core: Core) -> Iterator[tuple[Instructions, float]]:
+    """The work of this core's other pipes that its arithmetic waits for, and for how long.
+
+    The cube meets a late load only through the move to L0 behind it. So where loads fill more of the
+    critical path than those moves do, the wait is put down to the chief load.
+    """
+    own = [it for it in figures.instructions if it.core is core and not it.is_sync]
+    loads, moves = ([it for it in own if it.pipe is pipe] for pipe in (Pipe.MTE2, Pipe.MTE1))
+    skipped = {Pipe.S, ARITHMETIC[core]}
+    if moves and sum(it.critical_us for it in loads) > sum(it.critical_us for it in moves):
+        skipped |= {Pipe.MTE2, Pipe.MTE1}
+        yield max(loads, key=lambda it: it.critical_us), sum(it.idles_us[core] for it in loads + moves)
+    yield from ((it, it.idles_us[core]) for it in own if it.pipe not in skipped)
+
+
+def _overlap(figures: Figures, core: Core, it: Instructions) -> str:
+    if it.held_us > WORTH_SAYING * figures.time_us:
+        return f"it is issued late, behind a full {it.held_by} queue, so start it a trip ahead of that work"
+    if it.pipe is Pipe.FIX:
+        return "alternate between two tiles of L0C, or use the unit flag"
+    if it.pipe is Pipe.MTE1:
+        return f"alternate between two halves of {it.target}"
+    barriers = [
+        f", and drop the barrier at line {sync.span.line}"
+        for sync in figures.instructions
+        if sync.pipe is None and sync.core is core and sync.span and not sync.is_automatic
+        if sync.count >= it.count / 2
+    ]
+    how = "with T.Pipelined" if figures.is_tilelang else "each with its own buffer and flag"
+    if it.in_loop:
+        return (
+            f"give this loop two stages, {how}{barriers[0] if barriers else ', or else more or larger ones'}"
+        )
+    if figures.is_tilelang:
+        remedy = "only another block's work can hide it, so try other tile sizes, of which two fit at once"
+    else:
+        remedy = f"cut the tile into pieces, and loop over them in two stages, {how}"
+    return f"a block does this once; {remedy}{barriers[0] if barriers else ''}"
+
+
+def turns(figures: Figures) -> Iterator[Advice]:
+    """Only if each kind of core waits for the other can they be made to overlap."""
+    waits = []
+    for core in figures.cores:
+        others = [it for it in figures.instructions if it.core is not core]
+        if not others:
+            return
+        share = sum(it.idles_us[core] for it in others) / figures.time_us
+        waits.append((share, core, max(others, key=lambda it: it.idles_us[core])))
+    share, core, chief = max(waits, key=lambda wait: wait[0])
+    text = (
+        f"the {core} waits {share:.0%} of the time for the {chief.core} core, most for {describe(chief)}; "
+        "give their hand-over two buffers in GM, so that both work at once"
+    )
+    yield Advice("take-turns", chief.span, text, min(wait[0] for wait in waits))

@@ -1,0 +1,71 @@
+"""Rules about how the work is cut: into instructions, and into blocks."""
+
+from collections.abc import Iterator
+
+from ascendtile.hardware import Core, Pipe
+
+from ..figures import Figures
+from ..words import counted
+from .terms import Advice, critical_share, describe, memory_is_saturated
+
+
+def vector_work(figures: Figures) -> Iterator[Advice]:
+    for it in figures.instructions:
+        if it.pipe is not Pipe.V or not it.busy_us:
+            continue
+        lost = it.conflict_us / it.busy_us
+        text = (
+            f"{describe(it)} loses {lost:.0%} of its time to UB's banks; "
+            "place its sources an odd multiple of 256 bytes apart, and avoid block strides that are even"
+        )
+        yield Advice("bank-conflict", it.span, text, critical_share(figures, it) * lost)
+        starting = 1 - (it.ideal_us + it.conflict_us) / it.busy_us
+        if starting > 0.5 and it.count > figures.blocks * 2:
+            text = (
+                f"{describe(it)} does {it.size / it.count:.3g} repeats a call, and spends {starting:.0%} "
+                "of its time starting; work on more rows at once"
+            )
+            yield Advice("short-vectors", it.span, text, critical_share(figures, it) * starting)
+
+
+def scalar_work(figures: Figures) -> Iterator[Advice]:
+    scalar = [it for it in figures.instructions if it.pipe is Pipe.S and not it.is_sync]
+    if scalar:
+        share, worst = (
+            sum(critical_share(figures, it) for it in scalar),
+            max(scalar, key=lambda it: it.critical_us),
+        )
+        text = (
+            f"scalar accesses such as {describe(worst)} take {share:.0%} of the time; "
+            "copy whole tiles, and use vector instructions"
+        )
+        if sum(it.count for it in scalar) > 8 * figures.blocks:
+            yield Advice("scalar", worst.span, text, share)
+    if figures.instructions:
+        share = sum(it.critical_issue_us for it in figures.instructions) / figures.time_us
+        text = f"the pipes wait {share:.0%} of the time for instructions to be issued; use fewer, larger ones"
+        yield Advice(
+            "issue", max(figures.instructions, key=lambda it: it.critical_issue_us).span, text, share / 2
+        )
+
+
+def grid(figures: Figures) -> Iterator[Advice]:
+    room = figures.chip.cube_cores if Core.CUBE in figures.cores else figures.chip.vector_cores
+    starting = figures.block_start_us / figures.time_us
+    running = 1 - figures.launch_us / figures.time_us
+    if running < 0.6:
+        text = f"the launch itself takes {1 - running:.0%} of the time; fuse this kernel with its neighbours"
+        yield Advice("launch", None, text, 1 - running)
+    text = f"starting blocks takes {starting:.0%} of the time; launch only {room}, and loop in each"
+    yield Advice("many-blocks", None, text, starting)
+    if memory_is_saturated(figures):
+        return
+    if figures.blocks < room and figures.time_us > 10 * figures.launch_us:
+        text = f"the launch has {counted(figures.blocks, 'block')} and the chip runs {room}; split the work"
+        yield Advice("idle-cores", None, text, running * (1 - figures.blocks / room))
+    if figures.blocks == 1:
+        return
+    idle = running - starting - max(it.active_us for it in figures.cores.values()) / figures.time_us
+    text = f"cores stand idle {idle:.0%} of the time, after their last block; share the work out evenly"
+    waves = f", in a multiple of {room} blocks" if figures.blocks % room else ""
+    yield Advice("imbalance", None, text + waves, idle)
