@@ -3,57 +3,25 @@
 import ctypes
 import os
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import tilelang
-import tilelang.language as T
+import workloads
+from measuring import best_seconds, checked
 
 
 def add(rows, cols, trips=1, side=128):
-    """Each block adds `trips` tiles."""
-    tensor, across, half = T.Tensor((rows, cols), "float32"), cols // side, side // 2
-
-    @T.prim_func
-    def main(A: tensor, B: tensor, C: tensor):
-        with T.Kernel(rows // (side * trips) * across, is_npu=True) as (cid, vid):
-            a = T.alloc_ub((half, side), "float32")
-            b = T.alloc_ub((half, side), "float32")
-            for trip in T.serial(trips):
-                row, col = (cid // across * trips + trip) * side + vid * half, cid % across * side
-                T.copy(A[row, col], a)
-                T.copy(B[row, col], b)
-                T.tile.add(a, a, b)
-                T.copy(a, C[row, col])
-
-    return tilelang.compile(main, out_idx=[2]), [np.ones((rows, cols), np.float32) for _ in "AB"]
+    kernel = tilelang.compile(workloads.add((rows, cols), (side // 2, side), trips), out_idx=-1)
+    return partial(kernel, *np.ones((2, rows, cols), np.float32))
 
 
 def matmul(m, n, k):
-    @T.prim_func
-    def main(A: T.Tensor((m, k), "float16"), B: T.Tensor((k, n), "float16"), C: T.Tensor((m, n), "float16")):
-        with T.Kernel(m // 128 * (n // 256), is_npu=True) as (cid, _):
-            a = T.alloc_L1((128, 64), "float16")
-            b = T.alloc_L1((64, 256), "float16")
-            c = T.alloc_L0C((128, 256), "float32")
-            row, col = cid // (n // 256) * 128, cid % (n // 256) * 256
-            for step in T.serial(k // 64):
-                T.copy(A[row, step * 64], a)
-                T.copy(B[step * 64, col], b)
-                T.gemm_v0(a, b, c, init=(step == 0))
-            T.copy(c, C[row, col])
-
-    return tilelang.compile(main, out_idx=[2]), [np.ones(shape, np.float16) for shape in ((m, k), (k, n))]
+    return partial(workloads.matmul(m, n, k), np.ones((m, k), np.float16), np.ones((k, n), np.float16))
 
 
-def seconds(kernel, arguments, level):
-    os.environ["ASCENDTILE_CHECK"] = level
-    start = time.process_time()
-    kernel(*arguments)
-    return time.process_time() - start
-
-
-def peak_kilobytes(kernel, arguments, level):
+def peak_kilobytes(call):
     """What one call adds to the process at its peak, as Linux counts it."""
 
     def peak():
@@ -63,7 +31,7 @@ def peak_kilobytes(kernel, arguments, level):
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     before = peak()
-    seconds(kernel, arguments, level)
+    call()
     return peak() - before
 
 
@@ -82,7 +50,8 @@ if __name__ == "__main__":
     os.environ["ASCENDTILE_DEVICE"] = "emulator"
     print(f"{'CPU time':28}{'off, ms':>9}{'on, ms':>9}{'ratio':>7}{'added KB':>10}")
     for name, build in CASES:
-        case = build()
-        off, on = np.min([[seconds(*case, level) for level in ("off", "warn")] for _ in range(7)], axis=0)
-        added = peak_kilobytes(*case, "warn") - peak_kilobytes(*case, "off")
+        call = build()
+        plain, watched = checked("off", call), checked("warn", call)
+        off, on = best_seconds(plain, watched, clock=time.process_time)
+        added = peak_kilobytes(watched) - peak_kilobytes(plain)
         print(f"{name:28}{off * 1e3:9.1f}{on * 1e3:9.1f}{on / off:7.2f}{added:10}")

@@ -1,17 +1,28 @@
 """What the benchmarks share."""
 
+import os
 import time
 
 
-def best_seconds(*calls, rounds=7):
+def best_seconds(*calls, rounds=7, clock=time.perf_counter):
     """The least time of each call. They take turns, so that each meets the same noise."""
     times = [float("inf")] * len(calls)
     for _ in range(rounds):
         for at, call in enumerate(calls):
-            start = time.perf_counter()
+            start = clock()
             call()
-            times[at] = min(times[at], time.perf_counter() - start)
+            times[at] = min(times[at], clock() - start)
     return times
+
+
+def checked(level, call):
+    """`call`, made under this value of ASCENDTILE_CHECK."""
+
+    def run():
+        os.environ["ASCENDTILE_CHECK"] = level
+        call()
+
+    return run
 
 
 def report(work, ours, peer, ratio):

@@ -11,6 +11,6 @@ if __name__ == "__main__":
         name: value for name, value in os.environ.items() if not name.startswith(("OPENBLAS_", "OMP_"))
     }
     for script in sorted(Path(__file__).parent.glob("*.py")):
-        if script.stem not in ("run", "measuring"):
+        if script.stem not in ("run", "measuring", "workloads"):
             print(f"\n== {script.stem}", flush=True)
             subprocess.run([sys.executable, script], env=environment, check=True)

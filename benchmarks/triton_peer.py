@@ -12,9 +12,8 @@ os.environ.update(TRITON_INTERPRET="1", ASCENDTILE_CHECK="off")
 import torch
 import triton
 import triton.language as tl
+import workloads
 from measuring import best_seconds, report
-
-from ascendtile.kernels.matmul import matmul_kernel
 
 
 @triton.jit
@@ -33,7 +32,7 @@ def product(left, right, out, size: tl.constexpr):
 if __name__ == "__main__":
     size = 1024
     a, b, c = torch.randn(3, size, size).half()
-    kernel = matmul_kernel(size, size, size, 128, 256, 64)
+    kernel = workloads.matmul(size, size, size)
     (ours,) = best_seconds(lambda: kernel(a, b))
     (theirs,) = best_seconds(lambda: product[size // 128, size // 256](a, b, c, size), rounds=2)
     torch.testing.assert_close(kernel(a, b), c, rtol=1e-2, atol=1e-2)
