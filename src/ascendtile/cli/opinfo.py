@@ -41,7 +41,7 @@ def check(
         try:
             audit.check(path, soc)
         except Error as error:
-            audit.findings.errors.append(error.diagnostic)
+            audit.findings.add(error)
     errors, warnings = audit.findings.errors, audit.findings.warnings
     if errors or warnings:
         click.echo(audit.findings.render(most=None), err=True)

@@ -1,8 +1,9 @@
-"""What a launch is asked to check. The numbers are those of `src/machine/stream.h`."""
+"""A launch's limits, and what it is asked to check. The numbers are those of `src/machine/stream.h`."""
 
 from dataclasses import dataclass
 from enum import IntEnum
 
+MAX_BLOCKS = 65535
 MAX_PAD = 1 << 30
 MAX_SEED = (1 << 63) - 1
 

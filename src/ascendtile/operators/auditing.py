@@ -54,7 +54,7 @@ class Audit:
             try:
                 declared = self._declaration(entry, home)
             except Error as error:
-                self.findings.errors += getattr(error, "diagnostics", [error.diagnostic])
+                self.findings.add(error)
                 declared = None
             self._compare(entry, declared, prototypes, home)
         return entries

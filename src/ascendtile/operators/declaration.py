@@ -15,17 +15,18 @@ from . import dims
 from .findings import Findings
 from .info import Attribute, Column, Entry, Form, Port, Presence, Prototype
 from .info.checks import check_entry
+from .info.prototype import MARKS
 from .info.values import coerce_value
 from .info.vocabulary import nearest, numpy_name
 from .ports import Argument, flatten, for_kernel, map_ports, map_sizes
-from .specs import TensorSpec
+from .specs import Launch, TensorSpec
 from .wording import count
 
 DTypeName = NewType("DTypeName", str)
 """Annotates an attribute whose value is a dtype."""
 
 
-_SUFFIXES = {"?": Presence.OPTIONAL, "*": Presence.DYNAMIC}
+_SUFFIXES = {mark: presence for presence, mark in MARKS.items()}
 _SCALAR_TYPES: dict[Any, str] = {int: "int", float: "float", bool: "bool", str: "str", DTypeName: "type"}
 
 
@@ -104,10 +105,12 @@ class Operator:
             raise Error(Kind.TYPE, f"the inference of {self.op_type} must give TensorSpecs", self.span)
         return map_ports(lambda spec: spec.like(dtype=numpy_name(spec.dtype)), found)
 
-    def kernel(self, *tensors: Argument, **attributes: Any) -> Any:
-        """The `T.prim_func`, or the list of launches, for these inputs and outputs."""
+    def launches(self, /, *tensors: Argument, **attributes: Any) -> list[Launch]:
+        """What its factory gives for these inputs and outputs. A bare kernel takes them all."""
         values = {name: map_sizes(for_kernel, value) for name, value in self.bind(attributes).items()}
-        return self.factory(*map_sizes(for_kernel, tensors), **values)
+        made = self.factory(*map_sizes(for_kernel, tensors), **values)
+        listed = made if isinstance(made, list) else [made]
+        return [each if isinstance(each, Launch) else Launch(each, flatten(tensors)) for each in listed]
 
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
         """Run it on arrays, as a graph of one node."""

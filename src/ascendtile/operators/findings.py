@@ -26,6 +26,9 @@ class Findings:
     ) -> None:
         self.warnings.append(Diagnostic(kind, cause, span, tuple(notes), remedy))
 
+    def add(self, error: Error) -> None:
+        self.errors += error.diagnostics if isinstance(error, Refusal) else [error.diagnostic]
+
     def render(self, most: int | None = _MOST_SHOWN) -> str:
         """Errors and warnings by file and line. Of a flood, the errors are the ones shown."""
         found = [(item, "error") for item in self.errors] + [(item, "warning") for item in self.warnings]

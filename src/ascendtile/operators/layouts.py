@@ -1,10 +1,10 @@
 """The shape in which each format stores a tensor."""
 
+from ascendtile.hardware import FRACTAL_ROWS
 from ascendtile.ir import ceil_div
 
 from .dims import Dim, Shape
 
-FRACTAL_ROWS = 16
 NAMED_FORMATS = ("NCHW", "NHWC", "HWCN", "CHWN")
 """Plain formats, whose letters name the axes."""
 PLAIN_FORMATS = ("ND", *NAMED_FORMATS)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from string import Template
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware.dtypes import ALL
 
 from .info import Attribute, Column, Entry, Form, Port, Presence, Prototype, to_ini
 from .info.naming import default_name
+from .info.prototype import MARKS
 from .msopgen import check_name
 
 _OPERATOR = Template('''"""The $op_type operator. It copies $source until you change it."""
@@ -91,7 +92,6 @@ def test_$function(case):
 
 _ANNOTATIONS = {"int": "int", "float": "float", "bool": "bool", "str": "str", "type": "DTypeName"}
 _SAMPLES = {"int": 1, "float": 1.0, "bool": False, "str": "", "type": "float32"}
-_SUFFIXES = {Presence.REQUIRED: "", Presence.OPTIONAL: "?", Presence.DYNAMIC: "*"}
 _TAKEN = ("T", "TILE", "BLOCKS", "infer", "operator", "tiles", "Launch", "OUTPUT_DTYPES")
 
 
@@ -151,9 +151,8 @@ def _annotation(attribute: Attribute) -> str:
 
 
 def _parameter(attribute: Attribute) -> str:
-    return f"{attribute.name}: {_annotation(attribute)}" + f" = {_literal(attribute.default)}" * (
-        not attribute.required
-    )
+    default = "" if attribute.required else f" = {_literal(attribute.default)}"
+    return f"{attribute.name}: {_annotation(attribute)}{default}"
 
 
 def _row(column: Column) -> str:
@@ -161,66 +160,86 @@ def _row(column: Column) -> str:
     return f"        {_literal(cells[0] if len(set(cells)) == 1 else cells)},"
 
 
+class _Tensor(NamedTuple):
+    """A port, as the new source names it."""
+
+    port: Port
+    name: str
+
+    @property
+    def spec(self) -> str:
+        """The expression for its one `TensorSpec`, or for the first of several."""
+        return f"{self.name}[0]" if self.port.presence is Presence.DYNAMIC else self.name
+
+
+def _tensors(prototype: Prototype) -> list[_Tensor]:
+    tensors, taken = [], [attribute.name for attribute in prototype.attributes]
+    for port in prototype.groups().values():
+        taken.append(_free(port.name, taken))
+        tensors.append(_Tensor(port, taken[-1]))
+    return tensors
+
+
 def _operator_source(prototype: Prototype, columns: Sequence[Column], function: str) -> str:
-    ports, names, split = list(prototype.groups().values()), list[str](), len(prototype.inputs)
-    for port in ports:
-        names.append(_free(port.name, [*names, *(attribute.name for attribute in prototype.attributes)]))
-    specs = {
-        name: name + "[0]" * (port.presence is Presence.DYNAMIC)
-        for name, port in zip(names, ports, strict=True)
-    }
-    first, outputs = names[0], names[split:]
-    # The kernel leaves out the inputs that may be absent, so it must then say which tensors it takes.
-    passed = [
-        name
-        for name, port in zip(names, ports, strict=True)
-        if port.presence is Presence.REQUIRED or name in (first, *outputs)
-    ]
-    is_plain = all(port.presence is Presence.REQUIRED for port in ports)
-    keywords = ["*", *map(_parameter, prototype.attributes)] if prototype.attributes else []
+    tensors, attributes = _tensors(prototype), prototype.attributes
+    inputs, outputs = tensors[: len(prototype.inputs)], tensors[len(prototype.inputs) :]
+    keywords = ["*", *map(_parameter, attributes)] if attributes else []
+    kernel = _kernel_parts(inputs, outputs, function)
+    imports = ["DTypeName"] * any("DTypeName" in word for word in keywords)
+    imports += ["Launch"] * kernel["result"].startswith("Launch(")
+    return _OPERATOR.substitute(
+        kernel | _inference_parts(inputs[0], outputs, columns),
+        op_type=prototype.op_type,
+        function=function,
+        imports=", ".join([*imports, "operator"]),
+        inputs=" ".join(port.name + MARKS.get(port.presence, "") for port in prototype.inputs),
+        outputs=" ".join(port.name + MARKS.get(port.presence, "") for port in prototype.outputs),
+        supports="\n".join(map(_row, columns)),
+        parameters=", ".join([*(each.name for each in tensors), *keywords]),
+        infer_parameters=", ".join(
+            [*(each.name for each in inputs), *keywords[:1], *(each.name for each in attributes)]
+        ),
+    )
+
+
+def _inference_parts(first: _Tensor, outputs: Sequence[_Tensor], columns: Sequence[Column]) -> dict[str, str]:
     dtypes = {
         column.inputs[0].dtype: tuple(form.dtype for form in column.outputs) for column in reversed(columns)
     }
     retypes = any(set(results) != {dtype} for dtype, results in dtypes.items())
-    inferred = [
-        f"{specs[first]}.like({f'dtype=OUTPUT_DTYPES[{specs[first]}.dtype][{at}]' * retypes})"
-        for at in range(len(outputs))
-    ]
-    table = "".join(
+    inferred = []
+    for at, output in enumerate(outputs):
+        dtype = f"dtype=OUTPUT_DTYPES[{first.spec}.dtype][{at}]" if retypes else ""
+        like = f"{first.spec}.like({dtype})"
+        inferred.append(f"[{like}]" if output.port.presence is Presence.DYNAMIC else like)
+    rows = "".join(
         f"    {_literal(dtype)}: {_literal(results)},\n" for dtype, results in reversed(dtypes.items())
     )
-    imports = ["DTypeName"] * any("DTypeName" in word for word in keywords) + ["Launch"] * (not is_plain)
-    return _OPERATOR.substitute(
-        op_type=prototype.op_type,
-        function=function,
-        first=first,
-        source=specs[first],
-        imports=", ".join([*imports, "operator"]),
-        constants=f"# By the dtype of {first}.\nOUTPUT_DTYPES = {{\n{table}}}\n" * retypes,
-        infer_parameters=", ".join(
-            [*names[:split], *keywords[:1], *(each.name for each in prototype.attributes)]
-        ),
-        inferred=", ".join(
-            f"[{text}]" if specs[name] != name else text for name, text in zip(outputs, inferred, strict=True)
-        ),
-        inputs=" ".join(port.name + _SUFFIXES[port.presence] for port in prototype.inputs),
-        outputs=" ".join(port.name + _SUFFIXES[port.presence] for port in prototype.outputs),
-        supports="\n".join(map(_row, columns)),
-        parameters=", ".join([*names, *keywords]),
-        kernel_parameters="\n".join(
-            f"        {name}_gm: T.Tensor(({specs[name]}.size,), {specs[name]}.dtype)," for name in passed
-        ),
-        allocations="\n".join(
-            f"{'':12}{name}_ub = T.alloc_ub((TILE,), {specs[name]}.dtype)" for name in (first, *outputs)
-        ),
-        stores="\n".join(
-            f"{'':16}T.copy({first}_ub, {name}_ub)\n{'':16}T.copy({name}_ub, {name}_gm[tile * TILE])"
-            for name in outputs
-        ),
-        result=f"{function}_kernel"
-        if is_plain
-        else f"Launch({function}_kernel, [{', '.join(map(specs.__getitem__, passed))}])",
+    table = f"# By the dtype of {first.name}.\nOUTPUT_DTYPES = {{\n{rows}}}\n"
+    return {"inferred": ", ".join(inferred), "constants": table if retypes else ""}
+
+
+def _kernel_parts(inputs: Sequence[_Tensor], outputs: Sequence[_Tensor], function: str) -> dict[str, str]:
+    first, *others = inputs
+    # The kernel leaves out the inputs that may be absent, so it must then say which tensors it takes.
+    passed = [first, *(each for each in others if each.port.presence is Presence.REQUIRED), *outputs]
+    is_plain = all(each.port.presence is Presence.REQUIRED for each in (*inputs, *outputs))
+    launch = f"Launch({function}_kernel, [{', '.join(each.spec for each in passed)}])"
+    parameters = (f"{'':8}{it.name}_gm: T.Tensor(({it.spec}.size,), {it.spec}.dtype)," for it in passed)
+    allocations = (f"{'':12}{it.name}_ub = T.alloc_ub((TILE,), {it.spec}.dtype)" for it in (first, *outputs))
+    stores = (
+        f"{'':16}T.copy({first.name}_ub, {it.name}_ub)\n"
+        f"{'':16}T.copy({it.name}_ub, {it.name}_gm[tile * TILE])"
+        for it in outputs
     )
+    return {
+        "first": first.name,
+        "source": first.spec,
+        "kernel_parameters": "\n".join(parameters),
+        "allocations": "\n".join(allocations),
+        "stores": "\n".join(stores),
+        "result": f"{function}_kernel" if is_plain else launch,
+    }
 
 
 def _test_source(prototype: Prototype, columns: Sequence[Column], function: str) -> str:

@@ -33,6 +33,9 @@ COLUMNS = {
 }
 """What `msprof` calls each pipe."""
 
+PREFIXES = {Core.CUBE: "aic", Core.VECTOR: "aiv"}
+TOTALS = {Core.CUBE: "aicore", Core.VECTOR: "aiv"}
+"""What it calls each kind of core: before a pipe, and for its whole time."""
 ARITHMETIC = {Core.CUBE: Pipe.M, Core.VECTOR: Pipe.V}
 
 
@@ -206,8 +209,8 @@ class Figures:
         """The figures under the names of `msprof`'s columns."""
         metrics = {"Task Duration(us)": self.time_us}
         for core, times in self.cores.items():
-            prefix = "aic" if core is Core.CUBE else "aiv"
-            metrics["aicore_time(us)" if core is Core.CUBE else "aiv_time(us)"] = times.active_us
+            prefix = PREFIXES[core]
+            metrics[f"{TOTALS[core]}_time(us)"] = times.active_us
             metrics[f"{prefix}_total_cycles"] = round(times.active_us * times.count * self.chip.megahertz)
             for pipe in (pipe for pipe in COLUMNS if pipe in core.pipes):
                 metrics[f"{prefix}_{COLUMNS[pipe]}_time(us)"] = times.busy_us[pipe]

@@ -9,7 +9,7 @@ from ascendtile.diagnostics import Span
 from ascendtile.hardware import Core
 
 from .advice import advise
-from .figures import COLUMNS, CoreTimes, Figures
+from .figures import COLUMNS, PREFIXES, TOTALS, CoreTimes, Figures
 from .path import critical_path
 from .words import ERROR_NOTE, counted, duration, place, size
 
@@ -53,14 +53,9 @@ def headline(figures: Figures) -> list[str]:
 def pipe_rows(figures: Figures) -> Iterator[tuple[str, float, float | None]]:
     """The stem of each `msprof` column, its time, and its ratio."""
     for core, times in _working(figures).items():
-        yield "aicore" if core is Core.CUBE else "aiv", times.active_us, None
-        for pipe, column in COLUMNS.items():
-            if pipe in core.pipes:
-                yield (
-                    f"{'aic' if core is Core.CUBE else 'aiv'}_{column}",
-                    times.busy_us[pipe],
-                    times.ratio(pipe),
-                )
+        yield TOTALS[core], times.active_us, None
+        for pipe in (pipe for pipe in COLUMNS if pipe in core.pipes):
+            yield f"{PREFIXES[core]}_{COLUMNS[pipe]}", times.busy_us[pipe], times.ratio(pipe)
 
 
 def _pipes(figures: Figures) -> list[str]:

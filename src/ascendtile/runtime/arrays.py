@@ -8,7 +8,7 @@ import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import Region
-from ascendtile.hardware import DType
+from ascendtile.hardware import DType, find_dtype
 
 
 class Array(NamedTuple):
@@ -90,3 +90,13 @@ def allocate(shape: tuple[int, ...], dtype: DType, torch_device: Any = None) -> 
         return torch.empty(shape, dtype=torch_dtype, device=torch_device)
     raw = torch.from_numpy(np.zeros(math.prod(shape) * dtype.bytes, np.uint8))
     return raw.view(torch_dtype).view(shape)
+
+
+def to_numpy(value: Any) -> Any:
+    """A tensor's values on the host, in its own dtype. They may share its memory."""
+    if not is_torch_tensor(value):
+        return np.asarray(value)
+    tensor, torch = value.detach().cpu(), sys.modules["torch"]
+    if tensor.dtype is torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(numpy_dtype(find_dtype("bfloat16")))
+    return tensor.numpy()

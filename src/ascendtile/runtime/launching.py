@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
+from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import Contents, LaunchOptions, Region, Runtime, SourceMap
 from ascendtile.hardware import Chip
 
@@ -30,6 +31,10 @@ def emulate(
     `outputs` and `workspaces` name the tensors that were allocated for this launch, and hold nothing yet.
     `name` is what a profile calls the kernel.
     """
+
+    for label, array in tensors.items():
+        if array.device != "cpu":
+            raise Error(Kind.ARGUMENT, f"{label} is on {array.device}, but the emulator runs on the CPU")
 
     def region(name: str) -> Region:
         if name not in outputs and name not in workspaces:

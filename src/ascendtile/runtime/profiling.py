@@ -47,8 +47,7 @@ def profiling(
     """
     profiles: list[Profile] = []
     mode = TimingMode.SKIP if fast else TimingMode.COMPUTE
-    named = chip if isinstance(chip, Chip | None) else find_chip(str(chip))
-    token = _request.set(Request(mode, trace, named, profiles))
+    token = _request.set(Request(mode, trace, chip_of(chip), profiles))
     try:
         yield profiles
     finally:
@@ -64,6 +63,10 @@ def computing() -> Iterator[None]:
         yield
     finally:
         _request.reset(token)
+
+
+def chip_of(chip: str | Chip | None) -> Chip | None:
+    return chip if isinstance(chip, Chip | None) else find_chip(str(chip))
 
 
 def predict(launch: Callable[[], object], chip: str | Chip | None, trace: bool) -> Profile:

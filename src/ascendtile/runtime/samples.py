@@ -86,16 +86,6 @@ def _to_torch(array: Any) -> Any:
     return tensor.npu() if hasattr(tensor, "npu") else tensor
 
 
-def to_numpy(value: Any) -> Any:
-    """A tensor's values on the host, in its own dtype. They may share its memory."""
-    if not arrays.is_torch_tensor(value):
-        return np.asarray(value)
-    tensor, torch = value.detach().cpu(), sys.modules["torch"]
-    if tensor.dtype is torch.bfloat16:
-        return tensor.view(torch.int16).numpy().view(arrays.numpy_dtype(find_dtype("bfloat16")))
-    return tensor.numpy()
-
-
 def copies(arguments: Sequence[Any]) -> list[Any]:
     """Arguments that a kernel may overwrite."""
     return [
@@ -120,7 +110,7 @@ class Tolerance:
         if len(actual) != len(expected):
             return f"the kernel gives {len(actual)} results, and the reference {len(expected)}"
         for index, pair in enumerate(zip(actual, expected, strict=True)):
-            if found := self._difference(*map(to_numpy, pair)):
+            if found := self._difference(*map(arrays.to_numpy, pair)):
                 return f"result {index} {found}"
         return None
 

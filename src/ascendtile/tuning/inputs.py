@@ -86,7 +86,7 @@ def _portable(value: Any, keep_floats: bool) -> Any:
     if isinstance(value, numbers.Number):
         return value
     viewed = arrays.view(value, "an input of the tuner")
-    array = samples.to_numpy(viewed.owner)
+    array = arrays.to_numpy(viewed.owner)
     # Integers may be offsets for a gather, and a single element may be a scalar parameter.
     if keep_floats or "float" not in viewed.dtype or array.size <= 1:
         return array

@@ -50,7 +50,7 @@ class Search:
     judge: Judge
     effort: Effort
     strict: bool = field(default_factory=lambda: settings.checks().level is not CheckLevel.OFF)
-    on_chip: bool = field(default_factory=lambda: _is_on_chip())
+    on_chip: bool = field(default_factory=lambda: settings.device() == "npu")
 
     def run(self, configs: Sequence[Config]) -> AutotuneResult:
         candidates = [_Candidate(Trial(config)) for config in configs]
@@ -134,10 +134,6 @@ class Search:
                 return candidate.kernel
             candidate.trial = replace(candidate.trial, rejection=rejection)
         raise _nothing_left(self.name, [candidate.trial for candidate in candidates])
-
-
-def _is_on_chip() -> bool:
-    return settings.device() == "npu"
 
 
 def _viable(candidates: Sequence[_Candidate]) -> list[_Candidate]:

@@ -6,10 +6,11 @@ from typing import Any
 
 import ascendtile.language as T
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import FRACTAL_ROWS
 
 from .. import dims
 from ..declaration import DTypeName, each, operator
-from ..layouts import FRACTAL_ROWS, HEAVY_FORMATS, as_matrices, c0_of, sizes_of
+from ..layouts import HEAVY_FORMATS, as_matrices, c0_of, sizes_of
 from ..specs import Launch, TensorSpec
 from .kernels.mapping import map_tensors, permute
 from .kernels.strips import move_strips

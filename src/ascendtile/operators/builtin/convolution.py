@@ -5,10 +5,11 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import FRACTAL_ROWS
 
 from .. import dims
 from ..declaration import each, operator
-from ..layouts import FRACTAL_ROWS, sizes_of
+from ..layouts import sizes_of
 from ..specs import Launch, TensorSpec
 from .arithmetic import FLOATS
 from .kernels.products import Matrices, multiply

@@ -1,13 +1,15 @@
 """Matrix products."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import FRACTAL_ROWS
 
 from .. import dims
 from ..declaration import operator
-from ..layouts import FRACTAL_ROWS
 from ..specs import Launch, TensorSpec
 from .kernels.products import Matrices, multiply
 from .kernels.strips import clear_padding
@@ -81,16 +83,20 @@ def _product(
     return multiply(a, b, c, bias) + (clear_padding(y) if bias and y.is_heavy else [])
 
 
-@operator(
-    "MatMul",
-    inputs="x1 x2 bias?",
-    outputs="y",
-    infer=_infer_single,
-    supports=_SUPPORTS,
-    heavy=True,
-    precision_reduce=True,
-    keeps_padding=True,
-)
+def _multiplying(op_type: str, infer: Callable[..., TensorSpec]) -> Callable[..., Any]:
+    return operator(
+        op_type,
+        inputs="x1 x2 bias?",
+        outputs="y",
+        infer=infer,
+        supports=_SUPPORTS,
+        heavy=True,
+        precision_reduce=True,
+        keeps_padding=True,
+    )
+
+
+@_multiplying("MatMul", _infer_single)
 def mat_mul(
     x1: TensorSpec,
     x2: TensorSpec,
@@ -103,16 +109,7 @@ def mat_mul(
     return _product(x1, x2, bias, y, (transpose_x1, transpose_x2))
 
 
-@operator(
-    "BatchMatMul",
-    inputs="x1 x2 bias?",
-    outputs="y",
-    infer=_infer_batch,
-    supports=_SUPPORTS,
-    heavy=True,
-    precision_reduce=True,
-    keeps_padding=True,
-)
+@_multiplying("BatchMatMul", _infer_batch)
 def batch_mat_mul(
     x1: TensorSpec,
     x2: TensorSpec,

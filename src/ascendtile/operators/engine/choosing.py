@@ -52,7 +52,7 @@ def choose(graph: Graph, mode: Precision) -> dict[Node, Choice]:
         try:
             support = supports.get(key) or find_support(node, graph.library, mode, arriving)
         except Error as error:
-            findings.errors += getattr(error, "diagnostics", [error.diagnostic])
+            findings.add(error)
             continue
         supports[key] = support
         choices[node] = Choice(support, _nearest_to_origin(node, support))
@@ -139,13 +139,12 @@ def _heavy_tensors(node: Node, candidate: Candidate, source: str) -> Iterator[tu
 
 def _score(specs: Sequence[TensorSpec], format: str) -> int:
     """FE's weights for a column, given the format that is spreading."""
-    return sum(
-        2000
-        if spec.format == format
-        else 200
-        if spec.is_heavy
-        else 100
-        if spec.format == spec.origin_format
-        else 1
-        for spec in specs
-    )
+
+    def weight(spec: TensorSpec) -> int:
+        if spec.format == format:
+            return 2000
+        if spec.is_heavy:
+            return 200
+        return 100 if spec.format == spec.origin_format else 1
+
+    return sum(map(weight, specs))

@@ -1,6 +1,5 @@
 """From a step of a plan to its compiled kernels."""
 
-import os
 from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
@@ -12,6 +11,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware.dtypes import I32
 from ascendtile.language import PrimFunc
 from ascendtile.language.values import unwrap
+from ascendtile.runtime import settings
 from ascendtile.runtime.jit import JITKernel
 from ascendtile.runtime.jit.lowering import environment
 
@@ -103,7 +103,7 @@ def compile_all(requests: Sequence[Request]) -> list[list[Compiled]]:
     keys = [request.key for request in requests]
     missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in _compiled}
     launches = {key: launches_for(request) for key, request in missing.items()}
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(settings.cpu_count())
     try:
         builds = {
             key: [pool.submit(copy_context().run, _build, launch, missing[key].subject) for launch in found]
@@ -121,9 +121,7 @@ def compile_all(requests: Sequence[Request]) -> list[list[Compiled]]:
 def launches_for(request: Request) -> list[Launch]:
     operator, tensors = request.operator, (*request.inputs, *request.outputs)
     with blamed(request.subject, operator.span), users_code("its kernel factory", operator.span):
-        made = operator.kernel(*tensors, **request.attributes)
-        launches = list(made) if isinstance(made, list) else [made]
-        launches = [each if isinstance(each, Launch) else Launch(each, flatten(tensors)) for each in launches]
+        launches = operator.launches(*tensors, **request.attributes)
         if not launches:
             _check_alias(request)
         for spec in flatten(request.outputs) if launches and not operator.keeps_padding else ():

@@ -20,13 +20,8 @@ def is_on_npu(data: Any) -> bool:
 
 def as_array(data: Any) -> Array:
     """The data on the host."""
-    if arrays.is_torch_tensor(data):
-        data = data.detach().cpu()
-        if str(data.dtype) == "torch.bfloat16":
-            return np.asarray(data.float().numpy()).astype(arrays.numpy_dtype(find_dtype("bfloat16")))
-        data = data.numpy()
     try:
-        array = np.asarray(data, order="C")
+        array = np.asarray(arrays.to_numpy(data), order="C")
     except ValueError as error:
         raise Error(Kind.ARGUMENT, f"this {type(data).__name__} is not an array: {error}") from None
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))

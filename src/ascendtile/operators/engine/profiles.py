@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ascendtile.hardware import Chip, find_chip
+from ascendtile.hardware import Chip
 from ascendtile.profile import Profile
 from ascendtile.profile.words import ERROR_NOTE, duration
 from ascendtile.runtime import settings
-from ascendtile.runtime.profiling import profiling
+from ascendtile.runtime.profiling import chip_of, profiling
 
 from ..wording import printable
 from .plans import Plan
@@ -74,7 +74,7 @@ def _step_json(step: StepProfile) -> dict[str, Any]:
 def profile_plan(
     plan: Plan, given: Mapping[str, Any], chip: str | Chip | None, trace: bool, fast: bool
 ) -> PlanProfile:
-    named = chip if isinstance(chip, Chip | None) else find_chip(str(chip))
+    named = chip_of(chip)
     steps = []
     with settings.emulating():
         run = Run(plan, given)

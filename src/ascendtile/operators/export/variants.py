@@ -156,7 +156,7 @@ def _is_supported(operator: Operator, case: Case, ports: Ports) -> bool:
 def _compile(
     operator: Operator, case: Case, column: Column, origin: str, ports: Ports, helpers: set[str]
 ) -> Variant:
-    launch = _only_launch(operator, operator.kernel(*ports, **case.attributes), ports)
+    launch = _only_launch(operator, operator.launches(*ports, **case.attributes))
     params = parsed(launch.kernel).params
     if any(isinstance(param, ir.Var) for param in params) or len(params) < len(launch.tensors):
         cause = f"the kernel of {operator.op_type} must take its tensors, and then only workspaces"
@@ -174,9 +174,8 @@ def _compile(
     return Variant(case, column, origin, ports, kernel, code, tuple(tensors))
 
 
-def _only_launch(operator: Operator, made: Any, ports: Ports) -> Launch:
-    launches = made if isinstance(made, list) else [made]
+def _only_launch(operator: Operator, launches: Sequence[Launch]) -> Launch:
     if len(launches) != 1:
         cause = f"an operator project has one launch, and {operator.op_type} takes {len(launches)} here"
         raise Error(Kind.UNSUPPORTED, cause, operator.span)
-    return launches[0] if isinstance(launches[0], Launch) else Launch(launches[0], flatten(ports))
+    return launches[0]

@@ -16,6 +16,10 @@ class Presence(str, Enum):
         return self.value
 
 
+MARKS = {Presence.OPTIONAL: "?", Presence.DYNAMIC: "*"}
+"""What follows a port's name in a declaration."""
+
+
 @dataclass(frozen=True, slots=True)
 class Port:
     """An input or an output. An output named like an input updates that input."""

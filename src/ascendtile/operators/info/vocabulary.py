@@ -4,11 +4,11 @@ import difflib
 from collections.abc import Iterable
 
 
-def _words(text: str) -> tuple[str, ...]:
+def words_of(text: str) -> tuple[str, ...]:
     return tuple(text.split())
 
 
-CONVERTER_DTYPES = _words(
+CONVERTER_DTYPES = words_of(
     """float16 float float32 bfloat16 double bool int8 int16 int32 int64 uint8 uint16 uint32 uint64
     int2 int4 uint1 qint8 qint16 qint32 quint8 quint16 complex32 complex64 complex128 string string_ref
     resource dual dual_sub_int8 dual_sub_uint8 hifloat8 float8_e4m3fn float8_e5m2 float8_e8m0
@@ -17,8 +17,8 @@ CONVERTER_DTYPES = _words(
 """What CANN's `.ini` converter accepts. CANN's own files use a few more."""
 DTYPES = (*CONVERTER_DTYPES, "float6_e3m2", "float6_e2m3")
 
-PLAIN_FORMATS = _words("ND NCHW NHWC HWCN CHWN NDHWC NCDHW DHWCN DHWNC")
-CONVERTER_FORMATS = PLAIN_FORMATS + _words(
+PLAIN_FORMATS = words_of("ND NCHW NHWC HWCN CHWN NDHWC NCDHW DHWCN DHWNC")
+CONVERTER_FORMATS = PLAIN_FORMATS + words_of(
     """NC1HWC0 NC1HWC0_C04 NDC1HWC0 C1HWNCoC0 C1HWNC0 NHWC1C0 NC1C0HWPAD NC1KHKWHWC0 FSR_NCHW
     FRACTAL_NZ FRACTAL_NZ_C0_2 FRACTAL_NZ_C0_4 FRACTAL_NZ_C0_8 FRACTAL_Z FRACTAL_Z_C04 FRACTAL_Z_3D
     FRACTAL_Z_3D_TRANSPOSE FRACTAL_Z_G FRACTAL_ZZ FRACTAL_ZN_LSTM FRACTAL_ZN_RNN FRACTAL_DECONV
@@ -26,27 +26,27 @@ CONVERTER_FORMATS = PLAIN_FORMATS + _words(
     FILTER_HWCK HASHTABLE_LOOKUP_LOOKUPS HASHTABLE_LOOKUP_KEYS HASHTABLE_LOOKUP_VALUE
     HASHTABLE_LOOKUP_OUTPUT HASHTABLE_LOOKUP_HITS MD CN NC NULL"""
 )
-FORMATS = CONVERTER_FORMATS + _words(
+FORMATS = CONVERTER_FORMATS + words_of(
     "ND_RNN_BIAS C1HWC0 FRACTAL_Z_WINO FRACTAL_NZ_C0_16 FRACTAL_NZ_C0_32 NCL ALL"
 )
 
-ATTRIBUTE_TYPES = _words(
+ATTRIBUTE_TYPES = words_of(
     "int float bool str listInt listFloat listBool listStr listListInt type listType tensor listTensor"
 )
-PATTERNS = _words("formatAgnostic broadcast broadcastEnhanced reduce rangeAgnostic dynamic")
+PATTERNS = words_of("formatAgnostic broadcast broadcastEnhanced reduce rangeAgnostic dynamic")
 
-FLAGS = _words(
+FLAGS = words_of(
     """dynamicFormat needCheckSupport heavyOp dynamicShapeSupport dynamicRankSupport dynamicCompileStatic
     softsync inputMemContinues outputMemContinues precision_reduce enableVectorCore partial async"""
 )
 """Groups whose `flag` is `true` or `false`."""
-TENSOR_KEYS = _words(
+TENSOR_KEYS = words_of(
     """name paramType dtype format unknownshape_format reshapeType valueDepend shape needCompile shapesType
     sub_format tuneformatSwitch initValue virtual for_bin_dtype for_bin_format outputShapeDependOnCompute
     type"""
 )
-ATTRIBUTE_KEYS = _words("type value paramType defaultValue")
-OPERATOR_KEYS = tuple(f"{group}.flag" for group in FLAGS) + _words(
+ATTRIBUTE_KEYS = words_of("type value paramType defaultValue")
+OPERATOR_KEYS = tuple(f"{group}.flag" for group in FLAGS) + words_of(
     """attr.list opFile.value opInterface.value op.pattern jitCompile.flag coreType.value
     prebuildPattern.value slicePattern.value rangeLimit.value aclnnSupport.value promoteType.value
     opImplSwitch.value multiKernelSupportDynamicGraph.value compute.cost binfile.name kernel.name

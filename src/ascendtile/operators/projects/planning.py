@@ -6,9 +6,9 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Span, warn
+from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.emulator.stream import pack_chip
 from ascendtile.hardware import Chip
-from ascendtile.runtime.ascendc.kernel import MAX_BLOCKS
 
 from ..info import Column, Form
 from . import codes, wire

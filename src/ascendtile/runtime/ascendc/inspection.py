@@ -1,7 +1,6 @@
 """Asks the C++ compiler for an entry's parameters and the layouts of its tiling structs."""
 
 import json
-import linecache
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -82,7 +81,6 @@ def preprocess(compiler: Compiler, text: str, flags: Sequence[str]) -> Unit:
 
 
 def inspect_entry(compiler: Compiler, request: Request, key: int) -> Entry:
-    linecache.checkcache()
     chosen = f"ASCENDTILE_NOTE(chosen, {request.tiling_struct}, true); " if request.tiling_struct else ""
     body = f"{chosen}return ascendtile_take(&{request.entry});"
 

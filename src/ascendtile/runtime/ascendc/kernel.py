@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ascendtile.ascendc.tiling import refuse_first_generation
 from ascendtile.diagnostics import Diagnostic, Error, Kind, located, warn
 from ascendtile.emulator import SourceMap
+from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.hardware import Chip, find_chip
 from ascendtile.profile import Profile
 from ascendtile.runtime import settings
@@ -23,8 +24,6 @@ from .binding import Argument, bind, pack_tiling
 from .building import Launcher, build_for_emulator, build_for_npu
 from .inspection import Entry, inspect_entry
 from .request import PathLike, Request, checked_key, cpp_name, read_defines, source_file
-
-MAX_BLOCKS = 65535
 
 
 def compile_ascendc(
@@ -184,9 +183,6 @@ class AscendCKernel:
             npu.launch(call, list(tensors.values()))
             return
         tensors |= roles.reached
-        for name, array in tensors.items():
-            if array.device != "cpu":
-                raise Error(Kind.ARGUMENT, f"{name} is on {array.device}, but the emulator runs on the CPU")
         emulate(
             self._emulator.runtime,
             call,

@@ -9,10 +9,9 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
+from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.runtime import arrays
 from ascendtile.runtime.arrays import Array
-
-MAX_BLOCKS = 65535
 
 Param = ir.Buffer | ir.Var
 

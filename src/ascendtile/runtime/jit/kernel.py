@@ -133,11 +133,6 @@ class JITKernel:
 
     def _emulation(self, bound: Bound) -> dict[str, Any]:
         names = _distinct_names(bound.tensors)
-        for param, array in bound.tensors.items():
-            if array.device != "cpu":
-                raise Error(
-                    Kind.ARGUMENT, f"{param.name} is on {array.device}, but the emulator runs on the CPU"
-                )
         return {
             "tensors": {names[param]: array for param, array in bound.tensors.items()},
             "chip": self.artifact.lowered.options.chip,

@@ -3,10 +3,11 @@
 import math
 
 import ascendtile.language as T
+from ascendtile.hardware import FRACTAL_ROWS
 
 from ... import dims
 from ...dims import Dim
-from ...layouts import FRACTAL_ROWS, as_matrices, c0_of, sizes_of
+from ...layouts import as_matrices, c0_of, sizes_of
 from ...specs import Launch, TensorSpec
 from .mapping import map_windows
 from .tasks import tile_side, unravel, vector_blocks, vector_share

@@ -48,15 +48,7 @@ def load_onnx(
         tensor.name: builder.remember(builder.read(tensor), tensor.name) for tensor in proto.graph.initializer
     }
     inputs = {each.name: each for each in proto.graph.input if each.name not in known}
-    for name in (shapes or {}).keys() - inputs.keys():
-        remedy = f"it takes {', '.join(map(printable, inputs))}"
-        raise Error(Kind.ARGUMENT, f"the model has no input `{printable(name)}`", remedy=remedy)
-    fixed = _fixed_symbols(inputs, shapes or {})
-    for name, described in inputs.items():
-        with blamed(f"input `{printable(name)}`", None):
-            shape = _input_shape(described, (shapes or {}).get(name), fixed)
-            dtype = dtype_of(described.type.tensor_type.elem_type)
-        known[name] = graph.input(name, shape, dtype, "NCHW" if len(shape) == 4 else "ND")
+    known |= _add_inputs(graph, inputs, shapes or {})
     for node in proto.graph.node:
         _add_node(builder, node, known)
     for described in proto.graph.output:
@@ -121,6 +113,21 @@ def _check_nodes(graph: Any, library: Library, opset: int | None) -> None:
         remedy = "declare each in a library of your own" if op_type == next(reversed(unknown)) else ""
         findings.error(Kind.UNSUPPORTED, cause, None, remedy)
     findings.raise_errors()
+
+
+def _add_inputs(
+    graph: Graph, inputs: Mapping[str, Any], shapes: Mapping[str, Sequence[int]]
+) -> dict[str, Any]:
+    for name in shapes.keys() - inputs.keys():
+        remedy = f"it takes {', '.join(map(printable, inputs))}"
+        raise Error(Kind.ARGUMENT, f"the model has no input `{printable(name)}`", remedy=remedy)
+    fixed, values = _fixed_symbols(inputs, shapes), {}
+    for name, described in inputs.items():
+        with blamed(f"input `{printable(name)}`", None):
+            shape = _input_shape(described, shapes.get(name), fixed)
+            dtype = dtype_of(described.type.tensor_type.elem_type)
+        values[name] = graph.input(name, shape, dtype, "NCHW" if len(shape) == 4 else "ND")
+    return values
 
 
 def _fixed_symbols(inputs: Mapping[str, Any], shapes: Mapping[str, Sequence[int]]) -> dict[str, int]:
@@ -237,14 +244,10 @@ def _check_schema(node: Any, opset: int) -> None:
 def _attribute(builder: Builder, attribute: Any) -> Any:
     import onnx
 
+    def plain(item: Any) -> Any:
+        if isinstance(item, onnx.TensorProto):
+            return builder.read(item)
+        return item.decode(errors="replace") if isinstance(item, bytes) else item
+
     value = onnx.helper.get_attribute_value(attribute)
-    items = value if isinstance(value, list) else [value]
-    plain = [
-        builder.read(item)
-        if isinstance(item, onnx.TensorProto)
-        else item.decode(errors="replace")
-        if isinstance(item, bytes)
-        else item
-        for item in items
-    ]
-    return tuple(plain) if isinstance(value, list) else plain[0]
+    return tuple(map(plain, value)) if isinstance(value, list) else plain(value)
