@@ -11,28 +11,12 @@ from .names import Namer
 
 _LEVELS = ("?", "or", "and", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / // %", "unary")
 _PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS, 1) for op in ops.split()}
-_UNARY = _PRECEDENCE["unary"]
+_CHOICE, _UNARY = _PRECEDENCE["?"], _PRECEDENCE["unary"]
+_ATOM = _UNARY + 1
+IN_COMPARISON = _PRECEDENCE["<"] + 1
+"""The `outer` of what stands on the right of a `<`."""
 _SPELLING = {"and": "&&", "or": "||", "//": "/", "not": "!"}
 _ROUNDINGS = {"floor": "CAST_FLOOR", "ceil": "CAST_CEIL", "round": "CAST_RINT"}
-
-# `{where}` is what marks a function for the device, or nothing for the host.
-HELPERS = {
-    "Min": "template <typename T> {where}inline T Min(T a, T b) {{ return b < a ? b : a; }}",
-    "Max": "template <typename T> {where}inline T Max(T a, T b) {{ return a < b ? b : a; }}",
-    "Abs": "template <typename T> {where}inline T Abs(T a) {{ return a <= 0 ? T(0) - a : a; }}",
-    "FloorDiv": "// Python's `//`.\n"
-    "template <typename T> {where}inline T FloorDiv(T a, T b) {{\n"
-    "  return a / b - (a % b != 0 && (a < 0) != (b < 0));\n}}",
-    "FloorMod": "// Python's `%`.\n"
-    "template <typename T> {where}inline T FloorMod(T a, T b) {{\n"
-    "  return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);\n}}",
-    "BitsAs": "template <typename To, typename From> {where}inline To BitsAs(From value) {{\n"
-    "  return *reinterpret_cast<To*>(&value);\n}}",
-    "Rounded": "// Larger floats are whole already.\n"
-    "template <AscendC::RoundMode kMode> {where}inline float Rounded(float x) {{\n"
-    "  const bool small = x > -8388608.0f && x < 8388608.0f;\n"
-    "  return small ? float(AscendC::ScalarCast<float, int32_t, kMode>(x)) : x;\n}}",
-}
 
 
 def _is_narrow_float(dtype: DType) -> bool:
@@ -55,56 +39,54 @@ class Expressions:
     def _text(self, expr: ir.Expr) -> tuple[str, int]:
         match expr:
             case ir.Const(value, dtype):
-                return _constant(value, dtype), _UNARY + (value >= 0)
+                return _constant(value, dtype), _ATOM if value >= 0 else _UNARY
             case ir.Var():
-                return self.names[expr], _UNARY + 1
+                return self.names[expr], _ATOM
             case ir.Load(buffer, (offset,)):
-                return f"{self.names[tensor_key(buffer)]}.GetValue({self(offset)})", _UNARY + 1
+                return f"{self.names[tensor_key(buffer)]}.GetValue({self(offset)})", _ATOM
             case ir.Cast(operand, dtype):
-                return converted(self(operand), operand.dtype, dtype), _UNARY + 1
+                return converted(self(operand), operand.dtype, dtype), _ATOM
             case ir.Select(condition, then, otherwise):
-                return f"{self(condition, 2)} ? {self(then, 2)} : {self(otherwise, 1)}", 1
+                test, first = self(condition, _CHOICE + 1), self(then, _CHOICE + 1)
+                return f"{test} ? {first} : {self(otherwise, _CHOICE)}", _CHOICE
             case ir.Unary("reinterpret", operand, dtype):
-                return self._call("BitsAs", f"{dtype.cpp}, {operand.dtype.cpp}", operand), _UNARY + 1
+                return self._call("BitsAs", f"{dtype.cpp}, {operand.dtype.cpp}", operand), _ATOM
         assert isinstance(expr, ir.Binary | ir.Unary)
-        operands: tuple[ir.Expr, ...] = (
-            (expr.left, expr.right) if isinstance(expr, ir.Binary) else (expr.operand,)
-        )
+        return self._operation(expr)
+
+    def _operation(self, expr: ir.Binary | ir.Unary) -> tuple[str, int]:
+        operands = [expr.left, expr.right] if isinstance(expr, ir.Binary) else [expr.operand]
         dtype = operands[0].dtype
         if _is_narrow_float(dtype):
-            operands = tuple(ir.cast(operand, F32) for operand in operands)
+            operands = [ir.cast(operand, F32) for operand in operands]
         text, level = (
             self._binary(expr.op, *operands) if len(operands) == 2 else self._unary(expr.op, *operands)
         )
         if expr.dtype is BOOL or expr.dtype.bits >= 32:
             return text, level
         # C++ has widened the operands, so the result must be rounded or wrapped again.
-        return converted(text, F32 if dtype.is_float else I32, dtype), _UNARY + 1
+        return converted(text, F32 if dtype.is_float else I32, dtype), _ATOM
 
     def _binary(self, op: str, left: ir.Expr, right: ir.Expr) -> tuple[str, int]:
         if op in ("min", "max"):
-            return self._call(op.capitalize(), left.dtype.cpp, left, right), _UNARY + 1
+            return self._call(op.capitalize(), left.dtype.cpp, left, right), _ATOM
         if op in ("//", "%") and not (ir.bounds(left)[0] >= 0 and ir.bounds(right)[0] >= 0):
-            return self._call(
-                "FloorDiv" if op == "//" else "FloorMod", left.dtype.cpp, left, right
-            ), _UNARY + 1
+            return self._call("FloorDiv" if op == "//" else "FloorMod", left.dtype.cpp, left, right), _ATOM
         level = _PRECEDENCE[op]
         # Few readers know how the bitwise operators bind.
         tight = _PRECEDENCE["*"] if op in ("|", "^", "&", "<<", ">>") else level
-        is_logic = op == "or"
-        return (
-            f"{self(left, tight + 2 * is_logic)} {_SPELLING.get(op, op)} {self(right, tight + 1 + is_logic)}",
-            level,
-        )
+        # Compilers warn of a bare `&&` within `||`.
+        first, second = (_PRECEDENCE["and"] + 1,) * 2 if op == "or" else (tight, tight + 1)
+        return f"{self(left, first)} {_SPELLING.get(op, op)} {self(right, second)}", level
 
     def _unary(self, op: str, operand: ir.Expr) -> tuple[str, int]:
         if op == "abs":
-            return self._call("Abs", operand.dtype.cpp, operand), _UNARY + 1
+            return self._call("Abs", operand.dtype.cpp, operand), _ATOM
         if op == "trunc":
             return self._text(ir.select(operand < 0, ir.unary("ceil", operand), ir.unary("floor", operand)))
         if op in _ROUNDINGS:
-            return self._call("Rounded", f"AscendC::RoundMode::{_ROUNDINGS[op]}", operand), _UNARY + 1
-        return _SPELLING.get(op, op) + self(operand, _UNARY + 1), _UNARY
+            return self._call("Rounded", f"AscendC::RoundMode::{_ROUNDINGS[op]}", operand), _ATOM
+        return _SPELLING.get(op, op) + self(operand, _ATOM), _UNARY
 
     def _call(self, helper: str, parameters: str, *operands: ir.Expr) -> str:
         self.helpers.add(helper)

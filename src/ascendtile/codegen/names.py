@@ -3,142 +3,23 @@
 import re
 from collections.abc import Hashable
 
-_RESERVED = frozenset(
-    [
-        "alignas",
-        "alignof",
-        "and",
-        "and_eq",
-        "asm",
-        "auto",
-        "bitand",
-        "bitor",
-        "bool",
-        "break",
-        "case",
-        "catch",
-        "char",
-        "class",
-        "compl",
-        "concept",
-        "const",
-        "constexpr",
-        "const_cast",
-        "continue",
-        "decltype",
-        "default",
-        "delete",
-        "do",
-        "double",
-        "dynamic_cast",
-        "else",
-        "enum",
-        "explicit",
-        "export",
-        "extern",
-        "false",
-        "float",
-        "for",
-        "friend",
-        "goto",
-        "if",
-        "inline",
-        "int",
-        "long",
-        "mutable",
-        "namespace",
-        "new",
-        "noexcept",
-        "not",
-        "not_eq",
-        "nullptr",
-        "operator",
-        "or",
-        "or_eq",
-        "private",
-        "protected",
-        "public",
-        "register",
-        "reinterpret_cast",
-        "requires",
-        "return",
-        "short",
-        "signed",
-        "sizeof",
-        "static",
-        "static_assert",
-        "static_cast",
-        "struct",
-        "switch",
-        "template",
-        "this",
-        "thread_local",
-        "throw",
-        "true",
-        "try",
-        "typedef",
-        "typeid",
-        "typename",
-        "typeof",
-        "union",
-        "unsigned",
-        "using",
-        "virtual",
-        "void",
-        "volatile",
-        "wchar_t",
-        "while",
-        "xor",
-        "xor_eq",
-        "assert",
-        "errno",
-        "linux",
-        "unix",
-        "stdin",
-        "stdout",
-        "stderr",
-        "likely",
-        "unlikely",
-        "offsetof",
-        "major",
-        "minor",
-        "half",
-        "block_idx",
-        "block_num",
-        "g_coreType",
-        "AscendC",
-        "ascendtile",
-        "std",
-        "aclrtStream",
-        "call",
-        "stream",
-        "pipe",
-        "params",
-        "FloorDiv",
-        "FloorMod",
-        "Min",
-        "Max",
-        "Abs",
-        "BitsAs",
-        "Rounded",
-        "NULL",
-        "EOF",
-        "NAN",
-        "INFINITY",
-        "BUFSIZ",
-        "CHAR_BIT",
-        "ASSERT",
-        "CTRL",
-        "VA0",
-        "VA1",
-        "VA2",
-        "VA3",
-        "VA4",
-        "VA5",
-        "VA6",
-        "VA7",
-    ]
-)
+from .helpers import HELPERS
+
+_KEYWORDS = """
+alignas alignof and and_eq asm auto bitand bitor bool break case catch char class compl concept const
+constexpr const_cast continue decltype default delete do double dynamic_cast else enum explicit export
+extern false float for friend goto if inline int long mutable namespace new noexcept not not_eq nullptr
+operator or or_eq private protected public register reinterpret_cast requires return short signed sizeof
+static static_assert static_cast struct switch template this thread_local throw true try typedef typeid
+typename typeof union unsigned using virtual void volatile wchar_t while xor xor_eq
+"""
+_IN_HEADERS = """
+assert errno linux unix stdin stdout stderr likely unlikely offsetof major minor half block_idx block_num
+g_coreType AscendC std aclrtStream NULL EOF NAN INFINITY BUFSIZ CHAR_BIT ASSERT CTRL VA0 VA1 VA2 VA3 VA4 VA5
+VA6 VA7
+"""
+_OURS = "ascendtile call stream pipe params"
+_RESERVED = frozenset([*_KEYWORDS.split(), *_IN_HEADERS.split(), *_OURS.split(), *HELPERS])
 # Names that headers may define as macros or types, and those that C++ keeps for itself.
 _RISKY = re.compile(
     r"_|ascend_|.*_t$|.*__|(ASCEND|ACL|GM_|UB_|PIPE_|KERNEL_|TILING_|GET_|REGISTER_|EVENT_|M_[A-Z1-9]{2})"
@@ -182,11 +63,8 @@ def identifier(text: str) -> str:
 def string_literal(text: str) -> str:
     escapes = {"\n": "\\n", "\t": "\\t", '"': '\\"', "\\": "\\\\", "?": "\\?"}
     characters = map(chr, text.encode(errors="replace"))
-    return (
-        '"'
-        + "".join(escapes.get(c) or (c if " " <= c <= "~" else f"\\{ord(c):03o}") for c in characters)
-        + '"'
-    )
+    escaped = "".join(escapes.get(c) or (c if " " <= c <= "~" else f"\\{ord(c):03o}") for c in characters)
+    return f'"{escaped}"'
 
 
 def comment(text: str) -> str:

@@ -10,11 +10,14 @@ from ascendtile.diagnostics import Span
 from ascendtile.hardware import Core, DType, Memory
 from ascendtile.hardware.dtypes import BF16, F16, F32, I64
 
-from .expressions import HELPERS, Expressions, converted, tensor_key
+from .expressions import Expressions, converted, tensor_key
+from .helpers import HELPERS
 from .names import Namer, comment, identifier
-from .statements import Statements, Writer
+from .statements import Statements
+from .writer import Writer
 
 _TAG = "00000000"
+"""Holds the place of the hash in the entry's name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,13 +86,17 @@ def _passed_as(kernel: ir.Kernel) -> dict[ir.Var, DType]:
 
 def _parameters(kernel: ir.Kernel, names: Namer, pointer: str) -> list[tuple[str, str]]:
     passed = _passed_as(kernel)
-    return [
-        (
-            pointer if isinstance(p, ir.Buffer) else passed.get(p, p.dtype).cpp,
-            names[("passed", p) if p in passed else p],
+
+    def declaration(param: ir.Buffer | ir.Var) -> tuple[str, str]:
+        if isinstance(param, ir.Buffer):
+            return pointer, names[param]
+        return (
+            (passed[param].cpp, names["passed", param])
+            if param in passed
+            else (param.dtype.cpp, names[param])
         )
-        for p in (*kernel.params, *kernel.workspaces, *kernel.symbols)
-    ]
+
+    return list(map(declaration, kernel.arguments))
 
 
 def _write_kernel(
@@ -101,7 +108,7 @@ def _write_kernel(
     names: Namer,
     helpers: set[str],
 ) -> dict[int, list[ir.Buffer]]:
-    for param in (*kernel.params, *kernel.workspaces, *kernel.symbols):
+    for param in kernel.arguments:
         names.declare(param, f"{param.name}_gm" if isinstance(param, ir.Buffer) else param.name)
     for var in _passed_as(kernel):
         names.declare(("passed", var), f"{var.name}_arg")
@@ -118,19 +125,23 @@ def _write_kernel(
                 _write_place(out, kernel, scope, inner)
                 _write_tensors(out, kernel, scope, addresses, inner)
                 statements = Statements(out, inner, helpers)
-                ends_drained = isinstance(last := scope.body[-1], ir.Barrier) and last.pipe is None
-                statements.block(scope.body + (ir.Barrier(None, span=kernel.span),) * (not ends_drained))
+                statements.block(_drained(scope.body, kernel.span))
                 tensors |= statements.tensors
     out.write("")
     return tensors
 
 
+def _drained(body: ir.Block, span: Span) -> ir.Block:
+    """A core's program ends by letting all its pipes finish."""
+    is_drained = isinstance(body[-1], ir.Barrier) and body[-1].pipe is None
+    return body if is_drained else (*body, ir.Barrier(None, span=span))
+
+
 def _write_scalars(out: Writer, kernel: ir.Kernel, names: Namer, used: set[ir.Var]) -> None:
     for var, dtype in _passed_as(kernel).items():
         if var in used:
-            out.write(
-                f"const {var.dtype.cpp} {names[var]} = {converted(names['passed', var], dtype, var.dtype)};"
-            )
+            value = converted(names["passed", var], dtype, var.dtype)
+            out.write(f"const {var.dtype.cpp} {names[var]} = {value};")
 
 
 def _write_place(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer) -> None:
@@ -165,9 +176,8 @@ def _write_tensors(
 def _write_memories(out: Writer, addresses: Mapping[ir.Buffer, int]) -> None:
     out.write("AscendC::TPipe pipe;")
     for memory in Memory:
-        if ends := [
-            address + buffer.bytes for buffer, address in addresses.items() if buffer.memory is memory
-        ]:
+        ends = [address + buffer.bytes for buffer, address in addresses.items() if buffer.memory is memory]
+        if ends:
             name = f"ascend_{memory.name.lower()}"
             out.write(f"AscendC::TBuf<AscendC::TPosition::{memory.value}> {name};")
             out.write(f"pipe.InitBuffer({name}, {max(ends)});")

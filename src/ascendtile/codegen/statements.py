@@ -1,45 +1,20 @@
 """The statements of one core's program as C++."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import InternalError, Span
 
-from .expressions import Expressions, tensor_key
+from .expressions import IN_COMPARISON, Expressions, tensor_key
 from .names import Namer, comment, string_literal
+from .writer import Writer
 
 _MAX_COMMENT = 100
 
 
-class Writer:
-    """Lines of C++, each with the line of Python that it came from."""
-
-    def __init__(self) -> None:
-        self.lines: list[tuple[str, Span | None]] = []
-        self.span: Span | None = None
-        self._indent = ""
-
-    def write(self, *texts: str) -> None:
-        lines = (line for text in texts for line in text.split("\n"))
-        self.lines += [(self._indent + line if line else "", self.span) for line in lines]
-
-    @contextmanager
-    def braces(self, head: str) -> Iterator[None]:
-        if head == "else":
-            self.lines.pop()
-            head = "} else"
-        self.write(f"{head} {{".strip())
-        self._indent += "  "
-        yield
-        self._indent = self._indent[:-2]
-        self.write("}")
-
-
 class Statements:
     def __init__(self, out: Writer, names: Namer, helpers: set[str]) -> None:
-        self.out, self.names, self.helpers = out, names, helpers
+        self.out, self.names = out, names
         self.value = Expressions(names, helpers)
         self.tensors: dict[int, list[ir.Buffer]] = {}
         """For each line, by its number, the buffers that it names."""
@@ -97,7 +72,7 @@ class Statements:
             self.block(body)
 
     def _loop(self, loop: ir.For) -> None:
-        outer, extent = self.names, self.value(loop.extent, 9)
+        outer, extent = self.names, self.value(loop.extent, IN_COMPARISON)
         self.names = outer.scope()
         name = self.names.declare(loop.var, loop.var.name)
         self._nested(f"for ({loop.var.dtype.cpp} {name} = 0; {name} < {extent}; ++{name})", loop.body)
@@ -141,23 +116,23 @@ class Statements:
                 return f"{kind}({', '.join(self._argument(value, setup) for value in values)})"
             case ir.Struct(kind, fields, values):
                 name = f"params{len(setup) or ''}"
-                pairs = [
-                    (field, self._argument(value, setup)) for field, value in zip(fields, values, strict=True)
-                ]
+                pairs = zip(fields, [self._argument(value, setup) for value in values], strict=True)
                 setup += [f"{kind} {name};", *(f"{name}.{field} = {text};" for field, text in pairs)]
                 return name
-            case ir.Local(kind, wanted, value):
-                items = value if isinstance(value, tuple) else (value,)
-                texts = [self._argument(item, setup) for item in items]
-                text = ", ".join(
-                    t if isinstance(i, int | ir.Ref | ir.Const) else f"{kind}({t})"
-                    for i, t in zip(items, texts, strict=True)
-                )
-                name = self.names.declare(object(), wanted)
-                setup.append(
-                    f"{kind} {name}[] = {{{text}}};" if items is value else f"{kind} {name} = {text};"
-                )
-                return name
+            case ir.Local():
+                return self._local(arg, setup)
             case str():
                 return string_literal(arg)
         return self.value(arg)
+
+    def _local(self, local: ir.Local, setup: list[str]) -> str:
+        def element(value: Any) -> str:
+            """Braces allow no narrowing of a run-time value."""
+            text = self._argument(value, setup)
+            return text if isinstance(value, int | ir.Ref | ir.Const) else f"{local.type}({text})"
+
+        is_array = isinstance(local.value, tuple)
+        text = f"{{{', '.join(map(element, local.value))}}}" if is_array else element(local.value)
+        name = self.names.declare(object(), local.name)
+        setup.append(f"{local.type} {name}{'[]' * is_array} = {text};")
+        return name

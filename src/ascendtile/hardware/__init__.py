@@ -1,9 +1,9 @@
-"""Facts about the chips: memories, pipes and element types."""
+"""Facts about the chips: memories, pipes, element types, and what their work costs."""
 
 from .chips import CHIPS, DEFAULT_CHIP, Chip, find_chip
 from .costs import Costs
 from .dtypes import DType, find_dtype
-from .units import BLOCK_BYTES, FRACTAL_ROWS, Core, Memory, Pipe, has_event
+from .units import BLOCK_BYTES, FRACTAL_ROWS, Core, Memory, Pipe, has_event, is_named_event
 
 __all__ = [
     "BLOCK_BYTES",
@@ -19,4 +19,5 @@ __all__ = [
     "find_chip",
     "find_dtype",
     "has_event",
+    "is_named_event",
 ]

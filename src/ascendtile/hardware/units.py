@@ -44,8 +44,6 @@ _CUBE_EVENTS = {
     frozenset(Pipe[name] for name in pair.split("-"))
     for pair in ("M-MTE1", "M-MTE2", "M-FIX", "MTE1-MTE2", "MTE1-MTE3", "MTE1-FIX", "MTE2-MTE3", "MTE2-FIX")
 }
-
-
 # Ascend C names these too, though no core of this chip has them.
 _IDLE_EVENTS = frozenset({"M_V", "V_M", "MTE1_V", "V_MTE1", "M_S", "FIX_S", "V_V", "FIX_FIX"})
 

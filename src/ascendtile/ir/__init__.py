@@ -1,22 +1,10 @@
 """The compiler's immutable IR, at both its levels, and the means to read, reason about and rewrite it."""
 
 from .accesses import accesses, buffers_in, own_accesses
-from .arith import (
-    Linear,
-    bounds,
-    counter,
-    is_multiple,
-    known_factor,
-    linear,
-    named,
-    proves,
-    same,
-    simplify,
-    simplify_expr,
-    unknown,
-)
+from .arith import Linear, bounds, is_multiple, known_factor, linear, proves, same, simplify, simplify_expr
 from .buffers import Buffer, Mode, Ref, Region, Spread
 from .builder import Builder
+from .declaring import counter, named, unknown
 from .exprs import (
     Binary,
     Cast,
@@ -32,23 +20,14 @@ from .exprs import (
     Var,
     as_expr,
     binary,
-    both,
     cast,
-    ceil_div,
     const,
-    differs,
-    either,
-    equal,
-    maximum,
-    minimum,
-    negation,
     plain,
-    product,
     reinterpret,
-    round_up,
     select,
     unary,
 )
+from .indices import both, ceil_div, differs, either, equal, maximum, minimum, negation, product, round_up
 from .nodes import blocks_of, find, is_pure, statements, variables, walk
 from .printer import show, show_kernel
 from .rewrite import Rewriter, evaluate, expand, map_blocks, map_statements, rewrite, substitute

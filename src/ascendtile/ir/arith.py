@@ -35,13 +35,9 @@ from .exprs import (
     select,
     unary,
 )
-from .nodes import is_pure, walk
 
 Bounds = tuple[float, float]
 """Both ends are included. Each is an int or an infinity."""
-
-# A chain of definitions can double in size at each link.
-_MAX_DEFINITION_NODES = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,11 +61,12 @@ class Linear:
         return Linear().plus(self, scale)
 
     def bounds(self) -> Bounds:
-        low = high = self.constant
+        low: float = self.constant
+        high = low
         for atom, factor in self.terms:
             ends = _atom_bounds(atom)
-            low += factor * ends[factor < 0]  # type: ignore[assignment]
-            high += factor * ends[factor > 0]  # type: ignore[assignment]
+            low += factor * ends[factor < 0]
+            high += factor * ends[factor > 0]
         return low, high
 
     def to_expr(self, dtype: DType = I32) -> Expr:
@@ -284,8 +281,7 @@ def _decide(op: str, left: Expr, right: Expr) -> bool | None:
     if op in (">", ">="):
         low, high = -high, -low
     if op in ("==", "!="):
-        same = True if low == high == 0 else False if low > 0 or high < 0 else None
-        return None if same is None else same == (op == "==")
+        return op == "==" if low == high == 0 else op == "!=" if low > 0 or high < 0 else None
     if op in ("<", ">"):
         return True if high < 0 else False if low >= 0 else None
     return True if high <= 0 else False if low > 0 else None
@@ -297,24 +293,3 @@ def proves(condition: Cond) -> bool:
 
 def same(a: Int, b: Int) -> bool:
     return a == b or linear(a).plus(linear(b), -1) == Linear()
-
-
-def unknown(name: str, dtype: DType, mutable: bool = False) -> Var:
-    """A variable that may hold any value of its type."""
-    low, high = (-math.inf, math.inf) if dtype.is_float else dtype.limits
-    return Var(name, dtype, low, high, mutable=mutable)
-
-
-def named(name: str, value: Expr) -> Var:
-    """A variable for the value that this expression has now."""
-    definition = None
-    if (is_index(value.dtype) or value.dtype is BOOL) and is_pure(value):
-        expanded = simplify_expr(value, deep=True)
-        definition = expanded if sum(1 for _ in walk(expanded)) <= _MAX_DEFINITION_NODES else None
-    return Var(name, value.dtype, *bounds(value), definition)
-
-
-def counter(name: str, extent: Int) -> Var:
-    """A variable that runs from 0 up to `extent`."""
-    dtype = I64 if as_expr(extent).dtype.bits == 64 else I32
-    return Var(name, dtype, 0, max(bounds(extent)[1] - 1, 0))

@@ -11,7 +11,8 @@ from ascendtile.diagnostics import Span
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, DType, Memory
 from ascendtile.hardware.dtypes import I64
 
-from .exprs import Expr, Int, Node, cast, product, round_up
+from .exprs import Expr, Int, Node, cast
+from .indices import product, round_up
 
 _serials = itertools.count()
 

@@ -9,9 +9,11 @@ from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.hardware import Pipe
 from ascendtile.hardware.dtypes import BOOL
 
-from .arith import counter, named, simplify
+from .arith import simplify
 from .buffers import Buffer
-from .exprs import Cond, Expr, Int, Value, Var, cast, negation
+from .declaring import counter, named
+from .exprs import Cond, Expr, Int, Value, Var, cast
+from .indices import negation
 from .nodes import is_pure
 from .stmts import Assert, Block, Detour, For, If, Let, Stmt, Store
 

@@ -1,8 +1,4 @@
-"""Scalar expressions, and the constructors that type and fold them.
-
-Index arithmetic mixes Python ints with expressions, and gives a Python int wherever it can, so that code
-which lowers an op reads the same for static and run-time sizes.
-"""
+"""Scalar expressions, and the constructors that type and fold them."""
 
 from __future__ import annotations
 
@@ -155,6 +151,14 @@ MATHS: dict[str, Callable[[float], float]] = {
 }
 
 
+_EXACT_UNARY: dict[str, Callable[[Any], Any]] = {
+    "-": operator.neg,
+    "~": operator.invert,
+    "not": operator.not_,
+    "abs": abs,
+}
+
+
 def const(value: float, dtype: DType) -> Const:
     """`value` as `dtype` holds it: integers wrap and floats round."""
     if dtype is BOOL:
@@ -284,14 +288,6 @@ def unary(op: str, value: Value) -> Expr:
     return Unary(op, operand, operand.dtype)
 
 
-_EXACT_UNARY: dict[str, Callable[[Any], Any]] = {
-    "-": operator.neg,
-    "~": operator.invert,
-    "not": operator.not_,
-    "abs": abs,
-}
-
-
 def reinterpret(value: Value, dtype: DType) -> Expr:
     operand = as_expr(value)
     if operand.dtype.bits != dtype.bits:
@@ -313,32 +309,3 @@ def select(condition: Value, then: Value, otherwise: Value) -> Expr:
         if (test.left, test.right) == (b, a):
             return binary("max" if less else "min", a, b)
     return Select(test, a, b, a.dtype)
-
-
-def _lifted(op: str) -> Callable[[Int, Int], Any]:
-    fold = BINARY[op]
-    return lambda a, b: plain(binary(op, a, b)) if isinstance(a, Expr) or isinstance(b, Expr) else fold(a, b)
-
-
-minimum, maximum = _lifted("min"), _lifted("max")
-equal, differs = _lifted("=="), _lifted("!=")
-both, either = _lifted("and"), _lifted("or")
-
-
-def negation(condition: Cond) -> Any:
-    return plain(unary("not", condition))
-
-
-def ceil_div(value: Int, divisor: Int) -> Any:
-    return (value + (divisor - 1)) // divisor
-
-
-def round_up(value: Int, unit: int) -> Any:
-    return ceil_div(value, unit) * unit
-
-
-def product(values: tuple[Int, ...] | list[Int]) -> Any:
-    result: Int = 1
-    for value in values:
-        result = result * value
-    return result

@@ -160,7 +160,7 @@ def _declaration(item: Buffer | Var) -> str:
 
 
 def show_kernel(kernel: Kernel) -> str:
-    params = (*kernel.params, *kernel.workspaces, *kernel.symbols)
+    params = kernel.arguments
     lines = [f"kernel {kernel.name}(", *(f"    {_declaration(param)}," for param in params)]
     lines.append(f") on {show(kernel.blocks)} blocks as ({kernel.cid.name}, {kernel.vid.name}):")
     lines += [f"    {_declaration(buffer)}" for buffer in buffers_in(kernel.body) if buffer not in params]

@@ -4,13 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from .arith import counter, named, simplify
+from .arith import simplify
 from .buffers import Buffer
+from .declaring import counter, named
 from .exprs import Const, Expr, Int, Node, Var, cast, plain
 from .nodes import child_fields
 from .stmts import Block, For, If, Let, Stmt
 
 T = TypeVar("T")
+
+_INDEX_FIELDS = frozenset({"indices", "starts", "extents", "extent", "offset", "size", "id"})
 
 
 class Rewriter:
@@ -88,14 +91,9 @@ def _narrowed(new: Var, old: Var) -> Var:
     """A pass may know a variable's range better than its value shows, and then gives it no definition."""
     keeps_definition = old.definition is not None or isinstance(new.definition, Const)
     low, high = max(new.low, old.low), min(new.high, old.high)
-    return (
-        new
-        if low > high
-        else replace(new, low=low, high=high, definition=new.definition if keeps_definition else None)
-    )
-
-
-_INDEX_FIELDS = frozenset({"indices", "starts", "extents", "extent", "offset", "size", "id"})
+    if low > high:
+        return new
+    return replace(new, low=low, high=high, definition=new.definition if keeps_definition else None)
 
 
 def _plain_indices(value: Any) -> Any:

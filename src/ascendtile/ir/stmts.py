@@ -260,6 +260,11 @@ class Kernel:
     """The tensors that are read past L2."""
 
     @property
+    def arguments(self) -> tuple[Buffer | Var, ...]:
+        """All that a launch passes, in order."""
+        return (*self.params, *self.workspaces, *self.symbols)
+
+    @property
     def vector_cores(self) -> int:
         return self.threads or 2
 

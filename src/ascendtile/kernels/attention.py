@@ -7,7 +7,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime.jit import jit
 
 from .online_softmax import MASKED, OnlineSoftmax, received
-from .shapes import HALVES, dtype_of, sizes_of, tile
+from .shapes import HALVES, dtype_of, padded, sizes_of, tile
 
 
 @jit(out_idx=-1)
@@ -25,11 +25,9 @@ def flash_attention_kernel(
     passed_as: str = "float32",
 ) -> T.PrimFunc:
     """Each `group` of query heads shares one head of keys and values. Products reach UB as `passed_as`."""
-    bands, depth = T.ceildiv(queries, block_M), tile(width, width + 15)
-    per_query, per_key = (
-        T.Tensor((heads, queries, width), dtype),
-        T.Tensor((heads // group, keys, width), dtype),
-    )
+    bands, depth = T.ceildiv(queries, block_M), padded(width)
+    per_query = T.Tensor((heads, queries, width), dtype)
+    per_key = T.Tensor((heads // group, keys, width), dtype)
 
     @T.prim_func
     def flash_attention(Q: per_query, K: per_key, V: per_key, Out: per_query) -> None:
@@ -68,7 +66,7 @@ def flash_attention(q: Any, k: Any, v: Any, causal: bool = False, scale: float |
     dtype = dtype_of(HALVES, q=q, k=k, v=v)
     per_key = "batch key_heads keys width"
     size = sizes_of(q=(q, "batch heads queries width"), k=(k, per_key), v=(v, per_key))
-    group, width = heads_per_group(size["heads"], size["key_heads"]), size["width"]
+    group, width = _heads_per_group(size["heads"], size["key_heads"]), size["width"]
     blocks = (
         tile(size["queries"], 128 if width <= 128 else 64 if width <= 256 else 32, 32),
         tile(size["keys"], 256 if width <= 128 else 128 if width <= 256 else 64),
@@ -80,7 +78,7 @@ def flash_attention(q: Any, k: Any, v: Any, causal: bool = False, scale: float |
     return kernel(q, k, v).reshape(q.shape)
 
 
-def heads_per_group(heads: int, key_heads: int) -> int:
+def _heads_per_group(heads: int, key_heads: int) -> int:
     if heads % key_heads:
         raise Error(Kind.SHAPE, f"{heads} heads of queries cannot share {key_heads} heads of keys evenly")
     return heads // key_heads

@@ -8,7 +8,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime.jit import jit
 
 from .online_softmax import MASKED
-from .shapes import HALVES, dtype_of, sizes_of, tile
+from .shapes import HALVES, dtype_of, padded, sizes_of, tile
 
 MAX_HEADS, MAX_PICKS = 128, 2048
 # Keys are numbered in float32 while they are sorted.
@@ -29,7 +29,7 @@ def indexer_kernel(
     dtype: str = "float16",
 ) -> T.PrimFunc:
     """A block scores two tokens, one for each vector core, and sorts `chunk` keys at a time."""
-    pairs, depth, kept = T.ceildiv(tokens, 2), tile(width, width + 15), tile(picks, picks + 31, 32)
+    pairs, depth, kept = T.ceildiv(tokens, 2), padded(width), padded(picks, 32)
 
     @T.prim_func
     def indexer(

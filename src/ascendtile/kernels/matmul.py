@@ -46,7 +46,7 @@ def matmul_tiles(M: int, N: int, K: int, dtype: str) -> tuple[int, int, int]:
     """The largest tiles that still give every core some work."""
     for most_M, most_N in ((128, 256), (128, 128), (64, 128), (64, 64)):
         block_M, block_N = tile(M, most_M, 32), tile(N, most_N, 32)
-        if -(-M // block_M) * -(-N // block_N) >= cores():
+        if T.ceildiv(M, block_M) * T.ceildiv(N, block_N) >= cores():
             break
     return block_M, block_N, tile(K, 128 if dtype == "float32" else 256, 32)
 

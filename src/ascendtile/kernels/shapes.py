@@ -39,5 +39,10 @@ def tile(size: int, most: int, unit: int = 16) -> int:
     return -(-size // (count * unit)) * unit
 
 
+def padded(size: int, unit: int = 16) -> int:
+    """The least multiple of `unit` that covers `size`."""
+    return -(-size // unit) * unit
+
+
 def cores() -> int:
     return settings.chip().cube_cores

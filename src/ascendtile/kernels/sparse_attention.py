@@ -7,7 +7,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime.jit import jit
 
 from .online_softmax import MASKED, OnlineSoftmax, received
-from .shapes import HALVES, dtype_of, sizes_of, tile
+from .shapes import HALVES, dtype_of, padded, sizes_of, tile
 
 
 @jit(out_idx=-1)
@@ -24,7 +24,7 @@ def sparse_attention_kernel(
     scale: float,
     dtype: str = "float16",
 ) -> T.PrimFunc:
-    groups, depth = T.ceildiv(heads, block_H), tile(width, width + 15)
+    groups, depth = T.ceildiv(heads, block_H), padded(width)
 
     @T.prim_func
     def sparse_attention(
@@ -36,10 +36,8 @@ def sparse_attention_kernel(
         with T.Kernel(batch * tokens * groups, threads=2) as cid:
             q, kv = T.alloc_L1((block_H, depth), dtype), T.alloc_L1((block_N, depth), dtype)
             p = T.alloc_L1((block_H, block_N), dtype)
-            qk, pv = (
-                T.alloc_L0C((block_H, block_N), "float32"),
-                T.alloc_L0C((block_H, value_width), "float32"),
-            )
+            qk = T.alloc_L0C((block_H, block_N), "float32")
+            pv = T.alloc_L0C((block_H, value_width), "float32")
             picked = T.alloc_ub(block_N, "int32")
             softmax = OnlineSoftmax(block_H, value_width)
             token, top = cid // groups, cid % groups * block_H

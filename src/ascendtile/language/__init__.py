@@ -4,11 +4,10 @@ from typing import Any
 
 from . import tile
 from .calls import functions as _op_functions
-from .calls import unknown_name as _unknown_name
 from .control import Else, If, Kernel, Scope, Then, func_attr
 from .flags import barrier_all, pipe_barrier, set_cross_flag, set_flag, sync_all, wait_cross_flag, wait_flag
 from .functions import PrimFunc, macro, prim_func
-from .loops import Parallel, Persistent, Pipelined, grid, loop_break, serial, unroll, use_swizzle
+from .loops import Parallel, Persistent, Pipelined, grid, loop_break, serial, unroll
 from .maths import CONSTRUCTORS as _CONSTRUCTORS
 from .maths import (
     And,
@@ -64,6 +63,8 @@ from .memory import (
     reinterpretcast,
     symbolic,
 )
+from .misspellings import unknown_name as _unknown_name
+from .tile_order import use_swizzle
 
 # Upstream's other names for the same things.
 Buffer, Max, Min, Select, Serial, Unroll, dynamic = Tensor, max, min, if_then_else, serial, unroll, symbolic

@@ -31,7 +31,6 @@ from .loops import grid as grid
 from .loops import loop_break as loop_break
 from .loops import serial as serial
 from .loops import unroll as unroll
-from .loops import use_swizzle as use_swizzle
 from .maths import And as And
 from .maths import Cast as Cast
 from .maths import Not as Not
@@ -82,6 +81,7 @@ from .memory import annotate_address as annotate_address
 from .memory import annotate_layout as annotate_layout
 from .memory import reinterpretcast as reinterpretcast
 from .memory import symbolic as symbolic
+from .tile_order import use_swizzle as use_swizzle
 Buffer = Tensor
 Max = max
 Min = min

@@ -1,8 +1,7 @@
 """The `T.` function of each tile op, made from its record."""
 
-import difflib
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 from ascendtile import ir
@@ -13,6 +12,7 @@ from .context import maybe_builder
 from .values import index, scalar, unwrap
 
 _TILE_ROLES = (Role.IN, Role.OUT, Role.IN_OUT)
+_OPTION_TYPES = {str: (str, "a string"), int: (int, "an integer"), bool: (int, "True or False")}
 
 
 def functions(prefix: str) -> dict[str, Callable[..., Any]]:
@@ -59,8 +59,7 @@ def _argument(op: Op, name: str, value: Any) -> Any:
 
 def _check_options(op: Op, call: ir.Call) -> None:
     for name in op.param_names:
-        wanted = {str: (str, "a string"), int: (int, "an integer"), bool: (int, "True or False")}
-        kind, text = wanted.get(op.types[name], (object, ""))
+        kind, text = _OPTION_TYPES.get(op.types[name], (object, ""))
         if op.roles[name] is Role.OPTION and not isinstance(call[name], kind):
             raise Error(Kind.ARGUMENT, f"`{name}` of T.{op.name} must be {text}, not {ir.show(call[name])}")
 
@@ -75,15 +74,3 @@ def _from_element(element: ir.Load) -> ir.Region:
     offset = ir.simplify(buffer.offset(starts))
     line = ir.Buffer(buffer.name, (buffer.size,), buffer.dtype, buffer.memory, buffer.span, base=buffer.root)
     return ir.Region(line, (offset,), (ir.simplify(buffer.size - offset),))
-
-
-class UnknownName(Error, AttributeError):
-    """Also an AttributeError, so that `hasattr` works."""
-
-
-def unknown_name(prefix: str, name: str, known: Iterable[str]) -> UnknownName:
-    if name.startswith("shmem_"):
-        return UnknownName(Kind.UNSUPPORTED, f"{prefix}{name} needs several chips, which are not supported")
-    close = difflib.get_close_matches(name, [word for word in known if not word.startswith("_")], 1)
-    remedy = f"did you mean {prefix}{close[0]}?" if close else ""
-    return UnknownName(Kind.NAME, f"there is no {prefix}{name}", remedy=remedy)

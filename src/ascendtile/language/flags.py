@@ -4,8 +4,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import Pipe
-from ascendtile.hardware.units import is_named_event
+from ascendtile.hardware import Pipe, is_named_event
 
 from .context import builder
 from .values import index

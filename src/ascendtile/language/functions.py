@@ -4,21 +4,19 @@ import ast
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, Span, located
-from ascendtile.hardware import Memory, find_dtype
 
-from .context import KernelBuilder, builder, building
-from .memory import Tensor
+from .context import builder, building
+from .finishing import finish
 from .names import Names
-from .parser import Parser, python_errors
-from .tiles import Tile
-from .values import Scalar
+from .parameters import read_parameters
+from .parser import Parser
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,81 +91,6 @@ def prim_func(func: Callable[..., Any]) -> PrimFunc:
     # A name that only a postponed annotation uses is in no closure.
     local = {**_outer_names(func), **sys._getframe(1).f_locals}
     with located(span), building(span) as kernel:
-        params, handles = _parameters(node.args, func.__annotations__, local, file)
+        params, handles = read_parameters(node.args, func.__annotations__, local, file)
         Parser(file, Names({**_outer_names(func), **handles})).run(node.body)
-        return PrimFunc(_finish(node.name, params, kernel, span))
-
-
-def _parameters(
-    arguments: ast.arguments, annotations: Mapping[str, Any], outer: dict[str, Any], file: str
-) -> tuple[list[ir.Buffer | ir.Var], dict[str, Any]]:
-    """The parameters in order, and what the body knows each name as. `*name` has a list of types."""
-    params: list[ir.Buffer | ir.Var] = []
-    handles: dict[str, Any] = {}
-    for argument in filter(
-        None, (*arguments.posonlyargs, *arguments.args, arguments.vararg, *arguments.kwonlyargs)
-    ):
-        name, span = argument.arg, Span(file, argument.lineno)
-        if name not in annotations:
-            raise Error(
-                Kind.TYPE, f"{name} has no type", span, remedy=f"write `{name}: T.Tensor(shape, dtype)`"
-            )
-        with located(span), python_errors():
-            kind = annotations[name]
-            if isinstance(kind, str) and (kind in outer or not kind.isidentifier()):
-                kind = eval(kind, outer)
-            is_list = argument is arguments.vararg
-            kinds = {f"{name}{at}": item for at, item in enumerate(kind)} if is_list else {name: kind}
-            found = [_parameter(*item, span) for item in kinds.items()]
-        held = [Tile(param.whole()) if isinstance(param, ir.Buffer) else Scalar(param) for param in found]
-        params += found
-        handles[name] = tuple(held) if is_list else held[0]
-    return params, handles
-
-
-def _parameter(name: str, kind: Any, span: Span) -> ir.Buffer | ir.Var:
-    if isinstance(kind, Tensor):
-        return ir.Buffer(name, kind.shape, kind.dtype, Memory.GM, span)
-    return ir.unknown(name, find_dtype(kind))
-
-
-def _finish(name: str, params: list[ir.Buffer | ir.Var], kernel: KernelBuilder, span: Span) -> ir.Kernel:
-    if kernel.grid is None:
-        remedy = "put its body under `with T.Kernel(blocks, is_npu=True) as (cid, vid):`"
-        raise Error(Kind.SYNTAX, f"{name} has no T.Kernel", remedy=remedy)
-    grid, body = kernel.grid, kernel.finish()
-    if kernel.transposed:
-        body = ir.map_statements(body, lambda stmt: _with_plain_origin(stmt, kernel.transposed))
-    if kernel.addresses:
-        placed = {buffer: replace(buffer, address=address) for buffer, address in kernel.addresses.items()}
-        body = ir.Rewriter(buffers=placed)(body)
-    shapes = tuple(param.shape for param in params if isinstance(param, ir.Buffer))
-    whole = [extent for shape in shapes for extent in shape if isinstance(extent, ir.Var)]
-    symbols = tuple(dict.fromkeys([*whole, *ir.find(shapes, ir.Var)]))
-    result = ir.Kernel(
-        name, tuple(params), symbols, grid.blocks, grid.cid, grid.vid, body, span, grid.threads
-    )
-    _check_symbols(result)
-    return result
-
-
-def _with_plain_origin(stmt: ir.Stmt, transposed: set[ir.Buffer]) -> ir.Stmt:
-    if not (isinstance(stmt, ir.Call) and stmt.op.name == "copy" and stmt["transpose"]):
-        return stmt
-    src = stmt["src"]
-    if src.buffer.root not in transposed or len(src.starts) < 2:
-        return stmt
-    return stmt.with_args(src=replace(src, starts=(*src.starts[:-2], src.starts[-1], src.starts[-2])))
-
-
-def _check_symbols(kernel: ir.Kernel) -> None:
-    defined = {*kernel.params, *kernel.symbols, kernel.cid, kernel.vid}
-    uses = [(kernel.span, ir.variables(kernel.blocks))]
-    for stmt in ir.statements(kernel.body):
-        defined.update(getattr(stmt, "vars", ()), [stmt.var] if isinstance(stmt, ir.Let | ir.For) else [])
-        own = {node for node in ir.walk(stmt, skip_blocks=True) if isinstance(node, ir.Var)}
-        uses.append((stmt.span or kernel.span, own))
-    for span, used in uses:
-        for symbol in used - defined:
-            cause = f"no parameter has {symbol.name} in its shape, so nothing gives its value"
-            raise Error(Kind.BINDING, cause, span, remedy="pass it as a scalar parameter")
+        return PrimFunc(finish(node.name, params, kernel, span))

@@ -9,6 +9,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 
 from .context import builder
+from .tile_order import in_bands
 from .values import index, wrap
 
 
@@ -125,6 +126,7 @@ def Persistent(domain: Sequence[Any], wave_size: Any, index: Any, group_size: An
 
 
 def _persistent(domain: Sequence[Any], *options: Any) -> Loop:
+    """Apart, since upstream's name for a parameter hides the function `index`."""
     sizes = [index(size) for size in domain]
     wave_size, first, group = map(index, options)
     total = ir.product(sizes)
@@ -135,59 +137,10 @@ def _persistent(domain: Sequence[Any], *options: Any) -> Loop:
         with _counted(ir.simplify(ir.ceil_div(total, wave_size)), "wave") as wave:
             tile = kernel.let("tile", wave * wave_size + first)
             with kernel.when(tile < total):
-                place = _in_bands(tile, sizes, ir.simplify(ir.minimum(group, sizes[-1])))
+                place = in_bands(tile, sizes, ir.simplify(ir.minimum(group, sizes[-1])))
                 yield [wrap(kernel.let(*axis)) for axis in zip(names, place, strict=True)]
 
     return Loop(open_loop, len(sizes))
-
-
-def _in_bands(tile: ir.Int, sizes: Sequence[ir.Int], group: ir.Int) -> list[Any]:
-    kernel = builder()
-    per_band = ir.product(list(sizes[:-1])) * group
-    start = kernel.let("band_start", tile // per_band * group)
-    width = kernel.let("band_width", _band_width(sizes[-1], start, group))
-    within = kernel.let("within", tile % per_band)
-    place, rest = [start + within % width], within // width
-    for size in reversed(sizes[:-1]):
-        place.insert(0, rest % size)
-        rest = rest // size
-    return place
-
-
-def _band_width(size: ir.Int, start: ir.Int, group: ir.Int) -> Any:
-    """The last band may be narrow. Past it, any width will do but 0."""
-    if isinstance(group, int) and ir.is_multiple(size, group):
-        return group
-    return ir.maximum(ir.minimum(size - start, group), 1)
-
-
-def use_swizzle(
-    cid: Any,
-    m: Any,
-    n: Any,
-    k: Any,
-    block_m: Any,
-    block_n: Any,
-    off: Any = 1,
-    dir: Any = 0,
-    in_loop: Any = False,
-) -> Any:
-    """The row-major number of the tile that block `cid` should take for L2 to serve its neighbours.
-
-    Blocks snake through bands of `off` rows of tiles, or of `off` columns if `dir` is 1.
-    """
-    kernel = builder()
-    rows, cols = ir.ceil_div(index(m), index(block_m)), ir.ceil_div(index(n), index(block_n))
-    across, along = (cols, rows) if index(dir) else (rows, cols)
-    group, task = index(off), index(cid)
-    band = kernel.let("band", task // (group * along))
-    within = kernel.let("within", task % (group * along))
-    width = kernel.let("band_width", _band_width(across, band * group, group))
-    step = kernel.let("step", within // width)
-    minor, major = band * group + within % width, ir.select(band % 2, along - 1 - step, step)
-    row, col = (major, minor) if index(dir) else (minor, major)
-    # A block past the last tile stays past it, so that a script's own guard works.
-    return wrap(ir.simplify(ir.select(task < rows * cols, row * cols + col, task)))
 
 
 def loop_break() -> None:

@@ -46,11 +46,8 @@ class Names:
         if before is not _UNBOUND:
             self.values[name] = before
             # A loop may well rename a counter, but a constant that it updates was meant to accumulate.
-            if (
-                is_scalar(before)
-                and name not in self._counters
-                and (is_branch or not isinstance(before, Handle))
-            ):
+            looks_like_update = is_branch or not isinstance(before, Handle)
+            if is_scalar(before) and name not in self._counters and looks_like_update:
                 self._lapsed[name] = self._bound_at[name]
         elif inner is not _UNBOUND and (is_scalar(inner) or ir.variables(unwrap(inner))):
             del self.values[name]

@@ -49,6 +49,7 @@ class Parser:
         self._depth = 0
         """How many blocks are open that a `return` could not leave."""
         self._branches = 0
+        """How many of those run only under a run-time condition."""
 
     def run(self, body: Sequence[ast.stmt]) -> Any:
         """Read a function's body, and give what it returns."""
@@ -185,23 +186,23 @@ class Parser:
             self._statements(node.body if test else node.orelse)
             return
         decided, condition = known(test), ir.cast(test.expr, BOOL)
-        for body, side, taken in (
-            (node.body, self.kernel.when, True),
-            (node.orelse, self.kernel.unless, False),
-        ):
+        sides = (node.body, self.kernel.when, True), (node.orelse, self.kernel.unless, False)
+        for body, side, taken in sides:
             if body and (isinstance(decided, Scalar) or bool(decided) == taken):
                 with side(condition), self._block(is_branch=True):
                     self._statements(body)
 
     def _read_For(self, node: ast.For) -> None:
-        if node.orelse:
-            raise Error(Kind.SYNTAX, "a loop in a kernel cannot have an `else`")
+        _refuse_else(node)
         loop = self._value(node.iter)
         if isinstance(loop, range):
             loop = loops.serial(loop.start, loop.stop, loop.step)
-        if not isinstance(loop, loops.Loop):
+        if isinstance(loop, loops.Loop):
+            self._loop(node, loop)
+        else:
             self._unroll(node, loop)
-            return
+
+    def _loop(self, node: ast.For, loop: loops.Loop) -> None:
         targets = node.target.elts if isinstance(node.target, ast.Tuple | ast.List) else [node.target]
         if len(targets) != loop.axes or not all(isinstance(target, ast.Name) for target in targets):
             raise Error(
@@ -225,8 +226,7 @@ class Parser:
         self.kernel.loops.pop()
 
     def _read_While(self, node: ast.While) -> None:
-        if node.orelse:
-            raise Error(Kind.SYNTAX, "a loop in a kernel cannot have an `else`")
+        _refuse_else(node)
         self.kernel.loops.append(True)
         with self.kernel.collect() as body, self._block():
             with self.kernel.when(ir.negation(scalar(self._value(node.test)))):
@@ -253,6 +253,11 @@ class Parser:
                 self._bind_as_is(part, item)
         else:
             self.names.bind(ast.unparse(target), value)
+
+
+def _refuse_else(loop: ast.For | ast.While) -> None:
+    if loop.orelse:
+        raise Error(Kind.SYNTAX, "a loop in a kernel cannot have an `else`")
 
 
 def _paired(targets: Sequence[ast.expr], value: Any) -> list[tuple[ast.expr, Any]]:

@@ -17,7 +17,7 @@ COMMAND = "python -m ascendtile.language.reference > docs/language.md"
 _SECTIONS = {
     "Kernels": ("language.functions", "language.control"),
     "Tensors and buffers": ("language.memory",),
-    "Loops": ("language.loops",),
+    "Loops": ("language.loops", "language.tile_order"),
     "Copies": ("ops.copies",),
     "Matrix products": ("ops.matmul",),
     "Elementwise ops": ("ops.arithmetic", "ops.bits", "ops.counted", "ops.functions", "ops.casts"),

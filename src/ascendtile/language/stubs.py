@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -41,9 +41,7 @@ def render() -> dict[Path, str]:
 def _stub(module: ModuleType, prefix: str) -> str:
     names = sorted(module.__all__)
     dtypes = {dtype.name for dtype in ALL}
-    made = {
-        name: _op(name, OPS[prefix + name]) for name in names if _is_op(prefix + name, getattr(module, name))
-    }
+    made = {name: _op(name, OPS[prefix + name]) for name in names if prefix + name in OPS}
     made |= {name: _constructor(name) for name in names if name in dtypes}
     written = [line for name in names if name not in made for line in _reexport(name, getattr(module, name))]
     listing = "".join(f'    "{name}",\n' for name in names)
@@ -56,10 +54,6 @@ def _stub(module: ModuleType, prefix: str) -> str:
         f"__all__ = [\n{listing}]\n",
     ]
     return "\n".join(filter(None, parts))
-
-
-def _is_op(name: str, value: Callable[..., Any]) -> bool:
-    return name in OPS and OPS[name].public and hasattr(value, "__signature__")
 
 
 def _reexport(name: str, value: Any) -> Iterator[str]:

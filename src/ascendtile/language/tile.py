@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .calls import functions, unknown_name
+from .calls import functions
+from .misspellings import unknown_name
 
 _FUNCTIONS = functions("tile.")
 globals().update(_FUNCTIONS)

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.codegen.expressions import HELPERS, Expressions
+from ascendtile.codegen.expressions import Expressions
+from ascendtile.codegen.helpers import HELPERS
 from ascendtile.codegen.names import Namer, string_literal
-from ascendtile.codegen.statements import Writer
+from ascendtile.codegen.writer import Writer
 from ascendtile.language.values import unwrap
 
 from ..info import Entry, Port, Presence

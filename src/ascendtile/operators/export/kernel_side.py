@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ascendtile import ir
-from ascendtile.codegen.expressions import HELPERS
+from ascendtile.codegen.helpers import HELPERS
 from ascendtile.codegen.names import Namer, comment
 from ascendtile.codegen.program import kernel_type
-from ascendtile.codegen.statements import Writer
+from ascendtile.codegen.writer import Writer
 
 from ..info import Prototype
 from ..info.naming import ascendc_name

@@ -7,7 +7,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.codegen.expressions import Expressions
 from ascendtile.codegen.names import Namer, string_literal
-from ascendtile.codegen.statements import Writer
+from ascendtile.codegen.writer import Writer
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware.dtypes import F32
 

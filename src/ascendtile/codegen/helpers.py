@@ -1,0 +1,20 @@
+"""The small C++ functions that generated code may call, which it then carries itself."""
+
+# `{where}` is what marks a function for the device, or nothing for the host.
+HELPERS = {
+    "Min": "template <typename T> {where}inline T Min(T a, T b) {{ return b < a ? b : a; }}",
+    "Max": "template <typename T> {where}inline T Max(T a, T b) {{ return a < b ? b : a; }}",
+    "Abs": "template <typename T> {where}inline T Abs(T a) {{ return a <= 0 ? T(0) - a : a; }}",
+    "FloorDiv": "// Python's `//`.\n"
+    "template <typename T> {where}inline T FloorDiv(T a, T b) {{\n"
+    "  return a / b - (a % b != 0 && (a < 0) != (b < 0));\n}}",
+    "FloorMod": "// Python's `%`.\n"
+    "template <typename T> {where}inline T FloorMod(T a, T b) {{\n"
+    "  return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);\n}}",
+    "BitsAs": "template <typename To, typename From> {where}inline To BitsAs(From value) {{\n"
+    "  return *reinterpret_cast<To*>(&value);\n}}",
+    "Rounded": "// Larger floats are whole already.\n"
+    "template <AscendC::RoundMode kMode> {where}inline float Rounded(float x) {{\n"
+    "  const bool small = x > -8388608.0f && x < 8388608.0f;\n"
+    "  return small ? float(AscendC::ScalarCast<float, int32_t, kMode>(x)) : x;\n}}",
+}

@@ -1,0 +1,39 @@
+"""Arithmetic on sizes and conditions.
+
+It mixes Python ints with expressions, and gives a Python int wherever it can, so that code which
+lowers an op reads the same for static and run-time sizes.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from .exprs import BINARY, Cond, Expr, Int, binary, plain, unary
+
+
+def _lifted(op: str) -> Callable[[Int, Int], Any]:
+    fold = BINARY[op]
+    return lambda a, b: plain(binary(op, a, b)) if isinstance(a, Expr) or isinstance(b, Expr) else fold(a, b)
+
+
+minimum, maximum = _lifted("min"), _lifted("max")
+equal, differs = _lifted("=="), _lifted("!=")
+both, either = _lifted("and"), _lifted("or")
+
+
+def negation(condition: Cond) -> Any:
+    return plain(unary("not", condition))
+
+
+def ceil_div(value: Int, divisor: Int) -> Any:
+    return (value + (divisor - 1)) // divisor
+
+
+def round_up(value: Int, unit: int) -> Any:
+    return ceil_div(value, unit) * unit
+
+
+def product(values: tuple[Int, ...] | list[Int]) -> Any:
+    result: Int = 1
+    for value in values:
+        result = result * value
+    return result
