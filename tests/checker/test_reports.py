@@ -127,6 +127,16 @@ def test_a_misspelt_comment_is_pointed_out(tmp_path, comment, is_misspelt):
     assert ("line 1 allows nothing here; write `ascendtile: allow[race]`" in str(finding)) == is_misspelt
 
 
+def test_a_comment_allows_a_line_of_a_source_in_gbk(tmp_path):
+    (path := tmp_path / "relay.cpp").write_text(f"{KERNEL}// \u642c\u8fd0\n", encoding="gbk")
+    kernel, (x, y) = ascendtile.compile_ascendc(path, "relay"), np.ones((2, 64), np.float32)
+    with ascendtile.checking() as findings:
+        kernel(x, y, ALLOWED)
+    assert not findings
+    kernel.profile(x, y, CLEAN, trace=True).save_html(tmp_path / "page.html")
+    assert "DataCopy(tile, from, 64);" in (tmp_path / "page.html").read_text()
+
+
 def test_a_hazard_is_raised_every_time_on_request(relay, monkeypatch):
     monkeypatch.setenv("ASCENDTILE_CHECK", "error")
     for _ in range(2):

@@ -7,7 +7,6 @@ import base64
 import hashlib
 import html
 import json
-import linecache
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from ascendtile.diagnostics import source_lines
 from ascendtile.hardware import Memory
 
 from .figures import Figures
@@ -47,8 +47,7 @@ def page_html(launches: Sequence[Figures]) -> str:
         "note": ERROR_NOTE,
         "launches": [_launch(figures) for figures in launches],
         "sources": [
-            {"file": file, "lines": [line.rstrip("\n") for line in linecache.getlines(file)]}
-            for file in files
+            {"file": file, "lines": [line.rstrip("\n") for line in source_lines(file)]} for file in files
         ],
     }
     script = (_ASSETS / "page.js").read_text(encoding="utf-8")
