@@ -274,3 +274,11 @@ def test_a_users_operator_outranks_a_rule_if_it_takes_the_node(body, steps):
 
     model = model_of(f"m (float[3] x) => (y) {{ y = {body} }}", low=np.float32(0))
     assert op_types(plan(load_onnx(model, Library(clip)))) == steps
+
+
+@pytest.mark.parametrize("source", ["x", "w"])
+def test_a_backward_slice_that_starts_before_the_axis_takes_its_first_element(source):
+    text = f"m (float[5] x) => (float[n] y) {{ y = Slice ({source}, starts, ends, axes, steps) }}"
+    x, bounds = sample((5,)), {"starts": [-100], "ends": [-(2**62)], "axes": [0], "steps": [-1]}
+    model = model_of(text, w=x, **bounds)
+    np.testing.assert_array_equal(plan(load_onnx(model)).run(x=x)["y"], reference(model, x=x)[0], strict=True)

@@ -117,11 +117,17 @@ def _slice(b: Builder, x: Any, *operands: Any, starts: Any = None, ends: Any = N
     firsts, lasts = b.sizes(given[0], "starts"), b.sizes(given[1], "ends")
     places = [dims.axis_of(axis, len(x.shape)) for axis in b.numbers(given[2], "axes") or range(len(firsts))]
     steps = b.numbers(given[3], "steps") or [1] * len(firsts)
-    cuts = dict(zip(places, map(slice, firsts, lasts, steps), strict=True))
+    listed = zip(places, firsts, lasts, steps, strict=True)
+    cuts = {at: slice(_clamped(first, step, x.shape[at]), last, step) for at, first, last, step in listed}
     if isinstance(x, np.ndarray) and dims.is_static(*firsts, *lasts):
         part = x[tuple(cuts.get(at, slice(None)) for at in range(x.ndim))]
         return sizes_array(part) if part.dtype == object else part
     return _take(b, x, {at: _range_of(cut, x.shape[at]) for at, cut in cuts.items()})
+
+
+def _clamped(first: dims.Dim, step: int, length: dims.Dim) -> dims.Dim:
+    """Going backwards from before an axis, ONNX starts at its first element, where Python takes nothing."""
+    return max(first, -length) if step < 0 and dims.is_static(first, length) else first
 
 
 def _range_of(cut: slice, length: dims.Dim) -> tuple[dims.Dim, dims.Dim, int]:
