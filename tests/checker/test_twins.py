@@ -231,6 +231,30 @@ TWINS = {
         DataCopy(y, u, 64);  // here, other
         SetAtomicNone();"""),
 
+    "a load past its TBuf": Twin("out-of-bounds", "bytes 0 to 256 of the UB tensor at address 0", """
+        TPipe pipe; TBuf<> first, second;
+        pipe.InitBuffer(first, safe ? 256 : 64);  // other
+        pipe.InitBuffer(second, 256);  // other
+        DataCopy(first.Get<float>(64), x, 64);  // here"""),
+    "a fill of a queue's next buffer": Twin("out-of-bounds", "the other, at address 256", """
+        TPipe pipe; TQue<TPosition::VECOUT, 1> queue;
+        pipe.InitBuffer(queue, 2, 256);  // other
+        auto tile = queue.AllocTensor<float>(); tile.SetSize(128);
+        Duplicate(tile.ReinterpretCast<half>()[16], 1.f, safe ? 112 : 113);  // here"""),
+    "a scalar store before its buffer": Twin("out-of-bounds", "bytes -4 to 0", """
+        TPipe pipe; TBuf<> first, second;
+        pipe.InitBuffer(first, 32);  // other
+        pipe.InitBuffer(second, 32);  // other
+        second.Get<float>().SetValue(safe - 1, 1.f);  // here"""),
+    "an overrun in a pool that was reset many times": Twin("out-of-bounds", "has 64", """
+        TPipe pipe; TBufPool<TPosition::A1> pool; TBuf<TPosition::A1> first, second;
+        for (int trip = 0; trip < 200; ++trip) {
+          pipe.InitBufPool(pool, 1024);
+          pool.InitBuffer(first, 64); pool.InitBuffer(second, 64);  // other
+          if (trip == 199) DataCopy(first.Get<float>(), x, safe ? 16 : 24);  // here
+          pool.Reset();
+        }""", "cube"),
+
     "flag set twice": Twin("flag", "set again", """
         SetFlag<HardEvent::V_MTE2>(0);  // other
         SetFlag<HardEvent::V_MTE2>(safe);  // here
@@ -343,3 +367,17 @@ def test_a_race_is_found_under_any_schedule(name):
 @pytest.mark.parametrize("name", [name for name, twin in TWINS.items() if not twin.cce_auto_sync])
 def test_bisheng_adds_the_missing_sync(name):
     assert not run(name, safe=0, cce_auto_sync=True)[0]
+
+
+@pytest.mark.parametrize("which", range(6))
+def test_leaving_a_buffer_is_no_hazard_where_no_other_is_written(which):
+    body = """TPipe pipe; TBuf<> first, second, last;
+    pipe.InitBuffer(first, 100); pipe.InitBuffer(second, 128); pipe.InitBuffer(last, 32);
+    auto a = first.Get<float>(8), z = last.Get<float>();
+    if (which == 0) Duplicate(a, 1.f, 32);  // Up to the buffer's last whole block.
+    if (which == 1) Duplicate(z, 1.f, 64);  // Into memory that no buffer has.
+    if (which == 2) Abs(z, a, 64);
+    if (which == 3) Duplicate(a, 1.f, 8, 2, 1, 9);  // Over the others.
+    if (which == 4) Duplicate(Ub<float>(0, 8), 1.f, 64);  // Placed by hand.
+    if (which == 5) { pipe.Reset(); pipe.InitBuffer(first, 32); Duplicate(first.Get<float>(), 1.f, 64); }"""
+    assert not check(snippet(body, which="int"), {"which": which})

@@ -59,6 +59,7 @@ struct Operand {
   Space space;
   DType dtype;
   bool bypassesL2 = false;
+  uint8_t buffer = 0;  // The checker's number for the `InitBuffer` buffer that the tensor came from, or 0.
 };
 
 // Attributes all later calls of this core to `site`, whatever line they come from, so that a helper's

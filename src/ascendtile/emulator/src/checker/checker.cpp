@@ -9,8 +9,11 @@ BlockChecker::BlockChecker(SharedChecks& shared, Findings& findings)
     : shared_(shared), ordering_(shared.grid, shared.vectorCores), log_(ordering_) {
   cores_.reserve(kCoresPerBlock);
   for (int core = 0; core < kCoresPerBlock; ++core) {
-    cores_.push_back(
-        {LocalRaces(findings), {shared.stream, shared.written, findings}, {findings, usedIds_}, {}});
+    cores_.push_back({LocalRaces(findings),
+                      {shared.stream, shared.written, findings},
+                      {findings, usedIds_},
+                      {shared.stream, findings},
+                      {}});
   }
 }
 
@@ -21,13 +24,18 @@ void BlockChecker::Start(int32_t block) {
     core.races.Start();
     core.unwritten.Start();
     core.flags.Start();
+    core.overruns.Start();
     core.polls.Reset();
   }
 }
 
 void BlockChecker::Issue(const Core& core, const Instruction& instruction, Ticket& ticket) {
   ordering_.Issue(CoreIndex(core.identity()), instruction.pipe, ticket);
-  if (instruction.kind != Kind::kWork) ChecksOf(core).flags.Issue(core, instruction);
+  if (instruction.kind == Kind::kWork) {
+    ChecksOf(core).overruns.Issue(core, instruction);
+  } else {
+    ChecksOf(core).flags.Issue(core, instruction);
+  }
 }
 
 void BlockChecker::Run(Core& core, const Instruction& instruction, const Ticket& ticket) {

@@ -1,4 +1,4 @@
-// Finds the hazards of a launch from its instruction records alone.
+// Finds the hazards of a launch from its instruction records, and from where its buffers lie.
 #pragma once
 
 #include <list>
@@ -7,6 +7,7 @@
 #include "checker/gm_log.h"
 #include "checker/local_races.h"
 #include "checker/mailboxes.h"
+#include "checker/overruns.h"
 #include "checker/unwritten.h"
 
 namespace ascendtile {
@@ -35,6 +36,7 @@ class BlockChecker {
   // After a crash, which may have come in the middle of a store.
   void Unlock() { storeLock_ = {}; }
 
+  Overruns& OverrunsOf(const Core& core) { return ChecksOf(core).overruns; }
   const GmLog& log() const { return log_; }
   const UsedIds& usedIds() const { return usedIds_; }
 
@@ -43,6 +45,7 @@ class BlockChecker {
     LocalRaces races;
     Unwritten unwritten;
     FlagAudit flags;
+    Overruns overruns;
     PollWatch polls;
   };
   CoreChecks& ChecksOf(const Core& core) { return cores_[CoreIndex(core.identity())]; }

@@ -53,12 +53,22 @@ void GiveBuffers(Call& call, Arena& arena, Queue& queue, uint32_t count) {
   AttachBuffers(queue, HandleOf(TakeBuffers(call, arena, count)), count, call.record.site);
 }
 
-void AwaitAllFreed(const char* name, Arena& arena, Site site) {
-  for (uint32_t at = 0; at < std::min(arena.bufferCount, arena.maxBuffers); ++at)
-    AwaitFreed(name, arena.buffers[at], site);
+// A pool that the user wrote sets its own count.
+Buffer* EndOfBuffers(const Arena& arena) {
+  return arena.buffers + std::min(arena.bufferCount, arena.maxBuffers);
 }
 
-void Empty(Arena& arena) { arena = {arena.buffers, arena.maxBuffers, arena.space}; }
+void AwaitAllFreed(const char* name, Arena& arena, Site site) {
+  for (Buffer* buffer = arena.buffers; buffer != EndOfBuffers(arena); ++buffer)
+    AwaitFreed(name, *buffer, site);
+}
+
+void ForgetBuffers(Arena& arena) { std::for_each(arena.buffers, EndOfBuffers(arena), ForgetBuffer); }
+
+void Empty(Arena& arena) {
+  ForgetBuffers(arena);
+  arena = {arena.buffers, arena.maxBuffers, arena.space};
+}
 
 void ReleaseAllEventIds() {
   auto& taken = Core::Current().registers.takenEventIds;
@@ -76,7 +86,7 @@ void CarveQueue(Arena& arena, Queue& queue, uint32_t count, uint32_t bytes, Site
   const uint64_t each = RoundUp(bytes, kBlockBytes);
   const uint32_t first = TakeBytes(call, arena, SpaceOf(PositionOf(queue.path)), count * each);
   for (uint32_t at = 0; at < count; ++at)
-    PlaceBuffer(&queue, HandleOf(queue.buffers + at), first + at * each, each, site);
+    PlaceBuffer(queue, HandleOf(queue.buffers + at), first + at * each, each, site);
 }
 
 void PlaceQueue(Arena& arena, Queue& queue, const uint32_t (*places)[2], uint32_t count, Site site) {
@@ -85,16 +95,15 @@ void PlaceQueue(Arena& arena, Queue& queue, const uint32_t (*places)[2], uint32_
   for (uint32_t at = 0; at < count; ++at) {
     const auto [address, bytes] = places[at];
     RequireCapacity(SpaceOf(PositionOf(queue.path)), address, bytes, site);
-    PlaceBuffer(&queue, HandleOf(queue.buffers + at), address, bytes, site);
+    PlaceBuffer(queue, HandleOf(queue.buffers + at), address, bytes, site);
   }
 }
 
 AscendC::TBuffAddr CarveBuffer(Arena& arena, AscendC::TPosition position, uint32_t bytes, Site site) {
   Call call("InitBuffer", PIPE_S, site);
   Buffer* buffer = TakeBuffers(call, arena, 1);
-  PlaceBuffer(nullptr, HandleOf(buffer),
-              TakeBytes(call, arena, SpaceOf(position), RoundUp(bytes, kBlockBytes)), bytes, site);
-  return {buffer->bytes, buffer->address, HandleOf(buffer), uint8_t(position)};
+  const uint32_t address = TakeBytes(call, arena, SpaceOf(position), RoundUp(bytes, kBlockBytes));
+  return PlaceBuffer(position, HandleOf(buffer), address, bytes, site);
 }
 
 void CarvePool(Arena& arena, Arena& pool, uint32_t bytes, const Arena* shared, Site site) {
@@ -140,6 +149,7 @@ TPipe::TPipe(Site site) : Allocator(buffers_, kMaxBuffers, Space::kGm), site_(si
 
 TPipe::~TPipe() {
   if (!destroyed_) Destroy(site_);
+  ForgetBuffers(arena);
   if (RunningPipe() == this) Core::Current().registers.pipe = outer_;
 }
 

@@ -4,7 +4,10 @@
 // of ids for each buffer instead.
 #include "framework/queues.h"
 
+#include <utility>
+
 #include "ascendtile/framework/memory.h"
+#include "checker/checker.h"
 #include "framework/flags.h"
 #include "instructions/call.h"
 #include "machine/block.h"
@@ -91,9 +94,9 @@ Buffer& Held(const char* name, const Queue& queue, TBufHandle handle, Site site)
   return *buffer;
 }
 
-AscendC::TBuffAddr Describe(const Queue& queue, Buffer& buffer) {
-  return {buffer.bytes, buffer.address, reinterpret_cast<TBufHandle>(&buffer),
-          uint8_t(PositionOf(queue.path))};
+AscendC::TBuffAddr Describe(TPosition position, Buffer& buffer) {
+  return {buffer.bytes, buffer.address, reinterpret_cast<TBufHandle>(&buffer), uint8_t(position),
+          buffer.number};
 }
 
 }  // namespace
@@ -111,13 +114,29 @@ void AttachBuffers(Queue& queue, TBufHandle first, uint32_t count, Site site) {
   queue.cursor = queue.taken = queue.head = queue.queued = 0;
 }
 
-void PlaceBuffer(const Queue* queue, TBufHandle handle, uint32_t address, uint32_t bytes, Site site) {
+AscendC::TBuffAddr PlaceBuffer(TPosition position, TBufHandle handle, uint32_t address, uint32_t bytes,
+                               Site site) {
+  Core& core = Core::Current();
+  const uint32_t whole = RoundUp(bytes, kBlockBytes);
+  uint8_t number = 0;
+  if (BlockChecker* checker = core.block().checker())
+    number = checker->OverrunsOf(core).Add({SpaceOf(position), address, whole, core.Attribute(site)});
   Buffer& buffer = *reinterpret_cast<Buffer*>(handle);
-  buffer = {
-      address, uint32_t(RoundUp(bytes, kBlockBytes)), -1, TBufState::FREE, HardEvent::MAX, HardEvent::MAX, -1,
-      -1};
-  if (!queue || queue->depth) return;
-  const Event ready = ReadyEvent("InitBuffer", queue->path, site);
+  buffer = {address, whole, -1, TBufState::FREE, HardEvent::MAX, HardEvent::MAX, -1, -1, number};
+  return Describe(position, buffer);
+}
+
+void ForgetBuffer(Buffer& buffer) {
+  if (!buffer.number) return;
+  Core& core = Core::Current();
+  core.block().checker()->OverrunsOf(core).Remove(std::exchange(buffer.number, 0));
+}
+
+void PlaceBuffer(const Queue& queue, TBufHandle handle, uint32_t address, uint32_t bytes, Site site) {
+  PlaceBuffer(PositionOf(queue.path), handle, address, bytes, site);
+  if (queue.depth) return;
+  Buffer& buffer = *reinterpret_cast<Buffer*>(handle);
+  const Event ready = ReadyEvent("InitBuffer", queue.path, site);
   buffer.readyEvent = ready;
   buffer.freeEvent = ready.Reversed();
   buffer.readyId = TakeEventId(ready, true, site);
@@ -137,7 +156,7 @@ AscendC::TBuffAddr AllocBuffer(Queue& queue, Site site) {
     }
     buffer.state = TBufState::OCCUPIED;
     ++queue.taken;
-    return Describe(queue, buffer);
+    return Describe(PositionOf(queue.path), buffer);
   }
   Fail("AllocTensor", site, Fault::kOverflow,
        Format("finds no free buffer: the queue has %d, and each is in use, so the chip would hang",
@@ -186,7 +205,7 @@ AscendC::TBuffAddr Dequeue(Queue& queue, Path path, Site site) {
   --queue.queued;
   buffer.state = TBufState::DEQUE;
   Wait("DeQue", buffer.readyEvent, buffer.readyId, site);
-  return Describe(queue, buffer);
+  return Describe(PositionOf(queue.path), buffer);
 }
 
 void DequeueInPlace(Queue& queue, TBufHandle handle, Site site) {

@@ -39,6 +39,7 @@ struct Buffer {
   AscendC::TBufState state;
   AscendC::HardEvent readyEvent, freeEvent;
   AscendC::TEventID readyId, freeId;
+  uint8_t number;  // As `Operand::buffer`.
 };
 
 // Where a queue's data comes from and goes to.
@@ -56,7 +57,10 @@ struct Queue {
 };
 
 ASCENDTILE_API void AttachBuffers(Queue& queue, AscendC::TBufHandle first, uint32_t count, Site site);
-ASCENDTILE_API void PlaceBuffer(const Queue* queue, AscendC::TBufHandle buffer, uint32_t address,
+// These give memory to a TBuf's buffer, and to one of a queue's.
+ASCENDTILE_API AscendC::TBuffAddr PlaceBuffer(AscendC::TPosition position, AscendC::TBufHandle buffer,
+                                              uint32_t address, uint32_t bytes, Site site);
+ASCENDTILE_API void PlaceBuffer(const Queue& queue, AscendC::TBufHandle buffer, uint32_t address,
                                 uint32_t bytes, Site site);
 ASCENDTILE_API AscendC::TBuffAddr AllocBuffer(Queue& queue, Site site);
 ASCENDTILE_API void FreeBuffer(Queue& queue, AscendC::TBufHandle buffer, Site site);
@@ -161,7 +165,7 @@ class QueueBase {
   }
   void InitBufHandle(void*, uint32_t, AscendC::TBufHandle buffer, uint32_t address, uint32_t bytes,
                      ASCENDTILE_SITE) {
-    PlaceBuffer(&queue, buffer, address, bytes, site);
+    PlaceBuffer(queue, buffer, address, bytes, site);
   }
 
   Queue queue;
@@ -194,7 +198,7 @@ class TBuf {
   LocalTensor<T> GetWithOffset(uint32_t count, uint32_t byteOffset) const {
     const uint32_t bytes = uint64_t(count) * ascendtile::kBitsOf<PrimT<T>> / 8;
     return ascendtile::TensorIn<T>(
-        {bytes, place.bufferAddr + byteOffset, place.bufferHandle, place.logicPos});
+        {bytes, place.bufferAddr + byteOffset, place.bufferHandle, place.logicPos, place.ascendtileBuffer});
   }
   template <typename T>
   LocalTensor<T> Get(uint32_t count) const {
@@ -221,8 +225,7 @@ class TBuf {
   // For pools that users write.
   void InitStartBufHandle(TBufHandle buffer, uint8_t, uint32_t) { place.bufferHandle = buffer; }
   void InitBufHandle(void*, uint32_t, TBufHandle buffer, uint32_t address, uint32_t bytes, ASCENDTILE_SITE) {
-    ascendtile::PlaceBuffer(nullptr, buffer, address, bytes, site);
-    place = {AlignUp(bytes, ONE_BLK_SIZE), address, buffer, uint8_t(position)};
+    place = ascendtile::PlaceBuffer(position, buffer, address, bytes, site);
   }
 
   // Until it is given memory, its tensors have none.

@@ -17,6 +17,8 @@ struct TBuffAddr {
   uint32_t dataLen, bufferAddr;
   TBufHandle bufferHandle;
   uint8_t logicPos;
+  uint8_t ascendtileBuffer =
+      0;  // As `Operand::buffer`. Kernels that fill this struct leave the handle unset.
 };
 
 }  // namespace AscendC
@@ -127,6 +129,7 @@ class LocalTensor : public ascendtile::Tensor<T, int32_t> {
     position_ = TPosition(at.logicPos);
     this->operand = {at.bufferAddr, at.bufferAddr, at.dataLen, ascendtile::SpaceOf(position_),
                      ascendtile::kDTypeOf<PrimT<T>>};
+    this->operand.buffer = at.ascendtileBuffer;
     buffer_ = at.bufferHandle;
     end_ = at.bufferAddr + at.dataLen;
   }
