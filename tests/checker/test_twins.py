@@ -255,6 +255,15 @@ TWINS = {
           pool.Reset();
         }""", "cube"),
 
+    "256 repeats": Twin("illegal", "is given 256 repeats, but takes them as a uint8_t, and so runs 0", """
+        Duplicate(u, 1.f, 64, 256 - safe, 1, 8);  // here"""),
+    "too many repeats of Brcb": Twin("illegal", "runs 4", """
+        load();
+        Brcb(v, u, safe ? 4 : 260u, {1, 8});  // here"""),
+    "a repeat count that only counter mode ignores": Twin("illegal", "given -1 repeats", """
+        if (safe) SetMaskCount();
+        Abs(v, u, 64, -1, {1, 1, 0, 0});  // here"""),
+
     "flag set twice": Twin("flag", "set again", """
         SetFlag<HardEvent::V_MTE2>(0);  // other
         SetFlag<HardEvent::V_MTE2>(safe);  // here
@@ -381,3 +390,11 @@ def test_leaving_a_buffer_is_no_hazard_where_no_other_is_written(which):
     if (which == 4) Duplicate(Ub<float>(0, 8), 1.f, 64);  // Placed by hand.
     if (which == 5) { pipe.Reset(); pipe.InitBuffer(first, 32); Duplicate(first.Get<float>(), 1.f, 64); }"""
     assert not check(snippet(body, which="int"), {"which": which})
+
+
+def test_a_repeat_count_wraps_as_it_does_on_the_chip():
+    body = """auto u = Ub<float>(0, 256); Duplicate(u, 0.f, 256);
+    Duplicate(u, 1.f, 64, 258, 1, 8); Drain(); DataCopy(y, u, 256);"""
+    y = np.empty(256, np.float32)
+    assert [it.is_error for it in check(snippet(body, y="float*"), {"y": y})] == [True]
+    assert np.array_equal(y, np.arange(256) < 128)

@@ -11,10 +11,10 @@ void Call::Fail(Fault fault, std::string text, std::string remedy) {
   core.Fail(fault, {record.site, std::move(text)}, std::move(remedy));
 }
 
-void Call::ReportRace(const char* topic, const std::string& text, const char* remedy) {
+void Call::ReportHazard(const char* kind, const char* topic, const std::string& text, const char* remedy) {
   if (core.launch().stream().checks.level == CheckLevel::kOff) return;
   core.block().findings().Add(topic, record.site, {}, core.identity().block, [&] {
-    Report report{"race", {record.site, record.name + (" " + text)}, {{{}, "on " + core.Label()}}, remedy};
+    Report report{kind, {record.site, record.name + (" " + text)}, {{{}, "on " + core.Label()}}, remedy};
     report.isHazard = true;
     return report;
   });

@@ -21,8 +21,9 @@ class Call {
     Fail(Fault::kIllegal, std::move(text), std::move(remedy));
   }
 
-  // Reports what the chip runs, but with a result that depends on its timing.
-  __attribute__((cold)) void ReportRace(const char* topic, const std::string& text, const char* remedy);
+  // Reports what the chip runs, though not as the caller can have meant it.
+  __attribute__((cold)) void ReportHazard(const char* kind, const char* topic, const std::string& text,
+                                          const char* remedy);
 
   void RequireRange(const char* parameter, int64_t value, int64_t low, int64_t high) {
     if (value < low || value > high) RefuseRange(parameter, value, low, high);

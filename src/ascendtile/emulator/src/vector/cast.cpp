@@ -168,7 +168,7 @@ constexpr Pair kPairs[] = {
 };
 
 void RequireWholeBytes(Call& call, const Repeats& repeats) {
-  const Lanes lanes = Cover(call, repeats.mask, repeats.times, kMaxLanes).lanes;
+  const Lanes lanes = Cover(call, repeats.mask, 1, kMaxLanes).lanes;
   for (const uint64_t word : lanes.last.words) {
     if ((word ^ word >> 1) & 0x5555555555555555)
       call.Refuse("takes int4 elements in pairs that fill a byte", "use an even count or mask");

@@ -66,7 +66,7 @@ void ExecuteCompare(const Instruction& instruction) {
 // Every lane of every repeat, whatever the mask register holds.
 uint32_t CoverWholeRepeats(Call& call, const Repeats& repeats, uint32_t lanes) {
   call.record.lanes = {LaneMask::Prefix(lanes), LaneMask::Prefix(lanes)};
-  if (repeats.strided) return repeats.times;
+  if (repeats.strided) return TakeRepeats(call, repeats.times);
   const int64_t count = repeats.mask.words[0];
   call.RequireRange("count", count, 0, INT32_MAX);
   if (count % lanes) {
@@ -178,7 +178,7 @@ void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) 
   Call call("Select", PIPE_V, site);
   if (!BeginSelect(call, selection)) return;
   const uint32_t lanes = LanesPerRepeat(selection.dst.dtype);
-  const Coverage coverage = Cover(call, repeats.mask, repeats.times, lanes);
+  const Coverage coverage = Cover(call, repeats, lanes);
   if (!coverage.repeats) return;
   const Access& dst = AddLanes(call, Mode::kWrite, selection.dst, repeats, 0, coverage.repeats, lanes);
   CheckFeedback(call, dst, AddLanes(call, Mode::kRead, selection.src0, repeats, 1, coverage.repeats, lanes));

@@ -136,7 +136,7 @@ void Dequantise(const char* name, const Operand& dst, const Operand& src, bool f
     return Convert(dst, src, RoundMode::CAST_RINT, repeats, site);
   if (src.dtype != DType::kI16 || (dst.dtype != DType::kI8 && dst.dtype != DType::kU8))
     call.Refuse(Format("cannot convert %s to %s on this chip", Name(src.dtype), Name(dst.dtype)));
-  const Coverage coverage = Cover(call, repeats.mask, repeats.times, kMaxLanes);
+  const Coverage coverage = Cover(call, repeats, kMaxLanes);
   if (!coverage.repeats) return;
   const Quantisation job{dst, src, fromTable, secondHalf,
                          repeats.strided ? repeats : Repeats(repeats.mask, 1, AscendC::UnaryRepeatParams())};
@@ -151,7 +151,7 @@ void AddDequantRelu(const Operand& dst, const Operand& src0, const Operand& src1
   if (!BeginVectorCall(call, {&dst, &src0, &src1})) return;
   call.RequireType(dst, {DType::kF16});
   call.RequireType(src0, {DType::kI32});
-  const Coverage coverage = Cover(call, repeats.mask, repeats.times, LanesPerRepeat(src0.dtype));
+  const Coverage coverage = Cover(call, repeats, LanesPerRepeat(src0.dtype));
   if (!coverage.repeats) return;
   const ScaledSum job{dst,
                       src0,

@@ -137,7 +137,7 @@ void GatherElements(const Operand& dst, const Operand& src, const Operand& offse
   if (!BeginVectorCall(call, {&dst, &src, &offsets})) return;
   call.RequireType(dst, kMovedTypes);
   const uint32_t lanes = LanesPerRepeat(dst.dtype);
-  const Coverage coverage = Cover(call, repeats.mask, repeats.times, lanes);
+  const Coverage coverage = Cover(call, repeats, lanes);
   if (!coverage.repeats) return;
   if (!repeats.strided) call.RequireRange("count", repeats.mask.words[0], 0, (kMaxRepeats + 1) * lanes - 1);
   if (src.address % kBlockBytes) call.Reads(src, {1});  // Raises `misaligned`.
@@ -149,12 +149,13 @@ void GatherElements(const Operand& dst, const Operand& src, const Operand& offse
   IssueGather(call, Advance(src, base), Bytes(dst.dtype), coverage.repeats);
 }
 
-void GatherBlocks(const Operand& dst, const Operand& src, const Operand& offsets, uint8_t times,
+void GatherBlocks(const Operand& dst, const Operand& src, const Operand& offsets, RepeatCount repeats,
                   const AscendC::GatherRepeatParams& params, Site site) {
   Call call("Gatherb", PIPE_V, site);
   if (!BeginVectorCall(call, {&dst, &src, &offsets})) return;
   call.RequireType(dst, {DType::kU16, DType::kU32});
   call.core.registers.mask = LaneMask::Prefix(kMaxLanes);
+  const uint32_t times = TakeRepeats(call, repeats);
   if (!times) return;
   call.record.lanes = {LaneMask::Prefix(kRepeatBlocks), LaneMask::Prefix(kRepeatBlocks)};
   AddWholeBlocks(call, dst, times, params.dstBlkStride, params.dstRepStride);
@@ -175,7 +176,7 @@ void Interpolate(const Bilinear& job, Site site) {
   const Operand terms = As(DType::kF16, job.work), weights = Advance(terms, times * kRepeatBytes);
   const uint64_t weightCount = (job.weights.origin + job.weights.bytes - job.weights.address) / sizeof(half);
   GatherBlocks(As(DType::kU16, terms), As(DType::kU16, job.src), job.offsets, times, {}, site);
-  BroadcastToBlocks(weights, job.weights, weightCount / kRepeatBlocks, {}, site);
+  BroadcastToBlocks(weights, job.weights, uint8_t(weightCount / kRepeatBlocks), {}, site);
   Barrier(PIPE_V, site);
   const AscendC::BinaryRepeatParams weighing(1, job.weightPerBlock, 1, 8, job.weightPerBlock ? 8 : 1, 8);
   Elementwise(VectorOp::Mul, terms, &weights, &terms, 0, {{Mask::kCount, times * kMaxLanes}, 1, weighing},

@@ -1,5 +1,6 @@
 #include "vector/lanes.h"
 
+#include <cinttypes>
 #include <vector>
 
 #include "machine/launch.h"
@@ -116,6 +117,13 @@ Coverage Cover(Call& call, const Mask& mask, uint32_t times, uint32_t lanesPerRe
   return coverage;
 }
 
+void ReportWrappedRepeats(Call& call, RepeatCount times) {
+  call.ReportHazard(Name(Fault::kIllegal), "repeat count",
+                    Format("is given %" PRId64 " repeats, but takes them as a uint8_t, and so runs %d", times,
+                           uint8_t(times)),
+                    "split it into calls of at most 255 repeats, or use the form that takes a count");
+}
+
 Access& AddLanes(Call& call, Mode mode, const Operand& operand, const Repeats& repeats, int index,
                  uint32_t times, uint32_t lanesPerRepeat) {
   const uint32_t bits = Bits(operand.dtype), blocks = CeilDiv(lanesPerRepeat * bits, kBlockBytes * 8);
@@ -176,10 +184,11 @@ void CheckFeedback(Call& call, const Access& dst, const Access& src) {
   const Extent shared = Common(SpanOf(call, dst), SpanOf(call, src));
   if (shared.low >= shared.high || UpdatesInPlace(call.record, dst, src)) return;
   if (const uint32_t repeat = FindFeedback(call.record, dst, src, shared)) {
-    call.ReportRace("repeats",
-                    Format("has overlapping operands: repeat %u reads what an earlier repeat writes", repeat),
-                    "use a separate destination; only Add, Sub, Mul, Max, Min, AddRelu and SubRelu may "
-                    "accumulate, into their second source, with a repeat stride of 0");
+    call.ReportHazard(
+        "race", "repeats",
+        Format("has overlapping operands: repeat %u reads what an earlier repeat writes", repeat),
+        "use a separate destination; only Add, Sub, Mul, Max, Min, AddRelu and SubRelu may "
+        "accumulate, into their second source, with a repeat stride of 0");
   }
 }
 

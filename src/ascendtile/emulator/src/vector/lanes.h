@@ -66,6 +66,20 @@ inline uint64_t TakeCount(Call& call, const Mask& mask) {
 // Applies a call's mask to the register, as the chip's library does, and notes the lanes in its record.
 Coverage Cover(Call& call, const Mask& mask, uint32_t times, uint32_t lanesPerRepeat);
 
+void ReportWrappedRepeats(Call& call, RepeatCount times);
+
+// What the instruction's 8 bits keep of a repeat count.
+inline uint32_t TakeRepeats(Call& call, RepeatCount times) {
+  if (times != uint8_t(times)) ReportWrappedRepeats(call, times);
+  return uint8_t(times);
+}
+
+// In counter mode the repeat count is ignored, so it may be anything.
+inline Coverage Cover(Call& call, const Repeats& repeats, uint32_t lanesPerRepeat) {
+  const uint32_t times = call.core.registers.counterMode ? 1 : TakeRepeats(call, repeats.times);
+  return Cover(call, repeats.mask, times, lanesPerRepeat);
+}
+
 // Adds operand `index` of a call (0 is the destination) as a masked access over `call.record.lanes`.
 Access& AddLanes(Call& call, Mode mode, const Operand& operand, const Repeats& repeats, int index,
                  uint32_t times, uint32_t lanesPerRepeat);

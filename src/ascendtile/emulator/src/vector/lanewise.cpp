@@ -145,7 +145,7 @@ class Issuer {
       if (const uint64_t count = TakeCount(call_, repeats_.mask)) IssueOneRun(count);
       return;
     }
-    const Coverage coverage = Cover(call_, repeats_.mask, repeats_.times, lanes_);
+    const Coverage coverage = Cover(call_, repeats_, lanes_);
     if (!coverage.repeats) return;
     if (IsDense(coverage) && IsOneRun(coverage.Reach(lanes_))) return IssueOneRun(coverage.Reach(lanes_));
     IsRowwise(coverage) ? IssueRows(coverage) : IssueMasked(coverage);

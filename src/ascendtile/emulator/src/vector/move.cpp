@@ -16,15 +16,15 @@ void CopyTile(const Tile& tile) {
 }
 
 // Copies `run` bytes of each of `blocks` blocks, from block `first` of every repeat.
-void IssueBlockCopy(Call call, const Operand& dst, const Operand& src, const Repeats& repeats, uint32_t first,
-                    uint32_t blocks, uint32_t run) {
+void IssueBlockCopy(Call call, const Operand& dst, const Operand& src, const Repeats& repeats, uint32_t times,
+                    uint32_t first, uint32_t blocks, uint32_t run) {
   if (!blocks || !run) return;
   for (int index = 0; index < 2; ++index) {
     const int64_t blockStride = repeats.blockStride[index] * kBlockBytes;
     call.Add(index ? Mode::kRead : Mode::kWrite, Advance(index ? src : dst, first * blockStride),
-             {run, {{blocks, blockStride}, {repeats.times, repeats.repeatStride[index] * kBlockBytes}}});
+             {run, {{blocks, blockStride}, {times, repeats.repeatStride[index] * kBlockBytes}}});
   }
-  call.Issue(repeats.times * CeilDiv(blocks, kRepeatBlocks), CopyRuns);
+  call.Issue(times * CeilDiv(blocks, kRepeatBlocks), CopyRuns);
 }
 
 template <typename Word>
@@ -107,18 +107,20 @@ void CopyLanes(const Operand& dst, const Operand& src, const Repeats& repeats, S
   // Here, unlike elsewhere, the counter is the length of each repeat.
   const uint32_t lanes = LanesPerRepeat(dst.dtype);
   const Coverage coverage = Cover(call, repeats.mask, 1, lanes);
-  if (!coverage.repeats || !repeats.times) return;
+  const uint32_t times = TakeRepeats(call, repeats.times);
+  if (!coverage.repeats || !times) return;
   const uint64_t bytes = coverage.Reach(lanes) * Bytes(dst.dtype);
-  IssueBlockCopy(call, dst, src, repeats, 0, bytes / kBlockBytes, kBlockBytes);
-  IssueBlockCopy(call, dst, src, repeats, bytes / kBlockBytes, 1, bytes % kBlockBytes);
+  IssueBlockCopy(call, dst, src, repeats, times, 0, bytes / kBlockBytes, kBlockBytes);
+  IssueBlockCopy(call, dst, src, repeats, times, bytes / kBlockBytes, 1, bytes % kBlockBytes);
 }
 
-void BroadcastToBlocks(const Operand& dst, const Operand& src, uint8_t times,
+void BroadcastToBlocks(const Operand& dst, const Operand& src, RepeatCount repeats,
                        const AscendC::BrcbRepeatParams& params, Site site) {
   Call call("Brcb", PIPE_V, site);
   if (!BeginVectorCall(call, {&dst, &src})) return;
   call.RequireType(dst, kMovedTypes);
   call.core.registers.mask = LaneMask::Prefix(kMaxLanes);
+  const uint32_t times = TakeRepeats(call, repeats);
   if (!times) return;
   const Access& blocks = AddWholeBlocks(call, dst, times, params.dstBlkStride, params.dstRepStride);
   RequireApart(call, blocks, call.Reads(src, {times * kRepeatBlocks * Bytes(src.dtype)}));
@@ -132,7 +134,7 @@ void FillWithIndices(const Operand& dst, uint64_t first, const Repeats& repeats,
   if (call.core.registers.counterMode)
     call.Refuse("works only in normal mask mode", "call SetMaskNorm first");
   const uint32_t lanes = LanesPerRepeat(dst.dtype);
-  const Coverage coverage = Cover(call, repeats.mask, repeats.times, lanes);
+  const Coverage coverage = Cover(call, repeats, lanes);
   if (!coverage.repeats) return;
   AddLanes(call, Mode::kWrite, dst, repeats, 0, coverage.repeats, lanes);  // So that a fault names this call.
   const IndexWriter writer(dst, first, repeats, site);

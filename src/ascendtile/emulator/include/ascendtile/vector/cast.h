@@ -47,7 +47,7 @@ inline void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode
 
 template <typename T, typename U, bool isSetMask = true>
 inline void Cast(const LocalTensor<T>& dst, const LocalTensor<U>& src, RoundMode mode, ascendtile::Mask mask,
-                 uint8_t repeatTime, const UnaryRepeatParams& params, ASCENDTILE_SITE) {
+                 ascendtile::RepeatCount repeatTime, const UnaryRepeatParams& params, ASCENDTILE_SITE) {
   ascendtile::Convert(dst.operand, src.operand, mode, {mask.OrRegister(isSetMask), repeatTime, params}, site);
 }
 
@@ -69,7 +69,7 @@ inline void SetDeqScale(const LocalTensor<T>& vdeq, const VdeqInfo& info, ASCEND
   }                                                                                                         \
   template <typename T, typename U, bool isSetMask = true, bool isVecDeq = true, bool halfBlock = true>     \
   inline void name(const LocalTensor<T>& dst, const LocalTensor<U>& src, ascendtile::Mask mask,             \
-                   uint8_t repeatTime, const UnaryRepeatParams& params, ASCENDTILE_SITE) {                  \
+                   ascendtile::RepeatCount repeatTime, const UnaryRepeatParams& params, ASCENDTILE_SITE) {  \
     ascendtile::Dequantise(#name, dst.operand, src.operand, isVecDeq, halfBlock,                            \
                            {mask.OrRegister(isSetMask), repeatTime, params}, site);                         \
   }
@@ -84,16 +84,16 @@ inline void AddDeqRelu(const LocalTensor<T>& dst, const LocalTensor<U>& src0, co
 
 template <typename T, typename U, bool isSetMask = true>
 inline void AddDeqRelu(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1,
-                       ascendtile::Mask mask, uint8_t repeatTime, const BinaryRepeatParams& params,
-                       ASCENDTILE_SITE) {
+                       ascendtile::Mask mask, ascendtile::RepeatCount repeatTime,
+                       const BinaryRepeatParams& params, ASCENDTILE_SITE) {
   ascendtile::AddDequantRelu(dst.operand, src0.operand, src1.operand,
                              {mask.OrRegister(isSetMask), repeatTime, params}, site);
 }
 
 template <bool isSetMask, typename T, typename U>
 inline void AddDeqRelu(const LocalTensor<T>& dst, const LocalTensor<U>& src0, const LocalTensor<U>& src1,
-                       ascendtile::Mask mask, uint8_t repeatTime, const BinaryRepeatParams& params,
-                       ASCENDTILE_SITE) {
+                       ascendtile::Mask mask, ascendtile::RepeatCount repeatTime,
+                       const BinaryRepeatParams& params, ASCENDTILE_SITE) {
   AddDeqRelu<T, U, isSetMask>(dst, src0, src1, mask, repeatTime, params, site);
 }
 

@@ -35,18 +35,19 @@ ASCENDTILE_API void PrepareAndSelect(const Selection& selection, uint64_t scalar
 namespace AscendC {
 
 // A comparison into UB always covers whole repeats: this chip ignores its mask.
-#define ASCENDTILE_COMPARE(name, Second, Params, ...)                                                  \
-  template <typename T, typename U>                                                                    \
-  inline void name(const LocalTensor<U>& dst, const LocalTensor<T>& src0, Second src1, CMPMODE mode,   \
-                   uint32_t count, ASCENDTILE_SITE) {                                                  \
-    ascendtile::CompareLanes(#name, &dst.operand, src0.operand, __VA_ARGS__, mode,                     \
-                             ascendtile::Repeats(int32_t(count)), site);                               \
-  }                                                                                                    \
-  template <typename T, typename U, bool isSetMask = true>                                             \
-  inline void name(const LocalTensor<U>& dst, const LocalTensor<T>& src0, Second src1, CMPMODE mode,   \
-                   ascendtile::Mask mask, uint8_t repeatTime, const Params& params, ASCENDTILE_SITE) { \
-    ascendtile::CompareLanes(#name, &dst.operand, src0.operand, __VA_ARGS__, mode,                     \
-                             {mask, repeatTime, params}, site);                                        \
+#define ASCENDTILE_COMPARE(name, Second, Params, ...)                                                \
+  template <typename T, typename U>                                                                  \
+  inline void name(const LocalTensor<U>& dst, const LocalTensor<T>& src0, Second src1, CMPMODE mode, \
+                   uint32_t count, ASCENDTILE_SITE) {                                                \
+    ascendtile::CompareLanes(#name, &dst.operand, src0.operand, __VA_ARGS__, mode,                   \
+                             ascendtile::Repeats(int32_t(count)), site);                             \
+  }                                                                                                  \
+  template <typename T, typename U, bool isSetMask = true>                                           \
+  inline void name(const LocalTensor<U>& dst, const LocalTensor<T>& src0, Second src1, CMPMODE mode, \
+                   ascendtile::Mask mask, ascendtile::RepeatCount repeatTime, const Params& params,  \
+                   ASCENDTILE_SITE) {                                                                \
+    ascendtile::CompareLanes(#name, &dst.operand, src0.operand, __VA_ARGS__, mode,                   \
+                             {mask, repeatTime, params}, site);                                      \
   }
 ASCENDTILE_COMPARE(Compare, const LocalTensor<T>&, BinaryRepeatParams, &src1.operand, 0)
 ASCENDTILE_COMPARE(Compares, ascendtile::ScalarOf<T>, UnaryRepeatParams, nullptr, ascendtile::BitsOf(src1))
@@ -80,7 +81,7 @@ inline void SetCmpMask(const LocalTensor<T>& src, ASCENDTILE_SITE) {
   }                                                                                                        \
   template <typename T, typename U, bool isSetMask = true>                                                 \
   inline void Select(const LocalTensor<T>& dst, const LocalTensor<U>& selMask, const LocalTensor<T>& src0, \
-                     Second src1, SELMODE mode, ascendtile::Mask mask, uint8_t repeatTime,                 \
+                     Second src1, SELMODE mode, ascendtile::Mask mask, ascendtile::RepeatCount repeatTime, \
                      const BinaryRepeatParams& params, ASCENDTILE_SITE) {                                  \
     ascendtile::PrepareAndSelect({dst.operand, &selMask.operand, src0.operand, tensor, mode}, scalar,      \
                                  {mask, repeatTime, params}, site);                                        \
@@ -90,14 +91,14 @@ ASCENDTILE_SELECT(ascendtile::ScalarOf<T>, nullptr, ascendtile::BitsOf(src1))
 
 template <typename T, SELMODE mode>
 inline void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,
-                   uint8_t repeatTime, const BinaryRepeatParams& params, ASCENDTILE_SITE) {
+                   ascendtile::RepeatCount repeatTime, const BinaryRepeatParams& params, ASCENDTILE_SITE) {
   ascendtile::SelectLanes({dst.operand, nullptr, src0.operand, &src1.operand, mode},
                           {{ascendtile::Mask::kRegister, 0}, repeatTime, params}, site);
 }
 
 template <typename T, typename U>
 inline void Select(const LocalTensor<T>& dst, const LocalTensor<U>& selMask, const LocalTensor<T>& src0,
-                   uint8_t repeatTime, const BinaryRepeatParams& params, ASCENDTILE_SITE) {
+                   ascendtile::RepeatCount repeatTime, const BinaryRepeatParams& params, ASCENDTILE_SITE) {
   ascendtile::SelectLanes(
       {dst.operand, &selMask.operand, src0.operand, nullptr, SELMODE::VSEL_TENSOR_SCALAR_MODE},
       {{ascendtile::Mask::kRegister, 0}, repeatTime, params}, site);

@@ -45,17 +45,17 @@ ASCENDTILE_API void Elementwise(VectorOp op, const Operand& dst, const Operand* 
 
 namespace AscendC {
 
-#define ASCENDTILE_FORMS(name, Head, Params, operands, ...)                                           \
-  template <Head>                                                                                     \
-  inline void name(const LocalTensor<T>& dst, __VA_ARGS__, int32_t count, ASCENDTILE_SITE) {          \
-    ascendtile::Elementwise(ascendtile::VectorOp::name, dst.operand, operands,                        \
-                            ascendtile::Repeats(count, isSetMask), site);                             \
-  }                                                                                                   \
-  template <Head>                                                                                     \
-  inline void name(const LocalTensor<T>& dst, __VA_ARGS__, ascendtile::Mask mask, uint8_t repeatTime, \
-                   const Params& params, ASCENDTILE_SITE) {                                           \
-    ascendtile::Elementwise(ascendtile::VectorOp::name, dst.operand, operands,                        \
-                            {mask.OrRegister(isSetMask), repeatTime, params}, site);                  \
+#define ASCENDTILE_FORMS(name, Head, Params, operands, ...)                                     \
+  template <Head>                                                                               \
+  inline void name(const LocalTensor<T>& dst, __VA_ARGS__, int32_t count, ASCENDTILE_SITE) {    \
+    ascendtile::Elementwise(ascendtile::VectorOp::name, dst.operand, operands,                  \
+                            ascendtile::Repeats(count, isSetMask), site);                       \
+  }                                                                                             \
+  template <Head>                                                                               \
+  inline void name(const LocalTensor<T>& dst, __VA_ARGS__, ascendtile::Mask mask,               \
+                   ascendtile::RepeatCount repeatTime, const Params& params, ASCENDTILE_SITE) { \
+    ascendtile::Elementwise(ascendtile::VectorOp::name, dst.operand, operands,                  \
+                            {mask.OrRegister(isSetMask), repeatTime, params}, site);            \
   }
 
 #define ASCENDTILE_ONE_TYPE typename T, bool isSetMask = true, typename U = T
@@ -88,8 +88,8 @@ ASCENDTILE_FORMS(Axpy, ASCENDTILE_TWO_TYPES, UnaryRepeatParams, ASCENDTILE_SOURC
 
 template <typename T, bool isSetMask = true>
 inline void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendtile::ScalarOf<T> scalar,
-                       ascendtile::Mask mask, uint8_t repeatTime, const UnaryRepeatParams& params,
-                       bool roundEn, ASCENDTILE_SITE) {
+                       ascendtile::Mask mask, ascendtile::RepeatCount repeatTime,
+                       const UnaryRepeatParams& params, bool roundEn, ASCENDTILE_SITE) {
   using ascendtile::VectorOp;
   ascendtile::Elementwise(roundEn ? VectorOp::RoundedShiftRight : VectorOp::ShiftRight, dst.operand,
                           ASCENDTILE_SOURCE_AND_SCALAR, {mask.OrRegister(isSetMask), repeatTime, params},
@@ -98,8 +98,8 @@ inline void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, asc
 
 template <typename T, typename U, bool isSetMask = true>
 inline void ShiftRight(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendtile::ScalarOf<T> scalar,
-                       ascendtile::Mask mask, uint8_t repeatTime, const UnaryRepeatParams& params,
-                       bool roundEn, ASCENDTILE_SITE) {
+                       ascendtile::Mask mask, ascendtile::RepeatCount repeatTime,
+                       const UnaryRepeatParams& params, bool roundEn, ASCENDTILE_SITE) {
   ShiftRight<T, isSetMask>(dst, src, scalar, mask, repeatTime, params, roundEn, site);
 }
 
@@ -112,7 +112,8 @@ inline void Duplicate(const LocalTensor<T>& dst, ascendtile::ScalarOf<T> scalar,
 
 template <typename T, bool isSetMask = true>
 inline void Duplicate(const LocalTensor<T>& dst, ascendtile::ScalarOf<T> scalar, ascendtile::Mask mask,
-                      uint8_t repeatTime, uint16_t dstBlockStride, uint8_t dstRepeatStride, ASCENDTILE_SITE) {
+                      ascendtile::RepeatCount repeatTime, uint16_t dstBlockStride, uint8_t dstRepeatStride,
+                      ASCENDTILE_SITE) {
   ascendtile::Elementwise(
       ascendtile::VectorOp::Duplicate, dst.operand, nullptr, nullptr, ascendtile::BitsOf(scalar),
       {mask.OrRegister(isSetMask), repeatTime, dstBlockStride, 1, dstRepeatStride, 8}, site);

@@ -33,7 +33,7 @@ namespace ascendtile {
 ASCENDTILE_API void GatherElements(const Operand& dst, const Operand& src, const Operand& offsets,
                                    uint32_t base, const Repeats& repeats, Site site);
 ASCENDTILE_API void GatherBlocks(const Operand& dst, const Operand& src, const Operand& offsets,
-                                 uint8_t times, const AscendC::GatherRepeatParams& params, Site site);
+                                 RepeatCount repeats, const AscendC::GatherRepeatParams& params, Site site);
 // Without `bits`, the built-in `pattern` chooses. Returns how many elements were kept.
 ASCENDTILE_API uint64_t Compact(const Operand& dst, const Operand& src, const Operand* bits, uint8_t pattern,
                                 bool counted, uint32_t count, const AscendC::GatherMaskParams& params,
@@ -64,14 +64,14 @@ inline void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
 template <typename T>
 inline void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                    const LocalTensor<uint32_t>& srcOffset, uint32_t srcBaseAddr, ascendtile::Mask mask,
-                   uint8_t repeatTime, uint16_t dstRepStride, ASCENDTILE_SITE) {
+                   ascendtile::RepeatCount repeatTime, uint16_t dstRepStride, ASCENDTILE_SITE) {
   ascendtile::GatherElements(dst.operand, src.operand, srcOffset.operand, srcBaseAddr,
                              {mask, repeatTime, 1, 1, dstRepStride, 8}, site);
 }
 
 template <typename T>
 inline void Gatherb(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint32_t>& offset,
-                    uint8_t repeatTime, const GatherRepeatParams& params, ASCENDTILE_SITE) {
+                    ascendtile::RepeatCount repeatTime, const GatherRepeatParams& params, ASCENDTILE_SITE) {
   ascendtile::GatherBlocks(dst.operand, src.operand, offset.operand, repeatTime, params, site);
 }
 

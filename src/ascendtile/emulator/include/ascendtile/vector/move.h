@@ -27,7 +27,7 @@ struct BrcbRepeatParams : ReservedRepeatFields {
 namespace ascendtile {
 
 ASCENDTILE_API void CopyLanes(const Operand& dst, const Operand& src, const Repeats& repeats, Site site);
-ASCENDTILE_API void BroadcastToBlocks(const Operand& dst, const Operand& src, uint8_t times,
+ASCENDTILE_API void BroadcastToBlocks(const Operand& dst, const Operand& src, RepeatCount repeats,
                                       const AscendC::BrcbRepeatParams& params, Site site);
 ASCENDTILE_API void FillWithIndices(const Operand& dst, uint64_t first, const Repeats& repeats, Site site);
 
@@ -37,7 +37,7 @@ namespace AscendC {
 
 template <typename T, bool isSetMask = true>
 inline void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendtile::Mask mask,
-                 uint8_t repeatTime, const CopyRepeatParams& params, ASCENDTILE_SITE) {
+                 ascendtile::RepeatCount repeatTime, const CopyRepeatParams& params, ASCENDTILE_SITE) {
   ascendtile::CopyLanes(dst.operand, src.operand,
                         {mask.OrRegister(isSetMask), repeatTime, params.dstStride, params.srcStride,
                          params.dstRepeatSize, params.srcRepeatSize},
@@ -45,7 +45,7 @@ inline void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendtil
 }
 
 template <typename T>
-inline void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, uint8_t repeatTime,
+inline void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendtile::RepeatCount repeatTime,
                  const BrcbRepeatParams& params, ASCENDTILE_SITE) {
   ascendtile::BroadcastToBlocks(dst.operand, src.operand, repeatTime, params, site);
 }
@@ -59,7 +59,8 @@ inline void CreateVecIndex(const LocalTensor<T>& dst, ascendtile::ScalarOf<T> fi
 
 template <typename T>
 inline void CreateVecIndex(const LocalTensor<T>& dst, ascendtile::ScalarOf<T> first, ascendtile::Mask mask,
-                           uint8_t repeatTime, uint16_t dstBlkStride, uint8_t dstRepStride, ASCENDTILE_SITE) {
+                           ascendtile::RepeatCount repeatTime, uint16_t dstBlkStride, uint8_t dstRepStride,
+                           ASCENDTILE_SITE) {
   ascendtile::FillWithIndices(dst.operand, ascendtile::BitsOf(first),
                               {mask, repeatTime, dstBlkStride, dstBlkStride, dstRepStride, dstRepStride},
                               site);

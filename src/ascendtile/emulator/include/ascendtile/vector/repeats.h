@@ -54,6 +54,9 @@ namespace ascendtile {
 template <typename T>
 using ScalarOf = typename AscendC::LocalTensor<T>::PrimType;
 
+// A `repeatTime`. Huawei declares it as uint8_t; being wider, this shows a count that would wrap.
+using RepeatCount = int64_t;
+
 // The `mask` argument of a repeat form: a number of leading lanes, or two words with a bit per lane.
 struct Mask {
   enum Form : uint8_t { kCount, kPrefix, kBits, kRegister };
@@ -78,15 +81,15 @@ struct Mask {
 struct Repeats {
   explicit Repeats(int64_t count, bool isSetMask = true)
       : mask(Mask(Mask::kCount, count).OrRegister(isSetMask)) {}
-  Repeats(Mask mask, uint8_t times, const AscendC::UnaryRepeatParams& p)
+  Repeats(Mask mask, RepeatCount times, const AscendC::UnaryRepeatParams& p)
       : Repeats(mask, times, p.dstBlkStride, p.srcBlkStride, p.dstRepStride, p.srcRepStride) {}
-  Repeats(Mask mask, uint8_t times, const AscendC::BinaryRepeatParams& p)
+  Repeats(Mask mask, RepeatCount times, const AscendC::BinaryRepeatParams& p)
       : mask(mask),
         times(times),
         blockStride{p.dstBlkStride, p.src0BlkStride, p.src1BlkStride},
         repeatStride{p.dstRepStride, p.src0RepStride, p.src1RepStride},
         strided(true) {}
-  Repeats(Mask mask, uint8_t times, uint16_t dstBlock, uint16_t srcBlock, uint16_t dstRepeat,
+  Repeats(Mask mask, RepeatCount times, uint16_t dstBlock, uint16_t srcBlock, uint16_t dstRepeat,
           uint16_t srcRepeat)
       : mask(mask),
         times(times),
@@ -95,7 +98,7 @@ struct Repeats {
         strided(true) {}
 
   Mask mask;
-  uint8_t times = 1;
+  RepeatCount times = 1;
   uint16_t blockStride[3] = {};
   uint16_t repeatStride[3] = {};
   bool strided = false;  // Otherwise every operand is contiguous.
