@@ -62,6 +62,30 @@ def changes(kernel, skip):
     return False
 
 
+def missing_sync(sync, name):
+    """The kind and pipes of the call that a mutant lacks. None for a full barrier, which stands for many."""
+    if found := re.fullmatch(r"flag (\w+) to (\w+)", sync):
+        return "set_flag", found[1], found[2]
+    if found := re.fullmatch(r"cross flag (\d)", sync):
+        return (
+            "set_cross_flag",
+            re.search(rf'set_cross_flag\("(\w+)", {found[1]}', KERNELS[name])[1].lower(),
+            "s",
+        )
+    line = KERNELS[name].split("\n")[int(sync.split()[-1]) - 1]
+    found = re.search(r'pipe_barrier\("(\w+)"', line)
+    return found and ("barrier", found[1], found[1])
+
+
+@pytest.mark.parametrize("name", KERNELS)
+def test_the_first_report_asks_for_the_sync_that_is_missing(name, tmp_path):
+    kernel, syncs = with_mutants(name, tmp_path)
+    for skip, sync in enumerate(syncs):
+        wanted, findings = missing_sync(sync, name), run(kernel, skip, 0)[1]
+        if wanted and findings and (call := findings[0].fix[0]).kind != "sync_all":
+            assert (call.kind, call.source.name.lower(), call.target.name.lower()) == wanted, findings[0]
+
+
 @pytest.mark.parametrize("name", KERNELS)
 def test_every_mutant_that_goes_wrong_is_reported(name, tmp_path):
     kernel, syncs = with_mutants(name, tmp_path)

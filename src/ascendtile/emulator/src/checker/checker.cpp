@@ -162,6 +162,7 @@ std::vector<Report> LaunchChecker::Conclude(Findings findings) {
   }
   FindGmRaces(logs, shared_.stream, shared_.mailboxes.signals(), findings);
   std::vector<Report> reports = findings.Take();
+  PutCausesFirst(reports);
   for (Report& report : reports) {
     if (!report.fix.empty()) WordRemedy(report, used);
   }

@@ -251,7 +251,8 @@ bool GmAccess::Precedes(const GmAccess& later) const {
 
 Party GmAccess::ToParty() const {
   const bool isCube = core() == 2;
-  return {form->site, form->name, form->pipe, form->mode, {isCube, block, 0, isCube ? 0 : core(), 0}};
+  return {form->site,   form->name, form->pipe, form->mode, {isCube, block, 0, isCube ? 0 : core(), 0},
+          entry->serial};
 }
 
 void FindGmRaces(const std::vector<const GmLog*>& logs, const Stream& stream, const Intervals<bool>& signals,

@@ -116,7 +116,7 @@ void LocalRaces::ReportClashes(const Step& step) {
 Race LocalRaces::RaceOf(const Step& step, const Clash& clash) {
   const Access& access = step.instruction.accesses[clash.access];
   const Mark& mark = clash.earlier;
-  Party first{mark.site, mark.name, clash.pipe, mark.mode, step.core.identity()},
+  Party first{mark.site, mark.name, clash.pipe, mark.mode, step.core.identity(), mark.serial},
       second = step.PartyOf(access);
   int64_t firstOrigin = mark.origin, secondOrigin = access.operand.origin;
   if (mark.serial > step.serial) std::swap(first, second), std::swap(firstOrigin, secondOrigin);

@@ -88,6 +88,19 @@ Report Describe(const Race& race) {
   return report;
 }
 
+// A missing flag shows first at the instruction that should have waited. Of all that this one meets, waiting
+// for the latest also orders whatever that had waited for; and sync between cores orders a core's own pipes.
+void PutCausesFirst(std::vector<Report>& reports) {
+  const auto rank = [](const Report& race) {
+    const Party &second = race.parties[0], &first = race.parties[1];
+    return std::tuple(second.core.block, second.serial, SameCore(first.core, second.core), ~first.serial);
+  };
+  const auto others = std::stable_partition(reports.begin(), reports.end(),
+                                            [](const Report& report) { return !report.fix.empty(); });
+  std::stable_sort(reports.begin(), others,
+                   [&](const Report& a, const Report& b) { return rank(a) < rank(b); });
+}
+
 void WordRemedy(Report& report, const UsedIds& used) {
   for (SyncCall& call : report.fix) {
     const bool across = call.kind == Kind::kSetCrossFlag || call.kind == Kind::kWaitCrossFlag;

@@ -14,6 +14,9 @@ struct Race {
 
 Report Describe(const Race& race);
 
+// Puts the races first, and first among them the one whose fix is likeliest to end the others.
+void PutCausesFirst(std::vector<Report>& reports);
+
 // The flag ids that a launch has used, as bits.
 struct UsedIds {
   uint16_t within[kPipeCount][kPipeCount] = {};

@@ -16,7 +16,7 @@ struct Step {
   uint32_t epoch, serial;
 
   Party PartyOf(const Access& access) const {
-    return {instruction.site, instruction.name, instruction.pipe, access.mode, core.identity()};
+    return {instruction.site, instruction.name, instruction.pipe, access.mode, core.identity(), serial};
   }
 
   // Calls `visit(access, spans)` for each access that touches anything.

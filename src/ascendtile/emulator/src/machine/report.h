@@ -35,6 +35,7 @@ struct Party {
   pipe_t pipe;
   Mode mode;
   CoreIdentity core;
+  uint32_t serial = 0;  // Its place in its core's program.
 };
 
 // Bytes of a tensor, counted from its start. The remark's text is the tensor's name.
