@@ -65,6 +65,18 @@ def test_grid_sync_works_exactly_when_the_grid_fits_the_chip(threads):
     kernel.fails("deadlock", "holds 48 at once", board=board, out=out, blocks=49, threads=threads)
 
 
+@pytest.mark.parametrize("cores", ["vector", "mixed"])
+def test_a_deadlock_in_sync_all_names_that_call_and_no_flag(cores):
+    kernel = snippet("SyncAll<false>();\nif (!get_block_idx()) SyncAll<false>();  // <- here", cores=cores)
+    error = kernel.fails("deadlock", "waits in SyncAll .* call number 2", blocks=2)
+    assert "call SyncAll equally often" in str(error) and "flag" not in str(error)
+
+
+def test_a_deadlock_counts_the_sets_of_the_one_vector_core_of_a_pair():
+    kernel = snippet("if ASCEND_IS_AIC CrossCoreWaitFlag(1);  // <- here", cores="paired")
+    kernel.fails("deadlock", "the vector core set it 0 times")
+
+
 def test_polling_that_nothing_satisfies_is_a_deadlock():
     kernel = snippet("while (!word.GetValue(0)) {}  // <- here", word="int*")
     kernel.fails("deadlock", "polls", word=np.zeros(1, np.int32), blocks=3)

@@ -39,7 +39,7 @@ class Core {
   bool Resume();
   State state() const { return state_; }
   // Why the core cannot go on.
-  std::vector<Remark> DescribeStall() const;
+  Report DescribeStall() const;
   // Leaves the fibre for good. Safe in a signal handler.
   [[noreturn]] void Abandon(int signal = 0);
 
@@ -141,6 +141,7 @@ class Core {
   bool HasMovedOn();
   const Instruction& RootOfStall() const;
   Remark DescribeWait(const Instruction& stuck) const;
+  void DescribeUntaken(Flag wanted, std::vector<Remark>& remarks) const;
 
   void Pause(State state);
   void Finish();

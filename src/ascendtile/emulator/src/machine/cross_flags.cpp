@@ -57,11 +57,11 @@ std::string CrossFlags::Describe(const CoreIdentity& core, int id, const std::st
   if (sets_[0][self][id] > grid_->Completed(core.isCube, id)) {
     return text + ", and the flag needs a set from every block, all on the chip at once";
   }
-  if (!core.isCube && sets_[1][self][id]) {
-    return text + Format(", and the vector cores set it %u and %u times", sets_[1][0][id], sets_[1][1][id]);
-  }
-  if (!core.isCube) return text + ", and the cube core set it " + Times(sets_[2][kCube][id]);
-  return text + Format(", and the vector cores set it %u and %u times", sets_[2][0][id], sets_[2][1][id]);
+  if (!core.isCube && !sets_[1][self][id])
+    return text + ", and the cube core set it " + Times(sets_[2][kCube][id]);
+  const auto& sets = sets_[core.isCube ? 2 : 1];
+  if (vectorCores_ == 1) return text + ", and the vector core set it " + Times(sets[0][id]);
+  return text + Format(", and the vector cores set it %u and %u times", sets[0][id], sets[1][id]);
 }
 
 void CrossFlags::DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& remarks) const {

@@ -37,6 +37,7 @@ class CrossFlags {
     return Delivered(core, id) > taken_[IndexOf(core)][id];
   }
   void Take(const CoreIdentity& core, int id) { ++taken_[IndexOf(core)][id]; }
+  uint32_t Taken(const CoreIdentity& core, int id) const { return taken_[IndexOf(core)][id]; }
   std::string Describe(const CoreIdentity& core, int id, const std::string& label) const;
   // Adds a remark for each flag that was sent to this core, and that it has not taken.
   void DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& remarks) const;

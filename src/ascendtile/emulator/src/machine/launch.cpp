@@ -12,11 +12,12 @@ namespace ascendtile {
 namespace {
 
 // The second vector core is usually stuck just where the first is, and then adds nothing.
-void AddStall(std::vector<Remark>& known, const std::vector<Remark>& remarks) {
-  const Site root = remarks.front().site;
+void AddStall(Report& known, const Report& stall) {
+  const Site root = stall.cause.site;
   const auto same = [&](const Remark& it) { return it.site.file == root.file && it.site.line == root.line; };
-  if (std::none_of(known.begin(), known.end(), same))
-    known.insert(known.end(), remarks.begin(), remarks.end());
+  if (same(known.cause) || std::any_of(known.notes.begin(), known.notes.end(), same)) return;
+  known.notes.push_back(stall.cause);
+  known.notes.insert(known.notes.end(), stall.notes.begin(), stall.notes.end());
 }
 
 }  // namespace
@@ -155,7 +156,8 @@ void Launch::Leave(const Blocks& stuck) {
       for (auto& core : block->cores()) {
         const bool stalled = core->state() == Core::State::kWaiting || core->state() == Core::State::kPolling;
         if (!stalled) continue;
-        AddStall(stalls_[block->index()], core->DescribeStall());
+        const Report stall = core->DescribeStall();
+        AddStall(stalls_.try_emplace(block->index(), stall).first->second, stall);
       }
     }
   }
@@ -172,15 +174,14 @@ void Launch::RecordFault(int32_t block, Report report) {
 
 // The first stuck block speaks for all: the rest usually hang in the same way.
 void Launch::ReportDeadlock() {
-  const std::vector<Remark>& first = stalls_.begin()->second;
-  Report report{Name(Fault::kDeadlock), first.front(), {first.begin() + 1, first.end()}};
+  Report report = stalls_.begin()->second;
   if (stalls_.size() > 1) report.notes.push_back({{}, Format("%zu blocks are stuck in all", stalls_.size())});
   if (nextBlock_ < blocks_) {
     report.notes.push_back({{},
                             Format("%d of the %d blocks could not start: the chip holds %d at once",
                                    blocks_ - nextBlock_, blocks_, slots_)});
   }
-  report.remedy = "give every wait a set with the same pipes and id, on every path and for every trip";
+
   outcome_.fault = std::move(report);
 }
 

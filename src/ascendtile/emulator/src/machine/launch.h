@@ -100,7 +100,7 @@ class Launch {
   int workers_ = 0, idleWorkers_ = 0;
   bool deadlocked_ = false;
   int32_t faultBlock_ = 0;
-  std::map<int32_t, std::vector<Remark>> stalls_;
+  std::map<int32_t, Report> stalls_;  // By block.
   std::map<int32_t, std::string> outputs_;
   std::list<Findings> findings_;
   Outcome outcome_;

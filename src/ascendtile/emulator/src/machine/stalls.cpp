@@ -13,6 +13,10 @@ uint64_t Hash(const uint8_t* bytes, int64_t size) {
   return HashSpans(bytes, &all, &all + 1);
 }
 
+bool IsSyncAll(const Instruction& wait) {
+  return wait.kind == Kind::kWaitCrossFlag && (wait.traits & kLibrarySync);
+}
+
 }  // namespace
 
 // One address is watched at a time; a loop that polls several still comes round to it.
@@ -67,6 +71,10 @@ const Instruction& Core::RootOfStall() const {
 Remark Core::DescribeWait(const Instruction& stuck) const {
   const std::string core = Label();
   const Flag flag = stuck.flag;
+  if (IsSyncAll(stuck)) {
+    return {stuck.site, Format("%s waits in SyncAll for cores that never arrive: this is its call number %u",
+                               core.c_str(), block_->crossFlags().Taken(identity_, flag.id) + 1)};
+  }
   if (stuck.kind == Kind::kWaitCrossFlag)
     return {stuck.site, block_->crossFlags().Describe(identity_, flag.id, core)};
   if (stuck.kind == Kind::kWork) {
@@ -84,18 +92,8 @@ Remark Core::DescribeWait(const Instruction& stuck) const {
                  Times(CountOf(flag).sets).c_str())};
 }
 
-std::vector<Remark> Core::DescribeStall() const {
-  if (state_ == State::kPolling) return {{lastSite_, Label() + " polls a value in GM that nothing changes"}};
-  const Instruction& root = RootOfStall();
-  std::vector<Remark> remarks{DescribeWait(root)};
-  for (const auto& queue : queues_) {
-    if (!queue.empty() && &queue.front().instruction != &root)
-      remarks.push_back(DescribeWait(queue.front().instruction));
-  }
-  if (root.kind == Kind::kWaitCrossFlag) block_->crossFlags().DescribeUntaken(identity_, remarks);
-  if (root.kind != Kind::kWaitFlag) return remarks;
-  // A set with the wrong id, or with its pipes swapped, is the usual cause.
-  const Flag wanted = root.flag;
+// A set with the wrong id, or with its pipes swapped, is the usual cause.
+void Core::DescribeUntaken(Flag wanted, std::vector<Remark>& remarks) const {
   for (uint8_t id = 0; id < kFlagIds; ++id) {
     for (const Flag flag :
          {Flag{wanted.source, wanted.target, 0, id}, Flag{wanted.target, wanted.source, 0, id}}) {
@@ -106,7 +104,35 @@ std::vector<Remark> Core::DescribeStall() const {
                                 Times(count.sets).c_str(), Times(count.waits).c_str())});
     }
   }
-  return remarks;
+}
+
+Report Core::DescribeStall() const {
+  const char* const kind = Name(Fault::kDeadlock);
+  if (state_ == State::kPolling) {
+    return {kind,
+            {lastSite_, Label() + " polls a value in GM that nothing changes"},
+            {},
+            "have the core that it waits for store that value, or make the same sync call, on every path"};
+  }
+  const Instruction& root = RootOfStall();
+  Report report{kind,
+                DescribeWait(root),
+                {},
+                "give every wait a set with the same pipes and id, on every path and for every trip"};
+  for (const auto& queue : queues_) {
+    if (!queue.empty() && &queue.front().instruction != &root)
+      report.notes.push_back(DescribeWait(queue.front().instruction));
+  }
+  if (IsSyncAll(root)) {
+    report.remedy =
+        "call SyncAll equally often on every core that it joins, and launch no more blocks than the chip "
+        "holds";
+  } else if (root.kind == Kind::kWaitCrossFlag) {
+    block_->crossFlags().DescribeUntaken(identity_, report.notes);
+  } else if (root.kind == Kind::kWaitFlag) {
+    DescribeUntaken(root.flag, report.notes);
+  }
+  return report;
 }
 
 }  // namespace ascendtile
