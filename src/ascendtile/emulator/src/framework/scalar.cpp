@@ -17,6 +17,16 @@ void Write(const Instruction& instruction) {
   std::memcpy(instruction.accesses[0].host, instruction.Params<const void*>(), instruction.size);
 }
 
+struct Nibble {
+  uint8_t value, shift;
+};
+
+void WriteNibble(const Instruction& instruction) {
+  const auto [value, shift] = instruction.Params<Nibble>();
+  uint8_t& byte = *instruction.accesses[0].host;
+  byte = (byte & ~(15 << shift)) | value << shift;
+}
+
 void Nothing(const Instruction&) {}
 
 // Adds the bytes that hold an element. Returns false if they are on the other kind of core.
@@ -61,7 +71,19 @@ void PeekScalar(const Operand& from, int64_t index, void* value, uint32_t bits, 
   Call call("operator()", PIPE_S, site);
   call.core.NeedResults();
   if (!AddElement(call, Mode::kRead, from, index, bits)) return void(std::memset(value, 0, CeilDiv(bits, 8)));
-  std::memcpy(value, call.record.accesses[0].host, CeilDiv(bits, 8));
+  // Being no instruction, this gets neither BiSheng's flags nor a region's slack by itself.
+  Launch& launch = call.core.launch();
+  if (launch.stream().checks.autoSync) {
+    for (const pipe_t pipe : {PIPE_MTE2, PIPE_V, PIPE_MTE3}) call.core.IsIdle(pipe);
+  }
+  const auto read = [&](const Instruction& peek) {
+    std::memcpy(value, peek.accesses[0].host, CeilDiv(bits, 8));
+  };
+  if (call.record.traits & kLeavesMemory) {
+    launch.slack().Lend(call.record, read);
+  } else {
+    read(call.record);
+  }
   if (bits < 8) PickNibble(value, index);
 }
 
@@ -69,10 +91,7 @@ void WriteScalar(const Operand& to, int64_t index, const void* value, uint32_t b
   Call call("SetValue", PIPE_S, site);
   if (!AddElement(call, Mode::kWrite, to, index, bits)) return;
   if (bits >= 8) return call.Issue(bits / 8, Write, value);
-  const int shift = (index & 1) * 4;
-  const uint8_t both = (*call.record.accesses[0].host & ~(15 << shift)) | *static_cast<const uint8_t*>(value)
-                                                                              << shift;
-  call.Issue(1, Write, static_cast<const void*>(&both));
+  call.Issue(1, WriteNibble, Nibble{*static_cast<const uint8_t*>(value), uint8_t((index & 1) * 4)});
 }
 
 uint32_t ReadToRelay(const Operand& from, int64_t index, Site site) {

@@ -115,6 +115,15 @@ void ExecuteSelect(const Instruction& instruction) {
   }
 }
 
+// The register holds the address of the bits once the vector pipe has loaded it.
+Operand BitsAtRegister(Call& call) {
+  if (!call.core.IsIdle(PIPE_V)) {
+    call.Refuse("cannot be emulated while the vector pipe waits for a flag that is not yet set",
+                "issue that SetFlag before this line");
+  }
+  return AtUbAddress(call, uint32_t(call.core.registers.compareBits.words[0]), DType::kU8);
+}
+
 bool BeginSelect(Call& call, const Selection& selection) {
   if (!BeginVectorCall(call, {&selection.dst, selection.bits, &selection.src0, selection.src1})) return false;
   call.RequireType(selection.dst, kFloatTypes);
@@ -187,9 +196,7 @@ void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) 
                   AddLanes(call, Mode::kRead, *selection.src1, repeats, 2, coverage.repeats, lanes));
   const LaneMask& compareBits = call.core.registers.compareBits;
   if (selection.mode != SELMODE::VSEL_CMPMASK_SPR) {
-    const Operand bits =
-        selection.bits ? *selection.bits : AtUbAddress(call, uint32_t(compareBits.words[0]), DType::kU8);
-    call.Reads(bits, {CeilDiv(coverage.Reach(lanes), 8)});
+    call.Reads(selection.bits ? *selection.bits : BitsAtRegister(call), {CeilDiv(coverage.Reach(lanes), 8)});
   }
   call.Issue(coverage.repeats, lanes == kMaxLanes ? ExecuteSelect<uint16_t> : ExecuteSelect<uint32_t>,
              Choice{selection.mode, &compareBits});
