@@ -8,16 +8,17 @@
 #include <set>
 
 #include "host/reporting.h"
+#include "text/json.h"
 
 namespace ascendtile {
 namespace {
 
 // Appends a line to the file that `runtime/finding_log.py` describes.
-bool Log(const char* field, const std::string& json) {
+bool Log(const char* field, const Json& value) {
   const char* path = std::getenv("ASCENDTILE_FINDING_LOG");
   const int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
   if (file < 0) return false;
-  const std::string line = Format("{\"version\":1,\"%s\":%s}\n", field, json.c_str());
+  const std::string line = Json::Object({{"version", 1}, {field, value}}).text() + "\n";
   const bool written = write(file, line.data(), line.size()) == ssize_t(line.size());
   close(file);
   return written;
@@ -69,9 +70,7 @@ Report WithCount(Report report) {
 }  // namespace
 
 void ShowFindings(const std::vector<Report>& findings, bool strict) {
-  std::string json;
-  for (const Report& report : findings) json += (json.empty() ? "" : ",") + Json(report);
-  if (Log("reports", "[" + json + "]")) return;
+  if (Log("reports", ToJson(findings))) return;
 
   const Report* raised = nullptr;
   for (const Report& report : findings) {
@@ -84,6 +83,6 @@ void ShowFindings(const std::vector<Report>& findings, bool strict) {
   if (raised) Raise(WithCount(*raised));
 }
 
-bool LogFault(const Report& fault) { return Log("fault", Json(fault)); }
+bool LogFault(const Report& fault) { return Log("fault", ToJson(fault)); }
 
 }  // namespace ascendtile

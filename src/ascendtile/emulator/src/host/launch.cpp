@@ -9,6 +9,7 @@
 #include "host/python.h"
 #include "host/reporting.h"
 #include "host/settings.h"
+#include "text/json.h"
 #include "tikicpulib.h"
 
 namespace ascendtile {
@@ -59,7 +60,7 @@ Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& tr
 void RunForPython(const KernelCall& call, const KernelTraits& traits) {
   Stream& stream = *static_cast<Stream*>(call.stream);
   const Outcome outcome = Run(stream, call, traits);
-  if (!outcome.IsEmpty()) stream.outcome = strdup(outcome.ToJson().c_str());
+  if (!outcome.IsEmpty()) stream.outcome = strdup(ToJson(outcome).text().c_str());
 }
 
 // The program's own stream is never read: it may be null, or another runtime's.

@@ -9,6 +9,7 @@
 
 #include "host/reporting.h"
 #include "host/settings.h"
+#include "text/json.h"
 
 namespace ascendtile {
 

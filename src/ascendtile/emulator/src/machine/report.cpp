@@ -1,79 +1,72 @@
 #include "machine/report.h"
 
-#include <cstdarg>
-#include <cstdio>
-
-#include "machine/names.h"
+#include "text/json.h"
 
 namespace ascendtile {
-
-std::string Quote(const std::string& text) {
-  std::string quoted = "\"";
-  for (const unsigned char c : text) {
-    if (c < 0x20 || c == '"' || c == '\\') {
-      quoted += Format("\\u%04x", c);
-    } else {
-      quoted += char(c);
-    }
-  }
-  return quoted + '"';
-}
-
 namespace {
 
-std::string Json(const Remark& remark) {
-  std::string json =
-      Format("{\"file\":%s,\"line\":%d,\"text\":%s", Quote(remark.site.file ? remark.site.file : "").c_str(),
-             remark.site.line, Quote(remark.text).c_str());
+Json RemarkJson(const Remark& remark) {
+  std::vector<Json::Field> fields{
+      {"file", remark.site.file ? remark.site.file : ""}, {"line", remark.site.line}, {"text", remark.text}};
   if (remark.tensor) {
-    json += Format(",\"memory\":\"%s\",\"origin\":%llu", Name(remark.tensor->space),
-                   static_cast<unsigned long long>(remark.tensor->origin));
+    fields.push_back({"memory", Name(remark.tensor->space)});
+    fields.push_back({"origin", remark.tensor->origin});
   }
-  return json + "}";
+  return Json::Object(fields);
 }
 
-std::string Json(const Party& party) {
+Json PartyJson(const Party& party) {
   static constexpr const char* kModes[] = {"read", "write", "update", "atomic"};
-  return Format(R"({"at":%s,"pipe":"%s","mode":"%s","core":"%s","block":%d,"sub_block":%d})",
-                Json(Remark{party.site, party.name}).c_str(), Name(party.pipe), kModes[int(party.mode)],
-                party.core.isCube ? "cube" : "vector", party.core.block, party.core.subBlock);
+  return Json::Object({{"at", RemarkJson({party.site, party.name})},
+                       {"pipe", Name(party.pipe)},
+                       {"mode", kModes[int(party.mode)]},
+                       {"core", party.core.isCube ? "cube" : "vector"},
+                       {"block", party.core.block},
+                       {"sub_block", party.core.subBlock}});
 }
 
-std::string Json(const Stretch& bytes) {
-  return Format(R"({"tensor":%s,"begin":%lld,"end":%lld})", Json(bytes.tensor).c_str(),
-                static_cast<long long>(bytes.begin), static_cast<long long>(bytes.end));
+Json StretchJson(const Stretch& bytes) {
+  return Json::Object({{"tensor", RemarkJson(bytes.tensor)}, {"begin", bytes.begin}, {"end", bytes.end}});
 }
 
-std::string Json(const SyncCall& call) {
+Json CallJson(const SyncCall& call) {
   static constexpr const char* kKinds[] = {"",        "set_flag",       "wait_flag",
                                            "barrier", "set_cross_flag", "wait_cross_flag"};
   const Flag flag = call.flag;
-  return Format(R"({"kind":"%s","source":"%s","target":"%s","mode":%d,"id":%d,"text":%s})",
-                call.kind == Kind::kBarrier && flag.mode ? "sync_all" : kKinds[int(call.kind)],
-                Name(flag.source), Name(flag.target), flag.mode, flag.id, Quote(call.text).c_str());
-}
-
-template <typename T>
-std::string Json(const std::vector<T>& items) {
-  std::string json;
-  for (const T& item : items) json += (json.empty() ? "" : ",") + Json(item);
-  return "[" + json + "]";
+  return Json::Object(
+      {{"kind", call.kind == Kind::kBarrier && flag.mode ? "sync_all" : kKinds[int(call.kind)]},
+       {"source", Name(flag.source)},
+       {"target", Name(flag.target)},
+       {"mode", flag.mode},
+       {"id", flag.id},
+       {"text", call.text}});
 }
 
 }  // namespace
 
-std::string Json(const Report& report) {
-  return "{\"kind\":" + Quote(report.kind) + ",\"topic\":" + Quote(report.topic) +
-         ",\"cause\":" + Json(report.cause) + ",\"notes\":" + Json(report.notes) +
-         ",\"remedy\":" + Quote(report.remedy) + ",\"hazard\":" + (report.isHazard ? "true" : "false") +
-         ",\"count\":" + std::to_string(report.count) + ",\"parties\":" + Json(report.parties) +
-         ",\"bytes\":" + (report.bytes ? Json(*report.bytes) : "null") + ",\"fix\":" + Json(report.fix) + "}";
+Json ToJson(const Report& report) {
+  return Json::Object({{"kind", report.kind},
+                       {"topic", report.topic},
+                       {"cause", RemarkJson(report.cause)},
+                       {"notes", Json::List(report.notes, RemarkJson)},
+                       {"remedy", report.remedy},
+                       {"hazard", report.isHazard},
+                       {"count", report.count},
+                       {"parties", Json::List(report.parties, PartyJson)},
+                       {"bytes", report.bytes ? StretchJson(*report.bytes) : Json()},
+                       {"fix", Json::List(report.fix, CallJson)}});
 }
 
-std::string Outcome::ToJson() const {
-  return "{\"fault\":" + (fault ? Json(*fault) : "null") + ",\"findings\":" + Json(findings) +
-         ",\"output\":" + Quote(output) + ",\"timing\":" + (timing.empty() ? "null" : timing) +
-         ",\"interrupted\":" + (interrupted ? "true" : "false") + "}";
+Json ToJson(const std::vector<Report>& reports) {
+  return Json::List(reports, [](const Report& report) { return ToJson(report); });
+}
+
+Json ToJson(const Outcome& outcome) {
+  return Json::Object({{"fault", outcome.fault ? ToJson(*outcome.fault) : Json()},
+                       {"findings", ToJson(outcome.findings)},
+                       {"output", outcome.output},
+                       {"timing", outcome.timing.empty() ? Json() : Json::Raw(outcome.timing)},
+                       {"interrupted", outcome.interrupted}});
 }
 
 const char* Name(Fault fault) {
@@ -88,18 +81,5 @@ std::string Name(const CoreIdentity& core) {
 }
 
 std::string Name(Flag flag) { return Format("%s_%s %d", Name(flag.source), Name(flag.target), flag.id); }
-
-std::string Times(uint64_t count) { return count == 1 ? "once" : std::to_string(count) + " times"; }
-
-std::string Format(const char* format, ...) {
-  va_list args, again;
-  va_start(args, format);
-  va_copy(again, args);
-  std::string text(std::vsnprintf(nullptr, 0, format, args), '\0');
-  std::vsnprintf(text.data(), text.size() + 1, format, again);
-  va_end(again);
-  va_end(args);
-  return text;
-}
 
 }  // namespace ascendtile

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "machine/instruction.h"
+#include "text/format.h"
 
 namespace ascendtile {
 
@@ -78,17 +79,15 @@ struct Outcome {
   bool IsEmpty() const {
     return !fault && findings.empty() && output.empty() && !interrupted && timing.empty();
   }
-  std::string ToJson() const;
 };
 
-std::string Json(const Report& report);
-// As a JSON string. Bytes past ASCII pass through; the host decodes them.
-std::string Quote(const std::string& text);
+class Json;
+Json ToJson(const Report& report);
+Json ToJson(const std::vector<Report>& reports);
+Json ToJson(const Outcome& outcome);
 
 const char* Name(Fault fault);
 std::string Name(const CoreIdentity& core);
 std::string Name(Flag flag);
-std::string Times(uint64_t count);
-std::string Format(const char* format, ...) __attribute__((format(printf, 1, 2)));
 
 }  // namespace ascendtile

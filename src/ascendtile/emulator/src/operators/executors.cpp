@@ -15,15 +15,13 @@ struct aclOpExecutor {
   };
 
   ascendtile::aclnn::Source source;
-  std::vector<ascendtile::wire::Json::Field> arguments = {};
+  std::vector<ascendtile::Json::Field> arguments = {};
   std::vector<Tensor> tensors = {};
   bool repeatable = false;
 };
 
 namespace ascendtile::aclnn {
 namespace {
-
-using wire::Json;
 
 // A program outlives the release that built it, so the server checks this.
 constexpr int kFormat = 1;

@@ -71,7 +71,7 @@ void RaiseSent(wire::Reader& reader) {
 
 }  // namespace
 
-Answer Ask(const Source& source, const wire::Json& request) {
+Answer Ask(const Source& source, const Json& request) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   static const int socket = Start(source);

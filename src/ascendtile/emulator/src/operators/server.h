@@ -18,6 +18,6 @@ struct Answer {
 };
 
 // Starts the process on first use. It reads and writes this program's memory through us until it answers.
-Answer Ask(const Source& source, const wire::Json& request);
+Answer Ask(const Source& source, const Json& request);
 
 }  // namespace ascendtile::aclnn

@@ -1,5 +1,6 @@
 // What a timed launch hands to its host.
 #include "machine/launch.h"
+#include "text/json.h"
 #include "timing/timer.h"
 
 namespace ascendtile {
@@ -7,81 +8,50 @@ namespace {
 
 constexpr int kFormat = 1;
 
-// The text of a JSON object, built a field at a time.
-class Object {
- public:
-  Object& Raw(const char* key, const std::string& json) {
-    text_ += Format("%s\"%s\":", text_.empty() ? "" : ",", key) + json;
-    return *this;
-  }
-  Object& Text(const char* key, const char* text) { return Raw(key, Quote(text ? text : "")); }
-  Object& Flag(const char* key, bool value) { return Raw(key, value ? "true" : "false"); }
-  Object& Count(const char* key, uint64_t count) { return Raw(key, std::to_string(count)); }
-  // In millionths, so that no locale's decimal comma gets in.
-  Object& Real(const char* key, double value) { return Raw(key, Format("%.0fe-6", value * 1e6)); }
-  std::string Close() const { return "{" + text_ + "}"; }
+// In millionths, so that no locale's decimal comma gets in.
+Json Real(double value) { return Json::Raw(Format("%.0fe-6", value * 1e6)); }
 
- private:
-  std::string text_;
-};
-
-template <typename Items, typename ToJson>
-std::string List(const Items& items, ToJson toJson) {
-  std::string text;
-  for (const auto& item : items) text += (text.empty() ? "" : ",") + toJson(item);
-  return "[" + text + "]";
-}
-
-std::string Json(const Traffic& traffic) {
-  return Object()
-      .Count("bytes", traffic.bytes)
-      .Count("runs", traffic.runs)
-      .Count("misaligned_bytes", traffic.misalignedBytes)
-      .Count("bypassed_bytes", traffic.bypassedBytes)
-      .Count("missed_bytes", traffic.missedBytes)
-      .Count("new_bytes", traffic.newBytes)
-      .Count("written_back_bytes", traffic.writtenBackBytes)
-      .Count("shared_line_copies", traffic.sharedLineCopies)
-      .Close();
+Json TrafficJson(const Traffic& traffic) {
+  return Json::Object({{"bytes", traffic.bytes},
+                       {"runs", traffic.runs},
+                       {"misaligned_bytes", traffic.misalignedBytes},
+                       {"bypassed_bytes", traffic.bypassedBytes},
+                       {"missed_bytes", traffic.missedBytes},
+                       {"new_bytes", traffic.newBytes},
+                       {"written_back_bytes", traffic.writtenBackBytes},
+                       {"shared_line_copies", traffic.sharedLineCopies}});
 }
 
 double At(const std::vector<double>& totals, Account account) {
   return account < totals.size() ? totals[account] : 0;
 }
 
-std::string Json(const Entry& entry, const std::vector<double>& path, const Ledger& ledger) {
-  return Object()
-      .Text("file", entry.site.file)
-      .Count("line", std::max(entry.site.line, 0))
-      .Text("name", entry.name)
-      .Text("pipe", Name(entry.pipe))
-      .Flag("on_cube", entry.onCube)
-      .Flag("is_sync", entry.kind != Kind::kWork)
-      .Text("from", Name(entry.from))
-      .Text("to", Name(entry.to))
-      .Count("count", entry.count)
-      .Count("size", entry.size)
-      .Real("busy", entry.busy)
-      .Real("ideal", entry.ideal)
-      .Real("conflict", entry.conflict)
-      .Real("held", entry.held)
-      .Text("held_by", Name(entry.heldBy))
-      .Raw("traffic", Json(entry.traffic))
-      .Real("critical", At(path, entry.Work()))
-      .Real("critical_issue", At(path, entry.Issue()))
-      .Real("idles_cube", At(ledger.idleTime(true), entry.Work()))
-      .Real("idles_vector", At(ledger.idleTime(false), entry.Work()))
-      .Close();
+Json EntryJson(const Entry& entry, const std::vector<double>& path, const Ledger& ledger) {
+  return Json::Object({{"file", entry.site.file ? entry.site.file : ""},
+                       {"line", std::max(entry.site.line, 0)},
+                       {"name", entry.name},
+                       {"pipe", Name(entry.pipe)},
+                       {"on_cube", entry.onCube},
+                       {"is_sync", entry.kind != Kind::kWork},
+                       {"from", Name(entry.from)},
+                       {"to", Name(entry.to)},
+                       {"count", entry.count},
+                       {"size", entry.size},
+                       {"busy", Real(entry.busy)},
+                       {"ideal", Real(entry.ideal)},
+                       {"conflict", Real(entry.conflict)},
+                       {"held", Real(entry.held)},
+                       {"held_by", Name(entry.heldBy)},
+                       {"traffic", TrafficJson(entry.traffic)},
+                       {"critical", Real(At(path, entry.Work()))},
+                       {"critical_issue", Real(At(path, entry.Issue()))},
+                       {"idles_cube", Real(At(ledger.idleTime(true), entry.Work()))},
+                       {"idles_vector", Real(At(ledger.idleTime(false), entry.Work()))}});
 }
 
-std::string Json(const Ledger::Use& use) {
+Json UseJson(const Ledger::Use& use) {
   const auto [space, address, bytes, entry] = use;
-  return Object()
-      .Text("memory", Name(space))
-      .Count("address", address)
-      .Count("bytes", bytes)
-      .Count("entry", entry)
-      .Close();
+  return Json::Object({{"memory", Name(space)}, {"address", address}, {"bytes", bytes}, {"entry", entry}});
 }
 
 }  // namespace
@@ -110,43 +80,40 @@ std::string Timer::Conclude() {
   const std::vector<double> path = end_.Totals();
   const auto cores = [&](bool isCube) {
     const CoreTimes times = TimesOf(isCube);
-    Object busy;
-    for (int pipe = 0; pipe < kPipeCount; ++pipe) busy.Real(Name(pipe_t(pipe)), times.busy[pipe]);
-    return Object()
-        .Count("count", times.cores)
-        .Real("active", times.active)
-        .Raw("busy", busy.Close())
-        .Close();
+    std::vector<Json::Field> busy;
+    for (int pipe = 0; pipe < kPipeCount; ++pipe)
+      busy.push_back({Name(pipe_t(pipe)), Real(times.busy[pipe])});
+    return Json::Object(
+        {{"count", times.cores}, {"active", Real(times.active)}, {"busy", Json::Object(busy)}});
   };
   const Region* region = stream_.regions;
   const auto tensor = [&](const MemorySystem::TensorTraffic& traffic) {
     const Region& it = *region++;
-    return Object()
-        .Text("name", it.name)
-        .Count("bytes", it.bytes)
-        .Raw("read", Json(traffic.read))
-        .Raw("written", Json(traffic.written))
-        .Close();
+    return Json::Object({{"name", it.name},
+                         {"bytes", it.bytes},
+                         {"read", TrafficJson(traffic.read)},
+                         {"written", TrafficJson(traffic.written)}});
   };
-  return Object()
-      .Count("format", kFormat)
-      .Text("file", launch_.site().file)
-      .Count("line", std::max(launch_.site().line, 0))
-      .Count("blocks", launch_.blocks())
-      .Count("slots", slots_.size())
-      .Real("cycles", end_.time() + LaunchCycles())
-      .Real("launch_cycles", LaunchCycles())
-      .Real("block_start_cycles", At(path, kLaunchAccount))
-      .Real("l2_busy", memory_.l2Busy())
-      .Real("hbm_busy", memory_.hbmBusy())
-      .Raw("cube", cores(true))
-      .Raw("vector", cores(false))
-      .Raw("entries", List(ledger_.entries(), [&](const Entry& entry) { return Json(entry, path, ledger_); }))
-      .Raw("tensors", List(memory_.tensors(), tensor))
-      .Raw("uses", List(ledger_.uses(), [](const Ledger::Use& use) { return Json(use); }))
-      .Flag("trace_is_whole", ledger_.CloseTrace())
-      .Flag("skipped_arithmetic", stream_.timing.mode == TimingMode::kSkip)
-      .Close();
+  return Json::Object(
+             {{"format", kFormat},
+              {"file", launch_.site().file ? launch_.site().file : ""},
+              {"line", std::max(launch_.site().line, 0)},
+              {"blocks", launch_.blocks()},
+              {"slots", slots_.size()},
+              {"cycles", Real(end_.time() + LaunchCycles())},
+              {"launch_cycles", Real(LaunchCycles())},
+              {"block_start_cycles", Real(At(path, kLaunchAccount))},
+              {"l2_busy", Real(memory_.l2Busy())},
+              {"hbm_busy", Real(memory_.hbmBusy())},
+              {"cube", cores(true)},
+              {"vector", cores(false)},
+              {"entries", Json::List(ledger_.entries(),
+                                     [&](const Entry& entry) { return EntryJson(entry, path, ledger_); })},
+              {"tensors", Json::List(memory_.tensors(), tensor)},
+              {"uses", Json::List(ledger_.uses(), UseJson)},
+              {"trace_is_whole", ledger_.CloseTrace()},
+              {"skipped_arithmetic", stream_.timing.mode == TimingMode::kSkip}})
+      .text();
 }
 
 std::string Timer::Summarise() const {
