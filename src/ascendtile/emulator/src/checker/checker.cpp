@@ -134,7 +134,7 @@ void BlockChecker::Log(const Step& step, const Access& access, const Spans& span
   if (access.mode == Mode::kRead && ChecksOf(step.core).polls.IsPoll(step.instruction, access))
     shared_.mailboxes.Collect(step, ordering_, begin, end);
   const bool plainStore = access.mode == Mode::kWrite;
-  log_.Add(step, access, plainStore ? HashSpans(access.host, spans.data(), spans.data() + spans.size()) : 0);
+  log_.Add(step, access, plainStore ? HashSpans(access.host, spans) : 0);
 }
 
 LaunchChecker::LaunchChecker(const Stream& stream, int vectorCores) : shared_{stream, vectorCores} {

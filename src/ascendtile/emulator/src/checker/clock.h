@@ -10,10 +10,8 @@ namespace ascendtile {
 // A pipe of one of a block's cores.
 using Agent = uint8_t;
 constexpr int kAgents = 14;
-constexpr int kCoresPerBlock = 3;
 
-inline int CoreIndex(const CoreIdentity& core) { return core.isCube ? 2 : core.subBlock; }
-inline int CoreIndex(Agent agent) { return std::min(agent / 4, 2); }
+inline int CoreIndex(Agent agent) { return std::min(agent / 4, kCube); }
 inline Agent AgentOf(int core, pipe_t pipe) {
   // S and ALL, then MTE2 and MTE3, and then V or else M, MTE1 and FIX.
   static constexpr Agent kPlaces[] = {0, 3, 3, 4, 1, 2, 5, 0};

@@ -1,6 +1,6 @@
 #include "checker/flag_audit.h"
 
-#include "machine/launch.h"
+#include "machine/block.h"
 
 namespace ascendtile {
 namespace {
@@ -49,7 +49,7 @@ void FlagAudit::IssueWithin(const Core& core, const Instruction& instruction) {
                      "use ids 0 to 5; each pair of pipes has its own"};
     });
   } else if (flag.id == kAutoSyncId && (flag.source == PIPE_S || flag.target == PIPE_S) && !byLibrary &&
-             !core.identity().isCube && core.launch().stream().checks.autoSync) {
+             !core.identity().isCube && core.stream().checks.autoSync) {
     Add(core, "id", instruction.site, {}, [&] {
       return Wording{"flag " + Name(flag) + " is reserved for the sync that BiSheng adds", "",
                      "use ids 0 to 5"};

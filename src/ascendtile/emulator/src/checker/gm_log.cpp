@@ -4,8 +4,8 @@ namespace ascendtile {
 namespace {
 
 bool operator==(const GmLog::Form& a, const GmLog::Form& b) {
-  return a.site.line == b.site.line && a.site.file == b.site.file && a.name == b.name &&
-         a.region == b.region && a.mode == b.mode && a.agent == b.agent && a.pattern == b.pattern;
+  return a.site == b.site && a.name == b.name && a.region == b.region && a.mode == b.mode &&
+         a.agent == b.agent && a.pattern == b.pattern;
 }
 
 }  // namespace

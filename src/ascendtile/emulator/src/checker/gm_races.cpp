@@ -171,8 +171,7 @@ class Replay {
       const GmAccess &read = reads ? access : earlier, &store = reads ? earlier : access;
       if (read.form->mode == Mode::kRead && FollowsTwin(read, store, history)) continue;
       const auto same = std::find_if(clashes_.begin(), clashes_.end(), [&](const Clash& clash) {
-        return clash.earlier.form->site.line == earlier.form->site.line &&
-               clash.earlier.form->site.file == earlier.form->site.file;
+        return clash.earlier.form->site == earlier.form->site;
       });
       if (same == clashes_.end()) {
         clashes_.push_back({earlier, begin, end, FollowsAnyStore(read, history)});
@@ -250,7 +249,7 @@ bool GmAccess::Precedes(const GmAccess& later) const {
 }
 
 Party GmAccess::ToParty() const {
-  const bool isCube = core() == 2;
+  const bool isCube = core() == kCube;
   return {form->site,   form->name, form->pipe, form->mode, {isCube, block, 0, isCube ? 0 : core(), 0},
           entry->serial};
 }

@@ -13,11 +13,8 @@ uint64_t ShapeOf(const Access& access, const Spans& spans) {
 }
 
 uint64_t ContentsOf(const Step& step, int index) {
-  const Spans& spans = step.spans[index];
-  return HashSpans(step.instruction.accesses[index].host, spans.data(), spans.data() + spans.size());
+  return HashSpans(step.instruction.accesses[index].host, step.spans[index]);
 }
-
-bool SameLine(Site a, Site b) { return a.line == b.line && a.file == b.file; }
 
 }  // namespace
 
@@ -57,9 +54,8 @@ void LocalRaces::Compare(const Step& step, int index, int which) {
   const size_t known = clashes_.size();
   const auto note = [&](uint64_t begin, uint64_t end, const Mark& mark) {
     if (mark.epoch <= finished) return;
-    const auto same = std::find_if(clashes_.begin() + known, clashes_.end(), [&](const Clash& clash) {
-      return SameLine(clash.earlier.site, mark.site);
-    });
+    const auto same = std::find_if(clashes_.begin() + known, clashes_.end(),
+                                   [&](const Clash& clash) { return clash.earlier.site == mark.site; });
     if (same == clashes_.end()) return clashes_.push_back({mark, pipe, index, begin, end});
     same->begin = std::min(same->begin, begin);
     same->end = std::max(same->end, end);
@@ -106,7 +102,7 @@ void LocalRaces::ReportClashes(const Step& step) {
   };
   clashes_.erase(std::remove_if(clashes_.begin(), clashes_.end(), identical), clashes_.end());
   for (auto clash = clashes_.begin(); clash != clashes_.end(); ++clash) {
-    const auto same = [&](const Clash& other) { return SameLine(other.earlier.site, clash->earlier.site); };
+    const auto same = [&](const Clash& other) { return other.earlier.site == clash->earlier.site; };
     if (std::any_of(clashes_.begin(), clash, same)) continue;
     findings_.Add("race", step.instruction.site, clash->earlier.site, step.core.identity().block,
                   [&] { return Describe(RaceOf(step, *clash)); });

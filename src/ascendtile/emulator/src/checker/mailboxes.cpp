@@ -59,7 +59,7 @@ bool PollWatch::IsPoll(const Instruction& instruction, const Access& access) {
   if (instruction.pipe == PIPE_S && std::exchange(flushed_, false)) return true;
   if (!CouldPoll(access)) return false;
   const Site site = instruction.site;
-  if (site.line == spinning_.line && site.file == spinning_.file) return true;
+  if (site == spinning_) return true;
 
   // Most addresses are read once, so the bytes of a load are hashed only from its second time on.
   Read& last = reads_[access.operand.address * 0x9e3779b97f4a7c15 >> 61];
@@ -68,8 +68,7 @@ bool PollWatch::IsPoll(const Instruction& instruction, const Access& access) {
   if (access.pattern.run <= sizeof(value)) {
     std::memcpy(&value, access.host, access.pattern.run);
   } else if (again || access.pattern.run <= Mailboxes::kLargestSignal) {
-    const Span all{0, int64_t(access.pattern.run)};
-    value = HashSpans(access.host, &all, &all + 1);
+    value = HashBytes(access.host, access.pattern.run);
   }
   const bool hashed = last.value || access.pattern.run <= Mailboxes::kLargestSignal;
   const bool changed = again && hashed && value != last.value;

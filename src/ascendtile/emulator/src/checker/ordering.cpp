@@ -3,7 +3,6 @@
 namespace ascendtile {
 namespace {
 
-constexpr int kCube = 2;
 constexpr uint32_t kCounterLimit = 15;
 
 bool IsScalar(Agent agent) { return agent == AgentOf(CoreIndex(agent), PIPE_S); }

@@ -42,8 +42,7 @@ uint8_t Overruns::Add(const Allocation& allocation) {
 }
 
 void Overruns::CheckWrites(const Core& core, const Instruction& instruction) {
-  for (int index = 0; index < instruction.accessCount; ++index) {
-    const Access& access = instruction.accesses[index];
+  for (const Access& access : instruction.Accesses()) {
     const size_t at = access.operand.buffer - 1;
     if (!Writes(access.mode) || at >= allocations_.size() || !allocations_[at]) continue;
     const Allocation& own = *allocations_[at];

@@ -10,9 +10,6 @@ constexpr uint32_t kPanelCols = 16;
 constexpr uint32_t kPanelRowBytes = kPanelCols * 4;
 constexpr uint32_t kResultFractalBytes = kFractalRows * kPanelRowBytes;
 
-// The elements in 32 bytes.
-inline uint32_t BlockWidth(DType dtype) { return kBlockBytes * 8 / Bits(dtype); }
-
 // An address that a register holds: only the memory's own size bounds it.
 inline Operand RawOperand(Space space, uint64_t address, DType dtype) {
   return {address, 0, INT32_MAX, space, dtype};

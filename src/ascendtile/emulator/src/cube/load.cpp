@@ -2,8 +2,7 @@
 #include "ascendtile/cube/load.h"
 
 #include "cube/common.h"
-#include "cube/transpose.h"
-#include "machine/launch.h"
+#include "instructions/transpose.h"
 
 namespace ascendtile {
 namespace {
@@ -77,7 +76,7 @@ void ExecuteFill(const Instruction& instruction) {
 }  // namespace
 
 int32_t SparseIndexOffset(const Core& core, const Operand& weights) {
-  const uint32_t end = core.launch().stream().chip.bytes[int(Space::kL0B)];
+  const uint32_t end = core.Capacity(Space::kL0B);
   return end - weights.address + weights.address / kWeightsPerIndexByte;
 }
 

@@ -39,7 +39,7 @@ Start StartOf(bool clear, bool fromBias) {
 // A's rows are padded to a multiple of `alignment` elements.
 void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, const Operand& bias,
            const Product& product, uint32_t alignment) {
-  const uint32_t width = BlockWidth(a.dtype);
+  const uint32_t width = PerBlock(a.dtype);
   const uint32_t down = CeilDiv(product.m, kFractalRows), across = CeilDiv(product.n, kPanelCols);
   const uint32_t deepA = CeilDiv(product.k, width), deepB = product.indexOffset ? CeilDiv(deepA, 2) : deepA;
   const int64_t pitch = RoundUp(product.k, alignment) / width * kFractalBytes;
@@ -77,7 +77,7 @@ void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b, cons
                                                   : Hf32::kTiesToEven;
   Issue(call, c, a, b, bias ? *bias : RawOperand(Space::kBt, 0, c.dtype),
         {params.m, params.n, params.k, start, hf32, registers.saturateFloats && c.dtype == DType::kF32, 0},
-        isFloat32 && params.kDirectionAlign ? kFractalRows : BlockWidth(a.dtype));
+        isFloat32 && params.kDirectionAlign ? kFractalRows : PerBlock(a.dtype));
 }
 
 // `k` is A's. One fractal of B meets two of A.
@@ -91,7 +91,7 @@ void MultiplySparse(const Operand& c, const Operand& a, const Operand& b, const 
   Issue(call, c, a, b, RawOperand(Space::kBt, 0, c.dtype),
         {params.m, params.n, params.k, StartOf(params.cmatrixInitVal, params.cmatrixSource), Hf32::kOff,
          false, SparseIndexOffset(call.core, b)},
-        2 * BlockWidth(a.dtype));
+        2 * PerBlock(a.dtype));
 }
 
 }  // namespace ascendtile

@@ -4,8 +4,8 @@
 #include "cube/multiply.h"
 
 #include "cube/common.h"
-#include "cube/saturate.h"
-#include "cube/transpose.h"
+#include "instructions/saturate.h"
+#include "instructions/transpose.h"
 
 namespace ascendtile {
 namespace {

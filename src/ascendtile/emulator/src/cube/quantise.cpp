@@ -1,7 +1,7 @@
 #include "cube/quantise.h"
 
-#include "cube/saturate.h"
 #include "instructions/rounding.h"
+#include "instructions/saturate.h"
 
 namespace ascendtile {
 namespace {

@@ -5,8 +5,8 @@
 #include "ascendtile/cube/unfold.h"
 
 #include "cube/common.h"
-#include "cube/transpose.h"
 #include "cube/unfold.h"
+#include "instructions/transpose.h"
 
 namespace ascendtile {
 namespace {

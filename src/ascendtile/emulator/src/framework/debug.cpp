@@ -7,7 +7,6 @@
 
 #include "instructions/call.h"
 #include "instructions/simd.h"
-#include "machine/launch.h"
 
 namespace ascendtile {
 namespace {
@@ -144,8 +143,7 @@ bool IsOwnLocal(Call& call, const Operand& tensor) {
 
 void ExecutePrint(const Instruction& instruction) {
   const Access& tensor = instruction.accesses[0];
-  const uint32_t count = instruction.Params<uint32_t>(),
-                 perBlock = kBlockBytes * 8 / Bits(tensor.operand.dtype);
+  const uint32_t count = instruction.Params<uint32_t>(), perBlock = PerBlock(tensor.operand.dtype);
   std::string text;
   for (uint32_t at = 0; at < count; ++at) {
     if (at % perBlock == 0) text += Format("%04u:", at);
@@ -219,13 +217,13 @@ void Dump(const Operand& tensor, uint32_t label, uint32_t count, const AscendC::
 // A pointer into UB is a host address. One into L1 or L0C is an offset, which could belong to either.
 Space SpaceOfPointer(const void* pointer, Site site) {
   Call call("asc_dump", PIPE_S, site);
-  const Chip& chip = call.core.launch().stream().chip;
+
   const uint64_t address = reinterpret_cast<uint64_t>(pointer);
   if (call.core.Has(Space::kUb)) {
     const uint64_t ub = reinterpret_cast<uint64_t>(ResolveUbAddress(0));
-    if (address - ub < chip.bytes[int(Space::kUb)]) return Space::kUb;
+    if (address - ub < call.core.Capacity(Space::kUb)) return Space::kUb;
   }
-  if (address < chip.bytes[int(Space::kL1)])
+  if (address < call.core.Capacity(Space::kL1))
     call.Refuse("cannot tell which memory this pointer is into",
                 "call asc_dump_l1buf, asc_dump_cbuf or asc_dump_ubuf");
   return Space::kGm;

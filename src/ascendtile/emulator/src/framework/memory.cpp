@@ -6,7 +6,6 @@
 #include "framework/flags.h"
 #include "framework/queues.h"
 #include "instructions/call.h"
-#include "machine/launch.h"
 
 namespace ascendtile {
 namespace {
@@ -128,7 +127,7 @@ AscendC::TBuffAddr SpareUb(AscendC::TPosition position, const char* name, Site s
   if (SpaceOf(position) != Space::kUb) call.Refuse("has memory to give only in UB");
   if (!RunningPipe()) call.Refuse("takes its scratch memory from the TPipe, and the kernel has none");
   const uint32_t begin = RunningPipe()->GetArena().next[int(Space::kUb)];
-  const uint32_t end = call.core.launch().stream().chip.bytes[int(Space::kUb)] - kMessageBytes;
+  const uint32_t end = call.core.Capacity(Space::kUb) - kMessageBytes;
   if (begin >= end)
     call.Fail(Fault::kOverflow, "needs scratch memory, but the TPipe has handed out all of UB");
   return {end - begin, begin, nullptr, uint8_t(position)};

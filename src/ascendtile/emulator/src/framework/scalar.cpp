@@ -72,15 +72,14 @@ void PeekScalar(const Operand& from, int64_t index, void* value, uint32_t bits, 
   call.core.NeedResults();
   if (!AddElement(call, Mode::kRead, from, index, bits)) return void(std::memset(value, 0, CeilDiv(bits, 8)));
   // Being no instruction, this gets neither BiSheng's flags nor a region's slack by itself.
-  Launch& launch = call.core.launch();
-  if (launch.stream().checks.autoSync) {
+  if (call.core.stream().checks.autoSync) {
     for (const pipe_t pipe : {PIPE_MTE2, PIPE_V, PIPE_MTE3}) call.core.IsIdle(pipe);
   }
   const auto read = [&](const Instruction& peek) {
     std::memcpy(value, peek.accesses[0].host, CeilDiv(bits, 8));
   };
   if (call.record.traits & kLeavesMemory) {
-    launch.slack().Lend(call.record, read);
+    call.core.launch().slack().Lend(call.record, read);
   } else {
     read(call.record);
   }
@@ -137,8 +136,7 @@ void AwaitScalarAccesses(Site site) {
 
 void* ResolveUbAddress(uint64_t address) {
   Core& core = Core::Current();
-  if (!core.Has(Space::kUb) || address > core.launch().stream().chip.bytes[int(Space::kUb)])
-    return reinterpret_cast<void*>(address);
+  if (!core.Has(Space::kUb) || address > core.Capacity(Space::kUb)) return reinterpret_cast<void*>(address);
   core.NeedResults();
   Instruction probe("a cast to a __ubuf__ pointer", PIPE_S, {});
   return core.Add(probe, Mode::kRead, {address, address, 0, Space::kUb, DType::kU8}, {0}, 1).host;

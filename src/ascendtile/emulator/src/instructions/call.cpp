@@ -2,7 +2,7 @@
 
 #include <cinttypes>
 
-#include "machine/launch.h"
+#include "machine/block.h"
 
 namespace ascendtile {
 
@@ -12,7 +12,7 @@ void Call::Fail(Fault fault, std::string text, std::string remedy) {
 }
 
 void Call::ReportHazard(const char* kind, const char* topic, const std::string& text, const char* remedy) {
-  if (core.launch().stream().checks.level == CheckLevel::kOff) return;
+  if (core.stream().checks.level == CheckLevel::kOff) return;
   core.block().findings().Add(topic, record.site, {}, core.identity().block, [&] {
     Report report{kind, {record.site, record.name + (" " + text)}, {{{}, "on " + core.Label()}}, remedy};
     report.isHazard = true;
@@ -22,8 +22,7 @@ void Call::ReportHazard(const char* kind, const char* topic, const std::string& 
 
 void Call::CheckWatches() {
   for (const UbWatch& watch : core.registers.watches) {
-    for (int at = 0; at < record.accessCount; ++at) {
-      const Access& access = record.accesses[at];
+    for (const Access& access : record.Accesses()) {
       const bool reads = access.mode != Mode::kWrite && watch.readers >> record.pipe & 1;
       const bool writes = access.mode != Mode::kRead && watch.writers >> record.pipe & 1;
       if (access.operand.space != Space::kUb || !(reads || writes)) continue;

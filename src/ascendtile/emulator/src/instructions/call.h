@@ -79,6 +79,11 @@ inline Operand Advance(Operand operand, int64_t bytes) {
   return operand;
 }
 
+inline Operand As(DType dtype, Operand operand) {
+  operand.dtype = dtype;
+  return operand;
+}
+
 // Fills `bytes` bytes with copies of a `size`-byte value.
 void FillWith(uint8_t* dst, size_t bytes, uint64_t value, uint32_t size);
 

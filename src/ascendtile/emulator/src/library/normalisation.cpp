@@ -7,8 +7,6 @@
 namespace ascendtile::library {
 namespace {
 
-constexpr uint32_t kFloatsPerBlock = kBlockBytes / sizeof(float);
-
 // The steps, on the rows that `Select` last named.
 class Batch {
  public:

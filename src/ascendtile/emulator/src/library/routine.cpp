@@ -6,7 +6,6 @@
 #include "ascendtile/framework/sync.h"
 #include "ascendtile/vector.h"
 #include "framework/flags.h"
-#include "machine/launch.h"
 
 namespace ascendtile::library {
 
@@ -26,10 +25,10 @@ void Routine::Uses(const char* role, const Operand& tensor, uint64_t count) {
     Fail(Fault::kMisaligned,
          Format("needs %s at a multiple of 32 bytes, not at %" PRIu64, role, tensor.address));
   }
-  const Stream& stream = core.launch().stream();
+
   const uint64_t end = tensor.address + count * Bytes(tensor.dtype);
   const uint64_t limit =
-      stream.checkLocalTensors ? tensor.origin + tensor.bytes : stream.chip.bytes[int(Space::kUb)];
+      core.stream().checkLocalTensors ? tensor.origin + tensor.bytes : core.Capacity(Space::kUb);
   if (end > limit) {
     const uint64_t present = limit > tensor.address ? (limit - tensor.address) / Bytes(tensor.dtype) : 0;
     Fail(Fault::kOutOfBounds,

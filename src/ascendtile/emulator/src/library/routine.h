@@ -15,16 +15,11 @@ using AscendC::AlignUp;
 using AscendC::DivCeil;
 using AscendC::RoundMode;
 
-constexpr uint32_t kMostRepeats = AscendC::MAX_REPEAT_TIMES;
+constexpr uint32_t kFloatsPerBlock = kBlockBytes / sizeof(float);
 
-inline uint32_t PerBlock(DType dtype) { return kBlockBytes / Bytes(dtype); }
 inline uint32_t PerRepeat(DType dtype) { return kRepeatBytes / Bytes(dtype); }
 inline Operand At(const Operand& operand, int64_t index) {
   return Advance(operand, index * Bytes(operand.dtype));
-}
-inline Operand As(DType dtype, Operand operand) {
-  operand.dtype = dtype;
-  return operand;
 }
 
 template <typename T>

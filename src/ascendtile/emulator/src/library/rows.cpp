@@ -14,12 +14,12 @@ void InPieces(uint32_t total, uint32_t most, Visit visit) {
 
 // An instruction can step from row to row only as far as its 8-bit stride reaches.
 uint32_t RowsAtOnce(const Rows& a, const Rows& b) {
-  return std::max(a.PitchInBlocks(), b.PitchInBlocks()) > UINT8_MAX ? 1 : kMostRepeats;
+  return std::max(a.PitchInBlocks(), b.PitchInBlocks()) > UINT8_MAX ? 1 : kMaxRepeats;
 }
 
 // One result from each repeat.
 void ReduceRepeats(ReduceType type, const Rows& dst, const Rows& src, Mask mask, uint32_t repeats) {
-  InPieces(repeats, kMostRepeats, [&](uint32_t first, uint32_t count) {
+  InPieces(repeats, kMaxRepeats, [&](uint32_t first, uint32_t count) {
     const int32_t dstStride = count > 1 ? dst.pitch : 1, srcStride = count > 1 ? src.PitchInBlocks() : 0;
     ReduceLanes({"ReduceRepeat", type, ReduceGroup::kRepeat, mask, int32_t(count), dstStride, 1, srcStride},
                 dst.At(first), src.At(first), kPinned);
@@ -37,7 +37,7 @@ void ReduceToPartials(ReduceType type, const Rows& dst, const Rows& src, uint32_
     }
   } else {
     for (uint32_t row = 0; row < rows; ++row) {
-      InPieces(whole, kMostRepeats, [&](uint32_t repeat, uint32_t count) {
+      InPieces(whole, kMaxRepeats, [&](uint32_t repeat, uint32_t count) {
         ReduceRepeats(type, {dst.At(row, repeat), 1}, {src.At(row, repeat * lanes), lanes}, lanes, count);
         if (inPlace) Settle();
       });
@@ -61,13 +61,13 @@ void ApplyPerRow(VectorOp op, const Rows& dst, const Rows& src, const Operand& b
                 kPinned);
   };
   if (RowsAtOnce(dst, src) > 1 && rows >= columns / lanes) {
-    InPieces(rows, kMostRepeats, [&](uint32_t row, uint32_t count) {
+    InPieces(rows, kMaxRepeats, [&](uint32_t row, uint32_t count) {
       InPieces(columns, lanes,
                [&](uint32_t column, uint32_t mask) { issue(row, column, mask, count, true); });
     });
   } else {
     for (uint32_t row = 0; row < rows; ++row) {
-      InPieces(columns / lanes, kMostRepeats,
+      InPieces(columns / lanes, kMaxRepeats,
                [&](uint32_t repeat, uint32_t count) { issue(row, repeat * lanes, lanes, count, false); });
       if (columns % lanes) issue(row, columns / lanes * lanes, columns % lanes, 1, false);
     }
@@ -82,7 +82,7 @@ void ApplyPerColumn(VectorOp op, const Rows& rows, const Operand& values, uint32
     return;
   }
   const AscendC::BinaryRepeatParams down(1, 1, 1, rows.PitchInBlocks(), rows.PitchInBlocks(), 0);
-  InPieces(count, kMostRepeats, [&](uint32_t row, uint32_t repeats) {
+  InPieces(count, kMaxRepeats, [&](uint32_t row, uint32_t repeats) {
     InPieces(columns, lanes, [&](uint32_t column, uint32_t mask) {
       const Operand own = rows.At(row, column), shared = At(values, column);
       Elementwise(op, own, &own, &shared, 0, {mask, uint8_t(repeats), down}, kPinned);

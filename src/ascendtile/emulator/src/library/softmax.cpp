@@ -9,7 +9,7 @@ namespace {
 
 constexpr const char* kNames[] = {"SoftMax",        "LogSoftMax",  "SimpleSoftMax",   "SoftmaxFlashV2",
                                   "SoftmaxFlashV2", "SoftmaxGrad", "SoftmaxGradFront"};
-constexpr uint32_t kFloatsPerBlock = kBlockBytes / sizeof(float), kNzColumns = AscendC::BLOCK_CUBE;
+constexpr uint32_t kNzColumns = AscendC::BLOCK_CUBE;
 
 struct Shape {
   uint32_t rows, columns, usedColumns;

@@ -34,7 +34,7 @@ bool Begin(Routine& routine, const Operand& scores, const Operand& indices, cons
            int32_t repeats) {
   if (!routine.Runs()) return false;
   routine.RequireType(scores, {DType::kF16, DType::kF32});
-  routine.RequireRange("repeatTime", repeats, 0, kMostRepeats);
+  routine.RequireRange("repeatTime", repeats, 0, kMaxRepeats);
   if (!repeats) return false;
   routine.Uses("the scores", scores, repeats * kRecordsPerRepeat);
   routine.Uses("the indices", indices, repeats * kRecordsPerRepeat);

@@ -22,8 +22,7 @@ void AutoSync::Clear() {
 
 AutoSync::Ranges AutoSync::RangesOf(const Instruction& instruction) {
   Ranges ranges;
-  for (int index = 0; index < instruction.accessCount; ++index) {
-    const Access& access = instruction.accesses[index];
+  for (const Access& access : instruction.Accesses()) {
     Range range{0, 0, access.mode != Mode::kRead};
     if (access.operand.space == Space::kGm) {
       range.begin = access.region % kTensors;

@@ -3,10 +3,9 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <cstring>
-#include <memory>
-#include <new>
+
+#include "machine/zeroed.h"
 
 namespace ascendtile {
 
@@ -16,9 +15,7 @@ class Bitmap {
   Bitmap() = default;
   // Threads may change a `shared` one at once, as long as their ranges differ. It cannot be cleared.
   explicit Bitmap(uint64_t bits, bool shared = false)
-      : words_(static_cast<uint64_t*>(std::calloc(bits / 64 + 1, 8))), shared_(shared) {
-    if (!words_) throw std::bad_alloc();
-  }
+      : words_(MakeZeroed<uint64_t>(bits / 64 + 1)), shared_(shared) {}
   explicit operator bool() const { return bool(words_); }
 
   bool All(uint64_t begin, uint64_t end) const { return !Differs(begin, end, ~uint64_t(0)); }
@@ -81,10 +78,7 @@ class Bitmap {
     }
   }
 
-  struct Free {
-    void operator()(uint64_t* words) const { std::free(words); }
-  };
-  std::unique_ptr<uint64_t[], Free> words_;
+  Zeroed<uint64_t> words_;
   uint64_t low_ = UINT64_MAX, high_ = 0;  // The words that have been assigned to.
   bool shared_ = false;
 };

@@ -65,7 +65,7 @@ Access& Core::Add(Instruction& instruction, Mode mode, const Operand& operand, c
 
 void Core::CheckLocal(const Instruction& instruction, Access& access, Extent extent) {
   const Operand& operand = access.operand;
-  const uint64_t capacity = memory_[int(operand.space)] ? stream_->chip.bytes[int(operand.space)] : 0;
+  const uint64_t capacity = memory_[int(operand.space)] ? Capacity(operand.space) : 0;
   const uint64_t tensorBytes = RoundUp(operand.bytes, kBlockBytes);
   if (stream_->checkLocalTensors && !Within(operand.address, extent, operand.origin, tensorBytes)) {
     FailOutside(instruction, access, extent, operand.origin, operand.bytes, "{tensor}");
@@ -123,7 +123,7 @@ bool Core::RefuseIfAlone(const Instruction& instruction, Space space) {
 
 void RequireCapacity(Space space, uint64_t address, uint64_t bytes, Site site) {
   Core& core = Core::Current();
-  const uint32_t capacity = core.launch().stream().chip.bytes[int(space)];
+  const uint32_t capacity = core.Capacity(space);
   if (address + bytes <= capacity) return;
   core.Fail(Fault::kOverflow,
             {core.Attribute(site),

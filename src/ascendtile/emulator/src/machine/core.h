@@ -80,6 +80,7 @@ class Core {
   // into nothing, and so does every instruction for which this is false.
   bool Has(pipe_t pipe) const { return pipes_ >> pipe & 1; }
   bool Has(Space space) const { return space == Space::kGm || memory_[int(space)]; }
+  uint32_t Capacity(Space space) const { return stream_->chip.bytes[int(space)]; }
   // As `Has`, but a fault if no core of the launch could do the work.
   bool Serves(const Instruction& instruction, Space space) {
     return Has(space) || RefuseIfAlone(instruction, space);
@@ -94,6 +95,7 @@ class Core {
   Site Pin(Site site);
   std::string Label() const { return Name(identity_); }
   const CoreIdentity& identity() const { return identity_; }
+  const Stream& stream() const { return *stream_; }
   Launch& launch() const { return *launch_; }
   Block& block() const { return *block_; }
 

@@ -23,8 +23,8 @@ void CrossFlags::Reset(GridFlags& grid, int vectorCores) {
 }
 
 void CrossFlags::Set(const CoreIdentity& core, int mode, int id, Site site) {
-  lastSet_[IndexOf(core)][id] = site;
-  const uint32_t round = sets_[mode][IndexOf(core)][id]++;
+  lastSet_[CoreIndex(core)][id] = site;
+  const uint32_t round = sets_[mode][CoreIndex(core)][id]++;
   if (mode == 0) grid_->Arrive(core.isCube, id, round, int64_t(core.blocks) * core.subBlocks);
 }
 
@@ -41,16 +41,16 @@ uint32_t CrossFlags::Delivered(const CoreIdentity& core, int id) const {
 
 Site CrossFlags::LastSetFor(const CoreIdentity& core, int id) const {
   const int sender = core.isCube ? 0 : kCube;
-  return lastSet_[sets_[2][sender][id] ? sender : IndexOf(core)][id];
+  return lastSet_[sets_[2][sender][id] ? sender : CoreIndex(core)][id];
 }
 
 CrossFlags::Balance CrossFlags::BalanceOf(const CoreIdentity& core, int id) const {
-  const uint32_t sets = DeliveredWithinBlock(core, id) + sets_[0][IndexOf(core)][id];
-  return {sets, taken_[IndexOf(core)][id], sets ? LastSetFor(core, id) : Site{}};
+  const uint32_t sets = DeliveredWithinBlock(core, id) + sets_[0][CoreIndex(core)][id];
+  return {sets, taken_[CoreIndex(core)][id], sets ? LastSetFor(core, id) : Site{}};
 }
 
 std::string CrossFlags::Describe(const CoreIdentity& core, int id, const std::string& label) const {
-  const int self = IndexOf(core);
+  const int self = CoreIndex(core);
   std::string text =
       Format("%s waits for cross-core flag %d, which nothing will set: this is its wait number %u",
              label.c_str(), id, taken_[self][id] + 1);
@@ -65,7 +65,7 @@ std::string CrossFlags::Describe(const CoreIdentity& core, int id, const std::st
 }
 
 void CrossFlags::DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& remarks) const {
-  const int self = IndexOf(core);
+  const int self = CoreIndex(core);
   for (int id = 0; id < kFlagIds; ++id) {
     if (!IsSet(core, id)) continue;
     remarks.push_back({LastSetFor(core, id), Format("cross-core flag %d was set %s, and %s waited for it %s",

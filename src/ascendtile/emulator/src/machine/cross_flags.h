@@ -28,16 +28,13 @@ class GridFlags {
 // The flags of one block's cores. All are counts since the block began.
 class CrossFlags {
  public:
-  static constexpr int kCube = 2;  // Vector cores are 0 and 1.
-  static int IndexOf(const CoreIdentity& core) { return core.isCube ? kCube : core.subBlock; }
-
   void Reset(GridFlags& grid, int vectorCores);
   void Set(const CoreIdentity& core, int mode, int id, Site site);
   bool IsSet(const CoreIdentity& core, int id) const {
-    return Delivered(core, id) > taken_[IndexOf(core)][id];
+    return Delivered(core, id) > taken_[CoreIndex(core)][id];
   }
-  void Take(const CoreIdentity& core, int id) { ++taken_[IndexOf(core)][id]; }
-  uint32_t Taken(const CoreIdentity& core, int id) const { return taken_[IndexOf(core)][id]; }
+  void Take(const CoreIdentity& core, int id) { ++taken_[CoreIndex(core)][id]; }
+  uint32_t Taken(const CoreIdentity& core, int id) const { return taken_[CoreIndex(core)][id]; }
   std::string Describe(const CoreIdentity& core, int id, const std::string& label) const;
   // Adds a remark for each flag that was sent to this core, and that it has not taken.
   void DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& remarks) const;
@@ -56,9 +53,9 @@ class CrossFlags {
 
   GridFlags* grid_ = nullptr;
   int vectorCores_ = 0;
-  uint32_t sets_[3][3][kFlagIds];  // By mode, then core.
-  uint32_t taken_[3][kFlagIds];
-  Site lastSet_[3][kFlagIds];
+  uint32_t sets_[3][kCoresPerBlock][kFlagIds];  // By mode, then core.
+  uint32_t taken_[kCoresPerBlock][kFlagIds];
+  Site lastSet_[kCoresPerBlock][kFlagIds];
 };
 
 }  // namespace ascendtile

@@ -48,6 +48,8 @@ struct Pattern {
 
 // An update reads and then writes. An atomic one does so without racing with other atomic ones.
 enum class Mode : uint8_t { kRead, kWrite, kUpdate, kAtomic };
+inline bool Reads(Mode mode) { return mode != Mode::kWrite; }
+inline bool Writes(Mode mode) { return mode != Mode::kRead; }
 
 // Exactly the bytes that an instruction touches through one operand.
 struct Access {
@@ -89,6 +91,14 @@ enum Trait : uint8_t {
   kRelays = 128,       // Takes a library call's result into a register, or stores it from there.
 };
 
+// The accesses that an instruction has, for a loop over them.
+struct AccessList {
+  const Access *first, *last;
+
+  const Access* begin() const { return first; }
+  const Access* end() const { return last; }
+};
+
 struct Instruction {
   static constexpr int kMaxAccesses = 6;
   using Executor = void (*)(const Instruction&);
@@ -106,6 +116,16 @@ struct Instruction {
   template <typename T>
   const T& Params() const {
     return *reinterpret_cast<const T*>(params);
+  }
+
+  AccessList Accesses() const { return {accesses, accesses + accessCount}; }
+
+  // Its first access to a memory, or null.
+  const Access* FindIn(Space space) const {
+    for (const Access& access : Accesses()) {
+      if (access.operand.space == space) return &access;
+    }
+    return nullptr;
   }
 
   const char* name;  // The Ascend C call.

@@ -13,8 +13,7 @@ namespace {
 
 // The second vector core is usually stuck just where the first is, and then adds nothing.
 void AddStall(Report& known, const Report& stall) {
-  const Site root = stall.cause.site;
-  const auto same = [&](const Remark& it) { return it.site.file == root.file && it.site.line == root.line; };
+  const auto same = [&](const Remark& remark) { return remark.site == stall.cause.site; };
   if (same(known.cause) || std::any_of(known.notes.begin(), known.notes.end(), same)) return;
   known.notes.push_back(stall.cause);
   known.notes.insert(known.notes.end(), stall.notes.begin(), stall.notes.end());

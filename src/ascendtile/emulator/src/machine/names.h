@@ -13,6 +13,15 @@ constexpr uint32_t kRepeatBytes = 256;
 constexpr uint32_t kFractalBytes = 512;
 constexpr uint32_t kFractalRows = 16;
 
+constexpr uint32_t kMaxRepeats = 255;
+
+// A block's vector cores are 0 and 1.
+constexpr int kCube = 2, kCoresPerBlock = 3;
+inline int CoreIndex(const CoreIdentity& core) { return core.isCube ? kCube : core.subBlock; }
+
+// Files are told apart by their names' addresses, which is quick. One file may then pass for two.
+inline bool operator==(Site a, Site b) { return a.line == b.line && a.file == b.file; }
+
 constexpr uint64_t CeilDiv(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit; }
 constexpr uint64_t RoundUp(uint64_t value, uint64_t unit) { return CeilDiv(value, unit) * unit; }
 
@@ -39,5 +48,7 @@ inline uint32_t Bits(DType dtype) {
 }
 
 inline uint32_t Bytes(DType dtype) { return (Bits(dtype) + 7) / 8; }
+// The elements in 32 bytes.
+inline uint32_t PerBlock(DType dtype) { return kBlockBytes * 8 / Bits(dtype); }
 
 }  // namespace ascendtile

@@ -10,11 +10,11 @@ constexpr size_t kQueueLimit = 4096;
 constexpr size_t kStackGap = 4096;
 
 bool Overlap(const Instruction& first, const Instruction& second) {
-  for (const Access* a = first.accesses; a != first.accesses + first.accessCount; ++a) {
-    for (const Access* b = second.accesses; b != second.accesses + second.accessCount; ++b) {
-      if (a->operand.space != b->operand.space || !(Writes(a->mode) || Writes(b->mode))) continue;
-      const Extent ours = ExtentOf(first, *a), theirs = ExtentOf(second, *b);
-      const int64_t distance = b->operand.address - a->operand.address;
+  for (const Access& a : first.Accesses()) {
+    for (const Access& b : second.Accesses()) {
+      if (a.operand.space != b.operand.space || !(Writes(a.mode) || Writes(b.mode))) continue;
+      const Extent ours = ExtentOf(first, a), theirs = ExtentOf(second, b);
+      const int64_t distance = b.operand.address - a.operand.address;
       if (theirs.low + distance < ours.high && ours.low < theirs.high + distance) return true;
     }
   }

@@ -50,8 +50,12 @@ void ListSpans(const Instruction& instruction, const Access& access, Spans& span
 void Clip(Spans& spans, int64_t limit);
 // A quick hash of what the spans hold, counted from `base`.
 uint64_t HashSpans(const uint8_t* base, const Span* begin, const Span* end);
-
-inline bool Reads(Mode mode) { return mode != Mode::kWrite; }
-inline bool Writes(Mode mode) { return mode != Mode::kRead; }
+inline uint64_t HashSpans(const uint8_t* base, const Spans& spans) {
+  return HashSpans(base, spans.data(), spans.data() + spans.size());
+}
+inline uint64_t HashBytes(const uint8_t* bytes, int64_t size) {
+  const Span all{0, size};
+  return HashSpans(bytes, &all, &all + 1);
+}
 
 }  // namespace ascendtile

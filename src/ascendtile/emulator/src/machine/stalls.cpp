@@ -8,11 +8,6 @@ namespace {
 
 constexpr uint32_t kPollsPerTurn = 64;
 
-uint64_t Hash(const uint8_t* bytes, int64_t size) {
-  const Span all{0, size};
-  return HashSpans(bytes, &all, &all + 1);
-}
-
 bool IsSyncAll(const Instruction& wait) {
   return wait.kind == Kind::kWaitCrossFlag && (wait.traits & kLibrarySync);
 }
@@ -40,7 +35,8 @@ void Core::WatchLoad(const Instruction& instruction) {
   const Access& source = instruction.accesses[instruction.accessCount - 1];
   if (identity_.isCube || !CouldPoll(source) || (instruction.traits & (kLeavesMemory | kLibrarySync))) return;
   const uint64_t address = source.operand.address;
-  NoteGmRead(address, address == poll_.address ? Hash(source.host, source.pattern.run) : 0, instruction.site);
+  NoteGmRead(address, address == poll_.address ? HashBytes(source.host, source.pattern.run) : 0,
+             instruction.site);
 }
 
 // A core that polls in the very state in which it polled before will do so until memory changes.
@@ -48,7 +44,7 @@ bool Core::HasMovedOn() {
   const uint64_t fingerprint = fibre_.Fingerprint() ^ poll_.value;
   if (std::exchange(poll_.fingerprint, fingerprint) != fingerprint) return true;
   const uint8_t* ub = memory_[int(Space::kUb)];
-  const uint64_t contents = ub ? Hash(ub, stream_->chip.bytes[int(Space::kUb)]) : 0;
+  const uint64_t contents = ub ? HashBytes(ub, Capacity(Space::kUb)) : 0;
   return std::exchange(poll_.ubContents, contents) != contents;
 }
 

@@ -13,10 +13,8 @@ using Units = std::bitset<256>;
 
 inline Units UnitsOf(const Instruction& instruction) {
   Units units;
-  const Access* end = instruction.accesses + instruction.accessCount;
-  const Access* access = std::find_if(instruction.accesses, end,
-                                      [](const Access& it) { return it.operand.space == Space::kL0C; });
-  if (access == end) return units;
+  const Access* access = instruction.FindIn(Space::kL0C);
+  if (!access) return units;
   ForEachRun(instruction, *access, [&](int64_t offset, uint64_t bytes) {
     const uint64_t begin = access->operand.address + offset;
     for (uint64_t unit = begin / kUnitBytes; unit < CeilDiv(begin + bytes, kUnitBytes); ++unit)

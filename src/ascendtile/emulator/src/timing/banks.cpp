@@ -63,8 +63,7 @@ double BankSlowdown(const Instruction& instruction) {
   Walk reads[Instruction::kMaxAccesses];
   Walk* end = reads;
   std::optional<Walk> write;
-  for (int index = 0; index < instruction.accessCount; ++index) {
-    const Access& access = instruction.accesses[index];
+  for (const Access& access : instruction.Accesses()) {
     const std::optional<Walk> walk = WalkOf(instruction, access);
     if (!walk) continue;
     if (access.mode != Mode::kRead && !write) write = walk;

@@ -10,13 +10,6 @@ constexpr uint32_t kDataCacheLineBytes = 64;
 constexpr uint64_t kNoLine = UINT64_MAX;
 constexpr size_t kFlipsKept = 16;
 
-const Access* FindIn(const Instruction& instruction, Space space) {
-  for (int index = 0; index < instruction.accessCount; ++index) {
-    if (instruction.accesses[index].operand.space == space) return &instruction.accesses[index];
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 CoreTimer::CoreTimer(Timer& timer, bool isCube, uint32_t position)
@@ -120,7 +113,7 @@ void CoreTimer::AddImplicitSync(const Instruction& instruction, Entry& entry) {
 void CoreTimer::RunScalar(const Instruction& instruction, Entry& entry) {
   const double before = tracks_[PIPE_S].busy;
   if (instruction.traits & kFlushesCache) FlushDataCache(instruction);
-  if (const Access* access = FindIn(instruction, Space::kGm)) {
+  if (const Access* access = instruction.FindIn(Space::kGm)) {
     const uint64_t address = timer_.memory().AddressOf(*access);
     const uint64_t last = (address + std::max<uint64_t>(access->pattern.run, 1) - 1) / kDataCacheLineBytes;
     bool misses = instruction.traits & kUncached;
@@ -208,8 +201,7 @@ void CoreTimer::EnqueueWork(const Instruction& instruction, Entry& entry) {
   task.awaits = task.reaches = nullptr;
   entry.ideal += task.duration.ideal;
   entry.conflict += task.duration.conflict;
-  for (int index = 0; index < instruction.accessCount; ++index) {
-    const Access& access = instruction.accesses[index];
+  for (const Access& access : instruction.Accesses()) {
     if (access.operand.space != Space::kGm) continue;
     const Transfer transfer = timer_.memory().Plan(access, entry.traffic);
     task.transfer ? void(*task.transfer += transfer) : void(task.transfer = transfer);
@@ -223,7 +215,7 @@ void CoreTimer::EnqueueWork(const Instruction& instruction, Entry& entry) {
 
 // Each of Mmad and Fixpipe follows the other's last flip of the same fractals.
 void CoreTimer::LinkUnitFlags(const Instruction& instruction, Task& task) {
-  const Access* access = FindIn(instruction, Space::kL0C);
+  const Access* access = instruction.FindIn(Space::kL0C);
   if (!access) return;
   const uint64_t begin = access->operand.address, end = begin + ExtentOf(instruction, *access).high;
   const bool isFixpipe = instruction.pipe == PIPE_FIX;

@@ -1,15 +1,11 @@
 #include "timing/l2.h"
 
 #include <algorithm>
-#include <new>
 
 namespace ascendtile {
 
 L2::L2(uint64_t gmLines, uint64_t capacityLines)
-    : states_(static_cast<uint16_t*>(std::calloc(gmLines + 1, sizeof(uint16_t)))),
-      capacity_(std::max<uint64_t>(capacityLines, 1)) {
-  if (!states_) throw std::bad_alloc();
-}
+    : states_(MakeZeroed<uint16_t>(gmLines + 1)), capacity_(std::max<uint64_t>(capacityLines, 1)) {}
 
 void L2::Allocate(uint64_t line, uint16_t state, Effect& effect) {
   states_[line] |= state;

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <cstdlib>
-#include <memory>
 #include <vector>
+
+#include "machine/zeroed.h"
 
 namespace ascendtile {
 
@@ -43,10 +43,7 @@ class L2 {
 
   void Allocate(uint64_t line, uint16_t state, Effect& effect);
 
-  struct Free {
-    void operator()(uint16_t* states) const { std::free(states); }
-  };
-  std::unique_ptr<uint16_t[], Free> states_;  // One for each line of GM.
+  Zeroed<uint16_t> states_;  // One for each line of GM.
   std::vector<uint64_t> held_;
   uint64_t capacity_, hand_ = 0;
 };

@@ -60,8 +60,7 @@ class Ledger {
 
   Entry& Find(const Instruction& instruction, bool onCube) {
     Entry*& recent = recent_[(instruction.site.line * 8 + instruction.pipe) % std::size(recent_)];
-    const bool matches = recent && recent->site.line == instruction.site.line &&
-                         recent->site.file == instruction.site.file && recent->name == instruction.name &&
+    const bool matches = recent && recent->site == instruction.site && recent->name == instruction.name &&
                          recent->pipe == instruction.pipe && recent->onCube == onCube;
     return *(matches ? recent : recent = &Search(instruction, onCube));
   }

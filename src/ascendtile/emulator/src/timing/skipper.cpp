@@ -6,8 +6,7 @@ bool Skipper::Admit(const Core& core, const Instruction& instruction) {
   const bool isScalar = instruction.pipe == PIPE_S;
   // Such a record reads a register that the vector pipe has set.
   if (isScalar && instruction.size && !instruction.accessCount) return false;
-  for (int index = 0; index < instruction.accessCount; ++index) {
-    const Access& access = instruction.accesses[index];
+  for (const Access& access : instruction.Accesses()) {
     const bool reads = access.mode == Mode::kRead;
     if (reads != isScalar && access.operand.space != Space::kGm) continue;
     if (access.operand.space == Space::kGm) {
@@ -28,8 +27,7 @@ bool Skipper::Admit(const Core& core, const Instruction& instruction) {
 }
 
 void Undo::Admit(const Instruction& instruction) {
-  for (int index = 0; index < instruction.accessCount; ++index) {
-    const Access& access = instruction.accesses[index];
+  for (const Access& access : instruction.Accesses()) {
     if (access.operand.space != Space::kGm || access.mode == Mode::kRead) continue;
     const Region& region = stream_.regions[access.region];
     const Extent extent = ExtentOf(instruction, access);

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "ascendtile/vector/elementwise.h"
-#include "instructions/simd.h"
+#include "instructions/saturate.h"
 #include "vector/lanewise.h"
 
 namespace ascendtile {
@@ -43,12 +43,7 @@ struct Native<T, false> {
   }
 };
 
-template <typename V>
-V Clamped(V value, int low, int high) {
-  using Scalar = std::decay_t<decltype(value[0])>;
-  value = value < Scalar(low) ? V{} + Scalar(low) : value;
-  return value > Scalar(high) ? V{} + Scalar(high) : value;
-}
+inline Ints Clamped(Ints value, int low, int high) { return simd::Clamp(value, Ints{} + low, Ints{} + high); }
 
 inline Floats Magnitude(Floats value) { return Floats(Ints(value) & INT32_MAX); }
 inline Floats WithSignOf(Floats size, Floats value) { return Floats(Ints(size) | (Ints(value) & INT32_MIN)); }

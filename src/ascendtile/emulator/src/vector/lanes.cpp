@@ -3,8 +3,6 @@
 #include <cinttypes>
 #include <vector>
 
-#include "machine/launch.h"
-
 namespace ascendtile {
 namespace {
 
@@ -103,11 +101,11 @@ uint64_t ReadVectorResult(VectorResult which, Site site) {
 }
 
 Operand AtUbAddress(Call& call, uint64_t address, DType dtype) {
-  return {address, 0, call.core.launch().stream().chip.bytes[int(Space::kUb)], Space::kUb, dtype};
+  return {address, 0, call.core.Capacity(Space::kUb), Space::kUb, dtype};
 }
 
 Operand LibraryScratch(DType dtype) {
-  const uint32_t address = Core::Current().launch().stream().chip.bytes[int(Space::kUb)] - kScratchBytes;
+  const uint32_t address = Core::Current().Capacity(Space::kUb) - kScratchBytes;
   return {address, address, kScratchBytes, Space::kUb, dtype};
 }
 

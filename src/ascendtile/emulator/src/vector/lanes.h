@@ -8,7 +8,6 @@ namespace ascendtile {
 
 constexpr uint32_t kRepeatBlocks = kRepeatBytes / kBlockBytes;
 constexpr uint32_t kMaxLanes = 128;
-constexpr uint32_t kMaxRepeats = 255;
 
 // The types that instructions which only move elements take.
 constexpr std::initializer_list<DType> kMovedTypes = {DType::kF16, DType::kF32, DType::kBF16, DType::kI16,
@@ -19,11 +18,6 @@ inline uint32_t LanesPerRepeat(uint32_t bits) {
   return kRepeatBytes * 8 >> __builtin_ctz(std::max(bits, 16u));
 }
 inline uint32_t LanesPerRepeat(DType dtype) { return LanesPerRepeat(Bits(dtype)); }
-
-inline Operand As(DType dtype, Operand operand) {
-  operand.dtype = dtype;
-  return operand;
-}
 
 // All of UB, for addresses that come as plain numbers.
 Operand AtUbAddress(Call& call, uint64_t address, DType dtype);

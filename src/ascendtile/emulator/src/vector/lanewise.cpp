@@ -2,7 +2,6 @@
 #include "vector/lanewise.h"
 
 #include "instructions/simd.h"
-#include "machine/launch.h"
 
 namespace ascendtile {
 namespace {
@@ -111,8 +110,7 @@ void ExecuteRepeats(const Instruction& instruction) {
 // Adds a source's run after the destination's. The general checks would be half the cost of a small
 // instruction, so a run that is plainly aligned and in bounds is spared them.
 inline void AddSourceRun(Call& call, const Operand& src, uint64_t bytes) {
-  const uint64_t capacity = call.core.launch().stream().chip.bytes[int(Space::kUb)],
-                 end = std::min(src.origin + src.bytes, capacity);
+  const uint64_t capacity = call.core.Capacity(Space::kUb), end = std::min(src.origin + src.bytes, capacity);
   if (src.address % kBlockBytes || src.address < src.origin || src.address > end ||
       bytes > end - src.address) {
     call.Reads(src, {bytes});

@@ -40,7 +40,7 @@ void Fold(Floats* to, const Floats* from, uint32_t values, uint32_t group, Combi
   }
 }
 
-Floats FiniteHalves(Floats value) { return value == value ? Clamped(value, -65504, 65504) : Floats{}; }
+Floats FiniteHalves(Floats value) { return simd::Saturate(value, 65504); }
 
 template <typename T>
 class Reducer {

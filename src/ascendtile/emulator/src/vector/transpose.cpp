@@ -2,7 +2,7 @@
 #include "ascendtile/vector/transpose.h"
 
 #include "framework/flags.h"
-#include "instructions/simd.h"
+#include "instructions/transpose.h"
 #include "vector/lanes.h"
 
 namespace ascendtile {

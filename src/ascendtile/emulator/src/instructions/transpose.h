@@ -41,4 +41,29 @@ inline void Transpose(void* to, const void* from) {
   std::memcpy(to, values, sizeof(values));
 }
 
+// Transposes one fractal of 16 by 16 two-byte elements.
+inline void TransposeFractal(uint8_t* to, const uint8_t* from) {
+  using Row = Vector<uint16_t, 8>;
+  for (int quarter = 0; quarter < 4; ++quarter) {
+    const int down = quarter / 2, across = quarter % 2;
+    Row rows[8], mixed[8];
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) rows[i] = LoadRaw<Row>(from + (down * 8 + i) * 32 + across * 16);
+    // Three perfect shuffles of eight rows are their transpose.
+#pragma GCC unroll 3
+    for (int round = 0; round < 3; ++round) {
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i) {
+        const Row a = rows[i], b = rows[i + 4];
+        mixed[2 * i] = ASCENDTILE_SHUFFLE(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
+        mixed[2 * i + 1] = ASCENDTILE_SHUFFLE(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+      }
+#pragma GCC unroll 8
+      for (int i = 0; i < 8; ++i) rows[i] = mixed[i];
+    }
+#pragma GCC unroll 8
+    for (int i = 0; i < 8; ++i) StoreRaw(to + (across * 8 + i) * 32 + down * 16, rows[i]);
+  }
+}
+
 }  // namespace ascendtile::simd

@@ -10,7 +10,7 @@ inline V Clamp(V value, V low, V high) {
   return value < low ? low : value > high ? high : value;
 }
 
-// The cube's saturating mode: no infinities, and NaN becomes 0.
+// The saturating mode: no infinities, and NaN becomes 0.
 inline Floats Saturate(Floats values, float limit) {
   return Clamp(values == values ? values : Floats{}, Splat(-limit), Splat(limit));
 }
