@@ -1,24 +1,15 @@
-// printf, assertions and DumpTensor. Output is kept per core and handed over when the launch ends.
+// printf and assertions.
 #include "ascendtile/framework/debug.h"
 
 #include <cinttypes>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
-#include "instructions/call.h"
-#include "instructions/simd.h"
+#include "machine/core.h"
 
 namespace ascendtile {
 namespace {
-
-// The chip's print buffer is finite too; this keeps a runaway loop from filling the host.
-constexpr size_t kOutputLimit = 16 << 20;
-
-void Append(Core& core, const std::string& text) {
-  if (core.output.size() > kOutputLimit) return;
-  core.output += text;
-  if (core.output.size() > kOutputLimit) core.output += "\n[the rest of this core's output is dropped]\n";
-}
 
 // `spec` is a conversion's flags, width and precision. The argument's own type is what counts.
 std::string Convert(std::string spec, char conversion, const PrintArg& arg) {
@@ -62,136 +53,18 @@ std::string Render(const char* format, const PrintArg* args, size_t count) {
   return text;
 }
 
-std::string Show(DType dtype, const uint8_t* elements, uint64_t index) {
-  using simd::LoadRaw;
-  const uint8_t* element = elements + index * Bits(dtype) / 8;
-  switch (dtype) {
-    case DType::kI4:
-      return std::to_string(int4b_t(*element >> index % 2 * 4));
-    case DType::kF16:
-      return std::to_string(float(LoadRaw<half>(element)));
-    case DType::kBF16:
-      return std::to_string(float(LoadRaw<bfloat16_t>(element)));
-    case DType::kF32:
-      return std::to_string(LoadRaw<float>(element));
-    case DType::kF64:
-      return std::to_string(LoadRaw<double>(element));
-    case DType::kI8:
-      return std::to_string(LoadRaw<int8_t>(element));
-    case DType::kI16:
-      return std::to_string(LoadRaw<int16_t>(element));
-    case DType::kI32:
-      return std::to_string(LoadRaw<int32_t>(element));
-    case DType::kI64:
-      return std::to_string(LoadRaw<int64_t>(element));
-    default:
-      break;
-  }
-  uint64_t value = 0;
-  std::memcpy(&value, element, Bytes(dtype));
-  return std::to_string(value);
-}
-
-struct DumpRequest {
-  uint32_t label, count, rank, shape[8];
-};
-
-// Nests the elements from `next` on by the shape. Those past the dumped count show as a dash.
-void ShowAxis(std::string& text, const Access& tensor, const DumpRequest& request, uint32_t axis,
-              uint64_t& next) {
-  const DType dtype = tensor.operand.dtype;
-  const bool innermost = axis + 1 == request.rank;
-  text += '[';
-  for (uint32_t at = 0; at < request.shape[axis] && text.size() < kOutputLimit; ++at) {
-    if (at) text += innermost ? ", " : ",\n" + std::string(axis + 1, ' ');
-    if (innermost) {
-      text += next < request.count ? Show(dtype, tensor.host, next) : "-";
-      ++next;
-    } else {
-      ShowAxis(text, tensor, request, axis + 1, next);
-    }
-  }
-  text += ']';
-}
-
-void ExecuteDump(const Instruction& instruction) {
-  const Access& tensor = instruction.accesses[0];
-  const auto& request = instruction.Params<DumpRequest>();
-  std::string text = Format(
-      "DumpTensor: desc=%u, addr=%" PRIx64 ", data_type=%s, position=%s, dump_size=%u\n", request.label,
-      tensor.operand.address, Name(tensor.operand.dtype), Name(tensor.operand.space), request.count);
-  uint64_t next = 0;
-  ShowAxis(text, tensor, request, 0, next);
-  Append(Core::Current(), text + '\n');
-}
-
-// CANN's debug calls drain the pipes before and after they look at a tensor.
-template <typename Params>
-void Inspect(Call& call, const Operand& tensor, uint64_t bytes, Instruction::Executor execute,
-             const Params& params) {
-  Barrier(PIPE_ALL, call.record.site);
-  call.Add(Mode::kRead, tensor, {bytes}, 1);
-  call.Issue(0, execute, params);
-  Barrier(PIPE_ALL, call.record.site);
-}
-
-// Whether the tensor is in a memory of this core.
-bool IsOwnLocal(Call& call, const Operand& tensor) {
-  if (tensor.space == Space::kGm) call.RequireIn(tensor, {Space::kUb});
-  return call.core.Has(tensor.space);
-}
-
-void ExecutePrint(const Instruction& instruction) {
-  const Access& tensor = instruction.accesses[0];
-  const uint32_t count = instruction.Params<uint32_t>(), perBlock = PerBlock(tensor.operand.dtype);
-  std::string text;
-  for (uint32_t at = 0; at < count; ++at) {
-    if (at % perBlock == 0) text += Format("%04u:", at);
-    text += ' ' + Show(tensor.operand.dtype, tensor.host, at);
-    if ((at + 1) % perBlock == 0 || at + 1 == count) text += '\n';
-  }
-  Append(Core::Current(), text);
-}
-
-struct SaveRequest {
-  const char* path;
-  int32_t* status;
-};
-
-void ExecuteSave(const Instruction& instruction) {
-  const Access& tensor = instruction.accesses[0];
-  const auto& request = instruction.Params<SaveRequest>();
-  std::FILE* file = std::fopen(request.path, "wb");
-  if (!file) return;
-  const bool whole = std::fwrite(tensor.host, 1, tensor.pattern.run, file) == tensor.pattern.run;
-  if (std::fclose(file) == 0 && whole) *request.status = 0;
-}
-
 }  // namespace
 
-void PrintByBlock(const Operand& tensor, uint32_t count, Site site) {
-  Call call("Print", PIPE_S, site);
-  if (IsOwnLocal(call, tensor))
-    Inspect(call, tensor, CeilDiv(uint64_t(count) * Bits(tensor.dtype), 8), ExecutePrint, count);
-}
-
-int32_t SaveToFile(const Operand& tensor, uint32_t bytes, const char* path, Site site) {
-  Call call("ToFile", PIPE_S, site);
-  int32_t status = -1;
-  if (IsOwnLocal(call, tensor)) Inspect(call, tensor, bytes, ExecuteSave, SaveRequest{path, &status});
-  return status;
-}
-
-void Print(const char* format, const PrintArg* args, size_t count, Site site) {
+void Print(const char* format, const PrintArg* args, size_t count) {
   Core* core = Core::Running();
   if (!core) return void(std::fputs(Render(format, args, count).c_str(), stdout));
-  core->Pin(core->Pin(site));  // Lets Ctrl-C stop a loop that only prints.
-  Append(*core, Render(format, args, count));
+
+  core->Print(Render(format, args, count));
 }
 
-void PrintTime(uint32_t label, Site site) {
+void PrintTime(uint32_t label) {
   const PrintArg args[] = {label, SystemTicks()};
-  Print("TimeStamp: desc=%u, cycle=%d\n", args, 2, site);
+  Print("TimeStamp: desc=%u, cycle=%d\n", args, 2);
 }
 
 // Host code shares the macro with device code, and ends as the C library's `assert` would end it.
@@ -202,39 +75,6 @@ void FailAssertion(const char* format, const PrintArg* args, size_t count, Site 
   std::fflush(stdout);
   std::fprintf(stderr, "%s:%d: error[%s]: %s\n", site.file, site.line, Name(Fault::kAssertion), text.c_str());
   std::abort();
-}
-
-void Dump(const Operand& tensor, uint32_t label, uint32_t count, const AscendC::ShapeInfo& shape, Site site) {
-  Call call("DumpTensor", PIPE_S, site);
-  call.RequireIn(tensor, {Space::kUb, Space::kGm, Space::kL1, Space::kL0C});
-  call.RequireRange("shapeDim", shape.shapeDim, 0, K_MAX_SHAPE_DIM);
-  if (!call.core.Has(tensor.space)) return;
-  DumpRequest request{label, count, std::max<uint32_t>(shape.shapeDim, 1), {count}};
-  std::copy_n(shape.shape, shape.shapeDim, request.shape);
-  Inspect(call, tensor, CeilDiv(uint64_t(count) * Bits(tensor.dtype), 8), ExecuteDump, request);
-}
-
-// A pointer into UB is a host address. One into L1 or L0C is an offset, which could belong to either.
-Space SpaceOfPointer(const void* pointer, Site site) {
-  Call call("asc_dump", PIPE_S, site);
-
-  const uint64_t address = reinterpret_cast<uint64_t>(pointer);
-  if (call.core.Has(Space::kUb)) {
-    const uint64_t ub = reinterpret_cast<uint64_t>(ResolveUbAddress(0));
-    if (address - ub < call.core.Capacity(Space::kUb)) return Space::kUb;
-  }
-  if (address < call.core.Capacity(Space::kL1))
-    call.Refuse("cannot tell which memory this pointer is into",
-                "call asc_dump_l1buf, asc_dump_cbuf or asc_dump_ubuf");
-  return Space::kGm;
-}
-
-void DumpAt(Space space, const void* pointer, DType dtype, uint32_t label, uint32_t count, Site site) {
-  uint64_t address = reinterpret_cast<uint64_t>(pointer);
-  if (space == Space::kUb)
-    address = reinterpret_cast<uint64_t>(ResolveUbAddress(address)) -
-              reinterpret_cast<uint64_t>(ResolveUbAddress(0));
-  Dump({address, address, count * Bytes(dtype), space, dtype}, label, count, {}, site);
 }
 
 }  // namespace ascendtile

@@ -137,6 +137,13 @@ Site Core::Pin(Site site) {
   return before;
 }
 
+void Core::Print(const std::string& text) {
+  StopIfCancelled();  // Lets Ctrl-C stop a loop that only prints.
+  if (output_.size() > kOutputLimit) return;
+  output_ += text;
+  if (output_.size() > kOutputLimit) output_ += "\n[the rest of this core's output is dropped]\n";
+}
+
 Site PinSite(Site site) { return Core::Running() ? Core::Running()->Pin(site) : Site{}; }
 const CoreIdentity& ThisCore() { return Core::Current().identity(); }
 

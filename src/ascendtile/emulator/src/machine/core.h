@@ -4,6 +4,7 @@
 #include <atomic>
 #include <deque>
 #include <memory>
+#include <utility>
 
 #include "checker/clock.h"
 #include "machine/auto_sync.h"
@@ -26,6 +27,9 @@ class Core {
  public:
   enum class State : uint8_t { kReady, kWaiting, kPolling, kDone };
 
+  // The chip's print buffer is finite too; this keeps a runaway loop from filling the host.
+  static constexpr size_t kOutputLimit = 16 << 20;
+
   Core(bool isCube, const Chip& chip);
 
   // The core whose fibre this thread is running; null in host code.
@@ -40,6 +44,8 @@ class Core {
   State state() const { return state_; }
   // Why the core cannot go on.
   Report DescribeStall() const;
+  // What the kernel has printed.
+  std::string TakeOutput() { return std::exchange(output_, {}); }
   // Leaves the fibre for good. Safe in a signal handler.
   [[noreturn]] void Abandon(int signal = 0);
 
@@ -93,6 +99,7 @@ class Core {
 
   Site Attribute(Site site) { return lastSite_ = pinned_.file ? pinned_ : site; }
   Site Pin(Site site);
+  void Print(const std::string& text);
   std::string Label() const { return Name(identity_); }
   const CoreIdentity& identity() const { return identity_; }
   const Stream& stream() const { return *stream_; }
@@ -100,7 +107,6 @@ class Core {
   Block& block() const { return *block_; }
 
   Registers registers;
-  std::string output;
 
  private:
   struct Queued {
@@ -180,6 +186,7 @@ class Core {
   std::optional<AutoSync> autoSync_;  // Of a vector core.
   Chance chance_;
   const Instruction* awaited_ = nullptr;
+  std::string output_;
 
   struct {
     uint64_t address, value, fingerprint, ubContents;

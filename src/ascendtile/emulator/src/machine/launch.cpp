@@ -122,8 +122,8 @@ void Launch::Retire(Block& block) {
   const std::lock_guard lock(mutex_);
   --resident_;
   for (auto& core : block.cores()) {
-    if (!core->output.empty()) outputs_[block.index()] += core->output;
-    core->output.clear();
+    const std::string output = core->TakeOutput();
+    if (!output.empty()) outputs_[block.index()] += output;
   }
 }
 

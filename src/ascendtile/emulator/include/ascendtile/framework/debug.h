@@ -29,7 +29,7 @@ struct PrintArg {
   };
 };
 
-ASCENDTILE_API void Print(const char* format, const PrintArg* args, size_t count, Site site);
+ASCENDTILE_API void Print(const char* format, const PrintArg* args, size_t count);
 [[noreturn]] ASCENDTILE_API void FailAssertion(const char* format, const PrintArg* args, size_t count,
                                                Site site);
 ASCENDTILE_API void Dump(const Operand& tensor, uint32_t label, uint32_t count,
@@ -39,7 +39,7 @@ ASCENDTILE_API void DumpAt(Space space, const void* address, DType dtype, uint32
                            Site site);
 // Which of GM and UB a pointer is into.
 ASCENDTILE_API Space SpaceOfPointer(const void* pointer, Site site);
-ASCENDTILE_API void PrintTime(uint32_t label, Site site);
+ASCENDTILE_API void PrintTime(uint32_t label);
 
 template <typename... Args>
 [[noreturn]] void AssertionFailed(Site site, const char* condition, const char* format = nullptr,
@@ -95,9 +95,9 @@ inline void asc_dump(const T* address, uint32_t desc, uint32_t count, ASCENDTILE
                      site);
 }
 
-inline void asc_time_stamp([[maybe_unused]] uint32_t desc, [[maybe_unused]] ASCENDTILE_SITE) {
+inline void asc_time_stamp([[maybe_unused]] uint32_t desc) {
 #ifdef ASCENDC_TIME_STAMP_ON
-  ascendtile::PrintTime(desc, site);
+  ascendtile::PrintTime(desc);
 #endif
 }
 
@@ -112,7 +112,7 @@ namespace AscendC {
 template <typename... Args>
 inline void printf(ascendtile::Located<const char*> format, Args... args) {
   const ascendtile::PrintArg all[] = {args..., 0};
-  ascendtile::Print(format.value, all, sizeof...(args), format.site);
+  ascendtile::Print(format.value, all, sizeof...(args));
 }
 
 template <typename... Args>
@@ -132,7 +132,7 @@ inline void DumpAccChkPoint(const Tensor<T>& tensor, uint32_t desc, uint32_t off
   ascendtile::Dump(tensor[offset].operand, desc, dumpSize, {}, site);
 }
 
-inline void PrintTimeStamp(uint32_t desc, ASCENDTILE_SITE) { ascendtile::PrintTime(desc, site); }
+inline void PrintTimeStamp(uint32_t desc) { ascendtile::PrintTime(desc); }
 
 [[noreturn]] inline void Trap(ASCENDTILE_SITE) {
   ascendtile::FailAssertion("the kernel called Trap", nullptr, 0, site);

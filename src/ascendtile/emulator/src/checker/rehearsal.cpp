@@ -1,0 +1,120 @@
+#include "checker/rehearsal.h"
+
+#include "machine/detour.h"
+
+namespace ascendtile {
+namespace {
+
+// In every type: NaN or -1, then a huge positive value and a huge negative one. Copies and products show
+// any two apart; minima, maxima and comparisons need all three.
+constexpr uint8_t kPoisons[] = {0xff, 0x7b, 0xf4};
+
+}  // namespace
+
+void Rehearsal::Run(const Step& step, WrittenBytes& written) {
+  Instruction trial = step.instruction;
+  std::unique_ptr<uint8_t[]> detours[Instruction::kMaxAccesses];
+  bool spoiled[Instruction::kMaxAccesses];
+  saved_.clear();
+  for (int index = 0; index < trial.accessCount; ++index) {
+    Access& access = trial.accesses[index];
+    spoiled[index] = Writes(access.mode) || !written.All(access, step.spans[index]);
+    if (!spoiled[index]) continue;
+    for (const Span span : step.spans[index])
+      saved_.insert(saved_.end(), access.host + span.begin, access.host + span.end);
+    if (access.operand.space == Space::kGm) detours[index] = Detour(trial, access);
+  }
+  const auto restore = [&] {
+    const uint8_t* from = saved_.data();
+    for (int index = 0; index < trial.accessCount; ++index) {
+      if (!spoiled[index]) continue;
+      for (const Span span : step.spans[index]) {
+        std::memcpy(trial.accesses[index].host + span.begin, from, span.size());
+        from += span.size();
+      }
+    }
+  };
+  const Step rehearsal{step.core, trial, step.spans, step.clock};
+  passed_ = true;
+  listed_ = 0;
+  for (int round = 0; round < (trial.pipe == PIPE_V ? 3 : 2) && passed_; ++round) {
+    restore();
+    rehearsal.ForEachAccess([&](const Access& access, const Spans& spans) {
+      if (!Reads(access.mode)) return;
+      written.ForEachGap(access, spans, [&](Span span) {
+        std::memset(access.host + span.begin, kPoisons[round], span.size());
+      });
+    });
+    passed_ = step.core.Rehearse(trial);
+    if (round == 0) {
+      NoteFirstResult(rehearsal);
+    } else {
+      NoteChanges(rehearsal);
+    }
+  }
+  restore();
+}
+
+void Rehearsal::NoteFirstResult(const Step& rehearsal) {
+  firstResult_.clear();
+  rehearsal.ForEachAccess([&](const Access& access, const Spans& spans) {
+    if (!Writes(access.mode)) return;
+    for (const Span span : spans)
+      firstResult_.insert(firstResult_.end(), access.host + span.begin, access.host + span.end);
+  });
+  changes_.assign(firstResult_.size(), 0);
+}
+
+void Rehearsal::NoteChanges(const Step& rehearsal) {
+  // Clang drops `aligned` from a `using`.
+  typedef uint8_t Bytes __attribute__((vector_size(32), aligned(1), may_alias));
+  size_t done = 0;
+  rehearsal.ForEachAccess([&](const Access& access, const Spans& spans) {
+    if (!Writes(access.mode)) return;
+    for (const Span span : spans) {
+      const uint8_t *now = access.host + span.begin, *first = &firstResult_[done];
+      uint8_t* changes = &changes_[done];
+      size_t at = 0;
+      for (; at + sizeof(Bytes) <= span.size(); at += sizeof(Bytes)) {
+        *reinterpret_cast<Bytes*>(changes + at) |=
+            *reinterpret_cast<const Bytes*>(now + at) ^ *reinterpret_cast<const Bytes*>(first + at);
+      }
+      for (; at < span.size(); ++at) changes[at] |= now[at] ^ first[at];
+      done += span.size();
+    }
+  });
+}
+
+// An element is tainted if any of its bits changed. A byte of a mask serves eight lanes, some of which may
+// be sound, so it is tainted only if all did.
+void Rehearsal::ListTainted(const Step& step, const Access& access, const Spans& spans, Spans& tainted) {
+  if (!passed_) {
+    tainted = spans;
+    return;
+  }
+  const bool packed = step.instruction.traits & kPacksBits;
+  const bool computes = step.instruction.pipe != PIPE_MTE2 && step.instruction.pipe != PIPE_MTE3;
+  const int64_t size =
+      packed || !(computes || access.mode == Mode::kAtomic) ? 1 : Bytes(access.operand.dtype);
+  tainted.clear();
+  for (const Span span : spans) {
+    const uint8_t* changes = &changes_[listed_];
+    const auto isTainted = [&](int64_t at) {
+      uint8_t bits = 0;
+      for (int64_t byte = at; byte < std::min(at + size, span.end); ++byte)
+        bits |= changes[byte - span.begin];
+      return packed ? bits == 0xff : bits != 0;
+    };
+    for (int64_t at = span.begin; at < span.end;) {
+      uint64_t word = 1;
+      if (at + 8 <= span.end) std::memcpy(&word, changes + (at - span.begin), 8);
+      const int64_t begin = at;
+      while (word && at < span.end && isTainted(at)) at += size;
+      if (at > begin) tainted.push_back({begin, std::min(at, span.end)});
+      at += word ? size : 8;
+    }
+    listed_ += span.size();
+  }
+}
+
+}  // namespace ascendtile

@@ -1,0 +1,73 @@
+// Which bytes hold a defined value, as one core sees them.
+#pragma once
+
+#include "machine/bitmap.h"
+#include "machine/spans.h"
+#include "machine/stream.h"
+
+namespace ascendtile {
+
+// A bit for each byte of each region that holds a defined value; none where all do.
+using WrittenGm = std::vector<Bitmap>;
+
+class WrittenBytes {
+ public:
+  WrittenBytes(const Stream& stream, WrittenGm& gm) : stream_(stream), gm_(gm) {}
+
+  // Forgets what the core's own memories held.
+  void Clear() {
+    for (Bitmap& bits : local_) bits.Clear();
+  }
+
+  bool All(const Access& access, const Spans& spans) {
+    const Shadow shadow = ShadowOf(access);
+    return !shadow.bits || std::all_of(spans.begin(), spans.end(), [&](Span span) {
+      return shadow.bits->All(shadow.base + span.begin, shadow.base + span.end);
+    });
+  }
+
+  void Assign(const Access& access, const Spans& spans, bool written) {
+    const Shadow shadow = ShadowOf(access);
+    if (!shadow.bits) return;
+    for (const Span span : spans)
+      shadow.bits->Assign(shadow.base + span.begin, shadow.base + span.end, written);
+  }
+
+  // Calls `visit(span)` for each stretch of the access that is not written.
+  template <typename Visit>
+  void ForEachGap(const Access& access, const Spans& spans, Visit visit) {
+    const Shadow shadow = ShadowOf(access);
+    if (!shadow.bits) return;
+    for (const Span span : spans) {
+      const uint64_t end = shadow.base + span.end;
+      for (uint64_t at = shadow.base + span.begin; (at = shadow.bits->Find(at, end, false)) < end;) {
+        const uint64_t stop = shadow.bits->Find(at, end, true);
+        visit(Span{int64_t(at - shadow.base), int64_t(stop - shadow.base)});
+        at = stop;
+      }
+    }
+  }
+
+ private:
+  // The bits of an access's memory, and the one for its address. Null if all its bytes are defined.
+  struct Shadow {
+    Bitmap* bits;
+    uint64_t base;
+  };
+
+  Shadow ShadowOf(const Access& access) {
+    if (access.operand.space == Space::kGm) {
+      Bitmap& bits = gm_[access.region];
+      return {bits ? &bits : nullptr, access.operand.address - stream_.regions[access.region].begin};
+    }
+    Bitmap& bits = local_[int(access.operand.space)];
+    if (!bits) bits = Bitmap(stream_.chip.bytes[int(access.operand.space)]);
+    return {&bits, access.operand.address};
+  }
+
+  const Stream& stream_;
+  WrittenGm& gm_;
+  Bitmap local_[kSpaceCount];
+};
+
+}  // namespace ascendtile
