@@ -94,7 +94,11 @@ void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent,
   const bool mayRace = instruction.pipe != PIPE_S || !shared_.stream.checks.autoSync;
   if (mayRace) checks.races.Compare(step);
   checks.unwritten.Follow(step);
-  touchesGm ? ApplyToGm(step) : core.Apply(instruction);
+  if (touchesGm) {
+    ApplyToGm(step);
+  } else {
+    core.Apply(instruction);
+  }
   if (mayRace) checks.races.Record(step);
   if (instruction.unitFlag == UnitFlag::kFlip) ordering_.FlipUnits(agent, instruction);
 }

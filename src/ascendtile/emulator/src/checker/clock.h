@@ -9,13 +9,13 @@ namespace ascendtile {
 
 // A pipe of one of a block's cores.
 using Agent = uint8_t;
-constexpr int kAgents = 14;
+constexpr int kVectorAgents = 4, kCubeAgents = 6, kAgents = 2 * kVectorAgents + kCubeAgents;
 
-inline int CoreIndex(Agent agent) { return std::min(agent / 4, kCube); }
+inline int CoreIndex(Agent agent) { return std::min(agent / kVectorAgents, kCube); }
 inline Agent AgentOf(int core, pipe_t pipe) {
   // S and ALL, then MTE2 and MTE3, and then V or else M, MTE1 and FIX.
   static constexpr Agent kPlaces[] = {0, 3, 3, 4, 1, 2, 5, 0};
-  return 4 * core + kPlaces[pipe];
+  return kVectorAgents * core + kPlaces[pipe];
 }
 
 // A pipe's work is cut into epochs, numbered from 1, wherever something could wait for it. A clock holds

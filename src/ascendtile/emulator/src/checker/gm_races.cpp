@@ -207,11 +207,11 @@ class Replay {
       own->last = access;
       return;
     }
-    if (history.size() == kMaxHistory)
-      history.erase(std::find_if(history.rbegin(), history.rend() - 1,
-                                 [&](const Mark& mark) { return mark.last.form->mode == access.form->mode; })
-                        .base() -
-                    1);
+    if (history.size() == kMaxHistory) {
+      const auto alike = [&](const Mark& mark) { return mark.last.form->mode == access.form->mode; };
+      const auto newestAlike = std::find_if(history.rbegin(), history.rend() - 1, alike);
+      history.erase(newestAlike.base() - 1);
+    }
     history.push_back({access, access.entry});
   }
 

@@ -20,7 +20,7 @@ struct GmAccess {
   Party ToParty() const;
 };
 
-// The accesses of all logs in an order in which they could have run.
+// In an order in which they could have run.
 using GmAccesses = std::vector<GmAccess>;
 
 // Bytes in `signals` are left out.

@@ -80,7 +80,7 @@ void Ordering::Drain(Agent agent, int pipes) {
 void Ordering::Synchronise(Agent agent, const Instruction& instruction) {
   const int core = CoreIndex(agent);
   if (instruction.kind == Kind::kBarrier)
-    return Drain(agent, instruction.pipe != PIPE_ALL ? 1 : core == kCube ? 6 : 4);
+    return Drain(agent, instruction.pipe != PIPE_ALL ? 1 : core == kCube ? kCubeAgents : kVectorAgents);
   Sets& sets = flags_[core][instruction.flag];
   if (instruction.kind == Kind::kSetFlag) return sets.clocks.push_back(Release(agent));
   clocks_[agent].Join(sets.clocks[sets.next]);
@@ -111,7 +111,10 @@ void Ordering::FlipUnits(Agent agent, const Instruction& instruction) {
 // The sixteenth set needs the room that the first wait makes, and so on.
 bool Ordering::HasRoom(int core, Counter& counter, const Clock& clock) {
   if (++counter.sets <= kCounterLimit) return true;
-  if (counter.waits.empty()) return --counter.sets, false;
+  if (counter.waits.empty()) {
+    --counter.sets;
+    return false;
+  }
   const uint32_t wait = counter.waits.front();
   counter.waits.pop_front();
   return clock.at[AgentOf(core, PIPE_S)] >= wait;
@@ -126,7 +129,10 @@ bool Ordering::Deliver(int core, int id, const Signal& signal) {
 bool Ordering::DeliverHalf(int core, int id, int sender, const Signal& signal) {
   if (vectorCores_ == 1) return Deliver(core, id, signal);
   std::deque<Signal>(&halves)[2] = CounterOf(core, id).halves;
-  if (halves[!sender].empty()) return halves[sender].push_back(signal), true;
+  if (halves[!sender].empty()) {
+    halves[sender].push_back(signal);
+    return true;
+  }
   Signal both = std::move(halves[!sender].front());
   halves[!sender].pop_front();
   both.clock.Join(signal.clock);

@@ -142,8 +142,8 @@ void CopyCount(const Operand& dst, const Operand& src, uint32_t count, Site site
   if (IsTable(dst.space)) return CopyToTable(dst, src, count, site);
   Call call("DataCopy", PIPE_MTE2, site);
   if (!Route(call, dst, src)) return;
-  const uint64_t blocks =
-      uint64_t(count) * Bits(src.dtype) / 8 / kBlockBytes;  // A part of a block is dropped.
+  // A part of a block is dropped.
+  const uint64_t blocks = uint64_t(count) * Bits(src.dtype) / 8 / kBlockBytes;
   call.RequireRange("length in blocks", blocks, 0, UINT16_MAX);
   IssueCopy(call, dst, {blocks * kBlockBytes}, src, {blocks * kBlockBytes});
 }

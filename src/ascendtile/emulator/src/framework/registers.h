@@ -18,7 +18,7 @@ struct UbWatch {
   uint8_t readers = 0, writers = 0;
 };
 
-struct CopyRegisters {
+struct FrameworkRegisters {
   Atomic atomic;
   std::optional<uint64_t> padValue;
   AscendC::AtomicDtype storeAtomicType = AscendC::AtomicDtype::ATOMIC_NONE;

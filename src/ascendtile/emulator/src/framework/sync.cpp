@@ -1,4 +1,4 @@
-// Flags and barriers. What they do to the pipes is in `machine/core.cpp`.
+// Flags and barriers. What they do to the pipes is in `machine/pipes.cpp`.
 #include "ascendtile/framework/memory.h"
 #include "framework/flags.h"
 #include "instructions/call.h"
@@ -40,7 +40,10 @@ void IssueFlag(const char* name, Kind kind, Event event, int32_t id, Site site, 
   const auto [source, target] = event;
   if (source > PIPE_ALL || target > PIPE_ALL) return;
   // CANN turns the two events that stay within a pipe into barriers.
-  if (source == target) return kind == Kind::kSetFlag || source != PIPE_V ? Barrier(source, site) : void();
+  if (source == target) {
+    if (kind == Kind::kSetFlag || source != PIPE_V) Barrier(source, site);
+    return;
+  }
   Call call(name, kind == Kind::kSetFlag ? source : target, site, kind);
   if (source == PIPE_ALL || target == PIPE_ALL) call.Refuse("does not exist for PIPE_ALL");
   if (!call.core.Has(source) || !call.core.Has(target)) return;
@@ -104,9 +107,8 @@ void SyncAllCores(bool vectorCoresOnly, Site site) {
     IssueCrossWait(wait, kLibrarySync, site);
   };
   Barrier(PIPE_ALL, site);
-  if (!isCube)
-    return vectorCoresOnly || !mixed ? exchange(0, kAllVectors, kAllVectors)
-                                     : exchange(2, kVectorsArrived, kVectorsReleased);
+  if (!isCube && (vectorCoresOnly || !mixed)) return exchange(0, kAllVectors, kAllVectors);
+  if (!isCube) return exchange(2, kVectorsArrived, kVectorsReleased);
   if (vectorCoresOnly) return;
   if (mixed) IssueCrossWait(kVectorsArrived, kLibrarySync, site);
   exchange(0, kAllCubes, kAllCubes);

@@ -73,8 +73,8 @@ void CheckLocalMemoryIA(const CheckLocalMemoryIAParam& watch, Site site) {
                                         (watch.endAddr + 1) * kBlockBytes,
                                         pipes(watch.isScalarRead, watch.isVectorRead, watch.isMteRead),
                                         pipes(watch.isScalarWrite, watch.isVectorWrite, watch.isMteWrite)};
-  registers.enabledWatches = (registers.enabledWatches & ~(1 << watch.enableBit)) | watch.isEnable
-                                                                                        << watch.enableBit;
+  registers.enabledWatches &= ~(1 << watch.enableBit);
+  registers.enabledWatches |= watch.isEnable << watch.enableBit;
 }
 
 }  // namespace AscendC

@@ -39,6 +39,9 @@ class Call {
   }
 
   [[noreturn]] void RefuseType(DType dtype);
+  [[noreturn]] void RefuseOverlap() {
+    Refuse("cannot write over its source", "give it a destination of its own");
+  }
   [[noreturn]] void RefusePath(const Operand& dst, const Operand& src);
 
   // Without an alignment, that of the operand's memory applies.

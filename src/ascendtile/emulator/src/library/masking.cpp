@@ -105,7 +105,11 @@ void DropByMask(const Masking& job, float keptShare, uint32_t mode, Temporary te
   if (!(keptShare > 0 && keptShare <= 1))
     routine.Refuse(Format("needs a keepProb above 0 and at most 1, not %g", keptShare));
   const bool byBits = mode ? mode >= kFirstBitMode : job.shape.maskLastAxis < job.shape.srcLastAxis;
-  byBits ? DropByBits(routine, job) : Replace(routine, job, 0, true);
+  if (byBits) {
+    DropByBits(routine, job);
+  } else {
+    Replace(routine, job, 0, true);
+  }
   Apply(VectorOp::Muls, job.dst, job.dst, 1 / keptShare, job.shape.firstAxis * job.shape.srcLastAxis);
 }
 

@@ -51,7 +51,7 @@ bool Routine::Overlap(const Operand& a, const Operand& b) const {
 }
 
 void Routine::RequireApart(const Operand& dst, const Operand& src) {
-  if (Overlap(dst, src)) Refuse("cannot write over its source", "give it a destination of its own");
+  if (Overlap(dst, src)) RefuseOverlap();
 }
 
 void Routine::RequireWholeBlocks(const char* what, uint32_t count, DType dtype) {

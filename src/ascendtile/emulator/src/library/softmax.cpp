@@ -228,7 +228,11 @@ void Softmax(SoftmaxKind kind, const Operand& dst, const Operand& src, const Ope
       Update(batch, x, statistics);
     else
       Forward(kind, batch, x, statistics);
-    isFront ? batch.StoreStatistic(&dst, batch.sum) : batch.Store(dst);
+    if (isFront) {
+      batch.StoreStatistic(&dst, batch.sum);
+    } else {
+      batch.Store(dst);
+    }
   }
 }
 

@@ -70,8 +70,11 @@ void KeepBest(const Ranking& job, Temporary temporary, Site site) {
   for (uint32_t row = 0; row < rows; ++row) {
     Fill(scores, -INFINITY, inner);
     Apply(VectorOp::Muls, scores, At(job.src, row * inner), sign, job.shape.n);
-    job.srcIndices ? Move(indices, At(*job.srcIndices, job.isSmall ? row * inner : 0), inner)
-                   : Enumerate(indices, 0, inner);
+    if (job.srcIndices) {
+      Move(indices, At(*job.srcIndices, job.isSmall ? row * inner : 0), inner);
+    } else {
+      Enumerate(indices, 0, inner);
+    }
     SortRecords(records, scores, As(DType::kU32, indices), merging, repeats, true, site);
     SplitRecords(scores, As(DType::kU32, indices), records, DivCeil(k, kRecordsPerRepeat), site);
     if (!job.isLargest) Apply(VectorOp::Muls, scores, scores, sign, k);

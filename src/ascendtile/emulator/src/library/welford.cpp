@@ -67,7 +67,11 @@ void MergeMoments(Moments out, Moments in, const Operand* counts, const AscendC:
   if (!counts) Fill(weights, isEven ? para.rnLength : para.tailCount, lanes);
   if (!counts && !isEven) Fill(weights, para.headCount, para.headCountLength);
 
-  isEven ? Move(work, in.mean, lanes) : Apply(VectorOp::Mul, work, in.mean, weights, lanes);
+  if (isEven) {
+    Move(work, in.mean, lanes);
+  } else {
+    Apply(VectorOp::Mul, work, in.mean, weights, lanes);
+  }
   Total(out.mean, work, lanes, isEven ? para.abRec : para.rRec);
   SpreadToBlocks(mean, out.mean, 1);
   ApplyPerRow(VectorOp::Sub, {work, lanes}, {in.mean, lanes}, mean, 1, lanes);

@@ -116,7 +116,11 @@ void Core::Execute(const Instruction& instruction, const Ticket& ticket) {
   };
   if (!stream_->checks.pad) return run(instruction);
   const auto lock = launch_->slack().LockIfAtomic(instruction);
-  instruction.traits& kLeavesMemory ? launch_->slack().Lend(instruction, run) : run(instruction);
+  if (instruction.traits & kLeavesMemory) {
+    launch_->slack().Lend(instruction, run);
+  } else {
+    run(instruction);
+  }
 }
 
 void Core::Apply(const Instruction& instruction) {

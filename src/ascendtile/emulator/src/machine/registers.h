@@ -8,6 +8,6 @@
 namespace ascendtile {
 
 // An instruction reads these when it is issued, never when it runs: writing them needs no sync.
-struct Registers : CopyRegisters, CubeRegisters, VectorRegisters {};
+struct Registers : FrameworkRegisters, CubeRegisters, VectorRegisters {};
 
 }  // namespace ascendtile

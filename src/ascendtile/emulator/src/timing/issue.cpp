@@ -204,10 +204,17 @@ void CoreTimer::EnqueueWork(const Instruction& instruction, Entry& entry) {
   for (const Access& access : instruction.Accesses()) {
     if (access.operand.space != Space::kGm) continue;
     const Transfer transfer = timer_.memory().Plan(access, entry.traffic);
-    task.transfer ? void(*task.transfer += transfer) : void(task.transfer = transfer);
+    if (task.transfer) {
+      *task.transfer += transfer;
+    } else {
+      task.transfer = transfer;
+    }
     if (isCube_) continue;
-    access.mode == Mode::kRead ? task.awaits = timer_.FindStore(access, *this)
-                               : task.reaches = timer_.NoteStore(access, *this);
+    if (access.mode == Mode::kRead) {
+      task.awaits = timer_.FindStore(access, *this);
+    } else {
+      task.reaches = timer_.NoteStore(access, *this);
+    }
   }
   if (instruction.unitFlag >= UnitFlag::kKeep) LinkUnitFlags(instruction, task);
   Advance(instruction.pipe);

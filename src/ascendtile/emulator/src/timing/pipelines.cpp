@@ -133,8 +133,13 @@ void CoreTimer::Record(pipe_t pipe, const Task& task, double end) {
 void CoreTimer::Reach(Milestone& milestone, const Moment& start, const Moment& end) {
   milestone.start = start;
   milestone.end = end;
-  for (const auto& [waiter, pipe] : std::exchange(milestone.waiters, {}))
-    waiter == this ? void(stirred_ |= 1 << pipe) : waiter->Advance(pipe);
+  for (const auto& [waiter, pipe] : std::exchange(milestone.waiters, {})) {
+    if (waiter == this) {
+      stirred_ |= 1 << pipe;
+    } else {
+      waiter->Advance(pipe);
+    }
+  }
 }
 
 void CoreTimer::DeliverCrossFlag(int id, const Moment& moment) {

@@ -49,7 +49,11 @@ Block* Timer::RunUntilBlockEnds() {
       const Turn turn = turns_.top();
       turns_.pop();
       if (turn.wakes && turn.core->isFinished()) return EndBlock(SlotOf(*turn.core));
-      turn.wakes ? Wake(*turn.core) : turn.core->Advance(turn.pipe, true);
+      if (turn.wakes) {
+        Wake(*turn.core);
+      } else {
+        turn.core->Advance(turn.pipe, true);
+      }
     } else {
       stopped_ = !Excuse();
     }
@@ -63,7 +67,11 @@ void Timer::Resume(CoreTimer& timed) {
   Core& core = timed.core();
   const bool progressed = core.Resume();
   if (core.state() == Core::State::kPolling) {
-    progressed ? void(inVain_.erase(&timed)) : void(inVain_.insert(&timed));
+    if (progressed) {
+      inVain_.erase(&timed);
+    } else {
+      inVain_.insert(&timed);
+    }
     stopped_ = !progressed && OnlyPollsRemain();
     turns_.push({timed.now().time(), bookings_++, &timed, PIPE_S, true});
   } else if (core.state() == Core::State::kDone && timed.isFinished()) {
@@ -131,7 +139,8 @@ void Timer::SetCrossFlag(CoreTimer& sender, Flag flag, const Moment& arrival) {
       if (core->isCube() == toCubes) core->DeliverCrossFlag(flag.id, *complete);
     }
   };
-  flag.mode == 0 ? void(std::for_each(slots_.begin(), slots_.end(), deliver)) : deliver(own);
+  if (flag.mode != 0) return deliver(own);
+  for (Slot& slot : slots_) deliver(slot);
 }
 
 std::shared_ptr<Milestone> Timer::NoteStore(const Access& access, const CoreTimer& core) {

@@ -172,8 +172,7 @@ void RequireApart(Call& call, const Access& dst, const Access& src) {
   // A strided destination may have the source in one of its gaps.
   ForEachRun(call.record, dst, [&](int64_t offset, uint64_t bytes) {
     const int64_t low = dst.operand.address + offset;
-    if (low < shared.high && shared.low < low + int64_t(bytes))
-      call.Refuse("cannot write over its source", "give it a destination of its own");
+    if (low < shared.high && shared.low < low + int64_t(bytes)) call.RefuseOverlap();
   });
 }
 

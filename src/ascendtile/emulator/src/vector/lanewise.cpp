@@ -146,7 +146,8 @@ class Issuer {
     const Coverage coverage = Cover(call_, repeats_, lanes_);
     if (!coverage.repeats) return;
     if (IsDense(coverage) && IsOneRun(coverage.Reach(lanes_))) return IssueOneRun(coverage.Reach(lanes_));
-    IsRowwise(coverage) ? IssueRows(coverage) : IssueMasked(coverage);
+    if (IsRowwise(coverage)) return IssueRows(coverage);
+    IssueMasked(coverage);
   }
 
  private:

@@ -138,8 +138,11 @@ void FillWithIndices(const Operand& dst, uint64_t first, const Repeats& repeats,
   if (!coverage.repeats) return;
   AddLanes(call, Mode::kWrite, dst, repeats, 0, coverage.repeats, lanes);  // So that a fault names this call.
   const IndexWriter writer(dst, first, repeats, site);
-  repeats.mask.form == Mask::kBits ? writer.Seed(coverage.lanes.usual)
-                                   : writer.FirstRepeat(coverage.lanes.usual.End());
+  if (repeats.mask.form == Mask::kBits) {
+    writer.Seed(coverage.lanes.usual);
+  } else {
+    writer.FirstRepeat(coverage.lanes.usual.End());
+  }
   for (uint32_t repeat = 1; repeat < coverage.repeats; ++repeat)
     writer.LaterRepeat(repeat, repeat + 1 == coverage.repeats ? coverage.lanes.last : coverage.lanes.usual);
 }

@@ -143,8 +143,10 @@ void ReduceTensor(const TensorReduction& job, Mask mask, int32_t times, int32_t 
   call.Reads(job.src, {mask.form == Mask::kCount ? mask.words[0] * size : size});
 
   const TensorReducer reducer(job, site);
-  if (sums) return counted ? reducer.SumCounted(mask) : reducer.Sum(mask, times, srcRepeatStride);
-  counted ? reducer.ExtremeCounted(mask.words[0]) : reducer.Extreme(job.src, mask, times, srcRepeatStride);
+  if (sums && counted) return reducer.SumCounted(mask);
+  if (sums) return reducer.Sum(mask, times, srcRepeatStride);
+  if (counted) return reducer.ExtremeCounted(mask.words[0]);
+  reducer.Extreme(job.src, mask, times, srcRepeatStride);
 }
 
 }  // namespace ascendtile
