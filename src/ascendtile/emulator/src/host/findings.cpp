@@ -33,24 +33,43 @@ std::vector<Site> LinesOf(const Report& report) {
   return sites;
 }
 
-// Whether the line has `ascendtile: allow[...]` with this kind among those in the brackets.
-bool Allows(Site site, const std::string& kind) {
-  std::string line = SourceLine(site);
-  line.erase(std::remove_if(line.begin(), line.end(), [](char c) { return c == ' ' || c == '\t'; }),
-             line.end());
-  const std::string opening = "ascendtile:allow[";
+std::string WithoutBlanks(std::string text) {
+  text.erase(std::remove_if(text.begin(), text.end(), [](char c) { return c == ' ' || c == '\t'; }),
+             text.end());
+  return text;
+}
+
+// The words in the brackets of each `ascendtile: allow[...]` on the line.
+std::set<std::string> AllowedKinds(Site site) {
+  const std::string line = WithoutBlanks(SourceLine(site)), opening = "ascendtile:allow[";
+  std::set<std::string> kinds;
   for (size_t at = 0; (at = line.find(opening, at)) != std::string::npos;) {
     at += opening.size();
     const size_t end = line.find(']', at);
-    if (end == std::string::npos) break;
-    if (("," + line.substr(at, end - at) + ",").find("," + kind + ",") != std::string::npos) return true;
+    while (end != std::string::npos && at <= end) {
+      const size_t stop = line.find_first_of(",]", at);
+      kinds.insert(line.substr(at, stop - at));
+      at = stop + 1;
+    }
   }
-  return false;
+  return kinds;
+}
+
+// Whether the line has a comment for us that is not well formed, or names what is no finding's kind.
+bool IsMisspelt(Site site) {
+  const std::string line = WithoutBlanks(SourceLine(site));
+  const size_t comment = std::min(line.find("//"), line.find("/*"));
+  const size_t word = line.find("ascendtile:", comment);
+  if (word == std::string::npos || word == line.find("ascendtile::", comment)) return false;
+  const std::set<std::string> known{"flag", "illegal", "out-of-bounds", "race", "uninitialised"},
+      kinds = AllowedKinds(site);
+  return kinds.empty() || !std::includes(known.begin(), known.end(), kinds.begin(), kinds.end());
 }
 
 bool IsAllowed(const Report& report) {
   const std::vector<Site> sites = LinesOf(report);
-  return std::any_of(sites.begin(), sites.end(), [&](Site site) { return Allows(site, report.kind); });
+  return std::any_of(sites.begin(), sites.end(),
+                     [&](Site site) { return AllowedKinds(site).count(report.kind); });
 }
 
 bool IsNew(const Report& report) {
@@ -62,7 +81,16 @@ bool IsNew(const Report& report) {
   return shown.insert(key).second;
 }
 
-Report WithCount(Report report) {
+// Adds the notes that Python adds to what it reads from the log.
+Report Annotated(Report report) {
+  std::set<int> lines;
+  for (const Site site : LinesOf(report)) {
+    if (!IsMisspelt(site) || !lines.insert(site.line).second) continue;
+    report.notes.push_back(
+        {{},
+         Format("the comment on line %d allows nothing here; write `ascendtile: allow[%s]`", site.line,
+                report.kind)});
+  }
   if (report.count > 1) report.notes.push_back({{}, "seen " + Times(report.count)});
   return report;
 }
@@ -77,10 +105,10 @@ void ShowFindings(const std::vector<Report>& findings, bool strict) {
     if (strict && !raised && report.isHazard && !IsAllowed(report)) {
       raised = &report;
     } else if (IsNew(report) && !IsAllowed(report)) {
-      Warn(WithCount(report));
+      Warn(Annotated(report));
     }
   }
-  if (raised) Raise(WithCount(*raised));
+  if (raised) Raise(Annotated(*raised));
 }
 
 bool LogFault(const Report& fault) { return Log("fault", ToJson(fault)); }
