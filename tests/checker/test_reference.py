@@ -98,7 +98,7 @@ def test_races_agree_with_the_reference(schedule):
         found = {
             tuple(sorted(it.span.line for it in finding.accesses))
             for finding in findings
-            if finding.topic == "race"
+            if finding.topic in ("race", "cores")
         }
         assert found <= set(expected), seed
         for race, shared in expected.items():

@@ -139,7 +139,9 @@ class Replay {
   // An access counts once against each line, however many of their bytes meet.
   void Finish(const GmAccess& access) {
     for (const Clash& clash : clashes_) {
-      findings_.Add("race", access.form->site, clash.earlier.form->site,
+      // The same two lines may also race within a core, which has another cure.
+      const char* topic = access.SharesCoreWith(clash.earlier) ? "race" : "cores";
+      findings_.Add(topic, access.form->site, clash.earlier.form->site,
                     std::max(access.block, clash.earlier.block),
                     [&] { return Describe(RaceOf(access, clash)); });
     }
