@@ -15,7 +15,7 @@ from ascendtile.runtime import cache_space, settings
 from .compiler import Compiler, cpu_features, find_host_compiler, native_flags
 
 LANGUAGE_FLAGS = ("-std=c++17", "-fPIC", "-fwrapv", "-fno-strict-aliasing", "-fno-plt", "-pipe")
-_RUNTIME_FLAGS = (*LANGUAGE_FLAGS, "-O2", "-fvisibility=hidden", "-fno-math-errno", "-pthread")
+RUNTIME_FLAGS = (*LANGUAGE_FLAGS, "-O2", "-fvisibility=hidden", "-fno-math-errno", "-pthread")
 # A kernel's own code only issues instructions, so the time to build it matters more than its speed.
 # Fused multiply-adds are off so that scalar results do not depend on the host.
 KERNEL_FLAGS = (*LANGUAGE_FLAGS, "-O1", "-fno-exceptions", "-ffp-contract=off", "-w")
@@ -53,7 +53,7 @@ def emulator_toolchain() -> EmulatorToolchain:
 
 def runtime_key(identity: str, tuning: tuple[str, ...]) -> str:
     features = cpu_features() if tuning else ()
-    return disk.digest(sources_digest(), identity, platform.machine(), *_RUNTIME_FLAGS, *tuning, *features)
+    return disk.digest(sources_digest(), identity, platform.machine(), *RUNTIME_FLAGS, *tuning, *features)
 
 
 @cache
@@ -80,7 +80,7 @@ def _load(compiler: Compiler, identity: str, tuning: tuple[str, ...], cache_dir:
 def _build_runtime(compiler: Compiler, tuning: tuple[str, ...], library: Path) -> None:
     sources = sorted(SOURCE_DIR.rglob("*.cpp"), key=lambda source: -source.stat().st_size)
     objects = [library.with_name(f"{index}.o") for index in range(len(sources))]
-    flags = [*_RUNTIME_FLAGS, *tuning, "-I", str(INCLUDE_DIR), "-I", str(SOURCE_DIR)]
+    flags = [*RUNTIME_FLAGS, *tuning, "-I", str(INCLUDE_DIR), "-I", str(SOURCE_DIR)]
     pool = ThreadPoolExecutor(settings.cpu_count())
     try:
         jobs = [

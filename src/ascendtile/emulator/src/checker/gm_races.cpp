@@ -51,7 +51,7 @@ struct Zone {
   uint32_t modes = 0;    // A bit for each that occurs.
   uint64_t offsets = 0;  // Every bit of every boundary of an access.
   int shift = 0;
-  Bitmap read, stored, added, contested;
+  Bitmap read{}, stored{}, added{}, contested{};
 
   bool CanRace() const { return modes != 1 << int(Mode::kAtomic) && modes > 1 << int(Mode::kRead); }
   uint64_t GrainOf(uint64_t address) const { return (address - begin) >> shift; }

@@ -39,8 +39,8 @@ class LocalRaces {
     pipe_t pipe;
     int access;
     uint64_t begin, end;
-    bool mayBeIdentical;
-    uint64_t contents;  // What the bytes held before, if so.
+    bool mayBeIdentical = false;
+    uint64_t contents = 0;  // What the bytes held before, if so.
   };
 
   void Compare(const Step& step, int access, int history);

@@ -36,8 +36,8 @@ class Mailboxes {
     Clock clock;  // Of `block`.
     Horizon horizon;
     int32_t block;
-    int8_t core;           // Negative if several cores have stored here.
-    uint32_t bytes, seen;  // A bit for each byte that was stored, and for each that a poll has seen.
+    int8_t core;                   // Negative if several cores have stored here.
+    uint32_t bytes = 0, seen = 0;  // A bit for each byte that was stored, and for each that a poll has seen.
   };
   struct Stripe {
     std::mutex mutex;

@@ -12,8 +12,8 @@ struct Step {
   const Instruction& instruction;
   const Spans* spans;  // Of each access, without any slack.
   const Clock& clock;  // What has finished before it.
-  Agent agent;
-  uint32_t epoch, serial;
+  Agent agent{};
+  uint32_t epoch = 0, serial = 0;
 
   Party PartyOf(const Access& access) const {
     return {instruction.site, instruction.name, instruction.pipe, access.mode, core.identity(), serial};

@@ -19,7 +19,7 @@ void CombineVector(AtomicOperation operation, uint8_t* to, const uint8_t* from) 
   const auto held = Element::Load(to), given = Element::Load(from);
   if (operation == AtomicOperation::kAdd) return Element::Store(to, held + given);
   const auto wins = operation == AtomicOperation::kMax ? given > held : given < held;
-  Element::Store(to, wins | (given != given) ? given : held);
+  Element::Store(to, (wins | (given != given)) ? given : held);
 }
 
 template <typename T>

@@ -189,8 +189,8 @@ class Core {
   std::string output_;
 
   struct {
-    uint64_t address, value, fingerprint, ubContents;
-    uint32_t repeats, misses;
+    uint64_t address = 0, value = 0, fingerprint = 0, ubContents = 0;
+    uint32_t repeats = 0, misses = 0;
   } poll_{};
 };
 

@@ -13,6 +13,17 @@ uint64_t Hash(const void* begin, const void* end) {
 
 }  // namespace
 
+void Fibre::Reset(void (*entry)()) {
+  sanitized_.Reset(stack_);
+  Prepare(entry);
+}
+
+void Fibre::Resume() {
+  sanitized_.Enter(stack_);
+  SwitchIn();
+  sanitized_.Leave();
+}
+
 #ifdef ASCENDTILE_FAST_SWITCH
 
 // Pushes the callee-saved registers, stores the stack pointer in `*from`, and pops those of `to`.
@@ -55,27 +66,27 @@ ascendtile_switch:
 )");
 #endif
 
-void Fibre::Reset(void (*entry)()) {
+void Fibre::Prepare(void (*entry)()) {
   void** frame = reinterpret_cast<void**>(stack_.data() + stack_.size()) - kFrameWords;
   std::memset(frame, 0, kFrameWords * sizeof(void*));
   frame[kReturnWord] = reinterpret_cast<void*>(entry);
   own_ = frame;
 }
 
-void Fibre::Resume() { ascendtile_switch(&caller_, own_); }
+void Fibre::SwitchIn() { ascendtile_switch(&caller_, own_); }
 void Fibre::Suspend() { ascendtile_switch(&own_, caller_); }
 uint64_t Fibre::Fingerprint() const { return Hash(own_, stack_.data() + stack_.size()); }
 
 #else
 
-void Fibre::Reset(void (*entry)()) {
+void Fibre::Prepare(void (*entry)()) {
   getcontext(&own_);
   own_.uc_stack.ss_sp = stack_.data();
   own_.uc_stack.ss_size = stack_.size();
   makecontext(&own_, entry, 0);
 }
 
-void Fibre::Resume() { swapcontext(&caller_, &own_); }
+void Fibre::SwitchIn() { swapcontext(&caller_, &own_); }
 
 void Fibre::Suspend() {
   depth_ = __builtin_frame_address(0);

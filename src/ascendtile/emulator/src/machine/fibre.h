@@ -2,9 +2,9 @@
 #pragma once
 
 #include "machine/pages.h"
+#include "machine/sanitizers.h"
 
-// The sanitizers follow `swapcontext`, but not a switch of our own.
-#if defined(__ELF__) && (defined(__x86_64__) || defined(__aarch64__)) && !defined(ASCENDTILE_UCONTEXT)
+#if defined(__ELF__) && (defined(__x86_64__) || defined(__aarch64__))
 #define ASCENDTILE_FAST_SWITCH 1
 #else
 #include <ucontext.h>
@@ -23,7 +23,11 @@ class Fibre {
   uint64_t Fingerprint() const;
 
  private:
+  void Prepare(void (*entry)());
+  void SwitchIn();
+
   Pages stack_{1 << 20};
+  SanitizedStack sanitized_;
 #ifdef ASCENDTILE_FAST_SWITCH
   void *own_ = nullptr, *caller_ = nullptr;
 #else

@@ -71,8 +71,8 @@ enum class Kind : uint8_t { kWork, kSetFlag, kWaitFlag, kBarrier, kSetCrossFlag,
 
 struct Flag {
   pipe_t source, target;  // Of a flag within a core.
-  uint8_t mode;           // Of a flag between cores.
-  uint8_t id;
+  uint8_t mode = 0;       // Of a flag between cores.
+  uint8_t id = 0;
 };
 
 // How an Mmad or a Fixpipe uses the flags on the fractals of its first access to L0C. An Mmad waits for

@@ -104,7 +104,8 @@ void ExecuteSelect(const Instruction& instruction) {
     alignas(64) uint8_t chosen[kRepeatBytes];
 #pragma GCC unroll 8
     for (uint32_t lane = 0, at = 0; lane < kCount; lane += kLanes, at += kLanes * sizeof(Word)) {
-      const auto picks = weights & Word(bits.words[lane / 64] >> lane % 64);
+      const Word wanted = bits.words[lane / 64] >> lane % 64;
+      const auto picks = weights & wanted;
       Words::Store(chosen + at, picks != 0 ? Words::Load(first + at) : Words::Load(second + at));
     }
     if (IsWhole(dst, mask)) {

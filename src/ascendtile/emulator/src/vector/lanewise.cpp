@@ -12,10 +12,10 @@ constexpr uint32_t kSpreadBytes = 2 * kBlockBytes;  // Of a repeated block: enou
 struct Job {
   Kernel kernel;
   uint64_t scalar;
-  uint64_t count;    // Elements in each run.
-  bool repeated[2];  // Whether a source is one block in each run, over and over.
-  bool oneByOne;     // Whether a repeat may need the one before.
-  bool saturates;
+  uint64_t count;         // Elements in each run.
+  bool repeated[2] = {};  // Whether a source is one block in each run, over and over.
+  bool oneByOne = false;  // Whether a repeat may need the one before.
+  bool saturates = false;
 };
 
 const Access& Source(const Instruction& instruction, int index) {

@@ -19,14 +19,14 @@ struct Tile {
   Rows src0, src1;
   size_t count;
   uint32_t rows;
-  uint64_t scalar;
+  uint64_t scalar = 0;
 };
 
 using Kernel = void (*)(const Tile&);
 
 struct LanewiseOp {
   Kernel kernel;
-  uint64_t scalar;
+  uint64_t scalar = 0;
   Mode dstMode = Mode::kWrite;
   bool accumulates = false;  // May read its own results back through the second source.
   bool saturates = false;    // Makes 16-bit float results finite.

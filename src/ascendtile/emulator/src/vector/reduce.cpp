@@ -18,8 +18,9 @@ struct Job {
   ReduceType type;
   ReduceOrder order;
   uint32_t group;  // Lanes to a result.
-  bool saturates;
-  uint64_t* summary;  // The register that gets the total or the extreme of all repeats, if one does.
+  bool saturates = false;
+  uint64_t* summary =
+      nullptr;  // The register that gets the total or the extreme of all repeats, if one does.
 };
 
 template <int first, int... lane>

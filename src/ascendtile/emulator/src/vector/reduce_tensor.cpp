@@ -13,7 +13,7 @@ using AscendC::ReduceType;
 
 // The bits of a value, and where in the source it is.
 struct Found {
-  uint32_t value, index;
+  uint32_t value, index = 0;
 };
 
 class TensorReducer {
