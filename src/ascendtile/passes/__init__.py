@@ -13,11 +13,13 @@ from .cores import assign_cores, split_cores
 from .cross_sync import insert_cross_sync
 from .guards import guard_scalars
 from .liveness import mark_private
+from .lockstep import check_lockstep
 from .lowering import lower_ops
 from .memories import infer_memories
 from .memory_plan import memory_table, plan_memory
 from .options import Options, PassConfigKey, read_configs, resolve_options
 from .share_rows import share_rows
+from .single_stores import store_once
 from .sync import insert_sync
 from .tidy import tidy
 from .vectorise import vectorise
@@ -53,11 +55,13 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (optimise.loop_over_blocks, _TILE),
     (optimise.hoist_loads, _TILE),
     (add_workspaces, _TILE),
+    (store_once, _TILE),
     (guard_scalars, _TILE),
     (assign_cores, _TILE),
     # While both cores' work is in one tree, which shows the loops that they share.
     (optimise.add_workspace_slots, _TILE),
     (insert_cross_sync, _TILE),
+    (check_lockstep, _TILE),
     (split_cores, _TILE),
     (optimise.bypass_l2, _TILE),
     # Ops say what they replace whole; instructions no longer do.

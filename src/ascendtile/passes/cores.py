@@ -11,6 +11,7 @@ from ascendtile.hardware import Core, Memory, Pipe, has_event
 from ascendtile.ops import op_of
 
 from .context import Context
+from .steering import Dependence
 from .tidy import without_dead_code
 
 _BOTH = (Core.CUBE, Core.VECTOR)
@@ -38,38 +39,10 @@ def other_core(core: Core) -> Core:
     return Core.VECTOR if core is Core.CUBE else Core.CUBE
 
 
-def vector_values(kernel: ir.Kernel) -> set[ir.Var]:
-    """The variables that come from UB or from `vid`."""
-    found = {kernel.vid}
-
-    def visit(block: ir.Block, is_steered: bool) -> None:
-        for stmt in block:
-            depends = is_steered or depends_on(stmt, found)
-            if depends and isinstance(stmt, ir.Let | ir.Assign | ir.For):
-                found.add(stmt.var)
-            for inner in ir.blocks_of(stmt):
-                visit(inner, depends)
-
-    count = 0
-    while count != len(found):
-        count = len(found)
-        visit(kernel.body, False)
-    return found
-
-
-def depends_on(stmt: ir.Stmt, values: set[ir.Var]) -> bool:
-    return any(
-        node in values
-        if isinstance(node, ir.Var)
-        else isinstance(node, ir.Load) and node.buffer.memory is Memory.UB
-        for node in ir.walk(stmt, skip_blocks=True)
-    )
-
-
 class _Assigner:
     def __init__(self, kernel: ir.Kernel, combine: bool | None) -> None:
         self.combine = combine
-        self.vector_values = vector_values(kernel)
+        self.vector_only = Dependence.on_vector_cores(kernel)
         self.needs: dict[ir.Stmt, Core | None] = {}
         for stmt in ir.statements(kernel.body):
             if isinstance(stmt, ir.Detour) or not ir.blocks_of(stmt):
@@ -83,7 +56,7 @@ class _Assigner:
         """`is_steered` says that only the vector cores know whether the block runs."""
         result: list[ir.Stmt] = []
         for stmt in block:
-            steered = is_steered or depends_on(stmt, self.vector_values)
+            steered = is_steered or self.vector_only.reaches(stmt)
             if isinstance(stmt, ir.Scope):
                 result += self.block(stmt.body, stmt.core, is_steered)
             elif stmt not in self.needs:

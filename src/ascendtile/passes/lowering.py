@@ -11,8 +11,7 @@ from ascendtile.ops import Emitter, op_of
 from ascendtile.ops.emitter import reads_memory
 
 from .context import Context
-
-_VECTOR_MATHS = {"exp": "Exp", "log": "Ln", "sqrt": "Sqrt"}
+from .steering import VECTOR_MATHS
 
 
 def lower_ops(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -28,13 +27,16 @@ def _cached(kernel: ir.Kernel) -> set[ir.Buffer]:
     """The tensors whose scalar accesses must get past the data cache, which no copy or other core sees."""
     users: dict[ir.Buffer, set[Any]] = {}
     written: set[ir.Buffer] = set()
+    # One vector core may store what both then read.
+    is_paired = kernel.threads == 2 or any(
+        s.is_exact and s.mode == 1 for s in ir.find(kernel.body, ir.SetCross)
+    )
     for scope in kernel.body:
         for stmt in ir.statements(scope):
             tiles = [region for region, _ in stmt.regions()] if isinstance(stmt, ir.Call) else []
             for region, mode in ir.own_accesses(stmt):
                 if region.memory is Memory.GM:
-                    # With `threads=2`, one vector core stores what both may then read.
-                    user = scope, kernel.threads == 2 and mode is ir.Mode.READ
+                    user = scope, is_paired and mode is ir.Mode.READ
                     users.setdefault(region.buffer, set()).add("copy" if region in tiles else user)
                     written.update([region.buffer] * (mode is not ir.Mode.READ))
     return {buffer for buffer in written if len(users[buffer]) > 1}
@@ -129,7 +131,7 @@ class _Lowerer(ir.Rewriter):
             offset = ir.simplify(node.buffer.offset(node.indices))
             self._flush(node.buffer, offset)
             return ir.Load(node.buffer, (offset,), node.dtype)
-        if isinstance(node, ir.Unary) and node.op in _VECTOR_MATHS:
+        if isinstance(node, ir.Unary) and node.op in VECTOR_MATHS:
             return ir.cast(self._on_vector_unit(node), node.dtype)
         return node
 
@@ -143,7 +145,7 @@ class _Lowerer(ir.Rewriter):
         with b.detour(Pipe.S):
             b.store(cell, (0,), ir.select(self.guard, ir.cast(node.operand, F32), 1.0))
             refs = ir.Ref(cell, 0, 1, ir.Mode.WRITE), ir.Ref(cell, 0, 1, ir.Mode.READ)
-            b.instr(Pipe.V, _VECTOR_MATHS[node.op], *refs, 1)
+            b.instr(Pipe.V, VECTOR_MATHS[node.op], *refs, 1)
         return b.let(node.op, ir.Load(cell, (0,), F32))
 
 

@@ -35,22 +35,27 @@ def order_vector_cores(
             contested.update(stmt for stmt, _, _ in found)
     if not contested:
         return kernel
-    ids = free_ids(kernel)
-    if not ids:
-        cause = "the two vector cores must wait for each other, but no cross flag is left for that"
-        raise Error(Kind.OVERFLOW, cause, kernel.span, remedy="use fewer cross flags, or threads=1")
+    flag_id = meeting_id(kernel)
 
     def with_meetings(block: ir.Block) -> ir.Block:
         result: list[ir.Stmt] = []
         for stmt in block:
-            result += [_meeting(ids[-1], stmt)] * (stmt in contested)
+            result += [meeting(flag_id, stmt)] * (stmt in contested)
             result.append(ir.map_blocks(stmt, with_meetings))
         return tuple(result)
 
     return kernel.with_body(with_meetings(kernel.body))
 
 
-def _meeting(flag_id: int, before: ir.Stmt) -> ir.Stmt:
+def meeting_id(kernel: ir.Kernel) -> int:
+    if ids := free_ids(kernel):
+        return ids[-1]
+    cause = "the two vector cores must wait for each other, but no cross flag is left for that"
+    raise Error(Kind.OVERFLOW, cause, kernel.span, remedy="use fewer cross flags, or threads=1")
+
+
+def meeting(flag_id: int, before: ir.Stmt) -> ir.Stmt:
+    """Where each vector core waits until the other has finished its earlier work."""
     b = ir.Builder(before.span)
     b.add(ir.Barrier(None), ir.SetCross(Pipe.MTE3, flag_id, mode=1, is_exact=True), ir.WaitCross(flag_id))
     return ir.Scope(Core.VECTOR, b.finish(), span=before.span)

@@ -17,7 +17,7 @@ from ascendtile.ops import OPS
 from ascendtile.ops.copies import BETWEEN_CORES, path_of
 
 from .context import Context
-from .cores import depends_on, vector_values
+from .steering import Dependence
 from .tidy import breaks_out
 
 _Path = tuple[ir.Stmt, ...]
@@ -61,7 +61,7 @@ def add_workspaces(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             together = (anchor or place) if copy["dst"].memory is Memory.L1 else copy
             groups.setdefault((copy["dst"].buffer, together), _Group([], anchor, place)).copies.append(copy)
     edits = _Edits({}, defaultdict(list), defaultdict(list))
-    added = [_route(kernel, group, edits) for group in groups.values()]
+    added = [_route(kernel, group, edits, context.options.auto_sync) for group in groups.values()]
     return replace(kernel, body=edits.apply(kernel.body), workspaces=tuple(added)) if added else kernel
 
 
@@ -78,8 +78,8 @@ def _crosses(stmt: ir.Stmt) -> bool:
 
 def _cube_place(path: _Path, kernel: ir.Kernel) -> ir.Stmt:
     """The copy, or else the outermost statement around it that only the vector cores can follow."""
-    steering = vector_values(kernel)
-    for stmt in (stmt for stmt in path[:-1] if depends_on(stmt, steering)):
+    steering = Dependence.on_vector_cores(kernel)
+    for stmt in (stmt for stmt in path[:-1] if steering.reaches(stmt)):
         others = (call for call in ir.find(stmt, ir.Call) if not _crosses(call))
         if not any(buffer.is_fractal for call in others for buffer in ir.buffers_in(call)):
             return stmt
@@ -148,7 +148,7 @@ def _in_twin_loops(producer: _Path, use: _Path) -> ir.Stmt:
     return use[-1]
 
 
-def _route(kernel: ir.Kernel, group: _Group, edits: _Edits) -> ir.Buffer:
+def _route(kernel: ir.Kernel, group: _Group, edits: _Edits, auto_sync: bool) -> ir.Buffer:
     copies, first = group.copies, group.copies[0]
     to_cube = first["dst"].memory is Memory.L1
     cube = first["dst" if to_cube else "src"].buffer
@@ -158,17 +158,21 @@ def _route(kernel: ir.Kernel, group: _Group, edits: _Edits) -> ir.Buffer:
     def in_workspace(region: ir.Region) -> ir.Region:
         return ir.Region(workspace, (kernel.cid, *region.starts), (1, *region.extents))
 
-    def on(core: Core, call: ir.Call) -> ir.Stmt:
-        return ir.Scope(core, (replace(call, span=first.span),), span=first.span)
+    def on(core: Core, call: ir.Call, is_moved: bool = True) -> ir.Stmt:
+        # Sync that is written by hand knows nothing of a copy that we add or move.
+        guard = (ir.Barrier(None, span=first.span),) if is_moved and not auto_sync else ()
+        body = (*guard, replace(call, span=first.span), *map(replace, guard))
+        return ir.Scope(core, body, span=first.span)
 
     if to_cube:
         whole = _hull([copy["dst"] for copy in copies], kernel)
         for copy in copies:
-            edits.replaced[copy] = (on(Core.VECTOR, copy.with_args(dst=in_workspace(copy["dst"]))),)
+            edits.replaced[copy] = (on(Core.VECTOR, copy.with_args(dst=in_workspace(copy["dst"])), False),)
         arrival = on(Core.CUBE, OPS["copy"](in_workspace(whole), whole))
     else:
         whole = _hull([first["src"]], kernel, keep_counters=group.place is first)
-        edits.before[group.place].append(on(Core.CUBE, first.with_args(src=whole, dst=in_workspace(whole))))
+        drain = first.with_args(src=whole, dst=in_workspace(whole))
+        edits.before[group.place].append(on(Core.CUBE, drain, group.place is not first))
         edits.replaced[first] = ()
         src, dst = in_workspace(_expand(first["src"])), _expand(first["dst"])
         arrival = on(Core.VECTOR, OPS["copy"](src, dst))

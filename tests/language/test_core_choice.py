@@ -1,0 +1,70 @@
+"""Work that only one kind of core can do, or that only one vector core gets to."""
+
+import numpy as np
+import pytest
+import tilelang
+import tilelang.language as T
+from kernel_rig import refused, whole_numbers
+
+import ascendtile
+
+
+@pytest.mark.parametrize("schedule", ["ordered", "random"])
+def test_a_scalar_store_that_the_cube_core_cannot_compute_is_made_once(schedule):
+    @T.prim_func
+    def main(
+        S: T.Tensor((2, 16), "float32"), L: T.Tensor((2, 16), "float32"), Y: T.Tensor((4, 8), "float32")
+    ):
+        with T.Kernel(2) as (cid, vid):
+            y = T.alloc_ub(8, "float32")
+            for _ in range(2):
+                S[cid, 0] = T.sqrt(S[cid, 0])
+                T.tile.fill(y, S[cid, 0])
+            T.copy(y, Y[cid * 2 + vid, :])
+            if T.exp(T.cast(cid, "float32")) > 2:
+                L[cid, 0] = T.log(T.cast(cid + 1, "float32"))
+
+    s, logs, y = (np.zeros(shape, np.float32) for shape in ((2, 16), (2, 16), (4, 8)))
+    s[:, 0] = 16, 81
+    with ascendtile.checking(schedule=schedule, seed=1) as findings:
+        tilelang.compile(main)(s, logs, y)
+    assert not findings
+    assert s[:, 0].tolist() == [2, 3]
+    assert (y.T == [2, 2, 3, 3]).all()
+    np.testing.assert_allclose(logs[:, 0], np.log([1, 2]), rtol=1e-6)
+
+
+def product_for(wanted):
+    @T.prim_func
+    def main(A: T.Tensor((16, 16), "float16"), C: T.Tensor((16, 16), "float32")):
+        with T.Kernel(1) as (_, vid):
+            a, c = T.alloc_L1((16, 16), "float16"), T.alloc_L0C((16, 16), "float32")
+            if vid == wanted:
+                T.copy(A, a)  # here
+                T.gemm_v0(a, a, c, init=True)
+                T.copy(c, C)
+
+    return main
+
+
+def test_the_cube_core_follows_the_branches_of_the_first_vector_core():
+    a = whole_numbers(16, 16, dtype=np.float16)
+    np.testing.assert_array_equal(tilelang.compile(product_for(0), out_idx=-1)(a), a @ a)
+    with refused("unsupported", "would never do this work"):
+        tilelang.compile(product_for(1))
+
+
+def test_a_handover_that_only_one_vector_core_gets_to_is_refused():
+    @T.prim_func
+    def main(A: T.Tensor((16, 16), "float16"), C: T.Tensor((16, 16), "float32")):
+        with T.Kernel(1) as (_, vid):
+            a, c = T.alloc_L1((16, 16), "float16"), T.alloc_L0C((16, 16), "float32")
+            x = T.alloc_ub((16, 16), "float16")
+            if vid == 0:
+                T.copy(A, x)
+                T.copy(x, a)  # here
+                T.gemm_v0(a, a, c, init=True)
+                T.copy(c, C)
+
+    with refused("unsupported", "only one vector core may get here"):
+        tilelang.compile(main)
