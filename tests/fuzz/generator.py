@@ -6,15 +6,14 @@ left unwritten, and that statement is dropped.
 
 import ast
 
-from . import cube_work, vector_work
+from . import cube_work, placement, selection_work, vector_work
 from . import operands as o
-from .draft import Draft, Name
+from .draft import Draft
 from .model import Meaningless, meaning_of
 from .shrinking import without_line
 
 _MAX_DEPTH = 3
 _MAX_REPAIRS = 6
-_USABLE_UB = 196_352
 
 
 def generate(seed):
@@ -33,16 +32,11 @@ def generate(seed):
 def _kernel(d):
     _statements(d, d.pick(1, 2, 2, 3))
     _store_results(d, 3)
-    if not d.by_hand and d.chance(0.15):
-        _crowd(d)
+    if d.chance(0.15):
+        placement.pin_some(d)
+    if d.has_auto_sync and d.chance(0.15):
+        placement.crowd(d)
     return d.source()
-
-
-def _crowd(d):
-    """Take up so much of UB that the other buffers must share theirs."""
-    room = int(d.bytes_in_ub() * d.pick(0.8, 1, 1.3, 2)) + d.pick(512, 2048, 4096, 8192)
-    ballast = d.allocate((max(_USABLE_UB - room, 32) // 32 * 8 + 1,), "int32")
-    d.lines = [f"{ballast.name}[0] = 0", *d.lines, f"{ballast.name}[0] = 1"]
 
 
 def _store_results(d, count):
@@ -52,10 +46,10 @@ def _store_results(d, count):
 
 def _statements(d, count):
     for _ in range(count):
-        weights = dict(vector_work.WEIGHTS)
+        weights = vector_work.WEIGHTS | selection_work.WEIGHTS | placement.WEIGHTS
         weights |= vector_work.REGULAR_WEIGHTS if d.is_regular else {}
         weights |= cube_work.WEIGHTS if d.has_cube and d.is_uniform else {}
-        if d.depth < _MAX_DEPTH and len(d.lines) < 20:
+        if d.depth < _MAX_DEPTH and len(d.lines) < (50 if d.hand_sync else 20):
             scale = (0.7 if d.is_regular else 0.45) ** d.depth * (2 if d.has_cube else 1)
             weights |= {
                 _loop: 13 * scale,
@@ -75,7 +69,7 @@ def _loop_body(d):
     _statements(d, d.pick(1, 1, 2) + (d.is_regular and not d.has_cube))
     if d.chance(0.12):
         with d.block(f"if {o.condition(d, d.is_uniform)}"):
-            d.write("break", False)
+            d.write_bare("break")
     _statements(d, d.pick(0, 1))
     if d.chance(0.7):
         _store_results(d, 1)
@@ -94,8 +88,7 @@ def _stepped(d):
     name, uniform, step = d.fresh("k"), _is_uniform(d), d.pick(1, 2, 3, -1, -2)
     ends = [o.index(d, 3, d.chance(0.5), uniform), f"2 + {o.index(d, 4, d.chance(0.5), uniform)}"]
     with d.block(f"for {name} in range({', '.join(ends if step > 0 else ends[::-1])}, {step})", uniform):
-        d.names.append(Name(name, is_uniform=d.is_uniform, most=6))
-        d.counters.append(d.names[-1])
+        d.count_with(name, 6)
         _loop_body(d)
 
 
@@ -103,8 +96,8 @@ def _over_tiles(d):
     names = d.fresh("k"), d.fresh("k")
     kind = d.pick("T.grid(2, 2)", f"T.Persistent([2, 2], 2, {o.index(d, 1, True, True)})")
     with d.block(f"for {names[0]}, {names[1]} in {kind}"):
-        d.names += [Name(name, is_uniform=d.is_uniform, most=1) for name in names]
-        d.counters += d.names[-2:]
+        for name in names:
+            d.count_with(name, 1)
         _loop_body(d)
 
 
@@ -112,8 +105,7 @@ def _while(d):
     name, uniform = d.fresh("w"), _is_uniform(d)
     d.write(f'{name} = T.alloc_var("int32", init={o.index(d, 2, d.chance(0.5), uniform)})')
     with d.block(f"while {name} < {d.pick(2, 3, 4)}", uniform):
-        d.names.append(Name(name, is_uniform=d.is_uniform))
-        d.counters.append(d.names[-1])
+        d.count_with(name)
         _loop_body(d)
         d.write(f"{name} += 1")
 

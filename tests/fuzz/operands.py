@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .draft import FLOATS, SLOTS, Buffer, listed
+from .draft import FLOATS, SLOTS, VECTOR_DTYPES, Buffer, alike, listed
 
 
 class Extent(NamedTuple):
@@ -35,20 +35,24 @@ class Window(NamedTuple):
     def element(self, indices):
         return element(self.buffer.name, self.starts, indices)
 
+    def row(self, index):
+        *stages, top, left = self.starts
+        return Window(self.buffer, (*stages, plus(top, index), left), self.extents[1:])
 
-def _plus(start, offset):
+
+def plus(start, offset):
     return offset if str(start) == "0" else f"{start} + {offset}"
 
 
 def sliced(name, starts, extents):
     lead = len(starts) - len(extents)
-    slices = [f"{start}:{_plus(start, n.text)}" for start, n in zip(starts[lead:], extents, strict=True)]
+    slices = [f"{start}:{plus(start, n.text)}" for start, n in zip(starts[lead:], extents, strict=True)]
     return f"{name}[{listed([*starts[:lead], *slices])}]"
 
 
 def element(name, starts, indices):
     lead = len(starts) - len(indices)
-    return f"{name}[{listed([*starts[:lead], *map(_plus, starts[lead:], indices)])}]"
+    return f"{name}[{listed([*starts[:lead], *map(plus, starts[lead:], indices)])}]"
 
 
 def integer(d, uniform=False, depth=1):
@@ -112,6 +116,20 @@ def scalar(d, dtype):
     return d.recent(named) if named and d.chance(0.5) else f'T.cast({integer(d)}, "{dtype}")'
 
 
+def number(d, dtype):
+    return constant(d, dtype) if d.chance(0.5) else scalar(d, dtype)
+
+
+def dtype_among(d, allowed=VECTOR_DTYPES):
+    return d.pick(*([dtype for dtype in d.dtypes if dtype in allowed] or allowed[:1]))
+
+
+def _inexact(d, dtype):
+    """The form of a function whose result has a meaning once it is rounded to 16 bits."""
+    form = d.pick("T.exp(T.min({a}, {two}))", "T.log(T.abs({a}) + {two})")
+    return f'T.cast(T.cast({form}, "float16"), "float32")' if dtype == "float32" else form
+
+
 def value(d, dtype, leaf, depth):
     """An expression of `dtype`, whose operands come from `leaf(dtype)`."""
     if not depth or d.chance(0.2):
@@ -123,14 +141,14 @@ def value(d, dtype, leaf, depth):
     forms += ["T.if_then_else({a} < {b}, {k}, {a})", "T.if_then_else({a} >= {k}, {b}, {k})"]
     if dtype in FLOATS:
         forms += ["T.floor({a})", "T.round({a})", "T.ceil({a})", "T.trunc({a})", "T.sqrt(T.abs({a}))"]
-        forms += ["({a} / {two})"]
+        forms += ["({a} / {two})", _inexact(d, dtype), _inexact(d, dtype)]
     else:
         forms += ["({a} & {b})", "({a} | {k})", "({a} ^ {b})", "(~{a})", "({a} >> 1)", "({a} << 2)"]
         forms += ["({a} // 2)", "({a} % 3)"]
-    form, number = d.pick(*forms), constant(d, dtype)
+    form, k = d.pick(*forms), constant(d, dtype)
     parts = {name: value(d, dtype, leaf, depth - 1) for name in "ab" if f"{{{name}}}" in form}
     typed = f'T.cast({{}}, "{dtype}")' if dtype == "bfloat16" or d.chance(0.1) else "{}"
-    return form.format(**parts, k=typed.format(number), two=typed.format(2))
+    return form.format(**parts, k=typed.format(k), two=typed.format(2))
 
 
 def extents(d, may_vary=True):
@@ -174,15 +192,13 @@ def source(d, dtype, sizes):
         shape[d.rng.randrange(len(shape))] += d.pick(1, 3, 8, 16, 32)
     shape = [d.pick(2, 2, 3), *shape] if d.chance(0.2 if d.is_regular else 0.07) else shape
     buffer = _empty(d, dtype, tuple(shape))
-    load(d, Window(buffer, ("0",) * len(shape), tuple(map(Extent.of, shape))))
+    load(d, whole(buffer))
     return window(d, buffer, sizes)
 
 
 def _empty(d, dtype, shape):
     """One that is new, or whose values nothing is likely to want."""
-    idle = [
-        b for b in d.buffers if (b.shape, b.dtype, b.memory) == (shape, dtype, "ub") and b not in d.filled
-    ]
+    idle = [buffer for buffer in alike(d.unreserved, shape, dtype, "ub") if buffer not in d.filled]
     return d.pick(*idle) if idle and d.chance(0.5) else d.allocate(shape, dtype)
 
 
@@ -224,15 +240,18 @@ def output_place(d, dtype, sizes, uniform=False, is_clipped=True, reuse=0.2):
     return d.tensor("O", shape, dtype, reuse), [me, slot, *"0" * len(sizes)]
 
 
-def in_gm(d, place, sizes):
+def in_gm(d, place, tile):
+    """The GM side of a copy of the tile."""
     name, starts = place
-    return f"{name}[{listed(starts)}]" if d.chance(0.5) else sliced(name, starts, sizes)
+    # A point takes all the extents of the other side, whose buffer may have more of them than the tile.
+    may_be_point = len(tile.extents) in (len(tile.starts), len(starts))
+    return f"{name}[{listed(starts)}]" if may_be_point and d.chance(0.5) else sliced(*place, tile.extents)
 
 
-def _gm_side(d, place, tile):
-    # A point takes all the extents of the other side, which has more of them than this tile.
-    is_plain = len(tile.starts) == len(tile.extents) or len(place[1]) == len(tile.extents)
-    return in_gm(d, place, tile.extents) if is_plain else sliced(*place, tile.extents)
+def produce(d, tile, text):
+    """Write a statement that gives a tile its values."""
+    d.write(text)
+    d.fill(tile.buffer)
 
 
 def load(d, tile):
@@ -242,13 +261,12 @@ def load(d, tile):
         output_place(d, dtype, tile.extents, reuse=1) if is_read_back else input_place(d, dtype, tile.extents)
     )
     pad = f", pad_value={constant(d, dtype)}" if dtype != "int64" and d.chance(0.2) else ""
-    d.write(f"T.copy({_gm_side(d, place, tile)}, {tile}{pad})")
-    d.fill(tile.buffer)
+    produce(d, tile, f"T.copy({in_gm(d, place, tile)}, {tile}{pad})")
 
 
 def store(d, tile):
     dtype = tile.buffer.dtype
-    place = _gm_side(d, output_place(d, dtype, tile.extents), tile)
+    place = in_gm(d, output_place(d, dtype, tile.extents), tile)
     is_atomic = dtype not in ("uint8", "int64") and d.chance(0.08)
     d.write(f"T.tile.atomic_add({place}, {tile})" if is_atomic else f"T.copy({tile}, {place})")
 

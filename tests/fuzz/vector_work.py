@@ -3,19 +3,11 @@
 import math
 
 from . import operands as o
-from .draft import FLOATS, VECTOR_DTYPES, Name, listed
-from .operands import Extent, Window
+from .draft import FLOATS, Name, listed
+from .operands import Extent
 
 _REDUCED = ("float32", "float16")
-
-
-def _dtype(d, allowed=VECTOR_DTYPES):
-    return d.pick(*([dtype for dtype in d.dtypes if dtype in allowed] or allowed[:1]))
-
-
-def _done(d, text, dst):
-    d.write(text)
-    d.fill(dst.buffer)
+_DOMAINS = {"exp": ("min", 5), **dict.fromkeys(("ln", "sqrt", "rsqrt", "reciprocal"), ("max", 0.5))}
 
 
 def load(d):
@@ -30,7 +22,7 @@ def _arithmetic(d, dtype, dst, a, operand):
     """`operand()` gives the second tile, if the op has one."""
     unary = {"int16": ["bitwise_not"], "int32": ["relu", "bitwise_not"]}.get(dtype, ["abs", "relu"])
     name = d.pick("add", "add", "add", "sub", "sub", "mul", "max", "min", "fill", d.pick(*unary))
-    number = o.constant(d, dtype) if d.chance(0.5) else o.scalar(d, dtype)
+    number = o.number(d, dtype)
     if name in unary or name == "fill":
         return f"T.tile.{name}({dst}, {number if name == 'fill' else a})"
     if d.chance(0.07):
@@ -40,10 +32,34 @@ def _arithmetic(d, dtype, dst, a, operand):
 
 
 def elementwise(d):
-    dtype, sizes = _dtype(d), o.extents(d)
+    dtype, sizes = o.dtype_among(d), o.extents(d)
     a = o.source(d, dtype, sizes)
     dst = o.target(d, dtype, sizes)
-    _done(d, _arithmetic(d, dtype, dst, a, lambda: o.source(d, dtype, sizes)), dst)
+    o.produce(d, dst, _arithmetic(d, dtype, dst, a, lambda: o.source(d, dtype, sizes)))
+
+
+def inexact(d):
+    """A function that is not exact in float32. Its result has a meaning once it is rounded to float16."""
+    dtype, sizes = o.dtype_among(d, _REDUCED), o.extents(d)
+    # In float16, the last two round at each step.
+    names = (
+        "exp",
+        "ln",
+        "sqrt",
+        "rsqrt",
+        "reciprocal",
+        "sin",
+        "cos",
+        *["sigmoid", "silu"] * (dtype == "float32"),
+    )
+    name, src, dst = d.pick(*names), o.source(d, dtype, sizes), o.target(d, "float16", sizes)
+    work = o.window(d, d.allocate([n.most for n in sizes], dtype), sizes) if dtype == "float32" else dst
+    if limit := _DOMAINS.get(name):
+        d.write(f"T.tile.{limit[0]}({work}, {src}, {limit[1]})")
+    d.write(f"T.tile.{name}({work}, {work if limit else src})")
+    if work is not dst:
+        d.write(f"T.copy({work}, {dst})")
+    d.fill(dst.buffer)
 
 
 def convert(d):
@@ -52,9 +68,9 @@ def convert(d):
     dst = o.target(d, d.pick(*d.dtypes), sizes)
     if src.buffer.dtype in FLOATS and dst.buffer.dtype not in FLOATS and d.chance(0.5):
         mode, count = d.pick("RINT", "FLOOR", "CEIL", "TRUNC"), " * ".join(n.text for n in sizes)
-        _done(d, f'T.tile.cast({dst}, {src}, "CAST_{mode}", {count})', dst)
+        o.produce(d, dst, f'T.tile.cast({dst}, {src}, "CAST_{mode}", {count})')
     else:
-        _done(d, f"T.copy({src}, {dst})", dst)
+        o.produce(d, dst, f"T.copy({src}, {dst})")
 
 
 def _matrix(d, dtype):
@@ -65,36 +81,35 @@ def _matrix(d, dtype):
 
 
 def reduce(d):
-    src, axis = _matrix(d, _dtype(d, _REDUCED)), d.pick(0, 0, 1)
+    src, axis = _matrix(d, o.dtype_among(d, _REDUCED)), d.pick(0, 0, 1)
     clear = d.chance(0.75)
     dst = (o.target if clear else o.source)(d, src.buffer.dtype, (src.extents[axis],))
-    _done(d, f"T.reduce_{d.pick('sum', 'max', 'min')}({src}, {dst}, dim={axis - 1}, clear={clear})", dst)
+    o.produce(d, dst, f"T.reduce_{d.pick('sum', 'max', 'min')}({src}, {dst}, dim={axis - 1}, clear={clear})")
 
 
 def rearrange(d):
-    tile, axis = _matrix(d, _dtype(d)), d.pick(0, 1)
+    tile, axis = _matrix(d, o.dtype_among(d)), d.pick(0, 1)
     dtype = tile.buffer.dtype
     if d.chance(0.55):
-        _done(
-            d, f"T.tile.broadcast({tile}, {o.source(d, dtype, (tile.extents[1 - axis],))}, axis={axis})", tile
-        )
+        line = o.source(d, dtype, (tile.extents[1 - axis],))
+        o.produce(d, tile, f"T.tile.broadcast({tile}, {line}, axis={axis})")
     elif d.chance(0.6):
         dst = o.target(d, dtype, tile.extents[::-1])
-        _done(d, f"T.tile.transpose({dst}, {tile})", dst)
+        o.produce(d, dst, f"T.tile.transpose({dst}, {tile})")
     else:
-        _done(d, f"T.tile.createvecindex({tile}, {d.pick(0, 3)})", tile)
+        o.produce(d, tile, f"T.tile.createvecindex({tile}, {d.pick(0, 3)})")
 
 
 def by_rows(d):
     """The loop that `merge_rows` and `threads=2` look for."""
-    dtype, sizes = _dtype(d), (Extent.of(d.rows), Extent.of(d.cols))
+    dtype, sizes = o.dtype_among(d), (Extent.of(d.rows), Extent.of(d.cols))
     tiles = [o.source(d, dtype, sizes), o.source(d, dtype, sizes), o.target(d, dtype, sizes)]
     column, line, r = o.source(d, dtype, sizes[:1]), o.source(d, dtype, sizes[1:]), d.fresh("r")
 
     def row(starts):
         return (*starts[:-2], f"{starts[-2]} + {r}", starts[-1])
 
-    a, b, dst = (Window(tile.buffer, row(tile.starts), sizes[1:]) for tile in tiles)
+    a, b, dst = (tile.row(r) for tile in tiles)
     with d.block(f"for {r} in range({d.rows})"):
         d.names.append(Name(r, is_uniform=d.is_uniform, most=d.rows - 1))
         if d.chance(0.3):
@@ -108,54 +123,54 @@ def by_rows(d):
     d.fill(dst.buffer)
 
 
+def _element(d, dtype, sizes):
+    """An operand in a `T.Parallel`."""
+    counters, roll, axis = _counters(sizes), d.rng.random(), d.rng.randrange(len(sizes))
+    if roll < 0.2:
+        return o.source(d, dtype, (sizes[axis],)).element([counters[axis]])
+    if roll < 0.27:
+        return o.scalar(d, dtype)
+    if roll < 0.32:
+        return f'T.cast({d.pick(counters[axis], " + ".join(counters))}, "{dtype}")'
+    if roll < 0.38:
+        return o.element(*o.input_place(d, dtype, sizes, is_clipped=False), counters)
+    if roll < 0.41:
+        return o.source(d, dtype, sizes[::-1]).element(counters[::-1])
+    if roll < 0.44 and len(sizes) == 2:
+        dense = o.source(d, dtype, (Extent.of(sizes[0].most * sizes[1].most),))
+        return dense.element([f"i * {sizes[1].most} + j"])
+    if roll < 0.49:
+        counters[axis] = d.pick("0", "{0} // 2", "{1} - 1 - {0}").format(counters[axis], sizes[axis].text)
+    return o.source(d, dtype, sizes).element(counters)
+
+
+def _counters(sizes):
+    return ["i", "j"][: len(sizes)]
+
+
 def parallel(d):
-    sizes = o.extents(d)
-    counters, held, body = ["i", "j"][: len(sizes)], [], []
+    sizes, held, targets = o.extents(d), {}, []
+    counters = _counters(sizes)
 
     def leaf(dtype):
-        roll, axis = d.rng.random(), d.rng.randrange(len(sizes))
-        named = [name for name, kind in held if kind == dtype]
-        if named and roll > 0.6:
-            return d.pick(*named)
-        if roll < 0.2:
-            return o.source(d, dtype, (sizes[axis],)).element([counters[axis]])
-        if roll < 0.27:
-            return o.scalar(d, dtype)
-        if roll < 0.32:
-            return f'T.cast({d.pick(counters[axis], " + ".join(counters))}, "{dtype}")'
-        if roll < 0.38:
-            return o.element(*o.input_place(d, dtype, sizes, is_clipped=False), counters)
-        if roll < 0.41:
-            return o.source(d, dtype, sizes[::-1]).element(counters[::-1])
-        if roll < 0.44 and len(sizes) == 2:
-            dense = o.source(d, dtype, (Extent.of(sizes[0].most * sizes[1].most),))
-            return dense.element([f"i * {sizes[1].most} + j"])
-        if roll < 0.49:
-            odd = d.pick("0", "{0} // 2", "{1} - 1 - {0}").format(counters[axis], sizes[axis].text)
-            return o.source(d, dtype, sizes).element([*counters[:axis], odd, *counters[axis + 1 :]])
-        return o.source(d, dtype, sizes).element(counters)
+        named = [name for name, kind in held.items() if kind == dtype]
+        return d.pick(*named) if named and d.chance(0.4) else _element(d, dtype, sizes)
 
-    targets = []
+    lines = [f"for {listed(counters)} in T.Parallel({listed(n.text for n in sizes)}):"]
     for is_last in (False,) * d.pick(0, 0, 0, 1, 2) + (True,):
         dtype = d.pick(*d.dtypes)
         value = o.value(d, dtype, leaf, d.pick(1, 1, 2, 2, 3))
         if not is_last and d.chance(0.4):
-            held.append((d.fresh("t"), dtype))
-            body.append(f"{held[-1][0]} = {value}")
-            continue
-        if d.chance(0.12):
-            body.append(
-                f"{o.element(*o.output_place(d, dtype, sizes, is_clipped=False), counters)} = {value}"
-            )
-            continue
-        targets.append(dst := o.target(d, dtype, sizes))
-        guard = f"if {o.condition(d)}: " if dst.buffer in d.filled and d.chance(0.1) else ""
-        body.append(f"{guard}{dst.element(counters)} = {value}")
-    d.write(f"for {listed(counters)} in T.Parallel({listed(n.text for n in sizes)}):", False)
-    for line in body:
-        d.write(f"    {line}", False)
-    if d.by_hand:
-        d.write("T.barrier_all()", False)
+            place = d.fresh("t")
+            held[place] = dtype
+        elif d.chance(0.12):
+            place = o.element(*o.output_place(d, dtype, sizes, is_clipped=False), counters)
+        else:
+            targets.append(dst := o.target(d, dtype, sizes))
+            guard = f"if {o.condition(d)}: " if dst.buffer in d.filled and d.chance(0.1) else ""
+            place = guard + dst.element(counters)
+        lines.append(f"    {place} = {value}")
+    d.write("\n".join(lines))
     for dst in targets:
         d.fill(dst.buffer)
 
@@ -168,7 +183,7 @@ def poke(d):
     dtype = d.pick(*d.dtypes)
     tile = o.source(d, dtype, o.extents(d, False))
     place = tile.element([o.index(d, n.most - 1, d.chance(0.6)) for n in tile.extents])
-    _done(d, f"{place} = {_scalar_value(d, dtype)}", tile)
+    o.produce(d, tile, f"{place} = {_scalar_value(d, dtype)}")
 
 
 def report(d):
@@ -180,7 +195,7 @@ def report(d):
         d.write(f"T.copy({o.source(d, dtype, row)}, {name}[{d.me}, 0:16])")
     else:
         dst = o.target(d, dtype, row)
-        _done(d, f"T.copy({name}[{d.me}, 0:16], {dst})", dst)
+        o.produce(d, dst, f"T.copy({name}[{d.me}, 0:16], {dst})")
 
 
 def bind(d):
@@ -205,6 +220,7 @@ WEIGHTS = {
     load: 2,
     store: 2,
     elementwise: 6,
+    inexact: 1.5,
     convert: 2,
     reduce: 2,
     rearrange: 1.5,

@@ -64,9 +64,8 @@ def _lowered(source, variants):
             params = enumerate(names["kernel"].kernel.params)
             workspaces = [at for at, param in params if param.name.startswith("workspace")]
             for variant in variants:
-                kernels[variant] = JITKernel(
-                    names["kernel"], None, workspaces, pass_configs=VARIANTS[variant]
-                )
+                switches = names.get("SWITCHES", {}) | VARIANTS[variant]
+                kernels[variant] = JITKernel(names["kernel"], None, workspaces, pass_configs=switches)
         except Exception as error:
             verdict = _failure(error, variant)
             # The optimiser must not lose a kernel that compiles without it.

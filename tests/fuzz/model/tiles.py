@@ -5,6 +5,10 @@ import numpy as np
 
 NOBODY, CUBE = -1, 2
 
+# What is known of a byte. A rough one is of a value whose last bits are open. A float zero has no one sign,
+# so only a float of its size can read it: its mark is `_ZERO` plus that size.
+_EMPTY, _KNOWN, _ROUGH, _ZERO = range(4)
+
 
 class Undefined(Exception):
     """The language gives the kernel no one meaning."""
@@ -34,22 +38,51 @@ def converted(values, dtype, rounding=np.rint):
     return wide.astype(dtype)
 
 
+def _require_finite(values):
+    require(np.isfinite(np.asarray(values, np.float64)).all(), "a value is not finite")
+
+
 class Buffer:
     def __init__(self, values, memory, is_filled=False, machine=None):
         """With `machine`, it is a tensor that cores write, and each element belongs to one of them."""
         self.values, self.memory, self.machine = values, memory, machine
-        self.filled = np.full(values.shape, is_filled)
+        self.marks = np.full(values.shape, self._mark(_KNOWN if is_filled else _EMPTY))
         self.owners = np.full(values.shape, NOBODY) if machine else None
 
-    def read(self, key):
-        require(self.filled[key].all(), "it reads what nothing has written")
-        self._claim(key)
-        return self.values[key].copy()
+    def _mark(self, mark):
+        """For every byte of an element."""
+        size = self.values.itemsize
+        return np.dtype(f"u{size}").type(int.from_bytes(bytes([mark]) * size, "little"))
 
-    def write(self, key, values):
-        require(np.isfinite(np.asarray(values, np.float64)).all(), "a value is not finite")
+    def move_into(self, other, address):
+        """From here on, it is a name for some of the other's bytes."""
+
+        def within(mine, theirs):
+            part = theirs.reshape(-1).view(np.uint8)[address : address + mine.nbytes]
+            return part.view(mine.dtype).reshape(mine.shape)
+
+        self.values, self.marks = within(self.values, other.values), within(self.marks, other.marks)
+
+    def read(self, key, may_be_rough=False):
+        marks, values = self.marks[key], self.values[key].copy()
+        is_known = marks == self._mark(_KNOWN)
+        if is_float(values.dtype):
+            is_known |= marks == self._mark(_ZERO + values.itemsize)
+        require(np.all(is_known | may_be_rough & self.is_rough(key)), "it reads what nothing has written")
+        _require_finite(values)
         self._claim(key)
-        self.values[key], self.filled[key] = values, True
+        return values
+
+    def write(self, key, values, is_rough=False):
+        _require_finite(values)
+        self._claim(key)
+        self.values[key], self.marks[key] = values, self._mark(_ROUGH if is_rough else _KNOWN)
+        if is_float(self.values.dtype) and not is_rough:
+            zero = self._mark(_ZERO + self.values.itemsize)
+            self.marks[key] = np.where(self.values[key] == 0, zero, self.marks[key])
+
+    def is_rough(self, key):
+        return self.marks[key] == self._mark(_ROUGH)
 
     def _claim(self, key):
         """A block's cube core is ordered with its vector cores, but no other two cores are."""
@@ -111,16 +144,36 @@ class Tile:
         outer = tuple(slice(at, at + count) for at, count in zip(self.starts, counts, strict=True))
         return outer, tuple(map(slice, counts))
 
-    def read(self, pad=0):
+    def read(self, pad=0, may_be_rough=False):
         outer, inner = self._inside()
         values = np.full(self.extents, pad, self.dtype)
-        values[inner] = self.buffer.read(outer)
+        values[inner] = self.buffer.read(outer, may_be_rough)
         return values.reshape(self.shape)
 
-    def write(self, values):
+    def write(self, values, is_rough=False):
         require(np.shape(values) == self.shape, "the shapes differ")
         outer, inner = self._inside()
-        self.buffer.write(outer, converted(values, self.dtype).reshape(self.extents)[inner])
+        self.buffer.write(outer, converted(values, self.dtype).reshape(self.extents)[inner], is_rough)
+
+    def _first(self, count):
+        """The key of so many elements, in row-major order."""
+        self._inside()
+        require(count >= 0, "a count is negative")
+        places = np.unravel_index(np.arange(count), self.extents)
+        return tuple(start + place for start, place in zip(self.starts, places, strict=True))
+
+    def read_first(self, count, may_be_rough=False):
+        return self.buffer.read(self._first(count), may_be_rough)
+
+    def write_first(self, values, is_rough=False):
+        self.buffer.write(self._first(values.size), converted(values, self.dtype), is_rough)
+
+    @property
+    def is_rough(self):
+        return self.buffer.is_rough(self._inside()[0]).any()
+
+    def forget(self):
+        self.buffer.marks[self._inside()[0]] = _EMPTY
 
 
 def _bounds(item, size):
