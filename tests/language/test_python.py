@@ -184,3 +184,31 @@ def test_raise_under_a_run_time_branch_waits_for_the_run():
     kernel(0)
     with refused("assertion", "negative"):
         kernel(-1)
+
+
+def test_each_operand_is_evaluated_as_often_as_python_would():
+    missing = []
+
+    @T.macro
+    def counted(count):
+        count += 1
+        return T.int32(count) + 0
+
+    @T.prim_func
+    def main(Y: T.Tensor(5, "int32")):
+        with T.Kernel(1, threads=True):
+            assert not missing, missing[0]
+            count, slots = T.alloc_var("int32"), iter(range(2))
+            Y[next(slots)] += 10
+            Y[2] = 0 < counted(count) < 2
+            Y[(*[3],)] = count
+
+    y = np.arange(5, dtype=np.int32)
+    tilelang.compile(main)(y)
+    assert y.tolist() == [10, 1, 1, 1, 4]
+
+
+def test_only_a_function_can_be_a_kernel():
+    for decorator in (T.prim_func, T.macro):
+        with pytest.raises(ascendtile.Error, match="a Python function, not int"):
+            decorator(3)

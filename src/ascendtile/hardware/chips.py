@@ -71,7 +71,7 @@ CHIPS = (
 
 def find_chip(name: str) -> Chip:
     """The chip with this name (`Ascend910B3`, `910b3`), or the first of this family (`A2`)."""
-    wanted = name.strip().lower().removeprefix("ascend")
+    wanted = str(name).strip().lower().removeprefix("ascend")
     for chip in CHIPS:
         if wanted in (chip.name.lower().removeprefix("ascend"), chip.platform.lower()):
             return chip

@@ -36,6 +36,7 @@ def Kernel(
         raise Error(Kind.UNSUPPORTED, "T.Kernel has no `is_cpu` or `prelude` on an NPU")
     if threads not in (None, 1, 2):
         raise Error(Kind.ARGUMENT, f"threads is {threads}, but a block has 1 or 2 vector cores")
+    threads = None if threads is None else int(threads)
     count = index(blocks[0], "the number of blocks")
     if not ir.is_pure(count):
         raise Error(Kind.UNSUPPORTED, "the number of blocks cannot depend on a tensor's contents")

@@ -9,8 +9,10 @@ from types import CodeType
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
 
 from . import loops, maths
+from .context import builder
 from .values import Scalar
 
 Thunk = Callable[[], Any]
@@ -27,8 +29,20 @@ def _logic(is_and: bool, first: Thunk, *rest: Thunk) -> Any:
     left = known(first())
     if not rest or (not isinstance(left, Scalar) and bool(left) != is_and):
         return left
-    right = _logic(is_and, *rest)
-    return (maths.And if is_and else maths.Or)(left, right) if isinstance(left, Scalar) else right
+    if not isinstance(left, Scalar):
+        return _logic(is_and, *rest)
+    return (maths.And if is_and else maths.Or)(left, _without_effect(lambda: _logic(is_and, *rest)))
+
+
+def _without_effect(operand: Thunk) -> Any:
+    """The value of an operand that the kernel may skip, though it would run any statement that this wrote."""
+    block = builder().current
+    written = len(block)
+    value = operand()
+    if not all(isinstance(stmt, ir.Let) for stmt in block[written:]):
+        cause = "under a run-time `and`, `or` or `if ... else`, a call can only compute a value"
+        raise Error(Kind.UNSUPPORTED, cause, remedy="put the call under an `if` statement")
+    return value
 
 
 def _not(value: Any) -> Any:
@@ -37,7 +51,7 @@ def _not(value: Any) -> Any:
 
 def _choose(test: Any, then: Thunk, otherwise: Thunk) -> Any:
     if isinstance(test := known(test), Scalar):
-        return maths.if_then_else(test, then(), otherwise())
+        return maths.if_then_else(test, _without_effect(then), _without_effect(otherwise))
     return then() if test else otherwise()
 
 
@@ -45,6 +59,27 @@ def _contains(value: Any, options: Any) -> Any:
     if isinstance(value, Scalar):
         return maths.Or(False, False, *(value == option for option in options))
     return operator.contains(options, value)
+
+
+_COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
+    "Eq": operator.eq,
+    "NotEq": operator.ne,
+    "Lt": operator.lt,
+    "LtE": operator.le,
+    "Gt": operator.gt,
+    "GtE": operator.ge,
+    "Is": operator.is_,
+    "IsNot": operator.is_not,
+    "In": _contains,
+    "NotIn": lambda value, options: _not(_contains(value, options)),
+}
+
+
+def _compare(left: Any, comparison: str, operand: Thunk, *rest: Any) -> Any:
+    """A chain such as `a < b <= c`, in which `b` is evaluated once."""
+    right = operand()
+    result = _COMPARISONS[comparison](left, right)
+    return _logic(True, lambda: result, lambda: _compare(right, *rest)) if rest else result
 
 
 def _extreme(python: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
@@ -63,7 +98,7 @@ BUILTINS = {
     "range": _range,
     "min": _extreme(min, maths.min),
     "max": _extreme(max, maths.max),
-    **{f"_ascendtile{helper.__name__}": helper for helper in (_logic, _not, _choose, _contains)},
+    **{f"_ascendtile{helper.__name__}": helper for helper in (_logic, _not, _choose, _compare)},
 }
 
 
@@ -92,15 +127,9 @@ class _Overloaded(ast.NodeTransformer):
 
     def visit_Compare(self, node: ast.Compare) -> ast.expr:
         self.generic_visit(node)
-        links = list(map(_comparison, [node.left, *node.comparators], node.ops, node.comparators))
-        return links[0] if len(links) == 1 else _call(_logic, ast.Constant(True), *map(_thunk, links))
-
-
-def _comparison(left: ast.expr, op: ast.cmpop, right: ast.expr) -> ast.expr:
-    if isinstance(op, ast.In | ast.NotIn):
-        found = _call(_contains, left, right)
-        return found if isinstance(op, ast.In) else _call(_not, found)
-    return ast.Compare(left, [op], [right])
+        links = zip(node.ops, node.comparators, strict=True)
+        rest = [part for op, right in links for part in (ast.Constant(type(op).__name__), _thunk(right))]
+        return _call(_compare, node.left, *rest)
 
 
 def compile_expression(node: ast.expr, file: str) -> CodeType:

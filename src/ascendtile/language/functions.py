@@ -31,6 +31,13 @@ class PrimFunc:
     __str__ = script
 
 
+def _code_of(func: object) -> CodeType:
+    code = getattr(func, "__code__", None)
+    if not isinstance(code, CodeType):
+        raise Error(Kind.ARGUMENT, f"a kernel or a macro is a Python function, not {type(func).__name__}")
+    return code
+
+
 def _definition(code: CodeType) -> ast.FunctionDef:
     try:
         lines, first = inspect.getsourcelines(code)
@@ -72,6 +79,7 @@ def macro(func: Callable[..., Any] | None = None, *, hygienic: bool = True) -> A
     """A function whose statements are inlined wherever a kernel calls it."""
     if func is None:
         return macro
+    code = _code_of(func)
 
     @functools.wraps(func)
     def inline(*args: Any, **kwargs: Any) -> Any:
@@ -79,14 +87,15 @@ def macro(func: Callable[..., Any] | None = None, *, hygienic: bool = True) -> A
         bound = inspect.signature(func).bind(*args, **kwargs)
         bound.apply_defaults()
         names = Names({**_outer_names(func), **bound.arguments})
-        return Parser(func.__code__.co_filename, names).run(_definition(func.__code__).body)
+        return Parser(code.co_filename, names).run(_definition(code).body)
 
     return inline
 
 
 def prim_func(func: Callable[..., Any]) -> PrimFunc:
     """Read a kernel. Each parameter is annotated with `T.Tensor(shape, dtype)` or a scalar's dtype."""
-    node, file = _definition(func.__code__), func.__code__.co_filename
+    code = _code_of(func)
+    node, file = _definition(code), code.co_filename
     span = Span(file, node.lineno)
     # A name that only a postponed annotation uses is in no closure.
     local = {**_outer_names(func), **sys._getframe(1).f_locals}

@@ -85,18 +85,16 @@ class Parser:
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Subscript):
-            self._value(target.value)[self._key(target.slice)] = value
+            self._value(target.value)[self._value(target.slice)] = value
         elif isinstance(target, ast.Tuple | ast.List):
             # Each value is taken before any is assigned, so that `a, b = b, a` swaps.
             values = [self._snapshot(part, item) for part, item in _paired(target.elts, value)]
             for part, item in zip(target.elts, values, strict=True):
                 self._assign(part, item)
-        elif not isinstance(target, ast.Name):
-            raise Error(Kind.SYNTAX, f"cannot assign to `{ast.unparse(target)}` in a kernel")
-        elif isinstance(held := self.names.values.get(target.id), Variable) and not self._is_new(value):
+        elif isinstance(held := self.names.values.get(_name(target)), Variable) and not self._is_new(value):
             held.assign(value)
         else:
-            self.names.bind(target.id, self._snapshot(target, value))
+            self.names.bind(_name(target), self._snapshot(target, value))
 
     def _is_new(self, value: Any) -> bool:
         """Whether `value` is a variable that has no name yet, or no number at all."""
@@ -113,13 +111,6 @@ class Parser:
             return value
         named = self.kernel.let(target.id if isinstance(target, ast.Name) else "value", value.expr)
         return wrap(ir.cast(named, value.expr.dtype))
-
-    def _key(self, node: ast.expr) -> Any:
-        if isinstance(node, ast.Tuple):
-            return tuple(map(self._key, node.elts))
-        if isinstance(node, ast.Slice):
-            return slice(*(part and self._value(part) for part in (node.lower, node.upper, node.step)))
-        return self._value(node)
 
     def _read_Assign(self, node: ast.Assign) -> None:
         value = self._value_for(node.targets[0], node.value)
@@ -145,8 +136,13 @@ class Parser:
             self._assign(node.target, value)
 
     def _read_AugAssign(self, node: ast.AugAssign) -> None:
-        before = self._value(ast.copy_location(ast.parse(ast.unparse(node.target), mode="eval").body, node))
-        self._assign(node.target, _UPDATES[type(node.op)](before, self._value(node.value)))
+        target, update = node.target, _UPDATES[type(node.op)]
+        if isinstance(target, ast.Subscript):
+            holder, key = self._value(target.value), self._value(target.slice)
+            holder[key] = update(holder[key], self._value(node.value))
+        else:
+            before = self._value(ast.copy_location(ast.Name(_name(target), ast.Load()), node))
+            self._assign(target, update(before, self._value(node.value)))
 
     def _read_Expr(self, node: ast.Expr) -> None:
         self._value(node.value)
@@ -165,9 +161,10 @@ class Parser:
 
     def _read_Assert(self, node: ast.Assert) -> None:
         test = self._value(node.test)
-        message = str(self._value(node.msg)) if node.msg else f"`{ast.unparse(node.test)}` does not hold"
         condition = ir.cast(test.expr, BOOL) if isinstance(test, Scalar) else bool(test)
-        self.kernel.require(condition, Kind.ASSERTION, message)
+        if condition is not True:
+            message = str(self._value(node.msg)) if node.msg else f"`{ast.unparse(node.test)}` does not hold"
+            self.kernel.require(condition, Kind.ASSERTION, message)
 
     def _read_Raise(self, node: ast.Raise) -> None:
         cause = f"the kernel raises {self._value(node.exc)!r}" if node.exc else "the kernel raises"
@@ -252,7 +249,13 @@ class Parser:
             for part, item in _paired(target.elts, value):
                 self._bind_as_is(part, item)
         else:
-            self.names.bind(ast.unparse(target), value)
+            self.names.bind(_name(target), value)
+
+
+def _name(target: ast.expr) -> str:
+    if not isinstance(target, ast.Name):
+        raise Error(Kind.SYNTAX, f"cannot assign to `{ast.unparse(target)}` in a kernel")
+    return target.id
 
 
 def _refuse_else(loop: ast.For | ast.While) -> None:
