@@ -1,5 +1,6 @@
 """The command that runs any number of cases."""
 
+import gc
 import sys
 import tempfile
 from collections import Counter
@@ -19,6 +20,7 @@ _BATCH = 10_000
 @click.option("--keep", type=click.Path(exists=True, path_type=Path), help="A folder for inputs that fail.")
 def main(parsers, first, count, keep):
     """Fuzz the parsers, by default all. Shows one fault from each place, and exits with 1 if there is any."""
+    gc.freeze()  # Or each collection goes through all that is imported.
     places = set()
     with tempfile.TemporaryDirectory() as folder:
         for parser in parsers or PARSERS:

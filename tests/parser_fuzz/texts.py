@@ -56,7 +56,7 @@ _ENCODINGS = ("utf-8",) * 20 + ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "g
 _TOKEN = re.compile(r"\w+|.", re.DOTALL)
 
 
-def _damaged(random, text, words, most=4):
+def damaged(random, text, words, most=4):
     tokens = _TOKEN.findall(text)
     for _ in range(random.choice((1, random.randint(1, most)))):
         at, other = (random.randint(0, len(tokens)) for _ in range(2))
@@ -91,25 +91,25 @@ def _places(document):
 def _json(random, document):
     """Damage to the text seldom leaves JSON, so more often the values are changed."""
     if random.random() < 0.4:
-        return _saved(random, _damaged(random, json.dumps(document, indent=0), INFO_WORDS))
+        return _saved(random, damaged(random, json.dumps(document, indent=0), INFO_WORDS))
     document = copy.deepcopy(document)
     for _ in range(random.choice((1, 1, 1, 2, 3))):
         places = list(_places(document)) or [({"": ""}, "")]
         (owner, key), (other, at) = random.choice(places), random.choice(places)
         word, choice = random.choice(INFO_WORDS), random.random()
         if choice < 0.15 and isinstance(owner, dict):
-            owner[_damaged(random, key, INFO_WORDS, 1)] = owner.pop(key)
+            owner[damaged(random, key, INFO_WORDS, 1)] = owner.pop(key)
         elif choice < 0.25:
             del owner[key]
         elif choice < 0.8 and isinstance(owner[key], str):
-            owner[key] = random.choice((word, _damaged(random, owner[key], INFO_WORDS, 2)))
+            owner[key] = random.choice((word, damaged(random, owner[key], INFO_WORDS, 2)))
         else:
             owner[key] = random.choice((None, True, -1, 0.5, [], {}, [word], copy.deepcopy(other[at])))
     return _saved(random, json.dumps(document, ensure_ascii=False))
 
 
 def source(random):
-    return _damaged(random, random.choice(SOURCES), SOURCE_WORDS, 6).encode()
+    return damaged(random, random.choice(SOURCES), SOURCE_WORDS, 6).encode()
 
 
 def ini(random):
@@ -117,7 +117,7 @@ def ini(random):
     for op_type, groups in ENTRIES.items():
         lines.append(f"[{op_type}]")
         lines += [f"{group}.{key}={value}" for group, keys in groups.items() for key, value in keys.items()]
-    return _saved(random, _damaged(random, "\n".join(lines), INFO_WORDS))
+    return _saved(random, damaged(random, "\n".join(lines), INFO_WORDS))
 
 
 def info_json(random):

@@ -1,24 +1,30 @@
 """What each parser must do with an input: give a usable result or an `ascendtile.Error`, within limits."""
 
+import linecache
 import resource
+import runpy
 import signal
 import sys
 import traceback
 import warnings
 from random import Random
+from unittest import mock
 
 from ascendtile import Error
 from ascendtile.ascendc import rewrite_launches
 from ascendtile.ascendc.units import rewrite_preprocessed, scan_preprocessed
+from ascendtile.language import limits
 from ascendtile.operators import load_onnx, plan, read_entries, to_ini, to_json
 from ascendtile.operators.msopgen import read_msopgen
 from ascendtile.operators.scaffolding import scaffold
 
-from . import models, texts
+from . import bodies, models, texts
 
 # Far above what any of these inputs needs: they tell a hang from a result, and do not measure speed.
 _CPU_SECONDS = 20
 _MOST_GROWTH = 1 << 30
+# Lower than the real ones, which take seconds to reach.
+KERNEL_LIMITS = {"MAX_STEPS": 500, "MAX_ITEMS": 20_000}
 
 
 def _rewrite(path):
@@ -55,7 +61,20 @@ def _import(path):
     str(plan(load_onnx(path)))
 
 
+def _read_kernel(path):
+    try:
+        with mock.patch.multiple(limits, **KERNEL_LIMITS):
+            runpy.run_path(str(path))
+    except Error as error:
+        assert error.span and error.span.file == str(path) and error.kind != "internal", error
+        assert not isinstance(error.__cause__, MemoryError), "no limit came first"
+        raise
+    finally:
+        linecache.cache.pop(str(path), None)
+
+
 PARSERS = {
+    "kernels": (".py", bodies.kernel, _read_kernel),
     "launches": (".asc", texts.source, _rewrite),
     "ini": (".ini", texts.ini, _read_info),
     "json": (".json", texts.info_json, _read_info),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from ascendtile import ir
-from ascendtile.diagnostics import Span
+from ascendtile.diagnostics import Span, shallow
 from ascendtile.hardware import Core, DType, Memory
 from ascendtile.hardware.dtypes import BF16, F16, F32, I64
 
@@ -114,7 +114,7 @@ def _write_kernel(
         names.declare(("passed", var), f"{var.name}_arg")
     declared = ", ".join(f"{kind} {name}" for kind, name in _parameters(kernel, names, "GM_ADDR"))
     tensors: dict[int, list[ir.Buffer]] = {}
-    with out.braces(f"{head_line}({declared})"):
+    with shallow(kernel.span), out.braces(f"{head_line}({declared})"):
         out.write(*opening)
         _write_scalars(out, kernel, names, ir.variables(kernel.body))
         for scope in kernel.body:
@@ -190,7 +190,7 @@ def _write_call(out: Writer, entry: str, kernel: ir.Kernel, names: Namer, helper
     for workspace in kernel.workspaces:
         size = ir.show(ir.simplify(workspace.size * workspace.dtype.bytes))
         out.write(comment(f"{names[workspace]} is {size} bytes of device memory, with any contents."))
-    with out.braces(f'extern "C" void call({declared})'):
+    with shallow(kernel.span), out.braces(f'extern "C" void call({declared})'):
         _write_scalars(out, kernel, names, ir.variables(kernel.blocks))
         blocks = Expressions(names, helpers, "host::")(kernel.blocks)
         launch = f"{entry}<<<{blocks}, nullptr, stream>>>({', '.join(name for _, name in params)});"

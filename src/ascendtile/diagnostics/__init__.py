@@ -1,6 +1,6 @@
 """Errors and warnings that point at a line of the user's source."""
 
-from .errors import Diagnostic, Error, InternalError, KernelWarning, Kind, Note, located, warn
+from .errors import Diagnostic, Error, InternalError, KernelWarning, Kind, Note, located, shallow, warn
 from .source import Span, source_lines
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "Note",
     "Span",
     "located",
+    "shallow",
     "source_lines",
     "warn",
 ]

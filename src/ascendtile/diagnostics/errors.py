@@ -137,3 +137,13 @@ def located(span: Span) -> Iterator[None]:
         if error.span is None:
             error.diagnostic = replace(error.diagnostic, span=span)
         raise
+
+
+@contextmanager
+def shallow(span: Span | None = None) -> Iterator[None]:
+    """Blame the kernel if the work on it inside meets Python's recursion limit."""
+    try:
+        yield
+    except RecursionError:
+        cause = "the kernel is nested too deeply, or a macro calls itself forever"
+        raise Error(Kind.UNSUPPORTED, cause, span, remedy="assign parts of it to names") from None

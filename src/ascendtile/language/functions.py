@@ -10,10 +10,11 @@ from types import CodeType
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Error, Kind, Span, located
+from ascendtile.diagnostics import Error, Kind, Span, located, shallow
 
 from .context import builder, building
 from .finishing import finish
+from .limits import bounded, weighed
 from .names import Names
 from .parameters import read_parameters
 from .parser import Parser
@@ -26,7 +27,8 @@ class PrimFunc:
     kernel: ir.Kernel
 
     def script(self) -> str:
-        return ir.show_kernel(self.kernel)
+        with shallow(self.kernel.span):
+            return ir.show_kernel(self.kernel)
 
     __str__ = script
 
@@ -79,15 +81,16 @@ def macro(func: Callable[..., Any] | None = None, *, hygienic: bool = True) -> A
     """A function whose statements are inlined wherever a kernel calls it."""
     if func is None:
         return macro
-    code = _code_of(func)
+    code, signature = _code_of(func), inspect.signature(func)
+    definition = functools.cache(lambda: _definition(code))
 
     @functools.wraps(func)
     def inline(*args: Any, **kwargs: Any) -> Any:
         builder()
-        bound = inspect.signature(func).bind(*args, **kwargs)
+        bound = signature.bind(*weighed(args), **weighed(kwargs))
         bound.apply_defaults()
         names = Names({**_outer_names(func), **bound.arguments})
-        return Parser(code.co_filename, names).run(_definition(code).body)
+        return Parser(code.co_filename, names).run(definition().body)
 
     return inline
 
@@ -95,11 +98,13 @@ def macro(func: Callable[..., Any] | None = None, *, hygienic: bool = True) -> A
 def prim_func(func: Callable[..., Any]) -> PrimFunc:
     """Read a kernel. Each parameter is annotated with `T.Tensor(shape, dtype)` or a scalar's dtype."""
     code = _code_of(func)
-    node, file = _definition(code), code.co_filename
+    file = code.co_filename
+    with shallow(Span(file, code.co_firstlineno)):
+        node = _definition(code)
     span = Span(file, node.lineno)
     # A name that only a postponed annotation uses is in no closure.
     local = {**_outer_names(func), **sys._getframe(1).f_locals}
-    with located(span), building(span) as kernel:
+    with located(span), bounded(), building(span) as kernel:
         params, handles = read_parameters(node.args, func.__annotations__, local, file)
         Parser(file, Names({**_outer_names(func), **handles})).run(node.body)
         return PrimFunc(finish(node.name, params, kernel, span))

@@ -9,6 +9,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 
 from .context import builder
+from .limits import axes
 from .tile_order import in_bands
 from .values import index, wrap
 
@@ -86,7 +87,7 @@ def Pipelined(
 
 def grid(*extents: Any) -> Any:
     """Nested loops, one for each extent."""
-    sizes = [index(extent) for extent in extents]
+    sizes = [index(extent) for extent in axes(extents)]
 
     @contextmanager
     def open_loop(names: Sequence[str]) -> Iterator[list[Any]]:
@@ -98,7 +99,7 @@ def grid(*extents: Any) -> Any:
 
 def Parallel(*extents: Any, coalesced_width: Any = None) -> Any:
     """An elementwise loop of one or two axes. Each statement covers the range before the next begins."""
-    sizes = [index(extent) for extent in extents]
+    sizes = [index(extent) for extent in axes(extents)]
 
     @contextmanager
     def open_loop(names: Sequence[str]) -> Iterator[list[Any]]:
@@ -127,7 +128,7 @@ def Persistent(domain: Sequence[Any], wave_size: Any, index: Any, group_size: An
 
 def _persistent(domain: Sequence[Any], *options: Any) -> Loop:
     """Apart, since upstream's name for a parameter hides the function `index`."""
-    sizes = [index(size) for size in domain]
+    sizes = [index(size) for size in axes(domain)]
     wave_size, first, group = map(index, options)
     total = ir.product(sizes)
 

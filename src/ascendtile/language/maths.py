@@ -9,6 +9,7 @@ from ascendtile import ir
 from ascendtile.hardware import DType, find_dtype
 from ascendtile.hardware.dtypes import ALL, BOOL
 
+from .limits import power
 from .values import index, scalar, wrap
 
 _LARGEST = {"float16": 65504.0, "bfloat16": (2 - 2**-7) * 2.0**127, "float32": (2 - 2**-23) * 2.0**127}
@@ -164,7 +165,7 @@ def sigmoid(x: Any) -> Any:
 def pow(x: Any, y: Any) -> Any:
     """`x` to the power of `y`. Unless `y` is a small whole number, `x` must be positive."""
     if isinstance(y, int | float) and y in range(17):
-        return x ** int(y)
+        return power(x, int(y))
     return exp(log(x) * y)
 
 

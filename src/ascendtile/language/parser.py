@@ -1,40 +1,22 @@
 """Reads the statements of a kernel or a macro. Python evaluates the expressions, which build the IR."""
 
 import ast
-import operator
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Error, Kind, Span, located
+from ascendtile.diagnostics import Error, Kind, Span, located, shallow
 from ascendtile.hardware import find_dtype
 from ascendtile.hardware.dtypes import BOOL
 
-from . import loops
+from . import limits, loops
 from .context import builder
-from .expressions import compile_expression, known
+from .expressions import compile_expression
 from .names import Names
+from .operators import OPERATORS, known
 from .tiles import Variable
 from .values import Scalar, scalar, wrap
-
-MAX_UNROLLED = 4096
-
-_UPDATES: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
-    ast.Pow: operator.pow,
-    ast.BitAnd: operator.and_,
-    ast.BitOr: operator.or_,
-    ast.BitXor: operator.xor,
-    ast.LShift: operator.lshift,
-    ast.RShift: operator.rshift,
-    ast.MatMult: operator.matmul,
-}
 
 
 class _Return(Exception):
@@ -64,6 +46,7 @@ class Parser:
         for node in body:
             self.kernel.span = span = Span(self.file, node.lineno)
             with located(span), python_errors():
+                limits.take_step()
                 read = getattr(self, f"_read_{type(node).__name__}", None)
                 if read is None:
                     word = ast.unparse(node).split()[0].rstrip(":")
@@ -79,9 +62,9 @@ class Parser:
         self._depth, self._branches = self._depth - 1, self._branches - is_branch
 
     def _value(self, node: ast.expr) -> Any:
-        code = compile_expression(node, self.file)
-        self.names.check_reads(part.id for part in ast.walk(node) if isinstance(part, ast.Name))
-        return eval(code, self.names.values)
+        code, reads = compile_expression(node, self.file)
+        self.names.check_reads(reads)
+        return limits.weighed(eval(code, self.names.values))
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Subscript):
@@ -136,13 +119,13 @@ class Parser:
             self._assign(node.target, value)
 
     def _read_AugAssign(self, node: ast.AugAssign) -> None:
-        target, update = node.target, _UPDATES[type(node.op)]
+        target, update = node.target, OPERATORS[type(node.op)]
         if isinstance(target, ast.Subscript):
             holder, key = self._value(target.value), self._value(target.slice)
-            holder[key] = update(holder[key], self._value(node.value))
+            holder[key] = limits.weighed(update(holder[key], self._value(node.value)))
         else:
             before = self._value(ast.copy_location(ast.Name(_name(target), ast.Load()), node))
-            self._assign(target, update(before, self._value(node.value)))
+            self._assign(target, limits.weighed(update(before, self._value(node.value))))
 
     def _read_Expr(self, node: ast.Expr) -> None:
         self._value(node.value)
@@ -192,6 +175,7 @@ class Parser:
     def _read_For(self, node: ast.For) -> None:
         _refuse_else(node)
         loop = self._value(node.iter)
+        loop = loop.whole if isinstance(loop, limits.LongRange) else loop
         if isinstance(loop, range):
             loop = loops.serial(loop.start, loop.stop, loop.step)
         if isinstance(loop, loops.Loop):
@@ -214,10 +198,7 @@ class Parser:
 
     def _unroll(self, node: ast.For, items: Iterable[Any]) -> None:
         self.kernel.loops.append(False)
-        for count, item in enumerate(items):
-            if count == MAX_UNROLLED:
-                cause = f"a loop over a Python value is unrolled, and this has over {MAX_UNROLLED} items"
-                raise Error(Kind.UNSUPPORTED, cause, remedy="loop over a range")
+        for item in limits.unrolled(items):
             self._assign(node.target, item)
             self._statements(node.body)
         self.kernel.loops.pop()
@@ -264,7 +245,7 @@ def _refuse_else(loop: ast.For | ast.While) -> None:
 
 
 def _paired(targets: Sequence[ast.expr], value: Any) -> list[tuple[ast.expr, Any]]:
-    values = [value] if isinstance(value, Scalar) else list(value)
+    values = [value] if isinstance(value, Scalar) else limits.listed(value)
     if len(values) != len(targets):
         raise Error(Kind.SYNTAX, f"{len(targets)} names are given for {len(values)} values")
     return list(zip(targets, values, strict=True))
@@ -274,12 +255,11 @@ def _paired(targets: Sequence[ast.expr], value: Any) -> list[tuple[ast.expr, Any
 def python_errors() -> Iterator[None]:
     """Report what Python itself objects to as a fault in the kernel."""
     try:
-        yield
+        with shallow():
+            yield
     except (Error, _Return, Warning):
         raise
     except NameError as error:
         raise Error(Kind.NAME, str(error)) from None
-    except RecursionError:
-        raise Error(Kind.UNSUPPORTED, "this is nested too deeply, or a macro calls itself forever") from None
     except Exception as error:
         raise Error(Kind.TYPE, f"{type(error).__name__}: {error}") from error

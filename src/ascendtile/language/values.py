@@ -11,6 +11,8 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, find_dtype
 from ascendtile.hardware.dtypes import BOOL, I32
 
+from .limits import check_expression
+
 
 class DataType(str):
     """The name of a dtype, which also knows its size."""
@@ -67,6 +69,7 @@ class Scalar(Handle):
         self.expr = expr
 
     def to_ir(self) -> ir.Expr:
+        check_expression(self.expr)
         return self.expr
 
     @property
@@ -142,6 +145,7 @@ def wrap(value: Any) -> Any:
     if isinstance(value, ir.Const) and value.dtype in (I32, BOOL):
         value = value.value
     if isinstance(value, ir.Expr):
+        check_expression(value)
         return Scalar(value)
     return StaticInt(value) if type(value) is int else value
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ascendtile import ir
-from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics import Error, Kind, shallow
 
 from . import optimise
 from .context import Context, Remark
@@ -113,12 +113,10 @@ def lower(kernel: ir.Kernel, options: Options) -> Lowered:
 def _run_passes(kernel: ir.Kernel, context: Context) -> Lowered:
     stages = [("parse", kernel)]
     verify_all = os.environ.get("ASCENDTILE_VERIFY") == "1"
-    try:
+    with shallow(kernel.span):
         for run, level in PASSES:
             kernel = run(kernel, context)
             if verify_all or run in (split_cores, insert_sync):
                 ir.verify(kernel, level)
             stages.append((run.__name__, kernel))
-    except RecursionError:
-        raise Error(Kind.UNSUPPORTED, "the kernel is nested too deeply to compile", kernel.span) from None
     return Lowered(tuple(stages), context.options, context.addresses, tuple(context.remarks))
