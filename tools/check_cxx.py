@@ -40,6 +40,8 @@ CXX_TESTS = (
     "tests/programs",
     "tests/projects",
 )
+# The emulator turns these signals, and a failed allocation, into errors of its own.
+SANITIZER_OPTIONS = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:allocator_may_return_null=1"
 # Each vector width has code of its own.
 WARNING_BUILDS = (
     "g++",
@@ -96,7 +98,7 @@ def sanitized(flags: str, library: str, tests: Sequence[str]) -> bool:
     compiler = f"env -u LD_PRELOAD {os.environ.get('CXX', 'g++')} -g1 {flags}"
     with tempfile.TemporaryDirectory() as folder:
         # Reports go to files, so that one from a process whose failure a test expects still counts.
-        common = f"log_path={folder}/report:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:allocator_may_return_null=1"
+        common = f"log_path={folder}/report:{SANITIZER_OPTIONS}"
         passed = run_tests(
             [*IN_PARALLEL, *(tests or CXX_TESTS)],
             CXX=compiler,

@@ -4,10 +4,12 @@ import ast
 import builtins
 from collections.abc import Callable
 from types import CodeType
-from typing import Any
+from typing import Any, TypeVar
 
 from . import limits, maths
 from .operators import OPERATORS, choose, compare, extreme, logic, loop_or_range, negate
+
+_Node = TypeVar("_Node", bound=ast.AST)
 
 _GROWING = (ast.Mult, ast.Pow, ast.LShift)
 _HELPERS = (
@@ -42,7 +44,7 @@ def _thunk(body: ast.expr) -> ast.expr:
 class _Rewriter(ast.NodeVisitor):
     """Turns the forms that Python does not let a class overload into calls, and bounds what can grow."""
 
-    def generic_visit(self, node: ast.AST) -> Any:
+    def generic_visit(self, node: _Node) -> _Node:
         """A changed copy, since the parser goes on to use the original."""
         fields = {name: self._field(value) for name, value in ast.iter_fields(node)}
         return ast.copy_location(type(node)(**fields), node)

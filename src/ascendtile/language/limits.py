@@ -144,8 +144,9 @@ class LongRange:
     whole: range
 
     def __contains__(self, value: Any) -> bool:
+        is_real = isinstance(value, numbers.Real)
         # Python compares anything but a plain int with each item in turn.
-        return isinstance(value, numbers.Real) and value % 1 == 0 and int(value) in self.whole
+        return is_real and value % 1 == 0 and int(value) in self.whole
 
     def __iter__(self) -> Iterator[int]:
         raise Error(Kind.UNSUPPORTED, f"only a `for` statement can go through over {MAX_ITEMS:,} items")
