@@ -151,6 +151,8 @@ class Draft:
         was_uniform = self.is_uniform
         self.depth, self.is_uniform = self.depth + 1, was_uniform and is_uniform
         yield
+        if self.lines[-1].depth < self.depth:
+            self.write_bare("pass")
         self.depth, self.is_uniform, self.names, self.counters = self.depth - 1, was_uniform, names, counters
         self.filled = [buffer for buffer in self.filled if buffer in filled or self.chance(0.3)]
 

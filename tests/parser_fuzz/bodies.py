@@ -58,7 +58,8 @@ with T.Kernel(1) as (cid, vid):
       T.printf("%d", step(x))
 """,
 )
-_WORDS = """( ) [ ] { } , : . = += *= **= <<= + - * ** // % << @ ~ < == := ... 0 1 64 1.5 1j 99999999999 '' None
+_WORDS = """\
+( ) [ ] { } , : . = += *= **= <<= + - * ** // % << @ ~ < == := ... 0 1 64 1.5 1j 99999999999 '' None
 True and or not if else in is for while with as lambda return break yield await pass del T A B x k i s n cid
 step table endless range min""".split()  # noqa: SIM905
 _VALUES = """\
