@@ -35,6 +35,8 @@ CASES = [
     ("k = sum(range(10**12))  # here", "only a `for` statement"),
     ("k = 'a'\nfor _ in [0] * 99:\n  k += k  # here", "items"),
     ("k = ()\nfor _ in [0] * 99:\n  k = [k, k]  # here", "items"),
+    ("k = ()\nfor _ in [0] * 99:\n  m = [0] * 99\n  m[0] = m[1] = k  # here\n  k = m", "items"),
+    ("k = [0]\nfor _ in [0] * 99:\n  k = [*k, *k]  # here", "items"),
     ("k = [0 for _ in endless]  # here", "steps"),
     ("k = n in endless  # here", "steps"),
     ("k = (lambda f: f(f, 60))(lambda f, a: a and f(f, a - 1) + f(f, a - 1))  # here", "steps"),
@@ -88,6 +90,14 @@ X[4], X[5], X[6] = min([n, 9]), max(n + i for i in (3, 1)), max([n])
 X[7] = max(3, -4, key=abs)"""
     x = tilelang.compile(read(body), out_idx=0)(5)
     np.testing.assert_array_equal(x, [5, 0, 1, 8, 5, 8, 5, -4])
+
+
+@pytest.mark.parametrize(
+    "use", ["X[0] = at(table, i, also=table)", "table[i] = 1", "same = table", "max(table)"]
+)
+def test_a_table_counts_once_however_often_it_is_used(read, low_limits, use):
+    head = HEAD.replace("@T.macro", "@T.macro\ndef at(table, i, also):\n  return table[i]\n@T.macro")
+    read(f"table = [0] * 1000\nfor i in list(range(100)):\n  {use}", head)
 
 
 def test_a_key_is_not_ignored_for_a_run_time_value(read):

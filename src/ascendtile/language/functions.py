@@ -87,7 +87,7 @@ def macro(func: Callable[..., Any] | None = None, *, hygienic: bool = True) -> A
     @functools.wraps(func)
     def inline(*args: Any, **kwargs: Any) -> Any:
         builder()
-        bound = signature.bind(*weighed(args), **weighed(kwargs))
+        bound = signature.bind(*map(weighed, args), **{name: weighed(it) for name, it in kwargs.items()})
         bound.apply_defaults()
         names = Names({**_outer_names(func), **bound.arguments})
         return Parser(code.co_filename, names).run(definition().body)

@@ -1,10 +1,10 @@
 """Bounds on the time and memory that reading one kernel takes, apart from the Python functions it calls."""
 
 import numbers
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
 
@@ -20,6 +20,8 @@ MAX_AXES = 64
 
 _FREE_NODES = 64
 """An expression up to this size costs no more than the step that uses it."""
+_TABLE_ITEMS = 64
+"""A value that holds more is counted once. A smaller one is not worth remembering."""
 _SEQUENCES = (str, bytes, list, tuple)
 _COLLECTIONS = (*_SEQUENCES, set, frozenset, dict)
 
@@ -28,6 +30,8 @@ _COLLECTIONS = (*_SEQUENCES, set, frozenset, dict)
 class _Spent:
     steps: int = 0
     items: int = 0
+    tables: dict[int, Any] = field(default_factory=dict)
+    """By `id`. Holding each keeps its `id` from passing to another."""
 
 
 _spent: ContextVar[_Spent | None] = ContextVar("spent", default=None)
@@ -77,14 +81,27 @@ def unrolled(items: Iterable[Any]) -> Iterator[Any]:
         yield item
 
 
-def listed(items: Iterable[Any]) -> list[Any]:
+def listed(items: Iterable[Any]) -> Sequence[Any]:
+    if isinstance(items, list | tuple):
+        return items
     found = list(islice(items, MAX_ITEMS + 1))
     _take_items(len(found))
     return found
 
 
-def weighed(value: Any, times: int = 1) -> Any:
-    """`value`, once all that it holds is counted. A part that it holds twice counts twice, as in a repr."""
+def weighed(value: Any) -> Any:
+    """`value`, once all that it holds is counted. Naming a table again, or passing it on, costs nothing."""
+    spent = _spent.get()
+    if spent and id(value) not in spent.tables:
+        before = spent.items
+        take_contents(value)
+        if spent.items - before > _TABLE_ITEMS:
+            spent.tables[id(value)] = value
+    return value
+
+
+def take_contents(value: Any, times: int = 1) -> None:
+    """A part that it holds twice counts twice, as in a repr."""
     pending = [value] if _spent.get() else []
     while pending:
         part = pending.pop()
@@ -92,7 +109,6 @@ def weighed(value: Any, times: int = 1) -> Any:
             _take_items(len(part) * times)
             if not isinstance(part, str | bytes):
                 pending += part.items() if isinstance(part, dict) else part
-    return value
 
 
 def check_expression(expr: ir.Expr) -> None:
@@ -121,7 +137,7 @@ def multiply(a: Any, b: Any) -> Any:
         _check_bits(a.bit_length() + b.bit_length() - 1)
     for sequence, count in ((a, b), (b, a)):
         if isinstance(sequence, _SEQUENCES) and isinstance(count, numbers.Integral) and int(count) > 0:
-            weighed(sequence, int(count))
+            take_contents(sequence, int(count))
     return a * b
 
 

@@ -68,6 +68,7 @@ class Parser:
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Subscript):
+            limits.take_contents(value)  # The holder grows by it, and may have been counted already.
             self._value(target.value)[self._value(target.slice)] = value
         elif isinstance(target, ast.Tuple | ast.List):
             # Each value is taken before any is assigned, so that `a, b = b, a` swaps.
