@@ -74,6 +74,18 @@ def test_a_macro_that_forks_is_refused_in_the_macro(read, low_limits):
         read("X[0] = forks(30)", HEAD.replace("else 1", "else 1  # here"))
 
 
+@pytest.mark.parametrize("frames", range(8))
+def test_a_macro_that_never_stops_is_refused_wherever_the_stack_ends(read, frames):
+    def deeper(left):
+        return deeper(left - 1) if left else read("forks(1)", head)
+
+    head = HEAD.replace(
+        "return forks(depth - 1) + forks(depth - 1) if depth else 1", "if depth: forks(1)  # here"
+    )
+    with refused("unsupported", "nested too deeply"):
+        deeper(frames)
+
+
 def test_a_shape_has_few_axes(read):
     with refused("shape", "64 axes"):
         read("T.alloc_ub([1] * 65, 'int32')  # here")

@@ -212,3 +212,31 @@ def test_only_a_function_can_be_a_kernel():
     for decorator in (T.prim_func, T.macro):
         with pytest.raises(ascendtile.Error, match="a Python function, not int"):
             decorator(3)
+
+
+def test_an_assignment_in_an_expression_means_what_the_statement_does():
+    @T.prim_func
+    def main(Y: T.Tensor(4, "int32")):
+        with T.Kernel(1, threads=1):
+            width, count = 1, T.alloc_var("int32")
+            if (width := 3) > 2 and (old := Y[0]) > 0:
+                Y[0] = 0
+                Y[1], Y[2] = old, width
+                Y[3] = (count := old + 1)
+            Y[0] = count + (lambda: (count := 10) + count)()
+
+    y = np.full(4, 7, np.int32)
+    tilelang.compile(main)(y)
+    assert y.tolist() == [28, 7, 3, 8]
+
+
+def test_a_starred_name_takes_the_rest():
+    @T.prim_func
+    def main(Y: T.Tensor((1, 1, 4), "int32"), n: T.int32):
+        with T.Kernel(1, threads=1):
+            *batch, last = Y.shape
+            first, *none, second = *[n], 2
+            Y[0, 0, 0], Y[0, 0, 1], Y[0, 0, 2] = len(batch), last, len(none)
+            Y[0, 0, 3] = max([first, second], default=0)
+
+    assert tilelang.compile(main, out_idx=0)(9).ravel().tolist() == [2, 4, 0, 9]

@@ -31,6 +31,8 @@ class KernelBuilder(ir.Builder):
         """For each open loop, whether it can be left early."""
         self.conditions: list[ir.Cond] = []
         """Of each open `T.If`."""
+        self.skippable = 0
+        """How many operands are being read that a run-time condition may skip."""
 
 
 _current: ContextVar[KernelBuilder | None] = ContextVar("kernel", default=None)

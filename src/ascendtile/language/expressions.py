@@ -11,6 +11,9 @@ from .operators import OPERATORS, choose, compare, extreme, logic, loop_or_range
 
 _Node = TypeVar("_Node", bound=ast.AST)
 
+ASSIGN = "_ascendtile_assign"
+"""The name under which a parser supplies the function of a name and a value that `:=` calls."""
+
 _GROWING = (ast.Mult, ast.Pow, ast.LShift)
 _HELPERS = (
     logic,
@@ -43,6 +46,10 @@ def _thunk(body: ast.expr) -> ast.expr:
 
 class _Rewriter(ast.NodeVisitor):
     """Turns the forms that Python does not let a class overload into calls, and bounds what can grow."""
+
+    def __init__(self) -> None:
+        self._lambdas = 0
+        """How many of the kernel's own are open. A name that is assigned in one is local to it."""
 
     def generic_visit(self, node: _Node) -> _Node:
         """A changed copy, since the parser goes on to use the original."""
@@ -83,10 +90,13 @@ class _Rewriter(ast.NodeVisitor):
     def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
         node = self.generic_visit(node)
         node.value = _call(limits.weighed, node.value)
-        return node
+        assign = ast.Call(ast.Name(ASSIGN, ast.Load()), [ast.Constant(node.target.id), node.value], [])
+        return node if self._lambdas else assign
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.expr:
+        self._lambdas += 1
         node = self.generic_visit(node)
+        self._lambdas -= 1
         node.body = ast.BoolOp(ast.Or(), [_call(limits.take_step), _call(limits.weighed, node.body)])
         return node
 

@@ -49,9 +49,11 @@ def logic(is_and: bool, first: Thunk, *rest: Thunk) -> Any:
 
 def _without_effect(operand: Thunk) -> Any:
     """The value of an operand that the kernel may skip, though it would run any statement that this wrote."""
-    block = builder().current
-    written = len(block)
+    kernel = builder()
+    block, written = kernel.current, len(kernel.current)
+    kernel.skippable += 1
     value = operand()
+    kernel.skippable -= 1
     if not all(isinstance(stmt, ir.Let) for stmt in block[written:]):
         cause = "under a run-time `and`, `or` or `if ... else`, a call can only compute a value"
         raise Error(Kind.UNSUPPORTED, cause, remedy="put the call under an `if` statement")
@@ -98,7 +100,7 @@ def compare(left: Any, comparison: str, operand: Thunk, *rest: Any) -> Any:
 def extreme(python: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
     def pick(*values: Any, **options: Any) -> Any:
         items = limits.listed(values[0]) if len(values) == 1 else values
-        if options or not any(isinstance(item, Scalar) for item in items):
+        if options.keys() - {"default"} or not any(isinstance(item, Scalar) for item in items):
             return python(items, **options)
         return ours(*items) if len(items) > 1 else items[0]
 

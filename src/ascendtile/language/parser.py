@@ -12,7 +12,7 @@ from ascendtile.hardware.dtypes import BOOL
 
 from . import limits, loops
 from .context import builder
-from .expressions import compile_expression
+from .expressions import ASSIGN, compile_expression
 from .names import Names
 from .operators import OPERATORS, known
 from .tiles import Variable
@@ -27,6 +27,7 @@ class Parser:
     def __init__(self, file: str, names: Names) -> None:
         self.file = file
         self.names = names
+        names.values[ASSIGN] = self._assign_inline
         self.kernel = builder()
         self._depth = 0
         """How many blocks are open that a `return` could not leave."""
@@ -72,13 +73,21 @@ class Parser:
             self._value(target.value)[self._value(target.slice)] = value
         elif isinstance(target, ast.Tuple | ast.List):
             # Each value is taken before any is assigned, so that `a, b = b, a` swaps.
-            values = [self._snapshot(part, item) for part, item in _paired(target.elts, value)]
-            for part, item in zip(target.elts, values, strict=True):
+            pairs = [(part, self._snapshot(part, item)) for part, item in _paired(target.elts, value)]
+            for part, item in pairs:
                 self._assign(part, item)
         elif isinstance(held := self.names.values.get(_name(target)), Variable) and not self._is_new(value):
             held.assign(value)
         else:
             self.names.bind(_name(target), self._snapshot(target, value))
+
+    def _assign_inline(self, name: str, value: Any) -> Any:
+        """`name := value`, which means what the statement does."""
+        if self.kernel.skippable:
+            cause = "`:=` cannot be under a run-time `and`, `or` or `if ... else`"
+            raise Error(Kind.UNSUPPORTED, cause, remedy="assign it under an `if` statement")
+        self._assign(ast.Name(name), value)
+        return self.names.values[name]
 
     def _is_new(self, value: Any) -> bool:
         """Whether `value` is a variable that has no name yet, or no number at all."""
@@ -107,6 +116,7 @@ class Parser:
             isinstance(target, ast.Tuple)
             and isinstance(node, ast.Tuple)
             and len(target.elts) == len(node.elts)
+            and not any(isinstance(part, ast.Starred) for part in node.elts)
         ):
             return tuple(map(self._value_for, target.elts, node.elts))
         self.kernel.hint = target.id if isinstance(target, ast.Name) else "tile"
@@ -247,9 +257,12 @@ def _refuse_else(loop: ast.For | ast.While) -> None:
 
 def _paired(targets: Sequence[ast.expr], value: Any) -> list[tuple[ast.expr, Any]]:
     values = [value] if isinstance(value, Scalar) else limits.listed(value)
+    for at, target in enumerate(targets):
+        if isinstance(target, ast.Starred) and (spare := len(values) - len(targets) + 1) >= 0:
+            values = [*values[:at], list(values[at : at + spare]), *values[at + spare :]]
     if len(values) != len(targets):
         raise Error(Kind.SYNTAX, f"{len(targets)} names are given for {len(values)} values")
-    return list(zip(targets, values, strict=True))
+    return list(zip((it.value if isinstance(it, ast.Starred) else it for it in targets), values, strict=True))
 
 
 @contextmanager
@@ -258,7 +271,7 @@ def python_errors() -> Iterator[None]:
     try:
         with shallow():
             yield
-    except (Error, _Return, Warning):
+    except (Error, _Return, Warning, RecursionError):  # So near the limit, only a caller can report it.
         raise
     except NameError as error:
         raise Error(Kind.NAME, str(error)) from None

@@ -13,6 +13,11 @@ from ascendtile.hardware.dtypes import BOOL, I32
 
 from .limits import check_expression
 
+_INDEX_REMEDY = (
+    "to index a Python list, loop over `list(range(n))`, which is unrolled, or pass the list as a tensor; "
+    "elsewhere use T.cast and T.serial, in the kernel's body or in a @T.macro"
+)
+
 
 class DataType(str):
     """The name of a dtype, which also knows its size."""
@@ -120,10 +125,12 @@ class Scalar(Handle):
 
     @property
     def value(self) -> Any:
+        return self._known("put the code in the kernel's body or in a @T.macro, and use T.* functions on it")
+
+    def _known(self, remedy: str) -> Any:
         known = ir.simplify_expr(self.expr)
         if not isinstance(known, ir.Const):
             cause = f"Python needs the value of `{self}`, which is known only when the kernel runs"
-            remedy = "put the code in the kernel's body or in a @T.macro, and use T.* functions on it"
             raise Error(Kind.TYPE, cause, remedy=remedy)
         return known.value
 
@@ -131,7 +138,7 @@ class Scalar(Handle):
         return bool(self.value)
 
     def __index__(self) -> int:
-        return int(self.value)
+        return int(self._known(_INDEX_REMEDY))
 
     def __float__(self) -> float:
         return float(self.value)
