@@ -240,3 +240,21 @@ def test_a_starred_name_takes_the_rest():
             Y[0, 0, 3] = max([first, second], default=0)
 
     assert tilelang.compile(main, out_idx=0)(9).ravel().tolist() == [2, 4, 0, 9]
+
+
+def test_a_macro_that_a_condition_skips_neither_loads_nor_divides():
+    @T.macro
+    def share(X, i, parts):
+        whole = X[i]
+        each = 12 // parts
+        return whole + each
+
+    @T.prim_func
+    def main(X: T.Tensor(4, "int32"), i: T.int32, parts: T.int32, Y: T.Tensor(2, "int32")):
+        with T.Kernel(1, threads=1):
+            Y[0] = share(X, i, parts) if i < 4 else -1
+            Y[1] = i < 4 and share(X, i, parts) > 0
+
+    kernel, x = tilelang.compile(main, out_idx=-1), np.arange(4, dtype=np.int32)
+    assert kernel(x, 3, 2).tolist() == [9, 1]
+    assert kernel(x, 100, 0).tolist() == [-1, 0]

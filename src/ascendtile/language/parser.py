@@ -102,6 +102,9 @@ class Parser:
         # What precedes T.Kernel may give the size of the grid, which the host computes.
         if self.kernel.grid is None and ir.is_pure(value.expr):
             return value
+        # A name is computed whatever the condition. Nothing in such an operand can change the value.
+        if self.kernel.skippable and _can_fault(value.expr):
+            return wrap(value.expr)
         named = self.kernel.let(target.id if isinstance(target, ast.Name) else "value", value.expr)
         return wrap(ir.cast(named, value.expr.dtype))
 
@@ -248,6 +251,13 @@ def _name(target: ast.expr) -> str:
     if not isinstance(target, ast.Name):
         raise Error(Kind.SYNTAX, f"cannot assign to `{ast.unparse(target)}` in a kernel")
     return target.id
+
+
+def _can_fault(expr: ir.Expr) -> bool:
+    return any(
+        isinstance(part, ir.Load) or (isinstance(part, ir.Binary) and part.op in ("//", "%"))
+        for part in ir.walk(expr)
+    )
 
 
 def _refuse_else(loop: ast.For | ast.While) -> None:
