@@ -212,6 +212,32 @@ print("done")
 """)) == "done\n"  # fmt: skip
 
 
+def test_a_fork_while_another_thread_builds(root, start):
+    assert output_of(start("""
+import signal, threading
+
+building, forked, run = threading.Event(), threading.Event(), Compiler.run
+
+def held(self, arguments, *rest, **options):
+    if threading.current_thread().name == "builder" and "-shared" in arguments:
+        building.set()
+        forked.wait()
+    return run(self, arguments, *rest, **options)
+
+Compiler.run = held
+builder = threading.Thread(target=lambda: check(double(4096, 256)), name="builder", daemon=True)
+builder.start()
+assert building.wait(120)
+if (child := os.fork()) == 0:
+    signal.alarm(60)
+    check(double(4096, 256))
+    os._exit(0)
+forked.set()
+builder.join()
+print(os.waitpid(child, 0)[1])
+""")) == "0\n"  # fmt: skip
+
+
 def test_awkward_paths_reach_diagnostics_whole(root, start, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(root))
     found = output_of(start("""

@@ -1,9 +1,9 @@
 """Element types."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.lazy import cached_property
 
 
 @dataclass(frozen=True, eq=False)

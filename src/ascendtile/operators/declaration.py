@@ -6,10 +6,10 @@ import inspect
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NewType
 
 from ascendtile.diagnostics import Error, Kind, Span, located
+from ascendtile.lazy import cached_property
 
 from . import dims
 from .findings import Findings

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.lazy import cached_property
 
 from .declaration import Operator
 from .findings import Findings

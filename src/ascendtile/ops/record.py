@@ -7,12 +7,12 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
-from functools import cached_property
 from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, Memory, Pipe
 from ascendtile.ir import Call, Expr, Mode, Region, Spread
+from ascendtile.lazy import cached_property
 
 F = TypeVar("F", bound=Callable[..., None])
 

@@ -1,9 +1,10 @@
 """The object that `kernel.profile()` returns."""
 
 import os
-from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+from ascendtile.lazy import cached_property
 
 from .advice import Advice, advise
 from .figures import Figures

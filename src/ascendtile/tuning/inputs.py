@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.lazy import cached_property
 from ascendtile.runtime import arrays, cache, samples
 from ascendtile.runtime.jit import JITKernel
 from ascendtile.runtime.samples import KernelParam

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import NamedTuple
 
 from ascendtile.diagnostics import Span
+from ascendtile.lazy import cached_property
 
 from .naming import default_name
 from .prototype import Attribute, Port, Presence, Prototype

@@ -4,10 +4,10 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.lazy import cached_property
 
 from ..info import Attribute, Column, Entry, Form, Port, Presence, Prototype
 from ..info.naming import IDENTIFIER, ascendc_name

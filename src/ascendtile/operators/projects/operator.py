@@ -3,11 +3,11 @@
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Chip
+from ascendtile.lazy import cached_property
 from ascendtile.runtime import arrays, settings
 from ascendtile.runtime.ascendc import AscendCKernel
 

@@ -3,7 +3,6 @@
 import numbers
 import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from ascendtile.ascendc.tiling import refuse_first_generation
@@ -11,6 +10,7 @@ from ascendtile.diagnostics import Diagnostic, Error, Kind, located, warn
 from ascendtile.emulator import SourceMap
 from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.hardware import Chip, find_chip
+from ascendtile.lazy import cached_property
 from ascendtile.profile import Profile
 from ascendtile.runtime import settings
 from ascendtile.runtime.arrays import Array

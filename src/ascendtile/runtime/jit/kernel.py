@@ -3,13 +3,14 @@
 import copy
 import sys
 from collections.abc import Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, located
 from ascendtile.hardware import Chip
 from ascendtile.language import PrimFunc
+from ascendtile.lazy import cached_property
 from ascendtile.profile import Profile
 from ascendtile.runtime.arrays import Array
 from ascendtile.runtime.launching import emulate
