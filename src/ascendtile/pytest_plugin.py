@@ -34,12 +34,18 @@ def pytest_configure(config: pytest.Config) -> None:
 def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
     """A log named in the environment also gathers the findings of other threads and of child processes."""
     allowed = item.get_closest_marker("allow_hazards")
-    if allowed and not allowed.args:
+    if allowed and not _kinds(allowed):
         yield
         return
     with _finding_log() as log:
         item.stash[_LOG] = log
         yield
+
+
+def _kinds(marker: pytest.Mark) -> list[str]:
+    """Given one by one or in a list, and by position or as `kinds`."""
+    given = (*marker.args, marker.kwargs.get("kinds", ()))
+    return [str(kind) for it in given for kind in (it if isinstance(it, list | tuple | set) else [it])]
 
 
 @contextmanager
@@ -104,7 +110,7 @@ def _hazards(item: pytest.Item, phase: str) -> list[str]:
         return [str(error)]
     finally:
         log.write_bytes(b"")
-    allowed = {kind for marker in item.iter_markers("allow_hazards") for kind in marker.args}
+    allowed = {kind for marker in item.iter_markers("allow_hazards") for kind in _kinds(marker)}
     failing = [it for it in findings if it.is_error and it.kind.value not in allowed]
     if others := [str(it) for it in findings if it not in failing]:
         item.add_report_section(phase, "kernel warnings", "\n".join(others))
@@ -117,7 +123,7 @@ def _overruns(item: pytest.Item) -> list[str]:
     profiles = item.stash[_PROFILES]
     limit, _ = _budget(next(item.iter_markers("time_budget")))
     if not profiles:
-        return ["the test has a time budget, but emulated no kernel in its own thread"]
+        return ["the test has a time budget, but called no kernel in its own thread; `profile` is no call"]
     total = sum(profile.time_us for profile in profiles)
     item.user_properties.append(("predicted_us", round(total, 3)))
     if total <= limit:
