@@ -132,6 +132,13 @@ def test_doctor_says_what_to_install(monkeypatch):
     assert result.exit_code == 1 and "PROBLEM" in result.output and "g++" in result.output
 
 
+@pytest.mark.parametrize("name", ["ASCENDTILE_CACHE_LIMIT", "ASCENDTILE_CHECK", "ASCENDTILE_PAD"])
+def test_doctor_finds_a_setting_that_would_stop_a_kernel(monkeypatch, name):
+    monkeypatch.setenv(name, "2G")
+    result = CliRunner().invoke(command, ["doctor"])
+    assert result.exit_code == 1 and f"PROBLEM: {name}" in result.output
+
+
 @pytest.mark.parametrize("name", ["matmul.py", "deepseek_attention.py"])
 def test_examples(tmp_path, name):
     done = subprocess.run(

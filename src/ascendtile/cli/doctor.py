@@ -24,6 +24,7 @@ def doctor() -> None:
     checks: dict[str, Callable[[], str]] = {
         "ascendtile": lambda: f"{__version__}, on Python {platform.python_version()}",
         "device": lambda: f"{settings.device()}, as {settings.chip().name}",
+        "checker": lambda: settings.checks().level.name.lower(),
         "compiler": _compiler,
         "CPU": _cpu,
         "CANN": _cann,
@@ -67,7 +68,7 @@ def _cache() -> str:
         raise Error(
             Kind.CONFIG, f"cannot write to {folder}: {error.strerror}", remedy="set ASCENDTILE_CACHE_DIR"
         ) from None
-    return str(folder)
+    return f"{folder}, of at most {settings.cache_limit() >> 20:,} MiB"
 
 
 def _version(package: str) -> str:

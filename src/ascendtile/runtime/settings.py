@@ -30,7 +30,9 @@ def number(name: str, low: int, high: int) -> int | None:
     if not value:
         return None
     if not (value.isdecimal() and len(value) <= len(str(high)) and low <= int(value) <= high):
-        raise Error(Kind.CONFIG, f"{name} is {value!r}", remedy=f"set it to {low} to {high}")
+        raise Error(
+            Kind.CONFIG, f"{name} is {value!r}", remedy=f"set it to a whole number from {low} to {high}"
+        )
     return int(value)
 
 
