@@ -46,7 +46,8 @@ def _definition(code: CodeType) -> ast.FunctionDef:
     except OSError:
         cause = f"the source of {code.co_name} cannot be read"
         span = Span(code.co_filename, code.co_firstlineno)
-        raise Error(Kind.SYNTAX, cause, span, remedy="define it in a file or a notebook cell") from None
+        remedy = "define it in a file, or in a notebook cell that is not under `%%time`"
+        raise Error(Kind.SYNTAX, cause, span, remedy=remedy) from None
     return _parse("".join(lines), first, code.co_filename)
 
 
