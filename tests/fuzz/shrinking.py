@@ -4,6 +4,7 @@ import ast
 import re
 
 _BODIES = ("body", "orelse")
+_SYNC = re.compile(r"T\.(barrier_all|pipe_barrier|(set|wait)(_cross)?_flag)\(")
 
 
 def _blocks(tree):
@@ -31,9 +32,17 @@ def without_line(source, line):
     return None
 
 
+def _is_needed_sync(block, at):
+    """Without it the case might race, by its own fault. One that repeats the last does nothing."""
+    text = ast.unparse(block[at])
+    return bool(_SYNC.match(text)) and (at == 0 or text != ast.unparse(block[at - 1]))
+
+
 def _statement_edits(tree):
     for node, name in _blocks(tree):
         for at, statement in reversed(list(enumerate(getattr(node, name)))):
+            if _is_needed_sync(getattr(node, name), at):
+                continue
             inner = [getattr(statement, side, None) for side in _BODIES]
             for replacement in ([], *filter(None, inner)):
                 if not isinstance(statement, ast.Pass) or len(getattr(node, name)) > 1:

@@ -23,6 +23,7 @@ from .single_stores import store_once
 from .sync import insert_sync
 from .tidy import tidy
 from .vectorise import vectorise
+from .windows import pad_windows
 from .workspaces import add_workspaces
 
 __all__ = [
@@ -55,6 +56,8 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (optimise.loop_over_blocks, _TILE),
     (optimise.hoist_loads, _TILE),
     (add_workspaces, _TILE),
+    # After the workspaces, which take their shapes from the buffers.
+    (pad_windows, _TILE),
     (store_once, _TILE),
     (guard_scalars, _TILE),
     (assign_cores, _TILE),

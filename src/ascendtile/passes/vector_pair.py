@@ -15,6 +15,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Core, Memory, Pipe
 
 from .cross_sync.edges import free_ids
+from .workspaces.crossings import crosses
 
 _Use = tuple[ir.Stmt, ir.Region, ir.Mode]
 """The statement before which both cores are together, and an access in it."""
@@ -66,6 +67,10 @@ def _uses(block: ir.Block, apart: Collection[ir.Stmt]) -> Iterator[_Use]:
         found = list(ir.accesses(stmt) if stmt in apart else ir.own_accesses(stmt))
         if not any(region.buffer.is_fractal for region, _ in found) or stmt in apart:
             yield from ((stmt, region, mode) for region, mode in found if region.memory is Memory.GM)
+        # What goes to L1 passes through GM.
+        calls = ir.find(stmt, ir.Call) if stmt in apart or isinstance(stmt, ir.Call) else ()
+        sent = (call["dst"] for call in calls if crosses(call) and call["dst"].memory is Memory.L1)
+        yield from ((stmt, region, ir.Mode.WRITE) for region in sent)
         if stmt not in apart and not (isinstance(stmt, ir.Scope) and stmt.core is Core.CUBE):
             for inner in ir.blocks_of(stmt):
                 yield from _uses(inner, apart)

@@ -106,8 +106,7 @@ class _Machine:
         self.core = core
         for work in steps:
             self.steps += 1
-            if self.steps > _MAX_STEPS:
-                steps.throw(Undefined("it runs for too long"))
+            require(self.steps <= _MAX_STEPS, "it runs for too long, by the fault of no one line")
             if work:
                 return work
         return None

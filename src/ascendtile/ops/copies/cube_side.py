@@ -19,7 +19,8 @@ def load(b: Emitter, dst: Region, src: Region) -> None:
     with planes(b, src, dst) as (gm, local, inside):
         tile = matrix_of(b, local)
         plane = plane_of(b, gm, tile.rows, tile.cols, inside)
-        _zero_if_short(b, tile, plane)
+        if not src.buffer.spliced:
+            _zero_if_short(b, tile, plane)
         with b.when(plane.is_filled):
             fits = simplify(plane.pitch <= _MAX_SOURCE_PITCH)
             if fits is not False:
