@@ -39,6 +39,8 @@ CXX_TESTS = (
     "tests/tiling",
     "tests/programs",
     "tests/projects",
+    # Its browser hangs with a sanitizer's library preloaded.
+    "--ignore=tests/timing/test_pictures.py",
 )
 # The emulator turns these signals, and a failed allocation, into errors of its own.
 SANITIZER_OPTIONS = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:allocator_may_return_null=1"

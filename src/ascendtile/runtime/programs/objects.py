@@ -15,6 +15,8 @@ from .preparing import OWN_FOLDERS, Unit
 # be shared by all libraries in a process, although their kernels have only a name in common.
 _GCC_FLAGS = ("-fpermissive", "-fno-gnu-unique", "-fmax-errors=3")
 _CLANG_FLAGS = ("-ferror-limit=1",)
+# At priority 99 a sanitizer registers the globals, and it refuses to see one twice.
+_TWIN_START_UP = (".init_array", ".init_array.00099", ".fini_array.00099")
 
 
 def compile_units(
@@ -55,7 +57,7 @@ def _merge_twins(compiler: Compiler, twins: dict[Path, Path], folder: Path) -> N
     renamed.write_text("".join(f"{name} {name}.cube\n" for name, kind in symbols.items() if kind in "TWVRn"))
     variables = [name for name, kind in symbols.items() if kind in "BD"]
     weakened.write_text("".join(f"{name}\n" for name in variables))
-    edits = [f"--redefine-syms={renamed}", "--remove-section=.init_array"]
+    edits = [f"--redefine-syms={renamed}", *(f"--remove-section={name}" for name in _TWIN_START_UP)]
     for main, twin in twins.items():
         Compiler(("objcopy",)).run([*edits, *[f"--weaken-symbols={weakened}"] * bool(variables), twin])
         run_compiler(compiler, ["-r", "-nostdlib", main, twin, "-o", folder / "merged.o"])
