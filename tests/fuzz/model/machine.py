@@ -128,7 +128,8 @@ class _Machine:
     def _on_cube(self, memory, shape, dtype):
         """Both vector cores' runs get the one buffer."""
         key = "buffer", next(self.cube_buffers[self.core])
-        return self.cube_buffers.setdefault(key, Tile(Buffer(np.zeros(shape, dtype_of(dtype)), memory)))
+        buffer = Buffer(np.zeros(shape, dtype_of(dtype)), memory, machine=self if memory == "L1" else None)
+        return self.cube_buffers.setdefault(key, Tile(buffer))
 
     def alloc_ub(self, shape, dtype):
         return Tile(Buffer(np.zeros(shape, dtype_of(dtype)), "UB"))

@@ -44,7 +44,7 @@ def _require_finite(values):
 
 class Buffer:
     def __init__(self, values, memory, is_filled=False, machine=None):
-        """With `machine`, it is a tensor that cores write, and each element belongs to one of them."""
+        """With `machine`, several cores can write it, and each element belongs to one of them."""
         self.values, self.memory, self.machine = values, memory, machine
         self.marks = np.full(values.shape, self._mark(_KNOWN if is_filled else _EMPTY))
         self.owners = np.full(values.shape, NOBODY) if machine else None

@@ -13,10 +13,11 @@ from ascendtile.hardware import Core, Memory
 
 from ..context import Context
 from ..cores import program_of
+from ..sameness import Sameness
 from ..tidy import without_dead_code
 from .edges import Edges
 from .ordering import TensorOrder
-from .sites import sites_of
+from .sites import Merger, sites_of
 
 
 def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -27,14 +28,15 @@ def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     kernel = kernel.with_body(ir.map_statements(kernel.body, lambda stmt: _tested_first(stmt, written)))
     programs = {core: without_dead_code(program_of(kernel.body, core)) for core in Core}
     shared = set(ir.buffers_in(programs[Core.CUBE])) & set(ir.buffers_in(programs[Core.VECTOR]))
-    edges = Edges(kernel)
+    edges, sameness = Edges(kernel), Sameness(kernel.body)
     for tensor in sorted(shared & written, key=lambda buffer: buffer.serial):
         is_hidden = tensor in kernel.workspaces
         if tensor.memory is not Memory.GM or not (is_hidden or context.options.cross_sync):
             continue
         if is_hidden or not _is_handed_over(tensor, programs):
             sites = {core: sites_of(kernel, core, programs[core], tensor) for core in Core}
-            TensorOrder(edges, not is_hidden, is_hidden or tensor in context.options.workspaces).order(sites)
+            merger = Merger(is_hidden or tensor in context.options.workspaces, sameness)
+            TensorOrder(edges, not is_hidden, merger).order(sites)
     return kernel.with_body(edges.apply(kernel.body))
 
 

@@ -31,9 +31,8 @@ class _Outcome:
 
 
 class TensorOrder:
-    def __init__(self, edges: Edges, is_param: bool, starts_empty: bool) -> None:
-        self.edges, self.is_param = edges, is_param
-        self.merger = Merger(starts_empty)
+    def __init__(self, edges: Edges, is_param: bool, merger: Merger) -> None:
+        self.edges, self.is_param, self.merger = edges, is_param, merger
 
     def order(self, sites: Mapping[Core, list[Site]]) -> None:
         _Block(self, sites[Core.CUBE], sites[Core.VECTOR], {}, 1, False)

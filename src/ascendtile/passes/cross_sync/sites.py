@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, Note
@@ -11,6 +12,7 @@ from ascendtile.hardware import Core, Pipe
 from ascendtile.ops import op_of
 
 from ..footprints import Access, Trips, declared_in, substituted, tensor_access
+from ..sameness import Sameness
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -73,14 +75,14 @@ Step = dict[Core, Site]
 class Merger:
     """The cores run at once, so the order of the text holds only where the data allows it."""
 
-    def __init__(self, starts_empty: bool) -> None:
-        self.is_empty = starts_empty
+    def __init__(self, starts_empty: bool, sameness: Sameness) -> None:
+        self.is_empty, self.sameness = starts_empty, sameness
         self._is_reversed = False
         self._unread: Site | None = None
 
     def steps(self, cube: list[Site], vector: list[Site], names: Mapping[ir.Var, ir.Int]) -> Iterator[Step]:
         """The blocks of twin sites must be merged before the next step is asked for."""
-        twins = _twins(cube, vector, names)
+        twins = _twins(cube, vector, partial(_alike, self.sameness, names))
         queues = {Core.CUBE: list(cube), Core.VECTOR: list(vector)}
         while any(queues.values()):
             heads = {core: queue[0] for core, queue in queues.items() if queue}
@@ -115,16 +117,14 @@ def _replaces(later: Site, earlier: Site) -> bool:
     )
 
 
-def _twins(cube: list[Site], vector: list[Site], names: Mapping[ir.Var, ir.Int]) -> set[Site]:
+def _twins(cube: list[Site], vector: list[Site], alike: Callable[[Site, Site], bool]) -> set[Site]:
     """The sites that the two cores run in step: one statement, or loops or branches that are alike."""
     shared = {site.stmt for site in cube} & {site.stmt for site in vector}
     found, start = set(), 0
     for site in cube:
         for at in range(start, len(vector)):
             other = vector[at]
-            if other.stmt is site.stmt or (
-                shared.isdisjoint((site.stmt, other.stmt)) and _alike(site, other, names)
-            ):
+            if other.stmt is site.stmt or (shared.isdisjoint((site.stmt, other.stmt)) and alike(site, other)):
                 found |= {site, other}
                 start = at + 1
                 break
@@ -134,13 +134,13 @@ def _twins(cube: list[Site], vector: list[Site], names: Mapping[ir.Var, ir.Int])
     return found
 
 
-def _alike(cube: Site, vector: Site, names: Mapping[ir.Var, ir.Int]) -> bool:
+def _alike(sameness: Sameness, names: Mapping[ir.Var, ir.Int], cube: Site, vector: Site) -> bool:
     if not any(a.conflicts(b) for a in cube.accesses for b in vector.accesses):
         return False
     match cube.stmt, vector.stmt:
         case ir.If(condition), ir.If(other):
-            return bool(ir.evaluate(condition, {}) == ir.evaluate(other, names))
-        case ir.For(extent, var), ir.For(other, other_var) if ir.same(extent, ir.evaluate(other, names)):
+            return sameness.holds(condition, other, names)
+        case ir.For(extent, var), ir.For(other, other_var) if sameness.holds(extent, other, names):
             theirs = vector.renamed({other_var: var}).per_trip
             return not (_looks_ahead(cube.per_trip, theirs, var) or _looks_ahead(theirs, cube.per_trip, var))
     return False

@@ -20,8 +20,9 @@ from ascendtile.ops import OPS
 
 from ..context import Context
 from ..steering import Dependence
-from .coverage import hull, is_filled, may_meet
+from .coverage import is_filled
 from .crossings import Crossing, Path, crosses, crossings_of, depends_only_on, expanded, known_at, paths_in
+from .hulls import hull, may_meet
 
 
 @dataclass(slots=True)
@@ -76,7 +77,7 @@ class _Router:
         workspace = self._workspace(copy, src.buffer)
         # At the copy's own place, the cube can compute all but `vid`.
         follows = crossing.place is copy
-        sent = hull([src], self._lacks_vid if follows else self._is_known(()))
+        sent = hull([src], self.kernel.vid, (lambda value: True) if follows else self._is_known(()))
         drain = copy.with_args(src=sent, dst=self._part(workspace, sent))
         self.edits.before[crossing.place].append(self._on(Core.CUBE, drain, not follows))
         self.edits.replaced[copy] = ()
@@ -86,7 +87,9 @@ class _Router:
 
     def to_cube(self, pieces: list[Crossing]) -> ir.Buffer:
         first = pieces[0]
-        whole = hull([piece.operand("dst") for piece in pieces], self._is_known(first.arrival))
+        whole = hull(
+            [piece.operand("dst") for piece in pieces], self.kernel.vid, self._is_known(first.arrival)
+        )
         rivals = self._other_writes(whole.buffer, pieces)
         workspace = replace(self._workspace(first.copy, whole.buffer), spliced=bool(rivals))
         for copy in (piece.copy for piece in pieces):
@@ -122,9 +125,6 @@ class _Router:
             notes = [Note(rival.span, f"{dst.name} is also written here")]
             raise Error(Kind.UNSUPPORTED, cause, piece.copy.span, notes, "give this copy a buffer of its own")
         self.edits.after[piece.copy] += loads
-
-    def _lacks_vid(self, value: Any) -> bool:
-        return self.kernel.vid not in ir.variables(value)
 
     def _is_known(self, path: Path) -> Callable[[Any], bool]:
         return partial(depends_only_on, known_at(path, self.kernel))

@@ -1,8 +1,7 @@
-"""Which part of a buffer a set of crossing copies fills."""
+"""Whether a set of crossing copies leaves gaps."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -12,31 +11,6 @@ from .crossings import Crossing, Path
 
 _MAX_RUNS = 4096
 """Later runs of a copy are not counted, which can only make a region seem unfilled."""
-
-
-def hull(regions: list[ir.Region], is_known: Callable[[Any], bool]) -> ir.Region:
-    """A region that holds them all. Along an axis whose place is not known, it holds any that it may be."""
-    whole = regions[0]
-    for axis, size in enumerate(whole.buffer.shape):
-        spans = tuple({(region.starts[axis], region.extents[axis]) for region in regions})
-        if len(spans) > 1 or not is_known(spans):
-            low, high = _reach(spans, size)
-            whole = whole.with_axis(axis, low, high - low)
-    return whole
-
-
-def _reach(spans: tuple[tuple[Any, Any], ...], size: int) -> tuple[int, int]:
-    low = min(ir.bounds(start)[0] for start, _ in spans)
-    high = max(ir.bounds(start + extent)[1] for start, extent in spans)
-    return int(max(low, 0)), int(min(high, size))
-
-
-def may_meet(a: ir.Region, b: ir.Region) -> bool:
-    if a.buffer is not b.buffer:
-        return a.buffer.root is b.buffer.root
-    axes = zip(a.starts, a.extents, b.starts, b.extents, a.buffer.shape, strict=True)
-    reaches = [(_reach(((p, m),), size), _reach(((q, n),), size)) for p, m, q, n, size in axes]
-    return all(mine[0] < theirs[1] and theirs[0] < mine[1] for mine, theirs in reaches)
 
 
 def is_filled(whole: ir.Region, pieces: list[Crossing], vid: ir.Var, cores: int) -> bool:

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import Memory
 from ascendtile.ops.copies import BETWEEN_CORES, path_of
 
+from ..sameness import Sameness
 from ..steering import Dependence
 from ..tidy import breaks_out
+from .hulls import hull
 
 Path = tuple[ir.Stmt, ...]
 """A statement, after those that enclose it."""
@@ -96,10 +99,12 @@ def _anchored(own: Crossing, earlier: list[Path], later: list[Path], kernel: ir.
     is_scoped = any(isinstance(stmt, ir.Scope) for stmt in path[shared : None if are_loops else shared + 1])
     if not (is_early or _leads_to(path[: shared + 1], use[shared], kernel)):
         return None
-    twins = dict(_twin_loops(path[shared:], use[shared:])) if is_scoped or is_early else {}
-    anchor = _anchor(use, shared, twins) if is_scoped or is_early else use[: shared + 1]
+    twins, anchor = {}, use[: shared + 1]
+    if is_scoped or is_early:
+        twins = dict(_twin_loops(path[shared:], use[shared:], Sameness(kernel.body)))
+        anchor = _anchor(use, shared, twins)
     found = Crossing(path, own.copy, own.place, anchor, twins, is_apart=is_early or bool(twins))
-    found.counters = _counters_in_step(found)
+    found.counters = _counters_in_step(found, kernel)
     is_sure = is_early or is_scoped or len(path) == shared + 1
     if found.to_cube:
         # If the use may run without the copy, the cube follows the copy's own branches.
@@ -138,14 +143,16 @@ def depends_only_on(known: set[ir.Var], *values: Any) -> bool:
     return ir.is_pure(values) and ir.variables(values) <= known
 
 
-def _twin_loops(producer: Path, use: Path) -> Iterator[tuple[ir.For, ir.For]]:
+def _twin_loops(producer: Path, use: Path, sameness: Sameness) -> Iterator[tuple[ir.For, ir.For]]:
     """Pairs of loops with the same trips, from the outside in."""
     loops = ([stmt for stmt in path if isinstance(stmt, ir.For | ir.Forever)] for path in (producer, use))
+    counters: dict[ir.Var, ir.Int] = {}
     for mine, theirs in zip(*loops, strict=False):
-        if not (
-            isinstance(mine, ir.For) and isinstance(theirs, ir.For) and ir.same(mine.extent, theirs.extent)
-        ):
+        if isinstance(mine, ir.Forever) or isinstance(theirs, ir.Forever):
             return
+        if not sameness.holds(mine.extent, theirs.extent, counters):
+            return
+        counters[theirs.var] = mine.var
         yield mine, theirs
 
 
@@ -157,15 +164,15 @@ def _anchor(use: Path, shared: int, twins: dict[ir.For, ir.For]) -> Path:
     return use[: depth + 1]
 
 
-def _counters_in_step(crossing: Crossing) -> dict[ir.Var, ir.Int]:
+def _counters_in_step(crossing: Crossing, kernel: ir.Kernel) -> dict[ir.Var, ir.Int]:
     """None of them, if the other loop uses places that other trips fill."""
     counters: dict[ir.Var, ir.Int] = {mine.var: theirs.var for mine, theirs in crossing.twins.items()}
     sent = ir.substitute(expanded(crossing.copy["dst"]), counters)
     moving = [at for at, start in enumerate(sent.starts) if ir.variables(start) & set(counters.values())]
+    if crossing.to_cube:
+        sent = hull([sent], kernel.vid, partial(depends_only_on, known_at(crossing.anchor, kernel)))
     outermost = tuple(crossing.twins.values())[:1]
-    used = [
-        expanded(region) for region, _ in ir.accesses(outermost) if region.buffer.root is sent.buffer.root
-    ]
+    used = [expanded(r) for r, _ in ir.accesses(outermost) if r.buffer.root is sent.buffer.root]
     return counters if all(_is_within(region, sent, axis) for region in used for axis in moving) else {}
 
 
