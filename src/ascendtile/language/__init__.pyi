@@ -94,6 +94,7 @@ def copy(src: Any, dst: Any, enable_relu: Any = False, transpose: Any = False, p
     """Copy a tile. An element such as `A[i, j]` stands for the tile that begins there.
 
     What lies outside a GM tensor's rows and columns is not stored, and loads as `pad_value` (0 in L1).
+    In L1, a row is written in whole blocks of 32 bytes, so what follows it in its last block is lost.
     Copies within UB and out of L0C convert the dtype. `enable_relu` applies out of L0C, and `transpose`
     from L1 to L0.
     """

@@ -179,20 +179,18 @@ def copy(src, dst, enable_relu=False, pad_value=0):
         dst.write(_settled(src.read(may_be_rough=True), dst.dtype))
         return
     values = src.read(pad_value)
-    if (src.memory, dst.memory) == ("GM", "L1"):
-        _cleared_by_load(dst).forget()
+    if dst.memory == "L1":
+        _cleared_by_load(dst, src.memory == "GM" and not any(dst.starts[-2:])).forget()
     dst.write(np.maximum(values, 0) if enable_relu else values)
 
 
-def _cleared_by_load(tile):
-    """A load into L1 fills whole blocks of 32 bytes. At a matrix's first element, it may clear all of it."""
+def _cleared_by_load(tile, is_whole):
+    """A copy into L1 fills whole blocks of 32 bytes. From GM to a first element, it may clear all."""
     *stages, rows, cols = tile.extents
     height, width = tile.buffer.values.shape[-2:]
     block = 32 // tile.dtype.itemsize
     cols = min(-(-cols // block) * block, width - tile.starts[-1])
-    return Tile(
-        tile.buffer, tile.starts, (*stages, *((rows, cols) if any(tile.starts[-2:]) else (height, width)))
-    )
+    return Tile(tile.buffer, tile.starts, (*stages, *((height, width) if is_whole else (rows, cols))))
 
 
 def atomic_add(dst, src):

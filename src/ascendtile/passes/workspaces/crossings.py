@@ -95,7 +95,7 @@ def _anchored(own: Crossing, earlier: list[Path], later: list[Path], kernel: ir.
         return None
     path, is_early = own.path, use in earlier
     shared = next(depth for depth, (a, b) in enumerate(zip(path, use, strict=False)) if a is not b)
-    are_loops = isinstance(path[shared], ir.For) and isinstance(use[shared], ir.For)
+    are_loops = _is_one_cores_loop(path[shared]) and _is_one_cores_loop(use[shared])
     is_scoped = any(isinstance(stmt, ir.Scope) for stmt in path[shared : None if are_loops else shared + 1])
     if not (is_early or _leads_to(path[: shared + 1], use[shared], kernel)):
         return None
@@ -112,6 +112,14 @@ def _anchored(own: Crossing, earlier: list[Path], later: list[Path], kernel: ir.
         return None if is_fixed and not is_sure else found
     known = {kernel.vid, *known_at((), kernel), *ir.variables(tuple(found.counters.values()))}
     return found if is_sure and depends_only_on(known, found.operand("src"), found.operand("dst")) else None
+
+
+def _is_one_cores_loop(stmt: ir.Stmt) -> bool:
+    """A loop with work for both kinds of core is run by both at its own place, beside no other."""
+    if not isinstance(stmt, ir.For):
+        return False
+    work = (inner for inner in ir.statements(stmt) if not crosses(inner))
+    return len({region.memory.core for inner in work for region, _ in ir.own_accesses(inner)} - {None}) < 2
 
 
 def _first_use(buffer: ir.Buffer, earlier: list[Path], later: list[Path]) -> Path | None:
