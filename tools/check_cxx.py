@@ -42,6 +42,8 @@ CXX_TESTS = (
     # Its browser hangs with a sanitizer's library preloaded.
     "--ignore=tests/timing/test_pictures.py",
 )
+# An endless poll is known by its stack repeating, but the thread sanitizer leaves its counters there.
+ENDLESS_POLL = "tests/timing/test_model.py::test_faults_are_raised_as_without_a_profile[rows3-deadlock]"
 # The emulator turns these signals, and a failed allocation, into errors of its own.
 SANITIZER_OPTIONS = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:allocator_may_return_null=1"
 # Each vector width has code of its own.
@@ -102,7 +104,7 @@ def sanitized(flags: str, library: str, tests: Sequence[str]) -> bool:
         # Reports go to files, so that one from a process whose failure a test expects still counts.
         common = f"log_path={folder}/report:{SANITIZER_OPTIONS}"
         passed = run_tests(
-            [*IN_PARALLEL, *(tests or CXX_TESTS)],
+            [*IN_PARALLEL, *tests],
             CXX=compiler,
             LD_PRELOAD=" ".join(preload),
             # Python frees little at exit. `benchmarks/memory_growth.py` looks for leaks.
@@ -120,11 +122,11 @@ def _compiler_file(name: str) -> str:
 
 
 def address(tests: Sequence[str]) -> bool:
-    return sanitized("-fsanitize=address,undefined,float-cast-overflow", "libasan.so", tests)
+    return sanitized("-fsanitize=address,undefined,float-cast-overflow", "libasan.so", tests or CXX_TESTS)
 
 
 def thread(tests: Sequence[str]) -> bool:
-    return sanitized("-fsanitize=thread", "libtsan.so", tests)
+    return sanitized("-fsanitize=thread", "libtsan.so", tests or [*CXX_TESTS, f"--deselect={ENDLESS_POLL}"])
 
 
 def arm(tests: Sequence[str]) -> bool:
