@@ -164,8 +164,9 @@ def test_padding_turns_an_overrun_into_a_warning(relay):
 
 def test_a_seed_repeats_the_schedule_that_corrupts_a_result(relay):
     def survives(variant, seed):
-        relay(CLEAN, first=1000)
         with ascendtile.checking(schedule="random", seed=seed):
+            # Under this schedule it takes the same memories as the next launch, and so spoils them all.
+            relay(CLEAN, first=1000)
             return relay(variant)
 
     outcomes = [survives(RACY, seed) for seed in range(30)]
