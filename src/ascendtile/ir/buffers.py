@@ -44,6 +44,8 @@ class Buffer:
     """The compiler's own, and dead outside the one source statement that it serves."""
     spliced: bool = False
     """A workspace of the compiler's, whose loads into L1 leave the rest of the matrix as it is."""
+    spare: int = 0
+    """Bytes past its last element, which a load of whole fractals may read."""
     address: int | None = None
     """Where it must be."""
     base: Buffer | None = None
@@ -75,7 +77,9 @@ class Buffer:
     @property
     def bytes(self) -> int:
         """What an on-chip buffer takes."""
-        return int(round_up(product(self.stored_shape) * self.dtype.bytes, self.memory.alignment))
+        return int(
+            round_up(product(self.stored_shape) * self.dtype.bytes + self.spare, self.memory.alignment)
+        )
 
     @property
     def strides(self) -> tuple[Any, ...]:
@@ -97,7 +101,7 @@ class Buffer:
         if dtype is self.dtype:
             return self
         size = self.bytes // dtype.bytes
-        return replace(self, shape=(size,), dtype=dtype, base=self.root, address=None)
+        return replace(self, shape=(size,), dtype=dtype, base=self.root, address=None, spare=0)
 
     def whole(self) -> Region:
         return Region(self, (0,) * len(self.shape), self.shape)

@@ -56,7 +56,6 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (optimise.loop_over_blocks, _TILE),
     (optimise.hoist_loads, _TILE),
     (add_workspaces, _TILE),
-    # After the workspaces, which take their shapes from the buffers.
     (pad_windows, _TILE),
     (store_once, _TILE),
     (guard_scalars, _TILE),

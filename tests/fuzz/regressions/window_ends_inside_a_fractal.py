@@ -17,6 +17,7 @@ def kernel(
         T.copy(c, O)
         left, right = T.alloc_L1((32, 16), "int8"), T.alloc_L1((32, 32), "int8")
         total = T.alloc_L0C((32, 32), "int32")
+        T.annotate_address({right: 4096})
         T.copy(A8[0, 0], left)
         T.copy(A8, right)
         T.gemm_v0(left, right[16:32, :], total, init=True)

@@ -92,8 +92,10 @@ class _Block:
                     map(access.conflicts, site.accesses)
                 ):
                     flag_id = self._signal(source, access.pipe, at)
-                    if self.has_break:
-                        self.edges.wait_after(source, flag_id, self.steps[at][source].stmt)
+                    setter = self.steps[at][source]
+                    # A break could come between the set and a later wait.
+                    if self.has_break and setter.position < site.position:
+                        self.edges.wait_after(source, flag_id, setter.stmt)
                     else:
                         self.edges.wait_before(source, flag_id, site.stmt)
 

@@ -11,7 +11,7 @@ from ascendtile.hardware import Memory
 def widened(buffer: ir.Buffer, slots: int) -> ir.Buffer:
     if buffer.memory is Memory.UB:
         return replace(buffer, shape=(slots, buffer.bytes // buffer.dtype.bytes))
-    return replace(buffer, shape=(slots, *buffer.stored_shape))
+    return replace(buffer, shape=(slots, *buffer.stored_shape), spare=slots * buffer.spare)
 
 
 class SlotShifter(ir.Rewriter):
