@@ -68,3 +68,45 @@ def test_a_handover_that_only_one_vector_core_gets_to_is_refused():
 
     with refused("unsupported", "only one vector core may get here"):
         tilelang.compile(main)
+
+
+@pytest.mark.parametrize("scopes", ["CV", "VC"])
+def test_loops_that_are_written_apart_may_both_end_early(scopes):
+    @T.macro
+    def multiply(A, W, a, c, n):
+        for k in range(6):
+            if k >= n:
+                break
+            T.copy(A[k, 0, 0], a)
+            T.gemm_v0(a, a, c, init=True)
+            T.copy(c, W)
+
+    @T.macro
+    def store(W, Y, x, n, vid):
+        for k in range(6):
+            if k >= n:
+                break
+            T.copy(W[vid * 8, 0], x)
+            T.copy(x, Y[k, vid * 8, 0])
+
+    @T.prim_func
+    def main(
+        A: T.Tensor((6, 16, 16), "float16"),
+        W: T.Tensor((16, 16), "float32"),
+        Y: T.Tensor((6, 16, 16), "float32"),
+        n: T.int32,
+    ):
+        with T.Kernel(1) as (_, vid):
+            a, c = T.alloc_L1((16, 16), "float16"), T.alloc_L0C((16, 16), "float32")
+            x = T.alloc_ub((8, 16), "float32")
+            for scope in scopes:
+                with T.Scope(scope):
+                    multiply(A, W, a, c, n) if scope == "C" else store(W, Y, x, n, vid)
+
+    a = np.random.default_rng(0).integers(-3, 4, (6, 16, 16)).astype(np.float16)
+    y = np.zeros(a.shape, np.float32)
+    with ascendtile.checking(cce_auto_sync=False) as findings:
+        tilelang.compile(main, workspace_idx=[1])(a, y, 4)
+    assert not findings
+    np.testing.assert_array_equal(y[:4], a[:4] @ a[:4])
+    assert not y[4:].any()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ascendtile import ir
 from ascendtile.hardware import Core, Pipe
@@ -30,33 +30,31 @@ class _Outcome:
     """The cores that set flags inside, with nothing there that is sure to hold them back."""
 
 
+@dataclass(frozen=True, slots=True)
+class _Place:
+    """What a block takes from the loops and branches around it."""
+
+    names: Mapping[ir.Var, ir.Int] = field(default_factory=dict)
+    """The cube's counter for each of the vector cores'."""
+    runs: float = 1
+    has_break: bool = False
+    is_shared: bool = True
+    """It is one block of the text, and not twins."""
+
+
 class TensorOrder:
     def __init__(self, edges: Edges, is_param: bool, merger: Merger) -> None:
         self.edges, self.is_param, self.merger = edges, is_param, merger
 
     def order(self, sites: Mapping[Core, list[Site]]) -> None:
-        _Block(self, sites[Core.CUBE], sites[Core.VECTOR], {}, 1, False)
+        _Block(self, sites[Core.CUBE], sites[Core.VECTOR], _Place())
 
 
 class _Block:
     """Orders twin blocks, or one that both cores run."""
 
-    def __init__(
-        self,
-        owner: TensorOrder,
-        cube: list[Site],
-        vector: list[Site],
-        names: dict[ir.Var, ir.Int],
-        runs: float,
-        has_break: bool,
-    ) -> None:
-        self.owner, self.edges, self.names, self.runs, self.has_break = (
-            owner,
-            owner.edges,
-            names,
-            runs,
-            has_break,
-        )
+    def __init__(self, owner: TensorOrder, cube: list[Site], vector: list[Site], place: _Place) -> None:
+        self.owner, self.edges, self.place = owner, owner.edges, place
         self.steps: list[Step] = []
         self.outgoing: list[dict[Core, list[Access]]] = []
         """For each step, the accesses that no flag inside it has made known to the other core."""
@@ -64,7 +62,7 @@ class _Block:
         self.leaders: set[Core] = set()
         self.signallers: set[Core] = set()
         """The leaders that set a flag on every run of the block, and not only in a branch or a loop in it."""
-        for step in owner.merger.steps(cube, vector, names):
+        for step in owner.merger.steps(cube, vector, place.names):
             self._wait_for_earlier(step)
             self._enter(step)
 
@@ -92,12 +90,19 @@ class _Block:
                     map(access.conflicts, site.accesses)
                 ):
                     flag_id = self._signal(source, access.pipe, at)
-                    setter = self.steps[at][source]
                     # A break could come between the set and a later wait.
-                    if self.has_break and setter.position < site.position:
-                        self.edges.wait_after(source, flag_id, setter.stmt)
+                    soonest = self._soonest(source, at) if self.place.has_break else None
+                    if soonest and self.place.is_shared and soonest.position < site.position:
+                        self.edges.wait_after(source, flag_id, soonest.stmt)
                     else:
                         self.edges.wait_before(source, flag_id, site.stmt)
+
+    def _soonest(self, source: Core, at: int) -> Site | None:
+        """After which the other core can first wait for a step, having done what that step needs of it."""
+        target = other_core(source)
+        sites = [step[target] for step in self.steps[: at + 1] if target in step]
+        sites += [self.steps[at][source]] if self.place.is_shared else []
+        return max(sites, key=lambda site: site.position, default=None)
 
     def _signal(self, source: Core, pipe: Pipe, at: int, is_ack: bool = False) -> int:
         self.known[source, pipe] = max(at, self.known.get((source, pipe), -1))
@@ -115,21 +120,21 @@ class _Block:
 
     def _branch(self, step: Step) -> _Outcome:
         pairs = zip(step[Core.CUBE].blocks, step[Core.VECTOR].blocks, strict=True)
-        then, otherwise = (
-            _Block(self.owner, *p, self.names, self.runs, self.has_break).outcome() for p in pairs
-        )
+        place = replace(self.place, is_shared=step[Core.CUBE].stmt is step[Core.VECTOR].stmt)
+        then, otherwise = (_Block(self.owner, *pair, place).outcome() for pair in pairs)
         return _Outcome(then.unsettled | otherwise.unsettled, then.leaders | otherwise.leaders)
 
     def _loop(self, step: Step) -> _Outcome:
         cube, vector = step[Core.CUBE], step[Core.VECTOR]
-        names, most = self.names, math.inf
+        names, most = self.place.names, math.inf
         if isinstance(cube.stmt, ir.For) and isinstance(vector.stmt, ir.For):
             most = ir.bounds(cube.stmt.extent)[1]
             if vector.stmt is not cube.stmt:
                 names = {**names, vector.stmt.var: cube.stmt.var}
                 vector = vector.renamed({vector.stmt.var: cube.stmt.var})
         has_break = any(breaks_out(ir.blocks_of(site.stmt)[0]) for site in step.values())
-        body = _Block(self.owner, cube.blocks[0], vector.blocks[0], names, self.runs * most, has_break)
+        place = _Place(names, self.place.runs * most, has_break, cube.stmt is vector.stmt)
+        body = _Block(self.owner, cube.blocks[0], vector.blocks[0], place)
         body.order_trips({core: site.stmt for core, site in step.items()}, most)
         return body.outcome()
 
@@ -150,15 +155,18 @@ class _Block:
                         known[source, access.pipe] = at - gap * count
                         self._carry(source, access.pipe, at, position, loops[target], gap)
         # The flag that holds one core back may let the other run ahead in its turn.
-        while self.runs > _MAX_COUNT and (leader := next(filter(self._is_unchecked, Core), None)):
+        while self.place.runs > _MAX_COUNT and (leader := next(filter(self._is_unchecked, Core), None)):
             self._throttle(loops, leader)
 
     def _carry(self, source: Core, pipe: Pipe, at: int, position: int, loop: ir.Stmt, gap: int) -> None:
         flag_id = self._signal(source, pipe, at, is_ack=True)
-        if self.has_break or not isinstance(loop, ir.For):
-            self.edges.wait_after(source, flag_id, self.steps[at][source].stmt)
+        waiter = self.steps[position][other_core(source)].stmt
+        if isinstance(loop, ir.For) and not self.place.has_break:
+            self.edges.wait_behind(source, flag_id, waiter, loop, gap)
+        elif soonest := self._soonest(source, at):
+            self.edges.wait_after(source, flag_id, soonest.stmt)
         else:
-            self.edges.wait_behind(source, flag_id, self.steps[position][other_core(source)].stmt, loop, gap)
+            self.edges.wait_before(source, flag_id, waiter)
 
     def _throttle(self, loops: Mapping[Core, ir.Stmt], leader: Core) -> None:
         follower = other_core(leader)
