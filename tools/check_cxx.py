@@ -42,8 +42,12 @@ CXX_TESTS = (
     # Its browser hangs with a sanitizer's library preloaded.
     "--ignore=tests/timing/test_pictures.py",
 )
-# An endless poll is known by its stack repeating, but the thread sanitizer leaves its counters there.
-ENDLESS_POLL = "tests/timing/test_model.py::test_faults_are_raised_as_without_a_profile[rows3-deadlock]"
+NOT_UNDER_THREAD_SANITIZER = (
+    # An endless poll is known by its stack repeating, but the sanitizer leaves its counters there.
+    "--deselect=tests/timing/test_model.py::test_faults_are_raised_as_without_a_profile[rows3-deadlock]",
+    # CMake hangs with the library preloaded.
+    "-k=not cmake",
+)
 # The emulator turns these signals, and a failed allocation, into errors of its own.
 SANITIZER_OPTIONS = "handle_segv=0:handle_sigbus=0:handle_sigfpe=0:allocator_may_return_null=1"
 # Each vector width has code of its own.
@@ -126,7 +130,7 @@ def address(tests: Sequence[str]) -> bool:
 
 
 def thread(tests: Sequence[str]) -> bool:
-    return sanitized("-fsanitize=thread", "libtsan.so", tests or [*CXX_TESTS, f"--deselect={ENDLESS_POLL}"])
+    return sanitized("-fsanitize=thread", "libtsan.so", tests or [*CXX_TESTS, *NOT_UNDER_THREAD_SANITIZER])
 
 
 def arm(tests: Sequence[str]) -> bool:

@@ -13,7 +13,8 @@ namespace ascendtile {
 class Bitmap {
  public:
   Bitmap() = default;
-  // Threads may change a `shared` one at once, as long as their ranges differ. It cannot be cleared.
+  // Threads may use a `shared` one at once, even on the same range if their kernel races. It cannot be
+  // cleared.
   explicit Bitmap(uint64_t bits, bool shared = false)
       : words_(MakeZeroed<uint64_t>(bits / 64 + 1)), shared_(shared) {}
   explicit operator bool() const { return bool(words_); }
@@ -24,7 +25,7 @@ class Bitmap {
   // The first position from `begin` on that holds `value`, or else `end`.
   uint64_t Find(uint64_t begin, uint64_t end, bool value) const {
     for (uint64_t at = begin; at < end; at = (at / 64 + 1) * 64) {
-      const uint64_t hits = (value ? words_[at / 64] : ~words_[at / 64]) & From(at);
+      const uint64_t hits = (value ? Word(at / 64) : ~Word(at / 64)) & From(at);
       if (hits) return std::min(end, at / 64 * 64 + __builtin_ctzll(hits));
     }
     return end;
@@ -35,7 +36,7 @@ class Bitmap {
     if (!shared_) low_ = std::min(low_, first), high_ = std::max(high_, last + 1);
     if (first == last) return AssignBits(first, From(begin) & Before(end), value);
     AssignBits(first, From(begin), value);
-    if (last > first + 1) std::memset(&words_[first + 1], value ? 0xff : 0, (last - first - 1) * 8);
+    Fill(first + 1, last, value ? ~uint64_t(0) : 0);
     AssignBits(last, Before(end), value);
   }
 
@@ -49,26 +50,36 @@ class Bitmap {
   static uint64_t From(uint64_t begin) { return ~uint64_t(0) << begin % 64; }
   static uint64_t Before(uint64_t end) { return ~uint64_t(0) >> -end % 64; }
 
+  uint64_t Word(uint64_t index) const { return __atomic_load_n(&words_[index], __ATOMIC_RELAXED); }
+
+  void Fill(uint64_t begin, uint64_t end, uint64_t word) {
+    if (shared_) {
+      for (uint64_t at = begin; at < end; ++at) __atomic_store_n(&words_[at], word, __ATOMIC_RELAXED);
+    } else if (begin < end) {
+      std::memset(&words_[begin], uint8_t(word), (end - begin) * 8);
+    }
+  }
+
   bool Differs(uint64_t begin, uint64_t end, uint64_t fill) const {
     const uint64_t first = begin / 64, last = (end - 1) / 64;
-    if (first == last) return (words_[first] ^ fill) & From(begin) & Before(end);
-    uint64_t found = ((words_[first] ^ fill) & From(begin)) | ((words_[last] ^ fill) & Before(end));
+    if (first == last) return (Word(first) ^ fill) & From(begin) & Before(end);
+    uint64_t found = ((Word(first) ^ fill) & From(begin)) | ((Word(last) ^ fill) & Before(end));
     uint64_t at = first + 1;
-    if (at + 4 <= last) {
+    if (!shared_ && at + 4 <= last) {
       // Clang drops `aligned` from a `using`.
       typedef uint64_t Words __attribute__((vector_size(32), aligned(8), may_alias));
       Words wide = {};
       for (; at + 4 <= last; at += 4) wide |= *reinterpret_cast<const Words*>(&words_[at]) ^ fill;
       found |= wide[0] | wide[1] | wide[2] | wide[3];
     }
-    for (; at < last; ++at) found |= words_[at] ^ fill;
+    for (; at < last; ++at) found |= Word(at) ^ fill;
     return found;
   }
 
   void AssignBits(uint64_t index, uint64_t mask, bool value) {
     uint64_t& word = words_[index];
     if (!~mask) {
-      word = value ? mask : 0;
+      __atomic_store_n(&word, value ? mask : 0, __ATOMIC_RELAXED);
     } else if (!shared_) {
       word = value ? word | mask : word & ~mask;
     } else if (value) {

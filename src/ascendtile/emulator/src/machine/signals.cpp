@@ -27,6 +27,8 @@ void Forward(int signal, siginfo_t* info, void* context) {
 
 void OnCrash(int signal, siginfo_t* info, void* context) {
   if (Core* core = Core::Running()) {
+    // Neither call returns, and whatever wraps this handler may have blocked more than it asked for.
+    pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
     FailIfDangling(*core, info->si_addr);
     core->Abandon(signal);
   }
@@ -41,7 +43,7 @@ void OnInterrupt(int signal, siginfo_t* info, void* context) {
 void Install(int signal, void (*handler)(int, siginfo_t*, void*)) {
   struct sigaction action = {};
   action.sa_sigaction = handler;
-  // A crash handler never returns, so it must not leave its signal blocked.
+  // A signal that is passed on is raised again from inside the handler.
   action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
   sigaction(signal, &action, &before[signal]);
 }
