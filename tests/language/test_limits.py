@@ -31,6 +31,8 @@ CASES = [
     ("k = [[0] * 9999] * 9999  # here", "items"),
     ("k = [*endless]  # here", "items"),
     ("a, b = endless  # here", "items"),
+    ("k = list(endless)  # here", "only a `for` statement"),
+    ("k = sum(endless)  # here", "only a `for` statement"),
     ("k = min(endless)  # here", "items"),
     ("k = sum(range(10**12))  # here", "only a `for` statement"),
     ("k = 'a'\nfor _ in [0] * 99:\n  k += k  # here", "items"),
@@ -84,6 +86,12 @@ def test_a_macro_that_never_stops_is_refused_wherever_the_stack_ends(read, frame
     )
     with refused("unsupported", "nested too deeply"):
         deeper(frames)
+
+
+@pytest.mark.parametrize("call", ["T.macro(forks)", "T.prim_func(T.Kernel)", "T.macro(T.ceildiv)"])
+def test_only_a_users_own_function_is_read(read, call):
+    with refused("argument", "a macro already, or a part of the language"):
+        read(f"{call}(1)  # here")
 
 
 def test_a_shape_has_few_axes(read):

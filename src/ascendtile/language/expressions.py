@@ -15,6 +15,7 @@ ASSIGN = "_ascendtile_assign"
 """The name under which a parser supplies the function of a name and a value that `:=` calls."""
 
 _GROWING = (ast.Mult, ast.Pow, ast.LShift)
+_EXHAUSTING = ("bytearray", "bytes", "frozenset", "list", "set", "sorted", "sum", "tuple")
 _HELPERS = (
     logic,
     negate,
@@ -23,6 +24,7 @@ _HELPERS = (
     limits.take_step,
     limits.stepped,
     limits.listed,
+    limits.guarded,
     limits.weighed,
     *(OPERATORS[op] for op in _GROWING),
 )
@@ -68,6 +70,13 @@ class _Rewriter(ast.NodeVisitor):
         node = self.generic_visit(node)
         is_growing = isinstance(node.op, _GROWING)
         return _call(OPERATORS[type(node.op)], node.left, node.right) if is_growing else node
+
+    def visit_Call(self, node: ast.Call) -> ast.expr:
+        """These go through all of a range, which may have come from outside the kernel."""
+        node = self.generic_visit(node)
+        if isinstance(node.func, ast.Name) and node.func.id in _EXHAUSTING:
+            node.args = [it if isinstance(it, ast.Starred) else _call(limits.guarded, it) for it in node.args]
+        return node
 
     def visit_Starred(self, node: ast.Starred) -> ast.expr:
         node = self.generic_visit(node)

@@ -37,6 +37,10 @@ def _code_of(func: object) -> CodeType:
     code = getattr(func, "__code__", None)
     if not isinstance(code, CodeType):
         raise Error(Kind.ARGUMENT, f"a kernel or a macro is a Python function, not {type(func).__name__}")
+    is_ours = str(func.__module__).startswith(("ascendtile.language", "ascendtile.ops"))
+    if is_ours or code.co_filename == __file__:
+        cause = f"{getattr(func, '__name__', 'this')} is a macro already, or a part of the language"
+        raise Error(Kind.ARGUMENT, cause, remedy="call it as it is")
     return code
 
 

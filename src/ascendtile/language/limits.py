@@ -168,5 +168,5 @@ class LongRange:
         raise Error(Kind.UNSUPPORTED, f"only a `for` statement can go through over {MAX_ITEMS:,} items")
 
 
-def guarded(whole: range) -> range | LongRange:
-    return LongRange(whole) if whole[MAX_ITEMS:] else whole
+def guarded(value: Any) -> Any:
+    return LongRange(value) if isinstance(value, range) and value[MAX_ITEMS:] else value

@@ -73,7 +73,7 @@ def choose(test: Any, then: Thunk, otherwise: Thunk) -> Any:
 def _contains(value: Any, options: Any) -> Any:
     if isinstance(value, Scalar):
         return maths.Or(False, False, *(value == option for option in limits.stepped(options)))
-    return value in (limits.guarded(options) if isinstance(options, range) else options)
+    return value in limits.guarded(options)
 
 
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
