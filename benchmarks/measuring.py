@@ -1,7 +1,13 @@
 """What the benchmarks share."""
 
 import os
+import sys
 import time
+
+# These can hold a peer to fewer threads or narrower vectors. It reads them as it loads, so start afresh.
+_fair = {name: value for name, value in os.environ.items() if not name.startswith(("OPENBLAS_", "OMP_"))}
+if len(_fair) < len(os.environ):
+    os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], _fair)
 
 
 def best_seconds(*calls, rounds=7, clock=time.perf_counter):

@@ -1,16 +1,11 @@
 """Runs every benchmark, each in a process of its own. Leave the machine otherwise idle."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    # These would slow the peers.
-    environment = {
-        name: value for name, value in os.environ.items() if not name.startswith(("OPENBLAS_", "OMP_"))
-    }
     for script in sorted(Path(__file__).parent.glob("*.py")):
         if script.stem not in ("run", "measuring", "workloads"):
             print(f"\n== {script.stem}", flush=True)
-            subprocess.run([sys.executable, script], env=environment, check=True)
+            subprocess.run([sys.executable, script], check=True)

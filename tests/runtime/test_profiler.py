@@ -5,7 +5,7 @@ import pytest
 from small_kernels import double
 
 import ascendtile
-from ascendtile.runtime import samples
+from ascendtile.runtime import arrays, samples
 from ascendtile.runtime.samples import KernelParam, TensorSupplyType, Tolerance
 
 
@@ -22,7 +22,7 @@ def test_checks_and_times():
 @pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "bfloat16", "float32"])
 def test_made_up_tensors_repeat(kind, dtype):
     params = [KernelParam("x", (3, 5), dtype)]
-    one, other = (samples.to_numpy(samples.supply(params, kind)[0]) for _ in range(2))
+    one, other = (arrays.to_numpy(samples.supply(params, kind)[0]) for _ in range(2))
     assert (one.shape, one.dtype.name) == ((3, 5), dtype)
     assert one.tobytes() == other.tobytes()
 

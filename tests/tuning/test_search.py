@@ -6,6 +6,7 @@ import subprocess
 import sys
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -223,7 +224,10 @@ def test_on_a_chip_the_measured_time_decides(monkeypatch):
             launch()
         return 1.0 if launched == [double(SIZE, **slowest).get_kernel_source()] else 2.0
 
-    monkeypatch.setattr(search, "_is_on_chip", lambda: True)
+    # Only the search takes this for a chip; its kernels are still built for the emulator.
+    monkeypatch.setattr(
+        search, "settings", SimpleNamespace(**vars(search.settings) | {"device": lambda: "npu"})
+    )
     monkeypatch.setattr(npu, "identity", lambda: "a chip")
     monkeypatch.setattr(bench, "do_bench", clock)
     assert tune().get_tuner_result() == {"config": slowest, "latency": 1.0, "ref_latency": 2.0}
