@@ -28,6 +28,7 @@ _ABSENT = tuple(
         r"(?:use of undeclared identifier|unknown type name) '(?P<name>\w+)'",
     )
 )
+_UTF16_MARK = re.compile(r"byte order mark detected in '(.*)', but")
 _NO_OVERLOAD = re.compile(r"no matching (?:member )?(?:function|constructor) for \w+ (?:to|of) '(.+)'")
 _NO_HEADER = re.compile(r"error: (?:(\S.*): No such file or directory|'(.+)' file not found)")
 _UNDEFINED = re.compile(r"undefined (?:reference to [`'](.+)'|symbol: (.+))")
@@ -62,9 +63,11 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
     trace = sorted([*before, *requests], key=lambda step: not step.text)
     foreign = (*_SYSTEM_FOLDERS, *own_folders)
     span = next((step.span for step in (first, *trace) if not step.span.file.startswith(foreign)), first.span)
-    if _is_utf16(span.file):
+    # GCC stumbles in the file; Clang names it where it is included.
+    file = marked[1] if (marked := _UTF16_MARK.search(first.text)) else span.file
+    if _is_utf16(file):
         cause = "the file is saved as UTF-16, which a C++ compiler cannot read"
-        return Error(Kind.SYNTAX, cause, Span(span.file, 1), remedy="save it as UTF-8")
+        return Error(Kind.SYNTAX, cause, Span(file, 1), remedy="save it as UTF-8")
     form = _NO_OVERLOAD.search(first.text)
     if form and any(candidate.span.file.startswith(tuple(own_folders)) for candidate in after):
         cause = f"the emulator has no form of this call for these arguments: `{_shorten(form[1])}`"

@@ -36,13 +36,20 @@ extern __attribute__((visibility("hidden"))) const Twin* twins;
 
 #if ASCENDTILE_FOR_CUBE
 
+// No template, since Clang gives a priority only to an object whose type it knows at once.
+struct ListedTwin : Twin {
+  ListedTwin(const char* file, const char* type, void (*body)(void*)) : Twin{file, type, body, twins} {
+    twins = this;
+  }
+};
+
 template <typename Body>
-struct TwinOf : Twin {
-  TwinOf() : Twin{__BASE_FILE__, typeid(Body).name(), CallBody<Body>, twins} { twins = this; }
-  static TwinOf entry;
+struct TwinOf {
+  static ListedTwin entry;
 };
 template <typename Body>
-__attribute__((init_priority(101))) TwinOf<Body> TwinOf<Body>::entry;
+__attribute__((init_priority(101))) ListedTwin TwinOf<Body>::entry{__BASE_FILE__, typeid(Body).name(),
+                                                                   CallBody<Body>};
 
 template <typename Body>
 void (*CubeBody())(void*) {
