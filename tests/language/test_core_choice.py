@@ -110,3 +110,21 @@ def test_loops_that_are_written_apart_may_both_end_early(scopes):
     assert not findings
     np.testing.assert_array_equal(y[:4], a[:4] @ a[:4])
     assert not y[4:].any()
+
+
+def test_a_piece_that_ub_places_in_a_loaded_buffer_is_refused():
+    @T.prim_func
+    def main(A: T.Tensor((32, 16), "float16"), R: T.Tensor(8, "int32"), Y: T.Tensor((32, 32), "float32")):
+        with T.Kernel(1, threads=1):
+            a, c = T.alloc_L1((32, 16), "float16"), T.alloc_L0C((32, 32), "float32")
+            x, rows = T.alloc_ub((8, 16), "float16"), T.alloc_ub(8, "int32")
+            T.copy(A, a)
+            T.copy(A[0, 0], x)
+            T.copy(R, rows)
+            row = rows[0]
+            T.copy(x, a[row : row + 8, :])  # here
+            T.gemm_v0(a, a, c, transpose_B=True, init=True)
+            T.copy(c, Y)
+
+    with refused("unsupported", "cannot tell which part of a"):
+        tilelang.compile(main)
