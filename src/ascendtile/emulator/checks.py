@@ -11,7 +11,9 @@ MAX_SEED = (1 << 63) - 1
 class CheckLevel(IntEnum):
     OFF = 0
     WARN = 1
-    ERROR = 2
+    UNDEFINED = 2
+    """Raises the findings that leave a result undefined, and warns of the others."""
+    ERROR = 3
 
 
 class Contents(IntEnum):

@@ -8,6 +8,8 @@ from typing import Literal
 from ascendtile.diagnostics import Diagnostic, Kind, Note, Span
 from ascendtile.hardware import Core, Memory, Pipe
 
+from .checks import CheckLevel
+
 ALLOWABLE = (Kind.RACE, Kind.UNINITIALISED, Kind.FLAG, Kind.OUT_OF_BOUNDS, Kind.ILLEGAL)
 """The kinds that a finding may have. The last two are more often faults, which nothing allows."""
 
@@ -66,6 +68,8 @@ class Finding:
     """The one at the finding's line, and then the one that it meets."""
     bytes: ByteRange | None = None
     fix: tuple[SyncCall, ...] = ()
+    is_undefined: bool = True
+    """Whether the chip may give this launch another result, as against harming only a later launch."""
 
     @property
     def kind(self) -> Kind:
@@ -84,6 +88,9 @@ class Finding:
     def key(self) -> Hashable:
         """Equal for the findings that make one report."""
         return self.kind, self.topic, frozenset(self.spans)
+
+    def raises_at(self, level: CheckLevel) -> bool:
+        return self.is_error and level >= (CheckLevel.UNDEFINED if self.is_undefined else CheckLevel.ERROR)
 
     def is_allowed(self) -> bool:
         """Whether one of its lines has a comment `ascendtile: allow[kind]`."""

@@ -15,7 +15,7 @@ from . import finding_log, settings
 
 
 class HazardError(Error):
-    """A launch had hazards, and `ASCENDTILE_CHECK` is `error`. The kind and line are those of the first."""
+    """A launch had hazards that `ASCENDTILE_CHECK` raises. The kind and line are those of the first."""
 
     def __init__(self, findings: Sequence[Finding]) -> None:
         first = findings[0].diagnostic
@@ -75,12 +75,12 @@ def publish(outcome: Outcome, level: CheckLevel) -> None:
     if collector := _collector.get():
         collector.findings[:] = merge([*collector.findings, *outcome.findings])
     elif not finding_log.append(outcome.findings):
-        _show(outcome.findings, strict=level is CheckLevel.ERROR and not outcome.fault)
+        _show(outcome.findings, CheckLevel.WARN if outcome.fault else level)
     outcome.raise_fault()
 
 
-def _show(findings: Sequence[Finding], strict: bool) -> None:
-    raised = [finding for finding in findings if strict and finding.is_error]
+def _show(findings: Sequence[Finding], level: CheckLevel) -> None:
+    raised = [finding for finding in findings if finding.raises_at(level)]
     for finding in findings:
         if finding not in raised and finding.key not in _shown:
             warn(finding.counted())

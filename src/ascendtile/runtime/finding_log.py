@@ -75,6 +75,7 @@ def to_json(finding: Finding) -> Json:
     return {
         "kind": finding.kind.value,
         "severity": "error" if finding.is_error else "warning",
+        "undefined": finding.is_error and finding.is_undefined,
         "topic": finding.topic,
         **_place(finding.span),
         "cause": diagnostic.cause,
@@ -109,6 +110,7 @@ def _from_json(data: Json) -> Finding:
         tuple(map(_access, data["accesses"])),
         ByteRange(**{**stretch, "memory": Memory[stretch["memory"]]}) if stretch else None,
         tuple(map(_call, data["fix"])),
+        data.get("undefined", True),
     )
 
 

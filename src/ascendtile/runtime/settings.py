@@ -83,7 +83,9 @@ def threads() -> int:
 
 def checks() -> CheckSettings:
     return CheckSettings(
-        level=CheckLevel[choice("ASCENDTILE_CHECK", ("off", "warn", "error"), "warn").upper()],
+        level=CheckLevel[
+            choice("ASCENDTILE_CHECK", ("off", "warn", "undefined", "error"), "undefined").upper()
+        ],
         cce_auto_sync=choice("ASCENDTILE_CCE_AUTO_SYNC", ("off", "on")) != "off",
         random_schedule=choice("ASCENDTILE_SCHEDULE", ("ordered", "random")) == "random",
         seed=number("ASCENDTILE_SEED", 0, MAX_SEED) or 0,

@@ -20,7 +20,7 @@ Report Describe(const Party& writer, Extent bytes, const Allocation& own, const 
                   {victim.site, Format("the other, at address %" PRIu64 ", is made here", victim.address)},
                   {{}, "on " + Name(writer.core)}};
   report.remedy = "write less, or give InitBuffer a larger size, which is in bytes";
-  report.isHazard = true;
+  report.severity = Severity::kUndefined;
   report.parties = {writer};
   report.bytes = Stretch{tensor, bytes.low, bytes.high};
   return report;

@@ -77,7 +77,7 @@ Report Describe(const Race& race) {
                         : oneCore && first.pipe == second.pipe ? "work on one pipe overlaps"
                                                                : "nothing orders the two");
   report.notes = {earlier, {{}, "on " + Name(second.core)}};
-  report.isHazard = true;
+  report.severity = Severity::kUndefined;
   report.parties = {second, first};
   report.bytes = race.bytes;
   if (race.onlySharesLine) {

@@ -119,7 +119,7 @@ void Unwritten::AddFinding(const Step& step, const Access& access, Span bytes, c
                   access.mode == Mode::kAtomic && origin.space == Space::kGm
                       ? "fill the tensor before the first atomic update"
                       : "write those bytes first, or leave them out of what is read",
-                  true};
+                  Severity::kUndefined};
     report.parties = {step.PartyOf(access), origin.reader};
     report.bytes = sink;
     return report;

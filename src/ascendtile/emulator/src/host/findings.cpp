@@ -95,14 +95,19 @@ Report Annotated(Report report) {
   return report;
 }
 
+bool Raises(CheckLevel level, Severity severity) {
+  return level == CheckLevel::kError ? severity != Severity::kWarning
+                                     : level == CheckLevel::kUndefined && severity == Severity::kUndefined;
+}
+
 }  // namespace
 
-void ShowFindings(const std::vector<Report>& findings, bool strict) {
+void ShowFindings(const std::vector<Report>& findings, CheckLevel level) {
   if (Log("reports", ToJson(findings))) return;
 
   const Report* raised = nullptr;
   for (const Report& report : findings) {
-    if (strict && !raised && report.isHazard && !IsAllowed(report)) {
+    if (!raised && Raises(level, report.severity) && !IsAllowed(report)) {
       raised = &report;
     } else if (IsNew(report) && !IsAllowed(report)) {
       Warn(Annotated(report));

@@ -75,7 +75,7 @@ void Raise(const Report& report) {
 void Publish(const Outcome& outcome, CheckLevel level) {
   std::fwrite(outcome.output.data(), 1, outcome.output.size(), stdout);
   if (!outcome.output.empty()) std::fflush(stdout);
-  ShowFindings(outcome.findings, level == CheckLevel::kError && !outcome.fault);
+  ShowFindings(outcome.findings, outcome.fault ? CheckLevel::kWarn : level);
   if (!outcome.fault) return;
   // A library does not own the exit status, so its fault could pass unseen.
   if (ThisBuild()->isLibrary) return Raise(*outcome.fault);

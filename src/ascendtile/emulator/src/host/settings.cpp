@@ -74,8 +74,8 @@ Stream StreamFromEnvironment(bool autoSync) {
   Stream stream{};
   stream.chip = CurrentChip().chip;
   stream.threads = Number("ASCENDTILE_THREADS", 1, kMaxThreads, CpuCount());
-  stream.checks.level =
-      CheckLevel(Choice("ASCENDTILE_CHECK", {"off", "warn", "error"}, int(CheckLevel::kWarn)));
+  stream.checks.level = CheckLevel(
+      Choice("ASCENDTILE_CHECK", {"off", "warn", "undefined", "error"}, int(CheckLevel::kUndefined)));
   stream.checks.autoSync = Choice("ASCENDTILE_CCE_AUTO_SYNC", {"off", "on"}, autoSync);
   stream.checks.randomSchedule = Choice("ASCENDTILE_SCHEDULE", {"ordered", "random"}, 0);
   stream.checks.seed = Number("ASCENDTILE_SEED", 0, INT64_MAX, 0);

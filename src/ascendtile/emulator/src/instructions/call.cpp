@@ -15,7 +15,7 @@ void Call::ReportHazard(const char* kind, const char* topic, const std::string& 
   if (core.stream().checks.level == CheckLevel::kOff) return;
   core.block().findings().Add(topic, record.site, {}, core.identity().block, [&] {
     Report report{kind, {record.site, record.name + (" " + text)}, {{{}, "on " + core.Label()}}, remedy};
-    report.isHazard = true;
+    report.severity = Severity::kUndefined;
     return report;
   });
 }

@@ -52,6 +52,13 @@ struct SyncCall {
   std::string text = {};
 };
 
+// How much a finding matters.
+enum class Severity : uint8_t {
+  kWarning,    // The user asked for it to be let through. It fails nothing.
+  kLatent,     // It cannot change this launch's result. It warns, and fails `ascendtile check`.
+  kUndefined,  // The chip may give another result, so by default the launch raises.
+};
+
 struct Report {
   const char* kind;
   Remark cause;
@@ -59,7 +66,7 @@ struct Report {
   std::string remedy = {};
 
   // Of a finding.
-  bool isHazard = false;   // Follows `ASCENDTILE_CHECK`; any other finding is a warning.
+  Severity severity = Severity::kWarning;
   std::string topic = {};  // Tells apart the findings of one kind on the same lines.
   uint64_t count = 1;
   std::vector<Party> parties = {};

@@ -33,7 +33,7 @@ struct Region {
   int64_t Left(uint64_t address) const { return begin + bytes - address; }
 };
 
-enum class CheckLevel : uint8_t { kOff, kWarn, kError };
+enum class CheckLevel : uint8_t { kOff, kWarn, kUndefined, kError };
 
 struct CheckSettings {
   CheckLevel level = CheckLevel::kOff;
