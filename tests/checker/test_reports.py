@@ -93,7 +93,8 @@ def test_a_finding_says_all_that_its_report_does(relay, source):
     ]
 
 
-def test_a_hazard_is_warned_of_once(relay):
+def test_a_hazard_is_warned_of_once_on_request(relay, monkeypatch):
+    monkeypatch.setenv("ASCENDTILE_CHECK", "warn")
     with pytest.warns(ascendtile.KernelWarning, match=rf":{STORE}: warning\[race\]") as caught:
         assert relay(RACY) and relay(RACY)
     assert len(caught) == 1
@@ -137,8 +138,7 @@ def test_a_comment_allows_a_line_of_a_source_in_gbk(tmp_path):
     assert "DataCopy(tile, from, 64);" in (tmp_path / "page.html").read_text()
 
 
-def test_a_hazard_is_raised_every_time_on_request(relay, monkeypatch):
-    monkeypatch.setenv("ASCENDTILE_CHECK", "error")
+def test_a_hazard_is_raised_every_time(relay):
     for _ in range(2):
         with pytest.raises(ascendtile.HazardError, match=r"error\[race\]") as raised:
             relay(RACY)
@@ -242,7 +242,8 @@ def test_the_command_sees_the_processes_that_a_script_starts(targets, tmp_path):
 
 
 def test_a_script_and_a_program_warn_alike(targets, source):
-    script, program = command("run", *targets["script"], RACY, 192), shell(*targets["program"], RACY, 192)
+    script = command("run", *targets["script"], RACY, 192, CHECK="warn")
+    program = shell(*targets["program"], RACY, 192, CHECK="warn")
     assert (script.returncode, program.returncode) == (0, 0)
     assert script.stderr.startswith(f"{source}:{STORE}: warning[race]: DataCopy on pipe MTE3 reads")
     assert script.stderr == program.stderr.replace("main.asc", "relay.cpp")
@@ -252,7 +253,7 @@ def test_a_program_obeys_the_variables(targets):
     (program,) = targets["program"]
     assert not shell(program, RACY, 192, CHECK="off").stderr
     assert not shell(program, ALLOWED, 192, CHECK="error", SCHEDULE="random", SEED="7").stderr
-    strict = shell(program, RACY, 192, CHECK="error")
+    strict = shell(program, RACY, 192)
     assert (strict.returncode, strict.stdout) == (1, "") and "error[race]" in strict.stderr
     assert "error[config]: ASCENDTILE_CHECK" in shell(program, CLEAN, 192, CHECK="loud").stderr
 

@@ -26,7 +26,8 @@ def python_of(page):
 
 def run(command, folder):
     """The exit status, and what a terminal would show."""
-    environment = {**os.environ, "PYTHONUNBUFFERED": "1", "ASCENDTILE_CHECK": "warn"}
+    environment = {**os.environ, "PYTHONUNBUFFERED": "1"}
+    environment.pop("ASCENDTILE_CHECK", None)
     done = subprocess.run(
         ["sh", "-c", _COMMANDS.format(shlex.quote(sys.executable)) + command],
         cwd=folder,

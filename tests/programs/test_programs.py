@@ -188,10 +188,10 @@ def test_after_a_fault_the_host_goes_on_with_an_error_code_until_it_resets_the_d
 
 
 def test_a_short_cast_that_widens_in_place_works_but_is_a_race(demo):
-    done = demo.run("./demo", "widen")
+    done = demo.run("./demo", "widen", ASCENDTILE_CHECK="warn")
     assert list(map(int, done.stdout.split())) == list(range(256))
     assert done.stderr.startswith(f"{demo.here('main.asc', 'widen')}: warning[race]: Cast has overlapping")
-    assert "error[race]" in demo.run("./demo", "widen", status=1, ASCENDTILE_CHECK="error").stderr
+    assert "error[race]" in demo.run("./demo", "widen", status=1).stderr
     assert demo.run("./demo", "widen", ASCENDTILE_CHECK="off").stderr == ""
 
 
