@@ -106,6 +106,9 @@ def converted(text: str, source: DType, target: DType) -> str:
         text, source = converted(text, source, F32) if source is not F16 else f"float({text})", F32
     elif source.is_unsigned and target.is_float:
         text = f"int64_t({text})"
+    elif source is BOOL and target.is_float:
+        # BiSheng counts bool as unsigned.
+        text = f"int32_t({text})"
     if source is F32 and (target.is_unsigned or (target.is_integer and target.bits < 32)):
         text = f"int64_t({text})"
     if target is BF16:

@@ -22,13 +22,19 @@ def _check_mode(call: Call) -> Call:
 def tile_cast(b: Emitter, dst: Out, src: In, mode: str, count: Count) -> None:
     """Convert the first `count` elements, rounding by `mode`.
 
-    int32 to float16 is scaled by `T.set_deq_scale`. A pair that the chip lacks goes through a third type.
+    int32 to float16 is scaled by `T.set_deq_scale`, or else by 1. A pair that the chip lacks goes through a
+    third type.
     """
     with matched(b, counted(b, count, dst, src)) as (target, source):
         if (src.dtype, dst.dtype) == (I32, F16):
             elementwise(b, "Cast", target, [source], constant("RoundMode::CAST_NONE"))
         else:
             convert(b, target, source, mode)
+
+
+def is_scaled(call: Call) -> bool:
+    """Whether a call reads the register that `T.set_deq_scale` sets."""
+    return call.op.name == "tile.cast" and (call["src"].dtype, call["dst"].dtype) == (I32, F16)
 
 
 @op("set_deq_scale")

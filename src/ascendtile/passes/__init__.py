@@ -11,6 +11,7 @@ from . import optimise
 from .context import Context, Remark
 from .cores import assign_cores, split_cores
 from .cross_sync import insert_cross_sync
+from .deq_scale import reset_deq_scale
 from .guards import guard_scalars
 from .liveness import mark_private
 from .lockstep import check_lockstep
@@ -47,6 +48,8 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (vectorise, _TILE),
     # Loops of one trip and decided branches would hide what runs how often.
     (tidy, _TILE),
+    # Before the blocks become a loop, so that none inherits another's scale.
+    (reset_deq_scale, _TILE),
     (optimise.drop_barriers, _TILE),
     (optimise.merge_rows, _TILE),
     # Before the workspaces, whose halves it addresses.
