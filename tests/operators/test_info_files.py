@@ -6,8 +6,8 @@ import warnings
 import pytest
 from operator_rig import ADD_INI, command
 
+from ascendtile.diagnostics import reading
 from ascendtile.operators import read_entries, to_ini
-from ascendtile.operators.info import decoding
 from ascendtile.operators.info.naming import ascendc_name, default_name
 
 SCALE_INI = """[Scale]
@@ -189,7 +189,7 @@ def test_a_value_cannot_smuggle_lines_into_an_ini(convert):
 
 
 def test_the_size_limit(convert, monkeypatch):
-    monkeypatch.setattr(decoding, "MAX_FILE_BYTES", 100)
+    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 100)
     assert "larger than the limit" in convert(SCALE_INI)[1]
 
 

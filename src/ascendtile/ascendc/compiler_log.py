@@ -1,11 +1,13 @@
 """Reduces a C++ compiler's log to its first error, at the user's line."""
 
-import codecs
+import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Note, Span
+from ascendtile.diagnostics.reading import read_text
 
 from .absences import SUPPORTED, explain_part
 
@@ -83,9 +85,8 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
 
 def _is_utf16(name: str) -> bool:
     try:
-        with open(name, "rb") as file:
-            return file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    except (OSError, ValueError):
+        return os.path.isfile(name) and read_text(Path(name)).encoding == "UTF-16"
+    except Error:
         return False
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span, warn
+from ascendtile.diagnostics.reading import read_code
 from ascendtile.hardware.dtypes import find_dtype
 
 from .layouts import ArrayOf, Layout, Scalar, Struct
@@ -198,7 +199,7 @@ def refuse_first_generation(chip: str, path: Path) -> None:
     """Raise if `chip` names an Atlas training chip from before the A2, at the first macro that it lacks."""
     if not _FIRST_GENERATION.fullmatch(chip.strip()):
         return
-    text = path.read_text(errors="replace")
+    text = read_code(path)
     macro = _MACRO.search(mask(text))
     span = macro and Span(str(path), text.count("\n", 0, macro.start()) + 1)
     lack = f"does not support {macro[0]}" if macro else "has no tiling data macros and is not emulated"

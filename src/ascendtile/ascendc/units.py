@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
+from ascendtile.diagnostics.reading import read_code
+
 from .kernels import Kernel, find_kernels, mark_kernels
 from .launches import mark_launches
 from .scanning import Marker, Source, blank, line_markers, mask
@@ -53,7 +55,7 @@ def scan_preprocessed(text: str, own_folders: Sequence[str]) -> Scan:
 def depends_on_core(scan: Scan) -> bool:
     """Whether the source needs to know at compile time which kind of core it is for."""
     for file in map(Path, scan.files):
-        text = file.read_text(errors="replace") if file.is_file() else ""
+        text = read_code(file) if file.is_file() else ""
         if _CORE_NAME.search(text) and _CORE_NAME.search(_RUN_TIME_TEST.sub("", mask(text))):
             return True
     return False

@@ -1,7 +1,8 @@
 """The `.npy` files that `graph run` and `op run` read and write."""
 
 import io
-from collections.abc import Mapping
+import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -10,8 +11,8 @@ import click
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.writing import check_outputs, write_files
 from ascendtile.operators.dims import show
-from ascendtile.operators.files import write_files
 from ascendtile.operators.wording import printable
 
 _LONGEST_FILE_NAME = 250
@@ -38,6 +39,14 @@ def file_name(name: str) -> str:
     if len(safe.encode()) > _LONGEST_FILE_NAME:
         raise Error(Kind.ARGUMENT, f"the output `{printable(name)}` has too long a name for a file")
     return f"{safe}.npy"
+
+
+def check_array_files(names: Iterable[str], folder: Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before the work is done, arrays whose files cannot be or would replace an input."""
+    if os.path.exists(folder) and not folder.is_dir():
+        raise Error(Kind.ARGUMENT, f"cannot write into {folder}: it is not a folder")
+    files = [folder / file_name(name) for name in names]
+    check_outputs(files, inputs, "name another folder with --output-dir, or pass --force")
 
 
 def write_arrays(arrays: Mapping[str, Any], folder: Path) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from ascendtile.diagnostics import Error
+from ascendtile.diagnostics.writing import check_outputs
 from ascendtile.runtime.programs.building import build
 from ascendtile.runtime.programs.dependencies import CMAKE_DIR
 from ascendtile.runtime.programs.options import Options, UsageError, parse_options
@@ -48,8 +49,12 @@ def cc(verbose: bool, cmake_dir: bool, arguments: tuple[str, ...]) -> None:
 def _build_with_projects(options: Options) -> None:
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as headers:
         if options.projects:
+            from ascendtile.operators.library import library_files
             from ascendtile.operators.projects.aclnn_headers import write_headers
 
+            check_outputs(
+                options.written, (file for path in options.projects for file in library_files(path))
+            )
             write_headers(options.projects, Path(headers))
             # Before the user's folders, which may hold the headers that CANN generated.
             options.preprocessor[:0] = "-I", headers

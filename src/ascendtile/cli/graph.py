@@ -9,17 +9,18 @@ from typing import Any
 import click
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.writing import check_outputs, write_files
 from ascendtile.hardware import find_dtype
 from ascendtile.operators import Graph, Library, Plan, load_onnx
 from ascendtile.operators import plan as make_plan
 from ascendtile.operators.dims import Undecided
-from ascendtile.operators.engine.importing.models import read_model
+from ascendtile.operators.engine.importing.models import model_files, read_model
 from ascendtile.operators.engine.precision import MODES, Precision
-from ascendtile.operators.files import write_files
+from ascendtile.operators.library import library_files
 from ascendtile.runtime.arrays import numpy_dtype
 
-from .array_files import file_name, read_array, write_arrays
-from .options import chip_option, json_option, together
+from .array_files import check_array_files, read_array, write_arrays
+from .options import chip_option, force_option, json_option, together
 from .scripts import stdout_to_stderr
 
 _PATH = click.Path(path_type=Path)
@@ -75,6 +76,8 @@ def plan(
         raise click.UsageError(f"write {form} with whole numbers") from None
     if picture and picture.suffix.lower() != ".svg":
         raise click.UsageError("the picture's name must end in .svg")
+    if picture:
+        check_outputs([picture], _files_read(model, library))
     try:
         planned = make_plan(load_onnx(model, Library(library, soc), shapes), precision)
     except Undecided as error:
@@ -97,11 +100,12 @@ _static = click.option("--static", is_flag=True, help="Compile for exactly these
 @_inputs
 @click.option("--output-dir", required=True, type=_PATH, help="Where to write NAME.npy for each output.")
 @_static
-def run(output_dir: Path, **options: Any) -> None:
+@force_option("an input's file, if an output has its name")
+def run(output_dir: Path, force: bool, **options: Any) -> None:
     """Run a MODEL."""
     planned, arrays = _plan_for_inputs(**options)
-    for name in planned.outputs:
-        file_name(name)  # A name that no file can have is refused before the run.
+    inputs = () if force else _files_read(options["model"], options["library"], options["inputs"])
+    check_array_files(planned.outputs, output_dir, inputs)
     write_arrays(planned.run(arrays), output_dir)
 
 
@@ -118,6 +122,11 @@ def profile(chip: str | None, as_json: bool, fast: bool, **options: Any) -> None
         planned, arrays = _plan_for_inputs(**options)
         predicted = planned.profile(arrays, chip=chip, fast=fast)
     click.echo(json.dumps(predicted.to_json(), indent=2) if as_json else str(predicted))
+
+
+def _files_read(model: Path, library: Sequence[Path], inputs: Sequence[str] = ()) -> list[Path]:
+    arrays = (Path(text.partition("=")[2]) for text in inputs)
+    return [*model_files(model), *(file for path in library for file in library_files(path)), *arrays]
 
 
 def _plan_for_inputs(

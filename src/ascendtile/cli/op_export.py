@@ -9,6 +9,7 @@ import click
 from ascendtile.operators import Library, export_operator
 
 from .op_options import attribute_option, one_operator, read_attributes
+from .options import force_option
 
 
 @click.command()
@@ -25,7 +26,7 @@ from .op_options import attribute_option, one_operator, read_attributes
     "--shapes", multiple=True, metavar="SHAPES", help="A kind of call to serve: 'x[rows,256] scale[256]'."
 )
 @attribute_option
-@click.option("--force", is_flag=True, help="Replace files that exist.")
+@force_option("files that exist")
 def export(
     source: str,
     output: Path,

@@ -1,11 +1,12 @@
 """`ascendtile op new`."""
 
+import os
 from pathlib import Path
 
 import click
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.operators.files import write_files
+from ascendtile.diagnostics.writing import write_files
 from ascendtile.operators.info.naming import IDENTIFIER, default_name
 from ascendtile.operators.library import DEFAULT_SOC
 from ascendtile.operators.msopgen import read_msopgen
@@ -25,7 +26,7 @@ def new(source: str, output: Path | None, soc: str) -> None:
     entries = read_msopgen(Path(source)) if source.lower().endswith(".json") else [plain_entry(source)]
     folder = output or Path(default_name(entries[0].op_type))
     files = {folder / path: text.encode() for path, text in scaffold(entries, soc.lower()).items()}
-    if existing := [str(path) for path in files if path.exists()]:
+    if existing := [str(path) for path in files if os.path.lexists(path)]:
         raise Error(Kind.ARGUMENT, f"{existing[0]} exists already", remedy="name another folder with -o")
     write_files(files)
     click.echo("\n".join([*map(str, files), f"test it with: pytest {folder / 'tests'}"]))

@@ -9,17 +9,18 @@ import click
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.operators import Library
+from ascendtile.operators import Library, Operator
 from ascendtile.operators.info import Port, Presence, Prototype
 from ascendtile.operators.info.vocabulary import numpy_name
+from ascendtile.operators.library import library_files
 from ascendtile.operators.projects import Stored, load_operator
 from ascendtile.operators.projects.calls import allocate, check_names
 from ascendtile.operators.projects.codes import host_dtype
 from ascendtile.operators.projects.sources import is_project
 
-from .array_files import read_array, write_arrays
+from .array_files import check_array_files, read_array, write_arrays
 from .op_options import attribute_option, one_operator, pairs_option, read_attributes
-from .options import emulator_options
+from .options import emulator_options, force_option
 
 _LAYOUT = re.compile(r"(?:(?P<file>.*):)?(?P<dtype>\w+)\[(?P<shape>[\d, ]*)\]")
 
@@ -39,6 +40,7 @@ _LAYOUT = re.compile(r"(?:(?P<file>.*):)?(?P<dtype>\w+)\[(?P<shape>[\d, ]*)\]")
     default=".",
     help="Where to write NAME.npy for each output.",
 )
+@force_option("an input's file, if an output has its name")
 @emulator_options
 def run(
     source: Path,
@@ -50,11 +52,13 @@ def run(
     chip: str | None,
     static: bool,
     output_dir: Path,
+    force: bool,
 ) -> None:
     """Run an operator of an Ascend C project, or of a Python library, on files.
 
     Repeat a name to give a list of tensors. An output that is not supplied has its inferred shape.
     """
+    read = [] if force else [*library_files(source), *_files_in([*inputs, *outputs])]
     if is_project(source):
         project = load_operator(source, op_type, chip=chip, static=static)
         prototype = project.prototype
@@ -63,21 +67,32 @@ def run(
         )
         named = _read_tensors(prototype, "input", inputs, dict(formats))
         out = _read_tensors(prototype, "output", outputs, dict(formats))
+        check_array_files(_single_outputs(prototype), output_dir, read)
         results = project.run((), named | dict(read_attributes(prototype, attributes)), out)
     elif outputs or formats or chip or static:
         raise click.UsageError("--output, --format, --chip and --static are for Ascend C projects")
     else:
-        results = _run_python(source, op_type, inputs, attributes)
-    _write_results(results, output_dir)
+        operator = one_operator(Library(source), source, op_type)
+        check_array_files(_single_outputs(operator.prototype), output_dir, read)
+        results = _run_python(operator, inputs, attributes)
+    arrays = _by_file_name(results)
+    check_array_files((name for name, _ in arrays), output_dir, read)
+    write_arrays(dict(arrays), output_dir)
+
+
+def _files_in(pairs: Sequence[tuple[str, str]]) -> list[Path]:
+    names = (layout["file"] if (layout := _LAYOUT.fullmatch(text)) else text for _, text in pairs)
+    return [Path(name) for name in names if name]
+
+
+def _single_outputs(prototype: Prototype) -> list[str]:
+    """Those whose files are known before the run."""
+    return [port.name for port in prototype.outputs if port.presence is Presence.REQUIRED]
 
 
 def _run_python(
-    source: Path,
-    op_type: str | None,
-    inputs: Sequence[tuple[str, str]],
-    attributes: Sequence[tuple[str, str]],
+    operator: Operator, inputs: Sequence[tuple[str, str]], attributes: Sequence[tuple[str, str]]
 ) -> dict[str, Any]:
-    operator = one_operator(Library(source), source, op_type)
     prototype = operator.prototype
     named = _read_tensors(prototype, "input", inputs, {})
     values = dict(read_attributes(prototype, attributes))
@@ -126,9 +141,9 @@ def _fill_from(file: Path, array: np.ndarray) -> None:
     array[...] = np.fromfile(file, np.uint8).view(array.dtype).reshape(array.shape)
 
 
-def _write_results(results: dict[str, Any], folder: Path) -> None:
-    arrays: dict[str, Any] = {}
+def _by_file_name(results: dict[str, Any]) -> list[tuple[str, Any]]:
+    arrays = []
     for name, result in results.items():
         is_list = isinstance(result, list | tuple)
-        arrays |= {f"{name}{at}": array for at, array in enumerate(result)} if is_list else {name: result}
-    write_arrays({name: array for name, array in arrays.items() if array is not None}, folder)
+        arrays += [(f"{name}{at}", array) for at, array in enumerate(result)] if is_list else [(name, result)]
+    return [(name, array) for name, array in arrays if array is not None]

@@ -6,17 +6,21 @@ from pathlib import Path
 import click
 
 from ascendtile.diagnostics import Error
+from ascendtile.diagnostics.writing import check_outputs, write_files
 from ascendtile.operators.auditing import Audit
-from ascendtile.operators.files import write_files
 from ascendtile.operators.findings import Findings
 from ascendtile.operators.info import to_ini, to_json
 from ascendtile.operators.info.reading import info_files, merged, read_file
+from ascendtile.operators.info.replacing import refuse_loss
 from ascendtile.operators.library import declared_under
 from ascendtile.operators.wording import count
+
+from .options import force_option
 
 _PATH = click.Path(path_type=Path)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _WRITERS = {".ini": to_ini, ".json": to_json}
+_UNLESS_FORCED = "name another output, or pass --force"
 
 _soc = click.option("--soc", metavar="SOC", help="In a tree, take the files of this SoC, such as ascend910b.")
 
@@ -56,12 +60,15 @@ def check(
 @click.argument("paths", nargs=-1, required=True, type=_PATH, metavar="FILE...")
 @click.option("-o", "--output", required=True, type=_PATH, help="The .ini or .json file to write.")
 @_soc
-def convert(paths: tuple[Path, ...], output: Path, soc: str | None) -> None:
+@force_option("the output even if it is an input, or holds other operators, keys or comments")
+def convert(paths: tuple[Path, ...], output: Path, soc: str | None, force: bool) -> None:
     """Convert between .ini and CANN's JSON, or generate either from a Python file's declarations."""
     if output.suffix.lower() not in _WRITERS:
         raise click.UsageError("the output's name must end in .ini or .json")
-    findings, entries = Findings(), []
-    for file in (file for path in paths for file in info_files(path, soc)):
+    files = [file for path in paths for file in info_files(path, soc)]
+    check_outputs([output], () if force else files, _UNLESS_FORCED)
+    findings, entries = Findings(converting=True), []
+    for file in files:
         entries += (
             [op.entry for op in declared_under(file)] if file.suffix == ".py" else read_file(file, findings)
         )
@@ -70,4 +77,6 @@ def convert(paths: tuple[Path, ...], output: Path, soc: str | None) -> None:
         click.echo(findings.render(), err=True)
     if findings.errors:
         sys.exit(1)
+    if not force:
+        refuse_loss(output, entries, _UNLESS_FORCED)
     write_files({output: _WRITERS[output.suffix.lower()](entries).encode()})

@@ -42,6 +42,10 @@ def json_option(what: str) -> Callable[[_Command], _Command]:
     )
 
 
+def force_option(what: str) -> Callable[[_Command], _Command]:
+    return click.option("--force", is_flag=True, help=f"Replace {what}.")
+
+
 chip_option = click.option("--chip", metavar="NAME", help="The chip to predict for, such as Ascend910B3.")
 defaults_option = environment_option(
     "--upstream-defaults",

@@ -12,14 +12,17 @@ from pathlib import Path
 import click
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.writing import check_outputs
 from ascendtile.hardware import find_chip
 from ascendtile.profile import Profile, store
+from ascendtile.profile.figures import source_files
 from ascendtile.profile.page import write_page
 from ascendtile.profile.report import JSON_VERSION, report_text, summary_text
 from ascendtile.profile.trace import write_trace
 from ascendtile.profile.words import ERROR_NOTE
 
 from .options import SCRIPT_SETTINGS, chip_option, defaults_option, json_option, pad_option
+from .script_inputs import kept_if_read
 from .scripts import run_script_or_program, stdout_to_stderr
 
 _OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -51,9 +54,11 @@ def profile(
     """
     # The script may change the working directory.
     trace, html = (path and path.absolute() for path in (trace, html))
-    for path in filter(None, (trace, html)):
+    outputs = [path for path in (trace, html) if path]
+    for path in outputs:
         if not path.parent.is_dir():
             raise Error(Kind.ARGUMENT, f"cannot write {path}: there is no such folder")
+    check_outputs(outputs, [script, *script.glob("launch-*"), *(arg.rpartition("=")[2] for arg in args)])
     if script.is_dir():
         if chip or fast or args:
             raise click.UsageError("saved profiles take no --chip, --fast or arguments")
@@ -66,7 +71,7 @@ def profile(
             ASCENDTILE_PROFILE_TRACE="1" if trace or html else "0",
             **({"ASCENDTILE_CHIP": find_chip(chip).name} if chip else {}),
         )
-        with stdout_to_stderr() if as_json else nullcontext():
+        with stdout_to_stderr() if as_json else nullcontext(), kept_if_read(outputs):
             status = _run(script, args)
         if not status or store.saved(Path(folder)):
             _show(Path(folder), as_json, trace, html)
@@ -86,6 +91,7 @@ def _show(folder: Path, as_json: bool, trace: Path | None, html: Path | None) ->
     launches = {path: store.load(path, with_trace=False) for path in store.saved(folder)}
     if not launches:
         raise Error(Kind.ARGUMENT, "no kernel was launched, so there is nothing to profile")
+    check_outputs(filter(None, (trace, html)), source_files(launches.values()))
     groups = _alike(launches)
     slowest = [max(group, key=lambda path: launches[path].time_us) for group in groups]
     if as_json:

@@ -1,4 +1,4 @@
-"""Errors and warnings that point at a line of the user's source."""
+"""Errors and warnings at a line of the user's source, and the reading and writing of users' files."""
 
 from .errors import Diagnostic, Error, InternalError, KernelWarning, Kind, Note, located, shallow, warn
 from .source import Span, source_lines

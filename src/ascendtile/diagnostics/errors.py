@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from .source import Span
+from .text import printable
 
 
 class Kind(str, Enum):
@@ -70,7 +71,7 @@ def _with_source(span: Span | None, message: str) -> list[str]:
     if span is None:
         return [message]
     headline, *details = message.split("\n")
-    source = [f"    {span.text}"] if span.text else []
+    source = [f"    {printable(text.expandtabs(1), 200)}"] if (text := span.text) else []
     return [f"{span}: {headline}", *source, *details]
 
 

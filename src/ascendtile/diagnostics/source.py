@@ -1,9 +1,15 @@
 """Positions in source files."""
 
+import io
 import linecache
 import os
+import stat
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from .text import decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,14 +30,22 @@ class Span:
 
 
 def source_lines(file: str) -> list[str]:
-    """A file's lines, with their ends; none if it cannot be read. What is not UTF-8 is taken for GB 18030."""
-    # A `#line` directive may name anything, such as a pipe that would never end.
-    if "\0" in file or (os.path.exists(file) and not os.path.isfile(file)):
+    """A file's lines, with their ends; none if it cannot be read."""
+    if "\0" in file:
         return []
-    linecache.checkcache(file)  # It may have been edited since an earlier error.
-    with suppress(SyntaxError, UnicodeError):
-        if lines := linecache.getlines(file):
-            return lines
-    with suppress(OSError, UnicodeError), open(file, encoding="gb18030", errors="replace") as text:
-        return text.readlines()
+    try:
+        status = os.stat(file)
+    except OSError:
+        return linecache.getlines(file)  # A notebook's cell is only there.
+    # A `#line` directive may name anything, such as a pipe that would never end.
+    if not stat.S_ISREG(status.st_mode):
+        return []
+    return _lines_of(file, (status.st_ino, status.st_size, status.st_ctime_ns))
+
+
+@lru_cache(maxsize=64)
+def _lines_of(file: str, _version: object) -> list[str]:
+    with suppress(OSError):
+        if decoded := decode(Path(file).read_bytes()):
+            return io.StringIO(decoded.text).readlines()
     return []

@@ -78,9 +78,9 @@ class Audit:
         if not found or found[1].suffix != ".py":
             return None
         tree = parse_module(found[1])
-        if entry.op_interface not in (names := bound_names(tree)):
+        if entry.function_name not in (names := bound_names(tree)):
             raise no_interface(entry, found[1], sorted(names))
-        target = getattr(load_module(*found), entry.op_interface, None) if uses_ascendtile(tree) else None
+        target = getattr(load_module(*found), entry.function_name, None) if uses_ascendtile(tree) else None
         return target if isinstance(target, Operator) else None
 
     def _compare(self, entry: Entry, declared: Operator | None, prototypes: Prototypes, home: Home) -> None:

@@ -15,6 +15,8 @@ MAX_FINDINGS = 10_000
 class Findings:
     errors: list[Diagnostic] = field(default_factory=list)
     warnings: list[Diagnostic] = field(default_factory=list)
+    converting: bool = False
+    """Whether the entries are only to be converted, and not to be loaded."""
 
     def error(
         self, kind: Kind, cause: str, span: Span | None, remedy: str = "", notes: Sequence[Note] = ()
@@ -25,6 +27,10 @@ class Findings:
         self, kind: Kind, cause: str, span: Span | None, remedy: str = "", notes: Sequence[Note] = ()
     ) -> None:
         self.warnings.append(Diagnostic(kind, cause, span, tuple(notes), remedy))
+
+    def unloadable(self, kind: Kind, cause: str, span: Span | None, remedy: str = "") -> None:
+        """A fault that CANN's converter lets through, though the entry cannot be used."""
+        (self.warning if self.converting else self.error)(kind, cause, span, remedy)
 
     def add(self, error: Error) -> None:
         self.errors += error.diagnostics if isinstance(error, Refusal) else [error.diagnostic]

@@ -15,12 +15,11 @@ from types import ModuleType
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.diagnostics.reading import read_bytes
 
 from .declaration import Operator
-from .files import read_bytes
 from .info import Entry
 from .info.checks import MODULE_NAME
-from .info.decoding import MAX_FILE_BYTES
 from .info.vocabulary import nearest
 from .wording import printable
 
@@ -75,7 +74,7 @@ def home_in(folders: Sequence[Path]) -> Home:
 
 def parse_module(file: Path) -> ast.Module:
     try:
-        return ast.parse(read_bytes(file, MAX_FILE_BYTES), str(file))
+        return ast.parse(read_bytes(file), str(file))
     except (SyntaxError, ValueError, RecursionError) as error:
         span = Span(str(file), getattr(error, "lineno", None) or 1)
         raise Error(Kind.SYNTAX, getattr(error, "msg", str(error)), span) from None
@@ -96,8 +95,8 @@ def bound_names(tree: ast.Module) -> set[str]:
 
 
 def no_interface(entry: Entry, file: Path, names: Sequence[str]) -> Error:
-    cause = f"the implementation is missing: {file} defines no `{printable(entry.op_interface)}`"
-    like = nearest(entry.op_interface, names, 0.6)
+    cause = f"the implementation is missing: {file} defines no `{printable(entry.function_name)}`"
+    like = nearest(entry.function_name, names, 0.6)
     remedy = f"did you mean `opInterface.value={like}`?" if like else ""
     return Error(Kind.NAME, cause, entry.span_of("opInterface.value"), remedy=remedy)
 

@@ -37,6 +37,7 @@ Source = str | os.PathLike[str] | Operator
 
 BUILTIN = "the built-in library"
 DEFAULT_SOC = "ascend910b"
+_SOURCE_SUFFIXES = (".py", ".ini", ".json", ".txt", ".cmake", ".h", ".hpp", ".cpp", ".cc", ".cxx", ".asc")
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Implementation:
         if not (found := self.source.find(entry)):
             raise self.source.missing(entry)
         module = load_module(*found)
-        target = getattr(module, entry.op_interface, None)
+        target = getattr(module, entry.function_name, None)
         if not callable(target):
             raise no_interface(entry, found[1], list(vars(module)))
         operator = target if isinstance(target, Operator) else adopt(entry, target, module, model)
@@ -130,6 +131,11 @@ def _read(source: Source, soc: str | None) -> Iterator[Implementation]:
     for entry in read_entries(path, soc or (DEFAULT_SOC if len(socs.keys() - {None}) > 1 else None)):
         if entry.span and not entry.is_aicpu:
             yield Implementation(entry, str(path), home_of(Path(entry.span.file)))
+
+
+def library_files(path: Path) -> list[Path]:
+    """The files that a library or a project may be read from."""
+    return [file for file in path.rglob("*") if file.suffix in _SOURCE_SUFFIXES] if path.is_dir() else [path]
 
 
 def declared_under(path: Path) -> list[Operator]:

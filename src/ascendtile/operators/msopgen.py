@@ -10,9 +10,9 @@ from ascendtile.diagnostics import Error, Kind, Span, located
 from .findings import FileFindings, Findings
 from .info import Entry
 from .info.checks import check_entry
-from .info.decoding import read_text
 from .info.json_format import Members, load_json, name_spans
 from .info.naming import IDENTIFIER, default_name
+from .info.reading import read_for_cann
 from .info.sections import Line, Section
 from .info.spelling import to_entry
 from .info.values import spell_value
@@ -55,7 +55,7 @@ def read_msopgen(path: Path) -> list[Entry]:
 
 
 def _load(path: Path, findings: Findings) -> Any:
-    text = read_text(path, findings)
+    text = read_for_cann(path, findings)
     document = load_json(text, str(path), findings, object_pairs_hook=Members)
     try:
         return _with_spans(document, name_spans(text, str(path)), findings)

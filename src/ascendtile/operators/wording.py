@@ -1,12 +1,8 @@
 """Users' names and numbers, as messages show them."""
 
+from ascendtile.diagnostics.text import printable
 
-def printable(text: str, limit: int = 120) -> str:
-    """Text from a user's file, cut short and made safe for a terminal."""
-    shown = text[:limit]
-    if not shown.isprintable():
-        shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in shown)
-    return shown + "..." * (len(text) > limit)
+__all__ = ["count", "node_title", "printable"]
 
 
 def count(number: int, noun: str) -> str:

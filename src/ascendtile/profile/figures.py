@@ -224,3 +224,7 @@ class Figures:
         )
         slot, index = divmod(position, cubes + vectors)
         return f"cube {slot}" if index < cubes else f"vector {slot * vectors + index - cubes}"
+
+
+def source_files(launches: Iterable[Figures]) -> list[str]:
+    return sorted({it.span.file for figures in launches for it in figures.instructions if it.span})

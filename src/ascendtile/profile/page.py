@@ -15,21 +15,22 @@ from typing import Any
 import numpy as np
 
 from ascendtile.diagnostics import source_lines
+from ascendtile.diagnostics.writing import check_outputs, writing
 from ascendtile.hardware import Memory
 
-from .figures import Figures
+from .figures import Figures, source_files
 from .report import headline, pipe_rows, report_json
 from .trace import PIPES, events_of
 from .words import ERROR_NOTE
-from .writing import draft_of
 
 _ASSETS = Path(__file__).parent
 _FRAME_STYLE = "width: 100%; height: 640px; border: 0; resize: vertical"
 
 
 def write_page(launches: Sequence[Figures], path: Path) -> None:
-    with draft_of(path) as draft:
-        draft.write_text(page_html(launches), encoding="utf-8")
+    check_outputs([path], source_files(launches))
+    with writing(path) as file:
+        file.write(page_html(launches).encode())
 
 
 def inline_html(figures: Figures, report: str) -> str:
@@ -42,7 +43,7 @@ def inline_html(figures: Figures, report: str) -> str:
 
 
 def page_html(launches: Sequence[Figures]) -> str:
-    files = sorted({it.span.file for figures in launches for it in figures.instructions if it.span})
+    files = source_files(launches)
     data = {
         "note": ERROR_NOTE,
         "launches": [_launch(figures) for figures in launches],

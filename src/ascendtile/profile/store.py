@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.writing import writing
 from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Chip, Memory, find_chip
 
 from .figures import EVENT
 from .profile import Profile
 from .records import Json, read_record
 from .trace import PIPES
-from .writing import draft_of
 
 FORMAT = 1
 """Of the record, which `emulator/src/timing/record.cpp` writes, and of its trace."""
@@ -33,8 +33,8 @@ def save(folder: Path, record: Json, chip: Chip, events: np.ndarray | None) -> N
     except OSError as error:
         remedy = "set ASCENDTILE_PROFILE_DIR to a folder that can be written"
         raise Error(Kind.CONFIG, f"cannot write {path}: {error.strerror}", remedy=remedy) from None
-    with draft_of(path) as draft:
-        draft.write_text(json.dumps({**record, **_describe_chip(chip)}), encoding="utf-8")
+    with writing(path) as file:
+        file.write(json.dumps({**record, **_describe_chip(chip)}).encode())
 
 
 def _describe_chip(chip: Chip) -> Json:

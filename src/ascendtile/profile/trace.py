@@ -1,6 +1,7 @@
 """Timelines in the Trace Event Format, which Perfetto and `chrome://tracing` open."""
 
 import gzip
+import io
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -8,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.writing import check_outputs, writing
 from ascendtile.hardware import Pipe
 
-from .figures import Figures
+from .figures import Figures, source_files
 from .words import ERROR_NOTE
-from .writing import draft_of
 
 VERSION = 1
 """Of what the events are called, and of their arguments."""
@@ -32,13 +33,14 @@ def write_trace(launches: Iterable[Figures], path: Path) -> None:
     """The launches follow each other. A core is a process, and a pipe one of its threads."""
     opening = {"displayTimeUnit": "ns", "otherData": {"version": VERSION, "note": ERROR_NOTE}}
     with (
-        draft_of(path) as draft,
-        gzip.open(draft, "wt", compresslevel=3) if path.suffix == ".gz" else draft.open("w") as file,
+        writing(path) as draft,
+        gzip.open(draft, "wt", 3) if path.suffix == ".gz" else io.TextIOWrapper(draft, "utf-8") as file,
     ):
         file.write(json.dumps(opening)[:-1] + ',"traceEvents":[\n' + _label(0, 0, "predicted launches"))
         processes: dict[str, int] = {}
         start_us = 0.0
         for figures in launches:
+            check_outputs([path], source_files([figures]))
             file.writelines(f",\n{row}" for row in _launch_rows(figures, start_us, processes))
             start_us += figures.time_us
         file.write("\n]}\n")

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, located
+from ascendtile.diagnostics.writing import write_files
 from ascendtile.version import __version__
 
 from ..declaration import Operator
-from ..files import write_files
 from ..info import Entry, Presence, to_ini
 from ..info.naming import IDENTIFIER
 from ..wording import printable

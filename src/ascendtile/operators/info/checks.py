@@ -21,14 +21,20 @@ MODULE_NAME = re.compile(r"[\w-]+(?:[./][\w-]+)*\Z", re.ASCII)
 
 _LISTS = ("dtype", "format", "unknownshape_format")
 _MOST_COLUMNS_SHOWN = 40
+# The lines whose words CANN's converter looks at.
+_CONVERTER_CHECKS = re.compile(
+    r"(?:in|out)put\d+\.(?:paramType=|(?:dtype|format)=.)|attr_.*=."
+    r"|(?:dynamic(?:Format|ShapeSupport|RankSupport)|precision_reduce|heavyOp|needCheckSupport|enableVectorCore)\."
+)
+_DOTTED_NAME = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*\Z", re.ASCII)
 
 
 def check_entry(entry: Entry, findings: Findings) -> None:
     if not IDENTIFIER.match(entry.op_type):
         cause = f"the operator type `{printable(entry.op_type)}` must be letters, digits and underscores"
-        findings.error(Kind.NAME, cause, entry.span)
+        findings.unloadable(Kind.NAME, cause, entry.span)
     if not entry.keys:
-        findings.error(Kind.SYNTAX, f"the section of {printable(entry.op_type)} is empty", entry.span)
+        findings.unloadable(Kind.SYNTAX, f"the section of {printable(entry.op_type)} is empty", entry.span)
     if entry.is_aicpu:
         return
     for check in (_check_words, _check_tensors, _check_lengths, _check_attributes, _check_implementation):
@@ -41,16 +47,17 @@ def _check_words(entry: Entry, findings: Findings) -> None:
             continue
         span, noun = entry.span_of(key), key.rpartition(".")[2].removeprefix("unknownshape_")
         items = entry.items(key) if is_list(key) else [value]
+        report = findings.error if _CONVERTER_CHECKS.match(f"{key}={value}") else findings.unloadable
         columns: dict[str, int] = {}
         for column, word in enumerate(items, 1):
             columns.setdefault(word, column)
         for word, column in columns.items():
             where = f"{key}, column {column}" if len(items) > 1 else key
             if not word:
-                findings.error(Kind.SYNTAX, f"the {noun} is missing in {where}", span)
+                report(Kind.SYNTAX, f"the {noun} is missing in {where}", span)
             elif word not in words:
                 remedy = f"did you mean `{vocabulary.nearest(word, words)}`?"
-                findings.error(Kind.NAME, f"unknown {noun} `{printable(word)}` in {where}", span, remedy)
+                report(Kind.NAME, f"unknown {noun} `{printable(word)}` in {where}", span, remedy)
             elif key.endswith((".dtype", ".format")) and not _converter_knows(word):
                 findings.warning(Kind.NAME, f"FE knows `{word}`, but CANN's .ini converter refuses it", span)
 
@@ -66,19 +73,21 @@ def _check_tensors(entry: Entry, findings: Findings) -> None:
             span, number = entry.span_of(group), int(group.removeprefix(side))
             if number != previous + 1:
                 cause = f"{group} breaks the numbering: the next {side} must be {side}{previous + 1}"
-                findings.error(Kind.NAME, cause, span)
+                findings.unloadable(Kind.NAME, cause, span)
             previous = number
             for key in ("name", "paramType"):
-                if f"{group}.{key}" not in entry.keys or (key == "name" and not entry.keys[f"{group}.name"]):
-                    findings.error(Kind.SYNTAX, f"{group} has no {key}", span, f"add `{group}.{key}=...`")
+                value = entry.keys.get(f"{group}.{key}")
+                if value is None or (key == "name" and not value):
+                    report = findings.error if value is None else findings.unloadable
+                    report(Kind.SYNTAX, f"{group} has no {key}", span, f"add `{group}.{key}=...`")
             name = entry.keys.get(f"{group}.name")
             if name and named.setdefault(name, group) != group:
                 cause = f"{group} and {named[name]} are both named `{printable(name)}`"
-                findings.error(Kind.NAME, cause, entry.span_of(f"{group}.name"))
+                findings.unloadable(Kind.NAME, cause, entry.span_of(f"{group}.name"))
     counts = len(entry.groups("input")), len(entry.groups("output"))
     if entry.keys.get("op.pattern") == "formatAgnostic" and counts != (1, 1):
         cause = "a formatAgnostic operator must have exactly one input and one output"
-        findings.error(Kind.CONFIG, cause, entry.span_of("op.pattern"))
+        findings.unloadable(Kind.CONFIG, cause, entry.span_of("op.pattern"))
 
 
 def _check_lengths(entry: Entry, findings: Findings) -> None:
@@ -98,7 +107,12 @@ def _check_lengths(entry: Entry, findings: Findings) -> None:
             cause = f"{key} lists {count(len(items), 'value')}, but {other} lists {meant}"
             table = _aligned({other: lists[other], key: items})
             remedy = "give every list the same length: position i in all of them is one combination"
-            findings.error(Kind.SHAPE, f"{cause}\n{table}", entry.span_of(key), remedy)
+            group, _, name = key.partition(".")
+            lengths = {len(lists.get(f"{group}.{paired}", ())) for paired in ("dtype", "format")} - {0}
+            report = (
+                findings.error if len(lengths) > 1 and name in ("dtype", "format") else findings.unloadable
+            )
+            report(Kind.SHAPE, f"{cause}\n{table}", entry.span_of(key), remedy)
     for group in groups:
         _check_lists_given(entry, group, findings)
 
@@ -108,10 +122,10 @@ def _check_lists_given(entry: Entry, group: str, findings: Findings) -> None:
         return
     formats = [entry.items(f"{name}.format") for name in (group, "input0", "output0")]
     if not entry.items(f"{group}.dtype"):
-        findings.error(Kind.SYNTAX, f"{group} lists no dtype", entry.span_of(f"{group}.dtype"))
+        findings.unloadable(Kind.SYNTAX, f"{group} lists no dtype", entry.span_of(f"{group}.dtype"))
     elif any(formats) and not formats[0] and not entry.items(f"{group}.unknownshape_format"):
         cause = f"{group} lists no format, though other tensors do"
-        findings.error(Kind.SYNTAX, cause, entry.span_of(f"{group}.format"))
+        findings.unloadable(Kind.SYNTAX, cause, entry.span_of(f"{group}.format"))
 
 
 def _aligned(lists: dict[str, list[str]]) -> str:
@@ -130,7 +144,7 @@ def _check_attributes(entry: Entry, findings: Findings) -> None:
     described = dict.fromkeys(key.partition(".")[0][5:] for key in entry.keys if key.startswith("attr_"))
     for name, times in listed.items():
         if times > 1:
-            findings.error(Kind.NAME, f"attr.list names `{printable(name)}` more than once", at_list)
+            findings.unloadable(Kind.NAME, f"attr.list names `{printable(name)}` more than once", at_list)
         if name in described:
             _check_attribute(entry, f"attr_{name}", findings)
         else:
@@ -158,18 +172,18 @@ def _check_attribute(entry: Entry, group: str, findings: Findings) -> None:
                 parse(text, type_)
         except ValueError:
             cause = f"`{printable(text or '')}` is not of the attribute's type, {type_}"
-            findings.error(Kind.TYPE, cause, entry.span_of(f"{group}.{key}"))
+            findings.unloadable(Kind.TYPE, cause, entry.span_of(f"{group}.{key}"))
 
 
 def _check_implementation(entry: Entry, findings: Findings) -> None:
     if "opFile.value" in entry.keys and not MODULE_NAME.match(entry.op_file):
         cause = f"opFile `{printable(entry.op_file)}` is not the name of a file inside the library"
-        findings.error(
+        findings.unloadable(
             Kind.NAME, cause, entry.span_of("opFile.value"), "give the bare name, without a suffix"
         )
-    if "opInterface.value" in entry.keys and not IDENTIFIER.match(entry.op_interface):
+    if "opInterface.value" in entry.keys and not _DOTTED_NAME.match(entry.op_interface):
         cause = f"opInterface `{printable(entry.op_interface)}` is not the name of a function"
-        findings.error(Kind.NAME, cause, entry.span_of("opInterface.value"))
+        findings.unloadable(Kind.NAME, cause, entry.span_of("opInterface.value"))
     ours, other = default_name(entry.op_type), ascendc_name(entry.op_type)
     if ours != other and not (entry.keys.get("opFile.value") and entry.keys.get("opInterface.value")):
         cause = f"the default file and function name is `{ours}` to FE, but `{other}` to msopgen"

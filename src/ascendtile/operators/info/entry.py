@@ -119,6 +119,11 @@ class Entry:
     def op_interface(self) -> str:
         return self.keys.get("opInterface.value") or default_name(self.op_type)
 
+    @property
+    def function_name(self) -> str:
+        """`opInterface` without the module that it may begin with, as in `leaky.leaky_relu`."""
+        return self.op_interface.rpartition(".")[2]
+
     @cached_property
     def prototype(self) -> Prototype:
         inputs, outputs = (tuple(map(self._port, self.groups(side))) for side in ("input", "output"))

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ascendtile.diagnostics import Span
+from ascendtile.diagnostics.reading import read_text
 
-from ..files import read_bytes
-from .decoding import MAX_FILE_BYTES
 from .prototype import Attribute, Port, Prototype
 
 _COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"?|(//[^\n]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
@@ -25,7 +24,7 @@ def read_prototypes(folder: Path) -> dict[str, tuple[Prototype, Span]]:
 
 
 def _declared(file: Path) -> Iterator[tuple[Prototype, Span]]:
-    text = read_bytes(file, MAX_FILE_BYTES).decode(errors="replace")
+    text = read_text(file).text
     text = _COMMENT.sub(lambda match: "\n" * match[0].count("\n") if match[1] else match[0], text)
     starts = list(_START.finditer(text))
     for start, end in zip(starts, [*(match.start() for match in starts[1:]), len(text)], strict=False):

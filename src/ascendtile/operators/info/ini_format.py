@@ -84,9 +84,28 @@ def _without_comment(value: str, span: Span, findings: Findings) -> str:
     return kept.strip()
 
 
+def first_comment(text: str) -> int | None:
+    """The number of the first line with text that is no part of an entry."""
+    for number, raw in enumerate(text.split("\n"), 1):
+        line = as_ascii(raw).strip()
+        header = _HEADER.match(line)
+        is_prose = line and not header and "=" not in line
+        if (
+            is_prose
+            or line.startswith(_COMMENT_MARKS)
+            or _TRAILING_COMMENT.search(line)
+            or (header and header[2])
+        ):
+            return number
+    return None
+
+
 def to_ini(entries: Iterable[Entry]) -> str:
     lines = []
     for entry in entries:
+        if not entry.op_type.isprintable() or re.search(r"[\[\]]", entry.op_type):
+            cause = f"an .ini file cannot hold the operator type `{printable(entry.op_type)}`"
+            raise Error(Kind.UNSUPPORTED, cause, entry.span, remedy="keep this entry as JSON")
         lines.append(f"[{entry.op_type}]")
         for key, value in entry.keys.items():
             if _NOT_FOR_INI.search(value) or _TRAILING_COMMENT.search(value):

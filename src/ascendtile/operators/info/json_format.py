@@ -54,6 +54,12 @@ def _mend(text: str, pattern: re.Pattern[str], what: str, file: str, findings: F
     return pattern.sub(mended, text)
 
 
+def first_comment(text: str) -> int | None:
+    """The number of the first line with a comment."""
+    found = next((match for match in _COMMENT.finditer(text) if match[1]), None)
+    return text.count("\n", 0, found.start()) + 1 if found else None
+
+
 def name_spans(text: str, file: str) -> Iterator[Span]:
     """The line of each member's name, in the order of the text."""
     text = _mend(_mend(text, _COMMENT, "", file, Findings()), _NOT_ASCII, "", file, Findings())

@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind, Note, Span, warn
+from ascendtile.diagnostics.reading import read_text
 
 from ..findings import FileFindings, Findings
 from ..wording import printable
 from .checks import check_entry
-from .decoding import read_text
 from .entry import Entry
 from .ini_format import parse_ini
 from .json_format import parse_json
+from .sections import Section
 from .spelling import to_entry
 
 _SOC = re.compile(r"(?:aic-)?((?:ascend|kirin|hi)\d\w*)(?:-ops-info.*)?\Z", re.IGNORECASE)
@@ -35,7 +36,7 @@ def read_entries(path: str | os.PathLike[str], soc: str | None = None) -> list[E
 
 def read_file(path: Path, findings: Findings) -> list[Entry]:
     """A file's entries, faulty ones included. Its faults go to `findings`."""
-    own = FileFindings()
+    own = FileFindings(converting=findings.converting)
     try:
         return _checked_entries(path, own)
     except Error as error:
@@ -46,14 +47,34 @@ def read_file(path: Path, findings: Findings) -> list[Entry]:
         findings.warnings += own.warnings
 
 
+def read_for_cann(path: Path, findings: Findings) -> str:
+    """A file's text, with a warning if CANN could not decode it."""
+    text, encoding, has_mark = read_text(path)
+    if encoding != "UTF-8" or has_mark:
+        beyond_ascii = None if "UTF" in encoding else re.search(r"[^\0-\x7f]", text)
+        line = text.count("\n", 0, beyond_ascii.start()) + 1 if beyond_ascii else 1
+        saved_as = encoding + " with a byte order mark" * (encoding == "UTF-8")
+        cause = f"the file is saved as {saved_as}, which CANN cannot read"
+        findings.warning(Kind.SYNTAX, cause, Span(str(path), line), "save it as plain UTF-8")
+    return text.rstrip("\x1a")
+
+
+def is_json(path: Path, text: str) -> bool:
+    return path.suffix.lower() == ".json" or text.lstrip().startswith("{")
+
+
+def read_sections(path: Path, findings: Findings) -> list[Section]:
+    text = read_for_cann(path, findings)
+    return (parse_json if is_json(path, text) else parse_ini)(text, str(path), findings)
+
+
 def _checked_entries(path: Path, findings: Findings) -> list[Entry]:
-    text = read_text(path, findings)
-    is_json = path.suffix.lower() == ".json" or text.lstrip().startswith("{")
-    sections = (parse_json if is_json else parse_ini)(text, str(path), findings)
+    sections = read_sections(path, findings)
     if not sections:
         findings.error(Kind.SYNTAX, "the file describes no operator", Span(str(path), 1))
     entries = [to_entry(section, findings) for section in sections]
-    for entry in entries:
+    # CANN's converter looks only at the last section of a name.
+    for entry in {it.op_type: it for it in entries}.values() if findings.converting else entries:
         check_entry(entry, findings)
     return entries
 

@@ -12,7 +12,8 @@ from . import vocabulary
 from .entry import TENSOR_GROUP, Entry
 from .sections import Line, Section, as_ascii
 
-_KEY = re.compile(r"[^\s.=\[#;/][^\s.=]{0,255}\.[^\s.=]{1,256}\Z")
+_KEY = re.compile(r"(?![\[#;]|//)[^.=]{0,256}\.[^.=]{0,256}\Z")
+_PLAIN_KEY = re.compile(r"[^\s/]\S*\.\S+\Z")
 _AICPU_KEYS = tuple(
     f"opInfo.{key}"
     for key in """engine flagPartial computeCost flagAsync opKernelLib kernelSo functionName workspaceSize
@@ -30,9 +31,11 @@ def to_entry(section: Section, findings: Findings) -> Entry:
     }
     lines: dict[str, Line] = {}
     for written in section.lines:
-        if not (_KEY.match(written.key) and written.key.isprintable()):
+        is_key = _KEY.match(written.key) and written.key.isprintable()
+        if not (is_key and _PLAIN_KEY.match(written.key)):
             cause = f"`{printable(written.key)}` must be `group.key`, with one dot and no blanks"
-            findings.error(Kind.SYNTAX, cause, written.span)
+            (findings.unloadable if is_key else findings.error)(Kind.SYNTAX, cause, written.span)
+        if not is_key:
             continue
         key = _spell_key(written.key, attributes, written.span, findings)
         type_ = types.get(f"{key.partition('.')[0].lower()}.type", "")

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.diagnostics.reading import read_code
 from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR
 from ascendtile.runtime import cache as disk
 from ascendtile.runtime import settings
@@ -23,7 +24,7 @@ from ascendtile.runtime.toolchains.compiler import Compiler
 from ascendtile.runtime.toolchains.emulator import LANGUAGE_FLAGS, EmulatorToolchain, emulator_toolchain
 
 from . import wire
-from .sources import Sources, read_source
+from .sources import Sources
 
 _MAIN = Path(__file__).with_name("host_main.cpp")
 _FLAGS = (*LANGUAGE_FLAGS, "-O0", "-w")
@@ -48,7 +49,7 @@ class Host:
         """The file that defines the operator's tiling struct in the host's form, if one does."""
         registration = re.compile(rf"\bREGISTER_TILING_DATA_CLASS\s*\(\s*{op_type}\s*,")
         files = (Path(file) for file in self._files if os.path.isfile(file))
-        return next((file for file in files if registration.search(read_source(file))), None)
+        return next((file for file in files if registration.search(read_code(file))), None)
 
     def ask(self, verb: str, node: bytes, subject: str) -> Any:
         """The answer of `host_main.cpp`. `subject` names the function that is run, should it crash."""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ascendtile.ascendc import Kernel
 from ascendtile.ascendc.scanning import literal, mask
 from ascendtile.diagnostics import Error, Kind, Note
+from ascendtile.diagnostics.reading import read_code
 from ascendtile.hardware import Chip
 from ascendtile.runtime import cache as disk
 from ascendtile.runtime.ascendc import AscendCKernel, compile_ascendc
@@ -18,7 +19,6 @@ from ..info import Form
 from . import codes
 from .definitions import Definition
 from .planning import Instance
-from .sources import read_source
 
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|el|endif)(.*)", re.MULTILINE)
 _FOR_DIRECT_LAUNCH = re.compile(r"ndef\s+(?:__CCE_KT_TEST__|ASCENDC_CPU_DEBUG)\b")
@@ -67,7 +67,7 @@ def build_kernel(definition: Definition, source: KernelSource, variant: Variant,
     defines = _defines(definition, variant.forms)
     defines += [option[2:] for option in source.options if option.startswith("-D")]
     folders = [str(source.file.parent), *(option[2:] for option in source.options if option.startswith("-I"))]
-    code = _without_launchers(read_source(source.file))
+    code = _without_launchers(read_code(source.file))
     text = f"{_vocabulary()}#line 1 {literal(str(source.file))}\n{code}\n"
     flags = [*(f"-D{define}" for define in defines), *(f"-I{folder}" for folder in folders)]
     unit = preprocess(

@@ -8,10 +8,8 @@ from pathlib import Path
 
 from ascendtile.ascendc.scanning import mask
 from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.diagnostics.reading import read_code
 
-from ..files import read_bytes
-
-MAX_FILE_BYTES = 16 << 20
 _SUFFIXES = (".cpp", ".cc", ".cxx")
 # Build trees, tests and hand-written `aclnn` functions, which are no part of the host side.
 _SKIPPED_FOLDERS = re.compile(r"\..*|build(?:_out)?|tests?|testcases|op_api")
@@ -122,13 +120,8 @@ def find_sources(path: str | os.PathLike[str]) -> Sources:
     return Sources(root, tuple(host), kernels, tuple(commands))
 
 
-def read_source(file: Path) -> str:
-    text = read_bytes(file, MAX_FILE_BYTES).decode("utf-8-sig", errors="surrogateescape")
-    return re.sub(r"\r\n?", "\n", text)
-
-
 def _is_host_side(file: Path) -> bool:
-    code = mask(read_source(file))
+    code = mask(read_code(file))
     return bool(re.search(r"\b(?:OpDef|gert)\b", code)) and not re.search(r"\b__global__\b|\bmain\s*\(", code)
 
 
@@ -141,7 +134,7 @@ def _walk(folder: Path) -> Iterator[Path]:
 def _read_commands(folder: Path, variables: dict[str, str]) -> Iterator[Command]:
     """Those outside any `if` or loop, whose outcome only CMake knows."""
     file = folder / "CMakeLists.txt"
-    text = _COMMENT.sub(r"\1", read_source(file)) if file.is_file() else ""
+    text = _COMMENT.sub(r"\1", read_code(file)) if file.is_file() else ""
     variables.update(CMAKE_CURRENT_SOURCE_DIR=str(folder), CMAKE_CURRENT_LIST_DIR=str(folder))
     depth = 0
     for found in re.finditer(rf"\b(if|foreach|function|macro)\s*\(|{_COMMAND.pattern}", text, re.IGNORECASE):

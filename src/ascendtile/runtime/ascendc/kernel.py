@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ascendtile.ascendc.tiling import refuse_first_generation
 from ascendtile.diagnostics import Diagnostic, Error, Kind, located, warn
+from ascendtile.diagnostics.reading import read_text
 from ascendtile.emulator import SourceMap
 from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.hardware import Chip, find_chip
@@ -143,7 +144,7 @@ class AscendCKernel:
         return self._builds[self._key].baked is not None
 
     def get_kernel_source(self) -> str:
-        return self._request.path.read_text(errors="replace")
+        return read_text(self._request.path).text
 
     def __repr__(self) -> str:
         shape = "static" if self.is_static else "dynamic"

@@ -15,7 +15,9 @@ from ascendtile.ascendc.kernels import find_kernels
 from ascendtile.ascendc.scanning import Source, mask
 from ascendtile.ascendc.tiling import warn_of_tiling_macros
 from ascendtile.ascendc.units import Scan, depends_on_core
-from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics import Error
+from ascendtile.diagnostics.reading import read_code
+from ascendtile.diagnostics.writing import check_outputs, writing
 from ascendtile.runtime.toolchains.compiler import Compiler, find_host_compiler
 from ascendtile.runtime.toolchains.emulator import LANGUAGE_FLAGS
 
@@ -34,16 +36,16 @@ def build(options: Options) -> None:
     compiler = find_host_compiler()
     check_stamps(options.linker)
     units = [unit.edited(stamped) for unit in _prepare_all(compiler, options)]
+    check_outputs(options.written, [*(file for unit in units for file in unit.files), *options.linker])
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
         folder = Path(scratch)
         objects = compile_units(compiler, units, folder, [*_FLAGS, *options.compiler])
         if options.product is Product.OBJECT:
-            for source, unit, made in zip(options.sources, units, objects, strict=True):
-                output = options.output or Path(f"{source.stem}.o")
+            for output, unit, made in zip(options.products, units, objects, strict=True):
                 _deliver(made, output)
                 _deliver_rule(options.rule, output, [unit], folder)
             return
-        output = options.output or Path(options.product.value)
+        (output,) = options.products
         if options.product is Product.ARCHIVE:
             _deliver(archive(objects, options, folder), output)
         else:
@@ -78,7 +80,7 @@ def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequenc
     """A file that includes a launch header cannot be preprocessed yet, so it is read as it stands."""
     with suppress(Error):
         return preprocess(compiler, path, flags).kernels
-    text = path.read_text(errors="replace")
+    text = read_code(path)
     return find_kernels(Source(text, mask(text)))
 
 
@@ -95,17 +97,10 @@ def _deliver_rule(rule: Rule, product: Path, units: Sequence[Unit], folder: Path
         files = (file for unit in units for file in unit.files)
         text = make_rule(rule.target or escape(str(product)), files, rule.phony)
         (folder / "rule.d").write_bytes(os.fsencode(text))
-        _deliver(folder / "rule.d", rule.file or product.with_suffix(".d"))
+        _deliver(folder / "rule.d", rule.file_for(product))
 
 
 def _deliver(made: Path, output: Path) -> None:
-    try:
-        # A new file, so that a process which has the old one loaded is not disturbed.
-        if output.is_file():
-            output.unlink()
-        with made.open("rb") as source, output.open("wb") as target:
-            shutil.copyfileobj(source, target)
-        if output.is_file():
-            shutil.copymode(made, output)
-    except OSError as error:
-        raise Error(Kind.ARGUMENT, f"cannot write {output}: {error.strerror}") from None
+    # It is a new file, so a process that has the old one loaded is not disturbed.
+    with made.open("rb") as source, writing(output, executable=os.access(made, os.X_OK)) as target:
+        shutil.copyfileobj(source, target)

@@ -35,6 +35,9 @@ class Rule:
     file: Path | None = None
     target: str = ""
 
+    def file_for(self, product: Path) -> Path:
+        return self.file or product.with_suffix(".d")
+
 
 @dataclass(slots=True)
 class Options:
@@ -52,6 +55,18 @@ class Options:
     linker: list[str] = field(default_factory=list)
     """Flags, objects and libraries, in the order given."""
     rule: Rule = field(default_factory=Rule)
+
+    @property
+    def products(self) -> list[Path]:
+        if self.product is Product.OBJECT:
+            return [self.output or Path(f"{source.stem}.o") for source in self.sources]
+        return [self.output or Path(self.product.value)]
+
+    @property
+    def written(self) -> list[Path]:
+        """The products, and their rules."""
+        rules = {self.rule.file_for(product) for product in self.products if self.rule.wanted}
+        return [*self.products, *rules]
 
 
 _PRODUCTS = {

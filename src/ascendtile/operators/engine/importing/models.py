@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.reading import read_bytes
 
 from ... import dims
-from ...files import read_bytes
 from ...findings import Findings
 from ...info import Presence
 from ...library import Library, builtin_operator
@@ -56,7 +56,7 @@ def load_onnx(
     return graph
 
 
-def read_model(path: Path) -> Any:
+def _parse_model(path: Path) -> Any:
     import onnx
     from google.protobuf.message import DecodeError
 
@@ -66,6 +66,23 @@ def read_model(path: Path) -> Any:
             raise DecodeError
     except DecodeError:
         raise Error(Kind.SYNTAX, f"{path} is not an ONNX model, or is cut short") from None
+    return model
+
+
+def model_files(path: Path) -> list[Path]:
+    """A model's own file, and those of its external weights."""
+    if not path.is_file():  # A pipe can be read only once.
+        return []
+    graph = _parse_model(path).graph
+    tensors = [*graph.initializer, *(each.t for node in graph.node for each in node.attribute)]
+    names = {item.value for tensor in tensors for item in tensor.external_data if item.key == "location"}
+    return [path, *(path.parent / os.fsdecode(name) for name in names)]
+
+
+def read_model(path: Path) -> Any:
+    import onnx
+
+    model = _parse_model(path)
     try:
         # ONNX itself refuses a location outside this folder.
         onnx.load_external_data_for_model(model, str(path.parent))
