@@ -101,21 +101,6 @@ def test_variables_loops_and_macros():
     assert kernel(27).tolist() == [89, 111, sum(range(27, 2, -3)) * 3 + 9 * 6, 1]
 
 
-def test_a_binding_ends_with_its_block():
-    with pytest.warns(ascendtile.KernelWarning, match="offset has its earlier value"):
-
-        @T.prim_func
-        def main(Y: T.Tensor(3, "int32")):
-            with T.Kernel(1):
-                offset = 10
-                for i in range(2):
-                    offset = offset + i
-                    Y[i] = offset
-                Y[2] = offset
-
-    assert tilelang.compile(main, out_idx=0)().tolist() == [10, 11, 10]
-
-
 @pytest.mark.parametrize("shape", [(5, 19), (3, 2, 8)])
 def test_persistent_visits_each_tile_once(shape):
     @T.prim_func

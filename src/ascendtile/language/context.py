@@ -4,9 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from itertools import count
+from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, Span
+
+from .blocks import Block, Choice
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +33,37 @@ class KernelBuilder(ir.Builder):
         self.aliases: dict[ir.Buffer, ir.Buffer] = {}
         self.loops: list[bool] = []
         """For each open loop, whether it can be left early."""
-        self.conditions: list[ir.Cond] = []
+        self.choices: list[Choice] = []
         """Of each open `T.If`."""
         self.skippable = 0
         """How many operands are being read that a run-time condition may skip."""
+        self.breaks = 0
+        """How many have been written."""
+        self.blocks: list[Block] = []
+        self.facts: tuple[ir.Cond, ...] = ()
+        """What holds wherever the statement being read runs."""
+        self.histories: dict[Any, Any] = {}
+        """What `Objects` knows of Python's own state, for the kernel and its macros alike."""
+        self.tick = count(1).__next__
+        """A clock, which orders bindings, reads and the starts of blocks."""
+
+    @contextmanager
+    def block(self, repeats: bool, is_sure: bool) -> Iterator[Block]:
+        self.blocks.append(block := Block(self.tick(), repeats, is_sure))
+        yield block
+        self.blocks.pop().is_open = False
+
+    @contextmanager
+    def given(self, *facts: ir.Cond) -> Iterator[None]:
+        outer, self.facts = self.facts, (*self.facts, *facts)
+        yield
+        self.facts = outer
+
+    @contextmanager
+    def side(self, choice: Choice, taken: bool) -> Iterator[None]:
+        """One side of a branch."""
+        with (self.when if taken else self.unless)(choice.condition), self.given(*choice.facts(taken)):
+            yield
 
 
 _current: ContextVar[KernelBuilder | None] = ContextVar("kernel", default=None)

@@ -9,6 +9,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Core
 from ascendtile.hardware.dtypes import BOOL, I32
 
+from .blocks import Choice, on_core
 from .context import Grid, builder
 from .values import index, scalar, wrap
 
@@ -51,7 +52,7 @@ def Scope(name: str) -> Iterator[None]:
     if name not in ("C", "V"):
         raise Error(Kind.ARGUMENT, f'a scope is "C" or "V", not {name!r}')
     kernel = builder()
-    with kernel.collect() as body:
+    with kernel.collect() as body, kernel.given(on_core(Core(name))):
         yield
     kernel.add(ir.Scope(Core(name), tuple(body)))
 
@@ -60,25 +61,28 @@ def Scope(name: str) -> Iterator[None]:
 def If(condition: Any) -> Iterator[None]:
     """A branch, whose sides are `T.Then` and `T.Else`."""
     kernel = builder()
-    kernel.conditions.append(ir.cast(scalar(condition), BOOL))
+    kernel.choices.append(Choice(ir.cast(scalar(condition), BOOL)))
     yield
-    kernel.conditions.pop()
+    kernel.choices.pop()
 
 
-def _condition() -> ir.Cond:
-    if not builder().conditions:
+@contextmanager
+def _side(taken: bool) -> Iterator[None]:
+    kernel = builder()
+    if not kernel.choices:
         raise Error(Kind.SYNTAX, "T.Then and T.Else belong directly under a T.If")
-    return builder().conditions[-1]
+    with kernel.side(kernel.choices[-1], taken), kernel.block(repeats=False, is_sure=False):
+        yield
 
 
 def Then() -> Any:
     """What runs if the condition of the `T.If` holds."""
-    return builder().when(_condition())
+    return _side(True)
 
 
 def Else() -> Any:
     """What runs if it does not."""
-    return builder().unless(_condition())
+    return _side(False)
 
 
 def func_attr(attributes: Any) -> None:

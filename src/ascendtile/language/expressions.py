@@ -128,23 +128,11 @@ class _Rewriter(ast.NodeVisitor):
         return _call(compare, node.left, *rest)
 
 
-def _free_names(node: ast.expr) -> set[str]:
-    """Those that it reads, less the counters of its comprehensions and the parameters of its lambdas."""
-    read: set[str] = set()
-    own: set[str] = set()
-    for part in ast.walk(node):
-        if isinstance(part, ast.Name):
-            (read if isinstance(part.ctx, ast.Load) else own).add(part.id)
-        elif isinstance(part, ast.arg):
-            own.add(part.arg)
-    return read - own
-
-
-def compile_expression(node: ast.expr, file: str) -> tuple[CodeType, set[str]]:
-    """Its code and free names. They are kept on the node, since a factory's kernel is read many times."""
-    compiled: tuple[CodeType, set[str]] | None = getattr(node, "compiled", None)
+def compile_expression(node: ast.expr, file: str) -> CodeType:
+    """The code is kept on the node, since a factory's kernel is read many times."""
+    compiled: CodeType | None = getattr(node, "compiled", None)
     if compiled is None:
         body = ast.copy_location(_Rewriter().visit(node), node)
-        compiled = compile(ast.fix_missing_locations(ast.Expression(body)), file, "eval"), _free_names(node)
+        compiled = compile(ast.fix_missing_locations(ast.Expression(body)), file, "eval")
         node.compiled = compiled  # type: ignore[attr-defined]
     return compiled

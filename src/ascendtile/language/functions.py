@@ -15,7 +15,7 @@ from ascendtile.diagnostics import Error, Kind, Span, located, shallow
 from .context import builder, building
 from .finishing import finish
 from .limits import bounded, weighed
-from .names import Names
+from .names import Names, Origin
 from .parameters import read_parameters
 from .parser import Parser
 
@@ -94,9 +94,12 @@ def macro(func: Callable[..., Any] | None = None, *, hygienic: bool = True) -> A
         builder()
         bound = signature.bind(*map(weighed, args), **{name: weighed(it) for name, it in kwargs.items()})
         bound.apply_defaults()
-        names = Names({**_outer_names(func), **bound.arguments})
+        names = Names(_outer_names(func))
+        for name, value in bound.arguments.items():
+            names.bind(name, value, Origin.ARGUMENT)
         return Parser(code.co_filename, names).run(definition().body)
 
+    inline.is_macro = True  # type: ignore[attr-defined]
     return inline
 
 

@@ -19,7 +19,16 @@ class Loop:
     open: Callable[[Sequence[str]], AbstractContextManager[list[Any]]]
     """Given a name for each counter, yields their values while the body is written."""
     axes: int = 1
-    is_empty: bool = False
+    trips: "ir.Int | None" = None
+    """Of all its axes together, where that is known."""
+
+    @property
+    def is_empty(self) -> bool:
+        return self.trips is not None and ir.proves(self.trips <= 0)
+
+    @property
+    def repeats(self) -> bool:
+        return self.trips is None or not ir.proves(self.trips <= 1)
 
     def __iter__(self) -> Iterator[Any]:
         cause = "a run-time loop belongs in the body of a @T.prim_func or a @T.macro"
@@ -55,7 +64,7 @@ def _range(start: Any, stop: Any, step: Any, stages: int = 1) -> Loop:
         with _counted(extent, names[0] if is_plain else f"{names[0]}_trip", stages) as trip:
             yield [wrap(kernel.let(names[0], origin + trip * pace))]
 
-    return Loop(open_loop, is_empty=ir.proves(extent <= 0))
+    return Loop(open_loop, trips=extent)
 
 
 def serial(start: Any, stop: Any = None, step: Any = None, *, annotations: Any = None) -> Any:
@@ -94,7 +103,12 @@ def grid(*extents: Any) -> Any:
         with ExitStack() as loops:
             yield [wrap(loops.enter_context(_counted(*axis))) for axis in zip(sizes, names, strict=True)]
 
-    return Loop(open_loop, len(sizes))
+    return Loop(open_loop, len(sizes), _trips(sizes))
+
+
+def _trips(sizes: Sequence[ir.Int]) -> int | None:
+    """1 for axes that make a single trip."""
+    return 1 if all(size == 1 for size in sizes) else None
 
 
 def Parallel(*extents: Any, coalesced_width: Any = None) -> Any:
@@ -115,7 +129,7 @@ def Parallel(*extents: Any, coalesced_width: Any = None) -> Any:
         kernel.loops.pop()
         kernel.add(ir.Parallel(fixed, counters, tuple(body)))
 
-    return Loop(open_loop, len(sizes), any(ir.proves(size <= 0) for size in sizes))
+    return Loop(open_loop, len(sizes), 0 if any(ir.proves(size <= 0) for size in sizes) else _trips(sizes))
 
 
 def Persistent(domain: Sequence[Any], wave_size: Any, index: Any, group_size: Any = 8) -> Any:
@@ -149,4 +163,5 @@ def loop_break() -> None:
     kernel = builder()
     if not (kernel.loops and kernel.loops[-1]):
         raise Error(Kind.SYNTAX, "there is no run-time loop here to break out of")
+    kernel.breaks += 1
     kernel.add(ir.Break())

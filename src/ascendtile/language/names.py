@@ -1,65 +1,185 @@
-"""The names of a kernel body. A binding lasts to the end of its block."""
+"""The names of a kernel body.
+
+A block is read once, so a binding lasts only to the end of its block. Wherever Python would carry a new value
+on, to the next trip or out of the block, and something reads it there, the assignment is refused.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span, warn
+from ascendtile.diagnostics import Error, Kind, Note, Span
 
+from .blocks import Block, can_hold, on_every_trip
 from .context import builder
 from .expressions import BUILTINS
-from .values import Handle, is_scalar, unwrap
+from .tiles import Variable
+from .values import Scalar, is_same, is_scalar, unwrap
 
 _UNBOUND = object()
+_NOT_CARRIED = "would not reach the loop's next trip"
 _REMEDY = "declare it with T.alloc_var before the block"
+_OTHER_REMEDY = (
+    "keep a number in a T.alloc_var, and index one buffer by it, as in `pair[turn, :]`; "
+    "or loop over `list(range(n))`, which is unrolled"
+)
+
+
+class Origin(Enum):
+    ASSIGNMENT = auto()
+    UPDATE = auto()
+    """An assignment such as `+=`."""
+    COUNTER = auto()
+    WITH = auto()
+    ARGUMENT = auto()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Binding:
+    value: Any
+    time: int = 0
+    span: Span | None = None
+    origin: Origin = Origin.ASSIGNMENT
+    facts: tuple[ir.Cond, ...] = ()
+    """What holds wherever it is made."""
+    counters: frozenset[int] = frozenset()
+    """The times of the counters, `cid` and `vid` among them, from which it is computed."""
+    follows_trip: bool = False
+    """Whether a plain `=` computed it from the counter of the loop that it is in."""
+    lost: tuple["_Binding", ...] = ()
+    """Those that replaced it in blocks which have ended, and which Python would have kept."""
+
+
+@dataclass(slots=True)
+class _Frame:
+    block: Block
+    made: list[tuple[str, _Binding]] = field(default_factory=list)
+    before: dict[str, _Binding] = field(default_factory=dict)
+    """What each name that it assigns held when it began."""
+    reads: dict[tuple[str, tuple[ir.Cond, ...]], Span | None] = field(default_factory=dict)
+    """Where a loop first reads each name from before it, on each core."""
 
 
 class Names:
     def __init__(self, outer: dict[str, Any]) -> None:
         self.values = {**outer, "__builtins__": BUILTINS}
-        self._shadowed: list[dict[str, Any]] = [{}]
-        self._bound_at: dict[str, Span | None] = {}
-        self._counters: set[str] = set()
-        self._lapsed: dict[str, Span | None] = {}
-        """Names whose last assignment was in a block that has ended."""
+        self._bindings: dict[str, _Binding] = {}
+        self._frames: list[_Frame] = []
+        self._counters: frozenset[int] = frozenset()
+        """Those on which the statement at hand depends."""
 
-    def bind(self, name: str, value: Any, is_counter: bool = False) -> None:
-        self._shadowed[-1].setdefault(name, self.values.get(name, _UNBOUND))
-        self.values[name] = value
-        self._bound_at[name] = builder().span
-        self._counters = self._counters | {name} if is_counter else self._counters - {name}
-        self._lapsed.pop(name, None)
+    def _binding(self, name: str) -> _Binding:
+        return self._bindings.get(name) or _Binding(self.values.get(name, _UNBOUND))
+
+    def _set(self, name: str, binding: _Binding) -> None:
+        self._bindings[name] = binding
+        self.values[name] = binding.value
+        if binding.value is _UNBOUND:
+            del self.values[name]
+
+    def time_of(self, name: str) -> int:
+        return self._binding(name).time
+
+    def begin_statement(self) -> None:
+        self._counters = frozenset()
+
+    def bind(self, name: str, value: Any, origin: Origin = Origin.ASSIGNMENT) -> None:
+        kernel = builder()
+        time = kernel.tick()
+        is_index = origin in (Origin.WITH, Origin.ARGUMENT) and isinstance(value, Scalar)
+        counters = frozenset([time]) if is_index or origin is Origin.COUNTER else self._counters
+        follows = origin is Origin.ASSIGNMENT and self._trip_counter() in counters
+        binding = _Binding(value, time, kernel.span, origin, kernel.facts, counters, follows)
+        for frame in self._frames:
+            frame.before.setdefault(name, self._binding(name))
+            frame.made.append((name, binding))
+        self._set(name, binding)
+
+    def _trip_counter(self) -> int | None:
+        made = (binding for frame in reversed(self._frames) for _, binding in frame.made[:1])
+        return next((binding.time for binding in made if binding.origin is Origin.COUNTER), None)
+
+    def read(self, names: Iterable[str]) -> None:
+        """Refuse a name that does not hold what Python's own rules would give it."""
+        kernel = builder()
+        for name in sorted(names):
+            binding = self._binding(name)
+            self._counters |= binding.counters
+            if binding.lost and binding.value is _UNBOUND:
+                notes = [Note(binding.lost[-1].span, "this assignment lasts only to the end of its block")]
+                raise Error(Kind.NAME, f"{name} is not defined here", notes=notes, remedy=_REMEDY)
+            for lost in binding.lost:
+                if can_hold(lost.facts + kernel.facts):
+                    raise _refusal(name, lost, "would not outlast its block", kernel.span)
+            for frame in self._frames:
+                if frame.block.repeats and binding.time < frame.block.start:
+                    frame.reads.setdefault((name, on_every_trip(kernel.facts)), kernel.span)
 
     @contextmanager
-    def block(self, is_branch: bool = False) -> Iterator[None]:
+    def block(self, repeats: bool = False, is_sure: bool = False) -> Iterator[None]:
         kernel = builder()
-        aliases = dict(kernel.aliases)
-        self._shadowed.append({})
-        yield
+        aliases, breaks = dict(kernel.aliases), kernel.breaks
+        with kernel.block(repeats, is_sure) as block:
+            self._frames.append(frame := _Frame(block))
+            yield
+            self._frames.pop()
         kernel.aliases = aliases
-        for name, before in self._shadowed.pop().items():
-            self._restore(name, before, is_branch)
+        for name, before in frame.before.items():
+            self._end(name, before, frame, has_break=repeats and kernel.breaks != breaks)
 
-    def _restore(self, name: str, before: Any, is_branch: bool) -> None:
-        inner = self.values.get(name, _UNBOUND)
-        if before is not _UNBOUND:
-            self.values[name] = before
-            # A loop may well rename a counter, but a constant that it updates was meant to accumulate.
-            looks_like_update = is_branch or not isinstance(before, Handle)
-            if is_scalar(before) and name not in self._counters and looks_like_update:
-                self._lapsed[name] = self._bound_at[name]
-        elif inner is not _UNBOUND and (is_scalar(inner) or ir.variables(unwrap(inner))):
-            del self.values[name]
-            self._lapsed[name] = self._bound_at[name]
+    def _end(self, name: str, before: _Binding, frame: _Frame, has_break: bool) -> None:
+        last = self._binding(name)
+        lasting = [it for it in (last, *last.lost) if it.time > frame.block.start]
+        if before.value is _UNBOUND:
+            if last.value is _UNBOUND or is_scalar(last.value) or ir.variables(unwrap(last.value)):
+                self._set(name, replace(before, lost=tuple(lasting)))
+            return
+        for update in _updates(before, lasting):
+            for (read, facts), span in frame.reads.items():
+                if read == name and can_hold(update.facts + facts):
+                    raise _refusal(name, update, _NOT_CARRIED, span)
+        # A loop that is left early may end with any of the values that it assigns.
+        made = [binding for made_for, binding in frame.made if made_for == name] if has_break else lasting
+        self._set(name, replace(before, lost=(*before.lost, *_updates(before, made, has_break))))
 
-    def check_reads(self, names: Iterable[str]) -> None:
-        """Object to a name that does not hold what Python's own rules would give it."""
-        for name in self._lapsed.keys() & names if self._lapsed else ():
-            notes = (Note(self._lapsed[name], "this assignment lasts only to the end of its block"),)
-            if name not in self.values:
-                raise Error(Kind.NAME, f"{name} is not defined here", notes=notes, remedy=_REMEDY)
-            del self._lapsed[name]
-            warn(
-                Diagnostic(Kind.BINDING, f"{name} has its earlier value here", builder().span, notes, _REMEDY)
-            )
+
+def _updates(before: _Binding, made: list[_Binding], has_break: bool = False) -> list[_Binding]:
+    """Those that give a name another value, and are not meant just to hide it."""
+
+    def hides(new: _Binding) -> bool:
+        if new.origin is Origin.COUNTER:
+            # Scripts reuse the name of an index. Only a loop that stops early leaves news in its counter.
+            return bool(before.counters) and not has_break
+        return _numbers_task(before, new)
+
+    return [new for new in made if not (hides(new) or _is_same(before.value, new.value))]
+
+
+def _numbers_task(before: _Binding, new: _Binding) -> bool:
+    """Whether the block's number gives way to that of this trip's task, as in `cid = trip * blocks + cid`.
+
+    Each trip computes that afresh from its counter, so nothing is meant to be carried.
+    """
+    grid = builder().grid
+    if not (grid and before.origin in (Origin.WITH, Origin.ARGUMENT) and isinstance(before.value, Scalar)):
+        return False
+    return before.value.expr is grid.cid and new.follows_trip
+
+
+def _is_same(a: Any, b: Any) -> bool:
+    return a is b if isinstance(a, Variable) or isinstance(b, Variable) else is_same(a, b)
+
+
+def read_too_early(name: str, assigned_at: Span, read_at: Span | None) -> Error:
+    """For a name that has no value until a later line of its loop gives it one."""
+    return _refusal(name, _Binding(0, span=assigned_at), _NOT_CARRIED, read_at)
+
+
+def _refusal(name: str, update: _Binding, problem: str, read_at: Span | None) -> Error:
+    notes = [Note(read_at, f"{name} is read here")] * (read_at != update.span)
+    remedy = _REMEDY if is_scalar(update.value) else _OTHER_REMEDY
+    remedy = "give the loop's counter another name" if update.origin is Origin.COUNTER else remedy
+    return Error(Kind.BINDING, f"this value of {name} {problem}", update.span, notes, remedy)

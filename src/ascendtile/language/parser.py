@@ -11,12 +11,15 @@ from ascendtile.hardware import find_dtype
 from ascendtile.hardware.dtypes import BOOL
 
 from . import limits, loops
+from .blocks import Choice
 from .context import builder
 from .expressions import ASSIGN, compile_expression
-from .names import Names
+from .names import Names, Origin, read_too_early
+from .objects import Objects, Use
 from .operators import OPERATORS, known
+from .places import Reach
 from .tiles import Variable
-from .values import Scalar, scalar, wrap
+from .values import Handle, Scalar, scalar, wrap
 
 
 class _Return(Exception):
@@ -29,10 +32,12 @@ class Parser:
         self.names = names
         names.values[ASSIGN] = self._assign_inline
         self.kernel = builder()
+        self._objects = Objects(self.kernel)
         self._depth = 0
         """How many blocks are open that a `return` could not leave."""
         self._branches = 0
         """How many of those run only under a run-time condition."""
+        self._loops: list[ast.For | ast.While] = []
 
     def run(self, body: Sequence[ast.stmt]) -> Any:
         """Read a function's body, and give what it returns."""
@@ -48,6 +53,7 @@ class Parser:
             self.kernel.span = span = Span(self.file, node.lineno)
             with located(span), python_errors():
                 limits.take_step()
+                self.names.begin_statement()
                 read = getattr(self, f"_read_{type(node).__name__}", None)
                 if read is None:
                     word = ast.unparse(node).split()[0].rstrip(":")
@@ -56,21 +62,41 @@ class Parser:
         self.kernel.span = outer
 
     @contextmanager
-    def _block(self, is_branch: bool = False) -> Iterator[None]:
+    def _block(self, is_branch: bool = False, repeats: bool = False, is_sure: bool = False) -> Iterator[None]:
         self._depth, self._branches = self._depth + 1, self._branches + is_branch
-        with self.names.block(is_branch):
+        with self.names.block(repeats, is_sure):
             yield
         self._depth, self._branches = self._depth - 1, self._branches - is_branch
 
-    def _value(self, node: ast.expr) -> Any:
-        code, reads = compile_expression(node, self.file)
-        self.names.check_reads(reads)
-        return limits.weighed(eval(code, self.names.values))
+    @contextmanager
+    def _loop_body(self, node: ast.For | ast.While, repeats: bool, is_sure: bool) -> Iterator[None]:
+        self._loops.append(node)
+        with self._block(repeats=repeats, is_sure=is_sure):
+            yield
+        self._loops.pop()
 
-    def _assign(self, target: ast.expr, value: Any) -> None:
+    def _value(self, node: ast.expr, use: Use = Use.VALUE) -> Any:
+        code = compile_expression(node, self.file)
+        reach = Reach(code, self.names)
+        self.names.read(reach.names)
+        try:
+            with self._objects.watching(reach.places, use):
+                return limits.weighed(eval(code, self.names.values))
+        except NameError as error:
+            for target in (it for loop in self._loops for it in _targets(loop) if it.id == error.name):
+                raise read_too_early(target.id, Span(self.file, target.lineno), self.kernel.span) from None
+            raise
+
+    def _store(self, holder: Any, key: Any, value: Any) -> None:
+        holder[key] = value
+        if not isinstance(holder, Handle):
+            self._objects.store(holder, key)
+
+    def _assign(self, target: ast.expr, value: Any, origin: Origin = Origin.ASSIGNMENT) -> None:
         if isinstance(target, ast.Subscript):
             limits.take_contents(value)  # The holder grows by it, and may have been counted already.
-            self._value(target.value)[self._value(target.slice)] = value
+            use = Use.TARGET if isinstance(target.value, ast.Name) else Use.VALUE
+            self._store(self._value(target.value, use), self._value(target.slice), value)
         elif isinstance(target, ast.Tuple | ast.List):
             # Each value is taken before any is assigned, so that `a, b = b, a` swaps.
             pairs = [(part, self._snapshot(part, item)) for part, item in _paired(target.elts, value)]
@@ -79,7 +105,7 @@ class Parser:
         elif isinstance(held := self.names.values.get(_name(target)), Variable) and not self._is_new(value):
             held.assign(value)
         else:
-            self.names.bind(_name(target), self._snapshot(target, value))
+            self.names.bind(_name(target), self._snapshot(target, value), origin)
 
     def _assign_inline(self, name: str, value: Any) -> Any:
         """`name := value`, which means what the statement does."""
@@ -136,13 +162,13 @@ class Parser:
         target, update = node.target, OPERATORS[type(node.op)]
         if isinstance(target, ast.Subscript):
             holder, key = self._value(target.value), self._value(target.slice)
-            holder[key] = limits.weighed(update(holder[key], self._value(node.value)))
+            self._store(holder, key, limits.weighed(update(holder[key], self._value(node.value))))
         else:
             before = self._value(ast.copy_location(ast.Name(_name(target), ast.Load()), node))
-            self._assign(target, limits.weighed(update(before, self._value(node.value))))
+            self._assign(target, limits.weighed(update(before, self._value(node.value))), Origin.UPDATE)
 
     def _read_Expr(self, node: ast.Expr) -> None:
-        self._value(node.value)
+        self._value(node.value, Use.EFFECT)
 
     def _read_Pass(self, node: ast.Pass) -> None:
         pass
@@ -170,7 +196,10 @@ class Parser:
         self.kernel.add(ir.Assert(ir.const(False, BOOL), cause))
 
     def _read_FunctionDef(self, node: ast.FunctionDef | ast.Import | ast.ImportFrom) -> None:
-        exec(compile(ast.Module([node], []), self.file, "exec"), self.names.values)
+        defined: dict[str, Any] = {}
+        exec(compile(ast.Module([node], []), self.file, "exec"), self.names.values, defined)
+        for name, value in defined.items():
+            self.names.bind(name, value)
 
     _read_Import = _read_ImportFrom = _read_FunctionDef
 
@@ -179,11 +208,11 @@ class Parser:
         if not isinstance(test, Scalar):
             self._statements(node.body if test else node.orelse)
             return
-        decided, condition = known(test), ir.cast(test.expr, BOOL)
-        sides = (node.body, self.kernel.when, True), (node.orelse, self.kernel.unless, False)
-        for body, side, taken in sides:
-            if body and (isinstance(decided, Scalar) or bool(decided) == taken):
-                with side(condition), self._block(is_branch=True):
+        decided, choice = known(test), Choice(ir.cast(test.expr, BOOL))
+        is_open = isinstance(decided, Scalar)
+        for body, taken in (node.body, True), (node.orelse, False):
+            if body and (is_open or bool(decided) == taken):
+                with self.kernel.side(choice, taken), self._block(is_branch=True, is_sure=not is_open):
                     self._statements(body)
 
     def _read_For(self, node: ast.For) -> None:
@@ -205,9 +234,9 @@ class Parser:
             )
         names = [ast.unparse(target) for target in targets]
         if not loop.is_empty:
-            with loop.open(names) as counters, self._block():
+            with loop.open(names) as counters, self._loop_body(node, loop.repeats, loop.trips == 1):
                 for name, counter in zip(names, counters, strict=True):
-                    self.names.bind(name, counter, is_counter=True)
+                    self.names.bind(name, counter, Origin.COUNTER)
                 self._statements(node.body)
 
     def _unroll(self, node: ast.For, items: Iterable[Any]) -> None:
@@ -220,7 +249,7 @@ class Parser:
     def _read_While(self, node: ast.While) -> None:
         _refuse_else(node)
         self.kernel.loops.append(True)
-        with self.kernel.collect() as body, self._block():
+        with self.kernel.collect() as body, self._loop_body(node, repeats=True, is_sure=False):
             with self.kernel.when(ir.negation(scalar(self._value(node.test)))):
                 loops.loop_break()
             self._statements(node.body)
@@ -233,7 +262,7 @@ class Parser:
     def _read_With(self, node: ast.With) -> None:
         with ExitStack() as blocks:
             entered = [blocks.enter_context(self._value(item.context_expr)) for item in node.items]
-            with self._block():
+            with self._block(is_sure=True):
                 for item, value in zip(node.items, entered, strict=True):
                     if item.optional_vars:
                         self._bind_as_is(item.optional_vars, value)
@@ -244,13 +273,17 @@ class Parser:
             for part, item in _paired(target.elts, value):
                 self._bind_as_is(part, item)
         else:
-            self.names.bind(_name(target), value)
+            self.names.bind(_name(target), value, Origin.WITH)
 
 
 def _name(target: ast.expr) -> str:
     if not isinstance(target, ast.Name):
         raise Error(Kind.SYNTAX, f"cannot assign to `{ast.unparse(target)}` in a kernel")
     return target.id
+
+
+def _targets(loop: ast.For | ast.While) -> Iterator[ast.Name]:
+    return (it for it in ast.walk(loop) if isinstance(it, ast.Name) and isinstance(it.ctx, ast.Store))
 
 
 def _can_fault(expr: ir.Expr) -> bool:

@@ -174,6 +174,18 @@ def is_scalar(value: object) -> bool:
     return isinstance(value, Scalar | numbers.Real)
 
 
+def is_same(a: Any, b: Any) -> bool:
+    """Whether one of a body's values can stand for the other anywhere."""
+    if a is b:
+        return True
+    if isinstance(a, Handle) and isinstance(b, Handle):
+        first, second = (ir.expand(handle.to_ir()) for handle in (a, b))
+        return bool(first == second) and ir.is_pure(first)
+    if isinstance(a, list | tuple) and type(a) is type(b):
+        return len(a) == len(b) and all(map(is_same, a, b))
+    return any(isinstance(a, kind) and isinstance(b, kind) for kind in (int, float, str, bytes)) and a == b
+
+
 def scalar(value: Any) -> Any:
     """An expression or a Python number."""
     found = unwrap(value)
