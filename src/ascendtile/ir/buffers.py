@@ -58,6 +58,11 @@ class Buffer:
         return self.base or self
 
     @property
+    def is_alias(self) -> bool:
+        """Whether it is, or views, another parameter than its root, at a place in it that is unknown."""
+        return self.memory is Memory.GM and self.serial != self.root.serial
+
+    @property
     def is_fractal(self) -> bool:
         return self.memory not in (Memory.GM, Memory.UB)
 

@@ -8,6 +8,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, shallow
 
 from . import optimise
+from .aliases import join_aliases, part_aliases
 from .context import Context, Remark
 from .cores import assign_cores, split_cores
 from .cross_sync import insert_cross_sync
@@ -18,7 +19,7 @@ from .lockstep import check_lockstep
 from .lowering import lower_ops
 from .memories import infer_memories
 from .memory_plan import memory_table, plan_memory
-from .options import Options, PassConfigKey, read_configs, resolve_options
+from .options import Alias, Options, PassConfigKey, read_configs, resolve_options
 from .share_rows import share_rows
 from .single_stores import store_once
 from .sync import insert_sync
@@ -28,6 +29,7 @@ from .windows import pad_windows
 from .workspaces import add_workspaces
 
 __all__ = [
+    "Alias",
     "Lowered",
     "Options",
     "PassConfigKey",
@@ -42,6 +44,7 @@ _TILE, _INSTRUCTION = ir.Level.TILE, ir.Level.INSTRUCTION
 
 # Each with the level of the IR that it leaves.
 PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] = (
+    (join_aliases, _TILE),
     # All that follows asks where a buffer is.
     (infer_memories, _TILE),
     # From here on there are only tile ops and scalar loops.
@@ -78,8 +81,9 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (tidy, _INSTRUCTION),
     (plan_memory, _INSTRUCTION),
     (optimise.avoid_bank_conflicts, _INSTRUCTION),
-    # Last, because only addresses show which buffers share bytes.
+    # This late, because only addresses show which buffers share bytes.
     (insert_sync, ir.Level.SYNCHRONISED),
+    (part_aliases, ir.Level.SYNCHRONISED),
 )
 
 # These may need more memory or flags than the kernel as written, and are given up in this order if so.

@@ -83,7 +83,8 @@ def variables(atom: ir.Expr) -> frozenset[ir.Var]:
 
 
 def tensor_access(pipe: Pipe, region: ir.Region, mode: ir.Mode) -> Access:
-    return Access(pipe, mode, region.buffer.root, tuple(map(extent_of, region.starts, region.extents)))
+    axes = tuple(map(extent_of, region.starts, region.extents))
+    return Access(pipe, mode, region.buffer.root, () if region.buffer.is_alias else axes)
 
 
 def instruction_accesses(stmt: ir.Stmt, addresses: Mapping[ir.Buffer, int]) -> Iterator[Access]:
@@ -101,7 +102,7 @@ def _placed(pipe: Pipe, ref: ir.Ref, addresses: Mapping[ir.Buffer, int]) -> Acce
     if ref.within is not None:
         return tensor_access(pipe, ref.within, ref.mode)
     if root.memory is Memory.GM:
-        return Access(pipe, ref.mode, root, (extent_of(ref.offset, ref.size),))
+        return Access(pipe, ref.mode, root, () if ref.buffer.is_alias else (extent_of(ref.offset, ref.size),))
     start = addresses[root]
     extent = extent_of(ref.offset, ref.size, ref.buffer.dtype.bytes, start)
     least, most = extent.base.bounds()

@@ -2,9 +2,9 @@
 
 import difflib
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
@@ -41,6 +41,15 @@ class PassConfigKey(str, Enum):
 _OPTIMISATIONS = tuple(key for key in PassConfigKey if key.value.startswith("ascendtile."))
 
 
+class Alias(NamedTuple):
+    """A parameter that shares memory with another in a call."""
+
+    param: ir.Buffer
+    other: ir.Buffer
+    is_same: bool
+    """Whether each index names the same element in both."""
+
+
 @dataclass(frozen=True, slots=True)
 class Options:
     chip: Chip
@@ -58,6 +67,14 @@ class Options:
     """The parameters that hold nothing when the kernel starts."""
     discarded: frozenset[ir.Buffer]
     """Those of them that nobody sees afterwards."""
+    aliases: tuple[Alias, ...] = ()
+
+    def with_aliases(self, aliases: tuple[Alias, ...]) -> "Options":
+        """A tensor that shares its memory is neither empty at the start nor unseen afterwards."""
+        shared = {tensor for alias in aliases for tensor in (alias.param, alias.other)}
+        return replace(
+            self, aliases=aliases, workspaces=self.workspaces - shared, discarded=self.discarded - shared
+        )
 
 
 def read_configs(configs: Mapping[Any, Any] | None) -> dict[PassConfigKey, bool]:

@@ -78,6 +78,8 @@ def _uses(block: ir.Block, apart: Collection[ir.Stmt]) -> Iterator[_Use]:
 
 def _ownership(stmt: ir.Stmt, region: ir.Region, kernel: ir.Kernel) -> Any:
     """Equal for two accesses that give each row to the same core; None if both cores may touch a row."""
+    if region.buffer.is_alias:
+        return None
     fixed = {kernel.cid, *kernel.symbols, *kernel.params}
     for axis, (start, extent) in enumerate(zip(region.starts, region.extents, strict=True)):
         form = ir.linear(start)
