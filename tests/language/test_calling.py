@@ -54,18 +54,12 @@ def test_results_are_of_the_arguments_kind():
         ((np.zeros((32, 4), np.float32).T, 1), "X is not contiguous"),
         (([1, 2], 1), "X must be a torch tensor or a NumPy array"),
         ((np.zeros((4, 32), np.float32), "1"), "scale must be a float32 number"),
-        ((np.zeros((4, 16), np.float32), 1), r"error\[out-of-bounds\]"),
+        ((np.zeros((4, 16), np.float32), 1), "wrong pitch"),
     ],
 )
 def test_bad_arguments(arguments, match):
     with pytest.raises(ascendtile.Error, match=match):
         shifted()(*arguments)
-
-
-def test_surplus_arguments_draw_a_warning():
-    x = whole_numbers(4, 32)
-    with pytest.warns(ascendtile.KernelWarning, match="surplus"):
-        np.testing.assert_array_equal(shifted()(x, 1, x), x + 1)
 
 
 def test_a_factory_is_remembered_until_something_that_it_reads_changes(monkeypatch):

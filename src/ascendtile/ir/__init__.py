@@ -27,6 +27,7 @@ from .exprs import (
     select,
     unary,
 )
+from .fingerprints import fingerprint
 from .indices import both, ceil_div, differs, either, equal, maximum, minimum, negation, product, round_up
 from .nodes import blocks_of, find, is_pure, statements, variables, walk
 from .printer import show, show_kernel
@@ -126,6 +127,7 @@ __all__ = [
     "evaluate",
     "expand",
     "find",
+    "fingerprint",
     "is_multiple",
     "is_pure",
     "known_factor",

@@ -45,6 +45,12 @@ def _code_of(func: object) -> CodeType:
 
 
 def _definition(code: CodeType) -> ast.FunctionDef:
+    return _first_reading(code, id(code))
+
+
+@functools.lru_cache(maxsize=1024)
+def _first_reading(code: CodeType, identity: int) -> ast.FunctionDef:
+    """A factory runs at each call, and its file may be edited meanwhile. Code compares by value."""
     try:
         lines, first = inspect.getsourcelines(code)
     except OSError:

@@ -68,6 +68,11 @@ class Operator:
     def op_type(self) -> str:
         return self.prototype.op_type
 
+    @property
+    def is_builtin(self) -> bool:
+        """If so, its kernels depend on nothing but their arguments. A user's factory may read anything."""
+        return getattr(self.factory, "__module__", "").startswith(f"{__package__}.builtin.")
+
     @cached_property
     def entry(self) -> Entry:
         entry = Entry.build(self.prototype, self.columns, self.keys)

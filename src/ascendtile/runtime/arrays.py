@@ -1,14 +1,18 @@
 """NumPy arrays, torch tensors and DLPack objects, seen alike and never copied."""
 
+import ctypes
 import math
 import sys
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import Region
 from ascendtile.hardware import DType, find_dtype
+
+K = TypeVar("K")
 
 
 class Array(NamedTuple):
@@ -22,6 +26,7 @@ class Array(NamedTuple):
     dtype: str
     device: str
     writable: bool
+    name: str = ""
 
     def region(self, name: str) -> Region:
         return Region(self.address, self.bytes, name, self.writable)
@@ -47,15 +52,18 @@ def view(value: Any, name: str) -> Array:
     if not value.dtype.isnative:
         raise Error(Kind.ARGUMENT, f"{name} is not in this machine's byte order")
     address, read_only = value.__array_interface__["data"]
-    return Array(value, address, value.nbytes, value.shape, value.dtype.name, "cpu", not read_only)
+    return Array(value, address, value.nbytes, value.shape, value.dtype.name, "cpu", not read_only, name)
 
 
 def _view_torch(tensor: Any, name: str) -> Array:
-    if str(tensor.layout) != "torch.strided" or not tensor.is_contiguous() or tensor.is_neg():
+    if str(tensor.layout) != "torch.strided" or not tensor.is_contiguous():
         raise Error(Kind.ARGUMENT, f"{name} is not contiguous", remedy=f"pass {name}.contiguous()")
+    if tensor.is_neg() or tensor.is_conj():
+        cause = f"{name} is a negated or conjugated view, whose memory holds other values"
+        raise Error(Kind.ARGUMENT, cause, remedy=f"pass {name}.resolve_neg().resolve_conj()")
     dtype = str(tensor.dtype).removeprefix("torch.")
     size = tensor.numel() * tensor.element_size()
-    return Array(tensor, tensor.data_ptr(), size, tuple(tensor.shape), dtype, tensor.device.type, True)
+    return Array(tensor, tensor.data_ptr(), size, tuple(tensor.shape), dtype, tensor.device.type, True, name)
 
 
 def _from_dlpack(value: Any, name: str) -> Any:
@@ -67,6 +75,26 @@ def _from_dlpack(value: Any, name: str) -> Any:
         return np.from_dlpack(value)
     except (BufferError, RuntimeError, TypeError) as error:
         raise Error(Kind.ARGUMENT, f"cannot share the memory of {name}: {error}") from None
+
+
+def overlapping(tensors: Mapping[K, Array]) -> list[list[K]]:
+    """The keys of the tensors that have elements, in groups that share no byte, each in order of address."""
+    groups: list[list[K]] = []
+    device, end = "", 0
+    for key, array in sorted(tensors.items(), key=lambda item: (item[1].device, item[1].address)):
+        if not array.bytes:
+            continue
+        if array.device != device or array.address >= end:
+            groups.append([])
+            device, end = array.device, 0
+        groups[-1].append(key)
+        end = max(end, array.address + array.bytes)
+    return groups
+
+
+def host_bytes(address: int, count: int) -> Any:
+    """Memory on the host, as a NumPy array."""
+    return np.frombuffer((ctypes.c_uint8 * count).from_address(address), np.uint8)
 
 
 def numpy_dtype(dtype: DType) -> np.dtype[Any]:

@@ -2,12 +2,11 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, located
 from ascendtile.runtime.jit import JITKernel, jit
-from ascendtile.runtime.jit.decorator import call_key
 
 from .inputs import get_autotune_inputs
 from .results import Config
@@ -48,30 +47,40 @@ def autotune(
 def _tuning(decorated: _Factory, space: Any, options: dict[str, Any]) -> Callable[..., JITKernel]:
     factory, jit_options = unwrap(decorated)
     plain = decorated if factory is not decorated else jit(factory)
-    winners: dict[Any, JITKernel] = {}
+    winners: dict[str, tuple[JITKernel, Hashable]] = {}
 
-    def search(args: tuple[Any, ...], kwargs: dict[str, Any]) -> JITKernel:
-        given = {*list(inspect.signature(factory).parameters)[: len(args)], *kwargs}
-        with located(span_of(factory)):
-            configs = _configs_for(space, factory, args, kwargs)
-        open_configs = [{name: it for name, it in config.items() if name not in given} for config in configs]
-        if not any(open_configs):
-            return plain(*args, **kwargs)
-        return AutoTuner(decorated, open_configs).set_profile_args(**options).tune(args, kwargs).kernel
+    def is_current(winner: JITKernel, key: Hashable, call: _Factory) -> bool:
+        """Whether the factory still gives this kernel for its configuration."""
+        try:
+            return jit_options.key_of(call(**(winner.config or {}))) == key
+        except Exception:  # It now refuses that configuration, which the search will note.
+            return False
 
     @functools.wraps(decorated)
     def tuned(*args: Any, **kwargs: Any) -> JITKernel:
-        shapes = [getattr(it, "shape", it) for it in get_autotune_inputs() or ()]
-        key = call_key(factory, jit_options, args, kwargs)
-        if key is None:
-            return search(args, kwargs)
+        configs = _open_configs(space, factory, args, kwargs)
+        if not any(configs):
+            return plain(*args, **kwargs)
         # Inputs of a new shape call for a new search, and a call without any takes the latest winner.
-        specific = key, repr(shapes)
-        if specific not in winners:
-            winners[specific] = winners[key, repr([])] = search(args, kwargs)
-        return winners[specific]
+        shapes = [getattr(it, "shape", it) for it in get_autotune_inputs() or ()]
+        specific, latest = (repr((args, kwargs, configs, it)) for it in (shapes, []))
+        known = winners.get(specific)
+        if not (known and is_current(*known, functools.partial(factory, *args, **kwargs))):
+            winner = AutoTuner(decorated, configs).set_profile_args(**options).tune(args, kwargs).kernel
+            known = winners[specific] = winners[latest] = winner, jit_options.key_of(winner.prim_func)
+        return known[0]
 
     return tuned
+
+
+def _open_configs(
+    space: Any, factory: _Factory, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> list[Config]:
+    """The configurations, without the parameters that the caller gives."""
+    given = {*list(inspect.signature(factory).parameters)[: len(args)], *kwargs}
+    with located(span_of(factory)):
+        configs = _configs_for(space, factory, args, kwargs)
+    return [{name: it for name, it in config.items() if name not in given} for config in configs]
 
 
 def _configs_for(

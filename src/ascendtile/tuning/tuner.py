@@ -10,7 +10,7 @@ from typing import Any
 from ascendtile.diagnostics import Error, Kind, Span, located
 from ascendtile.runtime import samples
 from ascendtile.runtime.jit import JITKernel
-from ascendtile.runtime.jit.decorator import JitOptions
+from ascendtile.runtime.jit.memo import JitOptions
 from ascendtile.runtime.samples import TensorSupplyType, Tolerance
 
 from .inputs import Supplier, Supply, get_autotune_inputs

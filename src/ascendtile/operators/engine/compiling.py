@@ -14,6 +14,7 @@ from ascendtile.language.values import unwrap
 from ascendtile.runtime import settings
 from ascendtile.runtime.jit import JITKernel
 from ascendtile.runtime.jit.lowering import environment
+from ascendtile.runtime.jit.memo import JitOptions, Memo
 
 from .. import dims
 from ..builtin.kernels.strips import clear_padding
@@ -57,7 +58,9 @@ class Request:
 
 
 _symbols: list[ir.Var] = []
-_compiled: dict[Hashable, list[Compiled]] = {}
+_memo = Memo(_MOST_REMEMBERED)
+_builtin: dict[Hashable, list[Compiled]] = {}
+"""Saves reading a large model's kernels again at each run."""
 
 
 def request_for(step: Step, sizes: Sizes) -> Request:
@@ -101,21 +104,28 @@ def _named(argument: Argument, name: str, keeps_value: bool) -> Argument:
 def compile_all(requests: Sequence[Request]) -> list[list[Compiled]]:
     """Kernels are read one after another, and built side by side."""
     keys = [request.key for request in requests]
-    missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in _compiled}
-    launches = {key: launches_for(request) for key, request in missing.items()}
-    pool = ThreadPoolExecutor(settings.cpu_count())
+    compiled: dict[Hashable, list[Compiled]] = {}
+    pool, builds = ThreadPoolExecutor(settings.cpu_count()), []
     try:
-        builds = {
-            key: [pool.submit(copy_context().run, _build, launch, missing[key].subject) for launch in found]
-            for key, found in launches.items()
-        }
-        _compiled.update({key: [build.result() for build in found] for key, found in builds.items()})
+        for key, request in dict(zip(keys, requests, strict=True)).items():
+            compiled[key] = _kernels_for(request, key)
+            kernels = (it.kernel for it in compiled[key] if isinstance(it.kernel, JITKernel))
+            unbuilt = (kernel for kernel in kernels if not kernel.is_built)
+            builds += [pool.submit(copy_context().run, _build, it, request.subject) for it in unbuilt]
+        for build in builds:
+            build.result()
     finally:
         pool.shutdown(cancel_futures=True)
-    results = [_compiled[key] for key in keys]
-    for stale in list(_compiled)[:-_MOST_REMEMBERED]:
-        del _compiled[stale]
-    return results
+    return [compiled[key] for key in keys]
+
+
+def _kernels_for(request: Request, key: Hashable) -> list[Compiled]:
+    found = _builtin.pop(key, None) or [_lowered(it, request.subject) for it in launches_for(request)]
+    if request.operator.is_builtin:
+        _builtin[key] = found
+        for oldest in list(_builtin)[:-_MOST_REMEMBERED]:
+            _builtin.pop(oldest, None)
+    return found
 
 
 def launches_for(request: Request) -> list[Launch]:
@@ -153,9 +163,15 @@ def _checked(launch: Launch) -> Launch:
     return Launch(func, tensors)
 
 
-def _build(launch: Launch, subject: str) -> Compiled:
+def _lowered(launch: Launch, subject: str) -> Compiled:
     if isinstance(launch.kernel, Prebuilt):
         return Compiled(launch.kernel, launch.tensors)
     workspaces = list(range(len(launch.tensors), len(launch.kernel.kernel.params)))
     with blamed(subject, None):
-        return Compiled(JITKernel(launch.kernel, workspace_idx=workspaces), launch.tensors)
+        kernel = _memo.compile(launch.kernel, JitOptions(workspace_idx=workspaces), build=False)
+    return Compiled(kernel, launch.tensors)
+
+
+def _build(kernel: JITKernel, subject: str) -> None:
+    with blamed(subject, None):
+        kernel.build()

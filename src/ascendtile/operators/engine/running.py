@@ -6,6 +6,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.runtime import autograd
 from ascendtile.runtime.profiling import computing
 
 from .. import dims
@@ -67,6 +68,11 @@ class Run:
         for name, use in self._plan.outputs.items():
             tensor = self._memory.copy(self._read(use.slot), _shape(use.spec, self._sizes, name))
             outputs[name] = tensor if stays else as_array(tensor)
+        if stays:
+            name = self._plan.graph.name
+            autograd.record_writes(
+                name, autograd.differentiated(name, self._inputs.values()), outputs.values()
+            )
         return outputs
 
 
@@ -85,7 +91,9 @@ def _constant(slot: Slot, memory: Memory) -> Any:
 
 
 def runs_once(step: Step) -> bool:
-    """Whether a step gives the same on every run, as one of constants does unless a symbol enters it."""
+    """Whether a step gives the same on every run, as a built-in one of constants and no symbols does."""
+    if not step.implementation.operator.is_builtin:
+        return False
     is_static = all(slot.is_constant and dims.is_static(*slot.spec.shape) for slot in flatten(step.outputs))
     has_symbols = bool(ir.variables(tuple(step.attributes.values())))
     return is_static and not has_symbols and all(use.slot.data is not None for use in flatten(step.inputs))

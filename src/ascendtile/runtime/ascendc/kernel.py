@@ -13,7 +13,7 @@ from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.hardware import Chip, find_chip
 from ascendtile.lazy import cached_property
 from ascendtile.profile import Profile
-from ascendtile.runtime import settings
+from ascendtile.runtime import autograd, settings
 from ascendtile.runtime.arrays import Array
 from ascendtile.runtime.launching import emulate
 from ascendtile.runtime.profiling import predict
@@ -110,7 +110,8 @@ class AscendCKernel:
                 raise Error(Kind.ARGUMENT, "tiling differs from what this static build holds", remedy=remedy)
             bound = bind(build.entry, arguments, data)
             _warn_of_untested_key(build)
-            self._launch(build, bound, int(blocks), Roles({}))
+            with autograd.watching(self._request.entry, (it for it in bound if isinstance(it, Array))):
+                self._launch(build, bound, int(blocks), Roles({}))
 
     def profile(
         self, *arguments: Any, chip: str | Chip | None = None, trace: bool = False, **launch: Any

@@ -2,16 +2,20 @@
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
+from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.emulator.checks import MAX_BLOCKS
+from ascendtile.lazy import cached_property
+from ascendtile.passes import Lowered
 from ascendtile.runtime import arrays
 from ascendtile.runtime.arrays import Array
+
+from . import shapes
+from .shapes import Sizes
 
 Param = ir.Buffer | ir.Var
 
@@ -35,58 +39,89 @@ class Bound:
     scalars: dict[ir.Var, Any]
     """The scalar parameters and the symbols."""
 
+    @property
+    def sizes(self) -> Sizes:
+        return tuple((var, value) for var, value in self.scalars.items() if not var.dtype.is_float)
+
 
 class Signature:
-    def __init__(self, kernel: ir.Kernel, allocated: Sequence[ir.Buffer]) -> None:
-        self.kernel = kernel
-        self.allocated = tuple(dict.fromkeys((*allocated, *kernel.workspaces)))
-        self.inputs = [param for param in kernel.params if param not in self.allocated]
+    def __init__(
+        self, lowered: Lowered, outputs: Sequence[ir.Buffer], workspaces: Sequence[ir.Buffer]
+    ) -> None:
+        self.kernel, self._stages, self._outputs = lowered.kernel, dict(lowered.stages), outputs
+        self.allocated = tuple(dict.fromkeys((*outputs, *workspaces, *self.kernel.workspaces)))
+        self.inputs = [param for param in self.kernel.params if param not in self.allocated]
+        accesses = list(ir.accesses(self._stages["parse"].body))
+        self.used = {region.buffer.root for region, _ in accesses}
+        self.written = {region.buffer.root for region, mode in accesses if mode is not ir.Mode.READ}
 
-    def bind(self, arguments: Sequence[Any], symbols: Mapping[str, int], device: str) -> Bound:
-        self._check_count(len(arguments))
-        pairs = list(zip(self.inputs, arguments, strict=False))
-        tensors = {param: _tensor(param, value) for param, value in pairs if isinstance(param, ir.Buffer)}
-        scalars = {param: _scalar(param, value) for param, value in pairs if isinstance(param, ir.Var)}
-        scalars |= self._symbols(tensors, symbols)
-        sizes = tuple((var, value) for var, value in scalars.items() if not var.dtype.is_float)
-        if not 0 <= (blocks := _evaluate(self.kernel.blocks, sizes)) <= MAX_BLOCKS:
+    def match(self, arguments: Sequence[Any], symbols: Mapping[str, int]) -> Bound:
+        """What the caller gives, which may include outputs and workspaces."""
+        if len(arguments) == len(self.inputs):
+            return self._match(self.inputs, arguments, symbols)
+        names = ", ".join(param.name for param in self.inputs)
+        cause = f"{self.kernel.name}({names}) is given {len(arguments)} argument{'s' * (len(arguments) != 1)}"
+        fits, notes = {}, []
+        for params in dict.fromkeys(self._readings(len(arguments) - len(self.inputs))):
+            reading = f"({', '.join(param.name for param in params)})"
+            try:
+                fits[reading] = self._match(params, arguments, symbols)
+            except Error as error:
+                notes.append(Note(None, f"as {reading}: {error.diagnostic.cause}"))
+        if len(fits) > 1:
+            remedy = "leave out the tensors that out_idx and workspace_idx name"
+            raise Error(Kind.ARGUMENT, f"{cause}, which fit {' and '.join(fits)}", remedy=remedy)
+        if not fits:
+            raise Error(Kind.ARGUMENT, cause, notes=notes)
+        return fits.popitem()[1]
+
+    def complete(self, given: Bound, device: str) -> Bound:
+        """`given`, and a new tensor for each output and workspace that it lacks."""
+        sizes, tensors = given.sizes, dict(given.tensors)
+        if not 0 <= (blocks := shapes.evaluate(self.kernel.blocks, sizes)) <= MAX_BLOCKS:
             cause = f"the grid has {blocks:,} blocks, but a launch takes at most {MAX_BLOCKS:,}"
             raise Error(Kind.ILLEGAL, cause, remedy="let each block loop over several tiles")
-        home = _torch_device(list(tensors.values()), device)
+        home = _torch_device(tensors.values(), device)
         for param in self.allocated:
-            shape = tuple(max(_evaluate(extent, sizes), 0) for extent in param.shape)
-            tensors[param] = arrays.view(_allocate(param, shape, home), param.name)
-        return Bound(tensors, scalars)
+            if param not in tensors:
+                tensors[param] = arrays.view(
+                    _allocate(param, shapes.shape_of(param, sizes), home), param.name
+                )
+        return Bound(tensors, given.scalars)
 
-    def _check_count(self, count: int) -> None:
-        names = ", ".join(param.name for param in self.inputs)
-        cause = f"{self.kernel.name}({names}) is given {count} argument{'s' * (count != 1)}"
-        if count < len(self.inputs):
-            raise Error(Kind.ARGUMENT, cause)
-        if count > len(self.inputs):
-            remedy = "leave out the tensors that out_idx and workspace_idx name"
-            warn(
-                Diagnostic(Kind.ARGUMENT, f"{cause}; the surplus is ignored", self.kernel.span, remedy=remedy)
-            )
+    def _readings(self, surplus: int) -> Iterator[tuple[Param, ...]]:
+        """The parameters that the arguments may stand for: as they are declared, or with the inputs first."""
+        optional = [param for param in self.kernel.params if param in self.allocated]
+        outputs = [param for param in optional if param in self._outputs]
+        for given in (outputs[:surplus], [param for param in optional if param not in outputs], optional):
+            if len(given) == surplus:
+                yield tuple(param for param in self.kernel.params if param in self.inputs or param in given)
+                yield (*self.inputs, *given)
+
+    def _match(self, params: Sequence[Param], arguments: Sequence[Any], symbols: Mapping[str, int]) -> Bound:
+        pairs = list(zip(params, arguments, strict=True))
+        tensors = {param: _tensor(param, value) for param, value in pairs if isinstance(param, ir.Buffer)}
+        scalars = {param: _scalar(param, value) for param, value in pairs if isinstance(param, ir.Var)}
+        bound = Bound(tensors, scalars | self._symbols(tensors, symbols))
+        sizes = bound.sizes
+        for param, array in tensors.items():
+            declared = shapes.shape_of(param, sizes)
+            if array.shape != declared and (why := self._misfit(param, array.shape, declared, symbols)):
+                raise _wrong_shape(param, array.shape, sizes, why)
+        return bound
 
     def _symbols(self, tensors: Mapping[ir.Buffer, Array], given: Mapping[str, int]) -> dict[ir.Var, int]:
         if unknown := set(given) - {symbol.name for symbol in self.kernel.symbols}:
             raise Error(Kind.BINDING, f"{self.kernel.name} has no symbol {min(unknown)}")
+        if not self.kernel.symbols:
+            return {}
         values = {
             symbol: _scalar(symbol, given[symbol.name])
             for symbol in self.kernel.symbols
             if symbol.name in given
         }
-        axes = [
-            (extent, size)
-            for param, array in sorted(
-                tensors.items(), key=lambda item: len(item[0].shape) != len(item[1].shape)
-            )
-            for extent, size in zip(param.shape, array.shape, strict=False)
-            if isinstance(extent, ir.Expr)
-        ]
-        for extent, size in sorted(axes, key=lambda axis: not isinstance(axis[0], ir.Var)):
-            values |= _solve(extent, size, values)
+        for extent, size in shapes.equations((param, array.shape) for param, array in tensors.items()):
+            values |= shapes.solve(extent, size, values)
         for symbol in self.kernel.symbols:
             if symbol not in values:
                 remedy = f'pass `symbols={{"{symbol.name}": ...}}`'
@@ -94,21 +129,37 @@ class Signature:
             _scalar(symbol, values[symbol])
         return values
 
+    def _misfit(
+        self, param: ir.Buffer, given: shapes.Shape, declared: shapes.Shape, chosen: Collection[str]
+    ) -> str | None:
+        """Why a tensor cannot stand for one of another shape."""
+        if param not in self.used:
+            return None
+        surplus = math.prod(given) - math.prod(declared)
+        if not surplus:
+            return "its axes are in another order" if shapes.is_transposed(given, declared) else None
+        if not shapes.has_pitch(given, declared):
+            return "its rows would be taken at the wrong pitch"
+        if names := {symbol.name for symbol in ir.variables(param.shape)}:
+            # `symbols` may pick the start of a flat buffer.
+            is_prefix = len(given) == 1 < len(declared) and names.issubset(chosen)
+            return None if is_prefix and surplus > 0 else "a symbol cannot have two values"
+        if param in self._outputs:
+            return "it is an output"
+        return "its end would be left out" if surplus > 0 and param in self._consumed else None
 
-def _solve(extent: ir.Expr, size: int, known: Mapping[ir.Var, int]) -> dict[ir.Var, int]:
-    """The one unknown symbol of an extent such as `n` or `2 * n + 1`."""
-    if isinstance(extent, ir.Var):
-        return {} if extent in known else {extent: size}
-    form = ir.linear(_evaluate(extent, tuple(known.items())))
-    if len(form.terms) != 1 or not isinstance(symbol := form.terms[0][0], ir.Var):
-        return {}
-    value, rest = divmod(size - form.constant, form.terms[0][1])
-    return {} if rest or value < 0 else {symbol: value}
+    @cached_property
+    def _consumed(self) -> set[ir.Buffer]:
+        return shapes.consumed_tensors(self._stages["split_cores"])
 
 
-@lru_cache(maxsize=1024)
-def _evaluate(value: ir.Int, sizes: tuple[tuple[ir.Var, int], ...]) -> Any:
-    return ir.evaluate(value, dict(sizes))
+def _wrong_shape(param: ir.Buffer, given: shapes.Shape, sizes: Sizes, why: str) -> Error:
+    symbols = ir.variables(param.shape)
+    values = ", ".join(f"{var.name} = {value}" for var, value in sizes if var in symbols)
+    declared = f"({', '.join(map(ir.show, param.shape))}){f' with {values}' if values else ''}"
+    cause = f"{param.name} must have shape {declared}, but has ({', '.join(map(str, given))}): {why}"
+    remedy = "pass a tensor of that shape, or declare the size with a T.symbolic of its own"
+    return Error(Kind.ARGUMENT, cause, param.span, remedy=remedy)
 
 
 def _tensor(param: ir.Buffer, value: Any) -> Array:
@@ -130,11 +181,11 @@ def _scalar(param: ir.Var, value: Any) -> Any:
     return int(number)
 
 
-def _torch_device(tensors: list[Array], device: str) -> Any:
+def _torch_device(tensors: Collection[Array], device: str) -> Any:
     """Where torch allocates the outputs; None for NumPy. With no tensor to go by, torch if it is in use."""
-    owners = [array.owner for array in tensors if arrays.is_torch_tensor(array.owner)]
-    if owners:
-        return owners[0].device
+    owned = [array for array in tensors if arrays.is_torch_tensor(array.owner)]
+    if owned:
+        return min(owned, key=lambda array: array.device != "npu").owner.device
     return None if tensors or not arrays.torch_is_loaded() else "npu" if device == "npu" else "cpu"
 
 

@@ -11,7 +11,9 @@ from ascendtile.diagnostics import Error, Kind, located
 from ascendtile.hardware import Chip
 from ascendtile.language import PrimFunc
 from ascendtile.lazy import cached_property
+from ascendtile.passes import Alias
 from ascendtile.profile import Profile
+from ascendtile.runtime import autograd
 from ascendtile.runtime.arrays import Array
 from ascendtile.runtime.launching import emulate
 from ascendtile.runtime.profiling import predict
@@ -19,9 +21,10 @@ from ascendtile.runtime.samples import KernelParam, TensorSupplyType, describe
 from ascendtile.runtime.toolchains import npu
 from ascendtile.version import __version__
 
+from .aliasing import aliases_of
 from .binding import Bound, Signature, chosen_tensors
 from .library import Adapter
-from .lowering import lower, parsed
+from .lowering import Artifact, lower, lower_with, parsed
 from .profiler import Profiler
 from .source_map import KernelSourceMap
 
@@ -52,7 +55,7 @@ class JITKernel:
         """The `AutotuneResult` of that search."""
         with located(parsed(func).span):
             self.outputs = chosen_tensors(func.kernel, out_idx, "out_idx")
-            workspaces = chosen_tensors(func.kernel, workspace_idx, "workspace_idx")
+            self._workspaces = chosen_tensors(func.kernel, workspace_idx, "workspace_idx")
             self.artifact = lower(
                 func,
                 target,
@@ -60,10 +63,9 @@ class JITKernel:
                 platform,
                 pass_configs=pass_configs,
                 outputs=self.outputs,
-                workspaces=workspaces,
+                workspaces=self._workspaces,
             )
-            lowered = self.artifact.lowered
-            self.signature = Signature(lowered.kernel, (*self.outputs, *workspaces))
+            self.signature = Signature(self.artifact.lowered, self.outputs, self._workspaces)
         if build:
             self.build()
         if verbose:
@@ -78,9 +80,14 @@ class JITKernel:
     def build(self) -> Adapter:
         return self.adapter
 
+    @property
+    def is_built(self) -> bool:
+        return "adapter" in vars(self)
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy in another process builds its own library, for its own device."""
-        state = {name: it for name, it in vars(self).items() if name not in ("adapter", "_emulated_twin")}
+        built = ("adapter", "_emulated_twin", "_variants")
+        state = {name: it for name, it in vars(self).items() if name not in built}
         return {**state, "_release": __version__}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -91,16 +98,42 @@ class JITKernel:
 
     def __call__(self, *arguments: Any, symbols: Mapping[str, int] | None = None) -> Any:
         """Launch. Gives the one output, or a list of them. `symbols` sets sizes that no shape gives."""
-        emulator = self.adapter.lib_generator.emulator
         with located(self.prim_func.kernel.span):
-            bound = self.signature.bind(arguments, symbols or {}, "emulator" if emulator else "npu")
-            entry = partial(self._enter, bound)
+            given = self.signature.match(arguments, symbols or {})
+            used = {param: array for param, array in given.tensors.items() if param in self.signature.used}
+            aliases = aliases_of(used, self.signature.written)
+            bound = (self._variant(aliases) if aliases else self)._launch(given, arguments)
+        results = [bound.tensors[param].owner for param in self.outputs]
+        return results[0] if len(results) == 1 else results or None
+
+    def _launch(self, given: Bound, arguments: Sequence[Any]) -> Bound:
+        emulator = self.adapter.lib_generator.emulator
+        bound = self.signature.complete(given, "emulator" if emulator else "npu")
+        entry = partial(self._enter, bound)
+        written = (array for param, array in bound.tensors.items() if param in self.signature.written)
+        with autograd.writing(self.prim_func.kernel.name, arguments, written):
             if emulator is None:
                 npu.launch(entry, list(bound.tensors.values()))
             else:
-                emulate(emulator.runtime, entry, **self._emulation(bound))
-        results = [bound.tensors[param].owner for param in self.outputs]
-        return results[0] if len(results) == 1 else results or None
+                emulate(emulator.runtime, entry, **self._emulation(bound, given))
+        return bound
+
+    @cached_property
+    def _variants(self) -> dict[tuple[Alias, ...], "JITKernel"]:
+        return {}
+
+    def _variant(self, aliases: tuple[Alias, ...]) -> "JITKernel":
+        """This kernel, compiled for arguments that share memory in this way."""
+        if aliases not in self._variants:
+            artifact = lower_with(self.prim_func.kernel, self.artifact.lowered.options.with_aliases(aliases))
+            self._variants[aliases] = self._copy(artifact, bool(self.adapter.lib_generator.emulator))
+        return self._variants[aliases]
+
+    def _copy(self, artifact: Artifact, emulated: bool) -> "JITKernel":
+        twin, lowered = copy.copy(self), artifact.lowered
+        twin.artifact, twin.signature = artifact, Signature(lowered, self.outputs, self._workspaces)
+        twin.adapter = Adapter(lowered.kernel, artifact.kernel_source, lowered.options.chip, emulated)
+        return twin
 
     def profile(
         self,
@@ -118,9 +151,7 @@ class JITKernel:
 
     @cached_property
     def _emulated_twin(self) -> "JITKernel":
-        twin, lowered = copy.copy(self), self.artifact.lowered
-        twin.adapter = Adapter(lowered.kernel, self.get_kernel_source(), lowered.options.chip, emulated=True)
-        return twin
+        return self._copy(self.artifact, emulated=True)
 
     def _enter(self, bound: Bound, addresses: Sequence[int], stream: int) -> None:
         self.adapter.call(dict(zip(bound.tensors, addresses, strict=True)), bound.scalars, stream)
@@ -132,16 +163,17 @@ class JITKernel:
         read = {region.buffer.root for region, mode in accesses if mode is not ir.Mode.WRITE}
         return [param for param in self.outputs if param in read]
 
-    def _emulation(self, bound: Bound) -> dict[str, Any]:
+    def _emulation(self, bound: Bound, given: Bound) -> dict[str, Any]:
         names = _distinct_names(bound.tensors)
+        fresh = [param for param in bound.tensors if param not in given.tensors]
         return {
             "tensors": {names[param]: array for param, array in bound.tensors.items()},
             "chip": self.artifact.lowered.options.chip,
             "source_map": KernelSourceMap(self.artifact),
             "check_local_tensors": True,
             "name": self.prim_func.kernel.name,
-            "outputs": [names[param] for param in self._outputs_read_back],
-            "workspaces": [names[param] for param in self.signature.allocated if param not in self.outputs],
+            "outputs": [names[param] for param in fresh if param in self._outputs_read_back],
+            "workspaces": [names[param] for param in fresh if param not in self.outputs],
         }
 
     @property

@@ -60,7 +60,7 @@ def observing(observer: Callable[[Artifact], None]) -> Iterator[None]:
 
 def environment() -> tuple[Any, ...]:
     """All but the arguments that decides what a compilation gives."""
-    return settings.chip().name, settings.device(), _upstream_defaults(), repr(_configs.get())
+    return settings.chip(), settings.device(), _upstream_defaults(), repr(_configs.get())
 
 
 def _upstream_defaults() -> bool:
@@ -93,6 +93,10 @@ def lower(
         chip = find_chip(platform)
     switches = {**passes.read_configs(_configs.get()), **passes.read_configs(pass_configs)}
     options = passes.resolve_options(kernel, chip, switches, _upstream_defaults(), outputs, workspaces)
+    return lower_with(kernel, options)
+
+
+def lower_with(kernel: ir.Kernel, options: passes.Options) -> Artifact:
     lowered = passes.lower(kernel, options)
     artifact = Artifact(lowered, generate(lowered.kernel, lowered.addresses))
     for observer in _observers:

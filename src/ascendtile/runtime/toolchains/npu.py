@@ -1,19 +1,18 @@
 """Builds kernels with CANN's BiSheng compiler, and finds the stream to launch them on."""
 
-import ctypes
 import importlib
 import os
 import platform
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Chip
+from ascendtile.runtime import arrays
 from ascendtile.runtime import cache as disk
 from ascendtile.runtime.arrays import Array
 
@@ -55,6 +54,8 @@ _FLAGS = (
     "-Wno-ignored-attributes",
     "-Wno-non-c-typedef-for-linkage",
 )
+# CANN's NCHW, NHWC, ND and NCDHW, in which a tensor is stored as torch shows it.
+_PLAIN_FORMATS = (0, 1, 2, 30)
 _USE_EMULATOR = "or set ASCENDTILE_DEVICE=emulator"
 
 
@@ -148,22 +149,51 @@ def _torch_npu() -> Any:
 
 
 def launch(entry: Callable[[Sequence[int], int], None], tensors: Sequence[Array]) -> None:
-    """Call `entry` with the address of each tensor and the current stream.
+    """Call `entry` with the address of each tensor, and the current stream of the NPU that holds them.
 
     Tensors on the host are copied to the NPU and, if they are writable, back; the call then waits.
     """
-    _torch_npu()
+    npu, index = _torch_npu().npu, _device_index(tensors)
+    with npu.device(index) if index is not None and hasattr(npu, "device") else nullcontext():
+        copies = _upload({at: array for at, array in enumerate(tensors) if array.device == "cpu"})
+        addresses = [copies[at].data_ptr() if at in copies else it.address for at, it in enumerate(tensors)]
+        entry(addresses, current_stream())
+        for at, copy in copies.items():
+            if (array := tensors[at]).writable:
+                arrays.host_bytes(array.address, array.bytes)[:] = copy.cpu().numpy()
+
+
+def _device_index(tensors: Sequence[Array]) -> int | None:
+    """The one NPU that holds tensors, if any does."""
+    holders: dict[int, str] = {}
+    for array in tensors:
+        if array.device == "npu":
+            _check_format(array.name, array.owner)
+            holders.setdefault(array.owner.device.index, array.name)
+        elif array.device != "cpu":
+            raise Error(Kind.ARGUMENT, f"{array.name} is on {array.device}, but the kernel runs on an NPU")
+    if len(holders) > 1:
+        places = " and ".join(f"{name} is on npu:{index}" for index, name in holders.items())
+        raise Error(Kind.ARGUMENT, places, remedy="move them to one device")
+    return next(iter(holders), None)
+
+
+def _check_format(name: str, tensor: Any) -> None:
+    """torch_npu may keep a tensor as NZ or 5HD, and still call it contiguous."""
+    format_of = getattr(_torch_npu(), "get_npu_format", None)
+    if format_of and (code := int(format_of(tensor))) not in _PLAIN_FORMATS:
+        cause = f"{name} is stored in torch_npu's private format {code}, not row by row"
+        raise Error(Kind.ARGUMENT, cause, remedy=f"pass torch_npu.npu_format_cast({name}, 2)")
+
+
+def _upload(tensors: Mapping[int, Array]) -> dict[int, Any]:
+    """The bytes of each on the NPU. Those that overlap on the host overlap there too."""
     import torch
 
-    # Arguments that are one array stay one.
-    on_host = {(array.address, array.bytes): array for array in tensors if array.device == "cpu"}
-    copies = {place: torch.from_numpy(_host_bytes(array)).npu() for place, array in on_host.items()}
-    moved = {place: copy.data_ptr() for place, copy in copies.items()}
-    entry([moved.get((array.address, array.bytes), array.address) for array in tensors], current_stream())
-    for place, array in on_host.items():
-        if array.writable:
-            _host_bytes(array)[:] = copies[place].cpu().numpy()
-
-
-def _host_bytes(array: Array) -> Any:
-    return np.ctypeslib.as_array((ctypes.c_uint8 * array.bytes).from_address(array.address))
+    copies = {}
+    for group in arrays.overlapping(tensors):
+        start = tensors[group[0]].address
+        ends = {at: tensors[at].address + tensors[at].bytes - start for at in group}
+        whole = torch.from_numpy(arrays.host_bytes(start, max(ends.values()))).npu()
+        copies |= {at: whole[tensors[at].address - start : end] for at, end in ends.items()}
+    return copies

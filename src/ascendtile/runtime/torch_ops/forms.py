@@ -35,12 +35,9 @@ class Form:
 def of_tilelang(kernel: JITKernel, symbols: Mapping[str, int]) -> Form:
     import torch
 
-    accesses = ir.accesses(kernel.prim_func.kernel.body)
-    written = {region.buffer.root for region, mode in accesses if mode is not ir.Mode.READ}
-
     def param(it: ir.Buffer | ir.Var) -> Param:
         if isinstance(it, ir.Buffer):
-            return Param(it.name, "Tensor", it in written)
+            return Param(it.name, "Tensor", it in kernel.signature.written)
         return Param(it.name, _scalar_type(it.dtype.name))
 
     def allocate(arguments: Sequence[Any]) -> list[Any]:

@@ -110,7 +110,9 @@ def _returned(results: Sequence[Any]) -> Any:
 
 def _run_dense(form: Form, arguments: Sequence[Any]) -> list[Any]:
     """torch hands an op any strides: a gradient, for one, is often an expanded scalar."""
-    dense = [it.resolve_neg().contiguous() if hasattr(it, "contiguous") else it for it in arguments]
+    tensors = {id(it): it for it in arguments if hasattr(it, "contiguous")}  # One passed twice stays one.
+    copies = {key: it.resolve_neg().resolve_conj().contiguous() for key, it in tensors.items()}
+    dense = [copies.get(id(it), it) for it in arguments]
     results = form.run(dense)
     for param, given, used in zip(form.params, arguments, dense, strict=True):
         if param.is_written and used is not given:

@@ -7,6 +7,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.ir.exprs import BINARY
 from ascendtile.runtime.jit import JITKernel
+from ascendtile.runtime.jit.shapes import equations
 
 
 def output_shapes(kernel: JITKernel, arguments: Sequence[Any], symbols: Mapping[str, int]) -> list[list[Any]]:
@@ -17,10 +18,7 @@ def output_shapes(kernel: JITKernel, arguments: Sequence[Any], symbols: Mapping[
         symbol: symbols[symbol.name] for symbol in kernel.signature.kernel.symbols if symbol.name in symbols
     }
     tensors = [(param, value) for param, value in pairs if isinstance(param, ir.Buffer)]
-    # In the order in which a launch binds them: tensors of the declared rank, and plain symbols, first.
-    tensors.sort(key=lambda pair: len(pair[0].shape) != len(pair[1].shape))
-    axes = [axis for param, value in tensors for axis in zip(param.shape, value.shape, strict=False)]
-    for extent, size in sorted(axes, key=lambda axis: not isinstance(axis[0], ir.Var)):
+    for extent, size in equations((param, value.shape) for param, value in tensors):
         if len(unknown := ir.variables(extent) - set(known)) == 1:
             known |= _solve(extent, size, unknown.pop(), known)
     return [[_value(extent, known) for extent in output.shape] for output in kernel.outputs]

@@ -1,0 +1,50 @@
+"""Compiled kernels, remembered by what their factories gave.
+
+Nothing can tell what a factory will read, so it is always run. Only the compilation is saved.
+"""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.language import PrimFunc
+
+from .kernel import JITKernel
+from .lowering import environment, parsed
+
+
+@dataclass(frozen=True, slots=True)
+class JitOptions:
+    """What a decorated factory shows as `__jit_impl__`."""
+
+    out_idx: Any = None
+    workspace_idx: Any = None
+    target: str = "auto"
+    target_host: Any = None
+    platform: str = "auto"
+    execution_backend: str = "cython"
+    verbose: bool = False
+    pass_configs: Any = None
+
+    def compile(self, func: PrimFunc, build: bool = True) -> JITKernel:
+        return JITKernel(func, **{name: getattr(self, name) for name in self.__slots__}, build=build)
+
+    def key_of(self, func: PrimFunc) -> Hashable:
+        """Equal only where `compile` gives the same kernel."""
+        return ir.fingerprint(parsed(func)), repr(self), environment()
+
+
+class Memo:
+    """Keeps the kernels that were used last."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._kernels: dict[Hashable, JITKernel] = {}
+
+    def compile(self, func: PrimFunc, options: JitOptions, build: bool = True) -> JITKernel:
+        key = options.key_of(func)
+        kernel = self._kernels[key] = self._kernels.pop(key, None) or options.compile(func, build)
+        for oldest in list(self._kernels)[: -self._most]:
+            self._kernels.pop(oldest, None)
+        return kernel

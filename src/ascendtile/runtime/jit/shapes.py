@@ -1,0 +1,92 @@
+"""The symbols that tensors' shapes give, and whether a tensor fits the shape that is declared."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.hardware import Core
+
+Shape = tuple[int, ...]
+Sizes = tuple[tuple[ir.Var, int], ...]
+
+
+def equations(tensors: Iterable[tuple[ir.Buffer, Sequence[Any]]]) -> list[tuple[ir.Expr, Any]]:
+    """Symbolic extents with the sizes that they must equal, the surest first.
+
+    A tensor of another rank is a reshape, so its number of elements says more than its axes do.
+    """
+    alike, counts, others = [], [], []
+    for param, shape in tensors:
+        axes = list(zip(param.shape, shape, strict=False))
+        if len(shape) == len(param.shape):
+            alike += axes
+        else:
+            counts.append((param.size, math.prod(shape)))
+            others += axes
+    alike.sort(key=lambda axis: not isinstance(axis[0], ir.Var))
+    return [(extent, size) for extent, size in (*alike, *counts, *others) if isinstance(extent, ir.Expr)]
+
+
+def solve(extent: ir.Expr, size: int, known: Mapping[ir.Var, int]) -> dict[ir.Var, int]:
+    """The one unknown symbol of an extent such as `n` or `2 * n + 1`."""
+    if isinstance(extent, ir.Var):
+        return {} if extent in known else {extent: size}
+    form = ir.linear(evaluate(extent, tuple(known.items())))
+    if len(form.terms) != 1 or not isinstance(symbol := form.terms[0][0], ir.Var):
+        return {}
+    value, rest = divmod(size - form.constant, form.terms[0][1])
+    return {} if rest or value < 0 else {symbol: value}
+
+
+@lru_cache(maxsize=1024)
+def evaluate(value: ir.Int, sizes: Sizes) -> Any:
+    return ir.evaluate(value, dict(sizes))
+
+
+def shape_of(param: ir.Buffer, sizes: Sizes) -> Shape:
+    return tuple(it if isinstance(it, int) else max(evaluate(it, sizes), 0) for it in param.shape)
+
+
+def is_transposed(given: Shape, declared: Shape) -> bool:
+    """Whether they have the same axes in another order, which is hardly ever meant as a reshape."""
+    ours, theirs = ([size for size in shape if size != 1] for shape in (declared, given))
+    return ours != theirs and sorted(ours) == sorted(theirs) and 0 not in ours
+
+
+def has_pitch(given: Shape, declared: Shape) -> bool:
+    """Whether a tensor differs from the declared one only in how many rows it has."""
+    first = next((axis for axis, size in enumerate(declared) if size != 1), len(declared) - 1)
+    row = declared[first + 1 :]
+    if not row or len(given) <= 1:
+        return True
+    if len(given) == len(declared):
+        return given[first + 1 :] == row and math.prod(given[:first]) == 1
+    splits_rows = (
+        math.prod(given[1:]) in _pitches(declared) and math.prod(given) % max(math.prod(row), 1) == 0
+    )
+    return math.prod(row) in _pitches(given) or splits_rows
+
+
+def _pitches(shape: Shape) -> set[int]:
+    return {math.prod(shape[axis:]) for axis in range(1, len(shape))}
+
+
+def consumed_tensors(kernel: ir.Kernel) -> set[ir.Buffer]:
+    """Those whose given contents a kernel works on, once it is split into its cores' programs.
+
+    A core reads such a tensor before it writes it, and the other kind of core does not fill it.
+    """
+    first: dict[tuple[Core, ir.Buffer], ir.Mode] = {}
+    writers: set[tuple[Core, ir.Buffer]] = set()
+    for scope in ir.find(kernel.body, ir.Scope):
+        for region, mode in ir.accesses(scope.body):
+            first.setdefault((scope.core, region.buffer.root), mode)
+            if mode is not ir.Mode.READ:
+                writers.add((scope.core, region.buffer.root))
+    return {
+        tensor
+        for (core, tensor), mode in first.items()
+        if mode is ir.Mode.READ and not any((other, tensor) in writers for other in Core if other is not core)
+    }
