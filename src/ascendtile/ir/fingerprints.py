@@ -20,7 +20,8 @@ def fingerprint(kernel: Kernel) -> Hashable:
     pending: list[Any] = [kernel]
     while pending:
         value = pending.pop()
-        parts.append(kind := type(value))
+        kind: type = type(value)
+        parts.append(kind)
         if kind is Var or kind is Buffer:
             is_known = value in numbers
             parts.append(numbers.setdefault(value, len(numbers)))
@@ -34,7 +35,7 @@ def fingerprint(kernel: Kernel) -> Hashable:
         elif isinstance(value, float):
             parts.append(value.hex())  # The two zeros are equal, and a NaN is not even equal to itself.
         else:
-            parts.append(value if kind.__hash__ else object())
+            parts.append(value if isinstance(value, Hashable) else object())
     buffers = sorted((it for it in numbers if isinstance(it, Buffer)), key=lambda buffer: buffer.serial)
     return (*parts, *(numbers[buffer] for buffer in buffers))
 

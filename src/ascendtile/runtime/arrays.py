@@ -94,7 +94,7 @@ def overlapping(tensors: Mapping[K, Array]) -> list[list[K]]:
 
 def host_bytes(address: int, count: int) -> Any:
     """Memory on the host, as a NumPy array."""
-    return np.frombuffer((ctypes.c_uint8 * count).from_address(address), np.uint8)
+    return np.ctypeslib.as_array((ctypes.c_uint8 * count).from_address(address))
 
 
 def numpy_dtype(dtype: DType) -> np.dtype[Any]:

@@ -44,7 +44,8 @@ class Memo:
 
     def compile(self, func: PrimFunc, options: JitOptions, build: bool = True) -> JITKernel:
         key = options.key_of(func)
-        kernel = self._kernels[key] = self._kernels.pop(key, None) or options.compile(func, build)
+        known = self._kernels.pop(key, None)
+        kernel = self._kernels[key] = known or options.compile(func, build)
         for oldest in list(self._kernels)[: -self._most]:
             self._kernels.pop(oldest, None)
         return kernel

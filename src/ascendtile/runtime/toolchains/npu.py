@@ -190,7 +190,7 @@ def _upload(tensors: Mapping[int, Array]) -> dict[int, Any]:
     """The bytes of each on the NPU. Those that overlap on the host overlap there too."""
     import torch
 
-    copies = {}
+    copies: dict[int, Any] = {}
     for group in arrays.overlapping(tensors):
         start = tensors[group[0]].address
         ends = {at: tensors[at].address + tensors[at].bytes - start for at in group}
