@@ -42,8 +42,6 @@ class Buffer:
     """The user left the memory to us; `memory` is what it will be unless its uses say otherwise."""
     scratch: bool = False
     """The compiler's own, and dead outside the one source statement that it serves."""
-    spliced: bool = False
-    """A workspace of the compiler's, whose loads into L1 leave the rest of the matrix as it is."""
     spare: int = 0
     """Bytes past its last element, which a load of whole fractals may read."""
     address: int | None = None

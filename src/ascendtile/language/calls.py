@@ -7,8 +7,10 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.ops import OPS, Op, Role
+from ascendtile.ops.copies.geometry import resolve_points
 
 from .context import maybe_builder
+from .copy_shapes import check_bare_indices
 from .values import index, scalar, unwrap
 
 _TILE_ROLES = (Role.IN, Role.OUT, Role.IN_OUT)
@@ -24,6 +26,8 @@ def functions(prefix: str) -> dict[str, Callable[..., Any]]:
 def _function(op: Op) -> Callable[..., Any]:
     def emit(*args: Any, **kwargs: Any) -> None:
         call = op(*args, **kwargs)
+        if op.prepare is resolve_points:
+            check_bare_indices(call["src"], call["dst"])
         call = call.with_args(**{name: _argument(op, name, call[name]) for name in op.param_names})
         call = op.prepare(call) if op.prepare else call
         _check_options(op, call)

@@ -15,8 +15,10 @@ from .values import DataType, Handle, Scalar, index, scalar, wrap
 class Tile(Handle):
     """A buffer or a rectangle of one. An index gives an element, and a slice another tile."""
 
-    def __init__(self, region: ir.Region) -> None:
+    def __init__(self, region: ir.Region, indexed: tuple[int, ...] = ()) -> None:
         self._region = region
+        self.indexed = indexed
+        """The axes that were given an index rather than a slice."""
 
     def to_ir(self) -> ir.Region:
         kernel, region = maybe_builder(), self._region
@@ -36,12 +38,14 @@ class Tile(Handle):
         return DataType(self.to_ir().dtype)
 
     def __getitem__(self, key: Any) -> Any:
-        region, is_element = _select(self.to_ir(), key)
-        return Scalar(ir.Load(region.buffer, region.starts, region.dtype)) if is_element else Tile(region)
+        region, indexed = _select(self.to_ir(), key)
+        if len(indexed) < len(region.starts):
+            return Tile(region, indexed)
+        return Scalar(ir.Load(region.buffer, region.starts, region.dtype))
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        region, is_element = _select(self.to_ir(), key)
-        if not is_element and region.size != 1:
+        region, _ = _select(self.to_ir(), key)
+        if region.size != 1:
             cause = f"cannot assign to the slice {ir.show(region)}"
             raise Error(Kind.SYNTAX, cause, remedy="use T.copy, T.tile.fill or T.Parallel")
         builder().store(region.buffer, region.starts, scalar(value))
@@ -53,7 +57,7 @@ class Tile(Handle):
         return ir.show(self._region)
 
 
-def _select(region: ir.Region, key: Any) -> tuple[ir.Region, bool]:
+def _select(region: ir.Region, key: Any) -> tuple[ir.Region, tuple[int, ...]]:
     keys, rank = list(key) if isinstance(key, tuple | list) else [key], len(region.extents)
     gap = next((at for at, item in enumerate(keys) if item is Ellipsis), None)
     if gap is not None:
@@ -64,7 +68,7 @@ def _select(region: ir.Region, key: Any) -> tuple[ir.Region, bool]:
     for axis, item in enumerate(keys):
         start, extent = _axis_range(item, region.extents[axis])
         region = region.with_axis(axis, ir.simplify(region.starts[axis] + start), extent)
-    return region, not any(isinstance(item, slice) for item in keys)
+    return region, tuple(axis for axis, item in enumerate(keys) if not isinstance(item, slice))
 
 
 def _axis_range(item: Any, length: ir.Int) -> tuple[ir.Int, ir.Int]:

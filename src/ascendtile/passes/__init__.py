@@ -14,6 +14,7 @@ from .cores import assign_cores, split_cores
 from .cross_sync import insert_cross_sync
 from .deq_scale import reset_deq_scale
 from .guards import guard_scalars
+from .l1_slices import complete_l1_slices
 from .liveness import mark_private
 from .lockstep import check_lockstep
 from .lowering import lower_ops
@@ -27,6 +28,7 @@ from .tidy import tidy
 from .vectorise import vectorise
 from .windows import pad_windows
 from .workspaces import add_workspaces
+from .workspaces.halves import share_halves
 
 __all__ = [
     "Alias",
@@ -55,13 +57,16 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (reset_deq_scale, _TILE),
     (optimise.drop_barriers, _TILE),
     (optimise.merge_rows, _TILE),
-    # Before the workspaces, whose halves it addresses.
+    # Before the workspaces, whose halves these address.
+    (share_halves, _TILE),
     (share_rows, _TILE),
     # The grid is settled before workspaces are sized by it, and its loop can be hoisted from.
     (optimise.order_blocks, _TILE),
     (optimise.loop_over_blocks, _TILE),
     (optimise.hoist_loads, _TILE),
     (add_workspaces, _TILE),
+    # Now that only loads write L1.
+    (complete_l1_slices, _TILE),
     (pad_windows, _TILE),
     (store_once, _TILE),
     (guard_scalars, _TILE),

@@ -5,41 +5,23 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, located
-from ascendtile.hardware import Core, Memory, Pipe
+from ascendtile.hardware import Core, Pipe
 from ascendtile.hardware.dtypes import F32
 from ascendtile.ops import Emitter, op_of
 from ascendtile.ops.emitter import reads_memory
 
 from .context import Context
+from .data_cache import shared_tensors
 from .steering import VECTOR_MATHS
 
 
 def lower_ops(kernel: ir.Kernel, context: Context) -> ir.Kernel:
-    scopes = []
+    scopes, uncached = [], shared_tensors(kernel)
     for scope in kernel.body:
         assert isinstance(scope, ir.Scope)
         emitter = Emitter(context.options.chip, context.options.auto_sync)
-        scopes.append(replace(scope, body=_Lowerer(emitter, scope.core, _cached(kernel)).block(scope.body)))
+        scopes.append(replace(scope, body=_Lowerer(emitter, scope.core, uncached).block(scope.body)))
     return kernel.with_body(tuple(scopes))
-
-
-def _cached(kernel: ir.Kernel) -> set[ir.Buffer]:
-    """The tensors whose scalar accesses must get past the data cache, which no copy or other core sees."""
-    users: dict[ir.Buffer, set[Any]] = {}
-    written: set[ir.Buffer] = set()
-    # One vector core may store what both then read.
-    is_paired = kernel.threads == 2 or any(
-        s.is_exact and s.mode == 1 for s in ir.find(kernel.body, ir.SetCross)
-    )
-    for scope in kernel.body:
-        for stmt in ir.statements(scope):
-            tiles = [region for region, _ in stmt.regions()] if isinstance(stmt, ir.Call) else []
-            for region, mode in ir.own_accesses(stmt):
-                if region.memory is Memory.GM:
-                    user = scope, is_paired and mode is ir.Mode.READ
-                    users.setdefault(region.buffer, set()).add("copy" if region in tiles else user)
-                    written.update([region.buffer] * (mode is not ir.Mode.READ))
-    return {buffer for buffer in written if len(users[buffer]) > 1}
 
 
 class _Lowerer(ir.Rewriter):

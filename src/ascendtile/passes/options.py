@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from ascendtile import ir
 from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
@@ -77,6 +77,10 @@ class Options:
         )
 
 
+def is_named_workspace(param: ir.Buffer | ir.Var) -> TypeGuard[ir.Buffer]:
+    return isinstance(param, ir.Buffer) and "workspace" in param.name
+
+
 def read_configs(configs: Mapping[Any, Any] | None) -> dict[PassConfigKey, bool]:
     known = {key.value: key for key in PassConfigKey}
     switches = {}
@@ -112,7 +116,9 @@ def resolve_options(
     combine = switches.get(PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE, False if upstream_defaults else None)
     cross_sync = switch(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC, not kinds & {ir.SetCross, ir.WaitCross})
     optimise = auto_sync and switch(PassConfigKey.OPTIMISE, not kinds & {ir.Flag, ir.SetCross})
-    named = {p for p in kernel.params if isinstance(p, ir.Buffer) and "workspace" in p.name}
+    # Upstream's cross-core sync goes by the name, and its kernels then write the cores' scopes in any order.
+    goes_by_name = switches.get(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC) and ir.Scope in kinds
+    named = filter(is_named_workspace, kernel.params) if goes_by_name else ()
     return Options(
         chip,
         auto_sync,

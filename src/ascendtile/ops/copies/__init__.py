@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import Memory, Pipe
+from ascendtile.hardware import BLOCK_BYTES, Memory, Pipe
 from ascendtile.hardware.dtypes import I8, I16, I32
-from ascendtile.ir import Call, Mode, Region, Value, proves, show
+from ascendtile.ir import Call, Mode, Region, Value, product, proves, show
 
 from ..dtypes import ALL_FLOATS
 from ..emitter import Emitter
 from ..lowering.converting import convert
-from ..lowering.fractals import matrix_of
+from ..lowering.fractals import matrix_of, zero
 from ..lowering.operand_loads import load_operand
 from ..lowering.views import first_elements, is_contiguous, matched
-from ..record import Anything, op
+from ..record import Anything, Out, op
 from . import cube_side, vector_side
 from .geometry import check_whole_shapes, resolve_points
 
@@ -70,7 +70,8 @@ def copy(
     """Copy a tile. An element such as `A[i, j]` stands for the tile that begins there.
 
     What lies outside a GM tensor's rows and columns is not stored, and loads as `pad_value` (0 in L1).
-    In L1, a row is written in whole blocks of 32 bytes, so what follows it in its last block is lost.
+    The rest of a [matrix in L1](compiling.md#parts-of-a-matrix-in-l1) is kept, or reads as zero.
+    Between the cube and a UB tile of half the rows or columns, each vector core has its own half.
     Copies within UB and out of L0C convert the dtype. `enable_relu` applies out of L0C, and `transpose`
     from L1 to L0.
     """
@@ -92,6 +93,15 @@ def copy(
         cube_side.load(b, dst, src)
     else:
         cube_side.drain(b, dst, src, bool(enable_relu), Mode.WRITE)
+
+
+@op("clear_l1", Pipe.MTE2, memory=L1, public=False)
+def clear_l1(b: Emitter, dst: Out) -> None:
+    """Zero one matrix of an L1 buffer, or the whole buffer."""
+    if dst.is_whole:
+        zero(b, dst.buffer, 0, 1, product(dst.buffer.stored_shape) * dst.dtype.bytes // BLOCK_BYTES)
+    else:
+        cube_side.clear(b, matrix_of(b, dst))
 
 
 def _check_options(

@@ -19,8 +19,8 @@ def load(b: Emitter, dst: Region, src: Region) -> None:
     with planes(b, src, dst) as (gm, local, inside):
         tile = matrix_of(b, local)
         plane = plane_of(b, gm, tile.rows, tile.cols, inside)
-        if not src.buffer.spliced:
-            _zero_if_short(b, tile, plane)
+        with b.when(either(plane.rows < tile.rows, plane.cols < tile.cols)):
+            clear(b, tile)
         with b.when(plane.is_filled):
             fits = simplify(plane.pitch <= _MAX_SOURCE_PITCH)
             if fits is not False:
@@ -31,17 +31,9 @@ def load(b: Emitter, dst: Region, src: Region) -> None:
                     _load_rows(b, tile, plane, row, 1, plane.cols)
 
 
-def _zero_if_short(b: Emitter, tile: Matrix, plane: Plane) -> None:
-    """A partial copy to a matrix's first element clears it all, so that later ones can splice in."""
-    shape = (1, *tile.buffer.shape)[-2:]
-    if (tile.row, tile.col) == (0, 0):
-        tile = tile.part(0, shape[0], 0, shape[1])
-    is_short = simplify(either(plane.rows < tile.rows, plane.cols < tile.cols))
-    if is_short is False:
-        return
-    with b.when(is_short):
-        columns = ceil_div(tile.cols, fractal_cols(tile.buffer))
-        zero(b, tile.buffer, tile.offset, columns, tile.rows, simplify(tile.height - tile.rows))
+def clear(b: Emitter, tile: Matrix) -> None:
+    columns = ceil_div(tile.cols, fractal_cols(tile.buffer))
+    zero(b, tile.buffer, tile.offset, columns, tile.rows, simplify(tile.height - tile.rows))
 
 
 def _load_rows(b: Emitter, tile: Matrix, plane: Plane, row: Any, rows: Any, pitch: Any) -> None:

@@ -13,6 +13,7 @@ from ascendtile.hardware import Core, Memory
 
 from ..context import Context
 from ..cores import program_of
+from ..options import is_named_workspace
 from ..sameness import Sameness
 from ..tidy import without_dead_code
 from .edges import Edges
@@ -35,7 +36,8 @@ def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             continue
         if is_hidden or not _is_handed_over(tensor, programs):
             sites = {core: sites_of(kernel, core, programs[core], tensor) for core in Core}
-            merger = Merger(is_hidden or tensor in context.options.workspaces, sameness)
+            starts_empty = is_hidden or tensor in context.options.workspaces
+            merger = Merger(starts_empty, sameness, not starts_empty and is_named_workspace(tensor))
             TensorOrder(edges, not is_hidden, merger).order(sites)
     return kernel.with_body(edges.apply(kernel.body))
 

@@ -75,8 +75,9 @@ Step = dict[Core, Site]
 class Merger:
     """The cores run at once, so the order of the text holds only where the data allows it."""
 
-    def __init__(self, starts_empty: bool, sameness: Sameness) -> None:
-        self.is_empty, self.sameness = starts_empty, sameness
+    def __init__(self, starts_empty: bool, sameness: Sameness, is_in_doubt: bool) -> None:
+        """`is_in_doubt` says that the caller passes the tensor, but that its name calls it a workspace."""
+        self.is_empty, self.sameness, self.is_in_doubt = starts_empty or is_in_doubt, sameness, is_in_doubt
         self._is_reversed = False
         self._unread: Site | None = None
 
@@ -102,10 +103,18 @@ class Merger:
             # A write waits for the one before to be read, if there is a read for each of them.
             is_paired = head.writes and not other.writes and len(second) > len(first)
             return is_paired and bool(self._unread and _replaces(head, self._unread))
+        if self.is_empty and self.is_in_doubt:
+            raise _doubt(head, other)
         self._is_reversed = self._is_reversed or self.is_empty
         # Reads that come first in the text take the writes in turn, and the first takes any to spare.
         is_due = self._unread is None or len(first) <= len(second)
         return self._is_reversed and is_due and not (self._unread and _replaces(other, self._unread))
+
+
+def _doubt(read: Site, write: Site) -> Error:
+    cause = "this reads a tensor that is passed in but named as a workspace, before the other core writes it"
+    remedy = "to read what was passed, rename it; to wait for the write, list it in workspace_idx"
+    return Error(Kind.ARGUMENT, cause, read.stmt.span, [Note(write.stmt.span, "it is written here")], remedy)
 
 
 def _replaces(later: Site, earlier: Site) -> bool:

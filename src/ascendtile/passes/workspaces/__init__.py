@@ -91,7 +91,7 @@ class _Router:
             [piece.operand("dst") for piece in pieces], self.kernel.vid, self._is_known(first.arrival)
         )
         rivals = self._other_writes(whole.buffer, pieces)
-        workspace = replace(self._workspace(first.copy, whole.buffer), spliced=bool(rivals))
+        workspace = self._workspace(first.copy, whole.buffer)
         for copy in (piece.copy for piece in pieces):
             store = copy.with_args(dst=self._part(workspace, copy["dst"]))
             self.edits.replaced[copy] = (self._on(Core.VECTOR, store, is_moved=False),)
