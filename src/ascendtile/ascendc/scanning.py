@@ -59,6 +59,15 @@ class Source:
         marker = self._markers[bisect_right(self._markers, at, key=lambda marker: marker.end) - 1]
         return Span(marker.file, marker.line + self.text.count("\n", marker.end + 1, at))
 
+    def lines(self, start: int, end: int) -> Iterator[tuple[Span, str]]:
+        """Each line of this stretch that has code, with that code."""
+        span = self.span(start)
+        for text in self.text[start:end].split("\n"):
+            if not self.is_blank(start, start + len(text)):
+                yield span, self.code[start : start + len(text)]
+            start += len(text) + 1
+            span = self.span(start) if text.startswith("#") else Span(span.file, span.line + 1)
+
     def error(self, at: int, cause: str, remedy: str = "", kind: Kind = Kind.SYNTAX) -> Error:
         return Error(kind, cause, self.span(at), remedy=remedy)
 
@@ -147,10 +156,10 @@ def mask(text: str) -> str:
 
 def line_markers(text: str) -> Iterable[Marker]:
     for found in _LINE_MARKER.finditer(text):
-        yield Marker(*found.span(), _unescape(found[2]), int(found[1]), found[3])
+        yield Marker(*found.span(), unescape(found[2]), int(found[1]), found[3])
 
 
-def _unescape(name: str) -> str:
+def unescape(name: str) -> str:
     if "\\" not in name:
         return name
     raw = _ESCAPE.sub(_escaped_byte, name.encode(errors="surrogateescape"))

@@ -1,25 +1,29 @@
 """Rewrites the preprocessor's output, in which macros, includes and conditionals are already settled."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 from ascendtile.diagnostics.reading import read_code
 
+from .device_code import device_functions
 from .kernels import Kernel, find_kernels, mark_kernels
 from .launches import mark_launches
 from .scanning import Marker, Source, blank, line_markers, mask
 
+KERNEL_MARK = "__attribute__((/*kernel*/))"
+"""Stands before each kernel, as a place for a build to give it an attribute."""
+
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
-_DEVICE_FUNCTION = re.compile(r"__(?:global|aicore)__\b")
 _KEPT_KEYWORD = re.compile(r"__(?:global|aicore|ubuf)__\b")
 _UB_POINTER = r"[\w\s]*\b__ubuf__\b[\w\s:<>,]*\*\s*"
 _NAMED_UB_CAST = re.compile(rf"\breinterpret_cast(?=\s*<{_UB_POINTER}>)")
 _PLAIN_UB_CAST = re.compile(rf"(?:[-+*=?:,;(){{]|\breturn)\s*(?=(\({_UB_POINTER}\))\s*[\w(&])")
 _CORE_NAME = re.compile(r"__DAV_(?:C220_)?(?:CUBE|VEC)__|SPLIT_CORE_(?:CUBE|VEC)|g_coreType")
 _RUN_TIME_TEST = re.compile(r"\bif\s*\([^;{}()]*g_coreType")
+_MEMORY_BUILTIN = re.compile(r"\b__(?=builtin_mem(?:cpy|move|set)\b)")
 _BARE_PRINTF = re.compile(r"(?:[;{}(),?]|[^:]:|&&|\|\||\belse|\bdo|\breturn)\s*(printf)\s*\(")
 
 
@@ -65,8 +69,11 @@ def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, twin: Scan | None =
     """Note the edits in `scan.source`, and return the number of launches. `twin` is the other core's."""
     source = scan.source
     mark_kernels(source, scan.kernels, auto_sync, twin.source.code if twin else None)
+    for keyword in re.finditer(r"\b__global__\b", source.code):
+        source.insert(keyword.start(), KERNEL_MARK)
     _qualify_printf(source)
     _mark_ub_pointers(source)
+    _call_memory_builtins(source)
     for keyword in _KEPT_KEYWORD.finditer(source.text):
         # Those of our own headers; a literal has its quote earlier on the line.
         line = source.text[source.text.rfind("\n", 0, keyword.start()) + 1 : keyword.start()]
@@ -87,21 +94,17 @@ def _mark_ub_pointers(source: Source) -> None:
         source.replace(*keyword.span())
 
 
+def _call_memory_builtins(source: Source) -> None:
+    """See `ascendtile/host/prelude.h`."""
+    for start, end in device_functions(source) if "__builtin_mem" in source.code else ():
+        for prefix in _MEMORY_BUILTIN.finditer(source.code, start, end):
+            source.replace(*prefix.span(), "ascendtile_")
+
+
 def _qualify_printf(source: Source) -> None:
     """BiSheng has one `printf` for device code and another for the host's."""
     calls = list(_BARE_PRINTF.finditer(source.code)) if "printf" in source.code else []
-    bodies = list(_device_bodies(source)) if calls else []
+    bodies = list(device_functions(source)) if calls else []
     for call in calls:
         on_device = any(start < call.start(1) < end for start, end in bodies)
         source.insert(call.start(1), " ::AscendC::" if on_device else " ::")
-
-
-def _device_bodies(source: Source) -> Iterator[tuple[int, int]]:
-    for keyword in _DEVICE_FUNCTION.finditer(source.code):
-        end = keyword.end()
-        while (brace := next(source.outside_brackets("[{;]", end), None)) and brace[0] == "{":
-            end = source.close(brace.start())
-            yield brace.start(), end
-            # A constructor's initialisers have braces too.
-            if not re.compile(r"\s*[,{]").match(source.code, end):
-                break

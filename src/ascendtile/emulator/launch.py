@@ -86,7 +86,7 @@ class Runtime:
             region_count=len(packed),
             threads=options.threads,
             check_local_tensors=options.check_local_tensors,
-            stop_on_interrupt=_python_handles_interrupt(),
+            stop_on_interrupt=python_handles_interrupt(),
             checks=pack_checks(options.checks),
             timing=pack_timing(options.timing),
         )
@@ -105,8 +105,11 @@ class Runtime:
         return outcome
 
 
-def _python_handles_interrupt() -> bool:
-    return threading.current_thread() is threading.main_thread() and callable(signal.getsignal(signal.SIGINT))
+def python_handles_interrupt() -> bool:
+    """Whether Ctrl-C should stop a launch of this thread. A program's own handler speaks for the main one."""
+    handler = signal.getsignal(signal.SIGINT)
+    is_main = threading.current_thread() is threading.main_thread()
+    return handler is signal.default_int_handler or (is_main and callable(handler))
 
 
 def _read_outcome(outcome: dict[str, Any], source_map: SourceMap) -> Outcome:

@@ -15,8 +15,8 @@ namespace ops {
 template <typename T, int kStep>
 __global__ __aicore__ void scalars(__gm__ float* out, T first, int8_t small, uint64_t large, float single,
                                    bfloat16_t brain, bool flag, Side side, GM_ADDR optional) {
-  const float values[] = {float(first) + kStep, float(small), float(large >> 60), single,
-                          float(brain),         float(flag),  float(side),        float(!optional)};
+  const float values[] = {float(first) + kStep, float(small), float(int(large >> 60)), single,
+                          AscendC::ToFloat(brain),         float(flag),  float(int(side)),        float(!optional)};
   for (int at = 0; at < 8; ++at) Store(out, at, values[at]);
 }
 }  // namespace ops

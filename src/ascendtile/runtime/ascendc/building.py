@@ -12,7 +12,7 @@ from ascendtile.runtime.programs import compile_units, run_compiler
 from ascendtile.runtime.toolchains.emulator import KERNEL_FLAGS, EmulatorToolchain
 from ascendtile.runtime.toolchains.npu import NpuToolchain
 
-from .inspection import Entry, preprocess
+from .inspection import Entry, preprocess, tools_digest
 
 Launcher = Callable[[Sequence[bytes], int, int], None]
 """Launches a kernel, given the bytes of each argument, the number of blocks and a stream."""
@@ -55,9 +55,8 @@ def build_for_emulator(toolchain: EmulatorToolchain, entry: Entry, baked: bytes 
         for file in set(folder.iterdir()) - {folder / "kernel.so"}:
             file.unlink()
 
-    return _load(
-        disk.fetch("ascendc", disk.digest(toolchain.key, unit.whole_text, *_HOST_FLAGS), build) / "kernel.so"
-    )
+    key = disk.digest(toolchain.key, tools_digest(), unit.whole_text, *_HOST_FLAGS)
+    return _load(disk.fetch("ascendc", key, build) / "kernel.so")
 
 
 def build_for_npu(toolchain: NpuToolchain, entry: Entry, baked: bytes | None, chip: Chip) -> Launcher:

@@ -14,6 +14,7 @@ from ascendtile.ascendc import layouts, tiling
 from ascendtile.ascendc.layouts import Layout, Pointer, Struct
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.runtime import cache as disk
+from ascendtile.runtime import programs
 from ascendtile.runtime.programs import Unit, compile_units, prepare, run_compiler
 from ascendtile.runtime.toolchains.compiler import Compiler
 
@@ -188,7 +189,7 @@ def _read_types(compiler: Compiler, unit: Unit, default: str, key: int) -> dict[
 
         # Clang otherwise leaves out a class that it expects another file to describe.
         flags = (*_PROBE_FLAGS, *["-fstandalone-debug"] * ("ascendtile_uses_clang" in text))
-        objects = compile_units(compiler, [unit], folder, flags)
+        objects = compile_units(compiler, [unit], folder, flags, to_run=False)
         run_compiler(
             compiler, [*objects, "-shared", "-nodefaultlibs", "-Wl,--gc-sections", "-o", folder / "probe.so"]
         )
@@ -197,12 +198,13 @@ def _read_types(compiler: Compiler, unit: Unit, default: str, key: int) -> dict[
             file.unlink()
         (folder / "types.json").write_text(json.dumps(types, default=layouts.to_json))
 
-    folder = disk.fetch("types", disk.digest(compiler.identity, _reader_digest(), text, *_PROBE_FLAGS), build)
+    folder = disk.fetch("types", disk.digest(compiler.identity, tools_digest(), text, *_PROBE_FLAGS), build)
     types: dict[str, Any] = json.loads((folder / "types.json").read_text(), object_hook=layouts.from_json)
     return types
 
 
 @cache
-def _reader_digest() -> str:
-    folder = Path(ascendc.__file__).parent
-    return disk.digest_files(folder, [folder / "debuginfo.py", folder / "layouts.py"])
+def tools_digest() -> str:
+    """Covers the Python that reads a source and decides what becomes of it."""
+    folders = [Path(ascendc.__file__).parent, Path(programs.__file__).parent]
+    return disk.digest(*(disk.digest_files(folder, folder.glob("*.py")) for folder in folders))

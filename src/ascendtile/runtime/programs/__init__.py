@@ -1,6 +1,7 @@
 """Builds hand-written Ascend C, with its host code, into programs and libraries for the emulator."""
 
-from .objects import compile_units, run_compiler
+from .objects import compile_units
 from .preparing import Unit, prepare
+from .running import run_compiler
 
 __all__ = ["Unit", "compile_units", "prepare", "run_compiler"]

@@ -19,7 +19,7 @@ from ascendtile.diagnostics import Error
 from ascendtile.diagnostics.reading import read_code
 from ascendtile.diagnostics.writing import check_outputs, writing
 from ascendtile.runtime.toolchains.compiler import Compiler, find_host_compiler
-from ascendtile.runtime.toolchains.emulator import LANGUAGE_FLAGS
+from ascendtile.runtime.toolchains.emulator import SCALAR_FLAGS
 
 from .dependencies import escape, make_rule
 from .linking import archive, link
@@ -27,9 +27,6 @@ from .objects import compile_units
 from .options import Options, Product, Rule
 from .preparing import Unit, finish, preprocess, preprocess_per_core
 from .stamps import check_stamps, stamped
-
-# As a kernel's, but host code may throw.
-_FLAGS = (*LANGUAGE_FLAGS, "-O1", "-ffp-contract=off", "-w")
 
 
 def build(options: Options) -> None:
@@ -39,7 +36,7 @@ def build(options: Options) -> None:
     check_outputs(options.written, [*(file for unit in units for file in unit.files), *options.linker])
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
         folder = Path(scratch)
-        objects = compile_units(compiler, units, folder, [*_FLAGS, *options.compiler])
+        objects = compile_units(compiler, units, folder, [*SCALAR_FLAGS, *options.compiler])
         if options.product is Product.OBJECT:
             for output, unit, made in zip(options.products, units, objects, strict=True):
                 _deliver(made, output)

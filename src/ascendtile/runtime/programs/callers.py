@@ -12,6 +12,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.emulator.launch import python_handles_interrupt
 
 _ITEMS_SEARCHED = 256
 _KINDS = {kind.value: kind for kind in Kind}
@@ -20,6 +21,15 @@ _KINDS = {kind.value: kind for kind in Kind}
 def poll() -> int:
     """Does nothing, but lets an exception that is pending surface."""
     return 0
+
+
+def handles_interrupt() -> int:
+    return int(python_handles_interrupt())
+
+
+def interrupt() -> NoReturn:
+    """A kernel was stopped, so its results are incomplete, whatever the program's handler has done."""
+    raise KeyboardInterrupt
 
 
 def bytes_from(address: int) -> int:

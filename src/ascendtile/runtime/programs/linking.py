@@ -10,8 +10,8 @@ from ascendtile.hardware import CHIPS, Chip
 from ascendtile.runtime.toolchains.compiler import Compiler
 from ascendtile.runtime.toolchains.emulator import LANGUAGE_FLAGS, emulator_toolchain
 
-from .objects import run_compiler
 from .options import Options, Product
+from .running import run_compiler
 
 
 def link(objects: Sequence[Path], options: Options, name: str, folder: Path) -> Path:
@@ -27,9 +27,9 @@ def link(objects: Sequence[Path], options: Options, name: str, folder: Path) -> 
     record = [*LANGUAGE_FLAGS, f"-I{INCLUDE_DIR}", f"-I{SOURCE_DIR}", str(folder / "record.cpp")]
     runtime = toolchain.runtime.path.with_name("runtime.o")
     libraries = [*options.linker, *_search_paths(options.linker), "-pthread", "-ldl"]
-    run_compiler(
-        toolchain.compiler, [*record, *options.compiler, *flags, *objects, runtime, *libraries, "-o", output]
-    )
+    # The runtime tells its own code from the kernels' by this order: see `EndOfRuntime`.
+    inputs: list[str | Path] = [runtime, *record, *objects]
+    run_compiler(toolchain.compiler, [*inputs, *options.compiler, *flags, *libraries, "-o", output])
     return output
 
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 
-from ascendtile.ascendc import explain
 from ascendtile.runtime import settings
-from ascendtile.runtime.toolchains.compiler import CompileError, Compiler
+from ascendtile.runtime.toolchains.compiler import Compiler
 
-from .preparing import OWN_FOLDERS, Unit
+from .device_builds import compile_device_code
+from .preparing import Unit
+from .running import run_compiler
 
 # BiSheng is a Clang, and takes some things that GCC does not unless it is told to. A unique symbol would
 # be shared by all libraries in a process, although their kernels have only a name in common.
@@ -20,22 +20,28 @@ _TWIN_START_UP = (".init_array", ".init_array.00099", ".fini_array.00099")
 
 
 def compile_units(
-    compiler: Compiler, units: Sequence[Unit], folder: Path, flags: Sequence[str]
+    compiler: Compiler, units: Sequence[Unit], folder: Path, flags: Sequence[str], to_run: bool = True
 ) -> list[Path]:
-    """One object file for each unit, which is left in `folder`."""
-    command = [*flags, "-Wno-narrowing", *(_CLANG_FLAGS if _is_clang(compiler) else _GCC_FLAGS), "-c"]
+    """One object file for each unit, which is left in `folder`.
 
-    def compile_text(name: str, text: str) -> Path:
+    Device code that is `to_run` is held to what BiSheng takes, and announces its loads and stores.
+    """
+    command = [*flags, "-Wno-narrowing", *(_CLANG_FLAGS if compiler.is_clang else _GCC_FLAGS)]
+
+    def compile_text(name: str, text: str, unit: Unit) -> Path:
         source, target = folder / f"{name}.ii", folder / f"{name}.o"
         source.write_text(text, encoding="utf-8", errors="surrogateescape")
-        run_compiler(compiler, [*command, source.name, "-o", target.name], folder)
+        if to_run and unit.device.lines:
+            compile_device_code(compiler, command, source, unit.device, target)
+        else:
+            run_compiler(compiler, [*command, "-c", source.name, "-o", target.name], folder)
         source.unlink()
         return target
 
     with ThreadPoolExecutor(settings.cpu_count()) as pool:
-        jobs = [pool.submit(compile_text, f"unit{at}", unit.text) for at, unit in enumerate(units)]
+        jobs = [pool.submit(compile_text, f"unit{at}", unit.text, unit) for at, unit in enumerate(units)]
         cube_jobs = {
-            at: pool.submit(compile_text, f"cube{at}", unit.cube_text)
+            at: pool.submit(compile_text, f"cube{at}", unit.cube_text, unit)
             for at, unit in enumerate(units)
             if unit.cube_text
         }
@@ -62,16 +68,3 @@ def _merge_twins(compiler: Compiler, twins: dict[Path, Path], folder: Path) -> N
         Compiler(("objcopy",)).run([*edits, *[f"--weaken-symbols={weakened}"] * bool(variables), twin])
         run_compiler(compiler, ["-r", "-nostdlib", main, twin, "-o", folder / "merged.o"])
         (folder / "merged.o").replace(main)
-
-
-def run_compiler(compiler: Compiler, arguments: Sequence[str | Path], folder: Path | None = None) -> None:
-    """A failure raises its first error, at the user's line, with the compiler's whole log as its cause."""
-    try:
-        compiler.run(arguments, folder)
-    except CompileError as error:
-        raise explain(error.log, OWN_FOLDERS) from error
-
-
-@cache
-def _is_clang(compiler: Compiler) -> bool:
-    return "clang" in compiler.run(["--version"])

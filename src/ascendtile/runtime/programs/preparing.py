@@ -8,6 +8,7 @@ from pathlib import Path
 from ascendtile.ascendc import Kernel, explain
 from ascendtile.ascendc.cann_headers import launch_function, write_header
 from ascendtile.ascendc.compiler_log import missing_header
+from ascendtile.ascendc.device_code import DeviceCode, find_device_code
 from ascendtile.ascendc.units import Scan, depends_on_core, rewrite_preprocessed, scan_preprocessed
 from ascendtile.emulator import INCLUDE_DIR
 from ascendtile.runtime.toolchains.compiler import CompileError, Compiler
@@ -33,6 +34,7 @@ class Unit:
     """The user's files that went into it."""
     kernels: tuple[Kernel, ...]
     launches: int
+    device: DeviceCode
 
     @property
     def whole_text(self) -> str:
@@ -92,4 +94,5 @@ def finish(
         launches = rewrite_preprocessed(scan, auto_sync, twin)
     texts = [scan.source.edited() for scan in scans]
     files = dict.fromkeys(file for scan in scans for file in scan.files)
-    return Unit(texts[0], "".join(texts[1:]), tuple(files), scans[0].kernels, launches)
+    device = find_device_code([scan.source for scan in scans], files)
+    return Unit(texts[0], "".join(texts[1:]), tuple(files), scans[0].kernels, launches, device)

@@ -46,6 +46,14 @@ class Compiler:
         stamps = [stamp(Path(found)) for found in map(shutil.which, self.command) if found]
         return repr((self.command, stamps, [os.environ.get(name) for name in _SEARCH_PATHS]))
 
+    @property
+    def is_clang(self) -> bool:
+        return "__clang__" in _predefined_macros(self)
+
+    @property
+    def is_for_arm(self) -> bool:
+        return "__aarch64__" in _predefined_macros(self)
+
     def run(self, arguments: Sequence[str | Path], folder: Path | None = None) -> str:
         """Run the compiler in `folder`, and return what it printed."""
         try:
@@ -63,6 +71,11 @@ class Compiler:
         if done.returncode:
             raise CompileError(log or f"{self.command[0]} ended with status {done.returncode}")
         return log
+
+
+@cache
+def _predefined_macros(compiler: Compiler) -> frozenset[str]:
+    return frozenset(compiler.run(["-dM", "-E", "-x", "c++", os.devnull]).split())
 
 
 def find_host_compiler() -> Compiler:

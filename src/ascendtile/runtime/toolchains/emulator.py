@@ -18,7 +18,9 @@ LANGUAGE_FLAGS = ("-std=c++17", "-fPIC", "-fwrapv", "-fno-strict-aliasing", "-fn
 RUNTIME_FLAGS = (*LANGUAGE_FLAGS, "-O2", "-fvisibility=hidden", "-fno-math-errno", "-pthread")
 # A kernel's own code only issues instructions, so the time to build it matters more than its speed.
 # Fused multiply-adds are off so that scalar results do not depend on the host.
-KERNEL_FLAGS = (*LANGUAGE_FLAGS, "-O1", "-fno-exceptions", "-ffp-contract=off", "-w")
+# An endless loop must hang, and not be dropped.
+SCALAR_FLAGS = (*LANGUAGE_FLAGS, "-O1", "-ffp-contract=off", "-fno-finite-loops", "-w")
+KERNEL_FLAGS = (*SCALAR_FLAGS, "-fno-exceptions")
 
 
 @dataclass(frozen=True, slots=True)

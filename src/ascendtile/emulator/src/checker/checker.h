@@ -35,6 +35,8 @@ class BlockChecker {
   void Finish(const Core& core);
   // After a crash, which may have come in the middle of a store.
   void Unlock() { storeLock_ = {}; }
+  // When a core gives up its thread.
+  void Pause() { Unlock(), log_.Settle(); }
 
   Overruns& OverrunsOf(const Core& core) { return ChecksOf(core).overruns; }
   const GmLog& log() const { return log_; }

@@ -1,7 +1,12 @@
 #include "checker/gm_log.h"
 
+#include <utility>
+
 namespace ascendtile {
 namespace {
+
+// How many entries a block makes before its repeats are counted, and how many of those are then logged.
+constexpr size_t kUnwatchedEntries = 1 << 14, kRepeatsLogged = 1 << 16;
 
 bool operator==(const GmLog::Form& a, const GmLog::Form& b) {
   return a.site == b.site && a.name == b.name && a.region == b.region && a.mode == b.mode &&
@@ -13,6 +18,10 @@ bool operator==(const GmLog::Form& a, const GmLog::Form& b) {
 void GmLog::Add(const Step& step, const Access& access, uint64_t contents) {
   const Instruction& instruction = step.instruction;
   const int32_t block = step.core.identity().block;
+  // A copy of a struct announces its store, and then its load, before it makes either.
+  if (unsettled_ && (!instruction.isRaw || Writes(access.mode))) Settle();
+  if (!chapters_.empty() && chapters_.back().block != block) repeats_ = {entries_.size()};
+  if (entries_.size() - repeats_.firstEntry > kUnwatchedEntries && IsSurplus(step, access)) return;
   if (chapters_.empty() || chapters_.back().block != block || chapters_.back().stamp != ordering_.stamp())
     chapters_.push_back({ordering_.stamp(), block, entries_.size()});
 
@@ -30,7 +39,28 @@ void GmLog::Add(const Step& step, const Access& access, uint64_t contents) {
     if (Extend(recent.entry, entry)) return;
   }
   recent.entry = entries_.size();
+  if (instruction.isRaw && Writes(access.mode))
+    unsettled_ = RawStore{entries_.size(), access.host, access.pattern.run};
   entries_.push_back(entry);
+}
+
+void GmLog::Settle() {
+  if (const auto store = std::exchange(unsettled_, std::nullopt))
+    entries_[store->entry].contents = HashBytes(store->bytes, store->size);
+}
+
+bool GmLog::IsSurplus(const Step& step, const Access& access) {
+  const Instruction& instruction = step.instruction;
+  const Region& region = step.core.stream().regions[access.region];
+  const uint64_t start = std::min(access.operand.address - region.begin, region.bytes);
+  Bitmap& starts = repeats_.starts[{instruction.site.line, instruction.site.file, access.region, step.agent,
+                                    access.mode, ExtentOf(instruction, access).high}];
+  if (!starts) starts = Bitmap(region.bytes + 1);
+  const bool isRepeat = starts.Any(start, start + 1);
+  starts.Assign(start, start + 1, true);
+  if (isRepeat && repeats_.count == kRepeatsLogged) return true;
+  repeats_.count += isRepeat;
+  return false;
 }
 
 GmLog::Recent& GmLog::Intern(const Form& form) {

@@ -1,10 +1,16 @@
 // Every access to GM by the blocks that one thread has run, for `FindGmRaces` to read after the launch.
+//
+// So that an endless loop takes bounded memory, a block that has repeated its own accesses very many times
+// has only its new ones logged.
 #pragma once
 
 #include <deque>
+#include <map>
+#include <tuple>
 
 #include "checker/ordering.h"
 #include "checker/step.h"
+#include "machine/bitmap.h"
 
 namespace ascendtile {
 
@@ -43,6 +49,8 @@ class GmLog {
 
   explicit GmLog(const Ordering& ordering) : ordering_(ordering) {}
   void Add(const Step& step, const Access& access, uint64_t contents);
+  // Hashes what the last store through a raw pointer wrote, which was not there yet when it was added.
+  void Settle();
 
   const Form& FormOf(const Entry& entry) const { return forms_[entry.form]; }
   const Clock& ClockOf(const Entry& entry) const { return clocks_[entry.clock]; }
@@ -61,6 +69,20 @@ class GmLog {
     uint32_t form = UINT32_MAX;
     size_t entry = 0;
   };
+  // The start of each access of the current block, once it has made many, by what else the access is.
+  struct Repeats {
+    using Key = std::tuple<int, const char*, uint32_t, Agent, Mode, uint64_t>;
+    size_t firstEntry = 0;
+    uint32_t count = 0;
+    std::map<Key, Bitmap> starts = {};
+  };
+  struct RawStore {
+    size_t entry;
+    const uint8_t* bytes;
+    uint64_t size;
+  };
+
+  bool IsSurplus(const Step& step, const Access& access);
   Recent& Intern(const Form& form);
   uint32_t Intern(const Step& step);
   bool Extend(size_t index, const Entry& next);
@@ -70,6 +92,8 @@ class GmLog {
   std::deque<Clock> clocks_;
   std::deque<Entry> entries_;
   std::vector<Chapter> chapters_;
+  Repeats repeats_;
+  std::optional<RawStore> unsettled_;
   Recent recent_[256];
   uint32_t lastClock_[kAgents] = {};
 };

@@ -41,6 +41,13 @@ void RunBodyOfThisCore(void* context) {
   (call.cubeBody && Core::Current().identity().isCube ? call.cubeBody : call.body)(call.context);
 }
 
+// Where the runtime is linked into the same image, it comes first, and the build's record marks its end.
+AddressRange CodeOf(const KernelCall& call) {
+  AddressRange code = ImageOf(uintptr_t(call.body));
+  if (code.Holds(EndOfRuntime())) code.begin = EndOfRuntime();
+  return code;
+}
+
 Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& traits) {
   if (call.blocks < 1 || call.blocks > kMaxBlocks) {
     return Refusal(call, Format("a launch has 1 to %d blocks, not %lld", int(kMaxBlocks),
@@ -54,7 +61,8 @@ Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& tr
                    "this kernel is built once for each kind of core, so the file that launches it "
                    "must be given to the same `ascendtile cc` command");
   }
-  return RunLaunch(stream, shape, call.blocks, RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site);
+  return RunLaunch(stream, shape, call.blocks,
+                   {RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site, CodeOf(call)});
 }
 
 void RunForPython(const KernelCall& call, const KernelTraits& traits) {
@@ -71,10 +79,12 @@ void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
   for (const HostRange& stretch : memory)
     regions.push_back({stretch.begin, stretch.bytes, stretch.name.c_str(), stretch.writable});
   Stream stream = StreamFromEnvironment(traits.autoSync);
+  stream.stopOnInterrupt = python::HandlesInterrupt();
   stream.regions = regions.data();
   stream.regionCount = regions.size();
   const ProgramProfile profile(stream, std::getenv("ASCENDTILE_PROFILE_DIR"), WantsTrace());
   const Outcome outcome = Run(stream, call, traits);
+  if (outcome.interrupted) return python::Interrupt();
   profile.Publish(outcome, call.site);
   Publish(outcome, stream.checks.level);
 }

@@ -61,6 +61,10 @@ Reply Ask(const char* function, const char* format, Args... args) {
 
 bool IsRaising() { return Ask("poll", nullptr).raised; }
 
+bool HandlesInterrupt() { return Ask("handles_interrupt", nullptr).value == 1; }
+
+void Interrupt() { Ask("interrupt", nullptr); }
+
 std::optional<uint64_t> BytesFrom(uint64_t address) {
   const int64_t bytes = Ask("bytes_from", "K", static_cast<unsigned long long>(address)).value;
   return bytes < 0 ? std::nullopt : std::optional<uint64_t>(bytes);

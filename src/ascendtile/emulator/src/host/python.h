@@ -12,6 +12,11 @@ namespace ascendtile::python {
 // Whether an exception awaits the library's return, so that no more kernels should run.
 bool IsRaising();
 
+// Whether Ctrl-C should stop a kernel, and then be passed to `Interrupt`.
+bool HandlesInterrupt();
+// Raises `KeyboardInterrupt` once the library returns.
+void Interrupt();
+
 // The bytes from `address` to the end of the caller's array that holds it.
 std::optional<uint64_t> BytesFrom(uint64_t address);
 

@@ -56,6 +56,8 @@ uint64_t CpuCount() {
 
 const BuildRecord* ThisBuild() { return ascendtile_build ? ascendtile_build() : nullptr; }
 
+uintptr_t EndOfRuntime() { return uintptr_t(ascendtile_build); }
+
 const NamedChip& CurrentChip() {
   const BuildRecord* build = ThisBuild();
   if (!build) Abort({"unsupported", {{}, "only a program built by `ascendtile cc` can ask about the chip"}});

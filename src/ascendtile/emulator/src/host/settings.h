@@ -20,6 +20,8 @@ struct BuildRecord {
 
 // Null in the runtime that Python loads, where each launch brings its own `Stream`.
 const BuildRecord* ThisBuild();
+// In a program or library, the address after which all code is its own. Otherwise 0.
+uintptr_t EndOfRuntime();
 
 const NamedChip& CurrentChip();
 

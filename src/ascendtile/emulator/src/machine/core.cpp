@@ -96,7 +96,7 @@ bool Core::Resume() {
   running_ = this;
   fibre_.Resume();
   running_ = nullptr;
-  if (checker_) checker_->Unlock();
+  if (checker_) checker_->Pause();
   if (signal_) {
     const char* what = signal_ == SIGFPE ? "an integer was divided by zero"
                                          : "a raw pointer or the stack ran out of its memory";

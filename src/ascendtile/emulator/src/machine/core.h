@@ -46,6 +46,8 @@ class Core {
   Report DescribeStall() const;
   // What the kernel has printed.
   std::string TakeOutput() { return std::exchange(output_, {}); }
+  // Whether a fault in an earlier block, or Ctrl-C, has made its work needless.
+  bool IsCancelled() const { return identity_.block > lastLiveBlock_->load(std::memory_order_relaxed); }
   // Leaves the fibre for good. Safe in a signal handler.
   [[noreturn]] void Abandon(int signal = 0);
 
@@ -87,6 +89,9 @@ class Core {
   bool Has(pipe_t pipe) const { return pipes_ >> pipe & 1; }
   bool Has(Space space) const { return space == Space::kGm || memory_[int(space)]; }
   uint32_t Capacity(Space space) const { return stream_->chip.bytes[int(space)]; }
+  // Where the host keeps an on-chip memory; null if this core lacks it.
+  const uint8_t* Memory(Space space) const { return memory_[int(space)]; }
+  bool IsOnStack(uintptr_t address) const { return fibre_.Holds(address); }
   // As `Has`, but a fault if no core of the launch could do the work.
   bool Serves(const Instruction& instruction, Space space) {
     return Has(space) || RefuseIfAlone(instruction, space);
@@ -154,7 +159,7 @@ class Core {
   void Pause(State state);
   void Finish();
   void StopIfCancelled() {
-    if (identity_.block > lastLiveBlock_->load(std::memory_order_relaxed)) Abandon();
+    if (IsCancelled()) Abandon();
   }
 
   static inline thread_local Core* running_ __attribute__((tls_model("initial-exec"))) = nullptr;

@@ -19,6 +19,8 @@ class Fibre {
   void Resume();
   void Suspend();
 
+  bool Holds(uintptr_t address) const { return address - uintptr_t(stack_.data()) < stack_.size(); }
+
   // A hash of the paused fibre's registers and stack: equal if it has come back to the same state.
   uint64_t Fingerprint() const;
 

@@ -134,6 +134,8 @@ struct Instruction {
   Kind kind;
   uint8_t accessCount = 0;
   uint8_t traits = 0;
+  // An access through a raw pointer. The kernel's own code moves the bytes, just after the record has run.
+  bool isRaw = false;
   UnitFlag unitFlag = UnitFlag::kOff;
   Flag flag;
   uint64_t size = 0;  // In the pipe's own unit: bytes moved, vector repeats, or fractal products.

@@ -30,7 +30,8 @@ Outcome Launch::Run() {
   std::optional<LaunchChecker> checker;
   if (stream_.checks.level != CheckLevel::kOff) checker_ = &checker.emplace(stream_, shape_.vectorCores);
 
-  const SignalHandlers handlers(stream_.stopOnInterrupt ? this : nullptr);
+  const SignalHandlers handlers(stream_.stopOnInterrupt);
+  handlers_ = &handlers;
   std::vector<std::thread> threads;
   for (int wanted = workers_ - 1; wanted > 0; --wanted) {
     try {
@@ -51,6 +52,10 @@ Outcome Launch::Run() {
   return std::move(outcome_);
 }
 
+void Launch::HeedInterrupt() {
+  if (handlers_->Interrupted()) Interrupt();
+}
+
 Findings& Launch::AddFindings() {
   const std::lock_guard lock(mutex_);
   return findings_.emplace_back();
@@ -66,10 +71,11 @@ void Launch::Work() {
   Blocks resident;
   try {
     const SignalStack stack;
+    const Watchdog watchdog;
     if (timer_) ScheduleByTime(resident);
     Schedule(resident);
   } catch (const std::bad_alloc&) {
-    RecordFault(0, {Name(Fault::kOverflow), {site_, "the host has no memory left for the emulator"}});
+    RecordFault(0, {Name(Fault::kOverflow), {site(), "the host has no memory left for the emulator"}});
   }
   Leave(resident);
 }

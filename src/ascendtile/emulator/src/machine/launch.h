@@ -9,11 +9,13 @@
 #include <map>
 
 #include "machine/block.h"
+#include "machine/images.h"
 #include "machine/slack.h"
 
 namespace ascendtile {
 
 class LaunchChecker;
+class SignalHandlers;
 class Skipper;
 class Timer;
 class Undo;
@@ -25,13 +27,18 @@ class Launch {
     int cubeCores, vectorCores;
   };
 
-  Launch(const Stream& stream, Shape shape, int32_t blocks, void (*body)(void*), void* context, Site site)
+  struct Kernel {
+    void (*body)(void*);  // What each core runs, given `context`.
+    void* context;
+    Site site;
+    AddressRange code;  // Its own code and static data, with none of the runtime's code.
+  };
+
+  Launch(const Stream& stream, Shape shape, int32_t blocks, const Kernel& kernel)
       : stream_(stream),
         shape_(shape),
         blocks_(blocks),
-        body_(body),
-        context_(context),
-        site_(site),
+        kernel_(kernel),
         slack_(stream),
         lastLiveBlock_(blocks) {}
 
@@ -45,16 +52,19 @@ class Launch {
   void RecordFault(int32_t block, Report report);
   // Stops every block. Safe in a signal handler.
   void Interrupt() { lastLiveBlock_.store(-1); }
+  // The same, if Ctrl-C has come.
+  void HeedInterrupt();
 
   // A place for one thread's findings, which lasts as long as the launch.
   Findings& AddFindings();
 
-  void RunBody() const { body_(context_); }
+  void RunBody() const { kernel_.body(kernel_.context); }
   bool IsMixed() const { return shape_.cubeCores && shape_.vectorCores; }
   const Stream& stream() const { return stream_; }
   Shape shape() const { return shape_; }
   int32_t blocks() const { return blocks_; }
-  Site site() const { return site_; }
+  const Kernel& kernel() const { return kernel_; }
+  Site site() const { return kernel_.site; }
   Slack& slack() { return slack_; }
   // Null if checking is off.
   LaunchChecker* checker() const { return checker_; }
@@ -81,9 +91,8 @@ class Launch {
   const Stream& stream_;
   const Shape shape_;
   const int32_t blocks_;
-  void (*const body_)(void*);
-  void* const context_;
-  const Site site_;
+  const Kernel kernel_;
+  const SignalHandlers* handlers_ = nullptr;
   int32_t slots_ = 0, slotsPerThread_ = 0;
   GridFlags gridFlags_;
   Slack slack_;
@@ -107,7 +116,6 @@ class Launch {
 };
 
 // Runs a launch, and times it if the stream asks.
-Outcome RunLaunch(Stream stream, Launch::Shape shape, int32_t blocks, void (*body)(void*), void* context,
-                  Site site);
+Outcome RunLaunch(Stream stream, Launch::Shape shape, int32_t blocks, const Launch::Kernel& kernel);
 
 }  // namespace ascendtile

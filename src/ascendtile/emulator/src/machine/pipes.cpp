@@ -88,7 +88,7 @@ void Core::Dispatch(const Instruction& instruction) {
   if (random_) {
     if (chance_.OneIn(64)) chance_.ChangePace();
     while (queued_ >= chance_.lead() && RunAtRandom()) continue;
-    MaybePause();
+    if (!instruction.isRaw) MaybePause();
   } else if (queued_) {
     Drain();
   }

@@ -1,5 +1,8 @@
 #include "machine/signals.h"
 
+#include <sys/syscall.h>
+#include <ucontext.h>
+
 #include "machine/launch.h"
 #include "tiling/dangling.h"
 
@@ -7,17 +10,21 @@ namespace ascendtile {
 namespace {
 
 constexpr int kCrashSignals[] = {SIGSEGV, SIGBUS, SIGFPE};
+// Debuggers pass this signal on in silence, and a late one is ignored.
+constexpr int kTick = SIGURG;
+constexpr long kTickNanoseconds = 10'000'000;
 
 std::mutex mutex;
-int launches = 0;
+int launches = 0, interruptibleLaunches = 0;
 struct sigaction before[NSIG];
-std::atomic<Launch*> interruptible = nullptr;
+std::atomic<uint32_t> interrupts = 0;
 
 void Forward(int signal, siginfo_t* info, void* context) {
   const struct sigaction& old = before[signal];
   if (old.sa_flags & SA_SIGINFO) {
     old.sa_sigaction(signal, info, context);
   } else if (old.sa_handler == SIG_DFL) {
+    if (signal == kTick) return;
     sigaction(signal, &old, nullptr);
     raise(signal);
   } else if (old.sa_handler != SIG_IGN) {
@@ -25,10 +32,24 @@ void Forward(int signal, siginfo_t* info, void* context) {
   }
 }
 
+// Comes before a handler leaves for good, since whatever wraps it may have blocked more than it asked for.
+void RestoreMask(void* context) {
+  pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
+}
+
+uintptr_t ProgramCounter([[maybe_unused]] void* context) {
+#if defined(__x86_64__)
+  return static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_RIP];
+#elif defined(__aarch64__)
+  return static_cast<ucontext_t*>(context)->uc_mcontext.pc;
+#else
+  return 0;
+#endif
+}
+
 void OnCrash(int signal, siginfo_t* info, void* context) {
   if (Core* core = Core::Running()) {
-    // Neither call returns, and whatever wraps this handler may have blocked more than it asked for.
-    pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
+    RestoreMask(context);
     FailIfDangling(*core, info->si_addr);
     core->Abandon(signal);
   }
@@ -36,41 +57,57 @@ void OnCrash(int signal, siginfo_t* info, void* context) {
 }
 
 void OnInterrupt(int signal, siginfo_t* info, void* context) {
-  if (Launch* launch = interruptible) launch->Interrupt();
+  ++interrupts;
   Forward(signal, info, context);
+}
+
+// Only the kernel's own code can be left at any point. The runtime's may hold a lock, and gets another tick.
+void OnTick(int signal, siginfo_t* info, void* context) {
+  Core* core = Core::Running();
+  if (!core || info->si_code != SI_TIMER) return Forward(signal, info, context);
+  core->launch().HeedInterrupt();
+  if (!core->IsCancelled() || !core->launch().kernel().code.Holds(ProgramCounter(context))) return;
+  RestoreMask(context);
+  core->Abandon();
 }
 
 void Install(int signal, void (*handler)(int, siginfo_t*, void*)) {
   struct sigaction action = {};
   action.sa_sigaction = handler;
   // A signal that is passed on is raised again from inside the handler.
-  action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER;
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK | (signal == kTick ? SA_RESTART : SA_NODEFER);
   sigaction(signal, &action, &before[signal]);
+}
+
+// A handler that another thread of the program has set in the meantime stays.
+void Uninstall(int signal) {
+  struct sigaction found;
+  sigaction(signal, &before[signal], &found);
+  if (signal == SIGINT && found.sa_sigaction != OnInterrupt) sigaction(signal, &found, nullptr);
 }
 
 }  // namespace
 
-SignalHandlers::SignalHandlers(Launch* launch) {
+SignalHandlers::SignalHandlers(bool catchInterrupt)
+    : catchInterrupt_(catchInterrupt), interruptsBefore_(interrupts) {
   const std::lock_guard lock(mutex);
   if (launches++ == 0) {
     for (const int signal : kCrashSignals) Install(signal, OnCrash);
+    Install(kTick, OnTick);
   }
-  ownsInterrupt_ = launch && !interruptible;
-  if (!ownsInterrupt_) return;
-  interruptible = launch;
-  Install(SIGINT, OnInterrupt);
+  if (catchInterrupt_ && interruptibleLaunches++ == 0) Install(SIGINT, OnInterrupt);
 }
 
 SignalHandlers::~SignalHandlers() {
   const std::lock_guard lock(mutex);
-  if (ownsInterrupt_) {
-    sigaction(SIGINT, &before[SIGINT], nullptr);
-    interruptible = nullptr;
-  }
+  if (catchInterrupt_ && --interruptibleLaunches == 0) Uninstall(SIGINT);
   if (--launches == 0) {
-    for (const int signal : kCrashSignals) sigaction(signal, &before[signal], nullptr);
+    for (const int signal : kCrashSignals) Uninstall(signal);
+    Uninstall(kTick);
   }
 }
+
+bool SignalHandlers::Interrupted() const { return catchInterrupt_ && interrupts != interruptsBefore_; }
 
 SignalStack::SignalStack() {
   stack_t stack = {};
@@ -80,5 +117,19 @@ SignalStack::SignalStack() {
 }
 
 SignalStack::~SignalStack() { sigaltstack(&before_, nullptr); }
+
+// The clock is the thread's own, so one that sleeps is left alone. The C library's forms of these calls
+// would need another library on older systems.
+Watchdog::Watchdog() {
+  sigevent event = {};
+  event.sigev_notify = SIGEV_THREAD_ID;
+  event.sigev_signo = kTick;
+  event._sigev_un._tid = syscall(SYS_gettid);
+  const itimerspec period{{0, kTickNanoseconds}, {0, kTickNanoseconds}};
+  if (!syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer_))
+    syscall(SYS_timer_settime, timer_, 0, &period, nullptr);
+}
+
+Watchdog::~Watchdog() { syscall(SYS_timer_delete, timer_); }
 
 }  // namespace ascendtile

@@ -2,21 +2,23 @@
 #pragma once
 
 #include <csignal>
+#include <cstdint>
 
 namespace ascendtile {
-
-class Launch;
 
 // Holds the handlers in place while any launch runs. Signals that are not ours go to the old ones.
 class SignalHandlers {
  public:
-  // `interruptible` is the launch that Ctrl-C stops, if any.
-  explicit SignalHandlers(Launch* interruptible);
+  explicit SignalHandlers(bool catchInterrupt);
   ~SignalHandlers();
   SignalHandlers(const SignalHandlers&) = delete;
 
+  // Whether Ctrl-C is to be caught, and has come since these were made. Safe in a signal handler.
+  bool Interrupted() const;
+
  private:
-  bool ownsInterrupt_ = false;
+  const bool catchInterrupt_;
+  const uint32_t interruptsBefore_;
 };
 
 // Gives this thread's handlers a stack to run on when a fibre has overflowed its own.
@@ -29,6 +31,18 @@ class SignalStack {
  private:
   stack_t before_;
   alignas(16) char bytes_[64 * 1024];
+};
+
+// Looks in on this thread's core many times a second, and stops it if it was cancelled. A core otherwise
+// asks only when it issues an instruction, which a scalar loop need never do.
+class Watchdog {
+ public:
+  Watchdog();
+  ~Watchdog();
+  Watchdog(const Watchdog&) = delete;
+
+ private:
+  int timer_ = -1;
 };
 
 }  // namespace ascendtile

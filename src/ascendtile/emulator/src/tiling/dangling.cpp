@@ -79,16 +79,24 @@ void CloseSlot(Slot* slot) {
   mprotect(slot->pages.data(), slot->pages.size(), PROT_NONE);
 }
 
+static const Slot* SlotAt(const Core& core, uintptr_t address) {
+  for (const Slot& slot : SlotsOf(core)) {
+    if (address - uintptr_t(slot.pages.data()) < slot.pages.size()) return &slot;
+  }
+  return nullptr;
+}
+
 }  // namespace tiling
 
+bool IsTilingLocal(const Core& core, uintptr_t address) { return tiling::SlotAt(core, address); }
+
 void FailIfDangling(Core& core, const void* address) {
-  for (const tiling::Slot& slot : tiling::SlotsOf(core)) {
-    if (uintptr_t(address) - uintptr_t(slot.pages.data()) >= slot.pages.size()) continue;
-    core.Fail(
-        Fault::kDangling,
-        {slot.site, Format("`%s` points to a local variable, and was used after its scope ended", slot.name)},
-        "use the macro in a scope that outlives every use, such as the entry, and pass the pointer down");
-  }
+  const tiling::Slot* slot = tiling::SlotAt(core, uintptr_t(address));
+  if (!slot) return;
+  core.Fail(
+      Fault::kDangling,
+      {slot->site, Format("`%s` points to a local variable, and was used after its scope ended", slot->name)},
+      "use the macro in a scope that outlives every use, such as the entry, and pass the pointer down");
 }
 
 }  // namespace ascendtile

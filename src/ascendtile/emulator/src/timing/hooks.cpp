@@ -60,18 +60,17 @@ std::optional<int64_t> Core::ModelledNanoseconds() const {
   return timer_->now().time() * 1000 / stream_->chip.megahertz;
 }
 
-Outcome RunLaunch(Stream stream, Launch::Shape shape, int32_t blocks, void (*body)(void*), void* context,
-                  Site site) {
-  if (stream.timing.mode == TimingMode::kOff) return Launch(stream, shape, blocks, body, context, site).Run();
+Outcome RunLaunch(Stream stream, Launch::Shape shape, int32_t blocks, const Launch::Kernel& kernel) {
+  if (stream.timing.mode == TimingMode::kOff) return Launch(stream, shape, blocks, kernel).Run();
   stream.threads = 1;
   stream.checks.randomSchedule = false;
   if (stream.timing.mode == TimingMode::kSkip) {
     stream.checks.level = CheckLevel::kOff;
-    Outcome outcome = Launch(stream, shape, blocks, body, context, site).RunTimed();
+    Outcome outcome = Launch(stream, shape, blocks, kernel).RunTimed();
     if (!outcome.neededResults) return outcome;
     stream.timing.mode = TimingMode::kUndo;
   }
-  return Launch(stream, shape, blocks, body, context, site).RunTimed();
+  return Launch(stream, shape, blocks, kernel).RunTimed();
 }
 
 }  // namespace ascendtile

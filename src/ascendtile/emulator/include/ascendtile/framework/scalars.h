@@ -49,12 +49,21 @@ struct BFloatFormat {
   }
 };
 
-// A 16-bit float. Arithmetic happens in float, through the conversion.
+// BiSheng refuses most work on 16-bit floats in device code, unless it folds. `ascendc/scalar_rules.py` knows
+// such work by its calls. GCC folds those on constants; Clang is given an overload of another name for them.
+#define ASCENDTILE_IF_CONSTANT(value) __attribute__((enable_if(float(value) < 0 || true, "")))
+
+// A 16-bit float. Arithmetic happens in float.
 template <typename Format>
 struct Float16 {
   Float16() = default;
   template <typename T, typename = decltype(static_cast<float>(*static_cast<T*>(nullptr)))>
   constexpr Float16(T value) : bits(Format::Narrow(static_cast<float>(value))) {}
+#ifdef __clang__
+  template <typename T, typename = decltype(static_cast<float>(*static_cast<T*>(nullptr)))>
+  constexpr Float16(T value) ASCENDTILE_IF_CONSTANT(value)
+      : bits(Format::Narrow(static_cast<float>(value))) {}
+#endif
   constexpr operator float() const { return Format::Widen(bits); }
   constexpr float ToFloat() const { return *this; }
 
@@ -66,8 +75,42 @@ struct Float16 {
   uint16_t bits;
 };
 
-// A signed 4-bit integer. A tensor packs two in a byte, the first in the low half.
-struct Int4 {
+// What an operand of type `T` converts to, if it or the other is a 16-bit float and both are numbers.
+template <typename T, typename Other, bool = __is_class(T), typename = void>
+struct Widened {};
+template <typename Format, typename Other>
+struct Widened<Float16<Format>, Other, true> {
+  using Type = float;
+};
+template <typename T, typename Format>
+struct Widened<T, Float16<Format>, false, decltype(void(*static_cast<T*>(nullptr) * 1))> {
+  using Type = T;
+};
+
+// These do what the built-in operators would do after the conversion, but as calls.
+#define ASCENDTILE_OPERATOR(op, ...)                                           \
+  template <typename A, typename B, typename X = typename Widened<A, B>::Type, \
+            typename Y = typename Widened<B, A>::Type>                         \
+  constexpr auto operator op(A a, B b) __VA_ARGS__ {                           \
+    return X(a) op Y(b);                                                       \
+  }
+#ifdef __clang__
+#define ASCENDTILE_OPERATORS(op) \
+  ASCENDTILE_OPERATOR(op, ) ASCENDTILE_OPERATOR(op, ASCENDTILE_IF_CONSTANT(X(a) + Y(b)))
+#else
+#define ASCENDTILE_OPERATORS(op) ASCENDTILE_OPERATOR(op, )
+#endif
+// clang-format off
+ASCENDTILE_OPERATORS(+) ASCENDTILE_OPERATORS(-) ASCENDTILE_OPERATORS(*) ASCENDTILE_OPERATORS(/)
+ASCENDTILE_OPERATORS(<) ASCENDTILE_OPERATORS(<=) ASCENDTILE_OPERATORS(>) ASCENDTILE_OPERATORS(>=)
+ASCENDTILE_OPERATORS(==) ASCENDTILE_OPERATORS(!=)
+// clang-format on
+#undef ASCENDTILE_OPERATORS
+#undef ASCENDTILE_OPERATOR
+#undef ASCENDTILE_IF_CONSTANT
+
+    // A signed 4-bit integer. A tensor packs two in a byte, the first in the low half.
+    struct Int4 {
   Int4() = default;
   constexpr Int4(int32_t value) : storage(value & 15) {}
   constexpr operator int8_t() const { return int8_t((storage ^ 8) - 8); }

@@ -12,7 +12,9 @@
 // The preprocessor's output is what gets rewritten, so each word stands for itself.
 #undef __global__
 #undef __aicore__
+#undef __host_aicore__
 #undef __ubuf__
+#define __host_aicore__ __aicore__
 #define __ubuf__ __ubuf__
 #define __global__ __global__
 #define __aicore__ __aicore__

@@ -1,0 +1,58 @@
+"""Tells which of a source's lines are device code."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from ascendtile.diagnostics import Span
+
+from .scanning import Source
+
+_DEVICE_FUNCTION = re.compile(r"__(?:global|aicore)__\b")
+_MORE_INITIALISERS = re.compile(r"\s*[,{]")
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceCode:
+    lines: Mapping[Span, str]
+    """The code on each line of a device function, after preprocessing."""
+    files: Mapping[str, str]
+    """The user's files, by their normal paths."""
+    code: str
+    """All of the user's code, the host's too."""
+    is_for_chip: bool
+    """False for CANN's CPU debugger, under which the host's compiler builds device code."""
+
+    def locate(self, file: str, line: int) -> Span | None:
+        """The user's line that a compiler means; None for a line of ours or of the system."""
+        known = self.files.get(os.path.normpath(file))
+        return Span(known, line) if known else None
+
+
+def device_functions(source: Source) -> Iterator[tuple[int, int]]:
+    """The stretch of each definition, from its keyword to the end of its body."""
+    done = 0
+    for keyword in _DEVICE_FUNCTION.finditer(source.code):
+        if keyword.start() < done:
+            continue
+        end = keyword.end()
+        while (brace := next(source.outside_brackets("[{;]", end), None)) and brace[0] == "{":
+            done = end = source.close(brace.start())
+            # A constructor's initialisers have braces too.
+            if not _MORE_INITIALISERS.match(source.code, end):
+                break
+        if done > keyword.start():
+            yield keyword.start(), done
+
+
+def find_device_code(sources: Sequence[Source], files: Iterable[str]) -> DeviceCode:
+    """`sources` are the views that the kinds of core have of one file."""
+    lines: dict[Span, str] = {}
+    for source in sources:
+        for start, end in device_functions(source):
+            for span, code in source.lines(start, end):
+                lines[span] = lines.get(span, "") + code
+    code = " ".join(word for source in sources for word in source.code.split())
+    is_for_chip = "ascendtile_cpu_debug" not in sources[0].text
+    return DeviceCode(lines, {os.path.normpath(file): file for file in files}, code, is_for_chip)

@@ -1,0 +1,129 @@
+"""Refuses the scalar code that BiSheng refuses in a device function.
+
+The host's compiler has already expanded the templates, settled the types and folded the constants.
+`gimple.py` and `llvm_ir.py` read what is left from its intermediate form.
+"""
+
+import re
+from collections.abc import Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ascendtile.diagnostics import Error, Kind, Span
+
+from .device_code import DeviceCode
+
+
+class Number(Enum):
+    UNSIGNED = auto()
+    FLOAT = auto()
+    DOUBLE = auto()
+    OTHER = auto()
+
+
+class Conversion(NamedTuple):
+    """Of a value that is not a constant."""
+
+    span: Span
+    source: Number
+    target: Number
+
+
+class DoubleUse(NamedTuple):
+    """Arithmetic, a comparison or a conversion that takes a `double` from a variable or from memory."""
+
+    span: Span
+    variable: str
+
+
+class Call(NamedTuple):
+    span: Span
+    symbol: str
+    varies: tuple[bool, ...]
+    """For each argument, whether it is not a constant."""
+
+
+Operation = Conversion | DoubleUse | Call
+
+
+class _Rule(NamedTuple):
+    cause: str
+    remedy: str
+
+
+_UNSIGNED = _Rule(
+    "convert between an unsigned integer and a floating-point type",
+    "go through a signed integer, as in `float(int64_t(n))`",
+)
+_DOUBLE = _Rule("compute with `double`", "use `float`")
+_SHORT_ARITHMETIC = _Rule(
+    "do arithmetic on, or compare, `half` or `bfloat16_t`", "convert the operands to `float` first"
+)
+_BFLOAT_CAST = _Rule("cast to or from `bfloat16_t`", "use `AscendC::ToFloat` and `AscendC::ToBfloat16`")
+_MATHS = _Rule(
+    "call the C++ library's mathematical functions",
+    "use the vector unit's call on a tensor; the scalar unit has only `sqrt`",
+)
+
+# Symbols as the compiler mangles them, for the types of `ascendtile/framework/scalars.h`.
+_HALF, _BFLOAT = (rf"7Float16INS_\d+{name}FormatEE" for name in ("Half", "BFloat"))
+_EITHER, _UNSIGNED_CODE = rf"(?:{_HALF}|{_BFLOAT})", "[htjmy]"
+_SET_VALUE = r"6TensorI{element}[il]E8SetValueI{value}E"
+# Each with the argument that must vary for the call not to fold, if there is one.
+_CALLS = tuple(
+    (re.compile(rf"_ZNK?O?10ascendtile{pattern}"), argument, rule)
+    for pattern, argument, rule in (
+        (r"(?:pl|mi|ml|dv|lt|le|gt|ge|eq|ne)I.*7Float16", None, _SHORT_ARITHMETIC),
+        (rf"(?:{_EITHER}|16ElementReferenceINS_{_EITHER}EE)(?:pL|mI|mL|dV)", None, _SHORT_ARITHMETIC),
+        (rf"{_BFLOAT}cvf", 0, _BFLOAT_CAST),
+        (rf"{_BFLOAT}C\d", 1, _BFLOAT_CAST),
+        (rf"{_HALF}C\dI.*BFloatFormat", 1, _BFLOAT_CAST),
+        (rf"{_HALF}C\dI{_UNSIGNED_CODE}", 1, _UNSIGNED),
+        (_SET_VALUE.format(element=f"NS_{_BFLOAT}E", value="[a-z]"), 2, _BFLOAT_CAST),
+        (_SET_VALUE.format(element=f"(?:f|NS_{_HALF}E)", value=_UNSIGNED_CODE), 2, _UNSIGNED),
+        (_SET_VALUE.format(element=_UNSIGNED_CODE, value="f"), 2, _UNSIGNED),
+    )
+)
+_FOLDED_BY_CLANG = "Ua9enable_if"
+_MATHS_SYMBOL = re.compile(
+    r"(?:_ZSt\d+|llvm\.)?(?P<name>a?(?:sin|cos|tan)h?|atan2|exp(?:2|m1)?|log(?:2|10|1p)?|pow|sqrt|cbrt|hypot"
+    r"|erfc?|[lt]gamma|fmod|remainder|floor|ceil|trunc|l{0,2}(?:round|rint)|nearbyint|ldexp|frexp)"
+    r"(?:[fde]{0,2}|l|\.f\d+|I\w+)"
+)
+
+
+def check_scalar_code(operations: Iterable[Operation], device: DeviceCode) -> None:
+    """Raise at the first line that breaks a rule."""
+    broken = [(it.span, rule) for it in operations if (rule := _broken_rule(it, device))]
+    if broken and device.is_for_chip:
+        span, rule = min(broken, key=lambda pair: (pair[0].file, pair[0].line))
+        cause = f"device code cannot {rule.cause}: the chip's compiler refuses it"
+        raise Error(Kind.ILLEGAL, cause, span, remedy=rule.remedy)
+
+
+def _broken_rule(operation: Operation, device: DeviceCode) -> _Rule | None:
+    """A `double` counts only if the user asked for it, and not where a literal or `sqrt` brought it in."""
+    line = device.lines[operation.span]
+    match operation:
+        case Conversion(_, source, target):
+            pair = {source, target}
+            if Number.UNSIGNED in pair and pair & {Number.FLOAT, Number.DOUBLE}:
+                return _UNSIGNED
+            return _DOUBLE if target is Number.DOUBLE and re.search(r"\bdouble\b", line) else None
+        case DoubleUse(_, variable):
+            deduced = variable and re.search(rf"\bauto {re.escape(variable)}\b", device.code)
+            return _DOUBLE if not deduced and re.search(r"\bdouble\b", device.code) else None
+        case Call():
+            return _rule_for_call(operation, line)
+
+
+def _rule_for_call(call: Call, line: str) -> _Rule | None:
+    if _FOLDED_BY_CLANG in call.symbol:
+        return None
+    for pattern, argument, rule in _CALLS:
+        if pattern.match(call.symbol) and (argument is None or any(call.varies[argument:][:1])):
+            return rule
+    maths = _MATHS_SYMBOL.fullmatch(call.symbol)
+    if maths and any(call.varies) and (maths["name"] != "sqrt" or re.search(r"\bstd\s*::\s*sqrt", line)):
+        return _MATHS
+    return None

@@ -1,0 +1,17 @@
+"""Runs the compiler on hand-written sources."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ascendtile.ascendc import explain
+from ascendtile.runtime.toolchains.compiler import CompileError, Compiler
+
+from .preparing import OWN_FOLDERS
+
+
+def run_compiler(compiler: Compiler, arguments: Sequence[str | Path], folder: Path | None = None) -> None:
+    """A failure raises its first error, at the user's line, with the compiler's whole log as its cause."""
+    try:
+        compiler.run(arguments, folder)
+    except CompileError as error:
+        raise explain(error.log, OWN_FOLDERS) from error
