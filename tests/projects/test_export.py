@@ -62,7 +62,10 @@ def test_add_in_its_formats_and_broadcasts(tmp_path):
         "--shapes",
         "x1[n,c] x2[c]",
     )
-    assert "GET_TILING_DATA_PTR_WITH_STRUCT(AddTilingData" in (tmp_path / "op_kernel/add.cpp").read_text()
+    assert (
+        "GET_TILING_DATA_PTR_WITH_STRUCT(AddCustomTilingData"
+        in (tmp_path / "op_kernel/add_custom.cpp").read_text()
+    )
     exported, original = ascendtile.load_operator(tmp_path), Library().find("Add")
     (entry,) = read_entries(tmp_path / "op_info_cfg", "ascend910b")
     assert entry.columns() == exported.entry.columns() == list(original.columns)
@@ -78,7 +81,7 @@ def test_add_in_its_formats_and_broadcasts(tmp_path):
 
 
 def test_the_default_shapes_and_a_name_that_the_c_library_has(tmp_path):
-    command("op", "export", "Div", "-o", tmp_path)
+    command("op", "export", "Div", "-o", tmp_path, "--name", "Div")
     x1, x2 = RANDOM.uniform(1, 2, (3, 5, 7)).astype(np.float32), np.float32([3])
     np.testing.assert_array_equal(ascendtile.load_operator(tmp_path)(x1, x2), Library().find("Div")(x1, x2))
 

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from ascendtile.operators import Library, export_operator
+from ascendtile.operators.export.naming import exported_type
 
 from .op_options import attribute_option, one_operator, read_attributes
 from .options import force_option
@@ -22,6 +23,7 @@ from .options import force_option
     help="The project's folder.",
 )
 @click.option("--op", "op_type", metavar="TYPE", help="The operator, if SOURCE has several.")
+@click.option("--name", metavar="TYPE", help="The type to export it under, even if CANN has one so named.")
 @click.option(
     "--shapes", multiple=True, metavar="SHAPES", help="A kind of call to serve: 'x[rows,256] scale[256]'."
 )
@@ -31,6 +33,7 @@ def export(
     source: str,
     output: Path,
     op_type: str | None,
+    name: str | None,
     shapes: Sequence[str],
     attributes: Sequence[tuple[str, str]],
     force: bool,
@@ -43,7 +46,9 @@ def export(
     is_builtin = source.isidentifier() and not Path(source).exists()
     operator = Library().find(source) if is_builtin else one_operator(Library(source), Path(source), op_type)
     values: dict[str, list[Any]] = {}
-    for name, value in read_attributes(operator.prototype, attributes):
-        values.setdefault(name, []).append(value)
-    for file in export_operator(operator, output, shapes, values, force):
+    for attribute, value in read_attributes(operator.prototype, attributes):
+        values.setdefault(attribute, []).append(value)
+    for file in export_operator(operator, output, shapes, values, force, name):
         click.echo(file)
+    if name is None and (taken := exported_type(operator.op_type)) != operator.op_type:
+        click.echo(f"note: CANN has its own {operator.op_type}, so this one is {taken}; see --name", err=True)

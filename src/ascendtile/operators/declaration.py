@@ -30,7 +30,7 @@ _SUFFIXES = {mark: presence for presence, mark in MARKS.items()}
 _SCALAR_TYPES: dict[Any, str] = {int: "int", float: "float", bool: "bool", str: "str", DTypeName: "type"}
 
 
-def like_first(first: Argument, *others: Argument, **attributes: Any) -> TensorSpec:
+def like_first(first: Argument, /, *others: Argument, **attributes: Any) -> TensorSpec:
     """Inference for an output with the shape and dtype of the first input."""
     spec: TensorSpec = flatten([first])[0]
     return spec.like()

@@ -76,7 +76,9 @@ def write_tiling_header(layout: Layout) -> str:
 
 def write_kernel(layout: Layout, compiled: Compiled) -> str:
     out = Writer()
-    out.write('#include "kernel_operator.h"', f'#include "{layout.file}_tiling.h"', "", "namespace {", "")
+    out.write('#include "kernel_operator.h"')
+    out.write('#include "lib/matmul_intf.h"  // The entry that CANN generates calls matmul::clearWorkspace.')
+    out.write(f'#include "{layout.file}_tiling.h"', "", "namespace {", "")
     if compiled.helpers:
         out.write(
             *(HELPERS[name].format(where="__aicore__ ") for name in HELPERS if name in compiled.helpers), ""

@@ -20,6 +20,7 @@ from ..specs import Launch, TensorSpec
 from .cases import Case
 
 MAX_VARIANTS = 1024
+_CANNS_FLAG = 15
 FUNCTION = "ascendtile_function"
 """Stands for the name in a variant's code."""
 
@@ -165,6 +166,7 @@ def _compile(
     places = {spec.name: at for at, spec in enumerate(ports) if spec}
     lowered = lower(launch.kernel).lowered
     kernel = lowered.kernel
+    _check_cross_flags(kernel)
     tensors = [places.get(spec.name) for spec in launch.tensors]
     tensors += [None] * (len(kernel.params) + len(kernel.workspaces) - len(tensors))
     if unknown := [symbol.name for symbol in kernel.symbols if symbol not in case.symbols]:
@@ -172,6 +174,19 @@ def _compile(
         raise Error(Kind.BINDING, cause, kernel.span, remedy="take the sizes from the tensors' specs")
     code = generate_function(kernel, lowered.addresses, FUNCTION, helpers)
     return Variant(case, column, origin, ports, kernel, code, tuple(tensors))
+
+
+def _check_cross_flags(kernel: ir.Kernel) -> None:
+    for node in ir.walk(kernel.body):
+        if isinstance(node, ir.SetCross | ir.WaitCross) and _may_be(node.id, _CANNS_FLAG):
+            cause = f"CANN sets cross flag {_CANNS_FLAG} as a project's kernel starts, so waits pass early"
+            raise Error(Kind.UNSUPPORTED, cause, node.span, remedy="use a lower id")
+
+
+def _may_be(id_: ir.Int, number: int) -> bool:
+    """False if nothing is known of its range."""
+    low, high = ir.bounds(id_)
+    return low <= number <= high <= 2 * number
 
 
 def _only_launch(operator: Operator, launches: Sequence[Launch]) -> Launch:
