@@ -64,6 +64,9 @@ class NpuStandin:
             def cpu(self):
                 return self.clone()
 
+            def reshape(self, *shape):
+                return super().reshape(*shape).as_subclass(NpuTensor)
+
         def empty(*shape, device=None, _empty=torch.empty, **options):
             if device is NPU or str(device).startswith("npu"):
                 return _empty(*shape, **options).as_subclass(NpuTensor)

@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 import ascendtile.language as T
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import FRACTAL_ROWS
@@ -13,6 +15,7 @@ from ..declaration import DTypeName, each, operator
 from ..layouts import HEAVY_FORMATS, as_matrices, c0_of, sizes_of
 from ..specs import Launch, TensorSpec
 from .kernels.mapping import map_tensors, permute
+from .kernels.narrowing import low_bits
 from .kernels.strips import move_strips
 
 MOVED = "float16 float32 bfloat16 int8 uint8 int16 int32 int64"
@@ -47,13 +50,15 @@ def _infer_cast(x: TensorSpec, *, dst_type: str) -> TensorSpec:
     keeps_padding=True,
 )
 def cast(x: TensorSpec, y: TensorSpec, *, dst_type: DTypeName) -> Launch:
-    """Floats become integers by dropping their fractions."""
+    """Floats become integers by dropping their fractions, and integers narrow by dropping their high bits."""
 
     def truncate(tile: Any) -> Any:
         result = T.alloc_ub(tile.shape, y.dtype)
         T.tile.cast(result, tile, "CAST_TRUNC", math.prod(tile.shape))
         return result
 
+    if "int" in x.dtype and "int" in y.dtype and not np.can_cast(x.dtype, y.dtype):
+        return map_tensors(lambda tile: low_bits(tile, y.dtype), y, x)
     return map_tensors(truncate if "float" in x.dtype and "int" in y.dtype else lambda tile: tile, y, x)
 
 

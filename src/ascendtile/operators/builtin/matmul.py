@@ -12,7 +12,6 @@ from .. import dims
 from ..declaration import operator
 from ..specs import Launch, TensorSpec
 from .kernels.products import Matrices, multiply
-from .kernels.strips import clear_padding
 
 CUBE_DTYPES = (
     ("float16", "float16"),
@@ -80,10 +79,11 @@ def _product(
     if not (b.batch or a.transposed or x1.is_heavy):
         # One right operand for all: the batch is one tall matrix, which fills the tiles better.
         a, c = (replace(each, batch=(), rows=math.prod(each.batch) * each.rows) for each in (a, c))
-    return multiply(a, b, c, bias) + (clear_padding(y) if bias and y.is_heavy else [])
+    return multiply(a, b, c, bias)
 
 
 def _multiplying(op_type: str, infer: Callable[..., TensorSpec]) -> Callable[..., Any]:
+    """A product does not keep its padding: an infinity times those zeros is NaN."""
     return operator(
         op_type,
         inputs="x1 x2 bias?",
@@ -92,7 +92,6 @@ def _multiplying(op_type: str, infer: Callable[..., TensorSpec]) -> Callable[...
         supports=_SUPPORTS,
         heavy=True,
         precision_reduce=True,
-        keeps_padding=True,
     )
 
 

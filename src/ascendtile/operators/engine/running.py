@@ -7,6 +7,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime import autograd
+from ascendtile.runtime.jit import JITKernel
 from ascendtile.runtime.profiling import computing
 
 from .. import dims
@@ -157,10 +158,18 @@ def _run_step(
             arrays = _run_prebuilt(each.kernel, each.tensors, tensors, request.sizes)
             tensors |= {spec.name: memory.place(arrays[spec.name]) for spec in outputs if spec.name in arrays}
         else:
-            known = (symbol for symbol in each.kernel.prim_func.kernel.symbols if symbol in request.sizes)
-            symbols = {symbol.name: request.sizes[symbol] for symbol in known}
-            each.kernel(*(tensors[spec.name] for spec in each.tensors), symbols=symbols)
+            _run_kernel(each.kernel, [tensors[spec.name] for spec in each.tensors], request.sizes)
     return [tensors[spec.name] for spec in outputs]
+
+
+def _run_kernel(kernel: JITKernel, tensors: Sequence[Any], sizes: Sizes) -> None:
+    """It may declare its tensors in any shape, so their own matter only to give its own symbols a value."""
+    symbols = kernel.prim_func.kernel.symbols
+    known = {symbol.name: sizes[symbol] for symbol in symbols if symbol in sizes}
+    if len(known) == len(symbols):
+        flat = {id(tensor): tensor.reshape(-1) for tensor in tensors}
+        tensors = [flat[id(tensor)] for tensor in tensors]
+    kernel(*tensors, symbols=known)
 
 
 def _run_prebuilt(

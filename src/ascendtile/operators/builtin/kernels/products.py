@@ -57,11 +57,13 @@ def _transfer(matrices, tensor, number, origin, tile, loads):
     if matrices.height is None:
         _copy(tensor[number, row : row + rows, col : col + cols], tile, loads)
     else:
-        # Unrolled, so that the load of the first strip is seen to clear the whole tile.
         for start in tuple(range(0, cols, STRIP)):
+            part = tile[:, start : start + STRIP]
             if start == 0 or col + start < matrices.cols:
-                strip = tensor[number, (col + start) // STRIP, row : row + rows, :]
-                _copy(strip, tile[:, start : start + STRIP], loads)
+                _copy(tensor[number, (col + start) // STRIP, row : row + rows, :], part, loads)
+            elif loads:
+                # There is no such strip. The rows below the first one are its zeros.
+                T.copy(tensor[number, 0, matrices.height : matrices.height + rows, :], part)
 
 
 def _copy(stored: Any, tile: Any, loads: bool) -> None:
@@ -69,19 +71,25 @@ def _copy(stored: Any, tile: Any, loads: bool) -> None:
 
 
 def multiply(a: Matrices, b: Matrices, y: Matrices, bias: TensorSpec | None) -> list[Launch]:
-    """`y = a @ b + bias`. The sum is rounded to `y`'s dtype only once."""
+    """`y = a @ b + bias`. The sum is rounded to `y`'s dtype only once.
+
+    The bias is a vector, or in a heavy format one for each matrix of `b`.
+    """
     if bias is None:
         return [_multiply(a, b, y)]
     sums = TensorSpec(y.shape, "float32", name="sums")
     launches = [_multiply(a, b, replace(y, spec=sums))]
     shape: Shape = (y.cols,)
-    if y.height is not None:
+    if bias.is_heavy:
+        shape = (*b.batch, y.shape[1], 1, STRIP)
+    elif y.height is not None:
         bias, padding = padded_vector(bias)
         launches, shape = [*launches, padding], (y.shape[1], 1, STRIP)
-    windows = whole(y.spec, shape=y.shape), whole(sums), whole(bias, y.shape, shape)
+    extents = (*y.batch, *y.shape[1:])
+    windows = whole(y.spec, shape=extents), whole(sums, shape=extents), whole(bias, extents, shape)
     return [
         *launches,
-        map_windows(pointwise(lambda total, shift: total + shift), y.shape, *windows, work="float32"),
+        map_windows(pointwise(lambda total, shift: total + shift), extents, *windows, work="float32"),
     ]
 
 

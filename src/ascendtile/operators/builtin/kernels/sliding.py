@@ -1,4 +1,4 @@
-"""Windows that slide over NC1HWC0 images: unfolding them for a convolution, and pooling."""
+"""Windows that slide over NC1HWC0 images: unfolding them for a convolution, weighing and pooling."""
 
 import math
 from dataclasses import dataclass
@@ -89,6 +89,42 @@ def unfold(x: TensorSpec, down: Slide, across: Slide) -> tuple[TensorSpec, Launc
                     T.copy(tile, windows[plane, i, j, row, col : col + sweep.pixels, :])
 
     return unfolded, Launch(img2col, [x, unfolded])
+
+
+def weigh_windows(
+    x: TensorSpec, weights: TensorSpec, bias: TensorSpec | None, y: TensorSpec, down: Slide, across: Slide
+) -> Launch:
+    """The weighted sum of each window, channel by channel."""
+    sweep, strips = _Sweep(x, down, across, *y.shape[2:4]), x.shape[1]
+    image_type, sums_type = sweep.image_type, T.Tensor((sweep.grid[0], *y.shape[2:]), y.dtype)
+    weights_type = T.Tensor(weights.shape[1:], weights.dtype)
+    bias_types = [T.Tensor((strips, C0), bias.dtype)] if bias else []
+
+    def load_row(region: Any, dtype: str) -> Any:
+        row = T.alloc_ub((C0,), dtype)
+        T.copy(region, row)
+        return as_dtype(row, "float32")
+
+    @T.prim_func
+    def weighing(image: image_type, factors: weights_type, sums: sums_type, *shifts: bias_types):
+        with T.Kernel(vector_blocks(sweep.tasks), is_npu=True) as (cid, vid):
+            total = T.alloc_ub((sweep.pixels, C0), "float32")
+            for task in vector_share(sweep.tasks, cid, vid):
+                plane, row, part = unravel(task, sweep.grid)
+                col = part * sweep.pixels
+                T.tile.clear(total)
+                for i, j in T.grid(down.taps, across.taps):
+                    tile = as_dtype(_load_tap(sweep, image, plane, row, col, i, j, 0.0), "float32")
+                    factor = load_row(factors[plane % strips, i, j, :], factors.dtype)
+                    for pixel, channel in T.Parallel(sweep.pixels, C0):
+                        total[pixel, channel] = total[pixel, channel] + tile[pixel, channel] * factor[channel]
+                for each in shifts:
+                    shift = load_row(each[plane % strips, :], each.dtype)
+                    for pixel, channel in T.Parallel(sweep.pixels, C0):
+                        total[pixel, channel] = total[pixel, channel] + shift[channel]
+                T.copy(as_dtype(total, sums.dtype), sums[plane, row, col : col + sweep.pixels, :])
+
+    return Launch(weighing, [x, weights, y, *([bias] if bias else [])])
 
 
 def pool(x: TensorSpec, y: TensorSpec, down: Slide, across: Slide, kind: str) -> Launch:

@@ -99,6 +99,9 @@ class Builder:
     def op(self, op_type: str, *inputs: Any, **attributes: Any) -> Any:
         return self.graph.add_node(op_type, self.value(list(inputs)), attributes, self.name)[0]
 
+    def cast(self, operand: Any, dtype: Any) -> Any:
+        return operand if str(operand.dtype) == str(dtype) else self.op("Cast", operand, dst_type=str(dtype))
+
     def custom(self, op_type: str, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> tuple[Any, ...]:
         """A node of a user's operator. As in ONNX, a dynamic last port takes all the remaining inputs."""
         ports, values = self.graph.library.find(op_type).prototype.inputs, self.value(list(inputs))

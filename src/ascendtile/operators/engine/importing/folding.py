@@ -50,6 +50,11 @@ def _elementwise(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
     return apply
 
 
+def _extreme(of_numbers: Callable[..., Any], of_sizes: Callable[[Any, Any], Any]) -> Callable[..., Any]:
+    """Only NumPy's keeps a NaN."""
+    return lambda a, b: _elementwise(of_sizes)(a, b) if object in (a.dtype, b.dtype) else of_numbers(a, b)
+
+
 def _divide(a: Any, b: Any) -> Any:
     if isinstance(a, float):
         return np.float64(a) / b
@@ -73,14 +78,23 @@ def _cast(a: Any, *, to: int, **others: Any) -> Any:
     return a if a.dtype == object and dtype_of(to) in ("int32", "int64") else _fixed(a).astype(dtype_of(to))
 
 
+def _product(
+    a: Any, given: Any = None, *, axes: Any = (), keepdims: int = 1, noop_with_empty_axes: int = 0
+) -> Any:
+    named = tuple(axes if given is None else _fixed(given).flat)
+    if noop_with_empty_axes and not named:
+        return a
+    return np.array(np.prod(a, named or None, a.dtype, keepdims=bool(keepdims)), a.dtype)
+
+
 _FOLDS: dict[str, Callable[..., Any]] = {
     "Add": _elementwise(operator.add),
     "Sub": _elementwise(operator.sub),
     "Mul": _elementwise(operator.mul),
     "Div": _elementwise(_divide),
     "Neg": lambda a: _elementwise(operator.sub)(np.zeros((), a.dtype), a),
-    "Max": lambda *parts: reduce(_elementwise(ir.maximum), parts),
-    "Min": lambda *parts: reduce(_elementwise(ir.minimum), parts),
+    "Max": lambda *parts: reduce(_extreme(np.maximum, ir.maximum), parts),
+    "Min": lambda *parts: reduce(_extreme(np.minimum, ir.minimum), parts),
     "Mod": _modulo,
     "Equal": lambda a, b: np.array(np.frompyfunc(_equal, 2, 1)(a.astype(object), b.astype(object)), bool),
     "Where": np.where,
@@ -88,9 +102,7 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "Cast": _cast,
     "Concat": lambda *parts, axis: np.concatenate(parts, axis),
     "Gather": lambda a, indices, axis=0: np.array(np.take(a, _fixed(indices), axis), a.dtype),
-    "ReduceProd": lambda a, *_, keepdims=1, **others: sizes_array(
-        [dims.product(a.tolist())] if keepdims else dims.product(a.tolist())
-    ),
+    "ReduceProd": _product,
 }
 
 

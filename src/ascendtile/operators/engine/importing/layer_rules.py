@@ -16,6 +16,11 @@ Rule = Callable[..., Any]
 Ints = tuple[int, ...]
 
 
+def _widened(b: Builder, x: Any) -> Any:
+    """Where a node becomes several, 16-bit floats would round, overflow or vanish between them."""
+    return b.cast(x, "float32") if x is not None and str(x.dtype) in ("float16", "bfloat16") else x
+
+
 def _as_is(op_type: str) -> Rule:
     return lambda b, *inputs: b.op(op_type, *inputs)
 
@@ -33,7 +38,9 @@ def _power(b: Builder, x: Any, exponent: Any) -> Any:
         and exponent.item() == 2
     ):
         return b.op("Square", x)
-    return b.op("Pow", x, exponent if exponent.dtype == x.dtype else b.op("Cast", exponent, dst_type=x.dtype))
+    if exponent.dtype == x.dtype:
+        return b.op("Pow", x, exponent)
+    return b.cast(b.op("Pow", _widened(b, x), b.cast(exponent, "float32")), x.dtype)
 
 
 def _clip(b: Builder, x: Any, low: Any = None, high: Any = None, *, min: Any = None, max: Any = None) -> Any:
@@ -100,9 +107,20 @@ def _gemm(
     is_bias = (
         c is not None and alpha == beta == 1 and dims.same_shape(c.shape, [x2.shape[0 if transB else 1]])
     )
-    y = b.op("MatMul", x1, x2, c if is_bias else None, transpose_x1=bool(transA), transpose_x2=bool(transB))
+    flips = {"transpose_x1": bool(transA), "transpose_x2": bool(transB)}
+    if is_bias or (c is None and alpha == 1):
+        return b.op("MatMul", x1, x2, c, **flips)
+    left, right, c = (_widened(b, each) for each in (x1, x2, c))
+    y = b.op("MatMul", left, right, **flips)
     y = y if alpha == 1 else b.op("Mul", y, alpha)
-    return y if is_bias or c is None else b.op("Add", y, c if beta == 1 else b.op("Mul", c, beta))
+    # As in BLAS, nothing of `c` is read if `beta` is 0.
+    y = y if c is None or beta == 0 else b.op("Add", y, c if beta == 1 else b.op("Mul", c, beta))
+    return b.cast(y, x1.dtype)
+
+
+def _mean(b: Builder, *inputs: Any) -> Any:
+    total = _chained("Add")(b, *(_widened(b, each) for each in inputs))
+    return b.cast(b.op("Div", total, len(inputs)), inputs[0].dtype)
 
 
 def _layer_norm(
@@ -136,13 +154,12 @@ def _batch_norm(
     """One Mul and one Add on `x`. The nodes that make their operands are constant, and run once."""
     if training_mode or not spatial:
         raise Error(Kind.UNSUPPORTED, "only inference with statistics per channel is supported")
-    scale, shift, mean, variance = statistics
+    scale, shift, mean, variance = (_widened(b, each) for each in statistics)
     factor = b.op("Div", scale, b.op("Sqrt", b.op("Add", variance, epsilon)))
     offset = b.op("Sub", shift, b.op("Mul", mean, factor))
-    if factor.dtype != x.dtype:
-        factor, offset = (b.op("Cast", each, dst_type=x.dtype) for each in (factor, offset))
     shape = (1, x.shape[1], *[1] * (len(x.shape) - 2))
-    return b.op("Add", b.op("Mul", x, b.reshape(factor, shape)), b.reshape(offset, shape))
+    y = b.op("Add", b.op("Mul", _widened(b, x), b.reshape(factor, shape)), b.reshape(offset, shape))
+    return b.cast(y, x.dtype)
 
 
 def _as_images(b: Builder, x: Any) -> Any:
@@ -177,17 +194,19 @@ def _like_input(b: Builder, y: Any, x: Any) -> Any:
     return y if len(x.shape) == 4 else b.reshape(y, (*y.shape[:2], y.shape[3]))
 
 
-def _ungrouped(b: Builder, weights: Any, groups: int) -> Any:
-    """The block-diagonal filter that does in one convolution what the groups do."""
-    if not isinstance(weights, np.ndarray):
-        raise Error(Kind.UNSUPPORTED, "a grouped convolution needs a constant filter")
-    outputs, inputs, *taps = weights.shape
-    if not 0 < groups <= outputs or outputs % groups or not weights.size:
-        raise ValueError(f"{outputs} filters do not make {groups} groups")
-    b.reserve(weights.nbytes * groups)
-    dense = np.zeros((groups, outputs // groups, groups, inputs, *taps), weights.dtype)
-    dense[range(groups), :, range(groups)] = weights.reshape(groups, -1, inputs, *taps)
-    return dense.reshape(outputs, groups * inputs, *taps)
+def _in_groups(b: Builder, x: Any, filters: Any, bias: Any, groups: int, window: dict[str, Ints]) -> Any:
+    (batch, channels, *pixels), (outputs, inputs, *taps) = x.shape, filters.shape
+    each = dims.quotient(outputs, groups) if groups > 0 else None
+    if each is None or not dims.same(channels, inputs * groups):
+        cause = f"{dims.show(x.shape)} and the filter {dims.show(filters.shape)} do not make {groups} groups"
+        raise dims.mismatch(cause, channels, outputs, inputs)
+    if dims.is_one(inputs) and dims.is_one(each):
+        bias = None if bias is None else b.reshape(bias, (1, groups, 1, 1))
+        return b.op("ChannelwiseConv2D", x, b.reshape(filters, (1, groups, *taps)), bias, **window)
+    bias = None if bias is None else b.reshape(bias, (groups, each, 1, 1))
+    images = b.reshape(x, (batch * groups, inputs, *pixels))
+    y = b.op("GroupwiseConv2D", images, filters, bias, groups=groups, **window)
+    return b.reshape(y, (batch, outputs, *y.shape[2:]))
 
 
 def _convolution(
@@ -203,11 +222,10 @@ def _convolution(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Any:
-    images, filters = (
-        _as_images(b, x),
-        _as_images(b, weights if group == 1 else _ungrouped(b, weights, group)),
-    )
+    images, filters = _as_images(b, x), _as_images(b, weights)
     window = _window(b, x, weights.shape[2:], strides, pads, dilations, auto_pad)
+    if group != 1:
+        return _like_input(b, _in_groups(b, images, filters, bias, group, window), x)
     return _like_input(b, b.op("Conv2D", images, filters, bias, **window), x)
 
 
@@ -256,7 +274,7 @@ LAYER_RULES: dict[str, Rule] = {
     "MatMul": _matmul,
     "Max": _chained("Maximum"),
     "MaxPool": _pooling("MaxPool"),
-    "Mean": lambda b, *inputs: b.op("Div", _chained("Add")(b, *inputs), len(inputs)),
+    "Mean": _mean,
     "Min": _chained("Minimum"),
     "Pow": _power,
     "Softmax": _softmax("Softmax"),

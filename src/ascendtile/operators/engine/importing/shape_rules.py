@@ -49,8 +49,10 @@ def _range(b: Builder, start: Any, limit: Any, delta: Any) -> Any:
     first, last, step = (b.numbers(each, "bounds")[0] for each in (start, limit, delta))
     if abs(last - first) > abs(step) * 2**24:
         raise Error(Kind.UNSUPPORTED, f"the range from {first} to {last} is too long")
-    b.reserve(max(math.ceil((last - first) / step), 0) * start.itemsize)
-    return np.arange(first, last, step, dtype=start.dtype)
+    length = max(math.ceil((last - first) / step), 0)
+    b.reserve(length * start.itemsize)
+    # NumPy's own range of floats rounds its step, and so drifts.
+    return (first + np.arange(length) * step).astype(start.dtype)
 
 
 def _shape(b: Builder, x: Any, *, start: int = 0, end: int | None = None) -> Any:
@@ -101,7 +103,7 @@ def _expand(b: Builder, x: Any, shape: Any) -> Any:
 
 
 def _cast(b: Builder, x: Any, *, to: int, saturate: int = 1) -> Any:
-    return x if x.dtype == dtype_of(to) else b.op("Cast", x, dst_type=dtype_of(to))
+    return b.cast(x, dtype_of(to))
 
 
 def _take(b: Builder, x: Any, ranges: dict[int, tuple[dims.Dim, dims.Dim, int]]) -> Any:
@@ -181,7 +183,7 @@ def _dropout(
 
 SHAPE_RULES: dict[str, Callable[..., Any]] = {
     "Cast": _cast,
-    "CastLike": lambda b, x, like: x if x.dtype == like.dtype else b.op("Cast", x, dst_type=like.dtype),
+    "CastLike": lambda b, x, like: b.cast(x, like.dtype),
     "Concat": _concat,
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
