@@ -136,10 +136,8 @@ def test_data_that_is_read_without_value_depend_draws_a_warning():
         assert suite()["Faulty"].tiling(X, how="peek", out=X.copy()).key == 3
 
 
-def test_an_attribute_read_as_another_type_draws_a_warning():
-    with pytest.warns(
-        ascendtile.KernelWarning, match=re.escape(marked(HOST, "misreads")) + ".*read as float"
-    ):
+def test_an_attribute_read_as_another_type_is_refused():
+    with pytest.raises(ascendtile.Error, match=re.escape(marked(HOST, "misreads")) + ".*read as float"):
         suite()["Faulty"].tiling(X, how="misread", out=X.copy())
 
 

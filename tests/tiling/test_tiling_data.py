@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from npu_standin import NpuStandin
 
-from ascendtile import Error, KernelWarning, compile_ascendc
+from ascendtile import Error, compile_ascendc
 
 KERNELS = Path(__file__).parent / "kernels"
 PICK = KERNELS / "project/op_kernel/pick.cpp"
@@ -144,7 +144,7 @@ def test_a_static_build_reads_a_member():
 
 def test_wrong_keys_are_named():
     out = np.zeros(8, np.int64)
-    with pytest.warns(KernelWarning, match=r"key is 0, but CANN builds only .*: 1, 2, 3, 1099511627776"):
+    with pytest.raises(Error, match=r"key is 0, but CANN builds only .*: 1, 2, 3, 1099511627776"):
         dynamic("keys")(out, tiling={"a": 0, "b": 0})
     with pytest.raises(Error, match="key 3 is registered for both"):
         dynamic("keys")(out, tiling=bytes(16), tiling_key=3)

@@ -109,12 +109,19 @@ class Uses:
         return classes.get(operators[0] if key is None else f"{operators[0]}_{key}")
 
     def tested_keys(self, key: int) -> set[int] | None:
-        """The keys that TILING_KEY_IS is asked about; None if some are not plain numbers."""
-        pattern = re.escape(key_literal(key)) + r"\s*==\s*\((.*?)\)"
+        """The keys that TILING_KEY_IS is asked about; None if some are not numbers or constants of them."""
+        pattern = re.escape(key_literal(key)) + r"\s*==\s*\(((?:[^()]|\([^()]*\))*)\)"
         try:
-            return {int(found.strip().rstrip("uUlL"), 0) for found in re.findall(pattern, self.text)}
+            return {self._number(found) for found in re.findall(pattern, self.text)}
         except ValueError:
             return None
+
+    def _number(self, text: str) -> int:
+        text = _LINE_MARKER.sub("", text).strip("() \t\n")
+        if text.isidentifier():
+            # A name with several values is no number.
+            text = " ".join(set(re.findall(rf"\b{text}\s*=(?!=)([^;,}}]*)", self.text)))
+        return int(text.strip().rstrip("uUlL"), 0)
 
     def _default_reads(self) -> list[Use]:
         return [use for use in self.having("read") if use.struct == _DEFAULT]

@@ -35,6 +35,7 @@ class _Collector(NamedTuple):
 
 
 _collector: ContextVar[_Collector | None] = ContextVar("collector", default=None)
+_has_auto_sync = ContextVar("has_auto_sync", default=True)
 _shown: set[Hashable] = set()
 
 
@@ -64,19 +65,40 @@ def checking(
         _collector.reset(token)
 
 
+@contextmanager
+def built_with(cce_auto_sync: bool) -> Iterator[None]:
+    """For the launches of a kernel whose build says whether BiSheng adds its sync."""
+    token = _has_auto_sync.set(cce_auto_sync)
+    try:
+        yield
+    finally:
+        _has_auto_sync.reset(token)
+
+
 def current_settings() -> CheckSettings:
+    checks = settings.checks() if _has_auto_sync.get() else replace(settings.checks(), cce_auto_sync=False)
     if collector := _collector.get():
-        return replace(settings.checks(), level=CheckLevel.WARN, **collector.overrides)
-    return settings.checks()
+        return replace(checks, level=CheckLevel.WARN, **collector.overrides)
+    return checks
 
 
 def publish(outcome: Outcome, level: CheckLevel) -> None:
     """Deal with a launch's findings, and then raise its fault, which they may well explain."""
-    if collector := _collector.get():
-        collector.findings[:] = merge([*collector.findings, *outcome.findings])
-    elif not finding_log.append(outcome.findings):
-        _show(outcome.findings, CheckLevel.WARN if outcome.fault else level)
+    _deliver(outcome.findings, CheckLevel.WARN if outcome.fault else level, launches=1)
     outcome.raise_fault()
+
+
+def report(findings: Sequence[Finding]) -> None:
+    """Deal with findings about the host's code as with a launch's."""
+    if findings and (level := current_settings().level) is not CheckLevel.OFF:
+        _deliver(findings, level, launches=0)
+
+
+def _deliver(findings: Sequence[Finding], level: CheckLevel, launches: int) -> None:
+    if collector := _collector.get():
+        collector.findings[:] = merge([*collector.findings, *findings])
+    elif not finding_log.append(findings, launches):
+        _show(findings, level)
 
 
 def _show(findings: Sequence[Finding], level: CheckLevel) -> None:

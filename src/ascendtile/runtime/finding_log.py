@@ -22,11 +22,13 @@ VERSION = 1
 """Of the log and of the public form. `emulator/src/host/findings.cpp` writes it too."""
 
 
-def append(findings: Iterable[Finding]) -> bool:
-    """Log one launch. Returns False if no log is kept."""
+def append(findings: Iterable[Finding], launches: int = 1) -> bool:
+    """Log a launch, or the findings of none. Returns False if no log is kept."""
     if not (path := os.environ.get(VARIABLE)):
         return False
-    line = json.dumps({"version": VERSION, "findings": [to_json(finding) for finding in findings]})
+    line = json.dumps(
+        {"version": VERSION, "launches": launches, "findings": [to_json(finding) for finding in findings]}
+    )
     try:
         file = os.open(path, os.O_WRONLY | os.O_APPEND)
     except OSError:  # This process has outlived the command.
@@ -64,7 +66,7 @@ def _add(log: Log, entry: Json) -> None:
     if "fault" in entry:
         log.findings.append(Finding(read_report(entry["fault"], SourceMap())))
         return
-    log.launches += 1
+    log.launches += entry.get("launches", 1)
     log.findings += map(_from_json, entry.get("findings", ()))
     log.findings += read_findings(entry.get("reports", ()), SourceMap())
 

@@ -118,7 +118,7 @@ gert::Tensor ReadTensor(Reader& reader, int64_t place) {
   for (const int64_t extent : reader.Words()) shape.MutableOriginShape().AppendDim(extent);
   for (const int64_t extent : reader.Words()) shape.MutableStorageShape().AppendDim(extent);
   const std::string& data = contents.emplace_back(reader.Text());
-  return {shape, format, type, data.empty() ? nullptr : data.data(), reader.Word() ? place : -1};
+  return {shape, format, type, data.empty() ? nullptr : data.data(), place, reader.Word() != 0};
 }
 
 void ReadSide(Reader& reader, Side& side) {
@@ -201,6 +201,15 @@ Fields Dispatch(const std::string& verb, Node& node) {
   return Consult(node, verb == "support" ? functions.checkSupport : functions.selectFormat);
 }
 
+Json DescribeReading(const Reading& read) {
+  return Json::Object({{"site", read.site},
+                       {"of_tensor", read.ofTensor},
+                       {"index", read.index},
+                       {"kind", read.kind},
+                       {"bytes", read.bytes},
+                       {"lists", read.lists}});
+}
+
 Json Answer(Reader reader) {
   std::vector<ops::OpDef*> definitions;
   for (const auto make : Registry::Get().definitions) definitions.push_back(make());
@@ -214,10 +223,7 @@ Json Answer(Reader reader) {
   } catch (const DataWanted& wanted) {
     return Json::Object({{"wanted", wanted.input}, {"site", wanted.site}});
   }
-  const auto describe = [](const Misreading& read) {
-    return std::vector<Json>{read.site, read.index, read.type};
-  };
-  fields.push_back({"misreadings", Json::List(node.attributes.misreadings, describe)});
+  fields.push_back({"readings", Json::List(readings, DescribeReading)});
   return Json::Object(fields);
 }
 

@@ -18,6 +18,7 @@ from ascendtile.runtime.toolchains.compiler import find_host_compiler
 from ..info import Form
 from . import codes
 from .definitions import Definition
+from .flags import Flag
 from .planning import Instance
 
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|el|endif)(.*)", re.MULTILINE)
@@ -49,8 +50,21 @@ class Variant(NamedTuple):
 
 class KernelSource(NamedTuple):
     file: Path
-    options: Sequence[str]
+    flags: Sequence[Flag]
     tiling_header: Path | None
+
+    def values(self, option: str) -> list[str]:
+        return [flag.value for flag in self.flags if flag.option == option]
+
+    @property
+    def defines(self) -> list[str]:
+        """The last `-D` or `-U` of a macro decides."""
+        last = {name: flag for flag in self.flags for name in flag.macros}
+        return [flag.value for flag in last.values() if flag.option == "-D"]
+
+    @property
+    def has_auto_sync(self) -> bool:
+        return self.values("--cce-auto-sync")[-1:] not in (["off"], ["false"])
 
 
 def parameter_names(definition: Definition) -> list[str]:
@@ -64,11 +78,11 @@ def parameter_names(definition: Definition) -> list[str]:
 
 
 def build_kernel(definition: Definition, source: KernelSource, variant: Variant, chip: Chip) -> AscendCKernel:
-    defines = _defines(definition, variant.forms)
-    defines += [option[2:] for option in source.options if option.startswith("-D")]
-    folders = [str(source.file.parent), *(option[2:] for option in source.options if option.startswith("-I"))]
+    defines = [*_defines(definition, variant.forms), *source.defines]
+    folders = [str(source.file.parent), *source.values("-I")]
     code = _without_launchers(read_code(source.file))
-    text = f"{_vocabulary()}#line 1 {literal(str(source.file))}\n{code}\n"
+    includes = "".join(f'#include "{header}"\n' for header in source.values("-include"))
+    text = f"{_vocabulary()}{includes}#line 1 {literal(str(source.file))}\n{code}\n"
     flags = [*(f"-D{define}" for define in defines), *(f"-I{folder}" for folder in folders)]
     unit = preprocess(
         find_host_compiler(),
@@ -81,7 +95,7 @@ def build_kernel(definition: Definition, source: KernelSource, variant: Variant,
     def write(folder: Path) -> None:
         (folder / "entry.cpp").write_text(entry, encoding="utf-8", errors="surrogateescape")
 
-    return compile_ascendc(
+    built = compile_ascendc(
         disk.fetch("project-entries", disk.digest(entry), write) / "entry.cpp",
         f"ascendtile_entry::{kernel.name}",
         variant.static_tiling,
@@ -91,6 +105,10 @@ def build_kernel(definition: Definition, source: KernelSource, variant: Variant,
         tiling_header=source.tiling_header,
         include_dirs=folders,
     )
+    # The keys of a template are those of its instances.
+    if not kernel.is_template:
+        built.check_key("let the tiling function set one of them, or test this one with TILING_KEY_IS")
+    return built
 
 
 def _defines(definition: Definition, forms: Sequence[Form | None]) -> list[str]:

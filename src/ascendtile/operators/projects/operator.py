@@ -10,6 +10,7 @@ from ascendtile.hardware import Chip
 from ascendtile.lazy import cached_property
 from ascendtile.runtime import arrays, settings
 from ascendtile.runtime.ascendc import AscendCKernel
+from ascendtile.runtime.checking import built_with
 
 from ..info import Entry, Form, Prototype
 from . import attributes, calls
@@ -111,14 +112,15 @@ class ProjectOperator:
         )
         if (key := (variant, settings.device())) not in self._kernels:
             self._kernels[key] = build_kernel(self.definition, self._kernel_source, variant, self.chip)
-        return launch(self.definition, self._kernels[key], plan, memory, fresh)
+        with built_with(cce_auto_sync=self._kernel_source.has_auto_sync):
+            return launch(self.definition, self._kernels[key], plan, memory, fresh)
 
     @cached_property
     def _kernel_source(self) -> KernelSource:
         op_type, soc = self.definition.op_type, self._target.soc
         file = self._sources.kernel_file(op_type, self.entry.op_file, soc, self.definition.span)
         return KernelSource(
-            file, self._sources.kernel_options(op_type, soc), self._host.tiling_header(op_type)
+            file, self._sources.kernel_flags(file, op_type, soc), self._host.tiling_header(op_type)
         )
 
     def _plan_call(

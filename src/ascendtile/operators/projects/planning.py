@@ -9,12 +9,14 @@ from ascendtile.diagnostics import Diagnostic, Error, Kind, Span, warn
 from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.emulator.stream import pack_chip
 from ascendtile.hardware import Chip
+from ascendtile.runtime.checking import report
 
 from ..info import Column, Form
 from . import codes, wire
 from .definitions import Definition
 from .host import Host
 from .nodes import PLAIN, Node, Tensor, pack_node
+from .readings import misreadings
 
 _COLUMNS_SHOWN = 12
 _FUNCTIONS = {
@@ -147,6 +149,7 @@ class Planner:
             return self.ask(
                 verb, self._with_data(node, answer["wanted"], wire.span_of(answer["site"])), may_fail
             )
+        report(list(misreadings(definition, node, answer["readings"])))
         if answer["status"] and not may_fail:
             shapes = ", ".join(
                 f"{parameter.name}: {tensor.dtype}{list(tensor.shape)}"
@@ -175,15 +178,7 @@ class Planner:
             self._warned.add(diagnostic)
 
     def _ask_host(self, verb: str, packed: bytes) -> Any:
-        answer = self._host.ask(verb, packed, f"{_FUNCTIONS[verb]} of {self._definition.op_type}")
-        for site, index, type_ in answer.get("misreadings", ()):
-            attribute = self._definition.attributes[index]
-            cause = (
-                f"attribute {index} is `{attribute.name}`, of type {attribute.type}, but is read as {type_}"
-            )
-            remedy = "the index counts all of the operator's attributes, whatever their types"
-            self._warn_once(Diagnostic(Kind.TYPE, cause, wire.span_of(site), remedy=remedy))
-        return answer
+        return self._host.ask(verb, packed, f"{_FUNCTIONS[verb]} of {self._definition.op_type}")
 
 
 def _pairs(node: Node, column: Column) -> Iterator[tuple[Tensor, Form]]:

@@ -1,4 +1,4 @@
-"""Finds a project's sources, and what its CMake files say about them. CMake itself is never run."""
+"""Finds a project's sources, and the flags that they are built with."""
 
 import os
 import re
@@ -10,36 +10,13 @@ from ascendtile.ascendc.scanning import mask
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.diagnostics.reading import read_code
 
+from .cmake import Command, is_doubtful, read_commands
+from .flags import Flag, applies, host_flags, kernel_flags, settle, stray_flags, undecided
+
 _SUFFIXES = (".cpp", ".cc", ".cxx")
 # Build trees, tests and hand-written `aclnn` functions, which are no part of the host side.
 _SKIPPED_FOLDERS = re.compile(r"\..*|build(?:_out)?|tests?|testcases|op_api")
-_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|#.*')
-_COMMAND = re.compile(r'\b(\w+)\s*\(((?:"[^"]*"|[^()"])*)\)')
-_WORD = re.compile(r'(?:"[^"]*"|[^\s";])+')
-_KEYWORD = re.compile(r"OP_TYPE|KERNEL_DIR|KERNEL_FILE|COMPUTE_UNIT|OPTIONS|PRIVATE|PUBLIC|INTERFACE")
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
-_KERNEL_OPTIONS = ("add_ops_compile_options", "npu_op_kernel_options")
-
-
-@dataclass(frozen=True, slots=True)
-class Command:
-    name: str
-    folder: Path
-    words: tuple[str, ...]
-
-    def after(self, keyword: str = "") -> list[str]:
-        """The words between a keyword and the next; by default, those before the first."""
-        current, found = "", []
-        for word in self.words:
-            if _KEYWORD.fullmatch(word):
-                current = word
-            elif current == keyword:
-                found.append(word)
-        return found
-
-    def is_for(self, soc: str) -> bool:
-        units = [unit.lower() for unit in self.after("COMPUTE_UNIT")]
-        return not units or soc in units
+_INCLUDE = re.compile(r'#\s*include\s*["<]([\w./-]{1,200})[">]')
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,50 +24,74 @@ class Sources:
     root: Path
     host: tuple[Path, ...]
     kernel_folder: Path
-    commands: tuple[Command, ...]
 
     def kernel_file(self, op_type: str, stem: str, soc: str, span: Span | None) -> Path:
-        for command in self._named("npu_op_kernel_sources"):
-            if command.after("OP_TYPE") == [op_type] and command.is_for(soc):
-                named = self.kernel_folder.joinpath(
-                    *command.after("KERNEL_DIR"), *command.after("KERNEL_FILE")
-                )
-                if named.is_file():
-                    return named
-        candidates = (file for file in _walk(self.kernel_folder) if file not in self.host)
-        if found := next((file for file in candidates if file.stem == stem), None):
+        folders = []
+        for command in self._commands(soc):
+            named = command.after("OP_TYPE") or ["ALL"]
+            holds = command.name == "npu_op_kernel_sources" and applies(command, op_type, named, soc)
+            parts = [*command.after("KERNEL_DIR"), *command.after("KERNEL_FILE")]
+            if holds is None or (holds and is_doubtful("".join(parts))):
+                raise undecided(command, f"which file is the kernel of {op_type}")
+            if holds and (path := self.kernel_folder.joinpath(*parts)).is_file():
+                return path
+            folders += [path] if holds else []
+        files = (file for folder in (*folders, self.kernel_folder) for file in _walk(folder))
+        if found := next((file for file in files if file.stem == stem and file not in self.host), None):
             return found
         cause = f"{op_type} has no kernel: there is no {stem}.cpp in {self.kernel_folder}"
         remedy = "rename the file, or name it with npu_op_kernel_sources in CMakeLists.txt"
         raise Error(Kind.NAME, cause, span, remedy=remedy)
 
-    def kernel_options(self, op_type: str, soc: str) -> list[str]:
-        """Those of `-D` and `-I`, and any others as they are written."""
-        options = []
-        for command in self._named(*_KERNEL_OPTIONS):
-            if command.after()[-1:] in (["ALL"], [op_type]) and command.is_for(soc):
-                options += _flags(command.after("OPTIONS"), command.folder)
-        return options
+    def kernel_flags(self, file: Path, op_type: str, soc: str) -> list[Flag]:
+        commands = self._commands(soc)
+        flags = list(kernel_flags(commands, op_type, soc))
+        names = _names_in([file], flags)
+        self._refuse_misplaced(commands, names - {name for flag in flags for name in flag.macros})
+        return settle([*flags, *stray_flags(commands)], names)
 
     def host_flags(self) -> list[str]:
-        flags = [f"-I{self.root / 'op_host'}", f"-I{self.root}"]
-        for command in self.commands:
-            words = [*command.after("PRIVATE"), *command.after("PUBLIC")]
-            words = words if command.name.startswith("target_") else command.after()
-            if command.name.endswith("include_directories"):
-                flags += _flags([f"-I{word}" for word in words], command.folder)
-            elif command.name.endswith("_definitions"):
-                flags += _flags([f"-D{word.removeprefix('-D')}" for word in words], command.folder)
-        return flags
+        commands = self._commands(None)
+        flags = [flag for flag in host_flags(commands) if flag.option != "--cce-auto-sync"]
+        sure = settle([*flags, *stray_flags(commands)], _names_in(self.host, flags, self._host_folders))
+        return [
+            *(f"-I{folder}" for folder in self._host_folders),
+            *(flag.option + flag.value for flag in sure),
+        ]
 
-    def _named(self, *names: str) -> Iterator[Command]:
-        return (command for command in self.commands if command.name in names)
+    @property
+    def _host_folders(self) -> list[Path]:
+        return [self.root / "op_host", self.root]
+
+    def _commands(self, soc: str | None) -> list[Command]:
+        return read_commands(self.root, (self.root / "op_host", self.kernel_folder), soc)
+
+    def _refuse_misplaced(self, commands: Sequence[Command], kernel_names: set[str]) -> None:
+        """CANN builds kernels apart from CMake's own targets, so their macros never reach one."""
+        flags = list(host_flags(commands))
+        host_names = _names_in(self.host, flags, self._host_folders)
+        for flag in flags:
+            is_beside_kernels = flag.command.folder == self.kernel_folder != self.root
+            for name in kernel_names.intersection(flag.macros):
+                if is_beside_kernels or name not in host_names:
+                    cause = f"the kernel uses {name}, but CANN gives this command's macros only to the host"
+                    remedy = "give it with add_ops_compile_options or npu_op_kernel_options"
+                    raise Error(Kind.CONFIG, cause, flag.command.span, remedy=remedy)
 
 
-def _flags(words: Sequence[str], folder: Path) -> list[str]:
-    """A word with a variable that only CMake knows is left out."""
-    known = (word for word in words if "$" not in word)
-    return [f"-I{folder / word[2:]}" if word.startswith("-I") else word for word in known]
+def _names_in(files: Sequence[Path], flags: Sequence[Flag], folders: Sequence[Path] = ()) -> set[str]:
+    """The words of these files, of the headers that they include, and of the macros' values."""
+    folders = [*folders, *(Path(flag.value) for flag in flags if flag.option == "-I")]
+    names = {word for flag in flags for word in re.findall(r"\w+", flag.value.partition("=")[2])}
+    waiting = [*files, *(files[0].parent / flag.value for flag in flags if flag.option == "-include")]
+    seen = set()
+    while waiting:
+        if (file := waiting.pop().resolve()) not in seen and os.path.isfile(file):
+            seen.add(file)
+            text = read_code(file)
+            names.update(re.findall(r"\w+", mask(text)))
+            waiting += [at / name for name in _INCLUDE.findall(text) for at in (file.parent, *folders)]
+    return names
 
 
 def is_project(folder: Path) -> bool:
@@ -114,10 +115,7 @@ def find_sources(path: str | os.PathLike[str]) -> Sources:
         inside = ", ".join(str(found.parent) for found in sorted(root.glob("*/op_host")))
         cause = f"{root} is no operator project: it has no C++ source in op_host"
         raise Error(Kind.ARGUMENT, cause, remedy=f"name one of {inside}" if inside else "")
-    variables = dict.fromkeys(("CMAKE_SOURCE_DIR", "PROJECT_SOURCE_DIR"), str(root))
-    folders = dict.fromkeys((root, root / "op_host", kernels))
-    commands = [command for folder in folders for command in _read_commands(folder, variables)]
-    return Sources(root, tuple(host), kernels, tuple(commands))
+    return Sources(root, tuple(host), kernels)
 
 
 def _is_host_side(file: Path) -> bool:
@@ -129,24 +127,3 @@ def _walk(folder: Path) -> Iterator[Path]:
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not _SKIPPED_FOLDERS.fullmatch(name))
         yield from (Path(parent, name) for name in sorted(names) if name.endswith(_SUFFIXES))
-
-
-def _read_commands(folder: Path, variables: dict[str, str]) -> Iterator[Command]:
-    """Those outside any `if` or loop, whose outcome only CMake knows."""
-    file = folder / "CMakeLists.txt"
-    text = _COMMENT.sub(r"\1", read_code(file)) if file.is_file() else ""
-    variables.update(CMAKE_CURRENT_SOURCE_DIR=str(folder), CMAKE_CURRENT_LIST_DIR=str(folder))
-    depth = 0
-    for found in re.finditer(rf"\b(if|foreach|function|macro)\s*\(|{_COMMAND.pattern}", text, re.IGNORECASE):
-        name = (found[1] or found[2]).lower()
-        depth += bool(found[1]) - (name in ("endif", "endforeach", "endfunction", "endmacro"))
-        if depth or found[1]:
-            continue
-        expanded = (
-            _VARIABLE.sub(lambda use: variables.get(use[1], use[0]), word.replace('"', ""))
-            for word in _WORD.findall(found[3])
-        )
-        words = tuple(item for word in expanded for item in word.split(";") if item)
-        if name == "set" and words:
-            variables[words[0]] = ";".join(words[1:])[:4096]
-        yield Command(name, folder, words)

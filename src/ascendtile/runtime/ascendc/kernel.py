@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ascendtile.ascendc.tiling import refuse_first_generation
-from ascendtile.diagnostics import Diagnostic, Error, Kind, located, warn
+from ascendtile.diagnostics import Error, Kind, located
 from ascendtile.diagnostics.reading import read_text
 from ascendtile.emulator import SourceMap
 from ascendtile.emulator.checks import MAX_BLOCKS
@@ -109,7 +109,7 @@ class AscendCKernel:
                 remedy = "leave `tiling` out, or build without `static_tiling`"
                 raise Error(Kind.ARGUMENT, "tiling differs from what this static build holds", remedy=remedy)
             bound = bind(build.entry, arguments, data)
-            _warn_of_untested_key(build)
+            _check_key(build, "pass one of them as `tiling_key`")
             with autograd.watching(self._request.entry, (it for it in bound if isinstance(it, Array))):
                 self._launch(build, bound, int(blocks), Roles({}))
 
@@ -137,8 +137,11 @@ class AscendCKernel:
         """As a call, for a caller that knows more of the memory. A dynamic build's tiling is an argument."""
         build = self._builds[self._key]
         with located(build.entry.span):
-            _warn_of_untested_key(build)
             self._launch(build, bind(build.entry, arguments, build.baked), blocks, roles)
+
+    def check_key(self, remedy: str) -> None:
+        """Raise if the kernel tests tiling keys, but not its own."""
+        _check_key(self._builds[self._key], remedy)
 
     @property
     def is_static(self) -> bool:
@@ -197,8 +200,8 @@ class AscendCKernel:
         )
 
 
-def _warn_of_untested_key(build: _Build) -> None:
+def _check_key(build: _Build, remedy: str) -> None:
     if build.tested_keys and build.entry.key not in build.tested_keys:
         listed = ", ".join(map(str, sorted(build.tested_keys)))
         cause = f"the tiling key is {build.entry.key}, but CANN builds only those that are tested: {listed}"
-        warn(Diagnostic(Kind.ARGUMENT, cause, build.entry.span, remedy="pass one of them as `tiling_key`"))
+        raise Error(Kind.ARGUMENT, cause, build.entry.span, remedy=remedy)

@@ -28,8 +28,8 @@ ge::graphStatus ReadChip(gert::TilingParseContext* context) {
 
 ge::graphStatus TileEcho(TilingContext* context) {
   const gert::RuntimeAttrs& attrs = *context->GetAttrs();
-  const auto *axes = attrs.GetListInt(4),
-             *flags = attrs.GetAttrPointer<gert::TypedContinuousVector<int64_t>>(6);
+  const auto* axes = attrs.GetListInt(4);
+  const auto* flags = attrs.GetAttrPointer<gert::ContinuousVector>(6);
   const gert::StorageShape* extra = context->GetOptionalInputShape(2);
   const std::vector<double> seen = {double(*attrs.GetInt(0)),
                                     *attrs.GetFloat(1),

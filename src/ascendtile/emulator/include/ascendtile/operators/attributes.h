@@ -4,20 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "ascendtile/operand.h"
+#include "ascendtile/operators/readings.h"
 
 namespace ascendtile::operators {
 
 // `operators/projects/attributes.py` lays out the bytes.
 struct Attribute {
   std::string name, type, bytes;
-};
-
-// A read of an attribute as what it is not. CANN hands over the bytes all the same.
-struct Misreading {
-  Site site;
-  size_t index;
-  const char* type;
 };
 
 }  // namespace ascendtile::operators
@@ -55,38 +48,50 @@ class ContinuousVectorVector {
   size_t size_;
 };
 
+}  // namespace gert
+
+namespace ascendtile::operators {
+
+template <typename T>
+struct Element<gert::TypedContinuousVector<T>> : Element<T> {
+  static constexpr int kLists = 1;
+};
+template <>
+struct Element<gert::ContinuousVector> : Element<void> {
+  static constexpr int kLists = 1;
+};
+template <>
+struct Element<gert::ContinuousVectorVector> : Element<void> {
+  static constexpr int kLists = 2;
+};
+
+}  // namespace ascendtile::operators
+
+namespace gert {
+
 class RuntimeAttrs {
  public:
   size_t GetAttrNum() const { return values.size(); }
 
   template <typename T>
-  const T* GetAttrPointer(size_t index) const {
-    return index < values.size() ? reinterpret_cast<const T*>(values[index].bytes.data()) : nullptr;
+  const T* GetAttrPointer(size_t index, ASCENDTILE_SITE) const {
+    if (index >= values.size()) return nullptr;
+    ascendtile::operators::NoteReading<T>(site, false, index);
+    return reinterpret_cast<const T*>(values[index].bytes.data());
   }
 
-#define ASCENDTILE_GETTER(name, word, Result)                                              \
-  const Result* name(size_t index, ASCENDTILE_SITE) const {                                \
-    if (index < values.size() && values[index].type != word) Misread({site, index, word}); \
-    return GetAttrPointer<Result>(index);                                                  \
-  }
-  ASCENDTILE_GETTER(GetBool, "bool", bool)
-  ASCENDTILE_GETTER(GetFloat, "float", float)
-  ASCENDTILE_GETTER(GetInt, "int", int64_t)
-  ASCENDTILE_GETTER(GetStr, "str", char)
-  ASCENDTILE_GETTER(GetListFloat, "listFloat", TypedContinuousVector<float>)
-  ASCENDTILE_GETTER(GetListInt, "listInt", TypedContinuousVector<int64_t>)
-  ASCENDTILE_GETTER(GetListListInt, "listListInt", ContinuousVectorVector)
+#define ASCENDTILE_GETTER(name, Result) \
+  const Result* name(size_t index, ASCENDTILE_SITE) const { return GetAttrPointer<Result>(index, site); }
+  ASCENDTILE_GETTER(GetBool, bool)
+  ASCENDTILE_GETTER(GetFloat, float)
+  ASCENDTILE_GETTER(GetInt, int64_t)
+  ASCENDTILE_GETTER(GetStr, char)
+  ASCENDTILE_GETTER(GetListFloat, TypedContinuousVector<float>)
+  ASCENDTILE_GETTER(GetListInt, TypedContinuousVector<int64_t>)
+  ASCENDTILE_GETTER(GetListListInt, ContinuousVectorVector)
 #undef ASCENDTILE_GETTER
 
   std::vector<ascendtile::operators::Attribute> values;
-  mutable std::vector<ascendtile::operators::Misreading> misreadings;
-
- private:
-  void Misread(const ascendtile::operators::Misreading& misreading) const {
-    if (misreadings.size() < kMaxKept) misreadings.push_back(misreading);
-  }
-
-  static constexpr size_t kMaxKept = 64;
 };
 
 }  // namespace gert

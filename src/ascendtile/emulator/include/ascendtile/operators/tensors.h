@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "ascendtile/operand.h"
+#include "ascendtile/operators/readings.h"
 #include "graph/types.h"
 
 namespace ascendtile::operators {
@@ -134,9 +134,9 @@ class CompileTimeTensorDesc {
 
 class Tensor : public CompileTimeTensorDesc {
  public:
-  Tensor(const StorageShape& shape, StorageFormat format, ge::DataType type, const void* data,
-         int64_t withheld)
-      : CompileTimeTensorDesc(type, format), shape_(shape), data_(data), withheld_(withheld) {}
+  Tensor(const StorageShape& shape, StorageFormat format, ge::DataType type, const void* data, int64_t place,
+         bool withheld)
+      : CompileTimeTensorDesc(type, format), shape_(shape), data_(data), place_(place), withheld_(withheld) {}
 
   const StorageShape& GetShape() const { return shape_; }
   StorageShape& GetShape() { return shape_; }
@@ -146,18 +146,20 @@ class Tensor : public CompileTimeTensorDesc {
   size_t GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), GetDataType()); }
 
   const void* GetAddr(ASCENDTILE_SITE) const {
-    if (withheld_ >= 0) throw ascendtile::operators::DataWanted{withheld_, site};
+    if (withheld_) throw ascendtile::operators::DataWanted{place_, site};
     return data_;
   }
   template <typename T>
   const T* GetData(ASCENDTILE_SITE) const {
+    if (data_) ascendtile::operators::NoteReading<T>(site, true, place_);
     return static_cast<const T*>(GetAddr(site));
   }
 
  private:
   StorageShape shape_;
   const void* data_;
-  int64_t withheld_;  // Its place among the inputs, if its data can be had on request; else -1.
+  int64_t place_;  // Among the inputs.
+  bool withheld_;  // Whether its data can be had on request.
 };
 
 }  // namespace gert

@@ -1,0 +1,6 @@
+"""Follows a project's CMake files as a default build would, without CMake or CANN's package."""
+
+from .interpreter import Command, read_commands
+from .words import MAYBE, is_doubtful, plain
+
+__all__ = ["MAYBE", "Command", "is_doubtful", "plain", "read_commands"]
