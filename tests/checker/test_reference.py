@@ -130,7 +130,7 @@ def test_undefined_values_agree_with_the_reference():
     for seed in range(60):
         generator = Generator(random.Random(seed), 1)
         ops = generator.drained_stream(40)
-        findings = run(ops, 1, outputs=["g"], workspaces=["h"])
+        findings = [it for it in run(ops, 1, outputs=["g"], workspaces=["h"]) if it.topic != "cache"]
         assert {finding.kind.value for finding in findings} <= {"uninitialised"}
         assert {finding.span.line for finding in findings} == reference_undefined(ops), seed
         reports += len(findings)

@@ -230,7 +230,50 @@ TWINS = {
         SetAtomicAdd<float>();
         DataCopy(y, u, 64);  // here, other
         SetAtomicNone();"""),
+    "padding that was given no value": Twin("uninitialised", "pads bytes 20 to 32", """
+        DataCopyPad(u, x, DataCopyExtParams(2, 20, 0, 0, 0), {bool(safe), 0, 3, 0.f}); Drain();  // other
+        WholeReduceSum(v, u, 16, 1, 1, 1, 8);
+        v.GetValue(0);  // here"""),
+    "padding on the left": Twin("uninitialised", "set isPad", """
+        if (safe) SetPadValue(1.f);
+        DataCopyPad(u, x, DataCopyExtParams(1, 24, 0, 0, 0), {false, 2, 0, 0.f}); Drain();  // other
+        DataCopy(y, u, 8);  // here"""),
+    "padding in the compare mask": Twin("uninitialised", "bytes 192 to 224 of y", """
+        Duplicate(u, 1.f, 48); Duplicate(v, 2.f, 64); Duplicate(v[64], 3.f, 64);
+        Compare(u, v, CMPMODE::GT, uint64_t(64), BinaryRepeatParams());  // other
+        SetVectorMask<float>(64); Select<float, SELMODE::VSEL_CMPMASK_SPR>(v[128], v, v[64], 1, {}); Drain();
+        DataCopy(y, v[128], safe ? 48 : 56);  // here"""),
+    "bits that pass through the compare mask": Twin("uninitialised", "SetCmpMask reads", """
+        const auto bits = Ub<uint16_t>(8192, 16);
+        Duplicate(v, 2.f, 64); Duplicate(v[64], 3.f, 64); Duplicate(bits, uint16_t(5), safe ? 4 : 3);
+        SetCmpMask(bits);  // other
+        SetVectorMask<float>(64); Select<float, SELMODE::VSEL_CMPMASK_SPR>(u, v, v[64], 1, {}); Drain();
+        DataCopy(y, u, 64);  // here"""),
+    "a compare mask that nothing set": Twin("uninitialised", "which nothing has set", """
+        load();
+        if (safe) Compare(u, u[64], CMPMODE::GT, uint64_t(64), BinaryRepeatParams());
+        GetCmpMask(v); Drain();  // other
+        DataCopyPad(y, v, DataCopyExtParams(1, 8, 0, 0, 0));  // here"""),
+    "padding in the register of the maximum": Twin("uninitialised", "reads a result that is undefined", """
+        Duplicate(u, 1.f, 63); Drain();
+        WholeReduceMax(v, u, safe ? 63 : 64, 1, 1, 1, 8); Drain();  // other
+        float best, at; GetReduceMaxMinCount<float>(best, at);  // here"""),
+    "padding in the register of the sum": Twin("uninitialised", "reads a result that is undefined", """
+        Duplicate(u, 1.f, 60); Drain();
+        ReduceSum(v, u, v[64], safe ? 60 : 64); Drain();  // other
+        GetAccVal<float>();  // here"""),
 
+    "a placed tensor that runs into the next": Twin("out-of-bounds", "into another tensor", """
+        auto first = Ub<float>(0, 32), second = Ub<float>(safe ? 256 : 128, 32);
+        Duplicate(second, 1.f, 32);  // other
+        Duplicate(first, 2.f, 64);  // here
+        second.GetValue(0);"""),
+    "an allocator's tensor that loses its tail": Twin("out-of-bounds", "which has 128", """
+        LocalMemAllocator<Hardware::UB> allocator;
+        auto first = allocator.Alloc<float>(safe ? 64 : 32), second = allocator.Alloc<float>(32);
+        Duplicate(first, 2.f, 64);  // here
+        Duplicate(second, 1.f, 32);  // other
+        Abs(v, first, 64);"""),
     "a load past its TBuf": Twin("out-of-bounds", "bytes 0 to 256 of the UB tensor at address 0", """
         TPipe pipe; TBuf<> first, second;
         pipe.InitBuffer(first, safe ? 256 : 64);  // other
@@ -398,3 +441,26 @@ def test_a_repeat_count_wraps_as_it_does_on_the_chip():
     y = np.empty(256, np.float32)
     assert [it.is_error for it in check(snippet(body, y="float*"), {"y": y})] == [True]
     assert np.array_equal(y, np.arange(256) < 128)
+
+
+@pytest.mark.parametrize(("then", "is_undefined"), enumerate([False, True, False, True]))
+def test_an_overrun_changes_the_result_once_a_buffer_reads_the_other(then, is_undefined):
+    body = """TPipe pipe; TBuf<> first, second;
+    pipe.InitBuffer(first, 64); pipe.InitBuffer(second, 64);
+    auto a = first.Get<float>(), b = second.Get<float>();
+    Duplicate(a, 1.f, 24);
+    if (then >= 2) Duplicate(b, 2.f, 16);
+    if (then == 1 || then == 2) b.GetValue(0);
+    if (then == 0 || then == 3) a.GetValue(20);"""
+    (finding,) = check(snippet(body, then="int"), {"then": then})
+    assert (finding.kind, finding.is_undefined) == ("out-of-bounds", is_undefined)
+
+
+@pytest.mark.parametrize("is_read", [False, True])
+def test_a_race_in_a_workspace_changes_the_result_only_if_it_is_read(is_read):
+    body = """auto u = Ub<float>(0, 64); Duplicate(u, float(GetBlockIdx()), 64); Drain();
+    DataCopy(w, u, 64); SyncAll();
+    if (is_read) DataCopy(u, w, 64);"""
+    kernel, w = snippet(body, w="float*", is_read="int"), np.zeros(64, np.float32)
+    (finding,) = check(kernel, {"w": w, "is_read": is_read}, 2, workspaces=["w"])
+    assert (finding.kind, finding.is_undefined) == ("race", is_read)

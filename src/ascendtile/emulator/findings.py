@@ -126,9 +126,12 @@ def _is_misspelt(span: Span) -> bool:
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for each key, with the counts added up."""
+    """One finding for each key, with the counts added up. The first of the gravest gives the details."""
     merged: dict[Hashable, Finding] = {}
     for finding in findings:
-        known = merged.get(finding.key)
-        merged[finding.key] = replace(known, count=known.count + finding.count) if known else finding
+        if known := merged.get(finding.key):
+            told = finding if finding.is_undefined and not known.is_undefined else known
+            merged[finding.key] = replace(told, count=known.count + finding.count)
+        else:
+            merged[finding.key] = finding
     return list(merged.values())

@@ -29,6 +29,8 @@ class Region(NamedTuple):
     name: str
     writable: bool = True
     contents: Contents = Contents.GIVEN
+    written: int = 0
+    """The address of `bytes // 64 + 1` words, where the checker sets a bit for each written byte."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,7 +81,10 @@ class Runtime:
 
     def run(self, call: Callable[[int], None], regions: Sequence[Region], options: LaunchOptions) -> Outcome:
         """Run `call(stream)`, which launches a kernel on that stream."""
-        packed = [CRegion(it.begin, it.bytes, it.name.encode(), it.writable, it.contents) for it in regions]
+        packed = [
+            CRegion(it.begin, it.bytes, it.name.encode(), it.writable, it.contents, it.written)
+            for it in regions
+        ]
         stream = CStream(
             chip=pack_chip(options.chip),
             regions=(CRegion * len(packed))(*packed),

@@ -30,6 +30,7 @@ class CRegion(Structure):
         ("name", c_char_p),
         ("writable", c_bool),
         ("contents", c_uint8),
+        ("written", c_void_p),
     )
 
 

@@ -89,7 +89,7 @@ def publish(outcome: Outcome, level: CheckLevel) -> None:
 
 
 def report(findings: Sequence[Finding]) -> None:
-    """Deal with findings about the host's code as with a launch's."""
+    """Deal with findings that belong to no one launch, such as those about the host's code."""
     if findings and (level := current_settings().level) is not CheckLevel.OFF:
         _deliver(findings, level, launches=0)
 

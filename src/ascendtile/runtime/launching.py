@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 
-from ascendtile.diagnostics import Error, Kind
-from ascendtile.emulator import Contents, LaunchOptions, Region, Runtime, SourceMap
+from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.emulator import CheckLevel, Contents, LaunchOptions, Region, Runtime, SourceMap, TimingMode
 from ascendtile.hardware import Chip
 
 from . import checking, profiling, settings
 from .arrays import Array
+from .outputs import FreshOutput, unwritten, watched
 from .torch_npu_standin import is_capturing, record_launch
 
 Entry = Callable[[Sequence[int], int], None]
@@ -25,11 +26,12 @@ def emulate(
     outputs: Collection[str] = (),
     workspaces: Collection[str] = (),
     name: str = "",
+    span: Span | None = None,
 ) -> None:
     """Run `entry` now, or on each replay if a graph is being captured.
 
     `outputs` and `workspaces` name the tensors that were allocated for this launch, and hold nothing yet.
-    `name` is what a profile calls the kernel.
+    `name` is what a profile calls the kernel, and `span` is its line.
     """
 
     for label, array in tensors.items():
@@ -37,18 +39,22 @@ def emulate(
             raise Error(Kind.ARGUMENT, f"{label} is on {array.device}, but the emulator runs on the CPU")
 
     def region(name: str) -> Region:
-        if name not in outputs and name not in workspaces:
-            return tensors[name].region(name)
-        contents = Contents.FRESH_OUTPUT if name in outputs else Contents.FRESH_WORKSPACE
+        contents = Contents.FRESH_WORKSPACE if name in workspaces else Contents.GIVEN
         return tensors[name].region(name)._replace(contents=contents)
 
     def launch() -> None:
         checks = checking.current_settings()
         options = LaunchOptions(chip, settings.threads(), source_map, check_local_tensors, checks)
         call = partial(entry, [array.address for array in tensors.values()])
-        run = partial(runtime.run, call, [region(name) for name in tensors])
         request = profiling.current_request()
+        is_checked = checks.level is not CheckLevel.OFF and not (request and request.mode is TimingMode.SKIP)
+        regions, fresh = [region(name) for name in tensors], [FreshOutput(tensors[name]) for name in outputs]
+        for output in (*watched(), *fresh):
+            output.follow(regions, span, is_checked)
+        run = partial(runtime.run, call, regions)
         outcome = profiling.run_timed(run, options, request, name) if request else run(options)
+        if not outcome.fault:
+            outcome = outcome._replace(findings=(*outcome.findings, *unwritten(fresh)))
         checking.publish(outcome, checks.level)
 
     if is_capturing() and not profiling.is_predicting():

@@ -8,9 +8,11 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime import autograd
 from ascendtile.runtime.jit import JITKernel
+from ascendtile.runtime.outputs import FreshOutput, watching
 from ascendtile.runtime.profiling import computing
 
 from .. import dims
+from ..padding import fresh_output
 from ..ports import flatten
 from ..specs import Prebuilt, TensorSpec
 from ..wording import printable
@@ -150,16 +152,25 @@ def _run_step(
         # An output named like an input updates it, in a copy, for other nodes may still read the original.
         if (source := spec.name.replace(OUTPUT_MARK, "")) in tensors:
             tensors[spec.name] = tensors[source] = memory.copy(tensors[source], tuple(tensors[source].shape))
+    new = [spec for spec in outputs if spec.name not in tensors]
     for spec in (*outputs, *(spec for each in kernels for spec in each.tensors)):
         if spec.name not in tensors:
             tensors[spec.name] = memory.allocate(_shape(spec, request.sizes, spec.name), spec.dtype)
-    for each in kernels:
-        if isinstance(each.kernel, Prebuilt):
-            arrays = _run_prebuilt(each.kernel, each.tensors, tensors, request.sizes)
-            tensors |= {spec.name: memory.place(arrays[spec.name]) for spec in outputs if spec.name in arrays}
-        else:
-            _run_kernel(each.kernel, [tensors[spec.name] for spec in each.tensors], request.sizes)
+    # A prebuilt kernel may have the host fill an output first, so it watches its own.
+    is_prebuilt = any(isinstance(each.kernel, Prebuilt) for each in kernels)
+    with watching([] if is_prebuilt else [_fresh(spec, tensors[spec.name], request.sizes) for spec in new]):
+        for each in kernels:
+            if isinstance(each.kernel, Prebuilt):
+                arrays = _run_prebuilt(each.kernel, each.tensors, tensors, request.sizes)
+                tensors |= {it.name: memory.place(arrays[it.name]) for it in outputs if it.name in arrays}
+            else:
+                _run_kernel(each.kernel, [tensors[spec.name] for spec in each.tensors], request.sizes)
     return [tensors[spec.name] for spec in outputs]
+
+
+def _fresh(spec: TensorSpec, tensor: Any, sizes: Sizes) -> FreshOutput:
+    shape = [ir.evaluate(size, sizes) for size in spec.origin_shape]
+    return fresh_output(tensor, shape, spec.origin_format, spec.format)
 
 
 def _run_kernel(kernel: JITKernel, tensors: Sequence[Any], sizes: Sizes) -> None:

@@ -11,7 +11,9 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime import arrays
 from ascendtile.runtime.arrays import Array
 from ascendtile.runtime.ascendc.kernel import AscendCKernel, Roles
+from ascendtile.runtime.outputs import FreshOutput, watching
 
+from ..padding import fresh_output
 from . import codes
 from .calls import allocate, as_bytes
 from .definitions import Definition, Parameter
@@ -50,7 +52,7 @@ def launch(
     parameters, groups = (*definition.inputs, *definition.outputs), (*plan.node.inputs, *plan.node.outputs)
     arguments: list[Any] = []
     reached: dict[str, Array] = {}
-    unwritten: list[str] = []
+    unwritten: dict[int, list[FreshOutput]] = {}
     for at, (parameter, tensors, values) in enumerate(zip(parameters, groups, memory, strict=True)):
         labels = (
             [f"{names[at]}[{index}]" for index in range(len(values))] if parameter.is_list else [names[at]]
@@ -58,7 +60,10 @@ def launch(
         if parameter.initial:
             _initialise(parameter, plan.column, tensors, values)
         elif at - first_output in fresh:
-            unwritten += labels
+            unwritten[at - first_output] = [
+                fresh_output(value, one.origin_shape, one.origin_format, one.format)
+                for one, value in zip(tensors, values, strict=True)
+            ]
         if parameter.is_list:
             views = [arrays.view(value, label) for value, label in zip(values, labels, strict=True)]
             reached |= zip(labels, views, strict=True)
@@ -72,16 +77,20 @@ def launch(
     # CANN rounds the tiling data up to whole words.
     data = np.frombuffer(plan.tiling.data + bytes(-len(plan.tiling.data) % 8), np.uint8)
     arguments += [*[shapes] * bool(computed), workspace, *[data] * (not kernel.is_static)]
-    try:
-        kernel.launch(arguments, plan.tiling.blocks, Roles(reached, unwritten, names[-2:-1]))
-    except Error as error:
-        _explain_workspace(error, names[-2], size)
-        raise
-    return {
-        at: _read_shape(definition.outputs[at], row, plan.node.outputs[at])
-        for at, row in zip(computed, shapes.tolist(), strict=True)
-        if plan.node.outputs[at]
-    }
+    with watching([output for group in unwritten.values() for output in group]):
+        try:
+            kernel.launch(arguments, plan.tiling.blocks, Roles(reached, names[-2:-1]))
+        except Error as error:
+            _explain_workspace(error, names[-2], size)
+            raise
+        results = {
+            at: _read_shape(definition.outputs[at], row, plan.node.outputs[at])
+            for at, row in zip(computed, shapes.tolist(), strict=True)
+            if plan.node.outputs[at]
+        }
+        for at in results.keys() & unwritten.keys():
+            unwritten[at][0].shape = results[at]
+    return results
 
 
 def _initialise(output: Parameter, column: int, tensors: Sequence[Tensor], values: Sequence[Any]) -> None:

@@ -72,9 +72,8 @@ def compile_ascendc(
 class Roles(NamedTuple):
     reached: Mapping[str, Array]
     """Tensors that the kernel finds through pointers in its arguments."""
-    outputs: Collection[str] = ()
     workspaces: Collection[str] = ()
-    """These two name what holds nothing yet."""
+    """Those that hold nothing yet."""
 
 
 class _Build(NamedTuple):
@@ -194,9 +193,9 @@ class AscendCKernel:
             tensors,
             self._chip,
             SourceMap(),
-            outputs=roles.outputs,
             workspaces=roles.workspaces,
             name=self._request.entry,
+            span=build.entry.span,
         )
 
 

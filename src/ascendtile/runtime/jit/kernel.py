@@ -156,13 +156,6 @@ class JITKernel:
     def _enter(self, bound: Bound, addresses: Sequence[int], stream: int) -> None:
         self.adapter.call(dict(zip(bound.tensors, addresses, strict=True)), bound.scalars, stream)
 
-    @cached_property
-    def _outputs_read_back(self) -> list[ir.Buffer]:
-        """The checker need not follow which bytes of the others have been written."""
-        accesses = ir.accesses(self.prim_func.kernel.body)
-        read = {region.buffer.root for region, mode in accesses if mode is not ir.Mode.WRITE}
-        return [param for param in self.outputs if param in read]
-
     def _emulation(self, bound: Bound, given: Bound) -> dict[str, Any]:
         names = _distinct_names(bound.tensors)
         fresh = [param for param in bound.tensors if param not in given.tensors]
@@ -172,7 +165,8 @@ class JITKernel:
             "source_map": KernelSourceMap(self.artifact),
             "check_local_tensors": True,
             "name": self.prim_func.kernel.name,
-            "outputs": [names[param] for param in fresh if param in self._outputs_read_back],
+            "span": self.prim_func.kernel.span,
+            "outputs": [names[param] for param in fresh if param in self.outputs],
             "workspaces": [names[param] for param in fresh if param not in self.outputs],
         }
 

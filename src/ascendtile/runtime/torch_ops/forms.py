@@ -9,8 +9,10 @@ from ascendtile.ascendc.layouts import Pointer, Scalar
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.runtime.ascendc.kernel import AscendCKernel
 from ascendtile.runtime.jit import JITKernel
+from ascendtile.runtime.outputs import watching
 from ascendtile.runtime.samples import listed
 
+from .making import make_outputs
 from .shapes import output_shapes
 
 Outputs = Mapping[str, Callable[..., Any]]
@@ -68,10 +70,11 @@ def of_ascendc(
         return [make(*arguments).contiguous() for make in outputs.values()]
 
     def run(arguments: Sequence[Any]) -> list[Any]:
-        results = allocate(arguments)
+        results, fresh = make_outputs(outputs.values(), arguments)
         values = dict(zip([*(it.name for it in params), *outputs], [*arguments, *results], strict=True))
         options = {name: it(*arguments) if callable(it) else it for name, it in launch.items()}
-        kernel(*(values[name] for name in declared), **options)
+        with watching(fresh):
+            kernel(*(values[name] for name in declared), **options)
         return results
 
     return Form(params, len(outputs), run, allocate)

@@ -6,8 +6,6 @@
 namespace ascendtile {
 namespace {
 
-constexpr uint64_t kLineBytes = 64;
-
 // All that one core stores to a line.
 struct Share {
   const GmAccess* last;
@@ -19,33 +17,34 @@ class Lines {
   Lines(const Stream& stream, Findings& findings) : stream_(stream), findings_(findings) {}
 
   // A device aligns every allocation, so lines are counted from the region's start.
-  uint64_t LineOf(const GmAccess& store) const { return store.entry->address - OffsetOf(store) % kLineBytes; }
+  uint64_t LineOf(const GmAccess& store) const {
+    return store.entry->address - OffsetOf(store) % kCacheLineBytes;
+  }
 
   void Check(const GmAccess* begin, const GmAccess* end) {
     const auto other = [&](const GmAccess& store) { return !store.SharesCoreWith(*begin); };
     if (std::none_of(begin, end, other)) return;
     shares_.clear();
     for (const GmAccess* store = begin; store != end; ++store)
-      shares_[KeyOf(*store)].bytes |= BytesOf(*store);
+      shares_[store->CoreKey()].bytes |= BytesOf(*store);
     // Cores that store the same bytes lose nothing by the line, and race only if their values differ.
     std::vector<Share*> recent;
     for (const GmAccess* store = begin; store != end; ++store) {
-      Share& own = shares_[KeyOf(*store)];
+      Share& own = shares_[store->CoreKey()];
       const auto rival = std::find_if(recent.begin(), recent.end(), [&](const Share* share) {
         return share->bytes != own.bytes && !share->last->Precedes(*store);
       });
       if (rival != recent.end()) Report(*(*rival)->last, *store);
-      if (!own.last && recent.size() < kLineBytes) recent.push_back(&own);
+      if (!own.last && recent.size() < kCacheLineBytes) recent.push_back(&own);
       own.last = store;
     }
   }
 
  private:
-  static int64_t KeyOf(const GmAccess& store) { return store.block * kCoresPerBlock + store.core(); }
   const Region& RegionOf(const GmAccess& store) const { return stream_.regions[store.form->region]; }
   uint64_t OffsetOf(const GmAccess& store) const { return store.entry->address - RegionOf(store).begin; }
   uint64_t BytesOf(const GmAccess& store) const {
-    return LaneMask::Prefix(store.form->pattern.run).words[0] << OffsetOf(store) % kLineBytes;
+    return LaneMask::Prefix(store.form->pattern.run).words[0] << OffsetOf(store) % kCacheLineBytes;
   }
 
   void Report(const GmAccess& first, const GmAccess& second) {
@@ -62,7 +61,7 @@ class Lines {
 
   const Stream& stream_;
   Findings& findings_;
-  std::map<int64_t, Share> shares_;
+  std::map<uint32_t, Share> shares_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "checker/checker.h"
 
-#include "checker/gm_races.h"
+#include "ascendtile/framework/cache.h"
+#include "checker/data_cache.h"
 #include "machine/block.h"
 
 namespace ascendtile {
@@ -26,6 +27,7 @@ void BlockChecker::Start(int32_t block) {
     core.flags.Start();
     core.overruns.Start();
     core.polls.Reset();
+    core.usesCache = false;
   }
 }
 
@@ -68,7 +70,27 @@ void BlockChecker::WorkOutOfTurn(Core& core, const Instruction& instruction, con
   if (ordering_.ClockOf(agent) == begun) ordering_.Forget(agent, before);
 }
 
-void BlockChecker::Finish(const Core& core) {
+void BlockChecker::LogCacheCall(Core& core, const Instruction& call, uint32_t serial) {
+  if (!(ChecksOf(core).usesCache |= call.traits & kPreloadsCache)) return;
+  const Agent agent = AgentOf(CoreIndex(core.identity()), PIPE_S);
+  log_.AddCacheCall({core, call, nullptr, ordering_.ClockOf(agent), agent, ordering_.Open(agent), serial});
+}
+
+// For a flush that is no instruction of the kernel's own. No poll of an earlier store vouches for it.
+void BlockChecker::FlushEntireCache(Core& core, const char* name) {
+  if (!ChecksOf(core).usesCache) return;
+  const int index = CoreIndex(core.identity());
+  Instruction flush(name, PIPE_S, {});
+  flush.SetParams(CacheFlush{0, true});
+  ordering_.Release(AgentOf(index, PIPE_S));
+  LogCacheCall(core, flush, ordering_.LastSerial(index));
+  ordering_.AwaitScalarStores(index);
+}
+
+void BlockChecker::NotePrint(Core& core) { FlushEntireCache(core, "printf"); }
+
+void BlockChecker::Finish(Core& core) {
+  FlushEntireCache(core, GmLog::kKernelEnd);
   ChecksOf(core).flags.Finish(core);
   if (++finished_ < core.block().cores().size()) return;
   for (const auto& each : core.block().cores()) ChecksOf(*each).flags.FinishBlock(*each);
@@ -76,6 +98,7 @@ void BlockChecker::Finish(const Core& core) {
 
 void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent, uint32_t serial) {
   CoreChecks& checks = ChecksOf(core);
+  if (instruction.traits & (kFlushesCache | kPreloadsCache)) LogCacheCall(core, instruction, serial);
   if (instruction.traits & kFlushesCache) checks.polls.NoteFlush();
   if (instruction.traits & (kFlushesCache | kAwaitsScalar)) ordering_.AwaitScalarStores(CoreIndex(agent));
   if (instruction.unitFlag >= UnitFlag::kKeep) ordering_.AwaitUnits(agent, instruction);
@@ -100,6 +123,8 @@ void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent,
     core.Apply(instruction);
   }
   if (mayRace) checks.races.Record(step);
+  // A poll that sees such a store learns nothing of what the core does next.
+  if ((instruction.traits & kUncached) && Writes(instruction.accesses[0].mode)) ordering_.Release(agent);
   if (instruction.unitFlag == UnitFlag::kFlip) ordering_.FlipUnits(agent, instruction);
 }
 
@@ -127,7 +152,7 @@ void BlockChecker::Post(const Step& step, const Access& access, const Spans& spa
   const Clock known = byLibrary ? ordering_.Release(step.agent) : step.clock;
   for (const Span span : spans) {
     const uint64_t begin = access.operand.address + span.begin, end = begin + span.size();
-    shared_.mailboxes.Post(step.core.identity(), known, ordering_.HorizonOf(known), begin, end);
+    shared_.mailboxes.Post(step, known, ordering_.HorizonOf(known), begin, end);
     if (byLibrary) shared_.mailboxes.Exempt(begin, end);
   }
 }
@@ -135,16 +160,20 @@ void BlockChecker::Post(const Step& step, const Access& access, const Spans& spa
 void BlockChecker::Log(const Step& step, const Access& access, const Spans& spans) {
   const uint64_t begin = access.operand.address + spans.front().begin, end = begin + spans.front().size();
   if (step.instruction.traits & kLibrarySync) shared_.mailboxes.Exempt(begin, end);
-  if (access.mode == Mode::kRead && ChecksOf(step.core).polls.IsPoll(step.instruction, access))
-    shared_.mailboxes.Collect(step, ordering_, begin, end);
+  CoreChecks& checks = ChecksOf(step.core);
+  checks.usesCache |= step.instruction.pipe == PIPE_S && !(step.instruction.traits & kUncached);
+  const bool learns = access.mode == Mode::kRead && checks.polls.IsPoll(step.instruction, access) &&
+                      shared_.mailboxes.Collect(step, ordering_, begin, end);
   const bool plainStore = access.mode == Mode::kWrite;
-  log_.Add(step, access, plainStore ? HashSpans(access.host, spans) : 0);
+  log_.Add(step, access, plainStore ? HashSpans(access.host, spans) : 0, learns);
 }
 
 LaunchChecker::LaunchChecker(const Stream& stream, int vectorCores) : shared_{stream, vectorCores} {
   const Region *const begin = stream.regions, *const end = begin + stream.regionCount;
   for (const Region* region = begin; region != end; ++region) {
-    shared_.written.push_back(region->contents == Contents::kGiven ? Bitmap() : Bitmap(region->bytes, true));
+    shared_.written.push_back(region->contents == Contents::kGiven ? Bitmap()
+                              : region->written                    ? Bitmap::Borrow(region->written)
+                                                                   : Bitmap(region->bytes, true));
     shared_.mayChange.push_back(region->writable || std::any_of(begin, end, [&](const Region& other) {
                                   return other.writable && other.Left(region->begin) > 0 &&
                                          region->Left(other.begin) > 0;
@@ -165,6 +194,7 @@ std::vector<Report> LaunchChecker::Conclude(Findings findings) {
     used.Add(block.usedIds());
   }
   FindGmRaces(logs, shared_.stream, shared_.mailboxes.signals(), findings);
+  FindCacheFaults(logs, shared_.stream, findings);
   std::vector<Report> reports = findings.Take();
   PutCausesFirst(reports);
   for (Report& report : reports) {

@@ -32,7 +32,9 @@ class BlockChecker {
   void Issue(const Core& core, const Instruction& instruction, Ticket& ticket);
   // In the order of execution. Has the core apply the instruction.
   void Run(Core& core, const Instruction& instruction, const Ticket& ticket);
-  void Finish(const Core& core);
+  void Finish(Core& core);
+  // CANN flushes the data cache after each thing that it prints.
+  void NotePrint(Core& core);
   // After a crash, which may have come in the middle of a store.
   void Unlock() { storeLock_ = {}; }
   // When a core gives up its thread.
@@ -49,11 +51,14 @@ class BlockChecker {
     FlagAudit flags;
     Overruns overruns;
     PollWatch polls;
+    bool usesCache = false;
   };
   CoreChecks& ChecksOf(const Core& core) { return cores_[CoreIndex(core.identity())]; }
 
   void Work(Core& core, const Instruction& instruction, Agent agent, uint32_t serial);
   void WorkOutOfTurn(Core& core, const Instruction& instruction, const Ticket& ticket);
+  void LogCacheCall(Core& core, const Instruction& call, uint32_t serial);
+  void FlushEntireCache(Core& core, const char* name);
   void ApplyToGm(const Step& step);
   void Post(const Step& step, const Access& access, const Spans& spans);
   void Log(const Step& step, const Access& access, const Spans& spans);

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "ascendtile/framework/cache.h"
+
 namespace ascendtile {
 namespace {
 
@@ -10,12 +12,12 @@ constexpr size_t kUnwatchedEntries = 1 << 14, kRepeatsLogged = 1 << 16;
 
 bool operator==(const GmLog::Form& a, const GmLog::Form& b) {
   return a.site == b.site && a.name == b.name && a.region == b.region && a.mode == b.mode &&
-         a.agent == b.agent && a.pattern == b.pattern;
+         a.agent == b.agent && a.pattern == b.pattern && a.cached == b.cached && a.learns == b.learns;
 }
 
 }  // namespace
 
-void GmLog::Add(const Step& step, const Access& access, uint64_t contents) {
+void GmLog::Add(const Step& step, const Access& access, uint64_t contents, bool learns) {
   const Instruction& instruction = step.instruction;
   const int32_t block = step.core.identity().block;
   // A copy of a struct announces its store, and then its load, before it makes either.
@@ -27,16 +29,25 @@ void GmLog::Add(const Step& step, const Access& access, uint64_t contents) {
 
   const Simplified simple =
       IsOneRun(access.pattern) ? Simplified{0, {access.pattern.run}} : Simplify(access.pattern);
-  const Form form{instruction.site, instruction.name,
-                  simple.pattern,   access.region,
-                  instruction.pipe, access.mode,
-                  step.agent,       instruction.pipe == PIPE_S && !(instruction.traits & kUncached)};
+  const Form form{instruction.site,
+                  instruction.name,
+                  simple.pattern,
+                  access.region,
+                  instruction.pipe,
+                  access.mode,
+                  step.agent,
+                  instruction.pipe == PIPE_S && !(instruction.traits & kUncached),
+                  learns};
   Recent& recent = Intern(form);
   Entry entry{
       access.operand.address + simple.offset, {contents}, recent.form, Intern(step), step.epoch, step.serial};
+  if (afterStore_.size() <= access.region) afterStore_.resize(access.region + 1);
   if (IsSeries(form)) {
     entry.series = {1, 0};
-    if (Extend(recent.entry, entry)) return;
+    // A read of what the core has just stored must stay behind that store.
+    if (recent.entry >= afterStore_[access.region] && Extend(recent.entry, entry)) return;
+  } else if (form.pipe == PIPE_S) {
+    afterStore_[access.region] = entries_.size() + 1;
   }
   recent.entry = entries_.size();
   if (instruction.isRaw && Writes(access.mode))
@@ -61,6 +72,21 @@ bool GmLog::IsSurplus(const Step& step, const Access& access) {
   if (isRepeat && repeats_.count == kRepeatsLogged) return true;
   repeats_.count += isRepeat;
   return false;
+}
+
+void GmLog::AddCacheCall(const Step& step) {
+  const Instruction& call = step.instruction;
+  // A long run of calls with no access between them ends in one flush of everything, which stands for the
+  // rest.
+  CallRun& run = callRuns_[CoreIndex(step.agent)];
+  if (run.entries != entries_.size()) run = {entries_.size(), 0};
+  if (run.count == kRepeatsLogged) return;
+  const auto [address, isEntire] =
+      ++run.count == kRepeatsLogged ? CacheFlush{0, true} : call.Params<CacheFlush>();
+  const Mode mode = !isEntire && (call.traits & kPreloadsCache) ? Mode::kRead : Mode::kWrite;
+  const uint32_t form = Intern({call.site, call.name, {0}, 0, PIPE_S, mode, step.agent, false, false}).form;
+  cacheCalls_.push_back(
+      {{address, {0}, form, Intern(step), step.epoch, step.serial}, step.core.identity().block, isEntire});
 }
 
 GmLog::Recent& GmLog::Intern(const Form& form) {

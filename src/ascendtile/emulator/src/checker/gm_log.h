@@ -26,6 +26,7 @@ class GmLog {
     Mode mode;
     Agent agent;
     bool cached;  // Goes through the scalar pipe's data cache.
+    bool learns;  // A poll that sees a store which nothing else has ordered before it.
   };
 
   struct Entry {
@@ -47,8 +48,18 @@ class GmLog {
     size_t begin;
   };
 
+  // A flush of the data cache, which counts as a write of no bytes; or a preload, as such a read.
+  struct CacheCall {
+    Entry entry;
+    int32_t block;
+    bool isEntire;
+  };
+  // The name of the flush that BiSheng adds.
+  static constexpr char kKernelEnd[] = "the kernel's end";
+
   explicit GmLog(const Ordering& ordering) : ordering_(ordering) {}
-  void Add(const Step& step, const Access& access, uint64_t contents);
+  void Add(const Step& step, const Access& access, uint64_t contents, bool learns);
+  void AddCacheCall(const Step& step);
   // Hashes what the last store through a raw pointer wrote, which was not there yet when it was added.
   void Settle();
 
@@ -58,7 +69,9 @@ class GmLog {
   const std::deque<Entry>& entries() const { return entries_; }
   const std::vector<Chapter>& chapters() const { return chapters_; }
   const std::deque<Form>& forms() const { return forms_; }
+  const std::deque<CacheCall>& cacheCalls() const { return cacheCalls_; }
 
+  static bool IsCacheCall(const Form& form) { return !form.pattern.run; }
   static bool IsSeries(const Form& form) { return form.pipe == PIPE_S && form.mode == Mode::kRead; }
   // The bytes of an entry, relative to its address.
   Simplified PatternOf(const Entry& entry) const;
@@ -75,6 +88,10 @@ class GmLog {
     size_t firstEntry = 0;
     uint32_t count = 0;
     std::map<Key, Bitmap> starts = {};
+  };
+  // The cache calls that a core has made since the log had this many entries.
+  struct CallRun {
+    size_t entries = 0, count = 0;
   };
   struct RawStore {
     size_t entry;
@@ -94,6 +111,9 @@ class GmLog {
   std::vector<Chapter> chapters_;
   Repeats repeats_;
   std::optional<RawStore> unsettled_;
+  std::deque<CacheCall> cacheCalls_;
+  CallRun callRuns_[kCoresPerBlock];
+  std::vector<size_t> afterStore_;  // By region: the entry that follows the last scalar store.
   Recent recent_[256];
   uint32_t lastClock_[kAgents] = {};
 };

@@ -3,47 +3,13 @@
 #include "checker/gm_races.h"
 
 #include "checker/race.h"
+#include "checker/residency.h"
 
 namespace ascendtile {
 namespace {
 
 // More pipes than can be on the chip at once, and so more than any sync can join.
 constexpr size_t kMaxHistory = 256;
-
-template <typename Visit>
-void ForEachAccess(const std::vector<const GmLog*>& logs, Visit visit) {
-  struct Part {
-    GmLog::Chapter chapter;
-    size_t end;
-    const GmLog* log;
-  };
-  std::vector<Part> parts;
-  for (const GmLog* log : logs) {
-    const auto& chapters = log->chapters();
-    for (size_t at = 0; at < chapters.size(); ++at)
-      parts.push_back(
-          {chapters[at], at + 1 < chapters.size() ? chapters[at + 1].begin : log->entries().size(), log});
-  }
-  std::sort(parts.begin(), parts.end(), [](const Part& a, const Part& b) {
-    return std::tie(a.chapter.stamp, a.chapter.block) < std::tie(b.chapter.stamp, b.chapter.block);
-  });
-  for (const auto& [chapter, end, log] : parts) {
-    const auto first = log->entries().begin(), last = first + end;
-    for (auto entry = first + chapter.begin; entry != last; ++entry)
-      visit(GmAccess{log, &*entry, &log->FormOf(*entry), chapter.block});
-  }
-}
-
-// Calls `visit(begin, end)` with addresses. What lies in a region's slack is left out.
-template <typename Visit>
-void ForEachRange(const GmAccess& access, const Stream& stream, Visit visit) {
-  const Simplified simple = access.log->PatternOf(*access.entry);
-  const uint64_t address = access.entry->address;
-  const int64_t limit = stream.regions[access.form->region].Left(address);
-  ForEachSpan(simple.pattern, simple.offset, [&](Span span) {
-    if (span.begin < limit) visit(address + span.begin, address + std::min(span.end, limit));
-  });
-}
 
 // Regions that overlap, taken as one, and cut into the largest grains that no access splits.
 struct Zone {
@@ -69,11 +35,14 @@ struct Zone {
 
 class Zones {
  public:
-  Zones(const std::vector<const GmLog*>& logs, const Stream& stream)
-      : stream_(stream), ofRegion_(stream.regionCount) {
-    Merge();
+  Zones(const std::vector<const GmLog*>& logs, const Stream& stream) {
+    const LineMap lines(stream);
+    for (uint32_t region = 0; region < stream.regionCount; ++region) {
+      const auto [begin, end] = lines.GroupOf(region);
+      ofRegion_.push_back(&zones_.try_emplace(begin, Zone{begin, end}).first->second);
+    }
     for (const GmLog* log : logs) Survey(*log);
-    for (Zone& zone : zones_) {
+    for (auto& [begin, zone] : zones_) {
       if (!zone.CanRace()) continue;
       zone.shift = __builtin_ctzll(zone.offsets | uint64_t(1) << 30);
       for (Bitmap* bitmap : {&zone.read, &zone.stored, &zone.added, &zone.contested})
@@ -81,27 +50,16 @@ class Zones {
     }
   }
 
-  Zone& Of(const GmLog::Form& form) { return zones_[ofRegion_[form.region]]; }
+  Zone& Of(const GmLog::Form& form) { return *ofRegion_[form.region]; }
   bool AnyContested() const {
     return std::any_of(zones_.begin(), zones_.end(),
-                       [](const Zone& zone) { return !zone.contested.IsUntouched(); });
+                       [](const auto& zone) { return !zone.second.contested.IsUntouched(); });
   }
 
  private:
-  void Merge() {
-    std::vector<const Region*> sorted;
-    for (uint32_t index = 0; index < stream_.regionCount; ++index) sorted.push_back(stream_.regions + index);
-    std::sort(sorted.begin(), sorted.end(),
-              [](const Region* a, const Region* b) { return a->begin < b->begin; });
-    for (const Region* region : sorted) {
-      if (zones_.empty() || region->begin >= zones_.back().end) zones_.push_back({region->begin});
-      zones_.back().end = std::max(zones_.back().end, region->begin + region->bytes);
-      ofRegion_[region - stream_.regions] = zones_.size() - 1;
-    }
-  }
-
   void Survey(const GmLog& log) {
     for (const GmLog::Form& form : log.forms()) {
+      if (GmLog::IsCacheCall(form)) continue;
       Zone& zone = Of(form);
       zone.modes |= 1 << int(form.mode);
       zone.offsets |= form.pattern.run;
@@ -114,16 +72,9 @@ class Zones {
     }
   }
 
-  const Stream& stream_;
-  std::vector<Zone> zones_;
-  std::vector<uint32_t> ofRegion_;
+  std::map<uint64_t, Zone> zones_;  // By their start.
+  std::vector<Zone*> ofRegion_;
 };
-
-bool AreIdenticalStores(const GmAccess& a, const GmAccess& b) {
-  return a.form->mode == Mode::kWrite && b.form->mode == Mode::kWrite &&
-         a.entry->address == b.entry->address && a.entry->contents == b.entry->contents &&
-         a.form->pattern == b.form->pattern;
-}
 
 class Replay {
  public:
@@ -137,13 +88,18 @@ class Replay {
   }
 
   // An access counts once against each line, however many of their bytes meet.
-  void Finish(const GmAccess& access) {
+  void Finish(const GmAccess& access, const Zone& zone) {
     for (const Clash& clash : clashes_) {
       // The same two lines may also race within a core, which has another cure.
       const char* topic = access.SharesCoreWith(clash.earlier) ? "race" : "cores";
-      findings_.Add(topic, access.form->site, clash.earlier.form->site,
-                    std::max(access.block, clash.earlier.block),
-                    [&] { return Describe(RaceOf(access, clash)); });
+      const Site site = access.form->site, other = clash.earlier.form->site;
+      const int32_t block = std::max(access.block, clash.earlier.block);
+      const auto describe = [&] { return Describe(RaceOf(access, clash)); };
+      if (IsDiscarded(access, clash, zone)) {
+        findings_.AddLatent(topic, site, other, block, describe);
+      } else {
+        findings_.Add(topic, site, other, block, describe);
+      }
     }
     clashes_.clear();
   }
@@ -161,6 +117,12 @@ class Replay {
     uint64_t begin, end;
     bool readComesFirst;
   };
+
+  // Whether the bytes lie in a workspace, and nothing ever reads them.
+  bool IsDiscarded(const GmAccess& access, const Clash& clash, const Zone& zone) const {
+    return stream_.regions[access.form->region].contents == Contents::kFreshWorkspace &&
+           !zone.read.Any(zone.GrainOf(clash.begin), zone.GrainAfter(clash.end));
+  }
 
   void Compare(const GmAccess& access, const History& history, uint64_t begin, uint64_t end) {
     const Mode mode = access.form->mode;
@@ -240,6 +202,12 @@ class Replay {
 
 }  // namespace
 
+bool AreIdenticalStores(const GmAccess& a, const GmAccess& b) {
+  return a.form->mode == Mode::kWrite && b.form->mode == Mode::kWrite &&
+         a.entry->address == b.entry->address && a.entry->contents == b.entry->contents &&
+         a.form->pattern == b.form->pattern;
+}
+
 bool GmAccess::Precedes(const GmAccess& later) const {
   if (block != later.block) {
     const Clock* known = later.log->HorizonOf(*later.entry).Find(block);
@@ -280,7 +248,7 @@ void FindGmRaces(const std::vector<const GmLog*>& logs, const Stream& stream, co
         });
         if (begin < end) replay.Touch(access, begin, end);
       });
-      replay.Finish(access);
+      replay.Finish(access, zone);
     });
   }
   FindSharedLines(std::move(cachedStores), stream, findings);

@@ -15,10 +15,49 @@ struct GmAccess {
   int32_t block;
 
   int core() const { return CoreIndex(form->agent); }
+  uint32_t CoreKey() const { return block * kCoresPerBlock + core(); }
   bool SharesCoreWith(const GmAccess& other) const { return block == other.block && core() == other.core(); }
   bool Precedes(const GmAccess& later) const;
   Party ToParty() const;
 };
+
+bool AreIdenticalStores(const GmAccess& a, const GmAccess& b);
+
+// Calls `visit(access)` in an order in which they could have run.
+template <typename Visit>
+void ForEachAccess(const std::vector<const GmLog*>& logs, Visit visit) {
+  struct Part {
+    GmLog::Chapter chapter;
+    size_t end;
+    const GmLog* log;
+  };
+  std::vector<Part> parts;
+  for (const GmLog* log : logs) {
+    const auto& chapters = log->chapters();
+    for (size_t at = 0; at < chapters.size(); ++at)
+      parts.push_back(
+          {chapters[at], at + 1 < chapters.size() ? chapters[at + 1].begin : log->entries().size(), log});
+  }
+  std::sort(parts.begin(), parts.end(), [](const Part& a, const Part& b) {
+    return std::tie(a.chapter.stamp, a.chapter.block) < std::tie(b.chapter.stamp, b.chapter.block);
+  });
+  for (const auto& [chapter, end, log] : parts) {
+    const auto first = log->entries().begin(), last = first + end;
+    for (auto entry = first + chapter.begin; entry != last; ++entry)
+      visit(GmAccess{log, &*entry, &log->FormOf(*entry), chapter.block});
+  }
+}
+
+// Calls `visit(begin, end)` with addresses. What lies in a region's slack is left out.
+template <typename Visit>
+void ForEachRange(const GmAccess& access, const Stream& stream, Visit visit) {
+  const Simplified simple = access.log->PatternOf(*access.entry);
+  const uint64_t address = access.entry->address;
+  const int64_t limit = stream.regions[access.form->region].Left(address);
+  ForEachSpan(simple.pattern, simple.offset, [&](Span span) {
+    if (span.begin < limit) visit(address + span.begin, address + std::min(span.end, limit));
+  });
+}
 
 // In an order in which they could have run.
 using GmAccesses = std::vector<GmAccess>;

@@ -15,10 +15,10 @@ void Mailboxes::ForEachBox(uint64_t begin, uint64_t end, Visit visit) {
   }
 }
 
-void Mailboxes::Post(const CoreIdentity& sender, const Clock& clock, const Horizon& horizon, uint64_t begin,
+void Mailboxes::Post(const Step& step, const Clock& clock, const Horizon& horizon, uint64_t begin,
                      uint64_t end) {
-  const int32_t block = sender.block;
-  const int8_t core = CoreIndex(sender);
+  const int32_t block = step.core.identity().block;
+  const int8_t core = CoreIndex(step.agent);
   ForEachBox(begin, end, [&](auto& boxes, uint64_t address, uint32_t bytes) {
     Box& box = boxes.try_emplace(address, Box{{}, {}, block, core}).first->second;
     if (box.block != block || box.core != core) box.core = -1;
@@ -28,23 +28,28 @@ void Mailboxes::Post(const CoreIdentity& sender, const Clock& clock, const Horiz
     box.clock.Join(clock);
     box.horizon = box.horizon.Joined(horizon);
     box.bytes |= bytes;
+    box.agent = step.agent, box.epoch = step.epoch;
   });
 }
 
-void Mailboxes::Collect(const Step& step, Ordering& ordering, uint64_t begin, uint64_t end) {
+bool Mailboxes::Collect(const Step& step, Ordering& ordering, uint64_t begin, uint64_t end) {
   const int32_t block = step.core.identity().block;
   Horizon known;
+  bool learns = false;
   ForEachBox(begin, end, [&](auto& boxes, uint64_t address, uint32_t bytes) {
     const auto found = boxes.find(address);
     if (found == boxes.end()) return;
     Box& box = found->second;
     if (!(bytes &= box.bytes) || (box.block == block && box.core == CoreIndex(step.agent))) return;
+    const Clock* before = box.block == block ? &step.clock : ordering.HorizonOf(step.clock).Find(box.block);
+    learns |= !before || before->at[box.agent] < box.epoch;
     known = known.Joined(box.horizon).Joined({box.block, box.clock});
     for (uint32_t fresh = bytes & ~box.seen; fresh; fresh &= fresh - 1)
       Exempt(address + __builtin_ctz(fresh), address + __builtin_ctz(fresh) + 1);
     box.seen |= bytes;
   });
   ordering.Learn(step.agent, known);
+  return learns;
 }
 
 void Mailboxes::Exempt(uint64_t begin, uint64_t end) {

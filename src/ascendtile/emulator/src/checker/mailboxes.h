@@ -18,10 +18,10 @@ class Mailboxes {
   std::mutex& LockFor(uint64_t address) { return stores_[StripeOf(address)]; }
 
   // Before the store takes effect.
-  void Post(const CoreIdentity& sender, const Clock& clock, const Horizon& horizon, uint64_t begin,
-            uint64_t end);
-  // After a poll has read these bytes: orders its pipe after the other cores' stores to them.
-  void Collect(const Step& step, Ordering& ordering, uint64_t begin, uint64_t end);
+  void Post(const Step& step, const Clock& clock, const Horizon& horizon, uint64_t begin, uint64_t end);
+  // After a poll has read these bytes: orders its pipe after the other cores' stores to them. Returns
+  // whether the pipe did not know of the last store before.
+  bool Collect(const Step& step, Ordering& ordering, uint64_t begin, uint64_t end);
   // Declares these bytes a means of sync.
   void Exempt(uint64_t begin, uint64_t end);
 
@@ -38,6 +38,8 @@ class Mailboxes {
     int32_t block;
     int8_t core;                   // Negative if several cores have stored here.
     uint32_t bytes = 0, seen = 0;  // A bit for each byte that was stored, and for each that a poll has seen.
+    Agent agent = 0;               // These two are of the last store.
+    uint32_t epoch = 0;
   };
   struct Stripe {
     std::mutex mutex;

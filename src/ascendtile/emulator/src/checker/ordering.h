@@ -38,6 +38,7 @@ class Ordering {
   Agent Begin(int core, const Instruction& instruction, const Ticket& ticket);
   // Takes back what `Begin` let it learn.
   void Forget(Agent agent, const Clock& before) { clocks_[agent] = before; }
+  uint32_t LastSerial(int core) const { return serials_[core]; }
   // The epoch of the work that the agent does next.
   uint32_t Open(Agent agent);
   const Clock& ClockOf(Agent agent) const { return clocks_[agent]; }

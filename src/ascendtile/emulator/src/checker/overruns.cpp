@@ -8,25 +8,55 @@ namespace ascendtile {
 namespace {
 
 using Allocation = Overruns::Allocation;
+using Spill = Overruns::Spill;
 
-// `bytes` counts from the start of `own`.
-Report Describe(const Party& writer, Extent bytes, const Allocation& own, const Allocation& victim) {
-  const Remark tensor = LocalTensorAt(writer.site, own.space, own.address);
+// Keeps the search through them short. A kernel with more makes its tensors in a loop.
+constexpr size_t kMaxPlaced = 64;
+
+bool AreApart(const Allocation& a, const Allocation& b) {
+  return a.address + a.bytes <= b.address || b.address + b.bytes <= a.address;
+}
+
+// Tensors that are placed by address may be meant as views of each other, unless they are apart.
+bool AreRivals(const Allocation& a, const Allocation& b) {
+  return a.space == b.space && a.isPlaced == b.isPlaced && (!a.isPlaced || AreApart(a, b));
+}
+
+// Calls `visit(begin, end)` with addresses.
+template <typename Visit>
+void ForEachRange(const Instruction& instruction, const Access& access, Visit visit) {
+  ForEachRun(instruction, access, [&](int64_t offset, uint64_t bytes) {
+    if (bytes) visit(access.operand.address + offset, access.operand.address + offset + bytes);
+  });
+}
+
+Report Describe(const Spill& spill) {
+  const Allocation &own = spill.own, &victim = *spill.victim;
+  const Remark tensor = LocalTensorAt(spill.writer.site, own.space, own.address);
   Report report{Name(Fault::kOutOfBounds), tensor};
-  report.cause.text = Format("%s writes bytes %" PRId64 " to %" PRId64
-                             " of {tensor}, whose buffer has %" PRIu64 ", and so into another buffer",
-                             writer.name, bytes.low, bytes.high, own.bytes);
-  report.notes = {{own.site, "its own buffer is made here"},
-                  {victim.site, Format("the other, at address %" PRIu64 ", is made here", victim.address)},
-                  {{}, "on " + Name(writer.core)}};
-  report.remedy = "write less, or give InitBuffer a larger size, which is in bytes";
+  report.cause.text =
+      Format("%s writes bytes %" PRId64 " to %" PRId64 " of {tensor}, %s %" PRIu64 ", and so into another %s",
+             spill.writer.name, spill.bytes.low, spill.bytes.high,
+             own.isPlaced ? "which has" : "whose buffer has", own.bytes, own.isPlaced ? "tensor" : "buffer");
+  if (!own.isPlaced) report.notes = {{own.site, "its own buffer is made here"}};
+  report.notes.push_back({victim.site, Format("the other, at address %" PRIu64 ", is %s here", victim.address,
+                                              own.isPlaced ? "written" : "made")});
+  report.notes.push_back({{}, "on " + Name(spill.writer.core)});
+  report.remedy = own.isPlaced ? "write less, or leave more room behind the tensor"
+                               : "write less, or give InitBuffer a larger size, which is in bytes";
   report.severity = Severity::kUndefined;
-  report.parties = {writer};
-  report.bytes = Stretch{tensor, bytes.low, bytes.high};
+  report.parties = {spill.writer};
+  report.bytes = Stretch{tensor, spill.bytes.low, spill.bytes.high};
   return report;
 }
 
 }  // namespace
+
+void Overruns::Start() {
+  allocations_.clear();
+  placed_.clear();
+  for (auto& spills : spills_) spills.Clear();
+}
 
 // A number is used again only when all have been, since kernels keep tensors from before a `Reset`.
 uint8_t Overruns::Add(const Allocation& allocation) {
@@ -41,38 +71,98 @@ uint8_t Overruns::Add(const Allocation& allocation) {
   return vacant - allocations_.begin() + 1;
 }
 
-void Overruns::CheckWrites(const Core& core, const Instruction& instruction) {
-  for (const Access& access : instruction.Accesses()) {
-    const size_t at = access.operand.buffer - 1;
-    if (!Writes(access.mode) || at >= allocations_.size() || !allocations_[at]) continue;
-    const Allocation& own = *allocations_[at];
-    const Extent extent = ExtentOf(instruction, access);
-    const int64_t offset = access.operand.address - own.address;
-    const Extent bytes{offset + extent.low, offset + extent.high};
-    if (bytes.low >= 0 && bytes.high <= int64_t(own.bytes)) continue;
-    const Allocation* victim = FindVictim(instruction, access, own);
-    if (!victim) continue;
-    findings_.Add("overrun", instruction.site, own.site, core.identity().block, [&] {
-      const Party writer{instruction.site, instruction.name, instruction.pipe, access.mode, core.identity()};
-      return Describe(writer, bytes, own, *victim);
-    });
+// The destination comes first in a record, but is written last.
+void Overruns::Follow(const Core& core, const Instruction& instruction) {
+  for (int index = instruction.accessCount; index--;) {
+    const Access& access = instruction.accesses[index];
+    const bool hasSpills = !spills_[int(access.operand.space)].IsEmpty();
+    if (!hasSpills && !Writes(access.mode)) continue;
+    const std::optional<Allocation> own = BufferOf(instruction, access.operand);
+    if (!own) continue;
+    if (hasSpills && Reads(access.mode)) CheckRead(instruction, access, *own);
+    if (hasSpills && Writes(access.mode)) Overwrite(instruction, access, *own);
+    if (Writes(access.mode)) CheckWrite(core, instruction, access, *own);
   }
 }
 
-// Pools may share memory, so only the bytes outside the writer's own buffer count.
-const Allocation* Overruns::FindVictim(const Instruction& instruction, const Access& access,
-                                       const Allocation& own) const {
-  const Allocation* victim = nullptr;
-  ForEachRun(instruction, access, [&](int64_t offset, uint64_t bytes) {
-    const uint64_t start = access.operand.address + offset;
-    for (const std::optional<Allocation>& other : allocations_) {
-      if (victim || !other || other->space != own.space) continue;
-      const uint64_t begin = std::max(start, other->address),
-                     end = std::min(start + bytes, other->address + other->bytes);
-      if (begin < end && (begin < own.address || end > own.address + own.bytes)) victim = &*other;
-    }
+std::optional<Allocation> Overruns::BufferOf(const Instruction& instruction, const Operand& operand) const {
+  if (operand.buffer)
+    return operand.buffer <= allocations_.size() ? allocations_[operand.buffer - 1] : std::nullopt;
+  if (operand.space == Space::kGm || !operand.bytes) return std::nullopt;
+  return Allocation{operand.space, operand.origin, RoundUp(operand.bytes, kBlockBytes), instruction.site,
+                    true};
+}
+
+void Overruns::NotePlaced(const Allocation& tensor) {
+  const auto isSame = [&](const std::optional<Allocation>& other) {
+    return other->address == tensor.address && other->bytes == tensor.bytes && other->space == tensor.space;
+  };
+  if (placed_.size() < kMaxPlaced && std::none_of(placed_.begin(), placed_.end(), isSame))
+    placed_.push_back(tensor);
+}
+
+void Overruns::CheckRead(const Instruction& instruction, const Access& access, const Allocation& own) {
+  std::optional<Spill> met;
+  ForEachRange(instruction, access, [&](uint64_t begin, uint64_t end) {
+    spills_[int(own.space)].ForEach(begin, end, [&](uint64_t, uint64_t, const std::optional<Spill>& spill) {
+      if (spill && spill->victim &&
+          own.address == (spill->isOverwritten ? spill->own : *spill->victim).address)
+        met = spill;
+    });
   });
-  return victim;
+  if (met)
+    findings_.Add("overrun", met->writer.site, met->own.site, met->writer.core.block,
+                  [&] { return Describe(*met); });
+}
+
+void Overruns::Overwrite(const Instruction& instruction, const Access& access, const Allocation& own) {
+  auto& spills = spills_[int(own.space)];
+  ForEachRange(instruction, access, [&](uint64_t begin, uint64_t end) {
+    bool meets = false;
+    spills.ForEach(begin, end,
+                   [&](uint64_t, uint64_t, const std::optional<Spill>& spill) { meets |= bool(spill); });
+    if (!meets) return;
+    spills.Update(begin, end, [&](uint64_t, uint64_t, std::optional<Spill>& spill) {
+      if (!spill || spill->own.address == own.address || !AreRivals(spill->own, own)) return spill.reset();
+      spill->victim = own, spill->isOverwritten = true;
+    });
+  });
+}
+
+// Pools may share memory, so only the bytes outside the writer's own buffer count. A placed tensor may be
+// out of use, so to run into one is no finding by itself.
+void Overruns::CheckWrite(const Core& core, const Instruction& instruction, const Access& access,
+                          const Allocation& own) {
+  if (own.isPlaced) NotePlaced(own);
+  const Extent extent = ExtentOf(instruction, access);
+  const int64_t offset = access.operand.address - own.address;
+  const Extent bytes{offset + extent.low, offset + extent.high};
+  if (bytes.low >= 0 && bytes.high <= int64_t(own.bytes)) return;
+  const Spill spill{
+      {instruction.site, instruction.name, instruction.pipe, access.mode, core.identity()}, bytes, own};
+  std::optional<Spill> first;
+  ForEachRange(instruction, access, [&](uint64_t begin, uint64_t end) {
+    NoteSpill(spill, begin, std::min(end, own.address), first);
+    NoteSpill(spill, std::max(begin, own.address + own.bytes), end, first);
+  });
+  if (first && !own.isPlaced)
+    findings_.AddLatent("overrun", instruction.site, own.site, core.identity().block,
+                        [&] { return Describe(*first); });
+}
+
+// Sets `first` if this is the write's first range to have a victim.
+void Overruns::NoteSpill(Spill spill, uint64_t begin, uint64_t end, std::optional<Spill>& first) {
+  if (begin >= end) return;
+  auto& spills = spills_[int(spill.own.space)];
+  if (spill.own.isPlaced) spills.Assign(begin, end, spill);
+  for (const std::optional<Allocation>& other : spill.own.isPlaced ? placed_ : allocations_) {
+    if (!other || !AreRivals(spill.own, *other)) continue;
+    const uint64_t low = std::max(begin, other->address), high = std::min(end, other->address + other->bytes);
+    if (low >= high) continue;
+    spill.victim = other;
+    spills.Assign(low, high, spill);
+    if (!first) first = spill;
+  }
 }
 
 }  // namespace ascendtile

@@ -1,9 +1,11 @@
-// Writes that run out of the buffer that `InitBuffer` made, and into another.
+// Writes that run out of their buffer and into another. A buffer is what `InitBuffer` made, or a tensor that
+// was placed by address.
 //
 // Real kernels read padding past a buffer's end, and write it to memory that nothing uses. Neither is
-// reported.
+// reported. An overrun changes a result only once one of the two buffers reads what the other wrote.
 #pragma once
 
+#include "checker/intervals.h"
 #include "machine/core.h"
 #include "machine/findings.h"
 
@@ -15,27 +17,45 @@ class Overruns {
   struct Allocation {
     Space space;
     uint64_t address, bytes;
-    Site site;
+    Site site;  // Where it is made; or if it is placed, written.
+    bool isPlaced = false;
+  };
+  // What a write left outside its own buffer.
+  struct Spill {
+    Party writer;
+    Extent bytes;  // Of the whole write, from the start of `own`.
+    Allocation own;
+    std::optional<Allocation> victim = {};
+    bool isOverwritten = false;  // By the victim.
   };
 
   Overruns(const Stream& stream, Findings& findings) : stream_(stream), findings_(findings) {}
 
-  void Start() { allocations_.clear(); }
+  void Start();
   // Returns the number that the buffer's tensors carry, or 0 if it is not followed.
   uint8_t Add(const Allocation& allocation);
   void Remove(uint8_t number) { allocations_[number - 1].reset(); }
   void Issue(const Core& core, const Instruction& instruction) {
-    if (!allocations_.empty()) CheckWrites(core, instruction);
+    if (!stream_.checkLocalTensors) Follow(core, instruction);
   }
 
  private:
-  void CheckWrites(const Core& core, const Instruction& instruction);
-  const Allocation* FindVictim(const Instruction& instruction, const Access& access,
-                               const Allocation& own) const;
+  using Allocations = std::vector<std::optional<Allocation>>;
+
+  void Follow(const Core& core, const Instruction& instruction);
+  std::optional<Allocation> BufferOf(const Instruction& instruction, const Operand& operand) const;
+  void NotePlaced(const Allocation& tensor);
+  void CheckRead(const Instruction& instruction, const Access& access, const Allocation& own);
+  void Overwrite(const Instruction& instruction, const Access& access, const Allocation& own);
+  void CheckWrite(const Core& core, const Instruction& instruction, const Access& access,
+                  const Allocation& own);
+  void NoteSpill(Spill spill, uint64_t begin, uint64_t end, std::optional<Spill>& first);
 
   const Stream& stream_;
   Findings& findings_;
-  std::vector<std::optional<Allocation>> allocations_;  // By number, from 1.
+  Allocations allocations_;  // By number, from 1.
+  Allocations placed_;       // Those that have been written.
+  Intervals<std::optional<Spill>> spills_[kSpaceCount];
 };
 
 }  // namespace ascendtile

@@ -33,14 +33,6 @@ std::vector<SyncCall> FixFor(const Party& first, const Party& second) {
   return {{Kind::kSetCrossFlag, flag}, {Kind::kWaitCrossFlag, flag}};
 }
 
-const char* Verb(Mode mode, bool continuous) {
-  static constexpr const char* kVerbs[][2] = {{"reads", "reading"},
-                                              {"writes", "writing"},
-                                              {"updates", "updating"},
-                                              {"atomically updates", "atomically updating"}};
-  return kVerbs[int(mode)][continuous];
-}
-
 std::string Spell(const SyncCall& call) {
   const Flag flag = call.flag;
   switch (call.kind) {
@@ -59,6 +51,14 @@ std::string Spell(const SyncCall& call) {
 }
 
 }  // namespace
+
+const char* Verb(Mode mode, bool continuous) {
+  static constexpr const char* kVerbs[][2] = {{"reads", "reading"},
+                                              {"writes", "writing"},
+                                              {"updates", "updating"},
+                                              {"atomically updates", "atomically updating"}};
+  return kVerbs[int(mode)][continuous];
+}
 
 Report Describe(const Race& race) {
   const Party &first = race.first, &second = race.second;

@@ -12,6 +12,9 @@ struct Race {
   bool onlySharesLine = false;  // The bytes differ, but lie in one line of the scalar cache.
 };
 
+// Such as "reads", or "reading".
+const char* Verb(Mode mode, bool continuous = false);
+
 Report Describe(const Race& race);
 
 // Puts the races first, and first among them the one whose fix is likeliest to end the others.

@@ -1,5 +1,6 @@
 #include "checker/rehearsal.h"
 
+#include "ascendtile/vector/repeats.h"
 #include "machine/detour.h"
 
 namespace ascendtile {
@@ -9,9 +10,15 @@ namespace {
 // any two apart; minima, maxima and comparisons need all three.
 constexpr uint8_t kPoisons[] = {0xff, 0x7b, 0xf4};
 
+LaneMask ValueOf(const Registers& registers, PipeRegister which) {
+  if (which == PipeRegister::kCompareMask) return registers.compareBits;
+  const VectorResult result = which == PipeRegister::kSum ? VectorResult::kSum : VectorResult::kExtreme;
+  return {{registers.vectorResults[int(result)], 0}};
+}
+
 }  // namespace
 
-void Rehearsal::Run(const Step& step, WrittenBytes& written) {
+void Rehearsal::Run(const Step& step, WrittenBytes& written, LaneMask undefined) {
   Instruction trial = step.instruction;
   std::unique_ptr<uint8_t[]> detours[Instruction::kMaxAccesses];
   bool spoiled[Instruction::kMaxAccesses];
@@ -24,7 +31,10 @@ void Rehearsal::Run(const Step& step, WrittenBytes& written) {
       saved_.insert(saved_.end(), access.host + span.begin, access.host + span.end);
     if (access.operand.space == Space::kGm) detours[index] = Detour(trial, access);
   }
+  Registers& registers = step.core.registers;
+  const LaneMask compareBits = registers.compareBits;
   const auto restore = [&] {
+    registers.compareBits = compareBits;
     const uint8_t* from = saved_.data();
     for (int index = 0; index < trial.accessCount; ++index) {
       if (!spoiled[index]) continue;
@@ -45,8 +55,13 @@ void Rehearsal::Run(const Step& step, WrittenBytes& written) {
         std::memset(access.host + span.begin, kPoisons[round], span.size());
       });
     });
+    // The compare mask is the only register that the vector pipe reads.
+    registers.compareBits = round ? compareBits & ~undefined : compareBits | undefined;
     passed_ = step.core.Rehearse(trial);
+    const LaneMask bits = ValueOf(registers, trial.sets);
+    changedBits_ = round ? changedBits_ | (bits ^ firstBits_) : LaneMask{};
     if (round == 0) {
+      firstBits_ = bits;
       NoteFirstResult(rehearsal);
     } else {
       NoteChanges(rehearsal);

@@ -9,8 +9,10 @@ namespace ascendtile {
 
 class Rehearsal {
  public:
-  // Leaves all memory as it was.
-  void Run(const Step& step, WrittenBytes& written);
+  // Leaves all memory as it was. `undefined` has the bits to poison in the register that the step uses.
+  void Run(const Step& step, WrittenBytes& written, LaneMask undefined);
+  // The tainted bits of the register that it sets.
+  LaneMask TaintedBits() const { return passed_ ? changedBits_ : LaneMask::Prefix(128); }
   // Lists the tainted bytes of the next access that writes. Call it for each of those in turn.
   void ListTainted(const Step& step, const Access& access, const Spans& spans, Spans& tainted);
 
@@ -20,6 +22,7 @@ class Rehearsal {
 
   // For all the accesses of an instruction, one after another.
   std::vector<uint8_t> saved_, firstResult_, changes_;
+  LaneMask firstBits_{}, changedBits_{};
   size_t listed_ = 0;    // Of `changes_`.
   bool passed_ = false;  // If the poison made the instruction fault, all its results are tainted.
 };

@@ -15,9 +15,10 @@ struct Step {
   Agent agent{};
   uint32_t epoch = 0, serial = 0;
 
-  Party PartyOf(const Access& access) const {
-    return {instruction.site, instruction.name, instruction.pipe, access.mode, core.identity(), serial};
+  Party PartyOf(Mode mode) const {
+    return {instruction.site, instruction.name, instruction.pipe, mode, core.identity(), serial};
   }
+  Party PartyOf(const Access& access) const { return PartyOf(access.mode); }
 
   // Calls `visit(access, spans)` for each access that touches anything.
   template <typename Visit>

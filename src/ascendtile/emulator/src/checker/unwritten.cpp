@@ -2,24 +2,57 @@
 
 #include <cinttypes>
 
+#include "ascendtile/framework/copy.h"
+
 namespace ascendtile {
+namespace {
+
+Remark Word(const Stretch& stretch, const char* name, const char* verb, const char* rest) {
+  return {stretch.tensor.site,
+          Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s%s", name, verb, stretch.begin, stretch.end,
+                 stretch.tensor.text.c_str(), rest),
+          stretch.tensor.tensor};
+}
+
+}  // namespace
 
 void Unwritten::Start() {
   written_.Clear();
   for (auto& origins : origins_) origins.Clear();
   relayed_.reset();
+  std::fill_n(registers_, kPipeRegisters, Register{});
+  RegisterOf(PipeRegister::kCompareMask).undefined = LaneMask::Prefix(128);
 }
 
 void Unwritten::Follow(const Step& step) {
   if (step.instruction.traits & kRelays) return Relay(step);
-  bool defined = true;
+  bool defined = !RegisterOf(step.instruction.uses).undefined.End();
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     defined = defined && (!Reads(access.mode) || written_.All(access, spans));
   });
-  if (!defined) return Spread(step);
+  defined ? Define(step) : Spread(step);
+  if (step.instruction.traits & kPadsAtRandom) MarkPadding(step);
+}
+
+void Unwritten::Define(const Step& step) {
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (access.mode == Mode::kWrite) written_.Assign(access, spans, true);
   });
+  RegisterOf(step.instruction.sets).undefined = {};
+}
+
+void Unwritten::MarkPadding(const Step& step) {
+  const Access &dst = step.instruction.accesses[0], &src = step.instruction.accesses[1];
+  const int64_t left = step.instruction.Params<Padding>().left * Bytes(dst.operand.dtype);
+  const int64_t right = left + src.pattern.run;
+  tainted_.clear();
+  ForEachRun(step.instruction, dst, [&](int64_t row, int64_t bytes) {
+    if (left) tainted_.push_back({row, row + left});
+    if (right < bytes) tainted_.push_back({row + right, row + bytes});
+  });
+  Origin origin = Locate(step, dst, tainted_.front());
+  origin.cause = Origin::kPadding;
+  Settle(step, dst, {}, origin);
 }
 
 // Such a result passes through the scalar pipe, but the kernel has not read it, and may yet discard it.
@@ -36,6 +69,8 @@ void Unwritten::Relay(const Step& step) {
     }
     relayIsStored_ = Writes(access.mode);
   });
+  if (step.instruction.sets != PipeRegister::kNone)
+    RegisterOf(step.instruction.sets) = {LaneMask::Prefix(relayed_ ? 128 : 0), relayed_};
 }
 
 void Unwritten::Spread(const Step& step) {
@@ -47,9 +82,12 @@ void Unwritten::Spread(const Step& step) {
   }
   const Origin origin = OriginOf(step);
   if (instruction.pipe == PIPE_S) {
+    if (!instruction.accessCount) return AddRegisterFinding(step, origin);
     return AddFinding(step, instruction.accesses[0], step.spans[0].front(), origin);
   }
-  rehearsal_.Run(step, written_);
+  rehearsal_.Run(step, written_, RegisterOf(instruction.uses).undefined);
+  if (instruction.sets != PipeRegister::kNone)
+    RegisterOf(instruction.sets) = {rehearsal_.TaintedBits(), origin};
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (!Writes(access.mode)) return;
     rehearsal_.ListTainted(step, access, spans, tainted_);
@@ -80,7 +118,8 @@ Unwritten::Origin Unwritten::OriginOf(const Step& step) {
           begin, begin + 1, [&](uint64_t, uint64_t, const Origin& earlier) { origin = earlier; });
     });
   });
-  return origin.value_or(Origin{step.PartyOf(step.instruction.accesses[0]), Space::kUb, 0, {0, 0}});
+  if (!origin) origin = RegisterOf(step.instruction.uses).origin;
+  return origin ? *origin : Origin{step.PartyOf(Mode::kRead), Space::kUb, 0, {0, 0}, Origin::kUnsetMask};
 }
 
 void Unwritten::Settle(const Step& step, const Access& access, const Spans& spans, const Origin& origin) {
@@ -88,10 +127,21 @@ void Unwritten::Settle(const Step& step, const Access& access, const Spans& span
   if (tainted_.empty()) return;
   const Span hull{tainted_.front().begin, std::max(tainted_.front().end, tainted_.back().end)};
   const Operand& operand = access.operand;
-  if (operand.space == Space::kGm && stream_.regions[access.region].contents != Contents::kFreshWorkspace)
-    return AddFinding(step, access, hull, origin);
+  if (operand.space == Space::kGm && stream_.regions[access.region].contents != Contents::kFreshWorkspace) {
+    AddFinding(step, access, hull, origin);
+    if (!AwaitsFetch(access, origin)) return;
+  }
   written_.Assign(access, tainted_, false);
   origins_[int(operand.space)].Assign(operand.address + hull.begin, operand.address + hull.end, origin);
+}
+
+// Programs often run a kernel on memory that they never filled, and look at none or a part of the result.
+bool Unwritten::AwaitsFetch(const Access& access, const Origin& origin) const {
+  const auto isAllocated = [&](Space space, uint64_t region) {
+    return space == Space::kGm && stream_.regions[region].contents == Contents::kAllocated;
+  };
+  return Writes(access.mode) && isAllocated(access.operand.space, access.region) &&
+         isAllocated(origin.space, origin.tensor);
 }
 
 Stretch Unwritten::StretchOf(const Origin& origin) const {
@@ -104,26 +154,46 @@ Stretch Unwritten::StretchOf(const Origin& origin) const {
 void Unwritten::AddFinding(const Step& step, const Access& access, Span bytes, const Origin& origin) {
   const Instruction& instruction = step.instruction;
   findings_.Add("unwritten", instruction.site, origin.reader.site, step.core.identity().block, [&] {
-    const Stretch sink = StretchOf(Locate(step, access, bytes)), source = StretchOf(origin);
-    const auto word = [](const Stretch& stretch, const char* name, const char* verb, const char* rest) {
-      return Remark{stretch.tensor.site,
-                    Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s%s", name, verb, stretch.begin,
-                           stretch.end, stretch.tensor.text.c_str(), rest),
-                    stretch.tensor.tensor};
-    };
-    Report report{"uninitialised",
-                  Writes(access.mode) ? word(sink, instruction.name, "stores undefined values within", "")
-                                      : word(sink, instruction.name, "reads", ", whose value is undefined"),
-                  {word(source, origin.reader.name, "reads", ", which nothing has written"),
-                   {{}, "on " + step.core.Label()}},
-                  access.mode == Mode::kAtomic && origin.space == Space::kGm
-                      ? "fill the tensor before the first atomic update"
-                      : "write those bytes first, or leave them out of what is read",
-                  Severity::kUndefined};
-    report.parties = {step.PartyOf(access), origin.reader};
+    const Stretch sink = StretchOf(Locate(step, access, bytes));
+    Report report =
+        Describe(step,
+                 Writes(access.mode) ? Word(sink, instruction.name, "stores undefined values within", "")
+                                     : Word(sink, instruction.name, "reads", ", whose value is undefined"),
+                 origin);
+    if (access.mode == Mode::kAtomic && origin.space == Space::kGm)
+      report.remedy = "fill the tensor before the first atomic update";
+    report.parties[0] = step.PartyOf(access);
     report.bytes = sink;
+    report.awaitsFetch = AwaitsFetch(access, origin);
     return report;
   });
+}
+
+void Unwritten::AddRegisterFinding(const Step& step, const Origin& origin) {
+  const Instruction& instruction = step.instruction;
+  findings_.Add("unwritten", instruction.site, origin.reader.site, step.core.identity().block, [&] {
+    return Describe(step, {instruction.site, Format("%s reads a result that is undefined", instruction.name)},
+                    origin);
+  });
+}
+
+Report Unwritten::Describe(const Step& step, Remark cause, const Origin& origin) const {
+  const Party& reader = origin.reader;
+  Report report{"uninitialised", std::move(cause)};
+  if (origin.cause == Origin::kUnsetMask) {
+    report.notes = {{reader.site, Format("%s reads the compare mask, which nothing has set", reader.name)}};
+    report.remedy = "call Compare or SetCmpMask first";
+  } else if (origin.cause == Origin::kPadding) {
+    report.notes = {Word(StretchOf(origin), reader.name, "pads", " with arbitrary values")};
+    report.remedy = "set isPad and a paddingValue, or leave the padding out of what is read";
+  } else {
+    report.notes = {Word(StretchOf(origin), reader.name, "reads", ", which nothing has written")};
+    report.remedy = "write those bytes first, or leave them out of what is read";
+  }
+  report.notes.push_back({{}, "on " + step.core.Label()});
+  report.severity = Severity::kUndefined;
+  report.parties = {step.PartyOf(Mode::kRead), reader};
+  return report;
 }
 
 }  // namespace ascendtile

@@ -28,20 +28,32 @@ class Unwritten {
     Space space;
     uint64_t tensor;  // Its address, or in GM its region.
     Span bytes;
+    enum Cause : uint8_t { kUnwritten, kPadding, kUnsetMask } cause = kUnwritten;
   };
+  struct Register {
+    LaneMask undefined{};
+    std::optional<Origin> origin;  // None if the kernel has not set it.
+  };
+  Register& RegisterOf(PipeRegister which) { return registers_[int(which)]; }
+  void Define(const Step& step);
+  void MarkPadding(const Step& step);
   void Relay(const Step& step);
   void Spread(const Step& step);
   Origin Locate(const Step& step, const Access& access, Span bytes) const;
   Origin OriginOf(const Step& step);
   void Settle(const Step& step, const Access& access, const Spans& spans, const Origin& origin);
+  bool AwaitsFetch(const Access& access, const Origin& origin) const;
   Stretch StretchOf(const Origin& origin) const;
   void AddFinding(const Step& step, const Access& access, Span bytes, const Origin& origin);
+  void AddRegisterFinding(const Step& step, const Origin& origin);
+  Report Describe(const Step& step, Remark cause, const Origin& origin) const;
 
   const Stream& stream_;
   Findings& findings_;
   WrittenBytes written_;
   Rehearsal rehearsal_;
   Intervals<Origin> origins_[kSpaceCount];
+  Register registers_[kPipeRegisters];
   std::optional<Origin> relayed_;  // Set if the result that a library call is relaying is undefined.
   bool relayIsStored_ = true;      // So the next read belongs to another result.
 

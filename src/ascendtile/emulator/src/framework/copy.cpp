@@ -179,6 +179,7 @@ void LoadPadded(const Operand& dst, const Operand& src, const AscendC::DataCopyE
   if (padded == params.blockLen) return IssueCopy(call, dst, to, src, from);
   call.Writes(dst, to);
   call.Reads(src, from);
+  if (!padding.given && (padding.left || padding.right)) call.record.traits |= kPadsAtRandom;
   call.Issue(from.run * params.blockCount, ExecutePadded, padding);
 }
 

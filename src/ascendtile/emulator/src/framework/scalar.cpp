@@ -127,6 +127,12 @@ void FlushDataCache(CacheFlush flush, Site site) {
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
+void PreloadDataCache(uint64_t address, Site site) {
+  Call call("DataCachePreload", PIPE_S, site);
+  call.record.traits = kPreloadsCache;
+  call.Issue(0, Nothing, CacheFlush{address, false});
+}
+
 void AwaitScalarAccesses(Site site) {
   Call call("DataSyncBarrier", PIPE_S, site);
   call.record.traits = kAwaitsScalar;

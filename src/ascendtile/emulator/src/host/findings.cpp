@@ -14,11 +14,12 @@ namespace ascendtile {
 namespace {
 
 // Appends a line to the file that `runtime/finding_log.py` describes.
-bool Log(const char* field, const Json& value) {
+bool Log(const char* field, const Json& value, bool isLaunch = true) {
   const char* path = std::getenv("ASCENDTILE_FINDING_LOG");
   const int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
   if (file < 0) return false;
-  const std::string line = Json::Object({{"version", 1}, {field, value}}).text() + "\n";
+  const std::string line =
+      Json::Object({{"version", 1}, {"launches", int(isLaunch)}, {field, value}}).text() + "\n";
   const bool written = write(file, line.data(), line.size()) == ssize_t(line.size());
   close(file);
   return written;
@@ -102,8 +103,8 @@ bool Raises(CheckLevel level, Severity severity) {
 
 }  // namespace
 
-void ShowFindings(const std::vector<Report>& findings, CheckLevel level) {
-  if (Log("reports", ToJson(findings))) return;
+void ShowFindings(const std::vector<Report>& findings, CheckLevel level, bool isLaunch) {
+  if (Log("reports", ToJson(findings), isLaunch)) return;
 
   const Report* raised = nullptr;
   for (const Report& report : findings) {

@@ -76,15 +76,20 @@ void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
   if (python::IsRaising() || HasDeviceFailed()) return;
   const std::vector<HostRange> memory = GlobalMemory(call, traits.parameters);
   std::vector<Region> regions;
-  for (const HostRange& stretch : memory)
-    regions.push_back({stretch.begin, stretch.bytes, stretch.name.c_str(), stretch.writable});
+  for (const HostRange& stretch : memory) {
+    regions.push_back({stretch.begin, stretch.bytes, stretch.name.c_str(), stretch.writable,
+                       stretch.written ? Contents::kAllocated : Contents::kGiven,
+                       stretch.written ? stretch.written->words() : nullptr});
+  }
   Stream stream = StreamFromEnvironment(traits.autoSync);
   stream.stopOnInterrupt = python::HandlesInterrupt();
   stream.regions = regions.data();
   stream.regionCount = regions.size();
   const ProgramProfile profile(stream, std::getenv("ASCENDTILE_PROFILE_DIR"), WantsTrace());
-  const Outcome outcome = Run(stream, call, traits);
+  Outcome outcome = Run(stream, call, traits);
   if (outcome.interrupted) return python::Interrupt();
+  KeepUntilFetched(outcome.findings, stream.checks.level);
+  if (stream.checks.level == CheckLevel::kOff || stream.timing.mode == TimingMode::kSkip) ForgetUnwritten();
   profile.Publish(outcome, call.site);
   Publish(outcome, stream.checks.level);
 }

@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "host/errors.h"
+#include "host/findings.h"
 #include "host/python.h"
 #include "host/reporting.h"
 #include "host/settings.h"
@@ -24,6 +25,8 @@ struct Allocation {
   Side side;
   HostRange stretch;
   std::unique_ptr<Pages> pages;
+  std::vector<Report> unfetched = {};   // Findings about what a kernel stored here,
+  CheckLevel level = CheckLevel::kOff;  // and how to show them.
 };
 
 // By address. It is never destroyed, since the destructors of a program's globals may free memory.
@@ -54,6 +57,14 @@ aclError Allocate(const char* call, Side side, void** memory, size_t bytes, Site
   return ACL_SUCCESS;
 }
 
+// Only copies and kernels can reach this memory, so every write to it is seen.
+aclError AllocateUnwritten(const char* call, void** memory, size_t bytes, Site site) {
+  if (aclError error = Allocate(call, Side::kDevice, memory, bytes, site)) return error;
+  const std::lock_guard lock(mutex);
+  Allocations().at(uint64_t(*memory)).stretch.written = std::make_shared<Bitmap>(bytes, true);
+  return ACL_SUCCESS;
+}
+
 aclError Free(const char* call, Side side, void* memory) {
   if (!memory) return ACL_ERROR_INVALID_PARAM;
   const std::lock_guard lock(mutex);
@@ -71,6 +82,25 @@ std::optional<HostRange> FindAllocation(const void* pointer) {
   auto found = Allocations().upper_bound(uint64_t(pointer));
   if (found == Allocations().begin() || !(--found)->second.stretch.Holds(uint64_t(pointer))) return {};
   return found->second.stretch;
+}
+
+// Shows the findings about undefined values that are still within these bytes.
+void Fetch(const void* pointer, size_t bytes) {
+  const std::optional<HostRange> stretch = FindAllocation(pointer);
+  if (!stretch || !stretch->written) return;
+  const int64_t offset = uint64_t(pointer) - stretch->begin;
+  std::unique_lock lock(mutex);
+  const Allocation& allocation = Allocations().at(stretch->begin);
+  const CheckLevel level = allocation.level;
+  std::vector<Report> fetched;
+  std::copy_if(allocation.unfetched.begin(), allocation.unfetched.end(), std::back_inserter(fetched),
+               [&](const Report& report) {
+                 const int64_t begin = std::max(offset, report.bytes->begin),
+                               end = std::min<int64_t>(offset + bytes, report.bytes->end);
+                 return begin < end && !stretch->written->All(begin, end);
+               });
+  lock.unlock();
+  if (!fetched.empty()) ShowFindings(fetched, level, false);
 }
 
 // Memory that we did not allocate has no known size, and is taken on trust.
@@ -123,6 +153,35 @@ std::string NextName(const char*& names, uint32_t index) {
 
 }  // namespace
 
+void MarkWritten(const void* pointer, size_t bytes) {
+  const std::optional<HostRange> stretch = FindAllocation(pointer);
+  if (!stretch || !stretch->written) return;
+  const uint64_t begin = uint64_t(pointer) - stretch->begin, end = std::min(begin + bytes, stretch->bytes);
+  if (begin < end) stretch->written->Assign(begin, end, true);
+}
+
+void KeepUntilFetched(std::vector<Report>& findings, CheckLevel level) {
+  const auto kept = std::stable_partition(findings.begin(), findings.end(),
+                                          [](const Report& report) { return !report.awaitsFetch; });
+  const std::lock_guard lock(mutex);
+  for (auto report = kept; report != findings.end(); ++report) {
+    const auto holder = Allocations().find(report->bytes->tensor.tensor->origin);
+    if (holder == Allocations().end()) continue;
+    std::vector<Report>& known = holder->second.unfetched;
+    const auto isSame = [&](const Report& other) {
+      return other.cause.site == report->cause.site && other.cause.text == report->cause.text;
+    };
+    if (std::none_of(known.begin(), known.end(), isSame)) known.push_back(*report);
+    holder->second.level = level;
+  }
+  findings.erase(kept, findings.end());
+}
+
+void ForgetUnwritten() {
+  const std::lock_guard lock(mutex);
+  for (auto& [address, allocation] : Allocations()) allocation.stretch.written = nullptr;
+}
+
 std::vector<HostRange> GlobalMemory(const KernelCall& call, const char* parameters) {
   std::vector<HostRange> stretches;
   {
@@ -155,11 +214,11 @@ std::vector<HostRange> GlobalMemory(const KernelCall& call, const char* paramete
 using namespace ascendtile;
 
 aclError aclrtMalloc(void** memory, size_t bytes, aclrtMemMallocPolicy, Site site) {
-  return Allocate("aclrtMalloc", Side::kDevice, memory, bytes, site);
+  return AllocateUnwritten("aclrtMalloc", memory, bytes, site);
 }
 
 aclError aclrtMallocAlign32(void** memory, size_t bytes, aclrtMemMallocPolicy, Site site) {
-  return Allocate("aclrtMallocAlign32", Side::kDevice, memory, RoundUp(bytes, 32), site);
+  return AllocateUnwritten("aclrtMallocAlign32", memory, RoundUp(bytes, 32), site);
 }
 
 aclError aclrtMallocHost(void** memory, size_t bytes, Site site) {
@@ -174,7 +233,9 @@ aclError aclrtMemcpy(void* dst, size_t dstBytes, const void* src, size_t bytes, 
   if (!bytes) return ACL_SUCCESS;
   if (aclError error = CheckWrite("aclrtMemcpy", dst, dstBytes, bytes, site)) return error;
   if (aclError error = CheckAccess("aclrtMemcpy", "reads", src, bytes, site)) return error;
+  Fetch(src, bytes);
   std::memmove(dst, src, bytes);
+  MarkWritten(dst, bytes);
   return ACL_SUCCESS;
 }
 
@@ -186,15 +247,20 @@ aclError aclrtMemcpy2d(void* dst, size_t dstPitch, const void* src, size_t srcPi
     return Reject(ACL_ERROR_INVALID_PARAM, "aclrtMemcpy2d does nothing: a row is wider than its pitch", site);
   if (aclError error = CheckAccess(kCall, "writes", dst, (height - 1) * dstPitch + width, site)) return error;
   if (aclError error = CheckAccess(kCall, "reads", src, (height - 1) * srcPitch + width, site)) return error;
-  for (size_t row = 0; row < height; ++row)
-    std::memmove(static_cast<char*>(dst) + row * dstPitch, static_cast<const char*>(src) + row * srcPitch,
-                 width);
+  for (size_t row = 0; row < height; ++row) {
+    const char* const from = static_cast<const char*>(src) + row * srcPitch;
+    char* const to = static_cast<char*>(dst) + row * dstPitch;
+    Fetch(from, width);
+    std::memmove(to, from, width);
+    MarkWritten(to, width);
+  }
   return ACL_SUCCESS;
 }
 
 aclError aclrtMemset(void* dst, size_t dstBytes, int32_t value, size_t bytes, Site site) {
   if (aclError error = CheckWrite("aclrtMemset", dst, dstBytes, bytes, site)) return error;
   std::memset(dst, value, bytes);
+  MarkWritten(dst, bytes);
   return ACL_SUCCESS;
 }
 

@@ -16,7 +16,14 @@ class Bitmap {
   // Threads may use a `shared` one at once, even on the same range if their kernel races. It cannot be
   // cleared.
   explicit Bitmap(uint64_t bits, bool shared = false)
-      : words_(MakeZeroed<uint64_t>(bits / 64 + 1)), shared_(shared) {}
+      : storage_(MakeZeroed<uint64_t>(bits / 64 + 1)), words_(storage_.get()), shared_(shared) {}
+  // A shared one in the caller's words.
+  static Bitmap Borrow(uint64_t* words) {
+    Bitmap bitmap;
+    bitmap.words_ = words, bitmap.shared_ = true;
+    return bitmap;
+  }
+  uint64_t* words() const { return words_; }
   explicit operator bool() const { return bool(words_); }
 
   bool All(uint64_t begin, uint64_t end) const { return !Differs(begin, end, ~uint64_t(0)); }
@@ -89,7 +96,8 @@ class Bitmap {
     }
   }
 
-  Zeroed<uint64_t> words_;
+  Zeroed<uint64_t> storage_;
+  uint64_t* words_ = nullptr;
   uint64_t low_ = UINT64_MAX, high_ = 0;  // The words that have been assigned to.
   bool shared_ = false;
 };

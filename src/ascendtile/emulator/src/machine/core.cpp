@@ -139,6 +139,7 @@ Site Core::Pin(Site site) {
 
 void Core::Print(const std::string& text) {
   StopIfCancelled();  // Lets Ctrl-C stop a loop that only prints.
+  if (checker_) checker_->NotePrint(*this);
   if (output_.size() > kOutputLimit) return;
   output_ += text;
   if (output_.size() > kOutputLimit) output_ += "\n[the rest of this core's output is dropped]\n";

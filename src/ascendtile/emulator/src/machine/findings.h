@@ -15,16 +15,24 @@ class Findings {
   // the report does not depend on which thread was quicker.
   template <typename Describe>
   void Add(std::string_view topic, Site site, Site other, int32_t block, Describe describe) {
-    const auto [low, high] = std::minmax({PlaceOf(site), PlaceOf(other)});
-    Entry& entry = entries_[{low, high, topic}];
-    if (!entry.count++ || block < entry.block) entry = {entry.count, block, describe()};
+    Count(topic, site, other, {false, block}, describe);
+  }
+
+  // As `Add`, for a case that cannot change the launch's result. Any other case is told in its place.
+  template <typename Describe>
+  void AddLatent(std::string_view topic, Site site, Site other, int32_t block, Describe describe) {
+    Count(topic, site, other, {true, block}, [&] {
+      Report report = describe();
+      report.severity = Severity::kLatent;
+      return report;
+    });
   }
 
   void Merge(Findings&& other) {
     for (auto& [key, theirs] : other.entries_) {
       Entry& entry = entries_[key];
       const uint64_t count = entry.count + theirs.count;
-      if (!entry.count || theirs.block < entry.block) entry = std::move(theirs);
+      if (!entry.count || theirs.rank < entry.rank) entry = std::move(theirs);
       entry.count = count;
     }
   }
@@ -44,9 +52,18 @@ class Findings {
   using Place = std::pair<int, std::string_view>;
   static Place PlaceOf(Site site) { return {site.line, site.file ? site.file : ""}; }
 
+  using Rank = std::pair<bool, int32_t>;  // Whether the case is latent, and its block.
+
+  template <typename Describe>
+  void Count(std::string_view topic, Site site, Site other, Rank rank, Describe describe) {
+    const auto [low, high] = std::minmax({PlaceOf(site), PlaceOf(other)});
+    Entry& entry = entries_[{low, high, topic}];
+    if (!entry.count++ || rank < entry.rank) entry = {entry.count, rank, describe()};
+  }
+
   struct Entry {
     uint64_t count = 0;
-    int32_t block = 0;
+    Rank rank = {};
     Report report = {};
   };
   std::map<std::tuple<Place, Place, std::string_view>, Entry> entries_;

@@ -20,6 +20,9 @@ struct LaneMask {
   LaneMask operator&(LaneMask other) const {
     return {{words[0] & other.words[0], words[1] & other.words[1]}};
   }
+  LaneMask operator|(LaneMask other) const { return ~(~*this & ~other); }
+  LaneMask operator^(LaneMask other) const { return (*this | other) & ~(*this & other); }
+  LaneMask operator~() const { return {{~words[0], ~words[1]}}; }
   bool operator[](uint32_t lane) const { return words[lane / 64] >> lane % 64 & 1; }
   uint32_t Count() const { return __builtin_popcountll(words[0]) + __builtin_popcountll(words[1]); }
   // One past the last active lane.
@@ -80,16 +83,22 @@ struct Flag {
 enum class UnitFlag : uint8_t { kOff, kReset, kKeep, kFlip };
 
 // What the accesses of a record do not say.
-enum Trait : uint8_t {
-  kImplicit = 1,       // Sync that BiSheng adds by itself.
-  kUncached = 2,       // A scalar access to GM that goes around the data cache.
-  kFlushesCache = 4,   // Cleans and invalidates the data cache.
-  kAwaitsScalar = 8,   // Waits for the scalar pipe's stores to land.
-  kLibrarySync = 16,   // A cross-core flag, or a store or poll in GM, by which CANN's library syncs cores.
-  kPacksBits = 32,     // Writes one bit for each lane.
-  kLeavesMemory = 64,  // Reaches past the end of a GM region, into its slack.
-  kRelays = 128,       // Takes a library call's result into a register, or stores it from there.
+enum Trait : uint16_t {
+  kImplicit = 1,         // Sync that BiSheng adds by itself.
+  kUncached = 2,         // A scalar access to GM that goes around the data cache.
+  kFlushesCache = 4,     // Cleans and invalidates the data cache.
+  kAwaitsScalar = 8,     // Waits for the scalar pipe's stores to land.
+  kLibrarySync = 16,     // A cross-core flag, or a store or poll in GM, by which CANN's library syncs cores.
+  kPacksBits = 32,       // Writes one bit for each lane.
+  kLeavesMemory = 64,    // Reaches past the end of a GM region, into its slack.
+  kRelays = 128,         // Takes a library call's result into a register, or stores it from there.
+  kPreloadsCache = 256,  // Brings a line into the data cache.
+  kPadsAtRandom = 512,   // The padding that it adds to each row, as its `Padding` says, has no set value.
 };
+
+// The registers through which the vector pipe passes on what it computed from data.
+enum class PipeRegister : uint8_t { kNone, kCompareMask, kSum, kExtreme };
+constexpr int kPipeRegisters = 4;
 
 // The accesses that an instruction has, for a loop over them.
 struct AccessList {
@@ -133,10 +142,11 @@ struct Instruction {
   pipe_t pipe;
   Kind kind;
   uint8_t accessCount = 0;
-  uint8_t traits = 0;
+  uint16_t traits = 0;
   // An access through a raw pointer. The kernel's own code moves the bytes, just after the record has run.
   bool isRaw = false;
   UnitFlag unitFlag = UnitFlag::kOff;
+  PipeRegister sets = PipeRegister::kNone, uses = PipeRegister::kNone;
   Flag flag;
   uint64_t size = 0;  // In the pipe's own unit: bytes moved, vector repeats, or fractal products.
   Executor execute = nullptr;

@@ -5,6 +5,8 @@
 
 namespace ascendtile {
 
+constexpr uint32_t kCacheLineBytes = 64;  // In the scalar pipe's data cache.
+
 constexpr int kPipeCount = PIPE_ALL;
 constexpr int kFlagIds = 16;
 constexpr uint8_t kImplicitFlagId = kFlagIds;  // Keeps the flags that BiSheng adds apart from all others.

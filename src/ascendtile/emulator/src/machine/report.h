@@ -72,6 +72,7 @@ struct Report {
   std::vector<Party> parties = {};
   std::optional<Stretch> bytes = std::nullopt;
   std::vector<SyncCall> fix = {};
+  bool awaitsFetch = false;  // It matters only if the host copies `bytes` out of device memory.
 };
 
 struct Outcome {

@@ -19,6 +19,7 @@ enum class Contents : uint8_t {
   kGiven,
   kFreshOutput,
   kFreshWorkspace,  // Unlike an output, it may be sent padding that was never written.
+  kAllocated,       // A program's device memory. It may be either, so what counts is what the host fetches.
 };
 
 // A stretch of host memory that the kernel may use as GM.
@@ -28,6 +29,9 @@ struct Region {
   const char* name;
   bool writable;
   Contents contents = Contents::kGiven;
+  // A bit for each byte, set where it holds a value: `bytes / 64 + 1` words, which the checker keeps up to
+  // date. If it is null, fresh contents start wholly unwritten.
+  uint64_t* written = nullptr;
 
   // The bytes from `address` to the end.
   int64_t Left(uint64_t address) const { return begin + bytes - address; }

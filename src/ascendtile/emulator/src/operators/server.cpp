@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "host/errors.h"
+#include "host/memory.h"
 #include "host/reporting.h"
 
 extern char** environ;
@@ -85,6 +86,8 @@ Answer Ask(const Source& source, const Json& request) {
         void* const memory = reinterpret_cast<void*>(reader.Word());
         const uint64_t bytes = reader.Word();
         step == kRead ? Send(socket, memory, bytes) : reader.Read(memory, bytes);
+        // The server fetches all of a call's tensors, but sends back only the bytes that changed.
+        MarkWritten(memory, bytes);
         break;
       }
       case kReshape: {

@@ -6,7 +6,6 @@
 namespace ascendtile {
 namespace {
 
-constexpr uint32_t kDataCacheLineBytes = 64;
 constexpr uint64_t kNoLine = UINT64_MAX;
 constexpr size_t kFlipsKept = 16;
 
@@ -21,7 +20,7 @@ CoreTimer::CoreTimer(Timer& timer, bool isCube, uint32_t position)
       depth_(std::max(costs_.queueDepth, 1.0)),
       tracks_(kPipeCount, Track(depth_)),
       dataCache_(std::max(
-          1.0, (isCube ? costs_.dataCacheBytesCube : costs_.dataCacheBytesVector) / kDataCacheLineBytes)) {
+          1.0, (isCube ? costs_.dataCacheBytesCube : costs_.dataCacheBytesVector) / kCacheLineBytes)) {
   const Stream& stream = timer.stream();
   if (!isCube && stream.checks.autoSync) autoSync_.emplace(stream.chip.bytes[int(Space::kUb)]);
 }
@@ -115,10 +114,9 @@ void CoreTimer::RunScalar(const Instruction& instruction, Entry& entry) {
   if (instruction.traits & kFlushesCache) FlushDataCache(instruction);
   if (const Access* access = instruction.FindIn(Space::kGm)) {
     const uint64_t address = timer_.memory().AddressOf(*access);
-    const uint64_t last = (address + std::max<uint64_t>(access->pattern.run, 1) - 1) / kDataCacheLineBytes;
+    const uint64_t last = (address + std::max<uint64_t>(access->pattern.run, 1) - 1) / kCacheLineBytes;
     bool misses = instruction.traits & kUncached;
-    for (uint64_t line = address / kDataCacheLineBytes; line <= last && !(instruction.traits & kUncached);
-         ++line)
+    for (uint64_t line = address / kCacheLineBytes; line <= last && !(instruction.traits & kUncached); ++line)
       misses |= std::exchange(dataCache_[line % dataCache_.size()], line) != line;
     if (misses) AccessGm(*access, entry);
     if (const auto store = access->mode == Mode::kRead ? nullptr : timer_.NoteStore(*access, *this))
@@ -152,7 +150,7 @@ void CoreTimer::FlushDataCache(const Instruction& instruction) {
   const CacheFlush flush = instruction.Params<CacheFlush>();
   if (flush.entireCache) return std::fill(dataCache_.begin(), dataCache_.end(), kNoLine);
   if (const auto address = timer_.memory().AddressOf(flush.address))
-    dataCache_[*address / kDataCacheLineBytes % dataCache_.size()] = kNoLine;
+    dataCache_[*address / kCacheLineBytes % dataCache_.size()] = kNoLine;
 }
 
 void CoreTimer::SpendScalar(double cycles, Account account, const Entry* shown) {

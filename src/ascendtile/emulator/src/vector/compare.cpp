@@ -155,6 +155,7 @@ void CompareLanes(const char* name, const Operand* dst, const Operand& src0, con
   call.record.lanes.last = call.record.lanes.usual;
   if (dst) call.Writes(*dst, {uint64_t(times) * lanes / 8});
   if (dst) call.record.traits |= kPacksBits;
+  if (!dst) call.record.sets = PipeRegister::kCompareMask;
   AddLanes(call, Mode::kRead, src0, repeats, 1, times, lanes);
   if (src1) AddLanes(call, Mode::kRead, *src1, repeats, 2, times, lanes);
   const auto execute = src0.dtype == DType::kF16   ? ExecuteCompare<half>
@@ -168,6 +169,7 @@ void LoadCompareRegister(const Operand& src, Site site) {
   Call call("SetCmpMask", PIPE_V, site);
   if (!BeginVectorCall(call, {&src})) return;
   call.Add(Mode::kRead, src, {kRegisterBytes}, kRegisterBytes);
+  call.record.sets = PipeRegister::kCompareMask;
   const auto load = [](const Instruction& self) {
     std::memcpy(self.Params<LaneMask*>(), self.accesses[0].host, kRegisterBytes);
   };
@@ -178,6 +180,8 @@ void StoreCompareRegister(const Operand& dst, Site site) {
   Call call("GetCmpMask", PIPE_V, site);
   if (!BeginVectorCall(call, {&dst})) return;
   call.Add(Mode::kWrite, dst, {kRegisterBytes}, kRegisterBytes);
+  call.record.uses = PipeRegister::kCompareMask;
+  call.record.traits |= kPacksBits;
   const auto store = [](const Instruction& self) {
     std::memcpy(self.accesses[0].host, self.Params<LaneMask*>(), kRegisterBytes);
   };
@@ -195,6 +199,7 @@ void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) 
   if (selection.src1)
     CheckFeedback(call, dst,
                   AddLanes(call, Mode::kRead, *selection.src1, repeats, 2, coverage.repeats, lanes));
+  if (selection.mode != SELMODE::VSEL_TENSOR_TENSOR_MODE) call.record.uses = PipeRegister::kCompareMask;
   const LaneMask& compareBits = call.core.registers.compareBits;
   if (selection.mode != SELMODE::VSEL_CMPMASK_SPR) {
     call.Reads(selection.bits ? *selection.bits : BitsAtRegister(call), {CeilDiv(coverage.Reach(lanes), 8)});

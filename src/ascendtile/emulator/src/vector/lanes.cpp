@@ -90,12 +90,20 @@ void SetMaskMode(AscendC::MaskMode mode) {
 }
 
 uint64_t ReadVectorResult(VectorResult which, Site site) {
+  // CANN returns the two counts whether or not the kernel wants them, so reading one proves no use.
+  static constexpr PipeRegister kUsed[] = {PipeRegister::kSum, PipeRegister::kExtreme, PipeRegister::kNone,
+                                           PipeRegister::kNone};
+  return ReadVectorResult(which, kUsed[int(which)], site);
+}
+
+uint64_t ReadVectorResult(VectorResult which, PipeRegister used, Site site) {
   static constexpr const char* kNames[] = {"GetReduceRepeatSumSpr", "GetReduceRepeatMaxMinSpr",
                                            "GetGatherMaskRemainCount", "GetMrgSortResult"};
   Call call(kNames[int(which)], PIPE_S, site);
   if (!call.Serves(Space::kUb)) return 0;
   // CANN reads the two counts with no flag, so these reads must wait for the vector pipe by themselves.
   if (which == VectorResult::kKept || which == VectorResult::kMerged) call.core.IsIdle(PIPE_V);
+  call.record.uses = used;
   call.Issue(sizeof(uint64_t), [](const Instruction&) {});
   return *ResultRegister(call, which);
 }

@@ -36,6 +36,8 @@ inline bool BeginVectorCall(Call& call, std::initializer_list<const Operand*> op
 inline uint64_t* ResultRegister(Call& call, VectorResult which) {
   return &call.core.registers.vectorResults[int(which)];
 }
+// A library call that only relays the result passes no register as `used`.
+uint64_t ReadVectorResult(VectorResult which, PipeRegister used, Site site);
 
 // The lanes that a call covers, once the mask register has had its say.
 struct Coverage {

@@ -227,6 +227,7 @@ void ReduceLanes(const Reduction& reduction, const Operand& dst, const Operand& 
   } else if (reduction.type != ReduceType::SUM) {
     job.order = reduction.order;
     job.summary = ResultRegister(call, VectorResult::kExtreme);
+    call.record.sets = PipeRegister::kExtreme;
   }
   const uint32_t resultBytes = job.order == ReduceOrder::ORDER_ONLY_VALUE   ? size
                                : job.order == ReduceOrder::ORDER_ONLY_INDEX ? sizeof(uint32_t)
@@ -242,6 +243,7 @@ void ReduceLanes(const Reduction& reduction, const Operand& dst, const Operand& 
 void SumIntoRegister(const Operand& src, Mask mask, Site site) {
   Call call("ReduceSum", PIPE_V, site);
   call.record.traits = kRelays;
+  call.record.sets = PipeRegister::kSum;
   const uint32_t lanes = LanesPerRepeat(src.dtype), times = Cover(call, mask, 1, lanes).repeats;
   if (!times) return;
   Issue(call, src, Repeats(0), times,

@@ -24,7 +24,7 @@ class TensorReducer {
   void SumCounted(Mask mask) const {
     SumIntoRegister(job_.src, mask, site_);
     Handshake(PIPE_V, PIPE_S, site_);
-    Deliver({uint32_t(ReadVectorResult(VectorResult::kSum, site_))});
+    Deliver({uint32_t(ReadVectorResult(VectorResult::kSum, PipeRegister::kNone, site_))});
   }
 
   void Sum(Mask mask, uint32_t times, int32_t stride) const {

@@ -7,13 +7,14 @@
 
 namespace ascendtile {
 
-// The parameters of a `DataCacheCleanAndInvalid` record.
+// The parameters of a `DataCacheCleanAndInvalid` or `DataCachePreload` record.
 struct CacheFlush {
   uint64_t address;
   bool entireCache;
 };
 
 ASCENDTILE_API void FlushDataCache(CacheFlush flush, Site site);
+ASCENDTILE_API void PreloadDataCache(uint64_t address, Site site);
 ASCENDTILE_API void AwaitScalarAccesses(Site site);
 ASCENDTILE_API void ReadUncached(const Operand& from, void* value, Site site);
 ASCENDTILE_API void WriteUncached(const Operand& to, const void* value, Site site);
@@ -26,8 +27,10 @@ enum class CacheLine : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum class DcciDst : uint64_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 enum class MemDsbT : uint8_t { ALL, DDR, UB, SEQ };
 
-template <typename T, CacheLine extent, DcciDst = DcciDst::CACHELINE_ALL, typename Index>
+// A flush towards UB leaves the lines of GM alone.
+template <typename T, CacheLine extent, DcciDst target = DcciDst::CACHELINE_ALL, typename Index>
 inline void DataCacheCleanAndInvalid(const ascendtile::Tensor<T, Index>& tensor, ASCENDTILE_SITE) {
+  if (target == DcciDst::CACHELINE_UB) return ascendtile::FlushDataCache({}, site);
   ascendtile::FlushDataCache({tensor.operand.address, extent == CacheLine::ENTIRE_DATA_CACHE}, site);
 }
 
@@ -48,9 +51,12 @@ inline void WriteGmByPassDCache(T* address, T value, ASCENDTILE_SITE) {
   ascendtile::WriteUncached(ascendtile::TensorAt(address).operand, &value, site);
 }
 
-// Prefetches change no result, and are always over.
 template <typename T>
-inline void DataCachePreload(const GlobalTensor<uint64_t>&, T) {}
+inline void DataCachePreload(const GlobalTensor<uint64_t>& tensor, T offset, ASCENDTILE_SITE) {
+  ascendtile::PreloadDataCache(tensor.operand.address + offset, site);
+}
+
+// A prefetch of code changes no result, and is always over.
 inline void ICachePreLoad(int64_t) {}
 inline int64_t GetICachePreloadStatus() { return 0; }
 
@@ -61,7 +67,9 @@ enum cache_line_t : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum dcci_dst_t : uint64_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 enum mem_dsb_t : uint8_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };
 
-inline void dcci(const volatile void* address, uint64_t extent, uint64_t = CACHELINE_ALL, ASCENDTILE_SITE) {
+inline void dcci(const volatile void* address, uint64_t extent, uint64_t target = CACHELINE_ALL,
+                 ASCENDTILE_SITE) {
+  if (target == CACHELINE_UB) return ascendtile::FlushDataCache({}, site);
   ascendtile::FlushDataCache({reinterpret_cast<uint64_t>(address), extent == ENTIRE_DATA_CACHE}, site);
 }
 inline void dsb(mem_dsb_t, ASCENDTILE_SITE) { ascendtile::AwaitScalarAccesses(site); }
