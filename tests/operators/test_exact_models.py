@@ -59,6 +59,16 @@ def test_what_is_not_finite_stays_in_its_group(channels, filters, groups, option
     np.testing.assert_allclose(run(model, x=x, w=w), reference(model, x=x, w=w)[0], rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("groups", [2, 6])
+def test_groups_along_one_axis_in_float16(groups):
+    x, w, b = sample((2, 6, 9)), sample((6, 6 // groups, 3)), sample((6,))
+    model = model_of(
+        f"g (float[2, 6, 9] x) => (float[] y) {{ y = Conv <group = {groups}> (x, w, b) }}", w=w, b=b
+    )
+    y = plan(load_onnx(model), "force_fp16").run(x=x)["y"]
+    np.testing.assert_allclose(y, reference(model, x=x)[0], atol=1e-2)
+
+
 def test_an_infinity_does_not_spoil_the_padding_between_convolutions():
     x = np.ones((1, 3, 2, 2), "float32")
     x[0, 0, 0, 0] = -np.inf

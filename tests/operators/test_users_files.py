@@ -180,6 +180,14 @@ def test_convert_takes_what_only_fe_refuses(old, new):
     assert command("opinfo", "check", "add.ini").exit_code == 1
 
 
+def test_convert_keeps_the_signs_of_other_scripts():
+    Path("add.ini").write_text(f"{ADD_INI}kernel.name=\u52a0\u6cd5\uff08\u2103\uff09\n", "utf-8")
+    assert not command("opinfo", "convert", "add.ini", "-o", "add.json").output
+    assert (
+        json.loads(Path("add.json").read_text())["Add"]["kernel"]["name"] == "\u52a0\u6cd5\uff08\u2103\uff09"
+    )
+
+
 def test_a_dotted_interface_names_the_function_of_its_module():
     command("op", "new", "Same")
     ini = Path("same/op_info_cfg/ai_core/ascend910b/same.ini")

@@ -41,8 +41,8 @@ def test_no_built_in_takes_the_name_of_canns(tmp_path):
     own = {"ChannelwiseConv2D", "GroupwiseConv2D"}
     types = {op.op_type for file in BUILTIN_FOLDER.glob("[a-z]*.py") for op in declared_under(file)} - own
     assert {exported_type(name) for name in types} == {f"{name}Custom" for name in types}
-    assert "this one is NegCustom" in command("op", "export", "Neg", "-o", tmp_path, "--shapes", "x[n]")
-    x = np.arange(9, dtype="float32")
+    assert "this one is NegCustom" in command("op", "export", "Neg", "-o", tmp_path, "--shapes", "x[n,c,h,w]")
+    x = np.arange(24, dtype="float32").reshape(1, 2, 3, 4)
     np.testing.assert_array_equal(ascendtile.load_operator(tmp_path, "NegCustom")(x), -x)
     assert "aclnn_neg_custom.cpp" in (tmp_path / "op_host/CMakeLists.txt").read_text()
     assert '#include "lib/matmul_intf.h"' in (tmp_path / "op_kernel/neg_custom.cpp").read_text()

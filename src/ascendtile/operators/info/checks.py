@@ -42,12 +42,15 @@ def check_entry(entry: Entry, findings: Findings) -> None:
 
 
 def _check_words(entry: Entry, findings: Findings) -> None:
+    listed = set(entry.items("attr.list"))
     for key, value in entry.keys.items():
         if not (words := words_for(key)):
             continue
         span, noun = entry.span_of(key), key.rpartition(".")[2].removeprefix("unknownshape_")
         items = entry.items(key) if is_list(key) else [value]
-        report = findings.error if _CONVERTER_CHECKS.match(f"{key}={value}") else findings.unloadable
+        is_unlisted = key.startswith("attr_") and key.partition(".")[0][5:] not in listed
+        is_checked = _CONVERTER_CHECKS.match(f"{key}={value}") and not is_unlisted
+        report = findings.error if is_checked else findings.unloadable
         columns: dict[str, int] = {}
         for column, word in enumerate(items, 1):
             columns.setdefault(word, column)

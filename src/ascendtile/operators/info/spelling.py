@@ -127,6 +127,8 @@ def _spell_value(key: str, written: str, type_: str) -> str:
     """`type_` is that of the attribute which the key describes. Values of unknown keys are not touched."""
     words, (group, _, name) = words_for(key), key.partition(".")
     plain = _unquoted(as_ascii(written).strip())
+    if not (plain.isascii() or words):
+        plain = _unquoted(written)  # It is text in some other script, and its signs are meant.
     if words or key == "attr.list":
         plain = re.split(r"#|//", plain, maxsplit=1)[0]
         return ",".join(

@@ -42,7 +42,7 @@ def _spelt(read: Mapping[str, Any]) -> str:
     kind = read["kind"]
     sized = f"{kind}{8 * read['bytes']}" if kind in ("int", "float") else kind
     element = {"char": "str", "any": "elements", "object": "a C++ object"}.get(kind, sized)
-    return "a list of " * read["lists"] + element
+    return f"{'a list of ' * read['lists']}{element}"
 
 
 def _fits(value: int, size: int) -> bool:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.runtime.checking import HazardError
 
 from . import wire
 from .aclnn_calls import BadCall, Call
@@ -82,6 +83,8 @@ def _answer(request: Mapping[str, Any], program: _Program) -> tuple[Step, bytes]
         operator = _project(request["project"])[request["operator"]]
         try:
             call = Call(operator, request, program)
+        except HazardError:  # The fault is in the project, whatever the arguments.
+            raise
         except Error as error:
             raise BadCall(error.diagnostic.cause) if error.kind in _REFUSED else error from None
         if request["workspace"]:
