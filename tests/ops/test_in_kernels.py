@@ -58,12 +58,6 @@ def test_a_count_stops_at_the_end_of_a_buffer(check, tile):
         )
 
 
-def test_a_buffer_fixed_where_select_works_draws_a_warning(tile, tmp_path):
-    text = "T.annotate_address({a: 184 * 1024})\nT.tile.select(a, k, a, 0, 'VSEL_TENSOR_SCALAR_MODE')"
-    with pytest.warns(KernelWarning, match="may overwrite a_0"):
-        ops_rig.build([case(text, a=tile(64), k=tile(8, "uint8"))], tmp_path)
-
-
 def test_a_parallel_copy_to_the_cube_stops_at_the_end_of_its_buffer(tile):
     @T.prim_func
     def square(A: T.Tensor((32, 64), "float16"), C: T.Tensor((32, 32), "float32")):

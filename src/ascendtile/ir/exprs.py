@@ -9,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+import numpy as np
+
 from ascendtile.diagnostics import Error, InternalError, Kind
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I32, I64, U64
@@ -123,6 +125,7 @@ BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "/": operator.truediv,
     "//": operator.floordiv,
     "%": operator.mod,
+    "pow": lambda base, exponent: _power(base, exponent),
     "min": min,
     "max": max,
     "&": operator.and_,
@@ -157,6 +160,13 @@ _EXACT_UNARY: dict[str, Callable[[Any], Any]] = {
     "not": operator.not_,
     "abs": abs,
 }
+
+
+def _power(base: float, exponent: float) -> float:
+    if isinstance(base, int) and isinstance(exponent, int):
+        return pow(base, abs(exponent), 2**64) if exponent >= 0 or abs(base) == 1 else 0
+    with np.errstate(all="ignore"):
+        return float(np.power(base, exponent))
 
 
 def const(value: float, dtype: DType) -> Const:

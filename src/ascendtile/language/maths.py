@@ -6,11 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, find_dtype
-from ascendtile.hardware.dtypes import ALL, BOOL
+from ascendtile.hardware.dtypes import ALL, BOOL, F32, I32
 
 from .limits import power
-from .values import index, scalar, wrap
+from .values import arithmetic, index, scalar, wrap
 
 _LARGEST = {"float16": 65504.0, "bfloat16": (2 - 2**-7) * 2.0**127, "float32": (2 - 2**-23) * 2.0**127}
 
@@ -147,13 +148,20 @@ def rsqrt(x: Any) -> Any:
     return 1.0 / sqrt(x)
 
 
+def _varies(x: Any) -> bool:
+    return not isinstance(ir.as_expr(scalar(x)), ir.Const)
+
+
 def exp2(x: Any) -> Any:
     """2 to the power of `x`."""
-    return exp(x * math.log(2))
+    return exp(x * math.log(2)) if _varies(x) and ir.as_expr(scalar(x)).dtype.is_float else pow(2.0, x)
 
 
 def log2(x: Any) -> Any:
     """The logarithm to base 2."""
+    known = ir.as_expr(scalar(x))
+    if isinstance(known, ir.Const) and known.value > 0:
+        return cast(math.log2(known.value), known.dtype if known.dtype.is_float else F32)
     return log(x) * (1 / math.log(2))
 
 
@@ -163,10 +171,31 @@ def sigmoid(x: Any) -> Any:
 
 
 def pow(x: Any, y: Any) -> Any:
-    """`x` to the power of `y`. Unless `y` is a small whole number, `x` must be positive."""
+    """`x` to the power of `y`, with floats as in C's `pow`.
+
+    A run-time integer to an integer's power is an int32, as in `T.tile.pow`, unless `y` is surely negative.
+    """
     if isinstance(y, int | float) and y in range(17):
         return power(x, int(y))
-    return exp(log(x) * y)
+    base, exponent = scalar(x), scalar(y)
+    dtype = ir.binary("+", base, exponent).dtype
+    if dtype.is_float or not _is_whole_power(base, exponent):
+        dtype, wide = dtype if dtype.is_float else F32, F32
+    elif dtype.limits[1] > I32.limits[1]:
+        raise Error(
+            Kind.TYPE, f"T.pow does not take {dtype}", remedy="convert to int32 or float32 with T.cast"
+        )
+    else:
+        dtype = wide = I32
+    return cast(wrap(ir.binary("pow", ir.cast(base, wide), ir.cast(exponent, wide))), dtype)
+
+
+def _is_whole_power(base: Any, exponent: Any) -> bool:
+    """For integers. The power of a constant is a float unless it is sure to be an int32."""
+    least, most = ir.bounds(exponent)
+    if isinstance(base, ir.Expr):
+        return most >= 0
+    return least >= 0 and most < 32 and math.fabs(base) ** most <= I32.limits[1]
 
 
 def bitwise_and(a: Any, b: Any) -> Any:
@@ -191,9 +220,9 @@ def bitwise_not(a: Any) -> Any:
 
 def shift_left(a: Any, b: Any) -> Any:
     """`a << b`."""
-    return _folded("<<", (a, b))
+    return arithmetic("<<", a, b)
 
 
 def shift_right(a: Any, b: Any) -> Any:
     """`a >> b`."""
-    return _folded(">>", (a, b))
+    return arithmetic(">>", a, b)

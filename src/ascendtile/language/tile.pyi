@@ -28,6 +28,8 @@ def add(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
 def arith_progression(buffer: _Tile, first_value: _Scalar, diff_value: _Scalar, count: _Scalar) -> None:
     """Set element `k` of the first `count` to `first_value + k * diff_value`.
 
+    If both are whole, the dtype must hold each element exactly.
+
     *Writes `buffer` · float16, bfloat16, float32, int16, uint16, int32, uint32, int64 · pipe V*
     """
 
@@ -128,7 +130,8 @@ def broadcast(dst: _Tile, src: _Tile, axis: Any = None) -> None:
 def cast(dst: _Tile, src: _Tile, mode: Any, count: _Scalar) -> None:
     """Convert the first `count` elements, rounding by `mode`.
 
-    int32 to float16 is scaled by `T.set_deq_scale`. A pair that the chip lacks goes through a third type.
+    int32 to float16 is scaled by `T.set_deq_scale`, or else by 1. A pair that the chip lacks goes through a
+    third type.
 
     *Writes `dst` · pipe V*
     """
@@ -161,19 +164,19 @@ def compare(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar, mode: Any) -> None:
     """Set bit `k` of `dst` where element `k` is "EQ", "NE", "GT", "GE", "LT" or "LE".
 
     The sources may be floats, int8, uint8, int16 or int32. The spare bits of the last byte mean nothing.
-    On this chip even "NE" is false of a NaN.
+    Only "NE" is true of a NaN.
 
     *Writes `dst` · pipe V*
     """
 
 def cos(dst: _Tile, src: _Tile) -> None:
-    """The cosine, computed in float32 and accurate up to 100,000 radians.
+    """The cosine, computed in float32. It is NaN from 2**24 on, where floats are two radians apart.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
 def createvecindex(dst: _Tile, firstValue: _Scalar) -> None:
-    """Number the elements, row after row, from `firstValue`.
+    """Number the elements, row after row, from `firstValue`. The dtype must hold each number exactly.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32, int64 · pipe V*
     """
@@ -185,7 +188,7 @@ def datacachecleanandinvalid_experiment(dst: _Tile, CacheLine: Any, DcciDst: Any
     """
 
 def div(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
-    """`src0 / src1`; a scalar's reciprocal multiplies.
+    """`src0 / src1`.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
@@ -292,7 +295,7 @@ def mul_add_dst(dst: _Tile, src0: _Tile, src1: _Tile) -> None:
     """
 
 def pow(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
-    """`src0 ** src1`. Floats go by `exp` and `ln`, so even whole powers are not exact.
+    """`src0 ** src1`, with floats as in C's `pow`. A negative power of an integer is truncated.
 
     *Writes `dst` · float16, bfloat16, float32, int16, int32 · pipe V*
     """
@@ -361,8 +364,9 @@ def select(dst: _Tile, selMask: _Tile, src0: _Tile, src1: _Tile | _Scalar, selMo
     """Element `k` of `src0` where bit `k` of the mask is set, and otherwise that of `src1`.
 
     `selMode` is "VSEL_TENSOR_TENSOR_MODE", "VSEL_TENSOR_SCALAR_MODE" or "VSEL_CMPMASK_SPR". With a tile as
-    `src1`, the last uses the bits of the first 256 bytes of elements again for each later 256.
-    The other two use the 8 KB of UB at 184 KB, which CANN reserves for them.
+    `src1`, the last uses the bits of the first 256 bytes of elements again for each later 256, unless
+    `compare` has just set a bit for every element. The other two use the 8 KB of UB at 184 KB, which CANN
+    reserves for them, so a buffer that is pinned there must hold nothing that is still needed.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
@@ -380,7 +384,7 @@ def silu(dst: _Tile, src: _Tile) -> None:
     """
 
 def sin(dst: _Tile, src: _Tile) -> None:
-    """The sine, computed in float32 and accurate up to 100,000 radians.
+    """The sine, computed in float32. It is NaN from 2**24 on, where floats are two radians apart.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
@@ -388,7 +392,8 @@ def sin(dst: _Tile, src: _Tile) -> None:
 def sort(dst: _Tile, src: _Tile, actual_num: _Scalar) -> None:
     """Sort the first `actual_num` scores into `score, index, score, index...`, with the indices as numbers.
 
-    Where `dst` has room, pairs of -inf follow up to a multiple of 32.
+    Where `dst` has room, pairs of -inf follow up to a multiple of 32. Unless only the scores are read, `dst`
+    must hold every index: float16 counts to 2,048, and bfloat16 to 256.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """

@@ -11,6 +11,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, find_dtype
 from ascendtile.hardware.dtypes import BOOL, I32
 
+from .exactness import exact_binary
 from .limits import check_expression
 
 _INDEX_REMEDY = (
@@ -56,10 +57,14 @@ class Handle:
         raise NotImplementedError
 
 
+def arithmetic(symbol: str, left: Any, right: Any) -> Any:
+    return wrap(exact_binary(symbol, scalar(left), scalar(right)))
+
+
 def _binary(symbol: str, reflected: bool = False) -> Callable[[Scalar, Any], Any]:
     def apply(self: Scalar, other: Any) -> Any:
         left, right = (other, self) if reflected else (self, other)
-        return wrap(ir.binary(symbol, scalar(left), scalar(right)))
+        return arithmetic(symbol, left, right)
 
     return apply
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F16, F32, I32
-from ascendtile.ir import Const, Mode, binary, cast, unary
+from ascendtile.ir import Mode, cast, unary
 
+from .checks import require_finite_factor, require_held
 from .dtypes import FLOATS, NUMBERS
 from .emitter import Emitter
 from .lowering.operands import is_tile, operands, splat
+from .lowering.scaling import divide, multiply
 from .lowering.vector import Source, elementwise, move
 from .lowering.views import View
 from .record import In, InOrScalar, InOut, Out, Rows, Scalar, op
@@ -45,13 +47,15 @@ def _define_binary(
     instruction = name.capitalize()
 
     def lower(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
+        for source in (src0, src1):
+            require_held(b, source, dst.dtype, wraps=name not in ("max", "min"))
         with operands(b, dst, src0, src1) as (target, left, right):
             if is_tile(left) and is_tile(right):
                 elementwise(b, instruction, target, [left, right])
             elif not is_tile(left):
                 elementwise(b, instruction, target, [splat(b, target, left), right])
             elif with_scalar:
-                with_scalar(b, target, left, right)
+                with_scalar(b, target, left, src1)
             else:
                 elementwise(b, f"{instruction}s", target, [left], right)
 
@@ -60,24 +64,13 @@ def _define_binary(
 
 
 def _subtract_scalar(b: Emitter, dst: View, src: Source, scalar: Any) -> None:
-    elementwise(b, "Adds", dst, [src], unary("-", scalar))
-
-
-def _divide_by_scalar(b: Emitter, dst: View, src: Source, scalar: Any) -> None:
-    # A float16 reciprocal overflows for small divisors and loses its digits for large ones.
-    is_safe = dst.dtype is F32 or (isinstance(scalar, Const) and 2**-14 <= abs(scalar.value) <= 2**14)
-    if is_safe:
-        elementwise(b, "Muls", dst, [src], cast(binary("/", 1.0, cast(scalar, F32)), dst.dtype))
-    else:
-        elementwise(b, "Div", dst, [src, splat(b, dst, scalar)])
+    elementwise(b, "Adds", dst, [src], unary("-", cast(scalar, dst.dtype)))
 
 
 _define_binary("add", NUMBERS, None, np.add, "`src0 + src1`.")
 _define_binary("sub", NUMBERS, _subtract_scalar, np.subtract, "`src0 - src1`.")
-_define_binary("mul", NUMBERS, None, np.multiply, "`src0 * src1`.")
-_define_binary(
-    "div", FLOATS, _divide_by_scalar, np.divide, "`src0 / src1`; a scalar's reciprocal multiplies."
-)
+_define_binary("mul", NUMBERS, multiply, np.multiply, "`src0 * src1`.")
+_define_binary("div", FLOATS, divide, np.divide, "`src0 / src1`.")
 _define_binary("max", NUMBERS, None, np.maximum, "The greater of `src0` and `src1`.")
 _define_binary("min", NUMBERS, None, np.minimum, "The lesser of `src0` and `src1`.")
 
@@ -85,6 +78,7 @@ _define_binary("min", NUMBERS, None, np.minimum, "The lesser of `src0` and `src1
 @op("tile.leaky_relu", dtypes=FLOATS, rows=Rows.INDEPENDENT, reference=lambda x, a: np.where(x < 0, x * a, x))
 def leaky_relu(b: Emitter, dst: Out, src0: In, scalar_value: Scalar) -> None:
     """Negative elements times `scalar_value`; the others as they are."""
+    require_finite_factor(b, scalar_value, dst.dtype)
     with operands(b, dst, src0, scalar_value) as (target, source, slope):
         elementwise(b, "LeakyRelu", target, [source], slope)
 
@@ -92,6 +86,7 @@ def leaky_relu(b: Emitter, dst: Out, src0: In, scalar_value: Scalar) -> None:
 @op("tile.axpy", dtypes=FLOATS, rows=Rows.INDEPENDENT, reference=lambda y, x, a: y + a * x)
 def axpy(b: Emitter, dst: InOut, src0: In, scalar_value: Scalar) -> None:
     """`dst += scalar_value * src0`. A float16 source may be added to float32."""
+    require_finite_factor(b, scalar_value, src0.dtype)
     with operands(b, dst, src0, mixed=(dst.dtype, src0.dtype) == (F32, F16)) as (target, source):
         elementwise(b, "Axpy", target, [source], cast(scalar_value, src0.dtype), mode=Mode.UPDATE)
 

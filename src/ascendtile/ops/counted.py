@@ -7,6 +7,7 @@ import numpy as np
 
 from ascendtile.ir import Int, Region, Value
 
+from .checks import require_held
 from .dtypes import FLOATS, NUMBERS
 from .effects import COUNTED
 from .emitter import Emitter
@@ -17,6 +18,8 @@ from .record import Count, In, Out, Scalar, op
 
 
 def _clamp(b: Emitter, out: Region, buffer: Region, count: Any, **limits: Value) -> None:
+    for limit in limits.values():
+        require_held(b, limit, out.dtype)
     with operands(b, *counted(b, count, out, buffer), *limits.values()) as views:
         target, source, *values = views
         for instruction, value in zip(limits, values, strict=True):
@@ -63,4 +66,5 @@ def abs_experiment(b: Emitter, dst: Out, src: In, count: Count) -> None:
 @op("tile.mins_experiment", dtypes=NUMBERS, reference=np.minimum, **COUNTED)
 def mins_experiment(b: Emitter, dst: Out, src: In, scalarValue: Scalar, count: Count) -> None:
     """`min` of the first `count` elements and a scalar."""
+    require_held(b, scalarValue, dst.dtype)
     _apply(b, "Mins", count, (dst, src), scalarValue)

@@ -21,7 +21,7 @@ from ascendtile.ir import (
 )
 
 from .bits import bitwise
-from .checks import require_choice, require_dtype, require_room
+from .checks import require_choice, require_dtype, require_held, require_room
 from .dtypes import ALL_FLOATS, MOVABLE
 from .effects import writes_only
 from .emitter import Emitter, constant
@@ -32,10 +32,11 @@ from .lowering.views import View, as_bytes, leading, line
 from .record import In, InOrScalar, Out, op
 
 _COMPARISONS = ("EQ", "NE", "GT", "GE", "LT", "LE")
-_ONE_MASK, _WITH_SCALAR, _WITH_TILE = "VSEL_CMPMASK_SPR", "VSEL_TENSOR_SCALAR_MODE", "VSEL_TENSOR_TENSOR_MODE"
+ONE_MASK, _WITH_SCALAR, WITH_TILE = "VSEL_CMPMASK_SPR", "VSEL_TENSOR_SCALAR_MODE", "VSEL_TENSOR_TENSOR_MODE"
 
 _PER_MASK_BLOCK = BLOCK_BYTES * 8
-_SELECT_SCRATCH_ADDRESS, _SELECT_SCRATCH_BYTES = 184 * 1024, 8 * 1024
+RESERVED_SPACE = range(184 * 1024, 192 * 1024)
+"""The bytes of UB in which CANN's Select works."""
 
 # The chip compares int32 only for equality. A mode is `src0 == <extreme>(src0, src1)`, or its negation.
 _BY_EQUALITY = {
@@ -82,12 +83,14 @@ def compare(b: Emitter, dst: Out, src0: In, src1: InOrScalar, mode: str) -> None
     """Set bit `k` of `dst` where element `k` is "EQ", "NE", "GT", "GE", "LT" or "LE".
 
     The sources may be floats, int8, uint8, int16 or int32. The spare bits of the last byte mean nothing.
-    On this chip even "NE" is false of a NaN.
+    Only "NE" is true of a NaN.
     """
     count, dst = simplify(src0.size), as_bytes(dst)
     require_room(b, dst, ceil_div(count, 8))
+    require_held(b, src1, src0.dtype)
     left, right = packed(b, src0), _second(b, src0, src1)
-    is_native = src0.dtype in (F16, F32) or (src0.dtype is I32 and mode == "EQ")
+    # The chip's "NE" is false of a NaN, so that too is the negation of "EQ".
+    is_native = (src0.dtype in (F16, F32) and mode != "NE") or (src0.dtype is I32 and mode == "EQ")
     with written(b, leading(dst, simplify(ceil_div(count, 8)))) as bits:
         # The instruction takes only whole repeats, and starts its bits on a block.
         whole = count if is_multiple(count, lanes_of(src0.dtype)) else count - count % _PER_MASK_BLOCK
@@ -113,13 +116,14 @@ def _compare_padded(b: Emitter, bits: View, left: View, right: Any, mode: str) -
     left = _padded(b, left, dtype)
     right = _padded(b, right, dtype) if isinstance(right, View) else cast(right, dtype)
     result = line(b, left.cols // 8, bits.dtype, "bits")
-    extreme, is_negated = _BY_EQUALITY[mode] if dtype is I32 else (None, False)
+    by_equality = dtype is I32 or mode == "NE"
+    extreme, is_negated = _BY_EQUALITY[mode] if by_equality else (None, False)
     if extreme and isinstance(right, View):
         elementwise(b, extreme, right, [left, right])
     elif extreme:
         right, scalar = line(b, left.cols, dtype), right
         elementwise(b, f"{extreme}s", right, [left], scalar)
-    _compare(b, result, left, right, "EQ" if dtype is I32 else mode)
+    _compare(b, result, left, right, "EQ" if by_equality else mode)
     if is_negated:
         bitwise(b, "~", result, result)
     move(b, bits, result.part(cols=bits.cols))
@@ -133,8 +137,16 @@ def _padded(b: Emitter, view: View, dtype: DType) -> View:
     return staged
 
 
+def _mode(src1: Any, asked: str) -> str:
+    return _WITH_SCALAR if not isinstance(src1, Region) else ONE_MASK if asked == ONE_MASK else WITH_TILE
+
+
+def uses_reserved_space(call: Call) -> bool:
+    return call.op.name == "tile.select" and _mode(call["src1"], call["selMode"]) != ONE_MASK
+
+
 def _prepare_select(call: Call) -> Call:
-    require_choice("selection mode", call["selMode"], (_ONE_MASK, _WITH_SCALAR, _WITH_TILE))
+    require_choice("selection mode", call["selMode"], (ONE_MASK, _WITH_SCALAR, WITH_TILE))
     require_dtype(call["src0"], call["dst"].dtype)
     return call
 
@@ -143,19 +155,19 @@ def _prepare_select(call: Call) -> Call:
     "tile.select",
     dtypes=MOVABLE,
     prepare=_prepare_select,
-    rows=lambda call: None if call["selMode"] == _ONE_MASK else _rows(call, call["selMask"]),
+    rows=lambda call: None if call["selMode"] == ONE_MASK else _rows(call, call["selMask"]),
 )
 def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMode: str) -> None:
     """Element `k` of `src0` where bit `k` of the mask is set, and otherwise that of `src1`.
 
     `selMode` is "VSEL_TENSOR_TENSOR_MODE", "VSEL_TENSOR_SCALAR_MODE" or "VSEL_CMPMASK_SPR". With a tile as
-    `src1`, the last uses the bits of the first 256 bytes of elements again for each later 256.
-    The other two use the 8 KB of UB at 184 KB, which CANN reserves for them.
+    `src1`, the last uses the bits of the first 256 bytes of elements again for each later 256, unless
+    `compare` has just set a bit for every element. The other two use the 8 KB of UB at 184 KB, which CANN
+    reserves for them, so a buffer that is pinned there must hold nothing that is still needed.
     """
     count = simplify(dst.size)
-    is_tile = isinstance(src1, Region)
-    mode = _WITH_SCALAR if not is_tile else _ONE_MASK if selMode == _ONE_MASK else _WITH_TILE
-    used = minimum(count, lanes_of(dst.dtype)) if mode == _ONE_MASK else count
+    is_tile, mode = isinstance(src1, Region), _mode(src1, selMode)
+    used = minimum(count, lanes_of(dst.dtype)) if mode == ONE_MASK else count
     message = f"{show(selMask)} has fewer bits than the {show(used)} elements that it selects"
     b.require(used <= selMask.size * selMask.dtype.bits, Kind.SHAPE, message)
     bits = packed(b, leading(as_bytes(selMask), simplify(ceil_div(used, 8)))).viewed_as(U8)
@@ -170,17 +182,15 @@ def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMod
         with b.chunks(count, PIECE_BYTES // dst.dtype.bytes, "piece") as (first, length):
             mask = bits.part(col=first // 8, cols=ceil_div(length, 8))
             sources = _part(chosen, first, length), copies.part(cols=length)
-            _select(b, _part(target, first, length), mask, *sources, _WITH_TILE)
+            _select(b, _part(target, first, length), mask, *sources, WITH_TILE)
 
 
 def _select(b: Emitter, dst: View, bits: View, chosen: View, other: Any, mode: str) -> None:
     dtype = F16 if dst.dtype.bits == 16 else F32
     implicit: tuple[Ref, ...] = ()
-    if mode != _ONE_MASK:
-        reserved = b.scratch(
-            _SELECT_SCRATCH_BYTES, U8, name="select_scratch", address=_SELECT_SCRATCH_ADDRESS
-        )
-        implicit = (Ref(reserved, 0, _SELECT_SCRATCH_BYTES, Mode.WRITE),)
+    if mode != ONE_MASK:
+        reserved = b.scratch(len(RESERVED_SPACE), U8, name="select_scratch", address=RESERVED_SPACE.start)
+        implicit = (Ref(reserved, 0, len(RESERVED_SPACE), Mode.WRITE),)
     second = other.viewed_as(dtype).ref() if isinstance(other, View) else other
     refs = dst.viewed_as(dtype).ref(Mode.WRITE), bits.ref(), chosen.viewed_as(dtype).ref()
     with b.when(dst.cols > 0):

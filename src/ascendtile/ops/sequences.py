@@ -1,9 +1,15 @@
 """Arithmetic progressions."""
 
-from ascendtile.hardware.dtypes import BF16, F16, F32, I16, I32, I64, U16, U32
-from ascendtile.ir import Const, Region, Value, binary, cast
+import functools
+import math
+from typing import Any
 
-from .checks import require_room
+from ascendtile.diagnostics import Kind
+from ascendtile.hardware.dtypes import BF16, F16, F32, I16, I32, I64, U16, U32
+from ascendtile.ir import Const, Expr, Region, Value, binary, both, cast, either, known_factor
+
+from .checks import require_held, require_room
+from .dtypes import GREATEST_HALF, WHOLE_UP_TO
 from .effects import counted_effects
 from .emitter import Emitter
 from .lowering.converting import convert
@@ -43,20 +49,51 @@ def _scale(b: Emitter, view: View, first: Value, step: Value) -> None:
             elementwise(b, instruction, view, [view], value)
 
 
+def _require_exact(b: Emitter, region: Region, first: Value, step: Value) -> None:
+    """Whole numbers are positions, of which no two may round or wrap to one."""
+    dtype = region.dtype
+    for value in (first, step):
+        require_held(b, value, dtype, wraps=True)
+    first, step = _whole(first), _whole(step)
+    if first is None or step is None or (dtype.is_integer and dtype.bits > 16):
+        return
+    low, high = dtype.limits
+    if dtype.is_float:
+        factor = math.gcd(known_factor(first), known_factor(step)) or 1
+        high = min(WHOLE_UP_TO[dtype] * (factor & -factor), int(GREATEST_HALF) if dtype is F16 else 2**62)
+        low = -high
+    ends = [cast(first, I64), cast(first, I64) + cast(region.size - 1, I64) * step]
+    holds = functools.reduce(both, (both(end >= low, end <= high) for end in ends))
+    message = f"{dtype} cannot hold these numbers past {high}; make {region.name} int32"
+    b.require(either(region.size <= 0, holds), Kind.TYPE, message)
+
+
+def _whole(value: Value) -> Any:
+    """None for what may have a fraction."""
+    number = value.value if isinstance(value, Const) else value
+    if isinstance(number, Expr):
+        return number if number.dtype.is_integer else None
+    return int(number) if number % 1 == 0 and abs(number) < 2**62 else None
+
+
 def _fill(b: Emitter, region: Region, first: Value, step: Value) -> None:
     first, step = b.read_now((first, step))
+    _require_exact(b, region, first, step)
     with written(b, region) as row:
         progression(b, row, first, step)
 
 
 @op("tile.createvecindex", dtypes=_DTYPES)
 def createvecindex(b: Emitter, dst: Out, firstValue: Scalar) -> None:
-    """Number the elements, row after row, from `firstValue`."""
+    """Number the elements, row after row, from `firstValue`. The dtype must hold each number exactly."""
     _fill(b, dst, firstValue, 1)
 
 
 @op("tile.arith_progression", dtypes=_DTYPES, effects=counted_effects)
 def arith_progression(b: Emitter, buffer: Out, first_value: Scalar, diff_value: Scalar, count: Count) -> None:
-    """Set element `k` of the first `count` to `first_value + k * diff_value`."""
+    """Set element `k` of the first `count` to `first_value + k * diff_value`.
+
+    If both are whole, the dtype must hold each element exactly.
+    """
     require_room(b, buffer, count)
     _fill(b, leading(buffer, count), first_value, diff_value)

@@ -141,7 +141,8 @@ def _scores(b: Emitter, src: Region, count: Int) -> View:
 def sort(b: Emitter, dst: Out, src: In, actual_num: Count) -> None:
     """Sort the first `actual_num` scores into `score, index, score, index...`, with the indices as numbers.
 
-    Where `dst` has room, pairs of -inf follow up to a multiple of 32.
+    Where `dst` has room, pairs of -inf follow up to a multiple of 32. Unless only the scores are read, `dst`
+    must hold every index: float16 counts to 2,048, and bfloat16 to 256.
     """
     scores = _scores(b, src, actual_num)
     require_room(b, dst, 2 * scores.cols)

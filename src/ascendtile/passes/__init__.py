@@ -9,6 +9,7 @@ from ascendtile.diagnostics import Error, Kind, shallow
 
 from . import optimise
 from .aliases import join_aliases, part_aliases
+from .comparisons import settle_comparisons
 from .context import Context, Remark
 from .cores import assign_cores, split_cores
 from .cross_sync import insert_cross_sync
@@ -21,8 +22,10 @@ from .lowering import lower_ops
 from .memories import infer_memories
 from .memory_plan import memory_table, plan_memory
 from .options import Alias, Options, PassConfigKey, read_configs, resolve_options
+from .reserved_space import check_reserved_space
 from .share_rows import share_rows
 from .single_stores import store_once
+from .sort_positions import check_sort_positions
 from .sync import insert_sync
 from .tidy import tidy
 from .vectorise import vectorise
@@ -53,6 +56,8 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (vectorise, _TILE),
     # Loops of one trip and decided branches would hide what runs how often.
     (tidy, _TILE),
+    (settle_comparisons, _TILE),
+    (check_sort_positions, _TILE),
     # Before the blocks become a loop, so that none inherits another's scale.
     (reset_deq_scale, _TILE),
     (optimise.drop_barriers, _TILE),
@@ -77,6 +82,8 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (check_lockstep, _TILE),
     (split_cores, _TILE),
     (optimise.bypass_l2, _TILE),
+    # Once nothing more moves a load.
+    (check_reserved_space, _TILE),
     # Ops say what they replace whole; instructions no longer do.
     (mark_private, _TILE),
     (lower_ops, _INSTRUCTION),

@@ -9,10 +9,11 @@ from ascendtile.hardware import Core, Pipe
 from ascendtile.hardware.dtypes import F32
 from ascendtile.ops import Emitter, op_of
 from ascendtile.ops.emitter import reads_memory
+from ascendtile.ops.powers import scalar_power
 
 from .context import Context
 from .data_cache import shared_tensors
-from .steering import VECTOR_MATHS
+from .steering import VECTOR_MATHS, is_vector_maths
 
 
 def lower_ops(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -113,16 +114,18 @@ class _Lowerer(ir.Rewriter):
             offset = ir.simplify(node.buffer.offset(node.indices))
             self._flush(node.buffer, offset)
             return ir.Load(node.buffer, (offset,), node.dtype)
-        if isinstance(node, ir.Unary) and node.op in VECTOR_MATHS:
+        if isinstance(node, ir.Unary | ir.Binary) and is_vector_maths(node):
             return ir.cast(self._on_vector_unit(node), node.dtype)
         return node
 
-    def _on_vector_unit(self, node: ir.Unary) -> Any:
+    def _on_vector_unit(self, node: ir.Unary | ir.Binary) -> Any:
         """The scalar unit has no such functions."""
         if self.core is Core.CUBE:
             remedy = "compute it on the host, or from a value in UB"
             raise Error(Kind.UNSUPPORTED, f"the cube core cannot compute {node.op}", remedy=remedy)
         b = self.b
+        if isinstance(node, ir.Binary):
+            return scalar_power(b, *(ir.select(self.guard, it, 1) for it in (node.left, node.right)))
         cell = b.scratch(8, F32, name="cell")
         with b.detour(Pipe.S):
             b.store(cell, (0,), ir.select(self.guard, ir.cast(node.operand, F32), 1.0))

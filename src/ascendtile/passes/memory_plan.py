@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ascendtile import ir
-from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
+from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Memory, Pipe
 
 from .context import Context
@@ -53,21 +53,7 @@ def plan_memory(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         if addresses is None:
             raise _overflow(within, context.options)
         context.addresses.update(addresses)
-        _warn_of_reserved_space(within)
     return kernel
-
-
-def _warn_of_reserved_space(lives: Sequence[Life]) -> None:
-    """Scratch that CANN fixes cannot move out of the way of a buffer that the user fixed."""
-    pinned = [(life, life.buffer.address) for life in lives if life.buffer.address is not None]
-    reserved = [(life, start) for life, start in pinned if life.buffer.scratch]
-    for life, start in pinned:
-        for other, first in reserved:
-            shares_bytes = start < first + other.bytes and first < start + life.bytes
-            if shares_bytes and not life.buffer.scratch and life.overlaps(other):
-                cause = f"this op may overwrite {life.buffer.name}: its scratch must be at {first:,}"
-                warn(Diagnostic(Kind.OVERFLOW, cause, other.buffer.span, remedy="give it another address"))
-                break
 
 
 def lifetimes(kernel: ir.Kernel) -> dict[ir.Buffer, Life]:

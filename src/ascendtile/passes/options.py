@@ -67,6 +67,7 @@ class Options:
     """The parameters that hold nothing when the kernel starts."""
     discarded: frozenset[ir.Buffer]
     """Those of them that nobody sees afterwards."""
+    upstream_defaults: bool = False
     aliases: tuple[Alias, ...] = ()
 
     def with_aliases(self, aliases: tuple[Alias, ...]) -> "Options":
@@ -131,4 +132,5 @@ def resolve_options(
         frozenset(key for key in _OPTIMISATIONS if auto_sync and switches.get(key, optimise)),
         frozenset({*outputs, *workspaces, *named}),
         frozenset(workspaces) - frozenset(outputs),
+        upstream_defaults,
     )

@@ -15,8 +15,8 @@ def _reads_ub(node: ir.Node) -> bool:
     return isinstance(node, ir.Load) and node.buffer.memory is Memory.UB
 
 
-def _is_vector_maths(node: ir.Node) -> bool:
-    return isinstance(node, ir.Unary) and node.op in VECTOR_MATHS
+def is_vector_maths(node: ir.Node) -> bool:
+    return isinstance(node, ir.Unary | ir.Binary) and node.op in (*VECTOR_MATHS, "pow")
 
 
 class Dependence:
@@ -40,7 +40,7 @@ class Dependence:
     @staticmethod
     def on_vector_cores(kernel: ir.Kernel) -> "Dependence":
         """That, and what the cube core cannot compute."""
-        return Dependence(kernel.body, lambda n: n is kernel.vid or _reads_ub(n) or _is_vector_maths(n))
+        return Dependence(kernel.body, lambda n: n is kernel.vid or _reads_ub(n) or is_vector_maths(n))
 
     def reaches(self, stmt: ir.Stmt) -> bool:
         """Whether it is in a statement's own operands."""

@@ -119,6 +119,8 @@ def _compare(dst, left, right, mode):
 def _select(dst, mask, chosen, other, mode):
     count = int(np.prod(dst.extents))
     used = min(count, 256 // dst.dtype.itemsize) if mode == "VSEL_CMPMASK_SPR" else count
+    has_more = used < count <= np.prod(mask.extents) * mask.dtype.itemsize * 8
+    require(not has_more, "how many bits count depends on the op that wrote the mask")
     bits = np.unpackbits(mask.read_first(-(-used // 8), may_be_rough=True), bitorder="little")[:used]
     dst.write(np.where(np.resize(bits, dst.shape), _operand(chosen, dst), _operand(other, dst)))
 

@@ -4,13 +4,11 @@ for r in range(32):
     tile.sub(x[r, :], x[r, :], peak[r])   ->   tile.sub(x, x, per_row(peak))
 """
 
-from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import BLOCK_BYTES, Memory
-from ascendtile.hardware.dtypes import F32
-from ascendtile.ops import OPS, Role, op_of
+from ascendtile.ops import Role, op_of
 from ascendtile.ops.record import Rows
 
 from ..context import Context
@@ -126,8 +124,7 @@ class _Merger:
             elif isinstance(value, ir.Expr) and self._moves(value):
                 _require(may_spread and isinstance(value, ir.Load) and value.dtype is call.args[0].dtype)
                 changed[name] = ir.Spread(self._values(value), per_row=True)
-        merged = call.with_args(**changed)
-        return self._divided(merged) if op.name == "tile.div" else merged
+        return call.with_args(**changed)
 
     def _values(self, element: Any) -> ir.Region:
         region = ir.Region(element.buffer, element.indices, (1,) * len(element.indices))
@@ -135,12 +132,3 @@ class _Merger:
         _require(axis is not None and region.memory is Memory.UB and region.buffer.strides[axis] == 1)
         assert axis is not None
         return region.with_axis(axis, self._first(region, axis), self.count)
-
-    def _divided(self, call: ir.Call) -> ir.Call:
-        """Dividing float32 by a scalar multiplies by its reciprocal, which rounds differently."""
-        divisors = call["src1"]
-        if not (isinstance(divisors, ir.Spread) and divisors.per_row and divisors.dtype is F32):
-            return call
-        inverse = ir.Buffer("reciprocals", (self.count,), F32, Memory.UB, call.span, scratch=True).whole()
-        self.result.append(replace(OPS["tile.div"](inverse, 1.0, divisors.region), span=call.span))
-        return replace(OPS["tile.mul"](call["dst"], call["src0"], ir.Spread(inverse, True)), span=call.span)

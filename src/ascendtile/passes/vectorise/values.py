@@ -12,7 +12,7 @@ from ascendtile.ops import OPS
 from .domain import Domain
 
 _BINARY = {
-    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "min": "min", "max": "max"},
+    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "min": "min", "max": "max", "pow": "pow"},
     **{"&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor"},
     **{"<<": "bitwise_lshift", ">>": "bitwise_rshift"},
 }
@@ -167,8 +167,11 @@ class Evaluator:
             self._call("copy", held, dst)
 
     def _binary(self, value: ir.Binary, dst: ir.Region, spare: ir.Region | None) -> None:
-        left = self._operand(value.left, spare)
-        right = self._operand(value.right)
+        # A power takes no vector to broadcast, and no scalar base.
+        is_power = value.op == "pow"
+        left = self._tile(value.left, spare) if is_power else self._operand(value.left, spare)
+        is_tile = is_power and self.domain.used_by(value.right)
+        right = self._tile(value.right) if is_tile else self._operand(value.right)
         if value.op in _COMMUTATIVE and not isinstance(left, ir.Region):
             left, right = right, left
         self._call(f"tile.{_BINARY[value.op]}", dst, left, right)

@@ -1,0 +1,32 @@
+"""The operators that C++, or a literal's narrow type, would give another value than Python's."""
+
+import math
+
+from ascendtile import ir
+from ascendtile.hardware.dtypes import F16, F32
+from ascendtile.ops.dtypes import GREATEST_HALF, LEAST_NORMAL_HALF
+
+
+def exact_binary(symbol: str, left: ir.Value, right: ir.Value) -> ir.Expr:
+    result = ir.binary(symbol, left, right)
+    if result.dtype is F16 and symbol in ("*", "/") and any(map(_is_beyond_half, (left, right))):
+        return ir.cast(ir.binary(symbol, ir.cast(left, F32), ir.cast(right, F32)), F16)
+    return _shift(result) if isinstance(result, ir.Binary) and symbol == result.op in ("<<", ">>") else result
+
+
+def _shift(shift: ir.Binary) -> ir.Expr:
+    """C++ leaves a count past the type's width undefined. Here every bit is shifted out, as in NumPy."""
+    count, dtype = shift.right, shift.dtype
+    least, greatest = ir.bounds(count)
+    if least >= 0 and greatest < dtype.bits:
+        return shift
+    fits = ir.both(least >= 0 or count >= 0, count < dtype.bits)
+    most = ir.binary(shift.op, shift.left, ir.select(fits, count, dtype.bits - 1))
+    keeps_sign = shift.op == ">>" and not dtype.is_unsigned
+    return most if keeps_sign else ir.binary("&", most, ir.select(fits, ir.const(-1, dtype), 0))
+
+
+def _is_beyond_half(value: ir.Value) -> bool:
+    if isinstance(value, ir.Expr):
+        return value.dtype.is_integer and max(map(abs, ir.bounds(value))) > GREATEST_HALF
+    return 0 < abs(value) < LEAST_NORMAL_HALF or GREATEST_HALF < abs(value) < math.inf

@@ -1,0 +1,56 @@
+"""Refuses a sort whose positions are kept in a float too short to count them, unless only scores are read."""
+
+from ascendtile import ir
+from ascendtile.diagnostics import Kind
+from ascendtile.ops.dtypes import WHOLE_UP_TO
+
+from .context import Context
+
+_KEEP_SCORES = ("P0101", "P0001", "P0100")
+
+
+def check_sort_positions(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    def checked(stmt: ir.Stmt) -> "ir.Stmt | ir.Block":
+        if not (isinstance(stmt, ir.Call) and stmt.op.name in ("tile.sort", "tile.topk")):
+            return stmt
+        dst, count = stmt["dst"], stmt["actual_num"]
+        most = WHOLE_UP_TO.get(dst.dtype)
+        if most is None or count is None or stmt["src"].buffer.size <= most + 1:
+            return stmt
+        b = ir.Builder(stmt.span)
+        if not _gives_only_scores(dst, kernel):
+            message = f"{dst.dtype} cannot hold positions past {most}; make {dst.name} float32"
+            b.require(count <= most + 1, Kind.TYPE, message)
+        return *b.finish(), stmt
+
+    return kernel.with_body(ir.map_statements(kernel.body, checked))
+
+
+def _gives_only_scores(pairs: ir.Region, kernel: ir.Kernel) -> bool:
+    root = pairs.buffer.root
+    if root.address is not None or not _starts_a_pair(pairs):
+        return False
+    return all(
+        _starts_a_pair(region) and (region.size == 1 or _keeps_scores(stmt))
+        for stmt in ir.statements(kernel.body)
+        for region, mode in ir.own_accesses(stmt)
+        if region.buffer.root is root and mode is not ir.Mode.WRITE and not _sorts_into(stmt, region)
+    )
+
+
+def _starts_a_pair(region: ir.Region) -> bool:
+    buffer = region.buffer
+    return buffer.dtype is buffer.root.dtype and ir.is_multiple(buffer.offset(region.starts), 2)
+
+
+def _keeps_scores(stmt: ir.Stmt) -> bool:
+    return (
+        isinstance(stmt, ir.Call)
+        and stmt.op.name == "tile.gather_mask"
+        and stmt["src1Pattern"] in _KEEP_SCORES
+    )
+
+
+def _sorts_into(stmt: ir.Stmt, region: ir.Region) -> bool:
+    """Writing a part of a tile counts as updating it."""
+    return isinstance(stmt, ir.Call) and stmt.op.name in ("tile.sort", "tile.topk") and stmt["dst"] is region
