@@ -6,7 +6,7 @@ from ops_rig import case
 
 def test_sequences(check, tile):
     def cases(dtype):
-        yield case("T.tile.createvecindex(o, 3)", o=tile((3, 1000), dtype))
+        yield case("T.tile.createvecindex(o, 3)", o=tile((3, 680 if dtype == "float16" else 1000), dtype))
         yield case("T.tile.createvecindex(o[1:, 3:20], n)", o=tile((3, 40), dtype), n=5)
         yield case("T.tile.arith_progression(o, 100, 3, 9)", o=tile(20, dtype))
         yield case("T.tile.arith_progression(o, 2, n, n)", o=tile(300, dtype), n=130)

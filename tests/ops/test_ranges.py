@@ -190,3 +190,9 @@ def test_a_long_row_of_short_floats_is_ranked_where_no_position_rounds(check, rn
             case(scores, o=tile(8, "float16"), a=a, meaning="o[...] = np.sort(a)[::-1][:8]"),
         ]
     )
+
+
+def test_a_float16_sum_does_not_saturate_on_the_way(check, tile):
+    a = np.resize(np.repeat(np.array([60000, -60000, 1, 2], np.float16), 4), (4, 16))
+    meaning = "o[...] = a.astype('float64').sum(1)"
+    check([case("T.reduce_sum(a, o, dim=-1)", a=a, o=tile(4, "float16"), meaning=meaning)])

@@ -50,13 +50,21 @@ def elementwise_kernel(
             x, y = T.alloc_ub(part(x_shape), dtype), T.alloc_ub(part(y_shape), dtype)
             z = T.alloc_ub((height, width), dtype)
             for number in range(cid * 2 + vid, math.prod(grid), blocks * 2):
-                T.copy(X[start(number, x_shape)], x)
-                T.copy(Y[start(number, y_shape)], y)
+                # The function may divide by either, so a tile's tail holds no zeros.
+                T.copy(X[start(number, x_shape)], x, pad_value=1)
+                T.copy(Y[start(number, y_shape)], y, pad_value=1)
                 for i, j in T.Parallel(height, width):
-                    z[i, j] = function(element(x, i, j), element(y, i, j))
+                    z[i, j] = _storable(function(element(x, i, j), element(y, i, j)), dtype)
                 T.copy(z, Z[start(number, shape)])
 
     return elementwise
+
+
+def _storable(value: Any, dtype: str) -> Any:
+    if dtype not in FLOATS and getattr(value, "dtype", None) in FLOATS:
+        cause = f"the function gives {value.dtype}, which a result of {dtype} would truncate"
+        raise Error(Kind.TYPE, cause, remedy="pass floats, divide with `//`, or convert with T.cast")
+    return value
 
 
 def _merged(x_shape: Shape, y_shape: Shape) -> tuple[Shape, Shape]:

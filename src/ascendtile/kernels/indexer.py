@@ -15,6 +15,16 @@ MAX_HEADS, MAX_PICKS = 128, 2048
 MAX_KEYS = 2**24
 
 
+def _check_limits(picks: int, heads: int, keys: int) -> None:
+    for name, value, most in (
+        ("picks", picks, MAX_PICKS),
+        ("heads", heads, MAX_HEADS),
+        ("keys", keys, MAX_KEYS),
+    ):
+        if not 0 < value <= most:
+            raise Error(Kind.SHAPE, f"the indexer takes 1 to {most} {name}, not {value}")
+
+
 @jit(out_idx=-1)
 def indexer_kernel(
     batch: int,
@@ -29,6 +39,7 @@ def indexer_kernel(
     dtype: str = "float16",
 ) -> T.PrimFunc:
     """A block scores two tokens, one for each vector core, and sorts `chunk` keys at a time."""
+    _check_limits(picks, heads, keys)
     pairs, depth, kept = T.ceildiv(tokens, 2), padded(width), padded(picks, 32)
 
     @T.prim_func
@@ -84,13 +95,7 @@ def lightning_indexer(q: Any, k: Any, weights: Any, picks: int, causal: bool = T
     size = sizes_of(
         q=(q, "batch tokens heads width"), k=(k, "batch keys width"), weights=(weights, "batch tokens heads")
     )
-    for name, value, most in (
-        ("picks", picks, MAX_PICKS),
-        ("heads", size["heads"], MAX_HEADS),
-        ("keys", size["keys"], MAX_KEYS),
-    ):
-        if not 0 < value <= most:
-            raise Error(Kind.SHAPE, f"the indexer takes 1 to {most} {name}, not {value}")
+    _check_limits(picks, size["heads"], size["keys"])
     block_N = 128 if size["heads"] <= 64 else 64
     chunk = max(tile(size["keys"], 2048, block_N), tile(picks, MAX_PICKS, block_N))
     shape = (size[axis] for axis in ("batch", "tokens", "heads", "keys"))

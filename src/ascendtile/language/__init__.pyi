@@ -94,7 +94,8 @@ def copy(src: Any, dst: Any, enable_relu: Any = False, transpose: Any = False, p
     """Copy a tile. An element such as `A[i, j]` stands for the tile that begins there.
 
     What lies outside a GM tensor's rows and columns is not stored, and loads as `pad_value` (0 in L1).
-    In L1, a row is written in whole blocks of 32 bytes, so what follows it in its last block is lost.
+    The rest of a [matrix in L1](compiling.md#parts-of-a-matrix-in-l1) is kept, or reads as zero.
+    Between the cube and a UB tile of half the rows or columns, each vector core has its own half.
     Copies within UB and out of L0C convert the dtype. `enable_relu` applies out of L0C, and `transpose`
     from L1 to L0.
     """
@@ -148,7 +149,7 @@ def reduce_min(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any 
     """
 
 def reduce_sum(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None) -> None:
-    """The sum along an axis. float16 adds in float32, except in rows of up to 128.
+    """The sum along an axis. It adds up in float32.
 
     `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
     `real_shape=[rows, columns]` reduces only that corner.

@@ -52,7 +52,7 @@ Every name in `T`, after `import tilelang.language as T`.
 - An element such as `x[i, j]` is a scalar. Where only a tile will do, it stands for the rest of its buffer.
 - `T.tile` ops take their destination first, and reductions their source. All work in UB unless they say so.
 - Operands pair their elements in row-major order. Nothing broadcasts or changes dtype by itself.
-- A destination may be a source too, or overlap one at a constant distance in the same buffer.
+- A destination may be a source too, or overlap one at a constant distance in the same buffer or a pinned one.
 - Rows that start on a multiple of 32 bytes are fastest. Others pass through scratch, which counts towards UB.
 
 Under each op are the tiles that it writes, the dtypes of its first tile, and the pipe that hand-written flags

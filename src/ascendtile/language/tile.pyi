@@ -28,7 +28,7 @@ def add(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
 def arith_progression(buffer: _Tile, first_value: _Scalar, diff_value: _Scalar, count: _Scalar) -> None:
     """Set element `k` of the first `count` to `first_value + k * diff_value`.
 
-    If both are whole, the dtype must hold each element exactly.
+    The dtype must hold consecutive whole numbers exactly, as for `createvecindex`.
 
     *Writes `buffer` · float16, bfloat16, float32, int16, uint16, int32, uint32, int64 · pipe V*
     """

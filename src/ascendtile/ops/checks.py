@@ -8,6 +8,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F16, F32, I64
 from ascendtile.ir import (
+    Const,
     Expr,
     Int,
     Region,
@@ -75,7 +76,9 @@ def require_finite_factor(b: Emitter, scalar: Any, dtype: DType) -> None:
     """A factor must not turn into an infinity or a zero on its way to float16."""
     if dtype is F16 and getattr(scalar, "dtype", None) is not F16:
         size = unary("abs", cast(scalar, F32))
-        is_lost = either(both(size > GREATEST_HALF, size < math.inf), both(size > 0, size < 2.0**-24))
+        # A run-time factor, such as a softmax's, may well fade to nothing.
+        vanishes = isinstance(size, Const) and 0 < size.value < 2.0**-24
+        is_lost = either(both(binary(">", size, GREATEST_HALF), binary("<", size, math.inf)), vanishes)
         message = f"float16 cannot hold the factor {show(scalar)}; use T.tile.mul, or float32"
         b.require(negation(is_lost), Kind.TYPE, message)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ascendtile.hardware import Pipe
 from ascendtile.hardware.dtypes import F32, I16, I32, U32
-from ascendtile.ir import Const, Expr, Load, Region, as_expr
+from ascendtile.ir import Const, Expr, Load, Region, Spread, as_expr
 
 from .checks import require_held
 from .dtypes import ALL_FLOATS
@@ -120,6 +120,7 @@ def power(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
         with piecewise(b, dtype, 5, dst, src0, src1) as do:
             general(do)
         return
+    assert not isinstance(src1, Spread)
     require_held(b, src1, dtype)
     exponent = as_expr(src1)
     with piecewise(b, dtype, 5, dst, src0) as do:

@@ -138,7 +138,7 @@ def _define(name: str, text: str) -> None:
     op(name, prepare=_prepare_with_positional, **_RECORD)(lower)
 
 
-_define("reduce_sum", "The sum along an axis. float16 adds in float32, except in rows of up to 128.")
+_define("reduce_sum", "The sum along an axis. It adds up in float32.")
 _define("reduce_max", "The greatest element along an axis.")
 _define("reduce_min", "The least element along an axis.")
 

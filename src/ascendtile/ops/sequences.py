@@ -1,15 +1,14 @@
 """Arithmetic progressions."""
 
 import functools
-import math
 from typing import Any
 
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware.dtypes import BF16, F16, F32, I16, I32, I64, U16, U32
-from ascendtile.ir import Const, Expr, Region, Value, binary, both, cast, either, known_factor
+from ascendtile.ir import Const, Expr, Region, Value, binary, both, cast, either
 
 from .checks import require_held, require_room
-from .dtypes import GREATEST_HALF, WHOLE_UP_TO
+from .dtypes import WHOLE_UP_TO
 from .effects import counted_effects
 from .emitter import Emitter
 from .lowering.converting import convert
@@ -50,18 +49,15 @@ def _scale(b: Emitter, view: View, first: Value, step: Value) -> None:
 
 
 def _require_exact(b: Emitter, region: Region, first: Value, step: Value) -> None:
-    """Whole numbers are positions, of which no two may round or wrap to one."""
+    """Consecutive whole numbers are positions, which must not round. No short integer may wrap."""
     dtype = region.dtype
     for value in (first, step):
         require_held(b, value, dtype, wraps=True)
     first, step = _whole(first), _whole(step)
-    if first is None or step is None or (dtype.is_integer and dtype.bits > 16):
+    counts = step in (1, -1) if dtype.is_float else step is not None and dtype.bits == 16
+    if first is None or not counts:
         return
-    low, high = dtype.limits
-    if dtype.is_float:
-        factor = math.gcd(known_factor(first), known_factor(step)) or 1
-        high = min(WHOLE_UP_TO[dtype] * (factor & -factor), int(GREATEST_HALF) if dtype is F16 else 2**62)
-        low = -high
+    low, high = (-WHOLE_UP_TO[dtype], WHOLE_UP_TO[dtype]) if dtype.is_float else dtype.limits
     ends = [cast(first, I64), cast(first, I64) + cast(region.size - 1, I64) * step]
     holds = functools.reduce(both, (both(end >= low, end <= high) for end in ends))
     message = f"{dtype} cannot hold these numbers past {high}; make {region.name} int32"
@@ -93,7 +89,7 @@ def createvecindex(b: Emitter, dst: Out, firstValue: Scalar) -> None:
 def arith_progression(b: Emitter, buffer: Out, first_value: Scalar, diff_value: Scalar, count: Count) -> None:
     """Set element `k` of the first `count` to `first_value + k * diff_value`.
 
-    If both are whole, the dtype must hold each element exactly.
+    The dtype must hold consecutive whole numbers exactly, as for `createvecindex`.
     """
     require_room(b, buffer, count)
     _fill(b, leading(buffer, count), first_value, diff_value)

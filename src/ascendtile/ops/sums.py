@@ -1,6 +1,7 @@
 """Sums whose rows are given by numbers, rather than by the shape of a tile."""
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware.dtypes import F32
 from ascendtile.ir import Int, Region
 
 from .checks import named_items, require_dtype, require_room
@@ -24,7 +25,7 @@ def reduce_sum_mask_experiment(
 ) -> None:
     """The sum of the first `mask` elements of every repeat, in the first element of `dst`."""
     rows = _rows(b, src, repeatTime, mask, _static("srcRepStride", srcRepStride) * flat(src).per_block)
-    sums = line(b, rows.max_rows, src.dtype, "partial").part(cols=rows.rows)
+    sums = line(b, rows.max_rows, F32, "partial").part(cols=rows.rows)
     reduce_rows(b, SUM, sums.reshaped(rows.rows, 1), rows)
     reduce_into(b, SUM, dst, sums, each_row=True)
 

@@ -35,10 +35,11 @@ def reduce_into(
     count = src.rows if each_row else src.cols
     require_room(b, out, count)
     out = leading(out, count)
-    dtype = _work_type(how, src, out, each_row)
+    dtype = _work_type(how, src, out)
     reducer = reduce_rows if each_row else _reduce_columns
     target = _direct_target(out, each_row) if clear and out.dtype is dtype else None
-    if target and not may_overlap(target, src):
+    # CANN asserts that WholeReduceMax and WholeReduceMin start on a pair, even where they give no index.
+    if target and not may_overlap(target, src) and (how is SUM or is_multiple(target.offset, 2)):
         reducer(b, how, target, src)
         return
     result = line(b, max_size(out), dtype, "reduced").part(cols=count)
@@ -52,10 +53,9 @@ def reduce_into(
     unpack(b, out, result)
 
 
-def _work_type(how: Reduction, src: View, out: Region, each_row: bool) -> DType:
-    """A float16 sum that takes more than one instruction would round at every step."""
-    is_short = each_row and src.max_cols <= lanes_of(F16)
-    return F16 if (src.dtype, out.dtype) == (F16, F16) and (how is not SUM or is_short) else F32
+def _work_type(how: Reduction, src: View, out: Region) -> DType:
+    """A float16 sum would round at every step, and its partial sums would saturate."""
+    return F16 if (src.dtype, out.dtype) == (F16, F16) and how is not SUM else F32
 
 
 def _direct_target(out: Region, each_row: bool) -> View | None:

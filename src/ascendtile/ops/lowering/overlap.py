@@ -2,17 +2,32 @@
 
 import math
 
-from ascendtile.ir import Linear, Mode, bounds, known_factor, linear, same, simplify
+from ascendtile.ir import Linear, Mode, bounds, known_factor, linear, proves, same
 
 from .views import View
 
 
+def _distance(a: View, b: View) -> int | None:
+    """From the start of `b`'s buffer to that of `a`'s, in bytes. None if the planner keeps them apart."""
+    first, second = a.buffer.root, b.buffer.root
+    if first is second:
+        return 0
+    if first.address is None or second.address is None:
+        return None
+    distance = first.address - second.address
+    return distance if -first.bytes < distance < second.bytes else None
+
+
 def is_shifted(source: View, dst: View) -> bool:
     """Whether `source` may overlap `dst` without coinciding, which the vector unit forbids."""
-    if source.buffer.root is not dst.buffer.root or source is dst:
+    apart = _distance(source, dst)
+    if apart is None or source is dst:
         return False
     a, b = source.dtype.bytes, dst.dtype.bytes
-    gap = linear(source.offset * a).plus(linear(dst.offset * b), -1)
+    gap = linear(source.offset * a + apart).plus(linear(dst.offset * b), -1)
+    if source.buffer.root is not dst.buffer.root and gap == Linear() and a > b and dst.rows == 1:
+        # Scripts pin a buffer on a wider one to narrow it in place, where no write overtakes the reads.
+        return False
     low, high = gap.bounds()
     if low >= _reach(dst) or -high >= _reach(source):
         return False
@@ -37,10 +52,10 @@ def _reach(view: View) -> float:
 
 
 def may_overlap(a: View, b: View) -> bool:
-    if a.buffer.root is not b.buffer.root:
+    if (apart := _distance(a, b)) is None:
         return False
     (a_start, a_end), (b_start, b_end) = _byte_range(a), _byte_range(b)
-    return not (simplify(a_end <= b_start) is True or simplify(b_end <= a_start) is True)
+    return not (proves(a_end + apart <= b_start) or proves(b_end <= a_start + apart))
 
 
 def _byte_range(view: View) -> tuple[int, int]:
