@@ -54,9 +54,15 @@ def _cpu() -> str:
 
 
 def _cann() -> str:
-    if settings.device() == "npu":
-        return str(npu.npu_toolchain().cann)
-    return str(npu.find_cann() or "not installed; only an NPU needs it")
+    is_needed = settings.device() == "npu"
+    cann = npu.npu_toolchain().cann if is_needed else npu.find_cann()
+    if cann is None:
+        return "not installed; only an NPU needs it"
+    release, least = npu.release_of(cann), ".".join(map(str, npu.LEAST_RELEASE))
+    found = f"{cann}, " + (f"release {release[0]}.{release[1]}" if release else "of an unknown release")
+    if is_needed and release and release < npu.LEAST_RELEASE:
+        raise Error(Kind.TOOLCHAIN, f"{found}, is too old", remedy=f"install CANN {least} or later")
+    return found if release and release >= npu.LEAST_RELEASE else f"{found}; an NPU needs {least} or later"
 
 
 def _cache() -> str:

@@ -50,22 +50,29 @@ DEFAULT_CHIP = Chip(
     ),
 )
 
-_MEMORY_FIGURES = ("l2_bytes", "l2_bytes_per_ns", "hbm_bytes_per_ns")
-_TWENTY_CORES = replace(DEFAULT_CHIP, cube_cores=20, vector_cores=40, assumed=_MEMORY_FIGURES)
+_AT_1800 = replace(DEFAULT_CHIP, megahertz=1800, assumed=("l2_bytes_per_ns", "hbm_bytes_per_ns"))
+_TWENTY_CORES = replace(_AT_1800, cube_cores=20, vector_cores=40)
+_AT_1500 = replace(_TWENTY_CORES, megahertz=1500, costs=Costs(l2_bytes=168 * MIB, l2_bytes_per_ns=4200))
 
-# Cores and clocks are pto-isa's. Huawei quotes L2 and HBM only for a family, at its largest chip; the
-# 910B4 is commonly said to have half of each, and L2's bandwidth is taken to follow the clock.
+# Cores, clocks and L2's size are from CANN's `platform_config`. Huawei quotes bandwidths only for a family's
+# largest chip; the 910B4 is commonly said to have half the HBM's, and L2's is taken to follow the clock.
 CHIPS = (
     DEFAULT_CHIP,
-    replace(DEFAULT_CHIP, name="Ascend910B2", megahertz=1800, assumed=_MEMORY_FIGURES[1:]),
-    replace(_TWENTY_CORES, name="Ascend910B3", megahertz=1800),
+    replace(_AT_1800, name="Ascend910B2"),
+    replace(_AT_1800, name="Ascend910B2C"),
+    replace(_TWENTY_CORES, name="Ascend910B3"),
     replace(
-        _TWENTY_CORES,
-        name="Ascend910B4",
-        megahertz=1500,
-        costs=Costs(l2_bytes=96 * MIB, l2_bytes_per_ns=4200, hbm_bytes_per_ns=900),
+        _AT_1500, name="Ascend910B4", costs=replace(_AT_1500.costs, l2_bytes=96 * MIB, hbm_bytes_per_ns=900)
     ),
-    replace(DEFAULT_CHIP, name="Ascend910_93", platform="A3", assumed=("megahertz",)),
+    replace(_AT_1500, name="Ascend910B4-1"),
+    # The family's own name stands for its largest chips.
+    replace(DEFAULT_CHIP, name="Ascend910_93", platform="A3"),
+    replace(_AT_1500, name="Ascend910_9362", platform="A3"),
+    replace(_TWENTY_CORES, name="Ascend910_9372", platform="A3"),
+    replace(_AT_1800, name="Ascend910_9381", platform="A3"),
+    replace(_AT_1800, name="Ascend910_9382", platform="A3"),
+    replace(DEFAULT_CHIP, name="Ascend910_9391", platform="A3"),
+    replace(DEFAULT_CHIP, name="Ascend910_9392", platform="A3"),
 )
 
 

@@ -45,7 +45,7 @@ class Target(NamedTuple):
 def soc_of(name: str) -> str:
     """`AddConfig`'s name for the family of a chip such as `Ascend310B4`."""
     family = "ascend" + name.strip().lower().removeprefix("ascend")
-    family = re.sub(r"(?<=\d[bp])\d\w*$|(?<=910_93)\d+$|(?<=910)(?:a|pro[ab]|premiuma)$", "", family)
+    family = re.sub(r"(?<=\d[bp])\d[\w-]*$|(?<=910_93)\d+$|(?<=910)(?:a|pro[ab]|premiuma)$", "", family)
     return {"ascenda2": "ascend910b", "ascenda3": "ascend910_93", "ascend910_95": "ascend950"}.get(
         family, family
     )

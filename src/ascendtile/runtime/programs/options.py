@@ -165,7 +165,7 @@ def _set_short(options: Options, option: str, value: str) -> None:
 
 def _set_long(options: Options, option: str, value: str) -> None:
     if option in ("npu-soc", "cce-soc-version"):
-        options.chip = find_chip(re.sub(r"(?<=910_93)\d+", "", value))
+        options.chip = find_chip(value)
     elif option == "cce-auto-sync":
         if value not in ("on", "off", "true", "false"):
             raise UsageError(f"--cce-auto-sync is on or off, not {value!r}")

@@ -3,6 +3,7 @@
 import importlib
 import os
 import platform
+import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
@@ -11,12 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.reading import read_text
 from ascendtile.hardware import Chip
 from ascendtile.runtime import arrays
 from ascendtile.runtime import cache as disk
 from ascendtile.runtime.arrays import Array
 
 from .compiler import Compiler, stamp
+
+LEAST_RELEASE = (8, 5)
+"""The first whose headers are known to have all that the emitted code calls."""
 
 _HOME_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_HOME", "ASCEND_TOOLKIT_HOME")
 # Where the installer puts CANN for root and for other users; it was `ascend-toolkit` before 8.5.
@@ -92,6 +97,15 @@ def find_cann() -> Path | None:
         if os.path.isdir(folder := os.path.expanduser(candidate)):
             return Path(folder).resolve()
     return None
+
+
+def release_of(cann: Path) -> tuple[int, int] | None:
+    """The major and minor number of its compiler, if it gives them."""
+    file = cann / "compiler/version.info"
+    found = (
+        re.search(r"^Version=(\d+)\.(\d+)", read_text(file).text, re.MULTILINE) if file.is_file() else None
+    )
+    return (int(found[1]), int(found[2])) if found else None
 
 
 def npu_toolchain() -> NpuToolchain:
