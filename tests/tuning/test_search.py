@@ -100,8 +100,8 @@ def test_a_race_is_dropped_unless_checking_is_off(monkeypatch):
     assert not kinds(tune(configs, hand_double))
 
 
-def test_with_no_reference_a_disagreement_is_a_warning():
-    with pytest.warns(ascendtile.KernelWarning, match="disagrees with tile=256"):
+def test_with_no_reference_a_disagreement_is_an_error():
+    with pytest.raises(ascendtile.Error, match="disagrees with tile=256"):
         tune([{"tile": 256}, {"tile": 2048, "factor": 3.0}], ref_prog=None)
 
 

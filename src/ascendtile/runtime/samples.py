@@ -14,6 +14,8 @@ from ascendtile.hardware import find_dtype
 
 from . import arrays
 
+_PERCENT = 1e-2
+
 
 class TensorSupplyType(Enum):
     """What made-up tensors hold. Whatever the choice, integer tensors hold integers."""
@@ -94,15 +96,27 @@ def copies(arguments: Sequence[Any]) -> list[Any]:
     ]
 
 
+def require_numbers(expected: Sequence[Any]) -> None:
+    """Refuse a reference's results if any kernel that gives NaN would match them."""
+    for index, values in enumerate(map(arrays.to_numpy, expected)):
+        if values.size and (values != values).all():
+            cause = f"result {index} of the reference is NaN throughout, so it checks nothing"
+            raise Error(
+                Kind.ARGUMENT, cause, remedy="give other inputs, with `supply_prog` or `input_tensors`"
+            )
+
+
 def listed(results: Any) -> list[Any]:
     return [] if results is None else list(results) if isinstance(results, list | tuple) else [results]
 
 
 @dataclass(frozen=True, slots=True)
 class Tolerance:
-    atol: float = 1e-2
-    rtol: float = 1e-2
-    max_mismatched_ratio: float = 0.01
+    """Without `atol` and `rtol`, integers must be equal, and floats be within 1%: see `_limits`."""
+
+    atol: float | None = None
+    rtol: float | None = None
+    max_mismatched_ratio: float = 0
     """The share of a tensor's elements that may lie outside `atol + rtol * abs(expected)`."""
 
     def difference(self, actual: Sequence[Any], expected: Sequence[Any]) -> str | None:
@@ -117,13 +131,24 @@ class Tolerance:
     def _difference(self, actual: Any, expected: Any) -> str | None:
         if actual.shape != expected.shape:
             return f"has shape {actual.shape}, and the reference's has {expected.shape}"
-        wide = np.float32 if max(actual.itemsize, expected.itemsize) <= 2 else np.float64
-        actual, expected = actual.astype(wide), expected.astype(wide)
-        wrong = ~np.isclose(actual, expected, self.rtol, self.atol, equal_nan=True)
+        wrong = self._wrong(actual, expected)
         if (count := int(wrong.sum())) <= self.max_mismatched_ratio * wrong.size:
             return None
         first = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
         return (
             f"is wrong in {count:,} of {wrong.size:,} elements; "
-            f"at {first} it is {actual[first]:g}, not {expected[first]:g}"
+            f"at {first} it is {actual[first]}, not {expected[first]}"
         )
+
+    def _wrong(self, actual: Any, expected: Any) -> Any:
+        if self.atol is None and self.rtol is None and {actual.dtype.kind, expected.dtype.kind} <= set("biu"):
+            return np.asarray(actual != expected)
+        wide = np.float32 if max(actual.itemsize, expected.itemsize) <= 2 else np.float64
+        actual, expected = actual.astype(wide), expected.astype(wide)
+        return np.asarray(~np.isclose(actual, expected, *self._limits(expected), equal_nan=True))
+
+    def _limits(self, expected: Any) -> tuple[float, float]:
+        """`rtol` and `atol`. A fixed `atol` would pass anything for a result whose values are all small."""
+        largest = float(np.abs(expected).max(where=np.isfinite(expected), initial=0))
+        atol = _PERCENT * min(largest or 1, 1) if self.atol is None else self.atol
+        return _PERCENT if self.rtol is None else self.rtol, atol

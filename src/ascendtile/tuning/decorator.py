@@ -28,7 +28,7 @@ def autotune(
         supply_prog: Gives the inputs, from the list of their descriptions.
         supply_type: What made-up inputs hold, if there is no `supply_prog`.
         atol, rtol, max_mismatched_ratio: How far a result may be from the reference's.
-        manual_check_prog: Compares the two lists of results in their place, with `assert`.
+        manual_check_prog: Compares the two lists of results in their place, and asserts or gives a bool.
         skip_check: Take the fastest without running it.
         warmup, rep: Milliseconds spent on each configuration on a chip.
         timeout: Seconds after which the prediction for a configuration is given up.

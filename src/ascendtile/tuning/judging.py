@@ -5,11 +5,11 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
-from ascendtile.diagnostics import Diagnostic, Kind, warn
+from ascendtile.diagnostics import Diagnostic, Error, Kind
 from ascendtile.runtime.jit import JITKernel
-from ascendtile.runtime.jit.profiler import results_of
+from ascendtile.runtime.jit.profiler import check_by_hand, results_of
 from ascendtile.runtime.profiling import current_request, profiling
-from ascendtile.runtime.samples import Tolerance
+from ascendtile.runtime.samples import Tolerance, require_numbers
 
 from .inputs import Inputs, Supplier
 from .results import Config, spell
@@ -38,32 +38,43 @@ class Judge:
             return None
         if inputs not in self._expected:
             self._expected[inputs] = results_of(self.reference, inputs.values)
+            require_numbers(self._expected[inputs])
         if difference := self._difference(actual, self._expected[inputs]):
             return Diagnostic(Kind.ASSERTION, difference, kernel.prim_func.kernel.span)
         return None
 
-    def warn_if_unlike(self, winner: JITKernel, other: JITKernel, config: Config, supplier: Supplier) -> None:
-        """With no reference, nothing says which of two results is right; but they should agree.
+    def require_alike(self, winner: JITKernel, other: JITKernel, config: Config, supplier: Supplier) -> None:
+        """With no reference, nothing says which of two results is right; but they must agree.
 
         `winner` is the kernel that `objection` saw last.
         """
         inputs = supplier.inputs_for(winner)
         if self.skip or self.reference or supplier.inputs_for(other) is not inputs:
             return
-        expected = _run(other, inputs, strict=False)
-        if not isinstance(expected, Diagnostic) and (difference := self._difference(self._latest, expected)):
+        expected = _run(other, inputs, strict=True)
+        if isinstance(expected, Diagnostic):
+            return
+        if difference := self._difference(_products(winner, self._latest), _products(winner, expected)):
             cause = f"the fastest configuration disagrees with {spell(config)}: {difference}"
-            remedy = "give `ref_prog`, so that wrong configurations are dropped"
-            warn(Diagnostic(Kind.ASSERTION, cause, winner.prim_func.kernel.span, remedy=remedy))
+            remedy = "give `ref_prog`, so that wrong configurations are dropped, or widen `atol` and `rtol`"
+            raise Error(Kind.ASSERTION, cause, winner.prim_func.kernel.span, remedy=remedy)
 
     def _difference(self, actual: list[Any], expected: list[Any]) -> str | None:
         if self.compare is None:
             return self.tolerance.difference(actual, expected)
         try:
-            self.compare(actual, expected)
+            check_by_hand(self.compare, actual, expected)
         except AssertionError as error:
             return f"manual_check_prog failed: {error}"
         return None
+
+
+def _products(kernel: JITKernel, results: list[Any]) -> list[Any]:
+    """Without the arguments that are scratch space, which each configuration may use in its own way."""
+    if kernel.outputs:
+        return results
+    scratch = kernel.signature.scratch
+    return [0 if param in scratch else it for param, it in zip(kernel.signature.inputs, results, strict=True)]
 
 
 def _run(kernel: JITKernel, inputs: Inputs, strict: bool) -> Any:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Executor, Future, as_completed
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any
 
 from ascendtile.diagnostics import Diagnostic, Error, InternalError, Kind, Note, Span
@@ -122,18 +121,26 @@ class Search:
         return self._milliseconds(kernel, reference) if self.on_chip and reference else None
 
     def _choose(self, candidates: Sequence[_Candidate]) -> JITKernel:
-        viable = _viable(candidates)
-        objection = partial(self.judge.objection, supplier=self.supplier, strict=self.strict)
-        for candidate in sorted(viable, key=lambda it: it.trial.time_us or 0):
+        ranked = sorted(_viable(candidates), key=lambda it: it.trial.time_us or 0)
+        for candidate in ranked:
             assert candidate.kernel is not None
-            if not (rejection := objection(candidate.kernel)):
-                if (first := viable[0]).kernel and first is not candidate and not first.trial.rejection:
-                    self.judge.warn_if_unlike(
-                        candidate.kernel, first.kernel, first.trial.config, self.supplier
+            if not (rejection := self.judge.objection(candidate.kernel, self.supplier, self.strict)):
+                for other in _witnesses([it for it in _viable(candidates) if it is not candidate]):
+                    assert other.kernel is not None
+                    self.judge.require_alike(
+                        candidate.kernel, other.kernel, other.trial.config, self.supplier
                     )
                 return candidate.kernel
             candidate.trial = replace(candidate.trial, rejection=rejection)
         raise _nothing_left(self.name, [candidate.trial for candidate in candidates])
+
+
+def _witnesses(others: Sequence[_Candidate]) -> list[_Candidate]:
+    """The first, which is often the one that its author tried, and the slowest, which skips the least."""
+    if not others:
+        return []
+    slowest = max(others, key=lambda it: it.trial.time_us or 0)
+    return [slowest] if slowest is others[0] else [others[0], slowest]
 
 
 def _viable(candidates: Sequence[_Candidate]) -> list[_Candidate]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ascendtile.runtime import bench, samples
+from ascendtile.runtime import arrays, bench, samples
 from ascendtile.runtime.samples import KernelParam, TensorSupplyType, Tolerance, copies, listed
 
 
@@ -28,13 +28,14 @@ class Profiler:
         self,
         reference_program: Callable[..., Any],
         input_tensors: Sequence[Any] | None = None,
-        atol: float = 1e-2,
-        rtol: float = 1e-2,
-        max_mismatched_ratio: float = 0.01,
+        atol: float | None = None,
+        rtol: float | None = None,
+        max_mismatched_ratio: float = 0,
     ) -> None:
         """Compare the results with the reference's. If neither returns any, compare their arguments."""
         inputs = self._get_inputs(input_tensors)
         actual, expected = results_of(self.func, inputs), results_of(reference_program, inputs)
+        samples.require_numbers(expected)
         if difference := Tolerance(atol, rtol, max_mismatched_ratio).difference(actual, expected):
             raise AssertionError(difference)
 
@@ -49,7 +50,9 @@ class Profiler:
         if manual_check_prog is None:
             self.assert_allclose(reference_program, inputs)
         else:
-            manual_check_prog(results_of(self.func, inputs), results_of(reference_program, inputs))
+            check_by_hand(
+                manual_check_prog, results_of(self.func, inputs), results_of(reference_program, inputs)
+            )
 
     def assert_consistent(self, repeat: int = 10) -> None:
         """Check that repeated calls agree."""
@@ -71,6 +74,15 @@ class Profiler:
         """The mean time of the kernel, or of `func`, in milliseconds, as `profiler.do_bench` gives it."""
         inputs, timed = copies(self._get_inputs(input_tensors)), func or self.func
         return float(bench.do_bench(lambda: timed(*inputs), warmup, rep, n_warmup, n_repeat))
+
+
+def check_by_hand(
+    compare: Callable[[list[Any], list[Any]], Any], actual: list[Any], expected: list[Any]
+) -> None:
+    """`compare` may assert, or give its verdict as `allclose` does."""
+    verdict = compare(actual, expected)
+    if verdict is not None and not arrays.to_numpy(verdict).all():
+        raise AssertionError("it returned a false value")
 
 
 def results_of(func: Callable[..., Any], inputs: Sequence[Any]) -> list[Any]:
