@@ -48,6 +48,7 @@ def _run_logged(script: Path, args: Sequence[str]) -> tuple[int, finding_log.Log
         path = Path(folder, "findings.jsonl")
         path.touch()
         os.environ.update(ASCENDTILE_DEVICE="emulator", ASCENDTILE_CHECK="warn")
+        os.environ.pop("ASCENDTILE_PROFILE", None)  # A fast profile would skip the checks.
         os.environ[finding_log.VARIABLE] = str(path)
         faults = []
         try:

@@ -19,7 +19,7 @@ from ascendtile.profile.figures import source_files
 from ascendtile.profile.page import write_page
 from ascendtile.profile.report import JSON_VERSION, report_text, summary_text
 from ascendtile.profile.trace import write_trace
-from ascendtile.profile.words import ERROR_NOTE
+from ascendtile.profile.words import ERROR_NOTE, FAST_NOTE
 
 from .options import SCRIPT_SETTINGS, chip_option, defaults_option, json_option, pad_option
 from .script_inputs import kept_if_read
@@ -33,7 +33,7 @@ _OUTPUT = click.Path(dir_okay=False, path_type=Path)
 @click.option("--trace", type=_OUTPUT, help="Write a trace that Perfetto opens; gzipped if it ends in .gz.")
 @click.option("--html", type=_OUTPUT, help="Write a page with the timeline, memory map and source.")
 @json_option("the figures")
-@click.option("--fast", is_flag=True, help="Skip the arithmetic. Kernels then leave their outputs unwritten.")
+@click.option("--fast", is_flag=True, help="Skip the arithmetic. The script's results are then not real.")
 @pad_option
 @defaults_option
 @click.argument("script", type=click.Path(exists=True, path_type=Path))
@@ -74,7 +74,7 @@ def profile(
         with stdout_to_stderr() if as_json else nullcontext(), kept_if_read(outputs):
             status = _run(script, args)
         if not status or store.saved(Path(folder)):
-            _show(Path(folder), as_json, trace, html)
+            _show(Path(folder), as_json, trace, html, fast)
     sys.exit(1 if status else 0)
 
 
@@ -87,7 +87,7 @@ def _run(script: Path, args: Sequence[str]) -> int:
         return 1
 
 
-def _show(folder: Path, as_json: bool, trace: Path | None, html: Path | None) -> None:
+def _show(folder: Path, as_json: bool, trace: Path | None, html: Path | None, fast: bool = False) -> None:
     launches = {path: store.load(path, with_trace=False) for path in store.saved(folder)}
     if not launches:
         raise Error(Kind.ARGUMENT, "no kernel was launched, so there is nothing to profile")
@@ -96,12 +96,14 @@ def _show(folder: Path, as_json: bool, trace: Path | None, html: Path | None) ->
     slowest = [max(group, key=lambda path: launches[path].time_us) for group in groups]
     if as_json:
         listed = [launch.to_json() for launch in launches.values()]
-        click.echo(json.dumps({"version": JSON_VERSION, "launches": listed}, indent=2))
+        marks = {"results_are_real": False} if fast else {}
+        click.echo(json.dumps({"version": JSON_VERSION, **marks, "launches": listed}, indent=2))
     else:
         sections = [report_text(launches[path], with_note=False) for path in slowest]
         if len(launches) > 1:
             sections.append(summary_text([[launches[path] for path in group] for group in groups]))
-        click.echo("\n\n".join([*sections, textwrap.fill(ERROR_NOTE, 100)]))
+        notes = [ERROR_NOTE, FAST_NOTE] if fast else [ERROR_NOTE]
+        click.echo("\n\n".join([*sections, *(textwrap.fill(note, 100) for note in notes)]))
     if trace:
         write_trace(map(store.load, launches), trace)
     if html:

@@ -5,8 +5,12 @@ from pathlib import Path
 from ascendtile.diagnostics import Span
 
 ERROR_NOTE = (
-    "Every figure is predicted by a model, not measured. See docs/timing.md for its error "
-    "and for what it ignores."
+    "Every figure is predicted by a model, not measured. On published times that it was not fitted to, its "
+    "median error is 47%, and it is mostly too fast. See docs/timing.md."
+)
+FAST_NOTE = (
+    "The results are not real: a fast profile (--fast) leaves them not computed, and checks for no hazards. "
+    "A kernel whose work depends on an earlier one's results may be timed wrongly."
 )
 
 

@@ -1,6 +1,6 @@
 """Runs a built kernel on the emulator, as the environment asks. Both languages launch through here."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 
 from ascendtile.diagnostics import Error, Kind, Span
@@ -8,7 +8,7 @@ from ascendtile.emulator import CheckLevel, Contents, LaunchOptions, Region, Run
 from ascendtile.hardware import Chip
 
 from . import checking, profiling, settings
-from .arrays import Array
+from .arrays import Array, host_bytes
 from .outputs import FreshOutput, unwritten, watched
 from .torch_npu_standin import is_capturing, record_launch
 
@@ -52,6 +52,8 @@ def emulate(
         for output in (*watched(), *fresh):
             output.follow(regions, span, is_checked)
         run = partial(runtime.run, call, regions)
+        if request and request.fakes_results:
+            _spoil(tensors[name] for name in outputs)
         outcome = profiling.run_timed(run, options, request, name) if request else run(options)
         if not outcome.fault:
             outcome = outcome._replace(findings=(*outcome.findings, *unwritten(fresh)))
@@ -61,3 +63,10 @@ def emulate(
         record_launch(launch)
     else:
         launch()
+
+
+def _spoil(outputs: Iterable[Array]) -> None:
+    """Zeros could pass for a result. In each type of float, all bits set are a NaN."""
+    for array in outputs:
+        if array.bytes and "float" in array.dtype:
+            host_bytes(array.address, array.bytes).fill(0xFF)

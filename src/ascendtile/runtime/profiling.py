@@ -4,9 +4,10 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from ascendtile.hardware import Chip, find_chip
 from ascendtile.profile import Profile, store
 from ascendtile.profile.figures import EVENT
 from ascendtile.profile.records import read_record, resolve_record
+from ascendtile.profile.words import FAST_NOTE
 
 from . import settings
 
@@ -29,6 +31,12 @@ class Request(NamedTuple):
     trace: bool
     chip: Chip | None = None
     profiles: list[Profile] | None = None
+    hides_results: bool = False
+    """Nobody sees what the launch leaves."""
+
+    @property
+    def fakes_results(self) -> bool:
+        return self.mode is TimingMode.SKIP and not self.hides_results
 
 
 _request: ContextVar[Request | None] = ContextVar("profiling", default=None)
@@ -43,22 +51,23 @@ def profiling(
     Args:
         chip: The chip to predict for, in place of each kernel's own.
         trace: Keep an event for each instruction, for `save_trace` and `save_html`.
-        fast: Skip the arithmetic. Kernels then leave their outputs as they were.
+        fast: Skip the arithmetic. Results are then not real: new floats are NaN, and the rest as they were.
     """
     profiles: list[Profile] = []
     mode = TimingMode.SKIP if fast else TimingMode.COMPUTE
-    token = _request.set(Request(mode, trace, chip_of(chip), profiles))
-    try:
+    with _requesting(Request(mode, trace, chip_of(chip), profiles)):
         yield profiles
-    finally:
-        _request.reset(token)
+
+
+def computing() -> AbstractContextManager[None]:
+    """The launches in the block do their arithmetic, even under a profile that skips it."""
+    request = current_request()
+    return _requesting(request and request._replace(mode=TimingMode.COMPUTE))
 
 
 @contextmanager
-def computing() -> Iterator[None]:
-    """The launches in the block do their arithmetic, even under a profile that skips it."""
-    request = _request.get()
-    token = _request.set(request and request._replace(mode=TimingMode.COMPUTE))
+def _requesting(request: Request | None) -> Iterator[None]:
+    token = _request.set(request)
     try:
         yield
     finally:
@@ -71,7 +80,8 @@ def chip_of(chip: str | Chip | None) -> Chip | None:
 
 def predict(launch: Callable[[], object], chip: str | Chip | None, trace: bool) -> Profile:
     """The profile of the one kernel that `launch` emulates. It changes no tensor."""
-    with profiling(chip=chip, trace=trace, fast=True) as profiles:
+    profiles: list[Profile] = []
+    with _requesting(Request(TimingMode.SKIP, trace, chip_of(chip), profiles, hides_results=True)):
         launch()
     if not profiles:
         raise Error(Kind.ARGUMENT, "these arguments launch nothing, so there is nothing to profile")
@@ -100,6 +110,8 @@ def run_timed(
 ) -> Outcome:
     """Make the launch as the request says, and deliver its profile unless it faults."""
     chip = request.chip or options.chip
+    if request.fakes_results:
+        _say_results_are_not_real()
     with tempfile.TemporaryDirectory(prefix="ascendtile-") if request.trace else nullcontext() as folder:
         trace = Path(folder, "events") if folder else None
         outcome = run(replace(options, chip=chip, timing=TimingSettings(request.mode, trace)))
@@ -111,6 +123,11 @@ def run_timed(
         events = np.fromfile(trace, EVENT) if trace else None
     _deliver(resolve_record(outcome.timing, options.source_map, name), chip, events, request)
     return outcome
+
+
+@cache
+def _say_results_are_not_real() -> None:
+    print(f"ascendtile: {FAST_NOTE}", file=sys.stderr)
 
 
 def _deliver(record: dict[str, Any], chip: Chip, events: np.ndarray | None, request: Request) -> None:

@@ -6,15 +6,26 @@
 #include <chrono>
 #include <cstdio>
 #include <filesystem>
+#include <mutex>
 
 #include "host/reporting.h"
 #include "host/settings.h"
 #include "text/json.h"
 
 namespace ascendtile {
+namespace {
+
+void SayResultsAreNotReal() {
+  std::fputs("ascendtile: The results are not real: a fast profile (--fast) leaves them not computed.\n",
+             stderr);
+}
+
+}  // namespace
 
 // `profile/store.py` names its files in the same way, so that their order is that of the launches.
 ProgramProfile::ProgramProfile(Stream& stream, const char* folder, bool traces) {
+  static std::once_flag said;
+  if (stream.timing.mode == TimingMode::kSkip) std::call_once(said, SayResultsAreNotReal);
   if (stream.timing.mode == TimingMode::kOff || !folder || !*folder) return;
   std::error_code ignored;  // It shows when the record is written.
   std::filesystem::create_directories(folder, ignored);
