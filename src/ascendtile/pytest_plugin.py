@@ -25,9 +25,21 @@ _LOG = pytest.StashKey[Path]()
 _PROFILES = pytest.StashKey[list[Any]]()
 
 
+def pytest_addoption(parser: pytest.Parser) -> None:
+    text = "have torch compute on the CPU as it does on an NPU, as `ascendtile run` does"
+    parser.getgroup("ascendtile").addoption("--npu-numerics", action="store_true", help=text)
+
+
 def pytest_configure(config: pytest.Config) -> None:
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
+    if config.getoption("npu_numerics"):
+        from ascendtile.runtime import settings, upstream
+
+        patch = pytest.MonkeyPatch()
+        patch.setenv(settings.TORCH_NUMERICS, "1")
+        config.add_cleanup(patch.undo)
+        upstream.give_torch_an_npu()
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -141,13 +141,10 @@ def test_examples(tmp_path, name):
     assert done.returncode == 0 and "matches NumPy" in done.stdout, done.stderr
 
 
-def test_exp_has_the_same_bits_in_a_kernel_and_in_torch():
+def test_exp_is_correctly_rounded():
     x = torch.cat([torch.linspace(-110, 90, 20000), torch.tensor([0, -torch.inf, torch.inf])]).npu()
     want = x.double().exp().float()
-    assert torch.equal(x.exp(), want) and torch.equal(elementwise(lambda a, _: T.exp(a), x, x), want)
-    assert torch.nn.functional.cross_entropy(
-        x[None, :2] * 0, torch.tensor([1], dtype=torch.int32)
-    ) == np.float32(np.log(2))
+    assert torch.equal(elementwise(lambda a, _: T.exp(a), x, x), want)
 
 
 def test_a_script_gets_the_npu_device_without_importing_tilelang(tmp_path):

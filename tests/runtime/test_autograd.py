@@ -134,3 +134,13 @@ def test_a_view_whose_memory_holds_other_values_is_refused(kernel):
     for view in (torch.ones(16)._neg_view(), torch.ones(8, dtype=torch.complex64).conj()):
         with pytest.raises(ascendtile.Error, match="negated or conjugated"):
             kernel(view, torch.zeros(16))
+
+
+def test_an_op_compiles_and_differentiates_on_the_npu_device():
+    kernel = tilelang.compile(twice, out_idx=-1)
+    op = ascendtile.torch_op(
+        kernel, "gradients::doubled", backward=lambda inputs, outputs, grads: grads[0] * 2
+    )
+    x = torch.ones(16, device="npu", requires_grad=True)
+    torch.compile(lambda x: op(x).sum(), backend="aot_eager", fullgraph=True)(x).backward()
+    assert x.grad.tolist() == [2] * 16 and kernel(x.detach()).is_npu and not kernel(torch.ones(16)).is_npu

@@ -1,5 +1,6 @@
 """The stand-in changes torch for good, so its checks run in child processes, with this file as the script."""
 
+import copy
 import ctypes
 import importlib.util
 import io
@@ -14,7 +15,7 @@ import pytest
 
 from ascendtile.diagnostics import Error
 from ascendtile.hardware import DEFAULT_CHIP, find_chip
-from ascendtile.runtime.torch_npu_standin import install, is_capturing, record_launch
+from ascendtile.runtime.torch_npu_standin import install, is_capturing, match_numerics, record_launch
 
 # Claims torch's PrivateUse1 slot as the real package does, and exits wherever that would open a device.
 FAKE_TORCH_NPU = """
@@ -85,8 +86,10 @@ def check_assignment(torch):
 
 def check_moves(torch):
     x = torch.arange(4.0)
-    assert x.npu() is x and x.npu(0) is x and x.to("npu") is x and x.to(device=torch.device("npu:0")) is x
-    assert x.to(0) is x and x.is_npu and x.pin_memory().npu(non_blocking=True).tolist() == [0, 1, 2, 3]
+    there = x.npu()
+    assert there.npu(0) is there and there.to("npu") is there and there.to(0) is there and x.cpu() is x
+    assert there.to(device=torch.device("npu:0")) is there and there.is_npu and not x.is_npu
+    assert x.pin_memory().npu(non_blocking=True).tolist() == [0, 1, 2, 3]
     assert x.to("npu", copy=True).data_ptr() != x.data_ptr()
     torch.testing.assert_close(x.to("npu:0", torch.float16), x.half())
     assert x.to("meta").is_meta
@@ -98,13 +101,61 @@ def check_moves(torch):
     torch.testing.assert_close(torch.load(io.BytesIO(saved.getvalue()), map_location="npu"), x)
 
 
+def check_a_move_copies(torch):
+    there, moves = torch.zeros(3, device="npu"), []
+    moves += [lambda x: x.npu(), lambda x: x.to("npu:1"), lambda x: x.to(device="npu", dtype=x.dtype)]
+    moves += [lambda x: x.to(there), lambda x: x.to(there.device), lambda x: x.type_as(there)]
+    moves += [lambda x: torch.as_tensor(x, device="npu"), lambda x: torch.as_tensor(x.numpy(), device=0)]
+    for move in moves:
+        host = torch.ones(3) * 2
+        moved = move(host).add_(1)
+        for back in (moved.cpu(), moved.to("cpu"), moved.to(host), torch.as_tensor(moved, device="cpu")):
+            assert not back.add_(1).is_npu and (host[0], moved[0], back[0]) == (2, 3, 4)
+
+
+def check_what_is_made_on_the_npu_stays(torch):
+    x, host = torch.ones(2, 2, requires_grad=True, device="npu"), torch.zeros(2, 2)
+    (x * 2).sum().backward()
+    made = [x.grad, x[0], x.half(), x @ x, *x.max(0), *x.chunk(2), torch.cat([x, x]), x.new_zeros(1)]
+    made += [torch.empty_like(x), torch.zeros(1, device=x.device), copy.deepcopy(x), torch.nn.Parameter(x)]
+    assert all(it.npu() is it for it in made) and torch.rand_like(x, requires_grad=True).is_leaf
+    assert not host.copy_(x).is_npu and not torch.zeros_like(x, device="cpu").is_npu
+    assert f"{x.sum():.1f}" == "4.0" and repr(x.grad[0]) == "tensor([2., 2.])"
+    torch.save(x, saved := io.BytesIO())
+    assert torch.equal(torch.load(io.BytesIO(saved.getvalue())), x)
+
+
+def check_a_module_takes_copies(torch):
+    for move in (lambda it: it.npu(), lambda it: it.to("npu"), lambda it: it.to(torch.device("npu", 0))):
+        layer = torch.nn.BatchNorm1d(2)
+        weight, kept = layer.weight, layer.state_dict()
+        for tensor in move(layer).state_dict().values():
+            tensor.npu().fill_(5)
+        assert layer.weight is weight and weight.is_npu and weight[0] == layer.running_var[0] == 5
+        assert kept["weight"][0] == kept["running_var"][0] == 1
+        assert type(layer.cpu().weight) is torch.nn.Parameter and not layer.running_var.is_npu
+
+
+def check_compiled_code(torch):
+    def step(x):
+        y = x + torch.ones(2, device=x.device)
+        y[0] = x[1] * 2
+        return y.to(torch.float16).cpu()
+
+    for x in (torch.ones(2), torch.ones(2).npu()):
+        assert torch.compile(step, backend="aot_eager", fullgraph=True)(x).tolist() == [2, 2]
+
+
 def check_default_device(torch):
     torch.set_default_device("meta")
     assert torch.ones(1).is_meta
     torch.set_default_device("npu")
-    assert torch.ones(1).is_cpu and torch._C._len_torch_function_stack() == 0
+    assert torch.ones(1).is_npu and torch._C._len_torch_function_stack() == 0
+    assert not torch.ones(1, device="cpu").is_npu and not torch.ones(1).cpu().is_npu
+    torch.set_default_device(None)
     with torch.device("npu"):
-        assert torch.tensor([1]).is_cpu and torch.ones(1).is_cpu
+        assert torch.tensor([1]).is_npu and torch.ones(1).is_cpu
+    assert not torch.ones(1).is_npu
     made = []
     thread = threading.Thread(target=lambda: made.append(torch.ones(1, device="npu").item()))
     thread.start()
@@ -225,6 +276,7 @@ def install_over_torch_npu():
     install(DEFAULT_CHIP)
     torch_npu.npu.set_device(0)
     torch_npu.npu.synchronize()
+    torch.set_default_device(None)
     assert ones(1).is_cpu and not torch.accelerator.is_available()
     with pytest.raises(Error, match="would open an NPU"):
         ones(1, device="npu")
@@ -236,6 +288,7 @@ def main(situation):
     if loaded:
         install_over_torch_npu()
     install(DEFAULT_CHIP)
+    match_numerics()
     import torch
 
     assert hasattr(torch, "fake_was_loaded") == loaded

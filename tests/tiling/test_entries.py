@@ -102,6 +102,8 @@ def test_too_few_arguments_are_an_error_and_too_many_a_warning():
     with pytest.warns(KernelWarning, match="the other 1 are ignored"):
         scalars(out, *SCALARS, 0)
     assert out[0] == 11.5
+    with pytest.raises(Error, match="is given a tensor more"):
+        scalars(out, *SCALARS, out.copy())
 
 
 @pytest.mark.parametrize("blocks", [0, 65536, 2**32 + 1, 1.0])

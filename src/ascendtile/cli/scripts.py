@@ -14,6 +14,7 @@ from types import TracebackType
 import click
 
 from ascendtile.diagnostics import Error
+from ascendtile.runtime import settings
 from ascendtile.runtime.upstream import give_torch_an_npu
 
 _COMPAT_DIR = str(Path(__file__).parents[1] / "compat")
@@ -28,6 +29,9 @@ def run_script(path: Path | str, args: Sequence[str] = ()) -> int:
     sys.argv = [str(path), *args]
     sys.path[:0] = [_COMPAT_DIR, str(Path(path).resolve().parent)]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_COMPAT_DIR, os.environ.get("PYTHONPATH")]))
+    # In the environment, so that it holds for the script's own child processes too.
+    numerics = os.environ.get(settings.TORCH_NUMERICS, "")
+    os.environ[settings.TORCH_NUMERICS] = numerics or "1"
     try:
         # A script that only loads a built library never imports `tilelang`, but still expects the device.
         if b"torch" in Path(path).read_bytes():
@@ -42,6 +46,7 @@ def run_script(path: Path | str, args: Sequence[str] = ()) -> int:
         return 1
     finally:
         sys.argv, sys.path[:] = argv, search_path
+        os.environ[settings.TORCH_NUMERICS] = numerics
     return 0
 
 

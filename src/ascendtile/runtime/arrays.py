@@ -12,6 +12,8 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import Region
 from ascendtile.hardware import DType, find_dtype
 
+from .torch_npu_standin import located_on
+
 K = TypeVar("K")
 
 
@@ -117,7 +119,7 @@ def allocate(shape: tuple[int, ...], dtype: DType, torch_device: Any = None) -> 
     if str(torch_device) != "cpu" or not math.prod(shape):
         return torch.empty(shape, dtype=torch_dtype, device=torch_device)
     raw = torch.from_numpy(np.zeros(math.prod(shape) * dtype.bytes, np.uint8))
-    return raw.view(torch_dtype).view(shape)
+    return located_on(raw.view(torch_dtype).view(shape), torch_device)
 
 
 def to_numpy(value: Any) -> Any:

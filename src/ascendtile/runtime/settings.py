@@ -14,6 +14,7 @@ from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Chip, find_chip
 
 MAX_THREADS = 1024
 DEFAULT_CACHE_MIB = 2048
+TORCH_NUMERICS = "ASCENDTILE_TORCH_NUMERICS"
 
 _emulated: ContextVar[Chip | None] = ContextVar("emulated_chip", default=None)
 
@@ -74,7 +75,8 @@ def _installed_chip() -> Chip | None:
     """The optimiser sizes a grid by the chip's cores, so it asks a real one which it is."""
     npu = getattr(sys.modules.get("torch_npu"), "npu", None) if device() == "npu" else None
     name = npu.get_device_name() if npu and npu.is_available() and hasattr(npu, "get_device_name") else ""
-    return next((chip for chip in CHIPS if name.startswith(chip.name)), None)
+    fitting = (chip for chip in CHIPS if name.startswith(chip.name))
+    return max(fitting, key=lambda chip: len(chip.name), default=None)
 
 
 def threads() -> int:
@@ -100,6 +102,11 @@ def cpu_count() -> int:
 def portable() -> bool:
     """Whether to build the emulator for any CPU of this architecture, rather than for this one."""
     return choice("ASCENDTILE_PORTABLE", ("0", "1")) == "1"
+
+
+def matches_numerics() -> bool:
+    """Whether torch is to compute on the CPU as it does on an NPU."""
+    return choice(TORCH_NUMERICS, ("0", "1")) == "1"
 
 
 def cache_limit() -> int:

@@ -14,6 +14,8 @@ _FAMILIES = {"910_93": "A3", "910C": "A3", "910_95": "A5", "950": "A5", "910": "
 def give_torch_an_npu() -> None:
     if settings.device() == "emulator" and ("torch" in sys.modules or find_spec("torch")):
         torch_npu_standin.install(settings.chip())
+        if settings.matches_numerics():
+            torch_npu_standin.match_numerics()
 
 
 def prepare_for_scripts(tvm: ModuleType) -> None:

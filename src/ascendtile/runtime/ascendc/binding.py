@@ -73,6 +73,15 @@ def bind(entry: Entry, values: Sequence[Any], tiling: bytes | None) -> list[Argu
     return bound
 
 
+def refuse_surplus_tensors(entry: Entry, values: Sequence[Any], has_tiling: bool) -> None:
+    """The caller would expect one to be read or filled."""
+    count = len(entry.parameters) - has_tiling
+    if any(hasattr(value, "__dlpack__") for value in values[count:]):
+        raise Error(
+            Kind.ARGUMENT, f"`{entry.request.name}` takes {count} arguments, and is given a tensor more"
+        )
+
+
 def _check_count(entry: Entry, names: Sequence[str], given: int, has_tiling: bool) -> None:
     takes = f"`{entry.request.name}` takes {len(names)} arguments{' besides its tiling' * has_tiling}"
     if given > len(names):

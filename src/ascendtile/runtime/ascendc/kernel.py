@@ -21,7 +21,7 @@ from ascendtile.runtime.toolchains import npu
 from ascendtile.runtime.toolchains.compiler import find_host_compiler
 from ascendtile.runtime.toolchains.emulator import emulator_toolchain
 
-from .binding import Argument, bind, pack_tiling
+from .binding import Argument, bind, pack_tiling, refuse_surplus_tensors
 from .building import Launcher, build_for_emulator, build_for_npu
 from .inspection import Entry, inspect_entry
 from .request import PathLike, Request, checked_key, cpp_name, read_defines, source_file
@@ -107,6 +107,7 @@ class AscendCKernel:
             if build.baked not in (None, data):
                 remedy = "leave `tiling` out, or build without `static_tiling`"
                 raise Error(Kind.ARGUMENT, "tiling differs from what this static build holds", remedy=remedy)
+            refuse_surplus_tensors(build.entry, arguments, data is not None)
             bound = bind(build.entry, arguments, data)
             _check_key(build, "pass one of them as `tiling_key`")
             with autograd.watching(self._request.entry, (it for it in bound if isinstance(it, Array))):

@@ -148,6 +148,12 @@ class Signature:
             return "it is an output"
         return "its end would be left out" if surplus > 0 and param in self._consumed else None
 
+    @property
+    def scratch(self) -> set[ir.Buffer]:
+        """The tensors that the kernel fills only to read them back."""
+        accesses = ir.accesses(self._stages["parse"].body)
+        return {region.buffer.root for region, mode in accesses if mode is ir.Mode.READ} - self._consumed
+
     @cached_property
     def _consumed(self) -> set[ir.Buffer]:
         return shapes.consumed_tensors(self._stages["split_cores"])
@@ -183,9 +189,9 @@ def _scalar(param: ir.Var, value: Any) -> Any:
 
 def _torch_device(tensors: Collection[Array], device: str) -> Any:
     """Where torch allocates the outputs; None for NumPy. With no tensor to go by, torch if it is in use."""
-    owned = [array for array in tensors if arrays.is_torch_tensor(array.owner)]
-    if owned:
-        return min(owned, key=lambda array: array.device != "npu").owner.device
+    owners = [array.owner for array in tensors if arrays.is_torch_tensor(array.owner)]
+    if owners:
+        return next((it for it in owners if getattr(it, "is_npu", False)), owners[0]).device
     return None if tensors or not arrays.torch_is_loaded() else "npu" if device == "npu" else "cpu"
 
 

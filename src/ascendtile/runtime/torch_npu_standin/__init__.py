@@ -6,16 +6,17 @@ Importing this package does not import torch; `install` does.
 import importlib
 import os
 import threading
+from typing import Any
 
 from ascendtile.hardware import Chip
 
 from .capture import is_capturing, record_launch
 
-__all__ = ["install", "is_capturing", "record_launch"]
+__all__ = ["install", "is_capturing", "located_on", "match_numerics", "record_launch"]
 
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _lock = threading.Lock()
-_installed = False
+_installed = _matched = False
 
 
 def install(chip: Chip) -> None:
@@ -23,15 +24,36 @@ def install(chip: Chip) -> None:
     global _installed
     with _lock:
         _import_torch_alone()
-        from . import arithmetic, devices, losses, modules, npu
+        from . import devices, modules, moves, npu
 
         npu.report_chip(chip)
         if not _installed:
             modules.publish()
             devices.redirect()
-            arithmetic.widen()
-            losses.accept_int32_labels()
+            moves.redirect()
             _installed = True
+
+
+def match_numerics() -> None:
+    """Make torch compute and accept on the CPU what it does on an NPU, for every tensor and for good."""
+    global _matched
+    with _lock:
+        from . import arithmetic, leniency
+
+        if not _matched:
+            arithmetic.widen()
+            leniency.accept_int32_labels()
+            leniency.relax_assignment()
+            _matched = True
+
+
+def located_on(tensor: Any, device: Any) -> Any:
+    """A new CPU tensor, which counts as on the NPU if `device` is that of a tensor that does."""
+    if not _installed:
+        return tensor
+    from .placement import DEVICE, place
+
+    return place(tensor, device is DEVICE)
 
 
 def _import_torch_alone() -> None:
