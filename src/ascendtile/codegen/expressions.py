@@ -24,6 +24,24 @@ def _is_narrow_float(dtype: DType) -> bool:
     return dtype is F16 or dtype is BF16
 
 
+def held_as(*values: ir.Expr) -> DType:
+    """The type in which C++ has these. A size that grows with a symbol is int32 only in name."""
+    return I64 if any(map(_is_unbounded, values)) else values[0].dtype
+
+
+def _is_unbounded(value: ir.Expr) -> bool:
+    match value:
+        case _ if value.dtype is not I32:
+            return False
+        case ir.Var(low=low, high=high):
+            return math.isinf(low) or math.isinf(high)
+        case ir.Binary(_, first, second) | ir.Select(_, first, second):
+            return _is_unbounded(first) or _is_unbounded(second)
+        case ir.Unary(_, operand):
+            return _is_unbounded(operand)
+    return False
+
+
 class Expressions:
     def __init__(self, names: Namer, helpers: set[str], prefix: str = "") -> None:
         self.names = names
@@ -69,9 +87,11 @@ class Expressions:
 
     def _binary(self, op: str, left: ir.Expr, right: ir.Expr) -> tuple[str, int]:
         if op in ("min", "max"):
-            return self._call(op.capitalize(), left.dtype.cpp, left, right), _ATOM
+            return self._call(op.capitalize(), held_as(left, right).cpp, left, right), _ATOM
         if op in ("//", "%") and not (ir.bounds(left)[0] >= 0 and ir.bounds(right)[0] >= 0):
-            return self._call("FloorDiv" if op == "//" else "FloorMod", left.dtype.cpp, left, right), _ATOM
+            return self._call(
+                "FloorDiv" if op == "//" else "FloorMod", held_as(left, right).cpp, left, right
+            ), _ATOM
         level = _PRECEDENCE[op]
         # Few readers know how the bitwise operators bind.
         tight = _PRECEDENCE["*"] if op in ("|", "^", "&", "<<", ">>") else level
@@ -81,7 +101,7 @@ class Expressions:
 
     def _unary(self, op: str, operand: ir.Expr) -> tuple[str, int]:
         if op == "abs":
-            return self._call("Abs", operand.dtype.cpp, operand), _ATOM
+            return self._call("Abs", held_as(operand).cpp, operand), _ATOM
         if op == "trunc":
             return self._text(ir.select(operand < 0, ir.unary("ceil", operand), ir.unary("floor", operand)))
         if op in _ROUNDINGS:

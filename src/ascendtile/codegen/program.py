@@ -10,7 +10,7 @@ from ascendtile.diagnostics import Span, shallow
 from ascendtile.hardware import Core, DType, Memory
 from ascendtile.hardware.dtypes import BF16, F16, F32, I64
 
-from .expressions import Expressions, converted, tensor_key
+from .expressions import Expressions, converted, held_as, tensor_key
 from .helpers import HELPERS
 from .names import Namer, comment, identifier
 from .statements import Statements
@@ -140,8 +140,8 @@ def _drained(body: ir.Block, span: Span) -> ir.Block:
 def _write_scalars(out: Writer, kernel: ir.Kernel, names: Namer, used: set[ir.Var]) -> None:
     for var, dtype in _passed_as(kernel).items():
         if var in used:
-            value = converted(names["passed", var], dtype, var.dtype)
-            out.write(f"const {var.dtype.cpp} {names[var]} = {value};")
+            value = converted(names["passed", var], dtype, held_as(var))
+            out.write(f"const {held_as(var).cpp} {names[var]} = {value};")
 
 
 def _write_place(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer) -> None:
@@ -149,7 +149,7 @@ def _write_place(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer) 
     share = " / 2" if scope.core is Core.VECTOR and kernel.vector_cores == 2 else ""
     for var, value in ((kernel.cid, f"GetBlockIdx(){share}"), (kernel.vid, "GetSubBlockIdx()")):
         if var in used:
-            out.write(f"const int32_t {names.declare(var, var.name)} = AscendC::{value};")
+            out.write(f"const {held_as(var).cpp} {names.declare(var, var.name)} = AscendC::{value};")
 
 
 def _write_tensors(

@@ -5,7 +5,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.diagnostics import InternalError, Span
 
-from .expressions import IN_COMPARISON, Expressions, tensor_key
+from .expressions import IN_COMPARISON, Expressions, held_as, tensor_key
 from .names import Namer, comment, string_literal
 from .writer import Writer
 
@@ -45,7 +45,7 @@ class Statements:
             case ir.Let(initial, var):
                 text = value(initial)
                 qualifier = "" if var.mutable else "const "
-                write(f"{qualifier}{var.dtype.cpp} {self.names.declare(var, var.name)} = {text};")
+                write(f"{qualifier}{held_as(var).cpp} {self.names.declare(var, var.name)} = {text};")
             case ir.Assign(var, new):
                 write(f"{self.names[var]} = {value(new)};")
             case ir.Store(buffer, (offset,), new):
@@ -60,8 +60,10 @@ class Statements:
                     self._nested("else", otherwise)
             case ir.Break():
                 write("break;")
-            case ir.Assert(condition, message):
-                write(f"ascendc_assert({value(condition)}, {string_literal(message.replace('%', '%%'))});")
+            case ir.Assert(condition, message, values):
+                text = string_literal(message.replace("%", "%%").replace("{}", "%ld", len(values)))
+                shown = [f"int64_t({value(number)})" for number in values]
+                write(f"ascendc_assert({', '.join([value(condition), text, *shown])});")
             case ir.Instr():
                 self._instruction(stmt)
             case _:
@@ -75,7 +77,7 @@ class Statements:
         outer, extent = self.names, self.value(loop.extent, IN_COMPARISON)
         self.names = outer.scope()
         name = self.names.declare(loop.var, loop.var.name)
-        self._nested(f"for ({loop.var.dtype.cpp} {name} = 0; {name} < {extent}; ++{name})", loop.body)
+        self._nested(f"for ({held_as(loop.var).cpp} {name} = 0; {name} < {extent}; ++{name})", loop.body)
         self.names = self.value.names = outer
 
     def _sync(self, stmt: ir.Stmt) -> str:
@@ -95,7 +97,14 @@ class Statements:
 
     def _instruction(self, instr: ir.Instr) -> None:
         setup: list[str] = []
-        call = f"AscendC::{instr.name}({', '.join(self._argument(arg, setup) for arg in instr.args)});"
+        # A call deduces its type from a scalar operand, which must therefore have just its own.
+        args = [
+            f"{arg.dtype.cpp}({self.value(arg)})"
+            if isinstance(arg, ir.Expr) and held_as(arg) is not arg.dtype
+            else self._argument(arg, setup)
+            for arg in instr.args
+        ]
+        call = f"AscendC::{instr.name}({', '.join(args)});"
         if not setup:
             self.out.write(call)
             return

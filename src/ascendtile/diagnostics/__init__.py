@@ -1,7 +1,7 @@
 """Errors and warnings at a line of the user's source, and the reading and writing of users' files."""
 
 from .errors import Diagnostic, Error, InternalError, KernelWarning, Kind, Note, located, shallow, warn
-from .source import Span, source_lines
+from .source import Span, allowed_at, source_lines
 
 __all__ = [
     "Diagnostic",
@@ -11,6 +11,7 @@ __all__ = [
     "Kind",
     "Note",
     "Span",
+    "allowed_at",
     "located",
     "shallow",
     "source_lines",

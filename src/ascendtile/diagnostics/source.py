@@ -3,6 +3,7 @@
 import io
 import linecache
 import os
+import re
 import stat
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from .text import decode
+
+_ALLOW = re.compile(r"ascendtile\s*:\s*allow\s*\[([^\]]*)\]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,11 @@ class Span:
         """The line without its indentation; empty if the file cannot be read."""
         lines = source_lines(self.file)
         return lines[self.line - 1].strip() if 0 < self.line <= len(lines) else ""
+
+
+def allowed_at(span: Span) -> list[str]:
+    """The kinds that the line lists in a comment `ascendtile: allow[...]`."""
+    return [word.strip() for listed in _ALLOW.findall(span.text) for word in listed.split(",")]
 
 
 def source_lines(file: str) -> list[str]:

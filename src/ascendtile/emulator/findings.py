@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ascendtile.diagnostics import Diagnostic, Kind, Note, Span
+from ascendtile.diagnostics import Diagnostic, Kind, Note, Span, allowed_at
 from ascendtile.hardware import Core, Memory, Pipe
 
 from .checks import CheckLevel
@@ -13,7 +13,6 @@ from .checks import CheckLevel
 ALLOWABLE = (Kind.RACE, Kind.UNINITIALISED, Kind.FLAG, Kind.OUT_OF_BOUNDS, Kind.ILLEGAL)
 """The kinds that a finding may have. The last two are more often faults, which nothing allows."""
 
-_ALLOW = re.compile(r"ascendtile\s*:\s*allow\s*\[([^\]]*)\]")
 _MEANT_TO_ALLOW = re.compile(r"(?:#|//|/\*).*(?:ascendtile\s*:(?!:)|\ballow\s*[\[(])", re.IGNORECASE)
 
 
@@ -94,7 +93,7 @@ class Finding:
 
     def is_allowed(self) -> bool:
         """Whether one of its lines has a comment `ascendtile: allow[kind]`."""
-        return any(self.kind in _allowed_at(span) for span in self.spans)
+        return any(self.kind in allowed_at(span) for span in self.spans)
 
     def with_misspellings(self) -> "Finding":
         """The finding, with a note for each of its lines whose comment was meant to allow something."""
@@ -116,12 +115,8 @@ class Finding:
         return self.counted().render("error" if self.is_error else "warning")
 
 
-def _allowed_at(span: Span) -> list[str]:
-    return [word.strip() for listed in _ALLOW.findall(span.text) for word in listed.split(",")]
-
-
 def _is_misspelt(span: Span) -> bool:
-    words = _allowed_at(span)
+    words = allowed_at(span)
     return any(word not in ALLOWABLE for word in words) if words else bool(_MEANT_TO_ALLOW.search(span.text))
 
 

@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from ascendtile.hardware.dtypes import I32, I64
+
 from .arith import simplify
 from .buffers import Buffer
 from .declaring import counter, named
-from .exprs import Const, Expr, Int, Node, Var, cast, plain
-from .nodes import child_fields
+from .exprs import Binary, Cast, Const, Expr, Int, Node, Select, Unary, Var, cast, plain
+from .nodes import child_fields, is_pure, variables
 from .stmts import Block, For, If, Let, Stmt
 
 T = TypeVar("T")
@@ -132,8 +134,17 @@ def evaluate(value: Int, values: Mapping[Var, Int]) -> Any:
     """`value` when these variables hold these values, as simply as it can be said."""
     if not isinstance(value, Expr):
         return value
-    result = simplify(substitute(expand(value), values))
+    known = substitute(expand(value), values)
+    is_size = isinstance(known, Expr) and known.dtype is I32 and is_pure(known) and not variables(known)
+    result = simplify(rewrite(known, _in_64_bits) if is_size else known)
     return result.value if isinstance(result, Const) else result
+
+
+def _in_64_bits(node: Node) -> Node:
+    is_arithmetic = isinstance(node, Const | Binary | Select | Unary) and node.dtype is I32
+    if isinstance(node, Cast) and node.dtype is I32:
+        return cast(node, I64)
+    return replace(node, dtype=I64) if is_arithmetic else node  # type: ignore[type-var]
 
 
 def map_blocks(stmt: Stmt, change: Callable[[Block], Block]) -> Stmt:

@@ -102,6 +102,8 @@ class Scope(Stmt):
 class Assert(Stmt):
     condition: Expr
     message: str
+    values: tuple[Int, ...] = ()
+    """They take the place of each `{}` in the message."""
 
 
 class Operation(Protocol):

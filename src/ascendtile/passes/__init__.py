@@ -14,7 +14,7 @@ from .context import Context, Remark
 from .cores import assign_cores, split_cores
 from .cross_sync import insert_cross_sync
 from .deq_scale import reset_deq_scale
-from .guards import guard_scalars
+from .indices import check_indices
 from .l1_slices import complete_l1_slices
 from .liveness import mark_private
 from .lockstep import check_lockstep
@@ -29,6 +29,7 @@ from .sort_positions import check_sort_positions
 from .sync import insert_sync
 from .tidy import tidy
 from .vectorise import vectorise
+from .widths import widen_sizes
 from .windows import pad_windows
 from .workspaces import add_workspaces
 from .workspaces.halves import share_halves
@@ -54,6 +55,8 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (infer_memories, _TILE),
     # From here on there are only tile ops and scalar loops.
     (vectorise, _TILE),
+    # Before anything is simplified. The vector unit has had its operands, in their own dtypes.
+    (widen_sizes, _TILE),
     # Loops of one trip and decided branches would hide what runs how often.
     (tidy, _TILE),
     (settle_comparisons, _TILE),
@@ -74,7 +77,6 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (complete_l1_slices, _TILE),
     (pad_windows, _TILE),
     (store_once, _TILE),
-    (guard_scalars, _TILE),
     (assign_cores, _TILE),
     # While both cores' work is in one tree, which shows the loops that they share.
     (optimise.add_workspace_slots, _TILE),
@@ -86,6 +88,8 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     (check_reserved_space, _TILE),
     # Ops say what they replace whole; instructions no longer do.
     (mark_private, _TILE),
+    # This late, so that no check holds the optimiser back, and each is on the core of its access.
+    (check_indices, _TILE),
     (lower_ops, _INSTRUCTION),
     # After lowering, so that scratch is counted and has slots too. The first gains more from the room.
     (optimise.overlap_cores, _INSTRUCTION),

@@ -13,6 +13,7 @@ from ascendtile.ops.powers import scalar_power
 
 from .context import Context
 from .data_cache import shared_tensors
+from .guarded import GuardedRewriter
 from .steering import VECTOR_MATHS, is_vector_maths
 
 
@@ -25,14 +26,12 @@ def lower_ops(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     return kernel.with_body(tuple(scopes))
 
 
-class _Lowerer(ir.Rewriter):
+class _Lowerer(GuardedRewriter):
     """As a rewriter, it lowers expressions, and writes what must be done before them."""
 
     def __init__(self, b: Emitter, core: Core, uncached: set[ir.Buffer]) -> None:
         super().__init__()
         self.b, self.core, self.uncached = b, core, uncached
-        self.guard: Any = True
-        """When the expression at hand is evaluated."""
 
     def block(self, block: ir.Block) -> ir.Block:
         with self.b.collect() as body:
@@ -89,25 +88,6 @@ class _Lowerer(ir.Rewriter):
             name = f"DataCacheCleanAndInvalid<{buffer.dtype.cpp}, {line}>"
             with self.b.when(self.guard):
                 self.b.instr(Pipe.S, name, ir.Ref(buffer, offset, 1, ir.Mode.READ))
-
-    def enter(self, node: ir.Node) -> Any:
-        if isinstance(node, ir.Select):
-            test = self(node.condition)
-            return ir.select(
-                test, self._under(test, node.then), self._under(ir.negation(test), node.otherwise)
-            )
-        if isinstance(node, ir.Binary) and node.op in ("and", "or"):
-            left = self(node.left)
-            return ir.binary(
-                node.op, left, self._under(left if node.op == "and" else ir.negation(left), node.right)
-            )
-        return None
-
-    def _under(self, condition: ir.Cond, value: ir.Expr) -> Any:
-        outer, self.guard = self.guard, ir.both(self.guard, condition)
-        result = self(value)
-        self.guard = outer
-        return result
 
     def leave(self, node: ir.Node) -> Any:
         if isinstance(node, ir.Load):

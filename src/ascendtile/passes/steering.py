@@ -1,4 +1,4 @@
-"""What only the vector cores can know: values, and whether a statement runs."""
+"""Which values, and which statements' running, depend on a source such as `vid` or a load."""
 
 from collections.abc import Callable, Iterator
 
@@ -22,14 +22,17 @@ def is_vector_maths(node: ir.Node) -> bool:
 class Dependence:
     """The variables of a kernel that come from some source, by their value or by the control around them."""
 
-    def __init__(self, body: ir.Block, is_source: Callable[[ir.Node], bool]) -> None:
+    def __init__(self, body: ir.Block, is_source: Callable[[ir.Node], bool], by_control: bool = True) -> None:
+        """Without `by_control`, a branch or loop passes it on only to variables that it updates."""
         self._body, self._is_source = body, is_source
         self._variables: set[ir.Var] = set()
         count = -1
         while count != len(self._variables):
             count = len(self._variables)
             for stmt, _ in self.statements():
-                if isinstance(stmt, ir.Let | ir.Assign | ir.For):
+                if isinstance(stmt, ir.Assign) or (
+                    isinstance(stmt, ir.Let | ir.For) and (by_control or self.reaches(stmt))
+                ):
                     self._variables.add(stmt.var)
 
     @staticmethod
@@ -42,11 +45,11 @@ class Dependence:
         """That, and what the cube core cannot compute."""
         return Dependence(kernel.body, lambda n: n is kernel.vid or _reads_ub(n) or is_vector_maths(n))
 
-    def reaches(self, stmt: ir.Stmt) -> bool:
-        """Whether it is in a statement's own operands."""
+    def reaches(self, value: ir.Node) -> bool:
+        """Whether it is in an expression, or in a statement's own operands."""
         return any(
             self._is_source(node) or (isinstance(node, ir.Var) and node in self._variables)
-            for node in ir.walk(stmt, skip_blocks=True)
+            for node in ir.walk(value, skip_blocks=True)
         )
 
     def statements(self) -> Iterator[tuple[ir.Stmt, ir.Stmt]]:

@@ -189,7 +189,7 @@ class _HostWriter:
         with self.out.braces(""):
             for symbol, (at, axis) in case.symbols.items():
                 self.out.write(
-                    f"const int32_t {names.declare(symbol, symbol.name)} = Dim({self._names[at]}, {axis});"
+                    f"const int64_t {names.declare(symbol, symbol.name)} = Dim({self._names[at]}, {axis});"
                 )
             tests = [
                 f"!{name}" if shape is None else f"HasShape({name}, {_braced(shape, sizes)})"

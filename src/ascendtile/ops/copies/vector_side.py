@@ -1,6 +1,7 @@
 """Copies between GM and UB."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -27,6 +28,7 @@ from .geometry import Plane, plane_of, planes, row_axis
 
 _MAX_BURSTS = 4095
 _MAX_GAP_BLOCKS = 65535
+_MAX_GAP_BYTES = 2**32 - 1
 
 
 def load(b: Emitter, dst: Region, src: Region, pad_value: Value) -> None:
@@ -115,7 +117,7 @@ def _load_staged(b: Emitter, dst: View, plane: Plane, col: Any, cols: Any, pad_v
 
 
 def _load_rows(b: Emitter, dst: View, plane: Plane, row: Any, col: Any, pad_value: Value) -> None:
-    with _bursts(b, dst) as (first, rows):
+    for first, rows in _bursts(b, dst, plane):
         padded = dst.part(first, rows, 0, round_up(dst.cols, dst.per_block))
         source = plane.ref(Mode.READ, row + first)
         source = replace(source, offset=simplify(source.offset + col))
@@ -130,15 +132,22 @@ def _load_rows(b: Emitter, dst: View, plane: Plane, row: Any, col: Any, pad_valu
 
 
 def _store_rows(b: Emitter, plane: Plane, row: Any, src: View, mode: Mode) -> None:
-    with _bursts(b, src) as (first, rows):
+    for first, rows in _bursts(b, src, plane):
         name, params = _transfer(src.part(first, rows), plane, loads=False)
         b.instr(Pipe.MTE3, name, plane.ref(mode, row + first), src.part(first, rows).ref(), *params)
 
 
-def _bursts(b: Emitter, view: View) -> AbstractContextManager[tuple[Any, Any]]:
-    if view.max_rows <= _MAX_BURSTS:
-        return nullcontext((0, view.rows))
-    return b.chunks(view.rows, _MAX_BURSTS, "band")
+def _bursts(b: Emitter, view: View, plane: Plane) -> Iterator[tuple[Any, Any]]:
+    """Yields the first row and the number of rows of each call, with its loop or branch open."""
+    fits = view.rows == 1 or simplify(plane.pitch <= _MAX_GAP_BYTES // view.dtype.bytes)
+    if fits is not False:
+        with b.when(fits):
+            few = view.max_rows <= _MAX_BURSTS
+            with nullcontext((0, view.rows)) if few else b.chunks(view.rows, _MAX_BURSTS, "band") as band:
+                yield band
+    if fits is not True:
+        with b.unless(fits), b.loop(view.rows, "row") as row:
+            yield row, 1
 
 
 def _transfer(local: View, plane: Plane, loads: bool) -> tuple[str, list[Any]]:

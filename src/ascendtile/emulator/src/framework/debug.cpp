@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "machine/block.h"
 #include "machine/core.h"
 
 namespace ascendtile {
@@ -53,6 +54,20 @@ std::string Render(const char* format, const PrintArg* args, size_t count) {
   return text;
 }
 
+// The kernel has checked an index of its own, and can run on without the access.
+void ReportIndex(Core& core, Site site, const std::string& text) {
+  const auto& checks = core.stream().checks;
+  if (checks.level == CheckLevel::kOff) return;
+  core.block().findings().Add("index", site, {}, core.identity().block, [&] {
+    return Report{Name(Fault::kOutOfBounds),
+                  {site, text},
+                  {{{}, "on " + core.Label()}},
+                  "correct the index; if it stands for padding, test it first, or put the comment "
+                  "`ascendtile: allow[out-of-bounds]` on this line",
+                  checks.pad ? Severity::kWarning : Severity::kUndefined};
+  });
+}
+
 }  // namespace
 
 void Print(const char* format, const PrintArg* args, size_t count) {
@@ -71,7 +86,12 @@ void PrintTime(uint32_t label) {
 void FailAssertion(const char* format, const PrintArg* args, size_t count, Site site) {
   std::string text = Render(format, args, count);
   while (!text.empty() && text.back() == '\n') text.pop_back();
-  if (Core* core = Core::Running()) core->Fail(Fault::kAssertion, {core->Attribute(site), std::move(text)});
+  if (Core* core = Core::Running()) {
+    const std::string label = Name(Fault::kOutOfBounds) + std::string(": ");
+    if (text.rfind(label, 0) == 0)
+      return ReportIndex(*core, core->Attribute(site), text.substr(label.size()));
+    core->Fail(Fault::kAssertion, {core->Attribute(site), std::move(text)});
+  }
   std::fflush(stdout);
   std::fprintf(stderr, "%s:%d: error[%s]: %s\n", site.file, site.line, Name(Fault::kAssertion), text.c_str());
   std::abort();
@@ -82,5 +102,6 @@ void FailAssertion(const char* format, const PrintArg* args, size_t count, Site 
 #ifdef __GLIBC__
 void ascendtile_assert_fail(const char* condition, const char* file, unsigned line, const char*) noexcept {
   ascendtile::AssertionFailed({file, int(line)}, condition);
+  std::abort();
 }
 #endif

@@ -30,8 +30,8 @@ struct PrintArg {
 };
 
 ASCENDTILE_API void Print(const char* format, const PrintArg* args, size_t count);
-[[noreturn]] ASCENDTILE_API void FailAssertion(const char* format, const PrintArg* args, size_t count,
-                                               Site site);
+// It returns only if the text begins with "out-of-bounds: ", which makes the failure a finding.
+ASCENDTILE_API void FailAssertion(const char* format, const PrintArg* args, size_t count, Site site);
 ASCENDTILE_API void Dump(const Operand& tensor, uint32_t label, uint32_t count,
                          const AscendC::ShapeInfo& shape, Site site);
 // Dumps what a pointer into `space` points to.
@@ -42,8 +42,7 @@ ASCENDTILE_API Space SpaceOfPointer(const void* pointer, Site site);
 ASCENDTILE_API void PrintTime(uint32_t label);
 
 template <typename... Args>
-[[noreturn]] void AssertionFailed(Site site, const char* condition, const char* format = nullptr,
-                                  Args... args) {
+void AssertionFailed(Site site, const char* condition, const char* format = nullptr, Args... args) {
   const PrintArg all[] = {args..., condition};
   FailAssertion(format ? format : "`%s` is false", all, sizeof...(args) + !format, site);
 }
@@ -136,6 +135,7 @@ inline void PrintTimeStamp(uint32_t desc) { ascendtile::PrintTime(desc); }
 
 [[noreturn]] inline void Trap(ASCENDTILE_SITE) {
   ascendtile::FailAssertion("the kernel called Trap", nullptr, 0, site);
+  __builtin_unreachable();
 }
 
 // These mark a stretch for Huawei's profiler, and do nothing without it.
