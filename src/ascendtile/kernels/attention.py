@@ -39,9 +39,9 @@ def flash_attention_kernel(
             head, top = cid // bands, cid % bands * block_M
             # The last key that the band's first query sees; each later query may see one more.
             last = top + keys - queries if causal else keys - 1
-            T.copy(Q[head, top, 0], q)
+            T.copy(Q[head, top, 0], q, pad_value=0)
             for first in range(0, T.min(last + block_M, keys), block_N):
-                T.copy(K[head // group, first, 0], k)
+                T.copy(K[head // group, first, 0], k, pad_value=0)  # The mask below sees to a tail.
                 T.gemm_v0(q, k, qk, transpose_B=True, init=True)
                 scores = received(qk, passed_as)
                 T.tile.mul(scores, scores, scale)

@@ -27,6 +27,7 @@ from .share_rows import share_rows
 from .single_stores import store_once
 from .sort_positions import check_sort_positions
 from .sync import insert_sync
+from .tails import mask_tails
 from .tidy import tidy
 from .vectorise import vectorise
 from .widths import widen_sizes
@@ -68,6 +69,8 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     # Before the workspaces, whose halves these address.
     (share_halves, _TILE),
     (share_rows, _TILE),
+    # Once each core has its own rows, and while a tile still passes between the cores in one copy.
+    (mask_tails, _TILE),
     # The grid is settled before workspaces are sized by it, and its loop can be hoisted from.
     (optimise.order_blocks, _TILE),
     (optimise.loop_over_blocks, _TILE),

@@ -20,6 +20,14 @@ class Facts:
     def given(self, condition: ir.Cond) -> Facts:
         return Facts((*self.sums, *_sums(condition)))
 
+    def inside(self, stmt: ir.Stmt) -> list[tuple[ir.Block, Facts]]:
+        """Each block of a statement, with what holds in it."""
+        if isinstance(stmt, ir.If):
+            sides = (stmt.body, stmt.condition), (stmt.otherwise, ir.negation(stmt.condition))
+            return [(block, self.given(condition)) for block, condition in sides]
+        known = self.given(stmt.var < stmt.extent) if isinstance(stmt, ir.For) else self
+        return [(block, known) for block in ir.blocks_of(stmt)]
+
     def prove(self, comparison: ir.Cond) -> bool:
         return ir.proves(comparison) or any(self._covers(goal, _MAX_STEPS) for goal in _sums(comparison))
 

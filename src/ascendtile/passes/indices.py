@@ -8,8 +8,6 @@ Only a tile at a tensor's edge is clipped without a word: one that counters take
 or one element in an innermost loop, where a load gives 0 and a store is dropped.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
 from typing import Any
@@ -61,34 +59,27 @@ class _Checker(GuardedRewriter):
                 self.b.add(replace(stmt, indices=indices, value=value))
         elif isinstance(stmt, ir.Let):
             self.b.add(replace(stmt, value=self(stmt.value)))
-        elif isinstance(stmt, ir.If):
-            condition = self(stmt.condition)
-            body = self._under_fact(condition, stmt.body)
-            self.b.add(ir.If(condition, body, self._under_fact(ir.negation(condition), stmt.otherwise)))
-        elif isinstance(stmt, ir.For):
-            with self._in_loop(stmt):
-                self.b.add(replace(stmt, body=self._under_fact(stmt.var < stmt.extent, stmt.body)))
         elif ir.blocks_of(stmt):
-            self.b.add(ir.map_blocks(stmt, self.block))
+            self._compound(stmt)
         elif isinstance(stmt, ir.Call):
             self.b.add(self._call(self(stmt)))
         else:
             self.b.add(self(stmt))
 
-    def _under_fact(self, condition: ir.Cond, block: ir.Block) -> ir.Block:
-        outer, self.facts = self.facts, self.facts.given(condition)
-        result = self.block(block)
-        self.facts = outer
-        return result
+    def _compound(self, stmt: ir.Stmt) -> None:
+        outer = self.facts, self.is_innermost
+        facts = iter([known for _, known in self.facts.inside(stmt)])
+        if isinstance(stmt, ir.If):
+            stmt = replace(stmt, condition=self(stmt.condition))
+        elif isinstance(stmt, ir.For):
+            self.is_innermost = not (stmt.independent or any(ir.find(stmt.body, ir.For)))
 
-    @contextmanager
-    def _in_loop(self, loop: ir.For) -> Iterator[None]:
-        outer, self.is_innermost = (
-            self.is_innermost,
-            not (loop.independent or any(ir.find(loop.body, ir.For))),
-        )
-        yield
-        self.is_innermost = outer
+        def inner(block: ir.Block) -> ir.Block:
+            self.facts = next(facts)
+            return self.block(block)
+
+        self.b.add(ir.map_blocks(stmt, inner))
+        self.facts, self.is_innermost = outer
 
     def leave(self, node: ir.Node) -> Any:
         if not isinstance(node, ir.Load):

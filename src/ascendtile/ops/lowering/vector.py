@@ -17,13 +17,14 @@ from ascendtile.ir import (
     cast,
     ceil_div,
     is_multiple,
+    minimum,
     proves,
     round_up,
     simplify,
 )
 
 from ..dtypes import words_of
-from ..emitter import MAX_REPEATS, Emitter, struct
+from ..emitter import MAX_REPEATS, Emitter, lane_bits, struct
 from .overlap import is_shifted
 from .strided import copy_strided
 from .views import View, line, scratch_like
@@ -206,12 +207,30 @@ def fill_view(b: Emitter, dst: View, value: Value) -> None:
     dst = dst.flat() if dst.is_dense else dst
     if dst.is_aligned and dst.dtype.bits in (16, 32):
         elementwise(b, "Duplicate", dst, [], scalar)
+    elif dst.dtype.bits in (16, 32) and (dst.rows == 1 or is_multiple(dst.pitch, dst.per_block)):
+        _fill_from_inside_a_block(b, dst, scalar)
     elif dst.is_aligned and dst.dtype.bits == 8 and is_multiple(dst.cols, 2):
         elementwise(b, "Duplicate", dst.viewed_as(U16), [], binary("*", cast(cast(scalar, U8), U16), 0x101))
     elif dst.is_aligned and dst.dtype.bits == 64 and isinstance(scalar, Const) and scalar.value in (0, -1):
         elementwise(b, "Duplicate", dst.viewed_as(I32), [], cast(scalar, I32))
     else:
         for_each_element(b, dst, lambda row, col: scalar)
+
+
+def _fill_from_inside_a_block(b: Emitter, dst: View, scalar: Value) -> None:
+    """A mask picks the lanes up to the first block's end, and from there the rows are aligned."""
+    skipped = b.let("skipped", dst.offset % dst.per_block)
+    head = b.let("head", minimum(dst.cols, dst.per_block - skipped))
+    start = simplify(dst.offset // dst.per_block * dst.per_block)
+    blocks = View(dst.buffer, start, dst.rows, dst.per_block, dst.pitch)
+    is_strided = dst.rows != 1 and proves(dst.block_pitch <= MAX_REPEAT_STRIDE)
+    with b.when(head > 0), b.chunks(dst.rows, MAX_REPEATS if is_strided else 1, "band") as (row, rows):
+        lanes = lane_bits(binary("<<", binary("<<", 1, head) - 1, skipped))
+        strides = 1, dst.block_pitch if is_strided else 0
+        b.instr(Pipe.V, "Duplicate", blocks.part(row, rows).ref(Mode.UPDATE), scalar, lanes, rows, *strides)
+    with b.when(dst.cols > head):
+        rest = View(dst.buffer, start + dst.per_block, dst.rows, simplify(dst.cols - head), dst.pitch)
+        elementwise(b, "Duplicate", rest, [], scalar)
 
 
 def move(b: Emitter, dst: View, src: Source) -> None:

@@ -1,0 +1,85 @@
+"""Keeps the zeros that pad a tail out of maxima, minima and sorts.
+
+    copy(X[0, k * 64], x)             copy(X[0, k * 64], x); end = min(100 - k * 64, 64)
+    reduce_max(x, best)          ->   if end < 64: fill(x[:, end:], -inf)
+                                      reduce_max(x, best)
+                                      if end < 64: fill(x[:, end:], 0)
+
+An element is padding for as long as it comes only from padding and constants. A load that is given a
+`pad_value`, and a tile that the user masks, are left as they are.
+"""
+
+from dataclasses import replace
+
+from ascendtile import ir
+
+from ..context import Context
+from ..liveness import exposed
+from ..tidy import without_dead_code
+from .ends import Ends
+from .masks import Masks, may_choose
+from .origins import Origins
+
+
+def mask_tails(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    if not any(map(may_choose, ir.statements(kernel.body))):
+        return kernel
+    b = ir.Builder(kernel.span)
+    ends = Ends(b, Origins(kernel), kernel.body)
+    masks = Masks(ends, kernel.body, context.options.auto_sync)
+    b.add(*_Follower(ends, masks).block(kernel.body))
+    return kernel.with_body(without_dead_code(b.finish())) if masks.are_needed else kernel
+
+
+class _Follower:
+    """Keeps the ends up to date through a body, and masks each statement by them."""
+
+    def __init__(self, ends: Ends, masks: Masks) -> None:
+        self.b, self.ends, self.masks = ends.b, ends, masks
+
+    def block(self, block: ir.Block) -> ir.Block:
+        with self.b.collect() as body:
+            for stmt in block:
+                self.b.span = stmt.span
+                if ir.blocks_of(stmt):
+                    self._compound(stmt)
+                else:
+                    self._simple(stmt)
+        return tuple(body)
+
+    def _compound(self, stmt: ir.Stmt) -> None:
+        written = {region.buffer.root for region, mode in ir.accesses(stmt) if mode is not ir.Mode.READ}
+        outer, is_loop = self.masks.counter, isinstance(stmt, ir.For | ir.Forever)
+        if isinstance(stmt, ir.For):
+            self._start_afresh(stmt, written)
+            self.masks.counter = stmt.var
+        elif isinstance(stmt, ir.If):
+            stmt = replace(stmt, condition=self.masks.in_scalars(stmt.condition, stmt))
+        self.ends.forget(written if is_loop else ())
+        known = self.ends.known
+
+        def inner(block: ir.Block) -> ir.Block:
+            self.ends.known = dict(known)
+            return self.block(block)
+
+        self.b.add(ir.map_blocks(stmt, inner))
+        self.masks.counter, self.ends.known = outer, known
+        self.ends.forget(written)
+
+    def _start_afresh(self, loop: ir.For, written: set[ir.Buffer]) -> None:
+        """A loop that replaces a buffer piece by piece leaves none of its old values."""
+        if tracked := [buffer for buffer in self.ends.vars if buffer in written]:
+            filled: dict[ir.Buffer, tuple[ir.Region, ...]] = {}
+            kept = exposed((loop,), filled)
+            for buffer in (b for b in tracked if b not in kept and filled.get(b) == (b.whole(),)):
+                for axis in self.ends.vars[buffer]:
+                    self.ends.assign(buffer.whole(), axis, 0)
+
+    def _simple(self, stmt: ir.Stmt) -> None:
+        updates = [update for flow in self.ends.origins.flows[stmt] for update in self.ends.after(flow)]
+        if isinstance(stmt, ir.Call):
+            self.masks.add_call(stmt)
+        else:
+            self.b.add(self.masks.in_scalars(stmt, stmt))
+        for update in updates:
+            self.ends.assign(*update)

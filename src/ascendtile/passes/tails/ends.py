@@ -1,0 +1,112 @@
+"""Where the values in each buffer end and its padding begins, as variables of the kernel."""
+
+from collections.abc import Iterable
+from functools import reduce
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.hardware import Memory
+from ascendtile.hardware.dtypes import I32
+
+from .flows import Flow
+from .origins import Origins, clamped
+
+CONSTANT = -1
+"""The end of a buffer that has one value all along an axis. It is padding wherever its partner is."""
+
+_MAX_STAGES = 4
+
+
+def _staged(body: ir.Block) -> set[ir.Buffer]:
+    """Those whose first axis picks one of a few tiles, as in a double buffer."""
+    regions = [region for region, _ in ir.accesses(body)]
+    few = {r.buffer for r in regions if len(r.starts) > 1 and ir.proves(r.buffer.shape[0] <= _MAX_STAGES)}
+    return few - {region.buffer for region in regions if region.extents[0] != 1}
+
+
+class Ends:
+    def __init__(self, b: ir.Builder, origins: Origins, body: ir.Block) -> None:
+        self.b, self.origins, self.staged = b, origins, _staged(body)
+        self.vars: dict[ir.Buffer, dict[int, list[ir.Var]]] = {}
+        """For each axis of a buffer, a variable for each stage."""
+        self.known: dict[ir.Var, ir.Int] = {}
+        """What they are sure to hold here. Most are then never read, and cost nothing."""
+        for buffer in origins.buffers:
+            stages = range(buffer.shape[0] if buffer in self.staged else 1)
+            axes = range(buffer in self.staged, len(buffer.shape))
+            self.vars[buffer] = {axis: [self._declare(buffer, axis) for _ in stages] for axis in axes}
+
+    def _declare(self, buffer: ir.Buffer, axis: int) -> ir.Var:
+        var = ir.Var(f"{buffer.name}_end", I32, CONSTANT, buffer.shape[axis], mutable=True)
+        self.b.add(ir.Let(ir.as_expr(buffer.shape[axis]), var))
+        return var
+
+    def forget(self, buffers: Iterable[ir.Buffer]) -> None:
+        for stages in (stages for buffer in buffers for stages in self.vars.get(buffer, {}).values()):
+            for var in stages:
+                self.known.pop(var, None)
+
+    def end(self, region: ir.Region, axis: int) -> Any:
+        stages = self.vars.get(region.buffer, {}).get(axis)
+        if stages is None:
+            return region.buffer.shape[axis]
+        *others, end = [self.known.get(var, var) for var in stages]
+        for stage, other in enumerate(others):
+            end = other if other == end else ir.select(ir.equal(region.starts[0], stage), other, end)
+        return ir.simplify(end)
+
+    def count(self, region: ir.Region, axis: int) -> Any:
+        """How many of a tile's elements along an axis are values, or else CONSTANT."""
+        end, start, extent = self.end(region, axis), region.starts[axis], region.extents[axis]
+        if axis not in self.vars.get(region.buffer, ()) and region.memory is not Memory.GM:
+            return extent
+        if start == 0 and extent == region.buffer.shape[axis] and region.memory is not Memory.GM:
+            return end
+        return ir.simplify(ir.select(end < 0, CONSTANT, clamped(end - start, extent)))
+
+    def values(self, region: ir.Region, axis: int) -> Any:
+        """The count along an axis, which is 0 if the tile's index on another lies in the padding."""
+        return ir.simplify(ir.select(self.is_outside(region), 0, self.count(region, axis)))
+
+    def is_outside(self, region: ir.Region) -> Any:
+        outside = (ir.equal(self.count(region, axis), 0) for axis in self.origins.places_of(region))
+        return reduce(ir.either, outside, False)
+
+    def after(self, flow: Flow) -> list[tuple[ir.Region, int, ir.Int]]:
+        """What to assign once a write is made."""
+        dst = flow.dst
+        if dst.buffer.base is not None:
+            dst, flow = dst.buffer.root.whole(), Flow(dst, None)
+        axes = self.vars.get(dst.buffer, {})
+        replaces = dst.buffer.scratch or all(
+            (dst.starts[axis], dst.extents[axis]) == (0, dst.buffer.shape[axis]) for axis in axes
+        )
+        counts = {axis: self._joined(flow, dst, axis) for axis in axes}
+        ends = {axis: count if replaces else self._grown(dst, axis, count) for axis, count in counts.items()}
+        return [(dst, axis, self.b.let("end", end)) for axis, end in ends.items()]
+
+    def _joined(self, flow: Flow, dst: ir.Region, axis: int) -> Any:
+        if flow.operands is None:
+            return dst.extents[axis]
+        counts: list[Any] = []
+        for operand in flow.operands:
+            if axis in operand.axes:
+                counts.append(self.values(operand.region, operand.axes[axis]))
+            elif dst.extents[axis] == 1:
+                counts.append(ir.select(self.is_outside(operand.region), 0, 1))
+        return ir.simplify(ir.minimum(reduce(ir.maximum, counts, CONSTANT), dst.extents[axis]))
+
+    def _grown(self, dst: ir.Region, axis: int, count: Any) -> Any:
+        """After a write to a part. A constant there, or around it, is the user's own and counts as a value."""
+        old, size = self.end(dst, axis), dst.buffer.shape[axis]
+        reached = dst.starts[axis] + ir.select(count < 0, dst.extents[axis], count)
+        new = ir.select(ir.equal(count, 0), 0, clamped(reached, size))
+        return ir.select(old < 0, size, ir.maximum(old, new))
+
+    def assign(self, dst: ir.Region, axis: int, end: ir.Int) -> None:
+        for stage, var in enumerate(self.vars[dst.buffer][axis]):
+            is_written = (
+                dst.buffer not in self.staged or dst.extents[0] != 1 or ir.equal(dst.starts[0], stage)
+            )
+            self.known[var] = self.b.let("end", ir.select(is_written, end, self.known.get(var, var)))
+            self.b.add(ir.Assign(var, ir.cast(self.known[var], I32)))
