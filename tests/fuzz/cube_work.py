@@ -57,7 +57,7 @@ def _to_cube(d, src, dst):
         with d.block(f"for r in range({part.extents[0].text})"):
             d.write(f"T.copy({src.row('r')}, {part.row('r')})")
     elif d.chance(0.5):
-        d.write(f"T.copy({src}, {part})")
+        d.write(f"T.copy({src}, {d.pick(part, dst)})")
     else:
         tile, share = _workspace(d, dst.extents, dst.buffer.dtype)
         _hand_over(d, "V", f"T.copy({src}, {share})", f"T.copy({tile}, {dst})")
@@ -65,7 +65,7 @@ def _to_cube(d, src, dst):
 
 def _to_vector(d, total, dst, options=""):
     if d.chance(0.5):
-        d.write(f"T.copy({_part(d, o.whole(total))}, {dst}{options})")
+        d.write(f"T.copy({d.pick(_part(d, o.whole(total)), total.name)}, {dst}{options})")
     else:
         tile, share = _workspace(d, _sizes(total.shape), dst.buffer.dtype)
         _hand_over(d, "C", f"T.copy({total.name}, {tile}{options})", f"T.copy({share}, {dst})")
@@ -76,7 +76,7 @@ def _supply(d, tile):
     """Give values to a tile of L1."""
     sizes, dtype = tile.extents, tile.buffer.dtype
     if sizes[0].most % 2 or d.chance(0.6):
-        d.write(f"T.copy({o.in_gm(d, o.input_place(d, dtype, sizes, True), tile)}, {tile})")
+        d.write(f"T.copy({o.in_gm(d, o.input_place(d, dtype, sizes, True), tile)}, {tile}, pad_value=0)")
     else:
         _to_cube(d, o.source(d, dtype, _halves(d, [n.most for n in sizes])), tile)
 
@@ -105,8 +105,27 @@ def _windowed_operand(d, shape, dtype):
     return tile
 
 
+def _sliced_operand(d, shape, dtype):
+    """A matrix that is loaded in slices, which may overlap, leave gaps, or follow an earlier load."""
+    buffer = _buffer(d, shape, dtype, "L1")
+    if d.chance(0.3):
+        _supply(d, o.whole(buffer))
+    block = 32 // dtype_of(dtype).itemsize
+    for _ in range(d.pick(1, 2, 2, 3)):
+        rows, cols = d.rng.randint(2, shape[0]), d.pick(shape[1], shape[1], min(block, shape[1]))
+        part = _window(d, buffer, (rows, cols))
+        part = part._replace(starts=("0", "0")) if d.chance(0.4) else part
+        d.write(
+            f"T.copy({o.in_gm(d, o.input_place(d, dtype, part.extents, True), part)}, {part}, pad_value=0)"
+        )
+    d.fill(buffer)
+    return o.whole(buffer)
+
+
 def _operand(d, shape, dtype):
     """A matrix in L1 that holds values."""
+    if min(shape) > 1 and not d.is_apart and d.chance(0.15):
+        return _sliced_operand(d, shape, dtype)
     if d.chance(0.15):
         return _windowed_operand(d, shape, dtype)
     held = alike(d.filled, shape, dtype, "L1")

@@ -260,8 +260,8 @@ def load(d, tile):
     place = (
         output_place(d, dtype, tile.extents, reuse=1) if is_read_back else input_place(d, dtype, tile.extents)
     )
-    pad = f", pad_value={constant(d, dtype)}" if dtype != "int64" and d.chance(0.2) else ""
-    produce(d, tile, f"T.copy({in_gm(d, place, tile)}, {tile}{pad})")
+    pad = constant(d, dtype) if dtype != "int64" and d.chance(0.2) else 0
+    produce(d, tile, f"T.copy({in_gm(d, place, tile)}, {tile}, pad_value={pad})")
 
 
 def store(d, tile):

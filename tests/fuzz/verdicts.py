@@ -114,7 +114,10 @@ def _launch(kernel, meaning, schedule, variant):
             kernel(*arguments.values())
     except ascendtile.Error as error:
         return Verdict(f"{error.kind} when run", str(error), variant)
-    if findings:
+    strays = [finding for finding in findings if finding.topic == "index" and meaning.strays]
+    if meaning.strays and not strays:
+        return Verdict("no finding", "an index from data is out of range", variant)
+    if findings := [finding for finding in findings if finding not in strays]:
         return Verdict(str(findings[0].diagnostic.kind), "\n".join(map(str, findings[:2])), variant)
     for name, expected in meaning.results.items():
         if len(wrong := np.argwhere(arguments[name] != expected)):

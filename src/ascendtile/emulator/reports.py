@@ -70,7 +70,7 @@ def _read_finding(report: Json, source_map: SourceMap) -> Finding:
         tuple(_read_access(party, source_map) for party in report["parties"]),
         _read_bytes(report["bytes"], source_map) if report["bytes"] else None,
         tuple(fix),
-        report.get("undefined", report["hazard"]),
+        bool(report.get("undefined", report["hazard"])),
     )
 
 

@@ -18,7 +18,13 @@ class Facts:
     """Each is at least 0."""
 
     def given(self, condition: ir.Cond) -> Facts:
-        return Facts((*self.sums, *_sums(condition)))
+        return Facts((*self.sums, *(it for known in _sums(condition) for it in _consequences(known))))
+
+    def after(self, stmt: ir.Stmt) -> Facts:
+        """With the value of a name that hides its definition, as `cid` does in a loop over the grid."""
+        if isinstance(stmt, ir.Let) and stmt.var.definition is None:
+            return self.given(ir.both(stmt.var <= stmt.value, stmt.var >= stmt.value))
+        return self
 
     def inside(self, stmt: ir.Stmt) -> list[tuple[ir.Block, Facts]]:
         """Each block of a statement, with what holds in it."""
@@ -36,12 +42,38 @@ class Facts:
         if goal.bounds()[0] >= 0:
             return True
         factors = dict(goal.terms)
+        for atom in (atom for atom, factor in goal.terms if factor == -1 and steps):
+            # The rest is at least `x // d` if one more of it, times d, passes x.
+            if (whole := _undivided(goal, atom, 1)) and self._covers(whole, steps - 1):
+                return True
         for fact in self.sums if steps else ():
             scales = (factors[a] // f for a, f in fact.terms if a in factors and factors[a] % f == 0)
             scale = max(scales, default=0)
             if scale > 0 and self._covers(goal.plus(fact, -scale), steps - 1):
                 return True
         return False
+
+
+def _consequences(known: ir.Linear) -> Iterator[ir.Linear]:
+    """A sum that is at least 0, and what follows from a quotient or a minimum that it adds."""
+    yield known
+    for atom in (atom for atom, factor in known.terms if factor == 1):
+        if whole := _undivided(known, atom, 0):
+            yield whole
+        elif isinstance(atom, ir.Binary) and atom.op == "min":
+            rest = known.plus(ir.Linear(((atom, 1),)), -1)
+            for side in map(ir.linear, (atom.left, atom.right)):
+                yield from () if side.may_wrap(atom.dtype) else _consequences(rest.plus(side))
+
+
+def _undivided(total: ir.Linear, atom: ir.Expr, slack: int) -> ir.Linear | None:
+    """If the atom is `x // d`: d times the sum, with x in place of it and `slack` times d - 1 added."""
+    match atom:
+        case ir.Binary("//", x, ir.Const(d)) if d > 0 and not ir.linear(x).may_wrap(atom.dtype):
+            sign = dict(total.terms)[atom]
+            rest = total.plus(ir.Linear(((atom, 1),)), -sign).times(d)
+            return rest.plus(ir.linear(x), sign).plus(ir.Linear((), slack * (d - 1)))
+    return None
 
 
 def _sums(condition: ir.Cond, holds: bool = True) -> Iterator[ir.Linear]:

@@ -59,6 +59,7 @@ class _Checker(GuardedRewriter):
                 self.b.add(replace(stmt, indices=indices, value=value))
         elif isinstance(stmt, ir.Let):
             self.b.add(replace(stmt, value=self(stmt.value)))
+            self.facts = self.facts.after(stmt)
         elif ir.blocks_of(stmt):
             self._compound(stmt)
         elif isinstance(stmt, ir.Call):

@@ -26,6 +26,8 @@ class Meaning:
     """Those of the call, by name. It has no workspaces."""
     results: dict
     """What each tensor among them holds afterwards."""
+    strays: bool
+    """Whether an index from data was out of range, which must draw a finding and move nothing."""
 
 
 class Meaningless(Exception):
@@ -79,13 +81,17 @@ class _Machine:
         while self.cid < self.blocks:
             self._run_block(partial(kernel, **held))
             self.cid += 1
-        return Meaning(arguments, {n: held[n].buffer.values for n in arguments if isinstance(held[n], Tile)})
+        tensors = {name: held[name].buffer for name in arguments if isinstance(held[name], Tile)}
+        results = {name: tensor.values for name, tensor in tensors.items()}
+        return Meaning(arguments, results, any(tensor.strays for tensor in tensors.values()))
 
     def _tensor(self, name, shape, dtype):
         # By name, so that a tensor keeps its values while its case shrinks.
         rng = np.random.default_rng(list(name.encode()))
         values = rng.integers(0 if dtype.startswith("u") else -4, 5, shape).astype(dtype_of(dtype))
-        return Tile(Buffer(values, "GM", not name.startswith("workspace"), None if name[0] == "A" else self))
+        buffer = Buffer(values, "GM", not name.startswith("workspace"), None if name[0] == "A" else self)
+        buffer.strays = 0 if "Picked" in name else None
+        return Tile(buffer)
 
     def _run_block(self, start):
         self.cube_buffers, cores = {}, [start(), start()]
@@ -112,8 +118,19 @@ class _Machine:
         return None
 
     def _transfer(self, function, a, b, **options):
-        work = partial(function, *(tiles := _resolved(a, b)), **options)
+        work = partial(function, *(tiles := self._own_halves(*_resolved(a, b))), **options)
         return work() if any(tile.memory == "UB" for tile in tiles) else work
+
+    def _own_halves(self, a, b):
+        def own(tile, other):
+            is_shared = tile.memory in ("L0C", "L1") and other.memory == "UB" and not self.threads
+            return (
+                tile.half(self.core)
+                if is_shared and np.prod(tile.extents) == 2 * np.prod(other.extents)
+                else tile
+            )
+
+        return own(a, b), own(b, a)
 
     def gemm_v0(self, *operands, **options):
         return partial(ops.product, *operands, **options)

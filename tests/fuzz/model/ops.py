@@ -79,13 +79,24 @@ def _operand(operand, like):
 
 
 def _elementwise(function):
-    return lambda dst, *operands: dst.write(function(*(_operand(operand, dst) for operand in operands)))
+    def apply(dst, *operands):
+        values = [_operand(operand, dst) for operand in operands]
+        padding = [operand.padding for operand in operands if isinstance(operand, Tile)]
+        if function in (np.maximum, np.minimum) and len(padding) == 2:
+            values = [np.where(padding[at] & ~padding[1 - at], values[1 - at], values[at]) for at in (0, 1)]
+        dst.write(function(*values))
+        if padding:
+            dst.padding = np.all(padding, 0)
+
+    return apply
 
 
 def _reduction(function):
     def apply(src, out, dim=-1, clear=True):
         require(len(src.extents) == 2 and min(src.extents) > 0, "there is nothing to reduce")
         values = src.read().reshape(src.extents).astype(np.float64)
+        if function is not np.sum:
+            values[src.padding.reshape(src.extents)] = -np.inf if function is np.max else np.inf
         values = values if dim == -1 else values.T
         if not clear:
             values = np.hstack([values, out.read().astype(np.float64).reshape(-1, 1)])
@@ -175,24 +186,35 @@ def product(a, b, c, transpose_A=False, transpose_B=False, init=False):
     c.write((left @ right + before).reshape(c.shape))
 
 
-def copy(src, dst, enable_relu=False, pad_value=0):
+def copy(src, dst, enable_relu=False, pad_value=None):
     require(src.dtype == dst.dtype or src.memory == "L0C" or src.memory == dst.memory, "the dtypes differ")
     if src.dtype == np.float32 and src.memory == dst.memory and src.is_rough:
         dst.write(_settled(src.read(may_be_rough=True), dst.dtype))
         return
-    values = src.read(pad_value)
+    values = src.read(pad_value or 0)
     if dst.memory == "L1":
-        _cleared_by_load(dst, src.memory == "GM" and not any(dst.starts[-2:])).forget()
+        _prepare_matrix(dst, src)
     dst.write(np.maximum(values, 0) if enable_relu else values)
+    if dst.memory == "UB" and pad_value is None:
+        dst.padding = src.padding
 
 
-def _cleared_by_load(tile, is_whole):
-    """A copy into L1 fills whole blocks of 32 bytes. From GM to a first element, it may clear all."""
+def _prepare_matrix(tile, src):
+    """A load into L1 fills whole blocks of 32 bytes. Where nothing has been, the matrix reads as zero."""
     *stages, rows, cols = tile.extents
     height, width = tile.buffer.values.shape[-2:]
+    matrix = Tile(tile.buffer, (*tile.starts[:-2], 0, 0), (*stages, height, width))
+    if src.memory == "GM":
+        ends = zip(src.starts, src.extents, src.buffer.values.shape, strict=True)
+        if not any(tile.starts[-2:]) and any(at and n != 1 and at + n >= size for at, n, size in ends):
+            matrix.forget()  # It may be a tail, which clears the rest.
+        elif not tile.buffer.is_used:
+            matrix.write(np.zeros(matrix.shape))
+    tile.buffer.is_used = True
     block = 32 // tile.dtype.itemsize
-    cols = min(-(-cols // block) * block, width - tile.starts[-1])
-    return Tile(tile.buffer, tile.starts, (*stages, *((height, width) if is_whole else (rows, cols))))
+    Tile(
+        tile.buffer, tile.starts, (*stages, rows, min(-(-cols // block) * block, width - tile.starts[-1]))
+    ).forget()
 
 
 def atomic_add(dst, src):

@@ -47,6 +47,11 @@ class Buffer:
         """With `machine`, several cores can write it, and each element belongs to one of them."""
         self.values, self.memory, self.machine = values, memory, machine
         self.marks = np.full(values.shape, self._mark(_KNOWN if is_filled else _EMPTY))
+        self.padding = np.zeros(values.shape, bool)
+        """The elements that come only from past a tensor's edge, with no `pad_value`."""
+        self.is_used = False
+        self.strays = None
+        """For a tensor whose every index is meant to be in range, how often one was not."""
         self.owners = np.full(values.shape, NOBODY) if machine else None
 
     def _mark(self, mark):
@@ -76,6 +81,7 @@ class Buffer:
     def write(self, key, values, is_rough=False):
         _require_finite(values)
         self._claim(key)
+        self.padding[key] = False
         self.values[key], self.marks[key] = values, self._mark(_ROUGH if is_rough else _KNOWN)
         if is_float(self.values.dtype) and not is_rough:
             zero = self._mark(_ZERO + self.values.itemsize)
@@ -106,8 +112,12 @@ class Tile:
     def __getitem__(self, key):
         key = key if isinstance(key, tuple) else (key,)
         if not any(isinstance(item, slice) for item in key):
-            return self.buffer.read(self._elements(key))
+            return self.dtype.type(0) if self._strays(key) else self.buffer.read(self._elements(key))
         bounds = [_bounds(item, size) for item, size in zip(key, self.extents, strict=True)]
+        if self._strays([start for start, _ in bounds]):
+            # It is then as if the tile lay past the last row.
+            bounds = [(0, stop - start) for start, stop in bounds]
+            bounds[-2] = tuple(self.extents[-2] + end for end in bounds[-2])
         require(all(0 <= start <= stop for start, stop in bounds), "a slice runs backwards")
         return Tile(self.buffer, tuple(a for a, _ in bounds), tuple(b - a for a, b in bounds))
 
@@ -116,6 +126,12 @@ class Tile:
         places = np.ravel_multi_index(np.broadcast_arrays(*key), self.extents)
         require(np.unique(places).size == np.size(places), "two trips of a T.Parallel store to one element")
         self.buffer.write(key, converted(value, self.dtype, np.trunc))
+
+    def _strays(self, key):
+        if self.buffer.strays is None or all(0 <= at < n for at, n in zip(key, self.extents, strict=True)):
+            return False
+        self.buffer.strays += 1
+        return True
 
     def _elements(self, key):
         for index, size in zip(key, self.extents, strict=True):
@@ -154,6 +170,25 @@ class Tile:
         require(np.shape(values) == self.shape, "the shapes differ")
         outer, inner = self._inside()
         self.buffer.write(outer, converted(values, self.dtype).reshape(self.extents)[inner], is_rough)
+
+    @property
+    def padding(self):
+        outer, inner = self._inside()
+        padding = np.ones(self.extents, bool)
+        padding[inner] = self.buffer.padding[outer]
+        return padding.reshape(self.shape)
+
+    @padding.setter
+    def padding(self, padding):
+        self.buffer.padding[self._inside()[0]] = np.reshape(padding, self.extents)
+
+    def half(self, core):
+        """A vector core's half of the rows."""
+        *stages, top, left = self.starts
+        rows = self.extents[-2] // 2
+        return Tile(
+            self.buffer, (*stages, top + core * rows, left), (*self.extents[:-2], rows, self.extents[-1])
+        )
 
     def _first(self, count):
         """The key of so many elements, in row-major order."""

@@ -14,6 +14,8 @@ from ascendtile.ops import op_of
 from ..footprints import Access, Trips, declared_in, substituted, tensor_access
 from ..sameness import Sameness
 
+_LINE_BYTES = 64
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Site:
@@ -46,7 +48,9 @@ def sites_of(kernel: ir.Kernel, core: Core, program: ir.Block, tensor: ir.Buffer
         tiles = [region for region, _ in stmt.regions()] if isinstance(stmt, ir.Call) else []
         pipe = op_of(stmt).pipe_of(stmt) if isinstance(stmt, ir.Call) else None
         found = ((region, mode) for region, mode in ir.own_accesses(stmt) if region.buffer.root is tensor)
-        return [tensor_access(pipe if pipe and r in tiles else Pipe.S, r, mode) for r, mode in found]
+        return [
+            tensor_access(pipe, r, mode) if pipe and r in tiles else _scalar(r, mode) for r, mode in found
+        ]
 
     def project(block: ir.Block) -> list[Site]:
         sites = []
@@ -66,6 +70,12 @@ def sites_of(kernel: ir.Kernel, core: Core, program: ir.Block, tensor: ir.Buffer
         return sites
 
     return project(kernel.body)
+
+
+def _scalar(element: ir.Region, mode: ir.Mode) -> Access:
+    """A store writes back its whole line of the data cache."""
+    reach = 0 if mode is ir.Mode.READ else _LINE_BYTES // element.dtype.bytes - 1
+    return tensor_access(Pipe.S, element.with_axis(-1, element.starts[-1] - reach, 2 * reach + 1), mode)
 
 
 Step = dict[Core, Site]

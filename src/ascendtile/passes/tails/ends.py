@@ -97,7 +97,7 @@ class Ends:
         return ir.simplify(ir.minimum(reduce(ir.maximum, counts, CONSTANT), dst.extents[axis]))
 
     def _grown(self, dst: ir.Region, axis: int, count: Any) -> Any:
-        """After a write to a part. A constant there, or around it, is the user's own and counts as a value."""
+        """After a write to a part. A constant there, or around it, is the user's and counts as a value."""
         old, size = self.end(dst, axis), dst.buffer.shape[axis]
         reached = dst.starts[axis] + ir.select(count < 0, dst.extents[axis], count)
         new = ir.select(ir.equal(count, 0), 0, clamped(reached, size))

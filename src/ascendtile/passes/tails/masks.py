@@ -37,7 +37,7 @@ def _name(call: ir.Call) -> str:
 
 
 def _running_side(node: ir.Node, stmt: ir.Stmt) -> int | None:
-    """Which operand of a choice is the best so far: a variable, or the element that the statement replaces."""
+    """Which operand of a choice is the best so far: a variable, or the element that is replaced."""
     if not (isinstance(node, ir.Binary) and node.op in _SCALAR_WANTS_GREATEST):
         return None
     own = ir.Load(stmt.buffer, stmt.indices, stmt.buffer.dtype) if isinstance(stmt, ir.Store) else None
@@ -151,7 +151,7 @@ class Masks:
     def _is_value(self, value: ir.Expr) -> Any:
         """False at run time for an element that is padding, or that a guard would load as 0."""
         while isinstance(value, ir.Cast) or value in self.bindings:
-            value = value.operand if isinstance(value, ir.Cast) else self.bindings[value]  # type: ignore[index]
+            value = value.operand if isinstance(value, ir.Cast) else self.bindings[value]
         if not (isinstance(value, ir.Load) and ir.is_pure(value.indices)):
             return True
         element, inside = ir.Region(value.buffer, value.indices, (1,) * len(value.indices)), True
