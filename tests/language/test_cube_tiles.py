@@ -81,6 +81,21 @@ def test_a_tail_has_zeros_behind_it(is_apart):
     np.testing.assert_array_equal(got.reshape(96, 32), np.pad(x, ((0, 16), (0, 0))))
 
 
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_a_splice_that_is_skipped_at_an_edge_leaves_zeros(is_kept):
+    @T.macro
+    def fill(X, a, k):
+        T.copy(X[k * 32 : k * 32 + 16, :], a[0:16, :])
+        if (k == 0) if is_kept else (k * 32 + 16 < 80):
+            T.copy(X[k * 32 + 16 : k * 32 + 32, :], a[16:32, :])
+
+    got, x = shown(fill, 3)
+    want = np.pad(x, ((0, 16), (0, 0))).reshape(3, 32, 32)
+    if is_kept:
+        want[:, 16:] = x[16:32]
+    np.testing.assert_array_equal(got, want)
+
+
 def test_a_slice_that_would_clear_the_rest_of_a_block_is_refused():
     @T.macro
     def fill(X, a, k):

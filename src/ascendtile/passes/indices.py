@@ -141,8 +141,8 @@ class _Checker(GuardedRewriter):
 
     def _counted_axis(self, region: ir.Region, axis: int, is_clipped: bool) -> None:
         start, size = region.starts[axis], region.buffer.shape[axis]
-        # A tile that moves, and yet never meets its tensor, is at no edge.
-        is_edge = is_clipped and not ir.proves(start >= size)
+        # An index that is never in range is at no edge.
+        is_edge = is_clipped and not (region.extents[axis] == 1 and ir.proves(start >= size))
         inside = self._unproved(start >= 0, is_edge or start < size)
         self._report(
             ir.either(inside, self._is_empty(region)), region.buffer, axis, start, region.extents[axis]

@@ -33,6 +33,7 @@ def complete_l1_slices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     if not slices:
         return kernel
     additions = set(_additions(kernel.body, set()))
+    splices = {call for call in slices & additions if not _is_at_origin(call)} - _occasional(kernel.body)
     reads = [r for r, mode in ir.accesses(kernel.body) if r.memory is Memory.L1 and mode is ir.Mode.READ]
     kept: dict[ir.Buffer, ir.Call] = {}
 
@@ -41,7 +42,7 @@ def complete_l1_slices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             return call
         dst, b = call["dst"], ir.Builder(call.span)
         rivals = [o for o in loads[dst.buffer.root] if o is not call and may_meet(o["dst"], _matrix(dst))]
-        if call not in additions and _is_tail(call, rivals):
+        if call not in additions and _is_tail(call, [rival for rival in rivals if rival not in splices]):
             with b.when(dst.size < _matrix(dst).size):
                 _clear(b, _matrix(dst), context)
         else:
@@ -88,14 +89,23 @@ def _additions(block: ir.Block, unread: set[_Stage]) -> Iterator[ir.Stmt]:
                 yield from _additions(inner[0], unread)
 
 
+def _is_at_origin(load: ir.Call) -> bool:
+    return all(start == 0 for start in load["dst"].starts[-2:])
+
+
+def _occasional(body: ir.Block) -> set[ir.Stmt]:
+    """What runs on chosen trips, as under `k == 0`, to last for the others. A bound marks an edge instead."""
+    tests = ((branch, ir.find(ir.expand(branch.condition), ir.Binary)) for branch in ir.find(body, ir.If))
+    chosen = (branch for branch, nodes in tests if any(node.op in ("==", "!=") for node in nodes))
+    return {stmt for branch in chosen for stmt in ir.statements(branch)}
+
+
 def _is_tail(load: ir.Call, rivals: list[ir.Call]) -> bool:
     """Whether a load starts its matrix afresh, with a tile that may be shorter than those before it."""
     src, dst = load["src"], load["dst"]
-    if any(start != 0 for start in dst.starts[-2:]):
-        return False
     ends = zip(src.starts, src.extents, src.buffer.shape, strict=True)
     ends_tensor = any(at != 0 and count != 1 and ir.proves(at + count >= size) for at, count, size in ends)
-    return all(
+    return _is_at_origin(load) and all(
         (_varies(dst) and _varies(rival["dst"]))
         or (ends_tensor and rival["src"].buffer is src.buffer and rival["dst"] == _matrix(rival["dst"]))
         for rival in rivals
