@@ -93,7 +93,8 @@ dynamic = symbolic
 def copy(src: Any, dst: Any, enable_relu: Any = False, transpose: Any = False, pad_value: Any = None) -> None:
     """Copy a tile. An element such as `A[i, j]` stands for the tile that begins there.
 
-    What lies outside a GM tensor's rows and columns is not stored, and loads as `pad_value` (0 in L1).
+    What lies outside a GM tensor's rows and columns is not stored, and loads as `pad_value`, or else 0.
+    Only a `pad_value` that is given [enters a maximum or a minimum](compiling.md#tails); in L1 it must be 0.
     The rest of a [matrix in L1](compiling.md#parts-of-a-matrix-in-l1) is kept, or reads as zero.
     Between the cube and a UB tile of half the rows or columns, each vector core has its own half.
     Copies within UB and out of L0C convert the dtype. `enable_relu` applies out of L0C, and `transpose`
