@@ -98,6 +98,9 @@ FAULTY = {
         DataCachePreload(words, int64_t(safe ? 0 : 64));  // other
         DataCopy(g[16], u, 8); Drain();  // other
         g.GetValue(16);  // here""", blocks=1),
+    "a loop that waits on its own cache": Case(STALE, """
+        if (block == 0) { WriteGmByPassDCache(g_, 1); return; }  // other
+        while (!g.GetValue(0)) if (safe) FLUSH(g);  // here"""),
     "a store round the cache": Case(STALE, """
         for (int trip = 0; trip < 3; ++trip) {
           if (safe) FLUSH(g);

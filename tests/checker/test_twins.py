@@ -168,6 +168,18 @@ TWINS = {
         if (block == 1) { if (safe) Drain(); WriteGmByPassDCache(z_, 1); return; }
         while (!ReadGmByPassDCache(z_)) continue;
         DataCopy(v, w, 64);  // here""", blocks=2),
+    "a signal that is read but not awaited": Twin("race", "of z", """
+        const auto signal = Ub<int>(8192, 8);
+        if (block == 0) { load(); DataCopy(w, u, 64); Duplicate(signal, 1, 8); Drain(); }
+        if (block == 0) { DataCopy(z, signal, 8); return; }  // other
+        do { DataCopy(signal, z, 8); Drain(); } while (safe && !signal.GetValue(0));  // here
+        if (safe) DataCopy(v, w, 64);""", blocks=2),
+    "no barrier made by hand": Twin("race", "of w", """
+        const auto marks = Ub<int>(8192, 24);
+        load(); DataCopy(w[64 * block], u, 64);  // other
+        Duplicate(marks, 1, 8); Drain(); DataCopy(z[8 * block], marks, 8); Drain();
+        while (safe) { DataCopy(marks, z, 24); Drain(); if (marks(0) + marks(8) + marks(16) == 3) break; }
+        DataCopy(v, w[64 * ((block + 1) % 3)], 64);  // here""", blocks=3),
     "atomics against a plain store": Twin("race", "atomically updat", """
         load();
         if (block == 0) DataCopy(y, u, 64);  // other

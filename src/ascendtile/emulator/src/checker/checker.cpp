@@ -138,37 +138,69 @@ void BlockChecker::ApplyToGm(const Step& step) {
     if (access.mode == Mode::kWrite && !storeLock_)
       storeLock_ = std::unique_lock(shared_.mailboxes.LockFor(begin));
   });
-  step.core.Apply(step.instruction);
+  const Mailboxes::Look look = ApplyOrWithhold(step);
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
-    if (access.operand.space == Space::kGm && shared_.mayChange[access.region]) Log(step, access, spans);
+    if (access.operand.space == Space::kGm && shared_.mayChange[access.region])
+      Log(step, access, spans, look);
   });
   Unlock();
+}
+
+// By convention the source comes last. A raw pointer's load is the kernel's own, and cannot be steered.
+Mailboxes::Look BlockChecker::ApplyOrWithhold(const Step& step) {
+  const Instruction& instruction = step.instruction;
+  const int last = instruction.accessCount - 1;
+  const Access& source = instruction.accesses[last];
+  const PollWatch& polls = ChecksOf(step.core).polls;
+  Mailboxes::Look look = Mailboxes::Look::kPlain;
+  if (source.operand.space == Space::kGm &&
+      shared_.hasSignals[source.region].load(std::memory_order_relaxed) && !instruction.isRaw &&
+      !(instruction.traits & kLeavesMemory) && IsOneRun(source.pattern) &&
+      polls.IsFirstLook(instruction, source)) {
+    const uint64_t begin = source.operand.address;
+    oldBytes_.assign(source.host, source.host + source.pattern.run);
+    look = shared_.mailboxes.Withhold(step, ordering_, polls.stores(), begin, begin + oldBytes_.size(),
+                                      oldBytes_.data());
+  }
+  if (look == Mailboxes::Look::kWithheld) {
+    Instruction early = instruction;
+    early.accesses[last].host = oldBytes_.data();
+    step.core.Apply(early);
+  } else {
+    step.core.Apply(instruction);
+  }
+  return look;
 }
 
 // The library's signals are documented to follow their pipe's earlier work. A user's store just overlaps it.
 void BlockChecker::Post(const Step& step, const Access& access, const Spans& spans) {
   const bool byLibrary = step.instruction.traits & kLibrarySync;
   if (!byLibrary && (spans.size() > 1 || spans[0].size() > Mailboxes::kLargestSignal)) return;
+  const DType dtype = access.operand.dtype;
+  if (!byLibrary && DType::kI8 <= dtype && dtype <= DType::kU64)
+    shared_.hasSignals[access.region].store(true, std::memory_order_relaxed);
   const Clock known = byLibrary ? ordering_.Release(step.agent) : step.clock;
   for (const Span span : spans) {
     const uint64_t begin = access.operand.address + span.begin, end = begin + span.size();
-    shared_.mailboxes.Post(step, known, ordering_.HorizonOf(known), begin, end);
+    shared_.mailboxes.Post(step, access.mode, known, ordering_.HorizonOf(known), begin, end);
     if (byLibrary) shared_.mailboxes.Exempt(begin, end);
   }
 }
 
-void BlockChecker::Log(const Step& step, const Access& access, const Spans& spans) {
+void BlockChecker::Log(const Step& step, const Access& access, const Spans& spans, Mailboxes::Look look) {
   const uint64_t begin = access.operand.address + spans.front().begin, end = begin + spans.front().size();
   if (step.instruction.traits & kLibrarySync) shared_.mailboxes.Exempt(begin, end);
   CoreChecks& checks = ChecksOf(step.core);
   checks.usesCache |= step.instruction.pipe == PIPE_S && !(step.instruction.traits & kUncached);
-  const bool learns = access.mode == Mode::kRead && checks.polls.IsPoll(step.instruction, access) &&
-                      shared_.mailboxes.Collect(step, ordering_, begin, end);
+  const bool polls = access.mode == Mode::kRead && look != Mailboxes::Look::kWithheld &&
+                     (checks.polls.IsPoll(step.instruction, access) || look == Mailboxes::Look::kPoll);
+  const bool learns = polls && shared_.mailboxes.Collect(step, ordering_, begin, end);
   const bool plainStore = access.mode == Mode::kWrite;
   log_.Add(step, access, plainStore ? HashSpans(access.host, spans) : 0, learns);
 }
 
 LaunchChecker::LaunchChecker(const Stream& stream, int vectorCores) : shared_{stream, vectorCores} {
+  shared_.hasSignals = std::vector<std::atomic<bool>>(stream.regionCount);
   const Region *const begin = stream.regions, *const end = begin + stream.regionCount;
   for (const Region* region = begin; region != end; ++region) {
     shared_.written.push_back(region->contents == Contents::kGiven ? Bitmap()

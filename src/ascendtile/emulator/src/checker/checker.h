@@ -20,6 +20,8 @@ struct SharedChecks {
   Mailboxes mailboxes = {};
   WrittenGm written = {};
   std::vector<bool> mayChange = {};  // By region.
+  std::vector<std::atomic<bool>> hasSignals =
+      {};  // By region: whether it has taken a small store of integers.
 };
 
 // Checks one block at a time, on the thread that runs it.
@@ -61,7 +63,8 @@ class BlockChecker {
   void FlushEntireCache(Core& core, const char* name);
   void ApplyToGm(const Step& step);
   void Post(const Step& step, const Access& access, const Spans& spans);
-  void Log(const Step& step, const Access& access, const Spans& spans);
+  Mailboxes::Look ApplyOrWithhold(const Step& step);
+  void Log(const Step& step, const Access& access, const Spans& spans, Mailboxes::Look look);
 
   SharedChecks& shared_;
   UsedIds usedIds_;
@@ -70,6 +73,7 @@ class BlockChecker {
   std::vector<CoreChecks> cores_;
   size_t finished_ = 0;
   Spans spans_[Instruction::kMaxAccesses];
+  std::vector<uint8_t> oldBytes_;
   std::unique_lock<std::mutex> storeLock_;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 
 #include "machine/names.h"
 
@@ -33,6 +34,9 @@ struct Clock {
     const Clock copy = other;  // Lets the compiler do it in one step.
     for (int lane = 0; lane < kAgents + 2; ++lane)
       at[lane] = at[lane] > copy.at[lane] ? at[lane] : copy.at[lane];
+  }
+  bool Covers(const Clock& other) const {
+    return std::equal(at, at + kAgents, other.at, std::greater_equal());
   }
   bool operator==(const Clock& other) const { return std::equal(at, at + kAgents + 2, other.at); }
   // Without the entries that mean nothing on another core.

@@ -3,6 +3,21 @@
 #include <utility>
 
 namespace ascendtile {
+namespace {
+
+constexpr size_t kMaxGlances = 128;  // More than there are cores on the chip.
+
+template <typename Visit>
+void ForEachByte(uint32_t bytes, Visit visit) {
+  for (; bytes; bytes &= bytes - 1) visit(__builtin_ctz(bytes));
+}
+
+// What the step knows of a block; null if nothing.
+const Clock* KnownOf(int32_t block, const Step& step, const Ordering& ordering) {
+  return block == step.core.identity().block ? &step.clock : ordering.HorizonOf(step.clock).Find(block);
+}
+
+}  // namespace
 
 // Calls `visit(boxes, address, bytes)` under the lock, with a bit for each byte of the range in that box.
 template <typename Visit>
@@ -15,7 +30,7 @@ void Mailboxes::ForEachBox(uint64_t begin, uint64_t end, Visit visit) {
   }
 }
 
-void Mailboxes::Post(const Step& step, const Clock& clock, const Horizon& horizon, uint64_t begin,
+void Mailboxes::Post(const Step& step, Mode mode, const Clock& clock, const Horizon& horizon, uint64_t begin,
                      uint64_t end) {
   const int32_t block = step.core.identity().block;
   const int8_t core = CoreIndex(step.agent);
@@ -29,6 +44,9 @@ void Mailboxes::Post(const Step& step, const Clock& clock, const Horizon& horizo
     box.horizon = box.horizon.Joined(horizon);
     box.bytes |= bytes;
     box.agent = step.agent, box.epoch = step.epoch;
+    box.glances.clear();
+    box.replaced = mode == Mode::kWrite && !(step.instruction.traits & kLeavesMemory) ? bytes : 0;
+    ForEachByte(box.replaced, [&](int at) { box.old[at] = reinterpret_cast<const uint8_t*>(address)[at]; });
   });
 }
 
@@ -41,15 +59,41 @@ bool Mailboxes::Collect(const Step& step, Ordering& ordering, uint64_t begin, ui
     if (found == boxes.end()) return;
     Box& box = found->second;
     if (!(bytes &= box.bytes) || (box.block == block && box.core == CoreIndex(step.agent))) return;
-    const Clock* before = box.block == block ? &step.clock : ordering.HorizonOf(step.clock).Find(box.block);
+    const Clock* before = KnownOf(box.block, step, ordering);
     learns |= !before || before->at[box.agent] < box.epoch;
     known = known.Joined(box.horizon).Joined({box.block, box.clock});
-    for (uint32_t fresh = bytes & ~box.seen; fresh; fresh &= fresh - 1)
-      Exempt(address + __builtin_ctz(fresh), address + __builtin_ctz(fresh) + 1);
+    ForEachByte(bytes & ~box.seen, [&](int at) { Exempt(address + at, address + at + 1); });
     box.seen |= bytes;
   });
   ordering.Learn(step.agent, known);
   return learns;
+}
+
+Mailboxes::Look Mailboxes::Withhold(const Step& step, const Ordering& ordering, uint64_t stores,
+                                    uint64_t begin, uint64_t end, uint8_t* bytes) {
+  const Glance glance{step.core.identity().block, step.agent, step.instruction.site.line, begin, stores};
+  bool withheld = false, polls = false;
+  ForEachBox(begin, end, [&](auto& boxes, uint64_t address, uint32_t wanted) {
+    const auto found = boxes.find(address);
+    if (found == boxes.end()) return;
+    Box& box = found->second;
+    polls |= bool(wanted & box.seen);
+    if (!(wanted &= box.replaced) ||
+        (box.block == glance.block && CoreIndex(box.agent) == CoreIndex(step.agent)))
+      return;
+    const Clock* known = KnownOf(box.block, step, ordering);
+    if (known && known->Covers(box.clock)) return;
+    const auto earlier = std::find_if(box.glances.begin(), box.glances.end(), [&](const Glance& other) {
+      return other.block == glance.block && other.agent == glance.agent && other.line == glance.line &&
+             other.address == begin;
+    });
+    if (earlier != box.glances.end()) return void(polls |= earlier->stores == stores);
+    if (box.glances.size() == kMaxGlances) return;
+    box.glances.push_back(glance);
+    ForEachByte(wanted, [&](int at) { bytes[address + at - begin] = box.old[at]; });
+    withheld = true;
+  });
+  return polls ? Look::kPoll : withheld ? Look::kWithheld : Look::kPlain;
 }
 
 void Mailboxes::Exempt(uint64_t begin, uint64_t end) {
@@ -57,8 +101,15 @@ void Mailboxes::Exempt(uint64_t begin, uint64_t end) {
   signals_.Assign(begin, end, true);
 }
 
-// A loop whose first read succeeds looks like any other read, so reads that can see another core's store
-// at all count as polls: those that go around the data cache, or follow its invalidation.
+bool PollWatch::IsFirstLook(const Instruction& instruction, const Access& access) const {
+  const Read& last = reads_[SlotOf(access)];
+  return CouldPoll(access) && !(instruction.traits & (kLibrarySync | kUncached)) &&
+         !(instruction.pipe == PIPE_S && flushed_) && !(instruction.site == spinning_) &&
+         (last.address != access.operand.address || last.stores != stores_);
+}
+
+// A scalar read that can see another core's store at all counts as a poll: one that goes around the data
+// cache, or follows its invalidation.
 bool PollWatch::IsPoll(const Instruction& instruction, const Access& access) {
   if (instruction.traits & (kLibrarySync | kUncached)) return true;
   if (instruction.pipe == PIPE_S && std::exchange(flushed_, false)) return true;
@@ -67,7 +118,7 @@ bool PollWatch::IsPoll(const Instruction& instruction, const Access& access) {
   if (site == spinning_) return true;
 
   // Most addresses are read once, so the bytes of a load are hashed only from its second time on.
-  Read& last = reads_[access.operand.address * 0x9e3779b97f4a7c15 >> 61];
+  Read& last = reads_[SlotOf(access)];
   const bool again = last.address == access.operand.address && last.stores == stores_;
   uint64_t value = 0;
   if (access.pattern.run <= sizeof(value)) {

@@ -18,10 +18,17 @@ class Mailboxes {
   std::mutex& LockFor(uint64_t address) { return stores_[StripeOf(address)]; }
 
   // Before the store takes effect.
-  void Post(const Step& step, const Clock& clock, const Horizon& horizon, uint64_t begin, uint64_t end);
+  void Post(const Step& step, Mode mode, const Clock& clock, const Horizon& horizon, uint64_t begin,
+            uint64_t end);
   // After a poll has read these bytes: orders its pipe after the other cores' stores to them. Returns
   // whether the pipe did not know of the last store before.
   bool Collect(const Step& step, Ordering& ordering, uint64_t begin, uint64_t end);
+  // A loop whose first read succeeds looks like any other read. So a core's first look at a store that
+  // nothing orders before it finds the old value, as it may on the chip, and only a poll looks again. `bytes`
+  // is a copy of the range, to put old values in; `stores` counts those that the core has made.
+  enum class Look { kPlain, kWithheld, kPoll };
+  Look Withhold(const Step& step, const Ordering& ordering, uint64_t stores, uint64_t begin, uint64_t end,
+                uint8_t* bytes);
   // Declares these bytes a means of sync.
   void Exempt(uint64_t begin, uint64_t end);
 
@@ -32,13 +39,23 @@ class Mailboxes {
   static constexpr int kStripes = 64;
   static int StripeOf(uint64_t address) { return address / kBlockBytes * 0x9e3779b97f4a7c15 >> 58; }
 
+  // A read that was given an old value.
+  struct Glance {
+    int32_t block;
+    Agent agent;
+    int line;
+    uint64_t address, stores;
+  };
   struct Box {
     Clock clock;  // Of `block`.
     Horizon horizon;
     int32_t block;
-    int8_t core;                   // Negative if several cores have stored here.
-    uint32_t bytes = 0, seen = 0;  // A bit for each byte that was stored, and for each that a poll has seen.
-    Agent agent = 0;               // These two are of the last store.
+    int8_t core;                    // Negative if several cores have stored here.
+    uint32_t bytes = 0, seen = 0;   // A bit for each byte that was stored, and for each that a poll has seen.
+    uint32_t replaced = 0;          // The bytes of the last store, if it was a plain one,
+    uint8_t old[kBlockBytes] = {};  // and what they held.
+    std::vector<Glance> glances = {};
+    Agent agent = 0;  // These two are of the last store.
     uint32_t epoch = 0;
   };
   struct Stripe {
@@ -59,12 +76,17 @@ class PollWatch {
   void Reset() { *this = {}; }
   void NoteFlush() { flushed_ = true; }
   void NoteStore() { ++stores_; }
+  uint64_t stores() const { return stores_; }
+  // Whether `IsPoll` has nothing to go by, for a read that might be one.
+  bool IsFirstLook(const Instruction& instruction, const Access& access) const;
   bool IsPoll(const Instruction& instruction, const Access& access);
 
  private:
   struct Read {
     uint64_t address, value, stores;
   };
+  static int SlotOf(const Access& access) { return access.operand.address * 0x9e3779b97f4a7c15 >> 61; }
+
   Read reads_[8] = {};
   Site spinning_{};
   uint64_t stores_ = 0;
