@@ -96,6 +96,7 @@ int main(int, char** argv) {
     demo::Scale<float,
                 64><<<atoi(argv[2]),
                       0>>>(x, y, 1.5f);
+    aclrtSynchronizeDevice();
     aclrtMemcpy(host, kBytes, y, kBytes, ACL_MEMCPY_DEVICE_TO_HOST);
     fwrite(host, 1, kBytes, fopen("y.bin", "wb"));
   }

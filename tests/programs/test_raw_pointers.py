@@ -68,6 +68,7 @@ int main(int count, char**) {
   int32_t *y, host[4];
   aclrtMalloc((void**)&y, sizeof host, ACL_MEM_MALLOC_HUGE_FIRST);
   fill<<<1, nullptr, nullptr>>>(y, 3 + count);
+  aclrtSynchronizeDevice();
   aclrtMemcpy(host, sizeof host, y, sizeof host, ACL_MEMCPY_DEVICE_TO_HOST);
   *calls += host[3];
   printf("%d", calls->load());

@@ -21,12 +21,12 @@ extern "C" __global__ __aicore__ void run(__gm__ float* y, uint32_t n, Count few
 }}
 """
 REFUSED = {
-    "y[0] = f / n;": "unsigned",
-    "y[0] = few;": "unsigned",
+    "y[0] = f / static_cast<float>(n);": "unsigned",
+    "float wide = (float)few; y[0] = wide + n;": "unsigned",
     "y[0] = (float)sizes.width;": "unsigned",
     "y[size_t(f)] = 0;": "unsigned",
     "halves.SetValue(0, half(n));": "unsigned",
-    "for (int k = 0; k < i; ++k) y[k] = 0; for (uint64_t k = 0; k < n; ++k) y[k] = k;": "unsigned",
+    "for (int k = 0; k < i; ++k) y[k] = 0; for (uint64_t k = 0; k < n; ++k) y[k] = float(k);": "unsigned",
     "y[0] = As<float>(n);": "unsigned",
     "y[0] = h * f;": "arithmetic",
     "if (h > halves.GetValue(0)) y[0] = 1;": "compare",
@@ -45,6 +45,8 @@ LEGAL = """
   y[0] = 1.0f / kWidth + height + uint32_t(2.5f) + float(sizeof(Sizes));
   y[1] = float(int32_t(n)) + float(int64_t(few)) + few * f + As<float>(i) + (n > 3);
   y[uint32_t(int64_t(f))] = f * 0.3 + 1.0 / sqrt(f);
+  y[3] = (float)1.0 / n + float(i) * sizes.width;
+  halves.SetValue(3, static_cast<half>(f / n));
   auto root = sqrt(f);
   y[2] = root * 2;
   for (uint32_t k = 0; k < n; ++k) y[k] = 0;
@@ -89,11 +91,11 @@ def test_the_standard_library_is_the_hosts(tmp_path, compiler, call):
 
 
 def test_the_cpu_debugger_takes_anything(tmp_path):
-    compile_only(tmp_path, KERNEL.format(statement="y[0] = f / n;"), "g++", "-DASCENDC_CPU_DEBUG=1")
+    compile_only(tmp_path, KERNEL.format(statement="y[0] = float(n);"), "g++", "-DASCENDC_CPU_DEBUG=1")
     assert (tmp_path / "unit0.o").exists()
 
 
 def test_a_second_build_is_refused_too(tmp_path):
     for _ in range(2):
         with pytest.raises(Error, match="unsigned"):
-            build(tmp_path, KERNEL.format(statement="y[0] = f / n;"))
+            build(tmp_path, KERNEL.format(statement="y[0] = float(n);"))

@@ -65,7 +65,7 @@ def test_the_pointer_is_into_gm_only_in_a_dynamic_build():
 @pytest.mark.parametrize(("use", "name"), [(1, "returned"), (2, "scoped"), (3, "copied"), (4, "looped")])
 def test_a_pointer_used_after_its_scope_is_caught_at_the_macro(use, name):
     out = np.zeros((4, 8), np.int64)
-    with pytest.raises(Error, match=f"`{name}` points to a local") as raised:
+    with pytest.raises(Error, match=f"`{name}` is, or points to, a local") as raised:
         static_lifetimes()(out, use, blocks=4)
     assert raised.value.kind == "dangling"
     assert raised.value.span.file.endswith("lifetimes.cpp")

@@ -133,9 +133,17 @@ def _explain_link(log: str) -> Error:
     return Error(Kind.TOOLCHAIN, "the C++ compiler failed\n" + "\n".join(log.strip().splitlines()[:20]))
 
 
-def _shorten(text: str) -> str:
-    """Spell types as the user does."""
+def as_users_spell(text: str) -> str:
+    """`text`, with the types in it named as a source names them."""
     text = re.sub(r"(?:ascendtile::)?Float16<(?:ascendtile::)?HalfFormat> ?", "half", text)
     text = re.sub(r"(?:ascendtile::)?Float16<(?:ascendtile::)?BFloatFormat> ?", "bfloat16_t", text)
-    text = text.replace("half::Float16(", "half(").replace("bfloat16_t::Float16(", "bfloat16_t(")
+    return re.sub(r"(?:\(anonymous namespace\)|\{anonymous\})::", "", text).replace(
+        "ascendtile::Int4", "int4b_t"
+    )
+
+
+def _shorten(text: str) -> str:
+    text = (
+        as_users_spell(text).replace("half::Float16(", "half(").replace("bfloat16_t::Float16(", "bfloat16_t(")
+    )
     return re.sub(r" \{aka '[^']*'\}| \(aka '[^']*'\)", "", text)

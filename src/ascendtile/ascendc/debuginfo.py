@@ -22,9 +22,10 @@ def read_types(library: Path, prefix: str) -> dict[str, Any]:
     """What the functions whose names begin with `prefix` take, if the linker kept them.
 
     `functions` has the rest of each one's name, up to any template arguments, and the layouts of its
-    parameters. `structs` has each struct with "tiling" in its name.
+    parameters. `arguments` has those template arguments, as C++. `structs` has each struct with "tiling"
+    in its name.
     """
-    functions, structs = [], []
+    functions, structs, arguments = [], [], {}
     with library.open("rb") as file:
         for unit in ELFFile(file).get_dwarf_info().iter_CUs():
             for entry in _declarations(unit.get_top_DIE()):
@@ -33,8 +34,11 @@ def read_types(library: Path, prefix: str) -> dict[str, Any]:
                     structs.append(_layout(entry))
                 elif name.startswith(prefix) and _value(entry, "low_pc") not in _DROPPED:
                     parameters = [_layout(_type(parameter)) for parameter in _parameters(entry)]
-                    functions.append((name.removeprefix(prefix).partition("<")[0], parameters))
-    return {"functions": functions, "structs": [found for found in structs if isinstance(found, Struct)]}
+                    role, _, rest = name.removeprefix(prefix).partition("<")
+                    functions.append((role, parameters))
+                    arguments[role] = rest.removesuffix(">")
+    records = [found for found in structs if isinstance(found, Struct)]
+    return {"functions": functions, "arguments": arguments, "structs": records}
 
 
 def _declarations(scope: Any) -> Iterator[Any]:

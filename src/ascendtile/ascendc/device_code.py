@@ -46,6 +46,10 @@ def device_functions(source: Source) -> Iterator[tuple[int, int]]:
             yield keyword.start(), done
 
 
+def is_for_cpu_debugger(source: Source) -> bool:
+    return "ascendtile_cpu_debug" in source.text
+
+
 def find_device_code(sources: Sequence[Source], files: Iterable[str]) -> DeviceCode:
     """`sources` are the views that the kinds of core have of one file."""
     lines: dict[Span, str] = {}
@@ -54,5 +58,6 @@ def find_device_code(sources: Sequence[Source], files: Iterable[str]) -> DeviceC
             for span, code in source.lines(start, end):
                 lines[span] = lines.get(span, "") + code
     code = " ".join(word for source in sources for word in source.code.split())
-    is_for_chip = "ascendtile_cpu_debug" not in sources[0].text
-    return DeviceCode(lines, {os.path.normpath(file): file for file in files}, code, is_for_chip)
+    return DeviceCode(
+        lines, {os.path.normpath(file): file for file in files}, code, not is_for_cpu_debugger(sources[0])
+    )

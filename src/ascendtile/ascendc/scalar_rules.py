@@ -5,7 +5,8 @@ The host's compiler has already expanded the templates, settled the types and fo
 """
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -44,6 +45,8 @@ class Call(NamedTuple):
 
 
 Operation = Conversion | DoubleUse | Call
+WithoutCasts = Callable[[Collection[Span]], Iterable[Operation] | None]
+"""Gives the operations that are left when these lines' casts are set apart; None if that tells nothing."""
 
 
 class _Rule(NamedTuple):
@@ -52,7 +55,7 @@ class _Rule(NamedTuple):
 
 
 _UNSIGNED = _Rule(
-    "convert between an unsigned integer and a floating-point type",
+    "cast between an unsigned integer and a floating-point type",
     "go through a signed integer, as in `float(int64_t(n))`",
 )
 _DOUBLE = _Rule("compute with `double`", "use `float`")
@@ -68,7 +71,6 @@ _MATHS = _Rule(
 # Symbols as the compiler mangles them, for the types of `ascendtile/framework/scalars.h`.
 _HALF, _BFLOAT = (rf"7Float16INS_\d+{name}FormatEE" for name in ("Half", "BFloat"))
 _EITHER, _UNSIGNED_CODE = rf"(?:{_HALF}|{_BFLOAT})", "[htjmy]"
-_SET_VALUE = r"6TensorI{element}[il]E8SetValueI{value}E"
 # Each with the argument that must vary for the call not to fold, if there is one.
 _CALLS = tuple(
     (re.compile(rf"_ZNK?O?10ascendtile{pattern}"), argument, rule)
@@ -79,9 +81,7 @@ _CALLS = tuple(
         (rf"{_BFLOAT}C\d", 1, _BFLOAT_CAST),
         (rf"{_HALF}C\dI.*BFloatFormat", 1, _BFLOAT_CAST),
         (rf"{_HALF}C\dI{_UNSIGNED_CODE}", 1, _UNSIGNED),
-        (_SET_VALUE.format(element=f"NS_{_BFLOAT}E", value="[a-z]"), 2, _BFLOAT_CAST),
-        (_SET_VALUE.format(element=f"(?:f|NS_{_HALF}E)", value=_UNSIGNED_CODE), 2, _UNSIGNED),
-        (_SET_VALUE.format(element=_UNSIGNED_CODE, value="f"), 2, _UNSIGNED),
+        (rf"6TensorINS_{_BFLOAT}E[il]E8SetValueI[a-z]E", 2, _BFLOAT_CAST),
     )
 )
 _FOLDED_BY_CLANG = "Ua9enable_if"
@@ -92,13 +92,23 @@ _MATHS_SYMBOL = re.compile(
 )
 
 
-def check_scalar_code(operations: Iterable[Operation], device: DeviceCode) -> None:
+def check_scalar_code(
+    operations: Iterable[Operation], device: DeviceCode, without_casts: WithoutCasts
+) -> None:
     """Raise at the first line that breaks a rule."""
-    broken = [(it.span, rule) for it in operations if (rule := _broken_rule(it, device))]
-    if broken and device.is_for_chip:
-        span, rule = min(broken, key=lambda pair: (pair[0].file, pair[0].line))
-        cause = f"device code cannot {rule.cause}: the chip's compiler refuses it"
-        raise Error(Kind.ILLEGAL, cause, span, remedy=rule.remedy)
+    broken = _count_broken(operations, device) if device.is_for_chip else Counter()
+    # Only a cast is refused: Huawei's own examples divide a float by an unsigned integer.
+    unsigned = {span for span, rule in broken if rule is _UNSIGNED}
+    rest = without_casts(unsigned) if unsigned else None
+    implicit = broken if rest is None else _count_broken(rest, device)
+    for span, rule in sorted(broken, key=lambda pair: (pair[0].file, pair[0].line)):
+        if rule is not _UNSIGNED or broken[span, rule] > implicit[span, rule]:
+            cause = f"device code cannot {rule.cause}: the chip's compiler refuses it"
+            raise Error(Kind.ILLEGAL, cause, span, remedy=rule.remedy)
+
+
+def _count_broken(operations: Iterable[Operation], device: DeviceCode) -> Counter[tuple[Span, _Rule]]:
+    return Counter((it.span, rule) for it in operations if (rule := _broken_rule(it, device)))
 
 
 def _broken_rule(operation: Operation, device: DeviceCode) -> _Rule | None:

@@ -23,5 +23,7 @@ ASCENDTILE_API void SetKernelMode(KernelMode mode);
 }  // namespace AscendC
 
 #define ICPU_SET_TILING_KEY(key) ::ascendtile::SetTilingKey(key)
-#define ICPU_RUN_KF(kernel, blocks, ...) \
-  ::ascendtile::Launcher([&](auto... ascendtile_args) { kernel(ascendtile_args...); }).On(blocks)(__VA_ARGS__)
+#define ICPU_RUN_KF(kernel, blocks, ...)                \
+  ::ascendtile::Launcher([&](auto... ascendtile_args) { \
+    kernel(ascendtile_args...);                         \
+  }).On(blocks, 0, ::ascendtile::kWaitedFor)(__VA_ARGS__)

@@ -19,7 +19,7 @@ from ascendtile.diagnostics.reading import read_code
 from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR
 from ascendtile.runtime import cache as disk
 from ascendtile.runtime import settings
-from ascendtile.runtime.programs import Unit, compile_units, prepare, run_compiler
+from ascendtile.runtime.programs import FOR_HOST, Unit, compile_units, prepare, run_compiler
 from ascendtile.runtime.toolchains.compiler import Compiler
 from ascendtile.runtime.toolchains.emulator import LANGUAGE_FLAGS, EmulatorToolchain, emulator_toolchain
 
@@ -29,7 +29,7 @@ from .sources import Sources
 _MAIN = Path(__file__).with_name("host_main.cpp")
 _FLAGS = (*LANGUAGE_FLAGS, "-O0", "-w")
 # A header that serves both sides tells them apart by the chip's macros.
-_AS_HOST = ("-DASCENDTILE_OPERATOR_HOST", "-U__NPU_ARCH__", "-U__CCE_AICORE__")
+_AS_HOST = ("-DASCENDTILE_OPERATOR_HOST", FOR_HOST)
 _CRASHES: dict[int, str] = {
     signal.SIGFPE: "divides by zero",
     signal.SIGSEGV: "uses a null or stray pointer",

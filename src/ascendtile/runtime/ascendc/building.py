@@ -24,6 +24,8 @@ _UNIT = """\
 {declarations}
 #include "{path}"
 
+// Not the kernel's own type: BiSheng gives the host a function of that name with more parameters.
+using ascendtile_signature = void({types});
 template <int kAt, typename Function> struct ascendtile_parameter;
 template <typename A, typename... B> struct ascendtile_parameter<0, void(A, B...)> {{ using Type = A; }};
 template <int kAt, typename A, typename... B>
@@ -76,9 +78,8 @@ def _unit(entry: Entry, baked: bytes | None, macros: str) -> str:
     settings = [f"#define ASCENDTILE_DEFAULT_TILING {entry.default_struct}"]
     if baked is not None:
         settings.append(f"#define ASCENDTILE_STATIC_TILING {', '.join(map(str, baked))}")
-    name = entry.request.entry
     arguments = (
-        f"\n      *static_cast<ascendtile_parameter<{at}, decltype({name})>::Type*>(arguments[{at}])"
+        f"\n      *static_cast<ascendtile_parameter<{at}, ascendtile_signature>::Type*>(arguments[{at}])"
         for at in range(len(entry.parameters))
     )
     return _UNIT.format(
@@ -86,7 +87,8 @@ def _unit(entry: Entry, baked: bytes | None, macros: str) -> str:
         macros=macros,
         declarations=entry.declarations,
         path=entry.request.path,
-        entry=name,
+        entry=entry.request.entry,
+        types=entry.types,
         arguments=",".join(arguments),
     )
 

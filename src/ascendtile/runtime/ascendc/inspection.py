@@ -11,6 +11,7 @@ from typing import Any
 
 from ascendtile import ascendc
 from ascendtile.ascendc import layouts, tiling
+from ascendtile.ascendc.compiler_log import as_users_spell
 from ascendtile.ascendc.layouts import Layout, Pointer, Struct
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.runtime import cache as disk
@@ -60,6 +61,8 @@ class Entry:
     key: int
     span: Span
     parameters: tuple[tuple[str, Layout], ...]
+    types: str
+    """The parameters' types, as a list in C++."""
     structs: tuple[Struct, ...]
     """What its tiling data may be; several if it reads several and registers none."""
     other_structs: tuple[Struct, ...]
@@ -112,8 +115,9 @@ def inspect_entry(compiler: Compiler, request: Request, key: int) -> Entry:
     classes = _structs(host_types or types, "class")
     structs = _tiling_structs(types, classes, owner, request.name, key, uses)
     parameters = tuple(zip(names, signature, strict=True))
+    spelled = as_users_spell(types["arguments"]["entry"])
     return Entry(
-        request, key, span, parameters, structs, types["structs"], uses, declarations, default, files
+        request, key, span, parameters, spelled, structs, types["structs"], uses, declarations, default, files
     )
 
 

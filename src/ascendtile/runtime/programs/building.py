@@ -7,7 +7,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from ascendtile.ascendc import Kernel
@@ -22,10 +22,11 @@ from ascendtile.runtime.toolchains.compiler import Compiler, find_host_compiler
 from ascendtile.runtime.toolchains.emulator import SCALAR_FLAGS
 
 from .dependencies import escape, make_rule
+from .host_views import settle_host_code
 from .linking import archive, link
 from .objects import compile_units
 from .options import Options, Product, Rule
-from .preparing import Unit, finish, preprocess, preprocess_per_core
+from .preparing import PER_CORE, Unit, finish, preprocess
 from .stamps import check_stamps, stamped
 
 
@@ -60,11 +61,20 @@ def _prepare_all(compiler: Compiler, options: Options) -> list[Unit]:
     def all_kernels() -> list[Kernel]:
         return [kernel for path in options.sources for kernel in _kernels_in(compiler, path, flags(path))]
 
-    scans = [preprocess(compiler, path, flags(path), all_kernels) for path in options.sources]
-    variants = [[scan] for scan in scans]
-    if any(map(depends_on_core, scans)):
+    def run(path: Path, more: Sequence[str] = (), text: str | None = None) -> Scan:
+        return preprocess(compiler, path, [*flags(path), *more], all_kernels, text)
+
+    variants: list[Sequence[Scan]] = [[run(path)] for path in options.sources]
+    views: Sequence[Sequence[str]] = [()]
+    if any(depends_on_core(scan) for (scan,) in variants):
         # One file's kernel may be launched from another, or call its device functions.
-        variants = [preprocess_per_core(compiler, path, flags(path), all_kernels) for path in options.sources]
+        views = PER_CORE
+        variants = [[run(path, view) for view in views] for path in options.sources]
+    variants = [
+        settle_host_code(path, cores, views, partial(run, path))
+        for path, cores in zip(options.sources, variants, strict=True)
+    ]
+    scans = [cores[0] for cores in variants]
     exports = _exported(scans, options.product)
     units = [finish(pair, options.auto_sync, exports) for pair in variants]
     if any(unit.launches for unit in units):

@@ -5,14 +5,19 @@ each load and store are turned into calls of the emulator; no sanitizer's librar
 """
 
 import re
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ascendtile.ascendc import gimple, llvm_ir
+from ascendtile.ascendc.casts import with_casts_apart
 from ascendtile.ascendc.device_code import DeviceCode
 from ascendtile.ascendc.instrumentation import AARCH64, X86_64, instrument
-from ascendtile.ascendc.scalar_rules import check_scalar_code
-from ascendtile.ascendc.units import KERNEL_MARK
+from ascendtile.ascendc.scalar_rules import Operation, check_scalar_code
+from ascendtile.ascendc.units import KERNEL_MARK, scan_preprocessed
+from ascendtile.diagnostics import Error, Span
 from ascendtile.runtime.toolchains.compiler import Compiler
 
 from .preparing import OWN_FOLDERS
@@ -24,25 +29,28 @@ _FLAGS = (
     # Each call is then one plain instruction, and nothing depends on the size of the code around it.
     *("-fplt", "-fno-optimize-sibling-calls", "-fno-jump-tables"),
 )
-_GCC_FLAGS = ("--param=tsan-instrument-func-entry-exit=0", "-gstatement-frontiers")
-_GCC_DUMPS = ("cfg-lineno-uid-asmname", "ssa-uid", "optimized-lineno")
 _NO_INLINING = re.compile(r"(?<=__attribute__\(\()_*noinline_*(?=\)\))")
-_CLANG_FLAGS = (
-    *("-fno-sanitize-thread-func-entry-exit", "-fno-sanitize-thread-atomics"),
-    *("-mllvm", "-tsan-instrument-read-before-write"),
-    *("-fno-addrsig", "-fno-discard-value-names", "-fdebug-compilation-dir=."),
-)
 
 
 def compile_device_code(
     compiler: Compiler, flags: Sequence[str], source: Path, device: DeviceCode, target: Path
 ) -> None:
-    flags = [*flags, *_FLAGS, *_line_tables(flags)]
-    assembly = (_clang_assembly if compiler.is_clang else _gcc_assembly)(compiler, flags, source, device)
-    edited = source.with_suffix(".s")
-    _write(edited, instrument(assembly, device, OWN_FOLDERS, AARCH64 if compiler.is_for_arm else X86_64))
+    kind = _ClangBuild if compiler.is_clang else _GccBuild
+    build = kind(compiler, [*flags, *_FLAGS, *_line_tables(flags), *kind.FLAGS], source, device)
+
+    def without_casts(lines: Collection[Span]) -> Iterable[Operation] | None:
+        text = with_casts_apart(scan_preprocessed(_read(source), OWN_FOLDERS).source, lines)
+        if text is None:
+            return None
+        copy = _write(source.with_stem(f"{source.stem}_casts"), text)
+        with suppress(Error):
+            return replace(build, source=copy).operations()
+        return None
+
+    check_scalar_code(build.operations(), device, without_casts)
+    assembly = instrument(build.assembly(), device, OWN_FOLDERS, AARCH64 if compiler.is_for_arm else X86_64)
+    edited = _write(source.with_suffix(".s"), assembly)
     run_compiler(compiler, ["-w", "-c", edited.name, "-o", target.name], source.parent)
-    edited.unlink()
 
 
 def _line_tables(flags: Sequence[str]) -> list[str]:
@@ -50,47 +58,76 @@ def _line_tables(flags: Sequence[str]) -> list[str]:
     return [] if levels and levels[-1] != "-g0" else ["-g1"]
 
 
-def _clang_assembly(compiler: Compiler, flags: Sequence[str], source: Path, device: DeviceCode) -> str:
-    flags, module = [*flags, *_CLANG_FLAGS], source.with_suffix(".ll")
-    _translate(compiler, [*flags, "-emit-llvm", "-Xclang", "-disable-llvm-passes"], source, module)
-    check_scalar_code(llvm_ir.operations(_read(module), device), device)
-    return _take(_translate(compiler, flags, module, source.with_suffix(".s")))
+@dataclass(frozen=True)
+class _Build(ABC):
+    """Its steps leave their files beside the source."""
+
+    compiler: Compiler
+    flags: Sequence[str]
+    source: Path
+    device: DeviceCode
+
+    @abstractmethod
+    def operations(self) -> Iterable[Operation]: ...
+
+    @abstractmethod
+    def assembly(self) -> str:
+        """It comes after `operations`, and goes on from there."""
+
+    def _translate(self, flags: Sequence[str], source: Path, suffix: str) -> Path:
+        target = source.with_suffix(suffix)
+        run_compiler(self.compiler, [*flags, "-S", source.name, "-o", target.name], source.parent)
+        return target
 
 
-def _gcc_assembly(compiler: Compiler, flags: Sequence[str], source: Path, device: DeviceCode) -> str:
-    assembly, flags = source.with_suffix(".s"), [*flags, *_GCC_FLAGS]
-    dumps = [source.with_suffix(f".{dump}") for dump in _GCC_DUMPS]
-    requests = [f"-fdump-tree-{dump}={file.name}" for dump, file in zip(_GCC_DUMPS, dumps, strict=True)]
-    # Unoptimised, GCC neither folds a constant expression nor inlines.
-    optimised = [flag for flag in flags if flag != "-O0"]
-    _translate(compiler, [*optimised, *requests], source, assembly)
-    early, typed, late = map(_take, dumps)
-    check_scalar_code(gimple.operations(early, typed, _read(source), device), device)
-    if gimple.passes_memory_to_call(late, device):
-        # GCC does not instrument that, so the calls are inlined. Few kernels need it, and it is slow.
-        text = _NO_INLINING.sub("", _read(source))
-        _write(source, text.replace(KERNEL_MARK, "__attribute__((flatten))"))
-        _translate(compiler, optimised, source, assembly)
-    elif optimised != flags:
-        _translate(compiler, flags, source, assembly)
-    return _take(assembly)
+class _ClangBuild(_Build):
+    FLAGS = (
+        *("-fno-sanitize-thread-func-entry-exit", "-fno-sanitize-thread-atomics"),
+        *("-mllvm", "-tsan-instrument-read-before-write"),
+        *("-fno-addrsig", "-fno-discard-value-names", "-fdebug-compilation-dir=."),
+    )
+
+    def operations(self) -> Iterable[Operation]:
+        flags = [*self.flags, "-emit-llvm", "-Xclang", "-disable-llvm-passes"]
+        return llvm_ir.operations(_read(self._translate(flags, self.source, ".ll")), self.device)
+
+    def assembly(self) -> str:
+        return _read(self._translate(self.flags, self.source.with_suffix(".ll"), ".s"))
 
 
-def _translate(compiler: Compiler, flags: Sequence[str], source: Path, target: Path) -> Path:
-    run_compiler(compiler, [*flags, "-S", source.name, "-o", target.name], source.parent)
-    return target
+class _GccBuild(_Build):
+    FLAGS = ("--param=tsan-instrument-func-entry-exit=0", "-gstatement-frontiers")
+    _EARLY, _TYPED, _LATE = "cfg-lineno-uid-asmname", "ssa-uid", "optimized-lineno"
+
+    def operations(self) -> Iterable[Operation]:
+        dumps = (f"-fdump-tree-{it}={self.source.stem}.{it}" for it in (self._EARLY, self._TYPED, self._LATE))
+        self._translate([*self._optimising(), *dumps], self.source, ".s")
+        early, typed = self._dump(self._EARLY), self._dump(self._TYPED)
+        return gimple.operations(early, typed, _read(self.source), self.device)
+
+    def assembly(self) -> str:
+        if gimple.passes_memory_to_call(self._dump(self._LATE), self.device):
+            # GCC does not instrument that, so the calls are inlined. Few kernels need it, and it is slow.
+            text = _NO_INLINING.sub("", _read(self.source)).replace(KERNEL_MARK, "__attribute__((flatten))")
+            self._translate(self._optimising(), _write(self.source, text), ".s")
+        elif "-O0" in self.flags:
+            self._translate(self.flags, self.source, ".s")
+        return _read(self.source.with_suffix(".s"))
+
+    def _optimising(self) -> list[str]:
+        """Unoptimised, GCC neither folds a constant expression nor inlines."""
+        return [flag for flag in self.flags if flag != "-O0"]
+
+    def _dump(self, name: str) -> str:
+        """There is none of a file that has no function to compile."""
+        file = self.source.with_suffix(f".{name}")
+        return _read(file) if file.exists() else ""
 
 
 def _read(file: Path) -> str:
     return file.read_text(encoding="utf-8", errors="surrogateescape")
 
 
-def _write(file: Path, text: str) -> None:
+def _write(file: Path, text: str) -> Path:
     file.write_text(text, encoding="utf-8", errors="surrogateescape")
-
-
-def _take(file: Path) -> str:
-    """GCC writes no dump of a file that has no function to compile."""
-    text = _read(file) if file.exists() else ""
-    file.unlink(missing_ok=True)
-    return text
+    return file

@@ -35,7 +35,8 @@ def compile_units(
             compile_device_code(compiler, command, source, unit.device, target)
         else:
             run_compiler(compiler, [*command, "-c", source.name, "-o", target.name], folder)
-        source.unlink()
+        for file in set(folder.glob(f"{name}[._]*")) - {target}:
+            file.unlink()
         return target
 
     with ThreadPoolExecutor(settings.cpu_count()) as pool:

@@ -1,5 +1,6 @@
 """Turns a source and all that it includes into text that the host compiler takes."""
 
+import os
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -9,15 +10,19 @@ from ascendtile.ascendc import Kernel, explain
 from ascendtile.ascendc.cann_headers import launch_function, write_header
 from ascendtile.ascendc.compiler_log import missing_header
 from ascendtile.ascendc.device_code import DeviceCode, find_device_code
+from ascendtile.ascendc.scanning import literal
 from ascendtile.ascendc.units import Scan, depends_on_core, rewrite_preprocessed, scan_preprocessed
 from ascendtile.emulator import INCLUDE_DIR
 from ascendtile.runtime.toolchains.compiler import CompileError, Compiler
 
 OWN_FOLDERS = (f"{INCLUDE_DIR}/", "<cann>")
+FOR_HOST = "-DASCENDTILE_FOR_HOST"
+"""Leaves out the macros that only device code sees."""
+PER_CORE = (("-DASCENDTILE_FOR_CUBE=0",), ("-DASCENDTILE_FOR_CUBE=1",))
+"""The flags that show a file as BiSheng sees it for a vector core, and for a cube core."""
 _PREPROCESS = (
     *("-E", "-x", "c++", "-std=c++17", "-w"),
-    *("-DASCENDTILE_KEEP_KEYWORDS", "-D__NPU_ARCH__=2201", "-D__CCE_AICORE__=220"),
-    *("-include", str(INCLUDE_DIR / "ascendtile/host/prelude.h")),
+    *("-DASCENDTILE_KEEP_KEYWORDS", "-include", str(INCLUDE_DIR / "ascendtile/host/prelude.h")),
 )
 
 OtherKernels = Callable[[], Sequence[Kernel]]
@@ -47,30 +52,39 @@ class Unit:
 
 def prepare(compiler: Compiler, path: Path, flags: Sequence[str] = (), auto_sync: bool = True) -> Unit:
     """`flags` go to the preprocessor."""
-    scan = preprocess(compiler, path, flags)
-    return finish(preprocess_per_core(compiler, path, flags) if depends_on_core(scan) else [scan], auto_sync)
+    scans = [preprocess(compiler, path, flags)]
+    if FOR_HOST not in flags and depends_on_core(scans[0]):
+        scans = [preprocess(compiler, path, [*flags, *view]) for view in PER_CORE]
+    return finish(scans, auto_sync)
 
 
-def preprocess(compiler: Compiler, path: Path, flags: Sequence[str], kernels: OtherKernels = tuple) -> Scan:
+def preprocess(
+    compiler: Compiler,
+    path: Path,
+    flags: Sequence[str],
+    kernels: OtherKernels = tuple,
+    text: str | None = None,
+) -> Scan:
+    """`text`, if given, stands for what the file holds."""
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
         output, headers = Path(scratch, "unit.ii"), Path(scratch, "cann")
         # The emulator's headers come first, in case the user's flags lead to CANN's own.
         search = ["-I", str(INCLUDE_DIR), *flags, "-I", str(headers)]
+        file = path.absolute()
+        if text is not None:
+            file, search = Path(scratch, "edited"), ["-iquote", str(file.parent), *search]
+            file.write_text(f"#line 1 {literal(str(path.absolute()))}\n{text}", "utf-8", "surrogateescape")
         while True:
             try:
-                compiler.run([*_PREPROCESS, *search, path.absolute(), "-o", output])
+                compiler.run([*_PREPROCESS, *search, file, "-o", output])
                 break
             except CompileError as error:
                 _supply_header(error, headers, kernels)
-        text = output.read_text(encoding="utf-8", errors="surrogateescape")
-    return scan_preprocessed(text.replace(str(headers), "<cann>"), OWN_FOLDERS)
-
-
-def preprocess_per_core(
-    compiler: Compiler, path: Path, flags: Sequence[str], kernels: OtherKernels = tuple
-) -> list[Scan]:
-    """As BiSheng sees the file for a vector core, and for a cube core."""
-    return [preprocess(compiler, path, [*flags, f"-DASCENDTILE_FOR_CUBE={cube}"], kernels) for cube in (0, 1)]
+        result = output.read_text(encoding="utf-8", errors="surrogateescape")
+    # The result serves as a cache key, so it must not name the temporary folder.
+    for name, steady in (headers, "<cann>"), (f"{scratch}/edited", f"<{os.fsencode(path).hex()}>"):
+        result = result.replace(str(name), steady)
+    return scan_preprocessed(result, OWN_FOLDERS)
 
 
 def _supply_header(error: CompileError, folder: Path, kernels: OtherKernels) -> None:

@@ -1,5 +1,5 @@
 // CANN's host runtime, for one emulated device. Work is done when its call returns, so streams and
-// events have nothing to wait for.
+// events serve only to find the races that the chip would have.
 #pragma once
 
 #include "ascendtile/operand.h"
@@ -84,18 +84,12 @@ aclError aclrtMemcpy2d(void* dst, size_t dstPitch, const void* src, size_t srcPi
                        size_t height, aclrtMemcpyKind kind, ASCENDTILE_SITE);
 aclError aclrtMemset(void* dst, size_t dstBytes, int32_t value, size_t bytes, ASCENDTILE_SITE);
 
-inline aclError aclrtMemcpyAsync(void* dst, size_t dstBytes, const void* src, size_t bytes,
-                                 aclrtMemcpyKind kind, aclrtStream, ASCENDTILE_SITE) {
-  return aclrtMemcpy(dst, dstBytes, src, bytes, kind, site);
-}
-inline aclError aclrtMemcpy2dAsync(void* dst, size_t dstPitch, const void* src, size_t srcPitch, size_t width,
-                                   size_t height, aclrtMemcpyKind kind, aclrtStream, ASCENDTILE_SITE) {
-  return aclrtMemcpy2d(dst, dstPitch, src, srcPitch, width, height, kind, site);
-}
-inline aclError aclrtMemsetAsync(void* dst, size_t dstBytes, int32_t value, size_t bytes, aclrtStream,
-                                 ASCENDTILE_SITE) {
-  return aclrtMemset(dst, dstBytes, value, bytes, site);
-}
+aclError aclrtMemcpyAsync(void* dst, size_t dstBytes, const void* src, size_t bytes, aclrtMemcpyKind kind,
+                          aclrtStream stream, ASCENDTILE_SITE);
+aclError aclrtMemcpy2dAsync(void* dst, size_t dstPitch, const void* src, size_t srcPitch, size_t width,
+                            size_t height, aclrtMemcpyKind kind, aclrtStream stream, ASCENDTILE_SITE);
+aclError aclrtMemsetAsync(void* dst, size_t dstBytes, int32_t value, size_t bytes, aclrtStream stream,
+                          ASCENDTILE_SITE);
 
 extern "C" {
 

@@ -84,6 +84,7 @@ class LaunchChecker {
   BlockChecker& AddBlockChecker(Findings& findings);
   // Adds what can be found only when all blocks have run.
   std::vector<Report> Conclude(Findings findings);
+  const std::list<BlockChecker>& blocks() const { return blocks_; }
 
  private:
   SharedChecks shared_;

@@ -69,8 +69,9 @@ bool GmLog::IsSurplus(const Step& step, const Access& access) {
   if (!starts) starts = Bitmap(region.bytes + 1);
   const bool isRepeat = starts.Any(start, start + 1);
   starts.Assign(start, start + 1, true);
-  if (isRepeat && repeats_.count == kRepeatsLogged) return true;
-  repeats_.count += isRepeat;
+  if (isRepeat && repeats_.count >= kRepeatsLogged) return true;
+  // An entry that follows a sync with other blocks also keeps what was learnt from them.
+  if (isRepeat) repeats_.count += chapters_.back().stamp == ordering_.stamp() ? 1 : 16;
   return false;
 }
 
@@ -104,6 +105,7 @@ uint32_t GmLog::Intern(const Step& step) {
   if (clocks_.empty() || !(clocks_[last] == step.clock)) {
     last = clocks_.size();
     clocks_.push_back(step.clock);
+    ordering_.KeepHorizons();
   }
   return last;
 }

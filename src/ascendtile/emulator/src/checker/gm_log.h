@@ -57,7 +57,7 @@ class GmLog {
   // The name of the flush that BiSheng adds.
   static constexpr char kKernelEnd[] = "the kernel's end";
 
-  explicit GmLog(const Ordering& ordering) : ordering_(ordering) {}
+  explicit GmLog(Ordering& ordering) : ordering_(ordering) {}
   void Add(const Step& step, const Access& access, uint64_t contents, bool learns);
   void AddCacheCall(const Step& step);
   // Hashes what the last store through a raw pointer wrote, which was not there yet when it was added.
@@ -104,7 +104,7 @@ class GmLog {
   uint32_t Intern(const Step& step);
   bool Extend(size_t index, const Entry& next);
 
-  const Ordering& ordering_;
+  Ordering& ordering_;
   std::deque<Form> forms_;
   std::deque<Clock> clocks_;
   std::deque<Entry> entries_;

@@ -4,6 +4,8 @@ namespace ascendtile {
 namespace {
 
 constexpr uint32_t kCounterLimit = 15;
+// These bound the memory of an endless loop. The second counts horizons that the log of GM does not use.
+constexpr size_t kRoundsKept = 1 << 10, kSpareHorizons = 1 << 12;
 
 bool IsScalar(Agent agent) { return agent == AgentOf(CoreIndex(agent), PIPE_S); }
 
@@ -11,15 +13,18 @@ bool IsScalar(Agent agent) { return agent == AgentOf(CoreIndex(agent), PIPE_S); 
 
 void GridOrdering::Arrive(bool isCube, int id, uint32_t round, const Horizon& known) {
   const std::lock_guard lock(mutex_);
-  std::vector<Horizon>& rounds = rounds_[{isCube, id}];
-  if (rounds.size() == round) rounds.emplace_back();
-  rounds[round] = rounds[round].Joined(known);
+  Rounds& rounds = rounds_[{isCube, id}];
+  const uint32_t at = rounds.PositionOf(round);
+  if (rounds.known.size() == at) rounds.known.emplace_back();
+  rounds.known[at] = rounds.known[at].Joined(known);
+  if (rounds.known.size() > kRoundsKept) rounds.known.pop_front(), ++rounds.first;
 }
 
 Horizon GridOrdering::Round(bool isCube, int id, uint32_t round) {
   const std::lock_guard lock(mutex_);
-  const std::vector<Horizon>& rounds = rounds_[{isCube, id}];
-  return round < rounds.size() ? rounds[round] : Horizon();
+  const Rounds& rounds = rounds_[{isCube, id}];
+  const uint32_t at = rounds.PositionOf(round);
+  return at < rounds.known.size() ? rounds.known[at] : Horizon();
 }
 
 void Ordering::Start(int32_t block) {
@@ -31,7 +36,7 @@ void Ordering::Start(int32_t block) {
   std::fill_n(serials_, kCoresPerBlock, 0);
   std::fill_n(latestHorizon_, kCoresPerBlock, 0);
   for (auto& table : flags_) {
-    for (Sets& sets : table.values()) sets.Clear();
+    for (Sets& sets : table.values()) sets.clear();
   }
   counters_.clear();
   units_.clear();
@@ -82,9 +87,9 @@ void Ordering::Synchronise(Agent agent, const Instruction& instruction) {
   if (instruction.kind == Kind::kBarrier)
     return Drain(agent, instruction.pipe != PIPE_ALL ? 1 : core == kCube ? kCubeAgents : kVectorAgents);
   Sets& sets = flags_[core][instruction.flag];
-  if (instruction.kind == Kind::kSetFlag) return sets.clocks.push_back(Release(agent));
-  clocks_[agent].Join(sets.clocks[sets.next]);
-  if (++sets.next == sets.clocks.size()) sets.Clear();
+  if (instruction.kind == Kind::kSetFlag) return sets.push_back(Release(agent));
+  clocks_[agent].Join(sets.front());
+  sets.pop_front();
 }
 
 void Ordering::AwaitScalarStores(int core) {
@@ -128,7 +133,7 @@ bool Ordering::Deliver(int core, int id, const Signal& signal) {
 
 bool Ordering::DeliverHalf(int core, int id, int sender, const Signal& signal) {
   if (vectorCores_ == 1) return Deliver(core, id, signal);
-  std::deque<Signal>(&halves)[2] = CounterOf(core, id).halves;
+  Backlog<Signal>(&halves)[2] = CounterOf(core, id).halves;
   if (halves[!sender].empty()) {
     halves[sender].push_back(signal);
     return true;
@@ -175,8 +180,11 @@ void Ordering::Learn(Agent agent, const Horizon& known) {
   uint32_t& latest = latestHorizon_[CoreIndex(agent)];
   Horizon joined = horizons_[latest].Joined(known);
   if (!(joined == horizons_[latest])) {
-    latest = horizons_.size();
-    horizons_.push_back(std::move(joined));
+    if (latest < keptHorizons_ + kSpareHorizons) {
+      latest = horizons_.size();
+      horizons_.emplace_back();
+    }
+    horizons_[latest] = std::move(joined);
     stamp_ = grid_.NextStamp();
   }
   clocks_[agent].at[Clock::kHorizon] = latest;

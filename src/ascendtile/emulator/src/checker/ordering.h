@@ -9,6 +9,7 @@
 
 #include "checker/flag_table.h"
 #include "checker/horizon.h"
+#include "machine/backlog.h"
 #include "machine/unit_flags.h"
 
 namespace ascendtile {
@@ -22,8 +23,16 @@ class GridOrdering {
   uint64_t NextStamp() { return ++stamp_; }
 
  private:
+  // The latest rounds of one flag. No core is so far behind that it needs an older one.
+  struct Rounds {
+    uint32_t first = 0;
+    std::deque<Horizon> known;
+
+    uint32_t PositionOf(uint32_t round) const { return std::max(round, first) - first; }
+  };
+
   std::mutex mutex_;
-  std::map<std::pair<bool, int>, std::vector<Horizon>> rounds_;
+  std::map<std::pair<bool, int>, Rounds> rounds_;
   std::atomic<uint64_t> stamp_ = 0;
 };
 
@@ -56,6 +65,8 @@ class Ordering {
   void WaitCrossFlag(Agent agent, int id);
 
   const Horizon& HorizonOf(const Clock& clock) const { return horizons_[clock.at[Clock::kHorizon]]; }
+  // The log of GM refers to the horizons as they are now, so they must stay so.
+  void KeepHorizons() { keptHorizons_ = horizons_.size(); }
   // Orders the agent after all that `known` covers, in any block.
   void Learn(Agent agent, const Horizon& known);
   // Orders it after a clock of this block.
@@ -64,21 +75,16 @@ class Ordering {
   uint64_t stamp() const { return stamp_; }
 
  private:
-  // The sets of a flag that have not been awaited are those from `next` on.
-  struct Sets {
-    std::vector<Clock> clocks;
-    size_t next = 0;
-    void Clear() { clocks.clear(), next = 0; }
-  };
+  using Sets = Backlog<Clock>;
   struct Signal {
     Clock clock;
     Horizon horizon;
   };
   // One cross-core flag, as the core that waits for it sees it.
   struct Counter {
-    std::deque<Signal> delivered;
-    std::deque<Signal> halves[2];  // From a vector core whose partner has not set the flag yet.
-    std::deque<uint32_t> waits;    // The epoch of each wait whose place no later set has taken.
+    Backlog<Signal> delivered;
+    Backlog<Signal> halves[2];  // From a vector core whose partner has not set the flag yet.
+    Backlog<uint32_t> waits;    // The epoch of each wait whose place no later set has taken.
     uint32_t sets = 0, gridSets = 0, gridWaits = 0;
   };
 
@@ -103,6 +109,7 @@ class Ordering {
   std::vector<Clock> units_;  // The last flip of each unit flag.
 
   std::vector<Horizon> horizons_{1};  // Of all blocks so far: the log of GM refers to them.
+  size_t keptHorizons_ = 1;
   uint32_t latestHorizon_[kCoresPerBlock];
 };
 

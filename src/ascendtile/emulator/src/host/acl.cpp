@@ -9,6 +9,7 @@
 #include "host/errors.h"
 #include "host/reporting.h"
 #include "host/settings.h"
+#include "host/streams.h"
 
 namespace ascendtile {
 namespace {
@@ -80,11 +81,13 @@ aclError CheckStream(const char* call, aclrtStream stream) {
 
 aclError AwaitStream(const char* call, aclrtStream stream) {
   if (aclError error = CheckStream(call, stream)) return error;
+  streams::Follow(kWaitedFor, stream);
   return DeviceStatus();
 }
 
 aclError Reset(const char* call, int32_t device) {
   if (aclError error = CheckDevice(call, device)) return error;
+  streams::AwaitAll();
   ResetDevice();
   return ACL_SUCCESS;
 }
@@ -108,7 +111,10 @@ aclError aclrtResetDevice(int32_t device) { return Reset(__func__, device); }
 aclError aclrtResetDeviceForce(int32_t device) { return Reset(__func__, device); }
 aclError aclrtGetDevice(int32_t* device) { return Answer(__func__, device, 0); }
 aclError aclrtGetDeviceCount(uint32_t* count) { return Answer(__func__, count, 1); }
-aclError aclrtSynchronizeDevice() { return DeviceStatus(); }
+aclError aclrtSynchronizeDevice() {
+  streams::AwaitAll();
+  return DeviceStatus();
+}
 const char* aclrtGetSocName() { return CurrentChip().name; }
 
 aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* value) {
@@ -142,7 +148,10 @@ aclError aclrtCreateStream(aclrtStream* stream) { return Create(__func__, Handle
 aclError aclrtCreateStreamWithConfig(aclrtStream* stream, uint32_t, uint32_t) {
   return Create(__func__, Handle::kStream, stream);
 }
-aclError aclrtDestroyStream(aclrtStream stream) { return Destroy(__func__, Handle::kStream, stream); }
+aclError aclrtDestroyStream(aclrtStream stream) {
+  streams::Follow(kWaitedFor, stream);
+  return Destroy(__func__, Handle::kStream, stream);
+}
 aclError aclrtDestroyStreamForce(aclrtStream stream) { return Destroy(__func__, Handle::kStream, stream); }
 aclError aclrtSynchronizeStream(aclrtStream stream) { return AwaitStream(__func__, stream); }
 aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t) {
@@ -151,11 +160,13 @@ aclError aclrtSynchronizeStreamWithTimeout(aclrtStream stream, int32_t) {
 
 aclError aclrtStreamQuery(aclrtStream stream, aclrtStreamStatus* status) {
   if (aclError error = CheckStream(__func__, stream)) return error;
+  streams::Follow(kWaitedFor, stream);
   return Answer(__func__, status, ACL_STREAM_STATUS_COMPLETE);
 }
 
 aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
   if (aclError error = CheckStream(__func__, stream)) return error;
+  streams::Follow(stream, event);
   return Check(__func__, Handle::kEvent, event);
 }
 
@@ -166,11 +177,13 @@ aclError aclrtDestroyEvent(aclrtEvent event) { return Destroy(__func__, Handle::
 
 aclError aclrtSynchronizeEvent(aclrtEvent event) {
   if (aclError error = Check(__func__, Handle::kEvent, event)) return error;
+  streams::Follow(kWaitedFor, event);
   return DeviceStatus();
 }
 
 aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
   if (aclError error = CheckStream(__func__, stream)) return error;
+  streams::Follow(event, stream);
   return With(__func__, Handle::kEvent, event, [](Object& object) { object.recorded = Clock::now(); });
 }
 
@@ -181,6 +194,7 @@ aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream) {
 
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status) {
   if (aclError error = Check(__func__, Handle::kEvent, event)) return error;
+  streams::Follow(kWaitedFor, event);
   return Answer(__func__, status, ACL_EVENT_RECORDED_STATUS_COMPLETE);
 }
 

@@ -9,6 +9,7 @@
 #include "host/python.h"
 #include "host/reporting.h"
 #include "host/settings.h"
+#include "host/streams.h"
 #include "text/json.h"
 #include "tikicpulib.h"
 
@@ -61,8 +62,9 @@ Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& tr
                    "this kernel is built once for each kind of core, so the file that launches it "
                    "must be given to the same `ascendtile cc` command");
   }
+  const bool isProgram = ThisBuild() && !ThisBuild()->isLibrary;
   return RunLaunch(stream, shape, call.blocks,
-                   {RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site, CodeOf(call)});
+                   {RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site, CodeOf(call), isProgram});
 }
 
 void RunForPython(const KernelCall& call, const KernelTraits& traits) {
@@ -91,6 +93,8 @@ void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
   KeepUntilFetched(outcome.findings, stream.checks.level);
   if (stream.checks.level == CheckLevel::kOff || stream.timing.mode == TimingMode::kSkip) ForgetUnwritten();
   profile.Publish(outcome, call.site);
+  // A race between streams comes first, since it may be the cause of the rest.
+  streams::Submit(call.stream, "a kernel", call.site, outcome.footprint);
   Publish(outcome, stream.checks.level);
 }
 

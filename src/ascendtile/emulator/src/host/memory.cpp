@@ -13,6 +13,7 @@
 #include "host/python.h"
 #include "host/reporting.h"
 #include "host/settings.h"
+#include "host/streams.h"
 #include "machine/pages.h"
 #include "tikicpulib.h"
 
@@ -67,6 +68,7 @@ aclError AllocateUnwritten(const char* call, void** memory, size_t bytes, Site s
 
 aclError Free(const char* call, Side side, void* memory) {
   if (!memory) return ACL_ERROR_INVALID_PARAM;
+  streams::AwaitAll();
   const std::lock_guard lock(mutex);
   const auto found = Allocations().find(uint64_t(memory));
   if (found == Allocations().end() || found->second.side != side) {
@@ -120,6 +122,14 @@ aclError CheckWrite(const char* call, void* dst, size_t dstBytes, size_t bytes, 
   return Reject(ACL_ERROR_INVALID_PARAM,
                 Format("%s does nothing: %zu bytes are more than its limit of %zu", call, bytes, dstBytes),
                 site);
+}
+
+// A copy to or from pageable memory ends before its call does, and so does the stream's earlier work.
+void SubmitCopy(aclrtStream stream, const char* call, void* dst, const void* src, size_t bytes, Site site) {
+  Footprint footprint{{{uintptr_t(dst), uintptr_t(dst) + bytes}, Mode::kWrite}};
+  if (src) footprint.push_back({{uintptr_t(src), uintptr_t(src) + bytes}, Mode::kRead});
+  streams::Submit(stream, call, site, std::move(footprint));
+  if (!FindAllocation(dst) || (src && !FindAllocation(src))) streams::Follow(kWaitedFor, stream);
 }
 
 // The run of the process's mappings that holds an address. Nothing else is known of a foreign pointer.
@@ -229,24 +239,27 @@ aclError aclrtFree(void* memory) { return Free("aclrtFree", Side::kDevice, memor
 aclError aclrtFreeHost(void* memory) { return Free("aclrtFreeHost", Side::kHost, memory); }
 
 // CANN tells the direction from the pointers, whatever kind is named.
-aclError aclrtMemcpy(void* dst, size_t dstBytes, const void* src, size_t bytes, aclrtMemcpyKind, Site site) {
+aclError aclrtMemcpyAsync(void* dst, size_t dstBytes, const void* src, size_t bytes, aclrtMemcpyKind,
+                          aclrtStream stream, Site site) {
   if (!bytes) return ACL_SUCCESS;
   if (aclError error = CheckWrite("aclrtMemcpy", dst, dstBytes, bytes, site)) return error;
   if (aclError error = CheckAccess("aclrtMemcpy", "reads", src, bytes, site)) return error;
+  SubmitCopy(stream, "aclrtMemcpy", dst, src, bytes, site);
   Fetch(src, bytes);
   std::memmove(dst, src, bytes);
   MarkWritten(dst, bytes);
   return ACL_SUCCESS;
 }
 
-aclError aclrtMemcpy2d(void* dst, size_t dstPitch, const void* src, size_t srcPitch, size_t width,
-                       size_t height, aclrtMemcpyKind, Site site) {
+aclError aclrtMemcpy2dAsync(void* dst, size_t dstPitch, const void* src, size_t srcPitch, size_t width,
+                            size_t height, aclrtMemcpyKind, aclrtStream stream, Site site) {
   constexpr const char* kCall = "aclrtMemcpy2d";
   if (!width || !height) return ACL_SUCCESS;
   if (width > dstPitch || width > srcPitch)
     return Reject(ACL_ERROR_INVALID_PARAM, "aclrtMemcpy2d does nothing: a row is wider than its pitch", site);
   if (aclError error = CheckAccess(kCall, "writes", dst, (height - 1) * dstPitch + width, site)) return error;
   if (aclError error = CheckAccess(kCall, "reads", src, (height - 1) * srcPitch + width, site)) return error;
+  SubmitCopy(stream, kCall, dst, src, width, site);
   for (size_t row = 0; row < height; ++row) {
     const char* const from = static_cast<const char*>(src) + row * srcPitch;
     char* const to = static_cast<char*>(dst) + row * dstPitch;
@@ -257,11 +270,27 @@ aclError aclrtMemcpy2d(void* dst, size_t dstPitch, const void* src, size_t srcPi
   return ACL_SUCCESS;
 }
 
-aclError aclrtMemset(void* dst, size_t dstBytes, int32_t value, size_t bytes, Site site) {
+aclError aclrtMemsetAsync(void* dst, size_t dstBytes, int32_t value, size_t bytes, aclrtStream stream,
+                          Site site) {
   if (aclError error = CheckWrite("aclrtMemset", dst, dstBytes, bytes, site)) return error;
+  if (bytes) SubmitCopy(stream, "aclrtMemset", dst, nullptr, bytes, site);
   std::memset(dst, value, bytes);
   MarkWritten(dst, bytes);
   return ACL_SUCCESS;
+}
+
+aclError aclrtMemcpy(void* dst, size_t dstBytes, const void* src, size_t bytes, aclrtMemcpyKind kind,
+                     Site site) {
+  return aclrtMemcpyAsync(dst, dstBytes, src, bytes, kind, kWaitedFor, site);
+}
+
+aclError aclrtMemcpy2d(void* dst, size_t dstPitch, const void* src, size_t srcPitch, size_t width,
+                       size_t height, aclrtMemcpyKind kind, Site site) {
+  return aclrtMemcpy2dAsync(dst, dstPitch, src, srcPitch, width, height, kind, kWaitedFor, site);
+}
+
+aclError aclrtMemset(void* dst, size_t dstBytes, int32_t value, size_t bytes, Site site) {
+  return aclrtMemsetAsync(dst, dstBytes, value, bytes, kWaitedFor, site);
 }
 
 void* AscendC::GmAlloc(size_t bytes, Site site) {

@@ -4,7 +4,7 @@
 #include <system_error>
 #include <thread>
 
-#include "checker/checker.h"
+#include "checker/footprints.h"
 #include "machine/signals.h"
 
 namespace ascendtile {
@@ -65,6 +65,7 @@ void Launch::GatherFindings() {
   Findings all;
   for (Findings& part : findings_) all.Merge(std::move(part));
   outcome_.findings = checker_ ? checker_->Conclude(std::move(all)) : all.Take();
+  if (checker_ && kernel_.wantsFootprint) outcome_.footprint = FootprintOf(*checker_);
 }
 
 void Launch::Work() {

@@ -32,6 +32,7 @@ class Launch {
     void* context;
     Site site;
     AddressRange code;  // Its own code and static data, with none of the runtime's code.
+    bool wantsFootprint;
   };
 
   Launch(const Stream& stream, Shape shape, int32_t blocks, const Kernel& kernel)

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "machine/instruction.h"
+#include "machine/footprint.h"
 #include "text/format.h"
 
 namespace ascendtile {
@@ -80,6 +80,7 @@ struct Outcome {
   std::vector<Report> findings;
   std::string output;
   bool interrupted = false;
+  Footprint footprint;  // If it was asked for, and the checker is on.
   // Of a timed launch that ran to its end: JSON, and the gist of it as text.
   std::string timing, timingSummary;
   bool neededResults = false;  // It stopped because it skipped the arithmetic.

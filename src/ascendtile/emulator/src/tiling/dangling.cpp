@@ -21,8 +21,9 @@ struct Slot {
 
 namespace {
 
-// How many locals of a core must end after one before its pages are used again.
+// Only the same line uses a local's pages again, once this many more of its locals have ended.
 constexpr size_t kQuarantine = 16;
+constexpr size_t kSlotsKept = 128;
 
 // The slots of one core, oldest first. Cores are pooled, so there are few of these lists. They are never
 // removed, and are found without a lock, which a signal handler or a forked child could not take.
@@ -42,22 +43,21 @@ std::list<Slot>& SlotsOf(const Core& core) {
   return added->all;
 }
 
-Slot& Take(std::list<Slot>& slots, const void* owner, size_t bytes) {
-  size_t closed = 0;
+Slot& Take(std::list<Slot>& slots, const void* owner, size_t bytes, Site site) {
+  const auto isSpare = [&](const Slot& slot) {
+    return !slot.owner && slot.site == site && slot.pages.size() >= bytes;
+  };
   for (Slot& slot : slots) {
     // Two locals cannot share an address: the earlier one was left open by a kernel that faulted.
     if (slot.owner == owner) CloseSlot(&slot);
-    closed += !slot.owner;
   }
-  if (closed >= kQuarantine) {
-    const auto oldest = std::find_if(slots.begin(), slots.end(), [](Slot& slot) { return !slot.owner; });
-    if (oldest->pages.size() >= bytes) {
-      slots.splice(slots.end(), slots, oldest);
-      mprotect(oldest->pages.data(), oldest->pages.size(), PROT_READ | PROT_WRITE);
-      return *oldest;
-    }
-    slots.erase(oldest);
+  if (size_t(std::count_if(slots.begin(), slots.end(), isSpare)) >= kQuarantine) {
+    slots.splice(slots.end(), slots, std::find_if(slots.begin(), slots.end(), isSpare));
+    mprotect(slots.back().pages.data(), slots.back().pages.size(), PROT_READ | PROT_WRITE);
+    return slots.back();
   }
+  const auto oldest = std::find_if(slots.begin(), slots.end(), [](Slot& slot) { return !slot.owner; });
+  if (slots.size() >= kSlotsKept && oldest != slots.end()) slots.erase(oldest);
   return slots.emplace_back(bytes);
 }
 
@@ -66,11 +66,11 @@ Slot& Take(std::list<Slot>& slots, const void* owner, size_t bytes) {
 Slot* OpenSlot(const void** data, const void* from, uint64_t bytes, const char* name, Site site) {
   Core& core = Core::Current();
   core.Attribute(site);
-  Slot& slot = Take(SlotsOf(core), data, bytes);
+  Slot& slot = Take(SlotsOf(core), data, bytes, site);
   slot.owner = data;
   slot.name = name;
   slot.site = site;
-  *data = std::memcpy(slot.pages.data(), from, bytes);
+  *data = from ? std::memcpy(slot.pages.data(), from, bytes) : slot.pages.data();
   return &slot;
 }
 
@@ -80,8 +80,9 @@ void CloseSlot(Slot* slot) {
 }
 
 static const Slot* SlotAt(const Core& core, uintptr_t address) {
-  for (const Slot& slot : SlotsOf(core)) {
-    if (address - uintptr_t(slot.pages.data()) < slot.pages.size()) return &slot;
+  const std::list<Slot>& slots = SlotsOf(core);
+  for (auto slot = slots.rbegin(); slot != slots.rend(); ++slot) {
+    if (address - uintptr_t(slot->pages.data()) < slot->pages.size()) return &*slot;
   }
   return nullptr;
 }
@@ -95,7 +96,7 @@ void FailIfDangling(Core& core, const void* address) {
   if (!slot) return;
   core.Fail(
       Fault::kDangling,
-      {slot->site, Format("`%s` points to a local variable, and was used after its scope ended", slot->name)},
+      {slot->site, Format("`%s` is, or points to, a local variable, and was used after its scope ended", slot->name)},
       "use the macro in a scope that outlives every use, such as the entry, and pass the pointer down");
 }
 

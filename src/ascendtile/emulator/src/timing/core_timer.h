@@ -5,6 +5,7 @@
 #pragma once
 
 #include "machine/auto_sync.h"
+#include "machine/backlog.h"
 #include "timing/track.h"
 
 namespace ascendtile {
@@ -52,7 +53,7 @@ class CoreTimer {
     uint64_t begin, end;
     std::shared_ptr<Milestone> milestone;
   };
-  using Moments = std::vector<Moment>;
+  using Moments = Backlog<Moment>;
 
   void AddImplicitSync(const Instruction& instruction, Entry& entry);
   void RunScalar(const Instruction& instruction, Entry& entry);

@@ -244,7 +244,7 @@ void CoreTimer::Take(Moments& moments, Pause pause) {
   if (!PauseUntil(pause, [&] { return !moments.empty(); })) return;
   now_.WaitFor(moments.front());
   NoteScalarWait();
-  moments.erase(moments.begin());
+  moments.pop_front();
   unconsumedFlags_ -= pause != Pause::kCrossFlag;
 }
 

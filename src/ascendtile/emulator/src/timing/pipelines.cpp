@@ -56,7 +56,7 @@ bool CoreTimer::StartFront(pipe_t pipe, bool hasTurn) {
     if (sets.empty()) return false;
     task.at.WaitFor(sets.front());
     track.ready = std::max(track.ready, sets.front().time());
-    sets.erase(sets.begin());
+    sets.pop_front();
     --unconsumedFlags_;
   }
   if (task.kind == Kind::kBarrier) {

@@ -1,8 +1,7 @@
 // The keywords and macros that BiSheng adds to C++. The host has one address space, so most say nothing.
 #pragma once
 
-#define __NPU_ARCH__ 2201
-#define __CCE_AICORE__ 220
+#include "ascendtile/framework/architecture.h"
 
 #define __global__
 #define __aicore__

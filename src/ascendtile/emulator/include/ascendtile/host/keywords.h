@@ -26,11 +26,18 @@
 #define KERNEL_TASK_TYPE_DEFAULT(...) KERNEL_TASK_TYPE_DEFAULT(__VA_ARGS__)
 #endif
 
-// Set, to 0 or 1, when the source is built once for each kind of core.
-#ifdef ASCENDTILE_FOR_CUBE
+#if defined(ASCENDTILE_FOR_HOST) || defined(ASCENDTILE_FOR_CUBE)
 #undef g_coreType
 #undef ASCEND_IS_AIC
 #undef ASCEND_IS_AIV
+#endif
+
+#ifdef ASCENDTILE_FOR_HOST
+#define g_coreType ::AscendC::MIX
+#define ASCEND_IS_AIC constexpr(false)
+#define ASCEND_IS_AIV constexpr(false)
+// Set, to 0 or 1, when the source is built once for each kind of core.
+#elif defined(ASCENDTILE_FOR_CUBE)
 #define g_coreType (ASCENDTILE_FOR_CUBE ? ::AscendC::AIC : ::AscendC::AIV)
 #define ASCEND_IS_AIC constexpr(ASCENDTILE_FOR_CUBE)
 #define ASCEND_IS_AIV constexpr(!ASCENDTILE_FOR_CUBE)

@@ -39,6 +39,9 @@ struct KernelTraits {
 // core; then this returns true, and the kernel returns at once.
 ASCENDTILE_API bool Describe(const KernelTraits& traits);
 
+// In place of a stream, for work that the host waits for at once.
+inline void* const kWaitedFor = reinterpret_cast<void*>(1);
+
 struct KernelCall {
   void (*body)(void*);      // What each core runs, given `context`.
   void (*cubeBody)(void*);  // What cube cores run instead, if the source was built for each kind.

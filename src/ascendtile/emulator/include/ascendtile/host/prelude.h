@@ -1,6 +1,8 @@
 // What BiSheng gives a source before its first line.
 #pragma once
 
+#include "ascendtile/framework/architecture.h"
+
 #ifdef ASCENDTILE_ASC
 #include <stdio.h>
 #include <stdlib.h>

@@ -39,4 +39,5 @@ class Local {
 
 }  // namespace ascendtile_tiling
 
+#define ASCENDTILE_VARIABLE(Type, name) Type name
 #define ASCENDTILE_TILING ascendtile_tiling

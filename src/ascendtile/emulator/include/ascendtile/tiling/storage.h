@@ -11,7 +11,7 @@ ASCENDTILE_API void Load(void* to, const void* gm, uint64_t offset, uint64_t byt
 // Returns the values of a static build, once it is sure that they fill a struct of `bytes` bytes.
 ASCENDTILE_API const uint8_t* RequireBaked(const uint8_t* baked, uint64_t size, uint64_t bytes, Site site);
 
-// A copy on pages of its own, which trap once it is closed.
+// A copy on pages of its own, which trap once it is closed. With a null `from` it is not filled.
 struct Slot;
 ASCENDTILE_API Slot* OpenSlot(const void** data, const void* from, uint64_t bytes, const char* name,
                               Site site);
@@ -40,6 +40,7 @@ class Local {
   Local(const Local&) = delete;
 
   const T* Get() const { return static_cast<const T*>(data_); }
+  T& Variable() const { return *const_cast<T*>(Get()); }
 
  private:
   const void* data_;
@@ -47,3 +48,7 @@ class Local {
 };
 
 }  // namespace ascendtile::tiling
+
+#define ASCENDTILE_VARIABLE(Type, name)                                              \
+  const ::ascendtile::tiling::Local<Type> ascendtile_variable_##name(nullptr, #name); \
+  auto& name = ascendtile_variable_##name.Variable()

@@ -1,0 +1,46 @@
+"""Finds the `#if` groups of a file as the user wrote it."""
+
+import re
+from dataclasses import dataclass, field
+
+from .scanning import mask
+
+_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(if|ifdef|ifndef|elif|else|endif)\b(?:\\\n|.)*", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Directive:
+    line: int
+    start: int
+    end: int
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Conditional:
+    directives: list[Directive] = field(default_factory=list)
+    """From the `#if` to the `#endif`."""
+
+    def holds(self, line: int) -> bool:
+        return self.directives[0].line < line < self.directives[-1].line
+
+    def deciding(self, line: int) -> list[Directive]:
+        """The directives on which it depends whether this line is compiled."""
+        return [directive for directive in self.directives if directive.line < line]
+
+
+def find_conditionals(text: str) -> list[Conditional]:
+    """Inner ones come before those that hold them."""
+    code = mask(text)
+    pending: list[Conditional] = []
+    found = []
+    for match in _DIRECTIVE.finditer(text):
+        if "#" not in code[match.start() : match.start(1)]:
+            continue
+        if match[1].startswith("if"):
+            pending.append(Conditional())
+        if pending:
+            line = text.count("\n", 0, match.start()) + 1
+            pending[-1].directives.append(Directive(line, *match.span(), code[slice(*match.span())]))
+            found += [pending.pop()] if match[1] == "endif" else []
+    return found

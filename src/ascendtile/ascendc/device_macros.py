@@ -1,0 +1,151 @@
+"""Holds host code to what it is on the chip, where it does not see the macros of device code.
+
+BiSheng compiles a source once for the host and once for each kind of core. The emulator's build serves the
+host and the vector cores at once, so it is compared with the source as the host would see it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span
+from ascendtile.diagnostics.reading import read_code
+
+from .conditionals import Conditional, find_conditionals
+from .device_code import find_device_code
+from .host_code import Item, host_items, launching_lines
+from .scanning import mask
+from .units import Scan
+
+_DEVICE_MACRO = re.compile(
+    r"\b(?:__NPU_ARCH__|__CCE_AICORE__|__DAV_\w+|SPLIT_CORE_(?:CUBE|VEC)|ASCEND_IS_(?:NOT_)?AI[CV]|g_coreType)\b"
+)
+
+
+def names_device_macro(scan: Scan) -> bool:
+    return any(_DEVICE_MACRO.search(text) for text in _texts(scan.files).values())
+
+
+class LostCode(NamedTuple):
+    diagnostic: Diagnostic
+    is_certain: bool
+    """False for statements that launch nothing and have no others in their place, which may do no harm."""
+
+
+class Views:
+    """One source as the host sees it, and as the kinds of core do. The first of those is what we run."""
+
+    def __init__(self, host: Scan, cores: Sequence[Scan]) -> None:
+        device = find_device_code([scan.source for scan in cores], ())
+        self.has_device_code = bool(device.lines)
+        self._texts = _texts(file for scan in (host, *cores) for file in scan.files)
+        self._conditionals = cache(lambda file: find_conditionals(self._texts.get(file, "")))
+        self._host = _lines(host_items(host.source, device.lines))
+        self._cores = [host_items(scan.source, device.lines) for scan in cores]
+
+    def lost_code(self) -> LostCode | None:
+        """A line of host code that only device code would be given, or that reads otherwise there."""
+        for at, items in enumerate(self._cores):
+            launching = launching_lines(items)
+            # A file with no device code is built as the host sees it, so only its statements can be lost.
+            items = [item for item in items if self.has_device_code or item.is_root or item.launches]
+            lost = [span for span, code in _lines(items).items() if self._differs(span, code)]
+            if launch := next((span for span in lost if span in launching and span not in self._host), None):
+                return self._lost(launch, "on the chip this launch never happens", is_certain=True)
+            # Of a build that we do not run on the host, only the launches say what was meant.
+            if lost and at == 0:
+                statements = _lines(item for item in items if item.is_function).keys() - self._host
+                is_certain = bool(set(lost) - statements or self.missing_lines())
+                effect = "is not the same" if lost[0] in self._host else "is left out"
+                return self._lost(lost[0], f"on the chip this host code {effect}", is_certain)
+        return None
+
+    def _differs(self, span: Span, code: str) -> bool:
+        if span not in self._host:
+            return True
+        return code != self._host[span] and (
+            self.has_device_code or bool(_DEVICE_MACRO.search(self._text(span)))
+        )
+
+    def _lost(self, span: Span, effect: str, is_certain: bool) -> LostCode:
+        remedy = "keep the test inside device functions; the host can ask `aclrtGetSocName`"
+        return LostCode(self._describe(span, Kind.ILLEGAL, effect, remedy), is_certain)
+
+    def missing_lines(self) -> list[Span]:
+        """The host code that only the host is given."""
+        ours = _lines(self._cores[0])
+        return [span for span in self._host if span not in ours]
+
+    def with_host_branches(self, file: str) -> str:
+        """The file's text, with the branches that only the host takes opened to all."""
+        text, wanted = self._texts[file], [span.line for span in self.missing_lines() if span.file == file]
+        for conditional in self._conditionals(file):
+            opening, *rest, closing = conditional.directives
+            inside = text[opening.end : closing.start]
+            only_includes = not re.sub(r"#\s*include.*|\s", "", mask(inside))
+            for_host = any(map(conditional.holds, wanted)) or (only_includes and _is_negated(opening.text))
+            if for_host and _DEVICE_MACRO.search(opening.text) and all("else" in it.text for it in rest):
+                for directive in opening, *rest, closing:
+                    blanked = re.sub(r".", " ", text[directive.start : directive.end])
+                    text = text[: directive.start] + blanked + text[directive.end :]
+        return text
+
+    def refuse_missing_code(self) -> None:
+        for span in self.missing_lines():
+            effect = "only the host is given this code, which the emulator cannot build apart"
+            found = self._describe(span, Kind.UNSUPPORTED, effect, "move it to a file with no device code")
+            raise Error(found.kind, found.cause, found.span, found.notes, found.remedy)
+
+    def _describe(self, span: Span, kind: Kind, effect: str, remedy: str) -> Diagnostic:
+        place, macro = next(self._causes(span), (span, "a macro that it depends on"))
+        cause = f"{macro} has a meaning only in device code, and host code depends on it"
+        return Diagnostic(kind, cause, place, (Note(span if span != place else None, effect),), remedy)
+
+    def _causes(self, span: Span) -> Iterator[tuple[Span, str]]:
+        """The tests on which a line may depend, the most direct first."""
+        if macro := _DEVICE_MACRO.search(self._text(span)):
+            yield span, f"`{macro[0]}`"
+        around = list(self._directives_around(span))
+        yield from (
+            (place, f"`{found[0]}`") for place, text in around if (found := _DEVICE_MACRO.search(text))
+        )
+        for place, text in *around, (span, self._text(span)):
+            for definition in self._definitions(re.findall(r"\w+", text)):
+                for test, condition in self._directives_around(definition):
+                    if macro := _DEVICE_MACRO.search(condition):
+                        yield test, f"`{macro[0]}`"
+                if macro := _DEVICE_MACRO.search(self._text(definition)):
+                    yield place, f"`{macro[0]}`"
+
+    def _directives_around(self, span: Span) -> Iterator[tuple[Span, str]]:
+        conditionals: list[Conditional] = self._conditionals(span.file)
+        for conditional in (it for it in conditionals if it.holds(span.line)):
+            for directive in reversed(conditional.deciding(span.line)):
+                yield Span(span.file, directive.line), directive.text
+
+    def _definitions(self, names: Sequence[str]) -> Iterator[Span]:
+        for file, text in self._texts.items():
+            for found in re.finditer(r"#\s*define\s+(\w+)", text):
+                if found[1] in names:
+                    yield Span(file, text.count("\n", 0, found.start()) + 1)
+
+    def _text(self, span: Span) -> str:
+        return mask("".join(self._texts.get(span.file, "").split("\n")[span.line - 1 : span.line]))
+
+
+def _is_negated(directive: str) -> bool:
+    return bool(re.search(r"ifndef|!\s*defined", directive))
+
+
+def _texts(files: Iterable[str]) -> dict[str, str]:
+    return {file: read_code(Path(file)) for file in dict.fromkeys(files) if Path(file).is_file()}
+
+
+def _lines(items: Iterable[Item]) -> dict[Span, str]:
+    lines: dict[Span, str] = {}
+    for item in items:
+        for span, code in item.lines.items():
+            lines[span] = lines.get(span, "") + code
+    return lines
