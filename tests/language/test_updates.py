@@ -169,6 +169,15 @@ ACCEPTED = {
     "s = [0]; for i in range(2):; | s[0] = X[i]; | Y[i] = s[0]; for i in range(2):; | s[0] = 7"
     "; | Y[2 + i] = s[0]": [1, 2, 7, 7],
     "for i in range(2):; | s = [1]; | s.append(i); | Y[i] = doubled(s) + s[1] + tally()()": [3, 4],
+    "old = [X[k] + 0 for k in (0, 1)], {0: X[0]}; X[0] = 9; X[1] = 9; Y[0], Y[1] = old[0][1], old[1][0]": [
+        2,
+        1,
+    ],
+    "k = T.alloc_var('int32'); s = [0]; s[0] = k + 1; rest = Y[k:]; k += 2; rest[0] = s[0]": [1],
+    "x = T.alloc_ub(2, 'int32'); at = [X[2], X[4]]; if vid == 0:; | T.copy(at[1], x); | T.copy(x, Y[0])": [
+        5,
+        6,
+    ],
     "c = Cursor(); for i in range(2):; | log.append(i); | Y[i] = square(3) + c.step": [11, 11],
 }
 

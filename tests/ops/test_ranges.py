@@ -196,3 +196,7 @@ def test_a_float16_sum_does_not_saturate_on_the_way(check, tile):
     a = np.resize(np.repeat(np.array([60000, -60000, 1, 2], np.float16), 4), (4, 16))
     meaning = "o[...] = a.astype('float64').sum(1)"
     check([case("T.reduce_sum(a, o, dim=-1)", a=a, o=tile(4, "float16"), meaning=meaning)])
+
+
+def test_a_count_past_the_source_may_not_leave_the_destination_short(refusal, tile):
+    assert refusal(case("T.tile.clamp(o, a, 0, 1, 64)", o=tile(64), a=tile(32))).kind == "shape"

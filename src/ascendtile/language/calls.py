@@ -11,6 +11,7 @@ from ascendtile.ops.copies.geometry import resolve_points
 
 from .context import maybe_builder
 from .copy_shapes import check_bare_indices
+from .snapshots import Element
 from .values import index, scalar, unwrap
 
 _TILE_ROLES = (Role.IN, Role.OUT, Role.IN_OUT)
@@ -44,6 +45,8 @@ def _function(op: Op) -> Callable[..., Any]:
 
 def _argument(op: Op, name: str, value: Any) -> Any:
     role, found = op.roles[name], unwrap(value)
+    if isinstance(value, Element) and role in (*_TILE_ROLES, Role.ANY):
+        found = value.place
     if found is None and op.signature.parameters[name].default is None:
         return None
     if role in _TILE_ROLES:

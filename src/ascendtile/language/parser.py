@@ -18,7 +18,8 @@ from .names import Names, Origin, read_too_early
 from .objects import Objects, Use
 from .operators import OPERATORS, known
 from .places import Reach
-from .tiles import Variable
+from .snapshots import DISPLAYS, contents_now, item_now, number_now, tile_now
+from .tiles import Tile, Variable
 from .values import Handle, Scalar, scalar, wrap
 
 
@@ -88,8 +89,10 @@ class Parser:
             raise
 
     def _store(self, holder: Any, key: Any, value: Any) -> None:
-        holder[key] = value
-        if not isinstance(holder, Handle):
+        if isinstance(holder, Handle):
+            holder[key] = value  # type: ignore[index]
+        else:
+            holder[key] = item_now(value)
             self._objects.store(holder, key)
 
     def _assign(self, target: ast.expr, value: Any, origin: Origin = Origin.ASSIGNMENT) -> None:
@@ -123,16 +126,11 @@ class Parser:
 
     def _snapshot(self, target: ast.expr, value: Any) -> Any:
         """The value that a run-time expression has now, under the target's name."""
-        if not isinstance(value, Scalar) or self._is_new(value) or isinstance(value.expr, ir.Const):
+        if isinstance(value, Tile):
+            return tile_now(value)
+        if not isinstance(value, Scalar) or self._is_new(value):
             return value
-        # What precedes T.Kernel may give the size of the grid, which the host computes.
-        if self.kernel.grid is None and ir.is_pure(value.expr):
-            return value
-        # A name is computed whatever the condition. Nothing in such an operand can change the value.
-        if self.kernel.skippable and _can_fault(value.expr):
-            return wrap(value.expr)
-        named = self.kernel.let(target.id if isinstance(target, ast.Name) else "value", value.expr)
-        return wrap(ir.cast(named, value.expr.dtype))
+        return number_now(target.id if isinstance(target, ast.Name) else "value", value)
 
     def _read_Assign(self, node: ast.Assign) -> None:
         value = self._value_for(node.targets[0], node.value)
@@ -149,7 +147,8 @@ class Parser:
         ):
             return tuple(map(self._value_for, target.elts, node.elts))
         self.kernel.hint = target.id if isinstance(target, ast.Name) else "tile"
-        return self._value(node)
+        value = self._value(node)
+        return contents_now(node, value) if isinstance(node, DISPLAYS) else value
 
     def _read_AnnAssign(self, node: ast.AnnAssign) -> None:
         if node.value is not None:
@@ -284,13 +283,6 @@ def _name(target: ast.expr) -> str:
 
 def _targets(loop: ast.For | ast.While) -> Iterator[ast.Name]:
     return (it for it in ast.walk(loop) if isinstance(it, ast.Name) and isinstance(it.ctx, ast.Store))
-
-
-def _can_fault(expr: ir.Expr) -> bool:
-    return any(
-        isinstance(part, ir.Load) or (isinstance(part, ir.Binary) and part.op in ("//", "%"))
-        for part in ir.walk(expr)
-    )
 
 
 def _refuse_else(loop: ast.For | ast.While) -> None:

@@ -260,11 +260,17 @@ def first_elements(region: Region, count: Int) -> Region:
 
 
 def counted(b: Emitter, count: Int, *regions: Region) -> list[Region]:
-    """The first `count` elements of each. A constant count that is too great stops at a buffer's end."""
+    """The first `count` elements of each, the destination first.
+
+    A constant count that is too great stops at a buffer's end, provided that the destination is full by then.
+    """
     if isinstance(count, int) and (short := [region for region in regions if _may_overrun(region, count)]):
+        rooms = [region.buffer.size - start_of(region) for region in regions]
+        for region, room in zip(regions, rooms, strict=True):
+            message = f"{show(region)} ends before {count} elements, and before {show(regions[0])} is full"
+            b.require(room >= minimum(count, regions[0].size), Kind.SHAPE, message)
         cause = f"{count} elements from {show(short[0])} can run past its buffer's end, where the op stops"
         warn(Diagnostic(Kind.OUT_OF_BOUNDS, cause, b.span, remedy="give the number that the tile has"))
-        rooms = [region.buffer.size - start_of(region) for region in regions]
         count = b.let("count", functools.reduce(minimum, rooms, count))
     return [first_elements(region, count) for region in regions]
 
