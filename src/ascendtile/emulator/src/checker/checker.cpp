@@ -2,6 +2,7 @@
 
 #include "ascendtile/framework/cache.h"
 #include "checker/data_cache.h"
+#include "checker/modes.h"
 #include "machine/block.h"
 
 namespace ascendtile {
@@ -28,6 +29,7 @@ void BlockChecker::Start(int32_t block) {
     core.overruns.Start();
     core.polls.Reset();
     core.usesCache = false;
+    core.lost.Start();
   }
 }
 
@@ -92,6 +94,7 @@ void BlockChecker::NotePrint(Core& core) { FlushEntireCache(core, "printf"); }
 void BlockChecker::Finish(Core& core) {
   FlushEntireCache(core, GmLog::kKernelEnd);
   ChecksOf(core).flags.Finish(core);
+  ReportModesLeftSet(core);
   if (++finished_ < core.block().cores().size()) return;
   for (const auto& each : core.block().cores()) ChecksOf(*each).flags.FinishBlock(*each);
 }
@@ -113,6 +116,8 @@ void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent,
       Clip(spans_[index], shared_.stream.regions[access.region].Left(access.operand.address));
   }
   const Step step{core, instruction, spans_, ordering_.ClockOf(agent), agent, ordering_.Open(agent), serial};
+  if (instruction.isLoss) return checks.lost.Add(step, checks.unwritten, droppedTails_);
+  checks.lost.Watch(instruction);
   // BiSheng's flags order every scalar access to UB, so those need no history.
   const bool mayRace = instruction.pipe != PIPE_S || !shared_.stream.checks.autoSync;
   if (mayRace) checks.races.Compare(step);
@@ -220,13 +225,16 @@ BlockChecker& LaunchChecker::AddBlockChecker(Findings& findings) {
 
 std::vector<Report> LaunchChecker::Conclude(Findings findings) {
   std::vector<const GmLog*> logs;
+  std::vector<DroppedTail> tails;
   UsedIds used;
   for (const BlockChecker& block : blocks_) {
     logs.push_back(&block.log());
+    tails.insert(tails.end(), block.droppedTails().begin(), block.droppedTails().end());
     used.Add(block.usedIds());
   }
   FindGmRaces(logs, shared_.stream, shared_.mailboxes.signals(), findings);
   FindCacheFaults(logs, shared_.stream, findings);
+  FindLostTails(std::move(tails), logs, shared_.stream, findings);
   std::vector<Report> reports = findings.Take();
   PutCausesFirst(reports);
   for (Report& report : reports) {

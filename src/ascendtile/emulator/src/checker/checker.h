@@ -6,6 +6,7 @@
 #include "checker/flag_audit.h"
 #include "checker/gm_log.h"
 #include "checker/local_races.h"
+#include "checker/lost_bytes.h"
 #include "checker/mailboxes.h"
 #include "checker/overruns.h"
 #include "checker/unwritten.h"
@@ -44,6 +45,7 @@ class BlockChecker {
 
   Overruns& OverrunsOf(const Core& core) { return ChecksOf(core).overruns; }
   const GmLog& log() const { return log_; }
+  const std::vector<DroppedTail>& droppedTails() const { return droppedTails_; }
   const UsedIds& usedIds() const { return usedIds_; }
 
  private:
@@ -54,6 +56,7 @@ class BlockChecker {
     Overruns overruns;
     PollWatch polls;
     bool usesCache = false;
+    LostBytes lost = {};
   };
   CoreChecks& ChecksOf(const Core& core) { return cores_[CoreIndex(core.identity())]; }
 
@@ -70,6 +73,7 @@ class BlockChecker {
   UsedIds usedIds_;
   Ordering ordering_;
   GmLog log_;
+  std::vector<DroppedTail> droppedTails_;
   std::vector<CoreChecks> cores_;
   size_t finished_ = 0;
   Spans spans_[Instruction::kMaxAccesses];

@@ -3,6 +3,7 @@
 #include <cinttypes>
 
 #include "ascendtile/framework/copy.h"
+#include "instructions/losses.h"
 
 namespace ascendtile {
 namespace {
@@ -15,6 +16,17 @@ Remark Word(const Stretch& stretch, const char* name, const char* verb, const ch
 }
 
 }  // namespace
+
+Report DescribeLoss(const Loss& loss, const Party& call, const Stretch& bytes, Remark sequel) {
+  Report report{loss.kind,
+                Word(bytes, call.name, loss.verb, loss.reason),
+                {std::move(sequel), {{}, "on " + Name(call.core)}},
+                loss.remedy,
+                Severity::kUndefined};
+  report.parties = {call};
+  report.bytes = bytes;
+  return report;
+}
 
 void Unwritten::Start() {
   written_.Clear();
@@ -53,6 +65,41 @@ void Unwritten::MarkPadding(const Step& step) {
   Origin origin = Locate(step, dst, tainted_.front());
   origin.cause = Origin::kPadding;
   Settle(step, dst, {}, origin);
+}
+
+void Unwritten::Lose(const Step& step, const Spans& spans, const Loss& loss) {
+  const Access& access = step.instruction.accesses[0];
+  written_.Assign(access, spans, false);
+  for (const Span span : spans) {
+    Origin origin = Locate(step, access, span);
+    origin.loss = &loss;
+    const uint64_t address = access.operand.address;
+    origins_[int(access.operand.space)].Assign(address + span.begin, address + span.end, origin);
+  }
+}
+
+void Unwritten::LoseWritten(const Step& step, const Spans& spans, const Loss& loss) {
+  Spans defined;
+  for (Span rest : spans) {
+    written_.ForEachGap(step.instruction.accesses[0], {rest}, [&](Span gap) {
+      if (rest.begin < gap.begin) defined.push_back({rest.begin, gap.begin});
+      rest.begin = gap.end;
+    });
+    if (rest.size()) defined.push_back(rest);
+  }
+  Lose(step, defined, loss);
+}
+
+uint32_t Unwritten::DataBytes(const Access& access) {
+  int64_t end = access.pattern.run;
+  written_.ForEachGap(access, {{0, end}}, [&](Span gap) {
+    bool wasLost = false;
+    const uint64_t begin = access.operand.address + gap.begin;
+    origins_[int(access.operand.space)].ForEach(
+        begin, begin + 1, [&](uint64_t, uint64_t, const Origin& origin) { wasLost = origin.loss; });
+    if (gap.end == end && !wasLost) end = gap.begin;
+  });
+  return end;
 }
 
 // Such a result passes through the scalar pipe, but the kernel has not read it, and may yet discard it.
@@ -160,6 +207,7 @@ void Unwritten::AddFinding(const Step& step, const Access& access, Span bytes, c
                  Writes(access.mode) ? Word(sink, instruction.name, "stores undefined values within", "")
                                      : Word(sink, instruction.name, "reads", ", whose value is undefined"),
                  origin);
+    if (origin.loss) return report;
     if (access.mode == Mode::kAtomic && origin.space == Space::kGm)
       report.remedy = "fill the tensor before the first atomic update";
     report.parties[0] = step.PartyOf(access);
@@ -179,6 +227,7 @@ void Unwritten::AddRegisterFinding(const Step& step, const Origin& origin) {
 
 Report Unwritten::Describe(const Step& step, Remark cause, const Origin& origin) const {
   const Party& reader = origin.reader;
+  if (origin.loss) return DescribeLoss(*origin.loss, reader, StretchOf(origin), std::move(cause));
   Report report{"uninitialised", std::move(cause)};
   if (origin.cause == Origin::kUnsetMask) {
     report.notes = {{reader.site, Format("%s reads the compare mask, which nothing has set", reader.name)}};

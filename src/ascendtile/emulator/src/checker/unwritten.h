@@ -12,6 +12,10 @@
 
 namespace ascendtile {
 
+struct Loss;
+// `sequel` says what came of it.
+Report DescribeLoss(const Loss& loss, const Party& call, const Stretch& bytes, Remark sequel);
+
 class Unwritten {
  public:
   Unwritten(const Stream& stream, WrittenGm& gm, Findings& findings)
@@ -21,6 +25,13 @@ class Unwritten {
   // Before the instruction takes effect.
   void Follow(const Step& step);
 
+  // Makes bytes of a loss's first access undefined.
+  void Lose(const Step& step, const Spans& spans, const Loss& loss);
+  // The same, but for those that are undefined already, and have an earlier cause.
+  void LoseWritten(const Step& step, const Spans& spans, const Loss& loss);
+  // How much of a run is left without the padding at its end, which nothing was ever meant to write.
+  uint32_t DataBytes(const Access& access);
+
  private:
   // The first instruction that read the unwritten bytes from which a value comes.
   struct Origin {
@@ -29,6 +40,7 @@ class Unwritten {
     uint64_t tensor;  // Its address, or in GM its region.
     Span bytes;
     enum Cause : uint8_t { kUnwritten, kPadding, kUnsetMask } cause = kUnwritten;
+    const Loss* loss = nullptr;  // Set if the instruction lost the bytes, and did not read them.
   };
   struct Register {
     LaneMask undefined{};

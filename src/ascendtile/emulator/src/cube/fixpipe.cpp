@@ -101,7 +101,7 @@ void IssueDrain(const char* name, const Operand& dst, const Operand& src, const 
   if (dst.space != Space::kGm && dst.space != Space::kL1) call.RefusePath(dst, src);
   const FixpipeRegisters& registers = call.core.registers.fixpipe;
   Drain drain{ConverterFor(call, dst.dtype, src.dtype, params.quantPre),
-              registers.scale,
+              registers.scale.value_or(0),
               dst.space == Space::kGm ? call.core.registers.atomic : Atomic{},
               params.mSize,
               0,
@@ -137,10 +137,16 @@ void IssueDrain(const char* name, const Operand& dst, const Operand& src, const 
     drain.narrowAccess = call.record.accessCount;
     AddFractalColumns(call, mode, dst, params, params.nSize / width, 1, kPanelCols);
   }
+  call.CheckRunsAreApart(call.record.accesses[0],
+                         "give a dstStride, and a dstNdStride, of at least what each step writes");
+  if (ScalesAll(params.quantPre) && !registers.scale)
+    call.ReportInherited("the quantisation scale", "call SetFixpipePreQuantFlag first");
   if (ScalesColumns(params.quantPre)) {
+    if (!registers.scalesAddress)
+      call.ReportInherited("the address of the scales", "call SetFixPipeConfig first");
     call.RequireRange("nSize for column scales", params.nSize, 1, kMaxScaledCols);
     drain.scalesAccess = call.record.accessCount;
-    call.Reads(RawOperand(Space::kFb, registers.scalesAddress, DType::kU64),
+    call.Reads(RawOperand(Space::kFb, registers.scalesAddress.value_or(0), DType::kU64),
                {params.nSize * sizeof(uint64_t)});
   }
   call.Issue(uint64_t(size) * params.nSize * params.mSize * matrices, Execute, drain);

@@ -98,7 +98,12 @@ void MultiplySparse(const Operand& c, const Operand& a, const Operand& b, const 
 
 namespace AscendC {
 
-void SetHF32Mode(bool enable) { ascendtile::Core::Current().registers.hf32 = enable; }
+void SetHF32Mode(bool enable, ascendtile::Site site) {
+  ascendtile::Core& core = ascendtile::Core::Current();
+  core.registers.hf32 = enable;
+  core.registers.hf32Site = core.Attribute(site);
+}
+
 void SetHF32TransMode(bool tiesAway) { ascendtile::Core::Current().registers.hf32TiesAway = tiesAway; }
 
 }  // namespace AscendC

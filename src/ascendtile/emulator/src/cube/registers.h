@@ -1,6 +1,8 @@
 // The registers of the cube's units.
 #pragma once
 
+#include <optional>
+
 #include "ascendtile/operand.h"
 
 namespace ascendtile {
@@ -14,16 +16,17 @@ struct FeatureMap {
 struct UnfoldRegisters {
   FeatureMap maps[2] = {};  // By `FmatrixMode`.
   bool mapIsSet[2] = {};
-  uint32_t padValue = 0;
-  uint32_t boundary = 0;  // Addresses in L1 wrap here, unless it is 0.
+  std::optional<uint32_t> padValue;  // Empty until this kernel sets it.
+  uint32_t boundary = 0;             // Addresses in L1 wrap here, unless it is 0.
   uint16_t repeatStride = 0;
   uint8_t repeats = 1;
   bool repeatsAcross = false;
 };
 
+// An empty register holds what the core's last kernel left in it.
 struct FixpipeRegisters {
-  uint64_t scale = 0;
-  uint32_t scalesAddress = 0;  // In FB.
+  std::optional<uint64_t> scale;
+  std::optional<uint32_t> scalesAddress;  // In FB.
   uint16_t matrices = 0, srcMatrixStride = 0, dstMatrixStride = 0;
 };
 
@@ -46,6 +49,7 @@ struct PreprocessRegisters {
 
 struct CubeRegisters {
   bool hf32 = false, hf32TiesAway = false;
+  Site hf32Site = {};
   UnfoldRegisters unfold;
   FixpipeRegisters fixpipe;
   PreprocessRegisters preprocess;

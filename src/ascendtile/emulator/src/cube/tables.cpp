@@ -1,10 +1,14 @@
 #include "ascendtile/cube/tables.h"
 
-#include "instructions/call.h"
+#include "instructions/losses.h"
 #include "instructions/simd.h"
 
 namespace ascendtile {
 namespace {
+
+Call BeginCopy(const Operand& dst, Site site) {
+  return {"DataCopy", dst.space == Space::kBt ? PIPE_MTE1 : PIPE_FIX, site};
+}
 
 void ExecuteWidening(const Instruction& instruction) {
   const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
@@ -17,7 +21,7 @@ void ExecuteWidening(const Instruction& instruction) {
 // The length is the source's: widening halves writes twice as much.
 void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params, Site site) {
   const bool isBias = dst.space == Space::kBt;
-  Call call("DataCopy", isBias ? PIPE_MTE1 : PIPE_FIX, site);
+  Call call = BeginCopy(dst, site);
   if (src.space != Space::kL1 || !IsTable(dst.space)) call.RefusePath(dst, src);
   if (!call.Serves(dst.space)) return;
   const bool widens = isBias && src.dtype == DType::kF16 && dst.dtype == DType::kF32;
@@ -38,6 +42,15 @@ void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopy
 void CopyToTable(const Operand& dst, const Operand& src, uint32_t count, Site site) {
   const uint64_t units = uint64_t(count) * Bytes(src.dtype) / TableUnitBytes(dst.space);
   CopyToTable(dst, src, {1, uint16_t(std::min<uint64_t>(units, UINT16_MAX)), 0, 0}, site);
+  Call call = BeginCopy(dst, site);
+  if (!call.core.Has(dst.space)) return;
+  constexpr static Loss kRoundedDown{"illegal", "leaves out",
+                                     ", since the chip rounds its count down to whole units of the table",
+                                     "round the count and the buffers up, to 64 bytes for BT and 128 for FB"};
+  const uint64_t moved = units * TableUnitBytes(dst.space) / Bytes(src.dtype) * Bytes(dst.dtype);
+  const uint64_t end =
+      std::min<uint64_t>(count * Bytes(dst.dtype), call.core.Capacity(dst.space) - dst.address);
+  if (moved < end) Lose(call, kRoundedDown, Advance(dst, moved), {end - moved});
 }
 
 }  // namespace ascendtile

@@ -268,15 +268,18 @@ void UnfoldImage(const Operand& dst, const Operand& src, const ImageWindow& wind
   call.RequireRange("strideH", window.strideH, 0, 63);
   call.RequireRange("mStartPt", window.mStartPt, 0, INT16_MAX);
   const UnfoldRegisters& registers = call.core.registers.unfold;
+  const FeatureMap& map = registers.maps[window.fMatrixCtrl];
+  if (!registers.padValue && (map.left || map.right || map.top || map.bottom))
+    call.ReportInherited("the padding value", "call InitSocState or SetLoadDataPaddingValue first");
   if (!registers.mapIsSet[window.fMatrixCtrl]) {
     call.Refuse("does not know the size of its image",
                 Format("call SetFmatrix with FMATRIX_%s first", window.fMatrixCtrl ? "RIGHT" : "LEFT"));
   }
   const Unfolding unfolding{window,
-                            registers.maps[window.fMatrixCtrl],
+                            map,
                             uint32_t(src.address),
                             registers.boundary,
-                            registers.padValue,
+                            registers.padValue.value_or(0),
                             registers.repeatStride,
                             registers.repeats,
                             uint8_t(Bits(src.dtype)),

@@ -61,6 +61,8 @@ void EnableAtomics(AtomicOperation operation, DType dtype, Site site) {
   Call call(kNames[int(operation)], PIPE_S, site);
   if (!CombinerOf(dtype)) call.RefuseType(dtype);
   Atomic& atomic = call.core.registers.atomic;
+  if (!atomic.IsOn() || operation != AtomicOperation::kUnchanged)
+    call.core.registers.atomicSite = call.record.site;
   atomic = {dtype, operation == AtomicOperation::kUnchanged ? atomic.operation : operation};
 }
 

@@ -3,7 +3,7 @@
 
 #include "ascendtile/cube/tables.h"
 #include "framework/atomics.h"
-#include "instructions/call.h"
+#include "instructions/losses.h"
 
 namespace ascendtile {
 namespace {
@@ -50,6 +50,18 @@ void IssueCopy(Call& call, const Operand& dst, Pattern to, const Operand& src, P
   call.Reads(src, from);
   if (isAtomic) return call.Issue(bytes, CombineRuns, atomic);
   call.Issue(call.record.pipe == PIPE_V ? CeilDiv(bytes, kRepeatBytes) : bytes, CopyRuns);
+}
+
+// The instruction itself moves plain bytes. A host array need not be aligned as an allocation on the chip is.
+void CheckElementAlignment(Call& call) {
+  const Access* gm = call.record.FindIn(Space::kGm);
+  if (!gm || !((gm->operand.address - call.core.stream().regions[gm->region].begin) &
+               (Bytes(gm->operand.dtype) - 1)))
+    return;
+  call.ReportIllegal(
+      Severity::kLatent, "alignment",
+      Format("needs a GM address that is aligned to its elements of %u bytes", Bytes(gm->operand.dtype)),
+      "align the address, or copy the data as bytes");
 }
 
 void CheckExtParams(Call& call, const Operand& local, const AscendC::DataCopyExtParams& params) {
@@ -142,10 +154,12 @@ void CopyCount(const Operand& dst, const Operand& src, uint32_t count, Site site
   if (IsTable(dst.space)) return CopyToTable(dst, src, count, site);
   Call call("DataCopy", PIPE_MTE2, site);
   if (!Route(call, dst, src)) return;
-  // A part of a block is dropped.
-  const uint64_t blocks = uint64_t(count) * Bits(src.dtype) / 8 / kBlockBytes;
+  const uint64_t bytes = CeilDiv(uint64_t(count) * Bits(src.dtype), 8),
+                 blocks = uint64_t(count) * Bits(src.dtype) / 8 / kBlockBytes;
   call.RequireRange("length in blocks", blocks, 0, UINT16_MAX);
   IssueCopy(call, dst, {blocks * kBlockBytes}, src, {blocks * kBlockBytes});
+  CheckElementAlignment(call);
+  if (bytes % kBlockBytes) LoseTail(call, dst, src, blocks * kBlockBytes, bytes);
 }
 
 void CopyBlocks(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params, Site site) {
@@ -156,6 +170,7 @@ void CopyBlocks(const Operand& dst, const Operand& src, const AscendC::DataCopyP
   const uint64_t bytes = params.blockLen * kBlockBytes;
   IssueCopy(call, dst, Rows(params.blockCount, bytes, params.dstStride * kBlockBytes), src,
             Rows(params.blockCount, bytes, params.srcStride * kBlockBytes));
+  CheckElementAlignment(call);
 }
 
 void LoadPadded(const Operand& dst, const Operand& src, const AscendC::DataCopyExtParams& params,
@@ -214,6 +229,9 @@ void CopyNdToNz(const Operand& dst, const Operand& src, const AscendC::Nd2NzPara
                     {{uint32_t(CeilDiv(bytes, piece)), params.dstNzC0Stride * kBlockBytes},
                      {params.nValue, params.dstNzNStride * kBlockBytes},
                      {params.ndNum, params.dstNzMatrixStride * size}}});
+  call.CheckRunsAreApart(
+      call.record.accesses[0],
+      "give a dstNzC0Stride, dstNzNStride and dstNzMatrixStride that keep the blocks apart");
   call.Reads(src,
              {uint64_t(bytes),
               {{params.nValue, params.srcDValue * size}, {params.ndNum, params.srcNdMatrixStride * size}}});
@@ -244,6 +262,9 @@ void CopyNzToNd(const Operand& dst, const Operand& src, const AscendC::Nz2NdPara
              {{params.nValue, run},
               {params.dValue / kFractalRows, params.srcNStride * run},
               {params.ndNum, params.srcNdMatrixStride * kFractalRows * run}}});
+  if (call.record.accessCount)
+    call.CheckRunsAreApart(call.record.accesses[0],
+                           "give a dstDStride and dstNdMatrixStride that keep the rows apart");
 }
 
 // CANN issues one copy for each row.

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "instructions/call.h"
 #include "machine/block.h"
 #include "machine/core.h"
 
@@ -28,6 +29,22 @@ std::string Convert(std::string spec, char conversion, const PrintArg& arg) {
   return Format((spec + "ll" + conversion).c_str(), bits);
 }
 
+// A conversion of a format, from its `%` on.
+struct Conversion {
+  explicit Conversion(const char* at) : begin(at) {
+    const auto digits = [](const char* from) {
+      return from + std::min<size_t>(std::strspn(from, "0123456789"), 3);
+    };
+    specEnd = digits(at + 1 + std::strspn(at + 1, "-+ #0"));
+    if (*specEnd == '.') specEnd = digits(specEnd + 1);
+    letter = specEnd + std::strspn(specEnd, "hlzjt");
+  }
+  bool IsAmong(const char* letters) const { return *letter && std::strchr(letters, *letter); }
+  std::string Text() const { return {begin, letter + !!*letter}; }
+
+  const char *begin, *specEnd, *letter;
+};
+
 // A conversion that is malformed or has no argument is printed as it stands.
 std::string Render(const char* format, const PrintArg* args, size_t count) {
   std::string text;
@@ -37,19 +54,14 @@ std::string Render(const char* format, const PrintArg* args, size_t count) {
       at += *at == '%' ? 2 : 1;
       continue;
     }
-    const auto digits = [](const char* from) {
-      return from + std::min<size_t>(std::strspn(from, "0123456789"), 3);
-    };
-    const char* specEnd = digits(at + 1 + std::strspn(at + 1, "-+ #0"));
-    if (*specEnd == '.') specEnd = digits(specEnd + 1);
-    const char* conversion = specEnd + std::strspn(specEnd, "hlzjt");
-    if (!count || !*conversion || !std::strchr("diuxXocspfFeEgG", *conversion)) {
+    const Conversion conversion(at);
+    if (!count || !conversion.IsAmong("diuxXocspfFeEgG")) {
       text += *at++;
       continue;
     }
-    text += Convert({at, specEnd}, *conversion, *args++);
+    text += Convert({at, conversion.specEnd}, *conversion.letter, *args++);
     --count;
-    at = conversion + 1;
+    at = conversion.letter + 1;
   }
   return text;
 }
@@ -68,18 +80,52 @@ void ReportIndex(Core& core, Site site, const std::string& text) {
   });
 }
 
+bool ChipHas(const Conversion& conversion) {
+  const std::string length(conversion.begin + 1, conversion.letter);
+  return conversion.IsAmong("diux") ? length.empty() || length == "l" || length == "ll"
+                                    : conversion.IsAmong("fFsp") && length.empty();
+}
+
+bool Suits(const Conversion& conversion, const PrintArg& arg) {
+  if (arg.kind == PrintArg::kText) return conversion.IsAmong("sp");
+  return conversion.IsAmong(arg.kind == PrintArg::kReal ? "fF" : "diuxp");
+}
+
+// The first thing that the chip's `printf` would not print as C's does, or nothing.
+std::string FindUnprintable(const char* format, const PrintArg* args, size_t count) {
+  size_t used = 0;
+  for (const char* at = format; *at; ++at) {
+    if (uint8_t(*at) < ' ' && *at != '\n')
+      return Format("prints no control character but newline on the chip, and has character %d", *at);
+    if (*at != '%') continue;
+    if (*++at == '%') continue;
+    const Conversion conversion(at - 1);
+    if (!ChipHas(conversion)) return "has no " + conversion.Text() + " on the chip";
+    if (used < count && !Suits(conversion, args[used]))
+      return Format("has %s for value %zu, which is of another type", conversion.Text().c_str(), used + 1);
+    ++used;
+  }
+  return used == count ? "" : Format("has a format for %zu values, and is given %zu", used, count);
+}
+
 }  // namespace
 
-void Print(const char* format, const PrintArg* args, size_t count) {
+void Print(const char* format, const PrintArg* args, size_t count, Site site) {
   Core* core = Core::Running();
   if (!core) return void(std::fputs(Render(format, args, count).c_str(), stdout));
 
+  if (const std::string fault = FindUnprintable(format, args, count); !fault.empty()) {
+    Call("printf", PIPE_S, site)
+        .ReportIllegal(Severity::kLatent, "format", fault,
+                       "give each value one of %d, %i, %u, %x (also with l or ll), %f, %s and %p, with no "
+                       "width or precision");
+  }
   core->Print(Render(format, args, count));
 }
 
 void PrintTime(uint32_t label) {
   const PrintArg args[] = {label, SystemTicks()};
-  Print("TimeStamp: desc=%u, cycle=%d\n", args, 2);
+  Print("TimeStamp: desc=%u, cycle=%d\n", args, 2, {});
 }
 
 // Host code shares the macro with device code, and ends as the C library's `assert` would end it.

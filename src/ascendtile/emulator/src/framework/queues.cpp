@@ -73,14 +73,9 @@ bool Owns(const Queue& queue, const Buffer* buffer) {
 Buffer& Borrowed(const char* name, const Queue& queue, Buffer* buffer, Site site) {
   const std::string text = "was given a tensor that did not come from this queue";
   if (!buffer || !queue.depth) Fail(name, site, Fault::kIllegal, text);
-  Core& core = Core::Current();
-  site = core.Attribute(site);
-  core.block().findings().Add("queue", site, {}, core.identity().block, [&] {
-    return Report{Name(Fault::kIllegal),
-                  {site, name + (" " + text)},
-                  {},
-                  "allocate it from this queue, or use one TQueBind for both directions"};
-  });
+  Call(name, PIPE_S, site)
+      .ReportIllegal(Severity::kLatent, "queue", text,
+                     "allocate it from this queue, or use one TQueBind for both directions");
   return *buffer;
 }
 

@@ -20,6 +20,7 @@ struct UbWatch {
 
 struct FrameworkRegisters {
   Atomic atomic;
+  Site atomicSite = {};
   std::optional<uint64_t> padValue;
   AscendC::AtomicDtype storeAtomicType = AscendC::AtomicDtype::ATOMIC_NONE;
   bool saturateFloats = false, saturateCasts = true, saturateIntegers = false;

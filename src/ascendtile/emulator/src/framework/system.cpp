@@ -21,6 +21,15 @@ void RefuseCall(const char* name, Site site) {
 
 uint8_t*& SystemWorkspace() { return Core::Current().registers.systemWorkspace; }
 
+void ReportUnsetWorkspace(Site site) {
+  Call("GetUserWorkspace", PIPE_S, site)
+      .ReportHazard(
+          "uninitialised", "system workspace",
+          "ignores its argument on the chip, and counts from the system workspace, which nothing has set",
+          "in a kernel that is launched directly, use the argument itself, or call SetSysWorkspaceForce "
+          "first");
+}
+
 AscendC::AtomicDtype& StoreAtomicType() { return Core::Current().registers.storeAtomicType; }
 
 bool& SaturationFlag(AscendC::SaturationMode mode, Site site) {
@@ -52,10 +61,9 @@ using namespace ascendtile;
 
 void InitSocState() {
   Registers& registers = Core::Current().registers;
-  const VectorRegisters initial;
   DisableAtomics();
-  registers.mask = initial.mask;
-  registers.counterMode = initial.counterMode;
+  registers.mask = MaskRegister();
+  registers.counterMode = false;
   registers.unfold.padValue = registers.unfold.boundary = 0;
 }
 

@@ -23,7 +23,15 @@ class Call {
 
   // Reports what the chip runs, though not as the caller can have meant it.
   __attribute__((cold)) void ReportHazard(const char* kind, const char* topic, const std::string& text,
-                                          const char* remedy);
+                                          const char* remedy, Severity severity = Severity::kUndefined);
+  // Reports what Huawei's manual forbids.
+  void ReportIllegal(Severity severity, const char* topic, const std::string& text, const char* remedy) {
+    ReportHazard(Name(Fault::kIllegal), topic, text, remedy, severity);
+  }
+  // Reports the use of a register that still holds what an earlier kernel left in it.
+  __attribute__((cold)) void ReportInherited(const char* what, const char* remedy);
+  // Reports a destination whose own runs overlap, since the chip writes them in any order.
+  void CheckRunsAreApart(const Access& dst, const char* remedy);
 
   void RequireRange(const char* parameter, int64_t value, int64_t low, int64_t high) {
     if (value < low || value > high) RefuseRange(parameter, value, low, high);

@@ -115,6 +115,13 @@ void Repeat(const Operand& dst, const Operand& src, const uint32_t* dstShape, co
   const uint32_t perBlock = PerBlock(dst.dtype);
   const bool isBytes = Bytes(dst.dtype) == 1, aligned = job.columns % perBlock == 0;
   if (job.repeatsRow && aligned) return CopyRow(job);
+  if (job.repeatsRow && job.rows > 1 && job.columns > 1) {
+    routine.ReportIllegal(
+        Severity::kUndefined, "row length",
+        Format("repeats only rows of whole blocks along axis 0, and %u elements of %s are not", job.columns,
+               Name(dst.dtype)),
+        "pad the row to a multiple of 32 bytes");
+  }
   if (job.repeatsRow && job.rows == 1 && !isBytes) return Move(dst, src, job.columns);
   if (!job.repeatsRow && aligned && !isBytes && routine.Room() >= perBlock * kBlockBytes)
     return CopyBlocks(routine, job);

@@ -2,6 +2,7 @@
 #include "ascendtile/library/maths.h"
 
 #include "library/formulas.h"
+#include "library/restrictions.h"
 
 namespace ascendtile::library {
 namespace {
@@ -82,6 +83,27 @@ void CheckTypes(Routine& routine, Function function, const Operand& dst, const I
   }
 }
 
+// Returns whether the destination is a source.
+bool UseOperands(Routine& routine, Function function, const Operand& dst, const Inputs& inputs,
+                 uint64_t count) {
+  routine.Uses("the destination", dst, count);
+  // Axpy adds to its destination, which is given as its second source.
+  bool inPlace = function == Function::kAxpy;
+  const Operand* const sources[] = {inputs.first, inPlace ? nullptr : inputs.second};
+  for (int which = 0; which < 2; ++which) {
+    const Operand* source = sources[which];
+    if (!source) continue;
+    routine.Uses("the source", *source, count);
+    if (source->address == dst.address && source->dtype == dst.dtype) {
+      CheckInPlace(routine, dst.dtype, which);
+      inPlace = true;
+    } else {
+      routine.RequireApart(dst, *source);
+    }
+  }
+  return inPlace;
+}
+
 Value Evaluate(Bench& bench, Function function, Formula formula, const Inputs& inputs, uint32_t start) {
   const auto load = [&](const Operand* source) {
     return source ? Value::Load(bench, At(*source, start)) : Value::Constant(bench, inputs.scalar);
@@ -100,16 +122,9 @@ void Map(Function function, const Operand& dst, const Inputs& inputs, Temporary 
   CheckTypes(routine, function, dst, inputs);
   routine.RequireRange("count", count, 0, INT32_MAX);
   if (!count) return;
-  routine.Uses("the destination", dst, count);
-  bool inPlace = false;
-  for (const Operand* source : {inputs.first, inputs.second}) {
-    if (!source) continue;
-    routine.Uses("the source", *source, count);
-    if (source->address == dst.address && source->dtype == dst.dtype)
-      inPlace = true;
-    else
-      routine.RequireApart(dst, *source);
-  }
+  const bool inPlace = UseOperands(routine, function, dst, inputs, count);
+  // In place, the arguments are about to go, and what is undefined of them will be so in the results.
+  if (inPlace && inputs.first) LoseOutsideDomain(routine, dst, *inputs.first, count);
 
   const Definition definition = Define(function, dst.dtype, inputs.scalar);
   Bench bench(definition.widens ? DType::kF32 : dst.dtype);
@@ -128,6 +143,9 @@ void Map(Function function, const Operand& dst, const Inputs& inputs, Temporary 
     if (dstIsSlot) bench.slots[0] = At(dst, start);
     Evaluate(bench, function, definition.formula, inputs, start).Store(At(dst, start));
   }
+  if (inPlace || !inputs.first) return;
+  LoseOutsideDomain(routine, dst, *inputs.first, count);
+  if (inputs.mayOverwriteSource) LoseReusedSource(routine, *inputs.first, count);
 }
 
 void FillWithSequence(const Operand& dst, double first, double step, int64_t count, Site site) {

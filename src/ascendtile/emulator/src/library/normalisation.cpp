@@ -2,6 +2,7 @@
 #include "ascendtile/library/normalisation.h"
 
 #include "ascendtile/library/softmax_tiling.h"
+#include "library/restrictions.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {
@@ -158,7 +159,7 @@ void DifferentiateBatch(const NormalisationGradient& job, const Batch& batch) {
 
 }  // namespace
 
-void NormaliseRows(const Normalisation& job, Temporary temporary, Site site) {
+void NormaliseRows(const Normalisation& job, NormalisationOptions options, Temporary temporary, Site site) {
   Routine routine(job.name, temporary, site);
   const RowShape shape = job.shape;
   if (!Begin(routine, job.src, shape)) return;
@@ -170,7 +171,13 @@ void NormaliseRows(const Normalisation& job, Temporary temporary, Site site) {
   UsesIfGiven(routine, "the means", job.mean, shape.rows);
   UsesIfGiven(routine, "the variances", job.variance, shape.rows);
   UsesIfGiven(routine, "rstd", job.reciprocal, shape.rows);
-  if (job.dst.address != job.src.address) routine.RequireApart(job.dst, job.src);
+  const bool inPlace = job.dst.address == job.src.address;
+  if (!inPlace) routine.RequireApart(job.dst, job.src);
+  if (inPlace && !options.mayRunInPlace) CheckInPlace(routine, job.src.dtype);
+  for (const Operand* statistic : {job.mean, job.variance, job.reciprocal}) {
+    if (statistic) routine.CheckApart(*statistic, job.src);
+  }
+  if (options.isBasicBlock) CheckBasicBlock(routine, shape.rows, shape.columns, PerRepeat(DType::kF32));
   for (const Operand* weights : {job.gamma, job.beta}) {
     if (weights) routine.RequireApart(job.dst, *weights);
   }
@@ -180,6 +187,7 @@ void NormaliseRows(const Normalisation& job, Temporary temporary, Site site) {
     batch.Select(first);
     NormaliseBatch(job, batch);
   }
+  if (options.mayOverwriteSource && !inPlace) LoseReusedSource(routine, job.src, shape.rows * shape.columns);
 }
 
 void DifferentiateRows(const NormalisationGradient& job, Temporary temporary, Site site) {

@@ -1,6 +1,7 @@
 #include "ascendtile/library/reductions.h"
 
 #include "ascendtile/library/softmax_tiling.h"
+#include "library/restrictions.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {
@@ -127,6 +128,20 @@ void RequireShape(Routine& routine, uint32_t rows, uint32_t columns) {
   routine.RequireRange("length of a row", columns, 1, AscendC::TOTAL_UB_SIZE);
 }
 
+void FoldMatrix(Routine& routine, const AxisReduction& reduction, const Operand& dst, const Rows& matrix) {
+  const Fold fold = reduction.fold;
+  const uint32_t rows = reduction.shape[0], columns = reduction.shape[1];
+  if (!reduction.lastAxis) return FoldColumns(fold, dst, matrix, rows, columns);
+  if (fold == Fold::kProd) return MultiplyEachRow(routine, dst, matrix, rows, columns);
+  if (matrix.first.dtype == DType::kU8)
+    return FoldEachRowAs(DType::kF16, routine, fold, dst, matrix, rows, columns);
+  if (reduction.mayOverwriteSource)
+    ReduceRows(TypeOf(fold), dst, matrix, rows, columns, matrix);
+  else
+    FoldEachRow(routine, fold, dst, matrix, rows, columns);
+  FinishMean(fold, dst, rows, columns);
+}
+
 }  // namespace
 
 void ReduceAxis(const Operand& dst, const Operand& src, const AxisReduction& reduction, Temporary temporary,
@@ -140,18 +155,12 @@ void ReduceAxis(const Operand& dst, const Operand& src, const AxisReduction& red
   if (!reduction.rowsArePadded && rows > 1)
     routine.RequireWholeBlocks("rows without padding", columns, src.dtype);
   const Rows matrix{src, AlignUp(columns, PerBlock(src.dtype))};
-  routine.Uses("the source", src, uint64_t(rows - 1) * matrix.pitch + columns);
+  const uint64_t elements = uint64_t(rows - 1) * matrix.pitch + columns;
+  routine.Uses("the source", src, elements);
   routine.Uses("the destination", dst, reduction.lastAxis ? rows : columns);
   routine.RequireApart(dst, src);
-
-  if (!reduction.lastAxis) return FoldColumns(fold, dst, matrix, rows, columns);
-  if (fold == Fold::kProd) return MultiplyEachRow(routine, dst, matrix, rows, columns);
-  if (src.dtype == DType::kU8) return FoldEachRowAs(DType::kF16, routine, fold, dst, matrix, rows, columns);
-  if (reduction.mayOverwriteSource)
-    ReduceRows(TypeOf(fold), dst, matrix, rows, columns, matrix);
-  else
-    FoldEachRow(routine, fold, dst, matrix, rows, columns);
-  FinishMean(fold, dst, rows, columns);
+  FoldMatrix(routine, reduction, dst, matrix);
+  if (reduction.mayOverwriteSource) LoseReusedSource(routine, src, elements);
 }
 
 void SumRows(Fold fold, const Operand& dst, const Operand& src, AscendC::SumParams shape, DType accumulator,
@@ -182,6 +191,7 @@ void SumXor(const Operand& dst, const Operand& src0, const Operand& src1, uint32
   routine.Uses("the source", src0, count);
   routine.Uses("the source", src1, count);
   routine.Uses("the destination", dst, 1);
+  for (const Operand* source : {&src0, &src1}) routine.CheckApartOrInPlace(dst, *source);
   const Operand differing = routine.Take(DType::kI16, count), terms = routine.Take(DType::kF32, count);
   const Operand common = As(DType::kI16, terms);
   Apply(VectorOp::Or, differing, src0, src1, count);

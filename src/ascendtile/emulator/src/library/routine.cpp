@@ -6,6 +6,7 @@
 #include "ascendtile/framework/sync.h"
 #include "ascendtile/vector.h"
 #include "framework/flags.h"
+#include "library/restrictions.h"
 
 namespace ascendtile::library {
 
@@ -16,7 +17,22 @@ Routine::Routine(const char* name, Temporary temporary, Site site)
 
 // CANN's library also leaves the mask in its first state.
 Routine::~Routine() {
-  if (Runs()) core.registers.mask = LaneMask::Prefix(AscendC::FULL_MASK_LEN);
+  if (!Runs()) return;
+  core.registers.mask = MaskRegister();
+  CheckBufferIsApart();
+}
+
+// CANN cuts the whole of a buffer into equal parts, so it may use bytes that the emulator did not.
+void Routine::CheckBufferIsApart() {
+  if (!temporary_.start || temporary_.start == &spare_ || temporary_.start->space != Space::kUb) return;
+  const uint64_t begin = temporary_.start->address, end = begin + temporary_.bytes;
+  for (const Used& used : used_) {
+    if (std::max(used.begin, begin) >= std::min(used.end, end)) continue;
+    ReportIllegal(Severity::kLatent, "temporary buffer",
+                  Format("has a temporary buffer that overlaps %s, and CANN may use all of it", used.role),
+                  "give it a buffer of its own, or shorten it with SetSize");
+    return;
+  }
 }
 
 void Routine::Uses(const char* role, const Operand& tensor, uint64_t count) {
@@ -52,6 +68,17 @@ bool Routine::Overlap(const Operand& a, const Operand& b) const {
 
 void Routine::RequireApart(const Operand& dst, const Operand& src) {
   if (Overlap(dst, src)) RefuseOverlap();
+}
+
+void Routine::CheckApart(const Operand& dst, const Operand& src) {
+  if (Overlap(dst, src))
+    ReportIllegal(Severity::kUndefined, "overlap", "has an output that overlaps another operand",
+                  "give each output memory of its own");
+}
+
+void Routine::CheckApartOrInPlace(const Operand& dst, const Operand& src) {
+  if (dst.address != src.address) return CheckApart(dst, src);
+  CheckInPlace(*this, src.dtype);
 }
 
 void Routine::RequireWholeBlocks(const char* what, uint32_t count, DType dtype) {

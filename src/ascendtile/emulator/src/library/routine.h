@@ -43,6 +43,10 @@ class Routine : public Call {
   void Releases(const Operand& tensor);
   // Refuses tensors, given to `Uses` before, that share memory.
   void RequireApart(const Operand& dst, const Operand& src);
+  // The same, as a hazard: for overlaps that CANN's manual forbids and its code does not stop.
+  void CheckApart(const Operand& dst, const Operand& src);
+  // The same, but whether the two may begin together depends on the call.
+  void CheckApartOrInPlace(const Operand& dst, const Operand& src);
   void RequireWholeBlocks(const char* what, uint32_t count, DType dtype);
 
   // The bytes of temporary space that are left.
@@ -58,6 +62,7 @@ class Routine : public Call {
   };
   bool Overlap(const Operand& a, const Operand& b) const;
   void RequireRoom(uint32_t bytes);
+  void CheckBufferIsApart();
 
   CallerScope caller_;
   Site site_;

@@ -2,6 +2,7 @@
 #include "ascendtile/library/softmax.h"
 
 #include "framework/flags.h"
+#include "library/restrictions.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {
@@ -214,6 +215,10 @@ void Softmax(SoftmaxKind kind, const Operand& dst, const Operand& src, const Ope
   routine.Uses("the destination", dst, isFront ? shape.rows * PerBlock(dst.dtype) : elements);
   if (gradient) routine.Uses("the gradient", *gradient, elements);
   UseStatistics(routine, kind, statistics, src, shape.rows, packed);
+  routine.CheckApartOrInPlace(dst, src);
+  if (gradient) routine.CheckApartOrInPlace(dst, *gradient);
+  if (layout.isBasicBlock && !shape.isNz)
+    CheckBasicBlock(routine, shape.rows, shape.columns, PerRepeat(src.dtype));
 
   const bool copiesSource = gradient && (shape.isNz || src.dtype != DType::kF32);
   Batch batch(routine, shape, 1 + copiesSource, packed);

@@ -50,10 +50,10 @@ void SortRecords(const Operand& dst, const Operand& scores, const Operand& indic
   if (!Begin(routine, scores, indices, dst, repeats)) return;
   SortRuns(dst, scores, indices, repeats, kPinned);
   Settle();
-  if (!merge || repeats == 1) return;
   // The inputs have been read, so programs may use their memory as the temporary buffer.
   routine.Releases(scores);
   routine.Releases(indices);
+  if (!merge || repeats == 1) return;
   const uint32_t total = repeats * kRecordsPerRepeat, elements = ElementsOf(total, dst.dtype);
   Operand sorted = dst, other = routine.Take(dst.dtype, elements);
   for (uint32_t run = kRecordsPerRepeat; run < total; run *= kWays) {

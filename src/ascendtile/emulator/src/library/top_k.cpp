@@ -58,6 +58,9 @@ void KeepBest(const Ranking& job, Temporary temporary, Site site) {
     routine.Uses("the source's indices", *job.srcIndices, job.isSmall ? rows * inner : inner);
   if (job.finished) routine.Uses("finishLocal", *job.finished, rows);
   routine.RequireApart(job.values, job.src);
+  routine.CheckApart(job.values, job.indices);
+  routine.CheckApartOrInPlace(job.indices, job.src);
+  if (job.srcIndices) routine.CheckApartOrInPlace(job.indices, *job.srcIndices);
 
   // Once they are sorted in runs, the scores and indices give their room to the merging.
   const Operand room = routine.Take(DType::kU8, inner * kRecordBytes);

@@ -34,6 +34,8 @@ void UpdateMoments(Moments out, Moments in, const Operand& x, const AscendC::Wel
   const uint32_t total = para.abComputeLength, copied = copiesRest ? para.abLength : total;
   UsesBoth(routine, out, copied, in, copied);
   routine.Uses("the source", x, total);
+  // The moments may be updated where they are: that is what `isInplace` is for.
+  for (const Operand* moment : {&out.mean, &out.variance}) routine.CheckApart(*moment, x);
   const uint32_t stretch = kUnit * routine.Fit(2 * kUnit * sizeof(float), DivCeil(total, kUnit));
   const Operand before = routine.Take(DType::kF32, stretch), after = routine.Take(DType::kF32, stretch);
   Move(out.mean, in.mean, copied);
@@ -58,6 +60,8 @@ void MergeMoments(Moments out, Moments in, const Operand* counts, const AscendC:
   routine.RequireWholeBlocks("abLength", lanes, DType::kF32);
   UsesBoth(routine, out, 1, in, lanes);
   if (counts) routine.Uses("the counts", *counts, lanes);
+  routine.CheckApartOrInPlace(out.variance, in.variance);
+  for (const Operand* moment : {&in.mean, &in.variance}) routine.CheckApart(out.mean, *moment);
   const bool isEven = !counts && !para.tailCountLength;
   if (!counts && !isEven && uint64_t(para.headCountLength) + para.tailCountLength != lanes)
     routine.Refuse("needs headCountLength and tailCountLength to add up to abLength");

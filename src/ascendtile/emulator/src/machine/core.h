@@ -81,6 +81,9 @@ class Core {
   // Runs the instruction now if its pipe is free, and otherwise queues it.
   void Issue(const Instruction& instruction);
 
+  // Passes the record of a `Loss` to the checker, in its pipe's order. It takes no time.
+  void IssueLoss(const Instruction& record) { Dispatch(record); }
+
   // Whether the pipe has done all that was issued to it, so that its results can be read now.
   bool IsIdle(pipe_t pipe);
 

@@ -147,6 +147,7 @@ struct Instruction {
   bool isRaw = false;
   UnitFlag unitFlag = UnitFlag::kOff;
   PipeRegister sets = PipeRegister::kNone, uses = PipeRegister::kNone;
+  bool isLoss = false;  // It does nothing, and only tells the checker of a `Loss`.
   Flag flag;
   uint64_t size = 0;  // In the pipe's own unit: bytes moved, vector repeats, or fractal products.
   Executor execute = nullptr;

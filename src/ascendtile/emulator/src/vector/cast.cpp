@@ -192,8 +192,8 @@ void Convert(const Operand& dst, const Operand& src, RoundMode mode, const Repea
   }
   if (src.dtype == DType::kI4 || dst.dtype == DType::kI4) RequireWholeBytes(call, repeats);
   const Registers& registers = call.core.registers;
-  LanewiseOp op{pair->kernel,
-                BitsOf(Rounding{mode, !registers.saturateCasts, simd::LoadRaw<half>(&registers.dequant)})};
+  const uint64_t scale = pair->kernel == ConvertScaled ? ReadDequantRegister(call) : 0;
+  LanewiseOp op{pair->kernel, BitsOf(Rounding{mode, !registers.saturateCasts, simd::LoadRaw<half>(&scale)})};
   op.saturates = registers.saturateFloats && (dst.dtype == DType::kF16 || dst.dtype == DType::kBF16);
   IssueLanewise(call, op, dst, &src, nullptr, repeats);
 }

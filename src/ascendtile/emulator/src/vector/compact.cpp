@@ -75,7 +75,7 @@ uint64_t Compact(const Operand& dst, const Operand& src, const Operand* bits, ui
   if (bits && bits->dtype != (size == 2 ? DType::kU16 : DType::kU32))
     call.Refuse(Format("takes a pattern of uint%u for %s", 8 * size, Name(dst.dtype)));
   // The library leaves its count in the mask register, even where that is the unused 0.
-  call.core.registers.mask = {{count, 0}};
+  call.core.registers.mask = LaneMask{{count, 0}};
   call.core.registers.counterMode = false;
   const Job job{counted ? count : LanesPerRepeat(dst.dtype), bits ? uint8_t(0) : kPatterns[pattern - 1],
                 ResultRegister(call, VectorResult::kKept)};

@@ -195,10 +195,13 @@ void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) 
   const Coverage coverage = Cover(call, repeats, lanes);
   if (!coverage.repeats) return;
   const Access& dst = AddLanes(call, Mode::kWrite, selection.dst, repeats, 0, coverage.repeats, lanes);
-  CheckFeedback(call, dst, AddLanes(call, Mode::kRead, selection.src0, repeats, 1, coverage.repeats, lanes));
-  if (selection.src1)
-    CheckFeedback(call, dst,
-                  AddLanes(call, Mode::kRead, *selection.src1, repeats, 2, coverage.repeats, lanes));
+  const auto read = [&](const Operand& source, int index) {
+    const Access& src = AddLanes(call, Mode::kRead, source, repeats, index, coverage.repeats, lanes);
+    CheckPartialOverlap(call, dst, src);
+    CheckFeedback(call, dst, src);
+  };
+  read(selection.src0, 1);
+  if (selection.src1) read(*selection.src1, 2);
   if (selection.mode != SELMODE::VSEL_TENSOR_TENSOR_MODE) call.record.uses = PipeRegister::kCompareMask;
   const LaneMask& compareBits = call.core.registers.compareBits;
   if (selection.mode != SELMODE::VSEL_CMPMASK_SPR) {

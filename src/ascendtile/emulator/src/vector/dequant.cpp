@@ -68,7 +68,7 @@ void IssueQuantise(Call call, const Quantisation& job, LaneMask mask, uint32_t f
            {VDEQ_TENSOR_SIZE, {{blocks, blockStride}, {times, repeatStride}}}, half ? half : kBlockBytes);
   AddLanes(call, Mode::kRead, Advance(job.src, int64_t(first) * job.strides.repeatStride[1] * kBlockBytes),
            job.strides, 1, times, kMaxLanes);
-  const uint64_t word = call.core.registers.dequant;
+  const uint64_t word = ReadDequantRegister(call);
   if (job.fromTable)
     call.Reads(AtUbAddress(call, (word & 0x3fff) * kBlockBytes, DType::kU64),
                {VDEQ_TENSOR_SIZE * sizeof(word)});
@@ -153,15 +153,16 @@ void AddDequantRelu(const Operand& dst, const Operand& src0, const Operand& src1
   call.RequireType(src0, {DType::kI32});
   const Coverage coverage = Cover(call, repeats, LanesPerRepeat(src0.dtype));
   if (!coverage.repeats) return;
+  const uint64_t scale = ReadDequantRegister(call);
   const ScaledSum job{dst,
                       src0,
                       src1,
                       repeats.strided ? repeats : Repeats(repeats.mask, 1, {1, 1, 1, 4, 8, 8}),
-                      simd::LoadRaw<half>(&call.core.registers.dequant),
+                      simd::LoadRaw<half>(&scale),
                       site};
   // The steps differ in their lanes per repeat, so each is given the lanes as bits.
   Registers& registers = call.core.registers;
-  const LaneMask mask = registers.mask;
+  const auto mask = registers.mask;
   const bool counterMode = std::exchange(registers.counterMode, false);
   const uint32_t alike = coverage.repeats - !coverage.IsUniform(),
                  batch = LibraryScratch(src0.dtype).bytes / kRepeatBytes;

@@ -14,17 +14,43 @@ Coverage Counted(uint64_t count, uint32_t lanes) {
   return {repeats, {repeats > 1 ? LaneMask::Prefix(lanes) : last, last}};
 }
 
+// The mask of a call that was told not to set it.
+LaneMask ReadMask(Call& call) {
+  const Registers& registers = call.core.registers;
+  if (!registers.mask) {
+    call.ReportInherited("the vector mask",
+                         "call InitSocState at the kernel's start, or SetVectorMask before this line");
+  } else if (registers.mask->isCount && !registers.counterMode) {
+    call.ReportHazard(
+        "uninitialised", "counter mode",
+        "has a count for its mask, but nothing has turned counter mode on, so it takes the count for bits",
+        "call SetMaskCount first, and SetMaskNorm afterwards");
+  }
+  return registers.mask.value_or(MaskRegister()).bits;
+}
+
+LaneMask WriteMask(Call& call, const Mask& mask, uint32_t lanes) {
+  LaneMask bits{{mask.words[0], mask.words[1]}};
+  const bool isNormal = !call.core.registers.counterMode;
+  if (isNormal && mask.form == Mask::kPrefix) {
+    call.RequireRange("mask", mask.words[0], 0, lanes);
+    bits = LaneMask::Prefix(mask.words[0]);
+  } else if (isNormal && bits.End() > lanes && bits.Count() != kMaxLanes) {
+    // Huawei's own programs set every bit, whatever the type.
+    call.ReportIllegal(Severity::kLatent, "mask bits",
+                       Format("has bit %u of its mask set, but a repeat of this type has only %u lanes",
+                              bits.End() - 1, lanes),
+                       "clear the bits beyond the repeat, and use more repeats for more elements");
+  }
+  call.core.registers.mask = bits;
+  return bits;
+}
+
 Coverage ApplyMask(Call& call, const Mask& mask, uint32_t times, uint32_t lanes) {
   if (mask.form == Mask::kCount) return Counted(TakeCount(call, mask), lanes);
-  Registers& registers = call.core.registers;
-  if (mask.form == Mask::kPrefix && !registers.counterMode) {
-    call.RequireRange("mask", mask.words[0], 0, lanes);
-    registers.mask = LaneMask::Prefix(mask.words[0]);
-  } else if (mask.form != Mask::kRegister) {
-    registers.mask = {{mask.words[0], mask.words[1]}};
-  }
-  if (registers.counterMode) return Counted(uint32_t(registers.mask.words[0]), lanes);
-  const LaneMask active = registers.mask & LaneMask::Prefix(lanes);
+  const LaneMask bits = mask.form == Mask::kRegister ? ReadMask(call) : WriteMask(call, mask, lanes);
+  if (call.core.registers.counterMode) return Counted(uint32_t(bits.words[0]), lanes);
+  const LaneMask active = bits & LaneMask::Prefix(lanes);
   return {active.End() ? times : 0, {active, active}};
 }
 
@@ -64,13 +90,45 @@ uint32_t FindFeedback(const Instruction& instruction, const Access& dst, const A
   return 0;
 }
 
+// Whether each lane of each repeat is the same bytes in both.
+bool Coincide(const Access& dst, const Access& src) {
+  return dst.host == src.host && Bits(dst.operand.dtype) == Bits(src.operand.dtype) &&
+         dst.pattern.axes[0].stride == src.pattern.axes[0].stride &&
+         (dst.pattern.axes[1].stride == src.pattern.axes[1].stride || RepeatsOf(dst) == 1);
+}
+
+// Where a repeat's lanes write, among the lanes that it reads, from the least harmful to the most.
+enum class Shift : uint8_t { kNone, kBackward, kForward };
+
+Shift ShiftWithin(const Instruction& instruction, const Access& dst, const Access& src, uint32_t repeat) {
+  const LaneMask mask = MaskOf(instruction, dst, repeat);
+  if (dst.At(0, repeat) > src.At(kRepeatBlocks - 1, repeat) ||
+      src.At(0, repeat) > dst.At(kRepeatBlocks - 1, repeat))
+    return Shift::kNone;
+  const int64_t dstBits = Bits(dst.operand.dtype), srcBits = Bits(src.operand.dtype);
+  const int64_t dstLanes = kBlockBytes * 8 / dstBits, srcLanes = kBlockBytes * 8 / srcBits;
+  Shift shift = Shift::kNone;
+  for (int64_t written = 0; written * dstLanes < mask.End(); ++written) {
+    for (int64_t read = 0; read * srcLanes < mask.End(); ++read) {
+      if (dst.At(written, repeat) != src.At(read, repeat)) continue;
+      for (int64_t bit = 0; bit < kBlockBytes * 8; bit += std::min(dstBits, srcBits)) {
+        const int64_t to = written * dstLanes + bit / dstBits, from = read * srcLanes + bit / srcBits;
+        if (to == from || std::max(to, from) >= mask.End() || !mask[to] || !mask[from]) continue;
+        if (from > to) return Shift::kForward;
+        shift = Shift::kBackward;
+        // Lanes of one size keep their distance all through the block.
+        if (dstBits == srcBits) break;
+      }
+    }
+  }
+  return shift;
+}
+
 // Whether the two are the same blocks, in repeats that lie side by side or are woven together.
 bool UpdatesInPlace(const Instruction& instruction, const Access& dst, const Access& src) {
   const Axis block = dst.pattern.axes[0], repeat = dst.pattern.axes[1];
   const uint32_t bits = Bits(dst.operand.dtype);
-  if (dst.host != src.host || bits != Bits(src.operand.dtype) || block.stride != src.pattern.axes[0].stride ||
-      repeat.stride != src.pattern.axes[1].stride)
-    return false;
+  if (!Coincide(dst, src)) return false;
   const int64_t blocks = CeilDiv(instruction.lanes.usual.End() * bits, kBlockBytes * 8);
   return repeat.stride > (blocks - 1) * block.stride ||
          (repeat.stride && block.stride > (repeat.count - 1) * repeat.stride);
@@ -78,15 +136,29 @@ bool UpdatesInPlace(const Instruction& instruction, const Access& dst, const Acc
 
 }  // namespace
 
-void SetMaskRegister(Mask mask, Site site) {
+void SetMaskRegister(Mask mask, AscendC::MaskMode mode, uint32_t elementBytes, Site site) {
   Call call("SetVectorMask", PIPE_S, site);
   if (mask.form == Mask::kPrefix) call.RequireRange("mask", mask.words[0], 0, kMaxLanes);
-  call.core.registers.mask =
+  MaskRegister held =
       mask.form == Mask::kPrefix ? LaneMask::Prefix(mask.words[0]) : LaneMask{{mask.words[0], mask.words[1]}};
+  const uint32_t lanes = LanesPerRepeat(8 * elementBytes);
+  const bool narrows = (held.bits & LaneMask::Prefix(lanes)).Count() < lanes;
+  held.isCount = narrows && mode == AscendC::MaskMode::COUNTER;
+  // Huawei's own programs leave a count behind when they end counter mode.
+  if (narrows && !held.isCount && !call.core.registers.counterMode) held.narrowedAt = call.record.site;
+  call.core.registers.mask = held;
 }
 
-void SetMaskMode(AscendC::MaskMode mode) {
-  Core::Current().registers.counterMode = mode == AscendC::MaskMode::COUNTER;
+void SetMaskMode(AscendC::MaskMode mode, Site site) {
+  Core& core = Core::Current();
+  core.registers.counterMode = mode == AscendC::MaskMode::COUNTER;
+  if (core.registers.counterMode) core.registers.counterModeSite = core.Attribute(site);
+}
+
+uint64_t ReadDequantRegister(Call& call) {
+  const std::optional<uint64_t>& held = call.core.registers.dequant;
+  if (!held) call.ReportInherited("the dequantisation scale", "call SetDeqScale first");
+  return held.value_or(BitsOf(half(1)));
 }
 
 uint64_t ReadVectorResult(VectorResult which, Site site) {
@@ -182,6 +254,23 @@ void RequireApart(Call& call, const Access& dst, const Access& src) {
     const int64_t low = dst.operand.address + offset;
     if (low < shared.high && shared.low < low + int64_t(bytes)) call.RefuseOverlap();
   });
+}
+
+void CheckPartialOverlap(Call& call, const Access& dst, const Access& src) {
+  if (call.core.stream().checks.level == CheckLevel::kOff || Coincide(dst, src)) return;
+  const Extent shared = Common(SpanOf(call, dst), SpanOf(call, src));
+  if (shared.low >= shared.high) return;
+  Shift shift = Shift::kNone;
+  for (uint32_t repeat = 0; repeat < RepeatsOf(dst) && shift != Shift::kForward; ++repeat)
+    shift = std::max(shift, ShiftWithin(call.record, dst, src, repeat));
+  // Huawei's programs narrow in place, and widen from the upper half of the destination.
+  const bool converts = Bits(dst.operand.dtype) != Bits(src.operand.dtype);
+  if (shift == Shift::kNone || (shift == Shift::kBackward && converts && dst.mode == Mode::kWrite)) return;
+  // Lanes that have been read already are safe to overwrite, if the unit works through them in order.
+  call.ReportIllegal(shift == Shift::kForward || converts ? Severity::kUndefined : Severity::kLatent,
+                     "partial overlap",
+                     "has a destination and a source that overlap in part within one repeat",
+                     "use a separate destination, or the very same elements as the source");
 }
 
 void CheckFeedback(Call& call, const Access& dst, const Access& src) {

@@ -39,6 +39,9 @@ inline uint64_t* ResultRegister(Call& call, VectorResult which) {
 // A library call that only relays the result passes no register as `used`.
 uint64_t ReadVectorResult(VectorResult which, PipeRegister used, Site site);
 
+// What `SetDeqScale` gave. Neither the launch nor `InitSocState` resets it.
+uint64_t ReadDequantRegister(Call& call);
+
 // The lanes that a call covers, once the mask register has had its say.
 struct Coverage {
   uint32_t repeats;  // Zero if the call does nothing.
@@ -136,6 +139,8 @@ void ScatterRepeat(const Access& access, LaneMask mask, uint32_t repeat, const u
 
 // Refuses a destination whose span meets that of a source.
 void RequireApart(Call& call, const Access& dst, const Access& src);
+// Reports a repeat that writes some of what it reads, other than lane for lane. Both accesses are masked.
+void CheckPartialOverlap(Call& call, const Access& dst, const Access& src);
 // Reports a repeat that reads what an earlier one wrote. The chip has several in flight, so it sees the
 // old bytes or the new, by how far apart the two are. Both accesses are masked.
 void CheckFeedback(Call& call, const Access& dst, const Access& src);

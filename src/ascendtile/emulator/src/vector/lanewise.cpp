@@ -80,7 +80,7 @@ void Saturate(uint8_t* lanes, DType dtype) {
   }
 }
 
-// As on the chip, a repeat reads all of its operands before it writes.
+// A repeat reads all of its operands before it writes.
 void ExecuteRepeats(const Instruction& instruction) {
   const Job& job = instruction.Params<Job>();
   const Access& dst = instruction.accesses[0];
@@ -232,6 +232,7 @@ class Issuer {
     for (int index = 0; index < count_; ++index) {
       const Access& access =
           AddLanes(call_, ModeOf(index), *operands_[index], repeats_, index, coverage.repeats, lanes_);
+      if (index) CheckPartialOverlap(call_, call_.record.accesses[0], access);
       if (index && !Accumulates(index)) CheckFeedback(call_, call_.record.accesses[0], access);
     }
     const bool oneByOne = op_.dstMode == Mode::kUpdate || Accumulates(2);

@@ -122,6 +122,9 @@ void BroadcastToBlocks(const Operand& dst, const Operand& src, RepeatCount repea
   call.core.registers.mask = LaneMask::Prefix(kMaxLanes);
   const uint32_t times = TakeRepeats(call, repeats);
   if (!times) return;
+  if (!params.dstBlkStride)
+    call.ReportIllegal(Severity::kUndefined, "block stride",
+                       "has a dstBlkStride of 0, whose effect is undefined", "use 1 for adjacent blocks");
   const Access& blocks = AddWholeBlocks(call, dst, times, params.dstBlkStride, params.dstRepStride);
   RequireApart(call, blocks, call.Reads(src, {times * kRepeatBlocks * Bytes(src.dtype)}));
   call.Issue(times, Bytes(dst.dtype) == 2 ? ExecuteBroadcast<uint16_t> : ExecuteBroadcast<uint32_t>);

@@ -24,9 +24,9 @@ struct MmadParams {
 enum class HF32Mode { ENABLE, DISABLE };
 enum class HF32TransMode { NEAREST_ZERO, NEAREST_EVEN };
 
-ASCENDTILE_API void SetHF32Mode(bool enable);
+ASCENDTILE_API void SetHF32Mode(bool enable, ASCENDTILE_SITE);
 ASCENDTILE_API void SetHF32TransMode(bool tiesAway);
-inline void SetHF32Mode(HF32Mode mode) { SetHF32Mode(mode == HF32Mode::ENABLE); }
+inline void SetHF32Mode(HF32Mode mode, ASCENDTILE_SITE) { SetHF32Mode(mode == HF32Mode::ENABLE, site); }
 inline void SetHF32TransMode(HF32TransMode mode) { SetHF32TransMode(mode == HF32TransMode::NEAREST_ZERO); }
 
 // The order in which the unit visits C's fractals changes no result.

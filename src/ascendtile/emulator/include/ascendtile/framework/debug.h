@@ -29,7 +29,7 @@ struct PrintArg {
   };
 };
 
-ASCENDTILE_API void Print(const char* format, const PrintArg* args, size_t count);
+ASCENDTILE_API void Print(const char* format, const PrintArg* args, size_t count, Site site);
 // It returns only if the text begins with "out-of-bounds: ", which makes the failure a finding.
 ASCENDTILE_API void FailAssertion(const char* format, const PrintArg* args, size_t count, Site site);
 ASCENDTILE_API void Dump(const Operand& tensor, uint32_t label, uint32_t count,
@@ -111,7 +111,7 @@ namespace AscendC {
 template <typename... Args>
 inline void printf(ascendtile::Located<const char*> format, Args... args) {
   const ascendtile::PrintArg all[] = {args..., 0};
-  ascendtile::Print(format.value, all, sizeof...(args));
+  ascendtile::Print(format.value, all, sizeof...(args), format.site);
 }
 
 template <typename... Args>

@@ -6,6 +6,7 @@
 namespace ascendtile {
 
 ASCENDTILE_API uint8_t*& SystemWorkspace();
+ASCENDTILE_API void ReportUnsetWorkspace(Site site);
 // Stages the value in the UB that the `TPipe` has left. With `drain`, it waits for the last store.
 ASCENDTILE_API void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t value,
                                bool drain, Site site);
@@ -24,9 +25,13 @@ inline void SetSysWorkspace(GM_ADDR workspace) {
   if (!GetSysWorkSpacePtr()) SetSysWorkSpacePtr(workspace);
 }
 
-// The user's part follows the system's.
-inline GM_ADDR GetUserWorkspace(GM_ADDR workspace) {
-  return (GetSysWorkSpacePtr() ? GetSysWorkSpacePtr() : workspace) + RESERVED_WORKSPACE;
+// The user's part follows the system's. With `HAVE_WORKSPACE`, CANN's entry code has set the system's.
+inline GM_ADDR GetUserWorkspace(GM_ADDR workspace, [[maybe_unused]] ASCENDTILE_SITE) {
+  if (GetSysWorkSpacePtr()) return GetSysWorkSpacePtr() + RESERVED_WORKSPACE;
+#ifndef HAVE_WORKSPACE
+  if (workspace) ascendtile::ReportUnsetWorkspace(site);
+#endif
+  return workspace + RESERVED_WORKSPACE;
 }
 
 #define ASCENDTILE_FILL(name, drain)                                                                  \

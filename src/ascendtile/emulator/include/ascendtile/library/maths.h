@@ -10,6 +10,7 @@ namespace ascendtile::library {
 struct Inputs {
   const Operand *first, *second = nullptr;
   double scalar = 0;
+  bool mayOverwriteSource = false;
 };
 
 ASCENDTILE_API void Map(Function function, const Operand& dst, const Inputs& inputs, Temporary temporary,
@@ -24,11 +25,11 @@ namespace AscendC {
   ascendtile::library::Map(ascendtile::library::Function::k##name, dst.operand, {__VA_ARGS__}, temporary, \
                            count, site)
 
-#define ASCENDTILE_UNARY_FORM(Buffer, temporary, name)                                \
-  template <typename T, bool isReuseSource = false>                                   \
-  inline void name(const LocalTensor<T>& dst, const LocalTensor<T>& src,              \
-                   Buffer() ascendtile::library::Count count = {}, ASCENDTILE_SITE) { \
-    ASCENDTILE_MAP(name, temporary, count.Or(src.GetSize()), &src.operand);           \
+#define ASCENDTILE_UNARY_FORM(Buffer, temporary, name)                                                 \
+  template <typename T, bool isReuseSource = false>                                                    \
+  inline void name(const LocalTensor<T>& dst, const LocalTensor<T>& src,                               \
+                   Buffer() ascendtile::library::Count count = {}, ASCENDTILE_SITE) {                  \
+    ASCENDTILE_MAP(name, temporary, count.Or(src.GetSize()), &src.operand, nullptr, 0, isReuseSource); \
   }
 #define ASCENDTILE_BINARY_FORM(Buffer, temporary, name)                                               \
   template <typename T, bool isReuseSource = false>                                                   \
@@ -63,11 +64,12 @@ ASCENDTILE_BOTH_FORMS(ASCENDTILE_SCALAR_POWER_FORMS, Power)
 ASCENDTILE_BOTH_FORMS(ASCENDTILE_CLAMP_FORM, ClampMax)
 ASCENDTILE_BOTH_FORMS(ASCENDTILE_CLAMP_FORM, ClampMin)
 
-#define ASCENDTILE_TAYLOR_FORM(Buffer, temporary, name)                                     \
-  template <typename T, uint8_t taylorExpandLevel, bool isReuseSource = false>              \
-  inline void name(const LocalTensor<T>& dst, const LocalTensor<T>& src,                    \
-                   Buffer() ascendtile::library::Count count, ASCENDTILE_SITE) {            \
-    ASCENDTILE_MAP(name, temporary, count.value, &src.operand, nullptr, taylorExpandLevel); \
+#define ASCENDTILE_TAYLOR_FORM(Buffer, temporary, name)                                    \
+  template <typename T, uint8_t taylorExpandLevel, bool isReuseSource = false>             \
+  inline void name(const LocalTensor<T>& dst, const LocalTensor<T>& src,                   \
+                   Buffer() ascendtile::library::Count count, ASCENDTILE_SITE) {           \
+    ASCENDTILE_MAP(name, temporary, count.value, &src.operand, nullptr, taylorExpandLevel, \
+                   isReuseSource&& taylorExpandLevel);                                     \
   }
 ASCENDTILE_BOTH_FORMS(ASCENDTILE_TAYLOR_FORM, Exp)
 

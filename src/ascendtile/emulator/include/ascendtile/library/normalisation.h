@@ -70,7 +70,12 @@ struct Normalisation {
   const Operand* addend = nullptr;  // With this, x is `alpha * src + addend`.
   float alpha = 1;
 };
-ASCENDTILE_API void NormaliseRows(const Normalisation& job, Temporary temporary, Site site);
+// What a call's form and its template arguments permit.
+struct NormalisationOptions {
+  bool mayRunInPlace = false, mayOverwriteSource = false, isBasicBlock = false;
+};
+ASCENDTILE_API void NormaliseRows(const Normalisation& job, NormalisationOptions options, Temporary temporary,
+                                  Site site);
 
 struct NormalisationGradient {
   const Operand &dx, &normalised, &dy, &x, &variance, &mean, &gamma;
@@ -102,7 +107,7 @@ namespace AscendC {
                       Buffer() float epsilon, const RmsNormTiling& tiling, ASCENDTILE_SITE) {                \
     library::NormaliseRows({"RmsNorm", library::Normalisation::kAboutZero, library::RowsOf(tiling), epsilon, \
                             dst.operand, src.operand, &gamma.operand},                                       \
-                           temporary, site);                                                                 \
+                           {true, false, isBasicBlock}, temporary, site);                                    \
   }                                                                                                          \
   template <typename T, bool isReuseSource = false>                                                          \
   inline void LayerNorm(const LocalTensor<T>& dst, const LocalTensor<T>& mean,                               \
@@ -112,7 +117,7 @@ namespace AscendC {
     library::NormaliseRows(                                                                                  \
         {"LayerNorm", library::Normalisation::kComputed, library::RowsOf(tiling), epsilon, dst.operand,      \
          src.operand, &gamma.operand, &beta.operand, &mean.operand, &variance.operand},                      \
-        temporary, site);                                                                                    \
+        {true, isReuseSource}, temporary, site);                                                             \
   }                                                                                                          \
   template <typename U, typename T, bool isReuseSource = false, const LayerNormConfig& config = LNCFG_NORM>  \
   inline void LayerNorm(                                                                                     \
@@ -131,7 +136,7 @@ namespace AscendC {
                             &mean.operand,                                                                   \
                             config.isOutputRstd ? nullptr : &rstd.operand,                                   \
                             config.isOutputRstd ? &rstd.operand : nullptr},                                  \
-                           temporary, site);                                                                 \
+                           {}, temporary, site);                                                             \
   }                                                                                                          \
   template <typename U, typename T, bool isReuseSource = false, const NormalizeConfig& config = NLCFG_NORM>  \
   inline void Normalize(const LocalTensor<T>& dst, const LocalTensor<float>& rstd,                           \
@@ -151,7 +156,7 @@ namespace AscendC {
                             &mean.operand,                                                                   \
                             &variance.operand,                                                               \
                             &rstd.operand},                                                                  \
-                           temporary, site);                                                                 \
+                           {}, temporary, site);                                                             \
   }                                                                                                          \
   /* The reference calls the third output rstd, but Huawei's example finds the variance there. */            \
   template <typename T, bool isReuseSrc = false, bool isBasicBlock = false>                                  \
@@ -162,7 +167,7 @@ namespace AscendC {
     library::NormaliseRows({"DeepNorm", library::Normalisation::kComputed, library::RowsOf(tiling), epsilon, \
                             dst.operand, src.operand, &gamma.operand, &beta.operand, &mean.operand,          \
                             &variance.operand, nullptr, &gx.operand, alpha},                                 \
-                           temporary, site);                                                                 \
+                           {isReuseSrc, isReuseSrc, isBasicBlock}, temporary, site);                         \
   }                                                                                                          \
   template <typename T, bool isReuseSource = false>                                                          \
   inline void LayerNormGrad(                                                                                 \

@@ -38,6 +38,7 @@ struct SoftmaxLayout {
   uint32_t tilingRows, tilingColumns;
   bool isNz;
   AscendC::SoftmaxConfig config = {};
+  bool isBasicBlock = false;
 };
 
 ASCENDTILE_API void Softmax(SoftmaxKind kind, const Operand& dst, const Operand& src, const Operand* gradient,
@@ -54,10 +55,11 @@ namespace AscendC {
 #define ASCENDTILE_SOFTMAX_OPTIONS                                                    \
   bool isReuseSource = false, bool isBasicBlock = false, bool isDataFormatNZ = false, \
        const SoftmaxConfig &config = SOFTMAX_DEFAULT_CFG
-#define ASCENDTILE_SOFTMAX(kind, temporary, gradient, isNz, config, ...)                \
-  using Kind = ascendtile::library::SoftmaxKind;                                        \
-  ascendtile::library::Softmax(kind, dst.operand, src.operand, gradient, {__VA_ARGS__}, \
-                               {shape, src.shape, tiling.srcM, tiling.srcK, isNz, config}, temporary, site)
+#define ASCENDTILE_SOFTMAX(kind, temporary, gradient, isNz, config, isBasicBlock, ...)                   \
+  using Kind = ascendtile::library::SoftmaxKind;                                                         \
+  ascendtile::library::Softmax(kind, dst.operand, src.operand, gradient, {__VA_ARGS__},                  \
+                               {shape, src.shape, tiling.srcM, tiling.srcK, isNz, config, isBasicBlock}, \
+                               temporary, site)
 
 // Half data may have its statistics in float, so these have a type of their own.
 #define ASCENDTILE_SOFTMAX_FORMS(Buffer, temporary, ...)                                                     \
@@ -65,21 +67,21 @@ namespace AscendC {
   inline void SoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max,       \
                       const LocalTensor<T>& src, Buffer() const SoftMaxTiling& tiling,                       \
                       ASCENDTILE_SOFTMAX_TAIL) {                                                             \
-    ASCENDTILE_SOFTMAX(Kind::kPlain, temporary, nullptr, isDataFormatNZ, config, &sum.operand,               \
+    ASCENDTILE_SOFTMAX(Kind::kPlain, temporary, nullptr, isDataFormatNZ, config, isBasicBlock, &sum.operand, \
                        &max.operand);                                                                        \
   }                                                                                                          \
   template <typename T, bool isReuseSource = false, bool isBasicBlock = false,                               \
             const SoftmaxConfig& config = SOFTMAX_DEFAULT_CFG>                                               \
   inline void SoftMax(const LocalTensor<T>& dst, const LocalTensor<T>& src,                                  \
                       Buffer() const SoftMaxTiling& tiling, ASCENDTILE_SOFTMAX_TAIL) {                       \
-    ASCENDTILE_SOFTMAX(Kind::kPlain, temporary, nullptr, false, config, );                                   \
+    ASCENDTILE_SOFTMAX(Kind::kPlain, temporary, nullptr, false, config, isBasicBlock, );                     \
   }                                                                                                          \
   template <typename T, ASCENDTILE_SOFTMAX_OPTIONS, typename S>                                              \
   inline void SimpleSoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max, \
                             const LocalTensor<T>& src, Buffer() const SoftMaxTiling& tiling,                 \
                             ASCENDTILE_SOFTMAX_TAIL) {                                                       \
-    ASCENDTILE_SOFTMAX(Kind::kSimple, temporary, nullptr, isDataFormatNZ, config, nullptr, nullptr,          \
-                       &sum.operand, &max.operand);                                                          \
+    ASCENDTILE_SOFTMAX(Kind::kSimple, temporary, nullptr, isDataFormatNZ, config, isBasicBlock, nullptr,     \
+                       nullptr, &sum.operand, &max.operand);                                                 \
   }                                                                                                          \
   template <typename T, bool isUpdate = false, ASCENDTILE_SOFTMAX_OPTIONS, typename S>                       \
   inline void SoftmaxFlashV2(                                                                                \
@@ -87,8 +89,8 @@ namespace AscendC {
       const LocalTensor<T>& src, const LocalTensor<T>& expMax, const LocalTensor<S>& inSum,                  \
       const LocalTensor<S>& inMax, Buffer() const SoftMaxTiling& tiling, ASCENDTILE_SOFTMAX_TAIL) {          \
     ASCENDTILE_SOFTMAX(isUpdate ? Kind::kFlashUpdate : Kind::kFlashFirst, temporary, nullptr,                \
-                       isDataFormatNZ, config, &sum.operand, &max.operand, &inSum.operand, &inMax.operand,   \
-                       &expMax.operand);                                                                     \
+                       isDataFormatNZ, config, isBasicBlock, &sum.operand, &max.operand, &inSum.operand,     \
+                       &inMax.operand, &expMax.operand);                                                     \
   }                                                                                                          \
   template <typename T, bool isUpdate = false, ASCENDTILE_SOFTMAX_OPTIONS>                                   \
   inline void SoftmaxFlashV2(const LocalTensor<T>& dst, const LocalTensor<T>& ownMax,                        \
@@ -97,21 +99,21 @@ namespace AscendC {
                              const LocalTensor<T>& inSum, const LocalTensor<T>& inMax,                       \
                              Buffer() const SoftMaxTiling& tiling, ASCENDTILE_SOFTMAX_TAIL) {                \
     ASCENDTILE_SOFTMAX(isUpdate ? Kind::kFlashUpdate : Kind::kFlashFirst, temporary, nullptr,                \
-                       isDataFormatNZ, config, &sum.operand, &max.operand, &inSum.operand, &inMax.operand,   \
-                       &expMax.operand, &ownMax.operand);                                                    \
+                       isDataFormatNZ, config, isBasicBlock, &sum.operand, &max.operand, &inSum.operand,     \
+                       &inMax.operand, &expMax.operand, &ownMax.operand);                                    \
   }                                                                                                          \
   template <typename T, bool isReuseSource = false, bool isDataFormatNZ = false>                             \
   inline void SoftmaxGrad(const LocalTensor<T>& dst, const LocalTensor<T>& grad, const LocalTensor<T>& src,  \
                           Buffer() const SoftMaxTiling& tiling, bool isFront = false,                        \
                           ASCENDTILE_SOFTMAX_TAIL) {                                                         \
     ASCENDTILE_SOFTMAX(isFront ? Kind::kGradFront : Kind::kGrad, temporary, &grad.operand, isDataFormatNZ,   \
-                       {}, );                                                                                \
+                       {}, false, );                                                                         \
   }                                                                                                          \
   template <typename T, bool isBasicBlock = false, bool isDataFormatNZ = false>                              \
   inline void SoftmaxGradFront(const LocalTensor<T>& dst, const LocalTensor<T>& grad,                        \
                                const LocalTensor<T>& src, Buffer() const SoftMaxTiling& tiling,              \
                                ASCENDTILE_SOFTMAX_TAIL) {                                                    \
-    ASCENDTILE_SOFTMAX(Kind::kGradFront, temporary, &grad.operand, isDataFormatNZ, {}, );                    \
+    ASCENDTILE_SOFTMAX(Kind::kGradFront, temporary, &grad.operand, isDataFormatNZ, {}, false, );             \
   }
 ASCENDTILE_BOTH_FORMS(ASCENDTILE_SOFTMAX_FORMS, )
 
@@ -120,7 +122,8 @@ template <typename T, bool isReuseSource = false, bool isDataFormatNZ = false>
 inline void LogSoftMax(const LocalTensor<T>& dst, const LocalTensor<T>& sum, const LocalTensor<T>& max,
                        const LocalTensor<T>& src, const LocalTensor<uint8_t>& sharedTmpBuffer,
                        const LogSoftMaxTiling& tiling, ASCENDTILE_SOFTMAX_TAIL) {
-  ASCENDTILE_SOFTMAX(Kind::kLog, sharedTmpBuffer, nullptr, isDataFormatNZ, {}, &sum.operand, &max.operand);
+  ASCENDTILE_SOFTMAX(Kind::kLog, sharedTmpBuffer, nullptr, isDataFormatNZ, {}, false, &sum.operand,
+                     &max.operand);
 }
 
 // Fills each row whose maximum has the bits `from` with `to`, and tells whether there was one.

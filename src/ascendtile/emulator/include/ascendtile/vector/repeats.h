@@ -108,26 +108,27 @@ struct Repeats {
 enum class VectorResult : uint8_t { kSum, kExtreme, kKept, kMerged };
 
 ASCENDTILE_API uint64_t ReadVectorResult(VectorResult which, Site site);
-ASCENDTILE_API void SetMaskRegister(Mask mask, Site site);
-ASCENDTILE_API void SetMaskMode(AscendC::MaskMode mode);
+// `mode` and `elementBytes` are what the caller means the mask for.
+ASCENDTILE_API void SetMaskRegister(Mask mask, AscendC::MaskMode mode, uint32_t elementBytes, Site site);
+ASCENDTILE_API void SetMaskMode(AscendC::MaskMode mode, Site site);
 
 }  // namespace ascendtile
 
 namespace AscendC {
 
-inline void SetMaskCount() { ascendtile::SetMaskMode(MaskMode::COUNTER); }
-inline void SetMaskNorm() { ascendtile::SetMaskMode(MaskMode::NORMAL); }
+inline void SetMaskCount(ASCENDTILE_SITE) { ascendtile::SetMaskMode(MaskMode::COUNTER, site); }
+inline void SetMaskNorm(ASCENDTILE_SITE) { ascendtile::SetMaskMode(MaskMode::NORMAL, site); }
 
 template <typename T, MaskMode mode = MaskMode::NORMAL>
 inline void SetVectorMask(uint64_t high, uint64_t low, ASCENDTILE_SITE) {
-  ascendtile::SetMaskRegister({ascendtile::Mask::kBits, low, high}, site);
+  ascendtile::SetMaskRegister({ascendtile::Mask::kBits, low, high}, mode, sizeof(T), site);
 }
 
 template <typename T, MaskMode mode = MaskMode::NORMAL>
 inline void SetVectorMask(int32_t lanes, ASCENDTILE_SITE) {
   using ascendtile::Mask;
   ascendtile::SetMaskRegister({mode == MaskMode::COUNTER ? Mask::kBits : Mask::kPrefix, uint64_t(lanes)},
-                              site);
+                              mode, sizeof(T), site);
 }
 
 inline void ResetMask(ASCENDTILE_SITE) { SetVectorMask<half>(~uint64_t(0), ~uint64_t(0), site); }
