@@ -27,6 +27,8 @@ def running_sums():
         with T.Kernel(1, threads=1):
             x, y, total = (T.alloc_ub(64, "float32") for _ in range(3))
             T.tile.fill(total, 0)
+            for k in T.serial(9):
+                T.copy(total, Y[k, :])
             for k in T.Pipelined(trips, num_stages=3):
                 T.copy(X[k, :], x)
                 if x[0] > 0:

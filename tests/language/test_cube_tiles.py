@@ -81,6 +81,17 @@ def test_a_tail_has_zeros_behind_it(is_apart):
     np.testing.assert_array_equal(got.reshape(96, 32), np.pad(x, ((0, 16), (0, 0))))
 
 
+def test_a_part_that_only_early_trips_load_is_kept():
+    @T.macro
+    def fill(X, a, k):
+        T.copy(X[k * 16 : k * 16 + 16, :], a[0:16, :])
+        if k < 1:
+            T.copy(X[64:80, :], a[16:32, :])
+
+    got, x = shown(fill, 3)
+    np.testing.assert_array_equal(got, [np.vstack([x[k * 16 :][:16], x[64:]]) for k in range(3)])
+
+
 @pytest.mark.parametrize("is_kept", [False, True])
 def test_a_splice_that_is_skipped_at_an_edge_leaves_zeros(is_kept):
     @T.macro

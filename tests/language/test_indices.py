@@ -232,3 +232,49 @@ def test_a_hash_of_data_still_wraps():
     x, keys = ints(*range(7)), ints(3, 77, -5, 123456)
     mixed = keys * np.int32(1103515245) + np.int32(12345)
     np.testing.assert_array_equal(tilelang.compile(main, out_idx=-1)(x, keys), x[mixed % 7] + mixed)
+
+
+def test_a_row_from_data_plus_a_counter_is_held_to_its_tensor():
+    @T.prim_func
+    def main(
+        New: T.Tensor((4, 16), "float32"), At: T.Tensor((1,), "int32"), Y: T.Tensor((10, 16), "float32")
+    ):
+        with T.Kernel(1, threads=1):
+            rows, first = T.alloc_ub((4, 16), "float32"), At[0]
+            T.copy(New, rows)
+            for i in T.serial(4):
+                T.copy(rows[i, :], Y[first + i, :])  # here
+
+    kernel, new, y = tilelang.compile(main), whole_numbers(4, 16), np.zeros((10, 16), np.float32)
+    kernel(new, ints(6), y)
+    np.testing.assert_array_equal(y[6:], new)
+    with refused("out-of-bounds", "index 10 is outside axis 0"):
+        kernel(new, ints(8), y)
+
+
+def test_a_negative_index_from_a_grid_of_one_does_not_count_from_the_end():
+    @T.prim_func
+    def main(X: T.Tensor((8,), "float32"), Y: T.Tensor((8,), "float32")):
+        with T.Kernel(1, threads=1) as cid:
+            x = T.alloc_ub((8,), "float32")
+            T.copy(X[cid * 8 - 1], x)  # here
+            T.copy(x, Y)
+
+    with refused("out-of-bounds", "X"):
+        tilelang.compile(main, out_idx=-1)(whole_numbers(8))
+
+
+def test_an_offset_in_a_variable_does_not_wrap_and_a_hash_does():
+    @T.prim_func
+    def main(X: T.Tensor((8,), "int32"), Id: T.Tensor((1,), "int32"), Y: T.Tensor((8,), "int32")):
+        with T.Kernel(1, threads=1):
+            at = T.alloc_var("int32")
+            at = Id[0] * 65536
+            for i in T.serial(8):
+                Y[i] = ((i * 1103515245 + 12345) >> 16) % 1000 + X[at]  # here
+
+    kernel, counters = tilelang.compile(main, out_idx=-1), np.arange(8, dtype=np.int32)
+    want = ((counters * np.int32(1103515245) + 12345) >> 16) % 1000
+    np.testing.assert_array_equal(kernel(counters, ints(0)), want)
+    with refused("out-of-bounds", "index 4294967296"):
+        kernel(counters, ints(65536))

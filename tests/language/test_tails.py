@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import tilelang
 import tilelang.language as T
-from kernel_rig import instructions, whole_numbers
+from kernel_rig import instructions, refused, whole_numbers
 
+import ascendtile
 from ascendtile import ir
 
 
@@ -99,7 +100,68 @@ def by_sorting(X, k, best):
         best[i] = T.max(best[i], pairs[0])
 
 
-STEPS = directly, after_arithmetic, row_by_row, in_stages, transposed, by_scalars, from_gm, by_sorting
+@T.macro
+def through_scalar_code(X, k, best):
+    x, y = T.alloc_ub((8, 64), "float32"), T.alloc_ub((8, 64), "float32")
+    T.copy(X[0, k * 64], x)
+    for i, j in T.grid(8, 64):
+        y[i, j] = T.if_then_else(x[i, j] > 0, 7 * x[i, j], x[i, j])
+    T.reduce_max(y, best, clear=False)
+
+
+@T.macro
+def through_a_selection(X, k, best):
+    x, bits = T.alloc_ub((8, 64), "float32"), T.alloc_ub((8, 8), "uint8")
+    T.copy(X[0, k * 64], x)
+    T.tile.compare(bits, x, 0.0, "LT")
+    T.tile.select(x, bits, x, 9.0, "VSEL_TENSOR_SCALAR_MODE")
+    T.reduce_max(x, best, clear=False)
+
+
+@T.macro
+def by_folding_halves(X, k, best):
+    x, half = T.alloc_ub((8, 64), "float32"), T.alloc_ub((8, 32), "float32")
+    T.copy(X[0, k * 64], x)
+    T.tile.max(half, x[:, :32], x[:, 32:])
+    T.reduce_max(half, best, clear=False)
+
+
+@T.macro
+def by_pooling(X, k, best):
+    x, pooled = T.alloc_ub((8, 64), "float32"), T.alloc_ub((8, 16), "float32")
+    T.copy(X[0, k * 64], x)
+    for i, j in T.Parallel(8, 16):
+        pooled[i, j] = T.max(x[i, 4 * j], x[i, 4 * j + 1], x[i, 4 * j + 2], x[i, 4 * j + 3])
+    T.reduce_max(pooled, best, clear=False)
+
+
+@T.macro
+def by_position(X, k, best):
+    x = T.alloc_ub((8, 64), "float32")
+    T.copy(X[0, k * 64], x)
+    for i in T.serial(8):
+        at = T.alloc_var("int32")
+        for j in T.serial(64):
+            if x[i, j] > x[i, at]:
+                at = j
+        best[i] = T.max(best[i], x[i, at])
+
+
+@T.macro
+def at_a_shared_address(X, k, best):
+    x, other = T.alloc_ub((8, 64), "float32"), T.alloc_ub((8,), "float32")
+    T.annotate_address({x: 4096, other: 4096})
+    T.copy(X[0, k * 64], x)
+    T.reduce_max(x, best, clear=False)
+    T.copy(best, other)
+    T.copy(other, best)
+
+
+STEPS = [
+    *(directly, after_arithmetic, row_by_row, in_stages, transposed, by_scalars, from_gm, by_sorting),
+    *(through_scalar_code, through_a_selection, by_folding_halves, by_pooling, by_position),
+    at_a_shared_address,
+]
 
 
 @pytest.mark.parametrize("step", STEPS, ids=lambda step: step.__name__)
@@ -200,3 +262,94 @@ def test_a_softmax_over_scores_of_padded_keys():
     weights = np.exp((scores := q.astype(np.float64) @ k.T) - scores.max(1, keepdims=True))
     want = weights / weights.sum(1, keepdims=True)
     np.testing.assert_allclose(tilelang.compile(main, out_idx=-1)(q, k), want, rtol=1e-5, atol=1e-30)
+
+
+def row_sums(step, shape=(8, 40)):
+    """The sums along the rows of a tile of 8 x 64, once `step(x, line)` has worked on it."""
+
+    @T.prim_func
+    def main(X: T.Tensor(shape, "float32"), Y: T.Tensor((2, 8), "float32")):
+        with T.Kernel(1, threads=1):
+            x, line = T.alloc_ub((8, 64), "float32"), T.alloc_ub((8,), "float32")
+            T.copy(X[0, 0], x)
+            step(x, line)
+            T.copy(line, Y[0, :])
+            T.reduce_sum(x, line)
+            T.copy(line, Y[1, :])
+
+    x = negative(*shape)
+    return tilelang.compile(main, out_idx=-1)(x), np.pad(x, ((0, 8 - shape[0]), (0, 64 - shape[1])))
+
+
+@pytest.mark.parametrize("dim", [-1, 0])
+def test_a_maximum_leaves_its_source_as_it_was(dim):
+    @T.macro
+    def step(x, line):
+        columns = T.alloc_ub((64,), "float32")
+        for i in T.serial(8):
+            T.tile.add(x[i, :], x[i, :], T.cast(i if dim else 3, "float32"))
+        T.reduce_max(x, line if dim else columns, dim=dim)
+        if dim == 0:
+            T.copy(columns[0:8], line)
+
+    (peaks, sums), x = row_sums(step, (8, 40) if dim else (5, 40))
+    x += np.arange(8)[:, None] if dim else 3
+    np.testing.assert_array_equal(peaks, x[:, :40].max(1) if dim else x[:5, :8].max(0))
+    np.testing.assert_array_equal(sums, x.sum(1))
+
+
+def test_a_constant_bound_clamps_the_padding_as_usual():
+    @T.macro
+    def step(x, line):
+        bound = T.alloc_ub((8, 64), "float32")
+        T.tile.fill(bound, -30)
+        T.tile.max(x, x, bound)
+        T.reduce_max(x, line)
+
+    (peaks, sums), x = row_sums(step)
+    np.testing.assert_array_equal(peaks, x[:, :40].max(1))
+    np.testing.assert_array_equal(sums, np.maximum(x, -30).sum(1))
+
+
+def test_a_softmax_that_takes_out_the_paddings_share_itself_is_refused():
+    @T.macro
+    def step(x, line):
+        total = T.alloc_ub((8,), "float32")
+        T.reduce_max(x, line)
+        for i, j in T.Parallel(8, 64):
+            x[i, j] = T.exp(x[i, j] - line[i])
+        T.reduce_sum(x, total)
+        for i in T.Parallel(8):
+            line[i] = total[i] - 24 * T.exp(-line[i])  # here
+
+    with refused("shape", "softmax's sum"):
+        row_sums(step)
+
+
+@pytest.mark.parametrize("is_masked", [False, True])
+def test_padding_that_passes_through_a_workspace_needs_a_mask(is_masked):
+    n = T.symbolic("n")
+
+    @T.prim_func
+    def main(X: T.Tensor((8, n), "float32"), W: T.Tensor((8, 64), "float32"), Y: T.Tensor((8,), "float32")):
+        with T.Kernel(1, threads=1):
+            x, y, best = (
+                T.alloc_ub((8, 64), "float32"),
+                T.alloc_ub((8, 64), "float32"),
+                T.alloc_ub(8, "float32"),
+            )
+            T.copy(X[0, 0], x)
+            T.copy(x, W)
+            T.copy(W, y)
+            if is_masked:
+                T.tile.fill(y[:, n:], -1000)
+            T.reduce_max(y, best)
+            T.copy(best, Y)
+
+    kernel = tilelang.compile(main, out_idx=-1, workspace_idx=1)
+    np.testing.assert_array_equal(kernel(x := negative(8, 64)), x.max(1))
+    if is_masked:
+        np.testing.assert_array_equal(kernel(x := negative(8, 40)), x.max(1))
+    else:
+        with pytest.raises(ascendtile.Error, match="their place is lost"):
+            kernel(negative(8, 40))

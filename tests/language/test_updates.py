@@ -93,6 +93,8 @@ REFUSED = {
     "to an outer counter": "for i in range(2):; | for j in range(2):; | | i = i + j  # here; | | Y[i] = 1",
     "to the block's number": "for i in range(2):; | Y[cid] = 1; | cid = cid + 4  # here",
     "to the block's number by +=": "for i in range(3):; | cid += i  # here; | Y[cid] = 1",
+    "to the block's number, by too short a step": "for i in range(3):; | cid = cid + i  # here; | Y[cid] = 1",
+    "to the block's number, once read": "for i in range(3):; | Y[i] = cid; | cid = cid + 4 * i  # here",
     "to a copy of it": "at = cid; for i in range(3):; | at = at + i  # here; | Y[at] = 1",
     "to the core's number": "for i in range(3):; | vid = vid + i  # here; | Y[vid] = 1",
     "in T.Parallel": "t = 0; for i in T.Parallel(8):; | t += X[i]  # here; Y[0] = t",

@@ -120,7 +120,10 @@ def mma(A: _Tile, B: _Tile, C: _Tile, init: _Scalar = False) -> None:
     """
 
 def printf(format_str: Any, *args: Any) -> None:
-    """Print, as C does. A buffer prints as its address.
+    """Print with C's `%d`, `%i`, `%u`, `%x`, `%f`, `%s` and `%p`. A buffer prints as its address.
+
+    The chip has no width, precision or other conversion, and no control character but newline. A constant is
+    formatted as C would. Any other value prints in the nearest plain form, with a warning.
 
     *pipe S*
     """

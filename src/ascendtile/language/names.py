@@ -137,9 +137,12 @@ class Names:
             if last.value is _UNBOUND or is_scalar(last.value) or ir.variables(unwrap(last.value)):
                 self._set(name, replace(before, lost=tuple(lasting)))
             return
-        for update in _updates(before, lasting):
+        updates = _updates(before, lasting)
+        for update in lasting:
             for (read, facts), span in frame.reads.items():
-                if read == name and can_hold(update.facts + facts):
+                # A task's number is computed afresh only if no earlier line reads the block's own.
+                shows = update in updates or (span != update.span and _numbers_task(before, update))
+                if read == name and shows and can_hold(update.facts + facts):
                     raise _refusal(name, update, _NOT_CARRIED, span)
         # A loop that is left early may end with any of the values that it assigns.
         made = [binding for made_for, binding in frame.made if made_for == name] if has_break else lasting
@@ -166,7 +169,12 @@ def _numbers_task(before: _Binding, new: _Binding) -> bool:
     grid = builder().grid
     if not (grid and before.origin in (Origin.WITH, Origin.ARGUMENT) and isinstance(before.value, Scalar)):
         return False
-    return before.value.expr is grid.cid and new.follows_trip
+    if not (before.value.expr is grid.cid and new.follows_trip):
+        return False
+    # A step that is shorter than the grid would give two blocks one task, so it is meant to add up.
+    least = max(grid.blocks, 2) if isinstance(grid.blocks, int) else 2
+    terms = ir.linear(ir.as_expr(unwrap(new.value))).terms
+    return all(abs(step) >= least for it, step in terms if isinstance(it, ir.Var) and it is not grid.cid)
 
 
 def _is_same(a: Any, b: Any) -> bool:

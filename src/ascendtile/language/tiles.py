@@ -73,20 +73,22 @@ def _select(region: ir.Region, key: Any) -> tuple[ir.Region, tuple[int, ...]]:
 
 def _axis_range(item: Any, length: ir.Int) -> tuple[ir.Int, ir.Int]:
     if not isinstance(item, slice):
-        return _from_start(index(item), length), 1
+        return _from_start(item, length), 1
     if item.step is not None and index(item.step) != 1:
         raise Error(Kind.UNSUPPORTED, "a slice cannot have a step")
-    start = 0 if item.start is None else _from_start(index(item.start), length)
-    stop = length if item.stop is None else _from_start(index(item.stop), length)
+    start = 0 if item.start is None else _from_start(item.start, length)
+    stop = length if item.stop is None else _from_start(item.stop, length)
     extent = ir.simplify(stop - start)
     if isinstance(extent, int) and extent < 0:
         raise Error(Kind.SHAPE, f"the slice {ir.show(start)}:{ir.show(stop)} runs backwards")
     return start, extent
 
 
-def _from_start(position: ir.Int, length: ir.Int) -> Any:
-    """A negative constant counts from the end, as in Python."""
-    return length + position if isinstance(position, int) and position < 0 else position
+def _from_start(item: Any, length: ir.Int) -> Any:
+    """A negative number counts from the end, as in Python. One that a counter gives is out of range."""
+    position = index(item)
+    is_number = isinstance(position, int) and not isinstance(item, Scalar)
+    return length + position if is_number and position < 0 else position
 
 
 def region_of(value: Any, what: str) -> ir.Region:

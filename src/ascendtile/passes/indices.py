@@ -32,6 +32,21 @@ def _all(conditions: list[ir.Cond]) -> Any:
     return reduce(ir.both, conditions, True)
 
 
+class DataIndices:
+    """Tells the indices that come from data from those that counters give."""
+
+    def __init__(self, kernel: ir.Kernel) -> None:
+        self._scalars = set(kernel.params)
+        self._loads = Dependence(kernel.body, lambda node: isinstance(node, ir.Load), by_control=False)
+
+    def __call__(self, index: ir.Int) -> bool:
+        """Whether it depends on a load, or on a scalar argument that is no mere factor of a counter."""
+        if not isinstance(index, ir.Expr):
+            return False
+        terms = ir.linear(index).terms
+        return self._loads.reaches(index) or any(ir.variables(atom) <= self._scalars for atom, _ in terms)
+
+
 class _Checker(GuardedRewriter):
     """As a rewriter, it guards a statement's accesses, and writes their checks before it."""
 
@@ -39,8 +54,7 @@ class _Checker(GuardedRewriter):
         super().__init__()
         self.b, self.guards_scalars = ir.Builder(), guards_scalars
         self.facts = Facts().given(kernel.cid < kernel.blocks)
-        self.scalars, self.workspaces = set(kernel.params), set(kernel.workspaces)
-        self.data = Dependence(kernel.body, lambda node: isinstance(node, ir.Load), by_control=False)
+        self.workspaces, self._is_data = set(kernel.workspaces), DataIndices(kernel)
         self.bindings = {let.var: let.value for let in ir.find(kernel.body, ir.Let) if not let.var.mutable}
         self.is_innermost = False
 
@@ -151,30 +165,22 @@ class _Checker(GuardedRewriter):
     def _picked_axis(self, region: ir.Region, axis: int, written: ir.Int, is_clipped: bool) -> Any:
         """Checks an axis that data steers. Gives the condition that clipping does not see to."""
         start, extent, size = region.starts[axis], region.extents[axis], region.buffer.shape[axis]
-        first = start - self._counted_part(written, extent != 1) if is_clipped else start
+        first = start - self._counted_part(written) if is_clipped and extent != 1 else start
         fits = start + extent <= size if self._is_data(extent) else first < size
         inside = ir.either(self._unproved(start >= 0, fits), self._is_empty(region))
         self._report(inside, region.buffer, axis, start, extent)
         return self._unproved(start >= 0, is_clipped or start < size)
 
-    def _counted_part(self, index: ir.Int, with_constant: bool) -> Any:
+    def _counted_part(self, index: ir.Int) -> Any:
         """What counters add to an index from data, which may take a later tile past the edge."""
         form = ir.linear(index)
-        total = max(form.constant, 0) if with_constant else 0
+        total = max(form.constant, 0)
         for atom, factor in (term for term in form.terms if term[1] > 0):
             if not self._is_data(atom):
                 total = total + (atom * factor if ir.is_pure(atom) else 0)
             elif isinstance(atom, ir.Var) and atom in self.bindings:
-                total = total + self._counted_part(self.bindings[atom], with_constant) * factor
+                total = total + self._counted_part(self.bindings[atom]) * factor
         return total
-
-    def _is_data(self, index: ir.Int) -> bool:
-        """Whether a load steers it, or a scalar argument that is no mere factor of a counter."""
-        if not isinstance(index, ir.Expr):
-            return False
-        return self.data.reaches(index) or any(
-            ir.variables(a) <= self.scalars for a, _ in ir.linear(index).terms
-        )
 
     def _is_empty(self, region: ir.Region) -> Any:
         return reduce(ir.either, (ir.simplify(extent <= 0) for extent in region.extents), False)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ascendtile import ir
-from ascendtile.diagnostics import Kind
+from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Memory, Pipe
 from ascendtile.ops import OPS
 from ascendtile.ops.lowering.fractals import fractal_cols
@@ -42,7 +42,9 @@ def complete_l1_slices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             return call
         dst, b = call["dst"], ir.Builder(call.span)
         rivals = [o for o in loads[dst.buffer.root] if o is not call and may_meet(o["dst"], _matrix(dst))]
-        if call not in additions and _is_tail(call, [rival for rival in rivals if rival not in splices]):
+        earlier = [rival for rival in rivals if rival not in splices]
+        if call not in additions and _is_tail(call, earlier):
+            _check_is_same_tile(call, earlier)
             with b.when(dst.size < _matrix(dst).size):
                 _clear(b, _matrix(dst), context)
         else:
@@ -94,10 +96,23 @@ def _is_at_origin(load: ir.Call) -> bool:
 
 
 def _occasional(body: ir.Block) -> set[ir.Stmt]:
-    """What runs on chosen trips, as under `k == 0`, to last for the others. A bound marks an edge instead."""
-    tests = ((branch, ir.find(ir.expand(branch.condition), ir.Binary)) for branch in ir.find(body, ir.If))
-    chosen = (branch for branch, nodes in tests if any(node.op in ("==", "!=") for node in nodes))
-    return {stmt for branch in chosen for stmt in ir.statements(branch)}
+    """The loads that run on chosen trips, as under `k == 0`, to last for the others.
+
+    A bound that keeps a load inside its tensor marks an edge instead.
+    """
+    found: set[ir.Stmt] = set()
+    for branch in ir.find(body, ir.If):
+        is_bound = not any(
+            node.op in ("==", "!=") for node in ir.find(ir.expand(branch.condition), ir.Binary)
+        )
+        loads = (call for call in ir.find(branch, ir.Call) if _is_load(call))
+        found |= {load for load in loads if not is_bound or _is_inside(load["src"])}
+    return found
+
+
+def _is_inside(src: ir.Region) -> bool:
+    axes = zip(src.starts, src.extents, src.buffer.shape, strict=True)
+    return all(isinstance(count, int) and ir.proves(at + count <= size) for at, count, size in axes)
 
 
 def _is_tail(load: ir.Call, rivals: list[ir.Call]) -> bool:
@@ -110,6 +125,18 @@ def _is_tail(load: ir.Call, rivals: list[ir.Call]) -> bool:
         or (ends_tensor and rival["src"].buffer is src.buffer and rival["dst"] == _matrix(rival["dst"]))
         for rival in rivals
     )
+
+
+def _check_is_same_tile(load: ir.Call, rivals: list[ir.Call]) -> None:
+    """After a tile of another tensor and another size, the kernel may want the rest kept or cleared."""
+    dst, tensor = load["dst"], load["src"].buffer
+    for rival in rivals:
+        is_as_large = all(map(ir.same, rival["dst"].extents[-2:], dst.extents[-2:]))
+        if rival["src"].buffer is not tensor and _is_at_origin(rival) and not is_as_large:
+            cause = f"it is not clear whether this copy is to keep the rest of {dst.name}, or to clear it"
+            notes = [Note(rival.span, "this copy may have filled the rest")]
+            remedy = "give this tile a buffer of its own, or load both parts before the matrix is used"
+            raise Error(Kind.SHAPE, cause, load.span, notes, remedy)
 
 
 def _varies(region: ir.Region) -> bool:

@@ -39,7 +39,7 @@ def _in_places(body: ir.Block) -> set[ir.Var]:
             found |= ir.variables(tuple(getattr(node, name) for name in _PLACES.get(type(node), ())))
         if isinstance(stmt, ir.For):
             found |= ir.variables(stmt.extent)
-        elif isinstance(stmt, ir.Let) and stmt.var in found:
+        elif isinstance(stmt, ir.Let | ir.Assign) and stmt.var in found:
             found |= ir.variables(stmt.value)
     return found
 
@@ -61,6 +61,16 @@ class _Widener(ir.Rewriter):
             kernel.body, lambda n: self._is_data(n) or n in self.scalars, by_control=False
         )
         self.wide: dict[ir.Var, ir.Var] = {}
+        for stmt in ir.statements(kernel.body):
+            if isinstance(stmt, ir.Let | ir.Assign) and self._holds_a_product(stmt.var, stmt.value):
+                self.wide.setdefault(stmt.var, ir.Var(stmt.var.name, I64, *I64.limits, mutable=True))
+
+    def _holds_a_product(self, var: ir.Var, value: ir.Expr) -> bool:
+        """Whether a `T.alloc_var` is given an offset that may not fit. One that only counts stays narrow."""
+        if not (var.mutable and var.dtype is I32 and var in self.in_places):
+            return False
+        is_product = any(node.op in ("*", "<<") for node in ir.find(ir.expand(value), ir.Binary))
+        return is_product and self._exact(value, True).dtype is I64
 
     @staticmethod
     def _is_data(node: ir.Node) -> bool:
@@ -71,6 +81,8 @@ class _Widener(ir.Rewriter):
             places = {name: tuple(map(self._place, getattr(node, name))) for name in _PLACES[type(node)]}
             others = {"value": self(node.value)} if isinstance(node, ir.Store) else {}
             return replace(node, **places, **others)  # type: ignore[type-var]
+        if isinstance(node, ir.Let | ir.Assign) and node.var.mutable and node.var in self.wide:
+            return replace(node, value=ir.cast(self._exact(node.value, True), I64), var=self.wide[node.var])
         if isinstance(node, ir.Let) and node.var.dtype is I32 and not node.var.mutable:
             value = self._exact(node.value, node.var in self.in_places)
             if value.dtype is I64:
@@ -112,7 +124,7 @@ class _Widener(ir.Rewriter):
         return self.rebuild(expr)
 
     def _binary(self, expr: ir.Binary, is_place: bool) -> ir.Expr:
-        if expr.op in _HASHING and self.given.reaches(expr.left):
+        if expr.op in _HASHING and (not is_place or self.given.reaches(expr.left)):
             return ir.binary(expr.op, self(expr.left), self(expr.right))
         left, right = self._exact(expr.left, is_place), self._exact(expr.right, is_place)
         may_grow = expr.op in _GROWING and left.dtype is right.dtype is I32

@@ -12,6 +12,7 @@ from ascendtile.ops import Role, op_of
 from ascendtile.ops.record import Rows
 
 from ..context import Context
+from ..indices import DataIndices
 from ..options import PassConfigKey
 
 _BROADCASTING = frozenset(f"tile.{name}" for name in ("add", "sub", "mul", "div", "max", "min"))
@@ -22,11 +23,13 @@ class _NotRowwise(Exception):
 
 
 def merge_rows(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    is_data = DataIndices(kernel)
+
     def merge(loop: ir.Stmt) -> "ir.Stmt | ir.Block":
         if not (isinstance(loop, ir.For) and isinstance(loop.extent, int) and loop.extent > 1):
             return loop
         try:
-            merged = _Merger(loop).statements()
+            merged = _Merger(loop, is_data).statements()
         except _NotRowwise:
             return loop
         context.remark("merge_rows", loop.span, f"these {loop.extent} rows are done together")
@@ -42,8 +45,8 @@ def _require(condition: object) -> None:
 
 
 class _Merger:
-    def __init__(self, loop: ir.For) -> None:
-        self.var, self.count = loop.var, loop.extent
+    def __init__(self, loop: ir.For, is_data: DataIndices) -> None:
+        self.var, self.count, self.is_data = loop.var, loop.extent, is_data
         _require(all(isinstance(stmt, ir.Call | ir.Let) for stmt in loop.body))
         _require(all(stmt.var.definition is not None for stmt in loop.body if isinstance(stmt, ir.Let)))
         names = {stmt.var: stmt.var.definition for stmt in loop.body if isinstance(stmt, ir.Let)}
@@ -105,9 +108,10 @@ class _Merger:
         # A copy is clipped along its rows, and those must stay the same axis.
         for region in (region for region in (src, dst) if region.memory is Memory.GM):
             above = len(region.starts) - 2
-            _require(
-                self._axis(region) == above or ir.proves(region.starts[above] < region.buffer.shape[above])
-            )
+            row, rows = region.starts[above], region.buffer.shape[above]
+            # A tile would be clipped without a word where a stray row is reported.
+            may_clip = self._axis(region) == above and not (self.is_data(row) or ir.proves(row >= rows))
+            _require(may_clip or ir.proves(row < rows))
         return call.with_args(src=self._rows(src), dst=self._rows(dst))
 
     def _elementwise(self, call: ir.Call) -> ir.Call:

@@ -78,7 +78,7 @@ class Ends:
         if dst.buffer.base is not None:
             dst, flow = dst.buffer.root.whole(), Flow(dst, None)
         axes = self.vars.get(dst.buffer, {})
-        replaces = dst.buffer.scratch or all(
+        replaces = (dst.buffer.scratch and not flow.is_scalar) or all(
             (dst.starts[axis], dst.extents[axis]) == (0, dst.buffer.shape[axis]) for axis in axes
         )
         counts = {axis: self._joined(flow, dst, axis) for axis in axes}
@@ -92,7 +92,7 @@ class Ends:
         for operand in flow.operands:
             if axis in operand.axes:
                 counts.append(self.values(operand.region, operand.axes[axis]))
-            elif dst.extents[axis] == 1:
+            elif dst.extents[axis] == 1 and not flow.is_scalar:
                 counts.append(ir.select(self.is_outside(operand.region), 0, 1))
         return ir.simplify(ir.minimum(reduce(ir.maximum, counts, CONSTANT), dst.extents[axis]))
 

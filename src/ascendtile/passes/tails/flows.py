@@ -1,12 +1,14 @@
-"""Along which axes an op's result is padding wherever all its operands are."""
+"""Along which axes a statement's result is padding wherever all its operands are."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ascendtile import ir
-from ascendtile.hardware import Memory
 from ascendtile.ops import op_of
 from ascendtile.ops.lowering.views import long_axes
+
+from .elements import Bindings, counters_in
 
 REDUCTIONS = ("reduce", "reduce_sum", "reduce_max", "reduce_min")
 
@@ -15,45 +17,101 @@ class Operand(NamedTuple):
     region: ir.Region
     axes: dict[int, int]
     """For each axis of the result that it follows, its own. Along the others it is the same throughout."""
+    is_reshaped: bool = False
+    """Whether it has another shape than the result, so that no axis can be followed."""
 
 
 class Flow(NamedTuple):
     dst: ir.Region
     operands: tuple[Operand, ...] | None
     """None if every element of the result counts, whatever it comes from."""
+    is_scalar: bool = False
+
+    @property
+    def followed(self) -> "Flow":
+        is_lost = any(operand.is_reshaped for operand in self.operands or ())
+        return Flow(self.dst, None) if is_lost else self
 
 
-def flows_of(stmt: ir.Stmt) -> Iterator[Flow]:
-    """One for each on-chip tile that the statement writes."""
-    written = [
-        r for r, mode in ir.own_accesses(stmt) if mode is not ir.Mode.READ and r.memory is not Memory.GM
-    ]
-    for region in written:
-        operands = _operands(stmt, region) if isinstance(stmt, ir.Call) and region is written[0] else None
-        yield Flow(region, None if operands is None or None in operands else tuple(filter(None, operands)))
+class Flows:
+    def __init__(self, body: ir.Block) -> None:
+        self.bindings = Bindings(body)
+        self._writers: dict[ir.Buffer, list[ir.Stmt]] = defaultdict(list)
+        for stmt in ir.statements(body):
+            for region in _written(stmt):
+                self._writers[region.buffer.root].append(stmt)
+        self._pinned = [buffer for buffer in ir.buffers_in(body) if buffer.address is not None]
+
+    def of(self, stmt: ir.Stmt) -> Iterator[Flow]:
+        """One for each tile that the statement writes, also through an address that two buffers share."""
+        for at, region in enumerate(_written(stmt)):
+            if isinstance(stmt, ir.Store):
+                yield Flow(region, self._elements(stmt), is_scalar=True)
+            else:
+                yield Flow(
+                    region, self._operands(stmt, region) if isinstance(stmt, ir.Call) and not at else None
+                )
+            yield from (
+                Flow(other.whole(), None) for other in self._pinned if _overlap(region.buffer.root, other)
+            )
+
+    def writers(self, buffer: ir.Buffer) -> list[ir.Stmt]:
+        return self._writers[buffer.root]
+
+    def _elements(self, store: ir.Store) -> tuple[Operand, ...] | None:
+        """A value that depends on its own position, as a mask does, is no padding."""
+        elements, variables = self.bindings.sources(store.value)
+        counters = [counters_in(index) for index in store.indices]
+        if any(var.mutable or any(var in own for own in counters) for var in variables):
+            return None
+
+        def axes(element: ir.Region) -> dict[int, int]:
+            theirs = list(enumerate(map(counters_in, element.starts)))
+            return {axis: at for axis, own in enumerate(counters) for at, other in theirs if own & other}
+
+        return tuple(Operand(element, axes(element)) for element in elements)
+
+    def _operands(self, call: ir.Call, dst: ir.Region) -> tuple[Operand, ...] | None:
+        name, axes = call.op.name, long_axes(dst)
+        updates = any(region is dst and mode is ir.Mode.UPDATE for region, mode in call.regions())
+        own = (_paired(dst, axes),) if updates else ()
+        if name == "copy":
+            follows = call["pad_value"] is None and not ir.proves(call["src"].size > dst.size)
+            return (_paired(call["src"], axes[::-1] if call["transpose"] else axes),) if follows else None
+        if name in REDUCTIONS:
+            return *own, _paired(call["buffer"].with_axis(reduced_axis(call), 0, 1), axes)
+        if name in ("gemm_v0", "mma"):
+            return *own, *_factors(call, len(dst.starts))
+        if name == "tile.transpose":
+            return (_paired(call["src"], axes[::-1]),)
+        if name == "tile.broadcast" and call["axis"] is not None:
+            return (_spread(ir.Spread(call["src"], call["axis"] == 1), dst),)
+        if name.startswith("tile.row_expand"):
+            return (_paired(call["src0"], axes),)
+        if name == "tile.select":
+            return self._selected(call, dst)
+        return (
+            (*own, *_tiles(call.args[1:], dst)) if name == "tile.broadcast" or _is_elementwise(call) else None
+        )
+
+    def _selected(self, call: ir.Call, dst: ir.Region) -> tuple[Operand, ...] | None:
+        """A selection keeps padding if its mask comes from padding too, as in a leaky ReLU."""
+        tests = self.writers(call["selMask"].buffer)
+        compares = [test for test in tests if isinstance(test, ir.Call) and test.op.name == "tile.compare"]
+        if not compares or compares != tests:
+            return None
+        operands = _tiles([it[name] for it in (call, *compares) for name in ("src0", "src1")], dst)
+        return None if any(operand.is_reshaped for operand in operands) else operands
 
 
-def _operands(call: ir.Call, dst: ir.Region) -> list[Operand | None] | None:
-    name, axes = call.op.name, long_axes(dst)
-    updates = any(region is dst and mode is ir.Mode.UPDATE for region, mode in call.regions())
-    own = [_paired(dst, axes)] * updates
-    if name == "copy":
-        follows = call["pad_value"] is None and not ir.proves(call["src"].size > dst.size)
-        return [_paired(call["src"], axes[::-1] if call["transpose"] else axes)] if follows else None
-    if name in REDUCTIONS:
-        return [*own, _reduced(call, axes)]
-    if name in ("gemm_v0", "mma"):
-        return [*own, *_factors(call, len(dst.starts))]
-    if name == "tile.transpose":
-        return [_paired(call["src"], axes[::-1])]
-    if name == "tile.broadcast" and call["axis"] is not None:
-        return [_spread(ir.Spread(call["src"], call["axis"] == 1), dst)]
-    if name.startswith("tile.row_expand"):
-        return [_paired(call["src0"], axes)]
-    if name == "tile.broadcast" or _is_elementwise(call):
-        tiles = [tile for tile in call.args[1:] if isinstance(tile, ir.Region | ir.Spread)]
-        return [*own, *(_spread(t, dst) if isinstance(t, ir.Spread) else _alike(t, dst) for t in tiles)]
-    return None
+def _written(stmt: ir.Stmt) -> list[ir.Region]:
+    return [region for region, mode in ir.own_accesses(stmt) if mode is not ir.Mode.READ]
+
+
+def _overlap(one: ir.Buffer, other: ir.Buffer) -> bool:
+    if one is other or one.memory is not other.memory or one.address is None or other.address is None:
+        return False
+    return one.address < other.address + other.bytes and other.address < one.address + one.bytes
 
 
 def _is_elementwise(call: ir.Call) -> bool:
@@ -63,22 +121,35 @@ def _is_elementwise(call: ir.Call) -> bool:
     )
 
 
-def _paired(region: ir.Region, axes: list[int]) -> Operand | None:
+def _tiles(arguments: Iterable[object], dst: ir.Region) -> tuple[Operand, ...]:
+    tiles = (tile for tile in arguments if isinstance(tile, ir.Region | ir.Spread))
+    return tuple(_spread(tile, dst) if isinstance(tile, ir.Spread) else _alike(tile, dst) for tile in tiles)
+
+
+def _paired(region: ir.Region, axes: list[int]) -> Operand:
     own = long_axes(region)
-    return Operand(region, dict(zip(axes, own, strict=True))) if len(own) == len(axes) else None
+    if len(own) != len(axes):
+        return Operand(region, {}, is_reshaped=True)
+    return Operand(region, dict(zip(axes, own, strict=True)))
 
 
-def _alike(region: ir.Region, dst: ir.Region) -> Operand | None:
+def _alike(region: ir.Region, dst: ir.Region) -> Operand:
+    if region.size == 1 and dst.size != 1:
+        return Operand(region, {})
     operand = _paired(region, long_axes(dst))
-    pairs = operand.axes.items() if operand else ()
-    return operand if all(ir.same(dst.extents[a], region.extents[b]) for a, b in pairs) else None
+    is_alike = all(ir.same(dst.extents[a], region.extents[b]) for a, b in operand.axes.items())
+    return operand if is_alike else Operand(region, {}, is_reshaped=True)
 
 
-def _spread(spread: ir.Spread, dst: ir.Region) -> Operand | None:
+def _spread(spread: ir.Spread, dst: ir.Region) -> Operand:
     if spread.region.size == 1:
         return Operand(spread.region, {})
     axes = long_axes(dst)
     return _paired(spread.region, axes[:-1] if spread.per_row else axes[-1:])
+
+
+def name_of(call: ir.Call) -> str:
+    return str(call["reduce_type"]) if call.op.name == "reduce" else call.op.name
 
 
 def reduced_axis(call: ir.Call) -> int:
@@ -86,14 +157,10 @@ def reduced_axis(call: ir.Call) -> int:
     return rank - 1 if call["dim"] == -1 else rank - 2
 
 
-def _reduced(call: ir.Call, axes: list[int]) -> Operand | None:
-    src = call["buffer"]
-    return _paired(src.with_axis(reduced_axis(call), 0, 1), axes)
-
-
-def _factors(call: ir.Call, rank: int) -> Iterator[Operand | None]:
+def _factors(call: ir.Call, rank: int) -> Iterator[Operand]:
     """The rows of a product follow those of A, and its columns those of B."""
     for name, axis in (("A", -2), ("B", -1)):
         is_flipped = call.op.name == "gemm_v0" and call[f"transpose_{name}"]
         own = len(call[name].starts) + (-3 - axis if is_flipped else axis)
-        yield Operand(call[name], {rank + axis: own}) if min(own, rank + axis) >= 0 else None
+        is_matrix = min(own, rank + axis) >= 0
+        yield Operand(call[name], {rank + axis: own} if is_matrix else {}, is_reshaped=not is_matrix)

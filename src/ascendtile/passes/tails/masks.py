@@ -1,91 +1,111 @@
 """The ops that choose among values, and how each is kept from choosing padding."""
 
-import math
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
+from typing import Any, NamedTuple
 
 from ascendtile import ir
-from ascendtile.hardware import DType, Memory, Pipe
+from ascendtile.diagnostics import Kind
+from ascendtile.hardware import Memory, Pipe
 from ascendtile.ops import OPS
 from ascendtile.ops.lowering.views import long_axes
 
+from .doubts import Doubts
 from .ends import Ends
-from .flows import REDUCTIONS, reduced_axis
+from .flows import REDUCTIONS, name_of, reduced_axis
+from .scalars import never_chosen
+from .softmax import Softmaxes
 
-_WANTS_GREATEST = {
+WANTS_GREATEST = {
     **dict.fromkeys(("reduce_max", "tile.max", "tile.wholereducemax", "tile.block_reduce_max"), True),
     **dict.fromkeys(("reduce_min", "tile.min", "tile.wholereducemin", "tile.block_reduce_min"), False),
     **dict.fromkeys(("tile.sort", "tile.topk", "tile.sort32"), True),
 }
-_SCALAR_WANTS_GREATEST = {"max": True, "min": False, ">": True, ">=": True, "<": False, "<=": False}
-"""Of its left operand."""
-
-_Strip = tuple[ir.Cond, ir.Region]
-"""A part of a tile that is padding, and whether it has any elements."""
-
-
-def may_choose(stmt: ir.Stmt) -> bool:
-    if isinstance(stmt, ir.Call):
-        return _name(stmt) in _WANTS_GREATEST
-    return any(_running_side(node, stmt) is not None for node in ir.walk(stmt, skip_blocks=True))
+_KEEP_ZEROS = ("copy", "tile.cast", "tile.abs", "tile.mul", "tile.relu", "tile.transpose", "gemm_v0", "mma")
+_LOST = (
+    "the zeros that pad a tail would enter this choice, and their place is lost in a workspace, a scope or a "
+    "reshape; mask them first, or give their load a pad_value"
+)
+_CORRECTED = (
+    "this takes something from a softmax's sum, in which a tail's padding has no weight; "
+    "give the load pad_value=-T.infinity(dtype), or pad_value=0 to count the padding"
+)
 
 
-def _name(call: ir.Call) -> str:
-    return str(call["reduce_type"]) if call.op.name == "reduce" else call.op.name
+class _Strip(NamedTuple):
+    """The part of a tile that is padding along one axis."""
 
-
-def _running_side(node: ir.Node, stmt: ir.Stmt) -> int | None:
-    """Which operand of a choice is the best so far: a variable, or the element that is replaced."""
-    if not (isinstance(node, ir.Binary) and node.op in _SCALAR_WANTS_GREATEST):
-        return None
-    own = ir.Load(stmt.buffer, stmt.indices, stmt.buffer.dtype) if isinstance(stmt, ir.Store) else None
-    are_running = [it == own or (isinstance(it, ir.Var) and it.mutable) for it in (node.left, node.right)]
-    return are_running.index(True) if any(are_running) else None
-
-
-def _never_chosen(dtype: DType, wants_greatest: bool) -> float:
-    return ((-math.inf, math.inf) if dtype.is_float else dtype.limits)[not wants_greatest]
+    has_elements: ir.Cond
+    part: ir.Region
+    axis: int
 
 
 class Masks:
     def __init__(self, ends: Ends, body: ir.Block, auto_sync: bool) -> None:
         self.b, self.ends, self.origins, self.auto_sync = ends.b, ends, ends.origins, auto_sync
-        self.bindings = {let.var: let.value for let in ir.find(body, ir.Let) if not let.var.mutable}
-        peaks = (call for call in ir.find(body, ir.Call) if _name(call) == "reduce_max")
-        self.under_peaks = set().union(*(self.origins.of(it["buffer"], reduced_axis(it)) for it in peaks))
+        self.doubts, self.softmaxes = Doubts(self.origins, body), Softmaxes(self.origins)
+        self.zeros: set[ir.Buffer] = set()
+        """The buffers whose padding is sure to be zero here."""
         self.counter: ir.Var | None = None
         """That of the innermost loop."""
         self.are_needed = False
 
-    def add_call(self, call: ir.Call) -> None:
-        if call.op.name == "tile.exp":
-            # A softmax has left the padding out of its maximum, and must give it no weight either.
-            src, dst = call["src0"], call["dst"]
-            axes = [axis for axis in long_axes(src) if self.origins.of(src, axis) & self.under_peaks]
-            strips = self._padding(src, axes) if src.extents == dst.extents else []
-            with self._as_one(strips):
-                self.b.add(call)
-                self._fill([(has, _moved(strip, src, dst)) for has, strip in strips], 0)
-        elif _name(call) in _WANTS_GREATEST:
-            self._add_choice(call)
+    def add(self, stmt: ir.Stmt, with_scalars_masked: ir.Stmt) -> None:
+        self._refuse_if(self.softmaxes.corrects_a_sum(stmt), _CORRECTED)
+        if isinstance(stmt, ir.Call) and stmt.op.name == "tile.exp":
+            self._add_exp(stmt)
+        elif isinstance(stmt, ir.Call) and name_of(stmt) in WANTS_GREATEST:
+            self._add_choice(stmt)
         else:
+            self.b.add(with_scalars_masked)
+        self._follow_zeros(stmt)
+        self.doubts.observe(stmt)
+        self.softmaxes.observe(stmt)
+
+    def _refuse_if(self, condition: ir.Cond, message: str) -> None:
+        self.are_needed |= condition is not False
+        self.b.require(ir.negation(condition), Kind.SHAPE, message)
+
+    def _follow_zeros(self, stmt: ir.Stmt) -> None:
+        keeps = isinstance(stmt, ir.Call) and stmt.op.name in _KEEP_ZEROS
+        for dst, operands, _ in self.origins.flows[stmt]:
+            sources = [it.region.buffer for it in operands or () if it.axes]
+            are_zeros = keeps and all(it in self.zeros or it.memory is Memory.GM for it in sources)
+            if operands is not None and are_zeros and (dst.is_whole or dst.buffer in self.zeros):
+                self.zeros.add(dst.buffer)
+            else:
+                self.zeros.discard(dst.buffer)
+
+    def _add_exp(self, call: ir.Call) -> None:
+        """A softmax has left the padding out of its maximum, and must give it no weight either."""
+        src, dst = call["src0"], call["dst"]
+        strips = (
+            self._padding(src, list(self.softmaxes.padded_axes(src))) if src.extents == dst.extents else []
+        )
+        with self._as_one(strips):
             self.b.add(call)
+            for strip in strips:
+                self._fill(strip._replace(part=_moved(strip.part, src, dst)), 0)
 
     def _add_choice(self, call: ir.Call) -> None:
         if call.op.name in ("tile.max", "tile.min"):
             strips = self._uneven_padding(call)
-        elif call.op.name in REDUCTIONS:
-            strips = self._padding(call["buffer"], [reduced_axis(call)])
         else:
-            strips = self._padding(call.args[1], long_axes(call.args[1]))
+            is_reduction = call.op.name in REDUCTIONS
+            tile = call["buffer"] if is_reduction else call.args[1]
+            axes = [reduced_axis(call)] if is_reduction else long_axes(tile)
+            for axis in axes:
+                self._refuse_if(self.doubts.along(tile, axis), _LOST)
+            strips = self._padding(tile, axes)
         written = {region.buffer.root for region, mode in call.regions() if mode is not ir.Mode.READ}
         with self._as_one(strips):
+            restorers = [self._saved(strip) for strip in strips if strip.part.buffer not in written]
             for strip in strips:
-                self._fill([strip], _never_chosen(strip[1].dtype, _WANTS_GREATEST[_name(call)]))
+                self._fill(strip, never_chosen(strip.part.dtype, WANTS_GREATEST[name_of(call)]))
             self.b.add(call)
-            self._fill([strip for strip in strips if strip[1].buffer not in written], 0)
+            for restore in restorers:
+                restore()
 
     def _padding(self, tile: ir.Region, axes: list[int]) -> list[_Strip]:
         strips = []
@@ -95,7 +115,7 @@ class Masks:
         return strips
 
     def _uneven_padding(self, call: ir.Call) -> list[_Strip]:
-        """Where one operand of a pairwise choice is padding, and the other is not."""
+        """Where one operand of a pairwise choice is padding, and the other is no mere constant."""
         pair = call["src0"], call["src1"]
         if not all(isinstance(tile, ir.Region) for tile in pair):
             return []
@@ -106,21 +126,69 @@ class Masks:
         for mine, theirs in ((0, 1), (1, 0)):
             tile, other = pair[mine], pair[theirs]
             for axis, other_axis in zip(axes[mine], axes[theirs], strict=True):
-                if self._may_differ(self.origins.of(tile, axis), self.origins.of(other, other_axis)):
+                if self._may_differ(tile, axis, other, other_axis):
                     count, end = self.ends.values(tile, axis), self.ends.values(other, other_axis)
                     # An accumulator that holds only its first value is waiting for real ones.
                     end = ir.select(end < 0, tile.extents[axis], end) if other == call["dst"] else end
                     strips += _strip(tile, axis, self.b.let("values", count), self.b.let("others", end))
         return strips
 
-    def _may_differ(self, mine: set[ir.Int], theirs: set[ir.Int]) -> bool:
+    def _may_differ(self, tile: ir.Region, axis: int, other: ir.Region, other_axis: int) -> bool:
+        mine, theirs = (
+            {it.values for it in self.origins.of(*side)} for side in ((tile, axis), (other, other_axis))
+        )
         is_common = mine == theirs and len(mine) == 1 and self.counter not in ir.variables(tuple(mine))
-        return bool(mine) and not is_common
+        return bool(mine) and not (is_common and tile.starts == other.starts)
 
-    def _fill(self, strips: list[_Strip], value: float) -> None:
-        for has_elements, strip in strips:
-            with self.b.when(has_elements):
-                self.b.add(OPS["tile.fill"](strip, value))
+    def _saved(self, strip: _Strip) -> Callable[[], None]:
+        """Keeps what a strip holds, and gives the function that puts it back."""
+        part = strip.part
+        if part.buffer in self.zeros:
+            return partial(self._fill, strip, 0)
+        # Padding comes from constants, so one line across the strip tells all of it. A tile that may lie
+        # wholly in the padding of another axis can vary along this one, and is kept whole.
+        is_whole = bool(self.origins.places_of(part))
+        line = part if is_whole else part.with_axis(strip.axis, part.starts[strip.axis], 1)
+        shape = tuple(1 if n == 1 else size for n, size in zip(line.extents, part.buffer.shape, strict=True))
+        kept = ir.Buffer("padding", shape, part.dtype, Memory.UB, self.b.span, scratch=True)
+        kept_line = ir.Region(kept, (0,) * len(shape), line.extents)
+        with self.b.when(strip.has_elements):
+            self._move(line, kept_line)
+
+        def restore() -> None:
+            with self.b.when(strip.has_elements):
+                if is_whole:
+                    self._move(kept_line, part)
+                else:
+                    self._spread(kept_line, strip)
+
+        return restore
+
+    def _move(self, src: ir.Region, dst: ir.Region) -> None:
+        if src.extents[-1] != 1:
+            self.b.add(OPS["copy"](src, dst))
+            return
+        with self._each_row(src) as row:
+            self.b.store(dst.buffer, _at(dst, row), ir.Load(src.buffer, _at(src, row), src.dtype))
+
+    def _spread(self, line: ir.Region, strip: _Strip) -> None:
+        part, axis = strip.part, strip.axis
+        if axis < len(part.starts) - 1:
+            with self.b.loop(part.extents[axis]) as at:
+                self._move(line, part.with_axis(axis, part.starts[axis] + at, 1))
+            return
+        with self._each_row(part) as row:
+            one_row = ir.Region(part.buffer, _at(part, row), (*[1] * axis, part.extents[axis]))
+            self.b.add(OPS["tile.fill"](one_row, ir.Load(line.buffer, _at(line, row), line.dtype)))
+
+    @contextmanager
+    def _each_row(self, tile: ir.Region) -> Iterator[tuple[ir.Int, ...]]:
+        with ExitStack() as loops:
+            yield (*(loops.enter_context(self.b.loop(extent)) for extent in tile.extents[:-1]), 0)
+
+    def _fill(self, strip: _Strip, value: float) -> None:
+        with self.b.when(strip.has_elements):
+            self.b.add(OPS["tile.fill"](strip.part, value))
 
     @contextmanager
     def _as_one(self, strips: list[_Strip]) -> Iterator[None]:
@@ -129,51 +197,21 @@ class Masks:
         with self.b.detour(Pipe.V) if strips and not self.auto_sync else nullcontext():
             yield
 
-    def in_scalars(self, root: Any, stmt: ir.Stmt) -> Any:
-        """`root`, in which no element of padding can beat a running maximum or minimum."""
-
-        def mask(node: Any) -> Any:
-            if (running := _running_side(node, stmt)) is None:
-                return node
-            name, is_comparison = ("right", "left")[running], node.op not in ("max", "min")
-            wants_greatest = _SCALAR_WANTS_GREATEST[node.op] != (is_comparison and name == "right")
-            value = getattr(node, name)
-            if (is_value := self._is_value(value)) is True:
-                return node
-            self.are_needed = True
-            masked = ir.select(
-                is_value, value, ir.const(_never_chosen(value.dtype, wants_greatest), value.dtype)
-            )
-            return replace(node, **{name: masked})
-
-        return ir.rewrite(root, mask)
-
-    def _is_value(self, value: ir.Expr) -> Any:
-        """False at run time for an element that is padding, or that a guard would load as 0."""
-        while isinstance(value, ir.Cast) or value in self.bindings:
-            value = value.operand if isinstance(value, ir.Cast) else self.bindings[value]
-        if not (isinstance(value, ir.Load) and ir.is_pure(value.indices)):
-            return True
-        element, inside = ir.Region(value.buffer, value.indices, (1,) * len(value.indices)), True
-        if element.memory is not Memory.GM:
-            return ir.simplify(ir.negation(self.ends.is_outside(element)))
-        if not self.origins.data.reaches(ir.as_expr(sum(value.indices))):
-            for index, size in zip(value.indices, value.buffer.shape, strict=True):
-                inside = ir.both(inside, ir.both(ir.simplify(index >= 0), ir.simplify(index < size)))
-        return inside
-
 
 def _strip(tile: ir.Region, axis: int, count: ir.Int, end: ir.Int) -> list[_Strip]:
     has_elements = ir.simplify(ir.both(count >= 0, count < end))
     if has_elements is False:
         return []
     first = ir.maximum(count, 0)
-    return [
-        (has_elements, tile.with_axis(axis, ir.simplify(tile.starts[axis] + first), ir.simplify(end - first)))
-    ]
+    part = tile.with_axis(axis, ir.simplify(tile.starts[axis] + first), ir.simplify(end - first))
+    return [_Strip(has_elements, part, axis)]
 
 
-def _moved(part: ir.Region, whole: ir.Region, twin: ir.Region) -> ir.Region:
+def _at(tile: ir.Region, offsets: tuple[ir.Int, ...]) -> tuple[Any, ...]:
+    return tuple(ir.simplify(start + offset) for start, offset in zip(tile.starts, offsets, strict=True))
+
+
+def _moved(part: ir.Region, whole: ir.Region, other: ir.Region) -> ir.Region:
     """The same part of another tile of the same shape."""
-    axes = zip(part.starts, whole.starts, twin.starts, strict=True)
-    return ir.Region(twin.buffer, tuple(ir.simplify(at - old + new) for at, old, new in axes), part.extents)
+    axes = zip(part.starts, whole.starts, other.starts, strict=True)
+    return ir.Region(other.buffer, tuple(ir.simplify(at - old + new) for at, old, new in axes), part.extents)
