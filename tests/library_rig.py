@@ -21,6 +21,7 @@ CPP = {
     np.uint8: "uint8_t",
 }
 MOST_TENSORS = 8
+LOADED, STORED = 1, 2
 STRICT = LaunchOptions(
     DEFAULT_CHIP,
     1,
@@ -37,13 +38,13 @@ template <typename T> LocalTensor<T> At(const int32_t* plan, int index) {
 """
 BEFORE = (
     f"TPipe pipe; TBuf<> all; pipe.InitBuffer(all, end + bytes); auto tmp = Ub<uint8_t>(end, bytes);"
-    f"for (int at = 0; at < {MOST_TENSORS}; ++at) if (plan_[3 * at + 2] == 1)"
+    f"for (int at = 0; at < {MOST_TENSORS}; ++at) if (plan_[3 * at + 2] & {LOADED})"
     "  DataCopyPad(TENSOR(uint8_t, at), image[plan_[3 * at]], {1, uint32_t(plan_[3 * at + 1]), 0, 0, 0},"
     "              DataCopyPadExtParams<uint8_t>{});"
     "Drain();"
 )
 AFTER = (
-    f"Drain(); for (int at = 0; at < {MOST_TENSORS}; ++at) if (plan_[3 * at + 2])"
+    f"Drain(); for (int at = 0; at < {MOST_TENSORS}; ++at) if (plan_[3 * at + 2] & {STORED})"
     "  DataCopyPad(image[plan_[3 * at]], TENSOR(uint8_t, at),"
     "              DataCopyExtParams{1, uint32_t(plan_[3 * at + 1]), 0, 0, 0});"
     "Drain();"
@@ -53,8 +54,19 @@ AFTER = (
 class Out:
     """A tensor that starts unwritten, and all of which the call must write."""
 
+    direction = STORED
+
     def __init__(self, shape, dtype):
         self.array = np.zeros(shape, dtype)
+
+
+class Spent:
+    """A source that the call may overwrite, so that it must not be read afterwards."""
+
+    direction = LOADED
+
+    def __init__(self, array):
+        self.array = array
 
 
 class Rig:
@@ -72,12 +84,12 @@ class Rig:
             body, "vector", PRELUDE + self.prelude, image="uint8_t*", plan="int32_t*", **scalars, s="float"
         )
 
-    def __call__(self, name, *tensors, tmp=1024, a=0, b=0, c=0, s=0.0):
-        """Returns each tensor as the call left it."""
-        values = [np.ascontiguousarray(it.array if isinstance(it, Out) else it) for it in tensors]
+    def __call__(self, name, *tensors, tmp=1024, a=0, b=0, c=0, s=0.0, warns=()):
+        """Returns each tensor as the call left it. `warns` has the topic of each warning that is due."""
+        values = [np.ascontiguousarray(it.array if isinstance(it, Out | Spent) else it) for it in tensors]
         plan, end = np.zeros((MOST_TENSORS, 3), np.int32), 0
         for row, tensor, value in zip(plan, tensors, values, strict=False):
-            row[:] = end, value.nbytes, 2 if isinstance(tensor, Out) else 1
+            row[:] = end, value.nbytes, getattr(tensor, "direction", LOADED | STORED)
             end += -(-value.nbytes // 32) * 32
         image = np.zeros(end, np.uint8)
         places = [image[start : start + size] for start, size, _ in plan[: len(values)]]
@@ -89,7 +101,8 @@ class Rig:
         outcome = kernel.toolchain.runtime.launch(
             lambda stream: kernel.call(*arguments, 1, stream), regions, STRICT
         )
-        assert not outcome.findings, outcome.findings
+        found = [(finding.topic, finding.is_undefined) for finding in outcome.findings]
+        assert found == [(topic, False) for topic in warns], outcome.findings
         return [place.view(it.dtype).reshape(it.shape) for place, it in zip(places, values, strict=True)]
 
     def fails(self, kind, match, name, *tensors, **options):

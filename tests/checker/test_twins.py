@@ -317,7 +317,8 @@ TWINS = {
         Brcb(v, u, safe ? 4 : 260u, {1, 8});  // here"""),
     "a repeat count that only counter mode ignores": Twin("illegal", "given -1 repeats", """
         if (safe) SetMaskCount();
-        Abs(v, u, 64, -1, {1, 1, 0, 0});  // here"""),
+        Abs(v, u, 64, -1, {1, 1, 0, 0});  // here
+        SetMaskNorm(); ResetMask();"""),
 
     "flag set twice": Twin("flag", "set again", """
         SetFlag<HardEvent::V_MTE2>(0);  // other

@@ -181,6 +181,7 @@ int main(int, char** argv) {
   aclrtMemcpy(x, 64, host, atoi(argv[1]), ACL_MEMCPY_HOST_TO_DEVICE);
   front<<<1, nullptr, nullptr>>>(x, y);
   front<<<1, nullptr, nullptr>>>(y, z);
+  aclrtSynchronizeDevice();
   aclrtMemcpy(host, 64, z, atoi(argv[2]), ACL_MEMCPY_DEVICE_TO_HOST);
 }
 """

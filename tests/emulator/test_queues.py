@@ -232,7 +232,7 @@ def test_a_cube_cores_pipe_holds_the_matmul_flags_until_it_is_destroyed():
     kernel.fails("deadlock", "M_MTE1 0", id=ids, waits=1)
 
 
-def test_a_tensor_of_another_queue_passes_with_a_warning(tmp_path):
+def test_a_tensor_of_another_queue_runs_but_fails_a_check(tmp_path):
     (tmp_path / "relay.cpp").write_text("""#include "kernel_operator.h"
 using namespace AscendC;
 __global__ __aicore__ void relay(__gm__ float* from, __gm__ float* to) {
@@ -246,4 +246,5 @@ __global__ __aicore__ void relay(__gm__ float* from, __gm__ float* to) {
     with ascendtile.checking() as findings:
         ascendtile.compile_ascendc(tmp_path / "relay.cpp", "relay")(x, y)
     np.testing.assert_array_equal(y, x + 1)
-    assert any("relay.cpp:7: warning[illegal]: EnQue was given" in str(finding) for finding in findings)
+    assert any("relay.cpp:7: error[illegal]: EnQue was given" in str(finding) for finding in findings)
+    assert not any(finding.is_undefined for finding in findings)

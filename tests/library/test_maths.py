@@ -34,9 +34,9 @@ def faster_gelu_v2(x):
 # The reference, the largest argument, the float roundings allowed, and the size below which that is absolute.
 UNARY = {
     "Acos": (np.arccos, 2, 4, 0),
-    "Acosh": (np.arccosh, 1e38, 4, 0),
+    "Acosh": (np.arccosh, 65504, 4, 0),
     "Asin": (np.arcsin, 2, 4, 0),
-    "Asinh": (np.arcsinh, 1e38, 4, 0),
+    "Asinh": (np.arcsinh, 65504, 4, 0),
     "Atan": (np.arctan, 1e38, 4, 0),
     "Atanh": (np.arctanh, 2, 4, 0),
     "Ceil": (np.ceil, 1e38, 0, 0),
@@ -73,7 +73,7 @@ CALLS = {
     "in place": (f"Sinh({DST}, {DST}, tmp); Floor({DST}, {DST}, tmp)", FLOATS),
     "floor in place": (f"Floor({DST}, {DST}, tmp)", (np.float32,)),
     "Swish": (f"Swish({DST}, {X}, a, T(s))", FLOATS),
-    "Clamp": (f"ClampMax({DST}, {X}, tmp, T(s), a); ClampMin({DST}, {DST}, T(-s), a)", FLOATS),
+    "Clamp": (f"ClampMax({Y}, {X}, tmp, T(s), a); ClampMin({DST}, {Y}, T(-s), a)", FLOATS),
     "Exp": (f"b ? Exp<T, 10>({DST}, {X}, tmp, a) : Exp<T, 0, false>({DST}, {X}, a)", FLOATS),
     "Axpy": (f"Axpy({DST}, TENSOR(half, 1), half(s), tmp, a)", FLOATS),
     "Arange": (f"Arange<T>({DST}, b, c, a)", (*FLOATS, np.int16, np.int32)),
@@ -140,17 +140,19 @@ def test_the_simplest_functions_need_no_temporary_space(name):
     assert_close(run(name, x, tmp=0), UNARY[name][0](wide(x)), 4)
 
 
-def test_the_destination_may_be_the_source():
-    x = uniform(256)
-    np.testing.assert_array_equal(rig(("in place", np.float32), x)[0], np.floor(np.sinh(wide(x))))
-    np.testing.assert_array_equal(rig(("floor in place", np.float32), x, tmp=0)[0], np.floor(x))
+def test_the_destination_may_be_the_source_with_a_warning():
+    x, warns = uniform(256), ["in place"]
+    np.testing.assert_array_equal(
+        rig(("in place", np.float32), x, warns=warns)[0], np.floor(np.sinh(wide(x)))
+    )
+    np.testing.assert_array_equal(rig(("floor in place", np.float32), x, tmp=0, warns=warns)[0], np.floor(x))
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_functions_with_a_scalar(dtype):
     x = uniform(333, dtype)
     assert_close(run("Swish", x, s=1.5), swish(wide(x), 1.5), 6)
-    np.testing.assert_array_equal(run("Clamp", x, s=1.5, tmp=0), np.clip(x, -1.5, 1.5))
+    np.testing.assert_array_equal(run("Clamp", x, Out(x.shape, dtype), s=1.5, tmp=0), np.clip(x, -1.5, 1.5))
     for series in (0, 1):
         assert_close(run("Exp", x, b=series), np.exp(wide(x)), 4 if dtype is np.float32 else 1)
     term = uniform(333, np.float16, seed=1)

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from library_rig import CPP, Out, Rig, assert_close, uniform
+from library_rig import CPP, Out, Rig, Spent, assert_close, uniform
 
 FLOATS = (np.float32, np.float16)
 FOLDS = {
@@ -85,8 +85,9 @@ def test_a_reduction_along_an_axis(fold, dtype, pattern):
         x = terms(fold, shape, dtype, axis)
         exact = FOLDS[fold][0](x.astype(np.float64), axis)
         tmp = 64 + 2 * padded(x).shape[1] if dtype is np.uint8 else 1280
+        source = Spent(padded(x)) if "true" in pattern else padded(x)
         result, after = rig(
-            ((fold, pattern), dtype), Out(exact.shape, dtype), padded(x), a=shape[0], b=shape[1], tmp=tmp
+            ((fold, pattern), dtype), Out(exact.shape, dtype), source, a=shape[0], b=shape[1], tmp=tmp
         )
         if fold in ("Sum", "Mean", "Prod"):
             assert_close(result, exact, 2 + np.sqrt(shape[axis]))
@@ -135,8 +136,10 @@ def test_a_broadcast_keeps_every_bit(dtype):
         )
 
     size = np.dtype(dtype).itemsize
-    for rows, columns in (1, 1), (1, 7), (3, 5), (300, 32), (19, 160), (7, 333), (3, 8192), (500, 3):
-        for axis, x in enumerate((bits(1, columns), bits(rows, 1))):
+    for rows, length in (1, 1), (1, 7), (3, 5), (300, 32), (19, 160), (7, 333), (3, 8192), (500, 3):
+        # CANN repeats only rows of whole blocks along axis 0.
+        whole = length + -length % (32 // size) if rows > 1 else length
+        for axis, columns, x in (0, whole, bits(1, whole)), (1, length, bits(rows, 1)):
             tmp = 544 + (2 * x.size if size == 1 else 0)
             result = rig(
                 (("Broadcast", axis), dtype), Out((rows, columns), dtype), x, a=rows, b=columns, tmp=tmp

@@ -6,6 +6,8 @@ from misuse_rig import Case, Cases
 
 SOFTMAX = "SoftMaxTiling tiling; const SoftMaxShapeInfo shape{%d, 64, %d, 64};"
 SHAPE = "const uint32_t shape[] = {4, 64};"
+# A call without a `sharedTmpBuffer` takes what the pipe has left, which must not be `u` and `v`.
+RESERVE = "TPipe pipe; TBuf<> held; pipe.InitBuffer(held, 8192);"
 LARGE = "load(); u.SetValue(5, 1e6f); Drain();"
 
 
@@ -19,7 +21,7 @@ def forbidden(call, before=""):
 
 CASES = Cases(
     {
-        "Swish in place": wrong("Swish(hu, hu, 64, half(1))", "TPipe pipe;"),
+        "Swish in place": wrong("Swish(hu, hu, 64, half(1))", RESERVE),
         "Sign in place": wrong("Sign(u, u, t, 64)"),
         "Asin in place": wrong("Asin(u, u, t, 64)"),
         "Power over its exponent": wrong("Power(u, 2.0f, u, t, 64)"),

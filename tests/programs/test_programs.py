@@ -188,11 +188,15 @@ def test_after_a_fault_the_host_goes_on_with_an_error_code_until_it_resets_the_d
     assert done.stderr.count("error[") == 1
 
 
-def test_a_short_cast_that_widens_in_place_works_but_is_a_race(demo):
+def test_a_short_cast_that_widens_in_place_works_but_is_illegal_and_a_race(demo):
     done = demo.run("./demo", "widen", ASCENDTILE_CHECK="warn")
     assert list(map(int, done.stdout.split())) == list(range(256))
-    assert done.stderr.startswith(f"{demo.here('main.asc', 'widen')}: warning[race]: Cast has overlapping")
-    assert "error[race]" in demo.run("./demo", "widen", status=1).stderr
+    place = demo.here("main.asc", "widen")
+    assert done.stderr.startswith(
+        f"{place}: warning[illegal]: Cast has a destination and a source that overlap"
+    )
+    assert f"{place}: warning[race]: Cast has overlapping" in done.stderr
+    assert f"{place}: error[illegal]" in demo.run("./demo", "widen", status=1).stderr
     assert demo.run("./demo", "widen", ASCENDTILE_CHECK="off").stderr == ""
 
 

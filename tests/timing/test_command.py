@@ -43,6 +43,7 @@ int main() {
   aclrtMalloc(&out, 16384, ACL_MEM_MALLOC_HUGE_FIRST);
   aclrtMemcpy(out, 4, &result, 4, ACL_MEMCPY_HOST_TO_DEVICE);
   fill<<<1, nullptr, nullptr>>>((GM_ADDR)out);
+  aclrtSynchronizeDevice();
   aclrtMemcpy(&result, 4, out, 4, ACL_MEMCPY_DEVICE_TO_HOST);
   printf("result %d\\n", result);
 }
@@ -79,7 +80,7 @@ def test_a_script_gets_its_results_and_one_report_for_launches_alike(folder):
 def test_json_is_alone_on_stdout_even_if_the_script_fails(folder):
     done = run(folder, "ascendtile", "profile", "--json", "--fast", "script.py", "3", status=1)
     assert [launch["predicted"] for launch in json.loads(done.stdout)["launches"]] == [True] * 3
-    assert "result 0.0" in done.stderr
+    assert "result nan" in done.stderr
 
 
 @pytest.mark.parametrize(("value", "result"), [("1", 99), ("fast", -1)])

@@ -1,5 +1,5 @@
-// Plays a list of instructions, so that one build serves every test. It reads the list through a raw
-// pointer, which takes no modelled time.
+// Plays a list of instructions, so that one build serves every test. Reading the list takes no
+// modelled time, so that a test sees the cost of its instructions alone.
 #include "kernel_operator.h"
 using namespace AscendC;
 
@@ -40,9 +40,13 @@ __aicore__ inline LocalTensor<T> At(TPosition position, int address) {
 }
 __aicore__ inline LocalTensor<float> Ub(int address) { return At<float>(TPosition::VECCALC, address); }
 
+// A load through a raw pointer is a timed instruction, but only in code that is built to announce it.
+__attribute__((noinline, no_sanitize("thread"))) int Untimed(const int* cell) { return *cell; }
+
 // Returns the list's next row.
 __aicore__ inline const int* Play(const int* row, GM_ADDR memory, int64_t offset) {
-  const int a = row[1], b = row[2], c = row[3], d = row[4], e = row[5];
+  const int a = Untimed(row + 1), b = Untimed(row + 2), c = Untimed(row + 3);
+  const int d = Untimed(row + 4), e = Untimed(row + 5);
   const auto gm = [&](auto element, int64_t address) {
     GlobalTensor<decltype(element)> tensor;
     tensor.SetGlobalBuffer(reinterpret_cast<decltype(element)*>(memory + offset + address));
@@ -53,11 +57,11 @@ __aicore__ inline const int* Play(const int* row, GM_ADDR memory, int64_t offset
   MmadParams product;
   product.m = product.n = product.k = a;
   product.unitFlag = b;
-  switch (row[0]) {
+  switch (Untimed(row)) {
     case kLoad:
     case kLoadRoundL2: {
       auto source = gm(0.f, b);
-      if (row[0] == kLoadRoundL2) source.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE);
+      if (Untimed(row) == kLoadRoundL2) source.SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE);
       DataCopyPad(Ub(a), source, in, {false, 0, 0, 0});
       break;
     }

@@ -94,10 +94,10 @@ bool IsTilingLocal(const Core& core, uintptr_t address) { return tiling::SlotAt(
 void FailIfDangling(Core& core, const void* address) {
   const tiling::Slot* slot = tiling::SlotAt(core, uintptr_t(address));
   if (!slot) return;
-  core.Fail(
-      Fault::kDangling,
-      {slot->site, Format("`%s` is, or points to, a local variable, and was used after its scope ended", slot->name)},
-      "use the macro in a scope that outlives every use, such as the entry, and pass the pointer down");
+  core.Fail(Fault::kDangling,
+            {slot->site, Format("`%s` is, or points to, a local variable, and was used after its scope ended",
+                                slot->name)},
+            "use the macro in a scope that outlives every use, such as the entry, and pass the pointer down");
 }
 
 }  // namespace ascendtile

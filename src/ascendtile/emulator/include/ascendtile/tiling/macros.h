@@ -64,12 +64,12 @@ __aicore__ inline T* AddressOf(T& member) {
 
 #define GET_TILING_DATA_WITH_STRUCT(Struct, name, tiling) \
   ASCENDTILE_NOTE(read, Struct, true);                    \
-  ASCENDTILE_VARIABLE(Struct, name);                                  \
+  ASCENDTILE_VARIABLE(Struct, name);                      \
   ASCENDTILE_READ_TILING(Struct, 0, name, tiling);
 
 #define GET_TILING_DATA_MEMBER(Struct, member, name, tiling) \
   ASCENDTILE_NOTE(read, Struct, true);                       \
-  ASCENDTILE_VARIABLE(decltype(((Struct*)0)->member), name);                       \
+  ASCENDTILE_VARIABLE(decltype(((Struct*)0)->member), name); \
   ASCENDTILE_READ_TILING(Struct, __builtin_offsetof(Struct, member), name, tiling);
 
 #define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, tiling) \

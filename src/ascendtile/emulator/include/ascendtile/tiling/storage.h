@@ -49,6 +49,6 @@ class Local {
 
 }  // namespace ascendtile::tiling
 
-#define ASCENDTILE_VARIABLE(Type, name)                                              \
+#define ASCENDTILE_VARIABLE(Type, name)                                               \
   const ::ascendtile::tiling::Local<Type> ascendtile_variable_##name(nullptr, #name); \
   auto& name = ascendtile_variable_##name.Variable()
