@@ -28,7 +28,7 @@ def make_outputs(
 def _last_call_mode() -> Any:
     from torch.overrides import TorchFunctionMode
 
-    class LastCall(TorchFunctionMode):
+    class LastCall(TorchFunctionMode):  # type: ignore[misc]
         last_call = ""
 
         def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
