@@ -154,6 +154,29 @@ def test_text_is_read_as_it_was_saved(encoding, comment):
     assert read_text(Path("saved")).text == text
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize(
+    "value", ["\u2192", "\u2265 0", "\u00b0C", "\u00d7", "\U0001f600", "\u00b1\x1b" * 900]
+)
+def test_valid_utf8_is_read_as_utf8_however_untidy(encoding, value):
+    for text in (value, f"[Op]\nattr_u.defaultValue={value}\n", f"# {value}\n{ADD_INI * 20}"):
+        Path("saved").write_text(text, encoding)
+        assert read_text(Path("saved")) == (text, "UTF-8", encoding == "utf-8-sig")
+
+
+def test_converting_keeps_a_sign():
+    keys = ("type=str", "value=all", "paramType=optional", "defaultValue=\u2192")
+    Path("a.ini").write_text(f"{ADD_INI}attr.list=u\n" + "".join(f"attr_u.{key}\n" for key in keys), "utf-8")
+    command("opinfo", "convert", "a.ini", "-o", "a.json")
+    assert json.loads(Path("a.json").read_bytes())["Add"]["attr_u"]["defaultValue"] == "\u2192"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf16_whose_bytes_are_all_ascii_is_not_taken_for_utf8(encoding):
+    Path("saved").write_text(ADD_INI, encoding)
+    assert read_text(Path("saved")).text == ADD_INI
+
+
 @pytest.mark.parametrize(
     ("old", "new"),
     [

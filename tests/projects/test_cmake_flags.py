@@ -146,3 +146,10 @@ def test_the_kernel_is_built_and_checked_as_its_flags_say(project):
     source_of(project, text + GIVE.format("--cce-auto-sync=off"))
     with pytest.raises(ascendtile.Error, match=r"error\[race\]"):
         ascendtile.load_operator(project)(x, scale=2, shift=1)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+def test_a_file_in_utf16_is_refused_as_such(project, encoding):
+    (project / "seven.cmake").write_text(SEVEN, encoding)
+    with pytest.raises(ascendtile.Error, match="saved as UTF-16"):
+        source_of(project, "include(${CMAKE_CURRENT_LIST_DIR}/../seven.cmake)")

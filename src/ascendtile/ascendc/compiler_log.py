@@ -1,13 +1,12 @@
 """Reduces a C++ compiler's log to its first error, at the user's line."""
 
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Note, Span
-from ascendtile.diagnostics.reading import read_text
+from ascendtile.diagnostics.reading import is_utf16
 
 from .absences import SUPPORTED, explain_part
 
@@ -67,7 +66,7 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
     span = next((step.span for step in (first, *trace) if not step.span.file.startswith(foreign)), first.span)
     # GCC stumbles in the file; Clang names it where it is included.
     file = marked[1] if (marked := _UTF16_MARK.search(first.text)) else span.file
-    if _is_utf16(file):
+    if is_utf16(Path(file)):
         cause = "the file is saved as UTF-16, which a C++ compiler cannot read"
         return Error(Kind.SYNTAX, cause, Span(file, 1), remedy="save it as UTF-8")
     form = _NO_OVERLOAD.search(first.text)
@@ -81,13 +80,6 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
         return explain_part(header, span) or lost
     notes = [Note(first.span, "the compiler found it here")] if span != first.span else []
     return _explain_absence(first.text, span) or Error(Kind.SYNTAX, _shorten(first.text), span, notes)
-
-
-def _is_utf16(name: str) -> bool:
-    try:
-        return os.path.isfile(name) and read_text(Path(name)).encoding == "UTF-16"
-    except Error:
-        return False
 
 
 def _read_messages(log: str) -> list[_Message]:

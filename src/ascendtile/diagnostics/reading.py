@@ -8,6 +8,8 @@ from .errors import Error, Kind
 from .text import Text, decode
 
 MAX_FILE_BYTES = 32 << 20
+MAX_GENERATED_BYTES = 1 << 30
+"""The limit for what a compiler or a run wrote, which may be far larger than what anyone types."""
 
 
 def read_bytes(path: Path, limit: int | None = None) -> bytes:
@@ -24,13 +26,21 @@ def read_bytes(path: Path, limit: int | None = None) -> bytes:
     return data
 
 
-def read_text(path: Path) -> Text:
+def read_text(path: Path, limit: int | None = None) -> Text:
     """The file's text, with `\\n` between lines."""
-    if (found := decode(read_bytes(path))) is None:
+    if (found := decode(read_bytes(path, limit))) is None:
         raise Error(Kind.SYNTAX, f"{path} is not a text file", remedy="save it as UTF-8")
     return found
 
 
-def read_code(path: Path) -> str:
+def is_utf16(path: Path) -> bool:
+    """Compilers and CMake cannot read such a file, and their messages do not say why."""
+    try:
+        return os.path.isfile(path) and read_text(path).encoding == "UTF-16"
+    except Error:
+        return False
+
+
+def read_code(path: Path, limit: int | None = None) -> str:
     """A source as a compiler takes it: bytes that are not UTF-8 stay as they are, to be written back."""
-    return re.sub(r"\r\n?", "\n", read_bytes(path).decode("utf-8-sig", errors="surrogateescape"))
+    return re.sub(r"\r\n?", "\n", read_bytes(path, limit).decode("utf-8-sig", errors="surrogateescape"))

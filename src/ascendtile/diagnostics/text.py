@@ -1,5 +1,6 @@
 """From the bytes that editors save to text, and from text to what a terminal may show."""
 
+import math
 import re
 from typing import NamedTuple
 
@@ -26,12 +27,23 @@ class Text(NamedTuple):
 def decode(data: bytes) -> Text | None:
     """None for what is not text."""
     # Code is no prose. It may be dense with signs, and likeness to a language says nothing of its encoding.
-    match = charset_normalizer.from_bytes(
-        data, cp_isolation=list(_ENCODINGS), threshold=1.0, language_threshold=1.1, preemptive_behaviour=False
-    ).best()
+    matches = charset_normalizer.from_bytes(
+        data,
+        cp_isolation=list(_ENCODINGS),
+        threshold=math.inf,
+        language_threshold=1.1,
+        preemptive_behaviour=False,
+    )
+    # The library ranks by tidiness, and a lone arrow looks less tidy than its bytes do in another encoding.
+    match = next(filter(_is_utf8, matches), None) or next((it for it in matches if it.chaos < 1), None)
     if match is None or "\0" in str(match):
         return None
     return Text(re.sub(r"\r\n?", "\n", str(match)), _ENCODINGS[match.encoding], match.bom)
+
+
+def _is_utf8(match: charset_normalizer.CharsetMatch) -> bool:
+    """UTF-16 without a mark may be valid UTF-8 too, but has NULs when it is read so."""
+    return match.encoding == "utf_8" and "\0" not in str(match)
 
 
 def printable(text: str, limit: int = 120) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.reading import MAX_GENERATED_BYTES, read_text
 from ascendtile.diagnostics.writing import writing
 from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Chip, Memory, find_chip
 
@@ -65,7 +66,7 @@ def saved(folder: Path) -> list[Path]:
 
 def load(path: Path, with_trace: bool = True) -> Profile:
     try:
-        record = json.loads(path.read_text(encoding="utf-8", errors="replace"))
+        record = json.loads(read_text(path, MAX_GENERATED_BYTES).text)
         if record["format"] != FORMAT:
             cause = f"{path} is a profile of format {record['format']!r}, and this release reads {FORMAT}"
             raise Error(

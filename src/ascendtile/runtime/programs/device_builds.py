@@ -18,6 +18,7 @@ from ascendtile.ascendc.instrumentation import AARCH64, X86_64, instrument
 from ascendtile.ascendc.scalar_rules import Operation, check_scalar_code
 from ascendtile.ascendc.units import KERNEL_MARK, scan_preprocessed
 from ascendtile.diagnostics import Error, Span
+from ascendtile.diagnostics.reading import MAX_GENERATED_BYTES, read_code
 from ascendtile.runtime.toolchains.compiler import Compiler
 
 from .preparing import OWN_FOLDERS
@@ -125,7 +126,7 @@ class _GccBuild(_Build):
 
 
 def _read(file: Path) -> str:
-    return file.read_text(encoding="utf-8", errors="surrogateescape")
+    return read_code(file, MAX_GENERATED_BYTES)
 
 
 def _write(file: Path, text: str) -> Path:

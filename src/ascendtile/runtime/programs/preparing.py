@@ -12,6 +12,7 @@ from ascendtile.ascendc.compiler_log import missing_header
 from ascendtile.ascendc.device_code import DeviceCode, find_device_code
 from ascendtile.ascendc.scanning import literal
 from ascendtile.ascendc.units import Scan, depends_on_core, rewrite_preprocessed, scan_preprocessed
+from ascendtile.diagnostics.reading import MAX_GENERATED_BYTES, read_code
 from ascendtile.emulator import INCLUDE_DIR
 from ascendtile.runtime.toolchains.compiler import CompileError, Compiler
 
@@ -80,7 +81,7 @@ def preprocess(
                 break
             except CompileError as error:
                 _supply_header(error, headers, kernels)
-        result = output.read_text(encoding="utf-8", errors="surrogateescape")
+        result = read_code(output, MAX_GENERATED_BYTES)
     # The result serves as a cache key, so it must not name the temporary folder.
     for name, steady in (headers, "<cann>"), (f"{scratch}/edited", f"<{os.fsencode(path).hex()}>"):
         result = result.replace(str(name), steady)

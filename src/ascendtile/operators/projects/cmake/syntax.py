@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Span
-from ascendtile.diagnostics.reading import read_code
+from ascendtile.diagnostics.reading import is_utf16, read_code
 
 _TOKEN = re.compile(
     r"""\s+ | \#\[(?P<fence>=*)\[.*?\](?P=fence)\] | \#[^\n]*
@@ -68,6 +68,9 @@ def _statements(file: Path) -> Iterator[Statement]:
 
 
 def _tokens(file: Path) -> Iterator[tuple[Argument, Span]]:
+    if is_utf16(file):
+        cause = "the file is saved as UTF-16, which CMake cannot read"
+        raise Error(Kind.SYNTAX, cause, Span(str(file), 1), remedy="save it as UTF-8")
     text, at, line = read_code(file), 0, 1
     while at < len(text):
         if not (token := _TOKEN.match(text, at)):
