@@ -15,6 +15,7 @@ from ascendtile.runtime import settings
 from ascendtile.runtime.jit import JITKernel
 from ascendtile.runtime.jit.lowering import environment
 from ascendtile.runtime.jit.memo import JitOptions, Memo
+from ascendtile.runtime.recent import Recent
 
 from .. import dims
 from ..builtin.kernels.strips import clear_padding
@@ -59,7 +60,7 @@ class Request:
 
 _symbols: list[ir.Var] = []
 _memo = Memo(_MOST_REMEMBERED)
-_builtin: dict[Hashable, list[Compiled]] = {}
+_builtin = Recent[list[Compiled]](_MOST_REMEMBERED)
 """Saves reading a large model's kernels again at each run."""
 
 
@@ -120,12 +121,10 @@ def compile_all(requests: Sequence[Request]) -> list[list[Compiled]]:
 
 
 def _kernels_for(request: Request, key: Hashable) -> list[Compiled]:
-    found = _builtin.pop(key, None) or [_lowered(it, request.subject) for it in launches_for(request)]
-    if request.operator.is_builtin:
-        _builtin[key] = found
-        for oldest in list(_builtin)[:-_MOST_REMEMBERED]:
-            _builtin.pop(oldest, None)
-    return found
+    def lower() -> list[Compiled]:
+        return [_lowered(launch, request.subject) for launch in launches_for(request)]
+
+    return _builtin.get(key, lower) if request.operator.is_builtin else lower()
 
 
 def launches_for(request: Request) -> list[Launch]:

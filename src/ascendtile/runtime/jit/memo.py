@@ -9,6 +9,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.language import PrimFunc
+from ascendtile.runtime.recent import Recent
 
 from .kernel import JITKernel
 from .lowering import environment, parsed
@@ -39,13 +40,7 @@ class Memo:
     """Keeps the kernels that were used last."""
 
     def __init__(self, most: int) -> None:
-        self._most = most
-        self._kernels: dict[Hashable, JITKernel] = {}
+        self._kernels = Recent[JITKernel](most)
 
     def compile(self, func: PrimFunc, options: JitOptions, build: bool = True) -> JITKernel:
-        key = options.key_of(func)
-        known = self._kernels.pop(key, None)
-        kernel = self._kernels[key] = known or options.compile(func, build)
-        for oldest in list(self._kernels)[: -self._most]:
-            self._kernels.pop(oldest, None)
-        return kernel
+        return self._kernels.get(options.key_of(func), lambda: options.compile(func, build))
