@@ -3,7 +3,7 @@
 import ctypes
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -130,3 +130,18 @@ def to_numpy(value: Any) -> Any:
     if tensor.dtype is torch.bfloat16:
         return tensor.view(torch.int16).numpy().view(numpy_dtype(find_dtype("bfloat16")))
     return tensor.numpy()
+
+
+def to_torch(array: Any) -> Any:
+    """A tensor on the host with the memory of a writable array. Torch knows bfloat16 only by its bits."""
+    import torch
+
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def leading_tensor(values: Iterable[Any]) -> Any:
+    """The torch tensor whose device a call's results share: the first on the NPU, the first, or None."""
+    tensors = list(filter(is_torch_tensor, values))
+    return next((it for it in tensors if getattr(it, "is_npu", False)), tensors[0] if tensors else None)

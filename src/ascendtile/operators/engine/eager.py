@@ -3,20 +3,22 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from ascendtile.runtime.arrays import is_torch_tensor
+
 from ..declaration import Operator
 from ..library import Library
 from ..ports import flatten, map_ports
 from .graph import Graph
 from .memory import as_array, as_dense
 from .planning import plan
+from .running import run_plan
 
 
 def call_operator(operator: Operator, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
     """Arrays of rank 4 count as NCHW, so that operators which need named axes can be called."""
-    graph, feeds = (
-        Graph(operator.op_type, Library(operator).without_fallback(operator.op_type)),
-        dict[str, Any](),
-    )
+    graph = Graph(operator.op_type, Library(operator).without_fallback(operator.op_type))
+    feeds: dict[str, Any] = {}
+    folded: list[Any] = []
 
     def value_for(data: Any, is_read: bool) -> Any:
         if isinstance(data, int | float):
@@ -24,8 +26,9 @@ def call_operator(operator: Operator, inputs: Sequence[Any], attributes: Mapping
         name, array = f"input{len(feeds)}", as_dense(data)
         format = "NCHW" if array.ndim == 4 else "ND"
         if is_read:
+            folded.append(data)
             return graph.constant(as_array(array), format)
-        feeds[name] = array
+        feeds[name] = data if is_torch_tensor(data) else array
         return graph.input(name, array.shape, array.dtype, format)
 
     values = []
@@ -37,6 +40,6 @@ def call_operator(operator: Operator, inputs: Sequence[Any], attributes: Mapping
     outputs = graph.add_node(operator.op_type, values, attributes)
     for value in flatten(outputs):
         graph.output(value)
-    arrays = iter(plan(graph).run(feeds).values())
+    arrays = iter(run_plan(plan(graph), feeds, folded).values())
     results = map_ports(lambda value: next(arrays), outputs)
     return results[0] if len(results) == 1 else results

@@ -10,6 +10,7 @@ from ascendtile.hardware import find_dtype
 from ascendtile.hardware.dtypes import I32
 from ascendtile.runtime import arrays, settings
 from ascendtile.runtime.toolchains import npu
+from ascendtile.runtime.torch_npu_standin import located_on
 
 Array = np.ndarray[Any, Any]
 
@@ -30,6 +31,14 @@ def as_array(data: Any) -> Array:
 def as_dense(data: Any) -> Any:
     """An input as a kernel can take it, on the device where it is."""
     return data.contiguous() if is_on_npu(data) else as_array(data)
+
+
+def as_result(tensor: Any, leader: Any) -> Any:
+    """An output as the caller gets it: a torch tensor beside `leader`, or a NumPy array if that is None."""
+    if is_on_npu(leader):
+        return tensor
+    array = as_array(tensor)
+    return array if leader is None else located_on(arrays.to_torch(array), leader.device)
 
 
 def dtype_name(tensor: Any) -> str:
@@ -71,13 +80,9 @@ class NpuMemory(Memory):
     def place(self, tensor: Any) -> Any:
         if is_on_npu(tensor):
             return tensor
-        import torch
-
-        # Torch shares only writable arrays, and knows NumPy's bfloat16 only by its bits.
+        # Torch shares only writable arrays.
         array = np.require(tensor, requirements=("C", "W"))
-        is_bfloat = array.dtype.name == "bfloat16"
-        source = torch.from_numpy(array.view(np.int16) if is_bfloat else array)
-        return self.copy(source.view(torch.bfloat16) if is_bfloat else source, array.shape)
+        return self.copy(arrays.to_torch(array), array.shape)
 
     def copy(self, tensor: Any, shape: tuple[int, ...]) -> Any:
         result = arrays.allocate(shape, find_dtype(dtype_name(tensor)), self.device)

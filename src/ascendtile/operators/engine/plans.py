@@ -71,9 +71,9 @@ class Plan:
     cancelled: list[Cancelled] = field(default_factory=list)
 
     def run(self, inputs: Mapping[str, Any] | None = None, /, **named: Any) -> dict[str, Any]:
-        """Compile what has not been compiled, and give a NumPy array for each output.
+        """Compile what has not been compiled, and give an array for each output.
 
-        If an input is a tensor on an NPU, so are the outputs.
+        They are torch tensors if an input is one, and on the NPU if an input is there.
         """
         from .running import run_plan
 

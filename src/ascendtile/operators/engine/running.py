@@ -6,7 +6,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.runtime import autograd
+from ascendtile.runtime import arrays, autograd
 from ascendtile.runtime.jit import JITKernel
 from ascendtile.runtime.outputs import FreshOutput, watching
 from ascendtile.runtime.profiling import computing
@@ -18,7 +18,7 @@ from ..specs import Prebuilt, TensorSpec
 from ..wording import printable
 from .blaming import blamed
 from .compiling import OUTPUT_MARK, Compiled, Request, Sizes, compile_all, request_for
-from .memory import Memory, as_array, as_dense, dtype_name, is_on_npu, memory_for
+from .memory import Memory, as_array, as_dense, as_result, dtype_name, memory_for
 from .nodes import check_size
 from .plans import Plan, Slot, Step
 
@@ -26,9 +26,12 @@ from .plans import Plan, Slot, Step
 class Run:
     """One run of a plan. Call `take` with each of `steps` in turn, and then `outputs`."""
 
-    def __init__(self, plan: Plan, given: Mapping[str, Any]) -> None:
+    def __init__(self, plan: Plan, given: Mapping[str, Any], folded: Sequence[Any] = ()) -> None:
+        """`folded` has the caller's other tensors, whose values the plan holds as constants."""
         _check_input_names(list(plan.inputs), given)
-        self._plan = plan
+        self._plan, arguments = plan, (*given.values(), *folded)
+        self._sources = autograd.differentiated(plan.graph.name, arguments)
+        self._leader = arrays.leading_tensor(arguments)
         self._inputs = {slot: as_dense(given[name]) for name, slot in plan.inputs.items()}
         self._sizes, self._memory = _bind_sizes(plan.inputs, self._inputs), memory_for(self._inputs.values())
         pending = [step for step in plan.steps if any(slot.data is None for slot in flatten(step.outputs))]
@@ -67,20 +70,17 @@ class Run:
 
     def outputs(self) -> dict[str, Any]:
         """An output may be the memory of an input, a constant or another output, so each is a copy."""
-        stays, outputs = any(map(is_on_npu, self._inputs.values())), {}
+        outputs = {}
         for name, use in self._plan.outputs.items():
             tensor = self._memory.copy(self._read(use.slot), _shape(use.spec, self._sizes, name))
-            outputs[name] = tensor if stays else as_array(tensor)
-        if stays:
-            name = self._plan.graph.name
-            autograd.record_writes(
-                name, autograd.differentiated(name, self._inputs.values()), outputs.values()
-            )
+            outputs[name] = as_result(tensor, self._leader)
+        if self._sources:
+            autograd.record_writes(self._plan.graph.name, self._sources, outputs.values())
         return outputs
 
 
-def run_plan(plan: Plan, given: Mapping[str, Any]) -> dict[str, Any]:
-    run = Run(plan, given)
+def run_plan(plan: Plan, given: Mapping[str, Any], folded: Sequence[Any] = ()) -> dict[str, Any]:
+    run = Run(plan, given, folded)
     for step in run.steps:
         run.take(step)
     return run.outputs()

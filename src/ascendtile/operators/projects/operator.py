@@ -8,7 +8,7 @@ from typing import Any
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Chip
 from ascendtile.lazy import cached_property
-from ascendtile.runtime import arrays, settings
+from ascendtile.runtime import arrays, autograd, settings
 from ascendtile.runtime.ascendc import AscendCKernel
 from ascendtile.runtime.checking import built_with
 
@@ -63,15 +63,16 @@ class ProjectOperator:
         """As a call, but it returns the outputs by name, and an input or attribute may be called `out`."""
         plan, given = self._plan_call(inputs, named, out)
         memory = [list(map(calls.array_of, group)) for group in given]
-        like = next((value for group in memory for value in group), None)
+        arguments = [value for group in memory for value in group]
+        like = arrays.leading_tensor(arguments)
         outputs, fresh = memory[len(self.definition.inputs) :], []
         for at, (output, tensors) in enumerate(zip(self.definition.outputs, plan.node.outputs, strict=True)):
             if not outputs[at]:
                 outputs[at] += (calls.allocate(output.name, one.shape, one.dtype, like) for one in tensors)
                 fresh.append(at)
-            if not all(arrays.view(value, output.name).writable for value in outputs[at]):
-                raise Error(Kind.ARGUMENT, f"the output {output.name} is read-only")
-        for at, shape in self.launch(plan, memory, fresh).items():
+        with autograd.writing(self.definition.op_type, arguments, _written(self.definition.outputs, outputs)):
+            shapes = self.launch(plan, memory, fresh)
+        for at, shape in shapes.items():
             outputs[at][0] = outputs[at][0].reshape(-1)[: math.prod(shape)].reshape(shape)
         pairs = zip(self.definition.outputs, outputs, strict=True)
         return {output.name: group if output.is_list else next(iter(group), None) for output, group in pairs}
@@ -170,6 +171,15 @@ class ProjectOperator:
     def _needs_output(self, output: Parameter, why: str) -> Error:
         remedy = "pass the output as `out=`, or give `op run` its `--output`"
         return Error(Kind.ARGUMENT, f"{self.definition.op_type} {why}", output.span, remedy=remedy)
+
+
+def _written(parameters: Sequence[Parameter], groups: Sequence[Sequence[Any]]) -> list[arrays.Array]:
+    pairs = zip(parameters, groups, strict=True)
+    views = [arrays.view(value, output.name) for output, group in pairs for value in group]
+    for view in views:
+        if not view.writable:
+            raise Error(Kind.ARGUMENT, f"the output {view.name} is read-only")
+    return views
 
 
 def _describe(parameters: Sequence[Parameter], groups: Sequence[Sequence[Any]]) -> Groups:
