@@ -63,6 +63,42 @@ def test_a_reshape_is_legal_and_gives_its_symbol(rows, shape):
     np.testing.assert_array_equal(kernel(a.reshape(shape), b.reshape(shape)), a - b)
 
 
+@pytest.mark.parametrize("shape", [(1, 4, 16), (2, 8, 4), (4, 16, 1), (2, 16, 2)])
+def test_a_symbol_is_not_solved_from_rows_of_another_length(shape):
+    with pytest.raises(ascendtile.Error, match="wrong pitch"):
+        tilelang.compile(difference(N), out_idx=-1)(whole_numbers(*shape), whole_numbers(*shape))
+
+
+def second_rows(first, second):
+    @T.prim_func
+    def main(A: T.Tensor(first, "float32"), B: T.Tensor(second, "float32"), Y: T.Tensor((1,), "float32")):
+        with T.Kernel(1, threads=1):
+            Y[0] = A[1, 0] + B[(0,) * (len(second) - 2) + (1, 0)]
+
+    return tilelang.compile(main, out_idx=-1)
+
+
+@pytest.mark.parametrize(
+    ("shape", "why"),
+    [((8, 8), "two values"), ((1, 64), "two values"), ((64, 1), "two values"), ((1, 8, 8), "wrong pitch")],
+)
+def test_an_equal_number_of_elements_gives_no_symbol_a_second_value(shape, why):
+    declared = (T.symbolic("m"), N)
+    with pytest.raises(ascendtile.Error, match=f"m = 4.*{why}"):
+        second_rows(declared, declared)(whole_numbers(4, 16), whole_numbers(*shape))
+
+
+@pytest.mark.parametrize("shape", [(6, 2, 2, 4), (6, 16), (3, 2, 16, 1), (96,)])
+def test_some_axes_may_be_joined_while_others_are_split(shape):
+    a, b = whole_numbers(2, 16), whole_numbers(3, 2, 16, seed=1)
+    assert second_rows((2, N), (3, 2, N))(a, b.reshape(shape)) == a[1, 0] + b[0, 1, 0]
+
+
+def test_a_symbolic_vector_may_lie_either_way():
+    a, b = whole_numbers(4, 8), whole_numbers(1, 4, seed=1)
+    assert second_rows((N, 8), (N, 1))(a, b) == a[1, 0] + b[0, 1]
+
+
 def test_an_op_predicts_the_shape_that_a_reshape_gives():
     op = ascendtile.torch_op(tilelang.compile(difference(N), out_idx=-1), "arguments::difference")
     with torch._subclasses.FakeTensorMode():

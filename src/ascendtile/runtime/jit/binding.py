@@ -19,6 +19,9 @@ from .shapes import Sizes
 
 Param = ir.Buffer | ir.Var
 
+_WRONG_PITCH = "its rows would be taken at the wrong pitch"
+_TWO_VALUES = "a symbol cannot have two values"
+
 
 def chosen_tensors(kernel: ir.Kernel, positions: Any, option: str) -> tuple[ir.Buffer, ...]:
     """The parameters that `out_idx` or `workspace_idx` names."""
@@ -137,13 +140,13 @@ class Signature:
             return None
         surplus = math.prod(given) - math.prod(declared)
         if not surplus:
-            return "its axes are in another order" if shapes.is_transposed(given, declared) else None
+            return _false_reshape(param, given, declared)
         if not shapes.has_pitch(given, declared):
-            return "its rows would be taken at the wrong pitch"
+            return _WRONG_PITCH
         if names := {symbol.name for symbol in ir.variables(param.shape)}:
             # `symbols` may pick the start of a flat buffer.
             is_prefix = len(given) == 1 < len(declared) and names.issubset(chosen)
-            return None if is_prefix and surplus > 0 else "a symbol cannot have two values"
+            return None if is_prefix and surplus > 0 else _TWO_VALUES
         if param in self._outputs:
             return "it is an output"
         return "its end would be left out" if surplus > 0 and param in self._consumed else None
@@ -157,6 +160,16 @@ class Signature:
     @cached_property
     def _consumed(self) -> set[ir.Buffer]:
         return shapes.consumed_tensors(self._stages["split_cores"])
+
+
+def _false_reshape(param: ir.Buffer, given: shapes.Shape, declared: shapes.Shape) -> str | None:
+    """Why a tensor with the right number of elements is not the declared one."""
+    if shapes.is_transposed(given, declared):
+        return "its axes are in another order"
+    if shapes.contradicts_symbol(param, given, declared):
+        return _TWO_VALUES
+    # A symbol can be solved to fit almost any number of elements, so that number shows nothing.
+    return _WRONG_PITCH if ir.variables(param.shape) and not shapes.is_regrouped(given, declared) else None
 
 
 def _wrong_shape(param: ir.Buffer, given: shapes.Shape, sizes: Sizes, why: str) -> Error:
@@ -189,9 +202,8 @@ def _scalar(param: ir.Var, value: Any) -> Any:
 
 def _torch_device(tensors: Collection[Array], device: str) -> Any:
     """Where torch allocates the outputs; None for NumPy. With no tensor to go by, torch if it is in use."""
-    owners = [array.owner for array in tensors if arrays.is_torch_tensor(array.owner)]
-    if owners:
-        return next((it for it in owners if getattr(it, "is_npu", False)), owners[0]).device
+    if (leader := arrays.leading_tensor(array.owner for array in tensors)) is not None:
+        return leader.device
     return None if tensors or not arrays.torch_is_loaded() else "npu" if device == "npu" else "cpu"
 
 

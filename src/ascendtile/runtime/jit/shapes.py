@@ -55,6 +55,27 @@ def is_transposed(given: Shape, declared: Shape) -> bool:
     return ours != theirs and sorted(ours) == sorted(theirs) and 0 not in ours
 
 
+def is_regrouped(given: Shape, declared: Shape) -> bool:
+    """Whether shapes of one size differ only by axes that are split or joined, so no row is cut anew."""
+    ours, theirs = _pitches(declared), _pitches(given)
+    shared = (ours & theirs) | {1, math.prod(declared)}
+
+    def groups(pitches: set[int]) -> set[int]:
+        """Each of the other pitches lies in a group of axes, which the shared pitch below it names."""
+        return {max(it for it in shared if it < pitch) for pitch in pitches - shared}
+
+    return 0 in declared or groups(ours).isdisjoint(groups(theirs))
+
+
+def contradicts_symbol(param: ir.Buffer, given: Shape, declared: Shape) -> bool:
+    """Whether a tensor of the declared rank has another size on a symbolic axis. A vector may lie any way."""
+    is_vector = sum(not isinstance(extent, int) or extent != 1 for extent in param.shape) == 1
+    if is_vector or len(given) != len(declared):
+        return False
+    axes = zip(param.shape, given, declared, strict=True)
+    return any(isinstance(extent, ir.Expr) and size != value for extent, size, value in axes)
+
+
 def has_pitch(given: Shape, declared: Shape) -> bool:
     """Whether a tensor differs from the declared one only in how many rows it has."""
     first = next((axis for axis, size in enumerate(declared) if size != 1), len(declared) - 1)
