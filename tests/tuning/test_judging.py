@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import ml_dtypes
 import numpy as np
 import pytest
 import tilelang
@@ -78,3 +79,46 @@ def test_integers_must_be_equal_and_nans_be_in_the_same_places():
     assert Tolerance().difference([positions + 1], [positions])
     assert not Tolerance(atol=1).difference([positions + 1], [positions])
     assert Tolerance().difference([floats[::-1]], [floats]) and not Tolerance().difference([floats], [floats])
+
+
+def softmax(x):
+    weights = np.exp(x - x.max(-1, keepdims=True))
+    return weights / weights.sum(-1, keepdims=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("peak", [0.5, 0.99])
+@pytest.mark.parametrize("lost", [999, 1])
+def test_a_peak_does_not_hide_the_values_beside_it(dtype, peak, lost):
+    expected = np.array([peak, *[(1 - peak) / 999] * 999])
+    actual = expected.astype(dtype)
+    assert not Tolerance().difference([actual], [expected])
+    actual[-lost:] = 0
+    assert f"wrong in {lost} of" in Tolerance().difference([actual], [expected])
+
+
+def test_large_rows_do_not_hide_a_small_one():
+    expected = np.random.default_rng(0).uniform(1, 2, (8, 64)) * np.array([1] * 7 + [1e-4])[:, None]
+    assert "wrong in 64 of" in Tolerance().difference([expected * (expected > 0.5)], [expected])
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+def test_what_rounds_to_16_bits_on_the_way_passes(dtype):
+    def rounded(values):
+        return values.astype(dtype).astype(np.float64)
+
+    q, k, v = rounded(np.random.default_rng(0).standard_normal((3, 1024, 64)))
+    scores = q @ k.T / 8
+    causal = np.where(np.tri(1024, dtype=bool), scores, -np.inf)
+    pairs = [(rounded(softmax(it)) @ v, softmax(it) @ v) for it in (scores, causal)]
+    pairs += [(it, it) for it in (softmax(scores * 10), np.maximum(scores, 0), scores.sum(1, keepdims=True))]
+    for actual, exact in pairs:
+        assert not Tolerance().difference([actual.astype(dtype)], [exact])
+
+
+@pytest.mark.parametrize("shape", [(), (0,), (3, 0), (2, 1), (2, 32)])
+@pytest.mark.parametrize("value", [0.0, 3.0])
+def test_a_result_of_any_shape_is_compared(shape, value):
+    expected = np.full(shape, value)
+    assert not Tolerance().difference([expected], [expected])
+    assert bool(Tolerance().difference([expected + 1], [expected])) == bool(expected.size)

@@ -15,6 +15,8 @@ from ascendtile.hardware import find_dtype
 from . import arrays
 
 _PERCENT = 1e-2
+_FEWEST_IN_ROW = 16
+_SMALLEST_NORMAL = float(np.finfo(np.float32).smallest_normal)
 
 
 class TensorSupplyType(Enum):
@@ -83,8 +85,7 @@ def _sample(param: KernelParam, kind: TensorSupplyType, random: np.random.Genera
 
 
 def _to_torch(array: Any) -> Any:
-    torch = sys.modules["torch"]
-    tensor = torch.from_numpy(array.view(np.uint8)).view(getattr(torch, array.dtype.name))
+    tensor = arrays.to_torch(array)
     return tensor.npu() if hasattr(tensor, "npu") else tensor
 
 
@@ -112,7 +113,7 @@ def listed(results: Any) -> list[Any]:
 
 @dataclass(frozen=True, slots=True)
 class Tolerance:
-    """Without `atol` and `rtol`, integers must be equal, and floats be within 1%: see `_limits`."""
+    """Without `atol` and `rtol`, integers must be equal, and floats be within 1%: see `_default_atol`."""
 
     atol: float | None = None
     rtol: float | None = None
@@ -143,12 +144,37 @@ class Tolerance:
     def _wrong(self, actual: Any, expected: Any) -> Any:
         if self.atol is None and self.rtol is None and {actual.dtype.kind, expected.dtype.kind} <= set("biu"):
             return np.asarray(actual != expected)
+        dtypes = actual.dtype, expected.dtype
         wide = np.float32 if max(actual.itemsize, expected.itemsize) <= 2 else np.float64
         actual, expected = actual.astype(wide), expected.astype(wide)
-        return np.asarray(~np.isclose(actual, expected, *self._limits(expected), equal_nan=True))
+        rtol = _PERCENT if self.rtol is None else self.rtol
+        atol = _default_atol(expected, dtypes) if self.atol is None else self.atol
+        return np.asarray(~np.isclose(actual, expected, rtol, atol, equal_nan=True))
 
-    def _limits(self, expected: Any) -> tuple[float, float]:
-        """`rtol` and `atol`. A fixed `atol` would pass anything for a result whose values are all small."""
-        largest = float(np.abs(expected).max(where=np.isfinite(expected), initial=0))
-        atol = _PERCENT * min(largest or 1, 1) if self.atol is None else self.atol
-        return _PERCENT if self.rtol is None else self.rtol, atol
+
+def _default_atol(expected: Any, dtypes: Sequence[Any]) -> Any:
+    """Room for a value that is near zero because its terms cancel, and so has the error of its neighbours.
+
+    A fixed `atol` would pass anything for small results, and a share of the largest value anything beside it.
+    """
+    floats = [dtype for dtype in dtypes if dtype.kind not in "biu"]
+    share = max([_PERCENT, *(_rounding(1, dtype) for dtype in floats)])
+    underflow = max([_SMALLEST_NORMAL, *(_rounding(0, dtype) for dtype in floats)])
+    return np.clip(share * _typical(expected), underflow, _PERCENT)
+
+
+def _rounding(value: int, dtype: Any) -> float:
+    """The error that a few roundings leave at `value`."""
+    return 4 * float(np.spacing(np.array(value, dtype)))
+
+
+def _typical(values: Any) -> Any:
+    """Each row's median magnitude. A row with too few values to tell takes that of the whole tensor."""
+    if not (sizes := np.where(np.isfinite(values), np.abs(values), 0)).any():
+        return 1
+    overall = np.median(sizes[sizes > 0])
+    if not sizes.ndim:
+        return overall
+    counts = np.count_nonzero(sizes, axis=-1, keepdims=True)
+    medians = np.take_along_axis(np.sort(sizes), -1 - counts // 2, axis=-1)
+    return np.where(counts >= _FEWEST_IN_ROW, medians, overall)
