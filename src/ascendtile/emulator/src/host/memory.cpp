@@ -124,10 +124,20 @@ aclError CheckWrite(const char* call, void* dst, size_t dstBytes, size_t bytes, 
                 site);
 }
 
+struct Rows {
+  size_t bytes, count = 1, dstPitch = 0, srcPitch = 0;
+};
+
+void AddRows(Footprint& footprint, Mode mode, const void* first, size_t pitch, Rows rows) {
+  for (uintptr_t row = 0, begin = uintptr_t(first); row < rows.count; ++row, begin += pitch)
+    footprint.push_back({{begin, begin + rows.bytes}, mode});
+}
+
 // A copy to or from pageable memory ends before its call does, and so does the stream's earlier work.
-void SubmitCopy(aclrtStream stream, const char* call, void* dst, const void* src, size_t bytes, Site site) {
-  Footprint footprint{{{uintptr_t(dst), uintptr_t(dst) + bytes}, Mode::kWrite}};
-  if (src) footprint.push_back({{uintptr_t(src), uintptr_t(src) + bytes}, Mode::kRead});
+void SubmitCopy(aclrtStream stream, const char* call, void* dst, const void* src, Rows rows, Site site) {
+  Footprint footprint;
+  AddRows(footprint, Mode::kWrite, dst, rows.dstPitch, rows);
+  if (src) AddRows(footprint, Mode::kRead, src, rows.srcPitch, rows);
   streams::Submit(stream, call, site, std::move(footprint));
   if (!FindAllocation(dst) || (src && !FindAllocation(src))) streams::Follow(kWaitedFor, stream);
 }
@@ -244,7 +254,7 @@ aclError aclrtMemcpyAsync(void* dst, size_t dstBytes, const void* src, size_t by
   if (!bytes) return ACL_SUCCESS;
   if (aclError error = CheckWrite("aclrtMemcpy", dst, dstBytes, bytes, site)) return error;
   if (aclError error = CheckAccess("aclrtMemcpy", "reads", src, bytes, site)) return error;
-  SubmitCopy(stream, "aclrtMemcpy", dst, src, bytes, site);
+  SubmitCopy(stream, "aclrtMemcpy", dst, src, {bytes}, site);
   Fetch(src, bytes);
   std::memmove(dst, src, bytes);
   MarkWritten(dst, bytes);
@@ -259,7 +269,7 @@ aclError aclrtMemcpy2dAsync(void* dst, size_t dstPitch, const void* src, size_t 
     return Reject(ACL_ERROR_INVALID_PARAM, "aclrtMemcpy2d does nothing: a row is wider than its pitch", site);
   if (aclError error = CheckAccess(kCall, "writes", dst, (height - 1) * dstPitch + width, site)) return error;
   if (aclError error = CheckAccess(kCall, "reads", src, (height - 1) * srcPitch + width, site)) return error;
-  SubmitCopy(stream, kCall, dst, src, width, site);
+  SubmitCopy(stream, kCall, dst, src, {width, height, dstPitch, srcPitch}, site);
   for (size_t row = 0; row < height; ++row) {
     const char* const from = static_cast<const char*>(src) + row * srcPitch;
     char* const to = static_cast<char*>(dst) + row * dstPitch;
@@ -273,7 +283,7 @@ aclError aclrtMemcpy2dAsync(void* dst, size_t dstPitch, const void* src, size_t 
 aclError aclrtMemsetAsync(void* dst, size_t dstBytes, int32_t value, size_t bytes, aclrtStream stream,
                           Site site) {
   if (aclError error = CheckWrite("aclrtMemset", dst, dstBytes, bytes, site)) return error;
-  if (bytes) SubmitCopy(stream, "aclrtMemset", dst, nullptr, bytes, site);
+  if (bytes) SubmitCopy(stream, "aclrtMemset", dst, nullptr, {bytes}, site);
   std::memset(dst, value, bytes);
   MarkWritten(dst, bytes);
   return ACL_SUCCESS;
