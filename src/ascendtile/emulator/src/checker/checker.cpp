@@ -128,6 +128,7 @@ void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent,
     core.Apply(instruction);
   }
   if (mayRace) checks.races.Record(step);
+  checks.races.NoteReads(step);
   // A poll that sees such a store learns nothing of what the core does next.
   if ((instruction.traits & kUncached) && Writes(instruction.accesses[0].mode)) ordering_.Release(agent);
   if (instruction.unitFlag == UnitFlag::kFlip) ordering_.FlipUnits(agent, instruction);

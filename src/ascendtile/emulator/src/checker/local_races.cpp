@@ -19,6 +19,7 @@ uint64_t ContentsOf(const Step& step, int index) {
 }  // namespace
 
 void LocalRaces::Start() {
+  contested_.clear();
   for (Memory& memory : memories_) {
     for (; memory.used; memory.used &= memory.used - 1)
       memory.histories[__builtin_ctz(memory.used)].marks.Clear();
@@ -103,9 +104,75 @@ void LocalRaces::ReportClashes(const Step& step) {
   clashes_.erase(std::remove_if(clashes_.begin(), clashes_.end(), identical), clashes_.end());
   for (auto clash = clashes_.begin(); clash != clashes_.end(); ++clash) {
     const auto same = [&](const Clash& other) { return other.earlier.site == clash->earlier.site; };
-    if (std::any_of(clashes_.begin(), clash, same)) continue;
-    findings_.Add("race", step.instruction.site, clash->earlier.site, step.core.identity().block,
-                  [&] { return Describe(RaceOf(step, *clash)); });
+    if (AreBothWrites(step, *clash)) Contest(step, *clash);
+    if (std::none_of(clashes_.begin(), clash, same)) ReportClash(step, *clash);
+  }
+}
+
+bool LocalRaces::AreBothWrites(const Step& step, const Clash& clash) {
+  return clash.earlier.mode == Mode::kWrite && step.instruction.accesses[clash.access].mode == Mode::kWrite;
+}
+
+void LocalRaces::ReportClash(const Step& step, const Clash& clash) {
+  const Site site = step.instruction.site, other = clash.earlier.site;
+  const int32_t block = step.core.identity().block;
+  const auto isHarmful = [&](const Clash& each) {
+    return each.earlier.site == other && !AreBothWrites(step, each) && !IsTolerated(step, each);
+  };
+  const auto describe = [&] { return Describe(RaceOf(step, clash)); };
+  if (std::any_of(clashes_.begin(), clashes_.end(), isHarmful))
+    return findings_.Add("race", site, other, block, describe);
+  findings_.AddLatent("race", site, other, block, [&] {
+    Report report = describe();
+    if (IsTolerated(step, clash))
+      report.notes.push_back(
+          {{}, "CANN's manual asks for the barrier, though its examples pass without one"});
+    return report;
+  });
+}
+
+// The manual asks for a barrier within these pipes, but Huawei's own examples pass on the chip without one:
+// before a drain reads the scales just copied to FB, and before an `Mmad` of six fractals accumulates.
+bool LocalRaces::IsTolerated(const Step& step, const Clash& clash) {
+  const Instruction& later = step.instruction;
+  const Access& access = later.accesses[clash.access];
+  if (later.pipe != clash.pipe) return false;
+  if (access.operand.space == Space::kFb) return access.mode == Mode::kRead;
+  return later.pipe == PIPE_M && access.mode == Mode::kUpdate && ResultFractals(later) >= 6;
+}
+
+void LocalRaces::Contest(const Step& step, const Clash& clash) {
+  const Space space = step.instruction.accesses[clash.access].operand.space;
+  const Site site = step.instruction.site, other = clash.earlier.site;
+  const Span bytes{int64_t(clash.begin), int64_t(clash.end)};
+  for (Contested& known : contested_) {
+    if (known.space != space || !(known.site == site && known.other == other)) continue;
+    known.bytes = {std::min(known.bytes.begin, bytes.begin), std::max(known.bytes.end, bytes.end)};
+    return;
+  }
+  contested_.push_back({site, other, space, bytes, RaceOf(step, clash)});
+}
+
+void LocalRaces::NoteReads(const Step& step) {
+  if (contested_.empty()) return;
+  step.ForEachAccess([&](const Access& access, const Spans& spans) {
+    if (Reads(access.mode)) ConfirmContested(step, access, spans);
+  });
+}
+
+void LocalRaces::ConfirmContested(const Step& step, const Access& read, const Spans& spans) {
+  const int64_t address = read.operand.address;
+  for (auto known = contested_.begin(); known != contested_.end();) {
+    const auto meets = [&](Span span) {
+      return address + span.begin < known->bytes.end && known->bytes.begin < address + span.end;
+    };
+    if (known->space != read.operand.space || std::none_of(spans.begin(), spans.end(), meets)) {
+      ++known;
+      continue;
+    }
+    findings_.Confirm("race", known->site, known->other, step.core.identity().block,
+                      [&] { return Describe(known->race); });
+    known = contested_.erase(known);
   }
 }
 

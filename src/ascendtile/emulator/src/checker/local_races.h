@@ -17,6 +17,8 @@ class LocalRaces {
   // Before the instruction takes effect, and after it.
   void Compare(const Step& step);
   void Record(const Step& step);
+  // Which of two writes came last matters once something reads their bytes. Call this for all work.
+  void NoteReads(const Step& step);
 
  private:
   struct Mark {
@@ -42,15 +44,28 @@ class LocalRaces {
     bool mayBeIdentical = false;
     uint64_t contents = 0;  // What the bytes held before, if so.
   };
+  // The bytes that two lines wrote in no order, and that nothing has read since.
+  struct Contested {
+    Site site, other;
+    Space space;
+    Span bytes;
+    Race race;
+  };
 
   void Compare(const Step& step, int access, int history);
   bool IsIntact(const Step& step, const Clash& clash) const;
   void ReportClashes(const Step& step);
+  void ReportClash(const Step& step, const Clash& clash);
+  void Contest(const Step& step, const Clash& clash);
+  void ConfirmContested(const Step& step, const Access& read, const Spans& spans);
+  static bool AreBothWrites(const Step& step, const Clash& clash);
+  static bool IsTolerated(const Step& step, const Clash& clash);
   static Race RaceOf(const Step& step, const Clash& clash);
 
   Findings& findings_;
   Memory memories_[kSpaceCount];
   std::vector<Clash> clashes_;
+  std::vector<Contested> contested_;
 };
 
 }  // namespace ascendtile

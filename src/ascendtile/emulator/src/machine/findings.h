@@ -28,6 +28,12 @@ class Findings {
     });
   }
 
+  // As `Add`, for a case that was counted as latent and has turned out to matter.
+  template <typename Describe>
+  void Confirm(std::string_view topic, Site site, Site other, int32_t block, Describe describe) {
+    Count(topic, site, other, {false, block}, describe, 0);
+  }
+
   void Merge(Findings&& other) {
     for (auto& [key, theirs] : other.entries_) {
       Entry& entry = entries_[key];
@@ -55,10 +61,12 @@ class Findings {
   using Rank = std::pair<bool, int32_t>;  // Whether the case is latent, and its block.
 
   template <typename Describe>
-  void Count(std::string_view topic, Site site, Site other, Rank rank, Describe describe) {
+  void Count(std::string_view topic, Site site, Site other, Rank rank, Describe describe,
+             uint64_t cases = 1) {
     const auto [low, high] = std::minmax({PlaceOf(site), PlaceOf(other)});
     Entry& entry = entries_[{low, high, topic}];
-    if (!entry.count++ || rank < entry.rank) entry = {entry.count, rank, describe()};
+    if (!entry.count || rank < entry.rank) entry = {entry.count, rank, describe()};
+    entry.count += cases;
   }
 
   struct Entry {

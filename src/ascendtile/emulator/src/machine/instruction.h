@@ -158,12 +158,17 @@ struct Instruction {
   };
 };
 
+// The size of an `Mmad`'s result.
+inline uint64_t ResultFractals(const Instruction& product) {
+  const Pattern& result = product.accesses[0].pattern;
+  return result.run * result.axes[0].count * result.axes[1].count / 1024;
+}
+
 // Whether the pipe finishes with this instruction's bytes before its next instruction gets to them.
 // That takes an Mmad of at least ten fractals of results.
 inline bool KeepsOrder(const Instruction& instruction) {
   if (instruction.pipe != PIPE_M || !instruction.accessCount) return instruction.pipe == PIPE_S;
-  const Pattern& result = instruction.accesses[0].pattern;
-  return result.run * result.axes[0].count * result.axes[1].count >= 10 * 1024;
+  return ResultFractals(instruction) >= 10;
 }
 
 // Whether this access is small enough to be how one core watches GM for a signal from another.
