@@ -7,8 +7,7 @@ import workloads
 from measuring import best_seconds, checked, report
 from threadpoolctl import threadpool_limits
 
-from ascendtile import kernels
-from ascendtile.runtime import settings
+from ascendtile import kernels, settings
 
 
 def compare(work, ours, peer_name, peer, rounds=7):

@@ -8,8 +8,8 @@ import tilelang
 import tilelang.language as T
 from measuring import report
 
+from ascendtile import settings
 from ascendtile.hardware import Core, Memory
-from ascendtile.runtime import settings
 
 blocks = T.symbolic("blocks")
 

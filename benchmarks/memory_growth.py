@@ -11,7 +11,7 @@ import numpy as np
 
 import ascendtile
 from ascendtile import language as T
-from ascendtile.runtime.jit import jit
+from ascendtile.jit import jit
 
 LAUNCHES = 10_000
 WARM_UP = 10_000

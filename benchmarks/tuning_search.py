@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from ascendtile.kernels.matmul import matmul_kernel, matmul_tiles
-from ascendtile.runtime.toolchains.emulator import emulator_toolchain
+from ascendtile.toolchain.emulator import emulator_toolchain
 from ascendtile.tuning import autotune, carver
 
 SIZE, COUNT = 4096, 100

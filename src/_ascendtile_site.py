@@ -31,7 +31,7 @@ def add_alias() -> None:
     package = PathFinder.find_spec("ascendtile")
     if package is None or package.origin is None:
         return
-    folder = os.path.join(os.path.dirname(package.origin), "compat")
+    folder = os.path.join(os.path.dirname(package.origin), "compat", "packages")
     if folder not in sys.path:
         sys.path.append(folder)
         sys.path_importer_cache[folder] = LastResort(folder, (SourceFileLoader, SOURCE_SUFFIXES))

@@ -1,10 +1,10 @@
 """Launches a `harness.Snippet` as the product does, and returns what the checker found."""
 
 import ascendtile
+from ascendtile.device import arrays
+from ascendtile.device.launching import emulate
 from ascendtile.emulator import SourceMap
 from ascendtile.hardware import DEFAULT_CHIP
-from ascendtile.runtime import arrays
-from ascendtile.runtime.launching import emulate
 
 PRELUDE = """
 #define FLAG(event, id) (SetFlag<HardEvent::event>(id), WaitFlag<HardEvent::event>(id))

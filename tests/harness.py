@@ -5,13 +5,13 @@ from functools import cache
 
 import pytest
 
-from ascendtile.ascendc import rewrite_launches
+from ascendtile.device import arrays
 from ascendtile.diagnostics import Error
 from ascendtile.emulator import LaunchOptions
 from ascendtile.emulator.checks import CheckSettings
 from ascendtile.hardware import DEFAULT_CHIP
-from ascendtile.runtime import arrays
-from ascendtile.runtime.toolchains.emulator import emulator_toolchain
+from ascendtile.toolchain.emulator import emulator_toolchain
+from ascendtile.toolchain.sources import rewrite_launches
 
 UNCHECKED = CheckSettings()
 KERNEL_TYPES = {"vector": "AIV_ONLY", "cube": "AIC_ONLY", "mixed": "MIX_AIC_1_2", "paired": "MIX_AIC_1_1"}

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from harness import snippet
 
+from ascendtile.device import arrays
 from ascendtile.diagnostics import Error
 from ascendtile.emulator import CheckLevel, CheckSettings, LaunchOptions
 from ascendtile.hardware import DEFAULT_CHIP
-from ascendtile.runtime import arrays
 
 CPP = {
     np.float32: "float",

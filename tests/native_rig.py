@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from ascendtile import compile_ascendc
+from ascendtile.cc import compile_units, prepare
 from ascendtile.diagnostics import Span
-from ascendtile.runtime.programs import compile_units, prepare
-from ascendtile.runtime.toolchains.compiler import Compiler
-from ascendtile.runtime.toolchains.emulator import SCALAR_FLAGS
+from ascendtile.toolchain.compiler import Compiler
+from ascendtile.toolchain.emulator import SCALAR_FLAGS
 
 HEAD = '#include "kernel_operator.h"\nusing namespace AscendC;\n'
 COMPILERS = [

@@ -11,10 +11,10 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 from ascendtile import Error
+from ascendtile.cc import compile_units, prepare
 from ascendtile.emulator import LaunchOptions, Region
 from ascendtile.hardware import DEFAULT_CHIP
-from ascendtile.runtime.programs import compile_units, prepare
-from ascendtile.runtime.toolchains.emulator import KERNEL_FLAGS, emulator_toolchain
+from ascendtile.toolchain.emulator import KERNEL_FLAGS, emulator_toolchain
 
 NPU = SimpleNamespace(type="npu", index=0)
 ALL_MEMORY = Region(4096, 2**56, "device memory")

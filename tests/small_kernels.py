@@ -1,7 +1,7 @@
 """Kernels that build and run quickly, for the tests of what surrounds a kernel."""
 
 from ascendtile import language as T
-from ascendtile.runtime.jit import jit
+from ascendtile.jit import jit
 
 NO_SYNC = {"tl.ascend_auto_sync": False}
 

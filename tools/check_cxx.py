@@ -12,12 +12,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from ascendtile import settings
 from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR
-from ascendtile.runtime import settings
-from ascendtile.runtime.toolchains.emulator import RUNTIME_FLAGS
+from ascendtile.toolchain.emulator import RUNTIME_FLAGS
 
 ROOT = Path(__file__).parents[1]
-BUILD = "from ascendtile.runtime.toolchains.emulator import emulator_toolchain; emulator_toolchain()"
+BUILD = "from ascendtile.toolchain.emulator import emulator_toolchain; emulator_toolchain()"
 ARM_COMPILER = "aarch64-linux-gnu-g++"
 ARM_PACKAGES = (
     "click",
@@ -144,7 +144,9 @@ def arm(tests: Sequence[str]) -> bool:
         ["qemu-aarch64", "-L", system, system / "usr/bin/python3"],
         CXX=ARM_COMPILER,
         ASCENDTILE_PORTABLE="1",
-        PYTHONPATH=os.pathsep.join(map(str, [ROOT / "src", ROOT / "src/ascendtile/compat", system / "site"])),
+        PYTHONPATH=os.pathsep.join(
+            map(str, [ROOT / "src", ROOT / "src/ascendtile/compat/packages", system / "site"])
+        ),
     )
 
 

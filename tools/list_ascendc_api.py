@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ascendtile.ascendc.scanning import Source
-from ascendtile.ascendc.units import scan_preprocessed
 from ascendtile.emulator import INCLUDE_DIR
-from ascendtile.runtime.toolchains.compiler import find_host_compiler
+from ascendtile.toolchain.compiler import find_host_compiler
+from ascendtile.toolchain.sources.scanning import Source
+from ascendtile.toolchain.sources.units import scan_preprocessed
 
 PAGE = Path(__file__).parents[1] / "docs/ascendc-api.md"
 INTRODUCTION = """\

@@ -115,8 +115,8 @@ class Launched(BaseException):
 
 def emitted_by(script: str) -> str:
     from ascendtile import Error
-    from ascendtile.runtime.jit import JITKernel
-    from ascendtile.runtime.jit.lowering import observing
+    from ascendtile.jit import JITKernel
+    from ascendtile.jit.lowering import observing
 
     sources: list[str] = []
     linecache.cache["<case>"] = len(script), None, script.splitlines(keepends=True), "<case>"
@@ -144,7 +144,7 @@ def lowered_with(source: Path, corpus: Texts) -> Texts:
     files = [Path(__file__), *sorted(source.rglob("*.py"))]
     result = RESULTS / hashlib.sha256(b"".join([scripts, *map(Path.read_bytes, files)])).hexdigest()
     if not result.exists():
-        path = os.pathsep.join(map(str, (source, source / "ascendtile/compat", Path(__file__).parent)))
+        path = os.pathsep.join(map(str, (source, Path(__file__).parent)))
         command = [sys.executable, "-c", "import replay_emitted; replay_emitted.lower_corpus()"]
         output = subprocess.check_output(command, input=scripts, env={**os.environ, "PYTHONPATH": path})
         RESULTS.mkdir(exist_ok=True)

@@ -7,13 +7,13 @@ from .diagnostics import Error, KernelWarning
 from .version import __version__
 
 if TYPE_CHECKING:
+    from .ascendc import compile_ascendc
+    from .device.checking import HazardError, checking
+    from .device.profiling import profiling
     from .emulator import Finding
-    from .operators.projects import load_operator, load_project
     from .profile import Profile
-    from .runtime.ascendc import compile_ascendc
-    from .runtime.checking import HazardError, checking
-    from .runtime.profiling import profiling
-    from .runtime.torch_ops import torch_op
+    from .projects import load_operator, load_project
+    from .torch_ops import torch_op
 
 __all__ = [
     "Error",
@@ -32,14 +32,14 @@ __all__ = [
 
 _LAZY = {
     "Finding": ".emulator",
-    "HazardError": ".runtime.checking",
+    "HazardError": ".device.checking",
     "Profile": ".profile",
-    "checking": ".runtime.checking",
-    "compile_ascendc": ".runtime.ascendc",
-    "load_operator": ".operators.projects",
-    "load_project": ".operators.projects",
-    "profiling": ".runtime.profiling",
-    "torch_op": ".runtime.torch_ops",
+    "checking": ".device.checking",
+    "compile_ascendc": ".ascendc",
+    "load_operator": ".projects",
+    "load_project": ".projects",
+    "profiling": ".device.profiling",
+    "torch_op": ".torch_ops",
 }
 
 

@@ -13,9 +13,9 @@ from typing import Any
 
 import pytest
 
+from ascendtile.device import finding_log
 from ascendtile.diagnostics import Error
 from ascendtile.emulator.findings import ALLOWABLE, merge
-from ascendtile.runtime import finding_log
 
 _MARKERS = (
     "allow_hazards(*kinds): do not fail this test for its kernels' hazards, or for those of these kinds",
@@ -34,7 +34,8 @@ def pytest_configure(config: pytest.Config) -> None:
     for marker in _MARKERS:
         config.addinivalue_line("markers", marker)
     if config.getoption("npu_numerics"):
-        from ascendtile.runtime import settings, upstream
+        from ascendtile import settings
+        from ascendtile.compat import upstream
 
         patch = pytest.MonkeyPatch()
         patch.setenv(settings.TORCH_NUMERICS, "1")
@@ -77,7 +78,7 @@ def _ascendtile_budget(request: pytest.FixtureRequest) -> Iterator[None]:
     if not (marker := request.node.get_closest_marker("time_budget")):
         yield
         return
-    from ascendtile.runtime.profiling import profiling
+    from ascendtile.device.profiling import profiling
 
     with profiling(chip=_budget(marker)[1]) as profiles:
         request.node.stash[_PROFILES] = profiles

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 SOURCE = Path(__file__).parents[2] / "src"
-OURS = SOURCE / "ascendtile/compat"
+OURS = SOURCE / "ascendtile/compat/packages"
 
 EDITABLE = """
 class Finder:

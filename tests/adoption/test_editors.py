@@ -34,7 +34,7 @@ def test_everything_has_a_docstring():
 )
 def test_an_editor_shows_the_signature_and_docstring(name, parameter, tmp_path, monkeypatch):
     monkeypatch.setattr(jedi.settings, "cache_directory", str(tmp_path))
-    project = jedi.Project(tmp_path, sys_path=[str(PACKAGE.parent), str(PACKAGE / "compat")])
+    project = jedi.Project(tmp_path, sys_path=[str(PACKAGE.parent), str(PACKAGE / "compat/packages")])
     source = f"import tilelang.language as T\nT.{name}("
     (signature,) = jedi.Script(
         source, project=project, environment=jedi.InterpreterEnvironment()

@@ -23,7 +23,7 @@ CELLS = {
     "imports": """
 import numpy as np
 from ascendtile import language as T
-from ascendtile.runtime.jit import jit
+from ascendtile.jit import jit
 from ascendtile.tuning import autotune, store
 x, FACTOR = np.ones(128, np.float32), 2.0
 """,

@@ -7,7 +7,7 @@ import torch
 
 import ascendtile
 from ascendtile import language as T
-from ascendtile.runtime.jit import compile
+from ascendtile.jit import compile
 
 ROWS = T.symbolic("rows")
 TENSOR = T.Tensor((ROWS, 64), "float32")

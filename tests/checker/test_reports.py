@@ -11,9 +11,9 @@ import numpy as np
 import pytest
 
 import ascendtile
+from ascendtile.device import checking
 from ascendtile.emulator.reports import SourceMap, read_findings
 from ascendtile.hardware import Core, Memory, Pipe
-from ascendtile.runtime import checking
 
 KERNEL = """#include "kernel_operator.h"
 using namespace AscendC;

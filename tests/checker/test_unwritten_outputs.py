@@ -12,8 +12,8 @@ import tilelang.language as T
 from project_rig import EXAMPLE
 
 import ascendtile
+from ascendtile.opdef.padding import fresh_output
 from ascendtile.operators import Graph, Launch, Library, each, operator, plan
-from ascendtile.operators.padding import fresh_output
 
 
 @pytest.fixture(autouse=True)

@@ -15,9 +15,10 @@ from operator_rig import command
 from timing_rig import PLAYER, add, arguments, chip_with
 
 import ascendtile
+from ascendtile.device import finding_log
+from ascendtile.jit import kernel
 from ascendtile.profile import store
-from ascendtile.runtime import cache, finding_log
-from ascendtile.runtime.jit import kernel
+from ascendtile.toolchain import cache
 
 from .reports import REPORTS
 

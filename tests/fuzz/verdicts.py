@@ -16,14 +16,14 @@ from unittest import mock
 import numpy as np
 
 import ascendtile
-from ascendtile.ascendc import rewrite_launches
+from ascendtile.device.checking import checking
 from ascendtile.diagnostics import InternalError, KernelWarning
 from ascendtile.emulator import INCLUDE_DIR
-from ascendtile.runtime.checking import checking
-from ascendtile.runtime.jit import JITKernel
-from ascendtile.runtime.jit.library import LibraryGenerator
-from ascendtile.runtime.toolchains.compiler import CompileError
-from ascendtile.runtime.toolchains.emulator import KERNEL_FLAGS, emulator_toolchain
+from ascendtile.jit import JITKernel
+from ascendtile.jit.library import LibraryGenerator
+from ascendtile.toolchain.compiler import CompileError
+from ascendtile.toolchain.emulator import KERNEL_FLAGS, emulator_toolchain
+from ascendtile.toolchain.sources import rewrite_launches
 
 VARIANTS = {"optimised": {}, "plain": {"ascendtile.optimise": False}}
 _serials = itertools.count()

@@ -18,8 +18,8 @@ from npu_standin import NpuStandin
 
 import ascendtile
 from ascendtile.cli.main import main as command
+from ascendtile.device import bench
 from ascendtile.kernels import elementwise
-from ascendtile.runtime import bench
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SHIFT = 1

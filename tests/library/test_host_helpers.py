@@ -8,7 +8,7 @@ import pytest
 from library_rig import CPP, Rig, uniform
 
 from ascendtile import compile_ascendc
-from ascendtile.runtime.toolchains.emulator import emulator_toolchain
+from ascendtile.toolchain.emulator import emulator_toolchain
 
 RANGE = "most, least"
 UNARY = (

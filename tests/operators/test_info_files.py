@@ -7,8 +7,8 @@ import pytest
 from operator_rig import ADD_INI, command
 
 from ascendtile.diagnostics import reading
+from ascendtile.opdef.info.naming import ascendc_name, default_name
 from ascendtile.operators import read_entries, to_ini
-from ascendtile.operators.info.naming import ascendc_name, default_name
 
 SCALE_INI = """[Scale]
 input0.name=x

@@ -8,9 +8,9 @@ import pytest
 from operator_rig import command, model_of, op_types, reference, sample
 
 from ascendtile import Error
+from ascendtile.graph import graph as graphs
+from ascendtile.graph.onnx import models
 from ascendtile.operators import Library, each, load_onnx, operator, plan
-from ascendtile.operators.engine import graph as graphs
-from ascendtile.operators.engine.importing import models
 
 
 def weights(**shapes):
@@ -91,7 +91,7 @@ def test_a_network_matches_onnxruntime_for_any_batch(make, name, shape, monkeypa
         (result,) = planned.run(inputs).values()
         np.testing.assert_allclose(result, reference(model, **inputs)[0], rtol=1e-4, atol=1e-4)
         # The first batch's binaries must serve the others.
-        monkeypatch.setattr("ascendtile.operators.engine.compiling._lowered", None)
+        monkeypatch.setattr("ascendtile.graph.compiling._lowered", None)
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import torch
 from npu_standin import NpuStandin
 from operator_rig import sample
 
+from ascendtile.device import npu
+from ascendtile.graph.memory import NpuMemory, as_array
 from ascendtile.operators import Graph, Library, plan
-from ascendtile.operators.engine.memory import NpuMemory, as_array
-from ascendtile.runtime.toolchains import npu
 
 
 @pytest.fixture

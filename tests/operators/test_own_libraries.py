@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from operator_rig import command, sample
 
-PLAIN = """from ascendtile.operators.builtin import arithmetic
+PLAIN = """from ascendtile.opdef.builtin import arithmetic
 def infer(x):
     return x
 def check_supported(x, y):

@@ -7,9 +7,10 @@ import pytest
 from operator_rig import ADD_INI, command, model_of
 
 from ascendtile import Error
-from ascendtile.ascendc import rewrite_launches
-from ascendtile.operators import findings, load_onnx
-from ascendtile.operators.engine.importing import building
+from ascendtile.graph.onnx import building
+from ascendtile.opdef import findings
+from ascendtile.operators import load_onnx
+from ascendtile.toolchain.sources import rewrite_launches
 
 from .texts import MSOPGEN
 from .verdicts import judge

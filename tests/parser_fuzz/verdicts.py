@@ -11,12 +11,12 @@ from random import Random
 from unittest import mock
 
 from ascendtile import Error
-from ascendtile.ascendc import rewrite_launches
-from ascendtile.ascendc.units import rewrite_preprocessed, scan_preprocessed
 from ascendtile.language import limits
+from ascendtile.opdef.msopgen import read_msopgen
+from ascendtile.opdef.scaffolding import scaffold
 from ascendtile.operators import load_onnx, plan, read_entries, to_ini, to_json
-from ascendtile.operators.msopgen import read_msopgen
-from ascendtile.operators.scaffolding import scaffold
+from ascendtile.toolchain.sources import rewrite_launches
+from ascendtile.toolchain.sources.units import rewrite_preprocessed, scan_preprocessed
 
 from . import bodies, models, texts
 

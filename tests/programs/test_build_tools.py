@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from ascendtile.runtime import settings
-from ascendtile.runtime.programs import stamps
-from ascendtile.runtime.toolchains.emulator import emulator_toolchain
+from ascendtile import settings
+from ascendtile.cc import stamps
+from ascendtile.toolchain.emulator import emulator_toolchain
 
 LISTS = """
 cmake_minimum_required(VERSION 3.20)

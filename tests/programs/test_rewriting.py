@@ -3,9 +3,9 @@
 import pytest
 
 from ascendtile import Error
-from ascendtile.ascendc import explain, rewrite_launches
-from ascendtile.ascendc.kernels import find_kernels
-from ascendtile.ascendc.scanning import Source, mask
+from ascendtile.toolchain.sources import explain, rewrite_launches
+from ascendtile.toolchain.sources.kernels import find_kernels
+from ascendtile.toolchain.sources.scanning import Source, mask
 
 OPEN = "::ascendtile::Launcher([&](auto... ascendtile_args) { "
 

@@ -8,8 +8,8 @@ from project_rig import EXAMPLE, HOST, KERNELS, SUITE, marked, suite
 
 import ascendtile
 from ascendtile.emulator import INCLUDE_DIR
-from ascendtile.operators.info import Form, read_entries, to_ini
-from ascendtile.operators.projects import Stored, codes
+from ascendtile.opdef.info import Form, read_entries, to_ini
+from ascendtile.projects import Stored, codes
 
 pytestmark = pytest.mark.filterwarnings("error::ascendtile.KernelWarning")
 

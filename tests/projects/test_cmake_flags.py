@@ -9,8 +9,8 @@ import pytest
 from project_rig import EXAMPLE
 
 import ascendtile
-from ascendtile.operators.projects.kernels import KernelSource
-from ascendtile.operators.projects.sources import find_sources
+from ascendtile.projects.kernels import KernelSource
+from ascendtile.projects.sources import find_sources
 
 GIVE = "add_ops_compile_options(ALL OPTIONS {})\n"
 SEVEN, THREE = GIVE.format("-DLEVEL=7"), GIVE.format("-DLEVEL=3")

@@ -8,7 +8,7 @@ from project_rig import EXAMPLE, SUITE, command
 
 import ascendtile
 from ascendtile.operators import Graph, Library, plan
-from ascendtile.operators.projects.sources import find_sources
+from ascendtile.projects.sources import find_sources
 
 X = np.array([[1, -2, 3], [4, 5, -6]], np.float32)
 

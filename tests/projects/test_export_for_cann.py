@@ -8,9 +8,9 @@ from project_rig import command
 
 import ascendtile
 import ascendtile.language as T
+from ascendtile.graph.library import BUILTIN_FOLDER, declared_under
 from ascendtile.operators import Library, each, export_operator, operator, read_entries
-from ascendtile.operators.export.naming import exported_type
-from ascendtile.operators.library import BUILTIN_FOLDER, declared_under
+from ascendtile.projects.export.naming import exported_type
 
 
 @operator("Signal", inputs="x", outputs="y", supports=each("float32"))

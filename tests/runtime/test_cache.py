@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ascendtile import KernelWarning
-from ascendtile.runtime import cache
+from ascendtile.toolchain import cache
 
 KEY = cache.digest("key")
 
 # Says "building" from inside the build, and finishes it when its input is closed.
 BUILDER = f"""
 import sys
-from ascendtile.runtime import cache
+from ascendtile.device import cache
 
 def build(folder):
     (folder / "result").write_text("half")

@@ -8,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 
 from ascendtile.cli.main import main
-from ascendtile.runtime import cache, cache_space
+from ascendtile.toolchain import cache, cache_space
 
 SIZE = 100 << 10
 

@@ -15,10 +15,10 @@ import small_kernels
 from small_kernels import scale
 
 import ascendtile
-from ascendtile.runtime import cache_space
-from ascendtile.runtime.jit import compile
-from ascendtile.runtime.toolchains.compiler import CompileError, Compiler
-from ascendtile.runtime.toolchains.emulator import emulator_toolchain
+from ascendtile.jit import compile
+from ascendtile.toolchain import cache_space
+from ascendtile.toolchain.compiler import CompileError, Compiler
+from ascendtile.toolchain.emulator import emulator_toolchain
 
 X = np.arange(4096, dtype=np.float32)
 
@@ -26,7 +26,7 @@ PRELUDE = """
 import os, sys
 import numpy as np
 from small_kernels import double, hand_double
-from ascendtile.runtime.toolchains.compiler import Compiler
+from ascendtile.toolchain.compiler import Compiler
 
 def check(kernel):
     x = np.arange(4096, dtype=np.float32)

@@ -15,8 +15,8 @@ import tilelang
 
 import ascendtile
 import ascendtile.language as T
-from ascendtile.runtime.programs.building import build
-from ascendtile.runtime.programs.options import parse_options
+from ascendtile.cc.building import build
+from ascendtile.cc.options import parse_options
 
 SOURCE = Path(__file__).with_name("endless.cpp")
 FORMS = [

@@ -8,13 +8,12 @@ import pytest
 from click.testing import CliRunner
 from npu_standin import NpuStandin
 
-from ascendtile import Error
+from ascendtile import Error, settings
 from ascendtile.cli.main import main
+from ascendtile.device import npu
+from ascendtile.device.arrays import Array
 from ascendtile.hardware import find_chip
-from ascendtile.operators.projects.socs import soc_of
-from ascendtile.runtime import settings
-from ascendtile.runtime.arrays import Array
-from ascendtile.runtime.toolchains import npu
+from ascendtile.projects.socs import soc_of
 
 
 @pytest.fixture

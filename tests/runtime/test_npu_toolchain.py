@@ -8,9 +8,9 @@ import pytest
 from npu_standin import NpuStandin
 
 from ascendtile import Error
+from ascendtile.device import npu
 from ascendtile.hardware import DEFAULT_CHIP
-from ascendtile.runtime.toolchains import npu
-from ascendtile.runtime.toolchains.compiler import CompileError
+from ascendtile.toolchain.compiler import CompileError
 
 SOURCE = """
 #include "kernel_operator.h"

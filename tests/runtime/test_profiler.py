@@ -5,8 +5,8 @@ import pytest
 from small_kernels import double
 
 import ascendtile
-from ascendtile.runtime import arrays, samples
-from ascendtile.runtime.samples import KernelParam, TensorSupplyType, Tolerance
+from ascendtile.device import arrays, samples
+from ascendtile.device.samples import KernelParam, TensorSupplyType, Tolerance
 
 
 def test_checks_and_times():

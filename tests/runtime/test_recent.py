@@ -1,6 +1,6 @@
 """The cache that compiled kernels are kept in."""
 
-from ascendtile.runtime.recent import Recent
+from ascendtile.recent import Recent
 
 
 def test_the_value_that_was_used_longest_ago_goes():

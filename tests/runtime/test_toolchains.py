@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import pytest
 
 from ascendtile import Error
-from ascendtile.runtime.toolchains import compiler, emulator
-from ascendtile.runtime.toolchains.compiler import CompileError, find_host_compiler
+from ascendtile.toolchain import compiler, emulator
+from ascendtile.toolchain.compiler import CompileError, find_host_compiler
 
 # Notes its arguments, and writes an empty output.
 RECORDER = """#!/bin/sh

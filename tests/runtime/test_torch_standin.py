@@ -13,9 +13,9 @@ import warnings
 import numpy as np
 import pytest
 
+from ascendtile.compat.torch_standin import install, is_capturing, match_numerics, record_launch
 from ascendtile.diagnostics import Error
 from ascendtile.hardware import DEFAULT_CHIP, find_chip
-from ascendtile.runtime.torch_npu_standin import install, is_capturing, match_numerics, record_launch
 
 # Claims torch's PrivateUse1 slot as the real package does, and exits wherever that would open a device.
 FAKE_TORCH_NPU = """

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ascendtile.runtime.upstream import determine_platform
+from ascendtile.compat.upstream import determine_platform
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ import pytest
 from npu_standin import NpuStandin
 
 from ascendtile import Error, KernelWarning, compile_ascendc
-from ascendtile.runtime.ascendc.binding import pack_tiling
-from ascendtile.runtime.ascendc.inspection import inspect_entry
-from ascendtile.runtime.ascendc.request import Request
-from ascendtile.runtime.toolchains.compiler import Compiler, find_host_compiler
+from ascendtile.ascendc.binding import pack_tiling
+from ascendtile.ascendc.inspection import inspect_entry
+from ascendtile.ascendc.request import Request
+from ascendtile.toolchain.compiler import Compiler, find_host_compiler
 
 ENTRIES = Path(__file__).parent / "kernels/entries.cpp"
 SCALARS = [1.5, -128, 2**64 - 1, np.float32(0.25), 3.0, True, 1, None]
@@ -64,7 +64,7 @@ def stored(source, run=lambda launch: launch(), **options):
 
 
 def test_importing_the_package_loads_no_runtime():
-    script = "import sys, ascendtile; assert not {'numpy', 'ascendtile.runtime'} & set(sys.modules)"
+    script = "import sys, ascendtile; assert not {'numpy', 'ascendtile.device'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", script], check=True)
 
 

@@ -9,8 +9,8 @@ import pytest
 
 import ascendtile
 from ascendtile import kernels
+from ascendtile.device.profiling import _say_results_are_not_real
 from ascendtile.kernels.matmul import matmul_kernel
-from ascendtile.runtime.profiling import _say_results_are_not_real
 
 X = np.ones((16, 16), np.float32)
 

@@ -9,7 +9,7 @@ import tilelang
 import tilelang.language as T
 
 import ascendtile
-from ascendtile.runtime.samples import Tolerance
+from ascendtile.device.samples import Tolerance
 
 SIZE = 2056
 

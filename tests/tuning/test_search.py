@@ -14,10 +14,9 @@ from small_kernels import double, hand_double, scale
 
 import ascendtile
 from ascendtile import language as T
+from ascendtile.device import bench, npu
+from ascendtile.jit import JITKernel, jit
 from ascendtile.kernels.attention import flash_attention_kernel
-from ascendtile.runtime import bench
-from ascendtile.runtime.jit import JITKernel, jit
-from ascendtile.runtime.toolchains import npu
 from ascendtile.tuning import AutoTuner, autotune, search, set_autotune_inputs, store
 
 SIZE = 4096

@@ -1,7 +1,5 @@
-"""Ascend C as text: what must change in a source before an ordinary C++ compiler takes it."""
+"""Hand-written Ascend C kernels, called from Python."""
 
-from .compiler_log import explain
-from .kernels import Kernel
-from .launches import rewrite_launches
+from .kernel import AscendCKernel, compile_ascendc
 
-__all__ = ["Kernel", "explain", "rewrite_launches"]
+__all__ = ["AscendCKernel", "compile_ascendc"]

@@ -11,9 +11,9 @@ import click
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.wording import printable
 from ascendtile.diagnostics.writing import check_outputs, write_files
-from ascendtile.operators.dims import show
-from ascendtile.operators.wording import printable
+from ascendtile.opdef.dims import show
 
 _LONGEST_FILE_NAME = 250
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import click
 
+from ascendtile import settings
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.runtime import cache_space, settings
-from ascendtile.runtime.cache_space import Entry
+from ascendtile.toolchain import cache_space
+from ascendtile.toolchain.cache_space import Entry
 
 _JSON_VERSION = 1
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import click
 
+from ascendtile.cc.building import build
+from ascendtile.cc.dependencies import CMAKE_DIR
+from ascendtile.cc.options import Options, UsageError, parse_options
 from ascendtile.diagnostics import Error
 from ascendtile.diagnostics.writing import check_outputs
-from ascendtile.runtime.programs.building import build
-from ascendtile.runtime.programs.dependencies import CMAKE_DIR
-from ascendtile.runtime.programs.options import Options, UsageError, parse_options
-from ascendtile.runtime.toolchains.compiler import CompileError
+from ascendtile.toolchain.compiler import CompileError
 
 
 @click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
@@ -49,8 +49,8 @@ def cc(verbose: bool, cmake_dir: bool, arguments: tuple[str, ...]) -> None:
 def _build_with_projects(options: Options) -> None:
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as headers:
         if options.projects:
-            from ascendtile.operators.library import library_files
-            from ascendtile.operators.projects.aclnn_headers import write_headers
+            from ascendtile.graph.library import library_files
+            from ascendtile.projects.aclnn_headers import write_headers
 
             check_outputs(
                 options.written, (file for path in options.projects for file in library_files(path))

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import click
 
+from ascendtile.device import finding_log
 from ascendtile.diagnostics import Error
 from ascendtile.emulator.findings import Finding, merge
-from ascendtile.runtime import finding_log
 
 from .options import SCRIPT_SETTINGS, emulator_options, json_option, script_arguments
 from .scripts import run_script_or_program, stdout_to_stderr

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import click
 
+from ascendtile import settings
+from ascendtile.device import npu
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.runtime import settings
-from ascendtile.runtime.toolchains import compiler, npu
+from ascendtile.toolchain import compiler
 from ascendtile.version import __version__
 
 _TUNED_FEATURES = ("avx2", "fma", "f16c", "avx512f", "avx512bw", "asimd", "asimdhp", "sve")
@@ -88,6 +89,6 @@ def _tilelang() -> str:
     found = find_spec("tilelang")
     if found is None or found.origin is None:
         return "not importable; use `ascendtile run SCRIPT`"
-    if Path(found.origin).parents[2] == Path(__file__).parents[1]:
+    if Path(found.origin).parents[3] == Path(__file__).parents[1]:
         return "`import tilelang` gives ascendtile"
     return f"`import tilelang` gives {Path(found.origin).parent}; `ascendtile run SCRIPT` gives ascendtile"

@@ -8,16 +8,16 @@ from typing import Any
 
 import click
 
+from ascendtile.device.arrays import numpy_dtype
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.writing import check_outputs, write_files
+from ascendtile.graph.library import library_files
+from ascendtile.graph.onnx.models import model_files, read_model
+from ascendtile.graph.precision import MODES, Precision
 from ascendtile.hardware import find_dtype
+from ascendtile.opdef.dims import Undecided
 from ascendtile.operators import Graph, Library, Plan, load_onnx
 from ascendtile.operators import plan as make_plan
-from ascendtile.operators.dims import Undecided
-from ascendtile.operators.engine.importing.models import model_files, read_model
-from ascendtile.operators.engine.precision import MODES, Precision
-from ascendtile.operators.library import library_files
-from ascendtile.runtime.arrays import numpy_dtype
 
 from .array_files import check_array_files, read_array, write_arrays
 from .options import chip_option, force_option, json_option, together

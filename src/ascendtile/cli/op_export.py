@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ascendtile.operators import Library, export_operator
-from ascendtile.operators.export.naming import exported_type
+from ascendtile.projects.export.naming import exported_type
 
 from .op_options import attribute_option, one_operator, read_attributes
 from .options import force_option

@@ -7,10 +7,10 @@ import click
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.writing import write_files
-from ascendtile.operators.info.naming import IDENTIFIER, default_name
-from ascendtile.operators.library import DEFAULT_SOC
-from ascendtile.operators.msopgen import read_msopgen
-from ascendtile.operators.scaffolding import plain_entry, scaffold
+from ascendtile.graph.library import DEFAULT_SOC
+from ascendtile.opdef.info.naming import IDENTIFIER, default_name
+from ascendtile.opdef.msopgen import read_msopgen
+from ascendtile.opdef.scaffolding import plain_entry, scaffold
 
 
 @click.command()

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import click
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.opdef.info import Prototype
+from ascendtile.opdef.info.values import parse_value
 from ascendtile.operators import Library, Operator
-from ascendtile.operators.info import Prototype
-from ascendtile.operators.info.values import parse_value
-from ascendtile.operators.projects.calls import check_names
+from ascendtile.projects.calls import check_names
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

@@ -9,14 +9,14 @@ import click
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.graph.library import library_files
+from ascendtile.opdef.info import Port, Presence, Prototype
+from ascendtile.opdef.info.vocabulary import numpy_name
 from ascendtile.operators import Library, Operator
-from ascendtile.operators.info import Port, Presence, Prototype
-from ascendtile.operators.info.vocabulary import numpy_name
-from ascendtile.operators.library import library_files
-from ascendtile.operators.projects import Stored, load_operator
-from ascendtile.operators.projects.calls import allocate, check_names
-from ascendtile.operators.projects.codes import host_dtype
-from ascendtile.operators.projects.sources import is_project
+from ascendtile.projects import Stored, load_operator
+from ascendtile.projects.calls import allocate, check_names
+from ascendtile.projects.codes import host_dtype
+from ascendtile.projects.sources import is_project
 
 from .array_files import check_array_files, read_array, write_arrays
 from .op_options import attribute_option, one_operator, pairs_option, read_attributes

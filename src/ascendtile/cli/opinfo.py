@@ -6,14 +6,14 @@ from pathlib import Path
 import click
 
 from ascendtile.diagnostics import Error
+from ascendtile.diagnostics.wording import count
 from ascendtile.diagnostics.writing import check_outputs, write_files
-from ascendtile.operators.auditing import Audit
-from ascendtile.operators.findings import Findings
-from ascendtile.operators.info import to_ini, to_json
-from ascendtile.operators.info.reading import info_files, merged, read_file
-from ascendtile.operators.info.replacing import refuse_loss
-from ascendtile.operators.library import declared_under
-from ascendtile.operators.wording import count
+from ascendtile.graph.auditing import Audit
+from ascendtile.graph.library import declared_under
+from ascendtile.opdef.findings import Findings
+from ascendtile.opdef.info import to_ini, to_json
+from ascendtile.opdef.info.reading import info_files, merged, read_file
+from ascendtile.opdef.info.replacing import refuse_loss
 
 from .options import force_option
 

@@ -13,11 +13,11 @@ from types import TracebackType
 
 import click
 
+from ascendtile import settings
+from ascendtile.compat.upstream import give_torch_an_npu
 from ascendtile.diagnostics import Error
-from ascendtile.runtime import settings
-from ascendtile.runtime.upstream import give_torch_an_npu
 
-_COMPAT_DIR = str(Path(__file__).parents[1] / "compat")
+_COMPAT_DIR = str(Path(__file__).parents[1] / "compat/packages")
 
 
 def run_script(path: Path | str, args: Sequence[str] = ()) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from ascendtile import ir, passes
-from ascendtile.runtime.jit import Artifact, observing
+from ascendtile.jit import Artifact, observing
 
 from .options import SCRIPT_SETTINGS, script_arguments
 from .scripts import run_script

@@ -4,7 +4,7 @@ from typing import Any
 
 from ascendtile import language as T
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.runtime.jit import jit
+from ascendtile.jit import jit
 
 from .online_softmax import MASKED, OnlineSoftmax, received
 from .shapes import HALVES, dtype_of, padded, sizes_of, tile

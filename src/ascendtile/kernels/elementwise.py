@@ -8,7 +8,7 @@ import numpy as np
 
 from ascendtile import language as T
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.runtime.jit import jit
+from ascendtile.jit import jit
 
 from .shapes import FLOATS, cores, dtype_of, tile
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ascendtile import language as T
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.runtime.jit import jit
+from ascendtile.jit import jit
 
 from .online_softmax import MASKED
 from .shapes import HALVES, dtype_of, padded, sizes_of, tile

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascendtile import language as T
-from ascendtile.runtime.jit import jit
+from ascendtile.jit import jit
 
 from .shapes import FLOATS, cores, dtype_of, sizes_of, tile
 

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from ascendtile import settings
+from ascendtile.device import arrays
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.runtime import arrays, settings
 
 FLOATS = ("float16", "bfloat16", "float32")
 HALVES = ("float16", "bfloat16")

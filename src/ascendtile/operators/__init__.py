@@ -3,19 +3,19 @@
 Only the names that are listed here are public; the modules below are not.
 """
 
-from .declaration import DTypeName, Operator, broadcast, each, like_first, operator
-from .engine.graph import Graph
-from .engine.importing import load_onnx
-from .engine.nodes import Value
-from .engine.planning import plan
-from .engine.plans import Plan
-from .engine.profiles import PlanProfile, StepProfile
-from .export import export_operator
-from .findings import Refusal
-from .info import Entry, read_entries, to_ini, to_json
-from .library import Library
-from .projects import Stored
-from .specs import Launch, TensorSpec
+from ascendtile.graph.graph import Graph
+from ascendtile.graph.library import Library
+from ascendtile.graph.nodes import Value
+from ascendtile.graph.onnx import load_onnx
+from ascendtile.graph.planning import plan
+from ascendtile.graph.plans import Plan
+from ascendtile.graph.profiles import PlanProfile, StepProfile
+from ascendtile.opdef.declaration import DTypeName, Operator, broadcast, each, like_first, operator
+from ascendtile.opdef.findings import Refusal
+from ascendtile.opdef.info import Entry, read_entries, to_ini, to_json
+from ascendtile.opdef.specs import Launch, TensorSpec
+from ascendtile.projects import Stored
+from ascendtile.projects.export import export_operator
 
 __all__ = [
     "DTypeName",

@@ -8,32 +8,32 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, shallow
 
 from . import optimise
+from .add_workspaces import add_workspaces
 from .aliases import join_aliases, part_aliases
-from .comparisons import settle_comparisons
+from .check_indices import check_indices
+from .check_lockstep import check_lockstep
+from .check_reserved_space import check_reserved_space
+from .check_sort_positions import check_sort_positions
+from .complete_l1_slices import complete_l1_slices
 from .context import Context, Remark
 from .cores import assign_cores, split_cores
-from .cross_sync import insert_cross_sync
-from .deq_scale import reset_deq_scale
-from .indices import check_indices
-from .l1_slices import complete_l1_slices
+from .infer_memories import infer_memories
+from .insert_cross_sync import insert_cross_sync
+from .insert_sync import insert_sync
 from .liveness import mark_private
-from .lockstep import check_lockstep
-from .lowering import lower_ops
-from .memories import infer_memories
-from .memory_plan import memory_table, plan_memory
+from .lower_ops import lower_ops
+from .mask_tails import mask_tails
 from .options import Alias, Options, PassConfigKey, read_configs, resolve_options
-from .reserved_space import check_reserved_space
+from .pad_windows import pad_windows
+from .plan_memory import memory_table, plan_memory
+from .reset_deq_scale import reset_deq_scale
+from .settle_comparisons import settle_comparisons
+from .share_halves import share_halves
 from .share_rows import share_rows
-from .single_stores import store_once
-from .sort_positions import check_sort_positions
-from .sync import insert_sync
-from .tails import mask_tails
+from .store_once import store_once
 from .tidy import tidy
 from .vectorise import vectorise
-from .widths import widen_sizes
-from .windows import pad_windows
-from .workspaces import add_workspaces
-from .workspaces.halves import share_halves
+from .widen_sizes import widen_sizes
 
 __all__ = [
     "Alias",

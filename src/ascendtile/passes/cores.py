@@ -6,12 +6,12 @@ After `assign_cores`, each `Scope` holds one statement. Control flow and binding
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.analysis.uniformity import Dependence
 from ascendtile.diagnostics import Error, Kind, located
 from ascendtile.hardware import Core, Memory, Pipe, has_event
 from ascendtile.ops import op_of
 
 from .context import Context
-from .steering import Dependence
 from .tidy import without_dead_code
 
 _BOTH = (Core.CUBE, Core.VECTOR)

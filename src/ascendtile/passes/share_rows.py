@@ -10,12 +10,12 @@ from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.analysis.regions import Trips, declared_in, tensor_access
 from ascendtile.hardware import Core, Memory, Pipe
 from ascendtile.ops import op_of
 from ascendtile.ops.copies import BETWEEN_CORES, path_of
 
 from .context import Context
-from .footprints import Trips, declared_in, tensor_access
 from .liveness import private_buffers
 from .vector_pair import order_vector_cores
 

@@ -14,8 +14,8 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Core, Memory, Pipe
 
-from .cross_sync.edges import free_ids
-from .workspaces.crossings import crosses
+from .add_workspaces.crossings import crosses
+from .insert_cross_sync.edges import free_ids
 
 _Use = tuple[ir.Stmt, ir.Region, ir.Mode]
 """The statement before which both cores are together, and an access in it."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, located
-from ascendtile.runtime.jit import JITKernel, jit
+from ascendtile.jit import JITKernel, jit
 
 from .inputs import get_autotune_inputs
 from .results import Config

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from ascendtile import ir
+from ascendtile.device import arrays, samples
+from ascendtile.device.samples import KernelParam
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.jit import JITKernel
 from ascendtile.lazy import cached_property
-from ascendtile.runtime import arrays, cache, samples
-from ascendtile.runtime.jit import JITKernel
-from ascendtile.runtime.samples import KernelParam
+from ascendtile.toolchain import cache
 
 Supply = Callable[[list[KernelParam]], Sequence[Any]]
 

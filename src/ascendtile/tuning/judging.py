@@ -5,11 +5,11 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
+from ascendtile.device.profiling import current_request, profiling
+from ascendtile.device.samples import Tolerance, require_numbers
 from ascendtile.diagnostics import Diagnostic, Error, Kind
-from ascendtile.runtime.jit import JITKernel
-from ascendtile.runtime.jit.profiler import check_by_hand, results_of
-from ascendtile.runtime.profiling import current_request, profiling
-from ascendtile.runtime.samples import Tolerance, require_numbers
+from ascendtile.jit import JITKernel
+from ascendtile.jit.profiler import check_by_hand, results_of
 
 from .inputs import Inputs, Supplier
 from .results import Config, spell

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascendtile.diagnostics import Diagnostic
+from ascendtile.jit import JITKernel
 from ascendtile.language import PrimFunc
-from ascendtile.runtime.jit import JITKernel
 
 Config = dict[str, Any]
 

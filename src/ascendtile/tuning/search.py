@@ -9,11 +9,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ascendtile import settings
+from ascendtile.device import npu
 from ascendtile.diagnostics import Diagnostic, Error, InternalError, Kind, Note, Span
 from ascendtile.emulator import CheckLevel
-from ascendtile.runtime import settings
-from ascendtile.runtime.jit import JITKernel
-from ascendtile.runtime.toolchains import emulator, npu
+from ascendtile.jit import JITKernel
+from ascendtile.toolchain import emulator
 
 from . import store
 from .inputs import Supplier

@@ -7,8 +7,8 @@ import json
 import math
 from pathlib import Path
 
-from ascendtile.runtime import cache
-from ascendtile.runtime.jit import JITKernel
+from ascendtile.jit import JITKernel
+from ascendtile.toolchain import cache
 
 FORMAT = 1
 _SHELF = "timings"

@@ -7,11 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ascendtile.device import samples
+from ascendtile.device.samples import TensorSupplyType, Tolerance
 from ascendtile.diagnostics import Error, Kind, Span, located
-from ascendtile.runtime import samples
-from ascendtile.runtime.jit import JITKernel
-from ascendtile.runtime.jit.memo import JitOptions
-from ascendtile.runtime.samples import TensorSupplyType, Tolerance
+from ascendtile.jit import JITKernel
+from ascendtile.jit.memo import JitOptions
 
 from .inputs import Supplier, Supply, get_autotune_inputs
 from .judging import Judge

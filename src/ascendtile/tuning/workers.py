@@ -10,11 +10,11 @@ from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from typing import Any
 
+from ascendtile import settings
+from ascendtile.device.checking import checking
 from ascendtile.diagnostics import Diagnostic, Error, Kind
-from ascendtile.runtime import settings
-from ascendtile.runtime.checking import checking
-from ascendtile.runtime.jit import JITKernel
-from ascendtile.runtime.toolchains.compiler import CompileError
+from ascendtile.jit import JITKernel
+from ascendtile.toolchain.compiler import CompileError
 
 from .inputs import Parcel
 

@@ -1,14 +1,14 @@
 """The passes that make a plain kernel fast. None changes a result, and each has a `PassConfigKey`."""
 
-from .banks import avoid_bank_conflicts
-from .barriers import drop_barriers
-from .buffering import multi_buffer
-from .cache_hints import bypass_l2
+from .add_workspace_slots import add_workspace_slots
+from .avoid_bank_conflicts import avoid_bank_conflicts
+from .bypass_l2 import bypass_l2
+from .drop_barriers import drop_barriers
 from .grid import loop_over_blocks, order_blocks
-from .hoisting import hoist_loads
-from .overlap import overlap_cores
-from .rows import merge_rows
-from .workspace_slots import add_workspace_slots
+from .hoist_loads import hoist_loads
+from .merge_rows import merge_rows
+from .multi_buffer import multi_buffer
+from .overlap_cores import overlap_cores
 
 __all__ = [
     "add_workspace_slots",

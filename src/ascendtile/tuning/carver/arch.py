@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from ascendtile import settings
 from ascendtile.hardware import FRACTAL_ROWS, Memory, find_chip
-from ascendtile.runtime import settings
 
 
 class Ascend:

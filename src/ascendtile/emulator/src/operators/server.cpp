@@ -21,7 +21,7 @@ enum Step : uint64_t { kGone, kRead, kWrite, kReshape, kDone, kRefuse, kFail };
 
 constexpr int kServerFile = 3;
 constexpr const char* kStart =
-    "import sys; sys.path[0] = sys.argv[1]; from ascendtile.operators.projects.serving import serve; "
+    "import sys; sys.path[0] = sys.argv[1]; from ascendtile.projects.serving import serve; "
     "serve(3)";
 
 [[noreturn]] void Lost(const Source& source, const std::string& cause) {

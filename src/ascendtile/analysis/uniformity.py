@@ -1,0 +1,73 @@
+"""Which values, and which statements' running, depend on a source such as `vid` or a load."""
+
+from collections.abc import Callable, Iterator
+
+from ascendtile import ir
+from ascendtile.hardware import Memory
+from ascendtile.passes.tidy import breaks_out
+
+VECTOR_MATHS = {"exp": "Exp", "log": "Ln", "sqrt": "Sqrt"}
+"""The functions that the scalar unit lacks, with their vector instructions."""
+
+
+def _reads_ub(node: ir.Node) -> bool:
+    return isinstance(node, ir.Load) and node.buffer.memory is Memory.UB
+
+
+def is_vector_maths(node: ir.Node) -> bool:
+    return isinstance(node, ir.Unary | ir.Binary) and node.op in (*VECTOR_MATHS, "pow")
+
+
+class Dependence:
+    """The variables of a kernel that come from some source, by their value or by the control around them."""
+
+    def __init__(self, body: ir.Block, is_source: Callable[[ir.Node], bool], by_control: bool = True) -> None:
+        """Without `by_control`, a branch or loop passes it on only to variables that it updates."""
+        self._body, self._is_source = body, is_source
+        self._variables: set[ir.Var] = set()
+        count = -1
+        while count != len(self._variables):
+            count = len(self._variables)
+            for stmt, _ in self.statements():
+                if isinstance(stmt, ir.Assign) or (
+                    isinstance(stmt, ir.Let | ir.For) and (by_control or self.reaches(stmt))
+                ):
+                    self._variables.add(stmt.var)
+
+    @staticmethod
+    def on_own_core(kernel: ir.Kernel) -> "Dependence":
+        """What may differ between the two vector cores."""
+        return Dependence(kernel.body, lambda node: node is kernel.vid or _reads_ub(node))
+
+    @staticmethod
+    def on_vector_cores(kernel: ir.Kernel) -> "Dependence":
+        """That, and what the cube core cannot compute."""
+        return Dependence(kernel.body, lambda n: n is kernel.vid or _reads_ub(n) or is_vector_maths(n))
+
+    def reaches(self, value: ir.Node) -> bool:
+        """Whether it is in an expression, or in a statement's own operands."""
+        return any(
+            self._is_source(node) or (isinstance(node, ir.Var) and node in self._variables)
+            for node in ir.walk(value, skip_blocks=True)
+        )
+
+    def statements(self) -> Iterator[tuple[ir.Stmt, ir.Stmt]]:
+        """Each that it reaches or steers, with the outermost statement around it that it reaches."""
+        return self._statements(self._body, None)
+
+    def _statements(self, block: ir.Block, steerer: ir.Stmt | None) -> Iterator[tuple[ir.Stmt, ir.Stmt]]:
+        for stmt in block:
+            cause = steerer or (stmt if self.reaches(stmt) else None)
+            if cause:
+                yield stmt, cause
+            for inner in ir.blocks_of(stmt):
+                yield from self._statements(inner, cause)
+
+    def early_exit(self, block: ir.Block) -> ir.Stmt | None:
+        """A branch that it reaches, and by which the loop around this block may be left."""
+        for stmt in (stmt for stmt in block if not isinstance(stmt, ir.For | ir.Forever)):
+            if breaks_out((stmt,)):
+                found = stmt if self.reaches(stmt) else self.early_exit(sum(ir.blocks_of(stmt), ()))
+                if found:
+                    return found
+        return None

@@ -1,0 +1,207 @@
+"""`compile_ascendc`, and the kernel that it returns."""
+
+import numbers
+import os
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from ascendtile import settings
+from ascendtile.device import autograd, npu
+from ascendtile.device.arrays import Array
+from ascendtile.device.launching import emulate
+from ascendtile.device.profiling import predict
+from ascendtile.diagnostics import Error, Kind, located
+from ascendtile.diagnostics.reading import read_text
+from ascendtile.emulator import SourceMap
+from ascendtile.emulator.checks import MAX_BLOCKS
+from ascendtile.hardware import Chip, find_chip
+from ascendtile.lazy import cached_property
+from ascendtile.profile import Profile
+from ascendtile.toolchain.compiler import find_host_compiler
+from ascendtile.toolchain.emulator import emulator_toolchain
+from ascendtile.toolchain.sources.tiling import refuse_first_generation
+
+from .binding import Argument, bind, pack_tiling, refuse_surplus_tensors
+from .building import Launcher, build_for_emulator, build_for_npu
+from .inspection import Entry, inspect_entry
+from .request import PathLike, Request, checked_key, cpp_name, read_defines, source_file
+
+
+def compile_ascendc(
+    path: PathLike,
+    entry: str,
+    static_tiling: Any = None,
+    chip: str | Chip | None = None,
+    defines: Mapping[str, Any] | Iterable[str] | None = None,
+    *,
+    tiling_key: int | None = None,
+    tiling_header: PathLike | None = None,
+    tiling_struct: str | None = None,
+    include_dirs: Sequence[PathLike] = (),
+) -> "AscendCKernel":
+    """Build the `__global__` function `entry` of an Ascend C file, to call as `kernel(*arrays, blocks=N)`.
+
+    Args:
+        entry: Its name, with any namespace and template arguments, such as `add<half>`.
+        static_tiling: Tiling data to bake in, as a dict of fields or as bytes. Without it the build is
+            dynamic, and each call passes `tiling=`.
+        chip: By default the one that `ASCENDTILE_CHIP` names.
+        defines: Macros, such as `{"DTYPE_X": "half"}`.
+        tiling_key: The key of calls that give none; 0 by default.
+        tiling_header: The host's header with `BEGIN_TILING_DATA_DEF`, if it is not where a project has it.
+        tiling_struct: The struct of the tiling data, if the kernel does not make that plain.
+        include_dirs: Where to look for headers, besides the file's own folder.
+    """
+    file = source_file(path)
+    if not isinstance(chip, Chip | None):
+        refuse_first_generation(str(chip), file)
+        chip = find_chip(str(chip))
+    flags, defined_key = read_defines(defines)
+    folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
+    request = Request(
+        file,
+        cpp_name(entry, "entry"),
+        (*flags, *(f"-I{os.path.abspath(folder)}" for folder in folders)),
+        None if tiling_header is None else source_file(tiling_header),
+        None if tiling_struct is None else cpp_name(tiling_struct, "tiling_struct"),
+    )
+    key = checked_key(defined_key or 0 if tiling_key is None else tiling_key)
+    return AscendCKernel(request, chip or settings.chip(), key, static_tiling)
+
+
+class Roles(NamedTuple):
+    reached: Mapping[str, Array]
+    """Tensors that the kernel finds through pointers in its arguments."""
+    workspaces: Collection[str] = ()
+    """Those that hold nothing yet."""
+
+
+class _Build(NamedTuple):
+    entry: Entry
+    launcher: Launcher
+    baked: bytes | None
+    tested_keys: set[int] | None
+
+
+class AscendCKernel:
+    """A hand-written kernel. As in CANN, each tiling key has its own build, made on first use."""
+
+    def __init__(
+        self, request: Request, chip: Chip, key: int, static_tiling: Any, emulated: bool = False
+    ) -> None:
+        self._request, self._chip, self._key = request, chip, key
+        self._emulator = emulator_toolchain() if emulated or settings.device() == "emulator" else None
+        self._builds = {key: self._build(key, static_tiling)}
+
+    def __call__(
+        self, *arguments: Any, blocks: int = 1, tiling: Any = None, tiling_key: int | None = None
+    ) -> None:
+        """Launch on `blocks` blocks. Tiling data, a dict of fields or bytes, becomes the last argument."""
+        build = self._build_for(self._key if tiling_key is None else checked_key(tiling_key))
+        with located(build.entry.span):
+            if not (isinstance(blocks, numbers.Integral) and 1 <= blocks <= MAX_BLOCKS):
+                raise Error(
+                    Kind.ARGUMENT, f"blocks must be an integer from 1 to {MAX_BLOCKS}, not {blocks!r}"
+                )
+            data = build.baked if tiling is None else pack_tiling(build.entry, tiling)
+            if build.baked not in (None, data):
+                remedy = "leave `tiling` out, or build without `static_tiling`"
+                raise Error(Kind.ARGUMENT, "tiling differs from what this static build holds", remedy=remedy)
+            refuse_surplus_tensors(build.entry, arguments, data is not None)
+            bound = bind(build.entry, arguments, data)
+            _check_key(build, "pass one of them as `tiling_key`")
+            with autograd.watching(self._request.entry, (it for it in bound if isinstance(it, Array))):
+                self._launch(build, bound, int(blocks), Roles({}))
+
+    def profile(
+        self, *arguments: Any, chip: str | Chip | None = None, trace: bool = False, **launch: Any
+    ) -> Profile:
+        """Predict the time of this call on `chip`, by default the kernel's own. No argument is changed.
+
+        With `trace`, the profile can also be saved as a timeline.
+        """
+        kernel = self if self._emulator else self._emulated_twin
+        return predict(lambda: kernel(*arguments, **launch), chip, trace)
+
+    @property
+    def parameters(self) -> Sequence[tuple[str, Any]]:
+        """The name and layout of each of the entry's parameters."""
+        return self._builds[self._key].entry.parameters
+
+    @cached_property
+    def _emulated_twin(self) -> "AscendCKernel":
+        baked = self._builds[self._key].baked
+        return AscendCKernel(self._request, self._chip, self._key, baked, emulated=True)
+
+    def launch(self, arguments: Sequence[Any], blocks: int, roles: Roles) -> None:
+        """As a call, for a caller that knows more of the memory. A dynamic build's tiling is an argument."""
+        build = self._builds[self._key]
+        with located(build.entry.span):
+            self._launch(build, bind(build.entry, arguments, build.baked), blocks, roles)
+
+    def check_key(self, remedy: str) -> None:
+        """Raise if the kernel tests tiling keys, but not its own."""
+        _check_key(self._builds[self._key], remedy)
+
+    @property
+    def is_static(self) -> bool:
+        return self._builds[self._key].baked is not None
+
+    def get_kernel_source(self) -> str:
+        return read_text(self._request.path).text
+
+    def __repr__(self) -> str:
+        shape = "static" if self.is_static else "dynamic"
+        return f"<{shape} Ascend C kernel {self._request.entry} of {self._request.path}>"
+
+    def _build_for(self, key: int) -> _Build:
+        if key not in self._builds:
+            if self._builds[self._key].baked is not None:
+                cause = f"this static build has tiling key {self._key}, not {key}"
+                raise Error(Kind.ARGUMENT, cause, remedy="pass `tiling_key` to `compile_ascendc`")
+            self._builds[key] = self._build(key, None)
+        return self._builds[key]
+
+    def _build(self, key: int, static_tiling: Any) -> _Build:
+        entry = inspect_entry(find_host_compiler(), self._request, key)
+        with located(entry.span):
+            baked = None if static_tiling is None else pack_tiling(entry, static_tiling)
+            if self._emulator:
+                launcher = build_for_emulator(self._emulator, entry, baked)
+            else:
+                launcher = build_for_npu(npu.npu_toolchain(), entry, baked, self._chip)
+        return _Build(entry, launcher, baked, entry.uses.tested_keys(key))
+
+    def _launch(self, build: _Build, bound: Sequence[Argument], blocks: int, roles: Roles) -> None:
+        names = (name for name, _ in build.entry.parameters)
+        tensors = {name: value for name, value in zip(names, bound, strict=True) if isinstance(value, Array)}
+
+        def call(addresses: Sequence[int], stream: int) -> None:
+            pointers = (address.to_bytes(8, "little") for address in addresses)
+            build.launcher(
+                [value if isinstance(value, bytes) else next(pointers) for value in bound], blocks, stream
+            )
+
+        if self._emulator is None:
+            if roles.reached:
+                raise Error(Kind.UNSUPPORTED, "a list of tensors can be passed only on the emulator")
+            npu.launch(call, list(tensors.values()))
+            return
+        tensors |= roles.reached
+        emulate(
+            self._emulator.runtime,
+            call,
+            tensors,
+            self._chip,
+            SourceMap(),
+            workspaces=roles.workspaces,
+            name=self._request.entry,
+            span=build.entry.span,
+        )
+
+
+def _check_key(build: _Build, remedy: str) -> None:
+    if build.tested_keys and build.entry.key not in build.tested_keys:
+        listed = ", ".join(map(str, sorted(build.tested_keys)))
+        cause = f"the tiling key is {build.entry.key}, but CANN builds only those that are tested: {listed}"
+        raise Error(Kind.ARGUMENT, cause, build.entry.span, remedy=remedy)

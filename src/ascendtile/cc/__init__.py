@@ -1,0 +1,1 @@
+"""`ascendtile cc`: builds hand-written Ascend C, with its host code, into programs and libraries."""

@@ -1,0 +1,113 @@
+"""What `ascendtile cc` does."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+
+from ascendtile.diagnostics import Error
+from ascendtile.diagnostics.reading import read_code
+from ascendtile.diagnostics.writing import check_outputs, writing
+from ascendtile.toolchain.compiler import Compiler, find_host_compiler
+from ascendtile.toolchain.emulator import SCALAR_FLAGS
+from ascendtile.toolchain.objects import compile_units
+from ascendtile.toolchain.preparing import PER_CORE, Unit, finish, preprocess
+from ascendtile.toolchain.sources import Kernel
+from ascendtile.toolchain.sources.kernels import find_kernels
+from ascendtile.toolchain.sources.scanning import Source, mask
+from ascendtile.toolchain.sources.tiling import warn_of_tiling_macros
+from ascendtile.toolchain.sources.units import Scan, depends_on_core
+
+from .dependencies import escape, make_rule
+from .host_views import settle_host_code
+from .linking import archive, link
+from .options import Options, Product, Rule
+from .stamps import check_stamps, stamped
+
+
+def build(options: Options) -> None:
+    compiler = find_host_compiler()
+    check_stamps(options.linker)
+    units = [unit.edited(stamped) for unit in _prepare_all(compiler, options)]
+    check_outputs(options.written, [*(file for unit in units for file in unit.files), *options.linker])
+    with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
+        folder = Path(scratch)
+        objects = compile_units(compiler, units, folder, [*SCALAR_FLAGS, *options.compiler])
+        if options.product is Product.OBJECT:
+            for output, unit, made in zip(options.products, units, objects, strict=True):
+                _deliver(made, output)
+                _deliver_rule(options.rule, output, [unit], folder)
+            return
+        (output,) = options.products
+        if options.product is Product.ARCHIVE:
+            _deliver(archive(objects, options, folder), output)
+        else:
+            _deliver(link(objects, options, output.name, folder), output)
+        _deliver_rule(options.rule, output, units, folder)
+
+
+def _prepare_all(compiler: Compiler, options: Options) -> list[Unit]:
+    def flags(path: Path) -> list[str]:
+        is_ascendc = options.all_ascendc or path.suffix in (".asc", ".cce")
+        standard = [flag for flag in options.compiler if flag.startswith("-std=")]
+        return [*options.preprocessor, *standard, *(["-DASCENDTILE_ASC"] if is_ascendc else [])]
+
+    @cache
+    def all_kernels() -> list[Kernel]:
+        return [kernel for path in options.sources for kernel in _kernels_in(compiler, path, flags(path))]
+
+    def run(path: Path, more: Sequence[str] = (), text: str | None = None) -> Scan:
+        return preprocess(compiler, path, [*flags(path), *more], all_kernels, text)
+
+    variants: list[Sequence[Scan]] = [[run(path)] for path in options.sources]
+    views: Sequence[Sequence[str]] = [()]
+    if any(depends_on_core(scan) for (scan,) in variants):
+        # One file's kernel may be launched from another, or call its device functions.
+        views = PER_CORE
+        variants = [[run(path, view) for view in views] for path in options.sources]
+    variants = [
+        settle_host_code(path, cores, views, partial(run, path))
+        for path, cores in zip(options.sources, variants, strict=True)
+    ]
+    scans = [cores[0] for cores in variants]
+    exports = _exported(scans, options.product)
+    units = [finish(pair, options.auto_sync, exports) for pair in variants]
+    if any(unit.launches for unit in units):
+        for scan in scans:
+            warn_of_tiling_macros(scan.source)
+    return units
+
+
+def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequence[Kernel]:
+    """A file that includes a launch header cannot be preprocessed yet, so it is read as it stands."""
+    with suppress(Error):
+        return preprocess(compiler, path, flags).kernels
+    text = read_code(path)
+    return find_kernels(Source(text, mask(text)))
+
+
+def _exported(scans: Sequence[Scan], product: Product) -> Callable[[Kernel], bool]:
+    """Picks the kernels that `ACLRT_LAUNCH_KERNEL` may name, here or in whatever is linked later."""
+    counts = Counter(kernel.name for scan in scans for kernel in scan.kernels)
+    wanted = {name for scan in scans for name in re.findall(r"aclrtlaunch_(\w+)", scan.source.code)}
+    names = counts.keys() & wanted if product is Product.PROGRAM else counts.keys()
+    return lambda kernel: kernel.name in names and counts[kernel.name] == 1 and not kernel.is_template
+
+
+def _deliver_rule(rule: Rule, product: Path, units: Sequence[Unit], folder: Path) -> None:
+    if rule.wanted:
+        files = (file for unit in units for file in unit.files)
+        text = make_rule(rule.target or escape(str(product)), files, rule.phony)
+        (folder / "rule.d").write_bytes(os.fsencode(text))
+        _deliver(folder / "rule.d", rule.file_for(product))
+
+
+def _deliver(made: Path, output: Path) -> None:
+    # It is a new file, so a process that has the old one loaded is not disturbed.
+    with made.open("rb") as source, writing(output, executable=os.access(made, os.X_OK)) as target:
+        shutil.copyfileobj(source, target)

@@ -1,0 +1,74 @@
+"""Links a program or library that has the emulator inside it, and so needs nothing from the cache."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR
+from ascendtile.emulator.stream import pack_chip
+from ascendtile.hardware import CHIPS, Chip
+from ascendtile.toolchain.compiler import Compiler
+from ascendtile.toolchain.emulator import LANGUAGE_FLAGS, emulator_toolchain
+from ascendtile.toolchain.running import run_compiler
+from ascendtile.toolchain.sources.scanning import literal
+
+from .options import Options, Product
+
+
+def link(objects: Sequence[Path], options: Options, name: str, folder: Path) -> Path:
+    toolchain, output = emulator_toolchain(), folder / "linked"
+    is_library = options.product is Product.LIBRARY
+    (folder / "record.cpp").write_text(_build_record(options.chip, is_library))
+    # A library's calls to the emulator go to the program's copy if it has one, so that both see the same
+    # device memory. Its calls to its own kernels stay inside it, whatever others are called.
+    (folder / "shared.list").write_text(f"{{ {'; '.join(_entry_points(toolchain.runtime.path))}; }};")
+    flags = ["-Xlinker", f"--dynamic-list={folder / 'shared.list'}"]
+    if is_library:
+        flags += "-shared", "-Xlinker", "--dynamic-list-data", "-Xlinker", f"-soname={name}"
+    record = [*LANGUAGE_FLAGS, f"-I{INCLUDE_DIR}", f"-I{SOURCE_DIR}", str(folder / "record.cpp")]
+    runtime = toolchain.runtime.path.with_name("runtime.o")
+    libraries = [*options.linker, *_search_paths(options.linker), "-pthread", "-ldl"]
+    # The runtime tells its own code from the kernels' by this order: see `EndOfRuntime`.
+    inputs: list[str | Path] = [runtime, *record, *objects]
+    run_compiler(toolchain.compiler, [*inputs, *options.compiler, *flags, *libraries, "-o", output])
+    return output
+
+
+def archive(objects: Sequence[Path], options: Options, folder: Path) -> Path:
+    """It has no emulator in it: `ascendtile cc` adds that when it links the program."""
+    given = [item for item in options.linker if item.endswith(".o")]
+    Compiler(("ar",)).run(["qcs", folder / "archive.a", *objects, *given])
+    return folder / "archive.a"
+
+
+def _entry_points(runtime: Path) -> list[str]:
+    """All that the emulator exports but weak symbols, which are copies of the standard library's."""
+    listing = Compiler(("nm",)).run(["--dynamic", "--defined-only", "--portability", runtime])
+    return [row[0] for row in map(str.split, listing.splitlines()) if len(row) > 2 and row[1] in "TDBR"]
+
+
+def _search_paths(linker: Sequence[str]) -> list[str]:
+    """A library that is named by its path is found there at run time too."""
+    folders = {str(Path(item).parent) for item in linker if item.startswith("/") and item.endswith(".so")}
+    return [flag for folder in sorted(folders) for flag in ("-Xlinker", "-rpath", "-Xlinker", folder)]
+
+
+def _build_record(default: Chip, is_library: bool) -> str:
+    """The definition of `ascendtile_build`, which `src/host/settings.h` describes."""
+    chips = sorted(CHIPS, key=lambda chip: chip != default)
+    rows = ", ".join(
+        f"{{{literal(chip.name)}, {literal(chip.platform)}, {_initialiser(chip)}}}" for chip in chips
+    )
+    return f"""#include "host/settings.h"
+extern "C" __attribute__((visibility("hidden"))) const ascendtile::BuildRecord* ascendtile_build() {{
+  static const ascendtile::NamedChip chips[] = {{{rows}}};
+  static const ascendtile::BuildRecord record{{chips, {len(chips)}, {str(is_library).lower()}}};
+  return &record;
+}}
+"""
+
+
+def _initialiser(chip: Chip) -> str:
+    packed = pack_chip(chip)
+    values = (getattr(packed, field[0]) for field in packed._fields_)
+    numbers = (number for value in values for number in ([value] if isinstance(value, int) else value))
+    return f"{{{', '.join(map(str, numbers))}}}"

@@ -1,0 +1,3 @@
+from ascendtile.jit import lower
+
+__all__ = ["lower"]

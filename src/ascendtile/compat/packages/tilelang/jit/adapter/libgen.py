@@ -1,0 +1,3 @@
+from ascendtile.jit.library import LibraryGenerator
+
+__all__ = ["LibraryGenerator"]

@@ -1,0 +1,3 @@
+from ascendtile.jit import PassContext
+
+__all__ = ["PassContext"]

@@ -1,0 +1,3 @@
+from ascendtile.device.samples import TensorSupplyType
+
+__all__ = ["TensorSupplyType"]

@@ -1,3 +1,0 @@
-from ascendtile.runtime.upstream import clear_cache, disable_cache, enable_cache
-
-__all__ = ["clear_cache", "disable_cache", "enable_cache"]

@@ -1,3 +1,0 @@
-from ascendtile.runtime.jit import lower
-
-__all__ = ["lower"]

@@ -1,5 +1,0 @@
-from ascendtile.runtime.jit import JITKernel, compile, jit
-
-from . import adapter
-
-__all__ = ["JITKernel", "adapter", "compile", "jit"]

@@ -1,5 +1,0 @@
-from ascendtile.runtime.jit.library import Adapter as CythonKernelAdapter
-
-from . import libgen
-
-__all__ = ["CythonKernelAdapter", "libgen"]

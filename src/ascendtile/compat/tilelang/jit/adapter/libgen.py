@@ -1,3 +1,0 @@
-from ascendtile.runtime.jit.library import LibraryGenerator
-
-__all__ = ["LibraryGenerator"]

@@ -1,3 +1,0 @@
-from ascendtile.runtime.upstream import cdiv, next_power_of_2
-
-__all__ = ["cdiv", "next_power_of_2"]

@@ -1,3 +1,0 @@
-from ascendtile.runtime.jit import PassContext
-
-__all__ = ["PassContext"]

@@ -1,3 +1,0 @@
-from ascendtile.runtime.upstream import determine_platform
-
-__all__ = ["determine_platform"]

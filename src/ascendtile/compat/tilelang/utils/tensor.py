@@ -1,3 +1,0 @@
-from ascendtile.runtime.samples import TensorSupplyType
-
-__all__ = ["TensorSupplyType"]

@@ -1,0 +1,55 @@
+"""The small things that scripts written for upstream TileLang-Ascend expect to find."""
+
+import sys
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+from ascendtile import settings
+
+from . import torch_standin
+
+# By a part of the device's name, the most specific first.
+_FAMILIES = {"910_93": "A3", "910C": "A3", "910_95": "A5", "950": "A5", "910": "A2"}
+
+
+def give_torch_an_npu() -> None:
+    if settings.device() == "emulator" and ("torch" in sys.modules or find_spec("torch")):
+        torch_standin.install(settings.chip())
+        if settings.matches_numerics():
+            torch_standin.match_numerics()
+
+
+def prepare_for_scripts(tvm: ModuleType) -> None:
+    """Do what importing upstream does: give torch an `npu` device, and make `tvm` importable."""
+    give_torch_an_npu()
+    if "tvm" not in sys.modules and find_spec("tvm") is None:
+        ours = {name: module for name, module in sys.modules.items() if name.startswith(tvm.__name__)}
+        sys.modules.update({"tvm" + name.removeprefix(tvm.__name__): module for name, module in ours.items()})
+
+
+def clear_cache() -> None:
+    """Does nothing: the cache is keyed on all that affects a build, so it is never stale."""
+
+
+disable_cache = enable_cache = clear_cache
+
+
+def cdiv(a: Any, b: Any) -> Any:
+    """The quotient, rounded up."""
+    return (a + b - 1) // b
+
+
+def next_power_of_2(x: int) -> int:
+    return 1 << max(int(x) - 1, 0).bit_length()
+
+
+def determine_platform(platform: str = "auto") -> str:
+    """The chip's family: as asked, as the environment says, or by the name of torch's device."""
+    if platform != "auto":
+        return platform
+    npu = getattr(sys.modules.get("torch"), "npu", None)
+    if npu is None or settings.chip_name():
+        return settings.chip().platform
+    name = npu.get_device_properties(npu.current_device()).name.upper() if npu.is_available() else ""
+    return next((family for mark, family in _FAMILIES.items() if mark in name), "A3")

@@ -1,0 +1,146 @@
+"""NumPy arrays, torch tensors and DLPack objects, seen alike and never copied."""
+
+import ctypes
+import math
+import sys
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from ascendtile.compat.torch_standin import located_on
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.emulator import Region
+from ascendtile.hardware import DType, find_dtype
+
+K = TypeVar("K")
+
+
+class Array(NamedTuple):
+    """A dense tensor's memory."""
+
+    owner: Any
+    """Keeps the memory alive."""
+    address: int
+    bytes: int
+    shape: tuple[int, ...]
+    dtype: str
+    device: str
+    writable: bool
+    name: str = ""
+
+    def region(self, name: str) -> Region:
+        return Region(self.address, self.bytes, name, self.writable)
+
+
+def is_torch_tensor(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def torch_is_loaded() -> bool:
+    return "torch" in sys.modules
+
+
+def view(value: Any, name: str) -> Array:
+    """The memory of argument `name`."""
+    if is_torch_tensor(value):
+        return _view_torch(value, name)
+    if not isinstance(value, np.ndarray):
+        value = _from_dlpack(value, name)
+    if not value.flags.c_contiguous:
+        raise Error(Kind.ARGUMENT, f"{name} is not contiguous", remedy=f"pass np.ascontiguousarray({name})")
+    if not value.dtype.isnative:
+        raise Error(Kind.ARGUMENT, f"{name} is not in this machine's byte order")
+    address, read_only = value.__array_interface__["data"]
+    return Array(value, address, value.nbytes, value.shape, value.dtype.name, "cpu", not read_only, name)
+
+
+def _view_torch(tensor: Any, name: str) -> Array:
+    if str(tensor.layout) != "torch.strided" or not tensor.is_contiguous():
+        raise Error(Kind.ARGUMENT, f"{name} is not contiguous", remedy=f"pass {name}.contiguous()")
+    if tensor.is_neg() or tensor.is_conj():
+        cause = f"{name} is a negated or conjugated view, whose memory holds other values"
+        raise Error(Kind.ARGUMENT, cause, remedy=f"pass {name}.resolve_neg().resolve_conj()")
+    dtype = str(tensor.dtype).removeprefix("torch.")
+    size = tensor.numel() * tensor.element_size()
+    return Array(tensor, tensor.data_ptr(), size, tuple(tensor.shape), dtype, tensor.device.type, True, name)
+
+
+def _from_dlpack(value: Any, name: str) -> Any:
+    if not hasattr(value, "__dlpack__"):
+        raise Error(
+            Kind.ARGUMENT, f"{name} must be a torch tensor or a NumPy array, not {type(value).__name__}"
+        )
+    try:
+        return np.from_dlpack(value)
+    except (BufferError, RuntimeError, TypeError) as error:
+        raise Error(Kind.ARGUMENT, f"cannot share the memory of {name}: {error}") from None
+
+
+def overlapping(tensors: Mapping[K, Array]) -> list[list[K]]:
+    """The keys of the tensors that have elements, in groups that share no byte, each in order of address."""
+    groups: list[list[K]] = []
+    device, end = "", 0
+    for key, array in sorted(tensors.items(), key=lambda item: (item[1].device, item[1].address)):
+        if not array.bytes:
+            continue
+        if array.device != device or array.address >= end:
+            groups.append([])
+            device, end = array.device, 0
+        groups[-1].append(key)
+        end = max(end, array.address + array.bytes)
+    return groups
+
+
+def host_bytes(address: int, count: int) -> Any:
+    """Memory on the host, as a NumPy array."""
+    return np.ctypeslib.as_array((ctypes.c_uint8 * count).from_address(address))
+
+
+def numpy_dtype(dtype: DType) -> np.dtype[Any]:
+    if dtype.name == "bfloat16":
+        # Importing it teaches NumPy the name.
+        import ml_dtypes  # noqa: F401
+    return np.dtype(dtype.name)
+
+
+def allocate(shape: tuple[int, ...], dtype: DType, torch_device: Any = None) -> Any:
+    """A new tensor: torch's on the given device, or else NumPy's.
+
+    On the host it is zeroed, so that results repeat; the system does that page by page, as it is touched.
+    """
+    if torch_device is None:
+        return np.zeros(shape, numpy_dtype(dtype))
+    import torch
+
+    torch_dtype = getattr(torch, dtype.name)
+    if str(torch_device) != "cpu" or not math.prod(shape):
+        return torch.empty(shape, dtype=torch_dtype, device=torch_device)
+    raw = torch.from_numpy(np.zeros(math.prod(shape) * dtype.bytes, np.uint8))
+    return located_on(raw.view(torch_dtype).view(shape), torch_device)
+
+
+def to_numpy(value: Any) -> Any:
+    """A tensor's values on the host, in its own dtype. They may share its memory."""
+    if not is_torch_tensor(value):
+        return np.asarray(value)
+    tensor, torch = value.detach().cpu(), sys.modules["torch"]
+    if tensor.dtype is torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(numpy_dtype(find_dtype("bfloat16")))
+    return tensor.numpy()
+
+
+def to_torch(array: Any) -> Any:
+    """A tensor on the host with the memory of a writable array. Torch knows bfloat16 only by its bits."""
+    import torch
+
+    if array.dtype.name == "bfloat16":
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def leading_tensor(values: Iterable[Any]) -> Any:
+    """The torch tensor whose device a call's results share: the first on the NPU, the first, or None."""
+    tensors = list(filter(is_torch_tensor, values))
+    return next((it for it in tensors if getattr(it, "is_npu", False)), tensors[0] if tensors else None)

@@ -1,0 +1,112 @@
+"""What becomes of a launch's findings: they are collected, logged, raised or warned of."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ascendtile import settings
+from ascendtile.diagnostics import Error, Kind, warn
+from ascendtile.emulator import CheckLevel, CheckSettings, Finding, Outcome
+from ascendtile.emulator.checks import MAX_PAD, MAX_SEED
+from ascendtile.emulator.findings import merge
+
+from . import finding_log
+
+
+class HazardError(Error):
+    """A launch had hazards that `ASCENDTILE_CHECK` raises. The kind and line are those of the first."""
+
+    def __init__(self, findings: Sequence[Finding]) -> None:
+        first = findings[0].diagnostic
+        super().__init__(first.kind, first.cause, first.span, first.notes, first.remedy)
+        self.findings = tuple(findings)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HazardError, (self.findings,)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.findings))
+
+
+class _Collector(NamedTuple):
+    findings: list[Finding]
+    overrides: dict[str, Any]
+
+
+_collector: ContextVar[_Collector | None] = ContextVar("collector", default=None)
+_has_auto_sync = ContextVar("has_auto_sync", default=True)
+_shown: set[Hashable] = set()
+
+
+@contextmanager
+def checking(
+    *,
+    schedule: str | None = None,
+    seed: int | None = None,
+    pad: int | None = None,
+    cce_auto_sync: bool | None = None,
+) -> Iterator[list[Finding]]:
+    """Check the kernels that this thread emulates in the block, and list their findings in place of
+    showing them. An argument that is given overrides its environment variable.
+    """
+    if schedule not in (None, "ordered", "random"):
+        raise Error(Kind.ARGUMENT, f"schedule is {schedule!r}", remedy="pass 'ordered' or 'random'")
+    for name, value, limit in (("seed", seed, MAX_SEED), ("pad", pad, MAX_PAD)):
+        if value is not None and not (isinstance(value, int) and 0 <= value <= limit):
+            raise Error(Kind.ARGUMENT, f"{name} must be an integer from 0 to {limit}, not {value!r}")
+    random = None if schedule is None else schedule == "random"
+    given = {"random_schedule": random, "seed": seed, "pad": pad, "cce_auto_sync": cce_auto_sync}
+    collector = _Collector([], {name: value for name, value in given.items() if value is not None})
+    token = _collector.set(collector)
+    try:
+        yield collector.findings
+    finally:
+        _collector.reset(token)
+
+
+@contextmanager
+def built_with(cce_auto_sync: bool) -> Iterator[None]:
+    """For the launches of a kernel whose build says whether BiSheng adds its sync."""
+    token = _has_auto_sync.set(cce_auto_sync)
+    try:
+        yield
+    finally:
+        _has_auto_sync.reset(token)
+
+
+def current_settings() -> CheckSettings:
+    checks = settings.checks() if _has_auto_sync.get() else replace(settings.checks(), cce_auto_sync=False)
+    if collector := _collector.get():
+        return replace(checks, level=CheckLevel.WARN, **collector.overrides)
+    return checks
+
+
+def publish(outcome: Outcome, level: CheckLevel) -> None:
+    """Deal with a launch's findings, and then raise its fault, which they may well explain."""
+    _deliver(outcome.findings, CheckLevel.WARN if outcome.fault else level, launches=1)
+    outcome.raise_fault()
+
+
+def report(findings: Sequence[Finding]) -> None:
+    """Deal with findings that belong to no one launch, such as those about the host's code."""
+    if findings and (level := current_settings().level) is not CheckLevel.OFF:
+        _deliver(findings, level, launches=0)
+
+
+def _deliver(findings: Sequence[Finding], level: CheckLevel, launches: int) -> None:
+    if collector := _collector.get():
+        collector.findings[:] = merge([*collector.findings, *findings])
+    elif not finding_log.append(findings, launches):
+        _show(findings, level)
+
+
+def _show(findings: Sequence[Finding], level: CheckLevel) -> None:
+    raised = [finding for finding in findings if finding.raises_at(level)]
+    for finding in findings:
+        if finding not in raised and finding.key not in _shown:
+            warn(finding.counted())
+            _shown.add(finding.key)
+    if raised:
+        raise HazardError(raised)

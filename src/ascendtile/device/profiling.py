@@ -1,0 +1,138 @@
+"""What becomes of a timed launch: its profile is returned, collected, saved or printed."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ascendtile import settings
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.emulator import LaunchOptions, Outcome, TimingMode, TimingSettings
+from ascendtile.hardware import Chip, find_chip
+from ascendtile.profile import Profile, store
+from ascendtile.profile.figures import EVENT
+from ascendtile.profile.records import read_record, resolve_record
+from ascendtile.profile.words import FAST_NOTE
+
+
+class Request(NamedTuple):
+    """How to time a launch, and where its profile goes: with no list, where the environment says."""
+
+    mode: TimingMode
+    trace: bool
+    chip: Chip | None = None
+    profiles: list[Profile] | None = None
+    hides_results: bool = False
+    """Nobody sees what the launch leaves."""
+
+    @property
+    def fakes_results(self) -> bool:
+        return self.mode is TimingMode.SKIP and not self.hides_results
+
+
+_request: ContextVar[Request | None] = ContextVar("profiling", default=None)
+
+
+@contextmanager
+def profiling(
+    *, chip: str | Chip | None = None, trace: bool = False, fast: bool = False
+) -> Iterator[list[Profile]]:
+    """List the profile of each kernel that this thread emulates in the block.
+
+    Args:
+        chip: The chip to predict for, in place of each kernel's own.
+        trace: Keep an event for each instruction, for `save_trace` and `save_html`.
+        fast: Skip the arithmetic. Results are then not real: new floats are NaN, and the rest as they were.
+    """
+    profiles: list[Profile] = []
+    mode = TimingMode.SKIP if fast else TimingMode.COMPUTE
+    with _requesting(Request(mode, trace, chip_of(chip), profiles)):
+        yield profiles
+
+
+def computing() -> AbstractContextManager[None]:
+    """The launches in the block do their arithmetic, even under a profile that skips it."""
+    request = current_request()
+    return _requesting(request and request._replace(mode=TimingMode.COMPUTE))
+
+
+@contextmanager
+def _requesting(request: Request | None) -> Iterator[None]:
+    token = _request.set(request)
+    try:
+        yield
+    finally:
+        _request.reset(token)
+
+
+def chip_of(chip: str | Chip | None) -> Chip | None:
+    return chip if isinstance(chip, Chip | None) else find_chip(str(chip))
+
+
+def predict(launch: Callable[[], object], chip: str | Chip | None, trace: bool) -> Profile:
+    """The profile of the one kernel that `launch` emulates. It changes no tensor."""
+    profiles: list[Profile] = []
+    with _requesting(Request(TimingMode.SKIP, trace, chip_of(chip), profiles, hides_results=True)):
+        launch()
+    if not profiles:
+        raise Error(Kind.ARGUMENT, "these arguments launch nothing, so there is nothing to profile")
+    return profiles[0]
+
+
+def is_predicting() -> bool:
+    """Whether the caller wants only the profiles of its launches."""
+    request = _request.get()
+    return request is not None and request.mode is TimingMode.SKIP
+
+
+def current_request() -> Request | None:
+    """None if launches are not being profiled."""
+    if request := _request.get():
+        return request
+    asked = settings.choice("ASCENDTILE_PROFILE", ("0", "1", "fast"), "0")
+    if asked == "0":
+        return None
+    trace = settings.choice("ASCENDTILE_PROFILE_TRACE", ("0", "1")) == "1"
+    return Request(TimingMode.SKIP if asked == "fast" else TimingMode.COMPUTE, trace)
+
+
+def run_timed(
+    run: Callable[[LaunchOptions], Outcome], options: LaunchOptions, request: Request, name: str
+) -> Outcome:
+    """Make the launch as the request says, and deliver its profile unless it faults."""
+    chip = request.chip or options.chip
+    if request.fakes_results:
+        _say_results_are_not_real()
+    with tempfile.TemporaryDirectory(prefix="ascendtile-") if request.trace else nullcontext() as folder:
+        trace = Path(folder, "events") if folder else None
+        outcome = run(replace(options, chip=chip, timing=TimingSettings(request.mode, trace)))
+        if outcome.fault:
+            return outcome
+        if outcome.timing is None:
+            cause = f"the timing model could not follow {name} to its end"
+            raise Error(Kind.UNSUPPORTED, cause, remedy="signal between cores with flags, not raw pointers")
+        events = np.fromfile(trace, EVENT) if trace else None
+    _deliver(resolve_record(outcome.timing, options.source_map, name), chip, events, request)
+    return outcome
+
+
+@cache
+def _say_results_are_not_real() -> None:
+    print(f"ascendtile: {FAST_NOTE}", file=sys.stderr)
+
+
+def _deliver(record: dict[str, Any], chip: Chip, events: np.ndarray | None, request: Request) -> None:
+    if request.profiles is not None:
+        request.profiles.append(read_record(record, chip, events))
+    elif folder := os.environ.get("ASCENDTILE_PROFILE_DIR"):
+        store.save(Path(folder), record, chip, events)
+    else:
+        print(read_record(record, chip), file=sys.stderr)

@@ -1,0 +1,112 @@
+"""A plan as text, and the rows that the text and the picture share."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ascendtile.diagnostics.wording import count, printable
+from ascendtile.opdef import dims
+from ascendtile.opdef.ports import flatten
+from ascendtile.opdef.specs import TensorSpec
+
+from .choosing import frozen
+from .graph import Graph
+from .plans import Plan, Step
+
+_WIDEST_COLUMN = 56
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    kind: str
+    """`input`, `constant`, `output`, `node` or `inserted`."""
+    name: str
+    op_type: str
+    reads: Sequence[Any]
+    """Tensors or slots."""
+    writes: Sequence[Hashable]
+    specs: Sequence[TensorSpec]
+    attributes: str = ""
+    remarks: Sequence[str] = ()
+
+    @property
+    def result(self) -> str:
+        return ", ".join(map(str, self.specs[:3])) + ", ..." * (len(self.specs) > 3)
+
+
+def _attributes(values: Mapping[str, Any]) -> str:
+    def shown(value: Any) -> str:
+        if isinstance(value, tuple | list):
+            return dims.show(value)
+        return f"{value:g}" if isinstance(value, float) else printable(str(value), 24)
+
+    return ", ".join(
+        f"{printable(name)}={shown(value)}" for name, value in values.items() if value is not None
+    )
+
+
+def _step_attributes(step: Step) -> str:
+    """Those that differ from the operator's defaults. An inserted step's show in its result."""
+    defaults = {each.name: each.default for each in step.implementation.operator.prototype.attributes}
+    values = {name: it for name, it in step.attributes.items() if frozen(it) != frozen(defaults.get(name))}
+    return "" if step.reason else _attributes(values)
+
+
+def rows_before(graph: Graph) -> list[Row]:
+    rows = [
+        Row("input", name, "", (), [each.value.tensor], [each.stored]) for name, each in graph.inputs.items()
+    ]
+    rows += [
+        Row("constant", each.tensor.name, "", (), [each.tensor], [each.spec]) for each in graph.constants
+    ]
+    for node in graph.nodes:
+        reads, writes = ([value.tensor for value in flatten(side)] for side in (node.inputs, node.outputs))
+        specs = [value.spec for value in flatten(node.outputs)]
+        rows.append(Row("node", node.name, node.op_type, reads, writes, specs, _attributes(node.attributes)))
+    outputs = graph.outputs.items()
+    return rows + [Row("output", name, "", [each.value.tensor], (), [each.stored]) for name, each in outputs]
+
+
+def rows_after(plan: Plan) -> list[Row]:
+    rows = [Row("input", name, "", (), [slot], [slot.spec]) for name, slot in plan.inputs.items()]
+    uses = [*(use for step in plan.steps for use in flatten(step.inputs)), *plan.outputs.values()]
+    constants = dict.fromkeys(use.slot for use in uses if use.slot.is_constant and not use.slot.producer)
+    rows += [Row("constant", slot.name, "", (), [slot], [slot.spec]) for slot in constants]
+    for step in plan.steps:
+        reads, writes = [use.slot for use in flatten(step.inputs)], flatten(step.outputs)
+        remarks = [step.reason, *step.notes] if step.reason else list(step.notes)
+        remarks += ["constant: runs once"] * all(slot.is_constant for slot in writes)
+        kind, specs = "inserted" if step.reason else "node", [slot.spec for slot in writes]
+        rows.append(Row(kind, step.name, step.op_type, reads, writes, specs, _step_attributes(step), remarks))
+    return rows + [Row("output", name, "", [use.slot], (), [use.spec]) for name, use in plan.outputs.items()]
+
+
+def summary(plan: Plan) -> str:
+    inserted = sum(bool(step.reason) for step in plan.steps)
+    pairs = count(len(plan.cancelled), "pair")
+    return f"{count(len(plan.steps), 'node')}, {inserted} inserted, {pairs} cancelled, {plan.precision}"
+
+
+def plan_text(plan: Plan) -> str:
+    lines = [f"before: {count(len(plan.graph.nodes), 'node')}", *_table(rows_before(plan.graph))]
+    lines += ["", f"after: {summary(plan)}", *_table(rows_after(plan))]
+    for first, second in plan.cancelled:
+        lines.append(f"- {first.op_type} {printable(second)} is cancelled: it undoes {printable(first.name)}")
+    return "\n".join(lines)
+
+
+def _table(rows: Sequence[Row]) -> list[str]:
+    lefts = [_statement(row) for row in rows]
+    width = max((len(left) for left in lefts if len(left) <= _WIDEST_COLUMN), default=0)
+    lines = []
+    for row, left in zip(rows, lefts, strict=True):
+        lines.append(f"{'+' if row.kind == 'inserted' else ' '} {left:{width}}  {row.result}")
+        lines += [f"      {printable(remark, 400)}" for remark in row.remarks]
+    return lines
+
+
+def _statement(row: Row) -> str:
+    name, reads = printable(row.name), ", ".join(printable(each.name) for each in row.reads)
+    if not row.op_type:
+        return f"{row.kind} {name}" + (f" = {reads}" if reads else "")
+    return f"{name} = {printable(row.op_type)}({', '.join(filter(None, (reads, row.attributes)))})"

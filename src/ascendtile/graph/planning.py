@@ -1,0 +1,188 @@
+"""From a graph to a plan: choose columns, insert the conversions between them, and cancel needless ones."""
+
+from collections.abc import Hashable, Iterator, Mapping
+from typing import Any
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.wording import printable
+from ascendtile.opdef import dims
+from ascendtile.opdef.findings import Findings
+from ascendtile.opdef.info import Form
+from ascendtile.opdef.ports import flatten, map_ports
+from ascendtile.opdef.specs import TensorSpec
+
+from .choosing import Choice, choose
+from .graph import Graph
+from .library import BUILTIN, Implementation
+from .nodes import Node, Tensor, Value
+from .plans import Cancelled, Plan, Slot, Step, Use
+from .precision import FLOATS, Precision, find_precision
+from .routes import Hop, is_exact_cast, route
+from .support import is_dynamic
+
+
+def plan(graph: Graph, precision: str = "must_keep_origin_dtype") -> Plan:
+    """Nothing is compiled here. Raises a `Refusal` that lists every node which no library supports."""
+    if not graph.outputs:
+        raise Error(Kind.ARGUMENT, "the graph has no output")
+    mode = find_precision(precision)
+    return _Planner(graph, mode).build(choose(graph, mode))
+
+
+class _Planner:
+    def __init__(self, graph: Graph, mode: Precision) -> None:
+        self.graph, self.plan, self.findings = graph, Plan(graph, mode), Findings()
+        self._held: dict[Tensor, Use] = {}
+        self._converted: dict[Hashable, Slot] = {}
+        self._converters: dict[Hashable, Implementation | None] = {}
+
+    def build(self, choices: Mapping[Node, Choice]) -> Plan:
+        for name, terminal in self.graph.inputs.items():
+            slot = self.plan.inputs[name] = Slot(terminal.value.tensor.name, terminal.stored)
+            self._held[terminal.value.tensor] = Use(slot, slot.spec)
+        for value in self.graph.constants:
+            slot = Slot(value.tensor.name, value.spec, is_constant=True, data=value.spec.value)
+            self._held[value.tensor] = Use(slot, slot.spec)
+        for node in self.graph.nodes:
+            self._add_node(node, choices[node])
+        for name, terminal in self.graph.outputs.items():
+            reader = f"the output {printable(name)} is"
+            self.plan.outputs[name] = self._deliver(terminal.value, terminal.stored, reader, None)
+        self.findings.raise_errors()
+        self.plan.steps = _needed(self.plan)
+        return self.plan
+
+    def _add_node(self, node: Node, choice: Choice) -> None:
+        support, candidate = choice.support, choice.candidate
+        values, ports = iter(flatten(node.inputs)), support.implementation.entry.prototype.inputs
+        inputs = []
+        for port, wanted in zip(ports, candidate.inputs, strict=True):
+            reader = f"{printable(node.name)} takes {printable(port.name)} as"
+            uses = tuple(self._deliver(next(values), spec, reader, node) for spec in flatten([wanted]))
+            inputs.append(uses if isinstance(wanted, tuple) else uses[0] if uses else None)
+        results = iter(flatten(node.outputs))
+
+        def slot_for(spec: TensorSpec) -> Slot:
+            tensor = next(results).tensor
+            return Slot(tensor.name, spec, tensor.is_constant)
+
+        outputs = map_ports(slot_for, candidate.outputs)
+        notes = tuple(_notes(node, choice))
+        step = Step(
+            node.name, support.implementation, support.attributes, tuple(inputs), outputs, notes=notes
+        )
+        for value, slot in zip(flatten(node.outputs), self._emit(step), strict=True):
+            self._held[value.tensor] = slot
+
+    def _deliver(self, value: Value, wanted: TensorSpec, reader: str, node: Node | None) -> Use:
+        use = self._held[value.tensor]
+        source = printable(value.tensor.name)
+        for hop in route(use.spec, value.spec, wanted):
+            key = (use.slot, hop)
+            if key not in self._converted:
+                reason = self._reason(hop, f"{source} is", reader)
+                self._converted[key] = self._insert(use.slot, hop, value.tensor.name, reason, node)
+            use = Use(self._converted[key], hop.target)
+        return Use(use.slot, wanted)
+
+    def _reason(self, hop: Hop, holder: str, reader: str) -> str:
+        if hop.op_type == "Cast":
+            return f"{holder} {hop.source.dtype}, and {reader} {hop.target.dtype} under {self.plan.precision}"
+        return f"{holder} {hop.source.format}, and {reader} {hop.target.format}"
+
+    def _insert(self, slot: Slot, hop: Hop, stem: str, reason: str, node: Node | None) -> Slot:
+        name = f"{stem}.{hop.target.dtype if hop.op_type == 'Cast' else hop.target.format}"
+        result = Slot(name, hop.target, slot.is_constant)
+        implementation = self._converter(hop)
+        if implementation is None:
+            cause = (
+                f"{reason}, but no library has a {hop.op_type} from {hop.source.form} to {hop.target.form}"
+            )
+            self.findings.error(Kind.UNSUPPORTED, cause, node.span if node else None)
+            return result
+        known = {attribute.name for attribute in implementation.operator.prototype.attributes}
+        attributes = {key: value for key, value in hop.attributes.items() if key in known}
+        return self._emit(
+            Step(name, implementation, attributes, (Use(slot, hop.source),), (result,), reason)
+        )[0].slot
+
+    def _converter(self, hop: Hop) -> Implementation | None:
+        key = hop.op_type, hop.source.form, hop.target.form
+        if key not in self._converters:
+            able = (each for each in self.graph.library.implementations(hop.op_type) if _offers(each, hop))
+            self._converters[key] = next(able, None)
+        return self._converters[key]
+
+    def _emit(self, step: Step) -> list[Use]:
+        """Add a step, and give its results; or, if it undoes the one before it, give what that one read."""
+        slots = flatten(step.outputs)
+        if step.op_type in ("Cast", "Transpose", "TransData", "Reshape") and len(flatten(step.inputs)) == 1:
+            earlier = step.inputs[0].slot.producer
+            if earlier and _undoes(step, earlier, self.plan.precision):
+                self.plan.cancelled.append(Cancelled(earlier, step.name))
+                return [Use(earlier.inputs[0].slot, slots[0].spec)]
+        for slot in slots:
+            slot.producer = step
+        self.plan.steps.append(step)
+        return [Use(slot, slot.spec) for slot in slots]
+
+
+def _notes(node: Node, choice: Choice) -> Iterator[str]:
+    implementation, entry = choice.support.implementation, choice.support.implementation.entry
+    if implementation.library != BUILTIN:
+        function = f"{entry.op_file}.{entry.op_interface}"
+        yield f"{function} from {implementation.library}, column {choice.candidate.number}"
+    yield from choice.support.passed_over
+    if choice.spread_from:
+        yield f"takes the format of {choice.spread_from}"
+    if is_dynamic(node) and not entry.flag("dynamicShapeSupport"):
+        yield "compiled for each shape, as it has no dynamicShapeSupport"
+
+
+def _offers(implementation: Implementation, hop: Hop) -> bool:
+    def takes(forms: tuple[Form, ...], spec: TensorSpec) -> bool:
+        formats = ("ALL", spec.format) if spec.is_heavy else ("ALL", "ND", spec.format)
+        return len(forms) == 1 and forms[0].dtype == spec.dtype and forms[0].format in formats
+
+    columns = implementation.entry.columns()
+    return any(takes(column.inputs, hop.source) and takes(column.outputs, hop.target) for column in columns)
+
+
+def _undoes(step: Step, earlier: Step, mode: Precision) -> bool:
+    if earlier.op_type != step.op_type or len(flatten(earlier.inputs)) != 1:
+        return False
+    start, middle, end = earlier.inputs[0].spec, step.inputs[0].spec, step.outputs[0].spec
+    if start.dtype != end.dtype or not dims.same_shape(start.shape, end.shape):
+        return False
+    if step.op_type == "Transpose":
+        first, second = _permutation(earlier), _permutation(step)
+        return (
+            bool(second) and len(first) == len(second) and [first[axis] for axis in second] == sorted(first)
+        )
+    if step.op_type == "TransData":
+        turn = earlier.outputs[0].spec
+        return (
+            start.format == end.format
+            and turn == middle
+            and dims.same_shape(start.origin_shape, end.origin_shape)
+        )
+    if step.op_type == "Reshape" or is_exact_cast(start.dtype, middle.dtype):
+        return True
+    # FE drops a rounding to a narrower float and back. One that the model wrote stays under origin precision.
+    is_written = not (step.reason and earlier.reason)
+    return start.dtype in FLOATS and middle.dtype in FLOATS and not (is_written and mode is Precision.ORIGIN)
+
+
+def _permutation(step: Step) -> list[int]:
+    perm: Any = step.attributes.get("perm") or ()
+    return [axis % len(perm) for axis in perm]
+
+
+def _needed(plan: Plan) -> list[Step]:
+    """The steps that an output depends on."""
+    live, kept = {use.slot for use in plan.outputs.values()}, []
+    for step in reversed(plan.steps):
+        if not live.isdisjoint(flatten(step.outputs)):
+            kept.append(step)
+            live.update(use.slot for use in flatten(step.inputs))
+    return kept[::-1]

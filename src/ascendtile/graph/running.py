@@ -1,0 +1,194 @@
+"""Running a plan on arrays."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.device import arrays, autograd
+from ascendtile.device.outputs import FreshOutput, watching
+from ascendtile.device.profiling import computing
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.wording import printable
+from ascendtile.jit import JITKernel
+from ascendtile.opdef import dims
+from ascendtile.opdef.padding import fresh_output
+from ascendtile.opdef.ports import flatten
+from ascendtile.opdef.specs import Prebuilt, TensorSpec
+
+from .blaming import blamed
+from .compiling import OUTPUT_MARK, Compiled, Request, Sizes, compile_all, request_for
+from .memory import Memory, as_array, as_dense, as_result, dtype_name, memory_for
+from .nodes import check_size
+from .plans import Plan, Slot, Step
+
+
+class Run:
+    """One run of a plan. Call `take` with each of `steps` in turn, and then `outputs`."""
+
+    def __init__(self, plan: Plan, given: Mapping[str, Any], folded: Sequence[Any] = ()) -> None:
+        """`folded` has the caller's other tensors, whose values the plan holds as constants."""
+        _check_input_names(list(plan.inputs), given)
+        self._plan, arguments = plan, (*given.values(), *folded)
+        self._sources = autograd.differentiated(plan.graph.name, arguments)
+        self._leader = arrays.leading_tensor(arguments)
+        self._inputs = {slot: as_dense(given[name]) for name, slot in plan.inputs.items()}
+        self._sizes, self._memory = _bind_sizes(plan.inputs, self._inputs), memory_for(self._inputs.values())
+        pending = [step for step in plan.steps if any(slot.data is None for slot in flatten(step.outputs))]
+        self._held = self._empty_results(pending)
+        self.steps = [
+            step for step in pending if not all(slot in self._held for slot in flatten(step.outputs))
+        ]
+        self._last_reader = {use.slot: step for step in self.steps for use in flatten(step.inputs)}
+        self._kept = {use.slot for use in plan.outputs.values()}
+        self._requests = {step: request_for(step, self._sizes) for step in self.steps}
+        self._kernels = dict(zip(self.steps, compile_all(list(self._requests.values())), strict=True))
+
+    def _empty_results(self, steps: Sequence[Step]) -> dict[Slot, Any]:
+        """A tensor of no elements needs no kernel."""
+        slots = (slot for step in steps for slot in flatten(step.outputs))
+        shapes = ((slot, _shape(slot.spec, self._sizes, slot.name)) for slot in slots)
+        return {slot: self._memory.allocate(shape, slot.spec.dtype) for slot, shape in shapes if 0 in shape}
+
+    def _read(self, slot: Slot) -> Any:
+        if slot in self._inputs and slot not in self._held:
+            self._held[slot] = self._memory.place(self._inputs[slot])
+        return self._held[slot] if slot in self._held else _constant(slot, self._memory)
+
+    def take(self, step: Step) -> None:
+        request, reads = self._requests[step], [use.slot for use in flatten(step.inputs)]
+        is_kept = runs_once(step)
+        with blamed(request.subject, None), computing() if is_kept else nullcontext():
+            results = _run_step(request, self._kernels[step], list(map(self._read, reads)), self._memory)
+        for slot, tensor in zip(flatten(step.outputs), results, strict=True):
+            self._held[slot] = tensor
+            if is_kept:
+                slot.data, slot.placed[str(self._memory.device)] = as_array(tensor), tensor
+        for slot in reads:
+            if self._last_reader[slot] is step and slot not in self._kept:
+                self._held.pop(slot, None)
+
+    def outputs(self) -> dict[str, Any]:
+        """An output may be the memory of an input, a constant or another output, so each is a copy."""
+        outputs = {}
+        for name, use in self._plan.outputs.items():
+            tensor = self._memory.copy(self._read(use.slot), _shape(use.spec, self._sizes, name))
+            outputs[name] = as_result(tensor, self._leader)
+        if self._sources:
+            autograd.record_writes(self._plan.graph.name, self._sources, outputs.values())
+        return outputs
+
+
+def run_plan(plan: Plan, given: Mapping[str, Any], folded: Sequence[Any] = ()) -> dict[str, Any]:
+    run = Run(plan, given, folded)
+    for step in run.steps:
+        run.take(step)
+    return run.outputs()
+
+
+def _constant(slot: Slot, memory: Memory) -> Any:
+    """It is sent to each device once."""
+    if (device := str(memory.device)) not in slot.placed:
+        slot.placed[device] = memory.place(slot.data)
+    return slot.placed[device]
+
+
+def runs_once(step: Step) -> bool:
+    """Whether a step gives the same on every run, as a built-in one of constants and no symbols does."""
+    if not step.implementation.operator.is_builtin:
+        return False
+    is_static = all(slot.is_constant and dims.is_static(*slot.spec.shape) for slot in flatten(step.outputs))
+    has_symbols = bool(ir.variables(tuple(step.attributes.values())))
+    return is_static and not has_symbols and all(use.slot.data is not None for use in flatten(step.inputs))
+
+
+def _check_input_names(names: Sequence[str], given: Mapping[str, Any]) -> None:
+    wrong = [f"there is no input `{printable(name)}`" for name in given if name not in names]
+    wrong += [f"the input `{printable(name)}` is missing" for name in names if name not in given]
+    if wrong:
+        listed = ", ".join(map(printable, names)) or "no input"
+        raise Error(Kind.ARGUMENT, "; ".join(wrong), remedy=f"the graph takes {listed}")
+
+
+def _bind_sizes(inputs: Mapping[str, Slot], tensors: Mapping[Slot, Any]) -> Sizes:
+    sizes: dict[ir.Var, int] = {}
+    for slot in inputs.values():
+        for size, actual in zip(slot.spec.shape, tensors[slot].shape, strict=False):
+            if isinstance(size, ir.Var):
+                sizes.setdefault(size, actual)
+    for name, slot in inputs.items():
+        array, spec = tensors[slot], slot.spec
+        unknown = ir.variables(spec.origin_shape) - sizes.keys()
+        if unknown and array.ndim == len(spec.shape):
+            cause = f"no input has {printable(unknown.pop().name)} as a whole axis, so its value is unknown"
+            raise Error(Kind.BINDING, cause, remedy=f"give {printable(name)} a fixed size there")
+        if unknown or dtype_name(array) != spec.dtype or tuple(array.shape) != _shape(spec, sizes, name):
+            known = (
+                f"{printable(each.name)} = {sizes[each]}" for each in ir.variables(spec.shape) & sizes.keys()
+            )
+            where = ", ".join(sorted(known))
+            cause = f"the input `{printable(name)}` must be {spec}{f' with {where}' if where else ''}"
+            raise Error(Kind.ARGUMENT, f"{cause}, but is {dtype_name(array)} {dims.show(array.shape)}")
+    return sizes
+
+
+def _shape(spec: TensorSpec, sizes: Sizes, name: str) -> tuple[int, ...]:
+    fixed = spec.map_sizes(lambda size: ir.evaluate(size, sizes))
+    with blamed(f"`{printable(name)}`", None):
+        if not dims.is_static(*fixed.shape) or min(fixed.shape, default=0) < 0:
+            raise Error(Kind.SHAPE, f"these inputs give it the shape {dims.show(fixed.shape)}")
+        check_size(fixed)
+    return fixed.shape
+
+
+def _run_step(
+    request: Request, kernels: Sequence[Compiled], inputs: Sequence[Any], memory: Memory
+) -> list[Any]:
+    outputs = flatten(request.outputs)
+    if not kernels:
+        return list(inputs[: len(outputs)])
+    tensors = {spec.name: array for spec, array in zip(flatten(request.inputs), inputs, strict=True)}
+    for spec in outputs:
+        # An output named like an input updates it, in a copy, for other nodes may still read the original.
+        if (source := spec.name.replace(OUTPUT_MARK, "")) in tensors:
+            tensors[spec.name] = tensors[source] = memory.copy(tensors[source], tuple(tensors[source].shape))
+    new = [spec for spec in outputs if spec.name not in tensors]
+    for spec in (*outputs, *(spec for each in kernels for spec in each.tensors)):
+        if spec.name not in tensors:
+            tensors[spec.name] = memory.allocate(_shape(spec, request.sizes, spec.name), spec.dtype)
+    # A prebuilt kernel may have the host fill an output first, so it watches its own.
+    is_prebuilt = any(isinstance(each.kernel, Prebuilt) for each in kernels)
+    with watching([] if is_prebuilt else [_fresh(spec, tensors[spec.name], request.sizes) for spec in new]):
+        for each in kernels:
+            if isinstance(each.kernel, Prebuilt):
+                arrays = _run_prebuilt(each.kernel, each.tensors, tensors, request.sizes)
+                tensors |= {it.name: memory.place(arrays[it.name]) for it in outputs if it.name in arrays}
+            else:
+                _run_kernel(each.kernel, [tensors[spec.name] for spec in each.tensors], request.sizes)
+    return [tensors[spec.name] for spec in outputs]
+
+
+def _fresh(spec: TensorSpec, tensor: Any, sizes: Sizes) -> FreshOutput:
+    shape = [ir.evaluate(size, sizes) for size in spec.origin_shape]
+    return fresh_output(tensor, shape, spec.origin_format, spec.format)
+
+
+def _run_kernel(kernel: JITKernel, tensors: Sequence[Any], sizes: Sizes) -> None:
+    """It may declare its tensors in any shape, so their own matter only to give its own symbols a value."""
+    symbols = kernel.prim_func.kernel.symbols
+    known = {symbol.name: sizes[symbol] for symbol in symbols if symbol in sizes}
+    if len(known) == len(symbols):
+        flat = {id(tensor): tensor.reshape(-1) for tensor in tensors}
+        tensors = [flat[id(tensor)] for tensor in tensors]
+    kernel(*tensors, symbols=known)
+
+
+def _run_prebuilt(
+    kernel: Prebuilt, specs: Sequence[TensorSpec], tensors: Mapping[str, Any], sizes: Sizes
+) -> dict[str, Any]:
+    """Its tiling function runs on the host, and may read any of the tensors. Gives their arrays there."""
+    specs = [spec.map_sizes(lambda size: ir.evaluate(size, sizes)) for spec in specs]
+    fetched = {id(tensors[spec.name]): as_array(tensors[spec.name]) for spec in specs}
+    arrays = {spec.name: fetched[id(tensors[spec.name])] for spec in specs}
+    kernel.run(specs, [arrays[spec.name] for spec in specs])
+    return arrays

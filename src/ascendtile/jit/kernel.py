@@ -1,0 +1,203 @@
+"""A compiled kernel, which is called like a function."""
+
+import copy
+import sys
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.device import autograd, npu
+from ascendtile.device.arrays import Array
+from ascendtile.device.launching import emulate
+from ascendtile.device.profiling import predict
+from ascendtile.device.samples import KernelParam, TensorSupplyType, describe
+from ascendtile.diagnostics import Error, Kind, located
+from ascendtile.hardware import Chip
+from ascendtile.language import PrimFunc
+from ascendtile.lazy import cached_property
+from ascendtile.passes import Alias
+from ascendtile.profile import Profile
+from ascendtile.version import __version__
+
+from .aliasing import aliases_of
+from .binding import Bound, Signature, chosen_tensors
+from .library import Adapter
+from .lowering import Artifact, lower, lower_with, parsed
+from .profiler import Profiler
+from .source_map import KernelSourceMap
+
+
+class JITKernel:
+    def __init__(
+        self,
+        func: PrimFunc,
+        out_idx: int | Sequence[int] | None = None,
+        workspace_idx: int | Sequence[int] | None = None,
+        execution_backend: str = "cython",
+        target: str = "auto",
+        target_host: Any = None,
+        platform: str = "auto",
+        verbose: bool = False,
+        pass_configs: Mapping[Any, Any] | None = None,
+        *,
+        build: bool = True,
+    ) -> None:
+        """Compile `func`. The parameters at `out_idx` and `workspace_idx` are allocated for each call.
+
+        Without `build`, the C++ compiler is not run until the kernel is first used.
+        """
+        self.prim_func, self.target = func, target
+        self.config: dict[str, Any] | None = None
+        """What the autotuner chose, if it made this kernel."""
+        self.tuning: Any = None
+        """The `AutotuneResult` of that search."""
+        with located(parsed(func).span):
+            self.outputs = chosen_tensors(func.kernel, out_idx, "out_idx")
+            self._workspaces = chosen_tensors(func.kernel, workspace_idx, "workspace_idx")
+            self.artifact = lower(
+                func,
+                target,
+                target_host,
+                platform,
+                pass_configs=pass_configs,
+                outputs=self.outputs,
+                workspaces=self._workspaces,
+            )
+            self.signature = Signature(self.artifact.lowered, self.outputs, self._workspaces)
+        if build:
+            self.build()
+        if verbose:
+            print(self.get_kernel_source(), file=sys.stderr)
+
+    @cached_property
+    def adapter(self) -> Adapter:
+        lowered = self.artifact.lowered
+        with located(self.prim_func.kernel.span):
+            return Adapter(lowered.kernel, self.get_kernel_source(), lowered.options.chip)
+
+    def build(self) -> Adapter:
+        return self.adapter
+
+    @property
+    def is_built(self) -> bool:
+        return "adapter" in vars(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy in another process builds its own library, for its own device."""
+        built = ("adapter", "_emulated_twin", "_variants")
+        state = {name: it for name, it in vars(self).items() if name not in built}
+        return {**state, "_release": __version__}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if (release := state.pop("_release")) != __version__:
+            cause = f"this kernel was compiled by ascendtile {release}, and this is {__version__}"
+            raise Error(Kind.CONFIG, cause, remedy="install one release on every worker, or compile it again")
+        vars(self).update(state)
+
+    def __call__(self, *arguments: Any, symbols: Mapping[str, int] | None = None) -> Any:
+        """Launch. Gives the one output, or a list of them. `symbols` sets sizes that no shape gives."""
+        with located(self.prim_func.kernel.span):
+            given = self.signature.match(arguments, symbols or {})
+            used = {param: array for param, array in given.tensors.items() if param in self.signature.used}
+            aliases = aliases_of(used, self.signature.written)
+            bound = (self._variant(aliases) if aliases else self)._launch(given, arguments)
+        results = [bound.tensors[param].owner for param in self.outputs]
+        return results[0] if len(results) == 1 else results or None
+
+    def _launch(self, given: Bound, arguments: Sequence[Any]) -> Bound:
+        emulator = self.adapter.lib_generator.emulator
+        bound = self.signature.complete(given, "emulator" if emulator else "npu")
+        entry = partial(self._enter, bound)
+        written = (array for param, array in bound.tensors.items() if param in self.signature.written)
+        with autograd.writing(self.prim_func.kernel.name, arguments, written):
+            if emulator is None:
+                npu.launch(entry, list(bound.tensors.values()))
+            else:
+                emulate(emulator.runtime, entry, **self._emulation(bound, given))
+        return bound
+
+    @cached_property
+    def _variants(self) -> dict[tuple[Alias, ...], "JITKernel"]:
+        return {}
+
+    def _variant(self, aliases: tuple[Alias, ...]) -> "JITKernel":
+        """This kernel, compiled for arguments that share memory in this way."""
+        if aliases not in self._variants:
+            artifact = lower_with(self.prim_func.kernel, self.artifact.lowered.options.with_aliases(aliases))
+            self._variants[aliases] = self._copy(artifact, bool(self.adapter.lib_generator.emulator))
+        return self._variants[aliases]
+
+    def _copy(self, artifact: Artifact, emulated: bool) -> "JITKernel":
+        twin, lowered = copy.copy(self), artifact.lowered
+        twin.artifact, twin.signature = artifact, Signature(lowered, self.outputs, self._workspaces)
+        twin.adapter = Adapter(lowered.kernel, artifact.kernel_source, lowered.options.chip, emulated)
+        return twin
+
+    def profile(
+        self,
+        *arguments: Any,
+        chip: str | Chip | None = None,
+        trace: bool = False,
+        symbols: Mapping[str, int] | None = None,
+    ) -> Profile:
+        """Predict the time of this call on `chip`, by default the kernel's own. No argument is changed.
+
+        With `trace`, the profile can also be saved as a timeline.
+        """
+        kernel = self if self.adapter.lib_generator.emulator else self._emulated_twin
+        return predict(lambda: kernel(*arguments, symbols=symbols), chip, trace)
+
+    @cached_property
+    def _emulated_twin(self) -> "JITKernel":
+        return self._copy(self.artifact, emulated=True)
+
+    def _enter(self, bound: Bound, addresses: Sequence[int], stream: int) -> None:
+        self.adapter.call(dict(zip(bound.tensors, addresses, strict=True)), bound.scalars, stream)
+
+    def _emulation(self, bound: Bound, given: Bound) -> dict[str, Any]:
+        names = _distinct_names(bound.tensors)
+        fresh = [param for param in bound.tensors if param not in given.tensors]
+        return {
+            "tensors": {names[param]: array for param, array in bound.tensors.items()},
+            "chip": self.artifact.lowered.options.chip,
+            "source_map": KernelSourceMap(self.artifact),
+            "check_local_tensors": True,
+            "name": self.prim_func.kernel.name,
+            "span": self.prim_func.kernel.span,
+            "outputs": [names[param] for param in fresh if param in self.outputs],
+            "workspaces": [names[param] for param in fresh if param not in self.outputs],
+        }
+
+    @property
+    def input_params(self) -> list[KernelParam]:
+        """The name, shape and dtype of each argument of a call."""
+        return [describe(param) for param in self.signature.inputs]
+
+    def get_profiler(self, tensor_supply_type: TensorSupplyType = TensorSupplyType.Auto) -> Profiler:
+        """An object that checks and times this kernel on made-up inputs."""
+        return Profiler(self, self.input_params, tensor_supply_type)
+
+    def get_tuner_result(self) -> dict[str, Any]:
+        """The `config` that the autotuner chose, and its `latency` and `ref_latency` in milliseconds."""
+        if self.tuning is None:
+            raise Error(Kind.ARGUMENT, f"{self.prim_func.kernel.name} was not chosen by a search")
+        return {name: getattr(self.tuning, name) for name in ("latency", "config", "ref_latency")}
+
+    def get_kernel_source(self) -> str:
+        """The Ascend C that the emulator and the chip both run."""
+        return self.artifact.kernel_source
+
+    def __repr__(self) -> str:
+        kernel, names = self.prim_func.kernel, ", ".join(param.name for param in self.signature.inputs)
+        return f"<kernel {kernel.name}({names}) at {kernel.span}>"
+
+
+def _distinct_names(tensors: Mapping[ir.Buffer, Array]) -> dict[ir.Buffer, str]:
+    names: dict[ir.Buffer, str] = {}
+    for param in tensors:
+        names[param] = f"{param.name}_{len(names)}" if param.name in names.values() else param.name
+    return names
+
+
+compile = JITKernel

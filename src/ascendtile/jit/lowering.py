@@ -1,0 +1,103 @@
+"""From a parsed kernel to Ascend C, under the switches that are in force."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar, Token
+from dataclasses import dataclass
+from typing import Any
+
+from ascendtile import ir, passes, settings
+from ascendtile.codegen import Program, generate
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import find_chip
+from ascendtile.language import PrimFunc
+
+TARGETS = ("auto", "ascendc", "pto")
+
+
+@dataclass(frozen=True, slots=True)
+class Artifact:
+    lowered: passes.Lowered
+    program: Program
+
+    @property
+    def kernel_source(self) -> str:
+        """One self-contained file of Ascend C, whose entry is `extern "C" void call(...)`."""
+        return self.program.source
+
+
+_configs: ContextVar[Mapping[Any, Any] | None] = ContextVar("configs", default=None)
+_observers: list[Callable[[Artifact], None]] = []
+
+
+class PassContext:
+    """Gives pass configs to every kernel that is compiled inside its `with` block."""
+
+    def __init__(
+        self, opt_level: int = 2, *, config: Mapping[Any, Any] | None = None, **ignored: Any
+    ) -> None:
+        self.config = dict(config or {})
+        self._tokens: list[Token[Any]] = []
+
+    def __enter__(self) -> "PassContext":
+        self._tokens.append(_configs.set(self.config))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        _configs.reset(self._tokens.pop())
+
+
+@contextmanager
+def observing(observer: Callable[[Artifact], None]) -> Iterator[None]:
+    """Show `observer` each kernel that this process lowers meanwhile."""
+    _observers.append(observer)
+    try:
+        yield
+    finally:
+        _observers.remove(observer)
+
+
+def environment() -> tuple[Any, ...]:
+    """All but the arguments that decides what a compilation gives."""
+    return settings.chip(), settings.device(), _upstream_defaults(), repr(_configs.get())
+
+
+def _upstream_defaults() -> bool:
+    return settings.choice("ASCENDTILE_DEFAULTS", ("ascendtile", "upstream")) == "upstream"
+
+
+def parsed(func: Any) -> ir.Kernel:
+    if not isinstance(func, PrimFunc):
+        remedy = "decorate the kernel with @T.prim_func, and return it from its factory"
+        raise Error(Kind.ARGUMENT, f"a @T.prim_func is needed, not {type(func).__name__}", remedy=remedy)
+    return func.kernel
+
+
+def lower(
+    func: PrimFunc,
+    target: str = "auto",
+    target_host: Any = None,
+    platform: str = "auto",
+    *,
+    pass_configs: Mapping[Any, Any] | None = None,
+    outputs: Collection[ir.Buffer] = (),
+    workspaces: Collection[ir.Buffer] = (),
+) -> Artifact:
+    """Generate a kernel's Ascend C without building it."""
+    kernel = parsed(func)
+    if target not in TARGETS:
+        raise Error(Kind.CONFIG, f"unknown target {target!r}", remedy=f"use one of {', '.join(TARGETS)}")
+    chip = settings.chip()
+    if platform not in ("auto", chip.platform):
+        chip = find_chip(platform)
+    switches = {**passes.read_configs(_configs.get()), **passes.read_configs(pass_configs)}
+    options = passes.resolve_options(kernel, chip, switches, _upstream_defaults(), outputs, workspaces)
+    return lower_with(kernel, options)
+
+
+def lower_with(kernel: ir.Kernel, options: passes.Options) -> Artifact:
+    lowered = passes.lower(kernel, options)
+    artifact = Artifact(lowered, generate(lowered.kernel, lowered.addresses))
+    for observer in _observers:
+        observer(artifact)
+    return artifact

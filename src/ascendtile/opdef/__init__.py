@@ -1,0 +1,1 @@
+"""What an operator is: its declaration, its information file, and the built-in ones."""

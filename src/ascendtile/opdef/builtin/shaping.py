@@ -1,0 +1,128 @@
+"""Operators that only rearrange elements."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
+
+from .. import dims
+from ..declaration import each, operator
+from ..specs import Launch, TensorSpec
+from .conversions import MOVED
+from .kernels.elementwise import copy_window, map_tensors
+from .kernels.gathering import gather_along
+from .kernels.strided import Window, strides_of, whole
+
+
+def _infer_reshape(x: TensorSpec, *, shape: tuple[dims.Dim, ...]) -> TensorSpec:
+    total, given = dims.product(x.shape), [size for size in shape if not dims.same(size, -1)]
+    rest = dims.quotient(total, dims.product(given)) if len(given) == len(shape) - 1 else None
+    sizes = tuple(rest if dims.same(size, -1) else size for size in shape)
+    if any(size is None for size in sizes) or not dims.same(dims.product(sizes), total):
+        raise dims.mismatch(f"{dims.show(x.shape)} cannot be reshaped to {dims.show(shape)}", total, *shape)
+    return TensorSpec(sizes, x.dtype)
+
+
+@operator("Reshape", inputs="x", outputs="y", supports=each(MOVED), infer=_infer_reshape)
+def reshape(x: TensorSpec, y: TensorSpec, *, shape: tuple[int, ...]) -> list[Launch]:
+    """With nothing to launch, the output is the input's memory."""
+    return []
+
+
+def _infer_broadcast_to(x: TensorSpec, *, shape: tuple[dims.Dim, ...]) -> TensorSpec:
+    return x.like(dims.broadcast_shape(x.shape, shape))
+
+
+@operator("BroadcastTo", inputs="x", outputs="y", supports=each(MOVED), infer=_infer_broadcast_to)
+def broadcast_to(x: TensorSpec, y: TensorSpec, *, shape: tuple[int, ...]) -> Launch:
+    return map_tensors(lambda tile: tile, y, x)
+
+
+def _infer_concat(x: Sequence[TensorSpec], *, axis: int) -> TensorSpec:
+    first, at = x[0], dims.axis_of(axis, x[0].rank)
+    formats = {part.format for part in x} - {"ND"}
+    for part in x:
+        if part.dtype != first.dtype or len(formats) > 1:
+            raise Error(Kind.TYPE, f"{first} and {part} differ in dtype or format")
+        kept = [(*spec.shape[:at], *spec.shape[at + 1 :]) for spec in (first, part)]
+        if part.rank != first.rank or not dims.same_shape(*kept):
+            cause = f"{dims.show(first.shape)} and {dims.show(part.shape)} differ outside axis {axis}"
+            raise dims.mismatch(cause, *kept[0], *kept[1])
+    length = ir.simplify(sum(part.shape[at] for part in x))
+    return TensorSpec(
+        (*first.shape[:at], length, *first.shape[at + 1 :]), first.dtype, min(formats, default="ND")
+    )
+
+
+def _check_concat(x: Sequence[TensorSpec], y: TensorSpec, *, axis: int) -> Any:
+    is_channels = y.is_heavy and y.origin_format[axis] == "C"
+    are_whole = (
+        all(ir.is_multiple(part.origin_shape[axis], y.shape[-1]) for part in x[:-1]) if is_channels else True
+    )
+    return are_whole, "in NC1HWC0, channels join only in whole groups"
+
+
+@operator(
+    "Concat",
+    inputs="x*",
+    outputs="y",
+    supports=each(MOVED, "ND NC1HWC0"),
+    infer=_infer_concat,
+    check=_check_concat,
+    keeps_padding=True,
+)
+def concat(x: Sequence[TensorSpec], y: TensorSpec, *, axis: int) -> list[Launch]:
+    at = "NCHW".index(y.origin_format[axis]) if y.is_heavy else axis
+    launches, start, strides = [], 0, strides_of(y.shape)
+    for part in x:
+        if not dims.same(part.size, 0):
+            launches.append(copy_window(part.shape, Window(y, strides, start * strides[at]), whole(part)))
+        start = start + part.shape[at]
+    return launches
+
+
+def _infer_slice(
+    x: TensorSpec, *, offsets: Sequence[dims.Dim], size: Sequence[dims.Dim], steps: Sequence[int]
+) -> TensorSpec:
+    if not len(offsets) == len(size) == len(steps or size) == x.rank or 0 in steps:
+        raise Error(Kind.SHAPE, f"offsets, size and steps need {x.rank} values each, and no step may be 0")
+    for length, first, count, step in zip(x.shape, offsets, size, steps or [1] * x.rank, strict=True):
+        ends = () if dims.same(count, 0) else (first, first + (count - 1) * step)
+        if dims.same(count, length) and dims.same(first, 0) and step == 1:
+            continue
+        if not all(ir.proves(end >= 0) and ir.proves(end < length) for end in ends):
+            raise dims.mismatch(f"the slice leaves {dims.show(x.shape)}", length, *ends)
+    return x.like(size)
+
+
+@operator("Slice", inputs="x", outputs="y", supports=each(MOVED), infer=_infer_slice)
+def strided_slice(
+    x: TensorSpec,
+    y: TensorSpec,
+    *,
+    offsets: tuple[int, ...],
+    size: tuple[int, ...],
+    steps: tuple[int, ...] = (),
+) -> Launch:
+    strides = strides_of(x.shape)
+    start = sum(first * stride for first, stride in zip(offsets, strides, strict=True))
+    moves = tuple(step * stride for step, stride in zip(steps or [1] * x.rank, strides, strict=True))
+    return copy_window(y.shape, whole(y), Window(x, moves, start))
+
+
+def _infer_gather(x: TensorSpec, indices: TensorSpec, *, axis: int) -> TensorSpec:
+    at = dims.axis_of(axis, x.rank)
+    return TensorSpec((*x.shape[:at], *indices.shape, *x.shape[at + 1 :]), x.dtype)
+
+
+@operator(
+    "Gather",
+    inputs="x indices",
+    outputs="y",
+    supports=[(dtype, index, dtype) for dtype in MOVED.split() for index in ("int32", "int64")],
+    infer=_infer_gather,
+)
+def gather(x: TensorSpec, indices: TensorSpec, y: TensorSpec, *, axis: int = 0) -> Launch:
+    """A negative index counts from the end."""
+    return gather_along(x, indices, y, axis % x.rank)

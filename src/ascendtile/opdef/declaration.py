@@ -1,0 +1,236 @@
+"""Declaring an operator in Python."""
+
+from __future__ import annotations
+
+import inspect
+import typing
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NewType
+
+from ascendtile.diagnostics import Error, Kind, Span, located
+from ascendtile.diagnostics.wording import count
+from ascendtile.lazy import cached_property
+
+from . import dims
+from .findings import Findings
+from .info import Attribute, Column, Entry, Form, Port, Presence, Prototype
+from .info.checks import check_entry
+from .info.prototype import MARKS
+from .info.values import coerce_value
+from .info.vocabulary import nearest, numpy_name
+from .ports import Argument, flatten, for_kernel, map_ports, map_sizes
+from .specs import Launch, TensorSpec
+
+DTypeName = NewType("DTypeName", str)
+"""Annotates an attribute whose value is a dtype."""
+
+
+_SUFFIXES = {mark: presence for presence, mark in MARKS.items()}
+_SCALAR_TYPES: dict[Any, str] = {int: "int", float: "float", bool: "bool", str: "str", DTypeName: "type"}
+
+
+def like_first(first: Argument, /, *others: Argument, **attributes: Any) -> TensorSpec:
+    """Inference for an output with the shape and dtype of the first input."""
+    spec: TensorSpec = flatten([first])[0]
+    return spec.like()
+
+
+def broadcast(*inputs: Argument, **attributes: Any) -> TensorSpec:
+    """Inference by NumPy's broadcasting rule, with the dtype of the first input."""
+    specs: list[TensorSpec] = flatten(inputs)
+    shape = dims.broadcast_shape(*(spec.shape for spec in specs))
+    widest = max(specs, key=lambda spec: (spec.rank, spec.format != "ND"))
+    return widest.like(shape, specs[0].dtype)
+
+
+def each(dtypes: str, formats: str = "ND") -> list[str]:
+    """Every dtype in every format, with all tensors alike: `each("float16 float32", "NCHW ND")`."""
+    return [f"{dtype} {format}" for dtype in dtypes.split() for format in formats.split()]
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """A prototype, the combinations that it supports, and its kernel. `operator` makes one."""
+
+    prototype: Prototype
+    columns: tuple[Column, ...]
+    factory: Callable[..., Any]
+    inference: Callable[..., Any]
+    keys: Mapping[str, str] = field(default_factory=dict)
+    """The keys of its entry that the prototype and the columns do not give."""
+    check: Callable[..., Any] | None = None
+    select_format: Callable[..., Any] | None = None
+    keeps_padding: bool = False
+    span: Span | None = None
+
+    @property
+    def op_type(self) -> str:
+        return self.prototype.op_type
+
+    @property
+    def is_builtin(self) -> bool:
+        """If so, its kernels depend on nothing but their arguments. A user's factory may read anything."""
+        return getattr(self.factory, "__module__", "").startswith(f"{__package__}.builtin.")
+
+    @cached_property
+    def entry(self) -> Entry:
+        entry = Entry.build(self.prototype, self.columns, self.keys)
+        keys = {key: value for key, value in entry.keys.items() if value or key.startswith("attr_")}
+        return Entry(self.op_type, keys, self.span)
+
+    def bind(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every attribute's value, from those given and the defaults."""
+        known = {attribute.name: attribute for attribute in self.prototype.attributes}
+        for name in given.keys() - known.keys():
+            remedy = f"did you mean `{nearest(name, known)}`?" if known else ""
+            raise Error(Kind.NAME, f"{self.op_type} has no attribute `{name}`", remedy=remedy)
+        return {name: self._value(attribute, given.get(name)) for name, attribute in known.items()}
+
+    def _value(self, attribute: Attribute, value: Any) -> Any:
+        if value is None and attribute.required:
+            raise Error(Kind.ARGUMENT, f"{self.op_type} needs the attribute `{attribute.name}`")
+        try:
+            return attribute.default if value is None else coerce_value(value, attribute.type)
+        except ValueError:
+            cause = f"the attribute `{attribute.name}` of {self.op_type} is {attribute.type}, not {value!r}"
+            raise Error(Kind.TYPE, cause) from None
+
+    def infer(self, *inputs: Argument, **attributes: Any) -> tuple[Argument, ...]:
+        """What each output port holds."""
+        result, ports = self.inference(*inputs, **self.bind(attributes)), self.prototype.outputs
+        outputs = [result] if len(ports) == 1 or isinstance(result, TensorSpec) else list(result)
+        if len(outputs) != len(ports):
+            cause = (
+                f"{self.op_type} has {count(len(ports), 'output')}, but its inference gives {len(outputs)}"
+            )
+            raise Error(Kind.SHAPE, cause, self.span)
+        found = tuple(tuple(item) if isinstance(item, list) else item for item in outputs)
+        if not all(isinstance(spec, TensorSpec) for spec in flatten(found)):
+            raise Error(Kind.TYPE, f"the inference of {self.op_type} must give TensorSpecs", self.span)
+        return map_ports(lambda spec: spec.like(dtype=numpy_name(spec.dtype)), found)
+
+    def launches(self, /, *tensors: Argument, **attributes: Any) -> list[Launch]:
+        """What its factory gives for these inputs and outputs. A bare kernel takes them all."""
+        values = {name: map_sizes(for_kernel, value) for name, value in self.bind(attributes).items()}
+        made = self.factory(*map_sizes(for_kernel, tensors), **values)
+        listed = made if isinstance(made, list) else [made]
+        return [each if isinstance(each, Launch) else Launch(each, flatten(tensors)) for each in listed]
+
+    def __call__(self, *inputs: Any, **attributes: Any) -> Any:
+        """Run it on arrays, as a graph of one node."""
+        from ascendtile.graph.eager import call_operator
+
+        return call_operator(self, inputs, attributes)
+
+
+def operator(
+    op_type: str,
+    *,
+    inputs: str,
+    outputs: str,
+    supports: Iterable[str | Sequence[str]] = (),
+    infer: Callable[..., Any] = like_first,
+    pattern: str | None = None,
+    heavy: bool = False,
+    precision_reduce: bool | None = None,
+    dynamic_shapes: bool = True,
+    keeps_padding: bool = False,
+    check: Callable[..., Any] | None = None,
+    select_format: Callable[..., Any] | None = None,
+    keys: Mapping[str, str] | None = None,
+) -> Callable[[Callable[..., Any]], Operator]:
+    """Declare the function below as an operator's kernel factory.
+
+    The factory takes a `TensorSpec` for each input and output. Its keyword-only parameters are the
+    attributes. See docs/operators.md for the options.
+    """
+    flags = {
+        "heavyOp": heavy or None,
+        "precision_reduce": precision_reduce,
+        "dynamicShapeSupport": dynamic_shapes,
+        "needCheckSupport": bool(check) or None,
+        "dynamicFormat": bool(select_format) or None,
+    }
+    more = {f"{name}.flag": str(flag).lower() for name, flag in flags.items() if flag is not None}
+    more |= {"op.pattern": pattern} if pattern else {}
+
+    def declare(factory: Callable[..., Any]) -> Operator:
+        span = Span(factory.__code__.co_filename, factory.__code__.co_firstlineno)
+        place = {"opFile.value": inspect.getmodulename(span.file), "opInterface.value": factory.__name__}
+        all_keys = {**more, **{key: name for key, name in place.items() if name}, **(keys or {})}
+        with located(span):
+            prototype = Prototype(op_type, _ports(inputs), _ports(outputs), _attributes(factory))
+            _check_signature(factory, prototype)
+            columns = to_columns(supports, prototype)
+        made = Operator(
+            prototype, columns, factory, infer, all_keys, check, select_format, keeps_padding, span
+        )
+        findings = Findings()
+        check_entry(made.entry, findings)
+        if not columns and not select_format:
+            findings.error(Kind.ARGUMENT, f"{op_type} supports nothing", span, "pass `supports=each(...)`")
+        findings.raise_errors()
+        return made
+
+    return declare
+
+
+def _ports(names: str) -> tuple[Port, ...]:
+    words = names.replace(",", " ").split()
+    return tuple(Port(word.rstrip("?*"), _SUFFIXES.get(word[-1], Presence.REQUIRED)) for word in words)
+
+
+def to_columns(rows: Iterable[str | Sequence[str]], prototype: Prototype) -> tuple[Column, ...]:
+    """A row is `"dtype format"` for all tensors, or one such string for each."""
+    total, columns = len(prototype.groups()), []
+    for row in rows:
+        cells = [row] * total if isinstance(row, str) else list(row)
+        if len(cells) != total or not all(len(cell.split()) in (1, 2) for cell in cells):
+            cause = f'{row!r} must be "dtype format", or one such string for each of the {total} tensors'
+            raise Error(Kind.ARGUMENT, cause)
+        forms = [Form(numpy_name(cell.split()[0]), [*cell.split(), "ND"][1]) for cell in cells]
+        columns.append(Column(tuple(forms[: len(prototype.inputs)]), tuple(forms[len(prototype.inputs) :])))
+    return tuple(columns)
+
+
+def _check_signature(factory: Callable[..., Any], prototype: Prototype) -> None:
+    names = [port.name for port in prototype.groups().values()]
+    try:
+        inspect.signature(factory).bind(
+            *names, **{attribute.name: None for attribute in prototype.attributes}
+        )
+    except TypeError:
+        cause = f"{factory.__name__} must take one parameter for each of {', '.join(names)}"
+        raise Error(Kind.ARGUMENT, cause, remedy="put the attributes after a `*`") from None
+
+
+def _attributes(factory: Callable[..., Any]) -> tuple[Attribute, ...]:
+    parameters = inspect.signature(factory, eval_str=True).parameters.values()
+    return tuple(_attribute(each) for each in parameters if each.kind is inspect.Parameter.KEYWORD_ONLY)
+
+
+def _attribute(parameter: inspect.Parameter) -> Attribute:
+    name, hint, required = parameter.name, parameter.annotation, parameter.default is parameter.empty
+    options = [option for option in typing.get_args(hint) if option is not type(None)]
+    if len(options) == 1 and len(typing.get_args(hint)) == 2:
+        hint = options[0] if typing.get_origin(hint) is not tuple else hint
+    allowed = typing.get_args(hint) if typing.get_origin(hint) is typing.Literal else None
+    type_ = _type_word(type(allowed[0]) if allowed else hint)
+    if type_ is None:
+        remedy = (
+            "annotate it with int, float, bool, str, DTypeName, a Literal, or tuple[int, ...] and the like"
+        )
+        raise Error(Kind.TYPE, f"the attribute `{name}` has no type that CANN knows", remedy=remedy)
+    try:
+        default = None if required or parameter.default is None else coerce_value(parameter.default, type_)
+    except ValueError:
+        raise Error(Kind.TYPE, f"the default of `{name}` is not of its type, {type_}") from None
+    return Attribute(name, type_, required, default, allowed)
+
+
+def _type_word(hint: Any) -> str | None:
+    if typing.get_origin(hint) in (list, tuple, Sequence):
+        element = _type_word(typing.get_args(hint)[0])
+        return element and f"list{element[0].upper()}{element[1:]}"
+    return _SCALAR_TYPES.get(hint)

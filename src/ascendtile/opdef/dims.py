@@ -1,0 +1,122 @@
+"""Sizes that may be symbolic. These functions take the IR's expressions and a kernel's scalars alike."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any, TypeAlias
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.wording import printable
+from ascendtile.language.values import unwrap
+
+Dim: TypeAlias = Any
+"""An int, or an expression of a graph's symbols."""
+Shape: TypeAlias = tuple[Dim, ...]
+_MOST_TERMS = 1000
+
+
+class Undecided(Error):
+    """The answer depends on the value of a symbolic size."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(Kind.SHAPE, cause, remedy="give the graph's inputs fixed shapes")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Undecided, (self.diagnostic.cause,)
+
+
+def is_static(*sizes: Dim) -> bool:
+    return all(isinstance(size, int) for size in sizes)
+
+
+def check_simple(size: Dim) -> None:
+    """A size that each node makes from two copies of the last would soon be too large to handle."""
+    if (
+        isinstance(size, ir.Expr)
+        and next(islice(ir.find(size, ir.Expr), _MOST_TERMS, None), None) is not None
+    ):
+        raise Undecided(f"a symbolic size has more than {_MOST_TERMS} terms")
+
+
+def is_one(size: Dim) -> bool:
+    return isinstance(size, int) and size == 1
+
+
+def _factors(size: Dim) -> tuple[int, Counter[ir.Expr]]:
+    size = ir.simplify(unwrap(size))
+    if isinstance(size, int):
+        return size, Counter()
+    if isinstance(size, ir.Binary) and size.op == "*":
+        (a, left), (b, right) = _factors(size.left), _factors(size.right)
+        return a * b, left + right
+    if isinstance(size, ir.Binary) and size.op == "-" and ir.plain(size.left) == 0:
+        number, factors = _factors(size.right)
+        return -number, factors
+    return 1, Counter([size])
+
+
+def is_negative(size: Dim) -> bool:
+    """For a product of sizes and a number, whether the number is negative."""
+    return _factors(size)[0] < 0
+
+
+def _from_factors(number: int, factors: Counter[ir.Expr]) -> Dim:
+    return ir.product(sorted(factors.elements(), key=ir.show)) * number
+
+
+def product(sizes: Iterable[Dim]) -> Dim:
+    """Equal products come out as equal expressions, whatever the order of their factors."""
+    number, factors = 1, Counter[ir.Expr]()
+    for size in sizes:
+        scale, more = (size, ()) if isinstance(size, int) else _factors(size)
+        number *= scale
+        factors.update(more)
+    return _from_factors(number, factors)
+
+
+def quotient(size: Dim, divisor: Dim) -> Dim | None:
+    """`size / divisor`, if that is always whole."""
+    (a, above), (b, below) = _factors(size), _factors(divisor)
+    return None if b == 0 or a % b or below - above else _from_factors(a // b, above - below)
+
+
+def same(a: Dim, b: Dim) -> bool:
+    """Whether two sizes are always equal."""
+    if is_static(a, b):
+        return bool(a == b)
+    return ir.same(unwrap(a), unwrap(b)) or _factors(a) == _factors(b)
+
+
+def same_shape(a: Sequence[Dim], b: Sequence[Dim]) -> bool:
+    return len(a) == len(b) and all(map(same, a, b))
+
+
+def mismatch(cause: str, *sizes: Dim) -> Error:
+    """The error for sizes that should have been equal."""
+    return Error(Kind.SHAPE, cause) if is_static(*sizes) else Undecided(f"{cause}, as far as can be told")
+
+
+def broadcast_shape(*shapes: Sequence[Dim]) -> Shape:
+    rank = max(map(len, shapes))
+    result = []
+    for sizes in zip(*(with_rank(shape, rank) for shape in shapes), strict=True):
+        first, *others = [size for size in sizes if not is_one(size)] or [1]
+        if not all(same(first, other) for other in others):
+            raise mismatch(f"the shapes {' and '.join(map(show, shapes))} do not broadcast", first, *others)
+        result.append(first)
+    return tuple(result)
+
+
+def with_rank(shape: Sequence[Dim], rank: int) -> Shape:
+    return (1,) * (rank - len(shape)) + tuple(shape)
+
+
+def axis_of(axis: int, rank: int) -> int:
+    if not -rank <= axis < rank:
+        raise Error(Kind.SHAPE, f"there is no axis {axis} in a tensor of rank {rank}")
+    return axis % rank
+
+
+def show(shape: Sequence[Dim]) -> str:
+    return printable(f"[{', '.join(ir.show(unwrap(size)) for size in shape)}]")

@@ -1,0 +1,154 @@
+"""Routes copies between a block's cube and vector cores through GM, the only memory that they share.
+
+    copy(product, part)   ->   copy(product, workspace[cid])
+                               ...
+                               copy(workspace[cid], part)      just before `part` is first needed
+
+The two cores run at once, so the use may come earlier in the text than the copy.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.analysis.uniformity import Dependence
+from ascendtile.diagnostics import Error, Kind, Note
+from ascendtile.hardware import Core, Memory
+from ascendtile.ops import OPS
+
+from ..context import Context
+from .coverage import is_filled
+from .crossings import Crossing, Path, crosses, crossings_of, depends_only_on, expanded, known_at, paths_in
+from .hulls import hull, may_meet
+
+
+@dataclass(slots=True)
+class _Edits:
+    replaced: dict[ir.Stmt, ir.Block]
+    before: dict[ir.Stmt, list[ir.Stmt]]
+    after: dict[ir.Stmt, list[ir.Stmt]]
+
+    def apply(self, block: ir.Block) -> ir.Block:
+        result: list[ir.Stmt] = []
+        for stmt in block:
+            result += self.before.get(stmt, ())
+            result += self.replaced[stmt] if stmt in self.replaced else (ir.map_blocks(stmt, self.apply),)
+            result += self.after.get(stmt, ())
+        return tuple(result)
+
+
+def add_workspaces(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    kernel = _without_unread_copies(kernel)
+    groups: dict[tuple[ir.Buffer, ir.Stmt], list[Crossing]] = defaultdict(list)
+    for crossing in crossings_of(kernel):
+        # Pieces that are spliced into L1 share a workspace, and arrive together.
+        together = crossing.arrival[-1] if crossing.to_cube else crossing.copy
+        groups[crossing.copy["dst"].buffer, together].append(crossing)
+    router = _Router(kernel, context.options.auto_sync)
+    added = [
+        router.to_cube(group) if group[0].to_cube else router.to_vector(*group) for group in groups.values()
+    ]
+    return replace(kernel, body=router.edits.apply(kernel.body), workspaces=tuple(added)) if added else kernel
+
+
+def _without_unread_copies(kernel: ir.Kernel) -> ir.Kernel:
+    """They have no use to arrive before, and at their own place a core might wait in vain."""
+    copies = [call for call in ir.find(kernel.body, ir.Call) if crosses(call)]
+    if not copies:
+        return kernel
+    read = {region.buffer.root for region, mode in ir.accesses(kernel.body) if mode is not ir.Mode.WRITE}
+    unread = {c for c in copies if (root := c["dst"].buffer.root) not in read and root.address is None}
+    if not unread:
+        return kernel
+    return kernel.with_body(ir.map_statements(kernel.body, lambda stmt: () if stmt in unread else stmt))
+
+
+class _Router:
+    def __init__(self, kernel: ir.Kernel, auto_sync: bool) -> None:
+        self.kernel, self.auto_sync = kernel, auto_sync
+        self.edits = _Edits({}, defaultdict(list), defaultdict(list))
+        self.vector_cores = 1 if kernel.threads == 1 else 2
+
+    def to_vector(self, crossing: Crossing) -> ir.Buffer:
+        copy, src = crossing.copy, expanded(crossing.copy["src"])
+        workspace = self._workspace(copy, src.buffer)
+        # At the copy's own place, the cube can compute all but `vid`.
+        follows = crossing.place is copy
+        sent = hull([src], self.kernel.vid, (lambda value: True) if follows else self._is_known(()))
+        drain = copy.with_args(src=sent, dst=self._part(workspace, sent))
+        self.edits.before[crossing.place].append(self._on(Core.CUBE, drain, not follows))
+        self.edits.replaced[copy] = ()
+        load = OPS["copy"](self._part(workspace, crossing.operand("src")), crossing.operand("dst"))
+        self._arrive(crossing, self._on(Core.VECTOR, replace(load, span=copy.span)), copy)
+        return workspace
+
+    def to_cube(self, pieces: list[Crossing]) -> ir.Buffer:
+        first = pieces[0]
+        whole = hull(
+            [piece.operand("dst") for piece in pieces], self.kernel.vid, self._is_known(first.arrival)
+        )
+        rivals = self._other_writes(whole.buffer, pieces)
+        workspace = self._workspace(first.copy, whole.buffer)
+        for copy in (piece.copy for piece in pieces):
+            store = copy.with_args(dst=self._part(workspace, copy["dst"]))
+            self.edits.replaced[copy] = (self._on(Core.VECTOR, store, is_moved=False),)
+        # Between the pieces, the workspace lacks what others wrote to the buffer.
+        rival = next((stmt for stmt, region in rivals if may_meet(region, whole)), None)
+        if rival and not is_filled(whole, pieces, self.kernel.vid, self.vector_cores):
+            for piece in pieces:
+                self._arrive_alone(piece, workspace, rival)
+        else:
+            self._arrive(first, self._load(workspace, whole, first.copy), first.place)
+        return workspace
+
+    def _other_writes(self, buffer: ir.Buffer, pieces: list[Crossing]) -> list[tuple[ir.Stmt, ir.Region]]:
+        own = {piece.copy for piece in pieces}
+        return [
+            (path[-1], expanded(region))
+            for path in paths_in(self.kernel.body)
+            for region, mode in ir.own_accesses(path[-1])
+            if region.buffer.root is buffer.root and mode is not ir.Mode.READ and path[-1] not in own
+        ]
+
+    def _arrive_alone(self, piece: Crossing, workspace: ir.Buffer, rival: ir.Stmt) -> None:
+        """The cube follows the copy, and fetches just what each vector core sent."""
+        dst, vid = expanded(piece.copy["dst"]), self.kernel.vid
+        parts = dict.fromkeys(ir.substitute(dst, {vid: core}) for core in range(self.vector_cores))
+        loads = [self._load(workspace, part, piece.copy) for part in parts]
+        steering = Dependence.on_vector_cores(self.kernel)
+        followed = (*piece.path[:-1], *(stmt for load in loads for stmt in ir.statements(load)))
+        if piece.is_apart or any(map(steering.reaches, followed)):
+            cause = f"the cube core cannot tell which part of {dst.name} this copy fills, to keep the rest"
+            notes = [Note(rival.span, f"{dst.name} is also written here")]
+            raise Error(Kind.UNSUPPORTED, cause, piece.copy.span, notes, "give this copy a buffer of its own")
+        self.edits.after[piece.copy] += loads
+
+    def _is_known(self, path: Path) -> Callable[[Any], bool]:
+        return partial(depends_only_on, known_at(path, self.kernel))
+
+    def _workspace(self, copy: ir.Call, like: ir.Buffer) -> ir.Buffer:
+        dst = copy["dst"]
+        shape = (self.kernel.blocks, *like.shape)
+        return ir.Buffer(f"{dst.name}_workspace", shape, dst.dtype, Memory.GM, copy.span)
+
+    def _part(self, workspace: ir.Buffer, region: ir.Region) -> ir.Region:
+        return ir.Region(workspace, (self.kernel.cid, *region.starts), (1, *region.extents))
+
+    def _load(self, workspace: ir.Buffer, region: ir.Region, copy: ir.Call) -> ir.Stmt:
+        return self._on(
+            Core.CUBE, replace(OPS["copy"](self._part(workspace, region), region), span=copy.span)
+        )
+
+    def _arrive(self, crossing: Crossing, load: ir.Stmt, otherwise_after: ir.Stmt) -> None:
+        if crossing.anchor:
+            self.edits.before[crossing.anchor[-1]].append(load)
+        else:
+            self.edits.after[otherwise_after].append(load)
+
+    def _on(self, core: Core, call: ir.Call, is_moved: bool = True) -> ir.Stmt:
+        # Sync that is written by hand knows nothing of a copy that we add or move.
+        guard = (ir.Barrier(None, span=call.span),) if is_moved and not self.auto_sync else ()
+        return ir.Scope(core, (*guard, call, *map(replace, guard)), span=call.span)

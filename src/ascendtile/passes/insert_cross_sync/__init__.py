@@ -1,0 +1,85 @@
+"""Orders a block's cube and vector cores by the data that passes between them through GM.
+
+    cube:    for k: [wait ack if k >= 1]  store(w)  [set ready]            [wait ack]
+    vector:  for k: [wait ready]          load(w)   [set ack]
+
+Each tensor is ordered on its own. Cross flags count, so one id serves any number of trips in flight.
+"""
+
+from dataclasses import replace
+
+from ascendtile import ir
+from ascendtile.analysis.value_numbering import Sameness
+from ascendtile.hardware import Core, Memory
+
+from ..context import Context
+from ..cores import program_of
+from ..options import is_named_workspace
+from ..tidy import without_dead_code
+from .edges import Edges
+from .ordering import TensorOrder
+from .sites import Merger, sites_of
+
+
+def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    cores = {stmt.core for stmt in ir.find(kernel.body, ir.Scope)}
+    if len(cores) < 2 or not (context.options.cross_sync or kernel.workspaces):
+        return kernel
+    written = {region.buffer.root for region, mode in ir.accesses(kernel.body) if mode is not ir.Mode.READ}
+    kernel = kernel.with_body(ir.map_statements(kernel.body, lambda stmt: _tested_first(stmt, written)))
+    programs = {core: without_dead_code(program_of(kernel.body, core)) for core in Core}
+    shared = set(ir.buffers_in(programs[Core.CUBE])) & set(ir.buffers_in(programs[Core.VECTOR]))
+    edges, sameness = Edges(kernel), Sameness(kernel.body)
+    for tensor in sorted(shared & written, key=lambda buffer: buffer.serial):
+        is_hidden = tensor in kernel.workspaces
+        if tensor.memory is not Memory.GM or not (is_hidden or context.options.cross_sync):
+            continue
+        if is_hidden or not _is_handed_over(tensor, programs):
+            sites = {core: sites_of(kernel, core, programs[core], tensor) for core in Core}
+            starts_empty = is_hidden or tensor in context.options.workspaces
+            merger = Merger(starts_empty, sameness, not starts_empty and is_named_workspace(tensor))
+            TensorOrder(edges, not is_hidden, merger).order(sites)
+    return kernel.with_body(edges.apply(kernel.body))
+
+
+def _tested_first(stmt: ir.Stmt, written: set[ir.Buffer]) -> "ir.Stmt | ir.Block":
+    """A condition that reads what a core writes becomes a statement, so that a flag can follow it."""
+    if not isinstance(stmt, ir.If):
+        return stmt
+    read = (buffer for buffer in ir.buffers_in(stmt, skip_blocks=True) if buffer.memory is Memory.GM)
+    if written.isdisjoint(read):
+        return stmt
+    test = ir.named("test", stmt.condition)
+    return ir.Let(stmt.condition, test, span=stmt.span), replace(stmt, condition=test)
+
+
+def _is_handed_over(tensor: ir.Buffer, programs: dict[Core, ir.Block]) -> bool:
+    """Whether the user signals after writing the tensor, with a flag that its reader has waited for."""
+    for writer, reader in (tuple(programs.values()), tuple(programs.values())[::-1]):
+        sets = [s for s in _from_first_use(writer, tensor) if isinstance(s, ir.SetCross | ir.SyncAll)]
+        waits = [s for s in _until_last_use(reader, tensor) if isinstance(s, ir.WaitCross | ir.SyncAll)]
+        if any(_may_pair(signal, wait) for signal in sets for wait in waits):
+            return True
+    return False
+
+
+def _from_first_use(program: ir.Block, tensor: ir.Buffer) -> list[ir.Stmt]:
+    flat = list(ir.statements(program))
+    writes = (at for at, stmt in enumerate(flat) if _touches(stmt, tensor, ignored=ir.Mode.READ))
+    return flat[next(writes, len(flat)) :]
+
+
+def _until_last_use(program: ir.Block, tensor: ir.Buffer) -> list[ir.Stmt]:
+    flat = list(ir.statements(program))
+    return flat[: max((at for at, stmt in enumerate(flat) if _touches(stmt, tensor)), default=0)]
+
+
+def _touches(stmt: ir.Stmt, tensor: ir.Buffer, ignored: ir.Mode | None = None) -> bool:
+    return any(region.buffer.root is tensor and mode is not ignored for region, mode in ir.own_accesses(stmt))
+
+
+def _may_pair(signal: ir.Stmt, wait: ir.Stmt) -> bool:
+    if isinstance(signal, ir.SetCross) and isinstance(wait, ir.WaitCross):
+        (low, high), (least, most) = ir.bounds(signal.id), ir.bounds(wait.id)
+        return low <= most and least <= high
+    return isinstance(signal, ir.SyncAll) and isinstance(wait, ir.SyncAll)

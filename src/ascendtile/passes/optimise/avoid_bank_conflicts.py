@@ -1,0 +1,73 @@
+"""Places the operands of a vector instruction in different groups of UB's banks.
+
+A repeat reads 256 bytes, which is half of the groups. Two operands therefore never meet in one if they
+begin 256 bytes apart, modulo 512.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import replace
+from itertools import combinations
+
+from ascendtile import ir
+from ascendtile.hardware import Memory, Pipe
+
+from ..context import Context
+from ..options import PassConfigKey
+from ..plan_memory import BANK_PERIOD, lifetimes, place
+
+# What a loop of unknown length counts as.
+_MAX_TRIPS = 64
+_Rivals = dict[ir.Buffer, Counter[ir.Buffer]]
+
+
+def avoid_bank_conflicts(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    if not context.wants(PassConfigKey.AVOID_BANK_CONFLICTS):
+        return kernel
+    rivals: _Rivals = defaultdict(Counter)
+    _weigh(kernel.body, 1, rivals)
+    if not rivals:
+        return kernel
+    phases: dict[ir.Buffer, int] = {}
+    for buffer in sorted(rivals, key=lambda buffer: (-rivals[buffer].total(), buffer.serial)):
+        costs = {
+            phase: sum(w for other, w in rivals[buffer].items() if phases.get(other) == phase)
+            for phase in (0, BANK_PERIOD // 2)
+        }
+        phases[buffer] = min(costs, key=costs.__getitem__)
+    lives = [
+        replace(life, phase=phases.get(b)) for b, life in lifetimes(kernel).items() if b.memory is Memory.UB
+    ]
+    # Padding must not cost so much room that buffers have to share it.
+    addresses, plain = (
+        place(lives, context.options),
+        {b: context.addresses[b] for b in (life.buffer for life in lives)},
+    )
+    if addresses is None or _sharing(addresses) > _sharing(plain):
+        context.remark("avoid_bank_conflicts", kernel.span, "held back: UB has no room for the padding")
+    else:
+        context.addresses.update(addresses)
+        context.remark("avoid_bank_conflicts", kernel.span, f"{len(phases)} buffers are staggered in UB")
+    return kernel
+
+
+def _sharing(addresses: dict[ir.Buffer, int]) -> int:
+    """How many pairs of the user's buffers overlap."""
+    spans = [(address, address + buffer.bytes) for buffer, address in addresses.items() if not buffer.scratch]
+    return sum(a[0] < b[1] and b[0] < a[1] for a, b in combinations(spans, 2))
+
+
+def _weigh(block: ir.Block, runs: int, rivals: _Rivals) -> None:
+    for stmt in block:
+        if isinstance(stmt, ir.Instr) and stmt.pipe is Pipe.V:
+            refs = [
+                ref for ref in stmt.args if isinstance(ref, ir.Ref) and ref.buffer.root.bytes >= BANK_PERIOD
+            ]
+            for a, b in combinations(refs, 2):
+                if a.buffer.root is not b.buffer.root:
+                    # Two reads clash in any bank of a group, but a read and a write only in the same bank.
+                    weight = runs * int(min(ir.bounds(a.size)[1], a.buffer.size)) * (1 + (a.mode is b.mode))
+                    rivals[a.buffer.root][b.buffer.root] += weight
+                    rivals[b.buffer.root][a.buffer.root] += weight
+        trips = int(min(ir.bounds(stmt.extent)[1], _MAX_TRIPS)) if isinstance(stmt, ir.For) else 1
+        for inner in ir.blocks_of(stmt):
+            _weigh(inner, runs * trips, rivals)

@@ -1,0 +1,59 @@
+"""Moves a load out of a loop that would load the same tile on every trip."""
+
+from dataclasses import replace
+
+from ascendtile import ir
+from ascendtile.analysis.regions import declared_in
+from ascendtile.hardware import Memory
+
+from ..context import Context
+from ..options import PassConfigKey
+
+
+def hoist_loads(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    if not context.wants(PassConfigKey.HOIST_LOADS):
+        return kernel
+    written = {region.buffer.root for region, mode in ir.accesses(kernel.body) if mode is not ir.Mode.READ}
+
+    def hoist(loop: ir.Stmt) -> "ir.Stmt | ir.Block":
+        if not (isinstance(loop, ir.For) and ir.proves(loop.extent > 0)):
+            return loop
+        loads = [stmt for stmt in loop.body if _is_load(stmt, written)]
+        local = declared_in((loop,)) if loads else set()
+        fixed = [
+            s
+            for s in loads
+            if ir.is_pure(s) and local.isdisjoint(ir.variables(s)) and _is_sole_source(s, loop)
+        ]
+        for stmt in fixed:
+            context.remark(
+                "hoist_loads", stmt.span, "this load is the same on every trip, so it is made once"
+            )
+        return (
+            (*fixed, replace(loop, body=tuple(stmt for stmt in loop.body if stmt not in fixed)))
+            if fixed
+            else loop
+        )
+
+    return kernel.with_body(ir.map_statements(kernel.body, hoist))
+
+
+def _is_load(stmt: ir.Stmt, written: set[ir.Buffer]) -> bool:
+    """Whether this copies a tensor that never changes to a buffer that is the compiler's to place."""
+    if not (isinstance(stmt, ir.Call) and stmt.op.name == "copy"):
+        return False
+    src, dst = stmt["src"], stmt["dst"].buffer.root
+    return (
+        src.memory is Memory.GM and src.buffer.root not in written and dst.address is None and not dst.scratch
+    )
+
+
+def _is_sole_source(load: ir.Stmt, loop: ir.For) -> bool:
+    """Whether nothing in the loop touches the buffer before the load, or writes it afterwards."""
+    assert isinstance(load, ir.Call)
+    buffer, at = load["dst"].buffer.root, loop.body.index(load)
+    later = (mode for region, mode in ir.accesses(loop.body[at + 1 :]) if region.buffer.root is buffer)
+    is_reached = next(ir.find(loop.body[:at], ir.Break), None) is None
+    return (
+        is_reached and buffer not in ir.buffers_in(loop.body[:at]) and all(m is ir.Mode.READ for m in later)
+    )

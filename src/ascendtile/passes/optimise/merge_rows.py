@@ -1,0 +1,138 @@
+"""Merges a loop that works row by row into ops on whole tiles.
+
+for r in range(32):
+    tile.sub(x[r, :], x[r, :], peak[r])   ->   tile.sub(x, x, per_row(peak))
+"""
+
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.hardware import BLOCK_BYTES, Memory
+from ascendtile.ops import Role, op_of
+from ascendtile.ops.record import Rows
+
+from ..check_indices import DataIndices
+from ..context import Context
+from ..options import PassConfigKey
+
+_BROADCASTING = frozenset(f"tile.{name}" for name in ("add", "sub", "mul", "div", "max", "min"))
+
+
+class _NotRowwise(Exception):
+    pass
+
+
+def merge_rows(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    is_data = DataIndices(kernel)
+
+    def merge(loop: ir.Stmt) -> "ir.Stmt | ir.Block":
+        if not (isinstance(loop, ir.For) and isinstance(loop.extent, int) and loop.extent > 1):
+            return loop
+        try:
+            merged = _Merger(loop, is_data).statements()
+        except _NotRowwise:
+            return loop
+        context.remark("merge_rows", loop.span, f"these {loop.extent} rows are done together")
+        return merged
+
+    wanted = context.wants(PassConfigKey.MERGE_ROWS)
+    return kernel.with_body(ir.map_statements(kernel.body, merge)) if wanted else kernel
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise _NotRowwise
+
+
+class _Merger:
+    def __init__(self, loop: ir.For, is_data: DataIndices) -> None:
+        self.var, self.count, self.is_data = loop.var, loop.extent, is_data
+        _require(all(isinstance(stmt, ir.Call | ir.Let) for stmt in loop.body))
+        _require(all(stmt.var.definition is not None for stmt in loop.body if isinstance(stmt, ir.Let)))
+        names = {stmt.var: stmt.var.definition for stmt in loop.body if isinstance(stmt, ir.Let)}
+        self.calls = [ir.substitute(stmt, names) for stmt in loop.body if isinstance(stmt, ir.Call)]  # type: ignore[arg-type]
+        self.result: list[ir.Stmt] = []
+
+    def statements(self) -> ir.Block:
+        found = list(ir.accesses(tuple(self.calls)))
+        for written in (region for region, mode in found if mode is not ir.Mode.READ):
+            # Each trip must keep to its own row of whatever is written, or the order of trips would matter.
+            axis = self._axis(written)
+            _require(axis is not None)
+            for other in (region for region, _ in found if region.buffer.root is written.buffer.root):
+                _require(other.buffer is written.buffer and self._axis(other) == axis)
+                _require(ir.same(other.starts[axis], written.starts[axis]))  # type: ignore[index]
+        for call in self.calls:
+            self.result.append(self._copy(call) if call.op.name == "copy" else self._elementwise(call))
+        return tuple(self.result)
+
+    def _moves(self, value: Any) -> bool:
+        return self.var in ir.variables(ir.expand(value))
+
+    def _axis(self, region: ir.Region) -> int | None:
+        """The axis along which a region steps by one with each trip; None if it stays."""
+        _require(ir.is_pure(region) and not any(map(self._moves, region.extents)))
+        moving = [axis for axis, start in enumerate(region.starts) if self._moves(start)]
+        _require(len(moving) <= 1)
+        for axis in moving:
+            _require(
+                region.extents[axis] == 1
+                and ir.same(region.starts[axis], self._first(region, axis) + self.var)
+            )
+        return next(iter(moving), None)
+
+    def _first(self, region: ir.Region, axis: int) -> Any:
+        return ir.evaluate(region.starts[axis], {self.var: 0})
+
+    def _rows(self, region: ir.Region) -> ir.Region:
+        """All the rows that a one-row region visits."""
+        axis = self._axis(region)
+        _require(axis is not None and axis < len(region.starts) - 1 and self._is_row(region))
+        assert axis is not None
+        return region.with_axis(axis, self._first(region, axis), self.count)
+
+    def _is_row(self, region: ir.Region) -> bool:
+        *outer, cols = region.extents
+        is_aligned = region.memory is Memory.GM or all(
+            ir.is_multiple(n * region.dtype.bytes, BLOCK_BYTES)
+            for n in (region.starts[-1], region.buffer.shape[-1])
+        )
+        return (
+            all(extent == 1 for extent in outer) and cols != 1 and is_aligned and not region.buffer.is_fractal
+        )
+
+    def _copy(self, call: ir.Call) -> ir.Call:
+        src, dst = call["src"], call["dst"]
+        _require(ir.same(src.extents[-1], dst.extents[-1]) and ir.is_pure(call["pad_value"]))
+        _require(not ir.variables(call["pad_value"]))
+        # A copy is clipped along its rows, and those must stay the same axis.
+        for region in (region for region in (src, dst) if region.memory is Memory.GM):
+            above = len(region.starts) - 2
+            row, rows = region.starts[above], region.buffer.shape[above]
+            # A tile would be clipped without a word where a stray row is reported.
+            may_clip = self._axis(region) == above and not (self.is_data(row) or ir.proves(row >= rows))
+            _require(may_clip or ir.proves(row < rows))
+        return call.with_args(src=self._rows(src), dst=self._rows(dst))
+
+    def _elementwise(self, call: ir.Call) -> ir.Call:
+        op = op_of(call)
+        _require(op.rows is Rows.INDEPENDENT and isinstance(call.args[0], ir.Region))
+        changed = {}
+        for name, value in zip(op.param_names, call.args, strict=True):
+            may_spread = op.name in _BROADCASTING and op.roles[name] is Role.IN_OR_SCALAR
+            _require(not isinstance(value, ir.Spread))
+            if isinstance(value, ir.Region):
+                _require(value.extents[-1] == call.args[0].extents[-1] and self._is_row(value))
+                stays = may_spread and self._axis(value) is None
+                changed[name] = ir.Spread(value, per_row=False) if stays else self._rows(value)
+            elif isinstance(value, ir.Expr) and self._moves(value):
+                _require(may_spread and isinstance(value, ir.Load) and value.dtype is call.args[0].dtype)
+                changed[name] = ir.Spread(self._values(value), per_row=True)
+        return call.with_args(**changed)
+
+    def _values(self, element: Any) -> ir.Region:
+        region = ir.Region(element.buffer, element.indices, (1,) * len(element.indices))
+        axis = self._axis(region)
+        _require(axis is not None and region.memory is Memory.UB and region.buffer.strides[axis] == 1)
+        assert axis is not None
+        return region.with_axis(axis, self._first(region, axis), self.count)

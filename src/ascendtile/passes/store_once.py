@@ -1,0 +1,44 @@
+"""A block makes a scalar store to GM once, on its cube core. If that cannot compute it, a vector core does.
+
+    A[cid] = sqrt(A[cid])   ->   meet; if vid == 0: A[cid] = sqrt(A[cid]); meet
+
+The vector cores meet only if something else uses the tensor.
+"""
+
+from collections import Counter
+
+from ascendtile import ir
+from ascendtile.analysis.uniformity import Dependence
+from ascendtile.hardware import Memory
+
+from .context import Context
+from .vector_pair import meeting, meeting_id
+
+
+def store_once(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    # With `threads`, there is one vector core, or `share_rows` has seen to it.
+    stores = set() if kernel.threads else _moved_stores(kernel)
+    if not stores:
+        return kernel
+    users = Counter(b for stmt in ir.statements(kernel.body) for b in ir.buffers_in(stmt, skip_blocks=True))
+
+    def once(stmt: ir.Stmt) -> "ir.Stmt | ir.Block":
+        if not (isinstance(stmt, ir.Store) and stmt in stores):
+            return stmt
+        first_only = ir.If(ir.equal(kernel.vid, 0), (stmt,), span=stmt.span)
+        if users[stmt.buffer.root] == 1:
+            return first_only
+        flag_id = meeting_id(kernel)
+        return meeting(flag_id, stmt), first_only, meeting(flag_id, stmt)
+
+    return kernel.with_body(ir.map_statements(kernel.body, once))
+
+
+def _moved_stores(kernel: ir.Kernel) -> set[ir.Stmt]:
+    """Those outside any scope that are the same for both vector cores, but beyond the cube core."""
+    stores: set[ir.Stmt] = {s for s in ir.find(kernel.body, ir.Store) if s.buffer.memory is Memory.GM}
+    stores -= {stmt for scope in ir.find(kernel.body, ir.Scope) for stmt in ir.statements(scope)}
+    if stores:
+        stores &= {stmt for stmt, _ in Dependence.on_vector_cores(kernel).statements()}
+        stores -= {stmt for stmt, _ in Dependence.on_own_core(kernel).statements()}
+    return stores

@@ -1,0 +1,64 @@
+"""Attribute values: from `OpDef`'s defaults and a caller's values to the bytes that the host side reads."""
+
+import struct
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.opdef.info import Attribute
+from ascendtile.opdef.info.values import coerce_value
+
+from . import wire
+
+# Host code may read an attribute as a wider type than it has.
+_SLACK = bytes(32)
+
+
+def read_default(record: Mapping[str, Any]) -> Any:
+    if not record["has_default"]:
+        return None
+    # The shortest decimal that gives the same float, as the author will have written it.
+    reals = [float(str(np.float32(float.fromhex(text)))) for text in record["reals"]]
+    rows, type_ = record["integers"], record["type"]
+    row = reals if "loat" in type_ else rows[0] if rows else []
+    value = record["text"] if type_ == "str" else rows if type_ == "listListInt" else row
+    return coerce_value(value[0] if type_ in ("bool", "int", "float") else value, type_)
+
+
+def resolve(op_type: str, declared: Sequence[Attribute], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A value for each attribute, in order. `None` asks for the default."""
+    values = {}
+    for attribute in declared:
+        value = attribute.default if given.get(attribute.name) is None else given[attribute.name]
+        if value is None:
+            raise Error(
+                Kind.ARGUMENT, f"{op_type} needs the attribute `{attribute.name}`, of type {attribute.type}"
+            )
+        try:
+            values[attribute.name] = coerce_value(value, attribute.type)
+            _layout(values[attribute.name], attribute.type)
+        except (ValueError, OverflowError, struct.error):
+            cause = f"`{attribute.name}` of {op_type} has type {attribute.type}, and cannot be {value!r}"
+            raise Error(Kind.ARGUMENT, cause) from None
+    return values
+
+
+def pack(declared: Sequence[Attribute], values: Mapping[str, Any]) -> bytes:
+    fields = ((item.name, item.type, _layout(values[item.name], item.type) + _SLACK) for item in declared)
+    return wire.word(len(declared)) + b"".join(wire.text(part) for field in fields for part in field)
+
+
+def _layout(value: Any, type_: str) -> bytes:
+    """As `ascendtile/operators/attributes.h` reads it."""
+    if type_ == "str":
+        return str(value).encode(errors="surrogateescape")
+    if type_ == "listListInt":
+        lists = [_layout(row, "listInt") for row in value]
+        offsets = np.cumsum([8 + 8 * len(lists), *map(len, lists)])[:-1]
+        return wire.words(offsets.tolist()) + b"".join(lists)
+    code = {"bool": "?", "int": "q", "float": "f"}[type_.removeprefix("list").lower()]
+    if type_.startswith("list"):
+        return struct.pack(f"=2Q{len(value)}{code}", len(value), len(value), *value)
+    return struct.pack(f"={code}", value)

@@ -1,0 +1,196 @@
+"""Compiles an operator for each case and combination."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.codegen.program import generate_function
+from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
+from ascendtile.jit.lowering import lower, parsed
+from ascendtile.opdef import dims
+from ascendtile.opdef.declaration import Operator
+from ascendtile.opdef.implementations import users_code
+from ascendtile.opdef.info import Column
+from ascendtile.opdef.layouts import NAMED_FORMATS, why_not_stored
+from ascendtile.opdef.patterns import why_pattern_forbids
+from ascendtile.opdef.ports import flatten
+from ascendtile.opdef.specs import Launch, TensorSpec
+
+from .cases import Case
+
+MAX_VARIANTS = 1024
+_CANNS_FLAG = 15
+FUNCTION = "ascendtile_function"
+"""Stands for the name in a variant's code."""
+
+Ports = tuple[TensorSpec | None, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    case: Case
+    column: Column
+    origin_format: str
+    """Of the tensors in heavy formats, where it matters."""
+    ports: Ports
+    """Inputs, then outputs, as they are stored."""
+    kernel: ir.Kernel
+    code: str
+    tensors: tuple[int | None, ...]
+    """For each tensor that the function takes, the place of its port; None if it lies in the workspace."""
+
+
+@dataclass(slots=True)
+class Compiled:
+    variants: list[Variant] = field(default_factory=list)
+    helpers: set[str] = field(default_factory=set)
+
+
+def compile_variants(operator: Operator, cases: Sequence[Case]) -> Compiled:
+    """What the caller's shapes ask for must compile in some combination. Other failures are left out."""
+    if len(cases) * len(operator.columns) > MAX_VARIANTS:
+        cause = (
+            f"{len(cases)} cases in {len(operator.columns)} combinations are more than {MAX_VARIANTS} kernels"
+        )
+        raise Error(Kind.UNSUPPORTED, cause, operator.span, remedy="give fewer shapes or attribute values")
+    compiled, failures = Compiled(), []
+    for case in cases:
+        before, faults = len(compiled.variants), list(_compile_case(operator, case, compiled))
+        if case.was_asked_for and len(compiled.variants) == before:
+            raise _nothing_compiles(operator, faults, case)
+        failures += faults
+    if not compiled.variants:
+        raise _nothing_compiles(operator, failures, cases[0])
+    left_out = [
+        column for column in operator.columns if all(one.column != column for one in compiled.variants)
+    ]
+    if left_out:
+        first = ", ".join(map(str, (*left_out[0].inputs, *left_out[0].outputs)))
+        cause = f"{len(left_out)} combinations of {operator.op_type} take none of the shapes, such as {first}"
+        warn(Diagnostic(Kind.UNSUPPORTED, f"{cause}; they are left out", operator.span))
+    if failures and cases[0].was_asked_for:
+        cause = f"{len(failures)} kernels are left out, the first since {failures[0].diagnostic.cause}"
+        warn(Diagnostic(Kind.UNSUPPORTED, cause, failures[0].span or operator.span))
+    return compiled
+
+
+def _nothing_compiles(operator: Operator, faults: Sequence[Error], case: Case) -> Error:
+    error = (
+        faults[0] if faults else Error(Kind.SHAPE, f"no combination of {operator.op_type} takes these shapes")
+    )
+    report = error.diagnostic
+    remedy = (
+        "name the inputs' shapes, with numbers where the kernel needs them: --shapes 'x[rows,256] y[256]'"
+    )
+    is_about_shapes = error.kind is not Kind.UNSUPPORTED and (
+        isinstance(error, dims.Undecided) or not case.was_asked_for
+    )
+    error.diagnostic = replace(
+        report, span=report.span or operator.span, remedy=remedy if is_about_shapes else report.remedy
+    )
+    return error
+
+
+def _compile_case(operator: Operator, case: Case, compiled: Compiled) -> Iterator[Error]:
+    """Adds to `compiled`, and yields the faults."""
+    for column in operator.columns:
+        formats = {form.format for form in (*column.inputs, *column.outputs)}
+        named = [form.format for form in column.inputs if form.format in NAMED_FORMATS]
+        needs_axes = formats - {"ND", "FRACTAL_NZ"}
+        for origin in named[:1] or (("NCHW", "NHWC") if needs_axes else ("ND",)):
+            try:
+                with users_code(f"exporting {operator.op_type}", operator.span):
+                    ports = _ports(operator, case, column, origin)
+                    if ports:
+                        compiled.variants.append(
+                            _compile(operator, case, column, origin, ports, compiled.helpers)
+                        )
+            except Error as error:
+                yield error
+
+
+def _ports(operator: Operator, case: Case, column: Column, origin: str) -> Ports | None:
+    """None if the combination has no meaning in this case, as NC1HWC0 has none for a matrix."""
+    inputs = [
+        None if shape is None else TensorSpec(shape, form.dtype, _origin_of(shape, form.format, origin))
+        for shape, form in zip(case.shapes, column.inputs, strict=True)
+    ]
+    pairs = list(zip(inputs, column.inputs, strict=True))
+    if any(spec and why_not_stored(spec.shape, spec.format, form.format) for spec, form in pairs):
+        return None
+    outputs: Any = operator.infer(*inputs, **case.attributes)
+    pairs += zip(outputs, column.outputs, strict=True)
+    if any(spec and why_not_stored(spec.shape, spec.format, form.format) for spec, form in pairs):
+        return None
+    if not _has_dtypes(column, outputs) and any(
+        other.inputs == column.inputs and _has_dtypes(other, outputs) for other in operator.columns
+    ):
+        return None
+    names = (port.name for port in operator.prototype.groups().values())
+    ports = tuple(
+        spec and replace(spec.stored_as(*form), name=name)
+        for (spec, form), name in zip(pairs, names, strict=True)
+    )
+    return ports if _is_supported(operator, case, ports) else None
+
+
+def _origin_of(shape: dims.Shape, format_: str, origin: str) -> str:
+    return "ND" if len(shape) != 4 else format_ if format_ in NAMED_FORMATS else origin
+
+
+def _has_dtypes(column: Column, outputs: Ports) -> bool:
+    return all(
+        spec is None or spec.dtype == form.dtype for spec, form in zip(outputs, column.outputs, strict=True)
+    )
+
+
+def _is_supported(operator: Operator, case: Case, ports: Ports) -> bool:
+    inputs, outputs = flatten(ports[: len(case.shapes)]), flatten(ports[len(case.shapes) :])
+    is_heavy = any(spec.is_heavy for spec in flatten(ports))
+    if is_heavy and why_pattern_forbids(operator.keys.get("op.pattern"), inputs, outputs, case.attributes):
+        return False
+    answer = operator.check(*ports, **case.attributes) if operator.check else True
+    return bool(answer[0] if isinstance(answer, tuple) else answer)
+
+
+def _compile(
+    operator: Operator, case: Case, column: Column, origin: str, ports: Ports, helpers: set[str]
+) -> Variant:
+    launch = _only_launch(operator, operator.launches(*ports, **case.attributes))
+    params = parsed(launch.kernel).params
+    if any(isinstance(param, ir.Var) for param in params) or len(params) < len(launch.tensors):
+        cause = f"the kernel of {operator.op_type} must take its tensors, and then only workspaces"
+        raise Error(Kind.ARGUMENT, cause, parsed(launch.kernel).span)
+    # An output that updates an input has its name, and is the same memory.
+    places = {spec.name: at for at, spec in enumerate(ports) if spec}
+    lowered = lower(launch.kernel).lowered
+    kernel = lowered.kernel
+    _check_cross_flags(kernel)
+    tensors = [places.get(spec.name) for spec in launch.tensors]
+    tensors += [None] * (len(kernel.params) + len(kernel.workspaces) - len(tensors))
+    if unknown := [symbol.name for symbol in kernel.symbols if symbol not in case.symbols]:
+        cause = f"the kernel has its own symbol {unknown[0]}, which no input's shape gives"
+        raise Error(Kind.BINDING, cause, kernel.span, remedy="take the sizes from the tensors' specs")
+    code = generate_function(kernel, lowered.addresses, FUNCTION, helpers)
+    return Variant(case, column, origin, ports, kernel, code, tuple(tensors))
+
+
+def _check_cross_flags(kernel: ir.Kernel) -> None:
+    for node in ir.walk(kernel.body):
+        if isinstance(node, ir.SetCross | ir.WaitCross) and _may_be(node.id, _CANNS_FLAG):
+            cause = f"CANN sets cross flag {_CANNS_FLAG} as a project's kernel starts, so waits pass early"
+            raise Error(Kind.UNSUPPORTED, cause, node.span, remedy="use a lower id")
+
+
+def _may_be(id_: ir.Int, number: int) -> bool:
+    """False if nothing is known of its range."""
+    low, high = ir.bounds(id_)
+    return low <= number <= high <= 2 * number
+
+
+def _only_launch(operator: Operator, launches: Sequence[Launch]) -> Launch:
+    if len(launches) != 1:
+        cause = f"an operator project has one launch, and {operator.op_type} takes {len(launches)} here"
+        raise Error(Kind.UNSUPPORTED, cause, operator.span)
+    return launches[0]

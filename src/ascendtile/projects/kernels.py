@@ -1,0 +1,191 @@
+"""Builds a project's kernel as CANN does: for one combination and tiling key, behind an entry of ours."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ascendtile.ascendc import AscendCKernel, compile_ascendc
+from ascendtile.ascendc.inspection import preprocess
+from ascendtile.diagnostics import Error, Kind, Note
+from ascendtile.diagnostics.reading import read_code
+from ascendtile.hardware import Chip
+from ascendtile.opdef.info import Form
+from ascendtile.toolchain import cache as disk
+from ascendtile.toolchain.compiler import find_host_compiler
+from ascendtile.toolchain.sources import Kernel
+from ascendtile.toolchain.sources.scanning import literal, mask
+
+from . import codes
+from .definitions import Definition
+from .flags import Flag
+from .planning import Instance
+
+_CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|el|endif)(.*)", re.MULTILINE)
+_FOR_DIRECT_LAUNCH = re.compile(r"ndef\s+(?:__CCE_KT_TEST__|ASCENDC_CPU_DEBUG)\b")
+
+# The project's kernel becomes a plain function, which is handed the user's part of the workspace.
+_ENTRY = """\
+#pragma push_macro("__global__")
+#undef __global__
+#define __global__
+{source}
+#pragma pop_macro("__global__")
+#line {line} {file}
+namespace ascendtile_entry {{ __global__ __aicore__ void {name}({parameters}) {{ {kernel_type} \
+AscendC::SetSysWorkspaceForce({workspace}); \
+::{function}{instance}({arguments}); }} }}
+"""
+
+
+class Variant(NamedTuple):
+    """What tells one build of a kernel from another."""
+
+    forms: tuple[Form | None, ...]
+    """Of each input and output; None for one that is absent."""
+    key: int
+    instance: Instance
+    static_tiling: bytes | None
+
+
+class KernelSource(NamedTuple):
+    file: Path
+    flags: Sequence[Flag]
+    tiling_header: Path | None
+
+    def values(self, option: str) -> list[str]:
+        return [flag.value for flag in self.flags if flag.option == option]
+
+    @property
+    def defines(self) -> list[str]:
+        """The last `-D` or `-U` of a macro decides."""
+        last = {name: flag for flag in self.flags for name in flag.macros}
+        return [flag.value for flag in last.values() if flag.option == "-D"]
+
+    @property
+    def has_auto_sync(self) -> bool:
+        return self.values("--cce-auto-sync")[-1:] not in (["off"], ["false"])
+
+
+def parameter_names(definition: Definition) -> list[str]:
+    """The kernel's parameters, in order, under the names that reports give them."""
+    names = [item.name for item in definition.inputs]
+    names += [item.name + "_ref" * (item.name in names) for item in definition.outputs]
+    computes_shapes = any(item.shape_is_computed for item in definition.outputs)
+    for name in (*["output_shapes"] * computes_shapes, "workspace", "tiling"):
+        names.append(name + "_" * (name in names))
+    return names
+
+
+def build_kernel(definition: Definition, source: KernelSource, variant: Variant, chip: Chip) -> AscendCKernel:
+    defines = [*_defines(definition, variant.forms), *source.defines]
+    folders = [str(source.file.parent), *source.values("-I")]
+    code = _without_launchers(read_code(source.file))
+    includes = "".join(f'#include "{header}"\n' for header in source.values("-include"))
+    text = f"{_vocabulary()}{includes}#line 1 {literal(str(source.file))}\n{code}\n"
+    flags = [*(f"-D{define}" for define in defines), *(f"-I{folder}" for folder in folders)]
+    unit = preprocess(
+        find_host_compiler(),
+        f'#include "kernel_operator.h"\n{text}',
+        [*flags, f"-DTILING_KEY_VAR={variant.key}"],
+    )
+    kernel = _find_kernel(definition, unit.kernels, source.file, variant.instance)
+    entry = _entry(definition, text, kernel, variant.instance)
+
+    def write(folder: Path) -> None:
+        (folder / "entry.cpp").write_text(entry, encoding="utf-8", errors="surrogateescape")
+
+    built = compile_ascendc(
+        disk.fetch("project-entries", disk.digest(entry), write) / "entry.cpp",
+        f"ascendtile_entry::{kernel.name}",
+        variant.static_tiling,
+        chip,
+        defines,
+        tiling_key=variant.key,
+        tiling_header=source.tiling_header,
+        include_dirs=folders,
+    )
+    # The keys of a template are those of its instances.
+    if not kernel.is_template:
+        built.check_key("let the tiling function set one of them, or test this one with TILING_KEY_IS")
+    return built
+
+
+def _defines(definition: Definition, forms: Sequence[Form | None]) -> list[str]:
+    defines = []
+    for name, form in zip(map(str.upper, parameter_names(definition)), forms, strict=False):
+        if form:
+            defines.append(f"DTYPE_{name}={codes.cpp_type(form.dtype)}")
+            defines.append(f"ORIG_DTYPE_{name}={codes.ge_dtype(form.dtype)}")
+            defines.append(f"FORMAT_{name}=FORMAT_{form.format}")
+    return defines
+
+
+def _vocabulary() -> str:
+    """A kernel has these as macros, to compare `ORIG_DTYPE_X` and `FORMAT_X` with in an `#if`."""
+    macros = [(f"DT_{name}", code) for code, name in enumerate(codes.GE_DTYPES)]
+    macros += [(f"FORMAT_{name}", code) for code, name in enumerate(codes.FORMATS)]
+    return "".join(f"#ifndef {name}\n#define {name} {code}\n#endif\n" for name, code in macros)
+
+
+def _without_launchers(text: str) -> str:
+    """Leave out the `<<<...>>>` wrapper that came with a sample. A project's build never compiles it."""
+    code = mask(text)
+    opened: list[re.Match[str]] = []
+    for found in _CONDITIONAL.finditer(code):
+        if found[1] != "if" and opened:
+            start = opened.pop()
+            if _FOR_DIRECT_LAUNCH.match(start[2]) and "<<<" in code[start.end() : found.start()]:
+                end = start.start(2) + len(start[2].rstrip())
+                text = text[: start.start(2)] + " 0".ljust(end - start.start(2)) + text[end:]
+        if found[1] != "endif":
+            opened.append(found)
+    return text
+
+
+def _find_kernel(definition: Definition, kernels: Sequence[Kernel], file: Path, instance: Instance) -> Kernel:
+    name, expected = definition.entry.op_interface, parameter_names(definition)
+    kernel = next((kernel for kernel in kernels if kernel.name == name), None)
+    if kernel is None:
+        known = ", ".join(f"`{kernel.name}`" for kernel in kernels)
+        cause = (
+            f"the kernel of {definition.op_type} must be called `{name}`, and {file} has {known or 'none'}"
+        )
+        raise Error(Kind.NAME, cause, kernels[0].span if kernels else definition.span)
+    notes = [Note(definition.span, "the operator is defined here")]
+    if len(kernel.parameters) != len(expected):
+        cause = f"`{name}` has {len(kernel.parameters)} parameters, but is passed {', '.join(expected)}"
+        raise Error(Kind.ARGUMENT, cause, kernel.span, notes)
+    if kernel.is_template and not instance.arguments:
+        cause = f"`{name}` is a template, and the tiling function selects no instance of it"
+        raise Error(Kind.ARGUMENT, cause, kernel.span, notes, "set the key with ASCENDC_TPL_SEL_PARAM")
+    return kernel
+
+
+def _without_c_name(source: str, name: str) -> tuple[str, str]:
+    """The source, and its kernel's name in it. An `extern "C"` one called `div` would meet the host's own."""
+    declarations = list(
+        re.finditer(rf'\bextern\s*"[^;{{(]*\b__global__\b[^;{{(]*\b{name}(?=\s*\()', mask(source))
+    )
+    for found in reversed(declarations):
+        source = f"{source[: found.end()]}_of_project{source[found.end() :]}"
+    return source, f"{name}_of_project" if declarations else name
+
+
+def _entry(definition: Definition, source: str, kernel: Kernel, instance: Instance) -> str:
+    *tensors, workspace, tiling = names = parameter_names(definition)
+    user_part = f"{workspace} ? AscendC::GetUserWorkspace({workspace}) : nullptr"
+    kernel_type = instance.kernel_type or kernel.attribute
+    source, function = _without_c_name(source, kernel.name)
+    return _ENTRY.format(
+        function=function,
+        source=source,
+        line=kernel.span.line,
+        file=literal(kernel.span.file),
+        name=kernel.name,
+        parameters=", ".join(f"GM_ADDR {name}" for name in names),
+        kernel_type=kernel_type and f"KERNEL_TASK_TYPE_DEFAULT(({kernel_type}));",
+        workspace=workspace,
+        instance=f"<{', '.join(instance.arguments)}>" if kernel.is_template else "",
+        arguments=", ".join([*tensors, user_part, tiling]),
+    )

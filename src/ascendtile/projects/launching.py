@@ -1,0 +1,132 @@
+"""Gives a project's kernel its arguments: tensors, lists of them, the workspace and the tiling data."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from ascendtile.ascendc.kernel import AscendCKernel, Roles
+from ascendtile.device import arrays
+from ascendtile.device.arrays import Array
+from ascendtile.device.outputs import FreshOutput, watching
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.opdef.padding import fresh_output
+
+from . import codes
+from .calls import allocate, as_bytes
+from .definitions import Definition, Parameter
+from .kernels import parameter_names
+from .nodes import Node, Tensor
+from .planning import Tiling
+
+SYSTEM_WORKSPACE = 16 << 20
+# A computed shape is its rank and eight extents. A bit of the first word says that they are 64 bits wide.
+_SHAPE_WORDS, _WIDE = 9, 1 << 31
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A call that is ready to launch."""
+
+    node: Node
+    column: int
+    tiling: Tiling | None
+    """None if every output is empty, so that nothing runs."""
+
+
+def launch(
+    definition: Definition,
+    kernel: AscendCKernel,
+    plan: Plan,
+    memory: Sequence[Sequence[Any]],
+    fresh: Collection[int],
+) -> dict[int, tuple[int, ...]]:
+    """`memory` has the arrays of each input and output; those of the outputs in `fresh` hold nothing yet.
+
+    Returns the shapes that the kernel computed, by output.
+    """
+    assert plan.tiling
+    names, first_output = parameter_names(definition), len(definition.inputs)
+    parameters, groups = (*definition.inputs, *definition.outputs), (*plan.node.inputs, *plan.node.outputs)
+    arguments: list[Any] = []
+    reached: dict[str, Array] = {}
+    unwritten: dict[int, list[FreshOutput]] = {}
+    for at, (parameter, tensors, values) in enumerate(zip(parameters, groups, memory, strict=True)):
+        labels = (
+            [f"{names[at]}[{index}]" for index in range(len(values))] if parameter.is_list else [names[at]]
+        )
+        if parameter.initial:
+            _initialise(parameter, plan.column, tensors, values)
+        elif at - first_output in fresh:
+            unwritten[at - first_output] = [
+                fresh_output(value, one.origin_shape, one.origin_format, one.format)
+                for one, value in zip(tensors, values, strict=True)
+            ]
+        if parameter.is_list:
+            views = [arrays.view(value, label) for value, label in zip(values, labels, strict=True)]
+            reached |= zip(labels, views, strict=True)
+            arguments.append(_describe_list(tensors, views))
+        else:
+            arguments.append(values[0] if values else None)
+    computed = [at for at, output in enumerate(definition.outputs) if output.shape_is_computed]
+    shapes = np.zeros((len(computed), _SHAPE_WORDS), np.uint64)
+    size = plan.tiling.workspace_bytes
+    workspace = allocate("the workspace", [max(size, SYSTEM_WORKSPACE)], "uint8") if size else None
+    # CANN rounds the tiling data up to whole words.
+    data = np.frombuffer(plan.tiling.data + bytes(-len(plan.tiling.data) % 8), np.uint8)
+    arguments += [*[shapes] * bool(computed), workspace, *[data] * (not kernel.is_static)]
+    with watching([output for group in unwritten.values() for output in group]):
+        try:
+            kernel.launch(arguments, plan.tiling.blocks, Roles(reached, names[-2:-1]))
+        except Error as error:
+            _explain_workspace(error, names[-2], size)
+            raise
+        results = {
+            at: _read_shape(definition.outputs[at], row, plan.node.outputs[at])
+            for at, row in zip(computed, shapes.tolist(), strict=True)
+            if plan.node.outputs[at]
+        }
+        for at in results.keys() & unwritten.keys():
+            unwritten[at][0].shape = results[at]
+    return results
+
+
+def _initialise(output: Parameter, column: int, tensors: Sequence[Tensor], values: Sequence[Any]) -> None:
+    number = Decimal(output.initial[column if column < len(output.initial) else 0])
+    for tensor, value in zip(tensors, values, strict=True):
+        element = np.array(float(number) if "float" in tensor.dtype else int(number))
+        element = element.astype(codes.host_dtype(tensor.dtype))
+        if arrays.is_torch_tensor(value):
+            value.detach().fill_(element.item())
+        else:
+            as_bytes(value)[: element.nbytes * int(np.prod(tensor.shape))].view(element.dtype)[:] = element
+
+
+def _describe_list(tensors: Sequence[Tensor], views: Sequence[Array]) -> np.ndarray:
+    """As `ListTensorDesc` reads it. That gives all members one rank, so shorter shapes gain leading ones."""
+    rank = max((len(tensor.shape) for tensor in tensors), default=0)
+    words = []
+    for index, tensor in enumerate(tensors):
+        extents = [*[1] * (max(rank, 1) - len(tensor.shape)), *tensor.shape]
+        words += [rank | (index or len(tensors)) << 32, *extents]
+    return np.array([8 * (1 + len(words)), *words, *(view.address for view in views)], np.uint64)
+
+
+def _read_shape(output: Parameter, row: Sequence[int], tensors: Sequence[Tensor]) -> tuple[int, ...]:
+    rank = row[0] & ~_WIDE
+    shape = tuple(row[1 : 1 + rank])
+    if rank >= _SHAPE_WORDS or np.prod(shape, dtype=object) > np.prod(tensors[0].shape, dtype=object):
+        cause = f"{output.name} cannot hold the kernel's result, of rank {rank} and shape {list(shape)}"
+        raise Error(Kind.SHAPE, cause, output.span)
+    return shape
+
+
+def _explain_workspace(error: Error, name: str, size: int) -> None:
+    if error.kind is Kind.OUT_OF_BOUNDS and name in error.diagnostic.cause and size <= SYSTEM_WORKSPACE:
+        remedy = (
+            f"the tiling function asks for {size} bytes of workspace, but the first 16 MiB are the system's; "
+            "add GetLibApiWorkSpaceSize()"
+        )
+        error.diagnostic = replace(error.diagnostic, remedy=remedy)

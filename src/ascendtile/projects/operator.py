@@ -1,0 +1,188 @@
+"""One operator of a project, on one chip."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ascendtile import settings
+from ascendtile.ascendc import AscendCKernel
+from ascendtile.device import arrays, autograd
+from ascendtile.device.checking import built_with
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import Chip
+from ascendtile.lazy import cached_property
+from ascendtile.opdef.info import Entry, Form, Prototype
+
+from . import attributes, calls
+from .definitions import Definition, Parameter
+from .host import Host
+from .kernels import KernelSource, Variant, build_kernel
+from .launching import Plan, launch
+from .nodes import PLAIN, Groups, Node, Tensor
+from .planning import Planner, Tiling
+from .socs import Target
+from .sources import Sources
+
+
+class ProjectOperator:
+    """Call it with its inputs, in order or by name, and its attributes by name.
+
+    It returns its output, or a tuple of them. Those that `out` does not give are allocated as the project
+    infers them. `out` is an array, a tuple in the outputs' order, or a dict by their names.
+    """
+
+    def __init__(
+        self, definition: Definition, sources: Sources, host: Host, target: Target, static: bool
+    ) -> None:
+        self.definition = definition
+        self.planner = Planner(definition, host, target.reported)
+        self._sources, self._host, self._target, self._static = sources, host, target, static
+        self._kernels: dict[tuple[Variant, str], AscendCKernel] = {}
+
+    @property
+    def prototype(self) -> Prototype:
+        return self.definition.prototype
+
+    @property
+    def entry(self) -> Entry:
+        """What CANN would generate for the information library."""
+        return self.definition.entry
+
+    @property
+    def chip(self) -> Chip:
+        return self._target.chip
+
+    def __repr__(self) -> str:
+        return f"<operator {self.definition.op_type} of {self._sources.root}, on {self.chip.name}>"
+
+    def __call__(self, /, *inputs: Any, out: Any = None, **named: Any) -> Any:
+        results = self.run(inputs, named, out)
+        return next(iter(results.values())) if len(results) == 1 else tuple(results.values())
+
+    def run(self, inputs: Sequence[Any], named: Mapping[str, Any], out: Any = None) -> dict[str, Any]:
+        """As a call, but it returns the outputs by name, and an input or attribute may be called `out`."""
+        plan, given = self._plan_call(inputs, named, out)
+        memory = [list(map(calls.array_of, group)) for group in given]
+        arguments = [value for group in memory for value in group]
+        like = arrays.leading_tensor(arguments)
+        outputs, fresh = memory[len(self.definition.inputs) :], []
+        for at, (output, tensors) in enumerate(zip(self.definition.outputs, plan.node.outputs, strict=True)):
+            if not outputs[at]:
+                outputs[at] += (calls.allocate(output.name, one.shape, one.dtype, like) for one in tensors)
+                fresh.append(at)
+        with autograd.writing(self.definition.op_type, arguments, _written(self.definition.outputs, outputs)):
+            shapes = self.launch(plan, memory, fresh)
+        for at, shape in shapes.items():
+            outputs[at][0] = outputs[at][0].reshape(-1)[: math.prod(shape)].reshape(shape)
+        pairs = zip(self.definition.outputs, outputs, strict=True)
+        return {output.name: group if output.is_list else next(iter(group), None) for output, group in pairs}
+
+    def tiling(self, /, *inputs: Any, out: Any = None, **named: Any) -> Tiling | None:
+        """What the tiling function decides for this call; None if the call would launch nothing."""
+        return self._plan_call(inputs, named, out)[0].tiling
+
+    def infer(self, node: Node) -> Groups:
+        """The node's outputs, with those that it lacks. A dtype that the project does not infer is empty."""
+        pairs = list(zip(self.definition.outputs, node.outputs, strict=True))
+        blank = tuple((Tensor(),) * (len(group) or self._count(output, node)) for output, group in pairs)
+        asked = replace(node, outputs=blank)
+        found = zip(self.planner.infer_dtypes(asked), self.planner.infer_shapes(asked), strict=True)
+        inferred = [[next(found) for _ in slots] for slots in blank]
+        return tuple(
+            group or tuple(self._inferred(output, results))
+            for (output, group), results in zip(pairs, inferred, strict=True)
+        )
+
+    def plan(self, node: Node) -> Plan:
+        """For a node whose outputs have their shapes."""
+        node, column = self.planner.choose(node)
+        sizes = [math.prod(tensor.shape) for group in node.outputs for tensor in group]
+        is_idle = sizes and not any(sizes) and not self.definition.launches_when_empty
+        return Plan(node, column, None if is_idle else self.planner.tile(node))
+
+    def launch(
+        self, plan: Plan, memory: Sequence[Sequence[Any]], fresh: Collection[int] = ()
+    ) -> dict[int, tuple[int, ...]]:
+        """See `launching.launch`."""
+        if plan.tiling is None:
+            return {}
+        groups = (*plan.node.inputs, *plan.node.outputs)
+        forms = tuple(Form(group[0].dtype, group[0].format) if group else None for group in groups)
+        variant = Variant(
+            forms, plan.tiling.key, plan.tiling.instance, plan.tiling.data if self._static else None
+        )
+        if (key := (variant, settings.device())) not in self._kernels:
+            self._kernels[key] = build_kernel(self.definition, self._kernel_source, variant, self.chip)
+        with built_with(cce_auto_sync=self._kernel_source.has_auto_sync):
+            return launch(self.definition, self._kernels[key], plan, memory, fresh)
+
+    @cached_property
+    def _kernel_source(self) -> KernelSource:
+        op_type, soc = self.definition.op_type, self._target.soc
+        file = self._sources.kernel_file(op_type, self.entry.op_file, soc, self.definition.span)
+        return KernelSource(
+            file, self._sources.kernel_flags(file, op_type, soc), self._host.tiling_header(op_type)
+        )
+
+    def _plan_call(
+        self, positional: Sequence[Any], named: Mapping[str, Any], out: Any
+    ) -> tuple[Plan, list[list[Any]]]:
+        """The plan, and the values that the caller gave for each input and output."""
+        definition = self.definition
+        inputs, given = calls.sort_arguments(definition, positional, named)
+        outputs = calls.sort_outputs(definition, out)
+        for at, output in enumerate(definition.outputs):
+            if (updated := definition.updated_input(output)) is not None:
+                if outputs[at] and list(map(id, outputs[at])) != list(map(id, inputs[updated])):
+                    cause = (
+                        f"{definition.op_type} updates its input `{output.name}`, so takes no output for it"
+                    )
+                    raise Error(Kind.ARGUMENT, cause)
+                outputs[at] = inputs[updated]
+        values = attributes.resolve(definition.op_type, definition.attributes, given)
+        node = Node(_describe(definition.inputs, inputs), _describe(definition.outputs, outputs), values)
+        return self.plan(node if all(node.outputs) else self._with_outputs(node)), [*inputs, *outputs]
+
+    def _with_outputs(self, node: Node) -> Node:
+        # Inference may not expect inputs that the operator does not take.
+        outputs = self.infer(replace(self.planner.choose(node)[0], outputs=node.outputs))
+        chosen = self.planner.choose(replace(node, outputs=outputs))[0]
+        for output, given, tensors in zip(self.definition.outputs, node.outputs, chosen.outputs, strict=True):
+            if not given and tensors and tensors[0].format not in PLAIN:
+                raise self._needs_output(output, f"stores `{output.name}` as {tensors[0].format}")
+        return chosen
+
+    def _count(self, output: Parameter, node: Node) -> int:
+        if not output.is_list:
+            return 1
+        for item, group in zip(self.definition.inputs, node.inputs, strict=True):
+            if item.name == output.shape_of:
+                return len(group)
+        raise self._needs_output(output, f"does not say how many tensors `{output.name}` has")
+
+    def _inferred(
+        self, output: Parameter, found: Sequence[tuple[str, tuple[int, ...] | None]]
+    ) -> Iterator[Tensor]:
+        for dtype, shape in found:
+            if shape is None:
+                raise self._needs_output(output, f"infers no shape for `{output.name}`")
+            yield Tensor(dtype, "", shape, "", shape)
+
+    def _needs_output(self, output: Parameter, why: str) -> Error:
+        remedy = "pass the output as `out=`, or give `op run` its `--output`"
+        return Error(Kind.ARGUMENT, f"{self.definition.op_type} {why}", output.span, remedy=remedy)
+
+
+def _written(parameters: Sequence[Parameter], groups: Sequence[Sequence[Any]]) -> list[arrays.Array]:
+    pairs = zip(parameters, groups, strict=True)
+    views = [arrays.view(value, output.name) for output, group in pairs for value in group]
+    for view in views:
+        if not view.writable:
+            raise Error(Kind.ARGUMENT, f"the output {view.name} is read-only")
+    return views
+
+
+def _describe(parameters: Sequence[Parameter], groups: Sequence[Sequence[Any]]) -> Groups:
+    pairs = zip(parameters, groups, strict=True)
+    return tuple(tuple(calls.describe(parameter, value) for value in group) for parameter, group in pairs)

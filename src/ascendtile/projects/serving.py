@@ -1,0 +1,106 @@
+"""Runs operators for a program that `ascendtile cc` built. `emulator/src/operators/server.cpp` starts it."""
+
+import os
+import signal
+import socket
+import sys
+from collections.abc import Mapping
+from enum import IntEnum
+from functools import cache
+from io import BufferedRWPair
+from typing import Any
+
+import numpy as np
+
+from ascendtile.device.checking import HazardError
+from ascendtile.diagnostics import Error, Kind, Span
+
+from . import wire
+from .aclnn_calls import BadCall, Call
+from .project import load_project
+
+FORMAT = 1
+# What CANN answers with an error code. Anything else is a fault of the project's, or of the kernel's.
+_REFUSED = (Kind.ARGUMENT, Kind.TYPE, Kind.SHAPE)
+
+_project = cache(load_project)
+
+
+class Step(IntEnum):
+    READ = 1
+    WRITE = 2
+    RESHAPE = 3
+    DONE = 4
+    REFUSE = 5
+    FAIL = 6
+
+
+class _Program:
+    def __init__(self, channel: BufferedRWPair) -> None:
+        self._channel = channel
+
+    def send(self, step: Step, message: bytes) -> None:
+        # What was printed here comes before whatever the program prints next.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        self._channel.write(wire.word(step) + message)
+        self._channel.flush()
+
+    def read(self, address: int, size: int) -> np.ndarray:
+        self.send(Step.READ, wire.word(address, size))
+        # The copy is aligned as the original is.
+        spare = np.empty(size + 512, np.uint8)
+        copy = spare[(address - spare.ctypes.data) % 512 :][:size]
+        if self._channel.readinto(copy.data) != size:
+            raise ConnectionError
+        return copy
+
+    def write(self, address: int, data: np.ndarray) -> None:
+        self.send(Step.WRITE, wire.word(address) + wire.text(data.tobytes()))
+
+
+def serve(file: int) -> None:
+    """Answer the requests on this socket until the program ends."""
+    os.environ["ASCENDTILE_DEVICE"] = "emulator"
+    os.set_inheritable(file, False)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    channel = socket.socket(fileno=file).makefile("rwb")
+    program = _Program(channel)
+    try:
+        for line in channel:
+            program.send(*_answer(wire.decode(line), program))
+    except ConnectionError:
+        pass
+
+
+def _answer(request: Mapping[str, Any], program: _Program) -> tuple[Step, bytes]:
+    try:
+        if request["format"] != FORMAT:
+            remedy = "build it again"
+            raise Error(
+                Kind.TOOLCHAIN, "the program was built by another version of ascendtile", remedy=remedy
+            )
+        operator = _project(request["project"])[request["operator"]]
+        try:
+            call = Call(operator, request, program)
+        except HazardError:  # The fault is in the project, whatever the arguments.
+            raise
+        except Error as error:
+            raise BadCall(error.diagnostic.cause) if error.kind in _REFUSED else error from None
+        if request["workspace"]:
+            for number, shape in call.run().items():
+                program.send(Step.RESHAPE, wire.word(number) + wire.words(shape))
+        return Step.DONE, wire.word(call.workspace_bytes)
+    except BadCall as refusal:
+        return Step.REFUSE, wire.text(f"{request['function']} fails: {refusal.diagnostic.cause}")
+    except Error as error:
+        return Step.FAIL, _pack_error(error)
+
+
+def _pack_error(error: Error) -> bytes:
+    def remark(span: Span | None, text: str) -> bytes:
+        return wire.text(span.file if span else "") + wire.word(span.line if span else 0) + wire.text(text)
+
+    report = error.diagnostic
+    notes = wire.word(len(report.notes)) + b"".join(remark(note.span, note.text) for note in report.notes)
+    return wire.text(report.kind.value) + remark(report.span, report.cause) + notes + wire.text(report.remedy)

@@ -1,1 +1,0 @@
-"""Builds and launches kernels. What is public here is so under `ascendtile` or `tilelang`."""

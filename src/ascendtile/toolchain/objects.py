@@ -1,0 +1,71 @@
+"""Compiles prepared units to object files."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from ascendtile import settings
+
+from .compiler import Compiler
+from .device_builds import compile_device_code
+from .preparing import Unit
+from .running import run_compiler
+
+# BiSheng is a Clang, and takes some things that GCC does not unless it is told to. A unique symbol would
+# be shared by all libraries in a process, although their kernels have only a name in common.
+_GCC_FLAGS = ("-fpermissive", "-fno-gnu-unique", "-fmax-errors=3")
+_CLANG_FLAGS = ("-ferror-limit=1",)
+# At priority 99 a sanitizer registers the globals, and it refuses to see one twice.
+_TWIN_START_UP = (".init_array", ".init_array.00099", ".fini_array.00099")
+
+
+def compile_units(
+    compiler: Compiler, units: Sequence[Unit], folder: Path, flags: Sequence[str], to_run: bool = True
+) -> list[Path]:
+    """One object file for each unit, which is left in `folder`.
+
+    Device code that is `to_run` is held to what BiSheng takes, and announces its loads and stores.
+    """
+    command = [*flags, "-Wno-narrowing", *(_CLANG_FLAGS if compiler.is_clang else _GCC_FLAGS)]
+
+    def compile_text(name: str, text: str, unit: Unit) -> Path:
+        source, target = folder / f"{name}.ii", folder / f"{name}.o"
+        source.write_text(text, encoding="utf-8", errors="surrogateescape")
+        if to_run and unit.device.lines:
+            compile_device_code(compiler, command, source, unit.device, target)
+        else:
+            run_compiler(compiler, [*command, "-c", source.name, "-o", target.name], folder)
+        for file in set(folder.glob(f"{name}[._]*")) - {target}:
+            file.unlink()
+        return target
+
+    with ThreadPoolExecutor(settings.cpu_count()) as pool:
+        jobs = [pool.submit(compile_text, f"unit{at}", unit.text, unit) for at, unit in enumerate(units)]
+        cube_jobs = {
+            at: pool.submit(compile_text, f"cube{at}", unit.cube_text, unit)
+            for at, unit in enumerate(units)
+            if unit.cube_text
+        }
+    objects = [job.result() for job in jobs]
+    if twins := {objects[at]: job.result() for at, job in cube_jobs.items()}:
+        _merge_twins(compiler, twins, folder)
+    return objects
+
+
+def _merge_twins(compiler: Compiler, twins: dict[Path, Path], folder: Path) -> None:
+    """Fold into each object its build for cube cores, which defines the same names differently.
+
+    The twin's code and constants are renamed, its variables give way to the other's, and its globals are
+    not constructed. Only what `ascendtile/host/launcher.h` registers with a priority is.
+    """
+    listing = Compiler(("nm",)).run(["--defined-only", "--portability", *twins.values()])
+    symbols = {row[0]: row[1] for row in map(str.split, listing.splitlines()) if len(row) > 2}
+    renamed, weakened = folder / "renamed.txt", folder / "weakened.txt"
+    renamed.write_text("".join(f"{name} {name}.cube\n" for name, kind in symbols.items() if kind in "TWVRn"))
+    variables = [name for name, kind in symbols.items() if kind in "BD"]
+    weakened.write_text("".join(f"{name}\n" for name in variables))
+    edits = [f"--redefine-syms={renamed}", *(f"--remove-section={name}" for name in _TWIN_START_UP)]
+    for main, twin in twins.items():
+        Compiler(("objcopy",)).run([*edits, *[f"--weaken-symbols={weakened}"] * bool(variables), twin])
+        run_compiler(compiler, ["-r", "-nostdlib", main, twin, "-o", folder / "merged.o"])
+        (folder / "merged.o").replace(main)

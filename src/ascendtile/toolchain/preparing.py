@@ -1,0 +1,114 @@
+"""Turns a source and all that it includes into text that the host compiler takes."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ascendtile.diagnostics.reading import MAX_GENERATED_BYTES, read_code
+from ascendtile.emulator import INCLUDE_DIR
+
+from .compiler import CompileError, Compiler
+from .sources import Kernel, explain
+from .sources.cann_headers import launch_function, write_header
+from .sources.compiler_log import missing_header
+from .sources.device_code import DeviceCode, find_device_code
+from .sources.scanning import literal
+from .sources.units import Scan, depends_on_core, rewrite_preprocessed, scan_preprocessed
+
+OWN_FOLDERS = (f"{INCLUDE_DIR}/", "<cann>")
+FOR_HOST = "-DASCENDTILE_FOR_HOST"
+"""Leaves out the macros that only device code sees."""
+PER_CORE = (("-DASCENDTILE_FOR_CUBE=0",), ("-DASCENDTILE_FOR_CUBE=1",))
+"""The flags that show a file as BiSheng sees it for a vector core, and for a cube core."""
+_PREPROCESS = (
+    *("-E", "-x", "c++", "-std=c++17", "-w"),
+    *("-DASCENDTILE_KEEP_KEYWORDS", "-include", str(INCLUDE_DIR / "ascendtile/host/prelude.h")),
+)
+
+OtherKernels = Callable[[], Sequence[Kernel]]
+"""Gives the kernels of a program's other files, should one include a header that CANN makes from them."""
+
+
+@dataclass(frozen=True, slots=True)
+class Unit:
+    text: str
+    """Plain C++ that needs no other file. Its line markers name the user's files and lines."""
+    cube_text: str
+    """Empty if one build serves both kinds of core. Otherwise `text` is for the host and vector cores."""
+    files: tuple[str, ...]
+    """The user's files that went into it."""
+    kernels: tuple[Kernel, ...]
+    launches: int
+    device: DeviceCode
+
+    @property
+    def whole_text(self) -> str:
+        """What both kinds of core see, to search or to key a build on."""
+        return self.text + self.cube_text
+
+    def edited(self, edit: Callable[[str], str]) -> "Unit":
+        return replace(self, text=edit(self.text), cube_text=self.cube_text and edit(self.cube_text))
+
+
+def prepare(compiler: Compiler, path: Path, flags: Sequence[str] = (), auto_sync: bool = True) -> Unit:
+    """`flags` go to the preprocessor."""
+    scans = [preprocess(compiler, path, flags)]
+    if FOR_HOST not in flags and depends_on_core(scans[0]):
+        scans = [preprocess(compiler, path, [*flags, *view]) for view in PER_CORE]
+    return finish(scans, auto_sync)
+
+
+def preprocess(
+    compiler: Compiler,
+    path: Path,
+    flags: Sequence[str],
+    kernels: OtherKernels = tuple,
+    text: str | None = None,
+) -> Scan:
+    """`text`, if given, stands for what the file holds."""
+    with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
+        output, headers = Path(scratch, "unit.ii"), Path(scratch, "cann")
+        # The emulator's headers come first, in case the user's flags lead to CANN's own.
+        search = ["-I", str(INCLUDE_DIR), *flags, "-I", str(headers)]
+        file = path.absolute()
+        if text is not None:
+            file, search = Path(scratch, "edited"), ["-iquote", str(file.parent), *search]
+            file.write_text(f"#line 1 {literal(str(path.absolute()))}\n{text}", "utf-8", "surrogateescape")
+        while True:
+            try:
+                compiler.run([*_PREPROCESS, *search, file, "-o", output])
+                break
+            except CompileError as error:
+                _supply_header(error, headers, kernels)
+        result = read_code(output, MAX_GENERATED_BYTES)
+    # The result serves as a cache key, so it must not name the temporary folder.
+    for name, steady in (headers, "<cann>"), (f"{scratch}/edited", f"<{os.fsencode(path).hex()}>"):
+        result = result.replace(str(name), steady)
+    return scan_preprocessed(result, OWN_FOLDERS)
+
+
+def _supply_header(error: CompileError, folder: Path, kernels: OtherKernels) -> None:
+    name = missing_header(error.log)
+    text = name and write_header(name, kernels() if name.startswith("aclrtlaunch_") else ())
+    if not name or not text or (folder / name).exists():
+        raise explain(error.log, (*OWN_FOLDERS, str(folder))) from error
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(text)
+
+
+def finish(
+    scans: Sequence[Scan], auto_sync: bool = True, exports: Callable[[Kernel], bool] = lambda kernel: False
+) -> Unit:
+    """Each kernel that it `exports` gains the function that `ACLRT_LAUNCH_KERNEL` calls."""
+    launches = 0
+    for scan in scans:
+        for kernel in filter(exports, scan.kernels):
+            scan.source.insert(kernel.body[1], launch_function(kernel))
+        twin = next((other for other in scans if other is not scan), None)
+        launches = rewrite_preprocessed(scan, auto_sync, twin)
+    texts = [scan.source.edited() for scan in scans]
+    files = dict.fromkeys(file for scan in scans for file in scan.files)
+    device = find_device_code([scan.source for scan in scans], files)
+    return Unit(texts[0], "".join(texts[1:]), tuple(files), scans[0].kernels, launches, device)
