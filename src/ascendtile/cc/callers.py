@@ -1,7 +1,7 @@
 """What a library that `ascendtile cc` built asks of the Python that calls it.
 
-`emulator/src/host/python.cpp` calls these by name. Libraries outlive releases, so a function here keeps
-its form, and a change comes as a new one.
+`emulator/src/cann/host/python.cpp` calls these by name. Libraries outlive releases, so a function here
+keeps its form, and a change comes as a new one.
 """
 
 import os

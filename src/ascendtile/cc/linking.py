@@ -53,12 +53,12 @@ def _search_paths(linker: Sequence[str]) -> list[str]:
 
 
 def _build_record(default: Chip, is_library: bool) -> str:
-    """The definition of `ascendtile_build`, which `src/host/settings.h` describes."""
+    """The definition of `ascendtile_build`, which `src/cann/host/settings.h` describes."""
     chips = sorted(CHIPS, key=lambda chip: chip != default)
     rows = ", ".join(
         f"{{{literal(chip.name)}, {literal(chip.platform)}, {_initialiser(chip)}}}" for chip in chips
     )
-    return f"""#include "host/settings.h"
+    return f"""#include "cann/host/settings.h"
 extern "C" __attribute__((visibility("hidden"))) const ascendtile::BuildRecord* ascendtile_build() {{
   static const ascendtile::NamedChip chips[] = {{{rows}}};
   static const ascendtile::BuildRecord record{{chips, {len(chips)}, {str(is_library).lower()}}};

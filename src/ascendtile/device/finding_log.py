@@ -19,7 +19,7 @@ from ascendtile.hardware import Core, Memory, Pipe
 
 VARIABLE = "ASCENDTILE_FINDING_LOG"
 VERSION = 1
-"""Of the log and of the public form. `emulator/src/host/findings.cpp` writes it too."""
+"""Of the log and of the public form. `emulator/src/cann/host/findings.cpp` writes it too."""
 
 
 def append(findings: Iterable[Finding], launches: int = 1) -> bool:

@@ -25,7 +25,7 @@ _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, Arithmet
 
 
 def save(folder: Path, record: Json, chip: Chip, events: np.ndarray | None) -> None:
-    """`emulator/src/host/profiling.cpp` names its files in the same way."""
+    """`emulator/src/cann/host/profiling.cpp` names its files in the same way."""
     path = folder / f"launch-{time.time_ns():020}-{os.getpid()}.json"
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -7,8 +7,8 @@
 
 #include "ascendc/host_api/tiling/template_argument.h"
 #include "ascendtile/operators/definitions.h"
-#include "host/settings.h"
-#include "operators/wire.h"
+#include "cann/host/settings.h"
+#include "cann/operators/wire.h"
 
 extern char __executable_start;
 

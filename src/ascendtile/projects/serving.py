@@ -1,4 +1,7 @@
-"""Runs operators for a program that `ascendtile cc` built. `emulator/src/operators/server.cpp` starts it."""
+"""Runs operators for a program that `ascendtile cc` built.
+
+`emulator/src/cann/operators/server.cpp` starts it.
+"""
 
 import os
 import signal

@@ -1,4 +1,4 @@
-"""Packs what `emulator/src/operators/wire.h` reads, and decodes the JSON that it writes."""
+"""Packs what `emulator/src/cann/operators/wire.h` reads, and decodes the JSON that it writes."""
 
 import json
 import struct

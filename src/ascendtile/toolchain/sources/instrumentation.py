@@ -1,7 +1,7 @@
 """Has device code announce its loads and stores to the emulator, each with the user's line.
 
 The input is assembly that was compiled for the thread sanitizer, with line tables. A call of the sanitizer
-becomes one of `emulator/src/framework/raw_pointers.cpp`, or is dropped if it is not in device code.
+becomes one of the emulator's `framework/raw_pointers.cpp`, or is dropped if it is not in device code.
 """
 
 import os

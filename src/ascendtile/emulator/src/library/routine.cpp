@@ -5,7 +5,7 @@
 #include "ascendtile/framework/memory.h"
 #include "ascendtile/framework/sync.h"
 #include "ascendtile/vector.h"
-#include "framework/flags.h"
+#include "isa/dav2201/framework/flags.h"
 #include "library/restrictions.h"
 
 namespace ascendtile::library {

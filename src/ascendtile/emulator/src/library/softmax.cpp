@@ -1,7 +1,7 @@
 // The softmax family. A batch of rows is computed in float, with each row's statistics filling a block.
 #include "ascendtile/library/softmax.h"
 
-#include "framework/flags.h"
+#include "isa/dav2201/framework/flags.h"
 #include "library/restrictions.h"
 #include "library/rows.h"
 

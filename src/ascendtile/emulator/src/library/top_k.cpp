@@ -3,7 +3,7 @@
 
 #include "ascendtile/library/filters.h"
 #include "ascendtile/library/sort.h"
-#include "framework/flags.h"
+#include "isa/dav2201/framework/flags.h"
 #include "library/routine.h"
 
 namespace ascendtile::library {

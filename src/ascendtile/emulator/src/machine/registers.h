@@ -1,9 +1,9 @@
 // The state that a core's scalar code sets and its later instructions obey.
 #pragma once
 
-#include "cube/registers.h"
-#include "framework/registers.h"
-#include "vector/registers.h"
+#include "isa/dav2201/cube/registers.h"
+#include "isa/dav2201/framework/registers.h"
+#include "isa/dav2201/vector/registers.h"
 
 namespace ascendtile {
 

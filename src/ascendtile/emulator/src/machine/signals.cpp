@@ -3,8 +3,8 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
+#include "cann/tiling/dangling.h"
 #include "machine/launch.h"
-#include "tiling/dangling.h"
 
 namespace ascendtile {
 namespace {

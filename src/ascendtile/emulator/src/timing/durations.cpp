@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "cube/multiply.h"
-#include "cube/unfold.h"
+#include "isa/dav2201/cube/multiply.h"
+#include "isa/dav2201/cube/unfold.h"
 #include "timing/banks.h"
 
 namespace ascendtile {

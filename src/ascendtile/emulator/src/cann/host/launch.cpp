@@ -1,0 +1,121 @@
+// Starts a kernel: for Python on the stream that it made, and for a program on one made here.
+#include "machine/launch.h"
+
+#include <cstring>
+
+#include "cann/host/errors.h"
+#include "cann/host/memory.h"
+#include "cann/host/profiling.h"
+#include "cann/host/python.h"
+#include "cann/host/reporting.h"
+#include "cann/host/settings.h"
+#include "cann/host/streams.h"
+#include "text/json.h"
+#include "tikicpulib.h"
+
+namespace ascendtile {
+namespace {
+
+constexpr int64_t kMaxBlocks = 65535;
+// By `KernelMetaType`.
+constexpr Launch::Shape kShapes[] = {{0, 1}, {1, 0}, {0, 1}, {1, 0}, {1, 1}, {1, 2}};
+
+thread_local KernelTraits described;
+std::atomic<KernelMetaType> chosenType = KERNEL_TYPE_MAX;
+
+KernelTraits Enquire(const KernelCall& call) {
+  described = {KERNEL_TYPE_AIV_ONLY, false, true, false, ""};
+  call.body(call.context);
+  KernelTraits traits = described;
+  if (!traits.declared && chosenType != KERNEL_TYPE_MAX) traits.type = chosenType;
+  return traits;
+}
+
+Outcome Refusal(const KernelCall& call, std::string cause) {
+  Outcome outcome;
+  outcome.fault = Report{Name(Fault::kIllegal), {call.site, std::move(cause)}};
+  return outcome;
+}
+
+void RunBodyOfThisCore(void* context) {
+  const KernelCall& call = *static_cast<const KernelCall*>(context);
+  (call.cubeBody && Core::Current().identity().isCube ? call.cubeBody : call.body)(call.context);
+}
+
+// Where the runtime is linked into the same image, it comes first, and the build's record marks its end.
+AddressRange CodeOf(const KernelCall& call) {
+  AddressRange code = ImageOf(uintptr_t(call.body));
+  if (code.Holds(EndOfRuntime())) code.begin = EndOfRuntime();
+  return code;
+}
+
+Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& traits) {
+  if (call.blocks < 1 || call.blocks > kMaxBlocks) {
+    return Refusal(call, Format("a launch has 1 to %d blocks, not %lld", int(kMaxBlocks),
+                                static_cast<long long>(call.blocks)));
+  }
+  if (traits.type >= std::size(kShapes))
+    return Refusal(call, "this kernel's type is not one that dav-2201 has");
+  const Launch::Shape shape = kShapes[traits.type];
+  if (traits.perCore && shape.cubeCores && !call.cubeBody) {
+    return Refusal(call,
+                   "this kernel is built once for each kind of core, so the file that launches it "
+                   "must be given to the same `ascendtile cc` command");
+  }
+  const bool isProgram = ThisBuild() && !ThisBuild()->isLibrary;
+  return RunLaunch(stream, shape, call.blocks,
+                   {RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site, CodeOf(call), isProgram});
+}
+
+void RunForPython(const KernelCall& call, const KernelTraits& traits) {
+  Stream& stream = *static_cast<Stream*>(call.stream);
+  const Outcome outcome = Run(stream, call, traits);
+  if (!outcome.IsEmpty()) stream.outcome = strdup(ToJson(outcome).text().c_str());
+}
+
+// The program's own stream is never read: it may be null, or another runtime's.
+void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
+  if (python::IsRaising() || HasDeviceFailed()) return;
+  const std::vector<HostRange> memory = GlobalMemory(call, traits.parameters);
+  std::vector<Region> regions;
+  for (const HostRange& stretch : memory) {
+    regions.push_back({stretch.begin, stretch.bytes, stretch.name.c_str(), stretch.writable,
+                       stretch.written ? Contents::kAllocated : Contents::kGiven,
+                       stretch.written ? stretch.written->words() : nullptr});
+  }
+  Stream stream = StreamFromEnvironment(traits.autoSync);
+  stream.stopOnInterrupt = python::HandlesInterrupt();
+  stream.regions = regions.data();
+  stream.regionCount = regions.size();
+  const ProgramProfile profile(stream, std::getenv("ASCENDTILE_PROFILE_DIR"), WantsTrace());
+  Outcome outcome = Run(stream, call, traits);
+  if (outcome.interrupted) return python::Interrupt();
+  KeepUntilFetched(outcome.findings, stream.checks.level);
+  if (stream.checks.level == CheckLevel::kOff || stream.timing.mode == TimingMode::kSkip) ForgetUnwritten();
+  profile.Publish(outcome, call.site);
+  // A race between streams comes first, since it may be the cause of the rest.
+  streams::Submit(call.stream, "a kernel", call.site, outcome.footprint);
+  Publish(outcome, stream.checks.level);
+}
+
+}  // namespace
+
+bool Describe(const KernelTraits& traits) {
+  if (Core::Running()) return false;
+  described = traits;
+  return true;
+}
+
+void StartKernel(const KernelCall& call) {
+  if (Core* core = Core::Running())
+    core->Fail(Fault::kIllegal, {call.site, "only the host can launch a kernel"});
+  (ThisBuild() ? RunForProgram : RunForPython)(call, Enquire(call));
+}
+
+}  // namespace ascendtile
+
+void AscendC::SetKernelMode(KernelMode mode) {
+  constexpr KernelMetaType kTypes[] = {KERNEL_TYPE_MIX_AIC_1_2, KERNEL_TYPE_AIC_ONLY, KERNEL_TYPE_AIV_ONLY,
+                                       KERNEL_TYPE_MIX_AIC_1_1};
+  ascendtile::chosenType = kTypes[int(mode)];
+}

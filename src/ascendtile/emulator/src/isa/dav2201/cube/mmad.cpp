@@ -1,0 +1,109 @@
+// Mmad and MmadWithSparse: their limits, and the bytes that they touch.
+#include "ascendtile/cube/mmad.h"
+
+#include "isa/dav2201/cube/common.h"
+#include "isa/dav2201/cube/multiply.h"
+
+namespace ascendtile {
+namespace {
+
+using AscendC::MmadParams;
+
+bool IsInteger(DType dtype) { return dtype == DType::kI4 || dtype == DType::kI8; }
+
+// Returns whether there is anything to do.
+bool Check(Call& call, const Operand& c, const Operand& a, const Operand& b, const MmadParams& params) {
+  if (!call.Serves(Space::kL0C)) return false;
+  call.RequireIn(c, {Space::kL0C});
+  call.RequireIn(a, {Space::kL0A});
+  call.RequireIn(b, {Space::kL0B});
+  call.RequireRange("m", params.m, 0, 4095);
+  call.RequireRange("n", params.n, 0, 4095);
+  call.RequireRange("k", params.k, 0, 4095);
+  const bool isFloat = a.dtype == DType::kF16 || a.dtype == DType::kBF16 || a.dtype == DType::kF32;
+  if (a.dtype != b.dtype ||
+      !(isFloat ? c.dtype == DType::kF32 : IsInteger(a.dtype) && c.dtype == DType::kI32)) {
+    call.Refuse(
+        Format("cannot multiply %s by %s into %s on this chip", Name(a.dtype), Name(b.dtype), Name(c.dtype)));
+  }
+  if (a.dtype == DType::kI4 && params.k % 2)
+    call.Refuse(Format("needs an even k for int4, not %d", params.k));
+  SetUnitFlag(call, params.unitFlag);
+  return params.m && params.n && params.k;
+}
+
+Start StartOf(bool clear, bool fromBias) {
+  return clear ? Start::kZero : fromBias ? Start::kBias : Start::kResult;
+}
+
+// A's rows are padded to a multiple of `alignment` elements.
+void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, const Operand& bias,
+           const Product& product, uint32_t alignment) {
+  const uint32_t width = PerBlock(a.dtype);
+  const uint32_t down = CeilDiv(product.m, kFractalRows), across = CeilDiv(product.n, kPanelCols);
+  const uint32_t deepA = CeilDiv(product.k, width), deepB = product.indexOffset ? CeilDiv(deepA, 2) : deepA;
+  const int64_t pitch = RoundUp(product.k, alignment) / width * kFractalBytes;
+  const uint32_t panelBytes = down * kResultFractalBytes;
+  call.Add(product.start == Start::kResult ? Mode::kUpdate : Mode::kWrite, c,
+           {panelBytes, {{across, panelBytes}}}, kResultFractalBytes);
+  // A single row is read as a plain vector.
+  call.Reads(a,
+             product.m == 1 ? Pattern{deepA * kBlockBytes} : Pattern{deepA * kFractalBytes, {{down, pitch}}});
+  call.Reads(b, {across * kFractalBytes, {{deepB, across * kFractalBytes}}});
+  if (product.start == Start::kBias) call.Reads(bias, {product.n * Bytes(c.dtype)});
+  call.Issue(uint64_t(down) * across * deepB, ExecuteProduct, product);
+}
+
+}  // namespace
+
+// Without a bias tensor, `cmatrixSource` reads the start of BT. A bias in L0C only means "accumulate".
+void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b, const Operand* bias,
+                      const MmadParams& params, Site site) {
+  Call call("Mmad", PIPE_M, site);
+  if (!Check(call, c, a, b, params)) return;
+  if (bias) {
+    call.RequireIn(*bias, {Space::kBt, Space::kL0C});
+    if (a.dtype == DType::kI4) call.Refuse("takes no bias for int4");
+    if (bias->dtype != c.dtype)
+      call.Refuse(
+          Format("needs a bias of %s, as its result is, not of %s", Name(c.dtype), Name(bias->dtype)));
+  }
+  const Start start = bias ? StartOf(params.cmatrixInitVal, bias->space == Space::kBt)
+                           : StartOf(params.cmatrixInitVal && !params.isBias, params.cmatrixSource);
+  const Registers& registers = call.core.registers;
+  const bool isFloat32 = a.dtype == DType::kF32;
+  const Hf32 hf32 = !isFloat32 || !registers.hf32 ? Hf32::kOff
+                    : registers.hf32TiesAway      ? Hf32::kTiesAway
+                                                  : Hf32::kTiesToEven;
+  Issue(call, c, a, b, bias ? *bias : RawOperand(Space::kBt, 0, c.dtype),
+        {params.m, params.n, params.k, start, hf32, registers.saturateFloats && c.dtype == DType::kF32, 0},
+        isFloat32 && params.kDirectionAlign ? kFractalRows : PerBlock(a.dtype));
+}
+
+// `k` is A's. One fractal of B meets two of A.
+void MultiplySparse(const Operand& c, const Operand& a, const Operand& b, const MmadParams& params,
+                    Site site) {
+  Call call("MmadWithSparse", PIPE_M, site);
+  if (!Check(call, c, a, b, params)) return;
+  call.RequireType(a, {DType::kI8});
+  if (params.m == 1)
+    call.Refuse("has no vector mode for an m of 1", "pad A to a fractal, and pass an m of 16");
+  Issue(call, c, a, b, RawOperand(Space::kBt, 0, c.dtype),
+        {params.m, params.n, params.k, StartOf(params.cmatrixInitVal, params.cmatrixSource), Hf32::kOff,
+         false, SparseIndexOffset(call.core, b)},
+        2 * PerBlock(a.dtype));
+}
+
+}  // namespace ascendtile
+
+namespace AscendC {
+
+void SetHF32Mode(bool enable, ascendtile::Site site) {
+  ascendtile::Core& core = ascendtile::Core::Current();
+  core.registers.hf32 = enable;
+  core.registers.hf32Site = core.Attribute(site);
+}
+
+void SetHF32TransMode(bool tiesAway) { ascendtile::Core::Current().registers.hf32TiesAway = tiesAway; }
+
+}  // namespace AscendC

@@ -1,0 +1,202 @@
+// `TPipe` and pools. Both hand out memory from its start, in whole blocks, and take it back only all at once.
+#include "ascendtile/framework/memory.h"
+
+#include <cinttypes>
+
+#include "instructions/call.h"
+#include "isa/dav2201/framework/flags.h"
+#include "isa/dav2201/framework/queues.h"
+
+namespace ascendtile {
+namespace {
+
+using AscendC::TBufHandle;
+
+// CANN keeps the end of UB for messages to the cube core.
+constexpr uint32_t kMessageBytes = 128;
+// A cube core's TPipe sets these ids of M_MTE1 for the Matmul library, and waits for them at its end.
+constexpr int kMatmulIds = 3;
+
+uint32_t TakeBytes(Call& call, Arena& arena, Space space, uint64_t bytes) {
+  if (space == Space::kGm) call.Refuse("needs a position on the chip, not in GM");
+  uint32_t& next = arena.next[int(space)];
+  if (arena.space == Space::kGm) {
+    RequireCapacity(space, next, bytes, call.record.site);
+  } else if (space != arena.space) {
+    call.Refuse(Format("asks a pool in %s for memory in %s", Name(arena.space), Name(space)));
+  } else if (next + bytes > arena.begin + arena.bytes) {
+    call.Fail(Fault::kOverflow,
+              Format("needs %" PRIu64 " more bytes of a pool, but %u of its %u are taken", bytes,
+                     next - arena.begin, arena.bytes),
+              arena.bytes ? "" : "call InitBufPool first, and again after each Reset");
+  }
+  next += bytes;
+  return next - bytes;
+}
+
+Buffer* TakeBuffers(Call& call, Arena& arena, uint32_t count) {
+  if (arena.bufferCount + count > arena.maxBuffers) {
+    call.Fail(Fault::kOverflow,
+              Format("makes %u buffers in all, but this %s holds %u", arena.bufferCount + count,
+                     arena.space == Space::kGm ? "TPipe" : "pool", arena.maxBuffers));
+  }
+  arena.bufferCount += count;
+  return arena.buffers + arena.bufferCount - count;
+}
+
+TBufHandle HandleOf(Buffer* buffer) { return reinterpret_cast<TBufHandle>(buffer); }
+
+void GiveBuffers(Call& call, Arena& arena, Queue& queue, uint32_t count) {
+  if (queue.wantedCount && count != queue.wantedCount)
+    call.Refuse(Format("makes %u buffers, but the queue's config says %u", count, queue.wantedCount));
+  AttachBuffers(queue, HandleOf(TakeBuffers(call, arena, count)), count, call.record.site);
+}
+
+// A pool that the user wrote sets its own count.
+Buffer* EndOfBuffers(const Arena& arena) {
+  return arena.buffers + std::min(arena.bufferCount, arena.maxBuffers);
+}
+
+void AwaitAllFreed(const char* name, Arena& arena, Site site) {
+  for (Buffer* buffer = arena.buffers; buffer != EndOfBuffers(arena); ++buffer)
+    AwaitFreed(name, *buffer, site);
+}
+
+void ForgetBuffers(Arena& arena) { std::for_each(arena.buffers, EndOfBuffers(arena), ForgetBuffer); }
+
+void Empty(Arena& arena) {
+  ForgetBuffers(arena);
+  arena = {arena.buffers, arena.maxBuffers, arena.space};
+}
+
+void ReleaseAllEventIds() {
+  auto& taken = Core::Current().registers.takenEventIds;
+  std::memset(taken, 0, sizeof(taken));
+}
+
+}  // namespace
+
+void CarveQueue(Arena& arena, Queue& queue, uint32_t count, uint32_t bytes, Site site) {
+  Call call("InitBuffer", PIPE_S, site);
+  if (queue.wantedBytes && bytes != queue.wantedBytes)
+    call.Refuse(
+        Format("makes buffers of %u bytes, but the queue's config says %u", bytes, queue.wantedBytes));
+  GiveBuffers(call, arena, queue, count);
+  const uint64_t each = RoundUp(bytes, kBlockBytes);
+  const uint32_t first = TakeBytes(call, arena, SpaceOf(PositionOf(queue.path)), count * each);
+  for (uint32_t at = 0; at < count; ++at)
+    PlaceBuffer(queue, HandleOf(queue.buffers + at), first + at * each, each, site);
+}
+
+void PlaceQueue(Arena& arena, Queue& queue, const uint32_t (*places)[2], uint32_t count, Site site) {
+  Call call("InitBuffer", PIPE_S, site);
+  GiveBuffers(call, arena, queue, count);
+  for (uint32_t at = 0; at < count; ++at) {
+    const auto [address, bytes] = places[at];
+    RequireCapacity(SpaceOf(PositionOf(queue.path)), address, bytes, site);
+    PlaceBuffer(queue, HandleOf(queue.buffers + at), address, bytes, site);
+  }
+}
+
+AscendC::TBuffAddr CarveBuffer(Arena& arena, AscendC::TPosition position, uint32_t bytes, Site site) {
+  Call call("InitBuffer", PIPE_S, site);
+  Buffer* buffer = TakeBuffers(call, arena, 1);
+  const uint32_t address = TakeBytes(call, arena, SpaceOf(position), RoundUp(bytes, kBlockBytes));
+  return PlaceBuffer(position, HandleOf(buffer), address, bytes, site);
+}
+
+void CarvePool(Arena& arena, Arena& pool, uint32_t bytes, const Arena* shared, Site site) {
+  Call call("InitBufPool", PIPE_S, site);
+  if (pool.space != Space::kUb && pool.space != Space::kL1) call.Refuse("makes pools only in UB and L1");
+  const uint64_t whole = RoundUp(bytes, kBlockBytes);
+  if (shared && shared->space != pool.space) call.Refuse("cannot share between pools in different memories");
+  if (shared && whole > shared->bytes)
+    call.Fail(Fault::kOverflow, Format("shares %u bytes of a pool that has %u", bytes, shared->bytes));
+  pool.begin = pool.next[int(pool.space)] =
+      shared ? shared->begin : TakeBytes(call, arena, pool.space, whole);
+  pool.bytes = shared ? shared->bytes : whole;
+}
+
+void ResetArena(Arena& arena, Site site) {
+  AwaitAllFreed("Reset", arena, site);
+  Empty(arena);
+}
+
+AscendC::TBuffAddr SpareUb(AscendC::TPosition position, const char* name, Site site) {
+  Call call(name, PIPE_S, site);
+  if (SpaceOf(position) != Space::kUb) call.Refuse("has memory to give only in UB");
+  if (!RunningPipe()) call.Refuse("takes its scratch memory from the TPipe, and the kernel has none");
+  const uint32_t begin = RunningPipe()->GetArena().next[int(Space::kUb)];
+  const uint32_t end = call.core.Capacity(Space::kUb) - kMessageBytes;
+  if (begin >= end)
+    call.Fail(Fault::kOverflow, "needs scratch memory, but the TPipe has handed out all of UB");
+  return {end - begin, begin, nullptr, uint8_t(position)};
+}
+
+AscendC::TPipe* RunningPipe() { return Core::Current().registers.pipe; }
+
+}  // namespace ascendtile
+
+namespace AscendC {
+
+using namespace ascendtile;
+
+TPipe::TPipe(Site site) : Allocator(buffers_, kMaxBuffers, Space::kGm), site_(site), outer_(RunningPipe()) {
+  InitSocState();
+  Init(site);
+}
+
+TPipe::~TPipe() {
+  if (!destroyed_) Destroy(site_);
+  ForgetBuffers(arena);
+  if (RunningPipe() == this) Core::Current().registers.pipe = outer_;
+}
+
+void TPipe::Init(Site site) {
+  Empty(arena);
+  ReleaseAllEventIds();
+  for (int count = 0; ThisCore().isCube && count < kMatmulIds; ++count)
+    IssueFlag("TPipe", Kind::kSetFlag, HardEvent::M_MTE1, AllocEventID<HardEvent::M_MTE1>(site), site,
+              kLibrarySync);
+  Core::Current().registers.pipe = this;
+  destroyed_ = false;
+}
+
+// CANN forgets the Matmul library's ids here, though their flags stay set. Keeping them spares a queue
+// from setting one of those twice.
+void TPipe::Reset(Site site) {
+  ResetArena(arena, site);
+  InitSocState();
+  ReleaseAllEventIds();
+  for (int count = 0; ThisCore().isCube && !destroyed_ && count < kMatmulIds; ++count)
+    AllocEventID<HardEvent::M_MTE1>(site);
+}
+
+void TPipe::DestroyWithoutPipeAll(Site site) {
+  destroyed_ = true;
+  AwaitAllFreed("Destroy", arena, site);
+  for (int id = 0; ThisCore().isCube && id < kMatmulIds; ++id) {
+    IssueFlag("Destroy", Kind::kWaitFlag, HardEvent::M_MTE1, id, site, kLibrarySync);
+    ReleaseEventID<HardEvent::M_MTE1>(id, site);
+  }
+}
+
+void TPipe::Destroy(Site site) {
+  DestroyWithoutPipeAll(site);
+  Barrier(PIPE_ALL, site);
+}
+
+void TPipe::Spill(bool out, const Operand& tensor, const DataCopyParams& params, int32_t offset, Site site) {
+  if (!spill_.origin)
+    Call(out ? "WriteSpmBuffer" : "ReadSpmBuffer", PIPE_S, site).Refuse("needs InitSpmBuffer first");
+  Operand place = Advance(spill_, int64_t(offset) * Bytes(tensor.dtype));
+  place.dtype = tensor.dtype;
+  const pipe_t copier = out ? PIPE_MTE3 : PIPE_MTE2, other = out ? PIPE_MTE2 : PIPE_MTE3;
+  Handshake(PIPE_V, copier, site);
+  if (out) Handshake(other, copier, site);
+  CopyBlocks(out ? place : tensor, out ? tensor : place, params, site);
+  Handshake(copier, other, site);
+  Handshake(copier, PIPE_V, site);
+}
+
+}  // namespace AscendC
