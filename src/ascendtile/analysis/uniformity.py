@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 
 from ascendtile import ir
 from ascendtile.hardware import Memory
-from ascendtile.passes.tidy import breaks_out
 
 VECTOR_MATHS = {"exp": "Exp", "log": "Ln", "sqrt": "Sqrt"}
 """The functions that the scalar unit lacks, with their vector instructions."""
@@ -18,7 +17,7 @@ def is_vector_maths(node: ir.Node) -> bool:
     return isinstance(node, ir.Unary | ir.Binary) and node.op in (*VECTOR_MATHS, "pow")
 
 
-class Dependence:
+class Taint:
     """The variables of a kernel that come from some source, by their value or by the control around them."""
 
     def __init__(self, body: ir.Block, is_source: Callable[[ir.Node], bool], by_control: bool = True) -> None:
@@ -35,14 +34,14 @@ class Dependence:
                     self._variables.add(stmt.var)
 
     @staticmethod
-    def on_own_core(kernel: ir.Kernel) -> "Dependence":
+    def divergent(kernel: ir.Kernel) -> "Taint":
         """What may differ between the two vector cores."""
-        return Dependence(kernel.body, lambda node: node is kernel.vid or _reads_ub(node))
+        return Taint(kernel.body, lambda node: node is kernel.vid or _reads_ub(node))
 
     @staticmethod
-    def on_vector_cores(kernel: ir.Kernel) -> "Dependence":
+    def vector_only(kernel: ir.Kernel) -> "Taint":
         """That, and what the cube core cannot compute."""
-        return Dependence(kernel.body, lambda n: n is kernel.vid or _reads_ub(n) or is_vector_maths(n))
+        return Taint(kernel.body, lambda n: n is kernel.vid or _reads_ub(n) or is_vector_maths(n))
 
     def reaches(self, value: ir.Node) -> bool:
         """Whether it is in an expression, or in a statement's own operands."""
@@ -66,7 +65,7 @@ class Dependence:
     def early_exit(self, block: ir.Block) -> ir.Stmt | None:
         """A branch that it reaches, and by which the loop around this block may be left."""
         for stmt in (stmt for stmt in block if not isinstance(stmt, ir.For | ir.Forever)):
-            if breaks_out((stmt,)):
+            if ir.breaks_out((stmt,)):
                 found = stmt if self.reaches(stmt) else self.early_exit(sum(ir.blocks_of(stmt), ()))
                 if found:
                     return found

@@ -10,7 +10,7 @@ from ascendtile.hardware import Memory
 _MAX_NODES = 256
 
 
-class Sameness:
+class ValueNumbering:
     """It sees through names for what is read from a tensor that nothing writes, or from a variable."""
 
     def __init__(self, body: ir.Block) -> None:
@@ -45,7 +45,7 @@ class Sameness:
     def _resolved(self, value: ir.Int) -> Any:
         return ir.substitute(ir.expand(value), self._read)
 
-    def holds(self, a: ir.Int, b: ir.Int, names: Mapping[ir.Var, ir.Int]) -> bool:
+    def equal(self, a: ir.Int, b: ir.Int, names: Mapping[ir.Var, ir.Int]) -> bool:
         """`names` says which of the variables in `a` those in `b` stand for."""
         mine, theirs = ir.evaluate(self._resolved(a), {}), ir.evaluate(self._resolved(b), names)
         return bool(mine == theirs) or ir.same(mine, theirs)

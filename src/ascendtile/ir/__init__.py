@@ -2,7 +2,7 @@
 
 from .accesses import accesses, buffers_in, own_accesses
 from .arith import Linear, bounds, is_multiple, known_factor, linear, proves, same, simplify, simplify_expr
-from .buffers import Buffer, Mode, Ref, Region, Spread
+from .buffers import Broadcast, Buffer, Mode, Ref, Region
 from .builder import Builder
 from .declaring import counter, named, unknown
 from .exprs import (
@@ -29,7 +29,7 @@ from .exprs import (
 )
 from .fingerprints import fingerprint
 from .indices import both, ceil_div, differs, either, equal, maximum, minimum, negation, product, round_up
-from .nodes import blocks_of, find, is_pure, statements, variables, walk
+from .nodes import blocks_of, breaks_out, find, is_pure, statements, variables, walk
 from .printer import show, show_kernel
 from .rewrite import Rewriter, evaluate, expand, map_blocks, map_statements, rewrite, substitute
 from .stmts import (
@@ -39,9 +39,9 @@ from .stmts import (
     Barrier,
     Block,
     Break,
+    Bundle,
     Call,
     Constant,
-    Detour,
     Fence,
     Flag,
     For,
@@ -70,14 +70,15 @@ __all__ = [
     "Binary",
     "Block",
     "Break",
+    "Broadcast",
     "Buffer",
     "Builder",
+    "Bundle",
     "Call",
     "Cast",
     "Cond",
     "Const",
     "Constant",
-    "Detour",
     "Expr",
     "Fence",
     "Flag",
@@ -101,7 +102,6 @@ __all__ = [
     "Scope",
     "Select",
     "SetCross",
-    "Spread",
     "Stmt",
     "Store",
     "Struct",
@@ -116,6 +116,7 @@ __all__ = [
     "blocks_of",
     "both",
     "bounds",
+    "breaks_out",
     "buffers_in",
     "cast",
     "ceil_div",

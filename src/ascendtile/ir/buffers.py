@@ -145,7 +145,7 @@ class Region(Node):
 
 
 @dataclass(frozen=True, slots=True)
-class Spread(Node):
+class Broadcast(Node):
     """A vector as an operand of a matrix's shape: one value per row, or the same row throughout."""
 
     region: Region

@@ -15,7 +15,7 @@ from .declaring import counter, named
 from .exprs import Cond, Expr, Int, Value, Var, cast
 from .indices import negation
 from .nodes import is_pure
-from .stmts import Assert, Block, Detour, For, If, Let, Stmt, Store
+from .stmts import Assert, Block, Bundle, For, If, Let, Stmt, Store
 
 
 class Builder:
@@ -99,12 +99,12 @@ class Builder:
         self.current[-1] = replace(last, otherwise=tuple(body))
 
     @contextmanager
-    def detour(self, pipe: Pipe | None) -> Iterator[None]:
+    def bundle(self, pipe: Pipe | None) -> Iterator[None]:
         """Make what is written inside pass for work on `pipe`."""
         with self.collect() as body:
             yield
         if body:
-            self.add(Detour(pipe, tuple(body)))
+            self.add(Bundle(pipe, tuple(body)))
 
     def require(self, condition: Cond, kind: Kind, message: str) -> None:
         """Refuse the kernel if this is false, or check it at run time if it may be."""

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from .exprs import Const, Load, Node, Var
-from .stmts import Block, If, Stmt
+from .stmts import Block, Break, For, Forever, If, Stmt
 
 N = TypeVar("N", bound=Node)
 
@@ -59,6 +59,12 @@ def statements(root: "Stmt | Block") -> Iterator[Stmt]:
         yield stmt
         for block in reversed(blocks_of(stmt)):
             pending += reversed(block)
+
+
+def breaks_out(block: Block) -> bool:
+    """Whether a `Break` leaves the loop that this block is in."""
+    inner = (body for stmt in block if not isinstance(stmt, For | Forever) for body in blocks_of(stmt))
+    return any(isinstance(stmt, Break) for stmt in block) or any(map(breaks_out, inner))
 
 
 def variables(root: Any) -> set[Var]:

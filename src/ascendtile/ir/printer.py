@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .accesses import buffers_in
-from .buffers import Buffer, Ref, Region, Spread
+from .buffers import Broadcast, Buffer, Ref, Region
 from .exprs import Binary, Cast, Const, Load, Select, Unary, Var
 from .nodes import blocks_of
 from .stmts import (
@@ -14,9 +14,9 @@ from .stmts import (
     Barrier,
     Block,
     Break,
+    Bundle,
     Call,
     Constant,
-    Detour,
     Fence,
     Flag,
     For,
@@ -70,7 +70,7 @@ def _show_operand(value: Any) -> str:
             return buffer.name
         case Region(buffer, starts, extents):
             return f"{buffer.name}[{', '.join(map(_range, starts, extents))}]"
-        case Spread(region, per_row):
+        case Broadcast(region, per_row):
             return f"{'per_row' if per_row else 'every_row'}({show(region)})"
         case Ref(buffer, offset, size):
             return f"{buffer.name}[{_range(offset, size)}]"
@@ -134,7 +134,7 @@ def _sync_headline(stmt: Stmt) -> str:
             return f"set cross flag {show(flag_id)} after {pipe}, mode {mode}"
         case WaitCross(flag_id):
             return f"wait cross flag {show(flag_id)}"
-        case Detour(pipe):
+        case Bundle(pipe):
             return f"as if on {pipe}:" if pipe else "self-ordered:"
     assert isinstance(stmt, SyncAll)
     return "sync all cores"

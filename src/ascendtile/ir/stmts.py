@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeAlias
 from ascendtile.diagnostics import Span
 from ascendtile.hardware import Core, Pipe
 
-from .buffers import Buffer, Mode, Ref, Region, Spread
+from .buffers import Broadcast, Buffer, Mode, Ref, Region
 from .exprs import Expr, Int, Node, Var
 
 Block: TypeAlias = "tuple[Stmt, ...]"
@@ -136,8 +136,8 @@ class Call(Stmt):
         modes = self.op.modes(self)
         for name, argument in zip(self.op.param_names, self.args, strict=True):
             for value in argument if isinstance(argument, tuple) else (argument,):
-                if isinstance(value, Region | Spread):
-                    yield value.region if isinstance(value, Spread) else value, modes.get(name, Mode.READ)
+                if isinstance(value, Region | Broadcast):
+                    yield value.region if isinstance(value, Broadcast) else value, modes.get(name, Mode.READ)
 
 
 @dataclass(frozen=True, slots=True)
@@ -233,7 +233,7 @@ class Fence(Stmt):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Detour(Stmt):
+class Bundle(Stmt):
     """Work that the compiler orders itself, and that from outside seems to run on `pipe` alone.
 
     With no `pipe`, the body has its own fences towards the outside.

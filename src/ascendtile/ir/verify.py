@@ -12,8 +12,8 @@ from .stmts import (
     Assign,
     Block,
     Break,
+    Bundle,
     Call,
-    Detour,
     Fence,
     For,
     Forever,
@@ -32,7 +32,7 @@ class Level(Enum):
 
     TILE = (Instr,)
     INSTRUCTION = (Call, Parallel)
-    SYNCHRONISED = (Call, Parallel, Fence, Detour)
+    SYNCHRONISED = (Call, Parallel, Fence, Bundle)
 
 
 def verify(kernel: Kernel, level: Level) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ascendtile.hardware import Pipe
 from ascendtile.hardware.dtypes import F32, I16, I32, U32
-from ascendtile.ir import Const, Expr, Load, Region, Spread, as_expr
+from ascendtile.ir import Broadcast, Const, Expr, Load, Region, as_expr
 
 from .checks import require_held
 from .dtypes import ALL_FLOATS
@@ -120,7 +120,7 @@ def power(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
         with piecewise(b, dtype, 5, dst, src0, src1) as do:
             general(do)
         return
-    assert not isinstance(src1, Spread)
+    assert not isinstance(src1, Broadcast)
     require_held(b, src1, dtype)
     exponent = as_expr(src1)
     with piecewise(b, dtype, 5, dst, src0) as do:
@@ -137,7 +137,7 @@ def scalar_power(b: Emitter, base: Expr, exponent: Expr) -> Any:
     cell = b.scratch(8, base.dtype, name="cell")
     element = Region(cell, (0,), (1,))
     exponent = b.read_now(exponent)
-    with b.detour(Pipe.S):
+    with b.bundle(Pipe.S):
         b.store(cell, (0,), base)
         power(b, element, element, exponent)
     return b.let("power", Load(cell, (0,), base.dtype))

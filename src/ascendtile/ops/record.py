@@ -11,7 +11,7 @@ from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_orig
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, Memory, Pipe
-from ascendtile.ir import Call, Expr, Mode, Region, Spread
+from ascendtile.ir import Broadcast, Call, Expr, Mode, Region
 from ascendtile.lazy import cached_property
 
 F = TypeVar("F", bound=Callable[..., None])
@@ -32,7 +32,7 @@ Out: TypeAlias = Annotated[Region, Role.OUT]
 InOut: TypeAlias = Annotated[Region, Role.IN_OUT]
 MaybeIn: TypeAlias = Annotated[Region | None, Role.IN]
 MaybeInOut: TypeAlias = Annotated[Region | None, Role.IN_OUT]
-InOrScalar: TypeAlias = Annotated[Region | Spread | Expr | float, Role.IN_OR_SCALAR]
+InOrScalar: TypeAlias = Annotated[Region | Broadcast | Expr | float, Role.IN_OR_SCALAR]
 Scalar: TypeAlias = Annotated[Expr | float, Role.SCALAR]
 Count: TypeAlias = Annotated[Expr | int, Role.SCALAR]
 MaybeCount: TypeAlias = Annotated[Expr | int | None, Role.SCALAR]

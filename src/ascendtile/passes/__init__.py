@@ -30,8 +30,8 @@ from .reset_deq_scale import reset_deq_scale
 from .settle_comparisons import settle_comparisons
 from .share_halves import share_halves
 from .share_rows import share_rows
+from .simplify import simplify
 from .store_once import store_once
-from .tidy import tidy
 from .vectorise import vectorise
 from .widen_sizes import widen_sizes
 
@@ -59,7 +59,7 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     # Before anything is simplified. The vector unit has had its operands, in their own dtypes.
     (widen_sizes, _TILE),
     # Loops of one trip and decided branches would hide what runs how often.
-    (tidy, _TILE),
+    (simplify, _TILE),
     (settle_comparisons, _TILE),
     (check_sort_positions, _TILE),
     # Before the blocks become a loop, so that none inherits another's scale.
@@ -97,7 +97,7 @@ PASSES: tuple[tuple[Callable[[ir.Kernel, Context], ir.Kernel], ir.Level], ...] =
     # After lowering, so that scratch is counted and has slots too. The first gains more from the room.
     (optimise.overlap_cores, _INSTRUCTION),
     (optimise.multi_buffer, _INSTRUCTION),
-    (tidy, _INSTRUCTION),
+    (simplify, _INSTRUCTION),
     (plan_memory, _INSTRUCTION),
     (optimise.avoid_bank_conflicts, _INSTRUCTION),
     # This late, because only addresses show which buffers share bytes.

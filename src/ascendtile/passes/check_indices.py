@@ -14,7 +14,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.analysis.facts import Facts
-from ascendtile.analysis.uniformity import Dependence
+from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import Kind, allowed_at
 from ascendtile.hardware import Memory
 from ascendtile.ops.copies.geometry import row_axis
@@ -37,7 +37,7 @@ class DataIndices:
 
     def __init__(self, kernel: ir.Kernel) -> None:
         self._scalars = set(kernel.params)
-        self._loads = Dependence(kernel.body, lambda node: isinstance(node, ir.Load), by_control=False)
+        self._loads = Taint(kernel.body, lambda node: isinstance(node, ir.Load), by_control=False)
 
     def __call__(self, index: ir.Int) -> bool:
         """Whether it depends on a load, or on a scalar argument that is no mere factor of a counter."""
@@ -123,7 +123,7 @@ class _Checker(GuardedRewriter):
         is_transfer = call.op.name in ("copy", "tile.atomic_add")
         changed = {}
         for name, region in zip(call.op.param_names, call.args, strict=True):
-            if isinstance(region, ir.Spread):
+            if isinstance(region, ir.Broadcast):
                 self._local_tile(region.region, False)
             elif isinstance(region, ir.Region) and region.memory is not Memory.GM:
                 # A load into L0 takes only its origin from the source.

@@ -4,7 +4,7 @@ The cube core takes `vid` for 0, and waits for a flag from both vector cores.
 """
 
 from ascendtile import ir
-from ascendtile.analysis.uniformity import Dependence
+from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Core
 
@@ -35,7 +35,7 @@ def _check_cube_work(kernel: ir.Kernel) -> None:
 
 
 def _check_flags(kernel: ir.Kernel) -> None:
-    own = Dependence(kernel.body, lambda node: node is kernel.vid)
+    own = Taint(kernel.body, lambda node: node is kernel.vid)
     steered = list(own.statements())
     for loop in (stmt for stmt in ir.statements(kernel.body) if isinstance(stmt, ir.For | ir.Forever)):
         if branch := own.early_exit(loop.body):

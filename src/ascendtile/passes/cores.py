@@ -6,13 +6,13 @@ After `assign_cores`, each `Scope` holds one statement. Control flow and binding
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.analysis.uniformity import Dependence
+from ascendtile.analysis.dead_code import without_dead_code
+from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import Error, Kind, located
 from ascendtile.hardware import Core, Memory, Pipe, has_event
 from ascendtile.ops import op_of
 
 from .context import Context
-from .tidy import without_dead_code
 
 _BOTH = (Core.CUBE, Core.VECTOR)
 
@@ -42,10 +42,10 @@ def other_core(core: Core) -> Core:
 class _Assigner:
     def __init__(self, kernel: ir.Kernel, combine: bool | None) -> None:
         self.combine = combine
-        self.vector_only = Dependence.on_vector_cores(kernel)
+        self.vector_only = Taint.vector_only(kernel)
         self.needs: dict[ir.Stmt, Core | None] = {}
         for stmt in ir.statements(kernel.body):
-            if isinstance(stmt, ir.Detour) or not ir.blocks_of(stmt):
+            if isinstance(stmt, ir.Bundle) or not ir.blocks_of(stmt):
                 with located(stmt.span or kernel.span):
                     self.needs[stmt] = _needed_core(stmt)
         working = [core for stmt, core in self.needs.items() if core and not isinstance(stmt, ir.Let)]
@@ -80,7 +80,7 @@ class _Assigner:
         cores = (only,) if (only := scope or needed) else self._free_choice(stmt, is_steered)
         if isinstance(stmt, ir.Flag):
             cores = tuple(core for core in cores if has_event(core, stmt.source, stmt.target)) or cores
-        if needed and isinstance(stmt, ir.Call | ir.Store | ir.Detour):
+        if needed and isinstance(stmt, ir.Call | ir.Store | ir.Bundle):
             self.last = needed
         return cores
 

@@ -80,7 +80,7 @@ class _Lowerer(GuardedRewriter):
         if b.auto_sync or _is_one_step(tuple(body), pipe):
             b.add(*body)
         else:
-            b.add(ir.Detour(pipe, tuple(body)))
+            b.add(ir.Bundle(pipe, tuple(body)))
 
     def _flush(self, buffer: ir.Buffer, offset: ir.Int) -> None:
         if buffer in self.uncached:
@@ -107,7 +107,7 @@ class _Lowerer(GuardedRewriter):
         if isinstance(node, ir.Binary):
             return scalar_power(b, *(ir.select(self.guard, it, 1) for it in (node.left, node.right)))
         cell = b.scratch(8, F32, name="cell")
-        with b.detour(Pipe.S):
+        with b.bundle(Pipe.S):
             b.store(cell, (0,), ir.select(self.guard, ir.cast(node.operand, F32), 1.0))
             refs = ir.Ref(cell, 0, 1, ir.Mode.WRITE), ir.Ref(cell, 0, 1, ir.Mode.READ)
             b.instr(Pipe.V, VECTOR_MATHS[node.op], *refs, 1)
@@ -117,7 +117,7 @@ class _Lowerer(GuardedRewriter):
 def _is_one_step(body: ir.Block, pipe: Pipe | None) -> bool:
     """Whether an op needs no order within itself."""
     steps = [stmt for stmt in ir.statements(body) if isinstance(stmt, ir.Instr | ir.Store | ir.Fence)]
-    has_more = any(isinstance(node, ir.Load | ir.For | ir.Detour) for node in ir.walk(body))
+    has_more = any(isinstance(node, ir.Load | ir.For | ir.Bundle) for node in ir.walk(body))
     return (
         not has_more and len(steps) <= 1 and all(getattr(s, "pipe", None) is (pipe or Pipe.S) for s in steps)
     )

@@ -72,7 +72,7 @@ def lifetimes(kernel: ir.Kernel) -> dict[ir.Buffer, Life]:
             barriers.append(position)
         touched = {b for b in ir.buffers_in(stmt, skip_blocks=True) if b.memory is not Memory.GM}
         lasting = set(touched)
-        inner_home = home or (stmt.pipe if isinstance(stmt, ir.Detour) else None)
+        inner_home = home or (stmt.pipe if isinstance(stmt, ir.Bundle) else None)
         for inner in (inner for block in ir.blocks_of(stmt) for inner in block):
             touched |= visit(inner, inner_home)
         if isinstance(stmt, ir.For | ir.Forever):

@@ -119,7 +119,9 @@ class _Sharer(ir.Rewriter):
         if "count" in changed:
             changed["count"] = ir.simplify(changed["count"] // 2)
         for name, share in shares.items():
-            changed[name] = replace(call[name], region=share) if isinstance(call[name], ir.Spread) else share
+            changed[name] = (
+                replace(call[name], region=share) if isinstance(call[name], ir.Broadcast) else share
+            )
         return call.with_args(**changed)
 
     def _once(self, store: ir.Stmt) -> ir.Stmt:
@@ -183,6 +185,6 @@ def _ties_trips(stmt: ir.Stmt, declared: set[ir.Var]) -> bool:
 
 
 def _row_region(argument: Any) -> ir.Region | None:
-    if isinstance(argument, ir.Spread):
+    if isinstance(argument, ir.Broadcast):
         return argument.region if argument.per_row else None
     return argument if isinstance(argument, ir.Region) else None

@@ -8,7 +8,7 @@ The vector cores meet only if something else uses the tensor.
 from collections import Counter
 
 from ascendtile import ir
-from ascendtile.analysis.uniformity import Dependence
+from ascendtile.analysis.uniformity import Taint
 from ascendtile.hardware import Memory
 
 from .context import Context
@@ -39,6 +39,6 @@ def _moved_stores(kernel: ir.Kernel) -> set[ir.Stmt]:
     stores: set[ir.Stmt] = {s for s in ir.find(kernel.body, ir.Store) if s.buffer.memory is Memory.GM}
     stores -= {stmt for scope in ir.find(kernel.body, ir.Scope) for stmt in ir.statements(scope)}
     if stores:
-        stores &= {stmt for stmt, _ in Dependence.on_vector_cores(kernel).statements()}
-        stores -= {stmt for stmt, _ in Dependence.on_own_core(kernel).statements()}
+        stores &= {stmt for stmt, _ in Taint.vector_only(kernel).statements()}
+        stores -= {stmt for stmt, _ in Taint.divergent(kernel).statements()}
     return stores

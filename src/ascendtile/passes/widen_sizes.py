@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.analysis.uniformity import Dependence
+from ascendtile.analysis.uniformity import Taint
 from ascendtile.hardware.dtypes import I32, I64
 from ascendtile.ir.exprs import BINARY, COMPARISONS
 
@@ -56,10 +56,8 @@ class _Widener(ir.Rewriter):
     def __init__(self, kernel: ir.Kernel) -> None:
         super().__init__()
         self.in_places, self.scalars = _in_places(kernel.body), set(kernel.params)
-        self.data = Dependence(kernel.body, self._is_data, by_control=False)
-        self.given = Dependence(
-            kernel.body, lambda n: self._is_data(n) or n in self.scalars, by_control=False
-        )
+        self.data = Taint(kernel.body, self._is_data, by_control=False)
+        self.given = Taint(kernel.body, lambda n: self._is_data(n) or n in self.scalars, by_control=False)
         self.wide: dict[ir.Var, ir.Var] = {}
         for stmt in ir.statements(kernel.body):
             if isinstance(stmt, ir.Let | ir.Assign) and self._holds_a_product(stmt.var, stmt.value):

@@ -37,7 +37,7 @@ def load(b: Emitter, dst: Region, src: Region, pad_value: Value) -> None:
         plane = plane_of(b, gm, shaped.rows, shaped.cols, inside)
         is_short = either(either(plane.rows < shaped.rows, plane.cols < shaped.cols), shaped.size < tile.size)
         if simplify(is_short) is not False:
-            with b.when(is_short), b.detour(Pipe.MTE2):
+            with b.when(is_short), b.bundle(Pipe.MTE2):
                 fill_view(b, tile, pad_value)
         target, plane = _merged(shaped, plane)
         with b.when(plane.is_filled):
@@ -52,7 +52,7 @@ def store(b: Emitter, dst: Region, src: Region, mode: Mode) -> None:
             if source.is_aligned:
                 _store_rows(b, plane, 0, source.part(0, plane.rows, 0, plane.cols), mode)
                 return
-            with b.detour(Pipe.MTE3), b.chunks(plane.rows, _batch(source), "band") as (row, rows):
+            with b.bundle(Pipe.MTE3), b.chunks(plane.rows, _batch(source), "band") as (row, rows):
                 _store_rows(b, plane, row, copied(b, source.part(row, rows, 0, plane.cols)), mode)
 
 
@@ -109,7 +109,7 @@ def _load_plane(b: Emitter, dst: View, plane: Plane, pad_value: Value, may_spill
 
 def _load_staged(b: Emitter, dst: View, plane: Plane, col: Any, cols: Any, pad_value: Value) -> None:
     columns = dst.part(0, plane.rows, col, cols)
-    with b.detour(Pipe.MTE2), b.chunks(plane.rows, _batch(columns), "band") as (row, rows):
+    with b.bundle(Pipe.MTE2), b.chunks(plane.rows, _batch(columns), "band") as (row, rows):
         part = columns.part(row, rows)
         staged = scratch_like(b, part)
         _load_rows(b, staged, plane, row, col, pad_value)

@@ -14,7 +14,7 @@ from functools import partial
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.analysis.uniformity import Dependence
+from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Core, Memory
 from ascendtile.ops import OPS
@@ -118,7 +118,7 @@ class _Router:
         dst, vid = expanded(piece.copy["dst"]), self.kernel.vid
         parts = dict.fromkeys(ir.substitute(dst, {vid: core}) for core in range(self.vector_cores))
         loads = [self._load(workspace, part, piece.copy) for part in parts]
-        steering = Dependence.on_vector_cores(self.kernel)
+        steering = Taint.vector_only(self.kernel)
         followed = (*piece.path[:-1], *(stmt for load in loads for stmt in ir.statements(load)))
         if piece.is_apart or any(map(steering.reaches, followed)):
             cause = f"the cube core cannot tell which part of {dst.name} this copy fills, to keep the rest"

@@ -6,12 +6,11 @@ from functools import partial
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.analysis.uniformity import Dependence
-from ascendtile.analysis.value_numbering import Sameness
+from ascendtile.analysis.uniformity import Taint
+from ascendtile.analysis.value_numbering import ValueNumbering
 from ascendtile.hardware import Memory
 from ascendtile.ops.copies import BETWEEN_CORES, path_of
 
-from ..tidy import breaks_out
 from .hulls import hull
 
 Path = tuple[ir.Stmt, ...]
@@ -81,7 +80,7 @@ def crossings_of(kernel: ir.Kernel) -> Iterator[Crossing]:
 
 def _cube_place(path: Path, kernel: ir.Kernel) -> ir.Stmt:
     """The copy, or else the outermost statement around it that only the vector cores can follow."""
-    steering = Dependence.on_vector_cores(kernel)
+    steering = Taint.vector_only(kernel)
     for stmt in (stmt for stmt in path[:-1] if steering.reaches(stmt)):
         others = (call for call in ir.find(stmt, ir.Call) if not crosses(call))
         if not any(buffer.is_fractal for call in others for buffer in ir.buffers_in(call)):
@@ -101,7 +100,7 @@ def _anchored(own: Crossing, earlier: list[Path], later: list[Path], kernel: ir.
         return None
     twins, anchor = {}, use[: shared + 1]
     if is_scoped or is_early:
-        twins = dict(_twin_loops(path[shared:], use[shared:], Sameness(kernel.body)))
+        twins = dict(_twin_loops(path[shared:], use[shared:], ValueNumbering(kernel.body)))
         anchor = _anchor(use, shared, twins)
     found = Crossing(path, own.copy, own.place, anchor, twins, is_apart=is_early or bool(twins))
     found.counters = _counters_in_step(found, kernel)
@@ -144,21 +143,21 @@ def _leads_to(path: Path, later: ir.Stmt, kernel: ir.Kernel) -> bool:
     """Whether a later statement runs just when this one does."""
     blocks = ir.blocks_of(path[-2]) if len(path) > 1 else (kernel.body,)
     block = next(block for block in blocks if path[-1] in block)
-    return later in block and not breaks_out(block[block.index(path[-1]) : block.index(later)])
+    return later in block and not ir.breaks_out(block[block.index(path[-1]) : block.index(later)])
 
 
 def depends_only_on(known: set[ir.Var], *values: Any) -> bool:
     return ir.is_pure(values) and ir.variables(values) <= known
 
 
-def _twin_loops(producer: Path, use: Path, sameness: Sameness) -> Iterator[tuple[ir.For, ir.For]]:
+def _twin_loops(producer: Path, use: Path, numbering: ValueNumbering) -> Iterator[tuple[ir.For, ir.For]]:
     """Pairs of loops with the same trips, from the outside in."""
     loops = ([stmt for stmt in path if isinstance(stmt, ir.For | ir.Forever)] for path in (producer, use))
     counters: dict[ir.Var, ir.Int] = {}
     for mine, theirs in zip(*loops, strict=False):
         if isinstance(mine, ir.Forever) or isinstance(theirs, ir.Forever):
             return
-        if not sameness.holds(mine.extent, theirs.extent, counters):
+        if not numbering.equal(mine.extent, theirs.extent, counters):
             return
         counters[theirs.var] = mine.var
         yield mine, theirs

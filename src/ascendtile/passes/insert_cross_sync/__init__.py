@@ -9,13 +9,13 @@ Each tensor is ordered on its own. Cross flags count, so one id serves any numbe
 from dataclasses import replace
 
 from ascendtile import ir
-from ascendtile.analysis.value_numbering import Sameness
+from ascendtile.analysis.dead_code import without_dead_code
+from ascendtile.analysis.value_numbering import ValueNumbering
 from ascendtile.hardware import Core, Memory
 
 from ..context import Context
 from ..cores import program_of
 from ..options import is_named_workspace
-from ..tidy import without_dead_code
 from .edges import Edges
 from .ordering import TensorOrder
 from .sites import Merger, sites_of
@@ -29,7 +29,7 @@ def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     kernel = kernel.with_body(ir.map_statements(kernel.body, lambda stmt: _tested_first(stmt, written)))
     programs = {core: without_dead_code(program_of(kernel.body, core)) for core in Core}
     shared = set(ir.buffers_in(programs[Core.CUBE])) & set(ir.buffers_in(programs[Core.VECTOR]))
-    edges, sameness = Edges(kernel), Sameness(kernel.body)
+    edges, numbering = Edges(kernel), ValueNumbering(kernel.body)
     for tensor in sorted(shared & written, key=lambda buffer: buffer.serial):
         is_hidden = tensor in kernel.workspaces
         if tensor.memory is not Memory.GM or not (is_hidden or context.options.cross_sync):
@@ -37,7 +37,7 @@ def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         if is_hidden or not _is_handed_over(tensor, programs):
             sites = {core: sites_of(kernel, core, programs[core], tensor) for core in Core}
             starts_empty = is_hidden or tensor in context.options.workspaces
-            merger = Merger(starts_empty, sameness, not starts_empty and is_named_workspace(tensor))
+            merger = Merger(starts_empty, numbering, not starts_empty and is_named_workspace(tensor))
             TensorOrder(edges, not is_hidden, merger).order(sites)
     return kernel.with_body(edges.apply(kernel.body))
 

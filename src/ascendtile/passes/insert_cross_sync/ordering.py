@@ -9,7 +9,6 @@ from ascendtile.analysis.regions import Access, Trips, declared_in
 from ascendtile.hardware import Core, Pipe
 
 from ..cores import other_core
-from ..tidy import breaks_out
 from .edges import Edges
 from .sites import Merger, Site, Step
 
@@ -132,7 +131,7 @@ class _Block:
             if vector.stmt is not cube.stmt:
                 names = {**names, vector.stmt.var: cube.stmt.var}
                 vector = vector.renamed({vector.stmt.var: cube.stmt.var})
-        has_break = any(breaks_out(ir.blocks_of(site.stmt)[0]) for site in step.values())
+        has_break = any(ir.breaks_out(ir.blocks_of(site.stmt)[0]) for site in step.values())
         place = _Place(names, self.place.runs * most, has_break, cube.stmt is vector.stmt)
         body = _Block(self.owner, cube.blocks[0], vector.blocks[0], place)
         body.order_trips({core: site.stmt for core, site in step.items()}, most)

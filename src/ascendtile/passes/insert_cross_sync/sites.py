@@ -8,7 +8,7 @@ from functools import partial
 
 from ascendtile import ir
 from ascendtile.analysis.regions import Access, Trips, declared_in, substituted, tensor_access
-from ascendtile.analysis.value_numbering import Sameness
+from ascendtile.analysis.value_numbering import ValueNumbering
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Core, Pipe
 from ascendtile.ops import op_of
@@ -84,15 +84,15 @@ Step = dict[Core, Site]
 class Merger:
     """The cores run at once, so the order of the text holds only where the data allows it."""
 
-    def __init__(self, starts_empty: bool, sameness: Sameness, is_in_doubt: bool) -> None:
+    def __init__(self, starts_empty: bool, numbering: ValueNumbering, is_in_doubt: bool) -> None:
         """`is_in_doubt` says that the caller passes the tensor, but that its name calls it a workspace."""
-        self.is_empty, self.sameness, self.is_in_doubt = starts_empty or is_in_doubt, sameness, is_in_doubt
+        self.is_empty, self.numbering, self.is_in_doubt = starts_empty or is_in_doubt, numbering, is_in_doubt
         self._is_reversed = False
         self._unread: Site | None = None
 
     def steps(self, cube: list[Site], vector: list[Site], names: Mapping[ir.Var, ir.Int]) -> Iterator[Step]:
         """The blocks of twin sites must be merged before the next step is asked for."""
-        twins = _twins(cube, vector, partial(_alike, self.sameness, names))
+        twins = _twins(cube, vector, partial(_alike, self.numbering, names))
         queues = {Core.CUBE: list(cube), Core.VECTOR: list(vector)}
         while any(queues.values()):
             heads = {core: queue[0] for core, queue in queues.items() if queue}
@@ -152,13 +152,13 @@ def _twins(cube: list[Site], vector: list[Site], alike: Callable[[Site, Site], b
     return found
 
 
-def _alike(sameness: Sameness, names: Mapping[ir.Var, ir.Int], cube: Site, vector: Site) -> bool:
+def _alike(numbering: ValueNumbering, names: Mapping[ir.Var, ir.Int], cube: Site, vector: Site) -> bool:
     if not any(a.conflicts(b) for a in cube.accesses for b in vector.accesses):
         return False
     match cube.stmt, vector.stmt:
         case ir.If(condition), ir.If(other):
-            return sameness.holds(condition, other, names)
-        case ir.For(extent, var), ir.For(other, other_var) if sameness.holds(extent, other, names):
+            return numbering.equal(condition, other, names)
+        case ir.For(extent, var), ir.For(other, other_var) if numbering.equal(extent, other, names):
             theirs = vector.renamed({other_var: var}).per_trip
             return not (_looks_ahead(cube.per_trip, theirs, var) or _looks_ahead(theirs, cube.per_trip, var))
     return False

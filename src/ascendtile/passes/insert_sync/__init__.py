@@ -26,6 +26,6 @@ def insert_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         if context.options.auto_sync:
             body = synchroniser.program(scope.body)
         else:
-            body = synchroniser.detours(scope.body)
+            body = synchroniser.bundles(scope.body)
         scopes.append(replace(scope, body=assign_ids(body, scope.core)))
     return kernel.with_body(tuple(scopes))

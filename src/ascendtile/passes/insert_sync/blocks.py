@@ -7,7 +7,6 @@ from ascendtile import ir
 from ascendtile.analysis.regions import Access, Trips, declared_in, instruction_accesses, variables
 from ascendtile.hardware import Core, Pipe
 
-from ..tidy import breaks_out
 from .channels import Channel, Signal
 from .schedule import Schedule, Unit
 
@@ -26,31 +25,31 @@ class Synchroniser:
     def program(self, block: ir.Block) -> ir.Block:
         return self._block(block).statements
 
-    def detours(self, block: ir.Block) -> ir.Block:
+    def bundles(self, block: ir.Block) -> ir.Block:
         """Leave the user's statements as they are."""
         result: list[ir.Stmt] = []
         for stmt in block:
             result += (
-                self._detour(stmt) if isinstance(stmt, ir.Detour) else [ir.map_blocks(stmt, self.detours)]
+                self._bundle(stmt) if isinstance(stmt, ir.Bundle) else [ir.map_blocks(stmt, self.bundles)]
             )
         return tuple(result)
 
-    def _detour(self, detour: ir.Detour) -> ir.Block:
+    def _bundle(self, bundle: ir.Bundle) -> ir.Block:
         # The last user of the scratch was on this pipe, as far as anyone outside knows.
-        has_scratch = any(buffer.scratch for buffer in ir.buffers_in(detour.body))
-        guard = [ir.Barrier(detour.pipe, span=detour.span)] * (
-            has_scratch and detour.pipe not in (None, Pipe.S)
+        has_scratch = any(buffer.scratch for buffer in ir.buffers_in(bundle.body))
+        guard = [ir.Barrier(bundle.pipe, span=bundle.span)] * (
+            has_scratch and bundle.pipe not in (None, Pipe.S)
         )
-        return (*guard, *self._disguised(detour).statements)
+        return (*guard, *self._disguised(bundle).statements)
 
-    def _disguised(self, detour: ir.Detour) -> Unit:
+    def _disguised(self, bundle: ir.Bundle) -> Unit:
         """Fenced in, so that from outside all of it is work on its pipe."""
-        inner = self._block(detour.body)
-        if (home := detour.pipe) is None:
+        inner = self._block(bundle.body)
+        if (home := bundle.pipe) is None:
             return inner
         others = sorted({access.pipe for access in inner.accesses} - {home}, key=str)
-        enter = (ir.Fence(home, pipe, span=detour.span) for pipe in others)
-        leave = (ir.Fence(pipe, home, span=detour.span) for pipe in others)
+        enter = (ir.Fence(home, pipe, span=bundle.span) for pipe in others)
+        leave = (ir.Fence(pipe, home, span=bundle.span) for pipe in others)
         accesses = [
             a if a.pipe is home else a._replace(pipe=home, settled=frozenset({home}), chains=frozenset())
             for a in inner.accesses
@@ -60,7 +59,7 @@ class Synchroniser:
     def _units(self, block: ir.Block) -> list[Unit]:
         units: list[Unit] = []
         for stmt in block:
-            if isinstance(stmt, ir.Detour):
+            if isinstance(stmt, ir.Bundle):
                 units += self._units(stmt.body)
             elif isinstance(stmt, ir.For | ir.Forever):
                 units.append(self._settled(self._loop(stmt)))
@@ -76,15 +75,15 @@ class Synchroniser:
         return list(instruction_accesses(stmt, self.addresses))
 
     def _block(self, block: ir.Block) -> Unit:
-        schedule = Schedule(self._units(block), self.core, breaks_out(block))
+        schedule = Schedule(self._units(block), self.core, ir.breaks_out(block))
         schedule.order_within()
         return schedule.as_unit(declared_in(block))
 
     def _branch(self, branch: ir.If) -> Unit:
         # The padding of a tail is seldom needed, so its flags stay in its branch, where others do not wait.
         match branch.body:
-            case (ir.Detour() as detour,):
-                then = self._disguised(detour)
+            case (ir.Bundle() as bundle,):
+                then = self._disguised(bundle)
             case _:
                 then = self._block(branch.body)
         otherwise = self._block(branch.otherwise)
@@ -96,7 +95,7 @@ class Synchroniser:
         self.depth += 1
         units = self._units(loop.body)
         self.depth -= 1
-        has_break, local = breaks_out(loop.body), declared_in(loop.body)
+        has_break, local = ir.breaks_out(loop.body), declared_in(loop.body)
         schedule = Schedule(units, self.core, has_break)
         schedule.order_within()
         # What the body computes for itself may be anything in the next trip.

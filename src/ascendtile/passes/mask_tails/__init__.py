@@ -13,10 +13,10 @@ from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.analysis.dead_code import without_dead_code
 
 from ..context import Context
 from ..liveness import exposed
-from ..tidy import without_dead_code
 from .ends import Ends
 from .flows import name_of
 from .masks import WANTS_GREATEST, Masks

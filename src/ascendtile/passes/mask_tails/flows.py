@@ -85,7 +85,7 @@ class Flows:
         if name == "tile.transpose":
             return (_paired(call["src"], axes[::-1]),)
         if name == "tile.broadcast" and call["axis"] is not None:
-            return (_spread(ir.Spread(call["src"], call["axis"] == 1), dst),)
+            return (_spread(ir.Broadcast(call["src"], call["axis"] == 1), dst),)
         if name.startswith("tile.row_expand"):
             return (_paired(call["src0"], axes),)
         if name == "tile.select":
@@ -122,8 +122,10 @@ def _is_elementwise(call: ir.Call) -> bool:
 
 
 def _tiles(arguments: Iterable[object], dst: ir.Region) -> tuple[Operand, ...]:
-    tiles = (tile for tile in arguments if isinstance(tile, ir.Region | ir.Spread))
-    return tuple(_spread(tile, dst) if isinstance(tile, ir.Spread) else _alike(tile, dst) for tile in tiles)
+    tiles = (tile for tile in arguments if isinstance(tile, ir.Region | ir.Broadcast))
+    return tuple(
+        _spread(tile, dst) if isinstance(tile, ir.Broadcast) else _alike(tile, dst) for tile in tiles
+    )
 
 
 def _paired(region: ir.Region, axes: list[int]) -> Operand:
@@ -141,7 +143,7 @@ def _alike(region: ir.Region, dst: ir.Region) -> Operand:
     return operand if is_alike else Operand(region, {}, is_reshaped=True)
 
 
-def _spread(spread: ir.Spread, dst: ir.Region) -> Operand:
+def _spread(spread: ir.Broadcast, dst: ir.Region) -> Operand:
     if spread.region.size == 1:
         return Operand(spread.region, {})
     axes = long_axes(dst)

@@ -194,7 +194,7 @@ class Masks:
     def _as_one(self, strips: list[_Strip]) -> Iterator[None]:
         """Sync that is written by hand takes the fills for a part of the op."""
         self.are_needed |= bool(strips)
-        with self.b.detour(Pipe.V) if strips and not self.auto_sync else nullcontext():
+        with self.b.bundle(Pipe.V) if strips and not self.auto_sync else nullcontext():
             yield
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.analysis.facts import Facts
-from ascendtile.analysis.uniformity import Dependence
+from ascendtile.analysis.uniformity import Taint
 from ascendtile.hardware import Core, Memory
 
 from ..add_workspaces.crossings import crossings_of
@@ -39,7 +39,7 @@ def any_uneven(origins: Iterable[Origin]) -> Any:
 
 class Origins:
     def __init__(self, kernel: ir.Kernel) -> None:
-        self.data = Dependence(kernel.body, lambda node: isinstance(node, ir.Load), by_control=False)
+        self.data = Taint(kernel.body, lambda node: isinstance(node, ir.Load), by_control=False)
         self.all_flows = Flows(kernel.body)
         self.flows: dict[ir.Stmt, list[Flow]] = {}
         """Those into on-chip tiles, as far as their ends can be followed."""

@@ -12,7 +12,6 @@ from ascendtile.hardware import Core, Memory
 
 from ..context import Context
 from ..options import PassConfigKey
-from ..tidy import breaks_out
 
 _SLOTS = 4
 _NAME = "overlap_cores"
@@ -63,7 +62,7 @@ class _Slotter:
         return replace(stmt, body=self._in_slots(stmt.body, stmt.var % slots), lead=slots - 1)
 
     def _obstacle(self, loop: ir.For, uses: dict[ir.Buffer, list[_Use]]) -> str | None:
-        if breaks_out(loop.body):
+        if ir.breaks_out(loop.body):
             return "the loop can be left early"
         for tensor, found in uses.items():
             if tensor not in self.ours:

@@ -120,14 +120,14 @@ class _Merger:
         changed = {}
         for name, value in zip(op.param_names, call.args, strict=True):
             may_spread = op.name in _BROADCASTING and op.roles[name] is Role.IN_OR_SCALAR
-            _require(not isinstance(value, ir.Spread))
+            _require(not isinstance(value, ir.Broadcast))
             if isinstance(value, ir.Region):
                 _require(value.extents[-1] == call.args[0].extents[-1] and self._is_row(value))
                 stays = may_spread and self._axis(value) is None
-                changed[name] = ir.Spread(value, per_row=False) if stays else self._rows(value)
+                changed[name] = ir.Broadcast(value, per_row=False) if stays else self._rows(value)
             elif isinstance(value, ir.Expr) and self._moves(value):
                 _require(may_spread and isinstance(value, ir.Load) and value.dtype is call.args[0].dtype)
-                changed[name] = ir.Spread(self._values(value), per_row=True)
+                changed[name] = ir.Broadcast(self._values(value), per_row=True)
         return call.with_args(**changed)
 
     def _values(self, element: Any) -> ir.Region:

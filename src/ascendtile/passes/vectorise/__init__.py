@@ -69,7 +69,7 @@ def _loop(loop: ir.Parallel, auto_sync: bool) -> ir.Block:
     if auto_sync or not is_vector_work or (len(body) == 1 and isinstance(body[0], ir.Call)):
         return body
     # Hand-written flags take the whole loop for work on the vector pipe.
-    return (ir.Detour(Pipe.V, body, span=loop.span),)
+    return (ir.Bundle(Pipe.V, body, span=loop.span),)
 
 
 def _is_elementwise(block: ir.Block, varying: set[ir.Var]) -> bool:

@@ -125,7 +125,7 @@ class Evaluator:
             return value
         if len(used) < len(self.domain.vars) and value.dtype.bits in (16, 32):
             line = Evaluator(self.b, self.domain.along(used[0]))
-            return ir.Spread(line._tile(value, contiguous=True), per_row=used[0] is self.domain.vars[0])
+            return ir.Broadcast(line._tile(value, contiguous=True), per_row=used[0] is self.domain.vars[0])
         return self._tile(value, spare)
 
     def _tile(
