@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ascendtile import settings
 from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR
-from ascendtile.toolchain.emulator import RUNTIME_FLAGS
+from ascendtile.toolchain.emulator import RUNTIME_FLAGS, private_include_flags
 
 ROOT = Path(__file__).parents[1]
 BUILD = "from ascendtile.toolchain.emulator import emulator_toolchain; emulator_toolchain()"
@@ -63,16 +63,7 @@ WARNING_BUILDS = (
 
 
 def warnings(_: Sequence[str]) -> bool:
-    flags = [
-        *RUNTIME_FLAGS,
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-        f"-I{INCLUDE_DIR}",
-        f"-I{SOURCE_DIR}",
-        "-x",
-        "c++",
-    ]
+    flags = [*RUNTIME_FLAGS, "-Wall", "-Wextra", "-Werror", *private_include_flags(), "-x", "c++"]
     headers = [
         header for header in INCLUDE_DIR.rglob("*.h") if INCLUDE_DIR / "ascendtile" not in header.parents
     ]

@@ -8,40 +8,24 @@ from contextvars import ContextVar
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from ascendtile.diagnostics import Error, Kind
-from ascendtile.emulator.checks import MAX_PAD, MAX_SEED, CheckLevel, CheckSettings
+from ascendtile.emulator import variables
+from ascendtile.emulator.checks import CheckLevel, CheckSettings
+from ascendtile.emulator.variables import Choice, Number
 from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Chip, find_chip
 
-MAX_THREADS = 1024
 DEFAULT_CACHE_MIB = 2048
 TORCH_NUMERICS = "ASCENDTILE_TORCH_NUMERICS"
 
 _emulated: ContextVar[Chip | None] = ContextVar("emulated_chip", default=None)
 
 
-def choice(name: str, allowed: tuple[str, ...], default: str = "") -> str:
-    value = os.environ.get(name, "").strip().lower()
-    if value and value not in allowed:
-        raise Error(Kind.CONFIG, f"{name} is {value!r}", remedy=f"set it to one of {', '.join(allowed)}")
-    return value or default
-
-
-def number(name: str, low: int, high: int) -> int | None:
-    value = os.environ.get(name, "").strip()
-    if not value:
-        return None
-    if not (value.isdecimal() and len(value) <= len(str(high)) and low <= int(value) <= high):
-        raise Error(
-            Kind.CONFIG, f"{name} is {value!r}", remedy=f"set it to a whole number from {low} to {high}"
-        )
-    return int(value)
-
-
 def device() -> str:
     """`npu` or `emulator`: as asked, or else the NPU wherever the real `torch_npu` is installed."""
     if _emulated.get():
         return "emulator"
-    return choice("ASCENDTILE_DEVICE", ("emulator", "npu")) or ("npu" if _has_torch_npu() else "emulator")
+    return Choice("ASCENDTILE_DEVICE", ("emulator", "npu")).read() or (
+        "npu" if _has_torch_npu() else "emulator"
+    )
 
 
 @contextmanager
@@ -63,7 +47,7 @@ def _has_torch_npu() -> bool:
 
 
 def chip_name() -> str | None:
-    return os.environ.get("ASCENDTILE_CHIP") or os.environ.get("TL_PLATFORM")
+    return variables.CHIP.read() or os.environ.get("TL_PLATFORM")
 
 
 def chip() -> Chip:
@@ -80,18 +64,16 @@ def _installed_chip() -> Chip | None:
 
 
 def threads() -> int:
-    return number("ASCENDTILE_THREADS", 1, MAX_THREADS) or cpu_count()
+    return variables.THREADS.read() or cpu_count()
 
 
 def checks() -> CheckSettings:
     return CheckSettings(
-        level=CheckLevel[
-            choice("ASCENDTILE_CHECK", ("off", "warn", "undefined", "error"), "undefined").upper()
-        ],
-        cce_auto_sync=choice("ASCENDTILE_CCE_AUTO_SYNC", ("off", "on")) != "off",
-        random_schedule=choice("ASCENDTILE_SCHEDULE", ("ordered", "random")) == "random",
-        seed=number("ASCENDTILE_SEED", 0, MAX_SEED) or 0,
-        pad=number("ASCENDTILE_PAD", 0, MAX_PAD) or 0,
+        level=CheckLevel[variables.CHECK.read().upper()],
+        cce_auto_sync=variables.CCE_AUTO_SYNC.read() != "off",
+        random_schedule=variables.SCHEDULE.read() == "random",
+        seed=variables.SEED.read(),
+        pad=variables.PAD.read(),
     )
 
 
@@ -101,17 +83,17 @@ def cpu_count() -> int:
 
 def portable() -> bool:
     """Whether to build the emulator for any CPU of this architecture, rather than for this one."""
-    return choice("ASCENDTILE_PORTABLE", ("0", "1")) == "1"
+    return Choice("ASCENDTILE_PORTABLE", ("0", "1")).read() == "1"
 
 
 def matches_numerics() -> bool:
     """Whether torch is to compute on the CPU as it does on an NPU."""
-    return choice(TORCH_NUMERICS, ("0", "1")) == "1"
+    return Choice(TORCH_NUMERICS, ("0", "1")).read() == "1"
 
 
 def cache_limit() -> int:
     """In bytes."""
-    return (number("ASCENDTILE_CACHE_LIMIT", 1, 1 << 30) or DEFAULT_CACHE_MIB) << 20
+    return Number("ASCENDTILE_CACHE_LIMIT", 1, 1 << 30, DEFAULT_CACHE_MIB).read() << 20
 
 
 def cache_dir() -> Path:

@@ -1,8 +1,5 @@
 """Each mechanism of the model, against what the chip's figures give by hand."""
 
-import re
-from dataclasses import fields
-
 import numpy as np
 import pytest
 from pytest import approx
@@ -35,17 +32,10 @@ from timing_rig import (
 )
 
 import ascendtile
-from ascendtile.emulator import SOURCE_DIR
-from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Core, Costs, Pipe
+from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Core, Pipe
 
 CYCLES_PER_NS = DEFAULT_CHIP.megahertz / 1000
 HBM_BYTES_PER_US = COSTS.hbm_bytes_per_ns * COSTS.hbm_efficiency * 1000
-
-
-def test_the_emulator_reads_the_costs_in_their_order():
-    body = (SOURCE_DIR / "timing" / "costs.h").read_text().split("struct Costs")[1]
-    names = [name.lower() for name in re.findall(r"(\w+)[,;]", body)]
-    assert names == [field.name.replace("_", "") for field in fields(Costs)]
 
 
 @pytest.mark.parametrize(

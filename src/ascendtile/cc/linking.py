@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR
+from ascendtile.emulator.header import initialiser
 from ascendtile.emulator.stream import pack_chip
 from ascendtile.hardware import CHIPS, Chip
 from ascendtile.toolchain.compiler import Compiler
-from ascendtile.toolchain.emulator import LANGUAGE_FLAGS, emulator_toolchain
+from ascendtile.toolchain.emulator import LANGUAGE_FLAGS, emulator_toolchain, private_include_flags
 from ascendtile.toolchain.running import run_compiler
-from ascendtile.toolchain.sources.scanning import literal
 
 from .options import Options, Product
 
@@ -24,7 +23,7 @@ def link(objects: Sequence[Path], options: Options, name: str, folder: Path) -> 
     flags = ["-Xlinker", f"--dynamic-list={folder / 'shared.list'}"]
     if is_library:
         flags += "-shared", "-Xlinker", "--dynamic-list-data", "-Xlinker", f"-soname={name}"
-    record = [*LANGUAGE_FLAGS, f"-I{INCLUDE_DIR}", f"-I{SOURCE_DIR}", str(folder / "record.cpp")]
+    record = [*LANGUAGE_FLAGS, *private_include_flags(), str(folder / "record.cpp")]
     runtime = toolchain.runtime.path.with_name("runtime.o")
     libraries = [*options.linker, *_search_paths(options.linker), "-pthread", "-ldl"]
     # The runtime tells its own code from the kernels' by this order: see `EndOfRuntime`.
@@ -55,9 +54,7 @@ def _search_paths(linker: Sequence[str]) -> list[str]:
 def _build_record(default: Chip, is_library: bool) -> str:
     """The definition of `ascendtile_build`, which `src/cann/host/settings.h` describes."""
     chips = sorted(CHIPS, key=lambda chip: chip != default)
-    rows = ", ".join(
-        f"{{{literal(chip.name)}, {literal(chip.platform)}, {_initialiser(chip)}}}" for chip in chips
-    )
+    rows = ", ".join(initialiser((chip.name, chip.platform, pack_chip(chip))) for chip in chips)
     return f"""#include "cann/host/settings.h"
 extern "C" __attribute__((visibility("hidden"))) const ascendtile::BuildRecord* ascendtile_build() {{
   static const ascendtile::NamedChip chips[] = {{{rows}}};
@@ -65,10 +62,3 @@ extern "C" __attribute__((visibility("hidden"))) const ascendtile::BuildRecord* 
   return &record;
 }}
 """
-
-
-def _initialiser(chip: Chip) -> str:
-    packed = pack_chip(chip)
-    values = (getattr(packed, field[0]) for field in packed._fields_)
-    numbers = (number for value in values for number in ([value] if isinstance(value, int) else value))
-    return f"{{{', '.join(map(str, numbers))}}}"

@@ -15,9 +15,10 @@ from typing import Any
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span
 from ascendtile.emulator.findings import Access, ByteRange, Finding, SyncCall
 from ascendtile.emulator.reports import Json, SourceMap, read_findings, read_report
+from ascendtile.emulator.variables import FINDING_LOG
 from ascendtile.hardware import Core, Memory, Pipe
 
-VARIABLE = "ASCENDTILE_FINDING_LOG"
+VARIABLE = FINDING_LOG.name
 VERSION = 1
 """Of the log and of the public form. `emulator/src/cann/host/findings.cpp` writes it too."""
 

@@ -1,6 +1,5 @@
 """What becomes of a timed launch: its profile is returned, collected, saved or printed."""
 
-import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -13,9 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ascendtile import settings
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.emulator import LaunchOptions, Outcome, TimingMode, TimingSettings
+from ascendtile.emulator import LaunchOptions, Outcome, TimingMode, TimingSettings, variables
 from ascendtile.hardware import Chip, find_chip
 from ascendtile.profile import Profile, store
 from ascendtile.profile.figures import EVENT
@@ -97,10 +95,10 @@ def current_request() -> Request | None:
     """None if launches are not being profiled."""
     if request := _request.get():
         return request
-    asked = settings.choice("ASCENDTILE_PROFILE", ("0", "1", "fast"), "0")
+    asked = variables.PROFILE.read()
     if asked == "0":
         return None
-    trace = settings.choice("ASCENDTILE_PROFILE_TRACE", ("0", "1")) == "1"
+    trace = variables.PROFILE_TRACE.read() == "1"
     return Request(TimingMode.SKIP if asked == "fast" else TimingMode.COMPUTE, trace)
 
 
@@ -132,7 +130,7 @@ def _say_results_are_not_real() -> None:
 def _deliver(record: dict[str, Any], chip: Chip, events: np.ndarray | None, request: Request) -> None:
     if request.profiles is not None:
         request.profiles.append(read_record(record, chip, events))
-    elif folder := os.environ.get("ASCENDTILE_PROFILE_DIR"):
+    elif folder := variables.PROFILE_DIR.read():
         store.save(Path(folder), record, chip, events)
     else:
         print(read_record(record, chip), file=sys.stderr)

@@ -12,7 +12,8 @@ from pathlib import Path
 
 from .text import decode
 
-_ALLOW = re.compile(r"ascendtile\s*:\s*allow\s*\[([^\]]*)\]")
+ALLOW_COMMENT = re.compile(r"ascendtile\s*:\s*allow\s*\[([^]]*)]")
+"""The emulator's C++ uses this pattern too, so it keeps to POSIX's syntax."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ class Span:
 
 def allowed_at(span: Span) -> list[str]:
     """The kinds that the line lists in a comment `ascendtile: allow[...]`."""
-    return [word.strip() for listed in _ALLOW.findall(span.text) for word in listed.split(",")]
+    return [word.strip() for listed in ALLOW_COMMENT.findall(span.text) for word in listed.split(",")]
 
 
 def source_lines(file: str) -> list[str]:

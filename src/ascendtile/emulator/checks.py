@@ -1,4 +1,4 @@
-"""A launch's limits, and what it is asked to check. The numbers are those of `src/machine/stream.h`."""
+"""A launch's limits, and what it is asked to check."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -16,6 +16,21 @@ class CheckLevel(IntEnum):
     ERROR = 3
 
 
+class Severity(IntEnum):
+    """How much a finding matters."""
+
+    WARNING = 0
+    """The user asked for it to be let through, so it fails nothing."""
+    LATENT = 1
+    """It cannot change this launch's result. It warns, and fails `ascendtile check`."""
+    UNDEFINED = 2
+    """The chip may give another result, so by default the launch raises."""
+
+
+RAISED_FROM = {Severity.LATENT: CheckLevel.ERROR, Severity.UNDEFINED: CheckLevel.UNDEFINED}
+"""The lowest level at which a finding is raised as an error."""
+
+
 class Contents(IntEnum):
     """What a tensor holds when the kernel starts."""
 
@@ -23,6 +38,8 @@ class Contents(IntEnum):
     FRESH_OUTPUT = 1
     FRESH_WORKSPACE = 2
     """Unlike an output, it may be sent padding that was never written."""
+    ALLOCATED = 3
+    """A program's device memory. It may be an output or a workspace, so only what the host fetches counts."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,12 +8,13 @@ from typing import Literal
 from ascendtile.diagnostics import Diagnostic, Kind, Note, Span, allowed_at
 from ascendtile.hardware import Core, Memory, Pipe
 
-from .checks import CheckLevel
+from .checks import RAISED_FROM, CheckLevel, Severity
 
 ALLOWABLE = (Kind.RACE, Kind.UNINITIALISED, Kind.FLAG, Kind.OUT_OF_BOUNDS, Kind.ILLEGAL)
 """The kinds that a finding may have. The last two are more often faults, which nothing allows."""
 
-_MEANT_TO_ALLOW = re.compile(r"(?:#|//|/\*).*(?:ascendtile\s*:(?!:)|\ballow\s*[\[(])", re.IGNORECASE)
+MEANT_TO_ALLOW = re.compile(r"(#|//|/\*).*(ascendtile\s*:([^:]|$)|\ballow\s*(\[|\())", re.IGNORECASE)
+"""A comment that looks like `ascendtile: allow[...]`. C++ uses it too, so it keeps to POSIX's syntax."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +65,7 @@ class Finding:
     """Tells apart the findings of one kind on the same lines."""
     count: int = 1
     accesses: tuple[Access, ...] = ()
-    """The one at the finding's line, and then the one that it meets."""
+    """The access at the finding's line, and then the access that it conflicts with."""
     bytes: ByteRange | None = None
     fix: tuple[SyncCall, ...] = ()
     is_undefined: bool = True
@@ -89,7 +90,8 @@ class Finding:
         return self.kind, self.topic, frozenset(self.spans)
 
     def raises_at(self, level: CheckLevel) -> bool:
-        return self.is_error and level >= (CheckLevel.UNDEFINED if self.is_undefined else CheckLevel.ERROR)
+        severity = Severity.UNDEFINED if self.is_undefined else Severity.LATENT
+        return self.is_error and level >= RAISED_FROM[severity]
 
     def is_allowed(self) -> bool:
         """Whether one of its lines has a comment `ascendtile: allow[kind]`."""
@@ -117,11 +119,11 @@ class Finding:
 
 def _is_misspelt(span: Span) -> bool:
     words = allowed_at(span)
-    return any(word not in ALLOWABLE for word in words) if words else bool(_MEANT_TO_ALLOW.search(span.text))
+    return any(word not in ALLOWABLE for word in words) if words else bool(MEANT_TO_ALLOW.search(span.text))
 
 
 def merge(findings: Iterable[Finding]) -> list[Finding]:
-    """One finding for each key, with the counts added up. The first of the gravest gives the details."""
+    """One finding for each key, with the counts added up. The most severe case gives the details."""
     merged: dict[Hashable, Finding] = {}
     for finding in findings:
         if known := merged.get(finding.key):

@@ -21,7 +21,7 @@ class Outline(NamedTuple):
 
 
 class SourceMap:
-    """Names the lines, tensors and calls of a report. This one suits code that the user wrote in C++."""
+    """Names the lines, tensors and calls of a report. The base class suits hand-written C++."""
 
     def span(self, file: str, line: int) -> Span | None:
         """The user's line for a line of C++."""
@@ -40,7 +40,7 @@ class SourceMap:
         return call.text
 
     def advise(self, finding: Finding) -> Finding:
-        """A last chance to add what only the compiler knows."""
+        """The finding, with any advice that only the compiler can give."""
         return finding
 
 
@@ -51,7 +51,7 @@ def read_report(report: Json, source_map: SourceMap) -> Diagnostic:
 
 
 def read_findings(reports: Iterable[Json], source_map: SourceMap) -> tuple[Finding, ...]:
-    """Those that no comment allows. Several lines of C++ may be one of the user's, so they are merged."""
+    """The findings that no comment allows, merged where several lines of C++ are one line of the user's."""
     findings = merge(_read_finding(report, source_map) for report in reports)
     return tuple(source_map.advise(it.with_misspellings()) for it in findings if not it.is_allowed())
 

@@ -1,16 +1,24 @@
-"""The layouts of `src/machine/stream.h`."""
+"""The structs that a launch passes to the emulator. `header.py` declares them in C++."""
 
 import os
 from ctypes import POINTER, Structure, c_bool, c_char_p, c_double, c_uint8, c_uint32, c_uint64, c_void_p
 from dataclasses import astuple, fields
 from functools import cache
+from typing import Any
 
 from ascendtile.hardware import Chip, Costs, Memory
 
 from .checks import CheckSettings
 from .timing import TimingSettings
 
-_CCosts = c_double * len(fields(Costs))
+
+def _known_as(cpp_name: str, ctype: type) -> Any:
+    """A type that is `ctype` to Python, and has a more exact name in C++."""
+    return type(cpp_name, (ctype,), {"cpp_name": cpp_name})
+
+
+class CCosts(Structure):
+    _fields_ = tuple((field.name, c_double) for field in fields(Costs))
 
 
 class CChip(Structure):
@@ -18,25 +26,29 @@ class CChip(Structure):
         ("cube_cores", c_uint32),
         ("vector_cores", c_uint32),
         ("megahertz", c_uint32),
-        ("bytes", c_uint32 * len(Memory)),
-        ("costs", _CCosts),
+        ("bytes", c_uint32 * len(Memory)),  # The size of each memory in one core.
+        ("costs", CCosts),
     )
 
 
 class CRegion(Structure):
+    """Host memory that the kernel may use as GM."""
+
     _fields_ = (
         ("begin", c_uint64),
         ("bytes", c_uint64),
         ("name", c_char_p),
         ("writable", c_bool),
-        ("contents", c_uint8),
-        ("written", c_void_p),
+        ("contents", _known_as("Contents", c_uint8)),
+        # A bit for each byte, which the checker sets when the byte is written: `bytes // 64 + 1` words.
+        # If it is null, fresh contents start wholly unwritten.
+        ("written", _known_as("uint64_t*", c_void_p)),
     )
 
 
 class CCheckSettings(Structure):
     _fields_ = (
-        ("level", c_uint8),
+        ("level", _known_as("CheckLevel", c_uint8)),
         ("auto_sync", c_bool),
         ("random_schedule", c_bool),
         ("pad", c_uint32),
@@ -45,27 +57,32 @@ class CCheckSettings(Structure):
 
 
 class CTimingSettings(Structure):
-    _fields_ = (("mode", c_uint8), ("trace_path", c_char_p))
+    _fields_ = (("mode", _known_as("TimingMode", c_uint8)), ("trace_path", c_char_p))
 
 
 class CStream(Structure):
+    """What an `aclrtStream` points to when Python launches a kernel."""
+
     _fields_ = (
         ("chip", CChip),
         ("regions", POINTER(CRegion)),
         ("region_count", c_uint32),
         ("threads", c_uint32),
-        ("check_local_tensors", c_bool),
+        ("check_local_tensors", c_bool),  # Holds a local access to its tensor's size, not only its memory's.
         ("stop_on_interrupt", c_bool),
-        ("outcome", c_void_p),
+        ("outcome", c_void_p),  # The launch sets it to JSON from `malloc`, if it has anything to report.
         ("checks", CCheckSettings),
         ("timing", CTimingSettings),
     )
 
 
+STRUCTS = (CCosts, CChip, CRegion, CCheckSettings, CTimingSettings, CStream)
+
+
 @cache
 def pack_chip(chip: Chip) -> CChip:
     sizes = [0 if memory is Memory.GM else chip.capacity(memory) for memory in Memory]
-    costs = _CCosts(*astuple(chip.costs))
+    costs = CCosts(*astuple(chip.costs))
     return CChip(chip.cube_cores, chip.vector_cores, chip.megahertz, (c_uint32 * len(Memory))(*sizes), costs)
 
 

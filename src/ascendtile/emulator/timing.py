@@ -1,4 +1,4 @@
-"""How a launch is timed. The numbers are those of `src/machine/stream.h`."""
+"""How a launch is timed."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -11,6 +11,8 @@ class TimingMode(IntEnum):
     """The kernel also gives its results."""
     SKIP = 2
     """GM is left as it was, and the arithmetic is done only if scalar code depends on it."""
+    UNDO = 3
+    """What the emulator falls back on from `SKIP`: the arithmetic is done, and GM is put back."""
 
 
 @dataclass(frozen=True, slots=True)

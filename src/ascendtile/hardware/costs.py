@@ -1,6 +1,6 @@
 """What things cost on a chip: every constant of the timing model, with where it comes from.
 
-`emulator/src/timing/costs.h` has the same fields in the same order.
+The emulator's `Costs` struct is generated from this record.
 """
 
 from dataclasses import dataclass, field

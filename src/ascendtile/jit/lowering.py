@@ -9,6 +9,7 @@ from typing import Any
 from ascendtile import ir, passes, settings
 from ascendtile.codegen import Program, generate
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.emulator.variables import Choice
 from ascendtile.hardware import find_chip
 from ascendtile.language import PrimFunc
 
@@ -63,7 +64,7 @@ def environment() -> tuple[Any, ...]:
 
 
 def _upstream_defaults() -> bool:
-    return settings.choice("ASCENDTILE_DEFAULTS", ("ascendtile", "upstream")) == "upstream"
+    return Choice("ASCENDTILE_DEFAULTS", ("ascendtile", "upstream")).read() == "upstream"
 
 
 def parsed(func: Any) -> ir.Kernel:

@@ -17,10 +17,14 @@ from typing import Any
 from ascendtile import settings
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.diagnostics.reading import read_code
-from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR
 from ascendtile.toolchain import cache as disk
 from ascendtile.toolchain.compiler import Compiler
-from ascendtile.toolchain.emulator import LANGUAGE_FLAGS, EmulatorToolchain, emulator_toolchain
+from ascendtile.toolchain.emulator import (
+    LANGUAGE_FLAGS,
+    EmulatorToolchain,
+    emulator_toolchain,
+    private_include_flags,
+)
 from ascendtile.toolchain.objects import compile_units
 from ascendtile.toolchain.preparing import FOR_HOST, Unit, prepare
 from ascendtile.toolchain.running import run_compiler
@@ -102,7 +106,7 @@ def _build(toolchain: EmulatorToolchain, units: list[Unit]) -> Path:
             file.unlink()
 
     def compile_main(folder: Path) -> None:
-        search = (f"-I{INCLUDE_DIR}", f"-I{SOURCE_DIR}")
+        search = private_include_flags()
         toolchain.compiler.run([*_FLAGS, *_AS_HOST, *search, "-c", _MAIN, "-o", folder / "main.o"])
 
     key = disk.digest(toolchain.key, _MAIN.read_bytes(), *_FLAGS)

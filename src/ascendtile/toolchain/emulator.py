@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from ascendtile import settings
-from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR, Runtime
+from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR, Runtime, header
 
 from . import cache as disk
 from . import cache_space
@@ -62,7 +62,17 @@ def runtime_key(identity: str, tuning: tuple[str, ...]) -> str:
 @cache
 def sources_digest() -> str:
     files = [*INCLUDE_DIR.rglob("*.h"), *SOURCE_DIR.rglob("*.h"), *SOURCE_DIR.rglob("*.cpp")]
-    return disk.digest_files(SOURCE_DIR.parent, files)
+    return disk.digest(disk.digest_files(SOURCE_DIR.parent, files), header.render())
+
+
+def private_include_flags() -> tuple[str, ...]:
+    """The flags for C++ that includes the emulator's private headers, the generated one among them."""
+
+    def write_header(folder: Path) -> None:
+        (folder / header.FILE_NAME).write_text(header.render())
+
+    generated = disk.fetch("headers", disk.digest(header.render()), write_header)
+    return f"-I{INCLUDE_DIR}", f"-I{SOURCE_DIR}", f"-I{generated}"
 
 
 _loaded: dict[tuple[str, Path], EmulatorToolchain] = {}
@@ -83,7 +93,7 @@ def _load(compiler: Compiler, identity: str, tuning: tuple[str, ...], cache_dir:
 def _build_runtime(compiler: Compiler, tuning: tuple[str, ...], library: Path) -> None:
     sources = sorted(SOURCE_DIR.rglob("*.cpp"), key=lambda source: -source.stat().st_size)
     objects = [library.with_name(f"{index}.o") for index in range(len(sources))]
-    flags = [*RUNTIME_FLAGS, *tuning, "-I", str(INCLUDE_DIR), "-I", str(SOURCE_DIR)]
+    flags = [*RUNTIME_FLAGS, *tuning, *private_include_flags()]
     pool = ThreadPoolExecutor(settings.cpu_count())
     try:
         jobs = [

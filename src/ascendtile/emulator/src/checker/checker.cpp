@@ -113,7 +113,7 @@ void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent,
     if (access.operand.space != Space::kGm) continue;
     touchesGm = true;
     if (instruction.traits & kLeavesMemory)
-      Clip(spans_[index], shared_.stream.regions[access.region].Left(access.operand.address));
+      Clip(spans_[index], BytesLeft(shared_.stream.regions[access.region], access.operand.address));
   }
   const Step step{core, instruction, spans_, ordering_.ClockOf(agent), agent, ordering_.Open(agent), serial};
   if (instruction.isLoss) return checks.lost.Add(step, checks.unwritten, droppedTails_);
@@ -213,8 +213,8 @@ LaunchChecker::LaunchChecker(const Stream& stream, int vectorCores) : shared_{st
                               : region->written                    ? Bitmap::Borrow(region->written)
                                                                    : Bitmap(region->bytes, true));
     shared_.mayChange.push_back(region->writable || std::any_of(begin, end, [&](const Region& other) {
-                                  return other.writable && other.Left(region->begin) > 0 &&
-                                         region->Left(other.begin) > 0;
+                                  return other.writable && BytesLeft(other, region->begin) > 0 &&
+                                         BytesLeft(*region, other.begin) > 0;
                                 }));
   }
 }

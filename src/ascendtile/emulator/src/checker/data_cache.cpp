@@ -104,7 +104,7 @@ class Reporter {
     const int64_t offset = line_ - region.begin;
     const Stretch stretch{TensorOf(here.site, region), offset + __builtin_ctzll(bytes),
                           offset + 64 - __builtin_clzll(bytes)};
-    Report report{"race", stretch.tensor};
+    Report report{Fault::kRace, stretch.tensor};
     report.cause.text = Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s, %s", here.name, Verb(here.mode),
                                stretch.begin, stretch.end, region.name, harm);
     const std::string where =

@@ -17,7 +17,8 @@ template <typename Word>
 void FlagAudit::Add(const Core& core, const char* topic, Site site, Site other, Word word) {
   findings_.Add(topic, site, other, core.identity().block, [&] {
     Wording wording = word();
-    Report report{"flag", {site, std::move(wording.cause)}, {}, std::move(wording.remedy), Severity::kLatent};
+    Report report{
+        Fault::kFlag, {site, std::move(wording.cause)}, {}, std::move(wording.remedy), Severity::kLatent};
     if (other.file) report.notes.push_back({other, std::move(wording.note)});
     report.notes.push_back({{}, "on " + core.Label()});
     return report;

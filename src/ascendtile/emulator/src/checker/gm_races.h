@@ -53,7 +53,7 @@ template <typename Visit>
 void ForEachRange(const GmAccess& access, const Stream& stream, Visit visit) {
   const Simplified simple = access.log->PatternOf(*access.entry);
   const uint64_t address = access.entry->address;
-  const int64_t limit = stream.regions[access.form->region].Left(address);
+  const int64_t limit = BytesLeft(stream.regions[access.form->region], address);
   ForEachSpan(simple.pattern, simple.offset, [&](Span span) {
     if (span.begin < limit) visit(address + span.begin, address + std::min(span.end, limit));
   });

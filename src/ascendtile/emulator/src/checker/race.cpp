@@ -64,7 +64,7 @@ Report Describe(const Race& race) {
   const Party &first = race.first, &second = race.second;
   const bool oneCore = SameCore(first.core, second.core);
   const std::string other = oneCore ? Format("pipe %s", Name(first.pipe)) : Name(first.core);
-  Report report{"race", race.bytes.tensor};
+  Report report{Fault::kRace, race.bytes.tensor};
   report.cause.text =
       Format("%s on pipe %s %s bytes %" PRId64 " to %" PRId64 " of %s, ", second.name, Name(second.pipe),
              Verb(second.mode, false), race.bytes.begin, race.bytes.end, race.bytes.tensor.text.c_str()) +

@@ -228,7 +228,7 @@ void Unwritten::AddRegisterFinding(const Step& step, const Origin& origin) {
 Report Unwritten::Describe(const Step& step, Remark cause, const Origin& origin) const {
   const Party& reader = origin.reader;
   if (origin.loss) return DescribeLoss(*origin.loss, reader, StretchOf(origin), std::move(cause));
-  Report report{"uninitialised", std::move(cause)};
+  Report report{Fault::kUninitialised, std::move(cause)};
   if (origin.cause == Origin::kUnsetMask) {
     report.notes = {{reader.site, Format("%s reads the compare mask, which nothing has set", reader.name)}};
     report.remedy = "call Compare or SetCmpMask first";

@@ -41,7 +41,7 @@ void Call::Fail(Fault fault, std::string text, std::string remedy) {
   core.Fail(fault, {record.site, std::move(text)}, std::move(remedy));
 }
 
-void Call::ReportHazard(const char* kind, const char* topic, const std::string& text, const char* remedy,
+void Call::ReportHazard(Fault kind, const char* topic, const std::string& text, const char* remedy,
                         Severity severity) {
   if (core.stream().checks.level == CheckLevel::kOff) return;
   core.block().findings().Add(topic, record.site, {}, core.identity().block, [&] {
@@ -52,7 +52,7 @@ void Call::ReportHazard(const char* kind, const char* topic, const std::string& 
 }
 
 void Call::ReportInherited(const char* what, const char* remedy) {
-  ReportHazard("uninitialised", what,
+  ReportHazard(Fault::kUninitialised, what,
                Format("uses %s, which nothing has set, so it gets what the core's last kernel left", what),
                remedy);
 }
@@ -60,8 +60,8 @@ void Call::ReportInherited(const char* what, const char* remedy) {
 void Call::CheckRunsAreApart(const Access& dst, const char* remedy) {
   if (dst.mode == Mode::kAtomic || core.stream().checks.level == CheckLevel::kOff) return;
   if (OverlapsItself(dst.pattern))
-    ReportHazard("race", "own runs", "writes some bytes of its destination more than once, in no fixed order",
-                 remedy);
+    ReportHazard(Fault::kRace, "own runs",
+                 "writes some bytes of its destination more than once, in no fixed order", remedy);
 }
 
 void Call::CheckWatches() {

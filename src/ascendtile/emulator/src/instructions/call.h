@@ -22,11 +22,11 @@ class Call {
   }
 
   // Reports what the chip runs, though not as the caller can have meant it.
-  __attribute__((cold)) void ReportHazard(const char* kind, const char* topic, const std::string& text,
+  __attribute__((cold)) void ReportHazard(Fault kind, const char* topic, const std::string& text,
                                           const char* remedy, Severity severity = Severity::kUndefined);
   // Reports what Huawei's manual forbids.
   void ReportIllegal(Severity severity, const char* topic, const std::string& text, const char* remedy) {
-    ReportHazard(Name(Fault::kIllegal), topic, text, remedy, severity);
+    ReportHazard(Fault::kIllegal, topic, text, remedy, severity);
   }
   // Reports the use of a register that still holds what an earlier kernel left in it.
   __attribute__((cold)) void ReportInherited(const char* what, const char* remedy);

@@ -5,7 +5,8 @@
 namespace ascendtile {
 namespace {
 
-constexpr Loss kRoundedDown{"illegal", "leaves out", ", since the chip rounds its count down to whole blocks",
+constexpr Loss kRoundedDown{Fault::kIllegal, "leaves out",
+                            ", since the chip rounds its count down to whole blocks",
                             "use DataCopyPad, or round the count and the buffers up"};
 
 // A call like the one that has the loss, with no accesses yet.
@@ -35,7 +36,7 @@ int64_t RoomAt(const Core& core, const Operand& operand, Mode mode) {
   for (const Region* region = stream.regions; region != stream.regions + stream.regionCount; ++region) {
     const bool holds = operand.origin - region->begin < region->bytes && operand.address >= region->begin;
     if (holds && (region->writable || mode == Mode::kRead))
-      room = std::max(room, region->Left(operand.address));
+      room = std::max(room, BytesLeft(*region, operand.address));
   }
   return room;
 }

@@ -10,7 +10,8 @@ namespace ascendtile {
 
 // A report reads: the call's name, `verb`, the bytes, and `reason`.
 struct Loss {
-  const char *kind, *verb, *reason, *remedy;
+  Fault kind;
+  const char *verb, *reason, *remedy;
 };
 
 // The values of a source for which a call defines its result.

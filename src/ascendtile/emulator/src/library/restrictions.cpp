@@ -34,7 +34,7 @@ struct Restrictions {
 
 constexpr Arguments Within(float low, float high, const char* reason) {
   return {{low, high},
-          {"illegal", "has no valid result in", reason, "bring the arguments into that range first"}};
+          {Fault::kIllegal, "has no valid result in", reason, "bring the arguments into that range first"}};
 }
 // An argument for which a function has no value gives NaN on the chip too, and Huawei's examples pass such.
 constexpr Arguments kHalfRange = Within(-65504, 65504, ", whose arguments are outside [-65504, 65504]");
@@ -96,7 +96,7 @@ constexpr Restrictions kRestrictions[] = {
 };
 // clang-format on
 
-constexpr Loss kReusedSource{"uninitialised", "may overwrite", ", its source, as isReuseSource allows",
+constexpr Loss kReusedSource{Fault::kUninitialised, "may overwrite", ", its source, as isReuseSource allows",
                              "leave isReuseSource false, or copy the source first"};
 
 Restrictions Find(const Routine& routine) {

@@ -101,7 +101,7 @@ void Core::UseSlack(Instruction& instruction, const Access& access, Extent exten
     FailOutside(instruction, access, extent, region.begin, region.bytes, region.name);
   instruction.traits |= kLeavesMemory;
   block_->findings().Add(region.name, instruction.site, {}, identity_.block, [&] {
-    return Report{Name(Fault::kOutOfBounds),
+    return Report{Fault::kOutOfBounds,
                   DescribeOutside(instruction, access, extent, region.begin, region.bytes, region.name),
                   {{{}, "on " + Label()}},
                   "this lives on the allocator's slack: move only the tensor's own bytes, or pad the tensor"};

@@ -76,7 +76,7 @@ void Launch::Work() {
     if (timer_) ScheduleByTime(resident);
     Schedule(resident);
   } catch (const std::bad_alloc&) {
-    RecordFault(0, {Name(Fault::kOverflow), {site(), "the host has no memory left for the emulator"}});
+    RecordFault(0, {Fault::kOverflow, {site(), "the host has no memory left for the emulator"}});
   }
   Leave(resident);
 }

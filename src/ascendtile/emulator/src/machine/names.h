@@ -1,7 +1,7 @@
 // Sizes and printable names of the chip's parts.
 #pragma once
 
-#include "ascendtile/framework/sync.h"
+#include "generated.h"
 
 namespace ascendtile {
 
@@ -26,16 +26,6 @@ inline bool operator==(Site a, Site b) { return a.line == b.line && a.file == b.
 
 constexpr uint64_t CeilDiv(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit; }
 constexpr uint64_t RoundUp(uint64_t value, uint64_t unit) { return CeilDiv(value, unit) * unit; }
-
-inline const char* Name(pipe_t pipe) {
-  static constexpr const char* kNames[] = {"S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX", "ALL"};
-  return kNames[pipe];
-}
-
-inline const char* Name(Space space) {
-  static constexpr const char* kNames[] = {"GM", "UB", "L1", "L0A", "L0B", "L0C", "BT", "FB"};
-  return kNames[int(space)];
-}
 
 inline const char* Name(DType dtype) {
   static constexpr const char* kNames[] = {"this type", "bool",    "int4",     "int8",    "uint8",

@@ -45,7 +45,7 @@ Json CallJson(const SyncCall& call) {
 }  // namespace
 
 Json ToJson(const Report& report) {
-  return Json::Object({{"kind", report.kind},
+  return Json::Object({{"kind", Name(report.kind)},
                        {"topic", report.topic},
                        {"cause", RemarkJson(report.cause)},
                        {"notes", Json::List(report.notes, RemarkJson)},
@@ -68,12 +68,6 @@ Json ToJson(const Outcome& outcome) {
                        {"output", outcome.output},
                        {"timing", outcome.timing.empty() ? Json() : Json::Raw(outcome.timing)},
                        {"interrupted", outcome.interrupted}});
-}
-
-const char* Name(Fault fault) {
-  static constexpr const char* kNames[] = {"overflow", "out-of-bounds", "misaligned", "illegal",
-                                           "deadlock", "dangling",      "assertion"};
-  return kNames[int(fault)];
 }
 
 std::string Name(const CoreIdentity& core) {

@@ -5,21 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "generated.h"
 #include "machine/footprint.h"
 #include "text/format.h"
 
 namespace ascendtile {
-
-// In the order of their names in `report.cpp`, which are the words in `error[...]`.
-enum class Fault : uint8_t {
-  kOverflow,
-  kOutOfBounds,
-  kMisaligned,
-  kIllegal,
-  kDeadlock,
-  kDangling,
-  kAssertion
-};
 
 // A sentence about a line. `{tensor}` in the text stands for the name of `tensor`, which only the
 // host knows.
@@ -52,15 +42,8 @@ struct SyncCall {
   std::string text = {};
 };
 
-// How much a finding matters.
-enum class Severity : uint8_t {
-  kWarning,    // The user asked for it to be let through. It fails nothing.
-  kLatent,     // It cannot change this launch's result. It warns, and fails `ascendtile check`.
-  kUndefined,  // The chip may give another result, so by default the launch raises.
-};
-
 struct Report {
-  const char* kind;
+  Fault kind;
   Remark cause;
   std::vector<Remark> notes = {};
   std::string remedy = {};
@@ -95,7 +78,6 @@ Json ToJson(const Report& report);
 Json ToJson(const std::vector<Report>& reports);
 Json ToJson(const Outcome& outcome);
 
-const char* Name(Fault fault);
 std::string Name(const CoreIdentity& core);
 std::string Name(Flag flag);
 

@@ -10,14 +10,15 @@ std::unique_lock<std::mutex> Slack::LockIfAtomic(const Instruction& instruction)
 
 bool Slack::Overruns(const Instruction& instruction, const Access& access) const {
   return access.operand.space == Space::kGm &&
-         ExtentOf(instruction, access).high > stream_.regions[access.region].Left(access.operand.address);
+         ExtentOf(instruction, access).high >
+             BytesLeft(stream_.regions[access.region], access.operand.address);
 }
 
 void Slack::Move(const Instruction& instruction, const Access& access, bool back) {
   const auto move = [&](uint8_t* home, int64_t begin, int64_t end) {
     std::memcpy(back ? home : access.host + begin, back ? access.host + begin : home, end - begin);
   };
-  const int64_t limit = stream_.regions[access.region].Left(access.operand.address);
+  const int64_t limit = BytesLeft(stream_.regions[access.region], access.operand.address);
   const std::lock_guard lock(mutex_);
   std::vector<uint8_t>& slack = bytes_[access.region];
   slack.resize(std::max<size_t>(slack.size(), ExtentOf(instruction, access).high - limit));

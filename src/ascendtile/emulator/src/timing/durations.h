@@ -2,7 +2,6 @@
 #pragma once
 
 #include "machine/instruction.h"
-#include "timing/costs.h"
 
 namespace ascendtile {
 

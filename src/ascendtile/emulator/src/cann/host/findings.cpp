@@ -1,11 +1,13 @@
 #include "cann/host/findings.h"
 
 #include <fcntl.h>
+#include <regex.h>
 #include <unistd.h>
 
 #include <cstdlib>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "cann/host/reporting.h"
 #include "text/json.h"
@@ -13,9 +15,9 @@
 namespace ascendtile {
 namespace {
 
-// Appends a line to the file that `runtime/finding_log.py` describes.
+// Appends a line to the file that `device/finding_log.py` describes.
 bool Log(const char* field, const Json& value, bool isLaunch = true) {
-  const char* path = std::getenv("ASCENDTILE_FINDING_LOG");
+  const char* path = std::getenv(variables::kFindingLog.name);
   const int file = path ? open(path, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
   if (file < 0) return false;
   const std::string line =
@@ -34,49 +36,50 @@ std::vector<Site> LinesOf(const Report& report) {
   return sites;
 }
 
-std::string WithoutBlanks(std::string text) {
-  text.erase(std::remove_if(text.begin(), text.end(), [](char c) { return c == ' ' || c == '\t'; }),
-             text.end());
-  return text;
+regex_t Compile(const char* pattern, int flags = 0) {
+  regex_t compiled;
+  regcomp(&compiled, pattern, REG_EXTENDED | flags);
+  return compiled;
 }
 
 // The words in the brackets of each `ascendtile: allow[...]` on the line.
 std::set<std::string> AllowedKinds(Site site) {
-  const std::string line = WithoutBlanks(SourceLine(site)), opening = "ascendtile:allow[";
+  static const regex_t comment = Compile(kAllowComment);
+  const std::string line = SourceLine(site);
   std::set<std::string> kinds;
-  for (size_t at = 0; (at = line.find(opening, at)) != std::string::npos;) {
-    at += opening.size();
-    const size_t end = line.find(']', at);
-    while (end != std::string::npos && at <= end) {
-      const size_t stop = line.find_first_of(",]", at);
-      kinds.insert(line.substr(at, stop - at));
-      at = stop + 1;
+  regmatch_t found[2];
+  for (const char* rest = line.c_str(); !regexec(&comment, rest, 2, found, 0); rest += found[0].rm_eo) {
+    std::string word;
+    for (const char c : std::string(rest + found[1].rm_so, rest + found[1].rm_eo) + ",") {
+      if (c == ',') {
+        kinds.insert(std::exchange(word, {}));
+      } else if (!std::isspace(uint8_t(c))) {
+        word += c;
+      }
     }
   }
   return kinds;
 }
 
-// Whether the line has a comment for us that is not well formed, or names what is no finding's kind.
+// Whether the line has a comment that was meant to allow something, but is malformed or names no finding.
 bool IsMisspelt(Site site) {
-  const std::string line = WithoutBlanks(SourceLine(site));
-  const size_t comment = std::min(line.find("//"), line.find("/*"));
-  const size_t word = line.find("ascendtile:", comment);
-  if (word == std::string::npos || word == line.find("ascendtile::", comment)) return false;
-  const std::set<std::string> known{"flag", "illegal", "out-of-bounds", "race", "uninitialised"},
-      kinds = AllowedKinds(site);
-  return kinds.empty() || !std::includes(known.begin(), known.end(), kinds.begin(), kinds.end());
+  static const regex_t attempt = Compile(kMeantToAllow, REG_ICASE);
+  std::set<std::string> kinds = AllowedKinds(site);
+  if (kinds.empty()) return !regexec(&attempt, SourceLine(site).c_str(), 0, nullptr, 0);
+  for (const Fault kind : kAllowableKinds) kinds.erase(Name(kind));
+  return !kinds.empty();
 }
 
 bool IsAllowed(const Report& report) {
   const std::vector<Site> sites = LinesOf(report);
   return std::any_of(sites.begin(), sites.end(),
-                     [&](Site site) { return AllowedKinds(site).count(report.kind); });
+                     [&](Site site) { return AllowedKinds(site).count(Name(report.kind)); });
 }
 
 bool IsNew(const Report& report) {
   static std::mutex mutex;
   static std::set<std::set<std::string>> shown;
-  std::set<std::string> key{report.kind + (" " + report.topic)};
+  std::set<std::string> key{Name(report.kind) + (" " + report.topic)};
   for (const Site site : LinesOf(report)) key.insert(Format("%s:%d", site.file, site.line));
   const std::lock_guard lock(mutex);
   return shown.insert(key).second;
@@ -90,15 +93,10 @@ Report Annotated(Report report) {
     report.notes.push_back(
         {{},
          Format("the comment on line %d allows nothing here; write `ascendtile: allow[%s]`", site.line,
-                report.kind)});
+                Name(report.kind))});
   }
   if (report.count > 1) report.notes.push_back({{}, "seen " + Times(report.count)});
   return report;
-}
-
-bool Raises(CheckLevel level, Severity severity) {
-  return level == CheckLevel::kError ? severity != Severity::kWarning
-                                     : level == CheckLevel::kUndefined && severity == Severity::kUndefined;
 }
 
 }  // namespace

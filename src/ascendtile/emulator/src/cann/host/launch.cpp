@@ -16,7 +16,6 @@
 namespace ascendtile {
 namespace {
 
-constexpr int64_t kMaxBlocks = 65535;
 // By `KernelMetaType`.
 constexpr Launch::Shape kShapes[] = {{0, 1}, {1, 0}, {0, 1}, {1, 0}, {1, 1}, {1, 2}};
 
@@ -33,7 +32,7 @@ KernelTraits Enquire(const KernelCall& call) {
 
 Outcome Refusal(const KernelCall& call, std::string cause) {
   Outcome outcome;
-  outcome.fault = Report{Name(Fault::kIllegal), {call.site, std::move(cause)}};
+  outcome.fault = Report{Fault::kIllegal, {call.site, std::move(cause)}};
   return outcome;
 }
 
@@ -87,7 +86,7 @@ void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
   stream.stopOnInterrupt = python::HandlesInterrupt();
   stream.regions = regions.data();
   stream.regionCount = regions.size();
-  const ProgramProfile profile(stream, std::getenv("ASCENDTILE_PROFILE_DIR"), WantsTrace());
+  const ProgramProfile profile(stream, std::getenv(variables::kProfileDir.name), WantsTrace());
   Outcome outcome = Run(stream, call, traits);
   if (outcome.interrupted) return python::Interrupt();
   KeepUntilFetched(outcome.findings, stream.checks.level);

@@ -111,7 +111,7 @@ aclError CheckAccess(const char* call, const char* verb, const void* pointer, si
   const std::optional<HostRange> stretch = FindAllocation(pointer);
   const uint64_t offset = stretch ? uint64_t(pointer) - stretch->begin : 0;
   if (!stretch || bytes <= stretch->bytes - offset) return ACL_SUCCESS;
-  Raise({Name(Fault::kOutOfBounds),
+  Raise({Fault::kOutOfBounds,
          {site, Format("%s %s bytes %" PRIu64 " to %" PRIu64 " of %s, which has %" PRIu64, call, verb, offset,
                        offset + bytes, stretch->name.c_str(), stretch->bytes)}});
   return ACL_ERROR_RT_PARAM_INVALID;

@@ -25,7 +25,7 @@ void PlatformAscendC::GetCoreMemSize(const CoreMemType& memory, uint64_t& bytes,
   bytes = CurrentChip().chip.bytes[int(space)];
   if (space == Space::kL1) bytes -= kKeptByCann;
   if (space == Space::kUb) bytes -= kKeptByCann + reservedUb_;
-  if (space == Space::kGm) Raise({"unsupported", {site, "the emulator knows no size for L2 or HBM"}});
+  if (space == Space::kGm) Raise({Fault::kUnsupported, {site, "the emulator knows no size for L2 or HBM"}});
 }
 
 }  // namespace platform_ascendc

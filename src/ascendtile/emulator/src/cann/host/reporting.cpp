@@ -40,7 +40,7 @@ std::string RenderDetails(const Report& report) {
 
 void Print(const Report& report, const char* severity) {
   const std::string text =
-      Render(report.cause, Format("%s[%s]", severity, report.kind)) + RenderDetails(report);
+      Render(report.cause, Format("%s[%s]", severity, Name(report.kind))) + RenderDetails(report);
   std::fflush(stdout);
   std::fputs(text.c_str(), stderr);
 }
@@ -69,7 +69,7 @@ void Abort(const Report& report) {
 void Raise(const Report& report) {
   std::string text = NameTensor(report.cause) + "\n" + RenderDetails(report);
   text.pop_back();
-  if (!python::Raise(report.kind, text, report.cause.site)) Abort(report);
+  if (!python::Raise(Name(report.kind), text, report.cause.site)) Abort(report);
 }
 
 void Publish(const Outcome& outcome, CheckLevel level) {

@@ -70,7 +70,7 @@ std::optional<Report> FindRace(const Work& earlier, const Work& later) {
       const bool commute = first == second && (first == Mode::kRead || first == Mode::kAtomic);
       if (commute || !Meet(earlier.footprint, first, later.footprint, second)) continue;
       Report report{
-          "race",
+          Fault::kRace,
           {later.site, Format("%s %s memory that earlier work %s, which on the chip may not have ended",
                               later.name, verb(second), verb(first))},
           {{earlier.site, Format("%s is queued on its stream here", earlier.name)}},

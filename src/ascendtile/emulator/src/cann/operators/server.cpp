@@ -25,7 +25,7 @@ constexpr const char* kStart =
     "serve(3)";
 
 [[noreturn]] void Lost(const Source& source, const std::string& cause) {
-  Abort({"toolchain",
+  Abort({Fault::kToolchain,
          {{}, Format("cannot run %s with %s: %s", source.type, source.python, cause.c_str())},
          {},
          "if ascendtile has moved, build the program again"});
@@ -57,14 +57,20 @@ void Send(int socket, const void* data, size_t bytes) {
   }
 }
 
+Fault KindNamed(const std::string& name) {
+  for (int kind = 0; kind < kFaultCount; ++kind) {
+    if (name == Name(Fault(kind))) return Fault(kind);
+  }
+  return Fault::kInternal;
+}
+
 void RaiseSent(wire::Reader& reader) {
   std::deque<std::string> files;
   const auto remark = [&] {
     const std::string& file = files.emplace_back(reader.Text());
     return Remark{{file.empty() ? nullptr : file.c_str(), int(reader.Word())}, reader.Text()};
   };
-  const std::string kind = reader.Text();
-  Report report{kind.c_str(), remark()};
+  Report report{KindNamed(reader.Text()), remark()};
   for (uint64_t notes = reader.Word(); notes; --notes) report.notes.push_back(remark());
   report.remedy = reader.Text();
   Raise(report);

@@ -44,7 +44,7 @@ void CopyToTable(const Operand& dst, const Operand& src, uint32_t count, Site si
   CopyToTable(dst, src, {1, uint16_t(std::min<uint64_t>(units, UINT16_MAX)), 0, 0}, site);
   Call call = BeginCopy(dst, site);
   if (!call.core.Has(dst.space)) return;
-  constexpr static Loss kRoundedDown{"illegal", "leaves out",
+  constexpr static Loss kRoundedDown{Fault::kIllegal, "leaves out",
                                      ", since the chip rounds its count down to whole units of the table",
                                      "round the count and the buffers up, to 64 bytes for BT and 128 for FB"};
   const uint64_t moved = units * TableUnitBytes(dst.space) / Bytes(src.dtype) * Bytes(dst.dtype);

@@ -71,7 +71,7 @@ void ReportIndex(Core& core, Site site, const std::string& text) {
   const auto& checks = core.stream().checks;
   if (checks.level == CheckLevel::kOff) return;
   core.block().findings().Add("index", site, {}, core.identity().block, [&] {
-    return Report{Name(Fault::kOutOfBounds),
+    return Report{Fault::kOutOfBounds,
                   {site, text},
                   {{{}, "on " + core.Label()}},
                   "correct the index; if it stands for padding, test it first, or put the comment "

@@ -38,9 +38,10 @@ Target FindTarget(const Core& core, uintptr_t address) {
   int64_t room = 0;  // Of tensors that overlap, the one that reaches furthest is taken.
   for (const Region* region = stream.regions; region != stream.regions + stream.regionCount; ++region) {
     const uint64_t distance = Distance(address, region->begin, region->bytes);
-    if (distance > best.distance || (distance == best.distance && region->Left(address) <= room)) continue;
+    if (distance > best.distance || (distance == best.distance && BytesLeft(*region, address) <= room))
+      continue;
     best = {{address, region->begin, 0, Space::kGm, DType::kU8}, distance};
-    room = region->Left(address);
+    room = BytesLeft(*region, address);
   }
   return best;
 }

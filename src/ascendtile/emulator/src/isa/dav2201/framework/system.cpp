@@ -24,7 +24,7 @@ uint8_t*& SystemWorkspace() { return Core::Current().registers.systemWorkspace; 
 void ReportUnsetWorkspace(Site site) {
   Call("GetUserWorkspace", PIPE_S, site)
       .ReportHazard(
-          "uninitialised", "system workspace",
+          Fault::kUninitialised, "system workspace",
           "ignores its argument on the chip, and counts from the system workspace, which nothing has set",
           "in a kernel that is launched directly, use the argument itself, or call SetSysWorkspaceForce "
           "first");

@@ -22,7 +22,7 @@ LaneMask ReadMask(Call& call) {
                          "call InitSocState at the kernel's start, or SetVectorMask before this line");
   } else if (registers.mask->isCount && !registers.counterMode) {
     call.ReportHazard(
-        "uninitialised", "counter mode",
+        Fault::kUninitialised, "counter mode",
         "has a count for its mask, but nothing has turned counter mode on, so it takes the count for bits",
         "call SetMaskCount first, and SetMaskNorm afterwards");
   }
@@ -196,7 +196,7 @@ Coverage Cover(Call& call, const Mask& mask, uint32_t times, uint32_t lanesPerRe
 }
 
 void ReportWrappedRepeats(Call& call, RepeatCount times) {
-  call.ReportHazard(Name(Fault::kIllegal), "repeat count",
+  call.ReportHazard(Fault::kIllegal, "repeat count",
                     Format("is given %" PRId64 " repeats, but takes them as a uint8_t, and so runs %d", times,
                            uint8_t(times)),
                     "split it into calls of at most 255 repeats, or use the form that takes a count");
@@ -279,7 +279,7 @@ void CheckFeedback(Call& call, const Access& dst, const Access& src) {
   if (shared.low >= shared.high || UpdatesInPlace(call.record, dst, src)) return;
   if (const uint32_t repeat = FindFeedback(call.record, dst, src, shared)) {
     call.ReportHazard(
-        "race", "repeats",
+        Fault::kRace, "repeats",
         Format("has overlapping operands: repeat %u reads what an earlier repeat writes", repeat),
         "use a separate destination; only Add, Sub, Mul, Max, Min, AddRelu and SubRelu may "
         "accumulate, into their second source, with a repeat stride of 0");

@@ -1,0 +1,138 @@
+"""Writes `generated.h`, which gives the emulator's C++ all that it must agree on with Python.
+
+The toolchain writes the header into the cache before it compiles any of the emulator's private sources.
+"""
+
+import ctypes
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import astuple
+from enum import Enum
+from functools import cache
+from typing import Any
+
+from ascendtile.diagnostics import Kind
+from ascendtile.diagnostics.source import ALLOW_COMMENT
+from ascendtile.hardware import Memory, Pipe
+
+from . import stream, variables
+from .checks import MAX_BLOCKS, RAISED_FROM, CheckLevel, Contents, Severity
+from .findings import ALLOWABLE, MEANT_TO_ALLOW
+from .timing import TimingMode
+
+FILE_NAME = "generated.h"
+
+_OPENING = """\
+// Written by `ascendtile/emulator/header.py`. The Python records that it reads say what each item means.
+#pragma once
+
+#include <initializer_list>
+
+#include "ascendtile/framework/sync.h"
+
+namespace ascendtile {
+"""
+_SCALARS = {
+    ctypes.c_bool: "bool",
+    ctypes.c_uint8: "uint8_t",
+    ctypes.c_uint32: "uint32_t",
+    ctypes.c_uint64: "uint64_t",
+    ctypes.c_double: "double",
+    ctypes.c_char_p: "const char*",
+    ctypes.c_void_p: "void*",
+}
+
+
+@cache
+def render() -> str:
+    return "\n".join([_OPENING, *_hardware(), *_diagnostics(), *_launch(), *_variables(), "}\n"])
+
+
+def initialiser(value: Any) -> str:
+    """A C++ initialiser for a number, a string, or a tuple, array or struct of those."""
+    if isinstance(value, ctypes.Structure):
+        value = tuple(getattr(value, field[0]) for field in value._fields_)
+    if isinstance(value, tuple | ctypes.Array):
+        return f"{{{', '.join(map(initialiser, value))}}}"
+    return json.dumps(value)
+
+
+def _hardware() -> Iterator[str]:
+    """Kernels need the pipes and memories, so the public headers declare them and this one checks them."""
+    pipes = [*(pipe.name for pipe in Pipe), "ALL"]
+    yield from (f"static_assert(PIPE_{name} == {index});" for index, name in enumerate(pipes))
+    yield _name_function("pipe_t", pipes)
+    for index, memory in enumerate(Memory):
+        name = memory.name if memory.name.startswith("L0") else memory.name.title()
+        yield f"static_assert(int(Space::k{name}) == {index});"
+    yield f"static_assert(kSpaceCount == {len(Memory)});"
+    yield _name_function("Space", (memory.name for memory in Memory))
+
+
+def _diagnostics() -> Iterator[str]:
+    yield _enum("Fault", Kind)
+    yield _name_function("Fault", (kind.value for kind in Kind))
+    yield f"constexpr int kFaultCount = {len(Kind)};"
+    allowable = ", ".join(f"Fault::{_constant(kind.name)}" for kind in ALLOWABLE)
+    yield f"constexpr Fault kAllowableKinds[] = {{{allowable}}};"
+    yield f"constexpr char kAllowComment[] = {initialiser(ALLOW_COMMENT.pattern)};"
+    yield f"constexpr char kMeantToAllow[] = {initialiser(MEANT_TO_ALLOW.pattern)};"
+    yield _enum("Severity", Severity)
+    yield _enum("CheckLevel", CheckLevel)
+    cases = " || ".join(
+        f"(severity == Severity::{_constant(severity.name)} && level >= CheckLevel::{_constant(level.name)})"
+        for severity, level in RAISED_FROM.items()
+    )
+    yield f"constexpr bool Raises(CheckLevel level, Severity severity) {{ return {cases}; }}"
+
+
+def _launch() -> Iterator[str]:
+    yield f"constexpr int64_t kMaxBlocks = {MAX_BLOCKS};"
+    yield _enum("Contents", Contents)
+    yield _enum("TimingMode", TimingMode)
+    for struct in stream.STRUCTS:
+        members = "".join(f"  {_member(field[0], field[1])};\n" for field in struct._fields_)
+        yield f"struct {_cpp_type(struct)} {{\n{members}}};"
+        yield f"static_assert(sizeof({_cpp_type(struct)}) == {ctypes.sizeof(struct)});"
+
+
+def _variables() -> Iterator[str]:
+    yield "namespace variables {"
+    yield "struct Text { const char* name; };"
+    yield "struct Choice { const char* name; std::initializer_list<const char*> words; const char* unset; };"
+    yield "struct Number { const char* name; uint64_t low, high, unset; };"
+    for name, variable in vars(variables).items():
+        if isinstance(variable, variables.Text | variables.Choice | variables.Number):
+            yield f"constexpr {type(variable).__name__} {_constant(name)}{initialiser(astuple(variable))};"
+    yield "}"
+
+
+def _enum(name: str, members: Iterable[Enum]) -> str:
+    """The members of an `IntEnum` keep their numbers."""
+    items = (_constant(it.name) + (f" = {it.value}" if isinstance(it, int) else "") for it in members)
+    return f"enum class {name} : uint8_t {{ {', '.join(items)} }};"
+
+
+def _name_function(enum: str, names: Iterable[str]) -> str:
+    table = f"static constexpr const char* kNames[] = {initialiser(tuple(names))};"
+    return f"inline const char* Name({enum} value) {{ {table} return kNames[int(value)]; }}"
+
+
+def _member(name: str, ctype: Any) -> str:
+    first, *rest = name.split("_")
+    name = first + "".join(word.capitalize() for word in rest)
+    if issubclass(ctype, ctypes.Array):
+        return f"{_cpp_type(ctype._type_)} {name}[{ctype._length_}]"
+    return f"{_cpp_type(ctype)} {name}"
+
+
+def _cpp_type(ctype: Any) -> str:
+    if issubclass(ctype, ctypes._Pointer):
+        return f"const {_cpp_type(ctype._type_)}*"
+    if issubclass(ctype, ctypes.Structure):
+        return str(ctype.__name__).removeprefix("C")
+    return _SCALARS.get(ctype) or ctype.cpp_name
+
+
+def _constant(name: str) -> str:
+    return "k" + name.title().replace("_", "")
