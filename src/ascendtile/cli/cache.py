@@ -9,6 +9,7 @@ import click
 
 from ascendtile import settings
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.wording import count
 from ascendtile.toolchain import cache_space
 from ascendtile.toolchain.cache_space import Entry
 
@@ -77,8 +78,7 @@ def _summary(entries: Sequence[Entry]) -> dict[str, Any]:
 
 
 def _amount(entries: Sequence[Entry]) -> str:
-    noun = "entry" if len(entries) == 1 else "entries"
-    return f"{len(entries):,} {noun} ({_mebibytes(sum(entry.bytes for entry in entries))})"
+    return f"{count(len(entries), 'entry', 'entries')} ({_mebibytes(sum(entry.bytes for entry in entries))})"
 
 
 def _mebibytes(size: int) -> str:

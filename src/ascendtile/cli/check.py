@@ -12,6 +12,7 @@ import click
 
 from ascendtile.device import finding_log
 from ascendtile.diagnostics import Error
+from ascendtile.diagnostics.wording import count
 from ascendtile.emulator.findings import Finding, merge
 
 from .options import SCRIPT_SETTINGS, emulator_options, json_option, script_arguments
@@ -62,12 +63,8 @@ def _run_logged(script: Path, args: Sequence[str]) -> tuple[int, finding_log.Log
 
 def _summary(findings: Sequence[Finding], launches: int, status: int) -> str:
     errors = sum(finding.is_error for finding in findings)
-    counts = [_count(errors, "error", "errors"), _count(len(findings) - errors, "warning", "warnings")]
-    found = " and ".join(filter(None, counts)) or "no findings"
-    text = f"{found} in {_count(launches, 'launch', 'launches')}" if launches else f"{found}; no kernel ran"
+    counts = {"error": errors, "warning": len(findings) - errors}
+    found = " and ".join(count(number, noun) for noun, number in counts.items() if number) or "no findings"
+    text = f"{found} in {count(launches, 'launch', 'launches')}" if launches else f"{found}; no kernel ran"
     failure = f"; the script failed with status {status}" if status and not errors else ""
     return f"ascendtile check: {text}{failure}"
-
-
-def _count(number: int, one: str, many: str) -> str:
-    return f"{number} {one if number == 1 else many}" if number else ""

@@ -51,4 +51,4 @@ def printable(text: str, limit: int = 120) -> str:
     shown = text[:limit]
     if not shown.isprintable():
         shown = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in shown)
-    return shown + "..." * (len(text) > limit)
+    return f"{shown}..." if len(text) > limit else shown

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.diagnostics.wording import printable
+from ascendtile.diagnostics.wording import did_you_mean, printable
 from ascendtile.lazy import cached_property
 from ascendtile.opdef.declaration import Operator
 from ascendtile.opdef.findings import Findings
@@ -27,7 +27,6 @@ from ascendtile.opdef.implementations import (
 from ascendtile.opdef.info import Entry, read_entries
 from ascendtile.opdef.info.checks import check_against
 from ascendtile.opdef.info.reading import files_by_soc
-from ascendtile.opdef.info.vocabulary import nearest
 from ascendtile.projects import load_project
 from ascendtile.projects.graphs import as_operator
 from ascendtile.projects.sources import is_project
@@ -99,9 +98,8 @@ class Library:
 
     def implementations(self, op_type: str) -> list[Implementation]:
         if op_type not in self._found:
-            like = nearest(op_type, self._found, 0.6)
             cause = f"no library has an operator `{printable(op_type)}`"
-            raise Error(Kind.NAME, cause, remedy=f"did you mean {like}?" if like else "")
+            raise Error(Kind.NAME, cause, remedy=did_you_mean(op_type, self._found, "{}"))
         return self._found[op_type]
 
     def without_fallback(self, op_type: str) -> Library:

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ascendtile.diagnostics.wording import count, printable
+from ascendtile.diagnostics.wording import count, first_few, printable
 from ascendtile.opdef import dims
 from ascendtile.opdef.ports import flatten
 from ascendtile.opdef.specs import TensorSpec
@@ -31,7 +31,7 @@ class Row:
 
     @property
     def result(self) -> str:
-        return ", ".join(map(str, self.specs[:3])) + ", ..." * (len(self.specs) > 3)
+        return first_few([str(spec) for spec in self.specs])
 
 
 def _attributes(values: Mapping[str, Any]) -> str:

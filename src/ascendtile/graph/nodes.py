@@ -8,9 +8,9 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, Span
-from ascendtile.diagnostics.wording import node_title, printable
+from ascendtile.diagnostics.wording import did_you_mean, node_title, printable
 from ascendtile.opdef import dims
-from ascendtile.opdef.info.vocabulary import FORMATS, nearest
+from ascendtile.opdef.info.vocabulary import FORMATS, usual_spelling
 from ascendtile.opdef.layouts import NAMED_FORMATS, PLAIN_FORMATS, why_not_stored
 from ascendtile.opdef.ports import Argument
 from ascendtile.opdef.specs import TensorSpec
@@ -108,4 +108,4 @@ def check_size(spec: TensorSpec) -> None:
 def _check_format(format: str, known: Sequence[str]) -> None:
     if format not in known:
         cause = f"`{printable(format)}` is not {'a format' if format not in FORMATS else 'an origin format'}"
-        raise Error(Kind.NAME, cause, remedy=f"did you mean {nearest(format, known)}?")
+        raise Error(Kind.NAME, cause, remedy=did_you_mean(usual_spelling(format), known, "{}", cutoff=0))

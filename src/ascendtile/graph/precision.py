@@ -3,9 +3,8 @@
 from enum import Enum
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.diagnostics.wording import printable
+from ascendtile.diagnostics.wording import did_you_mean, printable
 from ascendtile.opdef.info import Entry
-from ascendtile.opdef.info.vocabulary import nearest
 
 F16, BF16, F32 = "float16", "bfloat16", "float32"
 FLOATS = (F16, BF16, F32)
@@ -35,7 +34,7 @@ MODES = {mode.value: mode for mode in Precision} | {
 
 def find_precision(name: str) -> Precision:
     if name not in MODES:
-        remedy = f"did you mean {nearest(name, MODES)}?"
+        remedy = did_you_mean(name, MODES, "{}", cutoff=0)
         raise Error(Kind.CONFIG, f"unknown precision mode `{printable(name)}`", remedy=remedy)
     return MODES[name]
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NewType
 
 from ascendtile.diagnostics import Error, Kind, Span, located
-from ascendtile.diagnostics.wording import count
+from ascendtile.diagnostics.wording import count, did_you_mean
 from ascendtile.lazy import cached_property
 
 from . import dims
@@ -18,7 +18,7 @@ from .info import Attribute, Column, Entry, Form, Port, Presence, Prototype
 from .info.checks import check_entry
 from .info.prototype import MARKS
 from .info.values import coerce_value
-from .info.vocabulary import nearest, numpy_name
+from .info.vocabulary import numpy_name
 from .ports import Argument, flatten, for_kernel, map_ports, map_sizes
 from .specs import Launch, TensorSpec
 
@@ -83,7 +83,7 @@ class Operator:
         """Every attribute's value, from those given and the defaults."""
         known = {attribute.name: attribute for attribute in self.prototype.attributes}
         for name in given.keys() - known.keys():
-            remedy = f"did you mean `{nearest(name, known)}`?" if known else ""
+            remedy = did_you_mean(name, known, cutoff=0)
             raise Error(Kind.NAME, f"{self.op_type} has no attribute `{name}`", remedy=remedy)
         return {name: self._value(attribute, given.get(name)) for name, attribute in known.items()}
 

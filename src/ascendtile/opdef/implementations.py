@@ -16,12 +16,11 @@ from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.diagnostics.reading import read_bytes
-from ascendtile.diagnostics.wording import printable
+from ascendtile.diagnostics.wording import did_you_mean, printable
 
 from .declaration import Operator
 from .info import Entry
 from .info.checks import MODULE_NAME
-from .info.vocabulary import nearest
 
 BUILTIN_FOLDER = Path(__file__).with_name("builtin")
 _TBE_PACKAGES = ("te", "tbe", "topi")
@@ -53,8 +52,8 @@ class Home:
     def missing(self, entry: Entry) -> Error:
         rule = "" if "opFile.value" in entry.keys else ", the default for this operator's name"
         cause = f"the implementation is missing: there is no {printable(entry.op_file)}.py{rule}"
-        like = nearest(entry.op_file, (file.stem for at in self.folders for file in at.glob("*.py")), 0.6)
-        remedy = f"did you mean `opFile.value={like}`?" if like else f"add it to {self.folders[0]}"
+        stems = (file.stem for folder in self.folders for file in folder.glob("*.py"))
+        remedy = did_you_mean(entry.op_file, stems, "`opFile.value={}`") or f"add it to {self.folders[0]}"
         return Error(Kind.NAME, cause, entry.span_of("opFile.value"), remedy=remedy)
 
 
@@ -96,8 +95,7 @@ def bound_names(tree: ast.Module) -> set[str]:
 
 def no_interface(entry: Entry, file: Path, names: Sequence[str]) -> Error:
     cause = f"the implementation is missing: {file} defines no `{printable(entry.function_name)}`"
-    like = nearest(entry.function_name, names, 0.6)
-    remedy = f"did you mean `opInterface.value={like}`?" if like else ""
+    remedy = did_you_mean(entry.function_name, names, "`opInterface.value={}`")
     return Error(Kind.NAME, cause, entry.span_of("opInterface.value"), remedy=remedy)
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, Span, located
-from ascendtile.diagnostics.wording import printable
+from ascendtile.diagnostics.wording import nearest, printable
 
 from .findings import FileFindings, Findings
 from .info import Entry
@@ -17,7 +17,7 @@ from .info.reading import read_for_cann
 from .info.sections import Line, Section
 from .info.spelling import to_entry
 from .info.values import spell_value
-from .info.vocabulary import library_name, nearest
+from .info.vocabulary import library_name
 
 _KEYS = ("op", "input_desc", "output_desc", "attr", "name", "param_type", "type", "format", "default_value")
 

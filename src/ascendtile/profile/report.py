@@ -6,12 +6,13 @@ from dataclasses import asdict
 from typing import Any
 
 from ascendtile.diagnostics import Span
+from ascendtile.diagnostics.wording import count
 from ascendtile.hardware import Core
 
 from .advice import advise
 from .figures import COLUMNS, PREFIXES, TOTALS, CoreTimes, Figures
 from .path import critical_path
-from .words import ERROR_NOTE, counted, duration, place, size
+from .words import ERROR_NOTE, duration, place, size
 
 JSON_VERSION = 1
 _PATH_LINES, _ADVICE, _WIDTH = 8, 5, 100
@@ -32,10 +33,10 @@ def _working(figures: Figures) -> Mapping[Core, CoreTimes]:
 
 def headline(figures: Figures) -> list[str]:
     roofline, chip = figures.roofline, figures.chip
-    used = " and ".join(counted(times.count, f"{core} core") for core, times in _working(figures).items())
+    used = " and ".join(count(times.count, f"{core} core") for core, times in _working(figures).items())
     lines = [
         f"{figures.name}: predicted {duration(figures.time_us)} on {chip.name}",
-        f"  {counted(figures.blocks, 'block')} on {used}",
+        f"  {count(figures.blocks, 'block')} on {used}",
     ]
     if roofline.time_us:
         lines.append(

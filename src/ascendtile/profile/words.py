@@ -25,9 +25,5 @@ def duration(microseconds: float) -> str:
     return f"{microseconds:,.2f} us"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def place(span: Span | None) -> str:
     return f"{Path(span.file).name}:{span.line}" if span else ""

@@ -8,8 +8,9 @@ import numpy as np
 
 from ascendtile.device import arrays
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.wording import did_you_mean
 from ascendtile.opdef.info import Presence
-from ascendtile.opdef.info.vocabulary import nearest
+from ascendtile.opdef.info.vocabulary import usual_spelling
 
 from . import codes
 from .definitions import Definition, Parameter
@@ -64,8 +65,7 @@ def sort_outputs(definition: Definition, out: Any) -> list[list[Any]]:
 def check_names(op_type: str, what: str, given: Mapping[str, Any], known: Sequence[str]) -> None:
     for name in given:
         if name not in known:
-            like = nearest(str(name), known, 0.6)
-            remedy = f"did you mean `{like}`?" if like else f"it has {', '.join(known) or 'none'}"
+            remedy = did_you_mean(str(name), known) or f"it has {', '.join(known) or 'none'}"
             raise Error(Kind.ARGUMENT, f"{op_type} has no {what} `{name}`", remedy=remedy)
 
 
@@ -90,7 +90,7 @@ def _layout(parameter: Parameter, value: Any, view: arrays.Array) -> Tensor:
         return Tensor(view.dtype, "", view.shape, "", view.shape)
     for name in filter(None, (value.format, value.origin_format)):
         if name not in codes.FORMATS:
-            remedy = f"did you mean {nearest(str(name), codes.FORMATS)}?"
+            remedy = did_you_mean(usual_spelling(str(name)), codes.FORMATS, "{}", cutoff=0)
             raise Error(Kind.ARGUMENT, f"{parameter.name} has the unknown format {name!r}", remedy=remedy)
     shape = view.shape if value.origin_shape is None else tuple(map(int, value.origin_shape))
     origin = value.origin_format or (value.format if value.format in PLAIN else "")

@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator, Mapping
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.wording import did_you_mean
 from ascendtile.hardware import Chip
-from ascendtile.opdef.info.vocabulary import nearest
 
 from . import wire
 from .definitions import Definition, configured_socs, read_definition
@@ -47,7 +47,7 @@ class Project(Mapping[str, ProjectOperator]):
 
     def __getitem__(self, op_type: str) -> ProjectOperator:
         if op_type not in self._records:
-            remedy = f"did you mean {nearest(str(op_type), self._records)}?"
+            remedy = did_you_mean(str(op_type), self._records, "{}", cutoff=0)
             raise UnknownOperator(Kind.NAME, f"{self.root} has no operator {op_type!r}", remedy=remedy)
         if op_type not in self._operators:
             record = self._records[op_type]

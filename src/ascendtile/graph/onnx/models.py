@@ -9,7 +9,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.reading import read_bytes
-from ascendtile.diagnostics.wording import count, node_title, printable
+from ascendtile.diagnostics.wording import count, first_few, node_title, printable
 from ascendtile.opdef import dims
 from ascendtile.opdef.findings import Findings
 from ascendtile.opdef.info import Presence
@@ -125,7 +125,7 @@ def _check_nodes(graph: Any, library: Library, opset: int | None) -> None:
             unknown[".".join(filter(None, (node.domain, node.op_type)))].append(_name(node))
     findings = Findings()
     for op_type, names in unknown.items():
-        where = ", ".join(f"`{printable(name)}`" for name in names[:3]) + ", ..." * (len(names) > 3)
+        where = first_few([f"`{printable(name)}`" for name in names])
         cause = f"unknown ONNX operator {printable(op_type)}, in {count(len(names), 'node')}: {where}"
         remedy = "declare each in a library of your own" if op_type == next(reversed(unknown)) else ""
         findings.error(Kind.UNSUPPORTED, cause, None, remedy)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
 from ascendtile.diagnostics import Kind, Note, Span
-from ascendtile.diagnostics.wording import count, printable
+from ascendtile.diagnostics.wording import count, did_you_mean, printable
 
 from ..findings import Findings
 from . import vocabulary
@@ -59,7 +59,7 @@ def _check_words(entry: Entry, findings: Findings) -> None:
             if not word:
                 report(Kind.SYNTAX, f"the {noun} is missing in {where}", span)
             elif word not in words:
-                remedy = f"did you mean `{vocabulary.nearest(word, words)}`?"
+                remedy = did_you_mean(vocabulary.usual_spelling(word), words, cutoff=0)
                 report(Kind.NAME, f"unknown {noun} `{printable(word)}` in {where}", span, remedy)
             elif key.endswith((".dtype", ".format")) and not _converter_knows(word):
                 findings.warning(Kind.NAME, f"FE knows `{word}`, but CANN's .ini converter refuses it", span)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from ascendtile.diagnostics import Kind, Note, Span
-from ascendtile.diagnostics.wording import printable
+from ascendtile.diagnostics.wording import nearest, printable
 
 from ..findings import Findings
 from . import vocabulary
@@ -92,7 +92,7 @@ def _spell_key(written: str, attributes: Mapping[str, str], span: Span, findings
 
 @lru_cache(maxsize=1024)
 def _key_like(name: str, known: tuple[str, ...]) -> str | None:
-    return vocabulary.nearest(name, known, cutoff=0.83)
+    return nearest(name, known, cutoff=0.83)
 
 
 def _tensor_keys_like(key: str) -> tuple[str, ...]:

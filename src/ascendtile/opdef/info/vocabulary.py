@@ -1,8 +1,5 @@
 """The words that information files use."""
 
-import difflib
-from collections.abc import Iterable
-
 
 def words_of(text: str) -> tuple[str, ...]:
     return tuple(text.split())
@@ -79,11 +76,7 @@ def library_name(dtype: str) -> str:
     return _OTHER_DTYPE_NAMES.get(name, name)
 
 
-def nearest(word: str, words: Iterable[str], cutoff: float = 0.0) -> str | None:
-    """The valid word most like `word`, whatever its letter case."""
-    by_lower_case = {known.lower(): known for known in words}
-    wanted = word[:64].lower().removeprefix("dt_").removeprefix("format_")
-    if _OTHER_DTYPE_NAMES.get(wanted) in by_lower_case and wanted not in by_lower_case:
-        return _OTHER_DTYPE_NAMES[wanted]
-    found = difflib.get_close_matches(wanted, by_lower_case, 1, cutoff)
-    return by_lower_case[found[0]] if found else None
+def usual_spelling(word: str) -> str:
+    """A dtype or format from another tool, such as `DT_BF16`, as an information file would spell it."""
+    bare = word.lower().removeprefix("dt_").removeprefix("format_")
+    return _OTHER_DTYPE_NAMES.get(bare, bare)

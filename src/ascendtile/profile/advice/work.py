@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ascendtile.diagnostics.wording import count
 from ascendtile.hardware import Core, Pipe
 
 from ..figures import Figures
-from ..words import counted
 from .terms import Advice, critical_share, describe, memory_is_saturated
 
 
@@ -61,7 +61,7 @@ def grid(figures: Figures) -> Iterator[Advice]:
     if memory_is_saturated(figures):
         return
     if figures.blocks < room and figures.time_us > 10 * figures.launch_us:
-        text = f"the launch has {counted(figures.blocks, 'block')} and the chip runs {room}; split the work"
+        text = f"the launch has {count(figures.blocks, 'block')} and the chip runs {room}; split the work"
         yield Advice("idle-cores", None, text, running * (1 - figures.blocks / room))
     if figures.blocks == 1:
         return
