@@ -2,10 +2,13 @@
 
 import json
 import runpy
+import subprocess
+import sys
 from typing import Literal
 
 import numpy as np
 import pytest
+from loky.backend.reduction import dumps
 from operator_rig import ADD_INI, command, model_of, sample
 
 import ascendtile.language as T
@@ -54,6 +57,16 @@ def bump(total, step, result, *, times: Literal[1, 2] = 1):
                 T.copy(first, after[0])
 
     return kernel
+
+
+def test_an_operator_runs_in_a_process_that_only_unpickled_it():
+    @operator("Same", inputs="x", outputs="y", supports=each("float32"))
+    def same(x, y):
+        return []
+
+    script = "import numpy, pickle, sys; print(pickle.load(sys.stdin.buffer)(numpy.ones(2, 'float32')))"
+    done = subprocess.run([sys.executable, "-c", script], input=dumps(same), capture_output=True, check=False)
+    assert done.stdout == b"[1. 1.]\n", done.stderr.decode()
 
 
 def test_the_entry_is_generated_from_the_declaration(tmp_path):

@@ -9,7 +9,7 @@ from operator_rig import command, model_of, op_types, reference, sample
 
 from ascendtile import Error
 from ascendtile.graph import graph as graphs
-from ascendtile.graph.onnx import models
+from ascendtile.graph.importers.onnx import models
 from ascendtile.operators import Library, each, load_onnx, operator, plan
 
 
@@ -183,9 +183,28 @@ def test_the_plan_gives_reasons_and_keeps_names_as_text(tmp_path):
     )
     assert "image is NCHW, and <script>&\\x1b[2J takes x as NC1HWC0" in result.output
     assert "w2 is float32, and e takes filter as float16 under force_fp16" in result.output
-    picture = ElementTree.parse(tmp_path / "p.svg").getroot()
-    assert "<script>&" in "".join(picture.itertext())
-    assert not any(element.tag.endswith("script") for element in picture.iter())
+    diagram = ElementTree.parse(tmp_path / "p.svg").getroot()
+    assert "<script>&" in "".join(diagram.itertext())
+    assert not any(element.tag.endswith("script") for element in diagram.iter())
+
+
+@pytest.mark.parametrize("name", ['a"]; b [URL="x', r"\N\G\l", "a\\", "&lt;&#65;", "<b>卷积</b>"])
+def test_graphviz_shows_a_name_as_it_is(name):
+    graph = graphs.Graph()
+    graph.output(graph.node("Relu", graph.input("x", (4,), "float32"), name=name), "y")
+    diagram = ElementTree.fromstring(plan(graph)._repr_mimebundle_()["image/svg+xml"])
+    assert [text.split(None, 1)[1] for text in diagram.itertext() if text.startswith("Relu")] == [name] * 2
+
+
+def test_without_graphviz_only_svg_is_refused(tmp_path, monkeypatch):
+    onnx.save(convolutional_network(), tmp_path / "m.onnx")
+    monkeypatch.setenv("PATH", str(tmp_path))
+    command("graph", "plan", tmp_path / "m.onnx", "--picture", tmp_path / "p.dot")
+    planned = plan(load_onnx(tmp_path / "m.onnx"))
+    assert (tmp_path / "p.dot").read_text() == planned.to_dot()
+    assert planned._repr_mimebundle_() == {"text/plain": str(planned)}
+    with pytest.raises(Error, match="install the package graphviz"):
+        planned.to_svg()
 
 
 def test_unknown_operators_are_listed_together():

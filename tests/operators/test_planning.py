@@ -150,7 +150,22 @@ def test_a_heavy_format_spreads_upwards_too_and_a_conversion_is_shared():
     assert op_types(plan(graph)) == ["TransData", "Relu", "TransData", "Conv2D", "Conv2D"]
 
 
-def test_hooks_choose_and_veto_columns():
+@pytest.mark.parametrize(("op_type", "format"), [("MatMulAdd", "FRACTAL_NZ"), ("MatMul", "ND")])
+def test_only_the_matrix_products_are_heavy_without_a_heavy_format(op_type, format):
+    op = declared(op_type, supports=each("float16", "ND FRACTAL_NZ"), heavy=True)
+    assert f"{op_type} float16 {format}" in forms(single(op, ((4, 4), "float16")))
+
+
+def test_a_symbol_is_solved_for_from_an_input():
+    graph = Graph()
+    n = graph.symbol("n")
+    graph.output(graph.node("Reshape", graph.input("x", (2 * n,), "float32"), shape=(-1, 2)), "y")
+    assert plan(graph).run(x=sample((6,)))["y"].shape == (3, 2)
+    with pytest.raises(Error, match="do not determine n"):
+        plan(graph).run(x=sample((5,)))
+
+
+def test_hooks_choose_and_veto_combinations():
     op = declared(
         select_format=lambda x, y: each(x.dtype, "FRACTAL_NZ NHWC"),
         check=lambda x, y: (x.shape[-1] != 16, "no sixteens"),

@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import onnx
 
-from ascendtile.graph.onnx.models import RULES
+from ascendtile.graph.importers.onnx.models import RULES
 
 _CONSTANTS = {
     "zero": np.int64(0),

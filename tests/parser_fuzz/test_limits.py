@@ -7,7 +7,7 @@ import pytest
 from operator_rig import ADD_INI, command, model_of
 
 from ascendtile import Error
-from ascendtile.graph.onnx import building
+from ascendtile.graph.importers.onnx import building
 from ascendtile.opdef import findings
 from ascendtile.operators import load_onnx
 from ascendtile.toolchain.sources import rewrite_launches

@@ -49,7 +49,8 @@ def cc(verbose: bool, cmake_dir: bool, arguments: tuple[str, ...]) -> None:
 def _build_with_projects(options: Options) -> None:
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as headers:
         if options.projects:
-            from ascendtile.graph.library import library_files
+            # These take long to import, and most builds have no project.
+            from ascendtile.library.libraries import library_files
             from ascendtile.projects.aclnn_headers import write_headers
 
             check_outputs(

@@ -11,10 +11,10 @@ import click
 from ascendtile.device.arrays import numpy_dtype
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.writing import check_outputs, write_files
-from ascendtile.graph.library import library_files
-from ascendtile.graph.onnx.models import model_files, read_model
+from ascendtile.graph.importers.onnx.models import model_files, read_model
 from ascendtile.graph.precision import MODES, Precision
 from ascendtile.hardware import find_dtype
+from ascendtile.library.libraries import library_files
 from ascendtile.opdef.dims import Undecided
 from ascendtile.operators import Graph, Library, Plan, load_onnx
 from ascendtile.operators import plan as make_plan
@@ -59,7 +59,13 @@ def _pairs(texts: Sequence[str], form: str) -> dict[str, str]:
 @graph.command()
 @_model_options
 @click.option("--shape", multiple=True, metavar="NAME=N,N,...", help="Fix the shape of an input.")
-@click.option("--picture", "--svg", type=_PATH, metavar="FILE.svg", help="Also draw the plan.")
+@click.option(
+    "--picture",
+    "--svg",
+    type=_PATH,
+    metavar="FILE",
+    help="Also draw the plan, as .dot or, with Graphviz, .svg.",
+)
 def plan(
     model: Path,
     library: Sequence[Path],
@@ -74,8 +80,8 @@ def plan(
         shapes = {name: [int(size) for size in text.split(",")] for name, text in _pairs(shape, form).items()}
     except ValueError:
         raise click.UsageError(f"write {form} with whole numbers") from None
-    if picture and picture.suffix.lower() != ".svg":
-        raise click.UsageError("the picture's name must end in .svg")
+    if picture and picture.suffix.lower() not in (".svg", ".dot"):
+        raise click.UsageError("the picture's name must end in .svg or .dot")
     if picture:
         check_outputs([picture], _files_read(model, library))
     try:
@@ -85,7 +91,8 @@ def plan(
             Kind.SHAPE, error.diagnostic.cause, remedy=f"fix the inputs' shapes with {form}"
         ) from None
     if picture:
-        write_files({picture: planned.to_svg().encode()})
+        diagram = planned.to_dot() if picture.suffix.lower() == ".dot" else planned.to_svg()
+        write_files({picture: diagram.encode()})
     click.echo(str(planned))
 
 

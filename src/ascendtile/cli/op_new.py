@@ -7,7 +7,7 @@ import click
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.writing import write_files
-from ascendtile.graph.library import DEFAULT_SOC
+from ascendtile.library.libraries import DEFAULT_SOC
 from ascendtile.opdef.info.naming import IDENTIFIER, default_name
 from ascendtile.opdef.msopgen import read_msopgen
 from ascendtile.opdef.scaffolding import plain_entry, scaffold

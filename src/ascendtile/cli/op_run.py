@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.graph.library import library_files
+from ascendtile.library.libraries import library_files
 from ascendtile.opdef.info import Port, Presence, Prototype
 from ascendtile.opdef.info.vocabulary import numpy_name
 from ascendtile.operators import Library, Operator

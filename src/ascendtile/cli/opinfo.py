@@ -8,8 +8,8 @@ import click
 from ascendtile.diagnostics import Error
 from ascendtile.diagnostics.wording import count
 from ascendtile.diagnostics.writing import check_outputs, write_files
-from ascendtile.graph.auditing import Audit
-from ascendtile.graph.library import declared_under
+from ascendtile.library.auditing import Audit
+from ascendtile.library.libraries import declared_under
 from ascendtile.opdef.findings import Findings
 from ascendtile.opdef.info import to_ini, to_json
 from ascendtile.opdef.info.reading import info_files, merged, read_file

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cache
 from typing import Any
@@ -57,6 +57,8 @@ class Diagnostic:
     span: Span | None = None
     notes: tuple[Note, ...] = ()
     remedy: str = ""
+    gm_address: int | None = field(default=None, compare=False)
+    """If a kernel's fault is about a tensor in GM, the address at which that tensor starts."""
 
     def render(self, severity: str) -> str:
         lines = _with_source(self.span, f"{severity}[{self.kind}]: {self.cause}")

@@ -52,7 +52,9 @@ class Outcome(NamedTuple):
 
     def raise_fault(self) -> None:
         if fault := self.fault:
-            raise Error(fault.kind, fault.cause, fault.span, fault.notes, fault.remedy)
+            error = Error(fault.kind, fault.cause)
+            error.diagnostic = fault
+            raise error
 
 
 def _load_once(path: Path) -> ctypes.CDLL:

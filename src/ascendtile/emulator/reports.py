@@ -47,7 +47,8 @@ class SourceMap:
 def read_report(report: Json, source_map: SourceMap) -> Diagnostic:
     cause = _read_remark(report["cause"], source_map)
     notes = tuple(_read_remark(note, source_map) for note in report["notes"])
-    return Diagnostic(Kind(report["kind"]), cause.text, cause.span, notes, report["remedy"])
+    address = report["cause"]["origin"] if report["cause"].get("memory") == Memory.GM.name else None
+    return Diagnostic(Kind(report["kind"]), cause.text, cause.span, notes, report["remedy"], address)
 
 
 def read_findings(reports: Iterable[Json], source_map: SourceMap) -> tuple[Finding, ...]:

@@ -24,7 +24,7 @@ from .support import Candidate, Support, find_support
 class Choice:
     support: Support
     candidate: Candidate
-    spread_from: str = ""
+    format_from: str = ""
     """Whose heavy format it took."""
 
 
@@ -59,7 +59,7 @@ def choose(graph: Graph, mode: Precision) -> dict[Node, Choice]:
         for value, spec in zip(flatten(node.outputs), flatten(choices[node].candidate.outputs), strict=True):
             produced[value.tensor] = spec.dtype
     findings.raise_errors()
-    _spread_heavy_formats(graph, choices)
+    _propagate_heavy_formats(graph, choices)
     return choices
 
 
@@ -74,10 +74,9 @@ def _signature(node: Node, graph: Graph) -> tuple[Hashable, ...]:
     return node.op_type, node.views, outputs, frozen(dict(node.attributes)), constants
 
 
-def _is_anchor(node: Node, support: Support) -> bool:
-    """A heavy operator takes a heavy column if it has one. A matrix product reads ND just as well."""
-    is_heavy = support.implementation.entry.flag("heavyOp") and "MatMul" not in node.op_type
-    return bool(is_heavy) and any(map(_has_heavy_format, support.candidates))
+def _is_anchor(support: Support) -> bool:
+    """Whether a node must take a heavy format, which then propagates to its neighbours."""
+    return support.implementation.prefers_heavy_formats and any(map(_has_heavy_format, support.candidates))
 
 
 def _has_heavy_format(candidate: Candidate) -> bool:
@@ -90,7 +89,7 @@ def _values(node: Node) -> list[Value]:
 
 def _nearest_to_origin(node: Node, support: Support) -> Candidate:
     """Each tensor in turn keeps the columns that leave it as it is, unless that would keep none."""
-    left = [each for each in support.candidates if _has_heavy_format(each) or not _is_anchor(node, support)]
+    left = [each for each in support.candidates if _has_heavy_format(each) or not _is_anchor(support)]
     values, inputs = _values(node), len(flatten(node.inputs))
     for place in sorted(range(len(values)), key=lambda at: (at >= inputs, values[at].tensor.is_constant)):
         if len(left) > 1:
@@ -98,13 +97,13 @@ def _nearest_to_origin(node: Node, support: Support) -> Candidate:
     return left[0]
 
 
-def _spread_heavy_formats(graph: Graph, choices: dict[Node, Choice]) -> None:
+def _propagate_heavy_formats(graph: Graph, choices: dict[Node, Choice]) -> None:
     """Breadth first, up and down. Each node is settled once and each tensor visited once."""
     users: dict[Tensor, list[tuple[Node, int]]] = defaultdict(list)
     for node in graph.nodes:
         for place, value in enumerate(_values(node)):
             users[value.tensor].append((node, place))
-    settled = {node for node, choice in choices.items() if _is_anchor(node, choice.support)}
+    settled = {node for node, choice in choices.items() if _is_anchor(choice.support)}
     pending = deque(_sources(graph, choices, settled))
     while pending:
         tensor, format, source = pending.popleft()
@@ -115,7 +114,7 @@ def _spread_heavy_formats(graph: Graph, choices: dict[Node, Choice]) -> None:
             able = [each for each in choice.support.candidates if each.specs[place].format == format]
             if able:
                 choice.candidate = max(able, key=lambda each: _score(each.specs, format))
-                choice.spread_from = source
+                choice.format_from = source
                 settled.add(node)
                 pending.extend(_heavy_tensors(node, choice.candidate, source))
 

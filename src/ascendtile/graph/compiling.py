@@ -23,9 +23,9 @@ from ascendtile.opdef.ports import Argument, flatten, for_kernel, map_ports, map
 from ascendtile.opdef.specs import Launch, Prebuilt, TensorSpec
 from ascendtile.recent import Recent
 
-from .blaming import blamed
+from .blaming import blamed_on_node
 from .choosing import frozen
-from .plans import Step
+from .steps import Step
 
 OUTPUT_MARK = " (output)"
 """Tells an output from an input of the same name."""
@@ -128,7 +128,7 @@ def _kernels_for(request: Request, key: Hashable) -> list[Compiled]:
 
 def launches_for(request: Request) -> list[Launch]:
     operator, tensors = request.operator, (*request.inputs, *request.outputs)
-    with blamed(request.subject, operator.span), users_code("its kernel factory", operator.span):
+    with blamed_on_node(request.subject, operator.span), users_code("its kernel factory", operator.span):
         launches = operator.launches(*tensors, **request.attributes)
         if not launches:
             _check_alias(request)
@@ -165,11 +165,11 @@ def _lowered(launch: Launch, subject: str) -> Compiled:
     if isinstance(launch.kernel, Prebuilt):
         return Compiled(launch.kernel, launch.tensors)
     workspaces = list(range(len(launch.tensors), len(launch.kernel.kernel.params)))
-    with blamed(subject, None):
+    with blamed_on_node(subject, None):
         kernel = _memo.compile(launch.kernel, JitOptions(workspace_idx=workspaces), build=False)
     return Compiled(kernel, launch.tensors)
 
 
 def _build(kernel: JITKernel, subject: str) -> None:
-    with blamed(subject, None):
+    with blamed_on_node(subject, None):
         kernel.build()

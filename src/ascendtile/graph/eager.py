@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ascendtile.device.arrays import is_torch_tensor
+from ascendtile.library.libraries import Library
 from ascendtile.opdef.declaration import Operator
 from ascendtile.opdef.ports import flatten, map_ports
 
 from .graph import Graph
-from .library import Library
 from .memory import as_array, as_dense
 from .planning import plan
 from .running import run_plan

@@ -11,15 +11,15 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.diagnostics.wording import node_title, printable
 from ascendtile.hardware.dtypes import I32
+from ascendtile.library.libraries import Library
 from ascendtile.opdef import dims
 from ascendtile.opdef.info.values import coerce_value
 from ascendtile.opdef.layouts import PLAIN_FORMATS
 from ascendtile.opdef.ports import flatten, map_ports
 from ascendtile.opdef.specs import TensorSpec
 
-from .blaming import blamed, caller
+from .blaming import blamed, blamed_on_node, caller
 from .inference import infer_node
-from .library import Library
 from .nodes import Node, Tensor, Terminal, Value, check_spec, terminal
 
 MAX_NODES = 200_000
@@ -88,7 +88,7 @@ class Graph:
         if len(self.nodes) >= MAX_NODES:
             raise Error(Kind.UNSUPPORTED, f"a graph may have at most {MAX_NODES} nodes", span)
         name = self._unique(name or op_type.lower())
-        with blamed(node_title(name, op_type), span):
+        with blamed_on_node(node_title(name, op_type), span):
             if op_type == "TransData":
                 remedy = "name the format of the graph's inputs and outputs instead"
                 raise Error(Kind.UNSUPPORTED, "only the engine places TransData", remedy=remedy)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.wording import count
+from ascendtile.library.libraries import Library
 from ascendtile.opdef import dims
 from ascendtile.opdef.declaration import Operator
 from ascendtile.opdef.implementations import users_code
@@ -15,7 +16,6 @@ from ascendtile.opdef.layouts import sizes_of
 from ascendtile.opdef.ports import flatten, map_ports
 from ascendtile.opdef.specs import TensorSpec
 
-from .library import Library
 from .nodes import Value
 
 

@@ -11,7 +11,7 @@ from ascendtile.opdef.specs import TensorSpec
 
 from .choosing import frozen
 from .graph import Graph
-from .plans import Plan, Step
+from .steps import PlannedGraph, Step
 
 _WIDEST_COLUMN = 56
 
@@ -67,7 +67,7 @@ def rows_before(graph: Graph) -> list[Row]:
     return rows + [Row("output", name, "", [each.value.tensor], (), [each.stored]) for name, each in outputs]
 
 
-def rows_after(plan: Plan) -> list[Row]:
+def rows_after(plan: PlannedGraph) -> list[Row]:
     rows = [Row("input", name, "", (), [slot], [slot.spec]) for name, slot in plan.inputs.items()]
     uses = [*(use for step in plan.steps for use in flatten(step.inputs)), *plan.outputs.values()]
     constants = dict.fromkeys(use.slot for use in uses if use.slot.is_constant and not use.slot.producer)
@@ -81,13 +81,13 @@ def rows_after(plan: Plan) -> list[Row]:
     return rows + [Row("output", name, "", [use.slot], (), [use.spec]) for name, use in plan.outputs.items()]
 
 
-def summary(plan: Plan) -> str:
+def summary(plan: PlannedGraph) -> str:
     inserted = sum(bool(step.reason) for step in plan.steps)
     pairs = count(len(plan.cancelled), "pair")
     return f"{count(len(plan.steps), 'node')}, {inserted} inserted, {pairs} cancelled, {plan.precision}"
 
 
-def plan_text(plan: Plan) -> str:
+def plan_text(plan: PlannedGraph) -> str:
     lines = [f"before: {count(len(plan.graph.nodes), 'node')}", *_table(rows_before(plan.graph))]
     lines += ["", f"after: {summary(plan)}", *_table(rows_after(plan))]
     for first, second in plan.cancelled:

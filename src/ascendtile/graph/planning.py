@@ -5,6 +5,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.wording import printable
+from ascendtile.library.libraries import BUILTIN, Implementation
 from ascendtile.opdef import dims
 from ascendtile.opdef.findings import Findings
 from ascendtile.opdef.info import Form
@@ -13,11 +14,11 @@ from ascendtile.opdef.specs import TensorSpec
 
 from .choosing import Choice, choose
 from .graph import Graph
-from .library import BUILTIN, Implementation
 from .nodes import Node, Tensor, Value
-from .plans import Cancelled, Plan, Slot, Step, Use
+from .plans import Plan
 from .precision import FLOATS, Precision, find_precision
 from .routes import Hop, is_exact_cast, route
+from .steps import Cancelled, Slot, Step, Use
 from .support import is_dynamic
 
 
@@ -133,8 +134,8 @@ def _notes(node: Node, choice: Choice) -> Iterator[str]:
         function = f"{entry.op_file}.{entry.op_interface}"
         yield f"{function} from {implementation.library}, column {choice.candidate.number}"
     yield from choice.support.passed_over
-    if choice.spread_from:
-        yield f"takes the format of {choice.spread_from}"
+    if choice.format_from:
+        yield f"takes the format of {choice.format_from}"
     if is_dynamic(node) and not entry.flag("dynamicShapeSupport"):
         yield "compiled for each shape, as it has no dynamicShapeSupport"
 

@@ -12,8 +12,8 @@ from ascendtile.hardware import Chip
 from ascendtile.profile import Profile
 from ascendtile.profile.words import ERROR_NOTE, duration
 
-from .plans import Plan
 from .running import Run, runs_once
+from .steps import PlannedGraph
 
 JSON_VERSION = 1
 
@@ -72,7 +72,7 @@ def _step_json(step: StepProfile) -> dict[str, Any]:
 
 
 def profile_plan(
-    plan: Plan, given: Mapping[str, Any], chip: str | Chip | None, trace: bool, fast: bool
+    plan: PlannedGraph, given: Mapping[str, Any], chip: str | Chip | None, trace: bool, fast: bool
 ) -> PlanProfile:
     named = chip_of(chip)
     steps = []

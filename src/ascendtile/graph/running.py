@@ -10,23 +10,23 @@ from ascendtile.device.outputs import FreshOutput, watching
 from ascendtile.device.profiling import computing
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.wording import printable
-from ascendtile.jit import JITKernel
+from ascendtile.jit import JITKernel, shapes
 from ascendtile.opdef import dims
 from ascendtile.opdef.padding import fresh_output
 from ascendtile.opdef.ports import flatten
 from ascendtile.opdef.specs import Prebuilt, TensorSpec
 
-from .blaming import blamed
+from .blaming import blamed, blamed_on_node
 from .compiling import OUTPUT_MARK, Compiled, Request, Sizes, compile_all, request_for
 from .memory import Memory, as_array, as_dense, as_result, dtype_name, memory_for
 from .nodes import check_size
-from .plans import Plan, Slot, Step
+from .steps import PlannedGraph, Slot, Step
 
 
 class Run:
     """One run of a plan. Call `take` with each of `steps` in turn, and then `outputs`."""
 
-    def __init__(self, plan: Plan, given: Mapping[str, Any], folded: Sequence[Any] = ()) -> None:
+    def __init__(self, plan: PlannedGraph, given: Mapping[str, Any], folded: Sequence[Any] = ()) -> None:
         """`folded` has the caller's other tensors, whose values the plan holds as constants."""
         _check_input_names(list(plan.inputs), given)
         self._plan, arguments = plan, (*given.values(), *folded)
@@ -47,8 +47,8 @@ class Run:
     def _empty_results(self, steps: Sequence[Step]) -> dict[Slot, Any]:
         """A tensor of no elements needs no kernel."""
         slots = (slot for step in steps for slot in flatten(step.outputs))
-        shapes = ((slot, _shape(slot.spec, self._sizes, slot.name)) for slot in slots)
-        return {slot: self._memory.allocate(shape, slot.spec.dtype) for slot, shape in shapes if 0 in shape}
+        shaped = ((slot, _shape(slot.spec, self._sizes, slot.name)) for slot in slots)
+        return {slot: self._memory.allocate(shape, slot.spec.dtype) for slot, shape in shaped if 0 in shape}
 
     def _read(self, slot: Slot) -> Any:
         if slot in self._inputs and slot not in self._held:
@@ -58,7 +58,7 @@ class Run:
     def take(self, step: Step) -> None:
         request, reads = self._requests[step], [use.slot for use in flatten(step.inputs)]
         is_kept = runs_once(step)
-        with blamed(request.subject, None), computing() if is_kept else nullcontext():
+        with blamed_on_node(request.subject, None), computing() if is_kept else nullcontext():
             results = _run_step(request, self._kernels[step], list(map(self._read, reads)), self._memory)
         for slot, tensor in zip(flatten(step.outputs), results, strict=True):
             self._held[slot] = tensor
@@ -79,7 +79,7 @@ class Run:
         return outputs
 
 
-def run_plan(plan: Plan, given: Mapping[str, Any], folded: Sequence[Any] = ()) -> dict[str, Any]:
+def run_plan(plan: PlannedGraph, given: Mapping[str, Any], folded: Sequence[Any] = ()) -> dict[str, Any]:
     run = Run(plan, given, folded)
     for step in run.steps:
         run.take(step)
@@ -112,15 +112,13 @@ def _check_input_names(names: Sequence[str], given: Mapping[str, Any]) -> None:
 
 def _bind_sizes(inputs: Mapping[str, Slot], tensors: Mapping[Slot, Any]) -> Sizes:
     sizes: dict[ir.Var, int] = {}
-    for slot in inputs.values():
-        for size, actual in zip(slot.spec.shape, tensors[slot].shape, strict=False):
-            if isinstance(size, ir.Var):
-                sizes.setdefault(size, actual)
+    for extent, size in shapes.equations((slot.spec, tensors[slot].shape) for slot in inputs.values()):
+        sizes |= shapes.solve(extent, size, sizes)
     for name, slot in inputs.items():
         array, spec = tensors[slot], slot.spec
         unknown = ir.variables(spec.origin_shape) - sizes.keys()
         if unknown and array.ndim == len(spec.shape):
-            cause = f"no input has {printable(unknown.pop().name)} as a whole axis, so its value is unknown"
+            cause = f"the inputs' shapes do not determine {printable(unknown.pop().name)}"
             raise Error(Kind.BINDING, cause, remedy=f"give {printable(name)} a fixed size there")
         if unknown or dtype_name(array) != spec.dtype or tuple(array.shape) != _shape(spec, sizes, name):
             known = (

@@ -8,6 +8,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.wording import printable
+from ascendtile.library.libraries import Implementation, Library
 from ascendtile.opdef import dims
 from ascendtile.opdef.declaration import to_columns
 from ascendtile.opdef.implementations import users_code
@@ -19,7 +20,6 @@ from ascendtile.opdef.ports import Argument, flatten, map_ports
 from ascendtile.opdef.specs import TensorSpec
 
 from .inference import fit_ports
-from .library import Implementation, Library
 from .nodes import Node
 from .precision import Precision, preferences
 

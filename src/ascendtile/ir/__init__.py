@@ -1,7 +1,18 @@
 """The compiler's immutable IR, at both its levels, and the means to read, reason about and rewrite it."""
 
 from .accesses import accesses, buffers_in, own_accesses
-from .arith import Linear, bounds, is_multiple, known_factor, linear, proves, same, simplify, simplify_expr
+from .arith import (
+    Linear,
+    Product,
+    bounds,
+    is_multiple,
+    known_factor,
+    linear,
+    proves,
+    same,
+    simplify,
+    simplify_expr,
+)
 from .buffers import Broadcast, Buffer, Mode, Ref, Region
 from .builder import Builder
 from .declaring import counter, named, unknown
@@ -96,6 +107,7 @@ __all__ = [
     "Mode",
     "Node",
     "Parallel",
+    "Product",
     "Ref",
     "Region",
     "Rewriter",

@@ -7,6 +7,7 @@ concluded from it.
 from __future__ import annotations
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -35,6 +36,8 @@ from .exprs import (
     select,
     unary,
 )
+from .indices import product
+from .printer import show
 
 Bounds = tuple[float, float]
 """Both ends are included. Each is an int or an infinity."""
@@ -82,6 +85,40 @@ class Linear:
     def may_wrap(self, dtype: DType) -> bool:
         least, greatest = dtype.limits
         return any(math.isfinite(end) and not least <= end <= greatest for end in self.bounds())
+
+
+@dataclass(frozen=True, slots=True)
+class Product:
+    """A number times expressions that are not themselves products, in no order."""
+
+    number: int
+    factors: Counter[Expr]
+
+    @staticmethod
+    def of(*values: Int) -> Product:
+        number, factors = 1, Counter[Expr]()
+        pending = list(reversed(values))
+        while pending:
+            value = simplify(pending.pop())
+            if not isinstance(value, Expr):
+                number *= value
+            elif isinstance(value, Binary) and value.op == "*":
+                pending += value.right, value.left
+            elif isinstance(value, Binary) and value.op == "-" and plain(value.left) == 0:
+                pending += value.right, -1
+            else:
+                factors[value] += 1
+        return Product(number, factors)
+
+    def over(self, divisor: Product) -> Product | None:
+        """The quotient, if it is always whole."""
+        if divisor.number == 0 or self.number % divisor.number or divisor.factors - self.factors:
+            return None
+        return Product(self.number // divisor.number, self.factors - divisor.factors)
+
+    def to_value(self) -> Any:
+        """Equal products give equal expressions, whatever the order of their factors."""
+        return product(sorted(self.factors.elements(), key=show)) * self.number
 
 
 def is_index(dtype: DType) -> bool:

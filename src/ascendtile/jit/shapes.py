@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 from ascendtile import ir
 from ascendtile.hardware import Core
@@ -12,7 +12,17 @@ Shape = tuple[int, ...]
 Sizes = tuple[tuple[ir.Var, int], ...]
 
 
-def equations(tensors: Iterable[tuple[ir.Buffer, Sequence[Any]]]) -> list[tuple[ir.Expr, Any]]:
+class Shaped(Protocol):
+    """A kernel's parameter, or a graph's input."""
+
+    @property
+    def shape(self) -> Sequence[Any]: ...
+
+    @property
+    def size(self) -> Any: ...
+
+
+def equations(tensors: Iterable[tuple[Shaped, Sequence[Any]]]) -> list[tuple[ir.Expr, Any]]:
     """Symbolic extents with the sizes that they must equal, the surest first.
 
     A tensor of another rank is a reshape, so its number of elements says more than its axes do.

@@ -6,7 +6,7 @@ import inspect
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NewType
+from typing import Any, ClassVar, NewType
 
 from ascendtile.diagnostics import Error, Kind, Span, located
 from ascendtile.diagnostics.wording import count, did_you_mean
@@ -63,6 +63,14 @@ class Operator:
     select_format: Callable[..., Any] | None = None
     keeps_padding: bool = False
     span: Span | None = None
+    is_matrix_product: bool = False
+    """The cube reads plain matrices as well as fractal ones, so such an operator asks for no heavy format."""
+
+    engine: ClassVar[Callable[..., Any]]
+    """Runs an operator on arrays. It is set by `ascendtile.graph`, which is built on this module.
+
+    Every public way to get an operator imports that package.
+    """
 
     @property
     def op_type(self) -> str:
@@ -119,9 +127,11 @@ class Operator:
 
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
         """Run it on arrays, as a graph of one node."""
-        from ascendtile.graph.eager import call_operator
+        return Operator.engine(self, inputs, attributes)
 
-        return call_operator(self, inputs, attributes)
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle names the engine, so that the process which loads the operator imports it."""
+        return {**vars(self), "engine": Operator.engine}
 
 
 def operator(

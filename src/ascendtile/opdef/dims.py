@@ -1,6 +1,5 @@
 """Sizes that may be symbolic. These functions take the IR's expressions and a kernel's scalars alike."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
@@ -43,49 +42,30 @@ def is_one(size: Dim) -> bool:
     return isinstance(size, int) and size == 1
 
 
-def _factors(size: Dim) -> tuple[int, Counter[ir.Expr]]:
-    size = ir.simplify(unwrap(size))
-    if isinstance(size, int):
-        return size, Counter()
-    if isinstance(size, ir.Binary) and size.op == "*":
-        (a, left), (b, right) = _factors(size.left), _factors(size.right)
-        return a * b, left + right
-    if isinstance(size, ir.Binary) and size.op == "-" and ir.plain(size.left) == 0:
-        number, factors = _factors(size.right)
-        return -number, factors
-    return 1, Counter([size])
+def _factored(*sizes: Dim) -> ir.Product:
+    return ir.Product.of(*map(unwrap, sizes))
 
 
 def is_negative(size: Dim) -> bool:
     """For a product of sizes and a number, whether the number is negative."""
-    return _factors(size)[0] < 0
-
-
-def _from_factors(number: int, factors: Counter[ir.Expr]) -> Dim:
-    return ir.product(sorted(factors.elements(), key=ir.show)) * number
+    return _factored(size).number < 0
 
 
 def product(sizes: Iterable[Dim]) -> Dim:
-    """Equal products come out as equal expressions, whatever the order of their factors."""
-    number, factors = 1, Counter[ir.Expr]()
-    for size in sizes:
-        scale, more = (size, ()) if isinstance(size, int) else _factors(size)
-        number *= scale
-        factors.update(more)
-    return _from_factors(number, factors)
+    return _factored(*sizes).to_value()
 
 
 def quotient(size: Dim, divisor: Dim) -> Dim | None:
     """`size / divisor`, if that is always whole."""
-    (a, above), (b, below) = _factors(size), _factors(divisor)
-    return None if b == 0 or a % b or below - above else _from_factors(a // b, above - below)
+    whole = _factored(size).over(_factored(divisor))
+    return whole.to_value() if whole else None
 
 
 def same(a: Dim, b: Dim) -> bool:
     """Whether two sizes are always equal."""
     if is_static(a, b):
         return bool(a == b)
-    return ir.same(unwrap(a), unwrap(b)) or _factors(a) == _factors(b)
+    return ir.same(unwrap(a), unwrap(b)) or _factored(a) == _factored(b)
 
 
 def same_shape(a: Sequence[Dim], b: Sequence[Dim]) -> bool:

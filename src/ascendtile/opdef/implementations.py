@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -114,6 +114,13 @@ def declared_in(module: ModuleType) -> list[Operator]:
     """The operators that a module itself declares."""
     found = (value for value in vars(module).values() if isinstance(value, Operator))
     return list(dict.fromkeys(op for op in found if op.factory.__module__ == module.__name__))
+
+
+@cache
+def builtin_operators() -> dict[str, Operator]:
+    """The built-in operators, by type."""
+    files = (file for file in sorted(BUILTIN_FOLDER.glob("*.py")) if file.stem != "__init__")
+    return {op.op_type: op for file in files for op in declared_in(load_module(BUILTIN_FOLDER, file))}
 
 
 @contextmanager

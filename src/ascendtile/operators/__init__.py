@@ -1,15 +1,15 @@
 """Operators: their declarations, the information library, and the engine that runs a graph of them.
 
-Only the names that are listed here are public; the modules below are not.
+This module only re-exports the public names of `opdef`, `projects`, `library` and `graph`.
 """
 
 from ascendtile.graph.graph import Graph
-from ascendtile.graph.library import Library
+from ascendtile.graph.importers.onnx import load_onnx
 from ascendtile.graph.nodes import Value
-from ascendtile.graph.onnx import load_onnx
 from ascendtile.graph.planning import plan
 from ascendtile.graph.plans import Plan
 from ascendtile.graph.profiles import PlanProfile, StepProfile
+from ascendtile.library.libraries import Library
 from ascendtile.opdef.declaration import DTypeName, Operator, broadcast, each, like_first, operator
 from ascendtile.opdef.findings import Refusal
 from ascendtile.opdef.info import Entry, read_entries, to_ini, to_json

@@ -49,12 +49,11 @@ def _describe_chip(chip: Chip) -> Json:
 def _read_chip(record: Json) -> Chip:
     if not (figures := record.get("chip_figures")):
         return find_chip(record["chip"])
-    known = asdict(DEFAULT_CHIP.costs).keys() & figures["costs"].keys()
     return replace(
         DEFAULT_CHIP,
         **{name: figures[name] for name in ("name", "cube_cores", "vector_cores", "megahertz")},
         memory_bytes=tuple((Memory[name], size) for name, size in figures["memory_bytes"].items()),
-        costs=replace(DEFAULT_CHIP.costs, **{name: figures["costs"][name] for name in known}),
+        costs=replace(DEFAULT_CHIP.costs, **figures["costs"]),
         assumed=tuple(figures["assumed"]),
     )
 

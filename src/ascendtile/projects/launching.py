@@ -81,7 +81,7 @@ def launch(
         try:
             kernel.launch(arguments, plan.tiling.blocks, Roles(reached, names[-2:-1]))
         except Error as error:
-            _explain_workspace(error, names[-2], size)
+            _explain_workspace(error, workspace, size)
             raise
         results = {
             at: _read_shape(definition.outputs[at], row, plan.node.outputs[at])
@@ -123,8 +123,12 @@ def _read_shape(output: Parameter, row: Sequence[int], tensors: Sequence[Tensor]
     return shape
 
 
-def _explain_workspace(error: Error, name: str, size: int) -> None:
-    if error.kind is Kind.OUT_OF_BOUNDS and name in error.diagnostic.cause and size <= SYSTEM_WORKSPACE:
+def _explain_workspace(error: Error, workspace: np.ndarray | None, size: int) -> None:
+    """Add a remedy if the kernel overran a workspace that has no room for the user's part."""
+    address = error.diagnostic.gm_address
+    if error.kind is not Kind.OUT_OF_BOUNDS or workspace is None or address is None:
+        return
+    if size <= SYSTEM_WORKSPACE and 0 <= address - workspace.ctypes.data <= SYSTEM_WORKSPACE:
         remedy = (
             f"the tiling function asks for {size} bytes of workspace, but the first 16 MiB are the system's; "
             "add GetLibApiWorkSpaceSize()"

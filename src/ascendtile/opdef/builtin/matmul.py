@@ -84,7 +84,7 @@ def _product(
 
 def _multiplying(op_type: str, infer: Callable[..., TensorSpec]) -> Callable[..., Any]:
     """A product does not keep its padding: an infinity times those zeros is NaN."""
-    return operator(
+    declare = operator(
         op_type,
         inputs="x1 x2 bias?",
         outputs="y",
@@ -93,6 +93,7 @@ def _multiplying(op_type: str, infer: Callable[..., TensorSpec]) -> Callable[...
         heavy=True,
         precision_reduce=True,
     )
+    return lambda factory: replace(declare(factory), is_matrix_product=True)
 
 
 @_multiplying("MatMul", _infer_single)

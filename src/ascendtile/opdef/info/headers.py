@@ -6,14 +6,13 @@ from pathlib import Path
 
 from ascendtile.diagnostics import Span
 from ascendtile.diagnostics.reading import read_text
+from ascendtile.toolchain.sources.scanning import mask
 
 from .prototype import Attribute, Port, Prototype
 
-_COMMENT = re.compile(r'"(?:[^"\\\n]|\\.)*"?|(//[^\n]*|/\*.*?(?:\*/|\Z))', re.DOTALL)
 _START = re.compile(r"\bREG_OP\s*\(\s*(\w+)\s*\)|\bclass\s+(\w+)\s*:\s*public\s+(?:ops::)?OpDef\b")
-_MEMBER = re.compile(
-    r'\.\s*(?:[A-Z]+_)?(INPUT|OUTPUT|ATTR)\s*\(\s*(\w+)|\b(Input|Output|Attr)\s*\(\s*"(\w+)"'
-)
+_MEMBER = re.compile(r'\.\s*(?:[A-Z]+_)?(INPUT|OUTPUT|ATTR)\s*\(\s*(\w+)|\b(Input|Output|Attr)\s*\(\s*"')
+_REST_OF_NAME = re.compile(r'(\w+)"')
 
 
 def read_prototypes(folder: Path) -> dict[str, tuple[Prototype, Span]]:
@@ -25,12 +24,15 @@ def read_prototypes(folder: Path) -> dict[str, tuple[Prototype, Span]]:
 
 def _declared(file: Path) -> Iterator[tuple[Prototype, Span]]:
     text = read_text(file).text
-    text = _COMMENT.sub(lambda match: "\n" * match[0].count("\n") if match[1] else match[0], text)
-    starts = list(_START.finditer(text))
+    code = mask(text)
+    starts = list(_START.finditer(code))
     for start, end in zip(starts, [*(match.start() for match in starts[1:]), len(text)], strict=False):
         names: dict[str, dict[str, None]] = {"input": {}, "output": {}, "attr": {}}
-        for member in _MEMBER.finditer(text, start.end(), end):
-            names[(member[1] or member[3]).lower()][member[2] or member[4]] = None
+        for member in _MEMBER.finditer(code, start.end(), end):
+            if member[1]:
+                names[member[1].lower()][member[2]] = None
+            elif quoted := _REST_OF_NAME.match(text, member.end()):  # `code` has blanks for its literals.
+                names[member[3].lower()][quoted[1]] = None
         inputs, outputs = (tuple(map(Port, names[side])) for side in ("input", "output"))
         attributes = tuple(Attribute(name, "") for name in names["attr"])
         span = Span(str(file), text.count("\n", 0, start.start()) + 1)

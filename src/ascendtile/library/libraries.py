@@ -14,9 +14,9 @@ from ascendtile.lazy import cached_property
 from ascendtile.opdef.declaration import Operator
 from ascendtile.opdef.findings import Findings
 from ascendtile.opdef.implementations import (
-    BUILTIN_FOLDER,
     Home,
     adopt,
+    builtin_operators,
     declared_in,
     home_of,
     load_module,
@@ -50,7 +50,7 @@ class Implementation:
     def operator(self) -> Operator:
         if isinstance(self.source, Operator):
             return self.source
-        entry, model = self.entry, builtin_operator(self.entry.op_type) if self.library != BUILTIN else None
+        entry, model = self.entry, builtin_operators().get(self.entry.op_type)
         if entry.op_file == "Null":
             return adopt(entry, lambda *tensors, **attributes: [], None, model)
         if not (found := self.source.find(entry)):
@@ -74,6 +74,12 @@ class Implementation:
     @property
     def pattern(self) -> str | None:
         return self.entry.keys.get("op.pattern") or self.operator.keys.get("op.pattern")
+
+    @property
+    def prefers_heavy_formats(self) -> bool:
+        """Heavy operators do, except for the matrix products and a user's replacement for one of them."""
+        model = builtin_operators().get(self.entry.op_type, self.operator)
+        return bool(self.entry.flag("heavyOp")) and not model.is_matrix_product
 
 
 class Library:
@@ -155,11 +161,4 @@ def _declares(file: Path) -> bool:
 
 @cache
 def _builtins() -> tuple[Implementation, ...]:
-    home = Home((BUILTIN_FOLDER,), is_certain=True)
-    files = (file for file in sorted(BUILTIN_FOLDER.glob("*.py")) if file.stem != "__init__")
-    operators = (op for file in files for op in declared_in(load_module(BUILTIN_FOLDER, file)))
-    return tuple(Implementation(operator.entry, BUILTIN, home) for operator in operators)
-
-
-def builtin_operator(op_type: str) -> Operator | None:
-    return next((each.operator for each in _builtins() if each.entry.op_type == op_type), None)
+    return tuple(Implementation(op.entry, BUILTIN, op) for op in builtin_operators().values())

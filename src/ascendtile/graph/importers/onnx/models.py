@@ -10,14 +10,15 @@ from typing import Any
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.reading import read_bytes
 from ascendtile.diagnostics.wording import count, first_few, node_title, printable
+from ascendtile.library.libraries import Library
 from ascendtile.opdef import dims
 from ascendtile.opdef.findings import Findings
+from ascendtile.opdef.implementations import builtin_operators
 from ascendtile.opdef.info import Presence
 from ascendtile.opdef.ports import flatten
 
-from ..blaming import blamed
-from ..graph import MAX_NODES, Graph
-from ..library import Library, builtin_operator
+from ...blaming import blamed, blamed_on_node
+from ...graph import MAX_NODES, Graph
 from .building import Builder, dtype_of
 from .folding import fold, shapes_only
 from .layer_rules import LAYER_RULES
@@ -199,7 +200,7 @@ def _add_node(builder: Builder, node: Any, known: dict[str, Any]) -> None:
     builder.name, builder.output_count = _name(node), len(node.output)
     subject = node_title(builder.name, node.op_type)
     try:
-        with blamed(subject, None):
+        with blamed_on_node(subject, None):
             inputs = [_look_up(known, name) if name else None for name in node.input]
             attributes = {each.name: _attribute(builder, each) for each in node.attribute}
             results = _translate(builder, node, inputs, attributes)
@@ -232,7 +233,7 @@ def _user_replaces_rule(node: Any, library: Library) -> bool:
 
     A rule that keeps the type leads to the user's operator by itself.
     """
-    if not library.has_users(node.op_type) or builtin_operator(node.op_type):
+    if not library.has_users(node.op_type) or node.op_type in builtin_operators():
         return False
     prototype = library.find(node.op_type).prototype
     is_open = any(port.presence is Presence.DYNAMIC for port in prototype.inputs)

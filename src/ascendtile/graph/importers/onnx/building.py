@@ -11,8 +11,8 @@ from ascendtile.ir import Expr
 from ascendtile.opdef import dims
 from ascendtile.opdef.info import Presence
 
-from ..graph import Graph
-from ..nodes import Value
+from ...graph import Graph
+from ...nodes import Value
 
 MAX_COMPUTED_BYTES = 2 << 30
 """What the constants that are worked out while reading may take, beyond a copy of the model's own."""

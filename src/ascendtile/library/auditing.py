@@ -10,6 +10,7 @@ from ascendtile.opdef.findings import Findings
 from ascendtile.opdef.implementations import (
     Home,
     bound_names,
+    builtin_operators,
     home_in,
     home_of,
     load_module,
@@ -21,8 +22,6 @@ from ascendtile.opdef.info import Entry, Prototype
 from ascendtile.opdef.info.checks import MODULE_NAME, check_against
 from ascendtile.opdef.info.headers import read_prototypes
 from ascendtile.opdef.info.reading import files_by_soc, info_files, merged, read_file
-
-from .library import builtin_operator
 
 Prototypes = dict[str, tuple[Prototype, Span]]
 
@@ -89,9 +88,16 @@ class Audit:
             self._check_columns(entry, declared)
         elif entry.op_type in prototypes:
             check_against(entry, *prototypes[entry.op_type], self.findings)
-        elif builtin := builtin_operator(entry.op_type):
+        elif builtin := builtin_operators().get(entry.op_type):
             # A file by itself may belong to a project that has its own prototype of this name.
-            check_against(entry, builtin.prototype, builtin.span, self.findings, home.is_certain, False)
+            check_against(
+                entry,
+                builtin.prototype,
+                builtin.span,
+                self.findings,
+                certain=home.is_certain,
+                attributes=False,
+            )
 
     def _check_columns(self, entry: Entry, declared: Operator) -> None:
         if not self.findings.errors and set(entry.columns()) != set(declared.entry.columns()):

@@ -1,0 +1,69 @@
+"""A planned graph: the steps that will run, with every tensor as it is stored."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ascendtile.library.libraries import Implementation
+from ascendtile.opdef.specs import TensorSpec
+
+from .graph import Graph
+from .precision import Precision
+
+
+@dataclass(eq=False, slots=True)
+class Slot:
+    """The memory of one tensor."""
+
+    name: str
+    spec: TensorSpec
+    is_constant: bool = False
+    producer: Step | None = None
+    data: Any = None
+    """A constant's array, once it is known."""
+    placed: dict[str, Any] = field(default_factory=dict)
+    """That array in the memory of each device that has read it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Use:
+    """A slot as a step reads it: the same bytes, perhaps with other names for the axes."""
+
+    slot: Slot
+    spec: TensorSpec
+
+
+@dataclass(eq=False, slots=True)
+class Step:
+    name: str
+    implementation: Implementation
+    attributes: Mapping[str, Any]
+    inputs: tuple[Any, ...]
+    """Per port: a use, a tuple of them, or None."""
+    outputs: tuple[Any, ...]
+    reason: str = ""
+    """Why it was inserted; empty for a node of the graph."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def op_type(self) -> str:
+        return self.implementation.entry.op_type
+
+
+class Cancelled(NamedTuple):
+    first: Step
+    second: str
+
+
+@dataclass(eq=False)
+class PlannedGraph:
+    """The data of a `Plan`, which running, profiling and listing read."""
+
+    graph: Graph
+    precision: Precision
+    inputs: dict[str, Slot] = field(default_factory=dict)
+    outputs: dict[str, Use] = field(default_factory=dict)
+    steps: list[Step] = field(default_factory=list)
+    cancelled: list[Cancelled] = field(default_factory=list)
