@@ -2,8 +2,8 @@
 
 import ascendtile
 from ascendtile.device import arrays
-from ascendtile.device.launching import emulate
-from ascendtile.emulator import SourceMap
+from ascendtile.device.base import Launch
+from ascendtile.device.emulator import Emulator
 from ascendtile.hardware import DEFAULT_CHIP
 
 PRELUDE = """
@@ -17,15 +17,13 @@ template <typename T> LocalTensor<T> At(TPosition place, uint32_t address = 0) {
 def launch(kernel, arguments, blocks=1, outputs=(), workspaces=()):
     views = {name: arrays.view(arguments[name], name) for name, kind in kernel.params.items() if "*" in kind}
     values = [views[name].address if name in views else arguments[name] for name in kernel.params]
-    emulate(
-        kernel.toolchain.runtime,
-        lambda _, stream: kernel.call(*values, blocks, stream),
-        views,
-        DEFAULT_CHIP,
-        SourceMap(),
-        outputs=outputs,
-        workspaces=workspaces,
-    )
+
+    def call(addresses, stream):
+        kernel.call(*values, blocks, stream)
+
+    device = Emulator()
+    device.toolchain = kernel.toolchain
+    device.launch(Launch(call, views, DEFAULT_CHIP, outputs=outputs, workspaces=workspaces))
 
 
 def check(kernel, arguments, blocks=1, outputs=(), workspaces=(), **settings):

@@ -74,11 +74,13 @@ class Snippet:
             name: arrays.view(arguments[name], name) for name, kind in self.params.items() if "*" in kind
         }
         values = [views[name].address if name in views else arguments[name] for name in self.params]
-        return self.toolchain.runtime.launch(
+        outcome = self.toolchain.runtime.run(
             lambda stream: self.call(*values, blocks, stream),
             [view.region(name) for name, view in views.items()],
             LaunchOptions(chip, threads, checks=checks),
         )
+        outcome.raise_fault()
+        return outcome
 
     def fails(self, kind, match="", **arguments):
         """Assert that the run raises `kind`, at the line marked `// <- here` if there is one."""

@@ -98,9 +98,10 @@ class Rig:
         views, kernel = (arrays.view(image, "image"), arrays.view(plan, "plan")), self.kernel
         arguments = (*(view.address for view in views), list(self.lines).index(name), end, tmp, a, b, c, s)
         regions = [view.region("memory") for view in views]
-        outcome = kernel.toolchain.runtime.launch(
+        outcome = kernel.toolchain.runtime.run(
             lambda stream: kernel.call(*arguments, 1, stream), regions, STRICT
         )
+        outcome.raise_fault()
         found = [(finding.topic, finding.is_undefined) for finding in outcome.findings]
         assert found == [(topic, False) for topic in warns], outcome.findings
         return [place.view(it.dtype).reshape(it.shape) for place, it in zip(places, values, strict=True)]

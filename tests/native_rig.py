@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 from ascendtile import compile_ascendc
-from ascendtile.cc import compile_units, prepare
 from ascendtile.diagnostics import Span
 from ascendtile.toolchain.compiler import Compiler
 from ascendtile.toolchain.emulator import SCALAR_FLAGS
+from ascendtile.toolchain.objects import compile_units
+from ascendtile.toolchain.preprocessing import prepare
 
 HEAD = '#include "kernel_operator.h"\nusing namespace AscendC;\n'
 COMPILERS = [

@@ -11,10 +11,11 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 from ascendtile import Error
-from ascendtile.cc import compile_units, prepare
 from ascendtile.emulator import LaunchOptions, Region
 from ascendtile.hardware import DEFAULT_CHIP
 from ascendtile.toolchain.emulator import KERNEL_FLAGS, emulator_toolchain
+from ascendtile.toolchain.objects import compile_units
+from ascendtile.toolchain.preprocessing import prepare
 
 NPU = SimpleNamespace(type="npu", index=0)
 ALL_MEMORY = Region(4096, 2**56, "device memory")
@@ -50,7 +51,7 @@ class NpuStandin:
             self.stream = stream
             results.append(launch())
 
-        self._runtime.launch(on_stream, [ALL_MEMORY], LaunchOptions(DEFAULT_CHIP, 1))
+        self._runtime.run(on_stream, [ALL_MEMORY], LaunchOptions(DEFAULT_CHIP, 1)).raise_fault()
         return results[0]
 
     def add_tensors(self):
@@ -103,7 +104,9 @@ def bisheng(cann, *arguments):
         objects = compile_units(toolchain.compiler, [unit], Path.cwd(), KERNEL_FLAGS)
     except Error as error:
         sys.exit(str(error))
-    toolchain.compiler.run(["-shared", *objects, *toolchain.link_flags, "-o", output])
+    runtime = toolchain.runtime.path
+    link = [runtime, "-Xlinker", "-rpath", "-Xlinker", runtime.parent]
+    toolchain.compiler.run(["-shared", *objects, *link, "-o", output])
 
 
 if __name__ == "__main__":

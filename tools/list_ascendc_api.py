@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ascendtile.emulator import INCLUDE_DIR
 from ascendtile.toolchain.compiler import find_host_compiler
+from ascendtile.toolchain.sources.preprocessed import scan_preprocessed
 from ascendtile.toolchain.sources.scanning import Source
-from ascendtile.toolchain.sources.units import scan_preprocessed
 
 PAGE = Path(__file__).parents[1] / "docs/ascendc-api.md"
 INTRODUCTION = """\

@@ -115,12 +115,12 @@ def test_a_newer_or_damaged_log_is_refused(tmp_path, line, cause):
 def test_a_cache_entry_of_another_format_is_a_miss(tmp_path, monkeypatch):
     monkeypatch.setenv("ASCENDTILE_CACHE_DIR", str(tmp_path))
     entry = cache.fetch(
-        "shelf", key := cache.digest("key"), lambda folder: (folder / "file").write_text("built")
+        "namespace", key := cache.digest("key"), lambda folder: (folder / "file").write_text("built")
     )
-    assert cache.find("shelf", key) == entry
+    assert cache.find("namespace", key) == entry
     manifest = entry / cache.MANIFEST
     manifest.write_bytes(edit(format=cache.FORMAT + 1)(manifest.read_bytes()))
-    assert cache.find("shelf", key) is None
+    assert cache.find("namespace", key) is None
 
 
 def test_a_pickled_kernel_is_refused_by_another_release(monkeypatch):

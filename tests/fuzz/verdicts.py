@@ -1,6 +1,5 @@
 """Compiles and runs cases, and says what is wrong with each."""
 
-import ctypes
 import itertools
 import linecache
 import re
@@ -10,8 +9,6 @@ import warnings
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from types import SimpleNamespace
-from unittest import mock
 
 import numpy as np
 
@@ -20,7 +17,7 @@ from ascendtile.device.checking import checking
 from ascendtile.diagnostics import InternalError, KernelWarning
 from ascendtile.emulator import INCLUDE_DIR
 from ascendtile.jit import JITKernel
-from ascendtile.jit.library import LibraryGenerator
+from ascendtile.jit.library import KernelLibrary
 from ascendtile.toolchain.compiler import CompileError
 from ascendtile.toolchain.emulator import KERNEL_FLAGS, emulator_toolchain
 from ascendtile.toolchain.sources import rewrite_launches
@@ -55,8 +52,7 @@ def as_file(source):
 def _lowered(source, variants):
     """The kernel of each variant, with no library yet; or else a verdict."""
     kernels, variant = {}, variants[0]
-    unbuilt = mock.patch.multiple(LibraryGenerator, compile_lib=lambda _: None, load_lib=lambda _: None)
-    with as_file(source) as file, unbuilt, warnings.catch_warnings():
+    with as_file(source) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", KernelWarning)
         warnings.simplefilter("ignore", SyntaxWarning)
         try:
@@ -65,7 +61,9 @@ def _lowered(source, variants):
             workspaces = [at for at, param in params if param.name.startswith("workspace")]
             for variant in variants:
                 switches = names.get("SWITCHES", {}) | VARIANTS[variant]
-                kernels[variant] = JITKernel(names["kernel"], None, workspaces, pass_configs=switches)
+                kernels[variant] = JITKernel(
+                    names["kernel"], None, workspaces, pass_configs=switches, build=False
+                )
         except Exception as error:
             verdict = _failure(error, variant)
             # The optimiser must not lose a kernel that compiles without it.
@@ -101,9 +99,9 @@ def _build(kernels):
         library = Path(folder, f"cases{next(_serials)}.so")
         link = ["-shared", "-nodefaultlibs", toolchain.runtime.path, "-lgcc", "-o", library]
         toolchain.compiler.run([*KERNEL_FLAGS, "-O0", "-I", INCLUDE_DIR, "host.cpp", *link], Path(folder))
-        loaded = ctypes.CDLL(str(library))
-    for kernel in kernels:
-        kernel.adapter.lib = SimpleNamespace(call=loaded[f"call{sources.index(kernel.get_kernel_source())}"])
+        for kernel in kernels:
+            symbol = f"call{sources.index(kernel.get_kernel_source())}"
+            kernel.library = KernelLibrary(kernel.artifact.lowered.kernel, library, symbol)
 
 
 def _launch(kernel, meaning, schedule, variant):

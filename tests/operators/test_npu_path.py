@@ -6,22 +6,22 @@ import torch
 from npu_standin import NpuStandin
 from operator_rig import sample
 
-from ascendtile.device import npu
-from ascendtile.graph.memory import NpuMemory, as_array
+from ascendtile.device.npu import Npu
+from ascendtile.graph.memory import as_array
 from ascendtile.operators import Graph, Library, plan
 
 
 @pytest.fixture
 def devices(tmp_path, monkeypatch):
     """For each launch, where its tensors were."""
-    standin, launch, seen = NpuStandin(tmp_path, monkeypatch), npu.launch, []
+    standin, launch, seen = NpuStandin(tmp_path, monkeypatch), Npu.launch, []
     standin.add_tensors()
 
-    def recorded(entry, tensors):
-        seen.append({tensor.device for tensor in tensors})
-        standin.run(lambda: launch(entry, tensors))
+    def recorded(device, request):
+        seen.append({tensor.device for tensor in request.tensors.values()})
+        standin.run(lambda: launch(device, request))
 
-    monkeypatch.setattr(npu, "launch", recorded)
+    monkeypatch.setattr(Npu, "launch", recorded)
     return seen
 
 
@@ -46,4 +46,4 @@ def test_tensors_stay_on_the_npu_between_steps(devices, monkeypatch):
 def test_any_array_goes_there_and_back(devices, dtype, shape):
     array = sample(shape, dtype)
     array.flags.writeable = False
-    np.testing.assert_array_equal(as_array(NpuMemory("npu").place(array)), array, strict=True)
+    np.testing.assert_array_equal(as_array(Npu().place(array)), array, strict=True)

@@ -16,7 +16,7 @@ from ascendtile.opdef.msopgen import read_msopgen
 from ascendtile.opdef.scaffolding import scaffold
 from ascendtile.operators import load_onnx, plan, read_entries, to_ini, to_json
 from ascendtile.toolchain.sources import rewrite_launches
-from ascendtile.toolchain.sources.units import rewrite_preprocessed, scan_preprocessed
+from ascendtile.toolchain.sources.preprocessed import rewrite_preprocessed, scan_preprocessed
 
 from . import bodies, models, texts
 

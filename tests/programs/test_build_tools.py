@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from ascendtile import settings
-from ascendtile.cc import stamps
+from ascendtile.cc import release_stamps
 from ascendtile.toolchain.emulator import emulator_toolchain
 
 LISTS = """
@@ -78,7 +78,7 @@ def test_the_rule_for_make_lists_the_users_files(project):
 def test_an_object_of_another_release_is_not_linked(project, monkeypatch, inputs):
     project.write(old_cpp="int Old() { return 0; }", main_cpp="int Old(); int main() { return Old(); }")
     with monkeypatch.context() as patch:
-        patch.setattr(stamps, "__version__", "0.0.9")
+        patch.setattr(release_stamps, "__version__", "0.0.9")
         project.cc("-c", "old.cpp")
         project.cc("-lib", "old.o", "-o", "libold.a")
     assert "was built by ascendtile 0.0.9" in project.cc("main.cpp", *inputs.split(), status=1)

@@ -16,7 +16,7 @@ KEY = cache.digest("key")
 # Says "building" from inside the build, and finishes it when its input is closed.
 BUILDER = f"""
 import sys
-from ascendtile.device import cache
+from ascendtile.toolchain import cache
 
 def build(folder):
     (folder / "result").write_text("half")
@@ -25,7 +25,7 @@ def build(folder):
     (folder / "result").write_text("whole")
 
 print("started", flush=True)
-print((cache.fetch("shelf", "{KEY}", build) / "result").read_text())
+print((cache.fetch("namespace", "{KEY}", build) / "result").read_text())
 """
 
 
@@ -57,7 +57,7 @@ def drafts(root):
 
 def test_a_key_is_built_once_and_keys_do_not_run_together():
     build = Build()
-    assert cache.fetch("shelf", KEY, build) == cache.fetch("shelf", KEY, build)
+    assert cache.fetch("namespace", KEY, build) == cache.fetch("namespace", KEY, build)
     assert build.count == 1
     assert cache.digest("ab", "c") != cache.digest("a", "bc")
 
@@ -72,7 +72,7 @@ def test_concurrent_processes_share_one_build():
 def test_concurrent_threads_share_one_build():
     build = Build()
     with ThreadPoolExecutor(8) as pool:
-        assert len(set(pool.map(lambda _: cache.fetch("shelf", KEY, build), range(32)))) == 1
+        assert len(set(pool.map(lambda _: cache.fetch("namespace", KEY, build), range(32)))) == 1
     assert build.count == 1
 
 
@@ -82,14 +82,14 @@ def test_a_killed_build_leaves_no_entry_no_lock_and_no_litter(root):
     victim.send_signal(signal.SIGKILL)
     victim.communicate()
     assert drafts(root)
-    assert (cache.fetch("shelf", KEY, Build()) / "result").read_text() == "whole"
+    assert (cache.fetch("namespace", KEY, Build()) / "result").read_text() == "whole"
     assert not drafts(root)
 
 
 def test_a_build_in_progress_is_not_swept_by_another():
     other = start_builder()
     assert other.stdout.readline() == "building\n"
-    cache.fetch("shelf", cache.digest("another key"), Build())
+    cache.fetch("namespace", cache.digest("another key"), Build())
     assert other.communicate("", timeout=60)[0] == "whole\n"
 
 
@@ -100,7 +100,7 @@ def test_a_failed_build_leaves_nothing(root, failure):
         raise failure
 
     with pytest.raises(failure):
-        cache.fetch("shelf", KEY, fail)
+        cache.fetch("namespace", KEY, fail)
     assert not list(root.rglob("result"))
 
 
@@ -129,10 +129,10 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_entry_is_a_miss_and_is_repaired(damage):
     build = Build()
-    entry = cache.fetch("shelf", KEY, build)
+    entry = cache.fetch("namespace", KEY, build)
     DAMAGE[damage](entry)
     for _ in range(2):
-        assert cache.fetch("shelf", KEY, build) == entry
+        assert cache.fetch("namespace", KEY, build) == entry
     assert (build.count, (entry / "result").read_text()) == (2, "whole")
 
 
@@ -140,4 +140,4 @@ def test_a_cache_that_cannot_be_written_warns_and_still_builds(root):
     root.touch()
     key = cache.digest(os.fspath(root))
     with pytest.warns(KernelWarning, match="ASCENDTILE_CACHE_DIR"):
-        assert (cache.fetch("shelf", key, Build()) / "result").read_text() == "whole"
+        assert (cache.fetch("namespace", key, Build()) / "result").read_text() == "whole"

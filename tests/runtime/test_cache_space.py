@@ -20,8 +20,8 @@ def root(tmp_path, monkeypatch):
     return tmp_path
 
 
-def add(name, hours_ago=0.0, shelf="shelf"):
-    entry = cache.fetch(shelf, cache.digest(str(name)), lambda it: (it / "file").write_bytes(bytes(SIZE)))
+def add(name, hours_ago=0.0, namespace="namespace"):
+    entry = cache.fetch(namespace, cache.digest(str(name)), lambda it: (it / "file").write_bytes(bytes(SIZE)))
     os.utime(entry, (time.time() - hours_ago * 3600,) * 2)
     return entry
 
@@ -33,7 +33,7 @@ def run(*arguments):
 def test_the_least_recently_used_go_first(root):
     favourite, added = add("favourite", 100), []
     for index in range(30):
-        assert cache.find("shelf", favourite.name)
+        assert cache.find("namespace", favourite.name)
         added.append(add(index, 50 - index))
         assert sum(entry.bytes for entry in cache_space.entries(root)) <= 1 << 20
     kept = [entry.exists() for entry in added]
@@ -48,12 +48,12 @@ def test_entries_in_use_outlive_the_limit():
 def test_info_trim_and_clear():
     old, new, other = add(0, 2), add(1, 1), add(2, 0, "other")
     assert "3 entries" in run().output
-    assert json.loads(run("info", "--json").output)["shelves"]["shelf"]["entries"] == 2
+    assert json.loads(run("info", "--json").output)["shelves"]["namespace"]["entries"] == 2
     assert run("trim").exit_code == 0
     assert old.exists()
     assert run("trim", "--to", "0").exit_code == 0
     assert (old.exists(), new.exists(), other.exists()) == (False, False, True)
-    assert run("clear", "shelf").exit_code == 0
+    assert run("clear", "namespace").exit_code == 0
     assert other.exists()
     assert run("clear", "../..").exit_code == 1
     assert "removed 1 entry" in run("clear").output
@@ -69,7 +69,7 @@ def test_clear_leaves_other_files_and_running_builds(root):
         assert run("clear").exit_code == 1
         (folder / "file").touch()
 
-    assert (cache.fetch("shelf", cache.digest("key"), build) / "file").exists()
+    assert (cache.fetch("namespace", cache.digest("key"), build) / "file").exists()
     assert run("clear").exit_code == 0
     assert before <= set(root.rglob("*"))
 

@@ -72,7 +72,7 @@ def output_of(process):
 
 
 def builds(root):
-    return [entry.path.name for entry in cache_space.entries(root) if entry.shelf == "emulated"]
+    return [entry.path.name for entry in cache_space.entries(root) if entry.namespace == "emulated"]
 
 
 def test_a_kill_during_a_build(root, start):

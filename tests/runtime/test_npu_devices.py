@@ -10,9 +10,10 @@ from npu_standin import NpuStandin
 
 from ascendtile import Error, settings
 from ascendtile.cli.main import main
-from ascendtile.device import npu
 from ascendtile.device.arrays import Array
-from ascendtile.hardware import find_chip
+from ascendtile.device.base import Launch
+from ascendtile.device.npu import Npu
+from ascendtile.hardware import DEFAULT_CHIP, find_chip
 from ascendtile.projects.socs import soc_of
 
 
@@ -38,10 +39,14 @@ def tensor(name, index=0, format=2, device="npu"):
     return Array(owner, 4096, 64, (16,), "float32", device, True, name)
 
 
+def launch(call, tensors):
+    Npu().launch(Launch(call, {it.name: it for it in tensors}, DEFAULT_CHIP))
+
+
 def test_a_launch_goes_to_its_tensors_device(machine):
     streams = []
     for index in (3, 0):
-        npu.launch(lambda addresses, stream: streams.append(stream), [tensor("x", index), tensor("y", index)])
+        launch(lambda addresses, stream: streams.append(stream), [tensor("x", index), tensor("y", index)])
     assert streams == [103, 100]
 
 
@@ -55,7 +60,7 @@ def test_a_launch_goes_to_its_tensors_device(machine):
 )
 def test_what_a_kernel_cannot_read_is_refused(machine, other, match):
     with pytest.raises(Error, match=match):
-        npu.launch(pytest.fail, [tensor("x"), other])
+        launch(pytest.fail, [tensor("x"), other])
 
 
 @pytest.mark.parametrize(

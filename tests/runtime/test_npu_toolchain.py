@@ -10,6 +10,7 @@ from npu_standin import NpuStandin
 from ascendtile import Error
 from ascendtile.device import npu
 from ascendtile.hardware import DEFAULT_CHIP
+from ascendtile.toolchain import bisheng
 from ascendtile.toolchain.compiler import CompileError
 
 SOURCE = """
@@ -36,11 +37,13 @@ def bare_machine(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(npu, "INSTALL_DIRS", [folder for folder in npu.INSTALL_DIRS if folder[0] == "~"])
+    monkeypatch.setattr(
+        bisheng, "INSTALL_DIRS", [folder for folder in bisheng.INSTALL_DIRS if folder[0] == "~"]
+    )
 
 
 def build(*flags):
-    return npu.npu_toolchain().build(SOURCE, DEFAULT_CHIP, ["-DMARK=7", *flags])
+    return bisheng.npu_toolchain().build(SOURCE, DEFAULT_CHIP, ["-DMARK=7", *flags])
 
 
 def test_a_library_is_built_for_the_chip_and_launched_on_the_current_stream(standin):
@@ -72,7 +75,7 @@ def test_the_cache_is_keyed_on_flags_bisheng_and_cann(standin):
 def test_a_failed_build_shows_the_log_and_is_not_kept(standin):
     for _ in range(2):
         with pytest.raises(CompileError, match="undeclared_name"):
-            npu.npu_toolchain().build("int x = undeclared_name;", DEFAULT_CHIP)
+            bisheng.npu_toolchain().build("int x = undeclared_name;", DEFAULT_CHIP)
     assert len(standin.builds) == 2
 
 
@@ -83,25 +86,25 @@ def test_the_stream_is_read_at_each_launch(standin):
 
 
 def test_a_default_installation_is_found_through_its_link(bare_machine, tmp_path):
-    assert npu.find_cann() is None
+    assert bisheng.find_cann() is None
     release = tmp_path / "Ascend/ascend-toolkit/8.3.RC1"
     (release / "compiler/ccec_compiler/bin").mkdir(parents=True)
     release.with_name("latest").symlink_to(release)
-    assert npu.find_cann() == release
+    assert bisheng.find_cann() == release
     with pytest.raises(Error, match="bisheng compiler is neither in"):
-        npu.npu_toolchain()
+        bisheng.npu_toolchain()
     compiler = release / "compiler/ccec_compiler/bin/bisheng"
     compiler.touch(0o755)
-    assert npu.npu_toolchain().compiler.command == (str(compiler),)
+    assert bisheng.npu_toolchain().compiler.command == (str(compiler),)
 
 
 def test_missing_cann_says_what_to_do(bare_machine, tmp_path, monkeypatch):
     with pytest.raises(Error, match=r"CANN is not installed\n.*set_env\.sh.*ASCENDTILE_DEVICE=emulator"):
-        npu.npu_toolchain()
+        bisheng.npu_toolchain()
     (tmp_path / "Ascend/cann").mkdir(parents=True)
     monkeypatch.setenv("ASCEND_HOME_PATH", str(tmp_path / "gone"))
     with pytest.raises(Error, match=r"ASCEND_HOME_PATH is .*gone"):
-        npu.npu_toolchain()
+        bisheng.npu_toolchain()
 
 
 def test_a_stream_needs_the_real_torch_npu_and_a_device(standin, monkeypatch):

@@ -13,7 +13,8 @@ import warnings
 import numpy as np
 import pytest
 
-from ascendtile.compat.torch_standin import install, is_capturing, match_numerics, record_launch
+from ascendtile.compat.torch_standin import install, match_numerics
+from ascendtile.device.capture import is_capturing, record_launch
 from ascendtile.diagnostics import Error
 from ascendtile.hardware import DEFAULT_CHIP, find_chip
 

@@ -13,7 +13,7 @@ from npu_standin import NpuStandin
 from ascendtile import Error, KernelWarning, compile_ascendc
 from ascendtile.ascendc.binding import pack_tiling
 from ascendtile.ascendc.inspection import inspect_entry
-from ascendtile.ascendc.request import Request
+from ascendtile.ascendc.request import EntryRequest
 from ascendtile.toolchain.compiler import Compiler, find_host_compiler
 
 ENTRIES = Path(__file__).parent / "kernels/entries.cpp"
@@ -77,7 +77,7 @@ def test_a_template_takes_scalars_of_each_kind_and_torch_tensors():
 @pytest.mark.parametrize(
     ("at", "value", "cause"),
     [
-        (0, np.zeros(8, np.float16), "out must be float32, not float16"),
+        (0, np.zeros(8, np.float16), "out must be float32, but is float16"),
         (0, np.zeros(16, np.float32)[::2], "out is not contiguous"),
         (0, [0.0] * 8, "out must be a torch tensor or a NumPy array"),
         (1, 1e5, "first is 100000.0, out of the range of float16"),
@@ -130,7 +130,7 @@ def test_the_compiler_lays_out_every_kind_of_field():
 @pytest.mark.skipif(not shutil.which("clang++"), reason="needs clang++")
 def test_clang_reports_the_same_layouts():
     def packed(compiler, source, entry, key, tiling):
-        return pack_tiling(inspect_entry(compiler, Request(source, entry, (), None, None), key), tiling)
+        return pack_tiling(inspect_entry(compiler, EntryRequest(source, entry, (), None, None), key), tiling)
 
     for case in (
         (ENTRIES, "by_value", 0, EVERYTHING),

@@ -14,10 +14,10 @@ from small_kernels import double, hand_double, scale
 
 import ascendtile
 from ascendtile import language as T
-from ascendtile.device import bench, npu
+from ascendtile.device import bench
 from ascendtile.jit import JITKernel, jit
 from ascendtile.kernels.attention import flash_attention_kernel
-from ascendtile.tuning import AutoTuner, autotune, search, set_autotune_inputs, store
+from ascendtile.tuning import AutoTuner, autotune, set_autotune_inputs, store, tuner
 
 SIZE = 4096
 TILES = {"tile": [64, 2048, 256]}
@@ -224,10 +224,8 @@ def test_on_a_chip_the_measured_time_decides(monkeypatch):
         return 1.0 if launched == [double(SIZE, **slowest).get_kernel_source()] else 2.0
 
     # Only the search takes this for a chip; its kernels are still built for the emulator.
-    monkeypatch.setattr(
-        search, "settings", SimpleNamespace(**vars(search.settings) | {"device": lambda: "npu"})
-    )
-    monkeypatch.setattr(npu, "identity", lambda: "a chip")
+    chip = SimpleNamespace(is_hardware=True, identity=lambda: "a chip")
+    monkeypatch.setattr(tuner, "current_device", lambda: chip)
     monkeypatch.setattr(bench, "do_bench", clock)
     assert tune().get_tuner_result() == {"config": slowest, "latency": 1.0, "ref_latency": 2.0}
 

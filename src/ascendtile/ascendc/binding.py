@@ -10,7 +10,7 @@ from ascendtile.device.arrays import Array
 from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
 from ascendtile.toolchain.sources.layouts import Layout, Pointer, Scalar, Struct, pack, raw_bytes
 
-from .inspection import Entry
+from .inspection import KernelEntry
 
 Argument = Array | bytes
 """A tensor, or the bytes of what is passed by value."""
@@ -18,7 +18,7 @@ Argument = Array | bytes
 _ANY_DTYPE = "uint8"
 
 
-def pack_tiling(entry: Entry, tiling: Any) -> bytes:
+def pack_tiling(entry: KernelEntry, tiling: Any) -> bytes:
     """The bytes of tiling data, given as a dict of fields or as bytes."""
     last = entry.parameters[-1][1] if entry.parameters else None
     if not isinstance(last, Pointer | Struct):
@@ -40,7 +40,7 @@ def pack_tiling(entry: Entry, tiling: Any) -> bytes:
     return data
 
 
-def _by_fields(entry: Entry, structs: Sequence[Struct], values: Mapping[Any, Any]) -> Struct:
+def _by_fields(entry: KernelEntry, structs: Sequence[Struct], values: Mapping[Any, Any]) -> Struct:
     """The struct whose fields are nearest to those given."""
 
     def distance(struct: Struct) -> int:
@@ -61,7 +61,7 @@ def _by_fields(entry: Entry, structs: Sequence[Struct], values: Mapping[Any, Any
     return best
 
 
-def bind(entry: Entry, values: Sequence[Any], tiling: bytes | None) -> list[Argument]:
+def bind(entry: KernelEntry, values: Sequence[Any], tiling: bytes | None) -> list[Argument]:
     """One argument for each parameter. Tiling data, if there is any, is the last."""
     parameters = entry.parameters[:-1] if tiling is not None else entry.parameters
     _check_count(entry, [name for name, _ in parameters], len(values), tiling is not None)
@@ -73,7 +73,7 @@ def bind(entry: Entry, values: Sequence[Any], tiling: bytes | None) -> list[Argu
     return bound
 
 
-def refuse_surplus_tensors(entry: Entry, values: Sequence[Any], has_tiling: bool) -> None:
+def refuse_surplus_tensors(entry: KernelEntry, values: Sequence[Any], has_tiling: bool) -> None:
     """The caller would expect one to be read or filled."""
     count = len(entry.parameters) - has_tiling
     if any(hasattr(value, "__dlpack__") for value in values[count:]):
@@ -82,8 +82,10 @@ def refuse_surplus_tensors(entry: Entry, values: Sequence[Any], has_tiling: bool
         )
 
 
-def _check_count(entry: Entry, names: Sequence[str], given: int, has_tiling: bool) -> None:
-    takes = f"`{entry.request.name}` takes {len(names)} arguments{' besides its tiling' * has_tiling}"
+def _check_count(entry: KernelEntry, names: Sequence[str], given: int, has_tiling: bool) -> None:
+    takes = f"`{entry.request.name}` takes {len(names)} arguments"
+    if has_tiling:
+        takes += " besides its tiling"
     if given > len(names):
         warn(Diagnostic(Kind.ARGUMENT, f"{takes}; the other {given - len(names)} are ignored", entry.span))
     if given < len(names):
@@ -101,6 +103,6 @@ def _bind(name: str, layout: Layout, value: Any) -> Argument:
     if isinstance(target, Struct) and isinstance(value, Mapping | bytes):
         value = np.frombuffer(pack(target, value, name), np.uint8)
     array = arrays.view(value, name)
-    if isinstance(target, Scalar) and target.dtype not in (_ANY_DTYPE, array.dtype):
-        raise Error(Kind.ARGUMENT, f"{name} must be {target.dtype}, not {array.dtype}")
+    if isinstance(target, Scalar) and target.dtype != _ANY_DTYPE:
+        array.require_dtype(target.dtype)
     return array

@@ -4,24 +4,16 @@ import ctypes
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from ascendtile.device.npu import NpuToolchain
+from ascendtile.device.base import Device, HandwrittenSource
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.emulator import INCLUDE_DIR
 from ascendtile.hardware import Chip
-from ascendtile.toolchain import cache as disk
-from ascendtile.toolchain.emulator import KERNEL_FLAGS, EmulatorToolchain
-from ascendtile.toolchain.objects import compile_units
-from ascendtile.toolchain.running import run_compiler
 
-from .inspection import Entry, preprocess, tools_digest
+from .inspection import KernelEntry
 
 Launcher = Callable[[Sequence[bytes], int, int], None]
 """Launches a kernel, given the bytes of each argument, the number of blocks and a stream."""
 
-_UNIT = """\
-{settings}
-#include "kernel_operator.h"
-{macros}
+_BODY = """\
 {declarations}
 #include "{path}"
 
@@ -37,60 +29,32 @@ void ascendtile_call(void** arguments, uint32_t blocks, void* stream) {{
   {entry}<<<blocks, nullptr, stream>>>({arguments});
 }}
 """
-# CANN's own forms of these leave notes for an operator project's build, and a launch is not one.
-_ON_CHIP = """\
-#undef KERNEL_TASK_TYPE
-#define KERNEL_TASK_TYPE(key, type) static_assert(!TILING_KEY_IS(key), \\
-  "outside an operator project, put KERNEL_TASK_TYPE_DEFAULT under #if TILING_KEY_VAR == key")
-"""
-# The file may hold host code too: that may throw, and the linker drops it with all that it needs.
-_HOST_FLAGS = (*KERNEL_FLAGS, "-fexceptions", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
 
 
-def build_for_emulator(toolchain: EmulatorToolchain, entry: Entry, baked: bytes | None) -> Launcher:
-    compiler = toolchain.compiler
-    unit = preprocess(compiler, _unit(entry, baked, ""), entry.request.flags_for(entry.key))
-
-    def build(folder: Path) -> None:
-        objects = compile_units(compiler, [unit], folder, _HOST_FLAGS)
-        options = ("-shared", "-Wl,--gc-sections,--no-undefined", "-o", folder / "kernel.so")
-        run_compiler(compiler, [*objects, toolchain.runtime.path, *options])
-        for file in set(folder.iterdir()) - {folder / "kernel.so"}:
-            file.unlink()
-
-    key = disk.digest(toolchain.key, tools_digest(), unit.whole_text, *_HOST_FLAGS)
-    return _load(disk.fetch("ascendc", key, build) / "kernel.so")
+def build_launcher(device: Device, entry: KernelEntry, baked: bytes | None, chip: Chip) -> Launcher:
+    """`baked` is the tiling data of a static build."""
+    return _load(device.build_handwritten(_source(entry, baked), chip))
 
 
-def build_for_npu(toolchain: NpuToolchain, entry: Entry, baked: bytes | None, chip: Chip) -> Launcher:
-    if included := entry.uses.having("class"):
-        cause = "BiSheng cannot build a kernel that includes the host's form of a tiling struct"
-        remedy = "keep it in a header of its own, and pass that as `tiling_header`"
-        raise Error(Kind.UNSUPPORTED, cause, entry.uses.span(included[0]), remedy=remedy)
-    headers = ((INCLUDE_DIR / "ascendtile/tiling" / name).read_text() for name in ("device.h", "macros.h"))
-    macros = "".join(headers).replace("#pragma once", "") + _ON_CHIP
-    # The toolchain's key is the text, which must therefore change with the files that it includes.
-    files = disk.digest(*(Path(file).read_bytes() for file in entry.files if Path(file).is_file()))
-    source = f"// {files}\n{_unit(entry, baked, macros)}"
-    return _load(toolchain.build(source, chip, entry.request.flags_for(entry.key)))
-
-
-def _unit(entry: Entry, baked: bytes | None, macros: str) -> str:
-    settings = [f"#define ASCENDTILE_DEFAULT_TILING {entry.default_struct}"]
+def _source(entry: KernelEntry, baked: bytes | None) -> HandwrittenSource:
+    head = [f"#define ASCENDTILE_DEFAULT_TILING {entry.default_struct}"]
     if baked is not None:
-        settings.append(f"#define ASCENDTILE_STATIC_TILING {', '.join(map(str, baked))}")
+        head.append(f"#define ASCENDTILE_STATIC_TILING {', '.join(map(str, baked))}")
+    head.append('#include "kernel_operator.h"\n')
     arguments = (
         f"\n      *static_cast<ascendtile_parameter<{at}, ascendtile_signature>::Type*>(arguments[{at}])"
         for at in range(len(entry.parameters))
     )
-    return _UNIT.format(
-        settings="\n".join(settings),
-        macros=macros,
+    body = _BODY.format(
         declarations=entry.declarations,
         path=entry.request.path,
         entry=entry.request.entry,
         types=entry.types,
         arguments=",".join(arguments),
+    )
+    host_struct = next(map(entry.uses.span, entry.uses.having("class")), None)
+    return HandwrittenSource(
+        "\n".join(head), body, entry.request.flags_for(entry.key), entry.files, host_struct
     )
 
 

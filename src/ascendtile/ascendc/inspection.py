@@ -5,22 +5,19 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ascendtile import toolchain
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.toolchain import cache as disk
 from ascendtile.toolchain.compiler import Compiler
 from ascendtile.toolchain.objects import compile_units
-from ascendtile.toolchain.preparing import Unit, prepare
-from ascendtile.toolchain.running import run_compiler
-from ascendtile.toolchain.sources import layouts, tiling
+from ascendtile.toolchain.preprocessing import TEXT_FILE, TranslationUnit, prepare_text
+from ascendtile.toolchain.sources import debuginfo, layouts, tiling
 from ascendtile.toolchain.sources.compiler_log import as_users_spell
 from ascendtile.toolchain.sources.layouts import Layout, Pointer, Struct
 
-from .request import Request
+from .request import EntryRequest
 
 # Unoptimised, a kernel still loses the branches of other tiling keys, and the linker drops all that the
 # entry does not reach.
@@ -35,15 +32,12 @@ _PROBE_FLAGS = (
     "-ffunction-sections",
     "-fdata-sections",
 )
-_WRAPPER = "ascendtile_entry.cpp"
+_PROBE_LINK_FLAGS = ("-shared", "-nodefaultlibs", "-Wl,--gc-sections")
 _PROBE = """\
 {notes}
 #include "kernel_operator.h"
 {declarations}
 #include "{path}"
-#ifdef __clang__
-struct ascendtile_uses_clang;
-#endif
 template <typename... A> void ascendtile_is_entry(A...) {{}}
 template <typename... A> void* ascendtile_take(void (*entry)(A...)) {{
   return entry ? (void*)entry : (void*)&ascendtile_is_entry<A...>;
@@ -55,10 +49,10 @@ extern "C" __attribute__((visibility("default"))) void* ascendtile_probe() {{
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class KernelEntry:
     """A kernel as it is under one tiling key."""
 
-    request: Request
+    request: EntryRequest
     key: int
     span: Span
     parameters: tuple[tuple[str, Layout], ...]
@@ -75,23 +69,13 @@ class Entry:
     files: tuple[str, ...]
 
 
-def preprocess(compiler: Compiler, text: str, flags: Sequence[str]) -> Unit:
-    """The file has one path for one text, since the result names it and serves as a cache key."""
-
-    def write(folder: Path) -> None:
-        (folder / _WRAPPER).write_text(text, encoding="utf-8", errors="surrogateescape")
-
-    wrapper = disk.fetch("entries", disk.digest(text), write) / _WRAPPER
-    return prepare(compiler, wrapper, ["-DASCENDTILE_ASC", *flags])
-
-
-def inspect_entry(compiler: Compiler, request: Request, key: int) -> Entry:
+def inspect_entry(compiler: Compiler, request: EntryRequest, key: int) -> KernelEntry:
     chosen = f"ASCENDTILE_NOTE(chosen, {request.tiling_struct}, true); " if request.tiling_struct else ""
     body = f"{chosen}return ascendtile_take(&{request.entry});"
 
-    def probe(path: Path, declarations: str, body: str) -> tuple[Unit, tiling.Uses]:
+    def probe(path: Path, declarations: str, body: str) -> tuple[TranslationUnit, tiling.Uses]:
         text = _PROBE.format(notes=tiling.NOTES, declarations=declarations, path=path, body=body)
-        unit = preprocess(compiler, text, request.flags_for(key))
+        unit = prepare_text(compiler, text, request.flags_for(key))
         return unit, tiling.find_uses(unit.whole_text)
 
     unit, uses = probe(request.path, "", body)
@@ -117,12 +101,12 @@ def inspect_entry(compiler: Compiler, request: Request, key: int) -> Entry:
     structs = _tiling_structs(types, classes, owner, request.name, key, uses)
     parameters = tuple(zip(names, signature, strict=True))
     spelled = as_users_spell(types["arguments"]["entry"])
-    return Entry(
+    return KernelEntry(
         request, key, span, parameters, spelled, structs, types["structs"], uses, declarations, default, files
     )
 
 
-def _find_kernel(unit: Unit, request: Request) -> tuple[Span, list[str]]:
+def _find_kernel(unit: TranslationUnit, request: EntryRequest) -> tuple[Span, list[str]]:
     """Where the entry is, and what it calls its parameters."""
     kernel = next((kernel for kernel in unit.kernels if kernel.name == request.name), None)
     if kernel is None:
@@ -133,19 +117,19 @@ def _find_kernel(unit: Unit, request: Request) -> tuple[Span, list[str]]:
 
 
 @contextmanager
-def _about_entry(request: Request, span: Span) -> Iterator[None]:
+def _about_entry(request: EntryRequest, span: Span) -> Iterator[None]:
     """An error in the probe's own lines is about the names that the caller gave."""
     try:
         yield
     except Error as error:
-        if error.span is None or Path(error.span.file).name != _WRAPPER:
+        if error.span is None or Path(error.span.file).name != TEXT_FILE:
             raise
         names = " and ".join(f"`{name}`" for name in (request.entry, request.tiling_struct) if name)
         remedy = "give a name with its namespace and all its template arguments, such as `ops::add<half>`"
         raise Error(Kind.NAME, f"cannot use {names}: {error.diagnostic.cause}", span, remedy=remedy) from None
 
 
-def _host_header(request: Request, unit: Unit, uses: tiling.Uses) -> Path | None:
+def _host_header(request: EntryRequest, unit: TranslationUnit, uses: tiling.Uses) -> Path | None:
     header = request.tiling_header
     if header is None and uses.having("read") and not uses.having("default", "none", "class"):
         header = tiling.find_host_header(request.path)
@@ -185,31 +169,20 @@ def _structs(types: dict[str, Any], role: str) -> tuple[Struct, ...]:
     return tuple(dict.fromkeys(struct for struct in found if isinstance(struct, Struct)))
 
 
-def _read_types(compiler: Compiler, unit: Unit, default: str, key: int) -> dict[str, Any]:
+def _read_types(compiler: Compiler, unit: TranslationUnit, default: str, key: int) -> dict[str, Any]:
     unit = unit.edited(lambda text: tiling.resolve(text, default, key))
-    text = unit.whole_text
 
     def build(folder: Path) -> None:
-        from ascendtile.toolchain.sources.debuginfo import read_types
-
         # Clang otherwise leaves out a class that it expects another file to describe.
-        flags = (*_PROBE_FLAGS, *["-fstandalone-debug"] * ("ascendtile_uses_clang" in text))
+        flags = (*_PROBE_FLAGS, "-fstandalone-debug") if compiler.is_clang else _PROBE_FLAGS
         objects = compile_units(compiler, [unit], folder, flags, to_run=False)
-        run_compiler(
-            compiler, [*objects, "-shared", "-nodefaultlibs", "-Wl,--gc-sections", "-o", folder / "probe.so"]
-        )
-        types = read_types(folder / "probe.so", tiling.ROLE_PREFIX)
+        compiler.run_explained([*objects, *_PROBE_LINK_FLAGS, "-o", folder / "probe.so"])
+        types = debuginfo.read_types(folder / "probe.so", tiling.ROLE_PREFIX)
         for file in folder.iterdir():
             file.unlink()
         (folder / "types.json").write_text(json.dumps(types, default=layouts.to_json))
 
-    folder = disk.fetch("types", disk.digest(compiler.identity, tools_digest(), text, *_PROBE_FLAGS), build)
+    key_parts = compiler.identity, disk.tools_digest(), unit.whole_text, *_PROBE_FLAGS, *_PROBE_LINK_FLAGS
+    folder = disk.fetch("types", disk.digest(*key_parts), build)
     types: dict[str, Any] = json.loads((folder / "types.json").read_text(), object_hook=layouts.from_json)
     return types
-
-
-@cache
-def tools_digest() -> str:
-    """Covers the Python that reads a source and decides what becomes of it."""
-    folder = Path(toolchain.__file__).parent
-    return disk.digest_files(folder, folder.rglob("*.py"))

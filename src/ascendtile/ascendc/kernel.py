@@ -6,25 +6,21 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ascendtile import settings
-from ascendtile.device import autograd, npu
+from ascendtile.device import autograd
 from ascendtile.device.arrays import Array
-from ascendtile.device.launching import emulate
-from ascendtile.device.profiling import predict
+from ascendtile.device.base import Device, Launch
+from ascendtile.device.current import DeviceKernel, current_device
 from ascendtile.diagnostics import Error, Kind, located
 from ascendtile.diagnostics.reading import read_text
-from ascendtile.emulator import SourceMap
 from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.hardware import Chip, find_chip
-from ascendtile.lazy import cached_property
-from ascendtile.profile import Profile
 from ascendtile.toolchain.compiler import find_host_compiler
-from ascendtile.toolchain.emulator import emulator_toolchain
 from ascendtile.toolchain.sources.tiling import refuse_first_generation
 
 from .binding import Argument, bind, pack_tiling, refuse_surplus_tensors
-from .building import Launcher, build_for_emulator, build_for_npu
-from .inspection import Entry, inspect_entry
-from .request import PathLike, Request, checked_key, cpp_name, read_defines, source_file
+from .building import Launcher, build_launcher
+from .inspection import KernelEntry, inspect_entry
+from .request import EntryRequest, PathLike, checked_key, cpp_name, read_defines, source_file
 
 
 def compile_ascendc(
@@ -58,7 +54,7 @@ def compile_ascendc(
         chip = find_chip(str(chip))
     flags, defined_key = read_defines(defines)
     folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
-    request = Request(
+    request = EntryRequest(
         file,
         cpp_name(entry, "entry"),
         (*flags, *(f"-I{os.path.abspath(folder)}" for folder in folders)),
@@ -66,7 +62,7 @@ def compile_ascendc(
         None if tiling_struct is None else cpp_name(tiling_struct, "tiling_struct"),
     )
     key = checked_key(defined_key or 0 if tiling_key is None else tiling_key)
-    return AscendCKernel(request, chip or settings.chip(), key, static_tiling)
+    return AscendCKernel(request, chip or settings.chip(), key, static_tiling, current_device())
 
 
 class Roles(NamedTuple):
@@ -77,20 +73,20 @@ class Roles(NamedTuple):
 
 
 class _Build(NamedTuple):
-    entry: Entry
+    entry: KernelEntry
     launcher: Launcher
     baked: bytes | None
     tested_keys: set[int] | None
 
 
-class AscendCKernel:
+class AscendCKernel(DeviceKernel):
     """A hand-written kernel. As in CANN, each tiling key has its own build, made on first use."""
 
     def __init__(
-        self, request: Request, chip: Chip, key: int, static_tiling: Any, emulated: bool = False
+        self, request: EntryRequest, chip: Chip, key: int, static_tiling: Any, device: Device
     ) -> None:
         self._request, self._chip, self._key = request, chip, key
-        self._emulator = emulator_toolchain() if emulated or settings.device() == "emulator" else None
+        self.device = device
         self._builds = {key: self._build(key, static_tiling)}
 
     def __call__(
@@ -113,25 +109,14 @@ class AscendCKernel:
             with autograd.watching(self._request.entry, (it for it in bound if isinstance(it, Array))):
                 self._launch(build, bound, int(blocks), Roles({}))
 
-    def profile(
-        self, *arguments: Any, chip: str | Chip | None = None, trace: bool = False, **launch: Any
-    ) -> Profile:
-        """Predict the time of this call on `chip`, by default the kernel's own. No argument is changed.
-
-        With `trace`, the profile can also be saved as a timeline.
-        """
-        kernel = self if self._emulator else self._emulated_twin
-        return predict(lambda: kernel(*arguments, **launch), chip, trace)
-
     @property
     def parameters(self) -> Sequence[tuple[str, Any]]:
         """The name and layout of each of the entry's parameters."""
         return self._builds[self._key].entry.parameters
 
-    @cached_property
-    def _emulated_twin(self) -> "AscendCKernel":
+    def _copy_for(self, device: Device) -> "AscendCKernel":
         baked = self._builds[self._key].baked
-        return AscendCKernel(self._request, self._chip, self._key, baked, emulated=True)
+        return AscendCKernel(self._request, self._chip, self._key, baked, device)
 
     def launch(self, arguments: Sequence[Any], blocks: int, roles: Roles) -> None:
         """As a call, for a caller that knows more of the memory. A dynamic build's tiling is an argument."""
@@ -166,10 +151,7 @@ class AscendCKernel:
         entry = inspect_entry(find_host_compiler(), self._request, key)
         with located(entry.span):
             baked = None if static_tiling is None else pack_tiling(entry, static_tiling)
-            if self._emulator:
-                launcher = build_for_emulator(self._emulator, entry, baked)
-            else:
-                launcher = build_for_npu(npu.npu_toolchain(), entry, baked, self._chip)
+            launcher = build_launcher(self.device, entry, baked, self._chip)
         return _Build(entry, launcher, baked, entry.uses.tested_keys(key))
 
     def _launch(self, build: _Build, bound: Sequence[Argument], blocks: int, roles: Roles) -> None:
@@ -182,21 +164,9 @@ class AscendCKernel:
                 [value if isinstance(value, bytes) else next(pointers) for value in bound], blocks, stream
             )
 
-        if self._emulator is None:
-            if roles.reached:
-                raise Error(Kind.UNSUPPORTED, "a list of tensors can be passed only on the emulator")
-            npu.launch(call, list(tensors.values()))
-            return
-        tensors |= roles.reached
-        emulate(
-            self._emulator.runtime,
-            call,
-            tensors,
-            self._chip,
-            SourceMap(),
-            workspaces=roles.workspaces,
-            name=self._request.entry,
-            span=build.entry.span,
+        name, span = self._request.entry, build.entry.span
+        self.device.launch(
+            Launch(call, tensors, self._chip, name, span, workspaces=roles.workspaces, indirect=roles.reached)
         )
 
 

@@ -20,7 +20,7 @@ _KEY_MACRO = "TILING_KEY_VAR"
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class EntryRequest:
     path: Path
     entry: str
     """In C++, with any namespace and template arguments."""

@@ -16,21 +16,21 @@ from ascendtile.diagnostics.writing import check_outputs, writing
 from ascendtile.toolchain.compiler import Compiler, find_host_compiler
 from ascendtile.toolchain.emulator import SCALAR_FLAGS
 from ascendtile.toolchain.objects import compile_units
-from ascendtile.toolchain.preparing import PER_CORE, Unit, finish, preprocess
-from ascendtile.toolchain.sources import Kernel
+from ascendtile.toolchain.preprocessing import PER_CORE, TranslationUnit, finish, preprocess
+from ascendtile.toolchain.sources import GlobalFunction
 from ascendtile.toolchain.sources.kernels import find_kernels
+from ascendtile.toolchain.sources.preprocessed import Scan, depends_on_core
 from ascendtile.toolchain.sources.scanning import Source, mask
 from ascendtile.toolchain.sources.tiling import warn_of_tiling_macros
-from ascendtile.toolchain.sources.units import Scan, depends_on_core
 
 from .dependencies import escape, make_rule
-from .host_views import settle_host_code
+from .host_code import settle_host_code
 from .linking import archive, link
-from .options import Options, Product, Rule
-from .stamps import check_stamps, stamped
+from .options import CcOptions, MakeRule, Product
+from .release_stamps import check_stamps, stamped
 
 
-def build(options: Options) -> None:
+def build(options: CcOptions) -> None:
     compiler = find_host_compiler()
     check_stamps(options.linker)
     units = [unit.edited(stamped) for unit in _prepare_all(compiler, options)]
@@ -51,14 +51,14 @@ def build(options: Options) -> None:
         _deliver_rule(options.rule, output, units, folder)
 
 
-def _prepare_all(compiler: Compiler, options: Options) -> list[Unit]:
+def _prepare_all(compiler: Compiler, options: CcOptions) -> list[TranslationUnit]:
     def flags(path: Path) -> list[str]:
         is_ascendc = options.all_ascendc or path.suffix in (".asc", ".cce")
         standard = [flag for flag in options.compiler if flag.startswith("-std=")]
         return [*options.preprocessor, *standard, *(["-DASCENDTILE_ASC"] if is_ascendc else [])]
 
     @cache
-    def all_kernels() -> list[Kernel]:
+    def all_kernels() -> list[GlobalFunction]:
         return [kernel for path in options.sources for kernel in _kernels_in(compiler, path, flags(path))]
 
     def run(path: Path, more: Sequence[str] = (), text: str | None = None) -> Scan:
@@ -83,7 +83,7 @@ def _prepare_all(compiler: Compiler, options: Options) -> list[Unit]:
     return units
 
 
-def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequence[Kernel]:
+def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequence[GlobalFunction]:
     """A file that includes a launch header cannot be preprocessed yet, so it is read as it stands."""
     with suppress(Error):
         return preprocess(compiler, path, flags).kernels
@@ -91,7 +91,7 @@ def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequenc
     return find_kernels(Source(text, mask(text)))
 
 
-def _exported(scans: Sequence[Scan], product: Product) -> Callable[[Kernel], bool]:
+def _exported(scans: Sequence[Scan], product: Product) -> Callable[[GlobalFunction], bool]:
     """Picks the kernels that `ACLRT_LAUNCH_KERNEL` may name, here or in whatever is linked later."""
     counts = Counter(kernel.name for scan in scans for kernel in scan.kernels)
     wanted = {name for scan in scans for name in re.findall(r"aclrtlaunch_(\w+)", scan.source.code)}
@@ -99,7 +99,7 @@ def _exported(scans: Sequence[Scan], product: Product) -> Callable[[Kernel], boo
     return lambda kernel: kernel.name in names and counts[kernel.name] == 1 and not kernel.is_template
 
 
-def _deliver_rule(rule: Rule, product: Path, units: Sequence[Unit], folder: Path) -> None:
+def _deliver_rule(rule: MakeRule, product: Path, units: Sequence[TranslationUnit], folder: Path) -> None:
     if rule.wanted:
         files = (file for unit in units for file in unit.files)
         text = make_rule(rule.target or escape(str(product)), files, rule.phony)

@@ -8,12 +8,11 @@ from ascendtile.emulator.stream import pack_chip
 from ascendtile.hardware import CHIPS, Chip
 from ascendtile.toolchain.compiler import Compiler
 from ascendtile.toolchain.emulator import LANGUAGE_FLAGS, emulator_toolchain, private_include_flags
-from ascendtile.toolchain.running import run_compiler
 
-from .options import Options, Product
+from .options import CcOptions, Product
 
 
-def link(objects: Sequence[Path], options: Options, name: str, folder: Path) -> Path:
+def link(objects: Sequence[Path], options: CcOptions, name: str, folder: Path) -> Path:
     toolchain, output = emulator_toolchain(), folder / "linked"
     is_library = options.product is Product.LIBRARY
     (folder / "record.cpp").write_text(_build_record(options.chip, is_library))
@@ -28,11 +27,11 @@ def link(objects: Sequence[Path], options: Options, name: str, folder: Path) -> 
     libraries = [*options.linker, *_search_paths(options.linker), "-pthread", "-ldl"]
     # The runtime tells its own code from the kernels' by this order: see `EndOfRuntime`.
     inputs: list[str | Path] = [runtime, *record, *objects]
-    run_compiler(toolchain.compiler, [*inputs, *options.compiler, *flags, *libraries, "-o", output])
+    toolchain.compiler.run_explained([*inputs, *options.compiler, *flags, *libraries, "-o", output])
     return output
 
 
-def archive(objects: Sequence[Path], options: Options, folder: Path) -> Path:
+def archive(objects: Sequence[Path], options: CcOptions, folder: Path) -> Path:
     """It has no emulator in it: `ascendtile cc` adds that when it links the program."""
     given = [item for item in options.linker if item.endswith(".o")]
     Compiler(("ar",)).run(["qcs", folder / "archive.a", *objects, *given])

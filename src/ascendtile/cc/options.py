@@ -27,7 +27,7 @@ class UsageError(Error):
 
 
 @dataclass(slots=True)
-class Rule:
+class MakeRule:
     """The rule for `make` that `-MD` and its kin ask for."""
 
     wanted: bool = False
@@ -40,7 +40,7 @@ class Rule:
 
 
 @dataclass(slots=True)
-class Options:
+class CcOptions:
     sources: list[Path] = field(default_factory=list)
     projects: list[Path] = field(default_factory=list)
     """Operator projects, whose `aclnn` functions the sources call."""
@@ -54,7 +54,7 @@ class Options:
     compiler: list[str] = field(default_factory=list)
     linker: list[str] = field(default_factory=list)
     """Flags, objects and libraries, in the order given."""
-    rule: Rule = field(default_factory=Rule)
+    rule: MakeRule = field(default_factory=MakeRule)
 
     @property
     def products(self) -> list[Path]:
@@ -91,8 +91,8 @@ _CANN_LIBRARY = re.compile(
 )
 
 
-def parse_options(arguments: Sequence[str]) -> Options:
-    options, rest = Options(), iter(arguments)
+def parse_options(arguments: Sequence[str]) -> CcOptions:
+    options, rest = CcOptions(), iter(arguments)
     for argument in rest:
         if argument in _PRODUCTS:
             options.product = _PRODUCTS[argument]
@@ -126,7 +126,7 @@ def _value(option: str, rest: Iterator[str]) -> str:
     return value
 
 
-def _add_file(options: Options, name: str) -> None:
+def _add_file(options: CcOptions, name: str) -> None:
     path = Path(name)
     if not (path.is_file() or path.is_dir()):
         raise Error(Kind.ARGUMENT, f"{name} is not a file")
@@ -143,7 +143,7 @@ def _add_file(options: Options, name: str) -> None:
         )
 
 
-def _set_short(options: Options, option: str, value: str) -> None:
+def _set_short(options: CcOptions, option: str, value: str) -> None:
     if option == "-o":
         options.output = Path(value)
     elif option == "-MF":
@@ -163,7 +163,7 @@ def _set_short(options: Options, option: str, value: str) -> None:
         options.linker += option, value
 
 
-def _set_long(options: Options, option: str, value: str) -> None:
+def _set_long(options: CcOptions, option: str, value: str) -> None:
     if option in ("npu-soc", "cce-soc-version"):
         options.chip = find_chip(value)
     elif option == "cce-auto-sync":
@@ -180,7 +180,7 @@ def _set_long(options: Options, option: str, value: str) -> None:
         )
 
 
-def _check(options: Options) -> None:
+def _check(options: CcOptions) -> None:
     inputs = [*options.sources, *(Path(item) for item in options.linker if _LINKED.fullmatch(item))]
     if not (options.sources if options.product is Product.OBJECT else inputs):
         raise UsageError("no source was given")

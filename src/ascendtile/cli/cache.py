@@ -11,7 +11,7 @@ from ascendtile import settings
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.wording import count
 from ascendtile.toolchain import cache_space
-from ascendtile.toolchain.cache_space import Entry
+from ascendtile.toolchain.cache_space import CacheEntry
 
 _JSON_VERSION = 1
 
@@ -30,32 +30,34 @@ def info(as_json: bool) -> None:
     """Show where the cache is and what it holds. This is the default."""
     root, limit = settings.cache_dir(), settings.cache_limit()
     found = list(cache_space.entries(root))
-    shelves = {
-        name: _summary([entry for entry in found if entry.shelf == name])
-        for name in sorted({entry.shelf for entry in found})
+    namespaces = {
+        name: _summary([entry for entry in found if entry.namespace == name])
+        for name in sorted({entry.namespace for entry in found})
     }
     if as_json:
         click.echo(
-            json.dumps({"version": _JSON_VERSION, "path": str(root), "limit": limit, "shelves": shelves})
+            json.dumps({"version": _JSON_VERSION, "path": str(root), "limit": limit, "shelves": namespaces})
         )
         return
     click.echo(f"{root}: {_amount(found)}, of at most {_mebibytes(limit)}")
-    for name, shelf in shelves.items():
-        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(shelf["last_used"]))
-        click.echo(f"  {name:<16}{shelf['entries']:>7,}{_mebibytes(shelf['bytes']):>14}   last used {used}")
+    for name, namespace in namespaces.items():
+        used = time.strftime("%Y-%m-%d %H:%M", time.localtime(namespace["last_used"]))
+        click.echo(
+            f"  {name:<16}{namespace['entries']:>7,}{_mebibytes(namespace['bytes']):>14}   last used {used}"
+        )
 
 
 @cache.command()
-@click.argument("shelves", nargs=-1)
+@click.argument("shelves", nargs=-1, metavar="[NAMESPACE]...")
 def clear(shelves: tuple[str, ...]) -> None:
-    """Remove every entry, or those on the SHELVES that `info` lists."""
+    """Remove every entry, or those of the named namespaces, which `info` lists."""
     root = settings.cache_dir()
     found = list(cache_space.entries(root))
-    if unknown := set(shelves) - {shelf.name for shelf in root.glob("v[0-9]*/*")}:
+    if unknown := set(shelves) - {namespace.name for namespace in root.glob("v[0-9]*/*")}:
         raise Error(
-            Kind.ARGUMENT, f"the cache has no shelf {min(unknown)!r}", remedy="see `ascendtile cache`"
+            Kind.ARGUMENT, f"the cache has no namespace {min(unknown)!r}", remedy="see `ascendtile cache`"
         )
-    doomed = [entry for entry in found if not shelves or entry.shelf in shelves]
+    doomed = [entry for entry in found if not shelves or entry.namespace in shelves]
     removed = cache_space.remove(doomed)
     click.echo(f"removed {_amount(removed)}")
     if left := [entry for entry in doomed if entry.path.exists()]:
@@ -72,12 +74,12 @@ def trim(mebibytes: int | None) -> None:
     click.echo(f"removed {_amount(cache_space.trim(settings.cache_dir(), limit))}")
 
 
-def _summary(entries: Sequence[Entry]) -> dict[str, Any]:
+def _summary(entries: Sequence[CacheEntry]) -> dict[str, Any]:
     size, used = sum(entry.bytes for entry in entries), max(entry.used for entry in entries)
     return {"entries": len(entries), "bytes": size, "last_used": used}
 
 
-def _amount(entries: Sequence[Entry]) -> str:
+def _amount(entries: Sequence[CacheEntry]) -> str:
     return f"{count(len(entries), 'entry', 'entries')} ({_mebibytes(sum(entry.bytes for entry in entries))})"
 
 

@@ -7,7 +7,7 @@ import click
 
 from ascendtile.cc.building import build
 from ascendtile.cc.dependencies import CMAKE_DIR
-from ascendtile.cc.options import Options, UsageError, parse_options
+from ascendtile.cc.options import CcOptions, UsageError, parse_options
 from ascendtile.diagnostics import Error
 from ascendtile.diagnostics.writing import check_outputs
 from ascendtile.toolchain.compiler import CompileError
@@ -46,7 +46,7 @@ def cc(verbose: bool, cmake_dir: bool, arguments: tuple[str, ...]) -> None:
         raise
 
 
-def _build_with_projects(options: Options) -> None:
+def _build_with_projects(options: CcOptions) -> None:
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as headers:
         if options.projects:
             # These take long to import, and most builds have no project.

@@ -11,9 +11,9 @@ from pathlib import Path
 import click
 
 from ascendtile import settings
-from ascendtile.device import npu
+from ascendtile.device.current import current_device
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.toolchain import compiler
+from ascendtile.toolchain import bisheng, compiler
 from ascendtile.version import __version__
 
 _TUNED_FEATURES = ("avx2", "fma", "f16c", "avx512f", "avx512bw", "asimd", "asimdhp", "sve")
@@ -55,15 +55,17 @@ def _cpu() -> str:
 
 
 def _cann() -> str:
-    is_needed = settings.device() == "npu"
-    cann = npu.npu_toolchain().cann if is_needed else npu.find_cann()
+    is_needed = current_device().is_hardware
+    cann = bisheng.npu_toolchain().cann if is_needed else bisheng.find_cann()
     if cann is None:
         return "not installed; only an NPU needs it"
-    release, least = npu.release_of(cann), ".".join(map(str, npu.LEAST_RELEASE))
+    release, least = bisheng.release_of(cann), ".".join(map(str, bisheng.LEAST_RELEASE))
     found = f"{cann}, " + (f"release {release[0]}.{release[1]}" if release else "of an unknown release")
-    if is_needed and release and release < npu.LEAST_RELEASE:
+    if is_needed and release and release < bisheng.LEAST_RELEASE:
         raise Error(Kind.TOOLCHAIN, f"{found}, is too old", remedy=f"install CANN {least} or later")
-    return found if release and release >= npu.LEAST_RELEASE else f"{found}; an NPU needs {least} or later"
+    return (
+        found if release and release >= bisheng.LEAST_RELEASE else f"{found}; an NPU needs {least} or later"
+    )
 
 
 def _cache() -> str:

@@ -3,17 +3,22 @@
 import ctypes
 import math
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ascendtile.compat.torch_standin import located_on
-from ascendtile.diagnostics import Error, Kind
-from ascendtile.emulator import Region
+from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.emulator import Contents, Region
 from ascendtile.hardware import DType, find_dtype
 
 K = TypeVar("K")
+
+placement_hooks: list[Callable[[Any, Any], object]] = []
+"""Each is called with a new torch tensor in the host's memory, and the torch device that it is meant for.
+
+A stand-in for `torch_npu`, whose device is the host's memory too, marks its tensors here.
+"""
 
 
 class Array(NamedTuple):
@@ -29,8 +34,12 @@ class Array(NamedTuple):
     writable: bool
     name: str = ""
 
-    def region(self, name: str) -> Region:
-        return Region(self.address, self.bytes, name, self.writable)
+    def region(self, name: str, contents: Contents = Contents.GIVEN) -> Region:
+        return Region(self.address, self.bytes, name, self.writable, contents)
+
+    def require_dtype(self, dtype: str, span: Span | None = None) -> None:
+        if self.dtype != dtype:
+            raise Error(Kind.ARGUMENT, f"{self.name} must be {dtype}, but is {self.dtype}", span)
 
 
 def is_torch_tensor(value: object) -> bool:
@@ -40,6 +49,10 @@ def is_torch_tensor(value: object) -> bool:
 
 def torch_is_loaded() -> bool:
     return "torch" in sys.modules
+
+
+def dtype_name(tensor: Any) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
 
 
 def view(value: Any, name: str) -> Array:
@@ -62,8 +75,7 @@ def _view_torch(tensor: Any, name: str) -> Array:
     if tensor.is_neg() or tensor.is_conj():
         cause = f"{name} is a negated or conjugated view, whose memory holds other values"
         raise Error(Kind.ARGUMENT, cause, remedy=f"pass {name}.resolve_neg().resolve_conj()")
-    dtype = str(tensor.dtype).removeprefix("torch.")
-    size = tensor.numel() * tensor.element_size()
+    dtype, size = dtype_name(tensor), tensor.numel() * tensor.element_size()
     return Array(tensor, tensor.data_ptr(), size, tuple(tensor.shape), dtype, tensor.device.type, True, name)
 
 
@@ -119,6 +131,13 @@ def allocate(shape: tuple[int, ...], dtype: DType, torch_device: Any = None) -> 
         return torch.empty(shape, dtype=torch_dtype, device=torch_device)
     raw = torch.from_numpy(np.zeros(math.prod(shape) * dtype.bytes, np.uint8))
     return located_on(raw.view(torch_dtype).view(shape), torch_device)
+
+
+def located_on(tensor: Any, torch_device: Any) -> Any:
+    """Pass a new host tensor through `placement_hooks`, and return it."""
+    for hook in placement_hooks:
+        hook(tensor, torch_device)
+    return tensor
 
 
 def to_numpy(value: Any) -> Any:

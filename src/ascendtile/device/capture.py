@@ -6,9 +6,9 @@ from contextvars import ContextVar
 
 from ascendtile.diagnostics import Error, Kind
 
-Step = Callable[[], None]
+ReplayStep = Callable[[], None]
 
-_steps: ContextVar[list[Step] | None] = ContextVar("captured_steps", default=None)
+_steps: ContextVar[list[ReplayStep] | None] = ContextVar("captured_steps", default=None)
 
 
 def is_capturing() -> bool:
@@ -16,7 +16,7 @@ def is_capturing() -> bool:
     return _steps.get() is not None
 
 
-def record_launch(launch: Step) -> None:
+def record_launch(launch: ReplayStep) -> None:
     """Add `launch` to the graph being captured, if there is one. Only `replay()` calls it."""
     steps = _steps.get()
     if steps is not None:
@@ -24,7 +24,7 @@ def record_launch(launch: Step) -> None:
 
 
 @contextmanager
-def capturing(steps: list[Step]) -> Iterator[None]:
+def capturing(steps: list[ReplayStep]) -> Iterator[None]:
     if is_capturing():
         raise Error(Kind.ILLEGAL, "a graph is already being captured", remedy="end that capture first")
     token = _steps.set(steps)

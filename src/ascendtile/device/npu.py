@@ -1,131 +1,104 @@
-"""Builds kernels with CANN's BiSheng compiler, and finds the stream to launch them on."""
+"""An NPU as a device. BiSheng builds its kernels, and `torch_npu` provides its tensors and streams."""
 
 import importlib
-import os
-import platform
-import re
-import shutil
-from collections.abc import Callable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.diagnostics.reading import read_text
-from ascendtile.hardware import Chip
+from ascendtile.hardware import Chip, DType, find_dtype
+from ascendtile.hardware.dtypes import I32
 from ascendtile.toolchain import cache as disk
-from ascendtile.toolchain.compiler import Compiler, stamp
+from ascendtile.toolchain.bisheng import USE_EMULATOR, npu_toolchain, tiling_macros
 
 from . import arrays
 from .arrays import Array
+from .base import Device, HandwrittenSource, Launch
 
-LEAST_RELEASE = (8, 5)
-"""The first whose headers are known to have all that the emitted code calls."""
-
-_HOME_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_HOME", "ASCEND_TOOLKIT_HOME")
-# Where the installer puts CANN for root and for other users; it was `ascend-toolkit` before 8.5.
-INSTALL_DIRS = tuple(
-    f"{prefix}/Ascend/{name}" for prefix in ("/usr/local", "~") for name in ("cann", "ascend-toolkit/latest")
-)
-_COMPILER_DIRS = (
-    "bin",
-    f"{platform.machine()}-linux/ccec_compiler/bin",
-    "tools/ccec_compiler/bin",
-    "compiler/ccec_compiler/bin",
-)
-# Releases differ in which of these they have; the compiler skips the rest.
-_INCLUDE_DIRS = (
-    "include",
-    "include/experiment/msprof",
-    "include/experiment/runtime",
-    "pkg_inc",
-    "pkg_inc/runtime",
-    "pkg_inc/profiling",
-)
-_LIBRARIES = ("runtime", "ascendcl", "m", "tiling_api", "platform", "c_sec", "dl")
-# An upgrade in place changes at least one of these.
-_RELEASE_FILES = (
-    "compiler/version.info",
-    "include/version/cann_version.h",
-    "lib64/libascendcl.so",
-    "lib64/libruntime.so",
-)
-_FLAGS = (
-    "-O2",
-    "-std=c++17",
-    "-fPIC",
-    "-Wno-macro-redefined",
-    "-Wno-ignored-attributes",
-    "-Wno-non-c-typedef-for-linkage",
-)
 # CANN's NCHW, NHWC, ND and NCDHW, in which a tensor is stored as torch shows it.
 _PLAIN_FORMATS = (0, 1, 2, 30)
-_USE_EMULATOR = "or set ASCENDTILE_DEVICE=emulator"
 
 
-@dataclass(frozen=True, slots=True)
-class NpuToolchain:
-    compiler: Compiler
-    cann: Path
-    key: str
-    """Covers BiSheng and the release of CANN."""
+class Npu(Device):
+    """All of its work is queued on torch's current stream."""
 
-    def build(self, source: str, chip: Chip, flags: Sequence[str] = ()) -> Path:
-        """A shared library from Ascend C that includes no headers but CANN's and the system's."""
-        arguments = [
-            f"--npu-arch={chip.arch}",
-            *_FLAGS,
-            *flags,
-            *(f"-I{self.cann / folder}" for folder in _INCLUDE_DIRS),
-            *("--shared", "-xasc", "kernel.cpp", "-o", "kernel.so"),
-            f"-L{self.cann / 'lib64'}",
-            *(f"-l{library}" for library in _LIBRARIES),
-        ]
+    is_hardware = True
 
-        def compile_into(folder: Path) -> None:
-            (folder / "kernel.cpp").write_text(source, encoding="utf-8", errors="surrogateescape")
-            self.compiler.run(arguments, folder)
+    def __init__(self, torch_device: Any = "npu") -> None:
+        self.torch_device = torch_device
 
-        return disk.fetch("npu", disk.digest(self.key, source, *arguments), compile_into) / "kernel.so"
+    def build(self, source: str, chip: Chip) -> Path:
+        return npu_toolchain().build(source, chip)
 
+    def build_handwritten(self, source: HandwrittenSource, chip: Chip) -> Path:
+        toolchain = npu_toolchain()
+        if source.host_struct:
+            cause = "BiSheng cannot build a kernel that includes the host's form of a tiling struct"
+            remedy = "keep it in a header of its own, and pass that as `tiling_header`"
+            raise Error(Kind.UNSUPPORTED, cause, source.host_struct, remedy=remedy)
+        # The build is cached under its text, so the text must change whenever an included file does.
+        files = disk.digest(*(Path(file).read_bytes() for file in source.files if Path(file).is_file()))
+        return toolchain.build(f"// {files}\n{source.head}{tiling_macros()}{source.body}", chip, source.flags)
 
-def find_cann() -> Path | None:
-    """CANN's folder: the one that its `set_env.sh` names, or else a default installation."""
-    named = next(filter(None, map(os.environ.get, _HOME_VARIABLES)), None)
-    for candidate in (named,) if named else INSTALL_DIRS:
-        if os.path.isdir(folder := os.path.expanduser(candidate)):
-            return Path(folder).resolve()
-    return None
+    def launch(self, launch: Launch) -> None:
+        """Queue the kernel on the NPU that holds its tensors.
 
+        Tensors on the host are copied to the NPU and, if they are writable, back. The call then waits.
+        """
+        if launch.indirect:
+            raise Error(Kind.UNSUPPORTED, "a list of tensors can be passed only on the emulator")
+        tensors = list(launch.tensors.values())
+        npu, index = _torch_npu().npu, _device_index(tensors)
+        with npu.device(index) if index is not None and hasattr(npu, "device") else nullcontext():
+            copies = _upload({at: array for at, array in enumerate(tensors) if array.device == "cpu"})
+            addresses = [
+                copies[at].data_ptr() if at in copies else it.address for at, it in enumerate(tensors)
+            ]
+            launch.call(addresses, current_stream())
+            for at, copy in copies.items():
+                if (array := tensors[at]).writable:
+                    arrays.host_bytes(array.address, array.bytes)[:] = copy.cpu().numpy()
 
-def release_of(cann: Path) -> tuple[int, int] | None:
-    """The major and minor number of its compiler, if it gives them."""
-    file = cann / "compiler/version.info"
-    found = (
-        re.search(r"^Version=(\d+)\.(\d+)", read_text(file).text, re.MULTILINE) if file.is_file() else None
-    )
-    return (int(found[1]), int(found[2])) if found else None
+    def holding(self, tensors: Iterable[Any]) -> Device:
+        _torch_npu()  # Raises unless torch can put tensors on an NPU.
+        devices = {str(tensor.device): tensor.device for tensor in tensors if self.is_resident(tensor)}
+        if len(devices) > 1:
+            raise Error(Kind.ARGUMENT, f"the inputs are on several devices: {', '.join(devices)}")
+        # An empty tensor tells which NPU is the current one.
+        return Npu(devices.popitem()[1] if devices else arrays.allocate((0,), I32, "npu").device)
 
+    def is_resident(self, tensor: Any) -> bool:
+        return arrays.is_torch_tensor(tensor) and tensor.device.type == "npu"
 
-def npu_toolchain() -> NpuToolchain:
-    cann = find_cann()
-    if cann is None:
-        name = next(filter(os.environ.get, _HOME_VARIABLES), None)
-        cause = f"{name} is {os.environ[name]!r}, which is not a folder" if name else "CANN is not installed"
-        raise Error(Kind.TOOLCHAIN, cause, remedy=f"install CANN and source its set_env.sh, {_USE_EMULATOR}")
-    compiler = _find_bisheng(cann)
-    release = (repr(stamp(cann / name)) for name in _RELEASE_FILES)
-    return NpuToolchain(compiler, cann, disk.digest(compiler.identity, str(cann), *release))
+    def zeros(self, shape: tuple[int, ...], dtype: DType) -> Any:
+        return arrays.allocate(shape, dtype, self.torch_device).zero_()
 
+    def place(self, tensor: Any) -> Any:
+        if self.is_resident(tensor):
+            return tensor
+        array = np.require(tensor, requirements=("C", "W"))  # Torch shares only writable arrays.
+        return self.copy(arrays.to_torch(array), array.shape)
 
-def _find_bisheng(cann: Path) -> Compiler:
-    """CANN's own comes first, since one on the path may belong to another release."""
-    own = os.pathsep.join(str(cann / folder) for folder in _COMPILER_DIRS)
-    if found := shutil.which("bisheng", path=own) or shutil.which("bisheng"):
-        return Compiler((os.path.abspath(found),))
-    cause = f"the bisheng compiler is neither in {cann} nor on the path"
-    raise Error(Kind.TOOLCHAIN, cause, remedy=f"install CANN's toolkit package, {_USE_EMULATOR}")
+    def copy(self, tensor: Any, shape: tuple[int, ...]) -> Any:
+        result = arrays.allocate(shape, find_dtype(arrays.dtype_name(tensor)), self.torch_device)
+        result.copy_(tensor.detach().reshape(shape))
+        return result
+
+    def time_ms(self, run: Callable[[], Any]) -> float:
+        npu = sys.modules["torch"].npu
+        start, end = npu.Event(enable_timing=True), npu.Event(enable_timing=True)
+        start.record()
+        run()
+        end.record()
+        npu.synchronize()
+        return float(start.elapsed_time(end))
+
+    def identity(self) -> str:
+        return f"{_torch_npu().npu.get_device_name()} {npu_toolchain().key}"
 
 
 def current_stream() -> int:
@@ -136,45 +109,20 @@ def current_stream() -> int:
     return int(_torch_npu().npu.current_stream().npu_stream)
 
 
-def identity() -> str:
-    """What a measured time depends on, besides the kernel: the device's model and the release of CANN."""
-    return f"{_torch_npu().npu.get_device_name()} {npu_toolchain().key}"
-
-
-def require() -> None:
-    """Raises unless torch can put tensors on an NPU."""
-    _torch_npu()
-
-
 def _torch_npu() -> Any:
     try:
         module = importlib.import_module("torch_npu")
     except ImportError as error:
         cause = f"a launch on an NPU needs torch_npu: {error}"
-        raise Error(Kind.CONFIG, cause, remedy=f"install torch_npu, {_USE_EMULATOR}") from None
+        raise Error(Kind.CONFIG, cause, remedy=f"install torch_npu, {USE_EMULATOR}") from None
     if getattr(module, "__ascendtile_standin__", False):
         cause = "this process has already made `npu` tensors mean CPU tensors"
         raise Error(
             Kind.CONFIG, cause, remedy="install torch_npu, and choose the device before the first import"
         )
     if not module.npu.is_available():
-        raise Error(Kind.CONFIG, "torch_npu finds no NPU", remedy=f"check `npu-smi info`, {_USE_EMULATOR}")
+        raise Error(Kind.CONFIG, "torch_npu finds no NPU", remedy=f"check `npu-smi info`, {USE_EMULATOR}")
     return module
-
-
-def launch(entry: Callable[[Sequence[int], int], None], tensors: Sequence[Array]) -> None:
-    """Call `entry` with the address of each tensor, and the current stream of the NPU that holds them.
-
-    Tensors on the host are copied to the NPU and, if they are writable, back; the call then waits.
-    """
-    npu, index = _torch_npu().npu, _device_index(tensors)
-    with npu.device(index) if index is not None and hasattr(npu, "device") else nullcontext():
-        copies = _upload({at: array for at, array in enumerate(tensors) if array.device == "cpu"})
-        addresses = [copies[at].data_ptr() if at in copies else it.address for at, it in enumerate(tensors)]
-        entry(addresses, current_stream())
-        for at, copy in copies.items():
-            if (array := tensors[at]).writable:
-                arrays.host_bytes(array.address, array.bytes)[:] = copy.cpu().numpy()
 
 
 def _device_index(tensors: Sequence[Array]) -> int | None:

@@ -21,7 +21,7 @@ from ascendtile.profile.records import read_record, resolve_record
 from ascendtile.profile.words import FAST_NOTE
 
 
-class Request(NamedTuple):
+class ProfileRequest(NamedTuple):
     """How to time a launch, and where its profile goes: with no list, where the environment says."""
 
     mode: TimingMode
@@ -36,7 +36,7 @@ class Request(NamedTuple):
         return self.mode is TimingMode.SKIP and not self.hides_results
 
 
-_request: ContextVar[Request | None] = ContextVar("profiling", default=None)
+_request: ContextVar[ProfileRequest | None] = ContextVar("profiling", default=None)
 
 
 @contextmanager
@@ -52,7 +52,7 @@ def profiling(
     """
     profiles: list[Profile] = []
     mode = TimingMode.SKIP if fast else TimingMode.COMPUTE
-    with _requesting(Request(mode, trace, chip_of(chip), profiles)):
+    with _requesting(ProfileRequest(mode, trace, chip_of(chip), profiles)):
         yield profiles
 
 
@@ -63,7 +63,7 @@ def computing() -> AbstractContextManager[None]:
 
 
 @contextmanager
-def _requesting(request: Request | None) -> Iterator[None]:
+def _requesting(request: ProfileRequest | None) -> Iterator[None]:
     token = _request.set(request)
     try:
         yield
@@ -78,7 +78,7 @@ def chip_of(chip: str | Chip | None) -> Chip | None:
 def predict(launch: Callable[[], object], chip: str | Chip | None, trace: bool) -> Profile:
     """The profile of the one kernel that `launch` emulates. It changes no tensor."""
     profiles: list[Profile] = []
-    with _requesting(Request(TimingMode.SKIP, trace, chip_of(chip), profiles, hides_results=True)):
+    with _requesting(ProfileRequest(TimingMode.SKIP, trace, chip_of(chip), profiles, hides_results=True)):
         launch()
     if not profiles:
         raise Error(Kind.ARGUMENT, "these arguments launch nothing, so there is nothing to profile")
@@ -91,7 +91,7 @@ def is_predicting() -> bool:
     return request is not None and request.mode is TimingMode.SKIP
 
 
-def current_request() -> Request | None:
+def current_request() -> ProfileRequest | None:
     """None if launches are not being profiled."""
     if request := _request.get():
         return request
@@ -99,11 +99,11 @@ def current_request() -> Request | None:
     if asked == "0":
         return None
     trace = variables.PROFILE_TRACE.read() == "1"
-    return Request(TimingMode.SKIP if asked == "fast" else TimingMode.COMPUTE, trace)
+    return ProfileRequest(TimingMode.SKIP if asked == "fast" else TimingMode.COMPUTE, trace)
 
 
 def run_timed(
-    run: Callable[[LaunchOptions], Outcome], options: LaunchOptions, request: Request, name: str
+    run: Callable[[LaunchOptions], Outcome], options: LaunchOptions, request: ProfileRequest, name: str
 ) -> Outcome:
     """Make the launch as the request says, and deliver its profile unless it faults."""
     chip = request.chip or options.chip
@@ -127,7 +127,7 @@ def _say_results_are_not_real() -> None:
     print(f"ascendtile: {FAST_NOTE}", file=sys.stderr)
 
 
-def _deliver(record: dict[str, Any], chip: Chip, events: np.ndarray | None, request: Request) -> None:
+def _deliver(record: dict[str, Any], chip: Chip, events: np.ndarray | None, request: ProfileRequest) -> None:
     if request.profiles is not None:
         request.profiles.append(read_record(record, chip, events))
     elif folder := variables.PROFILE_DIR.read():

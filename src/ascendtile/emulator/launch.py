@@ -73,14 +73,6 @@ class Runtime:
         self._free = _load_once(path).ascendtile_free
         self._free.argtypes, self._free.restype = [ctypes.c_void_p], None
 
-    def launch(
-        self, call: Callable[[int], None], regions: Sequence[Region], options: LaunchOptions
-    ) -> Outcome:
-        """As `run`, but a fault is raised."""
-        outcome = self.run(call, regions, options)
-        outcome.raise_fault()
-        return outcome
-
     def run(self, call: Callable[[int], None], regions: Sequence[Region], options: LaunchOptions) -> Outcome:
         """Run `call(stream)`, which launches a kernel on that stream."""
         packed = [

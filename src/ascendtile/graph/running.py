@@ -6,6 +6,9 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.device import arrays, autograd
+from ascendtile.device.arrays import dtype_name
+from ascendtile.device.base import Device
+from ascendtile.device.current import current_device
 from ascendtile.device.outputs import FreshOutput, watching
 from ascendtile.device.profiling import computing
 from ascendtile.diagnostics import Error, Kind
@@ -18,7 +21,7 @@ from ascendtile.opdef.specs import Prebuilt, TensorSpec
 
 from .blaming import blamed, blamed_on_node
 from .compiling import OUTPUT_MARK, Compiled, Request, Sizes, compile_all, request_for
-from .memory import Memory, as_array, as_dense, as_result, dtype_name, memory_for
+from .memory import allocate, as_array, as_dense, as_result
 from .nodes import check_size
 from .steps import PlannedGraph, Slot, Step
 
@@ -33,7 +36,8 @@ class Run:
         self._sources = autograd.differentiated(plan.graph.name, arguments)
         self._leader = arrays.leading_tensor(arguments)
         self._inputs = {slot: as_dense(given[name]) for name, slot in plan.inputs.items()}
-        self._sizes, self._memory = _bind_sizes(plan.inputs, self._inputs), memory_for(self._inputs.values())
+        self._sizes = _bind_sizes(plan.inputs, self._inputs)
+        self._device = current_device().holding(self._inputs.values())
         pending = [step for step in plan.steps if any(slot.data is None for slot in flatten(step.outputs))]
         self._held = self._empty_results(pending)
         self.steps = [
@@ -48,22 +52,22 @@ class Run:
         """A tensor of no elements needs no kernel."""
         slots = (slot for step in steps for slot in flatten(step.outputs))
         shaped = ((slot, _shape(slot.spec, self._sizes, slot.name)) for slot in slots)
-        return {slot: self._memory.allocate(shape, slot.spec.dtype) for slot, shape in shaped if 0 in shape}
+        return {slot: allocate(self._device, shape, slot.spec.dtype) for slot, shape in shaped if 0 in shape}
 
     def _read(self, slot: Slot) -> Any:
         if slot in self._inputs and slot not in self._held:
-            self._held[slot] = self._memory.place(self._inputs[slot])
-        return self._held[slot] if slot in self._held else _constant(slot, self._memory)
+            self._held[slot] = self._device.place(self._inputs[slot])
+        return self._held[slot] if slot in self._held else _constant(slot, self._device)
 
     def take(self, step: Step) -> None:
         request, reads = self._requests[step], [use.slot for use in flatten(step.inputs)]
         is_kept = runs_once(step)
         with blamed_on_node(request.subject, None), computing() if is_kept else nullcontext():
-            results = _run_step(request, self._kernels[step], list(map(self._read, reads)), self._memory)
+            results = _run_step(request, self._kernels[step], list(map(self._read, reads)), self._device)
         for slot, tensor in zip(flatten(step.outputs), results, strict=True):
             self._held[slot] = tensor
             if is_kept:
-                slot.data, slot.placed[str(self._memory.device)] = as_array(tensor), tensor
+                slot.data, slot.placed[str(self._device.torch_device)] = as_array(tensor), tensor
         for slot in reads:
             if self._last_reader[slot] is step and slot not in self._kept:
                 self._held.pop(slot, None)
@@ -72,7 +76,7 @@ class Run:
         """An output may be the memory of an input, a constant or another output, so each is a copy."""
         outputs = {}
         for name, use in self._plan.outputs.items():
-            tensor = self._memory.copy(self._read(use.slot), _shape(use.spec, self._sizes, name))
+            tensor = self._device.copy(self._read(use.slot), _shape(use.spec, self._sizes, name))
             outputs[name] = as_result(tensor, self._leader)
         if self._sources:
             autograd.record_writes(self._plan.graph.name, self._sources, outputs.values())
@@ -86,11 +90,11 @@ def run_plan(plan: PlannedGraph, given: Mapping[str, Any], folded: Sequence[Any]
     return run.outputs()
 
 
-def _constant(slot: Slot, memory: Memory) -> Any:
+def _constant(slot: Slot, device: Device) -> Any:
     """It is sent to each device once."""
-    if (device := str(memory.device)) not in slot.placed:
-        slot.placed[device] = memory.place(slot.data)
-    return slot.placed[device]
+    if (place := str(device.torch_device)) not in slot.placed:
+        slot.placed[place] = device.place(slot.data)
+    return slot.placed[place]
 
 
 def runs_once(step: Step) -> bool:
@@ -111,9 +115,7 @@ def _check_input_names(names: Sequence[str], given: Mapping[str, Any]) -> None:
 
 
 def _bind_sizes(inputs: Mapping[str, Slot], tensors: Mapping[Slot, Any]) -> Sizes:
-    sizes: dict[ir.Var, int] = {}
-    for extent, size in shapes.equations((slot.spec, tensors[slot].shape) for slot in inputs.values()):
-        sizes |= shapes.solve(extent, size, sizes)
+    sizes = shapes.solve_symbols(((slot.spec.shape, tensors[slot].shape) for slot in inputs.values()), {})
     for name, slot in inputs.items():
         array, spec = tensors[slot], slot.spec
         unknown = ir.variables(spec.origin_shape) - sizes.keys()
@@ -140,7 +142,7 @@ def _shape(spec: TensorSpec, sizes: Sizes, name: str) -> tuple[int, ...]:
 
 
 def _run_step(
-    request: Request, kernels: Sequence[Compiled], inputs: Sequence[Any], memory: Memory
+    request: Request, kernels: Sequence[Compiled], inputs: Sequence[Any], device: Device
 ) -> list[Any]:
     outputs = flatten(request.outputs)
     if not kernels:
@@ -149,18 +151,18 @@ def _run_step(
     for spec in outputs:
         # An output named like an input updates it, in a copy, for other nodes may still read the original.
         if (source := spec.name.replace(OUTPUT_MARK, "")) in tensors:
-            tensors[spec.name] = tensors[source] = memory.copy(tensors[source], tuple(tensors[source].shape))
+            tensors[spec.name] = tensors[source] = device.copy(tensors[source], tuple(tensors[source].shape))
     new = [spec for spec in outputs if spec.name not in tensors]
     for spec in (*outputs, *(spec for each in kernels for spec in each.tensors)):
         if spec.name not in tensors:
-            tensors[spec.name] = memory.allocate(_shape(spec, request.sizes, spec.name), spec.dtype)
+            tensors[spec.name] = allocate(device, _shape(spec, request.sizes, spec.name), spec.dtype)
     # A prebuilt kernel may have the host fill an output first, so it watches its own.
     is_prebuilt = any(isinstance(each.kernel, Prebuilt) for each in kernels)
     with watching([] if is_prebuilt else [_fresh(spec, tensors[spec.name], request.sizes) for spec in new]):
         for each in kernels:
             if isinstance(each.kernel, Prebuilt):
                 arrays = _run_prebuilt(each.kernel, each.tensors, tensors, request.sizes)
-                tensors |= {it.name: memory.place(arrays[it.name]) for it in outputs if it.name in arrays}
+                tensors |= {it.name: device.place(arrays[it.name]) for it in outputs if it.name in arrays}
             else:
                 _run_kernel(each.kernel, [tensors[spec.name] for spec in each.tensors], request.sizes)
     return [tensors[spec.name] for spec in outputs]

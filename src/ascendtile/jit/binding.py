@@ -9,7 +9,9 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.device import arrays
 from ascendtile.device.arrays import Array
+from ascendtile.device.base import Device
 from ascendtile.diagnostics import Error, Kind, Note
+from ascendtile.diagnostics.wording import count
 from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.lazy import cached_property
 from ascendtile.passes import Lowered
@@ -26,10 +28,10 @@ _TWO_VALUES = "a symbol cannot have two values"
 def chosen_tensors(kernel: ir.Kernel, positions: Any, option: str) -> tuple[ir.Buffer, ...]:
     """The parameters that `out_idx` or `workspace_idx` names."""
     listed = [] if positions is None else positions if isinstance(positions, list | tuple) else [positions]
-    count, found = len(kernel.params), []
+    total, found = len(kernel.params), []
     for position in listed:
-        if not (isinstance(position, numbers.Integral) and -count <= int(position) < count):
-            raise Error(Kind.ARGUMENT, f"{option} has {position!r}, but {kernel.name} has {count} parameters")
+        if not (isinstance(position, numbers.Integral) and -total <= int(position) < total):
+            raise Error(Kind.ARGUMENT, f"{option} has {position!r}, but {kernel.name} has {total} parameters")
         if not isinstance(param := kernel.params[position], ir.Buffer):
             raise Error(Kind.ARGUMENT, f"{option} names {param.name}, which is no tensor")
         found.append(param)
@@ -63,7 +65,7 @@ class Signature:
         if len(arguments) == len(self.inputs):
             return self._match(self.inputs, arguments, symbols)
         names = ", ".join(param.name for param in self.inputs)
-        cause = f"{self.kernel.name}({names}) is given {len(arguments)} argument{'s' * (len(arguments) != 1)}"
+        cause = f"{self.kernel.name}({names}) is given {count(len(arguments), 'argument')}"
         fits, notes = {}, []
         for params in dict.fromkeys(self._readings(len(arguments) - len(self.inputs))):
             reading = f"({', '.join(param.name for param in params)})"
@@ -78,17 +80,16 @@ class Signature:
             raise Error(Kind.ARGUMENT, cause, notes=notes)
         return fits.popitem()[1]
 
-    def complete(self, given: Bound, device: str) -> Bound:
+    def complete(self, given: Bound, device: Device) -> Bound:
         """`given`, and a new tensor for each output and workspace that it lacks."""
         sizes, tensors = given.sizes, dict(given.tensors)
         if not 0 <= (blocks := shapes.evaluate(self.kernel.blocks, sizes)) <= MAX_BLOCKS:
             cause = f"the grid has {blocks:,} blocks, but a launch takes at most {MAX_BLOCKS:,}"
             raise Error(Kind.ILLEGAL, cause, remedy="let each block loop over several tiles")
-        home = _torch_device(tensors.values(), device)
         for param in self.allocated:
             if param not in tensors:
-                tensors[param] = arrays.view(
-                    _allocate(param, shapes.shape_of(param, sizes), home), param.name
+                tensors[param] = _allocate(
+                    param, shapes.shape_of(param, sizes), device, given.tensors.values()
                 )
         return Bound(tensors, given.scalars)
 
@@ -123,8 +124,7 @@ class Signature:
             for symbol in self.kernel.symbols
             if symbol.name in given
         }
-        for extent, size in shapes.equations((param, array.shape) for param, array in tensors.items()):
-            values |= shapes.solve(extent, size, values)
+        values = shapes.solve_symbols(((param.shape, it.shape) for param, it in tensors.items()), values)
         for symbol in self.kernel.symbols:
             if symbol not in values:
                 remedy = f'pass `symbols={{"{symbol.name}": ...}}`'
@@ -183,8 +183,7 @@ def _wrong_shape(param: ir.Buffer, given: shapes.Shape, sizes: Sizes, why: str) 
 
 def _tensor(param: ir.Buffer, value: Any) -> Array:
     array = arrays.view(value, param.name)
-    if array.dtype != param.dtype.name:
-        raise Error(Kind.ARGUMENT, f"{param.name} must be {param.dtype}, but is {array.dtype}", param.span)
+    array.require_dtype(param.dtype.name, param.span)
     return array
 
 
@@ -200,17 +199,10 @@ def _scalar(param: ir.Var, value: Any) -> Any:
     return int(number)
 
 
-def _torch_device(tensors: Collection[Array], device: str) -> Any:
-    """Where torch allocates the outputs; None for NumPy. With no tensor to go by, torch if it is in use."""
-    if (leader := arrays.leading_tensor(array.owner for array in tensors)) is not None:
-        return leader.device
-    return None if tensors or not arrays.torch_is_loaded() else "npu" if device == "npu" else "cpu"
-
-
-def _allocate(param: ir.Buffer, shape: tuple[int, ...], device: Any) -> Any:
+def _allocate(param: ir.Buffer, shape: shapes.Shape, device: Device, inputs: Collection[Array]) -> Array:
     try:
-        return arrays.allocate(shape, param.dtype, device)
+        tensor = device.allocate(shape, param.dtype, inputs)
     except (MemoryError, ValueError):
-        raise Error(
-            Kind.OVERFLOW, f"there is no memory for {param.name}, of shape {shape}", param.span
-        ) from None
+        cause = f"there is no memory for {param.name}, of shape {shape}"
+        raise Error(Kind.OVERFLOW, cause, param.span) from None
+    return arrays.view(tensor, param.name)

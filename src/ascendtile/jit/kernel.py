@@ -3,32 +3,29 @@
 import copy
 import sys
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.device import autograd, npu
+from ascendtile.device import autograd
 from ascendtile.device.arrays import Array
-from ascendtile.device.launching import emulate
-from ascendtile.device.profiling import predict
+from ascendtile.device.base import Device, Launch
+from ascendtile.device.current import DeviceKernel
 from ascendtile.device.samples import KernelParam, TensorSupplyType, describe
 from ascendtile.diagnostics import Error, Kind, located
-from ascendtile.hardware import Chip
 from ascendtile.language import PrimFunc
 from ascendtile.lazy import cached_property
 from ascendtile.passes import Alias
-from ascendtile.profile import Profile
 from ascendtile.version import __version__
 
 from .aliasing import aliases_of
 from .binding import Bound, Signature, chosen_tensors
-from .library import Adapter
-from .lowering import Artifact, lower, lower_with, parsed
+from .library import KernelLibrary
+from .lowering import lower, lower_with, parsed
 from .profiler import Profiler
 from .source_map import KernelSourceMap
 
 
-class JITKernel:
+class JITKernel(DeviceKernel):
     def __init__(
         self,
         func: PrimFunc,
@@ -71,21 +68,22 @@ class JITKernel:
             print(self.get_kernel_source(), file=sys.stderr)
 
     @cached_property
-    def adapter(self) -> Adapter:
+    def library(self) -> KernelLibrary:
         lowered = self.artifact.lowered
         with located(self.prim_func.kernel.span):
-            return Adapter(lowered.kernel, self.get_kernel_source(), lowered.options.chip)
+            path = self.device.build(self.get_kernel_source(), lowered.options.chip)
+        return KernelLibrary(lowered.kernel, path)
 
-    def build(self) -> Adapter:
-        return self.adapter
+    def build(self) -> KernelLibrary:
+        return self.library
 
     @property
     def is_built(self) -> bool:
-        return "adapter" in vars(self)
+        return "library" in vars(self)
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy in another process builds its own library, for its own device."""
-        built = ("adapter", "_emulated_twin", "_variants")
+        built = ("device", "library", "_emulated_copy", "_aliased")
         state = {name: it for name, it in vars(self).items() if name not in built}
         return {**state, "_release": __version__}
 
@@ -101,73 +99,52 @@ class JITKernel:
             given = self.signature.match(arguments, symbols or {})
             used = {param: array for param, array in given.tensors.items() if param in self.signature.used}
             aliases = aliases_of(used, self.signature.written)
-            bound = (self._variant(aliases) if aliases else self)._launch(given, arguments)
+            bound = (self._for_aliases(aliases) if aliases else self)._launch(given, arguments)
         results = [bound.tensors[param].owner for param in self.outputs]
         return results[0] if len(results) == 1 else results or None
 
     def _launch(self, given: Bound, arguments: Sequence[Any]) -> Bound:
-        emulator = self.adapter.lib_generator.emulator
-        bound = self.signature.complete(given, "emulator" if emulator else "npu")
-        entry = partial(self._enter, bound)
+        library, kernel = self.library, self.prim_func.kernel
+        bound = self.signature.complete(given, self.device)
+        names = _distinct_names(bound.tensors)
+        fresh = [param for param in bound.tensors if param not in given.tensors]
+
+        def call(addresses: Sequence[int], stream: int) -> None:
+            library.call(dict(zip(bound.tensors, addresses, strict=True)), bound.scalars, stream)
+
+        launch = Launch(
+            call,
+            {names[param]: array for param, array in bound.tensors.items()},
+            self.artifact.lowered.options.chip,
+            kernel.name,
+            kernel.span,
+            KernelSourceMap(self.artifact),
+            check_local_tensors=True,
+            outputs=[names[param] for param in fresh if param in self.outputs],
+            workspaces=[names[param] for param in fresh if param not in self.outputs],
+        )
         written = (array for param, array in bound.tensors.items() if param in self.signature.written)
-        with autograd.writing(self.prim_func.kernel.name, arguments, written):
-            if emulator is None:
-                npu.launch(entry, list(bound.tensors.values()))
-            else:
-                emulate(emulator.runtime, entry, **self._emulation(bound, given))
+        with autograd.writing(kernel.name, arguments, written):
+            self.device.launch(launch)
         return bound
 
     @cached_property
-    def _variants(self) -> dict[tuple[Alias, ...], "JITKernel"]:
+    def _aliased(self) -> dict[tuple[Alias, ...], "JITKernel"]:
         return {}
 
-    def _variant(self, aliases: tuple[Alias, ...]) -> "JITKernel":
+    def _for_aliases(self, aliases: tuple[Alias, ...]) -> "JITKernel":
         """This kernel, compiled for arguments that share memory in this way."""
-        if aliases not in self._variants:
+        if aliases not in self._aliased:
             artifact = lower_with(self.prim_func.kernel, self.artifact.lowered.options.with_aliases(aliases))
-            self._variants[aliases] = self._copy(artifact, bool(self.adapter.lib_generator.emulator))
-        return self._variants[aliases]
+            other = self._aliased[aliases] = self._copy_for(self.device)
+            other.artifact = artifact
+            other.signature = Signature(artifact.lowered, self.outputs, self._workspaces)
+        return self._aliased[aliases]
 
-    def _copy(self, artifact: Artifact, emulated: bool) -> "JITKernel":
-        twin, lowered = copy.copy(self), artifact.lowered
-        twin.artifact, twin.signature = artifact, Signature(lowered, self.outputs, self._workspaces)
-        twin.adapter = Adapter(lowered.kernel, artifact.kernel_source, lowered.options.chip, emulated)
-        return twin
-
-    def profile(
-        self,
-        *arguments: Any,
-        chip: str | Chip | None = None,
-        trace: bool = False,
-        symbols: Mapping[str, int] | None = None,
-    ) -> Profile:
-        """Predict the time of this call on `chip`, by default the kernel's own. No argument is changed.
-
-        With `trace`, the profile can also be saved as a timeline.
-        """
-        kernel = self if self.adapter.lib_generator.emulator else self._emulated_twin
-        return predict(lambda: kernel(*arguments, symbols=symbols), chip, trace)
-
-    @cached_property
-    def _emulated_twin(self) -> "JITKernel":
-        return self._copy(self.artifact, emulated=True)
-
-    def _enter(self, bound: Bound, addresses: Sequence[int], stream: int) -> None:
-        self.adapter.call(dict(zip(bound.tensors, addresses, strict=True)), bound.scalars, stream)
-
-    def _emulation(self, bound: Bound, given: Bound) -> dict[str, Any]:
-        names = _distinct_names(bound.tensors)
-        fresh = [param for param in bound.tensors if param not in given.tensors]
-        return {
-            "tensors": {names[param]: array for param, array in bound.tensors.items()},
-            "chip": self.artifact.lowered.options.chip,
-            "source_map": KernelSourceMap(self.artifact),
-            "check_local_tensors": True,
-            "name": self.prim_func.kernel.name,
-            "span": self.prim_func.kernel.span,
-            "outputs": [names[param] for param in fresh if param in self.outputs],
-            "workspaces": [names[param] for param in fresh if param not in self.outputs],
-        }
+    def _copy_for(self, device: Device) -> "JITKernel":
+        other = copy.copy(self)  # By way of `__getstate__`, so the copy is not built yet.
+        other.device = device
+        return other
 
     @property
     def input_params(self) -> list[KernelParam]:

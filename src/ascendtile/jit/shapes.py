@@ -1,45 +1,37 @@
 """The symbols that tensors' shapes give, and whether a tensor fits the shape that is declared."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import Core
 
 Shape = tuple[int, ...]
 Sizes = tuple[tuple[ir.Var, int], ...]
+ShapePair = tuple[Sequence[ir.Int], Sequence[Any]]
+"""A tensor's declared shape, and the shape that it has."""
 
 
-class Shaped(Protocol):
-    """A kernel's parameter, or a graph's input."""
-
-    @property
-    def shape(self) -> Sequence[Any]: ...
-
-    @property
-    def size(self) -> Any: ...
-
-
-def equations(tensors: Iterable[tuple[Shaped, Sequence[Any]]]) -> list[tuple[ir.Expr, Any]]:
+def _equations(shapes: Iterable[ShapePair]) -> list[tuple[ir.Expr, Any]]:
     """Symbolic extents with the sizes that they must equal, the surest first.
 
     A tensor of another rank is a reshape, so its number of elements says more than its axes do.
     """
     alike, counts, others = [], [], []
-    for param, shape in tensors:
-        axes = list(zip(param.shape, shape, strict=False))
-        if len(shape) == len(param.shape):
+    for declared, given in shapes:
+        axes = list(zip(declared, given, strict=False))
+        if len(given) == len(declared):
             alike += axes
         else:
-            counts.append((param.size, math.prod(shape)))
+            counts.append((math.prod(declared), math.prod(given)))
             others += axes
     alike.sort(key=lambda axis: not isinstance(axis[0], ir.Var))
     return [(extent, size) for extent, size in (*alike, *counts, *others) if isinstance(extent, ir.Expr)]
 
 
-def solve(extent: ir.Expr, size: int, known: Mapping[ir.Var, int]) -> dict[ir.Var, int]:
+def _solve_linear(extent: ir.Expr, size: int, known: Mapping[ir.Var, int]) -> dict[ir.Var, int]:
     """The one unknown symbol of an extent such as `n` or `2 * n + 1`."""
     if isinstance(extent, ir.Var):
         return {} if extent in known else {extent: size}
@@ -48,6 +40,21 @@ def solve(extent: ir.Expr, size: int, known: Mapping[ir.Var, int]) -> dict[ir.Va
         return {}
     value, rest = divmod(size - form.constant, form.terms[0][1])
     return {} if rest or value < 0 else {symbol: value}
+
+
+def solve_symbols(
+    shapes: Iterable[ShapePair],
+    known: Mapping[ir.Var, Any],
+    solve: Callable[[ir.Expr, Any, Mapping[ir.Var, Any]], Mapping[ir.Var, Any]] = _solve_linear,
+) -> dict[ir.Var, Any]:
+    """Return `known`, and the value of each other symbol that the shapes give. Nothing is checked.
+
+    `solve` takes one extent and its size. Replace it for sizes that are not plain integers.
+    """
+    values = dict(known)
+    for extent, size in _equations(shapes):
+        values.update(solve(extent, size, values))
+    return values
 
 
 @lru_cache(maxsize=1024)

@@ -26,8 +26,7 @@ from ascendtile.toolchain.emulator import (
     private_include_flags,
 )
 from ascendtile.toolchain.objects import compile_units
-from ascendtile.toolchain.preparing import FOR_HOST, Unit, prepare
-from ascendtile.toolchain.running import run_compiler
+from ascendtile.toolchain.preprocessing import FOR_HOST, TranslationUnit, prepare
 
 from . import wire
 from .sources import Sources
@@ -96,12 +95,12 @@ class Host:
         return None
 
 
-def _build(toolchain: EmulatorToolchain, units: list[Unit]) -> Path:
+def _build(toolchain: EmulatorToolchain, units: list[TranslationUnit]) -> Path:
     def link(folder: Path) -> None:
         objects = compile_units(toolchain.compiler, units, folder, (*_FLAGS, "-g1", "-gdwarf-4"))
         runtime = toolchain.runtime.path.with_name("runtime.o")
         inputs: list[str | Path] = [*objects, main, runtime, "-pie", "-pthread", "-ldl"]
-        run_compiler(toolchain.compiler, [*inputs, "-o", folder / "host"])
+        toolchain.compiler.run_explained([*inputs, "-o", folder / "host"])
         for file in objects:
             file.unlink()
 
@@ -111,4 +110,7 @@ def _build(toolchain: EmulatorToolchain, units: list[Unit]) -> Path:
 
     key = disk.digest(toolchain.key, _MAIN.read_bytes(), *_FLAGS)
     main = disk.fetch("host-main", key, compile_main) / "main.o"
-    return disk.fetch("hosts", disk.digest(key, *(unit.whole_text for unit in units)), link) / "host"
+    return (
+        disk.fetch("hosts", disk.digest(key, disk.tools_digest(), *(unit.whole_text for unit in units)), link)
+        / "host"
+    )

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ascendtile.ascendc import AscendCKernel, compile_ascendc
-from ascendtile.ascendc.inspection import preprocess
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.diagnostics.reading import read_code
 from ascendtile.hardware import Chip
 from ascendtile.opdef.info import Form
 from ascendtile.toolchain import cache as disk
 from ascendtile.toolchain.compiler import find_host_compiler
-from ascendtile.toolchain.sources import Kernel
+from ascendtile.toolchain.preprocessing import prepare_text
+from ascendtile.toolchain.sources import GlobalFunction
 from ascendtile.toolchain.sources.scanning import literal, mask
 
 from . import codes
@@ -84,7 +84,7 @@ def build_kernel(definition: Definition, source: KernelSource, variant: Variant,
     includes = "".join(f'#include "{header}"\n' for header in source.values("-include"))
     text = f"{_vocabulary()}{includes}#line 1 {literal(str(source.file))}\n{code}\n"
     flags = [*(f"-D{define}" for define in defines), *(f"-I{folder}" for folder in folders)]
-    unit = preprocess(
+    unit = prepare_text(
         find_host_compiler(),
         f'#include "kernel_operator.h"\n{text}',
         [*flags, f"-DTILING_KEY_VAR={variant.key}"],
@@ -143,7 +143,9 @@ def _without_launchers(text: str) -> str:
     return text
 
 
-def _find_kernel(definition: Definition, kernels: Sequence[Kernel], file: Path, instance: Instance) -> Kernel:
+def _find_kernel(
+    definition: Definition, kernels: Sequence[GlobalFunction], file: Path, instance: Instance
+) -> GlobalFunction:
     name, expected = definition.entry.op_interface, parameter_names(definition)
     kernel = next((kernel for kernel in kernels if kernel.name == name), None)
     if kernel is None:
@@ -172,7 +174,7 @@ def _without_c_name(source: str, name: str) -> tuple[str, str]:
     return source, f"{name}_of_project" if declarations else name
 
 
-def _entry(definition: Definition, source: str, kernel: Kernel, instance: Instance) -> str:
+def _entry(definition: Definition, source: str, kernel: GlobalFunction, instance: Instance) -> str:
     *tensors, workspace, tiling = names = parameter_names(definition)
     user_part = f"{workspace} ? AscendC::GetUserWorkspace({workspace}) : nullptr"
     kernel_type = instance.kernel_type or kernel.attribute

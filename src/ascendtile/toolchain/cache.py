@@ -5,7 +5,6 @@ the hash of each file, so one that was damaged later is a miss.
 """
 
 import atexit
-import errno
 import hashlib
 import json
 import os
@@ -37,20 +36,27 @@ def digest_files(root: Path, files: Iterable[Path]) -> str:
     return digest(*(digest(str(file.relative_to(root)), file.read_bytes()) for file in sorted(files)))
 
 
-def find(shelf: str, key: str) -> Path | None:
+@cache
+def tools_digest() -> str:
+    """Covers this package's Python, which decides how a hand-written source is rewritten and compiled."""
+    folder = Path(__file__).parent
+    return digest_files(folder, folder.rglob("*.py"))
+
+
+def find(namespace: str, key: str) -> Path | None:
     """The folder for `key`, if there is a sound one."""
-    entry = _place(shelf, key)
+    entry = _place(namespace, key)
     cache_space.mark_used(entry)
     return entry if _is_sound(entry) else None
 
 
-def fetch(shelf: str, key: str, build: Callable[[Path], None]) -> Path:
+def fetch(namespace: str, key: str, build: Callable[[Path], None]) -> Path:
     """The folder for `key`. If there is no sound one, `build` first fills an empty folder."""
-    if found := find(shelf, key):
+    if found := find(namespace, key):
         return found
     root, limit = settings.cache_dir(), settings.cache_limit()
     try:
-        entry = _build_once(_place(shelf, key), build)
+        entry = _build_once(_place(namespace, key), build)
     except OSError as error:
         cause = f"cannot write to the cache in {root}: {error.strerror or error}"
         remedy = "make room or set ASCENDTILE_CACHE_DIR; until then builds are not kept"
@@ -59,13 +65,13 @@ def fetch(shelf: str, key: str, build: Callable[[Path], None]) -> Path:
         cache_space.note_added(root, entry, limit)
         return entry
     try:
-        return _build_once(_private_root() / shelf / key, build)
+        return _build_once(_private_root() / namespace / key, build)
     except OSError as error:
         raise Error(Kind.CONFIG, f"cannot write a build anywhere: {error}") from None
 
 
-def _place(shelf: str, key: str) -> Path:
-    return settings.cache_dir() / f"v{FORMAT}" / shelf / key
+def _place(namespace: str, key: str) -> Path:
+    return settings.cache_dir() / f"v{FORMAT}" / namespace / key
 
 
 def _build_once(entry: Path, build: Callable[[Path], None]) -> Path:
@@ -89,19 +95,12 @@ def _publish(entry: Path, build: Callable[[Path], None]) -> None:
             entry.unlink()
         shutil.rmtree(entry, ignore_errors=True)
         draft.rename(entry)
-    except Error as error:
-        _blame_full_disk(draft, error)
+    except Error:
+        # A compiler that runs out of disk space just fails. This write then raises the real reason.
+        (draft / ".probe").write_bytes(bytes(_PROBE_BYTES))
         raise
     finally:
         shutil.rmtree(draft, ignore_errors=True)
-
-
-def _blame_full_disk(draft: Path, error: Error) -> None:
-    """A compiler that runs out of room just fails, and says why in the user's language."""
-    for code in (errno.ENOSPC, errno.EDQUOT):
-        if os.strerror(code) in str(error):
-            raise OSError(code, os.strerror(code))
-    (draft / ".probe").write_bytes(bytes(_PROBE_BYTES))
 
 
 def _describe(folder: Path) -> str:

@@ -17,31 +17,31 @@ GRACE_SECONDS = 600
 """An entry used this recently outlives the limit: some process may be about to open it."""
 
 _BLOCK_BYTES = 4096
-_LEDGER = ".added"
+_GROWTH_FILE = ".added"
 _SURVEYS_PER_LIMIT = 10
 _ENTRY = re.compile(rf"(?:{re.escape(DRAFT_PREFIX)})?([0-9a-f]{{32}})(?:-[0-9a-f]{{8}})?")
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     path: Path
     key: str
     bytes: int
     used: float
 
     @property
-    def shelf(self) -> str:
+    def namespace(self) -> str:
         return self.path.parent.name
 
 
-def lock_for(shelf: Path, key: str) -> Any:
+def lock_for(namespace: Path, key: str) -> Any:
     """The system drops the lock of a killed process. Keys share a few lock files, which are never removed."""
     from filelock import FileLock
 
-    return FileLock(shelf / f".lock-{key[:2]}")
+    return FileLock(namespace / f".lock-{key[:2]}")
 
 
-def draft_for(shelf: Path, key: str) -> Path:
-    return shelf / f"{DRAFT_PREFIX}{key}-{os.urandom(4).hex()}"
+def draft_for(namespace: Path, key: str) -> Path:
+    return namespace / f"{DRAFT_PREFIX}{key}-{os.urandom(4).hex()}"
 
 
 def mark_used(entry: Path) -> None:
@@ -49,12 +49,12 @@ def mark_used(entry: Path) -> None:
         os.utime(entry)
 
 
-def entries(root: Path) -> Iterator[Entry]:
+def entries(root: Path) -> Iterator[CacheEntry]:
     """Those of every format, and what killed builds have left."""
     for path in root.glob("v[0-9]*/*/*"):
         if (named := _ENTRY.fullmatch(path.name)) and (path.parent / f".lock-{named[1][:2]}").exists():
             with suppress(OSError):  # Another process has just removed it.
-                yield Entry(path, named[1], _size(path), path.stat().st_mtime)
+                yield CacheEntry(path, named[1], _size(path), path.stat().st_mtime)
 
 
 def _size(folder: Path) -> int:
@@ -62,7 +62,7 @@ def _size(folder: Path) -> int:
     return (1 + sum(blocks)) * _BLOCK_BYTES
 
 
-def remove(doomed: Iterable[Entry]) -> list[Entry]:
+def remove(doomed: Iterable[CacheEntry]) -> list[CacheEntry]:
     """Gives those that it removed: not one that is being built, or that cannot be changed."""
     removed = []
     for entry in doomed:
@@ -72,7 +72,7 @@ def remove(doomed: Iterable[Entry]) -> list[Entry]:
     return removed
 
 
-def trim(root: Path, limit: int) -> list[Entry]:
+def trim(root: Path, limit: int) -> list[CacheEntry]:
     """Remove the entries that were used longest ago, until the rest take at most `limit` bytes."""
     found = sorted(entries(root), key=lambda entry: entry.used)
     excess, removed = sum(entry.bytes for entry in found) - limit, []
@@ -86,11 +86,11 @@ def trim(root: Path, limit: int) -> list[Entry]:
 def note_added(root: Path, entry: Path, limit: int) -> None:
     """Trim whenever a part of the limit has been added, since a survey after each build would be slow.
 
-    The ledger grows by a byte for each block, because processes can append to one file without a lock.
+    The growth grows by a byte for each block, because processes can append to one file without a lock.
     """
     step = limit // _SURVEYS_PER_LIMIT
-    with suppress(OSError), open(root / _LEDGER, "ab", buffering=0) as ledger:
-        ledger.write(b"." * (_size(entry) // _BLOCK_BYTES))
-        if ledger.tell() * _BLOCK_BYTES >= step:
-            ledger.truncate(0)
+    with suppress(OSError), open(root / _GROWTH_FILE, "ab", buffering=0) as growth:
+        growth.write(b"." * (_size(entry) // _BLOCK_BYTES))
+        if growth.tell() * _BLOCK_BYTES >= step:
+            growth.truncate(0)
             trim(root, limit - step)

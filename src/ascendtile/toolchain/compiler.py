@@ -11,7 +11,12 @@ from functools import cache
 from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.emulator import INCLUDE_DIR
 
+from .sources import explain
+
+OWN_FOLDERS = (f"{INCLUDE_DIR}/", "<cann>")
+"""Where the headers are that stand in for CANN's. An error is never reported at one of their lines."""
 # Variables through which a compiler finds headers, libraries and its own parts.
 _SEARCH_PATHS = ("CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX")
 
@@ -71,6 +76,13 @@ class Compiler:
         if done.returncode:
             raise CompileError(log or f"{self.command[0]} ended with status {done.returncode}")
         return log
+
+    def run_explained(self, arguments: Sequence[str | Path], folder: Path | None = None) -> None:
+        """Run on hand-written code. A failure raises the first error in the log, at the user's line."""
+        try:
+            self.run(arguments, folder)
+        except CompileError as error:
+            raise explain(error.log, OWN_FOLDERS) from error
 
 
 @cache

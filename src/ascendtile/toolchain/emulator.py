@@ -1,9 +1,8 @@
 """Builds the emulator's runtime once per machine, and kernels against it."""
 
 import platform
-import sys
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, as_completed
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +13,9 @@ from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR, Runtime, header
 from . import cache as disk
 from . import cache_space
 from .compiler import Compiler, cpu_features, find_host_compiler, native_flags
+from .objects import compile_units
+from .preprocessing import prepare_text
+from .progress import Progress
 
 LANGUAGE_FLAGS = ("-std=c++17", "-fPIC", "-fwrapv", "-fno-strict-aliasing", "-fno-plt", "-pipe")
 RUNTIME_FLAGS = (*LANGUAGE_FLAGS, "-O2", "-fvisibility=hidden", "-fno-math-errno", "-pthread")
@@ -22,6 +24,8 @@ RUNTIME_FLAGS = (*LANGUAGE_FLAGS, "-O2", "-fvisibility=hidden", "-fno-math-errno
 # An endless loop must hang, and not be dropped.
 SCALAR_FLAGS = (*LANGUAGE_FLAGS, "-O1", "-ffp-contract=off", "-fno-finite-loops", "-w")
 KERNEL_FLAGS = (*SCALAR_FLAGS, "-fno-exceptions")
+# A hand-written file may hold host code too. Host code may throw, and the linker drops it as unused.
+_HANDWRITTEN_FLAGS = (*SCALAR_FLAGS, "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,10 +34,6 @@ class EmulatorToolchain:
     runtime: Runtime
     key: str
     """Covers the compiler, the CPU, and the emulator's headers and sources."""
-
-    @property
-    def link_flags(self) -> tuple[str, ...]:
-        return (str(self.runtime.path), "-Xlinker", "-rpath", "-Xlinker", str(self.runtime.path.parent))
 
     def build(self, source: str, flags: Sequence[str] = ()) -> Path:
         """A shared library from C++ that includes no headers but the emulator's and the system's."""
@@ -46,6 +46,20 @@ class EmulatorToolchain:
 
         key = disk.digest(self.key, source, *KERNEL_FLAGS, *flags)
         return disk.fetch("emulated", key, compile_into) / "kernel.so"
+
+    def build_handwritten(self, source: str, flags: Sequence[str]) -> Path:
+        """Build a shared library from Ascend C that includes the user's files. `flags` preprocess it."""
+        unit = prepare_text(self.compiler, source, flags)
+
+        def compile_into(folder: Path) -> None:
+            objects = compile_units(self.compiler, [unit], folder, _HANDWRITTEN_FLAGS)
+            link = ("-shared", "-Wl,--gc-sections,--no-undefined", "-o", folder / "kernel.so")
+            self.compiler.run_explained([*objects, self.runtime.path, *link])
+            for file in set(folder.iterdir()) - {folder / "kernel.so"}:
+                file.unlink()
+
+        key = disk.digest(self.key, disk.tools_digest(), unit.whole_text)
+        return disk.fetch("ascendc", key, compile_into) / "kernel.so"
 
 
 def emulator_toolchain() -> EmulatorToolchain:
@@ -100,8 +114,10 @@ def _build_runtime(compiler: Compiler, tuning: tuple[str, ...], library: Path) -
             pool.submit(compiler.run, [*flags, "-c", source, "-o", target])
             for source, target in zip(sources, objects, strict=True)
         ]
-        for job in _with_progress(jobs):
-            job.result()
+        with Progress("building the emulator, once for this machine", len(jobs)) as progress:
+            for job in as_completed(jobs):
+                job.result()
+                progress.advance()
     finally:
         pool.shutdown(cancel_futures=True)
     compiler.run(["-shared", "-pthread", f"-Wl,-soname,{library.name}", *objects, "-o", library])
@@ -109,19 +125,3 @@ def _build_runtime(compiler: Compiler, tuning: tuple[str, ...], library: Path) -
     compiler.run(["-r", "-nostdlib", *objects, "-o", library.with_name("runtime.o")])
     for target in objects:
         target.unlink()
-
-
-def _with_progress(jobs: Sequence[Future[str]]) -> Iterator[Future[str]]:
-    from rich.console import Console
-    from rich.progress import track
-
-    title = "ascendtile: building the emulator, once for this machine"
-    console = Console(stderr=True)
-    if console.is_terminal or console.is_jupyter:
-        yield from track(as_completed(jobs), title, len(jobs), console=console, transient=True)
-        return
-    print(f"{title} ({len(jobs)} files) ", end="", file=sys.stderr, flush=True)
-    for job in as_completed(jobs):
-        print(".", end="", file=sys.stderr, flush=True)
-        yield job
-    print(file=sys.stderr)

@@ -7,9 +7,8 @@ from pathlib import Path
 from ascendtile import settings
 
 from .compiler import Compiler
-from .device_builds import compile_device_code
-from .preparing import Unit
-from .running import run_compiler
+from .device_objects import compile_device_code
+from .preprocessing import TranslationUnit
 
 # BiSheng is a Clang, and takes some things that GCC does not unless it is told to. A unique symbol would
 # be shared by all libraries in a process, although their kernels have only a name in common.
@@ -20,7 +19,11 @@ _TWIN_START_UP = (".init_array", ".init_array.00099", ".fini_array.00099")
 
 
 def compile_units(
-    compiler: Compiler, units: Sequence[Unit], folder: Path, flags: Sequence[str], to_run: bool = True
+    compiler: Compiler,
+    units: Sequence[TranslationUnit],
+    folder: Path,
+    flags: Sequence[str],
+    to_run: bool = True,
 ) -> list[Path]:
     """One object file for each unit, which is left in `folder`.
 
@@ -28,13 +31,13 @@ def compile_units(
     """
     command = [*flags, "-Wno-narrowing", *(_CLANG_FLAGS if compiler.is_clang else _GCC_FLAGS)]
 
-    def compile_text(name: str, text: str, unit: Unit) -> Path:
+    def compile_text(name: str, text: str, unit: TranslationUnit) -> Path:
         source, target = folder / f"{name}.ii", folder / f"{name}.o"
         source.write_text(text, encoding="utf-8", errors="surrogateescape")
         if to_run and unit.device.lines:
             compile_device_code(compiler, command, source, unit.device, target)
         else:
-            run_compiler(compiler, [*command, "-c", source.name, "-o", target.name], folder)
+            compiler.run_explained([*command, "-c", source.name, "-o", target.name], folder)
         for file in set(folder.glob(f"{name}[._]*")) - {target}:
             file.unlink()
         return target
@@ -67,5 +70,5 @@ def _merge_twins(compiler: Compiler, twins: dict[Path, Path], folder: Path) -> N
     edits = [f"--redefine-syms={renamed}", *(f"--remove-section={name}" for name in _TWIN_START_UP)]
     for main, twin in twins.items():
         Compiler(("objcopy",)).run([*edits, *[f"--weaken-symbols={weakened}"] * bool(variables), twin])
-        run_compiler(compiler, ["-r", "-nostdlib", main, twin, "-o", folder / "merged.o"])
+        compiler.run_explained(["-r", "-nostdlib", main, twin, "-o", folder / "merged.o"])
         (folder / "merged.o").replace(main)

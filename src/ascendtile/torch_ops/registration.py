@@ -10,8 +10,8 @@ from ascendtile.device.samples import listed
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.jit import JITKernel
 
-from . import forms
-from .forms import Form, Outputs
+from . import bindings
+from .bindings import OpBinding, Outputs
 
 Backward = Callable[[tuple[Any, ...], tuple[Any, ...], tuple[Any, ...]], Any]
 
@@ -39,10 +39,10 @@ def torch_op(
     library = _torch_library()
     if not (isinstance(name, str) and re.fullmatch(f"{_WORD}::{_WORD}", name)):
         raise Error(Kind.ARGUMENT, f"{name!r} is not the name of an op", remedy='write it as "namespace::op"')
-    form = _form(kernel, outputs or {}, [mutates] if isinstance(mutates, str) else mutates, launch)
-    names = _schema_names(form)
-    written = [word for word, param in zip(names, form.params, strict=True) if param.is_written]
-    if not (written or form.output_count):
+    binding = _form(kernel, outputs or {}, [mutates] if isinstance(mutates, str) else mutates, launch)
+    names = _schema_names(binding)
+    written = [word for word, param in zip(names, binding.params, strict=True) if param.is_written]
+    if not (written or binding.output_count):
         remedy = "name its results in `out_idx`, or for Ascend C in `outputs` or `mutates`"
         raise Error(Kind.ARGUMENT, f"{name} would have no effect", remedy=remedy)
     if written and backward:
@@ -50,10 +50,10 @@ def torch_op(
         raise Error(Kind.ARGUMENT, cause, remedy="make it a result, with `out_idx` or `outputs`")
 
     def run(*arguments: Any) -> Any:
-        return _returned(_run_dense(form, arguments))
+        return _returned(_run_dense(binding, arguments))
 
-    op = library.custom_op(name, run, mutates_args=written, schema=_schema(form, names))
-    op.register_fake(lambda *arguments: _returned(form.allocate(arguments)))
+    op = library.custom_op(name, run, mutates_args=written, schema=_schema(binding, names))
+    op.register_fake(lambda *arguments: _returned(binding.allocate(arguments)))
     if backward:
         _register_backward(op, name, backward)
     return op
@@ -69,7 +69,7 @@ def _torch_library() -> Any:
     return torch.library
 
 
-def _form(kernel: Any, outputs: Outputs, mutates: Collection[str], launch: dict[str, Any]) -> Form:
+def _form(kernel: Any, outputs: Outputs, mutates: Collection[str], launch: dict[str, Any]) -> OpBinding:
     if not isinstance(kernel, JITKernel | AscendCKernel):
         cause = f"torch_op takes a compiled kernel, not a {type(kernel).__name__}"
         raise Error(
@@ -79,42 +79,42 @@ def _form(kernel: Any, outputs: Outputs, mutates: Collection[str], launch: dict[
     if unknown := set(launch) - allowed:
         raise Error(Kind.ARGUMENT, f"a call of this kernel takes no `{min(unknown)}`")
     if isinstance(kernel, AscendCKernel):
-        return forms.of_ascendc(kernel, outputs, mutates, launch)
+        return bindings.of_ascendc(kernel, outputs, mutates, launch)
     if outputs or mutates:
         raise Error(
             Kind.ARGUMENT, "`outputs` and `mutates` are for Ascend C; a TileLang kernel's are inferred"
         )
-    return forms.of_tilelang(kernel, launch.get("symbols", {}))
+    return bindings.of_tilelang(kernel, launch.get("symbols", {}))
 
 
-def _schema_names(form: Form) -> list[str]:
+def _schema_names(binding: OpBinding) -> list[str]:
     """The parameters' own names, if torch's parser takes them all."""
-    names = [param.name for param in form.params]
+    names = [param.name for param in binding.params]
     reserved = {"self", "Tensor", *keyword.kwlist}
     if len(set(names) - reserved) == len(names) and all(re.fullmatch(_WORD, name) for name in names):
         return names
     return [f"arg{index}" for index in range(len(names))]
 
 
-def _schema(form: Form, names: Sequence[str]) -> str:
+def _schema(binding: OpBinding, names: Sequence[str]) -> str:
     params = [
         f"{param.type}{f'(a{index}!)' * param.is_written} {name}"
-        for index, (param, name) in enumerate(zip(form.params, names, strict=True))
+        for index, (param, name) in enumerate(zip(binding.params, names, strict=True))
     ]
-    return f"({', '.join(params)}) -> ({', '.join(['Tensor'] * form.output_count)})"
+    return f"({', '.join(params)}) -> ({', '.join(['Tensor'] * binding.output_count)})"
 
 
 def _returned(results: Sequence[Any]) -> Any:
     return results[0] if len(results) == 1 else tuple(results) or None
 
 
-def _run_dense(form: Form, arguments: Sequence[Any]) -> list[Any]:
+def _run_dense(binding: OpBinding, arguments: Sequence[Any]) -> list[Any]:
     """torch hands an op any strides: a gradient, for one, is often an expanded scalar."""
     tensors = {id(it): it for it in arguments if hasattr(it, "contiguous")}  # One passed twice stays one.
     copies = {key: it.resolve_neg().resolve_conj().contiguous() for key, it in tensors.items()}
     dense = [copies.get(id(it), it) for it in arguments]
-    results = form.run(dense)
-    for param, given, used in zip(form.params, arguments, dense, strict=True):
+    results = binding.run(dense)
+    for param, given, used in zip(binding.params, arguments, dense, strict=True):
         if param.is_written and used is not given:
             given.copy_(used)
     return results

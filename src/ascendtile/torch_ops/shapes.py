@@ -7,7 +7,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.ir.exprs import BINARY
 from ascendtile.jit import JITKernel
-from ascendtile.jit.shapes import equations
+from ascendtile.jit.shapes import solve_symbols
 
 
 def output_shapes(kernel: JITKernel, arguments: Sequence[Any], symbols: Mapping[str, int]) -> list[list[Any]]:
@@ -17,15 +17,16 @@ def output_shapes(kernel: JITKernel, arguments: Sequence[Any], symbols: Mapping[
     known |= {
         symbol: symbols[symbol.name] for symbol in kernel.signature.kernel.symbols if symbol.name in symbols
     }
-    tensors = [(param, value) for param, value in pairs if isinstance(param, ir.Buffer)]
-    for extent, size in equations((param, value.shape) for param, value in tensors):
-        if len(unknown := ir.variables(extent) - set(known)) == 1:
-            known |= _solve(extent, size, unknown.pop(), known)
+    shapes = [(param.shape, value.shape) for param, value in pairs if isinstance(param, ir.Buffer)]
+    known = solve_symbols(shapes, known, _solve)
     return [[_value(extent, known) for extent in output.shape] for output in kernel.outputs]
 
 
-def _solve(extent: ir.Expr, size: Any, symbol: ir.Var, known: Mapping[ir.Var, Any]) -> dict[ir.Var, Any]:
-    """The symbol's value, if the extent is linear in it."""
+def _solve(extent: ir.Expr, size: Any, known: Mapping[ir.Var, Any]) -> dict[ir.Var, Any]:
+    """The value of the extent's one unknown symbol, if the extent is linear in that symbol."""
+    if len(unknown := ir.variables(extent) - set(known)) != 1:
+        return {}
+    symbol = unknown.pop()
     if extent is symbol:
         return {symbol: size}
     others = dict.fromkeys(known, 1)

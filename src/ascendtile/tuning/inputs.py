@@ -49,7 +49,7 @@ class Blank:
 
 
 @dataclass(frozen=True, slots=True)
-class Parcel:
+class PackedInputs:
     """Arguments in the form in which a worker gets them."""
 
     values: tuple[Any, ...]
@@ -63,15 +63,15 @@ class Inputs:
     def __init__(self, values: Sequence[Any]) -> None:
         self.values = list(values)
 
-    def parcel_for(self, kernel: JITKernel) -> Parcel:
+    def packed_for(self, kernel: JITKernel) -> PackedInputs:
         return self._whole if _reads_scalars(kernel.prim_func.kernel) else self._light
 
     @cached_property
-    def _whole(self) -> Parcel:
+    def _whole(self) -> PackedInputs:
         return _pack([_portable(value, True) for value in self.values])
 
     @cached_property
-    def _light(self) -> Parcel:
+    def _light(self) -> PackedInputs:
         return _pack([_portable(value, False) for value in self.values])
 
 
@@ -94,12 +94,12 @@ def _portable(value: Any, keep_floats: bool) -> Any:
     return Blank(array.shape, array.dtype)
 
 
-def _pack(values: list[Any]) -> Parcel:
+def _pack(values: list[Any]) -> PackedInputs:
     def parts(value: Any) -> tuple[str | bytes, ...]:
         is_array = isinstance(value, np.ndarray)
         return (f"{value.dtype}{value.shape}", value.tobytes()) if is_array else (repr(value),)
 
-    return Parcel(tuple(values), cache.digest(*(part for value in values for part in parts(value))))
+    return PackedInputs(tuple(values), cache.digest(*(part for value in values for part in parts(value))))
 
 
 class Supplier:

@@ -10,16 +10,17 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ascendtile import settings
-from ascendtile.device import npu
+from ascendtile.device.base import Device
+from ascendtile.device.emulator import Emulator
 from ascendtile.diagnostics import Diagnostic, Error, InternalError, Kind, Note, Span
 from ascendtile.emulator import CheckLevel
 from ascendtile.jit import JITKernel
-from ascendtile.toolchain import emulator
+from ascendtile.toolchain.emulator import emulator_toolchain
+from ascendtile.toolchain.progress import Progress
 
 from . import store
 from .inputs import Supplier
 from .judging import Judge
-from .progress import showing
 from .results import AutotuneResult, Config, Trial, spell
 from .workers import LocalProcesses, screen
 
@@ -49,32 +50,36 @@ class Search:
     supplier: Supplier
     judge: Judge
     effort: Effort
+    device: Device
     strict: bool = field(default_factory=lambda: settings.checks().level is not CheckLevel.OFF)
-    on_chip: bool = field(default_factory=lambda: settings.device() == "npu")
 
     def run(self, configs: Sequence[Config]) -> AutotuneResult:
         candidates = [_Candidate(Trial(config)) for config in configs]
         self._follow("tuning", self._predict(candidates), len(candidates))
-        if self.on_chip:
+        if self.device.is_hardware:
             self._follow("measuring", map(self._measure, _viable(candidates)), len(_viable(candidates)))
         kernel = self._choose(candidates)
         trials = sorted((it.trial for it in candidates), key=lambda it: (bool(it.rejection), it.time_us or 0))
-        result = AutotuneResult(kernel, tuple(trials), self.on_chip, self._reference_time(kernel))
+        result = AutotuneResult(kernel, tuple(trials), self.device.is_hardware, self._reference_time(kernel))
         kernel.config, kernel.tuning = result.config, result
         if self.effort.progress:
             print(f"ascendtile: {result!r}", file=sys.stderr)
         return result
 
     def _follow(self, verb: str, finished: Iterator[_Candidate], total: int) -> None:
-        with showing(f"{verb} {self.name}", total, self.effort.progress) as advance:
-            for candidate in finished:
-                advance(candidate.trial)
+        times = []
+        with Progress(f"{verb} {self.name}", total, self.effort.progress) as progress:
+            for trial in (candidate.trial for candidate in finished):
+                if trial.time_us is not None:
+                    times.append(trial.time_us)
+                status = f"best {min(times):.2f} us" if times else "all dropped so far"
+                progress.advance(status, log=not trial.stored)
 
     def _predict(self, candidates: Sequence[_Candidate]) -> Iterator[_Candidate]:
         """Yields each candidate when its trial is over. Later ones are lowered meanwhile."""
         # Built here, the emulator is built once and with its progress in sight.
-        emulator.emulator_toolchain()
-        clock = f"{emulator.sources_digest()} {self.strict}"
+        emulator_toolchain()
+        clock = f"{Emulator().identity()} {self.strict}"
         running: dict[Future[Any], tuple[_Candidate, str]] = {}
 
         def finish(future: Future[Any]) -> _Candidate:
@@ -83,10 +88,10 @@ class Search:
         with _executor(self.effort.executor, len(candidates), running) as executor:
             for candidate in candidates:
                 if kernel := self._lower(candidate):
-                    parcel = self.supplier.inputs_for(kernel).parcel_for(kernel)
-                    key = store.key_of(kernel, parcel.digest, clock)
+                    packed = self.supplier.inputs_for(kernel).packed_for(kernel)
+                    key = store.key_of(kernel, packed.digest, clock)
                     if not _recall(candidate, key):
-                        task = pickle.dumps(kernel), parcel, self.strict, self.effort.timeout
+                        task = pickle.dumps(kernel), packed, self.strict, self.effort.timeout
                         running[executor.submit(screen, *task)] = candidate, key
                 if candidate.trial.stored or candidate.trial.rejection:
                     yield candidate
@@ -107,8 +112,8 @@ class Search:
         kernel, effort = candidate.kernel, self.effort
         assert kernel is not None
         inputs = self.supplier.inputs_for(kernel)
-        clock = f"{npu.identity()} {effort.warmup} {effort.rep}"
-        key = store.key_of(kernel, inputs.parcel_for(kernel).digest, clock)
+        clock = f"{self.device.identity()} {effort.warmup} {effort.rep}"
+        key = store.key_of(kernel, inputs.packed_for(kernel).digest, clock)
         if _recall(candidate, key):
             return candidate
         return _record(candidate, key, self._milliseconds(kernel, kernel) * 1e3)
@@ -119,14 +124,14 @@ class Search:
 
     def _reference_time(self, kernel: JITKernel) -> float | None:
         reference = self.judge.reference
-        return self._milliseconds(kernel, reference) if self.on_chip and reference else None
+        return self._milliseconds(kernel, reference) if self.device.is_hardware and reference else None
 
     def _choose(self, candidates: Sequence[_Candidate]) -> JITKernel:
         ranked = sorted(_viable(candidates), key=lambda it: it.trial.time_us or 0)
         for candidate in ranked:
             assert candidate.kernel is not None
             if not (rejection := self.judge.objection(candidate.kernel, self.supplier, self.strict)):
-                for other in _witnesses([it for it in _viable(candidates) if it is not candidate]):
+                for other in _cross_checks([it for it in _viable(candidates) if it is not candidate]):
                     assert other.kernel is not None
                     self.judge.require_alike(
                         candidate.kernel, other.kernel, other.trial.config, self.supplier
@@ -136,7 +141,7 @@ class Search:
         raise _nothing_left(self.name, [candidate.trial for candidate in candidates])
 
 
-def _witnesses(others: Sequence[_Candidate]) -> list[_Candidate]:
+def _cross_checks(others: Sequence[_Candidate]) -> list[_Candidate]:
     """The first, which is often the one that its author tried, and the slowest, which skips the least."""
     if not others:
         return []

@@ -11,7 +11,7 @@ from ascendtile.jit import JITKernel
 from ascendtile.toolchain import cache
 
 FORMAT = 1
-_SHELF = "timings"
+_NAMESPACE = "timings"
 _FILE = "time.json"
 
 
@@ -24,7 +24,7 @@ def key_of(kernel: JITKernel, inputs: str, clock: str) -> str:
 
 def load(key: str) -> float | None:
     """The stored time in microseconds."""
-    folder = cache.find(_SHELF, key)
+    folder = cache.find(_NAMESPACE, key)
     try:
         record = json.loads((folder / _FILE).read_text()) if folder else {}
     except OSError:  # Another process has just cleared the cache.
@@ -37,4 +37,4 @@ def save(key: str, time_us: float) -> None:
         (folder / _FILE).write_text(json.dumps({"format": FORMAT, "time_us": time_us}))
 
     if math.isfinite(time_us):
-        cache.fetch(_SHELF, key, write)
+        cache.fetch(_NAMESPACE, key, write)

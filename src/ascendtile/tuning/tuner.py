@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from ascendtile.device import samples
+from ascendtile.device.current import current_device
 from ascendtile.device.samples import TensorSupplyType, Tolerance
 from ascendtile.diagnostics import Error, Kind, Span, located
 from ascendtile.jit import JITKernel
@@ -91,7 +92,7 @@ class AutoTuner:
         supplier = Supplier(self._supply if given is None else lambda params: given)
         chosen = replace(self._effort, **{name: it for name, it in effort.items() if it is not None})
         name = getattr(self.fn, "__name__", "a kernel")
-        return Search(name, lower, supplier, self._judge(), chosen).run(configs)
+        return Search(name, lower, supplier, self._judge(), chosen, current_device()).run(configs)
 
 
 def unwrap(fn: Any) -> tuple[Callable[..., Any], JitOptions]:

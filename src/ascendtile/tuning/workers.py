@@ -16,19 +16,19 @@ from ascendtile.diagnostics import Diagnostic, Error, Kind
 from ascendtile.jit import JITKernel
 from ascendtile.toolchain.compiler import CompileError
 
-from .inputs import Parcel
+from .inputs import PackedInputs
 
 # These say that the machine is at fault, not the candidate, and so they end the search.
 _FATAL = (Kind.TOOLCHAIN, Kind.CONFIG, Kind.ARGUMENT, Kind.BINDING, Kind.INTERNAL)
 
 
-def screen(pickled: bytes, parcel: Parcel, strict: bool, timeout: float) -> float | Diagnostic:
+def screen(pickled: bytes, packed: PackedInputs, strict: bool, timeout: float) -> float | Diagnostic:
     """The predicted time in microseconds, or why the candidate is dropped."""
     kernel: JITKernel = pickle.loads(pickled)
     try:
         kernel.build()
         with _time_limit(timeout):
-            outcome = guarded(lambda: kernel.profile(*parcel.unpack()).time_us, strict)
+            outcome = guarded(lambda: kernel.profile(*packed.unpack()).time_us, strict)
     except CompileError as error:
         return error.diagnostic
     except TimeoutError:

@@ -6,12 +6,8 @@ Importing this package does not import torch; `install` does.
 import importlib
 import os
 import threading
-from typing import Any
 
-from ascendtile.device.capture import is_capturing, record_launch
 from ascendtile.hardware import Chip
-
-__all__ = ["install", "is_capturing", "located_on", "match_numerics", "record_launch"]
 
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _lock = threading.Lock()
@@ -44,15 +40,6 @@ def match_numerics() -> None:
             leniency.accept_int32_labels()
             leniency.relax_assignment()
             _matched = True
-
-
-def located_on(tensor: Any, device: Any) -> Any:
-    """A new CPU tensor, which counts as on the NPU if `device` is that of a tensor that does."""
-    if not _installed:
-        return tensor
-    from .placement import DEVICE, place
-
-    return place(tensor, device is DEVICE)
 
 
 def _import_torch_alone() -> None:

@@ -8,17 +8,17 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
-from ascendtile.device.capture import Step, capturing, record_launch
+from ascendtile.device.capture import ReplayStep, capturing, record_launch
 from ascendtile.diagnostics import Error, Kind
 
 
 class NPUGraph:
     def __init__(self) -> None:
-        self._steps: list[Step] | None = None
+        self._steps: list[ReplayStep] | None = None
         self._capture = ExitStack()
 
     def capture_begin(self, pool: object = None, capture_error_mode: str = "global") -> None:
-        steps: list[Step] = []
+        steps: list[ReplayStep] = []
         self._capture.enter_context(capturing(steps))
         self._capture.enter_context(_OpRecorder())
         self._steps = steps

@@ -6,12 +6,15 @@ from typing import Any
 
 import torch
 
+from ascendtile.device import arrays
+
 from .placement import DEVICE, is_on_npu, names_npu, place, redirected, replace_method
 
 
 def redirect() -> None:
     _redirect_tensors()
     _redirect_modules()
+    arrays.placement_hooks.append(lambda tensor, device: place(tensor, device is DEVICE))
     # The lowest priority is asked first. torch's own are 10 and above.
     torch.serialization.register_package(
         1, lambda storage: None, lambda storage, location: storage if names_npu(location) else None

@@ -1,7 +1,7 @@
 """Ascend C as text: what must change in a source before an ordinary C++ compiler takes it."""
 
 from .compiler_log import explain
-from .kernels import Kernel
+from .kernels import GlobalFunction
 from .launches import rewrite_launches
 
-__all__ = ["Kernel", "explain", "rewrite_launches"]
+__all__ = ["GlobalFunction", "explain", "rewrite_launches"]

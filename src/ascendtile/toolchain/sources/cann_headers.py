@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .kernels import Kernel, Parameter
+from .kernels import GlobalFunction, Parameter
 
 # CANN splits its API over hundreds of headers; each of these is here one name for the whole.
 _ALIASES = {
@@ -31,7 +31,7 @@ _SCALAR = re.compile(
 )
 
 
-def write_header(name: str, kernels: Sequence[Kernel]) -> str | None:
+def write_header(name: str, kernels: Sequence[GlobalFunction]) -> str | None:
     """The text of CANN's header `name`, or None if it is not one or needs a kernel that is not given."""
     for target, pattern in _ALIASES.items():
         if pattern.fullmatch(name):
@@ -41,7 +41,7 @@ def write_header(name: str, kernels: Sequence[Kernel]) -> str | None:
     return f'#include "acl/acl.h"\nextern "C" {_signature(kernel)};\n' if kernel else None
 
 
-def launch_function(kernel: Kernel) -> str:
+def launch_function(kernel: GlobalFunction) -> str:
     """What `ACLRT_LAUNCH_KERNEL(kernel)` calls. It goes after the kernel, on the same line."""
     arguments = "".join(f", a{index}" for index in range(len(kernel.parameters)))
     launch = f"::ascendtile::LaunchUntyped<{kernel.name}>"
@@ -49,7 +49,7 @@ def launch_function(kernel: Kernel) -> str:
     return f' extern "C" __attribute__((weak)) {_signature(kernel)} {{ {body} return 0; }}'
 
 
-def _signature(kernel: Kernel) -> str:
+def _signature(kernel: GlobalFunction) -> str:
     parameters = "".join(f", {_host_type(item)} a{index}" for index, item in enumerate(kernel.parameters))
     return f"uint32_t aclrtlaunch_{kernel.name}(uint32_t blocks, void* stream{parameters})"
 

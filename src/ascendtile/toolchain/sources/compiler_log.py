@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ascendtile.diagnostics import Error, Kind, Note, Span
 from ascendtile.diagnostics.reading import is_utf16
 
-from .absences import SUPPORTED, explain_part
+from .unsupported import SUPPORTED, explain_part
 
 _LOCATED = re.compile(r"^(.+?):(\d+):(?:\d+:)? +(?:(fatal error|error|warning|note): )?(.*)$")
 _INCLUDED_FROM = re.compile(r"^(?:In file included| +) from (.+?):(\d+)[:,]")

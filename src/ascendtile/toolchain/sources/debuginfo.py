@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from elftools.elf.elffile import ELFFile
-
 from .layouts import ArrayOf, Field, Layout, Opaque, Pointer, Scalar, Struct
 
 _ALIASES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
@@ -25,6 +23,8 @@ def read_types(library: Path, prefix: str) -> dict[str, Any]:
     parameters. `arguments` has those template arguments, as C++. `structs` has each struct with "tiling"
     in its name.
     """
+    from elftools.elf.elffile import ELFFile  # It is slow to import, and a cache hit does not need it.
+
     functions, structs, arguments = [], [], {}
     with library.open("rb") as file:
         for unit in ELFFile(file).get_dwarf_info().iter_CUs():

@@ -16,8 +16,8 @@ from ascendtile.diagnostics.reading import read_code
 from .conditionals import Conditional, find_conditionals
 from .device_code import find_device_code
 from .host_code import Item, host_items, launching_lines
+from .preprocessed import Scan
 from .scanning import mask
-from .units import Scan
 
 _DEVICE_MACRO = re.compile(
     r"\b(?:__NPU_ARCH__|__CCE_AICORE__|__DAV_\w+|SPLIT_CORE_(?:CUBE|VEC)|ASCEND_IS_(?:NOT_)?AI[CV]|g_coreType)\b"

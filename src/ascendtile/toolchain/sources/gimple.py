@@ -7,7 +7,7 @@ from functools import cache, partial
 from ascendtile.diagnostics import Span
 
 from .device_code import DeviceCode
-from .scalar_rules import Call, Conversion, DoubleUse, Number, Operation
+from .scalar_rules import Conversion, DoubleUse, FunctionCall, NumberKind, Operation
 
 _NEXT_FUNCTION = "\n;; Function "
 _FUNCTION_ID = re.compile(r"decl_uid=\d+")
@@ -78,7 +78,7 @@ def _device_statements(dump: str, device: DeviceCode) -> Iterator[tuple[str, lis
 
 
 class _Function:
-    def __init__(self, types: dict[str, str], classify: Callable[[str], Number]) -> None:
+    def __init__(self, types: dict[str, str], classify: Callable[[str], NumberKind]) -> None:
         self._types, self._classify = types, classify
         self._loaded: dict[str, str] = {}  # What each temporary was copied from.
 
@@ -89,7 +89,7 @@ class _Function:
                 yield from self._doubles(span, cast[3])
             elif call := _CALL.match(statement):
                 varies = tuple(not _CONSTANT.fullmatch(item.strip()) for item in call[3].split(", "))
-                yield Call(span, _UID.sub("", call[2]), varies)
+                yield FunctionCall(span, _UID.sub("", call[2]), varies)
             elif arithmetic := _ARITHMETIC.match(statement):
                 yield from self._doubles(span, *filter(None, arithmetic.groups()))
             elif (copy := _COPY.match(statement)) and not copy[2].startswith(("D.", "_", "iftmp", "ABS_")):
@@ -97,28 +97,28 @@ class _Function:
             elif copy and "->" in copy[2]:
                 self._loaded[copy[1]] = ""
 
-    def _number(self, operand: str) -> Number:
+    def _number(self, operand: str) -> NumberKind:
         return self._classify(self._types.get(operand, ""))
 
     def _doubles(self, span: Span, *operands: str) -> Iterator[DoubleUse]:
         for operand in operands:
             variable = re.match(r"(?!iftmp|retval)([A-Za-z]\w*)D\.\d+", self._loaded.get(operand, operand))
-            if (variable or operand in self._loaded) and self._number(operand) is Number.DOUBLE:
+            if (variable or operand in self._loaded) and self._number(operand) is NumberKind.DOUBLE:
                 yield DoubleUse(span, variable[1] if variable else "")
 
 
-def _classify(source: str, kind: str, depth: int = 0) -> Number:
+def _classify(source: str, kind: str, depth: int = 0) -> NumberKind:
     """A dump gives a variable's type by the name that declared it, which may be an alias."""
     words = [word for word in kind.split() if word not in ("const", "volatile")]
     name = " ".join(words).rpartition("::")[2]
     if not re.fullmatch(r"[\w ]+", name) or {"int", "char", "bool", "struct"} & {*words[:1]} or depth > 8:
-        return Number.OTHER
+        return NumberKind.OTHER
     if "unsigned" in words or re.fullmatch(r"uint\w*_t|size_t", name):
-        return Number.UNSIGNED
+        return NumberKind.UNSIGNED
     if words[-1] in ("float", "double"):
-        return Number.FLOAT if words[-1] == "float" else Number.DOUBLE
+        return NumberKind.FLOAT if words[-1] == "float" else NumberKind.DOUBLE
     if len(words) > 1 or re.fullmatch(r"int\w*_t|long|short", name):
-        return Number.OTHER
+        return NumberKind.OTHER
     aliases = re.findall(rf"(?:typedef\s+([^;{{}}]+?)\s+{name}\s*|using\s+{name}\s*=([^;]+));", source)
     meanings = {_classify(source, old or new, depth + 1) for old, new in aliases}
-    return meanings.pop() if len(meanings) == 1 else Number.OTHER
+    return meanings.pop() if len(meanings) == 1 else NumberKind.OTHER

@@ -39,7 +39,7 @@ class Parameter:
 
 
 @dataclass(frozen=True, slots=True)
-class Kernel:
+class GlobalFunction:
     """A `__global__` function that a source defines."""
 
     name: str
@@ -51,8 +51,8 @@ class Kernel:
     body: tuple[int, int]
 
 
-def find_kernels(source: Source) -> list[Kernel]:
-    kernels: list[Kernel] = []
+def find_kernels(source: Source) -> list[GlobalFunction]:
+    kernels: list[GlobalFunction] = []
     attributes: dict[str, str] = {}  # A definition inherits those of an earlier declaration.
     start = 0
     for keyword in _GLOBAL.finditer(source.code):
@@ -73,7 +73,7 @@ def find_kernels(source: Source) -> list[Kernel]:
             is_template = bool(re.search(r"\btemplate\b", source.code[start:opener]))
             body = brace.start(), source.close(brace.start())
             kernels.append(
-                Kernel(name[1], parameters, is_template, source.span(name.start()), attribute, body)
+                GlobalFunction(name[1], parameters, is_template, source.span(name.start()), attribute, body)
             )
     return kernels
 
@@ -117,7 +117,7 @@ def _arguments(source: Source, opener: int, count: int) -> list[str]:
 
 
 def mark_kernels(
-    source: Source, kernels: Sequence[Kernel], auto_sync: bool = True, twin_code: str | None = None
+    source: Source, kernels: Sequence[GlobalFunction], auto_sync: bool = True, twin_code: str | None = None
 ) -> None:
     """Begin each kernel with the call that describes it, and remove the keywords that only BiSheng knows.
 
@@ -141,7 +141,7 @@ def mark_kernels(
                 source.replace(found.start(), source.close(found.end()) if has_arguments else found.end())
 
 
-def _without_bodies(code: str, kernels: Sequence[Kernel]) -> str:
+def _without_bodies(code: str, kernels: Sequence[GlobalFunction]) -> str:
     """The code that any of the kernels may call."""
     pieces, done = [], 0
     for start, end in (kernel.body for kernel in kernels):
@@ -150,7 +150,9 @@ def _without_bodies(code: str, kernels: Sequence[Kernel]) -> str:
     return "".join([*pieces, code[done:]])
 
 
-def _declared_types(source: Source, shared_macros: list[re.Match[str]], kernel: Kernel) -> tuple[str, str]:
+def _declared_types(
+    source: Source, shared_macros: list[re.Match[str]], kernel: GlobalFunction
+) -> tuple[str, str]:
     """The default type, and the start of a conditional that gives those of single tiling keys.
 
     BiSheng reads the macros as declarations: where they stand in the kernel does not matter.

@@ -8,7 +8,7 @@ from functools import cache
 from ascendtile.diagnostics import Span
 
 from .device_code import DeviceCode
-from .scalar_rules import Call, Conversion, DoubleUse, Number, Operation
+from .scalar_rules import Conversion, DoubleUse, FunctionCall, NumberKind, Operation
 
 _METADATA = re.compile(r"^!(\d+) = (?:distinct )?!DI(.*)", re.MULTILINE)
 _INSTRUCTION = re.compile(
@@ -18,7 +18,7 @@ _CALLEE = re.compile(r"@([\w.$]+)\((.*)\)")
 _VALUE = re.compile(r'%[\w.]+(?![\w.*"])')
 _CONVERSIONS = ("uitofp", "sitofp", "fptoui", "fptosi", "fpext", "fptrunc")
 _ARITHMETIC = ("fadd", "fsub", "fmul", "fdiv", "fneg", "fcmp")
-_FLOATS = {"float": Number.FLOAT, "double": Number.DOUBLE}
+_FLOATS = {"float": NumberKind.FLOAT, "double": NumberKind.DOUBLE}
 
 
 def operations(module: str, device: DeviceCode) -> Iterator[Operation]:
@@ -33,7 +33,9 @@ def operations(module: str, device: DeviceCode) -> Iterator[Operation]:
         elif opcode == "load" and re.match(r"(?:volatile )?double,", rest):
             doubles[result] = "".join(re.findall(r"%([A-Za-z]\w*?)\d*,", rest)[-1:])
         elif opcode in ("call", "invoke") and (call := _CALLEE.search(rest)):
-            yield Call(span, call[1], tuple(bool(_VALUE.search(item)) for item in call[2].split(", ")))
+            yield FunctionCall(
+                span, call[1], tuple(bool(_VALUE.search(item)) for item in call[2].split(", "))
+            )
         elif opcode in (*_CONVERSIONS, *_ARITHMETIC):
             yield from (DoubleUse(span, doubles[value]) for value in _VALUE.findall(rest) if value in doubles)
             if opcode in _CONVERSIONS:
@@ -41,10 +43,10 @@ def operations(module: str, device: DeviceCode) -> Iterator[Operation]:
                 yield Conversion(span, _number(source, opcode), _number(target, opcode))
 
 
-def _number(kind: str, opcode: str) -> Number:
+def _number(kind: str, opcode: str) -> NumberKind:
     """An integer has no sign of its own: the conversion says which is meant."""
     is_unsigned = "ui" in opcode and kind != "i1"
-    return _FLOATS.get(kind, Number.UNSIGNED if is_unsigned else Number.OTHER)
+    return _FLOATS.get(kind, NumberKind.UNSIGNED if is_unsigned else NumberKind.OTHER)
 
 
 def _locate(metadata: dict[str, str], location: str, device: DeviceCode) -> Span | None:

@@ -15,7 +15,7 @@ from ascendtile.diagnostics import Error, Kind, Span
 from .device_code import DeviceCode
 
 
-class Number(Enum):
+class NumberKind(Enum):
     UNSIGNED = auto()
     FLOAT = auto()
     DOUBLE = auto()
@@ -26,8 +26,8 @@ class Conversion(NamedTuple):
     """Of a value that is not a constant."""
 
     span: Span
-    source: Number
-    target: Number
+    source: NumberKind
+    target: NumberKind
 
 
 class DoubleUse(NamedTuple):
@@ -37,14 +37,14 @@ class DoubleUse(NamedTuple):
     variable: str
 
 
-class Call(NamedTuple):
+class FunctionCall(NamedTuple):
     span: Span
     symbol: str
     varies: tuple[bool, ...]
     """For each argument, whether it is not a constant."""
 
 
-Operation = Conversion | DoubleUse | Call
+Operation = Conversion | DoubleUse | FunctionCall
 WithoutCasts = Callable[[Collection[Span]], Iterable[Operation] | None]
 """Gives the operations that are left when these lines' casts are set apart; None if that tells nothing."""
 
@@ -117,17 +117,17 @@ def _broken_rule(operation: Operation, device: DeviceCode) -> _Rule | None:
     match operation:
         case Conversion(_, source, target):
             pair = {source, target}
-            if Number.UNSIGNED in pair and pair & {Number.FLOAT, Number.DOUBLE}:
+            if NumberKind.UNSIGNED in pair and pair & {NumberKind.FLOAT, NumberKind.DOUBLE}:
                 return _UNSIGNED
-            return _DOUBLE if target is Number.DOUBLE and re.search(r"\bdouble\b", line) else None
+            return _DOUBLE if target is NumberKind.DOUBLE and re.search(r"\bdouble\b", line) else None
         case DoubleUse(_, variable):
             deduced = variable and re.search(rf"\bauto {re.escape(variable)}\b", device.code)
             return _DOUBLE if not deduced and re.search(r"\bdouble\b", device.code) else None
-        case Call():
+        case FunctionCall():
             return _rule_for_call(operation, line)
 
 
-def _rule_for_call(call: Call, line: str) -> _Rule | None:
+def _rule_for_call(call: FunctionCall, line: str) -> _Rule | None:
     if _FOLDED_BY_CLANG in call.symbol:
         return None
     for pattern, argument, rule in _CALLS:

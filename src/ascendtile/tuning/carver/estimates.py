@@ -37,7 +37,7 @@ def product_cycles(chip: Chip, m: int, n: int, k: int, item: int) -> float:
     return max(fractals + costs.mmad_start_cycles, loads + 2 * costs.l0_start_cycles)
 
 
-def drain_cycles(chip: Chip, m: int, n: int) -> float:
+def fixpipe_cycles(chip: Chip, m: int, n: int) -> float:
     return chip.costs.fixpipe_start_cycles + m * n / chip.costs.fixpipe_per_cycle
 
 

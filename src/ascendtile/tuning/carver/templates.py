@@ -85,7 +85,7 @@ class MatmulTemplate(Template):
         product = estimates.product_cycles(chip, m, n, k, item)
         # With two buffers, a load can start only one step ahead of its use.
         step = max(load, product, (load + product + estimates.latency_cycles(chip)) / 2)
-        block = ceil_div(self.K, k) * step + estimates.drain_cycles(chip, m, n)
+        block = ceil_div(self.K, k) * step + estimates.fixpipe_cycles(chip, m, n)
         return load + ceil_div(blocks, chip.cube_cores) * block
 
 
@@ -179,7 +179,7 @@ class FlashAttentionTemplate(Template):
         blocks = self.batch_size * self.num_heads * ceil_div(self.seq_length, m)
         keys = (self.seq_kv_length + m) // 2 if self.is_causal else self.seq_kv_length
         load = 2 * estimates.copy_cycles(chip, n, depth * item, min(blocks, chip.cube_cores))
-        cube = estimates.product_cycles(chip, m, n, depth, item) * 2 + estimates.drain_cycles(
+        cube = estimates.product_cycles(chip, m, n, depth, item) * 2 + estimates.fixpipe_cycles(
             chip, m, n + depth
         )
         # Each step hands a tile from one kind of core to the other three times, through GM.

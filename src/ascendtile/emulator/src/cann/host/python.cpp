@@ -44,7 +44,7 @@ Reply Ask(const char* function, const char* format, Args... args) {
   const auto call = reinterpret_cast<Object (*)(Object, const char*, const char*, ...)>(
       dlsym(RTLD_DEFAULT, "PyObject_CallMethod"));
   const int lock = Api<int>("PyGILState_Ensure");
-  Object module = Api<Object>("PyImport_ImportModule", "ascendtile.cc.callers");
+  Object module = Api<Object>("PyImport_ImportModule", "ascendtile.cc.callbacks");
   Object result = module ? call(module, function, format, args...) : nullptr;
   if (result) {
     reply.value = Api<long long>("PyLong_AsLongLong", result);

@@ -1,5 +1,5 @@
 // A library may be called from Python, through ctypes or an extension. If ascendtile is installed there,
-// `runtime/programs/callers.py` knows the sizes of the arrays, and a fault becomes an exception.
+// `cc/callbacks.py` knows the sizes of the arrays, and a fault becomes an exception.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,8 @@
-from ascendtile.jit.library import Adapter as CythonKernelAdapter
+from ascendtile.compat.adapter import CythonKernelAdapter
+from ascendtile.jit import JITKernel
 
 from . import libgen
+
+JITKernel.adapter = property(CythonKernelAdapter)  # type: ignore[attr-defined]
 
 __all__ = ["CythonKernelAdapter", "libgen"]

@@ -1,3 +1,3 @@
-from ascendtile.jit.library import LibraryGenerator
+from ascendtile.compat.adapter import LibraryGenerator
 
 __all__ = ["LibraryGenerator"]

@@ -12,13 +12,13 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.jit import JITKernel
 from ascendtile.toolchain.sources.layouts import Pointer, Scalar
 
-from .making import make_outputs
+from .outputs import make_outputs
 from .shapes import output_shapes
 
 Outputs = Mapping[str, Callable[..., Any]]
 
 
-class Param(NamedTuple):
+class OpParam(NamedTuple):
     name: str
     type: str
     """As a schema has it: Tensor, SymInt, float or bool."""
@@ -26,21 +26,21 @@ class Param(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Form:
-    params: Sequence[Param]
+class OpBinding:
+    params: Sequence[OpParam]
     output_count: int
     run: Callable[[Sequence[Any]], list[Any]]
     allocate: Callable[[Sequence[Any]], list[Any]]
     """Gives the outputs without running, from arguments that may hold no data."""
 
 
-def of_tilelang(kernel: JITKernel, symbols: Mapping[str, int]) -> Form:
+def of_tilelang(kernel: JITKernel, symbols: Mapping[str, int]) -> OpBinding:
     import torch
 
-    def param(it: ir.Buffer | ir.Var) -> Param:
+    def param(it: ir.Buffer | ir.Var) -> OpParam:
         if isinstance(it, ir.Buffer):
-            return Param(it.name, "Tensor", it in kernel.signature.written)
-        return Param(it.name, _scalar_type(it.dtype.name))
+            return OpParam(it.name, "Tensor", it in kernel.signature.written)
+        return OpParam(it.name, _scalar_type(it.dtype.name))
 
     def allocate(arguments: Sequence[Any]) -> list[Any]:
         device = next((it.device for it in arguments if isinstance(it, torch.Tensor)), None)
@@ -52,12 +52,12 @@ def of_tilelang(kernel: JITKernel, symbols: Mapping[str, int]) -> Form:
     def run(arguments: Sequence[Any]) -> list[Any]:
         return listed(kernel(*arguments, symbols=symbols))
 
-    return Form([param(it) for it in kernel.signature.inputs], len(kernel.outputs), run, allocate)
+    return OpBinding([param(it) for it in kernel.signature.inputs], len(kernel.outputs), run, allocate)
 
 
 def of_ascendc(
     kernel: AscendCKernel, outputs: Outputs, mutates: Collection[str], launch: Mapping[str, Any]
-) -> Form:
+) -> OpBinding:
     """C++ says neither what a kernel writes nor in what shape, so the caller does."""
     declared = dict(kernel.parameters)
     if launch.get("tiling") is not None or kernel.is_static:
@@ -77,14 +77,14 @@ def of_ascendc(
             kernel(*(values[name] for name in declared), **options)
         return results
 
-    return Form(params, len(outputs), run, allocate)
+    return OpBinding(params, len(outputs), run, allocate)
 
 
-def _c_param(name: str, layout: Any, is_written: bool) -> Param:
+def _c_param(name: str, layout: Any, is_written: bool) -> OpParam:
     if isinstance(layout, Pointer):
-        return Param(name, "Tensor", is_written)
+        return OpParam(name, "Tensor", is_written)
     if isinstance(layout, Scalar):
-        return Param(name, _scalar_type(layout.dtype))
+        return OpParam(name, _scalar_type(layout.dtype))
     remedy = "if it is the tiling data, give `tiling` to torch_op"
     raise Error(Kind.UNSUPPORTED, f"{name} is a struct, which an op cannot take", remedy=remedy)
 

@@ -14,15 +14,13 @@ from pathlib import Path
 from ascendtile.diagnostics import Error, Span
 from ascendtile.diagnostics.reading import MAX_GENERATED_BYTES, read_code
 
-from .compiler import Compiler
-from .preparing import OWN_FOLDERS
-from .running import run_compiler
+from .compiler import OWN_FOLDERS, Compiler
 from .sources import gimple, llvm_ir
 from .sources.casts import with_casts_apart
 from .sources.device_code import DeviceCode
 from .sources.instrumentation import AARCH64, X86_64, instrument
+from .sources.preprocessed import KERNEL_MARK, scan_preprocessed
 from .sources.scalar_rules import Operation, check_scalar_code
-from .sources.units import KERNEL_MARK, scan_preprocessed
 
 _FLAGS = (
     *("-fno-sanitize=address", "-fsanitize=thread"),
@@ -51,7 +49,7 @@ def compile_device_code(
     check_scalar_code(build.operations(), device, without_casts)
     assembly = instrument(build.assembly(), device, OWN_FOLDERS, AARCH64 if compiler.is_for_arm else X86_64)
     edited = _write(source.with_suffix(".s"), assembly)
-    run_compiler(compiler, ["-w", "-c", edited.name, "-o", target.name], source.parent)
+    compiler.run_explained(["-w", "-c", edited.name, "-o", target.name], source.parent)
 
 
 def _line_tables(flags: Sequence[str]) -> list[str]:
@@ -77,7 +75,7 @@ class _Build(ABC):
 
     def _translate(self, flags: Sequence[str], source: Path, suffix: str) -> Path:
         target = source.with_suffix(suffix)
-        run_compiler(self.compiler, [*flags, "-S", source.name, "-o", target.name], source.parent)
+        self.compiler.run_explained([*flags, "-S", source.name, "-o", target.name], source.parent)
         return target
 
 

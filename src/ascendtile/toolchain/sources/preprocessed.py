@@ -9,7 +9,7 @@ from pathlib import Path
 from ascendtile.diagnostics.reading import read_code
 
 from .device_code import device_functions
-from .kernels import Kernel, find_kernels, mark_kernels
+from .kernels import GlobalFunction, find_kernels, mark_kernels
 from .launches import mark_launches
 from .scanning import Marker, Source, blank, line_markers, mask
 
@@ -34,7 +34,7 @@ class Scan:
     source: Source
     files: tuple[str, ...]
     """The user's files that went into it."""
-    kernels: tuple[Kernel, ...]
+    kernels: tuple[GlobalFunction, ...]
 
 
 def scan_preprocessed(text: str, own_folders: Sequence[str]) -> Scan:

@@ -9,15 +9,17 @@ from pathlib import Path
 from ascendtile.diagnostics.reading import MAX_GENERATED_BYTES, read_code
 from ascendtile.emulator import INCLUDE_DIR
 
-from .compiler import CompileError, Compiler
-from .sources import Kernel, explain
+from . import cache as disk
+from .compiler import OWN_FOLDERS, CompileError, Compiler
+from .sources import GlobalFunction, explain
 from .sources.cann_headers import launch_function, write_header
 from .sources.compiler_log import missing_header
 from .sources.device_code import DeviceCode, find_device_code
+from .sources.preprocessed import Scan, depends_on_core, rewrite_preprocessed, scan_preprocessed
 from .sources.scanning import literal
-from .sources.units import Scan, depends_on_core, rewrite_preprocessed, scan_preprocessed
 
-OWN_FOLDERS = (f"{INCLUDE_DIR}/", "<cann>")
+TEXT_FILE = "ascendtile_entry.cpp"
+"""The name under which `prepare_text` saves its text."""
 FOR_HOST = "-DASCENDTILE_FOR_HOST"
 """Leaves out the macros that only device code sees."""
 PER_CORE = (("-DASCENDTILE_FOR_CUBE=0",), ("-DASCENDTILE_FOR_CUBE=1",))
@@ -27,19 +29,19 @@ _PREPROCESS = (
     *("-DASCENDTILE_KEEP_KEYWORDS", "-include", str(INCLUDE_DIR / "ascendtile/host/prelude.h")),
 )
 
-OtherKernels = Callable[[], Sequence[Kernel]]
+OtherKernels = Callable[[], Sequence[GlobalFunction]]
 """Gives the kernels of a program's other files, should one include a header that CANN makes from them."""
 
 
 @dataclass(frozen=True, slots=True)
-class Unit:
+class TranslationUnit:
     text: str
     """Plain C++ that needs no other file. Its line markers name the user's files and lines."""
     cube_text: str
     """Empty if one build serves both kinds of core. Otherwise `text` is for the host and vector cores."""
     files: tuple[str, ...]
     """The user's files that went into it."""
-    kernels: tuple[Kernel, ...]
+    kernels: tuple[GlobalFunction, ...]
     launches: int
     device: DeviceCode
 
@@ -48,16 +50,28 @@ class Unit:
         """What both kinds of core see, to search or to key a build on."""
         return self.text + self.cube_text
 
-    def edited(self, edit: Callable[[str], str]) -> "Unit":
+    def edited(self, edit: Callable[[str], str]) -> "TranslationUnit":
         return replace(self, text=edit(self.text), cube_text=self.cube_text and edit(self.cube_text))
 
 
-def prepare(compiler: Compiler, path: Path, flags: Sequence[str] = (), auto_sync: bool = True) -> Unit:
+def prepare(
+    compiler: Compiler, path: Path, flags: Sequence[str] = (), auto_sync: bool = True
+) -> TranslationUnit:
     """`flags` go to the preprocessor."""
     scans = [preprocess(compiler, path, flags)]
     if FOR_HOST not in flags and depends_on_core(scans[0]):
         scans = [preprocess(compiler, path, [*flags, *view]) for view in PER_CORE]
     return finish(scans, auto_sync)
+
+
+def prepare_text(compiler: Compiler, text: str, flags: Sequence[str]) -> TranslationUnit:
+    """Prepare Ascend C that is in no file. Equal texts get the same path, since cache keys include it."""
+
+    def write(folder: Path) -> None:
+        (folder / TEXT_FILE).write_text(text, encoding="utf-8", errors="surrogateescape")
+
+    path = disk.fetch("entries", disk.digest(text), write) / TEXT_FILE
+    return prepare(compiler, path, ["-DASCENDTILE_ASC", *flags])
 
 
 def preprocess(
@@ -99,8 +113,10 @@ def _supply_header(error: CompileError, folder: Path, kernels: OtherKernels) -> 
 
 
 def finish(
-    scans: Sequence[Scan], auto_sync: bool = True, exports: Callable[[Kernel], bool] = lambda kernel: False
-) -> Unit:
+    scans: Sequence[Scan],
+    auto_sync: bool = True,
+    exports: Callable[[GlobalFunction], bool] = lambda kernel: False,
+) -> TranslationUnit:
     """Each kernel that it `exports` gains the function that `ACLRT_LAUNCH_KERNEL` calls."""
     launches = 0
     for scan in scans:
@@ -111,4 +127,4 @@ def finish(
     texts = [scan.source.edited() for scan in scans]
     files = dict.fromkeys(file for scan in scans for file in scan.files)
     device = find_device_code([scan.source for scan in scans], files)
-    return Unit(texts[0], "".join(texts[1:]), tuple(files), scans[0].kernels, launches, device)
+    return TranslationUnit(texts[0], "".join(texts[1:]), tuple(files), scans[0].kernels, launches, device)

@@ -6,10 +6,10 @@ from pathlib import Path
 from ascendtile.device import checking
 from ascendtile.diagnostics import Error
 from ascendtile.emulator import Finding
-from ascendtile.toolchain.preparing import FOR_HOST
+from ascendtile.toolchain.preprocessing import FOR_HOST
 from ascendtile.toolchain.sources.device_code import is_for_cpu_debugger
 from ascendtile.toolchain.sources.device_macros import Views, names_device_macro
-from ascendtile.toolchain.sources.units import Scan
+from ascendtile.toolchain.sources.preprocessed import Scan
 
 Preprocess = Callable[[Sequence[str], str | None], Scan]
 """Preprocesses the source with more flags, and with another text in its place if one is given."""

@@ -1,0 +1,110 @@
+"""The emulator as a device. Its memory is the host's, and it checks and times launches as it is asked to."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from ascendtile import settings
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.emulator import CheckLevel, Contents, LaunchOptions, Region, TimingMode
+from ascendtile.hardware import Chip, DType
+from ascendtile.lazy import cached_property
+from ascendtile.toolchain.emulator import EmulatorToolchain, emulator_toolchain, sources_digest
+from ascendtile.toolchain.sources import rewrite_launches
+
+from . import arrays, capture, checking, profiling
+from .arrays import Array
+from .base import Device, HandwrittenSource, Launch
+from .outputs import FreshOutput, unwritten, watched
+
+
+class Emulator(Device):
+    is_hardware = False
+    torch_device = "cpu"
+
+    @cached_property
+    def toolchain(self) -> EmulatorToolchain:
+        """The first use builds the emulator's runtime, unless the cache has it."""
+        return emulator_toolchain()
+
+    def build(self, source: str, chip: Chip) -> Path:
+        return self.toolchain.build(rewrite_launches(source))
+
+    def build_handwritten(self, source: HandwrittenSource, chip: Chip) -> Path:
+        return self.toolchain.build_handwritten(source.head + source.body, source.flags)
+
+    def launch(self, launch: Launch) -> None:
+        """Run the kernel now, or on each replay if torch is capturing a graph."""
+        for name, array in launch.tensors.items():
+            if array.device != "cpu":
+                raise Error(Kind.ARGUMENT, f"{name} is on {array.device}, but the emulator runs on the CPU")
+        if capture.is_capturing() and not profiling.is_predicting():
+            capture.record_launch(partial(self._run, launch))
+        else:
+            self._run(launch)
+
+    def _run(self, launch: Launch) -> None:
+        checks, request = checking.current_settings(), profiling.current_request()
+        is_checked = checks.level is not CheckLevel.OFF and not (request and request.mode is TimingMode.SKIP)
+        regions, fresh = _regions(launch), [FreshOutput(launch.tensors[name]) for name in launch.outputs]
+        for output in (*watched(), *fresh):
+            output.follow(regions, launch.span, is_checked)
+        if request and request.fakes_results:
+            _fill_with_nan(output.array for output in fresh)
+
+        call = partial(launch.call, [array.address for array in launch.tensors.values()])
+        run = partial(self.toolchain.runtime.run, call, regions)
+        options = LaunchOptions(
+            launch.chip, settings.threads(), launch.source_map, launch.check_local_tensors, checks
+        )
+        outcome = profiling.run_timed(run, options, request, launch.name) if request else run(options)
+        if not outcome.fault:
+            outcome = outcome._replace(findings=(*outcome.findings, *unwritten(fresh)))
+        checking.publish(outcome, checks.level)
+
+    def holding(self, tensors: Iterable[Any]) -> Device:
+        return self
+
+    def is_resident(self, tensor: Any) -> bool:
+        return False
+
+    def zeros(self, shape: tuple[int, ...], dtype: DType) -> Any:
+        return arrays.allocate(shape, dtype)
+
+    def place(self, tensor: Any) -> Any:
+        return tensor
+
+    def copy(self, tensor: Any, shape: tuple[int, ...]) -> Any:
+        return tensor.reshape(shape).copy()
+
+    def time_ms(self, run: Callable[[], Any]) -> float:
+        _say_which_time()
+        start = time.perf_counter()
+        run()
+        return (time.perf_counter() - start) * 1e3
+
+    def identity(self) -> str:
+        return sources_digest()
+
+
+def _regions(launch: Launch) -> list[Region]:
+    return [
+        array.region(name, Contents.FRESH_WORKSPACE if name in launch.workspaces else Contents.GIVEN)
+        for name, array in {**launch.tensors, **launch.indirect}.items()
+    ]
+
+
+def _fill_with_nan(outputs: Iterable[Array]) -> None:
+    """Zeros could pass for a real result. In every float type, a value with all bits set is a NaN."""
+    for array in outputs:
+        if array.bytes and "float" in array.dtype:
+            arrays.host_bytes(array.address, array.bytes).fill(0xFF)
+
+
+@cache
+def _say_which_time() -> None:
+    text = "do_bench gives the emulator's wall-clock time, not a chip's; kernel.profile() predicts that"
+    print(f"ascendtile: {text}", file=sys.stderr)
