@@ -1,14 +1,19 @@
 // The steps that every Ascend C call takes: check its parameters, describe its accesses, issue.
 #pragma once
 
-#include <initializer_list>
-
+#include "instructions/opcode.h"
 #include "machine/core.h"
 
 namespace ascendtile {
 
 class Call {
  public:
+  Call(const Opcode& opcode, Site site) : Call(opcode.name, opcode.pipe, site) {
+    record.rate = opcode.rate;
+    dtypes_ = opcode.dtypes;
+    auxiliaryDTypes_ = opcode.auxiliaryDTypes;
+  }
+  // For a call that has no dtypes to check, and runs at its pipe's plain rate.
   Call(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork)
       : core(Core::Current()), record(core.Begin(name, pipe, site, kind)) {}
 
@@ -42,8 +47,11 @@ class Call {
       RefuseSpace(operand, *spaces.begin());
   }
 
-  void RequireType(const Operand& operand, std::initializer_list<DType> dtypes) {
-    if (std::find(dtypes.begin(), dtypes.end(), operand.dtype) == dtypes.end()) RefuseType(operand.dtype);
+  void RequireType(const Operand& operand) { RequireType(operand, dtypes_); }
+  void RequireAuxiliaryType(const Operand& operand) { RequireType(operand, auxiliaryDTypes_); }
+  // For an operand whose dtypes depend on another operand's.
+  void RequireType(const Operand& operand, DTypes dtypes) {
+    if (!dtypes.Has(operand.dtype)) RefuseType(operand.dtype);
   }
 
   [[noreturn]] void RefuseType(DType dtype);
@@ -83,6 +91,8 @@ class Call {
   void CheckWatches();
   [[noreturn]] void RefuseRange(const char* parameter, int64_t value, int64_t low, int64_t high);
   [[noreturn]] void RefuseSpace(const Operand& operand, Space wanted);
+
+  DTypes dtypes_ = {}, auxiliaryDTypes_ = {};
 };
 
 inline Operand Advance(Operand operand, int64_t bytes) {

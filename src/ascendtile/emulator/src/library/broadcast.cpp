@@ -105,10 +105,9 @@ Job Describe(Routine& routine, const Operand& dst, const Operand& src, const uin
 
 void Repeat(const Operand& dst, const Operand& src, const uint32_t* dstShape, const uint32_t* srcShape,
             int rank, int axis, Temporary temporary, Site site) {
-  Routine routine("Broadcast", temporary, site);
+  Routine routine({"Broadcast", k16Or32BitTypes | kByteTypes}, temporary, site);
   if (!routine.Runs()) return;
-  routine.RequireType(dst, {DType::kI8, DType::kU8, DType::kI16, DType::kU16, DType::kF16, DType::kBF16,
-                            DType::kI32, DType::kU32, DType::kF32});
+  routine.RequireType(dst);
   const Job job = Describe(routine, dst, src, dstShape, srcShape, rank, axis);
   routine.Uses("the source", src, job.SourceCount());
   routine.RequireApart(dst, src);

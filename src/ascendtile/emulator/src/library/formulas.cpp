@@ -192,7 +192,7 @@ Value TaylorExp(Value x, int terms) {
   return Exp(move(whole)) * move(series);
 }
 
-Value RealPower(Value base, Value exponent) {
+static Value RealPower(Value base, Value exponent) {
   Value result = Ln(Abs(base));
   // A zero on either side gives 1, even against an infinity.
   result = Exp((result * exponent) & ~(IsZero(result) | IsZero(exponent)));
@@ -205,7 +205,7 @@ Value RealPower(Value base, Value exponent) {
 }
 
 // Squares and multiplies, a bit of the exponent at a time. Results wrap, and fractions are cut to 0.
-Value IntegerPower(Value base, Value exponent) {
+static Value IntegerPower(Value base, Value exponent) {
   // Only 1 and -1, for which (base + 1) & ~2 is 0, survive a negative exponent.
   Value other = (base + 1) & Value::Constant(base.bench(), ~2);
   other = HasSign(other | other * -1);
@@ -216,6 +216,11 @@ Value IntegerPower(Value base, Value exponent) {
     base = base * base;
   }
   return result;
+}
+
+Value Power(Value base, Value exponent) {
+  const auto power = base.bench().dtype == DType::kI32 ? IntegerPower : RealPower;
+  return power(move(base), move(exponent));
 }
 
 Value Swish(Value x, double beta) { return x / (Exp(x * -beta) + 1); }

@@ -22,8 +22,7 @@ Value Sin(Value x);
 Value Sinh(Value x);
 Value Tanh(Value x);
 Value TaylorExp(Value x, int terms);
-Value RealPower(Value base, Value exponent);
-Value IntegerPower(Value base, Value exponent);
+Value Power(Value base, Value exponent);
 
 Value Swish(Value x, double beta);
 Value Gelu(Value x);

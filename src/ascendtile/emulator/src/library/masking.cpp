@@ -54,7 +54,7 @@ class Chooser {
 // source.
 AscendC::DropOutShapeInfo Check(Routine& routine, const Masking& job, uint32_t reach) {
   const auto [rows, columns, maskColumns] = job.shape;
-  routine.RequireType(job.src, {DType::kF16, DType::kF32});
+  routine.RequireType(job.src);
   routine.RequireRange("firstAxis", rows, 1, AscendC::TOTAL_UB_SIZE);
   routine.RequireRange("srcLastAxis", columns, 1, uint64_t(maskColumns) * reach);
   routine.Uses("the destination", job.dst, uint64_t(rows) * columns);
@@ -90,16 +90,16 @@ void DropByBits(Routine& routine, const Masking& job) {
 }  // namespace
 
 void ReplaceByMask(const Masking& job, float scalar, bool keepsSet, Temporary temporary, Site site) {
-  Routine routine("Select", temporary, site);
+  constexpr DTypes kMaskTypes = kByteTypes | kWordTypes | DTypes{DType::kBool};
+  Routine routine({"Select", kFloatTypes, kAllowed, kNeverReuses, kMaskTypes}, temporary, site);
   if (!routine.Runs()) return;
-  routine.RequireType(
-      job.mask, {DType::kBool, DType::kI8, DType::kU8, DType::kI16, DType::kU16, DType::kI32, DType::kU32});
+  routine.RequireAuxiliaryType(job.mask);
   Replace(routine, job, scalar, keepsSet);
 }
 
 void DropByMask(const Masking& job, float keptShare, uint32_t mode, Temporary temporary, Site site) {
   constexpr uint32_t kFirstBitMode = 3, kLastMode = 4;
-  Routine routine("DropOut", temporary, site);
+  Routine routine({"DropOut", kFloatTypes}, temporary, site);
   if (!routine.Runs()) return;
   routine.RequireRange("dropOutMode", mode, 0, kLastMode);
   if (!(keptShare > 0 && keptShare <= 1))

@@ -2,11 +2,16 @@
 #include "ascendtile/library/normalisation.h"
 
 #include "ascendtile/library/softmax_tiling.h"
-#include "library/restrictions.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {
 namespace {
+
+// By `Normalisation::Kind`.
+constexpr RoutineSpec kSpecs[] = {{"RmsNorm", kFloatTypes},
+                                  {"LayerNorm", kFloatTypes, kForbidden, kReusesFloat},
+                                  {"Normalize", kFloatTypes, kForbidden},
+                                  {"DeepNorm", kFloatTypes, kForbidden, kReusesFloat}};
 
 // The steps, on the rows that `Select` last named.
 class Batch {
@@ -86,7 +91,7 @@ class Batch {
 
 bool Begin(Routine& routine, const Operand& matrix, RowShape shape) {
   if (!routine.Runs()) return false;
-  routine.RequireType(matrix, {DType::kF16, DType::kF32});
+  routine.RequireType(matrix);
   if (!shape.columns)
     routine.Refuse("is not told the shape of its source", "pass a tiling that the host filled");
   routine.RequireRange("number of rows", shape.rows, 0, AscendC::TOTAL_UB_SIZE);
@@ -97,7 +102,7 @@ bool Begin(Routine& routine, const Operand& matrix, RowShape shape) {
 
 void UsesIfGiven(Routine& routine, const char* role, const Operand* tensor, uint64_t count) {
   if (!tensor) return;
-  routine.RequireType(*tensor, {DType::kF16, DType::kF32});
+  routine.RequireType(*tensor);
   routine.Uses(role, *tensor, count);
 }
 
@@ -109,14 +114,14 @@ void NormaliseBatch(const Normalisation& job, const Batch& batch) {
     if (job.addend) Apply(VectorOp::Axpy, x.first, batch.Own(job.src), job.alpha, batch.Elements());
   };
   const auto centre = [&] {
-    if (job.statistics != Normalisation::kAboutZero) batch.ByRow(VectorOp::Sub, x, batch.mean);
+    if (job.kind != Normalisation::kRmsNorm) batch.ByRow(VectorOp::Sub, x, batch.mean);
   };
-  if (job.statistics == Normalisation::kGiven) {
+  if (job.kind == Normalisation::kNormalize) {
     batch.LoadStatistic(batch.mean, *job.mean);
     batch.LoadStatistic(batch.spread, *job.variance);
   } else {
     load();
-    if (job.statistics == Normalisation::kComputed) batch.Average(batch.mean, x);
+    if (job.kind != Normalisation::kRmsNorm) batch.Average(batch.mean, x);
     centre();
     Apply(VectorOp::Mul, x.first, x.first, x.first, batch.Elements());
     batch.Average(batch.spread, x);
@@ -160,7 +165,7 @@ void DifferentiateBatch(const NormalisationGradient& job, const Batch& batch) {
 }  // namespace
 
 void NormaliseRows(const Normalisation& job, NormalisationOptions options, Temporary temporary, Site site) {
-  Routine routine(job.name, temporary, site);
+  Routine routine(kSpecs[job.kind], temporary, site);
   const RowShape shape = job.shape;
   if (!Begin(routine, job.src, shape)) return;
   routine.Uses("the destination", job.dst, shape.rows * shape.columns);
@@ -173,11 +178,11 @@ void NormaliseRows(const Normalisation& job, NormalisationOptions options, Tempo
   UsesIfGiven(routine, "rstd", job.reciprocal, shape.rows);
   const bool inPlace = job.dst.address == job.src.address;
   if (!inPlace) routine.RequireApart(job.dst, job.src);
-  if (inPlace && !options.mayRunInPlace) CheckInPlace(routine, job.src.dtype);
+  if (inPlace && !options.mayRunInPlace) routine.CheckInPlace(job.src.dtype);
   for (const Operand* statistic : {job.mean, job.variance, job.reciprocal}) {
     if (statistic) routine.CheckApart(*statistic, job.src);
   }
-  if (options.isBasicBlock) CheckBasicBlock(routine, shape.rows, shape.columns, PerRepeat(DType::kF32));
+  if (options.isBasicBlock) routine.CheckBasicBlock(shape.rows, shape.columns, PerRepeat(DType::kF32));
   for (const Operand* weights : {job.gamma, job.beta}) {
     if (weights) routine.RequireApart(job.dst, *weights);
   }
@@ -187,11 +192,11 @@ void NormaliseRows(const Normalisation& job, NormalisationOptions options, Tempo
     batch.Select(first);
     NormaliseBatch(job, batch);
   }
-  if (options.mayOverwriteSource && !inPlace) LoseReusedSource(routine, job.src, shape.rows * shape.columns);
+  if (options.mayOverwriteSource && !inPlace) routine.LoseReusedSource(job.src, shape.rows * shape.columns);
 }
 
 void DifferentiateRows(const NormalisationGradient& job, Temporary temporary, Site site) {
-  Routine routine("LayerNormGrad", temporary, site);
+  Routine routine({"LayerNormGrad", kFloatTypes}, temporary, site);
   const RowShape shape = job.shape;
   if (!Begin(routine, job.x, shape)) return;
   routine.Uses("the gradient of x", job.dx, shape.rows * shape.columns);
@@ -210,7 +215,7 @@ void DifferentiateRows(const NormalisationGradient& job, Temporary temporary, Si
 
 void DifferentiateWeights(const Operand& dGamma, const Operand& dBeta, const Operand& normalised,
                           const Operand& dy, RowShape shape, Temporary temporary, Site site) {
-  Routine routine("LayerNormGradBeta", temporary, site);
+  Routine routine({"LayerNormGradBeta", kFloatTypes}, temporary, site);
   if (!Begin(routine, dy, shape)) return;
   const uint32_t columns = shape.columns;
   routine.Uses("the gradient of gamma", dGamma, columns);

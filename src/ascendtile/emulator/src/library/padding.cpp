@@ -8,7 +8,7 @@ namespace {
 
 bool Begin(Routine& routine, const Operand& src, uint32_t height, uint32_t width) {
   if (!routine.Runs()) return false;
-  routine.RequireType(src, {DType::kI16, DType::kU16, DType::kF16, DType::kI32, DType::kU32, DType::kF32});
+  routine.RequireType(src);
   if (!width) routine.Refuse("is not told the shape of its source", "pass a tiling that the host filled");
   routine.Uses("the source", src, uint64_t(height) * width);
   return height;
@@ -36,7 +36,7 @@ void KeepColumns(const Operand& dst, const Operand& src, uint32_t height, uint32
 
 void PadRows(const Operand& dst, const Operand& src, AscendC::PadParams params, const PadTiling& shape,
              Temporary temporary, Site site) {
-  Routine routine("Pad", temporary, site);
+  Routine routine({"Pad", kFloatTypes | kWordTypes}, temporary, site);
   if (!Begin(routine, src, shape.srcHeight, shape.srcWidth)) return;
   const uint32_t pitch = AlignUp(shape.srcWidth, PerBlock(src.dtype)), size = Bytes(src.dtype);
   const bool isAligned = pitch == shape.srcWidth;
@@ -69,7 +69,7 @@ void PadRows(const Operand& dst, const Operand& src, AscendC::PadParams params, 
 // As on the chip, `leftPad` has no effect.
 void TrimRows(const Operand& dst, const Operand& src, AscendC::UnPadParams params, const UnPadTiling& shape,
               Site site) {
-  Routine routine("UnPad", {}, site);
+  Routine routine({"UnPad", kFloatTypes | kWordTypes}, {}, site);
   if (!Begin(routine, src, shape.srcHeight, shape.srcWidth)) return;
   routine.RequireWholeBlocks("a row", shape.srcWidth, src.dtype);
   routine.RequireRange("rightPad", params.rightPad, 1, PerBlock(src.dtype) - 1);

@@ -86,9 +86,9 @@ Coefficient ElementOf(const Coefficient& coefficient, uint32_t index) {
 // Only halves can be cast to 8 bits, and CANN does the arithmetic in half too.
 void Quantise(const Operand& dst, const Operand& src, Coefficient scale, Coefficient offset, uint32_t count,
               Temporary temporary, Site site) {
-  Routine routine("AscendQuant", temporary, site);
+  Routine routine({"AscendQuant", kFloatTypes}, temporary, site);
   if (!routine.Runs() || !count) return;
-  routine.RequireType(src, {DType::kF16, DType::kF32});
+  routine.RequireType(src);
   const uint32_t channels = scale.tensor ? scale.count : count;
   if (scale.tensor && (!channels || channels % kBlockBytes || count % channels))
     routine.Refuse(
@@ -106,10 +106,12 @@ void Quantise(const Operand& dst, const Operand& src, Coefficient scale, Coeffic
 
 void Dequantise(const Operand& dst, const Operand& src, Coefficient scale, AscendC::DequantParams shape,
                 AscendC::DeQuantMode mode, Temporary temporary, Site site) {
-  Routine routine("AscendDequant", temporary, site);
+  constexpr DTypes kScaleTypes = {DType::kU64, DType::kBF16, DType::kF32};
+  Routine routine({"AscendDequant", kFloatTypes | DTypes{DType::kBF16}, kAllowed, kNeverReuses, kScaleTypes},
+                  temporary, site);
   if (!routine.Runs() || !shape.m) return;
-  routine.RequireType(dst, {DType::kF16, DType::kBF16, DType::kF32});
-  if (scale.tensor) routine.RequireType(*scale.tensor, {DType::kU64, DType::kBF16, DType::kF32});
+  routine.RequireType(dst);
+  if (scale.tensor) routine.RequireAuxiliaryType(*scale.tensor);
   if ((dst.dtype == DType::kF16) != (scale.tensor && scale.tensor->dtype == DType::kU64))
     routine.Refuse("gives half from scales of uint64_t, and only from those");
   routine.RequireRange("calCount", shape.calCount, 1, shape.n);
@@ -129,10 +131,12 @@ void Dequantise(const Operand& dst, const Operand& src, Coefficient scale, Ascen
 
 void ExpandWeights(const Operand& dst, const Weights& src, Coefficient scale, Coefficient offset,
                    Temporary temporary, Site site) {
-  Routine routine("AscendAntiQuant", temporary, site);
+  constexpr DTypes kWeightTypes = {DType::kI8, DType::kI4};
+  Routine routine({"AscendAntiQuant", {DType::kF16, DType::kBF16}, kAllowed, kNeverReuses, kWeightTypes},
+                  temporary, site);
   if (!routine.Runs() || !src.count) return;
-  routine.RequireType(src.values, {DType::kI8, DType::kI4});
-  routine.RequireType(dst, {DType::kF16, DType::kBF16});
+  routine.RequireAuxiliaryType(src.values);
+  routine.RequireType(dst);
   if (!src.depth || src.count % src.depth)
     routine.Refuse(Format("cannot cut its %u elements by a k of %u", src.count, src.depth));
   const uint32_t channels = src.count / src.depth;

@@ -1,20 +1,29 @@
 #include "ascendtile/library/reductions.h"
 
 #include "ascendtile/library/softmax_tiling.h"
-#include "library/restrictions.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {
 namespace {
 
-constexpr const char* kNames[] = {"ReduceSum",  "ReduceMean", "ReduceMax", "ReduceMin",
-                                  "ReduceProd", "ReduceAny",  "ReduceAll"};
-// Of zeros and ones, "any" is the maximum and "all" the minimum.
-constexpr VectorOp kOps[] = {VectorOp::Add, VectorOp::Add, VectorOp::Max, VectorOp::Min,
-                             VectorOp::Mul, VectorOp::Max, VectorOp::Min};
+struct FoldSpec {
+  RoutineSpec routine;
+  VectorOp op;
+};
+
+// By `Fold`. Of zeros and ones, "any" is the maximum and "all" the minimum.
+constexpr FoldSpec kFolds[] = {
+    {{"ReduceSum", {DType::kF32}, kForbidden, kAlwaysReuses}, VectorOp::Add},
+    {{"ReduceMean", {DType::kF32}, kForbidden, kAlwaysReuses}, VectorOp::Add},
+    {{"ReduceMax", kFloatTypes, kForbidden, kAlwaysReuses}, VectorOp::Max},
+    {{"ReduceMin", kFloatTypes, kForbidden, kAlwaysReuses}, VectorOp::Min},
+    {{"ReduceProd", {DType::kF32}, kForbidden, kAlwaysReuses}, VectorOp::Mul},
+    {{"ReduceAny", {DType::kU8, DType::kF32}, kForbidden, kAlwaysReuses}, VectorOp::Max},
+    {{"ReduceAll", {DType::kU8, DType::kF32}, kForbidden, kAlwaysReuses}, VectorOp::Min},
+};
 
 ReduceType TypeOf(Fold fold) {
-  const VectorOp op = kOps[int(fold)];
+  const VectorOp op = kFolds[int(fold)].op;
   return op == VectorOp::Max ? ReduceType::MAX : op == VectorOp::Min ? ReduceType::MIN : ReduceType::SUM;
 }
 
@@ -69,7 +78,7 @@ void MultiplyEachRow(Routine& routine, const Operand& dst, const Rows& src, uint
 }
 
 void FoldColumns(Fold fold, Operand dst, Rows src, uint32_t rows, uint32_t columns) {
-  VectorOp op = kOps[int(fold)];
+  VectorOp op = kFolds[int(fold)].op;
   if (dst.dtype == DType::kU8) {
     op = fold == Fold::kAny ? VectorOp::Or : VectorOp::And;
     dst = As(DType::kU16, dst);
@@ -79,12 +88,6 @@ void FoldColumns(Fold fold, Operand dst, Rows src, uint32_t rows, uint32_t colum
   Move(dst, src.first, columns);
   for (uint32_t row = 1; row < rows; ++row) Apply(op, dst, dst, src.At(row), columns);
   FinishMean(fold, dst, columns, rows);
-}
-
-void CheckType(Routine& routine, Fold fold, const Operand& src) {
-  if (fold == Fold::kMax || fold == Fold::kMin) return routine.RequireType(src, {DType::kF16, DType::kF32});
-  if (fold == Fold::kAny || fold == Fold::kAll) return routine.RequireType(src, {DType::kU8, DType::kF32});
-  routine.RequireType(src, {DType::kF32});
 }
 
 void RunningSumDown(Routine& routine, const Rows& dst, const Rows& src, uint32_t rows) {
@@ -147,9 +150,9 @@ void FoldMatrix(Routine& routine, const AxisReduction& reduction, const Operand&
 void ReduceAxis(const Operand& dst, const Operand& src, const AxisReduction& reduction, Temporary temporary,
                 Site site) {
   const Fold fold = reduction.fold;
-  Routine routine(kNames[int(fold)], temporary, site);
+  Routine routine(kFolds[int(fold)].routine, temporary, site);
   if (!routine.Runs()) return;
-  CheckType(routine, fold, src);
+  routine.RequireType(src);
   const uint32_t rows = reduction.shape[0], columns = reduction.shape[1];
   RequireShape(routine, rows, columns);
   if (!reduction.rowsArePadded && rows > 1)
@@ -160,14 +163,14 @@ void ReduceAxis(const Operand& dst, const Operand& src, const AxisReduction& red
   routine.Uses("the destination", dst, reduction.lastAxis ? rows : columns);
   routine.RequireApart(dst, src);
   FoldMatrix(routine, reduction, dst, matrix);
-  if (reduction.mayOverwriteSource) LoseReusedSource(routine, src, elements);
+  if (reduction.mayOverwriteSource) routine.LoseReusedSource(src, elements);
 }
 
 void SumRows(Fold fold, const Operand& dst, const Operand& src, AscendC::SumParams shape, DType accumulator,
              Temporary temporary, Site site) {
-  Routine routine(fold == Fold::kSum ? "Sum" : "Mean", temporary, site);
+  Routine routine({fold == Fold::kSum ? "Sum" : "Mean", kFloatTypes}, temporary, site);
   if (!routine.Runs()) return;
-  routine.RequireType(src, {DType::kF16, DType::kF32});
+  routine.RequireType(src);
   routine.RequireType(As(accumulator, src), {src.dtype, DType::kF32});
   RequireShape(routine, shape.outter, shape.inner);
   routine.RequireWholeBlocks("`inner`", shape.inner, src.dtype);
@@ -184,9 +187,9 @@ void SumRows(Fold fold, const Operand& dst, const Operand& src, AscendC::SumPara
 
 void SumXor(const Operand& dst, const Operand& src0, const Operand& src1, uint32_t count, Temporary temporary,
             Site site) {
-  Routine routine("ReduceXorSum", temporary, site);
+  Routine routine({"ReduceXorSum", {DType::kI16}, kForbidden}, temporary, site);
   if (!routine.Runs()) return;
-  routine.RequireType(dst, {DType::kI16});
+  routine.RequireType(dst);
   RequireShape(routine, 1, count);
   routine.Uses("the source", src0, count);
   routine.Uses("the source", src1, count);
@@ -205,9 +208,9 @@ void SumXor(const Operand& dst, const Operand& src0, const Operand& src1, uint32
 
 void RunningSum(const Operand& dst, const Operand& lastRow, const Operand& src, AscendC::CumSumInfo shape,
                 const AscendC::CumSumConfig& config, Temporary temporary, Site site) {
-  Routine routine("CumSum", temporary, site);
+  Routine routine({"CumSum", kFloatTypes}, temporary, site);
   if (!routine.Runs()) return;
-  routine.RequireType(src, {DType::kF16, DType::kF32});
+  routine.RequireType(src);
   RequireShape(routine, shape.outter, shape.inner);
   routine.RequireWholeBlocks("`inner`", shape.inner, src.dtype);
   routine.Uses("the source", src, uint64_t(shape.outter) * shape.inner);

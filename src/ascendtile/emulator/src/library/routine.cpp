@@ -6,12 +6,15 @@
 #include "ascendtile/framework/sync.h"
 #include "ascendtile/vector.h"
 #include "isa/dav2201/framework/flags.h"
-#include "library/restrictions.h"
 
 namespace ascendtile::library {
 
-Routine::Routine(const char* name, Temporary temporary, Site site)
-    : Call(name, PIPE_V, site), caller_(site), site_(site), temporary_(temporary) {
+Routine::Routine(const RoutineSpec& spec, Temporary temporary, Site site)
+    : Call({spec.name, PIPE_V, spec.dtypes, spec.auxiliaryDTypes}, site),
+      spec_(spec),
+      caller_(site),
+      site_(site),
+      temporary_(temporary) {
   if (Runs()) AscendC::SetMaskNorm();
 }
 
@@ -78,7 +81,37 @@ void Routine::CheckApart(const Operand& dst, const Operand& src) {
 
 void Routine::CheckApartOrInPlace(const Operand& dst, const Operand& src) {
   if (dst.address != src.address) return CheckApart(dst, src);
-  CheckInPlace(*this, src.dtype);
+  CheckInPlace(src.dtype);
+}
+
+void Routine::CheckInPlace(DType dtype, int which) {
+  const InPlace rule = spec_.inPlace;
+  if (rule == kAllowed) return;
+  const bool isWrong =
+      rule == kWrong ||
+      (Bits(dtype) == 32 && (rule == kWrongIn32Bits || (rule == kFirstWrongIn32Bits && !which)));
+  ReportIllegal(
+      isWrong ? Severity::kUndefined : Severity::kLatent, "in place",
+      isWrong ? "cannot run in place: CANN's writes its destination before it has finished with its source"
+              : "runs in place, which CANN's manual forbids, though it seems to work today",
+      "give it a destination of its own");
+}
+
+void Routine::LoseReusedSource(const Operand& src, uint64_t count) const {
+  static constexpr Loss kReusedSource{Fault::kUninitialised, "may overwrite",
+                                      ", its source, as isReuseSource allows",
+                                      "leave isReuseSource false, or copy the source first"};
+  if (spec_.reuse == kAlwaysReuses || (spec_.reuse == kReusesFloat && src.dtype == DType::kF32))
+    Lose(*this, kReusedSource, src, {count * Bytes(src.dtype)});
+}
+
+void Routine::CheckBasicBlock(uint64_t rows, uint32_t columns, uint32_t leastColumns) {
+  if (rows % 8 == 0 && columns % 64 == 0 && columns >= leastColumns && columns < 2048) return;
+  ReportIllegal(Severity::kUndefined, "basic block",
+                Format("with isBasicBlock needs a multiple of 8 rows, each a multiple of 64 elements "
+                       "from %u to 1984, not %" PRIu64 " rows of %u",
+                       leastColumns, rows, columns),
+                "leave isBasicBlock false");
 }
 
 void Routine::RequireWholeBlocks(const char* what, uint32_t count, DType dtype) {

@@ -6,7 +6,7 @@
 
 #include "ascendtile/library/arguments.h"
 #include "ascendtile/vector/elementwise.h"
-#include "instructions/call.h"
+#include "instructions/losses.h"
 #include "machine/names.h"
 
 namespace ascendtile::library {
@@ -29,29 +29,58 @@ AscendC::LocalTensor<T> TensorOf(const Operand& operand) {
   return tensor;
 }
 
+// What CANN's own sequence does on this chip if the destination is a source. The emulator's sequences would
+// give the right answer in most of these cases, so they are reported.
+enum InPlace : uint8_t {
+  kAllowed,             // Unless the call refuses all overlap by itself.
+  kForbidden,           // The manual forbids it, but today's CANN reads each element before it writes it.
+  kWrong,               // CANN writes the destination before it has finished with the source.
+  kWrongIn32Bits,       // As `kWrong`, except for 16-bit types, which CANN first widens into temporary space.
+  kFirstWrongIn32Bits,  // As `kWrongIn32Bits`, but only for the first source.
+};
+
+// The dtypes in which `isReuseSource` lets a call overwrite its source.
+enum Reuse : uint8_t { kNeverReuses, kReusesFloat, kAlwaysReuses };
+
+// What CANN's manual and its code say about one high-level call.
+struct RoutineSpec {
+  const char* name;
+  DTypes dtypes;  // Of its main operands.
+  InPlace inPlace = kAllowed;
+  Reuse reuse = kNeverReuses;
+  DTypes auxiliaryDTypes = {};  // Of an operand with types of its own, such as a mask or statistics.
+};
+
 // One high-level call. While it lives, instructions are attributed to its caller's line.
 class Routine : public Call {
  public:
-  Routine(const char* name, Temporary temporary, Site site);
+  Routine(const RoutineSpec& spec, Temporary temporary, Site site);
   ~Routine();
 
-  // Cube cores pass over vector work.
+  // Cube cores skip vector work.
   bool Runs() const { return !core.identity().isCube; }
 
-  // Checks that a tensor has `count` elements, and keeps the temporary space off them.
+  // Checks that a tensor has `count` elements, and keeps the temporary space from overlapping them.
   void Uses(const char* role, const Operand& tensor, uint64_t count);
   void Releases(const Operand& tensor);
   // Refuses tensors, given to `Uses` before, that share memory.
   void RequireApart(const Operand& dst, const Operand& src);
-  // The same, as a hazard: for overlaps that CANN's manual forbids and its code does not stop.
+  // Reports shared memory as a hazard. This is for overlaps that CANN's manual forbids and its code does not
+  // stop.
   void CheckApart(const Operand& dst, const Operand& src);
-  // The same, but whether the two may begin together depends on the call.
+  // As `CheckApart`, but tensors that begin at the same address go to `CheckInPlace`.
   void CheckApartOrInPlace(const Operand& dst, const Operand& src);
+  // Reports a destination that is source number `which`, element for element, unless the call allows that.
+  void CheckInPlace(DType dtype, int which = 0);
+  // Makes a source undefined after `isReuseSource`, if CANN's sequence does overwrite it.
+  void LoseReusedSource(const Operand& src, uint64_t count) const;
+  // Reports a matrix whose shape `isBasicBlock` does not allow.
+  void CheckBasicBlock(uint64_t rows, uint32_t columns, uint32_t leastColumns);
   void RequireWholeBlocks(const char* what, uint32_t count, DType dtype);
 
   // The bytes of temporary space that are left.
   uint32_t Room();
-  // How many pieces of `each` bytes fit in that: at least one, or else it faults, and at most `wanted`.
+  // How many pieces of `each` bytes fit in the temporary space, up to `wanted`. Faults if none does.
   uint32_t Fit(uint32_t each, uint32_t wanted);
   Operand Take(DType dtype, uint32_t count);
 
@@ -64,6 +93,7 @@ class Routine : public Call {
   void RequireRoom(uint32_t bytes);
   void CheckBufferIsApart();
 
+  RoutineSpec spec_;
   CallerScope caller_;
   Site site_;
   Temporary temporary_;

@@ -2,14 +2,16 @@
 #include "ascendtile/library/softmax.h"
 
 #include "isa/dav2201/framework/flags.h"
-#include "library/restrictions.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {
 namespace {
 
-constexpr const char* kNames[] = {"SoftMax",        "LogSoftMax",  "SimpleSoftMax",   "SoftmaxFlashV2",
-                                  "SoftmaxFlashV2", "SoftmaxGrad", "SoftmaxGradFront"};
+// By `SoftmaxKind`.
+constexpr RoutineSpec kSpecs[] = {{"SoftMax", kFloatTypes},         {"LogSoftMax", kFloatTypes, kForbidden},
+                                  {"SimpleSoftMax", kFloatTypes},   {"SoftmaxFlashV2", kFloatTypes},
+                                  {"SoftmaxFlashV2", kFloatTypes},  {"SoftmaxGrad", kFloatTypes},
+                                  {"SoftmaxGradFront", kFloatTypes}};
 constexpr uint32_t kNzColumns = AscendC::BLOCK_CUBE;
 
 struct Shape {
@@ -199,9 +201,9 @@ void UseStatistics(Routine& routine, SoftmaxKind kind, const Statistics& all, co
 
 void Softmax(SoftmaxKind kind, const Operand& dst, const Operand& src, const Operand* gradient,
              const Statistics& statistics, const SoftmaxLayout& layout, Temporary temporary, Site site) {
-  Routine routine(kNames[int(kind)], temporary, site);
+  Routine routine(kSpecs[int(kind)], temporary, site);
   if (!routine.Runs()) return;
-  routine.RequireType(src, {DType::kF16, DType::kF32});
+  routine.RequireType(src);
   const Shape shape = FindShape(routine, layout, src.dtype);
   const bool packed = layout.config.mode == AscendC::SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC;
   const bool isFlash = kind == SoftmaxKind::kFlashFirst || kind == SoftmaxKind::kFlashUpdate;
@@ -218,7 +220,7 @@ void Softmax(SoftmaxKind kind, const Operand& dst, const Operand& src, const Ope
   routine.CheckApartOrInPlace(dst, src);
   if (gradient) routine.CheckApartOrInPlace(dst, *gradient);
   if (layout.isBasicBlock && !shape.isNz)
-    CheckBasicBlock(routine, shape.rows, shape.columns, PerRepeat(src.dtype));
+    routine.CheckBasicBlock(shape.rows, shape.columns, PerRepeat(src.dtype));
 
   const bool copiesSource = gradient && (shape.isNz || src.dtype != DType::kF32);
   Batch batch(routine, shape, 1 + copiesSource, packed);
@@ -243,10 +245,10 @@ void Softmax(SoftmaxKind kind, const Operand& dst, const Operand& src, const Ope
 
 bool ReplaceRows(const Operand& rows, const Operand& maxima, bool packed, uint32_t from, double to,
                  const SoftmaxLayout& layout, Site site) {
-  Routine routine("AdjustSoftMaxRes", {}, site);
+  Routine routine({"AdjustSoftMaxRes", kFloatTypes}, {}, site);
   if (!routine.Runs()) return false;
-  routine.RequireType(rows, {DType::kF16, DType::kF32});
-  routine.RequireType(maxima, {DType::kF16, DType::kF32});
+  routine.RequireType(rows);
+  routine.RequireType(maxima);
   const Shape shape = FindShape(routine, layout, rows.dtype);
   const uint32_t step = packed ? 1 : PerBlock(maxima.dtype), bits = Bits(maxima.dtype);
   routine.Uses("the results", rows, uint64_t(shape.rows) * shape.columns);

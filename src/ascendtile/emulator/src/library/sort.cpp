@@ -33,7 +33,7 @@ void MergePass(const Operand& dst, const Operand& src, uint32_t total, uint32_t 
 bool Begin(Routine& routine, const Operand& scores, const Operand& indices, const Operand& records,
            int32_t repeats) {
   if (!routine.Runs()) return false;
-  routine.RequireType(scores, {DType::kF16, DType::kF32});
+  routine.RequireType(scores);
   routine.RequireRange("repeatTime", repeats, 0, kMaxRepeats);
   if (!repeats) return false;
   routine.Uses("the scores", scores, repeats * kRecordsPerRepeat);
@@ -46,7 +46,7 @@ bool Begin(Routine& routine, const Operand& scores, const Operand& indices, cons
 
 void SortRecords(const Operand& dst, const Operand& scores, const Operand& indices, Temporary temporary,
                  int32_t repeats, bool merge, Site site) {
-  Routine routine("Sort", temporary, site);
+  Routine routine({"Sort", kFloatTypes}, temporary, site);
   if (!Begin(routine, scores, indices, dst, repeats)) return;
   SortRuns(dst, scores, indices, repeats, kPinned);
   Settle();
@@ -65,7 +65,7 @@ void SortRecords(const Operand& dst, const Operand& scores, const Operand& indic
 
 void SplitRecords(const Operand& scores, const Operand& indices, const Operand& records, int32_t repeats,
                   Site site) {
-  Routine routine("Extract", {}, site);
+  Routine routine({"Extract", kFloatTypes}, {}, site);
   if (!Begin(routine, scores, indices, records, repeats)) return;
   const uint32_t total = repeats * kRecordsPerRepeat;
   Compact(scores, records, scores.dtype == DType::kF16 ? Pick::kFirstOfFour : Pick::kEven,

@@ -29,7 +29,7 @@ bool IsFinished(const Ranking& job, int32_t row) {
 }
 
 void CheckShape(Routine& routine, const Ranking& job) {
-  routine.RequireType(job.src, {DType::kF16, DType::kF32});
+  routine.RequireType(job.src);
   routine.RequireRange("outter", job.shape.outter, 1, AscendC::TOTAL_UB_SIZE);
   routine.RequireRange("inner", job.shape.inner, kRecordsPerRepeat,
                        job.isSmall ? kRecordsPerRepeat : kLongestRow);
@@ -43,7 +43,7 @@ void CheckShape(Routine& routine, const Ranking& job) {
 }  // namespace
 
 void KeepBest(const Ranking& job, Temporary temporary, Site site) {
-  Routine routine("TopK", temporary, site);
+  Routine routine({"TopK", kFloatTypes, kForbidden}, temporary, site);
   if (!routine.Runs()) return;
   CheckShape(routine, job);
   const uint32_t rows = job.shape.outter, inner = job.shape.inner, k = job.k,

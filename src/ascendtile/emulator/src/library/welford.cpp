@@ -24,10 +24,10 @@ void UsesBoth(Routine& routine, Moments out, uint32_t outCount, Moments in, uint
 void UpdateMoments(Moments out, Moments in, const Operand& x, const AscendC::WelfordUpdateParam& para,
                    bool copiesRest, Temporary temporary, Site site) {
   constexpr uint32_t kUnit = 16;
-  Routine routine("WelfordUpdate", temporary, site);
+  Routine routine({"WelfordUpdate", kFloatTypes, kAllowed, kNeverReuses, {DType::kF32}}, temporary, site);
   if (!routine.Runs()) return;
-  routine.RequireType(x, {DType::kF16, DType::kF32});
-  routine.RequireType(in.mean, {DType::kF32});
+  routine.RequireType(x);
+  routine.RequireAuxiliaryType(in.mean);
   routine.RequireRange("rnLength", para.rnLength, 1, 1);
   routine.RequireRange("abComputeLength", para.abComputeLength, 1, para.abLength);
   routine.RequireWholeBlocks("abLength", para.abLength, x.dtype);
@@ -53,7 +53,7 @@ void UpdateMoments(Moments out, Moments in, const Operand& x, const AscendC::Wel
 
 void MergeMoments(Moments out, Moments in, const Operand* counts, const AscendC::WelfordFinalizePara& para,
                   bool corrected, Temporary temporary, Site site) {
-  Routine routine("WelfordFinalize", temporary, site);
+  Routine routine({"WelfordFinalize", {DType::kF32}, kForbidden}, temporary, site);
   if (!routine.Runs()) return;
   const uint32_t lanes = para.abLength;
   routine.RequireRange("abLength", lanes, 1, AscendC::TOTAL_UB_SIZE);

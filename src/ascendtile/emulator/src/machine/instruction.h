@@ -82,6 +82,18 @@ struct Flag {
 // them to be clear and a Fixpipe for them to be set.
 enum class UnitFlag : uint8_t { kOff, kReset, kKeep, kFlip };
 
+// Which of the chip's `Costs` gives the time of a vector repeat. A plain repeat takes one cycle.
+enum class VectorRate : uint8_t {
+  kPlain,
+  kSpecial,
+  kTwoPass,
+  kReduceRepeat,
+  kReduceBlock,
+  kGather,
+  kBlockGather,
+  kSort,
+};
+
 // What the accesses of a record do not say.
 enum Trait : uint16_t {
   kImplicit = 1,         // Sync that BiSheng adds by itself.
@@ -142,6 +154,7 @@ struct Instruction {
   pipe_t pipe;
   Kind kind;
   uint8_t accessCount = 0;
+  VectorRate rate = VectorRate::kPlain;
   uint16_t traits = 0;
   // An access through a raw pointer. The kernel's own code moves the bytes, just after the record has run.
   bool isRaw = false;

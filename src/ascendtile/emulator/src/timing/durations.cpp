@@ -1,7 +1,5 @@
 #include "timing/durations.h"
 
-#include <string_view>
-
 #include "isa/dav2201/cube/multiply.h"
 #include "isa/dav2201/cube/unfold.h"
 #include "timing/banks.h"
@@ -11,10 +9,10 @@ namespace {
 
 constexpr uint32_t kSortRun = 32;  // The elements that a sort's `size` counts as one.
 
-double CyclesPerRepeat(const Instruction& instruction, VectorRate rate, const Costs& costs) {
+double CyclesPerRepeat(const Instruction& instruction, const Costs& costs) {
   const uint32_t bytes = instruction.accessCount ? Bytes(instruction.accesses[0].operand.dtype) : 4;
   const double lanes = kRepeatBytes / std::max(bytes, 2u);
-  switch (rate) {
+  switch (instruction.rate) {
     case VectorRate::kSpecial:
       return lanes / costs.specialPerCycle;
     case VectorRate::kTwoPass:
@@ -35,9 +33,9 @@ double CyclesPerRepeat(const Instruction& instruction, VectorRate rate, const Co
 }
 
 // Only an instruction that streams its operands is slowed by the banks; a slower one has time to spare.
-Duration VectorDuration(const Instruction& instruction, VectorRate rate, const Costs& costs) {
-  const double ideal = instruction.size * CyclesPerRepeat(instruction, rate, costs);
-  const bool streams = rate == VectorRate::kPlain || rate == VectorRate::kSpecial;
+Duration VectorDuration(const Instruction& instruction, const Costs& costs) {
+  const double ideal = instruction.size * CyclesPerRepeat(instruction, costs);
+  const bool streams = instruction.rate == VectorRate::kPlain || instruction.rate == VectorRate::kSpecial;
   const double busy = streams ? ideal * BankSlowdown(instruction) : ideal;
   return {busy, costs.vectorStartCycles, ideal, busy - ideal};
 }
@@ -77,39 +75,8 @@ Duration TransferDuration(const Instruction& instruction, const Costs& costs) {
 
 }  // namespace
 
-VectorRate RateOf(const char* name) {
-  static constexpr std::pair<std::string_view, VectorRate> kRates[] = {
-      {"Exp", VectorRate::kSpecial},
-      {"Ln", VectorRate::kSpecial},
-      {"Sqrt", VectorRate::kSpecial},
-      {"Div", VectorRate::kSpecial},
-      {"MulAddDst", VectorRate::kTwoPass},
-      {"GatherMask", VectorRate::kTwoPass},
-      {"ReduceRepeat", VectorRate::kReduceRepeat},
-      {"RepeatReduceSum", VectorRate::kReduceRepeat},
-      {"WholeReduceSum", VectorRate::kReduceRepeat},
-      {"WholeReduceMax", VectorRate::kReduceRepeat},
-      {"WholeReduceMin", VectorRate::kReduceRepeat},
-      {"ReduceSum", VectorRate::kReduceRepeat},
-      {"ReduceDataBlock", VectorRate::kReduceBlock},
-      {"BlockReduceSum", VectorRate::kReduceBlock},
-      {"BlockReduceMax", VectorRate::kReduceBlock},
-      {"BlockReduceMin", VectorRate::kReduceBlock},
-      {"Transpose", VectorRate::kTwoPass},
-      {"TransDataTo5HD", VectorRate::kTwoPass},
-      {"Gather", VectorRate::kGather},
-      {"Gatherb", VectorRate::kBlockGather},
-      {"Sort32", VectorRate::kSort},
-      {"MrgSort", VectorRate::kSort},
-  };
-  for (const auto& [known, rate] : kRates) {
-    if (known == name) return rate;
-  }
-  return VectorRate::kPlain;
-}
-
-Duration DurationOf(const Instruction& instruction, VectorRate rate, const Costs& costs) {
-  if (instruction.pipe == PIPE_V) return VectorDuration(instruction, rate, costs);
+Duration DurationOf(const Instruction& instruction, const Costs& costs) {
+  if (instruction.pipe == PIPE_V) return VectorDuration(instruction, costs);
   if (!instruction.accessCount) return {};
   if (instruction.pipe == PIPE_M) return MmadDuration(instruction, costs);
   return TransferDuration(instruction, costs);

@@ -5,19 +5,6 @@
 
 namespace ascendtile {
 
-// The vector instructions that do not take one cycle a repeat.
-enum class VectorRate : uint8_t {
-  kPlain,
-  kSpecial,
-  kTwoPass,
-  kReduceRepeat,
-  kReduceBlock,
-  kGather,
-  kBlockGather,
-  kSort,
-};
-VectorRate RateOf(const char* name);
-
 // In cycles.
 struct Duration {
   double busy = 0;      // Until the pipe can start its next instruction.
@@ -26,6 +13,6 @@ struct Duration {
   double conflict = 0;  // The part of `busy` that is lost to UB's banks.
 };
 
-Duration DurationOf(const Instruction& instruction, VectorRate rate, const Costs& costs);
+Duration DurationOf(const Instruction& instruction, const Costs& costs);
 
 }  // namespace ascendtile

@@ -193,7 +193,7 @@ Task& CoreTimer::Enqueue(pipe_t pipe, Kind kind, Flag flag, Entry& entry) {
 void CoreTimer::EnqueueWork(const Instruction& instruction, Entry& entry) {
   SpendScalar(costs_.issueCycles, entry.Issue());
   Task& task = Enqueue(instruction.pipe, Kind::kWork, {}, entry);
-  task.duration = DurationOf(instruction, entry.rate, costs_);
+  task.duration = DurationOf(instruction, costs_);
   task.heldBy = std::exchange(tracks_[instruction.pipe].heldBy, PIPE_S);
   task.transfer.reset();
   task.awaits = task.reaches = nullptr;

@@ -18,8 +18,8 @@ Entry& Ledger::Search(const Instruction& instruction, bool onCube) {
   const Site site = instruction.site;
   Entry*& known = index_[{site.line, site.file, instruction.name, instruction.pipe, onCube}];
   if (known) return *known;
-  entries_.push_back({site, instruction.name, instruction.pipe, instruction.kind, onCube,
-                      uint32_t(entries_.size()), RateOf(instruction.name)});
+  entries_.push_back(
+      {site, instruction.name, instruction.pipe, instruction.kind, onCube, uint32_t(entries_.size())});
   known = &entries_.back();
   if (instruction.accessCount) {
     known->to = instruction.accesses[0].operand.space;

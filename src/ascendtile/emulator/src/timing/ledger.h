@@ -21,7 +21,6 @@ struct Entry {
   Kind kind;
   bool onCube;
   uint32_t index;
-  VectorRate rate;
   Space from = Space::kGm, to = Space::kGm;  // Of its first instruction's operands.
 
   uint64_t count = 0, size = 0;

@@ -59,10 +59,10 @@ RowShape RowsOf(const Tiling& tiling) {
 
 // dst = (x - mean) / sqrt(variance + epsilon) * gamma + beta. What a call lacks is null.
 struct Normalisation {
-  enum Statistics : uint8_t { kComputed, kAboutZero, kGiven };
+  // `RmsNorm` takes the mean to be 0, and `Normalize` is given the mean and the variance.
+  enum Kind : uint8_t { kRmsNorm, kLayerNorm, kNormalize, kDeepNorm };
 
-  const char* name;
-  Statistics statistics;
+  Kind kind;
   RowShape shape;
   float epsilon;
   const Operand &dst, &src, *gamma, *beta = nullptr;
@@ -105,8 +105,8 @@ namespace AscendC {
   template <typename T, bool isBasicBlock = false>                                                           \
   inline void RmsNorm(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& gamma,     \
                       Buffer() float epsilon, const RmsNormTiling& tiling, ASCENDTILE_SITE) {                \
-    library::NormaliseRows({"RmsNorm", library::Normalisation::kAboutZero, library::RowsOf(tiling), epsilon, \
-                            dst.operand, src.operand, &gamma.operand},                                       \
+    library::NormaliseRows({library::Normalisation::kRmsNorm, library::RowsOf(tiling), epsilon, dst.operand, \
+                            src.operand, &gamma.operand},                                                    \
                            {true, false, isBasicBlock}, temporary, site);                                    \
   }                                                                                                          \
   template <typename T, bool isReuseSource = false>                                                          \
@@ -115,8 +115,8 @@ namespace AscendC {
                         const LocalTensor<T>& gamma, const LocalTensor<T>& beta, Buffer() float epsilon,     \
                         const LayerNormTiling& tiling, ASCENDTILE_SITE) {                                    \
     library::NormaliseRows(                                                                                  \
-        {"LayerNorm", library::Normalisation::kComputed, library::RowsOf(tiling), epsilon, dst.operand,      \
-         src.operand, &gamma.operand, &beta.operand, &mean.operand, &variance.operand},                      \
+        {library::Normalisation::kLayerNorm, library::RowsOf(tiling), epsilon, dst.operand, src.operand,     \
+         &gamma.operand, &beta.operand, &mean.operand, &variance.operand},                                   \
         {true, isReuseSource}, temporary, site);                                                             \
   }                                                                                                          \
   template <typename U, typename T, bool isReuseSource = false, const LayerNormConfig& config = LNCFG_NORM>  \
@@ -125,8 +125,7 @@ namespace AscendC {
       const LocalTensor<T>& src, const LocalTensor<U>& gamma, const LocalTensor<U>& beta, float epsilon,     \
       Buffer() const LayerNormPara& para, const LayerNormSeparateTiling&, ASCENDTILE_SITE) {                 \
     static_assert(!config.isOnlyOutput, "LayerNorm always gives its statistics");                            \
-    library::NormaliseRows({"LayerNorm",                                                                     \
-                            library::Normalisation::kComputed,                                               \
+    library::NormaliseRows({library::Normalisation::kLayerNorm,                                              \
                             {para.aLength, para.rLengthWithPadding, para.rLength},                           \
                             epsilon,                                                                         \
                             dst.operand,                                                                     \
@@ -145,8 +144,7 @@ namespace AscendC {
                         Buffer() float epsilon, const NormalizePara& para, ASCENDTILE_SITE) {                \
     static_assert(config.reducePattern == ReducePattern::AR && !config.isOnlyOutput,                         \
                   "Normalize works along rows, and always gives rstd");                                      \
-    library::NormaliseRows({"Normalize",                                                                     \
-                            library::Normalisation::kGiven,                                                  \
+    library::NormaliseRows({library::Normalisation::kNormalize,                                              \
                             {para.aLength, para.rLengthWithPadding, para.rLength},                           \
                             epsilon,                                                                         \
                             dst.operand,                                                                     \
@@ -164,10 +162,10 @@ namespace AscendC {
                        const LocalTensor<T>& variance, const LocalTensor<T>& src, const LocalTensor<T>& gx,  \
                        const LocalTensor<T>& beta, const LocalTensor<T>& gamma, Buffer() float alpha,        \
                        float epsilon, const DeepNormTiling& tiling, ASCENDTILE_SITE) {                       \
-    library::NormaliseRows({"DeepNorm", library::Normalisation::kComputed, library::RowsOf(tiling), epsilon, \
-                            dst.operand, src.operand, &gamma.operand, &beta.operand, &mean.operand,          \
-                            &variance.operand, nullptr, &gx.operand, alpha},                                 \
-                           {isReuseSrc, isReuseSrc, isBasicBlock}, temporary, site);                         \
+    library::NormaliseRows(                                                                                  \
+        {library::Normalisation::kDeepNorm, library::RowsOf(tiling), epsilon, dst.operand, src.operand,      \
+         &gamma.operand, &beta.operand, &mean.operand, &variance.operand, nullptr, &gx.operand, alpha},      \
+        {isReuseSrc, isReuseSrc, isBasicBlock}, temporary, site);                                            \
   }                                                                                                          \
   template <typename T, bool isReuseSource = false>                                                          \
   inline void LayerNormGrad(                                                                                 \

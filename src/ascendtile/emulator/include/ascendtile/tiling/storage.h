@@ -1,4 +1,4 @@
-// Where the tiling macros read and keep their data on the emulator. `device.h` is the chip's twin.
+// Where the tiling macros read and keep their data on the emulator. `device.h` serves the chip.
 #pragma once
 
 #include "ascendtile/operand.h"
@@ -40,7 +40,11 @@ class Local {
   Local(const Local&) = delete;
 
   const T* Get() const { return static_cast<const T*>(data_); }
-  T& Variable() const { return *const_cast<T*>(Get()); }
+
+  struct Holder {
+    T value;
+  };
+  Holder& Held() const { return *static_cast<Holder*>(const_cast<void*>(data_)); }
 
  private:
   const void* data_;
@@ -49,6 +53,14 @@ class Local {
 
 }  // namespace ascendtile::tiling
 
+// A structured binding names the copy as a reference would, but its `decltype` is the plain type, as in CANN.
+// Before version 16, Clang does not let a lambda capture one.
+#if defined(__clang__) && __clang_major__ < 16
+#define ASCENDTILE_BIND(name, holder) auto& name = holder.value
+#else
+#define ASCENDTILE_BIND(name, holder) auto& [name] = holder
+#endif
+
 #define ASCENDTILE_VARIABLE(Type, name)                                               \
   const ::ascendtile::tiling::Local<Type> ascendtile_variable_##name(nullptr, #name); \
-  auto& name = ascendtile_variable_##name.Variable()
+  ASCENDTILE_BIND(name, ascendtile_variable_##name.Held())

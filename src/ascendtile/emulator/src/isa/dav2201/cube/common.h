@@ -2,6 +2,7 @@
 #pragma once
 
 #include "instructions/call.h"
+#include "isa/dav2201/opcodes.h"
 
 namespace ascendtile {
 

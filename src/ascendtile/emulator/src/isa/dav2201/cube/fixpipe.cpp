@@ -95,7 +95,7 @@ void AddFractalColumns(Call& call, Mode mode, const Operand& dst, const DataCopy
 
 void IssueDrain(const char* name, const Operand& dst, const Operand& src, const DataCopyCO12DstParams& params,
                 Site site) {
-  Call call(name, PIPE_FIX, site);
+  Call call(opcodes::kFixpipe.Named(name), site);
   if (!call.Serves(Space::kL0C)) return;
   call.RequireIn(src, {Space::kL0C});
   if (dst.space != Space::kGm && dst.space != Space::kL1) call.RefusePath(dst, src);
@@ -188,7 +188,7 @@ void SetBatch(Call& call, uint16_t matrices, uint16_t srcStride, uint16_t dstStr
 // To L1 the layout is always NZ, whatever was asked for.
 void DrainResult(const Operand& dst, const Operand& src, const Operand* scales,
                  const FixpipeParamsV220& params, CO2Layout layout, Site site) {
-  Call call("Fixpipe", PIPE_FIX, site);
+  Call call(opcodes::kFixpipe, site);
   if (!call.Serves(Space::kL0C)) return;
   if (layout == CO2Layout::COLUMN_MAJOR) call.Refuse("cannot write columns on this chip");
   if (ScalesColumns(params.quantPre) != bool(scales))
@@ -201,7 +201,7 @@ void DrainResult(const Operand& dst, const Operand& src, const Operand* scales,
   if (toRows && !params.ndNum) return;
   if (scales) {
     call.RequireIn(*scales, {Space::kL1});
-    call.RequireType(*scales, {DType::kU64});
+    call.RequireAuxiliaryType(*scales);
     call.RequireRange("nSize", params.nSize, 0, kMaxCols);
     return DrainWithScales(dst, src, *scales, bare, site);
   }
@@ -214,7 +214,7 @@ void DrainResult(const Operand& dst, const Operand& src, const Operand* scales,
 void DrainBursts(const Operand& dst, const Operand& src, const Operand* scales, const FixpipeBursts& params,
                  Site site) {
   const AscendC::Nz2NdParams& batch = params.nz2ndParams;
-  Call call("Fixpipe", PIPE_FIX, site);
+  Call call(opcodes::kFixpipe, site);
   if (batch.nz2ndEn) {
     call.RequireIn(dst, {Space::kGm});
     call.RequireRange("originalNSize", batch.originalNSize, 1, kMaxCols);

@@ -83,12 +83,13 @@ int32_t SparseIndexOffset(const Core& core, const Operand& weights) {
 void LoadFractals(const Operand& dst, const Operand& src, const AscendC::LoadData2DParams& params,
                   Site site) {
   const bool fromGm = src.space == Space::kGm;
-  Call call("LoadData", fromGm ? PIPE_MTE2 : PIPE_MTE1, site);
+  Call call(opcodes::kLoad2D, site);
+  if (fromGm) call.record.pipe = PIPE_MTE2;
   if (!call.Serves(Space::kL1)) return;
   const bool toL0 = dst.space == Space::kL0A || dst.space == Space::kL0B;
   if (!(src.space == Space::kL1 ? toL0 : fromGm && (toL0 || dst.space == Space::kL1)))
     call.RefusePath(dst, src);
-  if (Bits(src.dtype) > 32) call.RefuseType(src.dtype);
+  call.RequireType(src);
   if (fromGm && src.dtype == DType::kI4) call.Refuse("loads int4 only from L1", "load it from GM as int8");
   if (params.ifTranspose && (fromGm || Bits(src.dtype) != 16)) {
     call.Refuse("transposes only 16-bit elements, from L1", "use LoadDataWithTranspose");
@@ -105,12 +106,11 @@ void LoadFractals(const Operand& dst, const Operand& src, const AscendC::LoadDat
 // The manual describes a descending `addrMode`, but CANN never passes it to this chip.
 void LoadSquares(const Operand& dst, const Operand& src, const AscendC::LoadData2dTransposeParams& params,
                  Site site) {
-  Call call("LoadDataWithTranspose", PIPE_MTE1, site);
+  Call call(opcodes::kLoadTransposed, site);
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(src, {Space::kL1});
   call.RequireIn(dst, {Space::kL0A, Space::kL0B});
-  call.RequireType(src, {DType::kI4, DType::kI8, DType::kU8, DType::kF16, DType::kBF16, DType::kI32,
-                         DType::kU32, DType::kF32});
+  call.RequireType(src);
   if (src.dtype == DType::kI4 && dst.space == Space::kL0A) call.Refuse("transposes int4 only into L0B");
   if (!params.repeatTimes) return;
   const Square square = SquareOf(src.dtype);
@@ -125,13 +125,13 @@ void LoadSquares(const Operand& dst, const Operand& src, const AscendC::LoadData
 
 void LoadSparse(const Operand& dst, const Operand& src, const Operand& indices,
                 const AscendC::LoadData2DParams& params, Site site) {
-  Call call("LoadDataWithSparse", PIPE_MTE1, site);
+  Call call(opcodes::kLoadSparse, site);
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(dst, {Space::kL0B});
   call.RequireIn(src, {Space::kL1});
   call.RequireIn(indices, {Space::kL1});
-  call.RequireType(src, {DType::kI8});
-  call.RequireType(indices, {DType::kU8});
+  call.RequireType(src);
+  call.RequireAuxiliaryType(indices);
   if (!params.repeatTimes) return;
   const uint64_t start = params.startIndex * kFractalBytes, bytes = params.repeatTimes * kFractalBytes;
   call.Writes(dst, {bytes});
@@ -142,10 +142,11 @@ void LoadSparse(const Operand& dst, const Operand& src, const Operand& indices,
 
 void FillMatrix(const Operand& dst, uint32_t repeats, uint32_t blocks, uint32_t gap, uint64_t value,
                 Site site) {
-  Call call("Fill", dst.space == Space::kL1 ? PIPE_MTE2 : PIPE_MTE1, site);
+  Call call(opcodes::kFillMatrix, site);
+  if (dst.space == Space::kL1) call.record.pipe = PIPE_MTE2;
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(dst, {Space::kL1, Space::kL0A, Space::kL0B});
-  if (Bits(dst.dtype) != 16 && Bits(dst.dtype) != 32) call.RefuseType(dst.dtype);
+  call.RequireType(dst);
   call.RequireRange("repeatTimes", repeats, 0, INT16_MAX);
   call.RequireRange("blockNum", blocks, 0, INT16_MAX);
   call.RequireRange("dstGap", gap, 0, INT16_MAX);

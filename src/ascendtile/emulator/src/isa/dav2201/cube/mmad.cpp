@@ -9,8 +9,6 @@ namespace {
 
 using AscendC::MmadParams;
 
-bool IsInteger(DType dtype) { return dtype == DType::kI4 || dtype == DType::kI8; }
-
 // Returns whether there is anything to do.
 bool Check(Call& call, const Operand& c, const Operand& a, const Operand& b, const MmadParams& params) {
   if (!call.Serves(Space::kL0C)) return false;
@@ -20,9 +18,8 @@ bool Check(Call& call, const Operand& c, const Operand& a, const Operand& b, con
   call.RequireRange("m", params.m, 0, 4095);
   call.RequireRange("n", params.n, 0, 4095);
   call.RequireRange("k", params.k, 0, 4095);
-  const bool isFloat = a.dtype == DType::kF16 || a.dtype == DType::kBF16 || a.dtype == DType::kF32;
-  if (a.dtype != b.dtype ||
-      !(isFloat ? c.dtype == DType::kF32 : IsInteger(a.dtype) && c.dtype == DType::kI32)) {
+  const DType sum = Bits(a.dtype) > 8 ? DType::kF32 : DType::kI32;
+  if (!opcodes::kMmad.dtypes.Has(a.dtype) || b.dtype != a.dtype || c.dtype != sum) {
     call.Refuse(
         Format("cannot multiply %s by %s into %s on this chip", Name(a.dtype), Name(b.dtype), Name(c.dtype)));
   }
@@ -59,7 +56,7 @@ void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, con
 // Without a bias tensor, `cmatrixSource` reads the start of BT. A bias in L0C only means "accumulate".
 void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b, const Operand* bias,
                       const MmadParams& params, Site site) {
-  Call call("Mmad", PIPE_M, site);
+  Call call(opcodes::kMmad, site);
   if (!Check(call, c, a, b, params)) return;
   if (bias) {
     call.RequireIn(*bias, {Space::kBt, Space::kL0C});
@@ -83,9 +80,9 @@ void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b, cons
 // `k` is A's. One fractal of B meets two of A.
 void MultiplySparse(const Operand& c, const Operand& a, const Operand& b, const MmadParams& params,
                     Site site) {
-  Call call("MmadWithSparse", PIPE_M, site);
+  Call call(opcodes::kMmadSparse, site);
   if (!Check(call, c, a, b, params)) return;
-  call.RequireType(a, {DType::kI8});
+  call.RequireType(a);
   if (params.m == 1)
     call.Refuse("has no vector mode for an m of 1", "pad A to a fractal, and pass an m of 16");
   Issue(call, c, a, b, RawOperand(Space::kBt, 0, c.dtype),

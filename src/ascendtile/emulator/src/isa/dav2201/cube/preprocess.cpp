@@ -2,6 +2,7 @@
 #include "ascendtile/cube/preprocess.h"
 
 #include "instructions/call.h"
+#include "isa/dav2201/opcodes.h"
 
 namespace ascendtile {
 namespace {
@@ -129,10 +130,10 @@ void SetColours(PixelRecipe& recipe, const AscendC::AippSwapParams& swaps,
 
 void SetPreprocessing(const Operand& pixels, const Operand& chroma, AippInputFormat format, DType output,
                       const AscendC::AippParams<uint64_t>& config, Site site) {
-  Call call("SetAippFunctions", PIPE_S, site);
+  Call call(opcodes::kSetAippFunctions, site);
   const auto& padding = config.paddingParams;
   const AscendC::AippDataTypeConvParams& dtc = config.dtcParams;
-  call.RequireType(pixels, {DType::kU8});
+  call.RequireType(pixels);
   call.RequireRange("paddingMode", padding.paddingMode, kConstant, kMirror);
   call.RequireRange("cPaddingMode", config.cPaddingParams.cPaddingMode, 0, 1);
   PixelRecipe recipe{{},
@@ -155,10 +156,10 @@ void SetPreprocessing(const Operand& pixels, const Operand& chroma, AippInputFor
 }
 
 void LoadPicture(const Operand& dst, const LoadImageToLocalParams& params, Site site) {
-  Call call("LoadImageToLocal", PIPE_MTE2, site);
+  Call call(opcodes::kLoadImage, site);
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(dst, {Space::kL1});
-  call.RequireType(dst, {DType::kI8, DType::kF16});
+  call.RequireType(dst);
   const auto& [pixels, chroma, output, recipe] = call.core.registers.preprocess;
   if (output != dst.dtype) {
     call.Refuse(Format("has no settings for %s output", Name(dst.dtype)),

@@ -214,8 +214,7 @@ void AddReads(Call& call, const Operand& src, const Unfolding& unfolding) {
 }
 
 void CheckTypes(Call& call, const Operand& src, const Unfolding& unfolding) {
-  call.RequireType(src, {DType::kI4, DType::kI8, DType::kU8, DType::kF16, DType::kBF16, DType::kI32,
-                         DType::kU32, DType::kF32});
+  call.RequireType(src);
   if (unfolding.Transposed() && unfolding.bits < 16) {
     call.Refuse(Format("cannot transpose %s or load it into L0B in its 3D form", Name(src.dtype)),
                 "use LoadDataWithTranspose");
@@ -260,7 +259,7 @@ std::optional<UnfoldGeometry> GeometryOfUnfolding(const Instruction& instruction
 void SetImagePadding(uint64_t value) { Core::Current().registers.unfold.padValue = value; }
 
 void UnfoldImage(const Operand& dst, const Operand& src, const ImageWindow& window, Site site) {
-  Call call("LoadData", PIPE_MTE1, site);
+  Call call(opcodes::kLoad3D, site);
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(src, {Space::kL1});
   call.RequireIn(dst, {Space::kL0A, Space::kL0B});

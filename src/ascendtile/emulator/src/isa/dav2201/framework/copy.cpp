@@ -4,6 +4,7 @@
 #include "ascendtile/cube/tables.h"
 #include "instructions/losses.h"
 #include "isa/dav2201/framework/atomics.h"
+#include "isa/dav2201/opcodes.h"
 
 namespace ascendtile {
 namespace {
@@ -212,10 +213,10 @@ void StoreExact(const Operand& dst, const Operand& src, const AscendC::DataCopyE
 void SetPadRegister(uint64_t value) { Core::Current().registers.padValue = value; }
 
 void CopyNdToNz(const Operand& dst, const Operand& src, const AscendC::Nd2NzParams& params, Site site) {
-  Call call("DataCopy", PIPE_MTE2, site);
+  Call call(opcodes::kCopyNdToNz, site);
   if (!Route(call, dst, src)) return;
   if (src.space != Space::kGm) call.RefusePath(dst, src);
-  if (Bytes(src.dtype) == 8) call.RefuseType(src.dtype);
+  call.RequireType(src);
   call.RequireRange("ndNum", params.ndNum, 0, kMaxRuns);
   call.RequireRange("nValue", params.nValue, 0, 16384);
   if (!params.ndNum || !params.nValue || !params.dValue) return;
@@ -240,11 +241,11 @@ void CopyNdToNz(const Operand& dst, const Operand& src, const AscendC::Nd2NzPara
 }
 
 void CopyNzToNd(const Operand& dst, const Operand& src, const AscendC::Nz2NdParamsFull& params, Site site) {
-  Call call("DataCopy", PIPE_MTE3, site);
+  Call call(opcodes::kCopyNzToNd, site);
   call.RequireIn(src, {Space::kUb});
   if (!Route(call, dst, src)) return;
   const int64_t size = Bytes(src.dtype), run = kFractalRows * size;
-  if (size != 2 && size != 4) call.RefuseType(src.dtype);
+  call.RequireType(src);
   call.RequireRange("ndNum", params.ndNum, 0, kMaxRuns);
   call.RequireRange("nValue", params.nValue, 1, 8192);
   call.RequireRange("dValue", params.dValue, 1, 8192);

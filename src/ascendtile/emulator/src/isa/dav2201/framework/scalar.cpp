@@ -4,6 +4,7 @@
 #include "instructions/call.h"
 #include "instructions/rounding.h"
 #include "isa/dav2201/framework/relay.h"
+#include "isa/dav2201/opcodes.h"
 #include "machine/launch.h"
 
 namespace ascendtile {
@@ -53,9 +54,9 @@ void ReadElement(Call& call, const Operand& from, int64_t index, void* value, ui
   call.core.NoteGmRead(call.record.accesses[0].operand.address, word, call.record.site);
 }
 
-Call Uncached(const char* name, const Operand& operand, Site site) {
-  Call call(name, PIPE_S, site);
-  if (operand.dtype < DType::kI8 || operand.dtype > DType::kU64) call.RefuseType(operand.dtype);
+Call Uncached(const Opcode& opcode, const Operand& operand, Site site) {
+  Call call(opcode, site);
+  call.RequireType(operand);
   call.record.traits = kUncached;
   return call;
 }
@@ -109,12 +110,12 @@ void WriteRelayed(const Operand& to, int64_t index, uint32_t bits, Site site) {
 }
 
 void ReadUncached(const Operand& from, void* value, Site site) {
-  Call call = Uncached("ReadGmByPassDCache", from, site);
+  Call call = Uncached(opcodes::kReadUncached, from, site);
   ReadElement(call, from, 0, value, Bits(from.dtype));
 }
 
 void WriteUncached(const Operand& to, const void* value, Site site) {
-  Call call = Uncached("WriteGmByPassDCache", to, site);
+  Call call = Uncached(opcodes::kWriteUncached, to, site);
   AddElement(call, Mode::kWrite, to, 0, Bits(to.dtype));
   call.Issue(Bytes(to.dtype), Write, value);
 }

@@ -5,6 +5,7 @@
 #include "ascendtile/vector.h"
 #include "instructions/call.h"
 #include "isa/dav2201/framework/flags.h"
+#include "isa/dav2201/opcodes.h"
 
 namespace ascendtile {
 namespace {
@@ -17,9 +18,9 @@ void FillSpare(const AscendC::TBuffAddr& spare, uint64_t value, uint64_t bytes, 
 }  // namespace
 
 void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t value, bool drain, Site site) {
-  Call call(name, PIPE_MTE3, site);
+  Call call(opcodes::kFillGlobal.Named(name), site);
   const uint32_t size = Bytes(dst.dtype);
-  if (size != 2 && size != 4) call.RefuseType(dst.dtype);
+  call.RequireType(dst);
   if (!call.core.Has(Space::kUb) || !count) return;
   const AscendC::TBuffAddr spare = SpareUb(AscendC::TPosition::LCM, name, site);
   // InitOutput, the older call, stages less at a time.

@@ -67,9 +67,9 @@ uint64_t CountKept(Call probe, const Job& job, const Operand* bits, const Ascend
 
 uint64_t Compact(const Operand& dst, const Operand& src, const Operand* bits, uint8_t pattern, bool counted,
                  uint32_t count, const AscendC::GatherMaskParams& params, Site site) {
-  Call call("GatherMask", PIPE_V, site);
+  Call call(opcodes::kGatherMask, site);
   if (!BeginVectorCall(call, {&dst, &src, bits})) return 0;
-  call.RequireType(dst, kMovedTypes);
+  call.RequireType(dst);
   const uint32_t size = Bytes(dst.dtype);
   if (!bits) call.RequireRange("pattern", pattern, 1, std::size(kPatterns));
   if (bits && bits->dtype != (size == 2 ? DType::kU16 : DType::kU32))

@@ -127,8 +127,8 @@ Operand BitsAtRegister(Call& call) {
 
 bool BeginSelect(Call& call, const Selection& selection) {
   if (!BeginVectorCall(call, {&selection.dst, selection.bits, &selection.src0, selection.src1})) return false;
-  call.RequireType(selection.dst, kFloatTypes);
-  if (selection.bits) call.RequireType(*selection.bits, {DType::kU8, DType::kU16, DType::kU32, DType::kU64});
+  call.RequireType(selection.dst);
+  if (selection.bits) call.RequireAuxiliaryType(*selection.bits);
   call.RequireRange("mode", int(selection.mode), 0, 2);
   if (!selection.src1 != (selection.mode == SELMODE::VSEL_TENSOR_SCALAR_MODE))
     call.Refuse("takes a scalar as its second source in VSEL_TENSOR_SCALAR_MODE, and a tensor otherwise");
@@ -139,15 +139,15 @@ bool BeginSelect(Call& call, const Selection& selection) {
 
 void CompareLanes(const char* name, const Operand* dst, const Operand& src0, const Operand* src1,
                   uint64_t scalar, CMPMODE mode, const Repeats& repeats, Site site) {
-  Call call(name, PIPE_V, site);
+  Call call(opcodes::kCompare.Named(name), site);
   if (!BeginVectorCall(call, {dst, &src0, src1})) return;
   call.RequireRange("mode", int(mode), 0, int(CMPMODE::NE));
   if (!dst || src0.dtype != DType::kI32) {
-    call.RequireType(src0, kFloatTypes);
+    call.RequireType(src0);
   } else if (mode != CMPMODE::EQ) {
     call.Refuse("compares int32 only for equality on this chip", "cast to float first");
   }
-  if (dst) call.RequireType(*dst, {DType::kU8, DType::kI8});
+  if (dst) call.RequireAuxiliaryType(*dst);
   const uint32_t lanes = LanesPerRepeat(src0.dtype);
   const uint32_t times = dst ? CoverWholeRepeats(call, repeats, lanes)
                              : std::min(Cover(call, repeats.mask, 1, lanes).repeats, 1u);
@@ -189,7 +189,7 @@ void StoreCompareRegister(const Operand& dst, Site site) {
 }
 
 void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) {
-  Call call("Select", PIPE_V, site);
+  Call call(opcodes::kSelect, site);
   if (!BeginSelect(call, selection)) return;
   const uint32_t lanes = LanesPerRepeat(selection.dst.dtype);
   const Coverage coverage = Cover(call, repeats, lanes);
@@ -214,7 +214,7 @@ void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) 
 // The register gets the bits themselves, or by way of the scratch the scalar or the bits' address.
 void PrepareAndSelect(const Selection& selection, uint64_t scalar, const Repeats& repeats, Site site) {
   constexpr uint32_t kCopies = 32;
-  Call call("Select", PIPE_V, site);
+  Call call(opcodes::kSelect, site);
   if (!BeginSelect(call, selection)) return;
   Operand source = *selection.bits;
   if (selection.mode != SELMODE::VSEL_CMPMASK_SPR) {

@@ -116,9 +116,9 @@ void SetDequantScale(float scale, int16_t offset, bool isSigned) {
 }
 
 void SetDequantTable(const Operand& table, const AscendC::VdeqInfo& info, Site site) {
-  Call call("SetDeqScale", PIPE_S, site);
+  Call call(opcodes::kSetDequantTable, site);
   if (!BeginVectorCall(call, {&table})) return;
-  call.RequireType(table, {DType::kU64});
+  call.RequireType(table);
   if (table.address % kBlockBytes) call.Reads(table, {sizeof(uint64_t)});  // Raises `misaligned`.
   for (int lane = 0; lane < VDEQ_TENSOR_SIZE; ++lane) {
     const uint64_t word =
@@ -147,10 +147,10 @@ void Dequantise(const char* name, const Operand& dst, const Operand& src, bool f
 // CANN has no instruction for this. It works through its scratch, and through both sources.
 void AddDequantRelu(const Operand& dst, const Operand& src0, const Operand& src1, const Repeats& repeats,
                     Site site) {
-  Call call("AddDeqRelu", PIPE_V, site);
+  Call call(opcodes::kAddDeqRelu, site);
   if (!BeginVectorCall(call, {&dst, &src0, &src1})) return;
-  call.RequireType(dst, {DType::kF16});
-  call.RequireType(src0, {DType::kI32});
+  call.RequireType(dst);
+  call.RequireAuxiliaryType(src0);
   const Coverage coverage = Cover(call, repeats, LanesPerRepeat(src0.dtype));
   if (!coverage.repeats) return;
   const uint64_t scale = ReadDequantRegister(call);

@@ -1,4 +1,4 @@
-// The arithmetic of the elementwise vector instructions, and the dtypes that each takes.
+// The arithmetic of the elementwise vector instructions, with the rate and the dtypes of each.
 #include "isa/dav2201/vector/kernels.h"
 #include "isa/dav2201/vector/maths.h"
 
@@ -22,11 +22,12 @@ using ShiftTypes = Types<int16_t, uint16_t, int32_t, uint32_t>;
 using SumTypes = Types<half, float, Into<half, float>>;
 using ReluCastTypes = Types<Into<float, half>, Into<half, int8_t>, Into<int16_t, int8_t>>;
 
-enum Trait { kPlain, kReadsDst, kAccumulates };
+enum Trait { kWritesDst, kReadsDst, kAccumulates };
 
-template <Second second, typename TypeList, Trait trait = kPlain>
+template <Second second, VectorRate rate, typename TypeList, Trait trait = kWritesDst>
 struct Op {
   static constexpr Second kSecond = second;
+  static constexpr VectorRate kRate = rate;
   static constexpr Trait kTrait = trait;
   using Accepted = TypeList;
 };
@@ -67,40 +68,41 @@ V Rectified(V a) {
 
 // clang-format off
 namespace ops {
-OP(Abs,         Magnitude(a),                     Second::kNone,   FloatTypes);
-OP(Exp,         simd::Exp(a),                     Second::kNone,   FloatTypes);
-OP(Ln,          simd::Ln(a),                      Second::kNone,   FloatTypes);
-OP(Not,         ~a,                               Second::kNone,   BitTypes);
-OP(Reciprocal,  1.f / a,                          Second::kNone,   FloatTypes);
-OP(Relu,        Rectified(a),                     Second::kNone,   Types<half, float, int32_t>);
-OP(Rsqrt,       1.f / simd::Sqrt(a),              Second::kNone,   FloatTypes);
-OP(Sqrt,        simd::Sqrt(a),                    Second::kNone,   FloatTypes);
-OP(Add,         a + b,                            Second::kTensor, NumberTypes, kAccumulates);
-OP(AddRelu,     Rectified(a + b),                 Second::kTensor, ReluTypes, kAccumulates);
-OP(AddReluCast, Rectified(R::Rounded(a + b)),     Second::kTensor, ReluCastTypes);
-OP(And,         a & b,                            Second::kTensor, BitTypes);
-OP(Div,         a / b,                            Second::kTensor, FloatTypes);
-OP(FusedMulAdd, R::Rounded(a * d) + b,            Second::kTensor, FloatTypes, kReadsDst);
-OP(Max,         Greater(a, b),                    Second::kTensor, NumberTypes, kAccumulates);
-OP(Min,         Lesser(a, b),                     Second::kTensor, NumberTypes, kAccumulates);
-OP(Mul,         a * b,                            Second::kTensor, NumberTypes, kAccumulates);
-OP(MulAddDst,   R::Rounded(a * b) + d,            Second::kTensor, SumTypes, kReadsDst);
-OP(MulAddRelu,  Rectified(R::Rounded(a * d) + b), Second::kTensor, FloatTypes, kReadsDst);
-OP(MulCast,     R::Rounded(a * b),                Second::kTensor, Types<Into<half, int8_t>, Into<half, uint8_t>>);
-OP(Or,          a | b,                            Second::kTensor, BitTypes);
-OP(Sub,         a - b,                            Second::kTensor, NumberTypes, kAccumulates);
-OP(SubRelu,     Rectified(a - b),                 Second::kTensor, ReluTypes, kAccumulates);
-OP(SubReluCast, Rectified(R::Rounded(a - b)),     Second::kTensor, ReluCastTypes);
-OP(Adds,        a + b,                            Second::kScalar, NumberTypes);
-OP(Axpy,        R::Rounded(a * b) + d,            Second::kScalar, SumTypes, kReadsDst);
-OP(LeakyRelu,   Ints(a) < 0 ? a * b : a,          Second::kScalar, FloatTypes);
-OP(Maxs,        Greater(a, b),                    Second::kScalar, NumberTypes);
-OP(Mins,        Lesser(a, b),                     Second::kScalar, NumberTypes);
-OP(Muls,        a * b,                            Second::kScalar, NumberTypes);
-OP(ShiftLeft,   ShiftedLeft(a, b[0]),             Second::kScalar, ShiftTypes);
-OP(ShiftRight,  ShiftedRight(a, b[0]),            Second::kScalar, ShiftTypes);
-OP(RoundedShiftRight, ShiftedRight(a, b[0]) + RoundingOf(a, b[0]), Second::kScalar, ShiftTypes);
-OP(Duplicate,   b,                                Second::kScalar, Types<uint16_t, uint32_t>);
+using Rate = VectorRate;
+OP(Abs,         Magnitude(a),                     Second::kNone,   Rate::kPlain,   FloatTypes);
+OP(Exp,         simd::Exp(a),                     Second::kNone,   Rate::kSpecial, FloatTypes);
+OP(Ln,          simd::Ln(a),                      Second::kNone,   Rate::kSpecial, FloatTypes);
+OP(Not,         ~a,                               Second::kNone,   Rate::kPlain,   BitTypes);
+OP(Reciprocal,  1.f / a,                          Second::kNone,   Rate::kPlain,   FloatTypes);
+OP(Relu,        Rectified(a),                     Second::kNone,   Rate::kPlain,   Types<half, float, int32_t>);
+OP(Rsqrt,       1.f / simd::Sqrt(a),              Second::kNone,   Rate::kPlain,   FloatTypes);
+OP(Sqrt,        simd::Sqrt(a),                    Second::kNone,   Rate::kSpecial, FloatTypes);
+OP(Add,         a + b,                            Second::kTensor, Rate::kPlain,   NumberTypes, kAccumulates);
+OP(AddRelu,     Rectified(a + b),                 Second::kTensor, Rate::kPlain,   ReluTypes, kAccumulates);
+OP(AddReluCast, Rectified(R::Rounded(a + b)),     Second::kTensor, Rate::kPlain,   ReluCastTypes);
+OP(And,         a & b,                            Second::kTensor, Rate::kPlain,   BitTypes);
+OP(Div,         a / b,                            Second::kTensor, Rate::kSpecial, FloatTypes);
+OP(FusedMulAdd, R::Rounded(a * d) + b,            Second::kTensor, Rate::kPlain,   FloatTypes, kReadsDst);
+OP(Max,         Greater(a, b),                    Second::kTensor, Rate::kPlain,   NumberTypes, kAccumulates);
+OP(Min,         Lesser(a, b),                     Second::kTensor, Rate::kPlain,   NumberTypes, kAccumulates);
+OP(Mul,         a * b,                            Second::kTensor, Rate::kPlain,   NumberTypes, kAccumulates);
+OP(MulAddDst,   R::Rounded(a * b) + d,            Second::kTensor, Rate::kTwoPass, SumTypes, kReadsDst);
+OP(MulAddRelu,  Rectified(R::Rounded(a * d) + b), Second::kTensor, Rate::kPlain,   FloatTypes, kReadsDst);
+OP(MulCast,     R::Rounded(a * b),                Second::kTensor, Rate::kPlain,   Types<Into<half, int8_t>, Into<half, uint8_t>>);
+OP(Or,          a | b,                            Second::kTensor, Rate::kPlain,   BitTypes);
+OP(Sub,         a - b,                            Second::kTensor, Rate::kPlain,   NumberTypes, kAccumulates);
+OP(SubRelu,     Rectified(a - b),                 Second::kTensor, Rate::kPlain,   ReluTypes, kAccumulates);
+OP(SubReluCast, Rectified(R::Rounded(a - b)),     Second::kTensor, Rate::kPlain,   ReluCastTypes);
+OP(Adds,        a + b,                            Second::kScalar, Rate::kPlain,   NumberTypes);
+OP(Axpy,        R::Rounded(a * b) + d,            Second::kScalar, Rate::kPlain,   SumTypes, kReadsDst);
+OP(LeakyRelu,   Ints(a) < 0 ? a * b : a,          Second::kScalar, Rate::kPlain,   FloatTypes);
+OP(Maxs,        Greater(a, b),                    Second::kScalar, Rate::kPlain,   NumberTypes);
+OP(Mins,        Lesser(a, b),                     Second::kScalar, Rate::kPlain,   NumberTypes);
+OP(Muls,        a * b,                            Second::kScalar, Rate::kPlain,   NumberTypes);
+OP(ShiftLeft,   ShiftedLeft(a, b[0]),             Second::kScalar, Rate::kPlain,   ShiftTypes);
+OP(ShiftRight,  ShiftedRight(a, b[0]),            Second::kScalar, Rate::kPlain,   ShiftTypes);
+OP(RoundedShiftRight, ShiftedRight(a, b[0]) + RoundingOf(a, b[0]), Second::kScalar, Rate::kPlain,   ShiftTypes);
+OP(Duplicate,   b,                                Second::kScalar, Rate::kPlain,   Types<uint16_t, uint32_t>);
 using FusedMulAddRelu = MulAddRelu;
 }  // namespace ops
 // clang-format on
@@ -161,14 +163,16 @@ constexpr Form MakeForm(Into<From, To>*) {
 }
 
 struct Row {
-  const char* name;
+  Opcode opcode;
   Trait trait;
   Form forms[4];
 };
 
 template <typename Operation, typename... T>
 constexpr Row MakeRow(const char* name, Types<T...>) {
-  return {name, Operation::kTrait, {MakeForm<Operation>(static_cast<T*>(nullptr))...}};
+  return {VectorOpcode(name, Operation::kRate, {}),
+          Operation::kTrait,
+          {MakeForm<Operation>(static_cast<T*>(nullptr))...}};
 }
 
 #define ROW(name) MakeRow<ops::name>(#name, ops::name::Accepted()),
@@ -195,7 +199,7 @@ void Issue(Call& call, VectorOp op, const Operand& dst, const Operand* src0, con
 
 // A fill needs only the width of its type.
 void IssueFill(Call& call, const Operand& dst, uint64_t scalar, const Repeats& repeats) {
-  call.RequireType(dst, kMovedTypes);
+  call.RequireType(dst, opcodes::kDuplicate.dtypes);
   const Kernel kernel = kRows[int(VectorOp::Duplicate)].forms[Bits(dst.dtype) == 32].kernel;
   IssueLanewise(call, {kernel, scalar}, dst, nullptr, nullptr, repeats);
 }
@@ -211,7 +215,7 @@ void RequireShift(Call& call, DType dtype, uint64_t scalar) {
 
 void Elementwise(VectorOp op, const Operand& dst, const Operand* src0, const Operand* src1, uint64_t scalar,
                  const Repeats& repeats, Site site) {
-  Call call(kRows[int(op == VectorOp::RoundedShiftRight ? VectorOp::ShiftRight : op)].name, PIPE_V, site);
+  Call call(kRows[int(op == VectorOp::RoundedShiftRight ? VectorOp::ShiftRight : op)].opcode, site);
   if (!BeginVectorCall(call, {&dst, src0, src1})) return;
   switch (op) {
     case VectorOp::Duplicate:

@@ -133,9 +133,9 @@ void IssueGather(Call& call, const Operand& src, uint32_t unit, uint32_t times) 
 
 void GatherElements(const Operand& dst, const Operand& src, const Operand& offsets, uint32_t base,
                     const Repeats& repeats, Site site) {
-  Call call("Gather", PIPE_V, site);
+  Call call(opcodes::kGather, site);
   if (!BeginVectorCall(call, {&dst, &src, &offsets})) return;
-  call.RequireType(dst, kMovedTypes);
+  call.RequireType(dst);
   const uint32_t lanes = LanesPerRepeat(dst.dtype);
   const Coverage coverage = Cover(call, repeats, lanes);
   if (!coverage.repeats) return;
@@ -151,9 +151,9 @@ void GatherElements(const Operand& dst, const Operand& src, const Operand& offse
 
 void GatherBlocks(const Operand& dst, const Operand& src, const Operand& offsets, RepeatCount repeats,
                   const AscendC::GatherRepeatParams& params, Site site) {
-  Call call("Gatherb", PIPE_V, site);
+  Call call(opcodes::kGatherb, site);
   if (!BeginVectorCall(call, {&dst, &src, &offsets})) return;
-  call.RequireType(dst, {DType::kU16, DType::kU32});
+  call.RequireType(dst);
   call.core.registers.mask = LaneMask::Prefix(kMaxLanes);
   const uint32_t times = TakeRepeats(call, repeats);
   if (!times) return;
@@ -165,9 +165,9 @@ void GatherBlocks(const Operand& dst, const Operand& src, const Operand& offsets
 
 // The work tensor holds the gathered blocks, and after them a block for each weight.
 void Interpolate(const Bilinear& job, Site site) {
-  Call call("BilinearInterpolation", PIPE_V, site);
+  Call call(opcodes::kBilinear, site);
   if (!BeginVectorCall(call, {&job.dst, &job.src, &job.offsets, &job.weights, &job.work})) return;
-  call.RequireType(job.dst, {DType::kF16});
+  call.RequireType(job.dst);
   call.RequireRange("product of hRepeat and vRepeat", job.across * job.down, 1, kMaxRepeats);
   call.RequireRange("vROffset", job.dstRowElements, kMaxLanes, UINT16_MAX - 1);
   if (job.dstRowElements * sizeof(half) % kBlockBytes)

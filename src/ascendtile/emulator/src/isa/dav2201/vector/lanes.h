@@ -3,16 +3,12 @@
 
 #include "ascendtile/vector/repeats.h"
 #include "instructions/call.h"
+#include "isa/dav2201/opcodes.h"
 
 namespace ascendtile {
 
 constexpr uint32_t kRepeatBlocks = kRepeatBytes / kBlockBytes;
 constexpr uint32_t kMaxLanes = 128;
-
-// The types that instructions which only move elements take.
-constexpr std::initializer_list<DType> kMovedTypes = {DType::kF16, DType::kF32, DType::kBF16, DType::kI16,
-                                                      DType::kU16, DType::kI32, DType::kU32};
-constexpr std::initializer_list<DType> kFloatTypes = {DType::kF16, DType::kF32};
 
 inline uint32_t LanesPerRepeat(uint32_t bits) {
   return kRepeatBytes * 8 >> __builtin_ctz(std::max(bits, 16u));

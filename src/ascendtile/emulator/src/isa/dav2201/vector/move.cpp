@@ -96,9 +96,9 @@ class IndexWriter {
 }  // namespace
 
 void CopyLanes(const Operand& dst, const Operand& src, const Repeats& repeats, Site site) {
-  Call call("Copy", PIPE_V, site);
+  Call call(opcodes::kCopy, site);
   if (!BeginVectorCall(call, {&dst, &src})) return;
-  call.RequireType(dst, kMovedTypes);
+  call.RequireType(dst);
   for (int index = 0; index < 2; ++index)
     call.RequireRange("repeat stride", repeats.repeatStride[index], 0, 4095);
   if (!call.core.registers.counterMode)
@@ -116,9 +116,9 @@ void CopyLanes(const Operand& dst, const Operand& src, const Repeats& repeats, S
 
 void BroadcastToBlocks(const Operand& dst, const Operand& src, RepeatCount repeats,
                        const AscendC::BrcbRepeatParams& params, Site site) {
-  Call call("Brcb", PIPE_V, site);
+  Call call(opcodes::kBrcb, site);
   if (!BeginVectorCall(call, {&dst, &src})) return;
-  call.RequireType(dst, kMovedTypes);
+  call.RequireType(dst);
   call.core.registers.mask = LaneMask::Prefix(kMaxLanes);
   const uint32_t times = TakeRepeats(call, repeats);
   if (!times) return;
@@ -131,9 +131,9 @@ void BroadcastToBlocks(const Operand& dst, const Operand& src, RepeatCount repea
 }
 
 void FillWithIndices(const Operand& dst, uint64_t first, const Repeats& repeats, Site site) {
-  Call call("CreateVecIndex", PIPE_V, site);
+  Call call(opcodes::kCreateVecIndex, site);
   if (!BeginVectorCall(call, {&dst})) return;
-  call.RequireType(dst, {DType::kF16, DType::kF32, DType::kI16, DType::kI32});
+  call.RequireType(dst);
   if (call.core.registers.counterMode)
     call.Refuse("works only in normal mask mode", "call SetMaskNorm first");
   const uint32_t lanes = LanesPerRepeat(dst.dtype);

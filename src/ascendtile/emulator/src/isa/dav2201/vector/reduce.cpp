@@ -200,7 +200,7 @@ void Issue(Call& call, const Operand& src, const Repeats& strides, uint32_t time
 }
 
 void Check(Call& call, const Reduction& reduction, const Operand& dst, const Operand& src) {
-  call.RequireType(src, kFloatTypes);
+  call.RequireType(src);
   if (dst.dtype != src.dtype)
     call.Refuse(Format("cannot write %s from %s", Name(dst.dtype), Name(src.dtype)));
   call.RequireRange("reduction type", int(reduction.type), 0, int(ReduceType::MIN));
@@ -215,7 +215,8 @@ void Check(Call& call, const Reduction& reduction, const Operand& dst, const Ope
 }  // namespace
 
 void ReduceLanes(const Reduction& reduction, const Operand& dst, const Operand& src, Site site) {
-  Call call(reduction.name, PIPE_V, site);
+  static constexpr Opcode kByGroup[] = {opcodes::kReducePair, opcodes::kReduceBlock, opcodes::kReduceRepeat};
+  Call call(kByGroup[int(reduction.group)].Named(reduction.name), site);
   if (!BeginVectorCall(call, {&dst, &src})) return;
   Check(call, reduction, dst, src);
   const uint32_t lanes = LanesPerRepeat(src.dtype), size = Bytes(src.dtype);
@@ -241,7 +242,7 @@ void ReduceLanes(const Reduction& reduction, const Operand& dst, const Operand& 
 }
 
 void SumIntoRegister(const Operand& src, Mask mask, Site site) {
-  Call call("ReduceSum", PIPE_V, site);
+  Call call(opcodes::kReduceRepeat.Named("ReduceSum"), site);
   call.record.traits = kRelays;
   call.record.sets = PipeRegister::kSum;
   const uint32_t lanes = LanesPerRepeat(src.dtype), times = Cover(call, mask, 1, lanes).repeats;

@@ -125,11 +125,11 @@ class TensorReducer {
 
 void ReduceTensor(const TensorReduction& job, Mask mask, int32_t times, int32_t srcRepeatStride, Site site) {
   static constexpr const char* kNames[] = {"ReduceSum", "ReduceMax", "ReduceMin"};
-  Call call(kNames[int(job.type)], PIPE_V, site);
+  Call call(opcodes::kReduceRepeat.Named(kNames[int(job.type)]), site);
   const bool counted = mask.form == Mask::kCount || mask.form == Mask::kRegister,
              sums = job.type == ReduceType::SUM;
   if (!BeginVectorCall(call, {&job.dst, &job.src, counted && sums ? nullptr : &job.work})) return;
-  call.RequireType(job.src, kFloatTypes);
+  call.RequireType(job.src);
   call.RequireRange("repeat count", times, 0, INT32_MAX);
   call.RequireRange("stride", srcRepeatStride, 0, UINT16_MAX);
   if (mask.form == Mask::kCount) call.RequireRange("count", mask.words[0], 0, INT32_MAX);

@@ -121,9 +121,9 @@ uint64_t CountUntilSuspension(Call probe, Merge job, const Operand (&lists)[kLis
 }  // namespace
 
 void SortRuns(const Operand& dst, const Operand& scores, const Operand& indices, int32_t times, Site site) {
-  Call call("Sort32", PIPE_V, site);
+  Call call(opcodes::kSort32, site);
   if (!BeginVectorCall(call, {&dst, &scores, &indices})) return;
-  call.RequireType(scores, kFloatTypes);
+  call.RequireType(scores);
   call.RequireRange("repeat count", times, 0, kMaxRepeats);
   if (!times) return;
   const uint64_t count = times * kRunLength;
@@ -140,9 +140,9 @@ void SortRuns(const Operand& dst, const Operand& scores, const Operand& indices,
 
 void MergeRuns(const Operand& dst, const Operand (&lists)[kLists], const AscendC::MrgSort4Info& info,
                Site site) {
-  Call call("MrgSort", PIPE_V, site);
+  Call call(opcodes::kMrgSort, site);
   if (!BeginVectorCall(call, {&dst})) return;
-  call.RequireType(dst, kFloatTypes);
+  call.RequireType(dst);
   CheckMerge(call, lists, info);
   if (!info.repeatTimes) return;
   Merge job{{},

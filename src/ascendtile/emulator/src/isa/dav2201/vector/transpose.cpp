@@ -13,11 +13,6 @@ using AscendC::TransposeType;
 
 constexpr uint32_t kListLength = AscendC::NCHW_CONV_ADDR_LIST_SIZE;
 
-void RequireTransposable(Call& call, const Operand& operand) {
-  call.RequireType(operand, {DType::kF16, DType::kF32, DType::kI8, DType::kU8, DType::kI16, DType::kU16,
-                             DType::kI32, DType::kU32});
-}
-
 template <uint32_t size>
 void TransposeMatrix(uint8_t* to, const uint8_t* from, uint32_t rows, uint32_t columns) {
   for (uint32_t column = 0; column < columns; ++column) {
@@ -136,9 +131,9 @@ void ReadAddresses(const Operand& list, uint64_t* addresses, Site site) {
 }  // namespace
 
 void TransposeSquare(const Operand& dst, const Operand& src, Site site) {
-  Call call("Transpose", PIPE_V, site);
+  Call call(opcodes::kTranspose, site);
   if (!BeginVectorCall(call, {&dst, &src})) return;
-  call.RequireType(dst, {DType::kF16, DType::kI16, DType::kU16});
+  call.RequireType(dst);
   const Access &to = call.Writes(dst, {kFractalBytes}), &from = call.Reads(src, {kFractalBytes});
   if (dst.address != src.address) RequireApart(call, to, from);
   call.Issue(1, ExecuteSquare);
@@ -148,7 +143,7 @@ void TransposeSquare(const Operand& dst, const Operand& src, Site site) {
 // and with a repeat for each element, which they move singly.
 void TransposeImages(const Operand& dst, const Operand& src, const Operand& work,
                      const AscendC::TransposeParamsExt& params, Site site) {
-  Call call("Transpose", PIPE_V, site);
+  Call call(opcodes::kTransposeImage, site);
   const TransposeType type = params.transposeType;
   if (!BeginVectorCall(call, {&dst, &src}) || type == TransposeType::TRANSPOSE_TYPE_NONE) return;
   if (type == TransposeType::TRANSPOSE_ND2ND_B16) {
@@ -159,7 +154,7 @@ void TransposeImages(const Operand& dst, const Operand& src, const Operand& work
   const bool toChannelsLast = type == TransposeType::TRANSPOSE_NCHW2NHWC;
   if (!toChannelsLast && type != TransposeType::TRANSPOSE_NHWC2NCHW)
     call.Refuse("does not have this transposeType on this chip");
-  RequireTransposable(call, dst);
+  call.RequireType(dst);
   const uint32_t size = Bytes(dst.dtype), channels = params.cSize,
                  pixels = uint32_t(params.hSize) * params.wSize;
   call.RequireRange("cSize", channels, 0, 4095);
@@ -183,9 +178,9 @@ void TransposeImages(const Operand& dst, const Operand& src, const Operand& work
 
 void TransposeBlocks(const BlockList& dst, const BlockList& src, const TransDataTo5HDParams& params,
                      Site site) {
-  Call call("TransDataTo5HD", PIPE_V, site);
+  Call call(opcodes::kTransData, site);
   if (!BeginVectorCall(call, {})) return;
-  RequireTransposable(call, dst[0]);
+  call.RequireType(dst[0]);
   if (!params.repeatTimes) return;
   Places places;
   AddList(call, Mode::kWrite, dst, params.dstHighHalf, params.repeatTimes, params.dstRepStride,
@@ -202,7 +197,7 @@ void TransposeBlocks(const BlockList& dst, const BlockList& src, const TransData
 
 void TransposeBlocks(const uint64_t* dst, const uint64_t* src, DType dtype,
                      const TransDataTo5HDParams& params, Site site) {
-  Call call("TransDataTo5HD", PIPE_V, site);
+  Call call(opcodes::kTransData, site);
   BlockList to, from;
   for (uint32_t index = 0; index < kListLength; ++index) {
     to[index] = AtUbAddress(call, dst[index], dtype);
@@ -213,7 +208,7 @@ void TransposeBlocks(const uint64_t* dst, const uint64_t* src, DType dtype,
 
 void TransposeBlocks(const Operand& dst, const Operand& src, DType dtype, const TransDataTo5HDParams& params,
                      Site site) {
-  Call call("TransDataTo5HD", PIPE_V, site);
+  Call call(opcodes::kTransData, site);
   if (!BeginVectorCall(call, {&dst, &src})) return;
   uint64_t to[kListLength], from[kListLength];
   ReadAddresses(dst, to, site);
