@@ -102,7 +102,7 @@ bool Core::Resume() {
                                          : "a raw pointer or the stack ran out of its memory";
     const char* where = pinned_.file ? "" : " at or after this line";
     launch_->RecordFault(identity_.block,
-                         {Name(signal_ == SIGFPE ? Fault::kIllegal : Fault::kOutOfBounds),
+                         {signal_ == SIGFPE ? Fault::kIllegal : Fault::kOutOfBounds,
                           {Attribute(lastSite_), Format("%s%s, on %s", what, where, Label().c_str())}});
   }
   return state_ == State::kPolling ? HasMovedOn() : progressed_ || state_ == State::kDone;
@@ -126,7 +126,7 @@ void Core::Fail(Fault fault, Remark cause, std::string remedy) {
   if (rehearsing_) throw fault;
   // Nothing on this stack is ever destroyed, so what it owns is moved away.
   launch_->RecordFault(identity_.block,
-                       {Name(fault), std::move(cause), {{{}, "on " + Label()}}, std::move(remedy)});
+                       {fault, std::move(cause), {{{}, "on " + Label()}}, std::move(remedy)});
   Abandon();
 }
 
