@@ -181,7 +181,7 @@ def test_two_threads_share_rows_but_add_to_gm_once():
     kernel = tilelang.compile(main, out_idx=1)
     np.testing.assert_array_equal(kernel(x, total), x + np.arange(32)[:, None])
     np.testing.assert_array_equal(total, x.sum(0) + 1)
-    assert {buffer.name: buffer.shape for buffer in kernel.artifact.lowered.addresses}["y"] == (16, 16)
+    assert {buffer.name: buffer.shape for buffer in kernel.artifact.lowered.kernel.addresses}["y"] == (16, 16)
 
 
 def test_padding_a_tail_does_not_hold_up_the_other_tiles():

@@ -110,10 +110,6 @@ def _placed(pipe: Pipe, ref: ir.Ref, addresses: Mapping[ir.Buffer, int]) -> Acce
     return Access(pipe, ref.mode, root.memory, (extent,), hull)
 
 
-def declared_in(block: ir.Block) -> set[ir.Var]:
-    return {stmt.var for stmt in ir.statements(block) if isinstance(stmt, ir.Let | ir.For)}
-
-
 class Trips:
     """Compares accesses that are made in different trips of a loop."""
 

@@ -73,10 +73,10 @@ def _render(artifact: Artifact, view: str) -> str:
 
 def _memory_map(lowered: passes.Lowered) -> str:
     ends = {}
-    for buffer, address in sorted(lowered.addresses.items(), key=lambda item: item[1] + item[0].bytes):
+    for buffer, address in sorted(lowered.kernel.addresses.items(), key=lambda item: item[1] + item[0].bytes):
         ends[buffer.memory] = address + buffer.bytes
     totals = [
         f"{memory}: {end:,} of {lowered.options.chip.capacity(memory):,} bytes"
         for memory, end in ends.items()
     ]
-    return "\n".join([*passes.memory_table(lowered.addresses), "", *sorted(totals), ""])
+    return "\n".join([*passes.memory_table(lowered.kernel.addresses), "", *sorted(totals), ""])

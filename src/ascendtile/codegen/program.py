@@ -31,14 +31,14 @@ class Program:
     """The buffers that a line names, by its index."""
 
 
-def generate(kernel: ir.Kernel, addresses: Mapping[ir.Buffer, int]) -> Program:
+def generate(kernel: ir.Kernel) -> Program:
     helpers: set[str] = set()
     device, names = Writer(), Namer()
     device.span = kernel.span
     entry = f"{identifier(kernel.name)}_{_TAG}_kernel"
     head_line = f'extern "C" __global__ __aicore__ void {entry}'
     opening = [f"KERNEL_TASK_TYPE_DEFAULT({kernel_type(kernel)});"]
-    tensors = _write_kernel(device, head_line, opening, kernel, addresses, names, helpers)
+    tensors = _write_kernel(device, head_line, opening, kernel, names, helpers)
     host, host_helpers = Writer(), set[str]()
     host.span = kernel.span
     _write_call(host, entry, kernel, names, host_helpers)
@@ -51,12 +51,10 @@ def generate(kernel: ir.Kernel, addresses: Mapping[ir.Buffer, int]) -> Program:
     return Program(source.replace(entry, tagged), tagged, tuple(span for _, span in lines), shifted)
 
 
-def generate_function(
-    kernel: ir.Kernel, addresses: Mapping[ir.Buffer, int], name: str, helpers: set[str]
-) -> str:
+def generate_function(kernel: ir.Kernel, name: str, helpers: set[str]) -> str:
     """The kernel as a device function, for an entry that is written elsewhere. It adds to `helpers`."""
     out = Writer()
-    _write_kernel(out, f"__aicore__ inline void {name}", [], kernel, addresses, Namer(), helpers)
+    _write_kernel(out, f"__aicore__ inline void {name}", [], kernel, Namer(), helpers)
     return "".join(f"{text}\n" for text, _ in out.lines)
 
 
@@ -104,7 +102,6 @@ def _write_kernel(
     head_line: str,
     opening: list[str],
     kernel: ir.Kernel,
-    addresses: Mapping[ir.Buffer, int],
     names: Namer,
     helpers: set[str],
 ) -> dict[int, list[ir.Buffer]]:
@@ -123,7 +120,7 @@ def _write_kernel(
             with out.braces(f"if ASCEND_IS_{'AIC' if scope.core is Core.CUBE else 'AIV'}"):
                 inner = names.scope()
                 _write_place(out, kernel, scope, inner)
-                _write_tensors(out, kernel, scope, addresses, inner)
+                _write_tensors(out, kernel, scope, inner)
                 statements = Statements(out, inner, helpers)
                 statements.block(_drained(scope.body, kernel.span))
                 tensors |= statements.tensors
@@ -152,13 +149,11 @@ def _write_place(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer) 
             out.write(f"const {held_as(var).cpp} {names.declare(var, var.name)} = AscendC::{value};")
 
 
-def _write_tensors(
-    out: Writer, kernel: ir.Kernel, scope: ir.Scope, addresses: Mapping[ir.Buffer, int], names: Namer
-) -> None:
+def _write_tensors(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer) -> None:
     touched = (node.buffer for node in ir.walk(scope.body) if isinstance(node, ir.Ref | ir.Load | ir.Store))
     views = {tensor_key(buffer): buffer for buffer in touched}
     keys = sorted(views, key=lambda key: (key[0].memory is not Memory.GM, key[0].serial))
-    _write_memories(out, {root: addresses[root] for root, _ in keys if root.memory is not Memory.GM})
+    _write_memories(out, {root: kernel.addresses[root] for root, _ in keys if root.memory is not Memory.GM})
     for root, dtype in keys:
         is_renamed = views[root, dtype].name != root.name or dtype is root.dtype
         name = names.declare((root, dtype), views[root, dtype].name if is_renamed else f"{root.name}_{dtype}")
@@ -168,7 +163,7 @@ def _write_tensors(
             if root in kernel.uncached:
                 out.write(f"{name}.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);")
         else:
-            carve = f"GetWithOffset<{dtype.cpp}>({root.bytes // dtype.bytes}, {addresses[root]})"
+            carve = f"GetWithOffset<{dtype.cpp}>({root.bytes // dtype.bytes}, {kernel.addresses[root]})"
             out.write(f"auto {name} = ascend_{root.memory.name.lower()}.{carve};")
     out.write("")
 

@@ -1,6 +1,6 @@
 """The compiler's immutable IR, at both its levels, and the means to read, reason about and rewrite it."""
 
-from .accesses import accesses, buffers_in, own_accesses
+from .accesses import accesses, buffers_in, own_accesses, written_buffers
 from .arith import (
     Linear,
     Product,
@@ -13,7 +13,7 @@ from .arith import (
     simplify,
     simplify_expr,
 )
-from .buffers import Broadcast, Buffer, Mode, Ref, Region
+from .buffers import Broadcast, Buffer, Load, Mode, Ref, Region
 from .builder import Builder
 from .declaring import counter, named, unknown
 from .exprs import (
@@ -23,8 +23,6 @@ from .exprs import (
     Const,
     Expr,
     Int,
-    Load,
-    Node,
     Select,
     Unary,
     Value,
@@ -38,9 +36,10 @@ from .exprs import (
     select,
     unary,
 )
+from .fields import Node, child_fields, index_fields
 from .fingerprints import fingerprint
 from .indices import both, ceil_div, differs, either, equal, maximum, minimum, negation, product, round_up
-from .nodes import blocks_of, breaks_out, find, is_pure, statements, variables, walk
+from .nodes import blocks_of, breaks_out, declared_in, find, is_pure, statements, variables, walk
 from .printer import show, show_kernel
 from .rewrite import Rewriter, evaluate, expand, map_blocks, map_statements, rewrite, substitute
 from .stmts import (
@@ -132,8 +131,10 @@ __all__ = [
     "buffers_in",
     "cast",
     "ceil_div",
+    "child_fields",
     "const",
     "counter",
+    "declared_in",
     "differs",
     "either",
     "equal",
@@ -141,6 +142,7 @@ __all__ = [
     "expand",
     "find",
     "fingerprint",
+    "index_fields",
     "is_multiple",
     "is_pure",
     "known_factor",
@@ -171,4 +173,5 @@ __all__ = [
     "variables",
     "verify",
     "walk",
+    "written_buffers",
 ]

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator
 
-from .buffers import Buffer, Mode, Ref, Region
-from .exprs import Load
-from .nodes import statements, walk
-from .stmts import Block, Call, Stmt, Store
+from .buffers import Buffer, Load, Mode, Ref, Region
+from .nodes import find, statements, walk
+from .stmts import Block, Call, Instr, Stmt, Store
 
 
 def own_accesses(stmt: Stmt) -> Iterator[tuple[Region, Mode]]:
@@ -22,6 +21,19 @@ def own_accesses(stmt: Stmt) -> Iterator[tuple[Region, Mode]]:
 def accesses(root: "Stmt | Block") -> Iterator[tuple[Region, Mode]]:
     for stmt in statements(root):
         yield from own_accesses(stmt)
+
+
+def written_buffers(root: "Stmt | Block") -> list[Buffer]:
+    """The buffers that either level of IR may write, by first write. A view counts as its base."""
+    found: list[Buffer] = []
+    for stmt in statements(root):
+        if isinstance(stmt, Store):
+            found.append(stmt.buffer)
+        elif isinstance(stmt, Call):
+            found += (region.buffer for region, mode in stmt.regions() if mode is not Mode.READ)
+        elif isinstance(stmt, Instr):
+            found += (ref.buffer for ref in find(stmt, Ref) if ref.mode is not Mode.READ)
+    return list(dict.fromkeys(buffer.root for buffer in found))
 
 
 def buffers_in(root: "Stmt | Block", skip_blocks: bool = False) -> list[Buffer]:

@@ -1,7 +1,7 @@
 """Reasoning about integers: linear forms, bounds, divisibility and simplification.
 
-A size is taken never to overflow. Data may: where finite bounds show that a sum can wrap, nothing is
-concluded from it.
+Sizes are assumed never to overflow. Arithmetic on data may overflow, so nothing is concluded from a sum whose
+finite bounds show that it can wrap.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from typing import Any
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import BOOL, I32, I64
 
+from .buffers import Load
 from .exprs import (
     COMPARISONS,
     Binary,
@@ -23,7 +24,6 @@ from .exprs import (
     Const,
     Expr,
     Int,
-    Load,
     Select,
     Unary,
     Value,
@@ -190,7 +190,7 @@ def bounds(value: Value) -> Bounds:
     form = linear(value)
     if form.may_wrap(value.dtype):
         return value.dtype.limits
-    # A variable may know more than its definition shows, and the other way round.
+    # A variable's own range may be tighter than that of its definition, or the other way round.
     (low, high), (near_low, near_high) = form.bounds(), linear(value, deep=False).bounds()
     return max(low, near_low), min(high, near_high)
 
@@ -223,7 +223,7 @@ def _binary_bounds(op: str, a: Bounds, b: Bounds) -> Bounds | None:
     if op in ("min", "max"):
         pick = min if op == "min" else max
         return pick(a[0], b[0]), pick(a[1], b[1])
-    # A divisor of 0 is a fault, so one that is not negative is at least 1.
+    # A divisor of 0 is a fault, so a divisor that is not negative is at least 1.
     if op == "//" and b[0] >= 0 and b[1] > 0:
         corners = [_floor_div(x, max(y, 1)) for x in a for y in b]
         return min(corners), max(corners)

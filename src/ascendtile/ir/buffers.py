@@ -1,4 +1,4 @@
-"""Tensors in any memory, and rectangles of them."""
+"""Tensors in any memory, and the nodes that name parts of them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from ascendtile.diagnostics import Span
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, DType, Memory
 from ascendtile.hardware.dtypes import I64
 
-from .exprs import Expr, Int, Node, cast
+from .exprs import Expr, Int, cast
+from .fields import ATTRIBUTE, INDEX, Node
 from .indices import product, round_up
 
 _serials = itertools.count()
@@ -22,9 +23,9 @@ class Mode(Enum):
 
     READ = "read"
     WRITE = "write"
-    """Replaces all of them."""
+    """Replaces all of the bytes."""
     UPDATE = "update"
-    """Writes, but the old contents may still matter: it reads them, or leaves some."""
+    """Writes, but the old contents may still matter: the access reads them, or leaves some in place."""
     ATOMIC = "atomic"
 
 
@@ -39,16 +40,16 @@ class Buffer:
     memory: Memory
     span: Span | None = None
     inferred: bool = False
-    """The user left the memory to us; `memory` is what it will be unless its uses say otherwise."""
+    """The compiler chooses the memory. `memory` is the default, for when the uses do not decide."""
     scratch: bool = False
-    """The compiler's own, and dead outside the one source statement that it serves."""
+    """The compiler added the buffer for one source statement, and it is dead outside that statement."""
     spare: int = 0
-    """Bytes past its last element, which a load of whole fractals may read."""
+    """Bytes past the last element, which a load of whole fractals may read."""
     address: int | None = None
-    """Where it must be."""
+    """The byte address that the buffer is pinned to."""
     base: Buffer | None = None
     """The buffer whose bytes this one views."""
-    serial: int = field(default_factory=lambda: next(_serials))
+    serial: int = field(default_factory=lambda: next(_serials), compare=False)
     """Orders buffers as they were allocated."""
 
     @property
@@ -57,7 +58,7 @@ class Buffer:
 
     @property
     def is_alias(self) -> bool:
-        """Whether it is, or views, another parameter than its root, at a place in it that is unknown."""
+        """Whether this is a parameter, or a view of one, that overlaps its root at an unknown offset."""
         return self.memory is Memory.GM and self.serial != self.root.serial
 
     @property
@@ -70,7 +71,7 @@ class Buffer:
 
     @property
     def stored_shape(self) -> tuple[Any, ...]:
-        """The shape with a matrix padded to whole squares, in which it can be loaded either way round."""
+        """The shape with a matrix padded to whole squares, so that it can also be loaded transposed."""
         if not self.is_fractal:
             return self.shape
         *stages, rows, cols = (1, *self.shape) if len(self.shape) == 1 else self.shape
@@ -79,7 +80,7 @@ class Buffer:
 
     @property
     def bytes(self) -> int:
-        """What an on-chip buffer takes."""
+        """The space that an on-chip buffer takes."""
         return int(
             round_up(product(self.stored_shape) * self.dtype.bytes + self.spare, self.memory.alignment)
         )
@@ -94,7 +95,7 @@ class Buffer:
         return sum(index * stride for index, stride in zip(self._wide(indices), self.strides, strict=True))
 
     def _wide(self, values: tuple[Int, ...]) -> tuple[Int, ...]:
-        """In 64 bits, if an offset might need them."""
+        """The values in 64 bits, if an offset into this buffer might not fit in 32."""
         if all(isinstance(extent, int) for extent in self.shape) and self.size < 2**31:
             return values
         return tuple(cast(value, I64) if isinstance(value, Expr) else value for value in values)
@@ -111,12 +112,21 @@ class Buffer:
 
 
 @dataclass(frozen=True, slots=True)
+class Load(Expr):
+    """An element. In instruction IR there is one index, the offset."""
+
+    buffer: Buffer
+    indices: tuple[Int, ...] = field(metadata=INDEX)
+    dtype: DType = field(metadata=ATTRIBUTE)
+
+
+@dataclass(frozen=True, slots=True)
 class Region(Node):
     """A start and an extent for each axis of a buffer."""
 
     buffer: Buffer
-    starts: tuple[Int, ...]
-    extents: tuple[Int, ...]
+    starts: tuple[Int, ...] = field(metadata=INDEX)
+    extents: tuple[Int, ...] = field(metadata=INDEX)
 
     @property
     def dtype(self) -> DType:
@@ -146,7 +156,7 @@ class Region(Node):
 
 @dataclass(frozen=True, slots=True)
 class Broadcast(Node):
-    """A vector as an operand of a matrix's shape: one value per row, or the same row throughout."""
+    """A vector that is broadcast to a matrix: one value for each row, or the same row throughout."""
 
     region: Region
     per_row: bool
@@ -161,8 +171,8 @@ class Ref(Node):
     """An instruction's tensor operand. It touches nothing outside `size` elements from `offset`."""
 
     buffer: Buffer
-    offset: Int
-    size: Int
-    mode: Mode
+    offset: Int = field(metadata=INDEX)
+    size: Int = field(metadata=INDEX)
+    mode: Mode = field(metadata=ATTRIBUTE)
     within: Region | None = None
-    """A closer bound, for a strided access to GM."""
+    """A tighter bound, for a strided access to GM."""

@@ -23,7 +23,7 @@ class Builder:
         self.span = span
         self._blocks: list[list[Stmt]] = [[]]
         self._last_branch: Stmt | None = None
-        """What the latest `when` added, if anything."""
+        """The `If` that the latest `when` added, if it added one."""
 
     @property
     def current(self) -> list[Stmt]:
@@ -38,7 +38,7 @@ class Builder:
 
     @contextmanager
     def collect(self) -> Iterator[list[Stmt]]:
-        """Catch what is written inside, rather than adding it."""
+        """Yields a list that takes the statements added inside, in place of the open block."""
         span = self.span
         self._blocks.append([])
         try:
@@ -48,7 +48,7 @@ class Builder:
             self.span = span
 
     def let(self, name: str, value: Value) -> Any:
-        """A name for `value`, unless it is a constant or has one."""
+        """A name for `value`, unless it is a constant or already a name."""
         value = simplify(value)
         if not isinstance(value, Expr) or (isinstance(value, Var) and not value.mutable):
             return value
@@ -61,7 +61,7 @@ class Builder:
 
     @contextmanager
     def loop(self, extent: Int, name: str = "i") -> Iterator[Any]:
-        """Yields the counter. A single trip needs no loop."""
+        """Yields the counter. A single iteration needs no loop."""
         extent = simplify(extent) if is_pure(extent) else self.let("trips", extent)
         if extent == 1:
             yield 0
@@ -100,7 +100,7 @@ class Builder:
 
     @contextmanager
     def bundle(self, pipe: Pipe | None) -> Iterator[None]:
-        """Make what is written inside pass for work on `pipe`."""
+        """Put the statements that are added inside into a `Bundle`."""
         with self.collect() as body:
             yield
         if body:

@@ -6,8 +6,8 @@ import math
 import operator
 import struct
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,18 +15,11 @@ from ascendtile.diagnostics import Error, InternalError, Kind
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I32, I64, U64
 
-if TYPE_CHECKING:
-    from .buffers import Buffer
+from .fields import ATTRIBUTE, Node
 
 Int: TypeAlias = "int | Expr"
 Cond: TypeAlias = "bool | Expr"
 Value: TypeAlias = "float | Expr"
-
-
-class Node:
-    """Anything that a traversal looks into."""
-
-    __slots__ = ()
 
 
 def _operator(symbol: str, reflected: bool = False) -> Callable[[Expr, Int], Any]:
@@ -54,46 +47,46 @@ class Expr(Node):
 
 @dataclass(frozen=True, slots=True)
 class Const(Expr):
-    value: Any
-    dtype: DType
+    value: Any = field(metadata=ATTRIBUTE)
+    dtype: DType = field(metadata=ATTRIBUTE)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Var(Expr):
     """A name. It carries what is known of its value, so that reasoning about it needs no context."""
 
-    name: str
-    dtype: DType
-    low: float = -math.inf
-    high: float = math.inf
-    definition: Expr | None = None
-    """What it equals, in terms of variables that have no definition."""
-    mutable: bool = False
+    name: str = field(metadata=ATTRIBUTE)
+    dtype: DType = field(metadata=ATTRIBUTE)
+    low: float = field(default=-math.inf, metadata=ATTRIBUTE)
+    high: float = field(default=math.inf, metadata=ATTRIBUTE)
+    definition: Expr | None = field(default=None, metadata=ATTRIBUTE)
+    """The variable's value, in terms of variables that have no definition."""
+    mutable: bool = field(default=False, metadata=ATTRIBUTE)
 
 
 @dataclass(frozen=True, slots=True)
 class Binary(Expr):
     """`//` and `%` floor, as in Python. `and` and `or` evaluate their right side only if they must."""
 
-    op: str
+    op: str = field(metadata=ATTRIBUTE)
     left: Expr
     right: Expr
-    dtype: DType
+    dtype: DType = field(metadata=ATTRIBUTE)
 
 
 @dataclass(frozen=True, slots=True)
 class Unary(Expr):
     """`-`, `~`, `not`, `abs`, `reinterpret`, or one of `MATHS`."""
 
-    op: str
+    op: str = field(metadata=ATTRIBUTE)
     operand: Expr
-    dtype: DType
+    dtype: DType = field(metadata=ATTRIBUTE)
 
 
 @dataclass(frozen=True, slots=True)
 class Cast(Expr):
     operand: Expr
-    dtype: DType
+    dtype: DType = field(metadata=ATTRIBUTE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,16 +96,7 @@ class Select(Expr):
     condition: Expr
     then: Expr
     otherwise: Expr
-    dtype: DType
-
-
-@dataclass(frozen=True, slots=True)
-class Load(Expr):
-    """An element. In instruction IR there is one index, the offset."""
-
-    buffer: Buffer
-    indices: tuple[Int, ...]
-    dtype: DType
+    dtype: DType = field(metadata=ATTRIBUTE)
 
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
@@ -194,7 +178,7 @@ def _rounded(value: float, dtype: DType) -> float:
 
 
 def as_expr(value: Value, like: DType | None = None) -> Expr:
-    """A Python number takes the type of its partner, `like`, where that can hold it."""
+    """A Python number takes the dtype `like` of the other operand, if that dtype can hold the number."""
     if isinstance(value, Expr):
         return value
     if like is not None and like.is_float:
@@ -311,7 +295,7 @@ def select(condition: Value, then: Value, otherwise: Value) -> Expr:
     test, (a, b) = cast(condition, BOOL), _matched(then, otherwise)
     if isinstance(test, Const):
         return a if test.value else b
-    # Users spell a minimum this way, and only as a minimum does it have useful bounds.
+    # Users write `a if a < b else b` for a minimum. Only the `min` form has useful bounds.
     if isinstance(test, Binary) and test.op in ("<", "<=", ">", ">=") and a.dtype.is_integer:
         less = test.op.startswith("<")
         if (test.left, test.right) == (a, b):

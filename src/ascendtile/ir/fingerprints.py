@@ -1,4 +1,4 @@
-"""Telling whether two readings gave the same kernel."""
+"""Telling whether parsing a function twice gave the same kernel."""
 
 from collections.abc import Hashable
 from dataclasses import fields
@@ -6,7 +6,8 @@ from functools import cache
 from typing import Any
 
 from .buffers import Buffer
-from .exprs import Node, Var
+from .exprs import Var
+from .fields import Node
 from .stmts import Kernel
 
 
@@ -32,6 +33,8 @@ def fingerprint(kernel: Kernel) -> Hashable:
         elif kind is tuple or kind is list:
             parts.append(len(value))
             pending += value
+        elif kind is dict:
+            pending.append(tuple(value.items()))
         elif isinstance(value, float):
             parts.append(value.hex())  # The two zeros are equal, and a NaN is not even equal to itself.
         else:
@@ -42,7 +45,7 @@ def fingerprint(kernel: Kernel) -> Hashable:
 
 @cache
 def _fields_of(kind: Any) -> tuple[str, ...] | None:
-    """None for what is not a part of the IR. Of serials only the order counts."""
+    """None for a class that is not part of the IR. A buffer's serial is left out: only their order counts."""
     if not issubclass(kind, Node | Buffer | Kernel):
         return None
-    return tuple(field.name for field in fields(kind) if field.name != "serial")
+    return tuple(field.name for field in fields(kind) if field.compare)

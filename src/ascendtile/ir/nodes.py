@@ -1,28 +1,14 @@
 """Looking into any node, by its fields."""
 
 from collections.abc import Iterator
-from dataclasses import fields
-from functools import cache
 from typing import Any, TypeVar
 
-from .exprs import Const, Load, Node, Var
-from .stmts import Block, Break, For, Forever, If, Stmt
+from .buffers import Load
+from .exprs import Var
+from .fields import Node, block_fields, child_fields
+from .stmts import Block, Break, For, Forever, Let, Stmt
 
 N = TypeVar("N", bound=Node)
-
-_LEAF_FIELDS = frozenset({"span", "dtype", "op", "name", "names", "type", "mode", "pipe", "source", "target"})
-
-
-def child_fields(node: Node) -> tuple[str, ...]:
-    kind: type = type(node)
-    return _child_fields(kind)
-
-
-@cache
-def _child_fields(kind: type) -> tuple[str, ...]:
-    if kind in (Const, Var):
-        return ()
-    return tuple(field.name for field in fields(kind) if field.name not in _LEAF_FIELDS)
 
 
 def walk(root: Any, skip_blocks: bool = False) -> Iterator[Node]:
@@ -35,7 +21,7 @@ def walk(root: Any, skip_blocks: bool = False) -> Iterator[Node]:
         elif isinstance(node, Node) and not (skip_blocks and isinstance(node, Stmt) and node is not root):
             yield node
             kind: type = type(node)
-            for name in reversed(_child_fields(kind)):
+            for name in reversed(child_fields(kind)):
                 pending.append(getattr(node, name))
 
 
@@ -45,10 +31,9 @@ def find(root: Any, kind: type[N]) -> Iterator[N]:
 
 
 def blocks_of(stmt: Stmt) -> tuple[Block, ...]:
-    if isinstance(stmt, If):
-        return stmt.body, stmt.otherwise
-    body = getattr(stmt, "body", None)
-    return () if body is None else (body,)
+    kind: type = type(stmt)
+    names = block_fields(kind)
+    return tuple([getattr(stmt, name) for name in names]) if names else ()
 
 
 def statements(root: "Stmt | Block") -> Iterator[Stmt]:
@@ -65,6 +50,10 @@ def breaks_out(block: Block) -> bool:
     """Whether a `Break` leaves the loop that this block is in."""
     inner = (body for stmt in block if not isinstance(stmt, For | Forever) for body in blocks_of(stmt))
     return any(isinstance(stmt, Break) for stmt in block) or any(map(breaks_out, inner))
+
+
+def declared_in(block: Block) -> set[Var]:
+    return {stmt.var for stmt in statements(block) if isinstance(stmt, Let | For)}
 
 
 def variables(root: Any) -> set[Var]:

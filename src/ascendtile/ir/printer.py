@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .accesses import buffers_in
-from .buffers import Broadcast, Buffer, Ref, Region
-from .exprs import Binary, Cast, Const, Load, Select, Unary, Var
+from .buffers import Broadcast, Buffer, Load, Ref, Region
+from .exprs import Binary, Cast, Const, Select, Unary, Var
 from .nodes import blocks_of
 from .stmts import (
     AddressOf,
@@ -96,13 +96,13 @@ def _list(values: Any) -> str:
 def _headline(stmt: Stmt) -> str:
     match stmt:
         case Let(value, var):
-            return f"{'var ' * var.mutable}{var.name}: {var.dtype} = {show(value)}"
+            return f"{'var ' if var.mutable else ''}{var.name}: {var.dtype} = {show(value)}"
         case Assign(var, value):
             return f"{var.name} = {show(value)}"
         case Store(buffer, indices, value):
             return f"{buffer.name}[{_list(indices)}] = {show(value)}"
         case For(extent, var, _, stages):
-            return f"for {var.name} in range({show(extent)}{f', stages={stages}' * (stages > 1)}):"
+            return f"for {var.name} in range({show(extent)}{f', stages={stages}' if stages > 1 else ''}):"
         case Parallel(extents, names):
             return f"for {_list(names)} in parallel({_list(extents)}):"
         case If(condition):
@@ -155,8 +155,10 @@ def _lines(block: Block, indent: str) -> Iterator[str]:
 def _declaration(item: Buffer | Var) -> str:
     if isinstance(item, Var):
         return f"{item.name}: {item.dtype}"
-    where = f" @ {item.address}" if item.address is not None else f" over {item.root.name}" * bool(item.base)
-    return f"{item.name}: {item.memory} {item.dtype}[{_list(item.shape)}]{where}"
+    text = f"{item.name}: {item.memory} {item.dtype}[{_list(item.shape)}]"
+    if item.address is not None:
+        return f"{text} @ {item.address}"
+    return f"{text} over {item.root.name}" if item.base else text
 
 
 def show_kernel(kernel: Kernel) -> str:

@@ -9,13 +9,12 @@ from ascendtile.hardware.dtypes import I32, I64
 from .arith import simplify
 from .buffers import Buffer
 from .declaring import counter, named
-from .exprs import Binary, Cast, Const, Expr, Int, Node, Select, Unary, Var, cast, plain
-from .nodes import child_fields, is_pure, variables
-from .stmts import Block, For, If, Let, Stmt
+from .exprs import Binary, Cast, Const, Expr, Int, Select, Unary, Var, cast, plain
+from .fields import Node, block_fields, child_fields, integer_fields
+from .nodes import is_pure, variables
+from .stmts import Block, For, Let, Stmt
 
 T = TypeVar("T")
-
-_INDEX_FIELDS = frozenset({"indices", "starts", "extents", "extent", "offset", "size", "id"})
 
 
 class Rewriter:
@@ -52,12 +51,13 @@ class Rewriter:
         if isinstance(node, Var):
             return cast(self.values[node], node.dtype) if node in self.values else node
         changes: dict[str, Any] = {}
-        for name in child_fields(node):
+        kind: type = type(node)
+        for name in child_fields(kind):
             before = getattr(node, name)
             is_declared = name == "var" and isinstance(node, Let | For)
             after = self._rebind(node, changes) if is_declared else self(before)
             if after is not before:
-                changes[name] = after if name not in _INDEX_FIELDS else _plain_indices(after)
+                changes[name] = _plain_integers(after) if name in integer_fields(kind) else after
         return replace(node, **changes) if changes else node  # type: ignore[type-var]
 
     def _rebind(self, node: Any, changes: dict[str, Any]) -> Any:
@@ -90,7 +90,7 @@ class Rewriter:
 
 
 def _narrowed(new: Var, old: Var) -> Var:
-    """A pass may know a variable's range better than its value shows, and then gives it no definition."""
+    """Keep the old variable's range. A pass that knows a tighter range gives a variable no definition."""
     keeps_definition = old.definition is not None or isinstance(new.definition, Const)
     low, high = max(new.low, old.low), min(new.high, old.high)
     if low > high:
@@ -98,7 +98,7 @@ def _narrowed(new: Var, old: Var) -> Var:
     return replace(new, low=low, high=high, definition=new.definition if keeps_definition else None)
 
 
-def _plain_indices(value: Any) -> Any:
+def _plain_integers(value: Any) -> Any:
     return tuple(map(plain, value)) if isinstance(value, tuple) else plain(value)
 
 
@@ -124,14 +124,14 @@ def substitute(root: Any, values: Mapping[Var, Int]) -> Any:
 def expand(value: Int) -> Any:
     """`value` in terms of variables that have no definition."""
 
-    def unfold(node: Node) -> Node:
+    def inline(node: Node) -> Node:
         return node.definition if isinstance(node, Var) and node.definition is not None else node
 
-    return plain(rewrite(value, unfold))
+    return plain(rewrite(value, inline))
 
 
 def evaluate(value: Int, values: Mapping[Var, Int]) -> Any:
-    """`value` when these variables hold these values, as simply as it can be said."""
+    """`value` with these values in place of the variables, simplified."""
     if not isinstance(value, Expr):
         return value
     known = substitute(expand(value), values)
@@ -149,10 +149,9 @@ def _in_64_bits(node: Node) -> Node:
 
 def map_blocks(stmt: Stmt, change: Callable[[Block], Block]) -> Stmt:
     """`stmt` with `change` applied to each block directly in it."""
-    if isinstance(stmt, If):
-        return replace(stmt, body=change(stmt.body), otherwise=change(stmt.otherwise))
-    body = getattr(stmt, "body", None)
-    return stmt if body is None else replace(stmt, body=change(body))  # type: ignore[call-arg]
+    kind: type = type(stmt)
+    blocks: dict[str, Any] = {name: change(getattr(stmt, name)) for name in block_fields(kind)}
+    return replace(stmt, **blocks) if blocks else stmt
 
 
 def map_statements(block: Block, change: Callable[[Stmt], "Stmt | Block"]) -> Block:

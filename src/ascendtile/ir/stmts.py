@@ -14,14 +14,15 @@ from ascendtile.diagnostics import Span
 from ascendtile.hardware import Core, Pipe
 
 from .buffers import Broadcast, Buffer, Mode, Ref, Region
-from .exprs import Expr, Int, Node, Var
+from .exprs import Expr, Int, Var
+from .fields import ATTRIBUTE, BLOCK, INDEX, INTEGER, Node
 
 Block: TypeAlias = "tuple[Stmt, ...]"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Stmt(Node):
-    span: Span | None = field(default=None, kw_only=True)
+    span: Span | None = field(default=None, kw_only=True, metadata=ATTRIBUTE)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -41,7 +42,7 @@ class Assign(Stmt):
 @dataclass(frozen=True, slots=True, eq=False)
 class Store(Stmt):
     buffer: Buffer
-    indices: tuple[Int, ...]
+    indices: tuple[Int, ...] = field(metadata=INDEX)
     value: Expr
 
 
@@ -49,40 +50,43 @@ class Store(Stmt):
 class For(Stmt):
     """Counts from 0. Nothing in the body changes `extent`."""
 
-    extent: Int
+    extent: Int = field(metadata=INTEGER)
     var: Var
-    body: Block
+    body: Block = field(metadata=BLOCK)
     stages: int = 1
-    """How many trips the user wants in flight."""
+    """The user's `num_stages`: how many iterations should be in flight at once."""
     private: tuple[Buffer, ...] = ()
-    """Buffers that carry nothing into a trip or out of it."""
+    """The buffers that are dead at the start and at the end of each iteration."""
     independent: bool = False
-    """No trip touches what another writes in the caller's tensors."""
-    lead: int = 0
-    """How many trips a core may run ahead of the other's answers."""
+    """The kernel's parameters have no loop-carried dependence in this loop."""
+    workspace_stages: int = 1
+    """So many consecutive iterations use different parts of each tensor that the cores exchange.
+
+    One core may therefore run up to `workspace_stages - 1` iterations ahead of the other.
+    """
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Parallel(Stmt):
     """Each statement of the body covers the whole range before the next begins."""
 
-    extents: tuple[Int, ...]
+    extents: tuple[Int, ...] = field(metadata=INTEGER)
     vars: tuple[Var, ...]
-    body: Block
+    body: Block = field(metadata=BLOCK)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class If(Stmt):
     condition: Expr
-    body: Block
-    otherwise: Block = ()
+    body: Block = field(metadata=BLOCK)
+    otherwise: Block = field(default=(), metadata=BLOCK)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Forever(Stmt):
     """Repeats until a `Break`."""
 
-    body: Block
+    body: Block = field(metadata=BLOCK)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -95,7 +99,7 @@ class Scope(Stmt):
     """Runs on one kind of core."""
 
     core: Core
-    body: Block
+    body: Block = field(metadata=BLOCK)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -103,7 +107,7 @@ class Assert(Stmt):
     condition: Expr
     message: str
     values: tuple[Int, ...] = ()
-    """They take the place of each `{}` in the message."""
+    """The values that take the place of each `{}` in the message."""
 
 
 class Operation(Protocol):
@@ -122,7 +126,7 @@ class Operation(Protocol):
 class Call(Stmt):
     """A tile op, with an argument for each of its parameters."""
 
-    op: Operation
+    op: Operation = field(metadata=ATTRIBUTE)
     args: tuple[Any, ...]
 
     def __getitem__(self, name: str) -> Any:
@@ -144,8 +148,8 @@ class Call(Stmt):
 class Struct(Node):
     """A parameter struct, built by its constructor or else field by field."""
 
-    type: str
-    names: tuple[str, ...]
+    type: str = field(metadata=ATTRIBUTE)
+    names: tuple[str, ...] = field(metadata=ATTRIBUTE)
     values: tuple[Any, ...]
     by_field: bool = False
 
@@ -154,8 +158,8 @@ class Struct(Node):
 class Local(Node):
     """A variable declared for one call, which takes it by reference: an array if `value` is a tuple."""
 
-    type: str
-    name: str
+    type: str = field(metadata=ATTRIBUTE)
+    name: str = field(metadata=ATTRIBUTE)
     value: Any
 
 
@@ -170,16 +174,16 @@ class AddressOf(Node):
 class Constant(Node):
     """A name in the Ascend C API, as C++ spells it."""
 
-    name: str
+    name: str = field(metadata=ATTRIBUTE)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Instr(Stmt):
     """One Ascend C call. An argument is a scalar, `Ref`, `Struct`, `Local`, `Constant`, string or tuple."""
 
-    name: str
+    name: str = field(metadata=ATTRIBUTE)
     args: tuple[Any, ...]
-    pipe: Pipe
+    pipe: Pipe = field(metadata=ATTRIBUTE)
     in_order: bool = False
     """Needs no barrier after another such instruction on its pipe."""
     implicit: tuple[Ref, ...] = ()
@@ -189,39 +193,44 @@ class Instr(Stmt):
 @dataclass(frozen=True, slots=True, eq=False)
 class Flag(Stmt):
     wait: bool
-    source: Pipe
-    target: Pipe
-    id: Int
+    source: Pipe = field(metadata=ATTRIBUTE)
+    target: Pipe = field(metadata=ATTRIBUTE)
+    id: Int = field(metadata=INTEGER)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Barrier(Stmt):
-    """Drains one pipe, or all."""
+    """Waits until one pipe, or every pipe, has finished its earlier work."""
 
     pipe: Pipe | None
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class SetCross(Stmt):
-    pipe: Pipe
-    id: Int
+    """Signals other cores once `pipe` has finished its earlier work."""
+
+    pipe: Pipe = field(metadata=ATTRIBUTE)
+    id: Int = field(metadata=INTEGER)
     mode: int = 2
-    is_exact: bool = False
-    """The compiler chose `pipe`, so no other pipe has work that the flag must follow."""
+    is_automatic: bool = False
+    """The compiler added the flag, and it stands for the work of `pipe` alone.
+
+    A flag that the user wrote stands for all of the core's earlier accesses to the tensors that are written.
+    """
     is_ack: bool = False
-    """It hands over no data, but frees a slot for a later trip."""
+    """The flag acknowledges: a later iteration of the other core waits for it, not the same one."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class WaitCross(Stmt):
-    id: Int
-    behind: int = 0
-    """How many trips ago the flag was set, where the compiler knows."""
+    id: Int = field(metadata=INTEGER)
+    distance: int = 0
+    """The dependence distance of an automatic flag: how many iterations earlier it was set."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class SyncAll(Stmt):
-    """Drains every core of the launch, and holds it until all have arrived."""
+    """A barrier across the launch: each core finishes its earlier work, and waits for all the others."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -234,13 +243,14 @@ class Fence(Stmt):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Bundle(Stmt):
-    """Work that the compiler orders itself, and that from outside seems to run on `pipe` alone.
+    """Instructions on several pipes that the code around them may treat as one instruction on `pipe`.
 
-    With no `pipe`, the body has its own fences towards the outside.
+    The compiler synchronises the body even in a kernel whose flags are written by hand, since the user
+    cannot see these instructions. With no `pipe`, the body already has its fences to the code around it.
     """
 
     pipe: Pipe | None
-    body: Block
+    body: Block = field(metadata=BLOCK)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -260,6 +270,8 @@ class Kernel:
     """GM that the compiler added. It is passed after `params`."""
     uncached: tuple[Buffer, ...] = ()
     """The tensors that are read past L2."""
+    addresses: Mapping[Buffer, int] = field(default_factory=dict)
+    """The memory plan: the byte address of each on-chip buffer. It is empty until `plan_memory` has run."""
 
     @property
     def arguments(self) -> tuple[Buffer | Var, ...]:

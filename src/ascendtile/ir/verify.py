@@ -5,8 +5,8 @@ from enum import Enum
 from ascendtile.diagnostics import InternalError
 from ascendtile.hardware import Core, Memory
 
-from .buffers import Buffer, Ref, Region
-from .exprs import Binary, Load, Var
+from .buffers import Buffer, Load, Ref, Region
+from .exprs import Binary, Var
 from .nodes import blocks_of, walk
 from .stmts import (
     Assign,

@@ -98,7 +98,7 @@ def lower(
 
 def lower_with(kernel: ir.Kernel, options: passes.Options) -> Artifact:
     lowered = passes.lower(kernel, options)
-    artifact = Artifact(lowered, generate(lowered.kernel, lowered.addresses))
+    artifact = Artifact(lowered, generate(lowered.kernel))
     for observer in _observers:
         observer(artifact)
     return artifact

@@ -18,7 +18,7 @@ class KernelSourceMap(SourceMap):
         return spans[line - 1] if file and 0 < line <= len(spans) else None
 
     def tensor(self, memory: Memory, address: int, line: int) -> str:
-        addresses = self.artifact.lowered.addresses
+        addresses = self.artifact.lowered.kernel.addresses
         named = [
             buffer for buffer in self.artifact.program.tensors.get(line - 1, ()) if buffer.memory is memory
         ]

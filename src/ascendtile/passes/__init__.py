@@ -114,7 +114,6 @@ class Lowered:
     stages: tuple[tuple[str, ir.Kernel], ...]
     """The IR as it was read, and after each pass."""
     options: Options
-    addresses: dict[ir.Buffer, int]
     remarks: tuple[Remark, ...]
 
     @property
@@ -147,4 +146,4 @@ def _run_passes(kernel: ir.Kernel, context: Context) -> Lowered:
             if verify_all or run in (split_cores, insert_sync):
                 ir.verify(kernel, level)
             stages.append((run.__name__, kernel))
-    return Lowered(tuple(stages), context.options, context.addresses, tuple(context.remarks))
+    return Lowered(tuple(stages), context.options, tuple(context.remarks))

@@ -22,7 +22,7 @@ def check_lockstep(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 
 def _is_added_flag(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.SetCross) and stmt.is_exact
+    return isinstance(stmt, ir.SetCross) and stmt.is_automatic
 
 
 def _check_cube_work(kernel: ir.Kernel) -> None:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from ascendtile import ir
 from ascendtile.diagnostics import Span
 
 from .options import Options, PassConfigKey
@@ -21,8 +20,6 @@ class Remark:
 class Context:
     options: Options
     remarks: list[Remark] = field(default_factory=list)
-    addresses: dict[ir.Buffer, int] = field(default_factory=dict)
-    """The memory plan: the byte address of each on-chip buffer."""
 
     def wants(self, optimisation: PassConfigKey) -> bool:
         return optimisation in self.options.optimisations

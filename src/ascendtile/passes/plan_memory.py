@@ -5,7 +5,7 @@ of their own for as long as there is any, and dead space is reused only then.
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ascendtile import ir
@@ -47,13 +47,14 @@ _MayShare = Callable[[Life, Life], bool]
 
 def plan_memory(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     lives = lifetimes(kernel).values()
+    plan: dict[ir.Buffer, int] = {}
     for memory in dict.fromkeys(life.buffer.memory for life in lives):
         within = [life for life in lives if life.buffer.memory is memory]
         addresses = place(within, context.options)
         if addresses is None:
             raise _overflow(within, context.options)
-        context.addresses.update(addresses)
-    return kernel
+        plan |= addresses
+    return replace(kernel, addresses=plan)
 
 
 def lifetimes(kernel: ir.Kernel) -> dict[ir.Buffer, Life]:
@@ -171,7 +172,7 @@ def _overflow(lives: Sequence[Life], options: Options) -> Error:
     return Error(Kind.OVERFLOW, f"{cause}\n{table}", culprit.span, remedy=f"use smaller tiles{reuse}")
 
 
-def memory_table(addresses: dict[ir.Buffer, int]) -> list[str]:
+def memory_table(addresses: Mapping[ir.Buffer, int]) -> list[str]:
     rows = [("buffer", "memory", "type", "address", "bytes", "line")]
     for buffer, address in sorted(
         addresses.items(), key=lambda item: (item[0].memory.name, item[1], item[0].serial)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.analysis.regions import Trips, declared_in, tensor_access
+from ascendtile.analysis.regions import Trips, tensor_access
 from ascendtile.hardware import Core, Memory, Pipe
 from ascendtile.ops import op_of
 from ascendtile.ops.copies import BETWEEN_CORES, path_of
@@ -166,7 +166,7 @@ def _stores_apart(loop: ir.For) -> bool:
         starts = tuple(ir.expand(start) for region, _ in uses for start in region.starts)
         is_scatter = not ir.is_pure(starts) or not picked.isdisjoint(ir.variables(starts))
         if not (is_scatter or all(mode is ir.Mode.ATOMIC for _, mode in uses)):
-            accesses = [tensor_access(Pipe.MTE3, *use).without(declared_in(loop.body)) for use in uses]
+            accesses = [tensor_access(Pipe.MTE3, *use).without(ir.declared_in(loop.body)) for use in uses]
             trips = Trips(loop.var, accesses)
             if any(trips.distance(a, b) for a in accesses for b in accesses):
                 return False

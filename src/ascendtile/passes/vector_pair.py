@@ -58,7 +58,7 @@ def meeting_id(kernel: ir.Kernel) -> int:
 def meeting(flag_id: int, before: ir.Stmt) -> ir.Stmt:
     """Where each vector core waits until the other has finished its earlier work."""
     b = ir.Builder(before.span)
-    b.add(ir.Barrier(None), ir.SetCross(Pipe.MTE3, flag_id, mode=1, is_exact=True), ir.WaitCross(flag_id))
+    b.add(ir.Barrier(None), ir.SetCross(Pipe.MTE3, flag_id, mode=1, is_automatic=True), ir.WaitCross(flag_id))
     return ir.Scope(Core.VECTOR, b.finish(), span=before.span)
 
 

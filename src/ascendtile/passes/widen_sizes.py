@@ -20,11 +20,6 @@ from .context import Context
 _GROWING = frozenset({"+", "-", "*", "<<"})
 # A hash counts on the wrap beneath these.
 _HASHING = frozenset({"%", "&", "|", "^", ">>"})
-_PLACES: dict[type, tuple[str, ...]] = {
-    ir.Load: ("indices",),
-    ir.Store: ("indices",),
-    ir.Region: ("starts", "extents"),
-}
 
 
 def widen_sizes(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -36,7 +31,7 @@ def _in_places(body: ir.Block) -> set[ir.Var]:
     found: set[ir.Var] = set()
     for stmt in reversed(list(ir.statements(body))):
         for node in ir.walk(stmt, skip_blocks=True):
-            found |= ir.variables(tuple(getattr(node, name) for name in _PLACES.get(type(node), ())))
+            found |= ir.variables(tuple(getattr(node, name) for name in ir.index_fields(type(node))))
         if isinstance(stmt, ir.For):
             found |= ir.variables(stmt.extent)
         elif isinstance(stmt, ir.Let | ir.Assign) and stmt.var in found:
@@ -75,9 +70,9 @@ class _Widener(ir.Rewriter):
         return isinstance(node, ir.Load) or (isinstance(node, ir.Var) and node.mutable)
 
     def enter(self, node: ir.Node) -> Any:
-        if type(node) in _PLACES:
-            places = {name: tuple(map(self._place, getattr(node, name))) for name in _PLACES[type(node)]}
-            others = {"value": self(node.value)} if isinstance(node, ir.Store) else {}
+        if indices := ir.index_fields(type(node)):
+            places = {name: tuple(map(self._place, getattr(node, name))) for name in indices}
+            others = {n: self(getattr(node, n)) for n in ir.child_fields(type(node)) if n not in indices}
             return replace(node, **places, **others)  # type: ignore[type-var]
         if isinstance(node, ir.Let | ir.Assign) and node.var.mutable and node.var in self.wide:
             return replace(node, value=ir.cast(self._exact(node.value, True), I64), var=self.wide[node.var])

@@ -34,7 +34,7 @@ class Edges:
         flag_id = self._free[core].pop()
         # Scalar accesses are done when they are issued, so any pipe serves.
         stmt = ir.SetCross(
-            Pipe.MTE3 if pipe is Pipe.S else pipe, flag_id, is_exact=True, is_ack=is_ack, span=after.span
+            Pipe.MTE3 if pipe is Pipe.S else pipe, flag_id, is_automatic=True, is_ack=is_ack, span=after.span
         )
         self._after[after].append(ir.Scope(core, (stmt,), span=after.span))
         return flag_id

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from ascendtile import ir
-from ascendtile.analysis.regions import Access, Trips, declared_in
+from ascendtile.analysis.regions import Access, Trips
 from ascendtile.hardware import Core, Pipe
 
 from ..cores import other_core
@@ -138,7 +138,7 @@ class _Block:
         return body.outcome()
 
     def order_trips(self, loops: Mapping[Core, ir.Stmt], most: float) -> None:
-        local = declared_in(tuple(stmt for loop in loops.values() for stmt in ir.blocks_of(loop)[0]))
+        local = ir.declared_in(tuple(stmt for loop in loops.values() for stmt in ir.blocks_of(loop)[0]))
         everything = [access for step in self.steps for site in step.values() for access in site.accesses]
         trips, count = Trips(getattr(loops[Core.CUBE], "var", None), everything), len(self.steps)
         is_own = getattr(loops[Core.CUBE], "independent", False) and self.owner.is_param

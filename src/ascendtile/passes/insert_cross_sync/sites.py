@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from ascendtile import ir
-from ascendtile.analysis.regions import Access, Trips, declared_in, substituted, tensor_access
+from ascendtile.analysis.regions import Access, Trips, substituted, tensor_access
 from ascendtile.analysis.value_numbering import ValueNumbering
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Core, Pipe
@@ -62,7 +62,7 @@ def sites_of(kernel: ir.Kernel, core: Core, program: ir.Block, tensor: ir.Buffer
                 accesses = own(stmt) if not live.isdisjoint(ir.statements(stmt)) else []
                 accesses += [access for sites_in in inner for site in sites_in for access in site.accesses]
             if accesses:
-                lost = {kernel.vid} | (declared_in((stmt,)) if ir.blocks_of(stmt) else set())
+                lost = {kernel.vid} | (ir.declared_in((stmt,)) if ir.blocks_of(stmt) else set())
                 sites.append(
                     Site(stmt, positions[stmt], tuple({a.without(lost): 0 for a in accesses}), inner)
                 )
@@ -198,7 +198,7 @@ def _reuses_one_tile(site: Site) -> bool:
     regions = [
         region for region, _ in ir.accesses(site.stmt.body) if direct and region.buffer is direct[0].space
     ]
-    local = declared_in((site.stmt,))
+    local = ir.declared_in((site.stmt,))
     is_fixed = all(
         local.isdisjoint(ir.variables(tuple(map(ir.expand, r.starts)))) and ir.is_pure(r) for r in regions
     )

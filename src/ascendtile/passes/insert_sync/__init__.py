@@ -22,7 +22,7 @@ def insert_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     scopes = []
     for scope in kernel.body:
         assert isinstance(scope, ir.Scope)
-        synchroniser = Synchroniser(kernel, scope.core, context.addresses)
+        synchroniser = Synchroniser(kernel, scope.core, kernel.addresses)
         if context.options.auto_sync:
             body = synchroniser.program(scope.body)
         else:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ascendtile import ir
-from ascendtile.analysis.regions import Access, Trips, declared_in, instruction_accesses, variables
+from ascendtile.analysis.regions import Access, Trips, instruction_accesses, variables
 from ascendtile.hardware import Core, Pipe
 
 from .channels import Channel, Signal
@@ -70,14 +70,14 @@ class Synchroniser:
         return units
 
     def _own_accesses(self, stmt: ir.Stmt) -> list[Access]:
-        if isinstance(stmt, ir.SetCross) and not stmt.is_exact:
+        if isinstance(stmt, ir.SetCross) and not stmt.is_automatic:
             return [Access(stmt.pipe, ir.Mode.UPDATE, tensor, (), in_order=True) for tensor in self.shared]
         return list(instruction_accesses(stmt, self.addresses))
 
     def _block(self, block: ir.Block) -> Unit:
         schedule = Schedule(self._units(block), self.core, ir.breaks_out(block))
         schedule.order_within()
-        return schedule.as_unit(declared_in(block))
+        return schedule.as_unit(ir.declared_in(block))
 
     def _branch(self, branch: ir.If) -> Unit:
         # The padding of a tail is seldom needed, so its flags stay in its branch, where others do not wait.
@@ -95,7 +95,7 @@ class Synchroniser:
         self.depth += 1
         units = self._units(loop.body)
         self.depth -= 1
-        has_break, local = ir.breaks_out(loop.body), declared_in(loop.body)
+        has_break, local = ir.breaks_out(loop.body), ir.declared_in(loop.body)
         schedule = Schedule(units, self.core, has_break)
         schedule.order_within()
         # What the body computes for itself may be anything in the next trip.

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from ascendtile import ir
-from ascendtile.ir.nodes import child_fields
 
 
 class Sources(NamedTuple):
@@ -25,7 +24,7 @@ class Bindings:
             if isinstance(node, ir.Load):
                 found.elements.append(ir.Region(node.buffer, node.indices, (1,) * len(node.indices)))
             elif not isinstance(node, ir.Var):
-                pending += (getattr(node, name) for name in child_fields(node))
+                pending += (getattr(node, name) for name in ir.child_fields(type(node)))
             elif node not in self._values:
                 found.variables.add(node)
             elif node not in seen:

@@ -7,7 +7,6 @@ from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.analysis.regions import declared_in
 from ascendtile.hardware import Core, Memory
 
 from ..context import Context
@@ -59,7 +58,7 @@ class _Slotter:
             return stmt
         slots = int(min(_SLOTS, max(ir.bounds(stmt.extent)[1], 2)))
         self.slotted |= {tensor: replace(tensor, shape=(slots, *tensor.shape)) for tensor in uses}
-        return replace(stmt, body=self._in_slots(stmt.body, stmt.var % slots), lead=slots - 1)
+        return replace(stmt, body=self._in_slots(stmt.body, stmt.var % slots), workspace_stages=slots)
 
     def _obstacle(self, loop: ir.For, uses: dict[ir.Buffer, list[_Use]]) -> str | None:
         if ir.breaks_out(loop.body):
@@ -93,7 +92,7 @@ def _shared_uses(loop: ir.For) -> dict[ir.Buffer, list[_Use]]:
     """The uses of each tensor that passes between the cores in a loop."""
     uses: dict[ir.Buffer, list[_Use]] = {}
     counters = {inner.var for inner in ir.find(loop.body, ir.For)}
-    changing = declared_in((loop,)) - counters
+    changing = ir.declared_in((loop,)) - counters
 
     def is_fixed(value: Any) -> bool:
         return ir.is_pure(value) and changing.isdisjoint(ir.variables(ir.expand(value)))

@@ -40,14 +40,13 @@ def avoid_bank_conflicts(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     # Padding must not cost so much room that buffers have to share it.
     addresses, plain = (
         place(lives, context.options),
-        {b: context.addresses[b] for b in (life.buffer for life in lives)},
+        {b: kernel.addresses[b] for b in (life.buffer for life in lives)},
     )
     if addresses is None or _sharing(addresses) > _sharing(plain):
         context.remark("avoid_bank_conflicts", kernel.span, "held back: UB has no room for the padding")
-    else:
-        context.addresses.update(addresses)
-        context.remark("avoid_bank_conflicts", kernel.span, f"{len(phases)} buffers are staggered in UB")
-    return kernel
+        return kernel
+    context.remark("avoid_bank_conflicts", kernel.span, f"{len(phases)} buffers are staggered in UB")
+    return replace(kernel, addresses={**kernel.addresses, **addresses})
 
 
 def _sharing(addresses: dict[ir.Buffer, int]) -> int:

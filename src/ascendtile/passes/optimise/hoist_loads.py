@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from ascendtile import ir
-from ascendtile.analysis.regions import declared_in
 from ascendtile.hardware import Memory
 
 from ..context import Context
@@ -19,7 +18,7 @@ def hoist_loads(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         if not (isinstance(loop, ir.For) and ir.proves(loop.extent > 0)):
             return loop
         loads = [stmt for stmt in loop.body if _is_load(stmt, written)]
-        local = declared_in((loop,)) if loads else set()
+        local = ir.declared_in((loop,)) if loads else set()
         fixed = [
             s
             for s in loads

@@ -24,7 +24,9 @@ _NAME = "overlap_cores"
 
 
 def overlap_cores(kernel: ir.Kernel, context: Context) -> ir.Kernel:
-    programs = [[loop for loop in ir.find(scope, ir.For) if loop.lead] for scope in kernel.body]
+    programs = [
+        [loop for loop in ir.find(scope, ir.For) if loop.workspace_stages > 1] for scope in kernel.body
+    ]
     # Each change rebuilds the tree, so the loops are found by their number. A skewed loop keeps its `lead`.
     for number in range(min(map(len, programs)) if len(programs) == 2 else 0):
         choices = [_choices(kernel, scope, number, context) for scope in kernel.body]
@@ -66,14 +68,14 @@ class _Choice:
             for step in range(trips + len(self.parts) * self.lag)
             for number, flags in enumerate(per_part)
             for flag in flags
-            if getattr(flag, "behind", 0) <= step - number * self.lag < trips
+            if getattr(flag, "distance", 0) <= step - number * self.lag < trips
         ]
 
 
 def _choices(kernel: ir.Kernel, scope: ir.Stmt, number: int, context: Context) -> list[_Choice]:
     """Every lag that fits the core's memories, and none."""
     assert isinstance(scope, ir.Scope)
-    loop = [loop for loop in ir.find(scope, ir.For) if loop.lead][number]
+    loop = [loop for loop in ir.find(scope, ir.For) if loop.workspace_stages > 1][number]
     portable = _portable(loop.body)
     uses = [_Uses.of(stmt, portable) for stmt in loop.body]
     found = [_best_cut(loop, uses, gap) for gap in _round_trips(loop.body)]
@@ -82,7 +84,7 @@ def _choices(kernel: ir.Kernel, scope: ir.Stmt, number: int, context: Context) -
         context.remark(
             _NAME, loop.span, f"held back: on the {scope.core} core, a trip's start needs the last one's end"
         )
-    for lag in range(1, loop.lead + 1) if cuts else ():
+    for lag in range(1, loop.workspace_stages) if cuts else ():
         skewer = _Skewer(loop, uses, cuts, lag)
         skewed = skewer.apply(scope)
         lives = lifetimes(kernel.with_body((skewed,))).values()
@@ -96,7 +98,7 @@ def _choices(kernel: ir.Kernel, scope: ir.Stmt, number: int, context: Context) -
 
 def _completes(pair: tuple[_Choice, ...]) -> bool:
     """Whether the two programs get through enough trips to fill every slot, without a deadlock."""
-    queues = [deque(choice.flags(4 * (choice.loop.lead + 1))) for choice in pair]
+    queues = [deque(choice.flags(4 * choice.loop.workspace_stages)) for choice in pair]
     raised = [Counter[Any](), Counter[Any]()]
     while any(queues):
         before = sum(map(len, queues))

@@ -164,15 +164,14 @@ def _compile(
         raise Error(Kind.ARGUMENT, cause, parsed(launch.kernel).span)
     # An output that updates an input has its name, and is the same memory.
     places = {spec.name: at for at, spec in enumerate(ports) if spec}
-    lowered = lower(launch.kernel).lowered
-    kernel = lowered.kernel
+    kernel = lower(launch.kernel).lowered.kernel
     _check_cross_flags(kernel)
     tensors = [places.get(spec.name) for spec in launch.tensors]
     tensors += [None] * (len(kernel.params) + len(kernel.workspaces) - len(tensors))
     if unknown := [symbol.name for symbol in kernel.symbols if symbol not in case.symbols]:
         cause = f"the kernel has its own symbol {unknown[0]}, which no input's shape gives"
         raise Error(Kind.BINDING, cause, kernel.span, remedy="take the sizes from the tensors' specs")
-    code = generate_function(kernel, lowered.addresses, FUNCTION, helpers)
+    code = generate_function(kernel, FUNCTION, helpers)
     return Variant(case, column, origin, ports, kernel, code, tuple(tensors))
 
 
