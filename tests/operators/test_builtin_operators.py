@@ -18,7 +18,7 @@ def close(actual, expected, tolerance=1e-5):
 
 @pytest.mark.parametrize("format", ["NCHW", "NC1HWC0", "NHWC", "ND"])
 @pytest.mark.parametrize("dtype", ["float16", "float32", "int32"])
-def test_add_in_each_of_its_twelve_columns(dtype, format):
+def test_add_in_each_of_its_twelve_combinations(dtype, format):
     origin = "NCHW" if format == "NC1HWC0" else format
     x1, x2 = sample((2, 19, 5, 7), dtype), sample((2, 19, 5, 7), dtype, seed=1)
     graph = Graph()

@@ -71,7 +71,7 @@ def test_typed_views(tmp_path):
     (entry,) = read_entries(tmp_path / "a.ini")
     factor, axes = entry.prototype.attributes
     assert (factor.required, factor.default, axes.allowed) == (False, 1.5, ((0, 1), (2,)))
-    assert entry.columns()[1].inputs == (("float32", "NC1HWC0"),)
+    assert entry.combinations()[1].inputs == (("float32", "NC1HWC0"),)
     assert (entry.op_file, to_ini([entry])) == ("scale", SCALE_INI)
 
 
@@ -128,8 +128,8 @@ def test_unequal_lists_are_shown_aligned_at_their_line(tmp_path):
         code == 1
         and "op.ini:9: error[shape]: input1.format lists 8 values, but input1.dtype lists 12" in said
     )
-    columns, dtypes, formats = said.splitlines()[2:5]
-    assert columns.index("9") == dtypes.index("int32") == formats.index("-")
+    combinations, dtypes, formats = said.splitlines()[2:5]
+    assert combinations.index("9") == dtypes.index("int32") == formats.index("-")
 
 
 def test_every_fault_in_one_pass(tmp_path):
@@ -142,10 +142,10 @@ def test_every_fault_in_one_pass(tmp_path):
     )
     assert code == 1
     assert [line for line in said.splitlines() if line.startswith(("op.ini", "remedy: did"))] == [
-        "op.ini:3: error[name]: unknown dtype `fp16` in input0.dtype, column 1",
+        "op.ini:3: error[name]: unknown dtype `fp16` in input0.dtype, combination 1",
         "remedy: did you mean `float16`?",
         "op.ini:6: error[name]: output2 breaks the numbering: the next output must be output0",
-        "op.ini:8: error[name]: unknown format `NC1HWCO` in output2.format, column 2",
+        "op.ini:8: error[name]: unknown format `NC1HWCO` in output2.format, combination 2",
         "remedy: did you mean `NC1HWC0`?",
         "op.ini:9: error[name]: unknown paramType `requird` in output2.paramType",
         "remedy: did you mean `required`?",
@@ -171,7 +171,11 @@ def test_a_fault_in_json_is_at_its_line(convert):
         (b"\x7fELF\x00\x01" * 9 + bytes(9), "in.ini", "not a text file"),
         (b"a.b=c\n[A]\nx.y=z", "in.ini", "before any"),
         (SCALE_INI.replace("input0.format=", "input0.format "), "in.ini", "neither a section nor"),
-        (SCALE_INI.replace("float16,float", "float16,,float"), "in.ini", "missing in input0.dtype, column 2"),
+        (
+            SCALE_INI.replace("float16,float", "float16,,float"),
+            "in.ini",
+            "missing in input0.dtype, combination 2",
+        ),
         (b'{"A": {"input0": {"name": "x"', "in.json", "this is not JSON"),
         (b"[" * 100_000, "in.json", "nested too deeply"),
         (b'[{"op": "A"}]', "in.json", "must hold a JSON object"),

@@ -39,7 +39,7 @@ def _read_info(path):
     entries = read_entries(path)
     for entry in (entry for entry in entries if not entry.is_aicpu):
         assert entry.prototype.op_type == entry.op_type
-        assert len(entry.columns()) == len(entry.columns(dynamic=True))
+        assert len(entry.combinations()) == len(entry.combinations(dynamic=True))
     # Each format is converted to the other, and must read back the same.
     suffix, write = (".json", to_json) if path.suffix == ".ini" else (".ini", to_ini)
     converted = path.with_name(f"converted{suffix}")

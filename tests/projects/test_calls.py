@@ -70,13 +70,15 @@ def test_the_host_sees_attributes_optional_inputs_and_the_chip():
 
 def test_the_entry_crosses_lists_and_follows_inputs(tmp_path):
     entry = suite()["Echo"].entry
-    assert [(column.inputs[0].format, column.inputs[1].dtype) for column in entry.columns()] == [
+    assert [
+        (combination.inputs[0].format, combination.inputs[1].dtype) for combination in entry.combinations()
+    ] == [
         ("NC1HWC0", "int32"),
         ("NC1HWC0", "uint8"),
         ("ND", "int32"),
         ("ND", "uint8"),
     ]
-    assert {column.outputs[0] for column in entry.columns()} == {Form("float32", "ND")}
+    assert {combination.outputs[0] for combination in entry.combinations()} == {Form("float32", "ND")}
     (tmp_path / "echo.ini").write_text(to_ini([entry]))
     assert read_entries(tmp_path / "echo.ini")[0].prototype == suite()["Echo"].prototype
 

@@ -68,7 +68,7 @@ def test_add_in_its_formats_and_broadcasts(tmp_path):
     )
     exported, original = ascendtile.load_operator(tmp_path), Library().find("Add")
     (entry,) = read_entries(tmp_path / "op_info_cfg", "ascend910b")
-    assert entry.columns() == exported.entry.columns() == list(original.columns)
+    assert entry.combinations() == exported.entry.combinations() == list(original.combinations)
 
     x1, x2 = RANDOM.normal(size=(37, 130)).astype(np.float16), RANDOM.normal(size=130).astype(np.float16)
     heavy = RANDOM.integers(-99, 99, (3, 2, 2, 5, 3, 16), np.int32)

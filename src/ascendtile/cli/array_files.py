@@ -20,7 +20,7 @@ _LONGEST_FILE_NAME = 250
 
 def read_array(file: Path, remedy: str = "write it with numpy.save") -> Any:
     try:
-        # Mapping it first keeps a header that claims a huge shape from taking the memory.
+        # The file is mapped first, so that a header which claims a huge shape cannot use up the memory.
         array = np.load(file, mmap_mode="r", allow_pickle=False)
     except OSError as error:
         raise Error(Kind.ARGUMENT, f"cannot read {file}: {error.strerror}") from None
@@ -32,7 +32,7 @@ def read_array(file: Path, remedy: str = "write it with numpy.save") -> Any:
 
 
 def file_name(name: str) -> str:
-    """Characters that a path would act on are written as in a URL, so no two names share a file."""
+    """The file for an array. Special characters are escaped as in a URL, so no two names share a file."""
     safe = "".join(
         quote(letter, safe="") if letter in "/\\%" or not letter.isprintable() else letter for letter in name
     )
@@ -42,7 +42,7 @@ def file_name(name: str) -> str:
 
 
 def check_array_files(names: Iterable[str], folder: Path, inputs: Iterable[Path]) -> None:
-    """Refuse, before the work is done, arrays whose files cannot be or would replace an input."""
+    """Before the work is done, refuse arrays whose files cannot be written or would replace an input."""
     if os.path.exists(folder) and not folder.is_dir():
         raise Error(Kind.ARGUMENT, f"cannot write into {folder}: it is not a folder")
     files = [folder / file_name(name) for name in names]
@@ -50,7 +50,7 @@ def check_array_files(names: Iterable[str], folder: Path, inputs: Iterable[Path]
 
 
 def write_arrays(arrays: Mapping[str, Any], folder: Path) -> None:
-    """Write all of them or none, and list the files."""
+    """Write all the arrays or none, and list the files."""
     files = {folder / file_name(name): array for name, array in arrays.items()}
     write_files({path: _as_npy(array) for path, array in files.items()})
     for path, array in files.items():

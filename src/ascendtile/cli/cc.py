@@ -57,6 +57,6 @@ def _build_with_projects(options: CcOptions) -> None:
                 options.written, (file for path in options.projects for file in library_files(path))
             )
             write_headers(options.projects, Path(headers))
-            # Before the user's folders, which may hold the headers that CANN generated.
+            # Our headers come before the user's folders, which may hold the headers that CANN generated.
             options.preprocessor[:0] = "-I", headers
         build(options)

@@ -86,7 +86,7 @@ def _files_in(pairs: Sequence[tuple[str, str]]) -> list[Path]:
 
 
 def _single_outputs(prototype: Prototype) -> list[str]:
-    """Those whose files are known before the run."""
+    """The outputs whose file names are known before the run."""
     return [port.name for port in prototype.outputs if port.presence is Presence.REQUIRED]
 
 

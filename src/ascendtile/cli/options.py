@@ -12,7 +12,7 @@ from ascendtile.emulator.checks import MAX_PAD, MAX_SEED
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 SCRIPT_SETTINGS = {"allow_interspersed_args": False}
-"""A command's `context_settings`, so that all after SCRIPT goes to the script."""
+"""A command's `context_settings`, so that every argument after SCRIPT goes to the script."""
 
 
 def environment_option(name: str, variable: str, **details: Any) -> Callable[[_Command], _Command]:

@@ -79,7 +79,7 @@ def profile(
 
 
 def _run(script: Path, args: Sequence[str]) -> int:
-    """The launches before a failure are still worth showing."""
+    """Print an error and go on, since the launches before a failure are still worth showing."""
     try:
         return run_script_or_program(script, args)
     except Error as error:

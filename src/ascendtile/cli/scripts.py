@@ -29,7 +29,7 @@ def run_script(path: Path | str, args: Sequence[str] = ()) -> int:
     sys.argv = [str(path), *args]
     sys.path[:0] = [_COMPAT_DIR, str(Path(path).resolve().parent)]
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [_COMPAT_DIR, os.environ.get("PYTHONPATH")]))
-    # In the environment, so that it holds for the script's own child processes too.
+    # The setting goes in the environment, so that it holds for the script's child processes too.
     numerics = os.environ.get(settings.TORCH_NUMERICS, "")
     os.environ[settings.TORCH_NUMERICS] = numerics or "1"
     try:
@@ -69,7 +69,7 @@ def _run_program(path: Path, args: Sequence[str]) -> int:
 
 @contextmanager
 def stdout_to_stderr() -> Iterator[None]:
-    """Also catches what C code and other processes print."""
+    """Send the standard output to stderr, including what C code and other processes print."""
     sys.stdout.flush()
     kept = os.dup(1)
     os.dup2(2, 1)

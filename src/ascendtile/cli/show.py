@@ -18,7 +18,7 @@ _PASSES = tuple(dict.fromkeys(run.__name__ for run, _ in passes.PASSES))
 
 
 class _Enough(BaseException):
-    """Stops the script, past any handler of its own."""
+    """Stops the script. It is no `Exception`, so that the script's own handlers do not catch it."""
 
 
 @click.command(context_settings=SCRIPT_SETTINGS)

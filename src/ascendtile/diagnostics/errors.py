@@ -120,7 +120,7 @@ def warn(diagnostic: Diagnostic) -> None:
 
 @cache
 def _print_warnings_as_they_are() -> None:
-    """Ours already name their line and quote it, which Python would do a second time."""
+    """Our warnings already name and quote their line, which Python would do a second time."""
     usual = warnings.formatwarning
 
     def format_warning(message: Warning | str, category: type[Warning], *place: Any, **line: Any) -> str:
@@ -144,7 +144,7 @@ def located(span: Span) -> Iterator[None]:
 
 @contextmanager
 def shallow(span: Span | None = None) -> Iterator[None]:
-    """Blame the kernel if the work on it inside meets Python's recursion limit."""
+    """Report Python's recursion limit as an error in the user's kernel."""
     try:
         yield
     except RecursionError:

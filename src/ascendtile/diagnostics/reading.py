@@ -34,7 +34,7 @@ def read_text(path: Path, limit: int | None = None) -> Text:
 
 
 def is_utf16(path: Path) -> bool:
-    """Compilers and CMake cannot read such a file, and their messages do not say why."""
+    """Compilers and CMake cannot read a UTF-16 file, and their messages do not say why."""
     try:
         return os.path.isfile(path) and read_text(path).encoding == "UTF-16"
     except Error:

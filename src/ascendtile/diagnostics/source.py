@@ -45,7 +45,7 @@ def source_lines(file: str) -> list[str]:
     try:
         status = os.stat(file)
     except OSError:
-        return linecache.getlines(file)  # A notebook's cell is only there.
+        return linecache.getlines(file)  # A notebook's cell exists only in `linecache`.
     # A `#line` directive may name anything, such as a pipe that would never end.
     if not stat.S_ISREG(status.st_mode):
         return []

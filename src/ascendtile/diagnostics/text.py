@@ -19,14 +19,14 @@ _ENCODINGS = {
 
 class Text(NamedTuple):
     text: str
-    """With `\\n` between lines."""
+    """The text, with `\\n` between lines."""
     encoding: str
     has_byte_order_mark: bool
 
 
 def decode(data: bytes) -> Text | None:
-    """None for what is not text."""
-    # Code is no prose. It may be dense with signs, and likeness to a language says nothing of its encoding.
+    """The text that the bytes hold, or None if they are not text."""
+    # The tests for natural language are off: code has many signs, and looks like no language.
     matches = charset_normalizer.from_bytes(
         data,
         cp_isolation=list(_ENCODINGS),
@@ -34,7 +34,7 @@ def decode(data: bytes) -> Text | None:
         language_threshold=1.1,
         preemptive_behaviour=False,
     )
-    # The library ranks by tidiness, and a lone arrow looks less tidy than its bytes do in another encoding.
+    # Valid UTF-8 wins. The library would rank a file with one arrow higher in another encoding.
     match = next(filter(_is_utf8, matches), None) or next((it for it in matches if it.chaos < 1), None)
     if match is None or "\0" in str(match):
         return None

@@ -35,7 +35,7 @@ def check_outputs(
 
 @contextmanager
 def writing(path: Path, executable: bool = False) -> Iterator[BinaryIO]:
-    """Gives a draft, which becomes the file if the block ends well. A pipe or a device is written through."""
+    """Yield a draft that replaces the file if the block succeeds. A pipe or device is written directly."""
     try:
         with path.open("ab") if _is_stream(path) else _draft(path, executable) as file:
             yield file
@@ -44,13 +44,13 @@ def writing(path: Path, executable: bool = False) -> Iterator[BinaryIO]:
 
 
 def write_files(contents: Mapping[Path, bytes]) -> None:
-    """Write all of them or none, making their folders."""
+    """Write all the files or none, and make their folders."""
     check_outputs(contents)
     with ExitStack() as drafts:
         for path, data in contents.items():
             if _is_stream(path):
                 raise Error(Kind.ARGUMENT, f"cannot write {path}: it is not a regular file")
-            with suppress(OSError):  # Opening the draft then tells why.
+            with suppress(OSError):  # If this fails, opening the draft reports the reason.
                 path.parent.mkdir(parents=True, exist_ok=True)
             with drafts.enter_context(writing(path)) as file:
                 file.write(data)
@@ -63,7 +63,7 @@ def _draft(path: Path, executable: bool) -> Iterator[BinaryIO]:
     if old and not os.access(target, os.W_OK):
         raise Error(Kind.ARGUMENT, f"cannot write {path}: it is read-only")
     draft = target.with_name(f".{os.urandom(8).hex()}.part")
-    # Until it has the old file's mode, nobody else may open it.
+    # Until the draft has the old file's mode, nobody else may open it.
     mode = 0o600 if old else 0o777 if executable else 0o666
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
@@ -81,12 +81,12 @@ def _inherit(draft: Path, old: os.stat_result, executable: bool) -> None:
         with suppress(PermissionError):
             os.chown(draft, owner, group)
     mode = stat.S_IMODE(old.st_mode)
-    # Whoever could read a file that was no program may run the program that replaces it.
+    # When a program replaces a plain file, whoever could read the file may run the program.
     draft.chmod(mode | (mode & 0o444) >> 2 if executable and not mode & 0o111 else mode)
 
 
 def _is_stream(path: Path) -> bool:
-    """The standard output is one even when the shell sends it to a file, which holds more than ours."""
+    """The standard output counts even if the shell sends it to a file, as others write there too."""
     return str(path).startswith(_STREAM_NAMES) or (os.path.exists(path) and not os.path.isfile(path))
 
 

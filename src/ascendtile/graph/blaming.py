@@ -1,4 +1,4 @@
-"""Giving an error of the engine its subject and the user's line."""
+"""Adds to an error of the engine the node or tensor that it is about, and the user's line."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Choosing each node's column: dtypes in the graph's order, then formats outwards from heavy operators."""
+"""Chooses each node's combination: dtypes in graph order, then formats outwards from heavy operators."""
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
@@ -25,7 +25,7 @@ class Choice:
     support: Support
     candidate: Candidate
     format_from: str = ""
-    """Whose heavy format it took."""
+    """The name of the node, input or output whose heavy format propagated to this node."""
 
 
 def frozen(value: Any) -> Any:
@@ -38,7 +38,7 @@ def frozen(value: Any) -> Any:
 
 
 def choose(graph: Graph, mode: Precision) -> dict[Node, Choice]:
-    """Raises for all unsupported nodes at once."""
+    """Choose a combination for each node. All unsupported nodes are reported in one error."""
     findings, choices = Findings(), dict[Node, Choice]()
     supports: dict[Hashable, Support] = {}
     produced: dict[Tensor, str] = {}
@@ -64,7 +64,7 @@ def choose(graph: Graph, mode: Precision) -> dict[Node, Choice]:
 
 
 def _signature(node: Node, graph: Graph) -> tuple[Hashable, ...]:
-    """All that support depends on, so that like nodes are matched once."""
+    """Everything that a node's support depends on, so that identical nodes are matched only once."""
     inputs = flatten(node.inputs)
     reads_values = any(each.entry.value_groups for each in graph.library.implementations(node.op_type))
     constants = tuple(
@@ -88,7 +88,7 @@ def _values(node: Node) -> list[Value]:
 
 
 def _nearest_to_origin(node: Node, support: Support) -> Candidate:
-    """Each tensor in turn keeps the columns that leave it as it is, unless that would keep none."""
+    """For each tensor in turn, keep the combinations that leave its format unchanged, if there are any."""
     left = [each for each in support.candidates if _has_heavy_format(each) or not _is_anchor(support)]
     values, inputs = _values(node), len(flatten(node.inputs))
     for place in sorted(range(len(values)), key=lambda at: (at >= inputs, values[at].tensor.is_constant)):
@@ -98,7 +98,7 @@ def _nearest_to_origin(node: Node, support: Support) -> Candidate:
 
 
 def _propagate_heavy_formats(graph: Graph, choices: dict[Node, Choice]) -> None:
-    """Breadth first, up and down. Each node is settled once and each tensor visited once."""
+    """Propagate breadth first, to producers and consumers. Each node and tensor is visited once."""
     users: dict[Tensor, list[tuple[Node, int]]] = defaultdict(list)
     for node in graph.nodes:
         for place, value in enumerate(_values(node)):
@@ -137,7 +137,7 @@ def _heavy_tensors(node: Node, candidate: Candidate, source: str) -> Iterator[tu
 
 
 def _score(specs: Sequence[TensorSpec], format: str) -> int:
-    """FE's weights for a column, given the format that is spreading."""
+    """FE's score for a combination, given the format that is propagating."""
 
     def weight(spec: TensorSpec) -> int:
         if spec.format == format:

@@ -35,13 +35,13 @@ Sizes = Mapping[ir.Var, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Compiled:
+class CompiledLaunch:
     kernel: JITKernel | Prebuilt
     tensors: Sequence[TensorSpec]
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
+class KernelRequest:
     """What to compile. Its symbols are ours, so that a model's names never reach C++."""
 
     operator: Operator
@@ -59,11 +59,11 @@ class Request:
 
 _symbols: list[ir.Var] = []
 _memo = Memo(_MOST_REMEMBERED)
-_builtin = Recent[list[Compiled]](_MOST_REMEMBERED)
-"""Saves reading a large model's kernels again at each run."""
+_builtin = Recent[list[CompiledLaunch]](_MOST_REMEMBERED)
+"""The built-in kernels, kept so that each run of a large model need not parse them again."""
 
 
-def request_for(step: Step, sizes: Sizes) -> Request:
+def request_for(step: Step, sizes: Sizes) -> KernelRequest:
     """One binary serves all sizes if the entry has dynamicShapeSupport."""
     entry, operator = step.implementation.entry, step.implementation.operator
     renamed: dict[ir.Var, ir.Var] = {}
@@ -79,14 +79,18 @@ def request_for(step: Step, sizes: Sizes) -> Request:
 
     held = (*map_ports(lambda use: use.spec, step.inputs), *map_ports(lambda slot: slot.spec, step.outputs))
     named = (
-        _named(argument, port.name + OUTPUT_MARK * group.startswith("output"), group in entry.value_groups)
+        _named(argument, _tensor_name(group, port.name), group in entry.value_groups)
         for (group, port), argument in zip(entry.prototype.groups().items(), held, strict=True)
     )
     tensors, split = map_sizes(resize, tuple(named)), len(step.inputs)
     attributes = {name: map_sizes(resize, value) for name, value in step.attributes.items()}
     values = {ours: sizes[theirs] for theirs, ours in renamed.items()}
     subject = node_title(step.name, step.op_type)
-    return Request(operator, tensors[:split], tensors[split:], attributes, values, subject)
+    return KernelRequest(operator, tensors[:split], tensors[split:], attributes, values, subject)
+
+
+def _tensor_name(group: str, port: str) -> str:
+    return port + OUTPUT_MARK if group.startswith("output") else port
 
 
 def _symbol(number: int) -> ir.Var:
@@ -101,10 +105,10 @@ def _named(argument: Argument, name: str, keeps_value: bool) -> Argument:
     return argument and replace(argument, name=name, value=argument.value if keeps_value else None)
 
 
-def compile_all(requests: Sequence[Request]) -> list[list[Compiled]]:
-    """Kernels are read one after another, and built side by side."""
+def compile_all(requests: Sequence[KernelRequest]) -> list[list[CompiledLaunch]]:
+    """Compile the requests. Their kernels are parsed one after another, and built in parallel."""
     keys = [request.key for request in requests]
-    compiled: dict[Hashable, list[Compiled]] = {}
+    compiled: dict[Hashable, list[CompiledLaunch]] = {}
     pool, builds = ThreadPoolExecutor(settings.cpu_count()), []
     try:
         for key, request in dict(zip(keys, requests, strict=True)).items():
@@ -119,26 +123,26 @@ def compile_all(requests: Sequence[Request]) -> list[list[Compiled]]:
     return [compiled[key] for key in keys]
 
 
-def _kernels_for(request: Request, key: Hashable) -> list[Compiled]:
-    def lower() -> list[Compiled]:
+def _kernels_for(request: KernelRequest, key: Hashable) -> list[CompiledLaunch]:
+    def lower() -> list[CompiledLaunch]:
         return [_lowered(launch, request.subject) for launch in launches_for(request)]
 
     return _builtin.get(key, lower) if request.operator.is_builtin else lower()
 
 
-def launches_for(request: Request) -> list[Launch]:
+def launches_for(request: KernelRequest) -> list[Launch]:
     operator, tensors = request.operator, (*request.inputs, *request.outputs)
     with blamed_on_node(request.subject, operator.span), users_code("its kernel factory", operator.span):
         launches = operator.launches(*tensors, **request.attributes)
         if not launches:
             _check_alias(request)
         for spec in flatten(request.outputs) if launches and not operator.keeps_padding else ():
-            # Later operators count on zeros there, whatever this one computed from them.
+            # Later operators need zeros in the padding, which this operator may have overwritten.
             launches += clear_padding(map_sizes(for_kernel, spec)) if spec.is_heavy else []
         return [_checked(launch) for launch in launches]
 
 
-def _check_alias(request: Request) -> None:
+def _check_alias(request: KernelRequest) -> None:
     inputs, outputs = flatten(request.inputs), flatten(request.outputs)
     pairs = zip(inputs, outputs, strict=False)
     if len(outputs) > len(inputs) or not all(
@@ -161,13 +165,13 @@ def _checked(launch: Launch) -> Launch:
     return Launch(func, tensors)
 
 
-def _lowered(launch: Launch, subject: str) -> Compiled:
+def _lowered(launch: Launch, subject: str) -> CompiledLaunch:
     if isinstance(launch.kernel, Prebuilt):
-        return Compiled(launch.kernel, launch.tensors)
+        return CompiledLaunch(launch.kernel, launch.tensors)
     workspaces = list(range(len(launch.tensors), len(launch.kernel.kernel.params)))
     with blamed_on_node(subject, None):
         kernel = _memo.compile(launch.kernel, JitOptions(workspace_idx=workspaces), build=False)
-    return Compiled(kernel, launch.tensors)
+    return CompiledLaunch(kernel, launch.tensors)
 
 
 def _build(kernel: JITKernel, subject: str) -> None:

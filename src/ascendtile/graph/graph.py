@@ -59,12 +59,14 @@ class Graph:
     def constant(self, data: Any, format: str = "ND", name: str = "constant") -> Value:
         array = np.array(data, order="C")
         with blamed(f"constant `{printable(name)}`", caller()):
-            value = self._value(name, TensorSpec(array.shape, array.dtype.name, format, value=array), True)
+            value = self._value(
+                name, TensorSpec(array.shape, array.dtype.name, format, value=array), is_constant=True
+            )
         self.constants.append(value)
         return value
 
     def output(self, value: Value, name: str | None = None, format: str | None = None) -> None:
-        """It is delivered in its origin dtype, and in its origin format unless another is named."""
+        """Add an output. It is delivered in its origin dtype, and by default in its origin format."""
         name = self._own(value).tensor.name if name is None else name
         if name in self.outputs:
             raise Error(Kind.NAME, f"there is already an output `{printable(name)}`", caller())

@@ -24,7 +24,7 @@ def infer_node(
 ) -> tuple[Any, Any, Any]:
     """The ports, their views and the outputs, by the first implementation whose prototype fits.
 
-    If none does, the first one's fault is the one to report.
+    If no prototype fits, the first implementation's error is raised.
     """
     faults = []
     for implementation in library.implementations(op_type):
@@ -67,7 +67,7 @@ def fit_ports(prototype: Prototype, inputs: Sequence[Any]) -> tuple[Any, ...]:
 def _in_one_format(ports: tuple[Any, ...]) -> tuple[Any, Any]:
     """The operands of a broadcast, and their views in the first named format among them.
 
-    NCHW and NHWC operands meet axis by axis of the same name. Others line up from the right.
+    The axes of NCHW and NHWC operands are matched by name. Other operands are aligned on the right.
     """
     specs = [value.spec for value in flatten(ports)]
     target = next((spec.format for spec in specs if spec.rank == 4 and spec.format != "ND"), None)

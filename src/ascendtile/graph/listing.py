@@ -1,4 +1,4 @@
-"""A plan as text, and the rows that the text and the picture share."""
+"""A plan as text, and the rows that the text and the diagram share."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ def _attributes(values: Mapping[str, Any]) -> str:
 
 
 def _step_attributes(step: Step) -> str:
-    """Those that differ from the operator's defaults. An inserted step's show in its result."""
+    """The attributes that differ from the defaults. An inserted step lists none, as its result shows them."""
     defaults = {each.name: each.default for each in step.implementation.operator.prototype.attributes}
     values = {name: it for name, it in step.attributes.items() if frozen(it) != frozen(defaults.get(name))}
     return "" if step.reason else _attributes(values)
@@ -75,7 +75,8 @@ def rows_after(plan: PlannedGraph) -> list[Row]:
     for step in plan.steps:
         reads, writes = [use.slot for use in flatten(step.inputs)], flatten(step.outputs)
         remarks = [step.reason, *step.notes] if step.reason else list(step.notes)
-        remarks += ["constant: runs once"] * all(slot.is_constant for slot in writes)
+        if all(slot.is_constant for slot in writes):
+            remarks.append("constant: runs once")
         kind, specs = "inserted" if step.reason else "node", [slot.spec for slot in writes]
         rows.append(Row(kind, step.name, step.op_type, reads, writes, specs, _step_attributes(step), remarks))
     return rows + [Row("output", name, "", [use.slot], (), [use.spec]) for name, use in plan.outputs.items()]

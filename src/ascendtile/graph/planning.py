@@ -1,4 +1,4 @@
-"""From a graph to a plan: choose columns, insert the conversions between them, and cancel needless ones."""
+"""From a graph to a plan: choose combinations, insert conversions, and cancel the needless ones."""
 
 from collections.abc import Hashable, Iterator, Mapping
 from typing import Any
@@ -115,7 +115,7 @@ class _Planner:
         return self._converters[key]
 
     def _emit(self, step: Step) -> list[Use]:
-        """Add a step, and give its results; or, if it undoes the one before it, give what that one read."""
+        """Add a step and return its results. If it undoes its producer, return the producer's input."""
         slots = flatten(step.outputs)
         if step.op_type in ("Cast", "Transpose", "TransData", "Reshape") and len(flatten(step.inputs)) == 1:
             earlier = step.inputs[0].slot.producer
@@ -132,7 +132,7 @@ def _notes(node: Node, choice: Choice) -> Iterator[str]:
     implementation, entry = choice.support.implementation, choice.support.implementation.entry
     if implementation.library != BUILTIN:
         function = f"{entry.op_file}.{entry.op_interface}"
-        yield f"{function} from {implementation.library}, column {choice.candidate.number}"
+        yield f"{function} from {implementation.library}, combination {choice.candidate.number}"
     yield from choice.support.passed_over
     if choice.format_from:
         yield f"takes the format of {choice.format_from}"
@@ -145,8 +145,11 @@ def _offers(implementation: Implementation, hop: Hop) -> bool:
         formats = ("ALL", spec.format) if spec.is_heavy else ("ALL", "ND", spec.format)
         return len(forms) == 1 and forms[0].dtype == spec.dtype and forms[0].format in formats
 
-    columns = implementation.entry.columns()
-    return any(takes(column.inputs, hop.source) and takes(column.outputs, hop.target) for column in columns)
+    combinations = implementation.entry.combinations()
+    return any(
+        takes(combination.inputs, hop.source) and takes(combination.outputs, hop.target)
+        for combination in combinations
+    )
 
 
 def _undoes(step: Step, earlier: Step, mode: Precision) -> bool:
@@ -169,7 +172,7 @@ def _undoes(step: Step, earlier: Step, mode: Precision) -> bool:
         )
     if step.op_type == "Reshape" or is_exact_cast(start.dtype, middle.dtype):
         return True
-    # FE drops a rounding to a narrower float and back. One that the model wrote stays under origin precision.
+    # FE drops a cast to a narrower float and back. Under origin precision, the model's own casts stay.
     is_written = not (step.reason and earlier.reason)
     return start.dtype in FLOATS and middle.dtype in FLOATS and not (is_written and mode is Precision.ORIGIN)
 

@@ -44,7 +44,7 @@ def preferences(dtype: str, mode: Precision, entry: Entry, is_output: bool, arri
     if dtype not in FLOATS:
         return (dtype,)
     keep, is_cube = (dtype, F32), entry.flag("heavyOp")
-    # A Cast that the model asks for is not ours to retype.
+    # The dtypes of the model's own Cast nodes are never changed.
     if mode is Precision.ORIGIN or entry.op_type == "Cast":
         return keep
     if mode is Precision.FORCE_FP16:

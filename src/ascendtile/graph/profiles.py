@@ -33,12 +33,12 @@ class StepProfile:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class PlanProfile:
-    """Printing it gives the table of its steps."""
+    """The predicted time of a plan. Printing it gives the table of its steps."""
 
     name: str
     chip: Chip
     steps: tuple[StepProfile, ...]
-    """In the order of the run, without those that run only once."""
+    """The steps in the order of the run, without the constant steps that run only once."""
 
     @property
     def time_us(self) -> float:

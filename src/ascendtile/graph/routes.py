@@ -25,11 +25,11 @@ class Hop(NamedTuple):
 
 
 def route(held: TensorSpec, label: TensorSpec, wanted: TensorSpec) -> list[Hop]:
-    """`label` is the tensor as its consumer names it: the bytes of its origin, perhaps under other axes."""
+    """The conversions from `held` to `wanted`. `label` is the tensor with the consumer's axis names."""
     if _names_same_axes(held, label) and _names_same_axes(label, wanted):
         legs = [(held, wanted)]
     else:
-        # The axes change their meaning, which they can do only in the origin's order.
+        # The axes are renamed, which is possible only while the tensor is in its origin's order.
         plain = held.stored_as(held.dtype, "ND")
         if _names_same_axes(label, wanted):
             renamed = label.stored_as(held.dtype, "ND")
@@ -47,14 +47,14 @@ def _names_same_axes(a: TensorSpec, b: TensorSpec) -> bool:
 
 
 def _order(spec: TensorSpec) -> str | None:
-    """The plain format that it is in, or is cut from; None if any will do."""
+    """The plain format that a tensor is in, or that its heavy format is made from; None if any will do."""
     if spec.format == "FRACTAL_NZ" or spec.origin_format == "ND":
         return spec.origin_format
     return None if spec.is_heavy else spec.format
 
 
 def _format_hops(source: TensorSpec, target: TensorSpec) -> list[Hop]:
-    """All in the source's dtype."""
+    """The conversions of format, which all work in the source's dtype."""
     dtype, keeps_c0 = source.dtype, c0_of(source.dtype) == c0_of(target.dtype)
     if (
         source.format == target.format
@@ -75,7 +75,7 @@ def _format_hops(source: TensorSpec, target: TensorSpec) -> list[Hop]:
 
 
 def _with_cast(hops: list[Hop], held: TensorSpec, wanted: TensorSpec) -> list[Hop]:
-    """Narrowing comes first and widening last, to move less. If C0 changes, it is on a plain side."""
+    """Insert the Cast: first if it narrows, last if it widens, and in a plain format if it changes C0."""
     stops = [hop.source for hop in hops] + [wanted.stored_as(held.dtype, wanted.format)]
     places = [
         at for at, spec in enumerate(stops) if not spec.is_heavy or c0_of(held.dtype) == c0_of(wanted.dtype)

@@ -20,7 +20,7 @@ from ascendtile.opdef.ports import flatten
 from ascendtile.opdef.specs import Prebuilt, TensorSpec
 
 from .blaming import blamed, blamed_on_node
-from .compiling import OUTPUT_MARK, Compiled, Request, Sizes, compile_all, request_for
+from .compiling import OUTPUT_MARK, CompiledLaunch, KernelRequest, Sizes, compile_all, request_for
 from .memory import allocate, as_array, as_dense, as_result
 from .nodes import check_size
 from .steps import PlannedGraph, Slot, Step
@@ -91,14 +91,14 @@ def run_plan(plan: PlannedGraph, given: Mapping[str, Any], folded: Sequence[Any]
 
 
 def _constant(slot: Slot, device: Device) -> Any:
-    """It is sent to each device once."""
+    """A constant in the device's memory. It is copied to each device only once."""
     if (place := str(device.torch_device)) not in slot.placed:
         slot.placed[place] = device.place(slot.data)
     return slot.placed[place]
 
 
 def runs_once(step: Step) -> bool:
-    """Whether a step gives the same on every run, as a built-in one of constants and no symbols does."""
+    """Whether a step's result is the same in every run: it is built in, and reads only static constants."""
     if not step.implementation.operator.is_builtin:
         return False
     is_static = all(slot.is_constant and dims.is_static(*slot.spec.shape) for slot in flatten(step.outputs))
@@ -142,7 +142,7 @@ def _shape(spec: TensorSpec, sizes: Sizes, name: str) -> tuple[int, ...]:
 
 
 def _run_step(
-    request: Request, kernels: Sequence[Compiled], inputs: Sequence[Any], device: Device
+    request: KernelRequest, kernels: Sequence[CompiledLaunch], inputs: Sequence[Any], device: Device
 ) -> list[Any]:
     outputs = flatten(request.outputs)
     if not kernels:
@@ -156,7 +156,7 @@ def _run_step(
     for spec in (*outputs, *(spec for each in kernels for spec in each.tensors)):
         if spec.name not in tensors:
             tensors[spec.name] = allocate(device, _shape(spec, request.sizes, spec.name), spec.dtype)
-    # A prebuilt kernel may have the host fill an output first, so it watches its own.
+    # A prebuilt kernel checks its own outputs for unwritten elements, as its host may fill them first.
     is_prebuilt = any(isinstance(each.kernel, Prebuilt) for each in kernels)
     with watching([] if is_prebuilt else [_fresh(spec, tensors[spec.name], request.sizes) for spec in new]):
         for each in kernels:
@@ -174,7 +174,7 @@ def _fresh(spec: TensorSpec, tensor: Any, sizes: Sizes) -> FreshOutput:
 
 
 def _run_kernel(kernel: JITKernel, tensors: Sequence[Any], sizes: Sizes) -> None:
-    """It may declare its tensors in any shape, so their own matter only to give its own symbols a value."""
+    """Run a kernel. It may declare tensors in any shape, so shapes are passed only to bind its symbols."""
     symbols = kernel.prim_func.kernel.symbols
     known = {symbol.name: sizes[symbol] for symbol in symbols if symbol in sizes}
     if len(known) == len(symbols):
@@ -186,7 +186,7 @@ def _run_kernel(kernel: JITKernel, tensors: Sequence[Any], sizes: Sizes) -> None
 def _run_prebuilt(
     kernel: Prebuilt, specs: Sequence[TensorSpec], tensors: Mapping[str, Any], sizes: Sizes
 ) -> dict[str, Any]:
-    """Its tiling function runs on the host, and may read any of the tensors. Gives their arrays there."""
+    """Run a project's kernel on host arrays, which its tiling function may read. Returns those arrays."""
     specs = [spec.map_sizes(lambda size: ir.evaluate(size, sizes)) for spec in specs]
     fetched = {id(tensors[spec.name]): as_array(tensors[spec.name]) for spec in specs}
     arrays = {spec.name: fetched[id(tensors[spec.name])] for spec in specs}

@@ -24,7 +24,7 @@ class Slot:
     data: Any = None
     """A constant's array, once it is known."""
     placed: dict[str, Any] = field(default_factory=dict)
-    """That array in the memory of each device that has read it."""
+    """The constant's array in the memory of each device that has read it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +44,7 @@ class Step:
     """Per port: a use, a tuple of them, or None."""
     outputs: tuple[Any, ...]
     reason: str = ""
-    """Why it was inserted; empty for a node of the graph."""
+    """Why the engine inserted the step; empty for a node of the graph."""
     notes: tuple[str, ...] = ()
 
     @property

@@ -1,4 +1,4 @@
-"""Which implementation serves a node, and in which of its columns."""
+"""Which implementation serves a node, and in which of its combinations."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,9 +10,9 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.wording import printable
 from ascendtile.library.libraries import Implementation, Library
 from ascendtile.opdef import dims
-from ascendtile.opdef.declaration import to_columns
+from ascendtile.opdef.declaration import to_combinations
 from ascendtile.opdef.implementations import users_code
-from ascendtile.opdef.info import Column, Form
+from ascendtile.opdef.info import Combination, Form
 from ascendtile.opdef.info.values import spell_value
 from ascendtile.opdef.layouts import HEAVY_FORMATS, c0_of, why_not_stored, with_all_axes
 from ascendtile.opdef.patterns import is_scalar_operand, why_pattern_forbids
@@ -28,7 +28,7 @@ _MOST_OFFERS = 12
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """A column, applied to a node's tensors."""
+    """A combination, applied to a node's tensors."""
 
     number: int
     inputs: tuple[Argument, ...]
@@ -44,7 +44,7 @@ class Support:
     implementation: Implementation
     attributes: Mapping[str, Any]
     candidates: tuple[Candidate, ...]
-    """They agree on dtypes, and differ in formats."""
+    """The candidates agree on dtypes, and differ in formats."""
     passed_over: tuple[str, ...]
     """Why each library of higher priority does not serve."""
 
@@ -127,16 +127,16 @@ class _Matcher:
 
     def candidates(self) -> tuple[Candidate, ...]:
         self._check_constants()
-        columns = self._with_acceptable_dtypes(list(self._columns()))
+        combinations = self._with_acceptable_dtypes(list(self._combinations()))
         fitted, causes = [], []
-        for number, forms in columns:
+        for number, forms in combinations:
             try:
                 fitted.append((self._candidate(number, forms), forms))
             except _Unsupported as refusal:
                 causes.append(str(refusal))
         if not fitted:
             raise _Unsupported("; ".join(list(dict.fromkeys(causes))[:3]))
-        # Each tensor in turn keeps the columns that have its best dtype.
+        # For each tensor in turn, keep the combinations that give it its best dtype.
         for place in self._places_by_weight():
             ranking = self._preferences(self.ports[place])
             best = min(ranking.index(forms[place].dtype) for _, forms in fitted)
@@ -149,17 +149,17 @@ class _Matcher:
             if is_read and any(spec.value is None for spec in flatten([port.argument])):
                 raise _Unsupported(f"its tiling reads {port.name}, which must therefore be a constant")
 
-    def _columns(self) -> Iterator[tuple[int, Sequence[Form]]]:
+    def _combinations(self) -> Iterator[tuple[int, Sequence[Form]]]:
         dynamic = is_dynamic(self.node) and bool(self.entry.flag("dynamicShapeSupport"))
-        columns = self.entry.columns(dynamic)
-        is_listed = any(form.format != "ALL" for column in columns for form in column.inputs)
+        combinations = self.entry.combinations(dynamic)
+        is_listed = any(form.format != "ALL" for combination in combinations for form in combination.inputs)
         if self.entry.flag("dynamicFormat") and self.operator.select_format and not is_listed:
             with users_code(f"the format selection of {self.entry.op_type}", self.operator.span):
                 rows = self.operator.select_format(*(port.argument for port in self.ports), **self.attributes)
-                columns = list(to_columns(rows, self.entry.prototype))
+                combinations = list(to_combinations(rows, self.entry.prototype))
         is_flexible = self.pattern in ("formatAgnostic", "broadcast", "broadcastEnhanced", "reduce")
-        for number, column in enumerate(columns, 1):
-            forms = (*column.inputs, *column.outputs)
+        for number, combination in enumerate(combinations, 1):
+            forms = (*combination.inputs, *combination.outputs)
             is_open = is_flexible and any(form.format == "ALL" for form in forms)
             for format in ("ND", *HEAVY_FORMATS) if is_open else ("ND",):
                 yield (
@@ -168,7 +168,7 @@ class _Matcher:
                 )
 
     def _places_by_weight(self) -> list[int]:
-        """Inputs, then constant inputs, then outputs."""
+        """The ports in the order in which they choose dtypes: computed inputs, constants, then outputs."""
         constant = [all(value.tensor.is_constant for value in flatten([port])) for port in self.node.inputs]
         constant += [False] * len(self.ports)
         places = (place for place, port in enumerate(self.ports) if port.argument is not None)
@@ -181,18 +181,20 @@ class _Matcher:
         )
         return tuple(dtype for dtype in first if all(dtype in other for other in others))
 
-    def _with_acceptable_dtypes(self, columns: list[Any]) -> list[Any]:
-        if not columns:
+    def _with_acceptable_dtypes(self, combinations: list[Any]) -> list[Any]:
+        if not combinations:
             raise _Unsupported("it lists no combination")
         for place in self._places_by_weight():
             port, acceptable = self.ports[place], self._preferences(self.ports[place])
-            offered = list(dict.fromkeys(forms[place].dtype for _, forms in columns))
-            columns = [column for column in columns if column[1][place].dtype in acceptable]
-            if not columns:
+            offered = list(dict.fromkeys(forms[place].dtype for _, forms in combinations))
+            combinations = [
+                combination for combination in combinations if combination[1][place].dtype in acceptable
+            ]
+            if not combinations:
                 dtype = " and ".join(dict.fromkeys(spec.dtype for spec in flatten([port.argument])))
                 cause = f"{port.name} is {dtype}, but must be {' or '.join(offered)} here"
                 raise _Unsupported(cause + self._why_no_cast(dtype, offered))
-        return columns
+        return combinations
 
     def _why_no_cast(self, dtype: str, offered: Sequence[str]) -> str:
         if dtype == "float64":
@@ -246,16 +248,16 @@ def _refusal(node: Node, refusals: Sequence[tuple[Implementation, str]]) -> Erro
     for implementation, cause in refusals:
         where = f" ({implementation.entry.span})" if implementation.entry.spans else ""
         lines.append(f"  {implementation.library}{where} offers")
-        lines += [f"      {offer}" for offer in describe_columns(implementation.entry.columns())]
+        lines += [f"      {offer}" for offer in describe_combinations(implementation.entry.combinations())]
         lines.append(f"    but {cause}")
     return Error(Kind.UNSUPPORTED, "\n".join(lines), node.span)
 
 
-def describe_columns(columns: Sequence[Column]) -> list[str]:
-    """One line for each run of columns that have the same dtypes."""
+def describe_combinations(combinations: Sequence[Combination]) -> list[str]:
+    """One line for each run of combinations that have the same dtypes."""
 
-    def words(column: Column, field: int) -> str:
-        inputs, outputs = ([form[field] for form in side] for side in column)
+    def words(combination: Combination, field: int) -> str:
+        inputs, outputs = ([form[field] for form in side] for side in combination)
         return (
             inputs[0]
             if inputs and len({*inputs, *outputs}) == 1
@@ -263,8 +265,8 @@ def describe_columns(columns: Sequence[Column]) -> list[str]:
         )
 
     lines = [
-        f"{dtypes} in {', '.join(words(column, 1) for column in run).replace('ALL', 'any format')}"
-        for dtypes, run in groupby(columns, lambda column: words(column, 0))
+        f"{dtypes} in {', '.join(words(combination, 1) for combination in run).replace('ALL', 'any format')}"
+        for dtypes, run in groupby(combinations, lambda combination: words(combination, 0))
     ]
     more = [f"and {len(lines) - _MOST_OFFERS} more"] if len(lines) > _MOST_OFFERS else []
     return lines[:_MOST_OFFERS] + more or ["what its format selection gives"]

@@ -41,7 +41,7 @@ def flash_attention_kernel(
             last = top + keys - queries if causal else keys - 1
             T.copy(Q[head, top, 0], q, pad_value=0)
             for first in range(0, T.min(last + block_M, keys), block_N):
-                T.copy(K[head // group, first, 0], k, pad_value=0)  # The mask below sees to a tail.
+                T.copy(K[head // group, first, 0], k, pad_value=0)  # The mask below handles a tail.
                 T.gemm_v0(q, k, qk, transpose_B=True, init=True)
                 scores = received(qk, passed_as)
                 T.tile.mul(scores, scores, scale)

@@ -19,7 +19,7 @@ Shape = tuple[int, ...]
 def elementwise_kernel(
     function: Callable[[Any, Any], Any], x_shape: Shape, y_shape: Shape, dtype: str
 ) -> T.PrimFunc:
-    """The shapes have one rank, of at least 2."""
+    """The two shapes must have the same rank, of at least 2."""
     *outer, rows, cols = shape = tuple(map(max, x_shape, y_shape))
     # A copy needs 16 KB to reach its full rate. bfloat16 is computed in float32, which needs more room.
     most = 8192 if dtype in ("float16", "int16") else 4096
@@ -50,7 +50,7 @@ def elementwise_kernel(
             x, y = T.alloc_ub(part(x_shape), dtype), T.alloc_ub(part(y_shape), dtype)
             z = T.alloc_ub((height, width), dtype)
             for number in range(cid * 2 + vid, math.prod(grid), blocks * 2):
-                # The function may divide by either, so a tile's tail holds no zeros.
+                # The function may divide by either operand, so a tile's tail is padded with ones.
                 T.copy(X[start(number, x_shape)], x, pad_value=1)
                 T.copy(Y[start(number, y_shape)], y, pad_value=1)
                 for i, j in T.Parallel(height, width):
@@ -68,7 +68,7 @@ def _storable(value: Any, dtype: str) -> Any:
 
 
 def _merged(x_shape: Shape, y_shape: Shape) -> tuple[Shape, Shape]:
-    """With neighbouring axes that broadcast alike made one."""
+    """The two shapes, with adjacent axes merged where they broadcast in the same way."""
     rank = max(len(x_shape), len(y_shape))
     axes: list[tuple[int, int]] = []
     for x, y in zip(

@@ -5,7 +5,7 @@ from typing import Any
 from ascendtile import language as T
 
 MASKED = -1e30
-"""The score of a key that must not count. It is finite, so that no difference of two is a NaN."""
+"""The score of a masked key. It is finite, so that the difference of two scores is never NaN."""
 
 
 @T.macro
@@ -20,7 +20,7 @@ def received(product: Any, passed_as: str = "float32") -> Any:
 
 
 class OnlineSoftmax:
-    """For each row: the greatest score so far, the sum of the weights under it, and the weighted values."""
+    """Keeps, for each row, the running maximum, the running sum of weights, and the weighted values."""
 
     def __init__(self, rows: int, width: int) -> None:
         self.peak, self.total = T.alloc_ub(rows, "float32"), T.alloc_ub(rows, "float32")
@@ -55,7 +55,7 @@ class OnlineSoftmax:
 
     @T.macro
     def finish(self, destination: Any, dtype: str) -> None:
-        """A row that saw no key gives zeros."""
+        """Normalise and store the result. A row whose keys were all masked gives zeros."""
         result = T.alloc_ub(self.weighted.shape, dtype)
         for i, j in T.Parallel(*result.shape):
             self.weighted[i, j] /= T.max(self.total[i], 1e-30)

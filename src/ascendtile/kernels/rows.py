@@ -1,6 +1,6 @@
 """Softmax and the norms, over the last axis.
 
-Each passes over a row once for each statistic and once for the result, so rows can be of any length.
+Each kernel reads a row once for each statistic and once for the result, so rows can be of any length.
 """
 
 import math

@@ -67,7 +67,7 @@ class Audit:
         return {name: found for folder in folders for name, found in self._read_prototypes(folder).items()}
 
     def _declaration(self, entry: Entry, home: Home) -> Operator | None:
-        """Raises if the implementation is missing."""
+        """The `@operator` that implements the entry, if there is one. Raises if the code is missing."""
         if entry.op_file == "Null" or not MODULE_NAME.match(entry.op_file):
             return None
         found = home.find(entry, (".py", ".cpp"))
@@ -85,11 +85,11 @@ class Audit:
     def _compare(self, entry: Entry, declared: Operator | None, prototypes: Prototypes, home: Home) -> None:
         if declared:
             check_against(entry, declared.prototype, declared.span, self.findings)
-            self._check_columns(entry, declared)
+            self._check_combinations(entry, declared)
         elif entry.op_type in prototypes:
             check_against(entry, *prototypes[entry.op_type], self.findings)
         elif builtin := builtin_operators().get(entry.op_type):
-            # A file by itself may belong to a project that has its own prototype of this name.
+            # A file outside a project may have its own prototype of this name, so it gets only warnings.
             check_against(
                 entry,
                 builtin.prototype,
@@ -99,8 +99,8 @@ class Audit:
                 attributes=False,
             )
 
-    def _check_columns(self, entry: Entry, declared: Operator) -> None:
-        if not self.findings.errors and set(entry.columns()) != set(declared.entry.columns()):
+    def _check_combinations(self, entry: Entry, declared: Operator) -> None:
+        if not self.findings.errors and set(entry.combinations()) != set(declared.entry.combinations()):
             cause = f"the entry of {entry.op_type} lists other combinations than its declaration does"
             remedy = "generate it again with `ascendtile opinfo convert FILE.py -o FILE.ini`"
             self.findings.warning(Kind.CONFIG, cause, entry.span, remedy)

@@ -40,7 +40,7 @@ _SOURCE_SUFFIXES = (".py", ".ini", ".json", ".txt", ".cmake", ".h", ".hpp", ".cp
 
 @dataclass(frozen=True, eq=False)
 class Implementation:
-    """An entry, and the way to its code. The entry decides what is supported, whatever the code declares."""
+    """An entry and its code. The entry decides what is supported, whatever the code declares."""
 
     entry: Entry
     library: str
@@ -69,7 +69,7 @@ class Implementation:
     def as_listed(self) -> Operator:
         """The operator with this entry's combinations and keys, for use apart from its library."""
         keys = {**self.operator.keys, **self.entry.keys}
-        return replace(self.operator, columns=tuple(self.entry.columns()), keys=keys)
+        return replace(self.operator, combinations=tuple(self.entry.combinations()), keys=keys)
 
     @property
     def pattern(self) -> str | None:
@@ -155,7 +155,7 @@ def declared_under(path: Path) -> list[Operator]:
 
 
 def _declares(file: Path) -> bool:
-    """Scripts that lie beside the declarations are not to be run."""
+    """Whether a file declares operators. Other scripts in the same folder must not be run."""
     return b"operator(" in file.read_bytes() and uses_ascendtile(parse_module(file))
 
 

@@ -14,7 +14,7 @@ from ascendtile.lazy import cached_property
 
 from . import dims
 from .findings import Findings
-from .info import Attribute, Column, Entry, Form, Port, Presence, Prototype
+from .info import Attribute, Combination, Entry, Form, Port, Presence, Prototype
 from .info.checks import check_entry
 from .info.prototype import MARKS
 from .info.values import coerce_value
@@ -54,11 +54,11 @@ class Operator:
     """A prototype, the combinations that it supports, and its kernel. `operator` makes one."""
 
     prototype: Prototype
-    columns: tuple[Column, ...]
+    combinations: tuple[Combination, ...]
     factory: Callable[..., Any]
     inference: Callable[..., Any]
     keys: Mapping[str, str] = field(default_factory=dict)
-    """The keys of its entry that the prototype and the columns do not give."""
+    """The keys of its entry that the prototype and the combinations do not give."""
     check: Callable[..., Any] | None = None
     select_format: Callable[..., Any] | None = None
     keeps_padding: bool = False
@@ -78,12 +78,12 @@ class Operator:
 
     @property
     def is_builtin(self) -> bool:
-        """If so, its kernels depend on nothing but their arguments. A user's factory may read anything."""
+        """Built-in kernels depend only on their arguments, whereas a user's factory may read anything."""
         return getattr(self.factory, "__module__", "").startswith(f"{__package__}.builtin.")
 
     @cached_property
     def entry(self) -> Entry:
-        entry = Entry.build(self.prototype, self.columns, self.keys)
+        entry = Entry.build(self.prototype, self.combinations, self.keys)
         keys = {key: value for key, value in entry.keys.items() if value or key.startswith("attr_")}
         return Entry(self.op_type, keys, self.span)
 
@@ -119,7 +119,7 @@ class Operator:
         return map_ports(lambda spec: spec.like(dtype=numpy_name(spec.dtype)), found)
 
     def launches(self, /, *tensors: Argument, **attributes: Any) -> list[Launch]:
-        """What its factory gives for these inputs and outputs. A bare kernel takes them all."""
+        """The factory's launches for these inputs and outputs. A bare kernel takes all the tensors."""
         values = {name: map_sizes(for_kernel, value) for name, value in self.bind(attributes).items()}
         made = self.factory(*map_sizes(for_kernel, tensors), **values)
         listed = made if isinstance(made, list) else [made]
@@ -172,13 +172,13 @@ def operator(
         with located(span):
             prototype = Prototype(op_type, _ports(inputs), _ports(outputs), _attributes(factory))
             _check_signature(factory, prototype)
-            columns = to_columns(supports, prototype)
+            combinations = to_combinations(supports, prototype)
         made = Operator(
-            prototype, columns, factory, infer, all_keys, check, select_format, keeps_padding, span
+            prototype, combinations, factory, infer, all_keys, check, select_format, keeps_padding, span
         )
         findings = Findings()
         check_entry(made.entry, findings)
-        if not columns and not select_format:
+        if not combinations and not select_format:
             findings.error(Kind.ARGUMENT, f"{op_type} supports nothing", span, "pass `supports=each(...)`")
         findings.raise_errors()
         return made
@@ -191,17 +191,19 @@ def _ports(names: str) -> tuple[Port, ...]:
     return tuple(Port(word.rstrip("?*"), _SUFFIXES.get(word[-1], Presence.REQUIRED)) for word in words)
 
 
-def to_columns(rows: Iterable[str | Sequence[str]], prototype: Prototype) -> tuple[Column, ...]:
+def to_combinations(rows: Iterable[str | Sequence[str]], prototype: Prototype) -> tuple[Combination, ...]:
     """A row is `"dtype format"` for all tensors, or one such string for each."""
-    total, columns = len(prototype.groups()), []
+    total, combinations = len(prototype.groups()), []
     for row in rows:
         cells = [row] * total if isinstance(row, str) else list(row)
         if len(cells) != total or not all(len(cell.split()) in (1, 2) for cell in cells):
             cause = f'{row!r} must be "dtype format", or one such string for each of the {total} tensors'
             raise Error(Kind.ARGUMENT, cause)
         forms = [Form(numpy_name(cell.split()[0]), [*cell.split(), "ND"][1]) for cell in cells]
-        columns.append(Column(tuple(forms[: len(prototype.inputs)]), tuple(forms[len(prototype.inputs) :])))
-    return tuple(columns)
+        combinations.append(
+            Combination(tuple(forms[: len(prototype.inputs)]), tuple(forms[len(prototype.inputs) :]))
+        )
+    return tuple(combinations)
 
 
 def _check_signature(factory: Callable[..., Any], prototype: Prototype) -> None:

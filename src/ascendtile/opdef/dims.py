@@ -30,7 +30,7 @@ def is_static(*sizes: Dim) -> bool:
 
 
 def check_simple(size: Dim) -> None:
-    """A size that each node makes from two copies of the last would soon be too large to handle."""
+    """Refuse a huge size. An expression can double at each node, and would soon be too large to handle."""
     if (
         isinstance(size, ir.Expr)
         and next(islice(ir.find(size, ir.Expr), _MOST_TERMS, None), None) is not None

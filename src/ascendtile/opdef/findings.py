@@ -8,7 +8,7 @@ from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span
 
 _MOST_SHOWN = 200
 MAX_FINDINGS = 10_000
-"""Of each severity, in one file."""
+"""The most errors, and the most warnings, that are kept for one file."""
 
 
 @dataclass
@@ -36,7 +36,7 @@ class Findings:
         self.errors += error.diagnostics if isinstance(error, Refusal) else [error.diagnostic]
 
     def render(self, most: int | None = _MOST_SHOWN) -> str:
-        """Errors and warnings by file and line. Of a flood, the errors are the ones shown."""
+        """Errors and warnings, by file and line. If there are too many, warnings are left out first."""
         found = [(item, "error") for item in self.errors] + [(item, "warning") for item in self.warnings]
         shown = sorted(found[:most], key=lambda pair: _position(pair[0]))
         lines = [diagnostic.render(severity) for diagnostic, severity in shown]
@@ -50,7 +50,7 @@ class Findings:
 
 
 class FileFindings(Findings):
-    """Those of one file, which take bounded time and memory whatever it holds."""
+    """The findings of one file. Their number is limited, so that any file takes bounded time and memory."""
 
     def error(
         self, kind: Kind, cause: str, span: Span | None, remedy: str = "", notes: Sequence[Note] = ()

@@ -32,7 +32,7 @@ class Home:
 
     folders: tuple[Path, ...]
     is_certain: bool
-    """False for a file that lies by itself, whose implementation may well be elsewhere."""
+    """False for an information file outside a project, whose implementation may be elsewhere."""
 
     def find(self, entry: Entry, suffixes: Sequence[str] = (".py",)) -> tuple[Path, Path] | None:
         """The folder and the file that `opFile` names. A link that leads out of the folder is refused."""
@@ -80,7 +80,7 @@ def parse_module(file: Path) -> ast.Module:
 
 
 def uses_ascendtile(tree: ast.Module) -> bool:
-    """Whether a module is written for us. Those written for TBE need CANN, and are never imported."""
+    """Whether a module is written for ascendtile. TBE modules need CANN, and are never imported."""
     names = [node.module or "" for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
     names += [alias.name for node in ast.walk(tree) if isinstance(node, ast.Import) for alias in node.names]
     return any(name.partition(".")[0] in ("ascendtile", "tilelang") for name in names)
@@ -157,7 +157,7 @@ def adopt(entry: Entry, factory: Callable[..., Any], module: Any, model: Operato
     code = getattr(factory, "__code__", None)
     span = Span(code.co_filename, code.co_firstlineno) if code and module else entry.span
     return Operator(
-        entry.prototype, tuple(entry.columns()), factory, inference, keys, check, select, span=span
+        entry.prototype, tuple(entry.combinations()), factory, inference, keys, check, select, span=span
     )
 
 

@@ -14,7 +14,7 @@ from .layouts import HEAVY_FORMATS, as_matrices, c0_of, sizes_of, why_not_stored
 
 
 def fresh_output(tensor: Any, origin_shape: Sequence[Any], origin: str, format: str) -> FreshOutput:
-    """Where the padding cannot be told from the rest, no element is required."""
+    """A new output to check for unwritten elements. If its padding is unknown, no element is checked."""
     array, shape = arrays.view(tensor, "an output"), tuple(origin_shape)
     size = math.prod(array.shape)
     if array.device != "cpu" or format == origin or math.prod(shape) >= size:
@@ -31,12 +31,12 @@ def _padding(shape: Any, origin: str, format: str, c0: int) -> np.ndarray:
     if format == "FRACTAL_NZ":
         matrices: Any = as_matrices(shape)
         *batch, rows, cols = matrices
-        return _spread(math.prod(batch), _split(cols, c0), 1, _split(rows, FRACTAL_ROWS))
+        return _broadcast(math.prod(batch), _split(cols, c0), 1, _split(rows, FRACTAL_ROWS))
     sizes: Any = (shape[1], shape[0], 1, 1) if origin == "ND" else sizes_of(shape, origin, "NCHW")
     n, c, h, w = sizes
     if format == "NC1HWC0":
-        return _spread(n, _split(c, c0), h * w, np.zeros(1, bool))
-    return _spread(1, _split(c, c0), h * w, _split(n, FRACTAL_ROWS))
+        return _broadcast(n, _split(c, c0), h * w, np.zeros(1, bool))
+    return _broadcast(1, _split(c, c0), h * w, _split(n, FRACTAL_ROWS))
 
 
 def _split(size: int, width: int) -> np.ndarray:
@@ -44,7 +44,7 @@ def _split(size: int, width: int) -> np.ndarray:
     return (np.arange(size + -size % width) >= size).reshape(-1, width)
 
 
-def _spread(outer: int, columns: np.ndarray, inner: int, rows: np.ndarray) -> np.ndarray:
+def _broadcast(outer: int, columns: np.ndarray, inner: int, rows: np.ndarray) -> np.ndarray:
     """Each heavy format has these axes: outer, pieces of columns, inner, rows, and the columns of a piece."""
     padding = columns[:, None, None, :] | rows.reshape(-1, 1)
     return np.broadcast_to(padding, (outer, len(columns), inner, rows.size, columns.shape[1])).ravel()

@@ -15,7 +15,7 @@ def split_axes(spec: TensorSpec) -> list[int]:
 
 
 def is_scalar_operand(pattern: str | None, spec: TensorSpec, outputs: Sequence[TensorSpec]) -> bool:
-    """One element that is broadcast has no layout, and is passed as it is whatever the column."""
+    """Whether an operand is one broadcast element, which has no layout and so is never converted."""
     is_scalar = all(map(dims.is_one, spec.shape)) and not all(
         map(dims.is_one, outputs[0].shape if outputs else ())
     )

@@ -1,4 +1,4 @@
-"""What an operator's ports hold, and ways to go through it."""
+"""What an operator's ports hold, and functions that visit their tensors."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware.dtypes import ALL
 
-from .info import Attribute, Column, Entry, Form, Port, Presence, Prototype, to_ini
+from .info import Attribute, Combination, Entry, Form, Port, Presence, Prototype, to_ini
 from .info.naming import default_name
 from .info.prototype import MARKS
 from .msopgen import check_name
@@ -99,25 +99,25 @@ def plain_entry(op_type: str) -> Entry:
     """What an operator starts as when only its name is given."""
     forms = [(Form(dtype, "ND"),) for dtype in ("float16", "float32")]
     prototype = Prototype(check_name(op_type), (Port("x"),), (Port("y"),))
-    return Entry.build(prototype, [Column(form, form) for form in forms], {})
+    return Entry.build(prototype, [Combination(form, form) for form in forms], {})
 
 
 def scaffold(entries: Sequence[Entry], soc: str) -> dict[Path, str]:
     """The files, by their paths within the library."""
     files = {}
     for entry in entries:
-        prototype, columns = entry.prototype, entry.columns()
-        if not prototype.inputs or not prototype.outputs or not columns:
+        prototype, combinations = entry.prototype, entry.combinations()
+        if not prototype.inputs or not prototype.outputs or not combinations:
             raise Error(
                 Kind.UNSUPPORTED, f"{entry.op_type} needs an input, an output and a dtype", entry.span
             )
         name = _free(default_name(entry.op_type))
         place = {"dynamicShapeSupport.flag": "true", "opFile.value": name, "opInterface.value": name}
-        files[Path("impl", f"{name}.py")] = _operator_source(prototype, columns, name)
+        files[Path("impl", f"{name}.py")] = _operator_source(prototype, combinations, name)
         files[Path("op_info_cfg", "ai_core", soc, f"{name}.ini")] = to_ini(
-            [Entry.build(prototype, columns, place)]
+            [Entry.build(prototype, combinations, place)]
         )
-        files[Path("tests", f"test_{name}.py")] = _test_source(prototype, columns, name)
+        files[Path("tests", f"test_{name}.py")] = _test_source(prototype, combinations, name)
     return files
 
 
@@ -129,7 +129,7 @@ def _free(name: str, taken: Sequence[str] = ()) -> str:
 
 def _literal(value: Any) -> str:
     if isinstance(value, tuple):
-        return f"({', '.join(map(_literal, value))}{',' * (len(value) == 1)})"
+        return f"({', '.join(map(_literal, value))}{',' if len(value) == 1 else ''})"
     if isinstance(value, float) and repr(value) in ("inf", "-inf", "nan"):
         return f'float("{value}")'
     return (
@@ -155,8 +155,8 @@ def _parameter(attribute: Attribute) -> str:
     return f"{attribute.name}: {_annotation(attribute)}{default}"
 
 
-def _row(column: Column) -> str:
-    cells = tuple(map(str, (*column.inputs, *column.outputs)))
+def _row(combination: Combination) -> str:
+    cells = tuple(map(str, (*combination.inputs, *combination.outputs)))
     return f"        {_literal(cells[0] if len(set(cells)) == 1 else cells)},"
 
 
@@ -180,21 +180,22 @@ def _tensors(prototype: Prototype) -> list[_Tensor]:
     return tensors
 
 
-def _operator_source(prototype: Prototype, columns: Sequence[Column], function: str) -> str:
+def _operator_source(prototype: Prototype, combinations: Sequence[Combination], function: str) -> str:
     tensors, attributes = _tensors(prototype), prototype.attributes
     inputs, outputs = tensors[: len(prototype.inputs)], tensors[len(prototype.inputs) :]
     keywords = ["*", *map(_parameter, attributes)] if attributes else []
     kernel = _kernel_parts(inputs, outputs, function)
-    imports = ["DTypeName"] * any("DTypeName" in word for word in keywords)
-    imports += ["Launch"] * kernel["result"].startswith("Launch(")
+    imports = ["DTypeName"] if any("DTypeName" in word for word in keywords) else []
+    if kernel["result"].startswith("Launch("):
+        imports.append("Launch")
     return _OPERATOR.substitute(
-        kernel | _inference_parts(inputs[0], outputs, columns),
+        kernel | _inference_parts(inputs[0], outputs, combinations),
         op_type=prototype.op_type,
         function=function,
         imports=", ".join([*imports, "operator"]),
         inputs=" ".join(port.name + MARKS.get(port.presence, "") for port in prototype.inputs),
         outputs=" ".join(port.name + MARKS.get(port.presence, "") for port in prototype.outputs),
-        supports="\n".join(map(_row, columns)),
+        supports="\n".join(map(_row, combinations)),
         parameters=", ".join([*(each.name for each in tensors), *keywords]),
         infer_parameters=", ".join(
             [*(each.name for each in inputs), *keywords[:1], *(each.name for each in attributes)]
@@ -202,9 +203,12 @@ def _operator_source(prototype: Prototype, columns: Sequence[Column], function: 
     )
 
 
-def _inference_parts(first: _Tensor, outputs: Sequence[_Tensor], columns: Sequence[Column]) -> dict[str, str]:
+def _inference_parts(
+    first: _Tensor, outputs: Sequence[_Tensor], combinations: Sequence[Combination]
+) -> dict[str, str]:
     dtypes = {
-        column.inputs[0].dtype: tuple(form.dtype for form in column.outputs) for column in reversed(columns)
+        combination.inputs[0].dtype: tuple(form.dtype for form in combination.outputs)
+        for combination in reversed(combinations)
     }
     retypes = any(set(results) != {dtype} for dtype, results in dtypes.items())
     inferred = []
@@ -242,22 +246,25 @@ def _kernel_parts(inputs: Sequence[_Tensor], outputs: Sequence[_Tensor], functio
     }
 
 
-def _test_source(prototype: Prototype, columns: Sequence[Column], function: str) -> str:
+def _test_source(prototype: Prototype, combinations: Sequence[Combination], function: str) -> str:
     known = {dtype.name for dtype in ALL}
-    runnable = (column for column in columns if {form.dtype for side in column for form in side} <= known)
-    # The engine converts NCHW to whichever other format a column names.
+    runnable = (
+        combination
+        for combination in combinations
+        if {form.dtype for side in combination for form in side} <= known
+    )
+    # The engine converts NCHW to whichever other format a combination names.
     cases = dict.fromkeys(
-        tuple((dtype, format if format in ("ND", "NHWC") else "NCHW") for dtype, format in column.inputs)
-        for column in runnable
+        tuple((dtype, format if format in ("ND", "NHWC") else "NCHW") for dtype, format in combination.inputs)
+        for combination in runnable
     )
     required = (attribute for attribute in prototype.attributes if attribute.required)
-    depth = 1 + (prototype.outputs[0].presence is Presence.DYNAMIC)
     return _TEST.substitute(
         op_type=prototype.op_type,
         function=function,
         cases="\n".join(f"    {_literal(case)}," for case in cases),
         input_names=_literal(tuple(port.name for port in prototype.inputs)),
         attributes=", ".join(f'"{each.name}": {_literal(_SAMPLES.get(each.type, ()))}' for each in required),
-        first_result="results" + "[0]" * depth,
+        first_result="results[0][0]" if prototype.outputs[0].presence is Presence.DYNAMIC else "results[0]",
         first_port=prototype.inputs[0].name,
     )

@@ -76,13 +76,13 @@ class Prebuilt(ABC):
 
     @abstractmethod
     def run(self, specs: Sequence[TensorSpec], arrays: Sequence[Any]) -> None:
-        """The specs are those of its launch, with this run's sizes."""
+        """Run the kernel. `specs` are the tensors of its launch, with this run's sizes."""
 
 
 class Launch(NamedTuple):
     """One of several kernels that make up an operator, and the tensors to call it with.
 
-    A tensor is found by its name. One that is not a port's is scratch memory, shared by the launches.
+    A tensor is found by its name. A name that no port has is scratch memory, shared by the launches.
     """
 
     kernel: Any

@@ -1,4 +1,4 @@
-"""Predicted times of launches, and the reports and pictures that show them."""
+"""Predicted times of launches, and the reports and timelines that show them."""
 
 from .advice import Advice
 from .figures import Buffer, CoreTimes, Instructions, Roofline, Tensor, Traffic

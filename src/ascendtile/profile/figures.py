@@ -35,7 +35,7 @@ COLUMNS = {
 
 PREFIXES = {Core.CUBE: "aic", Core.VECTOR: "aiv"}
 TOTALS = {Core.CUBE: "aicore", Core.VECTOR: "aiv"}
-"""What it calls each kind of core: before a pipe, and for its whole time."""
+"""What `msprof` calls each kind of core: before a pipe's name, and for the core's whole time."""
 ARITHMETIC = {Core.CUBE: Pipe.M, Core.VECTOR: Pipe.V}
 
 
@@ -46,14 +46,14 @@ class Traffic:
     bytes: int = 0
     runs: int = 0
     misaligned_bytes: int = 0
-    """In runs that start off a 128-byte boundary."""
+    """The bytes in runs that start off a 128-byte boundary."""
     bypassed_bytes: int = 0
     missed_bytes: int = 0
-    """Read from HBM."""
+    """The bytes that were read from HBM."""
     new_bytes: int = 0
-    """That the launch had not touched before."""
+    """The bytes that the launch had not touched before."""
     written_back_bytes: int = 0
-    """Stored earlier, and pushed out of L2 by these accesses."""
+    """The bytes that were stored earlier, and that these accesses evicted from L2."""
     shared_line_copies: int = 0
 
     @staticmethod
@@ -63,7 +63,7 @@ class Traffic:
 
 @dataclass(frozen=True, slots=True)
 class Instructions:
-    """All of one call at one line, on one kind of core. Times are means over those cores."""
+    """All executions of one call at one line, on one kind of core. Times are means over those cores."""
 
     span: Span | None
     name: str
@@ -74,7 +74,7 @@ class Instructions:
     is_automatic: bool
     """For a barrier, whether the compiler added it."""
     in_loop: bool
-    """Whether the author put them in a loop. The optimiser's loop over blocks does not count."""
+    """Whether the author put the call in a loop. The optimiser's loop over blocks does not count."""
     source: Memory
     target: Memory
     count: int
@@ -82,19 +82,19 @@ class Instructions:
     """Bytes moved, vector repeats or fractal products."""
     busy_us: float
     ideal_us: float
-    """Arithmetic at the unit's full rate."""
+    """The time that the arithmetic would take at the unit's full rate."""
     conflict_us: float
-    """Lost to UB's banks."""
+    """The time that is lost to bank conflicts in UB."""
     held_us: float
-    """How long their pipe was ready for them while the full queue of `held_by` stopped their issue."""
+    """How long the pipe was idle because the full queue of `held_by` blocked the issue of this call."""
     held_by: Pipe
     traffic: Traffic
     critical_us: float
-    """Of the critical path, in their pipe. This and the next are not means."""
+    """The time that the call spends in its pipe on the critical path. This is not a mean."""
     critical_issue_us: float
-    """Of the critical path, while the scalar pipe issues them."""
+    """The time that issuing the call takes on the critical path. This is not a mean either."""
     idles_us: Mapping[Core, float]
-    """How long the arithmetic of each kind of core waits for their work."""
+    """How long the arithmetic pipe of each kind of core waits for this call."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,19 +157,19 @@ class Figures:
     is_tilelang: bool
     blocks: int
     resident_blocks: int
-    """How many run at once."""
+    """How many blocks run at once."""
     time_us: float
     """What `msprof` calls Task Duration."""
     launch_us: float
     block_start_us: float
-    """Of the critical path, between one wave of blocks and the next."""
+    """The time on the critical path between one wave of blocks and the next."""
     hbm_busy_us: float
     l2_busy_us: float
     cores: Mapping[Core, CoreTimes]
     instructions: tuple[Instructions, ...]
     tensors: tuple[Tensor, ...]
     buffers: tuple[Buffer, ...]
-    """Listed only with a trace."""
+    """The on-chip buffers, which are listed only with a trace."""
     events: np.ndarray | None
     """The trace, as an array of `EVENT`, whose times are cycles."""
     trace_is_whole: bool
@@ -177,7 +177,7 @@ class Figures:
 
     @property
     def roofline(self) -> Roofline:
-        """HBM must give each byte that is read before it is written, and take what L2 cannot keep."""
+        """HBM must supply each byte that is read before it is written, and store what L2 cannot keep."""
         costs = self.chip.costs
         read = Traffic.total(tensor.read for tensor in self.tensors)
         written = Traffic.total(tensor.written for tensor in self.tensors)
@@ -199,7 +199,7 @@ class Figures:
 
     @property
     def l2_hit_ratio(self) -> float | None:
-        """Of the bytes that are read through L2; None if there are none."""
+        """The share of hits among the bytes that are read through L2; None if there are no such bytes."""
         cached = [it.read for it in self.tensors]
         asked = sum(it.bytes - it.bypassed_bytes for it in cached)
         return 1 - sum(it.missed_bytes - it.bypassed_bytes for it in cached) / asked if asked else None

@@ -34,7 +34,7 @@ function bar(share) {
   return element("td", { className: "bar" }, fill);
 }
 
-// A click on the node chooses the first of these lines, and the choice of any marks the node.
+// A click on the node selects the first of these lines. The node is marked when any of them is selected.
 function linked(node, ...places) {
   const known = places.filter((place) => place !== null);
   if (known.length) node.dataset.place = [...new Set(known)].join(" ");
@@ -84,25 +84,25 @@ function showSource(launch) {
   });
 }
 
-// Buffers that share bytes go on different shelves.
+// Buffers that share bytes go on different levels.
 function showMemories(launch) {
   $("memories").replaceChildren();
   for (const memory of launch.memories) {
-    const map = element("div", { className: "memory" }), shelves = [];
+    const map = element("div", { className: "memory" }), levels = [];
     for (const buffer of [...memory.buffers].sort((a, b) => a.address - b.address)) {
-      let shelf = shelves.findIndex((end) => end <= buffer.address);
-      if (shelf < 0) shelf = shelves.length;
+      let level = levels.findIndex((end) => end <= buffer.address);
+      if (level < 0) level = levels.length;
       const bytes = Math.min(buffer.bytes, memory.bytes - buffer.address);
-      shelves[shelf] = buffer.address + Math.max(bytes, 1);
+      levels[level] = buffer.address + Math.max(bytes, 1);
       const box = element("div", { title: `${buffer.name}: ${size(buffer.bytes)} at ${buffer.address}` }, buffer.name);
       Object.assign(box.style, {
         left: `${(100 * buffer.address) / memory.bytes}%`,
         width: `${(100 * bytes) / memory.bytes}%`,
-        top: `${20 * shelf}px`,
+        top: `${20 * level}px`,
       });
       map.append(linked(box, ...buffer.users.map((index) => launch.places[index])));
     }
-    map.style.height = `${20 * shelves.length}px`;
+    map.style.height = `${20 * levels.length}px`;
     $("memories").append(element("p", {}, `${memory.name}, ${size(memory.bytes)}`), map);
   }
 }

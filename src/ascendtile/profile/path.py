@@ -21,7 +21,7 @@ class PathLine:
 
 
 def critical_path(figures: Figures) -> tuple[PathLine, ...]:
-    """Longest first. The parts add up to the launch's time."""
+    """The lines of the critical path, longest first. They add up to the launch's time."""
     parts: defaultdict[tuple[Span | None, Pipe | None], defaultdict[str, float]]
     parts = defaultdict(lambda: defaultdict(float))
     parts[None, None]["launch"] = figures.launch_us

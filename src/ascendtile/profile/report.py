@@ -26,7 +26,7 @@ def report_text(figures: Figures, with_note: bool = True) -> str:
 
 
 def _working(figures: Figures) -> Mapping[Core, CoreTimes]:
-    """A mixed launch may give one kind of core nothing to do."""
+    """The kinds of core that have work. A mixed launch may give one kind nothing to do."""
     used = {it.core for it in figures.instructions if not it.is_sync}
     return {core: times for core, times in figures.cores.items() if core in used} or figures.cores
 

@@ -19,7 +19,7 @@ from .records import Json, read_record
 from .trace import PIPES
 
 FORMAT = 1
-"""Of the record, which `emulator/src/timing/record.cpp` writes, and of its trace."""
+"""The version of the record that `emulator/src/timing/record.cpp` writes, and of its trace."""
 
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
 
@@ -39,7 +39,7 @@ def save(folder: Path, record: Json, chip: Chip, events: np.ndarray | None) -> N
 
 
 def _describe_chip(chip: Chip) -> Json:
-    """No name gives a chip that a project stands in for, or one that the user has changed."""
+    """A known chip is saved by name. A project's stand-in, or a user's chip, needs its figures too."""
     if chip in CHIPS:
         return {"chip": chip.name}
     memories = {memory.name: size for memory, size in chip.memory_bytes}
@@ -59,7 +59,7 @@ def _read_chip(record: Json) -> Chip:
 
 
 def saved(folder: Path) -> list[Path]:
-    """In the order of their launches."""
+    """The folder's profiles, in the order of their launches."""
     return sorted(folder.glob("launch-*.json"))
 
 

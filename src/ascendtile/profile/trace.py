@@ -16,9 +16,9 @@ from .figures import Figures, source_files
 from .words import ERROR_NOTE
 
 VERSION = 1
-"""Of what the events are called, and of their arguments."""
+"""The version of the events' names and arguments."""
 PIPES = list(Pipe)
-"""By their numbers in events."""
+"""The pipes, indexed by the numbers that events give them."""
 _CHUNK = 1 << 16
 
 

@@ -12,23 +12,23 @@ from ascendtile.opdef.info import Attribute, Presence
 
 from . import attributes, calls, codes
 from .definitions import Parameter
-from .launching import Plan
-from .nodes import PLAIN, Node, Tensor, with_source
+from .launching import PreparedCall
+from .nodes import PLAIN, HostNode, HostTensor, with_source
 from .operator import ProjectOperator
 
-# A kernel may run past a tensor into the rest of its allocation. So much of that is fetched with it.
+# A kernel may run past a tensor into the rest of its allocation, so this many more bytes are fetched.
 _SLACK = 4 << 20
 
 
 class BadCall(Error):
-    """The call returns an error code, where any other error ends the program."""
+    """An error for which the `aclnn` function returns an error code. Any other error ends the program."""
 
     def __init__(self, cause: str) -> None:
         super().__init__(Kind.ARGUMENT, cause)
 
 
-class Memory(Protocol):
-    """The program's."""
+class ProgramMemory(Protocol):
+    """The memory of the program that made the call."""
 
     def read(self, address: int, size: int) -> np.ndarray: ...
     def write(self, address: int, data: np.ndarray) -> None: ...
@@ -44,7 +44,7 @@ class _DeviceTensor:
     shape: tuple[int, ...]
     storage: tuple[int, ...]
     strides: tuple[int, ...] | None
-    """In bytes, if the kernel is to get a dense copy."""
+    """The strides in bytes, if the kernel is to get a dense copy; otherwise None."""
     address: int
     bytes: int
     room: int
@@ -54,8 +54,8 @@ class _DeviceTensor:
 _Value = _DeviceTensor | np.ndarray
 
 
-class Call:
-    def __init__(self, operator: ProjectOperator, request: Mapping[str, Any], memory: Memory) -> None:
+class AclnnCall:
+    def __init__(self, operator: ProjectOperator, request: Mapping[str, Any], memory: ProgramMemory) -> None:
         self._operator, self._request, self._memory = operator, request, memory
         definition, given = operator.definition, request["arguments"]
         self._parameters = (*definition.inputs, *definition.outputs)
@@ -72,7 +72,9 @@ class Call:
         ]
         count = len(definition.inputs)
         values = attributes.resolve(definition.op_type, definition.attributes, named)
-        self.plan: Plan = operator.plan(Node(tuple(groups[:count]), tuple(groups[count:]), values))
+        self.plan: PreparedCall = operator.plan(
+            HostNode(tuple(groups[:count]), tuple(groups[count:]), values)
+        )
 
     @property
     def workspace_bytes(self) -> int:
@@ -151,14 +153,14 @@ class Call:
         }
         for at, (item, group) in enumerate(zip(definition.inputs, self._values, strict=False)):
             if group and isinstance(group[0], np.ndarray):
-                offered = [column.inputs[at].dtype for column in definition.columns]
+                offered = [combination.inputs[at].dtype for combination in definition.combinations]
                 own = dtypes[item.name] if item.passed_as or dtypes[item.name] in offered else offered[0]
                 dtype = (
                     dtypes.get(item.to_dtype_of, own) if item.to_dtype == codes.UNDEFINED else item.to_dtype
                 )
                 group[0] = group[0].astype(codes.host_dtype(dtype))
 
-    def _describe(self, item: Parameter, value: _Value) -> Tensor:
+    def _describe(self, item: Parameter, value: _Value) -> HostTensor:
         if isinstance(value, np.ndarray):
             return calls.describe(item, value)
 
@@ -166,13 +168,13 @@ class Call:
             _check_room(item, value)
             return _Mirror(self._memory, [value]).array(value)[: value.bytes].tobytes()
 
-        return with_source(Tensor(value.dtype, value.format, value.storage, "", value.shape), item, read)
+        return with_source(HostTensor(value.dtype, value.format, value.storage, "", value.shape), item, read)
 
 
 class _Mirror:
     """Copies of the program's memory. Tensors that overlap there share a copy."""
 
-    def __init__(self, memory: Memory, tensors: Sequence[_DeviceTensor]) -> None:
+    def __init__(self, memory: ProgramMemory, tensors: Sequence[_DeviceTensor]) -> None:
         spans: list[list[int]] = []
         for start, end in sorted((one.address, one.address + _reach(one)) for one in tensors):
             if spans and start < spans[-1][1]:

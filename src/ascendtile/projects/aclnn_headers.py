@@ -28,7 +28,7 @@ extern "C" {{
 {functions}}}
 #pragma GCC visibility pop
 """
-# Weak, so that any number of files may include the header, and a library exports them.
+# The functions are weak, so that any number of files may include the header, and a library exports them.
 _PREPARE = """\
 __attribute__((weak)) aclnnStatus {name}GetWorkspaceSize(
     {parameters}uint64_t* workspaceSize, aclOpExecutor** executor) {{
@@ -44,20 +44,20 @@ __attribute__((weak)) aclnnStatus {name}(
 
 
 def write_headers(projects: Sequence[Path], folder: Path) -> None:
-    """Where two projects have the same operator, the first one's counts."""
+    """Write a header for each operator. If two projects have the same operator, the first one wins."""
     for project in map(load_project, reversed(projects)):
         for definition in project.definitions():
             parameters = (*definition.inputs, *definition.outputs)
             newest = max([0, *(item.version for item in parameters), *definition.attribute_versions])
             for version in range(newest + 1):
-                name = ascendc_name(definition.op_type) + f"_v{version}" * bool(version)
+                name = ascendc_name(definition.op_type) + (f"_v{version}" if version else "")
                 (folder / f"aclnn_{name}.h").write_text(_header(definition, project.root, version))
 
 
 def _header(definition: Definition, root: Path, version: int) -> str:
     if any(item.type not in _ATTRIBUTE_TYPES for item in definition.attributes):
         return f'#error "aclnn cannot pass a list of lists, which {definition.op_type} has as an attribute"\n'
-    name = f"aclnn{definition.op_type}" + f"V{version}" * bool(version)
+    name = f"aclnn{definition.op_type}" + (f"V{version}" if version else "")
     packages = Path(ascendtile.__file__).parent.parent
     source = ", ".join(literal(str(text)) for text in (sys.executable, packages, root, definition.op_type))
 
@@ -70,9 +70,9 @@ def _header(definition: Definition, root: Path, version: int) -> str:
             arguments=", ".join(f'{{"{item}", arg_{item}}}' for _, item in signature),
         )
 
-    functions = prepare(name, False) + _EXECUTE.format(name=name)
+    functions = prepare(name, as_tensors=False) + _EXECUTE.format(name=name)
     if any(item.value_depend for item in definition.inputs):
-        functions += prepare(f"{name}Tensor", True)
+        functions += prepare(f"{name}Tensor", as_tensors=True)
     return _HEADER.format(functions=functions)
 
 
@@ -80,7 +80,7 @@ def _signature(definition: Definition, version: int, as_tensors: bool) -> Iterat
     """Each parameter's type and name: inputs, attributes, and the outputs that are not also inputs."""
     for at, item in enumerate(definition.inputs):
         if item.version <= version:
-            dtype = definition.columns[0].inputs[at].dtype
+            dtype = definition.combinations[0].inputs[at].dtype
             yield (
                 _array_type(dtype) if item.value_depend and not as_tensors else _tensor_type(item),
                 item.name,

@@ -51,7 +51,7 @@ def pack(declared: Sequence[Attribute], values: Mapping[str, Any]) -> bytes:
 
 
 def _layout(value: Any, type_: str) -> bytes:
-    """As `ascendtile/operators/attributes.h` reads it."""
+    """The bytes of a value, as `ascendtile/operators/attributes.h` reads them."""
     if type_ == "str":
         return str(value).encode(errors="surrogateescape")
     if type_ == "listListInt":

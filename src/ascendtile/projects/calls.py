@@ -14,7 +14,7 @@ from ascendtile.opdef.info.vocabulary import usual_spelling
 
 from . import codes
 from .definitions import Definition, Parameter
-from .nodes import PLAIN, Tensor, with_source
+from .nodes import PLAIN, HostTensor, with_source
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +50,7 @@ def sort_arguments(
 
 
 def sort_outputs(definition: Definition, out: Any) -> list[list[Any]]:
-    """The values of each output, which are none where the caller gives none."""
+    """The values of each output. The list is empty for an output that the caller does not give."""
     names = [item.name for item in definition.outputs]
     if not isinstance(out, Mapping):
         is_one = not isinstance(out, tuple | list) or (len(names) == 1 and definition.outputs[0].is_list)
@@ -80,21 +80,21 @@ def array_of(value: Any) -> Any:
     return np.asarray(value) if isinstance(value, np.generic) else value
 
 
-def describe(parameter: Parameter, value: Any) -> Tensor:
+def describe(parameter: Parameter, value: Any) -> HostTensor:
     view = arrays.view(array_of(value), parameter.name)
     return with_source(_layout(parameter, value, view), parameter, lambda: as_bytes(view.owner).tobytes())
 
 
-def _layout(parameter: Parameter, value: Any, view: arrays.Array) -> Tensor:
+def _layout(parameter: Parameter, value: Any, view: arrays.Array) -> HostTensor:
     if not isinstance(value, Stored):
-        return Tensor(view.dtype, "", view.shape, "", view.shape)
+        return HostTensor(view.dtype, "", view.shape, "", view.shape)
     for name in filter(None, (value.format, value.origin_format)):
         if name not in codes.FORMATS:
             remedy = did_you_mean(usual_spelling(str(name)), codes.FORMATS, "{}", cutoff=0)
             raise Error(Kind.ARGUMENT, f"{parameter.name} has the unknown format {name!r}", remedy=remedy)
     shape = view.shape if value.origin_shape is None else tuple(map(int, value.origin_shape))
     origin = value.origin_format or (value.format if value.format in PLAIN else "")
-    return Tensor(view.dtype, value.format, view.shape, origin, shape)
+    return HostTensor(view.dtype, value.format, view.shape, origin, shape)
 
 
 def as_bytes(array: Any) -> np.ndarray:

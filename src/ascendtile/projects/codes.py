@@ -36,12 +36,12 @@ def format_at(code: int) -> str:
 
 
 def ge_dtype(dtype: str) -> str:
-    """Such as `DT_FLOAT`."""
+    """GE's name for a dtype, such as `DT_FLOAT`."""
     return f"DT_{GE_DTYPES[DTYPES.index(dtype)]}"
 
 
 def cpp_type(dtype: str) -> str:
-    """A kernel's name for a dtype. One that the chip lacks is an error only in a kernel that uses it."""
+    """A kernel's name for a dtype. A dtype that the chip lacks is an error only if a kernel uses it."""
     return _CPP_TYPES.get(dtype, "unknown")
 
 

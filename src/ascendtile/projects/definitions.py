@@ -8,14 +8,14 @@ from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.lazy import cached_property
-from ascendtile.opdef.info import Attribute, Column, Entry, Form, Port, Presence, Prototype
+from ascendtile.opdef.info import Attribute, Combination, Entry, Form, Port, Presence, Prototype
 from ascendtile.opdef.info.naming import IDENTIFIER, ascendc_name
 
 from . import attributes, codes, wire
 from .socs import soc_of
 
-MAX_COLUMNS = 4096
-# By `ops::Option` and `ops::FollowType`.
+MAX_COMBINATIONS = 4096
+# These are indexed by the values of `ops::Option` and `ops::FollowType`.
 _OPTIONS = ("", "optional", "required", "dynamic", "optional")
 _FOLLOWED = (("dtypes", "formats", "shape"), ("dtypes",), ("formats",), ("shape",))
 
@@ -39,7 +39,7 @@ class Parameter:
     """The number that fills it before the launch: none, one, or one for each combination."""
     version: int
     passed_as: str
-    """`scalar` or `scalars`, if `aclnn` takes it as those."""
+    """`scalar` or `scalars`, if `aclnn` takes an `aclScalar` or an `aclScalarList` for it."""
     to_dtype: str
     to_dtype_of: str
     strides: str
@@ -58,7 +58,7 @@ class Definition:
     outputs: tuple[Parameter, ...]
     attributes: tuple[Attribute, ...]
     attribute_versions: tuple[int, ...]
-    columns: tuple[Column, ...]
+    combinations: tuple[Combination, ...]
     settings: Mapping[str, str]
     """Its other keys in the information library."""
     functions: frozenset[str]
@@ -75,7 +75,7 @@ class Definition:
 
     @cached_property
     def entry(self) -> Entry:
-        return replace(Entry.build(self.prototype, self.columns, self.settings), span=self.span)
+        return replace(Entry.build(self.prototype, self.combinations, self.settings), span=self.span)
 
     def updated_input(self, output: Parameter) -> int | None:
         """The place of the input that an output of the same name updates."""
@@ -108,10 +108,10 @@ def read_definition(record: Record, soc: str) -> Definition:
         record["type"],
         wire.span_of(record["site"]),
         tuple(read),
-        tuple(_parameter(item, inputs, False) for item in outputs),
+        tuple(_parameter(item, inputs, is_read=False) for item in outputs),
         tuple(map(_attribute, record["attributes"])),
         tuple(item["version"] for item in record["attributes"]),
-        _columns(inputs, outputs),
+        _combinations(inputs, outputs),
         settings | dict(config["settings"]),
         frozenset(name for name, present in record["functions"].items() if present),
         record["strict_formats"],
@@ -129,7 +129,7 @@ def _parameter(record: Record, inputs: Sequence[Record], is_read: bool) -> Param
         record["name"],
         Presence(_OPTIONS[record["option"]] or "optional"),
         wire.span_of(record["site"]),
-        _OPTIONS[record["value_depend"]] or "optional" * is_read,
+        _OPTIONS[record["value_depend"]] or ("optional" if is_read else ""),
         "" if followed is None else inputs[followed]["name"],
         record["shape_is_computed"],
         tuple(record["initial"]),
@@ -160,8 +160,8 @@ def _followed(record: Record, what: str, inputs: Sequence[Record]) -> int | None
     return earlier.index(name)
 
 
-def _columns(inputs: Sequence[Record], outputs: Sequence[Record]) -> tuple[Column, ...]:
-    """Lists of `DataType` and `Format` go in step. Each `DataTypeList` and `FormatList` goes with all."""
+def _combinations(inputs: Sequence[Record], outputs: Sequence[Record]) -> tuple[Combination, ...]:
+    """The `DataType` and `Format` lists are zipped. Each `DataTypeList` or `FormatList` multiplies them."""
     parameters = [*inputs, *outputs]
     slots = [(at, what) for at in range(len(parameters)) for what in ("dtypes", "formats")]
     sources = {(at, what): _followed(parameters[at], what, inputs) for at, what in slots}
@@ -171,17 +171,17 @@ def _columns(inputs: Sequence[Record], outputs: Sequence[Record]) -> tuple[Colum
     in_step = {slot: lists[slot] for slot in own if slot not in crossed}
     _check_lengths(parameters, in_step)
     rows = list(zip(*in_step.values(), strict=True)) or [()]
-    if len(rows) * math.prod(len(lists[slot]) for slot in crossed) > MAX_COLUMNS:
-        cause = f"the lists of dtypes and formats make more than {MAX_COLUMNS} combinations"
+    if len(rows) * math.prod(len(lists[slot]) for slot in crossed) > MAX_COMBINATIONS:
+        cause = f"the lists of dtypes and formats make more than {MAX_COMBINATIONS} combinations"
         raise Error(Kind.UNSUPPORTED, cause, wire.span_of(parameters[0]["site"]))
-    columns = []
+    combinations = []
     for row, *others in itertools.product(rows, *(lists[slot] for slot in crossed)):
         chosen = dict(zip([*in_step, *crossed], [*row, *others], strict=True))
         for (at, what), source in sources.items():
             chosen[at, what] = chosen[at if source is None else source, what]
         forms = [Form(chosen[at, "dtypes"], chosen[at, "formats"]) for at in range(len(parameters))]
-        columns.append(Column(tuple(forms[: len(inputs)]), tuple(forms[len(inputs) :])))
-    return tuple(columns)
+        combinations.append(Combination(tuple(forms[: len(inputs)]), tuple(forms[len(inputs) :])))
+    return tuple(combinations)
 
 
 _ND = ("ND",)

@@ -1,4 +1,4 @@
-"""The compiler's flags that a project's CMake files give each side. One that may matter is never dropped."""
+"""The compiler flags that a project's CMake files give each side. A flag that may matter is never dropped."""
 
 import re
 import shlex
@@ -15,7 +15,7 @@ from .socs import soc_of
 _FOR_OPERATORS = ("add_ops_compile_options", "npu_op_kernel_options")
 _FOR_KERNELS = re.compile(r"ascendc_(?:compile_(?:definitions|options)|include_directories)")
 _FOR_HOST = re.compile(r"(?:add|target)_(?:compile_)?(?:definitions|options)|(?:target_)?include_directories")
-# What these print, compute or hand to other programs are no flags of this build.
+# The arguments of these commands may look like flags, but are no flags of this build.
 _WITHOUT_FLAGS = re.compile(
     r"set|unset|option|list|string|message|execute_process|add_custom_\w+|add_test|install|separate_arguments"
     r"|cmake_parse_arguments|externalproject_add|try_\w+|check_\w+"
@@ -37,7 +37,7 @@ class Flag(NamedTuple):
 
     @property
     def macros(self) -> list[str]:
-        """Those that it may define or undefine. A generator expression hides which of its words they are."""
+        """The macros that the flag may define or undefine. In a generator expression, any word may be one."""
         if self.option not in ("-D", "-U"):
             return []
         return re.findall(r"\w+", self.value) if "$<" in self.value else [re.split(r"[=(]", self.value)[0]]
@@ -79,12 +79,14 @@ def host_flags(commands: Sequence[Command]) -> Iterator[Flag]:
         name, words = command.name, command.words
         is_for_target = name.startswith("target_")
         if _FOR_HOST.fullmatch(name) and not (is_for_target and words[0] in programs):
-            flags = _of_target(command, words[is_for_target:])
+            flags = _of_target(command, words[1:] if is_for_target else words)
             yield from (flag for flag in flags if not _LIBRARY_MACRO.match(flag.value))
         elif name == "remove_definitions":
             yield from _read(command, [word.replace("-D", "-U", 1).partition("=")[0] for word in words])
         elif name in ("set", "string") and (variable := _flags_variable(words)):
-            variables[command.folder, variable + str(command.span) * (name == "string")] = command
+            variables[command.folder, variable + str(command.span) if name == "string" else variable] = (
+                command
+            )
     for command in variables.values():
         flags = _read(command, [f"SHELL:{word}" for word in command.words])
         yield from (flag for flag in flags if flag.option and not _LIBRARY_MACRO.match(flag.value))
@@ -104,7 +106,7 @@ def stray_flags(commands: Sequence[Command]) -> Iterator[Flag]:
         macros = _IN_WORD.findall(" ".join(words))
         if "COMPILE_DEFINITIONS" in words:
             macros += words[words.index("COMPILE_DEFINITIONS") + 1 :]
-        yield from (Flag("-D", plain(macro), command, False) for macro in macros)
+        yield from (Flag("-D", plain(macro), command, is_sure=False) for macro in macros)
 
 
 def _of_target(command: Command, words: Sequence[str]) -> Iterator[Flag]:
@@ -114,7 +116,7 @@ def _of_target(command: Command, words: Sequence[str]) -> Iterator[Flag]:
     if command.name.endswith("compile_definitions"):
         return _read(command, [f"-D{word.removeprefix('-D')}" for word in words])
     flags = _read(command, words)
-    # Options that a build works out for the host's compiler are about its warnings and its code.
+    # Computed options for the host's compiler are taken to be about warnings and code generation.
     return (flag for flag in flags if flag.option or not command.name.endswith("options"))
 
 
@@ -128,13 +130,13 @@ def _read(command: Command, words: Sequence[str], is_sure: bool = True) -> Itera
             is_certain = is_certain and not is_doubtful(value)
             yield Flag(option, str(command.folder / value) if option == "-I" else value, command, is_certain)
         elif "$<" in word:
-            yield from (Flag("-D", macro, command, False) for macro in _IN_WORD.findall(word))
+            yield from (Flag("-D", macro, command, is_sure=False) for macro in _IN_WORD.findall(word))
         elif is_doubtful(plain(word)[:1]):
-            yield Flag("", "", command, False)
+            yield Flag("", "", command, is_sure=False)
 
 
 def _split(word: str) -> list[str]:
-    """Several flags in one string reach the compiler apart."""
+    """Split a string of several flags, which reach the compiler as separate arguments."""
     if word.startswith("SHELL:") or re.search(r"\s-[-DUI]|\A-[DUI]\s", word):
         mark = word[len(word.rstrip(MAYBE)) :]
         with suppress(ValueError):
@@ -150,7 +152,7 @@ def settle(flags: Sequence[Flag], names: Collection[str]) -> list[Flag]:
         if flag.is_sure:
             continue
         if flag.option == "-I":
-            # Without its folder a header is missed, which is an error, unless another folder has its name.
+            # A missing header is an error anyway. The folder matters only if it could hide another header.
             matters = any(Path(plain(flag.value), name).is_file() for name in headers)
         else:
             matters = not flag.macros or any(name in names or is_doubtful(name) for name in flag.macros)

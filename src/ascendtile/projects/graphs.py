@@ -19,7 +19,7 @@ from ascendtile.opdef.declaration import Operator
 from ascendtile.opdef.ports import Argument, flatten
 from ascendtile.opdef.specs import Prebuilt, TensorSpec
 
-from .nodes import Groups, Node, Tensor, with_source
+from .nodes import Groups, HostNode, HostTensor, with_source
 from .operator import ProjectOperator
 
 # Shapes are inferred for symbols by trying these sizes: multiples of a fractal, and sizes that are not.
@@ -36,7 +36,7 @@ def as_operator(project: ProjectOperator) -> Operator:
     check = partial(_check, project) if "support" in definition.functions else None
     return Operator(
         definition.prototype,
-        definition.columns,
+        definition.combinations,
         factory,
         partial(_infer, project),
         definition.settings,
@@ -51,7 +51,7 @@ class _Kernel(Prebuilt):
 
     project: ProjectOperator
     counts: Sequence[int]
-    """Of the tensors in each port."""
+    """The number of tensors in each port."""
     attributes: Mapping[str, Any]
 
     def run(self, specs: Sequence[TensorSpec], arrays: Sequence[Any]) -> None:
@@ -65,9 +65,9 @@ class _Kernel(Prebuilt):
         ]
         self.project.launch(self.project.plan(node), memory, fresh)
 
-    def _confirm_shapes(self, node: Node) -> None:
+    def _confirm_shapes(self, node: HostNode) -> None:
         planned = [tensor.origin_shape for group in node.outputs for tensor in group]
-        blank = tuple(tuple(Tensor() for _ in group) for group in node.outputs)
+        blank = tuple(tuple(HostTensor() for _ in group) for group in node.outputs)
         if (inferred := self.project.planner.infer_shapes(replace(node, outputs=blank))) != planned:
             cause = f"InferShape gives {inferred} for these sizes, but the plan has {planned}"
             raise dims.Undecided(cause)
@@ -79,7 +79,7 @@ def _node(
     attributes: Mapping[str, Any],
     sizes: Mapping[ir.Var, int],
     memory: Sequence[Sequence[Any]] = (),
-) -> Node:
+) -> HostNode:
     """`ports` are the inputs, and perhaps the outputs after them."""
     definition = project.definition
     groups = []
@@ -95,15 +95,15 @@ def _node(
         )
     count = len(definition.inputs)
     outputs: Groups = tuple(groups[count:]) or ((),) * len(definition.outputs)
-    return Node(tuple(groups[:count]), outputs, attributes)
+    return HostNode(tuple(groups[:count]), outputs, attributes)
 
 
-def _tensor(spec: TensorSpec, sizes: Mapping[ir.Var, int]) -> Tensor:
+def _tensor(spec: TensorSpec, sizes: Mapping[ir.Var, int]) -> HostTensor:
     shape, origin = (
         tuple(int(ir.evaluate(unwrap(size), dict(sizes))) for size in each)
         for each in (spec.shape, spec.origin_shape)
     )
-    return Tensor(spec.dtype, spec.format, shape, spec.origin_format, origin)
+    return HostTensor(spec.dtype, spec.format, shape, spec.origin_format, origin)
 
 
 def _trials(ports: Sequence[Argument]) -> list[dict[ir.Var, int]]:
@@ -125,7 +125,7 @@ def _infer(project: ProjectOperator, /, *inputs: Argument, **attributes: Any) ->
     specs = flatten(inputs)
     known = [unwrap(size) for spec in specs for size in spec.origin_shape]
 
-    def result(tried: Sequence[Tensor]) -> TensorSpec:
+    def result(tried: Sequence[HostTensor]) -> TensorSpec:
         if len({len(tensor.shape) for tensor in tried}) > 1:
             raise dims.Undecided(f"the rank of the output of {definition.op_type} depends on a symbolic size")
         shape = [
@@ -145,12 +145,12 @@ def _infer(project: ProjectOperator, /, *inputs: Argument, **attributes: Any) ->
     return results[0] if len(results) == 1 else results
 
 
-def _infer_at(project: ProjectOperator, node: Node) -> Groups:
+def _infer_at(project: ProjectOperator, node: HostNode) -> Groups:
     """Where the project infers no dtype, a combination that has the inputs' dtypes gives it."""
     outputs = project.infer(node)
     inputs = tuple(tuple(replace(tensor, format="") for tensor in group) for group in node.inputs)
     with suppress(Error):
-        return project.planner.choose(Node(inputs, outputs, node.attributes))[0].outputs
+        return project.planner.choose(HostNode(inputs, outputs, node.attributes))[0].outputs
     return outputs
 
 

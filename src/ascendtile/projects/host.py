@@ -1,6 +1,6 @@
 """Builds a project's host side, and puts questions to it.
 
-It is a program of its own, so that a tiling function that divides by zero ends no more than itself.
+The host side is a separate process, so that a crash in a tiling function does not end Python.
 """
 
 import os
@@ -82,7 +82,7 @@ class Host:
         return wire.decode(answer)
 
     def _find_crash(self, answer: bytes) -> Span | None:
-        """The innermost line of the project's on the stack."""
+        """The innermost line on the stack that belongs to the project."""
         with suppress(Error, ValueError, KeyError):
             # A frame holds the address after its call, but the one that crashed holds the instruction's.
             # The byte before is on the same line, unless that instruction is the line's first.

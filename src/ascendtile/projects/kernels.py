@@ -38,11 +38,11 @@ AscendC::SetSysWorkspaceForce({workspace}); \
 """
 
 
-class Variant(NamedTuple):
+class KernelBuild(NamedTuple):
     """What tells one build of a kernel from another."""
 
     forms: tuple[Form | None, ...]
-    """Of each input and output; None for one that is absent."""
+    """The dtype and format of each input and output; None for one that is absent."""
     key: int
     instance: Instance
     static_tiling: bytes | None
@@ -70,15 +70,17 @@ class KernelSource(NamedTuple):
 def parameter_names(definition: Definition) -> list[str]:
     """The kernel's parameters, in order, under the names that reports give them."""
     names = [item.name for item in definition.inputs]
-    names += [item.name + "_ref" * (item.name in names) for item in definition.outputs]
-    computes_shapes = any(item.shape_is_computed for item in definition.outputs)
-    for name in (*["output_shapes"] * computes_shapes, "workspace", "tiling"):
-        names.append(name + "_" * (name in names))
+    names += [f"{item.name}_ref" if item.name in names else item.name for item in definition.outputs]
+    shapes = ["output_shapes"] if any(item.shape_is_computed for item in definition.outputs) else []
+    for name in (*shapes, "workspace", "tiling"):
+        names.append(f"{name}_" if name in names else name)
     return names
 
 
-def build_kernel(definition: Definition, source: KernelSource, variant: Variant, chip: Chip) -> AscendCKernel:
-    defines = [*_defines(definition, variant.forms), *source.defines]
+def build_kernel(
+    definition: Definition, source: KernelSource, build: KernelBuild, chip: Chip
+) -> AscendCKernel:
+    defines = [*_defines(definition, build.forms), *source.defines]
     folders = [str(source.file.parent), *source.values("-I")]
     code = _without_launchers(read_code(source.file))
     includes = "".join(f'#include "{header}"\n' for header in source.values("-include"))
@@ -87,10 +89,10 @@ def build_kernel(definition: Definition, source: KernelSource, variant: Variant,
     unit = prepare_text(
         find_host_compiler(),
         f'#include "kernel_operator.h"\n{text}',
-        [*flags, f"-DTILING_KEY_VAR={variant.key}"],
+        [*flags, f"-DTILING_KEY_VAR={build.key}"],
     )
-    kernel = _find_kernel(definition, unit.kernels, source.file, variant.instance)
-    entry = _entry(definition, text, kernel, variant.instance)
+    kernel = _find_kernel(definition, unit.kernels, source.file, build.instance)
+    entry = _entry(definition, text, kernel, build.instance)
 
     def write(folder: Path) -> None:
         (folder / "entry.cpp").write_text(entry, encoding="utf-8", errors="surrogateescape")
@@ -98,10 +100,10 @@ def build_kernel(definition: Definition, source: KernelSource, variant: Variant,
     built = compile_ascendc(
         disk.fetch("project-entries", disk.digest(entry), write) / "entry.cpp",
         f"ascendtile_entry::{kernel.name}",
-        variant.static_tiling,
+        build.static_tiling,
         chip,
         defines,
-        tiling_key=variant.key,
+        tiling_key=build.key,
         tiling_header=source.tiling_header,
         include_dirs=folders,
     )
@@ -122,7 +124,7 @@ def _defines(definition: Definition, forms: Sequence[Form | None]) -> list[str]:
 
 
 def _vocabulary() -> str:
-    """A kernel has these as macros, to compare `ORIG_DTYPE_X` and `FORMAT_X` with in an `#if`."""
+    """Macros for the dtypes and formats, which a kernel compares with `ORIG_DTYPE_X` and `FORMAT_X`."""
     macros = [(f"DT_{name}", code) for code, name in enumerate(codes.GE_DTYPES)]
     macros += [(f"FORMAT_{name}", code) for code, name in enumerate(codes.FORMATS)]
     return "".join(f"#ifndef {name}\n#define {name} {code}\n#endif\n" for name, code in macros)
@@ -165,7 +167,7 @@ def _find_kernel(
 
 
 def _without_c_name(source: str, name: str) -> tuple[str, str]:
-    """The source, and its kernel's name in it. An `extern "C"` one called `div` would meet the host's own."""
+    """Rename an `extern "C"` kernel, as a name such as `div` would clash with the C library's."""
     declarations = list(
         re.finditer(rf'\bextern\s*"[^;{{(]*\b__global__\b[^;{{(]*\b{name}(?=\s*\()', mask(source))
     )

@@ -18,7 +18,7 @@ from . import codes
 from .calls import allocate, as_bytes
 from .definitions import Definition, Parameter
 from .kernels import parameter_names
-from .nodes import Node, Tensor
+from .nodes import HostNode, HostTensor
 from .planning import Tiling
 
 SYSTEM_WORKSPACE = 16 << 20
@@ -27,11 +27,11 @@ _SHAPE_WORDS, _WIDE = 9, 1 << 31
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class PreparedCall:
     """A call that is ready to launch."""
 
-    node: Node
-    column: int
+    node: HostNode
+    combination: int
     tiling: Tiling | None
     """None if every output is empty, so that nothing runs."""
 
@@ -39,7 +39,7 @@ class Plan:
 def launch(
     definition: Definition,
     kernel: AscendCKernel,
-    plan: Plan,
+    plan: PreparedCall,
     memory: Sequence[Sequence[Any]],
     fresh: Collection[int],
 ) -> dict[int, tuple[int, ...]]:
@@ -58,7 +58,7 @@ def launch(
             [f"{names[at]}[{index}]" for index in range(len(values))] if parameter.is_list else [names[at]]
         )
         if parameter.initial:
-            _initialise(parameter, plan.column, tensors, values)
+            _initialise(parameter, plan.combination, tensors, values)
         elif at - first_output in fresh:
             unwritten[at - first_output] = [
                 fresh_output(value, one.origin_shape, one.origin_format, one.format)
@@ -76,7 +76,9 @@ def launch(
     workspace = allocate("the workspace", [max(size, SYSTEM_WORKSPACE)], "uint8") if size else None
     # CANN rounds the tiling data up to whole words.
     data = np.frombuffer(plan.tiling.data + bytes(-len(plan.tiling.data) % 8), np.uint8)
-    arguments += [*[shapes] * bool(computed), workspace, *[data] * (not kernel.is_static)]
+    arguments += [shapes, workspace] if computed else [workspace]
+    if not kernel.is_static:
+        arguments.append(data)
     with watching([output for group in unwritten.values() for output in group]):
         try:
             kernel.launch(arguments, plan.tiling.blocks, Roles(reached, names[-2:-1]))
@@ -93,8 +95,10 @@ def launch(
     return results
 
 
-def _initialise(output: Parameter, column: int, tensors: Sequence[Tensor], values: Sequence[Any]) -> None:
-    number = Decimal(output.initial[column if column < len(output.initial) else 0])
+def _initialise(
+    output: Parameter, combination: int, tensors: Sequence[HostTensor], values: Sequence[Any]
+) -> None:
+    number = Decimal(output.initial[combination if combination < len(output.initial) else 0])
     for tensor, value in zip(tensors, values, strict=True):
         element = np.array(float(number) if "float" in tensor.dtype else int(number))
         element = element.astype(codes.host_dtype(tensor.dtype))
@@ -104,8 +108,8 @@ def _initialise(output: Parameter, column: int, tensors: Sequence[Tensor], value
             as_bytes(value)[: element.nbytes * int(np.prod(tensor.shape))].view(element.dtype)[:] = element
 
 
-def _describe_list(tensors: Sequence[Tensor], views: Sequence[Array]) -> np.ndarray:
-    """As `ListTensorDesc` reads it. That gives all members one rank, so shorter shapes gain leading ones."""
+def _describe_list(tensors: Sequence[HostTensor], views: Sequence[Array]) -> np.ndarray:
+    """Pack a list for `ListTensorDesc`. It has one rank, so shorter shapes are padded with leading ones."""
     rank = max((len(tensor.shape) for tensor in tensors), default=0)
     words = []
     for index, tensor in enumerate(tensors):
@@ -114,7 +118,7 @@ def _describe_list(tensors: Sequence[Tensor], views: Sequence[Array]) -> np.ndar
     return np.array([8 * (1 + len(words)), *words, *(view.address for view in views)], np.uint64)
 
 
-def _read_shape(output: Parameter, row: Sequence[int], tensors: Sequence[Tensor]) -> tuple[int, ...]:
+def _read_shape(output: Parameter, row: Sequence[int], tensors: Sequence[HostTensor]) -> tuple[int, ...]:
     rank = row[0] & ~_WIDE
     shape = tuple(row[1 : 1 + rank])
     if rank >= _SHAPE_WORDS or np.prod(shape, dtype=object) > np.prod(tensors[0].shape, dtype=object):

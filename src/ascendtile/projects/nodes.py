@@ -15,38 +15,38 @@ PLAIN = (*PLAIN_FORMATS, "NCL", "NC")
 
 
 @dataclass(frozen=True, slots=True)
-class Tensor:
+class HostTensor:
     """A tensor as the host side sees it. An empty dtype or format is yet to be chosen."""
 
     dtype: str = ""
     format: str = ""
     shape: tuple[int, ...] = ()
-    """In memory."""
+    """The shape as it is stored."""
     origin_format: str = ""
     origin_shape: tuple[int, ...] = ()
     data: bytes = b""
     fetch: Callable[[], bytes] | None = None
-    """Gives the data of an input without `ValueDepend`, should the host side ask for it all the same."""
+    """Fetches the data of an input that has no `ValueDepend`, if the host side asks for it anyway."""
 
 
-Groups = tuple[tuple[Tensor, ...], ...]
+Groups = tuple[tuple[HostTensor, ...], ...]
 """For each input, or each output, the tensors that a call gives."""
 
 
 @dataclass(frozen=True, slots=True)
-class Node:
+class HostNode:
     inputs: Groups
     outputs: Groups
     attributes: Mapping[str, Any]
 
 
-def with_source(tensor: Tensor, parameter: Parameter, read: Callable[[], bytes]) -> Tensor:
-    """The tensor with its data, or with the way to it."""
+def with_source(tensor: HostTensor, parameter: Parameter, read: Callable[[], bytes]) -> HostTensor:
+    """The tensor with its data, or with a function that fetches the data."""
     return replace(tensor, data=read()) if parameter.value_depend else replace(tensor, fetch=read)
 
 
-def pack_node(definition: Definition, node: Node) -> bytes:
-    """As `host_main.cpp` reads it."""
+def pack_node(definition: Definition, node: HostNode) -> bytes:
+    """Pack a node as `host_main.cpp` reads it."""
     sides = _pack_side(definition.inputs, node.inputs) + _pack_side(definition.outputs, node.outputs)
     return sides + attributes.pack(definition.attributes, node.attributes)
 

@@ -17,9 +17,9 @@ from ascendtile.opdef.info import Entry, Form, Prototype
 from . import attributes, calls
 from .definitions import Definition, Parameter
 from .host import Host
-from .kernels import KernelSource, Variant, build_kernel
-from .launching import Plan, launch
-from .nodes import PLAIN, Groups, Node, Tensor
+from .kernels import KernelBuild, KernelSource, build_kernel
+from .launching import PreparedCall, launch
+from .nodes import PLAIN, Groups, HostNode, HostTensor
 from .planning import Planner, Tiling
 from .socs import Target
 from .sources import Sources
@@ -38,7 +38,7 @@ class ProjectOperator:
         self.definition = definition
         self.planner = Planner(definition, host, target.reported)
         self._sources, self._host, self._target, self._static = sources, host, target, static
-        self._kernels: dict[tuple[Variant, str], AscendCKernel] = {}
+        self._kernels: dict[tuple[KernelBuild, str], AscendCKernel] = {}
 
     @property
     def prototype(self) -> Prototype:
@@ -82,10 +82,10 @@ class ProjectOperator:
         """What the tiling function decides for this call; None if the call would launch nothing."""
         return self._plan_call(inputs, named, out)[0].tiling
 
-    def infer(self, node: Node) -> Groups:
-        """The node's outputs, with those that it lacks. A dtype that the project does not infer is empty."""
+    def infer(self, node: HostNode) -> Groups:
+        """The node's outputs, with the missing ones inferred. A dtype that is not inferred is empty."""
         pairs = list(zip(self.definition.outputs, node.outputs, strict=True))
-        blank = tuple((Tensor(),) * (len(group) or self._count(output, node)) for output, group in pairs)
+        blank = tuple((HostTensor(),) * (len(group) or self._count(output, node)) for output, group in pairs)
         asked = replace(node, outputs=blank)
         found = zip(self.planner.infer_dtypes(asked), self.planner.infer_shapes(asked), strict=True)
         inferred = [[next(found) for _ in slots] for slots in blank]
@@ -94,26 +94,26 @@ class ProjectOperator:
             for (output, group), results in zip(pairs, inferred, strict=True)
         )
 
-    def plan(self, node: Node) -> Plan:
-        """For a node whose outputs have their shapes."""
-        node, column = self.planner.choose(node)
+    def plan(self, node: HostNode) -> PreparedCall:
+        """Choose the combination and the tiling for a node whose outputs have their shapes."""
+        node, combination = self.planner.choose(node)
         sizes = [math.prod(tensor.shape) for group in node.outputs for tensor in group]
         is_idle = sizes and not any(sizes) and not self.definition.launches_when_empty
-        return Plan(node, column, None if is_idle else self.planner.tile(node))
+        return PreparedCall(node, combination, None if is_idle else self.planner.tile(node))
 
     def launch(
-        self, plan: Plan, memory: Sequence[Sequence[Any]], fresh: Collection[int] = ()
+        self, plan: PreparedCall, memory: Sequence[Sequence[Any]], fresh: Collection[int] = ()
     ) -> dict[int, tuple[int, ...]]:
         """See `launching.launch`."""
         if plan.tiling is None:
             return {}
         groups = (*plan.node.inputs, *plan.node.outputs)
         forms = tuple(Form(group[0].dtype, group[0].format) if group else None for group in groups)
-        variant = Variant(
+        build = KernelBuild(
             forms, plan.tiling.key, plan.tiling.instance, plan.tiling.data if self._static else None
         )
-        if (key := (variant, settings.device())) not in self._kernels:
-            self._kernels[key] = build_kernel(self.definition, self._kernel_source, variant, self.chip)
+        if (key := (build, settings.device())) not in self._kernels:
+            self._kernels[key] = build_kernel(self.definition, self._kernel_source, build, self.chip)
         with built_with(cce_auto_sync=self._kernel_source.has_auto_sync):
             return launch(self.definition, self._kernels[key], plan, memory, fresh)
 
@@ -127,7 +127,7 @@ class ProjectOperator:
 
     def _plan_call(
         self, positional: Sequence[Any], named: Mapping[str, Any], out: Any
-    ) -> tuple[Plan, list[list[Any]]]:
+    ) -> tuple[PreparedCall, list[list[Any]]]:
         """The plan, and the values that the caller gave for each input and output."""
         definition = self.definition
         inputs, given = calls.sort_arguments(definition, positional, named)
@@ -141,11 +141,11 @@ class ProjectOperator:
                     raise Error(Kind.ARGUMENT, cause)
                 outputs[at] = inputs[updated]
         values = attributes.resolve(definition.op_type, definition.attributes, given)
-        node = Node(_describe(definition.inputs, inputs), _describe(definition.outputs, outputs), values)
+        node = HostNode(_describe(definition.inputs, inputs), _describe(definition.outputs, outputs), values)
         return self.plan(node if all(node.outputs) else self._with_outputs(node)), [*inputs, *outputs]
 
-    def _with_outputs(self, node: Node) -> Node:
-        # Inference may not expect inputs that the operator does not take.
+    def _with_outputs(self, node: HostNode) -> HostNode:
+        # The combination is chosen first, so that inference never sees inputs that are not supported.
         outputs = self.infer(replace(self.planner.choose(node)[0], outputs=node.outputs))
         chosen = self.planner.choose(replace(node, outputs=outputs))[0]
         for output, given, tensors in zip(self.definition.outputs, node.outputs, chosen.outputs, strict=True):
@@ -153,7 +153,7 @@ class ProjectOperator:
                 raise self._needs_output(output, f"stores `{output.name}` as {tensors[0].format}")
         return chosen
 
-    def _count(self, output: Parameter, node: Node) -> int:
+    def _count(self, output: Parameter, node: HostNode) -> int:
         if not output.is_list:
             return 1
         for item, group in zip(self.definition.inputs, node.inputs, strict=True):
@@ -163,11 +163,11 @@ class ProjectOperator:
 
     def _inferred(
         self, output: Parameter, found: Sequence[tuple[str, tuple[int, ...] | None]]
-    ) -> Iterator[Tensor]:
+    ) -> Iterator[HostTensor]:
         for dtype, shape in found:
             if shape is None:
                 raise self._needs_output(output, f"infers no shape for `{output.name}`")
-            yield Tensor(dtype, "", shape, "", shape)
+            yield HostTensor(dtype, "", shape, "", shape)
 
     def _needs_output(self, output: Parameter, why: str) -> Error:
         remedy = "pass the output as `out=`, or give `op run` its `--output`"

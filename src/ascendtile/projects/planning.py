@@ -10,15 +10,15 @@ from ascendtile.diagnostics import Diagnostic, Error, Kind, Span, warn
 from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.emulator.stream import pack_chip
 from ascendtile.hardware import Chip
-from ascendtile.opdef.info import Column, Form
+from ascendtile.opdef.info import Combination, Form
 
 from . import codes, wire
 from .definitions import Definition
 from .host import Host
-from .nodes import PLAIN, Node, Tensor, pack_node
+from .nodes import PLAIN, HostNode, HostTensor, pack_node
 from .readings import misreadings
 
-_COLUMNS_SHOWN = 12
+_COMBINATIONS_SHOWN = 12
 _FUNCTIONS = {
     "shapes": "InferShape",
     "bounds": "InferShape",
@@ -47,7 +47,7 @@ class Tiling:
     instance: Instance
 
 
-# By the numbers of `ASCENDC_TPL_AIV_ONLY` and its fellows.
+# The kernel types, by the values of `ASCENDC_TPL_AIV_ONLY` and the related macros.
 _KERNEL_TYPES = {
     0: "AIV_ONLY",
     1: "AIC_ONLY",
@@ -65,28 +65,28 @@ class Planner:
         # As in CANN, a call that repeats an earlier one does not run the host's functions again.
         self._ask_packed = lru_cache(maxsize=256)(self._ask_host)
 
-    def choose(self, node: Node) -> tuple[Node, int]:
+    def choose(self, node: HostNode) -> tuple[HostNode, int]:
         """The node with the forms of the first combination that fits it, and that combination's number."""
-        columns = self._definition.columns
-        fitting = [at for at, column in enumerate(columns) if self._fits(node, column)]
+        combinations = self._definition.combinations
+        fitting = [at for at, combination in enumerate(combinations) if self._fits(node, combination)]
         if not fitting:
             raise self._refusal(node)
-        best = min(fitting, key=lambda at: _other_formats(node, columns[at]))
-        sides = zip((node.inputs, node.outputs), columns[best], strict=True)
+        best = min(fitting, key=lambda at: _other_formats(node, combinations[at]))
+        sides = zip((node.inputs, node.outputs), combinations[best], strict=True)
         inputs, outputs = (tuple(map(_with_form, groups, forms)) for groups, forms in sides)
-        return Node(inputs, outputs, node.attributes), best
+        return HostNode(inputs, outputs, node.attributes), best
 
-    def _fits(self, node: Node, column: Column) -> bool:
+    def _fits(self, node: HostNode, combination: Combination) -> bool:
         def format_fits(given: str, offered: str) -> bool:
             as_nd = offered == "ND" and given in PLAIN and not self._definition.strict_formats
             return given in ("", offered) or as_nd
 
         return all(
             tensor.dtype in ("", form.dtype) and format_fits(tensor.format, form.format)
-            for tensor, form in _pairs(node, column)
+            for tensor, form in _pairs(node, combination)
         )
 
-    def _refusal(self, node: Node) -> Error:
+    def _refusal(self, node: HostNode) -> Error:
         definition = self._definition
         parameters = (*definition.inputs, *definition.outputs)
         given = (
@@ -99,22 +99,22 @@ class Planner:
             ", ".join(
                 f"{item.name}: {form}" for item, form in zip(parameters, (*inputs, *outputs), strict=True)
             )
-            for inputs, outputs in definition.columns
+            for inputs, outputs in definition.combinations
         ]
-        more = len(offered) - _COLUMNS_SHOWN
-        lines = [*offered[:_COLUMNS_SHOWN], *[f"and {more} more"] * (more > 0)]
+        more = len(offered) - _COMBINATIONS_SHOWN
+        lines = [*offered[:_COMBINATIONS_SHOWN], f"and {more} more"] if more > 0 else offered
         cause = f"{definition.op_type} does not take {', '.join(dict.fromkeys(given))}\nit takes:\n  "
         return Error(Kind.TYPE, cause + "\n  ".join(lines), definition.span)
 
-    def infer_dtypes(self, node: Node) -> list[str]:
-        """One for each output tensor; empty where the definition leaves it to the combination."""
+    def infer_dtypes(self, node: HostNode) -> list[str]:
+        """The dtype of each output tensor. It is empty if only the combination decides it."""
         if "dtypes" not in self._definition.functions:
             return ["" for group in node.outputs for _ in group]
         dtypes = map(codes.dtype_at, self.ask("dtypes", node)["dtypes"])
         return ["" if dtype == codes.UNDEFINED else dtype for dtype in dtypes]
 
-    def infer_shapes(self, node: Node) -> list[tuple[int, ...] | None]:
-        """One for each output tensor, or None. A shape that the kernel computes is its upper bound."""
+    def infer_shapes(self, node: HostNode) -> list[tuple[int, ...] | None]:
+        """The shape of each output tensor, or None. For a shape that the kernel computes, its upper bound."""
         definition = self._definition
         if "shapes" in definition.functions:
             verb = "bounds" if any(output.shape_is_computed for output in definition.outputs) else "shapes"
@@ -128,7 +128,7 @@ class Planner:
             for at in range(len(group))
         ]
 
-    def tile(self, node: Node) -> Tiling:
+    def tile(self, node: HostNode) -> Tiling:
         op_type, span = self._definition.op_type, self._definition.span
         if "tiling" not in self._definition.functions:
             remedy = "add `this->AICore().SetTiling(...)`"
@@ -141,7 +141,7 @@ class Planner:
         workspace = sum(answer["workspaces"])
         return Tiling(bytes.fromhex(answer["data"]), answer["key"], answer["blocks"], workspace, instance)
 
-    def ask(self, verb: str, node: Node, may_fail: bool = False) -> Any:
+    def ask(self, verb: str, node: HostNode, may_fail: bool = False) -> Any:
         definition = self._definition
         packed = wire.text(bytes(pack_chip(self._chip))) + wire.text(definition.op_type)
         answer = self._ask_packed(verb, packed + pack_node(definition, node))
@@ -160,7 +160,7 @@ class Planner:
             raise Error(Kind.ARGUMENT, f"{cause}, with status {answer['status']:#x}", definition.span)
         return answer
 
-    def _with_data(self, node: Node, place: int, span: Span | None) -> Node:
+    def _with_data(self, node: HostNode, place: int, span: Span | None) -> HostNode:
         inputs = list(map(list, node.inputs))
         at, index = [(at, index) for at, group in enumerate(inputs) for index in range(len(group))][place]
         cause = (
@@ -181,17 +181,19 @@ class Planner:
         return self._host.ask(verb, packed, f"{_FUNCTIONS[verb]} of {self._definition.op_type}")
 
 
-def _pairs(node: Node, column: Column) -> Iterator[tuple[Tensor, Form]]:
-    for group, form in zip((*node.inputs, *node.outputs), (*column.inputs, *column.outputs), strict=True):
+def _pairs(node: HostNode, combination: Combination) -> Iterator[tuple[HostTensor, Form]]:
+    for group, form in zip(
+        (*node.inputs, *node.outputs), (*combination.inputs, *combination.outputs), strict=True
+    ):
         yield from ((tensor, form) for tensor in group)
 
 
-def _other_formats(node: Node, column: Column) -> int:
-    """How many tensors would change their format's name. One that was left open counts as ND."""
-    return sum(form.format != (tensor.format or "ND") for tensor, form in _pairs(node, column))
+def _other_formats(node: HostNode, combination: Combination) -> int:
+    """How many tensors would change their format's name. A format that is not given counts as ND."""
+    return sum(form.format != (tensor.format or "ND") for tensor, form in _pairs(node, combination))
 
 
-def _with_form(group: Sequence[Tensor], form: Form) -> tuple[Tensor, ...]:
+def _with_form(group: Sequence[HostTensor], form: Form) -> tuple[HostTensor, ...]:
     origin = form.format if form.format in PLAIN else "ND"
     return tuple(
         replace(tensor, dtype=form.dtype, format=form.format, origin_format=tensor.origin_format or origin)

@@ -1,4 +1,4 @@
-"""Whether the host side reads attributes and tensors as what they are. CANN does not ask."""
+"""Checks that the host side reads attributes and tensors with their real types, which CANN does not."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,14 +8,14 @@ from ascendtile.emulator import Finding
 
 from . import codes, wire
 from .definitions import Definition
-from .nodes import Node
+from .nodes import HostNode
 
 _ELEMENTS = {"bool": ("bool", 1), "int": ("int", 8), "float": ("float", 4), "str": ("char", 1)}
 _INDEX_REMEDY = "the index counts all of the operator's attributes, whatever their types"
 
 
 def misreadings(
-    definition: Definition, node: Node, readings: Sequence[Mapping[str, Any]]
+    definition: Definition, node: HostNode, readings: Sequence[Mapping[str, Any]]
 ) -> Iterator[Finding]:
     """`readings` are as `ascendtile/operators/readings.h` notes them."""
     owners = [item.name for item, group in zip(definition.inputs, node.inputs, strict=True) for _ in group]
@@ -46,7 +46,7 @@ def _spelt(read: Mapping[str, Any]) -> str:
 
 
 def _fits(value: int, size: int) -> bool:
-    """The low bytes come first, so a narrower integer reads a small value rightly."""
+    """Whether a narrower integer reads the value correctly, given little-endian order."""
     return bool(-(1 << 8 * size - 1) <= value < 1 << 8 * size)
 
 

@@ -19,17 +19,17 @@ from ascendtile.device.checking import HazardError
 from ascendtile.diagnostics import Error, Kind, Span
 
 from . import wire
-from .aclnn_calls import BadCall, Call
+from .aclnn_calls import AclnnCall, BadCall
 from .project import load_project
 
 FORMAT = 1
-# What CANN answers with an error code. Anything else is a fault of the project's, or of the kernel's.
+# CANN answers these with an error code. Any other error is a fault in the project or its kernel.
 _REFUSED = (Kind.ARGUMENT, Kind.TYPE, Kind.SHAPE)
 
 _project = cache(load_project)
 
 
-class Step(IntEnum):
+class Reply(IntEnum):
     READ = 1
     WRITE = 2
     RESHAPE = 3
@@ -42,15 +42,15 @@ class _Program:
     def __init__(self, channel: BufferedRWPair) -> None:
         self._channel = channel
 
-    def send(self, step: Step, message: bytes) -> None:
+    def send(self, reply: Reply, message: bytes) -> None:
         # What was printed here comes before whatever the program prints next.
         sys.stdout.flush()
         sys.stderr.flush()
-        self._channel.write(wire.word(step) + message)
+        self._channel.write(wire.word(reply) + message)
         self._channel.flush()
 
     def read(self, address: int, size: int) -> np.ndarray:
-        self.send(Step.READ, wire.word(address, size))
+        self.send(Reply.READ, wire.word(address, size))
         # The copy is aligned as the original is.
         spare = np.empty(size + 512, np.uint8)
         copy = spare[(address - spare.ctypes.data) % 512 :][:size]
@@ -59,7 +59,7 @@ class _Program:
         return copy
 
     def write(self, address: int, data: np.ndarray) -> None:
-        self.send(Step.WRITE, wire.word(address) + wire.text(data.tobytes()))
+        self.send(Reply.WRITE, wire.word(address) + wire.text(data.tobytes()))
 
 
 def serve(file: int) -> None:
@@ -76,7 +76,7 @@ def serve(file: int) -> None:
         pass
 
 
-def _answer(request: Mapping[str, Any], program: _Program) -> tuple[Step, bytes]:
+def _answer(request: Mapping[str, Any], program: _Program) -> tuple[Reply, bytes]:
     try:
         if request["format"] != FORMAT:
             remedy = "build it again"
@@ -85,19 +85,19 @@ def _answer(request: Mapping[str, Any], program: _Program) -> tuple[Step, bytes]
             )
         operator = _project(request["project"])[request["operator"]]
         try:
-            call = Call(operator, request, program)
+            call = AclnnCall(operator, request, program)
         except HazardError:  # The fault is in the project, whatever the arguments.
             raise
         except Error as error:
             raise BadCall(error.diagnostic.cause) if error.kind in _REFUSED else error from None
         if request["workspace"]:
             for number, shape in call.run().items():
-                program.send(Step.RESHAPE, wire.word(number) + wire.words(shape))
-        return Step.DONE, wire.word(call.workspace_bytes)
+                program.send(Reply.RESHAPE, wire.word(number) + wire.words(shape))
+        return Reply.DONE, wire.word(call.workspace_bytes)
     except BadCall as refusal:
-        return Step.REFUSE, wire.text(f"{request['function']} fails: {refusal.diagnostic.cause}")
+        return Reply.REFUSE, wire.text(f"{request['function']} fails: {refusal.diagnostic.cause}")
     except Error as error:
-        return Step.FAIL, _pack_error(error)
+        return Reply.FAIL, _pack_error(error)
 
 
 def _pack_error(error: Error) -> bytes:

@@ -67,7 +67,7 @@ class Sources:
         return read_commands(self.root, (self.root / "op_host", self.kernel_folder), soc)
 
     def _refuse_misplaced(self, commands: Sequence[Command], kernel_names: set[str]) -> None:
-        """CANN builds kernels apart from CMake's own targets, so their macros never reach one."""
+        """Refuse a kernel's macro that is given to a CMake target, since CANN builds kernels separately."""
         flags = list(host_flags(commands))
         host_names = _names_in(self.host, flags, self._host_folders)
         for flag in flags:

@@ -103,6 +103,6 @@ def erf(x: TensorSpec, y: TensorSpec) -> Launch:
 def gelu(x: TensorSpec, y: TensorSpec, *, approximate: Literal["none", "tanh"] = "none") -> Launch:
     if approximate == "tanh":
         return in_float32(lambda a: a * _sigmoid(a * (a * a * 0.044715 + 1.0) * math.sqrt(8 / math.pi)), y, x)
-    # The limit keeps an infinity from meeting the zero that the tail has become.
+    # The limit avoids multiplying an infinity by a tail that has underflowed to zero.
     exact = pointwise(lambda a, tail: T.max(a, 0) - T.min(T.abs(a), 1e4) * tail * 0.5)
     return map_tensors(lambda tile: exact(tile, _tail(tile, math.sqrt(0.5))), y, x, work="float32")

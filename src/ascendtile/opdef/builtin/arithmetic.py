@@ -18,7 +18,7 @@ _FORMATS = "NCHW NC1HWC0 NHWC ND"
 def _infer_binary(x1: TensorSpec, x2: TensorSpec) -> TensorSpec:
     if x1.dtype != x2.dtype and not ("float" in x1.dtype and "float" in x2.dtype):
         raise Error(Kind.TYPE, f"x1 is {x1.dtype}, but x2 is {x2.dtype}", remedy="add a Cast node")
-    # Floats of two widths meet in the wider, as they do in NumPy.
+    # Floats of two widths are promoted to the wider, as they are in NumPy.
     dtype = (
         x1.dtype if x1.dtype == x2.dtype else max(x1.dtype, x2.dtype, "float32", key=lambda name: name[-2:])
     )

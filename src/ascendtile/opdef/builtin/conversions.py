@@ -15,7 +15,7 @@ from ..declaration import DTypeName, each, operator
 from ..layouts import HEAVY_FORMATS, as_matrices, c0_of, sizes_of
 from ..specs import Launch, TensorSpec
 from .kernels.elementwise import map_tensors, permute
-from .kernels.layout_conversion import move_strips
+from .kernels.layout_conversion import move_panels
 from .kernels.narrowing import low_bits
 
 MOVED = "float16 float32 bfloat16 int8 uint8 int16 int32 int64"
@@ -86,13 +86,13 @@ def trans_data(src: TensorSpec, dst: TensorSpec, *, src_format: str, dst_format:
 
 
 def _stages(plain: TensorSpec, heavy: TensorSpec, pack: bool) -> list[Launch]:
-    """The launches from the plain side to the heavy one, each of which runs that way only if `pack`."""
+    """The launches in order from the plain format to the heavy one. Without `pack`, each converts back."""
     if heavy.format == "FRACTAL_NZ":
         *batch, rows, cols = as_matrices(plain.shape)
-        return [move_strips(plain, heavy, (math.prod(batch), rows, cols), _whole_fractals(rows), pack=pack)]
+        return [move_panels(plain, heavy, (math.prod(batch), rows, cols), _whole_fractals(rows), pack=pack)]
     if plain.format == "ND":
         cols, rows = plain.shape
-        return [move_strips(plain, heavy, (1, rows, cols), _whole_fractals(rows), pack=pack, transposed=True)]
+        return [move_panels(plain, heavy, (1, rows, cols), _whole_fractals(rows), pack=pack, transposed=True)]
     n, c, h, w = sizes_of(plain.shape, plain.format, "NCHW")
     if plain.format not in ("NCHW", "NHWC"):
         nchw = TensorSpec((n, c, h, w), plain.dtype, "NCHW", name="as NCHW")
@@ -102,11 +102,11 @@ def _stages(plain: TensorSpec, heavy: TensorSpec, pack: bool) -> list[Launch]:
             *_stages(nchw, heavy, pack),
         ]
     if heavy.format == "NC1HWC0":
-        return [move_strips(plain, heavy, (n, h * w, c), h * w, pack=pack, transposed=plain.format == "NCHW")]
-    # FRACTAL_Z is NC1HWC0, read as a matrix of N rows and cut into strips.
+        return [move_panels(plain, heavy, (n, h * w, c), h * w, pack=pack, transposed=plain.format == "NCHW")]
+    # FRACTAL_Z is NC1HWC0, read as a matrix of N rows and cut into panels.
     images = replace(heavy.stored_as(heavy.dtype, "NC1HWC0"), name="as NC1HWC0")
     shape = (1, n, math.prod(images.shape[1:]))
-    return [*_stages(plain, images, pack), move_strips(images, heavy, shape, _whole_fractals(n), pack=pack)]
+    return [*_stages(plain, images, pack), move_panels(images, heavy, shape, _whole_fractals(n), pack=pack)]
 
 
 def _whole_fractals(rows: dims.Dim) -> dims.Dim:

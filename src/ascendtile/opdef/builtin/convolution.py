@@ -12,7 +12,7 @@ from ..declaration import each, operator
 from ..layouts import sizes_of
 from ..specs import Launch, TensorSpec
 from .arithmetic import FLOATS
-from .kernels.convolution import C0, Slide, pool, unfold
+from .kernels.convolution import C0, Slide, im2col, pool
 from .kernels.matmul import Matrices, multiply
 from .matmul import CUBE_DTYPES, check_bias
 
@@ -56,11 +56,11 @@ def result_of(
 def windows_of(
     x: TensorSpec, taps: Sequence[int], strides: Ints, pads: Ints, dilations: Ints
 ) -> tuple[TensorSpec, list[Launch]]:
-    """The matrices whose rows are the windows, and the launch that makes them if `x` is not that already."""
+    """The im2col matrices of `x`, and the launch that makes them. A 1x1 window needs no launch."""
     if (*taps, *strides) == (1, 1, 1, 1) and not any(pads):
         return x, []
-    windows, unfolding = unfold(x, *slides_of(x, taps, strides, pads, dilations))
-    return windows, [unfolding]
+    windows, launch = im2col(x, *slides_of(x, taps, strides, pads, dilations))
+    return windows, [launch]
 
 
 def _infer_convolution(
@@ -95,7 +95,7 @@ def conv2d(
     pads: Ints = (0, 0, 0, 0),
     dilations: Ints = (1, 1),
 ) -> list[Launch]:
-    """The vector cores unfold the windows, and the cube multiplies them by the filter."""
+    """The vector cores do im2col, and the cube multiplies the result by the filter."""
     outputs, _, *taps = nchw_of(filter, "filter")
     batch, pixels, depth = x.shape[:1], y.shape[2] * y.shape[3], filter.shape[0] * C0
     windows, launches = windows_of(x, taps, strides, pads, dilations)

@@ -1,4 +1,4 @@
-"""Convolutions in groups. No group's values meet another's, so an infinity stays in its own."""
+"""Grouped convolutions. Groups are never mixed, so an infinity in one cannot reach another."""
 
 from ascendtile.diagnostics import Error, Kind
 
@@ -85,9 +85,9 @@ def groupwise_conv2d(
     dilations: Ints = (1, 1),
 ) -> list[Launch]:
     """Each group is an image of its own: `x` is [N * groups, C, H, W], and the bias [groups, O, 1, 1]."""
-    filters, strips, *taps, _ = filter.shape
+    filters, panels, *taps, _ = filter.shape
     batch, outputs = (x.shape[0] // groups, groups), filters // groups
-    pixels, depth = y.shape[2] * y.shape[3], strips * taps[0] * taps[1] * C0
+    pixels, depth = y.shape[2] * y.shape[3], panels * taps[0] * taps[1] * C0
     windows, launches = windows_of(x, taps, strides, pads, dilations)
     left = Matrices(windows, batch, pixels, depth, pixels)
     # In NC1HWC0, a filter is a row whose elements are ordered like a window's.

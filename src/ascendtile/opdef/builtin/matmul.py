@@ -19,7 +19,7 @@ CUBE_DTYPES = (
     ("float32", "float32"),
     ("bfloat16", "bfloat16"),
 )
-"""Of the operands, and of the bias and the result."""
+"""Pairs of dtypes: that of the operands, and that of the bias and the result."""
 
 _NZ = "FRACTAL_NZ"
 _SUPPORTS = [
@@ -77,13 +77,13 @@ def _product(
 ) -> list[Launch]:
     a, b, c = _matrices(x1, flips[0]), _matrices(x2, flips[1]), _matrices(y)
     if not (b.batch or a.transposed or x1.is_heavy):
-        # One right operand for all: the batch is one tall matrix, which fills the tiles better.
+        # All matrices share the right operand, so the batch becomes one tall matrix that fills tiles better.
         a, c = (replace(each, batch=(), rows=math.prod(each.batch) * each.rows) for each in (a, c))
     return multiply(a, b, c, bias)
 
 
 def _multiplying(op_type: str, infer: Callable[..., TensorSpec]) -> Callable[..., Any]:
-    """A product does not keep its padding: an infinity times those zeros is NaN."""
+    """A product does not keep its padding zero, because an infinity times zero is NaN."""
     declare = operator(
         op_type,
         inputs="x1 x2 bias?",

@@ -13,7 +13,7 @@ from .kernels.reductions import normalise_rows, reduce_axes, softmax_along
 
 
 def _axes(x: TensorSpec, axes: Sequence[int]) -> set[int]:
-    """None named means all."""
+    """The reduced axes. An empty list means all axes."""
     return {dims.axis_of(axis, x.rank) for axis in axes or range(x.rank)}
 
 

@@ -26,7 +26,7 @@ def _infer_reshape(x: TensorSpec, *, shape: tuple[dims.Dim, ...]) -> TensorSpec:
 
 @operator("Reshape", inputs="x", outputs="y", supports=each(MOVED), infer=_infer_reshape)
 def reshape(x: TensorSpec, y: TensorSpec, *, shape: tuple[int, ...]) -> list[Launch]:
-    """With nothing to launch, the output is the input's memory."""
+    """There is no launch, so the output aliases the input."""
     return []
 
 

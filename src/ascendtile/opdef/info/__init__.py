@@ -1,6 +1,6 @@
 """The operator information library: what each implementation accepts, as `.ini` and JSON files state it."""
 
-from .entry import Column, Entry, Form
+from .entry import Combination, Entry, Form
 from .ini_format import to_ini
 from .json_format import to_json
 from .prototype import Attribute, Port, Presence, Prototype
@@ -8,7 +8,7 @@ from .reading import read_entries
 
 __all__ = [
     "Attribute",
-    "Column",
+    "Combination",
     "Entry",
     "Form",
     "Port",

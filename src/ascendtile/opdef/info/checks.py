@@ -20,8 +20,8 @@ MODULE_NAME = re.compile(r"[\w-]+(?:[./][\w-]+)*\Z", re.ASCII)
 """An `opFile` that names something inside its library."""
 
 _LISTS = ("dtype", "format", "unknownshape_format")
-_MOST_COLUMNS_SHOWN = 40
-# The lines whose words CANN's converter looks at.
+_MOST_COMBINATIONS_SHOWN = 40
+# The lines whose values CANN's converter checks.
 _CONVERTER_CHECKS = re.compile(
     r"(?:in|out)put\d+\.(?:paramType=|(?:dtype|format)=.)|attr_.*=."
     r"|(?:dynamic(?:Format|ShapeSupport|RankSupport)|precision_reduce|heavyOp|needCheckSupport|enableVectorCore)\."
@@ -51,11 +51,11 @@ def _check_words(entry: Entry, findings: Findings) -> None:
         is_unlisted = key.startswith("attr_") and key.partition(".")[0][5:] not in listed
         is_checked = _CONVERTER_CHECKS.match(f"{key}={value}") and not is_unlisted
         report = findings.error if is_checked else findings.unloadable
-        columns: dict[str, int] = {}
-        for column, word in enumerate(items, 1):
-            columns.setdefault(word, column)
-        for word, column in columns.items():
-            where = f"{key}, column {column}" if len(items) > 1 else key
+        combinations: dict[str, int] = {}
+        for combination, word in enumerate(items, 1):
+            combinations.setdefault(word, combination)
+        for word, combination in combinations.items():
+            where = f"{key}, combination {combination}" if len(items) > 1 else key
             if not word:
                 report(Kind.SYNTAX, f"the {noun} is missing in {where}", span)
             elif word not in words:
@@ -133,9 +133,9 @@ def _check_lists_given(entry: Entry, group: str, findings: Findings) -> None:
 
 def _aligned(lists: dict[str, list[str]]) -> str:
     lengths = [len(items) for items in lists.values()]
-    first = max(min(lengths) - _MOST_COLUMNS_SHOWN + 8, 0)
-    places = range(first, min(max(lengths), first + _MOST_COLUMNS_SHOWN))
-    rows = [["column", *(str(place + 1) for place in places)]]
+    first = max(min(lengths) - _MOST_COMBINATIONS_SHOWN + 8, 0)
+    places = range(first, min(max(lengths), first + _MOST_COMBINATIONS_SHOWN))
+    rows = [["combination", *(str(place + 1) for place in places)]]
     for key, items in lists.items():
         rows.append([key, *(printable(items[place], 24) if place < len(items) else "-" for place in places)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -201,7 +201,7 @@ def check_against(
     certain: bool = True,
     attributes: bool = True,
 ) -> None:
-    """Compare names with a prototype. One that only may be this operator's draws warnings."""
+    """Compare an entry's names with a prototype's. Unless `certain`, a difference is only a warning."""
     report = findings.error if certain else findings.warning
     notes = [Note(declared, "the prototype is declared here")] if declared else []
     for side, ports in (("input", prototype.inputs), ("output", prototype.outputs)):

@@ -19,7 +19,7 @@ TENSOR_GROUP = re.compile(r"(input|output)([0-9]{1,9})\Z")
 
 
 class Form(NamedTuple):
-    """How a tensor is held. The dtype has NumPy's name."""
+    """A tensor's dtype and format. The dtype has NumPy's name."""
 
     dtype: str
     format: str
@@ -28,8 +28,8 @@ class Form(NamedTuple):
         return f"{self.dtype} {self.format}"
 
 
-class Column(NamedTuple):
-    """One combination that an implementation accepts: the same position in all of an entry's lists."""
+class Combination(NamedTuple):
+    """A dtype and format for each tensor: the same position in all of an entry's lists."""
 
     inputs: tuple[Form, ...]
     outputs: tuple[Form, ...]
@@ -41,16 +41,18 @@ class Entry:
 
     op_type: str
     keys: Mapping[str, str]
-    """By `group.key`, in the order of the file."""
+    """The values by `group.key`, in the order of the file."""
     span: Span | None = field(default=None, compare=False)
     spans: Mapping[str, Span] = field(default_factory=dict, compare=False)
 
     @classmethod
-    def build(cls, prototype: Prototype, columns: Sequence[Column], more: Mapping[str, str]) -> Entry:
-        """The entry for these columns, followed by `more` keys. It always names its file and function."""
+    def build(
+        cls, prototype: Prototype, combinations: Sequence[Combination], more: Mapping[str, str]
+    ) -> Entry:
+        """The entry for these combinations, with `more` keys. It always names its file and function."""
         keys = {}
         for place, (group, port) in enumerate(prototype.groups().items()):
-            forms = [(*column.inputs, *column.outputs)[place] for column in columns]
+            forms = [(*combination.inputs, *combination.outputs)[place] for combination in combinations]
             keys[f"{group}.name"] = port.name
             keys[f"{group}.dtype"] = ",".join(library_name(form.dtype) for form in forms)
             keys[f"{group}.format"] = ",".join(form.format for form in forms)
@@ -97,7 +99,7 @@ class Entry:
 
     @cached_property
     def is_aicpu(self) -> bool:
-        """Whether it is in the AI CPU dialect, which the rules on tensors do not bind."""
+        """Whether the entry is for the AI CPU, in which case the rules on tensors do not apply."""
         return any(
             key.startswith("opInfo.") or (key.endswith(".type") and value.upper().startswith("DT_"))
             for key, value in self.keys.items()
@@ -143,11 +145,13 @@ class Entry:
             parse_allowed(self.keys[f"attr_{name}.value"], type_),
         )
 
-    def columns(self, dynamic: bool = False) -> list[Column]:
+    def combinations(self, dynamic: bool = False) -> list[Combination]:
         """The listed combinations, for static or dynamic shapes. A format that is not listed is `ALL`."""
         sides = [[self._forms(group, dynamic) for group in self.groups(side)] for side in ("input", "output")]
         count = min((len(forms) for side in sides for forms in side), default=0)
-        return [Column(*(tuple(forms[index] for forms in side) for side in sides)) for index in range(count)]
+        return [
+            Combination(*(tuple(forms[index] for forms in side) for side in sides)) for index in range(count)
+        ]
 
     def _forms(self, group: str, dynamic: bool) -> list[Form]:
         dtypes = self.items(f"{group}.dtype")

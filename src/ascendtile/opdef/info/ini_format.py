@@ -15,7 +15,7 @@ _LONGEST_LIST = 1000
 _HEADER = re.compile(r"\[([^\[\]]*)\]\s*((?:#|;|//).*)?\Z")
 _ASSIGNMENT = re.compile("[=\uff1d]")
 _WITH_COLON = re.compile(r"(\w+\.\w+)\s*:(.*)\Z")
-# A semicolon before a number parts two lists.
+# A semicolon before a number separates two lists, and starts no comment.
 _TRAILING_COMMENT = re.compile(r"\s(?:[#\uff03]|//|[;\uff1b](?!\s*[-\[\d]))")
 # A value ends with its line and is trimmed, and a backslash there would join the next line to it.
 _NOT_FOR_INI = re.compile(r"[\r\n\0\ud800-\udfff]|\A\s|[\s\\\x1a]\Z")

@@ -107,7 +107,7 @@ def _text(value: Any, span: Span, findings: Findings) -> str:
 
 
 def to_json(entries: Iterable[Entry]) -> str:
-    """Laid out byte for byte as CANN's converter does it."""
+    """The entries as JSON, byte for byte as CANN's converter writes them."""
     document: dict[str, dict[str, dict[str, str]]] = {}
     for entry in entries:
         groups = document[entry.op_type] = {}

@@ -32,7 +32,7 @@ class Port:
 class Attribute:
     name: str
     type: str
-    """CANN's word for it: `int`, `float`, `bool`, `str`, `listInt`, `listListInt`, `type` and so on."""
+    """CANN's word for the type: `int`, `float`, `bool`, `str`, `listInt`, `listListInt`, `type` and so on."""
     required: bool = True
     default: Any = None
     allowed: tuple[Any, ...] | None = None

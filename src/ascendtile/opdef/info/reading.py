@@ -53,7 +53,7 @@ def read_for_cann(path: Path, findings: Findings) -> str:
     if encoding != "UTF-8" or has_mark:
         beyond_ascii = None if "UTF" in encoding else re.search(r"[^\0-\x7f]", text)
         line = text.count("\n", 0, beyond_ascii.start()) + 1 if beyond_ascii else 1
-        saved_as = encoding + " with a byte order mark" * (encoding == "UTF-8")
+        saved_as = "UTF-8 with a byte order mark" if encoding == "UTF-8" else encoding
         cause = f"the file is saved as {saved_as}, which CANN cannot read"
         findings.warning(Kind.SYNTAX, cause, Span(str(path), line), "save it as plain UTF-8")
     return text.rstrip("\x1a")

@@ -13,7 +13,7 @@ from . import ini_format, json_format
 from .entry import Entry
 from .reading import is_json, read_sections
 
-# These come and go with the tensors, attributes and options of a declaration.
+# A declaration generates these keys, so losing one is only the result of changing the declaration.
 _DECLARED_KEY = re.compile(
     r"(?:in|out)put\d+\.(?:name|dtype|format|shape|paramType)|attr\.list"
     r"|attr_.*\.(?:type|value|paramType|defaultValue)|op\.pattern"

@@ -1,4 +1,4 @@
-"""What both file formats are read into, before their spelling is mended."""
+"""The sections that both file formats are read into, before their spelling is corrected."""
 
 import unicodedata
 from dataclasses import dataclass, field

@@ -128,7 +128,7 @@ def _spell_value(key: str, written: str, type_: str) -> str:
     words, (group, _, name) = words_for(key), key.partition(".")
     plain = _unquoted(as_ascii(written).strip())
     if not (plain.isascii() or words):
-        plain = _unquoted(written)  # It is text in some other script, and its signs are meant.
+        plain = _unquoted(written)  # The value is text in another script, so its punctuation is kept.
     if words or key == "attr.list":
         plain = re.split(r"#|//", plain, maxsplit=1)[0]
         return ",".join(
@@ -151,7 +151,7 @@ def _unquoted(text: str) -> str:
 
 
 def _split(text: str) -> list[str]:
-    """The items of a list. One left empty between two commas is kept, for it shifts the columns."""
+    """The items of a list. An empty item between two commas is kept, as it shifts the later positions."""
     bracketed = re.fullmatch(r"\[([^\[\]]*)\]", text.strip())
     text = (bracketed[1] if bracketed else text).strip().rstrip(",;")
     return [_unquoted(item.strip()) for item in re.split("[,;]", text)] if text else []

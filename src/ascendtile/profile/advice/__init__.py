@@ -16,14 +16,14 @@ _RULES = (waits, turns, bandwidth, load_bound, copy_shapes, cache, vector_work, 
 
 
 def advise(figures: Figures) -> tuple[Advice, ...]:
-    """Weightiest first."""
+    """The advice for a launch, with the largest share of its time first."""
     merged = replace(figures, instructions=_by_line(figures.instructions))
     found = (advice for rule in _RULES for advice in rule(merged) if advice.share >= WORTH_SAYING)
     return tuple(sorted(found, key=lambda advice: -advice.share))
 
 
 def _by_line(instructions: tuple[Instructions, ...]) -> tuple[Instructions, ...]:
-    """One line of a kernel may be several calls, each of which looks small."""
+    """Merge the calls of each line. One line may be several calls, each of which looks small."""
     groups: defaultdict[object, list[Instructions]] = defaultdict(list)
     for it in instructions:
         groups[it.span, it.core, it.pipe, it.is_sync].append(it)

@@ -66,7 +66,7 @@ def copy_shapes(figures: Figures) -> Iterator[Advice]:
             yield Advice("short-copies", it.span, text, share / 2)
         if traffic.shared_line_copies > it.count / 2:
             text = (
-                f"all cores read the same lines at once in {describe(it)}, round L2; "
+                f"all cores read the same lines at once in {describe(it)}, bypassing L2; "
                 "let it use L2, or start each core at a different tile"
             )
             yield Advice("same-address", it.span, text, share / 3)
@@ -83,7 +83,7 @@ def cache(figures: Figures) -> Iterator[Advice]:
             f"order the work so that what is reused fits in {size(costs.l2_bytes)}",
         )
         if it.traffic.bypassed_bytes:
-            why, remedy = "it goes round L2", "drop the hint from this tensor"
+            why, remedy = "it bypasses L2", "drop the hint from this tensor"
         if again > 0 and it.traffic.misaligned_bytes <= it.traffic.bytes / 2:
             text = f"{describe(it)} reads {size(again)} from HBM again, as {why}; {remedy}"
             share = min(critical_share(figures, it), again * hbm_us_per_byte / figures.time_us)
@@ -94,7 +94,7 @@ def cache(figures: Figures) -> Iterator[Advice]:
     if evicted and once and memory_is_saturated(figures) and not figures.is_tilelang:
         text = (
             f"data that is read only once pushes {size(evicted)} of results out of L2; "
-            "read it round L2, with SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE)"
+            "bypass L2 for it, with SetL2CacheHint(CacheMode::CACHE_MODE_DISABLE)"
         )
         share = evicted * costs.write_back_cost * hbm_us_per_byte / figures.time_us
         yield Advice("l2-bypass", once[0].span, text, share)

@@ -30,7 +30,7 @@ def describe(it: Instructions) -> str:
         Pipe.MTE2: "load",
         Pipe.MTE3: "store",
         Pipe.MTE1: f"move to {it.target}",
-        Pipe.FIX: "drain of L0C",
+        Pipe.FIX: "copy-out of L0C",
     }
     noun = nouns.get(it.pipe, it.name) if it.pipe else it.name
     return f"the {noun} at line {it.span.line}" if it.span else f"a {noun}"

@@ -27,8 +27,8 @@ def waits(figures: Figures) -> Iterator[Advice]:
 def _awaited(figures: Figures, core: Core) -> Iterator[tuple[Instructions, float]]:
     """The work of this core's other pipes that its arithmetic waits for, and for how long.
 
-    The cube meets a late load only through the move to L0 behind it. So where loads fill more of the
-    critical path than those moves do, the wait is put down to the chief load.
+    The cube sees a late load only through the move to L0 that follows it. So if loads fill more of the
+    critical path than the moves do, the wait is attributed to the longest load.
     """
     own = [it for it in figures.instructions if it.core is core and not it.is_sync]
     loads, moves = ([it for it in own if it.pipe is pipe] for pipe in (Pipe.MTE2, Pipe.MTE1))
@@ -41,7 +41,7 @@ def _awaited(figures: Figures, core: Core) -> Iterator[tuple[Instructions, float
 
 def _overlap(figures: Figures, core: Core, it: Instructions) -> str:
     if it.held_us > WORTH_SAYING * figures.time_us:
-        return f"it is issued late, behind a full {it.held_by} queue, so start it a trip ahead of that work"
+        return f"it is issued late, behind a full {it.held_by} queue, so start it an iteration earlier"
     if it.pipe is Pipe.FIX:
         return "alternate between two tiles of L0C, or use the unit flag"
     if it.pipe is Pipe.MTE1:
@@ -65,7 +65,7 @@ def _overlap(figures: Figures, core: Core, it: Instructions) -> str:
 
 
 def turns(figures: Figures) -> Iterator[Advice]:
-    """Only if each kind of core waits for the other can they be made to overlap."""
+    """The cube and vector cores can be made to overlap only if each waits for the other."""
     waits = []
     for core in figures.cores:
         others = [it for it in figures.instructions if it.core is not core]

@@ -1,4 +1,4 @@
-"""What the commands that compute give to their variables."""
+"""The values that commands such as `list` and `string` assign to variables."""
 
 import os
 import re
@@ -13,7 +13,7 @@ _COMPUTING = re.compile(
 
 
 def assignments(name: str, words: Sequence[str], variables: Variables) -> dict[str, str]:
-    """Where a command is not followed, any of its words may name a variable that it sets."""
+    """The variables that a command sets. If it is not interpreted, any of its words may name one."""
     if not _COMPUTING.fullmatch(name) or name == "find_package":
         return {}
     known = _followed(name, words, variables)

@@ -16,7 +16,7 @@ from .syntax import Argument, Statement, parse
 from .words import MAYBE, UNKNOWN, either, expand, generate, is_doubtful, items, look_up, plain
 
 _MOST_STEPS, _LONGEST_VALUE = 100_000, 1 << 16
-# A project of msopgen's defines these itself, but they mean what they do in CANN's package.
+# An msopgen project defines these commands itself, but they mean the same as in CANN's package.
 _CANNS = re.compile(r"add_ops_\w+|add_\w+_target|add_kernels?_compile|npu_op_\w+|opbuild")
 _OTHER_FOLDERS = re.compile(r"framework|tests?|testcases|examples?")
 _KEYWORD = re.compile(r"OP_TYPE|KERNEL_DIR|KERNEL_FILE|COMPUTE_UNIT|OPTIONS")
@@ -29,7 +29,7 @@ class Command:
     words: tuple[str, ...]
     span: Span
     doubt: Span | None
-    """The condition that decides whether it runs, if only a real build could tell."""
+    """The condition that the command depends on, if only a real build could evaluate it."""
 
     def after(self, keyword: str = "") -> list[str]:
         """The words between a keyword and the next; by default, those before the first."""
@@ -177,8 +177,8 @@ class _Interpreter:
             self._count(loop)
             if loop.name == "foreach":
                 scope.variables[words[0]] = plain(value)
-            trip = scope._replace(doubt=loop.span) if is_doubtful(value) else scope
-            jump = self._run(loop.body, trip)
+            iteration = scope._replace(doubt=loop.span) if is_doubtful(value) else scope
+            jump = self._run(loop.body, iteration)
             if jump and jump.name != "continue":
                 if jump.doubt == scope.doubt:
                     return possible or (jump if jump.name == "return" else None)
@@ -209,15 +209,16 @@ def _substituted(statement: Statement, values: dict[str, str]) -> Statement:
 
 
 def _loop_values(loop: Statement, words: Sequence[str], scope: _Scope) -> Iterable[str]:
-    """One for each trip. A loop whose trips are not known makes one, with an unknown value."""
+    """The loop variable's values. A loop of unknown trip count runs once, with an unknown value."""
     if loop.name == "while":
         while holds := truth(expand(loop.arguments, scope.variables), scope.variables):
             yield ""
-        yield from [UNKNOWN] * (holds is None)
+        if holds is None:
+            yield UNKNOWN
         return
     match words[1:]:
         case ["RANGE", *bounds] if 0 < len(bounds) <= 3 and all(map(str.isdecimal, bounds)):
-            first, last, step, *_ = (*["0"] * (len(bounds) == 1), *bounds, "1")
+            first, last, step, *_ = ("0", *bounds, "1") if len(bounds) == 1 else (*bounds, "1")
             yield from map(str, range(int(first), int(last) + 1, int(step) or 1))
         case ["RANGE", *_] | ["IN", "ZIP_LISTS", *_]:
             yield UNKNOWN
@@ -232,9 +233,7 @@ def _loop_values(loop: Statement, words: Sequence[str], scope: _Scope) -> Iterab
 def _assign(name: str, words: Sequence[str], scope: _Scope, span: Span) -> None:
     variables, (variable, *values) = scope.variables, words
     if name == "option" or (name == "set" and "CACHE" in values):
-        value = ";".join(values[: values.index("CACHE")] if name == "set" else values[1:]) or "OFF" * (
-            name != "set"
-        )
+        value = ";".join(values[: values.index("CACHE")]) if name == "set" else ";".join(values[1:]) or "OFF"
         variables = ChainMap(variables.maps[-1])
         assigned = {variable: value} if variable not in variables or values[-1:] == ["FORCE"] else {}
     elif name in ("set", "unset"):

@@ -32,7 +32,7 @@ class Statement:
     arguments: list[Argument]
     span: Span
     body: list["Statement"] = field(default_factory=list)
-    """Of a block. That of an `if` holds its `elseif` and `else` too."""
+    """The statements inside a block. The body of an `if` holds its `elseif` and `else` too."""
 
 
 def parse(file: Path) -> list[Statement]:

@@ -35,7 +35,7 @@ def is_false(text: str) -> bool:
 
 
 def look_up(name: str, variables: Variables) -> str | None:
-    """None if it is not defined."""
+    """A variable's value, or None if it is not defined."""
     if name in variables:
         return variables[name]
     return UNKNOWN if is_doubtful(name) or _FROM_OUTSIDE.match(name) else None
@@ -49,7 +49,7 @@ def either(old: str, new: str) -> str:
     """A variable's value after an assignment that may not have been made."""
     before, after = items(old), items(new)
     merged = dict.fromkeys([*before, *after])
-    return ";".join(item + MAYBE * (item not in before or item not in after) for item in merged)
+    return ";".join(item if item in before and item in after else item + MAYBE for item in merged)
 
 
 def expand(arguments: Iterable[Argument], variables: Variables) -> list[Argument]:
@@ -77,7 +77,7 @@ def generate(word: str, build_type: str) -> str:
         name, operands = found[1], found[2].lower().split(",")
         if name in ("0", "1", "BUILD_INTERFACE"):
             return "" if name == "0" else found[2]
-        if is_doubtful(found[2] + build_type * (name == "CONFIG")):
+        if is_doubtful(found[2]) or (name == "CONFIG" and is_doubtful(build_type)):
             return UNKNOWN
         answers = {
             "CONFIG": build_type.lower() in operands,

@@ -23,7 +23,7 @@ _SIZE = re.compile(r"[A-Za-z]\w{0,31}|\d{1,9}", re.ASCII)
 @dataclass(frozen=True, slots=True)
 class Case:
     shapes: tuple[Shape | None, ...]
-    """Of each input, in numbers and symbols; None for one that is absent."""
+    """The shape of each input, in numbers and symbols; None for an input that is absent."""
     attributes: Mapping[str, Any]
     was_asked_for: bool
 
@@ -52,7 +52,7 @@ def list_cases(
 
 
 def _all_values(attribute: Attribute) -> Sequence[Any]:
-    """Those of an attribute that has few; else just its default."""
+    """All the values of a bool or a `Literal`. Any other attribute takes only its default."""
     return attribute.allowed or ((False, True) if attribute.type == "bool" else (None,))
 
 

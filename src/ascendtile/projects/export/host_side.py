@@ -17,9 +17,9 @@ from ascendtile.opdef.specs import TensorSpec
 
 from ..codes import ge_dtype
 from .cases import Case
-from .kernel_side import Layout, scratch_buffers, text_of
+from .kernel_side import ProjectLayout, scratch_buffers, text_of
 from .op_def import attribute_form, attribute_literal, write_op_def
-from .variants import Variant
+from .variants import ExportedVariant
 
 _SUPPORT = """\
 using Sizes = std::initializer_list<int64_t>;
@@ -90,7 +90,9 @@ ge::graphStatus Launch(gert::TilingContext* context, uint64_t key, int32_t block
 _RESERVED = "context attrs Sizes Origin Dim HasShape SetShape Holds Is IsText IsList Launch Refuse"
 
 
-def write_host(layout: Layout, variants: Sequence[Variant], entry: Entry, socs: Sequence[str]) -> str:
+def write_host(
+    layout: ProjectLayout, variants: Sequence[ExportedVariant], entry: Entry, socs: Sequence[str]
+) -> str:
     writer = _HostWriter(layout, variants)
     writer.tiling()
     writer.infer_shape()
@@ -100,7 +102,7 @@ def write_host(layout: Layout, variants: Sequence[Variant], entry: Entry, socs: 
     out.write(f'#include "../op_kernel/{layout.file}_tiling.h"', '#include "register/op_def_registry.h"')
     out.write('#include "tiling/platform/platform_ascendc.h"', "", "namespace {", "")
     out.write(*(HELPERS[name].format(where="") + "\n" for name in sorted(writer.helpers)), _SUPPORT)
-    offset = "    data->offsets[at] = bytes;\n" * bool(layout.scratch_count)
+    offset = "    data->offsets[at] = bytes;\n" if layout.scratch_count else ""
     out.write(_LAUNCH.format(struct=layout.struct, offset=offset))
     _write_refusal(out, layout, variants)
     out.write(text_of(writer.out) + "}  // namespace", "", "namespace ops {", "")
@@ -109,14 +111,14 @@ def write_host(layout: Layout, variants: Sequence[Variant], entry: Entry, socs: 
     return text_of(out)
 
 
-def _by_case(variants: Sequence[Variant]) -> Iterator[tuple[Case, list[Variant]]]:
+def _by_case(variants: Sequence[ExportedVariant]) -> Iterator[tuple[Case, list[ExportedVariant]]]:
     for _, group in itertools.groupby(variants, lambda variant: id(variant.case)):
         listed = list(group)
         yield listed[0].case, listed
 
 
-def _write_refusal(out: Writer, layout: Layout, variants: Sequence[Variant]) -> None:
-    def describe(variant: Variant) -> str:
+def _write_refusal(out: Writer, layout: ProjectLayout, variants: Sequence[ExportedVariant]) -> None:
+    def describe(variant: ExportedVariant) -> str:
         inputs = variant.ports[: len(variant.case.shapes)]
         shapes = (f"{spec.name}[{', '.join(map(ir.show, spec.origin_shape))}]" for spec in inputs if spec)
         return " ".join([*shapes, *(f"{name}={value}" for name, value in variant.case.attributes.items())])
@@ -130,7 +132,7 @@ def _write_refusal(out: Writer, layout: Layout, variants: Sequence[Variant]) -> 
 
 
 class _HostWriter:
-    def __init__(self, layout: Layout, variants: Sequence[Variant]) -> None:
+    def __init__(self, layout: ProjectLayout, variants: Sequence[ExportedVariant]) -> None:
         self.out, self.helpers = Writer(), set[str]()
         self._layout, self._variants, self._prototype = layout, variants, layout.prototype
         self._names = layout.port_names(*_RESERVED.split())
@@ -203,13 +205,12 @@ class _HostWriter:
     def _attribute_tests(self, values: Mapping[str, Any]) -> Iterator[str]:
         for at, attribute in enumerate(self._prototype.attributes):
             value, (method, element) = values[attribute.name], attribute_form(attribute)
-            function = (
-                "IsText" if method == "String" else f"Is{'List' * method.startswith('List')}<{element}>"
-            )
+            template = "IsList" if method.startswith("List") else "Is"
+            function = "IsText" if method == "String" else f"{template}<{element}>"
             yield f"{function}(attrs, {at}, {attribute_literal(value, attribute.type)})"
 
     def _sides(
-        self, variant: Variant
+        self, variant: ExportedVariant
     ) -> tuple[list[tuple[int, str, TensorSpec]], list[tuple[int, TensorSpec]]]:
         """The tensors that are present, with their places."""
         pairs = enumerate(zip(self._prototype.inputs, variant.ports, strict=False))
@@ -217,13 +218,17 @@ class _HostWriter:
         inputs = [(at, _kind(port), spec) for at, (port, spec) in pairs if spec]
         return inputs, [(at, spec) for at, spec in outputs if spec]
 
-    def _launch(self, variant: Variant, sizes: Expressions) -> None:
+    def _launch(self, variant: ExportedVariant, sizes: Expressions) -> None:
         inputs, outputs = self._sides(variant)
         tests = []
         for at, kind, spec in inputs:
-            tests.append(_holds(f"context->Get{kind}InputDesc({at})", spec, variant.column.inputs[at].format))
+            tests.append(
+                _holds(f"context->Get{kind}InputDesc({at})", spec, variant.combination.inputs[at].format)
+            )
         for at, spec in outputs:
-            tests.append(_holds(f"context->GetOutputDesc({at})", spec, variant.column.outputs[at].format))
+            tests.append(
+                _holds(f"context->GetOutputDesc({at})", spec, variant.combination.outputs[at].format)
+            )
             tests.append(
                 f"HasShape(Origin(context->GetOutputShape({at})), {_braced(spec.origin_shape, sizes)})"
             )
@@ -236,8 +241,8 @@ class _HostWriter:
         self.out.write("if (" + " &&\n    ".join(tests) + ")")
         self.out.write(f"  return Launch(context, {', '.join(arguments)}, {{{', '.join(scratch)}}});")
 
-    def _set_shapes(self, variants: Sequence[Variant], sizes: Expressions) -> None:
-        """The shapes may depend on how the first input's axes are named; by default, as in the first."""
+    def _set_shapes(self, variants: Sequence[ExportedVariant], sizes: Expressions) -> None:
+        """The shapes may depend on the first input's origin format. The first variant is the default."""
         rows: dict[str, list[str]] = {}
         for variant in variants:
             outputs = self._sides(variant)[1]

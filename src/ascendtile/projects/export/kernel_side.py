@@ -12,34 +12,34 @@ from ascendtile.opdef.info import Prototype
 from ascendtile.opdef.info.naming import ascendc_name
 
 from ..codes import ge_dtype
-from .variants import FUNCTION, Compiled, Variant
+from .variants import FUNCTION, ExportedKernels, ExportedVariant
 
 
 @dataclass(frozen=True, slots=True)
-class Key:
+class TilingKey:
     """A tiling key. Variants that compile to the same code, as those of two formats may, share one."""
 
     number: int
-    variant: Variant
+    variant: ExportedVariant
 
 
-class Layout:
+class ProjectLayout:
     """What the two sides of the project agree on."""
 
-    def __init__(self, prototype: Prototype, variants: Sequence[Variant]) -> None:
+    def __init__(self, prototype: Prototype, variants: Sequence[ExportedVariant]) -> None:
         self.prototype, self.file = prototype, ascendc_name(prototype.op_type)
         self.struct = f"{prototype.op_type}TilingData"
         self.size_count = max(len(variant.kernel.symbols) for variant in variants)
         self.scratch_count = max(variant.tensors.count(None) for variant in variants)
-        self._keys: dict[tuple[object, ...], Key] = {}
+        self._keys: dict[tuple[object, ...], TilingKey] = {}
         for variant in variants:
-            self._keys.setdefault(_identity(variant), Key(len(self._keys) + 1, variant))
+            self._keys.setdefault(_identity(variant), TilingKey(len(self._keys) + 1, variant))
 
     @property
-    def keys(self) -> list[Key]:
+    def keys(self) -> list[TilingKey]:
         return list(self._keys.values())
 
-    def key_of(self, variant: Variant) -> int:
+    def key_of(self, variant: ExportedVariant) -> int:
         return self._keys[_identity(variant)].number
 
     def port_names(self, *taken: str) -> list[str]:
@@ -50,11 +50,11 @@ class Layout:
         return [names.declare(at, port.name) for at, port in enumerate(self.prototype.groups().values())]
 
 
-def _identity(variant: Variant) -> tuple[object, ...]:
+def _identity(variant: ExportedVariant) -> tuple[object, ...]:
     return variant.code, variant.tensors, kernel_type(variant.kernel), _guard_dtype(variant)
 
 
-def _guard_dtype(variant: Variant) -> tuple[int, str]:
+def _guard_dtype(variant: ExportedVariant) -> tuple[int, str]:
     return next((at, spec.dtype) for at, spec in enumerate(variant.ports) if spec)
 
 
@@ -62,7 +62,7 @@ def text_of(out: Writer) -> str:
     return "".join(f"{line}\n" for line, _ in out.lines)
 
 
-def write_tiling_header(layout: Layout) -> str:
+def write_tiling_header(layout: ProjectLayout) -> str:
     out = Writer()
     out.write("#pragma once", "", "#include <cstdint>", "", f"struct {layout.struct} {{")
     out.write(
@@ -74,7 +74,7 @@ def write_tiling_header(layout: Layout) -> str:
     return text_of(out)
 
 
-def write_kernel(layout: Layout, compiled: Compiled) -> str:
+def write_kernel(layout: ProjectLayout, compiled: ExportedKernels) -> str:
     out = Writer()
     out.write('#include "kernel_operator.h"')
     out.write('#include "lib/matmul_intf.h"  // The entry that CANN generates calls matmul::clearWorkspace.')
@@ -84,7 +84,7 @@ def write_kernel(layout: Layout, compiled: Compiled) -> str:
             *(HELPERS[name].format(where="__aicore__ ") for name in HELPERS if name in compiled.helpers), ""
         )
     # CANN builds the file once for each combination, and so needs only that one's kernels each time.
-    groups: dict[str, list[Key]] = {}
+    groups: dict[str, list[TilingKey]] = {}
     for key in layout.keys:
         groups.setdefault(_condition(layout, key.variant), []).append(key)
     for condition, keys in groups.items():
@@ -110,7 +110,7 @@ def write_kernel(layout: Layout, compiled: Compiled) -> str:
     return text_of(out)
 
 
-def _write_choice(out: Writer, keys: Sequence[Key], names: Sequence[str], default_type: str) -> None:
+def _write_choice(out: Writer, keys: Sequence[TilingKey], names: Sequence[str], default_type: str) -> None:
     for key in keys:
         variant, scratch = key.variant, iter(range(len(key.variant.tensors)))
         out.write(f"{'if' if key is keys[0] else '} else if'} (TILING_KEY_IS({key.number})) {{")
@@ -125,18 +125,18 @@ def _write_choice(out: Writer, keys: Sequence[Key], names: Sequence[str], defaul
     out.write("}")
 
 
-def _condition(layout: Layout, variant: Variant) -> str:
+def _condition(layout: ProjectLayout, variant: ExportedVariant) -> str:
     at, dtype = _guard_dtype(variant)
     name = list(layout.prototype.groups().values())[at].name.upper()
     return f"defined(ORIG_DTYPE_{name}) && ORIG_DTYPE_{name} == {ge_dtype(dtype)}"
 
 
-def _summary(variant: Variant) -> str:
+def _summary(variant: ExportedVariant) -> str:
     tensors = (f"{spec.name}: {spec}" for spec in variant.ports if spec)
     return "; ".join([*tensors, *(f"{name} = {value!r}" for name, value in variant.case.attributes.items())])
 
 
-def scratch_buffers(variant: Variant) -> list[ir.Buffer]:
+def scratch_buffers(variant: ExportedVariant) -> list[ir.Buffer]:
     buffers = (*variant.kernel.params, *variant.kernel.workspaces)
     return [
         buffer

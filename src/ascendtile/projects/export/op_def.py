@@ -48,17 +48,17 @@ def attribute_literal(value: Any, type_: str) -> str:
 
 
 def write_op_def(out: Writer, entry: Entry, socs: Sequence[str]) -> None:
-    op_type, columns = entry.op_type, entry.columns()
+    op_type, combinations = entry.op_type, entry.combinations()
     out.write(f"class {op_type} : public OpDef {{", " public:")
     out.write(f"  explicit {op_type}(const char* name) : OpDef(name) {{")
     for at, (group, port) in enumerate(entry.prototype.groups().items()):
-        forms = [(*column.inputs, *column.outputs)[at] for column in columns]
+        forms = [(*combination.inputs, *combination.outputs)[at] for combination in combinations]
         out.write(f'    this->{re.sub(r"[0-9]", "", group).capitalize()}("{port.name}")')
         out.write(f"        .ParamType({port.presence.name})")
         out.write(f"        .DataType({{{', '.join(f'ge::{ge_dtype(form.dtype)}' for form in forms)}}})")
         out.write(f"        .Format({{{', '.join(f'ge::FORMAT_{form.format}' for form in forms)}}});")
     out.write(*map(_declare_attribute, entry.prototype.attributes))
-    if any(form.format != "ND" for column in columns for form in column.inputs):
+    if any(form.format != "ND" for combination in combinations for form in combination.inputs):
         out.write("    this->FormatMatchMode(FormatCheckOption::STRICT);")
     out.write("    this->SetInferShape(::InferShape).SetInferDataType(::InferDataType);")
     out.write("    this->AICore().SetTiling(::Tiling);")

@@ -11,7 +11,7 @@ from ascendtile.jit.lowering import lower, parsed
 from ascendtile.opdef import dims
 from ascendtile.opdef.declaration import Operator
 from ascendtile.opdef.implementations import users_code
-from ascendtile.opdef.info import Column
+from ascendtile.opdef.info import Combination
 from ascendtile.opdef.layouts import NAMED_FORMATS, why_not_stored
 from ascendtile.opdef.patterns import why_pattern_forbids
 from ascendtile.opdef.ports import flatten
@@ -28,11 +28,11 @@ Ports = tuple[TensorSpec | None, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Variant:
+class ExportedVariant:
     case: Case
-    column: Column
+    combination: Combination
     origin_format: str
-    """Of the tensors in heavy formats, where it matters."""
+    """The origin format of the tensors that are in heavy formats."""
     ports: Ports
     """Inputs, then outputs, as they are stored."""
     kernel: ir.Kernel
@@ -42,19 +42,18 @@ class Variant:
 
 
 @dataclass(slots=True)
-class Compiled:
-    variants: list[Variant] = field(default_factory=list)
+class ExportedKernels:
+    variants: list[ExportedVariant] = field(default_factory=list)
     helpers: set[str] = field(default_factory=set)
 
 
-def compile_variants(operator: Operator, cases: Sequence[Case]) -> Compiled:
-    """What the caller's shapes ask for must compile in some combination. Other failures are left out."""
-    if len(cases) * len(operator.columns) > MAX_VARIANTS:
-        cause = (
-            f"{len(cases)} cases in {len(operator.columns)} combinations are more than {MAX_VARIANTS} kernels"
-        )
+def compile_variants(operator: Operator, cases: Sequence[Case]) -> ExportedKernels:
+    """Each case that the caller asked for must compile in some combination. Other failures are skipped."""
+    if len(cases) * len(operator.combinations) > MAX_VARIANTS:
+        total = f"{len(cases)} cases in {len(operator.combinations)} combinations"
+        cause = f"{total} are more than {MAX_VARIANTS} kernels"
         raise Error(Kind.UNSUPPORTED, cause, operator.span, remedy="give fewer shapes or attribute values")
-    compiled, failures = Compiled(), []
+    compiled, failures = ExportedKernels(), []
     for case in cases:
         before, faults = len(compiled.variants), list(_compile_case(operator, case, compiled))
         if case.was_asked_for and len(compiled.variants) == before:
@@ -63,7 +62,9 @@ def compile_variants(operator: Operator, cases: Sequence[Case]) -> Compiled:
     if not compiled.variants:
         raise _nothing_compiles(operator, failures, cases[0])
     left_out = [
-        column for column in operator.columns if all(one.column != column for one in compiled.variants)
+        combination
+        for combination in operator.combinations
+        if all(one.combination != combination for one in compiled.variants)
     ]
     if left_out:
         first = ", ".join(map(str, (*left_out[0].inputs, *left_out[0].outputs)))
@@ -92,39 +93,39 @@ def _nothing_compiles(operator: Operator, faults: Sequence[Error], case: Case) -
     return error
 
 
-def _compile_case(operator: Operator, case: Case, compiled: Compiled) -> Iterator[Error]:
+def _compile_case(operator: Operator, case: Case, compiled: ExportedKernels) -> Iterator[Error]:
     """Adds to `compiled`, and yields the faults."""
-    for column in operator.columns:
-        formats = {form.format for form in (*column.inputs, *column.outputs)}
-        named = [form.format for form in column.inputs if form.format in NAMED_FORMATS]
+    for combination in operator.combinations:
+        formats = {form.format for form in (*combination.inputs, *combination.outputs)}
+        named = [form.format for form in combination.inputs if form.format in NAMED_FORMATS]
         needs_axes = formats - {"ND", "FRACTAL_NZ"}
         for origin in named[:1] or (("NCHW", "NHWC") if needs_axes else ("ND",)):
             try:
                 with users_code(f"exporting {operator.op_type}", operator.span):
-                    ports = _ports(operator, case, column, origin)
+                    ports = _ports(operator, case, combination, origin)
                     if ports:
                         compiled.variants.append(
-                            _compile(operator, case, column, origin, ports, compiled.helpers)
+                            _compile(operator, case, combination, origin, ports, compiled.helpers)
                         )
             except Error as error:
                 yield error
 
 
-def _ports(operator: Operator, case: Case, column: Column, origin: str) -> Ports | None:
+def _ports(operator: Operator, case: Case, combination: Combination, origin: str) -> Ports | None:
     """None if the combination has no meaning in this case, as NC1HWC0 has none for a matrix."""
     inputs = [
         None if shape is None else TensorSpec(shape, form.dtype, _origin_of(shape, form.format, origin))
-        for shape, form in zip(case.shapes, column.inputs, strict=True)
+        for shape, form in zip(case.shapes, combination.inputs, strict=True)
     ]
-    pairs = list(zip(inputs, column.inputs, strict=True))
+    pairs = list(zip(inputs, combination.inputs, strict=True))
     if any(spec and why_not_stored(spec.shape, spec.format, form.format) for spec, form in pairs):
         return None
     outputs: Any = operator.infer(*inputs, **case.attributes)
-    pairs += zip(outputs, column.outputs, strict=True)
+    pairs += zip(outputs, combination.outputs, strict=True)
     if any(spec and why_not_stored(spec.shape, spec.format, form.format) for spec, form in pairs):
         return None
-    if not _has_dtypes(column, outputs) and any(
-        other.inputs == column.inputs and _has_dtypes(other, outputs) for other in operator.columns
+    if not _has_dtypes(combination, outputs) and any(
+        other.inputs == combination.inputs and _has_dtypes(other, outputs) for other in operator.combinations
     ):
         return None
     names = (port.name for port in operator.prototype.groups().values())
@@ -139,9 +140,10 @@ def _origin_of(shape: dims.Shape, format_: str, origin: str) -> str:
     return "ND" if len(shape) != 4 else format_ if format_ in NAMED_FORMATS else origin
 
 
-def _has_dtypes(column: Column, outputs: Ports) -> bool:
+def _has_dtypes(combination: Combination, outputs: Ports) -> bool:
     return all(
-        spec is None or spec.dtype == form.dtype for spec, form in zip(outputs, column.outputs, strict=True)
+        spec is None or spec.dtype == form.dtype
+        for spec, form in zip(outputs, combination.outputs, strict=True)
     )
 
 
@@ -155,8 +157,8 @@ def _is_supported(operator: Operator, case: Case, ports: Ports) -> bool:
 
 
 def _compile(
-    operator: Operator, case: Case, column: Column, origin: str, ports: Ports, helpers: set[str]
-) -> Variant:
+    operator: Operator, case: Case, combination: Combination, origin: str, ports: Ports, helpers: set[str]
+) -> ExportedVariant:
     launch = _only_launch(operator, operator.launches(*ports, **case.attributes))
     params = parsed(launch.kernel).params
     if any(isinstance(param, ir.Var) for param in params) or len(params) < len(launch.tensors):
@@ -172,7 +174,7 @@ def _compile(
         cause = f"the kernel has its own symbol {unknown[0]}, which no input's shape gives"
         raise Error(Kind.BINDING, cause, kernel.span, remedy="take the sizes from the tensors' specs")
     code = generate_function(kernel, FUNCTION, helpers)
-    return Variant(case, column, origin, ports, kernel, code, tuple(tensors))
+    return ExportedVariant(case, combination, origin, ports, kernel, code, tuple(tensors))
 
 
 def _check_cross_flags(kernel: ir.Kernel) -> None:
@@ -183,7 +185,7 @@ def _check_cross_flags(kernel: ir.Kernel) -> None:
 
 
 def _may_be(id_: ir.Int, number: int) -> bool:
-    """False if nothing is known of its range."""
+    """Whether a flag's id may be `number`. An id of unknown range is assumed not to be."""
     low, high = ir.bounds(id_)
     return low <= number <= high <= 2 * number
 

@@ -1,4 +1,4 @@
-"""What a translation rule builds with. Its operands are values, or arrays if they are known already."""
+"""The builder that translation rules use. An operand is a `Value`, or an array if it is constant."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,7 +15,7 @@ from ...graph import Graph
 from ...nodes import Value
 
 MAX_COMPUTED_BYTES = 2 << 30
-"""What the constants that are worked out while reading may take, beyond a copy of the model's own."""
+"""The memory that constant folding may use, beyond one copy of the model's own constants."""
 # A list of sizes has one for each axis, or for each part of a Split.
 _MOST_SIZES = 1 << 16
 
@@ -51,7 +51,7 @@ class Builder:
     def __init__(self, graph: Graph, opset: int) -> None:
         self.graph, self.opset = graph, opset
         self.name, self.output_count = "", 1
-        """Of the ONNX node that is being translated."""
+        """The name and the number of outputs of the ONNX node that is being translated."""
         self._names: dict[int, tuple[Any, str]] = {}
         self._constants: dict[int, tuple[Any, Value]] = {}
         self._spare_bytes = MAX_COMPUTED_BYTES
@@ -63,7 +63,7 @@ class Builder:
         return array
 
     def reserve(self, size: int) -> None:
-        """Call it before making an array that may be larger than the node which asks for it."""
+        """Count an array against the limit. Call this before making one that may be large."""
         self._spare_bytes -= size
         if self._spare_bytes < 0:
             cause = (
@@ -78,7 +78,7 @@ class Builder:
         return operand
 
     def value(self, operand: Any) -> Any:
-        """In ONNX, a tensor of rank 4 is NCHW."""
+        """The operand as a value of the graph. In ONNX, a tensor of rank 4 is NCHW."""
         if isinstance(operand, list):
             return [self.value(item) for item in operand]
         if isinstance(operand, Value):

@@ -1,4 +1,4 @@
-"""Exporters compute shapes with ordinary nodes. Those are worked out here, over symbolic sizes too."""
+"""Constant folding of the nodes with which exporters compute shapes, over symbolic sizes too."""
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
@@ -51,7 +51,7 @@ def _elementwise(function: Callable[[Any, Any], Any]) -> Callable[..., Any]:
 
 
 def _extreme(of_numbers: Callable[..., Any], of_sizes: Callable[[Any, Any], Any]) -> Callable[..., Any]:
-    """Only NumPy's keeps a NaN."""
+    """Max or Min. Numbers use NumPy's function, because only that one propagates a NaN."""
     return lambda a, b: _elementwise(of_sizes)(a, b) if object in (a.dtype, b.dtype) else of_numbers(a, b)
 
 

@@ -17,7 +17,7 @@ Ints = tuple[int, ...]
 
 
 def _widened(b: Builder, x: Any) -> Any:
-    """Where a node becomes several, 16-bit floats would round, overflow or vanish between them."""
+    """Widen 16-bit floats, which would round, overflow or underflow when a node becomes several."""
     return b.cast(x, "float32") if x is not None and str(x.dtype) in ("float16", "bfloat16") else x
 
 
@@ -30,7 +30,7 @@ def _chained(op_type: str) -> Rule:
 
 
 def _power(b: Builder, x: Any, exponent: Any) -> Any:
-    # Pow goes by exp and ln, which would make a square inexact.
+    # Pow is computed with exp and ln, which would make a square inexact.
     if (
         isinstance(exponent, np.ndarray)
         and exponent.ndim <= len(x.shape)
@@ -90,7 +90,8 @@ def _matmul(b: Builder, x1: Any, x2: Any) -> Any:
     left = b.reshape(x1, (1, *x1.shape)) if len(x1.shape) == 1 else x1
     right = b.reshape(x2, (*x2.shape, 1)) if len(x2.shape) == 1 else x2
     y = b.op("MatMul" if max(len(left.shape), len(right.shape)) == 2 else "BatchMatMul", left, right)
-    return b.reshape(y, (*y.shape[:-2], *y.shape[-2:-1] * (left is x1), *y.shape[-1:] * (right is x2)))
+    rows, cols = y.shape[-2:-1] if left is x1 else (), y.shape[-1:] if right is x2 else ()
+    return b.reshape(y, (*y.shape[:-2], *rows, *cols))
 
 
 def _gemm(

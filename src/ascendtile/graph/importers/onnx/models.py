@@ -27,10 +27,10 @@ from .shape_rules import SHAPE_RULES
 MAX_MODEL_BYTES = 2 << 30
 OLDEST_OPSET = 7
 _STANDARD = ("", "ai.onnx")
-# Exporters write these for a size that is unknown, and so need not equal another of that name.
+# Exporters give these names to unknown sizes, so two sizes of such a name need not be equal.
 _UNNAMED = ("", "?", "-1", "None")
 RULES = SHAPE_RULES | LAYER_RULES
-"""By ONNX operator. A rule takes as keyword-only parameters the attributes that it knows."""
+"""The rule for each ONNX operator. Its keyword-only parameters are the attributes that it supports."""
 
 
 def load_onnx(
@@ -231,7 +231,7 @@ def _translate(builder: Builder, node: Any, inputs: list[Any], attributes: dict[
 def _user_replaces_rule(node: Any, library: Library) -> bool:
     """A user's HardSwish outranks the nodes that a rule would make of it, if it takes this node's operands.
 
-    A rule that keeps the type leads to the user's operator by itself.
+    A rule that emits a node of the same type needs no replacing: the library finds the user's operator.
     """
     if not library.has_users(node.op_type) or node.op_type in builtin_operators():
         return False

@@ -1,4 +1,4 @@
-"""Windows that slide over NC1HWC0 images: unfolding them for a convolution, weighing and pooling."""
+"""Windows that slide over NC1HWC0 images: im2col, depthwise convolution and pooling."""
 
 import math
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class Slide:
         return position * self.stride + tap * self.dilation - self.before
 
     def reach(self, tap: Any, start: Any, most: int, low: Dim, high: Dim) -> tuple[Any, Any]:
-        """Of `most` positions from `start`, those whose tap lies from `low` up to `high`."""
+        """The range, among `most` positions from `start`, in which the tap lies in [low, high)."""
         origin = self.source(start, tap)
         first, last = (T.ceildiv(T.max(edge - origin, 0), self.stride) for edge in (low, high))
         return T.min(first, most), T.min(last, most)
@@ -52,7 +52,7 @@ class _Sweep:
         self.down, self.across, self.pixels = down, across, tile_side(cols, _MOST_PIXELS)
         self.grid = (x.shape[0] * x.shape[1], rows, T.ceildiv(cols, self.pixels))
         self.tasks = math.prod(self.grid)
-        # With a row for each stride, the pixels under one tap are a rectangle.
+        # The image is declared with one row for each stride, so the pixels under one tap are a rectangle.
         self.image_type = T.Tensor((T.ceildiv(x.size // C0, across.stride), across.stride * C0), x.dtype)
 
 
@@ -71,12 +71,12 @@ def _load_tap(sweep, image, plane, row, col, i, j, outside):
     return tile
 
 
-def unfold(x: TensorSpec, down: Slide, across: Slide) -> tuple[TensorSpec, Launch]:
-    """Every window as a matrix row, in strips that are ordered like those of a FRACTAL_Z filter."""
+def im2col(x: TensorSpec, down: Slide, across: Slide) -> tuple[TensorSpec, Launch]:
+    """Every window as a matrix row, in panels that are ordered like those of a FRACTAL_Z filter."""
     rows, cols = down.positions(), across.positions()
     sweep = _Sweep(x, down, across, rows, cols)
-    unfolded = TensorSpec((sweep.grid[0], down.taps, across.taps, rows, cols, C0), x.dtype, name="windows")
-    image_type, windows_type = sweep.image_type, T.Tensor(unfolded.shape, x.dtype)
+    matrix = TensorSpec((sweep.grid[0], down.taps, across.taps, rows, cols, C0), x.dtype, name="windows")
+    image_type, windows_type = sweep.image_type, T.Tensor(matrix.shape, x.dtype)
 
     @T.prim_func
     def img2col(image: image_type, windows: windows_type):
@@ -88,17 +88,17 @@ def unfold(x: TensorSpec, down: Slide, across: Slide) -> tuple[TensorSpec, Launc
                     tile = _load_tap(sweep, image, plane, row, col, i, j, 0.0)
                     T.copy(tile, windows[plane, i, j, row, col : col + sweep.pixels, :])
 
-    return unfolded, Launch(img2col, [x, unfolded])
+    return matrix, Launch(img2col, [x, matrix])
 
 
 def weigh_windows(
     x: TensorSpec, weights: TensorSpec, bias: TensorSpec | None, y: TensorSpec, down: Slide, across: Slide
 ) -> Launch:
     """The weighted sum of each window, channel by channel."""
-    sweep, strips = _Sweep(x, down, across, *y.shape[2:4]), x.shape[1]
+    sweep, panels = _Sweep(x, down, across, *y.shape[2:4]), x.shape[1]
     image_type, sums_type = sweep.image_type, T.Tensor((sweep.grid[0], *y.shape[2:]), y.dtype)
     weights_type = T.Tensor(weights.shape[1:], weights.dtype)
-    bias_types = [T.Tensor((strips, C0), bias.dtype)] if bias else []
+    bias_types = [T.Tensor((panels, C0), bias.dtype)] if bias else []
 
     def load_row(region: Any, dtype: str) -> Any:
         row = T.alloc_ub((C0,), dtype)
@@ -115,11 +115,11 @@ def weigh_windows(
                 T.tile.clear(total)
                 for i, j in T.grid(down.taps, across.taps):
                     tile = as_dtype(_load_tap(sweep, image, plane, row, col, i, j, 0.0), "float32")
-                    factor = load_row(factors[plane % strips, i, j, :], factors.dtype)
+                    factor = load_row(factors[plane % panels, i, j, :], factors.dtype)
                     for pixel, channel in T.Parallel(sweep.pixels, C0):
                         total[pixel, channel] = total[pixel, channel] + tile[pixel, channel] * factor[channel]
                 for each in shifts:
-                    shift = load_row(each[plane % strips, :], each.dtype)
+                    shift = load_row(each[plane % panels, :], each.dtype)
                     for pixel, channel in T.Parallel(sweep.pixels, C0):
                         total[pixel, channel] = total[pixel, channel] + shift[channel]
                 T.copy(as_dtype(total, sums.dtype), sums[plane, row, col : col + sweep.pixels, :])

@@ -7,11 +7,11 @@ import ascendtile.language as T
 
 from ...dims import Shape
 from ...specs import Launch, TensorSpec
-from .strided import Window, plan_walk, strides_of, whole
+from .strided import Window, plan_tiling, strides_of, whole
 from .tasks import as_dtype, unravel, vector_blocks, vector_share
 
 Compute = Callable[..., Any]
-"""From the operands' tiles to the result's. It may overwrite them."""
+"""Computes the result's tile from the operands' tiles, which it may overwrite."""
 
 
 def pointwise(formula: Callable[..., Any]) -> Any:
@@ -45,52 +45,52 @@ def permute(y: TensorSpec, x: TensorSpec, order: Sequence[int]) -> Launch:
 def map_windows(
     compute: Compute | None, extents: Shape, target: Window, *sources: Window, work: str | None = None
 ) -> Launch:
-    """Tiles are converted to `work`, if it is given, before `compute`. Without that, zeros are written."""
-    walk = plan_walk(extents, (target, *sources))
-    y_type, *input_types = (walk.tensor_type(place) for place in range(len(walk.windows)))
+    """Apply `compute` to tiles, in the dtype `work` if one is given. Without `compute`, write zeros."""
+    tiling = plan_tiling(extents, (target, *sources))
+    y_type, *input_types = (tiling.tensor_type(place) for place in range(len(tiling.windows)))
 
     @T.prim_func
     def map_tiles(y: y_type, *inputs: input_types):
-        with T.Kernel(vector_blocks(walk.tasks), is_npu=True) as (cid, vid):
-            for task in vector_share(walk.tasks, cid, vid):
-                position = unravel(task, walk.grid)
-                row = position[-2] * walk.tile[0]
-                col = position[-1] * walk.tile[1]
-                rows = T.min(walk.row.extent - row, walk.tile[0])
-                cols = T.min(walk.col.extent - col, walk.tile[1])
+        with T.Kernel(vector_blocks(tiling.tasks), is_npu=True) as (cid, vid):
+            for task in vector_share(tiling.tasks, cid, vid):
+                position = unravel(task, tiling.grid)
+                row = position[-2] * tiling.tile[0]
+                col = position[-1] * tiling.tile[1]
+                rows = T.min(tiling.row.extent - row, tiling.tile[0])
+                cols = T.min(tiling.col.extent - col, tiling.tile[1])
                 tiles = []
                 for place, x in enumerate(inputs, 1):
-                    start = walk.offset(place, [*position[:-2], row, col])
-                    tile = _load(walk, place, x, start, rows, cols)
+                    start = tiling.offset(place, [*position[:-2], row, col])
+                    tile = _load(tiling, place, x, start, rows, cols)
                     tiles.append(as_dtype(tile, work) if work else tile)
                 if compute:
                     result = as_dtype(compute(*tiles), y.dtype)
                 else:
-                    result = T.alloc_ub(walk.tile, y.dtype)
+                    result = T.alloc_ub(tiling.tile, y.dtype)
                     T.tile.clear(result)
-                start = walk.offset(0, [*position[:-2], row, col])
-                T.copy(result, walk.region(0, y, start, rows, cols))
+                start = tiling.offset(0, [*position[:-2], row, col])
+                T.copy(result, tiling.region(0, y, start, rows, cols))
 
-    return Launch(map_tiles, [window.spec for window in walk.windows])
+    return Launch(map_tiles, [window.spec for window in tiling.windows])
 
 
 @T.macro
-def _load(walk, place, x, start, rows, cols):
-    tile = T.alloc_ub(walk.tile, x.dtype)
-    meeting = walk.meeting(place)
-    if meeting == "plane" or (meeting == "row" and walk.tile[0] == 1):
-        T.copy(walk.region(place, x, start, rows, cols), tile)
-    elif meeting == "transposed":
-        turned = T.alloc_ub(walk.tile[::-1], x.dtype)
-        T.copy(walk.region(place, x, start, cols, rows), turned)
+def _load(tiling, place, x, start, rows, cols):
+    tile = T.alloc_ub(tiling.tile, x.dtype)
+    kind = tiling.access_kind(place)
+    if kind == "plane" or (kind == "row" and tiling.tile[0] == 1):
+        T.copy(tiling.region(place, x, start, rows, cols), tile)
+    elif kind == "transposed":
+        turned = T.alloc_ub(tiling.tile[::-1], x.dtype)
+        T.copy(tiling.region(place, x, start, cols, rows), turned)
         T.tile.transpose(tile, turned)
-    elif meeting == "element":
+    elif kind == "element":
         element = T.alloc_ub((1,), x.dtype)
         T.copy(x[start : start + 1], element)
         T.tile.fill(tile, element[0])
     else:
-        axis = 0 if meeting == "row" else 1
-        line = T.alloc_ub((walk.tile[1 - axis],), x.dtype)
+        axis = 0 if kind == "row" else 1
+        line = T.alloc_ub((tiling.tile[1 - axis],), x.dtype)
         T.copy(x[start : start + (rows if axis else cols)], line)
         T.tile.broadcast(tile, line, axis)
     return tile

@@ -1,4 +1,4 @@
-"""Between plain matrices and strips of C0 columns, which every heavy format is made of."""
+"""Converts between plain matrices and panels, the blocks of C0 columns that heavy formats consist of."""
 
 import math
 
@@ -16,56 +16,56 @@ from .tasks import tile_side, unravel, vector_blocks, vector_share
 _MOST_ROWS = 256
 
 
-def move_strips(
+def move_panels(
     plain: TensorSpec,
-    strips: TensorSpec,
+    panels: TensorSpec,
     shape: tuple[Dim, Dim, Dim],
     height: Dim,
     *,
     pack: bool,
     transposed: bool = False,
 ) -> Launch:
-    """`shape` is batch, rows and columns; a strip has `height` rows. `plain` may hold the transposes."""
+    """`shape` is batch, rows and columns; a panel has `height` rows. `plain` may hold the transposes."""
     (batch, rows, cols), dtype, c0 = shape, plain.dtype, c0_of(plain.dtype)
     step = tile_side(height, _MOST_ROWS, c0)
     grid = (batch, T.ceildiv(cols, c0), T.ceildiv(height, step))
     tasks = math.prod(grid)
     plain_type = T.Tensor((batch, cols, rows) if transposed else shape, dtype)
-    strips_type = T.Tensor((batch, grid[1], height, c0), dtype)
+    panels_type = T.Tensor((batch, grid[1], height, c0), dtype)
 
     @T.prim_func
-    def trans_data(matrices: plain_type, cut: strips_type):
+    def trans_data(matrices: plain_type, cut: panels_type):
         with T.Kernel(vector_blocks(tasks), is_npu=True) as (cid, vid):
             tile = T.alloc_ub((step, c0), dtype)
             turned = T.alloc_ub((c0, step), dtype) if transposed else tile
             for task in vector_share(tasks, cid, vid):
-                index, strip, band = unravel(task, grid)
-                down, across = slice(band * step, (band + 1) * step), slice(strip * c0, (strip + 1) * c0)
+                index, panel, band = unravel(task, grid)
+                down, across = slice(band * step, (band + 1) * step), slice(panel * c0, (panel + 1) * c0)
                 # A copy stops at the edges of the matrix and loads zeros beyond them, which is the padding.
                 part = matrices[index, across, down] if transposed else matrices[index, down, across]
                 if pack:
                     T.copy(part, turned)
                     if transposed:
                         T.tile.transpose(tile, turned)
-                    T.copy(tile, cut[index, strip, down, :])
+                    T.copy(tile, cut[index, panel, down, :])
                 else:
-                    T.copy(cut[index, strip, down, :], tile)
+                    T.copy(cut[index, panel, down, :], tile)
                     if transposed:
                         T.tile.transpose(turned, tile)
                     T.copy(turned, part)
 
-    return Launch(trans_data, [plain, strips])
+    return Launch(trans_data, [plain, panels])
 
 
 def padded_vector(vector: TensorSpec) -> tuple[TensorSpec, Launch]:
     """A copy of a vector with zeros up to a multiple of C0."""
     c0 = c0_of(vector.dtype)
     padded = TensorSpec((T.ceildiv(vector.size, c0) * c0,), vector.dtype, name=f"padded {vector.name}")
-    return padded, move_strips(vector, padded, (1, 1, vector.size), 1, pack=True)
+    return padded, move_panels(vector, padded, (1, 1, vector.size), 1, pack=True)
 
 
-def _as_strips(spec: TensorSpec) -> tuple[Dim, Dim, Dim, Dim]:
-    """What lies outside and inside the axis that counts strips, and the rows and columns without padding."""
+def _as_panels(spec: TensorSpec) -> tuple[Dim, Dim, Dim, Dim]:
+    """The sizes outside and inside the axis of panels, and the rows and columns without padding."""
     shape = spec.origin_shape
     if spec.format == "FRACTAL_NZ":
         *batch, rows, cols = as_matrices(shape)
@@ -78,16 +78,16 @@ def _as_strips(spec: TensorSpec) -> tuple[Dim, Dim, Dim, Dim]:
 
 def clear_padding(spec: TensorSpec) -> list[Launch]:
     """Write zeros to the padding of a tensor in a heavy format."""
-    c0, (outer, inner, rows, cols) = c0_of(spec.dtype), _as_strips(spec)
+    c0, (outer, inner, rows, cols) = c0_of(spec.dtype), _as_panels(spec)
     height = rows if spec.format == "NC1HWC0" else T.ceildiv(rows, FRACTAL_ROWS) * FRACTAL_ROWS
-    strips = T.ceildiv(cols, c0)
-    strides = strides_of((outer, strips, inner, height, c0))
+    panels = T.ceildiv(cols, c0)
+    strides = strides_of((outer, panels, inner, height, c0))
     launches = []
-    if not dims.same(cols, strips * c0):
-        used = cols - (strips - 1) * c0
-        window = Window(spec, strides, (strips - 1) * strides[1] + used)
+    if not dims.same(cols, panels * c0):
+        used = cols - (panels - 1) * c0
+        window = Window(spec, strides, (panels - 1) * strides[1] + used)
         launches.append(map_windows(None, (outer, 1, inner, height, c0 - used), window))
     if not dims.same(rows, height):
         window = Window(spec, strides, rows * c0)
-        launches.append(map_windows(None, (outer, strips, inner, height - rows, c0), window))
+        launches.append(map_windows(None, (outer, panels, inner, height - rows, c0), window))
     return launches

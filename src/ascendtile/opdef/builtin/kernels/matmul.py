@@ -1,4 +1,4 @@
-"""Batches of matrix products on the cube, over plain matrices and matrices cut into strips."""
+"""Batches of matrix products on the cube, over plain matrices and matrices cut into panels."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from .layout_conversion import padded_vector
 from .strided import whole
 from .tasks import BLOCKS, tile_side, unravel
 
-STRIP = 16
+PANEL = 16
 _MOST_SIDE = 128
 
 
@@ -28,7 +28,7 @@ class Matrices:
     rows: Dim
     cols: Dim
     height: Dim | None = None
-    """The rows in each strip of 16 columns; None for plain matrices."""
+    """The rows in each panel of 16 columns; None for plain matrices."""
     transposed: bool = False
 
     @property
@@ -36,10 +36,10 @@ class Matrices:
         count = math.prod(self.batch)
         if self.height is None:
             return count, self.rows, self.cols
-        return count, T.ceildiv(self.cols, STRIP), self.height, STRIP
+        return count, T.ceildiv(self.cols, PANEL), self.height, PANEL
 
     def number(self, position: Sequence[Dim]) -> Dim:
-        """Which of them serves this position in the batch of results."""
+        """The index of the matrix that is broadcast to this position in the batch of results."""
         number = 0
         for index, size in zip(position[len(position) - len(self.batch) :], self.batch, strict=True):
             number = number if dims.is_one(size) else number * size + index
@@ -57,12 +57,12 @@ def _transfer(matrices, tensor, number, origin, tile, loads):
     if matrices.height is None:
         _copy(tensor[number, row : row + rows, col : col + cols], tile, loads)
     else:
-        for start in tuple(range(0, cols, STRIP)):
-            part = tile[:, start : start + STRIP]
+        for start in tuple(range(0, cols, PANEL)):
+            part = tile[:, start : start + PANEL]
             if start == 0 or col + start < matrices.cols:
-                _copy(tensor[number, (col + start) // STRIP, row : row + rows, :], part, loads)
+                _copy(tensor[number, (col + start) // PANEL, row : row + rows, :], part, loads)
             elif loads:
-                # There is no such strip. The rows below the first one are its zeros.
+                # This panel does not exist. Reading past the first panel's last row loads zeros.
                 T.copy(tensor[number, 0, matrices.height : matrices.height + rows, :], part)
 
 
@@ -81,10 +81,10 @@ def multiply(a: Matrices, b: Matrices, y: Matrices, bias: TensorSpec | None) -> 
     launches = [_multiply(a, b, replace(y, spec=sums))]
     shape: Shape = (y.cols,)
     if bias.is_heavy:
-        shape = (*b.batch, y.shape[1], 1, STRIP)
+        shape = (*b.batch, y.shape[1], 1, PANEL)
     elif y.height is not None:
         bias, padding = padded_vector(bias)
-        launches, shape = [*launches, padding], (y.shape[1], 1, STRIP)
+        launches, shape = [*launches, padding], (y.shape[1], 1, PANEL)
     extents = (*y.batch, *y.shape[1:])
     windows = whole(y.spec, shape=extents), whole(sums, shape=extents), whole(bias, extents, shape)
     return [
@@ -95,7 +95,7 @@ def multiply(a: Matrices, b: Matrices, y: Matrices, bias: TensorSpec | None) -> 
 
 def _multiply(a: Matrices, b: Matrices, y: Matrices) -> Launch:
     depth, height = a.oriented((a.rows, a.cols))[1], y.rows if y.height is None else y.height
-    tile_m, tile_n, tile_k = (tile_side(extent, _MOST_SIDE, STRIP) for extent in (height, y.cols, depth))
+    tile_m, tile_n, tile_k = (tile_side(extent, _MOST_SIDE, PANEL) for extent in (height, y.cols, depth))
     grid = (*y.batch, T.ceildiv(height, tile_m), T.ceildiv(y.cols, tile_n))
     tasks = math.prod(grid)
     a_type, b_type, y_type = (T.Tensor(each.shape, each.spec.dtype) for each in (a, b, y))
@@ -111,9 +111,13 @@ def _multiply(a: Matrices, b: Matrices, y: Matrices) -> Launch:
                 row = position[-2] * tile_m
                 col = position[-1] * tile_n
                 for step in T.serial(T.max(T.ceildiv(depth, tile_k), 1)):
-                    _transfer(a, x1, a.number(position[:-2]), a.oriented((row, step * tile_k)), left, True)
-                    _transfer(b, x2, b.number(position[:-2]), b.oriented((step * tile_k, col)), right, True)
+                    _transfer(
+                        a, x1, a.number(position[:-2]), a.oriented((row, step * tile_k)), left, loads=True
+                    )
+                    _transfer(
+                        b, x2, b.number(position[:-2]), b.oriented((step * tile_k, col)), right, loads=True
+                    )
                     T.gemm_v0(left, right, total, a.transposed, b.transposed, init=step == 0)
-                _transfer(y, product, y.number(position[:-2]), (row, col), total, False)
+                _transfer(y, product, y.number(position[:-2]), (row, col), total, loads=False)
 
     return Launch(mat_mul, [a.spec, b.spec, y.spec])

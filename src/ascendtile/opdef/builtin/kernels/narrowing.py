@@ -17,7 +17,7 @@ def low_bits(tile: Any, dtype: str) -> Any:
     spare = 32 - 8 * find_dtype(dtype).bytes
     T.tile.bitwise_lshift(words, words, spare)
     if dtype == "uint8":
-        # A shift to the right spreads the sign only of a type that has one.
+        # A right shift extends the sign of a signed type, so the words are read as unsigned.
         unsigned = T.alloc_ub(words.shape, "uint32")
         T.reinterpretcast(unsigned, words, "uint32_t")
         T.tile.bitwise_rshift(unsigned, unsigned, spare)

@@ -16,7 +16,7 @@ _TRANSPOSED_SIDE = 64
 
 
 class Window(NamedTuple):
-    """A walk through a tensor: how many elements each axis of the walk moves it by."""
+    """A strided view of a tensor: the stride in elements of each loop axis, and the first element."""
 
     spec: TensorSpec
     strides: Shape
@@ -26,7 +26,7 @@ class Window(NamedTuple):
 class _Axis(NamedTuple):
     extent: Dim
     strides: Shape
-    """One for each window."""
+    """The stride of this axis in each window."""
 
 
 def strides_of(shape: Shape) -> Shape:
@@ -42,7 +42,7 @@ def whole(spec: TensorSpec, extents: Shape | None = None, shape: Shape | None = 
 
 
 @dataclass(frozen=True)
-class Walk:
+class StridedTiling:
     """The axes as loops around a tile of rows and columns. Window 0 is the target."""
 
     windows: Sequence[Window]
@@ -60,8 +60,8 @@ class Walk:
     def tasks(self) -> Dim:
         return math.prod(self.grid)
 
-    def meeting(self, place: int) -> str:
-        """How a tile meets this window's memory."""
+    def access_kind(self, place: int) -> str:
+        """How a tile is read from this window: as it is (`plane`), transposed, or broadcast."""
         down, across = self.row.strides[place], self.col.strides[place]
         if dims.same(across, 0):
             return "element" if dims.same(down, 0) else "column"
@@ -71,7 +71,7 @@ class Walk:
 
     def _pitch(self, place: int) -> Dim | None:
         pitches = {"plane": self.row.strides[place], "transposed": self.col.strides[place]}
-        return pitches.get(self.meeting(place))
+        return pitches.get(self.access_kind(place))
 
     def tensor_type(self, place: int) -> Any:
         """A tensor is declared with the rows that its tiles have."""
@@ -91,7 +91,7 @@ class Walk:
         return tensor[row : row + rows, col : col + cols]
 
 
-def plan_walk(extents: Shape, windows: Sequence[Window]) -> Walk:
+def plan_tiling(extents: Shape, windows: Sequence[Window]) -> StridedTiling:
     axes = _merged(extents, windows)
     unit = _Axis(1, (1,) * len(windows))
     # Copies move runs of adjacent elements, so the columns must be adjacent in the target.
@@ -102,12 +102,12 @@ def plan_walk(extents: Shape, windows: Sequence[Window]) -> Walk:
     if is_scattered and across and _is_forward(col):
         row, align = axes.pop(across[0]), max(align, 16)
         tile = tile_side(row.extent, _TRANSPOSED_SIDE, align), tile_side(col.extent, _TRANSPOSED_SIDE, align)
-        return Walk(windows, axes, row, col, tile)
+        return StridedTiling(windows, axes, row, col, tile)
     if is_scattered:
         axes, col = [*axes, col], unit
     row = axes.pop() if axes and _is_forward(axes[-1]) else _Axis(1, (0,) * len(windows))
     cols = tile_side(col.extent, TILE_ELEMENTS if dims.is_one(row.extent) else TILE_ELEMENTS // 4, align)
-    return Walk(windows, axes, row, col, (tile_side(row.extent, TILE_ELEMENTS // cols), cols))
+    return StridedTiling(windows, axes, row, col, (tile_side(row.extent, TILE_ELEMENTS // cols), cols))
 
 
 def _is_forward(axis: _Axis) -> bool:
@@ -115,7 +115,7 @@ def _is_forward(axis: _Axis) -> bool:
 
 
 def _merged(extents: Shape, windows: Sequence[Window]) -> list[_Axis]:
-    """Without the axes of extent 1, and with neighbours joined where every window runs straight on."""
+    """The axes without those of extent 1, and with adjacent axes merged if contiguous in every window."""
     axes: list[_Axis] = []
     for at, extent in enumerate(extents):
         strides = tuple(window.strides[at] for window in windows)

@@ -10,7 +10,7 @@ from ascendtile.hardware import BLOCK_BYTES, find_dtype
 from ...dims import Dim, is_static
 
 BLOCKS = 20
-"""The fewest that any of the chips runs at once."""
+"""The number of blocks that even the smallest chip runs at once."""
 TILE_ELEMENTS = 2048
 """Small enough that a formula's temporaries all fit in UB."""
 
@@ -25,13 +25,13 @@ def vector_share(tasks: Dim, cid: Any, vid: Any) -> Any:
 
 
 def tile_side(extent: Dim, most: int, unit: int = 1) -> int:
-    """No more than the extent needs, in whole units."""
+    """A tile's side: a multiple of `unit`, at most `most`, and no larger than the extent needs."""
     units = min(math.ceil(extent / unit), most // unit) if is_static(extent) else most // unit
     return int(max(units, 1)) * unit
 
 
 def per_block(*dtypes: str) -> int:
-    """The elements that make a row whole blocks in all these dtypes."""
+    """The least number of elements that fills whole 32-byte blocks in all these dtypes."""
     return max(BLOCK_BYTES // find_dtype(dtype).bytes for dtype in dtypes)
 
 
