@@ -110,8 +110,8 @@ def test_convert_replaces_an_earlier_version_but_not_its_input():
     Path("old.ini").write_text(ADD_INI.replace("int32", "int8") + "attr.list=gone\nattr_gone.type=int\n")
     assert command("opinfo", "convert", "add.ini", "-o", "old.ini").exit_code == 0
     assert Path("old.ini").read_text() == ADD_INI
-    os.link("add.ini", "twin.json")
-    refused("would replace the input add.ini", "opinfo", "convert", "add.ini", "-o", "twin.json")
+    os.link("add.ini", "link.json")
+    refused("would replace the input add.ini", "opinfo", "convert", "add.ini", "-o", "link.json")
     refused("would replace the input old.ini", "opinfo", "convert", ".", "-o", "old.ini")
 
 

@@ -81,7 +81,7 @@ def plan(
     except ValueError:
         raise click.UsageError(f"write {form} with whole numbers") from None
     if picture and picture.suffix.lower() not in (".svg", ".dot"):
-        raise click.UsageError("the picture's name must end in .svg or .dot")
+        raise click.UsageError("the name after --picture must end in .svg or .dot")
     if picture:
         check_outputs([picture], _files_read(model, library))
     try:

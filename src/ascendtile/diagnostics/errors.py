@@ -97,15 +97,20 @@ class Error(Exception):
     def __str__(self) -> str:
         return self.diagnostic.render("error")
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickling skips `__init__`, whose parameters differ between subclasses."""
+        return _blank_error, (type(self), *self.args), vars(self)
+
+
+def _blank_error(cls: type[Error], *args: Any) -> Error:
+    return cls.__new__(cls, *args)
+
 
 class InternalError(Error):
     """A bug in ascendtile, as opposed to a fault in the user's program."""
 
     def __init__(self, cause: str, span: Span | None = None) -> None:
         super().__init__(Kind.INTERNAL, cause, span, remedy="this is a bug in ascendtile; please report it")
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return InternalError, (self.diagnostic.cause, self.span)
 
 
 class KernelWarning(UserWarning):

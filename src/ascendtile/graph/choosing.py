@@ -15,7 +15,7 @@ from ascendtile.opdef.ports import flatten
 from ascendtile.opdef.specs import TensorSpec
 
 from .graph import Graph
-from .nodes import Node, Tensor, Value
+from .nodes import Node, Tensor
 from .precision import FLOATS, Precision
 from .support import Candidate, Support, find_support
 
@@ -83,14 +83,10 @@ def _has_heavy_format(candidate: Candidate) -> bool:
     return any(spec.is_heavy for spec in candidate.specs)
 
 
-def _values(node: Node) -> list[Value]:
-    return flatten((*node.inputs, *node.outputs))
-
-
 def _nearest_to_origin(node: Node, support: Support) -> Candidate:
     """For each tensor in turn, keep the combinations that leave its format unchanged, if there are any."""
     left = [each for each in support.candidates if _has_heavy_format(each) or not _is_anchor(support)]
-    values, inputs = _values(node), len(flatten(node.inputs))
+    values, inputs = node.values, len(flatten(node.inputs))
     for place in sorted(range(len(values)), key=lambda at: (at >= inputs, values[at].tensor.is_constant)):
         if len(left) > 1:
             left = [each for each in left if each.specs[place].format == values[place].spec.format] or left
@@ -101,7 +97,7 @@ def _propagate_heavy_formats(graph: Graph, choices: dict[Node, Choice]) -> None:
     """Propagate breadth first, to producers and consumers. Each node and tensor is visited once."""
     users: dict[Tensor, list[tuple[Node, int]]] = defaultdict(list)
     for node in graph.nodes:
-        for place, value in enumerate(_values(node)):
+        for place, value in enumerate(node.values):
             users[value.tensor].append((node, place))
     settled = {node for node, choice in choices.items() if _is_anchor(choice.support)}
     pending = deque(_sources(graph, choices, settled))
@@ -131,7 +127,7 @@ def _sources(
 
 
 def _heavy_tensors(node: Node, candidate: Candidate, source: str) -> Iterator[tuple[Tensor, str, str]]:
-    for value, spec in zip(_values(node), candidate.specs, strict=True):
+    for value, spec in zip(node.values, candidate.specs, strict=True):
         if spec.is_heavy:
             yield value.tensor, spec.format, source
 

@@ -12,7 +12,7 @@ from ascendtile.diagnostics.wording import did_you_mean, node_title, printable
 from ascendtile.opdef import dims
 from ascendtile.opdef.info.vocabulary import FORMATS, usual_spelling
 from ascendtile.opdef.layouts import NAMED_FORMATS, PLAIN_FORMATS, why_not_stored
-from ascendtile.opdef.ports import Argument
+from ascendtile.opdef.ports import Argument, flatten
 from ascendtile.opdef.specs import TensorSpec
 
 MAX_ELEMENTS = 2**31 - 1
@@ -62,6 +62,10 @@ class Node:
     outputs: tuple[Any, ...]
     attributes: Mapping[str, Any]
     span: Span | None
+
+    @property
+    def values(self) -> list[Value]:
+        return flatten((*self.inputs, *self.outputs))
 
     def __str__(self) -> str:
         return node_title(self.name, self.op_type)

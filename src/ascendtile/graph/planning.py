@@ -145,11 +145,8 @@ def _offers(implementation: Implementation, hop: Hop) -> bool:
         formats = ("ALL", spec.format) if spec.is_heavy else ("ALL", "ND", spec.format)
         return len(forms) == 1 and forms[0].dtype == spec.dtype and forms[0].format in formats
 
-    combinations = implementation.entry.combinations()
-    return any(
-        takes(combination.inputs, hop.source) and takes(combination.outputs, hop.target)
-        for combination in combinations
-    )
+    offered = implementation.entry.combinations()
+    return any(takes(inputs, hop.source) and takes(outputs, hop.target) for inputs, outputs in offered)
 
 
 def _undoes(step: Step, earlier: Step, mode: Precision) -> bool:

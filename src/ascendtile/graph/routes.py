@@ -80,17 +80,13 @@ def _with_cast(hops: list[Hop], held: TensorSpec, wanted: TensorSpec) -> list[Ho
     places = [
         at for at, spec in enumerate(stops) if not spec.is_heavy or c0_of(held.dtype) == c0_of(wanted.dtype)
     ]
-    place = places[0] if _bytes(wanted.dtype) <= _bytes(held.dtype) else places[-1]
+    place = places[0] if find_dtype(wanted.dtype).bytes <= find_dtype(held.dtype).bytes else places[-1]
 
     def retyped(spec: TensorSpec) -> TensorSpec:
         return spec.stored_as(wanted.dtype, spec.format)
 
     after = [Hop(hop.op_type, retyped(hop.source), retyped(hop.target)) for hop in hops[place:]]
     return [*hops[:place], Hop("Cast", stops[place], retyped(stops[place])), *after]
-
-
-def _bytes(dtype: str) -> int:
-    return find_dtype(dtype).bytes
 
 
 def is_exact_cast(source: str, target: str) -> bool:

@@ -65,7 +65,7 @@ class _Unsupported(Exception):
 
 
 def is_dynamic(node: Node) -> bool:
-    return not all(dims.is_static(*value.shape) for value in flatten((*node.inputs, *node.outputs)))
+    return not all(dims.is_static(*value.shape) for value in node.values)
 
 
 def find_support(node: Node, library: Library, mode: Precision, arriving: str) -> Support:
@@ -111,11 +111,8 @@ class _Matcher:
         arriving: str,
     ) -> None:
         self.node, self.attributes, self.mode, self.arriving = node, attributes, mode, arriving
-        self.entry, self.operator, self.pattern = (
-            implementation.entry,
-            implementation.operator,
-            implementation.pattern,
-        )
+        self.entry, self.operator = implementation.entry, implementation.operator
+        self.pattern = implementation.pattern
         prototype, self.results = self.entry.prototype, map_ports(lambda value: value.spec, node.outputs)
         if len(self.results) != len(prototype.outputs):
             raise _Unsupported(f"it has {len(prototype.outputs)} outputs, not {len(self.results)}")
@@ -159,13 +156,10 @@ class _Matcher:
                 combinations = list(to_combinations(rows, self.entry.prototype))
         is_flexible = self.pattern in ("formatAgnostic", "broadcast", "broadcastEnhanced", "reduce")
         for number, combination in enumerate(combinations, 1):
-            forms = (*combination.inputs, *combination.outputs)
+            forms = combination.forms
             is_open = is_flexible and any(form.format == "ALL" for form in forms)
             for format in ("ND", *HEAVY_FORMATS) if is_open else ("ND",):
-                yield (
-                    number,
-                    [form._replace(format=format) if form.format == "ALL" else form for form in forms],
-                )
+                yield number, [Form(form.dtype, format) if form.format == "ALL" else form for form in forms]
 
     def _places_by_weight(self) -> list[int]:
         """The ports in the order in which they choose dtypes: computed inputs, constants, then outputs."""
@@ -187,9 +181,7 @@ class _Matcher:
         for place in self._places_by_weight():
             port, acceptable = self.ports[place], self._preferences(self.ports[place])
             offered = list(dict.fromkeys(forms[place].dtype for _, forms in combinations))
-            combinations = [
-                combination for combination in combinations if combination[1][place].dtype in acceptable
-            ]
+            combinations = [pair for pair in combinations if pair[1][place].dtype in acceptable]
             if not combinations:
                 dtype = " and ".join(dict.fromkeys(spec.dtype for spec in flatten([port.argument])))
                 cause = f"{port.name} is {dtype}, but must be {' or '.join(offered)} here"
@@ -216,7 +208,11 @@ class _Matcher:
         inputs, outputs = flatten(candidate.inputs), flatten(candidate.outputs)
         if heavy and (cause := why_pattern_forbids(self.pattern, inputs, outputs, self.attributes)):
             raise _Unsupported(cause)
-        self._ask_implementation(held)
+        if self.entry.flag("needCheckSupport"):
+            with users_code(f"the support check of {self.entry.op_type}", self.operator.span):
+                cause = self.operator.why_refused(*held, **self.attributes)
+            if cause is not None:
+                raise _Unsupported(cause)
         return candidate
 
     def _stored(self, port: _Port, form: Form, spec: TensorSpec) -> TensorSpec:
@@ -228,17 +224,6 @@ class _Matcher:
         if cause := why_not_stored(spec.shape, spec.format, form.format):
             raise _Unsupported(f"for {port.name}, {cause}")
         return spec.stored_as(form.dtype, form.format)
-
-    def _ask_implementation(self, arguments: Sequence[Argument]) -> None:
-        if not (self.operator.check and self.entry.flag("needCheckSupport")):
-            return
-        with users_code(f"the support check of {self.entry.op_type}", self.operator.span):
-            answer = self.operator.check(*arguments, **self.attributes)
-        verdict, cause = (
-            answer if isinstance(answer, tuple) else (answer, "its own check refuses these tensors")
-        )
-        if not verdict:
-            raise _Unsupported(cause)
 
 
 def _refusal(node: Node, refusals: Sequence[tuple[Implementation, str]]) -> Error:

@@ -16,11 +16,8 @@ MAX_KEYS = 2**24
 
 
 def _check_limits(picks: int, heads: int, keys: int) -> None:
-    for name, value, most in (
-        ("picks", picks, MAX_PICKS),
-        ("heads", heads, MAX_HEADS),
-        ("keys", keys, MAX_KEYS),
-    ):
+    limits = {"picks": (picks, MAX_PICKS), "heads": (heads, MAX_HEADS), "keys": (keys, MAX_KEYS)}
+    for name, (value, most) in limits.items():
         if not 0 < value <= most:
             raise Error(Kind.SHAPE, f"the indexer takes 1 to {most} {name}, not {value}")
 

@@ -26,6 +26,8 @@ DTypeName = NewType("DTypeName", str)
 """Annotates an attribute whose value is a dtype."""
 
 
+REFUSED_BY_CHECK = "its own check refuses these tensors"
+
 _SUFFIXES = {mark: presence for presence, mark in MARKS.items()}
 _SCALAR_TYPES: dict[Any, str] = {int: "int", float: "float", bool: "bool", str: "str", DTypeName: "type"}
 
@@ -117,6 +119,12 @@ class Operator:
         if not all(isinstance(spec, TensorSpec) for spec in flatten(found)):
             raise Error(Kind.TYPE, f"the inference of {self.op_type} must give TensorSpecs", self.span)
         return map_ports(lambda spec: spec.like(dtype=numpy_name(spec.dtype)), found)
+
+    def why_refused(self, /, *tensors: Argument, **attributes: Any) -> str | None:
+        """The reason if its `check` refuses these tensors, and otherwise None."""
+        answer = self.check(*tensors, **attributes) if self.check else True
+        is_accepted, reason = answer if isinstance(answer, tuple) else (answer, REFUSED_BY_CHECK)
+        return None if is_accepted else str(reason)
 
     def launches(self, /, *tensors: Argument, **attributes: Any) -> list[Launch]:
         """The factory's launches for these inputs and outputs. A bare kernel takes all the tensors."""

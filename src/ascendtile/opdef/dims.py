@@ -21,9 +21,6 @@ class Undecided(Error):
     def __init__(self, cause: str) -> None:
         super().__init__(Kind.SHAPE, cause, remedy="give the graph's inputs fixed shapes")
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Undecided, (self.diagnostic.cause,)
-
 
 def is_static(*sizes: Dim) -> bool:
     return all(isinstance(size, int) for size in sizes)

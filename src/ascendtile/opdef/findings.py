@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span
 
@@ -84,6 +83,3 @@ class Refusal(Error):
 
     def __str__(self) -> str:
         return Findings(list(self.diagnostics)).render()
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Refusal, (self.diagnostics,)

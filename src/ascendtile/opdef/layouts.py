@@ -1,5 +1,7 @@
 """The shape in which each format stores a tensor."""
 
+import math
+
 from ascendtile.hardware import FRACTAL_ROWS
 from ascendtile.ir import ceil_div
 
@@ -36,6 +38,15 @@ def with_all_axes(shape: Shape, format: str, present: str | None) -> Shape | Non
 def as_matrices(shape: Shape) -> Shape:
     """The shape that FRACTAL_NZ sees: a vector is one column."""
     return shape if len(shape) > 1 else (*shape, 1, 1)[:2]
+
+
+def as_panels(shape: Shape, origin: str, format: str) -> Shape:
+    """A heavy format stores (outer, panels, inner, rows, C0). Gives outer, inner, and the unpadded matrix."""
+    if format == "FRACTAL_NZ":
+        *batch, rows, cols = as_matrices(shape)
+        return math.prod(batch), 1, rows, cols
+    n, c, h, w = (shape[1], shape[0], 1, 1) if origin == "ND" else sizes_of(shape, origin, "NCHW")
+    return (n, 1, h * w, c) if format == "NC1HWC0" else (1, h * w, n, c)
 
 
 def why_not_stored(shape: Shape, origin: str, format: str) -> str | None:

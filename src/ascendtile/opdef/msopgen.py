@@ -90,16 +90,9 @@ def _field(owner: Any, name: str, kind: Any, default: Any = None) -> Any:
     is_object = isinstance(owner, _Object)
     value = owner.get(name, default) if is_object else None
     if not isinstance(value, kind):
-        cause, span = (
-            f'"{name}" is missing or is of the wrong kind',
-            owner.span_of(name) if is_object else None,
-        )
-        raise Error(
-            Kind.SYNTAX,
-            cause,
-            span,
-            remedy='the file is a list of {"op", "input_desc", "output_desc", "attr"}',
-        )
+        span = owner.span_of(name) if is_object else None
+        remedy = 'the file is a list of {"op", "input_desc", "output_desc", "attr"}'
+        raise Error(Kind.SYNTAX, f'"{name}" is missing or is of the wrong kind', span, remedy=remedy)
     return value
 
 

@@ -10,7 +10,7 @@ from ascendtile.device import arrays
 from ascendtile.device.outputs import FreshOutput
 from ascendtile.hardware import FRACTAL_ROWS
 
-from .layouts import HEAVY_FORMATS, as_matrices, c0_of, sizes_of, why_not_stored
+from .layouts import HEAVY_FORMATS, as_panels, c0_of, why_not_stored
 
 
 def fresh_output(tensor: Any, origin_shape: Sequence[Any], origin: str, format: str) -> FreshOutput:
@@ -28,23 +28,13 @@ def fresh_output(tensor: Any, origin_shape: Sequence[Any], origin: str, format: 
 
 def _padding(shape: Any, origin: str, format: str, c0: int) -> np.ndarray:
     """True for the padding, in the order of `layouts.stored_shape`."""
-    if format == "FRACTAL_NZ":
-        matrices: Any = as_matrices(shape)
-        *batch, rows, cols = matrices
-        return _broadcast(math.prod(batch), _split(cols, c0), 1, _split(rows, FRACTAL_ROWS))
-    sizes: Any = (shape[1], shape[0], 1, 1) if origin == "ND" else sizes_of(shape, origin, "NCHW")
-    n, c, h, w = sizes
-    if format == "NC1HWC0":
-        return _broadcast(n, _split(c, c0), h * w, np.zeros(1, bool))
-    return _broadcast(1, _split(c, c0), h * w, _split(n, FRACTAL_ROWS))
+    outer, inner, rows, cols = as_panels(shape, origin, format)
+    across = _split(cols, c0)
+    down = _split(rows, 1 if format == "NC1HWC0" else FRACTAL_ROWS).reshape(-1, 1)
+    padding = across[:, None, None, :] | down
+    return np.broadcast_to(padding, (outer, len(across), inner, len(down), c0)).ravel()
 
 
 def _split(size: int, width: int) -> np.ndarray:
     """The padding of an axis that is cut into pieces of `width`."""
     return (np.arange(size + -size % width) >= size).reshape(-1, width)
-
-
-def _broadcast(outer: int, columns: np.ndarray, inner: int, rows: np.ndarray) -> np.ndarray:
-    """Each heavy format has these axes: outer, pieces of columns, inner, rows, and the columns of a piece."""
-    padding = columns[:, None, None, :] | rows.reshape(-1, 1)
-    return np.broadcast_to(padding, (outer, len(columns), inner, rows.size, columns.shape[1])).ravel()

@@ -156,7 +156,7 @@ def _parameter(attribute: Attribute) -> str:
 
 
 def _row(combination: Combination) -> str:
-    cells = tuple(map(str, (*combination.inputs, *combination.outputs)))
+    cells = tuple(map(str, combination.forms))
     return f"        {_literal(cells[0] if len(set(cells)) == 1 else cells)},"
 
 

@@ -81,10 +81,8 @@ def _signature(definition: Definition, version: int, as_tensors: bool) -> Iterat
     for at, item in enumerate(definition.inputs):
         if item.version <= version:
             dtype = definition.combinations[0].inputs[at].dtype
-            yield (
-                _array_type(dtype) if item.value_depend and not as_tensors else _tensor_type(item),
-                item.name,
-            )
+            type_ = _array_type(dtype) if item.value_depend and not as_tensors else _tensor_type(item)
+            yield type_, item.name
     for attribute, since in zip(definition.attributes, definition.attribute_versions, strict=True):
         if since <= version:
             yield _ATTRIBUTE_TYPES[attribute.type], attribute.name

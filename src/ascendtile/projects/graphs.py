@@ -15,7 +15,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.language.values import unwrap
 from ascendtile.opdef import dims
-from ascendtile.opdef.declaration import Operator
+from ascendtile.opdef.declaration import REFUSED_BY_CHECK, Operator
 from ascendtile.opdef.ports import Argument, flatten
 from ascendtile.opdef.specs import Prebuilt, TensorSpec
 
@@ -132,11 +132,8 @@ def _infer(project: ProjectOperator, /, *inputs: Argument, **attributes: Any) ->
             _explain(values, known, trials)
             for values in zip(*(tensor.shape for tensor in tried), strict=True)
         ]
-        return (
-            specs[0].like(shape, tried[0].dtype)
-            if specs
-            else TensorSpec(tuple(shape), tried[0].dtype or "float32")
-        )
+        dtype = tried[0].dtype
+        return specs[0].like(shape, dtype) if specs else TensorSpec(tuple(shape), dtype or "float32")
 
     ports = [tuple(map(result, zip(*groups, strict=True))) for groups in zip(*found, strict=True)]
     results = [
@@ -182,4 +179,4 @@ def _check(project: ProjectOperator, /, *ports: Argument, **attributes: Any) -> 
     except (ValueError, TypeError):
         verdict = {}
     is_supported = not answer["status"] and str(verdict.get("ret_code", "1")) != "0"
-    return is_supported, str(verdict.get("reason") or "its own check refuses these tensors")
+    return is_supported, str(verdict.get("reason") or REFUSED_BY_CHECK)

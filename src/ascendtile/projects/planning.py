@@ -95,12 +95,8 @@ class Planner:
             for tensor in group
             if tensor.dtype
         )
-        offered = [
-            ", ".join(
-                f"{item.name}: {form}" for item, form in zip(parameters, (*inputs, *outputs), strict=True)
-            )
-            for inputs, outputs in definition.combinations
-        ]
+        rows = (zip(parameters, each.forms, strict=True) for each in definition.combinations)
+        offered = [", ".join(f"{item.name}: {form}" for item, form in row) for row in rows]
         more = len(offered) - _COMBINATIONS_SHOWN
         lines = [*offered[:_COMBINATIONS_SHOWN], f"and {more} more"] if more > 0 else offered
         cause = f"{definition.op_type} does not take {', '.join(dict.fromkeys(given))}\nit takes:\n  "
@@ -182,9 +178,7 @@ class Planner:
 
 
 def _pairs(node: HostNode, combination: Combination) -> Iterator[tuple[HostTensor, Form]]:
-    for group, form in zip(
-        (*node.inputs, *node.outputs), (*combination.inputs, *combination.outputs), strict=True
-    ):
+    for group, form in zip((*node.inputs, *node.outputs), combination.forms, strict=True):
         yield from ((tensor, form) for tensor in group)
 
 

@@ -34,6 +34,10 @@ class Combination(NamedTuple):
     inputs: tuple[Form, ...]
     outputs: tuple[Form, ...]
 
+    @property
+    def forms(self) -> tuple[Form, ...]:
+        return *self.inputs, *self.outputs
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -52,7 +56,7 @@ class Entry:
         """The entry for these combinations, with `more` keys. It always names its file and function."""
         keys = {}
         for place, (group, port) in enumerate(prototype.groups().items()):
-            forms = [(*combination.inputs, *combination.outputs)[place] for combination in combinations]
+            forms = [combination.forms[place] for combination in combinations]
             keys[f"{group}.name"] = port.name
             keys[f"{group}.dtype"] = ",".join(library_name(form.dtype) for form in forms)
             keys[f"{group}.format"] = ",".join(form.format for form in forms)

@@ -90,12 +90,8 @@ def first_comment(text: str) -> int | None:
         line = as_ascii(raw).strip()
         header = _HEADER.match(line)
         is_prose = line and not header and "=" not in line
-        if (
-            is_prose
-            or line.startswith(_COMMENT_MARKS)
-            or _TRAILING_COMMENT.search(line)
-            or (header and header[2])
-        ):
+        has_comment = line.startswith(_COMMENT_MARKS) or _TRAILING_COMMENT.search(line)
+        if is_prose or has_comment or (header and header[2]):
             return number
     return None
 

@@ -49,11 +49,8 @@ def to_entry(section: Section, findings: Findings) -> Entry:
             notes = [Note(first.span, "it is first given here")]
             report(Kind.SYNTAX, f"{key} is given twice, which CANN refuses", line.span, notes=notes)
         lines.setdefault(key, line)
-    keys, spans = (
-        {key: line.value for key, line in lines.items()},
-        {key: line.span for key, line in lines.items()},
-    )
-    return Entry(section.name, keys, section.span, spans)
+    keys = {key: line.value for key, line in lines.items()}
+    return Entry(section.name, keys, section.span, {key: line.span for key, line in lines.items()})
 
 
 def _with_items_trimmed(value: str) -> str:

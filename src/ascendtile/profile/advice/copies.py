@@ -27,12 +27,8 @@ def bandwidth(figures: Figures) -> Iterator[Advice]:
 
 def load_bound(figures: Figures) -> Iterator[Advice]:
     cube = figures.cores.get(Core.CUBE)
-    if (
-        not cube
-        or cube.ratio(Pipe.MTE2) < SATURATED
-        or not cube.busy_us[Pipe.M]
-        or memory_is_saturated(figures)
-    ):
+    is_load_bound = cube and cube.ratio(Pipe.MTE2) >= SATURATED and cube.busy_us[Pipe.M]
+    if not (cube and is_load_bound) or memory_is_saturated(figures):
         return
     loads = [it for it in _copies(figures) if it.core is Core.CUBE and it.pipe is Pipe.MTE2]
     if loads:
@@ -78,10 +74,8 @@ def cache(figures: Figures) -> Iterator[Advice]:
     loads = [it for it in _copies(figures) if it.source is Memory.GM]
     for it in loads:
         again = it.traffic.missed_bytes - it.traffic.new_bytes
-        why, remedy = (
-            "L2 has lost them",
-            f"order the work so that what is reused fits in {size(costs.l2_bytes)}",
-        )
+        why = "L2 has lost them"
+        remedy = f"order the work so that what is reused fits in {size(costs.l2_bytes)}"
         if it.traffic.bypassed_bytes:
             why, remedy = "it bypasses L2", "drop the hint from this tensor"
         if again > 0 and it.traffic.misaligned_bytes <= it.traffic.bytes / 2:

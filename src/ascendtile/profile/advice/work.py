@@ -31,10 +31,8 @@ def vector_work(figures: Figures) -> Iterator[Advice]:
 def scalar_work(figures: Figures) -> Iterator[Advice]:
     scalar = [it for it in figures.instructions if it.pipe is Pipe.S and not it.is_sync]
     if scalar:
-        share, worst = (
-            sum(critical_share(figures, it) for it in scalar),
-            max(scalar, key=lambda it: it.critical_us),
-        )
+        share = sum(critical_share(figures, it) for it in scalar)
+        worst = max(scalar, key=lambda it: it.critical_us)
         text = (
             f"scalar accesses such as {describe(worst)} take {share:.0%} of the time; "
             "copy whole tiles, and use vector instructions"

@@ -220,18 +220,14 @@ class _HostWriter:
 
     def _launch(self, variant: ExportedVariant, sizes: Expressions) -> None:
         inputs, outputs = self._sides(variant)
+        given, made = variant.combination
         tests = []
         for at, kind, spec in inputs:
-            tests.append(
-                _holds(f"context->Get{kind}InputDesc({at})", spec, variant.combination.inputs[at].format)
-            )
+            tests.append(_holds(f"context->Get{kind}InputDesc({at})", spec, given[at].format))
         for at, spec in outputs:
-            tests.append(
-                _holds(f"context->GetOutputDesc({at})", spec, variant.combination.outputs[at].format)
-            )
-            tests.append(
-                f"HasShape(Origin(context->GetOutputShape({at})), {_braced(spec.origin_shape, sizes)})"
-            )
+            shape = _braced(spec.origin_shape, sizes)
+            tests.append(_holds(f"context->GetOutputDesc({at})", spec, made[at].format))
+            tests.append(f"HasShape(Origin(context->GetOutputShape({at})), {shape})")
         scratch = [
             " * ".join([f"int64_t({buffer.dtype.bytes})", *(f"({sizes(extent)})" for extent in buffer.shape)])
             for buffer in scratch_buffers(variant)

@@ -52,7 +52,7 @@ def write_op_def(out: Writer, entry: Entry, socs: Sequence[str]) -> None:
     out.write(f"class {op_type} : public OpDef {{", " public:")
     out.write(f"  explicit {op_type}(const char* name) : OpDef(name) {{")
     for at, (group, port) in enumerate(entry.prototype.groups().items()):
-        forms = [(*combination.inputs, *combination.outputs)[at] for combination in combinations]
+        forms = [combination.forms[at] for combination in combinations]
         out.write(f'    this->{re.sub(r"[0-9]", "", group).capitalize()}("{port.name}")')
         out.write(f"        .ParamType({port.presence.name})")
         out.write(f"        .DataType({{{', '.join(f'ge::{ge_dtype(form.dtype)}' for form in forms)}}})")

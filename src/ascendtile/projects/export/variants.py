@@ -61,13 +61,10 @@ def compile_variants(operator: Operator, cases: Sequence[Case]) -> ExportedKerne
         failures += faults
     if not compiled.variants:
         raise _nothing_compiles(operator, failures, cases[0])
-    left_out = [
-        combination
-        for combination in operator.combinations
-        if all(one.combination != combination for one in compiled.variants)
-    ]
+    used = {variant.combination for variant in compiled.variants}
+    left_out = [each for each in operator.combinations if each not in used]
     if left_out:
-        first = ", ".join(map(str, (*left_out[0].inputs, *left_out[0].outputs)))
+        first = ", ".join(map(str, left_out[0].forms))
         cause = f"{len(left_out)} combinations of {operator.op_type} take none of the shapes, such as {first}"
         warn(Diagnostic(Kind.UNSUPPORTED, f"{cause}; they are left out", operator.span))
     if failures and cases[0].was_asked_for:
@@ -96,17 +93,15 @@ def _nothing_compiles(operator: Operator, faults: Sequence[Error], case: Case) -
 def _compile_case(operator: Operator, case: Case, compiled: ExportedKernels) -> Iterator[Error]:
     """Adds to `compiled`, and yields the faults."""
     for combination in operator.combinations:
-        formats = {form.format for form in (*combination.inputs, *combination.outputs)}
+        formats = {form.format for form in combination.forms}
         named = [form.format for form in combination.inputs if form.format in NAMED_FORMATS]
         needs_axes = formats - {"ND", "FRACTAL_NZ"}
         for origin in named[:1] or (("NCHW", "NHWC") if needs_axes else ("ND",)):
             try:
                 with users_code(f"exporting {operator.op_type}", operator.span):
-                    ports = _ports(operator, case, combination, origin)
-                    if ports:
-                        compiled.variants.append(
-                            _compile(operator, case, combination, origin, ports, compiled.helpers)
-                        )
+                    if ports := _ports(operator, case, combination, origin):
+                        variant = _compile(operator, case, combination, origin, ports, compiled.helpers)
+                        compiled.variants.append(variant)
             except Error as error:
                 yield error
 
@@ -152,8 +147,7 @@ def _is_supported(operator: Operator, case: Case, ports: Ports) -> bool:
     is_heavy = any(spec.is_heavy for spec in flatten(ports))
     if is_heavy and why_pattern_forbids(operator.keys.get("op.pattern"), inputs, outputs, case.attributes):
         return False
-    answer = operator.check(*ports, **case.attributes) if operator.check else True
-    return bool(answer[0] if isinstance(answer, tuple) else answer)
+    return operator.why_refused(*ports, **case.attributes) is None
 
 
 def _compile(

@@ -31,12 +31,8 @@ def _chained(op_type: str) -> Rule:
 
 def _power(b: Builder, x: Any, exponent: Any) -> Any:
     # Pow is computed with exp and ln, which would make a square inexact.
-    if (
-        isinstance(exponent, np.ndarray)
-        and exponent.ndim <= len(x.shape)
-        and exponent.size == 1
-        and exponent.item() == 2
-    ):
+    is_one_number = isinstance(exponent, np.ndarray) and exponent.size == 1
+    if is_one_number and exponent.ndim <= len(x.shape) and exponent.item() == 2:
         return b.op("Square", x)
     if exponent.dtype == x.dtype:
         return b.op("Pow", x, exponent)
@@ -44,12 +40,9 @@ def _power(b: Builder, x: Any, exponent: Any) -> Any:
 
 
 def _clip(b: Builder, x: Any, low: Any = None, high: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    for op_type, limit in (
-        ("Maximum", low if min is None else min),
-        ("Minimum", high if max is None else max),
-    ):
-        x = x if limit is None else b.op(op_type, x, limit)
-    return x
+    low, high = low if min is None else min, high if max is None else max
+    x = x if low is None else b.op("Maximum", x, low)
+    return x if high is None else b.op("Minimum", x, high)
 
 
 def _reduction(op_type: str) -> Rule:
@@ -63,11 +56,9 @@ def _reduction(op_type: str) -> Rule:
         noop_with_empty_axes: int = 0,
     ) -> Any:
         named = tuple(b.numbers(axes if given is None else given, "axes"))
-        return (
-            x
-            if noop_with_empty_axes and not named
-            else b.op(op_type, x, axes=named, keep_dims=bool(keepdims))
-        )
+        if noop_with_empty_axes and not named:
+            return x
+        return b.op(op_type, x, axes=named, keep_dims=bool(keepdims))
 
     return rule
 

@@ -26,14 +26,10 @@ def _constant(
     value_float: Any = None,
     value_floats: Any = None,
 ) -> Any:
-    for given, dtype in (
-        (value_int, "int64"),
-        (value_ints, "int64"),
-        (value_float, "float32"),
-        (value_floats, "float32"),
-    ):
-        if given is not None:
-            return np.array(given, dtype)
+    if value_int is not None or value_ints is not None:
+        return np.array(value_ints if value_int is None else value_int, "int64")
+    if value_float is not None or value_floats is not None:
+        return np.array(value_floats if value_float is None else value_float, "float32")
     return value.view()
 
 

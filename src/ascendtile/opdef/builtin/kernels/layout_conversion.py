@@ -7,7 +7,7 @@ from ascendtile.hardware import FRACTAL_ROWS
 
 from ... import dims
 from ...dims import Dim
-from ...layouts import as_matrices, c0_of, sizes_of
+from ...layouts import as_panels, c0_of
 from ...specs import Launch, TensorSpec
 from .elementwise import map_windows
 from .strided import Window, strides_of
@@ -64,21 +64,12 @@ def padded_vector(vector: TensorSpec) -> tuple[TensorSpec, Launch]:
     return padded, move_panels(vector, padded, (1, 1, vector.size), 1, pack=True)
 
 
-def _as_panels(spec: TensorSpec) -> tuple[Dim, Dim, Dim, Dim]:
-    """The sizes outside and inside the axis of panels, and the rows and columns without padding."""
-    shape = spec.origin_shape
-    if spec.format == "FRACTAL_NZ":
-        *batch, rows, cols = as_matrices(shape)
-        return math.prod(batch), 1, rows, cols
-    if spec.origin_format == "ND":
-        return 1, 1, shape[1], shape[0]
-    n, c, h, w = sizes_of(shape, spec.origin_format, "NCHW")
-    return (n, 1, h * w, c) if spec.format == "NC1HWC0" else (1, h * w, n, c)
-
-
 def clear_padding(spec: TensorSpec) -> list[Launch]:
     """Write zeros to the padding of a tensor in a heavy format."""
-    c0, (outer, inner, rows, cols) = c0_of(spec.dtype), _as_panels(spec)
+    c0, (outer, inner, rows, cols) = (
+        c0_of(spec.dtype),
+        as_panels(spec.origin_shape, spec.origin_format, spec.format),
+    )
     height = rows if spec.format == "NC1HWC0" else T.ceildiv(rows, FRACTAL_ROWS) * FRACTAL_ROWS
     panels = T.ceildiv(cols, c0)
     strides = strides_of((outer, panels, inner, height, c0))

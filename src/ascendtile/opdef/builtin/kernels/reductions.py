@@ -32,11 +32,8 @@ class ReducedView:
         else:
             self.width = tile_side(inner, TILE_ELEMENTS // 8, align)
             self.step = tile_side(self.length, TILE_ELEMENTS // self.width)
-            self.tile, self.shape, self.totals = (
-                (self.step, self.width),
-                (outer, self.length, inner),
-                (outer, inner),
-            )
+            self.tile = (self.step, self.width)
+            self.shape, self.totals = (outer, self.length, inner), (outer, inner)
             self.grid = (outer, T.ceildiv(inner, self.width))
         self.axis = 1 if self.is_by_row else 0
         self.tasks, self.chunks = math.prod(self.grid), T.ceildiv(self.length, self.step)
