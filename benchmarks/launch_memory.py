@@ -9,7 +9,7 @@ import tilelang.language as T
 from measuring import report
 
 from ascendtile import settings
-from ascendtile.hardware import Core, Memory
+from ascendtile.hardware import Core
 
 blocks = T.symbolic("blocks")
 
@@ -30,7 +30,9 @@ if __name__ == "__main__":
     os.environ["ASCENDTILE_CHECK"] = "off"
     chip = settings.chip()
     cores = {Core.CUBE: chip.cube_cores, Core.VECTOR: chip.vector_cores}
-    on_chip = sum(chip.capacity(memory) * cores[memory.core] for memory in Memory if memory.core)
+    on_chip = sum(
+        chip.capacity(memory) * cores[core] for core in cores for memory in chip.arch.cores[core].memories
+    )
     kernel = tilelang.compile(fill_ub, pass_configs={"ascendtile.loop_over_blocks": False})
     y = np.ones((65535, 2, 8), np.float32)
     before = peak_bytes()

@@ -7,12 +7,12 @@ from itertools import combinations
 from checker_rig import PRELUDE
 from harness import snippet
 
-from ascendtile.hardware import Core, Pipe, has_event
+from ascendtile.hardware import DAV_2201, Core, Pipe
 
 CUBE = 2
 GM_WORDS, UB_WORDS = 1024, 512
 PIPES = ["S", "V", "M", "MTE1", "MTE2", "MTE3", "FIX", "ALL"]
-CUBE_EVENTS = [pair for pair in combinations(Pipe, 2) if has_event(Core.CUBE, *pair)]
+CUBE_EVENTS = [pair for pair in combinations(Pipe, 2) if DAV_2201.has_event(Core.CUBE, *pair)]
 
 # `p` holds an op's arguments, and `gm` is the tensor that the first one picks.
 CALLS = {

@@ -8,10 +8,11 @@ from contextvars import ContextVar
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import variables
 from ascendtile.emulator.checks import CheckLevel, CheckSettings
 from ascendtile.emulator.variables import Choice, Number
-from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Chip, find_chip
+from ascendtile.hardware import DEFAULT_CHIP, Chip, find_chip
 
 DEFAULT_CACHE_MIB = 2048
 TORCH_NUMERICS = "ASCENDTILE_TORCH_NUMERICS"
@@ -59,8 +60,11 @@ def _installed_chip() -> Chip | None:
     """The optimiser sizes a grid by the chip's cores, so it asks a real one which it is."""
     npu = getattr(sys.modules.get("torch_npu"), "npu", None) if device() == "npu" else None
     name = npu.get_device_name() if npu and npu.is_available() and hasattr(npu, "get_device_name") else ""
-    fitting = (chip for chip in CHIPS if name.startswith(chip.name))
-    return max(fitting, key=lambda chip: len(chip.name), default=None)
+    try:
+        return find_chip(name) if name else None
+    except Error:
+        remedy = "if it is an A2 or A3, set ASCENDTILE_CHIP to a chip with as many cores, such as Ascend910B3"
+        raise Error(Kind.CONFIG, f"the installed NPU is an unknown chip, {name!r}", remedy=remedy) from None
 
 
 def threads() -> int:

@@ -227,7 +227,12 @@ def test_misused_host_calls_return_codes_and_warn(demo):
 
 @pytest.mark.parametrize(
     ("chip", "expected"),
-    [("", "Ascend910B3 20 40"), ("910b1", "Ascend910B1 24 48"), ("A3", "Ascend910_93 24 48")],
+    [
+        ("", "Ascend910B3 20 40"),
+        ("Ascend910B", "Ascend910B3 20 40"),
+        ("910b1", "Ascend910B1 24 48"),
+        ("A3", "Ascend910_93 24 48"),
+    ],
 )
 def test_the_environment_overrides_the_chip_of_the_build(demo, chip, expected):
     assert demo.run("./demo", "chip", ASCENDTILE_CHIP=chip).stdout == f"{expected} {192 * 1024 - 256}"

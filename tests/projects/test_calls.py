@@ -192,7 +192,7 @@ OPERATOR(Odd, AICore().AddConfig("ascend910b"); Input("x\\");evil(").DataType({g
         f"{source}:5: error[shape]: `x` lists 1 formats, but `x` lists 2"
     )
     assert "Homeless names no chip" in refusal(find, "Homeless")
-    assert "is for ascendkirin9, whose memory sizes are not known" in refusal(find, "Foreign")
+    assert "is for kirin9, whose memory sizes are not known" in refusal(find, "Foreign")
     assert "is no name for a parameter" in refusal(find, "Odd")
 
 

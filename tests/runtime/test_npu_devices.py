@@ -14,7 +14,7 @@ from ascendtile.device.arrays import Array
 from ascendtile.device.base import Launch
 from ascendtile.device.npu import Npu
 from ascendtile.hardware import DEFAULT_CHIP, find_chip
-from ascendtile.projects.socs import soc_of
+from ascendtile.hardware.names import soc_of
 
 
 @pytest.fixture
@@ -79,6 +79,14 @@ def test_the_installed_chip_has_canns_figures(machine, name, cores, megahertz, l
     chip = settings.chip()
     assert chip is find_chip(name) and soc_of(name) == soc
     assert (chip.cube_cores, chip.megahertz, chip.costs.l2_bytes >> 20) == (cores, megahertz, l2)
+
+
+def test_an_unknown_installed_chip_is_refused_unless_another_is_chosen(machine, monkeypatch):
+    sys.modules["torch_npu"].npu.get_device_name = lambda: "Ascend910B9"
+    with pytest.raises(Error, match="the installed NPU is an unknown chip, 'Ascend910B9'"):
+        settings.chip()
+    monkeypatch.setenv("ASCENDTILE_CHIP", "910B3")
+    assert settings.chip().name == "Ascend910B3"
 
 
 @pytest.mark.parametrize(

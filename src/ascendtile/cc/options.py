@@ -7,7 +7,7 @@ from enum import Enum
 from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import DEFAULT_CHIP, Chip, find_chip
+from ascendtile.hardware import ARCHS, DEFAULT_CHIP, Chip, find_chip
 
 from .dependencies import escape
 
@@ -174,9 +174,10 @@ def _set_long(options: CcOptions, option: str, value: str) -> None:
         if value not in ("npu", "sim", "cpu"):
             raise UsageError(f"--run-mode is npu, sim or cpu, not {value!r}")
         options.preprocessor += ("-DASCENDC_CPU_DEBUG=1", "-D__CCE_KT_TEST__=1") if value == "cpu" else ()
-    elif not re.fullmatch(r"dav-(?:2201|c220(?:-vec|-cube)?)", value):
+    elif not any(value in (arch.name, *arch.other_names) for arch in ARCHS):
+        known = " or ".join(arch.name for arch in ARCHS)
         raise Error(
-            Kind.UNSUPPORTED, f"the emulator is a dav-2201, not a {value}", remedy="build for dav-2201"
+            Kind.UNSUPPORTED, f"the emulator is a {known}, not a {value}", remedy=f"build for {known}"
         )
 
 

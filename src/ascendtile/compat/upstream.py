@@ -6,11 +6,9 @@ from types import ModuleType
 from typing import Any
 
 from ascendtile import settings
+from ascendtile.hardware.names import find_soc
 
 from . import torch_standin
-
-# By a part of the device's name, the most specific first.
-_FAMILIES = {"910_93": "A3", "910C": "A3", "910_95": "A5", "950": "A5", "910": "A2"}
 
 
 def give_torch_an_npu() -> None:
@@ -51,5 +49,6 @@ def determine_platform(platform: str = "auto") -> str:
     npu = getattr(sys.modules.get("torch"), "npu", None)
     if npu is None or settings.chip_name():
         return settings.chip().platform
-    name = npu.get_device_properties(npu.current_device()).name.upper() if npu.is_available() else ""
-    return next((family for mark, family in _FAMILIES.items() if mark in name), "A3")
+    name = npu.get_device_properties(npu.current_device()).name if npu.is_available() else ""
+    soc = find_soc(name)
+    return soc.platform if soc and soc.platform else "A3"

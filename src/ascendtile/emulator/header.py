@@ -13,7 +13,8 @@ from typing import Any
 
 from ascendtile.diagnostics import Kind
 from ascendtile.diagnostics.source import ALLOW_COMMENT
-from ascendtile.hardware import Memory, Pipe
+from ascendtile.hardware import DAV_2201, Memory, Pipe
+from ascendtile.hardware.chips import RESERVED_BYTES
 
 from . import stream, variables
 from .checks import MAX_BLOCKS, RAISED_FROM, CheckLevel, Contents, Severity
@@ -28,6 +29,7 @@ _OPENING = """\
 
 #include <initializer_list>
 
+#include "ascendtile/framework/architecture.h"
 #include "ascendtile/framework/sync.h"
 
 namespace ascendtile {
@@ -58,7 +60,7 @@ def initialiser(value: Any) -> str:
 
 
 def _hardware() -> Iterator[str]:
-    """Kernels need the pipes and memories, so the public headers declare them and this one checks them."""
+    """Kernels need the pipes, memories and macros, so public headers declare them and this checks them."""
     pipes = [*(pipe.name for pipe in Pipe), "ALL"]
     yield from (f"static_assert(PIPE_{name} == {index});" for index, name in enumerate(pipes))
     yield _name_function("pipe_t", pipes)
@@ -67,6 +69,9 @@ def _hardware() -> Iterator[str]:
         yield f"static_assert(int(Space::k{name}) == {index});"
     yield f"static_assert(kSpaceCount == {len(Memory)});"
     yield _name_function("Space", (memory.name for memory in Memory))
+    yield f"constexpr uint32_t kReservedBytes = {RESERVED_BYTES};"
+    for macro, value in DAV_2201.macros.items():
+        yield f"#ifndef ASCENDTILE_FOR_HOST\nstatic_assert({macro} == {value});\n#endif"
 
 
 def _diagnostics() -> Iterator[str]:

@@ -1,15 +1,20 @@
-"""Facts about the chips: memories, pipes, element types, and what their work costs."""
+"""Facts about the chips: architectures, memories, pipes, element types, and what their work costs."""
 
-from .chips import CHIPS, DEFAULT_CHIP, Chip, find_chip
+from .arch import ARCHS, DAV_2201, Arch
+from .chips import CHIPS, DEFAULT_CHIP, Chip
 from .costs import Costs
 from .dtypes import DType, find_dtype
-from .units import BLOCK_BYTES, FRACTAL_ROWS, Core, Memory, Pipe, has_event, is_named_event
+from .names import find_chip
+from .units import BLOCK_BYTES, FRACTAL_ROWS, Core, Memory, Pipe
 
 __all__ = [
+    "ARCHS",
     "BLOCK_BYTES",
     "CHIPS",
+    "DAV_2201",
     "DEFAULT_CHIP",
     "FRACTAL_ROWS",
+    "Arch",
     "Chip",
     "Core",
     "Costs",
@@ -18,6 +23,4 @@ __all__ = [
     "Pipe",
     "find_chip",
     "find_dtype",
-    "has_event",
-    "is_named_event",
 ]

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 
-from ascendtile.diagnostics import Error, Kind
-
+from .arch import DAV_2201, Arch
 from .costs import KIB, MIB, Costs
 from .units import Memory
+
+RESERVED_BYTES = 256
+"""CANN keeps this much at the end of L1, and takes it off the sizes of L1 and UB that it reports."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,8 +15,7 @@ class Chip:
     name: str
     platform: str
     """TileLang's name for the family."""
-    arch: str
-    """BiSheng's `--npu-arch`."""
+    arch: Arch
     cube_cores: int
     vector_cores: int
     megahertz: int
@@ -28,14 +29,14 @@ class Chip:
         return dict(self.memory_bytes)[memory]
 
     def usable(self, memory: Memory) -> int:
-        """Bytes that a kernel's buffers may take: CANN keeps the last 256 of L1."""
-        return self.capacity(memory) - (256 if memory is Memory.L1 else 0)
+        """Bytes that a kernel's buffers may take."""
+        return self.capacity(memory) - (RESERVED_BYTES if memory is Memory.L1 else 0)
 
 
 DEFAULT_CHIP = Chip(
     name="Ascend910B1",
     platform="A2",
-    arch="dav-2201",
+    arch=DAV_2201,
     cube_cores=24,
     vector_cores=48,
     megahertz=1850,
@@ -50,37 +51,32 @@ DEFAULT_CHIP = Chip(
     ),
 )
 
-_AT_1800 = replace(DEFAULT_CHIP, megahertz=1800, assumed=("l2_bytes_per_ns", "hbm_bytes_per_ns"))
+_BANDWIDTHS = ("l2_bytes_per_ns", "hbm_bytes_per_ns")
+_AT_1800 = replace(DEFAULT_CHIP, megahertz=1800, assumed=_BANDWIDTHS)
 _TWENTY_CORES = replace(_AT_1800, cube_cores=20, vector_cores=40)
 _AT_1500 = replace(_TWENTY_CORES, megahertz=1500, costs=Costs(l2_bytes=168 * MIB, l2_bytes_per_ns=4200))
+_910B4 = replace(_AT_1500, costs=replace(_AT_1500.costs, l2_bytes=96 * MIB, hbm_bytes_per_ns=900))
 
 # Cores, clocks and L2's size are from CANN's `platform_config`. Huawei quotes bandwidths only for a family's
-# largest chip; the 910B4 is commonly said to have half the HBM's, and L2's is taken to follow the clock.
+# largest chip. The 910B4 is commonly said to have half of that HBM bandwidth, and L2's bandwidth is taken to
+# follow the clock.
 CHIPS = (
     DEFAULT_CHIP,
     replace(_AT_1800, name="Ascend910B2"),
     replace(_AT_1800, name="Ascend910B2C"),
     replace(_TWENTY_CORES, name="Ascend910B3"),
-    replace(
-        _AT_1500, name="Ascend910B4", costs=replace(_AT_1500.costs, l2_bytes=96 * MIB, hbm_bytes_per_ns=900)
-    ),
+    replace(_910B4, name="Ascend910B4"),
     replace(_AT_1500, name="Ascend910B4-1"),
     # The family's own name stands for its largest chips.
     replace(DEFAULT_CHIP, name="Ascend910_93", platform="A3"),
+    # Its cores and L2 are from public tables of chips. They equal the 910B4's, whose other figures it gets.
+    replace(_910B4, name="Ascend910_9361", platform="A3", assumed=("megahertz", *_BANDWIDTHS)),
     replace(_AT_1500, name="Ascend910_9362", platform="A3"),
+    # Only its cores are known. The rest is the 9362's.
+    replace(_AT_1500, name="Ascend910_9363", platform="A3", assumed=("megahertz", "l2_bytes", *_BANDWIDTHS)),
     replace(_TWENTY_CORES, name="Ascend910_9372", platform="A3"),
     replace(_AT_1800, name="Ascend910_9381", platform="A3"),
     replace(_AT_1800, name="Ascend910_9382", platform="A3"),
     replace(DEFAULT_CHIP, name="Ascend910_9391", platform="A3"),
     replace(DEFAULT_CHIP, name="Ascend910_9392", platform="A3"),
 )
-
-
-def find_chip(name: str) -> Chip:
-    """The chip with this name (`Ascend910B3`, `910b3`), or the first of this family (`A2`)."""
-    wanted = str(name).strip().lower().removeprefix("ascend")
-    for chip in CHIPS:
-        if wanted in (chip.name.lower().removeprefix("ascend"), chip.platform.lower()):
-            return chip
-    known = ", ".join(chip.name for chip in CHIPS)
-    raise Error(Kind.CONFIG, f"unknown chip {name!r}", remedy=f"use one of {known}, A2 or A3")

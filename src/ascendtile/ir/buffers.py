@@ -81,9 +81,7 @@ class Buffer:
     @property
     def bytes(self) -> int:
         """The space that an on-chip buffer takes."""
-        return int(
-            round_up(product(self.stored_shape) * self.dtype.bytes + self.spare, self.memory.alignment)
-        )
+        return int(round_up(product(self.stored_shape) * self.dtype.bytes + self.spare, BLOCK_BYTES))
 
     @property
     def strides(self) -> tuple[Any, ...]:

@@ -3,7 +3,7 @@
 from enum import Enum
 
 from ascendtile.diagnostics import InternalError
-from ascendtile.hardware import Core, Memory
+from ascendtile.hardware import Arch, Core, Memory
 
 from .buffers import Buffer, Load, Ref, Region
 from .exprs import Binary, Var
@@ -35,14 +35,14 @@ class Level(Enum):
     SYNCHRONISED = (Call, Parallel, Fence, Bundle)
 
 
-def verify(kernel: Kernel, level: Level) -> None:
+def verify(kernel: Kernel, level: Level, arch: Arch) -> None:
     scalars = {param for param in kernel.params if isinstance(param, Var)}
-    _Verifier(kernel, level).block(kernel.body, {*scalars, *kernel.symbols, kernel.cid, kernel.vid})
+    _Verifier(kernel, level, arch).block(kernel.body, {*scalars, *kernel.symbols, kernel.cid, kernel.vid})
 
 
 class _Verifier:
-    def __init__(self, kernel: Kernel, level: Level) -> None:
-        self.level = level
+    def __init__(self, kernel: Kernel, level: Level, arch: Arch) -> None:
+        self.level, self.arch = level, arch
         self.tensors = {*kernel.params, *kernel.workspaces}
         self.core: Core | None = None
         self.loops = 0
@@ -74,7 +74,7 @@ class _Verifier:
             return f"{stmt.var.name} is assigned but immutable"
         if self.level is not Level.TILE and (self.core is None) != isinstance(stmt, Scope):
             return "each statement must lie in exactly one core's scope"
-        if isinstance(stmt, Instr) and self.core and stmt.pipe not in self.core.pipes:
+        if isinstance(stmt, Instr) and self.core and stmt.pipe not in self.arch.cores[self.core].pipes:
             return f"the {self.core} core has no pipe {stmt.pipe}"
         return None
 
@@ -97,7 +97,7 @@ class _Verifier:
     def _buffer_problem(self, buffer: Buffer) -> str | None:
         if buffer.memory is Memory.GM and buffer.root not in self.tensors:
             return f"{buffer.name} is in GM but is no parameter"
-        if self.level is not Level.TILE and buffer.memory.core not in (None, self.core):
+        if self.level is not Level.TILE and self.arch.owner(buffer.memory) not in (None, self.core):
             return f"the {self.core} core cannot reach {buffer.name} in {buffer.memory}"
         return None
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import Pipe, is_named_event
+from ascendtile.hardware import ARCHS, Pipe
 
 from .context import builder
 from .values import index
@@ -26,7 +26,7 @@ def _id(value: Any) -> Any:
 
 def _add_flag(wait: bool, src: str, dst: str, flag_id: Any) -> None:
     source, target = _pipe(src), _pipe(dst)
-    if not is_named_event(source, target):
+    if not any(arch.names_event(source, target) for arch in ARCHS):
         raise Error(Kind.ILLEGAL, f"there is no flag from {source} to {target}", remedy="use a barrier")
     builder().add(ir.Flag(wait, source, target, _id(flag_id)))
 

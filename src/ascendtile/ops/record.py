@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import DType, Memory, Pipe
+from ascendtile.hardware import Arch, DType, Memory, Pipe
 from ascendtile.ir import Broadcast, Call, Expr, Mode, Region
 from ascendtile.lazy import cached_property
 
@@ -54,7 +54,7 @@ class Op:
     """What follows `T.`."""
     lower: Callable[..., None]
     """Writes instructions. It adds no sync: the compiler orders them."""
-    pipe: Pipe | Callable[[Call], Pipe | None] | None
+    pipe: Pipe | Callable[[Call, Arch], Pipe] | None
     """The pipe on which hand-written flags expect the op, however many its instructions use."""
     dtypes: tuple[DType, ...] = ()
     """Of the first tile. Empty if the op checks for itself."""
@@ -112,17 +112,19 @@ class Op:
         declared = {name: _MODES.get(role, Mode.READ) for name, role in self.roles.items()}
         return {**declared, **self.effects(call)} if self.effects else declared
 
-    def pipe_of(self, call: Call) -> Pipe | None:
-        return self.pipe(call) if callable(self.pipe) else self.pipe
+    def pipe_of(self, call: Call, arch: Arch) -> Pipe | None:
+        return self.pipe(call, arch) if callable(self.pipe) else self.pipe
 
     def row_operands(self, call: Call) -> tuple[str, ...]:
         if callable(self.rows):
             return self.rows(call) or ()
         return self.param_names if self.rows is Rows.INDEPENDENT else ()
 
-    def check(self, call: Call) -> None:
+    def check(self, call: Call, arch: Arch) -> None:
         regions = [region for region, _ in call.regions()]
         for region in regions:
+            if region.dtype not in arch.dtypes:
+                raise Error(Kind.TYPE, f"{region.name} is {region.dtype}, which {arch.name} does not have")
             if self.memory and region.memory is not self.memory:
                 cause = f"T.{self.name} works in {self.memory}, but {region.name} is in {region.memory}"
                 raise Error(Kind.TYPE, cause, remedy=f"copy it to {self.memory} first")

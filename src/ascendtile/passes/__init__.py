@@ -144,6 +144,6 @@ def _run_passes(kernel: ir.Kernel, context: Context) -> Lowered:
         for run, level in PASSES:
             kernel = run(kernel, context)
             if verify_all or run in (split_cores, insert_sync):
-                ir.verify(kernel, level)
+                ir.verify(kernel, level, context.arch)
             stages.append((run.__name__, kernel))
     return Lowered(tuple(stages), context.options, tuple(context.remarks))

@@ -15,7 +15,7 @@ _REMEDY = "move it out of the branch or loop, or make that the same for both vec
 
 def check_lockstep(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     if any(scope.core is Core.CUBE for scope in ir.find(kernel.body, ir.Scope)):
-        _check_cube_work(kernel)
+        _check_cube_work(kernel, context.arch.cores[Core.VECTOR].per_block)
     if any(map(_is_added_flag, ir.statements(kernel.body))):
         _check_flags(kernel)
     return kernel
@@ -25,10 +25,10 @@ def _is_added_flag(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.SetCross) and stmt.is_automatic
 
 
-def _check_cube_work(kernel: ir.Kernel) -> None:
+def _check_cube_work(kernel: ir.Kernel, vector_cores: int) -> None:
     for branch in ir.find(kernel.body, ir.If):
-        is_taken = [ir.evaluate(branch.condition, {kernel.vid: vid}) for vid in (0, 1)]
-        if all(isinstance(side, bool) for side in is_taken) and is_taken[0] != is_taken[1]:
+        is_taken = [ir.evaluate(branch.condition, {kernel.vid: vid}) for vid in range(vector_cores)]
+        if all(isinstance(side, bool) for side in is_taken) and len(set(is_taken)) > 1:
             for scope in ir.find(branch.otherwise if is_taken[0] else branch.body, ir.Scope):
                 if scope.core is Core.CUBE and any(ir.find(scope, ir.Call)):
                     raise _refusal("the cube core would never do this work, as its `vid` is 0", scope, branch)

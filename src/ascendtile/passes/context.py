@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from ascendtile.diagnostics import Span
+from ascendtile.hardware import Arch
 
 from .options import Options, PassConfigKey
 
@@ -20,6 +21,10 @@ class Remark:
 class Context:
     options: Options
     remarks: list[Remark] = field(default_factory=list)
+
+    @property
+    def arch(self) -> Arch:
+        return self.options.chip.arch
 
     def wants(self, optimisation: PassConfigKey) -> bool:
         return optimisation in self.options.optimisations

@@ -9,7 +9,7 @@ from ascendtile import ir
 from ascendtile.analysis.dead_code import without_dead_code
 from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import Error, Kind, located
-from ascendtile.hardware import Core, Memory, Pipe, has_event
+from ascendtile.hardware import Arch, Core, Memory, Pipe
 from ascendtile.ops import op_of
 
 from .context import Context
@@ -18,20 +18,20 @@ _BOTH = (Core.CUBE, Core.VECTOR)
 
 
 def assign_cores(kernel: ir.Kernel, context: Context) -> ir.Kernel:
-    return kernel.with_body(_Assigner(kernel, context.options.combine).block(kernel.body, None, False))
+    return kernel.with_body(_Assigner(kernel, context).block(kernel.body, None, False))
 
 
-def _needed_core(stmt: ir.Stmt) -> Core | None:
+def _needed_core(stmt: ir.Stmt, arch: Arch) -> Core | None:
     """The only core that can run a statement, if only one can."""
     pipes: set[Pipe | None] = {getattr(stmt, name, None) for name in ("pipe", "source", "target")}
     if isinstance(stmt, ir.Call):
-        op_of(stmt).check(stmt)
-        pipes = {op_of(stmt).pipe_of(stmt)}
+        op_of(stmt).check(stmt, arch)
+        pipes = {op_of(stmt).pipe_of(stmt, arch)}
     memories = {region.memory for region, _ in ir.accesses(stmt)}
     if isinstance(stmt, ir.Call) and memories - {Memory.UB, Memory.GM}:
         return Core.CUBE
-    cores = {memory.core for memory in memories if memory.core}
-    cores |= {core for core in _BOTH if any(p and p not in other_core(core).pipes for p in pipes)}
+    cores = {core for core in map(arch.owner, memories) if core}
+    cores |= {core for core in _BOTH if any(p and p not in arch.cores[other_core(core)].pipes for p in pipes)}
     return cores.pop() if len(cores) == 1 else None
 
 
@@ -40,14 +40,14 @@ def other_core(core: Core) -> Core:
 
 
 class _Assigner:
-    def __init__(self, kernel: ir.Kernel, combine: bool | None) -> None:
-        self.combine = combine
+    def __init__(self, kernel: ir.Kernel, context: Context) -> None:
+        self.combine, self.arch = context.options.combine, context.arch
         self.vector_only = Taint.vector_only(kernel)
         self.needs: dict[ir.Stmt, Core | None] = {}
         for stmt in ir.statements(kernel.body):
             if isinstance(stmt, ir.Bundle) or not ir.blocks_of(stmt):
                 with located(stmt.span or kernel.span):
-                    self.needs[stmt] = _needed_core(stmt)
+                    self.needs[stmt] = _needed_core(stmt, self.arch)
         working = [core for stmt, core in self.needs.items() if core and not isinstance(stmt, ir.Let)]
         self.last = working[0] if working else Core.VECTOR
         self.has_cube_work = Core.CUBE in working
@@ -79,7 +79,9 @@ class _Assigner:
             raise Error(Kind.ILLEGAL, cause, stmt.span, remedy=remedy)
         cores = (only,) if (only := scope or needed) else self._free_choice(stmt, is_steered)
         if isinstance(stmt, ir.Flag):
-            cores = tuple(core for core in cores if has_event(core, stmt.source, stmt.target)) or cores
+            cores = (
+                tuple(core for core in cores if self.arch.has_event(core, stmt.source, stmt.target)) or cores
+            )
         if needed and isinstance(stmt, ir.Call | ir.Store | ir.Bundle):
             self.last = needed
         return cores
@@ -103,7 +105,7 @@ def split_cores(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         body = program_of(kernel.body, core)
         body = without_dead_code(ir.substitute(body, {kernel.vid: 0}) if core is Core.CUBE else body)
         if any(not isinstance(stmt, ir.Barrier) for stmt in body):
-            _check_reach(body, core)
+            _check_reach(body, core, context.arch)
             scopes.append(ir.Scope(core, body, span=kernel.span))
     return kernel.with_body(tuple(scopes))
 
@@ -115,7 +117,7 @@ def program_of(block: ir.Block, core: Core) -> ir.Block:
     return ir.map_statements(block, keep)
 
 
-def _check_reach(body: ir.Block, core: Core) -> None:
+def _check_reach(body: ir.Block, core: Core, arch: Arch) -> None:
     for stmt in ir.statements(body):
         elements = [
             node.buffer for node in ir.walk(stmt, skip_blocks=True) if isinstance(node, ir.Load | ir.Store)
@@ -123,6 +125,6 @@ def _check_reach(body: ir.Block, core: Core) -> None:
         for buffer in (buffer for buffer in elements if buffer.is_fractal):
             cause = f"{buffer.name} is in {buffer.memory}, whose single elements nothing can reach"
             raise Error(Kind.UNSUPPORTED, cause, stmt.span, remedy="copy it to UB")
-        for buffer in (buffer for buffer in elements if buffer.memory.core not in (None, core)):
+        for buffer in (buffer for buffer in elements if arch.owner(buffer.memory) not in (None, core)):
             cause = f"the cube core's work depends on {buffer.name}, which is in the vector cores' UB"
             raise Error(Kind.UNSUPPORTED, cause, stmt.span, remedy="read the value from GM")

@@ -76,7 +76,7 @@ class _Lowerer(GuardedRewriter):
         bound.arguments.update(args)
         with b.collect() as body:
             op.lower(b, *bound.args, **bound.kwargs)
-        pipe = op.pipe_of(call)
+        pipe = op.pipe_of(call, b.chip.arch)
         if b.auto_sync or _is_one_step(tuple(body), pipe):
             b.add(*body)
         else:

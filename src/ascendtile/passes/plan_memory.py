@@ -10,12 +10,10 @@ from dataclasses import dataclass, replace
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import Memory, Pipe
+from ascendtile.hardware import Arch, Memory, Pipe
 
 from .context import Context
 from .options import Options
-
-BANK_PERIOD = 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,14 +27,14 @@ class Life:
     home: Pipe | None = None
     """For scratch under hand-written sync, the pipe whose work it seems to be."""
     phase: int | None = None
-    """What its address should leave, modulo `BANK_PERIOD`."""
+    """What its address should leave, modulo the bank period."""
     drained: float = math.inf
     """The first full barrier after its last use."""
 
-    def first_address(self, lowest: int) -> int:
+    def first_address(self, lowest: int, arch: Arch) -> int:
         if self.phase is None:
-            return int(ir.round_up(lowest, self.buffer.memory.alignment))
-        return lowest + (self.phase - lowest) % BANK_PERIOD
+            return int(ir.round_up(lowest, arch.alignment(self.buffer.memory)))
+        return lowest + (self.phase - lowest) % arch.bank_period
 
     def overlaps(self, other: "Life") -> bool:
         return self.first <= other.last and other.first <= self.last
@@ -98,7 +96,7 @@ def place(lives: Sequence[Life], options: Options) -> dict[ir.Buffer, int] | Non
         attempts.append((sorted(lives, key=lambda life: life.first), may_share, False))
     capacity = options.chip.usable(lives[0].buffer.memory)
     for order, may_share, prefer_fresh in attempts:
-        addresses = _first_fit(order, may_share, capacity if prefer_fresh else 0)
+        addresses = _first_fit(order, may_share, capacity if prefer_fresh else 0, options.chip.arch)
         if all(addresses[life.buffer] + life.bytes <= _limit(life, options) for life in lives):
             return addresses
     return None
@@ -137,22 +135,24 @@ def _sharing_rules(options: Options) -> list[_MayShare]:
     return [scratch, movable, dead] if options.auto_sync else [scratch, fenced, movable, dead]
 
 
-def _first_fit(lives: Sequence[Life], may_share: _MayShare, fresh_below: int) -> dict[ir.Buffer, int]:
+def _first_fit(
+    lives: Sequence[Life], may_share: _MayShare, fresh_below: int, arch: Arch
+) -> dict[ir.Buffer, int]:
     placed = [(life, life.buffer.address) for life in lives if life.buffer.address is not None]
     for life in (life for life in lives if life.buffer.address is None):
-        address = _lowest_gap(life, placed) if fresh_below else 0
+        address = _lowest_gap(life, arch, placed) if fresh_below else 0
         if address + life.bytes > fresh_below:
-            address = _lowest_gap(life, (item for item in placed if not may_share(life, item[0])))
+            address = _lowest_gap(life, arch, (item for item in placed if not may_share(life, item[0])))
         placed.append((life, address))
     return {life.buffer: address for life, address in placed}
 
 
-def _lowest_gap(life: Life, obstacles: Iterable[tuple[Life, int]]) -> int:
-    address = life.first_address(0)
+def _lowest_gap(life: Life, arch: Arch, obstacles: Iterable[tuple[Life, int]]) -> int:
+    address = life.first_address(0, arch)
     for start, end in sorted((start, start + other.bytes) for other, start in obstacles):
         if address + life.bytes <= start:
             break
-        address = max(address, life.first_address(end))
+        address = max(address, life.first_address(end, arch))
     return address
 
 
@@ -160,7 +160,9 @@ def _overflow(lives: Sequence[Life], options: Options) -> Error:
     memory = lives[0].buffer.memory
     count = next(count for count in range(1, len(lives) + 1) if place(lives[:count], options) is None)
     culprit = lives[count - 1].buffer
-    addresses = _first_fit(sorted(lives, key=lambda life: -life.bytes), _sharing_rules(options)[-1], 0)
+    addresses = _first_fit(
+        sorted(lives, key=lambda life: -life.bytes), _sharing_rules(options)[-1], 0, options.chip.arch
+    )
     needed = max(addresses[life.buffer] + life.bytes for life in lives)
     what = "the scratch of this operation" if culprit.scratch else culprit.name
     usable = options.chip.usable(memory)

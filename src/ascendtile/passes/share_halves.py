@@ -14,7 +14,7 @@ from .context import Context
 
 def share_halves(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     def share(stmt: ir.Stmt) -> ir.Stmt:
-        if not (isinstance(stmt, ir.Call) and crosses(stmt)):
+        if not (isinstance(stmt, ir.Call) and crosses(stmt, context.arch)):
             return stmt
         side, other = ("src", "dst") if stmt["src"].memory is Memory.L0C else ("dst", "src")
         tile, part = stmt[side], stmt[other]

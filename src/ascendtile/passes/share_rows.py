@@ -11,9 +11,9 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.analysis.regions import Trips, tensor_access
-from ascendtile.hardware import Core, Memory, Pipe
+from ascendtile.hardware import Arch, Core, Memory, Pipe
 from ascendtile.ops import op_of
-from ascendtile.ops.copies import BETWEEN_CORES, path_of
+from ascendtile.ops.copies import path_of
 
 from .context import Context
 from .liveness import private_buffers
@@ -28,10 +28,12 @@ def share_rows(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     halved = {b for b in ir.buffers_in(kernel.body) if b.memory is Memory.UB and b.shape[0] % 2 == 0}
     private = private_buffers(kernel.body)
     while True:
-        sharer = _Sharer(kernel.vid, halved, private)
+        sharer = _Sharer(kernel.vid, halved, private, context.arch)
         body = sharer(kernel.body)
         if not sharer.needed_whole:
-            return order_vector_cores(kernel.with_body(body), sharer.shared_loops, sharer.first_only)
+            return order_vector_cores(
+                kernel.with_body(body), sharer.shared_loops, sharer.first_only, context.arch
+            )
         halved -= sharer.needed_whole
 
 
@@ -42,9 +44,9 @@ def _is_banded(region: ir.Region) -> bool:
 class _Sharer(ir.Rewriter):
     """One attempt. It notes the buffers that cannot be halved after all."""
 
-    def __init__(self, vid: ir.Var, halved: set[ir.Buffer], private: dict[ir.Stmt, Any]) -> None:
+    def __init__(self, vid: ir.Var, halved: set[ir.Buffer], private: dict[ir.Stmt, Any], arch: Arch) -> None:
         super().__init__()
-        self.vid, self.private = vid, private
+        self.vid, self.private, self.arch = vid, private, arch
         self.halves = {b: replace(b, shape=(b.shape[0] // 2, *b.shape[1:])) for b in halved}
         self.needed_whole: set[ir.Buffer] = set()
         self.split: tuple[ir.For, ir.Var] | None = None
@@ -69,7 +71,7 @@ class _Sharer(ir.Rewriter):
             return False
         inside = list(ir.statements(loop.body))
         declared = {stmt.var for stmt in inside if isinstance(stmt, ir.Let)}
-        if any(_ties_trips(stmt, declared) for stmt in inside):
+        if any(_ties_trips(stmt, declared, self.arch) for stmt in inside):
             return False
         if not _stores_apart(loop):
             return False
@@ -173,12 +175,12 @@ def _stores_apart(loop: ir.For) -> bool:
     return True
 
 
-def _ties_trips(stmt: ir.Stmt, declared: set[ir.Var]) -> bool:
+def _ties_trips(stmt: ir.Stmt, declared: set[ir.Var], arch: Arch) -> bool:
     """Whether a statement needs every trip of its loop to run on each core."""
     if isinstance(stmt, ir.Call):
-        if stmt.op.name == "copy" and path_of(stmt) in BETWEEN_CORES:
+        if stmt.op.name == "copy" and path_of(stmt) in arch.copies_through_gm:
             return stmt["src"].memory is not Memory.UB
-        return any(region.memory.core is Core.CUBE for region, _ in stmt.regions())
+        return any(arch.owner(region.memory) is Core.CUBE for region, _ in stmt.regions())
     if isinstance(stmt, ir.Assign):
         return stmt.var not in declared
     return isinstance(stmt, ir.Break | ir.SetCross | ir.WaitCross | ir.SyncAll)

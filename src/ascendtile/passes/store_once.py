@@ -28,7 +28,7 @@ def store_once(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         first_only = ir.If(ir.equal(kernel.vid, 0), (stmt,), span=stmt.span)
         if users[stmt.buffer.root] == 1:
             return first_only
-        flag_id = meeting_id(kernel)
+        flag_id = meeting_id(kernel, context.arch)
         return meeting(flag_id, stmt), first_only, meeting(flag_id, stmt)
 
     return kernel.with_body(ir.map_statements(kernel.body, once))

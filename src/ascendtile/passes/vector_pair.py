@@ -12,7 +12,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import Core, Memory, Pipe
+from ascendtile.hardware import Arch, Core, Memory, Pipe
 
 from .add_workspaces.crossings import crosses
 from .insert_cross_sync.edges import free_ids
@@ -22,11 +22,11 @@ _Use = tuple[ir.Stmt, ir.Region, ir.Mode]
 
 
 def order_vector_cores(
-    kernel: ir.Kernel, shared_loops: Collection[ir.Stmt], first_only: Collection[ir.Stmt]
+    kernel: ir.Kernel, shared_loops: Collection[ir.Stmt], first_only: Collection[ir.Stmt], arch: Arch
 ) -> ir.Kernel:
     """The cores share the trips of `shared_loops`, and only the first runs the branches `first_only`."""
     uses: dict[ir.Buffer, list[_Use]] = defaultdict(list)
-    for use in _uses(kernel.body, {*shared_loops, *first_only}):
+    for use in _uses(kernel.body, {*shared_loops, *first_only}, arch):
         uses[use[1].buffer.root].append(use)
     contested: set[ir.Stmt] = set()
     for found in uses.values():
@@ -36,7 +36,7 @@ def order_vector_cores(
             contested.update(stmt for stmt, _, _ in found)
     if not contested:
         return kernel
-    flag_id = meeting_id(kernel)
+    flag_id = meeting_id(kernel, arch)
 
     def with_meetings(block: ir.Block) -> ir.Block:
         result: list[ir.Stmt] = []
@@ -48,8 +48,8 @@ def order_vector_cores(
     return kernel.with_body(with_meetings(kernel.body))
 
 
-def meeting_id(kernel: ir.Kernel) -> int:
-    if ids := free_ids(kernel):
+def meeting_id(kernel: ir.Kernel, arch: Arch) -> int:
+    if ids := free_ids(kernel, arch):
         return ids[-1]
     cause = "the two vector cores must wait for each other, but no cross flag is left for that"
     raise Error(Kind.OVERFLOW, cause, kernel.span, remedy="use fewer cross flags, or threads=1")
@@ -62,18 +62,18 @@ def meeting(flag_id: int, before: ir.Stmt) -> ir.Stmt:
     return ir.Scope(Core.VECTOR, b.finish(), span=before.span)
 
 
-def _uses(block: ir.Block, apart: Collection[ir.Stmt]) -> Iterator[_Use]:
+def _uses(block: ir.Block, apart: Collection[ir.Stmt], arch: Arch) -> Iterator[_Use]:
     for stmt in block:
         found = list(ir.accesses(stmt) if stmt in apart else ir.own_accesses(stmt))
         if not any(region.buffer.is_fractal for region, _ in found) or stmt in apart:
             yield from ((stmt, region, mode) for region, mode in found if region.memory is Memory.GM)
         # What goes to L1 passes through GM.
         calls = ir.find(stmt, ir.Call) if stmt in apart or isinstance(stmt, ir.Call) else ()
-        sent = (call["dst"] for call in calls if crosses(call) and call["dst"].memory is Memory.L1)
+        sent = (call["dst"] for call in calls if crosses(call, arch) and call["dst"].memory is Memory.L1)
         yield from ((stmt, region, ir.Mode.WRITE) for region in sent)
         if stmt not in apart and not (isinstance(stmt, ir.Scope) and stmt.core is Core.CUBE):
             for inner in ir.blocks_of(stmt):
-                yield from _uses(inner, apart)
+                yield from _uses(inner, apart, arch)
 
 
 def _ownership(stmt: ir.Stmt, region: ir.Region, kernel: ir.Kernel) -> Any:

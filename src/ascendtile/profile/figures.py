@@ -212,7 +212,7 @@ class Figures:
             prefix = PREFIXES[core]
             metrics[f"{TOTALS[core]}_time(us)"] = times.active_us
             metrics[f"{prefix}_total_cycles"] = round(times.active_us * times.count * self.chip.megahertz)
-            for pipe in (pipe for pipe in COLUMNS if pipe in core.pipes):
+            for pipe in (pipe for pipe in COLUMNS if pipe in self.chip.arch.cores[core].pipes):
                 metrics[f"{prefix}_{COLUMNS[pipe]}_time(us)"] = times.busy_us[pipe]
                 metrics[f"{prefix}_{COLUMNS[pipe]}_ratio"] = times.ratio(pipe)
         return metrics

@@ -55,7 +55,7 @@ def pipe_rows(figures: Figures) -> Iterator[tuple[str, float, float | None]]:
     """The stem of each `msprof` column, its time, and its ratio."""
     for core, times in _working(figures).items():
         yield TOTALS[core], times.active_us, None
-        for pipe in (pipe for pipe in COLUMNS if pipe in core.pipes):
+        for pipe in (pipe for pipe in COLUMNS if pipe in figures.chip.arch.cores[core].pipes):
             yield f"{PREFIXES[core]}_{COLUMNS[pipe]}", times.busy_us[pipe], times.ratio(pipe)
 
 

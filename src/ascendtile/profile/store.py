@@ -43,7 +43,10 @@ def _describe_chip(chip: Chip) -> Json:
     if chip in CHIPS:
         return {"chip": chip.name}
     memories = {memory.name: size for memory, size in chip.memory_bytes}
-    return {"chip": chip.name, "chip_figures": {**asdict(chip), "memory_bytes": memories}}
+    return {
+        "chip": chip.name,
+        "chip_figures": {**asdict(chip), "arch": chip.arch.name, "memory_bytes": memories},
+    }
 
 
 def _read_chip(record: Json) -> Chip:

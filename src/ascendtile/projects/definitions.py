@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.hardware.names import soc_of
 from ascendtile.lazy import cached_property
 from ascendtile.opdef.info import Attribute, Combination, Entry, Form, Port, Presence, Prototype
 from ascendtile.opdef.info.naming import IDENTIFIER, ascendc_name
 
 from . import attributes, codes, wire
-from .socs import soc_of
 
 MAX_COMBINATIONS = 4096
 # These are indexed by the values of `ops::Option` and `ops::FollowType`.

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Note
+from ascendtile.hardware.names import soc_of
 
 from .cmake import MAYBE, Command, is_doubtful, plain
-from .socs import soc_of
 
 _FOR_OPERATORS = ("add_ops_compile_options", "npu_op_kernel_options")
 _FOR_KERNELS = re.compile(r"ascendc_(?:compile_(?:definitions|options)|include_directories)")

@@ -74,7 +74,7 @@ class NpuToolchain:
     def build(self, source: str, chip: Chip, flags: Sequence[str] = ()) -> Path:
         """A shared library from Ascend C that includes no headers but CANN's and the system's."""
         arguments = [
-            f"--npu-arch={chip.arch}",
+            f"--npu-arch={chip.arch.name}",
             *_FLAGS,
             *flags,
             *(f"-I{self.cann / folder}" for folder in _INCLUDE_DIRS),

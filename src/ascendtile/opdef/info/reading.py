@@ -8,6 +8,7 @@ from pathlib import Path
 from ascendtile.diagnostics import Error, Kind, Note, Span, warn
 from ascendtile.diagnostics.reading import read_text
 from ascendtile.diagnostics.wording import printable
+from ascendtile.hardware.names import SOC_NAME, match_soc
 
 from ..findings import FileFindings, Findings
 from .checks import check_entry
@@ -17,7 +18,7 @@ from .json_format import parse_json
 from .sections import Section
 from .spelling import to_entry
 
-_SOC = re.compile(r"(?:aic-)?((?:ascend|kirin|hi)\d\w*)(?:-ops-info.*)?\Z", re.IGNORECASE)
+_SOC = re.compile(rf"(?:aic-)?({SOC_NAME})(?:-ops-info.*)?\Z", re.IGNORECASE)
 _CONFIG_FOLDERS = ("op_info_cfg", "config")
 # Builds leave copies of a project's files in these.
 _SKIPPED_FOLDERS = ("build", "build_out", "__pycache__", "testcases")
@@ -91,7 +92,7 @@ def merged(entries: Iterable[Entry], findings: Findings) -> list[Entry]:
     return list(kept.values())
 
 
-def soc_of(file: Path) -> str | None:
+def _soc_of_file(file: Path) -> str | None:
     """The SoC that a file's folder or name gives; None if it serves all."""
     matches = (_SOC.match(name) for name in (file.parent.name, file.stem))
     return next((match[1].lower() for match in matches if match), None)
@@ -104,7 +105,7 @@ def files_by_soc(root: Path) -> dict[str | None, list[Path]]:
         folders[:] = sorted(name for name in folders if name not in _SKIPPED_FOLDERS and name[0] != ".")
         for file in (Path(folder, name) for name in sorted(names)):
             if _is_info_file(file, root):
-                found.setdefault(soc_of(file), []).append(file)
+                found.setdefault(_soc_of_file(file), []).append(file)
     return found
 
 
@@ -115,17 +116,8 @@ def _is_info_file(file: Path, root: Path) -> bool:
     if suffix == ".json":
         return "ops-info" in file.name or "op_info_cfg" in file.parts
     return suffix == ".ini" and (
-        not folders or bool(soc_of(file)) or any(map(file.parts.count, _CONFIG_FOLDERS))
+        not folders or bool(_soc_of_file(file)) or any(map(file.parts.count, _CONFIG_FOLDERS))
     )
-
-
-def match_soc(wanted: str, known: Iterable[str | None]) -> str | None:
-    """The SoC that serves a chip: `Ascend910B3` and `910b` both give `ascend910b`."""
-    name = wanted.strip().lower()
-    name = f"ascend{name}" if name[:1].isdigit() else name
-    families = (name, re.sub(r"(?<=[a-z])\d(-\d)?\Z", "", name), re.sub(r"(?<=_93)\d+\Z", "", name))
-    known = list(known)
-    return next((family for family in families if family in known), None)
 
 
 def info_files(path: Path, soc: str | None) -> list[Path]:

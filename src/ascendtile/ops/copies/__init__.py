@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import BLOCK_BYTES, Memory, Pipe
+from ascendtile.hardware import BLOCK_BYTES, Arch, Memory, Pipe
 from ascendtile.hardware.dtypes import I8, I16, I32
 from ascendtile.ir import Call, Mode, Region, Value, product, proves, show
 
@@ -19,30 +19,18 @@ from .geometry import check_whole_shapes, resolve_points
 
 GM, UB, L1, L0A, L0B, L0C = Memory.GM, Memory.UB, Memory.L1, Memory.L0A, Memory.L0B, Memory.L0C
 
-_PIPES = {
-    (GM, UB): Pipe.MTE2,
-    (UB, GM): Pipe.MTE3,
-    (UB, UB): Pipe.V,
-    (GM, L1): Pipe.MTE2,
-    (L1, L0A): Pipe.MTE1,
-    (L1, L0B): Pipe.MTE1,
-    (L0C, GM): Pipe.FIX,
-}
-BETWEEN_CORES = frozenset({(L0C, UB), (UB, L1)})
-"""Paths that the compiler makes from two copies and a workspace."""
-
 
 def path_of(call: Call) -> tuple[Memory, Memory]:
     return call["src"].memory, call["dst"].memory
 
 
-def _pipe(call: Call) -> Pipe:
+def _pipe(call: Call, arch: Arch) -> Pipe:
     source, target = path = path_of(call)
-    if path not in _PIPES:
-        onward = [str(end) for start, end in (*_PIPES, *sorted(BETWEEN_CORES, key=str)) if start is source]
+    if path not in arch.copy_pipes:
+        onward = [str(end) for start, end in (*arch.copy_pipes, *arch.copies_through_gm) if start is source]
         remedy = f"from {source}, data can go to {', '.join(onward)}" if onward else ""
         raise Error(Kind.UNSUPPORTED, f"the chip has no copy from {source} to {target}", remedy=remedy)
-    return _PIPES[path]
+    return arch.copy_pipes[path]
 
 
 def _copy_effects(call: Call) -> Mapping[str, Mode]:
@@ -142,13 +130,13 @@ def _leading(larger: Region, smaller: Region) -> Region:
     return first_elements(larger, smaller.size)
 
 
-def _atomic_pipe(call: Call) -> Pipe:
+def _atomic_pipe(call: Call, arch: Arch) -> Pipe:
     if path_of(call) not in ((UB, GM), (L0C, GM)):
         source, target = path_of(call)
         raise Error(
             Kind.UNSUPPORTED, f"an atomic add goes from UB or L0C to GM, not from {source} to {target}"
         )
-    return _pipe(call)
+    return _pipe(call, arch)
 
 
 @op(

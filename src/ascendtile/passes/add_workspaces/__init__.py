@@ -16,7 +16,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import Error, Kind, Note
-from ascendtile.hardware import Core, Memory
+from ascendtile.hardware import Arch, Core, Memory
 from ascendtile.ops import OPS
 
 from ..context import Context
@@ -41,9 +41,9 @@ class _Edits:
 
 
 def add_workspaces(kernel: ir.Kernel, context: Context) -> ir.Kernel:
-    kernel = _without_unread_copies(kernel)
+    kernel = _without_unread_copies(kernel, context.arch)
     groups: dict[tuple[ir.Buffer, ir.Stmt], list[Crossing]] = defaultdict(list)
-    for crossing in crossings_of(kernel):
+    for crossing in crossings_of(kernel, context.arch):
         # Pieces that are spliced into L1 share a workspace, and arrive together.
         together = crossing.arrival[-1] if crossing.to_cube else crossing.copy
         groups[crossing.copy["dst"].buffer, together].append(crossing)
@@ -54,9 +54,9 @@ def add_workspaces(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     return replace(kernel, body=router.edits.apply(kernel.body), workspaces=tuple(added)) if added else kernel
 
 
-def _without_unread_copies(kernel: ir.Kernel) -> ir.Kernel:
+def _without_unread_copies(kernel: ir.Kernel, arch: Arch) -> ir.Kernel:
     """They have no use to arrive before, and at their own place a core might wait in vain."""
-    copies = [call for call in ir.find(kernel.body, ir.Call) if crosses(call)]
+    copies = [call for call in ir.find(kernel.body, ir.Call) if crosses(call, arch)]
     if not copies:
         return kernel
     read = {region.buffer.root for region, mode in ir.accesses(kernel.body) if mode is not ir.Mode.WRITE}
@@ -70,7 +70,7 @@ class _Router:
     def __init__(self, kernel: ir.Kernel, auto_sync: bool) -> None:
         self.kernel, self.auto_sync = kernel, auto_sync
         self.edits = _Edits({}, defaultdict(list), defaultdict(list))
-        self.vector_cores = 1 if kernel.threads == 1 else 2
+        self.vector_cores = kernel.vector_cores
 
     def to_vector(self, crossing: Crossing) -> ir.Buffer:
         copy, src = crossing.copy, expanded(crossing.copy["src"])

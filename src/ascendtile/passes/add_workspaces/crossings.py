@@ -8,8 +8,8 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.analysis.uniformity import Taint
 from ascendtile.analysis.value_numbering import ValueNumbering
-from ascendtile.hardware import Memory
-from ascendtile.ops.copies import BETWEEN_CORES, path_of
+from ascendtile.hardware import Arch, Memory
+from ascendtile.ops.copies import path_of
 
 from .hulls import hull
 
@@ -53,8 +53,8 @@ def paths_in(block: ir.Block, outer: Path = ()) -> Iterator[Path]:
             yield from paths_in(inner, (*outer, stmt))
 
 
-def crosses(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.Call) and stmt.op.name == "copy" and path_of(stmt) in BETWEEN_CORES
+def crosses(stmt: ir.Stmt, arch: Arch) -> bool:
+    return isinstance(stmt, ir.Call) and stmt.op.name == "copy" and path_of(stmt) in arch.copies_through_gm
 
 
 def expanded(region: ir.Region) -> ir.Region:
@@ -70,31 +70,33 @@ def known_at(path: Path, kernel: ir.Kernel) -> set[ir.Var]:
     return {kernel.cid, *kernel.symbols, *scalars, *counters}
 
 
-def crossings_of(kernel: ir.Kernel) -> Iterator[Crossing]:
+def crossings_of(kernel: ir.Kernel, arch: Arch) -> Iterator[Crossing]:
     paths = list(paths_in(kernel.body))
     for at, path in enumerate(paths):
-        if isinstance(copy := path[-1], ir.Call) and crosses(copy):
-            crossing = Crossing(path, copy, _cube_place(path, kernel))
-            yield _anchored(crossing, paths[:at], paths[at + 1 :], kernel) or crossing
+        if isinstance(copy := path[-1], ir.Call) and crosses(copy, arch):
+            crossing = Crossing(path, copy, _cube_place(path, kernel, arch))
+            yield _anchored(crossing, paths[:at], paths[at + 1 :], kernel, arch) or crossing
 
 
-def _cube_place(path: Path, kernel: ir.Kernel) -> ir.Stmt:
+def _cube_place(path: Path, kernel: ir.Kernel, arch: Arch) -> ir.Stmt:
     """The copy, or else the outermost statement around it that only the vector cores can follow."""
     steering = Taint.vector_only(kernel)
     for stmt in (stmt for stmt in path[:-1] if steering.reaches(stmt)):
-        others = (call for call in ir.find(stmt, ir.Call) if not crosses(call))
+        others = (call for call in ir.find(stmt, ir.Call) if not crosses(call, arch))
         if not any(buffer.is_fractal for call in others for buffer in ir.buffers_in(call)):
             return stmt
     return path[-1]
 
 
-def _anchored(own: Crossing, earlier: list[Path], later: list[Path], kernel: ir.Kernel) -> Crossing | None:
+def _anchored(
+    own: Crossing, earlier: list[Path], later: list[Path], kernel: ir.Kernel, arch: Arch
+) -> Crossing | None:
     """The crossing with its data arriving just before it is first needed, if it can."""
-    if not (use := _first_use(own.copy["dst"].buffer.root, earlier, later)):
+    if not (use := _first_use(own.copy["dst"].buffer.root, earlier, later, arch)):
         return None
     path, is_early = own.path, use in earlier
     shared = next(depth for depth, (a, b) in enumerate(zip(path, use, strict=False)) if a is not b)
-    are_loops = _is_one_cores_loop(path[shared]) and _is_one_cores_loop(use[shared])
+    are_loops = _is_one_cores_loop(path[shared], arch) and _is_one_cores_loop(use[shared], arch)
     is_scoped = any(isinstance(stmt, ir.Scope) for stmt in path[shared : None if are_loops else shared + 1])
     if not (is_early or _leads_to(path[: shared + 1], use[shared], kernel)):
         return None
@@ -113,22 +115,25 @@ def _anchored(own: Crossing, earlier: list[Path], later: list[Path], kernel: ir.
     return found if is_sure and depends_only_on(known, found.operand("src"), found.operand("dst")) else None
 
 
-def _is_one_cores_loop(stmt: ir.Stmt) -> bool:
+def _is_one_cores_loop(stmt: ir.Stmt, arch: Arch) -> bool:
     """A loop with work for both kinds of core is run by both at its own place, beside no other."""
     if not isinstance(stmt, ir.For):
         return False
-    work = (inner for inner in ir.statements(stmt) if not crosses(inner))
-    return len({region.memory.core for inner in work for region, _ in ir.own_accesses(inner)} - {None}) < 2
+    work = (inner for inner in ir.statements(stmt) if not crosses(inner, arch))
+    return (
+        len({arch.owner(region.memory) for inner in work for region, _ in ir.own_accesses(inner)} - {None})
+        < 2
+    )
 
 
-def _first_use(buffer: ir.Buffer, earlier: list[Path], later: list[Path]) -> Path | None:
+def _first_use(buffer: ir.Buffer, earlier: list[Path], later: list[Path], arch: Arch) -> Path | None:
     def uses(other: Path) -> bool:
-        is_piece = crosses(other[-1]) and buffer.memory is Memory.L1
+        is_piece = crosses(other[-1], arch) and buffer.memory is Memory.L1
         return any(region.buffer.root is buffer for region, _ in ir.own_accesses(other[-1])) and not is_piece
 
     before = [other for other in earlier if uses(other)]
     # A use that comes first, with nothing else to feed it, is waiting for this copy.
-    feeders = [other for other in earlier if crosses(other[-1]) and buffer in ir.buffers_in(other[-1])]
+    feeders = [other for other in earlier if crosses(other[-1], arch) and buffer in ir.buffers_in(other[-1])]
     is_fed = bool(before and feeders) and earlier.index(feeders[0]) <= earlier.index(before[0])
     is_waiting = before and not is_fed and _only_reads(before[0][-1], buffer)
     is_starved = is_waiting and not feeders and all(_only_reads(other[-1], buffer) for other in before)

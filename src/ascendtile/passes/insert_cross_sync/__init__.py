@@ -29,13 +29,13 @@ def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     kernel = kernel.with_body(ir.map_statements(kernel.body, lambda stmt: _tested_first(stmt, written)))
     programs = {core: without_dead_code(program_of(kernel.body, core)) for core in Core}
     shared = set(ir.buffers_in(programs[Core.CUBE])) & set(ir.buffers_in(programs[Core.VECTOR]))
-    edges, numbering = Edges(kernel), ValueNumbering(kernel.body)
+    edges, numbering = Edges(kernel, context.arch), ValueNumbering(kernel.body)
     for tensor in sorted(shared & written, key=lambda buffer: buffer.serial):
         is_hidden = tensor in kernel.workspaces
         if tensor.memory is not Memory.GM or not (is_hidden or context.options.cross_sync):
             continue
         if is_hidden or not _is_handed_over(tensor, programs):
-            sites = {core: sites_of(kernel, core, programs[core], tensor) for core in Core}
+            sites = {core: sites_of(kernel, core, programs[core], tensor, context.arch) for core in Core}
             starts_empty = is_hidden or tensor in context.options.workspaces
             merger = Merger(starts_empty, numbering, not starts_empty and is_named_workspace(tensor))
             TensorOrder(edges, not is_hidden, merger).order(sites)

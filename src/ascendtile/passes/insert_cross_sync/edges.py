@@ -4,25 +4,23 @@ from collections import defaultdict
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import Core, Pipe
+from ascendtile.hardware import Arch, Core, Pipe
 
 from ..cores import other_core
 
-# The rest belong to SyncAll.
-_IDS = range(11)
 
-
-def free_ids(kernel: ir.Kernel) -> list[int]:
+def free_ids(kernel: ir.Kernel, arch: Arch) -> list[int]:
     used = [ir.bounds(s.id) for s in ir.statements(kernel.body) if isinstance(s, ir.SetCross | ir.WaitCross)]
-    return [n for n in _IDS if not any(low <= n <= high for low, high in used)]
+    return [n for n in arch.cross_flag_ids if not any(low <= n <= high for low, high in used)]
 
 
 class Edges:
-    def __init__(self, kernel: ir.Kernel) -> None:
+    def __init__(self, kernel: ir.Kernel, arch: Arch) -> None:
+        self.arch = arch
         self._before: dict[ir.Stmt, list[ir.Stmt]] = defaultdict(list)
         self._after: dict[ir.Stmt, list[ir.Stmt]] = defaultdict(list)
         self._drains: dict[ir.Stmt, list[ir.Stmt]] = defaultdict(list)
-        free = free_ids(kernel)
+        free = free_ids(kernel, arch)
         # Each direction has its own counters. From opposite ends, they share a number only if they must.
         self._free = {Core.CUBE: free[::-1], Core.VECTOR: free}
 

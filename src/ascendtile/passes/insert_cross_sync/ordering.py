@@ -13,7 +13,6 @@ from .edges import Edges
 from .sites import Merger, Site, Step
 
 # A flag's counter holds 15, so a core that nothing else holds back may lead by only so many trips.
-_MAX_COUNT = 15
 _MAX_LEAD = 8
 
 _Unit = tuple[Core, Pipe]
@@ -154,7 +153,9 @@ class _Block:
                         known[source, access.pipe] = at - gap * count
                         self._carry(source, access.pipe, at, position, loops[target], gap)
         # The flag that holds one core back may let the other run ahead in its turn.
-        while self.place.runs > _MAX_COUNT and (leader := next(filter(self._is_unchecked, Core), None)):
+        while self.place.runs > self.edges.arch.cross_flag_capacity and (
+            leader := next(filter(self._is_unchecked, Core), None)
+        ):
             self._throttle(loops, leader)
 
     def _carry(self, source: Core, pipe: Pipe, at: int, position: int, loop: ir.Stmt, gap: int) -> None:

@@ -10,10 +10,8 @@ from ascendtile import ir
 from ascendtile.analysis.regions import Access, Trips, substituted, tensor_access
 from ascendtile.analysis.value_numbering import ValueNumbering
 from ascendtile.diagnostics import Error, Kind, Note
-from ascendtile.hardware import Core, Pipe
+from ascendtile.hardware import Arch, Core, Pipe
 from ascendtile.ops import op_of
-
-_LINE_BYTES = 64
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -39,16 +37,17 @@ class Site:
         return replace(self, accesses=accesses, blocks=blocks)
 
 
-def sites_of(kernel: ir.Kernel, core: Core, program: ir.Block, tensor: ir.Buffer) -> list[Site]:
+def sites_of(kernel: ir.Kernel, core: Core, program: ir.Block, tensor: ir.Buffer, arch: Arch) -> list[Site]:
     live = set(ir.statements(program))
     positions = {stmt: position for position, stmt in enumerate(ir.statements(kernel.body))}
 
     def own(stmt: ir.Stmt) -> list[Access]:
         tiles = [region for region, _ in stmt.regions()] if isinstance(stmt, ir.Call) else []
-        pipe = op_of(stmt).pipe_of(stmt) if isinstance(stmt, ir.Call) else None
+        pipe = op_of(stmt).pipe_of(stmt, arch) if isinstance(stmt, ir.Call) else None
         found = ((region, mode) for region, mode in ir.own_accesses(stmt) if region.buffer.root is tensor)
         return [
-            tensor_access(pipe, r, mode) if pipe and r in tiles else _scalar(r, mode) for r, mode in found
+            tensor_access(pipe, r, mode) if pipe and r in tiles else _scalar(r, mode, arch)
+            for r, mode in found
         ]
 
     def project(block: ir.Block) -> list[Site]:
@@ -71,9 +70,9 @@ def sites_of(kernel: ir.Kernel, core: Core, program: ir.Block, tensor: ir.Buffer
     return project(kernel.body)
 
 
-def _scalar(element: ir.Region, mode: ir.Mode) -> Access:
+def _scalar(element: ir.Region, mode: ir.Mode, arch: Arch) -> Access:
     """A store writes back its whole line of the data cache."""
-    reach = 0 if mode is ir.Mode.READ else _LINE_BYTES // element.dtype.bytes - 1
+    reach = 0 if mode is ir.Mode.READ else arch.cache_line_bytes // element.dtype.bytes - 1
     return tensor_access(Pipe.S, element.with_axis(-1, element.starts[-1] - reach, 2 * reach + 1), mode)
 
 

@@ -22,10 +22,10 @@ def insert_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     scopes = []
     for scope in kernel.body:
         assert isinstance(scope, ir.Scope)
-        synchroniser = Synchroniser(kernel, scope.core, kernel.addresses)
+        synchroniser = Synchroniser(kernel, context.arch.cores[scope.core], kernel.addresses)
         if context.options.auto_sync:
             body = synchroniser.program(scope.body)
         else:
             body = synchroniser.bundles(scope.body)
-        scopes.append(replace(scope, body=assign_ids(body, scope.core)))
+        scopes.append(replace(scope, body=assign_ids(body, scope.core, context.arch)))
     return kernel.with_body(tuple(scopes))

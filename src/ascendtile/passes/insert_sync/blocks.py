@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from ascendtile import ir
 from ascendtile.analysis.regions import Access, Trips, instruction_accesses, variables
-from ascendtile.hardware import Core, Pipe
+from ascendtile.hardware import Memory, Pipe
+from ascendtile.hardware.arch import CoreKind
 
 from .channels import Channel, Signal
 from .schedule import Schedule, Unit
@@ -15,7 +16,7 @@ _SHORT_LOOP = 3
 
 
 class Synchroniser:
-    def __init__(self, kernel: ir.Kernel, core: Core, addresses: Mapping[ir.Buffer, int]) -> None:
+    def __init__(self, kernel: ir.Kernel, core: CoreKind, addresses: Mapping[ir.Buffer, int]) -> None:
         self.core, self.addresses, self.params = core, addresses, set(kernel.params)
         self.shared = _written_tensors(kernel)
         """What a hand-written cross flag may hand over."""
@@ -159,4 +160,4 @@ def _written_tensors(kernel: ir.Kernel) -> list[ir.Buffer]:
         for node in ir.walk(kernel.body)
         if isinstance(node, ir.Store) or (isinstance(node, ir.Ref) and node.mode is not ir.Mode.READ)
     )
-    return [buffer for buffer in dict.fromkeys(written) if buffer.memory.core is None]
+    return [buffer for buffer in dict.fromkeys(written) if buffer.memory is Memory.GM]

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 
 from ascendtile import ir
 from ascendtile.analysis.regions import Access, Trips
-from ascendtile.hardware import Core, Pipe, has_event
+from ascendtile.hardware import Pipe
+from ascendtile.hardware.arch import CoreKind
 
 from .channels import Channel, Signal
 
@@ -38,7 +39,7 @@ def _needs_order(earlier: Access, later: Access) -> bool:
 
 
 class Schedule:
-    def __init__(self, units: list[Unit], core: Core, has_break: bool) -> None:
+    def __init__(self, units: list[Unit], core: CoreKind, has_break: bool) -> None:
         self.units, self.core = units, core
         self.has_break = has_break
         """A `Break` could come between a set and its wait, so they must stand together."""
@@ -113,7 +114,7 @@ class Schedule:
         return -math.inf
 
     def _order(self, source: Pipe, at: int, target: Pipe, position: int) -> None:
-        if source is target or self.has_break or not has_event(self.core, source, target):
+        if source is target or self.has_break or (source, target) not in self.core.events:
             self._order_in_place(source, target, position)
             return
         channel = Channel(source, target)
@@ -134,7 +135,7 @@ class Schedule:
         if source is target:
             if source is not Pipe.S:
                 self.before[position].append(ir.Barrier(source, span=span))
-        elif has_event(self.core, source, target):
+        elif (source, target) in self.core.events:
             self.before[position].append(ir.Fence(source, target, span=span))
         else:
             self.before[position].append(ir.Barrier(None, span=span))
@@ -191,7 +192,7 @@ class Schedule:
         return latest
 
     def _carry(self, source: Pipe, at: int, target: Pipe, position: int, trips: Trips) -> list[Channel]:
-        if source is target or self.has_break or not has_event(self.core, source, target):
+        if source is target or self.has_break or (source, target) not in self.core.events:
             self._order_in_place(source, target, position)
             return []
         count = len(self.units)

@@ -28,7 +28,7 @@ def mask_tails(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     if not any(map(_may_choose, ir.statements(kernel.body))):
         return kernel
     b = ir.Builder(kernel.span)
-    ends = Ends(b, Origins(kernel), kernel.body)
+    ends = Ends(b, Origins(kernel, context.arch), kernel.body)
     masks = Masks(ends, kernel.body, context.options.auto_sync)
     b.add(*_Follower(ends, masks).block(kernel.body))
     return kernel.with_body(without_dead_code(b.finish())) if masks.are_needed else kernel

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ascendtile import ir
 from ascendtile.analysis.facts import Facts
 from ascendtile.analysis.uniformity import Taint
-from ascendtile.hardware import Core, Memory
+from ascendtile.hardware import Arch, Core, Memory
 
 from ..add_workspaces.crossings import crossings_of
 from .flows import Flow, Flows, Operand
@@ -38,13 +38,13 @@ def any_uneven(origins: Iterable[Origin]) -> Any:
 
 
 class Origins:
-    def __init__(self, kernel: ir.Kernel) -> None:
+    def __init__(self, kernel: ir.Kernel, arch: Arch) -> None:
         self.data = Taint(kernel.body, lambda node: isinstance(node, ir.Load), by_control=False)
         self.all_flows = Flows(kernel.body)
         self.flows: dict[ir.Stmt, list[Flow]] = {}
         """Those into on-chip tiles, as far as their ends can be followed."""
         self.places: dict[ir.Region, list[int]] = {}
-        self.unfollowed = _unfollowed(kernel)
+        self.unfollowed = _unfollowed(kernel, arch)
         self._found: dict[tuple[ir.Buffer, int], set[Origin]] = defaultdict(set)
         for stmt, facts in _with_facts(kernel.body, Facts().given(kernel.cid < kernel.blocks)):
             on_chip = (flow for flow in self.all_flows.of(stmt) if flow.dst.memory is not Memory.GM)
@@ -141,8 +141,8 @@ def _with_facts(block: ir.Block, facts: Facts) -> Iterator[tuple[ir.Stmt, Facts]
             yield from _with_facts(inner, known)
 
 
-def _unfollowed(kernel: ir.Kernel) -> set[ir.Buffer]:
+def _unfollowed(kernel: ir.Kernel, arch: Arch) -> set[ir.Buffer]:
     """The buffers that another core fills, unless both cores run the same statements in the same order."""
     is_scoped = any(scope.core is Core.CUBE for scope in ir.find(kernel.body, ir.Scope))
-    crossings = crossings_of(kernel)
+    crossings = crossings_of(kernel, arch)
     return {it.copy["dst"].buffer.root for it in crossings if it.is_apart or it.to_cube or is_scoped}

@@ -13,7 +13,7 @@ from ascendtile.hardware import Memory, Pipe
 
 from ..context import Context
 from ..options import PassConfigKey
-from ..plan_memory import BANK_PERIOD, lifetimes, place
+from ..plan_memory import lifetimes, place
 
 # What a loop of unknown length counts as.
 _MAX_TRIPS = 64
@@ -24,14 +24,14 @@ def avoid_bank_conflicts(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     if not context.wants(PassConfigKey.AVOID_BANK_CONFLICTS):
         return kernel
     rivals: _Rivals = defaultdict(Counter)
-    _weigh(kernel.body, 1, rivals)
+    _weigh(kernel.body, 1, rivals, context.arch.bank_period)
     if not rivals:
         return kernel
     phases: dict[ir.Buffer, int] = {}
     for buffer in sorted(rivals, key=lambda buffer: (-rivals[buffer].total(), buffer.serial)):
         costs = {
             phase: sum(w for other, w in rivals[buffer].items() if phases.get(other) == phase)
-            for phase in (0, BANK_PERIOD // 2)
+            for phase in (0, context.arch.bank_period // 2)
         }
         phases[buffer] = min(costs, key=costs.__getitem__)
     lives = [
@@ -55,12 +55,10 @@ def _sharing(addresses: dict[ir.Buffer, int]) -> int:
     return sum(a[0] < b[1] and b[0] < a[1] for a, b in combinations(spans, 2))
 
 
-def _weigh(block: ir.Block, runs: int, rivals: _Rivals) -> None:
+def _weigh(block: ir.Block, runs: int, rivals: _Rivals, period: int) -> None:
     for stmt in block:
         if isinstance(stmt, ir.Instr) and stmt.pipe is Pipe.V:
-            refs = [
-                ref for ref in stmt.args if isinstance(ref, ir.Ref) and ref.buffer.root.bytes >= BANK_PERIOD
-            ]
+            refs = [ref for ref in stmt.args if isinstance(ref, ir.Ref) and ref.buffer.root.bytes >= period]
             for a, b in combinations(refs, 2):
                 if a.buffer.root is not b.buffer.root:
                     # Two reads clash in any bank of a group, but a read and a write only in the same bank.
@@ -69,4 +67,4 @@ def _weigh(block: ir.Block, runs: int, rivals: _Rivals) -> None:
                     rivals[b.buffer.root][a.buffer.root] += weight
         trips = int(min(ir.bounds(stmt.extent)[1], _MAX_TRIPS)) if isinstance(stmt, ir.For) else 1
         for inner in ir.blocks_of(stmt):
-            _weigh(inner, runs * trips, rivals)
+            _weigh(inner, runs * trips, rivals, period)

@@ -20,18 +20,18 @@ _MAX_INLINED_NODES = 64
 
 
 def vectorise(kernel: ir.Kernel, context: Context) -> ir.Kernel:
-    return kernel.with_body(_block(kernel.body, context.options.auto_sync))
+    return kernel.with_body(_block(kernel.body, context))
 
 
-def _block(block: ir.Block, auto_sync: bool) -> ir.Block:
+def _block(block: ir.Block, context: Context) -> ir.Block:
     result: list[ir.Stmt] = []
     for stmt in block:
         if isinstance(stmt, ir.Parallel):
             assert stmt.span
             with located(stmt.span):
-                result += _loop(_squeezed(_merged(stmt)), auto_sync)
+                result += _loop(_squeezed(_merged(stmt)), context)
         else:
-            result.append(ir.map_blocks(stmt, lambda inner: _block(inner, auto_sync)))
+            result.append(ir.map_blocks(stmt, lambda inner: _block(inner, context)))
     return tuple(result)
 
 
@@ -55,7 +55,7 @@ def _squeezed(loop: ir.Parallel) -> ir.Parallel:
     return replace(loop, extents=(loop.extents[1 - lost],), vars=(loop.vars[1 - lost],), body=body)
 
 
-def _loop(loop: ir.Parallel, auto_sync: bool) -> ir.Block:
+def _loop(loop: ir.Parallel, context: Context) -> ir.Block:
     b = ir.Builder(loop.span)
     domain = Domain(loop.vars, loop.extents)
     if _is_elementwise(loop.body, set(loop.vars)):
@@ -63,10 +63,12 @@ def _loop(loop: ir.Parallel, auto_sync: bool) -> ir.Block:
         _Statements(b, domain, written).block(loop.body)
     else:
         with domain.scalar_loops(b) as values:
-            b.add(*_block(ir.substitute(loop.body, values), auto_sync))
+            b.add(*_block(ir.substitute(loop.body, values), context))
     body = b.finish()
-    is_vector_work = {buffer.memory.core for buffer in ir.buffers_in(body)} - {None} == {Core.VECTOR}
-    if auto_sync or not is_vector_work or (len(body) == 1 and isinstance(body[0], ir.Call)):
+    is_vector_work = {context.arch.owner(buffer.memory) for buffer in ir.buffers_in(body)} - {None} == {
+        Core.VECTOR
+    }
+    if context.options.auto_sync or not is_vector_work or (len(body) == 1 and isinstance(body[0], ir.Call)):
         return body
     # Hand-written flags take the whole loop for work on the vector pipe.
     return (ir.Bundle(Pipe.V, body, span=loop.span),)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span, warn
 from ascendtile.diagnostics.reading import read_code
 from ascendtile.hardware.dtypes import find_dtype
+from ascendtile.hardware.names import FIRST_GENERATION, find_soc
 
 from .layouts import ArrayOf, Layout, Scalar, Struct
 from .scanning import Source, mask
@@ -37,7 +38,6 @@ _LINE_MARKER = re.compile(r"^# \d.*", re.MULTILINE)
 _SCOPES = re.compile(r"\bnamespace\s+([\w:\s]+)\{|[{}]")
 _MACRO = re.compile(r"\b(GET_TILING_DATA\w*|COPY_TILING_WITH_\w+|REGISTER_\w*TILING\w*|TILING_KEY_LIST)\b")
 _EXPANDED_MACRO = re.compile(rf"ascendtile::(?:tiling\b|HostTilingKey)|{_OWN_DEFAULT}")
-_FIRST_GENERATION = re.compile(r"(?:ascend)?910(?:a|pro[ab]|premiuma)?|dav-(?:1001|c100)", re.IGNORECASE)
 # Every kernel has these already.
 _LIBRARY_STRUCTS = {
     f"{call}Tiling"
@@ -204,7 +204,7 @@ def _declare(layout: Layout, name: str) -> str:
 
 def refuse_first_generation(chip: str, path: Path) -> None:
     """Raise if `chip` names an Atlas training chip from before the A2, at the first macro that it lacks."""
-    if not _FIRST_GENERATION.fullmatch(chip.strip()):
+    if find_soc(chip) is not FIRST_GENERATION:
         return
     text = read_code(path)
     macro = _MACRO.search(mask(text))

@@ -20,11 +20,10 @@ void PlatformAscendC::GetCoreMemSize(const CoreMemType& memory, uint64_t& bytes,
   // By `CoreMemType`. GM stands for those of which the chip's record has no size.
   static constexpr Space kSpaces[] = {Space::kL0A, Space::kL0B, Space::kL0C, Space::kL1, Space::kGm,
                                       Space::kUb,  Space::kGm,  Space::kFb,  Space::kBt, Space::kGm};
-  constexpr uint32_t kKeptByCann = 256;
   const Space space = kSpaces[int(memory)];
   bytes = CurrentChip().chip.bytes[int(space)];
-  if (space == Space::kL1) bytes -= kKeptByCann;
-  if (space == Space::kUb) bytes -= kKeptByCann + reservedUb_;
+  if (space == Space::kL1) bytes -= kReservedBytes;
+  if (space == Space::kUb) bytes -= kReservedBytes + reservedUb_;
   if (space == Space::kGm) Raise({Fault::kUnsupported, {site, "the emulator knows no size for L2 or HBM"}});
 }
 

@@ -4,6 +4,7 @@
 
 #include <cctype>
 #include <cstdlib>
+#include <cstring>
 
 #include "cann/host/reporting.h"
 
@@ -67,8 +68,7 @@ const NamedChip& CurrentChip() {
   if (wanted.empty()) return build->chips[0];
   std::string known;
   for (const NamedChip* chip = build->chips; chip != build->chips + build->chipCount; ++chip) {
-    const std::string name = Lowered(chip->name);
-    if (name == wanted || name == "ascend" + wanted || Lowered(chip->platform) == wanted) return *chip;
+    if (std::strstr(chip->spellings, (" " + wanted + " ").c_str())) return *chip;
     known += (known.empty() ? "one of " : ", ") + std::string(chip->name);
   }
   Refuse(variables::kChip.name, known);

@@ -7,7 +7,7 @@ namespace ascendtile {
 
 struct NamedChip {
   const char* name;
-  const char* platform;
+  const char* spellings;  // The names that it answers to, in lower case, each between two spaces.
   Chip chip;
 };
 
