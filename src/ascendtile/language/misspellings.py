@@ -1,9 +1,9 @@
 """The error for a name that `T` lacks."""
 
-import difflib
 from collections.abc import Iterable
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.wording import did_you_mean
 
 
 class UnknownName(Error, AttributeError):
@@ -13,6 +13,5 @@ class UnknownName(Error, AttributeError):
 def unknown_name(prefix: str, name: str, known: Iterable[str]) -> UnknownName:
     if name.startswith("shmem_"):
         return UnknownName(Kind.UNSUPPORTED, f"{prefix}{name} needs several chips, which are not supported")
-    close = difflib.get_close_matches(name, [word for word in known if not word.startswith("_")], 1)
-    remedy = f"did you mean {prefix}{close[0]}?" if close else ""
+    remedy = did_you_mean(name, (word for word in known if not word.startswith("_")), prefix + "{}")
     return UnknownName(Kind.NAME, f"there is no {prefix}{name}", remedy=remedy)

@@ -7,6 +7,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, Span, located, shallow
+from ascendtile.diagnostics.wording import count
 from ascendtile.hardware import find_dtype
 from ascendtile.hardware.dtypes import BOOL
 
@@ -228,9 +229,7 @@ class Parser:
     def _loop(self, node: ast.For, loop: loops.Loop) -> None:
         targets = node.target.elts if isinstance(node.target, ast.Tuple | ast.List) else [node.target]
         if len(targets) != loop.axes or not all(isinstance(target, ast.Name) for target in targets):
-            raise Error(
-                Kind.SYNTAX, f"this loop needs {loop.axes} name{'s' * (loop.axes != 1)} to count with"
-            )
+            raise Error(Kind.SYNTAX, f"this loop needs {count(loop.axes, 'name')} to count with")
         names = [ast.unparse(target) for target in targets]
         if not loop.is_empty:
             with loop.open(names) as counters, self._loop_body(node, loop.repeats, loop.trips == 1):

@@ -1,6 +1,5 @@
 """The switches of a compilation, and what each means when it is left out."""
 
-import difflib
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple, TypeGuard
 
 from ascendtile import ir
 from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
+from ascendtile.diagnostics.wording import did_you_mean
 from ascendtile.hardware import Chip
 
 
@@ -88,9 +88,7 @@ def read_configs(configs: Mapping[Any, Any] | None) -> dict[PassConfigKey, bool]
     for key, value in (configs or {}).items():
         name = str(getattr(key, "value", key))
         if name not in known:
-            remedy = "".join(
-                f"did you mean {close!r}?" for close in difflib.get_close_matches(name, known, 1)
-            )
+            remedy = did_you_mean(name, known, "{!r}")
             warn(Diagnostic(Kind.CONFIG, f"the pass config {name!r} is unknown, and ignored", remedy=remedy))
         elif value not in (True, False):
             raise Error(Kind.CONFIG, f"the pass config {name} is {value!r}, not True or False")

@@ -20,7 +20,7 @@ EVENT = np.dtype(
         ("count", "u4"),
     ]
 )
-"""`TraceEvent` of `emulator/src/timing/ledger.h`."""
+"""The layout of the emulator's `TraceEvent`."""
 
 COLUMNS = {
     Pipe.M: "mac",
