@@ -21,6 +21,7 @@ lacks is refused when it runs. [Ascend C programs](ascendc-programs.md#limits) n
 """
 # By the start of a header's path; the first that fits applies.
 SECTIONS = {
+    "ascendtile/core.h": "Tensors, memory, copies and sync",
     "ascendtile/framework/": "Tensors, memory, copies and sync",
     "ascendtile/vector/": "The vector unit",
     "ascendtile/cube/": "The cube core",
@@ -119,9 +120,8 @@ def render() -> str:
         kinds["Calls"] -= types  # A using-declaration does not say which it names.
         lists = (f"{kind}: `{'`, `'.join(sorted(names))}`" for kind, names in sorted(kinds.items()) if names)
         rows[title].append(f"| {purpose(header)} | {'<br>'.join(lists)} |\n")
-    tables = (
-        f"\n## {title}\n\n| Topic | Names |\n|---|---|\n{''.join(rows[title])}" for title in SECTIONS.values()
-    )
+    titles = dict.fromkeys(SECTIONS.values())
+    tables = (f"\n## {title}\n\n| Topic | Names |\n|---|---|\n{''.join(rows[title])}" for title in titles)
     return INTRODUCTION + "".join(tables)
 
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Kind
 from ascendtile.diagnostics.source import ALLOW_COMMENT
-from ascendtile.hardware import DAV_2201, Memory, Pipe
+from ascendtile.hardware import DAV_2201, Arch, Memory, Pipe
 from ascendtile.hardware.chips import RESERVED_BYTES
 
 from . import stream, variables
@@ -29,8 +29,8 @@ _OPENING = """\
 
 #include <initializer_list>
 
+#include "ascendtile/core.h"
 #include "ascendtile/framework/architecture.h"
-#include "ascendtile/framework/sync.h"
 
 namespace ascendtile {
 """
@@ -47,7 +47,9 @@ _SCALARS = {
 
 @cache
 def render() -> str:
-    return "\n".join([_OPENING, *_hardware(), *_diagnostics(), *_launch(), *_variables(), "}\n"])
+    return "\n".join(
+        [_OPENING, *_hardware(), _core_kinds(DAV_2201), *_diagnostics(), *_launch(), *_variables(), "}\n"]
+    )
 
 
 def initialiser(value: Any) -> str:
@@ -72,6 +74,26 @@ def _hardware() -> Iterator[str]:
     yield f"constexpr uint32_t kReservedBytes = {RESERVED_BYTES};"
     for macro, value in DAV_2201.macros.items():
         yield f"#ifndef ASCENDTILE_FOR_HOST\nstatic_assert({macro} == {value});\n#endif"
+
+
+def _core_kinds(arch: Arch) -> str:
+    """The table of `CoreKind`, which `include/ascendtile/core.h` defines."""
+    rows = tuple(
+        (
+            str(core),
+            index,
+            kind.per_block,
+            _bits(pipe in kind.pipes for pipe in Pipe),
+            _bits(memory in kind.memories for memory in Memory),
+            tuple(_bits((source, target) in kind.events for target in Pipe) for source in Pipe),
+        )
+        for index, (core, kind) in enumerate(arch.cores.items())
+    )
+    return f"inline constexpr CoreKind kCoreKinds[] = {initialiser(rows)};"
+
+
+def _bits(values: Iterable[bool]) -> int:
+    return sum(1 << position for position, value in enumerate(values) if value)
 
 
 def _diagnostics() -> Iterator[str]:

@@ -1,14 +1,12 @@
 #include "checker/checker.h"
 
-#include "ascendtile/framework/cache.h"
 #include "checker/data_cache.h"
-#include "checker/modes.h"
 #include "machine/block.h"
 
 namespace ascendtile {
 
 BlockChecker::BlockChecker(SharedChecks& shared, Findings& findings)
-    : shared_(shared), ordering_(shared.grid, shared.vectorCores), log_(ordering_) {
+    : shared_(shared), ordering_(shared.grid, shared.shape), log_(ordering_) {
   cores_.reserve(kCoresPerBlock);
   for (int core = 0; core < kCoresPerBlock; ++core) {
     cores_.push_back({LocalRaces(findings),
@@ -19,7 +17,7 @@ BlockChecker::BlockChecker(SharedChecks& shared, Findings& findings)
   }
 }
 
-void BlockChecker::Start(int32_t block) {
+void BlockChecker::OnBlockStart(int32_t block) {
   ordering_.Start(block);
   finished_ = 0;
   for (CoreChecks& core : cores_) {
@@ -33,8 +31,18 @@ void BlockChecker::Start(int32_t block) {
   }
 }
 
+void BlockChecker::OnDefer(const Core& core, const Instruction& instruction, IssueNote& note) {
+  Issue(core, instruction, note.As<Ticket>());
+}
+
+void BlockChecker::OnExecute(Core& core, const Instruction& instruction, IssueNote* note) {
+  Ticket issuedNow;
+  if (!note) Issue(core, instruction, issuedNow);
+  Run(core, instruction, note ? note->As<Ticket>() : issuedNow);
+}
+
 void BlockChecker::Issue(const Core& core, const Instruction& instruction, Ticket& ticket) {
-  ordering_.Issue(CoreIndex(core.identity()), instruction.pipe, ticket);
+  ordering_.Issue(core.identity().index, instruction.pipe, ticket);
   if (instruction.kind == Kind::kWork) {
     ChecksOf(core).overruns.Issue(core, instruction);
   } else {
@@ -45,7 +53,7 @@ void BlockChecker::Issue(const Core& core, const Instruction& instruction, Ticke
 void BlockChecker::Run(Core& core, const Instruction& instruction, const Ticket& ticket) {
   const bool mayOvertake = instruction.kind == Kind::kWork && instruction.pipe != PIPE_S;
   if (mayOvertake && shared_.stream.checks.randomSchedule) return WorkOutOfTurn(core, instruction, ticket);
-  const Agent agent = ordering_.Begin(CoreIndex(core.identity()), instruction, ticket);
+  const Agent agent = ordering_.Begin(core.identity().index, instruction, ticket);
   switch (instruction.kind) {
     case Kind::kWork:
       return Work(core, instruction, agent, ticket.serial);
@@ -64,7 +72,7 @@ void BlockChecker::Run(Core& core, const Instruction& instruction, const Ticket&
 
 // Earlier work of the pipe may be still to come, and must not profit from what was known at this issue.
 void BlockChecker::WorkOutOfTurn(Core& core, const Instruction& instruction, const Ticket& ticket) {
-  const int index = CoreIndex(core.identity());
+  const int index = core.identity().index;
   const Clock before = ordering_.ClockOf(AgentOf(index, instruction.pipe));
   const Agent agent = ordering_.Begin(index, instruction, ticket);
   const Clock begun = ordering_.ClockOf(agent);
@@ -74,14 +82,14 @@ void BlockChecker::WorkOutOfTurn(Core& core, const Instruction& instruction, con
 
 void BlockChecker::LogCacheCall(Core& core, const Instruction& call, uint32_t serial) {
   if (!(ChecksOf(core).usesCache |= call.traits & kPreloadsCache)) return;
-  const Agent agent = AgentOf(CoreIndex(core.identity()), PIPE_S);
+  const Agent agent = AgentOf(core.identity().index, PIPE_S);
   log_.AddCacheCall({core, call, nullptr, ordering_.ClockOf(agent), agent, ordering_.Open(agent), serial});
 }
 
 // For a flush that is no instruction of the kernel's own. No poll of an earlier store vouches for it.
 void BlockChecker::FlushEntireCache(Core& core, const char* name) {
   if (!ChecksOf(core).usesCache) return;
-  const int index = CoreIndex(core.identity());
+  const int index = core.identity().index;
   Instruction flush(name, PIPE_S, {});
   flush.SetParams(CacheFlush{0, true});
   ordering_.Release(AgentOf(index, PIPE_S));
@@ -89,12 +97,15 @@ void BlockChecker::FlushEntireCache(Core& core, const char* name) {
   ordering_.AwaitScalarStores(index);
 }
 
-void BlockChecker::NotePrint(Core& core) { FlushEntireCache(core, "printf"); }
+// A crash may have come in the middle of a store, with the lock held.
+void BlockChecker::OnPause() {
+  storeLock_ = {};
+  log_.Settle();
+}
 
-void BlockChecker::Finish(Core& core) {
+void BlockChecker::OnCoreEnd(Core& core) {
   FlushEntireCache(core, GmLog::kKernelEnd);
   ChecksOf(core).flags.Finish(core);
-  ReportModesLeftSet(core);
   if (++finished_ < core.block().cores().size()) return;
   for (const auto& each : core.block().cores()) ChecksOf(*each).flags.FinishBlock(*each);
 }
@@ -149,7 +160,7 @@ void BlockChecker::ApplyToGm(const Step& step) {
     if (access.operand.space == Space::kGm && shared_.mayChange[access.region])
       Log(step, access, spans, look);
   });
-  Unlock();
+  storeLock_ = {};
 }
 
 // By convention the source comes last. A raw pointer's load is the kernel's own, and cannot be steered.
@@ -205,7 +216,7 @@ void BlockChecker::Log(const Step& step, const Access& access, const Spans& span
   log_.Add(step, access, plainStore ? HashSpans(access.host, spans) : 0, learns);
 }
 
-LaunchChecker::LaunchChecker(const Stream& stream, int vectorCores) : shared_{stream, vectorCores} {
+LaunchChecker::LaunchChecker(const Stream& stream, BlockShape shape) : shared_{stream, shape} {
   shared_.hasSignals = std::vector<std::atomic<bool>>(stream.regionCount);
   const Region *const begin = stream.regions, *const end = begin + stream.regionCount;
   for (const Region* region = begin; region != end; ++region) {

@@ -16,7 +16,7 @@ namespace ascendtile {
 // What the checkers of all blocks share.
 struct SharedChecks {
   const Stream& stream;
-  int vectorCores;
+  BlockShape shape;
   GridOrdering grid = {};
   Mailboxes mailboxes = {};
   WrittenGm written = {};
@@ -26,24 +26,22 @@ struct SharedChecks {
 };
 
 // Checks one block at a time, on the thread that runs it.
-class BlockChecker {
+class BlockChecker final : public ExecutionObserver {
  public:
   BlockChecker(SharedChecks& shared, Findings& findings);
-  void Start(int32_t block);
 
-  // In program order.
-  void Issue(const Core& core, const Instruction& instruction, Ticket& ticket);
-  // In the order of execution. Has the core apply the instruction.
-  void Run(Core& core, const Instruction& instruction, const Ticket& ticket);
-  void Finish(Core& core);
+  void OnBlockStart(int32_t block) override;
+  void OnDefer(const Core& core, const Instruction& instruction, IssueNote& note) override;
+  void OnExecute(Core& core, const Instruction& instruction, IssueNote* note) override;
+  uint8_t OnBufferMade(const Core& core, Space space, uint64_t address, uint64_t bytes, Site site) override {
+    return ChecksOf(core).overruns.Add({space, address, bytes, site});
+  }
+  void OnBufferFreed(const Core& core, uint8_t number) override { ChecksOf(core).overruns.Remove(number); }
   // CANN flushes the data cache after each thing that it prints.
-  void NotePrint(Core& core);
-  // After a crash, which may have come in the middle of a store.
-  void Unlock() { storeLock_ = {}; }
-  // When a core gives up its thread.
-  void Pause() { Unlock(), log_.Settle(); }
+  void OnPrint(Core& core) override { FlushEntireCache(core, "printf"); }
+  void OnPause() override;
+  void OnCoreEnd(Core& core) override;
 
-  Overruns& OverrunsOf(const Core& core) { return ChecksOf(core).overruns; }
   const GmLog& log() const { return log_; }
   const std::vector<DroppedTail>& droppedTails() const { return droppedTails_; }
   const UsedIds& usedIds() const { return usedIds_; }
@@ -58,8 +56,10 @@ class BlockChecker {
     bool usesCache = false;
     LostBytes lost = {};
   };
-  CoreChecks& ChecksOf(const Core& core) { return cores_[CoreIndex(core.identity())]; }
+  CoreChecks& ChecksOf(const Core& core) { return cores_[core.identity().index]; }
 
+  void Issue(const Core& core, const Instruction& instruction, Ticket& ticket);
+  void Run(Core& core, const Instruction& instruction, const Ticket& ticket);
   void Work(Core& core, const Instruction& instruction, Agent agent, uint32_t serial);
   void WorkOutOfTurn(Core& core, const Instruction& instruction, const Ticket& ticket);
   void LogCacheCall(Core& core, const Instruction& call, uint32_t serial);
@@ -83,7 +83,7 @@ class BlockChecker {
 
 class LaunchChecker {
  public:
-  LaunchChecker(const Stream& stream, int vectorCores);
+  LaunchChecker(const Stream& stream, BlockShape shape);
   // The checker lasts as long as this one.
   BlockChecker& AddBlockChecker(Findings& findings);
   // Adds what can be found only when all blocks have run.

@@ -10,14 +10,34 @@ namespace ascendtile {
 
 // A pipe of one of a block's cores.
 using Agent = uint8_t;
-constexpr int kVectorAgents = 4, kCubeAgents = 6, kAgents = 2 * kVectorAgents + kCubeAgents;
 
-inline int CoreIndex(Agent agent) { return std::min(agent / kVectorAgents, kCube); }
-inline Agent AgentOf(int core, pipe_t pipe) {
-  // S and ALL, then MTE2 and MTE3, and then V or else M, MTE1 and FIX.
-  static constexpr Agent kPlaces[] = {0, 3, 3, 4, 1, 2, 5, 0};
-  return kVectorAgents * core + kPlaces[pipe];
+// The agents of a core are numbered in a row, from its scalar pipe on.
+constexpr int AgentsOfCore(int core) { return __builtin_popcount(KindOfCore(core).pipes); }
+constexpr int FirstAgent(int core) {
+  int first = 0;
+  while (core--) first += AgentsOfCore(core);
+  return first;
 }
+constexpr int kAgents = FirstAgent(kCoresPerBlock);
+
+struct AgentTable {
+  constexpr AgentTable() {
+    for (int core = 0, next = 0; core < kCoresPerBlock; ++core) {
+      for (int pipe = 0; pipe <= PIPE_ALL; ++pipe) {
+        const bool isOwnAgent = KindOfCore(core).pipes >> pipe & 1;
+        agents[core][pipe] = isOwnAgent ? next++ : FirstAgent(core);
+        cores[agents[core][pipe]] = core;
+      }
+    }
+  }
+
+  Agent agents[kCoresPerBlock][PIPE_ALL + 1] = {};  // The scalar pipe does the work of PIPE_ALL.
+  uint8_t cores[kAgents] = {};
+};
+inline constexpr AgentTable kAgentTable;
+
+inline int CoreIndex(Agent agent) { return kAgentTable.cores[agent]; }
+inline Agent AgentOf(int core, pipe_t pipe) { return kAgentTable.agents[core][pipe]; }
 
 // A pipe's work is cut into epochs, numbered from 1, wherever something could wait for it. A clock holds
 // the last epoch of each agent that is known to have finished.

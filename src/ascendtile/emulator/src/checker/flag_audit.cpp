@@ -50,7 +50,7 @@ void FlagAudit::IssueWithin(const Core& core, const Instruction& instruction) {
                      "use ids 0 to 5; each pair of pipes has its own"};
     });
   } else if (flag.id == kAutoSyncId && (flag.source == PIPE_S || flag.target == PIPE_S) && !byLibrary &&
-             !core.identity().isCube && core.stream().checks.autoSync) {
+             core.Has(PIPE_V) && core.stream().checks.autoSync) {
     Add(core, "id", instruction.site, {}, [&] {
       return Wording{"flag " + Name(flag) + " is reserved for the sync that BiSheng adds", "",
                      "use ids 0 to 5"};

@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "ascendtile/framework/cache.h"
-
 namespace ascendtile {
 namespace {
 

@@ -219,9 +219,8 @@ bool GmAccess::Precedes(const GmAccess& later) const {
 }
 
 Party GmAccess::ToParty() const {
-  const bool isCube = core() == kCube;
-  return {form->site,   form->name, form->pipe, form->mode, {isCube, block, 0, isCube ? 0 : core(), 0},
-          entry->serial};
+  const CoreIdentity identity{&KindOfCore(core()), core(), block, 0, SubBlockOfCore(core()), 0};
+  return {form->site, form->name, form->pipe, form->mode, identity, entry->serial};
 }
 
 void FindGmRaces(const std::vector<const GmLog*>& logs, const Stream& stream, const Intervals<bool>& signals,

@@ -2,19 +2,15 @@
 
 #include <cmath>
 
-#include "instructions/losses.h"
-#include "instructions/simd.h"
-
 namespace ascendtile {
 namespace {
 
 // An infinity or a NaN gives the same here as on the chip.
-void ListOutside(const Access& src, Domain domain, Spans& spans) {
+void ListOutside(const Access& src, const LossParams& params, Spans& spans) {
   const int64_t size = Bytes(src.operand.dtype);
   for (int64_t at = 0; at < int64_t(src.pattern.run); at += size) {
-    const float value =
-        size == 2 ? float(simd::LoadRaw<half>(src.host + at)) : simd::LoadRaw<float>(src.host + at);
-    if (!std::isfinite(value) || (value >= domain.low && value <= domain.high)) continue;
+    const float value = params.load(src.host + at);
+    if (!std::isfinite(value) || (value >= params.domain.low && value <= params.domain.high)) continue;
     if (spans.empty() || spans.back().end != at) spans.push_back({at, at});
     spans.back().end += size;
   }
@@ -28,7 +24,7 @@ struct Fate {
 // Whether a write can be how the kernel moves the tail. What the same core wrote there before, in a large
 // piece, is what the tail was to replace. Another core's sum is no part of this core's.
 bool StandsIn(const DroppedTail& tail, const GmLog::Form& form, const GmLog::Entry& entry, int32_t block) {
-  const bool sameCore = block == tail.copy.core.block && CoreIndex(form.agent) == CoreIndex(tail.copy.core);
+  const bool sameCore = block == tail.copy.core.block && CoreIndex(form.agent) == tail.copy.core.index;
   if (!sameCore) return tail.copy.mode != Mode::kAtomic;
   return entry.serial > tail.copy.serial || (form.pattern.run <= kBlockBytes && form.mode == tail.copy.mode);
 }
@@ -80,7 +76,7 @@ void LostBytes::Add(const Step& step, Unwritten& unwritten, std::vector<DroppedT
       lost_ = step.spans[0];
       break;
     case LossParams::kOutsideDomain:
-      ListOutside(src, params.domain, lost_);
+      ListOutside(src, params, lost_);
       return unwritten.LoseWritten(step, lost_, *params.loss);
     case LossParams::kUncopied:
       if (dst.operand.space != Space::kGm) {

@@ -11,18 +11,18 @@ bool IsScalar(Agent agent) { return agent == AgentOf(CoreIndex(agent), PIPE_S); 
 
 }  // namespace
 
-void GridOrdering::Arrive(bool isCube, int id, uint32_t round, const Horizon& known) {
+void GridOrdering::Arrive(const CoreKind& kind, int id, uint32_t round, const Horizon& known) {
   const std::lock_guard lock(mutex_);
-  Rounds& rounds = rounds_[{isCube, id}];
+  Rounds& rounds = rounds_[{kind.index, id}];
   const uint32_t at = rounds.PositionOf(round);
   if (rounds.known.size() == at) rounds.known.emplace_back();
   rounds.known[at] = rounds.known[at].Joined(known);
   if (rounds.known.size() > kRoundsKept) rounds.known.pop_front(), ++rounds.first;
 }
 
-Horizon GridOrdering::Round(bool isCube, int id, uint32_t round) {
+Horizon GridOrdering::Round(const CoreKind& kind, int id, uint32_t round) {
   const std::lock_guard lock(mutex_);
-  const Rounds& rounds = rounds_[{isCube, id}];
+  const Rounds& rounds = rounds_[{kind.index, id}];
   const uint32_t at = rounds.PositionOf(round);
   return at < rounds.known.size() ? rounds.known[at] : Horizon();
 }
@@ -85,7 +85,7 @@ void Ordering::Drain(Agent agent, int pipes) {
 void Ordering::Synchronise(Agent agent, const Instruction& instruction) {
   const int core = CoreIndex(agent);
   if (instruction.kind == Kind::kBarrier)
-    return Drain(agent, instruction.pipe != PIPE_ALL ? 1 : core == kCube ? kCubeAgents : kVectorAgents);
+    return Drain(agent, instruction.pipe == PIPE_ALL ? AgentsOfCore(core) : 1);
   Sets& sets = flags_[core][instruction.flag];
   if (instruction.kind == Kind::kSetFlag) return sets.push_back(Release(agent));
   clocks_[agent].Join(sets.front());
@@ -131,35 +131,39 @@ bool Ordering::Deliver(int core, int id, const Signal& signal) {
   return HasRoom(core, counter, signal.clock);
 }
 
-bool Ordering::DeliverHalf(int core, int id, int sender, const Signal& signal) {
-  if (vectorCores_ == 1) return Deliver(core, id, signal);
-  Backlog<Signal>(&halves)[2] = CounterOf(core, id).halves;
-  if (halves[!sender].empty()) {
-    halves[sender].push_back(signal);
-    return true;
+// The flag arrives once every core of the sender's kind has set it.
+bool Ordering::DeliverPart(int core, int id, int sender, const Signal& signal) {
+  const CoreKind& kind = KindOfCore(sender);
+  if (shape_.Of(kind) == 1) return Deliver(core, id, signal);
+  Backlog<Signal>* const partial = CounterOf(core, id).partial;
+  Backlog<Signal>*const first = partial + CoreIndex(kind, 0), *const last = first + shape_.Of(kind);
+  partial[sender].push_back(signal);
+  if (std::any_of(first, last, [](const Backlog<Signal>& sets) { return sets.empty(); })) return true;
+  Signal all{};
+  for (Backlog<Signal>* sets = first; sets != last; ++sets) {
+    all.clock.Join(sets->front().clock);
+    all.horizon = all.horizon.Joined(sets->front().horizon);
+    sets->pop_front();
   }
-  Signal both = std::move(halves[!sender].front());
-  halves[!sender].pop_front();
-  both.clock.Join(signal.clock);
-  both.horizon = both.horizon.Joined(signal.horizon);
-  return Deliver(core, id, both);
+  return Deliver(core, id, all);
 }
 
 bool Ordering::SetCrossFlag(Agent agent, Flag flag) {
   const int core = CoreIndex(agent);
   const Clock clock = Release(agent);
   const Signal signal{clock, HorizonOf(clock)};
-  if (flag.mode == 0) {
+  if (flag.mode == kAcrossGrid) {
     Counter& counter = CounterOf(core, flag.id);
-    grid_.Arrive(core == kCube, flag.id, counter.gridSets++, signal.horizon.Joined({block_, clock}));
+    grid_.Arrive(KindOfCore(core), flag.id, counter.gridSets++, signal.horizon.Joined({block_, clock}));
     return HasRoom(core, counter, clock);
   }
-  if (core != kCube && flag.mode == 2) return DeliverHalf(kCube, flag.id, core, signal);
+  const CoreKind& kind = KindOfCore(core);
+  if (flag.mode == kWithinKind && kind.perBlock == 1) return true;
+  const CoreKind& receivers = flag.mode == kWithinKind ? kind : PartnerOf(kind);
+  // A core that is the only one of its kind counts these sets even if the launch does not use it.
+  const int count = receivers.perBlock == 1 ? 1 : shape_.Of(receivers);
   bool fits = true;
-  for (int to = 0; to < vectorCores_; ++to) {
-    if (core != kCube) fits &= DeliverHalf(to, flag.id, core, signal);
-    if (core == kCube && flag.mode == 2) fits &= Deliver(to, flag.id, signal);
-  }
+  for (int to = 0; to < count; ++to) fits &= DeliverPart(CoreIndex(receivers, to), flag.id, core, signal);
   return fits;
 }
 
@@ -168,7 +172,7 @@ void Ordering::WaitCrossFlag(Agent agent, int id) {
   Counter& counter = CounterOf(core, id);
   open_[agent] = false;
   counter.waits.push_back(Open(agent));
-  if (counter.delivered.empty()) return Learn(agent, grid_.Round(core == kCube, id, counter.gridWaits++));
+  if (counter.delivered.empty()) return Learn(agent, grid_.Round(KindOfCore(core), id, counter.gridWaits++));
   Learn(agent, counter.delivered.front().clock);
   Learn(agent, counter.delivered.front().horizon);
   counter.delivered.pop_front();

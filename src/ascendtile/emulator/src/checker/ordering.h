@@ -17,8 +17,8 @@ namespace ascendtile {
 // What the blocks of a launch share.
 class GridOrdering {
  public:
-  void Arrive(bool isCube, int id, uint32_t round, const Horizon& known);
-  Horizon Round(bool isCube, int id, uint32_t round);
+  void Arrive(const CoreKind& kind, int id, uint32_t round, const Horizon& known);
+  Horizon Round(const CoreKind& kind, int id, uint32_t round);
   // Greater than the stamp of anything that the caller has heard of.
   uint64_t NextStamp() { return ++stamp_; }
 
@@ -32,14 +32,14 @@ class GridOrdering {
   };
 
   std::mutex mutex_;
-  std::map<std::pair<bool, int>, Rounds> rounds_;
+  std::map<std::pair<int, int>, Rounds> rounds_;  // By kind of core and id.
   std::atomic<uint64_t> stamp_ = 0;
 };
 
 // Instructions must come in an order in which they could have run.
 class Ordering {
  public:
-  Ordering(GridOrdering& grid, int vectorCores) : grid_(grid), vectorCores_(vectorCores) {}
+  Ordering(GridOrdering& grid, BlockShape shape) : grid_(grid), shape_(shape) {}
   void Start(int32_t block);
 
   void Issue(int core, pipe_t pipe, Ticket& ticket);
@@ -83,19 +83,19 @@ class Ordering {
   // One cross-core flag, as the core that waits for it sees it.
   struct Counter {
     Backlog<Signal> delivered;
-    Backlog<Signal> halves[2];  // From a vector core whose partner has not set the flag yet.
-    Backlog<uint32_t> waits;    // The epoch of each wait whose place no later set has taken.
+    Backlog<Signal> partial[kCoresPerBlock];  // By sender: sets that its peers have not matched yet.
+    Backlog<uint32_t> waits;                  // The epoch of each wait whose place no later set has taken.
     uint32_t sets = 0, gridSets = 0, gridWaits = 0;
   };
 
   void Drain(Agent agent, int pipes);
   Counter& CounterOf(int core, int id) { return counters_[core * kFlagIds + id]; }
   bool Deliver(int core, int id, const Signal& signal);
-  bool DeliverHalf(int core, int id, int sender, const Signal& signal);
+  bool DeliverPart(int core, int id, int sender, const Signal& signal);
   bool HasRoom(int core, Counter& counter, const Clock& clock);
 
   GridOrdering& grid_;
-  const int vectorCores_;
+  const BlockShape shape_;
   int32_t block_ = 0;
   uint64_t stamp_ = 0;
 

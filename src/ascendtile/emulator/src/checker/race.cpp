@@ -6,30 +6,21 @@ namespace ascendtile {
 namespace {
 
 bool SameCore(const CoreIdentity& a, const CoreIdentity& b) {
-  return a.block == b.block && a.isCube == b.isCube && a.subBlock == b.subBlock;
-}
-
-bool HasEvent(bool isCube, pipe_t source, pipe_t target) {
-  const auto joins = [&](pipe_t a, pipe_t b) {
-    return (source == a && target == b) || (source == b && target == a);
-  };
-  return !isCube || !(source == PIPE_S || target == PIPE_S || joins(PIPE_M, PIPE_MTE3) ||
-                      (source == PIPE_MTE3 && target == PIPE_FIX));
+  return a.block == b.block && a.index == b.index;
 }
 
 std::vector<SyncCall> FixFor(const Party& first, const Party& second) {
-  const SyncCall drain{Kind::kBarrier, {PIPE_ALL, PIPE_ALL}};
-  const bool isCube = first.core.isCube;
+  const CoreKind &kind = *first.core.kind, &otherKind = *second.core.kind;
   if (SameCore(first.core, second.core)) {
     const Flag flag{first.pipe, second.pipe};
     if (first.pipe == second.pipe) return {{Kind::kBarrier, flag}};
-    if (!HasEvent(isCube, first.pipe, second.pipe)) return {drain};
+    if (!kind.HasEvent(first.pipe, second.pipe)) return {{Kind::kBarrier, {PIPE_ALL, PIPE_ALL}}};
     return {{Kind::kSetFlag, flag}, {Kind::kWaitFlag, flag}};
   }
   if (first.core.block != second.core.block)
-    return {{Kind::kBarrier, {PIPE_ALL, isCube || second.core.isCube ? PIPE_ALL : PIPE_V, 1}}};
-  const pipe_t pipe = first.pipe != PIPE_S ? first.pipe : isCube ? PIPE_FIX : PIPE_MTE3;
-  const Flag flag{pipe, PIPE_S, uint8_t(isCube == second.core.isCube ? 1 : 2)};
+    return {{Kind::kBarrier, {PIPE_ALL, kind.Has(PIPE_V) && otherKind.Has(PIPE_V) ? PIPE_V : PIPE_ALL, 1}}};
+  const pipe_t pipe = first.pipe == PIPE_S ? kind.StorePipe() : first.pipe;
+  const Flag flag{pipe, PIPE_S, kind.index == otherKind.index ? kWithinKind : kBetweenKinds};
   return {{Kind::kSetCrossFlag, flag}, {Kind::kWaitCrossFlag, flag}};
 }
 
@@ -117,12 +108,13 @@ void WordRemedy(Report& report, const UsedIds& used) {
   } else if (call.kind == Kind::kBarrier) {
     report.remedy = call.flag.mode ? "give each block bytes of its own, or put " + first + " between the two"
                                    : "put " + first + " before this line";
-  } else if (call.flag.mode == 1) {
+  } else if (call.flag.mode == kWithinKind) {
     report.remedy = "give each vector core bytes of its own, or have both run " + first + " and " + last +
                     " between the two";
   } else {
-    report.remedy = "put " + first + " after the other line and " + last + " before this one" +
-                    (report.parties.front().core.isCube ? "; every vector core must set the flag" : "");
+    report.remedy = "put " + first + " after the other line and " + last + " before this one";
+    const CoreKind& senders = *report.parties.back().core.kind;
+    if (senders.perBlock > 1) report.remedy += Format("; every %s core must set the flag", senders.name);
   }
 }
 

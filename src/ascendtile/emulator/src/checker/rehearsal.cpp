@@ -1,6 +1,5 @@
 #include "checker/rehearsal.h"
 
-#include "ascendtile/vector/repeats.h"
 #include "machine/detour.h"
 
 namespace ascendtile {
@@ -9,12 +8,6 @@ namespace {
 // In every type: NaN or -1, then a huge positive value and a huge negative one. Copies and products show
 // any two apart; minima, maxima and comparisons need all three.
 constexpr uint8_t kPoisons[] = {0xff, 0x7b, 0xf4};
-
-LaneMask ValueOf(const Registers& registers, PipeRegister which) {
-  if (which == PipeRegister::kCompareMask) return registers.compareBits;
-  const VectorResult result = which == PipeRegister::kSum ? VectorResult::kSum : VectorResult::kExtreme;
-  return {{registers.vectorResults[int(result)], 0}};
-}
 
 }  // namespace
 
@@ -31,10 +24,11 @@ void Rehearsal::Run(const Step& step, WrittenBytes& written, LaneMask undefined)
       saved_.insert(saved_.end(), access.host + span.begin, access.host + span.end);
     if (access.operand.space == Space::kGm) detours[index] = Detour(trial, access);
   }
-  Registers& registers = step.core.registers;
-  const LaneMask compareBits = registers.compareBits;
+  // The compare mask is the only register that the vector pipe reads.
+  LaneMask& compareMask = step.core.ValueOf(PipeRegister::kCompareMask);
+  const LaneMask compareBits = compareMask;
   const auto restore = [&] {
-    registers.compareBits = compareBits;
+    compareMask = compareBits;
     const uint8_t* from = saved_.data();
     for (int index = 0; index < trial.accessCount; ++index) {
       if (!spoiled[index]) continue;
@@ -55,10 +49,9 @@ void Rehearsal::Run(const Step& step, WrittenBytes& written, LaneMask undefined)
         std::memset(access.host + span.begin, kPoisons[round], span.size());
       });
     });
-    // The compare mask is the only register that the vector pipe reads.
-    registers.compareBits = round ? compareBits & ~undefined : compareBits | undefined;
-    passed_ = step.core.Rehearse(trial);
-    const LaneMask bits = ValueOf(registers, trial.sets);
+    compareMask = round ? compareBits & ~undefined : compareBits | undefined;
+    passed_ = step.core.TryExecute(trial);
+    const LaneMask bits = step.core.ValueOf(trial.sets);
     changedBits_ = round ? changedBits_ | (bits ^ firstBits_) : LaneMask{};
     if (round == 0) {
       firstBits_ = bits;

@@ -2,9 +2,6 @@
 
 #include <cinttypes>
 
-#include "ascendtile/framework/copy.h"
-#include "instructions/losses.h"
-
 namespace ascendtile {
 namespace {
 

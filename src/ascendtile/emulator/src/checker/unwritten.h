@@ -9,10 +9,10 @@
 #include "checker/intervals.h"
 #include "checker/rehearsal.h"
 #include "machine/findings.h"
+#include "machine/loss.h"
 
 namespace ascendtile {
 
-struct Loss;
 // `sequel` says what came of it.
 Report DescribeLoss(const Loss& loss, const Party& call, const Stretch& bytes, Remark sequel);
 

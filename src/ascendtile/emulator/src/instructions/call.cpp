@@ -65,7 +65,7 @@ void Call::CheckRunsAreApart(const Access& dst, const char* remedy) {
 }
 
 void Call::CheckWatches() {
-  for (const UbWatch& watch : core.registers.watches) {
+  for (const Watchpoints::Range& watch : core.watchpoints.ranges) {
     for (const Access& access : record.Accesses()) {
       const bool reads = access.mode != Mode::kWrite && watch.readers >> record.pipe & 1;
       const bool writes = access.mode != Mode::kRead && watch.writers >> record.pipe & 1;

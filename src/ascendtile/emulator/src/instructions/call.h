@@ -1,6 +1,7 @@
 // The steps that every Ascend C call takes: check its parameters, describe its accesses, issue.
 #pragma once
 
+#include "ascendtile/framework/sync.h"
 #include "instructions/opcode.h"
 #include "machine/core.h"
 
@@ -73,7 +74,7 @@ class Call {
   void Issue(uint64_t size, Instruction::Executor execute) {
     record.size = size;
     record.execute = execute;
-    if (core.registers.enabledWatches) CheckWatches();
+    if (core.watchpoints.enabled) CheckWatches();
     core.Issue(record);
   }
 

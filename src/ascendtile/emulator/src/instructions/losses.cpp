@@ -1,6 +1,6 @@
 #include "instructions/losses.h"
 
-#include "machine/block.h"
+#include "instructions/simd.h"
 
 namespace ascendtile {
 namespace {
@@ -8,6 +8,11 @@ namespace {
 constexpr Loss kRoundedDown{Fault::kIllegal, "leaves out",
                             ", since the chip rounds its count down to whole blocks",
                             "use DataCopyPad, or round the count and the buffers up"};
+
+template <typename T>
+float Load(const uint8_t* element) {
+  return simd::LoadRaw<T>(element);
+}
 
 // A call like the one that has the loss, with no accesses yet.
 Call RecordOf(const Call& call, const LossParams& params) {
@@ -44,30 +49,31 @@ int64_t RoomAt(const Core& core, const Operand& operand, Mode mode) {
 }  // namespace
 
 void Lose(const Call& call, const Loss& loss, const Operand& operand, const Pattern& pattern) {
-  if (!call.core.block().checker() || !pattern.run) return;
+  if (!call.core.executionObserver() || !pattern.run) return;
   Call lost = RecordOf(call, {&loss, LossParams::kAll});
   AddLost(lost, Mode::kWrite, operand, pattern);
   call.core.IssueLoss(lost.record);
 }
 
 // A count that is too large on purpose, to round up, may reach past either tensor's end.
-void LoseTail(const Call& call, Operand dst, Operand src, uint64_t movedBytes, uint64_t wantedBytes) {
-  if (movedBytes >= wantedBytes || !call.core.block().checker()) return;
+void LoseTail(const Call& call, Mode mode, Operand dst, Operand src, uint64_t movedBytes,
+              uint64_t wantedBytes) {
+  if (movedBytes >= wantedBytes || !call.core.executionObserver()) return;
   dst = Advance(dst, movedBytes), src = Advance(src, movedBytes);
   const uint64_t bytes = std::min({int64_t(wantedBytes - movedBytes), RoomAt(call.core, dst, Mode::kWrite),
                                    RoomAt(call.core, src, Mode::kRead)});
   if (!bytes) return;
-  const bool isAtomic = dst.space == Space::kGm && call.core.registers.atomic.IsOn();
   Call lost = RecordOf(call, {&kRoundedDown, LossParams::kUncopied});
-  AddLost(lost, isAtomic ? Mode::kAtomic : Mode::kWrite, dst, {bytes});
+  AddLost(lost, mode, dst, {bytes});
   lost.Add(Mode::kRead, src, {bytes}, 1);
   call.core.IssueLoss(lost.record);
 }
 
 void LoseOutside(const Call& call, const Loss& loss, Domain domain, const Operand& dst, const Operand& src,
                  uint32_t count) {
-  if (!call.core.block().checker()) return;
-  Call lost = RecordOf(call, {&loss, LossParams::kOutsideDomain, domain});
+  if (!call.core.executionObserver()) return;
+  Call lost = RecordOf(
+      call, {&loss, LossParams::kOutsideDomain, domain, Bytes(src.dtype) == 2 ? Load<half> : Load<float>});
   AddLost(lost, Mode::kWrite, dst, {count * Bytes(dst.dtype)});
   lost.Reads(src, {count * Bytes(src.dtype)});
   call.core.IssueLoss(lost.record);

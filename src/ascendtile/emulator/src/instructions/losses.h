@@ -5,36 +5,14 @@
 #pragma once
 
 #include "instructions/call.h"
+#include "machine/loss.h"
 
 namespace ascendtile {
 
-// A report reads: the call's name, `verb`, the bytes, and `reason`.
-struct Loss {
-  Fault kind;
-  const char *verb, *reason, *remedy;
-};
-
-// The values of a source for which a call defines its result.
-struct Domain {
-  float low, high;
-};
-
-// The parameters of a loss's record. Its first access is the lost bytes, and its second their source, if any.
-struct LossParams {
-  enum Scope : uint8_t {
-    kAll,
-    kUncopied,       // Unless another instruction copies them.
-    kOutsideDomain,  // The elements whose sources are outside `domain`.
-  };
-
-  const Loss* loss;
-  Scope scope;
-  Domain domain = {};
-};
-
 void Lose(const Call& call, const Loss& loss, const Operand& operand, const Pattern& pattern);
 // The end of a copy, which it drops because it moves only whole units.
-void LoseTail(const Call& call, Operand dst, Operand src, uint64_t movedBytes, uint64_t wantedBytes);
+void LoseTail(const Call& call, Mode mode, Operand dst, Operand src, uint64_t movedBytes,
+              uint64_t wantedBytes);
 // The two may be the same elements, which the call has yet to replace.
 void LoseOutside(const Call& call, const Loss& loss, Domain domain, const Operand& dst, const Operand& src,
                  uint32_t count);

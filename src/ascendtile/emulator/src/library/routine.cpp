@@ -6,6 +6,7 @@
 #include "ascendtile/framework/sync.h"
 #include "ascendtile/vector.h"
 #include "isa/dav2201/framework/flags.h"
+#include "isa/dav2201/registers/registers.h"
 
 namespace ascendtile::library {
 
@@ -21,7 +22,7 @@ Routine::Routine(const RoutineSpec& spec, Temporary temporary, Site site)
 // CANN's library also leaves the mask in its first state.
 Routine::~Routine() {
   if (!Runs()) return;
-  core.registers.mask = MaskRegister();
+  RegistersOf(core).mask = MaskRegister();
   CheckBufferIsApart();
 }
 

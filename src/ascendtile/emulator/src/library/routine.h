@@ -58,7 +58,7 @@ class Routine : public Call {
   ~Routine();
 
   // Cube cores skip vector work.
-  bool Runs() const { return !core.identity().isCube; }
+  bool Runs() const { return core.Has(PIPE_V); }
 
   // Checks that a tensor has `count` elements, and keeps the temporary space from overlapping them.
   void Uses(const char* role, const Operand& tensor, uint64_t count);

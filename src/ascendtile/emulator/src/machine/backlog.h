@@ -1,6 +1,7 @@
 // What the sets of a flag leave for its waits, oldest first, in bounded memory.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <utility>
 #include <vector>

@@ -2,7 +2,6 @@
 
 #include <pthread.h>
 
-#include "checker/checker.h"
 #include "machine/launch.h"
 
 namespace ascendtile {
@@ -21,21 +20,22 @@ class CorePool {
     return *pool;
   }
 
-  std::unique_ptr<Core> Take(bool isCube, const Chip& chip) {
+  std::unique_ptr<Core> Take(const CoreKind& kind, const Chip& chip) {
     const std::lock_guard lock(mutex_);
     if (!Matches(chip)) {
       for (auto& cores : idle_) cores.clear();
       chip_ = chip;
     }
-    if (idle_[isCube].empty()) return std::make_unique<Core>(isCube, chip);
-    std::unique_ptr<Core> core = std::move(idle_[isCube].back());
-    idle_[isCube].pop_back();
+    auto& idle = idle_[kind.index];
+    if (idle.empty()) return std::make_unique<Core>(kind, chip);
+    std::unique_ptr<Core> core = std::move(idle.back());
+    idle.pop_back();
     return core;
   }
 
   void Return(std::unique_ptr<Core> core, const Chip& chip) {
     const std::lock_guard lock(mutex_);
-    if (Matches(chip)) idle_[core->Has(PIPE_M)].push_back(std::move(core));
+    if (Matches(chip)) idle_[core->kind().index].push_back(std::move(core));
   }
 
  private:
@@ -43,18 +43,16 @@ class CorePool {
 
   std::mutex mutex_;
   Chip chip_{};
-  std::vector<std::unique_ptr<Core>> idle_[2];
+  std::vector<std::unique_ptr<Core>> idle_[kCoreKindCount];
 };
 
 }  // namespace
 
-Block::Block(Launch& launch)
-    : launch_(launch),
-      findings_(launch.AddFindings()),
-      checker_(launch.checker() ? &launch.checker()->AddBlockChecker(findings_) : nullptr) {
-  const Launch::Shape shape = launch.shape();
-  for (int index = 0; index < shape.cubeCores + shape.vectorCores; ++index) {
-    cores_.push_back(CorePool::Get().Take(index < shape.cubeCores, launch.stream().chip));
+Block::Block(Launch& launch, Findings& findings, ExecutionObserver* observer)
+    : launch_(launch), findings_(findings), observer_(observer) {
+  for (const CoreKind& kind : kCoreKinds) {
+    for (int count = 0; count < launch.shape().Of(kind); ++count)
+      cores_.push_back(CorePool::Get().Take(kind, launch.stream().chip));
   }
 }
 
@@ -65,14 +63,15 @@ Block::~Block() {
 
 void Block::Start(int32_t index) {
   index_ = index;
-  const Launch::Shape shape = launch_.shape();
-  if (checker_) checker_->Start(index);
-  crossFlags_.Reset(launch_.gridFlags(), shape.vectorCores);
-  for (int at = 0; at < int(cores_.size()); ++at) {
-    const bool isCube = at < shape.cubeCores;
-    cores_[at]->Start(
-        launch_, *this,
-        {isCube, index, launch_.blocks(), isCube ? 0 : at - shape.cubeCores, isCube ? 1 : shape.vectorCores});
+  const BlockShape shape = launch_.shape();
+  if (observer_) observer_->OnBlockStart(index);
+  crossFlags_.Reset(launch_.gridFlags(), shape);
+  auto core = cores_.begin();
+  for (const CoreKind& kind : kCoreKinds) {
+    for (int subBlock = 0; subBlock < shape.Of(kind); ++subBlock) {
+      (*core++)->Start(launch_, *this,
+                       {&kind, CoreIndex(kind, subBlock), index, launch_.blocks(), subBlock, shape.Of(kind)});
+    }
   }
 }
 

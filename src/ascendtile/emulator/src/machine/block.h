@@ -10,7 +10,7 @@ namespace ascendtile {
 class Block {
  public:
   // Takes idle cores from a pool, so that their memories stay warm from block to block.
-  explicit Block(Launch& launch);
+  Block(Launch& launch, Findings& findings, ExecutionObserver* observer);
   ~Block();
 
   void Start(int32_t index);
@@ -19,8 +19,8 @@ class Block {
   bool Any(Core::State state) const;
   bool IsDone() const;
 
-  // Null if checking is off.
-  BlockChecker* checker() const { return checker_; }
+  // Null if the launch has none.
+  ExecutionObserver* observer() const { return observer_; }
   Findings& findings() { return findings_; }
   int32_t index() const { return index_; }
   CrossFlags& crossFlags() { return crossFlags_; }
@@ -31,7 +31,7 @@ class Block {
   int32_t index_ = 0;
   CrossFlags crossFlags_;
   Findings& findings_;
-  BlockChecker* checker_;
+  ExecutionObserver* observer_;
   std::vector<std::unique_ptr<Core>> cores_;
 };
 

@@ -1,7 +1,6 @@
 // Every access is checked here, before it is issued. Executors touch only what has passed.
 #include <cinttypes>
 
-#include "ascendtile/framework/memory.h"
 #include "machine/launch.h"
 
 namespace ascendtile {
@@ -114,21 +113,11 @@ void Core::FailOutside(const Instruction& instruction, const Access& access, Ext
 }
 
 bool Core::RefuseIfAlone(const Instruction& instruction, Space space) {
-  if (launch_->IsMixed()) return false;
+  if (launch_->shape().IsMixed()) return false;
   Fail(Fault::kIllegal,
        {instruction.site,
         Format("%s uses %s, which the cores of this kernel do not have", instruction.name, Name(space))},
        "declare the kernel as mixed, or as the other kind");
-}
-
-void RequireCapacity(Space space, uint64_t address, uint64_t bytes, Site site) {
-  Core& core = Core::Current();
-  const uint32_t capacity = core.Capacity(space);
-  if (address + bytes <= capacity) return;
-  core.Fail(Fault::kOverflow,
-            {core.Attribute(site),
-             Format("%" PRIu64 " more bytes do not fit in %s: %" PRIu64 " of its %u are taken", bytes,
-                    Name(space), address, capacity)});
 }
 
 }  // namespace ascendtile

@@ -9,7 +9,7 @@ class Chance {
  public:
   void Reset(uint64_t seed, const CoreIdentity& core) {
     state_ = seed;
-    state_ = Next() + (uint64_t(core.block) << 2 | CoreIndex(core));
+    state_ = Next() + (uint64_t(core.block) << 2 | core.index);
     ChangePace();
   }
 

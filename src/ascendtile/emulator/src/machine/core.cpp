@@ -5,9 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "checker/checker.h"
 #include "machine/launch.h"
-#include "timing/core_timer.h"
 
 namespace ascendtile {
 namespace {
@@ -15,29 +13,26 @@ namespace {
 // Keeps memories that are used together from falling into the same sets of the host's cache.
 constexpr size_t kStagger = 5 * 64;
 
-bool Owns(bool isCube, int space) { return space != int(Space::kGm) && isCube != (space == int(Space::kUb)); }
-
 // The indices of a sparse matrix lie behind L0B, at a quarter of its size.
 size_t StorageBytes(int space, const Chip& chip) {
   return chip.bytes[space] + (space == int(Space::kL0B) ? chip.bytes[space] / 4 : 0) + kStagger;
 }
 
-size_t StorageBytes(bool isCube, const Chip& chip) {
+size_t StorageBytes(const CoreKind& kind, const Chip& chip) {
   size_t total = 0;
-  for (int space = 0; space < kSpaceCount; ++space)
-    total += Owns(isCube, space) ? StorageBytes(space, chip) : 0;
+  for (int space = 0; space < kSpaceCount; ++space) {
+    if (kind.Owns(Space(space))) total += StorageBytes(space, chip);
+  }
   return total;
 }
 
 }  // namespace
 
-Core::Core(bool isCube, const Chip& chip) : storage_(StorageBytes(isCube, chip)) {
-  const int shared = 1 << PIPE_S | 1 << PIPE_MTE2 | 1 << PIPE_MTE3 | 1 << PIPE_ALL;
-  pipes_ = shared | (isCube ? 1 << PIPE_M | 1 << PIPE_MTE1 | 1 << PIPE_FIX : 1 << PIPE_V);
-  if (!isCube) autoSync_.emplace(chip.bytes[int(Space::kUb)]);
+Core::Core(const CoreKind& kind, const Chip& chip) : kind_(kind), storage_(StorageBytes(kind, chip)) {
+  if (kind.Has(PIPE_V)) autoSync_.emplace(chip.bytes[int(Space::kUb)]);
   uint8_t* next = storage_.data();
   for (int space = 0; space < kSpaceCount; ++space) {
-    if (!Owns(isCube, space)) continue;
+    if (!kind.Owns(Space(space))) continue;
     memory_[space] = next;
     next += StorageBytes(space, chip);
   }
@@ -56,7 +51,9 @@ void Core::Start(Launch& launch, Block& block, CoreIdentity identity) {
   lastLiveBlock_ = &launch.lastLiveBlock();
   identity_ = identity;
   state_ = State::kReady;
-  registers = {};
+  launch.kernel().instructionSet.resetRegisters(*this);
+  watchpoints = {};
+  std::fill_n(pipeRegisters_, kPipeRegisters, LaneMask{});
   pinned_ = {};
   lastSite_ = launch.site();
   poll_ = {};
@@ -66,23 +63,31 @@ void Core::Start(Launch& launch, Block& block, CoreIdentity identity) {
   for (auto& queue : queues_) queue.clear();
   std::memset(flags_, 0, sizeof(flags_));
   unitFlags_ = {};
-  checker_ = block.checker();
+  executionObserver_ = block.observer();
   random_ = stream_->checks.randomSchedule;
-  timer_ = nullptr;
-  skips_ = launch.skipper();
-  plain_ = !skips_ && !launch.undo() && !checker_ && !random_ && !stream_->checks.pad;
+  issueObserver_ = nullptr;
+  skips_ = stream_->timing.mode == TimingMode::kSkip;
+  plain_ = !executionObserver_ && !random_ && !stream_->checks.pad;
   if (autoSync_) autoSync_->Clear();
   if (random_) chance_.Reset(stream_->checks.seed, identity);
   fibre_.Reset(Main);
+}
+
+void Core::SetIssueObserver(IssueObserver& observer) {
+  issueObserver_ = &observer;
+  plain_ = false;
 }
 
 void Core::Main() {
   Core& core = Current();
   core.progressed_ = true;
   core.launch_->RunBody();
-  if (core.timer_) core.timer_->Finish();
+  if (core.issueObserver_) core.issueObserver_->OnReturn();
   core.Finish();
-  if (core.checker_) core.checker_->Finish(core);
+  if (core.executionObserver_) {
+    core.launch_->kernel().instructionSet.checkRegistersAtEnd(core);
+    core.executionObserver_->OnCoreEnd(core);
+  }
   core.Abandon();
 }
 
@@ -96,7 +101,7 @@ bool Core::Resume() {
   running_ = this;
   fibre_.Resume();
   running_ = nullptr;
-  if (checker_) checker_->Pause();
+  if (executionObserver_) executionObserver_->OnPause();
   if (signal_) {
     const char* what = signal_ == SIGFPE ? "an integer was divided by zero"
                                          : "a raw pointer or the stack ran out of its memory";
@@ -113,6 +118,17 @@ void Core::Pause(State state) {
   fibre_.Suspend();
   state_ = State::kReady;
   StopIfCancelled();
+}
+
+void Core::Yield() {
+  progressed_ = true;
+  Pause(State::kReady);
+}
+
+void Core::NeedResults() {
+  if (!skips_) return;
+  launch_->GiveUpSkipping();
+  Abandon();
 }
 
 void Core::Abandon(int signal) {
@@ -139,7 +155,7 @@ Site Core::Pin(Site site) {
 
 void Core::Print(const std::string& text) {
   StopIfCancelled();  // Lets Ctrl-C stop a loop that only prints.
-  if (checker_) checker_->NotePrint(*this);
+  if (executionObserver_) executionObserver_->OnPrint(*this);
   if (output_.size() > kOutputLimit) return;
   output_ += text;
   if (output_.size() > kOutputLimit) output_ += "\n[the rest of this core's output is dropped]\n";

@@ -1,27 +1,41 @@
-// One cube or vector core: its memories, registers and pipes, and the fibre that runs its scalar code.
+// One core: its memories, registers and pipes, and the fibre that runs its scalar code.
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <deque>
 #include <memory>
 #include <utility>
 
-#include "checker/clock.h"
 #include "machine/auto_sync.h"
 #include "machine/chance.h"
 #include "machine/fibre.h"
-#include "machine/instruction.h"
-#include "machine/registers.h"
+#include "machine/observers.h"
 #include "machine/report.h"
 #include "machine/stream.h"
 #include "machine/unit_flags.h"
 
 namespace ascendtile {
 
-class Block;
-class BlockChecker;
-class CoreTimer;
 class Launch;
+
+// What the machine needs from an instruction set, whose registers it keeps without knowing them.
+struct InstructionSet {
+  // Constructs the registers, by `Core::RegistersAs`, as a kernel finds them at its start.
+  void (*resetRegisters)(Core&);
+  // Adds findings about what a kernel has left in them. It is called only if execution is observed.
+  void (*checkRegistersAtEnd)(Core&);
+};
+
+// Ranges of UB that some pipes must not read or write.
+struct Watchpoints {
+  struct Range {
+    uint32_t begin = 0, end = 0;
+    uint8_t readers = 0, writers = 0;  // A bit for each pipe.
+  };
+  uint8_t enabled = 0;  // A bit for each range.
+  Range ranges[4];
+};
 
 class Core {
  public:
@@ -30,17 +44,19 @@ class Core {
   // The chip's print buffer is finite too; this keeps a runaway loop from filling the host.
   static constexpr size_t kOutputLimit = 16 << 20;
 
-  Core(bool isCube, const Chip& chip);
+  Core(const CoreKind& kind, const Chip& chip);
 
   // The core whose fibre this thread is running; null in host code.
   static Core* Running() { return running_; }
   static Core& Current() { return running_ ? *running_ : AbortOutsideKernel(); }
 
-  // ---- For the scheduler ----
-
   void Start(Launch& launch, Block& block, CoreIdentity identity);
+  // Lasts until the next `Start`.
+  void SetIssueObserver(IssueObserver& observer);
   // Runs the core until it ends or must wait. Returns whether it got anywhere.
   bool Resume();
+  // Lets other cores run. Call it on the core's own fibre.
+  void Yield();
   State state() const { return state_; }
   // Why the core cannot go on.
   Report DescribeStall() const;
@@ -50,26 +66,6 @@ class Core {
   bool IsCancelled() const { return identity_.block > lastLiveBlock_->load(std::memory_order_relaxed); }
   // Leaves the fibre for good. Safe in a signal handler.
   [[noreturn]] void Abandon(int signal = 0);
-
-  // ---- For the checker ----
-
-  // Gives the instruction its effect.
-  void Apply(const Instruction& instruction);
-  // Only runs its executor, on data that may be garbage. Returns false in place of a fault.
-  bool Rehearse(const Instruction& instruction);
-
-  // ---- For the timing model ----
-
-  void SetTimer(CoreTimer* timer);
-  // Lets other cores run.
-  void Yield();
-
-  // ---- For instructions ----
-
-  // Call this before reading a core's memory other than through a record.
-  void NeedResults();
-  // The scalar pipe's time since the launch began, if the launch is timed.
-  std::optional<int64_t> ModelledNanoseconds() const;
 
   // Begins a record, at the line that the user should be shown.
   Instruction Begin(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork) {
@@ -81,15 +77,25 @@ class Core {
   // Runs the instruction now if its pipe is free, and otherwise queues it.
   void Issue(const Instruction& instruction);
 
-  // Passes the record of a `Loss` to the checker, in its pipe's order. It takes no time.
+  // Passes the record of a `Loss` to the execution observer, in its pipe's order. It takes no time.
   void IssueLoss(const Instruction& record) { Dispatch(record); }
+  // Gives the instruction its effect.
+  void Apply(const Instruction& instruction);
+  // Only runs the instruction's executor, on data that may be garbage. Returns false in place of a fault.
+  bool TryExecute(const Instruction& instruction);
+
+  // Call this before reading a core's memory other than through a record. If the launch is skipping the
+  // arithmetic, it stops the launch.
+  void NeedResults();
+  // The time since the launch began, if the issue observer keeps it.
+  std::optional<int64_t> Nanoseconds() const { return issueObserver_ ? issueObserver_->Now() : std::nullopt; }
 
   // Whether the pipe has done all that was issued to it, so that its results can be read now.
   bool IsIdle(pipe_t pipe);
 
   // Whether this core has the unit. In a mixed kernel, CANN turns a call for the other kind of core
   // into nothing, and so does every instruction for which this is false.
-  bool Has(pipe_t pipe) const { return pipes_ >> pipe & 1; }
+  bool Has(pipe_t pipe) const { return kind_.Has(pipe); }
   bool Has(Space space) const { return space == Space::kGm || memory_[int(space)]; }
   uint32_t Capacity(Space space) const { return stream_->chip.bytes[int(space)]; }
   // Where the host keeps an on-chip memory; null if this core lacks it.
@@ -109,17 +115,29 @@ class Core {
   Site Pin(Site site);
   void Print(const std::string& text);
   std::string Label() const { return Name(identity_); }
+  const CoreKind& kind() const { return kind_; }
   const CoreIdentity& identity() const { return identity_; }
   const Stream& stream() const { return *stream_; }
   Launch& launch() const { return *launch_; }
   Block& block() const { return *block_; }
+  // Null if the launch has none.
+  ExecutionObserver* executionObserver() const { return executionObserver_; }
 
-  Registers registers;
+  // The registers of the launch's instruction set.
+  template <typename Registers>
+  Registers& RegistersAs() {
+    static_assert(sizeof(Registers) <= sizeof(registers_) && std::is_trivially_destructible_v<Registers>);
+    return *reinterpret_cast<Registers*>(registers_);
+  }
+  LaneMask& ValueOf(PipeRegister which) { return pipeRegisters_[int(which)]; }
+
+  Watchpoints watchpoints;
 
  private:
   struct Queued {
+    explicit Queued(const Instruction& instruction) : instruction(instruction) {}
     Instruction instruction;
-    Ticket ticket;
+    IssueNote note;
   };
   struct FlagCount {
     uint32_t sets, waits;
@@ -137,7 +155,6 @@ class Core {
 
   void IssueBelowGap(const Instruction& instruction);
   void IssueWithCare(const Instruction& instruction);
-  void Time(const Instruction& instruction);
   void AddImplicitSync(const Instruction& instruction);
   void Dispatch(const Instruction& instruction);
   bool IsBlocked(const Instruction& instruction) const;
@@ -145,7 +162,7 @@ class Core {
     return !queues_[pipe].empty() && !IsBlocked(queues_[pipe].front().instruction);
   }
   FlagCount CountOf(Flag flag) const { return flags_[flag.source][flag.target][flag.id]; }
-  void Execute(const Instruction& instruction, const Ticket& ticket);
+  void Execute(const Instruction& instruction, IssueNote* note);
   void RunQueued(int pipe, size_t position);
   void Drain();
   void Wait(const Instruction& instruction);
@@ -176,14 +193,16 @@ class Core {
   bool progressed_ = false;
   bool random_ = false, rehearsing_ = false;
   bool plain_ = true;  // Nothing watches or reorders the instructions.
-  BlockChecker* checker_ = nullptr;
-  CoreTimer* timer_ = nullptr;
+  IssueObserver* issueObserver_ = nullptr;
+  ExecutionObserver* executionObserver_ = nullptr;
   bool skips_ = false;  // Only scalar work takes effect.
   int signal_ = 0;
   Site pinned_{}, lastSite_{};
 
-  uint8_t pipes_;
+  const CoreKind& kind_;
   uint8_t* memory_[kSpaceCount] = {};
+  alignas(std::max_align_t) unsigned char registers_[512];
+  LaneMask pipeRegisters_[kPipeRegisters];
   Pages storage_;
   Fibre fibre_;
 

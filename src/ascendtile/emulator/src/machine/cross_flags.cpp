@@ -5,72 +5,79 @@
 
 namespace ascendtile {
 
-void GridFlags::Arrive(bool isCube, int id, uint32_t round, int64_t cores) {
+void GridFlags::Arrive(const CoreKind& kind, int id, uint32_t round, int64_t cores) {
   const std::lock_guard lock(mutex_);
-  auto& open = arrivals_[isCube][id];
-  const size_t position = round - Completed(isCube, id);
+  auto& open = arrivals_[kind.index][id];
+  const size_t position = round - Completed(kind, id);
   if (position == open.size()) open.push_back(0);
   if (++open[position] < cores) return;
   open.pop_front();
-  completed_[isCube][id].fetch_add(1, std::memory_order_release);
+  completed_[kind.index][id].fetch_add(1, std::memory_order_release);
 }
 
-void CrossFlags::Reset(GridFlags& grid, int vectorCores) {
+void CrossFlags::Reset(GridFlags& grid, BlockShape shape) {
   grid_ = &grid;
-  vectorCores_ = vectorCores;
+  shape_ = shape;
   std::memset(sets_, 0, sizeof(sets_));
   std::memset(taken_, 0, sizeof(taken_));
 }
 
 void CrossFlags::Set(const CoreIdentity& core, int mode, int id, Site site) {
-  lastSet_[CoreIndex(core)][id] = site;
-  const uint32_t round = sets_[mode][CoreIndex(core)][id]++;
-  if (mode == 0) grid_->Arrive(core.isCube, id, round, int64_t(core.blocks) * core.subBlocks);
+  lastSet_[core.index][id] = site;
+  const uint32_t round = sets_[mode][core.index][id]++;
+  if (mode == kAcrossGrid) grid_->Arrive(*core.kind, id, round, int64_t(core.blocks) * core.subBlocks);
+}
+
+// How many times every one of the block's cores of this kind has set the flag.
+uint32_t CrossFlags::SetByAll(const CoreKind& kind, CrossMode mode, int id) const {
+  const int first = CoreIndex(kind, 0);
+  uint32_t sets = sets_[mode][first][id];
+  for (int core = first + 1; core < first + shape_.Of(kind); ++core)
+    sets = std::min(sets, sets_[mode][core][id]);
+  return sets;
 }
 
 uint32_t CrossFlags::DeliveredWithinBlock(const CoreIdentity& core, int id) const {
-  const auto byAllVectorCores = [&](int mode) {
-    return std::min(sets_[mode][0][id], sets_[mode][vectorCores_ > 1][id]);
-  };
-  return core.isCube ? byAllVectorCores(2) : sets_[2][kCube][id] + byAllVectorCores(1);
+  const uint32_t fromPeers = core.kind->perBlock > 1 ? SetByAll(*core.kind, kWithinKind, id) : 0;
+  return fromPeers + SetByAll(PartnerOf(*core.kind), kBetweenKinds, id);
 }
 
 uint32_t CrossFlags::Delivered(const CoreIdentity& core, int id) const {
-  return DeliveredWithinBlock(core, id) + grid_->Completed(core.isCube, id);
+  return DeliveredWithinBlock(core, id) + grid_->Completed(*core.kind, id);
 }
 
 Site CrossFlags::LastSetFor(const CoreIdentity& core, int id) const {
-  const int sender = core.isCube ? 0 : kCube;
-  return lastSet_[sets_[2][sender][id] ? sender : CoreIndex(core)][id];
+  const int partner = CoreIndex(PartnerOf(*core.kind), 0);
+  return lastSet_[sets_[kBetweenKinds][partner][id] ? partner : core.index][id];
 }
 
 CrossFlags::Balance CrossFlags::BalanceOf(const CoreIdentity& core, int id) const {
-  const uint32_t sets = DeliveredWithinBlock(core, id) + sets_[0][CoreIndex(core)][id];
-  return {sets, taken_[CoreIndex(core)][id], sets ? LastSetFor(core, id) : Site{}};
+  const uint32_t sets = DeliveredWithinBlock(core, id) + sets_[kAcrossGrid][core.index][id];
+  return {sets, taken_[core.index][id], sets ? LastSetFor(core, id) : Site{}};
 }
 
-std::string CrossFlags::Describe(const CoreIdentity& core, int id, const std::string& label) const {
-  const int self = CoreIndex(core);
+std::string CrossFlags::Describe(const CoreIdentity& core, int id) const {
   std::string text =
       Format("%s waits for cross-core flag %d, which nothing will set: this is its wait number %u",
-             label.c_str(), id, taken_[self][id] + 1);
-  if (sets_[0][self][id] > grid_->Completed(core.isCube, id)) {
+             Name(core).c_str(), id, Taken(core, id) + 1);
+  if (sets_[kAcrossGrid][core.index][id] > grid_->Completed(*core.kind, id))
     return text + ", and the flag needs a set from every block, all on the chip at once";
-  }
-  if (!core.isCube && !sets_[1][self][id])
-    return text + ", and the cube core set it " + Times(sets_[2][kCube][id]);
-  const auto& sets = sets_[core.isCube ? 2 : 1];
-  if (vectorCores_ == 1) return text + ", and the vector core set it " + Times(sets[0][id]);
-  return text + Format(", and the vector cores set it %u and %u times", sets[0][id], sets[1][id]);
+  const bool fromPeers = core.kind->perBlock > 1 && sets_[kWithinKind][core.index][id];
+  const CoreKind& senders = fromPeers ? *core.kind : PartnerOf(*core.kind);
+  const auto* sets = &sets_[fromPeers ? kWithinKind : kBetweenKinds][CoreIndex(senders, 0)];
+  if (senders.perBlock == 1 || shape_.Of(senders) == 1)
+    return text + Format(", and the %s core set it ", senders.name) + Times(sets[0][id]);
+  text += Format(", and the %s cores set it %u", senders.name, sets[0][id]);
+  for (int sender = 1; sender < senders.perBlock; ++sender) text += Format(" and %u", sets[sender][id]);
+  return text + " times";
 }
 
 void CrossFlags::DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& remarks) const {
-  const int self = CoreIndex(core);
   for (int id = 0; id < kFlagIds; ++id) {
     if (!IsSet(core, id)) continue;
     remarks.push_back({LastSetFor(core, id), Format("cross-core flag %d was set %s, and %s waited for it %s",
                                                     id, Times(Delivered(core, id)).c_str(),
-                                                    Name(core).c_str(), Times(taken_[self][id]).c_str())});
+                                                    Name(core).c_str(), Times(Taken(core, id)).c_str())});
   }
 }
 

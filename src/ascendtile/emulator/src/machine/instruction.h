@@ -106,11 +106,18 @@ enum Trait : uint16_t {
   kRelays = 128,         // Takes a library call's result into a register, or stores it from there.
   kPreloadsCache = 256,  // Brings a line into the data cache.
   kPadsAtRandom = 512,   // The padding that it adds to each row, as its `Padding` says, has no set value.
+  kFullFloat = 1024,     // Multiplies float32 values without rounding them to HF32.
+  kIm2col = 2048,        // A Load3D, whose record has an `im2col`.
 };
 
 // The registers through which the vector pipe passes on what it computed from data.
 enum class PipeRegister : uint8_t { kNone, kCompareMask, kSum, kExtreme };
 constexpr int kPipeRegisters = 4;
+
+// What decides how fast a Load3D reads its image.
+struct Im2colGeometry {
+  uint16_t strideW, outputWidth;
+};
 
 // The accesses that an instruction has, for a loop over them.
 struct AccessList {
@@ -162,6 +169,7 @@ struct Instruction {
   PipeRegister sets = PipeRegister::kNone, uses = PipeRegister::kNone;
   bool isLoss = false;  // It does nothing, and only tells the checker of a `Loss`.
   Flag flag;
+  Im2colGeometry im2col;
   uint64_t size = 0;  // In the pipe's own unit: bytes moved, vector repeats, or fractal products.
   Executor execute = nullptr;
   Lanes lanes;

@@ -4,7 +4,6 @@
 #include <system_error>
 #include <thread>
 
-#include "checker/footprints.h"
 #include "machine/signals.h"
 
 namespace ascendtile {
@@ -21,14 +20,11 @@ void AddStall(Report& known, const Report& stall) {
 
 }  // namespace
 
-Outcome Launch::Run() {
-  const Chip& chip = stream_.chip;
-  slots_ = std::min<int32_t>(blocks_, shape_.cubeCores ? chip.cubeCores : chip.vectorCores);
+Outcome Launch::Run(Observers observers) {
+  observers_ = std::move(observers);
+  slots_ = std::min<int32_t>(blocks(), CoresOnChip(stream_.chip, shape().FirstKind()));
   workers_ = stream_.checks.randomSchedule ? 1 : std::clamp<int32_t>(stream_.threads, 1, slots_);
   slotsPerThread_ = CeilDiv(slots_, workers_);
-
-  std::optional<LaunchChecker> checker;
-  if (stream_.checks.level != CheckLevel::kOff) checker_ = &checker.emplace(stream_, shape_.vectorCores);
 
   const SignalHandlers handlers(stream_.stopOnInterrupt);
   handlers_ = &handlers;
@@ -47,7 +43,6 @@ Outcome Launch::Run() {
 
   outcome_.interrupted = lastLiveBlock_ < 0 && !outcome_.fault;
   if (!stalls_.empty() && !outcome_.fault && !outcome_.interrupted) ReportDeadlock();
-  if (!outcome_.interrupted) GatherFindings();
   for (const auto& [block, text] : outputs_) outcome_.output += text;
   return std::move(outcome_);
 }
@@ -56,16 +51,18 @@ void Launch::HeedInterrupt() {
   if (handlers_->Interrupted()) Interrupt();
 }
 
-Findings& Launch::AddFindings() {
-  const std::lock_guard lock(mutex_);
-  return findings_.emplace_back();
-}
-
-void Launch::GatherFindings() {
+Findings Launch::TakeFindings() {
   Findings all;
   for (Findings& part : findings_) all.Merge(std::move(part));
-  outcome_.findings = checker_ ? checker_->Conclude(std::move(all)) : all.Take();
-  if (checker_ && kernel_.wantsFootprint) outcome_.footprint = FootprintOf(*checker_);
+  return all;
+}
+
+std::unique_ptr<Block> Launch::MakeBlock() {
+  std::unique_lock lock(mutex_);
+  Findings& findings = findings_.emplace_back();
+  lock.unlock();
+  const auto& makeObserver = observers_.makeExecutionObserver;
+  return std::make_unique<Block>(*this, findings, makeObserver ? &makeObserver(findings) : nullptr);
 }
 
 void Launch::Work() {
@@ -73,12 +70,23 @@ void Launch::Work() {
   try {
     const SignalStack stack;
     const Watchdog watchdog;
-    if (timer_) ScheduleByTime(resident);
+    if (observers_.scheduler) FollowScheduler(resident);
     Schedule(resident);
   } catch (const std::bad_alloc&) {
     RecordFault(0, {Fault::kOverflow, {site(), "the host has no memory left for the emulator"}});
   }
   Leave(resident);
+}
+
+// Leaves to `Schedule` the blocks that the scheduler could not finish.
+void Launch::FollowScheduler(Blocks& resident) {
+  Blocks spare;
+  for (;;) {
+    while (Admit(resident, spare)) continue;
+    Block* const ended = resident.empty() ? nullptr : observers_.scheduler->RunUntilBlockEnds();
+    if (!ended) return;
+    Recycle(*ended, resident, spare);
+  }
 }
 
 // Returns when this thread has no more to do, with the blocks that can never finish still resident.
@@ -92,13 +100,11 @@ void Launch::Schedule(Blocks& resident) {
       Block& block = *resident[at];
       progressed |= block.Step();
       polling |= block.Any(Core::State::kPolling);
-      if (!block.IsDone()) {
+      if (block.IsDone()) {
+        Recycle(block, resident, spare);
+      } else {
         ++at;
-        continue;
       }
-      Retire(block);
-      spare.push_back(std::move(resident[at]));
-      resident.erase(resident.begin() + at);
     }
     if (progressed) AnnounceProgress();
     const bool wantsBlock = resident.empty() || !progressed || polling;
@@ -113,14 +119,15 @@ bool Launch::Admit(Blocks& resident, Blocks& spare) {
   {
     const std::lock_guard lock(mutex_);
     const bool full = resident_ == slots_ || int32_t(resident.size()) >= slotsPerThread_;
-    if (nextBlock_ == blocks_ || nextBlock_ > lastLiveBlock_ || full) return false;
+    if (nextBlock_ == blocks() || nextBlock_ > lastLiveBlock_ || full) return false;
     index = nextBlock_++;
     ++resident_;
   }
-  if (spare.empty()) spare.push_back(std::make_unique<Block>(*this));
+  if (spare.empty()) spare.push_back(MakeBlock());
   resident.push_back(std::move(spare.back()));
   spare.pop_back();
   resident.back()->Start(index);
+  if (observers_.scheduler) observers_.scheduler->OnBlockStart(*resident.back());
   return true;
 }
 
@@ -132,6 +139,15 @@ void Launch::Retire(Block& block) {
     const std::string output = core->TakeOutput();
     if (!output.empty()) outputs_[block.index()] += output;
   }
+}
+
+// Retires a block that has ended, and keeps its cores for the next.
+void Launch::Recycle(Block& block, Blocks& resident, Blocks& spare) {
+  Retire(block);
+  const auto at =
+      std::find_if(resident.begin(), resident.end(), [&](auto& it) { return it.get() == &block; });
+  spare.push_back(std::move(*at));
+  resident.erase(at);
 }
 
 void Launch::AnnounceProgress() {
@@ -182,10 +198,10 @@ void Launch::RecordFault(int32_t block, Report report) {
 void Launch::ReportDeadlock() {
   Report report = stalls_.begin()->second;
   if (stalls_.size() > 1) report.notes.push_back({{}, Format("%zu blocks are stuck in all", stalls_.size())});
-  if (nextBlock_ < blocks_) {
+  if (nextBlock_ < blocks()) {
     report.notes.push_back({{},
                             Format("%d of the %d blocks could not start: the chip holds %d at once",
-                                   blocks_ - nextBlock_, blocks_, slots_)});
+                                   blocks() - nextBlock_, blocks(), slots_)});
   }
 
   outcome_.fault = std::move(report);

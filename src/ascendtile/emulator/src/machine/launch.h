@@ -14,37 +14,30 @@
 
 namespace ascendtile {
 
-class LaunchChecker;
 class SignalHandlers;
-class Skipper;
-class Timer;
-class Undo;
 
 class Launch {
  public:
-  // The cores of each block.
-  struct Shape {
-    int cubeCores, vectorCores;
-  };
-
   struct Kernel {
     void (*body)(void*);  // What each core runs, given `context`.
     void* context;
     Site site;
     AddressRange code;  // Its own code and static data, with none of the runtime's code.
-    bool wantsFootprint;
+    BlockShape shape;
+    int32_t blocks;
+    const InstructionSet& instructionSet;
+    // Called in the signal handler when the kernel's code crashes at an address. It may call `Core::Fail`.
+    void (*explainCrash)(Core&, const void* address);
   };
 
-  Launch(const Stream& stream, Shape shape, int32_t blocks, const Kernel& kernel)
-      : stream_(stream),
-        shape_(shape),
-        blocks_(blocks),
-        kernel_(kernel),
-        slack_(stream),
-        lastLiveBlock_(blocks) {}
+  Launch(const Stream& stream, const Kernel& kernel)
+      : stream_(stream), kernel_(kernel), slack_(stream), lastLiveBlock_(kernel.blocks) {}
 
-  Outcome Run();
-  Outcome RunTimed();
+  // The outcome has no findings yet, so that an observer can add to them first.
+  Outcome Run(Observers observers);
+  // The findings of all threads, once the launch has run.
+  Findings TakeFindings();
+
   // Stops a launch whose scalar code needs a result that was skipped.
   void GiveUpSkipping() { outcome_.neededResults = true, Interrupt(); }
 
@@ -56,22 +49,13 @@ class Launch {
   // The same, if Ctrl-C has come.
   void HeedInterrupt();
 
-  // A place for one thread's findings, which lasts as long as the launch.
-  Findings& AddFindings();
-
   void RunBody() const { kernel_.body(kernel_.context); }
-  bool IsMixed() const { return shape_.cubeCores && shape_.vectorCores; }
   const Stream& stream() const { return stream_; }
-  Shape shape() const { return shape_; }
-  int32_t blocks() const { return blocks_; }
+  BlockShape shape() const { return kernel_.shape; }
+  int32_t blocks() const { return kernel_.blocks; }
   const Kernel& kernel() const { return kernel_; }
   Site site() const { return kernel_.site; }
   Slack& slack() { return slack_; }
-  // Null if checking is off.
-  LaunchChecker* checker() const { return checker_; }
-  // Each is null unless the launch's `TimingMode` calls for it.
-  Skipper* skipper() const { return skipper_; }
-  Undo* undo() const { return undo_; }
   GridFlags& gridFlags() { return gridFlags_; }
   const std::atomic<int64_t>& lastLiveBlock() const { return lastLiveBlock_; }
 
@@ -80,27 +64,23 @@ class Launch {
 
   void Work();
   void Schedule(Blocks& resident);
-  void ScheduleByTime(Blocks& resident);
+  void FollowScheduler(Blocks& resident);
+  std::unique_ptr<Block> MakeBlock();
   bool Admit(Blocks& resident, Blocks& spare);
   void Retire(Block& block);
+  void Recycle(Block& block, Blocks& resident, Blocks& spare);
   void AnnounceProgress();
   bool AwaitProgress(uint64_t seen);
   void Leave(const Blocks& stuck);
   void ReportDeadlock();
-  void GatherFindings();
 
   const Stream& stream_;
-  const Shape shape_;
-  const int32_t blocks_;
   const Kernel kernel_;
   const SignalHandlers* handlers_ = nullptr;
   int32_t slots_ = 0, slotsPerThread_ = 0;
   GridFlags gridFlags_;
   Slack slack_;
-  LaunchChecker* checker_ = nullptr;
-  Timer* timer_ = nullptr;
-  Skipper* skipper_ = nullptr;
-  Undo* undo_ = nullptr;
+  Observers observers_;
   alignas(64) std::atomic<int64_t> lastLiveBlock_;
 
   alignas(64) std::mutex mutex_;  // Guards all that follows.
@@ -115,8 +95,5 @@ class Launch {
   std::list<Findings> findings_;
   Outcome outcome_;
 };
-
-// Runs a launch, and times it if the stream asks.
-Outcome RunLaunch(Stream stream, Launch::Shape shape, int32_t blocks, const Launch::Kernel& kernel);
 
 }  // namespace ascendtile

@@ -1,7 +1,7 @@
 // Sizes and printable names of the chip's parts.
 #pragma once
 
-#include "generated.h"
+#include "machine/core_kinds.h"
 
 namespace ascendtile {
 
@@ -16,10 +16,6 @@ constexpr uint32_t kFractalBytes = 512;
 constexpr uint32_t kFractalRows = 16;
 
 constexpr uint32_t kMaxRepeats = 255;
-
-// A block's vector cores are 0 and 1.
-constexpr int kCube = 2, kCoresPerBlock = 3;
-inline int CoreIndex(const CoreIdentity& core) { return core.isCube ? kCube : core.subBlock; }
 
 // Files are told apart by their names' addresses, which is quick. One file may then pass for two.
 inline bool operator==(Site a, Site b) { return a.line == b.line && a.file == b.file; }

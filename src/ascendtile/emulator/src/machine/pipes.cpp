@@ -1,5 +1,4 @@
 // The way of an instruction through a core's pipes, from issue to execution.
-#include "checker/checker.h"
 #include "machine/launch.h"
 
 namespace ascendtile {
@@ -45,7 +44,7 @@ __attribute__((noinline)) void Core::IssueBelowGap(const Instruction& instructio
 
 __attribute__((noinline)) void Core::IssueWithCare(const Instruction& instruction) {
   try {
-    if (stream_->timing.mode != TimingMode::kOff) Time(instruction);
+    if (issueObserver_) issueObserver_->OnIssue(*this, instruction);
     if (autoSync_ && stream_->checks.autoSync) AddImplicitSync(instruction);
     return Dispatch(instruction);
   } catch (const std::bad_alloc&) {
@@ -74,15 +73,18 @@ void Core::AddImplicitSync(const Instruction& instruction) {
 }
 
 void Core::Dispatch(const Instruction& instruction) {
-  Ticket ticket;
-  if (checker_) checker_->Issue(*this, instruction, ticket);
-  if (instruction.pipe == PIPE_S || instruction.pipe == PIPE_ALL) {
-    if (IsBlocked(instruction)) Wait(instruction);
-    Execute(instruction, ticket);
-  } else if (!random_ && (!queued_ || queues_[instruction.pipe].empty()) && !IsBlocked(instruction)) {
-    Execute(instruction, ticket);
+  const bool onScalar = instruction.pipe == PIPE_S || instruction.pipe == PIPE_ALL;
+  const bool isNext = onScalar || (!random_ && (!queued_ || queues_[instruction.pipe].empty()));
+  if (isNext && !IsBlocked(instruction)) {
+    Execute(instruction, nullptr);
+  } else if (onScalar) {
+    IssueNote note;
+    if (executionObserver_) executionObserver_->OnDefer(*this, instruction, note);
+    Wait(instruction);
+    Execute(instruction, &note);
   } else {
-    queues_[instruction.pipe].push_back({instruction, ticket});
+    Queued& queued = queues_[instruction.pipe].emplace_back(instruction);
+    if (executionObserver_) executionObserver_->OnDefer(*this, instruction, queued.note);
     if (++queued_ > kQueueLimit) Finish();
   }
   if (random_) {
@@ -109,10 +111,10 @@ bool Core::IsBlocked(const Instruction& instruction) const {
   }
 }
 
-void Core::Execute(const Instruction& instruction, const Ticket& ticket) {
+void Core::Execute(const Instruction& instruction, IssueNote* note) {
   const auto run = [&](const Instruction& record) {
-    if (!checker_) return Apply(record);
-    checker_->Run(*this, record, ticket);
+    if (!executionObserver_) return Apply(record);
+    executionObserver_->OnExecute(*this, record, note);
   };
   if (!stream_->checks.pad) return run(instruction);
   const auto lock = launch_->slack().LockIfAtomic(instruction);
@@ -148,7 +150,7 @@ void Core::Apply(const Instruction& instruction) {
   }
 }
 
-bool Core::Rehearse(const Instruction& instruction) {
+bool Core::TryExecute(const Instruction& instruction) {
   rehearsing_ = true;
   bool passed = true;
   try {
@@ -162,7 +164,7 @@ bool Core::Rehearse(const Instruction& instruction) {
 
 void Core::RunQueued(int pipe, size_t position) {
   std::deque<Queued>& queue = queues_[pipe];
-  Execute(queue[position].instruction, queue[position].ticket);
+  Execute(queue[position].instruction, &queue[position].note);
   queue.erase(queue.begin() + position);
   --queued_;
   progressed_ = true;

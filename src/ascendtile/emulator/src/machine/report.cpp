@@ -20,7 +20,7 @@ Json PartyJson(const Party& party) {
   return Json::Object({{"at", RemarkJson({party.site, party.name})},
                        {"pipe", Name(party.pipe)},
                        {"mode", kModes[int(party.mode)]},
-                       {"core", party.core.isCube ? "cube" : "vector"},
+                       {"core", party.core.kind->name},
                        {"block", party.core.block},
                        {"sub_block", party.core.subBlock}});
 }
@@ -71,8 +71,8 @@ Json ToJson(const Outcome& outcome) {
 }
 
 std::string Name(const CoreIdentity& core) {
-  if (core.isCube) return Format("the cube core of block %d", core.block);
-  return Format("vector core %d of block %d", core.subBlock, core.block);
+  if (core.kind->perBlock == 1) return Format("the %s core of block %d", core.kind->name, core.block);
+  return Format("%s core %d of block %d", core.kind->name, core.subBlock, core.block);
 }
 
 std::string Name(Flag flag) { return Format("%s_%s %d", Name(flag.source), Name(flag.target), flag.id); }

@@ -3,7 +3,6 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
-#include "cann/tiling/dangling.h"
 #include "machine/launch.h"
 
 namespace ascendtile {
@@ -50,7 +49,7 @@ uintptr_t ProgramCounter([[maybe_unused]] void* context) {
 void OnCrash(int signal, siginfo_t* info, void* context) {
   if (Core* core = Core::Running()) {
     RestoreMask(context);
-    FailIfDangling(*core, info->si_addr);
+    core->launch().kernel().explainCrash(*core, info->si_addr);
     core->Abandon(signal);
   }
   Forward(signal, info, context);

@@ -33,7 +33,7 @@ void Core::NoteGmRead(uint64_t address, uint64_t value, Site site) {
 // The library's own polls say for themselves what they saw, however long the load.
 void Core::WatchLoad(const Instruction& instruction) {
   const Access& source = instruction.accesses[instruction.accessCount - 1];
-  if (identity_.isCube || !CouldPoll(source) || (instruction.traits & (kLeavesMemory | kLibrarySync))) return;
+  if (!Has(Space::kUb) || !CouldPoll(source) || (instruction.traits & (kLeavesMemory | kLibrarySync))) return;
   const uint64_t address = source.operand.address;
   NoteGmRead(address, address == poll_.address ? HashBytes(source.host, source.pattern.run) : 0,
              instruction.site);
@@ -72,7 +72,7 @@ Remark Core::DescribeWait(const Instruction& stuck) const {
                                core.c_str(), block_->crossFlags().Taken(identity_, flag.id) + 1)};
   }
   if (stuck.kind == Kind::kWaitCrossFlag)
-    return {stuck.site, block_->crossFlags().Describe(identity_, flag.id, core)};
+    return {stuck.site, block_->crossFlags().Describe(identity_, flag.id)};
   if (stuck.kind == Kind::kWork) {
     return {stuck.site, Format("%s on %s waits for unit flags that no %s with unitFlag 3 will %s", stuck.name,
                                core.c_str(), stuck.pipe == PIPE_M ? "Fixpipe" : "Mmad",

@@ -4,29 +4,25 @@
 // so no more instructions are held than the chip holds.
 #pragma once
 
-#include "machine/auto_sync.h"
 #include "machine/backlog.h"
+#include "machine/core.h"
 #include "timing/track.h"
 
 namespace ascendtile {
 
-class Core;
 class Timer;
 
-class CoreTimer {
+class CoreTimer final : public IssueObserver {
  public:
   // `position` numbers the chip's cores: three for each cube core in a mixed launch.
-  CoreTimer(Timer& timer, bool isCube, uint32_t position);
-
-  // ---- On the core's fibre ----
+  CoreTimer(Timer& timer, const CoreKind& kind, uint32_t position);
 
   // Returns when the scalar pipe can go on.
-  void Issue(const Instruction& instruction);
+  void OnIssue(Core& core, const Instruction& instruction) override;
   // Waits for all pipes, as the end of a kernel does.
-  void Finish();
+  void OnReturn() override;
+  std::optional<int64_t> Now() const override;
   const Moment& now() const { return now_; }
-
-  // ---- For the timer ----
 
   void Start(Core& core, const Moment& start);
   // Takes this pipe's queue as far as it can go. `hasTurn` lets its front use L2 and HBM.
@@ -36,7 +32,7 @@ class CoreTimer {
   bool Excuse();
 
   Core& core() const { return *core_; }
-  bool isCube() const { return isCube_; }
+  const CoreKind& kind() const { return kind_; }
   uint32_t position() const { return position_; }
   bool isFinished() const { return finished_; }
   bool IsAwaitingOtherCores() const { return pause_ == Pause::kCrossFlag && !Queued(); }
@@ -44,7 +40,7 @@ class CoreTimer {
   double active() const { return active_; }
   double Busy(pipe_t pipe) const { return tracks_[pipe].busy; }
 
-  uint32_t crossSets[3][kFlagIds];  // Since the block began, by mode.
+  uint32_t crossSets[kCrossModes][kFlagIds];  // Since the block began, by mode.
 
  private:
   enum class Pause : uint8_t { kNone, kQueue, kFlag, kImplicitFlag, kCrossFlag, kDrain, kMilestone, kTurn };
@@ -83,7 +79,7 @@ class CoreTimer {
   Timer& timer_;
   Ledger& ledger_;
   const Costs& costs_;
-  const bool isCube_;
+  const CoreKind& kind_;
   const uint32_t position_;
   const uint64_t depth_;
   Core* core_ = nullptr;

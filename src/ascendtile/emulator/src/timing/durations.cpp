@@ -1,7 +1,5 @@
 #include "timing/durations.h"
 
-#include "isa/dav2201/cube/multiply.h"
-#include "isa/dav2201/cube/unfold.h"
 #include "timing/banks.h"
 
 namespace ascendtile {
@@ -41,15 +39,14 @@ Duration VectorDuration(const Instruction& instruction, const Costs& costs) {
 }
 
 Duration MmadDuration(const Instruction& instruction, const Costs& costs) {
-  const bool isFullFloat = instruction.accesses[1].operand.dtype == DType::kF32 &&
-                           instruction.Params<Product>().hf32 == Hf32::kOff;
-  const double ideal = instruction.size * (isFullFloat ? 2 : 1);
+  const double ideal = instruction.size * (instruction.traits & kFullFloat ? 2 : 1);
   return {ideal + costs.mmadStartCycles, 0, ideal};
 }
 
-// The 3D form reads a fractal's 16 pixels at once only if they lie evenly in one row of the image.
-double UnfoldCycles(const Instruction& instruction, UnfoldGeometry geometry, double fractalCycles) {
-  const uint32_t stride = std::max(geometry.strideW, 1u);
+// Load3D reads a fractal's 16 pixels at once only if they lie evenly in one row of the image.
+double Im2colCycles(const Instruction& instruction, double fractalCycles) {
+  const Im2colGeometry geometry = instruction.im2col;
+  const uint32_t stride = std::max<uint32_t>(geometry.strideW, 1);
   const uint32_t rows =
       geometry.outputWidth >= kFractalRows ? 0 : CeilDiv(kFractalRows, geometry.outputWidth);
   const bool isEven = stride <= 8 && !(stride & (stride - 1));
@@ -57,7 +54,7 @@ double UnfoldCycles(const Instruction& instruction, UnfoldGeometry geometry, dou
   return double(instruction.size) / kFractalBytes * (reading - 2 + fractalCycles);
 }
 
-// A load, a fill or a drain, as far as the core's own side of it goes. A run of them pays one latency.
+// A load, a fill or a Fixpipe, as far as the core's own side of it goes. A run of them pays one latency.
 Duration TransferDuration(const Instruction& instruction, const Costs& costs) {
   const Operand& dst = instruction.accesses[0].operand;
   const double bytes = instruction.size;
@@ -68,8 +65,8 @@ Duration TransferDuration(const Instruction& instruction, const Costs& costs) {
   if (dst.space == Space::kGm) return {};
   if (dst.space == Space::kUb) return {bytes / costs.ubLoadBytesPerCycle};
   const double rate = dst.space == Space::kL0B ? costs.l0bBytesPerCycle : costs.l0aBytesPerCycle;
-  if (const auto geometry = GeometryOfUnfolding(instruction))
-    return {UnfoldCycles(instruction, *geometry, kFractalBytes / rate), costs.unfoldStartCycles};
+  if (instruction.traits & kIm2col)
+    return {Im2colCycles(instruction, kFractalBytes / rate), costs.unfoldStartCycles};
   return {bytes / rate, costs.l0StartCycles};
 }
 

@@ -1,6 +1,4 @@
 // The scalar pipe's time: its own work, and the issue of all other instructions.
-#include "ascendtile/framework/cache.h"
-#include "machine/launch.h"
 #include "timing/timer.h"
 
 namespace ascendtile {
@@ -11,18 +9,18 @@ constexpr size_t kFlipsKept = 16;
 
 }  // namespace
 
-CoreTimer::CoreTimer(Timer& timer, bool isCube, uint32_t position)
+CoreTimer::CoreTimer(Timer& timer, const CoreKind& kind, uint32_t position)
     : timer_(timer),
       ledger_(timer.ledger()),
       costs_(timer.stream().chip.costs),
-      isCube_(isCube),
+      kind_(kind),
       position_(position),
       depth_(std::max(costs_.queueDepth, 1.0)),
       tracks_(kPipeCount, Track(depth_)),
-      dataCache_(std::max(
-          1.0, (isCube ? costs_.dataCacheBytesCube : costs_.dataCacheBytesVector) / kCacheLineBytes)) {
+      dataCache_(std::max(1.0, (kind.Has(PIPE_M) ? costs_.dataCacheBytesCube : costs_.dataCacheBytesVector) /
+                                   kCacheLineBytes)) {
   const Stream& stream = timer.stream();
-  if (!isCube && stream.checks.autoSync) autoSync_.emplace(stream.chip.bytes[int(Space::kUb)]);
+  if (kind.Has(PIPE_V) && stream.checks.autoSync) autoSync_.emplace(stream.chip.bytes[int(Space::kUb)]);
 }
 
 void CoreTimer::Start(Core& core, const Moment& start) {
@@ -64,9 +62,10 @@ bool CoreTimer::Excuse() {
   return true;
 }
 
-void CoreTimer::Issue(const Instruction& instruction) {
+void CoreTimer::OnIssue(Core& core, const Instruction& instruction) {
+  timer_.dryRun().OnIssue(core, instruction);
   if (timer_.isStopped()) return;
-  Entry& entry = ledger_.Find(instruction, isCube_);
+  Entry& entry = ledger_.Find(instruction, kind_);
   ++entry.count;
   entry.size += instruction.size;
   if (ledger_.IsTracing()) ledger_.NoteUses(instruction, entry);
@@ -207,7 +206,7 @@ void CoreTimer::EnqueueWork(const Instruction& instruction, Entry& entry) {
     } else {
       task.transfer = transfer;
     }
-    if (isCube_) continue;
+    if (!kind_.Owns(Space::kUb)) continue;  // Signals are copied from and to UB.
     if (access.mode == Mode::kRead) {
       task.awaits = timer_.FindStore(access, *this);
     } else {
@@ -262,7 +261,9 @@ void CoreTimer::NoteScalarWait() {
   for (Track& track : tracks_) track.heldBy = PIPE_S;
 }
 
-void CoreTimer::Finish() {
+std::optional<int64_t> CoreTimer::Now() const { return now_.time() * 1000 / timer_.stream().chip.megahertz; }
+
+void CoreTimer::OnReturn() {
   DrainAll();
   FlushScalarEvent();
   active_ += now_.time() - began_;

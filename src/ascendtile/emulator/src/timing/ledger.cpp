@@ -14,12 +14,12 @@ Ledger::Ledger(const char* tracePath)
 
 Ledger::~Ledger() { CloseTrace(); }
 
-Entry& Ledger::Search(const Instruction& instruction, bool onCube) {
+Entry& Ledger::Search(const Instruction& instruction, const CoreKind& core) {
   const Site site = instruction.site;
-  Entry*& known = index_[{site.line, site.file, instruction.name, instruction.pipe, onCube}];
+  Entry*& known = index_[{site.line, site.file, instruction.name, instruction.pipe, core.index}];
   if (known) return *known;
   entries_.push_back(
-      {site, instruction.name, instruction.pipe, instruction.kind, onCube, uint32_t(entries_.size())});
+      {site, instruction.name, instruction.pipe, instruction.kind, &core, uint32_t(entries_.size())});
   known = &entries_.back();
   if (instruction.accessCount) {
     known->to = instruction.accesses[0].operand.space;
@@ -28,8 +28,8 @@ Entry& Ledger::Search(const Instruction& instruction, bool onCube) {
   return *known;
 }
 
-void Ledger::AddIdleTime(bool onCube, double cycles, const Moment& end) {
-  std::vector<double>& idle = idleTime_[onCube];
+void Ledger::AddIdleTime(pipe_t pipe, double cycles, const Moment& end) {
+  std::vector<double>& idle = idleTime_[pipe];
   idle.resize(2 * entries_.size() + 1);
   end.ForEachRecent(cycles, [&](Account account, double part) { idle[account] += part; });
 }

@@ -19,7 +19,7 @@ struct Entry {
   const char* name;
   pipe_t pipe;
   Kind kind;
-  bool onCube;
+  const CoreKind* core;
   uint32_t index;
   Space from = Space::kGm, to = Space::kGm;  // Of its first instruction's operands.
 
@@ -57,15 +57,15 @@ class Ledger {
   ~Ledger();
   Ledger(const Ledger&) = delete;
 
-  Entry& Find(const Instruction& instruction, bool onCube) {
+  Entry& Find(const Instruction& instruction, const CoreKind& core) {
     Entry*& recent = recent_[(instruction.site.line * 8 + instruction.pipe) % std::size(recent_)];
     const bool matches = recent && recent->site == instruction.site && recent->name == instruction.name &&
-                         recent->pipe == instruction.pipe && recent->onCube == onCube;
-    return *(matches ? recent : recent = &Search(instruction, onCube));
+                         recent->pipe == instruction.pipe && recent->core == &core;
+    return *(matches ? recent : recent = &Search(instruction, core));
   }
 
-  // Notes that the cube's or the vector's arithmetic stood idle for `cycles`, until `end`.
-  void AddIdleTime(bool onCube, double cycles, const Moment& end);
+  // Notes that PIPE_M or PIPE_V stood idle for `cycles`, until `end`.
+  void AddIdleTime(pipe_t pipe, double cycles, const Moment& end);
 
   bool IsTracing() const { return trace_; }
   void Trace(const TraceEvent& event);
@@ -74,16 +74,16 @@ class Ledger {
   bool CloseTrace();
 
   const std::deque<Entry>& entries() const { return entries_; }
-  const std::vector<double>& idleTime(bool onCube) const { return idleTime_[onCube]; }
+  const std::vector<double>& idleTime(pipe_t pipe) const { return idleTime_[pipe]; }
   const std::set<Use>& uses() const { return uses_; }
 
  private:
-  Entry& Search(const Instruction& instruction, bool onCube);
+  Entry& Search(const Instruction& instruction, const CoreKind& core);
 
   std::deque<Entry> entries_;
-  std::map<std::tuple<int, const char*, const char*, pipe_t, bool>, Entry*> index_;
+  std::map<std::tuple<int, const char*, const char*, pipe_t, int>, Entry*> index_;
   Entry* recent_[4096] = {};
-  std::vector<double> idleTime_[2];  // By account.
+  std::vector<double> idleTime_[kPipeCount];  // By pipe, and then by account.
   std::set<Use> uses_;
   std::FILE* trace_;
   uint64_t events_ = 0;

@@ -89,7 +89,8 @@ bool CoreTimer::StartWork(pipe_t pipe, Task& task, bool hasTurn) {
     return false;
   }
   // Unit flags hand L0C over fractal by fractal, so the two instructions run one close behind the other.
-  if (awaited) task.at.WaitFor(isCube_ ? *awaited->start : *awaited->end);
+  const bool byUnitFlags = pipe == PIPE_M || pipe == PIPE_FIX;
+  if (awaited) task.at.WaitFor(byUnitFlags ? *awaited->start : *awaited->end);
   const double start = task.at.time();
   double busy = task.duration.busy, latency = task.duration.latency;
   if (task.transfer) {
@@ -102,13 +103,13 @@ bool CoreTimer::StartWork(pipe_t pipe, Task& task, bool hasTurn) {
     latency = task.transfer->latency;
   }
   track.free = task.at.After(busy, entry.Work());
-  if (awaited && isCube_) track.free.WaitFor(*awaited->end);
+  if (awaited && byUnitFlags) track.free.WaitFor(*awaited->end);
   const Moment end = track.free.After(latency, entry.Work());
   Record(pipe, task, end.time());
   track.drained.WaitFor(end);
   track.ready = track.free.time();
   track.Pop();
-  if (task.reaches) Reach(*task.reaches, task.at, isCube_ ? track.free : end);
+  if (task.reaches) Reach(*task.reaches, task.at, byUnitFlags ? track.free : end);
   return true;
 }
 
@@ -117,7 +118,7 @@ void CoreTimer::Record(pipe_t pipe, const Task& task, double end) {
   Track& track = tracks_[pipe];
   Entry& entry = *task.entry;
   const double start = task.at.time(), idle = start - track.drained.time();
-  if (idle > 0 && (pipe == PIPE_M || pipe == PIPE_V)) ledger_.AddIdleTime(isCube_, idle, task.at);
+  if (idle > 0 && (pipe == PIPE_M || pipe == PIPE_V)) ledger_.AddIdleTime(pipe, idle, task.at);
   if (task.heldBy != PIPE_S && !task.awaits && start > track.ready) {
     entry.held += start - track.ready;
     entry.heldBy = task.heldBy;

@@ -31,7 +31,7 @@ Json EntryJson(const Entry& entry, const std::vector<double>& path, const Ledger
                        {"line", std::max(entry.site.line, 0)},
                        {"name", entry.name},
                        {"pipe", Name(entry.pipe)},
-                       {"on_cube", entry.onCube},
+                       {"on_cube", entry.core->Has(PIPE_M)},
                        {"is_sync", entry.kind != Kind::kWork},
                        {"from", Name(entry.from)},
                        {"to", Name(entry.to)},
@@ -45,8 +45,8 @@ Json EntryJson(const Entry& entry, const std::vector<double>& path, const Ledger
                        {"traffic", TrafficJson(entry.traffic)},
                        {"critical", Real(At(path, entry.Work()))},
                        {"critical_issue", Real(At(path, entry.Issue()))},
-                       {"idles_cube", Real(At(ledger.idleTime(true), entry.Work()))},
-                       {"idles_vector", Real(At(ledger.idleTime(false), entry.Work()))}});
+                       {"idles_cube", Real(At(ledger.idleTime(PIPE_M), entry.Work()))},
+                       {"idles_vector", Real(At(ledger.idleTime(PIPE_V), entry.Work()))}});
 }
 
 Json UseJson(const Ledger::Use& use) {
@@ -61,12 +61,12 @@ double Timer::LaunchCycles() const {
   return (costs.launchNs + costs.launchNsPerBlock * (slots_.size() - 1)) * stream_.chip.megahertz / 1000;
 }
 
-Timer::CoreTimes Timer::TimesOf(bool isCube) const {
+Timer::CoreTimes Timer::TimesOf(const CoreKind& kind) const {
   CoreTimes times;
-  times.cores = slots_.size() * (isCube ? launch_.shape().cubeCores : launch_.shape().vectorCores);
+  times.cores = slots_.size() * launch_.shape().Of(kind);
   for (const Slot& slot : slots_) {
     for (const auto& core : slot.cores) {
-      if (core->isCube() != isCube) continue;
+      if (&core->kind() != &kind) continue;
       times.active += core->active() / times.cores;
       for (int pipe = 0; pipe < kPipeCount; ++pipe)
         times.busy[pipe] += core->Busy(pipe_t(pipe)) / times.cores;
@@ -75,11 +75,16 @@ Timer::CoreTimes Timer::TimesOf(bool isCube) const {
   return times;
 }
 
-std::string Timer::Conclude() {
-  if (endedBlocks_ != launch_.blocks()) return {};
+void Timer::Conclude(Outcome& outcome) {
+  if (endedBlocks_ != launch_.blocks()) return;
+  outcome.timing = Record();
+  outcome.timingSummary = Summarise();
+}
+
+std::string Timer::Record() {
   const std::vector<double> path = end_.Totals();
-  const auto cores = [&](bool isCube) {
-    const CoreTimes times = TimesOf(isCube);
+  const auto cores = [&](const CoreKind& kind) {
+    const CoreTimes times = TimesOf(kind);
     std::vector<Json::Field> busy;
     for (int pipe = 0; pipe < kPipeCount; ++pipe)
       busy.push_back({Name(pipe_t(pipe)), Real(times.busy[pipe])});
@@ -94,39 +99,38 @@ std::string Timer::Conclude() {
                          {"read", TrafficJson(traffic.read)},
                          {"written", TrafficJson(traffic.written)}});
   };
-  return Json::Object(
-             {{"format", kFormat},
-              {"file", launch_.site().file ? launch_.site().file : ""},
-              {"line", std::max(launch_.site().line, 0)},
-              {"blocks", launch_.blocks()},
-              {"slots", slots_.size()},
-              {"cycles", Real(end_.time() + LaunchCycles())},
-              {"launch_cycles", Real(LaunchCycles())},
-              {"block_start_cycles", Real(At(path, kLaunchAccount))},
-              {"l2_busy", Real(memory_.l2Busy())},
-              {"hbm_busy", Real(memory_.hbmBusy())},
-              {"cube", cores(true)},
-              {"vector", cores(false)},
-              {"entries", Json::List(ledger_.entries(),
-                                     [&](const Entry& entry) { return EntryJson(entry, path, ledger_); })},
-              {"tensors", Json::List(memory_.tensors(), tensor)},
-              {"uses", Json::List(ledger_.uses(), UseJson)},
-              {"trace_is_whole", ledger_.CloseTrace()},
-              {"skipped_arithmetic", stream_.timing.mode == TimingMode::kSkip}})
-      .text();
+  std::vector<Json::Field> fields{{"format", kFormat},
+                                  {"file", launch_.site().file ? launch_.site().file : ""},
+                                  {"line", std::max(launch_.site().line, 0)},
+                                  {"blocks", launch_.blocks()},
+                                  {"slots", slots_.size()},
+                                  {"cycles", Real(end_.time() + LaunchCycles())},
+                                  {"launch_cycles", Real(LaunchCycles())},
+                                  {"block_start_cycles", Real(At(path, kLaunchAccount))},
+                                  {"l2_busy", Real(memory_.l2Busy())},
+                                  {"hbm_busy", Real(memory_.hbmBusy())}};
+  for (const CoreKind& kind : kCoreKinds) fields.push_back({kind.name, cores(kind)});
+  fields.insert(fields.end(),
+                {{"entries", Json::List(ledger_.entries(),
+                                        [&](const Entry& entry) { return EntryJson(entry, path, ledger_); })},
+                 {"tensors", Json::List(memory_.tensors(), tensor)},
+                 {"uses", Json::List(ledger_.uses(), UseJson)},
+                 {"trace_is_whole", ledger_.CloseTrace()},
+                 {"skipped_arithmetic", stream_.timing.mode == TimingMode::kSkip}});
+  return Json::Object(fields).text();
 }
 
 std::string Timer::Summarise() const {
   static constexpr const char* kColumns[] = {"scalar", "vec", "mac", "mte1", "mte2", "mte3", "fixpipe"};
   const double megahertz = stream_.chip.megahertz;
   std::string text = Format("Task Duration(us) %.2f\n", (end_.time() + LaunchCycles()) / megahertz);
-  for (const bool isCube : {true, false}) {
-    const CoreTimes times = TimesOf(isCube);
+  for (const CoreKind& kind : kCoreKinds) {
+    const CoreTimes times = TimesOf(kind);
     if (!times.active) continue;
-    text += Format("    %s_time(us) %.2f", isCube ? "aicore" : "aiv", times.active / megahertz);
+    text += Format("    %s_time(us) %.2f", kind.Has(PIPE_M) ? "aicore" : "aiv", times.active / megahertz);
     for (int pipe = 0; pipe < kPipeCount; ++pipe) {
       if (times.busy[pipe])
-        text += Format(", %s_%s_ratio %.3f", isCube ? "aic" : "aiv", kColumns[pipe],
+        text += Format(", %s_%s_ratio %.3f", kind.Has(PIPE_M) ? "aic" : "aiv", kColumns[pipe],
                        times.busy[pipe] / times.active);
     }
     text += "\n";

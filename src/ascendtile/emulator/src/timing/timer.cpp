@@ -14,12 +14,17 @@ constexpr uint64_t kMaxSignalBytes = 2 * kBlockBytes, kMaxSignals = 64;
 Timer::Timer(Launch& launch)
     : launch_(launch),
       stream_(launch.stream()),
-      coresPerSlot_(launch.shape().cubeCores + launch.shape().vectorCores),
+      coresPerSlot_(launch.shape().Total()),
       ledger_(stream_.timing.tracePath),
-      memory_(stream_) {}
+      memory_(stream_),
+      dryRun_(stream_) {}
 
 // The first blocks start together. A later one costs what the launch of a single block does.
-void Timer::Start(Block& block) {
+void Timer::OnBlockStart(Block& block) {
+  if (stopped_) {
+    for (const auto& core : block.cores()) core->SetIssueObserver(dryRun_);
+    return;
+  }
   Slot& slot = vacant_ ? *std::exchange(vacant_, nullptr) : slots_.emplace_back();
   if (slot.blocks++)
     slot.freeAt.Spend(stream_.chip.costs.launchNs * stream_.chip.megahertz / 1000, kLaunchAccount);
@@ -29,11 +34,11 @@ void Timer::Start(Block& block) {
   for (uint32_t index = 0; index < coresPerSlot_; ++index) {
     Core& core = *block.cores()[index];
     if (index == slot.cores.size()) {
-      slot.cores.push_back(std::make_unique<CoreTimer>(*this, core.identity().isCube,
-                                                       (slots_.size() - 1) * coresPerSlot_ + index));
+      slot.cores.push_back(
+          std::make_unique<CoreTimer>(*this, core.kind(), (slots_.size() - 1) * coresPerSlot_ + index));
     }
     slot.cores[index]->Start(core, slot.freeAt);
-    core.SetTimer(slot.cores[index].get());
+    core.SetIssueObserver(*slot.cores[index]);
     Wake(*slot.cores[index]);
   }
 }
@@ -126,20 +131,22 @@ std::optional<Moment> Timer::Rendezvous::Arrive(uint32_t round, const Moment& ar
 void Timer::SetCrossFlag(CoreTimer& sender, Flag flag, const Moment& arrival) {
   Slot& own = SlotOf(sender);
   const uint32_t round = sender.crossSets[flag.mode][flag.id]++;
-  const uint64_t peers = sender.isCube() ? 1 : launch_.shape().vectorCores;
+  const CoreKind& kind = sender.kind();
+  const uint64_t peers = launch_.shape().Of(kind);
   const std::optional<Moment> complete =
-      flag.mode == 0 ? gridFlags_[sender.isCube()][flag.id].Arrive(round, arrival, peers * launch_.blocks())
-      : sender.isCube() ? arrival
-                        : own.flags[{flag.mode, flag.id}].Arrive(round, arrival, peers);
+      flag.mode == kAcrossGrid
+          ? gridFlags_[kind.index][flag.id].Arrive(round, arrival, peers * launch_.blocks())
+      : peers == 1 ? arrival
+                   : own.flags[{kind.index, flag.mode, flag.id}].Arrive(round, arrival, peers);
   if (!complete) return;
   inVain_.clear();
-  const bool toCubes = sender.isCube() != (flag.mode == 2);
+  const CoreKind& receivers = flag.mode == kBetweenKinds ? PartnerOf(kind) : kind;
   const auto deliver = [&](Slot& slot) {
     for (auto& core : slot.cores) {
-      if (core->isCube() == toCubes) core->DeliverCrossFlag(flag.id, *complete);
+      if (&core->kind() == &receivers) core->DeliverCrossFlag(flag.id, *complete);
     }
   };
-  if (flag.mode != 0) return deliver(own);
+  if (flag.mode != kAcrossGrid) return deliver(own);
   for (Slot& slot : slots_) deliver(slot);
 }
 

@@ -4,29 +4,19 @@
 #include <queue>
 
 #include "timing/core_timer.h"
+#include "timing/dry_run.h"
 
 namespace ascendtile {
 
-class Block;
-class Launch;
-
-class Timer {
+class Timer final : public Scheduler {
  public:
   explicit Timer(Launch& launch);
 
-  // ---- For the launch ----
-
   // Gives a block the cores that have been free the longest.
-  void Start(Block& block);
-  // Runs cores until a block has ended, and returns it. Returns null, and stops, if none ever will:
-  // the launch's own scheduler then finds the fault.
-  Block* RunUntilBlockEnds();
-  // The record that `profile/records.py` reads; empty unless every block has ended.
-  std::string Conclude();
-  // A few lines for a program that has no Python to write its report.
-  std::string Summarise() const;
-
-  // ---- For the cores ----
+  void OnBlockStart(Block& block) override;
+  Block* RunUntilBlockEnds() override;
+  // Adds the timing to the outcome, if every block has ended.
+  void Conclude(Outcome& outcome);
 
   void Wake(CoreTimer& core) { awake_.push_back(&core); }
   // Gives the pipe its turn once all that starts earlier has had one.
@@ -43,6 +33,7 @@ class Timer {
   bool isStopped() const { return stopped_; }
   const Stream& stream() const { return stream_; }
   Ledger& ledger() { return ledger_; }
+  DryRun& dryRun() { return dryRun_; }
   MemorySystem& memory() { return memory_; }
 
  private:
@@ -55,10 +46,10 @@ class Timer {
   };
   // The cores that run one block after another.
   struct Slot {
-    std::vector<std::unique_ptr<CoreTimer>> cores;  // The cube core comes first.
+    std::vector<std::unique_ptr<CoreTimer>> cores;  // In the order of the block's.
     Block* block = nullptr;
     Moment freeAt;
-    std::map<std::pair<int, int>, Rendezvous> flags;  // By mode and id.
+    std::map<std::tuple<int, int, int>, Rendezvous> flags;  // By the senders' kind, mode and id.
     size_t running = 0;
     int32_t blocks = 0;
   };
@@ -89,18 +80,23 @@ class Timer {
   bool OnlyPollsRemain() const;
   bool Excuse();
   double LaunchCycles() const;
-  CoreTimes TimesOf(bool isCube) const;
+  CoreTimes TimesOf(const CoreKind& kind) const;
+  // The record that `profile/records.py` reads.
+  std::string Record();
+  // A few lines for a program that has no Python to write its report.
+  std::string Summarise() const;
 
   Launch& launch_;
   const Stream& stream_;
   const uint32_t coresPerSlot_;
   Ledger ledger_;
   MemorySystem memory_;
+  DryRun dryRun_;
   std::deque<Slot> slots_;
   std::deque<CoreTimer*> awake_;
   std::priority_queue<Turn> turns_;
   uint64_t bookings_ = 0;
-  Rendezvous gridFlags_[2][kFlagIds];
+  Rendezvous gridFlags_[kCoreKindCount][kFlagIds];
   std::vector<Store> stores_;          // The latest signals, by a hash of their block of GM.
   std::set<const CoreTimer*> inVain_;  // Have polled without getting anywhere since GM last changed.
   Slot* vacant_ = nullptr;

@@ -3,15 +3,10 @@
 // The emulator's scalar accesses reach GM at once, so these calls are records for the checker to read.
 #pragma once
 
+#include "ascendtile/core.h"
 #include "ascendtile/framework/tensors.h"
 
 namespace ascendtile {
-
-// The parameters of a `DataCacheCleanAndInvalid` or `DataCachePreload` record.
-struct CacheFlush {
-  uint64_t address;
-  bool entireCache;
-};
 
 ASCENDTILE_API void FlushDataCache(CacheFlush flush, Site site);
 ASCENDTILE_API void PreloadDataCache(uint64_t address, Site site);

@@ -1,6 +1,7 @@
 // Copies between GM, UB and L1.
 #pragma once
 
+#include "ascendtile/core.h"
 #include "ascendtile/framework/tensors.h"
 
 enum pad_t : uint8_t {
@@ -137,12 +138,6 @@ struct Nd2NzParams {
 }  // namespace AscendC
 
 namespace ascendtile {
-
-struct Padding {
-  bool given;
-  uint8_t left, right;
-  uint64_t value;
-};
 
 // A slice's axes, and the shape to use if they give none.
 struct Slice {

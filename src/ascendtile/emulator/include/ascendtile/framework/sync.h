@@ -3,7 +3,6 @@
 
 #include "ascendtile/framework/system.h"
 
-enum pipe_t : uint8_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
 enum event_t : int32_t {
   EVENT_ID0,
   EVENT_ID1,

@@ -1,19 +1,12 @@
 // Which core is running, and what it can tell about the chip.
 #pragma once
 
-#include "ascendtile/operand.h"
+#include "ascendtile/core.h"
 
 namespace ascendtile {
 
-struct CoreIdentity {
-  bool isCube;
-  int32_t block;
-  int32_t blocks;
-  int32_t subBlock;   // Which of its block's cores of this kind it is.
-  int32_t subBlocks;  // How many cores of this kind a block has.
-};
-
-ASCENDTILE_API const CoreIdentity& ThisCore();
+// `AscendC::AIC`, `AIV`, or `MIX` for a core that has both units.
+ASCENDTILE_API int32_t ThisCoreType();
 // In ticks of the chip's 50 MHz counter: the predicted time under a profile, or else the host's clock.
 ASCENDTILE_API int64_t SystemTicks();
 ASCENDTILE_API int64_t CallerAddress();
@@ -29,11 +22,11 @@ struct CoreVariable {
 }  // namespace ascendtile
 
 // BiSheng compiles a mixed kernel once for each kind of core. Here one build serves both.
-#define ASCEND_IS_AIC (::ascendtile::ThisCore().isCube)
-#define ASCEND_IS_AIV (!::ascendtile::ThisCore().isCube)
-#define ASCEND_IS_NOT_AIC ASCEND_IS_AIV
-#define ASCEND_IS_NOT_AIV ASCEND_IS_AIC
-#define g_coreType (ASCEND_IS_AIC ? ::AscendC::AIC : ::AscendC::AIV)
+#define g_coreType (::ascendtile::ThisCoreType())
+#define ASCEND_IS_AIC (g_coreType == ::AscendC::AIC)
+#define ASCEND_IS_AIV (g_coreType == ::AscendC::AIV)
+#define ASCEND_IS_NOT_AIC (!ASCEND_IS_AIC)
+#define ASCEND_IS_NOT_AIV (!ASCEND_IS_AIV)
 
 inline constexpr ascendtile::CoreVariable<&ascendtile::CoreIdentity::block> block_idx;
 inline constexpr ascendtile::CoreVariable<&ascendtile::CoreIdentity::blocks> block_num;

@@ -1,23 +1,24 @@
 // Starts a kernel: for Python on the stream that it made, and for a program on one made here.
-#include "machine/launch.h"
-
 #include <cstring>
 
 #include "cann/host/errors.h"
 #include "cann/host/memory.h"
+#include "cann/host/observers.h"
 #include "cann/host/profiling.h"
 #include "cann/host/python.h"
 #include "cann/host/reporting.h"
 #include "cann/host/settings.h"
 #include "cann/host/streams.h"
+#include "cann/tiling/dangling.h"
+#include "isa/dav2201/registers/registers.h"
 #include "text/json.h"
 #include "tikicpulib.h"
 
 namespace ascendtile {
 namespace {
 
-// By `KernelMetaType`.
-constexpr Launch::Shape kShapes[] = {{0, 1}, {1, 0}, {0, 1}, {1, 0}, {1, 1}, {1, 2}};
+// The cube cores and the vector cores of a block, by `KernelMetaType`.
+constexpr BlockShape kShapes[] = {{{0, 1}}, {{1, 0}}, {{0, 1}}, {{1, 0}}, {{1, 1}}, {{1, 2}}};
 
 thread_local KernelTraits described;
 std::atomic<KernelMetaType> chosenType = KERNEL_TYPE_MAX;
@@ -38,7 +39,7 @@ Outcome Refusal(const KernelCall& call, std::string cause) {
 
 void RunBodyOfThisCore(void* context) {
   const KernelCall& call = *static_cast<const KernelCall*>(context);
-  (call.cubeBody && Core::Current().identity().isCube ? call.cubeBody : call.body)(call.context);
+  (call.cubeBody && Core::Current().Has(PIPE_M) ? call.cubeBody : call.body)(call.context);
 }
 
 // Where the runtime is linked into the same image, it comes first, and the build's record marks its end.
@@ -55,15 +56,22 @@ Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& tr
   }
   if (traits.type >= std::size(kShapes))
     return Refusal(call, "this kernel's type is not one that dav-2201 has");
-  const Launch::Shape shape = kShapes[traits.type];
-  if (traits.perCore && shape.cubeCores && !call.cubeBody) {
+  const BlockShape shape = kShapes[traits.type];
+  if (traits.perCore && shape.FirstKind().Has(PIPE_M) && !call.cubeBody) {
     return Refusal(call,
                    "this kernel is built once for each kind of core, so the file that launches it "
                    "must be given to the same `ascendtile cc` command");
   }
   const bool isProgram = ThisBuild() && !ThisBuild()->isLibrary;
-  return RunLaunch(stream, shape, call.blocks,
-                   {RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site, CodeOf(call), isProgram});
+  const Launch::Kernel kernel{RunBodyOfThisCore,
+                              const_cast<KernelCall*>(&call),
+                              call.site,
+                              CodeOf(call),
+                              shape,
+                              int32_t(call.blocks),
+                              kDav2201,
+                              FailIfDangling};
+  return RunObserved(stream, kernel, /*wantsFootprint=*/isProgram);
 }
 
 void RunForPython(const KernelCall& call, const KernelTraits& traits) {

@@ -4,6 +4,7 @@
 #include "ascendtile/cube/tables.h"
 #include "isa/dav2201/cube/quantise.h"
 #include "isa/dav2201/framework/atomics.h"
+#include "isa/dav2201/registers/registers.h"
 
 namespace ascendtile {
 namespace {
@@ -99,15 +100,15 @@ void IssueDrain(const char* name, const Operand& dst, const Operand& src, const 
   if (!call.Serves(Space::kL0C)) return;
   call.RequireIn(src, {Space::kL0C});
   if (dst.space != Space::kGm && dst.space != Space::kL1) call.RefusePath(dst, src);
-  const FixpipeRegisters& registers = call.core.registers.fixpipe;
+  const FixpipeRegisters& registers = RegistersOf(call.core).fixpipe;
   Drain drain{ConverterFor(call, dst.dtype, src.dtype, params.quantPre),
               registers.scale.value_or(0),
-              dst.space == Space::kGm ? call.core.registers.atomic : Atomic{},
+              dst.space == Space::kGm ? RegistersOf(call.core).atomic : Atomic{},
               params.mSize,
               0,
               0,
               params.reluPre != 0,
-              call.core.registers.saturateFloats,
+              RegistersOf(call.core).saturateFloats,
               params.nz2ndEn};
   CheckLayout(call, dst, params);
   call.RequireRange("reluPre", params.reluPre, 0, 1);
@@ -158,7 +159,7 @@ void DrainWithScales(const Operand& dst, const Operand& src, Operand scales, Dat
   const uint32_t cols = params.nSize, step = cols > kMaxScaledCols ? kMaxScaledCols / 2 : kMaxScaledCols;
   const uint32_t unit = TableUnitBytes(Space::kFb);
   scales.bytes += unit - kBlockBytes;  // The copy rounds up, which is no fault of the caller's.
-  Core::Current().registers.fixpipe.scalesAddress = 0;
+  RegistersOf(Core::Current()).fixpipe.scalesAddress = 0;
   for (uint32_t col = 0; col < cols; col += step) {
     params.nSize = std::min(step, cols - col);
     CopyToTable(RawOperand(Space::kFb, 0, DType::kU64), Advance(scales, col * sizeof(uint64_t)),
@@ -177,7 +178,7 @@ void SetBatch(Call& call, uint16_t matrices, uint16_t srcStride, uint16_t dstStr
     call.RequireRange("srcNdStride", srcStride, 1, kMaxMatrixStride);
     call.RequireRange("dstNdStride", dstStride, 1, UINT16_MAX);
   }
-  FixpipeRegisters& registers = call.core.registers.fixpipe;
+  FixpipeRegisters& registers = RegistersOf(call.core).fixpipe;
   registers.matrices = matrices;
   registers.srcMatrixStride = srcStride;
   registers.dstMatrixStride = dstStride;
@@ -205,7 +206,7 @@ void DrainResult(const Operand& dst, const Operand& src, const Operand* scales,
     call.RequireRange("nSize", params.nSize, 0, kMaxCols);
     return DrainWithScales(dst, src, *scales, bare, site);
   }
-  if (ScalesAll(params.quantPre)) call.core.registers.fixpipe.scale = params.deqScalar;
+  if (ScalesAll(params.quantPre)) RegistersOf(call.core).fixpipe.scale = params.deqScalar;
   if (toGm) AscendC::PipeBarrier<PIPE_FIX>(site);
   IssueDrain("Fixpipe", dst, src, bare, site);
 }
@@ -238,7 +239,7 @@ void SelectScales(const Operand& table, bool resetUnitFlags, Site site) {
   Call call("SetFixPipeConfig", PIPE_FIX, site);
   if (!call.Serves(Space::kFb)) return;
   call.RequireIn(table, {Space::kFb, Space::kL0C});
-  call.core.registers.fixpipe.scalesAddress = table.address;
+  RegistersOf(call.core).fixpipe.scalesAddress = table.address;
   if (!resetUnitFlags) return;
   call.record.unitFlag = UnitFlag::kReset;
   call.Issue(0, [](const Instruction&) {});
@@ -253,6 +254,8 @@ void SetFixpipeNz2ndFlag(uint16_t ndNum, uint16_t srcNdStride, uint16_t dstNdStr
   ascendtile::SetBatch(call, ndNum, srcNdStride, dstNdStride);
 }
 
-void SetFixpipePreQuantFlag(uint64_t config) { ascendtile::Core::Current().registers.fixpipe.scale = config; }
+void SetFixpipePreQuantFlag(uint64_t config) {
+  RegistersOf(ascendtile::Core::Current()).fixpipe.scale = config;
+}
 
 }  // namespace AscendC

@@ -3,6 +3,7 @@
 
 #include "isa/dav2201/cube/common.h"
 #include "isa/dav2201/cube/multiply.h"
+#include "isa/dav2201/registers/registers.h"
 
 namespace ascendtile {
 namespace {
@@ -48,6 +49,7 @@ void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, con
              product.m == 1 ? Pattern{deepA * kBlockBytes} : Pattern{deepA * kFractalBytes, {{down, pitch}}});
   call.Reads(b, {across * kFractalBytes, {{deepB, across * kFractalBytes}}});
   if (product.start == Start::kBias) call.Reads(bias, {product.n * Bytes(c.dtype)});
+  if (a.dtype == DType::kF32 && product.hf32 == Hf32::kOff) call.record.traits |= kFullFloat;
   call.Issue(uint64_t(down) * across * deepB, ExecuteProduct, product);
 }
 
@@ -67,7 +69,7 @@ void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b, cons
   }
   const Start start = bias ? StartOf(params.cmatrixInitVal, bias->space == Space::kBt)
                            : StartOf(params.cmatrixInitVal && !params.isBias, params.cmatrixSource);
-  const Registers& registers = call.core.registers;
+  const Registers& registers = RegistersOf(call.core);
   const bool isFloat32 = a.dtype == DType::kF32;
   const Hf32 hf32 = !isFloat32 || !registers.hf32 ? Hf32::kOff
                     : registers.hf32TiesAway      ? Hf32::kTiesAway
@@ -97,10 +99,10 @@ namespace AscendC {
 
 void SetHF32Mode(bool enable, ascendtile::Site site) {
   ascendtile::Core& core = ascendtile::Core::Current();
-  core.registers.hf32 = enable;
-  core.registers.hf32Site = core.Attribute(site);
+  RegistersOf(core).hf32 = enable;
+  RegistersOf(core).hf32Site = core.Attribute(site);
 }
 
-void SetHF32TransMode(bool tiesAway) { ascendtile::Core::Current().registers.hf32TiesAway = tiesAway; }
+void SetHF32TransMode(bool tiesAway) { RegistersOf(ascendtile::Core::Current()).hf32TiesAway = tiesAway; }
 
 }  // namespace AscendC

@@ -3,6 +3,7 @@
 
 #include "instructions/call.h"
 #include "isa/dav2201/opcodes.h"
+#include "isa/dav2201/registers/registers.h"
 
 namespace ascendtile {
 namespace {
@@ -152,7 +153,7 @@ void SetPreprocessing(const Operand& pixels, const Operand& chroma, AippInputFor
                      config.cPaddingParams.cPaddingMode == 1,
                      config.singleLineParams.isSingleLineCopy};
   SetColours(recipe, config.swapParams, config.cscParams);
-  call.core.registers.preprocess = {pixels, chroma, output, recipe};
+  RegistersOf(call.core).preprocess = {pixels, chroma, output, recipe};
 }
 
 void LoadPicture(const Operand& dst, const LoadImageToLocalParams& params, Site site) {
@@ -160,7 +161,7 @@ void LoadPicture(const Operand& dst, const LoadImageToLocalParams& params, Site 
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(dst, {Space::kL1});
   call.RequireType(dst);
-  const auto& [pixels, chroma, output, recipe] = call.core.registers.preprocess;
+  const auto& [pixels, chroma, output, recipe] = RegistersOf(call.core).preprocess;
   if (output != dst.dtype) {
     call.Refuse(Format("has no settings for %s output", Name(dst.dtype)),
                 "call SetAippFunctions first, with AippParams of that type");

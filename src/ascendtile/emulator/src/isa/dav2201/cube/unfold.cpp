@@ -6,7 +6,8 @@
 
 #include "instructions/transpose.h"
 #include "isa/dav2201/cube/common.h"
-#include "isa/dav2201/cube/unfold.h"
+
+#include "isa/dav2201/registers/registers.h"
 
 namespace ascendtile {
 namespace {
@@ -250,13 +251,7 @@ void CheckWindow(Call& call, const Unfolding& unfolding) {
 
 }  // namespace
 
-std::optional<UnfoldGeometry> GeometryOfUnfolding(const Instruction& instruction) {
-  if (instruction.execute != Execute) return std::nullopt;
-  const Unfolding& unfolding = instruction.Params<Unfolding>();
-  return UnfoldGeometry{unfolding.window.strideW, uint32_t(std::max(unfolding.Output().x, 1))};
-}
-
-void SetImagePadding(uint64_t value) { Core::Current().registers.unfold.padValue = value; }
+void SetImagePadding(uint64_t value) { RegistersOf(Core::Current()).unfold.padValue = value; }
 
 void UnfoldImage(const Operand& dst, const Operand& src, const ImageWindow& window, Site site) {
   Call call(opcodes::kLoad3D, site);
@@ -266,7 +261,7 @@ void UnfoldImage(const Operand& dst, const Operand& src, const ImageWindow& wind
   call.RequireRange("strideW", window.strideW, 0, 63);
   call.RequireRange("strideH", window.strideH, 0, 63);
   call.RequireRange("mStartPt", window.mStartPt, 0, INT16_MAX);
-  const UnfoldRegisters& registers = call.core.registers.unfold;
+  const UnfoldRegisters& registers = RegistersOf(call.core).unfold;
   const FeatureMap& map = registers.maps[window.fMatrixCtrl];
   if (!registers.padValue && (map.left || map.right || map.top || map.bottom))
     call.ReportInherited("the padding value", "call InitSocState or SetLoadDataPaddingValue first");
@@ -292,6 +287,8 @@ void UnfoldImage(const Operand& dst, const Operand& src, const ImageWindow& wind
   const uint64_t bytes = uint64_t(unfolding.Rows().Size()) * unfolding.StoredBlocks() * kBlockBytes;
   call.Writes(dst, {bytes});
   AddReads(call, src, unfolding);
+  call.record.traits |= kIm2col;
+  call.record.im2col = {window.strideW, uint16_t(std::clamp(unfolding.Output().x, 1, UINT16_MAX))};
   call.Issue(bytes, Execute, unfolding);
 }
 
@@ -318,21 +315,21 @@ void SetFmatrix(uint16_t l1H, uint16_t l1W, const uint8_t padList[4], FmatrixMod
   call.RequireRange("l1H", l1H, 0, INT16_MAX);
   call.RequireRange("l1W", l1W, 0, INT16_MAX);
   const bool right = mode == FmatrixMode::FMATRIX_RIGHT;
-  call.core.registers.unfold.maps[right] = {l1H, l1W, padList[0], padList[1], padList[2], padList[3]};
-  call.core.registers.unfold.mapIsSet[right] = true;
+  RegistersOf(call.core).unfold.maps[right] = {l1H, l1W, padList[0], padList[1], padList[2], padList[3]};
+  RegistersOf(call.core).unfold.mapIsSet[right] = true;
 }
 
 void SetLoadDataBoundary(uint32_t boundary, Site site) {
   Call call("SetLoadDataBoundary", PIPE_S, site);
   if (boundary && (boundary < 1024 || boundary % ascendtile::kBlockBytes))
     call.Refuse(ascendtile::Format("takes 0 or a multiple of 32 bytes from 1024, not %u", boundary));
-  call.core.registers.unfold.boundary = boundary;
+  RegistersOf(call.core).unfold.boundary = boundary;
 }
 
 void SetLoadDataRepeat(const LoadDataRepeatParam& params, Site site) {
   Call call("SetLoadDataRepeat", PIPE_S, site);
   call.RequireRange("repeatMode", params.repeatMode, 0, 1);
-  ascendtile::UnfoldRegisters& registers = call.core.registers.unfold;
+  ascendtile::UnfoldRegisters& registers = RegistersOf(call.core).unfold;
   registers.repeatStride = params.repeatStride;
   registers.repeats = params.repeatTime;
   registers.repeatsAcross = params.repeatMode;

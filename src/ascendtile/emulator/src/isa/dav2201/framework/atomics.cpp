@@ -4,6 +4,7 @@
 
 #include "instructions/call.h"
 #include "instructions/simd.h"
+#include "isa/dav2201/registers/registers.h"
 
 namespace ascendtile {
 namespace {
@@ -60,13 +61,13 @@ void EnableAtomics(AtomicOperation operation, DType dtype, Site site) {
   static constexpr const char* kNames[] = {"SetAtomicAdd", "SetAtomicMax", "SetAtomicMin", "SetAtomicType"};
   Call call(kNames[int(operation)], PIPE_S, site);
   if (!CombinerOf(dtype)) call.RefuseType(dtype);
-  Atomic& atomic = call.core.registers.atomic;
+  Atomic& atomic = RegistersOf(call.core).atomic;
   if (!atomic.IsOn() || operation != AtomicOperation::kUnchanged)
-    call.core.registers.atomicSite = call.record.site;
+    RegistersOf(call.core).atomicSite = call.record.site;
   atomic = {dtype, operation == AtomicOperation::kUnchanged ? atomic.operation : operation};
 }
 
-void DisableAtomics() { Core::Current().registers.atomic.dtype = DType::kOther; }
+void DisableAtomics() { RegistersOf(Core::Current()).atomic.dtype = DType::kOther; }
 
 void StoreAtomically(Atomic atomic, uint8_t* to, const uint8_t* from, uint64_t bytes) {
   if (!atomic.IsOn()) return void(std::memcpy(to, from, bytes));

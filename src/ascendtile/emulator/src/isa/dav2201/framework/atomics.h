@@ -1,18 +1,10 @@
 // Stores to GM that combine with what is there.
 #pragma once
 
-#include "ascendtile/framework/atomics.h"
+#include "isa/dav2201/registers/framework.h"
 #include "machine/instruction.h"
 
 namespace ascendtile {
-
-// The dtype is the register's own: it need not be that of the tensors.
-struct Atomic {
-  DType dtype = DType::kOther;
-  AtomicOperation operation = AtomicOperation::kAdd;
-
-  bool IsOn() const { return dtype != DType::kOther; }
-};
 
 // Each element is updated in one step, as seen from every thread. If atomics are off, this is a plain copy.
 void StoreAtomically(Atomic atomic, uint8_t* to, const uint8_t* from, uint64_t bytes);

@@ -5,6 +5,7 @@
 #include "instructions/losses.h"
 #include "isa/dav2201/framework/atomics.h"
 #include "isa/dav2201/opcodes.h"
+#include "isa/dav2201/registers/registers.h"
 
 namespace ascendtile {
 namespace {
@@ -45,7 +46,7 @@ void IssueCopy(Call& call, const Operand& dst, Pattern to, const Operand& src, P
   if (!bytes) return;
   if (planes == 1 && to.axes[0].stride == int64_t(to.run) && from.axes[0].stride == int64_t(from.run))
     to = from = {bytes};
-  const Atomic atomic = call.core.registers.atomic;
+  const Atomic atomic = RegistersOf(call.core).atomic;
   const bool isAtomic = atomic.IsOn() && dst.space == Space::kGm;
   call.Add(isAtomic ? Mode::kAtomic : Mode::kWrite, dst, to);
   call.Reads(src, from);
@@ -160,7 +161,9 @@ void CopyCount(const Operand& dst, const Operand& src, uint32_t count, Site site
   call.RequireRange("length in blocks", blocks, 0, UINT16_MAX);
   IssueCopy(call, dst, {blocks * kBlockBytes}, src, {blocks * kBlockBytes});
   CheckElementAlignment(call);
-  if (bytes % kBlockBytes) LoseTail(call, dst, src, blocks * kBlockBytes, bytes);
+  if (bytes % kBlockBytes == 0) return;
+  const bool isAtomic = dst.space == Space::kGm && RegistersOf(call.core).atomic.IsOn();
+  LoseTail(call, isAtomic ? Mode::kAtomic : Mode::kWrite, dst, src, blocks * kBlockBytes, bytes);
 }
 
 void CopyBlocks(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params, Site site) {
@@ -184,7 +187,7 @@ void LoadPadded(const Operand& dst, const Operand& src, const AscendC::DataCopyE
   call.RequireRange("leftPadding", padding.left, 0, kBlockBytes / size);
   call.RequireRange("rightPadding", padding.right, 0, kBlockBytes / size);
   if (size == 8 && padding.given && padding.value) call.Refuse("pads 64-bit elements only with 0");
-  std::optional<uint64_t>& padRegister = call.core.registers.padValue;
+  std::optional<uint64_t>& padRegister = RegistersOf(call.core).padValue;
   if (padding.given) padRegister = padding.value;
   padding.given = padRegister.has_value();
   padding.value = padRegister.value_or(0);
@@ -210,7 +213,7 @@ void StoreExact(const Operand& dst, const Operand& src, const AscendC::DataCopyE
             Rows(params.blockCount, params.blockLen, gap));
 }
 
-void SetPadRegister(uint64_t value) { Core::Current().registers.padValue = value; }
+void SetPadRegister(uint64_t value) { RegistersOf(Core::Current()).padValue = value; }
 
 void CopyNdToNz(const Operand& dst, const Operand& src, const AscendC::Nd2NzParams& params, Site site) {
   Call call(opcodes::kCopyNdToNz, site);

@@ -1,6 +1,7 @@
 // Flags within a core, for the calls that CANN builds from them.
 #pragma once
 
+#include "ascendtile/framework/sync.h"
 #include "machine/instruction.h"
 
 namespace ascendtile {

@@ -4,6 +4,7 @@
 #include "ascendtile/framework/cache.h"
 #include "ascendtile/vector.h"
 #include "instructions/call.h"
+#include "isa/dav2201/framework/atomics.h"
 #include "isa/dav2201/framework/flags.h"
 
 namespace ascendtile {
@@ -76,7 +77,7 @@ class Signals {
 // Cube cores skip all these calls. Vector cores drain their pipes around them.
 template <typename Body>
 void WithBoard(const char* name, Board board, Site site, Body body) {
-  if (ThisCore().isCube) return;
+  if (!Core::Current().Has(PIPE_V)) return;
   Barrier(PIPE_ALL, site);
   body(Signals(name, board, site));
   Barrier(PIPE_ALL, site);
@@ -144,7 +145,7 @@ void FlipBlockEvent(Board board, bool vectorCoresOnly, int32_t block, int32_t ev
 
 GroupBarrier::GroupBarrier(GM_ADDR workspace, uint32_t arriving, uint32_t waiting, Site site)
     : counters_(TensorAt(reinterpret_cast<int32_t*>(workspace))), arriving_(arriving), waiting_(waiting) {
-  if (ThisCore().isCube) return;
+  if (!Core::Current().Has(PIPE_V)) return;
   Call call("GroupBarrier", PIPE_S, site);
   const int64_t cores = std::min<int64_t>(int64_t(ThisCore().blocks) * ThisCore().subBlocks, kMaxGroup);
   call.RequireRange("arriveSize", arriving, 1, cores);
@@ -153,7 +154,7 @@ GroupBarrier::GroupBarrier(GM_ADDR workspace, uint32_t arriving, uint32_t waitin
 }
 
 void GroupBarrier::Arrive(uint32_t index, Site site) {
-  if (ThisCore().isCube) return;
+  if (!Core::Current().Has(PIPE_V)) return;
   Call("Arrive", PIPE_S, site).RequireRange("arriveIndex", index, 0, arriving_ - 1);
   if (round_ > 1) AwaitCount(counters_[index * kCopyWords + kDepartures], (round_ - 1) * waiting_, site);
   CountUp(counters_[kArrivals].operand, std::max(arriving_, waiting_), site);
@@ -162,7 +163,7 @@ void GroupBarrier::Arrive(uint32_t index, Site site) {
 }
 
 void GroupBarrier::Wait(uint32_t index, Site site) {
-  if (ThisCore().isCube) return;
+  if (!Core::Current().Has(PIPE_V)) return;
   Call("Wait", PIPE_S, site).RequireRange("waitIndex", index, 0, waiting_ - 1);
   if (!arrived_) ++round_;
   AwaitCount(counters_[index * kCopyWords + kArrivals], (round_ - 1) * arriving_, site);

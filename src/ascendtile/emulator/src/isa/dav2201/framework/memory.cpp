@@ -6,6 +6,7 @@
 #include "instructions/call.h"
 #include "isa/dav2201/framework/flags.h"
 #include "isa/dav2201/framework/queues.h"
+#include "isa/dav2201/registers/registers.h"
 
 namespace ascendtile {
 namespace {
@@ -70,11 +71,21 @@ void Empty(Arena& arena) {
 }
 
 void ReleaseAllEventIds() {
-  auto& taken = Core::Current().registers.takenEventIds;
+  auto& taken = RegistersOf(Core::Current()).takenEventIds;
   std::memset(taken, 0, sizeof(taken));
 }
 
 }  // namespace
+
+void RequireCapacity(Space space, uint64_t address, uint64_t bytes, Site site) {
+  Core& core = Core::Current();
+  const uint32_t capacity = core.Capacity(space);
+  if (address + bytes <= capacity) return;
+  core.Fail(Fault::kOverflow,
+            {core.Attribute(site),
+             Format("%" PRIu64 " more bytes do not fit in %s: %" PRIu64 " of its %u are taken", bytes,
+                    Name(space), address, capacity)});
+}
 
 void CarveQueue(Arena& arena, Queue& queue, uint32_t count, uint32_t bytes, Site site) {
   Call call("InitBuffer", PIPE_S, site);
@@ -133,7 +144,7 @@ AscendC::TBuffAddr SpareUb(AscendC::TPosition position, const char* name, Site s
   return {end - begin, begin, nullptr, uint8_t(position)};
 }
 
-AscendC::TPipe* RunningPipe() { return Core::Current().registers.pipe; }
+AscendC::TPipe* RunningPipe() { return RegistersOf(Core::Current()).pipe; }
 
 }  // namespace ascendtile
 
@@ -149,16 +160,16 @@ TPipe::TPipe(Site site) : Allocator(buffers_, kMaxBuffers, Space::kGm), site_(si
 TPipe::~TPipe() {
   if (!destroyed_) Destroy(site_);
   ForgetBuffers(arena);
-  if (RunningPipe() == this) Core::Current().registers.pipe = outer_;
+  if (RunningPipe() == this) RegistersOf(Core::Current()).pipe = outer_;
 }
 
 void TPipe::Init(Site site) {
   Empty(arena);
   ReleaseAllEventIds();
-  for (int count = 0; ThisCore().isCube && count < kMatmulIds; ++count)
+  for (int count = 0; Core::Current().Has(PIPE_M) && count < kMatmulIds; ++count)
     IssueFlag("TPipe", Kind::kSetFlag, HardEvent::M_MTE1, AllocEventID<HardEvent::M_MTE1>(site), site,
               kLibrarySync);
-  Core::Current().registers.pipe = this;
+  RegistersOf(Core::Current()).pipe = this;
   destroyed_ = false;
 }
 
@@ -168,14 +179,14 @@ void TPipe::Reset(Site site) {
   ResetArena(arena, site);
   InitSocState();
   ReleaseAllEventIds();
-  for (int count = 0; ThisCore().isCube && !destroyed_ && count < kMatmulIds; ++count)
+  for (int count = 0; Core::Current().Has(PIPE_M) && !destroyed_ && count < kMatmulIds; ++count)
     AllocEventID<HardEvent::M_MTE1>(site);
 }
 
 void TPipe::DestroyWithoutPipeAll(Site site) {
   destroyed_ = true;
   AwaitAllFreed("Destroy", arena, site);
-  for (int id = 0; ThisCore().isCube && id < kMatmulIds; ++id) {
+  for (int id = 0; Core::Current().Has(PIPE_M) && id < kMatmulIds; ++id) {
     IssueFlag("Destroy", Kind::kWaitFlag, HardEvent::M_MTE1, id, site, kLibrarySync);
     ReleaseEventID<HardEvent::M_MTE1>(id, site);
   }

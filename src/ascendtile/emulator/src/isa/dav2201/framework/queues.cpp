@@ -7,10 +7,8 @@
 #include <utility>
 
 #include "ascendtile/framework/memory.h"
-#include "checker/checker.h"
 #include "instructions/call.h"
 #include "isa/dav2201/framework/flags.h"
-#include "machine/block.h"
 
 namespace ascendtile {
 namespace {
@@ -114,8 +112,8 @@ AscendC::TBuffAddr PlaceBuffer(TPosition position, TBufHandle handle, uint32_t a
   Core& core = Core::Current();
   const uint32_t whole = RoundUp(bytes, kBlockBytes);
   uint8_t number = 0;
-  if (BlockChecker* checker = core.block().checker())
-    number = checker->OverrunsOf(core).Add({SpaceOf(position), address, whole, core.Attribute(site)});
+  if (ExecutionObserver* observer = core.executionObserver())
+    number = observer->OnBufferMade(core, SpaceOf(position), address, whole, core.Attribute(site));
   Buffer& buffer = *reinterpret_cast<Buffer*>(handle);
   buffer = {address, whole, -1, TBufState::FREE, HardEvent::MAX, HardEvent::MAX, -1, -1, number};
   return Describe(position, buffer);
@@ -124,7 +122,7 @@ AscendC::TBuffAddr PlaceBuffer(TPosition position, TBufHandle handle, uint32_t a
 void ForgetBuffer(Buffer& buffer) {
   if (!buffer.number) return;
   Core& core = Core::Current();
-  core.block().checker()->OverrunsOf(core).Remove(std::exchange(buffer.number, 0));
+  core.executionObserver()->OnBufferFreed(core, std::exchange(buffer.number, 0));
 }
 
 void PlaceBuffer(const Queue& queue, TBufHandle handle, uint32_t address, uint32_t bytes, Site site) {

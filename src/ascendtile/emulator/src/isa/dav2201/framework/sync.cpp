@@ -2,6 +2,7 @@
 #include "ascendtile/framework/memory.h"
 #include "instructions/call.h"
 #include "isa/dav2201/framework/flags.h"
+#include "isa/dav2201/registers/registers.h"
 #include "machine/launch.h"
 
 namespace ascendtile {
@@ -31,7 +32,7 @@ void IssueCrossWait(int32_t id, uint8_t traits, Site site) {
 }
 
 uint16_t& TakenIds(Event event) {
-  return Core::Current().registers.takenEventIds[event.source][event.target];
+  return RegistersOf(Core::Current()).takenEventIds[event.source][event.target];
 }
 
 }  // namespace
@@ -101,14 +102,15 @@ void SetCrossFlag(int mode, pipe_t pipe, int32_t id, Site site) { IssueCrossSet(
 void WaitCrossFlag(int32_t id, Site site) { IssueCrossWait(id, 0, site); }
 
 void SyncAllCores(bool vectorCoresOnly, Site site) {
-  const bool isCube = ThisCore().isCube, mixed = Core::Current().launch().IsMixed();
+  const Core& core = Core::Current();
+  const bool mixed = core.launch().shape().IsMixed();
   const auto exchange = [&](int mode, int set, int wait) {
-    IssueCrossSet(mode, isCube ? PIPE_FIX : PIPE_MTE3, set, kLibrarySync, site);
+    IssueCrossSet(mode, core.kind().StorePipe(), set, kLibrarySync, site);
     IssueCrossWait(wait, kLibrarySync, site);
   };
   Barrier(PIPE_ALL, site);
-  if (!isCube && (vectorCoresOnly || !mixed)) return exchange(0, kAllVectors, kAllVectors);
-  if (!isCube) return exchange(2, kVectorsArrived, kVectorsReleased);
+  if (core.Has(PIPE_V) && (vectorCoresOnly || !mixed)) return exchange(0, kAllVectors, kAllVectors);
+  if (core.Has(PIPE_V)) return exchange(2, kVectorsArrived, kVectorsReleased);
   if (vectorCoresOnly) return;
   if (mixed) IssueCrossWait(kVectorsArrived, kLibrarySync, site);
   exchange(0, kAllCubes, kAllCubes);

@@ -3,12 +3,19 @@
 
 #include "ascendtile/framework/workspace.h"
 #include "instructions/call.h"
+#include "isa/dav2201/registers/registers.h"
 
 namespace ascendtile {
 
+int32_t ThisCoreType() {
+  const Core& core = Core::Current();
+  if (!core.Has(PIPE_M)) return AscendC::AIV;
+  return core.Has(PIPE_V) ? AscendC::MIX : AscendC::AIC;
+}
+
 int64_t SystemTicks() {
   using Ticks = std::chrono::duration<int64_t, std::ratio<1, 50'000'000>>;
-  const auto modelled = Core::Running() ? Core::Running()->ModelledNanoseconds() : std::nullopt;
+  const auto modelled = Core::Running() ? Core::Running()->Nanoseconds() : std::nullopt;
   if (modelled) return std::chrono::duration_cast<Ticks>(std::chrono::nanoseconds(*modelled)).count();
   return std::chrono::duration_cast<Ticks>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
@@ -19,7 +26,7 @@ void RefuseCall(const char* name, Site site) {
   Call(name, PIPE_S, site).Refuse("does not exist on this chip");
 }
 
-uint8_t*& SystemWorkspace() { return Core::Current().registers.systemWorkspace; }
+uint8_t*& SystemWorkspace() { return RegistersOf(Core::Current()).systemWorkspace; }
 
 void ReportUnsetWorkspace(Site site) {
   Call("GetUserWorkspace", PIPE_S, site)
@@ -30,10 +37,10 @@ void ReportUnsetWorkspace(Site site) {
           "first");
 }
 
-AscendC::AtomicDtype& StoreAtomicType() { return Core::Current().registers.storeAtomicType; }
+AscendC::AtomicDtype& StoreAtomicType() { return RegistersOf(Core::Current()).storeAtomicType; }
 
 bool& SaturationFlag(AscendC::SaturationMode mode, Site site) {
-  Registers& registers = Core::Current().registers;
+  Registers& registers = RegistersOf(Core::Current());
   switch (mode) {
     case AscendC::SaturationMode::FLOAT:
       return registers.saturateFloats;
@@ -60,7 +67,7 @@ namespace AscendC {
 using namespace ascendtile;
 
 void InitSocState() {
-  Registers& registers = Core::Current().registers;
+  Registers& registers = RegistersOf(Core::Current());
   DisableAtomics();
   registers.mask = MaskRegister();
   registers.counterMode = false;
@@ -69,20 +76,20 @@ void InitSocState() {
 
 void CheckLocalMemoryIA(const CheckLocalMemoryIAParam& watch, Site site) {
   Call call("CheckLocalMemoryIA", PIPE_S, site);
-  Registers& registers = call.core.registers;
-  call.RequireRange("enableBit", watch.enableBit, 0, std::size(registers.watches) - 1);
+  Watchpoints& watchpoints = call.core.watchpoints;
+  call.RequireRange("enableBit", watch.enableBit, 0, std::size(watchpoints.ranges) - 1);
   call.RequireRange("startAddr", watch.startAddr, 0, UINT16_MAX);
   call.RequireRange("endAddr", watch.endAddr, 0, UINT16_MAX);
   const auto pipes = [&](bool scalar, bool vector, bool copies) -> uint8_t {
     return watch.isEnable ? scalar << PIPE_S | vector << PIPE_V | copies << PIPE_MTE2 | copies << PIPE_MTE3
                           : 0;
   };
-  registers.watches[watch.enableBit] = {(watch.startAddr + 1) * kBlockBytes,
-                                        (watch.endAddr + 1) * kBlockBytes,
-                                        pipes(watch.isScalarRead, watch.isVectorRead, watch.isMteRead),
-                                        pipes(watch.isScalarWrite, watch.isVectorWrite, watch.isMteWrite)};
-  registers.enabledWatches &= ~(1 << watch.enableBit);
-  registers.enabledWatches |= watch.isEnable << watch.enableBit;
+  watchpoints.ranges[watch.enableBit] = {(watch.startAddr + 1) * kBlockBytes,
+                                         (watch.endAddr + 1) * kBlockBytes,
+                                         pipes(watch.isScalarRead, watch.isVectorRead, watch.isMteRead),
+                                         pipes(watch.isScalarWrite, watch.isVectorWrite, watch.isMteWrite)};
+  watchpoints.enabled &= ~(1 << watch.enableBit);
+  watchpoints.enabled |= watch.isEnable << watch.enableBit;
 }
 
 }  // namespace AscendC

@@ -191,7 +191,7 @@ void Convert(const Operand& dst, const Operand& src, RoundMode mode, const Repea
         Format("use %s", kModeNames[__builtin_ctz(pair->modes)]));
   }
   if (src.dtype == DType::kI4 || dst.dtype == DType::kI4) RequireWholeBytes(call, repeats);
-  const Registers& registers = call.core.registers;
+  const Registers& registers = RegistersOf(call.core);
   const uint64_t scale = pair->kernel == ConvertScaled ? ReadDequantRegister(call) : 0;
   LanewiseOp op{pair->kernel, BitsOf(Rounding{mode, !registers.saturateCasts, simd::LoadRaw<half>(&scale)})};
   op.saturates = registers.saturateFloats && (dst.dtype == DType::kF16 || dst.dtype == DType::kBF16);

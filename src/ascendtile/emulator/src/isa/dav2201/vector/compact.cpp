@@ -75,8 +75,8 @@ uint64_t Compact(const Operand& dst, const Operand& src, const Operand* bits, ui
   if (bits && bits->dtype != (size == 2 ? DType::kU16 : DType::kU32))
     call.Refuse(Format("takes a pattern of uint%u for %s", 8 * size, Name(dst.dtype)));
   // The library leaves its count in the mask register, even where that is the unused 0.
-  call.core.registers.mask = LaneMask{{count, 0}};
-  call.core.registers.counterMode = false;
+  RegistersOf(call.core).mask = LaneMask{{count, 0}};
+  RegistersOf(call.core).counterMode = false;
   const Job job{counted ? count : LanesPerRepeat(dst.dtype), bits ? uint8_t(0) : kPatterns[pattern - 1],
                 ResultRegister(call, VectorResult::kKept)};
   if (!job.lanes || !params.repeatTimes) return *job.kept = 0;

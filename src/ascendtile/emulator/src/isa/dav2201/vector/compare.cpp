@@ -122,7 +122,7 @@ Operand BitsAtRegister(Call& call) {
     call.Refuse("cannot be emulated while the vector pipe waits for a flag that is not yet set",
                 "issue that SetFlag before this line");
   }
-  return AtUbAddress(call, uint32_t(call.core.registers.compareBits.words[0]), DType::kU8);
+  return AtUbAddress(call, uint32_t(call.core.ValueOf(PipeRegister::kCompareMask).words[0]), DType::kU8);
 }
 
 bool BeginSelect(Call& call, const Selection& selection) {
@@ -162,7 +162,7 @@ void CompareLanes(const char* name, const Operand* dst, const Operand& src0, con
                        : src0.dtype == DType::kF32 ? ExecuteCompare<float>
                                                    : ExecuteCompare<int32_t>;
   call.Issue(times, execute,
-             Comparison{mode, !src1, scalar, dst ? nullptr : &call.core.registers.compareBits});
+             Comparison{mode, !src1, scalar, dst ? nullptr : &call.core.ValueOf(PipeRegister::kCompareMask)});
 }
 
 void LoadCompareRegister(const Operand& src, Site site) {
@@ -173,7 +173,7 @@ void LoadCompareRegister(const Operand& src, Site site) {
   const auto load = [](const Instruction& self) {
     std::memcpy(self.Params<LaneMask*>(), self.accesses[0].host, kRegisterBytes);
   };
-  call.Issue(1, load, &call.core.registers.compareBits);
+  call.Issue(1, load, &call.core.ValueOf(PipeRegister::kCompareMask));
 }
 
 void StoreCompareRegister(const Operand& dst, Site site) {
@@ -185,7 +185,7 @@ void StoreCompareRegister(const Operand& dst, Site site) {
   const auto store = [](const Instruction& self) {
     std::memcpy(self.accesses[0].host, self.Params<LaneMask*>(), kRegisterBytes);
   };
-  call.Issue(1, store, &call.core.registers.compareBits);
+  call.Issue(1, store, &call.core.ValueOf(PipeRegister::kCompareMask));
 }
 
 void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) {
@@ -203,7 +203,7 @@ void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) 
   read(selection.src0, 1);
   if (selection.src1) read(*selection.src1, 2);
   if (selection.mode != SELMODE::VSEL_TENSOR_TENSOR_MODE) call.record.uses = PipeRegister::kCompareMask;
-  const LaneMask& compareBits = call.core.registers.compareBits;
+  const LaneMask& compareBits = call.core.ValueOf(PipeRegister::kCompareMask);
   if (selection.mode != SELMODE::VSEL_CMPMASK_SPR) {
     call.Reads(selection.bits ? *selection.bits : BitsAtRegister(call), {CeilDiv(coverage.Reach(lanes), 8)});
   }

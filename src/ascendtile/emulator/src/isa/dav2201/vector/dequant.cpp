@@ -109,10 +109,10 @@ void IssueScaledSum(const ScaledSum& job, LaneMask lanes, uint32_t first, uint8_
 
 }  // namespace
 
-void SetDequantScale(half scale) { Core::Current().registers.dequant = BitsOf(scale); }
+void SetDequantScale(half scale) { RegistersOf(Core::Current()).dequant = BitsOf(scale); }
 
 void SetDequantScale(float scale, int16_t offset, bool isSigned) {
-  Core::Current().registers.dequant = Quantiser::Pack(scale, offset, isSigned);
+  RegistersOf(Core::Current()).dequant = Quantiser::Pack(scale, offset, isSigned);
 }
 
 void SetDequantTable(const Operand& table, const AscendC::VdeqInfo& info, Site site) {
@@ -125,7 +125,7 @@ void SetDequantTable(const Operand& table, const AscendC::VdeqInfo& info, Site s
         Quantiser::Pack(info.vdeqScale[lane], info.vdeqOffset[lane], info.vdeqSignMode[lane]);
     WriteScalar(table, lane, &word, 8 * sizeof(word), site);
   }
-  call.core.registers.dequant = table.address / kBlockBytes;
+  RegistersOf(call.core).dequant = table.address / kBlockBytes;
 }
 
 void Dequantise(const char* name, const Operand& dst, const Operand& src, bool fromTable, bool secondHalf,
@@ -161,7 +161,7 @@ void AddDequantRelu(const Operand& dst, const Operand& src0, const Operand& src1
                       simd::LoadRaw<half>(&scale),
                       site};
   // The steps differ in their lanes per repeat, so each is given the lanes as bits.
-  Registers& registers = call.core.registers;
+  Registers& registers = RegistersOf(call.core);
   const auto mask = registers.mask;
   const bool counterMode = std::exchange(registers.counterMode, false);
   const uint32_t alike = coverage.repeats - !coverage.IsUniform(),

@@ -190,7 +190,7 @@ void Issue(Call& call, VectorOp op, const Operand& dst, const Operand* src0, con
            uint64_t scalar, const Repeats& repeats) {
   const Row& row = kRows[int(op)];
   const Form& form = FindForm(call, row, src0->dtype, dst.dtype);
-  const Registers& registers = call.core.registers;
+  const Registers& registers = RegistersOf(call.core);
   const LanewiseOp lanewise{registers.saturateIntegers ? form.saturated : form.kernel, scalar,
                             row.trait == kReadsDst ? Mode::kUpdate : Mode::kWrite, row.trait == kAccumulates,
                             registers.saturateFloats && dst.dtype == DType::kF16};

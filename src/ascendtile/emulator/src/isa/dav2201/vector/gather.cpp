@@ -154,7 +154,7 @@ void GatherBlocks(const Operand& dst, const Operand& src, const Operand& offsets
   Call call(opcodes::kGatherb, site);
   if (!BeginVectorCall(call, {&dst, &src, &offsets})) return;
   call.RequireType(dst);
-  call.core.registers.mask = LaneMask::Prefix(kMaxLanes);
+  RegistersOf(call.core).mask = LaneMask::Prefix(kMaxLanes);
   const uint32_t times = TakeRepeats(call, repeats);
   if (!times) return;
   call.record.lanes = {LaneMask::Prefix(kRepeatBlocks), LaneMask::Prefix(kRepeatBlocks)};

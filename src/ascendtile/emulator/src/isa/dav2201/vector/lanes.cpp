@@ -16,7 +16,7 @@ Coverage Counted(uint64_t count, uint32_t lanes) {
 
 // The mask of a call that was told not to set it.
 LaneMask ReadMask(Call& call) {
-  const Registers& registers = call.core.registers;
+  const Registers& registers = RegistersOf(call.core);
   if (!registers.mask) {
     call.ReportInherited("the vector mask",
                          "call InitSocState at the kernel's start, or SetVectorMask before this line");
@@ -31,7 +31,7 @@ LaneMask ReadMask(Call& call) {
 
 LaneMask WriteMask(Call& call, const Mask& mask, uint32_t lanes) {
   LaneMask bits{{mask.words[0], mask.words[1]}};
-  const bool isNormal = !call.core.registers.counterMode;
+  const bool isNormal = !RegistersOf(call.core).counterMode;
   if (isNormal && mask.form == Mask::kPrefix) {
     call.RequireRange("mask", mask.words[0], 0, lanes);
     bits = LaneMask::Prefix(mask.words[0]);
@@ -42,14 +42,14 @@ LaneMask WriteMask(Call& call, const Mask& mask, uint32_t lanes) {
                               bits.End() - 1, lanes),
                        "clear the bits beyond the repeat, and use more repeats for more elements");
   }
-  call.core.registers.mask = bits;
+  RegistersOf(call.core).mask = bits;
   return bits;
 }
 
 Coverage ApplyMask(Call& call, const Mask& mask, uint32_t times, uint32_t lanes) {
   if (mask.form == Mask::kCount) return Counted(TakeCount(call, mask), lanes);
   const LaneMask bits = mask.form == Mask::kRegister ? ReadMask(call) : WriteMask(call, mask, lanes);
-  if (call.core.registers.counterMode) return Counted(uint32_t(bits.words[0]), lanes);
+  if (RegistersOf(call.core).counterMode) return Counted(uint32_t(bits.words[0]), lanes);
   const LaneMask active = bits & LaneMask::Prefix(lanes);
   return {active.End() ? times : 0, {active, active}};
 }
@@ -145,18 +145,18 @@ void SetMaskRegister(Mask mask, AscendC::MaskMode mode, uint32_t elementBytes, S
   const bool narrows = (held.bits & LaneMask::Prefix(lanes)).Count() < lanes;
   held.isCount = narrows && mode == AscendC::MaskMode::COUNTER;
   // Huawei's own programs leave a count behind when they end counter mode.
-  if (narrows && !held.isCount && !call.core.registers.counterMode) held.narrowedAt = call.record.site;
-  call.core.registers.mask = held;
+  if (narrows && !held.isCount && !RegistersOf(call.core).counterMode) held.narrowedAt = call.record.site;
+  RegistersOf(call.core).mask = held;
 }
 
 void SetMaskMode(AscendC::MaskMode mode, Site site) {
   Core& core = Core::Current();
-  core.registers.counterMode = mode == AscendC::MaskMode::COUNTER;
-  if (core.registers.counterMode) core.registers.counterModeSite = core.Attribute(site);
+  RegistersOf(core).counterMode = mode == AscendC::MaskMode::COUNTER;
+  if (RegistersOf(core).counterMode) RegistersOf(core).counterModeSite = core.Attribute(site);
 }
 
 uint64_t ReadDequantRegister(Call& call) {
-  const std::optional<uint64_t>& held = call.core.registers.dequant;
+  const std::optional<uint64_t>& held = RegistersOf(call.core).dequant;
   if (!held) call.ReportInherited("the dequantisation scale", "call SetDeqScale first");
   return held.value_or(BitsOf(half(1)));
 }

@@ -4,6 +4,7 @@
 #include "ascendtile/vector/repeats.h"
 #include "instructions/call.h"
 #include "isa/dav2201/opcodes.h"
+#include "isa/dav2201/registers/registers.h"
 
 namespace ascendtile {
 
@@ -30,7 +31,9 @@ inline bool BeginVectorCall(Call& call, std::initializer_list<const Operand*> op
 }
 
 inline uint64_t* ResultRegister(Call& call, VectorResult which) {
-  return &call.core.registers.vectorResults[int(which)];
+  if (which == VectorResult::kKept) return &RegistersOf(call.core).keptCount;
+  if (which == VectorResult::kMerged) return &RegistersOf(call.core).mergedCounts;
+  return call.core.ValueOf(which == VectorResult::kSum ? PipeRegister::kSum : PipeRegister::kExtreme).words;
 }
 // A library call that only relays the result passes no register as `used`.
 uint64_t ReadVectorResult(VectorResult which, PipeRegister used, Site site);
@@ -53,8 +56,8 @@ struct Coverage {
 // The library sets counter mode for a count form, and then puts the registers back as they begin.
 inline uint64_t TakeCount(Call& call, const Mask& mask) {
   call.RequireRange("count", mask.words[0], 0, INT32_MAX);
-  call.core.registers.mask = LaneMask::Prefix(kMaxLanes);
-  call.core.registers.counterMode = false;
+  RegistersOf(call.core).mask = LaneMask::Prefix(kMaxLanes);
+  RegistersOf(call.core).counterMode = false;
   return mask.words[0];
 }
 
@@ -71,7 +74,7 @@ inline uint32_t TakeRepeats(Call& call, RepeatCount times) {
 
 // In counter mode the repeat count is ignored, so it may be anything.
 inline Coverage Cover(Call& call, const Repeats& repeats, uint32_t lanesPerRepeat) {
-  const uint32_t times = call.core.registers.counterMode ? 1 : TakeRepeats(call, repeats.times);
+  const uint32_t times = RegistersOf(call.core).counterMode ? 1 : TakeRepeats(call, repeats.times);
   return Cover(call, repeats.mask, times, lanesPerRepeat);
 }
 

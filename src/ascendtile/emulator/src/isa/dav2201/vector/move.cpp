@@ -101,7 +101,7 @@ void CopyLanes(const Operand& dst, const Operand& src, const Repeats& repeats, S
   call.RequireType(dst);
   for (int index = 0; index < 2; ++index)
     call.RequireRange("repeat stride", repeats.repeatStride[index], 0, 4095);
-  if (!call.core.registers.counterMode)
+  if (!RegistersOf(call.core).counterMode)
     return IssueLanewise(call, {Bytes(dst.dtype) == 2 ? CopyTile<uint16_t> : CopyTile<uint32_t>}, dst, &src,
                          nullptr, repeats);
   // Here, unlike elsewhere, the counter is the length of each repeat.
@@ -119,7 +119,7 @@ void BroadcastToBlocks(const Operand& dst, const Operand& src, RepeatCount repea
   Call call(opcodes::kBrcb, site);
   if (!BeginVectorCall(call, {&dst, &src})) return;
   call.RequireType(dst);
-  call.core.registers.mask = LaneMask::Prefix(kMaxLanes);
+  RegistersOf(call.core).mask = LaneMask::Prefix(kMaxLanes);
   const uint32_t times = TakeRepeats(call, repeats);
   if (!times) return;
   if (!params.dstBlkStride)
@@ -134,7 +134,7 @@ void FillWithIndices(const Operand& dst, uint64_t first, const Repeats& repeats,
   Call call(opcodes::kCreateVecIndex, site);
   if (!BeginVectorCall(call, {&dst})) return;
   call.RequireType(dst);
-  if (call.core.registers.counterMode)
+  if (RegistersOf(call.core).counterMode)
     call.Refuse("works only in normal mask mode", "call SetMaskNorm first");
   const uint32_t lanes = LanesPerRepeat(dst.dtype);
   const Coverage coverage = Cover(call, repeats, lanes);

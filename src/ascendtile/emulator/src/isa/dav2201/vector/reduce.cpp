@@ -194,7 +194,7 @@ void Execute(const Instruction& instruction) {
 
 void Issue(Call& call, const Operand& src, const Repeats& strides, uint32_t times, Job job) {
   const bool isHalf = src.dtype == DType::kF16;
-  job.saturates = isHalf && call.core.registers.saturateFloats;
+  job.saturates = isHalf && RegistersOf(call.core).saturateFloats;
   AddLanes(call, Mode::kRead, src, strides, 1, times, LanesPerRepeat(src.dtype));
   call.Issue(times, isHalf ? Execute<half> : Execute<float>, job);
 }

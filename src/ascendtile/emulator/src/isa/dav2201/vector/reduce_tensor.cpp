@@ -133,7 +133,7 @@ void ReduceTensor(const TensorReduction& job, Mask mask, int32_t times, int32_t 
   call.RequireRange("repeat count", times, 0, INT32_MAX);
   call.RequireRange("stride", srcRepeatStride, 0, UINT16_MAX);
   if (mask.form == Mask::kCount) call.RequireRange("count", mask.words[0], 0, INT32_MAX);
-  if (!counted && call.core.registers.counterMode)
+  if (!counted && RegistersOf(call.core).counterMode)
     call.Refuse("takes a mask only in normal mode", "call SetMaskNorm first");
   if (!counted && !Cover(call, mask, times, LanesPerRepeat(job.src.dtype)).repeats) return;
   if (mask.form == Mask::kCount && !mask.words[0]) return;

@@ -22,9 +22,9 @@ struct VectorRegisters {
   Site counterModeSite = {};
   std::optional<uint64_t> dequant;  // A half scale, a packed `Quantiser`, or the block of a table of those.
 
-  // Unlike the others, these belong to the vector pipe: its instructions use them when they run.
-  LaneMask compareBits = {};
-  uint64_t vectorResults[4] = {};  // By `VectorResult`.
+  // Unlike the others, the vector pipe sets these when its instructions run. The results that it computes
+  // from data are the core's `PipeRegister`s.
+  uint64_t keptCount = 0, mergedCounts = 0;
 };
 
 }  // namespace ascendtile

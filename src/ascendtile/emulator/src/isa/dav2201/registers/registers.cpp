@@ -1,4 +1,4 @@
-#include "checker/modes.h"
+#include "isa/dav2201/registers/registers.h"
 
 #include "machine/block.h"
 
@@ -18,18 +18,24 @@ void ReportLeft(const Core& core, Site site, const char* mode, const char* undo)
   });
 }
 
-}  // namespace
-
-void ReportModesLeftSet(const Core& core) {
-  const Registers& registers = core.registers;
+// Nothing resets a core's registers between kernels, so the next kernel starts with the modes left set.
+void ReportModesLeftSet(Core& core) {
+  const Registers& registers = RegistersOf(core);
   if (registers.atomic.IsOn()) ReportLeft(core, registers.atomicSite, "atomic mode", "SetAtomicNone");
-  if (core.identity().isCube) {
-    if (registers.hf32) ReportLeft(core, registers.hf32Site, "HF32 mode", "SetHF32Mode(HF32Mode::DISABLE)");
-  } else if (registers.counterMode) {
+  if (core.Has(PIPE_M) && registers.hf32)
+    ReportLeft(core, registers.hf32Site, "HF32 mode", "SetHF32Mode(HF32Mode::DISABLE)");
+  if (!core.Has(PIPE_V)) return;
+  if (registers.counterMode) {
     ReportLeft(core, registers.counterModeSite, "counter mode", "SetMaskNorm");
   } else if (registers.mask && registers.mask->narrowedAt.file) {
     ReportLeft(core, registers.mask->narrowedAt, "the vector mask", "ResetMask");
   }
 }
+
+void ResetRegisters(Core& core) { new (&RegistersOf(core)) Registers(); }
+
+}  // namespace
+
+const InstructionSet kDav2201{ResetRegisters, ReportModesLeftSet};
 
 }  // namespace ascendtile

@@ -1,8 +1,8 @@
-#include "timing/skipper.h"
+#include "timing/dry_run.h"
 
 namespace ascendtile {
 
-bool Skipper::Admit(const Core& core, const Instruction& instruction) {
+bool DryRun::CanSkip(const Core& core, const Instruction& instruction) {
   const bool isScalar = instruction.pipe == PIPE_S;
   // Such a record reads a register that the vector pipe has set.
   if (isScalar && instruction.size && !instruction.accessCount) return false;
@@ -26,7 +26,7 @@ bool Skipper::Admit(const Core& core, const Instruction& instruction) {
   return true;
 }
 
-void Undo::Admit(const Instruction& instruction) {
+void DryRun::SaveOverwritten(const Instruction& instruction) {
   for (const Access& access : instruction.Accesses()) {
     if (access.operand.space != Space::kGm || access.mode == Mode::kRead) continue;
     const Region& region = stream_.regions[access.region];
@@ -42,7 +42,7 @@ void Undo::Admit(const Instruction& instruction) {
 }
 
 // Regions may overlap, so the oldest copy goes back last.
-Undo::~Undo() {
+DryRun::~DryRun() {
   for (auto saved = saved_.rbegin(); saved != saved_.rend(); ++saved)
     std::copy(saved->second.begin(), saved->second.end(), saved->first);
 }

@@ -3,8 +3,9 @@
 
 #include <optional>
 
+#include "ascendtile/framework/atomics.h"
 #include "ascendtile/framework/special_registers.h"
-#include "isa/dav2201/framework/atomics.h"
+#include "machine/names.h"
 
 namespace AscendC {
 class TPipe;
@@ -12,10 +13,12 @@ class TPipe;
 
 namespace ascendtile {
 
-// A range of UB, and the pipes, as bits, that must not read or write it.
-struct UbWatch {
-  uint32_t begin = 0, end = 0;
-  uint8_t readers = 0, writers = 0;
+// The dtype is the register's own: it need not be that of the tensors.
+struct Atomic {
+  DType dtype = DType::kOther;
+  AtomicOperation operation = AtomicOperation::kAdd;
+
+  bool IsOn() const { return dtype != DType::kOther; }
 };
 
 struct FrameworkRegisters {
@@ -24,9 +27,6 @@ struct FrameworkRegisters {
   std::optional<uint64_t> padValue;
   AscendC::AtomicDtype storeAtomicType = AscendC::AtomicDtype::ATOMIC_NONE;
   bool saturateFloats = false, saturateCasts = true, saturateIntegers = false;
-
-  uint8_t enabledWatches = 0;
-  UbWatch watches[4];
 
   AscendC::TPipe* pipe = nullptr;
   uint16_t takenEventIds[kPipeCount][kPipeCount] = {};

@@ -1,0 +1,52 @@
+// A core's pipes, and which core is running.
+#pragma once
+
+#include "ascendtile/operand.h"
+
+enum pipe_t : uint8_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3, PIPE_FIX, PIPE_ALL };
+
+namespace ascendtile {
+
+// A kind of core, such as the cube core or the vector core. The runtime's table of kinds, `kCoreKinds`, is
+// generated from the Python record of the architecture.
+struct CoreKind {
+  const char* name;
+  int index;                 // Its row in the table.
+  int perBlock;              // The most cores of this kind that a block can have.
+  uint8_t pipes;             // A bit for each `pipe_t`.
+  uint8_t memories;          // A bit for each on-chip `Space`.
+  uint8_t events[PIPE_ALL];  // By source pipe: a bit for each pipe to which it can send a flag.
+
+  constexpr bool Has(pipe_t pipe) const { return pipe == PIPE_ALL || pipes >> pipe & 1; }
+  constexpr bool Owns(Space space) const { return memories >> int(space) & 1; }
+  constexpr bool HasEvent(pipe_t source, pipe_t target) const { return events[source] >> target & 1; }
+  // The pipe through which results go to GM.
+  constexpr pipe_t StorePipe() const { return Has(PIPE_FIX) ? PIPE_FIX : PIPE_MTE3; }
+};
+
+struct CoreIdentity {
+  const CoreKind* kind;
+  int32_t index;  // Its number among all the cores that a block can have.
+  int32_t block;
+  int32_t blocks;
+  int32_t subBlock;   // Which of its block's cores of this kind it is.
+  int32_t subBlocks;  // How many cores of this kind a block has.
+};
+
+ASCENDTILE_API const CoreIdentity& ThisCore();
+
+// The parameters of a `DataCacheCleanAndInvalid` or `DataCachePreload` record. The checker and the timing
+// model read them.
+struct CacheFlush {
+  uint64_t address;
+  bool entireCache;
+};
+
+// The parameters of a record that pads each row with some elements. The checker reads them.
+struct Padding {
+  bool given;
+  uint8_t left, right;
+  uint64_t value;
+};
+
+}  // namespace ascendtile
