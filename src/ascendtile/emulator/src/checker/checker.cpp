@@ -32,17 +32,17 @@ void BlockChecker::OnBlockStart(int32_t block) {
 }
 
 void BlockChecker::OnDefer(const Core& core, const Instruction& instruction, IssueNote& note) {
-  Issue(core, instruction, note.As<Ticket>());
+  Issue(core, instruction, note.As<IssueClock>());
 }
 
 void BlockChecker::OnExecute(Core& core, const Instruction& instruction, IssueNote* note) {
-  Ticket issuedNow;
+  IssueClock issuedNow;
   if (!note) Issue(core, instruction, issuedNow);
-  Run(core, instruction, note ? note->As<Ticket>() : issuedNow);
+  Run(core, instruction, note ? note->As<IssueClock>() : issuedNow);
 }
 
-void BlockChecker::Issue(const Core& core, const Instruction& instruction, Ticket& ticket) {
-  ordering_.Issue(core.identity().index, instruction.pipe, ticket);
+void BlockChecker::Issue(const Core& core, const Instruction& instruction, IssueClock& issued) {
+  ordering_.Issue(core.identity().index, instruction.pipe, issued);
   if (instruction.kind == Kind::kWork) {
     ChecksOf(core).overruns.Issue(core, instruction);
   } else {
@@ -50,13 +50,13 @@ void BlockChecker::Issue(const Core& core, const Instruction& instruction, Ticke
   }
 }
 
-void BlockChecker::Run(Core& core, const Instruction& instruction, const Ticket& ticket) {
+void BlockChecker::Run(Core& core, const Instruction& instruction, const IssueClock& issued) {
   const bool mayOvertake = instruction.kind == Kind::kWork && instruction.pipe != PIPE_S;
-  if (mayOvertake && shared_.stream.checks.randomSchedule) return WorkOutOfTurn(core, instruction, ticket);
-  const Agent agent = ordering_.Begin(core.identity().index, instruction, ticket);
+  if (mayOvertake && shared_.stream.checks.randomSchedule) return WorkOutOfOrder(core, instruction, issued);
+  const Agent agent = ordering_.Begin(core.identity().index, instruction, issued);
   switch (instruction.kind) {
     case Kind::kWork:
-      return Work(core, instruction, agent, ticket.serial);
+      return Work(core, instruction, agent, issued.serial);
     case Kind::kSetCrossFlag:
       if (!ordering_.SetCrossFlag(agent, instruction.flag))
         ChecksOf(core).flags.ReportOverflow(core, instruction);
@@ -70,14 +70,15 @@ void BlockChecker::Run(Core& core, const Instruction& instruction, const Ticket&
   core.Apply(instruction);
 }
 
-// Earlier work of the pipe may be still to come, and must not profit from what was known at this issue.
-void BlockChecker::WorkOutOfTurn(Core& core, const Instruction& instruction, const Ticket& ticket) {
+// Under the random scheduler, earlier work of the pipe may run after this instruction. That work must not be
+// ordered by the clock that this instruction got at its issue.
+void BlockChecker::WorkOutOfOrder(Core& core, const Instruction& instruction, const IssueClock& issued) {
   const int index = core.identity().index;
   const Clock before = ordering_.ClockOf(AgentOf(index, instruction.pipe));
-  const Agent agent = ordering_.Begin(index, instruction, ticket);
+  const Agent agent = ordering_.Begin(index, instruction, issued);
   const Clock begun = ordering_.ClockOf(agent);
-  Work(core, instruction, agent, ticket.serial);
-  if (ordering_.ClockOf(agent) == begun) ordering_.Forget(agent, before);
+  Work(core, instruction, agent, issued.serial);
+  if (ordering_.ClockOf(agent) == begun) ordering_.Restore(agent, before);
 }
 
 void BlockChecker::LogCacheCall(Core& core, const Instruction& call, uint32_t serial) {
@@ -86,7 +87,8 @@ void BlockChecker::LogCacheCall(Core& core, const Instruction& call, uint32_t se
   log_.AddCacheCall({core, call, nullptr, ordering_.ClockOf(agent), agent, ordering_.Open(agent), serial});
 }
 
-// For a flush that is no instruction of the kernel's own. No poll of an earlier store vouches for it.
+// Logs a flush that is not one of the kernel's own instructions. It starts a new epoch, so that a poll that
+// sees an earlier store is not ordered after the flush.
 void BlockChecker::FlushEntireCache(Core& core, const char* name) {
   if (!ChecksOf(core).usesCache) return;
   const int index = core.identity().index;
@@ -126,10 +128,11 @@ void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent,
     if (instruction.traits & kLeavesMemory)
       Clip(spans_[index], BytesLeft(shared_.stream.regions[access.region], access.operand.address));
   }
-  const Step step{core, instruction, spans_, ordering_.ClockOf(agent), agent, ordering_.Open(agent), serial};
+  const ExecutionStep step{core,  instruction,           spans_, ordering_.ClockOf(agent),
+                           agent, ordering_.Open(agent), serial};
   if (instruction.isLoss) return checks.lost.Add(step, checks.unwritten, droppedTails_);
   checks.lost.Watch(instruction);
-  // BiSheng's flags order every scalar access to UB, so those need no history.
+  // BiSheng's flags order every scalar access to UB, so such accesses need no history.
   const bool mayRace = instruction.pipe != PIPE_S || !shared_.stream.checks.autoSync;
   if (mayRace) checks.races.Compare(step);
   checks.unwritten.Follow(step);
@@ -140,78 +143,82 @@ void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent,
   }
   if (mayRace) checks.races.Record(step);
   checks.races.NoteReads(step);
-  // A poll that sees such a store learns nothing of what the core does next.
+  // A poll that sees an uncached store is not ordered after what the core does next.
   if ((instruction.traits & kUncached) && Writes(instruction.accesses[0].mode)) ordering_.Release(agent);
   if (instruction.unitFlag == UnitFlag::kFlip) ordering_.FlipUnits(agent, instruction);
 }
 
-void BlockChecker::ApplyToGm(const Step& step) {
+void BlockChecker::ApplyToGm(const ExecutionStep& step) {
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (access.operand.space != Space::kGm || !Writes(access.mode)) return;
     const uint64_t begin = access.operand.address + spans[0].begin;
     ChecksOf(step.core).polls.NoteStore();
-    Post(step, access, spans);
+    Publish(step, access, spans);
     // Keeps another core's store to the same range from coming between this one and its hash.
     if (access.mode == Mode::kWrite && !storeLock_)
-      storeLock_ = std::unique_lock(shared_.mailboxes.LockFor(begin));
+      storeLock_ = std::unique_lock(shared_.signals.LockFor(begin));
   });
-  const Mailboxes::Look look = ApplyOrWithhold(step);
+  const GmSignals::ReadKind readKind = ApplyMaybeStale(step);
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (access.operand.space == Space::kGm && shared_.mayChange[access.region])
-      Log(step, access, spans, look);
+      Log(step, access, spans, readKind);
   });
   storeLock_ = {};
 }
 
-// By convention the source comes last. A raw pointer's load is the kernel's own, and cannot be steered.
-Mailboxes::Look BlockChecker::ApplyOrWithhold(const Step& step) {
+// By convention the source comes last. The kernel's own code makes a raw pointer's load, so that load cannot
+// be given a stale value.
+GmSignals::ReadKind BlockChecker::ApplyMaybeStale(const ExecutionStep& step) {
   const Instruction& instruction = step.instruction;
   const int last = instruction.accessCount - 1;
   const Access& source = instruction.accesses[last];
-  const PollWatch& polls = ChecksOf(step.core).polls;
-  Mailboxes::Look look = Mailboxes::Look::kPlain;
+  const PollDetector& polls = ChecksOf(step.core).polls;
+  GmSignals::ReadKind readKind = GmSignals::ReadKind::kPlain;
   if (source.operand.space == Space::kGm &&
       shared_.hasSignals[source.region].load(std::memory_order_relaxed) && !instruction.isRaw &&
       !(instruction.traits & kLeavesMemory) && IsOneRun(source.pattern) &&
-      polls.IsFirstLook(instruction, source)) {
+      polls.IsFirstRead(instruction, source)) {
     const uint64_t begin = source.operand.address;
     oldBytes_.assign(source.host, source.host + source.pattern.run);
-    look = shared_.mailboxes.Withhold(step, ordering_, polls.stores(), begin, begin + oldBytes_.size(),
-                                      oldBytes_.data());
+    readKind = shared_.signals.ReadStale(step, ordering_, polls.stores(), begin, begin + oldBytes_.size(),
+                                         oldBytes_.data());
   }
-  if (look == Mailboxes::Look::kWithheld) {
+  if (readKind == GmSignals::ReadKind::kStale) {
     Instruction early = instruction;
     early.accesses[last].host = oldBytes_.data();
     step.core.Apply(early);
   } else {
     step.core.Apply(instruction);
   }
-  return look;
+  return readKind;
 }
 
-// The library's signals are documented to follow their pipe's earlier work. A user's store just overlaps it.
-void BlockChecker::Post(const Step& step, const Access& access, const Spans& spans) {
+// The library's signals are documented to follow their pipe's earlier work. A user's store may overlap that
+// work.
+void BlockChecker::Publish(const ExecutionStep& step, const Access& access, const Spans& spans) {
   const bool byLibrary = step.instruction.traits & kLibrarySync;
-  if (!byLibrary && (spans.size() > 1 || spans[0].size() > Mailboxes::kLargestSignal)) return;
+  if (!byLibrary && (spans.size() > 1 || spans[0].size() > GmSignals::kLargestSignal)) return;
   const DType dtype = access.operand.dtype;
   if (!byLibrary && DType::kI8 <= dtype && dtype <= DType::kU64)
     shared_.hasSignals[access.region].store(true, std::memory_order_relaxed);
   const Clock known = byLibrary ? ordering_.Release(step.agent) : step.clock;
   for (const Span span : spans) {
     const uint64_t begin = access.operand.address + span.begin, end = begin + span.size();
-    shared_.mailboxes.Post(step, access.mode, known, ordering_.HorizonOf(known), begin, end);
-    if (byLibrary) shared_.mailboxes.Exempt(begin, end);
+    shared_.signals.Publish(step, access.mode, known, ordering_.GridClockOf(known), begin, end);
+    if (byLibrary) shared_.signals.Exempt(begin, end);
   }
 }
 
-void BlockChecker::Log(const Step& step, const Access& access, const Spans& spans, Mailboxes::Look look) {
+void BlockChecker::Log(const ExecutionStep& step, const Access& access, const Spans& spans,
+                       GmSignals::ReadKind readKind) {
   const uint64_t begin = access.operand.address + spans.front().begin, end = begin + spans.front().size();
-  if (step.instruction.traits & kLibrarySync) shared_.mailboxes.Exempt(begin, end);
+  if (step.instruction.traits & kLibrarySync) shared_.signals.Exempt(begin, end);
   CoreChecks& checks = ChecksOf(step.core);
-  checks.usesCache |= step.instruction.pipe == PIPE_S && !(step.instruction.traits & kUncached);
-  const bool polls = access.mode == Mode::kRead && look != Mailboxes::Look::kWithheld &&
-                     (checks.polls.IsPoll(step.instruction, access) || look == Mailboxes::Look::kPoll);
-  const bool learns = polls && shared_.mailboxes.Collect(step, ordering_, begin, end);
+  checks.usesCache |= IsCached(step.instruction);
+  const bool polls =
+      access.mode == Mode::kRead && readKind != GmSignals::ReadKind::kStale &&
+      (checks.polls.IsPoll(step.instruction, access) || readKind == GmSignals::ReadKind::kPoll);
+  const bool learns = polls && shared_.signals.Acquire(step, ordering_, begin, end);
   const bool plainStore = access.mode == Mode::kWrite;
   log_.Add(step, access, plainStore ? HashSpans(access.host, spans) : 0, learns);
 }
@@ -244,13 +251,13 @@ std::vector<Report> LaunchChecker::Conclude(Findings findings) {
     tails.insert(tails.end(), block.droppedTails().begin(), block.droppedTails().end());
     used.Add(block.usedIds());
   }
-  FindGmRaces(logs, shared_.stream, shared_.mailboxes.signals(), findings);
+  FindGmRaces(logs, shared_.stream, shared_.signals.syncBytes(), findings);
   FindCacheFaults(logs, shared_.stream, findings);
   FindLostTails(std::move(tails), logs, shared_.stream, findings);
   std::vector<Report> reports = findings.Take();
   PutCausesFirst(reports);
   for (Report& report : reports) {
-    if (!report.fix.empty()) WordRemedy(report, used);
+    if (!report.fix.empty()) WriteRemedy(report, used);
   }
   return reports;
 }

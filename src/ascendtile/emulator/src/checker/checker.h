@@ -5,9 +5,9 @@
 
 #include "checker/flag_audit.h"
 #include "checker/gm_log.h"
+#include "checker/gm_signals.h"
 #include "checker/local_races.h"
 #include "checker/lost_bytes.h"
-#include "checker/mailboxes.h"
 #include "checker/overruns.h"
 #include "checker/unwritten.h"
 
@@ -18,11 +18,11 @@ struct SharedChecks {
   const Stream& stream;
   BlockShape shape;
   GridOrdering grid = {};
-  Mailboxes mailboxes = {};
+  GmSignals signals = {};
   WrittenGm written = {};
   std::vector<bool> mayChange = {};  // By region.
-  std::vector<std::atomic<bool>> hasSignals =
-      {};  // By region: whether it has taken a small store of integers.
+  // By region: whether a small store of integers has gone to it.
+  std::vector<std::atomic<bool>> hasSignals = {};
 };
 
 // Checks one block at a time, on the thread that runs it.
@@ -52,22 +52,22 @@ class BlockChecker final : public ExecutionObserver {
     Unwritten unwritten;
     FlagAudit flags;
     Overruns overruns;
-    PollWatch polls;
+    PollDetector polls;
     bool usesCache = false;
     LostBytes lost = {};
   };
   CoreChecks& ChecksOf(const Core& core) { return cores_[core.identity().index]; }
 
-  void Issue(const Core& core, const Instruction& instruction, Ticket& ticket);
-  void Run(Core& core, const Instruction& instruction, const Ticket& ticket);
+  void Issue(const Core& core, const Instruction& instruction, IssueClock& issued);
+  void Run(Core& core, const Instruction& instruction, const IssueClock& issued);
   void Work(Core& core, const Instruction& instruction, Agent agent, uint32_t serial);
-  void WorkOutOfTurn(Core& core, const Instruction& instruction, const Ticket& ticket);
+  void WorkOutOfOrder(Core& core, const Instruction& instruction, const IssueClock& issued);
   void LogCacheCall(Core& core, const Instruction& call, uint32_t serial);
   void FlushEntireCache(Core& core, const char* name);
-  void ApplyToGm(const Step& step);
-  void Post(const Step& step, const Access& access, const Spans& spans);
-  Mailboxes::Look ApplyOrWithhold(const Step& step);
-  void Log(const Step& step, const Access& access, const Spans& spans, Mailboxes::Look look);
+  void ApplyToGm(const ExecutionStep& step);
+  void Publish(const ExecutionStep& step, const Access& access, const Spans& spans);
+  GmSignals::ReadKind ApplyMaybeStale(const ExecutionStep& step);
+  void Log(const ExecutionStep& step, const Access& access, const Spans& spans, GmSignals::ReadKind readKind);
 
   SharedChecks& shared_;
   UsedIds usedIds_;
@@ -84,9 +84,9 @@ class BlockChecker final : public ExecutionObserver {
 class LaunchChecker {
  public:
   LaunchChecker(const Stream& stream, BlockShape shape);
-  // The checker lasts as long as this one.
+  // The new checker lasts as long as this object.
   BlockChecker& AddBlockChecker(Findings& findings);
-  // Adds what can be found only when all blocks have run.
+  // Adds the findings that need the accesses of all blocks, and returns every report.
   std::vector<Report> Conclude(Findings findings);
   const std::list<BlockChecker>& blocks() const { return blocks_; }
 

@@ -20,6 +20,9 @@ constexpr int FirstAgent(int core) {
 }
 constexpr int kAgents = FirstAgent(kCoresPerBlock);
 
+// More cores than a chip has, and so more than any sync can join. It bounds the lists of cores.
+constexpr size_t kMaxCores = 128;
+
 struct AgentTable {
   constexpr AgentTable() {
     for (int core = 0, next = 0; core < kCoresPerBlock; ++core) {
@@ -45,8 +48,8 @@ struct Clock {
   // The scalar pipe has read all that it needs by the time it issues the next instruction, but its stores
   // may still be under way. This entry says how far they have landed, for the clock's own core.
   static constexpr int kScalarStores = kAgents;
-  // What is known of other blocks: an index that only grows while it stays on one core.
-  static constexpr int kHorizon = kAgents + 1;
+  // The index of the `GridClock` that covers other blocks. Within one core, a greater index covers more.
+  static constexpr int kGridClock = kAgents + 1;
 
   uint32_t at[kAgents + 2];
 
@@ -59,10 +62,10 @@ struct Clock {
     return std::equal(at, at + kAgents, other.at, std::greater_equal());
   }
   bool operator==(const Clock& other) const { return std::equal(at, at + kAgents + 2, other.at); }
-  // Without the entries that mean nothing on another core.
+  // A copy without the entries that mean nothing on another core.
   Clock Portable() const {
     Clock clock = *this;
-    clock.at[kScalarStores] = clock.at[kHorizon] = 0;
+    clock.at[kScalarStores] = clock.at[kGridClock] = 0;
     return clock;
   }
 };
@@ -72,10 +75,10 @@ inline int LaneOf(Agent agent, pipe_t pipe, bool writes) {
   return pipe == PIPE_S && writes ? Clock::kScalarStores : agent;
 }
 
-// What an instruction takes along from its issue to its execution.
-struct Ticket {
+// The scalar pipe's clock when it issued an instruction, which the instruction keeps until it runs.
+struct IssueClock {
   Clock issuer;
-  uint32_t serial;  // Its place in its core's program.
+  uint32_t serial;  // The instruction's position in its core's program order.
 };
 
 }  // namespace ascendtile

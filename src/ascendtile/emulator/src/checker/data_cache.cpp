@@ -7,46 +7,44 @@
 
 #include <cinttypes>
 
+#include "checker/cache_lifetimes.h"
 #include "checker/race.h"
-#include "checker/residency.h"
 
 namespace ascendtile {
 namespace {
 
-// More than there are cores on the chip, and so more than any sync can join.
-constexpr size_t kMaxCores = 128;
-
 // What an access does to one line.
 struct Touch {
   GmAccess access;
-  uint64_t bytes;                  // A bit for each.
-  Residency* residency = nullptr;  // Null if it goes round the cache.
-  bool isSignal = false;           // A write that a poll sees, or that reaches GM together with one.
+  uint64_t bytes;                     // A bit for each.
+  CacheLifetime* lifetime = nullptr;  // Null if the access bypasses the cache.
+  bool isSignal = false;  // A write that a poll sees, or that is flushed together with such a write.
 
-  bool IsCachedBy(const GmAccess& other) const { return residency && access.SharesCoreWith(other); }
+  bool IsCachedBy(const GmAccess& other) const { return lifetime && access.SharesCoreWith(other); }
 };
 
-// As `Precedes`, but exact also between two accesses of one scalar pipe.
+// Like `Precedes`, but also exact between two accesses of one scalar pipe.
 bool IsBefore(const GmAccess& first, const GmAccess& second) {
   const bool onePipe =
       first.SharesCoreWith(second) && first.form->pipe == PIPE_S && second.form->pipe == PIPE_S;
   return onePipe ? first.entry->serial < second.entry->serial : first.Precedes(second);
 }
 
-// Whether a write is in GM by the time of `later`. A poll that saw a signal is proof that it got there.
+// Whether a write is in GM by the time of `later`. A poll that saw a signal proves that the signal reached
+// GM.
 bool HasLanded(const Touch& write, const GmAccess& later) {
-  if (!write.residency) return write.isSignal || IsBefore(write.access, later);
+  if (!write.lifetime) return write.isSignal || IsBefore(write.access, later);
   if (write.isSignal) return IsBefore(write.access, later);
-  return write.residency->flush && IsBefore(*write.residency->flush, later);
+  return write.lifetime->flush && IsBefore(*write.lifetime->flush, later);
 }
 
 // Whether the cached line that `access` uses holds what was written.
-bool IsInLine(const Touch& write, const Residency& residency, const GmAccess& access) {
-  return write.IsCachedBy(access) || HasLanded(write, write.isSignal ? access : residency.load);
+bool IsInLine(const Touch& write, const CacheLifetime& lifetime, const GmAccess& access) {
+  return write.IsCachedBy(access) || HasLanded(write, write.isSignal ? access : lifetime.load);
 }
 
 bool IsVisible(const Touch& write, const Touch& read) {
-  return read.residency ? IsInLine(write, *read.residency, read.access) : HasLanded(write, read.access);
+  return read.lifetime ? IsInLine(write, *read.lifetime, read.access) : HasLanded(write, read.access);
 }
 
 class Reporter {
@@ -76,20 +74,20 @@ class Reporter {
                                write.access, "and the cached line does not follow",
                                "put DataCacheCleanAndInvalid between the write and this line, or read with "
                                "ReadGmByPassDCache");
-      return NotingLoad(std::move(report), read.access, *read.residency);
+      return NotingLoad(std::move(report), read.access, *read.lifetime);
     });
   }
 
-  void WrittenBack(const Residency& residency, const Touch& write) {
-    const GmAccess& store = *residency.lastStore;
+  void WrittenBack(const CacheLifetime& lifetime, const Touch& write) {
+    const GmAccess& store = *lifetime.lastStore;
     findings_.Add(
         "cache", store.form->site, write.access.form->site, std::max(store.block, write.access.block), [&] {
           Report report =
-              Describe(store, residency.stored, "in a 64-byte cache line that is later written back whole",
+              Describe(store, lifetime.stored, "in a 64-byte cache line that is later written back whole",
                        write.access, "and the stale line may wipe that out",
                        "put DataCacheCleanAndInvalid between the two writes, on each core that has "
                        "touched the line; or give each writer whole 64-byte lines");
-          return NotingLoad(std::move(report), store, residency);
+          return NotingLoad(std::move(report), store, lifetime);
         });
   }
 
@@ -102,25 +100,25 @@ class Reporter {
     const Region& region = stream_.regions[access.form->region];
     const Party here = access.ToParty(), there = other.ToParty();
     const int64_t offset = line_ - region.begin;
-    const Stretch stretch{TensorOf(here.site, region), offset + __builtin_ctzll(bytes),
+    const ByteRange range{TensorOf(here.site, region), offset + __builtin_ctzll(bytes),
                           offset + 64 - __builtin_clzll(bytes)};
-    Report report{Fault::kRace, stretch.tensor};
+    Report report{Fault::kRace, range.tensor};
     report.cause.text = Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s, %s", here.name, Verb(here.mode),
-                               stretch.begin, stretch.end, region.name, harm);
+                               range.begin, range.end, region.name, harm);
     const std::string where =
         access.SharesCoreWith(other) ? Format("pipe %s", Name(there.pipe)) : Name(there.core);
     report.notes = {{there.site, Format("%s on %s %s %s here, %s", there.name, where.c_str(),
                                         Verb(there.mode), stream_.regions[other.form->region].name, effect)},
-                    {{}, "on " + Name(here.core)}};
+                    On(here.core)};
     report.remedy = remedy;
     report.severity = Severity::kUndefined;
     report.parties = {here, there};
-    report.bytes = stretch;
+    report.bytes = range;
     return report;
   }
 
-  static Report NotingLoad(Report report, const GmAccess& access, const Residency& residency) {
-    const GmLog::Form& load = *residency.load.form;
+  static Report NotingLoad(Report report, const GmAccess& access, const CacheLifetime& lifetime) {
+    const GmLog::Form& load = *lifetime.load.form;
     if (!(load.site == access.form->site))
       report.notes.insert(report.notes.end() - 1, {load.site, Format("%s caches the line here", load.name)});
     return report;
@@ -131,14 +129,14 @@ class Reporter {
   uint64_t line_ = 0;
 };
 
-// Accesses that nothing orders, and that meet in some byte, are left to the search for races.
+// Accesses that nothing orders, and that overlap in some byte, are left to the search for races.
 class LineReplay {
  public:
   LineReplay(const CacheCalls& calls, Reporter& reporter) : calls_(calls), reporter_(reporter) {}
 
   void Run(uint64_t line, std::vector<Touch>& touches) {
     reporter_.SetLine(line);
-    FindResidencies(line, touches);
+    FindLifetimes(line, touches);
     for (const Touch& touch : touches) {
       if (Reads(touch.access.form->mode)) Read(touch);
       if (Writes(touch.access.form->mode)) Write(touch);
@@ -152,7 +150,7 @@ class LineReplay {
     std::vector<const Touch*> writes;
   };
 
-  void FindResidencies(uint64_t line, std::vector<Touch>& touches) {
+  void FindLifetimes(uint64_t line, std::vector<Touch>& touches) {
     uint64_t polled = 0;
     for (Touch& touch : touches) {
       const GmAccess& access = touch.access;
@@ -160,20 +158,20 @@ class LineReplay {
       if (!access.form->cached) continue;
       const GmAccess* flush = calls_.FlushAfter(access, line);
       const auto [found, isNew] =
-          residencies_.try_emplace({access.CoreKey(), flush}, Residency{access, flush});
-      Residency& residency = *(touch.residency = &found->second);
-      if (isNew) residency.load = calls_.LoadFor(access, line);
-      if (Writes(access.form->mode)) residency.stored |= touch.bytes, residency.lastStore = &access;
+          lifetimes_.try_emplace({access.CoreKey(), flush}, CacheLifetime{access, flush});
+      CacheLifetime& lifetime = *(touch.lifetime = &found->second);
+      if (isNew) lifetime.load = calls_.LoadFor(access, line);
+      if (Writes(access.form->mode)) lifetime.stored |= touch.bytes, lifetime.lastStore = &access;
     }
     for (Touch& touch : touches)
-      touch.isSignal = polled & (touch.residency ? touch.residency->stored : touch.bytes);
+      touch.isSignal = polled & (touch.lifetime ? touch.lifetime->stored : touch.bytes);
   }
 
   void Read(const Touch& read) {
     for (const Layer& layer : layers_) {
       if (const uint64_t bytes = layer.bytes & read.bytes) Read(read, layer, bytes);
     }
-    if (read.residency) read.residency->read |= read.bytes;
+    if (read.lifetime) read.lifetime->read |= read.bytes;
   }
 
   void Read(const Touch& read, const Layer& layer, uint64_t bytes) {
@@ -190,11 +188,12 @@ class LineReplay {
     reporter_.Unflushed(**awaited, read, bytes);
   }
 
-  // A signal must leave its writer's cache, and a loop that waits for it must get past its own.
+  // A signal must leave its writer's cache, and a loop that waits for the signal must not read it from its
+  // own cache.
   void CheckPoll(const Touch& poll, const Touch& signal, uint64_t bytes) {
     if (signal.access.SharesCoreWith(poll.access)) return;
-    if (poll.residency && (poll.residency->read & bytes)) return reporter_.Stale(poll, signal, bytes);
-    const GmAccess* flush = signal.residency ? signal.residency->flush : nullptr;
+    if (poll.lifetime && (poll.lifetime->read & bytes)) return reporter_.Stale(poll, signal, bytes);
+    const GmAccess* flush = signal.lifetime ? signal.lifetime->flush : nullptr;
     if (!flush || !IsBefore(signal.access, poll.access)) return;
     if (IsBefore(poll.access, *flush)) return reporter_.Unflushed(signal, poll, bytes);
     if (flush->form->name == GmLog::kKernelEnd) reporter_.LateSignal(signal, poll, bytes);
@@ -202,13 +201,13 @@ class LineReplay {
 
   void Write(const Touch& write) {
     const Layer& own = Lay(write);
-    for (const Residency* residency : dirty_) {
-      if (!residency->flush || !IsBefore(*residency->flush, write.access))
-        CheckWriteBack(*residency, own, write);
+    for (const CacheLifetime* lifetime : dirty_) {
+      if (!lifetime->flush || !IsBefore(*lifetime->flush, write.access))
+        CheckWriteBack(*lifetime, own, write);
     }
-    if (!write.residency || write.residency->lastStore != &write.access) return;
-    for (const Layer& layer : layers_) CheckWriteBack(*write.residency, layer, *layer.writes.back());
-    NoteDirty(*write.residency);
+    if (!write.lifetime || write.lifetime->lastStore != &write.access) return;
+    for (const Layer& layer : layers_) CheckWriteBack(*write.lifetime, layer, *layer.writes.back());
+    NoteDirty(*write.lifetime);
   }
 
   Layer& Lay(const Touch& write) {
@@ -216,7 +215,7 @@ class LineReplay {
       if (layer.bytes != write.bytes || !AreIdenticalStores(layer.writes.front()->access, write.access))
         continue;
       const auto alike = [&](const Touch* other) {
-        return other->access.SharesCoreWith(write.access) && !other->residency == !write.residency;
+        return other->access.SharesCoreWith(write.access) && !other->lifetime == !write.lifetime;
       };
       if (layer.writes.size() < kMaxCores && std::none_of(layer.writes.begin(), layer.writes.end(), alike))
         layer.writes.push_back(&write);
@@ -228,33 +227,33 @@ class LineReplay {
     return layers_.emplace_back(Layer{write.bytes, {&write}});
   }
 
-  // The line may be written back after `write`, and must then hold the same as it wrote.
-  void CheckWriteBack(const Residency& residency, const Layer& layer, const Touch& write) {
-    const GmAccess& store = *residency.lastStore;
+  // The line may be written back after `write`, so it must hold the values that `write` stored.
+  void CheckWriteBack(const CacheLifetime& lifetime, const Layer& layer, const Touch& write) {
+    const GmAccess& store = *lifetime.lastStore;
     const auto isHeld = [&](const Touch* other) {
-      return IsInLine(*other, residency, store) || (other->isSignal && IsBefore(store, other->access));
+      return IsInLine(*other, lifetime, store) || (other->isSignal && IsBefore(store, other->access));
     };
     if (write.IsCachedBy(store) || std::any_of(layer.writes.begin(), layer.writes.end(), isHeld)) return;
     const bool ordered = IsBefore(write.access, store) || IsBefore(store, write.access);
-    // Stores by two caches that nothing orders are left to `FindSharedLines`.
-    if (ordered || !(write.residency || (layer.bytes & residency.stored)))
-      reporter_.WrittenBack(residency, write);
+    // Stores by two caches that nothing orders are left to `FindFalseSharing`.
+    if (ordered || !(write.lifetime || (layer.bytes & lifetime.stored)))
+      reporter_.WrittenBack(lifetime, write);
   }
 
-  // A core's last flush comes after its others, so only that one is kept.
-  void NoteDirty(const Residency& residency) {
-    const auto own = std::find_if(dirty_.begin(), dirty_.end(), [&](const Residency* other) {
-      return other->load.SharesCoreWith(residency.load);
+  // A core's last flush comes after its other flushes, so only its last dirty lifetime is kept.
+  void NoteDirty(const CacheLifetime& lifetime) {
+    const auto own = std::find_if(dirty_.begin(), dirty_.end(), [&](const CacheLifetime* other) {
+      return other->load.SharesCoreWith(lifetime.load);
     });
     if (own != dirty_.end()) dirty_.erase(own);
-    if (dirty_.size() < kMaxCores) dirty_.push_back(&residency);
+    if (dirty_.size() < kMaxCores) dirty_.push_back(&lifetime);
   }
 
   const CacheCalls& calls_;
   Reporter& reporter_;
-  std::map<std::pair<uint32_t, const GmAccess*>, Residency> residencies_;  // By core and flush.
+  std::map<std::pair<uint32_t, const GmAccess*>, CacheLifetime> lifetimes_;  // By core and flush.
   std::vector<Layer> layers_;
-  std::vector<const Residency*> dirty_;  // Those whose last store has been replayed.
+  std::vector<const CacheLifetime*> dirty_;  // The lifetimes whose last store has been replayed.
 };
 
 // Finds the lines that are written, and that one cache shares with another or with a copy.
@@ -296,13 +295,14 @@ class SharedLines {
   static constexpr uint32_t kNoCache = (1 << 24) - 1;
 
   static uint8_t UseOf(const GmLog::Form& form) {
-    return form.cached * kCached | Writes(form.mode) * kWritten;
+    return (form.cached ? kCached : 0) | (Writes(form.mode) ? kWritten : 0);
   }
 
   void Survey(const GmAccess& access) {
     const uint32_t user = access.form->cached ? access.CoreKey() + 1 : kNoCache;
     ForEachLine(access, [&](State& state, uint64_t, uint64_t) {
-      state.uses |= UseOf(*access.form) | (state.user && state.user != user) * kSeveral;
+      state.uses |= UseOf(*access.form);
+      if (state.user && state.user != user) state.uses |= kSeveral;
       state.user = user;
       isEmpty_ &= state.uses != kAll;
     });
@@ -314,16 +314,16 @@ class SharedLines {
     if (!ofRegion_[region]) return;
     ForEachRange(access, stream_, [&](uint64_t begin, uint64_t end) {
       for (uint64_t line = lines_.LineOf(region, begin); line < end; line += kCacheLineBytes) {
-        const uint64_t below = LaneMask::Prefix(std::max(begin, line) - line).words[0];
+        const uint64_t below = LowBits(std::max(begin, line) - line);
         visit(ofRegion_[region][(line - lines_.GroupOf(region).begin) / kCacheLineBytes], line,
-              LaneMask::Prefix(end - line).words[0] & ~below);
+              LowBits(end - line) & ~below);
       }
     });
   }
 
   const Stream& stream_;
   const LineMap& lines_;
-  std::map<uint64_t, Zeroed<State>> states_;  // Of each line, by the start of its group of regions.
+  std::map<uint64_t, Zeroed<State>> states_;  // A state for each line, by the start of its region group.
   std::vector<State*> ofRegion_;              // Null where no line can be shared.
   bool isEmpty_ = true;
 };

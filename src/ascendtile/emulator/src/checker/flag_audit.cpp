@@ -20,7 +20,7 @@ void FlagAudit::Add(const Core& core, const char* topic, Site site, Site other, 
     Report report{
         Fault::kFlag, {site, std::move(wording.cause)}, {}, std::move(wording.remedy), Severity::kLatent};
     if (other.file) report.notes.push_back({other, std::move(wording.note)});
-    report.notes.push_back({{}, "on " + core.Label()});
+    report.notes.push_back(On(core.identity()));
     return report;
   });
 }

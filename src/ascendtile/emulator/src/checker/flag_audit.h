@@ -14,7 +14,7 @@ class FlagAudit {
   void Start();
   void Issue(const Core& core, const Instruction& instruction);
   void Finish(const Core& core);
-  // Once every core of the block has finished.
+  // Call this once every core of the block has finished.
   void FinishBlock(const Core& core);
   void ReportOverflow(const Core& core, const Instruction& set);
 

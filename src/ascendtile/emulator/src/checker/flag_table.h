@@ -1,4 +1,5 @@
-// A value for each flag of a core that is in use. Few of the many are, and they are looked up all the time.
+// A value for each flag of a core that is in use. A kernel uses few of the possible flags, and looks them up
+// very often.
 #pragma once
 
 #include <vector>
@@ -18,7 +19,7 @@ class FlagTable {
   std::vector<Value>& values() { return values_; }
 
  private:
-  uint16_t slots_[kPipeCount][kPipeCount][kImplicitFlagId + 1] = {};  // From 1.
+  uint16_t slots_[kPipeCount][kPipeCount][kImplicitFlagId + 1] = {};  // An index from 1, or 0 if unused.
   std::vector<Value> values_;
 };
 

@@ -5,7 +5,7 @@
 namespace ascendtile {
 namespace {
 
-// How many entries a block makes before its repeats are counted, and how many of those are then logged.
+// How many entries a block makes before its repeats are counted, and how many repeats are then logged.
 constexpr size_t kUnwatchedEntries = 1 << 14, kRepeatsLogged = 1 << 16;
 
 bool operator==(const GmLog::Form& a, const GmLog::Form& b) {
@@ -15,27 +15,20 @@ bool operator==(const GmLog::Form& a, const GmLog::Form& b) {
 
 }  // namespace
 
-void GmLog::Add(const Step& step, const Access& access, uint64_t contents, bool learns) {
+void GmLog::Add(const ExecutionStep& step, const Access& access, uint64_t contents, bool learns) {
   const Instruction& instruction = step.instruction;
   const int32_t block = step.core.identity().block;
   // A copy of a struct announces its store, and then its load, before it makes either.
   if (unsettled_ && (!instruction.isRaw || Writes(access.mode))) Settle();
-  if (!chapters_.empty() && chapters_.back().block != block) repeats_ = {entries_.size()};
+  if (!sections_.empty() && sections_.back().block != block) repeats_ = {entries_.size()};
   if (entries_.size() - repeats_.firstEntry > kUnwatchedEntries && IsSurplus(step, access)) return;
-  if (chapters_.empty() || chapters_.back().block != block || chapters_.back().stamp != ordering_.stamp())
-    chapters_.push_back({ordering_.stamp(), block, entries_.size()});
+  if (sections_.empty() || sections_.back().block != block || sections_.back().stamp != ordering_.stamp())
+    sections_.push_back({ordering_.stamp(), block, entries_.size()});
 
   const Simplified simple =
       IsOneRun(access.pattern) ? Simplified{0, {access.pattern.run}} : Simplify(access.pattern);
-  const Form form{instruction.site,
-                  instruction.name,
-                  simple.pattern,
-                  access.region,
-                  instruction.pipe,
-                  access.mode,
-                  step.agent,
-                  instruction.pipe == PIPE_S && !(instruction.traits & kUncached),
-                  learns};
+  const Form form{instruction.site, instruction.name, simple.pattern,        access.region, instruction.pipe,
+                  access.mode,      step.agent,       IsCached(instruction), learns};
   Recent& recent = Intern(form);
   Entry entry{
       access.operand.address + simple.offset, {contents}, recent.form, Intern(step), step.epoch, step.serial};
@@ -58,7 +51,7 @@ void GmLog::Settle() {
     entries_[store->entry].contents = HashBytes(store->bytes, store->size);
 }
 
-bool GmLog::IsSurplus(const Step& step, const Access& access) {
+bool GmLog::IsSurplus(const ExecutionStep& step, const Access& access) {
   const Instruction& instruction = step.instruction;
   const Region& region = step.core.stream().regions[access.region];
   const uint64_t start = std::min(access.operand.address - region.begin, region.bytes);
@@ -68,12 +61,12 @@ bool GmLog::IsSurplus(const Step& step, const Access& access) {
   const bool isRepeat = starts.Any(start, start + 1);
   starts.Assign(start, start + 1, true);
   if (isRepeat && repeats_.count >= kRepeatsLogged) return true;
-  // An entry that follows a sync with other blocks also keeps what was learnt from them.
-  if (isRepeat) repeats_.count += chapters_.back().stamp == ordering_.stamp() ? 1 : 16;
+  // An entry that follows a sync with other blocks also keeps a grid clock alive, so it counts for more.
+  if (isRepeat) repeats_.count += sections_.back().stamp == ordering_.stamp() ? 1 : 16;
   return false;
 }
 
-void GmLog::AddCacheCall(const Step& step) {
+void GmLog::AddCacheCall(const ExecutionStep& step) {
   const Instruction& call = step.instruction;
   // A long run of calls with no access between them ends in one flush of everything, which stands for the
   // rest.
@@ -98,18 +91,18 @@ GmLog::Recent& GmLog::Intern(const Form& form) {
   return recent;
 }
 
-uint32_t GmLog::Intern(const Step& step) {
+uint32_t GmLog::Intern(const ExecutionStep& step) {
   uint32_t& last = lastClock_[step.agent];
   if (clocks_.empty() || !(clocks_[last] == step.clock)) {
     last = clocks_.size();
     clocks_.push_back(step.clock);
-    ordering_.KeepHorizons();
+    ordering_.KeepGridClocks();
   }
   return last;
 }
 
 bool GmLog::Extend(size_t index, const Entry& next) {
-  if (index < chapters_.back().begin || index >= entries_.size()) return false;
+  if (index < sections_.back().begin || index >= entries_.size()) return false;
   Entry& entry = entries_[index];
   if (entry.form != next.form || entry.clock != next.clock) return false;
   auto& [count, stride] = entry.series;

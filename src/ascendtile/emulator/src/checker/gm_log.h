@@ -1,7 +1,7 @@
 // Every access to GM by the blocks that one thread has run, for `FindGmRaces` to read after the launch.
 //
 // So that an endless loop takes bounded memory, a block that has repeated its own accesses very many times
-// has only its new ones logged.
+// has only its new accesses logged.
 #pragma once
 
 #include <deque>
@@ -16,7 +16,7 @@ namespace ascendtile {
 
 class GmLog {
  public:
-  // What the accesses of one line usually have in common.
+  // What the accesses of one source line usually have in common. Entries share it, to stay small.
   struct Form {
     Site site;
     const char* name;
@@ -41,14 +41,15 @@ class GmLog {
     uint32_t form, clock, epoch, serial;
   };
 
-  // Entries of one block, from `begin` up to the next chapter's.
-  struct Chapter {
+  // Entries of one block, from `begin` up to the next section's.
+  struct Section {
     uint64_t stamp;
     int32_t block;
     size_t begin;
   };
 
-  // A flush of the data cache, which counts as a write of no bytes; or a preload, as such a read.
+  // A flush of the data cache, which counts as a write of no bytes; or a preload, which counts as a read of
+  // no bytes.
   struct CacheCall {
     Entry entry;
     int32_t block;
@@ -58,16 +59,16 @@ class GmLog {
   static constexpr char kKernelEnd[] = "the kernel's end";
 
   explicit GmLog(Ordering& ordering) : ordering_(ordering) {}
-  void Add(const Step& step, const Access& access, uint64_t contents, bool learns);
-  void AddCacheCall(const Step& step);
+  void Add(const ExecutionStep& step, const Access& access, uint64_t contents, bool learns);
+  void AddCacheCall(const ExecutionStep& step);
   // Hashes what the last store through a raw pointer wrote, which was not there yet when it was added.
   void Settle();
 
   const Form& FormOf(const Entry& entry) const { return forms_[entry.form]; }
   const Clock& ClockOf(const Entry& entry) const { return clocks_[entry.clock]; }
-  const Horizon& HorizonOf(const Entry& entry) const { return ordering_.HorizonOf(ClockOf(entry)); }
+  const GridClock& GridClockOf(const Entry& entry) const { return ordering_.GridClockOf(ClockOf(entry)); }
   const std::deque<Entry>& entries() const { return entries_; }
-  const std::vector<Chapter>& chapters() const { return chapters_; }
+  const std::vector<Section>& sections() const { return sections_; }
   const std::deque<Form>& forms() const { return forms_; }
   const std::deque<CacheCall>& cacheCalls() const { return cacheCalls_; }
 
@@ -82,7 +83,8 @@ class GmLog {
     uint32_t form = UINT32_MAX;
     size_t entry = 0;
   };
-  // The start of each access of the current block, once it has made many, by what else the access is.
+  // Once the current block has made many accesses: the addresses at which they start, keyed by their other
+  // properties.
   struct Repeats {
     using Key = std::tuple<int, const char*, uint32_t, Agent, Mode, uint64_t>;
     size_t firstEntry = 0;
@@ -99,16 +101,16 @@ class GmLog {
     uint64_t size;
   };
 
-  bool IsSurplus(const Step& step, const Access& access);
+  bool IsSurplus(const ExecutionStep& step, const Access& access);
   Recent& Intern(const Form& form);
-  uint32_t Intern(const Step& step);
+  uint32_t Intern(const ExecutionStep& step);
   bool Extend(size_t index, const Entry& next);
 
   Ordering& ordering_;
   std::deque<Form> forms_;
   std::deque<Clock> clocks_;
   std::deque<Entry> entries_;
-  std::vector<Chapter> chapters_;
+  std::vector<Section> sections_;
   Repeats repeats_;
   std::optional<RawStore> unsettled_;
   std::deque<CacheCall> cacheCalls_;

@@ -1,20 +1,20 @@
-// Nearly every byte of GM is only read, or touched once. Bitmaps find the few that are not, and only the
-// accesses to those are replayed against a history of each byte.
+// Nearly every byte of GM is only read, or touched once. Bitmaps find the few other bytes, and only the
+// accesses to those bytes are replayed against a history of each byte.
 #include "checker/gm_races.h"
 
+#include "checker/cache_lifetimes.h"
 #include "checker/race.h"
-#include "checker/residency.h"
 
 namespace ascendtile {
 namespace {
 
 // More pipes than can be on the chip at once, and so more than any sync can join.
-constexpr size_t kMaxHistory = 256;
+constexpr size_t kMaxHistory = 2 * kMaxCores;
 
 // Regions that overlap, taken as one, and cut into the largest grains that no access splits.
 struct Zone {
   uint64_t begin = 0, end = 0;
-  uint32_t modes = 0;    // A bit for each that occurs.
+  uint32_t modes = 0;    // A bit for each `Mode` that occurs.
   uint64_t offsets = 0;  // Every bit of every boundary of an access.
   int shift = 0;
   Bitmap read{}, stored{}, added{}, contested{};
@@ -26,8 +26,8 @@ struct Zone {
   void Touch(uint64_t low, uint64_t high, Mode mode) {
     const uint64_t first = GrainOf(low), last = GrainAfter(high);
     Bitmap& own = mode == Mode::kRead ? read : mode == Mode::kAtomic ? added : stored;
-    const auto meets = [&](const Bitmap& other) { return !other.IsUntouched() && other.Any(first, last); };
-    if (meets(stored) || (&own != &read && meets(read)) || (&own != &added && meets(added)))
+    const auto overlaps = [&](const Bitmap& other) { return !other.IsUntouched() && other.Any(first, last); };
+    if (overlaps(stored) || (&own != &read && overlaps(read)) || (&own != &added && overlaps(added)))
       contested.Assign(first, last, true);
     own.Assign(first, last, true);
   }
@@ -87,21 +87,21 @@ class Replay {
     });
   }
 
-  // An access counts once against each line, however many of their bytes meet.
+  // An access counts once against each line, however many of their bytes overlap.
   void Finish(const GmAccess& access, const Zone& zone) {
-    for (const Clash& clash : clashes_) {
-      // The same two lines may also race within a core, which has another cure.
-      const char* topic = access.SharesCoreWith(clash.earlier) ? "race" : "cores";
-      const Site site = access.form->site, other = clash.earlier.form->site;
-      const int32_t block = std::max(access.block, clash.earlier.block);
-      const auto describe = [&] { return Describe(RaceOf(access, clash)); };
-      if (IsDiscarded(access, clash, zone)) {
+    for (const Conflict& conflict : conflicts_) {
+      // The same two lines may also race within a core, which needs another fix.
+      const char* topic = access.SharesCoreWith(conflict.earlier) ? "race" : "cores";
+      const Site site = access.form->site, other = conflict.earlier.form->site;
+      const int32_t block = std::max(access.block, conflict.earlier.block);
+      const auto describe = [&] { return Describe(RaceOf(access, conflict)); };
+      if (IsDiscarded(access, conflict, zone)) {
         findings_.AddLatent(topic, site, other, block, describe);
       } else {
         findings_.Add(topic, site, other, block, describe);
       }
     }
-    clashes_.clear();
+    conflicts_.clear();
   }
 
  private:
@@ -112,16 +112,16 @@ class Replay {
   };
   using History = std::vector<Mark>;
 
-  struct Clash {
+  struct Conflict {
     GmAccess earlier;
     uint64_t begin, end;
     bool readComesFirst;
   };
 
   // Whether the bytes lie in a workspace, and nothing ever reads them.
-  bool IsDiscarded(const GmAccess& access, const Clash& clash, const Zone& zone) const {
+  bool IsDiscarded(const GmAccess& access, const Conflict& conflict, const Zone& zone) const {
     return stream_.regions[access.form->region].contents == Contents::kFreshWorkspace &&
-           !zone.read.Any(zone.GrainOf(clash.begin), zone.GrainAfter(clash.end));
+           !zone.read.Any(zone.GrainOf(conflict.begin), zone.GrainAfter(conflict.end));
   }
 
   void Compare(const GmAccess& access, const History& history, uint64_t begin, uint64_t end) {
@@ -133,12 +133,12 @@ class Replay {
         continue;
       const bool reads = mode == Mode::kRead;
       const GmAccess &read = reads ? access : earlier, &store = reads ? earlier : access;
-      if (read.form->mode == Mode::kRead && FollowsTwin(read, store, history)) continue;
-      const auto same = std::find_if(clashes_.begin(), clashes_.end(), [&](const Clash& clash) {
-        return clash.earlier.form->site == earlier.form->site;
+      if (read.form->mode == Mode::kRead && FollowsIdenticalStore(read, store, history)) continue;
+      const auto same = std::find_if(conflicts_.begin(), conflicts_.end(), [&](const Conflict& conflict) {
+        return conflict.earlier.form->site == earlier.form->site;
       });
-      if (same == clashes_.end()) {
-        clashes_.push_back({earlier, begin, end, FollowsAnyStore(read, history)});
+      if (same == conflicts_.end()) {
+        conflicts_.push_back({earlier, begin, end, FollowsAnyStore(read, history)});
       } else if (same->earlier.entry == earlier.entry) {
         same->begin = std::min(same->begin, begin);
         same->end = std::max(same->end, end);
@@ -147,14 +147,15 @@ class Replay {
   }
 
   // Whether the read has waited for another core's store of the very same bytes.
-  static bool FollowsTwin(const GmAccess& read, const GmAccess& store, const History& history) {
+  static bool FollowsIdenticalStore(const GmAccess& read, const GmAccess& store, const History& history) {
     return std::any_of(history.begin(), history.end(), [&](const Mark& mark) {
       return !mark.last.SharesCoreWith(store) && AreIdenticalStores(mark.last, store) &&
              mark.last.Precedes(read);
     });
   }
 
-  // A read that has waited for some store is after that one's data, so the racing store comes too early.
+  // A read that has waited for some store is meant to get that store's data, so the racing store is the one
+  // that comes too early.
   static bool FollowsAnyStore(const GmAccess& read, const History& history) {
     return std::any_of(history.begin(), history.end(), [&](const Mark& mark) {
       const GmAccess first{mark.last.log, mark.first, mark.last.form, mark.last.block};
@@ -179,25 +180,25 @@ class Replay {
     history.push_back({access, access.entry});
   }
 
-  Race RaceOf(const GmAccess& access, const Clash& clash) const {
-    GmAccess first = clash.earlier, second = access;
+  Race RaceOf(const GmAccess& access, const Conflict& conflict) const {
+    GmAccess first = conflict.earlier, second = access;
     const bool firstReads = first.form->mode == Mode::kRead, secondReads = second.form->mode == Mode::kRead;
     if (first.SharesCoreWith(second) ? first.entry->serial > second.entry->serial
-                                     : firstReads != secondReads && firstReads != clash.readComesFirst) {
+                                     : firstReads != secondReads && firstReads != conflict.readComesFirst) {
       std::swap(first, second);
     }
     const Region& region = stream_.regions[second.form->region];
     return {first.ToParty(),
             second.ToParty(),
-            {TensorOf(second.form->site, region), int64_t(clash.begin - region.begin),
-             int64_t(clash.end - region.begin)},
+            {TensorOf(second.form->site, region), int64_t(conflict.begin - region.begin),
+             int64_t(conflict.end - region.begin)},
             TensorOf(first.form->site, stream_.regions[first.form->region])};
   }
 
   const Stream& stream_;
   Findings& findings_;
   Intervals<History> histories_;
-  std::vector<Clash> clashes_;
+  std::vector<Conflict> conflicts_;
 };
 
 }  // namespace
@@ -210,7 +211,7 @@ bool AreIdenticalStores(const GmAccess& a, const GmAccess& b) {
 
 bool GmAccess::Precedes(const GmAccess& later) const {
   if (block != later.block) {
-    const Clock* known = later.log->HorizonOf(*later.entry).Find(block);
+    const Clock* known = later.log->GridClockOf(*later.entry).Find(block);
     return known && known->at[form->agent] >= entry->epoch;
   }
   const bool otherPipe = core() == later.core() && form->agent != later.form->agent;
@@ -250,7 +251,7 @@ void FindGmRaces(const std::vector<const GmLog*>& logs, const Stream& stream, co
       replay.Finish(access, zone);
     });
   }
-  FindSharedLines(std::move(cachedStores), stream, findings);
+  FindFalseSharing(std::move(cachedStores), stream, findings);
 }
 
 }  // namespace ascendtile

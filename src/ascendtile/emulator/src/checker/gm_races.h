@@ -23,32 +23,32 @@ struct GmAccess {
 
 bool AreIdenticalStores(const GmAccess& a, const GmAccess& b);
 
-// Calls `visit(access)` in an order in which they could have run.
+// Calls `visit(access)` for all accesses, in an order in which they could have run.
 template <typename Visit>
 void ForEachAccess(const std::vector<const GmLog*>& logs, Visit visit) {
   struct Part {
-    GmLog::Chapter chapter;
+    GmLog::Section section;
     size_t end;
     const GmLog* log;
   };
   std::vector<Part> parts;
   for (const GmLog* log : logs) {
-    const auto& chapters = log->chapters();
-    for (size_t at = 0; at < chapters.size(); ++at)
+    const auto& sections = log->sections();
+    for (size_t at = 0; at < sections.size(); ++at)
       parts.push_back(
-          {chapters[at], at + 1 < chapters.size() ? chapters[at + 1].begin : log->entries().size(), log});
+          {sections[at], at + 1 < sections.size() ? sections[at + 1].begin : log->entries().size(), log});
   }
   std::sort(parts.begin(), parts.end(), [](const Part& a, const Part& b) {
-    return std::tie(a.chapter.stamp, a.chapter.block) < std::tie(b.chapter.stamp, b.chapter.block);
+    return std::tie(a.section.stamp, a.section.block) < std::tie(b.section.stamp, b.section.block);
   });
-  for (const auto& [chapter, end, log] : parts) {
+  for (const auto& [section, end, log] : parts) {
     const auto first = log->entries().begin(), last = first + end;
-    for (auto entry = first + chapter.begin; entry != last; ++entry)
-      visit(GmAccess{log, &*entry, &log->FormOf(*entry), chapter.block});
+    for (auto entry = first + section.begin; entry != last; ++entry)
+      visit(GmAccess{log, &*entry, &log->FormOf(*entry), section.block});
   }
 }
 
-// Calls `visit(begin, end)` with addresses. What lies in a region's slack is left out.
+// Calls `visit(begin, end)` with addresses. What lies in a region's tail padding is left out.
 template <typename Visit>
 void ForEachRange(const GmAccess& access, const Stream& stream, Visit visit) {
   const Simplified simple = access.log->PatternOf(*access.entry);
@@ -59,14 +59,14 @@ void ForEachRange(const GmAccess& access, const Stream& stream, Visit visit) {
   });
 }
 
-// In an order in which they could have run.
+// Accesses, in an order in which they could have run.
 using GmAccesses = std::vector<GmAccess>;
 
 // Bytes in `signals` are left out.
 void FindGmRaces(const std::vector<const GmLog*>& logs, const Stream& stream, const Intervals<bool>& signals,
                  Findings& findings);
 
-// Scalar stores by different cores to one line of their data caches.
-void FindSharedLines(GmAccesses stores, const Stream& stream, Findings& findings);
+// Reports false sharing: scalar stores by different cores to one line of their data caches.
+void FindFalseSharing(GmAccesses stores, const Stream& stream, Findings& findings);
 
 }  // namespace ascendtile

@@ -7,18 +7,18 @@
 
 namespace ascendtile {
 
-// For each byte, keeps the last read and the last write by each pipe. Whatever is ordered after those is
+// For each byte, keeps the last read and the last write by each pipe. Whatever is ordered after those two is
 // ordered after the pipe's earlier accesses too, so the history never outgrows the memory.
 class LocalRaces {
  public:
   explicit LocalRaces(Findings& findings) : findings_(findings) {}
   void Start();
 
-  // Before the instruction takes effect, and after it.
-  void Compare(const Step& step);
-  void Record(const Step& step);
+  // Call `Compare` before the instruction takes effect, and `Record` after it.
+  void Compare(const ExecutionStep& step);
+  void Record(const ExecutionStep& step);
   // Which of two writes came last matters once something reads their bytes. Call this for all work.
-  void NoteReads(const Step& step);
+  void NoteReads(const ExecutionStep& step);
 
  private:
   struct Mark {
@@ -36,13 +36,13 @@ class LocalRaces {
     History histories[2 * kPipeCount];  // By pipe; reads first.
     uint32_t used = 0;                  // A bit for each history that is not empty.
   };
-  struct Clash {
+  struct Conflict {
     Mark earlier;
     pipe_t pipe;
     int access;
     uint64_t begin, end;
     bool mayBeIdentical = false;
-    uint64_t contents = 0;  // What the bytes held before, if so.
+    uint64_t contents = 0;  // If so, a hash of what the bytes held before.
   };
   // The bytes that two lines wrote in no order, and that nothing has read since.
   struct Contested {
@@ -52,19 +52,19 @@ class LocalRaces {
     Race race;
   };
 
-  void Compare(const Step& step, int access, int history);
-  bool IsIntact(const Step& step, const Clash& clash) const;
-  void ReportClashes(const Step& step);
-  void ReportClash(const Step& step, const Clash& clash);
-  void Contest(const Step& step, const Clash& clash);
-  void ConfirmContested(const Step& step, const Access& read, const Spans& spans);
-  static bool AreBothWrites(const Step& step, const Clash& clash);
-  static bool IsTolerated(const Step& step, const Clash& clash);
-  static Race RaceOf(const Step& step, const Clash& clash);
+  void Compare(const ExecutionStep& step, int access, int history);
+  bool IsIntact(const ExecutionStep& step, const Conflict& conflict) const;
+  void ReportConflicts(const ExecutionStep& step);
+  void ReportConflict(const ExecutionStep& step, const Conflict& conflict);
+  void Contest(const ExecutionStep& step, const Conflict& conflict);
+  void ConfirmContested(const ExecutionStep& step, const Access& read, const Spans& spans);
+  static bool AreBothWrites(const ExecutionStep& step, const Conflict& conflict);
+  static bool IsTolerated(const ExecutionStep& step, const Conflict& conflict);
+  static Race RaceOf(const ExecutionStep& step, const Conflict& conflict);
 
   Findings& findings_;
   Memory memories_[kSpaceCount];
-  std::vector<Clash> clashes_;
+  std::vector<Conflict> conflicts_;
   std::vector<Contested> contested_;
 };
 

@@ -1,8 +1,8 @@
 // Decides which bytes of a `Loss` matter, and hands them to the check of undefined values.
 //
 // The tail that a copy drops may be moved by another instruction, before it or after. On the chip's own
-// memories a later write simply defines the bytes again. In GM any core may write them, so those tails
-// wait for the launch's end.
+// memories a later write simply defines the bytes again. In GM any core may write them, so tails in GM are
+// checked when the launch has ended.
 #pragma once
 
 #include "checker/gm_log.h"
@@ -23,13 +23,13 @@ class LostBytes {
  public:
   void Start() { std::fill(std::begin(smallWrites_), std::end(smallWrites_), SmallWrite{}); }
 
-  // Call this for every instruction but a loss's record.
+  // Call this for every instruction except a loss's record.
   void Watch(const Instruction& instruction) {
     const Access& dst = instruction.accesses[0];
     if (!instruction.accessCount || dst.pattern.run > kBlockBytes || !Writes(dst.mode) || dst.masked) return;
     smallWrites_[next_++ % kKept] = {dst.host, dst.host + dst.pattern.run};
   }
-  void Add(const Step& step, Unwritten& unwritten, std::vector<DroppedTail>& tails);
+  void Add(const ExecutionStep& step, Unwritten& unwritten, std::vector<DroppedTail>& tails);
 
  private:
   // Enough for a tail that is moved a byte at a time.

@@ -4,14 +4,14 @@ namespace ascendtile {
 namespace {
 
 constexpr uint32_t kCounterLimit = 15;
-// These bound the memory of an endless loop. The second counts horizons that the log of GM does not use.
-constexpr size_t kRoundsKept = 1 << 10, kSpareHorizons = 1 << 12;
+// These bound the memory of an endless loop. The second counts grid clocks that the log of GM does not use.
+constexpr size_t kRoundsKept = 1 << 10, kSpareGridClocks = 1 << 12;
 
 bool IsScalar(Agent agent) { return agent == AgentOf(CoreIndex(agent), PIPE_S); }
 
 }  // namespace
 
-void GridOrdering::Arrive(const CoreKind& kind, int id, uint32_t round, const Horizon& known) {
+void GridOrdering::Arrive(const CoreKind& kind, int id, uint32_t round, const GridClock& known) {
   const std::lock_guard lock(mutex_);
   Rounds& rounds = rounds_[{kind.index, id}];
   const uint32_t at = rounds.PositionOf(round);
@@ -20,11 +20,11 @@ void GridOrdering::Arrive(const CoreKind& kind, int id, uint32_t round, const Ho
   if (rounds.known.size() > kRoundsKept) rounds.known.pop_front(), ++rounds.first;
 }
 
-Horizon GridOrdering::Round(const CoreKind& kind, int id, uint32_t round) {
+GridClock GridOrdering::Round(const CoreKind& kind, int id, uint32_t round) {
   const std::lock_guard lock(mutex_);
   const Rounds& rounds = rounds_[{kind.index, id}];
   const uint32_t at = rounds.PositionOf(round);
-  return at < rounds.known.size() ? rounds.known[at] : Horizon();
+  return at < rounds.known.size() ? rounds.known[at] : GridClock();
 }
 
 void Ordering::Start(int32_t block) {
@@ -34,7 +34,7 @@ void Ordering::Start(int32_t block) {
   std::fill_n(epochs_, kAgents, 0);
   std::fill_n(open_, kAgents, false);
   std::fill_n(serials_, kCoresPerBlock, 0);
-  std::fill_n(latestHorizon_, kCoresPerBlock, 0);
+  std::fill_n(latestGridClock_, kCoresPerBlock, 0);
   for (auto& table : flags_) {
     for (Sets& sets : table.values()) sets.clear();
   }
@@ -42,17 +42,17 @@ void Ordering::Start(int32_t block) {
   units_.clear();
 }
 
-void Ordering::Issue(int core, pipe_t pipe, Ticket& ticket) {
-  ticket.serial = ++serials_[core];
+void Ordering::Issue(int core, pipe_t pipe, IssueClock& issued) {
+  issued.serial = ++serials_[core];
   if (pipe == PIPE_S) return;
   const Agent scalar = AgentOf(core, PIPE_S);
   open_[scalar] = false;
-  ticket.issuer = clocks_[scalar];
+  issued.issuer = clocks_[scalar];
 }
 
-Agent Ordering::Begin(int core, const Instruction& instruction, const Ticket& ticket) {
+Agent Ordering::Begin(int core, const Instruction& instruction, const IssueClock& issued) {
   const Agent agent = AgentOf(core, instruction.pipe);
-  if (!IsScalar(agent)) clocks_[agent].Join(ticket.issuer);
+  if (!IsScalar(agent)) clocks_[agent].Join(issued.issuer);
   return agent;
 }
 
@@ -71,8 +71,8 @@ Clock Ordering::Release(Agent agent) {
   return clock;
 }
 
-// Orders the agent after the work of this many pipes, from its own on.
-void Ordering::Drain(Agent agent, int pipes) {
+// Orders the agent after the work of `pipes` consecutive agents, starting with itself.
+void Ordering::AwaitPipes(Agent agent, int pipes) {
   Clock clock = clocks_[agent];
   for (Agent other = agent + 1; other < agent + pipes; ++other) clock.Join(clocks_[other]);
   clocks_[agent] = clock;
@@ -85,7 +85,7 @@ void Ordering::Drain(Agent agent, int pipes) {
 void Ordering::Synchronise(Agent agent, const Instruction& instruction) {
   const int core = CoreIndex(agent);
   if (instruction.kind == Kind::kBarrier)
-    return Drain(agent, instruction.pipe == PIPE_ALL ? AgentsOfCore(core) : 1);
+    return AwaitPipes(agent, instruction.pipe == PIPE_ALL ? AgentsOfCore(core) : 1);
   Sets& sets = flags_[core][instruction.flag];
   if (instruction.kind == Kind::kSetFlag) return sets.push_back(Release(agent));
   clocks_[agent].Join(sets.front());
@@ -113,7 +113,8 @@ void Ordering::FlipUnits(Agent agent, const Instruction& instruction) {
   }
 }
 
-// The sixteenth set needs the room that the first wait makes, and so on.
+// The sixteenth set fits in the counter only if it is ordered after the first wait, the seventeenth after the
+// second, and so on.
 bool Ordering::HasRoom(int core, Counter& counter, const Clock& clock) {
   if (++counter.sets <= kCounterLimit) return true;
   if (counter.waits.empty()) {
@@ -135,14 +136,14 @@ bool Ordering::Deliver(int core, int id, const Signal& signal) {
 bool Ordering::DeliverPart(int core, int id, int sender, const Signal& signal) {
   const CoreKind& kind = KindOfCore(sender);
   if (shape_.Of(kind) == 1) return Deliver(core, id, signal);
-  Backlog<Signal>* const partial = CounterOf(core, id).partial;
-  Backlog<Signal>*const first = partial + CoreIndex(kind, 0), *const last = first + shape_.Of(kind);
+  BoundedQueue<Signal>* const partial = CounterOf(core, id).partial;
+  BoundedQueue<Signal>*const first = partial + CoreIndex(kind, 0), *const last = first + shape_.Of(kind);
   partial[sender].push_back(signal);
-  if (std::any_of(first, last, [](const Backlog<Signal>& sets) { return sets.empty(); })) return true;
+  if (std::any_of(first, last, [](const BoundedQueue<Signal>& sets) { return sets.empty(); })) return true;
   Signal all{};
-  for (Backlog<Signal>* sets = first; sets != last; ++sets) {
+  for (BoundedQueue<Signal>* sets = first; sets != last; ++sets) {
     all.clock.Join(sets->front().clock);
-    all.horizon = all.horizon.Joined(sets->front().horizon);
+    all.gridClock = all.gridClock.Joined(sets->front().gridClock);
     sets->pop_front();
   }
   return Deliver(core, id, all);
@@ -151,10 +152,10 @@ bool Ordering::DeliverPart(int core, int id, int sender, const Signal& signal) {
 bool Ordering::SetCrossFlag(Agent agent, Flag flag) {
   const int core = CoreIndex(agent);
   const Clock clock = Release(agent);
-  const Signal signal{clock, HorizonOf(clock)};
+  const Signal signal{clock, GridClockOf(clock)};
   if (flag.mode == kAcrossGrid) {
     Counter& counter = CounterOf(core, flag.id);
-    grid_.Arrive(KindOfCore(core), flag.id, counter.gridSets++, signal.horizon.Joined({block_, clock}));
+    grid_.Arrive(KindOfCore(core), flag.id, counter.gridSets++, signal.gridClock.Joined({block_, clock}));
     return HasRoom(core, counter, clock);
   }
   const CoreKind& kind = KindOfCore(core);
@@ -172,26 +173,27 @@ void Ordering::WaitCrossFlag(Agent agent, int id) {
   Counter& counter = CounterOf(core, id);
   open_[agent] = false;
   counter.waits.push_back(Open(agent));
-  if (counter.delivered.empty()) return Learn(agent, grid_.Round(KindOfCore(core), id, counter.gridWaits++));
-  Learn(agent, counter.delivered.front().clock);
-  Learn(agent, counter.delivered.front().horizon);
+  if (counter.delivered.empty())
+    return Acquire(agent, grid_.Round(KindOfCore(core), id, counter.gridWaits++));
+  Acquire(agent, counter.delivered.front().clock);
+  Acquire(agent, counter.delivered.front().gridClock);
   counter.delivered.pop_front();
 }
 
-void Ordering::Learn(Agent agent, const Horizon& known) {
-  if (known == Horizon()) return;
-  if (const Clock* own = known.Find(block_)) Learn(agent, *own);
-  uint32_t& latest = latestHorizon_[CoreIndex(agent)];
-  Horizon joined = horizons_[latest].Joined(known);
-  if (!(joined == horizons_[latest])) {
-    if (latest < keptHorizons_ + kSpareHorizons) {
-      latest = horizons_.size();
-      horizons_.emplace_back();
+void Ordering::Acquire(Agent agent, const GridClock& known) {
+  if (known == GridClock()) return;
+  if (const Clock* own = known.Find(block_)) Acquire(agent, *own);
+  uint32_t& latest = latestGridClock_[CoreIndex(agent)];
+  GridClock joined = gridClocks_[latest].Joined(known);
+  if (!(joined == gridClocks_[latest])) {
+    if (latest < keptGridClocks_ + kSpareGridClocks) {
+      latest = gridClocks_.size();
+      gridClocks_.emplace_back();
     }
-    horizons_[latest] = std::move(joined);
+    gridClocks_[latest] = std::move(joined);
     stamp_ = grid_.NextStamp();
   }
-  clocks_[agent].at[Clock::kHorizon] = latest;
+  clocks_[agent].at[Clock::kGridClock] = latest;
 }
 
 }  // namespace ascendtile

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "checker/flag_table.h"
-#include "checker/horizon.h"
-#include "machine/backlog.h"
+#include "checker/grid_clock.h"
+#include "machine/bounded_queue.h"
 #include "machine/unit_flags.h"
 
 namespace ascendtile {
@@ -17,16 +17,16 @@ namespace ascendtile {
 // What the blocks of a launch share.
 class GridOrdering {
  public:
-  void Arrive(const CoreKind& kind, int id, uint32_t round, const Horizon& known);
-  Horizon Round(const CoreKind& kind, int id, uint32_t round);
-  // Greater than the stamp of anything that the caller has heard of.
+  void Arrive(const CoreKind& kind, int id, uint32_t round, const GridClock& known);
+  GridClock Round(const CoreKind& kind, int id, uint32_t round);
+  // A Lamport timestamp: greater than the stamp of any work that the caller is ordered after.
   uint64_t NextStamp() { return ++stamp_; }
 
  private:
-  // The latest rounds of one flag. No core is so far behind that it needs an older one.
+  // The latest rounds of one flag. No core is so far behind that it needs an older round.
   struct Rounds {
     uint32_t first = 0;
-    std::deque<Horizon> known;
+    std::deque<GridClock> known;
 
     uint32_t PositionOf(uint32_t round) const { return std::max(round, first) - first; }
   };
@@ -42,17 +42,17 @@ class Ordering {
   Ordering(GridOrdering& grid, BlockShape shape) : grid_(grid), shape_(shape) {}
   void Start(int32_t block);
 
-  void Issue(int core, pipe_t pipe, Ticket& ticket);
-  // Lets the instruction's pipe learn what was known at its issue.
-  Agent Begin(int core, const Instruction& instruction, const Ticket& ticket);
-  // Takes back what `Begin` let it learn.
-  void Forget(Agent agent, const Clock& before) { clocks_[agent] = before; }
+  void Issue(int core, pipe_t pipe, IssueClock& issued);
+  // Joins the clock of the instruction's issue into the clock of its pipe.
+  Agent Begin(int core, const Instruction& instruction, const IssueClock& issued);
+  // Undoes that join.
+  void Restore(Agent agent, const Clock& before) { clocks_[agent] = before; }
   uint32_t LastSerial(int core) const { return serials_[core]; }
   // The epoch of the work that the agent does next.
   uint32_t Open(Agent agent);
   const Clock& ClockOf(Agent agent) const { return clocks_[agent]; }
 
-  // What is known once the agent's work so far has finished.
+  // Ends the agent's epoch. Returns the clock that holds once its work so far has finished.
   Clock Release(Agent agent);
 
   void Synchronise(Agent agent, const Instruction& instruction);
@@ -64,31 +64,31 @@ class Ordering {
   bool SetCrossFlag(Agent agent, Flag flag);
   void WaitCrossFlag(Agent agent, int id);
 
-  const Horizon& HorizonOf(const Clock& clock) const { return horizons_[clock.at[Clock::kHorizon]]; }
-  // The log of GM refers to the horizons as they are now, so they must stay so.
-  void KeepHorizons() { keptHorizons_ = horizons_.size(); }
+  const GridClock& GridClockOf(const Clock& clock) const { return gridClocks_[clock.at[Clock::kGridClock]]; }
+  // The log of GM refers to the grid clocks as they are now, so they must not be changed in place.
+  void KeepGridClocks() { keptGridClocks_ = gridClocks_.size(); }
   // Orders the agent after all that `known` covers, in any block.
-  void Learn(Agent agent, const Horizon& known);
-  // Orders it after a clock of this block.
-  void Learn(Agent agent, const Clock& clock) { clocks_[agent].Join(clock.Portable()); }
+  void Acquire(Agent agent, const GridClock& known);
+  // Orders the agent after a clock of this block.
+  void Acquire(Agent agent, const Clock& clock) { clocks_[agent].Join(clock.Portable()); }
   // Sorting by this puts the work of different blocks in an order in which it could have run.
   uint64_t stamp() const { return stamp_; }
 
  private:
-  using Sets = Backlog<Clock>;
+  using Sets = BoundedQueue<Clock>;
   struct Signal {
     Clock clock;
-    Horizon horizon;
+    GridClock gridClock;
   };
   // One cross-core flag, as the core that waits for it sees it.
   struct Counter {
-    Backlog<Signal> delivered;
-    Backlog<Signal> partial[kCoresPerBlock];  // By sender: sets that its peers have not matched yet.
-    Backlog<uint32_t> waits;                  // The epoch of each wait whose place no later set has taken.
+    BoundedQueue<Signal> delivered;
+    BoundedQueue<Signal> partial[kCoresPerBlock];  // By sender: sets that its peers have not matched yet.
+    BoundedQueue<uint32_t> waits;  // The epoch of each wait whose place no later set has taken.
     uint32_t sets = 0, gridSets = 0, gridWaits = 0;
   };
 
-  void Drain(Agent agent, int pipes);
+  void AwaitPipes(Agent agent, int pipes);
   Counter& CounterOf(int core, int id) { return counters_[core * kFlagIds + id]; }
   bool Deliver(int core, int id, const Signal& signal);
   bool DeliverPart(int core, int id, int sender, const Signal& signal);
@@ -108,9 +108,9 @@ class Ordering {
   std::map<int, Counter> counters_;
   std::vector<Clock> units_;  // The last flip of each unit flag.
 
-  std::vector<Horizon> horizons_{1};  // Of all blocks so far: the log of GM refers to them.
-  size_t keptHorizons_ = 1;
-  uint32_t latestHorizon_[kCoresPerBlock];
+  std::vector<GridClock> gridClocks_{1};  // Kept for all blocks so far: the log of GM refers to them.
+  size_t keptGridClocks_ = 1;
+  uint32_t latestGridClock_[kCoresPerBlock];
 };
 
 }  // namespace ascendtile

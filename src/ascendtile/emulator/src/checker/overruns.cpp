@@ -10,7 +10,7 @@ namespace {
 using Allocation = Overruns::Allocation;
 using Spill = Overruns::Spill;
 
-// Keeps the search through them short. A kernel with more makes its tensors in a loop.
+// Keeps the search through the placed tensors short. A kernel with more makes its tensors in a loop.
 constexpr size_t kMaxPlaced = 64;
 
 bool AreApart(const Allocation& a, const Allocation& b) {
@@ -22,7 +22,7 @@ bool AreRivals(const Allocation& a, const Allocation& b) {
   return a.space == b.space && a.isPlaced == b.isPlaced && (!a.isPlaced || AreApart(a, b));
 }
 
-// Calls `visit(begin, end)` with addresses.
+// Calls `visit(begin, end)` with the addresses of each run of the access.
 template <typename Visit>
 void ForEachRange(const Instruction& instruction, const Access& access, Visit visit) {
   ForEachRun(instruction, access, [&](int64_t offset, uint64_t bytes) {
@@ -41,12 +41,12 @@ Report Describe(const Spill& spill) {
   if (!own.isPlaced) report.notes = {{own.site, "its own buffer is made here"}};
   report.notes.push_back({victim.site, Format("the other, at address %" PRIu64 ", is %s here", victim.address,
                                               own.isPlaced ? "written" : "made")});
-  report.notes.push_back({{}, "on " + Name(spill.writer.core)});
+  report.notes.push_back(On(spill.writer.core));
   report.remedy = own.isPlaced ? "write less, or leave more room behind the tensor"
                                : "write less, or give InitBuffer a larger size, which is in bytes";
   report.severity = Severity::kUndefined;
   report.parties = {spill.writer};
-  report.bytes = Stretch{tensor, spill.bytes.low, spill.bytes.high};
+  report.bytes = ByteRange{tensor, spill.bytes.low, spill.bytes.high};
   return report;
 }
 
@@ -58,7 +58,8 @@ void Overruns::Start() {
   for (auto& spills : spills_) spills.Clear();
 }
 
-// A number is used again only when all have been, since kernels keep tensors from before a `Reset`.
+// A number is used again only when all numbers have been used, since kernels keep tensors from before a
+// `Reset`.
 uint8_t Overruns::Add(const Allocation& allocation) {
   if (stream_.checkLocalTensors) return 0;
   if (allocations_.size() < UINT8_MAX) {
@@ -102,26 +103,26 @@ void Overruns::NotePlaced(const Allocation& tensor) {
 }
 
 void Overruns::CheckRead(const Instruction& instruction, const Access& access, const Allocation& own) {
-  std::optional<Spill> met;
+  std::optional<Spill> found;
   ForEachRange(instruction, access, [&](uint64_t begin, uint64_t end) {
     spills_[int(own.space)].ForEach(begin, end, [&](uint64_t, uint64_t, const std::optional<Spill>& spill) {
       if (spill && spill->victim &&
           own.address == (spill->isOverwritten ? spill->own : *spill->victim).address)
-        met = spill;
+        found = spill;
     });
   });
-  if (met)
-    findings_.Add("overrun", met->writer.site, met->own.site, met->writer.core.block,
-                  [&] { return Describe(*met); });
+  if (found)
+    findings_.Add("overrun", found->writer.site, found->own.site, found->writer.core.block,
+                  [&] { return Describe(*found); });
 }
 
 void Overruns::Overwrite(const Instruction& instruction, const Access& access, const Allocation& own) {
   auto& spills = spills_[int(own.space)];
   ForEachRange(instruction, access, [&](uint64_t begin, uint64_t end) {
-    bool meets = false;
+    bool overlaps = false;
     spills.ForEach(begin, end,
-                   [&](uint64_t, uint64_t, const std::optional<Spill>& spill) { meets |= bool(spill); });
-    if (!meets) return;
+                   [&](uint64_t, uint64_t, const std::optional<Spill>& spill) { overlaps |= bool(spill); });
+    if (!overlaps) return;
     spills.Update(begin, end, [&](uint64_t, uint64_t, std::optional<Spill>& spill) {
       if (!spill || spill->own.address == own.address || !AreRivals(spill->own, own)) return spill.reset();
       spill->victim = own, spill->isOverwritten = true;
@@ -130,7 +131,7 @@ void Overruns::Overwrite(const Instruction& instruction, const Access& access, c
 }
 
 // Pools may share memory, so only the bytes outside the writer's own buffer count. A placed tensor may be
-// out of use, so to run into one is no finding by itself.
+// out of use, so a write that runs into one is not a finding by itself.
 void Overruns::CheckWrite(const Core& core, const Instruction& instruction, const Access& access,
                           const Allocation& own) {
   if (own.isPlaced) NotePlaced(own);

@@ -17,16 +17,16 @@ class Overruns {
   struct Allocation {
     Space space;
     uint64_t address, bytes;
-    Site site;  // Where it is made; or if it is placed, written.
+    Site site;  // Where the buffer is made, or where a placed tensor is written.
     bool isPlaced = false;
   };
   // What a write left outside its own buffer.
   struct Spill {
     Party writer;
-    Extent bytes;  // Of the whole write, from the start of `own`.
+    Extent bytes;  // The extent of the whole write, from the start of `own`.
     Allocation own;
     std::optional<Allocation> victim = {};
-    bool isOverwritten = false;  // By the victim.
+    bool isOverwritten = false;  // Whether the victim has written these bytes since.
   };
 
   Overruns(const Stream& stream, Findings& findings) : stream_(stream), findings_(findings) {}
@@ -54,7 +54,7 @@ class Overruns {
   const Stream& stream_;
   Findings& findings_;
   Allocations allocations_;  // By number, from 1.
-  Allocations placed_;       // Those that have been written.
+  Allocations placed_;       // The placed tensors that have been written.
   Intervals<std::optional<Spill>> spills_[kSpaceCount];
 };
 

@@ -67,7 +67,7 @@ Report Describe(const Race& race) {
                         race.onlySharesLine ? "each core writes back the whole line, so one store is lost"
                         : oneCore && first.pipe == second.pipe ? "work on one pipe overlaps"
                                                                : "nothing orders the two");
-  report.notes = {earlier, {{}, "on " + Name(second.core)}};
+  report.notes = {earlier, On(second.core)};
   report.severity = Severity::kUndefined;
   report.parties = {second, first};
   report.bytes = race.bytes;
@@ -79,8 +79,9 @@ Report Describe(const Race& race) {
   return report;
 }
 
-// A missing flag shows first at the instruction that should have waited. Of all that this one meets, waiting
-// for the latest also orders whatever that had waited for; and sync between cores orders a core's own pipes.
+// A missing flag shows first at the instruction that should have waited. Among that instruction's races, the
+// one with the latest rival comes first, since a wait for that rival also orders whatever the rival had
+// waited for. Races between cores come before those, since sync between cores also orders a core's own pipes.
 void PutCausesFirst(std::vector<Report>& reports) {
   const auto rank = [](const Report& race) {
     const Party &second = race.parties[0], &first = race.parties[1];
@@ -92,7 +93,7 @@ void PutCausesFirst(std::vector<Report>& reports) {
                    [&](const Report& a, const Report& b) { return rank(a) < rank(b); });
 }
 
-void WordRemedy(Report& report, const UsedIds& used) {
+void WriteRemedy(Report& report, const UsedIds& used) {
   for (SyncCall& call : report.fix) {
     const bool across = call.kind == Kind::kSetCrossFlag || call.kind == Kind::kWaitCrossFlag;
     if (call.kind != Kind::kBarrier) {

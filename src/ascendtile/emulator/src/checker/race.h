@@ -1,4 +1,4 @@
-// How a race is told, and what would end it.
+// How a race is reported, and which sync would fix it.
 #pragma once
 
 #include "machine/findings.h"
@@ -7,7 +7,7 @@ namespace ascendtile {
 
 struct Race {
   Party first, second;  // In the order that the program seems to intend.
-  Stretch bytes;        // In the second's tensor.
+  ByteRange bytes;      // Counted within the second access's tensor.
   Remark firstTensor;
   bool onlySharesLine = false;  // The bytes differ, but lie in one line of the scalar cache.
 };
@@ -17,7 +17,7 @@ const char* Verb(Mode mode, bool continuous = false);
 
 Report Describe(const Race& race);
 
-// Puts the races first, and first among them the one whose fix is likeliest to end the others.
+// Puts the races first, starting with the race whose fix is most likely to fix the others.
 void PutCausesFirst(std::vector<Report>& reports);
 
 // The flag ids that a launch has used, as bits.
@@ -33,7 +33,7 @@ struct UsedIds {
   }
 };
 
-// Gives the calls of a race's fix an id that the kernel does not use, and words the remedy.
-void WordRemedy(Report& report, const UsedIds& used);
+// Gives the calls of a race's fix an id that the kernel does not use, and writes the remedy.
+void WriteRemedy(Report& report, const UsedIds& used);
 
 }  // namespace ascendtile

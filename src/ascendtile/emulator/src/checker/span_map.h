@@ -42,7 +42,7 @@ class SpanMap {
     uint32_t begin, end, value;
   };
 
-  // The first piece that ends after `address`. It is usually at the hint, or just behind it.
+  // The first piece that ends after `address`. It is usually at the hint, or just after it.
   size_t FirstAfter(uint32_t address, size_t hint) const {
     for (size_t at = hint; at < std::min(hint + 3, pieces_.size()); ++at) {
       if (pieces_[at].end > address && (!at || pieces_[at - 1].end <= address)) return at;

@@ -7,11 +7,11 @@
 
 namespace ascendtile {
 
-struct Step {
+struct ExecutionStep {
   Core& core;
   const Instruction& instruction;
-  const Spans* spans;  // Of each access, without any slack.
-  const Clock& clock;  // What has finished before it.
+  const Spans* spans;  // The spans of each access, without any tail padding.
+  const Clock& clock;  // What has finished before the instruction.
   Agent agent{};
   uint32_t epoch = 0, serial = 0;
 

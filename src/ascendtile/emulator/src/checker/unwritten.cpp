@@ -5,19 +5,19 @@
 namespace ascendtile {
 namespace {
 
-Remark Word(const Stretch& stretch, const char* name, const char* verb, const char* rest) {
-  return {stretch.tensor.site,
-          Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s%s", name, verb, stretch.begin, stretch.end,
-                 stretch.tensor.text.c_str(), rest),
-          stretch.tensor.tensor};
+Remark Word(const ByteRange& range, const char* name, const char* verb, const char* rest) {
+  return {range.tensor.site,
+          Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s%s", name, verb, range.begin, range.end,
+                 range.tensor.text.c_str(), rest),
+          range.tensor.tensor};
 }
 
 }  // namespace
 
-Report DescribeLoss(const Loss& loss, const Party& call, const Stretch& bytes, Remark sequel) {
+Report DescribeLoss(const Loss& loss, const Party& call, const ByteRange& bytes, Remark sequel) {
   Report report{loss.kind,
                 Word(bytes, call.name, loss.verb, loss.reason),
-                {std::move(sequel), {{}, "on " + Name(call.core)}},
+                {std::move(sequel), On(call.core)},
                 loss.remedy,
                 Severity::kUndefined};
   report.parties = {call};
@@ -33,24 +33,24 @@ void Unwritten::Start() {
   RegisterOf(PipeRegister::kCompareMask).undefined = LaneMask::Prefix(128);
 }
 
-void Unwritten::Follow(const Step& step) {
+void Unwritten::Follow(const ExecutionStep& step) {
   if (step.instruction.traits & kRelays) return Relay(step);
   bool defined = !RegisterOf(step.instruction.uses).undefined.End();
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     defined = defined && (!Reads(access.mode) || written_.All(access, spans));
   });
-  defined ? Define(step) : Spread(step);
+  defined ? Define(step) : Propagate(step);
   if (step.instruction.traits & kPadsAtRandom) MarkPadding(step);
 }
 
-void Unwritten::Define(const Step& step) {
+void Unwritten::Define(const ExecutionStep& step) {
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (access.mode == Mode::kWrite) written_.Assign(access, spans, true);
   });
   RegisterOf(step.instruction.sets).undefined = {};
 }
 
-void Unwritten::MarkPadding(const Step& step) {
+void Unwritten::MarkPadding(const ExecutionStep& step) {
   const Access &dst = step.instruction.accesses[0], &src = step.instruction.accesses[1];
   const int64_t left = step.instruction.Params<Padding>().left * Bytes(dst.operand.dtype);
   const int64_t right = left + src.pattern.run;
@@ -64,7 +64,7 @@ void Unwritten::MarkPadding(const Step& step) {
   Settle(step, dst, {}, origin);
 }
 
-void Unwritten::Lose(const Step& step, const Spans& spans, const Loss& loss) {
+void Unwritten::Lose(const ExecutionStep& step, const Spans& spans, const Loss& loss) {
   const Access& access = step.instruction.accesses[0];
   written_.Assign(access, spans, false);
   for (const Span span : spans) {
@@ -75,7 +75,7 @@ void Unwritten::Lose(const Step& step, const Spans& spans, const Loss& loss) {
   }
 }
 
-void Unwritten::LoseWritten(const Step& step, const Spans& spans, const Loss& loss) {
+void Unwritten::LoseWritten(const ExecutionStep& step, const Spans& spans, const Loss& loss) {
   Spans defined;
   for (Span rest : spans) {
     written_.ForEachGap(step.instruction.accesses[0], {rest}, [&](Span gap) {
@@ -99,8 +99,9 @@ uint32_t Unwritten::DataBytes(const Access& access) {
   return end;
 }
 
-// Such a result passes through the scalar pipe, but the kernel has not read it, and may yet discard it.
-void Unwritten::Relay(const Step& step) {
+// A library call's result passes through the scalar pipe, but the kernel has not read it, and may yet discard
+// it.
+void Unwritten::Relay(const ExecutionStep& step) {
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (Reads(access.mode)) {
       if (relayIsStored_) relayed_.reset();
@@ -117,7 +118,7 @@ void Unwritten::Relay(const Step& step) {
     RegisterOf(step.instruction.sets) = {LaneMask::Prefix(relayed_ ? 128 : 0), relayed_};
 }
 
-void Unwritten::Spread(const Step& step) {
+void Unwritten::Propagate(const ExecutionStep& step) {
   const Instruction& instruction = step.instruction;
   if (instruction.traits & kLibrarySync) {
     return step.ForEachAccess([&](const Access& access, const Spans& spans) {
@@ -129,18 +130,17 @@ void Unwritten::Spread(const Step& step) {
     if (!instruction.accessCount) return AddRegisterFinding(step, origin);
     return AddFinding(step, instruction.accesses[0], step.spans[0].front(), origin);
   }
-  rehearsal_.Run(step, written_, RegisterOf(instruction.uses).undefined);
-  if (instruction.sets != PipeRegister::kNone)
-    RegisterOf(instruction.sets) = {rehearsal_.TaintedBits(), origin};
+  probe_.Run(step, written_, RegisterOf(instruction.uses).undefined);
+  if (instruction.sets != PipeRegister::kNone) RegisterOf(instruction.sets) = {probe_.TaintedBits(), origin};
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (!Writes(access.mode)) return;
-    rehearsal_.ListTainted(step, access, spans, tainted_);
+    probe_.ListTainted(step, access, spans, tainted_);
     Settle(step, access, spans, origin);
   });
 }
 
 // `bytes` counts from the access's address.
-Unwritten::Origin Unwritten::Locate(const Step& step, const Access& access, Span bytes) const {
+Unwritten::Origin Unwritten::Locate(const ExecutionStep& step, const Access& access, Span bytes) const {
   const Operand& operand = access.operand;
   const bool inGm = operand.space == Space::kGm;
   const int64_t offset = operand.address - (inGm ? stream_.regions[access.region].begin : operand.origin);
@@ -150,7 +150,7 @@ Unwritten::Origin Unwritten::Locate(const Step& step, const Access& access, Span
           {offset + bytes.begin, offset + bytes.end}};
 }
 
-Unwritten::Origin Unwritten::OriginOf(const Step& step) {
+Unwritten::Origin Unwritten::OriginOf(const ExecutionStep& step) {
   std::optional<Origin> origin;
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (!Reads(access.mode)) return;
@@ -166,7 +166,8 @@ Unwritten::Origin Unwritten::OriginOf(const Step& step) {
   return origin ? *origin : Origin{step.PartyOf(Mode::kRead), Space::kUb, 0, {0, 0}, Origin::kUnsetMask};
 }
 
-void Unwritten::Settle(const Step& step, const Access& access, const Spans& spans, const Origin& origin) {
+void Unwritten::Settle(const ExecutionStep& step, const Access& access, const Spans& spans,
+                       const Origin& origin) {
   written_.Assign(access, spans, true);
   if (tainted_.empty()) return;
   const Span hull{tainted_.front().begin, std::max(tainted_.front().end, tainted_.back().end)};
@@ -188,17 +189,18 @@ bool Unwritten::AwaitsFetch(const Access& access, const Origin& origin) const {
          isAllocated(origin.space, origin.tensor);
 }
 
-Stretch Unwritten::StretchOf(const Origin& origin) const {
+ByteRange Unwritten::RangeOf(const Origin& origin) const {
   const Site site = origin.reader.site;
   return {origin.space == Space::kGm ? TensorOf(site, stream_.regions[origin.tensor])
                                      : LocalTensorAt(site, origin.space, origin.tensor),
           origin.bytes.begin, origin.bytes.end};
 }
 
-void Unwritten::AddFinding(const Step& step, const Access& access, Span bytes, const Origin& origin) {
+void Unwritten::AddFinding(const ExecutionStep& step, const Access& access, Span bytes,
+                           const Origin& origin) {
   const Instruction& instruction = step.instruction;
   findings_.Add("unwritten", instruction.site, origin.reader.site, step.core.identity().block, [&] {
-    const Stretch sink = StretchOf(Locate(step, access, bytes));
+    const ByteRange sink = RangeOf(Locate(step, access, bytes));
     Report report =
         Describe(step,
                  Writes(access.mode) ? Word(sink, instruction.name, "stores undefined values within", "")
@@ -214,7 +216,7 @@ void Unwritten::AddFinding(const Step& step, const Access& access, Span bytes, c
   });
 }
 
-void Unwritten::AddRegisterFinding(const Step& step, const Origin& origin) {
+void Unwritten::AddRegisterFinding(const ExecutionStep& step, const Origin& origin) {
   const Instruction& instruction = step.instruction;
   findings_.Add("unwritten", instruction.site, origin.reader.site, step.core.identity().block, [&] {
     return Describe(step, {instruction.site, Format("%s reads a result that is undefined", instruction.name)},
@@ -222,21 +224,21 @@ void Unwritten::AddRegisterFinding(const Step& step, const Origin& origin) {
   });
 }
 
-Report Unwritten::Describe(const Step& step, Remark cause, const Origin& origin) const {
+Report Unwritten::Describe(const ExecutionStep& step, Remark cause, const Origin& origin) const {
   const Party& reader = origin.reader;
-  if (origin.loss) return DescribeLoss(*origin.loss, reader, StretchOf(origin), std::move(cause));
+  if (origin.loss) return DescribeLoss(*origin.loss, reader, RangeOf(origin), std::move(cause));
   Report report{Fault::kUninitialised, std::move(cause)};
   if (origin.cause == Origin::kUnsetMask) {
     report.notes = {{reader.site, Format("%s reads the compare mask, which nothing has set", reader.name)}};
     report.remedy = "call Compare or SetCmpMask first";
   } else if (origin.cause == Origin::kPadding) {
-    report.notes = {Word(StretchOf(origin), reader.name, "pads", " with arbitrary values")};
+    report.notes = {Word(RangeOf(origin), reader.name, "pads", " with arbitrary values")};
     report.remedy = "set isPad and a paddingValue, or leave the padding out of what is read";
   } else {
-    report.notes = {Word(StretchOf(origin), reader.name, "reads", ", which nothing has written")};
+    report.notes = {Word(RangeOf(origin), reader.name, "reads", ", which nothing has written")};
     report.remedy = "write those bytes first, or leave them out of what is read";
   }
-  report.notes.push_back({{}, "on " + step.core.Label()});
+  report.notes.push_back(On(step.core.identity()));
   report.severity = Severity::kUndefined;
   report.parties = {step.PartyOf(Mode::kRead), reader};
   return report;

@@ -7,14 +7,14 @@
 #include <optional>
 
 #include "checker/intervals.h"
-#include "checker/rehearsal.h"
+#include "checker/taint_probe.h"
 #include "machine/findings.h"
 #include "machine/loss.h"
 
 namespace ascendtile {
 
-// `sequel` says what came of it.
-Report DescribeLoss(const Loss& loss, const Party& call, const Stretch& bytes, Remark sequel);
+// `sequel` says where the lost bytes were used.
+Report DescribeLoss(const Loss& loss, const Party& call, const ByteRange& bytes, Remark sequel);
 
 class Unwritten {
  public:
@@ -22,13 +22,13 @@ class Unwritten {
       : stream_(stream), findings_(findings), written_(stream, gm) {}
   void Start();
 
-  // Before the instruction takes effect.
-  void Follow(const Step& step);
+  // Call this before the instruction takes effect.
+  void Follow(const ExecutionStep& step);
 
   // Makes bytes of a loss's first access undefined.
-  void Lose(const Step& step, const Spans& spans, const Loss& loss);
-  // The same, but for those that are undefined already, and have an earlier cause.
-  void LoseWritten(const Step& step, const Spans& spans, const Loss& loss);
+  void Lose(const ExecutionStep& step, const Spans& spans, const Loss& loss);
+  // Like `Lose`, but leaves out the bytes that are undefined already, since those have an earlier cause.
+  void LoseWritten(const ExecutionStep& step, const Spans& spans, const Loss& loss);
   // How much of a run is left without the padding at its end, which nothing was ever meant to write.
   uint32_t DataBytes(const Access& access);
 
@@ -37,7 +37,7 @@ class Unwritten {
   struct Origin {
     Party reader;
     Space space;
-    uint64_t tensor;  // Its address, or in GM its region.
+    uint64_t tensor;  // The tensor's address, or in GM the index of its region.
     Span bytes;
     enum Cause : uint8_t { kUnwritten, kPadding, kUnsetMask } cause = kUnwritten;
     const Loss* loss = nullptr;  // Set if the instruction lost the bytes, and did not read them.
@@ -47,27 +47,27 @@ class Unwritten {
     std::optional<Origin> origin;  // None if the kernel has not set it.
   };
   Register& RegisterOf(PipeRegister which) { return registers_[int(which)]; }
-  void Define(const Step& step);
-  void MarkPadding(const Step& step);
-  void Relay(const Step& step);
-  void Spread(const Step& step);
-  Origin Locate(const Step& step, const Access& access, Span bytes) const;
-  Origin OriginOf(const Step& step);
-  void Settle(const Step& step, const Access& access, const Spans& spans, const Origin& origin);
+  void Define(const ExecutionStep& step);
+  void MarkPadding(const ExecutionStep& step);
+  void Relay(const ExecutionStep& step);
+  void Propagate(const ExecutionStep& step);
+  Origin Locate(const ExecutionStep& step, const Access& access, Span bytes) const;
+  Origin OriginOf(const ExecutionStep& step);
+  void Settle(const ExecutionStep& step, const Access& access, const Spans& spans, const Origin& origin);
   bool AwaitsFetch(const Access& access, const Origin& origin) const;
-  Stretch StretchOf(const Origin& origin) const;
-  void AddFinding(const Step& step, const Access& access, Span bytes, const Origin& origin);
-  void AddRegisterFinding(const Step& step, const Origin& origin);
-  Report Describe(const Step& step, Remark cause, const Origin& origin) const;
+  ByteRange RangeOf(const Origin& origin) const;
+  void AddFinding(const ExecutionStep& step, const Access& access, Span bytes, const Origin& origin);
+  void AddRegisterFinding(const ExecutionStep& step, const Origin& origin);
+  Report Describe(const ExecutionStep& step, Remark cause, const Origin& origin) const;
 
   const Stream& stream_;
   Findings& findings_;
   WrittenBytes written_;
-  Rehearsal rehearsal_;
+  TaintProbe probe_;
   Intervals<Origin> origins_[kSpaceCount];
   Register registers_[kPipeRegisters];
   std::optional<Origin> relayed_;  // Set if the result that a library call is relaying is undefined.
-  bool relayIsStored_ = true;      // So the next read belongs to another result.
+  bool relayIsStored_ = true;      // If so, the next read belongs to another result.
 
   Spans tainted_;
 };

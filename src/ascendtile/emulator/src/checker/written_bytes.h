@@ -7,7 +7,8 @@
 
 namespace ascendtile {
 
-// A bit for each byte of each region that holds a defined value; none where all do.
+// A bit for each byte of each region that holds a defined value. A region that is wholly defined has no
+// bitmap.
 using WrittenGm = std::vector<Bitmap>;
 
 class WrittenBytes {
@@ -33,7 +34,7 @@ class WrittenBytes {
       shadow.bits->Assign(shadow.base + span.begin, shadow.base + span.end, written);
   }
 
-  // Calls `visit(span)` for each stretch of the access that is not written.
+  // Calls `visit(span)` for each span of the access that is not written.
   template <typename Visit>
   void ForEachGap(const Access& access, const Spans& spans, Visit visit) {
     const Shadow shadow = ShadowOf(access);
@@ -49,7 +50,8 @@ class WrittenBytes {
   }
 
  private:
-  // The bits of an access's memory, and the one for its address. Null if all its bytes are defined.
+  // The bitmap of an access's memory, and the position of the access's address in it. The bitmap is null if
+  // all of that memory is defined.
   struct Shadow {
     Bitmap* bits;
     uint64_t base;

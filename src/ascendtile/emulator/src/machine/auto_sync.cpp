@@ -10,7 +10,7 @@ constexpr pipe_t kPipes[] = {PIPE_V, PIPE_MTE2, PIPE_MTE3};
 
 AutoSync::AutoSync(uint32_t ubBytes) {
   const uint64_t bits = kTensors + CeilDiv(ubBytes, kBlockBytes);
-  const auto make = [&] { return Footprint{Bitmap(bits), Bitmap(bits)}; };
+  const auto make = [&] { return AccessSet{Bitmap(bits), Bitmap(bits)}; };
   for (const pipe_t pipe : kPipes) unseenByScalar_[pipe] = make(), scalarStores_[pipe] = make();
   sinceBarrier_ = make();
 }
@@ -28,23 +28,22 @@ AutoSync::Ranges AutoSync::RangesOf(const Instruction& instruction) {
       range.begin = access.region % kTensors;
       range.end = range.begin + 1;
     } else if (access.operand.space == Space::kUb) {
-      const Extent extent = ExtentOf(instruction, access);
-      range.begin = kTensors + (access.operand.address + extent.low) / kBlockBytes;
-      range.end = kTensors + CeilDiv(access.operand.address + extent.high, kBlockBytes);
+      const Span blocks = BlocksOf(instruction, access);
+      range.begin = kTensors + blocks.begin, range.end = kTensors + blocks.end;
     }
     if (range.begin < range.end) ranges.items[ranges.count++] = range;
   }
   return ranges;
 }
 
-bool AutoSync::Footprint::Clashes(const Ranges& ranges) const {
+bool AutoSync::AccessSet::ConflictsWith(const Ranges& ranges) const {
   if (read.IsUntouched() && written.IsUntouched()) return false;
   return std::any_of(ranges.items, ranges.items + ranges.count, [&](const Range& range) {
     return written.Any(range.begin, range.end) || (range.writes && read.Any(range.begin, range.end));
   });
 }
 
-void AutoSync::Footprint::Add(const Ranges& ranges) {
+void AutoSync::AccessSet::Add(const Ranges& ranges) {
   for (const Range* range = ranges.items; range != ranges.items + ranges.count; ++range)
     (range->writes ? written : read).Assign(range->begin, range->end, true);
 }
@@ -58,8 +57,8 @@ uint32_t AutoSync::Admit(const Instruction& instruction) {
   if (!ranges.count) return 0;
 
   uint32_t awaited = 0;
-  const auto await = [&](pipe_t source, Footprint& pending) {
-    if (!pending.Clashes(ranges)) return;
+  const auto await = [&](pipe_t source, AccessSet& pending) {
+    if (!pending.ConflictsWith(ranges)) return;
     awaited |= 1 << source;
     pending.Clear();
   };

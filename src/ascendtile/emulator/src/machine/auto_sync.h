@@ -1,12 +1,12 @@
 // The sync that BiSheng adds on a vector core: a barrier between dependent vector instructions, and flags
 // between GetValue or SetValue and the other pipes.
 //
-// The compiler cannot see through strides or run-time offsets, so neither does this: an access to UB
-// covers all from its first byte to its last, and one to GM its whole tensor.
+// BiSheng cannot see through strides or run-time offsets, so this model ignores them too: an access to UB
+// covers everything from its first byte to its last, and an access to GM covers its whole tensor.
 #pragma once
 
 #include "machine/bitmap.h"
-#include "machine/instruction.h"
+#include "machine/spans.h"
 
 namespace ascendtile {
 
@@ -15,11 +15,11 @@ class AutoSync {
   explicit AutoSync(uint32_t ubBytes);
   void Clear();
 
-  // Takes note of the next instruction. Returns a bit for each pipe that it must first wait for.
+  // Records the next instruction. Returns a bit for each pipe that the instruction must first wait for.
   uint32_t Admit(const Instruction& instruction);
 
  private:
-  // Positions in a footprint: first one for each GM tensor, and then one for each block of UB.
+  // Positions in an `AccessSet`, which has one for each GM tensor and then one for each block of UB.
   struct Range {
     uint64_t begin, end;
     bool writes;
@@ -28,17 +28,17 @@ class AutoSync {
     Range items[Instruction::kMaxAccesses];
     int count = 0;
   };
-  struct Footprint {
+  struct AccessSet {
     Bitmap read, written;
-    bool Clashes(const Ranges& ranges) const;
+    bool ConflictsWith(const Ranges& ranges) const;
     void Add(const Ranges& ranges);
     void Clear() { read.Clear(), written.Clear(); }
   };
   static Ranges RangesOf(const Instruction& instruction);
 
-  Footprint unseenByScalar_[kPipeCount];  // What each pipe has done since the scalar pipe waited for it.
-  Footprint scalarStores_[kPipeCount];    // What each pipe has not waited for.
-  Footprint sinceBarrier_;                // Of the vector pipe.
+  AccessSet unseenByScalar_[kPipeCount];  // What each pipe has done since the scalar pipe waited for it.
+  AccessSet scalarStores_[kPipeCount];    // The scalar stores that each pipe has not waited for.
+  AccessSet sinceBarrier_;                // What the vector pipe has done since its last barrier.
 };
 
 }  // namespace ascendtile

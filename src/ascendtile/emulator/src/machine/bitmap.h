@@ -13,11 +13,11 @@ namespace ascendtile {
 class Bitmap {
  public:
   Bitmap() = default;
-  // Threads may use a `shared` one at once, even on the same range if their kernel races. It cannot be
-  // cleared.
+  // Several threads may use a `shared` bitmap at once, even on the same range if their kernel races. A shared
+  // bitmap cannot be cleared.
   explicit Bitmap(uint64_t bits, bool shared = false)
       : storage_(MakeZeroed<uint64_t>(bits / 64 + 1)), words_(storage_.get()), shared_(shared) {}
-  // A shared one in the caller's words.
+  // A shared bitmap whose words belong to the caller.
   static Bitmap Borrow(uint64_t* words) {
     Bitmap bitmap;
     bitmap.words_ = words, bitmap.shared_ = true;

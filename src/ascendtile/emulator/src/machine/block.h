@@ -14,7 +14,7 @@ class Block {
   ~Block();
 
   void Start(int32_t index);
-  // Gives each core a turn. Returns whether any got anywhere.
+  // Gives each core a turn. Returns whether any core made progress.
   bool Step();
   bool Any(Core::State state) const;
   bool IsDone() const;

@@ -1,4 +1,5 @@
-// Every access is checked here, before it is issued. Executors touch only what has passed.
+// Every access is checked here, before it is issued. Executors touch only the bytes that have passed this
+// check.
 #include <cinttypes>
 
 #include "machine/launch.h"
@@ -12,7 +13,7 @@ bool Within(uint64_t address, Extent extent, uint64_t begin, uint64_t bytes) {
 }
 
 // The region that a tensor was made from. Arguments may overlap or touch, so a region that starts at
-// the tensor's origin is preferred, and among equals one that permits the access.
+// the tensor's origin is preferred, and after that a region that permits the access.
 const Region* FindRegion(const Stream& stream, const Access& access, Extent extent) {
   const Region* best = nullptr;
   int bestScore = 0;
@@ -67,10 +68,11 @@ void Core::CheckLocal(const Instruction& instruction, Access& access, Extent ext
   const uint64_t capacity = memory_[int(operand.space)] ? Capacity(operand.space) : 0;
   const uint64_t tensorBytes = RoundUp(operand.bytes, kBlockBytes);
   if (stream_->checkLocalTensors && !Within(operand.address, extent, operand.origin, tensorBytes)) {
-    FailOutside(instruction, access, extent, operand.origin, operand.bytes, "{tensor}");
+    Fail(Fault::kOutOfBounds,
+         DescribeOutside(instruction, access, extent, operand.origin, operand.bytes, "{tensor}"));
   }
   if (!Within(operand.address, extent, 0, capacity)) {
-    FailOutside(instruction, access, extent, 0, capacity, Name(operand.space));
+    Fail(Fault::kOutOfBounds, DescribeOutside(instruction, access, extent, 0, capacity, Name(operand.space)));
   }
   access.host = memory_[int(operand.space)] + operand.address;
 }
@@ -84,7 +86,7 @@ void Core::CheckGlobal(Instruction& instruction, Access& access, Extent extent) 
                  instruction.name)});
   }
   if (!Within(access.operand.address, extent, region->begin, region->bytes)) {
-    UseSlack(instruction, access, extent, *region);
+    UseTailPadding(instruction, access, extent, *region);
   }
   if (access.mode != Mode::kRead && !region->writable) {
     Fail(Fault::kIllegal,
@@ -95,21 +97,19 @@ void Core::CheckGlobal(Instruction& instruction, Access& access, Extent extent) 
   access.host = reinterpret_cast<uint8_t*>(access.operand.address);
 }
 
-void Core::UseSlack(Instruction& instruction, const Access& access, Extent extent, const Region& region) {
+void Core::UseTailPadding(Instruction& instruction, const Access& access, Extent extent,
+                          const Region& region) {
   if (!Within(access.operand.address, extent, region.begin, region.bytes + stream_->checks.pad))
-    FailOutside(instruction, access, extent, region.begin, region.bytes, region.name);
+    Fail(Fault::kOutOfBounds,
+         DescribeOutside(instruction, access, extent, region.begin, region.bytes, region.name));
   instruction.traits |= kLeavesMemory;
   block_->findings().Add(region.name, instruction.site, {}, identity_.block, [&] {
-    return Report{Fault::kOutOfBounds,
-                  DescribeOutside(instruction, access, extent, region.begin, region.bytes, region.name),
-                  {{{}, "on " + Label()}},
-                  "this lives on the allocator's slack: move only the tensor's own bytes, or pad the tensor"};
+    return Report{
+        Fault::kOutOfBounds,
+        DescribeOutside(instruction, access, extent, region.begin, region.bytes, region.name),
+        {On(identity_)},
+        "this relies on the allocator's padding: move only the tensor's own bytes, or pad the tensor"};
   });
-}
-
-void Core::FailOutside(const Instruction& instruction, const Access& access, Extent extent, uint64_t begin,
-                       uint64_t bytes, const std::string& name) {
-  Fail(Fault::kOutOfBounds, DescribeOutside(instruction, access, extent, begin, bytes, name));
 }
 
 bool Core::RefuseIfAlone(const Instruction& instruction, Space space) {

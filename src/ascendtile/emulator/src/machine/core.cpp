@@ -1,4 +1,4 @@
-// A core's life. Its pipes are in `pipes.cpp`.
+// Starting, pausing and ending a core. Its pipes are in `pipes.cpp`.
 #include "machine/core.h"
 
 #include <csignal>
@@ -69,7 +69,7 @@ void Core::Start(Launch& launch, Block& block, CoreIdentity identity) {
   skips_ = stream_->timing.mode == TimingMode::kSkip;
   plain_ = !executionObserver_ && !random_ && !stream_->checks.pad;
   if (autoSync_) autoSync_->Clear();
-  if (random_) chance_.Reset(stream_->checks.seed, identity);
+  if (random_) randomScheduler_.Reset(stream_->checks.seed, identity);
   fibre_.Reset(Main);
 }
 
@@ -110,7 +110,7 @@ bool Core::Resume() {
                          {signal_ == SIGFPE ? Fault::kIllegal : Fault::kOutOfBounds,
                           {Attribute(lastSite_), Format("%s%s, on %s", what, where, Label().c_str())}});
   }
-  return state_ == State::kPolling ? HasMovedOn() : progressed_ || state_ == State::kDone;
+  return state_ == State::kPolling ? HasProgressed() : progressed_ || state_ == State::kDone;
 }
 
 void Core::Pause(State state) {
@@ -139,10 +139,9 @@ void Core::Abandon(int signal) {
 }
 
 void Core::Fail(Fault fault, Remark cause, std::string remedy) {
-  if (rehearsing_) throw fault;
-  // Nothing on this stack is ever destroyed, so what it owns is moved away.
-  launch_->RecordFault(identity_.block,
-                       {fault, std::move(cause), {{{}, "on " + Label()}}, std::move(remedy)});
+  if (throwsFaults_) throw fault;
+  // Nothing on this stack is ever destroyed, so the strings are moved out of it.
+  launch_->RecordFault(identity_.block, {fault, std::move(cause), {On(identity_)}, std::move(remedy)});
   Abandon();
 }
 

@@ -8,9 +8,9 @@
 #include <utility>
 
 #include "machine/auto_sync.h"
-#include "machine/chance.h"
 #include "machine/fibre.h"
 #include "machine/observers.h"
+#include "machine/random_scheduler.h"
 #include "machine/report.h"
 #include "machine/stream.h"
 #include "machine/unit_flags.h"
@@ -53,7 +53,7 @@ class Core {
   void Start(Launch& launch, Block& block, CoreIdentity identity);
   // Lasts until the next `Start`.
   void SetIssueObserver(IssueObserver& observer);
-  // Runs the core until it ends or must wait. Returns whether it got anywhere.
+  // Runs the core until it ends or must wait. Returns whether it made progress.
   bool Resume();
   // Lets other cores run. Call it on the core's own fibre.
   void Yield();
@@ -62,7 +62,7 @@ class Core {
   Report DescribeStall() const;
   // What the kernel has printed.
   std::string TakeOutput() { return std::exchange(output_, {}); }
-  // Whether a fault in an earlier block, or Ctrl-C, has made its work needless.
+  // Whether a fault in an earlier block, or Ctrl-C, has made this core's work needless.
   bool IsCancelled() const { return identity_.block > lastLiveBlock_->load(std::memory_order_relaxed); }
   // Leaves the fibre for good. Safe in a signal handler.
   [[noreturn]] void Abandon(int signal = 0);
@@ -94,14 +94,14 @@ class Core {
   bool IsIdle(pipe_t pipe);
 
   // Whether this core has the unit. In a mixed kernel, CANN turns a call for the other kind of core
-  // into nothing, and so does every instruction for which this is false.
+  // into nothing, so an instruction must do nothing where this is false.
   bool Has(pipe_t pipe) const { return kind_.Has(pipe); }
   bool Has(Space space) const { return space == Space::kGm || memory_[int(space)]; }
   uint32_t Capacity(Space space) const { return stream_->chip.bytes[int(space)]; }
   // Where the host keeps an on-chip memory; null if this core lacks it.
   const uint8_t* Memory(Space space) const { return memory_[int(space)]; }
   bool IsOnStack(uintptr_t address) const { return fibre_.Holds(address); }
-  // As `Has`, but a fault if no core of the launch could do the work.
+  // Like `Has`, but raises a fault if no core of the launch could do the work.
   bool Serves(const Instruction& instruction, Space space) {
     return Has(space) || RefuseIfAlone(instruction, space);
   }
@@ -148,13 +148,11 @@ class Core {
 
   void CheckLocal(const Instruction& instruction, Access& access, Extent extent);
   void CheckGlobal(Instruction& instruction, Access& access, Extent extent);
-  void UseSlack(Instruction& instruction, const Access& access, Extent extent, const Region& region);
-  [[noreturn]] void FailOutside(const Instruction& instruction, const Access& access, Extent extent,
-                                uint64_t begin, uint64_t bytes, const std::string& name);
+  void UseTailPadding(Instruction& instruction, const Access& access, Extent extent, const Region& region);
   bool RefuseIfAlone(const Instruction& instruction, Space space);
 
   void IssueBelowGap(const Instruction& instruction);
-  void IssueWithCare(const Instruction& instruction);
+  void IssueSlowly(const Instruction& instruction);
   void AddImplicitSync(const Instruction& instruction);
   void Dispatch(const Instruction& instruction);
   bool IsBlocked(const Instruction& instruction) const;
@@ -164,14 +162,14 @@ class Core {
   FlagCount CountOf(Flag flag) const { return flags_[flag.source][flag.target][flag.id]; }
   void Execute(const Instruction& instruction, IssueNote* note);
   void RunQueued(int pipe, size_t position);
-  void Drain();
+  void RunQueues();
   void Wait(const Instruction& instruction);
   bool RunAtRandom();
   size_t Overtaker(const std::deque<Queued>& queue);
   void MaybePause();
 
   void WatchLoad(const Instruction& instruction);
-  bool HasMovedOn();
+  bool HasProgressed();
   const Instruction& RootOfStall() const;
   Remark DescribeWait(const Instruction& stuck) const;
   void DescribeUntaken(Flag wanted, std::vector<Remark>& remarks) const;
@@ -191,8 +189,8 @@ class Core {
   CoreIdentity identity_{};
   State state_ = State::kDone;
   bool progressed_ = false;
-  bool random_ = false, rehearsing_ = false;
-  bool plain_ = true;  // Nothing watches or reorders the instructions.
+  bool random_ = false, throwsFaults_ = false;
+  bool plain_ = true;  // No observer is attached, and nothing reorders or redirects the instructions.
   IssueObserver* issueObserver_ = nullptr;
   ExecutionObserver* executionObserver_ = nullptr;
   bool skips_ = false;  // Only scalar work takes effect.
@@ -210,8 +208,8 @@ class Core {
   uint32_t queued_ = 0;
   FlagCount flags_[kPipeCount][kPipeCount][kFlagIds + 1];
   UnitFlags unitFlags_;
-  std::optional<AutoSync> autoSync_;  // Of a vector core.
-  Chance chance_;
+  std::optional<AutoSync> autoSync_;  // Only on a core that has a vector pipe.
+  RandomScheduler randomScheduler_;
   const Instruction* awaited_ = nullptr;
   std::string output_;
 

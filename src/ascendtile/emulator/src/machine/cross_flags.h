@@ -25,7 +25,7 @@ class GridFlags {
   std::atomic<uint32_t> completed_[kCoreKindCount][kFlagIds] = {};
 };
 
-// The flags of one block's cores. All are counts since the block began.
+// The flags of one block's cores. Each is a count since the block began.
 class CrossFlags {
  public:
   void Reset(GridFlags& grid, BlockShape shape);

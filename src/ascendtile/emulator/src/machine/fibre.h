@@ -21,7 +21,8 @@ class Fibre {
 
   bool Holds(uintptr_t address) const { return address - uintptr_t(stack_.data()) < stack_.size(); }
 
-  // A hash of the paused fibre's registers and stack: equal if it has come back to the same state.
+  // A hash of the paused fibre's registers and stack: two hashes are equal if the fibre has come back to the
+  // same state.
   uint64_t Fingerprint() const;
 
  private:

@@ -11,14 +11,15 @@ namespace ascendtile {
 
 class Findings {
  public:
-  // Counts one more case. Calls `describe` for its report only if no lower block has had one, so that
+  // Counts one more case. Calls `describe` for its report only if no lower block has had such a case, so that
   // the report does not depend on which thread was quicker.
   template <typename Describe>
   void Add(std::string_view topic, Site site, Site other, int32_t block, Describe describe) {
     Count(topic, site, other, {false, block}, describe);
   }
 
-  // As `Add`, for a case that cannot change the launch's result. Any other case is told in its place.
+  // Like `Add`, for a case that cannot change the launch's result. If a case that can change it has the same
+  // topic and lines, the report describes that case instead.
   template <typename Describe>
   void AddLatent(std::string_view topic, Site site, Site other, int32_t block, Describe describe) {
     Count(topic, site, other, {true, block}, [&] {
@@ -28,7 +29,7 @@ class Findings {
     });
   }
 
-  // As `Add`, for a case that was counted as latent and has turned out to matter.
+  // Like `Add`, for a case that was counted as latent and has turned out to matter.
   template <typename Describe>
   void Confirm(std::string_view topic, Site site, Site other, int32_t block, Describe describe) {
     Count(topic, site, other, {false, block}, describe, 0);
@@ -43,7 +44,7 @@ class Findings {
     }
   }
 
-  // In the order of their lines.
+  // Returns the reports in the order of their lines.
   std::vector<Report> Take() {
     std::vector<Report> reports;
     for (auto& [key, entry] : entries_) {

@@ -12,7 +12,7 @@ struct Touched {
   AddressRange range;
   Mode mode;
 };
-// The stretches of one mode are in order, and do not overlap.
+// The ranges of one mode are in order, and do not overlap.
 using Footprint = std::vector<Touched>;
 
 }  // namespace ascendtile

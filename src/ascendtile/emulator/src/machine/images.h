@@ -11,7 +11,7 @@ struct AddressRange {
   bool Holds(uintptr_t address) const { return address - begin < end - begin; }
 };
 
-// The code and static data of the one that holds `address`. Empty if none does.
+// The code and static data of the program or library that holds `address`. Empty if none does.
 AddressRange ImageOf(uintptr_t address);
 
 }  // namespace ascendtile

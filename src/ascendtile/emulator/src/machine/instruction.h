@@ -1,4 +1,5 @@
-// The record that every Ascend C call becomes. All that runs, checks or times a kernel reads only this.
+// The record that every Ascend C call becomes. The executor, the checker and the timing model read only this
+// record.
 #pragma once
 
 #include <algorithm>
@@ -9,14 +10,13 @@
 
 namespace ascendtile {
 
+inline uint64_t LowBits(uint64_t count) { return count >= 64 ? ~uint64_t(0) : (uint64_t(1) << count) - 1; }
+
 // The lanes of a vector repeat that take part.
 struct LaneMask {
   uint64_t words[2];
 
-  static LaneMask Prefix(uint64_t lanes) {
-    const auto low = [](uint64_t n) { return n >= 64 ? ~uint64_t(0) : (uint64_t(1) << n) - 1; };
-    return {{low(lanes), lanes > 64 ? low(lanes - 64) : 0}};
-  }
+  static LaneMask Prefix(uint64_t lanes) { return {{LowBits(lanes), lanes > 64 ? LowBits(lanes - 64) : 0}}; }
   LaneMask operator&(LaneMask other) const {
     return {{words[0] & other.words[0], words[1] & other.words[1]}};
   }
@@ -49,7 +49,7 @@ struct Pattern {
   Axis axes[3] = {};
 };
 
-// An update reads and then writes. An atomic one does so without racing with other atomic ones.
+// An update reads and then writes. An atomic update does not race with other atomic updates.
 enum class Mode : uint8_t { kRead, kWrite, kUpdate, kAtomic };
 inline bool Reads(Mode mode) { return mode != Mode::kWrite; }
 inline bool Writes(Mode mode) { return mode != Mode::kRead; }
@@ -102,7 +102,7 @@ enum Trait : uint16_t {
   kAwaitsScalar = 8,     // Waits for the scalar pipe's stores to land.
   kLibrarySync = 16,     // A cross-core flag, or a store or poll in GM, by which CANN's library syncs cores.
   kPacksBits = 32,       // Writes one bit for each lane.
-  kLeavesMemory = 64,    // Reaches past the end of a GM region, into its slack.
+  kLeavesMemory = 64,    // Reaches past the end of a GM region, into its tail padding.
   kRelays = 128,         // Takes a library call's result into a register, or stores it from there.
   kPreloadsCache = 256,  // Brings a line into the data cache.
   kPadsAtRandom = 512,   // The padding that it adds to each row, as its `Padding` says, has no set value.
@@ -131,7 +131,7 @@ struct Instruction {
   static constexpr int kMaxAccesses = 6;
   using Executor = void (*)(const Instruction&);
 
-  // The rest stays unset until it is needed: most instructions use little of it.
+  // The other fields stay unset until they are needed, since most instructions use few of them.
   Instruction(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork)
       : name(name), site(site), pipe(pipe), kind(kind) {}
 
@@ -148,7 +148,7 @@ struct Instruction {
 
   AccessList Accesses() const { return {accesses, accesses + accessCount}; }
 
-  // Its first access to a memory, or null.
+  // The instruction's first access to this memory, or null.
   const Access* FindIn(Space space) const {
     for (const Access& access : Accesses()) {
       if (access.operand.space == space) return &access;
@@ -186,10 +186,15 @@ inline uint64_t ResultFractals(const Instruction& product) {
 }
 
 // Whether the pipe finishes with this instruction's bytes before its next instruction gets to them.
-// That takes an Mmad of at least ten fractals of results.
+// The scalar pipe always does, and an Mmad does if its result has at least ten fractals.
 inline bool KeepsOrder(const Instruction& instruction) {
   if (instruction.pipe != PIPE_M || !instruction.accessCount) return instruction.pipe == PIPE_S;
   return ResultFractals(instruction) >= 10;
+}
+
+// Whether the instruction's accesses to GM go through the scalar pipe's data cache.
+inline bool IsCached(const Instruction& instruction) {
+  return instruction.pipe == PIPE_S && !(instruction.traits & kUncached);
 }
 
 // Whether this access is small enough to be how one core watches GM for a signal from another.
@@ -198,7 +203,7 @@ inline bool CouldPoll(const Access& access) {
          access.pattern.axes[0].count == 1 && access.pattern.axes[1].count == 1;
 }
 
-// Calls `visit(first, count)` for each stretch of active lanes that lies within one block.
+// Calls `visit(first, count)` for each run of active lanes that lies within one block.
 template <typename Visit>
 void ForEachLaneRun(LaneMask mask, uint32_t lanesPerBlock, Visit visit) {
   const uint32_t end = mask.End();
@@ -226,7 +231,7 @@ void ForEachRun(const Instruction& instruction, const Access& access, Visit visi
           visit(i * axes[0].stride + j * axes[1].stride + k * axes[2].stride, access.pattern.run);
     return;
   }
-  const uint32_t bits = Bits(access.operand.dtype), perBlock = kBlockBytes * 8 / bits;
+  const uint32_t bits = Bits(access.operand.dtype), perBlock = PerBlock(access.operand.dtype);
   for (uint32_t repeat = 0; repeat < axes[1].count; ++repeat) {
     const LaneMask mask = repeat + 1 == axes[1].count ? instruction.lanes.last : instruction.lanes.usual;
     ForEachLaneRun(mask, perBlock, [&](uint32_t lane, uint32_t count) {

@@ -10,7 +10,7 @@ namespace ascendtile {
 
 namespace {
 
-// The second vector core is usually stuck just where the first is, and then adds nothing.
+// The second vector core is usually stuck at the same line as the first, and is then left out of the report.
 void AddStall(Report& known, const Report& stall) {
   const auto same = [&](const Remark& remark) { return remark.site == stall.cause.site; };
   if (same(known.cause) || std::any_of(known.notes.begin(), known.notes.end(), same)) return;
@@ -47,7 +47,7 @@ Outcome Launch::Run(Observers observers) {
   return std::move(outcome_);
 }
 
-void Launch::HeedInterrupt() {
+void Launch::PollInterrupt() {
   if (handlers_->Interrupted()) Interrupt();
 }
 
@@ -109,7 +109,8 @@ void Launch::Schedule(Blocks& resident) {
     if (progressed) AnnounceProgress();
     const bool wantsBlock = resident.empty() || !progressed || polling;
     if ((wantsBlock && Admit(resident, spare)) || progressed) continue;
-    // With nothing resident this thread is under its share, so the others can hold all that is left.
+    // A thread with no resident block is below its share of the chip, so the other threads can hold all the
+    // remaining blocks.
     if (resident.empty() || !AwaitProgress(seen)) return;
   }
 }
@@ -157,7 +158,7 @@ void Launch::AnnounceProgress() {
   idleWorkers_ = 0;
 }
 
-// Sleeps until some thread has got further than it had at `seen`. Returns false if none ever can.
+// Sleeps until some thread has made progress since the epoch `seen`. Returns false if no thread ever can.
 bool Launch::AwaitProgress(uint64_t seen) {
   std::unique_lock lock(mutex_);
   if (epoch_ == seen && ++idleWorkers_ == workers_) {
@@ -194,7 +195,7 @@ void Launch::RecordFault(int32_t block, Report report) {
   if (lastLiveBlock_ >= block) lastLiveBlock_ = block - 1;
 }
 
-// The first stuck block speaks for all: the rest usually hang in the same way.
+// Only the first stuck block is described, since the rest usually hang in the same way.
 void Launch::ReportDeadlock() {
   Report report = stalls_.begin()->second;
   if (stalls_.size() > 1) report.notes.push_back({{}, Format("%zu blocks are stuck in all", stalls_.size())});

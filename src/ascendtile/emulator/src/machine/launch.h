@@ -10,7 +10,7 @@
 
 #include "machine/block.h"
 #include "machine/images.h"
-#include "machine/slack.h"
+#include "machine/tail_padding.h"
 
 namespace ascendtile {
 
@@ -31,7 +31,7 @@ class Launch {
   };
 
   Launch(const Stream& stream, const Kernel& kernel)
-      : stream_(stream), kernel_(kernel), slack_(stream), lastLiveBlock_(kernel.blocks) {}
+      : stream_(stream), kernel_(kernel), tailPadding_(stream), lastLiveBlock_(kernel.blocks) {}
 
   // The outcome has no findings yet, so that an observer can add to them first.
   Outcome Run(Observers observers);
@@ -41,13 +41,13 @@ class Launch {
   // Stops a launch whose scalar code needs a result that was skipped.
   void GiveUpSkipping() { outcome_.neededResults = true, Interrupt(); }
 
-  // Stops this block and all after it. Earlier ones go on, so the fault that is reported does not
+  // Stops this block and all later blocks. Earlier blocks go on, so the fault that is reported does not
   // depend on which thread was quicker.
   void RecordFault(int32_t block, Report report);
   // Stops every block. Safe in a signal handler.
   void Interrupt() { lastLiveBlock_.store(-1); }
-  // The same, if Ctrl-C has come.
-  void HeedInterrupt();
+  // Calls `Interrupt` if the user has pressed Ctrl-C.
+  void PollInterrupt();
 
   void RunBody() const { kernel_.body(kernel_.context); }
   const Stream& stream() const { return stream_; }
@@ -55,7 +55,7 @@ class Launch {
   int32_t blocks() const { return kernel_.blocks; }
   const Kernel& kernel() const { return kernel_; }
   Site site() const { return kernel_.site; }
-  Slack& slack() { return slack_; }
+  TailPadding& tailPadding() { return tailPadding_; }
   GridFlags& gridFlags() { return gridFlags_; }
   const std::atomic<int64_t>& lastLiveBlock() const { return lastLiveBlock_; }
 
@@ -79,7 +79,7 @@ class Launch {
   const SignalHandlers* handlers_ = nullptr;
   int32_t slots_ = 0, slotsPerThread_ = 0;
   GridFlags gridFlags_;
-  Slack slack_;
+  TailPadding tailPadding_;
   Observers observers_;
   alignas(64) std::atomic<int64_t> lastLiveBlock_;
 

@@ -17,7 +17,8 @@ constexpr uint32_t kFractalRows = 16;
 
 constexpr uint32_t kMaxRepeats = 255;
 
-// Files are told apart by their names' addresses, which is quick. One file may then pass for two.
+// Files are told apart by their names' addresses, which is quick. The price is that one file may be taken for
+// two.
 inline bool operator==(Site a, Site b) { return a.line == b.line && a.file == b.file; }
 
 constexpr uint64_t CeilDiv(uint64_t value, uint64_t unit) { return (value + unit - 1) / unit; }

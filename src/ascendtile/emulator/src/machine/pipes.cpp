@@ -1,4 +1,4 @@
-// The way of an instruction through a core's pipes, from issue to execution.
+// The path of an instruction through a core's pipes, from issue to execution.
 #include "machine/launch.h"
 
 namespace ascendtile {
@@ -33,16 +33,17 @@ void Core::Issue(const Instruction& instruction) {
   if (instruction.pipe == PIPE_MTE2 && instruction.accessCount) WatchLoad(instruction);
 }
 
-// A polling core is known by its stack coming back to the same state, so the counters of the checker and
-// the schedule must leave their traces far below the frames of the kernel's next call.
+// A polling core is recognised when its stack comes back to the same state. The observers and the random
+// scheduler leave changing counters on the stack, so they must run far below the frames of the kernel's next
+// call.
 __attribute__((noinline)) void Core::IssueBelowGap(const Instruction& instruction) {
   void* gap = __builtin_alloca(kStackGap);
   asm volatile("" : : "r"(gap));
-  IssueWithCare(instruction);
+  IssueSlowly(instruction);
   asm volatile("" : : "r"(gap));
 }
 
-__attribute__((noinline)) void Core::IssueWithCare(const Instruction& instruction) {
+__attribute__((noinline)) void Core::IssueSlowly(const Instruction& instruction) {
   try {
     if (issueObserver_) issueObserver_->OnIssue(*this, instruction);
     if (autoSync_ && stream_->checks.autoSync) AddImplicitSync(instruction);
@@ -88,11 +89,11 @@ void Core::Dispatch(const Instruction& instruction) {
     if (++queued_ > kQueueLimit) Finish();
   }
   if (random_) {
-    if (chance_.OneIn(64)) chance_.ChangePace();
-    while (queued_ >= chance_.lead() && RunAtRandom()) continue;
+    if (randomScheduler_.OneIn(64)) randomScheduler_.ChangeSpeeds();
+    while (queued_ >= randomScheduler_.maxLead() && RunAtRandom()) continue;
     if (!instruction.isRaw) MaybePause();
   } else if (queued_) {
-    Drain();
+    RunQueues();
   }
 }
 
@@ -117,9 +118,9 @@ void Core::Execute(const Instruction& instruction, IssueNote* note) {
     executionObserver_->OnExecute(*this, record, note);
   };
   if (!stream_->checks.pad) return run(instruction);
-  const auto lock = launch_->slack().LockIfAtomic(instruction);
+  const auto lock = launch_->tailPadding().LockIfAtomic(instruction);
   if (instruction.traits & kLeavesMemory) {
-    launch_->slack().Lend(instruction, run);
+    launch_->tailPadding().RunPadded(instruction, run);
   } else {
     run(instruction);
   }
@@ -132,7 +133,8 @@ void Core::Apply(const Instruction& instruction) {
       if (!skips_ || instruction.pipe == PIPE_S) instruction.execute(instruction);
       if (instruction.unitFlag != UnitFlag::kOff) unitFlags_.Update(instruction);
       break;
-    // A flag is one bit on the chip. Counting keeps a double set from passing for a deadlock.
+    // A flag is one bit on the chip. It is counted here, so that a flag that is set twice is not reported as
+    // a deadlock.
     case Kind::kSetFlag:
       ++flags_[flag.source][flag.target][flag.id].sets;
       break;
@@ -151,14 +153,14 @@ void Core::Apply(const Instruction& instruction) {
 }
 
 bool Core::TryExecute(const Instruction& instruction) {
-  rehearsing_ = true;
+  throwsFaults_ = true;
   bool passed = true;
   try {
     instruction.execute(instruction);
   } catch (Fault) {
     passed = false;
   }
-  rehearsing_ = false;
+  throwsFaults_ = false;
   return passed;
 }
 
@@ -170,7 +172,7 @@ void Core::RunQueued(int pipe, size_t position) {
   progressed_ = true;
 }
 
-void Core::Drain() {
+void Core::RunQueues() {
   for (uint32_t before = 0; before != queued_;) {
     before = queued_;
     for (int pipe = 0; pipe < kPipeCount; ++pipe) {
@@ -201,7 +203,9 @@ void Core::Wait(const Instruction& instruction) {
 bool Core::RunAtRandom() {
   int chosen = -1;
   for (uint32_t pipe = 0, total = 0; pipe < kPipeCount; ++pipe) {
-    if (CanRun(pipe) && chance_.Below(total += chance_.speed(pipe)) < chance_.speed(pipe)) chosen = pipe;
+    if (CanRun(pipe) &&
+        randomScheduler_.Below(total += randomScheduler_.speed(pipe)) < randomScheduler_.speed(pipe))
+      chosen = pipe;
   }
   if (chosen >= 0) RunQueued(chosen, Overtaker(queues_[chosen]));
   return chosen >= 0;
@@ -215,16 +219,16 @@ size_t Core::Overtaker(const std::deque<Queued>& queue) {
     const Instruction& it = queue[at].instruction;
     return it.kind == Kind::kWork && it.unitFlag == UnitFlag::kOff && !KeepsOrder(it);
   };
-  if (!overlaps(0) || chance_.OneIn(2)) return 0;
+  if (!overlaps(0) || randomScheduler_.OneIn(2)) return 0;
   for (size_t at = 1; at < std::min(queue.size(), kWindow) && overlaps(at); ++at) {
     if (Overlap(queue[0].instruction, queue[at].instruction)) return at;
   }
   return 0;
 }
 
-// A core that has begun to poll no longer pauses by chance, which would pass for progress.
+// A core that has begun to poll no longer pauses at random, since such a pause would count as progress.
 void Core::MaybePause() {
-  while (!poll_.fingerprint && chance_.Pauses() && !chance_.OneIn(4)) {
+  while (!poll_.fingerprint && randomScheduler_.Pauses() && !randomScheduler_.OneIn(4)) {
     progressed_ = true;
     Pause(State::kReady);
   }

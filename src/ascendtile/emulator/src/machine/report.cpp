@@ -25,7 +25,7 @@ Json PartyJson(const Party& party) {
                        {"sub_block", party.core.subBlock}});
 }
 
-Json StretchJson(const Stretch& bytes) {
+Json ByteRangeJson(const ByteRange& bytes) {
   return Json::Object({{"tensor", RemarkJson(bytes.tensor)}, {"begin", bytes.begin}, {"end", bytes.end}});
 }
 
@@ -54,7 +54,7 @@ Json ToJson(const Report& report) {
                        {"undefined", report.severity == Severity::kUndefined},
                        {"count", report.count},
                        {"parties", Json::List(report.parties, PartyJson)},
-                       {"bytes", report.bytes ? StretchJson(*report.bytes) : Json()},
+                       {"bytes", report.bytes ? ByteRangeJson(*report.bytes) : Json()},
                        {"fix", Json::List(report.fix, CallJson)}});
 }
 

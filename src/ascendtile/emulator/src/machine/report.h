@@ -26,11 +26,11 @@ struct Party {
   pipe_t pipe;
   Mode mode;
   CoreIdentity core;
-  uint32_t serial = 0;  // Its place in its core's program.
+  uint32_t serial = 0;  // The instruction's position in its core's program order.
 };
 
 // Bytes of a tensor, counted from its start. The remark's text is the tensor's name.
-struct Stretch {
+struct ByteRange {
   Remark tensor;
   int64_t begin, end;
 };
@@ -48,12 +48,12 @@ struct Report {
   std::vector<Remark> notes = {};
   std::string remedy = {};
 
-  // Of a finding.
+  // The rest is set only for a finding.
   Severity severity = Severity::kWarning;
   std::string topic = {};  // Tells apart the findings of one kind on the same lines.
   uint64_t count = 1;
   std::vector<Party> parties = {};
-  std::optional<Stretch> bytes = std::nullopt;
+  std::optional<ByteRange> bytes = std::nullopt;
   std::vector<SyncCall> fix = {};
   bool awaitsFetch = false;  // It matters only if the host copies `bytes` out of device memory.
 };
@@ -64,9 +64,9 @@ struct Outcome {
   std::string output;
   bool interrupted = false;
   Footprint footprint;  // If it was asked for, and the checker is on.
-  // Of a timed launch that ran to its end: JSON, and the gist of it as text.
+  // For a timed launch that ran to its end: its record as JSON, and a summary as text.
   std::string timing, timingSummary;
-  bool neededResults = false;  // It stopped because it skipped the arithmetic.
+  bool neededResults = false;  // The launch stopped because it needed a result that it had skipped.
 
   bool IsEmpty() const {
     return !fault && findings.empty() && output.empty() && !interrupted && timing.empty();
@@ -80,5 +80,7 @@ Json ToJson(const Outcome& outcome);
 
 std::string Name(const CoreIdentity& core);
 std::string Name(Flag flag);
+// The note that says on which core something happened.
+inline Remark On(const CoreIdentity& core) { return On(core); }
 
 }  // namespace ascendtile

@@ -42,7 +42,8 @@ namespace ascendtile {
 
 class SanitizedStack {
  public:
-  // An abandoned fibre never returns from its calls, so its record of them cannot be used again.
+  // An abandoned fibre never returns from its calls, so the sanitizer's record of those calls cannot be used
+  // again.
   void Reset(const Pages&) { own_.reset(__tsan_create_fiber(0)); }
 
   // Inlined, since a call must begin and end on the same fibre.

@@ -9,7 +9,7 @@ namespace ascendtile {
 namespace {
 
 constexpr int kCrashSignals[] = {SIGSEGV, SIGBUS, SIGFPE};
-// Debuggers pass this signal on in silence, and a late one is ignored.
+// Debuggers pass this signal on in silence, and the default action ignores a tick that comes late.
 constexpr int kTick = SIGURG;
 constexpr long kTickNanoseconds = 10'000'000;
 
@@ -31,7 +31,8 @@ void Forward(int signal, siginfo_t* info, void* context) {
   }
 }
 
-// Comes before a handler leaves for good, since whatever wraps it may have blocked more than it asked for.
+// A handler calls this before it leaves without returning, since a wrapper around the handler may have
+// blocked more signals than the handler asked for.
 void RestoreMask(void* context) {
   pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
 }
@@ -60,11 +61,12 @@ void OnInterrupt(int signal, siginfo_t* info, void* context) {
   Forward(signal, info, context);
 }
 
-// Only the kernel's own code can be left at any point. The runtime's may hold a lock, and gets another tick.
+// Only the kernel's own code can be left at any point. The runtime's code may hold a lock, so it runs on
+// until a later tick.
 void OnTick(int signal, siginfo_t* info, void* context) {
   Core* core = Core::Running();
   if (!core || info->si_code != SI_TIMER) return Forward(signal, info, context);
-  core->launch().HeedInterrupt();
+  core->launch().PollInterrupt();
   if (!core->IsCancelled() || !core->launch().kernel().code.Holds(ProgramCounter(context))) return;
   RestoreMask(context);
   core->Abandon();
@@ -117,8 +119,8 @@ SignalStack::SignalStack() {
 
 SignalStack::~SignalStack() { sigaltstack(&before_, nullptr); }
 
-// The clock is the thread's own, so one that sleeps is left alone. The C library's forms of these calls
-// would need another library on older systems.
+// The timer counts the thread's own CPU time, so a sleeping thread gets no ticks. The C library's forms of
+// these calls would need another library on older systems.
 Watchdog::Watchdog() {
   sigevent event = {};
   event.sigev_notify = SIGEV_THREAD_ID;

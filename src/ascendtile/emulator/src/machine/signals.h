@@ -6,14 +6,15 @@
 
 namespace ascendtile {
 
-// Holds the handlers in place while any launch runs. Signals that are not ours go to the old ones.
+// Holds the handlers in place while any launch runs. Signals that are not the emulator's go to the previous
+// handlers.
 class SignalHandlers {
  public:
   explicit SignalHandlers(bool catchInterrupt);
   ~SignalHandlers();
   SignalHandlers(const SignalHandlers&) = delete;
 
-  // Whether Ctrl-C is to be caught, and has come since these were made. Safe in a signal handler.
+  // Whether Ctrl-C is to be caught, and has come since this object was made. Safe in a signal handler.
   bool Interrupted() const;
 
  private:
@@ -33,8 +34,8 @@ class SignalStack {
   alignas(16) char bytes_[64 * 1024];
 };
 
-// Looks in on this thread's core many times a second, and stops it if it was cancelled. A core otherwise
-// asks only when it issues an instruction, which a scalar loop need never do.
+// Checks this thread's core many times a second, and stops the core if it was cancelled. Otherwise a core
+// checks for that only when it issues an instruction, which a scalar loop need never do.
 class Watchdog {
  public:
   Watchdog();

@@ -5,7 +5,7 @@
 namespace ascendtile {
 namespace {
 
-// The repeats of a masked access as a pattern, if a prefix of their lanes makes one.
+// The repeats of a masked access as a pattern, if its active lanes are a prefix that a pattern can describe.
 std::optional<Pattern> Unmasked(const Access& access, LaneMask mask, uint32_t repeats) {
   if (!mask.IsPrefix()) return std::nullopt;
   const uint64_t bytes = CeilDiv(mask.End() * Bits(access.operand.dtype), 8);
@@ -16,7 +16,7 @@ std::optional<Pattern> Unmasked(const Access& access, LaneMask mask, uint32_t re
   return Pattern{kBlockBytes, {{uint32_t(bytes / kBlockBytes), blockStride}, across}};
 }
 
-// Ascending rows with gaps between them: the usual pattern, and as simple as it gets.
+// Ascending rows with gaps between them: the usual pattern, which cannot be simplified further.
 bool IsRows(const Pattern& pattern) {
   const Axis* axes = pattern.axes;
   return pattern.run && axes[0].count > 1 && axes[0].stride > int64_t(pattern.run) && axes[1].count == 1 &&

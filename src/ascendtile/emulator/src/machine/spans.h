@@ -1,4 +1,4 @@
-// The bytes of an access as few stretches as possible, for code that does not care about their order.
+// The bytes of an access as few spans as possible, for code that does not care about their order.
 #pragma once
 
 #include <vector>
@@ -44,9 +44,16 @@ void ForEachSpan(const Pattern& pattern, int64_t offset, Visit visit) {
   }
 }
 
+// The indices of the 32-byte blocks from the first byte of an on-chip access to its last.
+inline Span BlocksOf(const Instruction& instruction, const Access& access) {
+  const Extent extent = ExtentOf(instruction, access);
+  return {int64_t((access.operand.address + extent.low) / kBlockBytes),
+          int64_t(CeilDiv(access.operand.address + extent.high, kBlockBytes))};
+}
+
 // Replaces the contents of `spans`.
 void ListSpans(const Instruction& instruction, const Access& access, Spans& spans);
-// Drops all from `limit` on.
+// Drops all bytes from `limit` on.
 void Clip(Spans& spans, int64_t limit);
 // A quick hash of what the spans hold, counted from `base`.
 uint64_t HashSpans(const uint8_t* base, const Span* begin, const Span* end);

@@ -1,4 +1,4 @@
-// Polling, and the account that a core gives of why it cannot go on.
+// Recognises polling, and explains why a core cannot go on.
 #include <utility>
 
 #include "machine/launch.h"
@@ -14,7 +14,7 @@ bool IsSyncAll(const Instruction& wait) {
 
 }  // namespace
 
-// One address is watched at a time; a loop that polls several still comes round to it.
+// One address is watched at a time. A loop that polls several addresses still returns to the watched one.
 void Core::NoteGmRead(uint64_t address, uint64_t value, Site site) {
   if (address != poll_.address) {
     if (++poll_.misses > 256 || !poll_.address) poll_ = {address, value};
@@ -26,11 +26,11 @@ void Core::NoteGmRead(uint64_t address, uint64_t value, Site site) {
   if (poll_.repeats < kPollsPerTurn) return;
   poll_.repeats = 0;
   lastSite_ = site;
-  if (queued_) Drain();
+  if (queued_) RunQueues();
   Pause(State::kPolling);
 }
 
-// The library's own polls say for themselves what they saw, however long the load.
+// The library's own polls are left out, since they call `NoteGmRead` themselves, however long the load is.
 void Core::WatchLoad(const Instruction& instruction) {
   const Access& source = instruction.accesses[instruction.accessCount - 1];
   if (!Has(Space::kUb) || !CouldPoll(source) || (instruction.traits & (kLeavesMemory | kLibrarySync))) return;
@@ -40,7 +40,7 @@ void Core::WatchLoad(const Instruction& instruction) {
 }
 
 // A core that polls in the very state in which it polled before will do so until memory changes.
-bool Core::HasMovedOn() {
+bool Core::HasProgressed() {
   const uint64_t fingerprint = fibre_.Fingerprint() ^ poll_.value;
   if (std::exchange(poll_.fingerprint, fingerprint) != fingerprint) return true;
   const uint8_t* ub = memory_[int(Space::kUb)];
@@ -48,7 +48,7 @@ bool Core::HasMovedOn() {
   return std::exchange(poll_.ubContents, contents) != contents;
 }
 
-// A blocked pipe is the root of whatever waits for that pipe in turn.
+// Follows the chain of waits from pipe to pipe, and returns the blocked instruction at its end.
 const Instruction& Core::RootOfStall() const {
   const auto behind = [&](const Instruction* waiter) {
     for (int pipe = 0; pipe < kPipeCount; ++pipe) {
@@ -114,7 +114,7 @@ Report Core::DescribeStall() const {
   Report report{kind,
                 DescribeWait(root),
                 {},
-                "give every wait a set with the same pipes and id, on every path and for every trip"};
+                "give every wait a set with the same pipes and id, on every path and in every iteration"};
   for (const auto& queue : queues_) {
     if (!queue.empty() && &queue.front().instruction != &root)
       report.notes.push_back(DescribeWait(queue.front().instruction));

@@ -5,8 +5,8 @@
 
 namespace ascendtile {
 
-// The mean cycles of a repeat that would take one. In a cycle a group serves one read and one write, and
-// a bank only one of the two. A repeat's results are written while the next one reads.
+// The factor by which bank conflicts slow the instruction's repeats. In a cycle a group serves one read and
+// one write, and a bank only one of the two. A repeat's results are written while the next repeat reads.
 double BankSlowdown(const Instruction& instruction);
 
 }  // namespace ascendtile

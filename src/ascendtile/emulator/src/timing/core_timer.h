@@ -4,9 +4,9 @@
 // so no more instructions are held than the chip holds.
 #pragma once
 
-#include "machine/backlog.h"
+#include "machine/bounded_queue.h"
 #include "machine/core.h"
-#include "timing/track.h"
+#include "timing/pipe_timeline.h"
 
 namespace ascendtile {
 
@@ -22,14 +22,14 @@ class CoreTimer final : public IssueObserver {
   // Waits for all pipes, as the end of a kernel does.
   void OnReturn() override;
   std::optional<int64_t> Now() const override;
-  const Moment& now() const { return now_; }
+  const TimePoint& now() const { return now_; }
 
-  void Start(Core& core, const Moment& start);
-  // Takes this pipe's queue as far as it can go. `hasTurn` lets its front use L2 and HBM.
+  void Start(Core& core, const TimePoint& start);
+  // Takes this pipe's queue as far as it can go. `hasTurn` lets the first task in the queue use L2 and HBM.
   void Advance(pipe_t pipe, bool hasTurn = false);
-  void DeliverCrossFlag(int id, const Moment& moment);
+  void DeliverCrossFlag(int id, const TimePoint& arrival);
   // Ends a wait that only the model imposes. Returns false if the core is in no such wait.
-  bool Excuse();
+  bool CancelWait();
 
   Core& core() const { return *core_; }
   const CoreKind& kind() const { return kind_; }
@@ -38,30 +38,39 @@ class CoreTimer final : public IssueObserver {
   bool IsAwaitingOtherCores() const { return pause_ == Pause::kCrossFlag && !Queued(); }
   // Sums over the core's blocks, in cycles.
   double active() const { return active_; }
-  double Busy(pipe_t pipe) const { return tracks_[pipe].busy; }
+  double Busy(pipe_t pipe) const { return timelines_[pipe].busy; }
 
-  uint32_t crossSets[kCrossModes][kFlagIds];  // Since the block began, by mode.
+  uint32_t crossSets[kCrossModes][kFlagIds];  // This core's sets since the block began, by mode.
 
  private:
-  enum class Pause : uint8_t { kNone, kQueue, kFlag, kImplicitFlag, kCrossFlag, kDrain, kMilestone, kTurn };
+  enum class Pause : uint8_t {
+    kNone,
+    kQueue,
+    kFlag,
+    kImplicitFlag,
+    kCrossFlag,
+    kBarrier,
+    kCompletion,
+    kTurn
+  };
   // An instruction that flipped the unit flags of these bytes of L0C.
   struct Flip {
     uint64_t begin, end;
-    std::shared_ptr<Milestone> milestone;
+    std::shared_ptr<Completion> completion;
   };
-  using Moments = Backlog<Moment>;
+  using TimePoints = BoundedQueue<TimePoint>;
 
-  void AddImplicitSync(const Instruction& instruction, Entry& entry);
-  void RunScalar(const Instruction& instruction, Entry& entry);
-  void AccessGm(const Access& access, Entry& entry);
+  void AddImplicitSync(const Instruction& instruction, LineEntry& entry);
+  void RunScalar(const Instruction& instruction, LineEntry& entry);
+  void AccessGm(const Access& access, LineEntry& entry);
   void FlushDataCache(const Instruction& instruction);
-  void SpendScalar(double cycles, Account account, const Entry* shown = nullptr);
-  Task& Enqueue(pipe_t pipe, Kind kind, Flag flag, Entry& entry);
-  void EnqueueWork(const Instruction& instruction, Entry& entry);
+  void SpendScalar(double cycles, Account account, const LineEntry* shown = nullptr);
+  Task& Enqueue(pipe_t pipe, Kind kind, Flag flag, LineEntry& entry);
+  void EnqueueWork(const Instruction& instruction, LineEntry& entry);
   void LinkUnitFlags(const Instruction& instruction, Task& task);
   void SetFromScalar(Flag flag);
-  void Take(Moments& moments, Pause pause);
-  void DrainAll();
+  void Take(TimePoints& arrivals, Pause pause);
+  void AwaitAllPipes();
   void NoteScalarWait();
   void FlushScalarEvent();
   template <typename Ready>
@@ -71,13 +80,13 @@ class CoreTimer final : public IssueObserver {
   bool StartFront(pipe_t pipe, bool hasTurn);
   bool StartWork(pipe_t pipe, Task& task, bool hasTurn);
   void Record(pipe_t pipe, const Task& task, double end);
-  void Reach(Milestone& milestone, const Moment& start, const Moment& end);
-  Moments& FlagOf(Flag flag) { return flags_[flag.source][flag.target][flag.id]; }
+  void Complete(Completion& completion, const TimePoint& start, const TimePoint& end);
+  TimePoints& FlagOf(Flag flag) { return flags_[flag.source][flag.target][flag.id]; }
   uint64_t Queued() const;
-  bool CanGoOn(pipe_t stirred) const;
+  bool CanGoOn(pipe_t advanced) const;
 
   Timer& timer_;
-  Ledger& ledger_;
+  LineCounters& counters_;
   const Costs& costs_;
   const CoreKind& kind_;
   const uint32_t position_;
@@ -85,19 +94,19 @@ class CoreTimer final : public IssueObserver {
   Core* core_ = nullptr;
   int32_t block_ = 0;
 
-  Moment now_;
+  TimePoint now_;
   double began_ = 0, active_ = 0;
-  bool finished_ = true, excused_ = false;
+  bool finished_ = true, waitCancelled_ = false;
   Pause pause_ = Pause::kNone;
   pipe_t fullPipe_ = PIPE_S;
-  const Moments* awaited_ = nullptr;
+  const TimePoints* awaited_ = nullptr;
 
-  std::vector<Track> tracks_;
-  uint32_t stirred_ = 0;  // A bit for each pipe that may be able to go on.
-  Moments flags_[kPipeCount][kPipeCount][kFlagIds + 1];
+  std::vector<PipeTimeline> timelines_;
+  uint32_t runnable_ = 0;  // A bit for each pipe that may be able to go on.
+  TimePoints flags_[kPipeCount][kPipeCount][kFlagIds + 1];
   uint64_t unconsumedFlags_ = 0;
-  Moments crossFlags_[kFlagIds];
-  std::vector<Flip> flips_[2];  // The latest, by whether a Fixpipe made them.
+  TimePoints crossFlags_[kFlagIds];
+  std::vector<Flip> flips_[2];  // The latest flips by Mmad, and by Fixpipe.
   std::vector<uint64_t> dataCache_;
   std::optional<AutoSync> autoSync_;
   std::optional<TraceEvent> scalarEvent_;

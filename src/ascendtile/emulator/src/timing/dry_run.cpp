@@ -15,9 +15,7 @@ bool DryRun::CanSkip(const Core& core, const Instruction& instruction) {
     } else if (access.operand.space == Space::kUb) {
       Bitmap& stale = staleUb_[&core];
       if (!stale) stale = Bitmap(stream_.chip.bytes[int(Space::kUb)] / kBlockBytes);
-      const Extent extent = ExtentOf(instruction, access);
-      const uint64_t begin = (access.operand.address + extent.low) / kBlockBytes,
-                     end = CeilDiv(access.operand.address + extent.high, kBlockBytes);
+      const auto [begin, end] = BlocksOf(instruction, access);
       if (begin == end) continue;
       if (isScalar && stale.Any(begin, end)) return false;
       if (!isScalar) stale.Assign(begin, end, true);

@@ -11,52 +11,52 @@ constexpr size_t kFlipsKept = 16;
 
 CoreTimer::CoreTimer(Timer& timer, const CoreKind& kind, uint32_t position)
     : timer_(timer),
-      ledger_(timer.ledger()),
+      counters_(timer.counters()),
       costs_(timer.stream().chip.costs),
       kind_(kind),
       position_(position),
       depth_(std::max(costs_.queueDepth, 1.0)),
-      tracks_(kPipeCount, Track(depth_)),
+      timelines_(kPipeCount, PipeTimeline(depth_)),
       dataCache_(std::max(1.0, (kind.Has(PIPE_M) ? costs_.dataCacheBytesCube : costs_.dataCacheBytesVector) /
                                    kCacheLineBytes)) {
   const Stream& stream = timer.stream();
   if (kind.Has(PIPE_V) && stream.checks.autoSync) autoSync_.emplace(stream.chip.bytes[int(Space::kUb)]);
 }
 
-void CoreTimer::Start(Core& core, const Moment& start) {
+void CoreTimer::Start(Core& core, const TimePoint& start) {
   core_ = &core;
   block_ = core.identity().block;
   now_ = start;
   began_ = start.time();
   finished_ = false;
-  for (Track& track : tracks_) track.free = track.drained = start;
+  for (PipeTimeline& timeline : timelines_) timeline.free = timeline.done = start;
   NoteScalarWait();
   if (std::exchange(unconsumedFlags_, 0)) {
     for (auto& bySource : flags_)
       for (auto& byTarget : bySource)
-        for (Moments& sets : byTarget) sets.clear();
+        for (TimePoints& sets : byTarget) sets.clear();
   }
-  for (Moments& sets : crossFlags_) sets.clear();
+  for (TimePoints& sets : crossFlags_) sets.clear();
   for (auto& flips : flips_) flips.clear();
   std::memset(crossSets, 0, sizeof(crossSets));
   std::fill(dataCache_.begin(), dataCache_.end(), kNoLine);
   if (autoSync_) autoSync_->Clear();
 }
 
-// Returns false if the wait was called off.
+// Pauses the core until `ready()`. Returns false if the wait was cancelled.
 template <typename Ready>
 bool CoreTimer::PauseUntil(Pause pause, Ready ready) {
-  for (excused_ = false; !ready(); pause_ = Pause::kNone) {
-    if (excused_ || timer_.isStopped()) return false;
+  for (waitCancelled_ = false; !ready(); pause_ = Pause::kNone) {
+    if (waitCancelled_ || timer_.isStopped()) return false;
     pause_ = pause;
     core_->Yield();
   }
   return true;
 }
 
-bool CoreTimer::Excuse() {
+bool CoreTimer::CancelWait() {
   if (pause_ != Pause::kQueue && pause_ != Pause::kImplicitFlag) return false;
-  excused_ = true;
+  waitCancelled_ = true;
   pause_ = Pause::kNone;
   timer_.Wake(*this);
   return true;
@@ -65,17 +65,17 @@ bool CoreTimer::Excuse() {
 void CoreTimer::OnIssue(Core& core, const Instruction& instruction) {
   timer_.dryRun().OnIssue(core, instruction);
   if (timer_.isStopped()) return;
-  Entry& entry = ledger_.Find(instruction, kind_);
+  LineEntry& entry = counters_.Find(instruction, kind_);
   ++entry.count;
   entry.size += instruction.size;
-  if (ledger_.IsTracing()) ledger_.NoteUses(instruction, entry);
+  if (counters_.IsTracing()) counters_.NoteUses(instruction, entry);
   if (instruction.kind == Kind::kWork) {
     if (autoSync_) AddImplicitSync(instruction, entry);
     return instruction.pipe == PIPE_S ? RunScalar(instruction, entry) : EnqueueWork(instruction, entry);
   }
   SpendScalar(costs_.issueCycles, entry.Issue());
   if (instruction.pipe == PIPE_ALL) {
-    DrainAll();
+    AwaitAllPipes();
   } else if (instruction.pipe != PIPE_S) {
     Enqueue(instruction.pipe, instruction.kind, instruction.flag, entry);
     Advance(instruction.pipe);
@@ -89,8 +89,8 @@ void CoreTimer::OnIssue(Core& core, const Instruction& instruction) {
 }
 
 // The kernel's own barriers are hidden from `autoSync_`. Otherwise a barrier could take the place of a
-// dearer wait that BiSheng would have added, and so make a kernel faster.
-void CoreTimer::AddImplicitSync(const Instruction& instruction, Entry& entry) {
+// slower wait that BiSheng would have added, and so make a kernel faster.
+void CoreTimer::AddImplicitSync(const Instruction& instruction, LineEntry& entry) {
   const pipe_t target = instruction.pipe;
   for (uint32_t awaited = autoSync_->Admit(instruction); awaited; awaited &= awaited - 1) {
     const pipe_t source = pipe_t(__builtin_ctz(awaited));
@@ -108,30 +108,30 @@ void CoreTimer::AddImplicitSync(const Instruction& instruction, Entry& entry) {
   }
 }
 
-void CoreTimer::RunScalar(const Instruction& instruction, Entry& entry) {
-  const double before = tracks_[PIPE_S].busy;
+void CoreTimer::RunScalar(const Instruction& instruction, LineEntry& entry) {
+  const double before = timelines_[PIPE_S].busy;
   if (instruction.traits & kFlushesCache) FlushDataCache(instruction);
   if (const Access* access = instruction.FindIn(Space::kGm)) {
     const uint64_t address = timer_.memory().AddressOf(*access);
     const uint64_t last = (address + std::max<uint64_t>(access->pattern.run, 1) - 1) / kCacheLineBytes;
-    bool misses = instruction.traits & kUncached;
-    for (uint64_t line = address / kCacheLineBytes; line <= last && !(instruction.traits & kUncached); ++line)
+    bool misses = !IsCached(instruction);
+    for (uint64_t line = address / kCacheLineBytes; line <= last && IsCached(instruction); ++line)
       misses |= std::exchange(dataCache_[line % dataCache_.size()], line) != line;
     if (misses) AccessGm(*access, entry);
     if (const auto store = access->mode == Mode::kRead ? nullptr : timer_.NoteStore(*access, *this))
       store->start = store->end = now_;
   }
   SpendScalar(instruction.accessCount ? costs_.scalarAccessCycles : costs_.issueCycles, entry.Work(), &entry);
-  entry.busy += tracks_[PIPE_S].busy - before;
+  entry.busy += timelines_[PIPE_S].busy - before;
 }
 
-// A miss in the data cache. Other cores catch up first, since this may be a poll; and if it will see
-// another core's store, it waits for that to land.
-void CoreTimer::AccessGm(const Access& access, Entry& entry) {
+// A miss in the data cache. Other cores catch up first, since this may be a poll; and a read that will see
+// another core's store waits for that store to land.
+void CoreTimer::AccessGm(const Access& access, LineEntry& entry) {
   const Transfer transfer = timer_.memory().Plan(access, entry.traffic);
-  tracks_[PIPE_S].isBooked = true;
-  timer_.Book(now_.time(), *this, PIPE_S);
-  PauseUntil(Pause::kTurn, [&] { return !tracks_[PIPE_S].isBooked; });
+  timelines_[PIPE_S].awaitsTurn = true;
+  timer_.RequestTurn(now_.time(), *this, PIPE_S);
+  PauseUntil(Pause::kTurn, [&] { return !timelines_[PIPE_S].awaitsTurn; });
   const double served = timer_.memory().Serve(transfer, now_.time(), this, entry.traffic);
   SpendScalar(served - now_.time(), entry.Work(), &entry);
   while (const auto store = access.mode == Mode::kRead ? timer_.FindStore(access, *this) : nullptr) {
@@ -140,7 +140,7 @@ void CoreTimer::AccessGm(const Access& access, Entry& entry) {
       break;
     }
     store->waiters.push_back({this, PIPE_S});
-    if (!PauseUntil(Pause::kMilestone, [&] { return store->end.has_value(); })) break;
+    if (!PauseUntil(Pause::kCompletion, [&] { return store->end.has_value(); })) break;
   }
   SpendScalar(transfer.latency, entry.Work(), &entry);
 }
@@ -152,11 +152,11 @@ void CoreTimer::FlushDataCache(const Instruction& instruction) {
     dataCache_[*address / kCacheLineBytes % dataCache_.size()] = kNoLine;
 }
 
-void CoreTimer::SpendScalar(double cycles, Account account, const Entry* shown) {
+void CoreTimer::SpendScalar(double cycles, Account account, const LineEntry* shown) {
   const double start = now_.time();
   now_.Spend(cycles, account);
-  tracks_[PIPE_S].busy += cycles;
-  if (!shown || !ledger_.IsTracing()) return;
+  timelines_[PIPE_S].busy += cycles;
+  if (!shown || !counters_.IsTracing()) return;
   if (scalarEvent_ && scalarEvent_->entry == shown->index &&
       start - scalarEvent_->start - scalarEvent_->cycles < 1) {
     scalarEvent_->cycles = now_.time() - scalarEvent_->start;
@@ -167,21 +167,21 @@ void CoreTimer::SpendScalar(double cycles, Account account, const Entry* shown) 
 }
 
 void CoreTimer::FlushScalarEvent() {
-  if (scalarEvent_) ledger_.Trace(*std::exchange(scalarEvent_, std::nullopt));
+  if (scalarEvent_) counters_.Trace(*std::exchange(scalarEvent_, std::nullopt));
 }
 
-Task& CoreTimer::Enqueue(pipe_t pipe, Kind kind, Flag flag, Entry& entry) {
-  Track& track = tracks_[pipe];
-  if (track.Queued() >= depth_) Advance(pipe);
+Task& CoreTimer::Enqueue(pipe_t pipe, Kind kind, Flag flag, LineEntry& entry) {
+  PipeTimeline& timeline = timelines_[pipe];
+  if (timeline.Queued() >= depth_) Advance(pipe);
   fullPipe_ = pipe;
-  if (PauseUntil(Pause::kQueue, [&] { return track.Queued() < depth_; })) {
-    const Task* task = track.Predecessor();
+  if (PauseUntil(Pause::kQueue, [&] { return timeline.Queued() < depth_; })) {
+    const Task* task = timeline.Predecessor();
     if (task && task->at.time() > now_.time()) {
       now_ = task->at;
-      for (Track& other : tracks_) other.heldBy = &other == &track ? PIPE_S : pipe;
+      for (PipeTimeline& other : timelines_) other.heldBy = &other == &timeline ? PIPE_S : pipe;
     }
   }
-  Task& task = track.Push();
+  Task& task = timeline.Push();
   task.at = now_;
   task.entry = &entry;
   task.kind = kind;
@@ -189,13 +189,13 @@ Task& CoreTimer::Enqueue(pipe_t pipe, Kind kind, Flag flag, Entry& entry) {
   return task;
 }
 
-void CoreTimer::EnqueueWork(const Instruction& instruction, Entry& entry) {
+void CoreTimer::EnqueueWork(const Instruction& instruction, LineEntry& entry) {
   SpendScalar(costs_.issueCycles, entry.Issue());
   Task& task = Enqueue(instruction.pipe, Kind::kWork, {}, entry);
   task.duration = DurationOf(instruction, costs_);
-  task.heldBy = std::exchange(tracks_[instruction.pipe].heldBy, PIPE_S);
+  task.heldBy = std::exchange(timelines_[instruction.pipe].heldBy, PIPE_S);
   task.transfer.reset();
-  task.awaits = task.reaches = nullptr;
+  task.awaits = task.completes = nullptr;
   entry.ideal += task.duration.ideal;
   entry.conflict += task.duration.conflict;
   for (const Access& access : instruction.Accesses()) {
@@ -210,7 +210,7 @@ void CoreTimer::EnqueueWork(const Instruction& instruction, Entry& entry) {
     if (access.mode == Mode::kRead) {
       task.awaits = timer_.FindStore(access, *this);
     } else {
-      task.reaches = timer_.NoteStore(access, *this);
+      task.completes = timer_.NoteStore(access, *this);
     }
   }
   if (instruction.unitFlag >= UnitFlag::kKeep) LinkUnitFlags(instruction, task);
@@ -224,12 +224,12 @@ void CoreTimer::LinkUnitFlags(const Instruction& instruction, Task& task) {
   const uint64_t begin = access->operand.address, end = begin + ExtentOf(instruction, *access).high;
   const bool isFixpipe = instruction.pipe == PIPE_FIX;
   for (const Flip& flip : flips_[!isFixpipe]) {
-    if (flip.begin < end && begin < flip.end) task.awaits = flip.milestone;
+    if (flip.begin < end && begin < flip.end) task.awaits = flip.completion;
   }
   if (instruction.unitFlag != UnitFlag::kFlip) return;
   std::vector<Flip>& own = flips_[isFixpipe];
   if (own.size() == kFlipsKept) own.erase(own.begin());
-  own.push_back({begin, end, task.reaches = std::make_shared<Milestone>()});
+  own.push_back({begin, end, task.completes = std::make_shared<Completion>()});
 }
 
 void CoreTimer::SetFromScalar(Flag flag) {
@@ -238,33 +238,33 @@ void CoreTimer::SetFromScalar(Flag flag) {
   Advance(flag.target);
 }
 
-void CoreTimer::Take(Moments& moments, Pause pause) {
-  awaited_ = &moments;
-  if (!PauseUntil(pause, [&] { return !moments.empty(); })) return;
-  now_.WaitFor(moments.front());
+void CoreTimer::Take(TimePoints& arrivals, Pause pause) {
+  awaited_ = &arrivals;
+  if (!PauseUntil(pause, [&] { return !arrivals.empty(); })) return;
+  now_.WaitFor(arrivals.front());
   NoteScalarWait();
-  moments.pop_front();
+  arrivals.pop_front();
   unconsumedFlags_ -= pause != Pause::kCrossFlag;
 }
 
-void CoreTimer::DrainAll() {
-  PauseUntil(Pause::kDrain, [&] { return !Queued(); });
-  for (const Track& track : tracks_) {
-    now_.WaitFor(track.free);
-    now_.WaitFor(track.drained);
+void CoreTimer::AwaitAllPipes() {
+  PauseUntil(Pause::kBarrier, [&] { return !Queued(); });
+  for (const PipeTimeline& timeline : timelines_) {
+    now_.WaitFor(timeline.free);
+    now_.WaitFor(timeline.done);
   }
   NoteScalarWait();
 }
 
 // After a wait that the kernel asked for, no full queue is to blame for late work.
 void CoreTimer::NoteScalarWait() {
-  for (Track& track : tracks_) track.heldBy = PIPE_S;
+  for (PipeTimeline& timeline : timelines_) timeline.heldBy = PIPE_S;
 }
 
 std::optional<int64_t> CoreTimer::Now() const { return now_.time() * 1000 / timer_.stream().chip.megahertz; }
 
 void CoreTimer::OnReturn() {
-  DrainAll();
+  AwaitAllPipes();
   FlushScalarEvent();
   active_ += now_.time() - began_;
   finished_ = true;

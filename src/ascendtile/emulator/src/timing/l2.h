@@ -13,10 +13,10 @@ constexpr uint32_t kLineBytes = 512, kSectorBytes = 128;
 // Fully associative and write-back, with lines of four sectors. The clock algorithm picks its victims.
 class L2 {
  public:
-  // Sums over the calls that were given it.
+  // Sums over all the calls to which this struct was passed.
   struct Effect {
     uint64_t missingSectors = 0;
-    uint64_t newSectors = 0;  // That the launch had not touched before.
+    uint64_t newSectors = 0;  // Sectors that the launch had not touched before.
     uint64_t evictedDirtyLines = 0;
   };
 

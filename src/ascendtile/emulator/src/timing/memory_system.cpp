@@ -50,7 +50,7 @@ std::optional<uint64_t> MemorySystem::AddressOf(uint64_t hostAddress) const {
   return std::nullopt;
 }
 
-// A run makes one request for each line. One that starts inside a sector moves its lines whole.
+// A run makes one request for each line. A run that starts inside a sector moves its lines whole.
 void MemorySystem::Request(uint64_t begin, uint64_t bytes, const Access& access, Requests& requests,
                            Traffic& traffic) {
   const bool isAligned = begin % kSectorBytes == 0, writes = Writes(access.mode);

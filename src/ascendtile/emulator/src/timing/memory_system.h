@@ -1,7 +1,7 @@
 // L2 and HBM, which all cores share.
 //
-// What a copy asks of them is settled when it is issued, so that hits follow program order. How long it
-// queues for them is settled when it starts.
+// A copy's hits and misses are decided when it is issued, so that they follow program order. How long it
+// queues for L2 and HBM is decided when it starts.
 #pragma once
 
 #include <optional>
@@ -17,7 +17,7 @@ struct Transfer {
   double sending = 0;  // The core's time for the requests.
   double l2 = 0, hbm = 0;
   double latency = 0;
-  double hbmIfShared = 0;  // Of a copy round L2, if another core is reading the same lines.
+  double hbmIfShared = 0;  // `hbm` for a copy that bypasses L2, if another core is reading the same lines.
   uint64_t firstLine = 0;
 
   void operator+=(const Transfer& other) { sending += other.sending, l2 += other.l2, hbm += other.hbm; }
@@ -64,7 +64,7 @@ class MemorySystem {
   struct Port {
     double Serve(double start, double cycles, const void* core);
     double freeAt = 0, busy = 0;
-    const void* onlyUser = nullptr;  // Of all that is queued.
+    const void* onlyUser = nullptr;  // The core that all queued transfers belong to, if there is one.
   };
   struct Reader {
     uint64_t line;
@@ -84,7 +84,7 @@ class MemorySystem {
   std::vector<uint64_t> bases_;  // Of each region, and then the end of all.
   L2 l2_;
   Port l2Port_, hbmPort_;
-  Reader readers_[1021] = {};  // The latest copy round L2, by a hash of its first line.
+  Reader readers_[1021] = {};  // The latest copy that bypassed L2, by a hash of its first line.
   std::vector<TensorTraffic> tensors_;
 };
 

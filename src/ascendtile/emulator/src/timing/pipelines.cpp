@@ -5,15 +5,15 @@ namespace ascendtile {
 
 uint64_t CoreTimer::Queued() const {
   uint64_t queued = 0;
-  for (const Track& track : tracks_) queued += track.Queued();
+  for (const PipeTimeline& timeline : timelines_) queued += timeline.Queued();
   return queued;
 }
 
 void CoreTimer::Advance(pipe_t pipe, bool hasTurn) {
-  if (hasTurn) tracks_[pipe].isBooked = false;
+  if (hasTurn) timelines_[pipe].awaitsTurn = false;
   if (pipe != PIPE_S) {
     if (hasTurn) StartFront(pipe, true);
-    stirred_ |= 1 << pipe;
+    runnable_ |= 1 << pipe;
     RunPipes();
   }
   if (!CanGoOn(pipe)) return;
@@ -21,68 +21,68 @@ void CoreTimer::Advance(pipe_t pipe, bool hasTurn) {
   timer_.Wake(*this);
 }
 
-bool CoreTimer::CanGoOn(pipe_t stirred) const {
+bool CoreTimer::CanGoOn(pipe_t advanced) const {
   switch (pause_) {
     case Pause::kNone:
       return false;
     case Pause::kQueue:
-      return tracks_[fullPipe_].Queued() < depth_;
-    case Pause::kDrain:
+      return timelines_[fullPipe_].Queued() < depth_;
+    case Pause::kBarrier:
       return !Queued();
-    case Pause::kMilestone:
+    case Pause::kCompletion:
     case Pause::kTurn:
-      return stirred == PIPE_S;
+      return advanced == PIPE_S;
     default:
       return !awaited_->empty();
   }
 }
 
 void CoreTimer::RunPipes() {
-  while (stirred_) {
-    const pipe_t pipe = pipe_t(__builtin_ctz(stirred_));
-    stirred_ &= stirred_ - 1;
-    while (tracks_[pipe].Queued() && !tracks_[pipe].isBooked && StartFront(pipe, false)) continue;
+  while (runnable_) {
+    const pipe_t pipe = pipe_t(__builtin_ctz(runnable_));
+    runnable_ &= runnable_ - 1;
+    while (timelines_[pipe].Queued() && !timelines_[pipe].awaitsTurn && StartFront(pipe, false)) continue;
   }
 }
 
 // Returns false if the task must wait for something that has not been timed yet.
 bool CoreTimer::StartFront(pipe_t pipe, bool hasTurn) {
-  Track& track = tracks_[pipe];
-  Task& task = track.Front();
-  task.at.WaitFor(track.free);
+  PipeTimeline& timeline = timelines_[pipe];
+  Task& task = timeline.Front();
+  task.at.WaitFor(timeline.free);
   if (task.kind == Kind::kWork) return StartWork(pipe, task, hasTurn);
   if (task.kind == Kind::kWaitFlag) {
-    Moments& sets = FlagOf(task.flag);
+    TimePoints& sets = FlagOf(task.flag);
     if (sets.empty()) return false;
     task.at.WaitFor(sets.front());
-    track.ready = std::max(track.ready, sets.front().time());
+    timeline.ready = std::max(timeline.ready, sets.front().time());
     sets.pop_front();
     --unconsumedFlags_;
   }
   if (task.kind == Kind::kBarrier) {
-    task.at.WaitFor(track.drained);
-    track.ready = std::max(track.ready, track.drained.time());
+    task.at.WaitFor(timeline.done);
+    timeline.ready = std::max(timeline.ready, timeline.done.time());
   }
-  track.free = task.at;
-  track.Pop();
+  timeline.free = task.at;
+  timeline.Pop();
   if (task.kind != Kind::kSetFlag && task.kind != Kind::kSetCrossFlag) return true;
 
   // A set fires when the pipe's earlier work is done, and does not hold up its later work.
-  const Moment& fired = track.drained.time() > task.at.time() ? track.drained : task.at;
+  const TimePoint& fired = timeline.done.time() > task.at.time() ? timeline.done : task.at;
   if (task.kind == Kind::kSetCrossFlag) {
     timer_.SetCrossFlag(*this, task.flag, fired.After(timer_.memory().l2Latency(), task.entry->Work()));
   } else {
     FlagOf(task.flag).push_back(fired);
     ++unconsumedFlags_;
-    stirred_ |= 1 << task.flag.target;
+    runnable_ |= 1 << task.flag.target;
   }
   return true;
 }
 
 bool CoreTimer::StartWork(pipe_t pipe, Task& task, bool hasTurn) {
-  Track& track = tracks_[pipe];
-  Entry& entry = *task.entry;
-  Milestone* const awaited = task.awaits.get();
+  PipeTimeline& timeline = timelines_[pipe];
+  LineEntry& entry = *task.entry;
+  Completion* const awaited = task.awaits.get();
   if (awaited && !awaited->end) {
     const std::pair<CoreTimer*, pipe_t> self{this, pipe};
     if (awaited->waiters.empty() || awaited->waiters.back() != self) awaited->waiters.push_back(self);
@@ -95,56 +95,56 @@ bool CoreTimer::StartWork(pipe_t pipe, Task& task, bool hasTurn) {
   double busy = task.duration.busy, latency = task.duration.latency;
   if (task.transfer) {
     if (!hasTurn) {
-      track.isBooked = true;
-      timer_.Book(start, *this, pipe);
+      timeline.awaitsTurn = true;
+      timer_.RequestTurn(start, *this, pipe);
       return false;
     }
     busy = std::max(busy, timer_.memory().Serve(*task.transfer, start, this, entry.traffic) - start);
     latency = task.transfer->latency;
   }
-  track.free = task.at.After(busy, entry.Work());
-  if (awaited && byUnitFlags) track.free.WaitFor(*awaited->end);
-  const Moment end = track.free.After(latency, entry.Work());
+  timeline.free = task.at.After(busy, entry.Work());
+  if (awaited && byUnitFlags) timeline.free.WaitFor(*awaited->end);
+  const TimePoint end = timeline.free.After(latency, entry.Work());
   Record(pipe, task, end.time());
-  track.drained.WaitFor(end);
-  track.ready = track.free.time();
-  track.Pop();
-  if (task.reaches) Reach(*task.reaches, task.at, byUnitFlags ? track.free : end);
+  timeline.done.WaitFor(end);
+  timeline.ready = timeline.free.time();
+  timeline.Pop();
+  if (task.completes) Complete(*task.completes, task.at, byUnitFlags ? timeline.free : end);
   return true;
 }
 
 // Work overlaps within a pipe, and each cycle counts for the oldest that is still running.
 void CoreTimer::Record(pipe_t pipe, const Task& task, double end) {
-  Track& track = tracks_[pipe];
-  Entry& entry = *task.entry;
-  const double start = task.at.time(), idle = start - track.drained.time();
-  if (idle > 0 && (pipe == PIPE_M || pipe == PIPE_V)) ledger_.AddIdleTime(pipe, idle, task.at);
-  if (task.heldBy != PIPE_S && !task.awaits && start > track.ready) {
-    entry.held += start - track.ready;
+  PipeTimeline& timeline = timelines_[pipe];
+  LineEntry& entry = *task.entry;
+  const double start = task.at.time(), idle = start - timeline.done.time();
+  if (idle > 0 && (pipe == PIPE_M || pipe == PIPE_V)) counters_.AddIdleTime(pipe, idle, task.at);
+  if (task.heldBy != PIPE_S && !task.awaits && start > timeline.ready) {
+    entry.held += start - timeline.ready;
     entry.heldBy = task.heldBy;
   }
-  const double shown = std::max(start, track.drained.time()), cycles = std::max(0.0, end - shown);
-  track.busy += cycles;
+  const double shown = std::max(start, timeline.done.time()), cycles = std::max(0.0, end - shown);
+  timeline.busy += cycles;
   entry.busy += cycles;
-  if (ledger_.IsTracing())
-    ledger_.Trace(
+  if (counters_.IsTracing())
+    counters_.Trace(
         {shown, float(cycles), entry.index, uint16_t(block_), uint8_t(position_), uint8_t(pipe), 1});
 }
 
-void CoreTimer::Reach(Milestone& milestone, const Moment& start, const Moment& end) {
-  milestone.start = start;
-  milestone.end = end;
-  for (const auto& [waiter, pipe] : std::exchange(milestone.waiters, {})) {
+void CoreTimer::Complete(Completion& completion, const TimePoint& start, const TimePoint& end) {
+  completion.start = start;
+  completion.end = end;
+  for (const auto& [waiter, pipe] : std::exchange(completion.waiters, {})) {
     if (waiter == this) {
-      stirred_ |= 1 << pipe;
+      runnable_ |= 1 << pipe;
     } else {
       waiter->Advance(pipe);
     }
   }
 }
 
-void CoreTimer::DeliverCrossFlag(int id, const Moment& moment) {
-  crossFlags_[id].push_back(moment);
+void CoreTimer::DeliverCrossFlag(int id, const TimePoint& arrival) {
+  crossFlags_[id].push_back(arrival);
   if (pause_ == Pause::kCrossFlag) Advance(PIPE_S);
 }
 

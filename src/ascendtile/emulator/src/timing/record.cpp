@@ -26,7 +26,7 @@ double At(const std::vector<double>& totals, Account account) {
   return account < totals.size() ? totals[account] : 0;
 }
 
-Json EntryJson(const Entry& entry, const std::vector<double>& path, const Ledger& ledger) {
+Json EntryJson(const LineEntry& entry, const std::vector<double>& path, const LineCounters& counters) {
   return Json::Object({{"file", entry.site.file ? entry.site.file : ""},
                        {"line", std::max(entry.site.line, 0)},
                        {"name", entry.name},
@@ -45,11 +45,11 @@ Json EntryJson(const Entry& entry, const std::vector<double>& path, const Ledger
                        {"traffic", TrafficJson(entry.traffic)},
                        {"critical", Real(At(path, entry.Work()))},
                        {"critical_issue", Real(At(path, entry.Issue()))},
-                       {"idles_cube", Real(At(ledger.idleTime(PIPE_M), entry.Work()))},
-                       {"idles_vector", Real(At(ledger.idleTime(PIPE_V), entry.Work()))}});
+                       {"idles_cube", Real(At(counters.idleTime(PIPE_M), entry.Work()))},
+                       {"idles_vector", Real(At(counters.idleTime(PIPE_V), entry.Work()))}});
 }
 
-Json UseJson(const Ledger::Use& use) {
+Json UseJson(const LineCounters::Use& use) {
   const auto [space, address, bytes, entry] = use;
   return Json::Object({{"memory", Name(space)}, {"address", address}, {"bytes", bytes}, {"entry", entry}});
 }
@@ -110,13 +110,14 @@ std::string Timer::Record() {
                                   {"l2_busy", Real(memory_.l2Busy())},
                                   {"hbm_busy", Real(memory_.hbmBusy())}};
   for (const CoreKind& kind : kCoreKinds) fields.push_back({kind.name, cores(kind)});
-  fields.insert(fields.end(),
-                {{"entries", Json::List(ledger_.entries(),
-                                        [&](const Entry& entry) { return EntryJson(entry, path, ledger_); })},
-                 {"tensors", Json::List(memory_.tensors(), tensor)},
-                 {"uses", Json::List(ledger_.uses(), UseJson)},
-                 {"trace_is_whole", ledger_.CloseTrace()},
-                 {"skipped_arithmetic", stream_.timing.mode == TimingMode::kSkip}});
+  fields.insert(
+      fields.end(),
+      {{"entries", Json::List(counters_.entries(),
+                              [&](const LineEntry& entry) { return EntryJson(entry, path, counters_); })},
+       {"tensors", Json::List(memory_.tensors(), tensor)},
+       {"uses", Json::List(counters_.uses(), UseJson)},
+       {"trace_is_whole", counters_.CloseTrace()},
+       {"skipped_arithmetic", stream_.timing.mode == TimingMode::kSkip}});
   return Json::Object(fields).text();
 }
 

@@ -15,11 +15,11 @@ Timer::Timer(Launch& launch)
     : launch_(launch),
       stream_(launch.stream()),
       coresPerSlot_(launch.shape().Total()),
-      ledger_(stream_.timing.tracePath),
+      counters_(stream_.timing.tracePath),
       memory_(stream_),
       dryRun_(stream_) {}
 
-// The first blocks start together. A later one costs what the launch of a single block does.
+// The first blocks start together. A later block costs what the launch of a single block does.
 void Timer::OnBlockStart(Block& block) {
   if (stopped_) {
     for (const auto& core : block.cores()) core->SetIssueObserver(dryRun_);
@@ -60,30 +60,30 @@ Block* Timer::RunUntilBlockEnds() {
         turn.core->Advance(turn.pipe, true);
       }
     } else {
-      stopped_ = !Excuse();
+      stopped_ = !CancelWait();
     }
   }
   return nullptr;
 }
 
-// A block that has ended keeps its cores until its turn comes, so that the next block gets those that
-// are free first.
+// A block that has ended keeps its cores until its turn comes, so that the next block gets the cores that
+// become free first.
 void Timer::Resume(CoreTimer& timed) {
   Core& core = timed.core();
   const bool progressed = core.Resume();
   if (core.state() == Core::State::kPolling) {
     if (progressed) {
-      inVain_.erase(&timed);
+      idlePollers_.erase(&timed);
     } else {
-      inVain_.insert(&timed);
+      idlePollers_.insert(&timed);
     }
     stopped_ = !progressed && OnlyPollsRemain();
-    turns_.push({timed.now().time(), bookings_++, &timed, PIPE_S, true});
+    turns_.push({timed.now().time(), turnCount_++, &timed, PIPE_S, true});
   } else if (core.state() == Core::State::kDone && timed.isFinished()) {
     Slot& slot = SlotOf(timed);
     slot.freeAt.WaitFor(timed.now());
-    inVain_.clear();
-    if (!--slot.running) turns_.push({slot.freeAt.time(), bookings_++, &timed, PIPE_S, true});
+    idlePollers_.clear();
+    if (!--slot.running) turns_.push({slot.freeAt.time(), turnCount_++, &timed, PIPE_S, true});
   } else {
     stopped_ = core.state() != Core::State::kReady;
   }
@@ -92,7 +92,7 @@ void Timer::Resume(CoreTimer& timed) {
 Block* Timer::EndBlock(Slot& slot) {
   end_.WaitFor(slot.freeAt);
   ++endedBlocks_;
-  inVain_.clear();
+  idlePollers_.clear();
   vacant_ = &slot;
   return std::exchange(slot.block, nullptr);
 }
@@ -101,45 +101,46 @@ bool Timer::OnlyPollsRemain() const {
   for (const Slot& slot : slots_) {
     if (slot.block && !slot.running) return false;
     for (const auto& core : slot.cores) {
-      if (!core->isFinished() && !inVain_.count(core.get()) && !core->IsAwaitingOtherCores()) return false;
+      if (!core->isFinished() && !idlePollers_.count(core.get()) && !core->IsAwaitingOtherCores())
+        return false;
     }
   }
   return true;
 }
 
 // The emulator runs some programs that would overflow the chip's queues, and the model must follow.
-bool Timer::Excuse() {
+bool Timer::CancelWait() {
   for (Slot& slot : slots_) {
     for (auto& core : slot.cores) {
-      if (core->Excuse()) return true;
+      if (core->CancelWait()) return true;
     }
   }
   return false;
 }
 
-std::optional<Moment> Timer::Rendezvous::Arrive(uint32_t round, const Moment& arrival, uint64_t cores) {
+std::optional<TimePoint> Timer::Rendezvous::Arrive(uint32_t round, const TimePoint& arrival, uint64_t cores) {
   if (round - completed >= open.size()) open.resize(round - completed + 1);
   auto& [arrived, last] = open[round - completed];
   last.WaitFor(arrival);
   if (++arrived < cores) return std::nullopt;
-  const Moment complete = last;
+  const TimePoint complete = last;
   open.pop_front();
   ++completed;
   return complete;
 }
 
-void Timer::SetCrossFlag(CoreTimer& sender, Flag flag, const Moment& arrival) {
+void Timer::SetCrossFlag(CoreTimer& sender, Flag flag, const TimePoint& arrival) {
   Slot& own = SlotOf(sender);
   const uint32_t round = sender.crossSets[flag.mode][flag.id]++;
   const CoreKind& kind = sender.kind();
   const uint64_t peers = launch_.shape().Of(kind);
-  const std::optional<Moment> complete =
+  const std::optional<TimePoint> complete =
       flag.mode == kAcrossGrid
           ? gridFlags_[kind.index][flag.id].Arrive(round, arrival, peers * launch_.blocks())
       : peers == 1 ? arrival
                    : own.flags[{kind.index, flag.mode, flag.id}].Arrive(round, arrival, peers);
   if (!complete) return;
-  inVain_.clear();
+  idlePollers_.clear();
   const CoreKind& receivers = flag.mode == kBetweenKinds ? PartnerOf(kind) : kind;
   const auto deliver = [&](Slot& slot) {
     for (auto& core : slot.cores) {
@@ -150,29 +151,29 @@ void Timer::SetCrossFlag(CoreTimer& sender, Flag flag, const Moment& arrival) {
   for (Slot& slot : slots_) deliver(slot);
 }
 
-std::shared_ptr<Milestone> Timer::NoteStore(const Access& access, const CoreTimer& core) {
-  if (!inVain_.count(&core)) inVain_.clear();
+std::shared_ptr<Completion> Timer::NoteStore(const Access& access, const CoreTimer& core) {
+  if (!idlePollers_.count(&core)) idlePollers_.clear();
   const auto& [run, axes] = access.pattern;
   if (run > kMaxSignalBytes || axes[0].count > kMaxSignals || axes[1].count > 1) return nullptr;
   stores_.resize(kStoresKept);
-  const auto milestone = std::make_shared<Milestone>();
+  const auto completion = std::make_shared<Completion>();
   for (uint32_t index = 0; index < axes[0].count; ++index) {
     const uint64_t begin = memory_.AddressOf(access) + index * axes[0].stride;
-    stores_[begin / kBlockBytes % kStoresKept] = {begin, begin + run, &core, milestone};
+    stores_[begin / kBlockBytes % kStoresKept] = {begin, begin + run, &core, completion};
   }
-  return milestone;
+  return completion;
 }
 
-// Of several stores that a load sees, one that has not been timed yet is taken to be the last.
-std::shared_ptr<Milestone> Timer::FindStore(const Access& access, const CoreTimer& core) const {
+// Of several stores that a load sees, a store that has not been timed yet is taken to be the last.
+std::shared_ptr<Completion> Timer::FindStore(const Access& access, const CoreTimer& core) const {
   if (stores_.empty() || !CouldPoll(access)) return nullptr;
   const uint64_t begin = memory_.AddressOf(access), end = begin + access.pattern.run;
-  std::shared_ptr<Milestone> last;
+  std::shared_ptr<Completion> last;
   for (uint64_t block = begin / kBlockBytes; block * kBlockBytes < end; ++block) {
     const Store& store = stores_[block % kStoresKept];
-    if (!store.milestone || store.core == &core || store.end <= begin || end <= store.begin) continue;
-    if (!store.milestone->end) return store.milestone;
-    if (!last || store.milestone->end->time() > last->end->time()) last = store.milestone;
+    if (!store.completion || store.core == &core || store.end <= begin || end <= store.begin) continue;
+    if (!store.completion->end) return store.completion;
+    if (!last || store.completion->end->time() > last->end->time()) last = store.completion;
   }
   return last;
 }

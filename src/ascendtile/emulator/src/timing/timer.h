@@ -19,54 +19,54 @@ class Timer final : public Scheduler {
   void Conclude(Outcome& outcome);
 
   void Wake(CoreTimer& core) { awake_.push_back(&core); }
-  // Gives the pipe its turn once all that starts earlier has had one.
-  void Book(double time, CoreTimer& core, pipe_t pipe) {
-    turns_.push({time, bookings_++, &core, pipe, false});
+  // Gives the pipe its turn once all work that starts earlier has had its turn.
+  void RequestTurn(double time, CoreTimer& core, pipe_t pipe) {
+    turns_.push({time, turnCount_++, &core, pipe, false});
   }
-  void SetCrossFlag(CoreTimer& sender, Flag flag, const Moment& arrival);
+  void SetCrossFlag(CoreTimer& sender, Flag flag, const TimePoint& arrival);
 
   // A load that sees another core's signal cannot come before the store. These return null for
-  // accesses that are no signals.
-  std::shared_ptr<Milestone> NoteStore(const Access& access, const CoreTimer& core);
-  std::shared_ptr<Milestone> FindStore(const Access& access, const CoreTimer& core) const;
+  // accesses that are not signals.
+  std::shared_ptr<Completion> NoteStore(const Access& access, const CoreTimer& core);
+  std::shared_ptr<Completion> FindStore(const Access& access, const CoreTimer& core) const;
 
   bool isStopped() const { return stopped_; }
   const Stream& stream() const { return stream_; }
-  Ledger& ledger() { return ledger_; }
+  LineCounters& counters() { return counters_; }
   DryRun& dryRun() { return dryRun_; }
   MemorySystem& memory() { return memory_; }
 
  private:
   // The sets of one flag that not all of their cores have made yet, oldest first.
   struct Rendezvous {
-    // Returns when the round is complete, if this completes it.
-    std::optional<Moment> Arrive(uint32_t round, const Moment& arrival, uint64_t cores);
-    std::deque<std::pair<uint64_t, Moment>> open;
+    // If this arrival completes the round, returns the time at which it is complete.
+    std::optional<TimePoint> Arrive(uint32_t round, const TimePoint& arrival, uint64_t cores);
+    std::deque<std::pair<uint64_t, TimePoint>> open;
     uint32_t completed = 0;
   };
   // The cores that run one block after another.
   struct Slot {
     std::vector<std::unique_ptr<CoreTimer>> cores;  // In the order of the block's.
     Block* block = nullptr;
-    Moment freeAt;
+    TimePoint freeAt;
     std::map<std::tuple<int, int, int>, Rendezvous> flags;  // By the senders' kind, mode and id.
     size_t running = 0;
     int32_t blocks = 0;
   };
   struct Turn {
     double time;
-    uint64_t booking;
+    uint64_t serial;
     CoreTimer* core;
     pipe_t pipe;
     bool wakes;  // The turn of a core, rather than of one of its pipes.
     bool operator<(const Turn& other) const {
-      return std::tie(other.time, other.booking) < std::tie(time, booking);
+      return std::tie(other.time, other.serial) < std::tie(time, serial);
     }
   };
   struct Store {
     uint64_t begin, end;
     const CoreTimer* core;
-    std::shared_ptr<Milestone> milestone;
+    std::shared_ptr<Completion> completion;
   };
   // Means over the cores of one kind that had a block, in cycles.
   struct CoreTimes {
@@ -78,7 +78,7 @@ class Timer final : public Scheduler {
   void Resume(CoreTimer& core);
   Block* EndBlock(Slot& slot);
   bool OnlyPollsRemain() const;
-  bool Excuse();
+  bool CancelWait();
   double LaunchCycles() const;
   CoreTimes TimesOf(const CoreKind& kind) const;
   // The record that `profile/records.py` reads.
@@ -89,18 +89,18 @@ class Timer final : public Scheduler {
   Launch& launch_;
   const Stream& stream_;
   const uint32_t coresPerSlot_;
-  Ledger ledger_;
+  LineCounters counters_;
   MemorySystem memory_;
   DryRun dryRun_;
   std::deque<Slot> slots_;
   std::deque<CoreTimer*> awake_;
   std::priority_queue<Turn> turns_;
-  uint64_t bookings_ = 0;
+  uint64_t turnCount_ = 0;
   Rendezvous gridFlags_[kCoreKindCount][kFlagIds];
-  std::vector<Store> stores_;          // The latest signals, by a hash of their block of GM.
-  std::set<const CoreTimer*> inVain_;  // Have polled without getting anywhere since GM last changed.
+  std::vector<Store> stores_;               // The latest signals, by a hash of their block of GM.
+  std::set<const CoreTimer*> idlePollers_;  // Have polled without progress since GM last changed.
   Slot* vacant_ = nullptr;
-  Moment end_;
+  TimePoint end_;
   int32_t endedBlocks_ = 0;
   bool stopped_ = false;
 };

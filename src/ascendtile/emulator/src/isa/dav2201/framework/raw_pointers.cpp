@@ -66,7 +66,7 @@ __attribute__((noinline)) void IssueAccess(Core& core, Mode mode, uintptr_t addr
   call.Add(mode, target.operand, {bytes}, 1);
   if (call.record.traits & kLeavesMemory) {
     if (Writes(mode)) {
-      call.Fail(Fault::kOutOfBounds, "writes past its tensor, where the host has no slack to give it",
+      call.Fail(Fault::kOutOfBounds, "writes past its tensor, where the host has no padding to give it",
                 "store through a GlobalTensor, or pad the tensor");
     }
   } else if (mode == Mode::kRead && target.operand.space == Space::kGm) {

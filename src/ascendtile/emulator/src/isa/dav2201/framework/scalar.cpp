@@ -72,7 +72,7 @@ void PeekScalar(const Operand& from, int64_t index, void* value, uint32_t bits, 
   Call call("operator()", PIPE_S, site);
   call.core.NeedResults();
   if (!AddElement(call, Mode::kRead, from, index, bits)) return void(std::memset(value, 0, CeilDiv(bits, 8)));
-  // Being no instruction, this gets neither BiSheng's flags nor a region's slack by itself.
+  // Being no instruction, this gets neither BiSheng's flags nor a region's tail padding by itself.
   if (call.core.stream().checks.autoSync) {
     for (const pipe_t pipe : {PIPE_MTE2, PIPE_V, PIPE_MTE3}) call.core.IsIdle(pipe);
   }
@@ -80,7 +80,7 @@ void PeekScalar(const Operand& from, int64_t index, void* value, uint32_t bits, 
     std::memcpy(value, peek.accesses[0].host, CeilDiv(bits, 8));
   };
   if (call.record.traits & kLeavesMemory) {
-    call.core.launch().slack().Lend(call.record, read);
+    call.core.launch().tailPadding().RunPadded(call.record, read);
   } else {
     read(call.record);
   }

@@ -12,7 +12,7 @@ void ReportLeft(const Core& core, Site site, const char* mode, const char* undo)
         {site,
          Format("%s is set here and still set when the kernel ends, so the core's next kernel starts with it",
                 mode)},
-        {{{}, "on " + core.Label()}},
+        {On(core.identity())},
         Format("call %s before the kernel ends", undo),
         Severity::kLatent};
   });

@@ -1,4 +1,4 @@
-#include "timing/ledger.h"
+#include "timing/line_counters.h"
 
 namespace ascendtile {
 namespace {
@@ -9,14 +9,14 @@ constexpr size_t kMaxUses = 1 << 14;
 
 }  // namespace
 
-Ledger::Ledger(const char* tracePath)
+LineCounters::LineCounters(const char* tracePath)
     : trace_(tracePath ? std::fopen(tracePath, "wb") : nullptr), traceIsWhole_(trace_) {}
 
-Ledger::~Ledger() { CloseTrace(); }
+LineCounters::~LineCounters() { CloseTrace(); }
 
-Entry& Ledger::Search(const Instruction& instruction, const CoreKind& core) {
+LineEntry& LineCounters::Search(const Instruction& instruction, const CoreKind& core) {
   const Site site = instruction.site;
-  Entry*& known = index_[{site.line, site.file, instruction.name, instruction.pipe, core.index}];
+  LineEntry*& known = index_[{site.line, site.file, instruction.name, instruction.pipe, core.index}];
   if (known) return *known;
   entries_.push_back(
       {site, instruction.name, instruction.pipe, instruction.kind, &core, uint32_t(entries_.size())});
@@ -28,17 +28,17 @@ Entry& Ledger::Search(const Instruction& instruction, const CoreKind& core) {
   return *known;
 }
 
-void Ledger::AddIdleTime(pipe_t pipe, double cycles, const Moment& end) {
+void LineCounters::AddIdleTime(pipe_t pipe, double cycles, const TimePoint& end) {
   std::vector<double>& idle = idleTime_[pipe];
   idle.resize(2 * entries_.size() + 1);
   end.ForEachRecent(cycles, [&](Account account, double part) { idle[account] += part; });
 }
 
-void Ledger::Trace(const TraceEvent& event) {
+void LineCounters::Trace(const TraceEvent& event) {
   traceIsWhole_ = traceIsWhole_ && ++events_ <= kMaxEvents && std::fwrite(&event, sizeof(event), 1, trace_);
 }
 
-void Ledger::NoteUses(const Instruction& instruction, const Entry& entry) {
+void LineCounters::NoteUses(const Instruction& instruction, const LineEntry& entry) {
   for (int index = 0; index < instruction.accessCount && uses_.size() < kMaxUses; ++index) {
     const Operand& operand = instruction.accesses[index].operand;
     if (operand.space != Space::kGm)
@@ -46,7 +46,7 @@ void Ledger::NoteUses(const Instruction& instruction, const Entry& entry) {
   }
 }
 
-bool Ledger::CloseTrace() {
+bool LineCounters::CloseTrace() {
   if (trace_ && std::fclose(std::exchange(trace_, nullptr))) traceIsWhole_ = false;
   return traceIsWhole_;
 }

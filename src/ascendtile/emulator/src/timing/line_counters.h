@@ -1,4 +1,4 @@
-// What the model has seen of each source line. Its size follows the source, not the run.
+// The timing model's per-line counters. Their size grows with the source, not with the length of the run.
 #pragma once
 
 #include <cstdio>
@@ -9,28 +9,28 @@
 
 #include "timing/durations.h"
 #include "timing/memory_system.h"
-#include "timing/moment.h"
+#include "timing/time_point.h"
 
 namespace ascendtile {
 
 // One kind of instruction at one line, summed over all cores. Times are in cycles.
-struct Entry {
+struct LineEntry {
   Site site;
   const char* name;
   pipe_t pipe;
   Kind kind;
   const CoreKind* core;
   uint32_t index;
-  Space from = Space::kGm, to = Space::kGm;  // Of its first instruction's operands.
+  Space from = Space::kGm, to = Space::kGm;  // The memories of its first instruction's operands.
 
   uint64_t count = 0, size = 0;
   double busy = 0, ideal = 0, conflict = 0;
   Traffic traffic = {};
-  // How long its pipe was ready for it while the scalar pipe stood at the full queue of `heldBy`.
+  // How long its pipe was idle while the scalar pipe waited for room in the full queue of `heldBy`.
   double held = 0;
   pipe_t heldBy = PIPE_S;
 
-  // The time that the pipe takes over it, and the time that the scalar pipe takes to issue it.
+  // The accounts of the time that the pipe spends on the instruction, and of the time that its issue takes.
   Account Work() const { return 2 * index + 1; }
   Account Issue() const { return 2 * index + 2; }
 };
@@ -47,42 +47,42 @@ struct TraceEvent {
   uint32_t count;  // Scalar accesses that follow each other make one event.
 };
 
-class Ledger {
+class LineCounters {
  public:
   // A tensor on the chip, and an entry that uses it: the space, address and bytes, and the index.
   using Use = std::tuple<Space, uint32_t, uint32_t, uint32_t>;
 
   // Without a path there is no trace.
-  explicit Ledger(const char* tracePath);
-  ~Ledger();
-  Ledger(const Ledger&) = delete;
+  explicit LineCounters(const char* tracePath);
+  ~LineCounters();
+  LineCounters(const LineCounters&) = delete;
 
-  Entry& Find(const Instruction& instruction, const CoreKind& core) {
-    Entry*& recent = recent_[(instruction.site.line * 8 + instruction.pipe) % std::size(recent_)];
+  LineEntry& Find(const Instruction& instruction, const CoreKind& core) {
+    LineEntry*& recent = recent_[(instruction.site.line * 8 + instruction.pipe) % std::size(recent_)];
     const bool matches = recent && recent->site == instruction.site && recent->name == instruction.name &&
                          recent->pipe == instruction.pipe && recent->core == &core;
     return *(matches ? recent : recent = &Search(instruction, core));
   }
 
   // Notes that PIPE_M or PIPE_V stood idle for `cycles`, until `end`.
-  void AddIdleTime(pipe_t pipe, double cycles, const Moment& end);
+  void AddIdleTime(pipe_t pipe, double cycles, const TimePoint& end);
 
   bool IsTracing() const { return trace_; }
   void Trace(const TraceEvent& event);
-  void NoteUses(const Instruction& instruction, const Entry& entry);
+  void NoteUses(const Instruction& instruction, const LineEntry& entry);
   // Returns whether the trace holds every event.
   bool CloseTrace();
 
-  const std::deque<Entry>& entries() const { return entries_; }
+  const std::deque<LineEntry>& entries() const { return entries_; }
   const std::vector<double>& idleTime(pipe_t pipe) const { return idleTime_[pipe]; }
   const std::set<Use>& uses() const { return uses_; }
 
  private:
-  Entry& Search(const Instruction& instruction, const CoreKind& core);
+  LineEntry& Search(const Instruction& instruction, const CoreKind& core);
 
-  std::deque<Entry> entries_;
-  std::map<std::tuple<int, const char*, const char*, pipe_t, int>, Entry*> index_;
-  Entry* recent_[4096] = {};
+  std::deque<LineEntry> entries_;
+  std::map<std::tuple<int, const char*, const char*, pipe_t, int>, LineEntry*> index_;
+  LineEntry* recent_[4096] = {};
   std::vector<double> idleTime_[kPipeCount];  // By pipe, and then by account.
   std::set<Use> uses_;
   std::FILE* trace_;

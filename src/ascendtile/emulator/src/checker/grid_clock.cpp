@@ -1,8 +1,8 @@
-#include "checker/horizon.h"
+#include "checker/grid_clock.h"
 
 namespace ascendtile {
 
-Horizon::Horizon(int32_t block, const Clock& clock) : root_(std::make_shared<Clock>(clock.Portable())) {
+GridClock::GridClock(int32_t block, const Clock& clock) : root_(std::make_shared<Clock>(clock.Portable())) {
   for (int depth = 0; depth < kDepth; ++depth) {
     auto branch = std::make_shared<Branch>();
     (*branch)[block >> 4 * depth & 15] = std::move(root_);
@@ -10,20 +10,20 @@ Horizon::Horizon(int32_t block, const Clock& clock) : root_(std::make_shared<Clo
   }
 }
 
-const Clock* Horizon::Find(int32_t block) const {
+const Clock* GridClock::Find(int32_t block) const {
   const void* node = root_.get();
   for (int depth = kDepth - 1; node && depth >= 0; --depth)
     node = (*static_cast<const Branch*>(node))[block >> 4 * depth & 15].get();
   return static_cast<const Clock*>(node);
 }
 
-Horizon Horizon::Joined(const Horizon& other) const {
-  Horizon joined;
+GridClock GridClock::Joined(const GridClock& other) const {
+  GridClock joined;
   joined.root_ = Join(root_, other.root_, kDepth);
   return joined;
 }
 
-Horizon::Node Horizon::Join(const Node& ours, const Node& theirs, int depth) {
+GridClock::Node GridClock::Join(const Node& ours, const Node& theirs, int depth) {
   if (!ours || !theirs || ours == theirs) return ours ? ours : theirs;
   const auto reuse = [&](const auto& joined, const auto& a, const auto& b) -> Node {
     if (joined == a || joined == b) return joined == a ? ours : theirs;

@@ -1,4 +1,4 @@
-// What a pipe knows of other blocks: a clock for each that it has heard from.
+// The vector clock between blocks: a `Clock` for each other block whose work a pipe is ordered after.
 #pragma once
 
 #include <array>
@@ -10,16 +10,16 @@ namespace ascendtile {
 
 // An immutable tree whose copies share their nodes, so a signal that is handed down a chain of blocks
 // costs the same at each step.
-class Horizon {
+class GridClock {
  public:
-  Horizon() = default;
-  Horizon(int32_t block, const Clock& clock);
+  GridClock() = default;
+  GridClock(int32_t block, const Clock& clock);
 
   // Null if nothing is known of the block.
   const Clock* Find(int32_t block) const;
-  // Equal to this one if `other` adds nothing.
-  Horizon Joined(const Horizon& other) const;
-  bool operator==(const Horizon& other) const { return root_ == other.root_; }
+  // Equal to this grid clock if `other` adds nothing.
+  GridClock Joined(const GridClock& other) const;
+  bool operator==(const GridClock& other) const { return root_ == other.root_; }
 
  private:
   using Node = std::shared_ptr<const void>;  // A `Branch`, or at depth 0 a `Clock`.

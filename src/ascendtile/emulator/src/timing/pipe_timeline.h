@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "timing/ledger.h"
+#include "timing/line_counters.h"
 
 namespace ascendtile {
 
@@ -12,27 +12,27 @@ class CoreTimer;
 
 // The end of an instruction that others wait for without a flag: through L0C's unit flags, or by polling
 // what it stores.
-struct Milestone {
-  std::optional<Moment> start, end;
+struct Completion {
+  std::optional<TimePoint> start, end;
   std::vector<std::pair<CoreTimer*, pipe_t>> waiters;
 };
 
 // An instruction in a pipe's queue.
 struct Task {
-  Moment at;  // When it was issued, and later when it started.
-  Entry* entry;
+  TimePoint at;  // When it was issued, and later when it started.
+  LineEntry* entry;
   Kind kind;
   Flag flag;
   pipe_t heldBy;  // Another pipe whose full queue delayed its issue, or else PIPE_S.
   Duration duration;
   std::optional<Transfer> transfer;
-  std::shared_ptr<Milestone> awaits, reaches;
+  std::shared_ptr<Completion> awaits, completes;
 };
 
-class Track {
+class PipeTimeline {
  public:
   // Keeps the last `history` tasks that have started.
-  explicit Track(uint64_t history) : history_(history), tasks_(64) {}
+  explicit PipeTimeline(uint64_t history) : history_(history), tasks_(64) {}
 
   uint64_t Queued() const { return issued_ - started_; }
   Task& Front() { return At(started_); }
@@ -46,12 +46,12 @@ class Track {
     return At(issued_++);
   }
 
-  Moment free;     // When the next task can start.
-  Moment drained;  // When all that has started is done.
+  TimePoint free;  // When the next task can start.
+  TimePoint done;  // When every task that has started is done.
   double busy = 0;
-  double ready = 0;        // As `free`, had every task been issued in time.
-  pipe_t heldBy = PIPE_S;  // For its next work.
-  bool isBooked = false;   // Its front waits for its turn in the order of time.
+  double ready = 0;         // What `free` would be if every task had been issued in time.
+  pipe_t heldBy = PIPE_S;   // The `Task::heldBy` of the pipe's next work.
+  bool awaitsTurn = false;  // The first task waits for its turn in the order of time.
 
  private:
   Task& At(uint64_t position) { return tasks_[position & (tasks_.size() - 1)]; }

@@ -1,4 +1,4 @@
-// What the sets of a flag leave for its waits, oldest first, in bounded memory.
+// A queue in bounded memory, for what the sets of a flag pass to its waits.
 #pragma once
 
 #include <cstddef>
@@ -8,10 +8,10 @@
 
 namespace ascendtile {
 
-// The chip counts no more than 15 sets, and the checker reports a kernel that needs more. Far beyond that,
-// the newest item stands for all that came with it.
+// The chip counts no more than 15 sets, and the checker reports a kernel that needs more. Far beyond that
+// number, the queue stops growing, and its newest item stands for all the items that did not fit.
 template <typename T>
-class Backlog {
+class BoundedQueue {
  public:
   bool empty() const { return next_ == items_.size(); }
   T& front() { return items_[next_]; }

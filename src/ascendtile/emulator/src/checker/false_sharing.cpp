@@ -6,7 +6,7 @@
 namespace ascendtile {
 namespace {
 
-// All that one core stores to a line.
+// The bytes that one core stores to a line, and its last store.
 struct Share {
   const GmAccess* last;
   uint64_t bytes;
@@ -44,7 +44,7 @@ class Lines {
   const Region& RegionOf(const GmAccess& store) const { return stream_.regions[store.form->region]; }
   uint64_t OffsetOf(const GmAccess& store) const { return store.entry->address - RegionOf(store).begin; }
   uint64_t BytesOf(const GmAccess& store) const {
-    return LaneMask::Prefix(store.form->pattern.run).words[0] << OffsetOf(store) % kCacheLineBytes;
+    return LowBits(store.form->pattern.run) << OffsetOf(store) % kCacheLineBytes;
   }
 
   void Report(const GmAccess& first, const GmAccess& second) {
@@ -66,7 +66,7 @@ class Lines {
 
 }  // namespace
 
-void FindSharedLines(GmAccesses stores, const Stream& stream, Findings& findings) {
+void FindFalseSharing(GmAccesses stores, const Stream& stream, Findings& findings) {
   Lines lines(stream, findings);
   const auto before = [&](const GmAccess& a, const GmAccess& b) { return lines.LineOf(a) < lines.LineOf(b); };
   if (!std::is_sorted(stores.begin(), stores.end(), before))

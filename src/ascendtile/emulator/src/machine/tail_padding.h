@@ -4,23 +4,24 @@
 #include <map>
 #include <mutex>
 
-#include "machine/detour.h"
+#include "machine/bounce_buffer.h"
 #include "machine/spans.h"
 #include "machine/stream.h"
 
 namespace ascendtile {
 
-class Slack {
+class TailPadding {
  public:
-  explicit Slack(const Stream& stream) : stream_(stream) {}
+  explicit TailPadding(const Stream& stream) : stream_(stream) {}
 
-  // Calls `run` with a copy of the instruction whose accesses see each region and its slack as one.
+  // Calls `run` with a copy of the instruction whose accesses see each region and its padding as one piece of
+  // memory.
   template <typename Run>
-  void Lend(Instruction instruction, Run run) {
+  void RunPadded(Instruction instruction, Run run) {
     std::unique_ptr<uint8_t[]> memory[Instruction::kMaxAccesses];
     for (int index = 0; index < instruction.accessCount; ++index) {
       if (!Overruns(instruction, instruction.accesses[index])) continue;
-      memory[index] = Detour(instruction, instruction.accesses[index]);
+      memory[index] = MakeBounceBuffer(instruction, instruction.accesses[index]);
       Move(instruction, instruction.accesses[index], false);
     }
     run(instruction);
@@ -30,7 +31,7 @@ class Slack {
     }
   }
 
-  // An atomic store on a detour is atomic only if every other one waits for it.
+  // An atomic store through a bounce buffer is atomic only if every other atomic store waits for it.
   std::unique_lock<std::mutex> LockIfAtomic(const Instruction& instruction);
 
  private:

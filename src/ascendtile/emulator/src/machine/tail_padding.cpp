@@ -1,31 +1,31 @@
-#include "machine/slack.h"
+#include "machine/tail_padding.h"
 
 namespace ascendtile {
 
-std::unique_lock<std::mutex> Slack::LockIfAtomic(const Instruction& instruction) {
+std::unique_lock<std::mutex> TailPadding::LockIfAtomic(const Instruction& instruction) {
   const bool atomic = std::any_of(instruction.accesses, instruction.accesses + instruction.accessCount,
                                   [](const Access& access) { return access.mode == Mode::kAtomic; });
   return atomic ? std::unique_lock(atomics_) : std::unique_lock<std::mutex>();
 }
 
-bool Slack::Overruns(const Instruction& instruction, const Access& access) const {
+bool TailPadding::Overruns(const Instruction& instruction, const Access& access) const {
   return access.operand.space == Space::kGm &&
          ExtentOf(instruction, access).high >
              BytesLeft(stream_.regions[access.region], access.operand.address);
 }
 
-void Slack::Move(const Instruction& instruction, const Access& access, bool back) {
+void TailPadding::Move(const Instruction& instruction, const Access& access, bool back) {
   const auto move = [&](uint8_t* home, int64_t begin, int64_t end) {
     std::memcpy(back ? home : access.host + begin, back ? access.host + begin : home, end - begin);
   };
   const int64_t limit = BytesLeft(stream_.regions[access.region], access.operand.address);
   const std::lock_guard lock(mutex_);
-  std::vector<uint8_t>& slack = bytes_[access.region];
-  slack.resize(std::max<size_t>(slack.size(), ExtentOf(instruction, access).high - limit));
+  std::vector<uint8_t>& padding = bytes_[access.region];
+  padding.resize(std::max<size_t>(padding.size(), ExtentOf(instruction, access).high - limit));
   ForEachRun(instruction, access, [&](int64_t begin, int64_t bytes) {
     const int64_t end = begin + bytes, split = std::clamp(limit, begin, end);
     if (begin < split) move(reinterpret_cast<uint8_t*>(access.operand.address + begin), begin, split);
-    if (split < end) move(&slack[split - limit], split, end);
+    if (split < end) move(&padding[split - limit], split, end);
   });
 }
 

@@ -1,4 +1,4 @@
-#include "checker/residency.h"
+#include "checker/cache_lifetimes.h"
 
 #include <numeric>
 

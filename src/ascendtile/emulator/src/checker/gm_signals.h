@@ -9,76 +9,76 @@
 
 namespace ascendtile {
 
-// Keeps, for each 32 bytes of GM that took a small store, what the storing pipe knew.
-class Mailboxes {
+// Keeps, for each 32 bytes of GM that a small store has gone to, the clocks of the storing pipe.
+class GmSignals {
  public:
   static constexpr uint64_t kLargestSignal = 64;
 
   // Two stores to the same range take the same lock.
   std::mutex& LockFor(uint64_t address) { return stores_[StripeOf(address)]; }
 
-  // Before the store takes effect.
-  void Post(const Step& step, Mode mode, const Clock& clock, const Horizon& horizon, uint64_t begin,
-            uint64_t end);
-  // After a poll has read these bytes: orders its pipe after the other cores' stores to them. Returns
-  // whether the pipe did not know of the last store before.
-  bool Collect(const Step& step, Ordering& ordering, uint64_t begin, uint64_t end);
-  // A loop whose first read succeeds looks like any other read. So a core's first look at a store that
-  // nothing orders before it finds the old value, as it may on the chip, and only a poll looks again. `bytes`
-  // is a copy of the range, to put old values in; `stores` counts those that the core has made.
-  enum class Look { kPlain, kWithheld, kPoll };
-  Look Withhold(const Step& step, const Ordering& ordering, uint64_t stores, uint64_t begin, uint64_t end,
-                uint8_t* bytes);
+  // Publishes the storing pipe's clocks. Call it before the store takes effect.
+  void Publish(const ExecutionStep& step, Mode mode, const Clock& clock, const GridClock& gridClock,
+               uint64_t begin, uint64_t end);
+  // After a poll has read these bytes: orders its pipe after the other cores' stores to them. Returns true if
+  // nothing had ordered the pipe after the last store yet.
+  bool Acquire(const ExecutionStep& step, Ordering& ordering, uint64_t begin, uint64_t end);
+  // A loop whose first read succeeds looks like any other read. So if nothing orders a store before a core's
+  // first read of it, that read finds the old value, as it may on the chip. Only a poll then reads again.
+  // `bytes` is a copy of the range, to put old values in; `stores` counts the stores that the core has made.
+  enum class ReadKind { kPlain, kStale, kPoll };
+  ReadKind ReadStale(const ExecutionStep& step, const Ordering& ordering, uint64_t stores, uint64_t begin,
+                     uint64_t end, uint8_t* bytes);
   // Declares these bytes a means of sync.
   void Exempt(uint64_t begin, uint64_t end);
 
   // The bytes through which cores have synced. They are meant to be raced on.
-  const Intervals<bool>& signals() const { return signals_; }
+  const Intervals<bool>& syncBytes() const { return syncBytes_; }
 
  private:
   static constexpr int kStripes = 64;
   static int StripeOf(uint64_t address) { return address / kBlockBytes * 0x9e3779b97f4a7c15 >> 58; }
 
   // A read that was given an old value.
-  struct Glance {
+  struct StaleRead {
     int32_t block;
     Agent agent;
     int line;
     uint64_t address, stores;
   };
-  struct Box {
-    Clock clock;  // Of `block`.
-    Horizon horizon;
+  struct Slot {
+    Clock clock;  // The clock within `block`.
+    GridClock gridClock;
     int32_t block;
     int8_t core;                    // Negative if several cores have stored here.
     uint32_t bytes = 0, seen = 0;   // A bit for each byte that was stored, and for each that a poll has seen.
     uint32_t replaced = 0;          // The bytes of the last store, if it was a plain one,
     uint8_t old[kBlockBytes] = {};  // and what they held.
-    std::vector<Glance> glances = {};
-    Agent agent = 0;  // These two are of the last store.
+    std::vector<StaleRead> staleReads = {};
+    Agent agent = 0;  // The agent and epoch of the last store.
     uint32_t epoch = 0;
   };
   struct Stripe {
     std::mutex mutex;
-    std::unordered_map<uint64_t, Box> boxes;
+    std::unordered_map<uint64_t, Slot> slots;
   };
   template <typename Visit>
-  void ForEachBox(uint64_t begin, uint64_t end, Visit visit);
+  void ForEachSlot(uint64_t begin, uint64_t end, Visit visit);
 
   std::mutex stores_[kStripes], mutex_;
   Stripe stripes_[kStripes];
-  Intervals<bool> signals_;
+  Intervals<bool> syncBytes_;
 };
 
 // Tells a core's polls from its other reads of GM.
-class PollWatch {
+class PollDetector {
  public:
   void Reset() { *this = {}; }
   void NoteFlush() { flushed_ = true; }
   void NoteStore() { ++stores_; }
   uint64_t stores() const { return stores_; }
-  // Whether `IsPoll` has nothing to go by, for a read that might be one.
-  bool IsFirstLook(const Instruction& instruction, const Access& access) const;
+  // Whether a read might be a poll, but `IsPoll` has no evidence yet.
+  bool IsFirstRead(const Instruction& instruction, const Access& access) const;
   bool IsPoll(const Instruction& instruction, const Access& access);
 
  private:

@@ -1,4 +1,4 @@
-// A point in modelled time that knows the longest path to it.
+// A point in modelled time with the critical path that leads to it.
 #pragma once
 
 #include <cstdint>
@@ -7,24 +7,24 @@
 
 namespace ascendtile {
 
-// What a stretch of time is charged to: a small index, which `Ledger` hands out.
+// What a segment of time is charged to: a small index, which `LineCounters` hands out.
 using Account = uint32_t;
 
 // Paths share their beginnings, and long ones are folded into totals, so that a launch of any length
-// takes bounded memory. A moment stays on the thread that made it.
-class Moment {
+// takes bounded memory. A time point must stay on the thread that made it.
+class TimePoint {
  public:
-  Moment() = default;
-  Moment(const Moment& other) : time_(other.time_), last_(other.last_) {
+  TimePoint() = default;
+  TimePoint(const TimePoint& other) : time_(other.time_), last_(other.last_) {
     if (last_) ++last_->users;
   }
-  Moment(Moment&& other) noexcept : time_(other.time_), last_(std::exchange(other.last_, nullptr)) {}
-  Moment& operator=(Moment other) noexcept {
+  TimePoint(TimePoint&& other) noexcept : time_(other.time_), last_(std::exchange(other.last_, nullptr)) {}
+  TimePoint& operator=(TimePoint other) noexcept {
     time_ = other.time_;
     std::swap(last_, other.last_);
     return *this;
   }
-  ~Moment() {
+  ~TimePoint() {
     if (last_ && !--last_->users) Release(last_);
   }
 
@@ -32,24 +32,24 @@ class Moment {
   double time() const { return time_; }
 
   void Spend(double cycles, Account account);
-  Moment After(double cycles, Account account) const {
-    Moment later = *this;
+  TimePoint After(double cycles, Account account) const {
+    TimePoint later = *this;
     later.Spend(cycles, account);
     return later;
   }
-  void WaitFor(const Moment& other) {
+  void WaitFor(const TimePoint& other) {
     if (other.time_ > time_) *this = other;
   }
 
   // The cycles of the path, by account.
   std::vector<double> Totals() const { return TotalsOf(last_); }
 
-  // Calls `visit(account, cycles)` for the path's last `cycles`. Where little more is known of the path,
-  // the oldest stretch that is known takes the rest.
+  // Calls `visit(account, cycles)` for the path's last `cycles`. If the segments that are kept cover fewer
+  // cycles, the oldest of them is charged with the rest.
   template <typename Visit>
   void ForEachRecent(double cycles, Visit visit) const {
     int seen = 0;
-    for (const Stretch* at = last_; at && cycles > 0; at = at->before) {
+    for (const Segment* at = last_; at && cycles > 0; at = at->before) {
       const bool takesRest = at->cycles >= cycles || !at->before || ++seen == kRecent;
       const double part = takesRest ? cycles : at->cycles;
       visit(at->account, part);
@@ -58,9 +58,9 @@ class Moment {
   }
 
  private:
-  struct Stretch {
-    Stretch* before;
-    std::vector<double>* folded;  // The totals of all earlier stretches, in place of `before`.
+  struct Segment {
+    Segment* before;
+    std::vector<double>* folded;  // The totals of all earlier segments, in place of `before`.
     double cycles;
     Account account;
     uint32_t users, untilFold;
@@ -69,11 +69,11 @@ class Moment {
   static constexpr int kRecent = 12;
 
   void Fold();
-  static std::vector<double> TotalsOf(const Stretch* last);
-  static void Release(Stretch* stretch);
+  static std::vector<double> TotalsOf(const Segment* last);
+  static void Release(Segment* segment);
 
   double time_ = 0;
-  Stretch* last_ = nullptr;
+  Segment* last_ = nullptr;
 };
 
 }  // namespace ascendtile

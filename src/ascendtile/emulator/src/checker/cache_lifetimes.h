@@ -5,8 +5,8 @@
 
 namespace ascendtile {
 
-// A device aligns every allocation, so lines are counted from the start of a region, or of the lowest of
-// those that overlap.
+// A device aligns every allocation, so lines are counted from the start of a region, or of the lowest region
+// among regions that overlap.
 class LineMap {
  public:
   explicit LineMap(const Stream& stream);
@@ -26,11 +26,12 @@ class LineMap {
   std::vector<Group> groups_;
 };
 
-// One stay of a line in one core's cache. The chip may evict a line sooner, but a kernel cannot count on it.
-struct Residency {
+// The time from when a line enters one core's cache until it is flushed. The chip may evict a line sooner,
+// but a kernel cannot count on it.
+struct CacheLifetime {
   GmAccess load;  // The access that brought the line in.
-  const GmAccess*
-      flush;  // The call that ends the stay, or the kernel's end. Null if the core never got there.
+  // The call that ends the lifetime, or the kernel's end. Null if the core never got that far.
+  const GmAccess* flush;
   const GmAccess* lastStore = nullptr;
   uint64_t read = 0, stored = 0;  // A bit for each byte.
 };
@@ -39,13 +40,14 @@ struct Residency {
 class CacheCalls {
  public:
   CacheCalls(const std::vector<const GmLog*>& logs, const LineMap& lines);
-  // The first that takes the line out of the cache after this access.
+  // The first flush that takes the line out of the cache after this access.
   const GmAccess* FlushAfter(const GmAccess& access, uint64_t line) const;
-  // What brought the line in, if this is the first access since the last flush: a preload, or else itself.
+  // What brought the line in, if this is the first access since the last flush: a preload, or else the access
+  // itself.
   const GmAccess& LoadFor(const GmAccess& access, uint64_t line) const;
 
  private:
-  // By core, line and serial number. Line 0 stands for all.
+  // By core, line and serial number. Line 0 stands for the entire cache.
   using Calls = std::map<std::tuple<uint32_t, uint64_t, uint32_t>, GmAccess>;
   Calls flushes_;
   std::map<std::tuple<uint32_t, uint64_t, const GmAccess*>, GmAccess> preloads_;  // By core, line and flush.

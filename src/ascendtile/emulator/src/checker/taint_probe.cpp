@@ -1,28 +1,28 @@
-#include "checker/rehearsal.h"
+#include "checker/taint_probe.h"
 
-#include "machine/detour.h"
+#include "machine/bounce_buffer.h"
 
 namespace ascendtile {
 namespace {
 
-// In every type: NaN or -1, then a huge positive value and a huge negative one. Copies and products show
-// any two apart; minima, maxima and comparisons need all three.
+// Read as any dtype, these bytes give NaN or -1, a huge positive value, and a huge negative value. Any two of
+// them are enough for copies and products, but minima, maxima and comparisons need all three.
 constexpr uint8_t kPoisons[] = {0xff, 0x7b, 0xf4};
 
 }  // namespace
 
-void Rehearsal::Run(const Step& step, WrittenBytes& written, LaneMask undefined) {
+void TaintProbe::Run(const ExecutionStep& step, WrittenBytes& written, LaneMask undefined) {
   Instruction trial = step.instruction;
-  std::unique_ptr<uint8_t[]> detours[Instruction::kMaxAccesses];
-  bool spoiled[Instruction::kMaxAccesses];
+  std::unique_ptr<uint8_t[]> bounceBuffers[Instruction::kMaxAccesses];
+  bool overwritten[Instruction::kMaxAccesses];
   saved_.clear();
   for (int index = 0; index < trial.accessCount; ++index) {
     Access& access = trial.accesses[index];
-    spoiled[index] = Writes(access.mode) || !written.All(access, step.spans[index]);
-    if (!spoiled[index]) continue;
+    overwritten[index] = Writes(access.mode) || !written.All(access, step.spans[index]);
+    if (!overwritten[index]) continue;
     for (const Span span : step.spans[index])
       saved_.insert(saved_.end(), access.host + span.begin, access.host + span.end);
-    if (access.operand.space == Space::kGm) detours[index] = Detour(trial, access);
+    if (access.operand.space == Space::kGm) bounceBuffers[index] = MakeBounceBuffer(trial, access);
   }
   // The compare mask is the only register that the vector pipe reads.
   LaneMask& compareMask = step.core.ValueOf(PipeRegister::kCompareMask);
@@ -31,19 +31,19 @@ void Rehearsal::Run(const Step& step, WrittenBytes& written, LaneMask undefined)
     compareMask = compareBits;
     const uint8_t* from = saved_.data();
     for (int index = 0; index < trial.accessCount; ++index) {
-      if (!spoiled[index]) continue;
+      if (!overwritten[index]) continue;
       for (const Span span : step.spans[index]) {
         std::memcpy(trial.accesses[index].host + span.begin, from, span.size());
         from += span.size();
       }
     }
   };
-  const Step rehearsal{step.core, trial, step.spans, step.clock};
+  const ExecutionStep probe{step.core, trial, step.spans, step.clock};
   passed_ = true;
   listed_ = 0;
   for (int round = 0; round < (trial.pipe == PIPE_V ? 3 : 2) && passed_; ++round) {
     restore();
-    rehearsal.ForEachAccess([&](const Access& access, const Spans& spans) {
+    probe.ForEachAccess([&](const Access& access, const Spans& spans) {
       if (!Reads(access.mode)) return;
       written.ForEachGap(access, spans, [&](Span span) {
         std::memset(access.host + span.begin, kPoisons[round], span.size());
@@ -55,17 +55,17 @@ void Rehearsal::Run(const Step& step, WrittenBytes& written, LaneMask undefined)
     changedBits_ = round ? changedBits_ | (bits ^ firstBits_) : LaneMask{};
     if (round == 0) {
       firstBits_ = bits;
-      NoteFirstResult(rehearsal);
+      NoteFirstResult(probe);
     } else {
-      NoteChanges(rehearsal);
+      NoteChanges(probe);
     }
   }
   restore();
 }
 
-void Rehearsal::NoteFirstResult(const Step& rehearsal) {
+void TaintProbe::NoteFirstResult(const ExecutionStep& probe) {
   firstResult_.clear();
-  rehearsal.ForEachAccess([&](const Access& access, const Spans& spans) {
+  probe.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (!Writes(access.mode)) return;
     for (const Span span : spans)
       firstResult_.insert(firstResult_.end(), access.host + span.begin, access.host + span.end);
@@ -73,11 +73,11 @@ void Rehearsal::NoteFirstResult(const Step& rehearsal) {
   changes_.assign(firstResult_.size(), 0);
 }
 
-void Rehearsal::NoteChanges(const Step& rehearsal) {
+void TaintProbe::NoteChanges(const ExecutionStep& probe) {
   // Clang drops `aligned` from a `using`.
   typedef uint8_t Bytes __attribute__((vector_size(32), aligned(1), may_alias));
   size_t done = 0;
-  rehearsal.ForEachAccess([&](const Access& access, const Spans& spans) {
+  probe.ForEachAccess([&](const Access& access, const Spans& spans) {
     if (!Writes(access.mode)) return;
     for (const Span span : spans) {
       const uint8_t *now = access.host + span.begin, *first = &firstResult_[done];
@@ -93,9 +93,10 @@ void Rehearsal::NoteChanges(const Step& rehearsal) {
   });
 }
 
-// An element is tainted if any of its bits changed. A byte of a mask serves eight lanes, some of which may
-// be sound, so it is tainted only if all did.
-void Rehearsal::ListTainted(const Step& step, const Access& access, const Spans& spans, Spans& tainted) {
+// An element is tainted if any of its bits changed. A byte of a mask serves eight lanes, some of which may be
+// defined, so it is tainted only if all its bits changed.
+void TaintProbe::ListTainted(const ExecutionStep& step, const Access& access, const Spans& spans,
+                             Spans& tainted) {
   if (!passed_) {
     tainted = spans;
     return;
