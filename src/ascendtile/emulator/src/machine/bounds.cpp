@@ -68,11 +68,10 @@ void Core::CheckLocal(const Instruction& instruction, Access& access, Extent ext
   const uint64_t capacity = memory_[int(operand.space)] ? Capacity(operand.space) : 0;
   const uint64_t tensorBytes = RoundUp(operand.bytes, kBlockBytes);
   if (stream_->checkLocalTensors && !Within(operand.address, extent, operand.origin, tensorBytes)) {
-    Fail(Fault::kOutOfBounds,
-         DescribeOutside(instruction, access, extent, operand.origin, operand.bytes, "{tensor}"));
+    FailOutside(instruction, access, extent, operand.origin, operand.bytes, "{tensor}");
   }
   if (!Within(operand.address, extent, 0, capacity)) {
-    Fail(Fault::kOutOfBounds, DescribeOutside(instruction, access, extent, 0, capacity, Name(operand.space)));
+    FailOutside(instruction, access, extent, 0, capacity, Name(operand.space));
   }
   access.host = memory_[int(operand.space)] + operand.address;
 }
@@ -100,8 +99,7 @@ void Core::CheckGlobal(Instruction& instruction, Access& access, Extent extent) 
 void Core::UseTailPadding(Instruction& instruction, const Access& access, Extent extent,
                           const Region& region) {
   if (!Within(access.operand.address, extent, region.begin, region.bytes + stream_->checks.pad))
-    Fail(Fault::kOutOfBounds,
-         DescribeOutside(instruction, access, extent, region.begin, region.bytes, region.name));
+    FailOutside(instruction, access, extent, region.begin, region.bytes, region.name);
   instruction.traits |= kLeavesMemory;
   block_->findings().Add(region.name, instruction.site, {}, identity_.block, [&] {
     return Report{
@@ -110,6 +108,11 @@ void Core::UseTailPadding(Instruction& instruction, const Access& access, Extent
         {On(identity_)},
         "this relies on the allocator's padding: move only the tensor's own bytes, or pad the tensor"};
   });
+}
+
+void Core::FailOutside(const Instruction& instruction, const Access& access, Extent extent, uint64_t begin,
+                       uint64_t bytes, const std::string& name) {
+  Fail(Fault::kOutOfBounds, DescribeOutside(instruction, access, extent, begin, bytes, name));
 }
 
 bool Core::RefuseIfAlone(const Instruction& instruction, Space space) {

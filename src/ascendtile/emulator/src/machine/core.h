@@ -149,6 +149,8 @@ class Core {
   void CheckLocal(const Instruction& instruction, Access& access, Extent extent);
   void CheckGlobal(Instruction& instruction, Access& access, Extent extent);
   void UseTailPadding(Instruction& instruction, const Access& access, Extent extent, const Region& region);
+  [[noreturn]] void FailOutside(const Instruction& instruction, const Access& access, Extent extent,
+                                uint64_t begin, uint64_t bytes, const std::string& name);
   bool RefuseIfAlone(const Instruction& instruction, Space space);
 
   void IssueBelowGap(const Instruction& instruction);

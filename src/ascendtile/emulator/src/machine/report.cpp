@@ -75,6 +75,8 @@ std::string Name(const CoreIdentity& core) {
   return Format("%s core %d of block %d", core.kind->name, core.subBlock, core.block);
 }
 
+Remark On(const CoreIdentity& core) { return {{}, "on " + Name(core)}; }
+
 std::string Name(Flag flag) { return Format("%s_%s %d", Name(flag.source), Name(flag.target), flag.id); }
 
 }  // namespace ascendtile

@@ -81,6 +81,6 @@ Json ToJson(const Outcome& outcome);
 std::string Name(const CoreIdentity& core);
 std::string Name(Flag flag);
 // The note that says on which core something happened.
-inline Remark On(const CoreIdentity& core) { return On(core); }
+Remark On(const CoreIdentity& core);
 
 }  // namespace ascendtile
