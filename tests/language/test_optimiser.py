@@ -94,7 +94,7 @@ def test_the_cores_overlap_across_trips():
 
 
 def test_bands_of_blocks_cover_the_grid(monkeypatch):
-    monkeypatch.setattr("ascendtile.passes.optimise.grid._L2_SHARE", 2e-5)
+    monkeypatch.setattr("ascendtile.passes.optimise.order_blocks._L2_SHARE", 2e-5)
     kernel = tilelang.compile(matmul_kernel.__wrapped__(96, 7 * 16, 48, 16, 16, 16), out_idx=-1)
     assert "bands of 3 columns" in remarks(kernel)
     a, b = whole_numbers(96, 48, dtype=np.float16), whole_numbers(48, 112, dtype=np.float16)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from ascendtile import ir
 from ascendtile.hardware import Memory
 
-VECTOR_MATHS = {"exp": "Exp", "log": "Ln", "sqrt": "Sqrt"}
-"""The functions that the scalar unit lacks, with their vector instructions."""
+_VECTOR_MATHS = ("exp", "log", "sqrt", "pow")
+"""The functions that the scalar unit lacks."""
 
 
 def _reads_ub(node: ir.Node) -> bool:
@@ -14,7 +14,7 @@ def _reads_ub(node: ir.Node) -> bool:
 
 
 def is_vector_maths(node: ir.Node) -> bool:
-    return isinstance(node, ir.Unary | ir.Binary) and node.op in (*VECTOR_MATHS, "pow")
+    return isinstance(node, ir.Unary | ir.Binary) and node.op in _VECTOR_MATHS
 
 
 class Taint:

@@ -8,13 +8,15 @@ import click
 
 from ascendtile import ir, passes
 from ascendtile.jit import Artifact, observing
+from ascendtile.targets import TARGETS
 
 from .options import SCRIPT_SETTINGS, script_arguments
 from .scripts import run_script
 
 _LEVELS = {"tile": "parse", "instructions": "insert_sync"}
 _VIEWS = ("ascendc", *_LEVELS, "memory", "remarks")
-_PASSES = tuple(dict.fromkeys(run.__name__ for run, _ in passes.PASSES))
+_PASS_LISTS = [runs for target in TARGETS.values() for runs in target.passes.values()]
+_PASSES = tuple(dict.fromkeys(run.__name__ for runs in _PASS_LISTS for run in runs))
 
 
 class _Enough(BaseException):

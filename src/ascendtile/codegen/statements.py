@@ -104,7 +104,7 @@ class Statements:
             else self._argument(arg, setup)
             for arg in instr.args
         ]
-        call = f"AscendC::{instr.name}({', '.join(args)});"
+        call = f"AscendC::{instr.callee}({', '.join(args)});"
         if not setup:
             self.out.write(call)
             return

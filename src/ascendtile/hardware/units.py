@@ -5,6 +5,10 @@ from enum import Enum
 BLOCK_BYTES = 32
 """The unit in which UB and L1 are addressed and moved."""
 
+REPEAT_BYTES = 256
+"""The bytes of each operand that one repeat of a vector instruction takes."""
+BLOCKS_PER_REPEAT = REPEAT_BYTES // BLOCK_BYTES
+
 FRACTAL_ROWS = 16
 """A fractal is this many rows of one block each."""
 

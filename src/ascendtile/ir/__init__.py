@@ -39,7 +39,17 @@ from .exprs import (
 from .fields import Node, child_fields, index_fields
 from .fingerprints import fingerprint
 from .indices import both, ceil_div, differs, either, equal, maximum, minimum, negation, product, round_up
-from .nodes import blocks_of, breaks_out, declared_in, find, is_pure, statements, variables, walk
+from .nodes import (
+    blocks_of,
+    breaks_out,
+    declared_in,
+    find,
+    is_pure,
+    reads_memory,
+    statements,
+    variables,
+    walk,
+)
 from .printer import show, show_kernel
 from .rewrite import Rewriter, evaluate, expand, map_blocks, map_statements, rewrite, substitute
 from .stmts import (
@@ -157,6 +167,7 @@ __all__ = [
     "plain",
     "product",
     "proves",
+    "reads_memory",
     "reinterpret",
     "rewrite",
     "round_up",

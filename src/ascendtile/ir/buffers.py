@@ -70,6 +70,15 @@ class Buffer:
         return product(self.shape)
 
     @property
+    def fractal_cols(self) -> int:
+        return FRACTAL_ROWS if self.memory is Memory.L0C else BLOCK_BYTES // self.dtype.bytes
+
+    @property
+    def square_side(self) -> int:
+        """The side of the smallest square that is made of whole fractals, even when it is transposed."""
+        return max(FRACTAL_ROWS, self.fractal_cols)
+
+    @property
     def stored_shape(self) -> tuple[Any, ...]:
         """The shape with a matrix padded to whole squares, so that it can also be loaded transposed."""
         if not self.is_fractal:
@@ -141,6 +150,11 @@ class Region(Node):
     @property
     def size(self) -> Any:
         return product(self.extents)
+
+    @property
+    def long_axes(self) -> list[int]:
+        """The axes whose extent is not 1."""
+        return [axis for axis, extent in enumerate(self.extents) if extent != 1]
 
     @property
     def is_whole(self) -> bool:

@@ -63,3 +63,7 @@ def variables(root: Any) -> set[Var]:
 def is_pure(value: Any) -> bool:
     """Whether this has the same value wherever it is evaluated."""
     return not any(isinstance(node, Load) or (isinstance(node, Var) and node.mutable) for node in walk(value))
+
+
+def reads_memory(value: Any) -> bool:
+    return next(find(value, Load), None) is not None

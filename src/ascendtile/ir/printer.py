@@ -117,8 +117,8 @@ def _headline(stmt: Stmt) -> str:
             return f"assert {show(condition)}, {message!r}"
         case Call(op, args):
             return f"{op.name}({_list(args)})"
-        case Instr(name, args, pipe):
-            return f"{pipe}: {name}({_list(args)})"
+        case Instr(_, args, pipe):
+            return f"{pipe}: {stmt.callee}({_list(args)})"
     return _sync_headline(stmt)
 
 

@@ -188,6 +188,12 @@ class Instr(Stmt):
     """Needs no barrier after another such instruction on its pipe."""
     implicit: tuple[Ref, ...] = ()
     """What the call touches without being passed it."""
+    template: tuple[str, ...] = field(default=(), metadata=ATTRIBUTE)
+    """The call's template arguments, as C++ spells them."""
+
+    @property
+    def callee(self) -> str:
+        return f"{self.name}<{', '.join(self.template)}>" if self.template else self.name
 
 
 @dataclass(frozen=True, slots=True, eq=False)

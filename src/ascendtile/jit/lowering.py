@@ -6,7 +6,7 @@ from contextvars import ContextVar, Token
 from dataclasses import dataclass
 from typing import Any
 
-from ascendtile import ir, passes, settings
+from ascendtile import ir, passes, settings, targets
 from ascendtile.codegen import Program, generate
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator.variables import Choice
@@ -97,7 +97,7 @@ def lower(
 
 
 def lower_with(kernel: ir.Kernel, options: passes.Options) -> Artifact:
-    lowered = passes.lower(kernel, options)
+    lowered = passes.lower(kernel, options, targets.TARGETS[options.chip.arch])
     artifact = Artifact(lowered, generate(lowered.kernel))
     for observer in _observers:
         observer(artifact)

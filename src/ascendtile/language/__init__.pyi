@@ -107,8 +107,8 @@ def dump_tensor(tensor: _Tile, desc: _Scalar, dump_size: _Scalar, shape_info: An
 def gemm_v0(A: _Tile, B: _Tile, C: _Tile, transpose_A: Any = False, transpose_B: Any = False, init: _Scalar = False) -> None:
     """`C += A @ B`, or `C = A @ B` if `init`, from L1 into L0C.
 
-    K passes through L0 in slices. With hand-written sync, the op waits for earlier loads into L1 and drains
-    of L0C, and later ones wait for it.
+    K passes through L0 in slices. With hand-written sync, the op waits for earlier loads into L1 and
+    copies out of L0C, and later ones wait for it.
 
     *Writes `C`*
     """

@@ -7,7 +7,6 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.ops import OPS, Op, Role
-from ascendtile.ops.copies.geometry import resolve_points
 
 from .context import maybe_builder
 from .copy_shapes import check_bare_indices
@@ -27,7 +26,7 @@ def functions(prefix: str) -> dict[str, Callable[..., Any]]:
 def _function(op: Op) -> Callable[..., Any]:
     def emit(*args: Any, **kwargs: Any) -> None:
         call = op(*args, **kwargs)
-        if op.prepare is resolve_points:
+        if op.is_transfer:
             check_bare_indices(call["src"], call["dst"])
         call = call.with_args(**{name: _argument(op, name, call[name]) for name in op.param_names})
         call = op.prepare(call) if op.prepare else call

@@ -8,7 +8,6 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.ops.lowering.views import long_axes
 
 from .tiles import Tile
 
@@ -20,11 +19,11 @@ def check_bare_indices(*sides: Any) -> None:
 
 
 def _check(line: ir.Region, indexed: tuple[int, ...], tile: ir.Region) -> None:
-    lengths = [tile.extents[axis] for axis in long_axes(tile)]
-    if len(long_axes(line)) != len(lengths) - 1 or ir.proves(line.size >= tile.size):
+    lengths = [tile.extents[axis] for axis in tile.long_axes]
+    if len(line.long_axes) != len(lengths) - 1 or ir.proves(line.size >= tile.size):
         return
     for axis in (axis for axis in indexed if line.buffer.shape[axis] != 1):
-        start, count = line.starts[axis], lengths[sum(other < axis for other in long_axes(line))]
+        start, count = line.starts[axis], lengths[sum(other < axis for other in line.long_axes)]
         is_column = axis == len(line.starts) - 1
         # One row may well go to a tall tile, as a query does, and one number to a block of its own.
         if _steps_by(start, count) or (is_column and len(lengths) > 1):

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.ops import copies, is_call
 
 from .context import KernelBuilder
 
@@ -29,7 +30,7 @@ def finish(name: str, params: list[ir.Buffer | ir.Var], kernel: KernelBuilder, s
 
 
 def _with_plain_origin(stmt: ir.Stmt, transposed: set[ir.Buffer]) -> ir.Stmt:
-    if not (isinstance(stmt, ir.Call) and stmt.op.name == "copy" and stmt["transpose"]):
+    if not (is_call(stmt, copies.copy) and stmt["transpose"]):
         return stmt
     src = stmt["src"]
     if src.buffer.root not in transposed or len(src.starts) < 2:

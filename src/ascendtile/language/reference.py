@@ -20,16 +20,9 @@ _SECTIONS = {
     "Loops": ("language.loops", "language.tile_order"),
     "Copies": ("ops.copies",),
     "Matrix products": ("ops.matmul",),
-    "Elementwise ops": (
-        "ops.arithmetic",
-        "ops.bits",
-        "ops.counted",
-        "ops.functions",
-        "ops.powers",
-        "ops.casts",
-    ),
-    "Fills and sequences": ("ops.fills", "ops.sequences"),
-    "Reductions and broadcasts": ("ops.reductions", "ops.sums", "ops.broadcasts"),
+    "Elementwise ops": ("ops.elementwise",),
+    "Fills and sequences": ("ops.fills",),
+    "Reductions and broadcasts": ("ops.reductions",),
     "Masks": ("ops.masks",),
     "Transposes and gathers": ("ops.permutations",),
     "Sorting": ("ops.sorting",),
@@ -98,7 +91,7 @@ def _entries() -> Iterator[tuple[str, str]]:
     yield "ascendtile.language.maths", f"### Dtypes\n\n{constructors}. {text}\n"
     for op in OPS.values():
         if op.public:
-            yield op.lower.__module__, _entry(op.name, op.signature, op.summary, facts(op))
+            yield op.declaration.__module__, _entry(op.name, op.signature, op.summary, facts(op))
 
 
 def _position(value: Any) -> int:

@@ -108,13 +108,13 @@ def block_reduce_sum(dst: _Tile, src: _Tile, repeat: _Scalar, mask: _Scalar, dst
     """
 
 def brcb(dst: _Tile, src: _Tile, repeat_times: _Scalar, dst_blk_stride: _Scalar, dst_repeat_stride: _Scalar) -> None:
-    """Brcb: each repeat spreads eight elements over a block each.
+    """Brcb: each repeat broadcasts eight elements over a block each.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
 def brcb_experiment(dst: _Tile, src: _Tile, repeat_times: _Scalar, dst_blk_stride: _Scalar, dst_repeat_stride: _Scalar) -> None:
-    """Brcb: each repeat spreads eight elements over a block each.
+    """Brcb: each repeat broadcasts eight elements over a block each.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
@@ -331,25 +331,25 @@ def round(out: _Tile, buffer: _Tile, count: _Scalar) -> None:
     """
 
 def row_expand_div_experiment(dst: _Tile, src0: _Tile, src1: _Tile, tmp: _Tile = None) -> None:
-    """`dst[i, j] = src0[i, j] / src1[i]`. `src1` may be spread already, as by `brcb`. `tmp` is never needed.
+    """`dst[i, j] = src0[i, j] / src1[i]`. `src1` may be broadcast already, as by `brcb`. `tmp` is never needed.
 
     *Writes `dst` and `tmp` · float16, float32 · pipe V*
     """
 
 def row_expand_mul(dst: _Tile, src0: _Tile, src1: _Tile, tmp: _Tile = None) -> None:
-    """`dst[i, j] = src0[i, j] * src1[i]`. `src1` may be spread already, as by `brcb`. `tmp` is never needed.
+    """`dst[i, j] = src0[i, j] * src1[i]`. `src1` may be broadcast already, as by `brcb`. `tmp` is never needed.
 
     *Writes `dst` and `tmp` · float16, float32, int16, int32 · pipe V*
     """
 
 def row_expand_mul_experiment(dst: _Tile, src0: _Tile, src1: _Tile, tmp: _Tile = None) -> None:
-    """`dst[i, j] = src0[i, j] * src1[i]`. `src1` may be spread already, as by `brcb`. `tmp` is never needed.
+    """`dst[i, j] = src0[i, j] * src1[i]`. `src1` may be broadcast already, as by `brcb`. `tmp` is never needed.
 
     *Writes `dst` and `tmp` · float16, float32, int16, int32 · pipe V*
     """
 
 def row_expand_sub_experiment(dst: _Tile, src0: _Tile, src1: _Tile, tmp: _Tile = None) -> None:
-    """`dst[i, j] = src0[i, j] - src1[i]`. `src1` may be spread already, as by `brcb`. `tmp` is never needed.
+    """`dst[i, j] = src0[i, j] - src1[i]`. `src1` may be broadcast already, as by `brcb`. `tmp` is never needed.
 
     *Writes `dst` and `tmp` · float16, float32, int16, int32 · pipe V*
     """

@@ -3,10 +3,9 @@
 import importlib
 import pkgutil
 
-from .emitter import Emitter
-from .record import OPS, Op, Role, op_of
+from .record import OPS, Op, Role, is_call, op_of
 
-__all__ = ["OPS", "Emitter", "Op", "Role", "op_of"]
+__all__ = ["OPS", "Op", "Role", "is_call", "op_of"]
 
 # Importing a family registers its ops.
 for _module in pkgutil.iter_modules(__path__):

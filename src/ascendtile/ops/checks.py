@@ -8,6 +8,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F16, F32, I64
 from ascendtile.ir import (
+    Builder,
     Const,
     Expr,
     Int,
@@ -25,7 +26,6 @@ from ascendtile.ir import (
 )
 
 from .dtypes import GREATEST_HALF
-from .emitter import Emitter
 
 
 class ArgumentError(Error, ValueError):
@@ -51,12 +51,12 @@ def require_dtype(region: Region, *dtypes: DType) -> None:
         )
 
 
-def require_room(b: Emitter, region: Region, count: Int) -> None:
+def require_room(b: Builder, region: Region, count: Int) -> None:
     message = f"{show(region)} has {show(region.size)} elements, but the op needs {show(count)}"
     b.require(count <= region.size, Kind.SHAPE, message)
 
 
-def require_held(b: Emitter, scalar: Any, dtype: DType, wraps: bool = False) -> None:
+def require_held(b: Builder, scalar: Any, dtype: DType, wraps: bool = False) -> None:
     """A scalar operand of an integer tile must keep its value. With `wraps`, only its low bits matter."""
     if not dtype.is_integer or not isinstance(scalar, Expr | int | float):
         return
@@ -72,7 +72,7 @@ def require_held(b: Emitter, scalar: Any, dtype: DType, wraps: bool = False) -> 
         b.require(both(value >= low, value <= high), Kind.TYPE, message)
 
 
-def require_finite_factor(b: Emitter, scalar: Any, dtype: DType) -> None:
+def require_finite_factor(b: Builder, scalar: Any, dtype: DType) -> None:
     """A factor must not turn into an infinity or a zero on its way to float16."""
     if dtype is F16 and getattr(scalar, "dtype", None) is not F16:
         size = unary("abs", cast(scalar, F32))

@@ -1,119 +1,19 @@
 """Printing from a kernel."""
 
-import re
-from typing import Any
+from ascendtile.hardware import Pipe
 
-from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
-from ascendtile.hardware import Memory, Pipe
-from ascendtile.hardware.dtypes import F32, U32
-from ascendtile.ir import AddressOf, Expr, Local, Mode, Ref, Region, cast
-
-from .emitter import Emitter, struct
-from .lowering.fractals import origin
-from .lowering.views import start_of
 from .record import Anything, Count, In, op
 
-_CONVERSION = re.compile(r"%(?P<layout>[-+ #0]*\d*(?:\.\d*)?)[hlzjt]*(?P<letter>.?)", re.DOTALL)
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f]")
-_FLOAT_LETTERS, _INTEGER_LETTERS = frozenset("fFeEgG"), frozenset("diuxXocp")
-_NEAREST_LETTER = {"e": "f", "E": "f", "g": "f", "G": "f", "X": "x", "o": "d", "c": "d"}
-"""What the chip has in place of the conversions that it lacks."""
 
-
-@op("printf", Pipe.S, memory=None)
-def printf(b: Emitter, format_str: str, *args: Anything) -> None:
+@op("printf", Pipe.S, memory=None, has_side_effects=True)
+def printf(format_str: str, *args: Anything) -> None:
     """Print with C's `%d`, `%i`, `%u`, `%x`, `%f`, `%s` and `%p`. A buffer prints as its address.
 
     The chip has no width, precision or other conversion, and no control character but newline. A constant is
     formatted as C would. Any other value prints in the nearest plain form, with a warning.
     """
-    given, values = list(map(_printable, args)), []
-    wanted = sum(match[0] != "%%" for match in _CONVERSION.finditer(format_str))
-    if wanted != len(given):
-        raise Error(Kind.ARGUMENT, f"the format of T.printf takes {wanted} values, and is given {len(given)}")
-
-    def convert(match: re.Match[str]) -> str:
-        if match[0] == "%%":
-            return "%%"
-        text, passed = _convert(b, match, given.pop(0))
-        values.extend(passed)
-        return text
-
-    chip_format, replaced = _CONTROL.subn(" ", _CONVERSION.sub(convert, format_str))
-    if replaced:
-        _warn_of_change(b, "a control character other than newline", "a space")
-    b.instr(Pipe.S, "printf", chip_format, *values)
 
 
-def _convert(b: Emitter, conversion: re.Match[str], value: Any) -> tuple[str, list[Any]]:
-    """The part of the chip's format that stands for one of C's conversions, and the values that it takes."""
-    layout, letter = conversion["layout"], _letter_for(conversion, value)
-    if letter == "p":
-        return "0x%x", [value]
-    plain = _NEAREST_LETTER.get(letter, letter)
-    if layout or plain != letter:
-        if isinstance(value, int | float | str):
-            return _formatted(layout, letter, value).replace("%", "%%"), []
-        _warn_of_change(b, conversion[0], f"%{plain}")
-    if plain in _FLOAT_LETTERS:
-        return f"%{plain}", [cast(value, F32)]
-    is_long = isinstance(value, Expr) and value.dtype.bits == 64
-    return f"%{'l' * is_long}{plain}", [value]
-
-
-def _letter_for(conversion: re.Match[str], value: object) -> str:
-    """A float prints as one, whatever the format says."""
-    letter = conversion["letter"]
-    if letter not in ({"s"} if isinstance(value, str) else _FLOAT_LETTERS | _INTEGER_LETTERS):
-        what = "a string" if isinstance(value, str) else "a number"
-        remedy = "use %s for a string, %d or %f for a number, and %% for a per cent sign"
-        raise Error(Kind.ARGUMENT, f"T.printf cannot print {what} with {conversion[0]!r}", remedy=remedy)
-    if isinstance(value, AddressOf) and letter in _FLOAT_LETTERS:
-        return "p"
-    is_float = isinstance(value, float) or (isinstance(value, Expr) and value.dtype.is_float)
-    return "f" if is_float and letter in _INTEGER_LETTERS else letter
-
-
-def _formatted(layout: str, letter: str, value: float | str) -> str:
-    """Python's `%` is C's, but that it knows no unsigned types."""
-    if isinstance(value, int) and value < 0 and letter in "uxXoc":
-        value &= 0xFF if letter == "c" else U32.limits[1]
-    return f"%{layout}{letter}" % value
-
-
-def _warn_of_change(b: Emitter, written: str, printed: str) -> None:
-    cause = f"the chip cannot print {written}, so T.printf prints {printed} there"
-    warn(Diagnostic(Kind.UNSUPPORTED, cause, b.span, remedy=f"write {printed}"))
-
-
-def _printable(value: object) -> object:
-    if isinstance(value, Region):
-        return AddressOf(Ref(value.buffer, _start(value), 0, Mode.READ))
-    if not isinstance(value, Expr | int | float | str):
-        raise Error(Kind.ARGUMENT, f"T.printf cannot print a {type(value).__name__}")
-    return value
-
-
-def _is_integer(value: object) -> bool:
-    return isinstance(value, int) or (isinstance(value, Expr) and value.dtype.is_integer)
-
-
-def _start(region: Region) -> Any:
-    return origin(region) if region.buffer.is_fractal else start_of(region)
-
-
-@op("dump_tensor", None, memory=None)
-def dump_tensor(b: Emitter, tensor: In, desc: Count, dump_size: Count, shape_info: Anything = ()) -> None:
+@op("dump_tensor", None, memory=None, has_side_effects=True)
+def dump_tensor(tensor: In, desc: Count, dump_size: Count, shape_info: Anything = ()) -> None:
     """Print the first `dump_size` elements of a tensor in GM, UB, L1 or L0C, under the label `desc`."""
-    if tensor.memory in (Memory.L0A, Memory.L0B):
-        raise Error(
-            Kind.UNSUPPORTED, f"nothing can read {tensor.memory} back, so {tensor.name} cannot be dumped"
-        )
-    if isinstance(desc, int) and not 0 <= desc <= U32.limits[1]:
-        raise Error(Kind.ARGUMENT, f"the label {desc} is not a uint32")
-    if not (isinstance(shape_info, tuple) and all(map(_is_integer, shape_info))):
-        raise Error(Kind.ARGUMENT, "`shape_info` of T.dump_tensor must be a list of integers")
-    extents = Local("uint32_t", "extents", tuple(shape_info))
-    shape = [struct("ShapeInfo", shapeDim=len(shape_info), shape=extents)] if shape_info else []
-    source = Ref(tensor.buffer, _start(tensor), dump_size, Mode.READ)
-    b.instr(Pipe.S, "DumpTensor", source, desc, dump_size, *shape)

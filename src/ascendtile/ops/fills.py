@@ -1,27 +1,32 @@
-"""Setting a tile to one value."""
+"""Setting a tile to one value, or to an arithmetic progression."""
 
-from ascendtile.diagnostics import Error, Kind
-from ascendtile.ir import Region, show
+from ascendtile.hardware.dtypes import BF16, F16, F32, I16, I32, I64, U16, U32
 
-from .emitter import Emitter
-from .lowering.vector import fill_view
-from .lowering.views import flat, matched
-from .record import InOrScalar, Out, Rows, op
+from .effects import counted_effects
+from .record import Count, InOrScalar, Out, Rows, Scalar, op
 
 
 @op("tile.fill", rows=Rows.INDEPENDENT, reference=lambda value: value)
-def fill(b: Emitter, buffer: Out, value: InOrScalar) -> None:
+def fill(buffer: Out, value: InOrScalar) -> None:
     """Set every element to `value`, a scalar or a tile of one element."""
-    if isinstance(value, Region):
-        if value.size != 1:
-            raise Error(Kind.SHAPE, f"the value to fill with must be one element, but {show(value)} is not")
-        value = flat(value).load(0, 0)
-    scalar = b.read_now(value)
-    with matched(b, [buffer]) as (dst,):
-        fill_view(b, dst, scalar)
 
 
 @op("tile.clear", rows=Rows.INDEPENDENT, reference=lambda: 0)
-def clear(b: Emitter, buffer: Out) -> None:
+def clear(buffer: Out) -> None:
     """Set every element to zero."""
-    fill(b, buffer, 0)
+
+
+_DTYPES = (F16, BF16, F32, I16, U16, I32, U32, I64)
+
+
+@op("tile.createvecindex", dtypes=_DTYPES)
+def createvecindex(dst: Out, firstValue: Scalar) -> None:
+    """Number the elements, row after row, from `firstValue`. The dtype must hold each number exactly."""
+
+
+@op("tile.arith_progression", dtypes=_DTYPES, effects=counted_effects)
+def arith_progression(buffer: Out, first_value: Scalar, diff_value: Scalar, count: Count) -> None:
+    """Set element `k` of the first `count` to `first_value + k * diff_value`.
+
+    The dtype must hold consecutive whole numbers exactly, as for `createvecindex`.
+    """

@@ -1,20 +1,19 @@
 """The one record of a tile op, from which its `T.` function, checks, effects and documentation derive.
 
-An op is declared by the function that lowers it. Each parameter's annotation gives its role.
+An op is declared by a signature and a docstring. Each parameter's annotation gives its role. Each target in
+`targets` registers its own lowering against the record.
 """
 
 import inspect
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
-from typing import Annotated, Any, TypeAlias, TypeVar, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, TypeAlias, TypeGuard, Union, get_args, get_origin, get_type_hints
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Arch, DType, Memory, Pipe
 from ascendtile.ir import Broadcast, Call, Expr, Mode, Region
 from ascendtile.lazy import cached_property
-
-F = TypeVar("F", bound=Callable[..., None])
 
 
 class Role(Enum):
@@ -48,18 +47,26 @@ class Rows(Enum):
     COUPLED = "the op needs whole operands"
 
 
+class Extreme(Enum):
+    GREATEST = "greatest"
+    LEAST = "least"
+
+
 @dataclass(frozen=True, eq=False)
 class Op:
     name: str
-    """What follows `T.`."""
-    lower: Callable[..., None]
-    """Writes instructions. It adds no sync: the compiler orders them."""
+    """The name that follows `T.`."""
+    declaration: Callable[..., None]
+    """A function that has the op's signature. It is never called."""
+    summary: str
     pipe: Pipe | Callable[[Call, Arch], Pipe] | None
     """The pipe on which hand-written flags expect the op, however many its instructions use."""
     dtypes: tuple[DType, ...] = ()
-    """Of the first tile. Empty if the op checks for itself."""
+    """The dtypes that the first tile may have. If there are none, the op makes its own check."""
     memory: Memory | None = Memory.UB
-    """Of every tile. None if the op checks for itself."""
+    """The memory of every tile. If it is None, the op makes its own check."""
+    operand_memories: Mapping[str, Memory] = field(default_factory=dict)
+    """The memory of each parameter, for an op whose tiles lie in different ones."""
     prepare: Callable[[Call], Call] | None = None
     """Checks and completes the arguments, at the user's call."""
     effects: Callable[[Call], Mapping[str, Mode]] | None = None
@@ -71,13 +78,22 @@ class Op:
 
     The tests compare the op with it, in each of `dtypes`.
     """
+    is_transfer: bool = False
+    """Whether it moves `src` to `dst`, and is clipped at the edge of a GM tensor."""
+    has_side_effects: bool = False
+    """Whether it does something that its tiles do not show, such as printing."""
+    broadcasts: bool = False
+    """Whether an operand that may be a scalar may also be a `Broadcast` vector."""
+    keeps_zeros: bool = False
+    """Whether the result is zero wherever the operands are zero."""
+    chooses: Extreme | None = None
+    """The value that it picks or sorts first, if it compares elements."""
     public: bool = True
     """Whether users can call it, or only passes."""
 
     @cached_property
     def signature(self) -> inspect.Signature:
-        _emitter, *params = inspect.signature(self.lower).parameters.values()
-        return inspect.Signature(params)
+        return inspect.Signature(list(inspect.signature(self.declaration).parameters.values()))
 
     @cached_property
     def param_names(self) -> tuple[str, ...]:
@@ -85,16 +101,12 @@ class Op:
 
     @cached_property
     def roles(self) -> dict[str, Role]:
-        hints = get_type_hints(self.lower, include_extras=True)
+        hints = get_type_hints(self.declaration, include_extras=True)
         return {name: _role(hints[name]) for name in self.param_names}
 
     @cached_property
     def types(self) -> dict[str, Any]:
-        return get_type_hints(self.lower)
-
-    @property
-    def summary(self) -> str:
-        return inspect.getdoc(self.lower) or ""
+        return get_type_hints(self.declaration)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Call:
         try:
@@ -147,14 +159,19 @@ def _registered(name: str) -> Op:
     return OPS[name]
 
 
-def op(name: str, pipe: Any = Pipe.V, **fields: Any) -> Callable[[F], F]:
-    """Registers the decorated lowering, and leaves it as it is for other lowerings to call."""
+def op(name: str, pipe: Any = Pipe.V, summary: str = "", **fields: Any) -> Callable[[Any], Op]:
+    """Turns the decorated signature into a record. The docstring is the default `summary`."""
 
-    def register(lower: F) -> F:
-        OPS[name] = Op(name, lower, pipe, **fields)
-        return lower
+    def register(declaration: Callable[..., None]) -> Op:
+        OPS[name] = Op(name, declaration, summary or inspect.getdoc(declaration) or "", pipe, **fields)
+        return OPS[name]
 
     return register
+
+
+def is_call(stmt: object, *ops: Op) -> TypeGuard[Call]:
+    """Whether a statement is a call of one of these ops."""
+    return isinstance(stmt, Call) and stmt.op in ops
 
 
 def op_of(call: Call) -> Op:

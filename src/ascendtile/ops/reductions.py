@@ -1,40 +1,17 @@
-"""Sums, maxima and minima along one axis of a tile."""
+"""Sums, maxima and minima along an axis of a tile, and broadcasts along one."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from ascendtile.diagnostics import Kind
-from ascendtile.ir import Call, Expr, Int, Mode, Region, minimum, product, proves, same, show, simplify
+from ascendtile.hardware import DType
+from ascendtile.ir import Call, Expr, Mode, Region, minimum, product, proves, same, show, simplify
 
-from .checks import ArgumentError, require_choice, require_dtype, require_room
-from .dtypes import ALL_FLOATS
-from .emitter import Emitter
-from .lowering.folding import MAX, MIN, SUM, Reduction, reduce_into
-from .lowering.views import long_axes, matrix
-from .record import Anything, In, Out, op
-
-_BY_NAME = {"reduce_sum": SUM, "reduce_max": MAX, "reduce_min": MIN}
-
-
-def _lower(b: Emitter, how: Reduction, buffer: Region, out: Region, dim: int, clear: bool) -> None:
-    require_dtype(out, *ALL_FLOATS)
-    if len(buffer.extents) < 3 or buffer.extents[0] == 1:
-        reduce_into(b, how, out, matrix(buffer), dim == -1, clear)
-        return
-    count = buffer.extents[1 if dim == -1 else 2]
-    require_room(b, out, buffer.extents[0] * count)
-    with b.loop(buffer.extents[0], "plane") as plane:
-        source = matrix(buffer.with_axis(0, simplify(buffer.starts[0] + plane), 1))
-        reduce_into(b, how, _plane_of(out, buffer.extents[0], plane, count), source, dim == -1, clear)
-
-
-def _plane_of(out: Region, planes: Int, plane: Int, count: Int) -> Region:
-    if len(out.extents) == 1:
-        return out.with_axis(0, simplify(out.starts[0] + plane * count), count)
-    axis = long_axes(out)[0]
-    if not same(out.extents[axis], planes):
-        raise ArgumentError(Kind.SHAPE, f"{show(out)} needs a row for each of the {show(planes)} planes")
-    return out.with_axis(axis, simplify(out.starts[axis] + plane), 1)
+from .checks import ArgumentError, differ, require_choice, require_dtype
+from .dtypes import ALL_FLOATS, FLOATS, NUMBERS
+from .effects import writes_only
+from .record import Anything, Count, Extreme, In, MaybeInOut, Op, Out, Rows, op, op_of
+from .shapes import matrix_shape
 
 
 def _axis(buffer: Region, dim: object) -> int:
@@ -100,7 +77,7 @@ def _prepare_with_positional(call: Call) -> Call:
 
 
 def _prepare_by_name(call: Call) -> Call:
-    require_choice("reduction", call["reduce_type"], _BY_NAME)
+    require_choice("reduction", call["reduce_type"], REDUCTIONS_BY_NAME)
     return _prepare(call)
 
 
@@ -122,36 +99,100 @@ _OPTIONS = """
 `real_shape=[rows, columns]` reduces only that corner."""
 
 
-def _define(name: str, text: str) -> None:
-    def lower(
-        b: Emitter,
-        buffer: In,
-        out: Out,
-        dim: int = -1,
-        *args: Anything,
-        clear: bool = True,
-        real_shape: Anything = None,
-    ) -> None:
-        _lower(b, _BY_NAME[name], buffer, out, dim, clear)
-
-    lower.__doc__ = text + _OPTIONS
-    op(name, prepare=_prepare_with_positional, **_RECORD)(lower)
+def _operands(
+    buffer: In, out: Out, dim: int = -1, *args: Anything, clear: bool = True, real_shape: Anything = None
+) -> None: ...
 
 
-_define("reduce_sum", "The sum along an axis. It adds up in float32.")
-_define("reduce_max", "The greatest element along an axis.")
-_define("reduce_min", "The least element along an axis.")
+def _reduction(name: str, summary: str, chooses: Extreme | None = None) -> Op:
+    fields = {**_RECORD, "chooses": chooses, "summary": summary + _OPTIONS}
+    return op(name, prepare=_prepare_with_positional, **fields)(_operands)
+
+
+reduce_sum = _reduction("reduce_sum", "The sum along an axis. It adds up in float32.")
+reduce_max = _reduction("reduce_max", "The greatest element along an axis.", Extreme.GREATEST)
+reduce_min = _reduction("reduce_min", "The least element along an axis.", Extreme.LEAST)
+REDUCTIONS_BY_NAME = {record.name: record for record in (reduce_sum, reduce_max, reduce_min)}
+
+
+def resolved_op(call: Call) -> Op:
+    """The op of a call. For `T.reduce`, it is the reduction that the call names."""
+    return REDUCTIONS_BY_NAME[call["reduce_type"]] if call.op is reduce else op_of(call)
 
 
 @op("reduce", prepare=_prepare_by_name, **_RECORD)
 def reduce(
-    b: Emitter,
-    buffer: In,
-    out: Out,
-    reduce_type: str,
-    dim: int,
-    real_shape: Anything = None,
-    clear: bool = True,
+    buffer: In, out: Out, reduce_type: str, dim: int, real_shape: Anything = None, clear: bool = True
 ) -> None:
     """The reduction that `reduce_type` names: "reduce_sum", "reduce_max" or "reduce_min"."""
-    _lower(b, _BY_NAME[reduce_type], buffer, out, dim, clear)
+
+
+REDUCTIONS = (reduce, *REDUCTIONS_BY_NAME.values())
+
+
+@op("tile.reduce_sum_experiment", dtypes=FLOATS, effects=writes_only("dst", lambda call: 1))
+def reduce_sum_experiment(dst: Out, src: In, count: Count) -> None:
+    """The sum of the first `count` elements, in the first of `dst`."""
+
+
+@op("tile.reduce_sum_mask_experiment", dtypes=FLOATS, effects=writes_only("dst", lambda call: 1))
+def reduce_sum_mask_experiment(dst: Out, src: In, mask: Count, repeatTime: Count, srcRepStride: int) -> None:
+    """The sum of the first `mask` elements of every repeat, in the first element of `dst`."""
+
+
+@op("tile.sum_experiment", dtypes=FLOATS, effects=writes_only("dst", lambda call: 0))
+def sum_experiment(dst: Out, src: In, sumParams: Anything) -> None:
+    """The sum of each row. `sumParams` is `[rows, pitch, columns]`, in elements."""
+
+
+def _choose_axis(call: Call) -> Call:
+    """Afterwards `axis` is 0 to repeat a row, 1 to repeat a column, and None for a plain copy."""
+    dst, src, axis = call["dst"], call["src"], call["axis"]
+    require_dtype(src, dst.dtype)
+    if axis not in (None, 0, 1):
+        raise ArgumentError(Kind.ARGUMENT, f"the axis of a broadcast is 0 or 1, not {show(axis)}")
+    target, source = matrix_shape(dst), matrix_shape(src)
+    is_vector = len(src.extents) == 1 or (source.rows == 1 and axis == 1)
+    fits = {
+        0: source.rows == 1 and (source.cols == 1 or not differ(source.cols, target.cols)),
+        1: (is_vector or source.cols == 1) and (src.size == 1 or not differ(src.size, target.rows)),
+    }
+    # Where sizes are not known yet, the axis that is sure to fit goes first.
+    order = (1, 0) if same(src.size, target.rows) and not same(src.size, target.cols) else (0, 1)
+    for candidate in order if axis is None else (axis,):
+        if fits[candidate]:
+            return call.with_args(axis=candidate)
+    if not differ(source.rows, target.rows) and not differ(source.cols, target.cols):
+        return call.with_args(axis=None)
+    cause = f"cannot broadcast {src.name} of shape {show(src.extents)} to shape {show(dst.extents)}"
+    raise ArgumentError(Kind.SHAPE, cause + ("" if axis is None else f" along axis {axis}"))
+
+
+def _broadcast_rows(call: Call) -> tuple[str, ...]:
+    return ("dst",) if call["axis"] == 0 or call["src"].size == 1 else ("dst", "src")
+
+
+@op("tile.broadcast", prepare=_choose_axis, rows=_broadcast_rows)
+def broadcast(dst: Out, src: In, axis: int | None = None) -> None:
+    """Repeat a row down `dst` (axis 0), or a column across it (axis 1).
+
+    Without `axis` the shapes decide, and a vector that fits either way is a row.
+    """
+
+
+def _row_operands(dst: Out, src0: In, src1: In, tmp: MaybeInOut = None) -> None: ...
+
+
+def _by_row(name: str, symbol: str, dtypes: tuple[DType, ...]) -> Op:
+    summary = (
+        f"`dst[i, j] = src0[i, j] {symbol} src1[i]`. `src1` may be broadcast already, as by `brcb`."
+        " `tmp` is never needed."
+    )
+    return op(f"tile.{name}", dtypes=dtypes, rows=Rows.INDEPENDENT, summary=summary)(_row_operands)
+
+
+row_mul = _by_row("row_expand_mul", "*", NUMBERS)
+row_mul_experiment = _by_row("row_expand_mul_experiment", "*", NUMBERS)
+row_sub = _by_row("row_expand_sub_experiment", "-", NUMBERS)
+row_div = _by_row("row_expand_div_experiment", "/", FLOATS)
+BY_ROW = (row_mul, row_mul_experiment, row_sub, row_div)

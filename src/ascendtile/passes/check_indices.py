@@ -17,8 +17,8 @@ from ascendtile.analysis.facts import Facts
 from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import Kind, allowed_at
 from ascendtile.hardware import Memory
-from ascendtile.ops.copies.geometry import row_axis
-from ascendtile.ops.emitter import reads_memory
+from ascendtile.ops import op_of
+from ascendtile.ops.shapes import row_axis
 
 from .context import Context
 from .guarded import GuardedRewriter
@@ -120,7 +120,7 @@ class _Checker(GuardedRewriter):
         return tuple(settled), _all(guards)
 
     def _call(self, call: ir.Call) -> ir.Call:
-        is_transfer = call.op.name in ("copy", "tile.atomic_add")
+        is_transfer = op_of(call).is_transfer
         changed = {}
         for name, region in zip(call.op.param_names, call.args, strict=True):
             if isinstance(region, ir.Broadcast):
@@ -186,7 +186,7 @@ class _Checker(GuardedRewriter):
         return reduce(ir.either, (ir.simplify(extent <= 0) for extent in region.extents), False)
 
     def _settled(self, index: ir.Int) -> Any:
-        if not reads_memory(index) and not isinstance(index, ir.Select):
+        if not ir.reads_memory(index) and not isinstance(index, ir.Select):
             return index
         return self.b.let("index", ir.select(self.guard, index, 0))
 

@@ -9,26 +9,26 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Memory
 from ascendtile.hardware.dtypes import BOOL
-from ascendtile.ops.masks import RESERVED_SPACE, uses_reserved_space
+from ascendtile.ops.masks import uses_reserved_space
 
 from .context import Context
 from .liveness import exposed
 
 
 def check_reserved_space(kernel: ir.Kernel, context: Context) -> ir.Kernel:
-    accesses = ir.accesses(kernel.body)
+    accesses, space = ir.accesses(kernel.body), context.arch.select_scratch
     at_risk = {
-        region.buffer.root for region, mode in accesses if mode is not ir.Mode.WRITE and _is_in(region)
+        region.buffer.root for region, mode in accesses if mode is not ir.Mode.WRITE and _is_in(region, space)
     }
     for call, rest in _users(kernel.body, ()) if at_risk else ():
         for buffer in sorted(at_risk & exposed(rest, {}), key=lambda buffer: buffer.serial):
             cause = f"this op overwrites {buffer.name}, whose contents are still needed"
-            note = Note(buffer.span, f"it reaches into the UB from {RESERVED_SPACE.start:,}, which CANN uses")
+            note = Note(buffer.span, f"it reaches into the UB from {space.start:,}, which CANN uses")
             raise Error(Kind.OVERFLOW, cause, call.span, [note], f"give {buffer.name} another address")
     return kernel
 
 
-def _is_in(region: ir.Region) -> bool:
+def _is_in(region: ir.Region, space: range) -> bool:
     """Whether a region of a pinned buffer may reach into the reserved space."""
     buffer, address = region.buffer, region.buffer.root.address
     if address is None or region.memory is not Memory.UB:
@@ -36,7 +36,7 @@ def _is_in(region: ir.Region) -> bool:
     ends = tuple(start + extent - 1 for start, extent in zip(region.starts, region.extents, strict=True))
     first = max(ir.bounds(buffer.offset(region.starts))[0], 0) * buffer.dtype.bytes
     end = min((ir.bounds(buffer.offset(ends))[1] + 1) * buffer.dtype.bytes, buffer.root.bytes)
-    return bool(address + first < RESERVED_SPACE.stop and address + end > RESERVED_SPACE.start)
+    return bool(address + first < space.stop and address + end > space.start)
 
 
 def _users(block: ir.Block, after: ir.Block) -> Iterator[tuple[ir.Call, ir.Block]]:

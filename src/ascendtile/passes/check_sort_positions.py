@@ -2,7 +2,10 @@
 
 from ascendtile import ir
 from ascendtile.diagnostics import Kind
+from ascendtile.ops import is_call
 from ascendtile.ops.dtypes import WHOLE_UP_TO
+from ascendtile.ops.permutations import gather_mask
+from ascendtile.ops.sorting import sort, topk
 
 from .context import Context
 
@@ -11,7 +14,7 @@ _KEEP_SCORES = ("P0101", "P0001", "P0100")
 
 def check_sort_positions(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     def checked(stmt: ir.Stmt) -> "ir.Stmt | ir.Block":
-        if not (isinstance(stmt, ir.Call) and stmt.op.name in ("tile.sort", "tile.topk")):
+        if not is_call(stmt, sort, topk):
             return stmt
         dst, count = stmt["dst"], stmt["actual_num"]
         most = WHOLE_UP_TO.get(dst.dtype)
@@ -44,13 +47,9 @@ def _starts_a_pair(region: ir.Region) -> bool:
 
 
 def _keeps_scores(stmt: ir.Stmt) -> bool:
-    return (
-        isinstance(stmt, ir.Call)
-        and stmt.op.name == "tile.gather_mask"
-        and stmt["src1Pattern"] in _KEEP_SCORES
-    )
+    return is_call(stmt, gather_mask) and stmt["src1Pattern"] in _KEEP_SCORES
 
 
 def _sorts_into(stmt: ir.Stmt, region: ir.Region) -> bool:
     """Writing a part of a tile counts as updating it."""
-    return isinstance(stmt, ir.Call) and stmt.op.name in ("tile.sort", "tile.topk") and stmt["dst"] is region
+    return is_call(stmt, sort, topk) and stmt["dst"] is region

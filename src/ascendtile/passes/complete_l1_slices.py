@@ -14,8 +14,7 @@ from dataclasses import replace
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Memory, Pipe
-from ascendtile.ops import OPS
-from ascendtile.ops.lowering.fractals import fractal_cols
+from ascendtile.ops import copies, is_call
 
 from .add_workspaces.hulls import may_meet
 from .context import Context
@@ -61,7 +60,7 @@ def complete_l1_slices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 
 def _is_load(stmt: ir.Stmt) -> bool:
-    return isinstance(stmt, ir.Call) and stmt.op.name == "copy" and stmt["dst"].memory is Memory.L1
+    return is_call(stmt, copies.copy) and stmt["dst"].memory is Memory.L1
 
 
 def _matrix(region: ir.Region) -> ir.Region:
@@ -144,14 +143,14 @@ def _varies(region: ir.Region) -> bool:
 
 
 def _clear(b: ir.Builder, region: ir.Region, context: Context) -> None:
-    b.add(OPS["clear_l1"](region))
+    b.add(copies.clear_l1(region))
     if not context.options.auto_sync:
         b.add(ir.Barrier(Pipe.MTE2))
 
 
 def _check_last_block(b: ir.Builder, dst: ir.Region, written: list[ir.Region], read: list[ir.Region]) -> None:
     """The chip writes L1 in whole blocks, so it cannot keep what follows a row in the row's last block."""
-    width, end = fractal_cols(dst.buffer), ir.simplify(dst.starts[-1] + dst.extents[-1])
+    width, end = dst.buffer.fractal_cols, ir.simplify(dst.starts[-1] + dst.extents[-1])
     if ir.is_multiple(end, width):
         return
     rest = dst.with_axis(-1, end, 1)

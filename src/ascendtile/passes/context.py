@@ -1,11 +1,36 @@
-"""What the passes of one compilation share."""
+"""The state that the passes of one compilation share."""
 
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
+from ascendtile import ir
 from ascendtile.diagnostics import Span
-from ascendtile.hardware import Arch
+from ascendtile.hardware import Arch, Core, Pipe
+from ascendtile.ops import Op
 
+from .emitter import Emitter
 from .options import Options, PassConfigKey
+
+Pass = Callable[[ir.Kernel, "Context"], ir.Kernel]
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """The compiler's back end for one architecture."""
+
+    passes: Mapping[ir.Level, tuple[Pass, ...]]
+    """The passes in their order, under the level of the IR that they leave."""
+    verified_after: tuple[Pass, ...]
+    """The passes whose results are always verified. With `ASCENDTILE_VERIFY=1`, every result is."""
+    costly: tuple[PassConfigKey, ...]
+    """The optimisations that may need more memory or flags, in the order in which they are given up."""
+    instructions: Mapping[Pipe, Collection[str]]
+    lowerings: Mapping[Op, Callable[..., None]]
+    scalar_maths: Callable[[Emitter, Core, ir.Unary | ir.Binary, ir.Cond], Any]
+    """Computes a function that the scalar unit lacks. Its operands may be read only under the condition."""
+    flush_line: Callable[[Emitter, ir.Buffer, ir.Int], None]
+    """Writes back and invalidates the line of the data cache that holds an element of a tensor."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +45,10 @@ class Remark:
 @dataclass(slots=True)
 class Context:
     options: Options
+    target: Target
     remarks: list[Remark] = field(default_factory=list)
+    applied: set[PassConfigKey] = field(default_factory=set)
+    """The costly optimisations that have changed the kernel."""
 
     @property
     def arch(self) -> Arch:

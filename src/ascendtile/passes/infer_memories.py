@@ -4,22 +4,18 @@ from dataclasses import replace
 
 from ascendtile import ir
 from ascendtile.hardware import Memory
+from ascendtile.ops import copies, op_of
 
 from .context import Context
-
-_ROLES = {
-    "mma": {"A": Memory.L0A, "B": Memory.L0B, "C": Memory.L0C},
-    "gemm_v0": {"A": Memory.L1, "B": Memory.L1, "C": Memory.L0C},
-}
 
 
 def infer_memories(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     calls = list(ir.find(kernel.body, ir.Call))
     chosen: dict[ir.Buffer, Memory] = {}
     for call in calls:
-        for name, memory in _ROLES.get(call.op.name, {}).items():
+        for name, memory in op_of(call).operand_memories.items():
             chosen.setdefault(call[name].buffer.root, memory)
-    for call in (call for call in calls if call.op.name == "copy"):
+    for call in (call for call in calls if call.op is copies.copy):
         target = call["dst"].buffer.root
         if (chosen.get(target) if target.inferred else target.memory) in (Memory.L0A, Memory.L0B):
             chosen.setdefault(call["src"].buffer.root, Memory.L1)

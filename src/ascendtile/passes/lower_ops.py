@@ -1,37 +1,35 @@
-"""Tile IR to instruction IR: each op by its record, and each element by its flat offset."""
+"""Tile IR to instruction IR: each op by the target's lowering, and each element by its flat offset."""
 
+from collections import defaultdict
 from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.analysis.uniformity import VECTOR_MATHS, is_vector_maths
+from ascendtile.analysis.uniformity import is_vector_maths
 from ascendtile.diagnostics import Error, Kind, located
-from ascendtile.hardware import Core, Pipe
-from ascendtile.hardware.dtypes import F32
-from ascendtile.ops import Emitter, op_of
-from ascendtile.ops.emitter import reads_memory
-from ascendtile.ops.powers import scalar_power
+from ascendtile.hardware import Core, Memory, Pipe
+from ascendtile.ops import op_of
 
 from .context import Context
-from .data_cache import shared_tensors
+from .emitter import Emitter
 from .guarded import GuardedRewriter
 
 
 def lower_ops(kernel: ir.Kernel, context: Context) -> ir.Kernel:
-    scopes, uncached = [], shared_tensors(kernel)
+    scopes, flushed = [], _flushed_tensors(kernel)
     for scope in kernel.body:
         assert isinstance(scope, ir.Scope)
-        emitter = Emitter(context.options.chip, context.options.auto_sync)
-        scopes.append(replace(scope, body=_Lowerer(emitter, scope.core, uncached).block(scope.body)))
+        scopes.append(replace(scope, body=_Lowerer(context, scope.core, flushed).block(scope.body)))
     return kernel.with_body(tuple(scopes))
 
 
 class _Lowerer(GuardedRewriter):
-    """As a rewriter, it lowers expressions, and writes what must be done before them."""
+    """As a rewriter, it lowers expressions, and writes the statements that must come before them."""
 
-    def __init__(self, b: Emitter, core: Core, uncached: set[ir.Buffer]) -> None:
+    def __init__(self, context: Context, core: Core, flushed: set[ir.Buffer]) -> None:
         super().__init__()
-        self.b, self.core, self.uncached = b, core, uncached
+        self.target, self.core, self.flushed = context.target, core, flushed
+        self.b = Emitter(context.options.chip, context.options.auto_sync, context.target.instructions)
 
     def block(self, block: ir.Block) -> ir.Block:
         with self.b.collect() as body:
@@ -68,14 +66,16 @@ class _Lowerer(GuardedRewriter):
 
     def _call(self, call: ir.Call) -> None:
         op, b = op_of(call), self.b
-        if not b.auto_sync and any(isinstance(arg, ir.Expr) and reads_memory(arg) for arg in call.args):
-            # Scripts count on this before an element that is used as an operand.
+        if op not in self.target.lowerings:
+            raise Error(Kind.UNSUPPORTED, f"{b.chip.arch.name} has no T.{op.name}")
+        if not b.auto_sync and any(isinstance(arg, ir.Expr) and ir.reads_memory(arg) for arg in call.args):
+            # Upstream puts a barrier before an element that is used as an operand, and scripts rely on it.
             b.add(ir.Barrier(None))
         args = dict(zip(op.param_names, b.read_now(self(call.args)), strict=True))
         bound = op.signature.bind_partial()
         bound.arguments.update(args)
         with b.collect() as body:
-            op.lower(b, *bound.args, **bound.kwargs)
+            self.target.lowerings[op](b, *bound.args, **bound.kwargs)
         pipe = op.pipe_of(call, b.chip.arch)
         if b.auto_sync or _is_one_step(tuple(body), pipe):
             b.add(*body)
@@ -83,11 +83,9 @@ class _Lowerer(GuardedRewriter):
             b.add(ir.Bundle(pipe, tuple(body)))
 
     def _flush(self, buffer: ir.Buffer, offset: ir.Int) -> None:
-        if buffer in self.uncached:
-            line = "AscendC::CacheLine::SINGLE_CACHE_LINE, AscendC::DcciDst::CACHELINE_OUT"
-            name = f"DataCacheCleanAndInvalid<{buffer.dtype.cpp}, {line}>"
+        if buffer in self.flushed:
             with self.b.when(self.guard):
-                self.b.instr(Pipe.S, name, ir.Ref(buffer, offset, 1, ir.Mode.READ))
+                self.target.flush_line(self.b, buffer, offset)
 
     def leave(self, node: ir.Node) -> Any:
         if isinstance(node, ir.Load):
@@ -95,23 +93,8 @@ class _Lowerer(GuardedRewriter):
             self._flush(node.buffer, offset)
             return ir.Load(node.buffer, (offset,), node.dtype)
         if isinstance(node, ir.Unary | ir.Binary) and is_vector_maths(node):
-            return ir.cast(self._on_vector_unit(node), node.dtype)
+            return ir.cast(self.target.scalar_maths(self.b, self.core, node, self.guard), node.dtype)
         return node
-
-    def _on_vector_unit(self, node: ir.Unary | ir.Binary) -> Any:
-        """The scalar unit has no such functions."""
-        if self.core is Core.CUBE:
-            remedy = "compute it on the host, or from a value in UB"
-            raise Error(Kind.UNSUPPORTED, f"the cube core cannot compute {node.op}", remedy=remedy)
-        b = self.b
-        if isinstance(node, ir.Binary):
-            return scalar_power(b, *(ir.select(self.guard, it, 1) for it in (node.left, node.right)))
-        cell = b.scratch(8, F32, name="cell")
-        with b.bundle(Pipe.S):
-            b.store(cell, (0,), ir.select(self.guard, ir.cast(node.operand, F32), 1.0))
-            refs = ir.Ref(cell, 0, 1, ir.Mode.WRITE), ir.Ref(cell, 0, 1, ir.Mode.READ)
-            b.instr(Pipe.V, VECTOR_MATHS[node.op], *refs, 1)
-        return b.let(node.op, ir.Load(cell, (0,), F32))
 
 
 def _is_one_step(body: ir.Block, pipe: Pipe | None) -> bool:
@@ -121,3 +104,24 @@ def _is_one_step(body: ir.Block, pipe: Pipe | None) -> bool:
     return (
         not has_more and len(steps) <= 1 and all(getattr(s, "pipe", None) is (pipe or Pipe.S) for s in steps)
     )
+
+
+def _flushed_tensors(kernel: ir.Kernel) -> set[ir.Buffer]:
+    """The tensors that the kernel writes, and that a copy or another core may use after a scalar access.
+
+    Each core has its own data cache, which no copy and no other core sees until a line is written back.
+    """
+    users: dict[ir.Buffer, set[ir.Stmt | None]] = defaultdict(set)
+    written: set[ir.Buffer] = set()
+    for scope in kernel.body:
+        for stmt in ir.statements(scope):
+            tiles = [region for region, _ in stmt.regions()] if isinstance(stmt, ir.Call) else []
+            for region, mode in ir.own_accesses(stmt):
+                if region.memory is Memory.GM:
+                    users[region.buffer].add(None if region in tiles else scope)
+                    if mode is not ir.Mode.READ:
+                        written.add(region.buffer)
+    # Cores of one kind can wait for each other by flags, or by polling.
+    if any(isinstance(stmt, ir.SyncAll | ir.SetCross | ir.Forever) for stmt in ir.statements(kernel.body)):
+        return written
+    return {buffer for buffer in written if len(users[buffer]) > 1}

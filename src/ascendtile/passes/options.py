@@ -119,16 +119,16 @@ def resolve_options(
     goes_by_name = switches.get(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC) and ir.Scope in kinds
     named = filter(is_named_workspace, kernel.params) if goes_by_name else ()
     return Options(
-        chip,
-        auto_sync,
-        not auto_sync and switch(PassConfigKey.TL_ASCEND_AUTO_SYNC, True),
-        switch(PassConfigKey.TL_ASCEND_MEMORY_PLANNING, auto_sync),
-        combine,
-        cross_sync and not (upstream_defaults and not combine),
-        not cross_sync and switch(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC, True),
-        not switches.get(PassConfigKey.TL_DISABLE_SAFE_MEMORY_ACCESS),
-        frozenset(key for key in _OPTIMISATIONS if auto_sync and switches.get(key, optimise)),
-        frozenset({*outputs, *workspaces, *named}),
-        frozenset(workspaces) - frozenset(outputs),
-        upstream_defaults,
+        chip=chip,
+        auto_sync=auto_sync,
+        synced_by_hand=not auto_sync and switch(PassConfigKey.TL_ASCEND_AUTO_SYNC, True),
+        reuse_memory=switch(PassConfigKey.TL_ASCEND_MEMORY_PLANNING, auto_sync),
+        combine=combine,
+        cross_sync=cross_sync and not (upstream_defaults and not combine),
+        cross_synced_by_hand=not cross_sync and switch(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC, True),
+        guard_scalars=not switches.get(PassConfigKey.TL_DISABLE_SAFE_MEMORY_ACCESS),
+        optimisations=frozenset(key for key in _OPTIMISATIONS if auto_sync and switches.get(key, optimise)),
+        workspaces=frozenset({*outputs, *workspaces, *named}),
+        discarded=frozenset(workspaces) - frozenset(outputs),
+        upstream_defaults=upstream_defaults,
     )

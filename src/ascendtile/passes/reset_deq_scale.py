@@ -7,8 +7,7 @@ tile.cast(halves, integers, "CAST_NONE", n) ->  tile.cast(halves, integers, "CAS
 from dataclasses import replace
 
 from ascendtile import ir
-from ascendtile.ops import OPS
-from ascendtile.ops.casts import is_scaled
+from ascendtile.ops.elementwise import is_scaled, set_deq_scale
 
 from .context import Context
 
@@ -17,4 +16,4 @@ def reset_deq_scale(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     first = next(filter(is_scaled, ir.find(kernel.body, ir.Call)), None)
     if first is None:
         return kernel
-    return kernel.with_body((replace(OPS["set_deq_scale"](1.0), span=first.span), *kernel.body))
+    return kernel.with_body((replace(set_deq_scale(1.0), span=first.span), *kernel.body))

@@ -3,8 +3,8 @@
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware.dtypes import I32
-from ascendtile.ops.lowering.vector import lanes_of
-from ascendtile.ops.masks import ONE_MASK, WITH_TILE
+from ascendtile.ops import is_call, masks
+from ascendtile.ops.dtypes import lanes_of
 
 from .context import Context
 
@@ -14,7 +14,7 @@ def settle_comparisons(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     if not context.options.upstream_defaults:
         return _with_whole_masks(kernel)
     for call in ir.find(kernel.body, ir.Call):
-        if call.op.name == "tile.compare" and call["src0"].dtype is I32 and call["mode"] != "EQ":
+        if call.op is masks.compare and call["src0"].dtype is I32 and call["mode"] != "EQ":
             cause = f'upstream\'s build would test int32 for "EQ" here, not for "{call["mode"]}"'
             raise Error(Kind.ILLEGAL, cause, call.span, remedy="convert the operands to float32 first")
     return kernel
@@ -25,13 +25,15 @@ def _with_whole_masks(kernel: ir.Kernel) -> ir.Kernel:
     writers: dict[ir.Buffer, ir.Stmt] = {}
     mended = set()
     for stmt in ir.statements(kernel.body):
-        if isinstance(stmt, ir.Call) and stmt.op.name == "tile.select" and _drops_bits(stmt, writers):
+        if is_call(stmt, masks.select) and _drops_bits(stmt, writers):
             mended.add(stmt)
         written = (region for region, mode in ir.own_accesses(stmt) if mode is not ir.Mode.READ)
         writers.update((region.buffer.root, stmt) for region in written)
 
     def mend(stmt: ir.Stmt) -> ir.Stmt:
-        return stmt.with_args(selMode=WITH_TILE) if isinstance(stmt, ir.Call) and stmt in mended else stmt
+        return (
+            stmt.with_args(selMode=masks.WITH_TILE) if isinstance(stmt, ir.Call) and stmt in mended else stmt
+        )
 
     return kernel.with_body(ir.map_statements(kernel.body, mend)) if mended else kernel
 
@@ -40,9 +42,7 @@ def _drops_bits(select: ir.Call, writers: dict[ir.Buffer, ir.Stmt]) -> bool:
     """Whether a selection would use one repeat's bits again, though its mask has a bit for each element."""
     dst, mask = select["dst"], select["selMask"]
     writer = writers.get(mask.buffer.root)
-    if not (
-        select["selMode"] == ONE_MASK and isinstance(writer, ir.Call) and writer.op.name == "tile.compare"
-    ):
+    if not (select["selMode"] == masks.ONE_MASK and is_call(writer, masks.compare)):
         return False
     has_bits = ir.proves(writer["src0"].size >= dst.size) and not ir.proves(
         mask.size * mask.dtype.bits < dst.size

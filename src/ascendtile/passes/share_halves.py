@@ -6,7 +6,6 @@ copy(product, part)   ->   copy(product[vid * 16 :+ 16, :], part)
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Memory
-from ascendtile.ops.lowering.views import long_axes
 
 from .add_workspaces.crossings import crosses, expanded
 from .context import Context
@@ -33,7 +32,7 @@ def _halved_axis(tile: ir.Region, part: ir.Region) -> int | None:
     """The rows, or else the columns, if `part` has just half of the tile's."""
     if not ir.same(tile.size, 2 * part.size):
         return None
-    axes = long_axes(tile)
+    axes = tile.long_axes
     return axes[-1] if len(axes) == 1 or ir.same(tile.extents[-1], 2 * part.extents[-1]) else axes[0]
 
 

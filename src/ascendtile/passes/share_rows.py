@@ -13,13 +13,11 @@ from ascendtile import ir
 from ascendtile.analysis.regions import Trips, tensor_access
 from ascendtile.hardware import Arch, Core, Memory, Pipe
 from ascendtile.ops import op_of
-from ascendtile.ops.copies import path_of
+from ascendtile.ops.copies import copy, path_of
 
 from .context import Context
 from .liveness import private_buffers
 from .vector_pair import order_vector_cores
-
-_TRANSFERS = ("copy", "tile.atomic_add")
 
 
 def share_rows(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -106,11 +104,11 @@ class _Sharer(ir.Rewriter):
 
     def _call(self, call: ir.Call) -> Any:
         op = op_of(call)
-        names = ("src", "dst") if op.name in _TRANSFERS else op.row_operands(call)
+        names = ("src", "dst") if op.is_transfer else op.row_operands(call)
         rows = {name: region for name in names if (region := _row_region(call[name])) is not None}
         banded = [region for region in rows.values() if region.buffer in self.halves and _is_banded(region)]
         if not banded or self.split:
-            is_store = op.name in _TRANSFERS and path_of(call) == (Memory.UB, Memory.GM)
+            is_store = op.is_transfer and path_of(call) == (Memory.UB, Memory.GM)
             return self._once(self.rebuild(call)) if is_store else self.rebuild(call)
         modes = op.modes(call)
         shares = {name: self._share(region, banded[0], modes[name]) for name, region in rows.items()}
@@ -178,7 +176,7 @@ def _stores_apart(loop: ir.For) -> bool:
 def _ties_trips(stmt: ir.Stmt, declared: set[ir.Var], arch: Arch) -> bool:
     """Whether a statement needs every trip of its loop to run on each core."""
     if isinstance(stmt, ir.Call):
-        if stmt.op.name == "copy" and path_of(stmt) in arch.copies_through_gm:
+        if stmt.op is copy and path_of(stmt) in arch.copies_through_gm:
             return stmt["src"].memory is not Memory.UB
         return any(arch.owner(region.memory) is Core.CUBE for region, _ in stmt.regions())
     if isinstance(stmt, ir.Assign):

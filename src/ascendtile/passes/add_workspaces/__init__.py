@@ -17,7 +17,7 @@ from ascendtile import ir
 from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Arch, Core, Memory
-from ascendtile.ops import OPS
+from ascendtile.ops import copies
 
 from ..context import Context
 from .coverage import is_filled
@@ -56,11 +56,11 @@ def add_workspaces(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 def _without_unread_copies(kernel: ir.Kernel, arch: Arch) -> ir.Kernel:
     """They have no use to arrive before, and at their own place a core might wait in vain."""
-    copies = [call for call in ir.find(kernel.body, ir.Call) if crosses(call, arch)]
-    if not copies:
+    crossing = [call for call in ir.find(kernel.body, ir.Call) if crosses(call, arch)]
+    if not crossing:
         return kernel
     read = {region.buffer.root for region, mode in ir.accesses(kernel.body) if mode is not ir.Mode.WRITE}
-    unread = {c for c in copies if (root := c["dst"].buffer.root) not in read and root.address is None}
+    unread = {c for c in crossing if (root := c["dst"].buffer.root) not in read and root.address is None}
     if not unread:
         return kernel
     return kernel.with_body(ir.map_statements(kernel.body, lambda stmt: () if stmt in unread else stmt))
@@ -81,7 +81,7 @@ class _Router:
         drain = copy.with_args(src=sent, dst=self._part(workspace, sent))
         self.edits.before[crossing.place].append(self._on(Core.CUBE, drain, not follows))
         self.edits.replaced[copy] = ()
-        load = OPS["copy"](self._part(workspace, crossing.operand("src")), crossing.operand("dst"))
+        load = copies.copy(self._part(workspace, crossing.operand("src")), crossing.operand("dst"))
         self._arrive(crossing, self._on(Core.VECTOR, replace(load, span=copy.span)), copy)
         return workspace
 
@@ -139,7 +139,7 @@ class _Router:
 
     def _load(self, workspace: ir.Buffer, region: ir.Region, copy: ir.Call) -> ir.Stmt:
         return self._on(
-            Core.CUBE, replace(OPS["copy"](self._part(workspace, region), region), span=copy.span)
+            Core.CUBE, replace(copies.copy(self._part(workspace, region), region), span=copy.span)
         )
 
     def _arrive(self, crossing: Crossing, load: ir.Stmt, otherwise_after: ir.Stmt) -> None:

@@ -9,7 +9,7 @@ from ascendtile import ir
 from ascendtile.analysis.uniformity import Taint
 from ascendtile.analysis.value_numbering import ValueNumbering
 from ascendtile.hardware import Arch, Memory
-from ascendtile.ops.copies import path_of
+from ascendtile.ops import copies, is_call
 
 from .hulls import hull
 
@@ -54,7 +54,7 @@ def paths_in(block: ir.Block, outer: Path = ()) -> Iterator[Path]:
 
 
 def crosses(stmt: ir.Stmt, arch: Arch) -> bool:
-    return isinstance(stmt, ir.Call) and stmt.op.name == "copy" and path_of(stmt) in arch.copies_through_gm
+    return is_call(stmt, copies.copy) and copies.path_of(stmt) in arch.copies_through_gm
 
 
 def expanded(region: ir.Region) -> ir.Region:

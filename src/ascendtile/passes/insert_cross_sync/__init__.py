@@ -14,8 +14,8 @@ from ascendtile.analysis.value_numbering import ValueNumbering
 from ascendtile.hardware import Core, Memory
 
 from ..context import Context
-from ..cores import program_of
 from ..options import is_named_workspace
+from ..split_cores import program_of
 from .edges import Edges
 from .ordering import TensorOrder
 from .sites import Merger, sites_of

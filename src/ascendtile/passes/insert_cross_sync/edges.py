@@ -6,7 +6,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Arch, Core, Pipe
 
-from ..cores import other_core
+from ..assign_cores import other_core
 
 
 def free_ids(kernel: ir.Kernel, arch: Arch) -> list[int]:

@@ -8,7 +8,7 @@ from ascendtile import ir
 from ascendtile.analysis.regions import Access, Trips
 from ascendtile.hardware import Core, Pipe
 
-from ..cores import other_core
+from ..assign_cores import other_core
 from .edges import Edges
 from .sites import Merger, Site, Step
 

@@ -14,12 +14,12 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.analysis.dead_code import without_dead_code
+from ascendtile.ops.reductions import resolved_op
 
 from ..context import Context
 from ..liveness import exposed
 from .ends import Ends
-from .flows import name_of
-from .masks import WANTS_GREATEST, Masks
+from .masks import Masks
 from .origins import Origins
 from .scalars import ScalarMask, is_choice
 
@@ -36,7 +36,7 @@ def mask_tails(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 def _may_choose(stmt: ir.Stmt) -> bool:
     if isinstance(stmt, ir.Call):
-        return name_of(stmt) in WANTS_GREATEST
+        return resolved_op(stmt).chooses is not None
     return any(map(is_choice, ir.walk(stmt, skip_blocks=True)))
 
 

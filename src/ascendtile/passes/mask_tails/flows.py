@@ -5,12 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ascendtile import ir
-from ascendtile.ops import op_of
-from ascendtile.ops.lowering.views import long_axes
+from ascendtile.ops import copies, elementwise, is_call, masks, matmul, op_of, permutations, reductions
 
 from .elements import Bindings, counters_in
-
-REDUCTIONS = ("reduce", "reduce_sum", "reduce_max", "reduce_min")
 
 
 class Operand(NamedTuple):
@@ -72,32 +69,34 @@ class Flows:
         return tuple(Operand(element, axes(element)) for element in elements)
 
     def _operands(self, call: ir.Call, dst: ir.Region) -> tuple[Operand, ...] | None:
-        name, axes = call.op.name, long_axes(dst)
+        op, axes = op_of(call), dst.long_axes
         updates = any(region is dst and mode is ir.Mode.UPDATE for region, mode in call.regions())
         own = (_paired(dst, axes),) if updates else ()
-        if name == "copy":
+        if op is copies.copy:
             follows = call["pad_value"] is None and not ir.proves(call["src"].size > dst.size)
             return (_paired(call["src"], axes[::-1] if call["transpose"] else axes),) if follows else None
-        if name in REDUCTIONS:
+        if op in reductions.REDUCTIONS:
             return *own, _paired(call["buffer"].with_axis(reduced_axis(call), 0, 1), axes)
-        if name in ("gemm_v0", "mma"):
+        if op in (matmul.gemm_v0, matmul.mma):
             return *own, *_factors(call, len(dst.starts))
-        if name == "tile.transpose":
+        if op is permutations.transpose:
             return (_paired(call["src"], axes[::-1]),)
-        if name == "tile.broadcast" and call["axis"] is not None:
-            return (_spread(ir.Broadcast(call["src"], call["axis"] == 1), dst),)
-        if name.startswith("tile.row_expand"):
+        if op is reductions.broadcast and call["axis"] is not None:
+            return (_broadcast(ir.Broadcast(call["src"], call["axis"] == 1), dst),)
+        if op in reductions.BY_ROW:
             return (_paired(call["src0"], axes),)
-        if name == "tile.select":
+        if op is masks.select:
             return self._selected(call, dst)
         return (
-            (*own, *_tiles(call.args[1:], dst)) if name == "tile.broadcast" or _is_elementwise(call) else None
+            (*own, *_tiles(call.args[1:], dst))
+            if op is reductions.broadcast or _is_elementwise(call)
+            else None
         )
 
     def _selected(self, call: ir.Call, dst: ir.Region) -> tuple[Operand, ...] | None:
         """A selection keeps padding if its mask comes from padding too, as in a leaky ReLU."""
         tests = self.writers(call["selMask"].buffer)
-        compares = [test for test in tests if isinstance(test, ir.Call) and test.op.name == "tile.compare"]
+        compares = [test for test in tests if is_call(test, masks.compare)]
         if not compares or compares != tests:
             return None
         operands = _tiles([it[name] for it in (call, *compares) for name in ("src0", "src1")], dst)
@@ -117,19 +116,19 @@ def _overlap(one: ir.Buffer, other: ir.Buffer) -> bool:
 def _is_elementwise(call: ir.Call) -> bool:
     op = op_of(call)
     return bool(op.row_operands(call)) and (
-        op.reference is not None or op.name in ("tile.cast", "tile.spread")
+        op.reference is not None or op in (elementwise.tile_cast, elementwise.materialise)
     )
 
 
 def _tiles(arguments: Iterable[object], dst: ir.Region) -> tuple[Operand, ...]:
     tiles = (tile for tile in arguments if isinstance(tile, ir.Region | ir.Broadcast))
     return tuple(
-        _spread(tile, dst) if isinstance(tile, ir.Broadcast) else _alike(tile, dst) for tile in tiles
+        _broadcast(tile, dst) if isinstance(tile, ir.Broadcast) else _alike(tile, dst) for tile in tiles
     )
 
 
 def _paired(region: ir.Region, axes: list[int]) -> Operand:
-    own = long_axes(region)
+    own = region.long_axes
     if len(own) != len(axes):
         return Operand(region, {}, is_reshaped=True)
     return Operand(region, dict(zip(axes, own, strict=True)))
@@ -138,20 +137,16 @@ def _paired(region: ir.Region, axes: list[int]) -> Operand:
 def _alike(region: ir.Region, dst: ir.Region) -> Operand:
     if region.size == 1 and dst.size != 1:
         return Operand(region, {})
-    operand = _paired(region, long_axes(dst))
+    operand = _paired(region, dst.long_axes)
     is_alike = all(ir.same(dst.extents[a], region.extents[b]) for a, b in operand.axes.items())
     return operand if is_alike else Operand(region, {}, is_reshaped=True)
 
 
-def _spread(spread: ir.Broadcast, dst: ir.Region) -> Operand:
-    if spread.region.size == 1:
-        return Operand(spread.region, {})
-    axes = long_axes(dst)
-    return _paired(spread.region, axes[:-1] if spread.per_row else axes[-1:])
-
-
-def name_of(call: ir.Call) -> str:
-    return str(call["reduce_type"]) if call.op.name == "reduce" else call.op.name
+def _broadcast(vector: ir.Broadcast, dst: ir.Region) -> Operand:
+    if vector.region.size == 1:
+        return Operand(vector.region, {})
+    axes = dst.long_axes
+    return _paired(vector.region, axes[:-1] if vector.per_row else axes[-1:])
 
 
 def reduced_axis(call: ir.Call) -> int:
@@ -162,7 +157,7 @@ def reduced_axis(call: ir.Call) -> int:
 def _factors(call: ir.Call, rank: int) -> Iterator[Operand]:
     """The rows of a product follow those of A, and its columns those of B."""
     for name, axis in (("A", -2), ("B", -1)):
-        is_flipped = call.op.name == "gemm_v0" and call[f"transpose_{name}"]
+        is_flipped = call.op is matmul.gemm_v0 and call[f"transpose_{name}"]
         own = len(call[name].starts) + (-3 - axis if is_flipped else axis)
         is_matrix = min(own, rank + axis) >= 0
         yield Operand(call[name], {rank + axis: own} if is_matrix else {}, is_reshaped=not is_matrix)

@@ -8,21 +8,16 @@ from typing import Any, NamedTuple
 from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import Memory, Pipe
-from ascendtile.ops import OPS
-from ascendtile.ops.lowering.views import long_axes
+from ascendtile.ops import copies, elementwise, fills, is_call, op_of
+from ascendtile.ops.record import Extreme
+from ascendtile.ops.reductions import REDUCTIONS, resolved_op
 
 from .doubts import Doubts
 from .ends import Ends
-from .flows import REDUCTIONS, name_of, reduced_axis
+from .flows import reduced_axis
 from .scalars import never_chosen
 from .softmax import Softmaxes
 
-WANTS_GREATEST = {
-    **dict.fromkeys(("reduce_max", "tile.max", "tile.wholereducemax", "tile.block_reduce_max"), True),
-    **dict.fromkeys(("reduce_min", "tile.min", "tile.wholereducemin", "tile.block_reduce_min"), False),
-    **dict.fromkeys(("tile.sort", "tile.topk", "tile.sort32"), True),
-}
-_KEEP_ZEROS = ("copy", "tile.cast", "tile.abs", "tile.mul", "tile.relu", "tile.transpose", "gemm_v0", "mma")
 _LOST = (
     "the zeros that pad a tail would enter this choice, and their place is lost in a workspace, a scope or a "
     "reshape; mask them first, or give their load a pad_value"
@@ -53,9 +48,9 @@ class Masks:
 
     def add(self, stmt: ir.Stmt, with_scalars_masked: ir.Stmt) -> None:
         self._refuse_if(self.softmaxes.corrects_a_sum(stmt), _CORRECTED)
-        if isinstance(stmt, ir.Call) and stmt.op.name == "tile.exp":
+        if is_call(stmt, elementwise.exp):
             self._add_exp(stmt)
-        elif isinstance(stmt, ir.Call) and name_of(stmt) in WANTS_GREATEST:
+        elif isinstance(stmt, ir.Call) and resolved_op(stmt).chooses:
             self._add_choice(stmt)
         else:
             self.b.add(with_scalars_masked)
@@ -68,7 +63,7 @@ class Masks:
         self.b.require(ir.negation(condition), Kind.SHAPE, message)
 
     def _follow_zeros(self, stmt: ir.Stmt) -> None:
-        keeps = isinstance(stmt, ir.Call) and stmt.op.name in _KEEP_ZEROS
+        keeps = isinstance(stmt, ir.Call) and op_of(stmt).keeps_zeros
         for dst, operands, _ in self.origins.flows[stmt]:
             sources = [it.region.buffer for it in operands or () if it.axes]
             are_zeros = keeps and all(it in self.zeros or it.memory is Memory.GM for it in sources)
@@ -89,12 +84,12 @@ class Masks:
                 self._fill(strip._replace(part=_moved(strip.part, src, dst)), 0)
 
     def _add_choice(self, call: ir.Call) -> None:
-        if call.op.name in ("tile.max", "tile.min"):
+        if call.op in (elementwise.maximum, elementwise.minimum):
             strips = self._uneven_padding(call)
         else:
-            is_reduction = call.op.name in REDUCTIONS
+            is_reduction = call.op in REDUCTIONS
             tile = call["buffer"] if is_reduction else call.args[1]
-            axes = [reduced_axis(call)] if is_reduction else long_axes(tile)
+            axes = [reduced_axis(call)] if is_reduction else tile.long_axes
             for axis in axes:
                 self._refuse_if(self.doubts.along(tile, axis), _LOST)
             strips = self._padding(tile, axes)
@@ -102,7 +97,9 @@ class Masks:
         with self._as_one(strips):
             restorers = [self._saved(strip) for strip in strips if strip.part.buffer not in written]
             for strip in strips:
-                self._fill(strip, never_chosen(strip.part.dtype, WANTS_GREATEST[name_of(call)]))
+                self._fill(
+                    strip, never_chosen(strip.part.dtype, resolved_op(call).chooses is Extreme.GREATEST)
+                )
             self.b.add(call)
             for restore in restorers:
                 restore()
@@ -119,7 +116,7 @@ class Masks:
         pair = call["src0"], call["src1"]
         if not all(isinstance(tile, ir.Region) for tile in pair):
             return []
-        axes = [long_axes(tile) or [len(tile.starts) - 1] for tile in pair]
+        axes = [tile.long_axes or [len(tile.starts) - 1] for tile in pair]
         if [pair[0].extents[axis] for axis in axes[0]] != [pair[1].extents[axis] for axis in axes[1]]:
             return []
         strips = []
@@ -160,18 +157,18 @@ class Masks:
                 if is_whole:
                     self._move(kept_line, part)
                 else:
-                    self._spread(kept_line, strip)
+                    self._broadcast(kept_line, strip)
 
         return restore
 
     def _move(self, src: ir.Region, dst: ir.Region) -> None:
         if src.extents[-1] != 1:
-            self.b.add(OPS["copy"](src, dst))
+            self.b.add(copies.copy(src, dst))
             return
         with self._each_row(src) as row:
             self.b.store(dst.buffer, _at(dst, row), ir.Load(src.buffer, _at(src, row), src.dtype))
 
-    def _spread(self, line: ir.Region, strip: _Strip) -> None:
+    def _broadcast(self, line: ir.Region, strip: _Strip) -> None:
         part, axis = strip.part, strip.axis
         if axis < len(part.starts) - 1:
             with self.b.loop(part.extents[axis]) as at:
@@ -179,7 +176,7 @@ class Masks:
             return
         with self._each_row(part) as row:
             one_row = ir.Region(part.buffer, _at(part, row), (*[1] * axis, part.extents[axis]))
-            self.b.add(OPS["tile.fill"](one_row, ir.Load(line.buffer, _at(line, row), line.dtype)))
+            self.b.add(fills.fill(one_row, ir.Load(line.buffer, _at(line, row), line.dtype)))
 
     @contextmanager
     def _each_row(self, tile: ir.Region) -> Iterator[tuple[ir.Int, ...]]:
@@ -188,7 +185,7 @@ class Masks:
 
     def _fill(self, strip: _Strip, value: float) -> None:
         with self.b.when(strip.has_elements):
-            self.b.add(OPS["tile.fill"](strip.part, value))
+            self.b.add(fills.fill(strip.part, value))
 
     @contextmanager
     def _as_one(self, strips: list[_Strip]) -> Iterator[None]:

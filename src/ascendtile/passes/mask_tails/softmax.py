@@ -4,12 +4,13 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import Memory
-from ascendtile.ops.lowering.views import long_axes
+from ascendtile.ops import copies, elementwise, is_call
+from ascendtile.ops.reductions import reduce_max, reduce_sum, resolved_op
 
-from .flows import name_of, reduced_axis
+from .flows import reduced_axis
 from .origins import Origin, Origins, any_uneven
 
-_KEEP_A_SUM = ("copy", "tile.cast", "tile.add", "tile.mul")
+_KEEP_A_SUM = (copies.copy, elementwise.tile_cast, elementwise.add, elementwise.mul)
 
 
 class Softmaxes:
@@ -28,7 +29,7 @@ class Softmaxes:
         """Those along which `exp` of this tile is a softmax's."""
         found = {
             axis: {it for it in self.origins.of(tile, axis) if (it.tensor, it.axis) in self._peaked}
-            for axis in long_axes(tile)
+            for axis in tile.long_axes
         }
         return {axis: origins for axis, origins in found.items() if origins and tile.buffer in self._shifted}
 
@@ -36,7 +37,7 @@ class Softmaxes:
         """The condition on which the statement takes something from a sum whose padding had no weight."""
         nodes = ir.walk(stmt, skip_blocks=True)
         minuends = [it.left for it in nodes if isinstance(it, ir.Binary) and it.op == "-"]
-        if isinstance(stmt, ir.Call) and stmt.op.name == "tile.sub":
+        if is_call(stmt, elementwise.sub):
             minuends.append(stmt["src0"])
         buffers = (it.buffer for it in minuends if isinstance(it, ir.Load | ir.Region))
         return any_uneven(origin for buffer in buffers for origin in self._sums.get(buffer, ()))
@@ -47,14 +48,14 @@ class Softmaxes:
         is_shifted = bool(self._shifted & (read | ir.variables(stmt)))
         if isinstance(stmt, ir.Let | ir.Assign) and is_shifted:
             self._shifted.add(stmt.var)
-        name = name_of(stmt) if isinstance(stmt, ir.Call) else ""
-        if isinstance(stmt, ir.Call) and name == "reduce_max":
+        op = resolved_op(stmt) if isinstance(stmt, ir.Call) else None
+        if isinstance(stmt, ir.Call) and op is reduce_max:
             origins = self.origins.of(stmt["buffer"], reduced_axis(stmt))
             self._peaked |= {(origin.tensor, origin.axis) for origin in origins}
             is_shifted |= bool(origins)
-        is_exp = isinstance(stmt, ir.Call) and name == "tile.exp"
-        weights = set().union(*self.padded_axes(stmt["src0"]).values()) if is_exp else set()  # type: ignore[index]
-        summed = self._weights if name == "reduce_sum" else self._sums if name in _KEEP_A_SUM else {}
+        padded = self.padded_axes(stmt["src0"]) if is_call(stmt, elementwise.exp) else {}
+        weights = set().union(*padded.values())
+        summed = self._weights if op is reduce_sum else self._sums if op in _KEEP_A_SUM else {}
         sums = set().union(*(summed.get(buffer, ()) for buffer in read))
         for buffer in (buffer for buffer, mode in accesses if mode is not ir.Mode.READ):
             self._weights[buffer], self._sums[buffer] = weights, sums

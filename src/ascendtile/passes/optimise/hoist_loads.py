@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ascendtile import ir
 from ascendtile.hardware import Memory
+from ascendtile.ops import copies, is_call
 
 from ..context import Context
 from ..options import PassConfigKey
@@ -25,6 +26,7 @@ def hoist_loads(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             if ir.is_pure(s) and local.isdisjoint(ir.variables(s)) and _is_sole_source(s, loop)
         ]
         for stmt in fixed:
+            context.applied.add(PassConfigKey.HOIST_LOADS)
             context.remark(
                 "hoist_loads", stmt.span, "this load is the same on every trip, so it is made once"
             )
@@ -39,7 +41,7 @@ def hoist_loads(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 def _is_load(stmt: ir.Stmt, written: set[ir.Buffer]) -> bool:
     """Whether this copies a tensor that never changes to a buffer that is the compiler's to place."""
-    if not (isinstance(stmt, ir.Call) and stmt.op.name == "copy"):
+    if not is_call(stmt, copies.copy):
         return False
     src, dst = stmt["src"], stmt["dst"].buffer.root
     return (

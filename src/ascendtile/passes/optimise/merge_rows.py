@@ -8,14 +8,12 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import BLOCK_BYTES, Memory
-from ascendtile.ops import Role, op_of
+from ascendtile.ops import Role, copies, op_of
 from ascendtile.ops.record import Rows
 
 from ..check_indices import DataIndices
 from ..context import Context
 from ..options import PassConfigKey
-
-_BROADCASTING = frozenset(f"tile.{name}" for name in ("add", "sub", "mul", "div", "max", "min"))
 
 
 class _NotRowwise(Exception):
@@ -32,6 +30,7 @@ def merge_rows(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             merged = _Merger(loop, is_data).statements()
         except _NotRowwise:
             return loop
+        context.applied.add(PassConfigKey.MERGE_ROWS)
         context.remark("merge_rows", loop.span, f"these {loop.extent} rows are done together")
         return merged
 
@@ -63,7 +62,7 @@ class _Merger:
                 _require(other.buffer is written.buffer and self._axis(other) == axis)
                 _require(ir.same(other.starts[axis], written.starts[axis]))  # type: ignore[index]
         for call in self.calls:
-            self.result.append(self._copy(call) if call.op.name == "copy" else self._elementwise(call))
+            self.result.append(self._copy(call) if call.op is copies.copy else self._elementwise(call))
         return tuple(self.result)
 
     def _moves(self, value: Any) -> bool:
@@ -119,14 +118,14 @@ class _Merger:
         _require(op.rows is Rows.INDEPENDENT and isinstance(call.args[0], ir.Region))
         changed = {}
         for name, value in zip(op.param_names, call.args, strict=True):
-            may_spread = op.name in _BROADCASTING and op.roles[name] is Role.IN_OR_SCALAR
+            may_broadcast = op.broadcasts and op.roles[name] is Role.IN_OR_SCALAR
             _require(not isinstance(value, ir.Broadcast))
             if isinstance(value, ir.Region):
                 _require(value.extents[-1] == call.args[0].extents[-1] and self._is_row(value))
-                stays = may_spread and self._axis(value) is None
+                stays = may_broadcast and self._axis(value) is None
                 changed[name] = ir.Broadcast(value, per_row=False) if stays else self._rows(value)
             elif isinstance(value, ir.Expr) and self._moves(value):
-                _require(may_spread and isinstance(value, ir.Load) and value.dtype is call.args[0].dtype)
+                _require(may_broadcast and isinstance(value, ir.Load) and value.dtype is call.args[0].dtype)
                 changed[name] = ir.Broadcast(self._values(value), per_row=True)
         return call.with_args(**changed)
 

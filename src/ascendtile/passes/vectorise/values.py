@@ -7,22 +7,37 @@ from ascendtile import ir
 from ascendtile.diagnostics import Diagnostic, Kind, warn
 from ascendtile.hardware import DType, Memory
 from ascendtile.hardware.dtypes import BF16, BOOL, F32, I16, I32
-from ascendtile.ops import OPS
+from ascendtile.ops import Op, copies, elementwise, fills, matmul
 
 from .domain import Domain
 
 _BINARY = {
-    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "min": "min", "max": "max", "pow": "pow"},
-    **{"&": "bitwise_and", "|": "bitwise_or", "^": "bitwise_xor"},
-    **{"<<": "bitwise_lshift", ">>": "bitwise_rshift"},
+    "+": elementwise.add,
+    "-": elementwise.sub,
+    "*": elementwise.mul,
+    "/": elementwise.div,
+    "min": elementwise.minimum,
+    "max": elementwise.maximum,
+    "pow": elementwise.power,
+    "&": elementwise.bitwise_and,
+    "|": elementwise.bitwise_or,
+    "^": elementwise.bitwise_xor,
+    "<<": elementwise.bitwise_lshift,
+    ">>": elementwise.bitwise_rshift,
 }
-_UNARY = {"exp": "exp", "log": "ln", "sqrt": "sqrt", "abs": "abs", "~": "bitwise_not"}
+_UNARY = {
+    "exp": elementwise.exp,
+    "log": elementwise.ln,
+    "sqrt": elementwise.sqrt,
+    "abs": elementwise.absolute,
+    "~": elementwise.bitwise_not,
+}
 _ROUNDINGS = {"floor": "CAST_FLOOR", "ceil": "CAST_CEIL", "round": "CAST_RINT", "trunc": "CAST_TRUNC"}
 _COMMUTATIVE = frozenset({"+", "*", "min", "max", "&", "|", "^"})
 
 
-def _takes(name: str | None, dtype: DType) -> bool:
-    return name is not None and dtype in OPS[f"tile.{name}"].dtypes
+def _takes(op: Op | None, dtype: DType) -> bool:
+    return op is not None and dtype in op.dtypes
 
 
 class Evaluator:
@@ -51,7 +66,7 @@ class Evaluator:
         if is_direct and is_in_place:
             self._compute(value, dst, may_clobber=len(readers) <= (_leftmost(value) == target))
         else:
-            self._call("copy", self._tile(value, copied=bool(readers)), dst)
+            self.b.add(copies.copy(self._tile(value, copied=bool(readers)), dst))
 
     def _settled(self, stmt: ir.Store) -> tuple[ir.Int, ...]:
         """The store's indices, with an origin that it could itself overwrite read beforehand."""
@@ -65,7 +80,7 @@ class Evaluator:
     def _is_cube_work(self, dst: ir.Region, indices: tuple[ir.Int, ...], value: ir.Expr) -> bool:
         """Emits a statement that is only a copy to or from the cube's memories, or clears L0C."""
         if dst.memory is Memory.L0C and isinstance(value, ir.Const) and value.value == 0:
-            self._call("clear_accumulator", dst)
+            self.b.add(matmul.clear_accumulator(dst))
             return True
         source = value.operand if isinstance(value, ir.Cast) and dst.memory is Memory.GM else value
         src = self.domain.swept(source.buffer, source.indices) if isinstance(source, ir.Load) else None
@@ -73,7 +88,9 @@ class Evaluator:
             return False
         assert isinstance(source, ir.Load)
         inside = self._inside_buffers()
-        self._call("copy", inside.swept(source.buffer, source.indices), inside.swept(dst.buffer, indices))
+        self.b.add(
+            copies.copy(inside.swept(source.buffer, source.indices), inside.swept(dst.buffer, indices))
+        )
         return True
 
     def _inside_buffers(self) -> Domain:
@@ -88,9 +105,6 @@ class Evaluator:
     def _is_shaped(self, region: ir.Region) -> bool:
         """Whether a tile's last axis is the range's, and no more."""
         return len(self.domain.vars) == 1 or (region.extents[-1] == self.domain.extents[-1] != 1)
-
-    def _call(self, name: str, *args: Any) -> None:
-        self.b.add(OPS[name](*args))
 
     def _temporary(self, dtype: DType) -> ir.Region:
         return self.domain.temporary(dtype, self.b.span)
@@ -146,25 +160,25 @@ class Evaluator:
         if not self._has_vector_form(value):
             self._fill_by_elements(dst, value)
         elif not self.domain.used_by(value):
-            self._call("tile.fill", dst, value)
+            self.b.add(fills.fill(dst, value))
         elif len(self.domain.used_by(value)) < len(self.domain.vars):
-            self._call("tile.spread", dst, self._operand(value))
+            self.b.add(elementwise.materialise(dst, self._operand(value)))
         elif isinstance(value, ir.Load):
-            self._call("copy", self.domain.swept(value.buffer, value.indices), dst)
+            self.b.add(copies.copy(self.domain.swept(value.buffer, value.indices), dst))
         elif isinstance(value, ir.Binary):
             self._binary(value, dst, spare)
         elif isinstance(value, ir.Unary) and value.op in _UNARY:
-            self._call(f"tile.{_UNARY[value.op]}", dst, self._tile(value.operand, spare))
+            self.b.add(_UNARY[value.op](dst, self._tile(value.operand, spare)))
         elif isinstance(value, ir.Unary | ir.Cast):
             self._convert(value, dst)
         else:
-            self._call("tile.createvecindex", dst, 0)
+            self.b.add(fills.createvecindex(dst, 0))
 
     def _fill_by_elements(self, dst: ir.Region, value: ir.Expr) -> None:
         held = dst if dst.buffer.scratch else self._temporary(value.dtype)
         self._by_elements(held.buffer, self.domain.vars, value)
         if held is not dst:
-            self._call("copy", held, dst)
+            self.b.add(copies.copy(held, dst))
 
     def _binary(self, value: ir.Binary, dst: ir.Region, spare: ir.Region | None) -> None:
         # A power takes no vector to broadcast, and no scalar base.
@@ -174,16 +188,16 @@ class Evaluator:
         right = self._tile(value.right) if is_tile else self._operand(value.right)
         if value.op in _COMMUTATIVE and not isinstance(left, ir.Region):
             left, right = right, left
-        self._call(f"tile.{_BINARY[value.op]}", dst, left, right)
+        self.b.add(_BINARY[value.op](dst, left, right))
 
     def _convert(self, value: ir.Unary | ir.Cast, dst: ir.Region) -> None:
         src = self._tile(value.operand)
         if isinstance(value, ir.Unary):
-            self._call("tile.cast", dst, src, _ROUNDINGS[value.op], dst.size)
+            self.b.add(elementwise.tile_cast(dst, src, _ROUNDINGS[value.op], dst.size))
         elif src.dtype.is_float and dst.dtype.is_integer:
-            self._call("tile.cast", dst, src, "CAST_TRUNC", dst.size)
+            self.b.add(elementwise.tile_cast(dst, src, "CAST_TRUNC", dst.size))
         else:
-            self._call("copy", src, dst)
+            self.b.add(copies.copy(src, dst))
 
 
 def _is_strided(line: ir.Region) -> bool:

@@ -1,0 +1,50 @@
+"""Runs a target's passes over a kernel."""
+
+import os
+from dataclasses import dataclass, replace
+
+from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind, shallow
+
+from .context import Context, Remark, Target
+from .options import Options
+
+
+@dataclass(frozen=True, slots=True)
+class Lowered:
+    stages: tuple[tuple[str, ir.Kernel], ...]
+    """The IR as it was parsed, and after each pass."""
+    options: Options
+    remarks: tuple[Remark, ...]
+
+    @property
+    def kernel(self) -> ir.Kernel:
+        return self.stages[-1][1]
+
+
+def lower(kernel: ir.Kernel, options: Options, target: Target) -> Lowered:
+    """If the kernel overflows the chip, it is lowered again without a costly optimisation that changed it."""
+    given_up: list[Remark] = []
+    while True:
+        context = Context(options, target, list(given_up))
+        try:
+            return _run_passes(kernel, context)
+        except Error as error:
+            costly = next((key for key in target.costly if key in context.applied), None)
+            if error.kind is not Kind.OVERFLOW or costly is None:
+                raise
+            options = replace(options, optimisations=options.optimisations - {costly})
+            given_up.append(Remark(costly.name.lower(), error.span, "held back: the kernel would not fit"))
+
+
+def _run_passes(kernel: ir.Kernel, context: Context) -> Lowered:
+    stages = [("parse", kernel)]
+    verify_all = os.environ.get("ASCENDTILE_VERIFY") == "1"
+    with shallow(kernel.span):
+        for level, passes in context.target.passes.items():
+            for run in passes:
+                kernel = run(kernel, context)
+                if verify_all or run in context.target.verified_after:
+                    ir.verify(kernel, level, context.arch)
+                stages.append((run.__name__, kernel))
+    return Lowered(tuple(stages), context.options, tuple(context.remarks))

@@ -1,0 +1,106 @@
+"""Matrices in the cube's memories.
+
+L1 and L0C hold columns of fractals (zN). L0A holds rows of fractals (zZ), and L0B rows of transposed
+fractals (nZ); both are dense for whatever matrix was last loaded.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Memory, Pipe
+from ascendtile.hardware.dtypes import I16
+from ascendtile.ir import (
+    Buffer,
+    Int,
+    Mode,
+    Ref,
+    Region,
+    ceil_div,
+    equal,
+    is_multiple,
+    product,
+    show,
+    simplify,
+)
+from ascendtile.passes.emitter import Emitter
+
+from ..instructions import struct
+
+
+@dataclass(frozen=True, slots=True)
+class Matrix:
+    """A window on the last two axes of a fractal buffer."""
+
+    buffer: Buffer
+    base: Any
+    """Where the whole matrix begins."""
+    row: Any
+    col: Any
+    rows: Any
+    cols: Any
+
+    @property
+    def height(self) -> int:
+        """The stored rows of the whole matrix."""
+        return int(self.buffer.stored_shape[-2])
+
+    @property
+    def stored_size(self) -> int:
+        return int(product(self.buffer.stored_shape[-2:]))
+
+    def part(self, row: Int, rows: Int, col: Int, cols: Int) -> "Matrix":
+        return Matrix(self.buffer, self.base, simplify(self.row + row), simplify(self.col + col), rows, cols)
+
+    @property
+    def offset(self) -> Any:
+        """Of a zN window, whose first column begins a fractal."""
+        return simplify(self.base + self.col * self.height + self.row * self.buffer.fractal_cols)
+
+    def ref(self, mode: Mode = Mode.READ) -> Ref:
+        width = self.buffer.fractal_cols
+        size = (ceil_div(self.cols, width) - 1) * width * self.height + self.rows * width
+        return Ref(self.buffer, self.offset, simplify(size), mode)
+
+    def dense_ref(self, mode: Mode = Mode.READ) -> Ref:
+        """All that a matrix in L0A or L0B may take."""
+        return Ref(self.buffer, self.base, self.stored_size, mode)
+
+
+def matrix_of(b: Emitter, region: Region) -> Matrix:
+    *stages, rows, cols = (1, *region.extents) if len(region.extents) == 1 else region.extents
+    if any(extent != 1 for extent in stages):
+        cause = f"{show(region)} is more than one matrix"
+        raise Error(Kind.SHAPE, cause, remedy="index every axis but the last two")
+    found = _matrix_at(region, rows, cols)
+    if region.memory in (Memory.L0A, Memory.L0B):
+        if (found.row, found.col) != (0, 0):
+            cause = f"{show(region)} starts inside a matrix, but {region.memory} holds only whole ones"
+            raise Error(Kind.UNSUPPORTED, cause, remedy="give the buffer a first axis, and index that")
+    elif not is_multiple(found.col, width := region.buffer.fractal_cols):
+        message = f"a window on {region.name} must start at a column that is a multiple of {width}"
+        b.require(equal(found.col % width, 0), Kind.MISALIGNED, message)
+    return found
+
+
+def _matrix_at(region: Region, rows: Int, cols: Int) -> Matrix:
+    *stages, row, col = (0, *region.starts) if len(region.starts) == 1 else region.starts
+    stored = region.buffer.stored_shape
+    base = sum(index * product(stored[axis + 1 :]) for axis, index in enumerate(stages))
+    return Matrix(region.buffer, simplify(base), simplify(row), simplify(col), rows, cols)
+
+
+def origin(region: Region) -> Any:
+    return _matrix_at(region, 1, 1).offset
+
+
+def zero(b: Emitter, buffer: Buffer, offset: Int, repeats: Int, blocks: Int, gap: Int = 0) -> None:
+    """Zero runs of L1's 32-byte blocks, or of L0's fractals."""
+    in_l1 = buffer.memory is Memory.L1
+    unit = BLOCK_BYTES * (1 if in_l1 else FRACTAL_ROWS) // I16.bytes
+    start = simplify(offset * buffer.dtype.bytes // I16.bytes)
+    target = Ref(buffer.viewed_as(I16), start, simplify((repeats * (blocks + gap) - gap) * unit), Mode.WRITE)
+    params = struct(
+        "InitConstValueParams<int16_t>", repeatTimes=repeats, blockNum=blocks, dstGap=gap, initValue=0
+    )
+    b.instr(Pipe.MTE2 if in_l1 else Pipe.MTE1, "InitConstValue", target, params)

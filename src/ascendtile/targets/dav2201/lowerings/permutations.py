@@ -1,0 +1,140 @@
+"""Ops that only move elements: transposing, and gathering by offsets, indices or a pattern."""
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import Pipe
+from ascendtile.hardware.dtypes import I32, U8, U32, U64
+from ascendtile.hardware.units import REPEAT_BYTES
+from ascendtile.ir import (
+    Int,
+    Local,
+    Mode,
+    Ref,
+    Region,
+    cast,
+    equal,
+    maximum,
+    minimum,
+    plain,
+    proves,
+    select,
+    show,
+    simplify,
+)
+from ascendtile.ops import permutations as records
+from ascendtile.ops.checks import differ, require_dtype
+from ascendtile.ops.dtypes import words_of
+from ascendtile.ops.permutations import PATTERNS, kept_by
+from ascendtile.ops.record import Anything, Count, In, Out
+from ascendtile.ops.shapes import is_contiguous
+from ascendtile.passes.emitter import Emitter
+
+from ..instructions import MAX_REPEATS, struct
+from ..vector.overlap import may_overlap
+from ..vector.repeats import copied, elementwise
+from ..vector.staging import PIECE_BYTES, packed, written
+from ..vector.strided import copy_strided, gather_from
+from ..vector.views import View, flat, leading, matrix, scratch_like
+from .registry import lowers
+
+_LIST = 16
+"""The rows that TransDataTo5HD takes at once, one block of each."""
+
+
+@lowers(records.transpose)
+def transpose(b: Emitter, dst: Out, src: In) -> None:
+    require_dtype(src, dst.dtype)
+    source, target = matrix(src), matrix(dst)
+    if differ(target.rows, source.cols) or differ(target.cols, source.rows):
+        if not (is_contiguous(dst) and proves(dst.size >= src.size) and proves(dst.size <= src.size)):
+            cause = f"{dst.name} has shape {show(dst.extents)}, which is not {show(src.extents)} transposed"
+            raise Error(Kind.SHAPE, cause)
+        target = target.reshaped(source.cols, source.rows)
+    if may_overlap(source, target):
+        source = copied(b, source)
+    rows = cols = 0
+    if source.is_aligned and target.is_aligned and dst.dtype.bits in (16, 32):
+        rows = b.let("rows", source.rows // _LIST * _LIST)
+        cols = b.let("cols", source.cols // source.per_block * source.per_block)
+        bits = words_of(dst.dtype)
+        with b.when(rows * cols > 0):
+            _transpose_blocks(b, target.viewed_as(bits), source.part(0, rows, 0, cols).viewed_as(bits))
+    _transpose_elements(b, target.part(cols, None, 0, rows), source.part(0, rows, cols))
+    _transpose_elements(b, target.part(col=rows), source.part(rows))
+
+
+def _transpose_elements(b: Emitter, dst: View, src: View) -> None:
+    with b.when(src.size > 0):
+        columns = View(src.buffer, src.offset, src.cols, src.rows, 1)
+        copy_strided(b, dst.part(0, src.cols, 0, src.rows), columns, src.pitch)
+
+
+def _transpose_blocks(b: Emitter, dst: View, src: View) -> None:
+    """Repeats run down the source or across it, whichever makes fewer calls."""
+    width = src.per_block
+    down, across = simplify(src.rows // _LIST), simplify(src.cols // width)
+    runs_down = src.max_rows // _LIST > src.max_cols // width
+    steps = (_LIST, _LIST * src.pitch) if runs_down else (width * dst.pitch, width)
+    with (
+        b.loop(across if runs_down else down, "strip") as strip,
+        b.chunks(down if runs_down else across, MAX_REPEATS, "part") as (first, repeats),
+    ):
+        row, col = (first * _LIST, strip * width) if runs_down else (strip * _LIST, first * width)
+        halves = _LIST // width
+        targets = [dst.part(col + k // halves, 1, row + k % halves * width) for k in range(_LIST)]
+        sources = [src.part(row + k, 1, col) for k in range(_LIST)]
+        sizes = [simplify((repeats - 1) * step + width) for step in steps]
+        lists = _list("to", targets, sizes[0], Mode.UPDATE), _list("from", sources, sizes[1], Mode.READ)
+        # A single repeat would start one stride in.
+        dst_stride, src_stride = (plain(select(equal(repeats, 1), 0, step // width)) for step in steps)
+        halves_of_bytes = {"dstHighHalf": False, "srcHighHalf": False}
+        strides = {"dstRepStride": dst_stride, "srcRepStride": src_stride}
+        params = struct("TransDataTo5HDParams", **halves_of_bytes, repeatTimes=repeats, **strides)
+        b.instr(Pipe.V, "TransDataTo5HD", *lists, params, template=(src.dtype.cpp,))
+
+
+def _list(name: str, starts: list[View], size: Int, mode: Mode) -> Local:
+    refs = tuple(Ref(view.buffer, view.offset, size, mode) for view in starts)
+    return Local(f"AscendC::LocalTensor<{starts[0].dtype.cpp}>", name, refs)
+
+
+@lowers(records.gather)
+def gather(b: Emitter, dst: Out, src: In, src_offset: In, src_base_addr: Count) -> None:
+    _gather(b, dst, src, src_offset, b.read_now(src_base_addr), 1)
+
+
+def _gather(b: Emitter, dst: Region, src: Region, places: Region, base: Int, unit: int) -> None:
+    """`places` count in units of so many bytes."""
+    require_dtype(src, dst.dtype)
+    require_dtype(places, U32, I32)
+    count = simplify(minimum(dst.size, places.size))
+    table, offsets = flat(src) if is_contiguous(src) else packed(b, src), packed(b, places)
+    source, skipped = gather_from(table, table.cols)
+    size = MAX_REPEATS * REPEAT_BYTES // dst.dtype.bytes if unit == 1 else PIECE_BYTES // I32.bytes
+    with (
+        written(b, leading(dst, count), apart=[table, offsets]) as target,
+        b.chunks(count, size, "part") as (first, length),
+        b.when(length > 0),
+    ):
+        part = offsets.part(col=first, cols=length)
+        if unit != 1:
+            part, indices = scratch_like(b, part, I32), part.viewed_as(I32)
+            elementwise(b, "Muls", part, [indices], cast(unit, I32))
+        result = target.part(col=first, cols=length).ref(Mode.WRITE)
+        b.instr(Pipe.V, "Gather", result, source, part.viewed_as(U32).ref(), simplify(base + skipped), length)
+
+
+@lowers(records.gather_mask)
+def gather_mask(b: Emitter, dst: Out, src: In, src1Pattern: Anything) -> None:
+    if isinstance(src1Pattern, Region):
+        _gather(b, dst, src, src1Pattern, 0, dst.dtype.bytes)
+        return
+    require_dtype(src, dst.dtype)
+    number, period, phase = PATTERNS[src1Pattern]
+    count = simplify(minimum(dst.size, kept_by(src1Pattern, src.size)))
+    source = packed(b, src).part(cols=maximum((count - 1) * period + phase + 1, 0))
+    params = struct(
+        "GatherMaskParams", src0BlockStride=1, repeatTimes=1, src0RepeatStride=8, src1RepeatStride=0
+    )
+    with written(b, leading(dst, count), apart=[source]) as target, b.when(count > 0):
+        refs, kept = (target.ref(Mode.WRITE), source.ref()), Local(U64.cpp, "kept", 0)
+        b.instr(Pipe.V, "GatherMask", *refs, cast(number, U8), True, source.cols, params, kept)

@@ -1,0 +1,89 @@
+"""Arithmetic progressions."""
+
+import functools
+from typing import Any
+
+from ascendtile.diagnostics import Kind
+from ascendtile.hardware.dtypes import F32, I16, I32, I64
+from ascendtile.ir import Const, Expr, Region, Value, binary, both, cast, either
+from ascendtile.ops import fills as records
+from ascendtile.ops.checks import require_held, require_room
+from ascendtile.ops.dtypes import WHOLE_UP_TO
+from ascendtile.ops.record import Count, Out, Scalar
+from ascendtile.passes.emitter import Emitter
+
+from ..vector.converting import convert
+from ..vector.repeats import elementwise, for_each_element
+from ..vector.staging import PIECE_BYTES, written
+from ..vector.strided import count_up
+from ..vector.views import View, leading, line
+from .registry import lowers
+
+
+def progression(b: Emitter, dst: View, first: Value, step: Value = 1) -> None:
+    """`first + k * step` in an aligned row. No element is computed from a rounded neighbour."""
+    if dst.dtype.bits == 64:
+        first, step = (b.read_now(cast(value, dst.dtype)) for value in (first, step))
+        for_each_element(b, dst, lambda row, col: binary("+", first, binary("*", step, cast(col, dst.dtype))))
+        return
+    dtype = F32 if dst.dtype.is_float else I16 if dst.dtype.bits == 16 else I32
+    first, step = (b.read_now(cast(value, dtype)) for value in (first, step))
+    if dtype.bits == dst.dtype.bits:
+        dst = dst.viewed_as(dtype)
+        count_up(b, dst)
+        _scale(b, dst, first, step)
+        return
+    with b.chunks(dst.cols, PIECE_BYTES // dtype.bytes, "piece") as (col, cols):
+        part = dst.part(col=col, cols=cols)
+        wide = line(b, part.max_cols, dtype).part(cols=cols)
+        progression(b, wide, col)
+        _scale(b, wide, first, step)
+        convert(b, part, wide)
+
+
+def _scale(b: Emitter, view: View, first: Value, step: Value) -> None:
+    for instruction, value, neutral in (("Muls", step, 1), ("Adds", first, 0)):
+        if not (isinstance(value, Const) and value.value == neutral):
+            elementwise(b, instruction, view, [view], value)
+
+
+def _require_exact(b: Emitter, region: Region, first: Value, step: Value) -> None:
+    """Consecutive whole numbers are positions, which must not round. No short integer may wrap."""
+    dtype = region.dtype
+    for value in (first, step):
+        require_held(b, value, dtype, wraps=True)
+    first, step = _whole(first), _whole(step)
+    counts = step in (1, -1) if dtype.is_float else step is not None and dtype.bits == 16
+    if first is None or not counts:
+        return
+    low, high = (-WHOLE_UP_TO[dtype], WHOLE_UP_TO[dtype]) if dtype.is_float else dtype.limits
+    ends = [cast(first, I64), cast(first, I64) + cast(region.size - 1, I64) * step]
+    holds = functools.reduce(both, (both(end >= low, end <= high) for end in ends))
+    message = f"{dtype} cannot hold these numbers past {high}; make {region.name} int32"
+    b.require(either(region.size <= 0, holds), Kind.TYPE, message)
+
+
+def _whole(value: Value) -> Any:
+    """None for what may have a fraction."""
+    number = value.value if isinstance(value, Const) else value
+    if isinstance(number, Expr):
+        return number if number.dtype.is_integer else None
+    return int(number) if number % 1 == 0 and abs(number) < 2**62 else None
+
+
+def _fill(b: Emitter, region: Region, first: Value, step: Value) -> None:
+    first, step = b.read_now((first, step))
+    _require_exact(b, region, first, step)
+    with written(b, region) as row:
+        progression(b, row, first, step)
+
+
+@lowers(records.createvecindex)
+def createvecindex(b: Emitter, dst: Out, firstValue: Scalar) -> None:
+    _fill(b, dst, firstValue, 1)
+
+
+@lowers(records.arith_progression)
+def arith_progression(b: Emitter, buffer: Out, first_value: Scalar, diff_value: Scalar, count: Count) -> None:
+    require_room(b, buffer, count)
+    _fill(b, leading(buffer, count), first_value, diff_value)

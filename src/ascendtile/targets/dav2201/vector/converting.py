@@ -1,0 +1,55 @@
+"""Converting a view to another dtype, by whatever route the chip has."""
+
+from ascendtile.hardware import DType
+from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8
+from ascendtile.ir import cast
+from ascendtile.passes.emitter import Emitter
+
+from ..instructions import constant
+from .repeats import elementwise, for_each_element, move
+from .views import View, scratch_like
+
+_ROUNDING = ("CAST_RINT", "CAST_FLOOR", "CAST_CEIL", "CAST_ROUND", "CAST_TRUNC")
+_EXACT = ("CAST_NONE",)
+# The modes of each pair that the chip converts in one instruction. The first is what a copy uses.
+_PAIRS: dict[tuple[DType, DType], tuple[str, ...]] = {
+    **dict.fromkeys([(I8, F16), (U8, F16), (I16, F32), (F16, F32), (BF16, F32)], _EXACT),
+    **dict.fromkeys([(I32, I16), (I32, I64), (I64, I32)], _EXACT),
+    **dict.fromkeys([(F16, I16), (F16, I32), (BF16, I32), (I64, F32)], _ROUNDING),
+    **dict.fromkeys([(F32, I16), (F32, I32), (F32, I64), (F32, BF16), (F32, F32)], _ROUNDING),
+    **dict.fromkeys([(I16, F16), (F16, I8), (F16, U8), (I32, F32)], _ROUNDING + _EXACT),
+    (F32, F16): (*_ROUNDING, *_EXACT, "CAST_ODD"),
+}
+
+
+# The way through for the other pairs. No step but the last rounds a value that the last could hold.
+_ROUTES: dict[tuple[DType, DType], DType] = {
+    **{(source, target): F16 for source in (I8, U8) for target in (I16, I32, I64, BF16, F32)},
+    **{(source, target): I16 for source in (F32, I32, BF16, I64) for target in (I8, U8)},
+    **dict.fromkeys([(I16, I8), (I16, U8)], F16),
+    **dict.fromkeys([(F16, BF16), (BF16, F16), (BF16, I16), (BF16, I64), (F16, I64)], F32),
+    **dict.fromkeys([(I16, I32), (I16, BF16), (I32, F16), (I32, BF16), (I64, F16), (I64, BF16)], F32),
+    **dict.fromkeys([(I16, I64), (I64, I16)], I32),
+}
+
+
+def convert(b: Emitter, dst: View, src: View, mode: str | None = None) -> None:
+    """Convert by any route. A mode that cannot matter to a step is left out of it."""
+    pair = src.dtype, dst.dtype
+    if dst.is_dense and src.is_dense:
+        dst, src = dst.flat(), src.flat()
+    if src.dtype is dst.dtype and mode not in _PAIRS.get(pair, ()):
+        move(b, dst, src)
+    elif pair in _PAIRS:
+        chosen = mode if mode in _PAIRS[pair] else _PAIRS[pair][0]
+        elementwise(b, "Cast", dst, [src], constant(f"RoundMode::{chosen}"))
+    elif pair in _ROUTES:
+        between = scratch_like(b, dst, _ROUTES[pair])
+        convert(b, between, src, mode)
+        convert(b, dst, between, mode)
+    elif src.dtype.is_float and mode != "CAST_TRUNC":
+        rounded = scratch_like(b, dst, I64)
+        convert(b, rounded, src, mode)
+        convert(b, dst, rounded)
+    else:
+        for_each_element(b, dst, lambda row, col: cast(src.load(row, col), dst.dtype))

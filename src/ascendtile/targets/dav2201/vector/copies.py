@@ -1,0 +1,174 @@
+"""Copies between GM and UB."""
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from typing import Any
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import BLOCK_BYTES, Pipe
+from ascendtile.ir import (
+    Mode,
+    Region,
+    Value,
+    cast,
+    either,
+    is_multiple,
+    proves,
+    round_up,
+    same,
+    show,
+    simplify,
+)
+from ascendtile.ops.shapes import is_contiguous, row_axis
+from ascendtile.passes.emitter import Emitter
+
+from ..instructions import struct
+from ..planes import Plane, plane_of, planes
+from .repeats import STAGING_BYTES, copied, fill_view, move
+from .views import View, matrix, scratch_like
+
+_MAX_BURSTS = 4095
+_MAX_GAP_BLOCKS = 65535
+_MAX_GAP_BYTES = 2**32 - 1
+
+
+def load_ub(b: Emitter, dst: Region, src: Region, pad_value: Value) -> None:
+    with planes(b, src, dst) as (gm, local, inside):
+        tile, shaped = matrix(local), _shaped_like(local, gm)
+        plane = plane_of(b, gm, shaped.rows, shaped.cols, inside)
+        is_short = either(either(plane.rows < shaped.rows, plane.cols < shaped.cols), shaped.size < tile.size)
+        if simplify(is_short) is not False:
+            with b.when(is_short), b.bundle(Pipe.MTE2):
+                fill_view(b, tile, pad_value)
+        target, plane = _merged(shaped, plane)
+        with b.when(plane.is_filled):
+            _load_plane(b, target, plane, pad_value, may_spill=_may_spill(target, tile))
+
+
+def store_ub(b: Emitter, dst: Region, src: Region, mode: Mode) -> None:
+    with planes(b, dst, src) as (gm, local, inside):
+        shaped = _shaped_like(local, gm)
+        source, plane = _merged(shaped, plane_of(b, gm, shaped.rows, shaped.cols, inside))
+        with b.when(plane.is_filled):
+            if source.is_aligned:
+                _store_rows(b, plane, 0, source.part(0, plane.rows, 0, plane.cols), mode)
+                return
+            with b.bundle(Pipe.MTE3), b.chunks(plane.rows, _batch(source), "band") as (row, rows):
+                _store_rows(b, plane, row, copied(b, source.part(row, rows, 0, plane.cols)), mode)
+
+
+def _shaped_like(local: Region, gm: Region) -> View:
+    """The UB side with the rows and columns that the GM side fills."""
+    view, axis = matrix(local), row_axis(gm)
+    rows, cols = 1 if axis is None else gm.extents[axis], gm.extents[-1]
+    if not (proves(rows > view.rows) or proves(cols > view.cols)):
+        return view
+    if is_contiguous(local) and not proves(gm.size > local.size):
+        return view.reshaped(rows, cols)
+    if (view.rows != 1 and view.cols != 1) or (view.rows == 1) == (rows == 1):
+        return view
+    if is_contiguous(local):
+        return view.reshaped(1, view.size) if rows == 1 else view.reshaped(view.size, 1)
+    cause = f"cannot copy between shapes {show(gm.extents)} and {show(local.extents)}"
+    raise Error(Kind.SHAPE, cause, remedy="give both sides the same rows and columns")
+
+
+def _merged(view: View, plane: Plane) -> tuple[View, Plane]:
+    """Rows that are adjacent on both sides, as one run."""
+    if view.rows != 1 and view.is_dense and same(plane.cols, plane.pitch) and same(plane.cols, view.cols):
+        length = simplify(plane.rows * plane.cols)
+        return view.flat(), Plane(plane.region, 1, length, length)
+    return view, plane
+
+
+def _may_spill(target: View, tile: View) -> bool:
+    """Whether the rest of a row's last block, which a load always writes, is the tile's own or nobody's."""
+    if is_multiple(target.cols, target.per_block):
+        return True
+    if target.rows != 1 or not tile.is_dense:
+        return False
+    return is_multiple(tile.size, tile.per_block) or same(tile.offset + tile.size, tile.buffer.size)
+
+
+def _batch(view: View) -> int:
+    return max(int(STAGING_BYTES // round_up(view.max_cols * view.dtype.bytes, BLOCK_BYTES)), 1)
+
+
+def _load_plane(b: Emitter, dst: View, plane: Plane, pad_value: Value, may_spill: bool) -> None:
+    if not dst.is_aligned:
+        _load_staged(b, dst, plane, 0, plane.cols, pad_value)
+    elif may_spill or is_multiple(plane.cols, dst.per_block):
+        _load_rows(b, dst.part(0, plane.rows, 0, plane.cols), plane, 0, 0, pad_value)
+    else:
+        rest = b.let("rest", plane.cols % dst.per_block)
+        whole = b.let("whole", plane.cols // dst.per_block * dst.per_block)
+        with b.when(whole > 0):
+            _load_rows(b, dst.part(0, plane.rows, 0, whole), plane, 0, 0, pad_value)
+        with b.when(rest > 0):
+            _load_staged(b, dst, plane, whole, rest, pad_value)
+
+
+def _load_staged(b: Emitter, dst: View, plane: Plane, col: Any, cols: Any, pad_value: Value) -> None:
+    columns = dst.part(0, plane.rows, col, cols)
+    with b.bundle(Pipe.MTE2), b.chunks(plane.rows, _batch(columns), "band") as (row, rows):
+        part = columns.part(row, rows)
+        staged = scratch_like(b, part)
+        _load_rows(b, staged, plane, row, col, pad_value)
+        move(b, part, staged)
+
+
+def _load_rows(b: Emitter, dst: View, plane: Plane, row: Any, col: Any, pad_value: Value) -> None:
+    for first, rows in _bursts(b, dst, plane):
+        padded = dst.part(first, rows, 0, round_up(dst.cols, dst.per_block))
+        source = plane.ref(Mode.READ, row + first)
+        source = replace(source, offset=simplify(source.offset + col))
+        name, params = _transfer(dst.part(first, rows), plane, loads=True)
+        if name == "DataCopyPad":
+            slack = simplify(padded.cols - dst.cols)
+            # The chip pads 64-bit types only with zero.
+            value = cast(pad_value if dst.dtype.bits < 64 else 0, dst.dtype)
+            pad = {"isPad": slack != 0, "leftPadding": 0, "rightPadding": slack, "paddingValue": value}
+            params.append(struct(f"DataCopyPadExtParams<{dst.dtype.cpp}>", **pad))
+        b.instr(Pipe.MTE2, name, padded.ref(Mode.WRITE), source, *params)
+
+
+def _store_rows(b: Emitter, plane: Plane, row: Any, src: View, mode: Mode) -> None:
+    for first, rows in _bursts(b, src, plane):
+        name, params = _transfer(src.part(first, rows), plane, loads=False)
+        b.instr(Pipe.MTE3, name, plane.ref(mode, row + first), src.part(first, rows).ref(), *params)
+
+
+def _bursts(b: Emitter, view: View, plane: Plane) -> Iterator[tuple[Any, Any]]:
+    """Yields the first row and the number of rows of each call, with its loop or branch open."""
+    fits = view.rows == 1 or simplify(plane.pitch <= _MAX_GAP_BYTES // view.dtype.bytes)
+    if fits is not False:
+        with b.when(fits):
+            few = view.max_rows <= _MAX_BURSTS
+            with nullcontext((0, view.rows)) if few else b.chunks(view.rows, _MAX_BURSTS, "band") as band:
+                yield band
+    if fits is not True:
+        with b.unless(fits), b.loop(view.rows, "row") as row:
+            yield row, 1
+
+
+def _transfer(local: View, plane: Plane, loads: bool) -> tuple[str, list[Any]]:
+    """The plainest call that moves these rows, and its parameters."""
+    size, per_block = local.dtype.bytes, local.per_block
+    whole_blocks = is_multiple(local.cols, per_block)
+    if local.rows == 1 and whole_blocks:
+        return "DataCopy", [local.cols]
+    gm_gap = 0 if local.rows == 1 else simplify((plane.pitch - local.cols) * size)
+    local_gap = 0 if local.rows == 1 else simplify((local.pitch - local.cols) // per_block)
+    in_blocks = (
+        whole_blocks and is_multiple(gm_gap, BLOCK_BYTES) and proves(gm_gap <= _MAX_GAP_BLOCKS * BLOCK_BYTES)
+    )
+    gm_gap = simplify(gm_gap // BLOCK_BYTES) if in_blocks else gm_gap
+    gaps = dict(
+        zip(("srcStride", "dstStride"), (gm_gap, local_gap) if loads else (local_gap, gm_gap), strict=True)
+    )
+    if in_blocks:
+        length = simplify(local.cols // per_block)
+        return "DataCopy", [struct("DataCopyParams", blockCount=local.rows, blockLen=length, **gaps)]
+    length = simplify(local.cols * size)
+    return "DataCopyPad", [struct("DataCopyExtParams", blockCount=local.rows, blockLen=length, **gaps, rsv=0)]

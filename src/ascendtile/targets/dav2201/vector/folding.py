@@ -1,0 +1,181 @@
+"""Reducing the rows or columns of a view, of any shape and alignment."""
+
+import math
+from dataclasses import dataclass
+
+from ascendtile.hardware import DType, Pipe
+from ascendtile.hardware.dtypes import F16, F32
+from ascendtile.hardware.units import BLOCKS_PER_REPEAT, REPEAT_BYTES
+from ascendtile.ir import Mode, Region, ceil_div, is_multiple, proves, round_up, simplify
+from ascendtile.ops.checks import require_room
+from ascendtile.ops.dtypes import lanes_of
+from ascendtile.ops.shapes import is_contiguous
+from ascendtile.passes.emitter import Emitter
+
+from ..instructions import MAX_REPEATS, constant, struct
+from .overlap import may_overlap
+from .repeats import MAX_REPEAT_STRIDE, elementwise, fill_view, move
+from .staging import PIECE_BYTES, packed, readable, unpack
+from .views import View, flat, leading, line, matrix, max_size
+
+
+@dataclass(frozen=True, slots=True)
+class Reduction:
+    name: str
+    """As in WholeReduceSum."""
+    combine: str
+    identity: float
+
+
+SUM = Reduction("Sum", "Add", 0.0)
+MAX = Reduction("Max", "Max", -math.inf)
+MIN = Reduction("Min", "Min", math.inf)
+
+
+def reduce_into(
+    b: Emitter, how: Reduction, out: Region, src: View, each_row: bool, clear: bool = True
+) -> None:
+    """One result for each row of `src`, or each column, in the leading elements of `out`."""
+    count = src.rows if each_row else src.cols
+    require_room(b, out, count)
+    out = leading(out, count)
+    dtype = _work_type(how, src, out)
+    reducer = reduce_rows if each_row else _reduce_columns
+    target = _direct_target(out, each_row) if clear and out.dtype is dtype else None
+    # CANN asserts that WholeReduceMax and WholeReduceMin start on a pair, even where they give no index.
+    if target and not may_overlap(target, src) and (how is SUM or is_multiple(target.offset, 2)):
+        reducer(b, how, target, src)
+        return
+    result = line(b, max_size(out), dtype, "reduced").part(cols=count)
+    reducer(b, how, result.reshaped(count, 1) if each_row else result, src)
+    if not clear:
+        old = readable(b, packed(b, out), dtype)
+        if is_contiguous(out) and old == flat(out):
+            elementwise(b, how.combine, old, [old, result])
+            return
+        elementwise(b, how.combine, result, [result, old])
+    unpack(b, out, result)
+
+
+def _work_type(how: Reduction, src: View, out: Region) -> DType:
+    """A float16 sum would round at every step, and its partial sums would saturate."""
+    return F16 if (src.dtype, out.dtype) == (F16, F16) and how is not SUM else F32
+
+
+def _direct_target(out: Region, each_row: bool) -> View | None:
+    """Results of rows can go to any evenly spaced elements; those of columns need an aligned row."""
+    if not each_row:
+        return flat(out) if is_contiguous(out) and flat(out).is_aligned else None
+    if is_contiguous(out):
+        return flat(out).reshaped(simplify(out.size), 1)
+    return matrix(out) if out.extents[-1] == 1 and len(out.long_axes) == 1 else None
+
+
+def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
+    """`dst` is a column. Each row is folded to one repeat, which one instruction then reduces."""
+    lanes = lanes_of(dst.dtype)
+    is_native = src.is_aligned and src.dtype is dst.dtype
+    if is_native and src.max_cols <= lanes and proves(src.cols > 0):
+        _reduce_repeats(b, how, dst, src)
+        return
+    with b.chunks(src.rows, PIECE_BYTES // REPEAT_BYTES, "band") as (row, rows):
+        band = src.part(row, rows)
+        width = min(lanes, round_up(src.max_cols, dst.per_block))
+        folded = View(b.scratch((band.max_rows, width), dst.dtype, name="folded"), 0, rows, width, width)
+        if is_native and proves(src.cols >= 2 * lanes):
+            elementwise(b, how.combine, folded, [band.part(cols=lanes), band.part(col=lanes, cols=lanes)])
+            band = band.part(col=2 * lanes)
+        else:
+            fill_view(b, folded, how.identity)
+        if is_native:
+            _fold_strips(b, how, folded, band)
+        else:
+            step = max(PIECE_BYTES // REPEAT_BYTES // band.max_rows, 1) * lanes
+            with b.chunks(band.cols, step, "piece") as (col, cols):
+                _fold_strips(b, how, folded, readable(b, band.part(col=col, cols=cols), dst.dtype))
+        _reduce_repeats(b, how, dst.part(row, rows), folded)
+
+
+def _fold_strips(b: Emitter, how: Reduction, folded: View, src: View) -> None:
+    """Combine each repeat's width of `src` into `folded`, with a call a strip or else a call a row."""
+    lanes = lanes_of(src.dtype)
+    strips, most = simplify(src.cols // lanes), src.max_cols // lanes
+    if most > src.max_rows or (most and not proves(src.block_pitch <= MAX_REPEAT_STRIDE)):
+        with b.loop(src.rows, "row") as row:
+            _accumulate(b, how, folded.part(row, 1), src.part(row, 1).reshaped(strips, lanes))
+    elif most:
+        with b.loop(strips, "strip") as strip:
+            elementwise(b, how.combine, folded, [src.part(col=strip * lanes, cols=lanes), folded])
+    rest = b.let("rest", src.cols % lanes)
+    with b.when(rest > 0):
+        target = folded.part(cols=rest)
+        elementwise(b, how.combine, target, [src.part(col=strips * lanes, cols=rest), target])
+
+
+def _accumulate(b: Emitter, how: Reduction, total: View, src: View) -> None:
+    """Combine rows of at most one repeat into `total`. The chip lets only the second source feed back."""
+    blocks = {"dstBlkStride": 1, "src0BlkStride": 1, "src1BlkStride": 1}
+    stride = src.block_pitch
+    params = struct("BinaryRepeatParams", **blocks, dstRepStride=0, src0RepStride=stride, src1RepStride=0)
+    with b.chunks(src.rows, MAX_REPEATS, "part") as (row, rows), b.when(rows > 0):
+        source = src.part(row, rows).ref()
+        b.instr(Pipe.V, how.combine, total.ref(Mode.UPDATE), source, total.ref(), src.cols, rows, params)
+
+
+def _reduce_repeats(b: Emitter, how: Reduction, dst: View, src: View) -> None:
+    # Whole groups of sixteen keep the results of each call on a block.
+    with b.chunks(src.rows, MAX_REPEATS // 16 * 16, "band") as (row, rows), b.when(rows > 0):
+        target, source = dst.part(row, rows), src.part(row, rows)
+        if _suits_blocks(target, source):
+            _reduce_blocks(b, how, target.flat(), source)
+            return
+        order = () if how is SUM else (constant("ReduceOrder::ORDER_ONLY_VALUE"),)
+        strides = (target.pitch, 1, source.block_pitch)
+        refs = (target.ref(Mode.WRITE), source.ref())
+        b.instr(Pipe.V, f"WholeReduce{how.name}", *refs, source.cols, rows, *strides, *order)
+
+
+def _suits_blocks(dst: View, src: View) -> bool:
+    """For float32, a repeat of BlockReduce takes one cycle and one of WholeReduce seven."""
+    is_whole = src.cols == lanes_of(F32) or (src.cols == src.per_block and src.is_dense)
+    in_groups = is_multiple(src.rows, BLOCKS_PER_REPEAT) and dst.is_dense and dst.flat().is_aligned
+    return src.dtype is F32 and is_whole and in_groups
+
+
+def _reduce_blocks(b: Emitter, how: Reduction, dst: View, src: View) -> None:
+    name, lanes = f"BlockReduce{how.name}", lanes_of(src.dtype)
+    if src.cols == lanes:
+        blocks = line(b, src.max_rows * BLOCKS_PER_REPEAT, src.dtype, "partial")
+        blocks = blocks.reshaped(src.rows, BLOCKS_PER_REPEAT)
+        b.instr(Pipe.V, name, blocks.ref(Mode.WRITE), src.ref(), src.rows, lanes, 1, 1, src.block_pitch)
+        src = blocks
+    repeats = simplify(src.rows // BLOCKS_PER_REPEAT)
+    b.instr(Pipe.V, name, dst.ref(Mode.WRITE), src.ref(), repeats, lanes, 1, 1, BLOCKS_PER_REPEAT)
+
+
+def _reduce_columns(b: Emitter, how: Reduction, dst: View, src: View) -> None:
+    """`dst` is an aligned row."""
+    if src.is_aligned and src.dtype is dst.dtype:
+        if proves(src.rows > 0):
+            move(b, dst, src.part(0, 1))
+            src = src.part(1)
+        else:
+            fill_view(b, dst, how.identity)
+        _fold_rows(b, how, dst, src)
+        return
+    fill_view(b, dst, how.identity)
+    size = PIECE_BYTES // dst.dtype.bytes
+    band = max(size // round_up(src.max_cols, dst.per_block), 1)
+    with b.chunks(src.rows, band, "band") as (row, rows), b.chunks(src.cols, size, "piece") as (col, cols):
+        piece = readable(b, src.part(row, rows, col, cols), dst.dtype)
+        _fold_rows(b, how, dst.part(col=col, cols=cols), piece)
+
+
+def _fold_rows(b: Emitter, how: Reduction, total: View, src: View) -> None:
+    lanes = lanes_of(src.dtype)
+    if proves(src.block_pitch <= MAX_REPEAT_STRIDE) and ceil_div(src.max_cols, lanes) < src.max_rows:
+        with b.chunks(src.cols, lanes, "strip") as (col, cols), b.when(cols > 0):
+            _accumulate(b, how, total.part(col=col, cols=cols), src.part(col=col, cols=cols))
+        return
+    with b.loop(src.rows, "row") as row:
+        elementwise(b, how.combine, total, [src.part(row, 1), total])

@@ -1,0 +1,46 @@
+"""An elementwise op's arguments, as operands that `elementwise` can take."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.ir import Broadcast, Region, Value, cast
+from ascendtile.passes.emitter import Emitter
+
+from .repeats import RowValues, Source, fill_view, row_values
+from .views import View, flat, line, matched
+
+
+@contextmanager
+def operands(b: Emitter, dst: Region, *sources: Any, mixed: bool = False) -> Iterator[list[Any]]:
+    """Yields `dst` and the sources as views of one shape. A scalar is cast to `dst`'s type."""
+    for source in sources:
+        if isinstance(source, Region | Broadcast) and source.dtype is not dst.dtype and not mixed:
+            name = source.name if isinstance(source, Region) else source.region.name
+            cause = f"{name} is {source.dtype}, but {dst.name} is {dst.dtype}"
+            raise Error(Kind.TYPE, cause, remedy="convert one of them with T.copy or T.tile.cast")
+    values = [s if isinstance(s, Region | Broadcast) else b.read_now(cast(s, dst.dtype)) for s in sources]
+    regions = [source for source in values if isinstance(source, Region)]
+    as_matrix = any(isinstance(source, Broadcast) for source in values)
+    with matched(b, [dst, *regions], as_matrix) as (target, *views):
+        rest = iter(views)
+        yield [target, *(next(rest) if isinstance(s, Region) else _other(b, s, target) for s in values)]
+
+
+def _other(b: Emitter, source: Any, dst: View) -> Any:
+    if not isinstance(source, Broadcast):
+        return source
+    values = flat(source.region)
+    return row_values(b, values) if source.per_row else values.repeated(dst.rows, dst.cols)
+
+
+def is_tile(value: Any) -> bool:
+    return isinstance(value, View | RowValues)
+
+
+def splat(b: Emitter, like: View, value: Value) -> Source:
+    """A scalar as a tile operand, for an instruction that has no scalar form."""
+    block = line(b, like.per_block, like.dtype, "splat")
+    fill_view(b, block, value)
+    return RowValues(block.repeated(like.rows, like.per_block))

@@ -1,0 +1,262 @@
+"""Issuing one elementwise vector instruction over views of any shape and alignment."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from ascendtile.hardware import BLOCK_BYTES, Pipe
+from ascendtile.hardware.dtypes import I16, I32, U8, U16
+from ascendtile.hardware.units import BLOCKS_PER_REPEAT
+from ascendtile.ir import (
+    Const,
+    Constant,
+    Mode,
+    Ref,
+    Value,
+    binary,
+    cast,
+    ceil_div,
+    is_multiple,
+    minimum,
+    proves,
+    round_up,
+    simplify,
+)
+from ascendtile.ops.dtypes import lanes_of, words_of
+from ascendtile.passes.emitter import Emitter
+
+from ..instructions import MAX_REPEATS, lane_bits, struct
+from .overlap import is_shifted
+from .strided import copy_strided
+from .views import View, line, scratch_like
+
+MAX_REPEAT_STRIDE = 255
+STAGING_BYTES = 4096
+"""Unaligned data passes through about this much scratch at a time."""
+
+
+@dataclass(frozen=True, slots=True)
+class RowValues:
+    """One value for each row, held as a block of its copies."""
+
+    blocks: View
+
+
+Source = View | RowValues
+
+
+def elementwise(
+    b: Emitter, name: str, dst: View, sources: Sequence[Source], *extra: Any, mode: Mode = Mode.WRITE
+) -> None:
+    """`name(dst, *sources, *extra, ...)`, in as few calls as the views allow."""
+    operands = [dst, *sources]
+    dense = [view for view in operands if isinstance(view, View) and view.is_dense]
+    if len(dense) == len(operands):
+        operands = [view.flat() for view in dense]
+    with aligned(b, operands, mode) as (target, *inputs):
+        _issue(b, name, target, inputs, extra, mode)
+
+
+@contextmanager
+def aligned(b: Emitter, operands: Sequence[Source], mode: Mode = Mode.WRITE) -> Iterator[list[Any]]:
+    """Yields the operands, destination first, with scratch in place of any that the unit cannot take."""
+    dst = operands[0]
+    assert isinstance(dst, View)
+    awkward = [view for view in operands if isinstance(view, View) and _needs_staging(view, dst)]
+    if not awkward:
+        yield list(operands)
+        return
+    row_bytes = round_up(dst.max_cols * max(view.dtype.bytes for view in awkward), BLOCK_BYTES)
+    # Shifted operands must be read whole before any of the result lands on them.
+    shifted = any(is_shifted(view, dst) for view in awkward)
+    batch = dst.max_rows if shifted else max(STAGING_BYTES // row_bytes, 1)
+    with b.chunks(dst.rows, batch, "band") as (row, rows):
+        parts = [_band(view, row, rows) for view in operands]
+        staged = [scratch_like(b, p) if v in awkward else p for v, p in zip(operands, parts, strict=True)]
+        for index, (part, stand_in) in enumerate(zip(parts, staged, strict=True)):
+            if part is not stand_in and (index or mode is not Mode.WRITE):
+                move(b, stand_in, part)
+        yield staged
+        if staged[0] is not parts[0]:
+            move(b, parts[0], staged[0])
+
+
+def _band(source: Source, row: Any, rows: Any) -> Any:
+    if isinstance(source, RowValues):
+        return RowValues(source.blocks.part(row, rows))
+    return source.part(row, rows)
+
+
+def _needs_staging(view: View, dst: View) -> bool:
+    return not view.is_aligned or is_shifted(view, dst)
+
+
+def _issue(
+    b: Emitter, name: str, dst: View, sources: Sequence[Source], extra: Sequence[Any], mode: Mode
+) -> None:
+    views = [dst, *(source for source in sources if isinstance(source, View))]
+    lanes = min(lanes_of(view.dtype) for view in views)
+    plain = len(views) == len(sources) + 1
+    strides_fit = all(proves(view.block_pitch <= MAX_REPEAT_STRIDE) for view in views)
+    if dst.rows != 1 and strides_fit and (not plain or ceil_div(dst.max_cols, lanes) < dst.max_rows):
+        _by_columns(b, name, dst, sources, extra, mode, lanes)
+        return
+    with b.loop(dst.rows, "row") as row:
+        target, *inputs = (_band(source, row, 1) for source in (dst, *sources))
+        if plain:
+            with b.when(target.cols > 0):
+                b.instr(Pipe.V, name, target.ref(mode), *(view.ref() for view in inputs), *extra, target.cols)
+        else:
+            _along_row(b, name, target, inputs, extra, mode, lanes)
+
+
+def _by_columns(
+    b: Emitter, name: str, dst: View, sources: Sequence[Source], extra: Sequence[Any], mode: Mode, lanes: int
+) -> None:
+    """A repeat for each row, and a call for each repeat's width of columns."""
+    with (
+        b.chunks(dst.rows, MAX_REPEATS, "band") as (row, rows),
+        b.chunks(dst.cols, lanes, "strip") as (col, cols),
+        b.when(simplify(cols > 0)),
+        b.when(simplify(rows > 0)),
+    ):
+        operands = [
+            _strided(view.blocks.part(row, rows), Mode.READ, 0)
+            if isinstance(view, RowValues)
+            else _strided(view.part(row, rows, col, cols), Mode.READ if index else mode, 1)
+            for index, view in enumerate((dst, *sources))
+        ]
+        _repeat(b, name, operands, extra, cols, rows)
+
+
+def _along_row(
+    b: Emitter, name: str, dst: View, sources: Sequence[Source], extra: Sequence[Any], mode: Mode, lanes: int
+) -> None:
+    """Whole repeats along one row, and then what is left of it."""
+
+    def run(col: Any, repeats: Any, width: Any) -> None:
+        operands = [
+            (view.blocks.ref(), 0, 0)
+            if isinstance(view, RowValues)
+            else _strided(view.part(col=col).reshaped(repeats, lanes).part(cols=width), index_mode, 1)
+            for view, index_mode in zip((dst, *sources), (mode, *[Mode.READ] * len(sources)), strict=True)
+        ]
+        with b.when(repeats * width > 0):
+            _repeat(b, name, operands, extra, width, repeats)
+
+    with b.chunks(dst.cols // lanes, MAX_REPEATS, "part") as (first, repeats):
+        run(first * lanes, repeats, lanes)
+    run(dst.cols // lanes * lanes, 1, simplify(dst.cols % lanes))
+
+
+def _strided(view: View, mode: Mode, block_stride: int) -> tuple[Ref, int, Any]:
+    return view.ref(mode), block_stride, view.block_pitch
+
+
+def _repeat(
+    b: Emitter,
+    name: str,
+    operands: Sequence[tuple[Ref, int, Any]],
+    extra: Sequence[Any],
+    mask: Any,
+    times: Any,
+) -> None:
+    refs, block_strides, repeat_strides = zip(*operands, strict=True)
+    names = ("dst", "src") if len(refs) == 2 else ("dst", "src0", "src1")
+    strides = {
+        **{f"{prefix}BlkStride": stride for prefix, stride in zip(names, block_strides, strict=False)},
+        **{f"{prefix}RepStride": stride for prefix, stride in zip(names, repeat_strides, strict=False)},
+    }
+    params: tuple[Any, ...] = tuple(strides.values())
+    if len(refs) > 1:
+        params = (struct("UnaryRepeatParams" if len(refs) == 2 else "BinaryRepeatParams", **strides),)
+    b.instr(Pipe.V, name, *refs, *extra, mask, times, *params)
+
+
+def row_values(b: Emitter, values: View, blocks: View | None = None) -> RowValues:
+    """Spread each element of a one-row view of a 16-bit or 32-bit type over a block of its own."""
+    per_block, padded = values.per_block, round_up(values.max_cols, BLOCKS_PER_REPEAT)
+    # Brcb reads whole groups of eight, from the start of a block.
+    values = values if values.is_aligned else copied(b, values)
+    blocks = blocks or line(b, padded * per_block, values.dtype, "per_row").reshaped(values.cols, per_block)
+    bits = words_of(values.dtype)
+    # An even number of groups keeps the next source aligned for 16-bit types too.
+    most = (MAX_REPEATS - 1) * BLOCKS_PER_REPEAT
+    with b.chunks(round_up(values.cols, BLOCKS_PER_REPEAT), most, "part") as (first, count):
+        dst = blocks.part(first, count).viewed_as(bits)
+        src = values.part(col=first, cols=count).viewed_as(bits)
+        params = struct("BrcbRepeatParams", dstBlkStride=1, dstRepStride=BLOCKS_PER_REPEAT)
+        b.instr(Pipe.V, "Brcb", dst.ref(Mode.WRITE), src.ref(), simplify(count // BLOCKS_PER_REPEAT), params)
+    return RowValues(blocks)
+
+
+def for_each_element(b: Emitter, dst: View, value: Callable[[Any, Any], Any]) -> None:
+    """Store `value(row, col)` with the scalar unit, which has no alignment rules."""
+    with b.loop(dst.rows, "row") as row, b.loop(dst.cols, "col") as col:
+        dst.store(b, row, col, value(row, col))
+
+
+def fill_view(b: Emitter, dst: View, value: Value) -> None:
+    scalar = b.read_now(cast(value, dst.dtype))
+    dst = dst.flat() if dst.is_dense else dst
+    if dst.is_aligned and dst.dtype.bits in (16, 32):
+        elementwise(b, "Duplicate", dst, [], scalar)
+    elif dst.dtype.bits in (16, 32) and (dst.rows == 1 or is_multiple(dst.pitch, dst.per_block)):
+        _fill_from_inside_a_block(b, dst, scalar)
+    elif dst.is_aligned and dst.dtype.bits == 8 and is_multiple(dst.cols, 2):
+        elementwise(b, "Duplicate", dst.viewed_as(U16), [], binary("*", cast(cast(scalar, U8), U16), 0x101))
+    elif dst.is_aligned and dst.dtype.bits == 64 and isinstance(scalar, Const) and scalar.value in (0, -1):
+        elementwise(b, "Duplicate", dst.viewed_as(I32), [], cast(scalar, I32))
+    else:
+        for_each_element(b, dst, lambda row, col: scalar)
+
+
+def _fill_from_inside_a_block(b: Emitter, dst: View, scalar: Value) -> None:
+    """A mask picks the lanes up to the first block's end, and from there the rows are aligned."""
+    skipped = b.let("skipped", dst.offset % dst.per_block)
+    head = b.let("head", minimum(dst.cols, dst.per_block - skipped))
+    start = simplify(dst.offset // dst.per_block * dst.per_block)
+    blocks = View(dst.buffer, start, dst.rows, dst.per_block, dst.pitch)
+    is_strided = dst.rows != 1 and proves(dst.block_pitch <= MAX_REPEAT_STRIDE)
+    with b.when(head > 0), b.chunks(dst.rows, MAX_REPEATS if is_strided else 1, "band") as (row, rows):
+        lanes = lane_bits(binary("<<", binary("<<", 1, head) - 1, skipped))
+        strides = 1, dst.block_pitch if is_strided else 0
+        b.instr(Pipe.V, "Duplicate", blocks.part(row, rows).ref(Mode.UPDATE), scalar, lanes, rows, *strides)
+    with b.when(dst.cols > head):
+        rest = View(dst.buffer, start + dst.per_block, dst.rows, simplify(dst.cols - head), dst.pitch)
+        elementwise(b, "Duplicate", rest, [], scalar)
+
+
+def move(b: Emitter, dst: View, src: Source) -> None:
+    """Copy within UB, exactly."""
+    if isinstance(src, RowValues):
+        _move_bits(b, dst, src)
+        return
+    if dst.is_dense and src.is_dense:
+        dst, src = dst.flat(), src.flat()
+    if dst == src:
+        return
+    if is_shifted(src, dst):
+        move(b, dst, copied(b, src))
+    elif not (dst.is_aligned and src.is_aligned and is_multiple(dst.cols * dst.dtype.bytes, 2)):
+        copy_strided(b, dst, src)
+    elif dst.rows == 1 and is_multiple(dst.cols, dst.per_block):
+        with b.when(dst.cols > 0):
+            b.instr(Pipe.V, "DataCopy", dst.ref(Mode.WRITE), src.ref(), dst.cols)
+    else:
+        _move_bits(b, dst, src)
+
+
+def copied(b: Emitter, view: View) -> View:
+    """A copy in scratch, whose rows are aligned."""
+    staged = scratch_like(b, view)
+    move(b, staged, view)
+    return staged
+
+
+def _move_bits(b: Emitter, dst: View, src: Source) -> None:
+    # Adding an integer zero keeps every bit, as no floating-point instruction would.
+    bits = I32 if dst.dtype.bits >= 32 else I16
+    source = RowValues(src.blocks.viewed_as(bits)) if isinstance(src, RowValues) else src.viewed_as(bits)
+    elementwise(b, "Adds", dst.viewed_as(bits), [source], Constant(f"{bits.cpp}(0)"))

@@ -1,0 +1,265 @@
+"""A region of a row-major buffer as the hardware sees it: rows of equal length at a fixed pitch."""
+
+import functools
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
+from ascendtile.hardware import BLOCK_BYTES, DType
+from ascendtile.hardware.dtypes import U8
+from ascendtile.ir import (
+    Buffer,
+    Int,
+    Load,
+    Mode,
+    Ref,
+    Region,
+    bounds,
+    is_multiple,
+    minimum,
+    proves,
+    round_up,
+    same,
+    show,
+    simplify,
+)
+from ascendtile.ops.checks import differ
+from ascendtile.ops.shapes import is_contiguous, matrix_shape, start_of
+from ascendtile.passes.emitter import Emitter
+
+_MAX_REPEATED = 2**18
+"""More rows than any tile has."""
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """All in elements. A pitch of 0 repeats one row."""
+
+    buffer: Buffer
+    offset: Any
+    rows: Any
+    cols: Any
+    pitch: Any
+
+    @property
+    def dtype(self) -> DType:
+        return self.buffer.dtype
+
+    @property
+    def per_block(self) -> int:
+        return BLOCK_BYTES // self.dtype.bytes
+
+    @property
+    def block_pitch(self) -> Any:
+        """The pitch as an instruction's stride takes it."""
+        return self.pitch // self.per_block
+
+    @property
+    def size(self) -> Any:
+        return simplify(self.rows * self.cols)
+
+    @property
+    def is_dense(self) -> bool:
+        return self.rows == 1 or same(self.cols, self.pitch)
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether every row is known to start on a block."""
+        return is_multiple(self.offset, self.per_block) and (
+            self.rows == 1 or is_multiple(self.pitch, self.per_block)
+        )
+
+    @property
+    def max_rows(self) -> int:
+        if self.pitch == 0:
+            return _at_most(self.rows, _MAX_REPEATED)
+        return _at_most(self.rows, self.buffer.size // int(max(bounds(self.pitch)[0], 1)) + 1)
+
+    @property
+    def max_cols(self) -> int:
+        is_free = isinstance(self.cols, int) or self.pitch == 0
+        return _at_most(self.cols, self.buffer.size if is_free else _at_most(self.pitch, self.buffer.size))
+
+    def flat(self) -> "View":
+        """A dense view as one row."""
+        return self.reshaped(1, self.size)
+
+    def reshaped(self, rows: Int, cols: Int) -> "View":
+        return View(self.buffer, self.offset, rows, cols, cols)
+
+    def repeated(self, rows: Int, cols: Int) -> "View":
+        """The start of the first row, as every row."""
+        return View(self.buffer, self.offset, rows, cols, 0)
+
+    def part(
+        self, row: Int = 0, rows: "Int | None" = None, col: Int = 0, cols: "Int | None" = None
+    ) -> "View":
+        """Without a count, all the rest."""
+        return View(
+            self.buffer,
+            simplify(self.offset + row * self.pitch + col),
+            simplify(self.rows - row if rows is None else rows),
+            simplify(self.cols - col if cols is None else cols),
+            self.pitch,
+        )
+
+    def viewed_as(self, dtype: DType) -> "View":
+        """The same bytes. Each length must be a whole number of the new elements."""
+
+        def scaled(length: Int) -> Any:
+            return simplify(length * self.dtype.bytes // dtype.bytes)
+
+        buffer = self.buffer.viewed_as(dtype)
+        return View(buffer, scaled(self.offset), self.rows, scaled(self.cols), scaled(self.pitch))
+
+    def ref(self, mode: Mode = Mode.READ) -> Ref:
+        return Ref(self.buffer, self.offset, simplify((self.rows - 1) * self.pitch + self.cols), mode)
+
+    def load(self, row: Int, col: Int) -> Load:
+        return Load(self.buffer, (simplify(self.offset + row * self.pitch + col),), self.dtype)
+
+    def store(self, b: Emitter, row: Int, col: Int, value: Any) -> None:
+        b.store(self.buffer, self.load(row, col).indices, value)
+
+
+def _at_most(value: Int, limit: int) -> int:
+    return int(max(min(bounds(value)[1], limit), 1))
+
+
+def view_of(buffer: Buffer) -> View:
+    """A whole buffer, with its last axis as the columns."""
+    return View(buffer, 0, buffer.size // buffer.shape[-1], buffer.shape[-1], buffer.shape[-1])
+
+
+def scratch_like(b: Emitter, view: View, dtype: DType | None = None) -> View:
+    """Scratch of the same rows and columns, in which every row starts on a block."""
+    dtype = dtype or view.dtype
+    pitch = round_up(view.max_cols, BLOCK_BYTES // dtype.bytes)
+    return View(b.scratch((view.max_rows, pitch), dtype), 0, view.rows, view.cols, pitch)
+
+
+def line(b: Emitter, size: int, dtype: DType, name: str = "scratch") -> View:
+    """One row of scratch."""
+    return view_of(b.scratch(size, dtype, name=name))
+
+
+def max_size(region: Region) -> int:
+    shape: tuple[Any, ...] = region.buffer.shape
+    return math.prod(_at_most(extent, limit) for extent, limit in zip(region.extents, shape, strict=True))
+
+
+def flat(region: Region) -> View:
+    """A region that must be one run of elements."""
+    if not is_contiguous(region):
+        cause = f"{show(region)} is not one contiguous run, which this op needs"
+        raise Error(Kind.SHAPE, cause, remedy="copy it to a buffer of its own first")
+    size = simplify(region.size)
+    return View(region.buffer, start_of(region), 1, size, size)
+
+
+def matrix(region: Region) -> View:
+    return View(region.buffer, start_of(region), *matrix_shape(region))
+
+
+def _shape(region: Region) -> tuple[Int, ...]:
+    return tuple(region.extents[axis] for axis in region.long_axes)
+
+
+@contextmanager
+def matched(b: Emitter, regions: Sequence[Region], as_matrix: bool = False) -> Iterator[list[View]]:
+    """Yields views of one shape that pair the regions' elements in order, in loops if they need them.
+
+    The first region gives the count. A later one may be longer, if it is contiguous.
+    """
+    windows = [region for region in regions if not is_contiguous(region)]
+    model = windows[0] if windows else regions[0]
+    for region in regions:
+        _check_matches(region, model, regions[0])
+    if not windows and not as_matrix:
+        yield [flat(region).reshaped(1, simplify(model.size)) for region in regions]
+        return
+    shape = _shape(model)
+    # A column has no contiguous axis: it is rows of one element.
+    is_column = any(region.extents[-1] == 1 and region.buffer.shape[-1] != 1 for region in windows)
+    shape = (1, 1, *shape, *([1] * is_column))
+    with ExitStack() as loops:
+        indices = [loops.enter_context(b.loop(extent)) for extent in shape[:-2]]
+        yield [_plane(region, shape, indices, is_column) for region in regions]
+
+
+def _plane(region: Region, shape: tuple[Int, ...], indices: list[Int], is_column: bool) -> View:
+    strides: list[Any] = [region.buffer.strides[axis] for axis in region.long_axes] + [1] * is_column
+    if is_contiguous(region):
+        strides = [1]
+        for extent in reversed(shape[1:]):
+            strides.insert(0, simplify(strides[0] * extent))
+    strides = [0] * (len(shape) - len(strides)) + strides
+    offset = start_of(region) + sum(index * stride for index, stride in zip(indices, strides, strict=False))
+    return View(region.buffer, simplify(offset), shape[-2], shape[-1], strides[-2])
+
+
+def _check_matches(region: Region, model: Region, first: Region) -> None:
+    if is_contiguous(region):
+        too_long = region is first and proves(region.size > model.size)
+        fits = not too_long and not proves(region.size < model.size)
+    else:
+        pairs = list(zip(_shape(region), _shape(model), strict=False))
+        same_rank = len(_shape(region)) == len(_shape(model))
+        fits = same_rank and not any(differ(a, b) for a, b in pairs)
+    if not fits:
+        cause = f"{region.name} has shape {show(region.extents)}, but {model.name} has {show(model.extents)}"
+        raise Error(
+            Kind.SHAPE, cause, remedy="nothing broadcasts by itself: use T.tile.broadcast or T.Parallel"
+        )
+
+
+def first_elements(region: Region, count: Int) -> Region:
+    """The leading `count` elements from a region's start, as an op with an explicit count takes them."""
+    if same(count, region.size):
+        return region
+    start = flat(region).offset
+    buffer = region.buffer
+    if proves(start + count > buffer.bytes // buffer.dtype.bytes):
+        raise Error(Kind.SHAPE, f"{show(count)} elements from {show(region)} run past its buffer's end")
+    whole = replace(buffer, shape=(buffer.size,), base=buffer.root, address=None)
+    return Region(whole, (start,), (simplify(count),))
+
+
+def counted(b: Emitter, count: Int, *regions: Region) -> list[Region]:
+    """The first `count` elements of each, the destination first.
+
+    A constant count that is too great stops at a buffer's end, provided that the destination is full by then.
+    """
+    if isinstance(count, int) and (short := [region for region in regions if _may_overrun(region, count)]):
+        rooms = [region.buffer.size - start_of(region) for region in regions]
+        for region, room in zip(regions, rooms, strict=True):
+            message = f"{show(region)} ends before {count} elements, and before {show(regions[0])} is full"
+            b.require(room >= minimum(count, regions[0].size), Kind.SHAPE, message)
+        cause = f"{count} elements from {show(short[0])} can run past its buffer's end, where the op stops"
+        warn(Diagnostic(Kind.OUT_OF_BOUNDS, cause, b.span, remedy="give the number that the tile has"))
+        count = b.let("count", functools.reduce(minimum, rooms, count))
+    return [first_elements(region, count) for region in regions]
+
+
+def _may_overrun(region: Region, count: int) -> bool:
+    end = region.buffer.bytes // region.dtype.bytes
+    return proves(count > region.size) and not proves(flat(region).offset + count <= end)
+
+
+def as_bytes(region: Region) -> Region:
+    """A region's bytes, as uint8 unless they are 8-bit already."""
+    if region.dtype.bits == 8:
+        return region
+    view = flat(region).viewed_as(U8)
+    return Region(view.buffer, (view.offset,), (view.cols,))
+
+
+def leading(region: Region, count: Int) -> Region:
+    """The first `count` elements of a region that has as many, and is a vector or else contiguous."""
+    axes = region.long_axes
+    if len(axes) == 1 and not same(count, region.size):
+        return region.with_axis(axes[0], region.starts[axes[0]], simplify(count))
+    return first_elements(region, count)
