@@ -35,12 +35,12 @@ def pytest_configure(config: pytest.Config) -> None:
         config.addinivalue_line("markers", marker)
     if config.getoption("npu_numerics"):
         from ascendtile import settings
-        from ascendtile.compat import upstream
+        from ascendtile.compat.torch_standin import give_torch_an_npu
 
         patch = pytest.MonkeyPatch()
         patch.setenv(settings.TORCH_NUMERICS, "1")
         config.add_cleanup(patch.undo)
-        upstream.give_torch_an_npu()
+        give_torch_an_npu()
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -3,10 +3,11 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from importlib.machinery import PathFinder
 from pathlib import Path
+from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import variables
@@ -29,14 +30,19 @@ def device() -> str:
     )
 
 
+def emulating() -> AbstractContextManager[None]:
+    """Kernels that are compiled in the block are built for the emulator, which stands for the current chip."""
+    return overriding(_emulated, chip())
+
+
 @contextmanager
-def emulating() -> Iterator[None]:
-    """The kernels that are compiled in the block are for the emulator, as the chip that is in use."""
-    token = _emulated.set(chip())
+def overriding(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    """Give a context variable this value until the block ends."""
+    token = variable.set(value)
     try:
         yield
     finally:
-        _emulated.reset(token)
+        variable.reset(token)
 
 
 def _has_torch_npu() -> bool:

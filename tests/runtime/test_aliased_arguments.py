@@ -62,7 +62,7 @@ def test_a_load_stays_in_its_loop_only_for_the_calls_that_need_it():
 
     kernel, (a, step, b) = tilelang.compile(main), torch.ones(3, 2, 8, dtype=torch.int32)
     kernel(a, a, b)
-    assert (b == 2).all() and not kernel._variants
+    assert (b == 2).all() and not kernel._aliased
     kernel(a, step, a)
     assert (a == 4).all()
     kernel(b, b, b)

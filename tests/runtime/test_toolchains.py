@@ -62,7 +62,7 @@ def test_a_compiler_that_cannot_run_or_dies_silently_is_reported(machine):
     install(machine, "g++", "#!/bin/sh\nexit 3\n")
     with pytest.raises(CompileError, match="status 3"):
         emulator.emulator_toolchain()
-    assert not list((machine / "cache").rglob("manifest.json"))
+    assert not list((machine / "cache").glob("*/runtime/*/manifest.json"))
 
 
 @pytest.mark.skipif(not compiler.native_flags(), reason="this CPU has no tuned build")

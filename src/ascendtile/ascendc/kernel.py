@@ -2,7 +2,7 @@
 
 import numbers
 import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from ascendtile import settings
@@ -65,13 +65,6 @@ def compile_ascendc(
     return AscendCKernel(request, chip or settings.chip(), key, static_tiling, current_device())
 
 
-class Roles(NamedTuple):
-    reached: Mapping[str, Array]
-    """Tensors that the kernel finds through pointers in its arguments."""
-    workspaces: Collection[str] = ()
-    """Those that hold nothing yet."""
-
-
 class _Build(NamedTuple):
     entry: KernelEntry
     launcher: Launcher
@@ -107,7 +100,7 @@ class AscendCKernel(DeviceKernel):
             bound = bind(build.entry, arguments, data)
             _check_key(build, "pass one of them as `tiling_key`")
             with autograd.watching(self._request.entry, (it for it in bound if isinstance(it, Array))):
-                self._launch(build, bound, int(blocks), Roles({}))
+                self._launch(build, bound, int(blocks))
 
     @property
     def parameters(self) -> Sequence[tuple[str, Any]]:
@@ -118,11 +111,14 @@ class AscendCKernel(DeviceKernel):
         baked = self._builds[self._key].baked
         return AscendCKernel(self._request, self._chip, self._key, baked, device)
 
-    def launch(self, arguments: Sequence[Any], blocks: int, roles: Roles) -> None:
-        """As a call, for a caller that knows more of the memory. A dynamic build's tiling is an argument."""
+    def launch(self, arguments: Sequence[Any], blocks: int, **roles: Any) -> None:
+        """Launch with a dynamic build's tiling data as the last argument.
+
+        `roles` are fields of `Launch` that describe the memory: `workspaces` and `indirect`.
+        """
         build = self._builds[self._key]
         with located(build.entry.span):
-            self._launch(build, bind(build.entry, arguments, build.baked), blocks, roles)
+            self._launch(build, bind(build.entry, arguments, build.baked), blocks, **roles)
 
     def check_key(self, remedy: str) -> None:
         """Raise if the kernel tests tiling keys, but not its own."""
@@ -154,7 +150,7 @@ class AscendCKernel(DeviceKernel):
             launcher = build_launcher(self.device, entry, baked, self._chip)
         return _Build(entry, launcher, baked, entry.uses.tested_keys(key))
 
-    def _launch(self, build: _Build, bound: Sequence[Argument], blocks: int, roles: Roles) -> None:
+    def _launch(self, build: _Build, bound: Sequence[Argument], blocks: int, **roles: Any) -> None:
         names = (name for name, _ in build.entry.parameters)
         tensors = {name: value for name, value in zip(names, bound, strict=True) if isinstance(value, Array)}
 
@@ -165,9 +161,7 @@ class AscendCKernel(DeviceKernel):
             )
 
         name, span = self._request.entry, build.entry.span
-        self.device.launch(
-            Launch(call, tensors, self._chip, name, span, workspaces=roles.workspaces, indirect=roles.reached)
-        )
+        self.device.launch(Launch(call, tensors, self._chip, name, span, **roles))
 
 
 def _check_key(build: _Build, remedy: str) -> None:

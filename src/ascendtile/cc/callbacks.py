@@ -1,7 +1,6 @@
 """What a library that `ascendtile cc` built asks of the Python that calls it.
 
-`emulator/src/cann/host/python.cpp` calls these by name. Libraries outlive releases, so a function here
-keeps its form, and a change comes as a new one.
+`emulator/src/cann/host/python.cpp` calls these functions by name.
 """
 
 import os
@@ -15,7 +14,6 @@ from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.emulator.launch import python_handles_interrupt
 
 _ITEMS_SEARCHED = 256
-_KINDS = {kind.value: kind for kind in Kind}
 
 
 def poll() -> int:
@@ -33,7 +31,11 @@ def interrupt() -> NoReturn:
 
 
 def bytes_from(address: int) -> int:
-    """How much of an array's storage lies from `address` on; -1 if the callers name none there."""
+    """The bytes from `address` to the end of the array that holds it, or -1 if no such array is found.
+
+    ctypes passes only an integer, and neither NumPy nor torch can map an address back to its array.
+    So this looks at the variables of the Python functions that are calling the library.
+    """
     storages = filter(None, map(_storage, _variables(sys._getframe().f_back)))
     return max(
         (start + size - address for start, size in storages if 0 <= address - start < size), default=-1
@@ -74,7 +76,7 @@ def fail(kind: str, cause: bytes, file: bytes, line: int) -> NoReturn:
 
     class KernelFault(Error):
         def __init__(self) -> None:
-            super().__init__(_KINDS.get(kind, Kind.ILLEGAL), cause.decode(errors="replace"), span)
+            super().__init__(Kind(kind), cause.decode(errors="replace"), span)
 
     KernelFault.__module__, KernelFault.__qualname__ = "ascendtile", "Error"
     raise KernelFault

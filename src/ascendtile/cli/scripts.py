@@ -14,7 +14,7 @@ from types import TracebackType
 import click
 
 from ascendtile import settings
-from ascendtile.compat.upstream import give_torch_an_npu
+from ascendtile.compat.torch_standin import giving_torch_an_npu
 from ascendtile.diagnostics import Error
 
 _COMPAT_DIR = str(Path(__file__).parents[1] / "compat/packages")
@@ -34,9 +34,8 @@ def run_script(path: Path | str, args: Sequence[str] = ()) -> int:
     os.environ[settings.TORCH_NUMERICS] = numerics or "1"
     try:
         # A script that only loads a built library never imports `tilelang`, but still expects the device.
-        if b"torch" in Path(path).read_bytes():
-            give_torch_an_npu()
-        runpy.run_path(str(path), run_name="__main__")
+        with giving_torch_an_npu():
+            runpy.run_path(str(path), run_name="__main__")
     except SystemExit as stop:
         return _exit_status(stop.code)
     except Error:

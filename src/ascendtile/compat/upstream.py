@@ -1,21 +1,17 @@
 """The small things that scripts written for upstream TileLang-Ascend expect to find."""
 
 import sys
+from collections.abc import Mapping
+from contextvars import Token
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
 from ascendtile import settings
 from ascendtile.hardware.names import find_soc
+from ascendtile.jit.lowering import default_configs
 
-from . import torch_standin
-
-
-def give_torch_an_npu() -> None:
-    if settings.device() == "emulator" and ("torch" in sys.modules or find_spec("torch")):
-        torch_standin.install(settings.chip())
-        if settings.matches_numerics():
-            torch_standin.match_numerics()
+from .torch_standin import give_torch_an_npu
 
 
 def prepare_for_scripts(tvm: ModuleType) -> None:
@@ -24,6 +20,23 @@ def prepare_for_scripts(tvm: ModuleType) -> None:
     if "tvm" not in sys.modules and find_spec("tvm") is None:
         ours = {name: module for name, module in sys.modules.items() if name.startswith(tvm.__name__)}
         sys.modules.update({"tvm" + name.removeprefix(tvm.__name__): module for name, module in ours.items()})
+
+
+class PassContext:
+    """Gives pass configs to every kernel that is compiled inside its `with` block."""
+
+    def __init__(
+        self, opt_level: int = 2, *, config: Mapping[Any, Any] | None = None, **ignored: Any
+    ) -> None:
+        self.config = dict(config or {})
+        self._tokens: list[Token[Any]] = []
+
+    def __enter__(self) -> "PassContext":
+        self._tokens.append(default_configs.set(self.config))
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        default_configs.reset(self._tokens.pop())
 
 
 def clear_cache() -> None:

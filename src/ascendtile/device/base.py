@@ -68,27 +68,6 @@ class Device(ABC):
         uses_torch = not inputs and arrays.torch_is_loaded()
         return arrays.allocate(shape, dtype, self.torch_device if uses_torch else None)
 
-    # A caller that chains launches, such as the graph engine, keeps its tensors on the device with these.
-
-    @abstractmethod
-    def holding(self, tensors: Iterable[Any]) -> "Device":
-        """The device of this kind that holds the tensors. A machine may have several NPUs."""
-
-    @abstractmethod
-    def is_resident(self, tensor: Any) -> bool:
-        """Whether a tensor is in memory that belongs to the device, and not to the host."""
-
-    @abstractmethod
-    def zeros(self, shape: tuple[int, ...], dtype: DType) -> Any: ...
-
-    @abstractmethod
-    def place(self, tensor: Any) -> Any:
-        """Return the tensor if launches can use it where it is, and otherwise a copy that they can use."""
-
-    @abstractmethod
-    def copy(self, tensor: Any, shape: tuple[int, ...]) -> Any:
-        """Copy a tensor to the device, and give the copy this shape."""
-
     @abstractmethod
     def time_ms(self, run: Callable[[], Any]) -> float:
         """The time that `run()` and its launches take."""
@@ -96,3 +75,25 @@ class Device(ABC):
     @abstractmethod
     def identity(self) -> str:
         """Everything besides the kernel and its inputs on which a measured or predicted time depends."""
+
+    # A caller that chains launches, such as the graph engine, keeps its tensors on the device with the
+    # methods below. They work on NumPy arrays here, and a device with memory of its own overrides them.
+
+    def holding(self, tensors: Iterable[Any]) -> "Device":
+        """The device of this kind that holds the tensors. A machine may have several NPUs."""
+        return self
+
+    def is_resident(self, tensor: Any) -> bool:
+        """Whether a tensor is in memory that belongs to the device, and not to the host."""
+        return False
+
+    def zeros(self, shape: tuple[int, ...], dtype: DType) -> Any:
+        return arrays.allocate(shape, dtype)
+
+    def place(self, tensor: Any) -> Any:
+        """Return the tensor if launches can use it where it is, and otherwise a copy that they can use."""
+        return tensor
+
+    def copy(self, tensor: Any, shape: tuple[int, ...]) -> Any:
+        """Copy a tensor to the device, and give the copy this shape."""
+        return tensor.reshape(shape).copy()

@@ -1,10 +1,11 @@
 """The steps of the graph that is being captured. Needs no torch, so any launch may report here."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.settings import overriding
 
 ReplayStep = Callable[[], None]
 
@@ -23,12 +24,7 @@ def record_launch(launch: ReplayStep) -> None:
         steps.append(launch)
 
 
-@contextmanager
-def capturing(steps: list[ReplayStep]) -> Iterator[None]:
+def capturing(steps: list[ReplayStep]) -> AbstractContextManager[None]:
     if is_capturing():
         raise Error(Kind.ILLEGAL, "a graph is already being captured", remedy="end that capture first")
-    token = _steps.set(steps)
-    try:
-        yield
-    finally:
-        _steps.reset(token)
+    return overriding(_steps, steps)

@@ -1,7 +1,7 @@
 """What becomes of a launch's findings: they are collected, logged, raised or warned of."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -59,21 +59,13 @@ def checking(
     random = None if schedule is None else schedule == "random"
     given = {"random_schedule": random, "seed": seed, "pad": pad, "cce_auto_sync": cce_auto_sync}
     collector = _Collector([], {name: value for name, value in given.items() if value is not None})
-    token = _collector.set(collector)
-    try:
+    with settings.overriding(_collector, collector):
         yield collector.findings
-    finally:
-        _collector.reset(token)
 
 
-@contextmanager
-def built_with(cce_auto_sync: bool) -> Iterator[None]:
+def built_with(cce_auto_sync: bool) -> AbstractContextManager[None]:
     """For the launches of a kernel whose build says whether BiSheng adds its sync."""
-    token = _has_auto_sync.set(cce_auto_sync)
-    try:
-        yield
-    finally:
-        _has_auto_sync.reset(token)
+    return settings.overriding(_has_auto_sync, cce_auto_sync)
 
 
 def current_settings() -> CheckSettings:

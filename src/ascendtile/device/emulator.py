@@ -10,7 +10,7 @@ from typing import Any
 from ascendtile import settings
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import CheckLevel, Contents, LaunchOptions, Region, TimingMode
-from ascendtile.hardware import Chip, DType
+from ascendtile.hardware import Chip
 from ascendtile.lazy import cached_property
 from ascendtile.toolchain.emulator import EmulatorToolchain, emulator_toolchain, sources_digest
 from ascendtile.toolchain.sources import rewrite_launches
@@ -64,21 +64,6 @@ class Emulator(Device):
         if not outcome.fault:
             outcome = outcome._replace(findings=(*outcome.findings, *unwritten(fresh)))
         checking.publish(outcome, checks.level)
-
-    def holding(self, tensors: Iterable[Any]) -> Device:
-        return self
-
-    def is_resident(self, tensor: Any) -> bool:
-        return False
-
-    def zeros(self, shape: tuple[int, ...], dtype: DType) -> Any:
-        return arrays.allocate(shape, dtype)
-
-    def place(self, tensor: Any) -> Any:
-        return tensor
-
-    def copy(self, tensor: Any, shape: tuple[int, ...]) -> Any:
-        return tensor.reshape(shape).copy()
 
     def time_ms(self, run: Callable[[], Any]) -> float:
         _say_which_time()

@@ -12,6 +12,7 @@ from ascendtile.emulator import Contents, Finding, Region
 from ascendtile.emulator.findings import ByteRange
 from ascendtile.hardware import Memory
 from ascendtile.lazy import cached_property
+from ascendtile.settings import overriding
 
 from . import checking
 from .arrays import Array
@@ -97,11 +98,8 @@ def watched() -> tuple[FreshOutput, ...]:
 @contextmanager
 def watching(outputs: Sequence[FreshOutput]) -> Iterator[None]:
     """Report what the launches of the block, taken together, leave unwritten."""
-    token = _watched.set((*outputs, *watched()))
-    try:
+    with overriding(_watched, (*outputs, *watched())):
         yield
-    finally:
-        _watched.reset(token)
     checking.report(unwritten(outputs))
 
 

@@ -19,6 +19,7 @@ from ascendtile.profile import Profile, store
 from ascendtile.profile.figures import EVENT
 from ascendtile.profile.records import read_record, resolve_record
 from ascendtile.profile.words import FAST_NOTE
+from ascendtile.settings import overriding
 
 
 class ProfileRequest(NamedTuple):
@@ -52,23 +53,14 @@ def profiling(
     """
     profiles: list[Profile] = []
     mode = TimingMode.SKIP if fast else TimingMode.COMPUTE
-    with _requesting(ProfileRequest(mode, trace, chip_of(chip), profiles)):
+    with overriding(_request, ProfileRequest(mode, trace, chip_of(chip), profiles)):
         yield profiles
 
 
 def computing() -> AbstractContextManager[None]:
     """The launches in the block do their arithmetic, even under a profile that skips it."""
     request = current_request()
-    return _requesting(request and request._replace(mode=TimingMode.COMPUTE))
-
-
-@contextmanager
-def _requesting(request: ProfileRequest | None) -> Iterator[None]:
-    token = _request.set(request)
-    try:
-        yield
-    finally:
-        _request.reset(token)
+    return overriding(_request, request and request._replace(mode=TimingMode.COMPUTE))
 
 
 def chip_of(chip: str | Chip | None) -> Chip | None:
@@ -78,7 +70,9 @@ def chip_of(chip: str | Chip | None) -> Chip | None:
 def predict(launch: Callable[[], object], chip: str | Chip | None, trace: bool) -> Profile:
     """The profile of the one kernel that `launch` emulates. It changes no tensor."""
     profiles: list[Profile] = []
-    with _requesting(ProfileRequest(TimingMode.SKIP, trace, chip_of(chip), profiles, hides_results=True)):
+    with overriding(
+        _request, ProfileRequest(TimingMode.SKIP, trace, chip_of(chip), profiles, hides_results=True)
+    ):
         launch()
     if not profiles:
         raise Error(Kind.ARGUMENT, "these arguments launch nothing, so there is nothing to profile")

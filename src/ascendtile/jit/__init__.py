@@ -2,6 +2,6 @@
 
 from .decorator import jit
 from .kernel import JITKernel, compile
-from .lowering import Artifact, PassContext, lower, observing
+from .lowering import Artifact, lower, observing
 
-__all__ = ["Artifact", "JITKernel", "PassContext", "compile", "jit", "lower", "observing"]
+__all__ = ["Artifact", "JITKernel", "compile", "jit", "lower", "observing"]

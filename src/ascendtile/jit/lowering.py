@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
-from contextvars import ContextVar, Token
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,25 +27,9 @@ class Artifact:
         return self.program.source
 
 
-_configs: ContextVar[Mapping[Any, Any] | None] = ContextVar("configs", default=None)
+default_configs: ContextVar[Mapping[Any, Any] | None] = ContextVar("configs", default=None)
+"""Pass configs for every kernel that is compiled while they are set. A kernel's own override them."""
 _observers: list[Callable[[Artifact], None]] = []
-
-
-class PassContext:
-    """Gives pass configs to every kernel that is compiled inside its `with` block."""
-
-    def __init__(
-        self, opt_level: int = 2, *, config: Mapping[Any, Any] | None = None, **ignored: Any
-    ) -> None:
-        self.config = dict(config or {})
-        self._tokens: list[Token[Any]] = []
-
-    def __enter__(self) -> "PassContext":
-        self._tokens.append(_configs.set(self.config))
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        _configs.reset(self._tokens.pop())
 
 
 @contextmanager
@@ -60,7 +44,7 @@ def observing(observer: Callable[[Artifact], None]) -> Iterator[None]:
 
 def environment() -> tuple[Any, ...]:
     """All but the arguments that decides what a compilation gives."""
-    return settings.chip(), settings.device(), _upstream_defaults(), repr(_configs.get())
+    return settings.chip(), settings.device(), _upstream_defaults(), repr(default_configs.get())
 
 
 def _upstream_defaults() -> bool:
@@ -91,7 +75,7 @@ def lower(
     chip = settings.chip()
     if platform not in ("auto", chip.platform):
         chip = find_chip(platform)
-    switches = {**passes.read_configs(_configs.get()), **passes.read_configs(pass_configs)}
+    switches = {**passes.read_configs(default_configs.get()), **passes.read_configs(pass_configs)}
     options = passes.resolve_options(kernel, chip, switches, _upstream_defaults(), outputs, workspaces)
     return lower_with(kernel, options)
 

@@ -94,11 +94,8 @@ def build_kernel(
     kernel = _find_kernel(definition, unit.kernels, source.file, build.instance)
     entry = _entry(definition, text, kernel, build.instance)
 
-    def write(folder: Path) -> None:
-        (folder / "entry.cpp").write_text(entry, encoding="utf-8", errors="surrogateescape")
-
     built = compile_ascendc(
-        disk.fetch("project-entries", disk.digest(entry), write) / "entry.cpp",
+        disk.saved_text("project-entries", "entry.cpp", entry),
         f"ascendtile_entry::{kernel.name}",
         build.static_tiling,
         chip,

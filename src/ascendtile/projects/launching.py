@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ascendtile.ascendc.kernel import AscendCKernel, Roles
+from ascendtile.ascendc.kernel import AscendCKernel
 from ascendtile.device import arrays
 from ascendtile.device.arrays import Array
 from ascendtile.device.outputs import FreshOutput, watching
@@ -81,7 +81,7 @@ def launch(
         arguments.append(data)
     with watching([output for group in unwritten.values() for output in group]):
         try:
-            kernel.launch(arguments, plan.tiling.blocks, Roles(reached, names[-2:-1]))
+            kernel.launch(arguments, plan.tiling.blocks, indirect=reached, workspaces=names[-2:-1])
         except Error as error:
             _explain_workspace(error, workspace, size)
             raise

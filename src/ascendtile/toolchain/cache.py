@@ -70,6 +70,15 @@ def fetch(namespace: str, key: str, build: Callable[[Path], None]) -> Path:
         raise Error(Kind.CONFIG, f"cannot write a build anywhere: {error}") from None
 
 
+def saved_text(namespace: str, name: str, text: str) -> Path:
+    """A file called `name` that holds `text`. Equal texts get the same path, so a cache key may include it."""
+
+    def write(folder: Path) -> None:
+        (folder / name).write_text(text, encoding="utf-8", errors="surrogateescape")
+
+    return fetch(namespace, digest(text), write) / name
+
+
 def _place(namespace: str, key: str) -> Path:
     return settings.cache_dir() / f"v{FORMAT}" / namespace / key
 

@@ -24,6 +24,8 @@ RUNTIME_FLAGS = (*LANGUAGE_FLAGS, "-O2", "-fvisibility=hidden", "-fno-math-errno
 # An endless loop must hang, and not be dropped.
 SCALAR_FLAGS = (*LANGUAGE_FLAGS, "-O1", "-ffp-contract=off", "-fno-finite-loops", "-w")
 KERNEL_FLAGS = (*SCALAR_FLAGS, "-fno-exceptions")
+# The runtime brings the standard libraries with it, and searching them would be most of a link.
+_LINK_FLAGS = ("-shared", "-nodefaultlibs")
 # A hand-written file may hold host code too. Host code may throw, and the linker drops it as unused.
 _HANDWRITTEN_FLAGS = (*SCALAR_FLAGS, "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections")
 
@@ -40,11 +42,10 @@ class EmulatorToolchain:
 
         def compile_into(folder: Path) -> None:
             (folder / "host.cpp").write_text(source, encoding="utf-8", errors="surrogateescape")
-            # The runtime brings the standard libraries with it, and searching them is most of a link.
-            link = ("-shared", "-nodefaultlibs", str(self.runtime.path), "-lgcc", "-o", "kernel.so")
+            link = (*_LINK_FLAGS, self.runtime.path, "-lgcc", "-o", "kernel.so")
             self.compiler.run([*KERNEL_FLAGS, *flags, "-I", INCLUDE_DIR, "host.cpp", *link], folder)
 
-        key = disk.digest(self.key, source, *KERNEL_FLAGS, *flags)
+        key = disk.digest(self.key, source, *KERNEL_FLAGS, *flags, *_LINK_FLAGS)
         return disk.fetch("emulated", key, compile_into) / "kernel.so"
 
     def build_handwritten(self, source: str, flags: Sequence[str]) -> Path:
@@ -62,10 +63,22 @@ class EmulatorToolchain:
         return disk.fetch("ascendc", key, compile_into) / "kernel.so"
 
 
+_loaded: dict[tuple[str, Path], EmulatorToolchain] = {}
+
+
 def emulator_toolchain() -> EmulatorToolchain:
     compiler = find_host_compiler()
     tuning = () if settings.portable() else native_flags()
-    return _load(compiler, compiler.identity, tuning, settings.cache_dir())
+    cache_dir = settings.cache_dir()
+    key = runtime_key(compiler.identity, tuning)
+    known = _loaded.get((key, cache_dir))
+    if known is None or not known.runtime.path.exists():
+        # The key is in the name, so that a kernel binds to no other build that the process has loaded.
+        name = f"libascendtile-{key[:16]}.so"
+        folder = disk.fetch("runtime", key, lambda draft: _build_runtime(compiler, tuning, draft / name))
+        known = _loaded[key, cache_dir] = EmulatorToolchain(compiler, Runtime(folder / name), key)
+    cache_space.mark_used(known.runtime.path.parent)
+    return known
 
 
 def runtime_key(identity: str, tuning: tuple[str, ...]) -> str:
@@ -81,27 +94,8 @@ def sources_digest() -> str:
 
 def private_include_flags() -> tuple[str, ...]:
     """The flags for C++ that includes the emulator's private headers, the generated one among them."""
-
-    def write_header(folder: Path) -> None:
-        (folder / header.FILE_NAME).write_text(header.render())
-
-    generated = disk.fetch("headers", disk.digest(header.render()), write_header)
+    generated = disk.saved_text("headers", header.FILE_NAME, header.render()).parent
     return f"-I{INCLUDE_DIR}", f"-I{SOURCE_DIR}", f"-I{generated}"
-
-
-_loaded: dict[tuple[str, Path], EmulatorToolchain] = {}
-
-
-def _load(compiler: Compiler, identity: str, tuning: tuple[str, ...], cache_dir: Path) -> EmulatorToolchain:
-    key = runtime_key(identity, tuning)
-    known = _loaded.get((key, cache_dir))
-    if known is None or not known.runtime.path.exists():
-        # The key is in the name, so that a kernel binds to no other build that the process has loaded.
-        name = f"libascendtile-{key[:16]}.so"
-        folder = disk.fetch("runtime", key, lambda draft: _build_runtime(compiler, tuning, draft / name))
-        known = _loaded[key, cache_dir] = EmulatorToolchain(compiler, Runtime(folder / name), key)
-    cache_space.mark_used(known.runtime.path.parent)
-    return known
 
 
 def _build_runtime(compiler: Compiler, tuning: tuple[str, ...], library: Path) -> None:

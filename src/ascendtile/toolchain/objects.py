@@ -15,7 +15,7 @@ from .preprocessing import TranslationUnit
 _GCC_FLAGS = ("-fpermissive", "-fno-gnu-unique", "-fmax-errors=3")
 _CLANG_FLAGS = ("-ferror-limit=1",)
 # At priority 99 a sanitizer registers the globals, and it refuses to see one twice.
-_TWIN_START_UP = (".init_array", ".init_array.00099", ".fini_array.00099")
+_CUBE_START_UP = (".init_array", ".init_array.00099", ".fini_array.00099")
 
 
 def compile_units(
@@ -50,25 +50,27 @@ def compile_units(
             if unit.cube_text
         }
     objects = [job.result() for job in jobs]
-    if twins := {objects[at]: job.result() for at, job in cube_jobs.items()}:
-        _merge_twins(compiler, twins, folder)
+    if cube_objects := {objects[at]: job.result() for at, job in cube_jobs.items()}:
+        _merge_cube_objects(compiler, cube_objects, folder)
     return objects
 
 
-def _merge_twins(compiler: Compiler, twins: dict[Path, Path], folder: Path) -> None:
+def _merge_cube_objects(compiler: Compiler, cube_objects: dict[Path, Path], folder: Path) -> None:
     """Fold into each object its build for cube cores, which defines the same names differently.
 
-    The twin's code and constants are renamed, its variables give way to the other's, and its globals are
-    not constructed. Only what `ascendtile/host/launcher.h` registers with a priority is.
+    The cube object's code and constants are renamed, and its variables give way to the main object's.
+    Its global constructors are dropped, except those that `ascendtile/host/launcher.h` gives a priority.
     """
-    listing = Compiler(("nm",)).run(["--defined-only", "--portability", *twins.values()])
+    listing = Compiler(("nm",)).run(["--defined-only", "--portability", *cube_objects.values()])
     symbols = {row[0]: row[1] for row in map(str.split, listing.splitlines()) if len(row) > 2}
     renamed, weakened = folder / "renamed.txt", folder / "weakened.txt"
     renamed.write_text("".join(f"{name} {name}.cube\n" for name, kind in symbols.items() if kind in "TWVRn"))
     variables = [name for name, kind in symbols.items() if kind in "BD"]
     weakened.write_text("".join(f"{name}\n" for name in variables))
-    edits = [f"--redefine-syms={renamed}", *(f"--remove-section={name}" for name in _TWIN_START_UP)]
-    for main, twin in twins.items():
-        Compiler(("objcopy",)).run([*edits, *[f"--weaken-symbols={weakened}"] * bool(variables), twin])
-        compiler.run_explained(["-r", "-nostdlib", main, twin, "-o", folder / "merged.o"])
+    edits = [f"--redefine-syms={renamed}", *(f"--remove-section={name}" for name in _CUBE_START_UP)]
+    if variables:
+        edits.append(f"--weaken-symbols={weakened}")
+    for main, cube in cube_objects.items():
+        Compiler(("objcopy",)).run([*edits, cube])
+        compiler.run_explained(["-r", "-nostdlib", main, cube, "-o", folder / "merged.o"])
         (folder / "merged.o").replace(main)

@@ -65,13 +65,8 @@ def prepare(
 
 
 def prepare_text(compiler: Compiler, text: str, flags: Sequence[str]) -> TranslationUnit:
-    """Prepare Ascend C that is in no file. Equal texts get the same path, since cache keys include it."""
-
-    def write(folder: Path) -> None:
-        (folder / TEXT_FILE).write_text(text, encoding="utf-8", errors="surrogateescape")
-
-    path = disk.fetch("entries", disk.digest(text), write) / TEXT_FILE
-    return prepare(compiler, path, ["-DASCENDTILE_ASC", *flags])
+    """Prepare Ascend C that is in no file."""
+    return prepare(compiler, disk.saved_text("entries", TEXT_FILE, text), ["-DASCENDTILE_ASC", *flags])
 
 
 def preprocess(
@@ -122,8 +117,8 @@ def finish(
     for scan in scans:
         for kernel in filter(exports, scan.kernels):
             scan.source.insert(kernel.body[1], launch_function(kernel))
-        twin = next((other for other in scans if other is not scan), None)
-        launches = rewrite_preprocessed(scan, auto_sync, twin)
+        other_core = next((other for other in scans if other is not scan), None)
+        launches = rewrite_preprocessed(scan, auto_sync, other_core)
     texts = [scan.source.edited() for scan in scans]
     files = dict.fromkeys(file for scan in scans for file in scan.files)
     device = find_device_code([scan.source for scan in scans], files)

@@ -98,7 +98,7 @@ def _schema_names(binding: OpBinding) -> list[str]:
 
 def _schema(binding: OpBinding, names: Sequence[str]) -> str:
     params = [
-        f"{param.type}{f'(a{index}!)' * param.is_written} {name}"
+        f"{param.type}(a{index}!) {name}" if param.is_written else f"{param.type} {name}"
         for index, (param, name) in enumerate(zip(binding.params, names, strict=True))
     ]
     return f"({', '.join(params)}) -> ({', '.join(['Tensor'] * binding.output_count)})"

@@ -1,8 +1,8 @@
 """The arguments that candidates are tried on."""
 
 import numbers
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,7 @@ from ascendtile.device.samples import KernelParam
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.jit import JITKernel
 from ascendtile.lazy import cached_property
+from ascendtile.settings import overriding
 from ascendtile.toolchain import cache
 
 Supply = Callable[[list[KernelParam]], Sequence[Any]]
@@ -22,15 +23,10 @@ Supply = Callable[[list[KernelParam]], Sequence[Any]]
 _given: ContextVar[list[Any] | None] = ContextVar("autotune_inputs", default=None)
 
 
-@contextmanager
-def set_autotune_inputs(*inputs: Any) -> Iterator[None]:
+def set_autotune_inputs(*inputs: Any) -> AbstractContextManager[None]:
     """Tune on these arguments, given singly or as one list, whatever is tuned in the block."""
     is_list = len(inputs) == 1 and isinstance(inputs[0], list | tuple)
-    token = _given.set(list(inputs[0] if is_list else inputs))
-    try:
-        yield
-    finally:
-        _given.reset(token)
+    return overriding(_given, list(inputs[0] if is_list else inputs))
 
 
 def get_autotune_inputs() -> list[Any] | None:

@@ -5,13 +5,62 @@ Importing this package does not import torch; `install` does.
 
 import importlib
 import os
+import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.abc import Loader
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
 
+from ascendtile import settings
 from ascendtile.hardware import Chip
 
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _lock = threading.Lock()
 _installed = _matched = False
+
+
+def give_torch_an_npu() -> None:
+    """Import torch and install the stand-in, unless torch is missing or kernels run on a real NPU."""
+    _remove_import_hook()
+    if settings.device() == "emulator" and ("torch" in sys.modules or find_spec("torch")):
+        install(settings.chip())
+        if settings.matches_numerics():
+            match_numerics()
+
+
+@contextmanager
+def giving_torch_an_npu() -> Iterator[None]:
+    """Call `give_torch_an_npu` when the block first imports torch, so that other scripts never load it."""
+    if "torch" in sys.modules:
+        give_torch_an_npu()
+    elif spec := find_spec("torch"):
+        sys.meta_path.insert(0, _ImportHook(spec))
+    try:
+        yield
+    finally:
+        _remove_import_hook()
+
+
+class _ImportHook(Loader):
+    def __init__(self, torch_spec: ModuleSpec) -> None:
+        torch_spec.loader = self
+        self._specs = {"torch": torch_spec, "torch_npu": ModuleSpec("torch_npu", self)}
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return self._specs.get(name)
+
+    def exec_module(self, module: ModuleType) -> None:
+        """`module` is empty. The import gives whatever stands in its place in `sys.modules` afterwards."""
+        del sys.modules[module.__name__]
+        give_torch_an_npu()
+        importlib.import_module(module.__name__)
+
+
+def _remove_import_hook() -> None:
+    sys.meta_path = [finder for finder in sys.meta_path if not isinstance(finder, _ImportHook)]
 
 
 def install(chip: Chip) -> None:

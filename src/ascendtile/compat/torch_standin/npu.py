@@ -11,7 +11,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DEFAULT_CHIP, Chip
 
 from .graphs import NPUGraph, graph
-from .streams import Event, Stream, current_stream, default_stream, set_stream, stream
+from .streams import Event, Stream, current_stream, default_stream, do_nothing, set_stream, stream
 
 __all__ = [
     "Event", "NPUGraph", "Stream", "_is_in_bad_fork", "config", "current_device", "current_stream",
@@ -62,28 +62,12 @@ def current_device() -> int:
     return 0
 
 
-def set_device(device: object) -> None:
-    """Accept any index, so that a script written for `npu:3` runs: all name the one device."""
-
-
 def device(device: object) -> AbstractContextManager[None]:
     return nullcontext()
 
 
-def init() -> None:
-    pass
-
-
-def synchronize(device: object = None) -> None:
-    pass
-
-
-def empty_cache() -> None:
-    pass
-
-
-def set_compile_mode(jit_compile: bool = False) -> None:
-    pass
+# `set_device` takes any index, so that a script for `npu:3` runs: every index names the one device.
+init = set_device = synchronize = empty_cache = set_compile_mode = do_nothing
 
 
 def manual_seed(seed: int) -> None:

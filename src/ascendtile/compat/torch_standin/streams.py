@@ -2,11 +2,15 @@
 
 import ctypes
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.settings import overriding
+
+
+def do_nothing(*args: object, **kwargs: object) -> None:
+    """Stands for each call that has no work to do on the emulator."""
 
 
 class Event:
@@ -29,11 +33,7 @@ class Event:
     def query(self) -> bool:
         return True
 
-    def wait(self, stream: "Stream | None" = None) -> None:
-        pass
-
-    def synchronize(self) -> None:
-        pass
+    wait = synchronize = do_nothing
 
 
 class Stream:
@@ -51,14 +51,7 @@ class Stream:
     def query(self) -> bool:
         return True
 
-    def wait_event(self, event: Event) -> None:
-        pass
-
-    def wait_stream(self, stream: "Stream") -> None:
-        pass
-
-    def synchronize(self) -> None:
-        pass
+    wait_event = wait_stream = synchronize = do_nothing
 
 
 _DEFAULT = Stream()
@@ -77,10 +70,5 @@ def set_stream(stream: Stream) -> None:
     _current.set(stream)
 
 
-@contextmanager
-def stream(stream: Stream | None) -> Iterator[None]:
-    token = _current.set(stream or current_stream())
-    try:
-        yield
-    finally:
-        _current.reset(token)
+def stream(stream: Stream | None) -> AbstractContextManager[None]:
+    return overriding(_current, stream or current_stream())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Note, Span
 from ascendtile.diagnostics.reading import is_utf16
+from ascendtile.diagnostics.wording import first_few
 
 from .unsupported import SUPPORTED, explain_part
 
@@ -120,7 +121,7 @@ def _explain_link(log: str) -> Error:
     if "main" in names:
         return Error(Kind.NAME, "the program has no `main`", remedy="add one, or pass `-shared` or `-c`")
     if names:
-        listed = ", ".join(f"`{name}`" for name in names[:5]) + (", ..." if names[5:] else "")
+        listed = first_few([f"`{name}`" for name in names], 5)
         return Error(Kind.NAME, f"nothing defines {listed}", remedy="pass the file or library that does")
     return Error(Kind.TOOLCHAIN, "the C++ compiler failed\n" + "\n".join(log.strip().splitlines()[:20]))
 

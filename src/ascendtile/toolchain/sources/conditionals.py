@@ -42,5 +42,6 @@ def find_conditionals(text: str) -> list[Conditional]:
         if pending:
             line = text.count("\n", 0, match.start()) + 1
             pending[-1].directives.append(Directive(line, *match.span(), code[slice(*match.span())]))
-            found += [pending.pop()] if match[1] == "endif" else []
+            if match[1] == "endif":
+                found.append(pending.pop())
     return found

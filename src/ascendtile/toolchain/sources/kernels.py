@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from ascendtile.diagnostics import Kind, Span
+from ascendtile.diagnostics.wording import plural
 
 from .scanning import Source, blank, literal
 
@@ -112,24 +113,29 @@ def _attribute(source: Source, start: int, end: int) -> str:
 def _arguments(source: Source, opener: int, count: int) -> list[str]:
     items = source.split(opener + 1, source.close(opener) - 1)
     if len(items) != count:
-        raise source.error(opener, f"{count} argument{'s are' if count > 1 else ' is'} needed here")
+        raise source.error(opener, f"{count} {plural(count, 'argument is', 'arguments are')} needed here")
     return [f"({source.words(*item)})" for item in items]
 
 
 def mark_kernels(
-    source: Source, kernels: Sequence[GlobalFunction], auto_sync: bool = True, twin_code: str | None = None
+    source: Source,
+    kernels: Sequence[GlobalFunction],
+    auto_sync: bool = True,
+    other_core_code: str | None = None,
 ) -> None:
     """Begin each kernel with the call that describes it, and remove the keywords that only BiSheng knows.
 
-    `twin_code` is the same source as the other kind of core sees it, if that differs.
+    `other_core_code` is the same source as the other kind of core sees it, if that differs.
     """
     shared = _without_bodies(source.code, kernels)
     shared_macros = list(_TYPE_MACRO.finditer(shared))
-    shared_work = cache(lambda: _work_in(shared) | _work_in(twin_code or ""))
+    shared_work = cache(lambda: _work_in(shared) | _work_in(other_core_code or ""))
     for kernel in kernels:
         declared, keyed = _declared_types(source, shared_macros, kernel)
         kind = keyed + (declared or _infer_type(shared_work() | _work_in(source.code[slice(*kernel.body)])))
-        flags = ", ".join(str(flag).lower() for flag in (bool(declared or keyed), auto_sync, bool(twin_code)))
+        flags = ", ".join(
+            str(flag).lower() for flag in (bool(declared or keyed), auto_sync, bool(other_core_code))
+        )
         names = literal(",".join(parameter.name for parameter in kernel.parameters))
         source.insert(
             kernel.body[0] + 1, f" if (::ascendtile::Describe({{{kind}, {flags}, {names}}})) return;"

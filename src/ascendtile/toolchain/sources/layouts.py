@@ -1,6 +1,5 @@
 """C++ types as the compiler laid them out, and Python values as their bytes."""
 
-import difflib
 import math
 import numbers
 import struct
@@ -11,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.wording import did_you_mean, plural
 
 _FLOAT_FORMATS = {"float16": "<e", "float32": "<f", "float64": "<d"}
 
@@ -187,13 +187,12 @@ def _fields_bits(layout: Struct, values: Mapping[Any, Any], name: str) -> int:
 def _refuse_unknown(layout: Struct, unknown: Sequence[Any], name: str) -> None:
     if unknown:
         known = [field.name for field in layout.fields]
-        close = difflib.get_close_matches(str(unknown[0]), known, 1)
-        remedy = f"did you mean `{close[0]}`?" if close else f"it has {_fields(known)}"
+        remedy = did_you_mean(str(unknown[0]), known) or f"it has {_fields(known)}"
         raise Error(Kind.ARGUMENT, f"{name} has {_fields(unknown)}, unknown to {layout.name}", remedy=remedy)
 
 
 def _fields(names: Sequence[Any]) -> str:
-    return f"the field{'s' * (len(names) != 1)} " + ", ".join(f"`{name}`" for name in names)
+    return f"the {plural(len(names), 'field')} " + ", ".join(f"`{name}`" for name in names)
 
 
 def _offsets(layout: Struct) -> str:

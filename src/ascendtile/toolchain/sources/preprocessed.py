@@ -65,10 +65,10 @@ def depends_on_core(scan: Scan) -> bool:
     return False
 
 
-def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, twin: Scan | None = None) -> int:
-    """Note the edits in `scan.source`, and return the number of launches. `twin` is the other core's."""
+def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, other_core: Scan | None = None) -> int:
+    """Note the edits in `scan.source`, and return the number of launches. `other_core` is the other core's."""
     source = scan.source
-    mark_kernels(source, scan.kernels, auto_sync, twin.source.code if twin else None)
+    mark_kernels(source, scan.kernels, auto_sync, other_core.source.code if other_core else None)
     for keyword in re.finditer(r"\b__global__\b", source.code):
         source.insert(keyword.start(), KERNEL_MARK)
     _qualify_printf(source)

@@ -25,7 +25,7 @@ _PARTS = (
     _Part(
         "the Conv3D objects or their tiling",
         r"Conv3[dD]|Conv(?:Common|Backprop)Api|TConv3D",
-        "unfold the input with LoadData, and multiply with Mmad",
+        "do im2col with LoadData (Load3D), and multiply with Mmad",
     ),
     _Part(
         "groups of cube cores that serve messages", r"(?:Create)?CubeResGroup|KfcWorkspace|CubeGroupMsgHead"

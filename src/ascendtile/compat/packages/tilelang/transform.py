@@ -1,4 +1,4 @@
-from ascendtile.jit import PassContext
+from ascendtile.compat.upstream import PassContext
 from ascendtile.passes import PassConfigKey
 
 __all__ = ["PassConfigKey", "PassContext"]

@@ -1,3 +1,3 @@
-from ascendtile.jit import PassContext
+from ascendtile.compat.upstream import PassContext
 
 __all__ = ["PassContext"]
