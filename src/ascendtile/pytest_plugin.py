@@ -56,7 +56,7 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
 
 
 def _kinds(marker: pytest.Mark) -> list[str]:
-    """Given one by one or in a list, and by position or as `kinds`."""
+    """The kinds that a marker lists. They may be given one by one or in a list, by position or as `kinds`."""
     given = (*marker.args, marker.kwargs.get("kinds", ()))
     return [str(kind) for it in given for kind in (it if isinstance(it, list | tuple | set) else [it])]
 
@@ -96,7 +96,7 @@ def _budget(marker: pytest.Mark) -> tuple[float, Any]:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
-    """The failure is put in before other plugins look, so that `xfail` and the like treat it as any other."""
+    """Add the failure before other plugins see the report, so that `xfail` treats it as any other."""
     complaints = _hazards(item, call.when)
     if _PROFILES in item.stash and call.when == "setup":
         item.stash[_PROFILES].clear()
@@ -113,7 +113,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
 
 
 def _hazards(item: pytest.Item, phase: str) -> list[str]:
-    """Those since the last look. What is only ever a warning goes with the test's output."""
+    """The hazards that were logged since the last call. Mere warnings go to the test's output."""
     log = item.stash.get(_LOG, None)
     if log is None or not log.exists() or not log.stat().st_size:
         return []

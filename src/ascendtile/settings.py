@@ -22,7 +22,7 @@ _emulated: ContextVar[Chip | None] = ContextVar("emulated_chip", default=None)
 
 
 def device() -> str:
-    """`npu` or `emulator`: as asked, or else the NPU wherever the real `torch_npu` is installed."""
+    """`npu` or `emulator`. The default is the NPU wherever the real `torch_npu` is installed."""
     if _emulated.get():
         return "emulator"
     return Choice("ASCENDTILE_DEVICE", ("emulator", "npu")).read() or (
@@ -31,7 +31,7 @@ def device() -> str:
 
 
 def emulating() -> AbstractContextManager[None]:
-    """Kernels that are compiled in the block are built for the emulator, which stands for the current chip."""
+    """Kernels that are compiled in the block are built for the emulator, as the current chip."""
     return overriding(_emulated, chip())
 
 
@@ -102,7 +102,7 @@ def matches_numerics() -> bool:
 
 
 def cache_limit() -> int:
-    """In bytes."""
+    """The cache's size limit, in bytes."""
     return Number("ASCENDTILE_CACHE_LIMIT", 1, 1 << 30, DEFAULT_CACHE_MIB).read() << 20
 
 

@@ -62,7 +62,7 @@ def _by_fields(entry: KernelEntry, structs: Sequence[Struct], values: Mapping[An
 
 
 def bind(entry: KernelEntry, values: Sequence[Any], tiling: bytes | None) -> list[Argument]:
-    """One argument for each parameter. Tiling data, if there is any, is the last."""
+    """Return one argument for each parameter. The tiling data, if there is any, comes last."""
     parameters = entry.parameters[:-1] if tiling is not None else entry.parameters
     _check_count(entry, [name for name, _ in parameters], len(values), tiling is not None)
     bound = [_bind(name, layout, value) for (name, layout), value in zip(parameters, values, strict=False)]
@@ -74,7 +74,7 @@ def bind(entry: KernelEntry, values: Sequence[Any], tiling: bytes | None) -> lis
 
 
 def refuse_surplus_tensors(entry: KernelEntry, values: Sequence[Any], has_tiling: bool) -> None:
-    """The caller would expect one to be read or filled."""
+    """Refuse a surplus tensor, since the caller would expect the kernel to read or fill it."""
     count = len(entry.parameters) - has_tiling
     if any(hasattr(value, "__dlpack__") for value in values[count:]):
         raise Error(

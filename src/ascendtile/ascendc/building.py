@@ -17,7 +17,7 @@ _BODY = """\
 {declarations}
 #include "{path}"
 
-// Not the kernel's own type: BiSheng gives the host a function of that name with more parameters.
+// The kernel's own type will not do: BiSheng gives the host a function of that name with more parameters.
 using ascendtile_signature = void({types});
 template <int kAt, typename Function> struct ascendtile_parameter;
 template <typename A, typename... B> struct ascendtile_parameter<0, void(A, B...)> {{ using Type = A; }};

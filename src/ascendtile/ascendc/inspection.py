@@ -59,12 +59,12 @@ class KernelEntry:
     types: str
     """The parameters' types, as a list in C++."""
     structs: tuple[Struct, ...]
-    """What its tiling data may be; several if it reads several and registers none."""
+    """The structs that its tiling data may have. There are several if it reads several and registers none."""
     other_structs: tuple[Struct, ...]
-    """The source's structs that are named for tiling, for a kernel that reads its own without a macro."""
+    """The structs with "tiling" in their names, for a kernel that reads its tiling data without a macro."""
     uses: tiling.Uses
     declarations: str
-    """The structs of the host's header, for the kernel."""
+    """C++ that declares, for the kernel, the structs of the host's header."""
     default_struct: str
     files: tuple[str, ...]
 
@@ -107,7 +107,7 @@ def inspect_entry(compiler: Compiler, request: EntryRequest, key: int) -> Kernel
 
 
 def _find_kernel(unit: TranslationUnit, request: EntryRequest) -> tuple[Span, list[str]]:
-    """Where the entry is, and what it calls its parameters."""
+    """Return the entry's line, and the names of its parameters."""
     kernel = next((kernel for kernel in unit.kernels if kernel.name == request.name), None)
     if kernel is None:
         known = ", ".join(dict.fromkeys(f"`{kernel.name}`" for kernel in unit.kernels))
@@ -118,7 +118,7 @@ def _find_kernel(unit: TranslationUnit, request: EntryRequest) -> tuple[Span, li
 
 @contextmanager
 def _about_entry(request: EntryRequest, span: Span) -> Iterator[None]:
-    """An error in the probe's own lines is about the names that the caller gave."""
+    """Blame an error in the probe's own lines on the names that the caller gave."""
     try:
         yield
     except Error as error:
@@ -144,7 +144,7 @@ def _tiling_structs(
     key: int,
     uses: tiling.Uses,
 ) -> tuple[Struct, ...]:
-    """The first of these that there is: the caller's choice, the key's, those that are read, the default."""
+    """The tiling structs, by priority: the caller's choice, the key's, those that are read, the default."""
 
     def registered(use: tiling.Use | None) -> tuple[Struct, ...]:
         return tuple(found for found in classes if use and found.name == use.struct.rpartition(":")[2])

@@ -121,7 +121,7 @@ class AscendCKernel(DeviceKernel):
             self._launch(build, bind(build.entry, arguments, build.baked), blocks, **roles)
 
     def check_key(self, remedy: str) -> None:
-        """Raise if the kernel tests tiling keys, but not its own."""
+        """Raise if the kernel tests for tiling keys, but never for the key that it was built with."""
         _check_key(self._builds[self._key], remedy)
 
     @property

@@ -23,7 +23,7 @@ _KEY_MACRO = "TILING_KEY_VAR"
 class EntryRequest:
     path: Path
     entry: str
-    """In C++, with any namespace and template arguments."""
+    """The entry's name in C++, with any namespace and template arguments."""
     flags: tuple[str, ...]
     tiling_header: Path | None
     tiling_struct: str | None
@@ -61,7 +61,7 @@ def checked_key(key: Any) -> int:
 
 
 def read_defines(defines: Mapping[str, Any] | Iterable[str] | None) -> tuple[list[str], int | None]:
-    """The compiler's flags for these macros, and the tiling key if that is one of them."""
+    """Return the compiler's flags for these macros, and the tiling key if one of the macros sets it."""
     if isinstance(defines, Mapping):
         values = {name: _macro_text(name, value) for name, value in defines.items()}
     elif isinstance(defines, str) or not isinstance(defines, Iterable | None):

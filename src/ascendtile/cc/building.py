@@ -1,4 +1,4 @@
-"""What `ascendtile cc` does."""
+"""The steps of `ascendtile cc`: prepare the sources, compile them, and link or archive the objects."""
 
 import os
 import re
@@ -84,7 +84,7 @@ def _prepare_all(compiler: Compiler, options: CcOptions) -> list[TranslationUnit
 
 
 def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequence[GlobalFunction]:
-    """A file that includes a launch header cannot be preprocessed yet, so it is read as it stands."""
+    """A file that includes a launch header cannot be preprocessed yet, so its raw text is scanned."""
     with suppress(Error):
         return preprocess(compiler, path, flags).kernels
     text = read_code(path)
@@ -92,7 +92,7 @@ def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequenc
 
 
 def _exported(scans: Sequence[Scan], product: Product) -> Callable[[GlobalFunction], bool]:
-    """Picks the kernels that `ACLRT_LAUNCH_KERNEL` may name, here or in whatever is linked later."""
+    """Return a test for the kernels that `ACLRT_LAUNCH_KERNEL` may name, here or in a later link."""
     counts = Counter(kernel.name for scan in scans for kernel in scan.kernels)
     wanted = {name for scan in scans for name in re.findall(r"aclrtlaunch_(\w+)", scan.source.code)}
     names = counts.keys() & wanted if product is Product.PROGRAM else counts.keys()
@@ -108,6 +108,6 @@ def _deliver_rule(rule: MakeRule, product: Path, units: Sequence[TranslationUnit
 
 
 def _deliver(made: Path, output: Path) -> None:
-    # It is a new file, so a process that has the old one loaded is not disturbed.
+    # The output is a new file, so a process that has loaded the old one is not disturbed.
     with made.open("rb") as source, writing(output, executable=os.access(made, os.X_OK)) as target:
         shutil.copyfileobj(source, target)

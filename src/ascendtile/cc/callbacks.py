@@ -17,7 +17,7 @@ _ITEMS_SEARCHED = 256
 
 
 def poll() -> int:
-    """Does nothing, but lets an exception that is pending surface."""
+    """Run some Python, so that a pending exception is raised."""
     return 0
 
 
@@ -26,7 +26,7 @@ def handles_interrupt() -> int:
 
 
 def interrupt() -> NoReturn:
-    """A kernel was stopped, so its results are incomplete, whatever the program's handler has done."""
+    """Raise even if the program's handler did not, since the stopped kernel's results are incomplete."""
     raise KeyboardInterrupt
 
 
@@ -56,7 +56,7 @@ def _variables(frame: FrameType | None) -> Iterator[Any]:
 
 
 def _storage(value: Any) -> tuple[int, int] | None:
-    """The start and size of all that a value is a view of."""
+    """The address and size of the storage of which an array or a tensor is a view."""
     numpy, torch = sys.modules.get("numpy"), sys.modules.get("torch")
     while numpy and issubclass(type(value), numpy.ndarray):
         if value.flags.owndata:
@@ -71,7 +71,7 @@ def _storage(value: Any) -> tuple[int, int] | None:
 
 
 def fail(kind: str, cause: bytes, file: bytes, line: int) -> NoReturn:
-    """The library sets the exception again as it returns, and can do that only by its class."""
+    """Raise a fault. The library raises it again on return, by class alone, so it gets its own class."""
     span = Span(os.fsdecode(file), line) if file else None
 
     class KernelFault(Error):

@@ -18,7 +18,7 @@ Preprocess = Callable[[Sequence[str], str | None], Scan]
 def settle_host_code(
     path: Path, cores: Sequence[Scan], views: Sequence[Sequence[str]], run: Preprocess
 ) -> Sequence[Scan]:
-    """What to build in place of `cores`, each of which was preprocessed with the flags in `views`."""
+    """Return the scans to build in place of `cores`, which were preprocessed with the flags in `views`."""
     if is_for_cpu_debugger(cores[0].source) or not names_device_macro(cores[0]):
         return cores
     try:

@@ -33,14 +33,14 @@ def link(objects: Sequence[Path], options: CcOptions, name: str, folder: Path) -
 
 
 def archive(objects: Sequence[Path], options: CcOptions, folder: Path) -> Path:
-    """It has no emulator in it: `ascendtile cc` adds that when it links the program."""
+    """An archive does not contain the emulator, which `ascendtile cc` adds when it links the program."""
     given = [item for item in options.linker if item.endswith(".o")]
     Compiler(("ar",)).run(["qcs", folder / "archive.a", *objects, *given])
     return folder / "archive.a"
 
 
 def _entry_points(runtime: Path) -> list[str]:
-    """All that the emulator exports but weak symbols, which are copies of the standard library's."""
+    """The symbols that the emulator exports, except weak ones, which are copies of the standard library's."""
     listing = Compiler(("nm",)).run(["--dynamic", "--defined-only", "--portability", runtime])
     return [row[0] for row in map(str.split, listing.splitlines()) if len(row) > 2 and row[1] in "TDBR"]
 

@@ -28,7 +28,7 @@ class UsageError(Error):
 
 @dataclass(slots=True)
 class MakeRule:
-    """The rule for `make` that `-MD` and its kin ask for."""
+    """The rule for `make` that `-MD` and related options ask for."""
 
     wanted: bool = False
     phony: bool = False
@@ -83,7 +83,7 @@ _LONG = re.compile(r"--(npu-arch|npu-soc|cce-aicore-arch|cce-soc-version|cce-aut
 _FOR_COMPILER = re.compile(r"-O[0-3sg]?|-g\w*|-std=.+|-fvisibility=\w+|-fopenmp|--coverage")
 # Warnings, and switches that bear only on the chip's code or are always on here.
 _IGNORED = re.compile(r"-[Wwfm].*|--?cce-.*|--asc-.*|--sanitizer|-pthread|-pipe|-pedantic|-s")
-# The emulator stands in for these.
+# The emulator stands in for these libraries of CANN's.
 _CANN_LIBRARY = re.compile(
     r"ascendcl|ascendc_runtime|acl_rt|runtime(?:_camodel)?|tiling_api|platform|register|graph_base|c_sec"
     r"|profapi|msprofiler|unified_dlog|mmpa|ascend_dump|error_manager|ascend_hal|ascendalog|nnopbase"
@@ -157,7 +157,7 @@ def _set_short(options: CcOptions, option: str, value: str) -> None:
     elif option == "-include":
         options.preprocessor += option, str(Path(value).absolute()) if Path(value).exists() else value
     elif option in ("-I", "-isystem", "-iquote"):
-        # A system header would be taken for one that has no kernels.
+        # `-isystem` becomes `-I`, because system headers are not searched for kernels.
         options.preprocessor += "-iquote" if option == "-iquote" else "-I", str(Path(value).absolute())
     elif option in ("-L", "-Xlinker") or (option == "-l" and not _CANN_LIBRARY.fullmatch(value)):
         options.linker += option, value

@@ -1,4 +1,4 @@
-"""Marks each object with the release that built it. It fits the emulator of no other release."""
+"""Marks each object with the release that built it, since it works only with that release's emulator."""
 
 import mmap
 import re

@@ -91,7 +91,7 @@ def _from_dlpack(value: Any, name: str) -> Any:
 
 
 def overlapping(tensors: Mapping[K, Array]) -> list[list[K]]:
-    """The keys of the tensors that have elements, in groups that share no byte, each in order of address."""
+    """Group the keys of tensors that overlap, each group in order of address. Empty tensors are left out."""
     groups: list[list[K]] = []
     device, end = "", 0
     for key, array in sorted(tensors.items(), key=lambda item: (item[1].device, item[1].address)):
@@ -112,15 +112,15 @@ def host_bytes(address: int, count: int) -> Any:
 
 def numpy_dtype(dtype: DType) -> np.dtype[Any]:
     if dtype.name == "bfloat16":
-        # Importing it teaches NumPy the name.
+        # Importing ml_dtypes registers this name with NumPy.
         import ml_dtypes  # noqa: F401
     return np.dtype(dtype.name)
 
 
 def allocate(shape: tuple[int, ...], dtype: DType, torch_device: Any = None) -> Any:
-    """A new tensor: torch's on the given device, or else NumPy's.
+    """Allocate a torch tensor on `torch_device`, or a NumPy array if that is None.
 
-    On the host it is zeroed, so that results repeat; the system does that page by page, as it is touched.
+    Host memory is zeroed, so that results repeat. The system zeroes a page when it is first touched.
     """
     if torch_device is None:
         return np.zeros(shape, numpy_dtype(dtype))
@@ -141,7 +141,7 @@ def located_on(tensor: Any, torch_device: Any) -> Any:
 
 
 def to_numpy(value: Any) -> Any:
-    """A tensor's values on the host, in its own dtype. They may share its memory."""
+    """A tensor's values as a NumPy array of the same dtype. The array may share the tensor's memory."""
     if not is_torch_tensor(value):
         return np.asarray(value)
     tensor, torch = value.detach().cpu(), sys.modules["torch"]
@@ -151,7 +151,7 @@ def to_numpy(value: Any) -> Any:
 
 
 def to_torch(array: Any) -> Any:
-    """A tensor on the host with the memory of a writable array. Torch knows bfloat16 only by its bits."""
+    """A torch tensor that shares a writable array's memory. bfloat16 has to pass as int16."""
     import torch
 
     if array.dtype.name == "bfloat16":
@@ -160,6 +160,6 @@ def to_torch(array: Any) -> Any:
 
 
 def leading_tensor(values: Iterable[Any]) -> Any:
-    """The torch tensor whose device a call's results share: the first on the NPU, the first, or None."""
+    """A call's results go beside this tensor: the first on an NPU, else the first torch tensor, or None."""
     tensors = list(filter(is_torch_tensor, values))
     return next((it for it in tensors if getattr(it, "is_npu", False)), tensors[0] if tensors else None)

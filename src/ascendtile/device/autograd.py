@@ -1,6 +1,7 @@
 """Tells torch what a launch writes, so that a gradient through it is refused and never wrong.
 
-Inside a `torch.autograd.Function` or a custom op no gradient is being recorded, and only versions count.
+Inside a `torch.autograd.Function` or a custom op torch records no gradient, so only the tensors' version
+counters are updated.
 """
 
 import sys
@@ -31,9 +32,9 @@ def writing(name: str, arguments: Iterable[Any], written: Iterable[Array]) -> It
 
 @contextmanager
 def watching(name: str, tensors: Iterable[Array]) -> Iterator[None]:
-    """As `writing`, for a kernel that does not say what it writes: its tensors' bytes show that.
+    """Like `writing`, for a kernel that does not declare what it writes. Checksums show which tensors change.
 
-    Looking at an NPU's would wait for the kernel, so there it is done only if a gradient is at stake.
+    Reading a tensor on an NPU would wait for the kernel, so it is read only if a gradient is being recorded.
     """
     watched = _of_torch(tensors)
     sources = differentiated(name, (array.owner for array in watched))
@@ -47,7 +48,7 @@ def watching(name: str, tensors: Iterable[Array]) -> Iterator[None]:
 
 
 def differentiated(name: str, arguments: Iterable[Any]) -> list[Any]:
-    """The arguments whose gradients torch is recording. Its other ways to follow a call are refused."""
+    """The arguments whose gradients torch is recording. Tracing and forward-mode derivatives are refused."""
     tensors = list(filter(arrays.is_torch_tensor, arguments))
     if not tensors or profiling.is_predicting():
         return []
@@ -61,7 +62,7 @@ def differentiated(name: str, arguments: Iterable[Any]) -> list[Any]:
 
 
 def record_writes(name: str, sources: Sequence[Any], targets: Iterable[Any]) -> None:
-    """Make stale what autograd has saved of the targets, and have them depend on the sources."""
+    """Invalidate what autograd has saved of the targets, and make the targets depend on the sources."""
     for target in targets:
         if target.is_inference():
             continue

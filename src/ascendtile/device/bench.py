@@ -29,9 +29,9 @@ def do_bench(
     fast_flush: bool = True,
     return_mode: str = "mean",
 ) -> Any:
-    """The time of `fn()` in milliseconds, from calls that take about `warmup` and then `rep` of them.
+    """The time of `fn()` in milliseconds. It runs for about `warmup` ms, and is then timed for `rep` ms.
 
-    On the emulator this is the host's wall-clock time, and the counts are only upper limits.
+    On the emulator this is the host's wall-clock time, and `_n_warmup` and `_n_repeat` are only upper limits.
     """
     if return_mode not in _SUMMARIES:
         raise Error(

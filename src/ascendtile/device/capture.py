@@ -1,4 +1,4 @@
-"""The steps of the graph that is being captured. Needs no torch, so any launch may report here."""
+"""The steps of the torch graph that is being captured. Any launch may use this, as it needs no torch."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager

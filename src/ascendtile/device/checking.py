@@ -16,7 +16,7 @@ from . import finding_log
 
 
 class HazardError(Error):
-    """A launch had hazards that `ASCENDTILE_CHECK` raises. The kind and line are those of the first."""
+    """A launch had hazards that `ASCENDTILE_CHECK` makes errors. The first gives the kind and the line."""
 
     def __init__(self, findings: Sequence[Finding]) -> None:
         first = findings[0].diagnostic
@@ -64,7 +64,7 @@ def checking(
 
 
 def built_with(cce_auto_sync: bool) -> AbstractContextManager[None]:
-    """For the launches of a kernel whose build says whether BiSheng adds its sync."""
+    """Tell the checker whether the block's kernels were built with BiSheng's automatic sync."""
     return settings.overriding(_has_auto_sync, cce_auto_sync)
 
 
@@ -76,13 +76,13 @@ def current_settings() -> CheckSettings:
 
 
 def publish(outcome: Outcome, level: CheckLevel) -> None:
-    """Deal with a launch's findings, and then raise its fault, which they may well explain."""
+    """Deliver a launch's findings, and only then raise its fault, which the findings may explain."""
     _deliver(outcome.findings, CheckLevel.WARN if outcome.fault else level, launches=1)
     outcome.raise_fault()
 
 
 def report(findings: Sequence[Finding]) -> None:
-    """Deal with findings that belong to no one launch, such as those about the host's code."""
+    """Deliver findings that belong to no single launch, such as findings about the host's code."""
     if findings and (level := current_settings().level) is not CheckLevel.OFF:
         _deliver(findings, level, launches=0)
 

@@ -20,11 +20,11 @@ from ascendtile.hardware import Core, Memory, Pipe
 
 VARIABLE = FINDING_LOG.name
 VERSION = 1
-"""Of the log and of the public form. `emulator/src/cann/host/findings.cpp` writes it too."""
+"""The version of the log and of the public JSON form. `emulator/src/cann/host/findings.cpp` writes it too."""
 
 
 def append(findings: Iterable[Finding], launches: int = 1) -> bool:
-    """Log a launch, or the findings of none. Returns False if no log is kept."""
+    """Add a line to the log. Pass `launches=0` outside a launch. Returns False if no log is kept."""
     if not (path := os.environ.get(VARIABLE)):
         return False
     line = json.dumps(
@@ -50,7 +50,7 @@ class Log:
 def read(path: Path) -> Log:
     log = Log()
     with path.open(encoding="utf-8", errors="replace") as lines:
-        # A last line without its end is that of a writer which was killed, or is still at work.
+        # A last line with no line break comes from a writer that was killed, or is still writing.
         for number, line in enumerate(takewhile(lambda line: line.endswith("\n"), lines), 1):
             try:
                 _add(log, json.loads(line))

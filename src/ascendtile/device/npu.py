@@ -104,7 +104,7 @@ class Npu(Device):
 def current_stream() -> int:
     """The `aclrtStream` that torch is queueing work on.
 
-    Ask at each launch: reading it also makes `torch_npu` submit the work that it still holds on the host.
+    Call this for every launch: reading the stream also makes `torch_npu` submit the work that it still holds.
     """
     return int(_torch_npu().npu.current_stream().npu_stream)
 
@@ -126,7 +126,7 @@ def _torch_npu() -> Any:
 
 
 def _device_index(tensors: Sequence[Array]) -> int | None:
-    """The one NPU that holds tensors, if any does."""
+    """The index of the NPU that holds the tensors, or None if all of them are on the host."""
     holders: dict[int, str] = {}
     for array in tensors:
         if array.device == "npu":
@@ -149,7 +149,7 @@ def _check_format(name: str, tensor: Any) -> None:
 
 
 def _upload(tensors: Mapping[int, Array]) -> dict[int, Any]:
-    """The bytes of each on the NPU. Those that overlap on the host overlap there too."""
+    """Copy each tensor's bytes to the NPU. Tensors that overlap on the host overlap there too."""
     import torch
 
     copies: dict[int, Any] = {}

@@ -23,14 +23,14 @@ class FreshOutput:
         """`padding` is true for the elements that need no writing."""
         self.array, self._padding = array, padding
         self.shape = array.shape
-        """A smaller one, if the kernel says that its result is shorter than the array."""
+        """The caller sets a smaller shape if the kernel says that its result is shorter than the array."""
         self._name = ""
         self._span: Span | None = None
         self._is_lost = False
 
     @cached_property
     def _written(self) -> np.ndarray:
-        """A bit for each byte, as `Region.written` wants them."""
+        """One bit for each byte of the output, in the form that `Region.written` takes."""
         bits = np.zeros(self.array.bytes // 64 + 1, np.uint64).view(np.uint8)
         if self._padding is not None:
             given = np.packbits(self._padding.repeat(self._element_bytes), bitorder="little")
@@ -42,7 +42,7 @@ class FreshOutput:
         return self.array.bytes // math.prod(self.array.shape)
 
     def follow(self, regions: list[Region], span: Span | None, is_checked: bool) -> None:
-        """Have the checker record a launch's writes. If it cannot see them all, nothing will be reported."""
+        """Have the checker record a launch's writes. If it misses a launch, this output is not reported."""
         begin, size = self.array.address, self.array.bytes
         sharing = [at for at, it in enumerate(regions) if it.bytes and -size < begin - it.begin < it.bytes]
         if not size or not sharing:
@@ -76,9 +76,9 @@ class FreshOutput:
         return Finding(diagnostic, topic=f"output {self._name}", bytes=stretch)
 
     def _missing(self) -> np.ndarray:
-        """The flat indices of the elements that lack a byte."""
+        """The flat indices of the elements that have an unwritten byte."""
         size = math.prod(self.shape) * self._element_bytes
-        # Only what follows the first incomplete word is unpacked, which is usually nothing.
+        # Only the bits from the first incomplete word on are unpacked, and usually there are few.
         words = self._written.view(np.int64)[: size // 64 + 1]
         skipped = 64 * int(np.argmax(words != -1))
         bits = np.unpackbits(self._written[skipped // 8 :], count=size - skipped, bitorder="little")

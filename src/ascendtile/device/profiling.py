@@ -23,14 +23,14 @@ from ascendtile.settings import overriding
 
 
 class ProfileRequest(NamedTuple):
-    """How to time a launch, and where its profile goes: with no list, where the environment says."""
+    """How to time a launch. Its profile is added to `profiles`, or if that is None, saved or printed."""
 
     mode: TimingMode
     trace: bool
     chip: Chip | None = None
     profiles: list[Profile] | None = None
     hides_results: bool = False
-    """Nobody sees what the launch leaves."""
+    """Whether the caller discards the launch's results."""
 
     @property
     def fakes_results(self) -> bool:
@@ -68,7 +68,7 @@ def chip_of(chip: str | Chip | None) -> Chip | None:
 
 
 def predict(launch: Callable[[], object], chip: str | Chip | None, trace: bool) -> Profile:
-    """The profile of the one kernel that `launch` emulates. It changes no tensor."""
+    """Return the profile of the one kernel that `launch` emulates. No tensor is changed."""
     profiles: list[Profile] = []
     with overriding(
         _request, ProfileRequest(TimingMode.SKIP, trace, chip_of(chip), profiles, hides_results=True)

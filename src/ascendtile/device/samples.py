@@ -90,7 +90,7 @@ def _to_torch(array: Any) -> Any:
 
 
 def copies(arguments: Sequence[Any]) -> list[Any]:
-    """Arguments that a kernel may overwrite."""
+    """Copy the arguments, so that a kernel may overwrite them."""
     return [
         it.detach().clone() if arrays.is_torch_tensor(it) else it.copy() if isinstance(it, np.ndarray) else it
         for it in arguments
@@ -121,7 +121,7 @@ class Tolerance:
     """The share of a tensor's elements that may lie outside `atol + rtol * abs(expected)`."""
 
     def difference(self, actual: Sequence[Any], expected: Sequence[Any]) -> str | None:
-        """How two lists of results differ, if it is by more than this."""
+        """Describe how two lists of results differ, or return None if they agree within this tolerance."""
         if len(actual) != len(expected):
             return f"the kernel gives {len(actual)} results, and the reference {len(expected)}"
         for index, pair in enumerate(zip(actual, expected, strict=True)):
@@ -153,9 +153,10 @@ class Tolerance:
 
 
 def _default_atol(expected: Any, dtypes: Sequence[Any]) -> Any:
-    """Room for a value that is near zero because its terms cancel, and so has the error of its neighbours.
+    """An `atol` for values that are near zero because their terms cancel, and so keep a large error.
 
-    A fixed `atol` would pass anything for small results, and a share of the largest value anything beside it.
+    A fixed `atol` would accept any small result, and a share of the largest value would accept any value far
+    below that one.
     """
     floats = [dtype for dtype in dtypes if dtype.kind not in "biu"]
     share = max([_PERCENT, *(_rounding(1, dtype) for dtype in floats)])
@@ -169,7 +170,7 @@ def _rounding(value: int, dtype: Any) -> float:
 
 
 def _typical(values: Any) -> Any:
-    """Each row's median magnitude. A row with too few values to tell takes that of the whole tensor."""
+    """Each row's median magnitude. A row with too few values takes the median of the whole tensor."""
     if not (sizes := np.where(np.isfinite(values), np.abs(values), 0)).any():
         return 1
     overall = np.median(sizes[sizes > 0])

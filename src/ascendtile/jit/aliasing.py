@@ -8,7 +8,7 @@ from ascendtile.passes import Alias
 
 
 def aliases_of(tensors: Mapping[ir.Buffer, Array], written: Collection[ir.Buffer]) -> tuple[Alias, ...]:
-    """Those that bear on the result: tensors that are only read may share what they like."""
+    """The aliases that affect the result. Tensors that are only read may overlap freely."""
     found: list[Alias] = []
     for group in overlapping(tensors):
         if len(group) == 1 or not any(param in written for param in group):

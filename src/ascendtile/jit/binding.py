@@ -61,7 +61,7 @@ class Signature:
         self.written = {region.buffer.root for region, mode in accesses if mode is not ir.Mode.READ}
 
     def match(self, arguments: Sequence[Any], symbols: Mapping[str, int]) -> Bound:
-        """What the caller gives, which may include outputs and workspaces."""
+        """Bind the caller's arguments, which may include outputs and workspaces."""
         if len(arguments) == len(self.inputs):
             return self._match(self.inputs, arguments, symbols)
         names = ", ".join(param.name for param in self.inputs)
@@ -81,7 +81,7 @@ class Signature:
         return fits.popitem()[1]
 
     def complete(self, given: Bound, device: Device) -> Bound:
-        """`given`, and a new tensor for each output and workspace that it lacks."""
+        """Return `given`, with a new tensor for each output and workspace that it lacks."""
         sizes, tensors = given.sizes, dict(given.tensors)
         if not 0 <= (blocks := shapes.evaluate(self.kernel.blocks, sizes)) <= MAX_BLOCKS:
             cause = f"the grid has {blocks:,} blocks, but a launch takes at most {MAX_BLOCKS:,}"
@@ -94,7 +94,7 @@ class Signature:
         return Bound(tensors, given.scalars)
 
     def _readings(self, surplus: int) -> Iterator[tuple[Param, ...]]:
-        """The parameters that the arguments may stand for: as they are declared, or with the inputs first."""
+        """The lists of parameters that the arguments may stand for: as declared, or with the inputs first."""
         optional = [param for param in self.kernel.params if param in self.allocated]
         outputs = [param for param in optional if param in self._outputs]
         for given in (outputs[:surplus], [param for param in optional if param not in outputs], optional):
@@ -135,7 +135,7 @@ class Signature:
     def _misfit(
         self, param: ir.Buffer, given: shapes.Shape, declared: shapes.Shape, chosen: Collection[str]
     ) -> str | None:
-        """Why a tensor cannot stand for one of another shape."""
+        """Why a tensor of another shape cannot be passed for `param`, or None if it can."""
         if param not in self.used:
             return None
         surplus = math.prod(given) - math.prod(declared)
@@ -153,7 +153,7 @@ class Signature:
 
     @property
     def scratch(self) -> set[ir.Buffer]:
-        """The tensors that the kernel fills only to read them back."""
+        """The tensors that the kernel writes and then reads back, so that their given contents are unused."""
         accesses = ir.accesses(self._stages["parse"].body)
         return {region.buffer.root for region, mode in accesses if mode is ir.Mode.READ} - self._consumed
 
@@ -163,12 +163,12 @@ class Signature:
 
 
 def _false_reshape(param: ir.Buffer, given: shapes.Shape, declared: shapes.Shape) -> str | None:
-    """Why a tensor with the right number of elements is not the declared one."""
+    """Why a tensor with the right number of elements still does not fit `param`, or None if it does."""
     if shapes.is_transposed(given, declared):
         return "its axes are in another order"
     if shapes.contradicts_symbol(param, given, declared):
         return _TWO_VALUES
-    # A symbol can be solved to fit almost any number of elements, so that number shows nothing.
+    # A symbol can be solved to fit almost any number of elements, so an equal number proves nothing.
     return _WRONG_PITCH if ir.variables(param.shape) and not shapes.is_regrouped(given, declared) else None
 
 

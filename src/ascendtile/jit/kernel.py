@@ -46,9 +46,9 @@ class JITKernel(DeviceKernel):
         """
         self.prim_func, self.target = func, target
         self.config: dict[str, Any] | None = None
-        """What the autotuner chose, if it made this kernel."""
+        """The configuration that the autotuner chose, if it made this kernel."""
         self.tuning: Any = None
-        """The `AutotuneResult` of that search."""
+        """The autotuner's `AutotuneResult`, if it made this kernel."""
         with located(parsed(func).span):
             self.outputs = chosen_tensors(func.kernel, out_idx, "out_idx")
             self._workspaces = chosen_tensors(func.kernel, workspace_idx, "workspace_idx")
@@ -94,7 +94,10 @@ class JITKernel(DeviceKernel):
         vars(self).update(state)
 
     def __call__(self, *arguments: Any, symbols: Mapping[str, int] | None = None) -> Any:
-        """Launch. Gives the one output, or a list of them. `symbols` sets sizes that no shape gives."""
+        """Launch, and return the one output or a list of outputs.
+
+        `symbols` sets sizes that no shape gives.
+        """
         with located(self.prim_func.kernel.span):
             given = self.signature.match(arguments, symbols or {})
             used = {param: array for param, array in given.tensors.items() if param in self.signature.used}
@@ -133,7 +136,7 @@ class JITKernel(DeviceKernel):
         return {}
 
     def _for_aliases(self, aliases: tuple[Alias, ...]) -> "JITKernel":
-        """This kernel, compiled for arguments that share memory in this way."""
+        """This kernel, compiled for arguments that have these aliases."""
         if aliases not in self._aliased:
             artifact = lower_with(self.prim_func.kernel, self.artifact.lowered.options.with_aliases(aliases))
             other = self._aliased[aliases] = self._copy_for(self.device)

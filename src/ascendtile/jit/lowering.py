@@ -43,7 +43,7 @@ def observing(observer: Callable[[Artifact], None]) -> Iterator[None]:
 
 
 def environment() -> tuple[Any, ...]:
-    """All but the arguments that decides what a compilation gives."""
+    """The settings on which the result of a compilation depends, besides its arguments."""
     return settings.chip(), settings.device(), _upstream_defaults(), repr(default_configs.get())
 
 

@@ -1,6 +1,6 @@
-"""Compiled kernels, remembered by what their factories gave.
+"""Compiled kernels, remembered under the IR that their factories returned.
 
-Nothing can tell what a factory will read, so it is always run. Only the compilation is saved.
+A factory may read any global state, so it is always run. Only the compilation is skipped.
 """
 
 from collections.abc import Hashable
@@ -32,7 +32,7 @@ class JitOptions:
         return JITKernel(func, **{name: getattr(self, name) for name in self.__slots__}, build=build)
 
     def key_of(self, func: PrimFunc) -> Hashable:
-        """Equal only where `compile` gives the same kernel."""
+        """Two keys are equal only if `compile` gives the same kernel for both."""
         return ir.fingerprint(parsed(func)), repr(self), environment()
 
 

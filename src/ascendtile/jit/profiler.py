@@ -79,13 +79,13 @@ class Profiler:
 def check_by_hand(
     compare: Callable[[list[Any], list[Any]], Any], actual: list[Any], expected: list[Any]
 ) -> None:
-    """`compare` may assert, or give its verdict as `allclose` does."""
+    """`compare` may raise an AssertionError, or return a truth value as `allclose` does."""
     verdict = compare(actual, expected)
     if verdict is not None and not arrays.to_numpy(verdict).all():
         raise AssertionError("it returned a false value")
 
 
 def results_of(func: Callable[..., Any], inputs: Sequence[Any]) -> list[Any]:
-    """What `func` returns for copies of the inputs; if it returns nothing, what it leaves in them."""
+    """Call `func` on copies of the inputs, and return its results. If it has none, return the copies."""
     arguments = copies(inputs)
     return listed(func(*arguments)) or arguments

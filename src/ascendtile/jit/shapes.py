@@ -15,7 +15,7 @@ ShapePair = tuple[Sequence[ir.Int], Sequence[Any]]
 
 
 def _equations(shapes: Iterable[ShapePair]) -> list[tuple[ir.Expr, Any]]:
-    """Symbolic extents with the sizes that they must equal, the surest first.
+    """Pair each symbolic extent with the size that it must equal. The most reliable pairs come first.
 
     A tensor of another rank is a reshape, so its number of elements says more than its axes do.
     """
@@ -32,7 +32,7 @@ def _equations(shapes: Iterable[ShapePair]) -> list[tuple[ir.Expr, Any]]:
 
 
 def _solve_linear(extent: ir.Expr, size: int, known: Mapping[ir.Var, int]) -> dict[ir.Var, int]:
-    """The one unknown symbol of an extent such as `n` or `2 * n + 1`."""
+    """Solve an extent such as `n` or `2 * n + 1` for its one unknown symbol."""
     if isinstance(extent, ir.Var):
         return {} if extent in known else {extent: size}
     form = ir.linear(evaluate(extent, tuple(known.items())))
@@ -67,25 +67,25 @@ def shape_of(param: ir.Buffer, sizes: Sizes) -> Shape:
 
 
 def is_transposed(given: Shape, declared: Shape) -> bool:
-    """Whether they have the same axes in another order, which is hardly ever meant as a reshape."""
+    """Whether the shapes have the same axes in another order, which is hardly ever meant as a reshape."""
     ours, theirs = ([size for size in shape if size != 1] for shape in (declared, given))
     return ours != theirs and sorted(ours) == sorted(theirs) and 0 not in ours
 
 
 def is_regrouped(given: Shape, declared: Shape) -> bool:
-    """Whether shapes of one size differ only by axes that are split or joined, so no row is cut anew."""
+    """Whether two shapes of equal size differ only in that axes are split or merged."""
     ours, theirs = _pitches(declared), _pitches(given)
     shared = (ours & theirs) | {1, math.prod(declared)}
 
     def groups(pitches: set[int]) -> set[int]:
-        """Each of the other pitches lies in a group of axes, which the shared pitch below it names."""
+        """Name the group of axes around each pitch that is not shared, by the next smaller shared pitch."""
         return {max(it for it in shared if it < pitch) for pitch in pitches - shared}
 
     return 0 in declared or groups(ours).isdisjoint(groups(theirs))
 
 
 def contradicts_symbol(param: ir.Buffer, given: Shape, declared: Shape) -> bool:
-    """Whether a tensor of the declared rank has another size on a symbolic axis. A vector may lie any way."""
+    """Whether a tensor of the declared rank differs on a symbolic axis. A vector may lie along any axis."""
     is_vector = sum(not isinstance(extent, int) or extent != 1 for extent in param.shape) == 1
     if is_vector or len(given) != len(declared):
         return False
@@ -112,7 +112,7 @@ def _pitches(shape: Shape) -> set[int]:
 
 
 def consumed_tensors(kernel: ir.Kernel) -> set[ir.Buffer]:
-    """Those whose given contents a kernel works on, once it is split into its cores' programs.
+    """The tensors whose given contents the kernel uses. The kernel must be split into its cores' programs.
 
     A core reads such a tensor before it writes it, and the other kind of core does not fill it.
     """

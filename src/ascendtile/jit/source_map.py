@@ -50,7 +50,7 @@ class KernelSourceMap(SourceMap):
         return f'T.pipe_barrier("{source}")' if call.source else "T.barrier_all()"
 
     def advise(self, finding: Finding) -> Finding:
-        """Say so if the pass that would have ended a race stood back for the kernel's own sync."""
+        """Add a note to a race if automatic sync was off because the kernel has sync of its own."""
         if finding.kind is not Kind.RACE or not finding.fix:
             return finding
         options, (one, other) = self.artifact.lowered.options, finding.accesses

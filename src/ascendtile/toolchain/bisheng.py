@@ -18,7 +18,7 @@ from .compiler import Compiler, stamp
 
 USE_EMULATOR = "or set ASCENDTILE_DEVICE=emulator"
 LEAST_RELEASE = (8, 5)
-"""The first whose headers are known to have all that the emitted code calls."""
+"""The first release of CANN whose headers are known to have all that the emitted code calls."""
 
 _HOME_VARIABLES = ("ASCEND_HOME_PATH", "ASCEND_HOME", "ASCEND_TOOLKIT_HOME")
 # Where the installer puts CANN for root and for other users; it was `ascend-toolkit` before 8.5.
@@ -31,7 +31,7 @@ _COMPILER_DIRS = (
     "tools/ccec_compiler/bin",
     "compiler/ccec_compiler/bin",
 )
-# Releases differ in which of these they have; the compiler skips the rest.
+# Releases differ in which of these folders they have. The compiler skips the missing ones.
 _INCLUDE_DIRS = (
     "include",
     "include/experiment/msprof",
@@ -41,7 +41,7 @@ _INCLUDE_DIRS = (
     "pkg_inc/profiling",
 )
 _LIBRARIES = ("runtime", "ascendcl", "m", "tiling_api", "platform", "c_sec", "dl")
-# An upgrade in place changes at least one of these.
+# An upgrade in place changes at least one of these files.
 _RELEASE_FILES = (
     "compiler/version.info",
     "include/version/cann_version.h",
@@ -56,7 +56,7 @@ _FLAGS = (
     "-Wno-ignored-attributes",
     "-Wno-non-c-typedef-for-linkage",
 )
-# CANN's own forms of these leave notes for an operator project's build, and a launch is not one.
+# CANN's own form of this macro leaves a note for an operator project's build, which a launch does not have.
 _TASK_TYPE_MACRO = """\
 #undef KERNEL_TASK_TYPE
 #define KERNEL_TASK_TYPE(key, type) static_assert(!TILING_KEY_IS(key), \\
@@ -106,7 +106,7 @@ def find_cann() -> Path | None:
 
 
 def release_of(cann: Path) -> tuple[int, int] | None:
-    """The major and minor number of its compiler, if it gives them."""
+    """The major and minor version of CANN's compiler, or None if it does not say."""
     file = cann / "compiler/version.info"
     found = (
         re.search(r"^Version=(\d+)\.(\d+)", read_text(file).text, re.MULTILINE) if file.is_file() else None
@@ -126,7 +126,7 @@ def npu_toolchain() -> NpuToolchain:
 
 
 def _find_bisheng(cann: Path) -> Compiler:
-    """CANN's own comes first, since one on the path may belong to another release."""
+    """CANN's own compiler comes first, since one on the path may belong to another release."""
     own = os.pathsep.join(str(cann / folder) for folder in _COMPILER_DIRS)
     if found := shutil.which("bisheng", path=own) or shutil.which("bisheng"):
         return Compiler((os.path.abspath(found),))

@@ -44,14 +44,14 @@ def tools_digest() -> str:
 
 
 def find(namespace: str, key: str) -> Path | None:
-    """The folder for `key`, if there is a sound one."""
+    """The folder for `key`, or None if it is missing or damaged."""
     entry = _place(namespace, key)
     cache_space.mark_used(entry)
     return entry if _is_sound(entry) else None
 
 
 def fetch(namespace: str, key: str, build: Callable[[Path], None]) -> Path:
-    """The folder for `key`. If there is no sound one, `build` first fills an empty folder."""
+    """The folder for `key`. If it is missing or damaged, `build` first fills an empty folder."""
     if found := find(namespace, key):
         return found
     root, limit = settings.cache_dir(), settings.cache_limit()
@@ -71,7 +71,7 @@ def fetch(namespace: str, key: str, build: Callable[[Path], None]) -> Path:
 
 
 def saved_text(namespace: str, name: str, text: str) -> Path:
-    """A file called `name` that holds `text`. Equal texts get the same path, so a cache key may include it."""
+    """A file called `name` that holds `text`. Equal texts get the same path, which a key may include."""
 
     def write(folder: Path) -> None:
         (folder / name).write_text(text, encoding="utf-8", errors="surrogateescape")
@@ -87,7 +87,7 @@ def _build_once(entry: Path, build: Callable[[Path], None]) -> Path:
     entry.parent.mkdir(parents=True, exist_ok=True)
     with cache_space.lock_for(entry.parent, entry.name):
         if not _is_sound(entry):
-            # No other build under this lock is running, so its drafts are what killed ones left behind.
+            # No other build is running under this lock, so any draft here was left by a killed build.
             for draft in entry.parent.glob(f"{cache_space.DRAFT_PREFIX}{entry.name[:2]}*"):
                 shutil.rmtree(draft, ignore_errors=True)
             _publish(entry, build)

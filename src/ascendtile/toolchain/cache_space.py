@@ -50,7 +50,7 @@ def mark_used(entry: Path) -> None:
 
 
 def entries(root: Path) -> Iterator[CacheEntry]:
-    """Those of every format, and what killed builds have left."""
+    """List the entries of every format, and the drafts that killed builds have left."""
     for path in root.glob("v[0-9]*/*/*"):
         if (named := _ENTRY.fullmatch(path.name)) and (path.parent / f".lock-{named[1][:2]}").exists():
             with suppress(OSError):  # Another process has just removed it.
@@ -63,7 +63,7 @@ def _size(folder: Path) -> int:
 
 
 def remove(doomed: Iterable[CacheEntry]) -> list[CacheEntry]:
-    """Gives those that it removed: not one that is being built, or that cannot be changed."""
+    """Return the entries that were removed. An entry that is being built, or is read-only, stays."""
     removed = []
     for entry in doomed:
         with suppress(OSError), lock_for(entry.path.parent, entry.key).acquire(blocking=False):
@@ -84,9 +84,10 @@ def trim(root: Path, limit: int) -> list[CacheEntry]:
 
 
 def note_added(root: Path, entry: Path, limit: int) -> None:
-    """Trim whenever a part of the limit has been added, since a survey after each build would be slow.
+    """Trim the cache whenever it has grown by a tenth of the limit. Doing so after each build is slow.
 
-    The growth grows by a byte for each block, because processes can append to one file without a lock.
+    A file counts the growth with one byte for each block, because processes can append to a file without a
+    lock.
     """
     step = limit // _SURVEYS_PER_LIMIT
     with suppress(OSError), open(root / _GROWTH_FILE, "ab", buffering=0) as growth:

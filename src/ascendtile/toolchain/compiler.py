@@ -33,7 +33,7 @@ class CompileError(Error):
 
 
 def stamp(file: Path) -> tuple[str, int, int] | None:
-    """What tells one installed version of a file from the next; None if it is absent."""
+    """A value that tells one installed version of a file from the next, or None if the file is absent."""
     try:
         status = file.stat()
     except OSError:
@@ -47,7 +47,7 @@ class Compiler:
 
     @property
     def identity(self) -> str:
-        """Changes whenever the compiler does. Asking it for its version would double a cache hit's time."""
+        """A text that changes with the compiler. Asking for its version would double a cache hit's time."""
         stamps = [stamp(Path(found)) for found in map(shutil.which, self.command) if found]
         return repr((self.command, stamps, [os.environ.get(name) for name in _SEARCH_PATHS]))
 
@@ -110,7 +110,7 @@ def find_host_compiler() -> Compiler:
 
 @cache
 def cpu_features() -> tuple[str, ...]:
-    """What `-march=native` depends on; empty where the system does not say."""
+    """The CPU's features, on which `-march=native` depends, if the system lists them."""
     try:
         with open("/proc/cpuinfo") as lines:
             found = next((line for line in lines if line.startswith(("flags", "Features"))), "")

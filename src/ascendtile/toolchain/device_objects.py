@@ -59,7 +59,7 @@ def _line_tables(flags: Sequence[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class _Build(ABC):
-    """Its steps leave their files beside the source."""
+    """One compiler's way from a source to assembly. Each step leaves its files beside the source."""
 
     compiler: Compiler
     flags: Sequence[str]
@@ -71,7 +71,7 @@ class _Build(ABC):
 
     @abstractmethod
     def assembly(self) -> str:
-        """It comes after `operations`, and goes on from there."""
+        """Call this after `operations`, whose files it uses."""
 
     def _translate(self, flags: Sequence[str], source: Path, suffix: str) -> Path:
         target = source.with_suffix(suffix)
@@ -106,7 +106,8 @@ class _GccBuild(_Build):
 
     def assembly(self) -> str:
         if gimple.passes_memory_to_call(self._dump(self._LATE), self.device):
-            # GCC does not instrument that, so the calls are inlined. Few kernels need it, and it is slow.
+            # GCC does not instrument such an access, so the calls are inlined. That is slow, but few kernels
+            # need it.
             text = _NO_INLINING.sub("", _read(self.source)).replace(KERNEL_MARK, "__attribute__((flatten))")
             self._translate(self._optimising(), _write(self.source, text), ".s")
         elif "-O0" in self.flags:
@@ -118,7 +119,7 @@ class _GccBuild(_Build):
         return [flag for flag in self.flags if flag != "-O0"]
 
     def _dump(self, name: str) -> str:
-        """There is none of a file that has no function to compile."""
+        """GCC writes no dump for a file that has no function to compile."""
         file = self.source.with_suffix(f".{name}")
         return _read(file) if file.exists() else ""
 

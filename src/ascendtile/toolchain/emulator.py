@@ -115,7 +115,7 @@ def _build_runtime(compiler: Compiler, tuning: tuple[str, ...], library: Path) -
     finally:
         pool.shutdown(cancel_futures=True)
     compiler.run(["-shared", "-pthread", f"-Wl,-soname,{library.name}", *objects, "-o", library])
-    # Whole programs link this copy, so that they outlive the cache.
+    # Whole programs link this copy of the runtime, so that they still run when the cache is cleared.
     compiler.run(["-r", "-nostdlib", *objects, "-o", library.with_name("runtime.o")])
     for target in objects:
         target.unlink()

@@ -14,7 +14,7 @@ from .preprocessing import TranslationUnit
 # be shared by all libraries in a process, although their kernels have only a name in common.
 _GCC_FLAGS = ("-fpermissive", "-fno-gnu-unique", "-fmax-errors=3")
 _CLANG_FLAGS = ("-ferror-limit=1",)
-# At priority 99 a sanitizer registers the globals, and it refuses to see one twice.
+# A sanitizer registers the globals at priority 99, and it refuses to see a global twice.
 _CUBE_START_UP = (".init_array", ".init_array.00099", ".fini_array.00099")
 
 
@@ -27,7 +27,8 @@ def compile_units(
 ) -> list[Path]:
     """One object file for each unit, which is left in `folder`.
 
-    Device code that is `to_run` is held to what BiSheng takes, and announces its loads and stores.
+    With `to_run`, device code is checked against BiSheng's rules, and is made to announce its loads and
+    stores.
     """
     command = [*flags, "-Wno-narrowing", *(_CLANG_FLAGS if compiler.is_clang else _GCC_FLAGS)]
 

@@ -30,7 +30,7 @@ _PREPROCESS = (
 )
 
 OtherKernels = Callable[[], Sequence[GlobalFunction]]
-"""Gives the kernels of a program's other files, should one include a header that CANN makes from them."""
+"""Gives the kernels of a program's other files, in case a file includes the launch header of one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class TranslationUnit:
     text: str
     """Plain C++ that needs no other file. Its line markers name the user's files and lines."""
     cube_text: str
-    """Empty if one build serves both kinds of core. Otherwise `text` is for the host and vector cores."""
+    """The text for cube cores, if it differs. `text` is then for the host and the vector cores."""
     files: tuple[str, ...]
     """The user's files that went into it."""
     kernels: tuple[GlobalFunction, ...]
@@ -47,7 +47,7 @@ class TranslationUnit:
 
     @property
     def whole_text(self) -> str:
-        """What both kinds of core see, to search or to key a build on."""
+        """The text for both kinds of core, for a search or a cache key."""
         return self.text + self.cube_text
 
     def edited(self, edit: Callable[[str], str]) -> "TranslationUnit":
@@ -112,7 +112,7 @@ def finish(
     auto_sync: bool = True,
     exports: Callable[[GlobalFunction], bool] = lambda kernel: False,
 ) -> TranslationUnit:
-    """Each kernel that it `exports` gains the function that `ACLRT_LAUNCH_KERNEL` calls."""
+    """Rewrite the scans. A kernel that `exports` accepts gains a function for `ACLRT_LAUNCH_KERNEL`."""
     launches = 0
     for scan in scans:
         for kernel in filter(exports, scan.kernels):

@@ -21,7 +21,7 @@ Outputs = Mapping[str, Callable[..., Any]]
 class OpParam(NamedTuple):
     name: str
     type: str
-    """As a schema has it: Tensor, SymInt, float or bool."""
+    """The type in torch's schema: Tensor, SymInt, float or bool."""
     is_written: bool = False
 
 

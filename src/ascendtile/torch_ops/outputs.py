@@ -13,7 +13,7 @@ _LEAVE_EMPTY = ("empty", "empty_like", "empty_strided", "new_empty")
 def make_outputs(
     makers: Iterable[Callable[..., Any]], arguments: Sequence[Any]
 ) -> tuple[list[Any], list[FreshOutput]]:
-    """The tensors, and those of them that have no contents. One from `torch.zeros` need not be written."""
+    """Return all the outputs, and those that have no contents yet, unlike one from `torch.zeros`."""
     tensors, fresh = [], []
     for make in makers:
         with _last_call_mode()() as mode:

@@ -109,7 +109,7 @@ def _returned(results: Sequence[Any]) -> Any:
 
 
 def _run_dense(binding: OpBinding, arguments: Sequence[Any]) -> list[Any]:
-    """torch hands an op any strides: a gradient, for one, is often an expanded scalar."""
+    """Run on contiguous tensors. torch passes any strides: a gradient is often an expanded scalar."""
     tensors = {id(it): it for it in arguments if hasattr(it, "contiguous")}  # One passed twice stays one.
     copies = {key: it.resolve_neg().resolve_conj().contiguous() for key, it in tensors.items()}
     dense = [copies.get(id(it), it) for it in arguments]

@@ -53,7 +53,7 @@ def _tuning(decorated: _Factory, space: Any, options: dict[str, Any]) -> Callabl
         """Whether the factory still gives this kernel for its configuration."""
         try:
             return jit_options.key_of(call(**(winner.config or {}))) == key
-        except Exception:  # It now refuses that configuration, which the search will note.
+        except Exception:  # The factory now refuses that configuration, which the search will note.
             return False
 
     @functools.wraps(decorated)

@@ -35,7 +35,7 @@ def get_autotune_inputs() -> list[Any] | None:
 
 @dataclass(frozen=True, slots=True)
 class Blank:
-    """Stands for a tensor whose values cannot change a kernel's time, so that they need not travel."""
+    """Stands for a tensor whose values cannot change a kernel's time, and so are not sent to a worker."""
 
     shape: tuple[int, ...]
     dtype: np.dtype[Any]

@@ -27,7 +27,7 @@ class Judge:
     _latest: Any = field(default=None, init=False)
 
     def objection(self, kernel: JITKernel, supplier: Supplier, strict: bool) -> Diagnostic | None:
-        """A fault, a hazard, or a result that is not the reference's."""
+        """Run the kernel, and return its fault, its first hazard, or its difference from the reference."""
         if self.skip:
             return None
         inputs = supplier.inputs_for(kernel)
@@ -44,7 +44,7 @@ class Judge:
         return None
 
     def require_alike(self, winner: JITKernel, other: JITKernel, config: Config, supplier: Supplier) -> None:
-        """With no reference, nothing says which of two results is right; but they must agree.
+        """Raise if two configurations disagree. With no reference, nothing says which of them is right.
 
         `winner` is the kernel that `objection` saw last.
         """
@@ -70,7 +70,7 @@ class Judge:
 
 
 def _products(kernel: JITKernel, results: list[Any]) -> list[Any]:
-    """Without the arguments that are scratch space, which each configuration may use in its own way."""
+    """The results, less any scratch arguments, which each configuration may use in its own way."""
     if kernel.outputs:
         return results
     scratch = kernel.signature.scratch

@@ -18,7 +18,7 @@ def spell(config: Config) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """One configuration's fate."""
+    """The outcome of trying one configuration."""
 
     config: Config
     time_us: float | None = None

@@ -77,7 +77,7 @@ class Search:
 
     def _predict(self, candidates: Sequence[_Candidate]) -> Iterator[_Candidate]:
         """Yields each candidate when its trial is over. Later ones are lowered meanwhile."""
-        # Built here, the emulator is built once and with its progress in sight.
+        # Build the emulator here, so that the workers do not each try to, and the user sees its progress.
         emulator_toolchain()
         clock = f"{Emulator().identity()} {self.strict}"
         running: dict[Future[Any], tuple[_Candidate, str]] = {}
@@ -108,7 +108,7 @@ class Search:
         return candidate.kernel
 
     def _measure(self, candidate: _Candidate) -> _Candidate:
-        """One at a time, and in this process, which owns the chip."""
+        """Time a candidate on the chip. Candidates run one at a time in this process, which owns the chip."""
         kernel, effort = candidate.kernel, self.effort
         assert kernel is not None
         inputs = self.supplier.inputs_for(kernel)
@@ -142,7 +142,9 @@ class Search:
 
 
 def _cross_checks(others: Sequence[_Candidate]) -> list[_Candidate]:
-    """The first, which is often the one that its author tried, and the slowest, which skips the least."""
+    """The candidates to compare the winner with: the first, which its author has often tried, and the
+    slowest, which is the least likely to skip work.
+    """
     if not others:
         return []
     slowest = max(others, key=lambda it: it.trial.time_us or 0)
@@ -195,7 +197,7 @@ def _diagnose(error: Exception) -> Diagnostic:
 
 
 def _nothing_left(name: str, trials: Sequence[Trial]) -> Error:
-    """Has the kind and line of the first rejection, and a note for each other sort."""
+    """An error with the kind and line of the first rejection, and a note for each other sort of rejection."""
     rejected = [(trial.config, trial.rejection) for trial in trials if trial.rejection]
     sorts = {(why.kind, why.span): (config, why) for config, why in reversed(rejected)}
     config, first = rejected[0]

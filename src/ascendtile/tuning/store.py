@@ -1,6 +1,6 @@
 """Times from earlier searches. Each is an entry in the cache, written as soon as it is known.
 
-A time is keyed on the candidate's Ascend C, so any change that matters is a miss and no other is.
+A time is keyed on the candidate's Ascend C, so only a change that affects the kernel is a miss.
 """
 
 import json

@@ -18,7 +18,7 @@ from ascendtile.toolchain.compiler import CompileError
 
 from .inputs import PackedInputs
 
-# These say that the machine is at fault, not the candidate, and so they end the search.
+# These kinds of error blame the machine or the inputs, not the candidate, and so they end the search.
 _FATAL = (Kind.TOOLCHAIN, Kind.CONFIG, Kind.ARGUMENT, Kind.BINDING, Kind.INTERNAL)
 
 

@@ -64,7 +64,7 @@ def _remove_import_hook() -> None:
 
 
 def install(chip: Chip) -> None:
-    """Make torch's `npu` device mean the CPU, for good. A later call only changes the chip reported."""
+    """Make torch's `npu` device mean the CPU, permanently. A later call only changes the reported chip."""
     global _installed
     with _lock:
         _import_torch_alone()
@@ -79,7 +79,7 @@ def install(chip: Chip) -> None:
 
 
 def match_numerics() -> None:
-    """Make torch compute and accept on the CPU what it does on an NPU, for every tensor and for good."""
+    """Make torch compute and accept on the CPU what it does on an NPU, for the rest of the process."""
     global _matched
     with _lock:
         from . import arithmetic, leniency

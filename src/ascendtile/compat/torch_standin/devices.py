@@ -43,7 +43,7 @@ def redirect() -> None:
 
 
 def _factory(function: Callable[..., Any], takes_default: bool = False) -> Callable[..., Any]:
-    """`function`, making on the CPU what is asked for on the NPU."""
+    """Wrap a tensor factory, so that it makes on the CPU what is asked for on the NPU."""
     may_share = function.__name__ in ("as_tensor", "asarray")
 
     @functools.wraps(function)
@@ -60,7 +60,7 @@ def _factory(function: Callable[..., Any], takes_default: bool = False) -> Calla
 
 
 def _default_device() -> Any:
-    """That of the innermost `with torch.device(...)`, or else the one that was set."""
+    """The device of the innermost `with torch.device(...)`, or else the default that was set."""
     modes = torch.overrides._get_current_function_mode_stack()
     contexts = [mode for mode in modes if isinstance(mode, _device.DeviceContext)]
     return contexts[-1].device if contexts else _device.CURRENT_DEVICE
@@ -93,7 +93,10 @@ def _wrap_factories() -> None:
 
 
 def _close_backend() -> None:
-    """Refuse any call that slips past the wrappers, and keep torch's own code from making one."""
+    """Refuse any call that slips past the wrappers.
+
+    This is needed where a real `torch_npu` was loaded first, and so owns the slot.
+    """
     torch.npu._lazy_init = npu.refuse_to_open
     if hasattr(torch, "accelerator"):
         torch.accelerator.is_available = lambda: False

@@ -27,7 +27,7 @@ def _owner(tensor: torch.Tensor) -> torch.Tensor:
 def relax_assignment() -> None:
     """On the device, `mask[i] = 255` stores those bits in an int8 tensor. On the CPU it would raise.
 
-    So would assigning a tensor to a part of itself.
+    Assigning a tensor to a part of itself also works on the device, and would raise on the CPU.
     """
     assign = torch.Tensor.__setitem__
 

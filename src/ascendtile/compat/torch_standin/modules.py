@@ -17,7 +17,7 @@ class MissingAttribute(Error, AttributeError):
 
 
 def publish() -> None:
-    """Put both modules where imports find them, in place of the real ones if those are loaded."""
+    """Put both modules in `sys.modules`, in place of the real ones if they are loaded."""
     contents = {name: getattr(npu, name) for name in npu.__all__}
     if hasattr(torch, "npu"):
         # The script, and torch_npu itself, may still hold the real module.

@@ -1,4 +1,4 @@
-"""`.npu()`, `.cpu()` and `.to()`: each copies if it changes sides, and only then."""
+"""`.npu()`, `.cpu()` and `.to()`, which copy only a tensor that moves between the host and the device."""
 
 import functools
 from collections.abc import Callable
@@ -15,7 +15,7 @@ def redirect() -> None:
     _redirect_tensors()
     _redirect_modules()
     arrays.placement_hooks.append(lambda tensor, device: place(tensor, device is DEVICE))
-    # The lowest priority is asked first. torch's own are 10 and above.
+    # torch asks the handler with the lowest number first, and its own start at 10.
     torch.serialization.register_package(
         1, lambda storage: None, lambda storage, location: storage if names_npu(location) else None
     )

@@ -22,7 +22,7 @@ __all__ = [
 ]  # fmt: skip
 
 config = SimpleNamespace(allow_internal_format=False)
-"""Accepts any setting. None has an effect, because a CPU tensor has one format."""
+"""This accepts any setting. No setting has an effect, because a CPU tensor has only one format."""
 
 _chip = DEFAULT_CHIP
 

@@ -1,6 +1,7 @@
 """Which CPU tensors stand for tensors on the NPU, so that a move copies exactly where a chip's would.
 
-Their class says so, and passes to whatever is computed from them. Other tensors' ops cost nothing more.
+Such a tensor has the class `NpuTensor`, and so has whatever is computed from it. Ops on other tensors are not
+slowed.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,7 @@ DEVICE = torch.device("cpu")
 
 
 def _as_on_host(name: str) -> Callable[..., Any]:
-    """A method of torch's that would treat a subclass differently."""
+    """Wrap a method of torch's that would treat a subclass differently from a plain tensor."""
 
     def method(self: torch.Tensor, *args: Any, **kwargs: Any) -> Any:
         try:
@@ -66,14 +67,14 @@ _ON_HOST = {on_npu: on_host for on_host, on_npu in _ON_NPU.items()}
 
 
 def place(value: Any, on_npu: bool = True) -> Any:
-    """`value` itself, which now counts as being there if it is a tensor."""
+    """Mark a tensor as being on the NPU or on the host, and return it. Other values pass unchanged."""
     if not torch.compiler.is_compiling() and (kind := (_ON_NPU if on_npu else _ON_HOST).get(type(value))):
         value.__class__ = kind
     return value
 
 
 def is_on_npu(tensor: torch.Tensor) -> bool:
-    """Inside an op on such tensors, as in a backward pass, no class is passed on, and so all count."""
+    """Inside an op, as in a backward pass, torch drops the class, so every tensor counts as on the NPU."""
     return isinstance(tensor, NpuTensor) or not torch._C._is_torch_function_enabled()
 
 

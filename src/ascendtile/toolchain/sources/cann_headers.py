@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .kernels import GlobalFunction, Parameter
 
-# CANN splits its API over hundreds of headers; each of these is here one name for the whole.
+# CANN splits its API over hundreds of headers. Here, each header that matches a pattern includes one of ours.
 _ALIASES = {
     "tiling/tiling_api.h": re.compile(
         r"(?:ascendc/)?(?:adv_api|lib|tiling)/\w+/\w+_tiling(?:_intf|data)?\.h"
@@ -32,7 +32,7 @@ _SCALAR = re.compile(
 
 
 def write_header(name: str, kernels: Sequence[GlobalFunction]) -> str | None:
-    """The text of CANN's header `name`, or None if it is not one or needs a kernel that is not given."""
+    """The text of CANN's header `name`, or None if the header is unknown or its kernel is not given."""
     for target, pattern in _ALIASES.items():
         if pattern.fullmatch(name):
             return f'#include "{target}"\n'
@@ -42,7 +42,7 @@ def write_header(name: str, kernels: Sequence[GlobalFunction]) -> str | None:
 
 
 def launch_function(kernel: GlobalFunction) -> str:
-    """What `ACLRT_LAUNCH_KERNEL(kernel)` calls. It goes after the kernel, on the same line."""
+    """The function that `ACLRT_LAUNCH_KERNEL(kernel)` calls. It goes after the kernel, on the same line."""
     arguments = "".join(f", a{index}" for index in range(len(kernel.parameters)))
     launch = f"::ascendtile::LaunchUntyped<{kernel.name}>"
     body = f"{launch}({kernel.name}, ::ascendtile::Site::Here(), blocks, stream{arguments});"

@@ -27,7 +27,7 @@ _NAMED = re.compile(r"\bstatic_cast\s*<(?P<type>[\w\s:]+)>\s*(?=\()")
 _FUNCTIONAL = re.compile(r"\b(?P<type>(?:\w+::)?(?P<name>\w+))\s*(?=\(\s*[^\s)])")
 _PLAIN = re.compile(rf"(?:[^\w\s]|\breturn)\s*(?=(?P<whole>\(\s*(?P<type>{_TYPE})\s*\))\s*[-+*\w(])")
 _NUMBER = re.compile(r"float|double|half|unsigned|char|short|int|long|uint\w*_t|size_t")
-# A statement's conversion may be put down to a line a little after that of its cast.
+# A compiler may place a conversion a few lines after its cast, within the same statement.
 _REACH = 3
 
 

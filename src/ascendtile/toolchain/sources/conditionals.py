@@ -25,12 +25,12 @@ class Conditional:
         return self.directives[0].line < line < self.directives[-1].line
 
     def deciding(self, line: int) -> list[Directive]:
-        """The directives on which it depends whether this line is compiled."""
+        """The directives that decide whether this line is compiled."""
         return [directive for directive in self.directives if directive.line < line]
 
 
 def find_conditionals(text: str) -> list[Conditional]:
-    """Inner ones come before those that hold them."""
+    """An inner group comes before the groups that contain it."""
     code = mask(text)
     pending: list[Conditional] = []
     found = []

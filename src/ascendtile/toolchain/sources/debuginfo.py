@@ -17,7 +17,7 @@ _DROPPED = (None, 0, 2**64 - 1)
 
 
 def read_types(library: Path, prefix: str) -> dict[str, Any]:
-    """What the functions whose names begin with `prefix` take, if the linker kept them.
+    """Read the parameter types of the functions whose names begin with `prefix`, if the linker kept them.
 
     `functions` has the rest of each one's name, up to any template arguments, and the layouts of its
     parameters. `arguments` has those template arguments, as C++. `structs` has each struct with "tiling"

@@ -25,13 +25,13 @@ class DeviceCode:
     """False for CANN's CPU debugger, under which the host's compiler builds device code."""
 
     def locate(self, file: str, line: int) -> Span | None:
-        """The user's line that a compiler means; None for a line of ours or of the system."""
+        """The user's line for a compiler's file and line, or None if the file is not one of the user's."""
         known = self.files.get(os.path.normpath(file))
         return Span(known, line) if known else None
 
 
 def device_functions(source: Source) -> Iterator[tuple[int, int]]:
-    """The stretch of each definition, from its keyword to the end of its body."""
+    """The offsets of each device function's definition, from its keyword to the end of its body."""
     done = 0
     for keyword in _DEVICE_FUNCTION.finditer(source.code):
         if keyword.start() < done:

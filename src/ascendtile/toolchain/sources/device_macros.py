@@ -1,4 +1,4 @@
-"""Holds host code to what it is on the chip, where it does not see the macros of device code.
+"""Checks that host code means what it does on the chip, where it does not see the macros of device code.
 
 BiSheng compiles a source once for the host and once for each kind of core. The emulator's build serves the
 host and the vector cores at once, so it is compared with the source as the host would see it.
@@ -31,11 +31,11 @@ def names_device_macro(scan: Scan) -> bool:
 class LostCode(NamedTuple):
     diagnostic: Diagnostic
     is_certain: bool
-    """False for statements that launch nothing and have no others in their place, which may do no harm."""
+    """False if the lost statements launch nothing and nothing replaces them, which may be harmless."""
 
 
 class Views:
-    """One source as the host sees it, and as the kinds of core do. The first of those is what we run."""
+    """One source as the host sees it, and as each kind of core does. We run the first core's view."""
 
     def __init__(self, host: Scan, cores: Sequence[Scan]) -> None:
         device = find_device_code([scan.source for scan in cores], ())
@@ -46,7 +46,7 @@ class Views:
         self._cores = [host_items(scan.source, device.lines) for scan in cores]
 
     def lost_code(self) -> LostCode | None:
-        """A line of host code that only device code would be given, or that reads otherwise there."""
+        """Find a line of host code that is compiled only with the device's macros, or changes with them."""
         for at, items in enumerate(self._cores):
             launching = launching_lines(items)
             # A file with no device code is built as the host sees it, so only its statements can be lost.
@@ -54,7 +54,7 @@ class Views:
             lost = [span for span, code in _lines(items).items() if self._differs(span, code)]
             if launch := next((span for span in lost if span in launching and span not in self._host), None):
                 return self._lost(launch, "on the chip this launch never happens", is_certain=True)
-            # Of a build that we do not run on the host, only the launches say what was meant.
+            # The host never runs another core's build, so only the launches in that build matter.
             if lost and at == 0:
                 statements = _lines(item for item in items if item.is_function).keys() - self._host
                 is_certain = bool(set(lost) - statements or self.missing_lines())
@@ -74,12 +74,12 @@ class Views:
         return LostCode(self._describe(span, Kind.ILLEGAL, effect, remedy), is_certain)
 
     def missing_lines(self) -> list[Span]:
-        """The host code that only the host is given."""
+        """The lines of host code that are compiled only without the device's macros."""
         ours = _lines(self._cores[0])
         return [span for span in self._host if span not in ours]
 
     def with_host_branches(self, file: str) -> str:
-        """The file's text, with the branches that only the host takes opened to all."""
+        """The file's text, edited so that every view compiles the `#if` branches that only the host takes."""
         text, wanted = self._texts[file], [span.line for span in self.missing_lines() if span.file == file]
         for conditional in self._conditionals(file):
             opening, *rest, closing = conditional.directives
@@ -104,7 +104,7 @@ class Views:
         return Diagnostic(kind, cause, place, (Note(span if span != place else None, effect),), remedy)
 
     def _causes(self, span: Span) -> Iterator[tuple[Span, str]]:
-        """The tests on which a line may depend, the most direct first."""
+        """The uses of device macros on which a line may depend, the most direct first."""
         if macro := _DEVICE_MACRO.search(self._text(span)):
             yield span, f"`{macro[0]}`"
         around = list(self._directives_around(span))

@@ -51,7 +51,7 @@ def passes_memory_to_call(dump: str, device: DeviceCode) -> bool:
 
 
 def _heads(dump: str) -> dict[str, str]:
-    """What comes before the statements of each function, by its title."""
+    """The declarations at the head of each function, by the function's title."""
     heads = (function.partition("\n  <bb ")[0] for function in dump.split(_NEXT_FUNCTION))
     return {_title(head): head for head in heads}
 
@@ -66,7 +66,7 @@ def _types(head: str) -> dict[str, str]:
 
 
 def _device_statements(dump: str, device: DeviceCode) -> Iterator[tuple[str, list[tuple[Span, str]]]]:
-    """The title of each function that has any, and its statements that are device code."""
+    """The title and the device statements of each function that has device code."""
     locate = cache(device.locate)
     for function in dump.split(_NEXT_FUNCTION):
         statements = []

@@ -50,7 +50,7 @@ def host_items(source: Source, device_lines: Collection[Span]) -> list[Item]:
 
 
 def _items(source: Source, start: int, end: int, owner: str) -> Iterator[Item]:
-    """The members of a class go by its name, `owner`."""
+    """A member of a class is listed under `owner`, the name of its class."""
     while found := next(source.outside_brackets("[{;]", start, end), None):
         head = source.code[start : found.start()]
         stop = source.close(found.start()) if found[0] == "{" else found.end()

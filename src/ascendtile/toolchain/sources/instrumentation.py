@@ -71,9 +71,9 @@ class _Call(NamedTuple):
     function: str
     callee: str
     site: Span | None
-    """The last of the user's lines in its function, which is where any inlined header was called from."""
+    """The user's last line before the call in this function, from which any inlined header was called."""
     in_device_code: bool
-    """Whether its function has come to a line of device code. A launch has others before its kernel's."""
+    """Whether the function has reached device code. A launch has host lines before its kernel's lines."""
     is_ours: bool
     """Whether it is in a header of the emulator's that touches only the stack and the emulator's state."""
 
@@ -136,7 +136,7 @@ def _calls(assembly: str, device: DeviceCode, own_folders: tuple[str, ...]) -> I
 
 
 def _helpers(calls: Sequence[_Call], device: DeviceCode) -> dict[str, Span]:
-    """The functions that device code calls, however far down, each with a line that leads to it."""
+    """The functions that device code calls, directly or not, each with a line that leads to it."""
     callees = defaultdict(list)
     for call in calls:
         callees[call.function].append(call.callee)

@@ -17,7 +17,7 @@ _ATTRIBUTE = r"\b(?:__mix__|__schedmode__|__attribute__|__launch_bounds__|aligna
 _NAME = re.compile(r"(?<![\w#])([\w#]+)\s*(?:<.*>\s*)?$", re.DOTALL)
 _PARAMETER_NAME = re.compile(r"[\w>*&][\s*&]+(\w+)\s*(?:\[.*)?$")
 
-# What BiSheng's inference goes by is which units the kernel's instructions use.
+# BiSheng infers a kernel's type from the units that its instructions use.
 _CUBE_WORK = re.compile(
     r"\b(?:Mmad\w*|LoadData\w*|Fixpipe|Matmul|PIPE_(?:M|MTE1|FIX))\b"
     r"|Position\s*::\s*(?:[AB][12]|C[12]|CO1|TSCM)\b|Hardware\s*::\s*L[01]"
@@ -159,7 +159,7 @@ def _without_bodies(code: str, kernels: Sequence[GlobalFunction]) -> str:
 def _declared_types(
     source: Source, shared_macros: list[re.Match[str]], kernel: GlobalFunction
 ) -> tuple[str, str]:
-    """The default type, and the start of a conditional that gives those of single tiling keys.
+    """The kernel's default type, and the start of a C++ conditional that gives a type for each tiling key.
 
     BiSheng reads the macros as declarations: where they stand in the kernel does not matter.
     """

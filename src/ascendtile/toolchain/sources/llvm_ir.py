@@ -24,7 +24,7 @@ _FLOATS = {"float": NumberKind.FLOAT, "double": NumberKind.DOUBLE}
 def operations(module: str, device: DeviceCode) -> Iterator[Operation]:
     metadata = dict(_METADATA.findall(module))
     locate = cache(lambda location: _locate(metadata, location, device))
-    doubles: dict[str, str] = {}  # The variable that each was loaded from.
+    doubles: dict[str, str] = {}  # The variable from which each value was loaded.
     for result, opcode, rest, location in _INSTRUCTION.findall(module):
         if not opcode:
             doubles.clear()

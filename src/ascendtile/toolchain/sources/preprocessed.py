@@ -29,7 +29,7 @@ _BARE_PRINTF = re.compile(r"(?:[;{}(),?]|[^:]:|&&|\|\||\belse|\bdo|\breturn)\s*(
 
 @dataclass(frozen=True, slots=True)
 class Scan:
-    """A preprocessed file. Only the user's part of it is code to `source`."""
+    """A preprocessed file. In `source.code`, all but the user's own code is blanked out."""
 
     source: Source
     files: tuple[str, ...]
@@ -66,7 +66,7 @@ def depends_on_core(scan: Scan) -> bool:
 
 
 def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, other_core: Scan | None = None) -> int:
-    """Note the edits in `scan.source`, and return the number of launches. `other_core` is the other core's."""
+    """Record the edits in `scan.source`, and return the number of launches."""
     source = scan.source
     mark_kernels(source, scan.kernels, auto_sync, other_core.source.code if other_core else None)
     for keyword in re.finditer(r"\b__global__\b", source.code):
@@ -75,7 +75,8 @@ def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, other_core: Scan | 
     _mark_ub_pointers(source)
     _call_memory_builtins(source)
     for keyword in _KEPT_KEYWORD.finditer(source.text):
-        # Those of our own headers; a literal has its quote earlier on the line.
+        # Remove the keywords in our own headers too, but not in a literal, which has a quote earlier on the
+        # line.
         line = source.text[source.text.rfind("\n", 0, keyword.start()) + 1 : keyword.start()]
         if source.code[keyword.start()] == " " and '"' not in line:
             source.replace(*keyword.span())

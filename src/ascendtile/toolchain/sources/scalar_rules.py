@@ -23,7 +23,7 @@ class NumberKind(Enum):
 
 
 class Conversion(NamedTuple):
-    """Of a value that is not a constant."""
+    """A conversion of a value that is not a constant."""
 
     span: Span
     source: NumberKind
@@ -46,7 +46,7 @@ class FunctionCall(NamedTuple):
 
 Operation = Conversion | DoubleUse | FunctionCall
 WithoutCasts = Callable[[Collection[Span]], Iterable[Operation] | None]
-"""Gives the operations that are left when these lines' casts are set apart; None if that tells nothing."""
+"""Gives the operations that remain once these lines' casts are moved away, or None if that fails."""
 
 
 class _Rule(NamedTuple):
@@ -71,7 +71,8 @@ _MATHS = _Rule(
 # Symbols as the compiler mangles them, for the types of `ascendtile/framework/scalars.h`.
 _HALF, _BFLOAT = (rf"7Float16INS_\d+{name}FormatEE" for name in ("Half", "BFloat"))
 _EITHER, _UNSIGNED_CODE = rf"(?:{_HALF}|{_BFLOAT})", "[htjmy]"
-# Each with the argument that must vary for the call not to fold, if there is one.
+# Each pattern comes with the argument, if any, that must vary at run time. Otherwise the compiler folds the
+# call.
 _CALLS = tuple(
     (re.compile(rf"_ZNK?O?10ascendtile{pattern}"), argument, rule)
     for pattern, argument, rule in (

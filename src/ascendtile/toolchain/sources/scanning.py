@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Span
 
-# What is never closed runs to its end, as it does for a compiler. Otherwise each opener would scan again.
+# An unclosed comment or literal runs to its end, as in a compiler. Otherwise each opener would scan the rest
+# again.
 _NOT_CODE = re.compile(
     r"""//(?:\\\n|[^\n])*
       | /\*.*?(?:\*/|\Z)
@@ -84,7 +85,7 @@ class Source:
         return closer + 1
 
     def outside_brackets(self, pattern: str, start: int, end: int | None = None) -> Iterator[re.Match[str]]:
-        """Each match from `start` that no bracket opened since then encloses."""
+        """Yield each match from `start` on, except those inside brackets that open after `start`."""
         search = re.compile(f"(?:{pattern})|(?P<bracket>[([{{])").search
         while found := search(self.code, start, len(self.code) if end is None else end):
             if found["bracket"]:
@@ -128,7 +129,7 @@ class Source:
 
 
 def _pair_brackets(code: str) -> dict[int, int]:
-    """Each kind is paired apart from the others, which the branches of an `#if` may leave unbalanced."""
+    """Each kind of bracket is paired separately, since an `#if` may leave another kind unbalanced."""
     partners: dict[int, int] = {}
     pending: dict[str, list[int]] = {opener: [] for opener in _CLOSERS}
     for bracket in _BRACKET.finditer(code):
@@ -141,7 +142,7 @@ def _pair_brackets(code: str) -> dict[int, int]:
 
 
 def _line_breaks(text: str) -> str:
-    """All of `text` that bears on the numbers of later lines."""
+    """The line breaks and line markers in `text`, on which the numbers of later lines depend."""
     return "".join(re.findall(r"\\\n|\n(?:# \d.*)?", text))
 
 
@@ -167,7 +168,7 @@ def unescape(name: str) -> str:
 
 
 def _escaped_byte(escape: re.Match[bytes]) -> bytes:
-    """Preprocessors write only these. Any other backslash was typed, as in a Windows path, and stays."""
+    """Decode an escape that preprocessors write. Any other backslash, as in a Windows path, stays."""
     if len(escape[1]) == 3:
         return bytes([int(escape[1], 8)])
     return {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}.get(escape[1], escape[0])

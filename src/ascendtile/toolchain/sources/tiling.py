@@ -38,7 +38,7 @@ _LINE_MARKER = re.compile(r"^# \d.*", re.MULTILINE)
 _SCOPES = re.compile(r"\bnamespace\s+([\w:\s]+)\{|[{}]")
 _MACRO = re.compile(r"\b(GET_TILING_DATA\w*|COPY_TILING_WITH_\w+|REGISTER_\w*TILING\w*|TILING_KEY_LIST)\b")
 _EXPANDED_MACRO = re.compile(rf"ascendtile::(?:tiling\b|HostTilingKey)|{_OWN_DEFAULT}")
-# Every kernel has these already.
+# The emulator's headers already declare these structs for every kernel.
 _LIBRARY_STRUCTS = {
     f"{call}Tiling"
     for call in (
@@ -53,7 +53,7 @@ class Use(NamedTuple):
     """`read`, or how it is registered: `default`, `keyed`, `none` or `class`."""
     struct: str
     condition: str
-    """Of a `keyed` one, in C++; of a `class`, its operator."""
+    """For the role `keyed`, the condition in C++. For the role `class`, the operator's name."""
     at: int
 
 
@@ -97,7 +97,7 @@ class Uses:
         return "void"
 
     def class_for(self, entry: str, key: int | None = None) -> Use | None:
-        """What REGISTER_TILING_DATA_CLASS gives the entry's operator: by default, or just for `key`."""
+        """The REGISTER_TILING_DATA_CLASS of the entry's operator: the one for `key`, or else the default."""
         classes = {use.condition: use for use in self.having("class")}
         variants = {f"{use.struct}Op" for use in classes.values()}
         variants |= {op for op in classes if (found := re.fullmatch(r"(.+)_\d+", op)) and found[1] in classes}
@@ -109,7 +109,7 @@ class Uses:
         return classes.get(operators[0] if key is None else f"{operators[0]}_{key}")
 
     def tested_keys(self, key: int) -> set[int] | None:
-        """The keys that TILING_KEY_IS is asked about; None if some are not numbers or constants of them."""
+        """The keys that TILING_KEY_IS tests for, or None if one of them is not a plain constant."""
         pattern = re.escape(key_literal(key)) + r"\s*==\s*\(((?:[^()]|\([^()]*\))*)\)"
         try:
             return {self._number(found) for found in re.findall(pattern, self.text)}
@@ -143,7 +143,7 @@ def find_uses(text: str) -> Uses:
 
 
 def resolve(text: str, default: str, key: int) -> str:
-    """Text with `Uses` as C++: with the default struct's name, and each key's condition out of its quotes."""
+    """Make a text with `Uses` valid C++: name the default struct, and unquote each key's condition."""
 
     def unquote(note: re.Match[str]) -> str:
         if note[2] != "keyed":
@@ -215,7 +215,7 @@ def refuse_first_generation(chip: str, path: Path) -> None:
 
 
 def warn_of_tiling_macros(source: Source) -> None:
-    """For the preprocessed source of a program that launches its kernels with `<<<...>>>`."""
+    """Warn of tiling macros in the preprocessed source of a program that launches with `<<<...>>>`."""
     if found := _EXPANDED_MACRO.search(source.code):
         cause = "CANN has no tiling macros in a direct-launch (`<<<...>>>`) program, so this runs only here"
         remedy = "pass the struct to the kernel by value, or use an operator project or `compile_ascendc`"

@@ -10,7 +10,7 @@ def ceil_div(a: int, b: int) -> int:
 
 
 def tile_sizes(size: int, unit: int, most: int) -> list[int]:
-    """Multiples of `unit` that divide `size`, since many kernels assume it; failing those, powers of two."""
+    """The multiples of `unit` that divide `size`, as many kernels assume, or else `unit` times powers of 2."""
     whole = ceil_div(size, unit) * unit
     dividing = [tile for tile in range(unit, min(whole, most) + 1, unit) if size % tile == 0]
     doubling = {min(unit << shift, whole) for shift in range(most.bit_length()) if unit << shift <= most}
@@ -18,7 +18,7 @@ def tile_sizes(size: int, unit: int, most: int) -> list[int]:
 
 
 def copy_cycles(chip: Chip, rows: int, row_bytes: int, cores: int) -> float:
-    """To move a tile to or from GM, while `cores` cores share L2's bandwidth."""
+    """The cycles to move a tile to or from GM, while `cores` cores share L2's bandwidth."""
     costs = chip.costs
     bytes_per_cycle = costs.l2_bytes_per_ns * 1e3 / chip.megahertz / cores
     requests = rows * ceil_div(row_bytes, _L2_LINE_BYTES) * costs.request_cycles
@@ -30,7 +30,7 @@ def latency_cycles(chip: Chip) -> float:
 
 
 def product_cycles(chip: Chip, m: int, n: int, k: int, item: int) -> float:
-    """The slower of the cube and of its loads from L1."""
+    """The cycles of a product, or of its loads from L1 if they take longer."""
     costs = chip.costs
     fractals = ceil_div(m, FRACTAL_ROWS) * ceil_div(n, FRACTAL_ROWS) * ceil_div(k * item, BLOCK_BYTES)
     loads = k * item * (m / costs.l0a_bytes_per_cycle + n / costs.l0b_bytes_per_cycle)
@@ -42,7 +42,7 @@ def fixpipe_cycles(chip: Chip, m: int, n: int) -> float:
 
 
 def stream_cycles(chip: Chip, blocks: int, steps: int, rows: int, row_bytes: int) -> float:
-    """For the vector cores to read `steps` tiles in each of `blocks` blocks."""
+    """The cycles for the vector cores to read `steps` tiles in each of `blocks` blocks."""
     copy = copy_cycles(chip, rows, row_bytes, min(blocks, chip.vector_cores))
     step = max(copy, rows * row_bytes / chip.costs.ub_load_bytes_per_cycle) + latency_cycles(chip)
     return ceil_div(blocks, chip.vector_cores) * steps * step

@@ -17,7 +17,7 @@ from .estimates import ceil_div, tile_sizes
 _ACCUMULATOR_BYTES = 4
 """L0C holds float32 or int32, whatever `accum_dtype` says."""
 _UB_TILES = 6
-"""Two operands and a result, each twice, so that copies overlap the arithmetic."""
+"""Two operands and a result, each double-buffered so that copies overlap the arithmetic."""
 _LONGEST_SIDE = 1024
 
 _Self = TypeVar("_Self", bound="Template")
@@ -83,7 +83,7 @@ class MatmulTemplate(Template):
         cores = min(blocks, chip.cube_cores)
         load = sum(estimates.copy_cycles(chip, rows, cols * item, cores) for rows, cols in tiles)
         product = estimates.product_cycles(chip, m, n, k, item)
-        # With two buffers, a load can start only one step ahead of its use.
+        # With double buffering, a load can start only one iteration ahead of its use.
         step = max(load, product, (load + product + estimates.latency_cycles(chip)) / 2)
         block = ceil_div(self.K, k) * step + estimates.fixpipe_cycles(chip, m, n)
         return load + ceil_div(blocks, chip.cube_cores) * block
