@@ -27,10 +27,10 @@ extern "C" __global__ __aicore__ void endless(__gm__ int32_t* y, int form) {
   pipe.InitBuffer(queue, 2, 256);
   LocalTensor<int32_t> row(TPosition::VECCALC, 1024, 64);
   if (form == kLookAhead) SetFlag<HardEvent::MTE2_MTE3>(5);
-  for (int32_t trip = y[0], step = trip + 2; trip != 1; trip += step) {
+  for (int32_t i = y[0], step = i + 2; i != 1; i += step) {
     if (form == kSpin) continue;
     if (form == kQuery) step = 2 + 2 * GetBlockIdx();
-    if (form == kPrint) printf("trip %d\n", trip);
+    if (form == kPrint) printf("iteration %d\n", i);
     if (form == kFault && GetBlockIdx() == 0) gm.SetValue(1 << 20, 0);
     if (form == kSyncAll) SyncAll<false>();
     if (form == kSets || form == kLookAhead) SetFlag<HardEvent::MTE2_MTE3>(5);
@@ -42,8 +42,8 @@ extern "C" __global__ __aicore__ void endless(__gm__ int32_t* y, int form) {
     }
     if (form == kCrossFlags) CrossCoreWaitFlag(1), CrossCoreSetFlag<2, PIPE_MTE3>(2);
     if (form == kFlushes) dcci(y, ENTIRE_DATA_CACHE);
-    if (form == kScalars || form == kFlushes) gm.SetValue(trip & 63, gm.GetValue(1) + trip);
-    if (form == kCopy) DataCopy(gm, row, 8 + (trip & 8));
+    if (form == kScalars || form == kFlushes) gm.SetValue(i & 63, gm.GetValue(1) + i);
+    if (form == kCopy) DataCopy(gm, row, 8 + (i & 8));
     if (form == kQueue || form == kSyncAll) {
       LocalTensor<int32_t> tile = queue.AllocTensor<int32_t>();
       DataCopy(tile, gm, 64);

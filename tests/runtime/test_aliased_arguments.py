@@ -42,7 +42,7 @@ def windows(memory, shift):
 
 @pytest.mark.parametrize("form", [{}, {"flat_target": True}, {"scalars": True}])
 @pytest.mark.parametrize("shift", [0, 16, 8, -16, 32, ROWS * 16])
-def test_a_loop_reads_what_an_earlier_trip_wrote(form, shift):
+def test_a_loop_reads_what_an_earlier_iteration_wrote(form, shift):
     got, want = whole_numbers(ROWS * 32), whole_numbers(ROWS * 32)
     tilelang.compile(row_by_row(**form))(*windows(got, shift))
     step_by_step(*windows(want, shift))

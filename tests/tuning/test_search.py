@@ -152,8 +152,8 @@ def repeated(tile):
 
 
 def test_times_follow_inputs_that_steer_the_kernel():
-    def latency(trips, **options):
-        with set_autotune_inputs(np.full(8, trips, np.float32)):
+    def latency(iterations, **options):
+        with set_autotune_inputs(np.full(8, iterations, np.float32)):
             return tune({"tile": [1024]}, repeated, (), ref_prog=None, **options).tuning.latency
 
     assert latency(1000) > 5 * latency(1)

@@ -94,10 +94,7 @@ class JITKernel(DeviceKernel):
         vars(self).update(state)
 
     def __call__(self, *arguments: Any, symbols: Mapping[str, int] | None = None) -> Any:
-        """Launch, and return the one output or a list of outputs.
-
-        `symbols` sets sizes that no shape gives.
-        """
+        """Launch, and return the one output or a list of them. `symbols` sets sizes that no shape gives."""
         with located(self.prim_func.kernel.span):
             given = self.signature.match(arguments, symbols or {})
             used = {param: array for param, array in given.tensors.items() if param in self.signature.used}

@@ -28,10 +28,10 @@ __global__ __aicore__ void lifetimes(__gm__ int64_t* out, int use, GM_ADDR tilin
     inner = copied;
   }
   int64_t sum = 0;
-  for (int trip = 0; use >= 4 && trip < 100; ++trip) {
+  for (int i = 0; use >= 4 && i < 100; ++i) {
     GET_TILING_DATA_PTR_WITH_STRUCT(Outer, looped, tiling);
     sum += kept->list[0] - looped->list[0];
-    if (use == 4 && trip == 50) kept = looped;
+    if (use == 4 && i == 50) kept = looped;
   }
   AscendC::GlobalTensor<int64_t> result;
   result.SetGlobalBuffer(out + 8 * AscendC::GetBlockIdx());

@@ -18,7 +18,7 @@ from ascendtile import settings
 from ascendtile.hardware import Chip
 
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
-_lock = threading.Lock()
+_lock = threading.RLock()
 _installed = _matched = False
 
 

@@ -10,7 +10,7 @@ def ceil_div(a: int, b: int) -> int:
 
 
 def tile_sizes(size: int, unit: int, most: int) -> list[int]:
-    """The multiples of `unit` that divide `size`, as many kernels assume, or else `unit` times powers of 2."""
+    """The multiples of `unit` that divide `size`, as many kernels assume, or else doublings of `unit`."""
     whole = ceil_div(size, unit) * unit
     dividing = [tile for tile in range(unit, min(whole, most) + 1, unit) if size % tile == 0]
     doubling = {min(unit << shift, whole) for shift in range(most.bit_length()) if unit << shift <= most}
