@@ -96,7 +96,7 @@ def test_the_same_source_goes_to_bisheng_and_runs_on_torchs_stream(tmp_path, mon
 
 def test_do_bench_says_what_it_times(capsys, monkeypatch):
     # Each reading of this clock is 2 ms after the last.
-    monkeypatch.setattr(bench, "time", SimpleNamespace(perf_counter=itertools.count(0, 0.002).__next__))
+    monkeypatch.setattr(emulator, "time", SimpleNamespace(perf_counter=itertools.count(0, 0.002).__next__))
     emulator._say_which_time.cache_clear()
     assert tilelang.profiler.do_bench(lambda: None, quantiles=[0.1, 0.9]) == pytest.approx([2, 2])
     assert capsys.readouterr().err.count("emulator's wall-clock time") == 1
