@@ -18,7 +18,7 @@ from npu_standin import NpuStandin
 
 import ascendtile
 from ascendtile.cli.main import main as command
-from ascendtile.device import bench, emulator
+from ascendtile.device import emulator
 from ascendtile.kernels import elementwise
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

@@ -70,9 +70,8 @@ def chip_of(chip: str | Chip | None) -> Chip | None:
 def predict(launch: Callable[[], object], chip: str | Chip | None, trace: bool) -> Profile:
     """Return the profile of the one kernel that `launch` emulates. No tensor is changed."""
     profiles: list[Profile] = []
-    with overriding(
-        _request, ProfileRequest(TimingMode.SKIP, trace, chip_of(chip), profiles, hides_results=True)
-    ):
+    request = ProfileRequest(TimingMode.SKIP, trace, chip_of(chip), profiles, hides_results=True)
+    with overriding(_request, request):
         launch()
     if not profiles:
         raise Error(Kind.ARGUMENT, "these arguments launch nothing, so there is nothing to profile")
