@@ -34,7 +34,7 @@ CALLS = {
         LoadData2DParams(p[2], p[3], p[4], 0, 0, false, 0), site)""",
     "multiply": """Mmad(At<float>(TPosition::CO1, 1024 * p[0]), At<half>(TPosition::A2, 512 * p[1]),
         At<half>(TPosition::B2, 512 * p[2]), MmadParams(16, 16 * p[3], 16, 0, false, p[4]), site)""",
-    "drain": """GlobalTensor<float> to; to.SetGlobalBuffer((float*)gm.GetPhyAddr());
+    "fixpipe": """GlobalTensor<float> to; to.SetGlobalBuffer((float*)gm.GetPhyAddr());
         SetFixpipeNz2ndFlag(1, 0, 0);
         DataCopy(to[p[1]], At<float>(TPosition::CO1, 1024 * p[2]),
           DataCopyCO12DstParams(16, p[3], p[4], 16, NoQuant, 0, false, true), site)""",
@@ -109,11 +109,11 @@ class Generator:
                     [self.set, self.wait, self.pair, self.pair, self.barrier, self.barrier, self.cross]
                 )()
             else:
-                cube = [self.load, self.store, self.stage, self.multiply, self.drain]
+                cube = [self.load, self.store, self.stage, self.multiply, self.fixpipe]
                 self.work(cube if self.core == CUBE else self.vector_work())
         return self.ops
 
-    def drained_stream(self, length):
+    def barrier_stream(self, length):
         self.block = self.core = 0
         for _ in range(length):
             self.work([*self.vector_work(), self.scalar])
@@ -124,7 +124,7 @@ class Generator:
         return [self.load, self.store, self.exact_store, self.adds, self.scalar]
 
     def work(self, choices):
-        """Identical stores are no race, and rereading a word is polling; the twins test both."""
+        """Identical stores are no race, and rereading a word is polling; the hazard pairs test both."""
         self.rng.choice(choices)()
         op = self.ops[-1]
         first_read = (
@@ -258,8 +258,8 @@ class Generator:
         writes = rows(self.local("L0C"), 256 * c, width + 1, 256, 0)
         self.emit("multiply", "M", [c, a, b, width + 1, clear], reads=set(reads), writes=set(writes))
 
-    def drain(self):
+    def fixpipe(self):
         tensor, word, c, count, gap = self.pick(2, 400, 3, 8, 20)
         source = rows(self.local("L0C"), 256 * c, count + 1, 16, 0)
         to = rows("gh"[tensor], word, count + 1, 16, gap)
-        self.copy("drain", "FIX", [tensor, word, c, count + 1, 16 + gap], to, source)
+        self.copy("fixpipe", "FIX", [tensor, word, c, count + 1, 16 + gap], to, source)

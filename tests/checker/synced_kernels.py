@@ -2,13 +2,13 @@
 
 import tilelang.language as T
 
-ROWS, COLS, TRIPS = 16, 64, 6
-TALL = (2 * TRIPS * ROWS, COLS)
+ROWS, COLS, ITERS = 16, 64, 6
+TALL = (2 * ITERS * ROWS, COLS)
 SIDE = 32
 
 
 def add(X: T.Tensor(TALL, "float32"), Y: T.Tensor(TALL, "float32"), Z: T.Tensor(TALL, "float32")):
-    with T.Kernel(TRIPS, is_npu=True) as (cid, vid):
+    with T.Kernel(ITERS, is_npu=True) as (cid, vid):
         x = T.alloc_ub((ROWS, COLS), "float32")
         y = T.alloc_ub((ROWS, COLS), "float32")
         z = T.alloc_ub((ROWS, COLS), "float32")
@@ -29,7 +29,7 @@ def double_buffered(X: T.Tensor(TALL, "float32"), Y: T.Tensor(TALL, "float32")):
             for slot in T.serial(2):
                 T.set_flag("v", "mte2", slot)
                 T.set_flag("mte3", "v", slot)
-            for i in T.serial(TRIPS):
+            for i in T.serial(ITERS):
                 T.wait_flag("v", "mte2", i % 2)
                 T.copy(X[(2 * i + vid) * ROWS, 0], x[i % 2, :, :])
                 T.set_flag("mte2", "v", i % 2)
@@ -50,7 +50,7 @@ def relay(X: T.Tensor(TALL, "float32"), Y: T.Tensor(TALL, "float32")):
     with T.Kernel(1, is_npu=True) as (_, vid):
         x = T.alloc_ub((ROWS, COLS), "float32")
         with T.Scope("V"):
-            for i in T.serial(TRIPS):
+            for i in T.serial(ITERS):
                 T.copy(X[(2 * i + vid) * ROWS, 0], x)
                 T.set_flag("mte2", "mte3", 0)
                 T.wait_flag("mte2", "mte3", 0)
@@ -66,7 +66,7 @@ def sum_of_squares(X: T.Tensor(TALL, "float32"), Y: T.Tensor((2 * ROWS, COLS), "
         total = T.alloc_ub((ROWS, COLS), "float32")
         with T.Scope("V"):
             T.tile.fill(total, 0.0)
-            for i in T.serial(TRIPS):
+            for i in T.serial(ITERS):
                 T.copy(X[(2 * i + vid) * ROWS, 0], x)
                 T.set_flag("mte2", "v", 0)
                 T.wait_flag("mte2", "v", 0)
@@ -113,8 +113,8 @@ def overwritten_columns(X: T.Tensor((4, COLS), "float32"), Y: T.Tensor((2, COLS 
 
 
 def matmul(
-    A: T.Tensor((SIDE, TRIPS * SIDE), "float16"),
-    B: T.Tensor((TRIPS * SIDE, SIDE), "float16"),
+    A: T.Tensor((SIDE, ITERS * SIDE), "float16"),
+    B: T.Tensor((ITERS * SIDE, SIDE), "float16"),
     C: T.Tensor((SIDE, SIDE), "float32"),
 ):
     with T.Kernel(1, is_npu=True) as (_, _vid):
@@ -124,7 +124,7 @@ def matmul(
         right = T.alloc_L0B((SIDE, SIDE), "float16")
         c = T.alloc_L0C((SIDE, SIDE), "float32")
         with T.Scope("C"):
-            for k in T.serial(TRIPS):
+            for k in T.serial(ITERS):
                 T.copy(A[0, k * SIDE], a)
                 T.copy(B[k * SIDE, 0], b)
                 T.barrier_all()
@@ -137,8 +137,8 @@ def matmul(
 
 
 def staged_matmul(
-    A: T.Tensor((SIDE, TRIPS * SIDE), "float16"),
-    B: T.Tensor((TRIPS * SIDE, SIDE), "float16"),
+    A: T.Tensor((SIDE, ITERS * SIDE), "float16"),
+    B: T.Tensor((ITERS * SIDE, SIDE), "float16"),
     C: T.Tensor((SIDE, SIDE), "float32"),
 ):
     with T.Kernel(1, is_npu=True) as (_, _vid):
@@ -148,7 +148,7 @@ def staged_matmul(
         right = T.alloc_L0B((SIDE, SIDE), "float16")
         c = T.alloc_L0C((SIDE, SIDE), "float32")
         with T.Scope("C"):
-            for k in T.serial(TRIPS):
+            for k in T.serial(ITERS):
                 T.copy(A[0, k * SIDE], a)
                 T.copy(B[k * SIDE, 0], b)
                 T.set_flag("mte2", "mte1", 0)
@@ -168,10 +168,10 @@ def staged_matmul(
 
 
 def cube_to_vector(
-    A: T.Tensor((TRIPS * SIDE, SIDE), "float16"),
+    A: T.Tensor((ITERS * SIDE, SIDE), "float16"),
     B: T.Tensor((SIDE, SIDE), "float16"),
     W: T.Tensor((SIDE, SIDE), "float32"),
-    Y: T.Tensor((TRIPS * SIDE, SIDE), "float32"),
+    Y: T.Tensor((ITERS * SIDE, SIDE), "float32"),
 ):
     with T.Kernel(1, is_npu=True) as (_, vid):
         a = T.alloc_L1((SIDE, SIDE), "float16")
@@ -180,7 +180,7 @@ def cube_to_vector(
         half = T.alloc_ub((SIDE // 2, SIDE), "float32")
         with T.Scope("C"):
             T.copy(B, b)
-            for i in T.serial(TRIPS):
+            for i in T.serial(ITERS):
                 T.copy(A[i * SIDE, 0], a)
                 T.barrier_all()
                 T.gemm_v0(a, b, c, init=True)
@@ -189,7 +189,7 @@ def cube_to_vector(
                 T.set_cross_flag("FIX", 0)
                 T.wait_cross_flag(1)
         with T.Scope("V"):
-            for i in T.serial(TRIPS):
+            for i in T.serial(ITERS):
                 T.wait_cross_flag(0)
                 T.copy(W[vid * SIDE // 2, 0], half)
                 T.set_cross_flag("MTE2", 1)
@@ -224,7 +224,7 @@ def vector_to_cube(
 
 
 def swap_halves(X: T.Tensor(TALL, "float32"), W: T.Tensor(TALL, "float32"), Y: T.Tensor(TALL, "float32")):
-    with T.Kernel(TRIPS, is_npu=True) as (cid, vid):
+    with T.Kernel(ITERS, is_npu=True) as (cid, vid):
         x = T.alloc_ub((ROWS, COLS), "float32")
         with T.Scope("V"):
             T.copy(X[(2 * cid + vid) * ROWS, 0], x)
@@ -238,7 +238,7 @@ def swap_halves(X: T.Tensor(TALL, "float32"), W: T.Tensor(TALL, "float32"), Y: T
 
 
 def rotate_blocks(X: T.Tensor(TALL, "float32"), W: T.Tensor(TALL, "float32"), Y: T.Tensor(TALL, "float32")):
-    with T.Kernel(TRIPS, is_npu=True) as (cid, vid):
+    with T.Kernel(ITERS, is_npu=True) as (cid, vid):
         x = T.alloc_ub((ROWS, COLS), "float32")
         with T.Scope("V"):
             T.copy(X[(2 * cid + vid) * ROWS, 0], x)
@@ -246,6 +246,6 @@ def rotate_blocks(X: T.Tensor(TALL, "float32"), W: T.Tensor(TALL, "float32"), Y:
             T.copy(x, W[(2 * cid + vid) * ROWS, 0])
             T.set_cross_flag("MTE3", 0, 0)
             T.wait_cross_flag(0)
-            T.copy(W[(2 * ((cid + 1) % TRIPS) + vid) * ROWS, 0], x)
+            T.copy(W[(2 * ((cid + 1) % ITERS) + vid) * ROWS, 0], x)
             T.barrier_all()
             T.copy(x, Y[(2 * cid + vid) * ROWS, 0])

@@ -70,14 +70,14 @@ VECTOR = Cases(
     }
 )
 
-DRAIN = (
+FIXPIPE = (
     "DataCopy(y.ReinterpretCast<int8_t>(), c, DataCopyCO12DstParams(16, 16, 16, 16,"
     "QF322B8_PRE, 0, false, false));"
 )
 CUBE = Cases(
     {
-        "the scale of a drain": inherited(f"multiply(); @{DRAIN}", "the quantisation scale"),
-        "a scale that was set": Case(f"multiply(); SetFixpipePreQuantFlag(0x3f800000); {DRAIN}"),
+        "the scale of a Fixpipe": inherited(f"multiply(); @{FIXPIPE}", "the quantisation scale"),
+        "a scale that was set": Case(f"multiply(); SetFixpipePreQuantFlag(0x3f800000); {FIXPIPE}"),
         "atomics left on": left("@SetAtomicAdd<float>();", "atomic mode"),
         "HF32 left on": left("@SetHF32Mode(HF32Mode::ENABLE); multiply();", "HF32 mode"),
         "HF32 turned off": Case("SetHF32Mode(true); multiply(); SetHF32Mode(false);"),

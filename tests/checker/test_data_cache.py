@@ -102,7 +102,7 @@ FAULTY = {
         if (block == 0) { WriteGmByPassDCache(g_, 1); return; }  // other
         while (!g.GetValue(0)) if (safe) FLUSH(g);  // here"""),
     "a store round the cache": Case(STALE, """
-        for (int trip = 0; trip < 3; ++trip) {
+        for (int iter = 0; iter < 3; ++iter) {
           if (safe) FLUSH(g);
           const int count = g.GetValue(0);  // here
           WriteGmByPassDCache(g_, count + 1);  // other

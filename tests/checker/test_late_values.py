@@ -33,7 +33,7 @@ def test_a_clean_kernel_gives_the_same_result_under_any_schedule(name):
         assert y[0] == expected(seed)
 
 
-def test_a_named_element_in_the_slack_is_not_read_from_the_host():
+def test_a_named_element_in_the_padding_is_not_read_from_the_host():
     kernel = snippet("x.SetValue(2, 5); auto kept = x(2); x.SetValue(0, kept);", x="int*")
     memory = np.array([0, 0, 9], np.int32)
     check(kernel, {"x": memory[:2]}, pad=32)

@@ -10,7 +10,7 @@ SCALES = (
     "multiply(); Mmad(c, a, b, {16, 32, 8, 0, false, true}); SetFixPipeConfig(table); Drain();"
 )
 STAGE = "DataCopy(table, scales, 32);"
-DRAIN = "DataCopy(bytes, c, how);"
+FIXPIPE = "DataCopy(bytes, c, how);"
 BARRIER = "PipeBarrier<PIPE_FIX>();"
 
 
@@ -32,7 +32,7 @@ WRITES = Cases(
         "computed on": Case(f"{TWICE} Drain(); Abs(v, u, 64);", "race"),
         "read as a scalar": Case(f"{TWICE} Drain(); u.GetValue(40);", "race"),
         "on two pipes": Case("Duplicate(u, 1.0f, 64); @DataCopy(u, x, 64); store(u, 8);", "race", "V_MTE2"),
-        "in a later trip": Case(
+        "in a later iteration": Case(
             "for (int at = 0; at < 4; ++at) { @DataCopy(u[at / 2 * 64], x[at * 64], 64); } store(u[64], 8);",
             "race",
             "seen 2 times",
@@ -47,17 +47,17 @@ CASES = Cases(
         "accumulating in nine": tolerated(products(144)),
         "accumulating in ten": Case(products(160)),
         "accumulating behind a barrier": Case(products(96, between="PipeBarrier<PIPE_M>();")),
-        "accumulating under a drain": Case(
+        "accumulating under a Fixpipe": Case(
             "multiply(); Mmad(c, a, b, {16, 96, 8, 0, false, true}); Drain();"
             "Fixpipe(y, c, FixpipeParamsV220(16, 16, 16, 16, false));"
             "@Mmad(c, a, b, {16, 96, 8, 0, false, false});",
             "race",
             "FIX_M",
         ),
-        "a drain behind its scales": tolerated(f"{SCALES} {STAGE} @{DRAIN}"),
-        "a drain behind a barrier": Case(f"{SCALES} {STAGE} {BARRIER} {DRAIN}"),
-        "new scales under a drain": Case(
-            f"{SCALES} {STAGE} {BARRIER} {DRAIN} @{STAGE}", "race", "PipeBarrier<PIPE_FIX>()"
+        "a Fixpipe behind its scales": tolerated(f"{SCALES} {STAGE} @{FIXPIPE}"),
+        "a Fixpipe behind a barrier": Case(f"{SCALES} {STAGE} {BARRIER} {FIXPIPE}"),
+        "new scales under a Fixpipe": Case(
+            f"{SCALES} {STAGE} {BARRIER} {FIXPIPE} @{STAGE}", "race", "PipeBarrier<PIPE_FIX>()"
         ),
     },
     "cube",

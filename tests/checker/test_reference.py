@@ -48,7 +48,7 @@ def closure(direct):
 
 
 def reference_races(ops):
-    """Every pair of ops that meet in some byte with nothing between them, and those bytes."""
+    """Every pair of ops that overlap in some byte with nothing between them, and those bytes."""
     direct = waits_for(ops)
     before = closure(direct)
     within = closure(
@@ -129,7 +129,7 @@ def test_undefined_values_agree_with_the_reference():
     reports = 0
     for seed in range(60):
         generator = Generator(random.Random(seed), 1)
-        ops = generator.drained_stream(40)
+        ops = generator.barrier_stream(40)
         findings = [it for it in run(ops, 1, outputs=["g"], workspaces=["h"]) if it.topic != "cache"]
         assert {finding.kind.value for finding in findings} <= {"uninitialised"}
         assert {finding.span.line for finding in findings} == reference_undefined(ops), seed

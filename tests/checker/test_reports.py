@@ -46,7 +46,7 @@ MAIN = """#include "acl/acl.h"
 int main(int, char** argv) {
   uint8_t *x, *y;
   for (uint8_t** it : {&x, &y}) aclrtMalloc((void**)it, 4 * atoi(argv[2]), ACL_MEM_MALLOC_HUGE_FIRST);
-  for (int trip = 0; trip < 2; ++trip) relay<<<3, nullptr, nullptr>>>(x, y, atoi(argv[1]));
+  for (int iter = 0; iter < 2; ++iter) relay<<<3, nullptr, nullptr>>>(x, y, atoi(argv[1]));
   puts("done");
 }
 """

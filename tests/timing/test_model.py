@@ -76,12 +76,12 @@ def test_cube_instructions(rows, each):
     assert cycles_each(rows, "cube") == approx(each)
 
 
-def test_unit_flags_overlap_a_drain_with_its_product():
+def test_unit_flags_overlap_a_fixpipe_with_its_product():
     flagged = [("mmad", 128, 3), ("fixpipe", 0, 128, 3)]
     ordered = [("mmad", 128), *sync(M, FIX), ("fixpipe", 0, 128), *sync(FIX, M)]
-    product, drain = cycles_each(ordered[:1], "cube"), cycles_each([("fixpipe", 0, 128)], "cube")
-    assert cycles_each(flagged, "cube") == approx(max(product, drain))
-    assert cycles_each(ordered, "cube") == approx(product + drain)
+    product, fixpipe = cycles_each(ordered[:1], "cube"), cycles_each([("fixpipe", 0, 128)], "cube")
+    assert cycles_each(flagged, "cube") == approx(max(product, fixpipe))
+    assert cycles_each(ordered, "cube") == approx(product + fixpipe)
 
 
 def test_pipes_overlap_unless_a_flag_orders_them():

@@ -60,10 +60,10 @@ def test_a_kernel_without_a_loop_is_not_told_to_change_what_the_compiler_added(b
 
 
 @pytest.mark.parametrize(
-    ("trips", "remedy"), [(1, "cut the tile into pieces"), (8, "give this loop two stages")]
+    ("iterations", "remedy"), [(1, "cut the tile into pieces"), (8, "give this loop two stages")]
 )
-def test_ascend_c_is_told_of_a_loop_only_if_it_has_one(trips, remedy):
-    rows = repeat(trips, load(0, 0, 64 * KIB) + sync(MTE2, V) + add(255) + sync(V, MTE2))
+def test_ascend_c_is_told_of_a_loop_only_if_it_has_one(iterations, remedy):
+    rows = repeat(iterations, load(0, 0, 64 * KIB) + sync(MTE2, V) + add(255) + sync(V, MTE2))
     assert remedy in next(it.text for it in play(rows, blocks=2).advice if it.kind == "overlap")
 
 
@@ -166,8 +166,8 @@ def test_memory_does_not_grow_with_the_number_of_instructions():
 import resource, sys
 sys.path.insert(0, {str(PLAYER.parents[2])!r})
 from timing_rig import *
-for trips in (100, 100_000):
-    play(repeat(trips, load(0, 0, 512) + sync(MTE2, V) + add(2) + sync(V, MTE2)), blocks=2)
+for iterations in (100, 100_000):
+    play(repeat(iterations, load(0, 0, 512) + sync(MTE2, V) + add(2) + sync(V, MTE2)), blocks=2)
     print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
 """
     few, many = map(int, subprocess.check_output([sys.executable, "-c", script]).split())

@@ -83,14 +83,14 @@ def program(draw, cores, length=40):
     """Work, barriers, and flags whose waits come some way after their sets."""
     rows, waits = [], []
     for _ in range(draw.randint(1, length)):
-        chance = draw.random()
-        if chance < 0.15:
+        roll = draw.random()
+        if roll < 0.15:
             flag = (*draw.sample(PIPES[cores], 2), draw.randrange(4))
             rows.append(("set_flag", *flag))
             waits.append(("wait_flag", *flag))
-        elif chance < 0.3 and waits:
+        elif roll < 0.3 and waits:
             rows.append(waits.pop(0))
-        elif chance < 0.35:
+        elif roll < 0.35:
             rows += any_barrier(draw, cores)
         else:
             rows += (vector_work if cores == "vector" else cube_work)(draw)

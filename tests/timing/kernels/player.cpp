@@ -110,9 +110,9 @@ __aicore__ inline const int* Play(const int* row, GM_ADDR memory, int64_t offset
       Mmad(At<float>(TPosition::CO1, 0), At<float>(TPosition::A2, 0), At<float>(TPosition::B2, 0), product);
       break;
     case kFixpipe: {
-      FixpipeParamsV220 drain(b, b, b, b, false);
-      drain.unitFlag = c;
-      Fixpipe(gm(0.f, a), At<float>(TPosition::CO1, 0), drain);
+      FixpipeParamsV220 fixpipe(b, b, b, b, false);
+      fixpipe.unitFlag = c;
+      Fixpipe(gm(0.f, a), At<float>(TPosition::CO1, 0), fixpipe);
       break;
     }
     case kSetFlag:
@@ -140,9 +140,9 @@ __aicore__ inline const int* Play(const int* row, GM_ADDR memory, int64_t offset
       printf("%ld\n", GetSystemCycle());
       break;
     case kRepeat:  // The next `b` rows, `a` times, moving `c` bytes through GM each time.
-      for (int trip = 0; trip < a; ++trip) {
+      for (int iter = 0; iter < a; ++iter) {
         for (const int* at = row + 6; at < row + 6 * (b + 1);)
-          at = Play(at, memory, offset + int64_t(trip) * c);
+          at = Play(at, memory, offset + int64_t(iter) * c);
       }
       return row + 6 * (b + 1);
     case kOnly:  // The next `b` rows are for one vector core or block, or for cube cores if `a` is -1.
