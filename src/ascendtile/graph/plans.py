@@ -13,6 +13,8 @@ from .profiles import PlanProfile, profile_plan
 from .running import run_plan
 from .steps import PlannedGraph
 
+_MOST_NODES_INLINE = 300
+
 
 class Plan(PlannedGraph):
     """A planned graph, with the ways to run, profile and show it."""
@@ -50,8 +52,9 @@ class Plan(PlannedGraph):
         return plan_svg(self)
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> dict[str, str]:
-        """A notebook shows the diagram if it can be drawn, and otherwise the text."""
+        """A notebook shows the diagram if it is small and can be drawn, and otherwise the text."""
         bundle = {"text/plain": str(self)}
-        with suppress(Error):
-            bundle["image/svg+xml"] = self.to_svg()
+        if max(len(self.graph.nodes), len(self.steps)) <= _MOST_NODES_INLINE:
+            with suppress(Error):
+                bundle["image/svg+xml"] = self.to_svg()
         return bundle
