@@ -109,7 +109,7 @@ def test_do_bench_says_what_it_times(capsys, monkeypatch):
         (["-v", "tile"], "gemm_v0(left, right, total"),
         (["-v", "instructions"], "M: Mmad("),
         (["-v", "memory"], "L0C: 131,072 of 131,072 bytes"),
-        (["-v", "remarks"], "multi_buffer: left has 2 slots in L1"),
+        (["-v", "remarks"], "multi_buffer: left has 2 stages in L1"),
         (["--after", "split_cores"], "on cube:"),
     ],
 )

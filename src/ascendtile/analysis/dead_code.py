@@ -1,32 +1,35 @@
-"""Dead-code elimination."""
+"""Dead-code elimination: removes definitions that are not live, and the control flow left empty."""
 
 from dataclasses import replace
 
 from ascendtile import ir
 from ascendtile.hardware import Memory
 
+from .liveness import Storage, operands
+
 
 def without_dead_code(block: ir.Block) -> ir.Block:
-    needed: set[ir.Var] = set()
+    live: set[Storage] = set()
     count = -1
-    # A loop may assign a variable below the place that needs it.
-    while count != (count := sum(var.mutable for var in needed)):
-        result = _live(block, needed)
+    # A loop may assign a variable below the statement that reads it, so iterate to a fixed point.
+    while count != (count := sum(isinstance(it, ir.Var) and it.mutable for it in live)):
+        result = _pruned(block, live)
     return result
 
 
-def _live(block: ir.Block, needed: set[ir.Var]) -> ir.Block:
+def _pruned(block: ir.Block, live: set[Storage]) -> ir.Block:
+    """Goes backwards, so `live` holds what is live after the block at first, and before it in the end."""
     kept: list[ir.Stmt] = []
     for stmt in reversed(block):
-        if isinstance(stmt, ir.Let | ir.Assign) and stmt.var not in needed:
+        if isinstance(stmt, ir.Let | ir.Assign) and stmt.var not in live:
             continue
         if ir.blocks_of(stmt):
-            found = _live_compound(stmt, needed)
+            found = _pruned_compound(stmt, live)
             if found is None:
                 continue
             stmt = found
         if not (_is_full_barrier(stmt) and kept and _is_full_barrier(kept[-1])):
-            needed.update(node for node in ir.walk(stmt, skip_blocks=True) if isinstance(node, ir.Var))
+            live |= operands(stmt)
             kept.append(stmt)
     return tuple(reversed(kept))
 
@@ -36,29 +39,30 @@ def _is_full_barrier(stmt: ir.Stmt) -> bool:
 
 
 def _may_poll(stmt: ir.Stmt) -> bool:
+    """Whether it has a `while` loop that reads GM, and so may be waiting for another core."""
     loops = ir.find(stmt, ir.Forever)
     return any(buffer.memory is Memory.GM for loop in loops for buffer in ir.buffers_in(loop))
 
 
-def _is_idle(leaf: ir.Stmt, within: ir.Stmt, needed: set[ir.Var]) -> bool:
+def _is_dead(leaf: ir.Stmt, within: ir.Stmt, live: set[Storage]) -> bool:
     """Whether nothing outside `within` could tell that the statement has run."""
     if isinstance(leaf, ir.Assign):
-        return leaf.var not in needed
+        return leaf.var not in live
     is_loop = isinstance(within, ir.For | ir.Forever)
     return isinstance(leaf, ir.Barrier | ir.Let) or (isinstance(leaf, ir.Break) and is_loop)
 
 
-def _live_compound(stmt: ir.Stmt, needed: set[ir.Var]) -> ir.Stmt | None:
-    trial = set(needed) if isinstance(stmt, ir.For | ir.Forever) else needed
-    stmt = ir.map_blocks(stmt, lambda inner: _live(inner, trial))
+def _pruned_compound(stmt: ir.Stmt, live: set[Storage]) -> ir.Stmt | None:
+    inside = set(live) if isinstance(stmt, ir.For | ir.Forever) else live
+    stmt = ir.map_blocks(stmt, lambda inner: _pruned(inner, inside))
     leaves = [leaf for inner in ir.blocks_of(stmt) for leaf in ir.statements(inner) if not ir.blocks_of(leaf)]
     barriers = [leaf for leaf in leaves if isinstance(leaf, ir.Barrier)]
-    # Were its condition dropped, a barrier would hide the races of the other branch from the checker.
-    kept = (isinstance(stmt, ir.Scope | ir.If) and barriers) or _may_poll(stmt)
-    if not kept and all(_is_idle(leaf, stmt, needed) for leaf in leaves):
+    # A barrier keeps its condition, or else it would hide the other branch's races from the checker.
+    must_stay = (isinstance(stmt, ir.Scope | ir.If) and barriers) or _may_poll(stmt)
+    if not must_stay and all(_is_dead(leaf, stmt, live) for leaf in leaves):
         pipes = {barrier.pipe for barrier in barriers}
         return replace(barriers[0], pipe=pipes.pop() if len(pipes) == 1 else None) if barriers else None
-    needed |= trial
+    live |= inside
     if isinstance(stmt, ir.If) and not stmt.body:
         return replace(stmt, condition=ir.unary("not", stmt.condition), body=stmt.otherwise, otherwise=())
     return stmt

@@ -15,13 +15,13 @@ _MAX_STEPS = 3
 @dataclass(frozen=True, slots=True)
 class Facts:
     sums: tuple[ir.Linear, ...] = ()
-    """Each is at least 0."""
+    """Each of these sums is at least 0."""
 
     def given(self, condition: ir.Cond) -> Facts:
         return Facts((*self.sums, *(it for known in _sums(condition) for it in _consequences(known))))
 
     def after(self, stmt: ir.Stmt) -> Facts:
-        """With the value of a name that hides its definition, as `cid` does in a loop over the grid."""
+        """Adds the value of a variable that has no definition, such as `cid` in a loop over the grid."""
         if isinstance(stmt, ir.Let) and stmt.var.definition is None:
             return self.given(ir.both(stmt.var <= stmt.value, stmt.var >= stmt.value))
         return self
@@ -38,12 +38,12 @@ class Facts:
         return ir.proves(comparison) or any(self._covers(goal, _MAX_STEPS) for goal in _sums(comparison))
 
     def _covers(self, goal: ir.Linear, steps: int) -> bool:
-        """Whether the goal is at least 0, as it is if taking multiples of the facts from it leaves that."""
+        """Whether the goal is at least 0. It is, if subtracting multiples of facts leaves at least 0."""
         if goal.bounds()[0] >= 0:
             return True
         factors = dict(goal.terms)
         for atom in (atom for atom, factor in goal.terms if factor == -1 and steps):
-            # The rest is at least `x // d` if one more of it, times d, passes x.
+            # `rest - x // d >= 0` holds if `d * (rest + 1) > x`.
             if (whole := _undivided(goal, atom, 1)) and self._covers(whole, steps - 1):
                 return True
         for fact in self.sums if steps else ():
@@ -55,7 +55,7 @@ class Facts:
 
 
 def _consequences(known: ir.Linear) -> Iterator[ir.Linear]:
-    """A sum that is at least 0, and what follows from a quotient or a minimum that it adds."""
+    """A sum that is at least 0, and the facts that follow if it has a quotient or a minimum as a term."""
     yield known
     for atom in (atom for atom, factor in known.terms if factor == 1):
         if whole := _undivided(known, atom, 0):
@@ -67,7 +67,7 @@ def _consequences(known: ir.Linear) -> Iterator[ir.Linear]:
 
 
 def _undivided(total: ir.Linear, atom: ir.Expr, slack: int) -> ir.Linear | None:
-    """If the atom is `x // d`: d times the sum, with x in place of it and `slack` times d - 1 added."""
+    """For an atom `x // d`: `d * total + slack * (d - 1)`, with `x` in place of `d * (x // d)`."""
     match atom:
         case ir.Binary("//", x, ir.Const(d)) if d > 0 and not ir.linear(x).may_wrap(atom.dtype):
             sign = dict(total.terms)[atom]

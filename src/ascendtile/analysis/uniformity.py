@@ -1,4 +1,4 @@
-"""Which values, and which statements' running, depend on a source such as `vid` or a load."""
+"""Uniformity analysis: which values and statements depend on a source, such as `vid` or a load."""
 
 from collections.abc import Callable, Iterator
 
@@ -18,10 +18,10 @@ def is_vector_maths(node: ir.Node) -> bool:
 
 
 class Taint:
-    """The variables of a kernel that come from some source, by their value or by the control around them."""
+    """The variables of a kernel that depend on some source, by data dependence or by control dependence."""
 
     def __init__(self, body: ir.Block, is_source: Callable[[ir.Node], bool], by_control: bool = True) -> None:
-        """Without `by_control`, a branch or loop passes it on only to variables that it updates."""
+        """Without `by_control`, a tainted branch or loop taints only the variables that it reassigns."""
         self._body, self._is_source = body, is_source
         self._variables: set[ir.Var] = set()
         count = -1
@@ -40,30 +40,33 @@ class Taint:
 
     @staticmethod
     def vector_only(kernel: ir.Kernel) -> "Taint":
-        """That, and what the cube core cannot compute."""
+        """What the cube core cannot compute: all that is divergent, and results of the vector unit."""
         return Taint(kernel.body, lambda n: n is kernel.vid or _reads_ub(n) or is_vector_maths(n))
 
     def reaches(self, value: ir.Node) -> bool:
-        """Whether it is in an expression, or in a statement's own operands."""
+        """Whether an expression, or one of a statement's own operands, depends on the source."""
         return any(
             self._is_source(node) or (isinstance(node, ir.Var) and node in self._variables)
             for node in ir.walk(value, skip_blocks=True)
         )
 
     def statements(self) -> Iterator[tuple[ir.Stmt, ir.Stmt]]:
-        """Each that it reaches or steers, with the outermost statement around it that it reaches."""
+        """Each statement that is data-dependent or control-dependent on the source, with its cause.
+
+        The cause is the outermost statement around it, or the statement itself, whose operands are tainted.
+        """
         return self._statements(self._body, None)
 
-    def _statements(self, block: ir.Block, steerer: ir.Stmt | None) -> Iterator[tuple[ir.Stmt, ir.Stmt]]:
+    def _statements(self, block: ir.Block, controller: ir.Stmt | None) -> Iterator[tuple[ir.Stmt, ir.Stmt]]:
         for stmt in block:
-            cause = steerer or (stmt if self.reaches(stmt) else None)
+            cause = controller or (stmt if self.reaches(stmt) else None)
             if cause:
                 yield stmt, cause
             for inner in ir.blocks_of(stmt):
                 yield from self._statements(inner, cause)
 
     def early_exit(self, block: ir.Block) -> ir.Stmt | None:
-        """A branch that it reaches, and by which the loop around this block may be left."""
+        """A branch with a tainted condition that may break out of the loop around this block."""
         for stmt in (stmt for stmt in block if not isinstance(stmt, ir.For | ir.Forever)):
             if ir.breaks_out((stmt,)):
                 found = stmt if self.reaches(stmt) else self.early_exit(sum(ir.blocks_of(stmt), ()))

@@ -1,4 +1,4 @@
-"""Whether two values, which each core may have worked out for itself, are the same."""
+"""Value numbering: whether two values are equal, although each core may compute its own."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,19 +6,21 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.hardware import Memory
 
-# As for a variable's own definition, a chain could double in size at each link.
+# A chain of definitions can double in size at each link.
 _MAX_NODES = 256
 
 
 class ValueNumbering:
-    """It sees through names for what is read from a tensor that nothing writes, or from a variable."""
+    """Two loads are equal if nothing writes their tensor, and two reads of a variable if nothing is assigned
+    to it between them.
+    """
 
     def __init__(self, body: ir.Block) -> None:
-        self._written = {region.buffer.root for region, mode in ir.accesses(body) if mode is not ir.Mode.READ}
+        self._written = set(ir.written_buffers(body))
         self._per_core = {it.var for scope in ir.find(body, ir.Scope) for it in ir.find(scope, ir.Assign)}
         self._read: dict[ir.Var, ir.Int] = {}
         self._versions: dict[ir.Var, ir.Int] = {}
-        """For each variable that can change, a stand-in for what it holds at this point of the text."""
+        """For each mutable variable, a new variable for its value at this point of the text, as in SSA."""
         for stmt in ir.statements(body):
             self._note(stmt)
 
@@ -46,6 +48,6 @@ class ValueNumbering:
         return ir.substitute(ir.expand(value), self._read)
 
     def equal(self, a: ir.Int, b: ir.Int, names: Mapping[ir.Var, ir.Int]) -> bool:
-        """`names` says which of the variables in `a` those in `b` stand for."""
+        """`names` maps variables of `b` to the variables of `a` that they equal."""
         mine, theirs = ir.evaluate(self._resolved(a), {}), ir.evaluate(self._resolved(b), names)
         return bool(mine == theirs) or ir.same(mine, theirs)

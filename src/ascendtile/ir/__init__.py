@@ -40,18 +40,20 @@ from .fields import Node, child_fields, index_fields
 from .fingerprints import fingerprint
 from .indices import both, ceil_div, differs, either, equal, maximum, minimum, negation, product, round_up
 from .nodes import (
+    Path,
     blocks_of,
     breaks_out,
     declared_in,
     find,
     is_pure,
+    paths,
     reads_memory,
     statements,
     variables,
     walk,
 )
 from .printer import show, show_kernel
-from .rewrite import Rewriter, evaluate, expand, map_blocks, map_statements, rewrite, substitute
+from .rewrite import Edits, Rewriter, evaluate, expand, map_blocks, map_statements, rewrite, substitute
 from .stmts import (
     AddressOf,
     Assert,
@@ -99,6 +101,7 @@ __all__ = [
     "Cond",
     "Const",
     "Constant",
+    "Edits",
     "Expr",
     "Fence",
     "Flag",
@@ -116,6 +119,7 @@ __all__ = [
     "Mode",
     "Node",
     "Parallel",
+    "Path",
     "Product",
     "Ref",
     "Region",
@@ -164,6 +168,7 @@ __all__ = [
     "named",
     "negation",
     "own_accesses",
+    "paths",
     "plain",
     "product",
     "proves",

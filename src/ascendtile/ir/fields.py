@@ -3,10 +3,9 @@
 A field with no mark is an operand: every walk and rewrite looks into it. So a new node cannot be missed.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import fields
 from functools import cache
-from typing import Any
 
 
 class Node:
@@ -25,26 +24,13 @@ BLOCK = {"holds": "block"}
 """Nested statements."""
 
 
-def _marked(kind: Any, *marks: Mapping[str, str]) -> tuple[str, ...]:
-    return tuple(field.name for field in fields(kind) if field.metadata in marks)
+def _marked(*marks: Mapping[str, str]) -> Callable[[type], tuple[str, ...]]:
+    """A function from a node class to the names of its fields that have one of these marks."""
+    return cache(lambda kind: tuple(field.name for field in fields(kind) if field.metadata in marks))
 
 
-@cache
-def child_fields(kind: Any) -> tuple[str, ...]:
-    """The fields of a node class that a traversal looks into."""
-    return _marked(kind, {}, INDEX, INTEGER, BLOCK)
-
-
-@cache
-def index_fields(kind: Any) -> tuple[str, ...]:
-    return _marked(kind, INDEX)
-
-
-@cache
-def integer_fields(kind: Any) -> tuple[str, ...]:
-    return _marked(kind, INDEX, INTEGER)
-
-
-@cache
-def block_fields(kind: Any) -> tuple[str, ...]:
-    return _marked(kind, BLOCK)
+child_fields = _marked({}, INDEX, INTEGER, BLOCK)
+"""The fields that a traversal looks into."""
+index_fields = _marked(INDEX)
+integer_fields = _marked(INDEX, INTEGER)
+block_fields = _marked(BLOCK)

@@ -10,6 +10,9 @@ from .stmts import Block, Break, For, Forever, Let, Stmt
 
 N = TypeVar("N", bound=Node)
 
+Path = tuple[Stmt, ...]
+"""The statements around a statement, outermost first, and then the statement itself."""
+
 
 def walk(root: Any, skip_blocks: bool = False) -> Iterator[Node]:
     """Every node under `root`, parents first. With `skip_blocks`, only a statement's own operands."""
@@ -20,8 +23,7 @@ def walk(root: Any, skip_blocks: bool = False) -> Iterator[Node]:
             pending += reversed(node)
         elif isinstance(node, Node) and not (skip_blocks and isinstance(node, Stmt) and node is not root):
             yield node
-            kind: type = type(node)
-            for name in reversed(child_fields(kind)):
+            for name in reversed(child_fields(type(node))):
                 pending.append(getattr(node, name))
 
 
@@ -31,8 +33,7 @@ def find(root: Any, kind: type[N]) -> Iterator[N]:
 
 
 def blocks_of(stmt: Stmt) -> tuple[Block, ...]:
-    kind: type = type(stmt)
-    names = block_fields(kind)
+    names = block_fields(type(stmt))
     return tuple([getattr(stmt, name) for name in names]) if names else ()
 
 
@@ -44,6 +45,14 @@ def statements(root: "Stmt | Block") -> Iterator[Stmt]:
         yield stmt
         for block in reversed(blocks_of(stmt)):
             pending += reversed(block)
+
+
+def paths(block: Block, outer: Path = ()) -> Iterator[Path]:
+    """The path to every statement under `block`, in the order of the text."""
+    for stmt in block:
+        yield (*outer, stmt)
+        for inner in blocks_of(stmt):
+            yield from paths(inner, (*outer, stmt))
 
 
 def breaks_out(block: Block) -> bool:

@@ -1,5 +1,6 @@
 """Making changed copies of IR."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -51,13 +52,12 @@ class Rewriter:
         if isinstance(node, Var):
             return cast(self.values[node], node.dtype) if node in self.values else node
         changes: dict[str, Any] = {}
-        kind: type = type(node)
-        for name in child_fields(kind):
+        for name in child_fields(type(node)):
             before = getattr(node, name)
             is_declared = name == "var" and isinstance(node, Let | For)
             after = self._rebind(node, changes) if is_declared else self(before)
             if after is not before:
-                changes[name] = _plain_integers(after) if name in integer_fields(kind) else after
+                changes[name] = _plain_integers(after) if name in integer_fields(type(node)) else after
         return replace(node, **changes) if changes else node  # type: ignore[type-var]
 
     def _rebind(self, node: Any, changes: dict[str, Any]) -> Any:
@@ -149,8 +149,7 @@ def _in_64_bits(node: Node) -> Node:
 
 def map_blocks(stmt: Stmt, change: Callable[[Block], Block]) -> Stmt:
     """`stmt` with `change` applied to each block directly in it."""
-    kind: type = type(stmt)
-    blocks: dict[str, Any] = {name: change(getattr(stmt, name)) for name in block_fields(kind)}
+    blocks: dict[str, Any] = {name: change(getattr(stmt, name)) for name in block_fields(type(stmt))}
     return replace(stmt, **blocks) if blocks else stmt
 
 
@@ -161,3 +160,20 @@ def map_statements(block: Block, change: Callable[[Stmt], "Stmt | Block"]) -> Bl
         new = change(map_blocks(stmt, lambda inner: map_statements(inner, change)))
         result += new if isinstance(new, tuple) else (new,)
     return tuple(result)
+
+
+class Edits:
+    """Changes to a block, each keyed by the statement at which it is made."""
+
+    def __init__(self) -> None:
+        self.before: dict[Stmt, list[Stmt]] = defaultdict(list)
+        self.after: dict[Stmt, list[Stmt]] = defaultdict(list)
+        self.replaced: dict[Stmt, Block] = {}
+
+    def apply(self, block: Block) -> Block:
+        result: list[Stmt] = []
+        for stmt in block:
+            result += self.before.get(stmt, ())
+            result += self.replaced[stmt] if stmt in self.replaced else (map_blocks(stmt, self.apply),)
+            result += self.after.get(stmt, ())
+        return tuple(result)

@@ -6,13 +6,13 @@ The planner keeps every other buffer out of the way.
 from collections.abc import Iterator
 
 from ascendtile import ir
+from ascendtile.analysis.liveness import live_in
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Memory
 from ascendtile.hardware.dtypes import BOOL
 from ascendtile.ops.masks import uses_reserved_space
 
 from .context import Context
-from .liveness import exposed
 
 
 def check_reserved_space(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -21,7 +21,7 @@ def check_reserved_space(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         region.buffer.root for region, mode in accesses if mode is not ir.Mode.WRITE and _is_in(region, space)
     }
     for call, rest in _users(kernel.body, ()) if at_risk else ():
-        for buffer in sorted(at_risk & exposed(rest, {}), key=lambda buffer: buffer.serial):
+        for buffer in sorted(at_risk & live_in(rest), key=lambda buffer: buffer.serial):
             cause = f"this op overwrites {buffer.name}, whose contents are still needed"
             note = Note(buffer.span, f"it reaches into the UB from {space.start:,}, which CANN uses")
             raise Error(Kind.OVERFLOW, cause, call.span, [note], f"give {buffer.name} another address")

@@ -12,13 +12,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ascendtile import ir
+from ascendtile.analysis.liveness import live_in
+from ascendtile.analysis.regions import may_ever_overlap
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Memory, Pipe
 from ascendtile.ops import copies, is_call
 
-from .add_workspaces.hulls import may_meet
 from .context import Context
-from .liveness import exposed
 
 _Stage = tuple[ir.Buffer, tuple[ir.Int, ...]]
 """One matrix of a buffer, as the text names it."""
@@ -40,7 +40,9 @@ def complete_l1_slices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         if not (isinstance(call, ir.Call) and call in slices):
             return call
         dst, b = call["dst"], ir.Builder(call.span)
-        rivals = [o for o in loads[dst.buffer.root] if o is not call and may_meet(o["dst"], _matrix(dst))]
+        rivals = [
+            o for o in loads[dst.buffer.root] if o is not call and may_ever_overlap(o["dst"], _matrix(dst))
+        ]
         earlier = [rival for rival in rivals if rival not in splices]
         if call not in additions and _is_tail(call, earlier):
             _check_is_same_tile(call, earlier)
@@ -53,7 +55,7 @@ def complete_l1_slices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
     body = ir.map_statements(kernel.body, complete)
     b = ir.Builder()
-    for buffer in filter(exposed(body, {}).__contains__, kept):
+    for buffer in filter(live_in(body).__contains__, kept):
         b.span = kept[buffer].span
         _clear(b, buffer.whole(), context)
     return kernel.with_body(_in_each_block(b.finish(), body))
@@ -156,7 +158,7 @@ def _check_last_block(b: ir.Builder, dst: ir.Region, written: list[ir.Region], r
     rest = dst.with_axis(-1, end, 1)
 
     def reaches(other: ir.Region) -> bool:
-        return may_meet(other, rest) and not ir.proves(other.starts[-1] + other.extents[-1] <= end)
+        return may_ever_overlap(other, rest) and not ir.proves(other.starts[-1] + other.extents[-1] <= end)
 
     if any(map(reaches, read)) and any(map(reaches, written)):
         message = (

@@ -9,7 +9,7 @@ class GuardedRewriter(ir.Rewriter):
     def __init__(self) -> None:
         super().__init__()
         self.guard: Any = True
-        """When the expression at hand is evaluated."""
+        """The condition under which the current expression is evaluated."""
 
     def enter(self, node: ir.Node) -> Any:
         if isinstance(node, ir.Select):

@@ -3,20 +3,20 @@
     x = alloc_ub((64, 128))            x = alloc_ub((32, 128))
     copy(A[r :+ 64, :], x)        ->   copy(A[r + vid * 32 :+ 32, :], x)
 
-A buffer that some op needs whole stays whole, and both cores compute all of it. The first stores it.
+A buffer that some op needs whole stays whole, and both cores compute all of it. Core 0 stores it.
 """
 
 from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.analysis.regions import Trips, tensor_access
+from ascendtile.analysis.dependence import LoopCarried, tensor_access
+from ascendtile.analysis.liveness import private_buffers
 from ascendtile.hardware import Arch, Core, Memory, Pipe
 from ascendtile.ops import op_of
 from ascendtile.ops.copies import copy, path_of
 
 from .context import Context
-from .liveness import private_buffers
 from .vector_pair import order_vector_cores
 
 
@@ -48,7 +48,7 @@ class _Sharer(ir.Rewriter):
         self.halves = {b: replace(b, shape=(b.shape[0] // 2, *b.shape[1:])) for b in halved}
         self.needed_whole: set[ir.Buffer] = set()
         self.split: tuple[ir.For, ir.Var] | None = None
-        """The enclosing loop whose trips are shared, and its new counter."""
+        """The enclosing loop whose iterations are shared, and its new counter."""
         self.shared_loops: list[ir.Stmt] = []
         self.first_only: list[ir.Stmt] = []
 
@@ -64,12 +64,12 @@ class _Sharer(ir.Rewriter):
         return None
 
     def _can_split(self, loop: ir.For) -> bool:
-        """Whether each trip works on its own row, and leaves nothing else on its core."""
+        """Whether each iteration works on its own row, and leaves no other result in UB."""
         if not isinstance(loop.extent, int) or loop.extent % 2:
             return False
         inside = list(ir.statements(loop.body))
         declared = {stmt.var for stmt in inside if isinstance(stmt, ir.Let)}
-        if any(_ties_trips(stmt, declared, self.arch) for stmt in inside):
+        if any(_needs_all_iterations(stmt, declared, self.arch) for stmt in inside):
             return False
         if not _stores_apart(loop):
             return False
@@ -125,7 +125,7 @@ class _Sharer(ir.Rewriter):
         return call.with_args(**changed)
 
     def _once(self, store: ir.Stmt) -> ir.Stmt:
-        """What both cores compute goes to GM from only one."""
+        """A result that both cores compute is stored to GM by core 0 alone."""
         if self.split:
             return store
         self.first_only.append(ir.If(ir.equal(self.vid, 0), (store,), span=store.span))
@@ -154,9 +154,9 @@ def _is_at_row(buffer: ir.Buffer, start: ir.Int, loop: ir.For) -> bool:
 
 
 def _stores_apart(loop: ir.For) -> bool:
-    """Whether each trip keeps to its own part of the tensors that the loop writes.
+    """Whether each iteration keeps to its own part of the tensors that the loop writes.
 
-    Places that data picks are taken to differ, as those of a scatter do.
+    Indices that come from data are assumed to differ, as those of a scatter do.
     """
     found = [(region, mode) for region, mode in ir.accesses(loop.body) if region.memory is Memory.GM]
     written = {region.buffer for region, mode in found if mode is not ir.Mode.READ}
@@ -166,15 +166,15 @@ def _stores_apart(loop: ir.For) -> bool:
         starts = tuple(ir.expand(start) for region, _ in uses for start in region.starts)
         is_scatter = not ir.is_pure(starts) or not picked.isdisjoint(ir.variables(starts))
         if not (is_scatter or all(mode is ir.Mode.ATOMIC for _, mode in uses)):
-            accesses = [tensor_access(Pipe.MTE3, *use).without(ir.declared_in(loop.body)) for use in uses]
-            trips = Trips(loop.var, accesses)
-            if any(trips.distance(a, b) for a in accesses for b in accesses):
+            accesses = [tensor_access(Pipe.MTE3, *use).over(ir.declared_in(loop.body)) for use in uses]
+            carried = LoopCarried(loop, accesses)
+            if any(carried.between(a, b) for a in accesses for b in accesses):
                 return False
     return True
 
 
-def _ties_trips(stmt: ir.Stmt, declared: set[ir.Var], arch: Arch) -> bool:
-    """Whether a statement needs every trip of its loop to run on each core."""
+def _needs_all_iterations(stmt: ir.Stmt, declared: set[ir.Var], arch: Arch) -> bool:
+    """Whether a statement needs every iteration of its loop to run on each core."""
     if isinstance(stmt, ir.Call):
         if stmt.op is copy and path_of(stmt) in arch.copies_through_gm:
             return stmt["src"].memory is not Memory.UB

@@ -1,8 +1,8 @@
-"""A block makes a scalar store to GM once, on its cube core. If that cannot compute it, a vector core does.
+"""Gives one vector core each scalar store to GM that the cube core, which makes the others, cannot compute.
 
-    A[cid] = sqrt(A[cid])   ->   meet; if vid == 0: A[cid] = sqrt(A[cid]); meet
+    A[cid] = sqrt(A[cid])   ->   barrier; if vid == 0: A[cid] = sqrt(A[cid]); barrier
 
-The vector cores meet only if something else uses the tensor.
+The barriers between the vector cores are needed only if another statement uses the tensor.
 """
 
 from collections import Counter
@@ -12,11 +12,11 @@ from ascendtile.analysis.uniformity import Taint
 from ascendtile.hardware import Memory
 
 from .context import Context
-from .vector_pair import meeting, meeting_id
+from .vector_pair import barrier_id, vector_barrier
 
 
 def store_once(kernel: ir.Kernel, context: Context) -> ir.Kernel:
-    # With `threads`, there is one vector core, or `share_rows` has seen to it.
+    # With `threads`, there is one vector core, or `share_rows` has already chosen one.
     stores = set() if kernel.threads else _moved_stores(kernel)
     if not stores:
         return kernel
@@ -28,14 +28,14 @@ def store_once(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         first_only = ir.If(ir.equal(kernel.vid, 0), (stmt,), span=stmt.span)
         if users[stmt.buffer.root] == 1:
             return first_only
-        flag_id = meeting_id(kernel, context.arch)
-        return meeting(flag_id, stmt), first_only, meeting(flag_id, stmt)
+        flag_id = barrier_id(kernel, context.arch)
+        return vector_barrier(flag_id, stmt), first_only, vector_barrier(flag_id, stmt)
 
     return kernel.with_body(ir.map_statements(kernel.body, once))
 
 
 def _moved_stores(kernel: ir.Kernel) -> set[ir.Stmt]:
-    """Those outside any scope that are the same for both vector cores, but beyond the cube core."""
+    """The stores outside any scope that are uniform on the vector cores, and that only they can compute."""
     stores: set[ir.Stmt] = {s for s in ir.find(kernel.body, ir.Store) if s.buffer.memory is Memory.GM}
     stores -= {stmt for scope in ir.find(kernel.body, ir.Scope) for stmt in ir.statements(scope)}
     if stores:

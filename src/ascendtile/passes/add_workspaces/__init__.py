@@ -9,35 +9,19 @@ The two cores run at once, so the use may come earlier in the text than the copy
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.analysis.regions import cover_together, hull, may_ever_overlap
 from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Arch, Core, Memory
 from ascendtile.ops import copies
 
 from ..context import Context
-from .coverage import is_filled
-from .crossings import Crossing, Path, crosses, crossings_of, depends_only_on, expanded, known_at, paths_in
-from .hulls import hull, may_meet
-
-
-@dataclass(slots=True)
-class _Edits:
-    replaced: dict[ir.Stmt, ir.Block]
-    before: dict[ir.Stmt, list[ir.Stmt]]
-    after: dict[ir.Stmt, list[ir.Stmt]]
-
-    def apply(self, block: ir.Block) -> ir.Block:
-        result: list[ir.Stmt] = []
-        for stmt in block:
-            result += self.before.get(stmt, ())
-            result += self.replaced[stmt] if stmt in self.replaced else (ir.map_blocks(stmt, self.apply),)
-            result += self.after.get(stmt, ())
-        return tuple(result)
+from .crossings import Crossing, crosses, crossings_of, depends_only_on, expanded, known_at
 
 
 def add_workspaces(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -55,7 +39,7 @@ def add_workspaces(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 
 def _without_unread_copies(kernel: ir.Kernel, arch: Arch) -> ir.Kernel:
-    """They have no use to arrive before, and at their own place a core might wait in vain."""
+    """Remove the crossing copies that nothing reads. At their own place, a core might wait for ever."""
     crossing = [call for call in ir.find(kernel.body, ir.Call) if crosses(call, arch)]
     if not crossing:
         return kernel
@@ -69,17 +53,17 @@ def _without_unread_copies(kernel: ir.Kernel, arch: Arch) -> ir.Kernel:
 class _Router:
     def __init__(self, kernel: ir.Kernel, auto_sync: bool) -> None:
         self.kernel, self.auto_sync = kernel, auto_sync
-        self.edits = _Edits({}, defaultdict(list), defaultdict(list))
+        self.edits = ir.Edits()
         self.vector_cores = kernel.vector_cores
 
     def to_vector(self, crossing: Crossing) -> ir.Buffer:
         copy, src = crossing.copy, expanded(crossing.copy["src"])
         workspace = self._workspace(copy, src.buffer)
-        # At the copy's own place, the cube can compute all but `vid`.
+        # At the copy's own place, the cube core can compute every variable except `vid`.
         follows = crossing.place is copy
         sent = hull([src], self.kernel.vid, (lambda value: True) if follows else self._is_known(()))
-        drain = copy.with_args(src=sent, dst=self._part(workspace, sent))
-        self.edits.before[crossing.place].append(self._on(Core.CUBE, drain, not follows))
+        store = copy.with_args(src=sent, dst=self._part(workspace, sent))
+        self.edits.before[crossing.place].append(self._on(Core.CUBE, store, is_moved=not follows))
         self.edits.replaced[copy] = ()
         load = copies.copy(self._part(workspace, crossing.operand("src")), crossing.operand("dst"))
         self._arrive(crossing, self._on(Core.VECTOR, replace(load, span=copy.span)), copy)
@@ -90,16 +74,17 @@ class _Router:
         whole = hull(
             [piece.operand("dst") for piece in pieces], self.kernel.vid, self._is_known(first.arrival)
         )
-        rivals = self._other_writes(whole.buffer, pieces)
+        others = self._other_writes(whole.buffer, pieces)
         workspace = self._workspace(first.copy, whole.buffer)
         for copy in (piece.copy for piece in pieces):
             store = copy.with_args(dst=self._part(workspace, copy["dst"]))
             self.edits.replaced[copy] = (self._on(Core.VECTOR, store, is_moved=False),)
-        # Between the pieces, the workspace lacks what others wrote to the buffer.
-        rival = next((stmt for stmt, region in rivals if may_meet(region, whole)), None)
-        if rival and not is_filled(whole, pieces, self.kernel.vid, self.vector_cores):
+        # If the pieces leave gaps, one load of their hull would overwrite what other statements put there.
+        other = next((stmt for stmt, region in others if may_ever_overlap(region, whole)), None)
+        sent = (part for piece in pieces for part in piece.sure_writes(self.kernel.vid, self.vector_cores))
+        if other and not cover_together(sent, whole):
             for piece in pieces:
-                self._arrive_alone(piece, workspace, rival)
+                self._arrive_alone(piece, workspace, other)
         else:
             self._arrive(first, self._load(workspace, whole, first.copy), first.place)
         return workspace
@@ -107,26 +92,26 @@ class _Router:
     def _other_writes(self, buffer: ir.Buffer, pieces: list[Crossing]) -> list[tuple[ir.Stmt, ir.Region]]:
         own = {piece.copy for piece in pieces}
         return [
-            (path[-1], expanded(region))
-            for path in paths_in(self.kernel.body)
-            for region, mode in ir.own_accesses(path[-1])
-            if region.buffer.root is buffer.root and mode is not ir.Mode.READ and path[-1] not in own
+            (stmt, expanded(region))
+            for stmt in ir.statements(self.kernel.body)
+            for region, mode in ir.own_accesses(stmt)
+            if region.buffer.root is buffer.root and mode is not ir.Mode.READ and stmt not in own
         ]
 
-    def _arrive_alone(self, piece: Crossing, workspace: ir.Buffer, rival: ir.Stmt) -> None:
-        """The cube follows the copy, and fetches just what each vector core sent."""
+    def _arrive_alone(self, piece: Crossing, workspace: ir.Buffer, other: ir.Stmt) -> None:
+        """The cube core follows the copy's control flow, and loads only what each vector core sent."""
         dst, vid = expanded(piece.copy["dst"]), self.kernel.vid
         parts = dict.fromkeys(ir.substitute(dst, {vid: core}) for core in range(self.vector_cores))
         loads = [self._load(workspace, part, piece.copy) for part in parts]
-        steering = Taint.vector_only(self.kernel)
+        vector_only = Taint.vector_only(self.kernel)
         followed = (*piece.path[:-1], *(stmt for load in loads for stmt in ir.statements(load)))
-        if piece.is_apart or any(map(steering.reaches, followed)):
+        if piece.is_apart or any(map(vector_only.reaches, followed)):
             cause = f"the cube core cannot tell which part of {dst.name} this copy fills, to keep the rest"
-            notes = [Note(rival.span, f"{dst.name} is also written here")]
+            notes = [Note(other.span, f"{dst.name} is also written here")]
             raise Error(Kind.UNSUPPORTED, cause, piece.copy.span, notes, "give this copy a buffer of its own")
         self.edits.after[piece.copy] += loads
 
-    def _is_known(self, path: Path) -> Callable[[Any], bool]:
+    def _is_known(self, path: ir.Path) -> Callable[[Any], bool]:
         return partial(depends_only_on, known_at(path, self.kernel))
 
     def _workspace(self, copy: ir.Call, like: ir.Buffer) -> ir.Buffer:

@@ -3,7 +3,8 @@
     cube:    for k: [wait ack if k >= 1]  store(w)  [set ready]            [wait ack]
     vector:  for k: [wait ready]          load(w)   [set ack]
 
-Each tensor is ordered on its own. Cross flags count, so one id serves any number of trips in flight.
+Each tensor is ordered on its own. A cross flag is a counter, so one id serves any dependence distance.
+See docs/sync-passes.md.
 """
 
 from dataclasses import replace
@@ -16,34 +17,35 @@ from ascendtile.hardware import Core, Memory
 from ..context import Context
 from ..options import is_named_workspace
 from ..split_cores import program_of
-from .edges import Edges
-from .ordering import TensorOrder
-from .sites import Merger, sites_of
+from .flags import CrossFlags
+from .ordering import CoreOrder, Surroundings
+from .sites import JointOrder, sites_of
 
 
 def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     cores = {stmt.core for stmt in ir.find(kernel.body, ir.Scope)}
     if len(cores) < 2 or not (context.options.cross_sync or kernel.workspaces):
         return kernel
-    written = {region.buffer.root for region, mode in ir.accesses(kernel.body) if mode is not ir.Mode.READ}
+    written = set(ir.written_buffers(kernel.body))
     kernel = kernel.with_body(ir.map_statements(kernel.body, lambda stmt: _tested_first(stmt, written)))
     programs = {core: without_dead_code(program_of(kernel.body, core)) for core in Core}
     shared = set(ir.buffers_in(programs[Core.CUBE])) & set(ir.buffers_in(programs[Core.VECTOR]))
-    edges, numbering = Edges(kernel, context.arch), ValueNumbering(kernel.body)
+    flags, numbering = CrossFlags(kernel, context.arch), ValueNumbering(kernel.body)
     for tensor in sorted(shared & written, key=lambda buffer: buffer.serial):
         is_hidden = tensor in kernel.workspaces
-        if tensor.memory is not Memory.GM or not (is_hidden or context.options.cross_sync):
+        if tensor.memory is not Memory.GM:
             continue
-        if is_hidden or not _is_handed_over(tensor, programs):
+        if is_hidden or (context.options.cross_sync and not _is_handed_over(tensor, programs)):
             sites = {core: sites_of(kernel, core, programs[core], tensor, context.arch) for core in Core}
-            starts_empty = is_hidden or tensor in context.options.workspaces
-            merger = Merger(starts_empty, numbering, not starts_empty and is_named_workspace(tensor))
-            TensorOrder(edges, not is_hidden, merger).order(sites)
-    return kernel.with_body(edges.apply(kernel.body))
+            is_empty = is_hidden or tensor in context.options.workspaces
+            may_be_empty = not is_empty and is_named_workspace(tensor)
+            order = JointOrder(numbering, starts_empty=is_empty, may_start_empty=may_be_empty)
+            CoreOrder(sites[Core.CUBE], sites[Core.VECTOR], Surroundings(flags, order, kernel.params))
+    return kernel.with_body(flags.apply(kernel.body))
 
 
 def _tested_first(stmt: ir.Stmt, written: set[ir.Buffer]) -> "ir.Stmt | ir.Block":
-    """A condition that reads what a core writes becomes a statement, so that a flag can follow it."""
+    """A condition that reads a written tensor becomes a statement, so that a flag can follow the read."""
     if not isinstance(stmt, ir.If):
         return stmt
     read = (buffer for buffer in ir.buffers_in(stmt, skip_blocks=True) if buffer.memory is Memory.GM)
@@ -56,14 +58,14 @@ def _tested_first(stmt: ir.Stmt, written: set[ir.Buffer]) -> "ir.Stmt | ir.Block
 def _is_handed_over(tensor: ir.Buffer, programs: dict[Core, ir.Block]) -> bool:
     """Whether the user signals after writing the tensor, with a flag that its reader has waited for."""
     for writer, reader in (tuple(programs.values()), tuple(programs.values())[::-1]):
-        sets = [s for s in _from_first_use(writer, tensor) if isinstance(s, ir.SetCross | ir.SyncAll)]
+        sets = [s for s in _from_first_write(writer, tensor) if isinstance(s, ir.SetCross | ir.SyncAll)]
         waits = [s for s in _until_last_use(reader, tensor) if isinstance(s, ir.WaitCross | ir.SyncAll)]
         if any(_may_pair(signal, wait) for signal in sets for wait in waits):
             return True
     return False
 
 
-def _from_first_use(program: ir.Block, tensor: ir.Buffer) -> list[ir.Stmt]:
+def _from_first_write(program: ir.Block, tensor: ir.Buffer) -> list[ir.Stmt]:
     flat = list(ir.statements(program))
     writes = (at for at, stmt in enumerate(flat) if _touches(stmt, tensor, ignored=ir.Mode.READ))
     return flat[next(writes, len(flat)) :]

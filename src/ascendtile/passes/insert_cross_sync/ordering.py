@@ -1,177 +1,187 @@
-"""Places the flags that keep the two cores' uses of one tensor in their joint order."""
+"""Enforces the dependences between the two cores' uses of one tensor, with cross flags."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from ascendtile import ir
-from ascendtile.analysis.regions import Access, Trips
+from ascendtile.analysis.dependence import Access, DependenceGraph, LoopCarried, empty_clock, shifted
 from ascendtile.hardware import Core, Pipe
 
 from ..assign_cores import other_core
-from .edges import Edges
-from .sites import Merger, Site, Step
+from .flags import CrossFlags
+from .sites import JointOrder, JointStep, Site
 
-# A flag's counter holds 15, so a core that nothing else holds back may lead by only so many trips.
-_MAX_LEAD = 8
-
-_Unit = tuple[Core, Pipe]
+# A flag's counter can overflow, so a core that nothing else holds back may be only so many iterations ahead.
+_MAX_AHEAD = 8
 
 
 @dataclass(slots=True)
 class _Outcome:
-    """What the flags inside a block or a statement give to those around it."""
+    """What the flags inside a block or a statement mean for the block around it."""
 
-    unsettled: set[_Unit] = field(default_factory=set)
+    pending: set[tuple[Core, Pipe]]
     """The pipes whose work the other core has not waited for by the end."""
-    leaders: set[Core] = field(default_factory=set)
-    """The cores that set flags inside, with nothing there that is sure to hold them back."""
+    unthrottled: set[Core]
+    """The cores that set flags inside, while no wait there is sure to hold them back."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Place:
-    """What a block takes from the loops and branches around it."""
+class Surroundings:
+    """What a block takes from the kernel, and from the loops and branches around it."""
 
-    names: Mapping[ir.Var, ir.Int] = field(default_factory=dict)
-    """The cube's counter for each of the vector cores'."""
+    flags: CrossFlags
+    joint_order: JointOrder
+    params: Collection[object]
+    counters: Mapping[ir.Var, ir.Int] = field(default_factory=dict)
+    """For the counter of each matched loop of the vector cores, the counter of the cube core's loop."""
     runs: float = 1
+    """At most how often the block runs."""
     has_break: bool = False
     is_shared: bool = True
-    """It is one block of the text, and not twins."""
+    """Both cores run the same block of the text, rather than two matched blocks."""
 
 
-class TensorOrder:
-    def __init__(self, edges: Edges, is_param: bool, merger: Merger) -> None:
-        self.edges, self.is_param, self.merger = edges, is_param, merger
+class CoreOrder:
+    """Orders one block that both cores run, or two matched blocks."""
 
-    def order(self, sites: Mapping[Core, list[Site]]) -> None:
-        _Block(self, sites[Core.CUBE], sites[Core.VECTOR], _Place())
-
-
-class _Block:
-    """Orders twin blocks, or one that both cores run."""
-
-    def __init__(self, owner: TensorOrder, cube: list[Site], vector: list[Site], place: _Place) -> None:
-        self.owner, self.edges, self.place = owner, owner.edges, place
-        self.steps: list[Step] = []
-        self.outgoing: list[dict[Core, list[Access]]] = []
-        """For each step, the accesses that no flag inside it has made known to the other core."""
-        self.known: dict[_Unit, float] = {}
-        self.leaders: set[Core] = set()
-        self.signallers: set[Core] = set()
-        """The leaders that set a flag on every run of the block, and not only in a branch or a loop in it."""
-        for step in owner.merger.steps(cube, vector, place.names):
+    def __init__(self, cube: list[Site], vector: list[Site], around: Surroundings) -> None:
+        """Enforces the loop-independent dependences, and all those inside nested blocks."""
+        self.around, self.flags = around, around.flags
+        self.steps: list[JointStep] = []
+        self.pending: list[dict[Core, list[Access]]] = []
+        """For each step, the accesses that the other core does not wait for inside that step."""
+        self.graph = DependenceGraph(around.has_break)
+        self.clocks = {core: empty_clock() for core in Core}
+        """For each core, how much of its work the other core has waited for."""
+        self.may_signal: set[Core] = set()
+        self.always_signal: set[Core] = set()
+        """The cores that set a flag in every run of the block, and not only in a branch or loop in it."""
+        for step in around.joint_order.steps(cube, vector, around.counters):
             self._wait_for_earlier(step)
-            self._enter(step)
+            self._add_step(step)
 
-    def _enter(self, step: Step) -> None:
-        unsettled = {(core, access.pipe) for core, site in step.items() for access in site.accesses}
-        if len(step) == 2 and step[Core.CUBE].blocks:
-            is_branch = isinstance(step[Core.CUBE].stmt, ir.If)
-            outcome = self._branch(step) if is_branch else self._loop(step)
-            unsettled, self.leaders = outcome.unsettled, self.leaders | outcome.leaders
-        self.steps.append(step)
-        self.outgoing.append(
-            {c: [a for a in s.accesses if (c, a.pipe) in unsettled] for c, s in step.items()}
-        )
-
-    def _sources(self, target: Core) -> Iterator[tuple[int, Core, Access]]:
-        """The other core's accesses, latest first."""
-        source = other_core(target)
-        for at in reversed(range(len(self.steps))):
-            yield from ((at, source, access) for access in self.outgoing[at].get(source, ()))
-
-    def _wait_for_earlier(self, step: Step) -> None:
+    def _wait_for_earlier(self, step: JointStep) -> None:
         for target, site in step.items():
-            for at, source, access in self._sources(target):
-                if self.known.get((source, access.pipe), -1) < at and any(
-                    map(access.conflicts, site.accesses)
-                ):
-                    flag_id = self._signal(source, access.pipe, at)
-                    # A break could come between the set and a later wait.
-                    soonest = self._soonest(source, at) if self.place.has_break else None
-                    if soonest and self.place.is_shared and soonest.position < site.position:
-                        self.edges.wait_after(source, flag_id, soonest.stmt)
-                    else:
-                        self.edges.wait_before(source, flag_id, site.stmt)
+            source = other_core(target)
+            for edge in self.graph.edges(source, len(self.steps), site.accesses, self.clocks[source]):
+                flag_id = self._signal(source, edge.pipe, edge.node)
+                # A break could leave between the set and a later wait, so the wait moves up.
+                earliest = self._earliest_wait(source, edge.node) if self.graph.has_break else None
+                if earliest and self.around.is_shared and earliest.position < site.position:
+                    self.flags.wait_after(source, flag_id, earliest.stmt)
+                else:
+                    self.flags.wait_before(source, flag_id, site.stmt)
 
-    def _soonest(self, source: Core, at: int) -> Site | None:
-        """After which the other core can first wait for a step, having done what that step needs of it."""
+    def _add_step(self, step: JointStep) -> None:
+        pending = {(core, access.pipe) for core, site in step.items() for access in site.accesses}
+        if len(step) == 2 and step[Core.CUBE].blocks:
+            outcome = self._branch(step) if isinstance(step[Core.CUBE].stmt, ir.If) else self._loop(step)
+            pending = outcome.pending
+            self.may_signal |= outcome.unthrottled
+        self.steps.append(step)
+        self.pending.append({c: [a for a in s.accesses if (c, a.pipe) in pending] for c, s in step.items()})
+        self.graph.add_node(self.pending[-1].items())
+
+    def _earliest_wait(self, source: Core, node: int) -> Site | None:
+        """The first site after which the other core may wait for a flag that `source` sets at this node.
+
+        To wait any earlier could deadlock, since the node may itself wait for the other core's earlier sites.
+        """
         target = other_core(source)
-        sites = [step[target] for step in self.steps[: at + 1] if target in step]
-        sites += [self.steps[at][source]] if self.place.is_shared else []
+        sites = [step[target] for step in self.steps[: node + 1] if target in step]
+        if self.around.is_shared:
+            sites.append(self.steps[node][source])
         return max(sites, key=lambda site: site.position, default=None)
 
-    def _signal(self, source: Core, pipe: Pipe, at: int, is_ack: bool = False) -> int:
-        self.known[source, pipe] = max(at, self.known.get((source, pipe), -1))
-        self.leaders.add(source)
-        self.signallers.add(source)
-        return self.edges.signal(source, pipe, self.steps[at][source].stmt, is_ack)
+    def _signal(self, source: Core, pipe: Pipe, node: int, is_ack: bool = False) -> int:
+        self.clocks[source][pipe] = max(node, self.clocks[source][pipe])
+        self.may_signal.add(source)
+        self.always_signal.add(source)
+        return self.flags.signal(source, pipe, self.steps[node][source].stmt, is_ack)
 
-    def outcome(self) -> _Outcome:
-        everything = (item for core in Core for item in self._sources(core))
-        late = {(core, a.pipe) for at, core, a in everything if self.known.get((core, a.pipe), -1) < at}
-        return _Outcome(late, set(filter(self._is_unchecked, Core)))
+    def _outcome(self) -> _Outcome:
+        pending = {
+            (core, access.pipe)
+            for node, by_core in enumerate(self.pending)
+            for core, accesses in by_core.items()
+            for access in accesses
+            if not access.is_complete(node, self.clocks[core])
+        }
+        return _Outcome(pending, set(self._unthrottled()))
 
-    def _is_unchecked(self, core: Core) -> bool:
-        return core in self.leaders and other_core(core) not in self.signallers
+    def _unthrottled(self) -> list[Core]:
+        return [
+            core for core in Core if core in self.may_signal and other_core(core) not in self.always_signal
+        ]
 
-    def _branch(self, step: Step) -> _Outcome:
-        pairs = zip(step[Core.CUBE].blocks, step[Core.VECTOR].blocks, strict=True)
-        place = replace(self.place, is_shared=step[Core.CUBE].stmt is step[Core.VECTOR].stmt)
-        then, otherwise = (_Block(self.owner, *pair, place).outcome() for pair in pairs)
-        return _Outcome(then.unsettled | otherwise.unsettled, then.leaders | otherwise.leaders)
-
-    def _loop(self, step: Step) -> _Outcome:
+    def _branch(self, step: JointStep) -> _Outcome:
         cube, vector = step[Core.CUBE], step[Core.VECTOR]
-        names, most = self.place.names, math.inf
+        around = replace(self.around, is_shared=cube.stmt is vector.stmt)
+        pairs = zip(cube.blocks, vector.blocks, strict=True)
+        then, otherwise = (CoreOrder(*pair, around)._outcome() for pair in pairs)
+        return _Outcome(then.pending | otherwise.pending, then.unthrottled | otherwise.unthrottled)
+
+    def _loop(self, step: JointStep) -> _Outcome:
+        cube, vector = step[Core.CUBE], step[Core.VECTOR]
+        counters, iterations = self.around.counters, math.inf
         if isinstance(cube.stmt, ir.For) and isinstance(vector.stmt, ir.For):
-            most = ir.bounds(cube.stmt.extent)[1]
+            iterations = ir.bounds(cube.stmt.extent)[1]
             if vector.stmt is not cube.stmt:
-                names = {**names, vector.stmt.var: cube.stmt.var}
+                counters = {**counters, vector.stmt.var: cube.stmt.var}
                 vector = vector.renamed({vector.stmt.var: cube.stmt.var})
-        has_break = any(ir.breaks_out(ir.blocks_of(site.stmt)[0]) for site in step.values())
-        place = _Place(names, self.place.runs * most, has_break, cube.stmt is vector.stmt)
-        body = _Block(self.owner, cube.blocks[0], vector.blocks[0], place)
-        body.order_trips({core: site.stmt for core, site in step.items()}, most)
-        return body.outcome()
+        around = replace(
+            self.around,
+            counters=counters,
+            runs=self.around.runs * iterations,
+            has_break=any(ir.breaks_out(ir.blocks_of(site.stmt)[0]) for site in step.values()),
+            is_shared=cube.stmt is vector.stmt,
+        )
+        body, loops = (
+            CoreOrder(cube.blocks[0], vector.blocks[0], around),
+            {c: s.stmt for c, s in step.items()},
+        )
+        body._order_iterations(loops)
+        # The flag that holds one core back may in turn let the other core run ahead.
+        while around.runs > self.flags.arch.cross_flag_capacity and (cores := body._unthrottled()):
+            body._throttle(loops, cores[0])
+        return body._outcome()
 
-    def order_trips(self, loops: Mapping[Core, ir.Stmt], most: float) -> None:
+    def _order_iterations(self, loops: Mapping[Core, ir.Stmt]) -> None:
+        """Enforce the loop-carried dependences of a loop's body."""
+        # A variable that the body computes may have any value in the next iteration.
         local = ir.declared_in(tuple(stmt for loop in loops.values() for stmt in ir.blocks_of(loop)[0]))
-        everything = [access for step in self.steps for site in step.values() for access in site.accesses]
-        trips, count = Trips(getattr(loops[Core.CUBE], "var", None), everything), len(self.steps)
-        is_own = getattr(loops[Core.CUBE], "independent", False) and self.owner.is_param
-        known = {unit: at - count for unit, at in self.known.items()}
-        for position, step in enumerate(() if is_own else self.steps):
+        graph = DependenceGraph(self.graph.has_break)
+        for by_core in self.pending:
+            graph.add_node((core, [a.over(local) for a in accesses]) for core, accesses in by_core.items())
+        accesses = (access for step in self.steps for site in step.values() for access in site.accesses)
+        carried = LoopCarried(loops[Core.CUBE], accesses, self.around.params)
+        clocks = {core: shifted(clock, graph.size) for core, clock in self.clocks.items()}
+        for node, step in enumerate(self.steps):
             for target, site in step.items():
-                for at, source, access in self._sources(target):
-                    gaps = (
-                        trips.distance(access.without(local), mine.without(local)) for mine in site.accesses
-                    )
-                    gap = min(filter(None, gaps), default=None)
-                    if gap and gap < most and known.get((source, access.pipe), -math.inf) < at - gap * count:
-                        known[source, access.pipe] = at - gap * count
-                        self._carry(source, access.pipe, at, position, loops[target], gap)
-        # The flag that holds one core back may let the other run ahead in its turn.
-        while self.place.runs > self.edges.arch.cross_flag_capacity and (
-            leader := next(filter(self._is_unchecked, Core), None)
-        ):
-            self._throttle(loops, leader)
+                source, sinks = other_core(target), [access.over(local) for access in site.accesses]
+                for edge in graph.edges(source, node, sinks, clocks[source], carried):
+                    clocks[source][edge.pipe] = edge.position
+                    self._acknowledge(source, edge.pipe, edge.node, node, loops[target], edge.distance)
 
-    def _carry(self, source: Core, pipe: Pipe, at: int, position: int, loop: ir.Stmt, gap: int) -> None:
-        flag_id = self._signal(source, pipe, at, is_ack=True)
-        waiter = self.steps[position][other_core(source)].stmt
-        if isinstance(loop, ir.For) and not self.place.has_break:
-            self.edges.wait_behind(source, flag_id, waiter, loop, gap)
-        elif soonest := self._soonest(source, at):
-            self.edges.wait_after(source, flag_id, soonest.stmt)
+    def _acknowledge(
+        self, source: Core, pipe: Pipe, setter: int, waiter: int, loop: ir.Stmt, distance: int
+    ) -> None:
+        """Add a loop-carried flag from the node `setter` to the node `waiter` of the other core."""
+        flag_id = self._signal(source, pipe, setter, is_ack=True)
+        stmt = self.steps[waiter][other_core(source)].stmt
+        if isinstance(loop, ir.For) and not self.graph.has_break:
+            self.flags.wait_at_distance(source, flag_id, stmt, loop, distance)
+        elif earliest := self._earliest_wait(source, setter):
+            self.flags.wait_after(source, flag_id, earliest.stmt)
         else:
-            self.edges.wait_before(source, flag_id, waiter)
+            self.flags.wait_before(source, flag_id, stmt)
 
     def _throttle(self, loops: Mapping[Core, ir.Stmt], leader: Core) -> None:
+        """Keep a core from running so far ahead that a flag's counter overflows."""
         follower = other_core(leader)
-        last = max(at for at, step in enumerate(self.steps) if follower in step)
-        first = min(at for at, step in enumerate(self.steps) if leader in step)
+        last = max(node for node, step in enumerate(self.steps) if follower in step)
+        first = min(node for node, step in enumerate(self.steps) if leader in step)
         is_flat = not any(len(step) == 2 for step in self.steps)
         pipe = self.steps[last][follower].accesses[-1].pipe
-        self._carry(follower, pipe, last, first, loops[leader], _MAX_LEAD if is_flat else 1)
+        self._acknowledge(follower, pipe, last, first, loops[leader], _MAX_AHEAD if is_flat else 1)

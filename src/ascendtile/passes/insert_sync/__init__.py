@@ -6,7 +6,7 @@
                                             wait MTE2 -> V;  exp(y, x[k % 2]);  set V -> MTE2, k % 2
                                         wait V -> MTE2, 0 and 1
 
-Where the user writes the sync, only the insides of the compiler's own sequences are ordered.
+If the user writes the flags, only the inside of each bundle is ordered. See docs/sync-passes.md.
 """
 
 from dataclasses import replace
@@ -22,10 +22,10 @@ def insert_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     scopes = []
     for scope in kernel.body:
         assert isinstance(scope, ir.Scope)
-        synchroniser = Synchroniser(kernel, context.arch.cores[scope.core], kernel.addresses)
+        synchroniser = Synchroniser(kernel, context.arch.cores[scope.core])
         if context.options.auto_sync:
             body = synchroniser.program(scope.body)
         else:
-            body = synchroniser.bundles(scope.body)
+            body = synchroniser.bundles_only(scope.body)
         scopes.append(replace(scope, body=assign_ids(body, scope.core, context.arch)))
     return kernel.with_body(tuple(scopes))

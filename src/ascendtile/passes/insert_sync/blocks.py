@@ -1,50 +1,47 @@
-"""Synchronises blocks from the inside out. To the block around it, a loop or a branch is one unit."""
+"""Synchronises blocks from the inside out. To the block around it, a loop or a branch is one segment."""
 
-from collections.abc import Mapping
+import math
 from dataclasses import replace
 
 from ascendtile import ir
-from ascendtile.analysis.regions import Access, Trips, instruction_accesses, variables
+from ascendtile.analysis.dependence import Access, LoopCarried, instruction_accesses
+from ascendtile.analysis.intervals import variables_of
+from ascendtile.analysis.regions import atoms_of
 from ascendtile.hardware import Memory, Pipe
 from ascendtile.hardware.arch import CoreKind
 
 from .channels import Channel, Signal
-from .schedule import Schedule, Unit
+from .ordering import PipeOrder, Segment
 
-# A loop this short cycles through its slots once, so its counter is its own remainder.
+# A loop this short uses each stage once, so its stage index `k % stages` has been simplified to `k`.
 _SHORT_LOOP = 3
 
 
 class Synchroniser:
-    def __init__(self, kernel: ir.Kernel, core: CoreKind, addresses: Mapping[ir.Buffer, int]) -> None:
-        self.core, self.addresses, self.params = core, addresses, set(kernel.params)
-        self.shared = _written_tensors(kernel)
-        """What a hand-written cross flag may hand over."""
+    def __init__(self, kernel: ir.Kernel, core: CoreKind) -> None:
+        self.core, self.addresses, self.params = core, kernel.addresses, set(kernel.params)
+        self.written_tensors = [it for it in ir.written_buffers(kernel.body) if it.memory is Memory.GM]
         self.depth = 0
-        """How many loops are open."""
+        """How many loops are around the current block."""
 
     def program(self, block: ir.Block) -> ir.Block:
         return self._block(block).statements
 
-    def bundles(self, block: ir.Block) -> ir.Block:
-        """Leave the user's statements as they are."""
+    def bundles_only(self, block: ir.Block) -> ir.Block:
+        """Synchronise the inside of each bundle, and leave the user's statements as they are."""
         result: list[ir.Stmt] = []
         for stmt in block:
-            result += (
-                self._bundle(stmt) if isinstance(stmt, ir.Bundle) else [ir.map_blocks(stmt, self.bundles)]
-            )
+            if not isinstance(stmt, ir.Bundle):
+                result.append(ir.map_blocks(stmt, self.bundles_only))
+                continue
+            # As far as the user's flags show, the last use of the bundle's scratch was on the bundle's pipe.
+            if stmt.pipe not in (None, Pipe.S) and any(it.scratch for it in ir.buffers_in(stmt.body)):
+                result.append(ir.Barrier(stmt.pipe, span=stmt.span))
+            result += self._bundle(stmt).statements
         return tuple(result)
 
-    def _bundle(self, bundle: ir.Bundle) -> ir.Block:
-        # The last user of the scratch was on this pipe, as far as anyone outside knows.
-        has_scratch = any(buffer.scratch for buffer in ir.buffers_in(bundle.body))
-        guard = [ir.Barrier(bundle.pipe, span=bundle.span)] * (
-            has_scratch and bundle.pipe not in (None, Pipe.S)
-        )
-        return (*guard, *self._disguised(bundle).statements)
-
-    def _disguised(self, bundle: ir.Bundle) -> Unit:
-        """Fenced in, so that from outside all of it is work on its pipe."""
+    def _bundle(self, bundle: ir.Bundle) -> Segment:
+        """The body with fences around it, so that from outside all of it is work on the bundle's pipe."""
         inner = self._block(bundle.body)
         if (home := bundle.pipe) is None:
             return inner
@@ -52,112 +49,101 @@ class Synchroniser:
         enter = (ir.Fence(home, pipe, span=bundle.span) for pipe in others)
         leave = (ir.Fence(pipe, home, span=bundle.span) for pipe in others)
         accesses = [
-            a if a.pipe is home else a._replace(pipe=home, settled=frozenset({home}), chains=frozenset())
+            a
+            if a.pipe is home
+            else a._replace(pipe=home, awaited_by=frozenset({home}), ordered_by=frozenset())
             for a in inner.accesses
         ]
-        return Unit((*enter, *inner.statements, *leave), accesses, inner.open_channels)
+        return Segment((*enter, *inner.statements, *leave), accesses, inner.open_channels)
 
-    def _units(self, block: ir.Block) -> list[Unit]:
-        units: list[Unit] = []
+    def _segments(self, block: ir.Block) -> list[Segment]:
+        segments: list[Segment] = []
         for stmt in block:
             if isinstance(stmt, ir.Bundle):
-                units += self._units(stmt.body)
+                segments += self._segments(stmt.body)
             elif isinstance(stmt, ir.For | ir.Forever):
-                units.append(self._settled(self._loop(stmt)))
+                loop = self._loop(stmt)
+                # Outside all loops, there is no next run to leave channels open for.
+                if not self.depth:
+                    loop = Segment(_opened_and_closed(loop.statements, loop.open_channels), loop.accesses)
+                segments.append(loop)
             elif isinstance(stmt, ir.If):
-                units.append(self._branch(stmt))
+                segments.append(self._branch(stmt))
             else:
-                units.append(Unit((stmt,), self._own_accesses(stmt)))
-        return units
+                segments.append(Segment((stmt,), self._own_accesses(stmt)))
+        return segments
 
     def _own_accesses(self, stmt: ir.Stmt) -> list[Access]:
         if isinstance(stmt, ir.SetCross) and not stmt.is_automatic:
-            return [Access(stmt.pipe, ir.Mode.UPDATE, tensor, (), in_order=True) for tensor in self.shared]
+            # A hand-written cross flag may hand over any tensor that the kernel writes.
+            return [Access(stmt.pipe, ir.Mode.UPDATE, it, (), in_order=True) for it in self.written_tensors]
         return list(instruction_accesses(stmt, self.addresses))
 
-    def _block(self, block: ir.Block) -> Unit:
-        schedule = Schedule(self._units(block), self.core, ir.breaks_out(block))
-        schedule.order_within()
-        return schedule.as_unit(ir.declared_in(block))
+    def _block(self, block: ir.Block) -> Segment:
+        order = PipeOrder(self._segments(block), self.core, ir.breaks_out(block))
+        return order.as_segment(ir.declared_in(block))
 
-    def _branch(self, branch: ir.If) -> Unit:
-        # The padding of a tail is seldom needed, so its flags stay in its branch, where others do not wait.
+    def _branch(self, branch: ir.If) -> Segment:
+        # The padding of a tail is seldom needed. Its flags stay in its branch, so that other tiles skip them.
         match branch.body:
             case (ir.Bundle() as bundle,):
-                then = self._disguised(bundle)
+                then = self._bundle(bundle)
             case _:
                 then = self._block(branch.body)
         otherwise = self._block(branch.otherwise)
         stmt = replace(branch, body=then.statements, otherwise=otherwise.statements)
         accesses = list(dict.fromkeys(then.accesses + otherwise.accesses))
-        return Unit((stmt,), accesses, then.open_channels + otherwise.open_channels)
+        return Segment((stmt,), accesses, then.open_channels + otherwise.open_channels)
 
-    def _loop(self, loop: ir.For | ir.Forever) -> Unit:
+    def _loop(self, loop: ir.For | ir.Forever) -> Segment:
         self.depth += 1
-        units = self._units(loop.body)
+        segments = self._segments(loop.body)
         self.depth -= 1
-        has_break, local = ir.breaks_out(loop.body), ir.declared_in(loop.body)
-        schedule = Schedule(units, self.core, has_break)
-        schedule.order_within()
-        # What the body computes for itself may be anything in the next trip.
-        for unit in units:
-            unit.accesses = list(dict.fromkeys(access.without(local) for access in unit.accesses))
-        trips, is_chained = self._trips(
-            loop, [access for unit in units for access in unit.accesses], has_break
-        )
-        most_trips = (
-            ir.bounds(loop.extent)[1] if isinstance(loop, ir.For) and not is_chained else float("inf")
-        )
-        trips.own_tensors = self.params if getattr(loop, "independent", False) else ()
-        channels = schedule.order_across(trips, most_trips)
-        if is_chained:
-            for unit in units:
-                unit.accesses = [
-                    a._replace(chains=a.chains | {loop}) if trips.is_periodic(a) else a for a in unit.accesses
+        order = PipeOrder(segments, self.core, ir.breaks_out(loop.body))
+        # A variable that the body computes may have any value in the next iteration.
+        local = ir.declared_in(loop.body)
+        for segment in segments:
+            segment.accesses = list(dict.fromkeys(access.over(local) for access in segment.accesses))
+        accesses = [access for segment in segments for access in segment.accesses]
+        carried = LoopCarried(loop, accesses, self.params)
+        across_runs = None if order.graph.has_break else self._across_runs(loop, accesses, carried)
+        channels = order.order_iterations(across_runs or carried)
+        if across_runs:
+            for segment in segments:
+                segment.accesses = [
+                    a._replace(ordered_by=a.ordered_by | {loop}) if across_runs.is_periodic(a.box) else a
+                    for a in segment.accesses
                 ]
-        body = schedule.as_unit(set() if trips.var is None else {trips.var})
+        body = order.as_segment({loop.var} if isinstance(loop, ir.For) else set())
         stmts = (replace(loop, body=body.statements),)
-        if is_chained:
-            return Unit(stmts, body.accesses, body.open_channels + channels)
-        return Unit(_primed(stmts, channels), body.accesses, body.open_channels)
+        if across_runs:
+            return Segment(stmts, body.accesses, body.open_channels + channels)
+        return Segment(_opened_and_closed(stmts, channels), body.accesses, body.open_channels)
 
-    def _trips(
-        self, loop: ir.For | ir.Forever, accesses: list[Access], has_break: bool
-    ) -> tuple[Trips, bool]:
-        """Also whether the loop's runs can count as one long run, with its flags left open between them.
+    def _across_runs(self, loop: ir.Stmt, accesses: list[Access], carried: LoopCarried) -> LoopCarried | None:
+        """The dependences of an inner loop whose runs can count as one long run; None if they cannot.
 
-        That keeps the pipes full from one tile to the next. It holds if each run ends on its last slot.
+        They can if each run ends on its last stage. The loop's flags then stay open between its runs, which
+        keeps the pipes full from one tile to the next.
         """
-        if isinstance(loop, ir.Forever):
-            return Trips(None, accesses), False
-        trips = Trips(loop.var, accesses)
-        if not self.depth or has_break:
-            return trips, False
-        if isinstance(loop.extent, int) and loop.extent <= _SHORT_LOOP and trips.period == 1:
-            slotted = (
-                a for a in accesses if a.mode is not ir.Mode.READ and not isinstance(a.space, ir.Buffer)
-            )
-            if any(variables(atom) == {loop.var} for access in slotted for atom in access.atoms):
-                return Trips(loop.var, accesses, loop.extent), True
-        return trips, trips.period > 1 and ir.is_multiple(loop.extent, trips.period)
-
-    def _settled(self, unit: Unit) -> Unit:
-        """Outside all loops, nothing is left to chain to."""
-        return unit if self.depth else Unit(_primed(unit.statements, unit.open_channels), unit.accesses)
+        if not (self.depth and isinstance(loop, ir.For)):
+            return None
+        if isinstance(loop.extent, int) and loop.extent <= _SHORT_LOOP and carried.period == 1:
+            writes = (a for a in accesses if a.mode is not ir.Mode.READ and isinstance(a.space, Memory))
+            if not any(variables_of(atom) == {loop.var} for write in writes for atom in atoms_of(write.box)):
+                return None
+            carried = LoopCarried(loop, accesses, self.params, restart_after=loop.extent)
+        elif carried.period == 1 or not ir.is_multiple(loop.extent, carried.period):
+            return None
+        carried.max_iterations = math.inf
+        return carried
 
 
-def _primed(stmts: ir.Block, channels: list[Channel]) -> ir.Block:
+def _opened_and_closed(stmts: ir.Block, channels: list[Channel]) -> ir.Block:
+    """Set each id of some loop-carried channels before the statements, and wait for each afterwards."""
+
     def signals(wait: bool) -> list[Signal]:
         turns = ((channel, turn) for channel in channels for turn in range(channel.width))
-        return [Signal(channel, wait, turn, True, span=stmts[0].span) for channel, turn in turns]
+        return [Signal(channel, wait, turn, is_outside=True, span=stmts[0].span) for channel, turn in turns]
 
-    return (*signals(False), *stmts, *signals(True))
-
-
-def _written_tensors(kernel: ir.Kernel) -> list[ir.Buffer]:
-    written = (
-        node.buffer.root
-        for node in ir.walk(kernel.body)
-        if isinstance(node, ir.Store) or (isinstance(node, ir.Ref) and node.mode is not ir.Mode.READ)
-    )
-    return [buffer for buffer in dict.fromkeys(written) if buffer.memory is Memory.GM]
+    return (*signals(wait=False), *stmts, *signals(wait=True))

@@ -1,53 +1,52 @@
-"""Flags whose ids are still open, and the choice of those ids."""
+"""Flags whose ids are not chosen yet, and the choice of those ids."""
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any
 
 from ascendtile import ir
+from ascendtile.analysis.liveness import LiveRange
 from ascendtile.hardware import Arch, Core, Pipe
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Channel:
-    """The flags of one dependence. One that spans `width` trips takes that many ids in turn."""
+    """The flags of one dependence."""
 
     source: Pipe
     target: Pipe
-    width: int = 1
-    is_carried: bool = False
+    distance: int = 0
+    """How many iterations lie between a set and its wait."""
+
+    @property
+    def width(self) -> int:
+        """How many ids the channel uses in turn."""
+        return max(self.distance, 1)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Signal(ir.Stmt):
+    """A set or a wait on a channel. `turn` says which of the channel's ids it uses."""
+
     channel: Channel
     wait: bool
     turn: ir.Int = 0
     is_outside: bool = False
-    """It primes a carried channel before its loop, or drains it afterwards."""
+    """It is a set before the loop of a loop-carried channel, or a wait after that loop."""
 
 
 def assign_ids(body: ir.Block, core: Core, arch: Arch) -> ir.Block:
-    """A channel that finds no ids becomes a fence at its wait, which orders at least as much."""
-    usable = arch.event_ids
-    spans: dict[Any, list[int]] = {}
-    taken: dict[tuple[Pipe, Pipe], dict[int, list[list[int]]]] = defaultdict(lambda: defaultdict(list))
-    flat = list(ir.statements(body))
-    for position, stmt in enumerate(flat):
+    """A channel that gets no ids becomes a fence at its wait, which orders at least as much."""
+    pools: dict[tuple[Pipe, Pipe], _IdPool] = defaultdict(lambda: _IdPool(arch.event_ids))
+    ranges: dict[Channel, LiveRange] = {}
+    for position, stmt in enumerate(ir.statements(body)):
         if isinstance(stmt, Signal):
-            spans.setdefault(stmt.channel, [position, position])[1] = position
+            here = LiveRange(position, position)
+            ranges[stmt.channel] = here.including(ranges.get(stmt.channel, here))
         elif isinstance(stmt, ir.Flag):
-            low, high = ir.bounds(stmt.id)
-            for flag_id in (flag_id for flag_id in usable if low <= flag_id <= high):
-                taken[stmt.source, stmt.target][flag_id] = [[0, len(flat)]]
-    fence_ids = {pair: _last_free(ids, usable) for pair, ids in taken.items()}
-    first_ids: dict[Channel, int | None] = {}
-    # Overlap between trips gains the most, and most of all in the innermost loops.
-    for channel in sorted(spans, key=lambda c: (not c.is_carried, -c.width, spans[c][1] - spans[c][0])):
-        pair = channel.source, channel.target
-        first_ids[channel] = _claim(
-            taken[pair], usable, channel.width, spans[channel], fence_ids.get(pair, usable[-1])
-        )
+            pools[stmt.source, stmt.target].exclude(*ir.bounds(stmt.id))
+    # Overlap between iterations gains the most, above all in the innermost loops, so those choose first.
+    by_gain = sorted(ranges, key=lambda c: (-c.distance, ranges[c].last - ranges[c].first))
+    first_ids = {c: pools[c.source, c.target].claim(c.width, ranges[c]) for c in by_gain}
 
     def resolve(stmt: ir.Stmt) -> "ir.Stmt | ir.Block":
         if isinstance(stmt, Signal):
@@ -58,28 +57,37 @@ def assign_ids(body: ir.Block, core: Core, arch: Arch) -> ir.Block:
                 return ()
             stmt = ir.Fence(source, target, span=stmt.span)
         if isinstance(stmt, ir.Fence):
-            return _fence(stmt, core, arch, fence_ids.get((stmt.source, stmt.target), usable[-1]))
+            return _fence(stmt, core, arch, pools[stmt.source, stmt.target].fence_id)
         return stmt
 
     return ir.map_statements(body, resolve)
 
 
-def _last_free(ids: dict[int, Any], usable: range) -> int | None:
-    return next((flag_id for flag_id in reversed(usable) if flag_id not in ids), None)
+class _IdPool:
+    """The ids of one pair of pipes. The last free id is kept for fences."""
 
+    def __init__(self, ids: range) -> None:
+        self._users: dict[int, list[LiveRange]] = {flag_id: [] for flag_id in ids}
 
-def _claim(
-    ids: dict[int, list[list[int]]], usable: range, width: int, span: list[int], reserved: int | None
-) -> int | None:
-    for first in range(len(usable) - width + 1):
-        wanted = range(first, first + width)
-        if reserved not in wanted and not any(
-            a <= span[1] and span[0] <= b for n in wanted for a, b in ids[n]
-        ):
-            for flag_id in wanted:
-                ids[flag_id].append(span)
-            return first
-    return None
+    def exclude(self, low: float, high: float) -> None:
+        """Give up the ids that a flag of the user's may have."""
+        self._users = {flag_id: users for flag_id, users in self._users.items() if not low <= flag_id <= high}
+
+    @property
+    def fence_id(self) -> int | None:
+        return max(self._users, default=None)
+
+    def claim(self, width: int, live: LiveRange) -> int | None:
+        """The first of `width` consecutive ids that are free throughout a live range."""
+        free = [
+            n for n, users in self._users.items() if n != self.fence_id and not any(map(live.overlaps, users))
+        ]
+        for first in free:
+            if all(flag_id in free for flag_id in range(first, first + width)):
+                for flag_id in range(first, first + width):
+                    self._users[flag_id].append(live)
+                return first
+        return None
 
 
 def _fence(fence: ir.Fence, core: Core, arch: Arch, flag_id: int | None) -> ir.Block:

@@ -14,10 +14,10 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.analysis.dead_code import without_dead_code
+from ascendtile.analysis.liveness import live_in
 from ascendtile.ops.reductions import resolved_op
 
 from ..context import Context
-from ..liveness import exposed
 from .ends import Ends
 from .masks import Masks
 from .origins import Origins
@@ -89,7 +89,7 @@ class _Follower:
         """A loop that replaces a buffer piece by piece leaves none of its old values."""
         if tracked := [buffer for buffer in self.ends.vars if buffer in written]:
             filled: dict[ir.Buffer, tuple[ir.Region, ...]] = {}
-            kept = exposed((loop,), filled)
+            kept = live_in((loop,), filled)
             for buffer in (b for b in tracked if b not in kept and filled.get(b) == (b.whole(),)):
                 for axis in self.ends.vars[buffer]:
                     self.ends.assign(buffer.whole(), axis, 0)

@@ -1,7 +1,7 @@
 """Places the operands of a vector instruction in different groups of UB's banks.
 
-A repeat reads 256 bytes, which is half of the groups. Two operands therefore never meet in one if they
-begin 256 bytes apart, modulo 512.
+A repeat reads 256 bytes, which is half of the groups. Two operands therefore never use the same group at
+once if they begin 256 bytes apart, modulo 512.
 """
 
 from collections import Counter, defaultdict
@@ -9,14 +9,15 @@ from dataclasses import replace
 from itertools import combinations
 
 from ascendtile import ir
+from ascendtile.analysis.liveness import LiveRanges
 from ascendtile.hardware import Memory, Pipe
 
 from ..context import Context
 from ..options import PassConfigKey
-from ..plan_memory import lifetimes, place
+from ..plan_memory import allocations_of, by_memory, place
 
-# What a loop of unknown length counts as.
-_MAX_TRIPS = 64
+# A loop that is longer, or of unknown length, counts as this many iterations.
+_MAX_ITERATIONS = 64
 _Rivals = dict[ir.Buffer, Counter[ir.Buffer]]
 
 
@@ -34,14 +35,10 @@ def avoid_bank_conflicts(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             for phase in (0, context.arch.bank_period // 2)
         }
         phases[buffer] = min(costs, key=costs.__getitem__)
-    lives = [
-        replace(life, phase=phases.get(b)) for b, life in lifetimes(kernel).items() if b.memory is Memory.UB
-    ]
+    in_ub = by_memory(allocations_of(LiveRanges(kernel.body)).values())[Memory.UB]
+    addresses = place([replace(item, phase=phases.get(item.buffer)) for item in in_ub], context.options)
+    plain = {item.buffer: kernel.addresses[item.buffer] for item in in_ub}
     # Padding must not cost so much room that buffers have to share it.
-    addresses, plain = (
-        place(lives, context.options),
-        {b: kernel.addresses[b] for b in (life.buffer for life in lives)},
-    )
     if addresses is None or _sharing(addresses) > _sharing(plain):
         context.remark("avoid_bank_conflicts", kernel.span, "held back: UB has no room for the padding")
         return kernel
@@ -62,9 +59,11 @@ def _weigh(block: ir.Block, runs: int, rivals: _Rivals, period: int) -> None:
             for a, b in combinations(refs, 2):
                 if a.buffer.root is not b.buffer.root:
                     # Two reads clash in any bank of a group, but a read and a write only in the same bank.
-                    weight = runs * int(min(ir.bounds(a.size)[1], a.buffer.size)) * (1 + (a.mode is b.mode))
+                    weight = (
+                        runs * int(min(ir.bounds(a.size)[1], a.buffer.size)) * (2 if a.mode is b.mode else 1)
+                    )
                     rivals[a.buffer.root][b.buffer.root] += weight
                     rivals[b.buffer.root][a.buffer.root] += weight
-        trips = int(min(ir.bounds(stmt.extent)[1], _MAX_TRIPS)) if isinstance(stmt, ir.For) else 1
+        iterations = int(min(ir.bounds(stmt.extent)[1], _MAX_ITERATIONS)) if isinstance(stmt, ir.For) else 1
         for inner in ir.blocks_of(stmt):
-            _weigh(inner, runs * trips, rivals, period)
+            _weigh(inner, runs * iterations, rivals, period)

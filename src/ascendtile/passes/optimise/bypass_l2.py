@@ -1,5 +1,6 @@
 """Reads a tensor past L2 if it is read only once, and the kernel's data would not fit there anyway."""
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 
@@ -32,7 +33,7 @@ def bypass_l2(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 
 def _count(block: ir.Block, runs: float, read: dict[ir.Buffer, float]) -> None:
-    """Add at most how many elements are read. Any other use counts as without end."""
+    """Add an upper bound of the elements that are read in bulk. Any other use counts as infinite."""
     for stmt in block:
         for region, mode in ir.own_accesses(stmt):
             if region.memory is Memory.GM:
@@ -41,20 +42,16 @@ def _count(block: ir.Block, runs: float, read: dict[ir.Buffer, float]) -> None:
                 is_bulk = (
                     mode is ir.Mode.READ and ir.bounds(region.extents[-1])[1] * region.dtype.bytes >= 512
                 )
-                read[region.buffer] += runs * size if is_bulk and _is_regular(region) else float("inf")
-        trips = (
-            ir.bounds(stmt.extent)[1]
-            if isinstance(stmt, ir.For)
-            else float("inf")
-            if isinstance(stmt, ir.Forever)
-            else 1
-        )
+                read[region.buffer] += runs * size if is_bulk and _is_regular(region) else math.inf
+        iterations = math.inf if isinstance(stmt, ir.Forever) else 1
+        if isinstance(stmt, ir.For):
+            iterations = ir.bounds(stmt.extent)[1]
         for inner in ir.blocks_of(stmt):
-            _count(inner, runs * trips, read)
+            _count(inner, runs * iterations, read)
 
 
 def _is_regular(region: ir.Region) -> bool:
-    """Whether its place comes from counters alone: rows that data picks may be picked again."""
+    """Whether the place depends only on counters. Rows that data selects may be read more than once."""
     return ir.is_pure(region) and all(
         var.low >= 0 for var in ir.variables(tuple(map(ir.expand, region.starts)))
     )

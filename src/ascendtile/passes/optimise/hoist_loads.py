@@ -1,4 +1,4 @@
-"""Moves a load out of a loop that would load the same tile on every trip."""
+"""Moves loop-invariant loads out of their loops."""
 
 from dataclasses import replace
 
@@ -13,7 +13,7 @@ from ..options import PassConfigKey
 def hoist_loads(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     if not context.wants(PassConfigKey.HOIST_LOADS):
         return kernel
-    written = {region.buffer.root for region, mode in ir.accesses(kernel.body) if mode is not ir.Mode.READ}
+    written = set(ir.written_buffers(kernel.body))
 
     def hoist(loop: ir.Stmt) -> "ir.Stmt | ir.Block":
         if not (isinstance(loop, ir.For) and ir.proves(loop.extent > 0)):
@@ -27,9 +27,7 @@ def hoist_loads(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         ]
         for stmt in fixed:
             context.applied.add(PassConfigKey.HOIST_LOADS)
-            context.remark(
-                "hoist_loads", stmt.span, "this load is the same on every trip, so it is made once"
-            )
+            context.remark("hoist_loads", stmt.span, "this load is loop-invariant, so it is made once")
         return (
             (*fixed, replace(loop, body=tuple(stmt for stmt in loop.body if stmt not in fixed)))
             if fixed

@@ -1,29 +1,32 @@
-"""Gives a buffer that passes between pipes a slot for each trip in flight.
+"""Double buffering: gives a buffer that passes between pipes a stage for each iteration in flight.
 
     for k in range(n):              for k in range(n):
         load(x); exp(y, x)     ->       load(x[k % 2]); exp(y, x[k % 2])
 
-The scalar unit issues ahead of the pipes, so nothing need be reordered: once a trip's load no longer waits
-for the trip before, it overlaps with it.
+The scalar unit issues ahead of the pipes, so nothing need be reordered. Once a load no longer depends on
+the previous iteration, the two overlap.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.analysis.liveness import LiveRange, LiveRanges
 from ascendtile.analysis.regions import MAX_PERIOD
 from ascendtile.hardware import Pipe
 
 from ..context import Context
 from ..options import PassConfigKey
-from ..plan_memory import Life, lifetimes, place
-from .slots import SlotShifter, widened
+from ..plan_memory import Allocation, allocations_of, by_memory, place
+from .stages import StageShifter, widened
 
 _NAME = "multi_buffer"
-# A pair of pipes has five ids to share among the slots of all its buffers.
-_MAX_SLOTS = min(4, MAX_PERIOD)
+# A pair of pipes has five ids to share among the stages of all its buffers.
+_MAX_STAGES = min(4, MAX_PERIOD)
+_LOADERS = {Pipe.MTE1, Pipe.MTE2}
 
 
 @dataclass(slots=True)
@@ -34,10 +37,10 @@ class _Candidate:
     is_loaded: bool
 
     @property
-    def slots(self) -> int:
+    def stages(self) -> int:
         asked = max(loop.stages for loop in self.loops)
-        trips = max(ir.bounds(loop.extent)[1] for loop in self.loops)
-        return int(min(max(asked, 2), _MAX_SLOTS, trips))
+        iterations = max(ir.bounds(loop.extent)[1] for loop in self.loops)
+        return int(min(max(asked, 2), _MAX_STAGES, iterations))
 
 
 def multi_buffer(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -48,18 +51,19 @@ def multi_buffer(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     candidates = [c for c in _candidates(kernel) if unasked or any(loop.stages > 1 for loop in c.loops)]
     if not candidates:
         return kernel
-    lives, extents = lifetimes(kernel), _extents(kernel)
+    liveness = LiveRanges(kernel.body)
+    allocations = allocations_of(liveness)
     chosen: dict[ir.Buffer, tuple[_Candidate, int]] = {}
     # Inner loops run most often, and a load is the slowest thing to wait for.
     for candidate in sorted(candidates, key=lambda c: (-c.depth, not c.is_loaded, c.buffer.serial)):
         buffer, span = candidate.buffer, candidate.loops[0].span
-        slots = _fit(candidate, lives, extents, context)
-        if slots > 1:
-            chosen[buffer] = candidate, slots
-            context.remark(_NAME, span, f"{buffer.name} has {slots} slots in {buffer.memory}")
+        stages = _fit(candidate, allocations, liveness, context)
+        if stages > 1:
+            chosen[buffer] = candidate, stages
+            context.remark(_NAME, span, f"{buffer.name} has {stages} stages in {buffer.memory}")
         elif not buffer.scratch:
             context.remark(
-                _NAME, span, f"{buffer.name} keeps one slot, as {buffer.memory} has no room for more"
+                _NAME, span, f"{buffer.name} keeps one stage, as {buffer.memory} has no room for more"
             )
     return kernel.with_body(_Rotator(chosen)(kernel.body)) if chosen else kernel
 
@@ -88,10 +92,7 @@ def _candidates(kernel: ir.Kernel) -> list[_Candidate]:
         return pipes, claimed
 
     visit(kernel.body, 0)
-    return [candidate for candidate in found.values() if candidate.slots > 1]
-
-
-_LOADERS = {Pipe.MTE1, Pipe.MTE2}
+    return [candidate for candidate in found.values() if candidate.stages > 1]
 
 
 def _gains(buffer: ir.Buffer, pipes: set[Pipe]) -> bool:
@@ -103,44 +104,35 @@ def _touches(stmt: ir.Stmt) -> Iterator[tuple[ir.Buffer, Pipe]]:
         yield from ((ref.buffer.root, stmt.pipe) for ref in ir.find(stmt, ir.Ref))
 
 
-def _extents(kernel: ir.Kernel) -> dict[ir.Stmt, tuple[int, int]]:
-    """The first and last position of each loop, as lifetimes count them."""
-    flat = enumerate(ir.statements(kernel.body), 1)
-    return {s: (at, at + sum(1 for _ in ir.statements(s.body))) for at, s in flat if isinstance(s, ir.For)}
-
-
 def _fit(
-    candidate: _Candidate,
-    lives: dict[ir.Buffer, Life],
-    extents: dict[ir.Stmt, tuple[int, int]],
-    context: Context,
+    candidate: _Candidate, allocations: dict[ir.Buffer, Allocation], liveness: LiveRanges, context: Context
 ) -> int:
-    """The most slots that there is room for, which are then entered in `lives`."""
-    buffer, old = candidate.buffer, lives[candidate.buffer]
-    # Its slots are in use all through the loop, or else sharing them would undo the gain.
-    first = min(old.first, *(extents[loop][0] for loop in candidate.loops))
-    last = max(old.last, *(extents[loop][1] for loop in candidate.loops))
-    for slots in range(candidate.slots, 1, -1):
-        lives[buffer] = replace(old, first=first, last=last, bytes=old.bytes * slots)
-        if place([life for life in lives.values() if life.buffer.memory is buffer.memory], context.options):
-            return slots
-    lives[buffer] = old
+    """The most stages that there is room for. They are then entered in `allocations`."""
+    buffer, old = candidate.buffer, allocations[candidate.buffer]
+    # The stages are live throughout each loop. To share their space there would undo the gain.
+    live = reduce(LiveRange.including, (liveness.extents[loop] for loop in candidate.loops), old.live)
+    for stages in range(candidate.stages, 1, -1):
+        allocations[buffer] = replace(old, live=live, bytes=old.bytes * stages)
+        if place(by_memory(allocations.values())[buffer.memory], context.options):
+            return stages
+    allocations[buffer] = old
     return 1
 
 
-class _Rotator(SlotShifter):
+class _Rotator(StageShifter):
     def __init__(self, chosen: dict[ir.Buffer, tuple[_Candidate, int]]) -> None:
-        super().__init__({buffer: widened(buffer, slots) for buffer, (_, slots) in chosen.items()})
+        super().__init__({buffer: widened(buffer, stages) for buffer, (_, stages) in chosen.items()})
         self.chosen = chosen
 
     def enter(self, node: ir.Node) -> Any:
         if not isinstance(node, ir.For):
             return None
-        mine = {self.buffers[b]: (b, slots) for b, (c, slots) in self.chosen.items() if node in c.loops}
+        mine = {self.buffers[b]: (b, stages) for b, (c, stages) in self.chosen.items() if node in c.loops}
         extent = self(node.extent)
         var = node.var if extent is node.extent else ir.counter(node.var.name, extent)
-        self.values.update({} if var is node.var else {node.var: var})
-        self.shifts.update({wide: var % slots * b.bytes for wide, (b, slots) in mine.items()})
+        if var is not node.var:
+            self.values[node.var] = var
+        self.shifts.update({wide: var % stages * b.bytes for wide, (b, stages) in mine.items()})
         body = self(node.body)
         for wide in mine:
             del self.shifts[wide]

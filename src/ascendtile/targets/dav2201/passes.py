@@ -13,8 +13,8 @@ from ascendtile.passes.infer_memories import infer_memories
 from ascendtile.passes.insert_cross_sync import insert_cross_sync
 from ascendtile.passes.insert_sync import insert_sync
 from ascendtile.passes.join_aliases import join_aliases
-from ascendtile.passes.liveness import mark_private
 from ascendtile.passes.lower_ops import lower_ops
+from ascendtile.passes.mark_private import mark_private
 from ascendtile.passes.mask_tails import mask_tails
 from ascendtile.passes.optimise.add_workspace_slots import add_workspace_slots
 from ascendtile.passes.optimise.avoid_bank_conflicts import avoid_bank_conflicts

@@ -1,8 +1,7 @@
 """Whether two views of UB may share bytes."""
 
-import math
-
-from ascendtile.ir import Linear, Mode, bounds, known_factor, linear, proves, same
+from ascendtile.analysis.intervals import Interval, Range
+from ascendtile.ir import Linear, bounds, counter, linear, same
 
 from .views import View
 
@@ -23,40 +22,44 @@ def is_shifted(source: View, dst: View) -> bool:
     apart = _distance(source, dst)
     if apart is None or source is dst:
         return False
-    a, b = source.dtype.bytes, dst.dtype.bytes
-    gap = linear(source.offset * a + apart).plus(linear(dst.offset * b), -1)
-    if source.buffer.root is not dst.buffer.root and gap == Linear() and a > b and dst.rows == 1:
+    read, written = _hull(source, apart), _hull(dst, 0)
+    if not read.may_overlap(written):
+        return False
+    if source.dtype.bytes != dst.dtype.bytes:
         # Scripts pin a buffer on a wider one to narrow it in place, where no write overtakes the reads.
+        is_narrowing = source.buffer.root is not dst.buffer.root and source.dtype.bytes > dst.dtype.bytes
+        starts_together = read.base.plus(written.base, -1) == Linear() and read.low == written.low
+        return not (is_narrowing and starts_together and dst.rows == 1)
+    if dst.rows != 1 and not same(source.pitch, dst.pitch):
+        return True
+    # The two may lie side by side in the same rows.
+    has_rows = dst.rows != 1 and isinstance(dst.pitch, int)
+    if has_rows and not _any_row(read, dst).may_overlap(_any_row(written, dst)):
         return False
-    low, high = gap.bounds()
-    if low >= _reach(dst) or -high >= _reach(source):
-        return False
-    # The gap is its constant plus some multiple of this.
-    step = known_factor(Linear(gap.terms).to_expr())
-    is_alike = a == b and (dst.rows == 1 or same(source.pitch, dst.pitch))
-    if is_alike and dst.rows != 1 and isinstance(dst.pitch, int):
-        # Side by side in the same rows.
-        period = math.gcd(step, dst.pitch * a)
-        if period and dst.max_cols * a <= min(gap.constant % period, -gap.constant % period):
-            return False
-    if not step:
-        return not (is_alike and gap.constant == 0)
-    above = gap.constant % step or (step if is_alike else 0)
-    return above < _reach(dst) or (-gap.constant % step or step) < _reach(source)
+    return _may_start_inside(read, written) or _may_start_inside(written, read)
 
 
-def _reach(view: View) -> float:
-    """At most how many bytes lie from its first to its last."""
+def _hull(view: View, origin: int) -> Interval:
+    """The bytes from a view's first element to its last."""
     pitch = bounds(view.pitch)[1] if view.rows != 1 else 0
-    return ((view.max_rows - 1) * pitch + view.max_cols) * view.dtype.bytes
+    first = Interval.of(view.offset, 0, view.dtype.bytes, origin)
+    return first._replace(high=first.low + ((view.max_rows - 1) * pitch + view.max_cols) * view.dtype.bytes)
+
+
+def _any_row(hull: Interval, shape: View) -> Interval:
+    """The bytes of one row, whose number is a new variable."""
+    base = hull.base.plus(linear(counter("row", shape.max_rows)), shape.pitch * shape.dtype.bytes)
+    return Interval(base, hull.low, hull.low + shape.max_cols * shape.dtype.bytes)
+
+
+def _may_start_inside(a: Interval, b: Interval) -> bool:
+    return a._replace(high=a.low + 1).may_overlap(b._replace(low=b.low + 1))
 
 
 def may_overlap(a: View, b: View) -> bool:
-    if (apart := _distance(a, b)) is None:
-        return False
-    (a_start, a_end), (b_start, b_end) = _byte_range(a), _byte_range(b)
-    return not (proves(a_end + apart <= b_start) or proves(b_end <= a_start + apart))
+    apart = _distance(a, b)
+    return apart is not None and _bytes(a, apart).may_overlap(_bytes(b, 0))
 
 
-def _byte_range(view: View) -> tuple[int, int]:
-    return view.offset * view.dtype.bytes, (view.offset + view.ref(Mode.READ).size) * view.dtype.bytes
+def _bytes(view: View, origin: int) -> Range:
+    return Range(view.offset * view.dtype.bytes + origin, view.ref().size * view.dtype.bytes)

@@ -1,4 +1,4 @@
-"""Buffers with several slots, of which each trip of a loop uses one."""
+"""Buffers with several stages, of which each iteration of a loop uses one."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,19 +8,19 @@ from ascendtile import ir
 from ascendtile.hardware import Memory
 
 
-def widened(buffer: ir.Buffer, slots: int) -> ir.Buffer:
+def widened(buffer: ir.Buffer, stages: int) -> ir.Buffer:
     if buffer.memory is Memory.UB:
-        return replace(buffer, shape=(slots, buffer.bytes // buffer.dtype.bytes))
-    return replace(buffer, shape=(slots, *buffer.stored_shape), spare=slots * buffer.spare)
+        return replace(buffer, shape=(stages, buffer.bytes // buffer.dtype.bytes))
+    return replace(buffer, shape=(stages, *buffer.stored_shape), spare=stages * buffer.spare)
 
 
-class SlotShifter(ir.Rewriter):
-    """Replaces buffers by their widened forms, and moves each access to the current slot."""
+class StageShifter(ir.Rewriter):
+    """Replaces buffers by their widened forms, and moves each access to the current stage."""
 
     def __init__(self, wide: Mapping[ir.Buffer, ir.Buffer]) -> None:
         super().__init__(buffers=wide)
         self.shifts: dict[ir.Buffer, Any] = {}
-        """For a widened buffer, the byte offset of its slot."""
+        """For a widened buffer, the byte offset of its stage."""
 
     def leave(self, node: ir.Node) -> Any:
         if not isinstance(node, ir.Ref | ir.Load | ir.Store) or node.buffer.root not in self.shifts:
