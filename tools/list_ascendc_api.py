@@ -29,7 +29,7 @@ SECTIONS = {
     "ascendtile/tiling/": "Tiling",
     "": "Launching, and the host",
 }
-# The chip's twin of `storage.h`, and what `ascendtile cc` puts before a source.
+# The chip's counterpart of `storage.h`, and what `ascendtile cc` puts before a source.
 SKIPPED = ("ascendtile/tiling/device.h", "ascendtile/host/prelude.h")
 
 SCOPE = re.compile(r'(?:inline )?namespace ?([\w:]*)|extern "')

@@ -258,9 +258,10 @@ def test_a_program_obeys_the_variables(targets):
     assert "error[config]: ASCENDTILE_CHECK" in shell(program, CLEAN, 192, CHECK="loud").stderr
 
 
-def test_a_program_points_out_a_misspelt_allow_comment(tmp_path):
+@pytest.mark.parametrize("comment", ["ascendtile: allow[flag, races]", "allow[flag, race]"])
+def test_a_program_points_out_a_misspelt_allow_comment(tmp_path, comment):
     main, program = tmp_path / "main.asc", tmp_path / "relay"
-    main.write_text(KERNEL.replace("allow[flag, race]", "allow[flag, races]") + MAIN)
+    main.write_text(KERNEL.replace("ascendtile: allow[flag, race]", comment) + MAIN)
     assert command("cc", main, "-o", program).returncode == 0
     assert f"the comment on line {STORE + 1} allows nothing here" in shell(program, ALLOWED, 192).stderr
     assert "allows nothing" not in shell(program, RACY, 192).stderr

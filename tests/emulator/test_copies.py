@@ -300,7 +300,7 @@ def test_atomic_stores_from_many_threads_lose_nothing():
         """auto ones = Ub<int>(0, 1500);
         Duplicate(ones, 1, 1500); Drain();
         SetAtomicAdd<int>();
-        for (int trip = 0; trip < 200; ++trip) DataCopyPad(sum[GetBlockIdx()], ones, {1, 6000, 0, 0, 0});""",
+        for (int step = 0; step < 200; ++step) DataCopyPad(sum[GetBlockIdx()], ones, {1, 6000, 0, 0, 0});""",
         sum="int*",
     )
     total = np.zeros(1500 + 95, np.int32)

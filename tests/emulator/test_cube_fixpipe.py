@@ -1,4 +1,4 @@
-"""Draining L0C: layouts, conversions, batches and atomics, through each of the three interfaces."""
+"""Fixpipe: layouts, conversions, batches and atomics, through each of the three interfaces."""
 
 import numpy as np
 import pytest
@@ -27,7 +27,7 @@ FIXPIPE, DATA_COPY, BURSTS = range(3)
 ROWS, COLS, DEPTH, OUT_BYTES = 64, 320, 32, 131072
 
 # L0C gets a product of ROWS by COLS. `out` passes through L1 if `toL1` is set.
-DRAIN = f"""
+FIXPIPE = f"""
 LoadWhole(L0A, a_, 128); LoadWhole(L0B, b_, 128);
 DataCopy(As<uint8_t>(L1), out, {OUT_BYTES}); DataCopy(As<uint8_t>(L1, {OUT_BYTES}), scales, {8 * COLS});
 Drain();
@@ -46,7 +46,7 @@ if (form == {DATA_COPY}) {{
   SetFixpipeNz2ndFlag(matrices, srcMatrix, dstMatrix);
   Drain();
 }}
-auto drain = [&](auto dst, auto src) {{
+auto fixpipe = [&](auto dst, auto src) {{
   using T = typename decltype(dst)::PrimType;
   using U = typename decltype(src)::PrimType;
   FixpipeParams<U> old(n / 16, 2 * m, ({ROWS} - m) / 16, toRows ? pitch : pitch - m * sizeof(T) / 2);
@@ -63,7 +63,7 @@ WithType<{", ".join(OUTPUTS)}>(type, [&](auto tag) {{
   using T = decltype(tag);
   WithType<float, int>(integer, [&](auto from) {{
     const auto src = As<decltype(from)>(L0C);
-    toL1 ? drain(As<T>(L1), src) : drain(Gm<T>(out_)[offset], src);
+    toL1 ? fixpipe(As<T>(L1), src) : fixpipe(Gm<T>(out_)[offset], src);
   }});
 }});
 Drain();
@@ -72,10 +72,10 @@ if (toL1) DataCopy(out, As<uint8_t>(L1), {OUT_BYTES});
 OPTIONS = ["integer", "type", "quant", "perColumn", "relu", "split", "toL1", "form", "atomic", "offset"]
 
 
-class Drain:
+class Fixpipe:
     def __init__(self, source="float", target="float", mode="NoQuant"):
         self.kernel = Kernel(
-            DRAIN,
+            FIXPIPE,
             ["a", "b", "scales", "out"],
             **dict.fromkeys([*OPTIONS, "srcMatrix", "dstMatrix"], 0),
             **{"m": 16, "n": 16, "pitch": 32, "toRows": 1, "matrices": 1},
@@ -131,71 +131,75 @@ class Drain:
 
 @pytest.mark.parametrize("conversion", CONVERSIONS, ids="-".join)
 def test_rows_are_converted(conversion):
-    drain = Drain(*conversion)
+    fixpipe = Fixpipe(*conversion)
     for form in [FIXPIPE, DATA_COPY, BURSTS] * 4:
-        m, n, spare, relu = drain.rng.integers(
+        m, n, spare, relu = fixpipe.rng.integers(
             [1, 1, 0, 0], [ROWS + 1, 240 if form == DATA_COPY else COLS, 9, 2]
         )
-        expected = written(drain.before, *drain.as_rows(drain.converted(relu)[:m, :n], n + spare))
-        assert np.array_equal(drain(form=form, m=m, n=n, pitch=n + spare, relu=relu), expected), (form, m, n)
+        expected = written(fixpipe.before, *fixpipe.as_rows(fixpipe.converted(relu)[:m, :n], n + spare))
+        assert np.array_equal(fixpipe(form=form, m=m, n=n, pitch=n + spare, relu=relu), expected), (
+            form,
+            m,
+            n,
+        )
 
 
 @pytest.mark.parametrize("conversion", CONVERSIONS, ids="-".join)
 def test_fractals_are_converted_and_bytes_merged(conversion):
-    drain = Drain(*conversion)
-    size = drain.dtype.itemsize
+    fixpipe = Fixpipe(*conversion)
+    size = fixpipe.dtype.itemsize
     for form in [FIXPIPE, DATA_COPY, BURSTS] * 4:
         limit = 16 if form == DATA_COPY or size == 1 else 21
-        m, panels, spare, relu, to_l1 = drain.rng.integers(
+        m, panels, spare, relu, to_l1 = fixpipe.rng.integers(
             [1, 1, 0, 0, 0], [ROWS + 1, limit, 9, 2, 1 + (size < 4)]
         )
         cols, n = max(16, 32 // size), 16 * panels
         pitch = m * cols * size // 32 + spare
-        expected = written(drain.before, *drain.as_fractals(drain.converted(relu)[:m, :n], pitch, cols))
-        result = drain(form=form, m=m, n=n, pitch=pitch, relu=relu, toRows=0, toL1=to_l1)
+        expected = written(fixpipe.before, *fixpipe.as_fractals(fixpipe.converted(relu)[:m, :n], pitch, cols))
+        result = fixpipe(form=form, m=m, n=n, pitch=pitch, relu=relu, toRows=0, toL1=to_l1)
         assert np.array_equal(result, expected), (form, m, n, to_l1)
 
 
 def test_l1_gets_fractals_even_when_rows_are_asked_for():
-    drain = Drain("float", "half", "F322F16")
-    assert np.array_equal(drain(n=48, toL1=1), drain(n=48, toL1=1, toRows=0))
+    fixpipe = Fixpipe("float", "half", "F322F16")
+    assert np.array_equal(fixpipe(n=48, toL1=1), fixpipe(n=48, toL1=1, toRows=0))
 
 
 @pytest.mark.parametrize("form", [FIXPIPE, DATA_COPY])
 @pytest.mark.parametrize(("m", "n"), [(64, 32), (21, 24), (1, 8)])
 def test_floats_are_split_into_fractals_of_eight_columns(form, m, n):
-    drain = Drain()
-    expected = written(drain.before, *drain.as_fractals(drain.result[:m, :n], m + 3, 8))
-    assert np.array_equal(drain(form=form, m=m, n=n, pitch=m + 3, toRows=0, split=1), expected)
+    fixpipe = Fixpipe()
+    expected = written(fixpipe.before, *fixpipe.as_fractals(fixpipe.result[:m, :n], m + 3, 8))
+    assert np.array_equal(fixpipe(form=form, m=m, n=n, pitch=m + 3, toRows=0, split=1), expected)
 
 
 @pytest.mark.parametrize("form", [FIXPIPE, DATA_COPY, BURSTS])
 def test_a_batch_takes_each_matrix_from_its_own_fractals(form):
-    drain, (m, n, matrices) = Drain("float", "half", "F322F16"), (20, 37, 4)
+    fixpipe, (m, n, matrices) = Fixpipe("float", "half", "F322F16"), (20, 37, 4)
     cols = round_up(n, 16)
     pieces = [
         (1000 * index + offset, row)
         for index in range(matrices)
-        for offset, row in drain.as_rows(drain.converted()[:m, index * cols :][:, :n], 40)
+        for offset, row in fixpipe.as_rows(fixpipe.converted()[:m, index * cols :][:, :n], 40)
     ]
     batch = {"matrices": matrices, "srcMatrix": ROWS * cols // 256, "dstMatrix": 1000}
-    assert np.array_equal(drain(form=form, m=m, n=n, pitch=40, **batch), written(drain.before, *pieces))
+    assert np.array_equal(fixpipe(form=form, m=m, n=n, pitch=40, **batch), written(fixpipe.before, *pieces))
 
 
 @pytest.mark.parametrize("conversion", [CONVERSIONS[0], CONVERSIONS[2]], ids="-".join)
 @pytest.mark.parametrize("to_rows", [0, 1])
-def test_an_atomic_drain_adds_to_gm(conversion, to_rows):
-    drain = Drain(*conversion)
-    matrix = drain.converted()[:20, :48]
-    pieces = drain.as_rows(matrix, 50) if to_rows else drain.as_fractals(matrix, 50, 16)
-    expected = drain.before + written(np.zeros_like(drain.before), *pieces)
-    assert np.array_equal(drain(m=20, n=48, pitch=50, toRows=to_rows, atomic=1), expected)
+def test_an_atomic_fixpipe_adds_to_gm(conversion, to_rows):
+    fixpipe = Fixpipe(*conversion)
+    matrix = fixpipe.converted()[:20, :48]
+    pieces = fixpipe.as_rows(matrix, 50) if to_rows else fixpipe.as_fractals(matrix, 50, 16)
+    expected = fixpipe.before + written(np.zeros_like(fixpipe.before), *pieces)
+    assert np.array_equal(fixpipe(m=20, n=48, pitch=50, toRows=to_rows, atomic=1), expected)
 
 
 @pytest.mark.parametrize("name", ["m", "n", "matrices"])
-def test_a_size_of_zero_drains_nothing(name):
-    drain = Drain()
-    assert np.array_equal(drain(**{name: 0}), drain.before)
+def test_a_size_of_zero_copies_nothing(name):
+    fixpipe = Fixpipe()
+    assert np.array_equal(fixpipe(**{name: 0}), fixpipe.before)
 
 
 @pytest.mark.parametrize(
@@ -221,6 +225,6 @@ def test_a_size_of_zero_drains_nothing(name):
         ("out-of-bounds", "of FB", {"n": 256, "perColumn": 1, "form": DATA_COPY}),
     ],
 )
-def test_a_drain_that_the_chip_lacks_is_refused(kind, text, arguments):
-    drain = Drain()
-    drain.kernel.fails(kind, text, **drain.arguments | arguments, out=drain.before)
+def test_a_fixpipe_that_the_chip_lacks_is_refused(kind, text, arguments):
+    fixpipe = Fixpipe()
+    fixpipe.kernel.fails(kind, text, **fixpipe.arguments | arguments, out=fixpipe.before)

@@ -23,7 +23,7 @@ WithType<{", ".join(INPUTS)}>(type, [&](auto tag) {{
       for (int i = 0; i < across; ++i)
         LoadData(l0[i * stepAcross * 16 * c], l1[i * 16 * c],
                  {{0, uint8_t(deep), uint16_t(across), 0, uint16_t(stepDeep - 1), false, 0}});
-    }} else if (c == 8 || (c == 16 && unfold)) {{
+    }} else if (c == 8 || (c == 16 && load3d)) {{
       LoadData3DParamsV2<T> params;
       params.l1H = 1, params.l1W = params.mExtension = height, params.enTranspose = true;
       params.channelSize = params.kExtension = up(cols, c) * c;
@@ -47,9 +47,9 @@ WithType<{", ".join(INPUTS)}>(type, [&](auto tag) {{
 
 @pytest.mark.parametrize("kind", INPUTS)
 def test_either_operand_may_be_stored_transposed(kind):
-    options = dict.fromkeys(["type", "m", "n", "k", "flipA", "flipB", "unfold"], 0)
+    options = dict.fromkeys(["type", "m", "n", "k", "flipA", "flipB", "load3d"], 0)
     kernel, rng = Kernel(MATMUL, ["a", "b", "out"], **options), np.random.default_rng(0)
-    for m, n, k, flip_a, flip_b, unfold in rng.integers([2, 1, 1, 0, 0, 0], [97, 97, 150, 2, 2, 2], (40, 6)):
+    for m, n, k, flip_a, flip_b, load3d in rng.integers([2, 1, 1, 0, 0, 0], [97, 97, 150, 2, 2, 2], (40, 6)):
         if kind == "int8_t" and not flip_b:
             n += 16 * ((n + 15) // 16 % 2)  # A square of bytes fills two of L0B's fractals.
         a, b = rng.integers(-99, 99, (m, k)), rng.integers(-99, 99, (k, n))
@@ -57,10 +57,10 @@ def test_either_operand_may_be_stored_transposed(kind):
         kernel(
             a=np.ascontiguousarray(a.T if flip_a else a, DTYPES[kind]),
             b=np.ascontiguousarray(b.T if flip_b else b, DTYPES[kind]),
-            **{"out": out, "m": m, "n": n, "k": k, "flipA": flip_a, "flipB": flip_b, "unfold": unfold},
+            **{"out": out, "m": m, "n": n, "k": k, "flipA": flip_a, "flipB": flip_b, "load3d": load3d},
             type=INPUTS.index(kind),
         )
-        assert np.array_equal(out, a @ b), (m, n, k, flip_a, flip_b, unfold)
+        assert np.array_equal(out, a @ b), (m, n, k, flip_a, flip_b, load3d)
 
 
 def unit_flag_kernel():
@@ -68,23 +68,23 @@ def unit_flag_kernel():
     return Kernel(
         """LoadWhole(L0A, a_, 6); LoadWhole(L0B, b_, 1); Drain();
         const auto c = As<float>(L0C);
-        const auto drain = [&](int round) {
+        const auto copyOut = [&](int round) {
           FixpipeParamsV220 params(16, 10, 16, 16, false);
-          params.unitFlag = drainFlag;
+          params.unitFlag = fixFlag;
           Fixpipe(Gm<float>(out_)[round * 160], c, params);
         };
         for (int round = 0; round < 3; ++round) {
-          if (drainFirst) drain(round);
+          if (fixFirst) copyOut(round);
           for (int step = 0; step < 2; ++step) {
             const MmadParams params(10, 16, 16, step ? lastFlag : 2, false, !step);
             Mmad(c, As<half>(L0A)[(2 * round + step) * 256], As<half>(L0B), params);
             PipeBarrier<PIPE_M>();
           }
-          if (!drainFirst) drain(round);
+          if (!fixFirst) copyOut(round);
           if (reset) { Drain(); SetFixPipeConfig(c, true); Drain(); }
         }""",
         ["a", "b", "out"],
-        **{"drainFirst": 0, "drainFlag": 3, "lastFlag": 3, "reset": 0},
+        **{"fixFirst": 0, "fixFlag": 3, "lastFlag": 3, "reset": 0},
     )
 
 
@@ -93,7 +93,7 @@ def unit_flag_arrays():
     return {"a": a, "b": b, "out": np.zeros((3, 10, 16), np.float32)}
 
 
-@pytest.mark.parametrize("options", [{}, {"drainFlag": 2, "reset": 1}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"fixFlag": 2, "reset": 1}], ids=str)
 def test_unit_flags_order_mmad_and_fixpipe(options):
     arrays = unit_flag_arrays()
     unit_flag_kernel()(**arrays, **options)

@@ -19,15 +19,17 @@ LAYERS = (
     ("ascendtile/framework",),
     ("ascendtile/vector", "ascendtile/cube"),
     ("instructions/",),
-    # The runtime of the tiling macros. The check of raw pointers must know where their locals are.
     ("ascendtile/tiling",),
-    ("cann/tiling/",),
-    ("isa/dav2201/",),
+    # An architecture: its opcodes and registers, the calls that both kinds of core share, and then its units.
+    ("isa/dav2201/opcodes.h", "isa/dav2201/registers/"),
+    ("isa/dav2201/framework/",),
+    ("isa/dav2201/vector/", "isa/dav2201/cube/"),
     ("ascendtile/library",),
     ("library/",),
     # The headers under CANN's own names, and CANN's host side.
     ("",),
-    ("cann/",),
+    ("cann/host/",),
+    ("cann/operators/",),
 )
 LAYER_OF = {part: number for number, layer in enumerate(LAYERS) for part in layer}
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)', re.MULTILINE)

@@ -88,7 +88,7 @@ struct Downwards {
 };
 constexpr TQueConfig kPair{false, false, false, 0, 2};
 #define START TPipe pipe; TQue<TPosition::VECIN, 1> queue, other; TBuf<> a, b; \\
-  TBufPool<TPosition::VECCALC, 2> pool, twin; LocalTensor<int> t; int at = 0;
+  TBufPool<TPosition::VECCALC, 2> pool, peer; LocalTensor<int> t; int at = 0;
 #define LOG(value) log.SetValue(at++, value)
 #define ADDRESS(buffer) LOG(buffer.AllocTensor<int>().GetPhyAddr())
 """
@@ -101,14 +101,14 @@ PLACEMENTS = {
     ),
     "reset": ("pipe.InitBuffer(a, 64); pipe.Reset(); pipe.InitBuffer(b, 64); ADDRESS(b); LOG(1);", [0, 1]),
     "shared pools": (
-        "pipe.InitBuffer(a, 64); pipe.InitBufPool(pool, 256); pipe.InitBufPool(twin, 128, pool);"
-        "pool.InitBuffer(queue, 1, 32); twin.InitBuffer(other, 1, 32); pipe.InitBuffer(b, 32);"
+        "pipe.InitBuffer(a, 64); pipe.InitBufPool(pool, 256); pipe.InitBufPool(peer, 128, pool);"
+        "pool.InitBuffer(queue, 1, 32); peer.InitBuffer(other, 1, 32); pipe.InitBuffer(b, 32);"
         "ADDRESS(queue); ADDRESS(other); ADDRESS(b);",
         [64, 64, 320],
     ),
     "nested pools": (
-        "pipe.InitBufPool(pool, 256); pool.InitBuffer(a, 32); pool.InitBufPool(twin, 64);"
-        "twin.InitBuffer(queue, 1, 32); pool.InitBuffer(b, 32); ADDRESS(queue); ADDRESS(b);",
+        "pipe.InitBufPool(pool, 256); pool.InitBuffer(a, 32); pool.InitBufPool(peer, 64);"
+        "peer.InitBuffer(queue, 1, 32); pool.InitBuffer(b, 32); ADDRESS(queue); ADDRESS(b);",
         [32, 96],
     ),
     "a user's pool": (
@@ -187,7 +187,7 @@ MISUSES = {
         "holds 2",
     ),
     "sharing too much": (
-        "pipe.InitBufPool(pool, 64); pipe.InitBufPool(twin, 96, pool);",
+        "pipe.InitBufPool(pool, 64); pipe.InitBufPool(peer, 96, pool);",
         "overflow",
         "has 64",
     ),

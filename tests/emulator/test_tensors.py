@@ -67,7 +67,7 @@ VALUES = {
         "SetSysWorkspace(base); LOG(GetSysWorkSpacePtr() - base);",
         [16 << 20, 4],
     ),
-    "a watch that nothing trips": (
+    "a watch that nothing hits": (
         "CheckLocalMemoryIAParam watch{1, 1, 2, false, true};"
         "watch.isEnable = true; CheckLocalMemoryIA(watch);"
         "t.SetValue(8, 1); Duplicate(t, 2, 8); Drain(); LOG(t(0)); watch.isEnable = false;"

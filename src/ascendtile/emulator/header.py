@@ -97,11 +97,11 @@ def _bits(values: Iterable[bool]) -> int:
 
 
 def _diagnostics() -> Iterator[str]:
-    yield _enum("Fault", Kind)
-    yield _name_function("Fault", (kind.value for kind in Kind))
-    yield f"constexpr int kFaultCount = {len(Kind)};"
-    allowable = ", ".join(f"Fault::{_constant(kind.name)}" for kind in ALLOWABLE)
-    yield f"constexpr Fault kAllowableKinds[] = {{{allowable}}};"
+    yield _enum("ErrorKind", Kind)
+    yield _name_function("ErrorKind", (kind.value for kind in Kind))
+    yield f"constexpr int kErrorKindCount = {len(Kind)};"
+    allowable = ", ".join(f"ErrorKind::{_constant(kind.name)}" for kind in ALLOWABLE)
+    yield f"constexpr ErrorKind kAllowableKinds[] = {{{allowable}}};"
     yield f"constexpr char kAllowComment[] = {initialiser(ALLOW_COMMENT.pattern)};"
     yield f"constexpr char kMeantToAllow[] = {initialiser(MEANT_TO_ALLOW.pattern)};"
     yield _enum("Severity", Severity)

@@ -1,4 +1,4 @@
-// CANN's way of running a kernel on the CPU, for programs written for its debugger.
+// CANN's CPU debug mode: running a kernel from a host program.
 #pragma once
 
 #include <stdio.h>

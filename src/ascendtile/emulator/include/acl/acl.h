@@ -74,7 +74,8 @@ enum aclDataType {
 
 #pragma GCC visibility push(default)
 
-// These take their caller's line, for the reports that mention their memory.
+// The memory functions take their caller's line, so that reports can say where memory was allocated or
+// copied.
 aclError aclrtMalloc(void** memory, size_t bytes, aclrtMemMallocPolicy policy, ASCENDTILE_SITE);
 aclError aclrtMallocAlign32(void** memory, size_t bytes, aclrtMemMallocPolicy policy, ASCENDTILE_SITE);
 aclError aclrtMallocHost(void** memory, size_t bytes, ASCENDTILE_SITE);
@@ -134,7 +135,7 @@ aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
 aclError aclrtResetEvent(aclrtEvent event, aclrtStream stream);
 aclError aclrtSynchronizeEvent(aclrtEvent event);
 aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status);
-// By the host's clock: it times the emulator, not the chip.
+// The time is by the host's clock, so it measures the emulator and not the chip.
 aclError aclrtEventElapsedTime(float* milliseconds, aclrtEvent start, aclrtEvent end);
 
 float aclFloat16ToFloat(aclFloat16 value);

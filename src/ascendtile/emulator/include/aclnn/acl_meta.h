@@ -1,4 +1,4 @@
-// The objects that `aclnn` functions take.
+// Tensors, scalars, arrays and executors for `aclnn` functions.
 #pragma once
 
 #include "acl/acl.h"
@@ -45,7 +45,7 @@ aclnnStatus aclDestroyBoolArray(const aclBoolArray* array);
 aclnnStatus aclDestroyTensorList(const aclTensorList* list);
 aclnnStatus aclDestroyScalarList(const aclScalarList* list);
 
-// The caller frees these three with `delete[]`.
+// The caller frees the results of the next three functions with `delete[]`.
 aclnnStatus aclGetViewShape(const aclTensor* tensor, int64_t** shape, uint64_t* rank);
 aclnnStatus aclGetViewStrides(const aclTensor* tensor, int64_t** strides, uint64_t* rank);
 aclnnStatus aclGetStorageShape(const aclTensor* tensor, int64_t** shape, uint64_t* rank);

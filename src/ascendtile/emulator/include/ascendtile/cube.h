@@ -3,8 +3,8 @@
 
 #include "ascendtile/cube/fixpipe.h"
 #include "ascendtile/cube/load.h"
+#include "ascendtile/cube/load3d.h"
 #include "ascendtile/cube/mmad.h"
 #include "ascendtile/cube/other_chips.h"
 #include "ascendtile/cube/preprocess.h"
 #include "ascendtile/cube/tables.h"
-#include "ascendtile/cube/unfold.h"

@@ -63,7 +63,8 @@ struct Operand {
 };
 
 // Attributes all later calls of this core to `site`, whatever line they come from, so that a helper's
-// instructions are reported at its caller. A null file ends that. Returns what was pinned before.
+// instructions are reported at its caller. A site with a null file ends the pinning. Returns what was pinned
+// before.
 ASCENDTILE_API Site PinSite(Site site);
 
 // Pins a library function's caller while it runs, unless an outer caller is pinned already.

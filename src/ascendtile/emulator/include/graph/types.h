@@ -1,4 +1,4 @@
-// The graph engine's dtypes, formats and statuses. `operators/projects/codes.py` has the same numbers.
+// The graph engine's dtypes, formats and statuses. `projects/codes.py` has the same numbers.
 #pragma once
 
 #include <stdint.h>

@@ -1,7 +1,7 @@
 // The host side of an operator project: its definition, and the contexts of its functions.
 #pragma once
 
-// Host code counts on CANN's header to bring these.
+// Host code relies on CANN's header to include these headers.
 #include <stdio.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-// The host's way to define a tiling struct. Each field is aligned to its element, and each struct to 8.
+// Defining a tiling struct on the host. Each field is aligned to its element, and each struct to 8.
 // The result is a plain struct, so a kernel can read it as well.
 #pragma once
 

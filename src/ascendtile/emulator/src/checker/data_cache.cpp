@@ -102,7 +102,7 @@ class Reporter {
     const int64_t offset = line_ - region.begin;
     const ByteRange range{TensorOf(here.site, region), offset + __builtin_ctzll(bytes),
                           offset + 64 - __builtin_clzll(bytes)};
-    Report report{Fault::kRace, range.tensor};
+    Report report{ErrorKind::kRace, range.tensor};
     report.cause.text = Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s, %s", here.name, Verb(here.mode),
                                range.begin, range.end, region.name, harm);
     const std::string where =

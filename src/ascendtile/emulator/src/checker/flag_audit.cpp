@@ -18,7 +18,7 @@ void FlagAudit::Add(const Core& core, const char* topic, Site site, Site other, 
   findings_.Add(topic, site, other, core.identity().block, [&] {
     Wording wording = word();
     Report report{
-        Fault::kFlag, {site, std::move(wording.cause)}, {}, std::move(wording.remedy), Severity::kLatent};
+        ErrorKind::kFlag, {site, std::move(wording.cause)}, {}, std::move(wording.remedy), Severity::kLatent};
     if (other.file) report.notes.push_back({other, std::move(wording.note)});
     report.notes.push_back(On(core.identity()));
     return report;

@@ -33,7 +33,7 @@ void ForEachRange(const Instruction& instruction, const Access& access, Visit vi
 Report Describe(const Spill& spill) {
   const Allocation &own = spill.own, &victim = *spill.victim;
   const Remark tensor = LocalTensorAt(spill.writer.site, own.space, own.address);
-  Report report{Fault::kOutOfBounds, tensor};
+  Report report{ErrorKind::kOutOfBounds, tensor};
   report.cause.text =
       Format("%s writes bytes %" PRId64 " to %" PRId64 " of {tensor}, %s %" PRIu64 ", and so into another %s",
              spill.writer.name, spill.bytes.low, spill.bytes.high,

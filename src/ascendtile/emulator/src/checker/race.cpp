@@ -55,7 +55,7 @@ Report Describe(const Race& race) {
   const Party &first = race.first, &second = race.second;
   const bool oneCore = SameCore(first.core, second.core);
   const std::string other = oneCore ? Format("pipe %s", Name(first.pipe)) : Name(first.core);
-  Report report{Fault::kRace, race.bytes.tensor};
+  Report report{ErrorKind::kRace, race.bytes.tensor};
   report.cause.text =
       Format("%s on pipe %s %s bytes %" PRId64 " to %" PRId64 " of %s, ", second.name, Name(second.pipe),
              Verb(second.mode, false), race.bytes.begin, race.bytes.end, race.bytes.tensor.text.c_str()) +

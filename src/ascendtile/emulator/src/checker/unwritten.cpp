@@ -227,7 +227,7 @@ void Unwritten::AddRegisterFinding(const ExecutionStep& step, const Origin& orig
 Report Unwritten::Describe(const ExecutionStep& step, Remark cause, const Origin& origin) const {
   const Party& reader = origin.reader;
   if (origin.loss) return DescribeLoss(*origin.loss, reader, RangeOf(origin), std::move(cause));
-  Report report{Fault::kUninitialised, std::move(cause)};
+  Report report{ErrorKind::kUninitialised, std::move(cause)};
   if (origin.cause == Origin::kUnsetMask) {
     report.notes = {{reader.site, Format("%s reads the compare mask, which nothing has set", reader.name)}};
     report.remedy = "call Compare or SetCmpMask first";

@@ -8,7 +8,8 @@
 namespace ascendtile {
 namespace {
 
-// Whether each axis steps past all that the axes with shorter strides cover, as nearly all patterns do.
+// Whether each axis steps past all the bytes that the axes with shorter strides cover, as nearly all patterns
+// do.
 bool Nests(Pattern pattern) {
   std::sort(pattern.axes, pattern.axes + 3, [](Axis a, Axis b) { return a.stride < b.stride; });
   int64_t reach = pattern.run;
@@ -22,7 +23,8 @@ bool Nests(Pattern pattern) {
 
 bool OverlapsItself(const Pattern& pattern) {
   if (Nests(pattern)) return false;
-  // The pattern is within bounds, so more runs than fit side by side must meet. That limits the list below.
+  // The pattern is within bounds, so more runs than fit side by side must overlap. This test also limits the
+  // size of the list below.
   int64_t reach = pattern.run;
   double total = pattern.run;
   for (const Axis axis : pattern.axes) reach += (axis.count - 1) * axis.stride, total *= axis.count;
@@ -30,18 +32,18 @@ bool OverlapsItself(const Pattern& pattern) {
   std::vector<int64_t> starts;
   ForEachSpan(pattern, 0, [&](Span span) { starts.push_back(span.begin); });
   std::sort(starts.begin(), starts.end());
-  const auto meet = [&](int64_t low, int64_t high) { return high - low < int64_t(pattern.run); };
-  return std::adjacent_find(starts.begin(), starts.end(), meet) != starts.end();
+  const auto overlap = [&](int64_t low, int64_t high) { return high - low < int64_t(pattern.run); };
+  return std::adjacent_find(starts.begin(), starts.end(), overlap) != starts.end();
 }
 
 }  // namespace
 
-void Call::Fail(Fault fault, std::string text, std::string remedy) {
+void Call::Fail(ErrorKind fault, std::string text, std::string remedy) {
   text.insert(0, std::string(record.name) + " ");
   core.Fail(fault, {record.site, std::move(text)}, std::move(remedy));
 }
 
-void Call::ReportHazard(Fault kind, const char* topic, const std::string& text, const char* remedy,
+void Call::ReportHazard(ErrorKind kind, const char* topic, const std::string& text, const char* remedy,
                         Severity severity) {
   if (core.stream().checks.level == CheckLevel::kOff) return;
   core.block().findings().Add(topic, record.site, {}, core.identity().block, [&] {
@@ -52,7 +54,7 @@ void Call::ReportHazard(Fault kind, const char* topic, const std::string& text, 
 }
 
 void Call::ReportInherited(const char* what, const char* remedy) {
-  ReportHazard(Fault::kUninitialised, what,
+  ReportHazard(ErrorKind::kUninitialised, what,
                Format("uses %s, which nothing has set, so it gets what the core's last kernel left", what),
                remedy);
 }
@@ -60,7 +62,7 @@ void Call::ReportInherited(const char* what, const char* remedy) {
 void Call::CheckRunsAreApart(const Access& dst, const char* remedy) {
   if (dst.mode == Mode::kAtomic || core.stream().checks.level == CheckLevel::kOff) return;
   if (OverlapsItself(dst.pattern))
-    ReportHazard(Fault::kRace, "own runs",
+    ReportHazard(ErrorKind::kRace, "own runs",
                  "writes some bytes of its destination more than once, in no fixed order", remedy);
 }
 

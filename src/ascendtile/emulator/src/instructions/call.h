@@ -22,17 +22,17 @@ class Call {
   bool Serves(Space space) { return core.Serves(record, space); }
 
   // Raises a fault, with the call's name in front of the text.
-  [[noreturn]] __attribute__((cold)) void Fail(Fault fault, std::string text, std::string remedy = {});
+  [[noreturn]] __attribute__((cold)) void Fail(ErrorKind fault, std::string text, std::string remedy = {});
   [[noreturn]] __attribute__((cold)) void Refuse(std::string text, std::string remedy = {}) {
-    Fail(Fault::kIllegal, std::move(text), std::move(remedy));
+    Fail(ErrorKind::kIllegal, std::move(text), std::move(remedy));
   }
 
-  // Reports what the chip runs, though not as the caller can have meant it.
-  __attribute__((cold)) void ReportHazard(Fault kind, const char* topic, const std::string& text,
+  // Reports a call that the chip runs, but not in a way that the caller can have intended.
+  __attribute__((cold)) void ReportHazard(ErrorKind kind, const char* topic, const std::string& text,
                                           const char* remedy, Severity severity = Severity::kUndefined);
   // Reports what Huawei's manual forbids.
   void ReportIllegal(Severity severity, const char* topic, const std::string& text, const char* remedy) {
-    ReportHazard(Fault::kIllegal, topic, text, remedy, severity);
+    ReportHazard(ErrorKind::kIllegal, topic, text, remedy, severity);
   }
   // Reports the use of a register that still holds what an earlier kernel left in it.
   __attribute__((cold)) void ReportInherited(const char* what, const char* remedy);
@@ -61,7 +61,7 @@ class Call {
   }
   [[noreturn]] void RefusePath(const Operand& dst, const Operand& src);
 
-  // Without an alignment, that of the operand's memory applies.
+  // If `alignment` is 0, the alignment of the operand's memory applies.
   Access& Add(Mode mode, const Operand& operand, const Pattern& pattern, uint32_t alignment = 0) {
     static constexpr uint16_t kAlignment[kSpaceCount] = {1, 32, 32, 512, 512, 64, 64, 128};
     return core.Add(record, mode, operand, pattern, alignment ? alignment : kAlignment[int(operand.space)]);
@@ -119,6 +119,7 @@ void ForEachRunPair(const Instruction& instruction, Visit visit) {
       for (uint32_t i = 0; i < axes[0].count; ++i) visit(dst.At(i, j, k), src.At(i, j, k), src.pattern.run);
 }
 
+inline void DoNothing(const Instruction&) {}
 // The executor of a plain copy: each run of access 1 goes to the same run of access 0.
 void CopyRuns(const Instruction& instruction);
 

@@ -5,7 +5,7 @@
 namespace ascendtile {
 namespace {
 
-constexpr Loss kRoundedDown{Fault::kIllegal, "leaves out",
+constexpr Loss kRoundedDown{ErrorKind::kIllegal, "leaves out",
                             ", since the chip rounds its count down to whole blocks",
                             "use DataCopyPad, or round the count and the buffers up"};
 

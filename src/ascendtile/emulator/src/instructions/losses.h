@@ -1,6 +1,6 @@
 // Bytes that a call leaves without the value that its caller may expect.
 //
-// Kernels do that to padding all the time, so the call reports nothing itself. It tells the checker, which
+// Kernels often do this to padding, so the call reports nothing itself. It tells the checker, which
 // follows the bytes as undefined ones, and names the call if they reach a result.
 #pragma once
 
@@ -10,10 +10,11 @@
 namespace ascendtile {
 
 void Lose(const Call& call, const Loss& loss, const Operand& operand, const Pattern& pattern);
-// The end of a copy, which it drops because it moves only whole units.
+// Loses the end of a copy, which is dropped because the copy moves only whole units.
 void LoseTail(const Call& call, Mode mode, Operand dst, Operand src, uint64_t movedBytes,
               uint64_t wantedBytes);
-// The two may be the same elements, which the call has yet to replace.
+// Loses the elements of `dst` whose sources are outside `domain`. `dst` may be `src`, before the call has
+// replaced its elements.
 void LoseOutside(const Call& call, const Loss& loss, Domain domain, const Operand& dst, const Operand& src,
                  uint32_t count);
 

@@ -104,7 +104,7 @@ struct Element<half> : NarrowFloat {
   static Floats Load(const void* from) { return __builtin_convertvector(LoadRaw<Halves>(from), Floats); }
   static void Store(void* to, Floats value) { StoreRaw(to, __builtin_convertvector(value, Halves)); }
 #else
-  // `HalfFormat`, without branches.
+  // The same conversions as in `HalfFormat`, but without branches.
   static Floats Load(const void* from) {
     const Words bits = __builtin_convertvector(LoadRaw<Shorts>(from), Words), shifted = (bits & 0x7fff) << 13;
     const Words tiny = Words(Floats(shifted + 0x38800000) - 0x1p-14f);

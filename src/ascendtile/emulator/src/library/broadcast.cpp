@@ -1,12 +1,11 @@
 #include "ascendtile/library/broadcast.h"
 
-#include "ascendtile/vector/move.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {
 namespace {
 
-struct Job {
+struct BroadcastJob {
   Operand dst, src;
   uint32_t rows, columns;
   bool repeatsRow;  // Otherwise each row is one element of the source.
@@ -19,7 +18,7 @@ Rows AsWords(const Operand& first, uint32_t pitch) {
   return {As(DType::kU16, first), pitch * Bytes(first.dtype) / 2};
 }
 
-void CopyRow(const Job& job) {
+void CopyRow(const BroadcastJob& job) {
   const Rows dst = AsWords(job.dst, job.columns), src = AsWords(job.src, 0);
   const uint32_t lanes = PerRepeat(DType::kU16);
   if (job.rows < dst.pitch / lanes) {
@@ -31,7 +30,7 @@ void CopyRow(const Job& job) {
 }
 
 // Fills a block with each element, and copies that along its row.
-void CopyBlocks(Routine& routine, const Job& job) {
+void CopyBlocks(Routine& routine, const BroadcastJob& job) {
   constexpr uint32_t kPerBrcb = AscendC::BRCB_BROADCAST_NUMBER, kMostGroups = 127;
   const DType bits = Bytes(job.src.dtype) == 2 ? DType::kU16 : DType::kU32;
   const uint32_t group = PerBlock(bits), lanes = PerRepeat(DType::kU16);
@@ -42,7 +41,7 @@ void CopyBlocks(Routine& routine, const Job& job) {
   for (uint32_t row = 0; row < job.rows; row += batch) {
     const uint32_t count = std::min(batch, job.rows - row);
     BroadcastToBlocks(blocks, At(As(bits, job.src), row), DivCeil(count, kPerBrcb), {1, 8}, kPinned);
-    Settle();
+    VectorBarrier();
     for (uint32_t column = 0; column < dst.pitch; column += lanes)
       MoveRows(dst.From(row, column), AsWords(blocks, group), count, std::min(lanes, dst.pitch - column),
                true);
@@ -50,9 +49,10 @@ void CopyBlocks(Routine& routine, const Job& job) {
 }
 
 // Where in the source, in bytes, each of `count` elements from `start` on comes from.
-void ComputeOffsets(const Job& job, const Operand& offsets, const Operand& work, uint32_t start,
+void ComputeOffsets(const BroadcastJob& job, const Operand& offsets, const Operand& work, uint32_t start,
                     uint32_t count, uint32_t elementBytes) {
-  // Floats hold these integers exactly, and the half keeps a quotient from rounding to below a whole number.
+  // Floats hold these integers exactly, and the added 0.5 keeps a quotient from rounding to below a whole
+  // number.
   Enumerate(work, start + .5, count);
   Apply(VectorOp::Muls, work, work, 1. / job.columns, count);
   Cast(offsets, work, RoundMode::CAST_FLOOR, count);
@@ -66,17 +66,17 @@ void ComputeOffsets(const Job& job, const Operand& offsets, const Operand& work,
 }
 
 // For rows that do not start on blocks, and for bytes, which go by way of half.
-void GatherElements(Routine& routine, const Job& job) {
+void GatherElements(Routine& routine, const BroadcastJob& job) {
   constexpr uint32_t kUnit = 32, kMostUnits = 256;
   const bool isBytes = Bytes(job.src.dtype) == 1;
   Operand src = job.src;
   if (isBytes) Move(src = routine.Take(DType::kF16, job.SourceCount()), job.src, job.SourceCount());
   const uint32_t total = job.rows * job.columns;
-  const uint32_t stretch =
+  const uint32_t chunk =
       kUnit * routine.Fit(kUnit * 2 * sizeof(float), std::min(DivCeil(total, kUnit), kMostUnits));
-  const Operand offsets = routine.Take(DType::kI32, stretch), work = routine.Take(DType::kF32, stretch);
-  for (uint32_t start = 0; start < total; start += stretch) {
-    const uint32_t count = std::min(stretch, total - start);
+  const Operand offsets = routine.Take(DType::kI32, chunk), work = routine.Take(DType::kF32, chunk);
+  for (uint32_t start = 0; start < total; start += chunk) {
+    const uint32_t count = std::min(chunk, total - start);
     const Operand dst = At(job.dst, start), gathered = isBytes ? As(DType::kF16, work) : dst;
     ComputeOffsets(job, offsets, work, start, count, Bytes(src.dtype));
     Gather(gathered, src, offsets, count);
@@ -84,8 +84,8 @@ void GatherElements(Routine& routine, const Job& job) {
   }
 }
 
-Job Describe(Routine& routine, const Operand& dst, const Operand& src, const uint32_t* to,
-             const uint32_t* from, int rank, int axis) {
+BroadcastJob Describe(Routine& routine, const Operand& dst, const Operand& src, const uint32_t* to,
+                      const uint32_t* from, int rank, int axis) {
   routine.RequireRange("dim", rank, 1, 2);
   routine.RequireRange("axis", axis, 0, rank - 1);
   for (int at = 0; at < rank; ++at) {
@@ -108,7 +108,7 @@ void Repeat(const Operand& dst, const Operand& src, const uint32_t* dstShape, co
   Routine routine({"Broadcast", k16Or32BitTypes | kByteTypes}, temporary, site);
   if (!routine.Runs()) return;
   routine.RequireType(dst);
-  const Job job = Describe(routine, dst, src, dstShape, srcShape, rank, axis);
+  const BroadcastJob job = Describe(routine, dst, src, dstShape, srcShape, rank, axis);
   routine.Uses("the source", src, job.SourceCount());
   routine.RequireApart(dst, src);
   const uint32_t perBlock = PerBlock(dst.dtype);

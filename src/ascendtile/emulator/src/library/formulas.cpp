@@ -81,13 +81,11 @@ Value DigammaOfPositive(const Value& x) {
   return move(result) + Polynomial(1 / (y * y), {1. / 240, -1. / 252, 1. / 120, -1. / 12, 0});
 }
 
-// What is left of x beside the nearest integer; floats beyond the limit are all integers.
+// x minus its nearest integer. All floats beyond the limit are integers.
 Value Remainder(const Value& x) {
   const Value finite = Max(Min(x, 0x1p24), -0x1p24);
   return finite - Rint(finite);
 }
-
-}  // namespace
 
 Value Sin(Value x) {
   Value turns = Rint(x * (1 / kPi));
@@ -192,7 +190,7 @@ Value TaylorExp(Value x, int terms) {
   return Exp(move(whole)) * move(series);
 }
 
-static Value RealPower(Value base, Value exponent) {
+Value RealPower(Value base, Value exponent) {
   Value result = Ln(Abs(base));
   // A zero on either side gives 1, even against an infinity.
   result = Exp((result * exponent) & ~(IsZero(result) | IsZero(exponent)));
@@ -205,13 +203,13 @@ static Value RealPower(Value base, Value exponent) {
 }
 
 // Squares and multiplies, a bit of the exponent at a time. Results wrap, and fractions are cut to 0.
-static Value IntegerPower(Value base, Value exponent) {
+Value IntegerPower(Value base, Value exponent) {
   // Only 1 and -1, for which (base + 1) & ~2 is 0, survive a negative exponent.
-  Value other = (base + 1) & Value::Constant(base.bench(), ~2);
+  Value other = (base + 1) & Value::Constant(base.pool(), ~2);
   other = HasSign(other | other * -1);
-  Value result = Value::Constant(base.bench(), 1) & ~(move(other) & HasSign(exponent));
+  Value result = Value::Constant(base.pool(), 1) & ~(move(other) & HasSign(exponent));
   for (int bit = 0; bit < 31; ++bit) {
-    Value isSet = HasSign(Value::WithScalar(VectorOp::ShiftLeft, exponent, 31 - bit, DType::kU32));
+    Value isSet = HasSign(Value::Compute(VectorOp::ShiftLeft, exponent, {}, 31 - bit, DType::kU32));
     result = move(result) * (((base - 1) & move(isSet)) + 1);
     base = base * base;
   }
@@ -219,7 +217,7 @@ static Value IntegerPower(Value base, Value exponent) {
 }
 
 Value Power(Value base, Value exponent) {
-  const auto power = base.bench().dtype == DType::kI32 ? IntegerPower : RealPower;
+  const auto power = base.pool().dtype == DType::kI32 ? IntegerPower : RealPower;
   return power(move(base), move(exponent));
 }
 
@@ -232,6 +230,81 @@ Value FasterGeluV2(Value x) {
   Value gate = Min(Abs(x) * 0.7071, 1.769) - 1.769;
   gate = gate * gate * -0.1444 + .5;
   return (WithSignOf(x, move(gate)) + .5) * x;
+}
+
+constexpr Limits Within(float low, float high, const char* reason) {
+  return {
+      {low, high},
+      {ErrorKind::kIllegal, "has no valid result in", reason, "bring the arguments into that range first"}};
+}
+// An argument for which a function has no value gives NaN on the chip too, and Huawei's examples pass such
+// arguments. So only these ranges are reported.
+constexpr Limits kHalfRange = Within(-65504, 65504, ", whose arguments are outside [-65504, 65504]");
+constexpr Limits kUpToHalfMax = Within(-FLT_MAX, 65504, ", whose arguments are above 65504");
+
+}  // namespace
+
+#define FORMULA(...)                                                                       \
+  []([[maybe_unused]] Value x, [[maybe_unused]] Value y, [[maybe_unused]] double scalar) { \
+    return __VA_ARGS__;                                                                    \
+  }
+// The arguments after the formula are the rest of the function's `RoutineSpec`.
+#define DEFINE(name, precision, limits, formula, ...) \
+  case Function::k##name:                             \
+    return {{#name, __VA_ARGS__}, precision, FORMULA(formula), limits};
+#define UNARY(name, limits, ...) DEFINE(name, kWidened, limits, name(move(x)), kFloatTypes, __VA_ARGS__)
+
+Definition Define(Function function, DType dtype, double level) {
+  constexpr const Limits* kAny = nullptr;
+  // clang-format off
+  switch (function) {
+    UNARY(Acos,         kAny,          kWrong)
+    UNARY(Acosh,        &kUpToHalfMax, kForbidden)
+    UNARY(Asin,         kAny,          kWrong)
+    UNARY(Asinh,        &kHalfRange,   kForbidden)
+    UNARY(Atan,         kAny,          kForbidden)
+    UNARY(Atanh,        kAny,          kForbidden)
+    UNARY(Cos,          &kHalfRange,   kForbidden, kReusesFloat)
+    UNARY(Cosh,         kAny,          kForbidden)
+    UNARY(Digamma,      kAny,          kWrongIn32Bits, kReusesFloat)
+    UNARY(Erf,          kAny,          kForbidden)
+    UNARY(Erfc,         kAny,          kForbidden)
+    UNARY(FasterGeluV2, kAny,          kAllowed)
+    UNARY(Floor,        kAny,          kForbidden)
+    UNARY(Gelu,         kAny,          kAllowed)
+    UNARY(Lgamma,       kAny,          kForbidden, kReusesFloat)
+    UNARY(Sign,         kAny,          kWrong)
+    UNARY(Sin,          &kHalfRange,   kForbidden, kReusesFloat)
+    UNARY(Sinh,         kAny,          kForbidden)
+    UNARY(Tanh,         kAny,          kForbidden)
+    UNARY(Trunc,        kAny,          kAllowed)
+    DEFINE(Axpy,       kWidened, kAny, move(x) * scalar + move(y),       kFloatTypes, kForbidden)
+    DEFINE(Ceil,       kWidened, kAny, Value::Rounded(move(x), RoundMode::CAST_CEIL), kFloatTypes, kForbidden)
+    DEFINE(ClampMax,   kNative,  kAny, Min(move(x), scalar),             kFloatTypes, kForbidden)
+    DEFINE(ClampMin,   kNative,  kAny, Max(move(x), scalar),             kFloatTypes, kForbidden)
+    DEFINE(FasterGelu, kWidened, kAny, Swish(move(x), 1.702),            kFloatTypes, kAllowed)
+    DEFINE(Fmod,       kWidened, kAny, x - Trunc(x / y) * y,             kFloatTypes, kWrongIn32Bits)
+    DEFINE(Frac,       kWidened, kAny, x - Trunc(x),                     kFloatTypes, kWrongIn32Bits)
+    DEFINE(GeGLU,      kWidened, kAny, Gelu(move(y)) * move(x),          kFloatTypes, kWrongIn32Bits)
+    DEFINE(Log,        kNative,  kAny, Ln(move(x)),                      kFloatTypes, kForbidden)
+    DEFINE(Log10,      kNative,  kAny, Ln(move(x)) * 0.4342944819032518, kFloatTypes, kForbidden)
+    DEFINE(Log2,       kWidened, kAny, Ln(move(x)) * 1.4426950408889634, kFloatTypes, kForbidden)
+    DEFINE(Round,      kWidened, kAny, Rint(move(x)),                    kFloatTypes, kAllowed)
+    DEFINE(Sigmoid,    kWidened, kAny, 1 / (Exp(move(x) * -1) + 1),      kFloatTypes, kForbidden)
+    DEFINE(Silu,       kNative,  kAny, Swish(move(x), 1),                kFloatTypes, kWrong)
+    DEFINE(SwiGLU,     kWidened, kAny, Swish(move(y), scalar) * move(x), kFloatTypes, kWrongIn32Bits)
+    DEFINE(Swish,      kNative,  kAny, Swish(move(x), scalar),           kFloatTypes, kWrong)
+    DEFINE(Tan,        kWidened, &kHalfRange, Sin(x) / Cos(x),           kFloatTypes, kForbidden)
+    DEFINE(Xor,        kNative,  kAny, (x | y) & ~(x & y),               {DType::kI16, DType::kU16}, kWrong)
+    DEFINE(ReGlu,      kWidened, kAny, Max(move(y), 0) * move(x),
+           kFloatTypes | DTypes{DType::kBF16}, kFirstWrongIn32Bits)
+    DEFINE(Exp, level ? kWidened : kNative, kAny, scalar ? TaylorExp(move(x), scalar) : Exp(move(x)),
+           kFloatTypes, kForbidden, kReusesFloat)
+    DEFINE(Power, dtype == DType::kI32 ? kNative : kWidened, kAny, Power(move(x), move(y)),
+           kFloatTypes | DTypes{DType::kI32}, kWrongIn32Bits)
+  }
+  // clang-format on
+  __builtin_unreachable();
 }
 
 }  // namespace ascendtile::library

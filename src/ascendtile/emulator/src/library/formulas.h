@@ -1,31 +1,31 @@
-// The elementwise functions, as formulas.
+// The record of each elementwise function: its formula, and what CANN allows of it.
 #pragma once
 
+#include "ascendtile/library/functions.h"
 #include "library/values.h"
 
 namespace ascendtile::library {
 
-Value Acos(Value x);
-Value Acosh(Value x);
-Value Asin(Value x);
-Value Asinh(Value x);
-Value Atan(Value x);
-Value Atanh(Value x);
-Value Cos(Value x);
-Value Cosh(Value x);
-Value Digamma(Value x);
-Value Erf(Value x);
-Value Erfc(Value x);
-Value Lgamma(Value x);
-Value Sign(Value x);
-Value Sin(Value x);
-Value Sinh(Value x);
-Value Tanh(Value x);
-Value TaylorExp(Value x, int terms);
-Value Power(Value base, Value exponent);
+// `y` is empty for a function of one source.
+using Formula = Value (*)(Value x, Value y, double scalar);
 
-Value Swish(Value x, double beta);
-Value Gelu(Value x);
-Value FasterGeluV2(Value x);
+// The arguments for which a function has a valid result, and the report of any others.
+struct Limits {
+  Domain domain;
+  Loss loss;
+};
+
+// Whether half is computed in float. CANN gives some functions no temporary space for that.
+enum Precision : uint8_t { kWidened, kNative };
+
+struct Definition {
+  RoutineSpec spec;
+  Precision precision;
+  Formula formula;
+  const Limits* limits = nullptr;
+};
+
+// `level` is the scalar argument, which for `Exp` is the number of terms of its series.
+Definition Define(Function function, DType dtype, double level);
 
 }  // namespace ascendtile::library

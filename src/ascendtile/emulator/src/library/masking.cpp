@@ -1,6 +1,5 @@
 // DropOut, and Select by a mask that has a whole element for each of the source's.
 #include "ascendtile/library/filters.h"
-#include "ascendtile/vector/compare.h"
 #include "library/routine.h"
 
 namespace ascendtile::library {
@@ -11,16 +10,16 @@ class Chooser {
  public:
   Chooser(Routine& routine, DType dtype, uint32_t longest) : dtype_(dtype) {
     constexpr uint32_t kUnit = kBlockBytes;  // Of a mask of bytes.
-    stretch_ = kUnit * routine.Fit(2 * kUnit * sizeof(float), DivCeil(longest, kUnit));
-    first_ = routine.Take(DType::kF32, stretch_);
-    second_ = routine.Take(DType::kF32, stretch_);
+    chunk_ = kUnit * routine.Fit(2 * kUnit * sizeof(float), DivCeil(longest, kUnit));
+    first_ = routine.Take(DType::kF32, chunk_);
+    second_ = routine.Take(DType::kF32, chunk_);
   }
 
   void Run(const Operand& dst, const Operand& src, const Operand& mask, uint32_t total, float scalar,
            bool keepsSet) const {
     const Operand kept = As(DType::kU16, second_), filler = As(DType::kU16, first_);
-    for (uint32_t start = 0; start < total; start += stretch_) {
-      const uint32_t count = std::min(stretch_, total - start), words = count * Bytes(dtype_) / 2;
+    for (uint32_t start = 0; start < total; start += chunk_) {
+      const uint32_t count = std::min(chunk_, total - start), words = count * Bytes(dtype_) / 2;
       const Operand to = As(DType::kU16, At(dst, start));
       Widen(At(mask, start), count);
       if (!keepsSet) Apply(VectorOp::Not, kept, kept, words);
@@ -46,7 +45,7 @@ class Chooser {
   }
 
   DType dtype_;
-  uint32_t stretch_;
+  uint32_t chunk_;
   Operand first_, second_;
 };
 
@@ -83,7 +82,7 @@ void DropByBits(Routine& routine, const Masking& job) {
                   bits = At(job.mask, row * maskColumns);
     PrepareAndSelect({dst, &bits, src, nullptr, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE}, 0,
                      Repeats(columns), kPinned);
-    Settle();
+    VectorBarrier();
   }
 }
 

@@ -1,7 +1,6 @@
-// The LayerNorm family. A batch of rows is computed in float, with each row's statistics filling a block.
+// The LayerNorm family.
 #include "ascendtile/library/normalisation.h"
 
-#include "ascendtile/library/softmax_tiling.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {
@@ -13,36 +12,19 @@ constexpr RoutineSpec kSpecs[] = {{"RmsNorm", kFloatTypes},
                                   {"Normalize", kFloatTypes, kForbidden},
                                   {"DeepNorm", kFloatTypes, kForbidden, kReusesFloat}};
 
-// The steps, on the rows that `Select` last named.
-class Batch {
+class NormalisationBatch : public RowBatch {
  public:
-  Batch(Routine& routine, RowShape shape, uint32_t copies, bool convertsWeights) : shape_(shape) {
+  NormalisationBatch(Routine& routine, RowShape shape, uint32_t copies, bool convertsWeights)
+      : RowBatch(shape.rows, shape.columns, /*isPacked=*/true), used_(shape.used) {
     if (convertsWeights) weights_ = routine.Take(DType::kF32, shape.used);
-    capacity = routine.Fit(SoftmaxRowBytes(shape.columns, copies), shape.rows);
-    const auto take = [&](uint32_t pitch) {
-      return Rows{routine.Take(DType::kF32, capacity * pitch), pitch};
-    };
-    for (uint32_t copy = 0; copy < copies; ++copy) work[copy] = take(shape.columns);
-    partials_ = take(PartialBytes(shape.columns, sizeof(float)) / sizeof(float));
-    for (Operand* blocks : {&mean, &spread, &reciprocal, &staging_}) *blocks = take(kFloatsPerBlock).first;
+    capacity_ = routine.Fit(SoftmaxRowBytes(shape.columns, copies), shape.rows);
+    Allocate(routine, copies, {&mean, &variance, &reciprocal});
   }
 
-  void Select(uint32_t first) {
-    first_ = first;
-    count_ = std::min<uint64_t>(capacity, shape_.rows - first);
-  }
-
-  Operand Own(const Operand& matrix) const { return At(matrix, first_ * shape_.columns); }
   void Load(const Rows& rows, const Operand& matrix) const { Move(rows.first, Own(matrix), Elements()); }
   void Store(const Operand& matrix, const Rows& rows) const { Move(Own(matrix), rows.first, Elements()); }
 
-  void LoadStatistic(const Operand& blocks, const Operand& tensor) const {
-    const Rows own{As(tensor.dtype, staging_), PerBlock(tensor.dtype)};
-    SpreadToBlocks(own.first, At(tensor, first_), count_);
-    MoveRows({blocks, kFloatsPerBlock}, own, count_, kFloatsPerBlock);
-  }
-
-  // A batch's statistics need not start a block, and only a reduction can write such.
+  // A batch's statistics need not start a block, and only a reduction can write to such an address.
   void StoreStatistic(const Operand* tensor, const Operand& blocks) const {
     if (!tensor) return;
     const Rows own{As(tensor->dtype, staging_), PerBlock(tensor->dtype)};
@@ -51,42 +33,36 @@ class Batch {
   }
 
   void Average(const Operand& blocks, const Rows& rows) const {
-    ReduceRows(ReduceType::SUM, staging_, rows, count_, shape_.used, partials_);
-    Apply(VectorOp::Muls, staging_, staging_, 1. / shape_.used, count_);
-    SpreadToBlocks(blocks, staging_, count_);
+    ReduceRows(ReduceType::SUM, staging_, rows, count_, used_, partials_);
+    Apply(VectorOp::Muls, staging_, staging_, 1. / used_, count_);
+    FillBlocksWith(blocks, staging_, count_);
   }
 
-  // reciprocal = 1 / sqrt(spread + epsilon). `Rsqrt` would be too coarse.
-  void InvertSpread(float epsilon) const {
-    const uint32_t lanes = count_ * kFloatsPerBlock;
-    Apply(VectorOp::Adds, staging_, spread, epsilon, lanes);
+  // reciprocal = 1 / sqrt(variance + epsilon). `Rsqrt` would be too coarse.
+  void InvertDeviation(float epsilon) const {
+    const uint32_t lanes = StatisticElements();
+    Apply(VectorOp::Adds, staging_, variance, epsilon, lanes);
     Apply(VectorOp::Sqrt, staging_, staging_, lanes);
     Fill(reciprocal, 1, lanes);
     Apply(VectorOp::Div, reciprocal, reciprocal, staging_, lanes);
   }
 
   void ByRow(VectorOp op, const Rows& rows, const Operand& blocks) const {
-    ApplyPerRow(op, rows, rows, blocks, count_, shape_.columns);
+    ApplyPerRow(op, rows, rows, blocks, count_, columns_);
   }
 
   void ByColumn(VectorOp op, const Rows& rows, const Operand* weights) const {
     if (!weights) return;
     const bool isFloat = weights->dtype == DType::kF32;
-    if (!isFloat) Move(weights_, *weights, shape_.used);
-    ApplyPerColumn(op, rows, isFloat ? *weights : weights_, count_, shape_.used);
+    if (!isFloat) Move(weights_, *weights, used_);
+    ApplyPerColumn(op, rows, isFloat ? *weights : weights_, count_, used_);
   }
 
-  uint32_t Elements() const { return count_ * shape_.columns; }
-
-  uint32_t capacity;
-  Rows work[3];
-  Operand mean, spread, reciprocal;
+  Operand mean, variance, reciprocal;
 
  private:
-  RowShape shape_;
-  Rows partials_;
-  Operand weights_, staging_;
-  uint32_t first_ = 0, count_ = 0;
+  uint32_t used_;
+  Operand weights_;
 };
 
 bool Begin(Routine& routine, const Operand& matrix, RowShape shape) {
@@ -106,9 +82,9 @@ void UsesIfGiven(Routine& routine, const char* role, const Operand* tensor, uint
   routine.Uses(role, *tensor, count);
 }
 
-void NormaliseBatch(const Normalisation& job, const Batch& batch) {
+void NormaliseBatch(const Normalisation& job, const NormalisationBatch& batch) {
   const Rows& x = batch.work[0];
-  // Squaring spoils the one copy that there is room for, so it is loaded again.
+  // There is room for only one copy of the rows, and squaring overwrites it, so the rows are loaded twice.
   const auto load = [&] {
     batch.Load(x, job.addend ? *job.addend : job.src);
     if (job.addend) Apply(VectorOp::Axpy, x.first, batch.Own(job.src), job.alpha, batch.Elements());
@@ -118,17 +94,17 @@ void NormaliseBatch(const Normalisation& job, const Batch& batch) {
   };
   if (job.kind == Normalisation::kNormalize) {
     batch.LoadStatistic(batch.mean, *job.mean);
-    batch.LoadStatistic(batch.spread, *job.variance);
+    batch.LoadStatistic(batch.variance, *job.variance);
   } else {
     load();
     if (job.kind != Normalisation::kRmsNorm) batch.Average(batch.mean, x);
     centre();
     Apply(VectorOp::Mul, x.first, x.first, x.first, batch.Elements());
-    batch.Average(batch.spread, x);
+    batch.Average(batch.variance, x);
     batch.StoreStatistic(job.mean, batch.mean);
-    batch.StoreStatistic(job.variance, batch.spread);
+    batch.StoreStatistic(job.variance, batch.variance);
   }
-  batch.InvertSpread(job.epsilon);
+  batch.InvertDeviation(job.epsilon);
   batch.StoreStatistic(job.reciprocal, batch.reciprocal);
   load();
   centre();
@@ -139,11 +115,11 @@ void NormaliseBatch(const Normalisation& job, const Batch& batch) {
 }
 
 // With n the normalised row and g = dy * gamma, dx = (g - E[g] - (n - E[n]) * E[g * n]) * reciprocal.
-void DifferentiateBatch(const NormalisationGradient& job, const Batch& batch) {
+void DifferentiateBatch(const NormalisationGradient& job, const NormalisationBatch& batch) {
   const Rows &n = batch.work[0], &g = batch.work[1], &product = batch.work[2];
   batch.LoadStatistic(batch.mean, job.mean);
-  batch.LoadStatistic(batch.spread, job.variance);
-  batch.InvertSpread(job.epsilon);
+  batch.LoadStatistic(batch.variance, job.variance);
+  batch.InvertDeviation(job.epsilon);
   batch.Load(n, job.x);
   batch.Load(g, job.dy);
   batch.ByRow(VectorOp::Sub, n, batch.mean);
@@ -151,12 +127,12 @@ void DifferentiateBatch(const NormalisationGradient& job, const Batch& batch) {
   batch.Store(job.normalised, n);
   batch.ByColumn(VectorOp::Mul, g, &job.gamma);
   Apply(VectorOp::Mul, product.first, g.first, n.first, batch.Elements());
-  batch.Average(batch.spread, product);
+  batch.Average(batch.variance, product);
   for (const Rows* rows : {&n, &g}) {
     batch.Average(batch.mean, *rows);
     batch.ByRow(VectorOp::Sub, *rows, batch.mean);
   }
-  batch.ByRow(VectorOp::Mul, n, batch.spread);
+  batch.ByRow(VectorOp::Mul, n, batch.variance);
   Apply(VectorOp::Sub, g.first, g.first, n.first, batch.Elements());
   batch.ByRow(VectorOp::Mul, g, batch.reciprocal);
   batch.Store(job.dx, g);
@@ -187,11 +163,8 @@ void NormaliseRows(const Normalisation& job, NormalisationOptions options, Tempo
     if (weights) routine.RequireApart(job.dst, *weights);
   }
   const Operand* weights = job.gamma ? job.gamma : job.beta;
-  Batch batch(routine, shape, 1, weights && weights->dtype != DType::kF32);
-  for (uint32_t first = 0; first < shape.rows; first += batch.capacity) {
-    batch.Select(first);
-    NormaliseBatch(job, batch);
-  }
+  NormalisationBatch batch(routine, shape, 1, weights && weights->dtype != DType::kF32);
+  while (batch.Next()) NormaliseBatch(job, batch);
   if (options.mayOverwriteSource && !inPlace) routine.LoseReusedSource(job.src, shape.rows * shape.columns);
 }
 
@@ -206,11 +179,8 @@ void DifferentiateRows(const NormalisationGradient& job, Temporary temporary, Si
   routine.Uses("the variances", job.variance, shape.rows);
   routine.Uses("the means", job.mean, shape.rows);
   routine.Uses("gamma", job.gamma, shape.used);
-  Batch batch(routine, shape, 3, job.gamma.dtype != DType::kF32);
-  for (uint32_t first = 0; first < shape.rows; first += batch.capacity) {
-    batch.Select(first);
-    DifferentiateBatch(job, batch);
-  }
+  NormalisationBatch batch(routine, shape, 3, job.gamma.dtype != DType::kF32);
+  while (batch.Next()) DifferentiateBatch(job, batch);
 }
 
 void DifferentiateWeights(const Operand& dGamma, const Operand& dBeta, const Operand& normalised,

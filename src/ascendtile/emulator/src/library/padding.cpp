@@ -1,6 +1,5 @@
 // Pad and UnPad, between rows that lie end to end and rows that each start a block.
 #include "ascendtile/library/filters.h"
-#include "ascendtile/vector/gather.h"
 #include "library/routine.h"
 
 namespace ascendtile::library {
@@ -21,15 +20,7 @@ void FillColumns(const Operand& row, uint32_t first, uint32_t count, double valu
   const Mask mask(Mask::kBits, ((uint64_t(1) << count) - 1) << lane);
   Elementwise(VectorOp::Duplicate, At(row, first - lane), nullptr, nullptr, Encode(row.dtype, value),
               Repeats(mask, 1, 1, 1, 8, 8), kPinned);
-  Settle();
-}
-
-template <typename Bits>
-void KeepColumns(const Operand& dst, const Operand& src, uint32_t height, uint32_t width, uint32_t kept) {
-  constexpr uint8_t kEveryElement = 7;
-  const AscendC::GatherMaskParams rows(1, height, width / PerBlock(src.dtype), 0);
-  uint64_t count = 0;
-  AscendC::GatherMask(TensorOf<Bits>(dst), TensorOf<Bits>(src), kEveryElement, true, kept, rows, count);
+  VectorBarrier();
 }
 
 }  // namespace
@@ -75,10 +66,8 @@ void TrimRows(const Operand& dst, const Operand& src, AscendC::UnPadParams param
   routine.RequireRange("rightPad", params.rightPad, 1, PerBlock(src.dtype) - 1);
   const uint32_t kept = shape.srcWidth - params.rightPad;
   routine.Uses("the destination", dst, uint64_t(shape.srcHeight) * kept);
-  (Bytes(src.dtype) == 2 ? KeepColumns<uint16_t> : KeepColumns<uint32_t>)(dst, src, shape.srcHeight,
-                                                                          shape.srcWidth, kept);
-  AscendC::SetMaskNorm();
-  Settle();
+  Compact(dst, src, Pick::kAll, kept,
+          AscendC::GatherMaskParams(1, shape.srcHeight, shape.srcWidth / PerBlock(src.dtype), 0));
 }
 
 }  // namespace ascendtile::library

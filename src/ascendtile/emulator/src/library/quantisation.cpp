@@ -12,7 +12,7 @@ Operand Skip(const Operand& tensor, uint64_t elements) {
 }
 
 // Multiplies or adds: by a scalar, or by the elements of a tensor from `first` on.
-struct Step {
+struct ScaleOrShift {
   bool multiplies;
   Coefficient by;
   uint32_t first = 0;
@@ -24,26 +24,27 @@ class Converter {
   Converter(Routine& routine, DType working, const Operand& dst, const Coefficient& scale, uint32_t longest)
       : working_(working),
         inPlace_(dst.dtype == working && (!scale.tensor || scale.tensor->dtype == working)),
-        stretch_(longest) {
+        chunk_(longest) {
     constexpr uint32_t kUnit = 64;  // A block of the narrowest type.
     if (inPlace_) return;
-    stretch_ = kUnit * routine.Fit(kUnit * Bytes(working) * 2, DivCeil(longest, kUnit));
-    work_ = routine.Take(working, stretch_);
-    spare_ = routine.Take(working, stretch_);
+    chunk_ = kUnit * routine.Fit(kUnit * Bytes(working) * 2, DivCeil(longest, kUnit));
+    work_ = routine.Take(working, chunk_);
+    spare_ = routine.Take(working, chunk_);
   }
 
-  void Run(const Operand& dst, const Operand& src, uint32_t total, std::initializer_list<Step> steps) const {
-    for (uint32_t start = 0; start < total; start += stretch_) {
-      const uint32_t count = std::min(stretch_, total - start);
+  void Run(const Operand& dst, const Operand& src, uint32_t total,
+           std::initializer_list<ScaleOrShift> steps) const {
+    for (uint32_t start = 0; start < total; start += chunk_) {
+      const uint32_t count = std::min(chunk_, total - start);
       const Operand work = inPlace_ ? At(dst, start) : work_;
       Load(work, Skip(src, start), count);
-      for (const Step& step : steps) Combine(work, step, start, count);
+      for (const ScaleOrShift& step : steps) Combine(work, step, start, count);
       Move(At(dst, start), work, count);
     }
   }
 
  private:
-  // Narrow integers become only halves.
+  // Narrow integers can be cast only to half.
   void Load(const Operand& work, const Operand& src, uint32_t count) const {
     if (Bits(src.dtype) > 8) return Move(work, src, count);
     const Operand halves = working_ == DType::kF16 ? work : As(DType::kF16, spare_);
@@ -51,7 +52,7 @@ class Converter {
     Move(work, halves, count);
   }
 
-  void Combine(const Operand& work, const Step& step, uint32_t start, uint32_t count) const {
+  void Combine(const Operand& work, const ScaleOrShift& step, uint32_t start, uint32_t count) const {
     if (!step.by.tensor)
       return Apply(step.multiplies ? VectorOp::Muls : VectorOp::Adds, work, work, step.by.scalar, count);
     const Operand values = At(*step.by.tensor, step.first + start);
@@ -66,7 +67,7 @@ class Converter {
 
   DType working_;
   bool inPlace_;
-  uint32_t stretch_;
+  uint32_t chunk_;
   Operand work_, spare_;
 };
 

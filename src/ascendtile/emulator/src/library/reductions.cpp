@@ -1,6 +1,5 @@
 #include "ascendtile/library/reductions.h"
 
-#include "ascendtile/library/softmax_tiling.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {

@@ -4,7 +4,6 @@
 
 #include "ascendtile/framework/memory.h"
 #include "ascendtile/framework/sync.h"
-#include "ascendtile/vector.h"
 #include "isa/dav2201/framework/flags.h"
 #include "isa/dav2201/registers/registers.h"
 
@@ -19,7 +18,7 @@ Routine::Routine(const RoutineSpec& spec, Temporary temporary, Site site)
   if (Runs()) AscendC::SetMaskNorm();
 }
 
-// CANN's library also leaves the mask in its first state.
+// CANN's library also leaves the mask at its initial value.
 Routine::~Routine() {
   if (!Runs()) return;
   RegistersOf(core).mask = MaskRegister();
@@ -42,7 +41,7 @@ void Routine::CheckBufferIsApart() {
 void Routine::Uses(const char* role, const Operand& tensor, uint64_t count) {
   RequireIn(tensor, {Space::kUb});
   if (tensor.address % kBlockBytes) {
-    Fail(Fault::kMisaligned,
+    Fail(ErrorKind::kMisaligned,
          Format("needs %s at a multiple of 32 bytes, not at %" PRIu64, role, tensor.address));
   }
 
@@ -51,7 +50,7 @@ void Routine::Uses(const char* role, const Operand& tensor, uint64_t count) {
       core.stream().checkLocalTensors ? tensor.origin + tensor.bytes : core.Capacity(Space::kUb);
   if (end > limit) {
     const uint64_t present = limit > tensor.address ? (limit - tensor.address) / Bytes(tensor.dtype) : 0;
-    Fail(Fault::kOutOfBounds,
+    Fail(ErrorKind::kOutOfBounds,
          Format("needs %" PRIu64 " elements in %s, where there is room for %" PRIu64, count, role, present));
   }
   used_.push_back({role, tensor.address, end});
@@ -99,7 +98,7 @@ void Routine::CheckInPlace(DType dtype, int which) {
 }
 
 void Routine::LoseReusedSource(const Operand& src, uint64_t count) const {
-  static constexpr Loss kReusedSource{Fault::kUninitialised, "may overwrite",
+  static constexpr Loss kReusedSource{ErrorKind::kUninitialised, "may overwrite",
                                       ", its source, as isReuseSource allows",
                                       "leave isReuseSource false, or copy the source first"};
   if (spec_.reuse == kAlwaysReuses || (spec_.reuse == kReusesFloat && src.dtype == DType::kF32))
@@ -135,7 +134,7 @@ uint32_t Routine::Room() {
 void Routine::RequireRoom(uint32_t bytes) {
   if (bytes <= Room()) return;
   const bool isSpare = temporary_.start == &spare_;
-  Fail(Fault::kOverflow,
+  Fail(ErrorKind::kOverflow,
        Format("needs at least %u bytes of temporary space, and %s has %u", taken_ + bytes,
               isSpare ? "the UB that the TPipe has left" : "its buffer", temporary_.bytes),
        "the host's helpers in tiling/tiling_api.h give the size to set aside");
@@ -175,66 +174,56 @@ RoundMode NearestMode(DType to, DType from) {
   return Bytes(to) > Bytes(from) ? RoundMode::CAST_NONE : RoundMode::CAST_RINT;
 }
 
-void Settle() { Barrier(PIPE_V, kPinned); }
+void VectorBarrier() { Barrier(PIPE_V, kPinned); }
 
 void Apply(VectorOp op, const Operand& dst, const Operand& src, uint32_t count) {
   Elementwise(op, dst, &src, nullptr, 0, Repeats(count), kPinned);
-  Settle();
+  VectorBarrier();
 }
 
 void Apply(VectorOp op, const Operand& dst, const Operand& src0, const Operand& src1, uint32_t count) {
   Elementwise(op, dst, &src0, &src1, 0, Repeats(count), kPinned);
-  Settle();
+  VectorBarrier();
 }
 
 void Apply(VectorOp op, const Operand& dst, const Operand& src, double scalar, uint32_t count) {
   Elementwise(op, dst, &src, nullptr, Encode(src.dtype, scalar), Repeats(count), kPinned);
-  Settle();
+  VectorBarrier();
 }
 
 void Fill(const Operand& dst, double value, uint32_t count) {
   Elementwise(VectorOp::Duplicate, dst, nullptr, nullptr, Encode(dst.dtype, value), Repeats(count), kPinned);
-  Settle();
+  VectorBarrier();
 }
 
 void Cast(const Operand& dst, const Operand& src, RoundMode mode, uint32_t count) {
   Convert(dst, src, mode, Repeats(count), kPinned);
-  Settle();
+  VectorBarrier();
 }
 
 void Enumerate(const Operand& dst, double first, uint32_t count) {
-  // The scalar pipe writes the first of them.
+  // The scalar pipe writes the first indices.
   Handshake(PIPE_V, PIPE_S, kPinned);
   FillWithIndices(dst, Encode(dst.dtype, first), Repeats(count), kPinned);
-  Settle();
+  VectorBarrier();
 }
 
 void Move(const Operand& dst, const Operand& src, uint32_t count) {
   if (dst.dtype != src.dtype) return Cast(dst, src, NearestMode(dst.dtype, src.dtype), count);
   if (dst.address == src.address) return;
-  const DType bits = Bytes(dst.dtype) == 2 ? DType::kU16 : DType::kU32;
-  Apply(VectorOp::ShiftLeft, As(bits, dst), As(bits, src), 0.0, count);
+  Apply(VectorOp::ShiftLeft, AsUnsigned(dst), AsUnsigned(src), 0.0, count);
 }
 
 void Gather(const Operand& dst, const Operand& src, const Operand& offsets, uint32_t count) {
-  if (Bytes(dst.dtype) == 2)
-    AscendC::Gather(TensorOf<uint16_t>(dst), TensorOf<uint16_t>(src), TensorOf<uint32_t>(offsets), 0, count);
-  else
-    AscendC::Gather(TensorOf<uint32_t>(dst), TensorOf<uint32_t>(src), TensorOf<uint32_t>(offsets), 0, count);
-  Settle();
+  GatherElements(AsUnsigned(dst), AsUnsigned(src), As(DType::kU32, offsets), 0, Repeats(count), kPinned);
+  VectorBarrier();
 }
 
-void Compact(const Operand& dst, const Operand& src, Pick pick, uint32_t count) {
-  const AscendC::GatherMaskParams once(1, 1, 8, 0);
-  uint64_t kept = 0;
-  if (Bytes(dst.dtype) == 2)
-    AscendC::GatherMask(TensorOf<uint16_t>(dst), TensorOf<uint16_t>(src), uint8_t(pick), true, count, once,
-                        kept);
-  else
-    AscendC::GatherMask(TensorOf<uint32_t>(dst), TensorOf<uint32_t>(src), uint8_t(pick), true, count, once,
-                        kept);
+void Compact(const Operand& dst, const Operand& src, Pick pick, uint32_t count,
+             const AscendC::GatherMaskParams& rows) {
+  ascendtile::Compact(AsUnsigned(dst), AsUnsigned(src), nullptr, uint8_t(pick), true, count, rows, kPinned);
   AscendC::SetMaskNorm();
-  Settle();
+  VectorBarrier();
 }
 
 }  // namespace ascendtile::library

@@ -5,9 +5,8 @@
 #include <vector>
 
 #include "ascendtile/library/arguments.h"
-#include "ascendtile/vector/elementwise.h"
+#include "ascendtile/vector.h"
 #include "instructions/losses.h"
-#include "machine/names.h"
 
 namespace ascendtile::library {
 
@@ -20,6 +19,11 @@ constexpr uint32_t kFloatsPerBlock = kBlockBytes / sizeof(float);
 inline uint32_t PerRepeat(DType dtype) { return kRepeatBytes / Bytes(dtype); }
 inline Operand At(const Operand& operand, int64_t index) {
   return Advance(operand, index * Bytes(operand.dtype));
+}
+
+// The bits of elements of 16 or 32 bits.
+inline Operand AsUnsigned(const Operand& operand) {
+  return As(Bytes(operand.dtype) == 2 ? DType::kU16 : DType::kU32, operand);
 }
 
 template <typename T>
@@ -107,7 +111,8 @@ uint64_t Encode(DType dtype, double value);
 // Rounds to nearest even where the conversion can lose anything.
 RoundMode NearestMode(DType to, DType from);
 
-void Settle();
+// Makes later vector instructions wait for the earlier ones.
+void VectorBarrier();
 void Apply(VectorOp op, const Operand& dst, const Operand& src, uint32_t count);
 void Apply(VectorOp op, const Operand& dst, const Operand& src0, const Operand& src1, uint32_t count);
 void Apply(VectorOp op, const Operand& dst, const Operand& src, double scalar, uint32_t count);
@@ -119,9 +124,10 @@ void Enumerate(const Operand& dst, double first, uint32_t count);
 void Move(const Operand& dst, const Operand& src, uint32_t count);
 // dst[i] is the element `offsets[i]` bytes into `src`.
 void Gather(const Operand& dst, const Operand& src, const Operand& offsets, uint32_t count);
-// Keeps those of `count` elements that one of `GatherMask`'s fixed patterns picks.
-enum class Pick : uint8_t { kEven = 1, kOdd, kFirstOfFour };
-void Compact(const Operand& dst, const Operand& src, Pick pick, uint32_t count);
+// Of the first `count` elements of each row, keeps the ones that a fixed pattern of `GatherMask` picks.
+enum class Pick : uint8_t { kEven = 1, kOdd, kFirstOfFour, kAll = 7 };
+void Compact(const Operand& dst, const Operand& src, Pick pick, uint32_t count,
+             const AscendC::GatherMaskParams& rows = {1, 1, 8, 0});
 
 // The caller's line is pinned, so instructions need none of their own.
 constexpr Site kPinned = {"", 0};

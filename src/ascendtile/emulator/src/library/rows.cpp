@@ -1,8 +1,5 @@
 #include "library/rows.h"
 
-#include "ascendtile/vector/cast.h"
-#include "ascendtile/vector/move.h"
-
 namespace ascendtile::library {
 namespace {
 
@@ -26,26 +23,26 @@ void ReduceRepeats(ReduceType type, const Rows& dst, const Rows& src, Mask mask,
   });
 }
 
-// Reduces each repeat of each row, stepping along whichever of the two there are more of.
+// Reduces each repeat of each row, stepping along the rows or along the repeats, whichever are more numerous.
 void ReduceToPartials(ReduceType type, const Rows& dst, const Rows& src, uint32_t rows, uint32_t columns) {
   const uint32_t lanes = PerRepeat(src.first.dtype), whole = columns / lanes;
   const bool inPlace = dst.first.address == src.first.address;
   if (rows >= whole) {
     for (uint32_t repeat = 0; repeat < whole; ++repeat) {
       ReduceRepeats(type, dst.From(0, repeat), src.From(0, repeat * lanes), lanes, rows);
-      if (inPlace) Settle();
+      if (inPlace) VectorBarrier();
     }
   } else {
     for (uint32_t row = 0; row < rows; ++row) {
       InPieces(whole, kMaxRepeats, [&](uint32_t repeat, uint32_t count) {
         ReduceRepeats(type, {dst.At(row, repeat), 1}, {src.At(row, repeat * lanes), lanes}, lanes, count);
-        if (inPlace) Settle();
+        if (inPlace) VectorBarrier();
       });
     }
   }
   if (columns % lanes)
     ReduceRepeats(type, dst.From(0, whole), src.From(0, whole * lanes), columns % lanes, rows);
-  Settle();
+  VectorBarrier();
 }
 
 }  // namespace
@@ -72,7 +69,7 @@ void ApplyPerRow(VectorOp op, const Rows& dst, const Rows& src, const Operand& b
       if (columns % lanes) issue(row, columns / lanes * lanes, columns % lanes, 1, false);
     }
   }
-  Settle();
+  VectorBarrier();
 }
 
 void ApplyPerColumn(VectorOp op, const Rows& rows, const Operand& values, uint32_t count, uint32_t columns) {
@@ -88,7 +85,7 @@ void ApplyPerColumn(VectorOp op, const Rows& rows, const Operand& values, uint32
       Elementwise(op, own, &own, &shared, 0, {mask, uint8_t(repeats), down}, kPinned);
     });
   });
-  Settle();
+  VectorBarrier();
 }
 
 void MoveRows(const Rows& dst, const Rows& src, uint32_t rows, uint32_t columns, bool repeatBlock) {
@@ -102,7 +99,7 @@ void MoveRows(const Rows& dst, const Rows& src, uint32_t rows, uint32_t columns,
     else
       Convert(dst.At(row), src.At(row), NearestMode(to, from), repeats, kPinned);
   });
-  Settle();
+  VectorBarrier();
 }
 
 void ReduceRows(ReduceType type, const Operand& dst, const Rows& src, uint32_t rows, uint32_t columns,
@@ -113,10 +110,10 @@ void ReduceRows(ReduceType type, const Operand& dst, const Rows& src, uint32_t r
     return ReduceRows(type, dst, partials, rows, DivCeil(columns, lanes), partials);
   }
   ReduceRepeats(type, {dst, 1}, src, columns, rows);
-  Settle();
+  VectorBarrier();
 }
 
-void SpreadToBlocks(const Operand& blocks, const Operand& values, uint32_t count) {
+void FillBlocksWith(const Operand& blocks, const Operand& values, uint32_t count) {
   constexpr uint32_t kPerBrcb = AscendC::BRCB_BROADCAST_NUMBER, kMostAligned = 254;
   const uint32_t perBlock = PerBlock(values.dtype),
                  byBrcb = values.address % kBlockBytes ? 0 : count / kPerBrcb;
@@ -124,7 +121,8 @@ void SpreadToBlocks(const Operand& blocks, const Operand& values, uint32_t count
     BroadcastToBlocks(Advance(blocks, first * kPerBrcb * kBlockBytes), At(values, first * kPerBrcb), repeats,
                       {1, 8}, kPinned);
   });
-  // `Brcb` would write past the rest. The maximum of one lane, taken again and again, fills just a block.
+  // For the remaining values `Brcb` would write too much. A repeated maximum over one lane fills exactly one
+  // block.
   for (uint32_t index = byBrcb * kPerBrcb; index < count; ++index) {
     const Operand value = At(values, index);
     const uint32_t offset = value.address % kBlockBytes;
@@ -132,7 +130,21 @@ void SpreadToBlocks(const Operand& blocks, const Operand& values, uint32_t count
                   {Advance(value, -int64_t(offset)), 0},
                   {Mask::kBits, uint64_t(1) << offset / Bytes(value.dtype)}, perBlock);
   }
-  Settle();
+  VectorBarrier();
+}
+
+void RowBatch::Allocate(Routine& routine, uint32_t copies, std::initializer_list<Operand*> statistics) {
+  const auto take = [&](uint32_t pitch) { return Rows{routine.Take(DType::kF32, capacity_ * pitch), pitch}; };
+  for (uint32_t copy = 0; copy < copies; ++copy) work[copy] = take(columns_);
+  partials_ = take(PartialBytes(columns_, sizeof(float)) / sizeof(float));
+  for (Operand* blocks : statistics) *blocks = take(kFloatsPerBlock).first;
+  staging_ = take(kFloatsPerBlock).first;
+}
+
+void RowBatch::LoadStatistic(const Operand& blocks, const Operand& tensor) const {
+  const Operand own = isPacked_ ? As(tensor.dtype, staging_) : Advance(tensor, first_ * kBlockBytes);
+  if (isPacked_) FillBlocksWith(own, At(tensor, first_), count_);
+  MoveRows({blocks, kFloatsPerBlock}, {own, PerBlock(tensor.dtype)}, count_, kFloatsPerBlock);
 }
 
 }  // namespace ascendtile::library

@@ -1,7 +1,7 @@
 // Instructions on the rows of a matrix in UB.
 #pragma once
 
-#include "ascendtile/vector/reduce.h"
+#include "ascendtile/library/softmax_tiling.h"
 #include "library/routine.h"
 
 namespace ascendtile::library {
@@ -35,6 +35,38 @@ void ReduceRows(ReduceType type, const Operand& dst, const Rows& src, uint32_t r
                 const Rows& partials);
 
 // Fills a block with each of `count` floats or halves. They need not start a block.
-void SpreadToBlocks(const Operand& blocks, const Operand& values, uint32_t count);
+void FillBlocksWith(const Operand& blocks, const Operand& values, uint32_t count);
+
+// A matrix whose rows are computed in float, as many at a time as the temporary space holds. Each statistic
+// of a row, such as its maximum, fills a block.
+class RowBatch {
+ public:
+  // `isPacked` says that the caller's tensors of statistics have one element for each row, and not a block.
+  RowBatch(uint32_t rows, uint32_t columns, bool isPacked)
+      : isPacked_(isPacked), rows_(rows), columns_(columns) {}
+
+  // Moves to the first batch, or to the next. Returns false after the last.
+  bool Next() {
+    first_ += count_;
+    count_ = std::min(capacity_, rows_ - first_);
+    return count_;
+  }
+  uint32_t Elements() const { return count_ * columns_; }
+  uint32_t StatisticElements() const { return count_ * kFloatsPerBlock; }
+  // The batch's rows of a matrix in the ND format.
+  Operand Own(const Operand& matrix) const { return At(matrix, first_ * columns_); }
+  void LoadStatistic(const Operand& blocks, const Operand& tensor) const;
+
+  Rows work[3];
+
+ protected:
+  // Takes the space for `copies` copies of `capacity_` rows, and for their statistics.
+  void Allocate(Routine& routine, uint32_t copies, std::initializer_list<Operand*> statistics);
+
+  bool isPacked_;
+  uint32_t rows_, columns_, capacity_ = 0, first_ = 0, count_ = 0;
+  Rows partials_;
+  Operand staging_;
+};
 
 }  // namespace ascendtile::library

@@ -1,4 +1,4 @@
-// The softmax family. A batch of rows is computed in float, with each row's statistics filling a block.
+// The softmax family.
 #include "ascendtile/library/softmax.h"
 
 #include "isa/dav2201/framework/flags.h"
@@ -52,30 +52,18 @@ Shape FindShape(Routine& routine, const SoftmaxLayout& layout, DType dtype) {
   return {info.srcM, info.srcK, info.oriSrcK ? info.oriSrcK : info.srcK, layout.isNz};
 }
 
-// The steps, on the rows that `Select` last named.
-class Batch {
+class SoftmaxBatch : public RowBatch {
  public:
-  Batch(Routine& routine, const Shape& shape, uint32_t copies, bool packedStatistics)
-      : shape_(shape), packed_(packedStatistics) {
-    capacity = routine.Fit(SoftmaxRowBytes(shape.columns, copies), shape.rows);
-    if (capacity < shape.rows && capacity > kFloatsPerBlock) capacity -= capacity % kFloatsPerBlock;
-    const auto take = [&](uint32_t pitch) {
-      return Rows{routine.Take(DType::kF32, capacity * pitch), pitch};
-    };
-    work = take(shape.columns);
-    if (copies > 1) second = take(shape.columns);
-    partials_ = take(PartialBytes(shape.columns, sizeof(float)) / sizeof(float));
-    for (Operand* blocks : {&max, &sum, &earlier, &staging_}) *blocks = take(kFloatsPerBlock).first;
-  }
-
-  void Select(uint32_t first) {
-    first_ = first;
-    count_ = std::min(capacity, shape_.rows - first);
+  SoftmaxBatch(Routine& routine, const Shape& shape, uint32_t copies, bool packedStatistics)
+      : RowBatch(shape.rows, shape.columns, packedStatistics), shape_(shape) {
+    capacity_ = routine.Fit(SoftmaxRowBytes(shape.columns, copies), shape.rows);
+    if (capacity_ < shape.rows && capacity_ > kFloatsPerBlock) capacity_ -= capacity_ % kFloatsPerBlock;
+    Allocate(routine, copies, {&max, &sum, &earlier});
   }
 
   // The rows in float: where they are, or else in `room`.
   Rows Load(const Operand& matrix, const Rows& room) const {
-    const Rows rows{At(matrix, first_ * shape_.columns), shape_.columns};
+    const Rows rows{Own(matrix), shape_.columns};
     if (!shape_.isNz && matrix.dtype == DType::kF32) return rows;
     if (!shape_.isNz) Move(room.first, rows.first, Elements());
     for (uint32_t column = 0; shape_.isNz && column < shape_.columns; column += kNzColumns)
@@ -84,78 +72,63 @@ class Batch {
   }
 
   void Store(const Operand& matrix) const {
-    if (!shape_.isNz) return Move(At(matrix, first_ * shape_.columns), work.first, Elements());
+    if (!shape_.isNz) return Move(Own(matrix), work[0].first, Elements());
     for (uint32_t column = 0; column < shape_.columns; column += kNzColumns)
-      MoveRows(shape_.Strip(matrix, column).From(first_), work.From(0, column), count_, kNzColumns);
-  }
-
-  void LoadStatistic(const Operand& blocks, const Operand& tensor) const {
-    Operand own = Advance(tensor, first_ * kBlockBytes);
-    if (packed_) SpreadToBlocks(own = As(tensor.dtype, staging_), At(tensor, first_), count_);
-    MoveRows({blocks, kFloatsPerBlock}, {own, PerBlock(tensor.dtype)}, count_, kFloatsPerBlock);
+      MoveRows(shape_.Strip(matrix, column).From(first_), work[0].From(0, column), count_, kNzColumns);
   }
 
   void StoreStatistic(const Operand* tensor, const Operand& blocks) const {
     if (!tensor) return;
-    const Rows own{packed_ ? As(tensor->dtype, staging_) : Advance(*tensor, first_ * kBlockBytes),
+    const Rows own{isPacked_ ? As(tensor->dtype, staging_) : Advance(*tensor, first_ * kBlockBytes),
                    PerBlock(tensor->dtype)};
     MoveRows(own, {blocks, kFloatsPerBlock}, count_, own.pitch, true);
-    if (packed_) ReduceRows(ReduceType::MAX, At(*tensor, first_), own, count_, 1, {});
+    if (isPacked_) ReduceRows(ReduceType::MAX, At(*tensor, first_), own, count_, 1, {});
   }
 
   void Reduce(ReduceType type, const Operand& blocks, const Rows& rows) const {
     ReduceRows(type, staging_, rows, count_, shape_.usedColumns, partials_);
-    SpreadToBlocks(blocks, staging_, count_);
+    FillBlocksWith(blocks, staging_, count_);
   }
 
   // work = op(rows, each row's statistic)
   void Combine(VectorOp op, const Rows& rows, const Operand& blocks) const {
-    ApplyPerRow(op, work, rows, blocks, count_, shape_.columns);
+    ApplyPerRow(op, work[0], rows, blocks, count_, shape_.columns);
   }
 
   // work = exp(rows - max)
   void Exponentiate(const Rows& rows) const {
     Combine(VectorOp::Sub, rows, max);
-    Apply(VectorOp::Exp, work.first, work.first, Elements());
+    Apply(VectorOp::Exp, work[0].first, work[0].first, Elements());
   }
 
-  uint32_t Elements() const { return count_ * shape_.columns; }
-  uint32_t StatisticElements() const { return count_ * kFloatsPerBlock; }
-
-  uint32_t capacity;
-  Rows work, second;
   Operand max, sum, earlier;
 
  private:
   Shape shape_;
-  bool packed_;
-  Rows partials_;
-  Operand staging_;
-  uint32_t first_ = 0, count_ = 0;
 };
 
-void Forward(SoftmaxKind kind, const Batch& batch, const Rows& x, const Statistics& statistics) {
+void Forward(SoftmaxKind kind, const SoftmaxBatch& batch, const Rows& x, const Statistics& statistics) {
   batch.Reduce(ReduceType::MAX, batch.max, x);
   batch.Exponentiate(x);
-  batch.Reduce(ReduceType::SUM, batch.sum, batch.work);
+  batch.Reduce(ReduceType::SUM, batch.sum, batch.work[0]);
   batch.StoreStatistic(statistics.max, batch.max);
   batch.StoreStatistic(statistics.sum, batch.sum);
   if (kind == SoftmaxKind::kFlashFirst) return;
-  batch.Combine(VectorOp::Div, batch.work, batch.sum);
+  batch.Combine(VectorOp::Div, batch.work[0], batch.sum);
   if (kind != SoftmaxKind::kLog) return;
-  Apply(VectorOp::Ln, batch.work.first, batch.work.first, batch.Elements());
-  Apply(VectorOp::Muls, batch.work.first, batch.work.first, 0.4342944819032518, batch.Elements());
+  Apply(VectorOp::Ln, batch.work[0].first, batch.work[0].first, batch.Elements());
+  Apply(VectorOp::Muls, batch.work[0].first, batch.work[0].first, 0.4342944819032518, batch.Elements());
 }
 
-void Normalise(const Batch& batch, const Rows& x, const Statistics& statistics) {
+void Normalise(const SoftmaxBatch& batch, const Rows& x, const Statistics& statistics) {
   batch.LoadStatistic(batch.max, *statistics.inMax);
   batch.LoadStatistic(batch.sum, *statistics.inSum);
   batch.Exponentiate(x);
-  batch.Combine(VectorOp::Div, batch.work, batch.sum);
+  batch.Combine(VectorOp::Div, batch.work[0], batch.sum);
 }
 
 // The outputs may be the inputs, so each is read before it is written.
-void Update(const Batch& batch, const Rows& x, const Statistics& statistics) {
+void Update(const SoftmaxBatch& batch, const Rows& x, const Statistics& statistics) {
   const uint32_t count = batch.StatisticElements();
   batch.Reduce(ReduceType::MAX, batch.max, x);
   batch.StoreStatistic(statistics.ownMax, batch.max);
@@ -167,18 +140,19 @@ void Update(const Batch& batch, const Rows& x, const Statistics& statistics) {
   batch.StoreStatistic(statistics.expMax, batch.earlier);
   Apply(VectorOp::Mul, batch.earlier, batch.earlier, batch.sum, count);
   batch.Exponentiate(x);
-  batch.Reduce(ReduceType::SUM, batch.sum, batch.work);
+  batch.Reduce(ReduceType::SUM, batch.sum, batch.work[0]);
   Apply(VectorOp::Add, batch.sum, batch.sum, batch.earlier, count);
   batch.StoreStatistic(statistics.max, batch.max);
   batch.StoreStatistic(statistics.sum, batch.sum);
 }
 
-void Backward(SoftmaxKind kind, const Batch& batch, const Operand& gradient, const Rows& y) {
-  Apply(VectorOp::Mul, batch.work.first, batch.Load(gradient, batch.work).first, y.first, batch.Elements());
-  batch.Reduce(ReduceType::SUM, batch.sum, batch.work);
+void Backward(SoftmaxKind kind, const SoftmaxBatch& batch, const Operand& gradient, const Rows& y) {
+  Apply(VectorOp::Mul, batch.work[0].first, batch.Load(gradient, batch.work[0]).first, y.first,
+        batch.Elements());
+  batch.Reduce(ReduceType::SUM, batch.sum, batch.work[0]);
   if (kind == SoftmaxKind::kGradFront) return;
-  batch.Combine(VectorOp::Sub, batch.Load(gradient, batch.work), batch.sum);
-  Apply(VectorOp::Mul, batch.work.first, batch.work.first, y.first, batch.Elements());
+  batch.Combine(VectorOp::Sub, batch.Load(gradient, batch.work[0]), batch.sum);
+  Apply(VectorOp::Mul, batch.work[0].first, batch.work[0].first, y.first, batch.Elements());
 }
 
 void UseStatistics(Routine& routine, SoftmaxKind kind, const Statistics& all, const Operand& src,
@@ -223,10 +197,9 @@ void Softmax(SoftmaxKind kind, const Operand& dst, const Operand& src, const Ope
     routine.CheckBasicBlock(shape.rows, shape.columns, PerRepeat(src.dtype));
 
   const bool copiesSource = gradient && (shape.isNz || src.dtype != DType::kF32);
-  Batch batch(routine, shape, 1 + copiesSource, packed);
-  for (uint32_t row = 0; row < shape.rows; row += batch.capacity) {
-    batch.Select(row);
-    const Rows x = batch.Load(src, copiesSource ? batch.second : batch.work);
+  SoftmaxBatch batch(routine, shape, 1 + copiesSource, packed);
+  while (batch.Next()) {
+    const Rows x = batch.Load(src, batch.work[copiesSource]);
     if (gradient)
       Backward(kind, batch, *gradient, x);
     else if (kind == SoftmaxKind::kSimple)

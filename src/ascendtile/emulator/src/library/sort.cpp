@@ -1,6 +1,5 @@
 #include "ascendtile/library/sort.h"
 
-#include "ascendtile/vector/sort.h"
 #include "library/routine.h"
 
 namespace ascendtile::library {
@@ -27,7 +26,7 @@ void MergePass(const Operand& dst, const Operand& src, uint32_t total, uint32_t 
     }
     MergeRuns(to, lists, {lengths, false, uint16_t((1 << ways) - 1), 1}, kPinned);
   }
-  Settle();
+  VectorBarrier();
 }
 
 bool Begin(Routine& routine, const Operand& scores, const Operand& indices, const Operand& records,
@@ -49,7 +48,7 @@ void SortRecords(const Operand& dst, const Operand& scores, const Operand& indic
   Routine routine({"Sort", kFloatTypes}, temporary, site);
   if (!Begin(routine, scores, indices, dst, repeats)) return;
   SortRuns(dst, scores, indices, repeats, kPinned);
-  Settle();
+  VectorBarrier();
   // The inputs have been read, so programs may use their memory as the temporary buffer.
   routine.Releases(scores);
   routine.Releases(indices);

@@ -1,4 +1,4 @@
-// Lets an elementwise function be written as a formula. Each operator issues one instruction on a stretch
+// Lets an elementwise function be written as a formula. Each operator issues one instruction on a chunk
 // of the tensor, and its result lives in a slot of the temporary space for as long as it is referred to.
 //
 // Choices are made with masks of all ones or all zeros, because `Select` takes UB that may be the caller's.
@@ -10,44 +10,42 @@
 
 namespace ascendtile::library {
 
-// The slots. Until it is given memory it issues nothing, and so finds out what a formula needs.
-struct Bench {
-  explicit Bench(DType dtype) : dtype(dtype) {}
+// The slots of temporary space. While `count` is 0 a formula issues nothing, and so finds out what it needs.
+struct SlotPool {
+  explicit SlotPool(DType dtype) : dtype(dtype) {}
 
   DType dtype;
   uint32_t count = 0;
   std::vector<Operand> slots;
   uint32_t busy = 0;  // A bit for each slot.
   uint32_t slotsNeeded = 0;
-  bool readsSourceLate = false;  // That is, after the first slot has been written.
+  bool readsSourceLate = false;  // A source is read after the first slot has been written.
 };
 
 class Value {
  public:
   Value() = default;
-  // A stretch of a source, converted to the bench's dtype if it has another.
-  static Value Load(Bench& bench, const Operand& source);
-  static Value Constant(Bench& bench, double value);
+  // A chunk of a source, converted to the pool's dtype if it has another.
+  static Value Load(SlotPool& pool, const Operand& source);
+  static Value Constant(SlotPool& pool, double value);
   void Store(const Operand& dst) const;
 
-  // Instructions that see the bits as `view`, or else as the bench's dtype.
-  static Value Unary(VectorOp op, Value a, DType view = DType::kOther);
-  static Value Binary(VectorOp op, Value a, Value b, DType view = DType::kOther);
-  static Value WithScalar(VectorOp op, Value a, double scalar, DType view = DType::kOther);
+  // Issues an instruction, which sees the bits as `view` if that is given. `b` is empty if it has one source.
+  static Value Compute(VectorOp op, Value a, Value b = {}, double scalar = 0, DType view = DType::kOther);
   static Value Rounded(Value a, RoundMode mode);
 
-  Bench& bench() const { return *place_->bench; }
+  SlotPool& pool() const { return *place_->pool; }
 
  private:
-  static Value InFreeSlot(Bench& bench);
+  static Value InFreeSlot(SlotPool& pool);
   // Gives up this reference, so that the result may take the slot.
   Operand Consume(DType view);
 
   struct Place {
-    Bench* bench;
+    SlotPool* pool;
     Operand memory;
     uint32_t slotBit;  // Zero for a source.
-    ~Place() { bench->busy &= ~slotBit; }
+    ~Place() { pool->busy &= ~slotBit; }
   };
   std::shared_ptr<Place> place_;
 };
@@ -77,7 +75,7 @@ Value Rint(Value x);
 Value Trunc(Value x);
 Value Polynomial(const Value& x, std::initializer_list<double> highestFirst);
 
-// These are for 32-bit values.
+// The next functions are for 32-bit values.
 Value HasSign(Value x);
 Value IsZero(Value x);
 Value Below(Value x, double limit);

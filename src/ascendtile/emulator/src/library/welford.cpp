@@ -5,7 +5,7 @@
 namespace ascendtile::library {
 namespace {
 
-// Leaves the sum times `factor` in `dst`, and spoils `values`.
+// Leaves the sum times `factor` in `dst`, and overwrites `values`.
 void Total(const Operand& dst, const Operand& values, uint32_t count, double factor) {
   const Rows row{values, count};
   ReduceRows(ReduceType::SUM, dst, row, 1, count, row);
@@ -36,12 +36,12 @@ void UpdateMoments(Moments out, Moments in, const Operand& x, const AscendC::Wel
   routine.Uses("the source", x, total);
   // The moments may be updated where they are: that is what `isInplace` is for.
   for (const Operand* moment : {&out.mean, &out.variance}) routine.CheckApart(*moment, x);
-  const uint32_t stretch = kUnit * routine.Fit(2 * kUnit * sizeof(float), DivCeil(total, kUnit));
-  const Operand before = routine.Take(DType::kF32, stretch), after = routine.Take(DType::kF32, stretch);
+  const uint32_t chunk = kUnit * routine.Fit(2 * kUnit * sizeof(float), DivCeil(total, kUnit));
+  const Operand before = routine.Take(DType::kF32, chunk), after = routine.Take(DType::kF32, chunk);
   Move(out.mean, in.mean, copied);
   Move(out.variance, in.variance, copied);
-  for (uint32_t start = 0; start < total; start += stretch) {
-    const uint32_t count = std::min(stretch, total - start);
+  for (uint32_t start = 0; start < total; start += chunk) {
+    const uint32_t count = std::min(chunk, total - start);
     const Operand mean = At(out.mean, start);
     Move(after, At(x, start), count);
     Apply(VectorOp::Sub, before, after, mean, count);
@@ -77,7 +77,7 @@ void MergeMoments(Moments out, Moments in, const Operand* counts, const AscendC:
     Apply(VectorOp::Mul, work, in.mean, weights, lanes);
   }
   Total(out.mean, work, lanes, isEven ? para.abRec : para.rRec);
-  SpreadToBlocks(mean, out.mean, 1);
+  FillBlocksWith(mean, out.mean, 1);
   ApplyPerRow(VectorOp::Sub, {work, lanes}, {in.mean, lanes}, mean, 1, lanes);
   Apply(VectorOp::Mul, work, work, work, lanes);
   Apply(VectorOp::Mul, work, work, weights, lanes);

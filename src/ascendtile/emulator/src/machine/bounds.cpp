@@ -54,7 +54,7 @@ Access& Core::Add(Instruction& instruction, Mode mode, const Operand& operand, c
     CheckLocal(instruction, access, extent);
   }
   if (operand.address & (alignment - 1)) {
-    Fail(Fault::kMisaligned,
+    Fail(ErrorKind::kMisaligned,
          {instruction.site,
           Format("%s needs a %u-byte aligned %s address, but starts %" PRId64 " bytes into {tensor}",
                  instruction.name, alignment, Name(operand.space), int64_t(operand.address - operand.origin)),
@@ -79,7 +79,7 @@ void Core::CheckLocal(const Instruction& instruction, Access& access, Extent ext
 void Core::CheckGlobal(Instruction& instruction, Access& access, Extent extent) {
   const Region* region = FindRegion(*stream_, access, extent);
   if (!region) {
-    Fail(Fault::kOutOfBounds,
+    Fail(ErrorKind::kOutOfBounds,
          {instruction.site,
           Format("%s uses a tensor that was never set, or that points outside the kernel's GM",
                  instruction.name)});
@@ -88,7 +88,7 @@ void Core::CheckGlobal(Instruction& instruction, Access& access, Extent extent) 
     UseTailPadding(instruction, access, extent, *region);
   }
   if (access.mode != Mode::kRead && !region->writable) {
-    Fail(Fault::kIllegal,
+    Fail(ErrorKind::kIllegal,
          {instruction.site, Format("%s writes to %s, which is read-only", instruction.name, region->name)},
          "pass a writable array");
   }
@@ -103,7 +103,7 @@ void Core::UseTailPadding(Instruction& instruction, const Access& access, Extent
   instruction.traits |= kLeavesMemory;
   block_->findings().Add(region.name, instruction.site, {}, identity_.block, [&] {
     return Report{
-        Fault::kOutOfBounds,
+        ErrorKind::kOutOfBounds,
         DescribeOutside(instruction, access, extent, region.begin, region.bytes, region.name),
         {On(identity_)},
         "this relies on the allocator's padding: move only the tensor's own bytes, or pad the tensor"};
@@ -112,12 +112,12 @@ void Core::UseTailPadding(Instruction& instruction, const Access& access, Extent
 
 void Core::FailOutside(const Instruction& instruction, const Access& access, Extent extent, uint64_t begin,
                        uint64_t bytes, const std::string& name) {
-  Fail(Fault::kOutOfBounds, DescribeOutside(instruction, access, extent, begin, bytes, name));
+  Fail(ErrorKind::kOutOfBounds, DescribeOutside(instruction, access, extent, begin, bytes, name));
 }
 
 bool Core::RefuseIfAlone(const Instruction& instruction, Space space) {
   if (launch_->shape().IsMixed()) return false;
-  Fail(Fault::kIllegal,
+  Fail(ErrorKind::kIllegal,
        {instruction.site,
         Format("%s uses %s, which the cores of this kernel do not have", instruction.name, Name(space))},
        "declare the kernel as mixed, or as the other kind");

@@ -107,7 +107,7 @@ bool Core::Resume() {
                                          : "a raw pointer or the stack ran out of its memory";
     const char* where = pinned_.file ? "" : " at or after this line";
     launch_->RecordFault(identity_.block,
-                         {signal_ == SIGFPE ? Fault::kIllegal : Fault::kOutOfBounds,
+                         {signal_ == SIGFPE ? ErrorKind::kIllegal : ErrorKind::kOutOfBounds,
                           {Attribute(lastSite_), Format("%s%s, on %s", what, where, Label().c_str())}});
   }
   return state_ == State::kPolling ? HasProgressed() : progressed_ || state_ == State::kDone;
@@ -138,7 +138,7 @@ void Core::Abandon(int signal) {
   __builtin_unreachable();
 }
 
-void Core::Fail(Fault fault, Remark cause, std::string remedy) {
+void Core::Fail(ErrorKind fault, Remark cause, std::string remedy) {
   if (throwsFaults_) throw fault;
   // Nothing on this stack is ever destroyed, so the strings are moved out of it.
   launch_->RecordFault(identity_.block, {fault, std::move(cause), {On(identity_)}, std::move(remedy)});

@@ -109,7 +109,7 @@ class Core {
   // Lets other cores run if this one keeps reading the same value from GM.
   void NoteGmRead(uint64_t address, uint64_t value, Site site);
 
-  [[noreturn]] void Fail(Fault fault, Remark cause, std::string remedy = {});
+  [[noreturn]] void Fail(ErrorKind fault, Remark cause, std::string remedy = {});
 
   Site Attribute(Site site) { return lastSite_ = pinned_.file ? pinned_ : site; }
   Site Pin(Site site);

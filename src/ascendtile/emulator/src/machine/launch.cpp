@@ -73,7 +73,7 @@ void Launch::Work() {
     if (observers_.scheduler) FollowScheduler(resident);
     Schedule(resident);
   } catch (const std::bad_alloc&) {
-    RecordFault(0, {Fault::kOverflow, {site(), "the host has no memory left for the emulator"}});
+    RecordFault(0, {ErrorKind::kOverflow, {site(), "the host has no memory left for the emulator"}});
   }
   Leave(resident);
 }

@@ -7,7 +7,7 @@ namespace ascendtile {
 
 // A report reads: the call's name, `verb`, the bytes, and `reason`.
 struct Loss {
-  Fault kind;
+  ErrorKind kind;
   const char *verb, *reason, *remedy;
 };
 

@@ -51,7 +51,7 @@ __attribute__((noinline)) void Core::IssueSlowly(const Instruction& instruction)
   } catch (const std::bad_alloc&) {
     // `Fail` never returns, so it must be called after the handler has ended.
   }
-  Fail(Fault::kOverflow, {instruction.site, "the host has no memory left for the checker"},
+  Fail(ErrorKind::kOverflow, {instruction.site, "the host has no memory left for the checker"},
        "set ASCENDTILE_CHECK=off, or check a smaller case");
 }
 
@@ -157,7 +157,7 @@ bool Core::TryExecute(const Instruction& instruction) {
   bool passed = true;
   try {
     instruction.execute(instruction);
-  } catch (Fault) {
+  } catch (ErrorKind) {
     passed = false;
   }
   throwsFaults_ = false;

@@ -43,7 +43,7 @@ struct SyncCall {
 };
 
 struct Report {
-  Fault kind;
+  ErrorKind kind;
   Remark cause;
   std::vector<Remark> notes = {};
   std::string remedy = {};

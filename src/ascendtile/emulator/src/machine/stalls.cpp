@@ -103,7 +103,7 @@ void Core::DescribeUntaken(Flag wanted, std::vector<Remark>& remarks) const {
 }
 
 Report Core::DescribeStall() const {
-  const Fault kind = Fault::kDeadlock;
+  const ErrorKind kind = ErrorKind::kDeadlock;
   if (state_ == State::kPolling) {
     return {kind,
             {lastSite_, Label() + " polls a value in GM that nothing changes"},

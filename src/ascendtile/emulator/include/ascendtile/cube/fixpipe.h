@@ -1,4 +1,4 @@
-// Draining L0C to GM or L1, converting on the way.
+// Fixpipe: copy-out from L0C to GM or L1, with conversion and quantisation.
 #pragma once
 
 #include "ascendtile/framework/tensors.h"
@@ -115,13 +115,13 @@ struct FixpipeBursts {
 };
 
 // `scales`, in L1, may be null.
-ASCENDTILE_API void DrainResult(const Operand& dst, const Operand& src, const Operand* scales,
-                                const AscendC::FixpipeParamsV220& params, AscendC::CO2Layout layout,
-                                Site site);
-ASCENDTILE_API void DrainBursts(const Operand& dst, const Operand& src, const Operand* scales,
-                                const FixpipeBursts& params, Site site);
-ASCENDTILE_API void CopyResult(const Operand& dst, const Operand& src,
-                               const AscendC::DataCopyCO12DstParams& params, Site site);
+ASCENDTILE_API void CopyOutResult(const Operand& dst, const Operand& src, const Operand* scales,
+                                  const AscendC::FixpipeParamsV220& params, AscendC::CO2Layout layout,
+                                  Site site);
+ASCENDTILE_API void CopyOutBursts(const Operand& dst, const Operand& src, const Operand* scales,
+                                  const FixpipeBursts& params, Site site);
+ASCENDTILE_API void CopyOutBare(const Operand& dst, const Operand& src,
+                                const AscendC::DataCopyCO12DstParams& params, Site site);
 ASCENDTILE_API void SelectScales(const Operand& table, bool resetUnitFlags, Site site);
 
 }  // namespace ascendtile
@@ -155,32 +155,32 @@ inline void SetFixPipeConfig(const LocalTensor<T>& table, bool isUnitFlag = fals
 template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <typename> class Dst>
 inline void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const FixpipeParamsV220& params,
                     ASCENDTILE_SITE) {
-  ascendtile::DrainResult(dst.operand, src.operand, nullptr, params, config.format, site);
+  ascendtile::CopyOutResult(dst.operand, src.operand, nullptr, params, config.format, site);
 }
 
 template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, typename S,
           template <typename> class Dst>
 inline void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const LocalTensor<S>& cbufWorkspace,
                     const FixpipeParamsV220& params, ASCENDTILE_SITE) {
-  ascendtile::DrainResult(dst.operand, src.operand, &cbufWorkspace.operand, params, config.format, site);
+  ascendtile::CopyOutResult(dst.operand, src.operand, &cbufWorkspace.operand, params, config.format, site);
 }
 
 template <typename T, typename U, typename V, template <typename> class Dst>
 inline void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const FixpipeParams<V>& params,
                     ASCENDTILE_SITE) {
-  ascendtile::DrainBursts(dst.operand, src.operand, nullptr, params, site);
+  ascendtile::CopyOutBursts(dst.operand, src.operand, nullptr, params, site);
 }
 
 template <typename T, typename U, typename S, typename V, template <typename> class Dst>
 inline void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const LocalTensor<S>& cbufWorkspace,
                     const FixpipeParams<V>& params, ASCENDTILE_SITE) {
-  ascendtile::DrainBursts(dst.operand, src.operand, &cbufWorkspace.operand, params, site);
+  ascendtile::CopyOutBursts(dst.operand, src.operand, &cbufWorkspace.operand, params, site);
 }
 
 template <typename T, typename U, template <typename> class Dst>
 inline void DataCopy(const Dst<T>& dst, const LocalTensor<U>& src, const DataCopyCO12DstParams& params,
                      ASCENDTILE_SITE) {
-  ascendtile::CopyResult(dst.operand, src.operand, params, site);
+  ascendtile::CopyOutBare(dst.operand, src.operand, params, site);
 }
 
 }  // namespace AscendC

@@ -1,4 +1,4 @@
-// Moving and filling fractals in L1, L0A and L0B.
+// Load2D and Fill: moving and filling fractals in L1, L0A and L0B.
 #pragma once
 
 #include "ascendtile/framework/tensors.h"

@@ -1,4 +1,4 @@
-// The matrix unit.
+// Mmad: matrix multiplication.
 #pragma once
 
 #include "ascendtile/framework/tensors.h"
@@ -10,7 +10,7 @@ struct MmadParams {
   uint16_t m = 0, n = 0, k = 0;
   uint8_t unitFlag = 0;
   bool cmatrixSource = false, cmatrixInitVal = true, isBias = false, kDirectionAlign = false;
-  // For earlier chips; this one ignores them.
+  // The next fields are for earlier chips, and this chip ignores them.
   int32_t fmOffset = 0;
   bool enSsparse = false, enWinogradA = false, enWinogradB = false;
 

@@ -48,7 +48,7 @@ inline void LoadData(const LocalTensor<T>&, const LocalTensor<T>&, const LoadDat
   ascendtile::RefuseCall("LoadData with LoadData3DParamsV1", site);
 }
 
-// As a template parameter, the struct takes no part in a call with braces.
+// The struct is a template parameter, so that a call with a braced list does not choose this overload.
 template <typename T, typename Params, typename = decltype(Params::srcFracGap)>
 inline void LoadDataWithTranspose(const LocalTensor<T>&, const LocalTensor<T>&, const Params&,
                                   ASCENDTILE_SITE) {
@@ -56,45 +56,25 @@ inline void LoadDataWithTranspose(const LocalTensor<T>&, const LocalTensor<T>&, 
 }
 
 template <typename T, typename Params>
-inline void LoadDataWithStride(const LocalTensor<T>&, const LocalTensor<T>&, const Params&, ASCENDTILE_SITE) {
-  ascendtile::RefuseCall("LoadDataWithStride", site);
-}
-
+ASCENDTILE_ABSENT(void, LoadDataWithStride, const LocalTensor<T>&, const LocalTensor<T>&, const Params&)
 template <typename T>
-inline void LoadDataUnzip(const LocalTensor<T>&, const GlobalTensor<T>&, ASCENDTILE_SITE) {
-  ascendtile::RefuseCall("LoadDataUnzip", site);
-}
-
+ASCENDTILE_ABSENT(void, LoadDataUnzip, const LocalTensor<T>&, const GlobalTensor<T>&)
 template <typename T>
-inline void LoadUnzipIndex(const GlobalTensor<T>&, uint32_t, ASCENDTILE_SITE) {
-  ascendtile::RefuseCall("LoadUnzipIndex", site);
-}
-
+ASCENDTILE_ABSENT(void, LoadUnzipIndex, const GlobalTensor<T>&, uint32_t)
 template <typename T, typename U>
-inline void BroadCastVecToMM(const LocalTensor<T>&, const LocalTensor<U>&, int32_t, uint8_t, uint8_t, uint8_t,
-                             ASCENDTILE_SITE) {
-  ascendtile::RefuseCall("BroadCastVecToMM", site);
-}
-
+ASCENDTILE_ABSENT(void, BroadCastVecToMM, const LocalTensor<T>&, const LocalTensor<U>&, int32_t, uint8_t,
+                  uint8_t, uint8_t)
 template <typename T, typename U, typename S>
-inline void MmadMx(const LocalTensor<T>&, const LocalTensor<U>&, const LocalTensor<S>&, const MmadParams&,
-                   ASCENDTILE_SITE) {
-  ascendtile::RefuseCall("MmadMx", site);
-}
-
+ASCENDTILE_ABSENT(void, MmadMx, const LocalTensor<T>&, const LocalTensor<U>&, const LocalTensor<S>&,
+                  const MmadParams&)
 template <typename T, typename U, typename S, typename V>
 inline void MmadMx(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
                    const LocalTensor<V>&, const MmadParams& params, ASCENDTILE_SITE) {
   MmadMx(dst, fm, filter, params, site);
 }
 
-inline void SetFixPipeClipRelu(uint64_t, ASCENDTILE_SITE) {
-  ascendtile::RefuseCall("SetFixPipeClipRelu", site);
-}
-
+ASCENDTILE_ABSENT(void, SetFixPipeClipRelu, uint64_t)
 template <typename T>
-inline void SetFixPipeAddr(const LocalTensor<T>&, uint16_t, ASCENDTILE_SITE) {
-  ascendtile::RefuseCall("SetFixPipeAddr", site);
-}
+ASCENDTILE_ABSENT(void, SetFixPipeAddr, const LocalTensor<T>&, uint16_t)
 
 }  // namespace AscendC

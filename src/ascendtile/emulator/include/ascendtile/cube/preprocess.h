@@ -1,4 +1,4 @@
-// Loading a picture from GM into L1 through the image preprocessor (AIPP).
+// Image preprocessing (AIPP), from GM into L1.
 #pragma once
 
 #include "ascendtile/framework/tensors.h"

@@ -1,4 +1,4 @@
-// The macros by which device code knows its chip. Host code does not see them.
+// Architecture macros. They tell device code its chip, and host code does not see them.
 #pragma once
 
 #ifndef ASCENDTILE_FOR_HOST

@@ -1,4 +1,4 @@
-// Makes the copies to GM that follow add to it, or keep the greater or the lesser value.
+// Atomic stores. Later copies to GM add to what is there, or keep the greater or the lesser value.
 #pragma once
 
 #include "ascendtile/framework/scalars.h"
@@ -30,11 +30,9 @@ inline void DisableDmaAtomic() { ascendtile::DisableAtomics(); }
 inline void SetAtomicNone() { DisableDmaAtomic(); }
 
 // Only later chips have atomics on the scalar pipe.
-#define ASCENDTILE_SCALAR_ATOMIC(name, ...)         \
-  template <typename T>                             \
-  inline T name(T*, __VA_ARGS__, ASCENDTILE_SITE) { \
-    ascendtile::RefuseCall(#name, site);            \
-  }
+#define ASCENDTILE_SCALAR_ATOMIC(name, ...) \
+  template <typename T>                     \
+  ASCENDTILE_ABSENT(T, name, T*, __VA_ARGS__)
 ASCENDTILE_SCALAR_ATOMIC(AtomicAdd, T)
 ASCENDTILE_SCALAR_ATOMIC(AtomicMax, T)
 ASCENDTILE_SCALAR_ATOMIC(AtomicMin, T)

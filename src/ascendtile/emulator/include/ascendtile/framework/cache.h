@@ -1,4 +1,4 @@
-// The scalar pipe's data cache, and the ways round it.
+// The scalar pipe's data cache, and accesses that bypass it.
 //
 // The emulator's scalar accesses reach GM at once, so these calls are records for the checker to read.
 #pragma once
@@ -51,13 +51,13 @@ inline void DataCachePreload(const GlobalTensor<uint64_t>& tensor, T offset, ASC
   ascendtile::PreloadDataCache(tensor.operand.address + offset, site);
 }
 
-// A prefetch of code changes no result, and is always over.
+// A prefetch of code changes no result, so the emulator reports it as finished at once.
 inline void ICachePreLoad(int64_t) {}
 inline int64_t GetICachePreloadStatus() { return 0; }
 
 }  // namespace AscendC
 
-// The compiler's intrinsics beneath those calls.
+// BiSheng's intrinsics, on which CANN builds the calls above.
 enum cache_line_t : uint64_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
 enum dcci_dst_t : uint64_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 enum mem_dsb_t : uint8_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };

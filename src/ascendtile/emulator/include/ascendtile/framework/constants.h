@@ -1,4 +1,4 @@
-// The sizes and limits that Ascend C names, and its helpers for rounding them.
+// Constants for sizes and limits, and helpers for rounding.
 #pragma once
 
 #include "ascendtile/operand.h"

@@ -56,7 +56,7 @@ struct DataCopyPadExtParams {
       : isPad(pad), leftPadding(left), rightPadding(right), paddingValue(value) {}
 };
 
-// Its value is the element's bits.
+// `paddingValue` holds the bits of the element.
 struct DataCopyPadParams : DataCopyPadExtParams<uint64_t> {
   using DataCopyPadExtParams::DataCopyPadExtParams;
 };
@@ -70,7 +70,7 @@ enum class BlockMode : uint8_t {
 };
 enum class DeqScale : uint8_t { DEQ_NONE, DEQ, VDEQ, DEQ8, VDEQ8, DEQ16, VDEQ16 };
 
-// This chip ignores all of it on the paths between GM, UB and L1.
+// This chip ignores all these fields on the paths between GM, UB and L1.
 struct DataCopyEnhancedParams {
   BlockMode blockMode = BlockMode::BLOCK_MODE_NORMAL;
   DeqScale deqScale = DeqScale::DEQ_NONE;
@@ -172,7 +172,7 @@ namespace AscendC {
 template <typename T, typename I, typename J>
 inline void DataCopy(const ascendtile::Tensor<T, I>& dst, const ascendtile::Tensor<T, J>& src, uint32_t count,
                      ASCENDTILE_SITE) {
-  // To the runtime, a struct is so many bytes.
+  // The runtime counts a struct in bytes.
   constexpr bool isStruct = ascendtile::kDTypeOf<PrimT<T>> == ascendtile::DType::kOther;
   ascendtile::CopyCount(dst.operand, src.operand, isStruct ? count * sizeof(PrimT<T>) : count, site);
 }
@@ -236,7 +236,7 @@ inline void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, c
   ascendtile::StoreExact(dst.operand, src.operand, ascendtile::Extended(params), site);
 }
 
-// From UB to L1, which the runtime refuses.
+// This form copies from UB to L1, which the runtime refuses.
 template <typename T, typename Params = DataCopyExtParams>
 inline void DataCopyPad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Params&,
                         const Nd2NzParams& params, ASCENDTILE_SITE) {

@@ -30,14 +30,14 @@ struct PrintArg {
 };
 
 ASCENDTILE_API void Print(const char* format, const PrintArg* args, size_t count, Site site);
-// It returns only if the text begins with "out-of-bounds: ", which makes the failure a finding.
+// Returns only if the text begins with "out-of-bounds: ", which makes the failure a finding.
 ASCENDTILE_API void FailAssertion(const char* format, const PrintArg* args, size_t count, Site site);
 ASCENDTILE_API void Dump(const Operand& tensor, uint32_t label, uint32_t count,
                          const AscendC::ShapeInfo& shape, Site site);
 // Dumps what a pointer into `space` points to.
 ASCENDTILE_API void DumpAt(Space space, const void* address, DType dtype, uint32_t label, uint32_t count,
                            Site site);
-// Which of GM and UB a pointer is into.
+// Whether a pointer points into GM or into UB.
 ASCENDTILE_API Space SpaceOfPointer(const void* pointer, Site site);
 ASCENDTILE_API void PrintTime(uint32_t label);
 
@@ -60,7 +60,8 @@ void AssertionFailed(Site site, const char* condition, const char* format = null
 #define assert(...) ascendc_assert(__VA_ARGS__)
 #endif
 
-// <assert.h> takes the macro back whenever it is included. This keeps it from ending the process.
+// <assert.h> redefines `assert` whenever it is included. So its failure handler is replaced too, or else a
+// failed assertion would end the process.
 #ifdef __GLIBC__
 extern "C" ASCENDTILE_API __attribute__((noreturn)) void ascendtile_assert_fail(const char* condition,
                                                                                 const char* file,
@@ -100,7 +101,7 @@ inline void asc_time_stamp([[maybe_unused]] uint32_t desc) {
 #endif
 }
 
-// These mark a stretch for Huawei's profiler or simulator, and do nothing without it.
+// These calls mark a range of code for Huawei's profiler or simulator, and do nothing here.
 inline void asc_prof_start() {}
 inline void asc_prof_stop() {}
 #define TRACE_START(...)
@@ -138,7 +139,7 @@ inline void PrintTimeStamp(uint32_t desc) { ascendtile::PrintTime(desc); }
   __builtin_unreachable();
 }
 
-// These mark a stretch for Huawei's profiler, and do nothing without it.
+// These calls mark a range of code for Huawei's profiler, and do nothing here.
 inline void MetricsProfStart() {}
 inline void MetricsProfStop() {}
 

@@ -5,14 +5,14 @@
 
 namespace ascendtile {
 
-// Each moves the `bits` bits of element `index` of an operand.
+// Each function moves the `bits` bits of element `index` of an operand.
 ASCENDTILE_API void ReadScalar(const Operand& from, int64_t index, void* value, uint32_t bits, Site site);
 ASCENDTILE_API void WriteScalar(const Operand& to, int64_t index, const void* value, uint32_t bits,
                                 Site site);
-// Checks the bounds and takes the value, but is no instruction.
+// Checks the bounds and reads the value, but issues no instruction.
 ASCENDTILE_API void PeekScalar(const Operand& from, int64_t index, void* value, uint32_t bits, Site site);
 
-// What `tensor(index)` gives. On the chip that is a plain reference; this one also tells a read from a
+// What `tensor(index)` gives. On the chip it is a plain reference, but this class can tell a read from a
 // write. Once it has a name, as in `auto kept = tensor(0)`, it is a copy of the value, as it would be there.
 template <typename T>
 class ElementReference {
@@ -77,7 +77,7 @@ class ElementReference {
 // The host's pointer to an address in this core's UB. Any other pointer is returned as it is.
 ASCENDTILE_API void* ResolveUbAddress(uint64_t address);
 
-// What a cast to a `__ubuf__` pointer goes through, since `GetPhyAddr` gives an offset, as on the chip.
+// Every cast to a `__ubuf__` pointer goes through this, since `GetPhyAddr` gives an offset, as on the chip.
 struct UbPointer {
   template <typename T>
   explicit UbPointer(T address) : host(ResolveUbAddress((uint64_t)address)) {}

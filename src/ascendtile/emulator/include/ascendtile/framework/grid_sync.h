@@ -1,4 +1,4 @@
-// Sync between vector cores that is done in software, through words in GM that start as zero.
+// Software sync between vector cores. It goes through words in GM that start as zero.
 #pragma once
 
 #include "ascendtile/framework/tensors.h"
@@ -6,17 +6,17 @@
 namespace ascendtile {
 
 // The words in GM, 32 bytes apart, and the UB that they are copied through.
-struct Board {
+struct SyncArea {
   const AscendC::GlobalTensor<int32_t>& gm;
   const AscendC::LocalTensor<int32_t>& ub;
 };
 
-ASCENDTILE_API void SyncAllInSoftware(Board board, bool vectorCoresOnly, int32_t usedCores, Site site);
-// Waits until a block's event is not `value`, and then makes it so.
-ASCENDTILE_API void FlipBlockEvent(Board board, bool vectorCoresOnly, int32_t block, int32_t event,
+ASCENDTILE_API void SyncAllInSoftware(SyncArea area, bool vectorCoresOnly, int32_t usedCores, Site site);
+// Waits until a block's event differs from `value`, and then sets it to `value`.
+ASCENDTILE_API void FlipBlockEvent(SyncArea area, bool vectorCoresOnly, int32_t block, int32_t event,
                                    int32_t value, Site site);
 
-// Lets one group of cores wait until all of another have arrived.
+// Lets one group of cores wait until all the cores of another group have arrived.
 class ASCENDTILE_API GroupBarrier {
  public:
   GroupBarrier(GM_ADDR workspace, uint32_t arriving, uint32_t waiting, ASCENDTILE_SITE);

@@ -1,4 +1,5 @@
-// The keywords and macros that BiSheng adds to C++. The host has one address space, so most say nothing.
+// The keywords and macros that BiSheng adds to C++. The host has one address space, so most of them expand to
+// nothing.
 #pragma once
 
 #include "ascendtile/framework/architecture.h"

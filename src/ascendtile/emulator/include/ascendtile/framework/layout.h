@@ -1,4 +1,4 @@
-// Tuples, the layouts that are made of them, and tensor types that carry a layout.
+// Tuples, layouts and tensor traits.
 #pragma once
 
 #include "ascendtile/framework/positions.h"
@@ -138,7 +138,7 @@ constexpr int64_t Crd2Idx(const Point& coord, const Extents& shape, const Steps&
 template <typename Extents, typename Steps>
 class Layout {
  public:
-  // Zero unless the types alone give the extents.
+  // It is zero unless the extents are known at compile time.
   static constexpr size_t size = ascendtile::Reach(Extents(), Steps());
 
   constexpr Layout(const Extents& shape = {}, const Steps& stride = {}) : shape_(shape), stride_(stride) {}

@@ -1,4 +1,4 @@
-// Carving on-chip memory into buffers: `TPipe`, pools and the plain allocator.
+// Allocating on-chip memory: `TPipe`, `TBufPool` and `LocalMemAllocator`.
 #pragma once
 
 #include "ascendtile/framework/copy.h"
@@ -13,7 +13,7 @@ namespace ascendtile {
 // Faults unless this range lies within the memory.
 ASCENDTILE_API void RequireCapacity(Space space, uint64_t address, uint64_t bytes, Site site);
 
-// What buffers are carved from: all of a core's memories for a `TPipe`, a stretch of one for a pool.
+// What buffers are carved from: all of a core's memories for a `TPipe`, or a range of one memory for a pool.
 struct Arena {
   Buffer* buffers;
   uint32_t maxBuffers;
@@ -29,14 +29,14 @@ ASCENDTILE_API void PlaceQueue(Arena& arena, Queue& queue, const uint32_t (*plac
                                Site site);
 ASCENDTILE_API AscendC::TBuffAddr CarveBuffer(Arena& arena, AscendC::TPosition position, uint32_t bytes,
                                               Site site);
-// The pool gets new memory, or that of `shared` if there is one.
+// The pool gets the memory of `shared`, or new memory if `shared` is null.
 ASCENDTILE_API void CarvePool(Arena& arena, Arena& pool, uint32_t bytes, const Arena* shared, Site site);
 // Waits until the buffers that were freed are out of use, and forgets all buffers.
 ASCENDTILE_API void ResetArena(Arena& arena, Site site);
 // The UB that the running `TPipe` has not handed out.
 ASCENDTILE_API AscendC::TBuffAddr SpareUb(AscendC::TPosition position, const char* call, Site site);
 
-// Takes the lowest free id of an event; or only looks it up, unless `keep` is set.
+// Returns the lowest free id of an event. With `keep`, the id is also marked as taken.
 ASCENDTILE_API AscendC::TEventID TakeEventId(AscendC::HardEvent event, bool keep, Site site);
 ASCENDTILE_API void ReleaseEventId(AscendC::HardEvent event, AscendC::TEventID id, Site site);
 ASCENDTILE_API AscendC::TPipe* RunningPipe();

@@ -1,4 +1,4 @@
-// The logical positions that Ascend C gives tensors, and the memories behind them.
+// Logical positions of tensors, and their memories.
 #pragma once
 
 #include "ascendtile/operand.h"

@@ -50,14 +50,14 @@ struct Path {
 struct Queue {
   Path path;
   int32_t depth;
-  uint32_t wantedCount, wantedBytes;  // From its TQueConfig; 0 leaves them open.
+  uint32_t wantedCount, wantedBytes;  // From its TQueConfig; 0 allows any value.
   Buffer* buffers = nullptr;
   uint8_t count = 0, cursor = 0, taken = 0, head = 0, queued = 0;
   Buffer* order[kMaxBuffers] = {};  // A ring of the queued buffers.
 };
 
 ASCENDTILE_API void AttachBuffers(Queue& queue, AscendC::TBufHandle first, uint32_t count, Site site);
-// These give memory to a TBuf's buffer, and to one of a queue's.
+// The first form gives memory to a TBuf's buffer, and the second to a queue's buffer.
 ASCENDTILE_API AscendC::TBuffAddr PlaceBuffer(AscendC::TPosition position, AscendC::TBufHandle buffer,
                                               uint32_t address, uint32_t bytes, Site site);
 ASCENDTILE_API void PlaceBuffer(const Queue& queue, AscendC::TBufHandle buffer, uint32_t address,
@@ -228,7 +228,7 @@ class TBuf {
     place = ascendtile::PlaceBuffer(position, buffer, address, bytes, site);
   }
 
-  // Until it is given memory, its tensors have none.
+  // Until `InitBuffer` is called, the buffer's tensors have no memory.
   TBuffAddr place{0, 0, nullptr, uint8_t(TPosition::MAX)};
 };
 

@@ -1,4 +1,4 @@
-// Calls on single values: counting bits, converting, and the limits of each type.
+// Scalar calls: bit counts, conversions and numeric limits.
 #pragma once
 
 #include "ascendtile/framework/tensors.h"
@@ -22,7 +22,7 @@ inline int64_t GetBitCount(uint64_t value) {
   return __builtin_popcountll(bit ? value : ~value);
 }
 
-// The position of the lowest such bit, or -1.
+// The position of the lowest bit that has the given value, or -1.
 template <int bit>
 inline int64_t GetSFFValue(uint64_t value) {
   static_assert(bit == 0 || bit == 1);
@@ -44,7 +44,7 @@ inline U Cast(T value, ASCENDTILE_SITE) {
 inline bfloat16_t Cast(float value) { return value; }
 inline float Cast(bfloat16_t value) { return value; }
 
-// The names that CANN 8.5 and earlier gave these.
+// The names of these calls in CANN 8.5 and earlier.
 template <int bit>
 inline int64_t ScalarGetCountOfValue(uint64_t value) {
   return GetBitCount<bit>(value);

@@ -33,7 +33,7 @@ struct HalfFormat {
     const uint32_t sign = BitCast<uint32_t>(value) >> 16 & 0x8000;
     const uint32_t size = BitCast<uint32_t>(value) & 0x7fffffff;
     if (size >= 0x47800000) return uint16_t(sign | (size > 0x7f800000 ? 0x7e00 : 0x7c00));
-    // Floats beside 0.5 are spaced as subnormal halves are, so this addition does the rounding.
+    // Floats near 0.5 have the same spacing as subnormal halves, so this addition does the rounding.
     if (size < 0x38800000) return uint16_t(sign | (BitCast<uint32_t>(BitCast<float>(size) + 0.5f) & 0x7ff));
     return uint16_t(sign | (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13);
   }
@@ -49,8 +49,9 @@ struct BFloatFormat {
   }
 };
 
-// BiSheng refuses most work on 16-bit floats in device code, unless it folds. `ascendc/scalar_rules.py` knows
-// such work by its calls. GCC folds those on constants; Clang is given an overload of another name for them.
+// BiSheng refuses most work on 16-bit floats in device code, unless it is constant-folded.
+// `toolchain/sources/scalar_rules.py` recognises such work by the calls that it leaves. GCC folds the calls
+// on constants. Clang does not, so it is given an overload with another name for constants.
 #define ASCENDTILE_IF_CONSTANT(value) __attribute__((enable_if(float(value) < 0 || true, "")))
 
 // A 16-bit float. Arithmetic happens in float.
@@ -75,7 +76,8 @@ struct Float16 {
   uint16_t bits;
 };
 
-// What an operand of type `T` converts to, if it or the other is a 16-bit float and both are numbers.
+// The type that an operand of type `T` converts to, if both operands are numbers and either is a 16-bit
+// float.
 template <typename T, typename Other, bool = __is_class(T), typename = void>
 struct Widened {};
 template <typename Format, typename Other>
@@ -87,7 +89,7 @@ struct Widened<T, Float16<Format>, false, decltype(void(*static_cast<T*>(nullptr
   using Type = T;
 };
 
-// These do what the built-in operators would do after the conversion, but as calls.
+// These operators do what the built-in ones would do after the conversion, but they appear as calls.
 #define ASCENDTILE_OPERATOR(op, ...)                                           \
   template <typename A, typename B, typename X = typename Widened<A, B>::Type, \
             typename Y = typename Widened<B, A>::Type>                         \

@@ -1,4 +1,4 @@
-// The shape that a tensor may be labelled with. It changes nothing about the tensor's memory.
+// Shape information. A tensor may be labelled with a shape, which does not affect its memory.
 #pragma once
 
 #include "ascendtile/framework/constants.h"

@@ -1,4 +1,4 @@
-// The registers that set a core's modes.
+// Special registers: saturation, control bits and watchpoints.
 #pragma once
 
 #include "ascendtile/operand.h"
@@ -34,7 +34,7 @@ ASCENDTILE_API void CheckLocalMemoryIA(const CheckLocalMemoryIAParam& watch, ASC
 namespace ascendtile {
 
 ASCENDTILE_API bool& SaturationFlag(AscendC::SaturationMode mode, Site site);
-// The flag that these bits of CTRL hold, inverted. Faults unless the chip lets kernels use them.
+// The flag that bits `first` to `last` of CTRL hold, inverted. Faults unless the chip lets kernels use them.
 ASCENDTILE_API bool& ControlBits(int first, int last, Site site);
 ASCENDTILE_API AscendC::AtomicDtype& StoreAtomicType();
 
@@ -60,7 +60,7 @@ inline int64_t GetCtrlSpr(ASCENDTILE_SITE) {
   return !ascendtile::ControlBits(first, last, site);
 }
 
-// The older way: 1 lets floats overflow to infinity, and anything else saturates them.
+// The older form of the call: 1 lets floats overflow to infinity, and anything else saturates them.
 struct AscendCUtils {
   static void SetOverflow(uint64_t mode, ASCENDTILE_SITE) {
     SetSaturationFlag<SaturationMode::FLOAT>(mode != 1, site);

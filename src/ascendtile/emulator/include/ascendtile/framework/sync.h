@@ -25,7 +25,7 @@ ASCENDTILE_API void SyncAllCores(bool vectorCoresOnly, Site site);
 
 }  // namespace ascendtile
 
-// The compiler's intrinsics beneath the calls that follow.
+// BiSheng's intrinsics, on which CANN builds the calls below.
 inline void set_flag(pipe_t source, pipe_t target, int32_t id, ASCENDTILE_SITE) {
   ascendtile::SetFlag(source, target, id, site);
 }
@@ -110,7 +110,7 @@ inline void CrossCoreWaitFlag(uint16_t id, ASCENDTILE_SITE) {
   ascendtile::WaitCrossFlag(id, site);
 }
 
-// The older names of mode 2.
+// The older names of the cross-core calls, for mode 2.
 template <pipe_t pipe>
 inline void NotifyEvent(uint16_t id, ASCENDTILE_SITE) {
   ascendtile::SetCrossFlag(2, pipe, id, site);
@@ -122,7 +122,7 @@ inline void WaitEvent(uint16_t id, ASCENDTILE_SITE) {
 
 inline void SetSyncBaseAddr(uint64_t address) { set_ffts_base_addr(address); }
 
-// These let the kernels of a fused super-kernel overlap. In a kernel that runs alone CANN drops them.
+// These calls let the kernels of a fused super-kernel overlap. In a kernel that runs alone CANN drops them.
 template <pipe_t = PIPE_MTE3, pipe_t = PIPE_FIX, bool = false>
 inline void SetNextTaskStart() {}
 template <bool = false>

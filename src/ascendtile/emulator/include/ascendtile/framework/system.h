@@ -1,4 +1,4 @@
-// Which core is running, and what it can tell about the chip.
+// System variables: block and core indices, and the cycle counter.
 #pragma once
 
 #include "ascendtile/core.h"
@@ -13,7 +13,11 @@ ASCENDTILE_API int64_t CallerAddress();
 // Raises `illegal` for a call that only other chips have.
 [[noreturn]] ASCENDTILE_API void RefuseCall(const char* name, Site site);
 
-// One of BiSheng's built-in variables. It is no macro, since kernels declare locals of the same names.
+// Defines such a call.
+#define ASCENDTILE_ABSENT(Result, name, ...) \
+  inline Result name(__VA_ARGS__, ASCENDTILE_SITE) { ::ascendtile::RefuseCall(#name, site); }
+
+// One of BiSheng's built-in variables. It is not a macro, since kernels declare locals of the same names.
 template <int32_t CoreIdentity::* field>
 struct CoreVariable {
   operator int64_t() const { return ThisCore().*field; }

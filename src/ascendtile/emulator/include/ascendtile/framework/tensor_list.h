@@ -1,4 +1,4 @@
-// An argument that is a list of tensors.
+// Lists of tensors as arguments.
 //
 // In GM it is a row of 64-bit words: the byte offset of the pointers; for each tensor a word holding its
 // rank and, above that, a count or an index, followed by its extents; then a pointer for each tensor.

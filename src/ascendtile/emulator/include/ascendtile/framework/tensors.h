@@ -17,8 +17,8 @@ struct TBuffAddr {
   uint32_t dataLen, bufferAddr;
   TBufHandle bufferHandle;
   uint8_t logicPos;
-  uint8_t ascendtileBuffer =
-      0;  // As `Operand::buffer`. Kernels that fill this struct leave the handle unset.
+  // As `Operand::buffer`. It is not taken from the handle, which kernels that fill this struct leave unset.
+  uint8_t ascendtileBuffer = 0;
 };
 
 }  // namespace AscendC
@@ -92,7 +92,7 @@ class LocalTensor : public ascendtile::Tensor<T, int32_t> {
   LocalTensor(TPosition position, uint32_t address, uint32_t count) {
     SetAddr({uint32_t(this->Offset(count)), address, nullptr, uint8_t(position)});
   }
-  // These two are for a `TensorTrait`.
+  // The next two constructors are for a `TensorTrait`.
   template <typename Trait = T, size_t count = Trait::LiteLayoutType::size>
   LocalTensor(uint32_t address) : LocalTensor(Trait::tPos, address, count) {}
   template <typename Trait = T>
@@ -136,7 +136,7 @@ class LocalTensor : public ascendtile::Tensor<T, int32_t> {
 
   uint32_t GetLength() const { return end_ - uint32_t(this->operand.address); }
   uint32_t GetSize() const { return uint64_t(GetLength()) * 8 / this->kBits; }
-  // The memory that a tensor was given stays its own when it is told that it is shorter.
+  // Shortening a tensor does not reduce the memory that it may access.
   void SetBufferLen(uint32_t bytes) {
     end_ = this->operand.address + bytes;
     if (end_ > this->operand.origin + this->operand.bytes) this->operand.bytes = end_ - this->operand.origin;
@@ -150,7 +150,7 @@ class LocalTensor : public ascendtile::Tensor<T, int32_t> {
   void SetUserTag(TTagType tag, ASCENDTILE_SITE) { ascendtile::UserTag(buffer_, "SetUserTag", site) = tag; }
   TTagType GetUserTag(ASCENDTILE_SITE) const { return ascendtile::UserTag(buffer_, "GetUserTag", site); }
 
-  // CANN has these only in its CPU debug mode.
+  // CANN has `Print` and `ToFile` only in its CPU debug mode.
   void Print(ASCENDTILE_SITE) const { Print(GetSize(), site); }
   void Print(uint32_t count, ASCENDTILE_SITE) const { ascendtile::PrintByBlock(this->operand, count, site); }
   int32_t ToFile(const char* path, ASCENDTILE_SITE) const {
@@ -189,7 +189,7 @@ class GlobalTensor : public ascendtile::Tensor<T, int64_t> {
     count_ = count;
   }
 
-  // As in CANN, the result keeps the size of the whole.
+  // As in CANN, the result keeps the size of the whole tensor.
   GlobalTensor operator[](uint64_t index) const {
     GlobalTensor moved = *this;
     moved.operand.address += this->Offset(index);

@@ -7,9 +7,9 @@ namespace ascendtile {
 
 ASCENDTILE_API uint8_t*& SystemWorkspace();
 ASCENDTILE_API void ReportUnsetWorkspace(Site site);
-// Stages the value in the UB that the `TPipe` has left. With `drain`, it waits for the last store.
+// Stages the value in the UB that the `TPipe` has left. With `waits`, it waits for the last store.
 ASCENDTILE_API void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t value,
-                               bool drain, Site site);
+                               bool waits, Site site);
 
 }  // namespace ascendtile
 
@@ -25,7 +25,8 @@ inline void SetSysWorkspace(GM_ADDR workspace) {
   if (!GetSysWorkSpacePtr()) SetSysWorkSpacePtr(workspace);
 }
 
-// The user's part follows the system's. With `HAVE_WORKSPACE`, CANN's entry code has set the system's.
+// The user's workspace follows the system workspace. With `HAVE_WORKSPACE`, CANN's entry code has set the
+// system workspace.
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace, [[maybe_unused]] ASCENDTILE_SITE) {
   if (GetSysWorkSpacePtr()) return GetSysWorkSpacePtr() + RESERVED_WORKSPACE;
 #ifndef HAVE_WORKSPACE
@@ -34,10 +35,10 @@ inline GM_ADDR GetUserWorkspace(GM_ADDR workspace, [[maybe_unused]] ASCENDTILE_S
   return workspace + RESERVED_WORKSPACE;
 }
 
-#define ASCENDTILE_FILL(name, drain)                                                                  \
+#define ASCENDTILE_FILL(name, waits)                                                                  \
   template <typename T>                                                                               \
   inline void name(const GlobalTensor<T>& dst, uint64_t count, PrimT<T> value = 0, ASCENDTILE_SITE) { \
-    ascendtile::FillGlobal(#name, dst.operand, count, ascendtile::BitsOf(value), drain, site);        \
+    ascendtile::FillGlobal(#name, dst.operand, count, ascendtile::BitsOf(value), waits, site);        \
   }
 ASCENDTILE_FILL(Fill, true)
 ASCENDTILE_FILL(InitGlobalMemory, true)

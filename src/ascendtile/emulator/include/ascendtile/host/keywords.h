@@ -1,4 +1,4 @@
-// The words with which BiSheng marks a kernel. `ascendc/kernels.py` reads and removes them.
+// BiSheng's keywords for kernels. `toolchain/sources/kernels.py` reads and removes them.
 //
 // There is no include guard: these definitions replace any that came before.
 #undef __vector__

@@ -1,4 +1,4 @@
-// What the runtime is told of a kernel and of its launch.
+// Kernel types, and the description of a launch that the runtime receives.
 #pragma once
 
 #include "ascendtile/operand.h"
@@ -39,7 +39,7 @@ struct KernelTraits {
 // core; then this returns true, and the kernel returns at once.
 ASCENDTILE_API bool Describe(const KernelTraits& traits);
 
-// In place of a stream, for work that the host waits for at once.
+// Stands in for a stream, for synchronous work: the host waits for such work at once.
 inline void* const kWaitedFor = reinterpret_cast<void*>(1);
 
 struct KernelCall {

@@ -24,47 +24,49 @@ constexpr void (*CubeBody())(void*) {
 #else
 
 // A source that asks at compile time which core it is for is built twice, as BiSheng builds it. The host
-// runs the build for vector cores. Of the other, only these entries are constructed: one for each launch.
-struct Twin {
+// runs the build for vector cores. Of the build for cube cores, only these entries are constructed, one for
+// each launch.
+struct CubeEntry {
   const char* file;
   const char* type;
   void (*body)(void*);
-  const Twin* next;
+  const CubeEntry* next;
 };
 
-extern __attribute__((visibility("hidden"))) const Twin* twins;
+extern __attribute__((visibility("hidden"))) const CubeEntry* cubeEntries;
 
 #if ASCENDTILE_FOR_CUBE
 
-// No template, since Clang gives a priority only to an object whose type it knows at once.
-struct ListedTwin : Twin {
-  ListedTwin(const char* file, const char* type, void (*body)(void*)) : Twin{file, type, body, twins} {
-    twins = this;
+// It is not a template, since Clang gives a priority only to an object whose type it knows at once.
+struct ListedCubeEntry : CubeEntry {
+  ListedCubeEntry(const char* file, const char* type, void (*body)(void*))
+      : CubeEntry{file, type, body, cubeEntries} {
+    cubeEntries = this;
   }
 };
 
 template <typename Body>
-struct TwinOf {
-  static ListedTwin entry;
+struct CubeEntryOf {
+  static ListedCubeEntry entry;
 };
 template <typename Body>
-__attribute__((init_priority(101))) ListedTwin TwinOf<Body>::entry{__BASE_FILE__, typeid(Body).name(),
-                                                                   CallBody<Body>};
+__attribute__((init_priority(101))) ListedCubeEntry CubeEntryOf<Body>::entry{
+    __BASE_FILE__, typeid(Body).name(), CallBody<Body>};
 
 template <typename Body>
 void (*CubeBody())(void*) {
-  return TwinOf<Body>::entry.body;
+  return CubeEntryOf<Body>::entry.body;
 }
 
 #else
 
-__attribute__((weak)) const Twin* twins = nullptr;
+__attribute__((weak)) const CubeEntry* cubeEntries = nullptr;
 
 template <typename Body>
 void (*CubeBody())(void*) {
-  for (const Twin* twin = twins; twin; twin = twin->next) {
-    if (!__builtin_strcmp(twin->file, __BASE_FILE__) && !__builtin_strcmp(twin->type, typeid(Body).name()))
-      return twin->body;
+  for (const CubeEntry* entry = cubeEntries; entry; entry = entry->next) {
+    if (!__builtin_strcmp(entry->file, __BASE_FILE__) && !__builtin_strcmp(entry->type, typeid(Body).name()))
+      return entry->body;
   }
   return nullptr;
 }

@@ -14,18 +14,18 @@
 #include "ascendtile/framework/scalars.h"
 #endif
 
-// `ascendc/device_code.py` looks for this.
+// `toolchain/sources/device_code.py` looks for this.
 #if defined(ASCENDC_CPU_DEBUG) || defined(__CCE_KT_TEST__)
 struct ascendtile_cpu_debug;
 #endif
 
-// What `__builtin_memcpy` and its kin become in device code: a builtin leaves no call to instrument.
+// What `__builtin_memcpy` and similar builtins become in device code: a builtin leaves no call to instrument.
 extern "C" {
 void* ascendtile_builtin_memcpy(void*, const void*, __SIZE_TYPE__) asm("memcpy");
 void* ascendtile_builtin_memmove(void*, const void*, __SIZE_TYPE__) asm("memmove");
 void* ascendtile_builtin_memset(void*, int, __SIZE_TYPE__) asm("memset");
 }
 
-// Not `host.h`, which must define the keywords again after a later `kernel_operator.h` has had its say.
+// This does not include `host.h`, which must define the keywords again after a later `kernel_operator.h`.
 #include "ascendtile/host/keywords.h"
 #include "ascendtile/host/launcher.h"

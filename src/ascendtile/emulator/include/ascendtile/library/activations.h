@@ -1,4 +1,4 @@
-// The activations whose signatures differ from those of the maths functions.
+// Activations: GELU, SwiGLU and Swish.
 #pragma once
 
 #include "ascendtile/library/maths.h"

@@ -15,7 +15,8 @@ struct Temporary {
   uint32_t bytes = 0;
 };
 
-// A number of elements that may be left out. Being a class, it also loses to a basic call of the same name.
+// A number of elements that may be left out. Because it is a class, overload resolution prefers a basic call
+// of the same name.
 struct Count {
   Count() = default;
   Count(int64_t value) : value(value), given(true) {}

@@ -1,4 +1,4 @@
-// Repeating a row, a column or one element.
+// Broadcast of a row, a column or one element.
 #pragma once
 
 #include "ascendtile/library/arguments.h"
@@ -12,17 +12,13 @@ ASCENDTILE_API void Repeat(const Operand& dst, const Operand& src, const uint32_
 
 namespace AscendC {
 
-#define ASCENDTILE_BROADCAST_FORM(name, temporary, ...)                                                    \
+#define ASCENDTILE_BROADCAST_FORM(Buffer, temporary, name)                                                 \
   template <typename T, int32_t dim, int32_t axis, bool isReuseSource = false>                             \
   inline void name(const LocalTensor<T>& dst, const LocalTensor<T>& src, const uint32_t* dstShape,         \
-                   const uint32_t* srcShape, __VA_ARGS__) {                                                \
+                   const uint32_t* srcShape, Buffer() ASCENDTILE_SITE) {                                   \
     ascendtile::library::Repeat(dst.operand, src.operand, dstShape, srcShape, dim, axis, temporary, site); \
   }
-#define ASCENDTILE_BROADCAST(name)                                                              \
-  ASCENDTILE_BROADCAST_FORM(name, {}, ASCENDTILE_SITE)                                          \
-  ASCENDTILE_BROADCAST_FORM(name, sharedTmpBuffer, const LocalTensor<uint8_t>& sharedTmpBuffer, \
-                            ASCENDTILE_SITE)
-ASCENDTILE_BROADCAST(Broadcast)
-ASCENDTILE_BROADCAST(BroadCast)
+ASCENDTILE_BOTH_FORMS(ASCENDTILE_BROADCAST_FORM, Broadcast)
+ASCENDTILE_BOTH_FORMS(ASCENDTILE_BROADCAST_FORM, BroadCast)
 
 }  // namespace AscendC

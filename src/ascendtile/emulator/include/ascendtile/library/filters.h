@@ -1,4 +1,4 @@
-// Keeping some elements of each row: by a mask, by their rank, or by their column.
+// DropOut, selection by a mask of bytes, TopK and padding.
 #pragma once
 
 #include "ascendtile/library/arguments.h"
@@ -34,7 +34,8 @@ struct Masking {
   const Operand &dst, &src, &mask;
   AscendC::DropOutShapeInfo shape;
 };
-// `scalar` takes the place of the elements whose mask is set, or with `keepsSet` of the others.
+// `scalar` takes the place of the elements whose mask is set, or with `keepsSet` of the elements whose mask
+// is clear.
 ASCENDTILE_API void ReplaceByMask(const Masking& job, float scalar, bool keepsSet, Temporary temporary,
                                   Site site);
 ASCENDTILE_API void DropByMask(const Masking& job, float keptShare, uint32_t mode, Temporary temporary,

@@ -1,4 +1,4 @@
-// Normalising the rows of a matrix, the gradients of that, and Welford's running mean and variance.
+// LayerNorm, RmsNorm and their relatives, their gradients, and Welford's mean and variance.
 #pragma once
 
 #include "ascendtile/library/arguments.h"
@@ -56,8 +56,12 @@ template <typename Tiling>
 RowShape RowsOf(const Tiling& tiling) {
   return {uint64_t(tiling.bLength) * tiling.sLength, tiling.hLength, tiling.originalHLength};
 }
+template <typename Para>
+RowShape PaddedRowsOf(const Para& para) {
+  return {para.aLength, para.rLengthWithPadding, para.rLength};
+}
 
-// dst = (x - mean) / sqrt(variance + epsilon) * gamma + beta. What a call lacks is null.
+// dst = (x - mean) / sqrt(variance + epsilon) * gamma + beta. An operand that a call lacks is null.
 struct Normalisation {
   // `RmsNorm` takes the mean to be 0, and `Normalize` is given the mean and the variance.
   enum Kind : uint8_t { kRmsNorm, kLayerNorm, kNormalize, kDeepNorm };
@@ -67,7 +71,7 @@ struct Normalisation {
   float epsilon;
   const Operand &dst, &src, *gamma, *beta = nullptr;
   const Operand *mean = nullptr, *variance = nullptr, *reciprocal = nullptr;
-  const Operand* addend = nullptr;  // With this, x is `alpha * src + addend`.
+  const Operand* addend = nullptr;  // If given, x is `alpha * src + addend`.
   float alpha = 1;
 };
 // What a call's form and its template arguments permit.
@@ -125,17 +129,12 @@ namespace AscendC {
       const LocalTensor<T>& src, const LocalTensor<U>& gamma, const LocalTensor<U>& beta, float epsilon,     \
       Buffer() const LayerNormPara& para, const LayerNormSeparateTiling&, ASCENDTILE_SITE) {                 \
     static_assert(!config.isOnlyOutput, "LayerNorm always gives its statistics");                            \
-    library::NormaliseRows({library::Normalisation::kLayerNorm,                                              \
-                            {para.aLength, para.rLengthWithPadding, para.rLength},                           \
-                            epsilon,                                                                         \
-                            dst.operand,                                                                     \
-                            src.operand,                                                                     \
-                            config.isNoGamma ? nullptr : &gamma.operand,                                     \
-                            config.isNoBeta ? nullptr : &beta.operand,                                       \
-                            &mean.operand,                                                                   \
-                            config.isOutputRstd ? nullptr : &rstd.operand,                                   \
-                            config.isOutputRstd ? &rstd.operand : nullptr},                                  \
-                           {}, temporary, site);                                                             \
+    library::NormaliseRows(                                                                                  \
+        {library::Normalisation::kLayerNorm, library::PaddedRowsOf(para), epsilon, dst.operand, src.operand, \
+         config.isNoGamma ? nullptr : &gamma.operand, config.isNoBeta ? nullptr : &beta.operand,             \
+         &mean.operand, config.isOutputRstd ? nullptr : &rstd.operand,                                       \
+         config.isOutputRstd ? &rstd.operand : nullptr},                                                     \
+        {}, temporary, site);                                                                                \
   }                                                                                                          \
   template <typename U, typename T, bool isReuseSource = false, const NormalizeConfig& config = NLCFG_NORM>  \
   inline void Normalize(const LocalTensor<T>& dst, const LocalTensor<float>& rstd,                           \
@@ -144,17 +143,11 @@ namespace AscendC {
                         Buffer() float epsilon, const NormalizePara& para, ASCENDTILE_SITE) {                \
     static_assert(config.reducePattern == ReducePattern::AR && !config.isOnlyOutput,                         \
                   "Normalize works along rows, and always gives rstd");                                      \
-    library::NormaliseRows({library::Normalisation::kNormalize,                                              \
-                            {para.aLength, para.rLengthWithPadding, para.rLength},                           \
-                            epsilon,                                                                         \
-                            dst.operand,                                                                     \
-                            src.operand,                                                                     \
-                            config.isNoGamma ? nullptr : &gamma.operand,                                     \
-                            config.isNoBeta ? nullptr : &beta.operand,                                       \
-                            &mean.operand,                                                                   \
-                            &variance.operand,                                                               \
-                            &rstd.operand},                                                                  \
-                           {}, temporary, site);                                                             \
+    library::NormaliseRows(                                                                                  \
+        {library::Normalisation::kNormalize, library::PaddedRowsOf(para), epsilon, dst.operand, src.operand, \
+         config.isNoGamma ? nullptr : &gamma.operand, config.isNoBeta ? nullptr : &beta.operand,             \
+         &mean.operand, &variance.operand, &rstd.operand},                                                   \
+        {}, temporary, site);                                                                                \
   }                                                                                                          \
   /* The reference calls the third output rstd, but Huawei's example finds the variance there. */            \
   template <typename T, bool isReuseSrc = false, bool isBasicBlock = false>                                  \

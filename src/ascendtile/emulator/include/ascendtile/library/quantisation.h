@@ -1,4 +1,4 @@
-// Scaling between integers and floats, by one factor or by one for each channel.
+// Quantisation and dequantisation, per tensor or per channel.
 #pragma once
 
 #include "ascendtile/library/arguments.h"
@@ -43,7 +43,8 @@ ASCENDTILE_API void Dequantise(const Operand& dst, const Operand& src, Coefficie
                                AscendC::DequantParams shape, AscendC::DeQuantMode mode, Temporary temporary,
                                Site site);
 
-// `count` weights, with `depth` of them along K. If the groups along K are 0, the scale's size tells.
+// `count` weights, with `depth` of them along K. If `groups` is 0, the size of the scale gives the number of
+// groups along K.
 struct Weights {
   const Operand& values;
   uint32_t count, depth, groups;

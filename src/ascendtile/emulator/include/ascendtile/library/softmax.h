@@ -25,13 +25,14 @@ namespace ascendtile::library {
 
 enum class SoftmaxKind : uint8_t { kPlain, kLog, kSimple, kFlashFirst, kFlashUpdate, kGrad, kGradFront };
 
-// The tensors that hold a value for each row. Those that a call lacks are null.
+// The tensors that hold a value for each row. A tensor that a call lacks is null.
 struct Statistics {
   const Operand *sum = nullptr, *max = nullptr, *inSum = nullptr, *inMax = nullptr, *expMax = nullptr,
                 *ownMax = nullptr;
 };
 
-// What a call says about its matrix. The first of `info`, `label` and the tiling that has a shape counts.
+// What a call says about its matrix. The shape comes from `info`, or else from `label`, or else from the
+// tiling.
 struct SoftmaxLayout {
   AscendC::SoftMaxShapeInfo info;
   const AscendC::ShapeInfo* label;
@@ -61,7 +62,7 @@ namespace AscendC {
                                {shape, src.shape, tiling.srcM, tiling.srcK, isNz, config, isBasicBlock}, \
                                temporary, site)
 
-// Half data may have its statistics in float, so these have a type of their own.
+// Half data may have its statistics in float, so the statistics have their own type `S`.
 #define ASCENDTILE_SOFTMAX_FORMS(Buffer, temporary, ...)                                                     \
   template <typename T, ASCENDTILE_SOFTMAX_OPTIONS, typename S>                                              \
   inline void SoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max,       \

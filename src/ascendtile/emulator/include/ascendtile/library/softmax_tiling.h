@@ -1,4 +1,4 @@
-// How the softmax family cuts a matrix into batches of rows. Hosts and kernels share this.
+// Softmax's tiling structs. They cut a matrix into batches of rows, for hosts and kernels alike.
 #pragma once
 
 #include <stdint.h>

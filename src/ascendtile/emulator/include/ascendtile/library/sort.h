@@ -1,4 +1,4 @@
-// Sorting a tensor of scores, with an index for each, from high to low.
+// Full sorts of scores with their indices, in descending order.
 #pragma once
 
 #include "ascendtile/library/arguments.h"

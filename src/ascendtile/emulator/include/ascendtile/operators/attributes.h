@@ -1,4 +1,4 @@
-// An operator's attributes, which its host functions read by position.
+// An operator's attributes. Its host functions read them by position.
 #pragma once
 
 #include <string>
@@ -8,7 +8,7 @@
 
 namespace ascendtile::operators {
 
-// `operators/projects/attributes.py` lays out the bytes.
+// `projects/attributes.py` lays out the bytes.
 struct Attribute {
   std::string name, type, bytes;
 };

@@ -1,4 +1,4 @@
-// What an operator's inference and tiling functions are handed.
+// The contexts of an operator's inference and tiling functions.
 #pragma once
 
 #include <string.h>
@@ -55,7 +55,8 @@ struct Node {
 
 }  // namespace ascendtile::operators
 
-// The four ways to ask for something about an input. `view` makes it of a tensor, which may be null.
+// The four ways to ask for something about an input. `view` computes the answer from a tensor, which may be
+// null.
 #define ASCENDTILE_INPUT_GETTERS(What, view)                                                  \
   auto GetInput##What(size_t index) const { return view(node_.inputs.At(index)); }            \
   auto GetOptionalInput##What(size_t input) const { return view(node_.inputs.At(input, 0)); } \
@@ -88,7 +89,7 @@ class ExtendedKernelContext {
   const AnchorInstanceInfo* GetIrInputInstanceInfo(size_t at) const { return node_.inputs.Anchor(at); }
   const AnchorInstanceInfo* GetIrOutputInstanceInfo(size_t at) const { return node_.outputs.Anchor(at); }
 
-  // CANN has these in an object of their own, `ComputeNodeInfo`.
+  // CANN has these getters in a separate object, `ComputeNodeInfo`.
   const ExtendedKernelContext* GetComputeNodeInfo() const { return this; }
   size_t GetInputsNum() const { return GetComputeNodeInputNum(); }
   size_t GetOutputsNum() const { return GetComputeNodeOutputNum(); }

@@ -147,7 +147,7 @@ class OpDef {
   using Registered = gert::OpImplRegisterV2;
 
  public:
-  // Under one name, which a subclass's own names are unlikely to meet.
+  // All state is in one member, whose name is unlikely to clash with a subclass's names.
   struct {
     std::string type;
     ascendtile::Site site;

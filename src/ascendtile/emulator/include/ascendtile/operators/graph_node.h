@@ -1,4 +1,4 @@
-// A graph's node in the older form that `SetCheckSupport` and `SetOpSelectFormat` functions take.
+// Graph nodes, for `SetCheckSupport` and `SetOpSelectFormat` functions.
 #pragma once
 
 #include <type_traits>

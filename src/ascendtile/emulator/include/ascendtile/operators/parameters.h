@@ -1,5 +1,5 @@
-// The inputs, outputs and attributes of an `OpDef`. These only record what they are told:
-// `operators/projects/definitions.py` works out what it means.
+// The inputs, outputs and attributes of an `OpDef`. These classes only record what they are told:
+// `projects/definitions.py` works out what it means.
 #pragma once
 
 #include <string>
@@ -49,7 +49,7 @@ class OpParamDef {
   ASCENDTILE_CHAINED(InitValue(const ScalarVar& value), initial = {value})
   ASCENDTILE_CHAINED(InitValue(const std::vector<ScalarVar>& values), initial = values)
 
-  // These shape the `aclnn` function.
+  // These settings shape the `aclnn` function.
   ASCENDTILE_CHAINED(Version(uint32_t value), version = value)
   ASCENDTILE_CHAINED(Scalar(), passedAs = "scalar")
   ASCENDTILE_CHAINED(ScalarList(), passedAs = "scalars")
@@ -58,7 +58,7 @@ class OpParamDef {
   ASCENDTILE_CHAINED(AutoContiguous(), strides = "copied")
   ASCENDTILE_CHAINED(IgnoreContiguous(), strides = "ignored")
 
-  // These bear only on CANN's generated files.
+  // These settings affect only CANN's generated files.
   ASCENDTILE_CHAINED(DataTypeForBinQuery(DataTypes))
   ASCENDTILE_CHAINED(FormatForBinQuery(Formats))
   ASCENDTILE_CHAINED(Comment(const char*))
@@ -103,7 +103,7 @@ class OpAttrDef {
   ascendtile::Site site;
   bool required = true, hasDefault = false;
   uint32_t version = 0;
-  // The default is in the one of these that suits its type.
+  // The default value is in whichever of these members suits its type.
   std::vector<std::vector<int64_t>> integers;
   std::vector<float> reals;
   std::string text;

@@ -1,4 +1,4 @@
-// The types as which a host function reads attributes and tensors. `operators/projects/readings.py` tells
+// The types as which a host function reads attributes and tensors. `projects/readings.py` tells
 // which of them are wrong.
 #pragma once
 

@@ -1,5 +1,5 @@
-// Tiling templates on the host: packs a kernel's template arguments into a tiling key, and remembers
-// them, so that the instance to build is known from the key.
+// Tiling templates on the host. A kernel's template arguments are packed into a tiling key and remembered, so
+// that the key tells which instance to build.
 #pragma once
 
 #include <algorithm>
@@ -45,7 +45,8 @@ std::vector<uint64_t> Listed(Values... values) {
   return {uint64_t(values)...};
 }
 
-// A list; or a count of ranges, the first and last of each, and then perhaps a list.
+// The values are either a list, or a count of ranges, the first and last value of each range, and perhaps a
+// list.
 inline std::vector<uint64_t> Expand(uint64_t form, const std::vector<uint64_t>& words) {
   if (form == ASCENDC_TPL_UI_LIST) return words;
   std::vector<uint64_t> values;

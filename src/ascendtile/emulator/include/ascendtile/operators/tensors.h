@@ -1,4 +1,4 @@
-// Shapes and tensors, as an operator's inference and tiling functions see them.
+// Shapes and tensors in an operator's host functions.
 #pragma once
 
 #include <initializer_list>

@@ -1,4 +1,4 @@
-// Conversions between types, plain and scaled.
+// Type conversion, and dequantisation.
 #pragma once
 
 #include "ascendtile/vector/elementwise.h"

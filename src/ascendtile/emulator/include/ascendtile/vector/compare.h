@@ -1,4 +1,4 @@
-// Comparisons, which give a bit for each lane, and selection by such bits.
+// Comparison and selection. A comparison gives a bit for each lane, and a selection reads such bits.
 #pragma once
 
 #include "ascendtile/vector/repeats.h"
@@ -19,7 +19,7 @@ ASCENDTILE_API void CompareLanes(const char* name, const Operand* dst, const Ope
 ASCENDTILE_API void LoadCompareRegister(const Operand& src, Site site);
 ASCENDTILE_API void StoreCompareRegister(const Operand& dst, Site site);
 
-// The operands of a selection. Whichever is missing comes from the compare register.
+// The operands of a selection. A null operand comes from the compare register.
 struct Selection {
   const Operand &dst, *bits, &src0, *src1;
   AscendC::SELMODE mode;

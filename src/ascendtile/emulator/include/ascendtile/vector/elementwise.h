@@ -1,4 +1,4 @@
-// Elementwise vector instructions, each in its count form and its mask-and-repeat form.
+// Elementwise arithmetic. Each instruction has a count form and a mask-and-repeat form.
 #pragma once
 
 #include "ascendtile/vector/repeats.h"
@@ -72,7 +72,7 @@ namespace AscendC {
 #define ASCENDTILE_MIXED(name)                                                             \
   ASCENDTILE_FORMS(name, ASCENDTILE_TWO_TYPES, BinaryRepeatParams, ASCENDTILE_TWO_SOURCES, \
                    const LocalTensor<U>& src0, const LocalTensor<U>& src1)
-// The second pair is for callers who name the scalar's type too.
+// The second pair of overloads is for callers who name the scalar's type too.
 #define ASCENDTILE_SCALAR(name)                                                                 \
   ASCENDTILE_FORMS(name, ASCENDTILE_ONE_TYPE, UnaryRepeatParams, ASCENDTILE_SOURCE_AND_SCALAR,  \
                    const LocalTensor<U>& src, ascendtile::ScalarOf<U> scalar)                   \

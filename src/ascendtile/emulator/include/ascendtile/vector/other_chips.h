@@ -1,11 +1,12 @@
-// The vector calls of other chips, which build here and are refused if they run.
+// Vector calls of other chips. They build here, and are refused if they run.
 #pragma once
 
 #include "ascendtile/framework/system.h"
 
 namespace ascendtile {
 
-// Any argument, and its caller's line. It takes a conversion, so a user's own function of the same name wins.
+// Any argument, and its caller's line. It needs a conversion, so overload resolution prefers a user's own
+// function of the same name.
 struct AnyArgument {
   template <typename T>
   AnyArgument(const T&, ASCENDTILE_SITE) : site(site) {}

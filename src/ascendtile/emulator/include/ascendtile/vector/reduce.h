@@ -33,7 +33,7 @@ struct TensorReduction {
   bool withIndex;
 };
 
-// A count comes as a mask of that form.
+// A count is passed as a mask of the form `kCount`.
 ASCENDTILE_API void ReduceTensor(const TensorReduction& reduction, Mask mask, int32_t times,
                                  int32_t srcRepeatStride, Site site);
 

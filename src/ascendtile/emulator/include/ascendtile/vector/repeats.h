@@ -1,4 +1,4 @@
-// How a vector instruction chooses its elements: a count, or a mask with repeats and strides.
+// Masks, repeats and strides. These, or a count, choose the elements of a vector instruction.
 #pragma once
 
 #include "ascendtile/framework/constants.h"
@@ -54,7 +54,8 @@ namespace ascendtile {
 template <typename T>
 using ScalarOf = typename AscendC::LocalTensor<T>::PrimType;
 
-// A `repeatTime`. Huawei declares it as uint8_t; being wider, this shows a count that would wrap.
+// A `repeatTime`. Huawei declares it as uint8_t. This type is wider, so that the runtime can see a count that
+// would wrap.
 using RepeatCount = int64_t;
 
 // The `mask` argument of a repeat form: a number of leading lanes, or two words with a bit per lane.

@@ -1,4 +1,4 @@
-// Sorting and merging records of 8 bytes: a score, then an index in the upper four.
+// Sorting and merging. A record has 8 bytes: a score, and an index in the upper four bytes.
 #pragma once
 
 #include "ascendtile/vector/repeats.h"

@@ -6,33 +6,33 @@
 
 namespace ascendtile::library {
 
-// Two floats for each element of a stretch, which is a multiple of 64.
-inline Need StretchNeed(Matrix shape) { return {512, (shape.Size() + 63) / 64 * 512}; }
+// Two floats for each element of a chunk, which is a multiple of 64.
+inline Need ChunkNeed(Matrix shape) { return {512, (shape.Size() + 63) / 64 * 512}; }
 
 }  // namespace ascendtile::library
 
 namespace AscendC {
 
-#define ASCENDTILE_STRETCH_SIZES(name, ...)                                                       \
+#define ASCENDTILE_CHUNK_SIZES(name, ...)                                                         \
   inline void Get##name##MaxMinTmpSize(const TensorShape& shape, __VA_ARGS__, ASCENDTILE_RANGE) { \
-    ascendtile::library::StretchNeed(shape).Into(maxValue, minValue);                             \
+    ascendtile::library::ChunkNeed(shape).Into(maxValue, minValue);                               \
   }                                                                                               \
   inline uint32_t Get##name##MinTmpSize(const TensorShape& shape, __VA_ARGS__) {                  \
-    return ascendtile::library::StretchNeed(shape).least;                                         \
+    return ascendtile::library::ChunkNeed(shape).least;                                           \
   }                                                                                               \
   inline uint32_t Get##name##MaxTmpSize(const TensorShape& shape, __VA_ARGS__) {                  \
-    return ascendtile::library::StretchNeed(shape).most;                                          \
+    return ascendtile::library::ChunkNeed(shape).most;                                            \
   }
-ASCENDTILE_STRETCH_SIZES(AscendQuant, uint32_t /*typeSize*/)
-ASCENDTILE_STRETCH_SIZES(AscendDequant, uint32_t /*typeSize*/)
-ASCENDTILE_STRETCH_SIZES(AscendAntiQuant, const TensorShape& /*scale*/, bool /*isTranspose*/, TensorDataType,
-                         TensorDataType)
-ASCENDTILE_STRETCH_SIZES(DropOut, uint32_t /*typeSize*/, bool /*isReuseSource*/)
+ASCENDTILE_CHUNK_SIZES(AscendQuant, uint32_t /*typeSize*/)
+ASCENDTILE_CHUNK_SIZES(AscendDequant, uint32_t /*typeSize*/)
+ASCENDTILE_CHUNK_SIZES(AscendAntiQuant, const TensorShape& /*scale*/, bool /*isTranspose*/, TensorDataType,
+                       TensorDataType)
+ASCENDTILE_CHUNK_SIZES(DropOut, uint32_t /*typeSize*/, bool /*isReuseSource*/)
 
 // The scalar's shape is [1], and it may come first.
-#define ASCENDTILE_SELECT_SIZES(name)                                                \
-  ASCENDTILE_STRETCH_SIZES(name, const TensorShape& /*src1*/, uint32_t /*typeSize*/, \
-                           const TensorShape& /*mask*/, uint32_t /*maskTypeSize*/, bool /*isReuseMask*/)
+#define ASCENDTILE_SELECT_SIZES(name)                                              \
+  ASCENDTILE_CHUNK_SIZES(name, const TensorShape& /*src1*/, uint32_t /*typeSize*/, \
+                         const TensorShape& /*mask*/, uint32_t /*maskTypeSize*/, bool /*isReuseMask*/)
 ASCENDTILE_SELECT_SIZES(Select)
 ASCENDTILE_SELECT_SIZES(SelectWithBytesMask)
 
@@ -59,7 +59,7 @@ inline void PadTilingFunc(const TensorShape& shape, const TensorShape& original,
   tiling = {Matrix(shape).rows, Matrix(shape).columns, Matrix(original).columns, {}};
 }
 
-// UnPad needs none, but programs make a buffer of this size without looking.
+// UnPad needs no temporary space, but programs make a buffer of this size without testing it for 0.
 inline void GetUnPadMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, const TensorShape&,
                                   uint32_t /*typeSize*/, ASCENDTILE_RANGE) {
   maxValue = minValue = 32;

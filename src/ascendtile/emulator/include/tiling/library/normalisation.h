@@ -17,7 +17,7 @@ struct NormalisedShape {
   uint32_t used;
 };
 
-// As softmax's, and a row for weights that must be widened.
+// The space that softmax needs, and one more row if the weights must be widened.
 inline Need NormalisationNeed(NormalisedShape shape, uint32_t elementBytes, uint32_t copies = 1) {
   const Need rows = SoftmaxNeed(shape.padded, elementBytes, copies);
   const uint32_t weights =

@@ -1,5 +1,5 @@
 // The temporary space of the high-level calls, in bytes. These are the needs of the emulator's library,
-// and differ from CANN's: a call works with the least, and issues fewer instructions with more.
+// and differ from CANN's: a call works with the minimum, and issues fewer instructions if it has more space.
 #pragma once
 
 #include "ascendtile/library/functions.h"
@@ -35,7 +35,7 @@ struct Need {
 
 constexpr uint32_t WholeBlocks(uint32_t bytes) { return (bytes + 31) / 32 * 32; }
 
-// A shape as a matrix: its last axis, and all before that.
+// A shape as a matrix: the last axis gives the columns, and the other axes give the rows.
 struct Matrix {
   Matrix(const ge::Shape& shape) {
     for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) {
@@ -66,7 +66,7 @@ inline Need FormulaNeed(Function function, Matrix shape, uint32_t elementBytes) 
   return {kFormulaBytes, WholeBlocks(shape.Size() * elementBytes)};
 }
 
-// The most is `tensors` times the source's bytes, plus `extra`.
+// The maximum is `tensors` times the source's bytes, plus `extra`.
 inline void FormulaFactors(Function function, uint32_t elementBytes, uint32_t& tensors, uint32_t& extra) {
   tensors = NeedsTemporary(function, elementBytes);
   extra = tensors * kFormulaBytes;
@@ -163,7 +163,7 @@ ASCENDTILE_AXIS_SIZES(Any, false)
 ASCENDTILE_AXIS_SIZES(All, false)
 ASCENDTILE_AXIS_SIZES(Prod, true)
 
-// Never 0, since programs make a buffer of this size without looking.
+// The size is never 0, since programs make a buffer of this size without testing it.
 inline void GetSumMaxMinTmpSize(uint32_t n, uint32_t typeSize, bool /*isReuseSource*/, ASCENDTILE_RANGE) {
   const uint32_t bytes = ascendtile::library::PartialBytes(n, typeSize);
   maxValue = minValue = bytes ? bytes : 32;

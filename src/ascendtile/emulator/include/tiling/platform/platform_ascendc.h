@@ -1,4 +1,4 @@
-// What a host program may ask about the chip.
+// Platform information: the chip's cores and memories.
 #pragma once
 
 #include "ascendtile/operand.h"

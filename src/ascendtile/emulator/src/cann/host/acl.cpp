@@ -23,12 +23,8 @@ struct Object {
   std::optional<Clock::time_point> recorded = {};
 };
 
-// A handle is a serial number. The table is never destroyed, since the destructors of a program's
-// globals may use it.
-std::map<void*, Object>& Objects() {
-  static auto* objects = new std::map<void*, Object>;
-  return *objects;
-}
+// A handle is a serial number.
+auto& Objects() { return Immortal<std::map<void*, Object>>(); }
 std::mutex mutex;
 uintptr_t lastHandle = 0x1000;
 void* const kDefaultContext = &lastHandle;
@@ -75,8 +71,7 @@ aclError Destroy(const char* call, Handle kind, void* handle) {
 
 // Null is the default stream, and a library is handed streams that others made.
 aclError CheckStream(const char* call, aclrtStream stream) {
-  const bool ours = stream && ThisBuild() && !ThisBuild()->isLibrary;
-  return ours ? Check(call, Handle::kStream, stream) : ACL_SUCCESS;
+  return stream && IsProgram() ? Check(call, Handle::kStream, stream) : ACL_SUCCESS;
 }
 
 aclError AwaitStream(const char* call, aclrtStream stream) {

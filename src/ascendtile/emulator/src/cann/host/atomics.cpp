@@ -1,5 +1,5 @@
 // When GCC instruments a file's loads and stores, it also turns the atomic operations of its host code into
-// calls. These do them, whatever order is asked for, in the strongest.
+// calls. These functions perform the operations, always with the strongest memory order.
 #include "ascendtile/operand.h"
 
 #define ASCENDTILE_UPDATE(bits, name, builtin)                                                               \

@@ -35,7 +35,7 @@ __attribute__((destructor(101))) void SetExitStatus() {
 }  // namespace
 
 aclError Reject(aclError code, const std::string& cause, Site site) {
-  Warn({Fault::kArgument, {site, cause}});
+  Warn({ErrorKind::kArgument, {site, cause}});
   return Remember(code, cause);
 }
 

@@ -11,7 +11,8 @@ namespace ascendtile {
 aclError Reject(aclError code, const std::string& cause, Site site = {});
 
 // After a kernel's fault a program goes on, as on the chip: until the device is reset, no kernel runs and
-// every wait for it returns an error. Programs seldom look at that either, so the process ends with status 1.
+// every wait for it returns an error. Programs seldom look at that error either, so the process ends with
+// status 1.
 void FailDevice(const std::string& cause);
 bool HasDeviceFailed();
 void ResetDevice();

@@ -66,7 +66,7 @@ bool IsMisspelt(Site site) {
   static const regex_t attempt = Compile(kMeantToAllow, REG_ICASE);
   std::set<std::string> kinds = AllowedKinds(site);
   if (kinds.empty()) return !regexec(&attempt, SourceLine(site).c_str(), 0, nullptr, 0);
-  for (const Fault kind : kAllowableKinds) kinds.erase(Name(kind));
+  for (const ErrorKind kind : kAllowableKinds) kinds.erase(Name(kind));
   return !kinds.empty();
 }
 

@@ -1,4 +1,4 @@
-// What a whole program does with the checker's findings. `runtime/checking.py` does the same for Python.
+// What a whole program does with the checker's findings. `device/checking.py` does the same for Python.
 #pragma once
 
 #include "machine/report.h"

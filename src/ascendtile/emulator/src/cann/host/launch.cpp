@@ -9,7 +9,7 @@
 #include "cann/host/reporting.h"
 #include "cann/host/settings.h"
 #include "cann/host/streams.h"
-#include "cann/tiling/dangling.h"
+#include "isa/dav2201/framework/tiling_locals.h"
 #include "isa/dav2201/registers/registers.h"
 #include "text/json.h"
 #include "tikicpulib.h"
@@ -33,7 +33,7 @@ KernelTraits Enquire(const KernelCall& call) {
 
 Outcome Refusal(const KernelCall& call, std::string cause) {
   Outcome outcome;
-  outcome.fault = Report{Fault::kIllegal, {call.site, std::move(cause)}};
+  outcome.fault = Report{ErrorKind::kIllegal, {call.site, std::move(cause)}};
   return outcome;
 }
 
@@ -62,7 +62,6 @@ Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& tr
                    "this kernel is built once for each kind of core, so the file that launches it "
                    "must be given to the same `ascendtile cc` command");
   }
-  const bool isProgram = ThisBuild() && !ThisBuild()->isLibrary;
   const Launch::Kernel kernel{RunBodyOfThisCore,
                               const_cast<KernelCall*>(&call),
                               call.site,
@@ -71,7 +70,7 @@ Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& tr
                               int32_t(call.blocks),
                               kDav2201,
                               FailIfDangling};
-  return RunObserved(stream, kernel, /*wantsFootprint=*/isProgram);
+  return RunObserved(stream, kernel, /*wantsFootprint=*/IsProgram());
 }
 
 void RunForPython(const KernelCall& call, const KernelTraits& traits) {
@@ -85,10 +84,10 @@ void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
   if (python::IsRaising() || HasDeviceFailed()) return;
   const std::vector<HostRange> memory = GlobalMemory(call, traits.parameters);
   std::vector<Region> regions;
-  for (const HostRange& stretch : memory) {
-    regions.push_back({stretch.begin, stretch.bytes, stretch.name.c_str(), stretch.writable,
-                       stretch.written ? Contents::kAllocated : Contents::kGiven,
-                       stretch.written ? stretch.written->words() : nullptr});
+  for (const HostRange& range : memory) {
+    regions.push_back({range.begin, range.bytes, range.name.c_str(), range.writable,
+                       range.written ? Contents::kAllocated : Contents::kGiven,
+                       range.written ? range.written->words() : nullptr});
   }
   Stream stream = StreamFromEnvironment(traits.autoSync);
   stream.stopOnInterrupt = python::HandlesInterrupt();
@@ -115,7 +114,7 @@ bool Describe(const KernelTraits& traits) {
 
 void StartKernel(const KernelCall& call) {
   if (Core* core = Core::Running())
-    core->Fail(Fault::kIllegal, {call.site, "only the host can launch a kernel"});
+    core->Fail(ErrorKind::kIllegal, {call.site, "only the host can launch a kernel"});
   (ThisBuild() ? RunForProgram : RunForPython)(call, Enquire(call));
 }
 

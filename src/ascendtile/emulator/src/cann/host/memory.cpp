@@ -24,17 +24,14 @@ enum class Side { kHost, kDevice };
 
 struct Allocation {
   Side side;
-  HostRange stretch;
+  HostRange range;
   std::unique_ptr<Pages> pages;
   std::vector<Report> unfetched = {};   // Findings about what a kernel stored here,
   CheckLevel level = CheckLevel::kOff;  // and how to show them.
 };
 
-// By address. It is never destroyed, since the destructors of a program's globals may free memory.
-std::map<uint64_t, Allocation>& Allocations() {
-  static auto* allocations = new std::map<uint64_t, Allocation>;
-  return *allocations;
-}
+// By address.
+auto& Allocations() { return Immortal<std::map<uint64_t, Allocation>>(); }
 std::mutex mutex;
 
 aclError Allocate(const char* call, Side side, void** memory, size_t bytes, Site site) {
@@ -51,10 +48,10 @@ aclError Allocate(const char* call, Side side, void** memory, size_t bytes, Site
   if (!pages)
     return Reject(ACL_ERROR_RT_MEMORY_ALLOCATION, Format("%s cannot allocate %zu bytes", call, bytes), site);
   *memory = pages->data();
-  const HostRange stretch{uint64_t(*memory), bytes,
-                          Format("the memory allocated at %s:%d", site.file, site.line)};
+  const HostRange range{uint64_t(*memory), bytes,
+                        Format("the memory allocated at %s:%d", site.file, site.line)};
   const std::lock_guard lock(mutex);
-  Allocations().emplace(stretch.begin, Allocation{side, stretch, std::move(pages)});
+  Allocations().emplace(range.begin, Allocation{side, range, std::move(pages)});
   return ACL_SUCCESS;
 }
 
@@ -62,7 +59,7 @@ aclError Allocate(const char* call, Side side, void** memory, size_t bytes, Site
 aclError AllocateUnwritten(const char* call, void** memory, size_t bytes, Site site) {
   if (aclError error = Allocate(call, Side::kDevice, memory, bytes, site)) return error;
   const std::lock_guard lock(mutex);
-  Allocations().at(uint64_t(*memory)).stretch.written = std::make_shared<Bitmap>(bytes, true);
+  Allocations().at(uint64_t(*memory)).range.written = std::make_shared<Bitmap>(bytes, true);
   return ACL_SUCCESS;
 }
 
@@ -82,24 +79,24 @@ aclError Free(const char* call, Side side, void* memory) {
 std::optional<HostRange> FindAllocation(const void* pointer) {
   const std::lock_guard lock(mutex);
   auto found = Allocations().upper_bound(uint64_t(pointer));
-  if (found == Allocations().begin() || !(--found)->second.stretch.Holds(uint64_t(pointer))) return {};
-  return found->second.stretch;
+  if (found == Allocations().begin() || !(--found)->second.range.Holds(uint64_t(pointer))) return {};
+  return found->second.range;
 }
 
 // Shows the findings about undefined values that are still within these bytes.
 void Fetch(const void* pointer, size_t bytes) {
-  const std::optional<HostRange> stretch = FindAllocation(pointer);
-  if (!stretch || !stretch->written) return;
-  const int64_t offset = uint64_t(pointer) - stretch->begin;
+  const std::optional<HostRange> range = FindAllocation(pointer);
+  if (!range || !range->written) return;
+  const int64_t offset = uint64_t(pointer) - range->begin;
   std::unique_lock lock(mutex);
-  const Allocation& allocation = Allocations().at(stretch->begin);
+  const Allocation& allocation = Allocations().at(range->begin);
   const CheckLevel level = allocation.level;
   std::vector<Report> fetched;
   std::copy_if(allocation.unfetched.begin(), allocation.unfetched.end(), std::back_inserter(fetched),
                [&](const Report& report) {
                  const int64_t begin = std::max(offset, report.bytes->begin),
                                end = std::min<int64_t>(offset + bytes, report.bytes->end);
-                 return begin < end && !stretch->written->All(begin, end);
+                 return begin < end && !range->written->All(begin, end);
                });
   lock.unlock();
   if (!fetched.empty()) ShowFindings(fetched, level, false);
@@ -108,12 +105,12 @@ void Fetch(const void* pointer, size_t bytes) {
 // Memory that we did not allocate has no known size, and is taken on trust.
 aclError CheckAccess(const char* call, const char* verb, const void* pointer, size_t bytes, Site site) {
   if (!pointer) return Reject(ACL_ERROR_INVALID_PARAM, Format("%s %s a null pointer", call, verb), site);
-  const std::optional<HostRange> stretch = FindAllocation(pointer);
-  const uint64_t offset = stretch ? uint64_t(pointer) - stretch->begin : 0;
-  if (!stretch || bytes <= stretch->bytes - offset) return ACL_SUCCESS;
-  Raise({Fault::kOutOfBounds,
+  const std::optional<HostRange> range = FindAllocation(pointer);
+  const uint64_t offset = range ? uint64_t(pointer) - range->begin : 0;
+  if (!range || bytes <= range->bytes - offset) return ACL_SUCCESS;
+  Raise({ErrorKind::kOutOfBounds,
          {site, Format("%s %s bytes %" PRIu64 " to %" PRIu64 " of %s, which has %" PRIu64, call, verb, offset,
-                       offset + bytes, stretch->name.c_str(), stretch->bytes)}});
+                       offset + bytes, range->name.c_str(), range->bytes)}});
   return ACL_ERROR_RT_PARAM_INVALID;
 }
 
@@ -124,17 +121,17 @@ aclError CheckWrite(const char* call, void* dst, size_t dstBytes, size_t bytes, 
                 site);
 }
 
-struct Rows {
+struct CopyShape {
   size_t bytes, count = 1, dstPitch = 0, srcPitch = 0;
 };
 
-void AddRows(Footprint& footprint, Mode mode, const void* first, size_t pitch, Rows rows) {
+void AddRows(Footprint& footprint, Mode mode, const void* first, size_t pitch, CopyShape rows) {
   for (uintptr_t row = 0, begin = uintptr_t(first); row < rows.count; ++row, begin += pitch)
     footprint.push_back({{begin, begin + rows.bytes}, mode});
 }
 
 // A copy to or from pageable memory ends before its call does, and so does the stream's earlier work.
-void SubmitCopy(aclrtStream stream, const char* call, void* dst, const void* src, Rows rows, Site site) {
+void SubmitCopy(aclrtStream stream, const char* call, void* dst, const void* src, CopyShape rows, Site site) {
   Footprint footprint;
   AddRows(footprint, Mode::kWrite, dst, rows.dstPitch, rows);
   if (src) AddRows(footprint, Mode::kRead, src, rows.srcPitch, rows);
@@ -174,10 +171,10 @@ std::string NextName(const char*& names, uint32_t index) {
 }  // namespace
 
 void MarkWritten(const void* pointer, size_t bytes) {
-  const std::optional<HostRange> stretch = FindAllocation(pointer);
-  if (!stretch || !stretch->written) return;
-  const uint64_t begin = uint64_t(pointer) - stretch->begin, end = std::min(begin + bytes, stretch->bytes);
-  if (begin < end) stretch->written->Assign(begin, end, true);
+  const std::optional<HostRange> range = FindAllocation(pointer);
+  if (!range || !range->written) return;
+  const uint64_t begin = uint64_t(pointer) - range->begin, end = std::min(begin + bytes, range->bytes);
+  if (begin < end) range->written->Assign(begin, end, true);
 }
 
 void KeepUntilFetched(std::vector<Report>& findings, CheckLevel level) {
@@ -199,34 +196,34 @@ void KeepUntilFetched(std::vector<Report>& findings, CheckLevel level) {
 
 void ForgetUnwritten() {
   const std::lock_guard lock(mutex);
-  for (auto& [address, allocation] : Allocations()) allocation.stretch.written = nullptr;
+  for (auto& [address, allocation] : Allocations()) allocation.range.written = nullptr;
 }
 
 std::vector<HostRange> GlobalMemory(const KernelCall& call, const char* parameters) {
-  std::vector<HostRange> stretches;
+  std::vector<HostRange> ranges;
   {
     const std::lock_guard lock(mutex);
     for (const auto& [address, allocation] : Allocations()) {
-      if (allocation.side == Side::kDevice) stretches.push_back(allocation.stretch);
+      if (allocation.side == Side::kDevice) ranges.push_back(allocation.range);
     }
   }
-  const size_t allocated = stretches.size();
+  const size_t allocated = ranges.size();
   for (uint32_t index = 0; index < call.argumentCount; ++index) {
     const std::string name = NextName(parameters, index);
     const uint64_t address = uint64_t(call.pointers[index]);
-    const auto holder = std::find_if(stretches.begin(), stretches.begin() + allocated,
-                                     [&](const HostRange& stretch) { return stretch.Holds(address); });
-    if (holder != stretches.begin() + allocated) {
+    const auto holder = std::find_if(ranges.begin(), ranges.begin() + allocated,
+                                     [&](const HostRange& range) { return range.Holds(address); });
+    if (holder != ranges.begin() + allocated) {
       if (holder->begin == address) holder->name = name;
     } else if (address && ThisBuild()->isLibrary) {
       if (std::optional<HostRange> foreign = FindMapping(address)) {
         foreign->name = name;
         foreign->bytes = std::min(foreign->bytes, python::BytesFrom(address).value_or(foreign->bytes));
-        stretches.push_back(*foreign);
+        ranges.push_back(*foreign);
       }
     }
   }
-  return stretches;
+  return ranges;
 }
 
 }  // namespace ascendtile

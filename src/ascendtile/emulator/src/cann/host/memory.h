@@ -17,8 +17,8 @@ struct HostRange {
   uint64_t bytes;
   std::string name;
   bool writable = true;
-  std::shared_ptr<Bitmap> written =
-      {};  // A bit for each byte that holds a value; null if all count as written.
+  // A bit for each byte that holds a value; null if all count as written.
+  std::shared_ptr<Bitmap> written = {};
 
   // Includes the end, where a pointer to an empty tail points.
   bool Holds(uint64_t address) const { return address - begin <= bytes; }

@@ -17,14 +17,15 @@ uint32_t PlatformAscendC::CalcTschNumBlocks(uint32_t slices, uint32_t cubeCores,
 }
 
 void PlatformAscendC::GetCoreMemSize(const CoreMemType& memory, uint64_t& bytes, Site site) const {
-  // By `CoreMemType`. GM stands for those of which the chip's record has no size.
+  // By `CoreMemType`. GM stands for the memories whose size the chip's record lacks.
   static constexpr Space kSpaces[] = {Space::kL0A, Space::kL0B, Space::kL0C, Space::kL1, Space::kGm,
                                       Space::kUb,  Space::kGm,  Space::kFb,  Space::kBt, Space::kGm};
   const Space space = kSpaces[int(memory)];
   bytes = CurrentChip().chip.bytes[int(space)];
   if (space == Space::kL1) bytes -= kReservedBytes;
   if (space == Space::kUb) bytes -= kReservedBytes + reservedUb_;
-  if (space == Space::kGm) Raise({Fault::kUnsupported, {site, "the emulator knows no size for L2 or HBM"}});
+  if (space == Space::kGm)
+    Raise({ErrorKind::kUnsupported, {site, "the emulator knows no size for L2 or HBM"}});
 }
 
 }  // namespace platform_ascendc

@@ -50,7 +50,7 @@ void ProgramProfile::Publish(const Outcome& outcome, Site site) const {
   std::FILE* file = std::fopen(path.c_str(), "w");
   const bool written = file && std::fputs(text.c_str(), file) >= 0;
   if (file && !std::fclose(file) && written) return;
-  Abort({Fault::kConfig,
+  Abort({ErrorKind::kConfig,
          {{}, Format("cannot write %s: %s", path.c_str(), std::strerror(errno))},
          {},
          "set ASCENDTILE_PROFILE_DIR to a folder that can be written"});

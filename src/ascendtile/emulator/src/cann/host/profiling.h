@@ -9,7 +9,7 @@ namespace ascendtile {
 // One launch's profile: printed in short, or saved in `folder` for `ascendtile profile` to read.
 class ProgramProfile {
  public:
-  // Completes the stream's settings, which then last as long as this does.
+  // Completes the stream's timing settings, which stay valid as long as this object lives.
   ProgramProfile(Stream& stream, const char* folder, bool traces);
   ProgramProfile(const ProgramProfile&) = delete;
 

@@ -22,7 +22,7 @@ std::string Lowered(const char* text) {
 }
 
 [[noreturn]] void Refuse(const char* variable, const std::string& allowed) {
-  Abort({Fault::kConfig,
+  Abort({ErrorKind::kConfig,
          {{}, Format("%s is '%s'", variable, std::getenv(variable))},
          {},
          "set it to " + allowed});
@@ -63,7 +63,7 @@ uintptr_t EndOfRuntime() { return uintptr_t(ascendtile_build); }
 const NamedChip& CurrentChip() {
   const BuildRecord* build = ThisBuild();
   if (!build)
-    Abort({Fault::kUnsupported, {{}, "only a program built by `ascendtile cc` can ask about the chip"}});
+    Abort({ErrorKind::kUnsupported, {{}, "only a program built by `ascendtile cc` can ask about the chip"}});
   const std::string wanted = Lowered(std::getenv(variables::kChip.name));
   if (wanted.empty()) return build->chips[0];
   std::string known;

@@ -11,7 +11,7 @@ struct NamedChip {
   Chip chip;
 };
 
-// `runtime/programs/linking.py` writes one into each program and library.
+// `cc/linking.py` writes one into each program and library.
 struct BuildRecord {
   const NamedChip* chips;  // The first is the default.
   uint32_t chipCount;
@@ -20,6 +20,7 @@ struct BuildRecord {
 
 // Null in the runtime that Python loads, where each launch brings its own `Stream`.
 const BuildRecord* ThisBuild();
+inline bool IsProgram() { return ThisBuild() && !ThisBuild()->isLibrary; }
 // In a program or library, the address after which all code is its own. Otherwise 0.
 uintptr_t EndOfRuntime();
 
@@ -28,5 +29,12 @@ const NamedChip& CurrentChip();
 // A stream with no memory yet. The environment is read each time, so a program may set it late.
 Stream StreamFromEnvironment(bool autoSync = true);
 bool WantsTrace();
+
+// The process's one `T`. It is never destroyed, since the destructors of a program's globals may use it.
+template <typename T>
+T& Immortal() {
+  static T* object = new T;
+  return *object;
+}
 
 }  // namespace ascendtile

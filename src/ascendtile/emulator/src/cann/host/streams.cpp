@@ -10,7 +10,7 @@
 namespace ascendtile::streams {
 namespace {
 
-// A loop that never waits is compared with only so much of its past.
+// In a loop that never waits, new work is compared with only this many earlier pieces of work.
 constexpr size_t kWorkKept = 256;
 
 // The last work of each stream that is known to be done.
@@ -31,12 +31,6 @@ struct State {
   uint64_t lastSerial = 0;
 };
 
-// It is never destroyed, since the destructors of a program's globals may wait for a stream.
-State& TheState() {
-  static State* state = new State;
-  return *state;
-}
-
 void Join(Clock& ours, const Clock& theirs) {
   for (const auto& [stream, serial] : theirs) ours[stream] = std::max(ours[stream], serial);
 }
@@ -46,8 +40,8 @@ bool Covers(const Clock& clock, const Work& work) {
   return known != clock.end() && known->second >= work.serial;
 }
 
-// The stretches of one mode are in order and apart, so each pair of modes takes one pass.
-bool Meet(const Footprint& ours, Mode ourMode, const Footprint& theirs, Mode theirMode) {
+// The ranges of one mode are in order and apart, so each pair of modes takes one pass.
+bool Overlap(const Footprint& ours, Mode ourMode, const Footprint& theirs, Mode theirMode) {
   for (auto a = ours.begin(), b = theirs.begin(); a != ours.end() && b != theirs.end();) {
     if (a->mode != ourMode) {
       ++a;
@@ -68,9 +62,9 @@ std::optional<Report> FindRace(const Work& earlier, const Work& later) {
   for (const Mode first : kModes) {
     for (const Mode second : kModes) {
       const bool commute = first == second && (first == Mode::kRead || first == Mode::kAtomic);
-      if (commute || !Meet(earlier.footprint, first, later.footprint, second)) continue;
+      if (commute || !Overlap(earlier.footprint, first, later.footprint, second)) continue;
       Report report{
-          Fault::kRace,
+          ErrorKind::kRace,
           {later.site, Format("%s %s memory that earlier work %s, which on the chip may not have ended",
                               later.name, verb(second), verb(first))},
           {{earlier.site, Format("%s is queued on its stream here", earlier.name)}},
@@ -87,10 +81,10 @@ std::optional<Report> FindRace(const Work& earlier, const Work& later) {
 
 }  // namespace
 
-// A library is handed streams that others make, and wait for.
+// A library's streams are made, and waited for, by its caller, so they cannot be checked.
 void Submit(aclrtStream stream, const char* name, Site site, Footprint footprint) {
-  if (!ThisBuild() || ThisBuild()->isLibrary) return;
-  State& state = TheState();
+  if (!IsProgram()) return;
+  State& state = Immortal<State>();
   std::vector<Report> races;
   {
     const std::lock_guard lock(state.mutex);
@@ -109,7 +103,7 @@ void Submit(aclrtStream stream, const char* name, Site site, Footprint footprint
 }
 
 void Follow(void* waiter, void* awaited) {
-  State& state = TheState();
+  State& state = Immortal<State>();
   const std::lock_guard lock(state.mutex);
   Join(state.clocks[waiter], state.clocks[awaited]);
   while (!state.unfinished.empty() && Covers(state.clocks[kWaitedFor], state.unfinished.front()))
@@ -117,7 +111,7 @@ void Follow(void* waiter, void* awaited) {
 }
 
 void AwaitAll() {
-  State& state = TheState();
+  State& state = Immortal<State>();
   const std::lock_guard lock(state.mutex);
   state.unfinished.clear();
 }

@@ -4,6 +4,7 @@
 
 #include "cann/host/errors.h"
 #include "cann/host/memory.h"
+#include "cann/host/settings.h"
 #include "cann/operators/objects.h"
 #include "cann/operators/server.h"
 
@@ -28,11 +29,7 @@ constexpr int kFormat = 1;
 
 std::mutex mutex;
 
-// Never destroyed, since the destructors of a program's globals may use it.
-std::map<const aclOpExecutor*, std::shared_ptr<aclOpExecutor>>& Executors() {
-  static auto* executors = new std::map<const aclOpExecutor*, std::shared_ptr<aclOpExecutor>>;
-  return *executors;
-}
+auto& Executors() { return Immortal<std::map<const aclOpExecutor*, std::shared_ptr<aclOpExecutor>>>(); }
 
 std::shared_ptr<aclOpExecutor> Find(const char* function, const aclOpExecutor* handle) {
   const std::lock_guard lock(mutex);

@@ -68,29 +68,20 @@ aclScalar* aclCreateScalar(void* value, aclDataType type) {
   return value ? new aclScalar{type, {static_cast<const char*>(value), aclDataTypeSize(type)}} : nullptr;
 }
 
-aclIntArray* aclCreateIntArray(const int64_t* values, uint64_t count) {
-  return NewArray<aclIntArray>(values, count);
-}
-aclFloatArray* aclCreateFloatArray(const float* values, uint64_t count) {
-  return NewArray<aclFloatArray>(values, count);
-}
-aclBoolArray* aclCreateBoolArray(const bool* values, uint64_t count) {
-  return NewArray<aclBoolArray>(values, count);
-}
-aclTensorList* aclCreateTensorList(const aclTensor* const* tensors, uint64_t count) {
-  return NewArray<aclTensorList>(tensors, count);
-}
-aclScalarList* aclCreateScalarList(const aclScalar* const* scalars, uint64_t count) {
-  return NewArray<aclScalarList>(scalars, count);
-}
+#define ARRAY_CALLS(Name, Element, destroy)                                       \
+  acl##Name* aclCreate##Name(Element const* values, uint64_t count) {             \
+    return NewArray<acl##Name>(values, count);                                    \
+  }                                                                               \
+  aclnnStatus aclDestroy##Name(const acl##Name* array) { return destroy(array); } \
+  aclnnStatus aclGet##Name##Size(const acl##Name* array, uint64_t* count) { return GetSize(array, count); }
+ARRAY_CALLS(IntArray, int64_t, Destroy)
+ARRAY_CALLS(FloatArray, float, Destroy)
+ARRAY_CALLS(BoolArray, bool, Destroy)
+ARRAY_CALLS(TensorList, const aclTensor*, DestroyList)
+ARRAY_CALLS(ScalarList, const aclScalar*, DestroyList)
 
 aclnnStatus aclDestroyTensor(const aclTensor* tensor) { return Destroy(tensor); }
 aclnnStatus aclDestroyScalar(const aclScalar* scalar) { return Destroy(scalar); }
-aclnnStatus aclDestroyIntArray(const aclIntArray* array) { return Destroy(array); }
-aclnnStatus aclDestroyFloatArray(const aclFloatArray* array) { return Destroy(array); }
-aclnnStatus aclDestroyBoolArray(const aclBoolArray* array) { return Destroy(array); }
-aclnnStatus aclDestroyTensorList(const aclTensorList* list) { return DestroyList(list); }
-aclnnStatus aclDestroyScalarList(const aclScalarList* list) { return DestroyList(list); }
 
 aclnnStatus aclGetViewShape(const aclTensor* tensor, int64_t** shape, uint64_t* rank) {
   return GetRow(tensor, &aclTensor::shape, shape, rank);
@@ -119,11 +110,3 @@ aclnnStatus aclSetRawTensorAddr(aclTensor* tensor, void* data) {
   tensor->data = data;
   return OK;
 }
-
-aclnnStatus aclGetIntArraySize(const aclIntArray* array, uint64_t* count) { return GetSize(array, count); }
-aclnnStatus aclGetFloatArraySize(const aclFloatArray* array, uint64_t* count) {
-  return GetSize(array, count);
-}
-aclnnStatus aclGetBoolArraySize(const aclBoolArray* array, uint64_t* count) { return GetSize(array, count); }
-aclnnStatus aclGetTensorListSize(const aclTensorList* list, uint64_t* count) { return GetSize(list, count); }
-aclnnStatus aclGetScalarListSize(const aclScalarList* list, uint64_t* count) { return GetSize(list, count); }

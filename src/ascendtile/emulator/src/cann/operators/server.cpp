@@ -25,7 +25,7 @@ constexpr const char* kStart =
     "serve(3)";
 
 [[noreturn]] void Lost(const Source& source, const std::string& cause) {
-  Abort({Fault::kToolchain,
+  Abort({ErrorKind::kToolchain,
          {{}, Format("cannot run %s with %s: %s", source.type, source.python, cause.c_str())},
          {},
          "if ascendtile has moved, build the program again"});
@@ -57,11 +57,11 @@ void Send(int socket, const void* data, size_t bytes) {
   }
 }
 
-Fault KindNamed(const std::string& name) {
-  for (int kind = 0; kind < kFaultCount; ++kind) {
-    if (name == Name(Fault(kind))) return Fault(kind);
+ErrorKind KindNamed(const std::string& name) {
+  for (int kind = 0; kind < kErrorKindCount; ++kind) {
+    if (name == Name(ErrorKind(kind))) return ErrorKind(kind);
   }
-  return Fault::kInternal;
+  return ErrorKind::kInternal;
 }
 
 void RaiseSent(wire::Reader& reader) {

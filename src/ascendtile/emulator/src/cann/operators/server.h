@@ -1,4 +1,4 @@
-// The Python process that runs operator projects for a program: `operators/projects/serving.py`.
+// The Python process that runs operator projects for a program: `projects/serving.py`.
 //
 // A kernel is built for each dtype and tiling key when a call first needs it, which takes the toolchain.
 #pragma once

@@ -1,4 +1,4 @@
-// Messages between C++ and `operators/projects`. C++ writes JSON, and reads what `wire.py` packs:
+// Messages between C++ and `projects`. C++ writes JSON, and reads what `wire.py` packs:
 // 64-bit words, and strings that begin with their length.
 #pragma once
 

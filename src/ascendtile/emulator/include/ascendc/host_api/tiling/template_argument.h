@@ -1,5 +1,6 @@
 // Tiling templates. On the host side of an operator project they turn template arguments into a tiling key.
-// To a kernel they declare nothing: its instance is named for it, as in `compile_ascendc(path, "add<half>")`.
+// In a kernel they declare nothing, because the caller names the instance, as in `compile_ascendc(path,
+// "add<half>")`.
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-// Draining L0C: the one instruction, and the calls that set its registers and issue it.
+// Fixpipe, the copy-out from L0C: the instruction, and the calls that set its registers and issue it.
 #include "ascendtile/cube/fixpipe.h"
 
 #include "ascendtile/cube/tables.h"
@@ -15,54 +15,54 @@ using AscendC::FixpipeParamsV220;
 
 constexpr uint32_t kMaxCols = 4095, kMaxMatrixStride = 512;
 
-// The accesses are the destination and the source, and then those that these fields point to.
-struct Drain {
+// The accesses are the destination and the source, and then the ones whose indices are in the fields below.
+struct CopyOut {
   RowConverter convert;
   uint64_t scale;
   Atomic atomic;
   uint16_t rows;
-  uint8_t narrowAccess = 0;  // The last 16 columns of bytes, which have no others to merge with.
+  uint8_t narrowAccess = 0;  // The last 16 columns of bytes, if they have no partner to merge with.
   uint8_t scalesAccess = 0;
   bool relu, saturates, toRows;
 };
 
-void Store(const Drain& drain, uint8_t* to, const uint8_t* from, size_t bytes) {
-  if (drain.atomic.IsOn()) return StoreAtomically(drain.atomic, to, from, bytes);
+void Store(const CopyOut& copy, uint8_t* to, const uint8_t* from, size_t bytes) {
+  if (copy.atomic.IsOn()) return StoreAtomically(copy.atomic, to, from, bytes);
   std::memcpy(to, from, bytes);
 }
 
-// Deals a row out to NZ's columns of fractals. Returns what is left of it.
-const uint8_t* StorePieces(const Drain& drain, const Access& dst, uint32_t row, const uint8_t* line) {
-  const size_t bytes = dst.pattern.run / drain.rows;
+// Distributes a row over NZ's columns of fractals. Returns the rest of the row.
+const uint8_t* StorePieces(const CopyOut& copy, const Access& dst, uint32_t row, const uint8_t* line) {
+  const size_t bytes = dst.pattern.run / copy.rows;
   for (uint32_t at = 0; at < dst.pattern.axes[0].count; ++at, line += bytes)
-    Store(drain, dst.At(at) + row * bytes, line, bytes);
+    Store(copy, dst.At(at) + row * bytes, line, bytes);
   return line;
 }
 
 void Execute(const Instruction& instruction) {
   const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
-  const Drain& drain = instruction.Params<Drain>();
+  const CopyOut& copy = instruction.Params<CopyOut>();
   Scales scales;
-  if (drain.scalesAccess) {
-    const Access& table = instruction.accesses[drain.scalesAccess];
+  if (copy.scalesAccess) {
+    const Access& table = instruction.accesses[copy.scalesAccess];
     scales.Decode(table.host, table.pattern.run / sizeof(uint64_t));
   } else {
-    scales.Decode(reinterpret_cast<const uint8_t*>(&drain.scale), 1);
+    scales.Decode(reinterpret_cast<const uint8_t*>(&copy.scale), 1);
   }
   alignas(64) uint8_t line[(kMaxCols + 1) * 4];
   const Axis panels = src.pattern.axes[0];
   for (uint32_t matrix = 0; matrix < src.pattern.axes[1].count; ++matrix) {
-    for (uint32_t row = 0; row < drain.rows; ++row) {
-      drain.convert(line,
-                    {src.At(0, matrix) + row * kPanelRowBytes, panels.stride, panels.count, drain.relu,
-                     drain.saturates},
-                    scales);
-      if (drain.toRows) {
-        Store(drain, dst.At(row, matrix), line, dst.pattern.run);
+    for (uint32_t row = 0; row < copy.rows; ++row) {
+      copy.convert(
+          line,
+          {src.At(0, matrix) + row * kPanelRowBytes, panels.stride, panels.count, copy.relu, copy.saturates},
+          scales);
+      if (copy.toRows) {
+        Store(copy, dst.At(row, matrix), line, dst.pattern.run);
         continue;
       }
-      const uint8_t* rest = StorePieces(drain, dst, row, line);
-      if (drain.narrowAccess) StorePieces(drain, instruction.accesses[drain.narrowAccess], row, rest);
+      const uint8_t* rest = StorePieces(copy, dst, row, line);
+      if (copy.narrowAccess) StorePieces(copy, instruction.accesses[copy.narrowAccess], row, rest);
     }
   }
 }
@@ -83,7 +83,7 @@ void CheckLayout(Call& call, const Operand& dst, const DataCopyCO12DstParams& pa
   // A host array need not be aligned as an allocation on the chip is.
   if (dst.space == Space::kGm && (dst.address - dst.origin) % kBlockBytes)
     call.core.Fail(
-        Fault::kMisaligned,
+        ErrorKind::kMisaligned,
         {call.record.site, Format("%s needs a 32-byte aligned GM address for NZ", call.record.name)});
 }
 
@@ -94,22 +94,22 @@ void AddFractalColumns(Call& call, Mode mode, const Operand& dst, const DataCopy
   call.Add(mode, Advance(dst, first * stride), {params.mSize * width * Bytes(dst.dtype), {{count, stride}}});
 }
 
-void IssueDrain(const char* name, const Operand& dst, const Operand& src, const DataCopyCO12DstParams& params,
-                Site site) {
+void IssueCopyOut(const char* name, const Operand& dst, const Operand& src,
+                  const DataCopyCO12DstParams& params, Site site) {
   Call call(opcodes::kFixpipe.Named(name), site);
   if (!call.Serves(Space::kL0C)) return;
   call.RequireIn(src, {Space::kL0C});
   if (dst.space != Space::kGm && dst.space != Space::kL1) call.RefusePath(dst, src);
   const FixpipeRegisters& registers = RegistersOf(call.core).fixpipe;
-  Drain drain{ConverterFor(call, dst.dtype, src.dtype, params.quantPre),
-              registers.scale.value_or(0),
-              dst.space == Space::kGm ? RegistersOf(call.core).atomic : Atomic{},
-              params.mSize,
-              0,
-              0,
-              params.reluPre != 0,
-              RegistersOf(call.core).saturateFloats,
-              params.nz2ndEn};
+  CopyOut copy{ConverterFor(call, dst.dtype, src.dtype, params.quantPre),
+               registers.scale.value_or(0),
+               dst.space == Space::kGm ? RegistersOf(call.core).atomic : Atomic{},
+               params.mSize,
+               0,
+               0,
+               params.reluPre != 0,
+               RegistersOf(call.core).saturateFloats,
+               params.nz2ndEn};
   CheckLayout(call, dst, params);
   call.RequireRange("reluPre", params.reluPre, 0, 1);
   SetUnitFlag(call, params.unitFlag);
@@ -119,7 +119,7 @@ void IssueDrain(const char* name, const Operand& dst, const Operand& src, const 
   if (!matrices) call.Refuse("has no ndNum for its ND output", "call SetFixpipeNz2ndFlag first");
 
   // NZ's fractals stay 16 columns wide, unless floats are split in two or bytes merged in pairs.
-  const Mode mode = drain.atomic.IsOn() ? Mode::kAtomic : Mode::kWrite;
+  const Mode mode = copy.atomic.IsOn() ? Mode::kAtomic : Mode::kWrite;
   const uint32_t width = params.channelSplit                      ? kPanelCols / 2
                          : size == 1 && params.nSize > kPanelCols ? 2 * kPanelCols
                                                                   : kPanelCols;
@@ -135,7 +135,7 @@ void IssueDrain(const char* name, const Operand& dst, const Operand& src, const 
                    {{uint32_t(CeilDiv(params.nSize, kPanelCols)), params.srcStride * kPanelRowBytes},
                     {matrices, registers.srcMatrixStride * kResultFractalBytes}}});
   if (!params.nz2ndEn && params.nSize % width) {
-    drain.narrowAccess = call.record.accessCount;
+    copy.narrowAccess = call.record.accessCount;
     AddFractalColumns(call, mode, dst, params, params.nSize / width, 1, kPanelCols);
   }
   call.CheckRunsAreApart(call.record.accesses[0],
@@ -146,19 +146,19 @@ void IssueDrain(const char* name, const Operand& dst, const Operand& src, const 
     if (!registers.scalesAddress)
       call.ReportInherited("the address of the scales", "call SetFixPipeConfig first");
     call.RequireRange("nSize for column scales", params.nSize, 1, kMaxScaledCols);
-    drain.scalesAccess = call.record.accessCount;
+    copy.scalesAccess = call.record.accessCount;
     call.Reads(RawOperand(Space::kFb, registers.scalesAddress.value_or(0), DType::kU64),
                {params.nSize * sizeof(uint64_t)});
   }
-  call.Issue(uint64_t(size) * params.nSize * params.mSize * matrices, Execute, drain);
+  call.Issue(uint64_t(size) * params.nSize * params.mSize * matrices, Execute, copy);
 }
 
 // CANN stages the scales at the start of FB, in rounds of half its size if they do not all fit.
-void DrainWithScales(const Operand& dst, const Operand& src, Operand scales, DataCopyCO12DstParams params,
-                     Site site) {
+void CopyOutWithScales(const Operand& dst, const Operand& src, Operand scales, DataCopyCO12DstParams params,
+                       Site site) {
   const uint32_t cols = params.nSize, step = cols > kMaxScaledCols ? kMaxScaledCols / 2 : kMaxScaledCols;
   const uint32_t unit = TableUnitBytes(Space::kFb);
-  scales.bytes += unit - kBlockBytes;  // The copy rounds up, which is no fault of the caller's.
+  scales.bytes += unit - kBlockBytes;  // The copy rounds up, and that must not count as an overrun.
   RegistersOf(Core::Current()).fixpipe.scalesAddress = 0;
   for (uint32_t col = 0; col < cols; col += step) {
     params.nSize = std::min(step, cols - col);
@@ -168,8 +168,8 @@ void DrainWithScales(const Operand& dst, const Operand& src, Operand scales, Dat
     // CANN steps through NZ by panels, even where bytes are merged in pairs of them.
     const int64_t panel = col / kPanelCols;
     const int64_t offset = params.nz2ndEn ? col * Bytes(dst.dtype) : panel * params.dstStride * kBlockBytes;
-    IssueDrain("Fixpipe", Advance(dst, offset), Advance(src, panel * params.srcStride * kPanelRowBytes),
-               params, site);
+    IssueCopyOut("Fixpipe", Advance(dst, offset), Advance(src, panel * params.srcStride * kPanelRowBytes),
+                 params, site);
   }
 }
 
@@ -187,8 +187,8 @@ void SetBatch(Call& call, uint16_t matrices, uint16_t srcStride, uint16_t dstStr
 }  // namespace
 
 // To L1 the layout is always NZ, whatever was asked for.
-void DrainResult(const Operand& dst, const Operand& src, const Operand* scales,
-                 const FixpipeParamsV220& params, CO2Layout layout, Site site) {
+void CopyOutResult(const Operand& dst, const Operand& src, const Operand* scales,
+                   const FixpipeParamsV220& params, CO2Layout layout, Site site) {
   Call call(opcodes::kFixpipe, site);
   if (!call.Serves(Space::kL0C)) return;
   if (layout == CO2Layout::COLUMN_MAJOR) call.Refuse("cannot write columns on this chip");
@@ -204,16 +204,16 @@ void DrainResult(const Operand& dst, const Operand& src, const Operand* scales,
     call.RequireIn(*scales, {Space::kL1});
     call.RequireAuxiliaryType(*scales);
     call.RequireRange("nSize", params.nSize, 0, kMaxCols);
-    return DrainWithScales(dst, src, *scales, bare, site);
+    return CopyOutWithScales(dst, src, *scales, bare, site);
   }
   if (ScalesAll(params.quantPre)) RegistersOf(call.core).fixpipe.scale = params.deqScalar;
   if (toGm) AscendC::PipeBarrier<PIPE_FIX>(site);
-  IssueDrain("Fixpipe", dst, src, bare, site);
+  IssueCopyOut("Fixpipe", dst, src, bare, site);
 }
 
 // A burst is one panel, measured in blocks of the source. The source's gap counts fractals.
-void DrainBursts(const Operand& dst, const Operand& src, const Operand* scales, const FixpipeBursts& params,
-                 Site site) {
+void CopyOutBursts(const Operand& dst, const Operand& src, const Operand* scales, const FixpipeBursts& params,
+                   Site site) {
   const AscendC::Nz2NdParams& batch = params.nz2ndParams;
   Call call(opcodes::kFixpipe, site);
   if (batch.nz2ndEn) {
@@ -227,14 +227,14 @@ void DrainBursts(const Operand& dst, const Operand& src, const Operand* scales, 
       params.dstStride + (batch.nz2ndEn ? 0 : params.burstLen * Bytes(dst.dtype) / 4), params.reluEn,
       params.quantParams.quantPre, params.quantParams.deqScalar, batch.ndNum, batch.srcNdStride,
       batch.dstNdStride, params.unitFlag);
-  DrainResult(dst, src, scales, current, batch.nz2ndEn ? CO2Layout::ROW_MAJOR : CO2Layout::NZ, site);
+  CopyOutResult(dst, src, scales, current, batch.nz2ndEn ? CO2Layout::ROW_MAJOR : CO2Layout::NZ, site);
 }
 
-void CopyResult(const Operand& dst, const Operand& src, const DataCopyCO12DstParams& params, Site site) {
-  IssueDrain("DataCopy", dst, src, params, site);
+void CopyOutBare(const Operand& dst, const Operand& src, const DataCopyCO12DstParams& params, Site site) {
+  IssueCopyOut("DataCopy", dst, src, params, site);
 }
 
-// A tensor in L0C is allowed for the sake of `resetUnitFlags` alone.
+// A tensor in L0C is allowed, because kernels pass one when they only want `resetUnitFlags`.
 void SelectScales(const Operand& table, bool resetUnitFlags, Site site) {
   Call call("SetFixPipeConfig", PIPE_FIX, site);
   if (!call.Serves(Space::kFb)) return;
@@ -242,7 +242,7 @@ void SelectScales(const Operand& table, bool resetUnitFlags, Site site) {
   RegistersOf(call.core).fixpipe.scalesAddress = table.address;
   if (!resetUnitFlags) return;
   call.record.unitFlag = UnitFlag::kReset;
-  call.Issue(0, [](const Instruction&) {});
+  call.Issue(0, DoNothing);
 }
 
 }  // namespace ascendtile

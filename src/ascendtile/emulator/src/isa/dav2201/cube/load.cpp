@@ -7,8 +7,8 @@
 namespace ascendtile {
 namespace {
 
-// Each turns a square, whose fractals follow one another, into its transpose in the same layout. The
-// fractals of narrow elements lie one above the other.
+// Each of the next functions turns a square, whose fractals follow one another, into its transpose in the
+// same layout. The fractals of narrow elements lie one above the other.
 void TransposeNibbles(uint8_t* to, const uint8_t* from) {
   constexpr int kSide = 64;
   uint8_t wide[kSide * kSide];

@@ -79,7 +79,7 @@ void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b, cons
         isFloat32 && params.kDirectionAlign ? kFractalRows : PerBlock(a.dtype));
 }
 
-// `k` is A's. One fractal of B meets two of A.
+// `k` is the depth of A. One fractal of B is multiplied by two fractals of A.
 void MultiplySparse(const Operand& c, const Operand& a, const Operand& b, const MmadParams& params,
                     Site site) {
   Call call(opcodes::kMmadSparse, site);

@@ -75,7 +75,7 @@ void MultiplyBand(float* c, size_t panelStride, const Workspace& work, int rows,
     multiply(c + row * kPanelCols, panelStride, work.a[row], work.b[0][0], depth, clear);
     row += step;
   };
-  // Two small tiles are quicker than a full one and a sliver.
+  // Two small tiles are quicker than a full tile and a few single rows.
   while (rows - row >= kTileRows && rows - row != 2 * kSmallRows)
     run(MultiplyTile<kTileRows, panels>, kTileRows);
   while (rows - row >= kSmallRows) run(MultiplyTile<kSmallRows, panels>, kSmallRows);
@@ -145,7 +145,7 @@ void WidenA(Workspace& work, const Instruction& instruction, Slice slice) {
 
 using Panel = float (*)[kPanelCols];
 
-// B is Zn: a fractal has eight words for each column. Transposing those serves every element type.
+// B is Zn: a fractal has eight words for each column. Transposing the words serves every element type.
 template <typename T>
 void WidenB(Panel to, const Instruction& instruction, int panel, Slice slice) {
   constexpr int kPerWord = 32 / kBits<T>, kWidth = 8 * kPerWord;
@@ -164,7 +164,8 @@ void WidenB(Panel to, const Instruction& instruction, int panel, Slice slice) {
   }
 }
 
-// Each pair of weights stands for four rows. The first's index counts from row 0, the second's from row 1.
+// Each pair of weights stands for four rows. The first weight's index counts from row 0, and the second
+// weight's from row 1.
 void WidenSparseB(Panel to, const Instruction& instruction, int panel, Slice slice) {
   constexpr int kWidth = 2 * kBlockBytes;
   const Access& b = instruction.accesses[2];
@@ -200,7 +201,8 @@ Widener WidenerFor(const Instruction& instruction) {
   }
 }
 
-// HF32 has a float's exponent and 11 bits of its fraction. May round up to a vector's worth too many.
+// HF32 has a float's exponent and 11 bits of its fraction. Values after `count` may be rounded too, up to a
+// whole host vector.
 void RoundToHf32(float* values, int count, Hf32 mode) {
   if (mode == Hf32::kOff) return;
   for (int at = 0; at < count; at += kLanes) {
@@ -236,7 +238,7 @@ void MultiplyPanels(Workspace& work, const Instruction& instruction, Widener wid
     AddSaturating(rowsOf(at), work.partial[at][0], slice.rows * kPanelCols, clear);
 }
 
-void SpreadBias(const Access& c, const Access& bias, uint32_t rows) {
+void BroadcastBias(const Access& c, const Access& bias, uint32_t rows) {
   for (uint32_t panel = 0; panel < c.pattern.axes[0].count; ++panel) {
     uint8_t values[kPanelRowBytes] = {};
     const uint64_t offset = panel * kPanelRowBytes;
@@ -260,7 +262,7 @@ void ExecuteProduct(const Instruction& instruction) {
   const Product& product = instruction.Params<Product>();
   const Widener widen = WidenerFor(instruction);
   const int m = product.m, k = product.k, panels = CeilDiv(product.n, kPanelCols);
-  if (product.start == Start::kBias) SpreadBias(instruction.accesses[0], instruction.accesses[3], m);
+  if (product.start == Start::kBias) BroadcastBias(instruction.accesses[0], instruction.accesses[3], m);
   for (int firstRow = 0; firstRow < m; firstRow += kBandRows) {
     for (int firstK = 0; firstK < k; firstK += kDepth) {
       const Slice slice{firstRow, std::min(kBandRows, m - firstRow), firstK, std::min(kDepth, k - firstK)};

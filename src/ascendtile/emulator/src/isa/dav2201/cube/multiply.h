@@ -12,7 +12,7 @@ struct Product {
   uint32_t m, n, k;
   Start start;
   Hf32 hf32;
-  bool saturates;       // Of floats: integers always do.
+  bool saturates;       // For floats. Integers always saturate.
   int32_t indexOffset;  // From B to its indices if it is sparse, or else 0.
 };
 

@@ -15,9 +15,9 @@ struct Scales {
 
   uint32_t colMask;  // Takes a column to its place below.
   alignas(64) float factor[kMaxScaledCols];
-  alignas(64) int32_t shift[kMaxScaledCols];  // Of an integer, into 16 bits, unless it is 0.
+  alignas(64) int32_t shift[kMaxScaledCols];  // If not 0, shifts an integer into 16 bits.
   alignas(64) int32_t offset[kMaxScaledCols];
-  alignas(64) int32_t lowest[kMaxScaledCols];  // Of a byte: 0 or -128.
+  alignas(64) int32_t lowest[kMaxScaledCols];  // The lowest byte value: 0 or -128.
 };
 
 // One row of L0C, which lies in pieces of 16 columns.

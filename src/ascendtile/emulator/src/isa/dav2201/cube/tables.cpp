@@ -18,7 +18,7 @@ void ExecuteWidening(const Instruction& instruction) {
 
 }  // namespace
 
-// The length is the source's: widening halves writes twice as much.
+// The length counts the source. A copy that widens halves writes twice as many bytes.
 void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params, Site site) {
   const bool isBias = dst.space == Space::kBt;
   Call call = BeginCopy(dst, site);
@@ -38,13 +38,13 @@ void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopy
   call.Issue(read * params.blockCount, widens ? ExecuteWidening : CopyRuns);
 }
 
-// A part of a unit is dropped.
+// The count is rounded down to whole units.
 void CopyToTable(const Operand& dst, const Operand& src, uint32_t count, Site site) {
   const uint64_t units = uint64_t(count) * Bytes(src.dtype) / TableUnitBytes(dst.space);
   CopyToTable(dst, src, {1, uint16_t(std::min<uint64_t>(units, UINT16_MAX)), 0, 0}, site);
   Call call = BeginCopy(dst, site);
   if (!call.core.Has(dst.space)) return;
-  constexpr static Loss kRoundedDown{Fault::kIllegal, "leaves out",
+  constexpr static Loss kRoundedDown{ErrorKind::kIllegal, "leaves out",
                                      ", since the chip rounds its count down to whole units of the table",
                                      "round the count and the buffers up, to 64 bytes for BT and 128 for FB"};
   const uint64_t moved = units * TableUnitBytes(dst.space) / Bytes(src.dtype) * Bytes(dst.dtype);

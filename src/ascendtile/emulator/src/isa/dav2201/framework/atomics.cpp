@@ -9,8 +9,8 @@
 namespace ascendtile {
 namespace {
 
-// GM is locked in stretches, so that an update can use whole host vectors.
-constexpr uint64_t kStretchBytes = 2048;
+// GM is locked in chunks, so that an update can use whole host vectors.
+constexpr uint64_t kChunkBytes = 2048;
 struct alignas(64) Lock : std::mutex {};
 Lock locks[256];
 
@@ -73,11 +73,10 @@ void StoreAtomically(Atomic atomic, uint8_t* to, const uint8_t* from, uint64_t b
   if (!atomic.IsOn()) return void(std::memcpy(to, from, bytes));
   const auto combine = CombinerOf(atomic.dtype);
   while (bytes) {
-    // An element belongs to the stretch in which it starts.
+    // An element belongs to the chunk in which it starts.
     const uint64_t address = reinterpret_cast<uint64_t>(to);
-    const uint64_t piece =
-        std::min(bytes, RoundUp(kStretchBytes - address % kStretchBytes, Bytes(atomic.dtype)));
-    const std::lock_guard<std::mutex> lock(locks[address / kStretchBytes % std::size(locks)]);
+    const uint64_t piece = std::min(bytes, RoundUp(kChunkBytes - address % kChunkBytes, Bytes(atomic.dtype)));
+    const std::lock_guard<std::mutex> lock(locks[address / kChunkBytes % std::size(locks)]);
     combine(atomic.operation, to, from, piece);
     to += piece, from += piece, bytes -= piece;
   }

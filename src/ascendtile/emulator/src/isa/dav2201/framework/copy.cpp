@@ -75,8 +75,9 @@ void CheckExtParams(Call& call, const Operand& local, const AscendC::DataCopyExt
   }
 }
 
-// Each row fills whole blocks. Unless padding is asked for, the rest of the last one repeats the row's
-// first element. So does padding that was given no value, which is arbitrary on the chip.
+// Each row fills whole blocks. Unless padding is asked for, the rest of the last block repeats the row's
+// first element. Padding that was given no value is arbitrary on the chip, and here it also repeats that
+// element.
 void ExecutePadded(const Instruction& instruction) {
   const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
   const Padding& padding = instruction.Params<Padding>();
@@ -102,7 +103,7 @@ void ExecuteNdToNz(const Instruction& instruction) {
       const uint8_t* from = src.At(row, matrix);
       uint8_t* to = dst.At(0, row, matrix);
       for (uint64_t piece = 0; piece < whole; ++piece, from += pieceBytes, to += step) {
-        __builtin_prefetch(from + ahead);  // Rows lie too far apart for the host to foresee them.
+        __builtin_prefetch(from + ahead);  // Rows lie too far apart for the host's prefetcher.
         std::memcpy(to, from, pieceBytes);
       }
       if (!tail) continue;

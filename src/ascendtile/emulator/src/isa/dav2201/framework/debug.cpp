@@ -71,7 +71,7 @@ void ReportIndex(Core& core, Site site, const std::string& text) {
   const auto& checks = core.stream().checks;
   if (checks.level == CheckLevel::kOff) return;
   core.block().findings().Add("index", site, {}, core.identity().block, [&] {
-    return Report{Fault::kOutOfBounds,
+    return Report{ErrorKind::kOutOfBounds,
                   {site, text},
                   {{{}, "on " + core.Label()}},
                   "correct the index; if it stands for padding, test it first, or put the comment "
@@ -133,13 +133,14 @@ void FailAssertion(const char* format, const PrintArg* args, size_t count, Site 
   std::string text = Render(format, args, count);
   while (!text.empty() && text.back() == '\n') text.pop_back();
   if (Core* core = Core::Running()) {
-    const std::string label = Name(Fault::kOutOfBounds) + std::string(": ");
+    const std::string label = Name(ErrorKind::kOutOfBounds) + std::string(": ");
     if (text.rfind(label, 0) == 0)
       return ReportIndex(*core, core->Attribute(site), text.substr(label.size()));
-    core->Fail(Fault::kAssertion, {core->Attribute(site), std::move(text)});
+    core->Fail(ErrorKind::kAssertion, {core->Attribute(site), std::move(text)});
   }
   std::fflush(stdout);
-  std::fprintf(stderr, "%s:%d: error[%s]: %s\n", site.file, site.line, Name(Fault::kAssertion), text.c_str());
+  std::fprintf(stderr, "%s:%d: error[%s]: %s\n", site.file, site.line, Name(ErrorKind::kAssertion),
+               text.c_str());
   std::abort();
 }
 

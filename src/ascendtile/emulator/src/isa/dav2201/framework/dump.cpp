@@ -72,7 +72,7 @@ void ExecuteDump(const Instruction& instruction) {
   Core::Current().Print(text + '\n');
 }
 
-// CANN's debug calls drain the pipes before and after they look at a tensor.
+// CANN's debug calls have a barrier on all pipes before and after they look at a tensor.
 template <typename Params>
 void Inspect(Call& call, const Operand& tensor, uint64_t bytes, Instruction::Executor execute,
              const Params& params) {
@@ -139,7 +139,8 @@ void Dump(const Operand& tensor, uint32_t label, uint32_t count, const AscendC::
   Inspect(call, tensor, CeilDiv(uint64_t(count) * Bits(tensor.dtype), 8), ExecuteDump, request);
 }
 
-// A pointer into UB is a host address. One into L1 or L0C is an offset, which could belong to either.
+// A pointer into UB is a host address. A pointer into L1 or L0C is an offset, which could belong to either
+// memory.
 Space SpaceOfPointer(const void* pointer, Site site) {
   Call call("asc_dump", PIPE_S, site);
 

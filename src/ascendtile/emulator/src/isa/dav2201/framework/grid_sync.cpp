@@ -12,29 +12,29 @@ namespace {
 
 constexpr int kSlotWords = kBlockBytes / sizeof(int32_t);
 
-// One call's view of a board.
+// One call's view of a sync area.
 class Signals {
  public:
-  Signals(const char* name, Board board, Site site) : name_(name), board_(board), site_(site) {}
+  Signals(const char* name, SyncArea area, Site site) : name_(name), area_(area), site_(site) {}
 
-  int32_t Get(int64_t ubSlot) const { return board_.ub.GetValue(ubSlot * kSlotWords, site_); }
-  void Set(int64_t ubSlot, int32_t value) const { board_.ub.SetValue(ubSlot * kSlotWords, value, site_); }
+  int32_t Get(int64_t ubSlot) const { return area_.ub.GetValue(ubSlot * kSlotWords, site_); }
+  void Set(int64_t ubSlot, int32_t value) const { area_.ub.SetValue(ubSlot * kSlotWords, value, site_); }
 
   // Loads slots of GM for the scalar pipe to read.
   void Load(int64_t ubSlot, int64_t gmSlot, int64_t slots) const {
-    Move(PIPE_MTE2, Slot(board_.ub, ubSlot), Slot(board_.gm, gmSlot), slots);
+    Move(PIPE_MTE2, Slot(area_.ub, ubSlot), Slot(area_.gm, gmSlot), slots);
     Handshake(PIPE_MTE2, PIPE_S, site_);
   }
 
   // Stores slots of UB that `writer` has filled.
   void Store(pipe_t writer, int64_t gmSlot, int64_t ubSlot, int64_t slots) const {
     Handshake(writer, PIPE_MTE3, site_);
-    Move(PIPE_MTE3, Slot(board_.gm, gmSlot), Slot(board_.ub, ubSlot), slots);
+    Move(PIPE_MTE3, Slot(area_.gm, gmSlot), Slot(area_.ub, ubSlot), slots);
   }
 
   // Fills slots on the vector pipe, and stores them to the same slots of GM.
   void Broadcast(int64_t first, int64_t slots, int32_t value) const {
-    AscendC::Duplicate(board_.ub[first * kSlotWords], value, int32_t(slots * kSlotWords), site_);
+    AscendC::Duplicate(area_.ub[first * kSlotWords], value, int32_t(slots * kSlotWords), site_);
     Store(PIPE_V, first, first, slots);
   }
 
@@ -48,7 +48,7 @@ class Signals {
       if (done) return;
       uint64_t seen = 0;
       for (int64_t slot = 0; slot < slots; ++slot) seen = seen * 31 + Get(slot);
-      Core::Current().NoteGmRead(Slot(board_.gm, gmSlot).address, seen, site_);
+      Core::Current().NoteGmRead(Slot(area_.gm, gmSlot).address, seen, site_);
     }
   }
 
@@ -60,7 +60,7 @@ class Signals {
 
   void Move(pipe_t pipe, const Operand& dst, const Operand& src, uint64_t slots) const {
     Call call(name_, pipe, site_);
-    call.RequireIn(board_.ub.operand, {Space::kUb});
+    call.RequireIn(area_.ub.operand, {Space::kUb});
     call.record.traits = kLibrarySync;
     call.Writes(dst, {slots * kBlockBytes});
     call.Reads(src, {slots * kBlockBytes});
@@ -70,16 +70,16 @@ class Signals {
   }
 
   const char* name_;
-  Board board_;
+  SyncArea area_;
   Site site_;
 };
 
-// Cube cores skip all these calls. Vector cores drain their pipes around them.
+// Cube cores skip all these calls. Vector cores have a barrier on all pipes before and after them.
 template <typename Body>
-void WithBoard(const char* name, Board board, Site site, Body body) {
+void WithSyncArea(const char* name, SyncArea area, Site site, Body body) {
   if (!Core::Current().Has(PIPE_V)) return;
   Barrier(PIPE_ALL, site);
-  body(Signals(name, board, site));
+  body(Signals(name, area, site));
   Barrier(PIPE_ALL, site);
 }
 
@@ -87,7 +87,7 @@ void WithBoard(const char* name, Board board, Site site, Body body) {
 constexpr int kCopyWords = 512 / sizeof(int32_t), kArrivals = 0, kDepartures = 64 / sizeof(int32_t);
 constexpr int kMaxGroup = 50;
 
-// The ones that a GroupBarrier adds to its counters lie at the end of UB.
+// The constants of value 1 that a GroupBarrier adds to its counters lie at the end of UB.
 AscendC::LocalTensor<int32_t> Ones() {
   return {AscendC::TPosition::VECCALC, AscendC::TOTAL_UB_SIZE - kMaxGroup * kBlockBytes,
           kMaxGroup * kSlotWords};
@@ -112,12 +112,12 @@ void AwaitCount(const AscendC::GlobalTensor<int32_t>& counter, uint32_t count, S
 }  // namespace
 
 // Each core counts the rounds that it has reached.
-void SyncAllInSoftware(Board board, bool vectorCoresOnly, int32_t usedCores, Site site) {
+void SyncAllInSoftware(SyncArea area, bool vectorCoresOnly, int32_t usedCores, Site site) {
   const CoreIdentity& core = ThisCore();
   const int64_t all = int64_t(core.blocks) * (vectorCoresOnly ? 1 : core.subBlocks);
   const int64_t cores = usedCores ? usedCores : all,
                 self = vectorCoresOnly ? core.block : AscendC::GetBlockIdx();
-  WithBoard("SyncAll", board, site, [&](const Signals& signals) {
+  WithSyncArea("SyncAll", area, site, [&](const Signals& signals) {
     Call("SyncAll", PIPE_S, site)
         .RequireRange("usedCores", usedCores, 0, int64_t(core.blocks) * core.subBlocks);
     signals.Load(self, self, 1);
@@ -133,10 +133,10 @@ void SyncAllInSoftware(Board board, bool vectorCoresOnly, int32_t usedCores, Sit
   });
 }
 
-void FlipBlockEvent(Board board, bool vectorCoresOnly, int32_t block, int32_t event, int32_t value,
+void FlipBlockEvent(SyncArea area, bool vectorCoresOnly, int32_t block, int32_t event, int32_t value,
                     Site site) {
   const int64_t slot = int64_t(ThisCore().blocks) * (vectorCoresOnly ? 1 : 2) * event + block;
-  WithBoard(value ? "IBSet" : "IBWait", board, site, [&](const Signals& signals) {
+  WithSyncArea(value ? "IBSet" : "IBWait", area, site, [&](const Signals& signals) {
     signals.Poll(slot, 1, [&] { return signals.Get(0) == 1 - value; });
     signals.Set(0, value);
     signals.Store(PIPE_S, slot, 0, 1);
@@ -177,22 +177,22 @@ uint64_t GroupBarrier::GetWorkspaceLen() const {
 
 }  // namespace ascendtile
 
-// A block that has had its turn stores the round's number, and the last one clears the board. Each core
-// keeps the round in UB, in the slot after the board's copy.
+// A block that has had its turn stores the round's number, and the last one clears the area. Each core
+// keeps the round in UB, in the slot after its copy of the sync area.
 namespace AscendC {
 
 using namespace ascendtile;
 
 void InitDetermineComputeWorkspace(const GlobalTensor<int32_t>& gm, const LocalTensor<int32_t>& ub,
                                    Site site) {
-  WithBoard("InitDetermineComputeWorkspace", {gm, ub}, site, [&](const Signals& signals) {
+  WithSyncArea("InitDetermineComputeWorkspace", {gm, ub}, site, [&](const Signals& signals) {
     if (GetBlockIdx() == 0) signals.Broadcast(0, GetBlockNum(), 0);
     signals.Set(GetBlockNum(), 1);
   });
 }
 
 void WaitPreBlock(const GlobalTensor<int32_t>& gm, const LocalTensor<int32_t>& ub, Site site) {
-  WithBoard("WaitPreBlock", {gm, ub}, site, [&](const Signals& signals) {
+  WithSyncArea("WaitPreBlock", {gm, ub}, site, [&](const Signals& signals) {
     const int32_t round = signals.Get(GetBlockNum());
     signals.Poll(0, GetBlockNum(), [&] {
       int64_t block = 0;
@@ -203,7 +203,7 @@ void WaitPreBlock(const GlobalTensor<int32_t>& gm, const LocalTensor<int32_t>& u
 }
 
 void NotifyNextBlock(const GlobalTensor<int32_t>& gm, const LocalTensor<int32_t>& ub, Site site) {
-  WithBoard("NotifyNextBlock", {gm, ub}, site, [&](const Signals& signals) {
+  WithSyncArea("NotifyNextBlock", {gm, ub}, site, [&](const Signals& signals) {
     const int32_t round = signals.Get(GetBlockNum());
     if (GetBlockIdx() + 1 == GetBlockNum()) {
       signals.Broadcast(0, GetBlockNum(), 0);

@@ -26,7 +26,7 @@ uint32_t TakeBytes(Call& call, Arena& arena, Space space, uint64_t bytes) {
   } else if (space != arena.space) {
     call.Refuse(Format("asks a pool in %s for memory in %s", Name(arena.space), Name(space)));
   } else if (next + bytes > arena.begin + arena.bytes) {
-    call.Fail(Fault::kOverflow,
+    call.Fail(ErrorKind::kOverflow,
               Format("needs %" PRIu64 " more bytes of a pool, but %u of its %u are taken", bytes,
                      next - arena.begin, arena.bytes),
               arena.bytes ? "" : "call InitBufPool first, and again after each Reset");
@@ -37,7 +37,7 @@ uint32_t TakeBytes(Call& call, Arena& arena, Space space, uint64_t bytes) {
 
 Buffer* TakeBuffers(Call& call, Arena& arena, uint32_t count) {
   if (arena.bufferCount + count > arena.maxBuffers) {
-    call.Fail(Fault::kOverflow,
+    call.Fail(ErrorKind::kOverflow,
               Format("makes %u buffers in all, but this %s holds %u", arena.bufferCount + count,
                      arena.space == Space::kGm ? "TPipe" : "pool", arena.maxBuffers));
   }
@@ -81,7 +81,7 @@ void RequireCapacity(Space space, uint64_t address, uint64_t bytes, Site site) {
   Core& core = Core::Current();
   const uint32_t capacity = core.Capacity(space);
   if (address + bytes <= capacity) return;
-  core.Fail(Fault::kOverflow,
+  core.Fail(ErrorKind::kOverflow,
             {core.Attribute(site),
              Format("%" PRIu64 " more bytes do not fit in %s: %" PRIu64 " of its %u are taken", bytes,
                     Name(space), address, capacity)});
@@ -122,7 +122,7 @@ void CarvePool(Arena& arena, Arena& pool, uint32_t bytes, const Arena* shared, S
   const uint64_t whole = RoundUp(bytes, kBlockBytes);
   if (shared && shared->space != pool.space) call.Refuse("cannot share between pools in different memories");
   if (shared && whole > shared->bytes)
-    call.Fail(Fault::kOverflow, Format("shares %u bytes of a pool that has %u", bytes, shared->bytes));
+    call.Fail(ErrorKind::kOverflow, Format("shares %u bytes of a pool that has %u", bytes, shared->bytes));
   pool.begin = pool.next[int(pool.space)] =
       shared ? shared->begin : TakeBytes(call, arena, pool.space, whole);
   pool.bytes = shared ? shared->bytes : whole;
@@ -140,7 +140,7 @@ AscendC::TBuffAddr SpareUb(AscendC::TPosition position, const char* name, Site s
   const uint32_t begin = RunningPipe()->GetArena().next[int(Space::kUb)];
   const uint32_t end = call.core.Capacity(Space::kUb) - kMessageBytes;
   if (begin >= end)
-    call.Fail(Fault::kOverflow, "needs scratch memory, but the TPipe has handed out all of UB");
+    call.Fail(ErrorKind::kOverflow, "needs scratch memory, but the TPipe has handed out all of UB");
   return {end - begin, begin, nullptr, uint8_t(position)};
 }
 
@@ -173,8 +173,8 @@ void TPipe::Init(Site site) {
   destroyed_ = false;
 }
 
-// CANN forgets the Matmul library's ids here, though their flags stay set. Keeping them spares a queue
-// from setting one of those twice.
+// CANN forgets the Matmul library's ids here, though their flags stay set. The emulator keeps them taken, so
+// that a queue does not set one of those flags twice.
 void TPipe::Reset(Site site) {
   ResetArena(arena, site);
   InitSocState();

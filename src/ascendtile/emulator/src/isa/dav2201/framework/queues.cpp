@@ -1,6 +1,6 @@
 // A queue's two flags: "ready" goes with a buffer from its producer to its consumer, "free" comes back.
 //
-// A queue takes an id whenever it sets a flag, and returns it after the wait. One of depth 0 keeps a pair
+// A queue takes an id whenever it sets a flag, and returns it after the wait. A queue of depth 0 keeps a pair
 // of ids for each buffer instead.
 #include "isa/dav2201/framework/queues.h"
 
@@ -18,7 +18,8 @@ using AscendC::TBufHandle;
 using AscendC::TBufState;
 using AscendC::TPosition;
 
-[[noreturn]] void Fail(const char* name, Site site, Fault fault, std::string text, std::string remedy = {}) {
+[[noreturn]] void Fail(const char* name, Site site, ErrorKind fault, std::string text,
+                       std::string remedy = {}) {
   Call(name, PIPE_S, site).Fail(fault, std::move(text), std::move(remedy));
 }
 
@@ -39,7 +40,7 @@ Event ReadyEvent(const char* name, Path path, Site site) {
   for (const auto& known : kPaths) {
     if (known.source == source && known.target == target) return known.event;
   }
-  Fail(name, site, Fault::kIllegal,
+  Fail(name, site, ErrorKind::kIllegal,
        Format("has no queue from %s to %s on this chip", Name(source), Name(target)));
 }
 
@@ -58,7 +59,7 @@ void Wait(const char* name, Event event, AscendC::TEventID& id, Site site) {
 
 void RequireMemory(const char* name, const Queue& queue, Site site) {
   if (!queue.count)
-    Fail(name, site, Fault::kIllegal, "uses a queue that has no memory", "call InitBuffer first");
+    Fail(name, site, ErrorKind::kIllegal, "uses a queue that has no memory", "call InitBuffer first");
 }
 
 bool Owns(const Queue& queue, const Buffer* buffer) {
@@ -70,7 +71,7 @@ bool Owns(const Queue& queue, const Buffer* buffer) {
 // its own queue has done with it meanwhile, and the checker tells whether those suffice.
 Buffer& Borrowed(const char* name, const Queue& queue, Buffer* buffer, Site site) {
   const std::string text = "was given a tensor that did not come from this queue";
-  if (!buffer || !queue.depth) Fail(name, site, Fault::kIllegal, text);
+  if (!buffer || !queue.depth) Fail(name, site, ErrorKind::kIllegal, text);
   Call(name, PIPE_S, site)
       .ReportIllegal(Severity::kLatent, "queue", text,
                      "allocate it from this queue, or use one TQueBind for both directions");
@@ -83,7 +84,7 @@ Buffer& Held(const char* name, const Queue& queue, TBufHandle handle, Site site)
   Buffer* const buffer = reinterpret_cast<Buffer*>(handle);
   if (!Owns(queue, buffer)) return Borrowed(name, queue, buffer, site);
   if (buffer->state == TBufState::FREE)
-    Fail(name, site, Fault::kIllegal, "was given a tensor that has been freed already");
+    Fail(name, site, ErrorKind::kIllegal, "was given a tensor that has been freed already");
   return *buffer;
 }
 
@@ -151,7 +152,7 @@ AscendC::TBuffAddr AllocBuffer(Queue& queue, Site site) {
     ++queue.taken;
     return Describe(PositionOf(queue.path), buffer);
   }
-  Fail("AllocTensor", site, Fault::kOverflow,
+  Fail("AllocTensor", site, ErrorKind::kOverflow,
        Format("finds no free buffer: the queue has %d, and each is in use, so the chip would hang",
               queue.count),
        "call FreeTensor first, or give InitBuffer more buffers");
@@ -172,11 +173,11 @@ void FreeBuffer(Queue& queue, TBufHandle handle, Site site) {
 void Enqueue(Queue& queue, TBufHandle handle, Path path, Site site) {
   Buffer& buffer = Held("EnQue", queue, handle, site);
   if (buffer.state == TBufState::ENQUE)
-    Fail("EnQue", site, Fault::kIllegal, "was given a tensor that is in the queue already");
+    Fail("EnQue", site, ErrorKind::kIllegal, "was given a tensor that is in the queue already");
   buffer.state = TBufState::ENQUE;
   if (!queue.depth) return IssueFlag("EnQue", Kind::kSetFlag, buffer.readyEvent, buffer.readyId, site);
   if (queue.queued >= std::min(queue.depth, kMaxBuffers)) {
-    Fail("EnQue", site, Fault::kOverflow, Format("finds the queue full: its depth is %d", queue.depth),
+    Fail("EnQue", site, ErrorKind::kOverflow, Format("finds the queue full: its depth is %d", queue.depth),
          "call DeQue first, or declare a deeper queue");
   }
   queue.order[(queue.head + queue.queued++) % kMaxBuffers] = &buffer;
@@ -187,13 +188,13 @@ void Enqueue(Queue& queue, TBufHandle handle, Path path, Site site) {
 AscendC::TBuffAddr Dequeue(Queue& queue, Path path, Site site) {
   RequireMemory("DeQue", queue, site);
   if (!queue.depth)
-    Fail("DeQue", site, Fault::kIllegal, "needs the tensor as its argument on a queue of depth 0");
-  if (!queue.queued) Fail("DeQue", site, Fault::kIllegal, "finds the queue empty", "call EnQue first");
+    Fail("DeQue", site, ErrorKind::kIllegal, "needs the tensor as its argument on a queue of depth 0");
+  if (!queue.queued) Fail("DeQue", site, ErrorKind::kIllegal, "finds the queue empty", "call EnQue first");
   Buffer& buffer = *queue.order[queue.head];
   if (Owns(queue, &buffer) && buffer.state != TBufState::ENQUE)
-    Fail("DeQue", site, Fault::kIllegal, "finds a tensor that was freed while it was in the queue");
+    Fail("DeQue", site, ErrorKind::kIllegal, "finds a tensor that was freed while it was in the queue");
   if (ReadyEvent("DeQue", path, site) != buffer.readyEvent)
-    Fail("DeQue", site, Fault::kIllegal, "names other positions than the tensor's EnQue did");
+    Fail("DeQue", site, ErrorKind::kIllegal, "names other positions than the tensor's EnQue did");
   queue.head = (queue.head + 1) % kMaxBuffers;
   --queue.queued;
   buffer.state = TBufState::DEQUE;
@@ -202,22 +203,23 @@ AscendC::TBuffAddr Dequeue(Queue& queue, Path path, Site site) {
 }
 
 void DequeueInPlace(Queue& queue, TBufHandle handle, Site site) {
-  if (queue.depth) Fail("DeQue", site, Fault::kIllegal, "takes a tensor only on a queue of depth 0");
+  if (queue.depth) Fail("DeQue", site, ErrorKind::kIllegal, "takes a tensor only on a queue of depth 0");
   Buffer& buffer = Held("DeQue", queue, handle, site);
   if (buffer.state != TBufState::ENQUE)
-    Fail("DeQue", site, Fault::kIllegal, "was given a tensor that is not in the queue", "call EnQue first");
+    Fail("DeQue", site, ErrorKind::kIllegal, "was given a tensor that is not in the queue",
+         "call EnQue first");
   buffer.state = TBufState::DEQUE;
   IssueFlag("DeQue", Kind::kWaitFlag, buffer.readyEvent, buffer.readyId, site);
 }
 
 void FreeQueueEvents(Queue& queue, Site site) {
-  if (!queue.depth) Fail("FreeAllEvent", site, Fault::kIllegal, "does not exist for a queue of depth 0");
-  if (queue.queued) Fail("FreeAllEvent", site, Fault::kIllegal, "finds a tensor still in the queue");
+  if (!queue.depth) Fail("FreeAllEvent", site, ErrorKind::kIllegal, "does not exist for a queue of depth 0");
+  if (queue.queued) Fail("FreeAllEvent", site, ErrorKind::kIllegal, "finds a tensor still in the queue");
   for (int at = 0; at < queue.count; ++at) AwaitFreed("FreeAllEvent", queue.buffers[at], site);
 }
 
 AscendC::TTagType& UserTag(TBufHandle buffer, const char* name, Site site) {
-  if (!buffer) Fail(name, site, Fault::kIllegal, "needs a tensor from a queue or a TBuf");
+  if (!buffer) Fail(name, site, ErrorKind::kIllegal, "needs a tensor from a queue or a TBuf");
   return reinterpret_cast<Buffer*>(buffer)->tag;
 }
 

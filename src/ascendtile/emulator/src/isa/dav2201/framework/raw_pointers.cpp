@@ -1,9 +1,10 @@
 // Loads and stores through plain pointers. Hand-written device code is built to announce each one here
-// before it makes it (`ascendc/instrumentation.py`), and one to GM or UB becomes a scalar instruction.
+// before it makes it (`toolchain/sources/instrumentation.py`), and an access to GM or UB becomes a scalar
+// instruction.
 #include <cinttypes>
 
-#include "cann/tiling/dangling.h"
 #include "instructions/call.h"
+#include "isa/dav2201/framework/tiling_locals.h"
 #include "machine/launch.h"
 #include "machine/spans.h"
 
@@ -13,9 +14,8 @@ namespace {
 // A pointer that is further than this from every memory is not said to have left any of them.
 constexpr uint64_t kNearBytes = 1 << 20;
 
-void LeaveToKernel(const Instruction&) {}
-
-// 0 for an address inside. One behind a memory is nearer than one as far in front of the next.
+// How far an address is from a memory, or 0 if it is inside. Distances before the start count four times, so
+// that an overrun is blamed on the memory that it has left.
 uint64_t Distance(uintptr_t address, uintptr_t begin, uint64_t bytes) {
   if (address < begin) return 4 * std::min(begin - address, kNearBytes);
   return address - begin < bytes ? 0 : address - begin - bytes + 1;
@@ -26,7 +26,7 @@ struct Target {
   uint64_t distance;
 };
 
-// A pointer does not say what it was made from, so that is taken to be the nearest tensor, or UB.
+// A pointer does not say which memory it came from, so the nearest tensor, or UB, is assumed.
 Target FindTarget(const Core& core, uintptr_t address) {
   Target best{{}, kNearBytes};
   if (const uintptr_t ub = uintptr_t(core.Memory(Space::kUb))) {
@@ -59,21 +59,22 @@ __attribute__((noinline)) void IssueAccess(Core& core, Mode mode, uintptr_t addr
   if (target.distance && IsKernelData(core, address, mode)) return;
   Call call("a raw pointer", PIPE_S, site);
   if (target.distance >= kNearBytes || bytes > INT32_MAX) {
-    call.Fail(Fault::kOutOfBounds, Format("%s %" PRIu64 " bytes outside UB and every tensor of the kernel",
-                                          Writes(mode) ? "writes" : "reads", bytes));
+    call.Fail(ErrorKind::kOutOfBounds,
+              Format("%s %" PRIu64 " bytes outside UB and every tensor of the kernel",
+                     Writes(mode) ? "writes" : "reads", bytes));
   }
   call.record.isRaw = true;
   call.Add(mode, target.operand, {bytes}, 1);
   if (call.record.traits & kLeavesMemory) {
     if (Writes(mode)) {
-      call.Fail(Fault::kOutOfBounds, "writes past its tensor, where the host has no padding to give it",
+      call.Fail(ErrorKind::kOutOfBounds, "writes past its tensor, where the host has no padding to give it",
                 "store through a GlobalTensor, or pad the tensor");
     }
   } else if (mode == Mode::kRead && target.operand.space == Space::kGm) {
     // This may let other cores run, so it cannot come between the record and the load.
     core.NoteGmRead(address, HashBytes(reinterpret_cast<const uint8_t*>(address), bytes), call.record.site);
   }
-  call.Issue(bytes, LeaveToKernel);
+  call.Issue(bytes, DoNothing);
 }
 
 // Nearly all accesses are to the kernel's own variables.

@@ -28,8 +28,6 @@ void WriteNibble(const Instruction& instruction) {
   byte = (byte & ~(15 << shift)) | value << shift;
 }
 
-void Nothing(const Instruction&) {}
-
 // Adds the bytes that hold an element. Returns false if they are on the other kind of core.
 bool AddElement(Call& call, Mode mode, const Operand& tensor, int64_t index, uint32_t bits) {
   call.RequireIn(tensor, {Space::kUb, Space::kGm});
@@ -72,7 +70,8 @@ void PeekScalar(const Operand& from, int64_t index, void* value, uint32_t bits, 
   Call call("operator()", PIPE_S, site);
   call.core.NeedResults();
   if (!AddElement(call, Mode::kRead, from, index, bits)) return void(std::memset(value, 0, CeilDiv(bits, 8)));
-  // Being no instruction, this gets neither BiSheng's flags nor a region's tail padding by itself.
+  // This read issues no instruction, so it must itself wait as BiSheng's flags would, and use a region's tail
+  // padding.
   if (call.core.stream().checks.autoSync) {
     for (const pipe_t pipe : {PIPE_MTE2, PIPE_V, PIPE_MTE3}) call.core.IsIdle(pipe);
   }
@@ -124,20 +123,20 @@ void WriteUncached(const Operand& to, const void* value, Site site) {
 void FlushDataCache(CacheFlush flush, Site site) {
   Call call("DataCacheCleanAndInvalid", PIPE_S, site);
   call.record.traits = kFlushesCache;
-  call.Issue(0, Nothing, flush);
+  call.Issue(0, DoNothing, flush);
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 
 void PreloadDataCache(uint64_t address, Site site) {
   Call call("DataCachePreload", PIPE_S, site);
   call.record.traits = kPreloadsCache;
-  call.Issue(0, Nothing, CacheFlush{address, false});
+  call.Issue(0, DoNothing, CacheFlush{address, false});
 }
 
 void AwaitScalarAccesses(Site site) {
   Call call("DataSyncBarrier", PIPE_S, site);
   call.record.traits = kAwaitsScalar;
-  call.Issue(0, Nothing);
+  call.Issue(0, DoNothing);
   std::atomic_thread_fence(std::memory_order_seq_cst);
 }
 

@@ -54,7 +54,7 @@ void IssueFlag(const char* name, Kind kind, Event event, int32_t id, Site site, 
   call.core.Issue(call.record);
 }
 
-// Ids from 8 up are handed out too, as CANN does; using one draws the checker's report.
+// Ids from 8 up are handed out too, as CANN does; the checker reports the use of such an id.
 AscendC::TEventID TakeEventId(AscendC::HardEvent event, bool keep, Site site) {
   if (event == AscendC::HardEvent::MAX) Call("AllocEventID", PIPE_S, site).Refuse("needs an event");
   const Event pipes = event;
@@ -62,7 +62,7 @@ AscendC::TEventID TakeEventId(AscendC::HardEvent event, bool keep, Site site) {
   const int id = __builtin_ctz(~uint32_t(taken));
   if (id == kFlagIds) {
     Call("this call", PIPE_S, site)
-        .Fail(Fault::kOverflow,
+        .Fail(ErrorKind::kOverflow,
               Format("needs an id of event %s_%s, and all are taken", Name(pipes.source), Name(pipes.target)),
               "release the ids that AllocEventID gave, and call FreeAllEvent on queues that are done with");
   }

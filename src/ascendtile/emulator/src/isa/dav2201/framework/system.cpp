@@ -31,7 +31,7 @@ uint8_t*& SystemWorkspace() { return RegistersOf(Core::Current()).systemWorkspac
 void ReportUnsetWorkspace(Site site) {
   Call("GetUserWorkspace", PIPE_S, site)
       .ReportHazard(
-          Fault::kUninitialised, "system workspace",
+          ErrorKind::kUninitialised, "system workspace",
           "ignores its argument on the chip, and counts from the system workspace, which nothing has set",
           "in a kernel that is launched directly, use the argument itself, or call SetSysWorkspaceForce "
           "first");
@@ -71,7 +71,7 @@ void InitSocState() {
   DisableAtomics();
   registers.mask = MaskRegister();
   registers.counterMode = false;
-  registers.unfold.padValue = registers.unfold.boundary = 0;
+  registers.load3d.padValue = registers.load3d.boundary = 0;
 }
 
 void CheckLocalMemoryIA(const CheckLocalMemoryIAParam& watch, Site site) {

@@ -46,7 +46,7 @@ TensorList OpenTensorList(const void* data, Site site) {
 void* ReadListEntry(const TensorList& list, uint32_t index, uint64_t* shape, Site site) {
   if (index >= list.count) {
     Call("ListTensorDesc", PIPE_S, site)
-        .Fail(Fault::kOutOfBounds, Format("has %u tensors, so none at index %u", list.count, index));
+        .Fail(ErrorKind::kOutOfBounds, Format("has %u tensors, so none at index %u", list.count, index));
   }
   for (uint32_t axis = 0; shape && axis < list.rank; ++axis)
     shape[axis] = Word(list, 2 + index * EntryWords(list) + axis, site);

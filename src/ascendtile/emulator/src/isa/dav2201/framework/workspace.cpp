@@ -17,21 +17,21 @@ void FillSpare(const AscendC::TBuffAddr& spare, uint64_t value, uint64_t bytes, 
 
 }  // namespace
 
-void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t value, bool drain, Site site) {
+void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t value, bool waits, Site site) {
   Call call(opcodes::kFillGlobal.Named(name), site);
   const uint32_t size = Bytes(dst.dtype);
   call.RequireType(dst);
   if (!call.core.Has(Space::kUb) || !count) return;
   const AscendC::TBuffAddr spare = SpareUb(AscendC::TPosition::LCM, name, site);
   // InitOutput, the older call, stages less at a time.
-  const uint64_t limit = AscendC::MAX_REPEAT_TIMES * (drain ? kRepeatBytes : kBlockBytes);
+  const uint64_t limit = AscendC::MAX_REPEAT_TIMES * (waits ? kRepeatBytes : kBlockBytes);
   const uint64_t total = count * size, staged = std::min<uint64_t>(spare.dataLen, limit);
   (size == 2 ? FillSpare<uint16_t> : FillSpare<uint32_t>)(spare, value, staged, site);
   Handshake(PIPE_V, PIPE_MTE3, site);
   const Operand source{spare.bufferAddr, spare.bufferAddr, spare.dataLen, Space::kUb, dst.dtype};
   for (uint64_t done = 0; done < total; done += staged)
     StoreExact(Advance(dst, done), source, {1, uint32_t(std::min(staged, total - done)), 0, 0, 0}, site);
-  if (drain) Barrier(PIPE_MTE3, site);
+  if (waits) Barrier(PIPE_MTE3, site);
 }
 
 }  // namespace ascendtile

@@ -13,7 +13,7 @@ struct FeatureMap {
   uint8_t left, right, top, bottom;
 };
 
-struct UnfoldRegisters {
+struct Load3DRegisters {
   FeatureMap maps[2] = {};  // By `FmatrixMode`.
   bool mapIsSet[2] = {};
   std::optional<uint32_t> padValue;  // Empty until this kernel sets it.
@@ -50,7 +50,7 @@ struct PreprocessRegisters {
 struct CubeRegisters {
   bool hf32 = false, hf32TiesAway = false;
   Site hf32Site = {};
-  UnfoldRegisters unfold;
+  Load3DRegisters load3d;
   FixpipeRegisters fixpipe;
   PreprocessRegisters preprocess;
 };

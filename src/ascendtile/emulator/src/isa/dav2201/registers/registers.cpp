@@ -8,7 +8,7 @@ namespace {
 void ReportLeft(const Core& core, Site site, const char* mode, const char* undo) {
   core.block().findings().Add(mode, site, {}, core.identity().block, [&] {
     return Report{
-        Fault::kIllegal,
+        ErrorKind::kIllegal,
         {site,
          Format("%s is set here and still set when the kernel ends, so the core's next kernel starts with it",
                 mode)},

@@ -9,7 +9,7 @@ namespace {
 // The built-in patterns 1 to 7, for eight lanes.
 constexpr uint8_t kPatterns[] = {0x55, 0xaa, 0x11, 0x22, 0x44, 0x88, 0xff};
 
-struct Job {
+struct GatherMaskJob {
   uint32_t lanes;   // In each repeat.
   uint8_t pattern;  // Zero if the bits are in UB.
   uint64_t* kept;
@@ -17,7 +17,7 @@ struct Job {
 
 // Calls `visit(repeat, firstLane, bits)` for each 8 lanes.
 template <typename Visit>
-void ForEachByte(const Job& job, const Access& bits, uint32_t times, Visit visit) {
+void ForEachByte(const GatherMaskJob& job, const Access& bits, uint32_t times, Visit visit) {
   for (uint32_t repeat = 0; repeat < times; ++repeat) {
     for (uint32_t lane = 0; lane < job.lanes; lane += 8) {
       const uint32_t active = (1 << std::min(job.lanes - lane, 8u)) - 1;
@@ -29,7 +29,7 @@ void ForEachByte(const Job& job, const Access& bits, uint32_t times, Visit visit
 // The accesses are the destination, the source and any bits.
 template <typename Word>
 void Execute(const Instruction& instruction) {
-  const Job job = instruction.Params<Job>();
+  const GatherMaskJob job = instruction.Params<GatherMaskJob>();
   const Access src = instruction.accesses[1];
   uint8_t* const dst = instruction.accesses[0].host;
   const uint64_t room = instruction.accesses[0].pattern.run / sizeof(Word);
@@ -45,15 +45,17 @@ void Execute(const Instruction& instruction) {
   *job.kept = kept;
 }
 
-Pattern BitsPattern(const Job& job, const AscendC::GatherMaskParams& params) {
+Pattern BitsPattern(const GatherMaskJob& job, const AscendC::GatherMaskParams& params) {
   return {CeilDiv(job.lanes, 8), {{params.repeatTimes, params.src1RepeatStride * kBlockBytes}}};
 }
 
-// The call returns this number, so the bits cannot wait for the vector pipe. `probe` is never issued.
-uint64_t CountKept(Call probe, const Job& job, const Operand* bits, const AscendC::GatherMaskParams& params) {
+// The call returns the number of kept elements, so the bits must be read now and not when the vector pipe
+// runs. `probe` is never issued.
+uint64_t CountKept(Call probe, const GatherMaskJob& job, const Operand* bits,
+                   const AscendC::GatherMaskParams& params) {
   if (bits && !probe.core.IsIdle(PIPE_V)) {
     probe.core.Fail(
-        Fault::kDeadlock,
+        ErrorKind::kDeadlock,
         {probe.record.site,
          "GatherMask waits for its count, but the vector pipe waits for a flag that is not yet set"});
   }
@@ -77,8 +79,9 @@ uint64_t Compact(const Operand& dst, const Operand& src, const Operand* bits, ui
   // The library leaves its count in the mask register, even where that is the unused 0.
   RegistersOf(call.core).mask = LaneMask{{count, 0}};
   RegistersOf(call.core).counterMode = false;
-  const Job job{counted ? count : LanesPerRepeat(dst.dtype), bits ? uint8_t(0) : kPatterns[pattern - 1],
-                ResultRegister(call, VectorResult::kKept)};
+  const GatherMaskJob job{counted ? count : LanesPerRepeat(dst.dtype),
+                          bits ? uint8_t(0) : kPatterns[pattern - 1],
+                          ResultRegister(call, VectorResult::kKept)};
   if (!job.lanes || !params.repeatTimes) return *job.kept = 0;
   const uint32_t blocks = CeilDiv(uint64_t(job.lanes) * size, kBlockBytes);
   const Pattern source{kBlockBytes,

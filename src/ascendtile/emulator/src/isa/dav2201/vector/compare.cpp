@@ -211,7 +211,8 @@ void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) 
              Choice{selection.mode, &compareBits});
 }
 
-// The register gets the bits themselves, or by way of the scratch the scalar or the bits' address.
+// By mode, the compare register gets the bits, the scalar, or the address of the bits. The last two go
+// through the library's scratch.
 void PrepareAndSelect(const Selection& selection, uint64_t scalar, const Repeats& repeats, Site site) {
   constexpr uint32_t kCopies = 32;
   Call call(opcodes::kSelect, site);

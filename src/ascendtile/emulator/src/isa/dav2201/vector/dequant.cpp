@@ -144,7 +144,7 @@ void Dequantise(const char* name, const Operand& dst, const Operand& src, bool f
   if (!coverage.IsUniform()) IssueQuantise(call, job, coverage.lanes.last, coverage.repeats - 1, 1);
 }
 
-// CANN has no instruction for this. It works through its scratch, and through both sources.
+// CANN has no instruction for this. Its sequence uses the library's scratch, and overwrites both sources.
 void AddDequantRelu(const Operand& dst, const Operand& src0, const Operand& src1, const Repeats& repeats,
                     Site site) {
   Call call(opcodes::kAddDeqRelu, site);

@@ -22,13 +22,13 @@ using ShiftTypes = Types<int16_t, uint16_t, int32_t, uint32_t>;
 using SumTypes = Types<half, float, Into<half, float>>;
 using ReluCastTypes = Types<Into<float, half>, Into<half, int8_t>, Into<int16_t, int8_t>>;
 
-enum Trait { kWritesDst, kReadsDst, kAccumulates };
+enum DstUse { kWritesDst, kReadsDst, kAccumulates };
 
-template <Second second, VectorRate rate, typename TypeList, Trait trait = kWritesDst>
+template <Second second, VectorRate rate, typename TypeList, DstUse dstUse = kWritesDst>
 struct Op {
   static constexpr Second kSecond = second;
   static constexpr VectorRate kRate = rate;
-  static constexpr Trait kTrait = trait;
+  static constexpr DstUse kDstUse = dstUse;
   using Accepted = TypeList;
 };
 
@@ -121,7 +121,7 @@ void Compute(const Tile& tile) {
   ForEachStep<Out::kBits, In::kBits, kLanes>(
       tile, [=](uint8_t* dst, const uint8_t* src0, const uint8_t* src1) {
         const Wide b = Operation::kSecond == Second::kTensor ? In::Load(src1) : constant;
-        const Wide d = Operation::kTrait == kReadsDst ? Out::Load(dst) : Wide{};
+        const Wide d = Operation::kDstUse == kReadsDst ? Out::Load(dst) : Wide{};
         Wide result = Operation::template Apply<Wider>(In::Load(src0), b, d);
         if constexpr (kMixed && std::is_integral_v<D>) result = RoundedToWhole(result, RoundMode::CAST_RINT);
         Out::Store(dst, result);
@@ -164,14 +164,14 @@ constexpr Form MakeForm(Into<From, To>*) {
 
 struct Row {
   Opcode opcode;
-  Trait trait;
+  DstUse dstUse;
   Form forms[4];
 };
 
 template <typename Operation, typename... T>
 constexpr Row MakeRow(const char* name, Types<T...>) {
   return {VectorOpcode(name, Operation::kRate, {}),
-          Operation::kTrait,
+          Operation::kDstUse,
           {MakeForm<Operation>(static_cast<T*>(nullptr))...}};
 }
 
@@ -192,8 +192,8 @@ void Issue(Call& call, VectorOp op, const Operand& dst, const Operand* src0, con
   const Form& form = FindForm(call, row, src0->dtype, dst.dtype);
   const Registers& registers = RegistersOf(call.core);
   const LanewiseOp lanewise{registers.saturateIntegers ? form.saturated : form.kernel, scalar,
-                            row.trait == kReadsDst ? Mode::kUpdate : Mode::kWrite, row.trait == kAccumulates,
-                            registers.saturateFloats && dst.dtype == DType::kF16};
+                            row.dstUse == kReadsDst ? Mode::kUpdate : Mode::kWrite,
+                            row.dstUse == kAccumulates, registers.saturateFloats && dst.dtype == DType::kF16};
   IssueLanewise(call, lanewise, dst, src0, src1, repeats);
 }
 

@@ -1,6 +1,6 @@
 // Gather and Gatherb, and the interpolation that CANN builds from them.
 //
-// What they read depends on the offsets. If the vector pipe is idle these are in UB when the call is
+// What they read depends on the offsets. If the vector pipe is idle, the offsets are in UB when the call is
 // issued, and the access is the span that they cover; otherwise it is the rest of the source tensor.
 #include "ascendtile/vector/gather.h"
 
@@ -28,10 +28,11 @@ void ForEachOffset(const Instruction& instruction, uint32_t unit, Visit visit) {
 }
 
 [[noreturn]] void FailOutside(const Instruction& instruction, uint32_t offset) {
-  Core::Current().Fail(Fault::kOutOfBounds, {instruction.site,
-                                             Format("%s has an offset of %u bytes, which is outside {tensor}",
-                                                    instruction.name, offset),
-                                             instruction.accesses[2].operand});
+  Core::Current().Fail(
+      ErrorKind::kOutOfBounds,
+      {instruction.site,
+       Format("%s has an offset of %u bytes, which is outside {tensor}", instruction.name, offset),
+       instruction.accesses[2].operand});
 }
 
 // What the active offsets have in common.
@@ -100,7 +101,7 @@ void CheckEachOffset(Call& call, const Operand& src, uint32_t unit) {
   const uint64_t dstBytes = ExtentOf(call.record, dst).high;
   ForEachOffset(call.record, unit, [&](uint32_t, uint32_t, uint32_t offset) {
     if (offset & (unit - 1))
-      call.Fail(Fault::kMisaligned,
+      call.Fail(ErrorKind::kMisaligned,
                 Format("needs byte offsets that are multiples of %u, not %u", unit, offset));
     if (src.address + offset - dst.operand.address < dstBytes)
       RequireApart(call, dst, {Advance(src, offset), Mode::kRead, false, 0, nullptr, {unit}});

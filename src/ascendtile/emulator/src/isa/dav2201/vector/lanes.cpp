@@ -22,7 +22,7 @@ LaneMask ReadMask(Call& call) {
                          "call InitSocState at the kernel's start, or SetVectorMask before this line");
   } else if (registers.mask->isCount && !registers.counterMode) {
     call.ReportHazard(
-        Fault::kUninitialised, "counter mode",
+        ErrorKind::kUninitialised, "counter mode",
         "has a count for its mask, but nothing has turned counter mode on, so it takes the count for bits",
         "call SetMaskCount first, and SetMaskNorm afterwards");
   }
@@ -90,7 +90,7 @@ uint32_t FindFeedback(const Instruction& instruction, const Access& dst, const A
   return 0;
 }
 
-// Whether each lane of each repeat is the same bytes in both.
+// Whether each lane of each repeat is the same bytes in both accesses.
 bool Coincide(const Access& dst, const Access& src) {
   return dst.host == src.host && Bits(dst.operand.dtype) == Bits(src.operand.dtype) &&
          dst.pattern.axes[0].stride == src.pattern.axes[0].stride &&
@@ -124,7 +124,7 @@ Shift ShiftWithin(const Instruction& instruction, const Access& dst, const Acces
   return shift;
 }
 
-// Whether the two are the same blocks, in repeats that lie side by side or are woven together.
+// Whether both accesses are the same blocks, in repeats that are adjacent or interleaved.
 bool UpdatesInPlace(const Instruction& instruction, const Access& dst, const Access& src) {
   const Axis block = dst.pattern.axes[0], repeat = dst.pattern.axes[1];
   const uint32_t bits = Bits(dst.operand.dtype);
@@ -162,7 +162,8 @@ uint64_t ReadDequantRegister(Call& call) {
 }
 
 uint64_t ReadVectorResult(VectorResult which, Site site) {
-  // CANN returns the two counts whether or not the kernel wants them, so reading one proves no use.
+  // CANN returns the two counts whether or not the kernel wants them, so reading a count does not show that
+  // it is used.
   static constexpr PipeRegister kUsed[] = {PipeRegister::kSum, PipeRegister::kExtreme, PipeRegister::kNone,
                                            PipeRegister::kNone};
   return ReadVectorResult(which, kUsed[int(which)], site);
@@ -176,7 +177,7 @@ uint64_t ReadVectorResult(VectorResult which, PipeRegister used, Site site) {
   // CANN reads the two counts with no flag, so these reads must wait for the vector pipe by themselves.
   if (which == VectorResult::kKept || which == VectorResult::kMerged) call.core.IsIdle(PIPE_V);
   call.record.uses = used;
-  call.Issue(sizeof(uint64_t), [](const Instruction&) {});
+  call.Issue(sizeof(uint64_t), DoNothing);
   return *ResultRegister(call, which);
 }
 
@@ -196,7 +197,7 @@ Coverage Cover(Call& call, const Mask& mask, uint32_t times, uint32_t lanesPerRe
 }
 
 void ReportWrappedRepeats(Call& call, RepeatCount times) {
-  call.ReportHazard(Fault::kIllegal, "repeat count",
+  call.ReportHazard(ErrorKind::kIllegal, "repeat count",
                     Format("is given %" PRId64 " repeats, but takes them as a uint8_t, and so runs %d", times,
                            uint8_t(times)),
                     "split it into calls of at most 255 repeats, or use the form that takes a count");
@@ -279,7 +280,7 @@ void CheckFeedback(Call& call, const Access& dst, const Access& src) {
   if (shared.low >= shared.high || UpdatesInPlace(call.record, dst, src)) return;
   if (const uint32_t repeat = FindFeedback(call.record, dst, src, shared)) {
     call.ReportHazard(
-        Fault::kRace, "repeats",
+        ErrorKind::kRace, "repeats",
         Format("has overlapping operands: repeat %u reads what an earlier repeat writes", repeat),
         "use a separate destination; only Add, Sub, Mul, Max, Min, AddRelu and SubRelu may "
         "accumulate, into their second source, with a repeat stride of 0");

@@ -21,7 +21,7 @@ Operand AtUbAddress(Call& call, uint64_t address, DType dtype);
 // The 8 KB of UB that CANN's calls use for themselves, whatever the kernel keeps there.
 Operand LibraryScratch(DType dtype);
 
-// False if this core has no vector unit and the call is to do nothing. Null operands are passed over.
+// False if this core has no vector unit and the call is to do nothing. Null operands are skipped.
 inline bool BeginVectorCall(Call& call, std::initializer_list<const Operand*> operands) {
   if (!call.Serves(Space::kUb)) return false;
   for (const Operand* operand : operands) {
@@ -41,7 +41,7 @@ uint64_t ReadVectorResult(VectorResult which, PipeRegister used, Site site);
 // What `SetDeqScale` gave. Neither the launch nor `InitSocState` resets it.
 uint64_t ReadDequantRegister(Call& call);
 
-// The lanes that a call covers, once the mask register has had its say.
+// The lanes that a call covers, after the mask register is applied.
 struct Coverage {
   uint32_t repeats;  // Zero if the call does nothing.
   Lanes lanes;
@@ -53,7 +53,7 @@ struct Coverage {
   }
 };
 
-// The library sets counter mode for a count form, and then puts the registers back as they begin.
+// The library sets counter mode for a count form, and then restores the registers' initial values.
 inline uint64_t TakeCount(Call& call, const Mask& mask) {
   call.RequireRange("count", mask.words[0], 0, INT32_MAX);
   RegistersOf(call.core).mask = LaneMask::Prefix(kMaxLanes);
@@ -136,12 +136,13 @@ inline const uint8_t* ViewRepeat(const Access& access, LaneMask mask, uint32_t r
 // Stores the active lanes of one repeat.
 void ScatterRepeat(const Access& access, LaneMask mask, uint32_t repeat, const uint8_t* lanes);
 
-// Refuses a destination whose span meets that of a source.
+// Refuses a destination that overlaps the span of a source.
 void RequireApart(Call& call, const Access& dst, const Access& src);
 // Reports a repeat that writes some of what it reads, other than lane for lane. Both accesses are masked.
 void CheckPartialOverlap(Call& call, const Access& dst, const Access& src);
-// Reports a repeat that reads what an earlier one wrote. The chip has several in flight, so it sees the
-// old bytes or the new, by how far apart the two are. Both accesses are masked.
+// Reports a repeat that reads what an earlier one wrote. The chip has several repeats in flight, so whether
+// it reads the old bytes or the new depends on the distance between the two repeats. Both accesses are
+// masked.
 void CheckFeedback(Call& call, const Access& dst, const Access& src);
 
 }  // namespace ascendtile

@@ -6,14 +6,15 @@
 namespace ascendtile {
 namespace {
 
-constexpr uint32_t kBatch = 16;                     // Repeats that are staged at a time.
-constexpr uint32_t kSpreadBytes = 2 * kBlockBytes;  // Of a repeated block: enough for any host vector.
+constexpr uint32_t kBatch = 16;  // Repeats that are staged at a time.
+constexpr uint32_t kBroadcastBytes =
+    2 * kBlockBytes;  // A broadcast block is doubled to fill any host vector.
 
-struct Job {
+struct LanewiseJob {
   Kernel kernel;
   uint64_t scalar;
   uint64_t count;         // Elements in each run.
-  bool repeated[2] = {};  // Whether a source is one block in each run, over and over.
+  bool repeated[2] = {};  // Whether a source broadcasts one block along each run.
   bool oneByOne = false;  // Whether a repeat may need the one before.
   bool saturates = false;
 };
@@ -22,7 +23,7 @@ const Access& Source(const Instruction& instruction, int index) {
   return instruction.accesses[std::min(index + 1, instruction.accessCount - 1)];
 }
 
-// Runs the elements that do not fill a host vector through copies that do.
+// Computes the last elements, which do not fill a host vector, in padded copies.
 void RunTail(const Instruction& instruction, Kernel kernel, const Tile& tile, size_t count) {
   uint8_t copies[3][simd::kLanes * sizeof(uint64_t)];
   const uint32_t dstBits = Bits(instruction.accesses[0].operand.dtype),
@@ -31,7 +32,7 @@ void RunTail(const Instruction& instruction, Kernel kernel, const Tile& tile, si
   uint8_t* const dst = tile.dst + done * dstBits / 8;
   if (instruction.accesses[0].mode == Mode::kUpdate) std::memcpy(copies[0], dst, count * dstBits / 8);
   for (int index = 1; index < instruction.accessCount; ++index) {
-    const Rows& src = index == 1 ? tile.src0 : tile.src1;
+    const SourceRows& src = index == 1 ? tile.src0 : tile.src1;
     std::memcpy(copies[index], src.first + (done * srcBits / 8 & src.wrap), count * srcBits / 8);
   }
   kernel({copies[0], 0, {copies[1], 0}, {copies[2], 0}, simd::kLanes, 1, tile.scalar});
@@ -39,29 +40,29 @@ void RunTail(const Instruction& instruction, Kernel kernel, const Tile& tile, si
 }
 
 void ExecuteOneRun(const Instruction& instruction) {
-  const Job& job = instruction.Params<Job>();
+  const LanewiseJob& job = instruction.Params<LanewiseJob>();
   const size_t tail = job.count % simd::kLanes;
-  const Rows src0{Source(instruction, 0).host, 0}, src1{Source(instruction, 1).host, 0};
+  const SourceRows src0{Source(instruction, 0).host, 0}, src1{Source(instruction, 1).host, 0};
   const Tile tile{instruction.accesses[0].host, 0, src0, src1, job.count - tail, 1, job.scalar};
   if (tile.count) job.kernel(tile);
   if (tail) RunTail(instruction, job.kernel, tile, tail);
 }
 
 void ExecuteRuns(const Instruction& instruction) {
-  const Job& job = instruction.Params<Job>();
+  const LanewiseJob& job = instruction.Params<LanewiseJob>();
   const Access& dst = instruction.accesses[0];
   const uint32_t runs = dst.pattern.axes[0].count, batch = job.repeated[0] || job.repeated[1] ? kBatch : runs;
-  alignas(64) uint8_t spread[2][kBatch][kSpreadBytes];
+  alignas(64) uint8_t copies[2][kBatch][kBroadcastBytes];
   for (uint32_t first = 0; first < runs; first += batch) {
     const uint32_t rows = std::min(batch, runs - first);
-    const auto source = [&](int index) -> Rows {
+    const auto source = [&](int index) -> SourceRows {
       const Access& src = Source(instruction, index);
       if (!job.repeated[index]) return {src.At(first), src.pattern.axes[0].stride};
       for (uint32_t row = 0; row < rows; ++row) {
-        std::memcpy(spread[index][row], src.At(first + row), kBlockBytes);
-        std::memcpy(spread[index][row] + kBlockBytes, src.At(first + row), kBlockBytes);
+        std::memcpy(copies[index][row], src.At(first + row), kBlockBytes);
+        std::memcpy(copies[index][row] + kBlockBytes, src.At(first + row), kBlockBytes);
       }
-      return {spread[index][0], kSpreadBytes, kSpreadBytes - 1};
+      return {copies[index][0], kBroadcastBytes, kBroadcastBytes - 1};
     };
     const size_t tail = job.count % simd::kLanes;
     const Tile tile{dst.At(first), dst.pattern.axes[0].stride, source(0), source(1), job.count - tail, rows,
@@ -82,7 +83,7 @@ void Saturate(uint8_t* lanes, DType dtype) {
 
 // A repeat reads all of its operands before it writes.
 void ExecuteRepeats(const Instruction& instruction) {
-  const Job& job = instruction.Params<Job>();
+  const LanewiseJob& job = instruction.Params<LanewiseJob>();
   const Access& dst = instruction.accesses[0];
   const uint32_t batch = job.oneByOne ? 1 : kBatch;
   alignas(64) uint8_t staged[3][kBatch][kRepeatBytes];
@@ -108,7 +109,7 @@ void ExecuteRepeats(const Instruction& instruction) {
 }
 
 // Adds a source's run after the destination's. The general checks would be half the cost of a small
-// instruction, so a run that is plainly aligned and in bounds is spared them.
+// instruction, so they are skipped for a run that is plainly aligned and in bounds.
 inline void AddSourceRun(Call& call, const Operand& src, uint64_t bytes) {
   const uint64_t capacity = call.core.Capacity(Space::kUb), end = std::min(src.origin + src.bytes, capacity);
   if (src.address % kBlockBytes || src.address < src.origin || src.address > end ||
@@ -211,11 +212,11 @@ class Issuer {
     for (int index = 1; index < count_; ++index)
       AddSourceRun(call_, *operands_[index], BytesOf(index, elements));
     call_.Issue((elements + lanes_ - 1) >> __builtin_ctz(lanes_), ExecuteOneRun,
-                Job{op_.kernel, op_.scalar, elements});
+                LanewiseJob{op_.kernel, op_.scalar, elements});
   }
 
   void IssueRows(const Coverage& coverage) {
-    Job job{op_.kernel, op_.scalar, coverage.lanes.last.End()};
+    LanewiseJob job{op_.kernel, op_.scalar, coverage.lanes.last.End()};
     for (int index = 0; index < count_; ++index) {
       uint64_t bytes = BytesOf(index, job.count);
       if (!repeats_.blockStride[index]) {
@@ -237,12 +238,12 @@ class Issuer {
     }
     const bool oneByOne = op_.dstMode == Mode::kUpdate || Accumulates(2);
     call_.Issue(coverage.repeats, ExecuteRepeats,
-                Job{op_.kernel,
-                    op_.scalar,
-                    RoundUp(coverage.lanes.usual.End(), simd::kLanes),
-                    {},
-                    oneByOne,
-                    op_.saturates});
+                LanewiseJob{op_.kernel,
+                            op_.scalar,
+                            RoundUp(coverage.lanes.usual.End(), simd::kLanes),
+                            {},
+                            oneByOne,
+                            op_.saturates});
   }
 
   Call& call_;

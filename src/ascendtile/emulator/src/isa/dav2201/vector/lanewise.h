@@ -5,8 +5,8 @@
 
 namespace ascendtile {
 
-// A source of a kernel. `wrap` masks offsets within a row, so that a row can be one block over again.
-struct Rows {
+// A source of a kernel. `wrap` masks offsets within a row, so that a row can repeat one block.
+struct SourceRows {
   const uint8_t* first;
   int64_t stride;
   size_t wrap = ~size_t(0);
@@ -16,7 +16,7 @@ struct Rows {
 struct Tile {
   uint8_t* dst;
   int64_t dstStride;
-  Rows src0, src1;
+  SourceRows src0, src1;
   size_t count;
   uint32_t rows;
   uint64_t scalar = 0;

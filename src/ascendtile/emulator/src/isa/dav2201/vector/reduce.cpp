@@ -14,13 +14,12 @@ using AscendC::ReduceType;
 
 constexpr uint32_t kBatch = 16;  // Repeats that are reduced side by side.
 
-struct Job {
+struct ReduceJob {
   ReduceType type;
   ReduceOrder order;
   uint32_t group;  // Lanes to a result.
   bool saturates = false;
-  uint64_t* summary =
-      nullptr;  // The register that gets the total or the extreme of all repeats, if one does.
+  uint64_t* summary = nullptr;  // If not null, this register gets the total or the extreme of all repeats.
 };
 
 template <int first, int... lane>
@@ -48,7 +47,7 @@ class Reducer {
  public:
   explicit Reducer(const Instruction& instruction)
       : instruction_(instruction),
-        job_(instruction.Params<Job>()),
+        job_(instruction.Params<ReduceJob>()),
         src_(instruction.accesses[instruction.accessCount - 1]) {}
 
   void Run() {
@@ -180,7 +179,7 @@ class Reducer {
   }
 
   const Instruction& instruction_;
-  const Job job_;
+  const ReduceJob job_;
   const Access& src_;
   Floats values_[kBatch * kVectors], results_[kBatch * kVectors / 2];
   float best_ = 0;
@@ -192,7 +191,7 @@ void Execute(const Instruction& instruction) {
   Reducer<T>(instruction).Run();
 }
 
-void Issue(Call& call, const Operand& src, const Repeats& strides, uint32_t times, Job job) {
+void Issue(Call& call, const Operand& src, const Repeats& strides, uint32_t times, ReduceJob job) {
   const bool isHalf = src.dtype == DType::kF16;
   job.saturates = isHalf && RegistersOf(call.core).saturateFloats;
   AddLanes(call, Mode::kRead, src, strides, 1, times, LanesPerRepeat(src.dtype));
@@ -222,7 +221,7 @@ void ReduceLanes(const Reduction& reduction, const Operand& dst, const Operand& 
   const uint32_t lanes = LanesPerRepeat(src.dtype), size = Bytes(src.dtype);
   const Coverage coverage = Cover(call, reduction.mask, reduction.times, lanes);
   if (!coverage.repeats) return;
-  Job job{reduction.type, ReduceOrder::ORDER_ONLY_VALUE, lanes};
+  ReduceJob job{reduction.type, ReduceOrder::ORDER_ONLY_VALUE, lanes};
   if (reduction.group != ReduceGroup::kRepeat) {
     job.group = reduction.group == ReduceGroup::kPair ? 2 : lanes / kRepeatBlocks;
   } else if (reduction.type != ReduceType::SUM) {

@@ -27,7 +27,7 @@ void ExecuteSort(const Instruction& instruction) {
     for (uint32_t at = 0; at < kRunLength; ++at) ranks[at] = RankOf(scores + at * size, size);
     uint32_t records[kRunLength][2];
     for (uint32_t at = 0; at < kRunLength; ++at) {
-      // Counting those that come first has no branches, and vectorises.
+      // Counting the scores that come first has no branches, and vectorises.
       uint32_t place = 0;
       for (uint32_t other = 0; other < kRunLength; ++other)
         place += (ranks[other] > ranks[at]) | ((ranks[other] == ranks[at]) & (other < at));
@@ -130,7 +130,7 @@ void SortRuns(const Operand& dst, const Operand& scores, const Operand& indices,
   const Access& records = call.Writes(dst, {count * kRecordBytes});
   for (const Operand* src : {&scores, &indices}) {
     const Access& access = call.Reads(*src, {count * Bytes(src->dtype)});
-    // Records are wider than what they are made from, so they would overtake it.
+    // Records are wider than the scores and indices, so they could overwrite a source before it is read.
     const int64_t lead = int64_t(dst.address - src->address),
                   gain = kRunLength * (kRecordBytes - Bytes(src->dtype));
     if (times > 1 && lead + (times - 1) * gain > 0) RequireApart(call, records, access);

@@ -53,7 +53,7 @@ struct Places {
   int16_t blocks[2][kListLength];
 };
 
-// Sixteen rows come in, and their transpose is dealt out over sixteen blocks. A row of 8-bit elements
+// Sixteen rows come in, and their transpose is distributed over sixteen blocks. A row of 8-bit elements
 // is half a block.
 template <uint32_t size>
 void ExecuteBlocks(const Instruction& instruction) {
@@ -139,8 +139,8 @@ void TransposeSquare(const Operand& dst, const Operand& src, Site site) {
   call.Issue(1, ExecuteSquare);
 }
 
-// CANN takes many small steps through the work tensor. Here they are one record, with their accesses
-// and with a repeat for each element, which they move singly.
+// CANN takes many small steps through the work tensor. Here they are one record with the same accesses. It
+// counts a repeat for each element, because CANN's steps move the elements one at a time.
 void TransposeImages(const Operand& dst, const Operand& src, const Operand& work,
                      const AscendC::TransposeParamsExt& params, Site site) {
   Call call(opcodes::kTransposeImage, site);

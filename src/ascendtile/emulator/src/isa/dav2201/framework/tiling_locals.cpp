@@ -1,6 +1,6 @@
 // The locals of the tiling macros. The kernel reads them through raw pointers, so only the host's memory
 // protection can notice a read that comes too late.
-#include "cann/tiling/dangling.h"
+#include "isa/dav2201/framework/tiling_locals.h"
 
 #include <list>
 
@@ -21,7 +21,7 @@ struct Slot {
 
 namespace {
 
-// Only the same line uses a local's pages again, once this many more of its locals have ended.
+// A local's pages are reused only by the same line, and only after this many more of its locals have ended.
 constexpr size_t kQuarantine = 16;
 constexpr size_t kSlotsKept = 128;
 
@@ -94,7 +94,7 @@ bool IsTilingLocal(const Core& core, uintptr_t address) { return tiling::SlotAt(
 void FailIfDangling(Core& core, const void* address) {
   const tiling::Slot* slot = tiling::SlotAt(core, uintptr_t(address));
   if (!slot) return;
-  core.Fail(Fault::kDangling,
+  core.Fail(ErrorKind::kDangling,
             {slot->site, Format("`%s` is, or points to, a local variable, and was used after its scope ended",
                                 slot->name)},
             "use the macro in a scope that outlives every use, such as the entry, and pass the pointer down");

@@ -1,8 +1,8 @@
-// LoadData's 3D form: unfolds an image in L1 into a matrix in L0, with a row for each position of the filter.
+// Load3D (im2col): turns an image in L1 into a matrix in L0, with a row for each position of the filter.
 //
 // The image is planes of H by W pixels of 32 bytes. Channels that do not fill a plane make a last one, of
 // narrower pixels. A row of the matrix holds, plane by plane, the pixels under the filter's taps.
-#include "ascendtile/cube/unfold.h"
+#include "ascendtile/cube/load3d.h"
 
 #include "instructions/transpose.h"
 #include "isa/dav2201/cube/common.h"
@@ -16,8 +16,8 @@ struct Point {
   int32_t y, x;
 };
 
-// Rows or columns of the unfolded matrix, taken in `repeats` equal pieces. Columns count blocks.
-struct Span {
+// Rows or columns of the im2col matrix, taken in `repeats` equal pieces. Columns count blocks.
+struct Pieces {
   uint32_t first, count;
   uint32_t padded;  // The room that a piece takes.
   uint32_t repeats = 1, stride = 0;
@@ -32,7 +32,7 @@ struct Span {
   }
 };
 
-struct Unfolding {
+struct Load3D {
   ImageWindow window;
   FeatureMap map;
   uint32_t address, boundary, padValue;
@@ -49,7 +49,7 @@ struct Unfolding {
     return {window.filterH + 256 * window.filterSizeH, window.filterW + 256 * window.filterSizeW};
   }
   uint32_t Taps() const { return Filter().y * Filter().x; }
-  // From the filter's first tap.
+  // A tap's offset from the filter's first tap.
   Point Tap(uint32_t tap) const {
     return {int32_t(tap / Filter().x * window.dilationFilterH),
             int32_t(tap % Filter().x * window.dilationFilterW)};
@@ -73,14 +73,14 @@ struct Unfolding {
   }
 
   // In L0B the rows become K, and so are padded only to a block.
-  Span Rows() const {
-    Span rows{window.mStartPt, window.mExtension,
-              uint32_t(RoundUp(window.mExtension, toL0B ? Width() : kFractalRows))};
+  Pieces Rows() const {
+    Pieces rows{window.mStartPt, window.mExtension,
+                uint32_t(RoundUp(window.mExtension, toL0B ? Width() : kFractalRows))};
     if (!repeatsAcross) rows.repeats = repeats, rows.stride = repeatStride * kFractalRows;
     return rows;
   }
 
-  Span Blocks() const {
+  Pieces Blocks() const {
     const uint32_t count = CeilDiv(window.kExtension, Width());
     return {window.kStartPt / Width(), count, count, repeatsAcross ? repeats : 1u, repeatStride};
   }
@@ -90,75 +90,73 @@ struct Unfolding {
 };
 
 // Builds the matrix a fractal at a time.
-class Unfolder {
+class Im2colBuilder {
  public:
-  Unfolder(const Unfolding& unfolding, const uint8_t* l1) : unfolding_(unfolding), l1_(l1) {
-    const uint32_t value = unfolding.bits == 4 ? (unfolding.padValue & 15) * 0x11 : unfolding.padValue;
-    FillWith(padding_, kBlockBytes, value, CeilDiv(unfolding.bits, 8));
+  Im2colBuilder(const Load3D& load, const uint8_t* l1) : load_(load), l1_(l1) {
+    const uint32_t value = load.bits == 4 ? (load.padValue & 15) * 0x11 : load.padValue;
+    FillWith(padding_, kBlockBytes, value, CeilDiv(load.bits, 8));
   }
 
-  void SelectRows(const Span& rows, uint32_t first) {
-    const Point output = unfolding_.Output();
-    for (uint32_t row = 0; row < kFractalRows; ++row)
-      corners_[row] = unfolding_.Corner(rows[first + row], output);
+  void SelectRows(const Pieces& rows, uint32_t first) {
+    const Point output = load_.Output();
+    for (uint32_t row = 0; row < kFractalRows; ++row) corners_[row] = load_.Corner(rows[first + row], output);
   }
 
   // Columns that the matrix lacks are zero.
   void Gather(uint8_t* fractal, int64_t block) const {
-    const uint32_t taps = unfolding_.Taps(), narrow = unfolding_.NarrowBytes();
-    const int64_t wholeBlocks = int64_t(unfolding_.Planes()) * taps;
+    const uint32_t taps = load_.Taps(), narrow = load_.NarrowBytes();
+    const int64_t wholeBlocks = int64_t(load_.Planes()) * taps;
     if (block >= 0 && block < wholeBlocks) return GatherTap(fractal, block / taps, block % taps, kBlockBytes);
     std::memset(fractal, 0, kFractalBytes);
     if (block < 0 || !narrow) return;
     uint64_t tap = (block - wholeBlocks) * (kBlockBytes / narrow);
     for (uint32_t at = 0; at < kBlockBytes && tap < taps; at += narrow)
-      GatherTap(fractal + at, unfolding_.Planes(), tap++, narrow);
+      GatherTap(fractal + at, load_.Planes(), tap++, narrow);
   }
 
  private:
   __attribute__((always_inline)) void GatherTap(uint8_t* to, uint32_t plane, uint32_t tap,
                                                 uint32_t bytes) const {
-    const FeatureMap map = unfolding_.map;
-    const Point step = unfolding_.Tap(tap);
-    const uint64_t start = unfolding_.address + plane * unfolding_.PlaneBytes();
+    const FeatureMap map = load_.map;
+    const Point step = load_.Tap(tap);
+    const uint64_t start = load_.address + plane * load_.PlaneBytes();
     for (uint32_t row = 0; row < kFractalRows; ++row, to += kBlockBytes) {
       const uint32_t y = corners_[row].y + step.y, x = corners_[row].x + step.x;
       uint64_t address = start + (uint64_t(y) * map.width + x) * bytes;
-      if (unfolding_.boundary) address %= unfolding_.boundary;
+      if (load_.boundary) address %= load_.boundary;
       std::memcpy(to, y < map.height && x < map.width ? l1_ + address : padding_, bytes);
     }
   }
 
-  const Unfolding unfolding_;
+  const Load3D load_;
   const uint8_t* l1_;
   Point corners_[kFractalRows];
   uint8_t padding_[kBlockBytes];
 };
 
 void Execute(const Instruction& instruction) {
-  const Unfolding& unfolding = instruction.Params<Unfolding>();
+  const Load3D& load = instruction.Params<Load3D>();
   const Access& last = instruction.accesses[instruction.accessCount - 1];  // Not L1 if all is padding.
-  Unfolder unfolder(unfolding, last.host - last.operand.address);
-  const Span rows = unfolding.Rows(), blocks = unfolding.Blocks();
-  const uint32_t width = unfolding.Width(), across = unfolding.StoredBlocks();
+  Im2colBuilder builder(load, last.host - last.operand.address);
+  const Pieces rows = load.Rows(), blocks = load.Blocks();
+  const uint32_t width = load.Width(), across = load.StoredBlocks();
   uint8_t* const dst = instruction.accesses[0].host;
   // Where a transposed fractal's first element goes: L0A is Zz and L0B is Zn.
   const auto transposed = [&](uint32_t row, uint32_t col) {
-    const uint32_t fractal = unfolding.toL0B
-                                 ? row / width * (across * width / kFractalRows) + col / kFractalRows
-                                 : col / kFractalRows * (rows.Size() / width) + row / width;
+    const uint32_t fractal = load.toL0B ? row / width * (across * width / kFractalRows) + col / kFractalRows
+                                        : col / kFractalRows * (rows.Size() / width) + row / width;
     return dst + fractal * kFractalBytes + col % kFractalRows * kBlockBytes;
   };
   for (uint32_t row = 0; row < rows.Size(); row += kFractalRows) {
-    unfolder.SelectRows(rows, row);
+    builder.SelectRows(rows, row);
     for (uint32_t block = 0; block < across; ++block) {
-      if (!unfolding.Transposed()) {
-        unfolder.Gather(dst + (row / kFractalRows * across + block) * kFractalBytes, blocks[block]);
+      if (!load.Transposed()) {
+        builder.Gather(dst + (row / kFractalRows * across + block) * kFractalBytes, blocks[block]);
         continue;
       }
       alignas(64) uint8_t fractal[kFractalBytes];
-      unfolder.Gather(fractal, blocks[block]);
-      if (unfolding.bits == 16) {
+      builder.Gather(fractal, blocks[block]);
+      if (load.bits == 16) {
         simd::TransposeFractal(transposed(row, block * width), fractal);
         continue;
       }
@@ -169,17 +167,17 @@ void Execute(const Instruction& instruction) {
 }
 
 // From the first pixel of a plane that lies under the filter to one past the last; empty if there is none.
-Extent PixelsRead(const Unfolding& unfolding) {
-  const Span rows = unfolding.Rows();
-  const Point output = unfolding.Output(), reach = unfolding.Tap(unfolding.Taps() - 1);
-  const int32_t height = unfolding.map.height, width = unfolding.map.width;
+Extent PixelsRead(const Load3D& load) {
+  const Pieces rows = load.Rows();
+  const Point output = load.Output(), reach = load.Tap(load.Taps() - 1);
+  const int32_t height = load.map.height, width = load.map.width;
   // A plain matrix, as matmuls load it, has a row for each pixel.
-  const bool isPlain = unfolding.Taps() == 1 && unfolding.window.strideH == 1 &&
-                       unfolding.window.strideW == 1 && output.y == height && output.x == width;
+  const bool isPlain = load.Taps() == 1 && load.window.strideH == 1 && load.window.strideW == 1 &&
+                       output.y == height && output.x == width;
   if (isPlain && rows.repeats == 1 && rows.End() <= int64_t(height) * width) return {rows.first, rows.End()};
   Extent pixels{INT64_MAX, 0};
   for (uint32_t row = 0; row < rows.Size(); ++row) {
-    const Point corner = unfolding.Corner(rows[row], output);
+    const Point corner = load.Corner(rows[row], output);
     const Point first{std::max(corner.y, 0), std::max(corner.x, 0)};
     const Point last{std::min(corner.y + reach.y, height - 1), std::min(corner.x + reach.x, width - 1)};
     if (first.y > last.y || first.x > last.x) continue;
@@ -189,18 +187,19 @@ Extent PixelsRead(const Unfolding& unfolding) {
   return pixels;
 }
 
-// One stretch of each plane stands for the pixels read: exact for a plain matrix, and their hull otherwise.
-void AddReads(Call& call, const Operand& src, const Unfolding& unfolding) {
-  const Extent pixels = PixelsRead(unfolding);
+// One range of each plane stands for the pixels that are read. It is exact for a plain matrix, and otherwise
+// runs from the first of those pixels to the last.
+void AddReads(Call& call, const Operand& src, const Load3D& load) {
+  const Extent pixels = PixelsRead(load);
   if (!pixels.high) return;
-  const Span blocks = unfolding.Blocks();
-  const int64_t planes = unfolding.Planes(), taps = unfolding.Taps(), stride = unfolding.PlaneBytes();
+  const Pieces blocks = load.Blocks();
+  const int64_t planes = load.Planes(), taps = load.Taps(), stride = load.PlaneBytes();
   const auto add = [&](int64_t first, int64_t end, int64_t pixelBytes) {
     if (first >= end || !pixelBytes) return;
     const int64_t low = pixels.low * pixelBytes / kBlockBytes * kBlockBytes;
     const Operand start = Advance(src, first * stride + low);
     const uint64_t run = pixels.high * pixelBytes - low, reach = (end - first - 1) * stride + run;
-    const uint64_t boundary = unfolding.boundary;
+    const uint64_t boundary = load.boundary;
     if (!boundary || start.address + reach <= boundary) {
       call.Reads(start, {run, {{uint32_t(end - first), stride}}});
       return;
@@ -211,28 +210,28 @@ void AddReads(Call& call, const Operand& src, const Unfolding& unfolding) {
       call.Reads(RawOperand(Space::kL1, 0, src.dtype), {std::min(reach - before, boundary)});
   };
   add(blocks.first / taps, std::min<int64_t>(CeilDiv(blocks.End(), taps), planes), kBlockBytes);
-  if (blocks.End() > planes * taps) add(planes, planes + 1, unfolding.NarrowBytes());
+  if (blocks.End() > planes * taps) add(planes, planes + 1, load.NarrowBytes());
 }
 
-void CheckTypes(Call& call, const Operand& src, const Unfolding& unfolding) {
+void CheckTypes(Call& call, const Operand& src, const Load3D& load) {
   call.RequireType(src);
-  if (unfolding.Transposed() && unfolding.bits < 16) {
+  if (load.Transposed() && load.bits < 16) {
     call.Refuse(Format("cannot transpose %s or load it into L0B in its 3D form", Name(src.dtype)),
                 "use LoadDataWithTranspose");
   }
-  const uint32_t rest = unfolding.window.channelSize % unfolding.Width(), least = unfolding.bits == 4 ? 8 : 4;
+  const uint32_t rest = load.window.channelSize % load.Width(), least = load.bits == 4 ? 8 : 4;
   if (rest & (rest - 1) || (rest && rest < least)) {
     call.Refuse(
         Format("needs a channelSize that exceeds a multiple of %u by 0 or a power of two from %u, not %d",
-               unfolding.Width(), least, unfolding.window.channelSize));
+               load.Width(), least, load.window.channelSize));
   }
 }
 
-void CheckWindow(Call& call, const Unfolding& unfolding) {
-  const ImageWindow& window = unfolding.window;
-  const Point output = unfolding.Output();
+void CheckWindow(Call& call, const Load3D& load) {
+  const ImageWindow& window = load.window;
+  const Point output = load.Output();
   if (!output.y || !output.x) call.Refuse("has a filter that is larger than its padded image");
-  const uint32_t width = unfolding.Width();
+  const uint32_t width = load.Width();
   if (window.kStartPt % width) call.Refuse(Format("needs a kStartPt that is a multiple of %u", width));
   const auto requireWhole = [&](const char* name, uint32_t first, uint32_t count, uint32_t unit,
                                 uint64_t total) {
@@ -240,20 +239,19 @@ void CheckWindow(Call& call, const Unfolding& unfolding) {
       call.Refuse(Format("needs its %s to be a multiple of %u, or to reach the last fractal", name, unit));
   };
   requireWhole("kExtension", window.kStartPt, window.kExtension, width,
-               uint64_t(window.channelSize) * unfolding.Taps());
-  if (unfolding.bits < 32)
+               uint64_t(window.channelSize) * load.Taps());
+  if (load.bits < 32)
     requireWhole("mExtension", window.mStartPt, window.mExtension, kFractalRows,
                  uint64_t(output.y) * output.x);
-  if (unfolding.boundary && unfolding.address >= unfolding.boundary)
-    call.Refuse(
-        Format("starts at byte %u of L1, beyond the boundary of %u", unfolding.address, unfolding.boundary));
+  if (load.boundary && load.address >= load.boundary)
+    call.Refuse(Format("starts at byte %u of L1, beyond the boundary of %u", load.address, load.boundary));
 }
 
 }  // namespace
 
-void SetImagePadding(uint64_t value) { RegistersOf(Core::Current()).unfold.padValue = value; }
+void SetImagePadding(uint64_t value) { RegistersOf(Core::Current()).load3d.padValue = value; }
 
-void UnfoldImage(const Operand& dst, const Operand& src, const ImageWindow& window, Site site) {
+void LoadIm2col(const Operand& dst, const Operand& src, const ImageWindow& window, Site site) {
   Call call(opcodes::kLoad3D, site);
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(src, {Space::kL1});
@@ -261,7 +259,7 @@ void UnfoldImage(const Operand& dst, const Operand& src, const ImageWindow& wind
   call.RequireRange("strideW", window.strideW, 0, 63);
   call.RequireRange("strideH", window.strideH, 0, 63);
   call.RequireRange("mStartPt", window.mStartPt, 0, INT16_MAX);
-  const UnfoldRegisters& registers = RegistersOf(call.core).unfold;
+  const Load3DRegisters& registers = RegistersOf(call.core).load3d;
   const FeatureMap& map = registers.maps[window.fMatrixCtrl];
   if (!registers.padValue && (map.left || map.right || map.top || map.bottom))
     call.ReportInherited("the padding value", "call InitSocState or SetLoadDataPaddingValue first");
@@ -269,38 +267,38 @@ void UnfoldImage(const Operand& dst, const Operand& src, const ImageWindow& wind
     call.Refuse("does not know the size of its image",
                 Format("call SetFmatrix with FMATRIX_%s first", window.fMatrixCtrl ? "RIGHT" : "LEFT"));
   }
-  const Unfolding unfolding{window,
-                            map,
-                            uint32_t(src.address),
-                            registers.boundary,
-                            registers.padValue.value_or(0),
-                            registers.repeatStride,
-                            registers.repeats,
-                            uint8_t(Bits(src.dtype)),
-                            registers.repeatsAcross,
-                            dst.space == Space::kL0B};
-  CheckTypes(call, src, unfolding);
-  if (!unfolding.PlaneBytes() || !window.channelSize || !window.kExtension || !window.mExtension ||
-      !unfolding.Taps() || !unfolding.repeats)
+  const Load3D load{window,
+                    map,
+                    uint32_t(src.address),
+                    registers.boundary,
+                    registers.padValue.value_or(0),
+                    registers.repeatStride,
+                    registers.repeats,
+                    uint8_t(Bits(src.dtype)),
+                    registers.repeatsAcross,
+                    dst.space == Space::kL0B};
+  CheckTypes(call, src, load);
+  if (!load.PlaneBytes() || !window.channelSize || !window.kExtension || !window.mExtension || !load.Taps() ||
+      !load.repeats)
     return;
-  CheckWindow(call, unfolding);
-  const uint64_t bytes = uint64_t(unfolding.Rows().Size()) * unfolding.StoredBlocks() * kBlockBytes;
+  CheckWindow(call, load);
+  const uint64_t bytes = uint64_t(load.Rows().Size()) * load.StoredBlocks() * kBlockBytes;
   call.Writes(dst, {bytes});
-  AddReads(call, src, unfolding);
+  AddReads(call, src, load);
   call.record.traits |= kIm2col;
-  call.record.im2col = {window.strideW, uint16_t(std::clamp(unfolding.Output().x, 1, UINT16_MAX))};
-  call.Issue(bytes, Execute, unfolding);
+  call.record.im2col = {window.strideW, uint16_t(std::clamp(load.Output().x, 1, UINT16_MAX))};
+  call.Issue(bytes, Execute, load);
 }
 
-void UnfoldImage(const Operand& dst, const Operand& src, const AscendC::LoadData3DParamsV2Pro& packed,
-                 Site site) {
+void LoadIm2col(const Operand& dst, const Operand& src, const AscendC::LoadData3DParamsV2Pro& packed,
+                Site site) {
   const auto extent = [&](int index) { return uint16_t(packed.extConfig >> 16 * index); };
   const auto filter = [&](int index) { return uint8_t(packed.filterConfig >> 8 * index); };
-  UnfoldImage(dst, src,
-              ImageWindow{packed.channelSize, extent(0), extent(1), extent(2), extent(3), filter(0),
-                          filter(1), filter(2), filter(3), filter(4), filter(5), packed.enTranspose,
-                          packed.enSmallK, packed.filterSizeW, packed.filterSizeH, packed.fMatrixCtrl},
-              site);
+  LoadIm2col(dst, src,
+             ImageWindow{packed.channelSize, extent(0), extent(1), extent(2), extent(3), filter(0), filter(1),
+                         filter(2), filter(3), filter(4), filter(5), packed.enTranspose, packed.enSmallK,
+                         packed.filterSizeW, packed.filterSizeH, packed.fMatrixCtrl},
+             site);
 }
 
 }  // namespace ascendtile
@@ -315,21 +313,21 @@ void SetFmatrix(uint16_t l1H, uint16_t l1W, const uint8_t padList[4], FmatrixMod
   call.RequireRange("l1H", l1H, 0, INT16_MAX);
   call.RequireRange("l1W", l1W, 0, INT16_MAX);
   const bool right = mode == FmatrixMode::FMATRIX_RIGHT;
-  RegistersOf(call.core).unfold.maps[right] = {l1H, l1W, padList[0], padList[1], padList[2], padList[3]};
-  RegistersOf(call.core).unfold.mapIsSet[right] = true;
+  RegistersOf(call.core).load3d.maps[right] = {l1H, l1W, padList[0], padList[1], padList[2], padList[3]};
+  RegistersOf(call.core).load3d.mapIsSet[right] = true;
 }
 
 void SetLoadDataBoundary(uint32_t boundary, Site site) {
   Call call("SetLoadDataBoundary", PIPE_S, site);
   if (boundary && (boundary < 1024 || boundary % ascendtile::kBlockBytes))
     call.Refuse(ascendtile::Format("takes 0 or a multiple of 32 bytes from 1024, not %u", boundary));
-  RegistersOf(call.core).unfold.boundary = boundary;
+  RegistersOf(call.core).load3d.boundary = boundary;
 }
 
 void SetLoadDataRepeat(const LoadDataRepeatParam& params, Site site) {
   Call call("SetLoadDataRepeat", PIPE_S, site);
   call.RequireRange("repeatMode", params.repeatMode, 0, 1);
-  ascendtile::UnfoldRegisters& registers = RegistersOf(call.core).unfold;
+  ascendtile::Load3DRegisters& registers = RegistersOf(call.core).load3d;
   registers.repeatStride = params.repeatStride;
   registers.repeats = params.repeatTime;
   registers.repeatsAcross = params.repeatMode;

@@ -33,9 +33,10 @@ void tiling::Load(void* to, const void* gm, uint64_t offset, uint64_t bytes, Sit
 const uint8_t* tiling::RequireBaked(const uint8_t* baked, uint64_t size, uint64_t bytes, Site site) {
   if (bytes <= size) return baked;
   Core& core = Core::Current();
-  core.Fail(Fault::kOutOfBounds, {core.Attribute(site), Format("the tiling macro reads %" PRIu64
-                                                               " bytes, but the static tiling has %" PRIu64,
-                                                               bytes, size)});
+  core.Fail(
+      ErrorKind::kOutOfBounds,
+      {core.Attribute(site),
+       Format("the tiling macro reads %" PRIu64 " bytes, but the static tiling has %" PRIu64, bytes, size)});
 }
 
 }  // namespace ascendtile

@@ -39,7 +39,7 @@ def loader():
 
 
 def im2col(raw, kind, case):
-    """The whole unfolded matrix."""
+    """The whole im2col matrix."""
     elements, blocks = unpack(raw, kind), []
     whole, rest = divmod(case["channels"], width(kind))
     for channels in [width(kind)] * whole + [rest] * bool(rest):
@@ -83,7 +83,7 @@ def cut(rng, total, unit):
 
 
 @pytest.mark.parametrize("kind", ["int4b_t", "int8_t", "uint8_t", "half", "bfloat16_t", "int32_t", "float"])
-def test_any_part_of_a_convolution_is_unfolded(kind):
+def test_any_part_of_a_convolution_is_loaded(kind):
     load, rng, unit = loader(), np.random.default_rng(bits(kind)), width(kind)
     narrow = [count for count in (4, 8, 16, 32) if count < unit and count * bits(kind) >= 32]
     for _ in range(40):

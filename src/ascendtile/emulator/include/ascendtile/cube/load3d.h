@@ -1,11 +1,11 @@
-// LoadData's 3D form, which unfolds an image for a convolution, and the registers that it obeys.
+// Load3D: im2col for convolutions, and its registers.
 #pragma once
 
 #include "ascendtile/framework/tensors.h"
 
 namespace ascendtile {
 
-// The filter, and the part of the unfolded matrix to load.
+// The filter, and the part of the im2col matrix to load.
 struct ImageWindow {
   uint16_t channelSize = 0, kExtension = 0, mExtension = 0, kStartPt = 0, mStartPt = 0;
   uint8_t strideW = 1, strideH = 1, filterW = 1, filterH = 1, dilationFilterW = 1, dilationFilterH = 1;
@@ -25,10 +25,10 @@ struct LoadData3DParamsV2 : ascendtile::ImageWindow {
   LoadData3DParamsV2() = default;
   LoadData3DParamsV2(const uint8_t pads[4], uint16_t height, uint16_t width, uint16_t channels, uint16_t cols,
                      uint16_t rows, uint16_t firstCol, uint16_t firstRow, uint8_t stepW, uint8_t stepH,
-                     uint8_t tapsW, uint8_t tapsH, uint8_t spreadW, uint8_t spreadH, bool transpose,
+                     uint8_t tapsW, uint8_t tapsH, uint8_t dilationW, uint8_t dilationH, bool transpose,
                      bool smallK, T pad, bool wideFilter = false, bool tallFilter = false, bool right = false)
-      : ImageWindow{channels, cols,    rows,    firstCol,  firstRow, stepW,      stepH,      tapsW,
-                    tapsH,    spreadW, spreadH, transpose, smallK,   wideFilter, tallFilter, right},
+      : ImageWindow{channels, cols,      rows,      firstCol,  firstRow, stepW,      stepH,      tapsW,
+                    tapsH,    dilationW, dilationH, transpose, smallK,   wideFilter, tallFilter, right},
         padList{pads[0], pads[1], pads[2], pads[3]},
         l1H(height),
         l1W(width),
@@ -84,9 +84,9 @@ ASCENDTILE_API void SetLoadDataRepeat(const LoadDataRepeatParam& params, ASCENDT
 namespace ascendtile {
 
 ASCENDTILE_API void SetImagePadding(uint64_t value);
-ASCENDTILE_API void UnfoldImage(const Operand& dst, const Operand& src, const ImageWindow& window, Site site);
-ASCENDTILE_API void UnfoldImage(const Operand& dst, const Operand& src,
-                                const AscendC::LoadData3DParamsV2Pro& packed, Site site);
+ASCENDTILE_API void LoadIm2col(const Operand& dst, const Operand& src, const ImageWindow& window, Site site);
+ASCENDTILE_API void LoadIm2col(const Operand& dst, const Operand& src,
+                               const AscendC::LoadData3DParamsV2Pro& packed, Site site);
 
 }  // namespace ascendtile
 
@@ -104,13 +104,13 @@ inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
   if (config.isSetFMatrix)
     SetFmatrix(params.l1H, params.l1W, params.padList, FmatrixMode::FMATRIX_LEFT, site);
   if (config.isSetPadding) SetLoadDataPaddingValue(params.padValue);
-  ascendtile::UnfoldImage(dst.operand, src.operand, params, site);
+  ascendtile::LoadIm2col(dst.operand, src.operand, params, site);
 }
 
 template <typename T>
 inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                      const LoadData3DParamsV2Pro& params, ASCENDTILE_SITE) {
-  ascendtile::UnfoldImage(dst.operand, src.operand, params, site);
+  ascendtile::LoadIm2col(dst.operand, src.operand, params, site);
 }
 
 }  // namespace AscendC
