@@ -72,16 +72,16 @@ class Loader(Kernel):
     def __init__(self, statement, **defaults):
         body = f"""
         DataCopy(As<uint8_t>(L1, {BYTES}), image, {BYTES});
-        LoadWhole(kPlaces[place], before_, {BYTES // 512}); Drain();
+        LoadWhole(kPlaces[place], before_, {BYTES // 512}); Sync();
         WithType<{", ".join(DTYPES)}>(type, [&](auto tag) {{
           using T = decltype(tag);
           const auto dst = As<T>(kPlaces[place], address), src = As<T>(L1, {BYTES});
           {statement}
-        }}); Drain();
+        }}); Sync();
         if (place == 0) return DataCopy(out, As<uint8_t>(L1), {BYTES});
-        LoadWhole(kPlaces[3 - place], identity_, 2); Drain();
+        LoadWhole(kPlaces[3 - place], identity_, 2); Sync();
         const int m = place == 1 ? {BYTES // 32} : 32, n = {BYTES} / m;
-        Mmad(As<int>(L0C), As<int8_t>(L0A), As<int8_t>(L0B), MmadParams(m, n, 32, 0, false, true)); Drain();
+        Mmad(As<int>(L0C), As<int8_t>(L0A), As<int8_t>(L0B), MmadParams(m, n, 32, 0, false, true)); Sync();
         Fixpipe(Gm<int>(out_), As<int>(L0C), FixpipeParamsV220(n, m, m, n, false));
         """
         super().__init__(

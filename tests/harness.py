@@ -29,7 +29,7 @@ using namespace AscendC;
 template <typename T> LocalTensor<T> Ub(uint32_t address, uint32_t count) {{
   return {{TPosition::VECCALC, address, count}};
 }}
-inline void Drain() {{ PipeBarrier<PIPE_ALL>(); }}
+inline void Sync() {{ PipeBarrier<PIPE_ALL>(); }}
 {prelude}
 __global__ __aicore__ void Body({params}) {{
   KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_{kernel_type});
@@ -45,7 +45,7 @@ class Snippet:
     """A kernel body. `x="half*"` makes `x` a GlobalTensor<half>; `n="int"` makes `n` a scalar.
 
     Building takes a third of a second and a run takes microseconds, so a test passes what it varies as
-    scalars. `Ub<T>(address, count)` makes a UB tensor and `Drain()` is a full barrier.
+    scalars. `Ub<T>(address, count)` makes a UB tensor and `Sync()` is a full barrier.
     """
 
     def __init__(self, body, cores="vector", prelude="", **params):

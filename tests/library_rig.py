@@ -41,13 +41,13 @@ BEFORE = (
     f"for (int at = 0; at < {MOST_TENSORS}; ++at) if (plan_[3 * at + 2] & {LOADED})"
     "  DataCopyPad(TENSOR(uint8_t, at), image[plan_[3 * at]], {1, uint32_t(plan_[3 * at + 1]), 0, 0, 0},"
     "              DataCopyPadExtParams<uint8_t>{});"
-    "Drain();"
+    "Sync();"
 )
 AFTER = (
-    f"Drain(); for (int at = 0; at < {MOST_TENSORS}; ++at) if (plan_[3 * at + 2] & {STORED})"
+    f"Sync(); for (int at = 0; at < {MOST_TENSORS}; ++at) if (plan_[3 * at + 2] & {STORED})"
     "  DataCopyPad(image[plan_[3 * at]], TENSOR(uint8_t, at),"
     "              DataCopyExtParams{1, uint32_t(plan_[3 * at + 1]), 0, 0, 0});"
-    "Drain();"
+    "Sync();"
 )
 
 

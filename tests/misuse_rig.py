@@ -13,12 +13,12 @@ TENSORS = (
     "auto hu = u.ReinterpretCast<half>(), hv = v.ReinterpretCast<half>();"
     "auto l1 = At<float>(TPosition::A1), a = At<float>(TPosition::A2), b = At<float>(TPosition::B2);"
     "auto c = At<float>(TPosition::CO1); const int block = GetBlockIdx();"
-    "const auto load = [&] { DataCopy(u, x, 1024); DataCopy(v, x, 1024); Drain(); };"
+    "const auto load = [&] { DataCopy(u, x, 1024); DataCopy(v, x, 1024); Sync(); };"
     "const auto store = [&](auto tile, int n) {"
-    "  Drain(); DataCopyPad(y, tile, DataCopyExtParams{1, uint32_t(4 * n), 0, 0, 0}); Drain(); };"
-    "const auto multiply = [&] { DataCopy(l1, x, 2048); Drain(); LoadData(a, l1, {0, 16, 1, 0, 0, false, 0});"
-    "  LoadData(b, l1, {0, 16, 1, 0, 0, false, 0}); Drain();"
-    "  Mmad(c, a, b, {16, 16, 8, 0, false, true}); Drain(); };"
+    "  Sync(); DataCopyPad(y, tile, DataCopyExtParams{1, uint32_t(4 * n), 0, 0, 0}); Sync(); };"
+    "const auto multiply = [&] { DataCopy(l1, x, 2048); Sync(); LoadData(a, l1, {0, 16, 1, 0, 0, false, 0});"
+    "  LoadData(b, l1, {0, 16, 1, 0, 0, false, 0}); Sync();"
+    "  Mmad(c, a, b, {16, 16, 8, 0, false, true}); Sync(); };"
 )
 
 
@@ -46,7 +46,7 @@ class Cases:
             " ".join(body.split()).replace(";", ";\n").replace("@", f"\n/*{at}*/")
             for at, body in enumerate(bodies)
         )
-        source = "\n".join((TENSORS, *lines, "Drain();"))
+        source = "\n".join((TENSORS, *lines, "Sync();"))
         kernel = snippet(source, self.cores, PRELUDE, x="float*", y="float*", w="float*", which="int")
         case, which = self.cases[name], list(self.cases).index(name)
         x = np.random.default_rng(which).uniform(0.1, 0.9, COUNT).astype(np.float32)

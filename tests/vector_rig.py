@@ -78,9 +78,9 @@ class Family:
 
     @property
     def kernel(self):
-        body = f"""auto ub = Ub<uint8_t>(0, {UB_BYTES}); DataCopy(ub, memory, {UB_BYTES}); Drain();
+        body = f"""auto ub = Ub<uint8_t>(0, {UB_BYTES}); DataCopy(ub, memory, {UB_BYTES}); Sync();
         kCalls[which](*reinterpret_cast<P*>(p_)); SetMaskNorm(); ResetMask();
-        Drain(); DataCopy(memory, ub, {UB_BYTES});"""
+        Sync(); DataCopy(memory, ub, {UB_BYTES});"""
         return snippet(body, prelude=self.prelude, memory="uint8_t*", p="uint64_t*", which="int")
 
     def trial(self, name, *types, seed=0, plain=False):

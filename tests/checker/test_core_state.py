@@ -27,7 +27,7 @@ VECTOR = Cases(
         "the mask after InitSocState": Case(f"InitSocState(); load(); {UNSET}"),
         "the mask after a TPipe": Case(f"TPipe pipe; load(); {UNSET}"),
         "the mask after a call that sets it": Case(
-            f"load(); Abs(u, u, 20, 1, {{1, 1, 8, 8}}); Drain(); {UNSET}"
+            f"load(); Abs(u, u, 20, 1, {{1, 1, 8, 8}}); Sync(); {UNSET}"
         ),
         "a count in normal mode": inherited(
             f"load(); SetVectorMask<float, MaskMode::COUNTER>(100); @{UNSET} ResetMask();", "counter mode"

@@ -24,7 +24,7 @@ CALLS = """
 TENSORS = """
 auto u = Ub<int>(0, 64), v = Ub<int>(256, 64);
 const int block = GetBlockIdx();
-Duplicate(u, 7, 64); Drain();
+Duplicate(u, 7, 64); Sync();
 """
 STAYS, STALE, WIPES = "may stay in this core's data cache", "may be stale", "written back whole"
 
@@ -37,7 +37,7 @@ FAULTY = {
         if (block == 1) g.GetValue(3);  // other"""),
     "a store that the core's own copy reads": Case(STAYS, """
         g.SetValue(20, 1);  // here
-        FLUSH(g[safe ? 16 : 0]); Drain();
+        FLUSH(g[safe ? 16 : 0]); Sync();
         DataCopy(v, g, 32);  // other""", blocks=1),
     "a flush by the reader alone": Case(STAYS, """
         g.SetValue(16 * block, 1);  // here
@@ -78,8 +78,8 @@ FAULTY = {
         while (!ReadGmByPassDCache(g_)) continue;  // other""", is_undefined=False),
 
     "a second read after a copy": Case(STALE, """
-        g.GetValue(0); Drain();  // other
-        DataCopy(g, u, 8); Drain();  // other
+        g.GetValue(0); Sync();  // other
+        DataCopy(g, u, 8); Sync();  // other
         if (safe) FLUSH(g);
         g.GetValue(0);  // here""", blocks=1),
     "a neighbour that came in with the line": Case(STALE, """
@@ -96,7 +96,7 @@ FAULTY = {
     "a line that was preloaded": Case(STALE, """
         GlobalTensor<uint64_t> words; words.SetGlobalBuffer((uint64_t*)g_);
         DataCachePreload(words, int64_t(safe ? 0 : 64));  // other
-        DataCopy(g[16], u, 8); Drain();  // other
+        DataCopy(g[16], u, 8); Sync();  // other
         g.GetValue(16);  // here""", blocks=1),
     "a loop that waits on its own cache": Case(STALE, """
         if (block == 0) { WriteGmByPassDCache(g_, 1); return; }  // other
@@ -111,15 +111,15 @@ FAULTY = {
     "a copy over a dirty line": Case(WIPES, """
         g.SetValue(0, 1);  // here
         if (safe) FLUSH(g);
-        Drain(); DataCopy(g[8], u, 8);  // other""", blocks=1),
+        Sync(); DataCopy(g[8], u, 8);  // other""", blocks=1),
     "a copy over the stored element": Case(WIPES, """
         if (block == 0) g.SetValue(2, 1);  // here
         if (safe) FLUSH(g);
         SyncAll();
         if (block == 1) DataCopy(g, u, 32);  // other"""),
     "a store into a stale line": Case(WIPES, """
-        g.GetValue(1); Drain();  // other
-        DataCopy(g[8], u, 8); Drain();  // other
+        g.GetValue(1); Sync();  // other
+        DataCopy(g[8], u, 8); Sync();  // other
         if (safe) FLUSH(g);
         g.SetValue(0, 1);  // here""", blocks=1),
     "a tail beside another core's copy": Case(WIPES, """
@@ -134,7 +134,7 @@ FAULTY = {
 
 CLEAN = {
     "reading back a store": "g.SetValue(16 * block, 3); g.GetValue(16 * block);",
-    "a tail after a copy": "DataCopy(g[16 * block], u, 8); Drain(); g.SetValue(16 * block + 8, 1);",
+    "a tail after a copy": "DataCopy(g[16 * block], u, 8); Sync(); g.SetValue(16 * block + 8, 1);",
     "reading bytes that no store changed": """
         if (block == 0) g.SetValue(0, 1);
         SyncAll();
@@ -145,10 +145,10 @@ CLEAN = {
     "the same store, flushed by each core for its own copy": "g.SetValue(0, 4); FLUSH(g); DataCopy(v, g, 8);",
     "a stale line whose new bytes are all stored over": """
         if (block) return;
-        g.GetValue(15); Drain(); DataCopy(g, u, 8); Drain();
+        g.GetValue(15); Sync(); DataCopy(g, u, 8); Sync();
         for (int at = 0; at < 8; ++at) { g.SetValue(at, at); g.GetValue(at); }""",
     "a message in the line of its signal": """
-        if (block == 0) { g.SetValue(9, 5); g.SetValue(0, 1); Drain(); FLUSH(g); return; }
+        if (block == 0) { g.SetValue(9, 5); g.SetValue(0, 1); Sync(); FLUSH(g); return; }
         do FLUSH(g); while (!g.GetValue(0));
         g.GetValue(9); g.SetValue(0, 0); FLUSH(g);""",
     "turns through one word": """

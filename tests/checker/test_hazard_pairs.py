@@ -25,12 +25,12 @@ TENSORS = """
 auto u = Ub<float>(0, 1024), v = Ub<float>(4096, 1024);
 auto l1 = At<float>(TPosition::A1), a = At<float>(TPosition::A2), b = At<float>(TPosition::B2);
 auto c = At<float>(TPosition::CO1);
-const auto load = [&] { DataCopy(u, x, 1024); Drain(); };
+const auto load = [&] { DataCopy(u, x, 1024); Sync(); };
 const auto stage = [&] {
-  DataCopy(l1, x, 2048); Drain();
-  LoadData(a, l1, {0, 16, 1, 0, 0, false, 0}); LoadData(b, l1, {0, 16, 1, 0, 0, false, 0}); Drain();
+  DataCopy(l1, x, 2048); Sync();
+  LoadData(a, l1, {0, 16, 1, 0, 0, false, 0}); LoadData(b, l1, {0, 16, 1, 0, 0, false, 0}); Sync();
 };
-const auto multiply = [&] { stage(); Mmad(c, a, b, {16, 16, 8, 0, false, true}); Drain(); };
+const auto multiply = [&] { stage(); Mmad(c, a, b, {16, 16, 8, 0, false, true}); Sync(); };
 const FixpipeParamsV220 square(16, 16, 16, 16, false);
 const int block = GetBlockIdx(), sub = GetSubBlockIdx();
 """
@@ -148,7 +148,7 @@ PAIRS = {
         DataCopyPad(y[3 * block], u, columns);  // here, other""",
         blocks=5),
     "blocks that store different values": Pair("race", "of y", """
-        Duplicate(u, safe ? 1.f : float(block), 64); Drain();
+        Duplicate(u, safe ? 1.f : float(block), 64); Sync();
         DataCopy(y, u, 64);  // here, other""", blocks=5),
     "reading another block's result": Pair("race", "SyncAll()", """
         load(); DataCopy(w[64 * block], u, 64);  // other
@@ -165,20 +165,20 @@ PAIRS = {
         if (block >= 2) DataCopy(v, w, 128);  // here""", blocks=5),
     "signal before the data has landed": Pair("race", "of w", """
         if (block == 1) { load(); DataCopy(w, u, 64); }  // other
-        if (block == 1) { if (safe) Drain(); WriteGmByPassDCache(z_, 1); return; }
+        if (block == 1) { if (safe) Sync(); WriteGmByPassDCache(z_, 1); return; }
         while (!ReadGmByPassDCache(z_)) continue;
         DataCopy(v, w, 64);  // here""", blocks=2),
     "a signal that is read but not awaited": Pair("race", "of z", """
         const auto signal = Ub<int>(8192, 8);
-        if (block == 0) { load(); DataCopy(w, u, 64); Duplicate(signal, 1, 8); Drain(); }
+        if (block == 0) { load(); DataCopy(w, u, 64); Duplicate(signal, 1, 8); Sync(); }
         if (block == 0) { DataCopy(z, signal, 8); return; }  // other
-        do { DataCopy(signal, z, 8); Drain(); } while (safe && !signal.GetValue(0));  // here
+        do { DataCopy(signal, z, 8); Sync(); } while (safe && !signal.GetValue(0));  // here
         if (safe) DataCopy(v, w, 64);""", blocks=2),
     "no barrier made by hand": Pair("race", "of w", """
         const auto marks = Ub<int>(8192, 24);
         load(); DataCopy(w[64 * block], u, 64);  // other
-        Duplicate(marks, 1, 8); Drain(); DataCopy(z[8 * block], marks, 8); Drain();
-        while (safe) { DataCopy(marks, z, 24); Drain(); if (marks(0) + marks(8) + marks(16) == 3) break; }
+        Duplicate(marks, 1, 8); Sync(); DataCopy(z[8 * block], marks, 8); Sync();
+        while (safe) { DataCopy(marks, z, 24); Sync(); if (marks(0) + marks(8) + marks(16) == 3) break; }
         DataCopy(v, w[64 * ((block + 1) % 3)], 64);  // here""", blocks=3),
     "atomics against a plain store": Pair("race", "atomically updat", """
         load();
@@ -191,88 +191,88 @@ PAIRS = {
         y.SetValue(block * (safe ? 16 : 8), 1.f);  // here, other""", blocks=5),
 
     "storing what was never written": Pair("uninitialised", "bytes 224 to 256 of y", """
-        Duplicate(u, 1.f, safe ? 64 : 56); Drain();
-        Abs(v, u, 64); Drain();  // other
+        Duplicate(u, 1.f, safe ? 64 : 56); Sync();
+        Abs(v, u, 64); Sync();  // other
         DataCopy(y, v, 64);  // here"""),
     "padding that reaches the output": Pair("uninitialised", "bytes 200 to 204 of y", """
-        Duplicate(u, 1.f, 50); Drain();
-        Exp(v, u, 64); Drain();  // other
+        Duplicate(u, 1.f, 50); Sync();
+        Exp(v, u, 64); Sync();  // other
         DataCopyPad(y, v, DataCopyExtParams(1, safe ? 200 : 204, 0, 0, 0));  // here"""),
     "padding in a sum": Pair("uninitialised", "bytes 200 to 256 of the UB tensor", """
-        Duplicate(u, 1.f, 50); Drain();
+        Duplicate(u, 1.f, 50); Sync();
         WholeReduceSum(v, u, safe ? 50 : 64, 1, 1, 1, 8);  // other
         v.GetValue(0);  // here"""),
     "padding in a maximum": Pair("uninitialised", "GetValue", """
-        Duplicate(u, 1.f, 63); Drain();
+        Duplicate(u, 1.f, 63); Sync();
         WholeReduceMax(v, u, safe ? 63 : 64, 1, 1, 1, 8);  // other
         v.GetValue(0);  // here"""),
     "bad tail in ReduceSum": Pair("uninitialised", "bytes 240 to 256 of the UB tensor", """
-        Duplicate(u, 1.f, 60); Drain();
-        ReduceSum(v, u, v[64], safe ? 60 : 64); Drain();  // other
+        Duplicate(u, 1.f, 60); Sync();
+        ReduceSum(v, u, v[64], safe ? 60 : 64); Sync();  // other
         v.GetValue(0);  // here"""),
     "a discarded sum of padding": Pair("uninitialised", "bytes 4 to 8 of y", """
-        Duplicate(u, 1.f, 128); Drain();
-        for (int row = 2; row--;) { ReduceSum(v[row], u[128 * row], v[64], 64, 2, 8); Drain(); }  // other
+        Duplicate(u, 1.f, 128); Sync();
+        for (int row = 2; row--;) { ReduceSum(v[row], u[128 * row], v[64], 64, 2, 8); Sync(); }  // other
         DataCopyPad(y, v, DataCopyExtParams(1, safe ? 4 : 8, 0, 0, 0));  // here"""),
     "a discarded maximum of padding": Pair("uninitialised", "bytes 4 to 8 of y", """
-        Duplicate(u, 1.f, 198); Drain();
-        for (int row = 2; row--;) { ReduceMax(v[row], u[128 * row], v[64], 72); Drain(); }  // other
+        Duplicate(u, 1.f, 198); Sync();
+        for (int row = 2; row--;) { ReduceMax(v[row], u[128 * row], v[64], 72); Sync(); }  // other
         DataCopyPad(y, v, DataCopyExtParams(1, safe ? 4 : 8, 0, 0, 0));  // here"""),
     "padding behind a comparison": Pair("uninitialised", "of y", """
         Duplicate(u, 1.f, 48); Duplicate(v, 2.f, 128); const auto bits = Ub<uint8_t>(8192, 32);
         CompareScalar(bits, u, 0.f, CMPMODE::GT, 64);  // other
-        Select(v[128], bits, v, 0.f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64); Drain();
+        Select(v[128], bits, v, 0.f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64); Sync();
         DataCopy(y, v[128], safe ? 48 : 56);  // here"""),
     "accumulator never cleared": Pair("uninitialised", "L0C", """
         stage();
-        Mmad(c, a, b, {16, 16, 8, 0, false, bool(safe)}); Drain();  // other
+        Mmad(c, a, b, {16, 16, 8, 0, false, bool(safe)}); Sync();  // other
         Fixpipe(y, c, square);  // here""", "cube"),
     "workspace never written": Pair("uninitialised", "bytes 128 to 256 of w", """
-        load(); DataCopy(w, u, safe ? 64 : 32); Drain();
-        DataCopy(v, w, 64); Drain();  // other
+        load(); DataCopy(w, u, safe ? 64 : 32); Sync();
+        DataCopy(v, w, 64); Sync();  // other
         DataCopy(y, v, 64);  // here"""),
     "padding that comes back from a workspace": Pair("uninitialised", "of y", """
-        Duplicate(u, 1.f, 32); Drain();
-        DataCopy(w, u, 64); Drain();  // other
-        DataCopy(v, w, 64); Drain();
+        Duplicate(u, 1.f, 32); Sync();
+        DataCopy(w, u, 64); Sync();  // other
+        DataCopy(v, w, 64); Sync();
         DataCopy(y, v, safe ? 32 : 40);  // here"""),
     "atomics on a fresh output": Pair("uninitialised", "before the first atomic update", """
         load();
-        if (safe) { DataCopy(y, u, 64); Drain(); }
+        if (safe) { DataCopy(y, u, 64); Sync(); }
         SetAtomicAdd<float>();
         DataCopy(y, u, 64);  // here, other
         SetAtomicNone();"""),
     "padding that was given no value": Pair("uninitialised", "pads bytes 20 to 32", """
-        DataCopyPad(u, x, DataCopyExtParams(2, 20, 0, 0, 0), {bool(safe), 0, 3, 0.f}); Drain();  // other
+        DataCopyPad(u, x, DataCopyExtParams(2, 20, 0, 0, 0), {bool(safe), 0, 3, 0.f}); Sync();  // other
         WholeReduceSum(v, u, 16, 1, 1, 1, 8);
         v.GetValue(0);  // here"""),
     "padding on the left": Pair("uninitialised", "set isPad", """
         if (safe) SetPadValue(1.f);
-        DataCopyPad(u, x, DataCopyExtParams(1, 24, 0, 0, 0), {false, 2, 0, 0.f}); Drain();  // other
+        DataCopyPad(u, x, DataCopyExtParams(1, 24, 0, 0, 0), {false, 2, 0, 0.f}); Sync();  // other
         DataCopy(y, u, 8);  // here"""),
     "padding in the compare mask": Pair("uninitialised", "bytes 192 to 224 of y", """
         Duplicate(u, 1.f, 48); Duplicate(v, 2.f, 64); Duplicate(v[64], 3.f, 64);
         Compare(u, v, CMPMODE::GT, uint64_t(64), BinaryRepeatParams());  // other
-        SetVectorMask<float>(64); Select<float, SELMODE::VSEL_CMPMASK_SPR>(v[128], v, v[64], 1, {}); Drain();
+        SetVectorMask<float>(64); Select<float, SELMODE::VSEL_CMPMASK_SPR>(v[128], v, v[64], 1, {}); Sync();
         DataCopy(y, v[128], safe ? 48 : 56);  // here"""),
     "bits that pass through the compare mask": Pair("uninitialised", "SetCmpMask reads", """
         const auto bits = Ub<uint16_t>(8192, 16);
         Duplicate(v, 2.f, 64); Duplicate(v[64], 3.f, 64); Duplicate(bits, uint16_t(5), safe ? 4 : 3);
         SetCmpMask(bits);  // other
-        SetVectorMask<float>(64); Select<float, SELMODE::VSEL_CMPMASK_SPR>(u, v, v[64], 1, {}); Drain();
+        SetVectorMask<float>(64); Select<float, SELMODE::VSEL_CMPMASK_SPR>(u, v, v[64], 1, {}); Sync();
         DataCopy(y, u, 64);  // here"""),
     "a compare mask that nothing set": Pair("uninitialised", "which nothing has set", """
         load();
         if (safe) Compare(u, u[64], CMPMODE::GT, uint64_t(64), BinaryRepeatParams());
-        GetCmpMask(v); Drain();  // other
+        GetCmpMask(v); Sync();  // other
         DataCopyPad(y, v, DataCopyExtParams(1, 8, 0, 0, 0));  // here"""),
     "padding in the register of the maximum": Pair("uninitialised", "reads a result that is undefined", """
-        Duplicate(u, 1.f, 63); Drain();
-        WholeReduceMax(v, u, safe ? 63 : 64, 1, 1, 1, 8); Drain();  // other
+        Duplicate(u, 1.f, 63); Sync();
+        WholeReduceMax(v, u, safe ? 63 : 64, 1, 1, 1, 8); Sync();  // other
         float best, at; GetReduceMaxMinCount<float>(best, at);  // here"""),
     "padding in the register of the sum": Pair("uninitialised", "reads a result that is undefined", """
-        Duplicate(u, 1.f, 60); Drain();
-        ReduceSum(v, u, v[64], safe ? 60 : 64); Drain();  // other
+        Duplicate(u, 1.f, 60); Sync();
+        ReduceSum(v, u, v[64], safe ? 60 : 64); Sync();  // other
         GetAccVal<float>();  // here"""),
 
     "a placed tensor that runs into the next": Pair("out-of-bounds", "into another tensor", """
@@ -450,7 +450,7 @@ def test_leaving_a_buffer_is_no_hazard_where_no_other_is_written(which):
 
 def test_a_repeat_count_wraps_as_it_does_on_the_chip():
     body = """auto u = Ub<float>(0, 256); Duplicate(u, 0.f, 256);
-    Duplicate(u, 1.f, 64, 258, 1, 8); Drain(); DataCopy(y, u, 256);"""
+    Duplicate(u, 1.f, 64, 258, 1, 8); Sync(); DataCopy(y, u, 256);"""
     y = np.empty(256, np.float32)
     assert [it.is_error for it in check(snippet(body, y="float*"), {"y": y})] == [True]
     assert np.array_equal(y, np.arange(256) < 128)
@@ -471,7 +471,7 @@ def test_an_overrun_changes_the_result_once_a_buffer_reads_the_other(then, is_un
 
 @pytest.mark.parametrize("is_read", [False, True])
 def test_a_race_in_a_workspace_changes_the_result_only_if_it_is_read(is_read):
-    body = """auto u = Ub<float>(0, 64); Duplicate(u, float(GetBlockIdx()), 64); Drain();
+    body = """auto u = Ub<float>(0, 64); Duplicate(u, float(GetBlockIdx()), 64); Sync();
     DataCopy(w, u, 64); SyncAll();
     if (is_read) DataCopy(u, w, 64);"""
     kernel, w = snippet(body, w="float*", is_read="int"), np.zeros(64, np.float32)

@@ -15,7 +15,7 @@ BODIES = {
     "the address of a selection's bits": (
         """auto a = Ub<float>(1024, 64), b = Ub<float>(2048, 64);
         Duplicate(u, 0, 64); Duplicate(u[8], -1, 8); Duplicate(a, 3.f, 64); Duplicate(b, 7.f, 64);
-        Duplicate(u[16], 32, 8); Drain();
+        Duplicate(u[16], 32, 8); Sync();
         SetCmpMask(u[16]); PipeBarrier<PIPE_V>();
         Select<float, SELMODE::VSEL_TENSOR_TENSOR_MODE>(a, a, b, 1, {}); y.SetValue(0, a.GetValue(0));""",
         lambda _: 3,

@@ -7,7 +7,7 @@ SCALES = (
     "auto scales = At<uint64_t>(TPosition::A1), table = At<uint64_t>(TPosition::C2PIPE2GM);"
     "GlobalTensor<int8_t> bytes; bytes.SetGlobalBuffer((int8_t*)y_);"
     "const DataCopyCO12DstParams how(32, 16, 16, 16, QuantMode_t::VQF322B8_PRE, 0, false, false);"
-    "multiply(); Mmad(c, a, b, {16, 32, 8, 0, false, true}); SetFixPipeConfig(table); Drain();"
+    "multiply(); Mmad(c, a, b, {16, 32, 8, 0, false, true}); SetFixPipeConfig(table); Sync();"
 )
 STAGE = "DataCopy(table, scales, 32);"
 FIXPIPE = "DataCopy(bytes, c, how);"
@@ -29,8 +29,8 @@ WRITES = Cases(
         "never read": Case(TWICE, "race", undefined=False),
         "read on both sides": Case(f"{TWICE} store(u, 32); store(u[64], 32);", "race", undefined=False),
         "stored": Case(f"{TWICE} store(u[56], 8);", "race", "PipeBarrier<PIPE_MTE2>()"),
-        "computed on": Case(f"{TWICE} Drain(); Abs(v, u, 64);", "race"),
-        "read as a scalar": Case(f"{TWICE} Drain(); u.GetValue(40);", "race"),
+        "computed on": Case(f"{TWICE} Sync(); Abs(v, u, 64);", "race"),
+        "read as a scalar": Case(f"{TWICE} Sync(); u.GetValue(40);", "race"),
         "on two pipes": Case("Duplicate(u, 1.0f, 64); @DataCopy(u, x, 64); store(u, 8);", "race", "V_MTE2"),
         "in a later iteration": Case(
             "for (int at = 0; at < 4; ++at) { @DataCopy(u[at / 2 * 64], x[at * 64], 64); } store(u[64], 8);",
@@ -48,7 +48,7 @@ CASES = Cases(
         "accumulating in ten": Case(products(160)),
         "accumulating behind a barrier": Case(products(96, between="PipeBarrier<PIPE_M>();")),
         "accumulating under a Fixpipe": Case(
-            "multiply(); Mmad(c, a, b, {16, 96, 8, 0, false, true}); Drain();"
+            "multiply(); Mmad(c, a, b, {16, 96, 8, 0, false, true}); Sync();"
             "Fixpipe(y, c, FixpipeParamsV220(16, 16, 16, 16, false));"
             "@Mmad(c, a, b, {16, 96, 8, 0, false, false});",
             "race",

@@ -49,7 +49,7 @@ void Run(int form, int atomic, GlobalTensor<T> gm, LocalTensor<T> local, const i
   SetAtomicNone();
 }}"""
 BODY = f"""LocalTensor<uint8_t> local(ASCEND_IS_AIC ? TPosition::A1 : TPosition::VECIN, 0, {BYTES});
-DataCopy(local, held, {BYTES}); Drain();
+DataCopy(local, held, {BYTES}); Sync();
 {
     " ".join(
         f"if (type == {number}) Run(form, atomic, gm.ReinterpretCast<{name}>(),"
@@ -57,7 +57,7 @@ DataCopy(local, held, {BYTES}); Drain();
         for number, name in enumerate(TYPES)
     )
 }
-Drain(); DataCopy(held, local, {BYTES});"""
+Sync(); DataCopy(held, local, {BYTES});"""
 
 
 class Memories:
@@ -298,7 +298,7 @@ def test_l1_has_no_padded_copy_and_int64_no_atomics():
 def test_atomic_stores_from_many_threads_lose_nothing():
     kernel = snippet(
         """auto ones = Ub<int>(0, 1500);
-        Duplicate(ones, 1, 1500); Drain();
+        Duplicate(ones, 1, 1500); Sync();
         SetAtomicAdd<int>();
         for (int step = 0; step < 200; ++step) DataCopyPad(sum[GetBlockIdx()], ones, {1, 6000, 0, 0, 0});""",
         sum="int*",

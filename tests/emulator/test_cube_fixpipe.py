@@ -30,11 +30,11 @@ ROWS, COLS, DEPTH, OUT_BYTES = 64, 320, 32, 131072
 FIXPIPE = f"""
 LoadWhole(L0A, a_, 128); LoadWhole(L0B, b_, 128);
 DataCopy(As<uint8_t>(L1), out, {OUT_BYTES}); DataCopy(As<uint8_t>(L1, {OUT_BYTES}), scales, {8 * COLS});
-Drain();
+Sync();
 const MmadParams product({ROWS}, {COLS}, {DEPTH}, 0, false, true);
 if (integer) Mmad(As<int>(L0C), As<int8_t>(L0A), As<int8_t>(L0B), product);
 else Mmad(As<float>(L0C), As<float>(L0A), As<float>(L0B), product);
-Drain();
+Sync();
 const QuantMode_t mode = QuantMode_t(quant);
 const auto table = As<uint64_t>(L1, {OUT_BYTES}), staged = As<uint64_t>(TPosition::C2PIPE2GM, 128);
 const uint64_t scale = *reinterpret_cast<uint64_t*>(scales_);
@@ -44,7 +44,7 @@ if (form == {DATA_COPY}) {{
   if (perColumn) DataCopy(staged, table, (n + 15) / 16 * 16);
   SetFixPipeConfig(staged); SetFixpipePreQuantFlag(scale);
   SetFixpipeNz2ndFlag(matrices, srcMatrix, dstMatrix);
-  Drain();
+  Sync();
 }}
 auto fixpipe = [&](auto dst, auto src) {{
   using T = typename decltype(dst)::PrimType;
@@ -66,7 +66,7 @@ WithType<{", ".join(OUTPUTS)}>(type, [&](auto tag) {{
     toL1 ? fixpipe(As<T>(L1), src) : fixpipe(Gm<T>(out_)[offset], src);
   }});
 }});
-Drain();
+Sync();
 if (toL1) DataCopy(out, As<uint8_t>(L1), {OUT_BYTES});
 """
 OPTIONS = ["integer", "type", "quant", "perColumn", "relu", "split", "toL1", "form", "atomic", "offset"]

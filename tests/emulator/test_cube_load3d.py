@@ -119,7 +119,7 @@ def test_a_filter_may_be_wider_than_a_byte_counts():
 
 def test_addresses_wrap_to_the_start_of_l1_at_the_boundary():
     load = Loader(
-        """LoadWhole(L1, before_, 4); Drain();
+        """LoadWhole(L1, before_, 4); Sync();
         const uint8_t pads[4] = {};
         SetFmatrix(1, 32, pads, FmatrixMode::FMATRIX_LEFT);
         SetLoadDataBoundary(boundary);

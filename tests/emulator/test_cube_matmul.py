@@ -18,7 +18,7 @@ WithType<{", ".join(INPUTS)}>(type, [&](auto tag) {{
     const int height = flipped ? up(rows, side) * side : across * 16;
     const int stepAcross = place == L0A ? deep : 1, stepDeep = place == L0A ? 1 : across;
     const auto l1 = As<T>(L1), l0 = As<T>(place);
-    DataCopy(l1, Gm<T>(from), Nd2NzParams(1, rows, cols, 0, cols, height, 1, 0)); Drain();
+    DataCopy(l1, Gm<T>(from), Nd2NzParams(1, rows, cols, 0, cols, height, 1, 0)); Sync();
     if (!flipped) {{
       for (int i = 0; i < across; ++i)
         LoadData(l0[i * stepAcross * 16 * c], l1[i * 16 * c],
@@ -33,13 +33,13 @@ WithType<{", ".join(INPUTS)}>(type, [&](auto tag) {{
         LoadDataWithTranspose(l0[i * stepAcross * c * c], l1[i * height * c],
                               LoadData2dTransposeParams(0, deep, 1, stepDeep - 1, stepAcross - 1));
     }}
-    Drain();
+    Sync();
   }};
   stage(L0A, a_, m, flipA);
   stage(L0B, b_, n, !flipB);
   MmadParams params(m, n, k, 0, false, true);
   params.kDirectionAlign = flipA;
-  Mmad(As<R>(L0C), As<T>(L0A), As<T>(L0B), params); Drain();
+  Mmad(As<R>(L0C), As<T>(L0A), As<T>(L0B), params); Sync();
   Fixpipe(Gm<R>(out_), As<R>(L0C), FixpipeParamsV220(n, m, up(m, 16) * 16, n, false));
 }});
 """
@@ -66,7 +66,7 @@ def test_either_operand_may_be_stored_transposed(kind):
 def unit_flag_kernel():
     """Nothing but unit flags orders Mmad and Fixpipe, which take turns on one tile of L0C."""
     return Kernel(
-        """LoadWhole(L0A, a_, 6); LoadWhole(L0B, b_, 1); Drain();
+        """LoadWhole(L0A, a_, 6); LoadWhole(L0B, b_, 1); Sync();
         const auto c = As<float>(L0C);
         const auto copyOut = [&](int round) {
           FixpipeParamsV220 params(16, 10, 16, 16, false);
@@ -81,7 +81,7 @@ def unit_flag_kernel():
             PipeBarrier<PIPE_M>();
           }
           if (!fixFirst) copyOut(round);
-          if (reset) { Drain(); SetFixPipeConfig(c, true); Drain(); }
+          if (reset) { Sync(); SetFixPipeConfig(c, true); Sync(); }
         }""",
         ["a", "b", "out"],
         **{"fixFirst": 0, "fixFlag": 3, "lastFlag": 3, "reset": 0},

@@ -9,7 +9,7 @@ NO_BIAS, BIAS_TENSOR, BIAS_FLAG, HALF_BIAS = range(4)
 
 MMAD = f"""
 LoadWhole(L0A, a_, 128); LoadWhole(L0B, b_, 128);
-DataCopy(As<uint8_t>(L1), biases, 2048); Drain();
+DataCopy(As<uint8_t>(L1), biases, 2048); Sync();
 SetHF32Mode(hf32 ? HF32Mode::ENABLE : HF32Mode::DISABLE);
 SetHF32TransMode(hf32 == 2 ? HF32TransMode::NEAREST_ZERO : HF32TransMode::NEAREST_EVEN);
 WithType<{", ".join(INPUTS)}>(type, [&](auto tag) {{
@@ -21,11 +21,11 @@ WithType<{", ".join(INPUTS)}>(type, [&](auto tag) {{
   MmadParams params(m, n, k, unitFlag, bias == {BIAS_FLAG}, !bias);
   params.kDirectionAlign = align;
   for (int round = 0; round < rounds; ++round, params.cmatrixInitVal = params.cmatrixSource = false) {{
-    Drain();
+    Sync();
     if (bias % 2 && !round) Mmad(c, As<T>(L0A), As<T>(L0B), table, params);
     else Mmad(c, As<T>(L0A), As<T>(L0B), params);
   }}
-  Drain();
+  Sync();
   Fixpipe(Gm<R>(out_), c, FixpipeParamsV220(n, m, (m + 15) / 16 * 16, n, false));
 }});
 """
@@ -128,16 +128,16 @@ def test_hf32_rounds_both_operands_to_twelve_significant_bits(hf32):
 def sparse():
     return Kernel(
         """LoadWhole(L0A, a_, 128);
-        DataCopy(As<uint8_t>(L1), b, 65536); DataCopy(As<uint8_t>(L1, 65536), indices, 16384); Drain();
+        DataCopy(As<uint8_t>(L1), b, 65536); DataCopy(As<uint8_t>(L1, 65536), indices, 16384); Sync();
         const auto weights = As<int8_t>(L0B, address);
         for (int done = 0, count = 1; done < fractals; done += count, count = fractals - 1) {
           LoadDataWithSparse(weights[done * 512], As<int8_t>(L1), As<uint8_t>(L1, 65536),
                              LoadData2DParams(done, count, 0, 0, 0, false, 0));
         }
-        Drain();
+        Sync();
         const MmadParams sizes(m, n, k, 0, false, true);
         MmadWithSparse(As<int>(L0C), As<int8_t>(L0A), weights, sizes);  // <- here
-        Drain();
+        Sync();
         Fixpipe(Gm<int>(out_), As<int>(L0C), FixpipeParamsV220(n, m, (m + 15) / 16 * 16, n, false));""",
         ["a", "b", "indices", "out"],
         **dict.fromkeys(["m", "n", "k", "fractals", "address"], 0),

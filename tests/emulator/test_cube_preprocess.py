@@ -21,7 +21,7 @@ def listed(*arrays):
 
 def loader():
     body = f"""
-    DataCopy(As<uint8_t>(L1), out, {L1_BYTES}); Drain();
+    DataCopy(As<uint8_t>(L1), out, {L1_BYTES}); Sync();
     WithType<int8_t, half>(isHalf, [&](auto tag) {{
       using T = decltype(tag);
       const AippParams<T> config{{
@@ -33,7 +33,7 @@ def loader():
       const LoadImageToLocalParams window(w, h, x, y, pitch, top, bottom, left, right);
       LoadImageToLocal(As<T>(L1), window);  // <- here
     }});
-    Drain(); DataCopy(out, As<uint8_t>(L1), {L1_BYTES});"""
+    Sync(); DataCopy(out, As<uint8_t>(L1), {L1_BYTES});"""
     return Kernel(body, ["pixels", "chroma", "out"], **PLAIN)
 
 

@@ -7,13 +7,13 @@ from harness import cases
 PRELUDE = """
 inline void Put(GlobalTensor<int> to, int value) {
   auto ub = Ub<int>(8192, 8);
-  Duplicate(ub, value, 8); Drain(); DataCopy(to, ub, 8); Drain();
+  Duplicate(ub, value, 8); Sync(); DataCopy(to, ub, 8); Sync();
 }
 inline int Get(GlobalTensor<int> from) {
   auto ub = Ub<int>(8192, 8);
-  DataCopy(ub, from, 8); Drain();
+  DataCopy(ub, from, 8); Sync();
   const int value = ub.GetValue(0);
-  Drain();
+  Sync();
   return value;
 }
 #define START const int me = GetBlockIdx(), cores = GetBlockNum(); auto ub = Ub<int>(0, 512);

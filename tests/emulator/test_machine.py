@@ -33,7 +33,7 @@ def test_a_wait_may_be_issued_before_its_set():
 
 
 def test_a_wait_that_nothing_sets_is_a_deadlock():
-    snippet("Drain();\nWaitFlag<HardEvent::MTE2_V>(3);  // <- here").fails("deadlock", "MTE2_V 3", blocks=50)
+    snippet("Sync();\nWaitFlag<HardEvent::MTE2_V>(3);  // <- here").fails("deadlock", "MTE2_V 3", blocks=50)
 
 
 def test_the_cube_waits_for_both_vector_cores():
@@ -51,10 +51,10 @@ def test_the_cube_waits_for_both_vector_cores():
 def test_grid_sync_works_exactly_when_the_grid_fits_the_chip(threads):
     kernel = snippet(
         """auto ub = Ub<int>(0, 8);
-        Duplicate(ub, int(GetBlockIdx()), 8); Drain();
+        Duplicate(ub, int(GetBlockIdx()), 8); Sync();
         DataCopy(board[GetBlockIdx() * 8], ub, 8);
         SyncAll();  // <- here
-        DataCopy(ub, board[(GetBlockIdx() + 1) % GetBlockNum() * 8], 8); Drain();
+        DataCopy(ub, board[(GetBlockIdx() + 1) % GetBlockNum() * 8], 8); Sync();
         DataCopy(out[GetBlockIdx() * 8], ub, 8);""",
         board="int*",
         out="int*",

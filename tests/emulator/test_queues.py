@@ -147,7 +147,7 @@ PLACEMENTS = {
     "spilling": (
         "pipe.InitBuffer(a, 32); t = a.Get<int>(); pipe.InitSpmBuffer(log, 64); Duplicate(t, 5, 8);"
         "pipe.WriteSpmBuffer(t, 8, 1); Duplicate(t, 6, 8); pipe.ReadSpmBuffer(t, 8, 1);"
-        "Drain(); LOG(t(7) + 2);",
+        "Sync(); LOG(t(7) + 2);",
         [7, *[5] * 8],
     ),
 }

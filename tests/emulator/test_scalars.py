@@ -42,7 +42,7 @@ BODIES = {
         LOG(GetSaturationFlag<SaturationMode::CAST>());
         SetStoreAtomicConfig<AtomicDtype::ATOMIC_S16, AtomicOp::ATOMIC_SUM>();
         GetStoreAtomicConfig(type, operation); LOG(type);""",
-    "a fresh state": """auto ub = Ub<int>(0, 8); Duplicate(ub, 1, 8); Drain();
+    "a fresh state": """auto ub = Ub<int>(0, 8); Duplicate(ub, 1, 8); Sync();
         SetAtomicAdd<int>(); InitSocState();
         DataCopy(out.ReinterpretCast<int>(), ub, 8);""",
     "another mode": "Cast<float, half, RoundMode::CAST_RINT>(1);",

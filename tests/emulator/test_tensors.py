@@ -53,13 +53,13 @@ VALUES = {
         "using Tile = TensorTrait<int, TPosition::VECIN, Grid>; LocalMemAllocator<> ub; ub.Alloc<Tile>();"
         "auto tile = ub.Alloc<Tile>(); LocalTensor<Tile> same(128);"
         "Duplicate(tile, 3, 32); Adds(same, same, 1, 32);"
-        "Drain(); GlobalTensor<TensorTrait<int>> out; out.SetGlobalBuffer(log_);"
+        "Sync(); GlobalTensor<TensorTrait<int>> out; out.SetGlobalBuffer(log_);"
         "DataCopy(out, tile.ReinterpretCast<TensorTrait<int>>(), 8);",
         [4] * 8,
     ),
     "structs": (
         "auto pairs = t.ReinterpretCast<Pair>(); for (int i = 0; i < 4; ++i) pairs.SetValue(i, {i, -i});"
-        "Drain(); DataCopy(log.ReinterpretCast<Pair>(), pairs, 4);",
+        "Sync(); DataCopy(log.ReinterpretCast<Pair>(), pairs, 4);",
         [0, 0, 1, -1, 2, -2, 3, -3],
     ),
     "the workspace": (
@@ -70,7 +70,7 @@ VALUES = {
     "a watch that nothing hits": (
         "CheckLocalMemoryIAParam watch{1, 1, 2, false, true};"
         "watch.isEnable = true; CheckLocalMemoryIA(watch);"
-        "t.SetValue(8, 1); Duplicate(t, 2, 8); Drain(); LOG(t(0)); watch.isEnable = false;"
+        "t.SetValue(8, 1); Duplicate(t, 2, 8); Sync(); LOG(t(0)); watch.isEnable = false;"
         "CheckLocalMemoryIA(watch); t(0) = 3; LOG(t(0));",
         [2, 3],
     ),
@@ -154,10 +154,10 @@ def test_a_tensor_is_saved_to_a_file(tmp_path, monkeypatch):
 def test_int4_elements_pack_two_to_a_byte():
     pack = snippet(
         """auto local = Ub<int4b_t>(0, 128);
-        Duplicate(local.ReinterpretCast<int>(), 0, 16); Drain();
+        Duplicate(local.ReinterpretCast<int>(), 0, 16); Sync();
         for (int i = 127; i >= 0; --i) local.SetValue(i, values.GetValue(i));
         for (int i = 0; i < 64; ++i) values.SetValue(i, local[64].GetValue(i));
-        Drain(); DataCopy(packed.ReinterpretCast<int4b_t>(), local, 128);""",
+        Sync(); DataCopy(packed.ReinterpretCast<int4b_t>(), local, 128);""",
         values="int8_t*",
         packed="uint8_t*",
     )

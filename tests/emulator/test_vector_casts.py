@@ -32,7 +32,7 @@ def dequant(to, table, second_half):
     scale = (
         "float scales[16]; int16_t offsets[16]; bool signs[16];"
         "for (int i = 0; i < 16; ++i) scales[i] = p.Scalar<float>() * (1 << i % 4), offsets[i] = p.x[0] + i,"
-        "signs[i] = p.x[1]; SetDeqScale(C(uint64_t), VdeqInfo(scales, offsets, signs)); Drain();"
+        "signs[i] = p.x[1]; SetDeqScale(C(uint64_t), VdeqInfo(scales, offsets, signs)); Sync();"
         if table
         else "SetDeqScale(p.Scalar<float>(), p.x[0], p.x[1]);"
     )

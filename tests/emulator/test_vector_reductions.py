@@ -25,7 +25,7 @@ def calls(kind, t):
     index = "" if kind == "Sum" else ", bool(p.x[0])"
     table = {
         f"WholeReduce{kind}": forms(f"WholeReduce{kind}", t, operands, f"p.times, {STRIDES}{order}", count="")
-        + ("" if kind == "Sum" else f"Drain(); GetReduceMaxMinCount<{t}>(*({t}*)p.out, *({t}*)(p.out + 1))"),
+        + ("" if kind == "Sum" else f"Sync(); GetReduceMaxMinCount<{t}>(*({t}*)p.out, *({t}*)(p.out + 1))"),
         f"BlockReduce{kind}": forms(f"BlockReduce{kind}", t, f"{operands}, p.times", STRIDES, count=""),
         f"ReduceRepeat{kind}": renamed("ReduceRepeat", kind, t, order),
         f"ReduceDataBlock{kind}": renamed("ReduceDataBlock", kind, t),

@@ -38,8 +38,8 @@ def selections(t):
         (
             "register",
             t,
-        ): f"Compare(A({t}), B({t}), CMPMODE(p.x[0]), p.mask, BINARY); Drain(); GetCmpMask(D(uint8_t))",
-        ("from register", t): "SetCmpMask(C(uint8_t)); Drain(); SetRegister(p);"
+        ): f"Compare(A({t}), B({t}), CMPMODE(p.x[0]), p.mask, BINARY); Sync(); GetCmpMask(D(uint8_t))",
+        ("from register", t): "SetCmpMask(C(uint8_t)); Sync(); SetRegister(p);"
         f"Select<{t}, SELMODE::VSEL_CMPMASK_SPR>(D({t}), A({t}), B({t}), p.times, BINARY)",
     }
 

@@ -8,7 +8,7 @@ SOFTMAX = "SoftMaxTiling tiling; const SoftMaxShapeInfo shape{%d, 64, %d, 64};"
 SHAPE = "const uint32_t shape[] = {4, 64};"
 # A call without a `sharedTmpBuffer` takes what the pipe has left, which must not be `u` and `v`.
 RESERVE = "TPipe pipe; TBuf<> held; pipe.InitBuffer(held, 8192);"
-LARGE = "load(); u.SetValue(5, 1e6f); Drain();"
+LARGE = "load(); u.SetValue(5, 1e6f); Sync();"
 
 
 def wrong(call, before=""):
