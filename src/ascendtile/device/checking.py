@@ -23,9 +23,6 @@ class HazardError(Error):
         super().__init__(first.kind, first.cause, first.span, first.notes, first.remedy)
         self.findings = tuple(findings)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return HazardError, (self.findings,)
-
     def __str__(self) -> str:
         return "\n".join(map(str, self.findings))
 

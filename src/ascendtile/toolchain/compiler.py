@@ -28,9 +28,6 @@ class CompileError(Error):
         super().__init__(Kind.TOOLCHAIN, f"the C++ compiler failed\n{log.rstrip()}")
         self.log = log
 
-    def __reduce__(self) -> tuple[type["CompileError"], tuple[str]]:
-        return CompileError, (self.log,)
-
 
 def stamp(file: Path) -> tuple[str, int, int] | None:
     """A value that tells one installed version of a file from the next, or None if the file is absent."""
