@@ -79,12 +79,11 @@ class _IdPool:
 
     def claim(self, width: int, live: LiveRange) -> int | None:
         """The first of `width` consecutive ids that are free throughout a live range."""
-        free = [
-            n for n, users in self._users.items() if n != self.fence_id and not any(map(live.overlaps, users))
-        ]
-        for first in free:
-            if all(flag_id in free for flag_id in range(first, first + width)):
-                for flag_id in range(first, first + width):
+        usable = [flag_id for flag_id in self._users if flag_id != self.fence_id]
+        for first in usable:
+            wanted = range(first, first + width)
+            if all(n in usable and not any(map(live.overlaps, self._users[n])) for n in wanted):
+                for flag_id in wanted:
                     self._users[flag_id].append(live)
                 return first
         return None

@@ -58,7 +58,7 @@ class _Follower:
         return tuple(body)
 
     def _compound(self, stmt: ir.Stmt) -> None:
-        written = {region.buffer.root for region, mode in ir.accesses(stmt) if mode is not ir.Mode.READ}
+        written = set(ir.written_buffers(stmt))
         outer, is_loop = self.loop, isinstance(stmt, ir.For | ir.Forever)
         if isinstance(stmt, ir.For):
             self._start_afresh(stmt, written)

@@ -1,6 +1,7 @@
 """Moves loop-invariant loads out of their loops."""
 
 from dataclasses import replace
+from typing import TypeGuard
 
 from ascendtile import ir
 from ascendtile.hardware import Memory
@@ -28,16 +29,12 @@ def hoist_loads(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         for stmt in fixed:
             context.applied.add(PassConfigKey.HOIST_LOADS)
             context.remark("hoist_loads", stmt.span, "this load is loop-invariant, so it is made once")
-        return (
-            (*fixed, replace(loop, body=tuple(stmt for stmt in loop.body if stmt not in fixed)))
-            if fixed
-            else loop
-        )
+        return *fixed, replace(loop, body=tuple(stmt for stmt in loop.body if stmt not in fixed))
 
     return kernel.with_body(ir.map_statements(kernel.body, hoist))
 
 
-def _is_load(stmt: ir.Stmt, written: set[ir.Buffer]) -> bool:
+def _is_load(stmt: ir.Stmt, written: set[ir.Buffer]) -> TypeGuard[ir.Call]:
     """Whether this copies a tensor that never changes to a buffer that is the compiler's to place."""
     if not is_call(stmt, copies.copy):
         return False
@@ -47,12 +44,9 @@ def _is_load(stmt: ir.Stmt, written: set[ir.Buffer]) -> bool:
     )
 
 
-def _is_sole_source(load: ir.Stmt, loop: ir.For) -> bool:
+def _is_sole_source(load: ir.Call, loop: ir.For) -> bool:
     """Whether nothing in the loop touches the buffer before the load, or writes it afterwards."""
-    assert isinstance(load, ir.Call)
     buffer, at = load["dst"].buffer.root, loop.body.index(load)
-    later = (mode for region, mode in ir.accesses(loop.body[at + 1 :]) if region.buffer.root is buffer)
-    is_reached = next(ir.find(loop.body[:at], ir.Break), None) is None
-    return (
-        is_reached and buffer not in ir.buffers_in(loop.body[:at]) and all(m is ir.Mode.READ for m in later)
-    )
+    if any(ir.find(loop.body[:at], ir.Break)) or buffer in ir.buffers_in(loop.body[:at]):
+        return False
+    return buffer not in ir.written_buffers(loop.body[at + 1 :])

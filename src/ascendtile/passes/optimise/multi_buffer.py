@@ -8,7 +8,6 @@ the previous iteration, the two overlap.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -76,8 +75,9 @@ def _candidates(kernel: ir.Kernel) -> list[_Candidate]:
         pipes: dict[ir.Buffer, set[Pipe]] = defaultdict(set)
         claimed: set[ir.Buffer] = set()
         for stmt in block:
-            for buffer, pipe in _touches(stmt):
-                pipes[buffer].add(pipe)
+            if isinstance(stmt, ir.Instr):
+                for ref in ir.find(stmt, ir.Ref):
+                    pipes[ref.buffer.root].add(stmt.pipe)
             for inner in ir.blocks_of(stmt):
                 inner_pipes, inner_claimed = visit(inner, depth + isinstance(stmt, ir.For))
                 if isinstance(stmt, ir.For):
@@ -97,11 +97,6 @@ def _candidates(kernel: ir.Kernel) -> list[_Candidate]:
 
 def _gains(buffer: ir.Buffer, pipes: set[Pipe]) -> bool:
     return buffer.address is None and len(pipes - {Pipe.S}) > 1
-
-
-def _touches(stmt: ir.Stmt) -> Iterator[tuple[ir.Buffer, Pipe]]:
-    if isinstance(stmt, ir.Instr):
-        yield from ((ref.buffer.root, stmt.pipe) for ref in ir.find(stmt, ir.Ref))
 
 
 def _fit(

@@ -15,7 +15,6 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.analysis.liveness import LiveRanges
-from ascendtile.hardware import Memory
 
 from ..context import Context
 from ..plan_memory import allocations_of, by_memory, place
@@ -25,30 +24,28 @@ _NAME = "overlap_cores"
 
 
 def overlap_cores(kernel: ir.Kernel, context: Context) -> ir.Kernel:
-    programs = [
-        [loop for loop in ir.find(scope, ir.For) if loop.workspace_stages > 1] for scope in kernel.body
-    ]
+    counts = [len(_multi_buffered_loops(scope)) for scope in kernel.body]
     # Each change rebuilds the tree, so the loops are found by their number. Pipelining keeps that number.
-    for number in range(min(map(len, programs)) if len(programs) == 2 else 0):
-        choices = [_choices(kernel, scope, number, context) for scope in kernel.body]
+    for number in range(min(counts) if len(counts) == 2 else 0):
+        choices = [_choices(scope, number, context) for scope in kernel.body]
         best = sorted(
             product(*choices), key=lambda pair: (-min(c.lag for c in pair), -sum(c.lag for c in pair))
         )
         chosen = next(pair for pair in best if not any(c.lag for c in pair) or _completes(pair))
         kernel = kernel.with_body(tuple(choice.scope for choice in chosen))
         for choice, offered in zip(chosen, choices, strict=True):
+            core, span = f"the {choice.scope.core} core", choice.loop.span
             if choice.lag:
-                text = (
-                    f"the {choice.scope.core} core runs {choice.lag} iterations ahead of the other's answers"
-                )
-                context.remark(_NAME, choice.loop.span, text)
-            elif len(offered) > 1:
                 context.remark(
-                    _NAME,
-                    choice.loop.span,
-                    f"held back: the {choice.scope.core} core's next iteration needs an answer to this one",
+                    _NAME, span, f"{core} runs {choice.lag} iterations ahead of the other's answers"
                 )
+            elif len(offered) > 1:
+                context.remark(_NAME, span, f"held back: {core}'s next iteration needs an answer to this one")
     return kernel
+
+
+def _multi_buffered_loops(scope: ir.Stmt) -> list[ir.For]:
+    return [loop for loop in ir.find(scope, ir.For) if loop.workspace_stages > 1]
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,27 +74,23 @@ class _Choice:
         ]
 
 
-def _choices(kernel: ir.Kernel, scope: ir.Stmt, number: int, context: Context) -> list[_Choice]:
+def _choices(scope: ir.Stmt, number: int, context: Context) -> list[_Choice]:
     """The program unchanged, and pipelined with every lag that fits the core's memories."""
     assert isinstance(scope, ir.Scope)
-    loop = [loop for loop in ir.find(scope, ir.For) if loop.workspace_stages > 1][number]
+    loop = _multi_buffered_loops(scope)[number]
     body = _Cuts(loop)
     found = [body.best(places) for places in _cut_places(loop.body)]
     cuts, choices = [cut for cut in found if cut], [_Choice(scope, loop, [(0, len(loop.body))], 0)]
     if None in found:
-        context.remark(
-            _NAME,
-            loop.span,
-            f"held back: on the {scope.core} core, an iteration's start needs the last one's end",
-        )
+        text = f"held back: on the {scope.core} core, an iteration's start needs the last one's end"
+        context.remark(_NAME, loop.span, text)
     for lag in range(1, loop.workspace_stages) if cuts else ():
         pipeliner = _Pipeliner(body, cuts, lag)
-        pipelined = pipeliner.apply(scope)
+        pipelined = pipeliner(scope)
         allocations = allocations_of(LiveRanges((pipelined,))).values()
         if not all(place(within, context.options) for within in by_memory(allocations).values()):
-            context.remark(
-                _NAME, loop.span, f"the {scope.core} core has no room for {lag} iterations in flight"
-            )
+            text = f"the {scope.core} core has no room for {lag} iterations in flight"
+            context.remark(_NAME, loop.span, text)
             break
         choices.append(_Choice(pipelined, loop, pipeliner.parts, lag))
     return choices
@@ -165,24 +158,18 @@ def _cut_places(body: ir.Block) -> Iterator[range]:
             handed = None
 
 
-class _Pipeliner:
+class _Pipeliner(ir.Rewriter):
     def __init__(self, body: _Cuts, cuts: list[int], lag: int) -> None:
         self.loop, self.lag = body.loop, lag
         self.parts = list(pairwise([0, *cuts, len(self.loop.body)]))
         crossed = Counter(buffer for cut in cuts for buffer in body.live_across(cut))
         self.stages = {b: crossed[b] * lag + 1 for b in sorted(crossed, key=lambda buffer: buffer.serial)}
+        super().__init__(buffers={buffer: widened(buffer, stages) for buffer, stages in self.stages.items()})
 
-    def apply(self, scope: ir.Scope) -> Any:
-        wide = {buffer: widened(buffer, stages) for buffer, stages in self.stages.items()}
-        owner = self
-
-        class Replacer(ir.Rewriter):
-            def enter(self, node: ir.Node) -> Any:
-                return owner.pipelined(wide) if node is owner.loop else None
-
-        return Replacer(buffers=wide)(scope)
-
-    def pipelined(self, wide: dict[ir.Buffer, ir.Buffer]) -> ir.Stmt:
+    def enter(self, node: ir.Node) -> Any:
+        if node is not self.loop:
+            return None
+        wide = {buffer: self.buffers[buffer] for buffer in self.stages}
         loop, b = self.loop, ir.Builder(self.loop.span)
         extent = ir.simplify(loop.extent + (len(self.parts) - 1) * self.lag)
         step = ir.counter("step", extent)
@@ -194,7 +181,5 @@ class _Pipeliner:
             with b.when(ir.both(iteration >= 0, iteration < loop.extent)):
                 b.add(ir.Let(ir.as_expr(iteration), loop.var), *_recomputable(loop.body[:first]))
                 b.add(*shifter(loop.body[first:last]))
-        private = tuple(
-            buffer for buffer in loop.private if buffer not in wide and buffer.memory is not Memory.GM
-        )
+        private = tuple(buffer for buffer in loop.private if buffer not in wide)
         return replace(loop, extent=extent, var=step, body=b.finish(), private=private)
