@@ -23,13 +23,13 @@ def assert_always(kernel, arguments, want):
 
 def running_sums():
     @T.prim_func
-    def main(X: T.Tensor((9, 64), "float32"), trips: T.int32, Y: T.Tensor((9, 64), "float32")):
+    def main(X: T.Tensor((9, 64), "float32"), iterations: T.int32, Y: T.Tensor((9, 64), "float32")):
         with T.Kernel(1, threads=1):
             x, y, total = (T.alloc_ub(64, "float32") for _ in range(3))
             T.tile.fill(total, 0)
             for k in T.serial(9):
                 T.copy(total, Y[k, :])
-            for k in T.Pipelined(trips, num_stages=3):
+            for k in T.Pipelined(iterations, num_stages=3):
                 T.copy(X[k, :], x)
                 if x[0] > 0:
                     T.tile.add(total, total, x)
@@ -41,10 +41,10 @@ def running_sums():
 
 def test_sync_through_branches_and_back_edges_needs_no_full_barrier():
     kernel, x = tilelang.compile(running_sums(), out_idx=-1), whole_numbers(9, 64)
-    for trips in (0, 1, 2, 4, 9):
+    for iterations in (0, 1, 2, 4, 9):
         want = 2 * np.cumsum(x * (x[:, :1] > 0), 0)
-        want[trips:] = 0
-        assert_always(kernel, (x, trips), want)
+        want[iterations:] = 0
+        assert_always(kernel, (x, iterations), want)
     assert all(barrier.pipe for barrier in instructions(kernel, ir.Barrier))
 
 
@@ -55,7 +55,7 @@ def test_upstream_defaults_leave_sync_to_the_user(monkeypatch):
         tilelang.compile(running_sums(), out_idx=-1)(whole_numbers(9, 64), 2)
 
 
-def test_dead_space_is_reused_but_not_what_a_later_trip_needs():
+def test_dead_space_is_reused_but_not_what_a_later_iteration_needs():
     size = 14000
 
     @T.prim_func
@@ -80,12 +80,12 @@ def test_dead_space_is_reused_but_not_what_a_later_trip_needs():
 
 @pytest.mark.parametrize("apart", [False, True], ids=["one loop", "cube loop first"])
 def test_a_recurrence_between_the_cores(apart):
-    """The vector cores feed the cube, and take its answer, through tiles that each trip overwrites."""
-    trips = T.symbolic("trips")
+    """The vector cores feed the cube, and take its answer, through tiles that each iteration overwrites."""
+    iterations = T.symbolic("iterations")
 
     @T.prim_func
     def main(
-        X: T.Tensor((trips, 32, 32), "float16"),
+        X: T.Tensor((iterations, 32, 32), "float16"),
         B: T.Tensor((32, 32), "float16"),
         Y: T.Tensor((32, 32), "float32"),
         there: T.Tensor((32, 32), "float16"),
@@ -120,9 +120,9 @@ def test_a_recurrence_between_the_cores(apart):
             T.copy(B, b)
             T.tile.fill(total, 0)
             if apart:
-                for _ in range(trips):
+                for _ in range(iterations):
                     multiply()
-            for k in range(trips):
+            for k in range(iterations):
                 send(k)
                 if not apart:
                     multiply()

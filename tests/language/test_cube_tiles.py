@@ -10,11 +10,11 @@ SQUARE = T.Tensor((32, 32), "float16")
 EYE = np.eye(32, dtype=np.float16)
 
 
-def shown(fill, trips=1, configs=None):
-    """What `fill(X, a, k)` leaves in `a` on each trip, and the X that it is given."""
+def shown(fill, iterations=1, configs=None):
+    """What `fill(X, a, k)` leaves in `a` in each iteration, and the X that it is given."""
 
     @T.prim_func
-    def main(X: T.Tensor((80, 32), "float16"), Eye: SQUARE, Y: T.Tensor((trips, 32, 32), "float32")):
+    def main(X: T.Tensor((80, 32), "float16"), Eye: SQUARE, Y: T.Tensor((iterations, 32, 32), "float32")):
         with T.Kernel(1):
             a, eye, c = (
                 T.alloc_L1((32, 32), "float16"),
@@ -22,7 +22,7 @@ def shown(fill, trips=1, configs=None):
                 T.alloc_L0C((32, 32), "float32"),
             )
             T.copy(Eye, eye)
-            for k in T.serial(trips):
+            for k in T.serial(iterations):
                 fill(X, a, k)
                 T.gemm_v0(a, eye, c, init=True)
                 T.copy(c, Y[k, :, :])
@@ -54,7 +54,7 @@ def test_slices_keep_the_rest_and_the_unwritten_is_zero(parts):
     np.testing.assert_array_equal(got, want)
 
 
-def test_a_slice_keeps_what_an_earlier_trip_loaded():
+def test_a_slice_keeps_what_an_earlier_iteration_loaded():
     @T.macro
     def fill(X, a, k):
         if k == 0:
@@ -81,7 +81,7 @@ def test_a_tail_has_zeros_behind_it(is_apart):
     np.testing.assert_array_equal(got.reshape(96, 32), np.pad(x, ((0, 16), (0, 0))))
 
 
-def test_a_part_that_only_early_trips_load_is_kept():
+def test_a_part_that_only_early_iterations_load_is_kept():
     @T.macro
     def fill(X, a, k):
         T.copy(X[k * 16 : k * 16 + 16, :], a[0:16, :])

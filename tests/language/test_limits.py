@@ -1,4 +1,4 @@
-"""A kernel whose text asks for endless time or memory is refused at its line."""
+"""A kernel whose text unrolls without end, or builds an endless expression, is refused at its line."""
 
 import runpy
 import textwrap
@@ -23,29 +23,11 @@ def main(X: T.Tensor(8, "int32"), n: T.int32):
 """
 
 CASES = [
-    ("k = 10**10**10  # here", "4,096 bits"),
-    ("k = 1 << 10**12  # here", "4,096 bits"),
-    ("k = 3\nfor _ in [0] * 99:\n  k *= k  # here", "4,096 bits"),
-    ("k = 3\nfor _ in [0] * 99:\n  k = T.pow(k, 16)  # here", "4,096 bits"),
-    ("k = 'a' * 10**12  # here", "items"),
-    ("k = [[0] * 9999] * 9999  # here", "items"),
-    ("k = [*endless]  # here", "items"),
-    ("a, b = endless  # here", "items"),
-    ("k = list(endless)  # here", "only a `for` statement"),
-    ("k = sum(endless)  # here", "only a `for` statement"),
-    ("k = min(endless)  # here", "items"),
-    ("k = sum(range(10**12))  # here", "only a `for` statement"),
-    ("k = 'a'\nfor _ in [0] * 99:\n  k += k  # here", "items"),
-    ("k = ()\nfor _ in [0] * 99:\n  k = [k, k]  # here", "items"),
-    ("k = ()\nfor _ in [0] * 99:\n  m = [0] * 99\n  m[0] = m[1] = k  # here\n  k = m", "items"),
-    ("k = [0]\nfor _ in [0] * 99:\n  k = [*k, *k]  # here", "items"),
-    ("k = [0 for _ in endless]  # here", "steps"),
-    ("k = n in endless  # here", "steps"),
-    ("k = (lambda f: f(f, 60))(lambda f, a: a and f(f, a - 1) + f(f, a - 1))  # here", "steps"),
+    ("k = n in endless  # here", "4,096 items"),
     ("for _ in [0] * 999:\n  for _ in [0] * 999: pass  # here", "steps"),
     ("for _ in iter(int, 1):  # here\n  T.alloc_ub", "steps|4,096 items"),
     ("X[0] = (((n ** 16) ** 16) ** 16) ** 16  # here", "4,096 parts"),
-    ("k = [n]\nfor _ in [0] * 99:\n  k = [k[0] * k[0]]  # here", "parts|items"),
+    ("k = [n]\nfor _ in [0] * 99:\n  k = [k[0] * k[0]]  # here", "4,096 parts"),
     (f"X[0] = {' + '.join(['n'] * 900)}  # here", "nested too deeply"),
 ]
 
@@ -62,7 +44,6 @@ def read(tmp_path):
 @pytest.fixture
 def low_limits(monkeypatch):
     monkeypatch.setattr(limits, "MAX_STEPS", 5000)
-    monkeypatch.setattr(limits, "MAX_ITEMS", 50_000)
 
 
 @pytest.mark.parametrize(("body", "match"), CASES, ids=[case[0][:40] for case in CASES])
@@ -94,30 +75,17 @@ def test_only_a_users_own_function_is_read(read, call):
         read(f"{call}(1)  # here")
 
 
-def test_a_shape_has_few_axes(read):
-    with refused("shape", "64 axes"):
-        read("T.alloc_ub([1] * 65, 'int32')  # here")
-
-
 def test_what_is_only_long_at_run_time_is_read(read):
     body = """\
 for i in range(10**12):
   X[0] = i
   if i == n:
     break
-X[1], X[2], X[3] = 0.5 in endless, 7.0 in range(10**12), forks(3)
+X[1], X[2], X[3] = -1 in endless, 7 in range(10**12), forks(3)
 X[4], X[5], X[6] = min([n, 9]), max(n + i for i in (3, 1)), max([n])
 X[7] = max(3, -4, key=abs)"""
     x = tilelang.compile(read(body), out_idx=0)(5)
     np.testing.assert_array_equal(x, [5, 0, 1, 8, 5, 8, 5, -4])
-
-
-@pytest.mark.parametrize(
-    "use", ["X[0] = at(table, i, also=table)", "table[i] = 1", "same = table", "max(table)"]
-)
-def test_a_table_counts_once_however_often_it_is_used(read, low_limits, use):
-    head = HEAD.replace("@T.macro", "@T.macro\ndef at(table, i, also):\n  return table[i]\n@T.macro")
-    read(f"table = [0] * 1000\nfor i in list(range(100)):\n  {use}", head)
 
 
 def test_a_key_is_not_ignored_for_a_run_time_value(read):
@@ -127,7 +95,7 @@ def test_a_key_is_not_ignored_for_a_run_time_value(read):
 
 @pytest.mark.parametrize("depth", range(200, 500, 60))
 def test_a_deep_expression_is_compiled_or_refused(read, depth):
-    """Each stage meets Python's recursion limit at another depth."""
+    """Each stage reaches Python's recursion limit at another depth."""
     func = read(f"k = [X[0]]\nfor _ in [0] * {depth}:\n  k = [k[0] ^ n]\nX[1] = k[0]")
     try:
         assert tilelang.lower(func).kernel_source.count("^") == depth

@@ -82,7 +82,7 @@ def test_rows_that_depend_on_each_other_are_not_merged():
     np.testing.assert_array_equal(tilelang.compile(main, out_idx=1)(x), np.cumsum(x, 0))
 
 
-def test_the_cores_overlap_across_trips():
+def test_the_cores_overlap_across_iterations():
     func = flash_attention_kernel.__wrapped__(1, 64, 1024, 64, 64, 64, 0.125)
     q, k, v = (
         whole_numbers(1, rows, 64, dtype=np.float16, seed=n) / 4 for n, rows in enumerate((64, 1024, 1024))
@@ -138,7 +138,7 @@ def test_a_hoist_that_would_overflow_is_given_up():
 
 
 def test_a_core_does_not_run_ahead_of_a_recurrence():
-    """Each trip's first product needs the last trip's second, by way of the vector cores."""
+    """Each iteration's first product needs the last iteration's second, by way of the vector cores."""
 
     @T.prim_func
     def main(

@@ -77,7 +77,7 @@ def parsed(body):
 REFUSED = {
     "adding": "at = 0; for i in range(4):; | Y[at] = 1; | at += 2  # here",
     "from a loaded value": "t = X[0]; for i in T.serial(n):; | t = T.max(t, X[i])  # here; | Y[i] = t",
-    "from the last trip": "old = 0; for i in range(4):; | Y[i] = old; | old = X[i]  # here",
+    "from the last iteration": "old = 0; for i in range(4):; | Y[i] = old; | old = X[i]  # here",
     "with no first value": "for i in range(4):; | if i > 0:; | | Y[i] = old; | old = X[i]  # here",
     "after a loop": "last = X[0]; for i in range(4):; | last = X[i]  # here; Y[0] = last",
     "after a branch": "t = X[0]; if t < 0:; | t = -t  # here; Y[0] = t",

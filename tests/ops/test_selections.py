@@ -19,24 +19,24 @@ def rectifier(address, use, mode="VSEL_TENSOR_SCALAR_MODE"):
             bits = T.alloc_ub(128, "uint8")
             T.annotate_address({held: address})
             T.copy(X, held)
-            for trip in range(3):
+            for iteration in range(3):
                 T.copy(X, x)
-                if use == "within a trip":
+                if use == "within an iteration":
                     T.copy(X, held)
-                if use in ("within a trip", "on the next trip"):
-                    T.copy(held, Y[trip, 1, :])
+                if use in ("within an iteration", "in the next iteration"):
+                    T.copy(held, Y[iteration, 1, :])
                 T.tile.compare(bits, x, 0, "GT")
                 T.tile.fill(y, 0)
                 other = 0 if "SCALAR" in mode else y
                 T.tile.select(y, bits, held if use == "as a source" else x, other, mode)  # here
-                T.copy(y, Y[trip, 0, :])
+                T.copy(y, Y[iteration, 0, :])
                 if use == "afterwards":
-                    T.copy(held, Y[trip, 1, :])
+                    T.copy(held, Y[iteration, 1, :])
 
     return tilelang.compile(main, out_idx=1)
 
 
-@pytest.mark.parametrize("use", ["afterwards", "on the next trip", "as a source"])
+@pytest.mark.parametrize("use", ["afterwards", "in the next iteration", "as a source"])
 @pytest.mark.parametrize("address", [181 * KB, 184 * KB, 188 * KB])
 def test_select_refuses_to_overwrite_a_pinned_buffer(address, use):
     with refused("overflow", "whose contents are still needed"):
@@ -44,7 +44,7 @@ def test_select_refuses_to_overwrite_a_pinned_buffer(address, use):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("address", "use"), [(184 * KB, "within a trip"), (180 * KB, "afterwards")])
+@pytest.mark.parametrize(("address", "use"), [(184 * KB, "within an iteration"), (180 * KB, "afterwards")])
 def test_select_may_overwrite_what_is_dead(address, use):
     x = whole_numbers(1024)
     np.testing.assert_array_equal(rectifier(address, use)(x), [[np.maximum(x, 0), x]] * 3)

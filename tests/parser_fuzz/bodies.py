@@ -12,7 +12,7 @@ from .texts import damaged
 
 FILE = """\
 import ascendtile.language as T
-n, table, endless = T.symbolic("n"), [3, 1, 2], range(10**12)
+n, table = T.symbolic("n"), [3, 1, 2]
 @T.macro
 def step(v=1, w=2):
 {macro}
@@ -58,32 +58,30 @@ with T.Kernel(1) as (cid, vid):
       T.printf("%d", step(x))
 """,
 )
+# Plain Python has no limits, so nothing here makes a Python value grow exponentially. Run-time values do.
 _WORDS = """\
-( ) [ ] { } , : . = += *= **= <<= + - * ** // % << @ ~ < == := ... 0 1 64 1.5 1j 99999999999 '' None
+( ) [ ] { } , : . = += *= **= <<= + - * ** // % << @ ~ < == := ... 0 1 64 1.5 1j '' None
 True and or not if else in is for while with as lambda return break yield await pass del T A B x k i s n cid
-step table endless range min""".split()  # noqa: SIM905
+step table range min""".split()  # noqa: SIM905
 _VALUES = """\
-10**10**10; 'a' * 10**12; [0] * 10**12; 10**12 * (x,); 1 << 10**12; 2**4000; -(2**63); 2**64; 10**400
-range(10**12); endless; range(5000); [*endless]; [*range(10**12)]; [0 for _ in endless]
-[[0] * 9999] * 9999; {a: 0 for a in range(999) for _ in range(999)}; s in endless; 1.5 in range(10**12)
-sum(range(10**12)); [1] * 999; 1e400; float('nan'); 0; -1; None; True; ...; 'float32'; b'a'; (); {}
+2**4000; -(2**63); 2**64; 10**400; range(5000); s in range(5000)
+[1] * 999; 1e400; float('nan'); 0; -1; None; True; ...; 'float32'; b'a'; (); {}
 {x: s}; slice(s); step; T; T.Tensor(2); s; n; x; k; A; B[0, 0]; B[s:, 1]; T.serial(s); T.Kernel(1)
-T.If(s); T.Else(); T.alloc_var('bool'); T.uint64(s); s / 0; T.float16(s); lambda: 0; (yield)
-0.5 in endless; min(endless); (lambda f: f(f, 60))(lambda f, a: a and f(f, a - 1) + f(f, a - 1))"""
+T.If(s); T.Else(); T.alloc_var('bool'); T.uint64(s); s / 0; T.float16(s); lambda: 0; (yield)"""
 # Each is applied to its own result, many times over.
 _NESTS = """\
--($); ($) + s; ($) * s; ($) ** 16; 2 ** ($); ($) // 3 % s; ($) << 999; min($, s) + cid; [$] * 2; ($,)
-not ($); s and ($); 0 < ($) < s; s if ($) else 1; B[0, T.int32($)]; T.truncmod($, s); T.pow($, 16)
-T.sigmoid($); step($); T.ceildiv($, s); T.int64(T.int8($)); [$ for a in table]; (lambda a: (a, a))($)[0]
+-($); ($) + s; ($) * s; (s + ($)) ** 16; s ** ($); ($) // 3 % s; ($) << 999; min($, s) + cid; [$]; ($,)
+not ($); s and ($); 0 < ($) < s; s if ($) else 1; B[0, T.int32($)]; T.truncmod($, s); T.pow(s + ($), 16)
+T.sigmoid($); step($); T.ceildiv($, s); T.int64(T.int8($)); [$ for a in [1]]; (lambda a: (a, a))($)[0]
 ($) // 1.5; abs($); T.clamp($, cid, s) * 2; T.if_then_else(s > 1, $, cid) + 1"""
 _STATEMENTS = """\
-k = k * k; k = (k, k); k += k; k = f'{k}{k}'; k = [k[0] + k[0]]; k **= k; table = table + table
-v = step(v); step(); return step(v, w - 1) + step(v, w - 1) if w else v; step((v, v), w); step(v * v, w)
-a, *b = k; a, b = endless; break; continue; return; raise; raise k; assert 0, k; del k; import math
+k = (k + s) * k; k = (k,); k += s; k = f'{k}'; k = [(k[0] + s) * k[0]]; k **= s; table = table + [1]
+v = step(v); step(); return step(v, w - 1) + step(v, w - 1) if w else v; step((v,), w); step(v * 0.5, w)
+a, *b = k; a, b = table; break; continue; return; raise; raise k; assert 0, k; del k; import math
 from . import a; global g; class C: pass; x.a = 1; x.a += 1; x[...] = k; a: k = s
 T.annotate_address({x: k}); T.reinterpretcast(x, x, 'int8')"""
 _BLOCKS = """\
-for i in [0] * 4096; for i in list(range(70)); for i in (0, 1); for i in range(10**12); for k in k
+for i in [0] * 4096; for i in list(range(70)); for i in (0, 1); for i in range(10**5); for k in k
 for i, j in T.grid(s, 2); for i in T.Parallel(s); while s; while True; while 0; if s > 1; if k; if 1
 with T.Scope('V'); with T.If(s), T.Then(); with T.Kernel(1) as k; with k"""
 

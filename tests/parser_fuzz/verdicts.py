@@ -24,7 +24,7 @@ from . import bodies, models, texts
 _CPU_SECONDS = 20
 _MOST_GROWTH = 1 << 30
 # Lower than the real ones, which take seconds to reach.
-KERNEL_LIMITS = {"MAX_STEPS": 500, "MAX_ITEMS": 20_000}
+KERNEL_LIMITS = {"MAX_STEPS": 500}
 
 
 def _rewrite(path):
@@ -67,7 +67,6 @@ def _read_kernel(path):
             runpy.run_path(str(path))
     except Error as error:
         assert error.span and error.span.file == str(path) and error.kind != "internal", error
-        assert not isinstance(error.__cause__, MemoryError), "no limit came first"
         raise
     finally:
         linecache.cache.pop(str(path), None)

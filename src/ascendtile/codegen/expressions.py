@@ -14,18 +14,18 @@ _PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS, 1) for op in ops.s
 _CHOICE, _UNARY = _PRECEDENCE["?"], _PRECEDENCE["unary"]
 _ATOM = _UNARY + 1
 IN_COMPARISON = _PRECEDENCE["<"] + 1
-"""The `outer` of what stands on the right of a `<`."""
+"""The precedence to pass as `outer` for the right operand of a `<`."""
 _SPELLING = {"and": "&&", "or": "||", "//": "/", "not": "!"}
 _ROUNDINGS = {"floor": "CAST_FLOOR", "ceil": "CAST_CEIL", "round": "CAST_RINT"}
 
 
 def _is_narrow_float(dtype: DType) -> bool:
-    """The scalar unit only converts these, to and from float."""
+    """The scalar unit cannot compute in these dtypes. It only converts them to and from float."""
     return dtype is F16 or dtype is BF16
 
 
 def held_as(*values: ir.Expr) -> DType:
-    """The type in which C++ has these. A size that grows with a symbol is int32 only in name."""
+    """The C++ type of these values. A size that grows with a symbol is int32 in the IR, but int64 here."""
     return I64 if any(map(_is_unbounded, values)) else values[0].dtype
 
 
@@ -46,7 +46,7 @@ class Expressions:
     def __init__(self, names: Namer, helpers: set[str], prefix: str = "") -> None:
         self.names = names
         self.helpers = helpers
-        """Collects those that are called."""
+        """Collects the helpers that are called."""
         self.prefix = prefix
 
     def __call__(self, value: Any, outer: int = 0) -> str:
@@ -153,7 +153,7 @@ def _float(value: float) -> str:
     if math.isnan(value):
         return '__builtin_nanf("")'
     if math.isinf(value):
-        return f"{'-' * (value < 0)}__builtin_inff()"
+        return "-__builtin_inff()" if value < 0 else "__builtin_inff()"
     shortest = next(
         text for n in range(1, 18) if ir.const(float(text := f"{value:.{n}g}"), F32).value == value
     )

@@ -68,6 +68,6 @@ def string_literal(text: str) -> str:
 
 
 def comment(text: str) -> str:
-    """One line, which cannot run on into the next."""
+    """A one-line comment. It ends in no backslash or trigraph, which would continue it on the next line."""
     printable = "".join(character if character.isprintable() else " " for character in text)
     return "// " + printable.rstrip("\\/? ")

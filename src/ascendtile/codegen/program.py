@@ -17,7 +17,7 @@ from .statements import Statements
 from .writer import Writer
 
 _TAG = "00000000"
-"""Holds the place of the hash in the entry's name."""
+"""The placeholder for the hash in the entry's name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,16 +122,16 @@ def _write_kernel(
                 _write_place(out, kernel, scope, inner)
                 _write_tensors(out, kernel, scope, inner)
                 statements = Statements(out, inner, helpers)
-                statements.block(_drained(scope.body, kernel.span))
+                statements.block(_with_final_barrier(scope.body, kernel.span))
                 tensors |= statements.tensors
     out.write("")
     return tensors
 
 
-def _drained(body: ir.Block, span: Span) -> ir.Block:
+def _with_final_barrier(body: ir.Block, span: Span) -> ir.Block:
     """A core's program ends by letting all its pipes finish."""
-    is_drained = isinstance(body[-1], ir.Barrier) and body[-1].pipe is None
-    return body if is_drained else (*body, ir.Barrier(None, span=span))
+    has_barrier = isinstance(body[-1], ir.Barrier) and body[-1].pipe is None
+    return body if has_barrier else (*body, ir.Barrier(None, span=span))
 
 
 def _write_scalars(out: Writer, kernel: ir.Kernel, names: Namer, used: set[ir.Var]) -> None:

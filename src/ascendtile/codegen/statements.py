@@ -33,7 +33,7 @@ class Statements:
         self.names = self.value.names = outer
 
     def _quote(self, stmt: ir.Stmt) -> None:
-        """Head the instructions of each op with its Python."""
+        """Writes the line of Python as a comment before the instructions of each op."""
         if isinstance(stmt, ir.Instr | ir.Store) and stmt.span and stmt.span != self._quoted:
             self._quoted = stmt.span
             if text := stmt.span.text:
@@ -97,7 +97,7 @@ class Statements:
 
     def _instruction(self, instr: ir.Instr) -> None:
         setup: list[str] = []
-        # A call deduces its type from a scalar operand, which must therefore have just its own.
+        # A call deduces its type from a scalar operand, so that operand must have exactly its dtype.
         args = [
             f"{arg.dtype.cpp}({self.value(arg)})"
             if isinstance(arg, ir.Expr) and held_as(arg) is not arg.dtype
@@ -143,5 +143,5 @@ class Statements:
         is_array = isinstance(local.value, tuple)
         text = f"{{{', '.join(map(element, local.value))}}}" if is_array else element(local.value)
         name = self.names.declare(object(), local.name)
-        setup.append(f"{local.type} {name}{'[]' * is_array} = {text};")
+        setup.append(f"{local.type} {name}{'[]' if is_array else ''} = {text};")
         return name

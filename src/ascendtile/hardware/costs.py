@@ -9,7 +9,7 @@ from typing import Any
 KIB, MIB = 1 << 10, 1 << 20
 
 FITTED = "fitted"
-"""To the times that Huawei publishes for the asc-devkit's best-practice examples; see `docs/timing.md`."""
+"""Fitted to Huawei's published times of the asc-devkit's best-practice examples; see `docs/timing.md`."""
 
 _VECTOR_TABLE = "asc-devkit, table of the vector instructions' theoretical rates"
 _CUBE_TABLE = "asc-devkit, table of the cube instructions' theoretical rates"
@@ -45,7 +45,7 @@ class Costs:
 
     mmad_start_cycles: float = _figure(15, _CUBE_TESTS, "What an Mmad takes besides its fractals")
     l0_start_cycles: float = _figure(28, _CUBE_TESTS, "The latency of a load from L1 to L0")
-    unfold_start_cycles: float = _figure(50, _CUBE_TESTS, "The same for LoadData's 3D form")
+    unfold_start_cycles: float = _figure(50, _CUBE_TESTS, "The latency of an im2col load (Load3D)")
     l0a_bytes_per_cycle: float = _figure(256, _CUBE_TABLE, "Into L0A; assumed for L1 too")
     l0b_bytes_per_cycle: float = _figure(128, _CUBE_TABLE, "Into L0B")
     table_start_cycles: float = _figure(20, _CUBE_TESTS, "The latency of a load to BT or FB")
@@ -58,12 +58,14 @@ class Costs:
     ub_load_bytes_per_cycle: float = _figure(60, _PTO, "From GM into one core's UB")
     l2_bytes: float = _figure(192 * MIB, _COPY_EXAMPLE, "L2's size")
     l2_bytes_per_ns: float = _figure(5200, _COPY_EXAMPLE, "L2's bandwidth for all cores")
-    l2_latency_ns: float = _figure(110, FITTED, "Of a hit or a store; assumed for a flag between cores too")
+    l2_latency_ns: float = _figure(110, FITTED, "Latency of a hit or a store; assumed for cross-core flags")
     hbm_bytes_per_ns: float = _figure(1800, _COPY_EXAMPLE, "HBM's peak bandwidth")
     hbm_efficiency: float = _figure(0.785, FITTED, "The share of that peak which long reads reach")
-    hbm_latency_ns: float = _figure(229, FITTED, "Of a miss")
+    hbm_latency_ns: float = _figure(229, FITTED, "The latency of a miss in L2")
     write_back_cost: float = _figure(1.63, FITTED, "HBM's time for an evicted line, over that of reading it")
     full_rate_bytes: float = _figure(16 * KIB, _GUIDE, "The shortest copy that gets HBM's full rate")
     short_copy_cost: float = _figure(0.22, FITTED, "HBM's extra time for the shortest copies, as a share")
-    bypass_request_bytes: float = _figure(226, FITTED, "The least that a request round L2 costs HBM")
-    shared_line_cycles: float = _figure(0.43, FITTED, "A request round L2 for a line that others are reading")
+    bypass_request_bytes: float = _figure(226, FITTED, "The least that a request that bypasses L2 costs HBM")
+    shared_line_cycles: float = _figure(
+        0.43, FITTED, "A request that bypasses L2, for a line that others read"
+    )

@@ -13,9 +13,9 @@ _NEGATED = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "!=": "=="}
 
 
 @dataclass(eq=False, slots=True)
-class Block:
+class OpenBlock:
     start: int
-    """The builder's clock when it was opened. What is older comes from outside."""
+    """The builder's clock when the block was opened. An older binding comes from outside the block."""
     repeats: bool
     """Whether it may run more than once."""
     is_sure: bool
@@ -23,7 +23,7 @@ class Block:
     is_open: bool = True
 
 
-class Choice:
+class Branch:
     """The two sides of one branch, which exclude each other whatever its condition reads."""
 
     def __init__(self, condition: ir.Cond) -> None:
@@ -40,8 +40,8 @@ def on_core(core: Core) -> ir.Cond:
     return fact
 
 
-def on_every_trip(facts: Iterable[ir.Cond]) -> tuple[ir.Cond, ...]:
-    """The facts that are sure to be the same on each trip of a loop."""
+def loop_invariant(facts: Iterable[ir.Cond]) -> tuple[ir.Cond, ...]:
+    """The facts that are sure to be the same on each iteration of a loop."""
     return tuple(fact for fact in facts if _CORE in ir.variables(fact))
 
 

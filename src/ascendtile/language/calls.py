@@ -18,7 +18,7 @@ _OPTION_TYPES = {str: (str, "a string"), int: (int, "an integer"), bool: (int, "
 
 
 def functions(prefix: str) -> dict[str, Callable[..., Any]]:
-    """Those of the public ops directly under `T.<prefix>`."""
+    """The functions of the public ops directly under `T.<prefix>`."""
     named = {name.removeprefix(prefix): op for name, op in OPS.items() if name.startswith(prefix)}
     return {name: _function(op) for name, op in named.items() if op.public and "." not in name}
 

@@ -10,7 +10,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, Span
 
-from .blocks import Block, Choice
+from .blocks import Branch, OpenBlock
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,23 +33,25 @@ class KernelBuilder(ir.Builder):
         self.aliases: dict[ir.Buffer, ir.Buffer] = {}
         self.loops: list[bool] = []
         """For each open loop, whether it can be left early."""
-        self.choices: list[Choice] = []
-        """Of each open `T.If`."""
+        self.choices: list[Branch] = []
+        """The branch of each open `T.If`."""
         self.skippable = 0
         """How many operands are being read that a run-time condition may skip."""
         self.breaks = 0
-        """How many have been written."""
-        self.blocks: list[Block] = []
+        """How many `break` statements have been written."""
+        self.steps = 0
+        """How many statements have been read."""
+        self.blocks: list[OpenBlock] = []
         self.facts: tuple[ir.Cond, ...] = ()
-        """What holds wherever the statement being read runs."""
+        """The conditions that hold whenever the statement being read runs."""
         self.histories: dict[Any, Any] = {}
         """What `Objects` knows of Python's own state, for the kernel and its macros alike."""
         self.tick = count(1).__next__
         """A clock, which orders bindings, reads and the starts of blocks."""
 
     @contextmanager
-    def block(self, repeats: bool, is_sure: bool) -> Iterator[Block]:
-        self.blocks.append(block := Block(self.tick(), repeats, is_sure))
+    def block(self, repeats: bool, is_sure: bool) -> Iterator[OpenBlock]:
+        self.blocks.append(block := OpenBlock(self.tick(), repeats, is_sure))
         yield block
         self.blocks.pop().is_open = False
 
@@ -60,7 +62,7 @@ class KernelBuilder(ir.Builder):
         self.facts = outer
 
     @contextmanager
-    def side(self, choice: Choice, taken: bool) -> Iterator[None]:
+    def side(self, choice: Branch, taken: bool) -> Iterator[None]:
         """One side of a branch."""
         with (self.when if taken else self.unless)(choice.condition), self.given(*choice.facts(taken)):
             yield

@@ -9,7 +9,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Core
 from ascendtile.hardware.dtypes import BOOL, I32
 
-from .blocks import Choice, on_core
+from .blocks import Branch, on_core
 from .context import Grid, builder
 from .values import index, scalar, wrap
 
@@ -61,7 +61,7 @@ def Scope(name: str) -> Iterator[None]:
 def If(condition: Any) -> Iterator[None]:
     """A branch, whose sides are `T.Then` and `T.Else`."""
     kernel = builder()
-    kernel.choices.append(Choice(ir.cast(scalar(condition), BOOL)))
+    kernel.choices.append(Branch(ir.cast(scalar(condition), BOOL)))
     yield
     kernel.choices.pop()
 

@@ -1,4 +1,4 @@
-"""Compiling a kernel's Python expressions, so that they use our operators and keep within the limits."""
+"""Compiling a kernel's Python expressions, so that they use our operators."""
 
 import ast
 import builtins
@@ -6,28 +6,15 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any, TypeVar
 
-from . import limits, maths
-from .operators import OPERATORS, choose, compare, extreme, logic, loop_or_range, negate
+from . import maths
+from .operators import choose, compare, extreme, logic, loop_or_range, negate
 
 _Node = TypeVar("_Node", bound=ast.AST)
 
 ASSIGN = "_ascendtile_assign"
-"""The name under which a parser supplies the function of a name and a value that `:=` calls."""
+"""The name of the function that `:=` becomes a call of. The parser supplies it."""
 
-_GROWING = (ast.Mult, ast.Pow, ast.LShift)
-_EXHAUSTING = ("bytearray", "bytes", "frozenset", "list", "set", "sorted", "sum", "tuple")
-_HELPERS = (
-    logic,
-    negate,
-    choose,
-    compare,
-    limits.take_step,
-    limits.stepped,
-    limits.listed,
-    limits.guarded,
-    limits.weighed,
-    *(OPERATORS[op] for op in _GROWING),
-)
+_HELPERS = (logic, negate, choose, compare)
 
 BUILTINS = {
     **vars(builtins),
@@ -47,11 +34,11 @@ def _thunk(body: ast.expr) -> ast.expr:
 
 
 class _Rewriter(ast.NodeVisitor):
-    """Turns the forms that Python does not let a class overload into calls, and bounds what can grow."""
+    """Turns the forms that Python does not let a class overload into calls."""
 
     def __init__(self) -> None:
         self._lambdas = 0
-        """How many of the kernel's own are open. A name that is assigned in one is local to it."""
+        """How many of the kernel's own lambdas are open. A name that is assigned in a lambda is local."""
 
     def generic_visit(self, node: _Node) -> _Node:
         """A changed copy, since the parser goes on to use the original."""
@@ -66,39 +53,8 @@ class _Rewriter(ast.NodeVisitor):
     def visit_Constant(self, node: ast.Constant) -> ast.expr:
         return node
 
-    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
-        node = self.generic_visit(node)
-        is_growing = isinstance(node.op, _GROWING)
-        return _call(OPERATORS[type(node.op)], node.left, node.right) if is_growing else node
-
-    def visit_Call(self, node: ast.Call) -> ast.expr:
-        """These go through all of a range, which may have come from outside the kernel."""
-        node = self.generic_visit(node)
-        if isinstance(node.func, ast.Name) and node.func.id in _EXHAUSTING:
-            node.args = [it if isinstance(it, ast.Starred) else _call(limits.guarded, it) for it in node.args]
-        return node
-
-    def visit_Starred(self, node: ast.Starred) -> ast.expr:
-        node = self.generic_visit(node)
-        node.value = _call(limits.listed, node.value) if isinstance(node.ctx, ast.Load) else node.value
-        return node
-
-    def visit_comprehension(self, node: ast.comprehension) -> ast.comprehension:
-        node = self.generic_visit(node)
-        node.iter = _call(limits.stepped, node.iter)
-        return node
-
-    def visit_ListComp(self, node: Any) -> Any:
-        node = self.generic_visit(node)
-        for name in ("key", "value") if isinstance(node, ast.DictComp) else ("elt",):
-            setattr(node, name, _call(limits.weighed, getattr(node, name)))
-        return node
-
-    visit_SetComp = visit_DictComp = visit_GeneratorExp = visit_ListComp
-
     def visit_NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
         node = self.generic_visit(node)
-        node.value = _call(limits.weighed, node.value)
         assign = ast.Call(ast.Name(ASSIGN, ast.Load()), [ast.Constant(node.target.id), node.value], [])
         return node if self._lambdas else assign
 
@@ -106,7 +62,6 @@ class _Rewriter(ast.NodeVisitor):
         self._lambdas += 1
         node = self.generic_visit(node)
         self._lambdas -= 1
-        node.body = ast.BoolOp(ast.Or(), [_call(limits.take_step), _call(limits.weighed, node.body)])
         return node
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:

@@ -14,8 +14,7 @@ from ascendtile.diagnostics import Error, Kind, Span, located, shallow
 
 from .context import builder, building
 from .finishing import finish
-from .limits import bounded, weighed
-from .names import Names, Origin
+from .names import BoundBy, Names
 from .parameters import read_parameters
 from .parser import Parser
 
@@ -50,7 +49,10 @@ def _definition(code: CodeType) -> ast.FunctionDef:
 
 @functools.lru_cache(maxsize=1024)
 def _first_reading(code: CodeType, identity: int) -> ast.FunctionDef:
-    """A factory runs at each call, and its file may be edited meanwhile. Code compares by value."""
+    """Reads the source only once, since a factory runs at each call and its file may be edited meanwhile.
+
+    `identity` keeps apart two code objects that compare equal.
+    """
     try:
         lines, first = inspect.getsourcelines(code)
     except OSError:
@@ -64,9 +66,9 @@ def _first_reading(code: CodeType, identity: int) -> ast.FunctionDef:
 @functools.lru_cache(maxsize=256)
 def _parse(text: str, first: int, file: str) -> ast.FunctionDef:
     # Under an `if`, an indented function parses as it stands, whatever its strings and comments do.
-    is_indented = text[:1].isspace()
+    opening = "if 1:\n" if text[:1].isspace() else ""
     try:
-        node = ast.parse("\n" * (first - 1 - is_indented) + "if 1:\n" * is_indented + text).body[0]
+        node = ast.parse("\n" * (first - 1 - opening.count("\n")) + opening + text).body[0]
     except SyntaxError as error:
         raise Error(
             Kind.SYNTAX, f"the source has changed since it was run: {error.msg}", Span(file, first)
@@ -98,11 +100,11 @@ def macro(func: Callable[..., Any] | None = None, *, hygienic: bool = True) -> A
     @functools.wraps(func)
     def inline(*args: Any, **kwargs: Any) -> Any:
         builder()
-        bound = signature.bind(*map(weighed, args), **{name: weighed(it) for name, it in kwargs.items()})
+        bound = signature.bind(*args, **kwargs)
         bound.apply_defaults()
         names = Names(_outer_names(func))
         for name, value in bound.arguments.items():
-            names.bind(name, value, Origin.ARGUMENT)
+            names.bind(name, value, BoundBy.ARGUMENT)
         return Parser(code.co_filename, names).run(definition().body)
 
     inline.is_macro = True  # type: ignore[attr-defined]
@@ -118,7 +120,7 @@ def prim_func(func: Callable[..., Any]) -> PrimFunc:
     span = Span(file, node.lineno)
     # A name that only a postponed annotation uses is in no closure.
     local = {**_outer_names(func), **sys._getframe(1).f_locals}
-    with located(span), bounded(), building(span) as kernel:
+    with located(span), shallow(), building(span) as kernel:
         params, handles = read_parameters(node.args, func.__annotations__, local, file)
         Parser(file, Names({**_outer_names(func), **handles})).run(node.body)
         return PrimFunc(finish(node.name, params, kernel, span))

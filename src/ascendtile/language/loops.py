@@ -9,7 +9,6 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 
 from .context import builder
-from .limits import axes
 from .tile_order import in_bands
 from .values import index, wrap
 
@@ -19,16 +18,16 @@ class Loop:
     open: Callable[[Sequence[str]], AbstractContextManager[list[Any]]]
     """Given a name for each counter, yields their values while the body is written."""
     axes: int = 1
-    trips: "ir.Int | None" = None
-    """Of all its axes together, where that is known."""
+    trip_count: "ir.Int | None" = None
+    """The iterations of all its axes together, if their number is known."""
 
     @property
     def is_empty(self) -> bool:
-        return self.trips is not None and ir.proves(self.trips <= 0)
+        return self.trip_count is not None and ir.proves(self.trip_count <= 0)
 
     @property
     def repeats(self) -> bool:
-        return self.trips is None or not ir.proves(self.trips <= 1)
+        return self.trip_count is None or not ir.proves(self.trip_count <= 1)
 
     def __iter__(self) -> Iterator[Any]:
         cause = "a run-time loop belongs in the body of a @T.prim_func or a @T.macro"
@@ -53,18 +52,18 @@ def _range(start: Any, stop: Any, step: Any, stages: int = 1) -> Loop:
     if stride == 0:
         raise Error(Kind.ARGUMENT, "a loop's step cannot be 0")
     sign = 1 if ir.proves(stride >= 0) else -1 if ir.proves(stride < 0) else None
-    trips = ir.ceil_div((last - first) * sign, stride * sign) if sign else 0 - (first - last) // stride
-    extent = ir.simplify(trips)
+    count = ir.ceil_div((last - first) * sign, stride * sign) if sign else 0 - (first - last) // stride
+    extent = ir.simplify(count)
 
     @contextmanager
     def open_loop(names: Sequence[str]) -> Iterator[list[Any]]:
         kernel = builder()
         origin, pace = kernel.let("first", first), kernel.let("step", stride)
         is_plain = (origin, pace) == (0, 1)
-        with _counted(extent, names[0] if is_plain else f"{names[0]}_trip", stages) as trip:
-            yield [wrap(kernel.let(names[0], origin + trip * pace))]
+        with _counted(extent, names[0] if is_plain else f"{names[0]}_trip", stages) as counter:
+            yield [wrap(kernel.let(names[0], origin + counter * pace))]
 
-    return Loop(open_loop, trips=extent)
+    return Loop(open_loop, trip_count=extent)
 
 
 def serial(start: Any, stop: Any = None, step: Any = None, *, annotations: Any = None) -> Any:
@@ -87,7 +86,7 @@ def Pipelined(
     group: Any = None,
     cross_interval: int = 1,
 ) -> Any:
-    """A loop with up to `num_stages` trips in flight. The other options are hints, and change nothing."""
+    """A loop with up to `num_stages` iterations in flight. The other options are hints, and are ignored."""
     stages = index(num_stages, "num_stages")
     if not isinstance(stages, int) or stages < 0:
         raise Error(Kind.ARGUMENT, "num_stages must be a constant of at least 0")
@@ -96,24 +95,24 @@ def Pipelined(
 
 def grid(*extents: Any) -> Any:
     """Nested loops, one for each extent."""
-    sizes = [index(extent) for extent in axes(extents)]
+    sizes = [index(extent) for extent in extents]
 
     @contextmanager
     def open_loop(names: Sequence[str]) -> Iterator[list[Any]]:
         with ExitStack() as loops:
             yield [wrap(loops.enter_context(_counted(*axis))) for axis in zip(sizes, names, strict=True)]
 
-    return Loop(open_loop, len(sizes), _trips(sizes))
+    return Loop(open_loop, len(sizes), _trip_count(sizes))
 
 
-def _trips(sizes: Sequence[ir.Int]) -> int | None:
-    """1 for axes that make a single trip."""
+def _trip_count(sizes: Sequence[ir.Int]) -> int | None:
+    """1 if the axes make a single iteration. Any other count does not matter to the parser."""
     return 1 if all(size == 1 for size in sizes) else None
 
 
 def Parallel(*extents: Any, coalesced_width: Any = None) -> Any:
     """An elementwise loop of one or two axes. Each statement covers the range before the next begins."""
-    sizes = [index(extent) for extent in axes(extents)]
+    sizes = [index(extent) for extent in extents]
 
     @contextmanager
     def open_loop(names: Sequence[str]) -> Iterator[list[Any]]:
@@ -129,7 +128,9 @@ def Parallel(*extents: Any, coalesced_width: Any = None) -> Any:
         kernel.loops.pop()
         kernel.add(ir.Parallel(fixed, counters, tuple(body)))
 
-    return Loop(open_loop, len(sizes), 0 if any(ir.proves(size <= 0) for size in sizes) else _trips(sizes))
+    return Loop(
+        open_loop, len(sizes), 0 if any(ir.proves(size <= 0) for size in sizes) else _trip_count(sizes)
+    )
 
 
 def Persistent(domain: Sequence[Any], wave_size: Any, index: Any, group_size: Any = 8) -> Any:
@@ -141,8 +142,8 @@ def Persistent(domain: Sequence[Any], wave_size: Any, index: Any, group_size: An
 
 
 def _persistent(domain: Sequence[Any], *options: Any) -> Loop:
-    """Apart, since upstream's name for a parameter hides the function `index`."""
-    sizes = [index(size) for size in axes(domain)]
+    """This is a separate function, since a parameter of `Persistent` hides the function `index`."""
+    sizes = [index(size) for size in domain]
     wave_size, first, group = map(index, options)
     total = ir.product(sizes)
 

@@ -10,7 +10,6 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, find_dtype
 from ascendtile.hardware.dtypes import ALL, BOOL, F32, I32
 
-from .limits import power
 from .values import arithmetic, index, scalar, wrap
 
 _LARGEST = {"float16": 65504.0, "bfloat16": (2 - 2**-7) * 2.0**127, "float32": (2 - 2**-23) * 2.0**127}
@@ -176,7 +175,7 @@ def pow(x: Any, y: Any) -> Any:
     A run-time integer to an integer's power is an int32, as in `T.tile.pow`, unless `y` is surely negative.
     """
     if isinstance(y, int | float) and y in range(17):
-        return power(x, int(y))
+        return x ** int(y)
     base, exponent = scalar(x), scalar(y)
     dtype = ir.binary("+", base, exponent).dtype
     if dtype.is_float or not _is_whole_power(base, exponent):
@@ -191,7 +190,7 @@ def pow(x: Any, y: Any) -> Any:
 
 
 def _is_whole_power(base: Any, exponent: Any) -> bool:
-    """For integers. The power of a constant is a float unless it is sure to be an int32."""
+    """Whether a power of integers is an integer. That of a constant base must be sure to fit int32."""
     least, most = ir.bounds(exponent)
     if isinstance(base, ir.Expr):
         return most >= 0

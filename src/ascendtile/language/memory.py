@@ -9,7 +9,6 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, Memory, find_dtype
 
 from .context import builder
-from .limits import axes
 from .tiles import Tile, Variable, local_buffer
 from .values import Scalar, index, scalar
 
@@ -23,9 +22,7 @@ _SCOPES = {
 
 
 def _shape(shape: Any) -> tuple[ir.Int, ...]:
-    extents = tuple(
-        index(n, "a size") for n in (axes(shape) if isinstance(shape, list | tuple) else (shape,))
-    )
+    extents = tuple(index(n, "a size") for n in (shape if isinstance(shape, list | tuple) else (shape,)))
     if any(isinstance(extent, int) and extent < 0 for extent in extents):
         raise Error(Kind.SHAPE, f"the shape {ir.show(extents)} has a negative size")
     return extents or (1,)

@@ -1,7 +1,7 @@
 """The names of a kernel body.
 
 A block is read once, so a binding lasts only to the end of its block. Wherever Python would carry a new value
-on, to the next trip or out of the block, and something reads it there, the assignment is refused.
+on, to the next iteration or out of the block, and something reads it there, the assignment is refused.
 """
 
 from collections.abc import Iterable, Iterator
@@ -13,14 +13,14 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, Note, Span
 
-from .blocks import Block, can_hold, on_every_trip
+from .blocks import OpenBlock, can_hold, loop_invariant
 from .context import builder
 from .expressions import BUILTINS
 from .tiles import Variable
 from .values import Scalar, is_same, is_scalar, unwrap
 
 _UNBOUND = object()
-_NOT_CARRIED = "would not reach the loop's next trip"
+_NOT_CARRIED = "would not reach the loop's next iteration"
 _REMEDY = "declare it with T.alloc_var before the block"
 _OTHER_REMEDY = (
     "keep a number in a T.alloc_var, and index one buffer by it, as in `pair[turn, :]`; "
@@ -28,7 +28,7 @@ _OTHER_REMEDY = (
 )
 
 
-class Origin(Enum):
+class BoundBy(Enum):
     ASSIGNMENT = auto()
     UPDATE = auto()
     """An assignment such as `+=`."""
@@ -42,25 +42,25 @@ class _Binding:
     value: Any
     time: int = 0
     span: Span | None = None
-    origin: Origin = Origin.ASSIGNMENT
+    origin: BoundBy = BoundBy.ASSIGNMENT
     facts: tuple[ir.Cond, ...] = ()
-    """What holds wherever it is made."""
+    """The conditions that hold whenever the binding is made."""
     counters: frozenset[int] = frozenset()
-    """The times of the counters, `cid` and `vid` among them, from which it is computed."""
-    follows_trip: bool = False
+    """The counters from which the value is computed, `cid` and `vid` included, by their binding times."""
+    follows_counter: bool = False
     """Whether a plain `=` computed it from the counter of the loop that it is in."""
     lost: tuple["_Binding", ...] = ()
-    """Those that replaced it in blocks which have ended, and which Python would have kept."""
+    """The bindings that replaced this one in blocks that have ended. Python would have kept them."""
 
 
 @dataclass(slots=True)
 class _Frame:
-    block: Block
+    block: OpenBlock
     made: list[tuple[str, _Binding]] = field(default_factory=list)
     before: dict[str, _Binding] = field(default_factory=dict)
-    """What each name that it assigns held when it began."""
+    """For each name that the block assigns, the binding that it had when the block began."""
     reads: dict[tuple[str, tuple[ir.Cond, ...]], Span | None] = field(default_factory=dict)
-    """Where a loop first reads each name from before it, on each core."""
+    """For each core, the line where a loop first reads each name that was bound before the loop."""
 
 
 class Names:
@@ -69,7 +69,7 @@ class Names:
         self._bindings: dict[str, _Binding] = {}
         self._frames: list[_Frame] = []
         self._counters: frozenset[int] = frozenset()
-        """Those on which the statement at hand depends."""
+        """The counters on which the statement being read depends."""
 
     def _binding(self, name: str) -> _Binding:
         return self._bindings.get(name) or _Binding(self.values.get(name, _UNBOUND))
@@ -86,21 +86,21 @@ class Names:
     def begin_statement(self) -> None:
         self._counters = frozenset()
 
-    def bind(self, name: str, value: Any, origin: Origin = Origin.ASSIGNMENT) -> None:
+    def bind(self, name: str, value: Any, origin: BoundBy = BoundBy.ASSIGNMENT) -> None:
         kernel = builder()
         time = kernel.tick()
-        is_index = origin in (Origin.WITH, Origin.ARGUMENT) and isinstance(value, Scalar)
-        counters = frozenset([time]) if is_index or origin is Origin.COUNTER else self._counters
-        follows = origin is Origin.ASSIGNMENT and self._trip_counter() in counters
+        is_index = origin in (BoundBy.WITH, BoundBy.ARGUMENT) and isinstance(value, Scalar)
+        counters = frozenset([time]) if is_index or origin is BoundBy.COUNTER else self._counters
+        follows = origin is BoundBy.ASSIGNMENT and self._loop_counter() in counters
         binding = _Binding(value, time, kernel.span, origin, kernel.facts, counters, follows)
         for frame in self._frames:
             frame.before.setdefault(name, self._binding(name))
             frame.made.append((name, binding))
         self._set(name, binding)
 
-    def _trip_counter(self) -> int | None:
+    def _loop_counter(self) -> int | None:
         made = (binding for frame in reversed(self._frames) for _, binding in frame.made[:1])
-        return next((binding.time for binding in made if binding.origin is Origin.COUNTER), None)
+        return next((binding.time for binding in made if binding.origin is BoundBy.COUNTER), None)
 
     def read(self, names: Iterable[str]) -> None:
         """Refuse a name that does not hold what Python's own rules would give it."""
@@ -116,7 +116,7 @@ class Names:
                     raise _refusal(name, lost, "would not outlast its block", kernel.span)
             for frame in self._frames:
                 if frame.block.repeats and binding.time < frame.block.start:
-                    frame.reads.setdefault((name, on_every_trip(kernel.facts)), kernel.span)
+                    frame.reads.setdefault((name, loop_invariant(kernel.facts)), kernel.span)
 
     @contextmanager
     def block(self, repeats: bool = False, is_sure: bool = False) -> Iterator[None]:
@@ -150,11 +150,11 @@ class Names:
 
 
 def _updates(before: _Binding, made: list[_Binding], has_break: bool = False) -> list[_Binding]:
-    """Those that give a name another value, and are not meant just to hide it."""
+    """The bindings that give a name another value, and are not meant just to shadow it."""
 
     def hides(new: _Binding) -> bool:
-        if new.origin is Origin.COUNTER:
-            # Scripts reuse the name of an index. Only a loop that stops early leaves news in its counter.
+        if new.origin is BoundBy.COUNTER:
+            # Scripts reuse the name of an index. A counter's last value matters only after a break.
             return bool(before.counters) and not has_break
         return _numbers_task(before, new)
 
@@ -162,14 +162,14 @@ def _updates(before: _Binding, made: list[_Binding], has_break: bool = False) ->
 
 
 def _numbers_task(before: _Binding, new: _Binding) -> bool:
-    """Whether the block's number gives way to that of this trip's task, as in `cid = trip * blocks + cid`.
+    """Whether the block's number is replaced by that of a task, as in `cid = i * blocks + cid`.
 
-    Each trip computes that afresh from its counter, so nothing is meant to be carried.
+    Each iteration computes the task afresh from its counter, so no loop-carried value is meant.
     """
     grid = builder().grid
-    if not (grid and before.origin in (Origin.WITH, Origin.ARGUMENT) and isinstance(before.value, Scalar)):
+    if not (grid and before.origin in (BoundBy.WITH, BoundBy.ARGUMENT) and isinstance(before.value, Scalar)):
         return False
-    if not (before.value.expr is grid.cid and new.follows_trip):
+    if not (before.value.expr is grid.cid and new.follows_counter):
         return False
     # A step that is shorter than the grid would give two blocks one task, so it is meant to add up.
     least = max(grid.blocks, 2) if isinstance(grid.blocks, int) else 2
@@ -187,7 +187,7 @@ def read_too_early(name: str, assigned_at: Span, read_at: Span | None) -> Error:
 
 
 def _refusal(name: str, update: _Binding, problem: str, read_at: Span | None) -> Error:
-    notes = [Note(read_at, f"{name} is read here")] * (read_at != update.span)
+    notes = [Note(read_at, f"{name} is read here")] if read_at != update.span else []
     remedy = _REMEDY if is_scalar(update.value) else _OTHER_REMEDY
-    remedy = "give the loop's counter another name" if update.origin is Origin.COUNTER else remedy
+    remedy = "give the loop's counter another name" if update.origin is BoundBy.COUNTER else remedy
     return Error(Kind.BINDING, f"this value of {name} {problem}", update.span, notes, remedy)

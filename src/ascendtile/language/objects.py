@@ -1,7 +1,7 @@
 """Python's own state, such as a list, an attribute or an iterator, that a run-time loop or branch changes.
 
 The block is read once, so the change is made once, however often the block runs. It is refused if the kernel
-reads that state where the difference would show: on another trip, or after the block.
+reads that state where the difference would show: in another iteration, or after the block.
 """
 
 from collections.abc import Hashable, Iterator, Sequence
@@ -12,29 +12,29 @@ from typing import Any
 
 from ascendtile.diagnostics import Error, Kind, Note, Span
 
-from .blocks import Block
+from .blocks import OpenBlock
 from .context import KernelBuilder
 from .places import Place
 
 _REMEDY = "keep a number in a T.alloc_var, or loop over `list(range(n))`, which is unrolled"
 
 
-class Use(Enum):
+class Purpose(Enum):
     """What an expression is evaluated for."""
 
     VALUE = auto()
     EFFECT = auto()
     TARGET = auto()
-    """To assign to an item of it."""
+    """An item of its value is assigned to."""
 
 
 @dataclass(frozen=True, slots=True)
 class _Change:
     span: Span | None
-    blocks: tuple[Block, ...]
-    """The loops and branches around it that are younger than what it changes."""
+    blocks: tuple[OpenBlock, ...]
+    """The loops and branches around the change that were opened after the changed object was made."""
     builds_up: bool
-    """Whether making it again could change more."""
+    """Whether making the change again could change the object further."""
 
     @property
     def shows(self) -> bool:
@@ -44,13 +44,13 @@ class _Change:
 @dataclass(slots=True)
 class _History:
     place: Place
-    """Holding it keeps its `id` from passing to another object."""
+    """Holding the object keeps its `id` from passing to another object."""
     time: int
-    """By when it existed."""
+    """The earliest time, on the builder's clock, at which the object is known to have existed."""
     read_time: int = 0
     read_at: Span | None = None
     changes: dict[str | None, _Change] = field(default_factory=dict)
-    """By the key that was assigned to, if any."""
+    """The changes, by the key that each assigned to. Any other change is under None."""
 
 
 class Objects:
@@ -64,16 +64,16 @@ class Objects:
         return history
 
     @contextmanager
-    def watching(self, places: Sequence[Place], use: Use) -> Iterator[None]:
-        """Around an expression that can reach these places."""
+    def watching(self, places: Sequence[Place], use: Purpose) -> Iterator[None]:
+        """Notes the reads and changes of an expression that can reach these places."""
         block, written = self._kernel.current, len(self._kernel.current)
         watched = [(self._history(place), place, place.contents()) for place in places]
         yield
         changed = [history for history, place, contents in watched if place.differs_from(contents)]
         # A statement such as `log.append(x)` does not read what it changes.
-        only_writes = use is Use.EFFECT and len(block) == written and len(changed) == 1
+        only_writes = use is Purpose.EFFECT and len(block) == written and len(changed) == 1
         for history, _, _ in watched:
-            if use is not Use.TARGET and not (only_writes and history is changed[0]):
+            if use is not Purpose.TARGET and not (only_writes and history is changed[0]):
                 self._read(history)
         for history in changed:
             self._change(history, None)
@@ -99,5 +99,5 @@ class Objects:
 
 def _refusal(history: _History, change: _Change) -> Error:
     cause = f"this changes {history.place} once, while compiling, however often its loop or branch runs"
-    notes = [Note(history.read_at, "it is read here")] * (history.read_at != change.span)
+    notes = [Note(history.read_at, "it is read here")] if history.read_at != change.span else []
     return Error(Kind.BINDING, cause, change.span, notes, _REMEDY)

@@ -17,15 +17,15 @@ Thunk = Callable[[], Any]
 OPERATORS: dict[type[ast.operator], Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
-    ast.Mult: limits.multiply,
+    ast.Mult: operator.mul,
     ast.Div: operator.truediv,
     ast.FloorDiv: operator.floordiv,
     ast.Mod: operator.mod,
-    ast.Pow: limits.power,
+    ast.Pow: operator.pow,
     ast.BitAnd: operator.and_,
     ast.BitOr: operator.or_,
     ast.BitXor: operator.xor,
-    ast.LShift: limits.shift_left,
+    ast.LShift: operator.lshift,
     ast.RShift: operator.rshift,
     ast.MatMult: operator.matmul,
 }
@@ -48,7 +48,7 @@ def logic(is_and: bool, first: Thunk, *rest: Thunk) -> Any:
 
 
 def _without_effect(operand: Thunk) -> Any:
-    """The value of an operand that the kernel may skip, though it would run any statement that this wrote."""
+    """Evaluates an operand that the kernel may skip. It must write no statement, which would always run."""
     kernel = builder()
     block, written = kernel.current, len(kernel.current)
     kernel.skippable += 1
@@ -72,8 +72,8 @@ def choose(test: Any, then: Thunk, otherwise: Thunk) -> Any:
 
 def _contains(value: Any, options: Any) -> Any:
     if isinstance(value, Scalar):
-        return maths.Or(False, False, *(value == option for option in limits.stepped(options)))
-    return value in limits.guarded(options)
+        return maths.Or(False, False, *(value == option for option in limits.unrolled(options)))
+    return value in options
 
 
 _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
@@ -99,7 +99,7 @@ def compare(left: Any, comparison: str, operand: Thunk, *rest: Any) -> Any:
 
 def extreme(python: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..., Any]:
     def pick(*values: Any, **options: Any) -> Any:
-        items = limits.listed(values[0]) if len(values) == 1 else values
+        items = list(values[0]) if len(values) == 1 else values
         if options.keys() - {"default"} or not any(isinstance(item, Scalar) for item in items):
             return python(items, **options)
         return ours(*items) if len(items) > 1 else items[0]
@@ -109,4 +109,4 @@ def extreme(python: Callable[..., Any], ours: Callable[..., Any]) -> Callable[..
 
 def loop_or_range(*bounds: Any) -> Any:
     is_known = not any(isinstance(bound, Scalar) for bound in bounds)
-    return limits.guarded(range(*bounds)) if is_known else loops.serial(*bounds)
+    return range(*bounds) if is_known else loops.serial(*bounds)

@@ -12,11 +12,11 @@ from ascendtile.hardware import find_dtype
 from ascendtile.hardware.dtypes import BOOL
 
 from . import limits, loops
-from .blocks import Choice
+from .blocks import Branch
 from .context import builder
 from .expressions import ASSIGN, compile_expression
-from .names import Names, Origin, read_too_early
-from .objects import Objects, Use
+from .names import BoundBy, Names, read_too_early
+from .objects import Objects, Purpose
 from .operators import OPERATORS, known
 from .places import Reach
 from .snapshots import DISPLAYS, contents_now, item_now, number_now, tile_now
@@ -38,7 +38,7 @@ class Parser:
         self._depth = 0
         """How many blocks are open that a `return` could not leave."""
         self._branches = 0
-        """How many of those run only under a run-time condition."""
+        """How many of the open blocks run only under a run-time condition."""
         self._loops: list[ast.For | ast.While] = []
 
     def run(self, body: Sequence[ast.stmt]) -> Any:
@@ -54,7 +54,8 @@ class Parser:
         for node in body:
             self.kernel.span = span = Span(self.file, node.lineno)
             with located(span), python_errors():
-                limits.take_step()
+                self.kernel.steps += 1
+                limits.check_steps(self.kernel.steps)
                 self.names.begin_statement()
                 read = getattr(self, f"_read_{type(node).__name__}", None)
                 if read is None:
@@ -77,13 +78,13 @@ class Parser:
             yield
         self._loops.pop()
 
-    def _value(self, node: ast.expr, use: Use = Use.VALUE) -> Any:
+    def _value(self, node: ast.expr, use: Purpose = Purpose.VALUE) -> Any:
         code = compile_expression(node, self.file)
         reach = Reach(code, self.names)
         self.names.read(reach.names)
         try:
             with self._objects.watching(reach.places, use):
-                return limits.weighed(eval(code, self.names.values))
+                return eval(code, self.names.values)
         except NameError as error:
             for target in (it for loop in self._loops for it in _targets(loop) if it.id == error.name):
                 raise read_too_early(target.id, Span(self.file, target.lineno), self.kernel.span) from None
@@ -96,10 +97,9 @@ class Parser:
             holder[key] = item_now(value)
             self._objects.store(holder, key)
 
-    def _assign(self, target: ast.expr, value: Any, origin: Origin = Origin.ASSIGNMENT) -> None:
+    def _assign(self, target: ast.expr, value: Any, origin: BoundBy = BoundBy.ASSIGNMENT) -> None:
         if isinstance(target, ast.Subscript):
-            limits.take_contents(value)  # The holder grows by it, and may have been counted already.
-            use = Use.TARGET if isinstance(target.value, ast.Name) else Use.VALUE
+            use = Purpose.TARGET if isinstance(target.value, ast.Name) else Purpose.VALUE
             self._store(self._value(target.value, use), self._value(target.slice), value)
         elif isinstance(target, ast.Tuple | ast.List):
             # Each value is taken before any is assigned, so that `a, b = b, a` swaps.
@@ -139,7 +139,7 @@ class Parser:
             self._assign(target, value)
 
     def _value_for(self, target: ast.expr, node: ast.expr) -> Any:
-        """What is allocated on the way takes the target's name."""
+        """Evaluates `node`. A buffer or a variable that it allocates takes the target's name."""
         if (
             isinstance(target, ast.Tuple)
             and isinstance(node, ast.Tuple)
@@ -162,13 +162,13 @@ class Parser:
         target, update = node.target, OPERATORS[type(node.op)]
         if isinstance(target, ast.Subscript):
             holder, key = self._value(target.value), self._value(target.slice)
-            self._store(holder, key, limits.weighed(update(holder[key], self._value(node.value))))
+            self._store(holder, key, update(holder[key], self._value(node.value)))
         else:
             before = self._value(ast.copy_location(ast.Name(_name(target), ast.Load()), node))
-            self._assign(target, limits.weighed(update(before, self._value(node.value))), Origin.UPDATE)
+            self._assign(target, update(before, self._value(node.value)), BoundBy.UPDATE)
 
     def _read_Expr(self, node: ast.Expr) -> None:
-        self._value(node.value, Use.EFFECT)
+        self._value(node.value, Purpose.EFFECT)
 
     def _read_Pass(self, node: ast.Pass) -> None:
         pass
@@ -208,7 +208,7 @@ class Parser:
         if not isinstance(test, Scalar):
             self._statements(node.body if test else node.orelse)
             return
-        decided, choice = known(test), Choice(ir.cast(test.expr, BOOL))
+        decided, choice = known(test), Branch(ir.cast(test.expr, BOOL))
         is_open = isinstance(decided, Scalar)
         for body, taken in (node.body, True), (node.orelse, False):
             if body and (is_open or bool(decided) == taken):
@@ -218,7 +218,6 @@ class Parser:
     def _read_For(self, node: ast.For) -> None:
         _refuse_else(node)
         loop = self._value(node.iter)
-        loop = loop.whole if isinstance(loop, limits.LongRange) else loop
         if isinstance(loop, range):
             loop = loops.serial(loop.start, loop.stop, loop.step)
         if isinstance(loop, loops.Loop):
@@ -232,9 +231,9 @@ class Parser:
             raise Error(Kind.SYNTAX, f"this loop needs {count(loop.axes, 'name')} to count with")
         names = [ast.unparse(target) for target in targets]
         if not loop.is_empty:
-            with loop.open(names) as counters, self._loop_body(node, loop.repeats, loop.trips == 1):
+            with loop.open(names) as counters, self._loop_body(node, loop.repeats, loop.trip_count == 1):
                 for name, counter in zip(names, counters, strict=True):
-                    self.names.bind(name, counter, Origin.COUNTER)
+                    self.names.bind(name, counter, BoundBy.COUNTER)
                 self._statements(node.body)
 
     def _unroll(self, node: ast.For, items: Iterable[Any]) -> None:
@@ -271,7 +270,7 @@ class Parser:
             for part, item in _paired(target.elts, value):
                 self._bind_as_is(part, item)
         else:
-            self.names.bind(_name(target), value, Origin.WITH)
+            self.names.bind(_name(target), value, BoundBy.WITH)
 
 
 def _name(target: ast.expr) -> str:
@@ -290,7 +289,7 @@ def _refuse_else(loop: ast.For | ast.While) -> None:
 
 
 def _paired(targets: Sequence[ast.expr], value: Any) -> list[tuple[ast.expr, Any]]:
-    values = [value] if isinstance(value, Scalar) else limits.listed(value)
+    values = [value] if isinstance(value, Scalar) else list(value)
     for at, target in enumerate(targets):
         if isinstance(target, ast.Starred) and (spare := len(values) - len(targets) + 1) >= 0:
             values = [*values[:at], list(values[at : at + spare]), *values[at + spare :]]
@@ -305,7 +304,7 @@ def python_errors() -> Iterator[None]:
     try:
         with shallow():
             yield
-    except (Error, _Return, Warning, RecursionError):  # So near the limit, only a caller can report it.
+    except (Error, _Return, Warning, RecursionError):  # Only a caller has the stack to report one.
         raise
     except NameError as error:
         raise Error(Kind.NAME, str(error)) from None

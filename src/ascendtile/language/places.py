@@ -20,7 +20,7 @@ from .names import Names
 from .values import Handle, is_same
 
 MAX_ITEMS = 256
-"""So many objects are followed from one expression, and so many items of each container are compared."""
+"""The most objects that are followed from one expression, and items that are compared in a container."""
 
 _ATOMS = (str, bytes, int, float, type(None), range, io.IOBase, Handle)
 _CONTAINERS = (list, dict, set, deque, bytearray, np.ndarray)
@@ -36,7 +36,7 @@ class Place:
     holder: Any
     name: str | None
     time: int
-    """By when it existed, on the builder's clock."""
+    """The earliest time, on the builder's clock, at which the place is known to have existed."""
     may_grow: bool = False
     """Whether new keys do not count, as in a dict where a function remembers its results."""
 
@@ -72,7 +72,7 @@ class Place:
 
 
 def _attribute(holder: Any, name: str) -> Any:
-    """Without running any of the user's code."""
+    """Reads an attribute without running any of the user's code."""
     found = inspect.getattr_static(holder, name, None)
     return getattr(holder, name, None) if isinstance(found, MemberDescriptorType) else found
 
@@ -157,7 +157,8 @@ class Reach:
         if is_macro or not (is_local or _is_users(function)):
             return
         for name in sorted(names & function.__globals__.keys()):
-            self._add(Place(function.__globals__, name, self._scope.time_of(name) * is_local, not is_local))
+            since = self._scope.time_of(name) if is_local else 0
+            self._add(Place(function.__globals__, name, since, may_grow=not is_local))
         self._follow([*(function.__closure__ or ()), *(function.__defaults__ or ())], time, True)
         for holder in self._holders:
             self._attributes(*holder, words - self._words)
@@ -165,7 +166,7 @@ class Reach:
 
 
 def _parts(value: Any) -> Iterable[Any]:
-    """What an object that cannot itself change refers to."""
+    """The objects that an immutable object refers to."""
     if isinstance(value, tuple):
         return value[:MAX_ITEMS]
     if isinstance(value, functools.partial):

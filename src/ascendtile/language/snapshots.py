@@ -26,7 +26,7 @@ def number_now(name: str, value: Scalar) -> Any:
     # What precedes T.Kernel may give the size of the grid, which the host computes.
     if isinstance(value.expr, ir.Const) or (kernel.grid is None and ir.is_pure(value.expr)):
         return value
-    # A name is computed whatever the condition. Nothing in such an operand can change the value.
+    # A `Let` would run even if the operand is skipped, and might fault. The value cannot change here.
     if kernel.skippable and _can_fault(value.expr):
         return wrap(value.expr)
     return wrap(ir.cast(kernel.let(name, value.expr), value.expr.dtype))
@@ -49,7 +49,7 @@ def tile_now(tile: Tile) -> Tile:
 
 
 def item_now(item: Any) -> Any:
-    """For an item of a Python container, in which a variable stays itself."""
+    """The present value of an item of a Python container. A `T.alloc_var` stays a variable there."""
     if isinstance(item, Tile):
         return tile_now(item)
     if not isinstance(item, Scalar) or isinstance(item, Variable) or ir.is_pure(item.expr):

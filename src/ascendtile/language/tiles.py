@@ -85,7 +85,7 @@ def _axis_range(item: Any, length: ir.Int) -> tuple[ir.Int, ir.Int]:
 
 
 def _from_start(item: Any, length: ir.Int) -> Any:
-    """A negative number counts from the end, as in Python. One that a counter gives is out of range."""
+    """A negative number counts from the end, as in Python. A negative run-time index is out of range."""
     position = index(item)
     is_number = isinstance(position, int) and not isinstance(item, Scalar)
     return length + position if is_number and position < 0 else position

@@ -29,7 +29,7 @@ from .dtypes import GREATEST_HALF
 
 
 class ArgumentError(Error, ValueError):
-    """What upstream raises as a ValueError."""
+    """An error that upstream raises as a ValueError, which scripts may catch."""
 
 
 def differ(a: Int, b: Int) -> bool:
@@ -76,7 +76,7 @@ def require_finite_factor(b: Builder, scalar: Any, dtype: DType) -> None:
     """A factor must not turn into an infinity or a zero on its way to float16."""
     if dtype is F16 and getattr(scalar, "dtype", None) is not F16:
         size = unary("abs", cast(scalar, F32))
-        # A run-time factor, such as a softmax's, may well fade to nothing.
+        # A run-time factor, such as a softmax's, may rightly underflow to zero.
         vanishes = isinstance(size, Const) and 0 < size.value < 2.0**-24
         is_lost = either(both(binary(">", size, GREATEST_HALF), binary("<", size, math.inf)), vanishes)
         message = f"float16 cannot hold the factor {show(scalar)}; use T.tile.mul, or float32"

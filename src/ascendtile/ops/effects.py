@@ -1,4 +1,4 @@
-"""What passes may assume of an op that writes only the start of a tile."""
+"""The effects of ops that write only the start of a tile."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -12,12 +12,12 @@ def writes_only(name: str, count: Callable[[Call], Int]) -> Callable[[Call], Map
 
 
 def counted_effects(call: Call) -> Mapping[str, Mode]:
-    """For an op whose first tile is written only as far as its `count`."""
+    """The effects of an op whose first tile is written only as far as its `count`."""
     return writes_only(call.op.param_names[0], lambda call: call["count"])(call)
 
 
 def _counted_rows(call: Call) -> tuple[str, ...] | None:
-    """Such an op keeps its rows apart only if it covers them all."""
+    """The rows of an op with a `count` are independent only if the count covers the whole tile."""
     return call.op.param_names if same(call["count"], call.args[0].size) else None
 
 

@@ -15,7 +15,7 @@ ONE_MASK, WITH_SCALAR, WITH_TILE = "VSEL_CMPMASK_SPR", "VSEL_TENSOR_SCALAR_MODE"
 
 
 def _rows(call: Call, mask: Region) -> tuple[str, ...] | None:
-    """Bits are numbered straight through, so a mask's rows match the tiles' only if it has none to spare."""
+    """Bits are numbered straight through, so a mask's rows match the tiles' only if it has no spare bits."""
     return call.op.param_names if same(mask.size * mask.dtype.bits, call["src0"].size) else None
 
 

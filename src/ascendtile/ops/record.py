@@ -70,7 +70,7 @@ class Op:
     prepare: Callable[[Call], Call] | None = None
     """Checks and completes the arguments, at the user's call."""
     effects: Callable[[Call], Mapping[str, Mode]] | None = None
-    """The modes that depend on the arguments."""
+    """Gives the modes of the tiles whose use depends on the arguments."""
     rows: Rows | Callable[[Call], tuple[str, ...] | None] = Rows.COUPLED
     """A function names the operands whose rows go together, if any do; the others are needed whole."""
     reference: Callable[..., Any] | None = None

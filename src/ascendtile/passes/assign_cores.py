@@ -49,24 +49,24 @@ class _Assigner:
         self.last = working[0] if working else Core.VECTOR
         self.has_cube_work = Core.CUBE in working
 
-    def block(self, block: ir.Block, scope: Core | None, is_steered: bool) -> ir.Block:
-        """`is_steered` says that only the vector cores know whether the block runs."""
+    def block(self, block: ir.Block, scope: Core | None, is_vector_only: bool) -> ir.Block:
+        """`is_vector_only` says that only the vector cores know whether the block runs."""
         result: list[ir.Stmt] = []
         for stmt in block:
-            steered = is_steered or self.vector_only.reaches(stmt)
+            inside = is_vector_only or self.vector_only.reaches(stmt)
             if isinstance(stmt, ir.Scope):
-                result += self.block(stmt.body, stmt.core, is_steered)
+                result += self.block(stmt.body, stmt.core, is_vector_only)
             elif stmt not in self.needs:
-                result.append(ir.map_blocks(stmt, lambda inner, s=steered: self.block(inner, scope, s)))  # type: ignore[misc]
+                result.append(ir.map_blocks(stmt, lambda inner, s=inside: self.block(inner, scope, s)))  # type: ignore[misc]
             elif isinstance(stmt, ir.Let) or (scope is None and isinstance(stmt, ir.Assign | ir.Break)):
                 result.append(stmt)
             else:
                 result += [
-                    ir.Scope(core, (stmt,), span=stmt.span) for core in self._cores(stmt, scope, steered)
+                    ir.Scope(core, (stmt,), span=stmt.span) for core in self._cores(stmt, scope, inside)
                 ]
         return tuple(result)
 
-    def _cores(self, stmt: ir.Stmt, scope: Core | None, is_steered: bool) -> tuple[Core, ...]:
+    def _cores(self, stmt: ir.Stmt, scope: Core | None, is_vector_only: bool) -> tuple[Core, ...]:
         needed = self.needs[stmt]
         if scope and needed and scope is not needed:
             if isinstance(stmt, ir.Barrier):
@@ -74,7 +74,7 @@ class _Assigner:
             remedy = f'move it to a T.Scope("{needed.value}")'
             cause = f"this is work for the {needed} core, but it is in the {scope} core's scope"
             raise Error(Kind.ILLEGAL, cause, stmt.span, remedy=remedy)
-        cores = (only,) if (only := scope or needed) else self._free_choice(stmt, is_steered)
+        cores = (only,) if (only := scope or needed) else self._free_choice(stmt, is_vector_only)
         if isinstance(stmt, ir.Flag):
             cores = (
                 tuple(core for core in cores if self.arch.has_event(core, stmt.source, stmt.target)) or cores
@@ -83,13 +83,13 @@ class _Assigner:
             self.last = needed
         return cores
 
-    def _free_choice(self, stmt: ir.Stmt, is_steered: bool) -> tuple[Core, ...]:
+    def _free_choice(self, stmt: ir.Stmt, is_vector_only: bool) -> tuple[Core, ...]:
         if isinstance(stmt, ir.SyncAll):
             return _BOTH
-        if is_steered:
+        if is_vector_only:
             return (Core.VECTOR,)
         if isinstance(stmt, ir.Store):
-            # There is one cube core, so it happens once.
+            # A block has one cube core, so the store is made once.
             return (Core.CUBE,)
         if isinstance(stmt, ir.Barrier) or (isinstance(stmt, ir.Flag) and not self.combine):
             return _BOTH if self.has_cube_work else (Core.VECTOR,)

@@ -40,7 +40,7 @@ class DataIndices:
         self._loads = Taint(kernel.body, lambda node: isinstance(node, ir.Load), by_control=False)
 
     def __call__(self, index: ir.Int) -> bool:
-        """Whether it depends on a load, or on a scalar argument that is no mere factor of a counter."""
+        """Whether it depends on a load, or on a scalar argument that is not just a counter's factor."""
         if not isinstance(index, ir.Expr):
             return False
         terms = ir.linear(index).terms
@@ -109,7 +109,7 @@ class _Checker(GuardedRewriter):
         for axis, index in enumerate(indices):
             is_data = self._is_data(index)
             if buffer.scratch or not (is_data or axis or buffer.memory is Memory.GM):
-                continue  # The emulator holds an access to its buffer.
+                continue  # The emulator checks that an access stays in its buffer.
             settled[axis] = at = self._settled(index)
             inside = self._unproved(at >= 0, at < buffer.shape[axis])
             is_edge = is_guarded and self.is_innermost and not is_data
@@ -163,7 +163,7 @@ class _Checker(GuardedRewriter):
         )
 
     def _picked_axis(self, region: ir.Region, axis: int, written: ir.Int, is_clipped: bool) -> Any:
-        """Checks an axis that data steers. Gives the condition that clipping does not see to."""
+        """Checks an axis whose index comes from data. Gives the guard that it needs, besides clipping."""
         start, extent, size = region.starts[axis], region.extents[axis], region.buffer.shape[axis]
         first = start - self._counted_part(written) if is_clipped and extent != 1 else start
         fits = start + extent <= size if self._is_data(extent) else first < size
@@ -172,7 +172,7 @@ class _Checker(GuardedRewriter):
         return self._unproved(start >= 0, is_clipped or start < size)
 
     def _counted_part(self, index: ir.Int) -> Any:
-        """What counters add to an index from data, which may take a later tile past the edge."""
+        """The part of an index that counters add to data. This part may take a later tile past the edge."""
         form = ir.linear(index)
         total = max(form.constant, 0)
         for atom, factor in (term for term in form.terms if term[1] > 0):
@@ -201,6 +201,6 @@ class _Checker(GuardedRewriter):
         if holds is True or (self.b.span and Kind.OUT_OF_BOUNDS in allowed_at(self.b.span)):
             return
         what, values = ("index {}", (start,)) if count == 1 else ("the slice {}:{}", (start, start + count))
-        # With this beginning, the emulator makes a finding of it, and runs on.
+        # The emulator reports a message with this prefix as a finding, and the kernel runs on.
         message = f"{Kind.OUT_OF_BOUNDS}: {what} is outside axis {axis} of {buffer.name}, of length {{}}"
         self.b.add(ir.Assert(ir.as_expr(holds), message, (*values, buffer.shape[axis])))

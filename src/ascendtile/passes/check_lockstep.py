@@ -1,4 +1,4 @@
-"""Refuses a kernel whose cores would not get to the cube's work, or to our flags between them, together.
+"""Refuses cube work, or a flag that we added between the cores, that is control dependent on `vid`.
 
 The cube core takes `vid` for 0, and waits for a flag from both vector cores.
 """
@@ -36,16 +36,16 @@ def _check_cube_work(kernel: ir.Kernel, vector_cores: int) -> None:
 
 def _check_flags(kernel: ir.Kernel) -> None:
     own = Taint(kernel.body, lambda node: node is kernel.vid)
-    steered = list(own.statements())
+    dependent = list(own.statements())
     for loop in (stmt for stmt in ir.statements(kernel.body) if isinstance(stmt, ir.For | ir.Forever)):
         if branch := own.early_exit(loop.body):
-            steered += [(stmt, branch) for stmt in ir.statements(loop)]
-    for stmt, steerer in steered:
+            dependent += [(stmt, branch) for stmt in ir.statements(loop)]
+    for stmt, control in dependent:
         if _is_added_flag(stmt):
             raise _refusal(
-                "the cores wait for each other here, but only one vector core may get here", stmt, steerer
+                "the cores wait for each other here, but only one vector core may get here", stmt, control
             )
 
 
-def _refusal(cause: str, stmt: ir.Stmt, steerer: ir.Stmt) -> Error:
-    return Error(Kind.UNSUPPORTED, cause, stmt.span, [Note(steerer.span, "this depends on `vid`")], _REMEDY)
+def _refusal(cause: str, stmt: ir.Stmt, control: ir.Stmt) -> Error:
+    return Error(Kind.UNSUPPORTED, cause, stmt.span, [Note(control.span, "this depends on `vid`")], _REMEDY)

@@ -40,11 +40,11 @@ def _is_in(region: ir.Region, space: range) -> bool:
 
 
 def _users(block: ir.Block, after: ir.Block) -> Iterator[tuple[ir.Call, ir.Block]]:
-    """Each op that uses the space, with all that may run from its start on."""
+    """Each op that uses the space, with the statements that may run from that op on."""
     for at, stmt in enumerate(block):
         if isinstance(stmt, ir.Call) and uses_reserved_space(stmt):
             yield stmt, (*block[at:], *after)
-        # The rest of a trip is followed by any number of whole ones.
+        # The rest of an iteration is followed by any number of whole iterations.
         is_loop = isinstance(stmt, ir.Forever) or (isinstance(stmt, ir.For) and stmt.extent != 1)
         again = [ir.If(ir.unknown("again", BOOL), (stmt,))] if is_loop else []
         for inner in ir.blocks_of(stmt):

@@ -51,5 +51,5 @@ def _keeps_scores(stmt: ir.Stmt) -> bool:
 
 
 def _sorts_into(stmt: ir.Stmt, region: ir.Region) -> bool:
-    """Writing a part of a tile counts as updating it."""
+    """Whether this is a sort's own destination. A sort that writes part of a tile seems to read it too."""
     return is_call(stmt, sort, topk) and stmt["dst"] is region

@@ -79,7 +79,8 @@ def _additions(block: ir.Block, unread: set[_Stage]) -> Iterator[ir.Stmt]:
             if mode is ir.Mode.READ:
                 unread -= {other for other in unread if other[0] is stage[0]}
             elif region.memory is Memory.L1:
-                yield from [stmt] * (stage in unread)
+                if stage in unread:
+                    yield stmt
                 unread.add(stage)
         if isinstance(stmt, ir.If):
             otherwise = set(unread)
@@ -97,9 +98,9 @@ def _is_at_origin(load: ir.Call) -> bool:
 
 
 def _occasional(body: ir.Block) -> set[ir.Stmt]:
-    """The loads that run on chosen trips, as under `k == 0`, to last for the others.
+    """The loads that run only in some iterations, as under `k == 0`, and whose data the others keep.
 
-    A bound that keeps a load inside its tensor marks an edge instead.
+    A condition that only keeps a load inside its tensor does not count, since it marks a tensor's edge.
     """
     found: set[ir.Stmt] = set()
     for branch in ir.find(body, ir.If):

@@ -58,7 +58,7 @@ class Options:
     """The kernel's own flags or barriers are why `auto_sync` is off."""
     reuse_memory: bool
     combine: bool | None
-    """None if it was left to us, and so the user's flags were not written with it in mind."""
+    """Whether to share the statements out between the cores. It is None if the user did not say."""
     cross_sync: bool
     cross_synced_by_hand: bool
     guard_scalars: bool
@@ -66,7 +66,7 @@ class Options:
     workspaces: frozenset[ir.Buffer]
     """The parameters that hold nothing when the kernel starts."""
     discarded: frozenset[ir.Buffer]
-    """Those of them that nobody sees afterwards."""
+    """The workspaces that nobody reads after the kernel."""
     upstream_defaults: bool = False
     aliases: tuple[Alias, ...] = ()
 
@@ -115,7 +115,7 @@ def resolve_options(
     combine = switches.get(PassConfigKey.TL_ASCEND_AUTO_CV_COMBINE, False if upstream_defaults else None)
     cross_sync = switch(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC, not kinds & {ir.SetCross, ir.WaitCross})
     optimise = auto_sync and switch(PassConfigKey.OPTIMISE, not kinds & {ir.Flag, ir.SetCross})
-    # Upstream's cross-core sync goes by the name, and its kernels then write the cores' scopes in any order.
+    # Upstream's cross-core sync knows a workspace by its name, and kernels then put scopes in any order.
     goes_by_name = switches.get(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC) and ir.Scope in kinds
     named = filter(is_named_workspace, kernel.params) if goes_by_name else ()
     return Options(

@@ -21,7 +21,7 @@ def settle_comparisons(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 
 def _with_whole_masks(kernel: ir.Kernel) -> ir.Kernel:
-    """A selection right after a comparison of as many elements means a bit for each, whatever its mode."""
+    """Makes a selection use a bit for each element, if the comparison before it has set as many bits."""
     writers: dict[ir.Buffer, ir.Stmt] = {}
     mended = set()
     for stmt in ir.statements(kernel.body):

@@ -37,7 +37,7 @@ def _halved_axis(tile: ir.Region, part: ir.Region) -> int | None:
 
 
 def _check_fits(copy: ir.Call) -> None:
-    """Any other difference would drop a part of the source without a word."""
+    """Refuses any other difference in size, which would silently drop a part of the source."""
     src, dst = copy["src"], copy["dst"]
     if ir.proves(src.size > dst.size) and src.is_whole and dst.is_whole:
         cause = f"cannot copy {src.name} {ir.show(src.extents)} to {dst.name} {ir.show(dst.extents)}"

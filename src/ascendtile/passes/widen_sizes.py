@@ -18,7 +18,7 @@ from ascendtile.ir.exprs import BINARY, COMPARISONS
 from .context import Context
 
 _GROWING = frozenset({"+", "-", "*", "<<"})
-# A hash counts on the wrap beneath these.
+# A hash function relies on its operands wrapping at 32 bits under these operators.
 _HASHING = frozenset({"%", "&", "|", "^", ">>"})
 
 
@@ -59,7 +59,7 @@ class _Widener(ir.Rewriter):
                 self.wide.setdefault(stmt.var, ir.Var(stmt.var.name, I64, *I64.limits, mutable=True))
 
     def _holds_a_product(self, var: ir.Var, value: ir.Expr) -> bool:
-        """Whether a `T.alloc_var` is given an offset that may not fit. One that only counts stays narrow."""
+        """Whether a `T.alloc_var` is given an offset that may not fit. A plain counter stays narrow."""
         if not (var.mutable and var.dtype is I32 and var in self.in_places):
             return False
         is_product = any(node.op in ("*", "<<") for node in ir.find(ir.expand(value), ir.Binary))

@@ -21,7 +21,7 @@ from .kernels import KernelBuild, KernelSource, build_kernel
 from .launching import PreparedCall, launch
 from .nodes import PLAIN, Groups, HostNode, HostTensor
 from .planning import Planner, Tiling
-from .socs import Target
+from .socs import ChipChoice
 from .sources import Sources
 
 
@@ -33,7 +33,7 @@ class ProjectOperator:
     """
 
     def __init__(
-        self, definition: Definition, sources: Sources, host: Host, target: Target, static: bool
+        self, definition: Definition, sources: Sources, host: Host, target: ChipChoice, static: bool
     ) -> None:
         self.definition = definition
         self.planner = Planner(definition, host, target.reported)

@@ -13,7 +13,7 @@ from ascendtile.hardware.costs import KIB
 from ascendtile.hardware.names import SOCS, Soc, find_soc, soc_of
 
 
-class Target(NamedTuple):
+class ChipChoice(NamedTuple):
     soc: str
     """The `AddConfig` whose definitions apply."""
     chip: Chip
@@ -21,7 +21,9 @@ class Target(NamedTuple):
     """What the host side is told."""
 
 
-def choose_target(op_type: str, socs: Sequence[str], asked: str | Chip | None, span: Span | None) -> Target:
+def choose_target(
+    op_type: str, socs: Sequence[str], asked: str | Chip | None, span: Span | None
+) -> ChipChoice:
     """The chip that was asked for, here or in `ASCENDTILE_CHIP`; else the best of the operator's own."""
     asked = asked or os.environ.get("ASCENDTILE_CHIP")
     if asked:
@@ -39,7 +41,7 @@ def choose_target(op_type: str, socs: Sequence[str], asked: str | Chip | None, s
     if soc not in socs:
         cause = f'{op_type} has no AddConfig("{soc}"), so it runs on {chip.name} as defined for {socs[0]}'
         warn(Diagnostic(Kind.CONFIG, cause, span))
-    return Target(soc if soc in socs else socs[0], chip, reported)
+    return ChipChoice(soc if soc in socs else socs[0], chip, reported)
 
 
 def _reported_by_stand_in(op_type: str, soc: Soc, span: Span | None) -> Chip:

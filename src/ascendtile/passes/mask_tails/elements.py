@@ -5,10 +5,10 @@ from typing import NamedTuple
 from ascendtile import ir
 
 
-class Sources(NamedTuple):
+class ScalarInputs(NamedTuple):
     elements: list[ir.Region]
     variables: set[ir.Var]
-    """Those that it uses as numbers, and not only to index the elements."""
+    """The variables that the expression uses as numbers, and not only to index the elements."""
 
 
 class Bindings:
@@ -17,8 +17,8 @@ class Bindings:
     def __init__(self, body: ir.Block) -> None:
         self._values = {let.var: let.value for let in ir.find(body, ir.Let) if not let.var.mutable}
 
-    def sources(self, value: ir.Expr) -> Sources:
-        found, pending, seen = Sources([], set()), [value], set()
+    def sources(self, value: ir.Expr) -> ScalarInputs:
+        found, pending, seen = ScalarInputs([], set()), [value], set()
         while pending:
             node = pending.pop()
             if isinstance(node, ir.Load):

@@ -12,13 +12,13 @@ from .flows import Flow
 from .origins import Origins, clamped
 
 CONSTANT = -1
-"""The end of a buffer that has one value all along an axis. It is padding wherever its partner is."""
+"""The end of a buffer that has one value all along an axis. It is padding wherever the other operand is."""
 
 _MAX_STAGES = 4
 
 
 def _staged(body: ir.Block) -> set[ir.Buffer]:
-    """Those whose first axis picks one of a few tiles, as in a double buffer."""
+    """The buffers whose first axis picks one of a few stages, as in double buffering."""
     regions = [region for region, _ in ir.accesses(body)]
     few = {r.buffer for r in regions if len(r.starts) > 1 and ir.proves(r.buffer.shape[0] <= _MAX_STAGES)}
     return few - {region.buffer for region in regions if region.extents[0] != 1}
@@ -30,7 +30,7 @@ class Ends:
         self.vars: dict[ir.Buffer, dict[int, list[ir.Var]]] = {}
         """For each axis of a buffer, a variable for each stage."""
         self.known: dict[ir.Var, ir.Int] = {}
-        """What they are sure to hold here. Most are then never read, and cost nothing."""
+        """The value that each variable is sure to hold here. Most variables are then never read."""
         for buffer in origins.buffers:
             stages = range(buffer.shape[0] if buffer in self.staged else 1)
             axes = range(buffer in self.staged, len(buffer.shape))
@@ -73,7 +73,7 @@ class Ends:
         return reduce(ir.either, outside, False)
 
     def after(self, flow: Flow) -> list[tuple[ir.Region, int, ir.Int]]:
-        """What to assign once a write is made."""
+        """The tile, axis and new end of each assignment that must follow a write."""
         dst = flow.dst
         if dst.buffer.base is not None:
             dst, flow = dst.buffer.root.whole(), Flow(dst, None)
@@ -97,7 +97,7 @@ class Ends:
         return ir.simplify(ir.minimum(reduce(ir.maximum, counts, CONSTANT), dst.extents[axis]))
 
     def _grown(self, dst: ir.Region, axis: int, count: Any) -> Any:
-        """After a write to a part. A constant there, or around it, is the user's and counts as a value."""
+        """The end after a write to part of a buffer. A constant in or around that part counts as a value."""
         old, size = self.end(dst, axis), dst.buffer.shape[axis]
         reached = dst.starts[axis] + ir.select(count < 0, dst.extents[axis], count)
         new = ir.select(ir.equal(count, 0), 0, clamped(reached, size))

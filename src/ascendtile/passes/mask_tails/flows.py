@@ -1,4 +1,4 @@
-"""Along which axes a statement's result is padding wherever all its operands are."""
+"""Follows padding through a statement: the result is padding wherever all the operands are."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from .elements import Bindings, counters_in
 class Operand(NamedTuple):
     region: ir.Region
     axes: dict[int, int]
-    """For each axis of the result that it follows, its own. Along the others it is the same throughout."""
+    """Maps axes of the result to axes of the operand. Along any other axis, the operand is broadcast."""
     is_reshaped: bool = False
     """Whether it has another shape than the result, so that no axis can be followed."""
 
@@ -40,7 +40,7 @@ class Flows:
         self._pinned = [buffer for buffer in ir.buffers_in(body) if buffer.address is not None]
 
     def of(self, stmt: ir.Stmt) -> Iterator[Flow]:
-        """One for each tile that the statement writes, also through an address that two buffers share."""
+        """A flow for each tile that the statement writes, even through an address that two buffers share."""
         for at, region in enumerate(_written(stmt)):
             if isinstance(stmt, ir.Store):
                 yield Flow(region, self._elements(stmt), is_scalar=True)

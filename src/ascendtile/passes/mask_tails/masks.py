@@ -43,7 +43,7 @@ class Masks:
         self.zeros: set[ir.Buffer] = set()
         """The buffers whose padding is sure to be zero here."""
         self.counter: ir.Var | None = None
-        """That of the innermost loop."""
+        """The counter of the innermost loop."""
         self.are_needed = False
 
     def add(self, stmt: ir.Stmt, with_scalars_masked: ir.Stmt) -> None:
@@ -112,7 +112,7 @@ class Masks:
         return strips
 
     def _uneven_padding(self, call: ir.Call) -> list[_Strip]:
-        """Where one operand of a pairwise choice is padding, and the other is no mere constant."""
+        """The strips where one operand of a pairwise choice is padding, and the other is not a constant."""
         pair = call["src0"], call["src1"]
         if not all(isinstance(tile, ir.Region) for tile in pair):
             return []
@@ -142,7 +142,7 @@ class Masks:
         part = strip.part
         if part.buffer in self.zeros:
             return partial(self._fill, strip, 0)
-        # Padding comes from constants, so one line across the strip tells all of it. A tile that may lie
+        # Padding comes from constants, so one line across the strip is enough. A tile that may lie
         # wholly in the padding of another axis can vary along this one, and is kept whole.
         is_whole = bool(self.origins.places_of(part))
         line = part if is_whole else part.with_axis(strip.axis, part.starts[strip.axis], 1)
@@ -189,7 +189,7 @@ class Masks:
 
     @contextmanager
     def _as_one(self, strips: list[_Strip]) -> Iterator[None]:
-        """Sync that is written by hand takes the fills for a part of the op."""
+        """Bundles the fills with the op, since hand-written sync knows only of the op."""
         self.are_needed |= bool(strips)
         with self.b.bundle(Pipe.V) if strips and not self.auto_sync else nullcontext():
             yield

@@ -20,7 +20,7 @@ class Origin(NamedTuple):
     tensor: ir.Buffer
     axis: int
     values: ir.Int
-    """How many it brings."""
+    """How many elements it loads."""
     is_uneven: ir.Cond
     """Whether the tile does not divide the tensor. Any core can compute this, anywhere in the kernel."""
 
@@ -42,7 +42,7 @@ class Origins:
         self.data = Taint(kernel.body, lambda node: isinstance(node, ir.Load), by_control=False)
         self.all_flows = Flows(kernel.body)
         self.flows: dict[ir.Stmt, list[Flow]] = {}
-        """Those into on-chip tiles, as far as their ends can be followed."""
+        """The flows into on-chip tiles, as far as their ends can be followed."""
         self.places: dict[ir.Region, list[int]] = {}
         self.unfollowed = _unfollowed(kernel, arch)
         self._found: dict[tuple[ir.Buffer, int], set[Origin]] = defaultdict(set)
@@ -52,14 +52,14 @@ class Origins:
         count = 0
         while count != (count := sum(map(len, self._found.values()))):
             for flow in self._each_flow():
-                self._spread(flow)
+                self._propagate(flow)
 
     def _each_flow(self) -> Iterator[Flow]:
         return (flow for flows in self.flows.values() for flow in flows)
 
     @property
     def buffers(self) -> list[ir.Buffer]:
-        """Those that may hold padding, and their operands, which may be constants and so keep it padding."""
+        """The buffers that may hold padding, and their operands, as padding and a constant give padding."""
         found, count = {buffer for (buffer, _), origins in self._found.items() if origins}, 0
         while count != (count := len(found)):
             operands = (
@@ -69,7 +69,7 @@ class Origins:
         return sorted(found, key=lambda buffer: buffer.serial)
 
     def of(self, region: ir.Region, axis: int) -> set[Origin]:
-        """Those along an axis, and those that can make the whole tile padding."""
+        """The origins of padding along an axis, and the origins that can make the whole tile padding."""
         return set().union(*(self._found[region.buffer, it] for it in (axis, *self.places_of(region))))
 
     def places_of(self, region: ir.Region) -> list[int]:
@@ -115,7 +115,7 @@ class Origins:
             if not fills and (src.extents[at], dst.extents[axis]) != (1, 1):
                 yield axis, origin(at)
 
-    def _spread(self, flow: Flow) -> None:
+    def _propagate(self, flow: Flow) -> None:
         for operand in (operand for operand in flow.operands or () if operand.region.memory is not Memory.GM):
             for axis in range(len(flow.dst.starts)):
                 self._add(flow.dst, axis, self._along(operand, axis, flow))

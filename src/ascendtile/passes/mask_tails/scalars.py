@@ -56,18 +56,18 @@ class ScalarMask(ir.Rewriter):
         return {element.buffer for element in self.bindings.sources(value).elements}
 
     def _is_running(self, value: ir.Expr) -> bool:
-        """Whether it is the best so far: the element that is replaced, or an updated variable or index."""
+        """Whether a value is the best so far: the replaced element, or an updated variable or index."""
         stmt = self.stmt
         if isinstance(stmt, ir.Store) and value == ir.Load(stmt.buffer, stmt.indices, stmt.buffer.dtype):
             return True
         updated = {assign.var for assign in ir.find(self.loop or stmt, ir.Assign)}
         if isinstance(value, ir.Load):
-            # In an argmax, the branch moves the index. An index that moves on every trip is a counter.
+            # In an argmax, the branch moves the index. An index that moves in every iteration is a counter.
             return isinstance(stmt, ir.If) and any(it.var in value.indices for it in ir.find(stmt, ir.Assign))
         return value in updated
 
     def _is_value(self, value: ir.Expr) -> Any:
-        """False at run time if it comes only from padding and constants."""
+        """A condition that is false at run time if the value comes only from padding and constants."""
         elements, variables = self.bindings.sources(value)
         counter = self.loop.var if self.loop else None
         moving = [it for it in elements if any(counter in counters_in(start) for start in it.starts)]

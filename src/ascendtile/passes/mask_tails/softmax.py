@@ -21,12 +21,12 @@ class Softmaxes:
         self._peaked: set[tuple[ir.Buffer, int]] = set()
         """The axes of tensors along which a maximum has been taken."""
         self._shifted: set[ir.Buffer | ir.Var] = set()
-        """What has been computed from such a maximum."""
+        """The buffers and variables that have been computed from such a maximum."""
         self._weights: dict[ir.Buffer, set[Origin]] = {}
         self._sums: dict[ir.Buffer, set[Origin]] = {}
 
     def padded_axes(self, tile: ir.Region) -> dict[int, set[Origin]]:
-        """Those along which `exp` of this tile is a softmax's."""
+        """The axes along which `exp` of this tile gives the weights of a softmax."""
         found = {
             axis: {it for it in self.origins.of(tile, axis) if (it.tensor, it.axis) in self._peaked}
             for axis in tile.long_axes

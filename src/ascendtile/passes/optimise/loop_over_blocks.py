@@ -43,7 +43,7 @@ def loop_over_blocks(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 
 def _unevenness(kernel: ir.Kernel) -> str | None:
-    """The chip gives each block to the first free core, which a fixed share cannot match."""
+    """The chip gives each block to the first free core, so it balances uneven blocks better than a loop."""
     fixed = {kernel.vid, *kernel.symbols, *kernel.params}
     fixed |= {loop.var for loop in ir.find(kernel.body, ir.For)}
     for stmt in ir.statements(kernel.body):

@@ -55,7 +55,7 @@ class _Merger:
     def statements(self) -> ir.Block:
         found = list(ir.accesses(tuple(self.calls)))
         for written in (region for region, mode in found if mode is not ir.Mode.READ):
-            # Each trip must keep to its own row of whatever is written, or the order of trips would matter.
+            # Each iteration must keep to its own row of whatever is written, or their order would matter.
             axis = self._axis(written)
             _require(axis is not None)
             for other in (region for region, _ in found if region.buffer.root is written.buffer.root):
@@ -69,7 +69,7 @@ class _Merger:
         return self.var in ir.variables(ir.expand(value))
 
     def _axis(self, region: ir.Region) -> int | None:
-        """The axis along which a region steps by one with each trip; None if it stays."""
+        """The axis along which a region steps by one in each iteration; None if it stays."""
         _require(ir.is_pure(region) and not any(map(self._moves, region.extents)))
         moving = [axis for axis, start in enumerate(region.starts) if self._moves(start)]
         _require(len(moving) <= 1)
@@ -108,7 +108,7 @@ class _Merger:
         for region in (region for region in (src, dst) if region.memory is Memory.GM):
             above = len(region.starts) - 2
             row, rows = region.starts[above], region.buffer.shape[above]
-            # A tile would be clipped without a word where a stray row is reported.
+            # A tile would be clipped silently, where a single row that is out of range is reported.
             may_clip = self._axis(region) == above and not (self.is_data(row) or ir.proves(row >= rows))
             _require(may_clip or ir.proves(row < rows))
         return call.with_args(src=self._rows(src), dst=self._rows(dst))

@@ -47,7 +47,7 @@ def _merged(loop: ir.Parallel) -> ir.Parallel:
 
 
 def _squeezed(loop: ir.Parallel) -> ir.Parallel:
-    """Without an axis of one element, by which a tile could not tell its rows from its columns."""
+    """The loop without an axis of extent 1, with which a tile's rows and columns could not be told apart."""
     if len(loop.vars) == 1 or 1 not in loop.extents:
         return loop
     lost = loop.extents.index(1)

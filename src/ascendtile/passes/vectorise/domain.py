@@ -13,7 +13,7 @@ MAX_TEMPORARY_ELEMENTS = 48 * 1024
 
 
 def _sure_loads(value: ir.Int) -> Iterator[ir.Load]:
-    """Those that no condition guards. A guarded one may cover only a part of the range."""
+    """The loads that no condition guards. A guarded load may cover only a part of the range."""
     match value:
         case ir.Load():
             yield value
@@ -43,7 +43,7 @@ class Domain:
         return Domain((var,), (self.extents[axis],), self.limits[axis : axis + 1])
 
     def bounded_by(self, *values: ir.Expr) -> "Domain":
-        """With limits from the on-chip buffers that the counters index."""
+        """The same range, with limits from the on-chip buffers that the counters index."""
         limits = [ir.bounds(extent)[1] for extent in self.extents]
         loads = (load for value in values for load in _sure_loads(value))
         for load in (load for load in loads if load.buffer.memory is not Memory.GM):

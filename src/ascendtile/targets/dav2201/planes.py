@@ -26,7 +26,7 @@ from ascendtile.passes.emitter import Emitter
 
 
 def check_whole_shapes(src: Region, dst: Region) -> None:
-    """Two whole buffers say nothing of where one lies in the other, so neither may be left partly out.
+    """Refuses a copy of whole buffers that would leave out a part, since it does not say which part.
 
     A tensor that is smaller than its tile is only the usual edge: padded on loading, clipped on storing.
     """

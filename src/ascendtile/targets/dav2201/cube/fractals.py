@@ -34,7 +34,7 @@ class Matrix:
 
     buffer: Buffer
     base: Any
-    """Where the whole matrix begins."""
+    """The offset at which the whole matrix begins."""
     row: Any
     col: Any
     rows: Any
@@ -54,7 +54,7 @@ class Matrix:
 
     @property
     def offset(self) -> Any:
-        """Of a zN window, whose first column begins a fractal."""
+        """The position of a zN window's first element. The window's first column must begin a fractal."""
         return simplify(self.base + self.col * self.height + self.row * self.buffer.fractal_cols)
 
     def ref(self, mode: Mode = Mode.READ) -> Ref:

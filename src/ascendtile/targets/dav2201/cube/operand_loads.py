@@ -28,10 +28,10 @@ def load_operand(b: Emitter, dst: Matrix, src: Matrix, transpose: bool) -> None:
     """Load all of `dst` from the matrix at `src`'s origin, or from its transpose."""
     rows, cols = (dst.cols, dst.rows) if transpose else (dst.rows, dst.cols)
     src = src.part(0, rows, 0, cols)
-    # L0B's fractals are transposed, so there it is the transposed source that loads as it is.
+    # L0B's fractals are transposed, so in L0B a transposed source loads with no change.
     is_flipped = transpose != (dst.buffer.memory is Memory.L0B)
-    if _prefers_image(dst, src, is_flipped):
-        _load_image(b, dst, src, is_flipped)
+    if _prefers_im2col(dst, src, is_flipped):
+        _load_im2col(b, dst, src, is_flipped)
     elif not is_flipped:
         _load_fractals(b, dst, src, flip=False)
     elif src.buffer.dtype.bits == 16:
@@ -39,11 +39,11 @@ def load_operand(b: Emitter, dst: Matrix, src: Matrix, transpose: bool) -> None:
     elif src.buffer.dtype.bits == 8:
         _load_squares(b, dst, src)
     else:
-        _load_image(b, dst, src, flip=True)
+        _load_im2col(b, dst, src, flip=True)
 
 
-def _prefers_image(dst: Matrix, src: Matrix, flip: bool) -> bool:
-    """One convolution load is faster than several plain ones, and leaves room in MTE1's short queue."""
+def _prefers_im2col(dst: Matrix, src: Matrix, flip: bool) -> bool:
+    """One im2col load (Load3D) is faster than several plain ones, and leaves room in MTE1's short queue."""
     is_wide = proves(minimum(src.rows, src.cols) > 2 * FRACTAL_ROWS) and src.height <= _MAX_IMAGE_SIDE
     is_able = src.buffer.dtype.bits == 16 and (flip or dst.buffer.memory is Memory.L0A)
     return is_wide and is_able and is_multiple(src.row, FRACTAL_ROWS)
@@ -97,7 +97,7 @@ def _fractals(buffer: Buffer, start: Int, count: Int, step: Int, mode: Mode) -> 
 
 
 def _load_squares(b: Emitter, dst: Matrix, src: Matrix) -> None:
-    """8-bit data turns in squares of two fractals."""
+    """The chip transposes 8-bit data in squares of two fractals."""
     side = src.buffer.square_side
     size = FRACTAL_ROWS * side
     down, across = simplify(ceil_div(src.rows, side)), simplify(ceil_div(src.cols, side))
@@ -116,8 +116,8 @@ def _load_squares(b: Emitter, dst: Matrix, src: Matrix) -> None:
         b.instr(Pipe.MTE1, "LoadDataWithTranspose", target, source.ref(), params)
 
 
-def _load_image(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
-    """The convolution's load sees the matrix as an image one pixel high. Only it can turn 32-bit data."""
+def _load_im2col(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
+    """Load3D sees the matrix as an image one pixel high. No other load can transpose 32-bit data."""
     width = src.buffer.fractal_cols
     cols = simplify(round_up(src.cols, width))
     column = Matrix(src.buffer, src.base, 0, src.col, src.height, cols)

@@ -27,22 +27,22 @@ def broadcast(b: Emitter, dst: Out, src: In, axis: int | None) -> None:
         values, original = line(b, values.max_cols, src.dtype).part(cols=values.cols), values
         move(b, values, original)
     if src.size == 1:
-        _spread_one(b, target.flat() if target.is_dense else target, values)
+        _broadcast_one(b, target.flat() if target.is_dense else target, values)
     elif axis == 0:
         move(b, target, values.repeated(target.rows, target.cols))
     else:
         b.require(target.rows <= values.cols, Kind.SHAPE, f"{show(src)} has too few values for {show(dst)}")
-        _spread_column(b, target, values.part(cols=target.rows))
+        _broadcast_column(b, target, values.part(cols=target.rows))
 
 
-def _spread_one(b: Emitter, dst: View, value: View) -> None:
+def _broadcast_one(b: Emitter, dst: View, value: View) -> None:
     if dst.dtype.bits in (16, 32):
         move(b, dst, RowValues(row_values(b, value).blocks.repeated(dst.rows, dst.per_block)))
     else:
         fill_view(b, dst, value.load(0, 0))
 
 
-def _spread_column(b: Emitter, dst: View, values: View) -> None:
+def _broadcast_column(b: Emitter, dst: View, values: View) -> None:
     if dst.dtype.bits not in (16, 32):
         with b.loop(dst.rows, "row") as row:
             fill_view(b, dst.part(row, 1), values.load(0, row))

@@ -20,7 +20,7 @@ _CONVERSION = re.compile(r"%(?P<layout>[-+ #0]*\d*(?:\.\d*)?)[hlzjt]*(?P<letter>
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f]")
 _FLOAT_LETTERS, _INTEGER_LETTERS = frozenset("fFeEgG"), frozenset("diuxXocp")
 _NEAREST_LETTER = {"e": "f", "E": "f", "g": "f", "G": "f", "X": "x", "o": "d", "c": "d"}
-"""What the chip has in place of the conversions that it lacks."""
+"""For each conversion that the chip lacks, the nearest one that it has."""
 
 
 @lowers(records.printf)
@@ -56,7 +56,7 @@ def _convert(b: Emitter, conversion: re.Match[str], value: Any) -> tuple[str, li
     if plain in _FLOAT_LETTERS:
         return f"%{plain}", [cast(value, F32)]
     is_long = isinstance(value, Expr) and value.dtype.bits == 64
-    return f"%{'l' * is_long}{plain}", [value]
+    return f"%l{plain}" if is_long else f"%{plain}", [value]
 
 
 def _letter_for(conversion: re.Match[str], value: object) -> str:
@@ -73,7 +73,7 @@ def _letter_for(conversion: re.Match[str], value: object) -> str:
 
 
 def _formatted(layout: str, letter: str, value: float | str) -> str:
-    """Python's `%` is C's, but that it knows no unsigned types."""
+    """Formats as C does. Python's `%` differs only in that it has no unsigned types."""
     if isinstance(value, int) and value < 0 and letter in "uxXoc":
         value &= 0xFF if letter == "c" else U32.limits[1]
     return f"%{layout}{letter}" % value

@@ -25,9 +25,9 @@ _PI_PARTS = (
 )
 _SINE_SERIES = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(6, 0, -1))
 _FAR = 512
-"""A far argument first loses a multiple of this many half turns."""
+"""Range reduction first subtracts a multiple of this many half turns from a large argument."""
 _TOO_FAR = 2.0**104
-"""Its product overflows with a float from 2**24 on, where neighbours are two radians apart."""
+"""This overflows when it multiplies a float of 2**24 or more, where neighbours are two radians apart."""
 
 
 def _native(region: Region) -> DType:
@@ -69,7 +69,7 @@ def _reduce_near(do: Piece, phase: float, turns: View, rest: View, work: View) -
 
 
 def _reduce_far(do: Piece, phase: float, turns: View, rest: View, work: View) -> None:
-    """The same for any argument. The parts go from the greatest down, so that no early difference rounds."""
+    """Like `_reduce_near`, for any argument. The greatest part of pi goes first, so no early step rounds."""
     (x,), far = do.sources, do.new()
     do("Cast", far, do("Muls", far, x, 1 / (_FAR * math.pi)), NEAREST)
     do("Add", rest, x, do("Muls", rest, far, -_FAR * _PI_PARTS[0]))
@@ -84,7 +84,7 @@ def _reduce_far(do: Piece, phase: float, turns: View, rest: View, work: View) ->
 
 
 def _sine(b: Emitter, dst: Region, src: Region, phase: float) -> None:
-    """sin(x + phase * pi), as that of x's distance to the nearest zero."""
+    """Computes sin(x + phase * pi) from the distance between x and the nearest zero of that function."""
     with piecewise(b, F32, 4, dst, src) as do:
         turns, rest, work = do.several(3)
         (_reduce_near if src.dtype is F16 else _reduce_far)(do, phase, turns, rest, work)

@@ -53,7 +53,7 @@ def _blocks(region: Region, lanes: Int) -> Any:
 
 
 def _repeats(b: Emitter, repeats: Int) -> Any:
-    """The API's parameter has 8 bits, and C++ would drop the others without a word."""
+    """Checks a repeat count, since the API's parameter has 8 bits and C++ would silently drop the others."""
     repeats = b.let("repeats", repeats)
     b.require(repeats <= MAX_REPEATS, Kind.ARGUMENT, f"an instruction repeats at most {MAX_REPEATS} times")
     return repeats
@@ -128,7 +128,7 @@ def block_reduce(
 
 
 def _as_words(ref: Ref) -> Ref:
-    """For the instructions that take only unsigned types."""
+    """The same elements as unsigned words, for the instructions that take only those types."""
     return Ref(ref.buffer.viewed_as(words_of(ref.buffer.dtype)), ref.offset, ref.size, ref.mode)
 
 
@@ -185,7 +185,7 @@ def bilinear_interpolation(
     reach = (v_repeat - 1) * v_r_offset * F16.bytes + _span(1, dst_blk_stride, 0, _blocks(dst, mask))
     offsets = _reach(b, src0_offset, repeats * BLOCKS_PER_REPEAT * U32.bytes)
     require_room(b, src1, repeats * (BLOCKS_PER_REPEAT if repeat_mode else 1))
-    # The library spreads every weight up to the end of the tensor, after the blocks that it gathers.
+    # The library broadcasts every weight up to the end of the tensor, after the blocks that it gathers.
     first, end = start_of(src1), src1.buffer.bytes // F16.bytes
     weights = Ref(src1.buffer, first, simplify(end - first), Mode.READ)
     gathered = int(min(bounds(repeats)[1], MAX_REPEATS)) * REPEAT_BYTES

@@ -53,7 +53,7 @@ def compare(b: Emitter, dst: Out, src0: In, src1: InOrScalar, mode: str) -> None
     require_room(b, dst, ceil_div(count, 8))
     require_held(b, src1, src0.dtype)
     left, right = packed(b, src0), _second(b, src0, src1)
-    # The chip's "NE" is false of a NaN, so that too is the negation of "EQ".
+    # The chip's "NE" is false of a NaN, so "NE" is also computed as the negation of "EQ".
     is_native = (src0.dtype in (F16, F32) and mode != "NE") or (src0.dtype is I32 and mode == "EQ")
     with written(b, leading(dst, simplify(ceil_div(count, 8)))) as bits:
         # The instruction takes only whole repeats, and starts its bits on a block.

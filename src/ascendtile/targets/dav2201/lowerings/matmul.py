@@ -35,7 +35,7 @@ from .registry import lowers
 
 _ACCUMULATORS = {F16: F32, BF16: F32, F32: F32, I8: I32}
 _SLICE_DEPTH = 128
-# Fewer fractals than this, and one Mmad may still be writing when the next reads.
+# With fewer fractals than this, one Mmad may still be writing when the next one reads.
 _SELF_ORDERED_FRACTALS = 10
 
 
@@ -105,17 +105,17 @@ def _sliced_product(
     dtype, side = left.buffer.dtype, left.buffer.square_side
     width = int(min(bounds(c.cols)[1], c.buffer.shape[-1]))
     most = int(min(bounds(depth)[1], left.buffer.shape[-2 if flipped[0] else -1]))
-    # Half of each L0 takes a slice, so that the next can load meanwhile.
+    # Double buffering: a slice takes half of each L0, so that the next slice can load meanwhile.
     fits = b.chip.capacity(Memory.L0A) // 2 // (round_up(max(c.height, width), side) * dtype.bytes)
     step = min(_SLICE_DEPTH, max(fits // side * side, side), round_up(most, side))
-    slots = 2 if most > step and fits >= side else 1
-    l0a = b.scratch((slots, c.height, step), dtype, Memory.L0A, "l0a")
-    l0b = b.scratch((slots, step, width), dtype, Memory.L0B, "l0b")
+    stages = 2 if most > step and fits >= side else 1
+    l0a = b.scratch((stages, c.height, step), dtype, Memory.L0A, "l0a")
+    l0b = b.scratch((stages, step, width), dtype, Memory.L0B, "l0b")
     with b.loop(ceil_div(depth, step), "slice") as index:
         first = index * step
         length = b.let("depth", minimum(depth - first, step))
-        a = matrix_of(b, Region(l0a, (index % slots, 0, 0), (1, c.rows, length)))
-        w = matrix_of(b, Region(l0b, (index % slots, 0, 0), (1, length, c.cols)))
+        a = matrix_of(b, Region(l0a, (index % stages, 0, 0), (1, c.rows, length)))
+        w = matrix_of(b, Region(l0b, (index % stages, 0, 0), (1, length, c.cols)))
         load_operand(b, a, left.part(first, 0, 0, 0) if flipped[0] else left.part(0, 0, first, 0), flipped[0])
         load_operand(
             b, w, right.part(0, 0, first, 0) if flipped[1] else right.part(first, 0, 0, 0), flipped[1]

@@ -84,7 +84,7 @@ def _transpose_blocks(b: Emitter, dst: View, src: View) -> None:
         sources = [src.part(row + k, 1, col) for k in range(_LIST)]
         sizes = [simplify((repeats - 1) * step + width) for step in steps]
         lists = _list("to", targets, sizes[0], Mode.UPDATE), _list("from", sources, sizes[1], Mode.READ)
-        # A single repeat would start one stride in.
+        # With a single repeat, the instruction would start one stride past the addresses.
         dst_stride, src_stride = (plain(select(equal(repeats, 1), 0, step // width)) for step in steps)
         halves_of_bytes = {"dstHighHalf": False, "srcHighHalf": False}
         strides = {"dstRepStride": dst_stride, "srcRepStride": src_stride}

@@ -14,7 +14,7 @@ from .registry import lowers
 
 _HUGE = 2.0**120
 _FLOAT_ONE, _MINUS_INFINITY = 0x3F800000, -0x800000
-"""Their bits, as int32."""
+"""The bits of these two floats, as int32."""
 _SQUARINGS = 5
 _MOST_SQUARED = 2**_SQUARINGS - 1
 """Beyond this exponent, only 0, 1 and -1 have a power that int32 holds."""
@@ -30,7 +30,7 @@ def _multiply_by_power(do: Piece, result: View, base: View, exponent: View, bit:
     with do.b.loop(_SQUARINGS, "bit"):
         do("Sub", bit, exponent, do("ShiftLeft", bit, do("ShiftRight", words, exponent, 1), 1))
         do("Adds", exponent, words, 0)
-        # The base or 1, chosen by its bits, which is safe for an infinity too.
+        # Choose between the base and 1 with integer arithmetic on their bits, which is safe for infinity.
         do("Adds", words, do("Mul", words, do("Adds", words, _words(base), -one), bit), one)
         do("Mul", result, result, work)
         do("Mul", base, base, base)
@@ -49,7 +49,7 @@ def _is_nonzero(do: Piece, flags: View, value: View) -> View:
 
 
 def _sign_factor(do: Piece, factor: View, x: View, y: View, work: View, flags: View) -> View:
-    """What turns `|x| ** y` into `x ** y`: 1, -1, or NaN for a fractional power of a negative number."""
+    """The factor that turns `|x| ** y` into `x ** y`: 1, -1, or NaN for a negative `x` to a fraction."""
     do("Muls", factor, do("Abs", factor, do("Sub", factor, y, do("Cast", factor, y, NEAREST))), -1)
     # As integers, the finite negative floats lie below -inf.
     do("Adds", flags, do("Mins", flags, _words(x), 0), -_MINUS_INFINITY)

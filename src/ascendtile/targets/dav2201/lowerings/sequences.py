@@ -48,7 +48,7 @@ def _scale(b: Emitter, view: View, first: Value, step: Value) -> None:
 
 
 def _require_exact(b: Emitter, region: Region, first: Value, step: Value) -> None:
-    """Consecutive whole numbers are positions, which must not round. No short integer may wrap."""
+    """Checks that a float holds consecutive whole numbers exactly, and that no 16-bit integer wraps."""
     dtype = region.dtype
     for value in (first, step):
         require_held(b, value, dtype, wraps=True)
@@ -64,7 +64,7 @@ def _require_exact(b: Emitter, region: Region, first: Value, step: Value) -> Non
 
 
 def _whole(value: Value) -> Any:
-    """None for what may have a fraction."""
+    """The value as an integer, or None if it may have a fraction."""
     number = value.value if isinstance(value, Const) else value
     if isinstance(number, Expr):
         return number if number.dtype.is_integer else None

@@ -201,7 +201,7 @@ def merge_sort(b: Emitter, dst: Out, src0: In, src1: In, src2: MaybeIn, src3: Ma
 
 
 def _pairs(b: Emitter, region: Region) -> View:
-    """A list may start on any pair."""
+    """A sorted list as a row. MrgSort needs it aligned only to a pair, and not to a block."""
     return (
         flat(region) if is_contiguous(region) and is_multiple(flat(region).offset, 2) else packed(b, region)
     )

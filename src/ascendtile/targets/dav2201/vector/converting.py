@@ -22,7 +22,7 @@ _PAIRS: dict[tuple[DType, DType], tuple[str, ...]] = {
 }
 
 
-# The way through for the other pairs. No step but the last rounds a value that the last could hold.
+# The intermediate dtype for each other pair. No earlier step rounds a value that the result could hold.
 _ROUTES: dict[tuple[DType, DType], DType] = {
     **{(source, target): F16 for source in (I8, U8) for target in (I16, I32, I64, BF16, F32)},
     **{(source, target): I16 for source in (F32, I32, BF16, I64) for target in (I8, U8)},

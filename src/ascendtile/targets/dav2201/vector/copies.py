@@ -83,7 +83,7 @@ def _merged(view: View, plane: Plane) -> tuple[View, Plane]:
 
 
 def _may_spill(target: View, tile: View) -> bool:
-    """Whether the rest of a row's last block, which a load always writes, is the tile's own or nobody's."""
+    """Whether a load may overwrite the rest of a row's last block, which it always does."""
     if is_multiple(target.cols, target.per_block):
         return True
     if target.rows != 1 or not tile.is_dense:

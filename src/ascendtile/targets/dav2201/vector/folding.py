@@ -22,7 +22,7 @@ from .views import View, flat, leading, line, matrix, max_size
 @dataclass(frozen=True, slots=True)
 class Reduction:
     name: str
-    """As in WholeReduceSum."""
+    """The end of the instructions' names, as in WholeReduceSum."""
     combine: str
     identity: float
 
@@ -63,7 +63,7 @@ def _work_type(how: Reduction, src: View, out: Region) -> DType:
 
 
 def _direct_target(out: Region, each_row: bool) -> View | None:
-    """Results of rows can go to any evenly spaced elements; those of columns need an aligned row."""
+    """The results of rows can go to any evenly spaced elements. Those of columns need an aligned row."""
     if not each_row:
         return flat(out) if is_contiguous(out) and flat(out).is_aligned else None
     if is_contiguous(out):
@@ -97,7 +97,7 @@ def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
 
 
 def _fold_strips(b: Emitter, how: Reduction, folded: View, src: View) -> None:
-    """Combine each repeat's width of `src` into `folded`, with a call a strip or else a call a row."""
+    """Combine each repeat's width of `src` into `folded`, with one call for each strip or each row."""
     lanes = lanes_of(src.dtype)
     strips, most = simplify(src.cols // lanes), src.max_cols // lanes
     if most > src.max_rows or (most and not proves(src.block_pitch <= MAX_REPEAT_STRIDE)):

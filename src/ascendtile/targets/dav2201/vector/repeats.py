@@ -114,7 +114,7 @@ def _issue(
 def _by_columns(
     b: Emitter, name: str, dst: View, sources: Sequence[Source], extra: Sequence[Any], mode: Mode, lanes: int
 ) -> None:
-    """A repeat for each row, and a call for each repeat's width of columns."""
+    """Issues a call for each strip of columns that is one repeat wide, with a repeat for each row."""
     with (
         b.chunks(dst.rows, MAX_REPEATS, "band") as (row, rows),
         b.chunks(dst.cols, lanes, "strip") as (col, cols),
@@ -133,7 +133,7 @@ def _by_columns(
 def _along_row(
     b: Emitter, name: str, dst: View, sources: Sequence[Source], extra: Sequence[Any], mode: Mode, lanes: int
 ) -> None:
-    """Whole repeats along one row, and then what is left of it."""
+    """Issues whole repeats along one row, and then one masked repeat for the rest of the row."""
 
     def run(col: Any, repeats: Any, width: Any) -> None:
         operands = [
@@ -175,7 +175,7 @@ def _repeat(
 
 
 def row_values(b: Emitter, values: View, blocks: View | None = None) -> RowValues:
-    """Spread each element of a one-row view of a 16-bit or 32-bit type over a block of its own."""
+    """Broadcast each element of a one-row view of a 16-bit or 32-bit type over a block of its own."""
     per_block, padded = values.per_block, round_up(values.max_cols, BLOCKS_PER_REPEAT)
     # Brcb reads whole groups of eight, from the start of a block.
     values = values if values.is_aligned else copied(b, values)

@@ -1,4 +1,4 @@
-"""Multiplying and dividing by a scalar, which the tile's dtype may not hold though it holds the results."""
+"""Multiplying and dividing by a scalar, even where the tile's dtype holds the results but not the scalar."""
 
 import math
 from collections.abc import Callable
@@ -24,7 +24,7 @@ def multiply(b: Emitter, dst: View, src: Source, scalar: Value) -> None:
 
 
 def divide(b: Emitter, dst: View, src: Source, scalar: Value) -> None:
-    """A rounded reciprocal would make 49 / 49 less than 1, so only an exact one multiplies."""
+    """A rounded reciprocal would make 49 / 49 less than 1, so only an exact reciprocal is used."""
 
     def apply(source: Source, divisor: Expr) -> None:
         size = abs(divisor.value) if isinstance(divisor, Const) else 0
@@ -39,7 +39,7 @@ def divide(b: Emitter, dst: View, src: Source, scalar: Value) -> None:
 def _in_range(
     b: Emitter, dst: View, src: Source, scalar: Value, apply: Callable[[Source, Expr], None], for_large: float
 ) -> None:
-    """A scalar outside float16's range gives up a power of two, by which the tile is multiplied first."""
+    """Splits a scalar outside float16's range into a power of two, which is applied first, and the rest."""
     if dst.dtype is not F16 or (isinstance(scalar, Expr) and _suits_half(scalar)):
         apply(src, cast(scalar, dst.dtype))
         return

@@ -14,7 +14,7 @@ _SEED = 64
 _MAX_OFFSETS = 1024
 _SCALAR_ELEMENTS = 16
 _SCALAR_COLUMNS = 3
-"""Up to these sizes, setting up a Gather costs more than it saves."""
+"""Up to these two sizes, setting up a Gather costs more than it saves."""
 
 
 def count_up(b: Emitter, dst: View, step: int = 1) -> None:

@@ -31,12 +31,12 @@ from ascendtile.ops.shapes import is_contiguous, matrix_shape, start_of
 from ascendtile.passes.emitter import Emitter
 
 _MAX_REPEATED = 2**18
-"""More rows than any tile has."""
+"""A bound on the rows of a view that repeats one row. No tile has as many."""
 
 
 @dataclass(frozen=True, slots=True)
 class View:
-    """All in elements. A pitch of 0 repeats one row."""
+    """The offset and the sizes count elements. A pitch of 0 repeats one row."""
 
     buffer: Buffer
     offset: Any
@@ -97,7 +97,7 @@ class View:
     def part(
         self, row: Int = 0, rows: "Int | None" = None, col: Int = 0, cols: "Int | None" = None
     ) -> "View":
-        """Without a count, all the rest."""
+        """A window on the view. If `rows` or `cols` is left out, it reaches to the end."""
         return View(
             self.buffer,
             simplify(self.offset + row * self.pitch + col),
@@ -184,14 +184,16 @@ def matched(b: Emitter, regions: Sequence[Region], as_matrix: bool = False) -> I
     shape = _shape(model)
     # A column has no contiguous axis: it is rows of one element.
     is_column = any(region.extents[-1] == 1 and region.buffer.shape[-1] != 1 for region in windows)
-    shape = (1, 1, *shape, *([1] * is_column))
+    shape = (1, 1, *shape, 1) if is_column else (1, 1, *shape)
     with ExitStack() as loops:
         indices = [loops.enter_context(b.loop(extent)) for extent in shape[:-2]]
         yield [_plane(region, shape, indices, is_column) for region in regions]
 
 
 def _plane(region: Region, shape: tuple[Int, ...], indices: list[Int], is_column: bool) -> View:
-    strides: list[Any] = [region.buffer.strides[axis] for axis in region.long_axes] + [1] * is_column
+    strides: list[Any] = [region.buffer.strides[axis] for axis in region.long_axes]
+    if is_column:
+        strides.append(1)
     if is_contiguous(region):
         strides = [1]
         for extent in reversed(shape[1:]):
