@@ -2,7 +2,7 @@
 
 import ascendtile
 from ascendtile.device import arrays
-from ascendtile.device.base import Launch
+from ascendtile.device.base import KernelLaunch
 from ascendtile.device.emulator import Emulator
 from ascendtile.hardware import DEFAULT_CHIP
 
@@ -23,7 +23,7 @@ def launch(kernel, arguments, blocks=1, outputs=(), workspaces=()):
 
     device = Emulator()
     device.toolchain = kernel.toolchain
-    device.launch(Launch(call, views, DEFAULT_CHIP, outputs=outputs, workspaces=workspaces))
+    device.launch(KernelLaunch(call, views, DEFAULT_CHIP, outputs=outputs, workspaces=workspaces))
 
 
 def check(kernel, arguments, blocks=1, outputs=(), workspaces=(), **settings):

@@ -11,7 +11,7 @@ from npu_standin import NpuStandin
 from ascendtile import Error, settings
 from ascendtile.cli.main import main
 from ascendtile.device.arrays import Array
-from ascendtile.device.base import Launch
+from ascendtile.device.base import KernelLaunch
 from ascendtile.device.npu import Npu
 from ascendtile.hardware import DEFAULT_CHIP, find_chip
 from ascendtile.hardware.names import soc_of
@@ -40,7 +40,7 @@ def tensor(name, index=0, format=2, device="npu"):
 
 
 def launch(call, tensors):
-    Npu().launch(Launch(call, {it.name: it for it in tensors}, DEFAULT_CHIP))
+    Npu().launch(KernelLaunch(call, {it.name: it for it in tensors}, DEFAULT_CHIP))
 
 
 def test_a_launch_goes_to_its_tensors_device(machine):

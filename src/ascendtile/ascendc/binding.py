@@ -8,7 +8,7 @@ import numpy as np
 from ascendtile.device import arrays
 from ascendtile.device.arrays import Array
 from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
-from ascendtile.toolchain.sources.layouts import Layout, Pointer, Scalar, Struct, pack, raw_bytes
+from ascendtile.toolchain.sources.layouts import Layout, Pointer, ScalarLayout, StructLayout, pack, raw_bytes
 
 from .inspection import KernelEntry
 
@@ -21,13 +21,13 @@ _ANY_DTYPE = "uint8"
 def pack_tiling(entry: KernelEntry, tiling: Any) -> bytes:
     """The bytes of tiling data, given as a dict of fields or as bytes."""
     last = entry.parameters[-1][1] if entry.parameters else None
-    if not isinstance(last, Pointer | Struct):
+    if not isinstance(last, Pointer | StructLayout):
         cause = (
             f"`{entry.request.name}` takes no tiling data: its last parameter is not a pointer or a struct"
         )
         raise Error(Kind.ARGUMENT, cause)
     declared = last.target if isinstance(last, Pointer) else last
-    structs = (declared,) if isinstance(declared, Struct) else entry.structs
+    structs = (declared,) if isinstance(declared, StructLayout) else entry.structs
     if isinstance(tiling, Mapping):
         return pack(_by_fields(entry, structs, tiling), tiling, "tiling")
     data = raw_bytes(tiling)
@@ -40,10 +40,12 @@ def pack_tiling(entry: KernelEntry, tiling: Any) -> bytes:
     return data
 
 
-def _by_fields(entry: KernelEntry, structs: Sequence[Struct], values: Mapping[Any, Any]) -> Struct:
+def _by_fields(
+    entry: KernelEntry, structs: Sequence[StructLayout], values: Mapping[Any, Any]
+) -> StructLayout:
     """The struct whose fields are nearest to those given."""
 
-    def distance(struct: Struct) -> int:
+    def distance(struct: StructLayout) -> int:
         return len({field.name for field in struct.fields} ^ set(values))
 
     remedy = "name it with `tiling_struct`, or pass bytes"
@@ -100,9 +102,9 @@ def _bind(name: str, layout: Layout, value: Any) -> Argument:
     if value is None:
         return bytes(layout.size)
     target = layout.target
-    if isinstance(target, Struct) and isinstance(value, Mapping | bytes):
+    if isinstance(target, StructLayout) and isinstance(value, Mapping | bytes):
         value = np.frombuffer(pack(target, value, name), np.uint8)
     array = arrays.view(value, name)
-    if isinstance(target, Scalar) and target.dtype != _ANY_DTYPE:
+    if isinstance(target, ScalarLayout) and target.dtype != _ANY_DTYPE:
         array.require_dtype(target.dtype)
     return array

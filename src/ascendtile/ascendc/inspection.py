@@ -15,7 +15,7 @@ from ascendtile.toolchain.objects import compile_units
 from ascendtile.toolchain.preprocessing import TEXT_FILE, TranslationUnit, prepare_text
 from ascendtile.toolchain.sources import debuginfo, layouts, tiling
 from ascendtile.toolchain.sources.compiler_log import as_users_spell
-from ascendtile.toolchain.sources.layouts import Layout, Pointer, Struct
+from ascendtile.toolchain.sources.layouts import Layout, Pointer, StructLayout
 
 from .request import EntryRequest
 
@@ -58,11 +58,11 @@ class KernelEntry:
     parameters: tuple[tuple[str, Layout], ...]
     types: str
     """The parameters' types, as a list in C++."""
-    structs: tuple[Struct, ...]
+    structs: tuple[StructLayout, ...]
     """The structs that its tiling data may have. There are several if it reads several and registers none."""
-    other_structs: tuple[Struct, ...]
+    other_structs: tuple[StructLayout, ...]
     """The structs with "tiling" in their names, for a kernel that reads its tiling data without a macro."""
-    uses: tiling.Uses
+    uses: tiling.TilingUses
     declarations: str
     """C++ that declares, for the kernel, the structs of the host's header."""
     default_struct: str
@@ -73,7 +73,7 @@ def inspect_entry(compiler: Compiler, request: EntryRequest, key: int) -> Kernel
     chosen = f"ASCENDTILE_NOTE(chosen, {request.tiling_struct}, true); " if request.tiling_struct else ""
     body = f"{chosen}return ascendtile_take(&{request.entry});"
 
-    def probe(path: Path, declarations: str, body: str) -> tuple[TranslationUnit, tiling.Uses]:
+    def probe(path: Path, declarations: str, body: str) -> tuple[TranslationUnit, tiling.TilingUses]:
         text = _PROBE.format(notes=tiling.NOTES, declarations=declarations, path=path, body=body)
         unit = prepare_text(compiler, text, request.flags_for(key))
         return unit, tiling.find_uses(unit.whole_text)
@@ -129,7 +129,7 @@ def _about_entry(request: EntryRequest, span: Span) -> Iterator[None]:
         raise Error(Kind.NAME, f"cannot use {names}: {error.diagnostic.cause}", span, remedy=remedy) from None
 
 
-def _host_header(request: EntryRequest, unit: TranslationUnit, uses: tiling.Uses) -> Path | None:
+def _host_header(request: EntryRequest, unit: TranslationUnit, uses: tiling.TilingUses) -> Path | None:
     header = request.tiling_header
     if header is None and uses.having("read") and not uses.having("default", "none", "class"):
         header = tiling.find_host_header(request.path)
@@ -138,15 +138,15 @@ def _host_header(request: EntryRequest, unit: TranslationUnit, uses: tiling.Uses
 
 def _tiling_structs(
     types: dict[str, Any],
-    classes: Sequence[Struct],
-    owner: tiling.Uses,
+    classes: Sequence[StructLayout],
+    owner: tiling.TilingUses,
     name: str,
     key: int,
-    uses: tiling.Uses,
-) -> tuple[Struct, ...]:
+    uses: tiling.TilingUses,
+) -> tuple[StructLayout, ...]:
     """The tiling structs, by priority: the caller's choice, the key's, those that are read, the default."""
 
-    def registered(use: tiling.Use | None) -> tuple[Struct, ...]:
+    def registered(use: tiling.TilingUse | None) -> tuple[StructLayout, ...]:
         return tuple(found for found in classes if use and found.name == use.struct.rpartition(":")[2])
 
     keyed = _structs(types, "keyed")
@@ -163,10 +163,10 @@ def _tiling_structs(
     )
 
 
-def _structs(types: dict[str, Any], role: str) -> tuple[Struct, ...]:
+def _structs(types: dict[str, Any], role: str) -> tuple[StructLayout, ...]:
     pointers = (parameters[0] for name, parameters in types["functions"] if name == role)
     found = (pointer.target for pointer in pointers if isinstance(pointer, Pointer))
-    return tuple(dict.fromkeys(struct for struct in found if isinstance(struct, Struct)))
+    return tuple(dict.fromkeys(struct for struct in found if isinstance(struct, StructLayout)))
 
 
 def _read_types(compiler: Compiler, unit: TranslationUnit, default: str, key: int) -> dict[str, Any]:

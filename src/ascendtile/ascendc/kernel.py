@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ascendtile import settings
 from ascendtile.device import autograd
 from ascendtile.device.arrays import Array
-from ascendtile.device.base import Device, Launch
+from ascendtile.device.base import Device, KernelLaunch
 from ascendtile.device.current import DeviceKernel, current_device
 from ascendtile.diagnostics import Error, Kind, located
 from ascendtile.diagnostics.reading import read_text
@@ -114,7 +114,7 @@ class AscendCKernel(DeviceKernel):
     def launch(self, arguments: Sequence[Any], blocks: int, **roles: Any) -> None:
         """Launch with a dynamic build's tiling data as the last argument.
 
-        `roles` are fields of `Launch` that describe the memory: `workspaces` and `indirect`.
+        `roles` are fields of `KernelLaunch` that describe the memory: `workspaces` and `indirect`.
         """
         build = self._builds[self._key]
         with located(build.entry.span):
@@ -161,7 +161,7 @@ class AscendCKernel(DeviceKernel):
             )
 
         name, span = self._request.entry, build.entry.span
-        self.device.launch(Launch(call, tensors, self._chip, name, span, **roles))
+        self.device.launch(KernelLaunch(call, tensors, self._chip, name, span, **roles))
 
 
 def _check_key(build: _Build, remedy: str) -> None:

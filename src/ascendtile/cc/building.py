@@ -26,7 +26,7 @@ from ascendtile.toolchain.sources.tiling import warn_of_tiling_macros
 from .dependencies import escape, make_rule
 from .host_code import settle_host_code
 from .linking import archive, link
-from .options import CcOptions, MakeRule, Product
+from .options import CcOptions, MakeRule, OutputKind
 from .release_stamps import check_stamps, stamped
 
 
@@ -38,13 +38,13 @@ def build(options: CcOptions) -> None:
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
         folder = Path(scratch)
         objects = compile_units(compiler, units, folder, [*SCALAR_FLAGS, *options.compiler])
-        if options.product is Product.OBJECT:
+        if options.product is OutputKind.OBJECT:
             for output, unit, made in zip(options.products, units, objects, strict=True):
                 _deliver(made, output)
                 _deliver_rule(options.rule, output, [unit], folder)
             return
         (output,) = options.products
-        if options.product is Product.ARCHIVE:
+        if options.product is OutputKind.ARCHIVE:
             _deliver(archive(objects, options, folder), output)
         else:
             _deliver(link(objects, options, output.name, folder), output)
@@ -91,11 +91,11 @@ def _kernels_in(compiler: Compiler, path: Path, flags: Sequence[str]) -> Sequenc
     return find_kernels(Source(text, mask(text)))
 
 
-def _exported(scans: Sequence[Scan], product: Product) -> Callable[[GlobalFunction], bool]:
+def _exported(scans: Sequence[Scan], product: OutputKind) -> Callable[[GlobalFunction], bool]:
     """Return a test for the kernels that `ACLRT_LAUNCH_KERNEL` may name, here or in a later link."""
     counts = Counter(kernel.name for scan in scans for kernel in scan.kernels)
     wanted = {name for scan in scans for name in re.findall(r"aclrtlaunch_(\w+)", scan.source.code)}
-    names = counts.keys() & wanted if product is Product.PROGRAM else counts.keys()
+    names = counts.keys() & wanted if product is OutputKind.PROGRAM else counts.keys()
     return lambda kernel: kernel.name in names and counts[kernel.name] == 1 and not kernel.is_template
 
 

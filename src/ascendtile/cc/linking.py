@@ -10,12 +10,12 @@ from ascendtile.hardware.names import spellings
 from ascendtile.toolchain.compiler import Compiler
 from ascendtile.toolchain.emulator import LANGUAGE_FLAGS, emulator_toolchain, private_include_flags
 
-from .options import CcOptions, Product
+from .options import CcOptions, OutputKind
 
 
 def link(objects: Sequence[Path], options: CcOptions, name: str, folder: Path) -> Path:
     toolchain, output = emulator_toolchain(), folder / "linked"
-    is_library = options.product is Product.LIBRARY
+    is_library = options.product is OutputKind.LIBRARY
     (folder / "record.cpp").write_text(_build_record(options.chip, is_library))
     # A library's calls to the emulator go to the program's copy if it has one, so that both see the same
     # device memory. Its calls to its own kernels stay inside it, whatever others are called.

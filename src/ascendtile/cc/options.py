@@ -12,7 +12,7 @@ from ascendtile.hardware import ARCHS, DEFAULT_CHIP, Chip, find_chip
 from .dependencies import escape
 
 
-class Product(Enum):
+class OutputKind(Enum):
     PROGRAM = "a.out"
     LIBRARY = "a.so"
     OBJECT = ".o"
@@ -45,7 +45,7 @@ class CcOptions:
     projects: list[Path] = field(default_factory=list)
     """Operator projects, whose `aclnn` functions the sources call."""
     output: Path | None = None
-    product: Product = Product.PROGRAM
+    product: OutputKind = OutputKind.PROGRAM
     chip: Chip = DEFAULT_CHIP
     auto_sync: bool = True
     all_ascendc: bool = False
@@ -58,7 +58,7 @@ class CcOptions:
 
     @property
     def products(self) -> list[Path]:
-        if self.product is Product.OBJECT:
+        if self.product is OutputKind.OBJECT:
             return [self.output or Path(f"{source.stem}.o") for source in self.sources]
         return [self.output or Path(self.product.value)]
 
@@ -70,9 +70,9 @@ class CcOptions:
 
 
 _PRODUCTS = {
-    **dict.fromkeys(("-shared", "--shared"), Product.LIBRARY),
-    **dict.fromkeys(("-c", "-dc"), Product.OBJECT),
-    **dict.fromkeys(("-lib", "--cce-build-static-lib"), Product.ARCHIVE),
+    **dict.fromkeys(("-shared", "--shared"), OutputKind.LIBRARY),
+    **dict.fromkeys(("-c", "-dc"), OutputKind.OBJECT),
+    **dict.fromkeys(("-lib", "--cce-build-static-lib"), OutputKind.ARCHIVE),
 }
 _SOURCE_SUFFIXES = (".asc", ".cpp", ".cc", ".cxx", ".cce")
 _LINKED = re.compile(r".*\.(?:o|a|so(?:\.\d+)*)")
@@ -183,9 +183,9 @@ def _set_long(options: CcOptions, option: str, value: str) -> None:
 
 def _check(options: CcOptions) -> None:
     inputs = [*options.sources, *(Path(item) for item in options.linker if _LINKED.fullmatch(item))]
-    if not (options.sources if options.product is Product.OBJECT else inputs):
+    if not (options.sources if options.product is OutputKind.OBJECT else inputs):
         raise UsageError("no source was given")
-    if options.product is Product.OBJECT and options.output and len(options.sources) > 1:
+    if options.product is OutputKind.OBJECT and options.output and len(options.sources) > 1:
         raise UsageError("-c with -o takes one source")
     if options.output and any(options.output.resolve() == path.resolve() for path in inputs):
         raise UsageError(f"the output would overwrite the input {options.output}")

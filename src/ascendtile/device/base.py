@@ -26,7 +26,7 @@ class HandwrittenSource(NamedTuple):
     """Where those files register a tiling struct in the host's form, if they do."""
 
 
-class Launch(NamedTuple):
+class KernelLaunch(NamedTuple):
     call: Callable[[Sequence[int], int], None]
     """Launches the kernel, given the address of each tensor and a stream."""
     tensors: Mapping[str, Array]
@@ -59,7 +59,7 @@ class Device(ABC):
         """Build a shared library from Ascend C that includes the user's files."""
 
     @abstractmethod
-    def launch(self, launch: Launch) -> None: ...
+    def launch(self, launch: KernelLaunch) -> None: ...
 
     def allocate(self, shape: tuple[int, ...], dtype: DType, inputs: Collection[Array]) -> Any:
         """Allocate a call's output, as the same kind of tensor as its inputs and in the same place."""

@@ -17,7 +17,7 @@ from ascendtile.toolchain.sources import rewrite_launches
 
 from . import arrays, capture, checking, profiling
 from .arrays import Array
-from .base import Device, HandwrittenSource, Launch
+from .base import Device, HandwrittenSource, KernelLaunch
 from .outputs import FreshOutput, unwritten, watched
 
 
@@ -36,7 +36,7 @@ class Emulator(Device):
     def build_handwritten(self, source: HandwrittenSource, chip: Chip) -> Path:
         return self.toolchain.build_handwritten(source.head + source.body, source.flags)
 
-    def launch(self, launch: Launch) -> None:
+    def launch(self, launch: KernelLaunch) -> None:
         """Run the kernel now, or on each replay if torch is capturing a graph."""
         for name, array in launch.tensors.items():
             if array.device != "cpu":
@@ -46,7 +46,7 @@ class Emulator(Device):
         else:
             self._run(launch)
 
-    def _run(self, launch: Launch) -> None:
+    def _run(self, launch: KernelLaunch) -> None:
         checks, request = checking.current_settings(), profiling.current_request()
         is_checked = checks.level is not CheckLevel.OFF and not (request and request.mode is TimingMode.SKIP)
         regions, fresh = _regions(launch), [FreshOutput(launch.tensors[name]) for name in launch.outputs]
@@ -75,7 +75,7 @@ class Emulator(Device):
         return sources_digest()
 
 
-def _regions(launch: Launch) -> list[Region]:
+def _regions(launch: KernelLaunch) -> list[Region]:
     return [
         array.region(name, Contents.FRESH_WORKSPACE if name in launch.workspaces else Contents.GIVEN)
         for name, array in {**launch.tensors, **launch.indirect}.items()

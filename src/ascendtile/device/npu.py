@@ -17,7 +17,7 @@ from ascendtile.toolchain.bisheng import USE_EMULATOR, npu_toolchain, tiling_mac
 
 from . import arrays
 from .arrays import Array
-from .base import Device, HandwrittenSource, Launch
+from .base import Device, HandwrittenSource, KernelLaunch
 
 # CANN's NCHW, NHWC, ND and NCDHW, in which a tensor is stored as torch shows it.
 _PLAIN_FORMATS = (0, 1, 2, 30)
@@ -44,7 +44,7 @@ class Npu(Device):
         files = disk.digest(*(Path(file).read_bytes() for file in source.files if Path(file).is_file()))
         return toolchain.build(f"// {files}\n{source.head}{tiling_macros()}{source.body}", chip, source.flags)
 
-    def launch(self, launch: Launch) -> None:
+    def launch(self, launch: KernelLaunch) -> None:
         """Queue the kernel on the NPU that holds its tensors.
 
         Tensors on the host are copied to the NPU and, if they are writable, back. The call then waits.

@@ -8,7 +8,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.device import autograd
 from ascendtile.device.arrays import Array
-from ascendtile.device.base import Device, Launch
+from ascendtile.device.base import Device, KernelLaunch
 from ascendtile.device.current import DeviceKernel
 from ascendtile.device.samples import KernelParam, TensorSupplyType, describe
 from ascendtile.diagnostics import Error, Kind, located
@@ -112,7 +112,7 @@ class JITKernel(DeviceKernel):
         def call(addresses: Sequence[int], stream: int) -> None:
             library.call(dict(zip(bound.tensors, addresses, strict=True)), bound.scalars, stream)
 
-        launch = Launch(
+        launch = KernelLaunch(
             call,
             {names[param]: array for param, array in bound.tensors.items()},
             self.artifact.lowered.options.chip,

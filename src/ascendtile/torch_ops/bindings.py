@@ -10,7 +10,7 @@ from ascendtile.device.outputs import watching
 from ascendtile.device.samples import listed
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.jit import JITKernel
-from ascendtile.toolchain.sources.layouts import Pointer, Scalar
+from ascendtile.toolchain.sources.layouts import Pointer, ScalarLayout
 
 from .outputs import make_outputs
 from .shapes import output_shapes
@@ -83,7 +83,7 @@ def of_ascendc(
 def _c_param(name: str, layout: Any, is_written: bool) -> OpParam:
     if isinstance(layout, Pointer):
         return OpParam(name, "Tensor", is_written)
-    if isinstance(layout, Scalar):
+    if isinstance(layout, ScalarLayout):
         return OpParam(name, _scalar_type(layout.dtype))
     remedy = "if it is the tiling data, give `tiling` to torch_op"
     raise Error(Kind.UNSUPPORTED, f"{name} is a struct, which an op cannot take", remedy=remedy)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from .kernels import GlobalFunction, Parameter
+from .kernels import FunctionParameter, GlobalFunction
 
 # CANN splits its API over hundreds of headers. Here, each header that matches a pattern includes one of ours.
 _ALIASES = {
@@ -54,7 +54,7 @@ def _signature(kernel: GlobalFunction) -> str:
     return f"uint32_t aclrtlaunch_{kernel.name}(uint32_t blocks, void* stream{parameters})"
 
 
-def _host_type(parameter: Parameter) -> str:
+def _host_type(parameter: FunctionParameter) -> str:
     """The host passes GM as `void*`, a scalar as it is, and a struct by its address."""
     if parameter.is_pointer:
         return "void*"

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from .layouts import ArrayOf, Field, Layout, Opaque, Pointer, Scalar, Struct
+from .layouts import ArrayOf, Field, Layout, Opaque, Pointer, ScalarLayout, StructLayout
 
 _ALIASES = ("DW_TAG_typedef", "DW_TAG_const_type", "DW_TAG_volatile_type", "DW_TAG_restrict_type")
 _RECORDS = ("DW_TAG_structure_type", "DW_TAG_class_type", "DW_TAG_union_type")
@@ -37,7 +37,7 @@ def read_types(library: Path, prefix: str) -> dict[str, Any]:
                     role, _, rest = name.removeprefix(prefix).partition("<")
                     functions.append((role, parameters))
                     arguments[role] = rest.removesuffix(">")
-    records = [found for found in structs if isinstance(found, Struct)]
+    records = [found for found in structs if isinstance(found, StructLayout)]
     return {"functions": functions, "arguments": arguments, "structs": records}
 
 
@@ -68,7 +68,7 @@ def _layout(entry: Any, in_record: bool = False) -> Layout:
         case "DW_TAG_base_type":
             return _base(entry, size)
         case "DW_TAG_enumeration_type":
-            return _layout(_type(entry)) if _type(entry) else Scalar(f"int{8 * size}", size)
+            return _layout(_type(entry)) if _type(entry) else ScalarLayout(f"int{8 * size}", size)
         case "DW_TAG_array_type":
             return _array(entry)
         # A record's pointers are not followed: they may lead back to it.
@@ -82,9 +82,9 @@ def _layout(entry: Any, in_record: bool = False) -> Layout:
 def _base(entry: Any, size: int) -> Layout:
     encoding = _value(entry, "encoding")
     if encoding == _BOOLEAN:
-        return Scalar("bool", size)
+        return ScalarLayout("bool", size)
     if encoding in _ENCODINGS and size <= 8:
-        return Scalar(f"{_ENCODINGS[encoding]}{8 * size}", size)
+        return ScalarLayout(f"{_ENCODINGS[encoding]}{8 * size}", size)
     return Opaque(_name(entry), size)
 
 
@@ -99,11 +99,11 @@ def _array(entry: Any) -> Layout:
 def _record(entry: Any, name: str, size: int) -> Layout:
     for marker, dtype in _SHORT_FLOATS.items():
         if name.startswith("Float16<") and marker in name:
-            return Scalar(dtype, size)
+            return ScalarLayout(dtype, size)
     fields = tuple(field for member in entry.iter_children() for field in _fields(member))
     if name.startswith("array<") and len(fields) == 1:
         return fields[0].layout
-    return Struct(name, size, fields)
+    return StructLayout(name, size, fields)
 
 
 def _fields(member: Any) -> Iterator[Field]:
@@ -117,7 +117,7 @@ def _fields(member: Any) -> Iterator[Field]:
         offset += 8 * _value(member, "byte_size") - ((from_top + 2**63) % 2**64 - 2**63) - bits
     if _name(member):
         yield Field(_name(member), layout, offset, bits)
-    elif isinstance(layout, Struct):
+    elif isinstance(layout, StructLayout):
         yield from (replace(field, bit_offset=offset + field.bit_offset) for field in layout.fields)
 
 

@@ -28,7 +28,7 @@ _GRID_SYNC = re.compile(r"\b(?:SyncAll|CrossCore(?:Set|Wait)Flag)\b")
 
 
 @dataclass(frozen=True, slots=True)
-class Parameter:
+class FunctionParameter:
     text: str
     """The whole declaration, without its default value."""
     name: str
@@ -44,7 +44,7 @@ class GlobalFunction:
     """A `__global__` function that a source defines."""
 
     name: str
-    parameters: tuple[Parameter, ...]
+    parameters: tuple[FunctionParameter, ...]
     is_template: bool
     span: Span
     attribute: str
@@ -93,12 +93,12 @@ def _parameters_start(source: Source, at: int) -> int:
     return 0
 
 
-def _parameters(source: Source, start: int, end: int) -> Iterator[Parameter]:
+def _parameters(source: Source, start: int, end: int) -> Iterator[FunctionParameter]:
     for item in source.split(start, end, angles=True):
         text = source.words(*item).partition("=")[0].strip()
         if text != "void":
             name = _PARAMETER_NAME.search(text)
-            yield Parameter(text, name[1] if name else "")
+            yield FunctionParameter(text, name[1] if name else "")
 
 
 def _attribute(source: Source, start: int, end: int) -> str:

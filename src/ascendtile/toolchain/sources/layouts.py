@@ -16,7 +16,7 @@ _FLOAT_FORMATS = {"float16": "<e", "float32": "<f", "float64": "<d"}
 
 
 @dataclass(frozen=True, slots=True)
-class Scalar:
+class ScalarLayout:
     dtype: str
     """NumPy's name for it."""
     size: int
@@ -51,7 +51,7 @@ class Field:
 
 
 @dataclass(frozen=True, slots=True)
-class Struct:
+class StructLayout:
     """A struct, class or union. The fields of its bases and of its nameless members count as its own."""
 
     name: str
@@ -67,7 +67,7 @@ class Opaque:
     size: int = 0
 
 
-Layout = Scalar | Pointer | ArrayOf | Struct | Opaque
+Layout = ScalarLayout | Pointer | ArrayOf | StructLayout | Opaque
 
 
 def pack(layout: Layout, value: Any, name: str) -> bytes:
@@ -90,13 +90,13 @@ def raw_bytes(value: Any) -> bytes | None:
 
 def _bits(layout: Layout, value: Any, name: str, width: int) -> int:
     match layout:
-        case Scalar(dtype) if "float" in dtype:
+        case ScalarLayout(dtype) if "float" in dtype:
             return int.from_bytes(_float_bytes(dtype, _number(value), name), "little")
-        case Scalar(dtype):
+        case ScalarLayout(dtype):
             return _integer(dtype, _number(value), name, width) % (1 << width)
         case ArrayOf():
             return int.from_bytes(_array_bytes(layout, value, name), "little")
-        case Struct():
+        case StructLayout():
             return _struct_bits(layout, value, name)
     kind = layout.name if isinstance(layout, Opaque) else "pointer"
     raise Error(Kind.UNSUPPORTED, f"{name} is a {kind}, which cannot be passed from Python")
@@ -154,7 +154,7 @@ def _array_bytes(array: ArrayOf, value: Any, name: str) -> bytes:
     return b"".join(pack(array.element, item, f"{name}[{at}]") for at, item in enumerate(items))
 
 
-def _struct_bits(layout: Struct, value: Any, name: str) -> int:
+def _struct_bits(layout: StructLayout, value: Any, name: str) -> int:
     if isinstance(value, Mapping):
         return _fields_bits(layout, value, name)
     data = raw_bytes(value)
@@ -168,7 +168,7 @@ def _struct_bits(layout: Struct, value: Any, name: str) -> int:
     return int.from_bytes(data, "little")
 
 
-def _fields_bits(layout: Struct, values: Mapping[Any, Any], name: str) -> int:
+def _fields_bits(layout: StructLayout, values: Mapping[Any, Any], name: str) -> int:
     fields = {field.name: field for field in layout.fields}
     _refuse_unknown(layout, [key for key in values if key not in fields], name)
     bits = filled = 0
@@ -184,7 +184,7 @@ def _fields_bits(layout: Struct, values: Mapping[Any, Any], name: str) -> int:
     return bits
 
 
-def _refuse_unknown(layout: Struct, unknown: Sequence[Any], name: str) -> None:
+def _refuse_unknown(layout: StructLayout, unknown: Sequence[Any], name: str) -> None:
     if unknown:
         known = [field.name for field in layout.fields]
         remedy = did_you_mean(str(unknown[0]), known) or f"it has {_fields(known)}"
@@ -195,7 +195,7 @@ def _fields(names: Sequence[Any]) -> str:
     return f"the {plural(len(names), 'field')} " + ", ".join(f"`{name}`" for name in names)
 
 
-def _offsets(layout: Struct) -> str:
+def _offsets(layout: StructLayout) -> str:
     return ", ".join(f"{field.name} at {field.bit_offset // 8}" for field in layout.fields)
 
 
@@ -206,7 +206,9 @@ def _show(value: Any) -> str:
     return text if len(text) <= 40 else f"a {type(value).__name__}"
 
 
-_CLASSES: dict[Any, Any] = {kind.__name__: kind for kind in (Scalar, Pointer, ArrayOf, Field, Struct, Opaque)}
+_CLASSES: dict[Any, Any] = {
+    kind.__name__: kind for kind in (ScalarLayout, Pointer, ArrayOf, Field, StructLayout, Opaque)
+}
 
 
 def to_json(layout: Layout | Field) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from ascendtile.diagnostics.reading import read_code
 from ascendtile.hardware.dtypes import find_dtype
 from ascendtile.hardware.names import FIRST_GENERATION, find_soc
 
-from .layouts import ArrayOf, Layout, Scalar, Struct
+from .layouts import ArrayOf, Layout, ScalarLayout, StructLayout
 from .scanning import Source, mask
 
 # Makes each use of a struct a call of a function named for its role. One that the linker keeps is reached
@@ -48,7 +48,7 @@ _LIBRARY_STRUCTS = {
 }
 
 
-class Use(NamedTuple):
+class TilingUse(NamedTuple):
     role: str
     """`read`, or how it is registered: `default`, `keyed`, `none` or `class`."""
     struct: str
@@ -58,16 +58,16 @@ class Use(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Uses:
+class TilingUses:
     """The tiling macros in a source that was preprocessed behind `NOTES`."""
 
     text: str
-    uses: tuple[Use, ...]
+    uses: tuple[TilingUse, ...]
 
-    def having(self, *roles: str) -> list[Use]:
+    def having(self, *roles: str) -> list[TilingUse]:
         return [use for use in self.uses if use.role in roles]
 
-    def span(self, use: Use) -> Span:
+    def span(self, use: TilingUse) -> Span:
         return Source(self.text, self.text).span(use.at)
 
     def check_registrations(self) -> None:
@@ -96,7 +96,7 @@ class Uses:
             raise Error(Kind.NAME, cause, self.span(reads[0]), remedy=remedy)
         return "void"
 
-    def class_for(self, entry: str, key: int | None = None) -> Use | None:
+    def class_for(self, entry: str, key: int | None = None) -> TilingUse | None:
         """The REGISTER_TILING_DATA_CLASS of the entry's operator: the one for `key`, or else the default."""
         classes = {use.condition: use for use in self.having("class")}
         variants = {f"{use.struct}Op" for use in classes.values()}
@@ -123,7 +123,7 @@ class Uses:
             text = " ".join(set(re.findall(rf"\b{text}\s*=(?!=)([^;,}}]*)", self.text)))
         return int(text.strip().rstrip("uUlL"), 0)
 
-    def _default_reads(self) -> list[Use]:
+    def _default_reads(self) -> list[TilingUse]:
         return [use for use in self.having("read") if use.struct == _DEFAULT]
 
     def _namespace(self, end: int) -> str:
@@ -133,17 +133,17 @@ class Uses:
         return "".join(f"{scope}::" for scope in scopes if scope)
 
 
-def find_uses(text: str) -> Uses:
+def find_uses(text: str) -> TilingUses:
     uses = []
     for note in _NOTE.finditer(text):
         condition, role, struct = (" ".join(_LINE_MARKER.sub("", part).split()) for part in note.groups())
         condition = condition.split('"')[1] if role == "class" else condition
-        uses.append(Use(role, struct, condition, note.start()))
-    return Uses(text, tuple(uses))
+        uses.append(TilingUse(role, struct, condition, note.start()))
+    return TilingUses(text, tuple(uses))
 
 
 def resolve(text: str, default: str, key: int) -> str:
-    """Make a text with `Uses` valid C++: name the default struct, and unquote each key's condition."""
+    """Make a text with `TilingUses` valid C++: name the default struct, and unquote each key's condition."""
 
     def unquote(note: re.Match[str]) -> str:
         if note[2] != "keyed":
@@ -172,7 +172,7 @@ def find_host_header(kernel: Path) -> Path | None:
     return None
 
 
-def declare_for_kernel(structs: Sequence[Struct], host_text: str) -> str:
+def declare_for_kernel(structs: Sequence[StructLayout], host_text: str) -> str:
     """The structs of a host's header as its kernel sees them: plain, and outside any namespace."""
     defined = set(re.findall(r"\bstruct\s+alignas\s*\(8\)\s+(\w+)", host_text)) - _LIBRARY_STRUCTS
     found = {struct.name: struct for outer in structs for struct in _with_nested(outer)}
@@ -184,20 +184,20 @@ def declare_for_kernel(structs: Sequence[Struct], host_text: str) -> str:
     return "\n".join(lines)
 
 
-def _with_nested(struct: Struct) -> Iterator[Struct]:
+def _with_nested(struct: StructLayout) -> Iterator[StructLayout]:
     for field in struct.fields:
-        if isinstance(field.layout, Struct):
+        if isinstance(field.layout, StructLayout):
             yield from _with_nested(field.layout)
     yield struct
 
 
 def _declare(layout: Layout, name: str) -> str:
     match layout:
-        case Scalar(dtype):
+        case ScalarLayout(dtype):
             return f"{'double' if dtype == 'float64' else find_dtype(dtype).cpp} {name}"
         case ArrayOf(element, count):
             return _declare(element, f"{name}[{count}]")
-        case Struct():
+        case StructLayout():
             return f"{layout.name} {name}"
     raise Error(Kind.TYPE, f"the tiling field `{name}` must be a number, an array or a tiling struct")
 
