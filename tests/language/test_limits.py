@@ -88,6 +88,12 @@ X[7] = max(3, -4, key=abs)"""
     np.testing.assert_array_equal(x, [5, 0, 1, 8, 5, 8, 5, -4])
 
 
+def test_deeply_nested_comprehensions_are_read_again_quickly(read):
+    nest = "[" * 40 + "0" + " for _ in [1]]" * 40
+    for number in range(2):
+        assert f"X[0] = {number}" in str(read(f"k = {nest}\nX[0] = {number}"))
+
+
 def test_a_key_is_not_ignored_for_a_run_time_value(read):
     with refused("type", "known only when the kernel runs"):
         read("X[0] = max(n, -4, key=abs)  # here")

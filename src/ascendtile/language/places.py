@@ -90,9 +90,14 @@ def _is_users(value: Any) -> bool:
     return isinstance(value, SimpleNamespace) or not _is_library(str(module))
 
 
-@functools.lru_cache(maxsize=4096)
 def _mentions(code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
     """The globals that some code uses, and the words that may name attributes."""
+    return _mentions_by_identity(id(code), code)
+
+
+@functools.lru_cache(maxsize=4096)
+def _mentions_by_identity(identity: int, code: CodeType) -> tuple[frozenset[str], frozenset[str]]:
+    """To compare two equal code objects, Python takes a time that is exponential in their nesting."""
     steps = dis.get_instructions(code)
     names = {step.argval for step in steps if step.opname in _USES_GLOBAL}
     words = {*code.co_names, *(value for value in code.co_consts if isinstance(value, str))}
