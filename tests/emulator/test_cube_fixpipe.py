@@ -27,7 +27,7 @@ FIXPIPE, DATA_COPY, BURSTS = range(3)
 ROWS, COLS, DEPTH, OUT_BYTES = 64, 320, 32, 131072
 
 # L0C gets a product of ROWS by COLS. `out` passes through L1 if `toL1` is set.
-FIXPIPE = f"""
+COPY_OUT = f"""
 LoadWhole(L0A, a_, 128); LoadWhole(L0B, b_, 128);
 DataCopy(As<uint8_t>(L1), out, {OUT_BYTES}); DataCopy(As<uint8_t>(L1, {OUT_BYTES}), scales, {8 * COLS});
 Sync();
@@ -75,7 +75,7 @@ OPTIONS = ["integer", "type", "quant", "perColumn", "relu", "split", "toL1", "fo
 class Fixpipe:
     def __init__(self, source="float", target="float", mode="NoQuant"):
         self.kernel = Kernel(
-            FIXPIPE,
+            COPY_OUT,
             ["a", "b", "scales", "out"],
             **dict.fromkeys([*OPTIONS, "srcMatrix", "dstMatrix"], 0),
             **{"m": 16, "n": 16, "pitch": 32, "toRows": 1, "matrices": 1},
