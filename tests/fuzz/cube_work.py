@@ -212,7 +212,7 @@ def _accumulate(d, tile, total, counter):
 
 
 def exchange(d):
-    """The loop of attention: each trip goes from the cube to the vector cores, and back."""
+    """The loop of attention: each iteration goes from the cube to the vector cores, and back."""
     total = d.allocate(shape := (d.rows * d.cores, d.cols), "float32", "L0C")
     with d.loop(d.pick(2, 3, 5, 6, 9)) as counter:
         for _ in range(d.pick(0, 1, 2)):
@@ -228,7 +228,7 @@ def exchange(d):
 
 
 def exchange_apart(d):
-    """Each kind of core has a loop of its own. A tile passes one way on each trip, or both ways."""
+    """Each kind of core has a loop of its own. A tile passes one way on each iteration, or both ways."""
     total = d.allocate(shape := (d.rows * d.cores, d.cols), "float32", "L0C")
     goes_out, comes_back = d.pick((True, True), (True, False), (False, True))
     most = d.pick(2, 3, 5, 6, 18 if d.blocks < 4 else 4)

@@ -13,7 +13,7 @@ from .model import dtype_of
 FLOATS = ("float32", "float16", "bfloat16")
 VECTOR_DTYPES = ("float32", "float16", "int32", "int16")
 SLOTS = 3
-"""How many tiles each core has in an output, so that a loop's trips need not overwrite each other."""
+"""How many tiles each core has in an output, so that a loop's iterations need not overwrite each other."""
 
 
 @dataclass(frozen=True)
@@ -157,14 +157,16 @@ class Draft:
         self.filled = [buffer for buffer in self.filled if buffer in filled or self.chance(0.3)]
 
     @contextmanager
-    def loop(self, trips, most=None, is_uniform=True, prefix="k"):
-        """Yields the counter, which is below `most` if `trips` is no constant."""
+    def loop(self, trip_count, most=None, is_uniform=True, prefix="k"):
+        """Yields the counter, which is below `most` if `trip_count` is no constant."""
         name, stages = self.fresh(prefix), self.pick(0, 1, 2, 2, 3, 4)
         kind = self.pick(
-            f"range({trips})", f"T.serial({trips})", f"T.Pipelined({trips}, num_stages={stages})"
+            f"range({trip_count})",
+            f"T.serial({trip_count})",
+            f"T.Pipelined({trip_count}, num_stages={stages})",
         )
         with self.block(f"for {name} in {kind}", is_uniform):
-            self.count_with(name, (most or trips) - 1)
+            self.count_with(name, (most or trip_count) - 1)
             yield name
 
     def count_with(self, name, most=math.inf):
@@ -172,10 +174,10 @@ class Draft:
         self.counters.append(self.names[-1])
 
     @contextmanager
-    def loops_apart(self, trips, most):
+    def loops_apart(self, trip_count, most):
         """As `loop`, but it becomes two: one with the cube's statements, and one with the rest."""
         start, first_buffer, self.is_apart = len(self.lines), len(self.buffers), True
-        with self.loop(trips, most, prefix="both") as name:
+        with self.loop(trip_count, most, prefix="both") as name:
             yield name
         (head, *body), self.is_apart = self.lines[start:], False
         del self.lines[start:]

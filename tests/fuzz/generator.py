@@ -80,8 +80,8 @@ def _loop(d):
     most, uniform = d.pick(1, 2, 2, 3, 3, 4, 5, 6), _is_uniform(d)
     if not d.depth and d.blocks < 4 and d.chance(0.1):
         most = 18
-    trips = o.index(d, most, True, uniform) if d.chance(0.3) else most
-    with d.loop(trips, most, uniform or trips == most):
+    trip_count = o.index(d, most, True, uniform) if d.chance(0.3) else most
+    with d.loop(trip_count, most, uniform or trip_count == most):
         _loop_body(d)
 
 

@@ -45,7 +45,7 @@ def crowd(d):
     d.lines = [Line(0, f"{ballast.name}[0] = 0"), *d.lines, Line(0, f"{ballast.name}[0] = 1")]
 
 
-def _twin(d):
+def _equal_pair(d):
     """A buffer that holds values, and a new one of as many bytes; or None."""
     viewed = {*d.views, *d.views.values()}
     held = [b for b in d.filled if b.memory == "ub" and b.dtype in VECTOR_DTYPES and b not in viewed]
@@ -64,7 +64,7 @@ def _twin(d):
 
 
 def reinterpret(d):
-    if not (pair := _twin(d)):
+    if not (pair := _equal_pair(d)):
         return o.load(d, o.target(d, d.pick(*d.dtypes), o.extents(d)))
     d.views[pair[1]] = pair[0]
     d.fill(pair[1])
@@ -74,7 +74,7 @@ def reinterpret(d):
 def overlay(d):
     """A buffer takes over the bytes of another. No statement has both, as no op expects them to overlap."""
     # With `threads=2`, where a row lies depends on whether its buffer is shared out.
-    if d.threads == 2 or not (pair := _twin(d)):
+    if d.threads == 2 or not (pair := _equal_pair(d)):
         return reinterpret(d)
     (old, new), shift = pair, d.pick(0, 0, 0, _BLOCK, _MAX_SHIFT)
     d.addresses[new] = _pin(d, old) + shift

@@ -10,7 +10,7 @@ def in_steps(source):
 
 
 class _Steps(ast.NodeTransformer):
-    """Makes the kernel a generator, so that two vector cores can meet at each piece of the cube's work."""
+    """Makes the kernel a generator, so that two vector cores can wait at each piece of the cube's work."""
 
     def visit_Import(self, node):
         return None
@@ -30,8 +30,8 @@ class _Steps(ast.NodeTransformer):
             return node
         body = node.body
         for counter, extent in reversed(list(zip(node.target.elts, node.iter.args, strict=True))):
-            trips = ast.Call(ast.Name("range", ast.Load()), [extent], [])
-            body = [ast.copy_location(ast.For(counter, trips, body, []), node)]
+            trip_count = ast.Call(ast.Name("range", ast.Load()), [extent], [])
+            body = [ast.copy_location(ast.For(counter, trip_count, body, []), node)]
         return body
 
     def visit_While(self, node):
@@ -82,7 +82,7 @@ def _loop_in(stmt):
 
 
 def _interleaved(mine, theirs):
-    """A statement waits for each copy in the other loop's trip that fills something which it names."""
+    """A statement waits for each copy in the other loop's iteration that fills something which it names."""
     result = []
     while mine and theirs:
         if _waits(mine[0], theirs):

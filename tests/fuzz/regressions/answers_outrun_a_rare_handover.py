@@ -1,4 +1,4 @@
-"""A core that answers on every trip must be held back, even if data comes on only a few."""
+"""A core that answers on every iteration must be held back, even if data comes on only a few."""
 
 import ascendtile.language as T
 

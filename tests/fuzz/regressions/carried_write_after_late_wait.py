@@ -1,4 +1,4 @@
-"""A pipe that waits for a load late in a trip says nothing of that load earlier in the trip."""
+"""A pipe that waits for a load late in an iteration says nothing of that load earlier in the iteration."""
 
 import ascendtile.language as T
 

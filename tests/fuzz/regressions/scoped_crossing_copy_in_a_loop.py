@@ -1,4 +1,4 @@
-"""A scope around a copy does not make it arrive when its loop has no trips."""
+"""A scope around a copy does not make it arrive when its loop has no iterations."""
 
 import ascendtile.language as T
 

@@ -1,4 +1,4 @@
-"""Each trip gets its own window of L1 from both vector cores, without waiting for the later trips."""
+"""Each iteration gets its own window of L1 from both vector cores, without waiting for later ones."""
 
 import ascendtile.language as T
 

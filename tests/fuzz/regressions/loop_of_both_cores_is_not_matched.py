@@ -1,4 +1,4 @@
-"""A loop with work for both kinds of core does not run beside a later one, although their trips agree."""
+"""A loop with work for both kinds of core is not matched with a later one of the same trip count."""
 
 import ascendtile.language as T
 

@@ -1,4 +1,4 @@
-"""A loop that takes the slots in another order waits for the whole of the loop that fills them."""
+"""A loop that takes the stages in another order waits for the whole of the loop that fills them."""
 
 import ascendtile.language as T
 

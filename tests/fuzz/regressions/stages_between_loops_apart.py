@@ -1,4 +1,4 @@
-"""Each trip of a loop gets the slot that the same trip of the other core's loop fills, both ways."""
+"""Each iteration gets the stage that the same iteration of the other core fills, both ways."""
 
 import ascendtile.language as T
 

@@ -1,4 +1,4 @@
-"""Looking at each loop's first trip on its own must not take exponential time."""
+"""Looking at each loop's first iteration on its own must not take exponential time."""
 
 import ascendtile.language as T
 

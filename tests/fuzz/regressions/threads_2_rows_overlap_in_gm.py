@@ -1,4 +1,4 @@
-"""The trips of a loop over rows cannot be shared if they store to one place."""
+"""The iterations of a loop over rows cannot be shared if they store to one place."""
 
 import ascendtile.language as T
 
