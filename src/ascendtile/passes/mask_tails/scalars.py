@@ -76,7 +76,7 @@ class ScalarMask(ir.Rewriter):
         return ir.simplify(reduce(ir.either, map(self._holds_value, moving or elements)))
 
     def _holds_value(self, element: ir.Region) -> Any:
-        if any(ir.find(element.starts, ir.Load)):
+        if ir.reads_memory(element.starts):
             return True
         if element.memory is not Memory.GM:
             return ir.negation(self.ends.is_outside(element))
