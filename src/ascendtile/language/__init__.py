@@ -1,6 +1,6 @@
 """The TileLang-Ascend language: all that kernels know as `T`."""
 
-from typing import Any
+# ruff: noqa: F401
 
 from . import tile
 from .calls import functions as _op_functions
@@ -69,96 +69,13 @@ from .tile_order import use_swizzle
 # Upstream's other names for the same things.
 Buffer, Max, Min, Select, Serial, Unroll, dynamic = Tensor, max, min, if_then_else, serial, unroll, symbolic
 
-__all__ = [
-    "And",
-    "Buffer",
-    "Cast",
-    "Else",
-    "If",
-    "Kernel",
-    "Max",
-    "Min",
-    "Not",
-    "Or",
-    "Parallel",
-    "Persistent",
-    "Pipelined",
-    "PrimFunc",
-    "Scope",
-    "Select",
-    "Serial",
-    "Tensor",
-    "Then",
-    "Unroll",
-    "abs",
-    "alloc_L0A",
-    "alloc_L0B",
-    "alloc_L0C",
-    "alloc_L1",
-    "alloc_fragment",
-    "alloc_shared",
-    "alloc_ub",
-    "alloc_var",
-    "annotate_address",
-    "annotate_layout",
-    "barrier_all",
-    "bitwise_and",
-    "bitwise_not",
-    "bitwise_or",
-    "bitwise_xor",
-    "cast",
-    "ceil",
-    "ceildiv",
-    "clamp",
-    "dynamic",
-    "exp",
-    "exp2",
-    "floor",
-    "floordiv",
-    "floormod",
-    "func_attr",
-    "grid",
-    "if_then_else",
-    "infinity",
-    "log",
-    "log2",
-    "loop_break",
-    "macro",
-    "max",
-    "max_value",
-    "min",
-    "min_value",
-    "pipe_barrier",
-    "pow",
-    "prim_func",
-    "reinterpret",
-    "reinterpretcast",
-    "round",
-    "rsqrt",
-    "serial",
-    "set_cross_flag",
-    "set_flag",
-    "shift_left",
-    "shift_right",
-    "sigmoid",
-    "sqrt",
-    "symbolic",
-    "sync_all",
-    "tile",
-    "trunc",
-    "truncdiv",
-    "truncmod",
-    "unroll",
-    "use_swizzle",
-    "wait_cross_flag",
-    "wait_flag",
-]
-
 # The tile ops and the dtypes come from their records.
-_DERIVED = {**_op_functions(""), **_CONSTRUCTORS}
-globals().update(_DERIVED)
-__all__ += list(_DERIVED)
+globals().update(_op_functions(""), **_CONSTRUCTORS)
+
+# Every function and class above is public. Of the submodules, only `tile` is.
+__all__ = ["tile"]
+__all__ += (name for name, value in list(globals().items()) if callable(value) and not name.startswith("_"))
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     raise _unknown_name("T.", name, __all__)

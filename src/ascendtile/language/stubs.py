@@ -44,14 +44,12 @@ def _stub(module: ModuleType, prefix: str) -> str:
     made = {name: _op(name, OPS[prefix + name]) for name in names if prefix + name in OPS}
     made |= {name: _constructor(name) for name in names if name in dtypes}
     written = [line for name in names if name not in made for line in _reexport(name, getattr(module, name))]
-    listing = "".join(f'    "{name}",\n' for name in names)
     parts = [
         f'{_HEADER}"""{module.__doc__}"""\n',
         _ALIASES,
         "".join(f"{line}\n" for line in sorted(written, key=lambda line: (" = " in line, line))),
         *made.values(),
         "def __getattr__(name: str) -> Any: ...\n",
-        f"__all__ = [\n{listing}]\n",
     ]
     return "\n".join(filter(None, parts))
 
