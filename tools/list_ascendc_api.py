@@ -1,4 +1,4 @@
-"""Writes docs/ascendc-api.md from the names that the emulator's headers declare."""
+"""Writes docs/ascendc/api.md from the names that the emulator's headers declare."""
 
 import re
 from collections import defaultdict
@@ -11,13 +11,13 @@ from ascendtile.toolchain.compiler import find_host_compiler
 from ascendtile.toolchain.sources.preprocessed import scan_preprocessed
 from ascendtile.toolchain.sources.scanning import Source
 
-PAGE = Path(__file__).parents[1] / "docs/ascendc-api.md"
+PAGE = Path(__file__).parents[1] / "docs/ascendc/api.md"
 INTRODUCTION = """\
 # The Ascend C that the emulator provides
 
 `python tools/list_ascendc_api.py` writes this page from the emulator's headers. Huawei's API reference gives
 each call's parameters. Constants and the members of classes are not listed. A form or dtype that `dav-2201`
-lacks is refused when it runs. [Ascend C programs](ascendc-programs.md#limits) names what is missing.
+lacks is refused when it runs. [Ascend C programs](programs.md#limits) names what is missing.
 """
 # By the start of a header's path; the first that fits applies.
 SECTIONS = {

@@ -20,7 +20,7 @@ def run(ops, blocks, **options):
 
 
 def waits_for(ops):
-    """The rules of docs/ordering.md: for each op, the ops that end before it starts, or fires.
+    """The rules of docs/checking/ordering.md: for each op, the ops that end before it starts, or fires.
 
     A scalar op "ends" when the next one may be issued; when its store lands is another matter.
     """

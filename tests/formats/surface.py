@@ -1,6 +1,6 @@
 """Lists the public surface. `python tests/formats/surface.py` writes `surface.txt` again.
 
-`T` is left out, since `docs/language.md` lists it.
+`T` is left out, since `docs/tilelang/language.md` lists it.
 """
 
 import dataclasses

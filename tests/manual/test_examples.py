@@ -12,6 +12,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 DOCS = ROOT / "docs"
+TUTORIALS = [page for page in (DOCS / "starting").glob("*.md") if page.stem != "installing"]
 _BLOCK = re.compile(r"^```(\w*)\n(.*?)^```\n", re.DOTALL | re.MULTILINE)
 _COMMANDS = 'python() {{ {0} "$@"; }}; ascendtile() {{ python -m ascendtile "$@"; }}\n'
 
@@ -48,7 +49,7 @@ def matches(shown, output):
     return re.fullmatch("".join(lines), output)
 
 
-@pytest.mark.parametrize("page", sorted(DOCS.glob("tutorials/*.md")), ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", sorted(TUTORIALS), ids=lambda page: page.stem)
 def test_a_tutorial_does_what_it_shows(page, tmp_path):
     """Python is saved under the name in its first line. A command fails only where an error is shown."""
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -65,7 +66,7 @@ def test_a_tutorial_does_what_it_shows(page, tmp_path):
                 assert matches(shown, output), command
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/kernels.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/tilelang/kernels.md"])
 def test_an_example_runs_clean(page, tmp_path):
     (tmp_path / "example.py").write_text(python_of(ROOT / page), encoding="utf-8")
     status, output = run("ascendtile check example.py", tmp_path)

@@ -7,7 +7,7 @@ from ascendtile.ops import OPS
 
 
 def test_the_reference_is_current():
-    page = Path(__file__).parents[2] / "docs" / "language.md"
+    page = Path(__file__).parents[2] / "docs/tilelang/language.md"
     assert page.read_text(encoding="utf-8") == reference.render(), "run `make format`"
 
 

@@ -73,7 +73,7 @@ def _add(log: Log, entry: Json) -> None:
 
 
 def to_json(finding: Finding) -> Json:
-    """The form that `docs/checker.md` describes."""
+    """The form that `docs/checking/checker.md` describes."""
     diagnostic = finding.diagnostic
     return {
         "kind": finding.kind.value,

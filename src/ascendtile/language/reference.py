@@ -10,7 +10,7 @@ from ascendtile import language
 from ascendtile.hardware.dtypes import ALL
 from ascendtile.ops import OPS, Op, Role
 
-COMMAND = "python -m ascendtile.language.reference > docs/language.md"
+COMMAND = "python -m ascendtile.language.reference > docs/tilelang/language.md"
 
 # The heading of each module of `language` and `ops`, in the order of the page.
 # Any other module follows them, under the first line of its docstring.

@@ -161,7 +161,7 @@ def operator(
     """Declare the function below as an operator's kernel factory.
 
     The factory takes a `TensorSpec` for each input and output. Its keyword-only parameters are the
-    attributes. See docs/operators.md for the options.
+    attributes. See docs/operators/operators.md for the options.
     """
     flags = {
         "heavyOp": heavy or None,

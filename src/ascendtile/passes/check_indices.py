@@ -17,7 +17,7 @@ from ascendtile.analysis.facts import Facts
 from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import Kind, allowed_at
 from ascendtile.hardware import Memory
-from ascendtile.ops import op_of
+from ascendtile.ops import copies, is_call, op_of
 from ascendtile.ops.shapes import row_axis
 
 from .context import Context
@@ -30,6 +30,10 @@ def check_indices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 def _all(conditions: list[ir.Cond]) -> Any:
     return reduce(ir.both, conditions, True)
+
+
+def _is_padded(call: ir.Call) -> bool:
+    return is_call(call, copies.copy) and call["pad_value"] is not None
 
 
 class DataIndices:
@@ -129,7 +133,7 @@ class _Checker(GuardedRewriter):
                 # A load into L0 takes only its origin from the source.
                 self._local_tile(region, is_transfer and name == "src" and region.memory is Memory.L1)
             elif isinstance(region, ir.Region) and is_transfer:
-                changed[name] = self._global_tile(region)
+                changed[name] = self._global_tile(region, _is_padded(call))
         return call.with_args(**changed)
 
     def _local_tile(self, region: ir.Region, only_origin: bool) -> None:
@@ -140,7 +144,7 @@ class _Checker(GuardedRewriter):
                 inside = self._unproved(start >= 0, start + count <= buffer.shape[axis])
                 self._report(ir.either(inside, self._is_empty(region)), buffer, axis, start, count)
 
-    def _global_tile(self, region: ir.Region) -> ir.Region:
+    def _global_tile(self, region: ir.Region, is_padded: bool) -> ir.Region:
         """The region, moved past its tensor's edge whenever an index from data is out of range."""
         edge, guards = row_axis(region) or 0, []
         for axis, start in enumerate(region.starts):
@@ -149,14 +153,14 @@ class _Checker(GuardedRewriter):
             if self._is_data(start) or self._is_data(region.extents[axis]):
                 guards.append(self._picked_axis(region, axis, start, is_clipped))
             elif region.buffer not in self.workspaces:
-                self._counted_axis(region, axis, is_clipped)
+                self._counted_axis(region, axis, is_clipped, is_padded)
         start = ir.select(_all(guards), region.starts[edge], region.buffer.shape[edge])
         return region.with_axis(edge, self._settled(ir.plain(start)), region.extents[edge])
 
-    def _counted_axis(self, region: ir.Region, axis: int, is_clipped: bool) -> None:
+    def _counted_axis(self, region: ir.Region, axis: int, is_clipped: bool, is_padded: bool) -> None:
         start, size = region.starts[axis], region.buffer.shape[axis]
-        # An index that is never in range is at no edge.
-        is_edge = is_clipped and not (region.extents[axis] == 1 and ir.proves(start >= size))
+        # An index that is never in range is at no edge, unless the load asks for padding.
+        is_edge = is_clipped and (is_padded or not (region.extents[axis] == 1 and ir.proves(start >= size)))
         inside = self._unproved(start >= 0, is_edge or start < size)
         self._report(
             ir.either(inside, self._is_empty(region)), region.buffer, axis, start, region.extents[axis]

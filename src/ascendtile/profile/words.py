@@ -6,7 +6,7 @@ from ascendtile.diagnostics import Span
 
 ERROR_NOTE = (
     "Every figure is predicted by a model, not measured. On published times that it was not fitted to, its "
-    "median error is 47%, and it is mostly too fast. See docs/timing.md."
+    "median error is 47%, and it is mostly too fast. See docs/checking/timing.md."
 )
 FAST_NOTE = (
     "The results are not real: a fast profile (--fast) leaves them not computed, and checks for no hazards. "

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Span
 
-SUPPORTED = "docs/ascendc-api.md lists what is supported"
+SUPPORTED = "docs/ascendc/api.md lists what is supported"
 
 
 class _Part(NamedTuple):

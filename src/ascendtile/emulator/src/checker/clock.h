@@ -1,4 +1,4 @@
-// Vector clocks over the pipes of one block. `docs/ordering.md` gives the rules that they follow.
+// Vector clocks over the pipes of one block. `docs/checking/ordering.md` gives the rules that they follow.
 #pragma once
 
 #include <algorithm>
