@@ -12,8 +12,8 @@ import workloads
 from measuring import best_seconds, checked
 
 
-def add(rows, cols, trips=1, side=128):
-    kernel = tilelang.compile(workloads.add((rows, cols), (side // 2, side), trips), out_idx=-1)
+def add(rows, cols, iterations=1, side=128):
+    kernel = tilelang.compile(workloads.add((rows, cols), (side // 2, side), iterations), out_idx=-1)
     return partial(kernel, *np.ones((2, rows, cols), np.float32))
 
 
@@ -38,12 +38,12 @@ def peak_kilobytes(call):
 CASES = [
     ("add, 1024 x 1024", lambda: add(1024, 1024)),
     ("  10 times the blocks", lambda: add(10240, 1024)),
-    ("  10 times the trips", lambda: add(10240, 1024, trips=10)),
+    ("  10 times the iterations", lambda: add(10240, 1024, iterations=10)),
     ("add in 32 x 32 tiles", lambda: add(1024, 1024, side=32)),
     ("  10 times the blocks", lambda: add(10240, 1024, side=32)),
     ("matmul, 1024 x 1024 x 1024", lambda: matmul(1024, 1024, 1024)),
     ("  10 times the blocks", lambda: matmul(10240, 1024, 1024)),
-    ("  10 times the trips", lambda: matmul(1024, 1024, 10240)),
+    ("  10 times the iterations", lambda: matmul(1024, 1024, 10240)),
 ]
 
 if __name__ == "__main__":

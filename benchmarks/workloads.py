@@ -5,16 +5,16 @@ import tilelang.language as T
 from ascendtile.kernels.matmul import matmul_kernel
 
 
-def add(shape, tile, trips=1):
-    """A float32 `C = A + B`, in which each vector core of a block adds `trips` tiles."""
+def add(shape, tile, iterations=1):
+    """A float32 `C = A + B`, in which each vector core of a block adds `iterations` tiles."""
     tensor, across = T.Tensor(shape, "float32"), shape[1] // tile[1]
 
     @T.prim_func
     def main(A: tensor, B: tensor, C: tensor):
-        with T.Kernel(shape[0] // (2 * tile[0] * trips) * across) as (cid, vid):
+        with T.Kernel(shape[0] // (2 * tile[0] * iterations) * across) as (cid, vid):
             a, b, c = (T.alloc_ub(tile, "float32") for _ in range(3))
-            for trip in T.serial(trips):
-                row, col = ((cid // across * trips + trip) * 2 + vid) * tile[0], cid % across * tile[1]
+            for k in T.serial(iterations):
+                row, col = ((cid // across * iterations + k) * 2 + vid) * tile[0], cid % across * tile[1]
                 T.copy(A[row, col], a)
                 T.copy(B[row, col], b)
                 T.tile.add(c, a, b)

@@ -26,9 +26,9 @@ def double_buffered(X: T.Tensor(TALL, "float32"), Y: T.Tensor(TALL, "float32")):
         x = T.alloc_ub((2, ROWS, COLS), "float32")
         y = T.alloc_ub((2, ROWS, COLS), "float32")
         with T.Scope("V"):
-            for slot in T.serial(2):
-                T.set_flag("v", "mte2", slot)
-                T.set_flag("mte3", "v", slot)
+            for stage in T.serial(2):
+                T.set_flag("v", "mte2", stage)
+                T.set_flag("mte3", "v", stage)
             for i in T.serial(ITERS):
                 T.wait_flag("v", "mte2", i % 2)
                 T.copy(X[(2 * i + vid) * ROWS, 0], x[i % 2, :, :])
@@ -41,9 +41,9 @@ def double_buffered(X: T.Tensor(TALL, "float32"), Y: T.Tensor(TALL, "float32")):
                 T.wait_flag("v", "mte3", i % 2)
                 T.copy(y[i % 2, :, :], Y[(2 * i + vid) * ROWS, 0])
                 T.set_flag("mte3", "v", i % 2)
-            for slot in T.serial(2):
-                T.wait_flag("v", "mte2", slot)
-                T.wait_flag("mte3", "v", slot)
+            for stage in T.serial(2):
+                T.wait_flag("v", "mte2", stage)
+                T.wait_flag("mte3", "v", stage)
 
 
 def relay(X: T.Tensor(TALL, "float32"), Y: T.Tensor(TALL, "float32")):

@@ -244,7 +244,7 @@ def test_slices(name, form):
             1,
             planes,
         ]
-        spread = [
+        strided = [
             first,
             columns[-1],
             gap,
@@ -261,7 +261,7 @@ def test_slices(name, form):
             1,
             3,
         ]
-        m.check(form, 3, *packed, *spread)
+        m.check(form, 3, *packed, *strided)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from cube_rig import BYTES, L0A, L0B, Loader, bits, pack, padded, round_up, unpa
 PLAIN = {
     **{"h": 4, "w": 8, "channels": 32, "left": 0, "right": 0, "top": 0, "bottom": 0, "pad": 0},
     **{"cols": 32, "rows": 32, "col": 0, "row": 0, "transpose": 0},
-    **{"stepW": 1, "stepH": 1, "tapsW": 1, "tapsH": 1, "spreadW": 1, "spreadH": 1},
+    **{"stepW": 1, "stepH": 1, "tapsW": 1, "tapsH": 1, "dilationW": 1, "dilationH": 1},
     **{"form": 0, "repeatStride": 0, "repeats": 1, "across": 0, "boundary": 0},
 }
 
@@ -18,12 +18,12 @@ def loader():
         """const uint8_t pads[] = {uint8_t(left), uint8_t(right), uint8_t(top), uint8_t(bottom)};
         static constexpr IsResetLoad3dConfig kKeep{false, false};
         LoadData3DParamsV2<T> full(pads, h, w, channels, cols, rows, col, row, stepW, stepH, tapsW, tapsH,
-                                   spreadW, spreadH, transpose, false, FromBits<T>(pad), tapsW > 255,
+                                   dilationW, dilationH, transpose, false, FromBits<T>(pad), tapsW > 255,
                                    tapsH > 255, false);
         const LoadData3DParamsV2Pro packed(
             channels, transpose, false, tapsW > 255, tapsH > 255, form == 3,
             row << 48 | col << 32 | rows << 16 | cols,
-            spreadH << 40 | spreadW << 32 | tapsH % 256 << 24 | tapsW % 256 << 16 | stepH << 8 | stepW);
+            dilationH << 40 | dilationW << 32 | tapsH % 256 << 24 | tapsW % 256 << 16 | stepH << 8 | stepW);
         SetLoadDataRepeat(LoadDataRepeatParam(repeatStride, repeats, across));
         SetLoadDataBoundary(boundary);
         if (form && form < 4) {
@@ -46,9 +46,9 @@ def im2col(raw, kind, case):
         plane, elements = np.split(elements, [case["h"] * case["w"] * channels])
         borders = [(case["top"], case["bottom"]), (case["left"], case["right"]), (0, 0)]
         plane = np.pad(plane.reshape(case["h"], case["w"], channels), borders, constant_values=case["pad"])
-        reach = [(case[f"taps{axis}"] - 1) * case[f"spread{axis}"] + 1 for axis in "HW"]
+        reach = [(case[f"taps{axis}"] - 1) * case[f"dilation{axis}"] + 1 for axis in "HW"]
         windows = np.lib.stride_tricks.sliding_window_view(plane, reach, (0, 1))
-        taps = windows[:: case["stepH"], :: case["stepW"], :, :: case["spreadH"], :: case["spreadW"]]
+        taps = windows[:: case["stepH"], :: case["stepW"], :, :: case["dilationH"], :: case["dilationW"]]
         blocks.append(taps.transpose(0, 1, 3, 4, 2).reshape(len(taps) * taps.shape[1], -1))
     return np.hstack(blocks)
 
@@ -89,7 +89,7 @@ def test_any_part_of_a_convolution_is_loaded(kind):
     for _ in range(40):
         whole = rng.integers(3)
         case = PLAIN | {name: rng.integers(3) for name in ("left", "right", "top", "bottom")}
-        case |= {name + axis: rng.integers(1, 4) for name in ("step", "taps", "spread") for axis in "HW"}
+        case |= {name + axis: rng.integers(1, 4) for name in ("step", "taps", "dilation") for axis in "HW"}
         case |= {"h": rng.integers(7, 15), "w": rng.integers(7, 15), "form": rng.integers(4)}
         case |= {"channels": whole * unit + rng.choice(narrow + [0] * 2 * bool(whole))}
         case |= {

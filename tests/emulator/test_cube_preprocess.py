@@ -38,20 +38,20 @@ def loader():
 
 
 def colours(case):
-    """The whole picture's channels, after the swaps and the colour conversion."""
+    """The whole image's channels, after the swaps and the colour conversion."""
     kind = case["format"]
-    picture = PIXELS[: SIDE * SIDE * {XRGB: 4, RGB: 3}.get(kind, 1)].reshape(SIDE, SIDE, -1).astype(int)
+    pixels = PIXELS[: SIDE * SIDE * {XRGB: 4, RGB: 3}.get(kind, 1)].reshape(SIDE, SIDE, -1).astype(int)
     if kind in (XRGB, RGB):
-        picture = picture[..., 1:] if kind == XRGB and case["swapX"] else picture[..., :3]
-        picture = picture[..., ::-1] if case["swap"] else picture
-        converted = (picture @ MATRIX.T + 128) // 256 + BIAS_OUT
+        pixels = pixels[..., 1:] if kind == XRGB and case["swapX"] else pixels[..., :3]
+        pixels = pixels[..., ::-1] if case["swap"] else pixels
+        converted = (pixels @ MATRIX.T + 128) // 256 + BIAS_OUT
     else:
         chroma = CHROMA[: SIDE * SIDE // 2].reshape(-1, SIDE // 2, 2).repeat(2, 0).repeat(2, 1) * (
             kind == YUV420
         )
-        full = np.dstack([picture, chroma[..., ::-1] if case["swap"] else chroma])
-        picture, converted = full if kind == YUV420 else picture, ((full - BIAS_IN) @ MATRIX.T + 128) // 256
-    return np.clip(converted, 0, 255) if case["colour"] else picture
+        full = np.dstack([pixels, chroma[..., ::-1] if case["swap"] else chroma])
+        pixels, converted = full if kind == YUV420 else pixels, ((full - BIAS_IN) @ MATRIX.T + 128) // 256
+    return np.clip(converted, 0, 255) if case["colour"] else pixels
 
 
 def bordered(size, before, after, mode):

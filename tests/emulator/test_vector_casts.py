@@ -158,10 +158,10 @@ def test_quantising_fills_half_of_each_block(to, table, second_half):
         walk, offset = t.walk(16, styles=["count", "bits"]), t.draw(-100, 100)
         scale = np.float32(np.float16(t.rng.normal() / 16))  # The chip keeps as many bits as a half has.
         places = walk.index(0, 16)[walk.active]
-        slot = places % 16 * table
-        scaled = t.areas[1][walk.index(1, 16)[walk.active]] * (scale * 2.0 ** (slot % 4)).astype(np.float32)
+        entry = places % 16 * table
+        scaled = t.areas[1][walk.index(1, 16)[walk.active]] * (scale * 2.0 ** (entry % 4)).astype(np.float32)
         places = places // 16 * 32 + places % 16 + 16 * second_half
-        t.areas[0][places] = saturated(np.rint(scaled) + offset + slot, TYPES[to])
+        t.areas[0][places] = saturated(np.rint(scaled) + offset + entry, TYPES[to])
         t.check(walk, scale, [offset, to == "int8_t"], scratch=[3])
 
 

@@ -91,8 +91,8 @@ def test_blocks_and_pairs(name, kind):
         walk.repeat[0] = t.draw(0, 3)
         results = folded(lanes_of(t, walk, name[-3:]), name[-3:], group)
         written = walk.active.reshape(walk.times, -1, group).any(axis=2)
-        repeat, slot = np.indices(results.shape)
-        t.areas[0][(repeat * walk.repeat[0] * results.shape[1] + slot)[written]] = results[written]
+        repeat, position = np.indices(results.shape)
+        t.areas[0][(repeat * walk.repeat[0] * results.shape[1] + position)[written]] = results[written]
         t.check(walk)
 
 

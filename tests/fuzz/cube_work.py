@@ -84,9 +84,10 @@ def _supply(d, tile):
 def _window(d, buffer, shape):
     """A matrix in a larger buffer of L1. Its first column begins a block of 32 bytes."""
     steps = *[1] * (len(buffer.shape) - 2), d.pick(16, 16, 16, 8, 1), 32 // dtype_of(buffer.dtype).itemsize
-    slack = (size - n for size, n in zip(buffer.shape, (1, *shape)[-len(steps) :], strict=True))
+    margins = (size - n for size, n in zip(buffer.shape, (1, *shape)[-len(steps) :], strict=True))
     starts = (
-        f"{o.index(d, n // step, d.chance(0.5), True)} * {step}" for n, step in zip(slack, steps, strict=True)
+        f"{o.index(d, n // step, d.chance(0.5), True)} * {step}"
+        for n, step in zip(margins, steps, strict=True)
     )
     return Window(buffer, tuple(starts), _sizes(shape))
 
@@ -164,10 +165,10 @@ def product(d):
         _multiply(d, total, dtype, total not in d.filled or d.chance(0.5))
     d.fill(total)
     if d.chance(0.85):
-        drain(d)
+        copy_out(d)
 
 
-def drain(d):
+def copy_out(d):
     totals = [buffer for buffer in d.filled if buffer.memory == "L0C"]
     if not totals:
         return product(d)
@@ -221,10 +222,10 @@ def exchange(d):
         d.pick(vector_work.assign, vector_work.elementwise, vector_work.store, lambda _: None)(d)
         _accumulate(d, tile, total, counter)
         if d.chance(0.5):
-            drain(d)
+            copy_out(d)
             o.store(d, o.source(d, "float32", tile.extents))
     d.fill(total)
-    drain(d)
+    copy_out(d)
 
 
 def exchange_apart(d):
@@ -241,7 +242,7 @@ def exchange_apart(d):
             o.store(d, tile)
     if comes_back:
         d.fill(total)
-        drain(d)
+        copy_out(d)
 
 
-WEIGHTS = {product: 15, drain: 2, exchange: 4, exchange_apart: 5, refill: 4}
+WEIGHTS = {product: 15, copy_out: 2, exchange: 4, exchange_apart: 5, refill: 4}

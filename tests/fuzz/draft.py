@@ -12,7 +12,7 @@ from .model import dtype_of
 
 FLOATS = ("float32", "float16", "bfloat16")
 VECTOR_DTYPES = ("float32", "float16", "int32", "int16")
-SLOTS = 3
+TILES_PER_CORE = 3
 """How many tiles each core has in an output, so that a loop's iterations need not overwrite each other."""
 
 
@@ -94,7 +94,9 @@ class Draft:
         self.rows, self.cols = self.pick(*heights), self.pick(*widths)
         self.blocks = self.pick(1, 2, 2, 3) if self.chance(0.87) else self.pick(25, 26, 49)
         self.is_symbolic = self.chance(0.25)
-        self.values = {"n": self.blocks, "m": self.cols * SLOTS - self.pick(0, 1)} if self.is_symbolic else {}
+        self.values = (
+            {"n": self.blocks, "m": self.cols * TILES_PER_CORE - self.pick(0, 1)} if self.is_symbolic else {}
+        )
 
     def _choose_sync(self):
         self.is_scoped = self.has_cube and self.chance(0.15)
@@ -221,9 +223,9 @@ class Draft:
         return f"n * {count} - {less}" if self.is_symbolic else self.blocks * count - less
 
     def width(self, cols, less):
-        """That of a tensor with room for each slot of a tile."""
+        """The width of a tensor that has room for `TILES_PER_CORE` tiles side by side."""
         is_symbolic = self.is_symbolic and cols == self.cols and less is not None and self.chance(0.5)
-        return "m" if is_symbolic else cols * SLOTS - (less or 0)
+        return "m" if is_symbolic else cols * TILES_PER_CORE - (less or 0)
 
     def mailbox(self, dtype):
         """A tensor for scalar accesses. Each core has a row of whole cache lines, as the chip needs."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .draft import FLOATS, SLOTS, VECTOR_DTYPES, Buffer, alike, listed
+from .draft import FLOATS, TILES_PER_CORE, VECTOR_DTYPES, Buffer, alike, listed
 
 
 class Extent(NamedTuple):
@@ -173,12 +173,12 @@ def _holds(buffer, dtype, sizes):
 
 def window(d, buffer, sizes):
     mosts = [1] * (len(buffer.shape) - len(sizes)) + [n.most for n in sizes]
-    slack = [size - most for size, most in zip(buffer.shape, mosts, strict=True)]
+    margins = [size - most for size, most in zip(buffer.shape, mosts, strict=True)]
     starts = [
-        index(d, room, d.chance(0.7)) if d.chance(0.8 if d.is_regular else 0.6) else "0" for room in slack
+        index(d, room, d.chance(0.7)) if d.chance(0.8 if d.is_regular else 0.6) else "0" for room in margins
     ]
-    if slack[-1] >= 16 and d.chance(0.5):
-        starts[-1] = f"{index(d, slack[-1] // 16, d.chance(0.5))} * 16"
+    if margins[-1] >= 16 and d.chance(0.5):
+        starts[-1] = f"{index(d, margins[-1] // 16, d.chance(0.5))} * 16"
     return Window(buffer, tuple(starts), tuple(sizes))
 
 
@@ -216,7 +216,7 @@ def input_place(d, dtype, sizes, uniform=False, is_clipped=True):
     *outer, cols = (n.most for n in sizes)
     is_clipped = is_clipped and not d.is_regular
     shape = [d.width(cols, d.pick(0, 0, 1, cols // 2) if is_clipped else None)]
-    starts = [f"{index(d, SLOTS - 1, d.chance(0.7), uniform)} * {cols}"]
+    starts = [f"{index(d, TILES_PER_CORE - 1, d.chance(0.7), uniform)} * {cols}"]
     if not d.is_regular and d.chance(0.15):
         starts = [index(d, cols, True, uniform)]
     if outer:
@@ -231,13 +231,13 @@ def output_place(d, dtype, sizes, uniform=False, is_clipped=True, reuse=0.2):
     *outer, cols = (n.most for n in sizes)
     me, cores = ("cid", 1) if uniform else (d.me, d.cores)
     counters = [counter.text for counter in d.counters if counter.is_uniform or not uniform]
-    slot = f"({' + '.join(counters)}) % {SLOTS}" if counters and d.chance(0.85) else "0"
+    tile_index = f"({' + '.join(counters)}) % {TILES_PER_CORE}" if counters and d.chance(0.85) else "0"
     width = d.width(cols, d.pick(0, 0, 0, 1) if is_clipped else None)
     if len(outer) == 1 and reuse < 0.5 and d.chance(0.5):
         shape = d.per_block(cores * outer[0], d.pick(0, 0, outer[0] // 2) if is_clipped else 0), width
-        return d.tensor("O", shape, dtype), [f"{me} * {outer[0]}", f"{slot} * {cols}"]
-    shape = d.per_block(cores), SLOTS, *outer, cols
-    return d.tensor("O", shape, dtype, reuse), [me, slot, *"0" * len(sizes)]
+        return d.tensor("O", shape, dtype), [f"{me} * {outer[0]}", f"{tile_index} * {cols}"]
+    shape = d.per_block(cores), TILES_PER_CORE, *outer, cols
+    return d.tensor("O", shape, dtype, reuse), [me, tile_index, *"0" * len(sizes)]
 
 
 def in_gm(d, place, tile):

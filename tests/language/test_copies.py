@@ -30,8 +30,8 @@ def test_tails_are_padded_on_the_way_in_and_clipped_on_the_way_out(dtype, tile):
         x = whole_numbers(*shape, dtype=dtype)
         y, padded = kernel(x)
         np.testing.assert_array_equal(y, x)
-        slack = [(0, -size % step) for size, step in zip(shape, tile, strict=True)]
-        np.testing.assert_array_equal(padded, np.pad(x, slack, constant_values=7))
+        padding = [(0, -size % step) for size, step in zip(shape, tile, strict=True)]
+        np.testing.assert_array_equal(padded, np.pad(x, padding, constant_values=7))
 
 
 def test_windows_and_run_time_lengths_as_operands():

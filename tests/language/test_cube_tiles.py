@@ -216,7 +216,7 @@ def test_a_workspace_that_is_passed_in_and_read_first_is_in_doubt():
 @pytest.mark.parametrize("how", ["sync_all", "flags"])
 def test_a_scalar_store_reaches_the_core_that_waits_for_it(how):
     @T.macro
-    def meet():
+    def barrier():
         if how == "sync_all":
             T.sync_all()
         else:
@@ -229,9 +229,9 @@ def test_a_scalar_store_reaches_the_core_that_waits_for_it(how):
         with T.Kernel(2) as (cid, vid):
             me, peer = cid * 2 + vid, cid * 2 + 1 - vid
             Y[me, 0] = Mail[peer, 1]  # This brings the peer's line into the cache.
-            meet()
+            barrier()
             Mail[me, 0] = me + 10
-            meet()
+            barrier()
             Y[me, 1] = Mail[peer, 0]
 
     y = np.zeros((4, 16), np.int32)

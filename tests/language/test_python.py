@@ -183,8 +183,8 @@ def test_each_operand_is_evaluated_as_often_as_python_would():
     def main(Y: T.Tensor(5, "int32")):
         with T.Kernel(1, threads=True):
             assert not missing, missing[0]
-            count, slots = T.alloc_var("int32"), iter(range(2))
-            Y[next(slots)] += 10
+            count, indices = T.alloc_var("int32"), iter(range(2))
+            Y[next(indices)] += 10
             Y[2] = 0 < counted(count) < 2
             Y[(*[3],)] = count
 

@@ -111,8 +111,8 @@ def arguments(largest, dtype):
     """Of every size and both signs, and many of them near 1."""
     rng = np.random.default_rng(1)
     sizes = np.exp(rng.uniform(np.log(1e-30), np.log(largest), 600)) * rng.choice([-1, 1], 600)
-    spread = [rng.uniform(-limit, limit, 500) for limit in (1.1, min(largest, 12), min(largest, 65504))]
-    return np.concatenate([sizes, *spread, SPECIAL]).astype(dtype)
+    samples = [rng.uniform(-limit, limit, 500) for limit in (1.1, min(largest, 12), min(largest, 65504))]
+    return np.concatenate([sizes, *samples, SPECIAL]).astype(dtype)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

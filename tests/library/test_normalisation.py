@@ -106,8 +106,8 @@ def test_each_form_of_layer_norm(case):
         (case.run("rstd", case.matrix, *wide, case.x, *np.float32(weights)), y, rstd),
         (case.run("bare", case.matrix, *wide, case.x), standardise(x), x.var(1)),
     ]
-    for results, rows, spread in forms:
-        for actual, exact in zip(results, (rows, x.mean(1), spread), strict=False):
+    for results, rows, variance_or_rstd in forms:
+        for actual, exact in zip(results, (rows, x.mean(1), variance_or_rstd), strict=False):
             assert_near(actual, exact)
     given = case.run("given", case.matrix, case.floats, *np.float32([x.mean(1), x.var(1)]), case.x, *weights)
     assert_near(given[0], y)
@@ -148,14 +148,14 @@ def test_the_gradients_are_those_of_torch(case):
 @pytest.mark.parametrize("last", [80, 35])
 def test_welford_finds_the_mean_and_variance_in_pieces(dtype, last):
     values = uniform(3 * 80 + last, dtype, 5, 9)
-    mean, spread, lanes = np.zeros(80, np.float32), np.zeros(80, np.float32), Out(80, np.float32)
+    mean, variance, lanes = np.zeros(80, np.float32), np.zeros(80, np.float32), Out(80, np.float32)
     for step in range(4):
         piece = values[80 * step : 80 * step + 80]
-        tensors = lanes, lanes, mean, spread, np.resize(piece, 80)
-        mean, spread, *_ = RIG(("update", dtype), *tensors, b=80, c=len(piece), s=1 / (step + 1), tmp=256)
+        tensors = lanes, lanes, mean, variance, np.resize(piece, 80)
+        mean, variance, *_ = RIG(("update", dtype), *tensors, b=80, c=len(piece), s=1 / (step + 1), tmp=256)
     one, counts = Out(1, np.float32), np.int32(3 + (np.arange(80) < last))
     for name in ("merge", "counts"):
-        results = RIG((name, dtype), one, one, mean, spread, counts, a=4, b=80, c=last, s=1 / len(values))
+        results = RIG((name, dtype), one, one, mean, variance, counts, a=4, b=80, c=last, s=1 / len(values))
         assert_near(results[0], np.float64(values).mean())
         assert_near(results[1], np.float64(values).var())
 

@@ -133,13 +133,13 @@ def test_a_short_shape_gains_the_axes_that_reshape_type_leaves_out(keys, shape):
 
 
 @pytest.mark.parametrize(("shape", "format"), [((20, 1, 1), "NC1HWC0"), ((), "NC1HWC0"), ((4, 4), "NCHW")])
-def test_a_heavy_format_spreads_unless_its_split_axis_is_broadcast(shape, format):
+def test_a_heavy_format_propagates_unless_its_split_axis_is_broadcast(shape, format):
     op = declared(inputs="a b", supports=each("float16", "ALL"), pattern="broadcast", infer=broadcast)
     planned = single(op, ((2, 20, 4, 4), "float16", "NC1HWC0"), (shape, "float16"))
     assert f"Mine float16 {format}" in forms(planned)
 
 
-def test_a_heavy_format_spreads_upwards_too_and_a_conversion_is_shared():
+def test_a_heavy_format_propagates_upwards_too_and_a_conversion_is_shared():
     graph = Graph()
     x, weights = (
         graph.input("x", (1, 3, 4, 4), "float16", "NCHW"),

@@ -151,7 +151,7 @@ def repeated(tile):
     return main
 
 
-def test_times_follow_inputs_that_steer_the_kernel():
+def test_times_follow_inputs_that_decide_the_control_flow():
     def latency(iterations, **options):
         with set_autotune_inputs(np.full(8, iterations, np.float32)):
             return tune({"tile": [1024]}, repeated, (), ref_prog=None, **options).tuning.latency

@@ -1,4 +1,4 @@
-"""A name that comes from a loaded one cannot be computed again in a later part of a skewed loop."""
+"""A name computed from a load cannot be computed again in a later part of a software-pipelined loop."""
 
 import ascendtile.language as T
 
