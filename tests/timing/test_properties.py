@@ -140,7 +140,7 @@ def test_skipping_the_arithmetic_changes_no_prediction(monkeypatch):
 
 
 def test_seeded_programs_keep_their_times():
-    """Any change to the model shows here. After a deliberate one, refresh these and `docs/checking/timing.md`."""
+    """Any change to the model shows here. If it is meant, update these and `docs/checking/timing.md`."""
     recorded = [19.31, 10.28, 3.982, 31.45, 15.71, 71.82, 114.9, 136.3]
     times = []
     for seed in range(8):
