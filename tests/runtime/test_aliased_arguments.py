@@ -9,6 +9,7 @@ from kernel_rig import whole_numbers
 from npu_standin import NpuStandin
 
 import ascendtile
+from ascendtile.jit.binding import Signature
 
 ROWS = 8
 
@@ -67,6 +68,18 @@ def test_a_load_stays_in_its_loop_only_for_the_calls_that_need_it():
     assert (a == 4).all()
     kernel(b, b, b)
     assert (b == 16).all()
+
+
+def test_other_threads_cannot_see_the_kernel_for_aliases_until_it_is_complete(monkeypatch):
+    kernel, seen = tilelang.compile(row_by_row()), []
+
+    def signature(*arguments):
+        seen.append(dict(kernel._aliased))
+        return Signature(*arguments)
+
+    monkeypatch.setattr("ascendtile.jit.kernel.Signature", signature)
+    kernel(*windows(whole_numbers(ROWS * 32), 16))
+    assert seen == [{}] and len(kernel._aliased) == 1
 
 
 @pytest.mark.parametrize("flat", [False, True])

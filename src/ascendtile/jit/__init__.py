@@ -3,5 +3,3 @@
 from .decorator import jit
 from .kernel import JITKernel, compile
 from .lowering import Artifact, lower, observing
-
-__all__ = ["Artifact", "JITKernel", "compile", "jit", "lower", "observing"]

@@ -14,7 +14,7 @@ from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.diagnostics.wording import count
 from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.lazy import cached_property
-from ascendtile.passes import Lowered
+from ascendtile.passes import Alias, Lowered
 
 from . import shapes
 from .shapes import Sizes
@@ -160,6 +160,22 @@ class Signature:
     @cached_property
     def _consumed(self) -> set[ir.Buffer]:
         return shapes.consumed_tensors(self._stages["split_cores"])
+
+
+def aliases_of(tensors: Mapping[ir.Buffer, Array], written: Collection[ir.Buffer]) -> tuple[Alias, ...]:
+    """The aliases that affect the result. Tensors that are only read may overlap freely."""
+    found: list[Alias] = []
+    for group in arrays.overlapping(tensors):
+        if len(group) == 1 or not any(param in written for param in group):
+            continue
+        firsts: dict[object, ir.Buffer] = {}
+        for param in group:
+            same = firsts.setdefault((tensors[param].address, param.shape, param.dtype), param)
+            if same is not param:
+                found.append(Alias(param, same, is_same=True))
+            elif param is not group[0]:
+                found.append(Alias(param, group[0], is_same=False))
+    return tuple(found)
 
 
 def _false_reshape(param: ir.Buffer, given: shapes.Shape, declared: shapes.Shape) -> str | None:

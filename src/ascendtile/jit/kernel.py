@@ -17,8 +17,7 @@ from ascendtile.lazy import cached_property
 from ascendtile.passes import Alias
 from ascendtile.version import __version__
 
-from .aliasing import aliases_of
-from .binding import Bound, Signature, chosen_tensors
+from .binding import Bound, Signature, aliases_of, chosen_tensors
 from .library import KernelLibrary
 from .lowering import lower, lower_with, parsed
 from .profiler import Profiler
@@ -136,9 +135,10 @@ class JITKernel(DeviceKernel):
         """This kernel, compiled for arguments that have these aliases."""
         if aliases not in self._aliased:
             artifact = lower_with(self.prim_func.kernel, self.artifact.lowered.options.with_aliases(aliases))
-            other = self._aliased[aliases] = self._copy_for(self.device)
+            other = self._copy_for(self.device)
             other.artifact = artifact
             other.signature = Signature(artifact.lowered, self.outputs, self._workspaces)
+            self._aliased[aliases] = other  # Only now, since another thread may launch it at once.
         return self._aliased[aliases]
 
     def _copy_for(self, device: Device) -> "JITKernel":
