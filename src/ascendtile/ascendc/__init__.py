@@ -1,5 +1,3 @@
 """Hand-written Ascend C kernels, called from Python."""
 
 from .kernel import AscendCKernel, compile_ascendc
-
-__all__ = ["AscendCKernel", "compile_ascendc"]

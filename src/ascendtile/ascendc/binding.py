@@ -53,9 +53,8 @@ def _by_fields(
         found for found in entry.other_structs if distance(found) < len(found.fields) + len(values)
     ]
     if not structs:
-        raise Error(
-            Kind.ARGUMENT, f"`{entry.request.name}` names no struct for its tiling data", remedy=remedy
-        )
+        cause = f"`{entry.request.name}` names no struct for its tiling data"
+        raise Error(Kind.ARGUMENT, cause, remedy=remedy)
     best = min(structs, key=distance)
     for other in structs:
         if distance(other) == 0 and (other.size, other.fields) != (best.size, best.fields):
@@ -79,9 +78,8 @@ def refuse_surplus_tensors(entry: KernelEntry, values: Sequence[Any], has_tiling
     """Refuse a surplus tensor, since the caller would expect the kernel to read or fill it."""
     count = len(entry.parameters) - has_tiling
     if any(hasattr(value, "__dlpack__") for value in values[count:]):
-        raise Error(
-            Kind.ARGUMENT, f"`{entry.request.name}` takes {count} arguments, and is given a tensor more"
-        )
+        cause = f"`{entry.request.name}` takes {count} arguments, and is given a tensor more"
+        raise Error(Kind.ARGUMENT, cause)
 
 
 def _check_count(entry: KernelEntry, names: Sequence[str], given: int, has_tiling: bool) -> None:

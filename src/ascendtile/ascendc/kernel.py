@@ -89,9 +89,8 @@ class AscendCKernel(DeviceKernel):
         build = self._build_for(self._key if tiling_key is None else checked_key(tiling_key))
         with located(build.entry.span):
             if not (isinstance(blocks, numbers.Integral) and 1 <= blocks <= MAX_BLOCKS):
-                raise Error(
-                    Kind.ARGUMENT, f"blocks must be an integer from 1 to {MAX_BLOCKS}, not {blocks!r}"
-                )
+                cause = f"blocks must be an integer from 1 to {MAX_BLOCKS}, not {blocks!r}"
+                raise Error(Kind.ARGUMENT, cause)
             data = build.baked if tiling is None else pack_tiling(build.entry, tiling)
             if build.baked not in (None, data):
                 remedy = "leave `tiling` out, or build without `static_tiling`"

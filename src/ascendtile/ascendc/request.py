@@ -86,9 +86,8 @@ def _macro_text(name: str, value: Any) -> str:
     try:
         return find_dtype(value).cpp
     except Error:
-        raise Error(
-            Kind.ARGUMENT, f"the macro {name} must be text, a number or a dtype, not {value!r}"
-        ) from None
+        cause = f"the macro {name} must be text, a number or a dtype, not {value!r}"
+        raise Error(Kind.ARGUMENT, cause) from None
 
 
 def _key_from_text(text: str) -> int:

@@ -138,9 +138,8 @@ def _add_file(options: CcOptions, name: str) -> None:
         options.sources.append(path)
     else:
         known = ", ".join(_SOURCE_SUFFIXES)
-        raise Error(
-            Kind.ARGUMENT, f"cannot tell what {name} is", remedy=f"name a source {known}, or pass -x asc"
-        )
+        cause = f"cannot tell what {name} is"
+        raise Error(Kind.ARGUMENT, cause, remedy=f"name a source {known}, or pass -x asc")
 
 
 def _set_short(options: CcOptions, option: str, value: str) -> None:
@@ -176,9 +175,8 @@ def _set_long(options: CcOptions, option: str, value: str) -> None:
         options.preprocessor += ("-DASCENDC_CPU_DEBUG=1", "-D__CCE_KT_TEST__=1") if value == "cpu" else ()
     elif not any(value in (arch.name, *arch.other_names) for arch in ARCHS):
         known = " or ".join(arch.name for arch in ARCHS)
-        raise Error(
-            Kind.UNSUPPORTED, f"the emulator is a {known}, not a {value}", remedy=f"build for {known}"
-        )
+        cause = f"the emulator is a {known}, not a {value}"
+        raise Error(Kind.UNSUPPORTED, cause, remedy=f"build for {known}")
 
 
 def _check(options: CcOptions) -> None:

@@ -54,9 +54,8 @@ def clear(shelves: tuple[str, ...]) -> None:
     root = settings.cache_dir()
     found = list(cache_space.entries(root))
     if unknown := set(shelves) - {namespace.name for namespace in root.glob("v[0-9]*/*")}:
-        raise Error(
-            Kind.ARGUMENT, f"the cache has no namespace {min(unknown)!r}", remedy="see `ascendtile cache`"
-        )
+        cause = f"the cache has no namespace {min(unknown)!r}"
+        raise Error(Kind.ARGUMENT, cause, remedy="see `ascendtile cache`")
     doomed = [entry for entry in found if not shelves or entry.namespace in shelves]
     removed = cache_space.remove(doomed)
     click.echo(f"removed {_amount(removed)}")

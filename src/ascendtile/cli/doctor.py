@@ -74,9 +74,8 @@ def _cache() -> str:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        raise Error(
-            Kind.CONFIG, f"cannot write to {folder}: {error.strerror}", remedy="set ASCENDTILE_CACHE_DIR"
-        ) from None
+        cause = f"cannot write to {folder}: {error.strerror}"
+        raise Error(Kind.CONFIG, cause, remedy="set ASCENDTILE_CACHE_DIR") from None
     return f"{folder}, of at most {settings.cache_limit() >> 20:,} MiB"
 
 

@@ -1,8 +1,8 @@
 """What `op run` and `op export` have in common."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
@@ -12,10 +12,10 @@ from ascendtile.opdef.info.values import parse_value
 from ascendtile.operators import Library, Operator
 from ascendtile.projects.calls import check_names
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+from .options import Decorator
 
 
-def pairs_option(flag: str, name: str, metavar: str, help_: str) -> Callable[[_Command], _Command]:
+def pairs_option(flag: str, name: str, metavar: str, help_: str) -> Decorator:
     """An option that may be repeated, each time as `NAME=VALUE`."""
 
     def split(_context: click.Context, _option: click.Parameter, texts: Sequence[str]) -> list[Any]:
@@ -26,8 +26,7 @@ def pairs_option(flag: str, name: str, metavar: str, help_: str) -> Callable[[_C
     return click.option(flag, name, multiple=True, metavar=metavar, callback=split, help=help_)
 
 
-def attribute_option(command: _Command) -> _Command:
-    return pairs_option("--attr", "attributes", "NAME=VALUE", "An attribute, such as axes=[0,2].")(command)
+attribute_option = pairs_option("--attr", "attributes", "NAME=VALUE", "An attribute, such as axes=[0,2].")
 
 
 def read_attributes(prototype: Prototype, pairs: Sequence[tuple[str, str]]) -> list[tuple[str, Any]]:
@@ -46,9 +45,6 @@ def one_operator(library: Library, source: Path, op_type: str | None) -> Operato
     """The operator of this type, or the only one that `source` has."""
     own = library.users_types()
     if op_type is None and len(own) != 1:
-        raise Error(
-            Kind.ARGUMENT,
-            f"{source} has {len(own)} operators",
-            remedy=f"pass --op with one of {', '.join(own)}",
-        )
+        cause = f"{source} has {len(own)} operators"
+        raise Error(Kind.ARGUMENT, cause, remedy=f"pass --op with one of {', '.join(own)}")
     return library.implementations(op_type or own[0])[0].as_listed()

@@ -135,9 +135,8 @@ def _read_array(name: str, text: str) -> np.ndarray:
 
 def _fill_from(file: Path, array: np.ndarray) -> None:
     if (size := file.stat().st_size) != array.nbytes:
-        raise Error(
-            Kind.SHAPE, f"{file} has {size} bytes, but {array.dtype}{list(array.shape)} takes {array.nbytes}"
-        )
+        cause = f"{file} has {size} bytes, but {array.dtype}{list(array.shape)} takes {array.nbytes}"
+        raise Error(Kind.SHAPE, cause)
     array[...] = np.fromfile(file, np.uint8).view(array.dtype).reshape(array.shape)
 
 

@@ -3,19 +3,19 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 
 from ascendtile.emulator.checks import MAX_PAD, MAX_SEED
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
+Decorator = Callable[[Any], Any]
 
 SCRIPT_SETTINGS = {"allow_interspersed_args": False}
 """A command's `context_settings`, so that every argument after SCRIPT goes to the script."""
 
 
-def environment_option(name: str, variable: str, **details: Any) -> Callable[[_Command], _Command]:
+def environment_option(name: str, variable: str, **details: Any) -> Decorator:
     """An option that only sets a variable, so that it also reaches the processes that a script starts."""
 
     def export(_context: click.Context, _parameter: click.Parameter, value: object) -> None:
@@ -25,10 +25,10 @@ def environment_option(name: str, variable: str, **details: Any) -> Callable[[_C
     return click.option(name, callback=export, expose_value=False, default=None, **details)
 
 
-def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+def together(*options: Decorator) -> Decorator:
     """One decorator for these options, which the help lists in this order."""
 
-    def decorate(command: _Command) -> _Command:
+    def decorate(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
         return command
@@ -36,13 +36,13 @@ def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     return decorate
 
 
-def json_option(what: str) -> Callable[[_Command], _Command]:
+def json_option(what: str) -> Decorator:
     return click.option(
         "--json", "as_json", is_flag=True, help=f"Print {what} as JSON; all else goes to stderr."
     )
 
 
-def force_option(what: str) -> Callable[[_Command], _Command]:
+def force_option(what: str) -> Decorator:
     return click.option("--force", is_flag=True, help=f"Replace {what}.")
 
 

@@ -1,5 +1,3 @@
 """Instruction IR to Ascend C: one file, which the emulator and BiSheng both build."""
 
 from .program import Program, generate
-
-__all__ = ["Program", "generate"]

@@ -81,9 +81,8 @@ def _view_torch(tensor: Any, name: str) -> Array:
 
 def _from_dlpack(value: Any, name: str) -> Any:
     if not hasattr(value, "__dlpack__"):
-        raise Error(
-            Kind.ARGUMENT, f"{name} must be a torch tensor or a NumPy array, not {type(value).__name__}"
-        )
+        cause = f"{name} must be a torch tensor or a NumPy array, not {type(value).__name__}"
+        raise Error(Kind.ARGUMENT, cause)
     try:
         return np.from_dlpack(value)
     except (BufferError, RuntimeError, TypeError) as error:

@@ -68,14 +68,14 @@ def record_writes(name: str, sources: Sequence[Any], targets: Iterable[Any]) -> 
             continue
         sys.modules["torch"].autograd.graph.increment_version(target)
         if sources and target.is_floating_point():
-            _dead_end().apply(_whole(target), name, *sources)
+            _dead_end().apply(base_of(target), name, *sources)
 
 
 def _of_torch(tensors: Iterable[Array]) -> list[Array]:
     return [] if profiling.is_predicting() else [it for it in tensors if arrays.is_torch_tensor(it.owner)]
 
 
-def _whole(tensor: Any) -> Any:
+def base_of(tensor: Any) -> Any:
     return tensor if tensor._base is None else tensor._base
 
 
@@ -83,7 +83,7 @@ def _refuse_leaves(name: str, written: Iterable[Array]) -> None:
     for array in written:
         if (
             array.owner.requires_grad
-            and _whole(array.owner).is_leaf
+            and base_of(array.owner).is_leaf
             and sys.modules["torch"].is_grad_enabled()
         ):
             cause = f"{name} writes {array.name}, which is a leaf that requires grad, or a view of one"

@@ -34,9 +34,8 @@ def do_bench(
     On the emulator this is the host's wall-clock time, and `_n_warmup` and `_n_repeat` are only upper limits.
     """
     if return_mode not in _SUMMARIES:
-        raise Error(
-            Kind.ARGUMENT, f"unknown return_mode {return_mode!r}", remedy=f"use {', '.join(_SUMMARIES)}"
-        )
+        cause = f"unknown return_mode {return_mode!r}"
+        raise Error(Kind.ARGUMENT, cause, remedy=f"use {', '.join(_SUMMARIES)}")
     device = current_device()
     estimate = max(device.time_ms(fn), 1e-3)
 

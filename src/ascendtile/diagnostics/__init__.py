@@ -2,18 +2,3 @@
 
 from .errors import Diagnostic, Error, InternalError, KernelWarning, Kind, Note, located, shallow, warn
 from .source import Span, allowed_at, source_lines
-
-__all__ = [
-    "Diagnostic",
-    "Error",
-    "InternalError",
-    "KernelWarning",
-    "Kind",
-    "Note",
-    "Span",
-    "allowed_at",
-    "located",
-    "shallow",
-    "source_lines",
-    "warn",
-]

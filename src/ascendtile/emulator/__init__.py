@@ -10,20 +10,3 @@ from .timing import TimingMode, TimingSettings
 
 INCLUDE_DIR = Path(__file__).parent / "include"
 SOURCE_DIR = Path(__file__).parent / "src"
-
-__all__ = [
-    "INCLUDE_DIR",
-    "SOURCE_DIR",
-    "CheckLevel",
-    "CheckSettings",
-    "Contents",
-    "Finding",
-    "LaunchOptions",
-    "Outcome",
-    "Region",
-    "Runtime",
-    "SourceMap",
-    "SyncCall",
-    "TimingMode",
-    "TimingSettings",
-]

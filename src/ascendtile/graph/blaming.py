@@ -1,7 +1,5 @@
 """Adds to an error of the engine the node or tensor that it is about, and the user's line."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager

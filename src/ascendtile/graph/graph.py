@@ -1,7 +1,5 @@
 """A graph as its author sees it: every tensor in its origin dtype and format."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Fitting a node's inputs to an operator's ports, and inferring its outputs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

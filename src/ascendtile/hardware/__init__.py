@@ -6,21 +6,3 @@ from .costs import Costs
 from .dtypes import DType, find_dtype
 from .names import find_chip
 from .units import BLOCK_BYTES, FRACTAL_ROWS, Core, Memory, Pipe
-
-__all__ = [
-    "ARCHS",
-    "BLOCK_BYTES",
-    "CHIPS",
-    "DAV_2201",
-    "DEFAULT_CHIP",
-    "FRACTAL_ROWS",
-    "Arch",
-    "Chip",
-    "Core",
-    "Costs",
-    "DType",
-    "Memory",
-    "Pipe",
-    "find_chip",
-    "find_dtype",
-]

@@ -4,7 +4,8 @@ It mixes Python ints with expressions, and gives a Python int wherever it can, s
 lowers an op reads the same for static and run-time sizes.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .exprs import BINARY, Cond, Expr, Int, binary, plain, unary
@@ -32,8 +33,4 @@ def round_up(value: Int, unit: int) -> Any:
     return ceil_div(value, unit) * unit
 
 
-def product(values: tuple[Int, ...] | list[Int]) -> Any:
-    result: Int = 1
-    for value in values:
-        result = result * value
-    return result
+product: Callable[[Iterable[Int]], Any] = math.prod

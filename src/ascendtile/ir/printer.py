@@ -3,38 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
+from . import stmts
 from .accesses import buffers_in
 from .buffers import Broadcast, Buffer, Load, Ref, Region
 from .exprs import Binary, Cast, Const, Select, Unary, Var
 from .nodes import blocks_of
-from .stmts import (
-    AddressOf,
-    Assert,
-    Assign,
-    Barrier,
-    Block,
-    Break,
-    Bundle,
-    Call,
-    Constant,
-    Fence,
-    Flag,
-    For,
-    Forever,
-    If,
-    Instr,
-    Kernel,
-    Let,
-    Local,
-    Parallel,
-    Scope,
-    SetCross,
-    Stmt,
-    Store,
-    Struct,
-    SyncAll,
-    WaitCross,
-)
 
 _LEVELS = ("or", "and", "< <= > >= == !=", "|", "^", "&", "<< >>", "+ -", "* / // %")
 _PRECEDENCE = {op: level for level, ops in enumerate(_LEVELS, 1) for op in ops.split()}
@@ -45,7 +18,7 @@ def show(value: Any, outer: int = 0) -> str:
     match value:
         case Const():
             return repr(value.value)
-        case Var() | Buffer() | Constant():
+        case Var() | Buffer() | stmts.Constant():
             return value.name
         case Binary(op, left, right) if op in _PRECEDENCE:
             level = _PRECEDENCE[op]
@@ -74,11 +47,11 @@ def _show_operand(value: Any) -> str:
             return f"{'per_row' if per_row else 'every_row'}({show(region)})"
         case Ref(buffer, offset, size):
             return f"{buffer.name}[{_range(offset, size)}]"
-        case Local(_, _, value):
+        case stmts.Local(_, _, value):
             return show(value)
-        case AddressOf(tensor):
+        case stmts.AddressOf(tensor):
             return f"&{show(tensor)}"
-        case Struct(_, names, values):
+        case stmts.Struct(_, names, values):
             return "{" + ", ".join(f"{n}={show(v)}" for n, v in zip(names, values, strict=True)) + "}"
         case tuple():
             return f"[{_list(value)}]"
@@ -93,54 +66,54 @@ def _list(values: Any) -> str:
     return ", ".join(map(show, values))
 
 
-def _headline(stmt: Stmt) -> str:
+def _headline(stmt: stmts.Stmt) -> str:
     match stmt:
-        case Let(value, var):
+        case stmts.Let(value, var):
             return f"{'var ' if var.mutable else ''}{var.name}: {var.dtype} = {show(value)}"
-        case Assign(var, value):
+        case stmts.Assign(var, value):
             return f"{var.name} = {show(value)}"
-        case Store(buffer, indices, value):
+        case stmts.Store(buffer, indices, value):
             return f"{buffer.name}[{_list(indices)}] = {show(value)}"
-        case For(extent, var, _, stages):
+        case stmts.For(extent, var, _, stages):
             return f"for {var.name} in range({show(extent)}{f', stages={stages}' if stages > 1 else ''}):"
-        case Parallel(extents, names):
+        case stmts.Parallel(extents, names):
             return f"for {_list(names)} in parallel({_list(extents)}):"
-        case If(condition):
+        case stmts.If(condition):
             return f"if {show(condition)}:"
-        case Forever():
+        case stmts.Forever():
             return "while True:"
-        case Break():
+        case stmts.Break():
             return "break"
-        case Scope(core):
+        case stmts.Scope(core):
             return f"on {core}:"
-        case Assert(condition, message):
+        case stmts.Assert(condition, message):
             return f"assert {show(condition)}, {message!r}"
-        case Call(op, args):
+        case stmts.Call(op, args):
             return f"{op.name}({_list(args)})"
-        case Instr(_, args, pipe):
+        case stmts.Instr(_, args, pipe):
             return f"{pipe}: {stmt.callee}({_list(args)})"
     return _sync_headline(stmt)
 
 
-def _sync_headline(stmt: Stmt) -> str:
+def _sync_headline(stmt: stmts.Stmt) -> str:
     match stmt:
-        case Flag(wait, source, target, flag_id):
+        case stmts.Flag(wait, source, target, flag_id):
             return f"{'wait' if wait else 'set'} {source} -> {target}, {show(flag_id)}"
-        case Fence(source, target):
+        case stmts.Fence(source, target):
             return f"fence {source} -> {target}"
-        case Barrier(pipe):
+        case stmts.Barrier(pipe):
             return f"barrier {pipe or 'ALL'}"
-        case SetCross(pipe, flag_id, mode):
+        case stmts.SetCross(pipe, flag_id, mode):
             return f"set cross flag {show(flag_id)} after {pipe}, mode {mode}"
-        case WaitCross(flag_id):
+        case stmts.WaitCross(flag_id):
             return f"wait cross flag {show(flag_id)}"
-        case Bundle(pipe):
+        case stmts.Bundle(pipe):
             return f"as if on {pipe}:" if pipe else "self-ordered:"
-    assert isinstance(stmt, SyncAll)
+    assert isinstance(stmt, stmts.SyncAll)
     return "sync all cores"
 
 
-def _lines(block: Block, indent: str) -> Iterator[str]:
+def _lines(block: stmts.Block, indent: str) -> Iterator[str]:
     if not block:
         yield f"{indent}pass"
     for stmt in block:
@@ -161,7 +134,7 @@ def _declaration(item: Buffer | Var) -> str:
     return f"{text} over {item.root.name}" if item.base else text
 
 
-def show_kernel(kernel: Kernel) -> str:
+def show_kernel(kernel: stmts.Kernel) -> str:
     params = kernel.arguments
     lines = [f"kernel {kernel.name}(", *(f"    {_declaration(param)}," for param in params)]
     lines.append(f") on {show(kernel.blocks)} blocks as ({kernel.cid.name}, {kernel.vid.name}):")

@@ -5,90 +5,74 @@ from enum import Enum
 from ascendtile.diagnostics import InternalError
 from ascendtile.hardware import Arch, Core, Memory
 
+from . import stmts
 from .buffers import Buffer, Load, Ref, Region
 from .exprs import Binary, Var
 from .nodes import blocks_of, walk
-from .stmts import (
-    Assign,
-    Block,
-    Break,
-    Bundle,
-    Call,
-    Fence,
-    For,
-    Forever,
-    Instr,
-    Kernel,
-    Let,
-    Parallel,
-    Scope,
-    Stmt,
-    Store,
-)
 
 
 class Level(Enum):
     """The value lists the statements that the level lacks."""
 
-    TILE = (Instr,)
-    INSTRUCTION = (Call, Parallel)
-    SYNCHRONISED = (Call, Parallel, Fence, Bundle)
+    TILE = (stmts.Instr,)
+    INSTRUCTION = (stmts.Call, stmts.Parallel)
+    SYNCHRONISED = (stmts.Call, stmts.Parallel, stmts.Fence, stmts.Bundle)
 
 
-def verify(kernel: Kernel, level: Level, arch: Arch) -> None:
+def verify(kernel: stmts.Kernel, level: Level, arch: Arch) -> None:
     scalars = {param for param in kernel.params if isinstance(param, Var)}
     _Verifier(kernel, level, arch).block(kernel.body, {*scalars, *kernel.symbols, kernel.cid, kernel.vid})
 
 
 class _Verifier:
-    def __init__(self, kernel: Kernel, level: Level, arch: Arch) -> None:
+    def __init__(self, kernel: stmts.Kernel, level: Level, arch: Arch) -> None:
         self.level, self.arch = level, arch
         self.tensors = {*kernel.params, *kernel.workspaces}
         self.core: Core | None = None
         self.loops = 0
 
-    def block(self, block: Block, known: set[Var]) -> None:
+    def block(self, block: stmts.Block, known: set[Var]) -> None:
         known = set(known)
         for stmt in block:
             problem = self._placement_problem(stmt) or self._operand_problem(stmt, known)
             if problem:
                 raise InternalError(f"invalid {self.level.name.lower()} IR: {problem}", stmt.span)
-            if isinstance(stmt, Let):
+            if isinstance(stmt, stmts.Let):
                 known.add(stmt.var)
             self._descend(stmt, known)
 
-    def _descend(self, stmt: Stmt, known: set[Var]) -> None:
+    def _descend(self, stmt: stmts.Stmt, known: set[Var]) -> None:
         before = self.core, self.loops
-        self.core = stmt.core if isinstance(stmt, Scope) else self.core
-        self.loops += isinstance(stmt, For | Forever)
+        self.core = stmt.core if isinstance(stmt, stmts.Scope) else self.core
+        self.loops += isinstance(stmt, stmts.For | stmts.Forever)
         for inner in blocks_of(stmt):
             self.block(inner, known | _declared(stmt))
         self.core, self.loops = before
 
-    def _placement_problem(self, stmt: Stmt) -> str | None:
+    def _placement_problem(self, stmt: stmts.Stmt) -> str | None:
         if isinstance(stmt, self.level.value):
             return f"it has a {type(stmt).__name__}"
-        if isinstance(stmt, Break) and not self.loops:
+        if isinstance(stmt, stmts.Break) and not self.loops:
             return "a break is outside any loop"
-        if isinstance(stmt, Assign) and not stmt.var.mutable:
+        if isinstance(stmt, stmts.Assign) and not stmt.var.mutable:
             return f"{stmt.var.name} is assigned but immutable"
-        if self.level is not Level.TILE and (self.core is None) != isinstance(stmt, Scope):
+        if self.level is not Level.TILE and (self.core is None) != isinstance(stmt, stmts.Scope):
             return "each statement must lie in exactly one core's scope"
-        if isinstance(stmt, Instr) and self.core and stmt.pipe not in self.arch.cores[self.core].pipes:
+        if isinstance(stmt, stmts.Instr) and self.core and stmt.pipe not in self.arch.cores[self.core].pipes:
             return f"the {self.core} core has no pipe {stmt.pipe}"
         return None
 
-    def _operand_problem(self, stmt: Stmt, known: set[Var]) -> str | None:
+    def _operand_problem(self, stmt: stmts.Stmt, known: set[Var]) -> str | None:
         for node in walk(stmt, skip_blocks=True):
             if isinstance(node, Var) and node not in known and node not in _declared(stmt):
                 return f"{node.name} is used where it is not defined"
             if isinstance(node, Binary) and node.left.dtype is not node.right.dtype:
                 return f"`{node.op}` mixes {node.left.dtype} and {node.right.dtype}"
-            if isinstance(node, Load | Store | Region | Ref) and (
+            if isinstance(node, Load | stmts.Store | Region | Ref) and (
                 problem := self._buffer_problem(node.buffer)
             ):
                 return problem
-            if isinstance(node, Load | Store):
+            if isinstance(node, Load | stmts.Store):
                 rank = len(node.buffer.shape) if self.level is Level.TILE else 1
                 if len(node.indices) != rank:
                     return f"{node.buffer.name} has {len(node.indices)} indices rather than {rank}"
@@ -102,7 +86,7 @@ class _Verifier:
         return None
 
 
-def _declared(stmt: Stmt) -> set[Var]:
-    if isinstance(stmt, Parallel):
+def _declared(stmt: stmts.Stmt) -> set[Var]:
+    if isinstance(stmt, stmts.Parallel):
         return set(stmt.vars)
-    return {stmt.var} if isinstance(stmt, Let | For) else set()
+    return {stmt.var} if isinstance(stmt, stmts.Let | stmts.For) else set()

@@ -88,9 +88,8 @@ def elementwise(function: Callable[[Any, Any], Any], x: Any, y: Any) -> Any:
     try:
         shape = np.broadcast_shapes(tuple(x.shape), tuple(y.shape))
     except ValueError:
-        raise Error(
-            Kind.SHAPE, f"the shapes {tuple(x.shape)} and {tuple(y.shape)} do not broadcast"
-        ) from None
+        cause = f"the shapes {tuple(x.shape)} and {tuple(y.shape)} do not broadcast"
+        raise Error(Kind.SHAPE, cause) from None
     if 0 in shape:
         raise Error(Kind.SHAPE, f"the result would have shape {shape}, which is empty")
     return elementwise_kernel(function, *_merged(tuple(x.shape), tuple(y.shape)), dtype)(x, y).reshape(shape)

@@ -76,9 +76,8 @@ def sparse_flash_attention(
         indices=(indices, "batch tokens picks"),
     )
     if value_width % 16 or not 0 < value_width <= min(size["width"], 512):
-        raise Error(
-            Kind.SHAPE, f"value_width is {value_width}, not a multiple of 16 up to 512 and the keys' width"
-        )
+        cause = f"value_width is {value_width}, not a multiple of 16 up to 512 and the keys' width"
+        raise Error(Kind.SHAPE, cause)
     shape = (size[axis] for axis in ("batch", "tokens", "heads", "keys", "picks", "width"))
     blocks = tile(size["heads"], 64, 32), tile(size["picks"], 128)
     kernel = sparse_attention_kernel(

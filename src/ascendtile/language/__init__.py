@@ -1,7 +1,5 @@
 """The TileLang-Ascend language: all that kernels know as `T`."""
 
-# ruff: noqa: F401
-
 from . import tile
 from .calls import functions as _op_functions
 from .control import Else, If, Kernel, Scope, Then, func_attr

@@ -70,9 +70,8 @@ def _parse(text: str, first: int, file: str) -> ast.FunctionDef:
     try:
         node = ast.parse("\n" * (first - 1 - opening.count("\n")) + opening + text).body[0]
     except SyntaxError as error:
-        raise Error(
-            Kind.SYNTAX, f"the source has changed since it was run: {error.msg}", Span(file, first)
-        ) from None
+        cause = f"the source has changed since it was run: {error.msg}"
+        raise Error(Kind.SYNTAX, cause, Span(file, first)) from None
     node = node.body[0] if isinstance(node, ast.If) else node
     if not isinstance(node, ast.FunctionDef):
         raise Error(Kind.SYNTAX, "a kernel or a macro is defined with `def`", Span(file, first))

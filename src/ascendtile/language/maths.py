@@ -181,9 +181,8 @@ def pow(x: Any, y: Any) -> Any:
     if dtype.is_float or not _is_whole_power(base, exponent):
         dtype, wide = dtype if dtype.is_float else F32, F32
     elif dtype.limits[1] > I32.limits[1]:
-        raise Error(
-            Kind.TYPE, f"T.pow does not take {dtype}", remedy="convert to int32 or float32 with T.cast"
-        )
+        cause = f"T.pow does not take {dtype}"
+        raise Error(Kind.TYPE, cause, remedy="convert to int32 or float32 with T.cast")
     else:
         dtype = wide = I32
     return cast(wrap(ir.binary("pow", ir.cast(base, wide), ir.cast(exponent, wide))), dtype)

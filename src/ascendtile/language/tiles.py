@@ -1,7 +1,5 @@
 """Buffers, their slices and mutable scalars, as a kernel body holds them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ascendtile import ir

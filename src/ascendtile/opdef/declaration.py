@@ -1,7 +1,5 @@
 """Declaring an operator in Python."""
 
-from __future__ import annotations
-
 import inspect
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence

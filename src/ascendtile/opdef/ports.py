@@ -1,7 +1,5 @@
 """What an operator's ports hold, and functions that visit their tensors."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Any
 

@@ -108,9 +108,8 @@ def scaffold(entries: Sequence[Entry], soc: str) -> dict[Path, str]:
     for entry in entries:
         prototype, combinations = entry.prototype, entry.combinations()
         if not prototype.inputs or not prototype.outputs or not combinations:
-            raise Error(
-                Kind.UNSUPPORTED, f"{entry.op_type} needs an input, an output and a dtype", entry.span
-            )
+            cause = f"{entry.op_type} needs an input, an output and a dtype"
+            raise Error(Kind.UNSUPPORTED, cause, entry.span)
         name = _free(default_name(entry.op_type))
         place = {"dynamicShapeSupport.flag": "true", "opFile.value": name, "opInterface.value": name}
         files[Path("impl", f"{name}.py")] = _operator_source(prototype, combinations, name)
@@ -144,9 +143,8 @@ def _annotation(attribute: Attribute) -> str:
         element = replace(attribute, type=attribute.type[4].lower() + attribute.type[5:])
         return f"tuple[{_annotation(element)}, ...]"
     if attribute.type not in _ANNOTATIONS or attribute.name in _TAKEN:
-        raise Error(
-            Kind.UNSUPPORTED, f"an operator in Python cannot have the {attribute.type} `{attribute.name}`"
-        )
+        cause = f"an operator in Python cannot have the {attribute.type} `{attribute.name}`"
+        raise Error(Kind.UNSUPPORTED, cause)
     return _ANNOTATIONS[attribute.type]
 
 

@@ -5,8 +5,6 @@ import pkgutil
 
 from .record import OPS, Op, Role, is_call, op_of
 
-__all__ = ["OPS", "Op", "Role", "is_call", "op_of"]
-
 # Importing a family registers its ops.
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f".{_module.name}", __name__)

@@ -29,9 +29,8 @@ def _resolve_points(call: Call) -> Call:
     src, dst = call["src"], call["dst"]
     for value in (src, dst):
         if not isinstance(value, Region | Load):
-            raise Error(
-                Kind.ARGUMENT, f"T.{call.op.name} takes buffers, slices or elements, not {show(value)}"
-            )
+            cause = f"T.{call.op.name} takes buffers, slices or elements, not {show(value)}"
+            raise Error(Kind.ARGUMENT, cause)
     if isinstance(src, Load):
         src = _around(src, dst.extents if isinstance(dst, Region) else (1,))
     if isinstance(dst, Load):
@@ -88,9 +87,8 @@ def clear_l1(dst: Out) -> None:
 def _atomic_pipe(call: Call, arch: Arch) -> Pipe:
     if path_of(call) not in ((Memory.UB, Memory.GM), (Memory.L0C, Memory.GM)):
         source, target = path_of(call)
-        raise Error(
-            Kind.UNSUPPORTED, f"an atomic add goes from UB or L0C to GM, not from {source} to {target}"
-        )
+        cause = f"an atomic add goes from UB or L0C to GM, not from {source} to {target}"
+        raise Error(Kind.UNSUPPORTED, cause)
     return _pipe(call, arch)
 
 

@@ -4,15 +4,3 @@ from .context import Target
 from .driver import Lowered, lower
 from .options import Alias, Options, PassConfigKey, read_configs, resolve_options
 from .plan_memory import memory_table
-
-__all__ = [
-    "Alias",
-    "Lowered",
-    "Options",
-    "PassConfigKey",
-    "Target",
-    "lower",
-    "memory_table",
-    "read_configs",
-    "resolve_options",
-]

@@ -3,5 +3,3 @@
 from .calls import Stored
 from .operator import ProjectOperator
 from .project import Project, load_operator, load_project
-
-__all__ = ["Project", "ProjectOperator", "Stored", "load_operator", "load_project"]

@@ -33,9 +33,8 @@ def resolve(op_type: str, declared: Sequence[Attribute], given: Mapping[str, Any
     for attribute in declared:
         value = attribute.default if given.get(attribute.name) is None else given[attribute.name]
         if value is None:
-            raise Error(
-                Kind.ARGUMENT, f"{op_type} needs the attribute `{attribute.name}`, of type {attribute.type}"
-            )
+            cause = f"{op_type} needs the attribute `{attribute.name}`, of type {attribute.type}"
+            raise Error(Kind.ARGUMENT, cause)
         try:
             values[attribute.name] = coerce_value(value, attribute.type)
             _layout(values[attribute.name], attribute.type)

@@ -32,9 +32,8 @@ class Project(Mapping[str, ProjectOperator]):
         self._records = {record["type"]: record for record in described["operators"]}
         self._operators: dict[str, ProjectOperator] = {}
         if not self._records:
-            raise Error(
-                Kind.NAME, f"{self.root} defines no operator", remedy="register its OpDef with OP_ADD"
-            )
+            cause = f"{self.root} defines no operator"
+            raise Error(Kind.NAME, cause, remedy="register its OpDef with OP_ADD")
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._records)
@@ -83,7 +82,6 @@ def load_operator(
     """One operator of `load_project`. Its type may be left out if the project has no other."""
     project = load_project(path, chip=chip, static=static)
     if op_type is None and len(project) > 1:
-        raise Error(
-            Kind.ARGUMENT, f"{project.root} has several operators", remedy=f"name one of {', '.join(project)}"
-        )
+        cause = f"{project.root} has several operators"
+        raise Error(Kind.ARGUMENT, cause, remedy=f"name one of {', '.join(project)}")
     return project[op_type or next(iter(project))]

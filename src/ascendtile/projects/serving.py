@@ -80,9 +80,8 @@ def _answer(request: Mapping[str, Any], program: _Program) -> tuple[Reply, bytes
     try:
         if request["format"] != FORMAT:
             remedy = "build it again"
-            raise Error(
-                Kind.TOOLCHAIN, "the program was built by another version of ascendtile", remedy=remedy
-            )
+            cause = "the program was built by another version of ascendtile"
+            raise Error(Kind.TOOLCHAIN, cause, remedy=remedy)
         operator = _project(request["project"])[request["operator"]]
         try:
             call = AclnnCall(operator, request, program)

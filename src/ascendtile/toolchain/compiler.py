@@ -97,12 +97,10 @@ def find_host_compiler() -> Compiler:
         if found := shutil.which(name):
             return Compiler((os.path.abspath(found), *chosen[1:]))
     if chosen:
-        raise Error(
-            Kind.TOOLCHAIN, f"CXX names {chosen[0]!r}, which is not installed: install it or unset CXX"
-        )
-    raise Error(
-        Kind.TOOLCHAIN, "no C++ compiler found: install g++ or clang++ (on Debian, `apt install g++`)"
-    )
+        cause = f"CXX names {chosen[0]!r}, which is not installed: install it or unset CXX"
+        raise Error(Kind.TOOLCHAIN, cause)
+    cause = "no C++ compiler found: install g++ or clang++ (on Debian, `apt install g++`)"
+    raise Error(Kind.TOOLCHAIN, cause)
 
 
 @cache

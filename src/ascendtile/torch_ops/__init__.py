@@ -1,5 +1,3 @@
 """Kernels as `torch.library` custom ops. torch is imported only when one is made."""
 
 from .registration import torch_op
-
-__all__ = ["torch_op"]

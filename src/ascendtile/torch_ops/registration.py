@@ -72,18 +72,16 @@ def _torch_library() -> Any:
 def _form(kernel: Any, outputs: Outputs, mutates: Collection[str], launch: dict[str, Any]) -> OpBinding:
     if not isinstance(kernel, JITKernel | AscendCKernel):
         cause = f"torch_op takes a compiled kernel, not a {type(kernel).__name__}"
-        raise Error(
-            Kind.ARGUMENT, cause, remedy="call the factory; T.symbolic sizes let one kernel serve many shapes"
-        )
+        remedy = "call the factory; T.symbolic sizes let one kernel serve many shapes"
+        raise Error(Kind.ARGUMENT, cause, remedy=remedy)
     allowed = {"symbols"} if isinstance(kernel, JITKernel) else {"blocks", "tiling", "tiling_key"}
     if unknown := set(launch) - allowed:
         raise Error(Kind.ARGUMENT, f"a call of this kernel takes no `{min(unknown)}`")
     if isinstance(kernel, AscendCKernel):
         return bindings.of_ascendc(kernel, outputs, mutates, launch)
     if outputs or mutates:
-        raise Error(
-            Kind.ARGUMENT, "`outputs` and `mutates` are for Ascend C; a TileLang kernel's are inferred"
-        )
+        cause = "`outputs` and `mutates` are for Ascend C; a TileLang kernel's are inferred"
+        raise Error(Kind.ARGUMENT, cause)
     return bindings.of_tilelang(kernel, launch.get("symbols", {}))
 
 

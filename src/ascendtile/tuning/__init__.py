@@ -4,5 +4,3 @@ from .decorator import autotune
 from .inputs import get_autotune_inputs, set_autotune_inputs
 from .results import AutotuneResult, Trial
 from .tuner import AutoTuner
-
-__all__ = ["AutoTuner", "AutotuneResult", "Trial", "autotune", "get_autotune_inputs", "set_autotune_inputs"]

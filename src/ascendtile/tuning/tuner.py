@@ -117,9 +117,8 @@ def expand(configs: Any) -> list[Config]:
         combined: list[Config] = [{}]
         for name, values in configs.items():
             if isinstance(values, str) or not isinstance(values, Iterable):
-                raise Error(
-                    Kind.ARGUMENT, f"configs has {values!r} for {name}, which is no list", remedy=remedy
-                )
+                cause = f"configs has {values!r} for {name}, which is no list"
+                raise Error(Kind.ARGUMENT, cause, remedy=remedy)
             options = list(values)
             combined = [{**config, name: value} for config in combined for value in options]
         configs = combined

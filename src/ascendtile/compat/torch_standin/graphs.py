@@ -28,11 +28,8 @@ class NPUGraph:
 
     def replay(self) -> None:
         if self._steps is None:
-            raise Error(
-                Kind.ILLEGAL,
-                "this graph has no capture to replay",
-                remedy="capture one with `with torch.npu.graph(g):`",
-            )
+            cause = "this graph has no capture to replay"
+            raise Error(Kind.ILLEGAL, cause, remedy="capture one with `with torch.npu.graph(g):`")
         # Unlike `no_grad`, this may also write to tensors that were captured in inference mode.
         with torch.inference_mode():
             for step in tuple(self._steps):
@@ -62,11 +59,8 @@ class _OpRecorder(TorchDispatchMode):  # type: ignore[misc]
         if op.is_view or torch.Tag.inplace_view in op.tags or "empty" in op.name():
             return op(*args, **kwargs)
         if op is torch.ops.aten._local_scalar_dense.default:
-            raise Error(
-                Kind.ILLEGAL,
-                "a tensor's value cannot be read while a graph is being captured",
-                remedy="read it before the capture or after `replay()`",
-            )
+            cause = "a tensor's value cannot be read while a graph is being captured"
+            raise Error(Kind.ILLEGAL, cause, remedy="read it before the capture or after `replay()`")
         result = _run_without_effects(op, args, kwargs)
 
         def rerun() -> None:

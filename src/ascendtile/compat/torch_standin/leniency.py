@@ -6,6 +6,8 @@ from typing import Any
 
 import torch
 
+from ascendtile.device.autograd import base_of
+
 
 def accept_int32_labels() -> None:
     for name in ("cross_entropy", "nll_loss"):
@@ -20,10 +22,6 @@ def _with_long_labels(loss: Callable[..., Any]) -> Callable[..., Any]:
     return widened
 
 
-def _owner(tensor: torch.Tensor) -> torch.Tensor:
-    return tensor if tensor._base is None else tensor._base
-
-
 def relax_assignment() -> None:
     """On the device, `mask[i] = 255` stores those bits in an int8 tensor. On the CPU it would raise.
 
@@ -35,7 +33,7 @@ def relax_assignment() -> None:
     def assign_wrapping(self: torch.Tensor, index: object, value: Any) -> None:
         if type(value) is int and 127 < value < 256 and self.dtype is torch.int8:
             value -= 256
-        elif isinstance(value, torch.Tensor) and _owner(value) is _owner(self):
+        elif isinstance(value, torch.Tensor) and base_of(value) is base_of(self):
             value = value.clone()
         assign(self, index, value)
 

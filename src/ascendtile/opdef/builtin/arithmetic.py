@@ -1,6 +1,7 @@
 """Elementwise arithmetic. Two operands broadcast as in NumPy."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import ascendtile.language as T
@@ -13,6 +14,9 @@ from .kernels.elementwise import map_tensors, pointwise
 FLOATS = "float16 float32"
 NUMBERS = "float16 float32 int32"
 _FORMATS = "NCHW NC1HWC0 NHWC ND"
+
+of_one = partial(operator, inputs="x", outputs="y")
+_of_two = partial(operator, inputs="x1 x2", outputs="y")
 
 
 def _infer_binary(x1: TensorSpec, x2: TensorSpec) -> TensorSpec:
@@ -27,20 +31,12 @@ def _infer_binary(x1: TensorSpec, x2: TensorSpec) -> TensorSpec:
 
 def binary(op_type: str, dtypes: str, **options: Any) -> Callable[..., Any]:
     supports = each(dtypes, _FORMATS)
-    return operator(
-        op_type,
-        inputs="x1 x2",
-        outputs="y",
-        supports=supports,
-        infer=_infer_binary,
-        pattern="broadcast",
-        **options,
-    )
+    return _of_two(op_type, supports=supports, infer=_infer_binary, pattern="broadcast", **options)
 
 
 def unary(op_type: str, dtypes: str = FLOATS, **options: Any) -> Callable[..., Any]:
     supports = each(dtypes, "ND NC1HWC0 FRACTAL_NZ")
-    return operator(op_type, inputs="x", outputs="y", supports=supports, pattern="formatAgnostic", **options)
+    return of_one(op_type, supports=supports, pattern="formatAgnostic", **options)
 
 
 def in_float32(formula: Callable[..., Any], y: TensorSpec, *inputs: TensorSpec) -> Launch:

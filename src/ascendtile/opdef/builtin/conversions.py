@@ -14,6 +14,7 @@ from .. import dims
 from ..declaration import DTypeName, each, operator
 from ..layouts import HEAVY_FORMATS, as_matrices, c0_of, sizes_of
 from ..specs import Launch, TensorSpec
+from .arithmetic import of_one
 from .kernels.elementwise import map_tensors, permute
 from .kernels.layout_conversion import move_panels
 from .kernels.narrowing import low_bits
@@ -40,15 +41,7 @@ def _infer_cast(x: TensorSpec, *, dst_type: str) -> TensorSpec:
     return x.like(dtype=dst_type)
 
 
-@operator(
-    "Cast",
-    inputs="x",
-    outputs="y",
-    supports=_CASTS,
-    infer=_infer_cast,
-    pattern="formatAgnostic",
-    keeps_padding=True,
-)
+@of_one("Cast", supports=_CASTS, infer=_infer_cast, pattern="formatAgnostic", keeps_padding=True)
 def cast(x: TensorSpec, y: TensorSpec, *, dst_type: DTypeName) -> Launch:
     """Floats become integers by dropping their fractions, and integers narrow by dropping their high bits."""
 
@@ -73,7 +66,7 @@ def _infer_transpose(x: TensorSpec, *, perm: tuple[int, ...]) -> TensorSpec:
     return TensorSpec(tuple(x.shape[axis] for axis in _order(perm, x.rank)), x.dtype)
 
 
-@operator("Transpose", inputs="x", outputs="y", supports=each(MOVED), infer=_infer_transpose)
+@of_one("Transpose", supports=each(MOVED), infer=_infer_transpose)
 def transpose(x: TensorSpec, y: TensorSpec, *, perm: tuple[int, ...]) -> Launch:
     return permute(y, x, _order(perm, len(x.shape)))
 

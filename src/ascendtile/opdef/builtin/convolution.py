@@ -1,6 +1,7 @@
 """Convolution and pooling, on NC1HWC0. `pads` are top, bottom, left and right."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from ascendtile import ir
@@ -11,12 +12,15 @@ from .. import dims
 from ..declaration import each, operator
 from ..layouts import sizes_of
 from ..specs import Launch, TensorSpec
-from .arithmetic import FLOATS
+from .arithmetic import FLOATS, of_one
 from .kernels.convolution import C0, Slide, im2col, pool
 from .kernels.matmul import Matrices, multiply
 from .matmul import CUBE_DTYPES, check_bias
 
 Ints = tuple[int, ...]
+IN_5HD = each(FLOATS, "NC1HWC0")
+
+convolving = partial(operator, inputs="x filter bias?", outputs="y", heavy=True, precision_reduce=True)
 
 
 def nchw_of(spec: TensorSpec, name: str) -> dims.Shape:
@@ -34,9 +38,8 @@ def slides_of(
     if not dims.is_static(*taps):
         raise dims.Undecided("the window needs a fixed height and width")
     if min(*taps, *strides, *dilations) < 1 or min(pads) < 0:
-        raise Error(
-            Kind.ARGUMENT, "the window, strides and dilations must be positive, and pads not negative"
-        )
+        cause = "the window, strides and dilations must be positive, and pads not negative"
+        raise Error(Kind.ARGUMENT, cause)
     sizes = nchw_of(x, "x")[2:]
     down, across = (
         Slide(sizes[at], taps[at], strides[at], dilations[at], *pads[2 * at : 2 * at + 2]) for at in (0, 1)
@@ -73,18 +76,13 @@ def _infer_convolution(
     return result_of(x, outputs, slides_of(x, taps, strides, pads, dilations))
 
 
-@operator(
-    "Conv2D",
-    inputs="x filter bias?",
-    outputs="y",
-    supports=[
-        (f"{operand} NC1HWC0", f"{operand} FRACTAL_Z", result, f"{result} NC1HWC0")
-        for operand, result in CUBE_DTYPES
-    ],
-    infer=_infer_convolution,
-    heavy=True,
-    precision_reduce=True,
-)
+_SUPPORTS = [
+    (f"{operand} NC1HWC0", f"{operand} FRACTAL_Z", result, f"{result} NC1HWC0")
+    for operand, result in CUBE_DTYPES
+]
+
+
+@convolving("Conv2D", supports=_SUPPORTS, infer=_infer_convolution)
 def conv2d(
     x: TensorSpec,
     filter: TensorSpec,
@@ -113,11 +111,7 @@ def _infer_pool(
     return result_of(x, nchw_of(x, "x")[1], slides, ceil_mode)
 
 
-def _pooling(op_type: str) -> Callable[..., Any]:
-    supports = each(FLOATS, "NC1HWC0")
-    return operator(
-        op_type, inputs="x", outputs="y", supports=supports, infer=_infer_pool, heavy=True, keeps_padding=True
-    )
+_pooling = partial(of_one, supports=IN_5HD, infer=_infer_pool, heavy=True, keeps_padding=True)
 
 
 @_pooling("MaxPool")

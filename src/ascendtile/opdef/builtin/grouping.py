@@ -3,13 +3,13 @@
 from ascendtile.diagnostics import Error, Kind
 
 from .. import dims
-from ..declaration import each, operator
 from ..specs import Launch, TensorSpec
-from .arithmetic import FLOATS
-from .convolution import Ints, nchw_of, result_of, slides_of, windows_of
+from .convolution import IN_5HD, Ints, convolving, nchw_of, result_of, slides_of, windows_of
 from .kernels.convolution import C0, weigh_windows
 from .kernels.matmul import Matrices, multiply
 from .matmul import CUBE_DTYPES
+
+_GROUPED = [tuple(f"{dtype} NC1HWC0" for dtype in (given, given, made, made)) for given, made in CUBE_DTYPES]
 
 
 def _check_shape(name: str, spec: TensorSpec | None, wanted: dims.Shape) -> None:
@@ -26,16 +26,7 @@ def _infer_depthwise(
     return result_of(x, channels, slides_of(x, taps, **window))
 
 
-@operator(
-    "ChannelwiseConv2D",
-    inputs="x filter bias?",
-    outputs="y",
-    supports=each(FLOATS, "NC1HWC0"),
-    infer=_infer_depthwise,
-    heavy=True,
-    precision_reduce=True,
-    keeps_padding=True,
-)
+@convolving("ChannelwiseConv2D", supports=IN_5HD, infer=_infer_depthwise, keeps_padding=True)
 def channelwise_conv2d(
     x: TensorSpec,
     filter: TensorSpec,
@@ -62,17 +53,7 @@ def _infer_grouped(
     return result_of(x, outputs, slides_of(x, taps, **window))
 
 
-@operator(
-    "GroupwiseConv2D",
-    inputs="x filter bias?",
-    outputs="y",
-    supports=[
-        tuple(f"{dtype} NC1HWC0" for dtype in (given, given, made, made)) for given, made in CUBE_DTYPES
-    ],
-    infer=_infer_grouped,
-    heavy=True,
-    precision_reduce=True,
-)
+@convolving("GroupwiseConv2D", supports=_GROUPED, infer=_infer_grouped)
 def groupwise_conv2d(
     x: TensorSpec,
     filter: TensorSpec,

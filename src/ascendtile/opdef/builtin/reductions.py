@@ -1,13 +1,13 @@
 """Reductions, and the normalisations that are built on them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from itertools import groupby
-from typing import Any
 
 from .. import dims
 from ..declaration import each, operator
 from ..specs import Launch, TensorSpec
-from .arithmetic import FLOATS
+from .arithmetic import FLOATS, of_one
 from .kernels.elementwise import map_tensors
 from .kernels.reductions import normalise_rows, reduce_axes, softmax_along
 
@@ -24,18 +24,8 @@ def _infer_reduction(x: TensorSpec, *, axes: Sequence[int], keep_dims: bool) -> 
     )
 
 
-def _reduction(op_type: str, **options: Any) -> Callable[..., Any]:
-    supports = each(FLOATS, "ND NC1HWC0 FRACTAL_NZ")
-    return operator(
-        op_type,
-        inputs="x",
-        outputs="y",
-        supports=supports,
-        infer=_infer_reduction,
-        pattern="reduce",
-        keeps_padding=True,
-        **options,
-    )
+_SUPPORTS = each(FLOATS, "ND NC1HWC0 FRACTAL_NZ")
+_reduction = partial(of_one, supports=_SUPPORTS, infer=_infer_reduction, pattern="reduce", keeps_padding=True)
 
 
 def _reduce(kind: str, x: TensorSpec, y: TensorSpec, axes: Sequence[int]) -> list[Launch]:
@@ -86,16 +76,12 @@ def _infer_softmax(x: TensorSpec, *, axis: int) -> TensorSpec:
     return x
 
 
-@operator(
-    "Softmax", inputs="x", outputs="y", supports=each(FLOATS), infer=_infer_softmax, precision_reduce=False
-)
+@of_one("Softmax", supports=each(FLOATS), infer=_infer_softmax, precision_reduce=False)
 def softmax(x: TensorSpec, y: TensorSpec, *, axis: int = -1) -> Launch:
     return softmax_along(x, y, axis % x.rank, logarithm=False)
 
 
-@operator(
-    "LogSoftmax", inputs="x", outputs="y", supports=each(FLOATS), infer=_infer_softmax, precision_reduce=False
-)
+@of_one("LogSoftmax", supports=each(FLOATS), infer=_infer_softmax, precision_reduce=False)
 def log_softmax(x: TensorSpec, y: TensorSpec, *, axis: int = -1) -> Launch:
     return softmax_along(x, y, axis % x.rank, logarithm=True)
 

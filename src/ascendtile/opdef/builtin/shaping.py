@@ -9,6 +9,7 @@ from ascendtile.diagnostics import Error, Kind
 from .. import dims
 from ..declaration import each, operator
 from ..specs import Launch, TensorSpec
+from .arithmetic import of_one
 from .conversions import MOVED
 from .kernels.elementwise import copy_window, map_tensors
 from .kernels.gathering import gather_along
@@ -24,7 +25,7 @@ def _infer_reshape(x: TensorSpec, *, shape: tuple[dims.Dim, ...]) -> TensorSpec:
     return TensorSpec(sizes, x.dtype)
 
 
-@operator("Reshape", inputs="x", outputs="y", supports=each(MOVED), infer=_infer_reshape)
+@of_one("Reshape", supports=each(MOVED), infer=_infer_reshape)
 def reshape(x: TensorSpec, y: TensorSpec, *, shape: tuple[int, ...]) -> list[Launch]:
     """There is no launch, so the output aliases the input."""
     return []
@@ -34,7 +35,7 @@ def _infer_broadcast_to(x: TensorSpec, *, shape: tuple[dims.Dim, ...]) -> Tensor
     return x.like(dims.broadcast_shape(x.shape, shape))
 
 
-@operator("BroadcastTo", inputs="x", outputs="y", supports=each(MOVED), infer=_infer_broadcast_to)
+@of_one("BroadcastTo", supports=each(MOVED), infer=_infer_broadcast_to)
 def broadcast_to(x: TensorSpec, y: TensorSpec, *, shape: tuple[int, ...]) -> Launch:
     return map_tensors(lambda tile: tile, y, x)
 
@@ -96,7 +97,7 @@ def _infer_slice(
     return x.like(size)
 
 
-@operator("Slice", inputs="x", outputs="y", supports=each(MOVED), infer=_infer_slice)
+@of_one("Slice", supports=each(MOVED), infer=_infer_slice)
 def strided_slice(
     x: TensorSpec,
     y: TensorSpec,

@@ -5,16 +5,3 @@ from .ini_format import to_ini
 from .json_format import to_json
 from .prototype import Attribute, Port, Presence, Prototype
 from .reading import read_entries
-
-__all__ = [
-    "Attribute",
-    "Combination",
-    "Entry",
-    "Form",
-    "Port",
-    "Presence",
-    "Prototype",
-    "read_entries",
-    "to_ini",
-    "to_json",
-]

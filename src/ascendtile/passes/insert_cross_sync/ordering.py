@@ -137,10 +137,8 @@ class CoreOrder:
             has_break=any(ir.breaks_out(ir.blocks_of(site.stmt)[0]) for site in step.values()),
             is_shared=cube.stmt is vector.stmt,
         )
-        body, loops = (
-            CoreOrder(cube.blocks[0], vector.blocks[0], around),
-            {c: s.stmt for c, s in step.items()},
-        )
+        body = CoreOrder(cube.blocks[0], vector.blocks[0], around)
+        loops = {core: site.stmt for core, site in step.items()}
         body._order_iterations(loops)
         # The flag that holds one core back may in turn let the other core run ahead.
         while around.runs > self.flags.arch.cross_flag_capacity and (cores := body._unthrottled()):

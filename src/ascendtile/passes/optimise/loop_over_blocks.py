@@ -47,16 +47,8 @@ def _unevenness(kernel: ir.Kernel) -> str | None:
     fixed = {kernel.vid, *kernel.symbols, *kernel.params}
     fixed |= {loop.var for loop in ir.find(kernel.body, ir.For)}
     for stmt in ir.statements(kernel.body):
-        if isinstance(stmt, ir.For) and not ir.variables(ir.expand(stmt.extent)) <= fixed:
-            return "blocks differ in their amount of work"
-        if (
-            isinstance(stmt, ir.If)
-            and not ir.variables(ir.expand(stmt.condition)) <= fixed
-            and _has_loop(stmt)
-        ):
-            return "blocks differ in their amount of work"
+        if isinstance(stmt, ir.For | ir.If) and any(ir.find(stmt, ir.For)):
+            control = stmt.extent if isinstance(stmt, ir.For) else stmt.condition
+            if not ir.variables(ir.expand(control)) <= fixed:
+                return "blocks differ in their amount of work"
     return None
-
-
-def _has_loop(stmt: ir.Stmt) -> bool:
-    return any(isinstance(inner, ir.For) for inner in ir.statements(stmt))

@@ -10,8 +10,6 @@ from .terms import WORTH_SAYING, Advice
 from .waiting import turns, waits
 from .work import grid, scalar_work, vector_work
 
-__all__ = ["Advice", "advise"]
-
 _RULES = (waits, turns, bandwidth, load_bound, copy_shapes, cache, vector_work, scalar_work, grid)
 
 

@@ -2,5 +2,3 @@
 
 from .interpreter import Command, read_commands
 from .words import MAYBE, is_doubtful, plain
-
-__all__ = ["MAYBE", "Command", "is_doubtful", "plain", "read_commands"]

@@ -132,9 +132,8 @@ class _Interpreter:
     def _count(self, statement: Statement) -> None:
         self._steps += 1
         if self._steps > _MOST_STEPS:
-            raise Error(
-                Kind.UNSUPPORTED, f"the CMake files run past {_MOST_STEPS:,} commands", statement.span
-            )
+            cause = f"the CMake files run past {_MOST_STEPS:,} commands"
+            raise Error(Kind.UNSUPPORTED, cause, statement.span)
 
     def _record(self, statement: Statement, words: Sequence[str], scope: _Scope) -> None:
         build_type = scope.variables.get("CMAKE_BUILD_TYPE", "")

@@ -1,5 +1,3 @@
 """Writes a Python operator out as a CANN source project."""
 
 from .project import export_operator
-
-__all__ = ["export_operator"]

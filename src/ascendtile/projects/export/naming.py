@@ -6,6 +6,7 @@ from pathlib import Path
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.wording import printable
 from ascendtile.opdef.info.naming import IDENTIFIER
+from ascendtile.toolchain.sources.tiling import folded
 
 
 def exported_type(op_type: str, asked: str | None = None) -> str:
@@ -14,16 +15,12 @@ def exported_type(op_type: str, asked: str | None = None) -> str:
         if not IDENTIFIER.match(asked):
             raise Error(Kind.NAME, f"the name `{printable(asked)}` must be letters, digits and underscores")
         return asked
-    while _folded(op_type) in _canns_types():
+    while folded(op_type) in _canns_types():
         op_type += "Custom"
     return op_type
-
-
-def _folded(op_type: str) -> str:
-    return op_type.replace("_", "").lower()
 
 
 @cache
 def _canns_types() -> frozenset[str]:
     lines = Path(__file__).with_name("cann_operators.txt").read_text().splitlines()
-    return frozenset(_folded(name) for line in lines if not line.startswith("#") for name in line.split())
+    return frozenset(folded(name) for line in lines if not line.startswith("#") for name in line.split())

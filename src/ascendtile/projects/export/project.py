@@ -100,9 +100,8 @@ def _check_ports(operator: Operator) -> None:
     if not operator.combinations:
         reasons.append("it lists no combinations")
     if reasons:
-        raise Error(
-            Kind.UNSUPPORTED, f"{operator.op_type} cannot be exported, as {reasons[0]}", operator.span
-        )
+        cause = f"{operator.op_type} cannot be exported, as {reasons[0]}"
+        raise Error(Kind.UNSUPPORTED, cause, operator.span)
 
 
 def _write(operator: Operator, op_type: str, compiled: ExportedKernels) -> dict[str, str]:

@@ -3,5 +3,3 @@
 from .compiler_log import explain
 from .kernels import GlobalFunction
 from .launches import rewrite_launches
-
-__all__ = ["GlobalFunction", "explain", "rewrite_launches"]

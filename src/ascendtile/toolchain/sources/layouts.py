@@ -159,9 +159,8 @@ def _struct_bits(layout: StructLayout, value: Any, name: str) -> int:
         return _fields_bits(layout, value, name)
     data = raw_bytes(value)
     if data is None:
-        raise Error(
-            Kind.ARGUMENT, f"{name} must be a dict of {layout.name}'s fields, or bytes, not {_show(value)}"
-        )
+        cause = f"{name} must be a dict of {layout.name}'s fields, or bytes, not {_show(value)}"
+        raise Error(Kind.ARGUMENT, cause)
     if len(data) != layout.size:
         cause = f"{name} has {len(data)} bytes, but {layout.name} has {layout.size}"
         raise Error(Kind.ARGUMENT, cause, remedy=f"pass a dict, or bytes laid out as: {_offsets(layout)}")

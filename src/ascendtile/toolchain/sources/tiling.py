@@ -103,7 +103,7 @@ class TilingUses:
         variants |= {op for op in classes if (found := re.fullmatch(r"(.+)_\d+", op)) and found[1] in classes}
         operators = [op for op in classes if op not in variants]
         if len(operators) != 1:
-            operators = [op for op in classes if _fold(op) == _fold(entry)]
+            operators = [op for op in classes if folded(op) == folded(entry)]
         if not operators:
             return None
         return classes.get(operators[0] if key is None else f"{operators[0]}_{key}")
@@ -159,7 +159,7 @@ def key_literal(key: int) -> str:
     return f"0X{key:017X}uLL"
 
 
-def _fold(name: str) -> str:
+def folded(name: str) -> str:
     return name.replace("_", "").lower()
 
 

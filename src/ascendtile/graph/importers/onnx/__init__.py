@@ -1,5 +1,3 @@
 """Reading ONNX models as graphs."""
 
 from .models import load_onnx
-
-__all__ = ["load_onnx"]

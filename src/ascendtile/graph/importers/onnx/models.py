@@ -88,9 +88,8 @@ def read_model(path: Path) -> Any:
         # ONNX itself refuses a location outside this folder.
         onnx.load_external_data_for_model(model, str(path.parent))
     except (OSError, ValueError, TypeError, RuntimeError, onnx.checker.ValidationError) as error:
-        raise Error(
-            Kind.ARGUMENT, f"cannot read the weights of {path}: {printable(str(error), 300)}"
-        ) from None
+        cause = f"cannot read the weights of {path}: {printable(str(error), 300)}"
+        raise Error(Kind.ARGUMENT, cause) from None
     return model
 
 
@@ -114,9 +113,8 @@ def _check_nodes(graph: Any, library: Library, opset: int | None) -> None:
     if len(nodes) > MAX_NODES:
         raise Error(Kind.UNSUPPORTED, f"the model has {len(nodes)} nodes, but the limit is {MAX_NODES}")
     if opset is not None and opset < OLDEST_OPSET:
-        raise Error(
-            Kind.UNSUPPORTED, f"the model uses opset {opset}, but the oldest that is read is {OLDEST_OPSET}"
-        )
+        cause = f"the model uses opset {opset}, but the oldest that is read is {OLDEST_OPSET}"
+        raise Error(Kind.UNSUPPORTED, cause)
     unknown: dict[str, list[str]] = defaultdict(list)
     data = {each.name for each in graph.input} - {each.name for each in graph.initializer}
     for node in nodes:

@@ -7,22 +7,10 @@ fractals (nZ); both are dense for whatever matrix was last loaded.
 from dataclasses import dataclass
 from typing import Any
 
+from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import I16
-from ascendtile.ir import (
-    Buffer,
-    Int,
-    Mode,
-    Ref,
-    Region,
-    ceil_div,
-    equal,
-    is_multiple,
-    product,
-    show,
-    simplify,
-)
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import struct
@@ -32,7 +20,7 @@ from ..instructions import struct
 class Matrix:
     """A window on the last two axes of a fractal buffer."""
 
-    buffer: Buffer
+    buffer: ir.Buffer
     base: Any
     """The offset at which the whole matrix begins."""
     row: Any
@@ -47,59 +35,65 @@ class Matrix:
 
     @property
     def stored_size(self) -> int:
-        return int(product(self.buffer.stored_shape[-2:]))
+        return int(ir.product(self.buffer.stored_shape[-2:]))
 
-    def part(self, row: Int, rows: Int, col: Int, cols: Int) -> "Matrix":
-        return Matrix(self.buffer, self.base, simplify(self.row + row), simplify(self.col + col), rows, cols)
+    def part(self, row: ir.Int, rows: ir.Int, col: ir.Int, cols: ir.Int) -> "Matrix":
+        return Matrix(
+            self.buffer, self.base, ir.simplify(self.row + row), ir.simplify(self.col + col), rows, cols
+        )
 
     @property
     def offset(self) -> Any:
         """The position of a zN window's first element. The window's first column must begin a fractal."""
-        return simplify(self.base + self.col * self.height + self.row * self.buffer.fractal_cols)
+        return ir.simplify(self.base + self.col * self.height + self.row * self.buffer.fractal_cols)
 
-    def ref(self, mode: Mode = Mode.READ) -> Ref:
+    def ref(self, mode: ir.Mode = ir.Mode.READ) -> ir.Ref:
         width = self.buffer.fractal_cols
-        size = (ceil_div(self.cols, width) - 1) * width * self.height + self.rows * width
-        return Ref(self.buffer, self.offset, simplify(size), mode)
+        size = (ir.ceil_div(self.cols, width) - 1) * width * self.height + self.rows * width
+        return ir.Ref(self.buffer, self.offset, ir.simplify(size), mode)
 
-    def dense_ref(self, mode: Mode = Mode.READ) -> Ref:
+    def dense_ref(self, mode: ir.Mode = ir.Mode.READ) -> ir.Ref:
         """All that a matrix in L0A or L0B may take."""
-        return Ref(self.buffer, self.base, self.stored_size, mode)
+        return ir.Ref(self.buffer, self.base, self.stored_size, mode)
 
 
-def matrix_of(b: Emitter, region: Region) -> Matrix:
+def matrix_of(b: Emitter, region: ir.Region) -> Matrix:
     *stages, rows, cols = (1, *region.extents) if len(region.extents) == 1 else region.extents
     if any(extent != 1 for extent in stages):
-        cause = f"{show(region)} is more than one matrix"
+        cause = f"{ir.show(region)} is more than one matrix"
         raise Error(Kind.SHAPE, cause, remedy="index every axis but the last two")
     found = _matrix_at(region, rows, cols)
     if region.memory in (Memory.L0A, Memory.L0B):
         if (found.row, found.col) != (0, 0):
-            cause = f"{show(region)} starts inside a matrix, but {region.memory} holds only whole ones"
+            cause = f"{ir.show(region)} starts inside a matrix, but {region.memory} holds only whole ones"
             raise Error(Kind.UNSUPPORTED, cause, remedy="give the buffer a first axis, and index that")
-    elif not is_multiple(found.col, width := region.buffer.fractal_cols):
+    elif not ir.is_multiple(found.col, width := region.buffer.fractal_cols):
         message = f"a window on {region.name} must start at a column that is a multiple of {width}"
-        b.require(equal(found.col % width, 0), Kind.MISALIGNED, message)
+        b.require(ir.equal(found.col % width, 0), Kind.MISALIGNED, message)
     return found
 
 
-def _matrix_at(region: Region, rows: Int, cols: Int) -> Matrix:
+def _matrix_at(region: ir.Region, rows: ir.Int, cols: ir.Int) -> Matrix:
     *stages, row, col = (0, *region.starts) if len(region.starts) == 1 else region.starts
     stored = region.buffer.stored_shape
-    base = sum(index * product(stored[axis + 1 :]) for axis, index in enumerate(stages))
-    return Matrix(region.buffer, simplify(base), simplify(row), simplify(col), rows, cols)
+    base = sum(index * ir.product(stored[axis + 1 :]) for axis, index in enumerate(stages))
+    return Matrix(region.buffer, ir.simplify(base), ir.simplify(row), ir.simplify(col), rows, cols)
 
 
-def origin(region: Region) -> Any:
+def origin(region: ir.Region) -> Any:
     return _matrix_at(region, 1, 1).offset
 
 
-def zero(b: Emitter, buffer: Buffer, offset: Int, repeats: Int, blocks: Int, gap: Int = 0) -> None:
+def zero(
+    b: Emitter, buffer: ir.Buffer, offset: ir.Int, repeats: ir.Int, blocks: ir.Int, gap: ir.Int = 0
+) -> None:
     """Zero runs of L1's 32-byte blocks, or of L0's fractals."""
     in_l1 = buffer.memory is Memory.L1
     unit = BLOCK_BYTES * (1 if in_l1 else FRACTAL_ROWS) // I16.bytes
-    start = simplify(offset * buffer.dtype.bytes // I16.bytes)
-    target = Ref(buffer.viewed_as(I16), start, simplify((repeats * (blocks + gap) - gap) * unit), Mode.WRITE)
+    start = ir.simplify(offset * buffer.dtype.bytes // I16.bytes)
+    target = ir.Ref(
+        buffer.viewed_as(I16), start, ir.simplify((repeats * (blocks + gap) - gap) * unit), ir.Mode.WRITE
+    )
     params = struct(
         "InitConstValueParams<int16_t>", repeatTimes=repeats, blockNum=blocks, dstGap=gap, initValue=0
     )

@@ -2,20 +2,8 @@
 
 from typing import Any, NamedTuple
 
+from ascendtile import ir
 from ascendtile.hardware import FRACTAL_ROWS, Memory, Pipe
-from ascendtile.ir import (
-    Buffer,
-    Int,
-    Mode,
-    Ref,
-    ceil_div,
-    is_multiple,
-    minimum,
-    proves,
-    round_up,
-    same,
-    simplify,
-)
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import MAX_REPEATS, fields, struct
@@ -44,9 +32,9 @@ def load_operand(b: Emitter, dst: Matrix, src: Matrix, transpose: bool) -> None:
 
 def _prefers_im2col(dst: Matrix, src: Matrix, flip: bool) -> bool:
     """One im2col load (Load3D) is faster than several plain ones, and leaves room in MTE1's short queue."""
-    is_wide = proves(minimum(src.rows, src.cols) > 2 * FRACTAL_ROWS) and src.height <= _MAX_IMAGE_SIDE
+    is_wide = ir.proves(ir.minimum(src.rows, src.cols) > 2 * FRACTAL_ROWS) and src.height <= _MAX_IMAGE_SIDE
     is_able = src.buffer.dtype.bits == 16 and (flip or dst.buffer.memory is Memory.L0A)
-    return is_wide and is_able and is_multiple(src.row, FRACTAL_ROWS)
+    return is_wide and is_able and ir.is_multiple(src.row, FRACTAL_ROWS)
 
 
 class _Run(NamedTuple):
@@ -57,21 +45,21 @@ class _Run(NamedTuple):
 
 def _load_fractals(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
     width, size = src.buffer.fractal_cols, FRACTAL_ROWS * src.buffer.fractal_cols
-    down, across = simplify(ceil_div(src.rows, FRACTAL_ROWS)), simplify(ceil_div(src.cols, width))
+    down, across = ir.simplify(ir.ceil_div(src.rows, FRACTAL_ROWS)), ir.simplify(ir.ceil_div(src.cols, width))
     # A band is the fractals that lie together in L0: a row of them in the source, or a column.
     by_rows = flip == (dst.buffer.memory is Memory.L0B)
     bands, length = (down, across) if by_rows else (across, down)
     pitch = length
     if dst.buffer.memory is Memory.L0A:
         # L0A pads K to whole squares, as a transposing load leaves it, however it was loaded.
-        pitch = simplify(round_up(dst.cols, dst.buffer.square_side) // width)
+        pitch = ir.simplify(ir.round_up(dst.cols, dst.buffer.square_side) // width)
     # Steps are in fractals: along a band and from one band to the next, in the source and in L0.
     along, between = (src.height // FRACTAL_ROWS, 1)[:: 1 if by_rows else -1]
     inner, outer = _Run(length, along, 1), _Run(bands, between, pitch)
     # Each call costs as much as many fractals, so take as few as the layout allows.
-    if same(between, along * length) and same(pitch, length):
-        inner, outer = _Run(simplify(bands * length), along, 1), _Run(1, 0, 0)
-    elif proves(bands > length):
+    if ir.same(between, along * length) and ir.same(pitch, length):
+        inner, outer = _Run(ir.simplify(bands * length), along, 1), _Run(1, 0, 0)
+    elif ir.proves(bands > length):
         inner, outer = outer, inner
     with b.loop(outer.count, "band") as band, b.chunks(inner.count, MAX_REPEATS) as (first, count):
         params = struct(
@@ -80,46 +68,46 @@ def _load_fractals(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
             repeatTimes=count,
             srcStride=inner.source_step,
             sid=0,
-            dstGap=simplify(inner.target_step - 1),
+            dstGap=ir.simplify(inner.target_step - 1),
             ifTranspose=flip,
             addrMode=0,
         )
         start = src.offset + (band * outer.source_step + first * inner.source_step) * size
-        source = _fractals(src.buffer, start, count, inner.source_step, Mode.READ)
+        source = _fractals(src.buffer, start, count, inner.source_step, ir.Mode.READ)
         start = dst.base + (band * outer.target_step + first * inner.target_step) * size
-        target = _fractals(dst.buffer, start, count, inner.target_step, Mode.WRITE)
+        target = _fractals(dst.buffer, start, count, inner.target_step, ir.Mode.WRITE)
         b.instr(Pipe.MTE1, "LoadData", target, source, params)
 
 
-def _fractals(buffer: Buffer, start: Int, count: Int, step: Int, mode: Mode) -> Ref:
+def _fractals(buffer: ir.Buffer, start: ir.Int, count: ir.Int, step: ir.Int, mode: ir.Mode) -> ir.Ref:
     size = FRACTAL_ROWS * buffer.fractal_cols
-    return Ref(buffer, simplify(start), simplify(((count - 1) * step + 1) * size), mode)
+    return ir.Ref(buffer, ir.simplify(start), ir.simplify(((count - 1) * step + 1) * size), mode)
 
 
 def _load_squares(b: Emitter, dst: Matrix, src: Matrix) -> None:
     """The chip transposes 8-bit data in squares of two fractals."""
     side = src.buffer.square_side
     size = FRACTAL_ROWS * side
-    down, across = simplify(ceil_div(src.rows, side)), simplify(ceil_div(src.cols, side))
+    down, across = ir.simplify(ir.ceil_div(src.rows, side)), ir.simplify(ir.ceil_div(src.cols, side))
     to_b = dst.buffer.memory is Memory.L0B
     with b.loop(down if to_b else across, "band") as band:
         if to_b:
             source = src.part(band * side, side, 0, across * side)
-            start, count = band * ceil_div(src.cols, FRACTAL_ROWS), across
+            start, count = band * ir.ceil_div(src.cols, FRACTAL_ROWS), across
             strides = {"srcStride": src.height // side, "dstGap": 1, "dstFracGap": 0}
         else:
             source = src.part(0, down * side, band * side, side)
             start, count = band * 2 * down, down
             strides = {"srcStride": 1, "dstGap": 0, "dstFracGap": down - 1}
         params = struct("LoadData2dTransposeParams", startIndex=0, repeatTimes=count, **strides)
-        target = Ref(dst.buffer, simplify(dst.base + start * size), count * 2 * size, Mode.WRITE)
+        target = ir.Ref(dst.buffer, ir.simplify(dst.base + start * size), count * 2 * size, ir.Mode.WRITE)
         b.instr(Pipe.MTE1, "LoadDataWithTranspose", target, source.ref(), params)
 
 
 def _load_im2col(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
     """Load3D sees the matrix as an image one pixel high. No other load can transpose 32-bit data."""
     width = src.buffer.fractal_cols
-    cols = simplify(round_up(src.cols, width))
+    cols = ir.simplify(ir.round_up(src.cols, width))
     column = Matrix(src.buffer, src.base, 0, src.col, src.height, cols)
     params = fields(
         f"LoadData3DParamsV2<{src.buffer.dtype.cpp}>",
@@ -127,8 +115,8 @@ def _load_im2col(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
         l1W=src.height,
         channelSize=cols,
         kExtension=cols,
-        mExtension=simplify(round_up(src.rows, FRACTAL_ROWS)),
+        mExtension=ir.simplify(ir.round_up(src.rows, FRACTAL_ROWS)),
         mStartPt=src.row,
         enTranspose=flip and dst.buffer.memory is Memory.L0A,
     )
-    b.instr(Pipe.MTE1, "LoadData", dst.dense_ref(Mode.WRITE), column.ref(), params)
+    b.instr(Pipe.MTE1, "LoadData", dst.dense_ref(ir.Mode.WRITE), column.ref(), params)

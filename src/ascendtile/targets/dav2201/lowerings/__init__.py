@@ -9,8 +9,6 @@ import pkgutil
 
 from .registry import LOWERINGS
 
-__all__ = ["LOWERINGS"]
-
 # Importing a family registers its lowerings.
 for _module in pkgutil.iter_modules(__path__):
     importlib.import_module(f".{_module.name}", __name__)

@@ -43,16 +43,11 @@ def _as_halfwords(view: Source) -> Any:
     return RowValues(view.blocks.viewed_as(I16)) if isinstance(view, RowValues) else view.viewed_as(I16)
 
 
-@lowers(records.bitwise_and)
-def bitwise_and(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
+@lowers(records.bitwise_and, "&")
+@lowers(records.bitwise_or, "|")
+def and_or(symbol: str, b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
     with operands(b, dst, src0, src1) as views:
-        bitwise(b, "&", *views)
-
-
-@lowers(records.bitwise_or)
-def bitwise_or(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
-    with operands(b, dst, src0, src1) as views:
-        bitwise(b, "|", *views)
+        bitwise(b, symbol, *views)
 
 
 @lowers(records.bitwise_not)
@@ -71,13 +66,8 @@ def bitwise_xor(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
         bitwise(b, "&", target, target, not_both)
 
 
-@lowers(records.bitwise_lshift)
-def bitwise_lshift(b: Emitter, dst: Out, src0: In, scalarValue: Scalar) -> None:
+@lowers(records.bitwise_lshift, "ShiftLeft")
+@lowers(records.bitwise_rshift, "ShiftRight")
+def shift(instruction: str, b: Emitter, dst: Out, src0: In, scalarValue: Scalar) -> None:
     with operands(b, dst, src0, scalarValue) as (target, source, count):
-        elementwise(b, "ShiftLeft", target, [source], count)
-
-
-@lowers(records.bitwise_rshift)
-def bitwise_rshift(b: Emitter, dst: Out, src0: In, scalarValue: Scalar) -> None:
-    with operands(b, dst, src0, scalarValue) as (target, source, count):
-        elementwise(b, "ShiftRight", target, [source], count)
+        elementwise(b, instruction, target, [source], count)

@@ -87,9 +87,8 @@ def _leading(larger: Region, smaller: Region) -> Region:
     if fits and corner.size == smaller.size:
         return corner
     if not is_contiguous(larger):
-        raise Error(
-            Kind.SHAPE, f"cannot copy between shapes {show(larger.extents)} and {show(smaller.extents)}"
-        )
+        cause = f"cannot copy between shapes {show(larger.extents)} and {show(smaller.extents)}"
+        raise Error(Kind.SHAPE, cause)
     return first_elements(larger, smaller.size)
 
 

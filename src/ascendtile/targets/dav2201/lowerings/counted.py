@@ -25,14 +25,10 @@ def _clamp(b: Emitter, out: Region, buffer: Region, count: Any, **limits: Value)
             source = target
 
 
-@lowers(records.clamp_max)
-def clamp_max(b: Emitter, out: Out, buffer: In, scalar_value: Scalar, count: Count) -> None:
-    _clamp(b, out, buffer, count, Mins=scalar_value)
-
-
-@lowers(records.clamp_min)
-def clamp_min(b: Emitter, out: Out, buffer: In, scalar_value: Scalar, count: Count) -> None:
-    _clamp(b, out, buffer, count, Maxs=scalar_value)
+@lowers(records.clamp_max, "Mins")
+@lowers(records.clamp_min, "Maxs")
+def bound(instruction: str, b: Emitter, out: Out, buffer: In, scalar_value: Scalar, count: Count) -> None:
+    _clamp(b, out, buffer, count, **{instruction: scalar_value})
 
 
 @lowers(records.clamp)

@@ -103,9 +103,8 @@ def _start(region: Region) -> Any:
 @lowers(records.dump_tensor)
 def dump_tensor(b: Emitter, tensor: In, desc: Count, dump_size: Count, shape_info: Anything) -> None:
     if tensor.memory in (Memory.L0A, Memory.L0B):
-        raise Error(
-            Kind.UNSUPPORTED, f"nothing can read {tensor.memory} back, so {tensor.name} cannot be dumped"
-        )
+        cause = f"nothing can read {tensor.memory} back, so {tensor.name} cannot be dumped"
+        raise Error(Kind.UNSUPPORTED, cause)
     if isinstance(desc, int) and not 0 <= desc <= U32.limits[1]:
         raise Error(Kind.ARGUMENT, f"the label {desc} is not a uint32")
     if not (isinstance(shape_info, tuple) and all(map(_is_integer, shape_info))):

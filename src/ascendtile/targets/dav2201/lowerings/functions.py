@@ -83,7 +83,9 @@ def _reduce_far(do: Piece, phase: float, turns: View, rest: View, work: View) ->
     do("Axpy", rest, do("Muls", far, x, _TOO_FAR), 0)
 
 
-def _sine(b: Emitter, dst: Region, src: Region, phase: float) -> None:
+@lowers(records.sin, 0)
+@lowers(records.cos, 0.5)
+def sine(phase: float, b: Emitter, dst: Out, src: In) -> None:
     """Computes sin(x + phase * pi) from the distance between x and the nearest zero of that function."""
     with piecewise(b, F32, 4, dst, src) as do:
         turns, rest, work = do.several(3)
@@ -101,16 +103,6 @@ def _sine_near_zero(do: Piece, turns: View, rest: View, work: View) -> None:
     for coefficient in _SINE_SERIES[1:]:
         do("Mul", work, do("Adds", work, work, coefficient), square)
     do("Add", do.dst, do("Mul", work, work, rest), rest)
-
-
-@lowers(records.sin)
-def sin(b: Emitter, dst: Out, src: In) -> None:
-    _sine(b, dst, src, 0)
-
-
-@lowers(records.cos)
-def cos(b: Emitter, dst: Out, src: In) -> None:
-    _sine(b, dst, src, 0.5)
 
 
 @lowers(records.round_to_even)

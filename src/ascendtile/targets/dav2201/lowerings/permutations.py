@@ -1,25 +1,10 @@
 """Ops that only move elements: transposing, and gathering by offsets, indices or a pattern."""
 
+from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Pipe
 from ascendtile.hardware.dtypes import I32, U8, U32, U64
 from ascendtile.hardware.units import REPEAT_BYTES
-from ascendtile.ir import (
-    Int,
-    Local,
-    Mode,
-    Ref,
-    Region,
-    cast,
-    equal,
-    maximum,
-    minimum,
-    plain,
-    proves,
-    select,
-    show,
-    simplify,
-)
 from ascendtile.ops import permutations as records
 from ascendtile.ops.checks import differ, require_dtype
 from ascendtile.ops.dtypes import words_of
@@ -45,8 +30,10 @@ def transpose(b: Emitter, dst: Out, src: In) -> None:
     require_dtype(src, dst.dtype)
     source, target = matrix(src), matrix(dst)
     if differ(target.rows, source.cols) or differ(target.cols, source.rows):
-        if not (is_contiguous(dst) and proves(dst.size >= src.size) and proves(dst.size <= src.size)):
-            cause = f"{dst.name} has shape {show(dst.extents)}, which is not {show(src.extents)} transposed"
+        if not (is_contiguous(dst) and ir.proves(dst.size >= src.size) and ir.proves(dst.size <= src.size)):
+            cause = (
+                f"{dst.name} has shape {ir.show(dst.extents)}, which is not {ir.show(src.extents)} transposed"
+            )
             raise Error(Kind.SHAPE, cause)
         target = target.reshaped(source.cols, source.rows)
     if may_overlap(source, target):
@@ -71,7 +58,7 @@ def _transpose_elements(b: Emitter, dst: View, src: View) -> None:
 def _transpose_blocks(b: Emitter, dst: View, src: View) -> None:
     """Repeats run down the source or across it, whichever makes fewer calls."""
     width = src.per_block
-    down, across = simplify(src.rows // _LIST), simplify(src.cols // width)
+    down, across = ir.simplify(src.rows // _LIST), ir.simplify(src.cols // width)
     runs_down = src.max_rows // _LIST > src.max_cols // width
     steps = (_LIST, _LIST * src.pitch) if runs_down else (width * dst.pitch, width)
     with (
@@ -82,19 +69,21 @@ def _transpose_blocks(b: Emitter, dst: View, src: View) -> None:
         halves = _LIST // width
         targets = [dst.part(col + k // halves, 1, row + k % halves * width) for k in range(_LIST)]
         sources = [src.part(row + k, 1, col) for k in range(_LIST)]
-        sizes = [simplify((repeats - 1) * step + width) for step in steps]
-        lists = _list("to", targets, sizes[0], Mode.UPDATE), _list("from", sources, sizes[1], Mode.READ)
+        sizes = [ir.simplify((repeats - 1) * step + width) for step in steps]
+        lists = _list("to", targets, sizes[0], ir.Mode.UPDATE), _list("from", sources, sizes[1], ir.Mode.READ)
         # With a single repeat, the instruction would start one stride past the addresses.
-        dst_stride, src_stride = (plain(select(equal(repeats, 1), 0, step // width)) for step in steps)
+        dst_stride, src_stride = (
+            ir.plain(ir.select(ir.equal(repeats, 1), 0, step // width)) for step in steps
+        )
         halves_of_bytes = {"dstHighHalf": False, "srcHighHalf": False}
         strides = {"dstRepStride": dst_stride, "srcRepStride": src_stride}
         params = struct("TransDataTo5HDParams", **halves_of_bytes, repeatTimes=repeats, **strides)
         b.instr(Pipe.V, "TransDataTo5HD", *lists, params, template=(src.dtype.cpp,))
 
 
-def _list(name: str, starts: list[View], size: Int, mode: Mode) -> Local:
-    refs = tuple(Ref(view.buffer, view.offset, size, mode) for view in starts)
-    return Local(f"AscendC::LocalTensor<{starts[0].dtype.cpp}>", name, refs)
+def _list(name: str, starts: list[View], size: ir.Int, mode: ir.Mode) -> ir.Local:
+    refs = tuple(ir.Ref(view.buffer, view.offset, size, mode) for view in starts)
+    return ir.Local(f"AscendC::LocalTensor<{starts[0].dtype.cpp}>", name, refs)
 
 
 @lowers(records.gather)
@@ -102,11 +91,11 @@ def gather(b: Emitter, dst: Out, src: In, src_offset: In, src_base_addr: Count) 
     _gather(b, dst, src, src_offset, b.read_now(src_base_addr), 1)
 
 
-def _gather(b: Emitter, dst: Region, src: Region, places: Region, base: Int, unit: int) -> None:
+def _gather(b: Emitter, dst: ir.Region, src: ir.Region, places: ir.Region, base: ir.Int, unit: int) -> None:
     """`places` count in units of so many bytes."""
     require_dtype(src, dst.dtype)
     require_dtype(places, U32, I32)
-    count = simplify(minimum(dst.size, places.size))
+    count = ir.simplify(ir.minimum(dst.size, places.size))
     table, offsets = flat(src) if is_contiguous(src) else packed(b, src), packed(b, places)
     source, skipped = gather_from(table, table.cols)
     size = MAX_REPEATS * REPEAT_BYTES // dst.dtype.bytes if unit == 1 else PIECE_BYTES // I32.bytes
@@ -118,23 +107,25 @@ def _gather(b: Emitter, dst: Region, src: Region, places: Region, base: Int, uni
         part = offsets.part(col=first, cols=length)
         if unit != 1:
             part, indices = scratch_like(b, part, I32), part.viewed_as(I32)
-            elementwise(b, "Muls", part, [indices], cast(unit, I32))
-        result = target.part(col=first, cols=length).ref(Mode.WRITE)
-        b.instr(Pipe.V, "Gather", result, source, part.viewed_as(U32).ref(), simplify(base + skipped), length)
+            elementwise(b, "Muls", part, [indices], ir.cast(unit, I32))
+        result = target.part(col=first, cols=length).ref(ir.Mode.WRITE)
+        b.instr(
+            Pipe.V, "Gather", result, source, part.viewed_as(U32).ref(), ir.simplify(base + skipped), length
+        )
 
 
 @lowers(records.gather_mask)
 def gather_mask(b: Emitter, dst: Out, src: In, src1Pattern: Anything) -> None:
-    if isinstance(src1Pattern, Region):
+    if isinstance(src1Pattern, ir.Region):
         _gather(b, dst, src, src1Pattern, 0, dst.dtype.bytes)
         return
     require_dtype(src, dst.dtype)
     number, period, phase = PATTERNS[src1Pattern]
-    count = simplify(minimum(dst.size, kept_by(src1Pattern, src.size)))
-    source = packed(b, src).part(cols=maximum((count - 1) * period + phase + 1, 0))
+    count = ir.simplify(ir.minimum(dst.size, kept_by(src1Pattern, src.size)))
+    source = packed(b, src).part(cols=ir.maximum((count - 1) * period + phase + 1, 0))
     params = struct(
         "GatherMaskParams", src0BlockStride=1, repeatTimes=1, src0RepeatStride=8, src1RepeatStride=0
     )
     with written(b, leading(dst, count), apart=[source]) as target, b.when(count > 0):
-        refs, kept = (target.ref(Mode.WRITE), source.ref()), Local(U64.cpp, "kept", 0)
-        b.instr(Pipe.V, "GatherMask", *refs, cast(number, U8), True, source.cols, params, kept)
+        refs, kept = (target.ref(ir.Mode.WRITE), source.ref()), ir.Local(U64.cpp, "kept", 0)
+        b.instr(Pipe.V, "GatherMask", *refs, ir.cast(number, U8), True, source.cols, params, kept)

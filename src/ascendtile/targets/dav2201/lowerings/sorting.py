@@ -3,27 +3,10 @@
 import math
 from collections.abc import Sequence
 
+from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Pipe
 from ascendtile.hardware.dtypes import F32, I32, U16, U32, U64
-from ascendtile.ir import (
-    Int,
-    Local,
-    Mode,
-    Region,
-    binary,
-    bounds,
-    cast,
-    ceil_div,
-    equal,
-    is_multiple,
-    maximum,
-    minimum,
-    plain,
-    round_up,
-    show,
-    simplify,
-)
 from ascendtile.ops import sorting as records
 from ascendtile.ops.checks import require_dtype, require_room
 from ascendtile.ops.dtypes import ALL_FLOATS
@@ -52,32 +35,34 @@ def _sort_runs(b: Emitter, dst: View, scores: View, indices: View) -> None:
     per_record = RECORD_BYTES // dst.dtype.bytes
     with b.chunks(scores.cols // RUN, MAX_REPEATS, "part") as (first, runs), b.when(runs > 0):
         start, count = first * RUN, runs * RUN
-        target = dst.part(col=start * per_record, cols=count * per_record).ref(Mode.WRITE)
+        target = dst.part(col=start * per_record, cols=count * per_record).ref(ir.Mode.WRITE)
         sources = (view.part(col=start, cols=count).ref() for view in (scores, indices.viewed_as(U32)))
         b.instr(Pipe.V, "Sort32", target, *sources, runs)
 
 
-def _merge(b: Emitter, dst: View, lists: Sequence[View], ways: "Int | None" = None, repeats: Int = 1) -> None:
+def _merge(
+    b: Emitter, dst: View, lists: Sequence[View], ways: "ir.Int | None" = None, repeats: ir.Int = 1
+) -> None:
     """Merge two to four rows of float32 pairs, or the first `ways` of them; repeats take adjacent rows."""
-    lengths = [simplify(view.cols // 2) for view in lists] + [0] * (_WAYS - len(lists))
-    total = simplify(sum(view.cols for view in lists))
+    lengths = [ir.simplify(view.cols // 2) for view in lists] + [0] * (_WAYS - len(lists))
+    total = ir.simplify(sum(view.cols for view in lists))
     refs = [view.part(cols=(repeats - 1) * total + view.cols).ref() for view in lists]
     sources = dict(zip(("src1", "src2", "src3", "src4"), refs + refs[:1] * _WAYS, strict=False))
     info = struct(
         "MrgSort4Info",
-        elementLengths=Local(U16.cpp, "lengths", tuple(cast(length, U16) for length in lengths)),
+        elementLengths=ir.Local(U16.cpp, "lengths", tuple(ir.cast(length, U16) for length in lengths)),
         ifExhaustedSuspension=False,
-        validBit=simplify(plain(binary("<<", 1, len(lists) if ways is None else ways)) - 1),
+        validBit=ir.simplify(ir.plain(ir.binary("<<", 1, len(lists) if ways is None else ways)) - 1),
         repeatTimes=repeats,
     )
-    target = dst.part(cols=total * repeats).ref(Mode.WRITE)
+    target = dst.part(cols=total * repeats).ref(ir.Mode.WRITE)
     b.instr(Pipe.V, "MrgSort", target, struct("MrgSortSrcList<float>", **sources), info)
 
 
 def _split(view: View, size: int) -> list[View]:
     """A row in parts of `size` elements, of which any at the end may turn out empty."""
-    starts = [minimum(start, view.cols) for start in range(0, view.max_cols, size)]
-    return [view.part(col=start, cols=minimum(view.cols - start, size)) for start in starts]
+    starts = [ir.minimum(start, view.cols) for start in range(0, view.max_cols, size)]
+    return [view.part(col=start, cols=ir.minimum(view.cols - start, size)) for start in starts]
 
 
 def _merge_long(b: Emitter, dst: View, lists: Sequence[View]) -> None:
@@ -101,23 +86,23 @@ def _merge_pass(b: Emitter, dst: View, src: View, run: int) -> None:
     rest = src.part(col=groups * _WAYS * size, cols=b.let("rest", src.cols % (_WAYS * size)))
     target = dst.part(col=groups * _WAYS * size, cols=rest.cols)
     with b.when(rest.cols > size):
-        _merge(b, target, _split(rest, size), ways=simplify(ceil_div(rest.cols, size)))
+        _merge(b, target, _split(rest, size), ways=ir.simplify(ir.ceil_div(rest.cols, size)))
     with b.unless(rest.cols > size):
         move(b, target, rest)
 
 
-def _sorted_pairs(b: Emitter, src: View, first_index: Int = 0, room: View | None = None) -> View:
+def _sorted_pairs(b: Emitter, src: View, first_index: ir.Int = 0, room: View | None = None) -> View:
     """The pairs of a row, padded with -inf to whole runs. They end up in `room` if there is one."""
-    most, count = round_up(src.max_cols, RUN), b.let("padded", round_up(src.cols, RUN))
+    most, count = ir.round_up(src.max_cols, RUN), b.let("padded", ir.round_up(src.cols, RUN))
     runs = [RUN * _WAYS**k for k in range(math.ceil(math.log2(most // RUN) / 2))]
     result, spare = room or line(b, 2 * most, F32, "pairs"), line(b, 2 * most, F32, "pairs")
     current, other = (spare, result) if len(runs) % 2 else (result, spare)
     indices = other.part(cols=count)
     progression(b, indices, first_index)
     scores = src
-    if not (src.dtype is F32 and src.is_aligned and is_multiple(src.cols, RUN)):
+    if not (src.dtype is F32 and src.is_aligned and ir.is_multiple(src.cols, RUN)):
         scores = other.part(col=count, cols=count)
-        if not is_multiple(src.cols, RUN):
+        if not ir.is_multiple(src.cols, RUN):
             with b.when(count > 0):
                 fill_view(b, scores.part(col=count - RUN, cols=RUN), -math.inf)
         convert(b, scores.part(cols=src.cols), src)
@@ -128,11 +113,11 @@ def _sorted_pairs(b: Emitter, src: View, first_index: Int = 0, room: View | None
     return current.part(cols=2 * count)
 
 
-def _scores(b: Emitter, src: Region, count: Int) -> View:
+def _scores(b: Emitter, src: ir.Region, count: ir.Int) -> View:
     require_dtype(src, *ALL_FLOATS)
     require_room(b, src, count)
     row = flat(src) if is_contiguous(src) else packed(b, src)
-    return row.part(cols=b.let("count", minimum(maximum(count, 0), max_size(src))))
+    return row.part(cols=b.let("count", ir.minimum(ir.maximum(count, 0), max_size(src))))
 
 
 @lowers(records.sort)
@@ -141,15 +126,15 @@ def sort(b: Emitter, dst: Out, src: In, actual_num: Count) -> None:
     require_room(b, dst, 2 * scores.cols)
     if dst.dtype is F32 and is_contiguous(dst):
         row = flat(dst)
-        has_room = bounds(row.cols)[0] >= 2 * round_up(scores.max_cols, RUN)
+        has_room = ir.bounds(row.cols)[0] >= 2 * ir.round_up(scores.max_cols, RUN)
         if has_room and row.is_aligned and not may_overlap(row, scores):
             _sorted_pairs(b, scores, room=row)
             return
     _keep(b, dst, _sorted_pairs(b, scores), dst.size)
 
 
-def _keep(b: Emitter, dst: Region, pairs: View, most: Int) -> None:
-    count = b.let("kept", minimum(pairs.cols, most))
+def _keep(b: Emitter, dst: ir.Region, pairs: View, most: ir.Int) -> None:
+    count = b.let("kept", ir.minimum(pairs.cols, most))
     unpack(b, leading(dst, count), pairs.part(cols=count))
 
 
@@ -161,23 +146,23 @@ def topk(b: Emitter, dst: Out, src: In, K: Count, actual_num: MaybeCount) -> Non
         _keep_best(b, dst, src, count)
         return
     scores = _scores(b, src, actual_num)
-    most = int(min(bounds(count)[1], max_size(dst) // 2))
+    most = int(min(ir.bounds(count)[1], max_size(dst) // 2))
     if scores.max_cols <= 2 * _TOPK_BATCH or most > _TOPK_BATCH:
         _keep(b, dst, _sorted_pairs(b, scores), 2 * count)
         return
     best, merged = line(b, 2 * most, F32, "best"), line(b, 4 * most, F32, "merged")
     with b.chunks(scores.cols, _TOPK_BATCH, "batch") as (first, length):
         pairs = _sorted_pairs(b, scores.part(col=first, cols=length), first)
-        pairs = pairs.part(cols=minimum(pairs.cols, best.cols))
-        with b.when(equal(first, 0)):
+        pairs = pairs.part(cols=ir.minimum(pairs.cols, best.cols))
+        with b.when(ir.equal(first, 0)):
             move(b, best.part(cols=pairs.cols), pairs)
-        with b.unless(equal(first, 0)):
+        with b.unless(ir.equal(first, 0)):
             _merge(b, merged, [best, pairs])
             move(b, best, merged.part(cols=best.cols))
-    _keep(b, dst, best.part(cols=minimum(best.cols, 2 * round_up(scores.cols, RUN))), 2 * count)
+    _keep(b, dst, best.part(cols=ir.minimum(best.cols, 2 * ir.round_up(scores.cols, RUN))), 2 * count)
 
 
-def _keep_best(b: Emitter, dst: Region, src: Region, count: Int) -> None:
+def _keep_best(b: Emitter, dst: ir.Region, src: ir.Region, count: ir.Int) -> None:
     for region in (dst, src):
         require_dtype(region, F32)
     require_room(b, src, 2 * count)
@@ -192,18 +177,20 @@ def merge_sort(b: Emitter, dst: Out, src0: In, src1: In, src2: MaybeIn, src3: Ma
     sources = [region for region in (src0, src1, src2, src3) if region is not None]
     for region in sources:
         require_dtype(region, F32)
-        b.require(equal(region.size % 2, 0), Kind.SHAPE, f"{show(region)} does not hold whole pairs")
-    total = simplify(sum(region.size for region in sources))
+        b.require(ir.equal(region.size % 2, 0), Kind.SHAPE, f"{ir.show(region)} does not hold whole pairs")
+    total = ir.simplify(sum(region.size for region in sources))
     require_room(b, dst, total)
     lists = [_pairs(b, region) for region in sources]
     with written(b, leading(dst, total), apart=lists) as target:
         _merge_long(b, target, lists)
 
 
-def _pairs(b: Emitter, region: Region) -> View:
+def _pairs(b: Emitter, region: ir.Region) -> View:
     """A sorted list as a row. MrgSort needs it aligned only to a pair, and not to a block."""
     return (
-        flat(region) if is_contiguous(region) and is_multiple(flat(region).offset, 2) else packed(b, region)
+        flat(region)
+        if is_contiguous(region) and ir.is_multiple(flat(region).offset, 2)
+        else packed(b, region)
     )
 
 
@@ -211,7 +198,9 @@ def _pairs(b: Emitter, region: Region) -> View:
 def sort32(b: Emitter, dst: Out, src0: In, src1: In) -> None:
     require_dtype(src0, dst.dtype)
     require_dtype(src1, U32, I32, F32)
-    b.require(equal(src0.size % RUN, 0), Kind.SHAPE, f"{show(src0)} is not a whole number of runs of {RUN}")
+    b.require(
+        ir.equal(src0.size % RUN, 0), Kind.SHAPE, f"{ir.show(src0)} is not a whole number of runs of {RUN}"
+    )
     size = record_elements(dst, src0)
     require_room(b, dst, size)
     require_room(b, src1, src0.size)
@@ -226,13 +215,13 @@ def init_sort_buf(b: Emitter, buffer: Out, num: Count, rsv: Scalar) -> None:
     require_room(b, buffer, num)
     with written(b, leading(buffer, b.let("count", num))) as row:
         fill_view(b, row.viewed_as(F32), -math.inf)
-        words, ones = row.viewed_as(I32), cast(-1, I32)
+        words, ones = row.viewed_as(I32), ir.cast(-1, I32)
         with b.chunks(row.cols // lanes, MAX_REPEATS, "part") as (first, repeats), b.when(repeats > 0):
-            target = words.part(col=first * lanes, cols=repeats * lanes).ref(Mode.UPDATE)
+            target = words.part(col=first * lanes, cols=repeats * lanes).ref(ir.Mode.UPDATE)
             b.instr(Pipe.V, "Duplicate", target, ones, lane_bits(odd_lanes), repeats, 1, 8)
-        rest = simplify(row.cols % lanes)
+        rest = ir.simplify(row.cols % lanes)
         with b.when(rest > 1):
-            mask = lane_bits(binary("&", cast(odd_lanes, U64), low_bits(rest)))
+            mask = lane_bits(ir.binary("&", ir.cast(odd_lanes, U64), low_bits(rest)))
             b.instr(
-                Pipe.V, "Duplicate", words.part(col=row.cols - rest).ref(Mode.UPDATE), ones, mask, 1, 1, 8
+                Pipe.V, "Duplicate", words.part(col=row.cols - rest).ref(ir.Mode.UPDATE), ones, mask, 1, 1, 8
             )

@@ -7,25 +7,10 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ascendtile import ir
 from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
 from ascendtile.hardware import BLOCK_BYTES, DType
 from ascendtile.hardware.dtypes import U8
-from ascendtile.ir import (
-    Buffer,
-    Int,
-    Load,
-    Mode,
-    Ref,
-    Region,
-    bounds,
-    is_multiple,
-    minimum,
-    proves,
-    round_up,
-    same,
-    show,
-    simplify,
-)
 from ascendtile.ops.checks import differ
 from ascendtile.ops.shapes import is_contiguous, matrix_shape, start_of
 from ascendtile.passes.emitter import Emitter
@@ -38,7 +23,7 @@ _MAX_REPEATED = 2**18
 class View:
     """The offset and the sizes count elements. A pitch of 0 repeats one row."""
 
-    buffer: Buffer
+    buffer: ir.Buffer
     offset: Any
     rows: Any
     cols: Any
@@ -59,24 +44,24 @@ class View:
 
     @property
     def size(self) -> Any:
-        return simplify(self.rows * self.cols)
+        return ir.simplify(self.rows * self.cols)
 
     @property
     def is_dense(self) -> bool:
-        return self.rows == 1 or same(self.cols, self.pitch)
+        return self.rows == 1 or ir.same(self.cols, self.pitch)
 
     @property
     def is_aligned(self) -> bool:
         """Whether every row is known to start on a block."""
-        return is_multiple(self.offset, self.per_block) and (
-            self.rows == 1 or is_multiple(self.pitch, self.per_block)
+        return ir.is_multiple(self.offset, self.per_block) and (
+            self.rows == 1 or ir.is_multiple(self.pitch, self.per_block)
         )
 
     @property
     def max_rows(self) -> int:
         if self.pitch == 0:
             return _at_most(self.rows, _MAX_REPEATED)
-        return _at_most(self.rows, self.buffer.size // int(max(bounds(self.pitch)[0], 1)) + 1)
+        return _at_most(self.rows, self.buffer.size // int(max(ir.bounds(self.pitch)[0], 1)) + 1)
 
     @property
     def max_cols(self) -> int:
@@ -87,49 +72,49 @@ class View:
         """A dense view as one row."""
         return self.reshaped(1, self.size)
 
-    def reshaped(self, rows: Int, cols: Int) -> "View":
+    def reshaped(self, rows: ir.Int, cols: ir.Int) -> "View":
         return View(self.buffer, self.offset, rows, cols, cols)
 
-    def repeated(self, rows: Int, cols: Int) -> "View":
+    def repeated(self, rows: ir.Int, cols: ir.Int) -> "View":
         """The start of the first row, as every row."""
         return View(self.buffer, self.offset, rows, cols, 0)
 
     def part(
-        self, row: Int = 0, rows: "Int | None" = None, col: Int = 0, cols: "Int | None" = None
+        self, row: ir.Int = 0, rows: "ir.Int | None" = None, col: ir.Int = 0, cols: "ir.Int | None" = None
     ) -> "View":
         """A window on the view. If `rows` or `cols` is left out, it reaches to the end."""
         return View(
             self.buffer,
-            simplify(self.offset + row * self.pitch + col),
-            simplify(self.rows - row if rows is None else rows),
-            simplify(self.cols - col if cols is None else cols),
+            ir.simplify(self.offset + row * self.pitch + col),
+            ir.simplify(self.rows - row if rows is None else rows),
+            ir.simplify(self.cols - col if cols is None else cols),
             self.pitch,
         )
 
     def viewed_as(self, dtype: DType) -> "View":
         """The same bytes. Each length must be a whole number of the new elements."""
 
-        def scaled(length: Int) -> Any:
-            return simplify(length * self.dtype.bytes // dtype.bytes)
+        def scaled(length: ir.Int) -> Any:
+            return ir.simplify(length * self.dtype.bytes // dtype.bytes)
 
         buffer = self.buffer.viewed_as(dtype)
         return View(buffer, scaled(self.offset), self.rows, scaled(self.cols), scaled(self.pitch))
 
-    def ref(self, mode: Mode = Mode.READ) -> Ref:
-        return Ref(self.buffer, self.offset, simplify((self.rows - 1) * self.pitch + self.cols), mode)
+    def ref(self, mode: ir.Mode = ir.Mode.READ) -> ir.Ref:
+        return ir.Ref(self.buffer, self.offset, ir.simplify((self.rows - 1) * self.pitch + self.cols), mode)
 
-    def load(self, row: Int, col: Int) -> Load:
-        return Load(self.buffer, (simplify(self.offset + row * self.pitch + col),), self.dtype)
+    def load(self, row: ir.Int, col: ir.Int) -> ir.Load:
+        return ir.Load(self.buffer, (ir.simplify(self.offset + row * self.pitch + col),), self.dtype)
 
-    def store(self, b: Emitter, row: Int, col: Int, value: Any) -> None:
+    def store(self, b: Emitter, row: ir.Int, col: ir.Int, value: Any) -> None:
         b.store(self.buffer, self.load(row, col).indices, value)
 
 
-def _at_most(value: Int, limit: int) -> int:
-    return int(max(min(bounds(value)[1], limit), 1))
+def _at_most(value: ir.Int, limit: int) -> int:
+    return int(max(min(ir.bounds(value)[1], limit), 1))
 
 
-def view_of(buffer: Buffer) -> View:
+def view_of(buffer: ir.Buffer) -> View:
     """A whole buffer, with its last axis as the columns."""
     return View(buffer, 0, buffer.size // buffer.shape[-1], buffer.shape[-1], buffer.shape[-1])
 
@@ -137,7 +122,7 @@ def view_of(buffer: Buffer) -> View:
 def scratch_like(b: Emitter, view: View, dtype: DType | None = None) -> View:
     """Scratch of the same rows and columns, in which every row starts on a block."""
     dtype = dtype or view.dtype
-    pitch = round_up(view.max_cols, BLOCK_BYTES // dtype.bytes)
+    pitch = ir.round_up(view.max_cols, BLOCK_BYTES // dtype.bytes)
     return View(b.scratch((view.max_rows, pitch), dtype), 0, view.rows, view.cols, pitch)
 
 
@@ -146,30 +131,30 @@ def line(b: Emitter, size: int, dtype: DType, name: str = "scratch") -> View:
     return view_of(b.scratch(size, dtype, name=name))
 
 
-def max_size(region: Region) -> int:
+def max_size(region: ir.Region) -> int:
     shape: tuple[Any, ...] = region.buffer.shape
     return math.prod(_at_most(extent, limit) for extent, limit in zip(region.extents, shape, strict=True))
 
 
-def flat(region: Region) -> View:
+def flat(region: ir.Region) -> View:
     """A region that must be one run of elements."""
     if not is_contiguous(region):
-        cause = f"{show(region)} is not one contiguous run, which this op needs"
+        cause = f"{ir.show(region)} is not one contiguous run, which this op needs"
         raise Error(Kind.SHAPE, cause, remedy="copy it to a buffer of its own first")
-    size = simplify(region.size)
+    size = ir.simplify(region.size)
     return View(region.buffer, start_of(region), 1, size, size)
 
 
-def matrix(region: Region) -> View:
+def matrix(region: ir.Region) -> View:
     return View(region.buffer, start_of(region), *matrix_shape(region))
 
 
-def _shape(region: Region) -> tuple[Int, ...]:
+def _shape(region: ir.Region) -> tuple[ir.Int, ...]:
     return tuple(region.extents[axis] for axis in region.long_axes)
 
 
 @contextmanager
-def matched(b: Emitter, regions: Sequence[Region], as_matrix: bool = False) -> Iterator[list[View]]:
+def matched(b: Emitter, regions: Sequence[ir.Region], as_matrix: bool = False) -> Iterator[list[View]]:
     """Yields views of one shape that pair the regions' elements in order, in loops if they need them.
 
     The first region gives the count. A later one may be longer, if it is contiguous.
@@ -179,7 +164,7 @@ def matched(b: Emitter, regions: Sequence[Region], as_matrix: bool = False) -> I
     for region in regions:
         _check_matches(region, model, regions[0])
     if not windows and not as_matrix:
-        yield [flat(region).reshaped(1, simplify(model.size)) for region in regions]
+        yield [flat(region).reshaped(1, ir.simplify(model.size)) for region in regions]
         return
     shape = _shape(model)
     # A column has no contiguous axis: it is rows of one element.
@@ -190,47 +175,47 @@ def matched(b: Emitter, regions: Sequence[Region], as_matrix: bool = False) -> I
         yield [_plane(region, shape, indices, is_column) for region in regions]
 
 
-def _plane(region: Region, shape: tuple[Int, ...], indices: list[Int], is_column: bool) -> View:
+def _plane(region: ir.Region, shape: tuple[ir.Int, ...], indices: list[ir.Int], is_column: bool) -> View:
     strides: list[Any] = [region.buffer.strides[axis] for axis in region.long_axes]
     if is_column:
         strides.append(1)
     if is_contiguous(region):
         strides = [1]
         for extent in reversed(shape[1:]):
-            strides.insert(0, simplify(strides[0] * extent))
+            strides.insert(0, ir.simplify(strides[0] * extent))
     strides = [0] * (len(shape) - len(strides)) + strides
     offset = start_of(region) + sum(index * stride for index, stride in zip(indices, strides, strict=False))
-    return View(region.buffer, simplify(offset), shape[-2], shape[-1], strides[-2])
+    return View(region.buffer, ir.simplify(offset), shape[-2], shape[-1], strides[-2])
 
 
-def _check_matches(region: Region, model: Region, first: Region) -> None:
+def _check_matches(region: ir.Region, model: ir.Region, first: ir.Region) -> None:
     if is_contiguous(region):
-        too_long = region is first and proves(region.size > model.size)
-        fits = not too_long and not proves(region.size < model.size)
+        too_long = region is first and ir.proves(region.size > model.size)
+        fits = not too_long and not ir.proves(region.size < model.size)
     else:
         pairs = list(zip(_shape(region), _shape(model), strict=False))
         same_rank = len(_shape(region)) == len(_shape(model))
         fits = same_rank and not any(differ(a, b) for a, b in pairs)
     if not fits:
-        cause = f"{region.name} has shape {show(region.extents)}, but {model.name} has {show(model.extents)}"
-        raise Error(
-            Kind.SHAPE, cause, remedy="nothing broadcasts by itself: use T.tile.broadcast or T.Parallel"
-        )
+        given, wanted = ir.show(region.extents), ir.show(model.extents)
+        remedy = "nothing broadcasts by itself: use T.tile.broadcast or T.Parallel"
+        cause = f"{region.name} has shape {given}, but {model.name} has {wanted}"
+        raise Error(Kind.SHAPE, cause, remedy=remedy)
 
 
-def first_elements(region: Region, count: Int) -> Region:
+def first_elements(region: ir.Region, count: ir.Int) -> ir.Region:
     """The leading `count` elements from a region's start, as an op with an explicit count takes them."""
-    if same(count, region.size):
+    if ir.same(count, region.size):
         return region
     start = flat(region).offset
     buffer = region.buffer
-    if proves(start + count > buffer.bytes // buffer.dtype.bytes):
-        raise Error(Kind.SHAPE, f"{show(count)} elements from {show(region)} run past its buffer's end")
+    if ir.proves(start + count > buffer.bytes // buffer.dtype.bytes):
+        raise Error(Kind.SHAPE, f"{ir.show(count)} elements from {ir.show(region)} run past its buffer's end")
     whole = replace(buffer, shape=(buffer.size,), base=buffer.root, address=None)
-    return Region(whole, (start,), (simplify(count),))
+    return ir.Region(whole, (start,), (ir.simplify(count),))
 
 
-def counted(b: Emitter, count: Int, *regions: Region) -> list[Region]:
+def counted(b: Emitter, count: ir.Int, *regions: ir.Region) -> list[ir.Region]:
     """The first `count` elements of each, the destination first.
 
     A constant count that is too great stops at a buffer's end, provided that the destination is full by then.
@@ -238,30 +223,32 @@ def counted(b: Emitter, count: Int, *regions: Region) -> list[Region]:
     if isinstance(count, int) and (short := [region for region in regions if _may_overrun(region, count)]):
         rooms = [region.buffer.size - start_of(region) for region in regions]
         for region, room in zip(regions, rooms, strict=True):
-            message = f"{show(region)} ends before {count} elements, and before {show(regions[0])} is full"
-            b.require(room >= minimum(count, regions[0].size), Kind.SHAPE, message)
-        cause = f"{count} elements from {show(short[0])} can run past its buffer's end, where the op stops"
+            message = (
+                f"{ir.show(region)} ends before {count} elements, and before {ir.show(regions[0])} is full"
+            )
+            b.require(room >= ir.minimum(count, regions[0].size), Kind.SHAPE, message)
+        cause = f"{count} elements from {ir.show(short[0])} can run past its buffer's end, where the op stops"
         warn(Diagnostic(Kind.OUT_OF_BOUNDS, cause, b.span, remedy="give the number that the tile has"))
-        count = b.let("count", functools.reduce(minimum, rooms, count))
+        count = b.let("count", functools.reduce(ir.minimum, rooms, count))
     return [first_elements(region, count) for region in regions]
 
 
-def _may_overrun(region: Region, count: int) -> bool:
+def _may_overrun(region: ir.Region, count: int) -> bool:
     end = region.buffer.bytes // region.dtype.bytes
-    return proves(count > region.size) and not proves(flat(region).offset + count <= end)
+    return ir.proves(count > region.size) and not ir.proves(flat(region).offset + count <= end)
 
 
-def as_bytes(region: Region) -> Region:
+def as_bytes(region: ir.Region) -> ir.Region:
     """A region's bytes, as uint8 unless they are 8-bit already."""
     if region.dtype.bits == 8:
         return region
     view = flat(region).viewed_as(U8)
-    return Region(view.buffer, (view.offset,), (view.cols,))
+    return ir.Region(view.buffer, (view.offset,), (view.cols,))
 
 
-def leading(region: Region, count: Int) -> Region:
+def leading(region: ir.Region, count: ir.Int) -> ir.Region:
     """The first `count` elements of a region that has as many, and is a vector or else contiguous."""
     axes = region.long_axes
-    if len(axes) == 1 and not same(count, region.size):
-        return region.with_axis(axes[0], region.starts[axes[0]], simplify(count))
+    if len(axes) == 1 and not ir.same(count, region.size):
+        return region.with_axis(axes[0], region.starts[axes[0]], ir.simplify(count))
     return first_elements(region, count)

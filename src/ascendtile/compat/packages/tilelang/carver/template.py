@@ -1,15 +1,2 @@
-from ascendtile.tuning.carver import (
-    ElementwiseTemplate,
-    FlashAttentionTemplate,
-    GEMVTemplate,
-    GeneralReductionTemplate,
-    MatmulTemplate,
-)
-
-__all__ = [
-    "ElementwiseTemplate",
-    "FlashAttentionTemplate",
-    "GEMVTemplate",
-    "GeneralReductionTemplate",
-    "MatmulTemplate",
-]
+from ascendtile.tuning.carver import *  # noqa: F403
+from ascendtile.tuning.carver import __all__ as __all__
