@@ -9,7 +9,7 @@ from typing import Any
 KIB, MIB = 1 << 10, 1 << 20
 
 FITTED = "fitted"
-"""Fitted to Huawei's published times of the asc-devkit's best-practice examples; see `docs/checking/timing.md`."""
+"""Fitted to the published times of the asc-devkit's best-practice examples; see `docs/checking/timing.md`."""
 
 _VECTOR_TABLE = "asc-devkit, table of the vector instructions' theoretical rates"
 _CUBE_TABLE = "asc-devkit, table of the cube instructions' theoretical rates"
