@@ -33,6 +33,10 @@ def test_the_adapter_names_the_built_library():
     kernel = compile(scale(4096, 256), -1, build=False)
     adapter = kernel.adapter
     assert Path(adapter.lib_generator.libpath) == kernel.library.path and adapter.lib.call
+    assert kernel.adapter is adapter
+    adapter.lib_generator.lib_code += 'extern "C" [[gnu::visibility("default")]] int added() { return 7; }'
+    adapter.lib_generator.compile_lib()
+    assert adapter.lib_generator.load_lib().added() == 7
 
 
 @pytest.mark.parametrize(

@@ -99,8 +99,10 @@ def parse_options(arguments: Sequence[str]) -> CcOptions:
         elif not argument.startswith("-"):
             _add_file(options, argument)
         elif found := _LONG.fullmatch(argument):
-            bare = found[2] is None and found[1] != "cce-auto-sync"
-            _set_long(options, found[1], _value(argument, rest) if bare else found[2] or "on")
+            name, value = found.groups()
+            if value is None:
+                value = "on" if name == "cce-auto-sync" else _value(argument, rest)
+            _set_long(options, name, value)
         elif argument.startswith("-Wl,") or argument in ("-rdynamic", "-static-libstdc++", "-static-libgcc"):
             options.linker.append(argument)
         elif argument in ("-MD", "-MMD"):

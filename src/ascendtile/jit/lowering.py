@@ -11,6 +11,7 @@ from ascendtile.codegen import Program, generate
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator.variables import Choice
 from ascendtile.hardware import find_chip
+from ascendtile.hardware.names import spellings
 from ascendtile.language import PrimFunc
 
 TARGETS = ("auto", "ascendc", "pto")
@@ -73,7 +74,8 @@ def lower(
     if target not in TARGETS:
         raise Error(Kind.CONFIG, f"unknown target {target!r}", remedy=f"use one of {', '.join(TARGETS)}")
     chip = settings.chip()
-    if platform not in ("auto", chip.platform):
+    # A name of the current chip's family does not change the chip.
+    if platform != "auto" and str(platform).strip().lower() not in spellings(chip):
         chip = find_chip(platform)
     switches = {**passes.read_configs(default_configs.get()), **passes.read_configs(pass_configs)}
     options = passes.resolve_options(kernel, chip, switches, _upstream_defaults(), outputs, workspaces)

@@ -52,11 +52,13 @@ def _describe_chip(chip: Chip) -> Json:
 def _read_chip(record: Json) -> Chip:
     if not (figures := record.get("chip_figures")):
         return find_chip(record["chip"])
+    # A cost that the model no longer has does not change the times that were saved.
+    known = asdict(DEFAULT_CHIP.costs).keys() & figures["costs"].keys()
     return replace(
         DEFAULT_CHIP,
         **{name: figures[name] for name in ("name", "cube_cores", "vector_cores", "megahertz")},
         memory_bytes=tuple((Memory[name], size) for name, size in figures["memory_bytes"].items()),
-        costs=replace(DEFAULT_CHIP.costs, **figures["costs"]),
+        costs=replace(DEFAULT_CHIP.costs, **{name: figures["costs"][name] for name in known}),
         assumed=tuple(figures["assumed"]),
     )
 

@@ -1,8 +1,8 @@
-from ascendtile.compat.adapter import CythonKernelAdapter
+from ascendtile.compat.adapter import CythonKernelAdapter, adapter_of
 from ascendtile.jit import JITKernel
 
 from . import libgen
 
-JITKernel.adapter = property(CythonKernelAdapter)  # type: ignore[attr-defined]
+JITKernel.adapter = property(adapter_of)  # type: ignore[attr-defined]
 
 __all__ = ["CythonKernelAdapter", "libgen"]
