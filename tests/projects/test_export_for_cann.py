@@ -8,7 +8,8 @@ from project_rig import command
 
 import ascendtile
 import ascendtile.language as T
-from ascendtile.opdef.implementations import BUILTIN_FOLDER, declared_under
+from ascendtile.library.libraries import declared_under
+from ascendtile.opdef.implementations import BUILTIN_FOLDER
 from ascendtile.operators import Library, each, export_operator, operator, read_entries
 from ascendtile.projects.export.naming import exported_type
 

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import signal
 import subprocess
 import sys
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -159,6 +160,17 @@ def test_times_follow_inputs_that_decide_the_control_flow():
     assert latency(1000) > 5 * latency(1)
     with pytest.raises(ascendtile.Error, match=r"took over 0\.01 s"):
         latency(2e9, timeout=0.01)
+
+
+def test_the_timeout_holds_in_a_job_that_ignores_interrupts():
+    before = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        with set_autotune_inputs(np.full(8, 2e9, np.float32)):
+            with pytest.raises(ascendtile.Error, match="took over"):
+                tune({"tile": [1024]}, repeated, (), ref_prog=None, timeout=0.01)
+        assert signal.getsignal(signal.SIGINT) is signal.SIG_IGN
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def test_given_parameters_are_held_and_a_winner_is_remembered():

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ascendtile.emulator.header import initialiser
 from ascendtile.emulator.stream import pack_chip
-from ascendtile.hardware import CHIPS, Chip, find_chip
+from ascendtile.hardware import CHIPS, Chip
 from ascendtile.hardware.names import spellings
 from ascendtile.toolchain.compiler import Compiler
 from ascendtile.toolchain.emulator import LANGUAGE_FLAGS, emulator_toolchain, private_include_flags
@@ -54,8 +54,7 @@ def _search_paths(linker: Sequence[str]) -> list[str]:
 def _build_record(default: Chip, is_library: bool) -> str:
     """The definition of `ascendtile_build`, which `src/cann/host/settings.h` describes."""
     chips = sorted(CHIPS, key=lambda chip: chip != default)
-    names = {it.name: " ".join(name for name in spellings(it) if find_chip(name) is it) for it in chips}
-    rows = ", ".join(initialiser((it.name, f" {names[it.name]} ", pack_chip(it))) for it in chips)
+    rows = ", ".join(initialiser((it.name, f" {' '.join(spellings(it))} ", pack_chip(it))) for it in chips)
     return f"""#include "cann/host/settings.h"
 extern "C" __attribute__((visibility("hidden"))) const ascendtile::BuildRecord* ascendtile_build() {{
   static const ascendtile::NamedChip chips[] = {{{rows}}};

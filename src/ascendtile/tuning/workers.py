@@ -52,8 +52,8 @@ def guarded(launch: Callable[[], Any], strict: bool) -> Any:
 @contextmanager
 def _time_limit(seconds: float) -> Iterator[None]:
     """An interrupt is what stops the emulator, and only a process's main thread can take one."""
-    can_stop = threading.current_thread() is threading.main_thread()
-    if not (can_stop and signal.getsignal(signal.SIGINT) is signal.default_int_handler):
+    handler, is_main = signal.getsignal(signal.SIGINT), threading.current_thread() is threading.main_thread()
+    if not (is_main and handler in (signal.default_int_handler, signal.SIG_IGN)):
         yield
         return
     expired = threading.Event()
@@ -65,6 +65,8 @@ def _time_limit(seconds: float) -> Iterator[None]:
     timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), interrupt)
     try:
         try:
+            # A shell starts a background job with interrupts ignored.
+            signal.signal(signal.SIGINT, signal.default_int_handler)
             timer.start()
             yield
         finally:
@@ -74,6 +76,8 @@ def _time_limit(seconds: float) -> Iterator[None]:
         if not expired.is_set():
             raise
         raise TimeoutError from None
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 class LocalProcesses(Executor):
