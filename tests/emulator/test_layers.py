@@ -21,7 +21,7 @@ LAYERS = (
     ("instructions/",),
     ("ascendtile/tiling",),
     # An architecture: its opcodes and registers, the calls that both kinds of core share, and then its units.
-    ("isa/dav2201/opcodes.h", "isa/dav2201/registers/"),
+    ("isa/dav2201/opcodes.h", "isa/dav2201/registers."),
     ("isa/dav2201/framework/",),
     ("isa/dav2201/vector/", "isa/dav2201/cube/"),
     ("ascendtile/library",),

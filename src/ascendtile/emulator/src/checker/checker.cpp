@@ -1,6 +1,6 @@
 #include "checker/checker.h"
 
-#include "checker/data_cache.h"
+#include "checker/gm_races.h"
 #include "machine/block.h"
 
 namespace ascendtile {
@@ -11,7 +11,7 @@ BlockChecker::BlockChecker(SharedChecks& shared, Findings& findings)
   for (int core = 0; core < kCoresPerBlock; ++core) {
     cores_.push_back({LocalRaces(findings),
                       {shared.stream, shared.written, findings},
-                      {findings, usedIds_},
+                      FlagAudit(usedIds_),
                       {shared.stream, findings},
                       {}});
   }
@@ -25,9 +25,18 @@ void BlockChecker::OnBlockStart(int32_t block) {
     core.unwritten.Start();
     core.flags.Start();
     core.overruns.Start();
-    core.polls.Reset();
+    core.polls = {};
     core.usesCache = false;
     core.lost.Start();
+  }
+}
+
+inline void BlockChecker::Issue(const Core& core, const Instruction& instruction, IssueClock& issued) {
+  ordering_.Issue(core.identity().index, instruction.pipe, issued);
+  if (instruction.kind == Kind::kWork) {
+    ChecksOf(core).overruns.Issue(core, instruction);
+  } else {
+    ChecksOf(core).flags.Issue(core, instruction);
   }
 }
 
@@ -38,19 +47,7 @@ void BlockChecker::OnDefer(const Core& core, const Instruction& instruction, Iss
 void BlockChecker::OnExecute(Core& core, const Instruction& instruction, IssueNote* note) {
   IssueClock issuedNow;
   if (!note) Issue(core, instruction, issuedNow);
-  Run(core, instruction, note ? note->As<IssueClock>() : issuedNow);
-}
-
-void BlockChecker::Issue(const Core& core, const Instruction& instruction, IssueClock& issued) {
-  ordering_.Issue(core.identity().index, instruction.pipe, issued);
-  if (instruction.kind == Kind::kWork) {
-    ChecksOf(core).overruns.Issue(core, instruction);
-  } else {
-    ChecksOf(core).flags.Issue(core, instruction);
-  }
-}
-
-void BlockChecker::Run(Core& core, const Instruction& instruction, const IssueClock& issued) {
+  const IssueClock& issued = note ? note->As<IssueClock>() : issuedNow;
   const bool mayOvertake = instruction.kind == Kind::kWork && instruction.pipe != PIPE_S;
   if (mayOvertake && shared_.stream.checks.randomSchedule) return WorkOutOfOrder(core, instruction, issued);
   const Agent agent = ordering_.Begin(core.identity().index, instruction, issued);
@@ -260,6 +257,27 @@ std::vector<Report> LaunchChecker::Conclude(Findings findings) {
     if (!report.fix.empty()) WriteRemedy(report, used);
   }
   return reports;
+}
+
+Footprint LaunchChecker::MakeFootprint() const {
+  Footprint runs, joined;
+  for (const BlockChecker& block : blocks_) {
+    const GmLog& log = block.log();
+    for (const GmLog::Entry& entry : log.entries()) {
+      const Simplified simple = log.PatternOf(entry);
+      const uintptr_t begin = entry.address + simple.offset;
+      runs.push_back({{begin, begin + simple.pattern.run}, log.FormOf(entry).mode});
+    }
+  }
+  std::sort(runs.begin(), runs.end(), [](const Touched& a, const Touched& b) {
+    return std::tie(a.mode, a.range.begin) < std::tie(b.mode, b.range.begin);
+  });
+  for (const Touched& run : runs) {
+    if (joined.empty() || joined.back().mode != run.mode || joined.back().range.end < run.range.begin)
+      joined.push_back(run);
+    joined.back().range.end = std::max(joined.back().range.end, run.range.end);
+  }
+  return joined;
 }
 
 }  // namespace ascendtile

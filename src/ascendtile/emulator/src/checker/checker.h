@@ -59,7 +59,6 @@ class BlockChecker final : public ExecutionObserver {
   CoreChecks& ChecksOf(const Core& core) { return cores_[core.identity().index]; }
 
   void Issue(const Core& core, const Instruction& instruction, IssueClock& issued);
-  void Run(Core& core, const Instruction& instruction, const IssueClock& issued);
   void Work(Core& core, const Instruction& instruction, Agent agent, uint32_t serial);
   void WorkOutOfOrder(Core& core, const Instruction& instruction, const IssueClock& issued);
   void LogCacheCall(Core& core, const Instruction& call, uint32_t serial);
@@ -88,7 +87,9 @@ class LaunchChecker {
   BlockChecker& AddBlockChecker(Findings& findings);
   // Adds the findings that need the accesses of all blocks, and returns every report.
   std::vector<Report> Conclude(Findings findings);
-  const std::list<BlockChecker>& blocks() const { return blocks_; }
+  // Sums up the log of GM, for the host to compare with the work of other streams. Only the first run of each
+  // access is taken, which is enough to show that two kernels share a tensor.
+  Footprint MakeFootprint() const;
 
  private:
   SharedChecks shared_;

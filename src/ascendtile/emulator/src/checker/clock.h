@@ -31,11 +31,13 @@ struct AgentTable {
         agents[core][pipe] = isOwnAgent ? next++ : FirstAgent(core);
         cores[agents[core][pipe]] = core;
       }
+      scalars |= 1 << FirstAgent(core);
     }
   }
 
   Agent agents[kCoresPerBlock][PIPE_ALL + 1] = {};  // The scalar pipe does the work of PIPE_ALL.
   uint8_t cores[kAgents] = {};
+  uint32_t scalars = 0;  // A bit for each agent that is a scalar pipe.
 };
 inline constexpr AgentTable kAgentTable;
 

@@ -3,10 +3,6 @@
 //
 // Nearly every line is only read, or belongs to one cache. The few that are shared are replayed one at a
 // time, in an order in which their accesses could have run.
-#include "checker/data_cache.h"
-
-#include <cinttypes>
-
 #include "checker/cache_lifetimes.h"
 #include "checker/race.h"
 
@@ -102,19 +98,13 @@ class Reporter {
     const int64_t offset = line_ - region.begin;
     const ByteRange range{TensorOf(here.site, region), offset + __builtin_ctzll(bytes),
                           offset + 64 - __builtin_clzll(bytes)};
-    Report report{ErrorKind::kRace, range.tensor};
-    report.cause.text = Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s, %s", here.name, Verb(here.mode),
-                               range.begin, range.end, region.name, harm);
+    const Remark cause = range.Word(here.name, Verb(here.mode), Format(", %s", harm));
     const std::string where =
         access.SharesCoreWith(other) ? Format("pipe %s", Name(there.pipe)) : Name(there.core);
-    report.notes = {{there.site, Format("%s on %s %s %s here, %s", there.name, where.c_str(),
-                                        Verb(there.mode), stream_.regions[other.form->region].name, effect)},
-                    On(here.core)};
-    report.remedy = remedy;
-    report.severity = Severity::kUndefined;
-    report.parties = {here, there};
-    report.bytes = range;
-    return report;
+    const Remark note{there.site, Format("%s on %s %s %s here, %s", there.name, where.c_str(),
+                                         Verb(there.mode), stream_.regions[other.form->region].name, effect)};
+    return {ErrorKind::kRace, cause, {note, On(here.core)}, remedy, Severity::kUndefined,
+            {here, there},    range};
   }
 
   static Report NotingLoad(Report report, const GmAccess& access, const CacheLifetime& lifetime) {

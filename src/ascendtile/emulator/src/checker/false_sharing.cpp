@@ -66,7 +66,7 @@ class Lines {
 
 }  // namespace
 
-void FindFalseSharing(GmAccesses stores, const Stream& stream, Findings& findings) {
+void FindFalseSharing(std::vector<GmAccess> stores, const Stream& stream, Findings& findings) {
   Lines lines(stream, findings);
   const auto before = [&](const GmAccess& a, const GmAccess& b) { return lines.LineOf(a) < lines.LineOf(b); };
   if (!std::is_sorted(stores.begin(), stores.end(), before))

@@ -7,23 +7,18 @@ namespace {
 
 constexpr int kIdsOnChip = 8, kAutoSyncId = 7;
 
-struct Wording {
-  std::string cause, note, remedy;
-};
+void Add(const Core& core, const char* topic, Remark cause, const char* remedy, Remark note = {}) {
+  Report report{ErrorKind::kFlag, std::move(cause), {}, remedy, Severity::kLatent};
+  if (note.site.file) report.notes = {note};
+  core.AddFinding(topic, std::move(report), note.site);
+}
+
+std::string StillSet(const std::string& flag, uint64_t sets, uint64_t waits) {
+  return flag + " is still set when the kernel ends: it was set " + Times(sets) + " and awaited " +
+         Times(waits);
+}
 
 }  // namespace
-
-template <typename Word>
-void FlagAudit::Add(const Core& core, const char* topic, Site site, Site other, Word word) {
-  findings_.Add(topic, site, other, core.identity().block, [&] {
-    Wording wording = word();
-    Report report{
-        ErrorKind::kFlag, {site, std::move(wording.cause)}, {}, std::move(wording.remedy), Severity::kLatent};
-    if (other.file) report.notes.push_back({other, std::move(wording.note)});
-    report.notes.push_back(On(core.identity()));
-    return report;
-  });
-}
 
 void FlagAudit::Start() {
   for (Tally& tally : tallies_.values()) tally = {};
@@ -45,22 +40,18 @@ void FlagAudit::IssueWithin(const Core& core, const Instruction& instruction) {
   used_.within[flag.source][flag.target] |= 1 << flag.id;
   const bool byLibrary = instruction.traits & kLibrarySync;
   if (flag.id >= kIdsOnChip) {
-    Add(core, "id", instruction.site, {}, [&] {
-      return Wording{"flag " + Name(flag) + " does not exist: the chip has ids 0 to 7", "",
-                     "use ids 0 to 5; each pair of pipes has its own"};
-    });
+    Add(core, "id", {instruction.site, "flag " + Name(flag) + " does not exist: the chip has ids 0 to 7"},
+        "use ids 0 to 5; each pair of pipes has its own");
   } else if (flag.id == kAutoSyncId && (flag.source == PIPE_S || flag.target == PIPE_S) && !byLibrary &&
              core.Has(PIPE_V) && core.stream().checks.autoSync) {
-    Add(core, "id", instruction.site, {}, [&] {
-      return Wording{"flag " + Name(flag) + " is reserved for the sync that BiSheng adds", "",
-                     "use ids 0 to 5"};
-    });
+    Add(core, "id", {instruction.site, "flag " + Name(flag) + " is reserved for the sync that BiSheng adds"},
+        "use ids 0 to 5");
   }
   if (tally.sets > tally.waits && !(byLibrary && tally.byLibrary)) {
-    Add(core, "twice", instruction.site, tally.lastSet, [&] {
-      return Wording{"flag " + Name(flag) + " is set again with no wait in between, which can hang the chip",
-                     "it was set here", "wait for the flag before setting it again, or use another id"};
-    });
+    Add(core, "twice",
+        {instruction.site,
+         "flag " + Name(flag) + " is set again with no wait in between, which can hang the chip"},
+        "wait for the flag before setting it again, or use another id", {tally.lastSet, "it was set here"});
   }
   tally = {flag, tally.sets + 1, tally.waits, instruction.site, byLibrary};
 }
@@ -70,21 +61,16 @@ void FlagAudit::IssueAcross(const Core& core, const Instruction& instruction) {
   used_.across |= 1 << id;
   crossUses_[bool(instruction.traits & kLibrarySync)][id] = instruction.site;
   if (!crossUses_[0][id].file || !crossUses_[1][id].file || instruction.kind != Kind::kSetCrossFlag) return;
-  Add(core, "id", crossUses_[0][id], crossUses_[1][id], [&] {
-    return Wording{Format("cross-core flag %d is reserved: CANN's own sync counts on it", id),
-                   "CANN uses it here", "use ids 0 to 10"};
-  });
+  Add(core, "id",
+      {crossUses_[0][id], Format("cross-core flag %d is reserved: CANN's own sync counts on it", id)},
+      "use ids 0 to 10", {crossUses_[1][id], "CANN uses it here"});
 }
 
 void FlagAudit::Finish(const Core& core) {
   for (const Tally& tally : tallies_.values()) {
     if (tally.sets <= tally.waits || tally.byLibrary) continue;
-    Add(core, "left", tally.lastSet, {}, [&] {
-      return Wording{"flag " + Name(tally.flag) + " is still set when the kernel ends: it was set " +
-                         Times(tally.sets) + " and awaited " + Times(tally.waits),
-                     "",
-                     "wait for it before the kernel ends, or the next kernel's first wait passes too early"};
-    });
+    Add(core, "left", {tally.lastSet, StillSet("flag " + Name(tally.flag), tally.sets, tally.waits)},
+        "wait for it before the kernel ends, or the next kernel's first wait passes too early");
   }
 }
 
@@ -93,23 +79,18 @@ void FlagAudit::FinishBlock(const Core& core) {
     const int id = __builtin_ctz(ids);
     const CrossFlags::Balance balance = core.block().crossFlags().BalanceOf(core.identity(), id);
     if (balance.sets <= balance.waits || crossUses_[1][id].file) continue;
-    Add(core, "left", balance.lastSet, {}, [&] {
-      return Wording{
-          Format("cross-core flag %d is still set when the kernel ends: it was set %s and awaited %s", id,
-                 Times(balance.sets).c_str(), Times(balance.waits).c_str()),
-          "", "wait for it before the kernel ends, or the next block's first wait may pass too early"};
-    });
+    Add(core, "left",
+        {balance.lastSet, StillSet(Format("cross-core flag %d", id), balance.sets, balance.waits)},
+        "wait for it before the kernel ends, or the next block's first wait may pass too early");
   }
 }
 
 void FlagAudit::ReportOverflow(const Core& core, const Instruction& set) {
-  Add(core, "counter", set.site, {}, [&] {
-    return Wording{Format("nothing keeps cross-core flag %d from being set more than 15 times ahead of its "
-                          "waits, which overflows its counter",
-                          set.flag.id),
-                   "",
-                   "have the waiting core answer on another flag, and wait for that at least every 15 sets"};
-  });
+  Add(core, "counter",
+      {set.site, Format("nothing keeps cross-core flag %d from being set more than 15 times ahead of its "
+                        "waits, which overflows its counter",
+                        set.flag.id)},
+      "have the waiting core answer on another flag, and wait for that at least every 15 sets");
 }
 
 }  // namespace ascendtile

@@ -1,7 +1,7 @@
 // Misuse of flags that does not hang the emulator, but may hang the chip.
 #pragma once
 
-#include "checker/flag_table.h"
+#include "checker/ordering.h"
 #include "checker/race.h"
 #include "machine/core.h"
 
@@ -10,7 +10,7 @@ namespace ascendtile {
 // Follows one core's flags in the order in which it issues them.
 class FlagAudit {
  public:
-  FlagAudit(Findings& findings, UsedIds& used) : findings_(findings), used_(used) {}
+  explicit FlagAudit(UsedIds& used) : used_(used) {}
   void Start();
   void Issue(const Core& core, const Instruction& instruction);
   void Finish(const Core& core);
@@ -28,10 +28,7 @@ class FlagAudit {
 
   void IssueWithin(const Core& core, const Instruction& instruction);
   void IssueAcross(const Core& core, const Instruction& instruction);
-  template <typename Word>
-  void Add(const Core& core, const char* topic, Site site, Site other, Word word);
 
-  Findings& findings_;
   UsedIds& used_;
   FlagTable<Tally> tallies_;
   Site crossUses_[2][kFlagIds] = {};  // The last use of each id by the user, and by CANN.

@@ -56,7 +56,7 @@ bool GmLog::IsSurplus(const ExecutionStep& step, const Access& access) {
   const Region& region = step.core.stream().regions[access.region];
   const uint64_t start = std::min(access.operand.address - region.begin, region.bytes);
   Bitmap& starts = repeats_.starts[{instruction.site.line, instruction.site.file, access.region, step.agent,
-                                    access.mode, ExtentOf(instruction, access).high}];
+                                    access.mode, ExtentOf(instruction, access).end}];
   if (!starts) starts = Bitmap(region.bytes + 1);
   const bool isRepeat = starts.Any(start, start + 1);
   starts.Assign(start, start + 1, true);

@@ -227,7 +227,7 @@ Party GmAccess::ToParty() const {
 void FindGmRaces(const std::vector<const GmLog*>& logs, const Stream& stream, const Intervals<bool>& signals,
                  Findings& findings) {
   Zones zones(logs, stream);
-  GmAccesses cachedStores;
+  std::vector<GmAccess> cachedStores;
   ForEachAccess(logs, [&](const GmAccess& access) {
     Zone& zone = zones.Of(*access.form);
     if (!zone.CanRace()) return;

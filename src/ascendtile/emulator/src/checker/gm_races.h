@@ -1,4 +1,5 @@
-// Races in GM, within a block and between blocks, found after the launch.
+// Races in GM, within a block and between blocks, and faults of the data cache. All are found after the
+// launch.
 #pragma once
 
 #include "checker/gm_log.h"
@@ -59,14 +60,15 @@ void ForEachRange(const GmAccess& access, const Stream& stream, Visit visit) {
   });
 }
 
-// Accesses, in an order in which they could have run.
-using GmAccesses = std::vector<GmAccess>;
-
 // Bytes in `signals` are left out.
 void FindGmRaces(const std::vector<const GmLog*>& logs, const Stream& stream, const Intervals<bool>& signals,
                  Findings& findings);
 
-// Reports false sharing: scalar stores by different cores to one line of their data caches.
-void FindFalseSharing(GmAccesses stores, const Stream& stream, Findings& findings);
+// Reports false sharing: scalar stores by different cores to one line of their data caches. `stores` are in
+// an order in which they could have run.
+void FindFalseSharing(std::vector<GmAccess> stores, const Stream& stream, Findings& findings);
+
+// Reports stores that stay in a cache, reads of stale lines, and stale lines that are written back.
+void FindCacheFaults(const std::vector<const GmLog*>& logs, const Stream& stream, Findings& findings);
 
 }  // namespace ascendtile

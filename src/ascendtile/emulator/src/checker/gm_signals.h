@@ -73,7 +73,6 @@ class GmSignals {
 // Tells a core's polls from its other reads of GM.
 class PollDetector {
  public:
-  void Reset() { *this = {}; }
   void NoteFlush() { flushed_ = true; }
   void NoteStore() { ++stores_; }
   uint64_t stores() const { return stores_; }

@@ -182,7 +182,7 @@ Race LocalRaces::RaceOf(const ExecutionStep& step, const Conflict& conflict) {
   const Access& access = step.instruction.accesses[conflict.access];
   const Mark& mark = conflict.earlier;
   Party first{mark.site, mark.name, conflict.pipe, mark.mode, step.core.identity(), mark.serial},
-      second = step.PartyOf(access);
+      second = step.PartyOf(access.mode);
   int64_t firstOrigin = mark.origin, secondOrigin = access.operand.origin;
   if (mark.serial > step.serial) std::swap(first, second), std::swap(firstOrigin, secondOrigin);
   const Space space = access.operand.space;

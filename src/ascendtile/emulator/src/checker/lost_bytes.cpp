@@ -80,7 +80,7 @@ void LostBytes::Add(const ExecutionStep& step, Unwritten& unwritten, std::vector
       if (dst.operand.space != Space::kGm) {
         if (!WasMovedFirst(dst, src)) lost_ = step.spans[0];
       } else if (const uint32_t bytes = unwritten.DataBytes(src)) {
-        tails.push_back({dst.operand.address, bytes, dst.region, step.PartyOf(dst), params.loss});
+        tails.push_back({dst.operand.address, bytes, dst.region, step.PartyOf(dst.mode), params.loss});
       }
   }
   unwritten.Lose(step, lost_, *params.loss);

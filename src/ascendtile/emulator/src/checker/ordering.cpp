@@ -7,7 +7,7 @@ constexpr uint32_t kCounterLimit = 15;
 // These bound the memory of an endless loop. The second counts grid clocks that the log of GM does not use.
 constexpr size_t kRoundsKept = 1 << 10, kSpareGridClocks = 1 << 12;
 
-bool IsScalar(Agent agent) { return agent == AgentOf(CoreIndex(agent), PIPE_S); }
+bool IsScalar(Agent agent) { return kAgentTable.scalars >> agent & 1; }
 
 }  // namespace
 

@@ -7,12 +7,28 @@
 #include <mutex>
 #include <vector>
 
-#include "checker/flag_table.h"
 #include "checker/grid_clock.h"
 #include "machine/bounded_queue.h"
 #include "machine/unit_flags.h"
 
 namespace ascendtile {
+
+// A value for each flag of a core that is in use. A kernel uses few of the possible flags, and looks them up
+// very often.
+template <typename Value>
+class FlagTable {
+ public:
+  Value& operator[](Flag flag) {
+    uint16_t& slot = slots_[flag.source][flag.target][flag.id];
+    if (!slot) values_.emplace_back(), slot = values_.size();
+    return values_[slot - 1];
+  }
+  std::vector<Value>& values() { return values_; }
+
+ private:
+  uint16_t slots_[kPipeCount][kPipeCount][kImplicitFlagId + 1] = {};  // An index from 1, or 0 if unused.
+  std::vector<Value> values_;
+};
 
 // What the blocks of a launch share.
 class GridOrdering {

@@ -32,21 +32,24 @@ void ForEachRange(const Instruction& instruction, const Access& access, Visit vi
 
 Report Describe(const Spill& spill) {
   const Allocation &own = spill.own, &victim = *spill.victim;
-  const Remark tensor = LocalTensorAt(spill.writer.site, own.space, own.address);
-  Report report{ErrorKind::kOutOfBounds, tensor};
-  report.cause.text =
-      Format("%s writes bytes %" PRId64 " to %" PRId64 " of {tensor}, %s %" PRIu64 ", and so into another %s",
-             spill.writer.name, spill.bytes.low, spill.bytes.high,
-             own.isPlaced ? "which has" : "whose buffer has", own.bytes, own.isPlaced ? "tensor" : "buffer");
+  const ByteRange bytes{LocalTensorAt(spill.writer.site, own.space, own.address), spill.bytes.begin,
+                        spill.bytes.end};
+  const std::string harm =
+      Format(", %s %" PRIu64 ", and so into another %s", own.isPlaced ? "which has" : "whose buffer has",
+             own.bytes, own.isPlaced ? "tensor" : "buffer");
+  Report report{ErrorKind::kOutOfBounds,
+                bytes.Word(spill.writer.name, "writes", harm),
+                {},
+                {},
+                Severity::kUndefined,
+                {spill.writer},
+                bytes};
   if (!own.isPlaced) report.notes = {{own.site, "its own buffer is made here"}};
   report.notes.push_back({victim.site, Format("the other, at address %" PRIu64 ", is %s here", victim.address,
                                               own.isPlaced ? "written" : "made")});
   report.notes.push_back(On(spill.writer.core));
   report.remedy = own.isPlaced ? "write less, or leave more room behind the tensor"
                                : "write less, or give InitBuffer a larger size, which is in bytes";
-  report.severity = Severity::kUndefined;
-  report.parties = {spill.writer};
-  report.bytes = ByteRange{tensor, spill.bytes.low, spill.bytes.high};
   return report;
 }
 
@@ -135,10 +138,10 @@ void Overruns::Overwrite(const Instruction& instruction, const Access& access, c
 void Overruns::CheckWrite(const Core& core, const Instruction& instruction, const Access& access,
                           const Allocation& own) {
   if (own.isPlaced) NotePlaced(own);
-  const Extent extent = ExtentOf(instruction, access);
+  const Span extent = ExtentOf(instruction, access);
   const int64_t offset = access.operand.address - own.address;
-  const Extent bytes{offset + extent.low, offset + extent.high};
-  if (bytes.low >= 0 && bytes.high <= int64_t(own.bytes)) return;
+  const Span bytes{offset + extent.begin, offset + extent.end};
+  if (bytes.begin >= 0 && bytes.end <= int64_t(own.bytes)) return;
   const Spill spill{
       {instruction.site, instruction.name, instruction.pipe, access.mode, core.identity()}, bytes, own};
   std::optional<Spill> first;

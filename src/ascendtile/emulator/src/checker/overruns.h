@@ -23,7 +23,7 @@ class Overruns {
   // What a write left outside its own buffer.
   struct Spill {
     Party writer;
-    Extent bytes;  // The extent of the whole write, from the start of `own`.
+    Span bytes;  // The extent of the whole write, from the start of `own`.
     Allocation own;
     std::optional<Allocation> victim = {};
     bool isOverwritten = false;  // Whether the victim has written these bytes since.

@@ -1,7 +1,5 @@
 #include "checker/race.h"
 
-#include <cinttypes>
-
 namespace ascendtile {
 namespace {
 
@@ -55,22 +53,19 @@ Report Describe(const Race& race) {
   const Party &first = race.first, &second = race.second;
   const bool oneCore = SameCore(first.core, second.core);
   const std::string other = oneCore ? Format("pipe %s", Name(first.pipe)) : Name(first.core);
-  Report report{ErrorKind::kRace, race.bytes.tensor};
-  report.cause.text =
-      Format("%s on pipe %s %s bytes %" PRId64 " to %" PRId64 " of %s, ", second.name, Name(second.pipe),
-             Verb(second.mode, false), race.bytes.begin, race.bytes.end, race.bytes.tensor.text.c_str()) +
-      (race.onlySharesLine ? "in a 64-byte cache line that " + other + " writes too"
-                           : "which " + other + " may still be " + Verb(first.mode, true));
+  const std::string harm = race.onlySharesLine
+                               ? ", in a 64-byte cache line that " + other + " writes too"
+                               : ", which " + other + " may still be " + Verb(first.mode, true);
+  const Remark cause =
+      race.bytes.Word(Format("%s on pipe %s", second.name, Name(second.pipe)), Verb(second.mode), harm);
   Remark earlier = race.firstTensor;
-  earlier.text = Format("%s on pipe %s %s %s here, and %s", first.name, Name(first.pipe),
-                        Verb(first.mode, false), earlier.text.c_str(),
+  earlier.text = Format("%s on pipe %s %s %s here, and %s", first.name, Name(first.pipe), Verb(first.mode),
+                        earlier.text.c_str(),
                         race.onlySharesLine ? "each core writes back the whole line, so one store is lost"
                         : oneCore && first.pipe == second.pipe ? "work on one pipe overlaps"
                                                                : "nothing orders the two");
-  report.notes = {earlier, On(second.core)};
-  report.severity = Severity::kUndefined;
-  report.parties = {second, first};
-  report.bytes = race.bytes;
+  Report report{ErrorKind::kRace, cause,     {earlier, On(second.core)}, {}, Severity::kUndefined,
+                {second, first},  race.bytes};
   if (race.onlySharesLine) {
     report.remedy = "give each core whole 64-byte lines, or gather the values in UB and copy them out";
   } else {

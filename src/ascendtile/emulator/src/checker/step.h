@@ -18,7 +18,6 @@ struct ExecutionStep {
   Party PartyOf(Mode mode) const {
     return {instruction.site, instruction.name, instruction.pipe, mode, core.identity(), serial};
   }
-  Party PartyOf(const Access& access) const { return PartyOf(access.mode); }
 
   // Calls `visit(access, spans)` for each access that touches anything.
   template <typename Visit>

@@ -1,6 +1,6 @@
 #include "checker/taint_probe.h"
 
-#include "machine/bounce_buffer.h"
+#include "machine/tail_padding.h"
 
 namespace ascendtile {
 namespace {

@@ -1,28 +1,11 @@
 #include "checker/unwritten.h"
 
-#include <cinttypes>
-
 namespace ascendtile {
-namespace {
-
-Remark Word(const ByteRange& range, const char* name, const char* verb, const char* rest) {
-  return {range.tensor.site,
-          Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s%s", name, verb, range.begin, range.end,
-                 range.tensor.text.c_str(), rest),
-          range.tensor.tensor};
-}
-
-}  // namespace
 
 Report DescribeLoss(const Loss& loss, const Party& call, const ByteRange& bytes, Remark sequel) {
-  Report report{loss.kind,
-                Word(bytes, call.name, loss.verb, loss.reason),
-                {std::move(sequel), On(call.core)},
-                loss.remedy,
-                Severity::kUndefined};
-  report.parties = {call};
-  report.bytes = bytes;
-  return report;
+  const Remark cause = bytes.Word(call.name, loss.verb, loss.reason);
+  return {loss.kind, cause, {std::move(sequel), On(call.core)}, loss.remedy, Severity::kUndefined,
+          {call},    bytes};
 }
 
 void Unwritten::Start() {
@@ -127,8 +110,12 @@ void Unwritten::Propagate(const ExecutionStep& step) {
   }
   const Origin origin = OriginOf(step);
   if (instruction.pipe == PIPE_S) {
-    if (!instruction.accessCount) return AddRegisterFinding(step, origin);
-    return AddFinding(step, instruction.accesses[0], step.spans[0].front(), origin);
+    if (instruction.accessCount)
+      return AddFinding(step, instruction.accesses[0], step.spans[0].front(), origin);
+    return findings_.Add("unwritten", instruction.site, origin.reader.site, step.core.identity().block, [&] {
+      return Describe(
+          step, {instruction.site, Format("%s reads a result that is undefined", instruction.name)}, origin);
+    });
   }
   probe_.Run(step, written_, RegisterOf(instruction.uses).undefined);
   if (instruction.sets != PipeRegister::kNone) RegisterOf(instruction.sets) = {probe_.TaintedBits(), origin};
@@ -144,7 +131,7 @@ Unwritten::Origin Unwritten::Locate(const ExecutionStep& step, const Access& acc
   const Operand& operand = access.operand;
   const bool inGm = operand.space == Space::kGm;
   const int64_t offset = operand.address - (inGm ? stream_.regions[access.region].begin : operand.origin);
-  return {step.PartyOf(access),
+  return {step.PartyOf(access.mode),
           operand.space,
           inGm ? access.region : operand.origin,
           {offset + bytes.begin, offset + bytes.end}};
@@ -201,26 +188,17 @@ void Unwritten::AddFinding(const ExecutionStep& step, const Access& access, Span
   const Instruction& instruction = step.instruction;
   findings_.Add("unwritten", instruction.site, origin.reader.site, step.core.identity().block, [&] {
     const ByteRange sink = RangeOf(Locate(step, access, bytes));
-    Report report =
-        Describe(step,
-                 Writes(access.mode) ? Word(sink, instruction.name, "stores undefined values within", "")
-                                     : Word(sink, instruction.name, "reads", ", whose value is undefined"),
-                 origin);
+    const Remark cause = Writes(access.mode)
+                             ? sink.Word(instruction.name, "stores undefined values within")
+                             : sink.Word(instruction.name, "reads", ", whose value is undefined");
+    Report report = Describe(step, cause, origin);
     if (origin.loss) return report;
     if (access.mode == Mode::kAtomic && origin.space == Space::kGm)
       report.remedy = "fill the tensor before the first atomic update";
-    report.parties[0] = step.PartyOf(access);
+    report.parties[0] = step.PartyOf(access.mode);
     report.bytes = sink;
     report.awaitsFetch = AwaitsFetch(access, origin);
     return report;
-  });
-}
-
-void Unwritten::AddRegisterFinding(const ExecutionStep& step, const Origin& origin) {
-  const Instruction& instruction = step.instruction;
-  findings_.Add("unwritten", instruction.site, origin.reader.site, step.core.identity().block, [&] {
-    return Describe(step, {instruction.site, Format("%s reads a result that is undefined", instruction.name)},
-                    origin);
   });
 }
 
@@ -232,10 +210,10 @@ Report Unwritten::Describe(const ExecutionStep& step, Remark cause, const Origin
     report.notes = {{reader.site, Format("%s reads the compare mask, which nothing has set", reader.name)}};
     report.remedy = "call Compare or SetCmpMask first";
   } else if (origin.cause == Origin::kPadding) {
-    report.notes = {Word(RangeOf(origin), reader.name, "pads", " with arbitrary values")};
+    report.notes = {RangeOf(origin).Word(reader.name, "pads", " with arbitrary values")};
     report.remedy = "set isPad and a paddingValue, or leave the padding out of what is read";
   } else {
-    report.notes = {Word(RangeOf(origin), reader.name, "reads", ", which nothing has written")};
+    report.notes = {RangeOf(origin).Word(reader.name, "reads", ", which nothing has written")};
     report.remedy = "write those bytes first, or leave them out of what is read";
   }
   report.notes.push_back(On(step.core.identity()));

@@ -57,7 +57,6 @@ class Unwritten {
   bool AwaitsFetch(const Access& access, const Origin& origin) const;
   ByteRange RangeOf(const Origin& origin) const;
   void AddFinding(const ExecutionStep& step, const Access& access, Span bytes, const Origin& origin);
-  void AddRegisterFinding(const ExecutionStep& step, const Origin& origin);
   Report Describe(const ExecutionStep& step, Remark cause, const Origin& origin) const;
 
   const Stream& stream_;

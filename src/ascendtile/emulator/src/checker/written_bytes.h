@@ -3,7 +3,6 @@
 
 #include "machine/bitmap.h"
 #include "machine/spans.h"
-#include "machine/stream.h"
 
 namespace ascendtile {
 

@@ -2,9 +2,6 @@
 
 #include <cinttypes>
 
-#include "machine/block.h"
-#include "machine/spans.h"
-
 namespace ascendtile {
 namespace {
 
@@ -46,11 +43,7 @@ void Call::Fail(ErrorKind fault, std::string text, std::string remedy) {
 void Call::ReportHazard(ErrorKind kind, const char* topic, const std::string& text, const char* remedy,
                         Severity severity) {
   if (core.stream().checks.level == CheckLevel::kOff) return;
-  core.block().findings().Add(topic, record.site, {}, core.identity().block, [&] {
-    Report report{kind, {record.site, record.name + (" " + text)}, {{{}, "on " + core.Label()}}, remedy};
-    report.severity = severity;
-    return report;
-  });
+  core.AddFinding(topic, {kind, {record.site, record.name + (" " + text)}, {}, remedy, severity});
 }
 
 void Call::ReportInherited(const char* what, const char* remedy) {

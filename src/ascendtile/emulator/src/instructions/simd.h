@@ -50,6 +50,16 @@ inline void StoreRaw(void* to, V value) {
 // Subtracting zero keeps the sign of -0, which adding it would not.
 inline Floats Splat(float value) { return value - Floats{}; }
 
+template <typename V>
+inline V Clamp(V value, V low, V high) {
+  return value < low ? low : value > high ? high : value;
+}
+
+// The saturating mode: no infinities, and NaN becomes 0.
+inline Floats Saturate(Floats values, float limit) {
+  return Clamp(values == values ? values : Floats{}, Splat(-limit), Splat(limit));
+}
+
 // 0, 1, 2 and so on.
 inline Ints LaneNumbers() {
   Ints numbers{};

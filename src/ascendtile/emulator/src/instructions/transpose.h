@@ -54,9 +54,8 @@ inline void TransposeFractal(uint8_t* to, const uint8_t* from) {
     for (int round = 0; round < 3; ++round) {
 #pragma GCC unroll 4
       for (int i = 0; i < 4; ++i) {
-        const Row a = rows[i], b = rows[i + 4];
-        mixed[2 * i] = ASCENDTILE_SHUFFLE(a, b, 0, 8, 1, 9, 2, 10, 3, 11);
-        mixed[2 * i + 1] = ASCENDTILE_SHUFFLE(a, b, 4, 12, 5, 13, 6, 14, 7, 15);
+        mixed[2 * i] = Interleave<0>(rows[i], rows[i + 4]);
+        mixed[2 * i + 1] = Interleave<1>(rows[i], rows[i + 4]);
       }
 #pragma GCC unroll 8
       for (int i = 0; i < 8; ++i) rows[i] = mixed[i];

@@ -1,7 +1,7 @@
 // Each call converts a run of elements to a working type, scales and shifts it, and converts it again.
 #include "ascendtile/library/quantisation.h"
 
-#include "isa/dav2201/framework/flags.h"
+#include "isa/dav2201/framework/steps.h"
 #include "library/routine.h"
 
 namespace ascendtile::library {

@@ -3,9 +3,7 @@
 #include <cinttypes>
 
 #include "ascendtile/framework/memory.h"
-#include "ascendtile/framework/sync.h"
-#include "isa/dav2201/framework/flags.h"
-#include "isa/dav2201/registers/registers.h"
+#include "isa/dav2201/framework/steps.h"
 
 namespace ascendtile::library {
 

@@ -1,9 +1,10 @@
 // TopK sorts one row at a time. To find the smallest, it sorts their negatives.
+
 #include <cmath>
 
 #include "ascendtile/library/filters.h"
 #include "ascendtile/library/sort.h"
-#include "isa/dav2201/framework/flags.h"
+#include "isa/dav2201/framework/steps.h"
 #include "library/routine.h"
 
 namespace ascendtile::library {

@@ -1,4 +1,4 @@
-// Lets an elementwise function be written as a formula. Each operator issues one instruction on a chunk
+// Lets an elementwise function be written as a formula. Each step issues one instruction on a chunk
 // of the tensor, and its result lives in a slot of the temporary space for as long as it is referred to.
 //
 // Choices are made with masks of all ones or all zeros, because `Select` takes UB that may be the caller's.
@@ -49,37 +49,5 @@ class Value {
   };
   std::shared_ptr<Place> place_;
 };
-
-Value operator+(Value a, Value b);
-Value operator-(Value a, Value b);
-Value operator*(Value a, Value b);
-Value operator/(Value a, Value b);
-Value operator+(Value a, double b);
-Value operator-(Value a, double b);
-Value operator*(Value a, double b);
-Value operator-(double a, Value b);
-Value operator/(double a, Value b);
-Value operator&(Value a, Value b);
-Value operator|(Value a, Value b);
-Value operator~(Value a);
-
-Value Abs(Value x);
-Value Exp(Value x);
-Value Ln(Value x);
-Value Sqrt(Value x);
-Value Min(Value a, Value b);
-Value Min(Value x, double limit);
-Value Max(Value x, double limit);
-Value Floor(Value x);
-Value Rint(Value x);
-Value Trunc(Value x);
-Value Polynomial(const Value& x, std::initializer_list<double> highestFirst);
-
-// The next functions are for 32-bit values.
-Value HasSign(Value x);
-Value IsZero(Value x);
-Value Below(Value x, double limit);
-Value Choose(Value mask, Value ifSet, Value ifClear);
-Value SignBit(Value x);
 
 }  // namespace ascendtile::library

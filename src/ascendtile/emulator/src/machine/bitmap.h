@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-#include "machine/zeroed.h"
+#include "machine/pages.h"
 
 namespace ascendtile {
 

@@ -7,14 +7,14 @@
 namespace ascendtile {
 namespace {
 
-bool Within(uint64_t address, Extent extent, uint64_t begin, uint64_t bytes) {
+bool Within(uint64_t address, Span extent, uint64_t begin, uint64_t bytes) {
   const int64_t offset = int64_t(address - begin);
-  return offset >= -extent.low && offset <= int64_t(bytes) - extent.high;
+  return offset >= -extent.begin && offset <= int64_t(bytes) - extent.end;
 }
 
 // The region that a tensor was made from. Arguments may overlap or touch, so a region that starts at
 // the tensor's origin is preferred, and after that a region that permits the access.
-const Region* FindRegion(const Stream& stream, const Access& access, Extent extent) {
+const Region* FindRegion(const Stream& stream, const Access& access, Span extent) {
   const Region* best = nullptr;
   int bestScore = 0;
   for (const Region* region = stream.regions; region != stream.regions + stream.regionCount; ++region) {
@@ -28,14 +28,12 @@ const Region* FindRegion(const Stream& stream, const Access& access, Extent exte
   return best;
 }
 
-Remark DescribeOutside(const Instruction& instruction, const Access& access, Extent extent, uint64_t begin,
+Remark DescribeOutside(const Instruction& instruction, const Access& access, Span extent, uint64_t begin,
                        uint64_t bytes, const std::string& name) {
   const int64_t offset = int64_t(access.operand.address - begin);
-  return {instruction.site,
-          Format("%s %s bytes %" PRId64 " to %" PRId64 " of %s, which has %" PRIu64, instruction.name,
-                 access.mode == Mode::kRead ? "reads" : "writes", offset + extent.low, offset + extent.high,
-                 name.c_str(), bytes),
-          access.operand};
+  const ByteRange range{{instruction.site, name, access.operand}, offset + extent.begin, offset + extent.end};
+  return range.Word(instruction.name, Writes(access.mode) ? "writes" : "reads",
+                    Format(", which has %" PRIu64, bytes));
 }
 
 }  // namespace
@@ -47,7 +45,7 @@ Access& Core::Add(Instruction& instruction, Mode mode, const Operand& operand, c
   access.mode = mode;
   access.masked = masked;
   access.pattern = pattern;
-  const Extent extent = ExtentOf(instruction, access);
+  const Span extent = ExtentOf(instruction, access);
   if (operand.space == Space::kGm) {
     CheckGlobal(instruction, access, extent);
   } else {
@@ -63,7 +61,7 @@ Access& Core::Add(Instruction& instruction, Mode mode, const Operand& operand, c
   return access;
 }
 
-void Core::CheckLocal(const Instruction& instruction, Access& access, Extent extent) {
+void Core::CheckLocal(const Instruction& instruction, Access& access, Span extent) {
   const Operand& operand = access.operand;
   const uint64_t capacity = memory_[int(operand.space)] ? Capacity(operand.space) : 0;
   const uint64_t tensorBytes = RoundUp(operand.bytes, kBlockBytes);
@@ -76,7 +74,7 @@ void Core::CheckLocal(const Instruction& instruction, Access& access, Extent ext
   access.host = memory_[int(operand.space)] + operand.address;
 }
 
-void Core::CheckGlobal(Instruction& instruction, Access& access, Extent extent) {
+void Core::CheckGlobal(Instruction& instruction, Access& access, Span extent) {
   const Region* region = FindRegion(*stream_, access, extent);
   if (!region) {
     Fail(ErrorKind::kOutOfBounds,
@@ -96,8 +94,7 @@ void Core::CheckGlobal(Instruction& instruction, Access& access, Extent extent) 
   access.host = reinterpret_cast<uint8_t*>(access.operand.address);
 }
 
-void Core::UseTailPadding(Instruction& instruction, const Access& access, Extent extent,
-                          const Region& region) {
+void Core::UseTailPadding(Instruction& instruction, const Access& access, Span extent, const Region& region) {
   if (!Within(access.operand.address, extent, region.begin, region.bytes + stream_->checks.pad))
     FailOutside(instruction, access, extent, region.begin, region.bytes, region.name);
   instruction.traits |= kLeavesMemory;
@@ -110,7 +107,7 @@ void Core::UseTailPadding(Instruction& instruction, const Access& access, Extent
   });
 }
 
-void Core::FailOutside(const Instruction& instruction, const Access& access, Extent extent, uint64_t begin,
+void Core::FailOutside(const Instruction& instruction, const Access& access, Span extent, uint64_t begin,
                        uint64_t bytes, const std::string& name) {
   Fail(ErrorKind::kOutOfBounds, DescribeOutside(instruction, access, extent, begin, bytes, name));
 }

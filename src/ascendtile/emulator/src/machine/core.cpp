@@ -145,6 +145,13 @@ void Core::Fail(ErrorKind fault, Remark cause, std::string remedy) {
   Abandon();
 }
 
+void Core::AddFinding(const char* topic, Report report, Site other) const {
+  block_->findings().Add(topic, report.cause.site, other, identity_.block, [&] {
+    report.notes.push_back(On(identity_));
+    return std::move(report);
+  });
+}
+
 Site Core::Pin(Site site) {
   StopIfCancelled();
   const Site before = pinned_;

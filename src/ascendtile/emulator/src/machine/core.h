@@ -4,7 +4,6 @@
 #include <atomic>
 #include <cstddef>
 #include <deque>
-#include <memory>
 #include <utility>
 
 #include "machine/auto_sync.h"
@@ -12,7 +11,6 @@
 #include "machine/observers.h"
 #include "machine/random_scheduler.h"
 #include "machine/report.h"
-#include "machine/stream.h"
 #include "machine/unit_flags.h"
 
 namespace ascendtile {
@@ -99,7 +97,7 @@ class Core {
   bool Has(Space space) const { return space == Space::kGm || memory_[int(space)]; }
   uint32_t Capacity(Space space) const { return stream_->chip.bytes[int(space)]; }
   // Where the host keeps an on-chip memory; null if this core lacks it.
-  const uint8_t* Memory(Space space) const { return memory_[int(space)]; }
+  uint8_t* Memory(Space space) const { return memory_[int(space)]; }
   bool IsOnStack(uintptr_t address) const { return fibre_.Holds(address); }
   // Like `Has`, but raises a fault if no core of the launch could do the work.
   bool Serves(const Instruction& instruction, Space space) {
@@ -110,6 +108,8 @@ class Core {
   void NoteGmRead(uint64_t address, uint64_t value, Site site);
 
   [[noreturn]] void Fail(ErrorKind fault, Remark cause, std::string remedy = {});
+  // Adds a finding, with a note that names this core. `topic` must last as long as the launch.
+  void AddFinding(const char* topic, Report report, Site other = {}) const;
 
   Site Attribute(Site site) { return lastSite_ = pinned_.file ? pinned_ : site; }
   Site Pin(Site site);
@@ -146,10 +146,10 @@ class Core {
   [[noreturn]] static Core& AbortOutsideKernel();
   static void Main();
 
-  void CheckLocal(const Instruction& instruction, Access& access, Extent extent);
-  void CheckGlobal(Instruction& instruction, Access& access, Extent extent);
-  void UseTailPadding(Instruction& instruction, const Access& access, Extent extent, const Region& region);
-  [[noreturn]] void FailOutside(const Instruction& instruction, const Access& access, Extent extent,
+  void CheckLocal(const Instruction& instruction, Access& access, Span extent);
+  void CheckGlobal(Instruction& instruction, Access& access, Span extent);
+  void UseTailPadding(Instruction& instruction, const Access& access, Span extent, const Region& region);
+  [[noreturn]] void FailOutside(const Instruction& instruction, const Access& access, Span extent,
                                 uint64_t begin, uint64_t bytes, const std::string& name);
   bool RefuseIfAlone(const Instruction& instruction, Space space);
 

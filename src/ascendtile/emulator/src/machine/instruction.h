@@ -220,17 +220,30 @@ void ForEachLaneRun(LaneMask mask, uint32_t lanesPerBlock, Visit visit) {
   }
 }
 
+// A half-open range of bytes, usually counted from an access's address.
+struct Span {
+  int64_t begin, end;
+  size_t size() const { return end - begin; }
+};
+
+template <typename Visit>
+void ForEachSpan(const Pattern& pattern, int64_t offset, Visit visit) {
+  const Axis* axes = pattern.axes;
+  for (uint32_t k = 0; k < axes[2].count; ++k) {
+    for (uint32_t j = 0; j < axes[1].count; ++j) {
+      int64_t at = offset + j * axes[1].stride + k * axes[2].stride;
+      for (uint32_t i = 0; i < axes[0].count; ++i, at += axes[0].stride)
+        visit(Span{at, at + int64_t(pattern.run)});
+    }
+  }
+}
+
 // Calls `visit(offset, bytes)` for each contiguous run of an access, with offsets from its address.
 template <typename Visit>
 void ForEachRun(const Instruction& instruction, const Access& access, Visit visit) {
+  if (!access.masked)
+    return ForEachSpan(access.pattern, 0, [&](Span span) { visit(span.begin, span.size()); });
   const Axis* axes = access.pattern.axes;
-  if (!access.masked) {
-    for (uint32_t k = 0; k < axes[2].count; ++k)
-      for (uint32_t j = 0; j < axes[1].count; ++j)
-        for (uint32_t i = 0; i < axes[0].count; ++i)
-          visit(i * axes[0].stride + j * axes[1].stride + k * axes[2].stride, access.pattern.run);
-    return;
-  }
   const uint32_t bits = Bits(access.operand.dtype), perBlock = PerBlock(access.operand.dtype);
   for (uint32_t repeat = 0; repeat < axes[1].count; ++repeat) {
     const LaneMask mask = repeat + 1 == axes[1].count ? instruction.lanes.last : instruction.lanes.usual;
@@ -241,18 +254,14 @@ void ForEachRun(const Instruction& instruction, const Access& access, Visit visi
   }
 }
 
-// The lowest and one past the highest offset that an access touches.
-struct Extent {
-  int64_t low, high;
-};
-
-inline Extent ExtentOf(const Instruction& instruction, const Access& access) {
+// From the lowest offset that an access touches to one past the highest.
+inline Span ExtentOf(const Instruction& instruction, const Access& access) {
   const Axis* axes = access.pattern.axes;
   if (!access.masked) {
-    Extent extent{0, int64_t(access.pattern.run)};
+    Span extent{0, int64_t(access.pattern.run)};
     for (int axis = 0; axis < 3; ++axis) {
       const int64_t reach = (int64_t(axes[axis].count) - 1) * axes[axis].stride;
-      (reach < 0 ? extent.low : extent.high) += reach;
+      (reach < 0 ? extent.begin : extent.end) += reach;
     }
     return extent;
   }

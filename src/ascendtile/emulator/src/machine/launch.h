@@ -9,12 +9,14 @@
 #include <map>
 
 #include "machine/block.h"
-#include "machine/images.h"
 #include "machine/tail_padding.h"
 
 namespace ascendtile {
 
 class SignalHandlers;
+
+// The code and static data of the program or library that holds `address`. Empty if none does.
+AddressRange ImageOf(uintptr_t address);
 
 class Launch {
  public:

@@ -1,4 +1,5 @@
-// Sizes and printable names of the chip's parts.
+// Sizes and printable names of the chip's parts. `emulator/stream.py` defines and explains the structs that
+// the host gives a launch: `Stream`, `Chip`, `Costs`, `Region`, `CheckSettings` and `TimingSettings`.
 #pragma once
 
 #include "machine/core_kinds.h"
@@ -39,5 +40,10 @@ inline uint32_t Bits(DType dtype) {
 inline uint32_t Bytes(DType dtype) { return (Bits(dtype) + 7) / 8; }
 // The elements in 32 bytes.
 inline uint32_t PerBlock(DType dtype) { return kBlockBytes * 8 / Bits(dtype); }
+
+// The bytes from `address` to the end of the region.
+inline int64_t BytesLeft(const Region& region, uint64_t address) {
+  return region.begin + region.bytes - address;
+}
 
 }  // namespace ascendtile

@@ -1,15 +1,17 @@
-// Zeroed memory that costs nothing until it is touched, with a guard page at each end.
+// Zeroed memory that costs nothing until it is touched.
 #pragma once
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <new>
+#include <cstdlib>
+#include <memory>
 
 #include "machine/names.h"
 
 namespace ascendtile {
 
+// It has a guard page at each end.
 class Pages {
  public:
   explicit Pages(size_t bytes) : guard_(sysconf(_SC_PAGESIZE)), size_(RoundUp(bytes, guard_)) {
@@ -26,5 +28,20 @@ class Pages {
   size_t guard_, size_;
   void* base_;
 };
+
+struct FreeMemory {
+  void operator()(void* memory) const { std::free(memory); }
+};
+
+// An array of zeros, without the guard pages.
+template <typename T>
+using Zeroed = std::unique_ptr<T[], FreeMemory>;
+
+template <typename T>
+Zeroed<T> MakeZeroed(size_t count) {
+  Zeroed<T> array(static_cast<T*>(std::calloc(count, sizeof(T))));
+  if (!array) throw std::bad_alloc();
+  return array;
+}
 
 }  // namespace ascendtile

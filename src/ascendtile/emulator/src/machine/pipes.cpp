@@ -12,9 +12,9 @@ bool Overlap(const Instruction& first, const Instruction& second) {
   for (const Access& a : first.Accesses()) {
     for (const Access& b : second.Accesses()) {
       if (a.operand.space != b.operand.space || !(Writes(a.mode) || Writes(b.mode))) continue;
-      const Extent ours = ExtentOf(first, a), theirs = ExtentOf(second, b);
+      const Span ours = ExtentOf(first, a), theirs = ExtentOf(second, b);
       const int64_t distance = b.operand.address - a.operand.address;
-      if (theirs.low + distance < ours.high && ours.low < theirs.high + distance) return true;
+      if (theirs.begin + distance < ours.end && ours.begin < theirs.end + distance) return true;
     }
   }
   return false;
@@ -119,11 +119,7 @@ void Core::Execute(const Instruction& instruction, IssueNote* note) {
   };
   if (!stream_->checks.pad) return run(instruction);
   const auto lock = launch_->tailPadding().LockIfAtomic(instruction);
-  if (instruction.traits & kLeavesMemory) {
-    launch_->tailPadding().RunPadded(instruction, run);
-  } else {
-    run(instruction);
-  }
+  launch_->tailPadding().RunPadded(instruction, run);
 }
 
 void Core::Apply(const Instruction& instruction) {

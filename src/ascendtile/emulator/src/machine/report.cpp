@@ -1,5 +1,7 @@
 #include "machine/report.h"
 
+#include <cinttypes>
+
 #include "text/json.h"
 
 namespace ascendtile {
@@ -73,6 +75,11 @@ Json ToJson(const Outcome& outcome) {
 std::string Name(const CoreIdentity& core) {
   if (core.kind->perBlock == 1) return Format("the %s core of block %d", core.kind->name, core.block);
   return Format("%s core %d of block %d", core.kind->name, core.subBlock, core.block);
+}
+
+Remark ByteRange::Word(const std::string& subject, const char* verb, const std::string& rest) const {
+  const std::string bytes = Format(" %s bytes %" PRId64 " to %" PRId64 " of ", verb, begin, end);
+  return {tensor.site, subject + bytes + tensor.text + rest, tensor.tensor};
 }
 
 Remark On(const CoreIdentity& core) { return {{}, "on " + Name(core)}; }

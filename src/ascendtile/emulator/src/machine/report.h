@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "generated.h"
-#include "machine/footprint.h"
+#include "machine/instruction.h"
 #include "text/format.h"
 
 namespace ascendtile {
@@ -33,6 +32,9 @@ struct Party {
 struct ByteRange {
   Remark tensor;
   int64_t begin, end;
+
+  // A sentence that names the bytes, as in "Add reads bytes 0 to 32 of x", and ends with `rest`.
+  Remark Word(const std::string& subject, const char* verb, const std::string& rest = {}) const;
 };
 
 // A call that the remedy asks for. `text` is how the remedy spells it.
@@ -50,13 +52,27 @@ struct Report {
 
   // The rest is set only for a finding.
   Severity severity = Severity::kWarning;
-  std::string topic = {};  // Tells apart the findings of one kind on the same lines.
-  uint64_t count = 1;
   std::vector<Party> parties = {};
   std::optional<ByteRange> bytes = std::nullopt;
   std::vector<SyncCall> fix = {};
+  std::string topic = {};  // Tells apart the findings of one kind on the same lines.
+  uint64_t count = 1;
   bool awaitsFetch = false;  // It matters only if the host copies `bytes` out of device memory.
 };
+
+struct AddressRange {
+  uintptr_t begin = 0, end = 0;
+
+  bool Holds(uintptr_t address) const { return address - begin < end - begin; }
+};
+
+// What a launch, or a copy of the host's, has touched in GM.
+struct Touched {
+  AddressRange range;
+  Mode mode;
+};
+// The ranges of one mode are in order, and do not overlap.
+using Footprint = std::vector<Touched>;
 
 struct Outcome {
   std::optional<Report> fault;

@@ -7,11 +7,7 @@
 
 namespace ascendtile {
 
-// Offsets from an access's address. Two spans of one access may overlap.
-struct Span {
-  int64_t begin, end;
-  size_t size() const { return end - begin; }
-};
+// Two spans of one access may overlap.
 using Spans = std::vector<Span>;
 
 // A pattern in its simplest form: strides positive and ascending, and no axis that a longer run or
@@ -32,23 +28,11 @@ inline bool operator==(const Pattern& a, const Pattern& b) {
          });
 }
 
-template <typename Visit>
-void ForEachSpan(const Pattern& pattern, int64_t offset, Visit visit) {
-  const Axis* axes = pattern.axes;
-  for (uint32_t k = 0; k < axes[2].count; ++k) {
-    for (uint32_t j = 0; j < axes[1].count; ++j) {
-      int64_t at = offset + j * axes[1].stride + k * axes[2].stride;
-      for (uint32_t i = 0; i < axes[0].count; ++i, at += axes[0].stride)
-        visit(Span{at, at + int64_t(pattern.run)});
-    }
-  }
-}
-
 // The indices of the 32-byte blocks from the first byte of an on-chip access to its last.
 inline Span BlocksOf(const Instruction& instruction, const Access& access) {
-  const Extent extent = ExtentOf(instruction, access);
-  return {int64_t((access.operand.address + extent.low) / kBlockBytes),
-          int64_t(CeilDiv(access.operand.address + extent.high, kBlockBytes))};
+  const Span extent = ExtentOf(instruction, access);
+  return {int64_t((access.operand.address + extent.begin) / kBlockBytes),
+          int64_t(CeilDiv(access.operand.address + extent.end, kBlockBytes))};
 }
 
 // Replaces the contents of `spans`.

@@ -10,7 +10,7 @@ std::unique_lock<std::mutex> TailPadding::LockIfAtomic(const Instruction& instru
 
 bool TailPadding::Overruns(const Instruction& instruction, const Access& access) const {
   return access.operand.space == Space::kGm &&
-         ExtentOf(instruction, access).high >
+         ExtentOf(instruction, access).end >
              BytesLeft(stream_.regions[access.region], access.operand.address);
 }
 
@@ -21,7 +21,7 @@ void TailPadding::Move(const Instruction& instruction, const Access& access, boo
   const int64_t limit = BytesLeft(stream_.regions[access.region], access.operand.address);
   const std::lock_guard lock(mutex_);
   std::vector<uint8_t>& padding = bytes_[access.region];
-  padding.resize(std::max<size_t>(padding.size(), ExtentOf(instruction, access).high - limit));
+  padding.resize(std::max<size_t>(padding.size(), ExtentOf(instruction, access).end - limit));
   ForEachRun(instruction, access, [&](int64_t begin, int64_t bytes) {
     const int64_t end = begin + bytes, split = std::clamp(limit, begin, end);
     if (begin < split) move(reinterpret_cast<uint8_t*>(access.operand.address + begin), begin, split);

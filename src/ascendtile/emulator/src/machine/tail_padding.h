@@ -2,22 +2,32 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <mutex>
 
-#include "machine/bounce_buffer.h"
 #include "machine/spans.h"
-#include "machine/stream.h"
 
 namespace ascendtile {
+
+// Points the access at a bounce buffer: private memory that replaces its part of GM while an instruction
+// runs. The returned pointer owns that memory.
+[[nodiscard]] inline std::unique_ptr<uint8_t[]> MakeBounceBuffer(const Instruction& instruction,
+                                                                 Access& access) {
+  const Span extent = ExtentOf(instruction, access);
+  std::unique_ptr<uint8_t[]> memory(new uint8_t[extent.end - extent.begin]);
+  access.host = memory.get() - extent.begin;
+  return memory;
+}
 
 class TailPadding {
  public:
   explicit TailPadding(const Stream& stream) : stream_(stream) {}
 
-  // Calls `run` with a copy of the instruction whose accesses see each region and its padding as one piece of
-  // memory.
+  // Calls `run` with the instruction, whose accesses then see each region and its padding as one piece.
   template <typename Run>
-  void RunPadded(Instruction instruction, Run run) {
+  void RunPadded(const Instruction& original, Run run) {
+    if (!(original.traits & kLeavesMemory)) return run(original);
+    Instruction instruction = original;
     std::unique_ptr<uint8_t[]> memory[Instruction::kMaxAccesses];
     for (int index = 0; index < instruction.accessCount; ++index) {
       if (!Overruns(instruction, instruction.accesses[index])) continue;

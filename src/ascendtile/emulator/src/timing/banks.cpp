@@ -1,6 +1,9 @@
-#include "timing/banks.h"
-
+// UB's banks. Bits 8:5 of an address pick one of 16 groups, and bits 17:16 a bank within the group. In a
+// cycle a group serves one read and one write, and a bank only one of the two. A repeat's results are written
+// while the next repeat reads.
 #include <optional>
+
+#include "timing/durations.h"
 
 namespace ascendtile {
 namespace {

@@ -28,10 +28,10 @@ void DryRun::SaveOverwritten(const Instruction& instruction) {
   for (const Access& access : instruction.Accesses()) {
     if (access.operand.space != Space::kGm || access.mode == Mode::kRead) continue;
     const Region& region = stream_.regions[access.region];
-    const Extent extent = ExtentOf(instruction, access);
+    const Span extent = ExtentOf(instruction, access);
     const uint64_t offset = access.operand.address - region.begin;
-    const uint64_t end = std::min<uint64_t>(offset + extent.high, region.bytes);
-    for (uint64_t at = (offset + extent.low) / kPieceBytes * kPieceBytes; at < end; at += kPieceBytes) {
+    const uint64_t end = std::min<uint64_t>(offset + extent.end, region.bytes);
+    for (uint64_t at = (offset + extent.begin) / kPieceBytes * kPieceBytes; at < end; at += kPieceBytes) {
       if (!known_.insert({access.region, at}).second) continue;
       uint8_t* const piece = reinterpret_cast<uint8_t*>(region.begin + at);
       saved_.push_back({piece, {piece, piece + std::min(kPieceBytes, region.bytes - at)}});

@@ -1,7 +1,5 @@
 #include "timing/durations.h"
 
-#include "timing/banks.h"
-
 namespace ascendtile {
 namespace {
 

@@ -13,6 +13,9 @@ struct Duration {
   double conflict = 0;  // The part of `busy` that is lost to UB's banks.
 };
 
+// The factor by which conflicts between UB's banks slow a vector instruction's repeats.
+double BankSlowdown(const Instruction& instruction);
+
 Duration DurationOf(const Instruction& instruction, const Costs& costs);
 
 }  // namespace ascendtile

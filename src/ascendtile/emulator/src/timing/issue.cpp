@@ -221,7 +221,7 @@ void CoreTimer::EnqueueWork(const Instruction& instruction, LineEntry& entry) {
 void CoreTimer::LinkUnitFlags(const Instruction& instruction, Task& task) {
   const Access* access = instruction.FindIn(Space::kL0C);
   if (!access) return;
-  const uint64_t begin = access->operand.address, end = begin + ExtentOf(instruction, *access).high;
+  const uint64_t begin = access->operand.address, end = begin + ExtentOf(instruction, *access).end;
   const bool isFixpipe = instruction.pipe == PIPE_FIX;
   for (const Flip& flip : flips_[!isFixpipe]) {
     if (flip.begin < end && begin < flip.end) task.awaits = flip.completion;

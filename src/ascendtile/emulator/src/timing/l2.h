@@ -1,10 +1,10 @@
 // Which bytes of GM the L2 cache holds. It is empty when a launch begins.
 #pragma once
 
-#include <cstdint>
+#include <algorithm>
 #include <vector>
 
-#include "machine/zeroed.h"
+#include "machine/pages.h"
 
 namespace ascendtile {
 
@@ -20,7 +20,8 @@ class L2 {
     uint64_t evictedDirtyLines = 0;
   };
 
-  L2(uint64_t gmLines, uint64_t capacityLines);
+  L2(uint64_t gmLines, uint64_t capacityLines)
+      : states_(MakeZeroed<uint16_t>(gmLines + 1)), capacity_(std::max<uint64_t>(capacityLines, 1)) {}
 
   // `sectors` has a bit for each sector of the line.
   void Touch(uint64_t line, uint32_t sectors, bool writes, Effect& effect) {
@@ -41,7 +42,17 @@ class L2 {
  private:
   static constexpr uint16_t kValid = 0xf, kSeen = 0xf0, kUsed = 0x100, kDirty = 0x200, kSeenShift = 4;
 
-  void Allocate(uint64_t line, uint16_t state, Effect& effect);
+  void Allocate(uint64_t line, uint16_t state, Effect& effect) {
+    states_[line] |= state;
+    if (held_.size() < capacity_) return held_.push_back(line);
+    const auto turn = [&] { hand_ = hand_ + 1 == capacity_ ? 0 : hand_ + 1; };
+    for (; states_[held_[hand_]] & kUsed; turn()) states_[held_[hand_]] &= ~kUsed;
+    uint16_t& victim = states_[held_[hand_]];
+    effect.evictedDirtyLines += !!(victim & kDirty);
+    victim &= kSeen;
+    held_[hand_] = line;
+    turn();
+  }
 
   Zeroed<uint16_t> states_;  // One for each line of GM.
   std::vector<uint64_t> held_;

@@ -1,7 +1,5 @@
 #include "timing/memory_system.h"
 
-#include "machine/spans.h"
-
 namespace ascendtile {
 namespace {
 

@@ -7,7 +7,6 @@
 #include <optional>
 
 #include "machine/instruction.h"
-#include "machine/stream.h"
 #include "timing/l2.h"
 
 namespace ascendtile {

@@ -6,7 +6,6 @@
 #include <mutex>
 
 #include "ascendtile/framework/scalars.h"
-#include "cann/host/errors.h"
 #include "cann/host/reporting.h"
 #include "cann/host/settings.h"
 #include "cann/host/streams.h"

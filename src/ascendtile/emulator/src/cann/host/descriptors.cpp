@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "cann/host/errors.h"
+#include "cann/host/reporting.h"
 #include "graph/types.h"
 
 struct aclDataBuffer {

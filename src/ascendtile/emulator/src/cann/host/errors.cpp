@@ -1,5 +1,4 @@
-#include "cann/host/errors.h"
-
+// How a call of the host runtime fails, and how the device does.
 #include <unistd.h>
 
 #include <atomic>

@@ -1,5 +1,4 @@
-#include "cann/host/findings.h"
-
+// What a whole program does with the checker's findings. `device/checking.py` does the same for Python.
 #include <fcntl.h>
 #include <regex.h>
 #include <unistd.h>

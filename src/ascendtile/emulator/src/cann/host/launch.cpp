@@ -1,18 +1,19 @@
 // Starts a kernel: for Python on the stream that it made, and for a program on one made here.
 #include <cstring>
 
-#include "cann/host/errors.h"
 #include "cann/host/memory.h"
-#include "cann/host/observers.h"
 #include "cann/host/profiling.h"
 #include "cann/host/python.h"
 #include "cann/host/reporting.h"
 #include "cann/host/settings.h"
 #include "cann/host/streams.h"
-#include "isa/dav2201/framework/tiling_locals.h"
-#include "isa/dav2201/registers/registers.h"
+#include "checker/checker.h"
+#include "isa/dav2201/framework/tiling.h"
+#include "isa/dav2201/registers.h"
+#include "machine/launch.h"
 #include "text/json.h"
 #include "tikicpulib.h"
+#include "timing/timer.h"
 
 namespace ascendtile {
 namespace {
@@ -49,6 +50,44 @@ AddressRange CodeOf(const KernelCall& call) {
   return code;
 }
 
+// Gives the launch the observers that its stream asks for: the checker, the timing model, or both.
+Outcome RunOnce(const Stream& stream, const Launch::Kernel& kernel) {
+  Launch launch(stream, kernel);
+  Observers observers;
+  std::optional<LaunchChecker> checker;
+  if (stream.checks.level != CheckLevel::kOff) {
+    checker.emplace(stream, kernel.shape);
+    observers.makeExecutionObserver = [&](Findings& findings) -> ExecutionObserver& {
+      return checker->AddBlockChecker(findings);
+    };
+  }
+  std::unique_ptr<Timer> timer;
+  if (stream.timing.mode != TimingMode::kOff) timer = std::make_unique<Timer>(launch);
+  observers.scheduler = timer.get();
+
+  Outcome outcome = launch.Run(std::move(observers));
+  if (!outcome.interrupted) {
+    outcome.findings = checker ? checker->Conclude(launch.TakeFindings()) : launch.TakeFindings().Take();
+    if (checker && IsProgram()) outcome.footprint = checker->MakeFootprint();
+  }
+  if (timer) timer->Conclude(outcome);
+  return outcome;
+}
+
+Outcome RunObserved(Stream stream, const Launch::Kernel& kernel) {
+  if (stream.timing.mode != TimingMode::kOff) {
+    stream.threads = 1;
+    stream.checks.randomSchedule = false;
+  }
+  if (stream.timing.mode == TimingMode::kSkip) {
+    stream.checks.level = CheckLevel::kOff;
+    Outcome outcome = RunOnce(stream, kernel);
+    if (!outcome.neededResults) return outcome;
+    stream.timing.mode = TimingMode::kUndo;
+  }
+  return RunOnce(stream, kernel);
+}
+
 Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& traits) {
   if (call.blocks < 1 || call.blocks > kMaxBlocks) {
     return Refusal(call, Format("a launch has 1 to %d blocks, not %lld", int(kMaxBlocks),
@@ -62,15 +101,8 @@ Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& tr
                    "this kernel is built once for each kind of core, so the file that launches it "
                    "must be given to the same `ascendtile cc` command");
   }
-  const Launch::Kernel kernel{RunBodyOfThisCore,
-                              const_cast<KernelCall*>(&call),
-                              call.site,
-                              CodeOf(call),
-                              shape,
-                              int32_t(call.blocks),
-                              kDav2201,
-                              FailIfDangling};
-  return RunObserved(stream, kernel, /*wantsFootprint=*/IsProgram());
+  return RunObserved(stream, {RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site, CodeOf(call),
+                              shape, int32_t(call.blocks), kDav2201, FailIfDangling});
 }
 
 void RunForPython(const KernelCall& call, const KernelTraits& traits) {

@@ -5,11 +5,8 @@
 #include <cstdio>
 #include <cstring>
 #include <map>
-#include <memory>
 #include <mutex>
 
-#include "cann/host/errors.h"
-#include "cann/host/findings.h"
 #include "cann/host/python.h"
 #include "cann/host/reporting.h"
 #include "cann/host/settings.h"

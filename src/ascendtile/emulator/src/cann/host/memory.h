@@ -8,7 +8,6 @@
 #include "ascendtile/host/launch.h"
 #include "machine/bitmap.h"
 #include "machine/report.h"
-#include "machine/stream.h"
 
 namespace ascendtile {
 

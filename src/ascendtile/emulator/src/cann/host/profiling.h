@@ -2,7 +2,6 @@
 #pragma once
 
 #include "machine/report.h"
-#include "machine/stream.h"
 
 namespace ascendtile {
 

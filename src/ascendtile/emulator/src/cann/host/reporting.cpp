@@ -3,8 +3,6 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "cann/host/errors.h"
-#include "cann/host/findings.h"
 #include "cann/host/python.h"
 #include "cann/host/settings.h"
 #include "machine/names.h"

@@ -1,7 +1,7 @@
 // What a program built by `ascendtile cc` is told by its build and by the environment.
 #pragma once
 
-#include "machine/stream.h"
+#include "generated.h"
 
 namespace ascendtile {
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "cann/host/findings.h"
+#include "cann/host/reporting.h"
 #include "cann/host/settings.h"
 
 namespace ascendtile::streams {
@@ -70,8 +70,8 @@ std::optional<Report> FindRace(const Work& earlier, const Work& later) {
           {{earlier.site, Format("%s is queued on its stream here", earlier.name)}},
           later.stream == kWaitedFor
               ? "call aclrtSynchronizeStream first"
-              : "use one stream for both, or aclrtRecordEvent and aclrtStreamWaitEvent"};
-      report.severity = Severity::kUndefined;
+              : "use one stream for both, or aclrtRecordEvent and aclrtStreamWaitEvent",
+          Severity::kUndefined};
       report.topic = "streams";
       return report;
     }

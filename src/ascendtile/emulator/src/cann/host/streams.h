@@ -4,7 +4,7 @@
 
 #include "acl/acl.h"
 #include "ascendtile/host/launch.h"
-#include "machine/footprint.h"
+#include "machine/report.h"
 
 namespace ascendtile::streams {
 

@@ -2,8 +2,8 @@
 #include <memory>
 #include <mutex>
 
-#include "cann/host/errors.h"
 #include "cann/host/memory.h"
+#include "cann/host/reporting.h"
 #include "cann/host/settings.h"
 #include "cann/operators/objects.h"
 #include "cann/operators/server.h"

@@ -7,7 +7,6 @@
 #include <deque>
 #include <mutex>
 
-#include "cann/host/errors.h"
 #include "cann/host/memory.h"
 #include "cann/host/reporting.h"
 

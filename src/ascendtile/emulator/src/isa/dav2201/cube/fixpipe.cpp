@@ -3,8 +3,7 @@
 
 #include "ascendtile/cube/tables.h"
 #include "isa/dav2201/cube/quantise.h"
-#include "isa/dav2201/framework/atomics.h"
-#include "isa/dav2201/registers/registers.h"
+#include "isa/dav2201/framework/steps.h"
 
 namespace ascendtile {
 namespace {
@@ -21,9 +20,9 @@ struct CopyOut {
   uint64_t scale;
   Atomic atomic;
   uint16_t rows;
+  bool relu, saturates, toRows;
   uint8_t narrowAccess = 0;  // The last 16 columns of bytes, if they have no partner to merge with.
   uint8_t scalesAccess = 0;
-  bool relu, saturates, toRows;
 };
 
 void Store(const CopyOut& copy, uint8_t* to, const uint8_t* from, size_t bytes) {
@@ -105,8 +104,6 @@ void IssueCopyOut(const char* name, const Operand& dst, const Operand& src,
                registers.scale.value_or(0),
                dst.space == Space::kGm ? RegistersOf(call.core).atomic : Atomic{},
                params.mSize,
-               0,
-               0,
                params.reluPre != 0,
                RegistersOf(call.core).saturateFloats,
                params.nz2ndEn};

@@ -6,8 +6,7 @@
 
 #include "instructions/transpose.h"
 #include "isa/dav2201/cube/common.h"
-
-#include "isa/dav2201/registers/registers.h"
+#include "isa/dav2201/registers.h"
 
 namespace ascendtile {
 namespace {
@@ -167,7 +166,7 @@ void Execute(const Instruction& instruction) {
 }
 
 // From the first pixel of a plane that lies under the filter to one past the last; empty if there is none.
-Extent PixelsRead(const Load3D& load) {
+Span PixelsRead(const Load3D& load) {
   const Pieces rows = load.Rows();
   const Point output = load.Output(), reach = load.Tap(load.Taps() - 1);
   const int32_t height = load.map.height, width = load.map.width;
@@ -175,14 +174,14 @@ Extent PixelsRead(const Load3D& load) {
   const bool isPlain = load.Taps() == 1 && load.window.strideH == 1 && load.window.strideW == 1 &&
                        output.y == height && output.x == width;
   if (isPlain && rows.repeats == 1 && rows.End() <= int64_t(height) * width) return {rows.first, rows.End()};
-  Extent pixels{INT64_MAX, 0};
+  Span pixels{INT64_MAX, 0};
   for (uint32_t row = 0; row < rows.Size(); ++row) {
     const Point corner = load.Corner(rows[row], output);
     const Point first{std::max(corner.y, 0), std::max(corner.x, 0)};
     const Point last{std::min(corner.y + reach.y, height - 1), std::min(corner.x + reach.x, width - 1)};
     if (first.y > last.y || first.x > last.x) continue;
-    pixels.low = std::min<int64_t>(pixels.low, first.y * width + first.x);
-    pixels.high = std::max<int64_t>(pixels.high, last.y * width + last.x + 1);
+    pixels.begin = std::min<int64_t>(pixels.begin, first.y * width + first.x);
+    pixels.end = std::max<int64_t>(pixels.end, last.y * width + last.x + 1);
   }
   return pixels;
 }
@@ -190,15 +189,15 @@ Extent PixelsRead(const Load3D& load) {
 // One range of each plane stands for the pixels that are read. It is exact for a plain matrix, and otherwise
 // runs from the first of those pixels to the last.
 void AddReads(Call& call, const Operand& src, const Load3D& load) {
-  const Extent pixels = PixelsRead(load);
-  if (!pixels.high) return;
+  const Span pixels = PixelsRead(load);
+  if (!pixels.end) return;
   const Pieces blocks = load.Blocks();
   const int64_t planes = load.Planes(), taps = load.Taps(), stride = load.PlaneBytes();
   const auto add = [&](int64_t first, int64_t end, int64_t pixelBytes) {
     if (first >= end || !pixelBytes) return;
-    const int64_t low = pixels.low * pixelBytes / kBlockBytes * kBlockBytes;
+    const int64_t low = pixels.begin * pixelBytes / kBlockBytes * kBlockBytes;
     const Operand start = Advance(src, first * stride + low);
-    const uint64_t run = pixels.high * pixelBytes - low, reach = (end - first - 1) * stride + run;
+    const uint64_t run = pixels.end * pixelBytes - low, reach = (end - first - 1) * stride + run;
     const uint64_t boundary = load.boundary;
     if (!boundary || start.address + reach <= boundary) {
       call.Reads(start, {run, {{uint32_t(end - first), stride}}});

@@ -2,8 +2,7 @@
 #include "ascendtile/cube/mmad.h"
 
 #include "isa/dav2201/cube/common.h"
-#include "isa/dav2201/cube/multiply.h"
-#include "isa/dav2201/registers/registers.h"
+#include "isa/dav2201/registers.h"
 
 namespace ascendtile {
 namespace {

@@ -1,9 +1,6 @@
 // Operands are widened to float a slice of K at a time, then multiplied in registers.
 //
 // Every element sums its products in the order of K, so the bits do not depend on the host's vector width.
-#include "isa/dav2201/cube/multiply.h"
-
-#include "instructions/saturate.h"
 #include "instructions/transpose.h"
 #include "isa/dav2201/cube/common.h"
 

@@ -3,7 +3,7 @@
 
 #include "instructions/call.h"
 #include "isa/dav2201/opcodes.h"
-#include "isa/dav2201/registers/registers.h"
+#include "isa/dav2201/registers.h"
 
 namespace ascendtile {
 namespace {

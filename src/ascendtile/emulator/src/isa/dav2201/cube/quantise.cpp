@@ -1,7 +1,7 @@
 #include "isa/dav2201/cube/quantise.h"
 
 #include "instructions/rounding.h"
-#include "instructions/saturate.h"
+#include "instructions/simd.h"
 
 namespace ascendtile {
 namespace {

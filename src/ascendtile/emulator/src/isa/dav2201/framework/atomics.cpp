@@ -1,10 +1,9 @@
-#include "isa/dav2201/framework/atomics.h"
-
+// Stores to GM that combine with what is there.
 #include <mutex>
 
 #include "instructions/call.h"
 #include "instructions/simd.h"
-#include "isa/dav2201/registers/registers.h"
+#include "isa/dav2201/framework/steps.h"
 
 namespace ascendtile {
 namespace {

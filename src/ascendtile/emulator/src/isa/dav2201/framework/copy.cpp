@@ -3,9 +3,8 @@
 
 #include "ascendtile/cube/tables.h"
 #include "instructions/losses.h"
-#include "isa/dav2201/framework/atomics.h"
+#include "isa/dav2201/framework/steps.h"
 #include "isa/dav2201/opcodes.h"
-#include "isa/dav2201/registers/registers.h"
 
 namespace ascendtile {
 namespace {

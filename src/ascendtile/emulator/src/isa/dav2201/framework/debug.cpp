@@ -7,8 +7,6 @@
 #include <cstring>
 
 #include "instructions/call.h"
-#include "machine/block.h"
-#include "machine/core.h"
 
 namespace ascendtile {
 namespace {
@@ -70,14 +68,11 @@ std::string Render(const char* format, const PrintArg* args, size_t count) {
 void ReportIndex(Core& core, Site site, const std::string& text) {
   const auto& checks = core.stream().checks;
   if (checks.level == CheckLevel::kOff) return;
-  core.block().findings().Add("index", site, {}, core.identity().block, [&] {
-    return Report{ErrorKind::kOutOfBounds,
-                  {site, text},
-                  {{{}, "on " + core.Label()}},
-                  "correct the index; if it stands for padding, test it first, or put the comment "
-                  "`ascendtile: allow[out-of-bounds]` on this line",
-                  checks.pad ? Severity::kWarning : Severity::kUndefined};
-  });
+  const char* remedy =
+      "correct the index; if it stands for padding, test it first, or put the comment "
+      "`ascendtile: allow[out-of-bounds]` on this line";
+  const Severity severity = checks.pad ? Severity::kWarning : Severity::kUndefined;
+  core.AddFinding("index", {ErrorKind::kOutOfBounds, {site, text}, {}, remedy, severity});
 }
 
 bool ChipHas(const Conversion& conversion) {

@@ -23,20 +23,14 @@ std::string Show(DType dtype, const uint8_t* elements, uint64_t index) {
       return std::to_string(LoadRaw<float>(element));
     case DType::kF64:
       return std::to_string(LoadRaw<double>(element));
-    case DType::kI8:
-      return std::to_string(LoadRaw<int8_t>(element));
-    case DType::kI16:
-      return std::to_string(LoadRaw<int16_t>(element));
-    case DType::kI32:
-      return std::to_string(LoadRaw<int32_t>(element));
-    case DType::kI64:
-      return std::to_string(LoadRaw<int64_t>(element));
     default:
       break;
   }
   uint64_t value = 0;
   std::memcpy(&value, element, Bytes(dtype));
-  return std::to_string(value);
+  constexpr DTypes kSignedTypes = {DType::kI8, DType::kI16, DType::kI32, DType::kI64};
+  const int unused = 64 - Bits(dtype);
+  return kSignedTypes.Has(dtype) ? std::to_string(int64_t(value << unused) >> unused) : std::to_string(value);
 }
 
 struct DumpRequest {

@@ -4,8 +4,7 @@
 #include "ascendtile/framework/cache.h"
 #include "ascendtile/vector.h"
 #include "instructions/call.h"
-#include "isa/dav2201/framework/atomics.h"
-#include "isa/dav2201/framework/flags.h"
+#include "isa/dav2201/framework/steps.h"
 
 namespace ascendtile {
 namespace {

@@ -4,9 +4,7 @@
 #include <cinttypes>
 
 #include "instructions/call.h"
-#include "isa/dav2201/framework/flags.h"
-#include "isa/dav2201/framework/queues.h"
-#include "isa/dav2201/registers/registers.h"
+#include "isa/dav2201/framework/steps.h"
 
 namespace ascendtile {
 namespace {

@@ -2,13 +2,11 @@
 //
 // A queue takes an id whenever it sets a flag, and returns it after the wait. A queue of depth 0 keeps a pair
 // of ids for each buffer instead.
-#include "isa/dav2201/framework/queues.h"
-
 #include <utility>
 
 #include "ascendtile/framework/memory.h"
 #include "instructions/call.h"
-#include "isa/dav2201/framework/flags.h"
+#include "isa/dav2201/framework/steps.h"
 
 namespace ascendtile {
 namespace {
@@ -18,9 +16,8 @@ using AscendC::TBufHandle;
 using AscendC::TBufState;
 using AscendC::TPosition;
 
-[[noreturn]] void Fail(const char* name, Site site, ErrorKind fault, std::string text,
-                       std::string remedy = {}) {
-  Call(name, PIPE_S, site).Fail(fault, std::move(text), std::move(remedy));
+[[noreturn]] void Refuse(const char* name, Site site, std::string text, std::string remedy = {}) {
+  Call(name, PIPE_S, site).Refuse(std::move(text), std::move(remedy));
 }
 
 Event ReadyEvent(const char* name, Path path, Site site) {
@@ -40,8 +37,7 @@ Event ReadyEvent(const char* name, Path path, Site site) {
   for (const auto& known : kPaths) {
     if (known.source == source && known.target == target) return known.event;
   }
-  Fail(name, site, ErrorKind::kIllegal,
-       Format("has no queue from %s to %s on this chip", Name(source), Name(target)));
+  Refuse(name, site, Format("has no queue from %s to %s on this chip", Name(source), Name(target)));
 }
 
 AscendC::TEventID Set(const char* name, Event event, Site site) {
@@ -58,8 +54,7 @@ void Wait(const char* name, Event event, AscendC::TEventID& id, Site site) {
 }
 
 void RequireMemory(const char* name, const Queue& queue, Site site) {
-  if (!queue.count)
-    Fail(name, site, ErrorKind::kIllegal, "uses a queue that has no memory", "call InitBuffer first");
+  if (!queue.count) Refuse(name, site, "uses a queue that has no memory", "call InitBuffer first");
 }
 
 bool Owns(const Queue& queue, const Buffer* buffer) {
@@ -71,7 +66,7 @@ bool Owns(const Queue& queue, const Buffer* buffer) {
 // its own queue has done with it meanwhile, and the checker tells whether those suffice.
 Buffer& Borrowed(const char* name, const Queue& queue, Buffer* buffer, Site site) {
   const std::string text = "was given a tensor that did not come from this queue";
-  if (!buffer || !queue.depth) Fail(name, site, ErrorKind::kIllegal, text);
+  if (!buffer || !queue.depth) Refuse(name, site, text);
   Call(name, PIPE_S, site)
       .ReportIllegal(Severity::kLatent, "queue", text,
                      "allocate it from this queue, or use one TQueBind for both directions");
@@ -83,8 +78,7 @@ Buffer& Held(const char* name, const Queue& queue, TBufHandle handle, Site site)
   RequireMemory(name, queue, site);
   Buffer* const buffer = reinterpret_cast<Buffer*>(handle);
   if (!Owns(queue, buffer)) return Borrowed(name, queue, buffer, site);
-  if (buffer->state == TBufState::FREE)
-    Fail(name, site, ErrorKind::kIllegal, "was given a tensor that has been freed already");
+  if (buffer->state == TBufState::FREE) Refuse(name, site, "was given a tensor that has been freed already");
   return *buffer;
 }
 
@@ -152,10 +146,11 @@ AscendC::TBuffAddr AllocBuffer(Queue& queue, Site site) {
     ++queue.taken;
     return Describe(PositionOf(queue.path), buffer);
   }
-  Fail("AllocTensor", site, ErrorKind::kOverflow,
-       Format("finds no free buffer: the queue has %d, and each is in use, so the chip would hang",
-              queue.count),
-       "call FreeTensor first, or give InitBuffer more buffers");
+  Call("AllocTensor", PIPE_S, site)
+      .Fail(ErrorKind::kOverflow,
+            Format("finds no free buffer: the queue has %d, and each is in use, so the chip would hang",
+                   queue.count),
+            "call FreeTensor first, or give InitBuffer more buffers");
 }
 
 void FreeBuffer(Queue& queue, TBufHandle handle, Site site) {
@@ -173,12 +168,13 @@ void FreeBuffer(Queue& queue, TBufHandle handle, Site site) {
 void Enqueue(Queue& queue, TBufHandle handle, Path path, Site site) {
   Buffer& buffer = Held("EnQue", queue, handle, site);
   if (buffer.state == TBufState::ENQUE)
-    Fail("EnQue", site, ErrorKind::kIllegal, "was given a tensor that is in the queue already");
+    Refuse("EnQue", site, "was given a tensor that is in the queue already");
   buffer.state = TBufState::ENQUE;
   if (!queue.depth) return IssueFlag("EnQue", Kind::kSetFlag, buffer.readyEvent, buffer.readyId, site);
   if (queue.queued >= std::min(queue.depth, kMaxBuffers)) {
-    Fail("EnQue", site, ErrorKind::kOverflow, Format("finds the queue full: its depth is %d", queue.depth),
-         "call DeQue first, or declare a deeper queue");
+    Call("EnQue", PIPE_S, site)
+        .Fail(ErrorKind::kOverflow, Format("finds the queue full: its depth is %d", queue.depth),
+              "call DeQue first, or declare a deeper queue");
   }
   queue.order[(queue.head + queue.queued++) % kMaxBuffers] = &buffer;
   buffer.readyEvent = ReadyEvent("EnQue", path, site);
@@ -187,14 +183,13 @@ void Enqueue(Queue& queue, TBufHandle handle, Path path, Site site) {
 
 AscendC::TBuffAddr Dequeue(Queue& queue, Path path, Site site) {
   RequireMemory("DeQue", queue, site);
-  if (!queue.depth)
-    Fail("DeQue", site, ErrorKind::kIllegal, "needs the tensor as its argument on a queue of depth 0");
-  if (!queue.queued) Fail("DeQue", site, ErrorKind::kIllegal, "finds the queue empty", "call EnQue first");
+  if (!queue.depth) Refuse("DeQue", site, "needs the tensor as its argument on a queue of depth 0");
+  if (!queue.queued) Refuse("DeQue", site, "finds the queue empty", "call EnQue first");
   Buffer& buffer = *queue.order[queue.head];
   if (Owns(queue, &buffer) && buffer.state != TBufState::ENQUE)
-    Fail("DeQue", site, ErrorKind::kIllegal, "finds a tensor that was freed while it was in the queue");
+    Refuse("DeQue", site, "finds a tensor that was freed while it was in the queue");
   if (ReadyEvent("DeQue", path, site) != buffer.readyEvent)
-    Fail("DeQue", site, ErrorKind::kIllegal, "names other positions than the tensor's EnQue did");
+    Refuse("DeQue", site, "names other positions than the tensor's EnQue did");
   queue.head = (queue.head + 1) % kMaxBuffers;
   --queue.queued;
   buffer.state = TBufState::DEQUE;
@@ -203,23 +198,22 @@ AscendC::TBuffAddr Dequeue(Queue& queue, Path path, Site site) {
 }
 
 void DequeueInPlace(Queue& queue, TBufHandle handle, Site site) {
-  if (queue.depth) Fail("DeQue", site, ErrorKind::kIllegal, "takes a tensor only on a queue of depth 0");
+  if (queue.depth) Refuse("DeQue", site, "takes a tensor only on a queue of depth 0");
   Buffer& buffer = Held("DeQue", queue, handle, site);
   if (buffer.state != TBufState::ENQUE)
-    Fail("DeQue", site, ErrorKind::kIllegal, "was given a tensor that is not in the queue",
-         "call EnQue first");
+    Refuse("DeQue", site, "was given a tensor that is not in the queue", "call EnQue first");
   buffer.state = TBufState::DEQUE;
   IssueFlag("DeQue", Kind::kWaitFlag, buffer.readyEvent, buffer.readyId, site);
 }
 
 void FreeQueueEvents(Queue& queue, Site site) {
-  if (!queue.depth) Fail("FreeAllEvent", site, ErrorKind::kIllegal, "does not exist for a queue of depth 0");
-  if (queue.queued) Fail("FreeAllEvent", site, ErrorKind::kIllegal, "finds a tensor still in the queue");
+  if (!queue.depth) Refuse("FreeAllEvent", site, "does not exist for a queue of depth 0");
+  if (queue.queued) Refuse("FreeAllEvent", site, "finds a tensor still in the queue");
   for (int at = 0; at < queue.count; ++at) AwaitFreed("FreeAllEvent", queue.buffers[at], site);
 }
 
 AscendC::TTagType& UserTag(TBufHandle buffer, const char* name, Site site) {
-  if (!buffer) Fail(name, site, ErrorKind::kIllegal, "needs a tensor from a queue or a TBuf");
+  if (!buffer) Refuse(name, site, "needs a tensor from a queue or a TBuf");
   return reinterpret_cast<Buffer*>(buffer)->tag;
 }
 

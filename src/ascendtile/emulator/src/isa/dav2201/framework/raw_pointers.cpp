@@ -4,7 +4,7 @@
 #include <cinttypes>
 
 #include "instructions/call.h"
-#include "isa/dav2201/framework/tiling_locals.h"
+#include "isa/dav2201/framework/tiling.h"
 #include "machine/launch.h"
 #include "machine/spans.h"
 

@@ -3,7 +3,7 @@
 #include "ascendtile/framework/scalar_calls.h"
 #include "instructions/call.h"
 #include "instructions/rounding.h"
-#include "isa/dav2201/framework/relay.h"
+#include "isa/dav2201/framework/steps.h"
 #include "isa/dav2201/opcodes.h"
 #include "machine/launch.h"
 
@@ -75,14 +75,9 @@ void PeekScalar(const Operand& from, int64_t index, void* value, uint32_t bits, 
   if (call.core.stream().checks.autoSync) {
     for (const pipe_t pipe : {PIPE_MTE2, PIPE_V, PIPE_MTE3}) call.core.IsIdle(pipe);
   }
-  const auto read = [&](const Instruction& peek) {
+  call.core.launch().tailPadding().RunPadded(call.record, [&](const Instruction& peek) {
     std::memcpy(value, peek.accesses[0].host, CeilDiv(bits, 8));
-  };
-  if (call.record.traits & kLeavesMemory) {
-    call.core.launch().tailPadding().RunPadded(call.record, read);
-  } else {
-    read(call.record);
-  }
+  });
   if (bits < 8) PickNibble(value, index);
 }
 

@@ -1,8 +1,7 @@
 // Flags and barriers. What they do to the pipes is in `machine/pipes.cpp`.
 #include "ascendtile/framework/memory.h"
 #include "instructions/call.h"
-#include "isa/dav2201/framework/flags.h"
-#include "isa/dav2201/registers/registers.h"
+#include "isa/dav2201/framework/steps.h"
 #include "machine/launch.h"
 
 namespace ascendtile {
@@ -11,6 +10,12 @@ namespace {
 // The cross-core flags that CANN keeps for SyncAll.
 enum : int { kAllCubes = 11, kVectorsArrived = 12, kVectorsReleased = 13, kAllVectors = 14 };
 
+void IssueWithFlag(Call& call, Flag flag, uint8_t traits) {
+  call.record.flag = flag;
+  call.record.traits = traits;
+  call.core.Issue(call.record);
+}
+
 void IssueCrossSet(int mode, pipe_t pipe, int32_t id, uint8_t traits, Site site) {
   Call call("CrossCoreSetFlag", pipe, site, Kind::kSetCrossFlag);
   call.RequireRange("mode", mode, 0, 2);
@@ -18,17 +23,13 @@ void IssueCrossSet(int mode, pipe_t pipe, int32_t id, uint8_t traits, Site site)
   if (pipe == PIPE_S || pipe == PIPE_ALL) call.Refuse(Format("cannot fire from PIPE_%s", Name(pipe)));
   if (!call.core.Has(pipe))
     call.Refuse(Format("names PIPE_%s, which this kind of core does not have", Name(pipe)));
-  call.record.flag = {pipe, PIPE_S, uint8_t(mode), uint8_t(id)};
-  call.record.traits = traits;
-  call.core.Issue(call.record);
+  IssueWithFlag(call, {pipe, PIPE_S, uint8_t(mode), uint8_t(id)}, traits);
 }
 
 void IssueCrossWait(int32_t id, uint8_t traits, Site site) {
   Call call("CrossCoreWaitFlag", PIPE_S, site, Kind::kWaitCrossFlag);
   call.RequireRange("flag id", id, 0, kFlagIds - 1);
-  call.record.flag = {PIPE_S, PIPE_S, 0, uint8_t(id)};
-  call.record.traits = traits;
-  call.core.Issue(call.record);
+  IssueWithFlag(call, {PIPE_S, PIPE_S, 0, uint8_t(id)}, traits);
 }
 
 uint16_t& TakenIds(Event event) {
@@ -49,9 +50,7 @@ void IssueFlag(const char* name, Kind kind, Event event, int32_t id, Site site, 
   if (source == PIPE_ALL || target == PIPE_ALL) call.Refuse("does not exist for PIPE_ALL");
   if (!call.core.Has(source) || !call.core.Has(target)) return;
   call.RequireRange("flag id", id, 0, kFlagIds - 1);
-  call.record.flag = {source, target, 0, uint8_t(id)};
-  call.record.traits = traits;
-  call.core.Issue(call.record);
+  IssueWithFlag(call, {source, target, 0, uint8_t(id)}, traits);
 }
 
 // Ids from 8 up are handed out too, as CANN does; the checker reports the use of such an id.

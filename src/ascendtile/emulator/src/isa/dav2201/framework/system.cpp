@@ -3,7 +3,7 @@
 
 #include "ascendtile/framework/workspace.h"
 #include "instructions/call.h"
-#include "isa/dav2201/registers/registers.h"
+#include "isa/dav2201/registers.h"
 
 namespace ascendtile {
 

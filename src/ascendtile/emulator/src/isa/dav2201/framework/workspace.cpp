@@ -4,7 +4,7 @@
 #include "ascendtile/framework/memory.h"
 #include "ascendtile/vector.h"
 #include "instructions/call.h"
-#include "isa/dav2201/framework/flags.h"
+#include "isa/dav2201/framework/steps.h"
 #include "isa/dav2201/opcodes.h"
 
 namespace ascendtile {

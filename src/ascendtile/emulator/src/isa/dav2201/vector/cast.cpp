@@ -59,15 +59,10 @@ void StoreDirected(uint8_t* to, Floats value, RoundMode mode) {
 template <typename To, typename From>
 To ConvertOne(From value, Rounding rounding) {
   if constexpr (std::is_integral_v<To>) {
-    int64_t whole;
-    if constexpr (std::is_integral_v<From>) {
-      whole = value;
-    } else {
-      whole = RoundToInteger<int64_t>(float(value), rounding.mode);
-    }
-    return To(rounding.wraps ? whole
-                             : std::clamp<int64_t>(whole, std::numeric_limits<To>::min(),
-                                                   std::numeric_limits<To>::max()));
+    using Limits = std::numeric_limits<To>;
+    const int64_t whole =
+        std::is_integral_v<From> ? int64_t(value) : RoundToInteger<int64_t>(float(value), rounding.mode);
+    return To(rounding.wraps ? whole : std::clamp<int64_t>(whole, Limits::min(), Limits::max()));
   } else {
     return rounding.mode <= RoundMode::CAST_RINT
                ? To(value)

@@ -217,25 +217,14 @@ void Elementwise(VectorOp op, const Operand& dst, const Operand* src0, const Ope
                  const Repeats& repeats, Site site) {
   Call call(kRows[int(op == VectorOp::RoundedShiftRight ? VectorOp::ShiftRight : op)].opcode, site);
   if (!BeginVectorCall(call, {&dst, src0, src1})) return;
-  switch (op) {
-    case VectorOp::Duplicate:
-      return IssueFill(call, dst, scalar, repeats);
-    case VectorOp::ShiftLeft:
-    case VectorOp::ShiftRight:
-    case VectorOp::RoundedShiftRight:
-      RequireShift(call, dst.dtype, scalar);
-      break;
-    case VectorOp::And:
-    case VectorOp::Or:
-      // The count forms take 32-bit integers too, but still count 16-bit lanes.
-      if (!repeats.strided && src0->dtype == dst.dtype &&
-          (dst.dtype == DType::kI32 || dst.dtype == DType::kU32)) {
-        const Operand left = As(DType::kU16, *src0), right = As(DType::kU16, *src1);
-        return Issue(call, op, As(DType::kU16, dst), &left, &right, scalar, repeats);
-      }
-      break;
-    default:
-      break;
+  if (op == VectorOp::Duplicate) return IssueFill(call, dst, scalar, repeats);
+  if (op == VectorOp::ShiftLeft || op == VectorOp::ShiftRight || op == VectorOp::RoundedShiftRight)
+    RequireShift(call, dst.dtype, scalar);
+  // The count forms of And and Or take 32-bit integers too, but still count 16-bit lanes.
+  if ((op == VectorOp::And || op == VectorOp::Or) && !repeats.strided && src0->dtype == dst.dtype &&
+      (dst.dtype == DType::kI32 || dst.dtype == DType::kU32)) {
+    const Operand left = As(DType::kU16, *src0), right = As(DType::kU16, *src1);
+    return Issue(call, op, As(DType::kU16, dst), &left, &right, scalar, repeats);
   }
   Issue(call, op, dst, src0, src1, scalar, repeats);
 }

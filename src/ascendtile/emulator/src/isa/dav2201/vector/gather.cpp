@@ -98,7 +98,7 @@ void Execute(const Instruction& instruction) {
 // Finds the offset that is misaligned, or that points into the destination, if there is one.
 void CheckEachOffset(Call& call, const Operand& src, uint32_t unit) {
   const Access& dst = call.record.accesses[0];
-  const uint64_t dstBytes = ExtentOf(call.record, dst).high;
+  const uint64_t dstBytes = ExtentOf(call.record, dst).end;
   ForEachOffset(call.record, unit, [&](uint32_t, uint32_t, uint32_t offset) {
     if (offset & (unit - 1))
       call.Fail(ErrorKind::kMisaligned,
@@ -109,25 +109,25 @@ void CheckEachOffset(Call& call, const Operand& src, uint32_t unit) {
 }
 
 // The offsets that the call's source must hold.
-Extent ReachOfOffsets(Call& call, const Operand& src, uint32_t unit) {
+Span ReachOfOffsets(Call& call, const Operand& src, uint32_t unit) {
   if (!call.core.IsIdle(PIPE_V)) return {0, std::max<int64_t>(src.origin + src.bytes - src.address, unit)};
   const Survey survey = SurveyOffsets(call.record, unit);
-  const Extent reach{survey.least, int64_t(survey.greatest) + unit};
+  const Span reach{survey.least, int64_t(survey.greatest) + unit};
   const Access& dst = call.record.accesses[0];
   const int64_t lead = dst.operand.address - src.address;
-  if ((survey.bits & (unit - 1)) || (lead < reach.high && reach.low < lead + ExtentOf(call.record, dst).high))
+  if ((survey.bits & (unit - 1)) || (lead < reach.end && reach.begin < lead + ExtentOf(call.record, dst).end))
     CheckEachOffset(call, src, unit);
   return reach;
 }
 
 void IssueGather(Call& call, const Operand& src, uint32_t unit, uint32_t times) {
-  const Extent extent = ReachOfOffsets(call, src, unit);
-  call.Add(Mode::kRead, Advance(src, extent.low), {uint64_t(extent.high - extent.low)}, unit);
+  const Span extent = ReachOfOffsets(call, src, unit);
+  call.Add(Mode::kRead, Advance(src, extent.begin), {uint64_t(extent.end - extent.begin)}, unit);
   call.Issue(times,
              unit == 2   ? Execute<2>
              : unit == 4 ? Execute<4>
                          : Execute<kBlockBytes>,
-             uint32_t(extent.low));
+             uint32_t(extent.begin));
 }
 
 }  // namespace

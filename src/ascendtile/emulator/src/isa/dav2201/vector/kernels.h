@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "ascendtile/vector/elementwise.h"
-#include "instructions/saturate.h"
+#include "instructions/simd.h"
 #include "isa/dav2201/vector/lanewise.h"
 
 namespace ascendtile {

@@ -54,13 +54,12 @@ Coverage ApplyMask(Call& call, const Mask& mask, uint32_t times, uint32_t lanes)
   return {active.End() ? times : 0, {active, active}};
 }
 
-// The UB addresses that an access lies between.
-Extent SpanOf(const Call& call, const Access& access) {
-  const Extent extent = ExtentOf(call.record, access);
-  return {int64_t(access.operand.address) + extent.low, int64_t(access.operand.address) + extent.high};
+// The UB addresses that lie within the extents of both accesses. It ends before it begins if there are none.
+Span Shared(const Call& call, const Access& dst, const Access& src) {
+  const Span ours = ExtentOf(call.record, dst), theirs = ExtentOf(call.record, src);
+  const int64_t to = dst.operand.address, from = src.operand.address;
+  return {std::max(to + ours.begin, from + theirs.begin), std::min(to + ours.end, from + theirs.end)};
 }
-
-Extent Common(Extent a, Extent b) { return {std::max(a.low, b.low), std::min(a.high, b.high)}; }
 
 // Calls `visit(block, bytes)` for the blocks of one repeat, with a bit for each byte that it touches.
 template <typename Visit>
@@ -74,9 +73,9 @@ void ForEachBlock(const Instruction& instruction, const Access& access, uint32_t
 }
 
 // The first repeat that reads a byte of `shared` that an earlier one wrote, or 0.
-uint32_t FindFeedback(const Instruction& instruction, const Access& dst, const Access& src, Extent shared) {
-  const uint64_t first = shared.low / kBlockBytes;
-  std::vector<uint32_t> written(CeilDiv(shared.high, kBlockBytes) - first);
+uint32_t FindFeedback(const Instruction& instruction, const Access& dst, const Access& src, Span shared) {
+  const uint64_t first = shared.begin / kBlockBytes;
+  std::vector<uint32_t> written(CeilDiv(shared.end, kBlockBytes) - first);
   for (uint32_t repeat = 1; repeat < RepeatsOf(dst); ++repeat) {
     ForEachBlock(instruction, dst, repeat - 1, [&](uint64_t block, uint32_t bytes) {
       if (block - first < written.size()) written[block - first] |= bytes;
@@ -248,19 +247,19 @@ void ScatterRepeat(const Access& access, LaneMask mask, uint32_t repeat, const u
 }
 
 void RequireApart(Call& call, const Access& dst, const Access& src) {
-  const Extent shared = Common(SpanOf(call, dst), SpanOf(call, src));
-  if (shared.low >= shared.high) return;
+  const Span shared = Shared(call, dst, src);
+  if (shared.begin >= shared.end) return;
   // A strided destination may have the source in one of its gaps.
   ForEachRun(call.record, dst, [&](int64_t offset, uint64_t bytes) {
     const int64_t low = dst.operand.address + offset;
-    if (low < shared.high && shared.low < low + int64_t(bytes)) call.RefuseOverlap();
+    if (low < shared.end && shared.begin < low + int64_t(bytes)) call.RefuseOverlap();
   });
 }
 
 void CheckPartialOverlap(Call& call, const Access& dst, const Access& src) {
   if (call.core.stream().checks.level == CheckLevel::kOff || Coincide(dst, src)) return;
-  const Extent shared = Common(SpanOf(call, dst), SpanOf(call, src));
-  if (shared.low >= shared.high) return;
+  const Span shared = Shared(call, dst, src);
+  if (shared.begin >= shared.end) return;
   Shift shift = Shift::kNone;
   for (uint32_t repeat = 0; repeat < RepeatsOf(dst) && shift != Shift::kForward; ++repeat)
     shift = std::max(shift, ShiftWithin(call.record, dst, src, repeat));
@@ -276,8 +275,8 @@ void CheckPartialOverlap(Call& call, const Access& dst, const Access& src) {
 
 void CheckFeedback(Call& call, const Access& dst, const Access& src) {
   if (RepeatsOf(dst) == 1) return;
-  const Extent shared = Common(SpanOf(call, dst), SpanOf(call, src));
-  if (shared.low >= shared.high || UpdatesInPlace(call.record, dst, src)) return;
+  const Span shared = Shared(call, dst, src);
+  if (shared.begin >= shared.end || UpdatesInPlace(call.record, dst, src)) return;
   if (const uint32_t repeat = FindFeedback(call.record, dst, src, shared)) {
     call.ReportHazard(
         ErrorKind::kRace, "repeats",

@@ -4,7 +4,7 @@
 #include "ascendtile/vector/repeats.h"
 #include "instructions/call.h"
 #include "isa/dav2201/opcodes.h"
-#include "isa/dav2201/registers/registers.h"
+#include "isa/dav2201/registers.h"
 
 namespace ascendtile {
 
@@ -37,6 +37,9 @@ inline uint64_t* ResultRegister(Call& call, VectorResult which) {
 }
 // A library call that only relays the result passes no register as `used`.
 uint64_t ReadVectorResult(VectorResult which, PipeRegister used, Site site);
+
+// Adds the sums of contiguous repeats, one after another, and leaves the total in `VectorResult::kSum`.
+void SumIntoRegister(const Operand& src, Mask mask, Site site);
 
 // What `SetDeqScale` gave. Neither the launch nor `InitSocState` resets it.
 uint64_t ReadDequantRegister(Call& call);

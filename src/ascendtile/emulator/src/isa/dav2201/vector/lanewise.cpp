@@ -7,8 +7,8 @@ namespace ascendtile {
 namespace {
 
 constexpr uint32_t kBatch = 16;  // Repeats that are staged at a time.
-constexpr uint32_t kBroadcastBytes =
-    2 * kBlockBytes;  // A broadcast block is doubled to fill any host vector.
+// A broadcast block is doubled to fill any host vector.
+constexpr uint32_t kBroadcastBytes = 2 * kBlockBytes;
 
 struct LanewiseJob {
   Kernel kernel;
@@ -94,13 +94,8 @@ void ExecuteRepeats(const Instruction& instruction) {
         GatherRepeat(instruction.accesses[index], MaskOf(instruction, dst, first + row), first + row,
                      staged[index][row]);
     }
-    job.kernel({staged[0][0],
-                kRepeatBytes,
-                {staged[1][0], kRepeatBytes},
-                {staged[2][0], kRepeatBytes},
-                job.count,
-                rows,
-                job.scalar});
+    const SourceRows src0{staged[1][0], kRepeatBytes}, src1{staged[2][0], kRepeatBytes};
+    job.kernel({staged[0][0], kRepeatBytes, src0, src1, job.count, rows, job.scalar});
     for (uint32_t row = 0; row < rows; ++row) {
       if (job.saturates) Saturate(staged[0][row], dst.operand.dtype);
       ScatterRepeat(dst, MaskOf(instruction, dst, first + row), first + row, staged[0][row]);
@@ -108,21 +103,18 @@ void ExecuteRepeats(const Instruction& instruction) {
   }
 }
 
-// Adds a source's run after the destination's. The general checks would be half the cost of a small
-// instruction, so they are skipped for a run that is plainly aligned and in bounds.
-inline void AddSourceRun(Call& call, const Operand& src, uint64_t bytes) {
-  const uint64_t capacity = call.core.Capacity(Space::kUb), end = std::min(src.origin + src.bytes, capacity);
-  if (src.address % kBlockBytes || src.address < src.origin || src.address > end ||
-      bytes > end - src.address) {
-    call.Reads(src, {bytes});
-    return;
-  }
-  const Access& dst = call.record.accesses[0];
+// Adds one run of UB. The general checks would be half the cost of a small instruction, so they are skipped
+// for a run that is plainly aligned and in bounds.
+inline void AddRun(Call& call, Mode mode, const Operand& operand, uint64_t bytes) {
+  const uint64_t address = operand.address, capacity = call.core.Capacity(Space::kUb);
+  const uint64_t end = std::min(operand.origin + operand.bytes, capacity);
+  if (address % kBlockBytes || address < operand.origin || address > end || bytes > end - address)
+    return void(call.Add(mode, operand, {bytes}));
   Access& access = call.record.accesses[call.record.accessCount++];
-  access.operand = src;
-  access.mode = Mode::kRead;
+  access.operand = operand;
+  access.mode = mode;
   access.masked = false;
-  access.host = dst.host - dst.operand.address + src.address;
+  access.host = call.core.Memory(Space::kUb) + address;
   access.pattern.run = bytes;
   for (Axis& axis : access.pattern.axes) axis = {};
 }
@@ -208,9 +200,8 @@ class Issuer {
   }
 
   void IssueOneRun(uint64_t elements) {
-    call_.Add(op_.dstMode, *operands_[0], {BytesOf(0, elements)}, kBlockBytes);
-    for (int index = 1; index < count_; ++index)
-      AddSourceRun(call_, *operands_[index], BytesOf(index, elements));
+    for (int index = 0; index < count_; ++index)
+      AddRun(call_, ModeOf(index), *operands_[index], BytesOf(index, elements));
     call_.Issue((elements + lanes_ - 1) >> __builtin_ctz(lanes_), ExecuteOneRun,
                 LanewiseJob{op_.kernel, op_.scalar, elements});
   }
@@ -236,14 +227,10 @@ class Issuer {
       if (index) CheckPartialOverlap(call_, call_.record.accesses[0], access);
       if (index && !Accumulates(index)) CheckFeedback(call_, call_.record.accesses[0], access);
     }
-    const bool oneByOne = op_.dstMode == Mode::kUpdate || Accumulates(2);
-    call_.Issue(coverage.repeats, ExecuteRepeats,
-                LanewiseJob{op_.kernel,
-                            op_.scalar,
-                            RoundUp(coverage.lanes.usual.End(), simd::kLanes),
-                            {},
-                            oneByOne,
-                            op_.saturates});
+    LanewiseJob job{op_.kernel, op_.scalar, RoundUp(coverage.lanes.usual.End(), simd::kLanes)};
+    job.oneByOne = op_.dstMode == Mode::kUpdate || Accumulates(2);
+    job.saturates = op_.saturates;
+    call_.Issue(coverage.repeats, ExecuteRepeats, job);
   }
 
   Call& call_;

@@ -1,7 +1,7 @@
 // Copy, Brcb and CreateVecIndex.
 #include "ascendtile/vector/move.h"
 
-#include "isa/dav2201/framework/flags.h"
+#include "isa/dav2201/framework/steps.h"
 #include "isa/dav2201/vector/kernels.h"
 
 namespace ascendtile {

@@ -1,6 +1,6 @@
 // Reductions of pairs, blocks and repeats. Neighbours are combined level by level, as on the chip, and
 // each level is rounded to the element type.
-#include "isa/dav2201/vector/reduce.h"
+#include "ascendtile/vector/reduce.h"
 
 #include <utility>
 

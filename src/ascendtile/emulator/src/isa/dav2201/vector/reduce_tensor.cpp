@@ -1,9 +1,8 @@
 // ReduceSum, ReduceMax and ReduceMin. CANN builds them from reductions of repeats, with the partial
 // results in the caller's work tensor, and has scalar code store the answer.
-#include "isa/dav2201/framework/flags.h"
-#include "isa/dav2201/framework/relay.h"
+#include "ascendtile/vector/reduce.h"
+#include "isa/dav2201/framework/steps.h"
 #include "isa/dav2201/vector/lanes.h"
-#include "isa/dav2201/vector/reduce.h"
 
 namespace ascendtile {
 namespace {

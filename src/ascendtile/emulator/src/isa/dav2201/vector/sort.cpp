@@ -40,12 +40,12 @@ void ExecuteSort(const Instruction& instruction) {
 }
 
 struct Merge {
-  uint16_t lengths[kLists];  // Zero for a list that is not used.
-  uint8_t accessOf[kLists];
   bool suspends;
   uint32_t size, times;
-  uint64_t total;  // The records that each repeat writes.
   uint64_t* taken;
+  uint64_t total = 0;             // The records that each repeat writes.
+  uint16_t lengths[kLists] = {};  // Zero for a list that is not used.
+  uint8_t accessOf[kLists] = {};
 };
 
 // Takes the best head, `job.total` times or while `goOn(record, exhausted)`; returns the counts, 16 bits
@@ -145,12 +145,7 @@ void MergeRuns(const Operand& dst, const Operand (&lists)[kLists], const AscendC
   call.RequireType(dst);
   CheckMerge(call, lists, info);
   if (!info.repeatTimes) return;
-  Merge job{{},
-            {},
-            info.ifExhaustedSuspension,
-            Bytes(dst.dtype),
-            info.repeatTimes,
-            0,
+  Merge job{info.ifExhaustedSuspension, Bytes(dst.dtype), info.repeatTimes,
             ResultRegister(call, VectorResult::kMerged)};
   bool stopsAtOnce = false;
   for (uint32_t list = 0; info.validBit >> list; ++list) {

@@ -2,7 +2,7 @@
 #include "ascendtile/vector/transpose.h"
 
 #include "instructions/transpose.h"
-#include "isa/dav2201/framework/flags.h"
+#include "isa/dav2201/framework/steps.h"
 #include "isa/dav2201/vector/lanes.h"
 
 namespace ascendtile {

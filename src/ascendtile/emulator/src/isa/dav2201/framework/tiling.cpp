@@ -1,11 +1,13 @@
-// The locals of the tiling macros. The kernel reads them through raw pointers, so only the host's memory
-// protection can notice a read that comes too late.
-#include "isa/dav2201/framework/tiling_locals.h"
+// Reads of tiling data, and the locals of the tiling macros. The kernel reads those locals through raw
+// pointers, so only the host's memory protection can notice a read that comes too late.
+#include "isa/dav2201/framework/tiling.h"
 
+#include <cinttypes>
 #include <list>
 
+#include "ascendtile/tiling/keys.h"
 #include "ascendtile/tiling/storage.h"
-#include "machine/core.h"
+#include "instructions/call.h"
 
 namespace ascendtile {
 namespace tiling {
@@ -20,6 +22,12 @@ struct Slot {
 };
 
 namespace {
+
+std::atomic<uint64_t> hostKey = 0;
+
+void Read(const Instruction& instruction) {
+  if (void* to = instruction.Params<void*>()) std::memcpy(to, instruction.accesses[0].host, instruction.size);
+}
 
 // A local's pages are reused only by the same line, and only after this many more of its locals have ended.
 constexpr size_t kQuarantine = 16;
@@ -63,6 +71,20 @@ Slot& Take(std::list<Slot>& slots, const void* owner, size_t bytes, Site site) {
 
 }  // namespace
 
+void Load(void* to, const void* gm, uint64_t offset, uint64_t bytes, Site site) {
+  Call call("the tiling macro", PIPE_S, site);
+  call.Reads({uintptr_t(gm) + offset, uintptr_t(gm), 0, Space::kGm, DType::kU8}, {bytes});
+  call.Issue(bytes, Read, to);
+}
+
+const uint8_t* RequireBaked(const uint8_t* baked, uint64_t size, uint64_t bytes, Site site) {
+  if (bytes <= size) return baked;
+  Core& core = Core::Current();
+  const std::string text =
+      Format("the tiling macro reads %" PRIu64 " bytes, but the static tiling has %" PRIu64, bytes, size);
+  core.Fail(ErrorKind::kOutOfBounds, {core.Attribute(site), text});
+}
+
 Slot* OpenSlot(const void** data, const void* from, uint64_t bytes, const char* name, Site site) {
   Core& core = Core::Current();
   core.Attribute(site);
@@ -88,6 +110,9 @@ static const Slot* SlotAt(const Core& core, uintptr_t address) {
 }
 
 }  // namespace tiling
+
+void SetTilingKey(uint64_t key) { tiling::hostKey = key; }
+uint64_t HostTilingKey() { return tiling::hostKey; }
 
 bool IsTilingLocal(const Core& core, uintptr_t address) { return tiling::SlotAt(core, address); }
 

@@ -1,21 +1,16 @@
-#include "isa/dav2201/registers/registers.h"
-
-#include "machine/block.h"
+#include "isa/dav2201/registers.h"
 
 namespace ascendtile {
 namespace {
 
 void ReportLeft(const Core& core, Site site, const char* mode, const char* undo) {
-  core.block().findings().Add(mode, site, {}, core.identity().block, [&] {
-    return Report{
-        ErrorKind::kIllegal,
-        {site,
-         Format("%s is set here and still set when the kernel ends, so the core's next kernel starts with it",
-                mode)},
-        {On(core.identity())},
-        Format("call %s before the kernel ends", undo),
-        Severity::kLatent};
-  });
+  const std::string text = Format(
+      "%s is set here and still set when the kernel ends, so the core's next kernel starts with it", mode);
+  core.AddFinding(mode, {ErrorKind::kIllegal,
+                         {site, text},
+                         {},
+                         Format("call %s before the kernel ends", undo),
+                         Severity::kLatent});
 }
 
 // Nothing resets a core's registers between kernels, so the next kernel starts with the modes left set.
