@@ -118,6 +118,12 @@ def test_show(options, text):
     assert result.exit_code == 0 and text in result.output
 
 
+def test_doctor_names_a_tilelang_that_is_near_the_root(monkeypatch):
+    found = SimpleNamespace(origin="/app/tilelang/__init__.py")
+    monkeypatch.setattr("ascendtile.cli.doctor.find_spec", lambda name: found)
+    assert "`import tilelang` gives /app/tilelang;" in CliRunner().invoke(command, ["doctor"]).output
+
+
 def test_doctor_says_what_to_install(monkeypatch):
     assert CliRunner().invoke(command, ["doctor"]).exit_code == 0
     monkeypatch.delenv("CXX", raising=False)

@@ -214,6 +214,8 @@ def test_transposes_cancel_only_if_they_are_inverses(back, left):
     [
         (lambda graph, x: graph.node("Ad", x, x), "did you mean Add"),
         (lambda graph, x: graph.node("Add", x), "`x2` is missing"),
+        (lambda graph, x: graph.node("Add", x, x2=x), "`x2` is given by keyword"),
+        (lambda graph, x: graph.library.find("Relu")(x=np.ones(8, "float32")), "pass the inputs by position"),
         (lambda graph, x: graph.node("Add", x, sample((5,))), r"\[2, 3\] and \[5\] do not broadcast"),
         (lambda graph, x: graph.node("Softmax", x, axes=1), "did you mean `axis`"),
         (lambda graph, x: graph.node("Reshape", x, shape=(4, -1)), "cannot be reshaped"),

@@ -111,3 +111,6 @@ def test_bad_settings_are_refused(folder):
     assert "cannot write" in run(folder, "./fill", status=1, **blocked).stderr
     (folder / "idle.py").write_text("")
     assert "no kernel was launched" in run(folder, "ascendtile", "profile", "idle.py", status=1).stderr
+    (folder / "figures.json").write_text('{"predicted": true}')
+    refusal = run(folder, "ascendtile", "profile", "figures.json", status=2).stderr
+    assert "a script, a program or a folder of saved profiles" in refusal

@@ -52,11 +52,10 @@ def info(as_json: bool) -> None:
 def clear(shelves: tuple[str, ...]) -> None:
     """Remove every entry, or those of the named namespaces, which `info` lists."""
     root = settings.cache_dir()
-    found = list(cache_space.entries(root))
     if unknown := set(shelves) - {namespace.name for namespace in root.glob("v[0-9]*/*")}:
         cause = f"the cache has no namespace {min(unknown)!r}"
         raise Error(Kind.ARGUMENT, cause, remedy="see `ascendtile cache`")
-    doomed = [entry for entry in found if not shelves or entry.namespace in shelves]
+    doomed = [entry for entry in cache_space.entries(root) if not shelves or entry.namespace in shelves]
     removed = cache_space.remove(doomed)
     click.echo(f"removed {_amount(removed)}")
     if left := [entry for entry in doomed if entry.path.exists()]:

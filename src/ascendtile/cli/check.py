@@ -51,9 +51,8 @@ def _run_logged(script: Path, args: Sequence[str]) -> tuple[int, finding_log.Log
         os.environ.update(ASCENDTILE_DEVICE="emulator", ASCENDTILE_CHECK="warn")
         os.environ.pop("ASCENDTILE_PROFILE", None)  # A fast profile would skip the checks.
         os.environ[finding_log.VARIABLE] = str(path)
-        faults = []
         try:
-            status = run_script_or_program(script, args)
+            status, faults = run_script_or_program(script, args), []
         except Error as error:
             status, faults = 1, [Finding(error.diagnostic)]
         log = finding_log.read(path)

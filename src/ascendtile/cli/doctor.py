@@ -26,7 +26,7 @@ def doctor() -> None:
         "ascendtile": lambda: f"{__version__}, on Python {platform.python_version()}",
         "device": lambda: f"{settings.device()}, as {settings.chip().name}",
         "checker": lambda: settings.checks().level.name.lower(),
-        "compiler": _compiler,
+        "compiler": lambda: compiler.find_host_compiler().run(["--version"]).partition("\n")[0],
         "CPU": _cpu,
         "CANN": _cann,
         "cache": _cache,
@@ -41,11 +41,6 @@ def doctor() -> None:
             found, problems = f"PROBLEM: {error.diagnostic.cause}; {error.diagnostic.remedy}", problems + 1
         click.echo(f"{name:<11}{found}")
     sys.exit(problems > 0)
-
-
-def _compiler() -> str:
-    found = compiler.find_host_compiler()
-    return found.run(["--version"]).partition("\n")[0]
 
 
 def _cpu() -> str:
@@ -90,6 +85,6 @@ def _tilelang() -> str:
     found = find_spec("tilelang")
     if found is None or found.origin is None:
         return "not importable; use `ascendtile run SCRIPT`"
-    if Path(found.origin).parents[3] == Path(__file__).parents[1]:
+    if Path(found.origin).is_relative_to(Path(__file__).parents[1]):
         return "`import tilelang` gives ascendtile"
     return f"`import tilelang` gives {Path(found.origin).parent}; `ascendtile run SCRIPT` gives ascendtile"

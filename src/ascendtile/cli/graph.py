@@ -80,9 +80,9 @@ def plan(
         shapes = {name: [int(size) for size in text.split(",")] for name, text in _pairs(shape, form).items()}
     except ValueError:
         raise click.UsageError(f"write {form} with whole numbers") from None
-    if picture and picture.suffix.lower() not in (".svg", ".dot"):
-        raise click.UsageError("the name after --picture must end in .svg or .dot")
     if picture:
+        if picture.suffix.lower() not in (".svg", ".dot"):
+            raise click.UsageError("the name after --picture must end in .svg or .dot")
         check_outputs([picture], _files_read(model, library))
     try:
         planned = make_plan(load_onnx(model, Library(library, soc), shapes), precision)

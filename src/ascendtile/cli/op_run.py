@@ -10,10 +10,10 @@ import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.library.libraries import library_files
-from ascendtile.opdef.info import Port, Presence, Prototype
+from ascendtile.opdef.info import Presence, Prototype
 from ascendtile.opdef.info.vocabulary import numpy_name
 from ascendtile.operators import Library, Operator
-from ascendtile.projects import Stored, load_operator
+from ascendtile.projects import ProjectOperator, Stored, load_operator
 from ascendtile.projects.calls import allocate, check_names
 from ascendtile.projects.codes import host_dtype
 from ascendtile.projects.sources import is_project
@@ -59,22 +59,27 @@ def run(
     Repeat a name to give a list of tensors. An output that is not supplied has its inferred shape.
     """
     read = [] if force else [*library_files(source), *_files_in([*inputs, *outputs])]
+    operator: ProjectOperator | Operator
     if is_project(source):
-        project = load_operator(source, op_type, chip=chip, static=static)
-        prototype = project.prototype
-        check_names(
-            prototype.op_type, "tensor", dict(formats), [port.name for port in prototype.groups().values()]
-        )
-        named = _read_tensors(prototype, "input", inputs, dict(formats))
-        out = _read_tensors(prototype, "output", outputs, dict(formats))
-        check_array_files(_single_outputs(prototype), output_dir, read)
-        results = project.run((), named | dict(read_attributes(prototype, attributes)), out)
+        operator = load_operator(source, op_type, chip=chip, static=static)
     elif outputs or formats or chip or static:
         raise click.UsageError("--output, --format, --chip and --static are for Ascend C projects")
     else:
         operator = one_operator(Library(source), source, op_type)
-        check_array_files(_single_outputs(operator.prototype), output_dir, read)
-        results = _run_python(operator, inputs, attributes)
+    prototype, stored = operator.prototype, dict(formats)
+    check_names(prototype.op_type, "tensor", stored, [port.name for port in prototype.groups().values()])
+    named = _read_tensors(prototype, "input", inputs, stored)
+    out = _read_tensors(prototype, "output", outputs, stored)
+    # The file names of these outputs are known before the run.
+    required = [port.name for port in prototype.outputs if port.presence is Presence.REQUIRED]
+    check_array_files(required, output_dir, read)
+    values = dict(read_attributes(prototype, attributes))
+    if isinstance(operator, ProjectOperator):
+        results = operator.run((), named | values, out)
+    else:
+        made = operator(*(named.get(port.name) for port in prototype.inputs), **values)
+        names = [port.name for port in prototype.outputs]
+        results = dict(zip(names, [made] if len(names) == 1 else made, strict=True))
     arrays = _by_file_name(results)
     check_array_files((name for name, _ in arrays), output_dir, read)
     write_arrays(dict(arrays), output_dir)
@@ -85,26 +90,10 @@ def _files_in(pairs: Sequence[tuple[str, str]]) -> list[Path]:
     return [Path(name) for name in names if name]
 
 
-def _single_outputs(prototype: Prototype) -> list[str]:
-    """The outputs whose file names are known before the run."""
-    return [port.name for port in prototype.outputs if port.presence is Presence.REQUIRED]
-
-
-def _run_python(
-    operator: Operator, inputs: Sequence[tuple[str, str]], attributes: Sequence[tuple[str, str]]
-) -> dict[str, Any]:
-    prototype = operator.prototype
-    named = _read_tensors(prototype, "input", inputs, {})
-    values = dict(read_attributes(prototype, attributes))
-    results = operator(*(named.get(port.name) for port in prototype.inputs), **values)
-    names = [port.name for port in prototype.outputs]
-    return dict(zip(names, [results] if len(names) == 1 else results, strict=True))
-
-
 def _read_tensors(
     prototype: Prototype, side: str, pairs: Sequence[tuple[str, str]], formats: dict[str, str]
 ) -> dict[str, Any]:
-    ports: Sequence[Port] = prototype.inputs if side == "input" else prototype.outputs
+    ports = prototype.inputs if side == "input" else prototype.outputs
     check_names(prototype.op_type, side, dict(pairs), [port.name for port in ports])
     tensors = {}
     for port in ports:
@@ -125,19 +114,16 @@ def _read_array(name: str, text: str) -> np.ndarray:
         shape = [int(extent) for extent in layout["shape"].replace(",", " ").split()]
         array: np.ndarray = allocate(name, shape, str(host_dtype(numpy_name(layout["dtype"]))))
         if layout["file"]:
-            _fill_from(Path(layout["file"]), array)
+            file = Path(layout["file"])
+            if (size := file.stat().st_size) != array.nbytes:
+                cause = f"{file} has {size} bytes, but {array.dtype}{list(array.shape)} takes {array.nbytes}"
+                raise Error(Kind.SHAPE, cause)
+            array[...] = np.fromfile(file, np.uint8).view(array.dtype).reshape(array.shape)
         return array
     except OSError as error:
         raise Error(Kind.ARGUMENT, f"cannot read {error.filename}: {error.strerror}") from None
     except (ValueError, MemoryError) as error:
         raise Error(Kind.ARGUMENT, f"cannot make the tensor {text}: {error}") from None
-
-
-def _fill_from(file: Path, array: np.ndarray) -> None:
-    if (size := file.stat().st_size) != array.nbytes:
-        cause = f"{file} has {size} bytes, but {array.dtype}{list(array.shape)} takes {array.nbytes}"
-        raise Error(Kind.SHAPE, cause)
-    array[...] = np.fromfile(file, np.uint8).view(array.dtype).reshape(array.shape)
 
 
 def _by_file_name(results: dict[str, Any]) -> list[tuple[str, Any]]:

@@ -63,6 +63,8 @@ def profile(
         if chip or fast or args:
             raise click.UsageError("saved profiles take no --chip, --fast or arguments")
         return _show(script, as_json, trace, html)
+    if script.suffix.lower() == ".json":
+        raise click.UsageError(f"give a script, a program or a folder of saved profiles, not {script}")
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as folder:
         os.environ.update(
             ASCENDTILE_DEVICE="emulator",

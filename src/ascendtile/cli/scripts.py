@@ -51,15 +51,10 @@ def run_script(path: Path | str, args: Sequence[str] = ()) -> int:
 
 def run_script_or_program(path: Path, args: Sequence[str]) -> int:
     """As `run_script`, but the file may also be a program that `ascendtile cc` built."""
-    return _run_program(path, args) if _is_program(path) else run_script(path, args)
-
-
-def _is_program(path: Path) -> bool:
     with path.open("rb") as file:
-        return file.read(4) == b"\x7fELF"
-
-
-def _run_program(path: Path, args: Sequence[str]) -> int:
+        is_program = file.read(4) == b"\x7fELF"
+    if not is_program:
+        return run_script(path, args)
     try:
         return subprocess.run([path.absolute(), *args], check=False).returncode
     except OSError as error:

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 from ascendtile import ir, settings
@@ -57,7 +58,7 @@ class KernelRequest:
         return self.operator, self.inputs, self.outputs, frozen(dict(self.attributes)), values, environment()
 
 
-_symbols: list[ir.Var] = []
+_symbol = cache(lambda number: ir.Var(f"n{number}", I32, 0))
 _memo = Memo(_MOST_REMEMBERED)
 _builtin = Recent[list[CompiledLaunch]](_MOST_REMEMBERED)
 """The built-in kernels, kept so that each run of a large model need not parse them again."""
@@ -79,7 +80,7 @@ def request_for(step: Step, sizes: Sizes) -> KernelRequest:
 
     held = (*map_ports(lambda use: use.spec, step.inputs), *map_ports(lambda slot: slot.spec, step.outputs))
     named = (
-        _named(argument, _tensor_name(group, port.name), group in entry.value_groups)
+        _named(argument, port.name + (OUTPUT_MARK if "output" in group else ""), group in entry.value_groups)
         for (group, port), argument in zip(entry.prototype.groups().items(), held, strict=True)
     )
     tensors, split = map_sizes(resize, tuple(named)), len(step.inputs)
@@ -87,16 +88,6 @@ def request_for(step: Step, sizes: Sizes) -> KernelRequest:
     values = {ours: sizes[theirs] for theirs, ours in renamed.items()}
     subject = node_title(step.name, step.op_type)
     return KernelRequest(operator, tensors[:split], tensors[split:], attributes, values, subject)
-
-
-def _tensor_name(group: str, port: str) -> str:
-    return port + OUTPUT_MARK if group.startswith("output") else port
-
-
-def _symbol(number: int) -> ir.Var:
-    while len(_symbols) <= number:
-        _symbols.append(ir.Var(f"n{len(_symbols)}", I32, 0))
-    return _symbols[number]
 
 
 def _named(argument: Argument, name: str, keeps_value: bool) -> Argument:
@@ -112,7 +103,8 @@ def compile_all(requests: Sequence[KernelRequest]) -> list[list[CompiledLaunch]]
     pool, builds = ThreadPoolExecutor(settings.cpu_count()), []
     try:
         for key, request in dict(zip(keys, requests, strict=True)).items():
-            compiled[key] = _kernels_for(request, key)
+            lower = partial(_lowered, request)
+            compiled[key] = _builtin.get(key, lower) if request.operator.is_builtin else lower()
             kernels = (it.kernel for it in compiled[key] if isinstance(it.kernel, JITKernel))
             unbuilt = (kernel for kernel in kernels if not kernel.is_built)
             builds += [pool.submit(copy_context().run, _build, it, request.subject) for it in unbuilt]
@@ -121,13 +113,6 @@ def compile_all(requests: Sequence[KernelRequest]) -> list[list[CompiledLaunch]]
     finally:
         pool.shutdown(cancel_futures=True)
     return [compiled[key] for key in keys]
-
-
-def _kernels_for(request: KernelRequest, key: Hashable) -> list[CompiledLaunch]:
-    def lower() -> list[CompiledLaunch]:
-        return [_lowered(launch, request.subject) for launch in launches_for(request)]
-
-    return _builtin.get(key, lower) if request.operator.is_builtin else lower()
 
 
 def launches_for(request: KernelRequest) -> list[Launch]:
@@ -165,13 +150,16 @@ def _checked(launch: Launch) -> Launch:
     return Launch(func, tensors)
 
 
-def _lowered(launch: Launch, subject: str) -> CompiledLaunch:
-    if isinstance(launch.kernel, Prebuilt):
-        return CompiledLaunch(launch.kernel, launch.tensors)
-    workspaces = list(range(len(launch.tensors), len(launch.kernel.kernel.params)))
-    with blamed_on_node(subject, None):
-        kernel = _memo.compile(launch.kernel, JitOptions(workspace_idx=workspaces), build=False)
-    return CompiledLaunch(kernel, launch.tensors)
+def _lowered(request: KernelRequest) -> list[CompiledLaunch]:
+    compiled = []
+    for launch in launches_for(request):
+        kernel = launch.kernel
+        if not isinstance(kernel, Prebuilt):
+            workspaces = list(range(len(launch.tensors), len(kernel.kernel.params)))
+            with blamed_on_node(request.subject, None):
+                kernel = _memo.compile(kernel, JitOptions(workspace_idx=workspaces), build=False)
+        compiled.append(CompiledLaunch(kernel, launch.tensors))
+    return compiled
 
 
 def _build(kernel: JITKernel, subject: str) -> None:

@@ -48,7 +48,8 @@ class Graph:
         if name in self.inputs:
             raise Error(Kind.NAME, f"there is already an input `{printable(name)}`", caller())
         origin = origin or (format if format in PLAIN_FORMATS else "NCHW" if len(shape) == 4 else "ND")
-        sizes = tuple(self.symbol(size) if isinstance(size, str) else _size(size) for size in shape)
+        plain = (int(size) if isinstance(size, np.integer) else size for size in shape)
+        sizes = tuple(self.symbol(size) if isinstance(size, str) else size for size in plain)
         with blamed(f"input `{printable(name)}`", caller()):
             value = self._value(name, TensorSpec(sizes, _dtype(dtype), origin))
             self.inputs[name] = terminal(value, format)
@@ -140,10 +141,6 @@ class Graph:
 
 def _is_several(item: Any) -> bool:
     return isinstance(item, list | tuple) and any(isinstance(each, Value | np.ndarray) for each in item)
-
-
-def _size(size: Any) -> dims.Dim:
-    return int(size) if isinstance(size, np.integer) else size
 
 
 def _dtype(dtype: Any) -> str:

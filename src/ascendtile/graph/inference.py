@@ -37,7 +37,12 @@ def infer_node(
 def _infer_with(
     operator: Operator, pattern: str | None, inputs: list[Any], attributes: Mapping[str, Any]
 ) -> tuple[Any, Any, Any]:
-    ports = fit_ports(operator.prototype, inputs)
+    prototype = operator.prototype
+    unknown = attributes.keys() - {attribute.name for attribute in prototype.attributes}
+    if named := [port.name for port in prototype.inputs if port.name in unknown]:
+        remedy = f"pass the inputs by position: {', '.join(port.name for port in prototype.inputs)}"
+        raise Error(Kind.ARGUMENT, f"its input `{named[0]}` is given by keyword", remedy=remedy)
+    ports = fit_ports(prototype, inputs)
     if (pattern or "").startswith("broadcast"):
         ports, views = _in_one_format(ports)
     else:

@@ -23,7 +23,7 @@ class Row:
     name: str
     op_type: str
     reads: Sequence[Any]
-    """Tensors or slots."""
+    """Tensors, or their storage."""
     writes: Sequence[Hashable]
     specs: Sequence[TensorSpec]
     attributes: str = ""
@@ -68,18 +68,18 @@ def rows_before(graph: Graph) -> list[Row]:
 
 
 def rows_after(plan: PlannedGraph) -> list[Row]:
-    rows = [Row("input", name, "", (), [slot], [slot.spec]) for name, slot in plan.inputs.items()]
+    rows = [Row("input", name, "", (), [it], [it.spec]) for name, it in plan.inputs.items()]
     uses = [*(use for step in plan.steps for use in flatten(step.inputs)), *plan.outputs.values()]
-    constants = dict.fromkeys(use.slot for use in uses if use.slot.is_constant and not use.slot.producer)
-    rows += [Row("constant", slot.name, "", (), [slot], [slot.spec]) for slot in constants]
+    constants = dict.fromkeys(it.storage for it in uses if it.storage.is_constant and not it.storage.producer)
+    rows += [Row("constant", it.name, "", (), [it], [it.spec]) for it in constants]
     for step in plan.steps:
-        reads, writes = [use.slot for use in flatten(step.inputs)], flatten(step.outputs)
+        reads, writes = [use.storage for use in flatten(step.inputs)], flatten(step.outputs)
         remarks = [step.reason, *step.notes] if step.reason else list(step.notes)
-        if all(slot.is_constant for slot in writes):
+        if all(it.is_constant for it in writes):
             remarks.append("constant: runs once")
-        kind, specs = "inserted" if step.reason else "node", [slot.spec for slot in writes]
+        kind, specs = "inserted" if step.reason else "node", [it.spec for it in writes]
         rows.append(Row(kind, step.name, step.op_type, reads, writes, specs, _step_attributes(step), remarks))
-    return rows + [Row("output", name, "", [use.slot], (), [use.spec]) for name, use in plan.outputs.items()]
+    return rows + [Row("output", name, "", [it.storage], (), [it.spec]) for name, it in plan.outputs.items()]
 
 
 def summary(plan: PlannedGraph) -> str:

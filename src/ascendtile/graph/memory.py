@@ -10,10 +10,8 @@ from ascendtile.device.current import current_device
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import find_dtype
 
-Array = np.ndarray[Any, Any]
 
-
-def as_array(data: Any) -> Array:
+def as_array(data: Any) -> np.ndarray:
     """The data on the host."""
     try:
         array = np.asarray(arrays.to_numpy(data), order="C")

@@ -18,7 +18,7 @@ from .nodes import Node, Tensor, Value
 from .plans import Plan
 from .precision import FLOATS, Precision, find_precision
 from .routes import Hop, is_exact_cast, route
-from .steps import Cancelled, Slot, Step, Use
+from .steps import Step, Storage, Use
 from .support import is_dynamic
 
 
@@ -34,16 +34,16 @@ class _Planner:
     def __init__(self, graph: Graph, mode: Precision) -> None:
         self.graph, self.plan, self.findings = graph, Plan(graph, mode), Findings()
         self._held: dict[Tensor, Use] = {}
-        self._converted: dict[Hashable, Slot] = {}
+        self._converted: dict[Hashable, Storage] = {}
         self._converters: dict[Hashable, Implementation | None] = {}
 
     def build(self, choices: Mapping[Node, Choice]) -> Plan:
         for name, terminal in self.graph.inputs.items():
-            slot = self.plan.inputs[name] = Slot(terminal.value.tensor.name, terminal.stored)
-            self._held[terminal.value.tensor] = Use(slot, slot.spec)
+            storage = self.plan.inputs[name] = Storage(terminal.value.tensor.name, terminal.stored)
+            self._held[terminal.value.tensor] = Use(storage, storage.spec)
         for value in self.graph.constants:
-            slot = Slot(value.tensor.name, value.spec, is_constant=True, data=value.spec.value)
-            self._held[value.tensor] = Use(slot, slot.spec)
+            storage = Storage(value.tensor.name, value.spec, is_constant=True, data=value.spec.value)
+            self._held[value.tensor] = Use(storage, storage.spec)
         for node in self.graph.nodes:
             self._add_node(node, choices[node])
         for name, terminal in self.graph.outputs.items():
@@ -63,37 +63,34 @@ class _Planner:
             inputs.append(uses if isinstance(wanted, tuple) else uses[0] if uses else None)
         results = iter(flatten(node.outputs))
 
-        def slot_for(spec: TensorSpec) -> Slot:
+        def storage_for(spec: TensorSpec) -> Storage:
             tensor = next(results).tensor
-            return Slot(tensor.name, spec, tensor.is_constant)
+            return Storage(tensor.name, spec, tensor.is_constant)
 
-        outputs = map_ports(slot_for, candidate.outputs)
-        notes = tuple(_notes(node, choice))
-        step = Step(
-            node.name, support.implementation, support.attributes, tuple(inputs), outputs, notes=notes
-        )
-        for value, slot in zip(flatten(node.outputs), self._emit(step), strict=True):
-            self._held[value.tensor] = slot
+        outputs = map_ports(storage_for, candidate.outputs)
+        step = Step(node.name, support.implementation, support.attributes, tuple(inputs), outputs)
+        step.notes = tuple(_notes(node, choice))
+        for value, use in zip(flatten(node.outputs), self._emit(step), strict=True):
+            self._held[value.tensor] = use
 
     def _deliver(self, value: Value, wanted: TensorSpec, reader: str, node: Node | None) -> Use:
         use = self._held[value.tensor]
-        source = printable(value.tensor.name)
         for hop in route(use.spec, value.spec, wanted):
-            key = (use.slot, hop)
+            key = (use.storage, hop)
             if key not in self._converted:
-                reason = self._reason(hop, f"{source} is", reader)
-                self._converted[key] = self._insert(use.slot, hop, value.tensor.name, reason, node)
+                reason = self._reason(hop, f"{printable(value.tensor.name)} is", reader)
+                self._converted[key] = self._insert(use.storage, hop, value.tensor.name, reason, node)
             use = Use(self._converted[key], hop.target)
-        return Use(use.slot, wanted)
+        return Use(use.storage, wanted)
 
     def _reason(self, hop: Hop, holder: str, reader: str) -> str:
         if hop.op_type == "Cast":
             return f"{holder} {hop.source.dtype}, and {reader} {hop.target.dtype} under {self.plan.precision}"
         return f"{holder} {hop.source.format}, and {reader} {hop.target.format}"
 
-    def _insert(self, slot: Slot, hop: Hop, stem: str, reason: str, node: Node | None) -> Slot:
+    def _insert(self, storage: Storage, hop: Hop, stem: str, reason: str, node: Node | None) -> Storage:
         name = f"{stem}.{hop.target.dtype if hop.op_type == 'Cast' else hop.target.format}"
-        result = Slot(name, hop.target, slot.is_constant)
+        result = Storage(name, hop.target, storage.is_constant)
         implementation = self._converter(hop)
         if implementation is None:
             cause = (
@@ -104,8 +101,8 @@ class _Planner:
         known = {attribute.name for attribute in implementation.operator.prototype.attributes}
         attributes = {key: value for key, value in hop.attributes.items() if key in known}
         return self._emit(
-            Step(name, implementation, attributes, (Use(slot, hop.source),), (result,), reason)
-        )[0].slot
+            Step(name, implementation, attributes, (Use(storage, hop.source),), (result,), reason)
+        )[0].storage
 
     def _converter(self, hop: Hop) -> Implementation | None:
         key = hop.op_type, hop.source.form, hop.target.form
@@ -116,16 +113,16 @@ class _Planner:
 
     def _emit(self, step: Step) -> list[Use]:
         """Add a step and return its results. If it undoes its producer, return the producer's input."""
-        slots = flatten(step.outputs)
+        storages = flatten(step.outputs)
         if step.op_type in ("Cast", "Transpose", "TransData", "Reshape") and len(flatten(step.inputs)) == 1:
-            earlier = step.inputs[0].slot.producer
+            earlier = step.inputs[0].storage.producer
             if earlier and _undoes(step, earlier, self.plan.precision):
-                self.plan.cancelled.append(Cancelled(earlier, step.name))
-                return [Use(earlier.inputs[0].slot, slots[0].spec)]
-        for slot in slots:
-            slot.producer = step
+                self.plan.cancelled.append((earlier, step.name))
+                return [Use(earlier.inputs[0].storage, storages[0].spec)]
+        for storage in storages:
+            storage.producer = step
         self.plan.steps.append(step)
-        return [Use(slot, slot.spec) for slot in slots]
+        return [Use(storage, storage.spec) for storage in storages]
 
 
 def _notes(node: Node, choice: Choice) -> Iterator[str]:
@@ -181,9 +178,9 @@ def _permutation(step: Step) -> list[int]:
 
 def _needed(plan: Plan) -> list[Step]:
     """The steps that an output depends on."""
-    live, kept = {use.slot for use in plan.outputs.values()}, []
+    live, kept = {use.storage for use in plan.outputs.values()}, []
     for step in reversed(plan.steps):
         if not live.isdisjoint(flatten(step.outputs)):
             kept.append(step)
-            live.update(use.slot for use in flatten(step.inputs))
+            live.update(use.storage for use in flatten(step.inputs))
     return kept[::-1]

@@ -31,10 +31,7 @@ def route(held: TensorSpec, label: TensorSpec, wanted: TensorSpec) -> list[Hop]:
     else:
         # The axes are renamed, which is possible only while the tensor is in its origin's order.
         plain = held.stored_as(held.dtype, "ND")
-        if _names_same_axes(label, wanted):
-            renamed = label.stored_as(held.dtype, "ND")
-        else:
-            renamed = wanted.stored_as(held.dtype, "ND")
+        renamed = (label if _names_same_axes(label, wanted) else wanted).stored_as(held.dtype, "ND")
         legs = [(held, plain), (renamed, wanted)]
     hops = [hop for source, target in legs for hop in _format_hops(source, target)]
     return hops if held.dtype == wanted.dtype else _with_cast(hops, held, wanted)

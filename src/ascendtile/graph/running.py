@@ -23,7 +23,7 @@ from .blaming import blamed, blamed_on_node
 from .compiling import OUTPUT_MARK, CompiledLaunch, KernelRequest, Sizes, compile_all, request_for
 from .memory import allocate, as_array, as_dense, as_result
 from .nodes import check_size
-from .steps import PlannedGraph, Slot, Step
+from .steps import PlannedGraph, Step, Storage
 
 
 class Run:
@@ -35,48 +35,51 @@ class Run:
         self._plan, arguments = plan, (*given.values(), *folded)
         self._sources = autograd.differentiated(plan.graph.name, arguments)
         self._leader = arrays.leading_tensor(arguments)
-        self._inputs = {slot: as_dense(given[name]) for name, slot in plan.inputs.items()}
+        self._inputs = {it: as_dense(given[name]) for name, it in plan.inputs.items()}
         self._sizes = _bind_sizes(plan.inputs, self._inputs)
         self._device = current_device().holding(self._inputs.values())
-        pending = [step for step in plan.steps if any(slot.data is None for slot in flatten(step.outputs))]
+        pending = [step for step in plan.steps if any(it.data is None for it in flatten(step.outputs))]
         self._held = self._empty_results(pending)
-        self.steps = [
-            step for step in pending if not all(slot in self._held for slot in flatten(step.outputs))
-        ]
-        self._last_reader = {use.slot: step for step in self.steps for use in flatten(step.inputs)}
-        self._kept = {use.slot for use in plan.outputs.values()}
+        self.steps = [step for step in pending if not all(it in self._held for it in flatten(step.outputs))]
+        self._last_reader = {use.storage: step for step in self.steps for use in flatten(step.inputs)}
+        self._kept = {use.storage for use in plan.outputs.values()}
         self._requests = {step: request_for(step, self._sizes) for step in self.steps}
         self._kernels = dict(zip(self.steps, compile_all(list(self._requests.values())), strict=True))
 
-    def _empty_results(self, steps: Sequence[Step]) -> dict[Slot, Any]:
+    def _empty_results(self, steps: Sequence[Step]) -> dict[Storage, Any]:
         """A tensor of no elements needs no kernel."""
-        slots = (slot for step in steps for slot in flatten(step.outputs))
-        shaped = ((slot, _shape(slot.spec, self._sizes, slot.name)) for slot in slots)
-        return {slot: allocate(self._device, shape, slot.spec.dtype) for slot, shape in shaped if 0 in shape}
+        outputs = (it for step in steps for it in flatten(step.outputs))
+        shaped = ((it, _shape(it.spec, self._sizes, it.name)) for it in outputs)
+        return {it: allocate(self._device, shape, it.spec.dtype) for it, shape in shaped if 0 in shape}
 
-    def _read(self, slot: Slot) -> Any:
-        if slot in self._inputs and slot not in self._held:
-            self._held[slot] = self._device.place(self._inputs[slot])
-        return self._held[slot] if slot in self._held else _constant(slot, self._device)
+    def _read(self, storage: Storage) -> Any:
+        if storage in self._inputs and storage not in self._held:
+            self._held[storage] = self._device.place(self._inputs[storage])
+        if storage in self._held:
+            return self._held[storage]
+        # A constant is copied to each device only once.
+        if (place := str(self._device.torch_device)) not in storage.placed:
+            storage.placed[place] = self._device.place(storage.data)
+        return storage.placed[place]
 
     def take(self, step: Step) -> None:
-        request, reads = self._requests[step], [use.slot for use in flatten(step.inputs)]
+        request, reads = self._requests[step], [use.storage for use in flatten(step.inputs)]
         is_kept = runs_once(step)
         with blamed_on_node(request.subject, None), computing() if is_kept else nullcontext():
             results = _run_step(request, self._kernels[step], list(map(self._read, reads)), self._device)
-        for slot, tensor in zip(flatten(step.outputs), results, strict=True):
-            self._held[slot] = tensor
+        for storage, tensor in zip(flatten(step.outputs), results, strict=True):
+            self._held[storage] = tensor
             if is_kept:
-                slot.data, slot.placed[str(self._device.torch_device)] = as_array(tensor), tensor
-        for slot in reads:
-            if self._last_reader[slot] is step and slot not in self._kept:
-                self._held.pop(slot, None)
+                storage.data, storage.placed[str(self._device.torch_device)] = as_array(tensor), tensor
+        for storage in reads:
+            if self._last_reader[storage] is step and storage not in self._kept:
+                self._held.pop(storage, None)
 
     def outputs(self) -> dict[str, Any]:
         """An output may be the memory of an input, a constant or another output, so each is a copy."""
         outputs = {}
         for name, use in self._plan.outputs.items():
-            tensor = self._device.copy(self._read(use.slot), _shape(use.spec, self._sizes, name))
+            tensor = self._device.copy(self._read(use.storage), _shape(use.spec, self._sizes, name))
             outputs[name] = as_result(tensor, self._leader)
         if self._sources:
             autograd.record_writes(self._plan.graph.name, self._sources, outputs.values())
@@ -90,20 +93,13 @@ def run_plan(plan: PlannedGraph, given: Mapping[str, Any], folded: Sequence[Any]
     return run.outputs()
 
 
-def _constant(slot: Slot, device: Device) -> Any:
-    """A constant in the device's memory. It is copied to each device only once."""
-    if (place := str(device.torch_device)) not in slot.placed:
-        slot.placed[place] = device.place(slot.data)
-    return slot.placed[place]
-
-
 def runs_once(step: Step) -> bool:
     """Whether a step's result is the same in every run: it is built in, and reads only static constants."""
     if not step.implementation.operator.is_builtin:
         return False
-    is_static = all(slot.is_constant and dims.is_static(*slot.spec.shape) for slot in flatten(step.outputs))
+    is_static = all(it.is_constant and dims.is_static(*it.spec.shape) for it in flatten(step.outputs))
     has_symbols = bool(ir.variables(tuple(step.attributes.values())))
-    return is_static and not has_symbols and all(use.slot.data is not None for use in flatten(step.inputs))
+    return is_static and not has_symbols and all(use.storage.data is not None for use in flatten(step.inputs))
 
 
 def _check_input_names(names: Sequence[str], given: Mapping[str, Any]) -> None:
@@ -114,10 +110,10 @@ def _check_input_names(names: Sequence[str], given: Mapping[str, Any]) -> None:
         raise Error(Kind.ARGUMENT, "; ".join(wrong), remedy=f"the graph takes {listed}")
 
 
-def _bind_sizes(inputs: Mapping[str, Slot], tensors: Mapping[Slot, Any]) -> Sizes:
-    sizes = shapes.solve_symbols(((slot.spec.shape, tensors[slot].shape) for slot in inputs.values()), {})
-    for name, slot in inputs.items():
-        array, spec = tensors[slot], slot.spec
+def _bind_sizes(inputs: Mapping[str, Storage], tensors: Mapping[Storage, Any]) -> Sizes:
+    sizes = shapes.solve_symbols(((it.spec.shape, tensors[it].shape) for it in inputs.values()), {})
+    for name, storage in inputs.items():
+        array, spec = tensors[storage], storage.spec
         unknown = ir.variables(spec.origin_shape) - sizes.keys()
         if unknown and array.ndim == len(spec.shape):
             cause = f"the inputs' shapes do not determine {printable(unknown.pop().name)}"

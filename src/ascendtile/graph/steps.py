@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from ascendtile.library.libraries import Implementation
 from ascendtile.opdef.specs import TensorSpec
@@ -14,7 +14,7 @@ from .precision import Precision
 
 
 @dataclass(eq=False, slots=True)
-class Slot:
+class Storage:
     """The memory of one tensor."""
 
     name: str
@@ -29,9 +29,9 @@ class Slot:
 
 @dataclass(frozen=True, slots=True)
 class Use:
-    """A slot as a step reads it: the same bytes, perhaps with other names for the axes."""
+    """A tensor's storage as a step reads it: the same bytes, perhaps with other names for the axes."""
 
-    slot: Slot
+    storage: Storage
     spec: TensorSpec
 
 
@@ -52,18 +52,14 @@ class Step:
         return self.implementation.entry.op_type
 
 
-class Cancelled(NamedTuple):
-    first: Step
-    second: str
-
-
 @dataclass(eq=False)
 class PlannedGraph:
     """The data of a `Plan`, which running, profiling and listing read."""
 
     graph: Graph
     precision: Precision
-    inputs: dict[str, Slot] = field(default_factory=dict)
+    inputs: dict[str, Storage] = field(default_factory=dict)
     outputs: dict[str, Use] = field(default_factory=dict)
     steps: list[Step] = field(default_factory=list)
-    cancelled: list[Cancelled] = field(default_factory=list)
+    cancelled: list[tuple[Step, str]] = field(default_factory=list)
+    """Each step that a later one undoes, with the name of the later one."""

@@ -19,7 +19,7 @@ from ascendtile.diagnostics.writing import check_outputs, writing
 from ascendtile.hardware import Memory
 
 from .figures import Figures, source_files
-from .report import headline, pipe_rows, report_json
+from .report import headline, pipe_rows, report_json, span_json
 from .trace import PIPES, events_of
 from .words import ERROR_NOTE
 
@@ -59,13 +59,7 @@ def page_html(launches: Sequence[Figures]) -> str:
 
 def _launch(figures: Figures) -> dict[str, Any]:
     entries = [
-        {
-            "file": it.span.file if it.span else None,
-            "line": it.span.line if it.span else None,
-            "name": it.name,
-            "count": it.count,
-            "busy": it.busy_us,
-        }
+        {**span_json(it.span), "name": it.name, "count": it.count, "busy": it.busy_us}
         for it in figures.instructions
     ]
     return {

@@ -99,10 +99,11 @@ def summary_text(groups: Sequence[Sequence[Figures]]) -> str:
     return "\n".join([*lines, f"  {duration(total)} in all, not counting the host's time between launches"])
 
 
-def report_json(figures: Figures) -> dict[str, Any]:
-    def at(span: Span | None) -> dict[str, Any]:
-        return {"file": span.file, "line": span.line} if span else {"file": None, "line": None}
+def span_json(span: Span | None) -> dict[str, Any]:
+    return {"file": span.file, "line": span.line} if span else {"file": None, "line": None}
 
+
+def report_json(figures: Figures) -> dict[str, Any]:
     roofline = figures.roofline
     return {
         "version": JSON_VERSION,
@@ -114,17 +115,14 @@ def report_json(figures: Figures) -> dict[str, Any]:
         "time_us": figures.time_us,
         "metrics": figures.metrics,
         "l2_hit_ratio": figures.l2_hit_ratio,
-        "roofline": {
-            "time_us": roofline.time_us,
-            "bound": roofline.bound,
-            "limits_us": dict(roofline.limits_us),
-        },
+        "roofline": {"time_us": roofline.time_us, "bound": roofline.bound, **asdict(roofline)},
         "critical_path": [
-            {**at(it.span), "pipe": it.pipe.name if it.pipe else None, "what": it.what, "time_us": it.time_us}
+            {**span_json(it.span), "pipe": it.pipe and it.pipe.name, "what": it.what, "time_us": it.time_us}
             for it in critical_path(figures)
         ],
         "advice": [
-            {**at(it.span), "kind": it.kind, "text": it.text, "share": it.share} for it in advise(figures)
+            {**span_json(it.span), "kind": it.kind, "text": it.text, "share": it.share}
+            for it in advise(figures)
         ],
         "tensors": [asdict(tensor) for tensor in figures.tensors],
     }

@@ -17,7 +17,7 @@ from .nodes import PLAIN, HostNode, HostTensor, with_source
 from .operator import ProjectOperator
 
 # A kernel may run past a tensor into the rest of its allocation, so this many more bytes are fetched.
-_SLACK = 4 << 20
+_OVERRUN_BYTES = 4 << 20
 
 
 class BadCall(Error):
@@ -215,7 +215,7 @@ class _Mirror:
 
 
 def _reach(tensor: _DeviceTensor) -> int:
-    return min(tensor.room, tensor.bytes + _SLACK)
+    return min(tensor.room, tensor.bytes + _OVERRUN_BYTES)
 
 
 def _check_room(item: Parameter, value: _Value) -> None:

@@ -13,7 +13,7 @@ from ascendtile.opdef.info.values import coerce_value
 from . import wire
 
 # Host code may read an attribute as a wider type than it has.
-_SLACK = bytes(32)
+_PADDING = bytes(32)
 
 
 def read_default(record: Mapping[str, Any]) -> Any:
@@ -45,7 +45,7 @@ def resolve(op_type: str, declared: Sequence[Attribute], given: Mapping[str, Any
 
 
 def pack(declared: Sequence[Attribute], values: Mapping[str, Any]) -> bytes:
-    fields = ((item.name, item.type, _layout(values[item.name], item.type) + _SLACK) for item in declared)
+    fields = ((item.name, item.type, _layout(values[item.name], item.type) + _PADDING) for item in declared)
     return wire.word(len(declared)) + b"".join(wire.text(part) for field in fields for part in field)
 
 

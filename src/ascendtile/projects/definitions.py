@@ -93,8 +93,10 @@ def configured_socs(record: Record) -> list[str]:
 
 def read_definition(record: Record, soc: str) -> Definition:
     config = next(config for config in record["configs"] if soc_of(config["soc"]) == soc)
+    # A chip's own parameter replaces the general one of its name.
     inputs, outputs = (
-        _overridden(record["parameters"][side], config["parameters"][side]) for side in ("inputs", "outputs")
+        list({item["name"]: item for part in (record, config) for item in part["parameters"][side]}.values())
+        for side in ("inputs", "outputs")
     )
     for item in (*inputs, *outputs, *record["attributes"]):
         if not IDENTIFIER.match(item["name"]):
@@ -117,10 +119,6 @@ def read_definition(record: Record, soc: str) -> Definition:
         record["strict_formats"],
         record["launches_when_empty"],
     )
-
-
-def _overridden(general: Sequence[Record], for_chip: Sequence[Record]) -> list[Record]:
-    return list({item["name"]: item for item in (*general, *for_chip)}.values())
 
 
 def _parameter(record: Record, inputs: Sequence[Record], is_read: bool) -> Parameter:

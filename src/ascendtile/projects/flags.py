@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ascendtile.diagnostics import Error, Kind, Note
+from ascendtile.diagnostics import Error, Kind, Note, Span
 from ascendtile.hardware.names import soc_of
 
 from .cmake import MAYBE, Command, is_doubtful, plain
@@ -20,6 +20,7 @@ _WITHOUT_FLAGS = re.compile(
     r"set|unset|option|list|string|message|execute_process|add_custom_\w+|add_test|install|separate_arguments"
     r"|cmake_parse_arguments|externalproject_add|try_\w+|check_\w+"
 )
+_FLAG_VARIABLES = ("CMAKE_CXX_FLAGS", "CMAKE_CXX_FLAGS_RELEASE")
 _SCOPE_WORDS = ("PRIVATE", "PUBLIC", "INTERFACE", "BEFORE", "AFTER", "SYSTEM")
 _FLAG = re.compile(r"(-D|-U|-I|-include|-isystem|--cce-auto-sync=?)(.*)", re.DOTALL)
 _IN_WORD = re.compile(r"(?<![\w-])-[DU]\s*(\w+)")
@@ -74,7 +75,7 @@ def _hidden(command: Command) -> list[str]:
 
 def host_flags(commands: Sequence[Command]) -> Iterator[Flag]:
     programs = {command.words[0] for command in commands if command.name == "add_executable"}
-    variables: dict[tuple[Path, str], Command] = {}
+    variables: dict[tuple[Path, str, Span | None], Command] = {}
     for command in commands:
         name, words = command.name, command.words
         is_for_target = name.startswith("target_")
@@ -83,17 +84,11 @@ def host_flags(commands: Sequence[Command]) -> Iterator[Flag]:
             yield from (flag for flag in flags if not _LIBRARY_MACRO.match(flag.value))
         elif name == "remove_definitions":
             yield from _read(command, [word.replace("-D", "-U", 1).partition("=")[0] for word in words])
-        elif name in ("set", "string") and (variable := _flags_variable(words)):
-            variables[command.folder, variable + str(command.span) if name == "string" else variable] = (
-                command
-            )
+        elif name in ("set", "string") and (named := [it for it in words[:2] if it in _FLAG_VARIABLES]):
+            variables[command.folder, named[0], command.span if name == "string" else None] = command
     for command in variables.values():
         flags = _read(command, [f"SHELL:{word}" for word in command.words])
         yield from (flag for flag in flags if flag.option and not _LIBRARY_MACRO.match(flag.value))
-
-
-def _flags_variable(words: Sequence[str]) -> str:
-    return next((word for word in words[:2] if word in ("CMAKE_CXX_FLAGS", "CMAKE_CXX_FLAGS_RELEASE")), "")
 
 
 def stray_flags(commands: Sequence[Command]) -> Iterator[Flag]:
@@ -157,13 +152,10 @@ def settle(flags: Sequence[Flag], names: Collection[str]) -> list[Flag]:
         else:
             matters = not flag.macros or any(name in names or is_doubtful(name) for name in flag.macros)
         if matters:
-            raise _undecided(flag)
+            is_named = flag.option and not is_doubtful(flag.value)
+            what = f"`{flag.option}{flag.value}`" if is_named else "these flags"
+            raise undecided(flag.command, f"what becomes of {what}")
     return sure
-
-
-def _undecided(flag: Flag) -> Error:
-    what = f"`{flag.option}{flag.value}`" if flag.option and not is_doubtful(flag.value) else "these flags"
-    return undecided(flag.command, f"what becomes of {what}")
 
 
 def undecided(command: Command, what: str) -> Error:

@@ -1,7 +1,8 @@
 """One operator of a project, on one chip."""
 
+import itertools
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -88,11 +89,16 @@ class ProjectOperator:
         blank = tuple((HostTensor(),) * (len(group) or self._count(output, node)) for output, group in pairs)
         asked = replace(node, outputs=blank)
         found = zip(self.planner.infer_dtypes(asked), self.planner.infer_shapes(asked), strict=True)
-        inferred = [[next(found) for _ in slots] for slots in blank]
-        return tuple(
-            group or tuple(self._inferred(output, results))
-            for (output, group), results in zip(pairs, inferred, strict=True)
-        )
+        outputs = []
+        for (output, given), blanks in zip(pairs, blank, strict=True):
+            inferred = []
+            for dtype, shape in itertools.islice(found, len(blanks)):
+                if shape is not None:
+                    inferred.append(HostTensor(dtype, "", shape, "", shape))
+                elif not given:
+                    raise self._needs_output(output, f"infers no shape for `{output.name}`")
+            outputs.append(given or tuple(inferred))
+        return tuple(outputs)
 
     def plan(self, node: HostNode) -> PreparedCall:
         """Choose the combination and the tiling for a node whose outputs have their shapes."""
@@ -160,14 +166,6 @@ class ProjectOperator:
             if item.name == output.shape_of:
                 return len(group)
         raise self._needs_output(output, f"does not say how many tensors `{output.name}` has")
-
-    def _inferred(
-        self, output: Parameter, found: Sequence[tuple[str, tuple[int, ...] | None]]
-    ) -> Iterator[HostTensor]:
-        for dtype, shape in found:
-            if shape is None:
-                raise self._needs_output(output, f"infers no shape for `{output.name}`")
-            yield HostTensor(dtype, "", shape, "", shape)
 
     def _needs_output(self, output: Parameter, why: str) -> Error:
         remedy = "pass the output as `out=`, or give `op run` its `--output`"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from ascendtile.device.checking import report
@@ -61,7 +61,7 @@ _KERNEL_TYPES = {
 class Planner:
     def __init__(self, definition: Definition, host: Host, chip: Chip) -> None:
         self._definition, self._host, self._chip = definition, host, chip
-        self._warned: set[Diagnostic] = set()
+        self._warn_once = cache(warn)
         # As in CANN, a call that repeats an earlier one does not run the host's functions again.
         self._ask_packed = lru_cache(maxsize=256)(self._ask_host)
 
@@ -167,11 +167,6 @@ class Planner:
         tensor = inputs[at][index]
         inputs[at][index] = replace(tensor, data=tensor.fetch() if tensor.fetch else b"", fetch=None)
         return replace(node, inputs=tuple(map(tuple, inputs)))
-
-    def _warn_once(self, diagnostic: Diagnostic) -> None:
-        if diagnostic not in self._warned:
-            warn(diagnostic)
-            self._warned.add(diagnostic)
 
     def _ask_host(self, verb: str, packed: bytes) -> Any:
         return self._host.ask(verb, packed, f"{_FUNCTIONS[verb]} of {self._definition.op_type}")

@@ -8,6 +8,7 @@ import signal
 import socket
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from enum import IntEnum
 from functools import cache
 from io import BufferedRWPair
@@ -69,19 +70,16 @@ def serve(file: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     channel = socket.socket(fileno=file).makefile("rwb")
     program = _Program(channel)
-    try:
+    with suppress(ConnectionError):
         for line in channel:
             program.send(*_answer(wire.decode(line), program))
-    except ConnectionError:
-        pass
 
 
 def _answer(request: Mapping[str, Any], program: _Program) -> tuple[Reply, bytes]:
     try:
         if request["format"] != FORMAT:
-            remedy = "build it again"
             cause = "the program was built by another version of ascendtile"
-            raise Error(Kind.TOOLCHAIN, cause, remedy=remedy)
+            raise Error(Kind.TOOLCHAIN, cause, remedy="build it again")
         operator = _project(request["project"])[request["operator"]]
         try:
             call = AclnnCall(operator, request, program)

@@ -58,7 +58,10 @@ def _tuning(decorated: _Factory, space: Any, options: dict[str, Any]) -> Callabl
 
     @functools.wraps(decorated)
     def tuned(*args: Any, **kwargs: Any) -> JITKernel:
-        configs = _open_configs(space, factory, args, kwargs)
+        with located(span_of(factory)):
+            listed = _configs_for(space, factory, args, kwargs)
+        given = {*list(inspect.signature(factory).parameters)[: len(args)], *kwargs}
+        configs = [{name: it for name, it in config.items() if name not in given} for config in listed]
         if not any(configs):
             return plain(*args, **kwargs)
         # Inputs of a new shape call for a new search, and a call without any takes the latest winner.
@@ -71,16 +74,6 @@ def _tuning(decorated: _Factory, space: Any, options: dict[str, Any]) -> Callabl
         return known[0]
 
     return tuned
-
-
-def _open_configs(
-    space: Any, factory: _Factory, args: tuple[Any, ...], kwargs: dict[str, Any]
-) -> list[Config]:
-    """The configurations, without the parameters that the caller gives."""
-    given = {*list(inspect.signature(factory).parameters)[: len(args)], *kwargs}
-    with located(span_of(factory)):
-        configs = _configs_for(space, factory, args, kwargs)
-    return [{name: it for name, it in config.items() if name not in given} for config in configs]
 
 
 def _configs_for(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,8 @@ from ascendtile.device import arrays, samples
 from ascendtile.device.samples import KernelParam
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.jit import JITKernel
-from ascendtile.lazy import cached_property
 from ascendtile.settings import overriding
-from ascendtile.toolchain import cache
+from ascendtile.toolchain import cache as disk
 
 Supply = Callable[[list[KernelParam]], Sequence[Any]]
 
@@ -40,9 +40,6 @@ class Blank:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
-    def fill(self) -> Any:
-        return np.zeros(self.shape, self.dtype)
-
 
 @dataclass(frozen=True, slots=True)
 class PackedInputs:
@@ -52,23 +49,17 @@ class PackedInputs:
     digest: str
 
     def unpack(self) -> list[Any]:
-        return [it.fill() if isinstance(it, Blank) else it for it in samples.copies(self.values)]
+        copies = samples.copies(self.values)
+        return [np.zeros(it.shape, it.dtype) if isinstance(it, Blank) else it for it in copies]
 
 
 class Inputs:
     def __init__(self, values: Sequence[Any]) -> None:
         self.values = list(values)
+        self._packed = cache(partial(_pack, self.values))
 
     def packed_for(self, kernel: JITKernel) -> PackedInputs:
-        return self._whole if _reads_scalars(kernel.prim_func.kernel) else self._light
-
-    @cached_property
-    def _whole(self) -> PackedInputs:
-        return _pack([_portable(value, True) for value in self.values])
-
-    @cached_property
-    def _light(self) -> PackedInputs:
-        return _pack([_portable(value, False) for value in self.values])
+        return self._packed(_reads_scalars(kernel.prim_func.kernel))
 
 
 def _reads_scalars(kernel: ir.Kernel) -> bool:
@@ -90,12 +81,13 @@ def _portable(value: Any, keep_floats: bool) -> Any:
     return Blank(array.shape, array.dtype)
 
 
-def _pack(values: list[Any]) -> PackedInputs:
+def _pack(given: list[Any], keep_floats: bool) -> PackedInputs:
     def parts(value: Any) -> tuple[str | bytes, ...]:
         is_array = isinstance(value, np.ndarray)
         return (f"{value.dtype}{value.shape}", value.tobytes()) if is_array else (repr(value),)
 
-    return PackedInputs(tuple(values), cache.digest(*(part for value in values for part in parts(value))))
+    values = tuple(_portable(value, keep_floats) for value in given)
+    return PackedInputs(values, disk.digest(*(part for value in values for part in parts(value))))
 
 
 class Supplier:

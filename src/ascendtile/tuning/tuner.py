@@ -1,6 +1,7 @@
 """`AutoTuner`: a search, set up step by step."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -114,14 +115,11 @@ def expand(configs: Any) -> list[Config]:
     """The distinct configurations, in order."""
     remedy = "give a list of dicts, or a dict of lists"
     if isinstance(configs, Mapping):
-        combined: list[Config] = [{}]
         for name, values in configs.items():
             if isinstance(values, str) or not isinstance(values, Iterable):
                 cause = f"configs has {values!r} for {name}, which is no list"
                 raise Error(Kind.ARGUMENT, cause, remedy=remedy)
-            options = list(values)
-            combined = [{**config, name: value} for config in combined for value in options]
-        configs = combined
+        configs = [dict(zip(configs, row, strict=True)) for row in itertools.product(*configs.values())]
     listed = list(configs) if isinstance(configs, Iterable) else [configs]
     for config in listed:
         if not isinstance(config, Mapping):

@@ -26,6 +26,7 @@ _CONVERTER_CHECKS = re.compile(
     r"(?:in|out)put\d+\.(?:paramType=|(?:dtype|format)=.)|attr_.*=."
     r"|(?:dynamic(?:Format|ShapeSupport|RankSupport)|precision_reduce|heavyOp|needCheckSupport|enableVectorCore)\."
 )
+_CONVERTER_WORDS = vocabulary.CONVERTER_DTYPES + vocabulary.CONVERTER_FORMATS
 _DOTTED_NAME = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*\Z", re.ASCII)
 
 
@@ -61,12 +62,8 @@ def _check_words(entry: Entry, findings: Findings) -> None:
             elif word not in words:
                 remedy = did_you_mean(vocabulary.usual_spelling(word), words, cutoff=0)
                 report(Kind.NAME, f"unknown {noun} `{printable(word)}` in {where}", span, remedy)
-            elif key.endswith((".dtype", ".format")) and not _converter_knows(word):
+            elif key.endswith((".dtype", ".format")) and word not in _CONVERTER_WORDS:
                 findings.warning(Kind.NAME, f"FE knows `{word}`, but CANN's .ini converter refuses it", span)
-
-
-def _converter_knows(word: str) -> bool:
-    return word in vocabulary.CONVERTER_DTYPES or word in vocabulary.CONVERTER_FORMATS
 
 
 def _check_tensors(entry: Entry, findings: Findings) -> None:

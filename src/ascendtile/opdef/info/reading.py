@@ -39,7 +39,14 @@ def read_file(path: Path, findings: Findings) -> list[Entry]:
     """A file's entries, faulty ones included. Its faults go to `findings`."""
     own = FileFindings(converting=findings.converting)
     try:
-        return _checked_entries(path, own)
+        sections = read_sections(path, own)
+        if not sections:
+            own.error(Kind.SYNTAX, "the file describes no operator", Span(str(path), 1))
+        entries = [to_entry(section, own) for section in sections]
+        # CANN's converter looks only at the last section of a name.
+        for entry in {it.op_type: it for it in entries}.values() if own.converting else entries:
+            check_entry(entry, own)
+        return entries
     except Error as error:
         own.errors.append(error.diagnostic)
         return []
@@ -67,17 +74,6 @@ def is_json(path: Path, text: str) -> bool:
 def read_sections(path: Path, findings: Findings) -> list[Section]:
     text = read_for_cann(path, findings)
     return (parse_json if is_json(path, text) else parse_ini)(text, str(path), findings)
-
-
-def _checked_entries(path: Path, findings: Findings) -> list[Entry]:
-    sections = read_sections(path, findings)
-    if not sections:
-        findings.error(Kind.SYNTAX, "the file describes no operator", Span(str(path), 1))
-    entries = [to_entry(section, findings) for section in sections]
-    # CANN's converter looks only at the last section of a name.
-    for entry in {it.op_type: it for it in entries}.values() if findings.converting else entries:
-        check_entry(entry, findings)
-    return entries
 
 
 def merged(entries: Iterable[Entry], findings: Findings) -> list[Entry]:

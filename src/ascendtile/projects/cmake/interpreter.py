@@ -179,10 +179,10 @@ class _Interpreter:
             iteration = scope._replace(doubt=loop.span) if is_doubtful(value) else scope
             jump = self._run(loop.body, iteration)
             if jump and jump.name != "continue":
-                if jump.doubt == scope.doubt:
-                    return possible or (jump if jump.name == "return" else None)
-                scope = scope.doubting(jump.doubt)
                 possible = possible or (jump if jump.name == "return" else None)
+                if jump.doubt == scope.doubt:
+                    break
+                scope = scope.doubting(jump.doubt)
         return possible
 
     def _call(self, name: str, words: Sequence[str], scope: _Scope) -> None:

@@ -1,7 +1,6 @@
 """Writes `op_kernel`: the tiling struct, a function for each variant, and the entry that picks one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
 from ascendtile import ir
 from ascendtile.codegen.helpers import HELPERS
@@ -15,14 +14,6 @@ from ..codes import ge_dtype
 from .variants import FUNCTION, ExportedKernels, ExportedVariant
 
 
-@dataclass(frozen=True, slots=True)
-class TilingKey:
-    """A tiling key. Variants that compile to the same code, as those of two formats may, share one."""
-
-    number: int
-    variant: ExportedVariant
-
-
 class ProjectLayout:
     """What the two sides of the project agree on."""
 
@@ -31,16 +22,15 @@ class ProjectLayout:
         self.struct = f"{prototype.op_type}TilingData"
         self.size_count = max(len(variant.kernel.symbols) for variant in variants)
         self.scratch_count = max(variant.tensors.count(None) for variant in variants)
-        self._keys: dict[tuple[object, ...], TilingKey] = {}
+        self._keys: dict[tuple[object, ...], int] = {}
+        self.variants: dict[int, ExportedVariant] = {}
+        """By tiling key. Variants that compile to the same code, as those of two formats may, share one."""
         for variant in variants:
-            self._keys.setdefault(_identity(variant), TilingKey(len(self._keys) + 1, variant))
-
-    @property
-    def keys(self) -> list[TilingKey]:
-        return list(self._keys.values())
+            key = self._keys.setdefault(_identity(variant), len(self._keys) + 1)
+            self.variants.setdefault(key, variant)
 
     def key_of(self, variant: ExportedVariant) -> int:
-        return self._keys[_identity(variant)].number
+        return self._keys[_identity(variant)]
 
     def port_names(self, *taken: str) -> list[str]:
         """C++ names for the inputs and outputs."""
@@ -84,44 +74,43 @@ def write_kernel(layout: ProjectLayout, compiled: ExportedKernels) -> str:
             *(HELPERS[name].format(where="__aicore__ ") for name in HELPERS if name in compiled.helpers), ""
         )
     # CANN builds the file once for each combination, and so needs only that one's kernels each time.
-    groups: dict[str, list[TilingKey]] = {}
-    for key in layout.keys:
-        groups.setdefault(_condition(layout, key.variant), []).append(key)
-    for condition, keys in groups.items():
+    groups: dict[str, dict[int, ExportedVariant]] = {}
+    for key, variant in layout.variants.items():
+        groups.setdefault(_condition(layout, variant), {})[key] = variant
+    for condition, variants in groups.items():
         out.write(f"#if {condition}", "")
-        for key in keys:
-            out.write(
-                comment(_summary(key.variant)),
-                key.variant.code.replace(FUNCTION, f"Kernel{key.number}").rstrip(),
-                "",
-            )
+        for key, variant in variants.items():
+            out.write(comment(_summary(variant)), variant.code.replace(FUNCTION, f"Kernel{key}").rstrip(), "")
         out.write("#endif", "")
     out.write("}  // namespace", "")
     names = layout.port_names("workspace", "tiling", "data", layout.file)
     parameters = ", ".join(f"GM_ADDR {name}" for name in (*names, "workspace", "tiling"))
+    default_type = kernel_type(compiled.variants[0].kernel)
     with out.braces(f'extern "C" __global__ __aicore__ void {layout.file}({parameters})'):
         out.write(f"REGISTER_TILING_DEFAULT({layout.struct});")
-        out.write(f"KERNEL_TASK_TYPE_DEFAULT({kernel_type(layout.keys[0].variant.kernel)});")
+        out.write(f"KERNEL_TASK_TYPE_DEFAULT({default_type});")
         out.write(f"GET_TILING_DATA_PTR_WITH_STRUCT({layout.struct}, data, tiling);")
-        for condition, keys in groups.items():
+        for condition, variants in groups.items():
             out.lines.append((f"#if {condition}", None))
-            _write_choice(out, keys, names, kernel_type(layout.keys[0].variant.kernel))
+            _write_choice(out, variants, names, default_type)
             out.lines.append(("#endif", None))
     return text_of(out)
 
 
-def _write_choice(out: Writer, keys: Sequence[TilingKey], names: Sequence[str], default_type: str) -> None:
-    for key in keys:
-        variant, scratch = key.variant, iter(range(len(key.variant.tensors)))
-        out.write(f"{'if' if key is keys[0] else '} else if'} (TILING_KEY_IS({key.number})) {{")
-        if kernel_type(variant.kernel) != default_type:
-            out.write(f"  KERNEL_TASK_TYPE({key.number}, {kernel_type(variant.kernel)});")
+def _write_choice(
+    out: Writer, variants: Mapping[int, ExportedVariant], names: list[str], default: str
+) -> None:
+    for key, variant in variants.items():
+        scratch = iter(range(len(variant.tensors)))
+        out.write(f"{'if' if key == min(variants) else '} else if'} (TILING_KEY_IS({key})) {{")
+        if kernel_type(variant.kernel) != default:
+            out.write(f"  KERNEL_TASK_TYPE({key}, {kernel_type(variant.kernel)});")
         tensors = [
             f"workspace + data->offsets[{next(scratch)}]" if at is None else names[at]
             for at in variant.tensors
         ]
         sizes = [f"data->sizes[{at}]" for at in range(len(variant.kernel.symbols))]
-        out.write(f"  Kernel{key.number}({', '.join([*tensors, *sizes])});")
+        out.write(f"  Kernel{key}({', '.join([*tensors, *sizes])});")
     out.write("}")
 
 

@@ -15,7 +15,7 @@ from ascendtile.opdef.info import Combination
 from ascendtile.opdef.layouts import NAMED_FORMATS, why_not_stored
 from ascendtile.opdef.patterns import why_pattern_forbids
 from ascendtile.opdef.ports import flatten
-from ascendtile.opdef.specs import Launch, TensorSpec
+from ascendtile.opdef.specs import TensorSpec
 
 from .cases import Case
 
@@ -153,7 +153,11 @@ def _is_supported(operator: Operator, case: Case, ports: Ports) -> bool:
 def _compile(
     operator: Operator, case: Case, combination: Combination, origin: str, ports: Ports, helpers: set[str]
 ) -> ExportedVariant:
-    launch = _only_launch(operator, operator.launches(*ports, **case.attributes))
+    launches = operator.launches(*ports, **case.attributes)
+    if len(launches) != 1:
+        cause = f"an operator project has one launch, and {operator.op_type} takes {len(launches)} here"
+        raise Error(Kind.UNSUPPORTED, cause, operator.span)
+    (launch,) = launches
     params = parsed(launch.kernel).params
     if any(isinstance(param, ir.Var) for param in params) or len(params) < len(launch.tensors):
         cause = f"the kernel of {operator.op_type} must take its tensors, and then only workspaces"
@@ -182,10 +186,3 @@ def _may_be(id_: ir.Int, number: int) -> bool:
     """Whether a flag's id may be `number`. An id of unknown range is assumed not to be."""
     low, high = ir.bounds(id_)
     return low <= number <= high <= 2 * number
-
-
-def _only_launch(operator: Operator, launches: Sequence[Launch]) -> Launch:
-    if len(launches) != 1:
-        cause = f"an operator project has one launch, and {operator.op_type} takes {len(launches)} here"
-        raise Error(Kind.UNSUPPORTED, cause, operator.span)
-    return launches[0]

@@ -56,7 +56,9 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
     errors = [at for at, message in enumerate(messages) if message.severity.endswith("error")]
     if not errors:
         return _explain_link(log)
-    errors = _skip_symptom(messages, errors)
+    # GCC reads `void f(Unknown x)` as a variable, and says so before it names the type.
+    if len(errors) > 1 and messages[errors[0]].text.endswith("declared void"):
+        del errors[0]
     first = messages[errors[0]]
     # GCC traces an error before it, innermost first; Clang in the notes after it.
     before = [message for message in messages[: errors[0]] if not message.severity]
@@ -91,13 +93,6 @@ def _read_messages(log: str) -> list[_Message]:
         elif not line.startswith(" ") and (found := _LOCATED.match(line)):
             messages.append(_Message(Span(found[1], int(found[2])), found[3] or "", found[4]))
     return messages
-
-
-def _skip_symptom(messages: Sequence[_Message], errors: list[int]) -> list[int]:
-    """GCC reads `void f(Unknown x)` as a variable, and says so before it names the type."""
-    if len(errors) > 1 and messages[errors[0]].text.endswith("declared void"):
-        return errors[1:]
-    return errors
 
 
 def _explain_absence(text: str, span: Span) -> Error | None:

@@ -24,10 +24,6 @@ class Conditional:
     def holds(self, line: int) -> bool:
         return self.directives[0].line < line < self.directives[-1].line
 
-    def deciding(self, line: int) -> list[Directive]:
-        """The directives that decide whether this line is compiled."""
-        return [directive for directive in self.directives if directive.line < line]
-
 
 def find_conditionals(text: str) -> list[Conditional]:
     """An inner group comes before the groups that contain it."""

@@ -9,7 +9,7 @@ from ascendtile.diagnostics import Span
 
 from .scanning import Source
 
-_DEVICE_FUNCTION = re.compile(r"__(?:global|aicore)__\b")
+DEVICE_KEYWORD = re.compile(r"__(?:global|aicore)__\b")
 _MORE_INITIALISERS = re.compile(r"\s*[,{]")
 
 
@@ -33,7 +33,7 @@ class DeviceCode:
 def device_functions(source: Source) -> Iterator[tuple[int, int]]:
     """The offsets of each device function's definition, from its keyword to the end of its body."""
     done = 0
-    for keyword in _DEVICE_FUNCTION.finditer(source.code):
+    for keyword in DEVICE_KEYWORD.finditer(source.code):
         if keyword.start() < done:
             continue
         end = keyword.end()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span
 from ascendtile.diagnostics.reading import read_code
 
-from .conditionals import Conditional, find_conditionals
+from .conditionals import find_conditionals
 from .device_code import find_device_code
 from .host_code import Item, host_items, launching_lines
 from .preprocessed import Scan
@@ -85,7 +85,8 @@ class Views:
             opening, *rest, closing = conditional.directives
             inside = text[opening.end : closing.start]
             only_includes = not re.sub(r"#\s*include.*|\s", "", mask(inside))
-            for_host = any(map(conditional.holds, wanted)) or (only_includes and _is_negated(opening.text))
+            is_negated = re.search(r"ifndef|!\s*defined", opening.text)
+            for_host = any(map(conditional.holds, wanted)) or (only_includes and is_negated)
             if for_host and _DEVICE_MACRO.search(opening.text) and all("else" in it.text for it in rest):
                 for directive in opening, *rest, closing:
                     blanked = re.sub(r".", " ", text[directive.start : directive.end])
@@ -120,10 +121,10 @@ class Views:
                     yield place, f"`{macro[0]}`"
 
     def _directives_around(self, span: Span) -> Iterator[tuple[Span, str]]:
-        conditionals: list[Conditional] = self._conditionals(span.file)
-        for conditional in (it for it in conditionals if it.holds(span.line)):
-            for directive in reversed(conditional.deciding(span.line)):
-                yield Span(span.file, directive.line), directive.text
+        """The directives that decide whether this line is compiled."""
+        for conditional in (it for it in self._conditionals(span.file) if it.holds(span.line)):
+            earlier = (it for it in reversed(conditional.directives) if it.line < span.line)
+            yield from ((Span(span.file, it.line), it.text) for it in earlier)
 
     def _definitions(self, names: Sequence[str]) -> Iterator[Span]:
         for file, text in self._texts.items():
@@ -133,10 +134,6 @@ class Views:
 
     def _text(self, span: Span) -> str:
         return mask("".join(self._texts.get(span.file, "").split("\n")[span.line - 1 : span.line]))
-
-
-def _is_negated(directive: str) -> bool:
-    return bool(re.search(r"ifndef|!\s*defined", directive))
 
 
 def _texts(files: Iterable[str]) -> dict[str, str]:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ascendtile.diagnostics import Span
 
+from .device_code import DEVICE_KEYWORD
 from .scanning import Source
 
-_ON_DEVICE = re.compile(r"__(?:global|aicore)__\b")
 _NAMESPACE = re.compile(r'\s*(?:(?:inline\s+)?namespace\b[\w\s:]*|extern\s*"\s*)')
 _CLASS = re.compile(r"\b(?:struct|class|union)\s+(?:alignas\s*\(.*?\)\s*)?(\w+)[^()=]*$")
 _FUNCTION = re.compile(r"(\w+)\s*(?:<[^()]*>)?\s*\(")
@@ -56,7 +56,7 @@ def _items(source: Source, start: int, end: int, owner: str) -> Iterator[Item]:
         stop = source.close(found.start()) if found[0] == "{" else found.end()
         plain = _ATTRIBUTE.sub("", " ".join(head.split()))
         function = _FUNCTION.search(plain.partition("=")[0])
-        if _ON_DEVICE.search(head) or _ALIAS.search(plain):
+        if DEVICE_KEYWORD.search(head) or _ALIAS.search(plain):
             pass
         elif found[0] == "{" and _NAMESPACE.fullmatch(head):
             yield from _items(source, found.end(), stop - 1, "")

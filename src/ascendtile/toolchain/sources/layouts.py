@@ -89,21 +89,19 @@ def raw_bytes(value: Any) -> bytes | None:
 
 
 def _bits(layout: Layout, value: Any, name: str, width: int) -> int:
+    if isinstance(layout, ScalarLayout) and getattr(value, "shape", None) == ():
+        value = value.item()
     match layout:
         case ScalarLayout(dtype) if "float" in dtype:
-            return int.from_bytes(_float_bytes(dtype, _number(value), name), "little")
+            return int.from_bytes(_float_bytes(dtype, value, name), "little")
         case ScalarLayout(dtype):
-            return _integer(dtype, _number(value), name, width) % (1 << width)
+            return _integer(dtype, value, name, width) % (1 << width)
         case ArrayOf():
             return int.from_bytes(_array_bytes(layout, value, name), "little")
         case StructLayout():
             return _struct_bits(layout, value, name)
     kind = layout.name if isinstance(layout, Opaque) else "pointer"
     raise Error(Kind.UNSUPPORTED, f"{name} is a {kind}, which cannot be passed from Python")
-
-
-def _number(value: Any) -> Any:
-    return value.item() if getattr(value, "shape", None) == () else value
 
 
 def _integer(dtype: str, value: Any, name: str, width: int) -> int:
@@ -124,11 +122,9 @@ def _float_bytes(dtype: str, value: Any, name: str) -> bytes:
     if not isinstance(value, numbers.Real):
         raise Error(Kind.ARGUMENT, f"{name} must be a number, not {_show(value)}")
     try:
-        return (
-            _bfloat_bytes(float(value))
-            if dtype == "bfloat16"
-            else struct.pack(_FLOAT_FORMATS[dtype], float(value))
-        )
+        if dtype == "bfloat16":
+            return _bfloat_bytes(float(value))
+        return struct.pack(_FLOAT_FORMATS[dtype], float(value))
     except OverflowError:
         raise Error(Kind.ARGUMENT, f"{name} is {_show(value)}, out of the range of {dtype}") from None
 
@@ -163,13 +159,17 @@ def _struct_bits(layout: StructLayout, value: Any, name: str) -> int:
         raise Error(Kind.ARGUMENT, cause)
     if len(data) != layout.size:
         cause = f"{name} has {len(data)} bytes, but {layout.name} has {layout.size}"
-        raise Error(Kind.ARGUMENT, cause, remedy=f"pass a dict, or bytes laid out as: {_offsets(layout)}")
+        offsets = ", ".join(f"{field.name} at {field.bit_offset // 8}" for field in layout.fields)
+        raise Error(Kind.ARGUMENT, cause, remedy=f"pass a dict, or bytes laid out as: {offsets}")
     return int.from_bytes(data, "little")
 
 
 def _fields_bits(layout: StructLayout, values: Mapping[Any, Any], name: str) -> int:
     fields = {field.name: field for field in layout.fields}
-    _refuse_unknown(layout, [key for key in values if key not in fields], name)
+    if unknown := [key for key in values if key not in fields]:
+        known = [field.name for field in layout.fields]
+        remedy = did_you_mean(str(unknown[0]), known) or f"it has {_fields(known)}"
+        raise Error(Kind.ARGUMENT, f"{name} has {_fields(unknown)}, unknown to {layout.name}", remedy=remedy)
     bits = filled = 0
     for key, value in values.items():
         field = fields[key]
@@ -183,19 +183,8 @@ def _fields_bits(layout: StructLayout, values: Mapping[Any, Any], name: str) -> 
     return bits
 
 
-def _refuse_unknown(layout: StructLayout, unknown: Sequence[Any], name: str) -> None:
-    if unknown:
-        known = [field.name for field in layout.fields]
-        remedy = did_you_mean(str(unknown[0]), known) or f"it has {_fields(known)}"
-        raise Error(Kind.ARGUMENT, f"{name} has {_fields(unknown)}, unknown to {layout.name}", remedy=remedy)
-
-
 def _fields(names: Sequence[Any]) -> str:
     return f"the {plural(len(names), 'field')} " + ", ".join(f"`{name}`" for name in names)
-
-
-def _offsets(layout: StructLayout) -> str:
-    return ", ".join(f"{field.name} at {field.bit_offset // 8}" for field in layout.fields)
 
 
 def _show(value: Any) -> str:

@@ -27,14 +27,6 @@ _LINE_MARKER = re.compile(r'^#(?:line)? (\d{1,10}) "((?:\\.|[^"\\\n])*)"(.*)$', 
 _ESCAPE = re.compile(rb"\\([0-3][0-7]{2}|.)", re.DOTALL)
 
 
-class Edit(NamedTuple):
-    """Puts `text`, which has no line break, in place of `start:end`."""
-
-    start: int
-    end: int
-    text: str = ""
-
-
 class Marker(NamedTuple):
     """A line in which the preprocessor says where the next one came from."""
 
@@ -51,7 +43,8 @@ class Source:
 
     text: str
     code: str
-    edits: list[Edit] = field(default_factory=list)
+    edits: list[tuple[int, int, str]] = field(default_factory=list)
+    """Each has a start, an end, and the text to put there, which has no line break."""
     _markers: list[Marker] = field(default_factory=list, init=False)
     _partners: dict[int, int] | None = field(default=None, init=False)
 
@@ -112,7 +105,7 @@ class Source:
         return " ".join(self.code[start:end].split())
 
     def replace(self, start: int, end: int, text: str = "") -> None:
-        self.edits.append(Edit(start, end, text))
+        self.edits.append((start, end, text))
 
     def insert(self, at: int, text: str) -> None:
         self.replace(at, at, text)

@@ -25,10 +25,10 @@ def _is_shape(operand: Any) -> bool:
 
 def fold(op_type: str, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> Any:
     """The node's result if it is arithmetic on shapes, or else None."""
-    if op_type not in _FOLDS or not all(_is_shape(each) for each in inputs if each is not None):
+    if op_type not in FOLDS or not all(_is_shape(each) for each in inputs if each is not None):
         return None
     with np.errstate(all="ignore"):
-        result = np.asarray(_FOLDS[op_type](*inputs, **attributes))
+        result = np.asarray(FOLDS[op_type](*inputs, **attributes))
     if result.dtype != object:
         return result
     for size in result.flat:
@@ -87,7 +87,7 @@ def _product(
     return np.array(np.prod(a, named or None, a.dtype, keepdims=bool(keepdims)), a.dtype)
 
 
-_FOLDS: dict[str, Callable[..., Any]] = {
+FOLDS: dict[str, Callable[..., Any]] = {
     "Add": _elementwise(operator.add),
     "Sub": _elementwise(operator.sub),
     "Mul": _elementwise(operator.mul),
@@ -104,8 +104,3 @@ _FOLDS: dict[str, Callable[..., Any]] = {
     "Gather": lambda a, indices, axis=0: np.array(np.take(a, _fixed(indices), axis), a.dtype),
     "ReduceProd": _product,
 }
-
-
-def shapes_only(op_type: str, reads_data: bool) -> bool:
-    """Whether this node can be folded, though there is no rule for its operator on data."""
-    return op_type in _FOLDS and not reads_data

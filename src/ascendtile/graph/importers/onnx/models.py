@@ -20,7 +20,7 @@ from ascendtile.opdef.ports import flatten
 from ...blaming import blamed, blamed_on_node
 from ...graph import MAX_NODES, Graph
 from .building import Builder, dtype_of
-from .folding import fold, shapes_only
+from .folding import FOLDS, fold
 from .layer_rules import LAYER_RULES
 from .shape_rules import SHAPE_RULES
 
@@ -120,7 +120,8 @@ def _check_nodes(graph: Any, library: Library, opset: int | None) -> None:
     for node in nodes:
         reads_data = node.op_type not in ("Shape", "Size") and not data.isdisjoint(node.input)
         data.update(node.output if reads_data else ())
-        if not (_has_rule(node) or library.has_users(node.op_type) or shapes_only(node.op_type, reads_data)):
+        is_folded = node.op_type in FOLDS and not reads_data
+        if not (_has_rule(node) or library.has_users(node.op_type) or is_folded):
             unknown[".".join(filter(None, (node.domain, node.op_type)))].append(_name(node))
     findings = Findings()
     for op_type, names in unknown.items():

@@ -51,10 +51,6 @@ def _range(b: Builder, start: Any, limit: Any, delta: Any) -> Any:
     return (first + np.arange(length) * step).astype(start.dtype)
 
 
-def _shape(b: Builder, x: Any, *, start: int = 0, end: int | None = None) -> Any:
-    return sizes_array(list(x.shape[start:end]))
-
-
 def _reshape(b: Builder, x: Any, shape: Any, *, allowzero: int = 0) -> Any:
     sizes = b.sizes(shape, "shape")
     return b.reshape(
@@ -84,22 +80,6 @@ def _unsqueeze(b: Builder, x: Any, given: Any = None, *, axes: Any = None) -> An
 
 def _transpose(b: Builder, x: Any, *, perm: tuple[int, ...] = ()) -> Any:
     return b.op("Transpose", x, perm=perm or tuple(reversed(range(len(x.shape)))))
-
-
-def _concat(b: Builder, *parts: Any, axis: int) -> Any:
-    return b.op("Concat", list(parts), axis=axis)
-
-
-def _gather(b: Builder, x: Any, indices: Any, *, axis: int = 0) -> Any:
-    return b.op("Gather", x, indices, axis=axis)
-
-
-def _expand(b: Builder, x: Any, shape: Any) -> Any:
-    return b.op("BroadcastTo", x, shape=tuple(b.sizes(shape, "shape")))
-
-
-def _cast(b: Builder, x: Any, *, to: int, saturate: int = 1) -> Any:
-    return b.cast(x, dtype_of(to))
 
 
 def _take(b: Builder, x: Any, ranges: dict[int, tuple[dims.Dim, dims.Dim, int]]) -> Any:
@@ -178,20 +158,20 @@ def _dropout(
 
 
 SHAPE_RULES: dict[str, Callable[..., Any]] = {
-    "Cast": _cast,
+    "Cast": lambda b, x, *, to, saturate=1: b.cast(x, dtype_of(to)),
     "CastLike": lambda b, x, like: b.cast(x, like.dtype),
-    "Concat": _concat,
+    "Concat": lambda b, *parts, axis: b.op("Concat", list(parts), axis=axis),
     "Constant": _constant,
     "ConstantOfShape": _constant_of_shape,
     "Dropout": _dropout,
-    "Expand": _expand,
+    "Expand": lambda b, x, shape: b.op("BroadcastTo", x, shape=tuple(b.sizes(shape, "shape"))),
     "Flatten": flatten_at,
-    "Gather": _gather,
+    "Gather": lambda b, x, indices, *, axis=0: b.op("Gather", x, indices, axis=axis),
     "Identity": lambda b, x: x,
     "Pad": _pad,
     "Range": _range,
     "Reshape": _reshape,
-    "Shape": _shape,
+    "Shape": lambda b, x, *, start=0, end=None: sizes_array(list(x.shape[start:end])),
     "Size": lambda b, x: sizes_array(dims.product(x.shape)),
     "Slice": _slice,
     "Split": _split,
