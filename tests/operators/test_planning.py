@@ -215,7 +215,6 @@ def test_transposes_cancel_only_if_they_are_inverses(back, left):
         (lambda graph, x: graph.node("Ad", x, x), "did you mean Add"),
         (lambda graph, x: graph.node("Add", x), "`x2` is missing"),
         (lambda graph, x: graph.node("Add", x, x2=x), "`x2` is given by keyword"),
-        (lambda graph, x: graph.library.find("Relu")(x=np.ones(8, "float32")), "pass the inputs by position"),
         (lambda graph, x: graph.node("Add", x, sample((5,))), r"\[2, 3\] and \[5\] do not broadcast"),
         (lambda graph, x: graph.node("Softmax", x, axes=1), "did you mean `axis`"),
         (lambda graph, x: graph.node("Reshape", x, shape=(4, -1)), "cannot be reshaped"),
@@ -253,3 +252,8 @@ def calls_to_plan(nodes):
 
 def test_planning_is_linear_in_the_nodes():
     assert calls_to_plan(1000) < 10.5 * calls_to_plan(100)
+
+
+def test_a_call_with_an_input_by_keyword_is_told_to_use_positions():
+    with pytest.raises(Error, match="pass the inputs by position: x"):
+        Graph().library.find("Relu")(x=np.ones(8, "float32"))
