@@ -4,7 +4,7 @@ import re
 
 _PIPES = ("V", "MTE2", "MTE3")
 _BARRIER = ["T.barrier_all()"]
-_ELEMENT = re.compile(r"[xO]\d+\[[^:]*\]")
+_ELEMENT = re.compile(r"[xO]\w*\d\[[^:]*\]")
 _ELEMENT_AS_INDEX = re.compile(r"\[[^\]]*\[")
 
 
@@ -35,9 +35,9 @@ def _flag(source, target, flag_id):
 def _pipe(text):
     """The one on which a vector core seems to do all of a statement, if there is one."""
     if "T.Parallel" in text:
-        return None if re.search(r"[AO]\d", text) else "V"
+        return None if re.search(r"[AO]\w*\d", text) else "V"
     if re.match(r"T\.copy\([AO]", text):
         return "MTE2"
-    if re.match(r"T\.(copy\(x\d+(\[.*\])?, O\d+\[.*\]\)$|tile\.atomic_add)", text):
+    if re.match(r"T\.(copy\(x\d+(\[.*\])?, O\w+\[.*\]\)$|tile\.atomic_add)", text):
         return "MTE3"
     return "V" if text.startswith("T.") else None

@@ -111,10 +111,13 @@ def _launch(kernel, meaning, schedule, variant):
         with checking(schedule=schedule, seed=1, cce_auto_sync=False) as findings:
             kernel(*arguments.values())
     except ascendtile.Error as error:
-        return Verdict(f"{error.kind} when run", str(error), variant)
+        # Where a copy into L1 ends may be known only at run time, and so may its refusal.
+        is_refusal = "L1 is written in whole blocks" in str(error)
+        return Verdict("refused" if is_refusal else f"{error.kind} when run", str(error), variant)
     strays = [finding for finding in findings if finding.topic == "index" and meaning.strays]
     if meaning.strays and not strays:
         return Verdict("no finding", "an index from data is out of range", variant)
+    strays += [it for it in findings if any(f"of {name}, of length" in str(it) for name in meaning.missed)]
     if findings := [finding for finding in findings if finding not in strays]:
         return Verdict(str(findings[0].diagnostic.kind), "\n".join(map(str, findings[:2])), variant)
     for name, expected in meaning.results.items():

@@ -28,6 +28,8 @@ class Meaning:
     """What each tensor among them holds afterwards."""
     strays: bool
     """Whether an index from data was out of range, which must draw a finding and move nothing."""
+    missed: tuple = ()
+    """The tensors that a tile missed altogether, which is a finding if the tile's start came from data."""
 
 
 class Meaningless(Exception):
@@ -83,7 +85,8 @@ class _Machine:
             self.cid += 1
         tensors = {name: held[name].buffer for name in arguments if isinstance(held[name], Tile)}
         results = {name: tensor.values for name, tensor in tensors.items()}
-        return Meaning(arguments, results, any(tensor.strays for tensor in tensors.values()))
+        missed = tuple(name for name, tensor in tensors.items() if tensor.is_missed)
+        return Meaning(arguments, results, any(tensor.strays for tensor in tensors.values()), missed)
 
     def _tensor(self, name, shape, dtype):
         # By name, so that a tensor keeps its values while its case shrinks.

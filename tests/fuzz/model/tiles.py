@@ -52,6 +52,8 @@ class Buffer:
         self.is_used = False
         self.strays = None
         """For a tensor whose every index is meant to be in range, how often one was not."""
+        self.is_missed = False
+        """Whether a tile lay wholly outside it."""
         self.owners = np.full(values.shape, NOBODY) if machine else None
 
     def _mark(self, mark):
@@ -157,6 +159,7 @@ class Tile:
         counts = [
             max(min(n, size - at), 0) for at, n, size in zip(self.starts, self.extents, sizes, strict=True)
         ]
+        self.buffer.is_missed |= any(at >= size for at, size in zip(self.starts, sizes, strict=True))
         whole = len(sizes) - 2 if self.memory == "GM" else len(sizes)
         require(all(counts[axis] == self.extents[axis] for axis in range(whole)), "a tile is out of range")
         outer = tuple(slice(at, at + count) for at, count in zip(self.starts, counts, strict=True))

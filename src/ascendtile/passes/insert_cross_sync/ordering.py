@@ -67,7 +67,10 @@ class CoreOrder:
             for edge in self.graph.edges(source, len(self.steps), site.accesses, self.clocks[source]):
                 flag_id = self._signal(source, edge.pipe, edge.node)
                 # A break could leave between the set and a later wait, so the wait moves up.
-                earliest = self._earliest_wait(source, edge.node) if self.graph.has_break else None
+                may_leave = (
+                    self.graph.has_break and site.breaks_before > self.steps[edge.node][source].breaks_before
+                )
+                earliest = self._earliest_wait(source, edge.node) if may_leave else None
                 if earliest and self.around.is_shared and earliest.position < site.position:
                     self.flags.wait_after(source, flag_id, earliest.stmt)
                 else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -21,6 +22,8 @@ class Site:
     stmt: ir.Stmt
     position: int
     """The statement's number in the order of the text."""
+    breaks_before: int
+    """How many `break` statements come before it in the text."""
     accesses: tuple[Access, ...]
     blocks: tuple[list[Site], ...] = ()
 
@@ -42,6 +45,7 @@ def sites_of(kernel: ir.Kernel, core: Core, program: ir.Block, tensor: ir.Buffer
     """The outermost sites of one core. `program` holds the kernel's statements that this core runs."""
     live = set(ir.statements(program))
     positions = {stmt: position for position, stmt in enumerate(ir.statements(kernel.body))}
+    breaks = [position for stmt, position in positions.items() if isinstance(stmt, ir.Break)]
 
     def own(stmt: ir.Stmt) -> list[Access]:
         tiles = [region for region, _ in stmt.regions()] if isinstance(stmt, ir.Call) else []
@@ -65,7 +69,7 @@ def sites_of(kernel: ir.Kernel, core: Core, program: ir.Block, tensor: ir.Buffer
             if accesses:
                 local = {kernel.vid} | (ir.declared_in((stmt,)) if ir.blocks_of(stmt) else set())
                 hulls = tuple(dict.fromkeys(access.over(local) for access in accesses))
-                sites.append(Site(stmt, positions[stmt], hulls, inner))
+                sites.append(Site(stmt, positions[stmt], bisect(breaks, positions[stmt]), hulls, inner))
         return sites
 
     return project(kernel.body)
