@@ -1,4 +1,4 @@
-"""The emulator's rate, as a share of its peer's on the same threads, without the checker and with it."""
+"""The emulator's rate, as a share of its peer's on the same threads, with the checker and without it."""
 
 import numpy as np
 import tilelang
@@ -14,8 +14,8 @@ def compare(work, ours, peer_name, peer, rounds=7):
     # The peer's threads spin for a while after a call, so it does not take turns with us.
     (theirs,) = best_seconds(peer, rounds=rounds)
     plain, on = best_seconds(checked("off", ours), checked("warn", ours), rounds=rounds)
-    report(work, f"{plain * 1e3:.1f} ms", f"{peer_name}, {theirs * 1e3:.1f} ms", theirs / plain)
-    report("  with the checker", f"{on * 1e3:.1f} ms", "its time over that without", on / plain)
+    report(work, f"{on * 1e3:.1f} ms", f"{peer_name}, {theirs * 1e3:.1f} ms", theirs / on)
+    report("  without the checker", f"{plain * 1e3:.1f} ms", "the same", theirs / plain)
 
 
 def matmul(size):

@@ -1,5 +1,6 @@
 """Many short kernels in one build, each of which draws one finding at a known line, or none."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -32,12 +33,18 @@ class Case(NamedTuple):
     blocks: int = 1
 
 
-class Cases:
+class Cases(Collection):
     def __init__(self, cases, cores="vector"):
         self.cases, self.cores = cases, cores
 
     def __iter__(self):
         return iter(self.cases)
+
+    def __len__(self):
+        return len(self.cases)
+
+    def __contains__(self, name):
+        return name in self.cases
 
     def verify(self, name, **settings):
         """Runs a case, checks what it draws, and returns `x` and `y`."""

@@ -456,7 +456,7 @@ def test_a_repeat_count_wraps_as_it_does_on_the_chip():
     assert np.array_equal(y, np.arange(256) < 128)
 
 
-@pytest.mark.parametrize(("then", "is_undefined"), enumerate([False, True, False, True]))
+@pytest.mark.parametrize(("then", "is_undefined"), list(enumerate([False, True, False, True])))
 def test_an_overrun_changes_the_result_once_a_buffer_reads_the_other(then, is_undefined):
     body = """TPipe pipe; TBuf<> first, second;
     pipe.InitBuffer(first, 64); pipe.InitBuffer(second, 64);

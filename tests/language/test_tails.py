@@ -353,3 +353,21 @@ def test_padding_that_passes_through_a_workspace_needs_a_mask(is_masked):
     else:
         with pytest.raises(ascendtile.Error, match="their place is lost"):
             kernel(negative(8, 40))
+
+
+@pytest.mark.parametrize("size", [100, 200])
+def test_a_flat_load_is_in_doubt_only_if_it_ends_inside_a_row(size):
+    @T.prim_func
+    def main(X: T.Tensor((size,), "float32"), Y: T.Tensor((2,), "float32")):
+        with T.Kernel(1, threads=1):
+            x, best = T.alloc_ub((2, 64), "float32"), T.alloc_ub((2,), "float32")
+            T.copy(X[0:128], x)
+            T.reduce_max(x, best)  # here
+            T.copy(best, Y)
+
+    if size < 128:
+        with refused("shape", "their place is lost"):
+            tilelang.compile(main, out_idx=-1)
+    else:
+        x = negative(size)
+        np.testing.assert_array_equal(tilelang.compile(main, out_idx=-1)(x), x[:128].reshape(2, 64).max(1))

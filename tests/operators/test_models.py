@@ -91,7 +91,7 @@ def test_a_network_matches_onnxruntime_for_any_batch(make, name, shape, monkeypa
         (result,) = planned.run(inputs).values()
         np.testing.assert_allclose(result, reference(model, **inputs)[0], rtol=1e-4, atol=1e-4)
         # The first batch's binaries must serve the others.
-        monkeypatch.setattr("ascendtile.graph.compiling._lowered", None)
+        monkeypatch.setattr("ascendtile.graph.compiling._lowered", lambda _: pytest.fail("compiled again"))
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ def kernel(
         c17 = T.alloc_L1((32, 32), "float16")
         for k1 in T.Pipelined(1, num_stages=1):
             with T.Scope("V"):
-                for _ in T.serial(1 + k1):
+                for both6 in T.serial(1 + k1):
                     T.copy(A12[0, 0], x11, pad_value=0)
                     T.barrier_all()
                     T.copy(x11, c10)
@@ -34,7 +34,7 @@ def kernel(
                     T.copy(x13, c16[0 : 8 + 8, 0:32])
                     T.barrier_all()
             with T.Scope("C"):
-                for _ in T.serial(1 + k1):
+                for both6 in T.serial(1 + k1):
                     T.copy(A9[0, 0], c8, pad_value=0)
                     T.barrier_all()
                     T.gemm_v0(c8, c10, c7, init=True)

@@ -64,9 +64,11 @@ class Doubts:
 
     def _reshaped(self, src: ir.Region, dst: ir.Region, axis: int) -> Any:
         if src.memory is Memory.GM:
-            # A flat tensor that ends with a whole row leaves no padding along the rows.
+            # A flat load that ends with a whole row leaves no padding along the rows.
             inner = ir.Region(dst.buffer, dst.starts[axis:], dst.extents[axis:]).size
-            return len(src.starts) == 1 and dst.extents[axis] != 1 and leaves_tail(src.buffer.shape[0], inner)
+            size, end = src.buffer.shape[0], src.starts[0] + src.extents[0]
+            loaded = src.extents[0] if ir.proves(end <= size) else size
+            return len(src.starts) == 1 and dst.extents[axis] != 1 and leaves_tail(loaded, inner)
         is_flat = dst.extents[axis] != 1 and ir.same(dst.extents[axis], dst.size)
         return is_flat and any_uneven(
             set().union(*(self.origins.of(src, at) for at in range(len(src.starts))))
