@@ -7,7 +7,7 @@ from importlib.util import find_spec
 if find_spec("triton") is None:
     print("Triton is not installed.")
     sys.exit()
-os.environ.update(TRITON_INTERPRET="1", ASCENDTILE_CHECK="off")
+os.environ["TRITON_INTERPRET"] = "1"
 
 import torch
 import triton
