@@ -189,3 +189,18 @@ def test_an_update_that_does_not_show_is_accepted(body):
     y = np.zeros(8, np.int32)
     tilelang.compile(parsed(body))(np.arange(1, 9, dtype=np.int32), 3, y)
     assert y.tolist() == [*ACCEPTED[body], *[0] * 8][:8]
+
+
+@pytest.mark.parametrize(("rows", "cols", "blocks"), [(8, 4, 20), (4, 4, 4), (3, 5, 2)])
+def test_a_swizzled_task_may_take_the_name_of_the_block(rows, cols, blocks):
+    @T.prim_func
+    def main(Y: T.Tensor((rows * cols, 16), "int32")):
+        with T.Kernel(blocks, threads=1) as cid:
+            for i in T.serial(T.ceildiv(rows * cols, blocks)):
+                cid = T.use_swizzle(i * blocks + cid, rows, cols, 1, 1, 1, off=3)
+                if cid < rows * cols:
+                    Y[cid, 0] += cid + 1
+
+    y = np.zeros((rows * cols, 16), np.int32)
+    tilelang.compile(main)(y)
+    np.testing.assert_array_equal(y[:, 0], np.arange(rows * cols) + 1)

@@ -173,8 +173,10 @@ def _numbers_task(before: _Binding, new: _Binding) -> bool:
         return False
     # A step that is shorter than the grid would give two blocks one task, so it is meant to add up.
     least = max(grid.blocks, 2) if isinstance(grid.blocks, int) else 2
-    terms = ir.linear(ir.as_expr(unwrap(new.value))).terms
-    return all(abs(step) >= least for it, step in terms if isinstance(it, ir.Var) and it is not grid.cid)
+    steps = dict(ir.linear(ir.as_expr(unwrap(new.value))).terms)
+    # In a grid of one block, `cid` has been simplified away.
+    adds_to_cid = steps.pop(grid.cid, 0) != 0 or grid.blocks == 1
+    return not adds_to_cid or all(abs(step) >= least for it, step in steps.items() if isinstance(it, ir.Var))
 
 
 def _is_same(a: Any, b: Any) -> bool:
