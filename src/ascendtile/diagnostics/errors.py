@@ -34,6 +34,8 @@ class Kind(str, Enum):
     RACE = "race"
     UNINITIALISED = "uninitialised"
     FLAG = "flag"
+    NUMERIC = "numeric"
+    SLOW = "slow"
     INTERNAL = "internal"
 
     def __str__(self) -> str:

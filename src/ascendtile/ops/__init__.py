@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 
-from .record import OPS, Op, Role, is_call, op_of
+from .record import OPS, Op, Role, applying, is_call, op_of
 
 # Importing a family registers its ops.
 for _module in pkgutil.iter_modules(__path__):

@@ -28,21 +28,25 @@ def _binary(name: str, dtypes: tuple[DType, ...], reference: Any, summary: str, 
     return op(f"tile.{name}", rows=Rows.INDEPENDENT, broadcasts=True, **fields)(_two_sources)
 
 
-exp = _unary("exp", FLOATS, np.exp, "e to the power of each element.")
-ln = _unary("ln", FLOATS, np.log, "The natural logarithm.")
-absolute = _unary("abs", FLOATS, np.abs, "The magnitude.", keeps_zeros=True)
-sqrt = _unary("sqrt", FLOATS, np.sqrt, "The square root.")
+exp = _unary("exp", FLOATS, np.exp, "e to the power of each element.", operator="exp")
+ln = _unary("ln", FLOATS, np.log, "The natural logarithm.", operator="log")
+absolute = _unary("abs", FLOATS, np.abs, "The magnitude.", operator="abs", keeps_zeros=True)
+sqrt = _unary("sqrt", FLOATS, np.sqrt, "The square root.", operator="sqrt")
 rsqrt = _unary("rsqrt", FLOATS, lambda x: x**-0.5, "One over the square root; coarse on the chip.")
 reciprocal = _unary("reciprocal", FLOATS, lambda x: 1 / x, "One over each element; coarse on the chip.")
 relu = _unary(
     "relu", (*FLOATS, I32), lambda x: np.maximum(x, 0), "Zero in place of negative values.", keeps_zeros=True
 )
-add = _binary("add", NUMBERS, np.add, "`src0 + src1`.")
-sub = _binary("sub", NUMBERS, np.subtract, "`src0 - src1`.")
-mul = _binary("mul", NUMBERS, np.multiply, "`src0 * src1`.", keeps_zeros=True)
-div = _binary("div", FLOATS, np.divide, "`src0 / src1`.")
-maximum = _binary("max", NUMBERS, np.maximum, "The greater of `src0` and `src1`.", chooses=Extreme.GREATEST)
-minimum = _binary("min", NUMBERS, np.minimum, "The lesser of `src0` and `src1`.", chooses=Extreme.LEAST)
+add = _binary("add", NUMBERS, np.add, "`src0 + src1`.", operator="+")
+sub = _binary("sub", NUMBERS, np.subtract, "`src0 - src1`.", operator="-")
+mul = _binary("mul", NUMBERS, np.multiply, "`src0 * src1`.", operator="*", keeps_zeros=True)
+div = _binary("div", FLOATS, np.divide, "`src0 / src1`.", operator="/")
+maximum = _binary(
+    "max", NUMBERS, np.maximum, "The greater of `src0` and `src1`.", operator="max", chooses=Extreme.GREATEST
+)
+minimum = _binary(
+    "min", NUMBERS, np.minimum, "The lesser of `src0` and `src1`.", operator="min", chooses=Extreme.LEAST
+)
 
 
 @op("tile.leaky_relu", dtypes=FLOATS, rows=Rows.INDEPENDENT, reference=lambda x, a: np.where(x < 0, x * a, x))
@@ -65,32 +69,44 @@ def materialise(dst: Out, src: InOrScalar) -> None:
     """Copy a vector that `T.Parallel` broadcasts into a tile of the full shape."""
 
 
-@op("tile.bitwise_and", dtypes=INTEGERS, rows=Rows.INDEPENDENT, reference=np.bitwise_and)
+@op("tile.bitwise_and", dtypes=INTEGERS, rows=Rows.INDEPENDENT, reference=np.bitwise_and, operator="&")
 def bitwise_and(dst: Out, src0: In, src1: InOrScalar) -> None:
     """`src0 & src1`."""
 
 
-@op("tile.bitwise_or", dtypes=INTEGERS, rows=Rows.INDEPENDENT, reference=np.bitwise_or)
+@op("tile.bitwise_or", dtypes=INTEGERS, rows=Rows.INDEPENDENT, reference=np.bitwise_or, operator="|")
 def bitwise_or(dst: Out, src0: In, src1: InOrScalar) -> None:
     """`src0 | src1`."""
 
 
-@op("tile.bitwise_not", dtypes=INTEGERS, rows=Rows.INDEPENDENT, reference=np.invert)
+@op("tile.bitwise_not", dtypes=INTEGERS, rows=Rows.INDEPENDENT, reference=np.invert, operator="~")
 def bitwise_not(dst: Out, src0: In) -> None:
     """`~src0`."""
 
 
-@op("tile.bitwise_xor", dtypes=INTEGERS, rows=Rows.INDEPENDENT, reference=np.bitwise_xor)
+@op("tile.bitwise_xor", dtypes=INTEGERS, rows=Rows.INDEPENDENT, reference=np.bitwise_xor, operator="^")
 def bitwise_xor(dst: Out, src0: In, src1: InOrScalar) -> None:
     """`src0 ^ src1`."""
 
 
-@op("tile.bitwise_lshift", dtypes=(I16, U16, I32, U32), rows=Rows.INDEPENDENT, reference=np.left_shift)
+@op(
+    "tile.bitwise_lshift",
+    dtypes=(I16, U16, I32, U32),
+    rows=Rows.INDEPENDENT,
+    reference=np.left_shift,
+    operator="<<",
+)
 def bitwise_lshift(dst: Out, src0: In, scalarValue: Scalar) -> None:
     """`src0 << scalarValue`."""
 
 
-@op("tile.bitwise_rshift", dtypes=(I16, U16, I32, U32), rows=Rows.INDEPENDENT, reference=np.right_shift)
+@op(
+    "tile.bitwise_rshift",
+    dtypes=(I16, U16, I32, U32),
+    rows=Rows.INDEPENDENT,
+    reference=np.right_shift,
+    operator=">>",
+)
 def bitwise_rshift(dst: Out, src0: In, scalarValue: Scalar) -> None:
     """`src0 >> scalarValue`, which keeps the sign of a signed type."""
 
@@ -154,7 +170,7 @@ def _exact_power(x: Any, y: Any) -> Any:
     return x**y if x.dtype.kind == "f" else np.where((y < 0) & (abs(x) != 1), 0, x ** abs(y))
 
 
-@op("tile.pow", dtypes=(*ALL_FLOATS, I16, I32), rows=Rows.INDEPENDENT, reference=_exact_power)
+@op("tile.pow", dtypes=(*ALL_FLOATS, I16, I32), rows=Rows.INDEPENDENT, reference=_exact_power, operator="pow")
 def power(dst: Out, src0: In, src1: InOrScalar) -> None:
     """`src0 ** src1`, with floats as in C's `pow`. A negative power of an integer is truncated."""
 

@@ -78,6 +78,8 @@ class Op:
 
     The tests compare the op with it, in each of `dtypes`.
     """
+    operator: str | None = None
+    """The operator of `ir.Unary` or `ir.Binary` that it applies to each element, for `T.Parallel` to use."""
     is_transfer: bool = False
     """Whether it moves `src` to `dst`, and is clipped at the edge of a GM tensor."""
     has_side_effects: bool = False
@@ -167,6 +169,12 @@ def op(name: str, pipe: Any = Pipe.V, summary: str = "", **fields: Any) -> Calla
         return OPS[name]
 
     return register
+
+
+def applying(operator: str, arity: int) -> Op | None:
+    """The op that applies a scalar operator of so many operands to each element, if there is one."""
+    found = (op for op in OPS.values() if op.operator == operator and len(op.param_names) == arity + 1)
+    return next(found, None)
 
 
 def is_call(stmt: object, *ops: Op) -> TypeGuard[Call]:

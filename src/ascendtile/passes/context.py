@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Span
+from ascendtile.diagnostics import Diagnostic, Kind, Span
 from ascendtile.hardware import Arch, Core, Pipe
 from ascendtile.ops import Op
 
@@ -49,6 +49,8 @@ class Context:
     remarks: list[Remark] = field(default_factory=list)
     applied: set[PassConfigKey] = field(default_factory=set)
     """The costly optimisations that have changed the kernel."""
+    warnings: list[Diagnostic] = field(default_factory=list)
+    """They wait until the passes are done, since a kernel that overflows is lowered again."""
 
     @property
     def arch(self) -> Arch:
@@ -59,3 +61,7 @@ class Context:
 
     def remark(self, source: str, span: Span | None, text: str) -> None:
         self.remarks.append(Remark(source, span, text))
+
+    def warn_slow(self, span: Span | None, cause: str, remedy: str) -> None:
+        """Tell the user that a line will run far slower than they would expect, and what to write instead."""
+        self.warnings.append(Diagnostic(Kind.SLOW, cause, span, remedy=remedy))

@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass, replace
 
 from ascendtile import ir
-from ascendtile.diagnostics import Error, Kind, shallow
+from ascendtile.diagnostics import Error, Kind, shallow, warn
 
 from .context import Context, Remark, Target
 from .options import Options
@@ -47,4 +47,6 @@ def _run_passes(kernel: ir.Kernel, context: Context) -> Lowered:
                 if verify_all or run in context.target.verified_after:
                     ir.verify(kernel, level, context.arch)
                 stages.append((run.__name__, kernel))
+    for warning in dict.fromkeys(context.warnings):
+        warn(warning)
     return Lowered(tuple(stages), context.options, tuple(context.remarks))

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import InternalError
+from ascendtile.diagnostics import Diagnostic, InternalError, Kind
 from ascendtile.hardware import Chip, DType, Memory, Pipe
 
 
@@ -27,6 +27,11 @@ class Emitter(ir.Builder):
         self.auto_sync = auto_sync
         self._instructions = instructions
         self._scratch: list[ir.Buffer] = []
+        self.warnings: list[Diagnostic] = []
+
+    def warn_slow(self, cause: str, remedy: str) -> None:
+        """Tell the user that the op at hand falls back on something far slower, and what to write instead."""
+        self.warnings.append(Diagnostic(Kind.SLOW, cause, self.span, remedy=remedy))
 
     def instr(self, pipe: Pipe, name: str, *args: Any, **fields: Any) -> None:
         """A call of `AscendC::<name>`. Scalars that it reads from memory are read first, on their own."""

@@ -19,7 +19,9 @@ def lower_ops(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     scopes, flushed = [], _flushed_tensors(kernel)
     for scope in kernel.body:
         assert isinstance(scope, ir.Scope)
-        scopes.append(replace(scope, body=_Lowerer(context, scope.core, flushed).block(scope.body)))
+        lowerer = _Lowerer(context, scope.core, flushed)
+        scopes.append(replace(scope, body=lowerer.block(scope.body)))
+        context.warnings += lowerer.b.warnings
     return kernel.with_body(tuple(scopes))
 
 

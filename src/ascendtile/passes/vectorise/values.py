@@ -7,31 +7,10 @@ from ascendtile import ir
 from ascendtile.diagnostics import Diagnostic, Kind, warn
 from ascendtile.hardware import DType, Memory
 from ascendtile.hardware.dtypes import BF16, BOOL, F32, I16, I32
-from ascendtile.ops import Op, copies, elementwise, fills, matmul
+from ascendtile.ops import Op, applying, copies, elementwise, fills, matmul
 
 from .domain import Domain
 
-_BINARY = {
-    "+": elementwise.add,
-    "-": elementwise.sub,
-    "*": elementwise.mul,
-    "/": elementwise.div,
-    "min": elementwise.minimum,
-    "max": elementwise.maximum,
-    "pow": elementwise.power,
-    "&": elementwise.bitwise_and,
-    "|": elementwise.bitwise_or,
-    "^": elementwise.bitwise_xor,
-    "<<": elementwise.bitwise_lshift,
-    ">>": elementwise.bitwise_rshift,
-}
-_UNARY = {
-    "exp": elementwise.exp,
-    "log": elementwise.ln,
-    "sqrt": elementwise.sqrt,
-    "abs": elementwise.absolute,
-    "~": elementwise.bitwise_not,
-}
 _ROUNDINGS = {"floor": "CAST_FLOOR", "ceil": "CAST_CEIL", "round": "CAST_RINT", "trunc": "CAST_TRUNC"}
 _COMMUTATIVE = frozenset({"+", "*", "min", "max", "&", "|", "^"})
 
@@ -121,11 +100,11 @@ class Evaluator:
             case ir.Load(buffer, indices):
                 return self.domain.swept(buffer, indices) is not None
             case ir.Binary("<<" | ">>" as op, _, right):
-                return _takes(_BINARY[op], value.dtype) and not self.domain.used_by(right)
+                return _takes(applying(op, 2), value.dtype) and not self.domain.used_by(right)
             case ir.Binary(op):
-                return _takes(_BINARY.get(op), value.dtype)
+                return _takes(applying(op, 2), value.dtype)
             case ir.Unary(op):
-                return _takes(_UNARY.get(op), value.dtype) or (op in _ROUNDINGS and value.dtype is F32)
+                return _takes(applying(op, 1), value.dtype) or (op in _ROUNDINGS and value.dtype is F32)
             case ir.Cast(operand, dtype):
                 # A narrowing integer cast wraps, where the instruction saturates.
                 wraps = operand.dtype.is_integer and dtype.is_integer and dtype.bits <= operand.dtype.bits
@@ -167,8 +146,8 @@ class Evaluator:
             self.b.add(copies.copy(self.domain.swept(value.buffer, value.indices), dst))
         elif isinstance(value, ir.Binary):
             self._binary(value, dst, spare)
-        elif isinstance(value, ir.Unary) and value.op in _UNARY:
-            self.b.add(_UNARY[value.op](dst, self._tile(value.operand, spare)))
+        elif isinstance(value, ir.Unary) and (op := applying(value.op, 1)):
+            self.b.add(op(dst, self._tile(value.operand, spare)))
         elif isinstance(value, ir.Unary | ir.Cast):
             self._convert(value, dst)
         else:
@@ -188,7 +167,9 @@ class Evaluator:
         right = self._tile(value.right) if is_tile else self._operand(value.right)
         if value.op in _COMMUTATIVE and not isinstance(left, ir.Region):
             left, right = right, left
-        self.b.add(_BINARY[value.op](dst, left, right))
+        op = applying(value.op, 2)
+        assert op
+        self.b.add(op(dst, left, right))
 
     def _convert(self, value: ir.Unary | ir.Cast, dst: ir.Region) -> None:
         src = self._tile(value.operand)
