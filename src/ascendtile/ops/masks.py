@@ -43,10 +43,6 @@ def select_mode(src1: Any, asked: str) -> str:
     return WITH_SCALAR if not isinstance(src1, Region) else ONE_MASK if asked == ONE_MASK else WITH_TILE
 
 
-def uses_reserved_space(call: Call) -> bool:
-    return call.op is select and select_mode(call["src1"], call["selMode"]) != ONE_MASK
-
-
 def _prepare_select(call: Call) -> Call:
     require_choice("selection mode", call["selMode"], (ONE_MASK, WITH_SCALAR, WITH_TILE))
     require_dtype(call["src0"], call["dst"].dtype)
@@ -57,6 +53,7 @@ def _prepare_select(call: Call) -> Call:
     "tile.select",
     dtypes=MOVABLE,
     prepare=_prepare_select,
+    uses_reserved_space=lambda call: select_mode(call["src1"], call["selMode"]) != ONE_MASK,
     rows=lambda call: None if call["selMode"] == ONE_MASK else _rows(call, call["selMask"]),
 )
 def select(dst: Out, selMask: In, src0: In, src1: InOrScalar, selMode: str) -> None:

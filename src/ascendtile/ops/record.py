@@ -90,6 +90,8 @@ class Op:
     """Whether the result is zero wherever the operands are zero."""
     chooses: Extreme | None = None
     """The value that it picks or sorts first, if it compares elements."""
+    uses_reserved_space: Callable[[Call], bool] = lambda call: False
+    """Whether it overwrites the part of UB that CANN keeps for its Select."""
     public: bool = True
     """Whether users can call it, or only passes."""
 

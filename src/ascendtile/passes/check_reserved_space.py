@@ -10,7 +10,7 @@ from ascendtile.analysis.liveness import live_in
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.hardware import Memory
 from ascendtile.hardware.dtypes import BOOL
-from ascendtile.ops.masks import uses_reserved_space
+from ascendtile.ops import op_of
 
 from .context import Context
 
@@ -42,7 +42,7 @@ def _is_in(region: ir.Region, space: range) -> bool:
 def _users(block: ir.Block, after: ir.Block) -> Iterator[tuple[ir.Call, ir.Block]]:
     """Each op that uses the space, with the statements that may run from that op on."""
     for at, stmt in enumerate(block):
-        if isinstance(stmt, ir.Call) and uses_reserved_space(stmt):
+        if isinstance(stmt, ir.Call) and op_of(stmt).uses_reserved_space(stmt):
             yield stmt, (*block[at:], *after)
         # The rest of an iteration is followed by any number of whole iterations.
         is_loop = isinstance(stmt, ir.Forever) or (isinstance(stmt, ir.For) and stmt.extent != 1)

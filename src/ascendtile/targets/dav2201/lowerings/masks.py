@@ -123,13 +123,17 @@ def select(b: Emitter, dst: Out, selMask: In, src0: In, src1: InOrScalar, selMod
             _select(b, _part(target, first, length), mask, *sources, WITH_TILE)
 
 
+def reserved_space(b: Emitter) -> Ref:
+    """The part of UB that CANN's Select overwrites."""
+    space = b.chip.arch.select_scratch
+    return Ref(
+        b.scratch(len(space), U8, name="select_scratch", address=space.start), 0, len(space), Mode.WRITE
+    )
+
+
 def _select(b: Emitter, dst: View, bits: View, chosen: View, other: Any, mode: str) -> None:
     dtype = F16 if dst.dtype.bits == 16 else F32
-    implicit: tuple[Ref, ...] = ()
-    if mode != ONE_MASK:
-        space = b.chip.arch.select_scratch
-        reserved = b.scratch(len(space), U8, name="select_scratch", address=space.start)
-        implicit = (Ref(reserved, 0, len(space), Mode.WRITE),)
+    implicit = () if mode == ONE_MASK else (reserved_space(b),)
     second = other.viewed_as(dtype).ref() if isinstance(other, View) else other
     refs = dst.viewed_as(dtype).ref(Mode.WRITE), bits.ref(), chosen.viewed_as(dtype).ref()
     with b.when(dst.cols > 0):

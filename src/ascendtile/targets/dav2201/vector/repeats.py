@@ -162,16 +162,21 @@ def _repeat(
     mask: Any,
     times: Any,
 ) -> None:
-    refs, block_strides, repeat_strides = zip(*operands, strict=True)
-    names = ("dst", "src") if len(refs) == 2 else ("dst", "src0", "src1")
+    refs = [ref for ref, _, _ in operands]
+    b.instr(Pipe.V, name, *refs, *extra, mask, times, *repeat_params([it[1:] for it in operands]))
+
+
+def repeat_params(operands: Sequence[tuple[int, Any]]) -> tuple[Any, ...]:
+    """The last arguments of a call, from the block stride and the repeat stride of each operand."""
+    block_strides, repeat_strides = zip(*operands, strict=True)
+    names = ("dst", "src") if len(operands) == 2 else ("dst", "src0", "src1")
     strides = {
         **{f"{prefix}BlkStride": stride for prefix, stride in zip(names, block_strides, strict=False)},
         **{f"{prefix}RepStride": stride for prefix, stride in zip(names, repeat_strides, strict=False)},
     }
-    params: tuple[Any, ...] = tuple(strides.values())
-    if len(refs) > 1:
-        params = (struct("UnaryRepeatParams" if len(refs) == 2 else "BinaryRepeatParams", **strides),)
-    b.instr(Pipe.V, name, *refs, *extra, mask, times, *params)
+    if len(operands) == 1:
+        return tuple(strides.values())
+    return (struct("UnaryRepeatParams" if len(operands) == 2 else "BinaryRepeatParams", **strides),)
 
 
 def row_values(b: Emitter, values: View, blocks: View | None = None) -> RowValues:
