@@ -45,6 +45,22 @@ def long_kernel(steps):
     tilelang.compile(main)
 
 
+def many_buffers(count):
+    """A loop whose buffers all ask for a second stage. From about 90 on, UB has no room for that."""
+
+    @T.prim_func
+    def main(X: T.Tensor((4, count, 256), "float32")):
+        with T.Kernel(1, threads=1):
+            for k in T.serial(4):
+                for i in list(range(count)):
+                    x = T.alloc_ub(256, "float32")
+                    T.copy(X[k, i, :], x)
+                    T.tile.mul(x, x, next(UNSEEN))
+                    T.copy(x, X[k, i, :])
+
+    tilelang.engine.lower(main)
+
+
 if __name__ == "__main__":
     os.environ.pop("CXX", None)
     matmul(0)
@@ -64,3 +80,10 @@ if __name__ == "__main__":
         )
     for work, seconds in zip(cases, times, strict=True):
         report(work, f"{seconds * 1e3:.0f} ms", f"g++ on one line, {peer * 1e3:.0f} ms", seconds / peer)
+    few, many = best_seconds(lambda: many_buffers(120), lambda: many_buffers(600), rounds=3)
+    report(
+        "lowering a loop of 600 buffers",
+        f"{many * 1e3:.0f} ms",
+        f"120 buffers, {few * 1e3:.0f} ms",
+        many / few,
+    )

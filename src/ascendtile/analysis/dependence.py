@@ -9,12 +9,15 @@ import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from ascendtile import ir
 from ascendtile.hardware import Core, Memory, Pipe
 
 from .intervals import Interval
+from .overlap_index import RangeIndex, members
 from .regions import Box, IterationDistances, box_of, boxes_overlap
 
 Clock = dict[Pipe, float]
@@ -124,11 +127,46 @@ class Dependence(NamedTuple):
     """The node's place in the unrolled loop. It is negative in an earlier iteration."""
 
 
+class _AccessIndex:
+    """Finds, by their constant bounds, which of some accesses another may conflict with in any iteration."""
+
+    def __init__(self, accesses: Sequence[Access]) -> None:
+        self._reads = sum(1 << n for n, access in enumerate(accesses) if access.mode is ir.Mode.READ)
+        groups: dict[object, dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
+        bounds = list(map(self._bounds, accesses))
+        for number, access in enumerate(accesses):
+            groups[access.space][len(bounds[number])].append(number)
+        self._spaces = {
+            space: [
+                (
+                    sum(1 << n for n in numbers),
+                    [RangeIndex((n, bounds[n][a]) for n in numbers) for a in range(rank)],
+                )
+                for rank, numbers in ranks.items()
+            ]
+            for space, ranks in groups.items()
+        }
+
+    def near(self, access: Access) -> int:
+        """The set of their numbers."""
+        found = 0
+        for group, axes in self._spaces.get(access.space, ()):
+            if len(bounds := self._bounds(access)) == len(axes):
+                for axis, (start, end) in zip(axes, bounds, strict=True):
+                    group &= axis.overlapping(start, end)
+            found |= group
+        return found & ~self._reads if access.mode is ir.Mode.READ else found
+
+    @staticmethod
+    def _bounds(access: Access) -> list[tuple[float, float]]:
+        return [access.bounds] if isinstance(access.space, Memory) else [axis.bounds() for axis in access.box]
+
+
 class DependenceGraph:
     """The nodes are the statements of one block, numbered from 0. A nested loop or branch is one node.
 
     Edges are found on demand, nearest first, and an edge that a vector clock already implies is left out.
-    So a block in which each statement depends on a near one takes linear time.
+    Only accesses whose constant bounds overlap are compared. So a long block takes linear time.
     """
 
     def __init__(
@@ -138,20 +176,23 @@ class DependenceGraph:
         max_look_back: float = math.inf,
     ) -> None:
         """`needs_order` may exempt a pair of accesses. If the lanes are pipes, `max_look_back` may limit the
-        search: an edge is assumed to the node that lies so many nodes back.
+        search: an edge is assumed to the node that lies behind so many that had to be compared.
         """
         self.has_break = has_break
         """Whether a `break` may leave between the ends of an edge, and so skip a wait whose flag is set."""
         self.size = 0
         self._needs_order, self._max_look_back = needs_order, max_look_back
         self._nodes: dict[Lane, list[int]] = defaultdict(list)
-        self._accesses: dict[Lane, list[Sequence[Access]]] = defaultdict(list)
+        self._accesses: dict[Lane, list[Access]] = defaultdict(list)
+        self._indices: dict[Lane, _AccessIndex] = {}
 
     def add_node(self, accesses: Iterable[tuple[Lane, Sequence[Access]]]) -> None:
         """Append a node, with the accesses that later nodes may depend on."""
         for lane, in_lane in accesses:
-            self._nodes[lane].append(self.size)
-            self._accesses[lane].append(in_lane)
+            self._nodes[lane] += [self.size] * len(in_lane)
+            # The search runs backwards, and should meet a node's accesses in their order.
+            self._accesses[lane] += reversed(in_lane)
+            self._indices.pop(lane, None)
         self.size += 1
 
     def edges(
@@ -164,19 +205,28 @@ class DependenceGraph:
         """
         nodes, clock = self._nodes[lane], dict(clock)
         end, shift = (len(nodes), self.size) if loop else (bisect_left(nodes, node), 0)
-        for looked_at, index in enumerate(reversed(range(end))):
-            source, accesses = nodes[index], self._accesses[lane][index]
+        if not end or (isinstance(lane, Pipe) and clock[lane] >= nodes[end - 1] - shift):
+            return
+        if lane not in self._indices:
+            self._indices[lane] = _AccessIndex(self._accesses[lane])
+        near = [self._indices[lane].near(sink) for sink in sinks]
+        looked_at: set[int] = set()
+        for index in members(reduce(or_, near, 0) & ((1 << end) - 1)):
+            source, access = nodes[index], self._accesses[lane][index]
             nearest = source - shift
             if isinstance(lane, Pipe) and clock[lane] >= nearest:
                 return
-            if looked_at >= self._max_look_back:
-                yield Dependence(accesses[0].pipe, source, 1 if loop else 0, nearest)
+            looked_at.add(source)
+            if len(looked_at) > self._max_look_back:
+                yield Dependence(access.pipe, source, 1 if loop else 0, nearest)
                 return
-            for access in accesses:
-                distance = None if access.is_complete(nearest, clock) else self._distance(access, sinks, loop)
-                if distance is not None and not access.is_complete(source - distance * self.size, clock):
-                    clock[access.pipe] = position = source - distance * self.size
-                    yield Dependence(access.pipe, source, distance, position)
+            if access.is_complete(nearest, clock):
+                continue
+            rivals = [sink for sink, found in zip(sinks, near, strict=True) if found >> index & 1]
+            distance = self._distance(access, rivals, loop)
+            if distance is not None and not access.is_complete(source - distance * self.size, clock):
+                clock[access.pipe] = position = source - distance * self.size
+                yield Dependence(access.pipe, source, distance, position)
 
     def _distance(self, source: Access, sinks: Sequence[Access], loop: LoopCarried | None) -> int | None:
         if loop is None:

@@ -5,7 +5,7 @@
 `LiveRanges` turns the summary into ranges of statements, for the passes that allocate and pipeline.
 """
 
-from collections import defaultdict
+from collections import ChainMap, defaultdict
 from typing import NamedTuple
 
 from ascendtile import ir
@@ -14,8 +14,8 @@ from ascendtile.hardware.dtypes import BOOL
 
 from . import regions
 
-Written = dict[ir.Buffer, tuple[ir.Region, ...]]
-"""For each buffer, regions that are sure to have been written."""
+Written = ChainMap[ir.Buffer, tuple[ir.Region, ...]]
+"""For each buffer, regions that are sure to have been written. Each nested block adds a map."""
 
 Storage = ir.Buffer | ir.Var
 
@@ -38,7 +38,7 @@ def operands(stmt: ir.Stmt) -> set[Storage]:
 
 def live_in(block: ir.Block, written: Written | None = None) -> set[ir.Buffer]:
     """The buffers that a block may read before it writes them. Its sure writes are added to `written`."""
-    written = {} if written is None else written
+    written = Written() if written is None else written
     found: set[ir.Buffer] = set()
     for stmt in block:
         own = list(ir.own_accesses(stmt))
@@ -53,7 +53,7 @@ def live_in(block: ir.Block, written: Written | None = None) -> set[ir.Buffer]:
         elif isinstance(stmt, ir.If):
             found |= _live_into_branch(stmt, written)
         elif inner := ir.blocks_of(stmt):
-            found |= live_in(inner[0], dict(written) if isinstance(stmt, ir.Forever) else written)
+            found |= live_in(inner[0], written.new_child() if isinstance(stmt, ir.Forever) else written)
     return found
 
 
@@ -61,24 +61,26 @@ def _live_into_branch(branch: ir.If, written: Written) -> set[ir.Buffer]:
     decided = ir.simplify(branch.condition)
     if isinstance(decided, bool):
         return live_in(branch.body if decided else branch.otherwise, written)
-    then, otherwise = dict(written), dict(written)
+    then, otherwise = written.new_child(), written.new_child()
     found = live_in(branch.body, then) | live_in(branch.otherwise, otherwise)
-    for buffer, parts in then.items():
+    for buffer, parts in then.maps[0].items():
         if parts is not written.get(buffer):
             written[buffer] = tuple(part for part in parts if _is_written(part, otherwise))
     return found
 
 
 def _live_into_loop(loop: ir.For, written: Written) -> set[ir.Buffer]:
-    after = dict(written)
+    after = written.new_child()
     found = live_in(loop.body, after)
-    fresh = [part for buffer, parts in after.items() if parts is not written.get(buffer) for part in parts]
+    fresh = [
+        part for buffer, parts in after.maps[0].items() if parts is not written.get(buffer) for part in parts
+    ]
     if found and _depth(loop) <= _MAX_PEELED_DEPTH and _tests_counter(loop):
         # The first iteration may initialise a buffer that the later ones update, so it is peeled.
-        first = dict(written)
+        first = written.new_child()
         found = live_in(ir.substitute(loop.body, {loop.var: 0}), first)
-        found |= live_in(loop.body, dict(first))
-        fresh += [parts[-1] for parts in first.values() if parts and parts[-1].is_whole]
+        found |= live_in(loop.body, first.new_child())
+        fresh += [parts[-1] for parts in first.maps[0].values() if parts and parts[-1].is_whole]
     if not any(ir.find(loop.body, ir.Break)):
         for part in fresh:
             total = regions.union_over(part, loop)
@@ -126,13 +128,16 @@ def private_buffers(body: ir.Block) -> dict[ir.Stmt, tuple[ir.Buffer, ...]]:
             on_chip = {buffer for buffer in ir.buffers_in(stmt.body) if buffer.memory is not Memory.GM}
             dead_on_entry[stmt] = on_chip - live_in(stmt.body)
 
+    # A read sees only writes from the innermost loop around it at whose start the buffer is dead.
+    sources = {
+        buffer: {
+            next((loop for loop in reversed(nest) if buffer in dead_on_entry[loop]), None) for nest in nests
+        }
+        for buffer, nests in reads.items()
+    }
+
     def is_live_out(buffer: ir.Buffer, loop: ir.Stmt) -> bool:
-        # A read sees only writes from the innermost loop around it at whose start the buffer is dead.
-        for nest in (nest for nest in reads[buffer] if loop not in nest):
-            source = next((outer for outer in reversed(nest) if buffer in dead_on_entry[outer]), None)
-            if source is None or source in loops_around[loop]:
-                return True
-        return False
+        return not sources.get(buffer, set()).isdisjoint((None, *loops_around[loop]))
 
     return {
         loop: tuple(sorted((b for b in buffers if not is_live_out(b, loop)), key=lambda b: b.serial))

@@ -42,6 +42,8 @@ class Pipe(Enum):
 class Memory(Enum):
     """A memory, in the emulator's order. The value is its `AscendC::TPosition`."""
 
+    __hash__ = object.__hash__
+
     GM = "GM"
     UB = "VECCALC"
     L1 = "A1"

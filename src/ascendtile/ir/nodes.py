@@ -1,6 +1,7 @@
 """Looking into any node, by its fields."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, TypeVar
 
 from .buffers import Load
@@ -19,12 +20,21 @@ def walk(root: Any, skip_blocks: bool = False) -> Iterator[Node]:
     pending = [root]
     while pending:
         node = pending.pop()
-        if isinstance(node, tuple):
-            pending += reversed(node)
-        elif isinstance(node, Node) and not (skip_blocks and isinstance(node, Stmt) and node is not root):
+        kind: type = type(node)
+        if (names := _operands_backwards(kind, skip_blocks)) is not None:
             yield node
-            for name in reversed(child_fields(type(node))):
+            for name in names:
                 pending.append(getattr(node, name))
+        elif isinstance(node, tuple):
+            pending += node[::-1]
+
+
+@cache
+def _operands_backwards(kind: type, skip_blocks: bool) -> tuple[str, ...] | None:
+    """The fields of a class that a walk looks into, last first; None if it is no node."""
+    if not issubclass(kind, Node):
+        return None
+    return tuple(n for n in reversed(child_fields(kind)) if not (skip_blocks and n in block_fields(kind)))
 
 
 def find(root: Any, kind: type[N]) -> Iterator[N]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ascendtile import ir
 from ascendtile.analysis.liveness import LiveRange
+from ascendtile.analysis.overlap_index import consecutive
 from ascendtile.hardware import Arch, Core, Pipe
 
 
@@ -67,24 +68,26 @@ class _IdPool:
     """The ids of one pair of pipes. The last free id is kept for fences."""
 
     def __init__(self, ids: range) -> None:
-        self._users: dict[int, list[LiveRange]] = {flag_id: [] for flag_id in ids}
+        self._busy = dict.fromkeys(ids, 0)
+        """For each id, the set of positions at which it is in use."""
 
     def exclude(self, low: float, high: float) -> None:
         """Give up the ids that a flag of the user's may have."""
-        self._users = {flag_id: users for flag_id, users in self._users.items() if not low <= flag_id <= high}
+        self._busy = {flag_id: busy for flag_id, busy in self._busy.items() if not low <= flag_id <= high}
 
     @property
     def fence_id(self) -> int | None:
-        return max(self._users, default=None)
+        return max(self._busy, default=None)
 
     def claim(self, width: int, live: LiveRange) -> int | None:
         """The first of `width` consecutive ids that are free throughout a live range."""
-        usable = [flag_id for flag_id in self._users if flag_id != self.fence_id]
+        usable = [flag_id for flag_id in self._busy if flag_id != self.fence_id]
+        positions = consecutive(live.first, live.last - live.first + 1)
         for first in usable:
             wanted = range(first, first + width)
-            if all(n in usable and not any(map(live.overlaps, self._users[n])) for n in wanted):
+            if all(n in usable and not positions & self._busy[n] for n in wanted):
                 for flag_id in wanted:
-                    self._users[flag_id].append(live)
+                    self._busy[flag_id] |= positions
                 return first
         return None
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.analysis.dead_code import without_dead_code
-from ascendtile.analysis.liveness import live_in
+from ascendtile.analysis.liveness import Written, live_in
 from ascendtile.ops.reductions import resolved_op
 
 from ..context import Context
@@ -88,7 +88,7 @@ class _Follower:
     def _start_afresh(self, loop: ir.For, written: set[ir.Buffer]) -> None:
         """A loop that replaces a buffer piece by piece leaves none of its old values."""
         if tracked := [buffer for buffer in self.ends.vars if buffer in written]:
-            filled: dict[ir.Buffer, tuple[ir.Region, ...]] = {}
+            filled = Written()
             kept = live_in((loop,), filled)
             for buffer in (b for b in tracked if b not in kept and filled.get(b) == (b.whole(),)):
                 for axis in self.ends.vars[buffer]:

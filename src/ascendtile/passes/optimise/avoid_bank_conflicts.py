@@ -4,6 +4,7 @@ A repeat reads 256 bytes, which is half of the groups. Two operands therefore ne
 once if they begin 256 bytes apart, modulo 512.
 """
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from dataclasses import replace
 from itertools import combinations
@@ -48,8 +49,8 @@ def avoid_bank_conflicts(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 def _sharing(addresses: dict[ir.Buffer, int]) -> int:
     """How many pairs of the user's buffers overlap."""
-    spans = [(address, address + buffer.bytes) for buffer, address in addresses.items() if not buffer.scratch]
-    return sum(a[0] < b[1] and b[0] < a[1] for a, b in combinations(spans, 2))
+    spans = sorted((at, at + buffer.bytes) for buffer, at in addresses.items() if not buffer.scratch)
+    return sum(bisect_left(spans, (end,)) - number - 1 for number, (_, end) in enumerate(spans))
 
 
 def _weigh(block: ir.Block, runs: int, rivals: _Rivals, period: int) -> None:

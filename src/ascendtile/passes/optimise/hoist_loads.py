@@ -21,11 +21,9 @@ def hoist_loads(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             return loop
         loads = [stmt for stmt in loop.body if _is_load(stmt, written)]
         local = ir.declared_in((loop,)) if loads else set()
-        fixed = [
-            s
-            for s in loads
-            if ir.is_pure(s) and local.isdisjoint(ir.variables(s)) and _is_sole_source(s, loop)
-        ]
+        invariant = [s for s in loads if ir.is_pure(s) and local.isdisjoint(ir.variables(s))]
+        sole = _sole_sources(loop) if invariant else {}
+        fixed = dict.fromkeys(s for s in invariant if sole.get(s["dst"].buffer.root) is s)
         for stmt in fixed:
             context.applied.add(PassConfigKey.HOIST_LOADS)
             context.remark("hoist_loads", stmt.span, "this load is loop-invariant, so it is made once")
@@ -44,9 +42,13 @@ def _is_load(stmt: ir.Stmt, written: set[ir.Buffer]) -> TypeGuard[ir.Call]:
     )
 
 
-def _is_sole_source(load: ir.Call, loop: ir.For) -> bool:
-    """Whether nothing in the loop touches the buffer before the load, or writes it afterwards."""
-    buffer, at = load["dst"].buffer.root, loop.body.index(load)
-    if any(ir.find(loop.body[:at], ir.Break)) or buffer in ir.buffers_in(loop.body[:at]):
-        return False
-    return buffer not in ir.written_buffers(loop.body[at + 1 :])
+def _sole_sources(loop: ir.For) -> dict[ir.Buffer, ir.Stmt | None]:
+    """The statement that first touches each buffer, if no `break` precedes it and no later one writes it."""
+    found: dict[ir.Buffer, ir.Stmt | None] = {}
+    may_have_left = False
+    for stmt in loop.body:
+        found |= {buffer: None for buffer in ir.written_buffers(stmt) if buffer in found}
+        for buffer in ir.buffers_in(stmt):
+            found.setdefault(buffer, None if may_have_left else stmt)
+        may_have_left = may_have_left or any(ir.find(stmt, ir.Break))
+    return found

@@ -7,6 +7,7 @@ The scalar unit issues ahead of the pipes, so nothing need be reordered. Once a 
 the previous iteration, the two overlap.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -18,13 +19,15 @@ from ascendtile.analysis.regions import MAX_PERIOD
 from ascendtile.hardware import Pipe
 
 from ..context import Context
-from ..options import PassConfigKey
+from ..options import Options, PassConfigKey
 from ..plan_memory import Allocation, allocations_of, by_memory, place
 from .stages import StageShifter, widened
 
 _NAME = "multi_buffer"
 # A pair of pipes has five ids to share among the stages of all its buffers.
 _MAX_STAGES = min(4, MAX_PERIOD)
+# Each plan takes time. After so many have failed, only a smaller buffer than any of those is tried.
+_MAX_FAILURES = 8
 _LOADERS = {Pipe.MTE1, Pipe.MTE2}
 
 
@@ -50,13 +53,16 @@ def multi_buffer(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     candidates = [c for c in _candidates(kernel) if unasked or any(loop.stages > 1 for loop in c.loops)]
     if not candidates:
         return kernel
-    liveness = LiveRanges(kernel.body)
-    allocations = allocations_of(liveness)
-    chosen: dict[ir.Buffer, tuple[_Candidate, int]] = {}
     # Inner loops run most often, and a load is the slowest thing to wait for.
-    for candidate in sorted(candidates, key=lambda c: (-c.depth, not c.is_loaded, c.buffer.serial)):
-        buffer, span = candidate.buffer, candidate.loops[0].span
-        stages = _fit(candidate, allocations, liveness, context)
+    candidates.sort(key=lambda c: (-c.depth, not c.is_loaded, c.buffer.serial))
+    liveness = LiveRanges(kernel.body)
+    fitted: dict[ir.Buffer, int] = {}
+    for memory, allocations in by_memory(allocations_of(liveness).values()).items():
+        room = _Room(allocations, liveness, options)
+        fitted |= room.share_out([c for c in candidates if c.buffer.memory is memory])
+    chosen: dict[ir.Buffer, tuple[_Candidate, int]] = {}
+    for candidate in candidates:
+        buffer, span, stages = candidate.buffer, candidate.loops[0].span, fitted[candidate.buffer]
         if stages > 1:
             chosen[buffer] = candidate, stages
             context.remark(_NAME, span, f"{buffer.name} has {stages} stages in {buffer.memory}")
@@ -99,30 +105,81 @@ def _gains(buffer: ir.Buffer, pipes: set[Pipe]) -> bool:
     return buffer.address is None and len(pipes - {Pipe.S}) > 1
 
 
-def _fit(
-    candidate: _Candidate, allocations: dict[ir.Buffer, Allocation], liveness: LiveRanges, context: Context
-) -> int:
-    """The most stages that there is room for. They are then entered in `allocations`."""
-    buffer, old = candidate.buffer, allocations[candidate.buffer]
-    # The stages are live throughout each loop. To share their space there would undo the gain.
-    live = reduce(LiveRange.including, (liveness.extents[loop] for loop in candidate.loops), old.live)
-    for stages in range(candidate.stages, 1, -1):
-        allocations[buffer] = replace(old, live=live, bytes=old.bytes * stages)
-        if place(by_memory(allocations.values())[buffer.memory], context.options):
-            return stages
-    allocations[buffer] = old
-    return 1
+class _Room:
+    """The spare space of one memory."""
+
+    def __init__(self, allocations: list[Allocation], liveness: LiveRanges, options: Options) -> None:
+        self.allocations = {item.buffer: item for item in allocations}
+        self.liveness, self.options = liveness, options
+        self.failed_sizes: list[int] = []
+
+    def share_out(self, candidates: list[_Candidate]) -> dict[ir.Buffer, int]:
+        """Gives each candidate in turn the most stages that there is room for."""
+        stages: dict[ir.Buffer, int] = {}
+        while len(stages) < len(candidates):
+            first = len(stages)
+            if self._is_worth_trying(candidates[first], candidates[first].stages):
+                served = candidates[first : first + self._longest_run(candidates[first:])]
+                self.allocations |= self._widened(served)
+                stages |= {candidate.buffer: candidate.stages for candidate in served}
+            if len(stages) < len(candidates):
+                short = candidates[len(stages)]
+                stages[short.buffer] = self._settle_for_fewer(short)
+        return stages
+
+    def _longest_run(self, candidates: list[_Candidate]) -> int:
+        """How many of the first candidates can have all their stages. Most often all can, or none."""
+
+        def overflows(count: int) -> bool:
+            return not self._fits(self._widened(candidates[:count]))
+
+        if not overflows(len(candidates)):
+            return len(candidates)
+        count = 0 if overflows(1) else bisect_left(range(len(candidates)), True, lo=2, key=overflows) - 1
+        self.failed_sizes.append(candidates[count].buffer.bytes * candidates[count].stages)
+        return count
+
+    def _settle_for_fewer(self, candidate: _Candidate) -> int:
+        for stages in range(candidate.stages - 1, 1, -1):
+            if self._is_worth_trying(candidate, stages):
+                if self._fits(wider := self._widened([candidate], stages)):
+                    self.allocations |= wider
+                    return stages
+                self.failed_sizes.append(candidate.buffer.bytes * stages)
+        return 1
+
+    def _is_worth_trying(self, candidate: _Candidate, stages: int) -> bool:
+        failed = self.failed_sizes
+        return len(failed) < _MAX_FAILURES or candidate.buffer.bytes * stages < min(failed)
+
+    def _widened(self, candidates: list[_Candidate], stages: int = 0) -> dict[ir.Buffer, Allocation]:
+        found = {}
+        for candidate in candidates:
+            old = self.allocations[candidate.buffer]
+            # The stages are live throughout each loop. To share their space there would undo the gain.
+            live = reduce(
+                LiveRange.including, map(self.liveness.extents.__getitem__, candidate.loops), old.live
+            )
+            found[old.buffer] = replace(old, live=live, bytes=old.bytes * (stages or candidate.stages))
+        return found
+
+    def _fits(self, wider: dict[ir.Buffer, Allocation]) -> bool:
+        return place(list((self.allocations | wider).values()), self.options) is not None
 
 
 class _Rotator(StageShifter):
     def __init__(self, chosen: dict[ir.Buffer, tuple[_Candidate, int]]) -> None:
         super().__init__({buffer: widened(buffer, stages) for buffer, (_, stages) in chosen.items()})
-        self.chosen = chosen
+        self.rotated: dict[ir.For, dict[ir.Buffer, tuple[ir.Buffer, int]]] = defaultdict(dict)
+        """For each loop, its widened buffers, with the originals and their stages."""
+        for buffer, (candidate, stages) in chosen.items():
+            for loop in candidate.loops:
+                self.rotated[loop][self.buffers[buffer]] = buffer, stages
 
     def enter(self, node: ir.Node) -> Any:
         if not isinstance(node, ir.For):
             return None
-        mine = {self.buffers[b]: (b, stages) for b, (c, stages) in self.chosen.items() if node in c.loops}
+        mine = self.rotated[node]
         extent = self(node.extent)
         var = node.var if extent is node.extent else ir.counter(node.var.name, extent)
         if var is not node.var:
