@@ -26,7 +26,7 @@ def _from_record(op):
     """An elementwise op has its meaning in its record."""
 
     def apply(*arguments):
-        given, dst = dict(zip(op.param_names, arguments, strict=True)), arguments[0]
+        given, dst = dict(zip(op.param_names, arguments, strict=False)), arguments[0]
         count = min(given.pop("count", dst.size), dst.size)
         read = [_wide(_first(given[name], count)) for name in given if op.roles[name] is not Role.OUT]
         _put(dst, np.broadcast_to(op.reference(*read), count))

@@ -13,8 +13,9 @@ HELPERS = {
     "  return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);\n}}",
     "BitsAs": "template <typename To, typename From> {where}inline To BitsAs(From value) {{\n"
     "  return *reinterpret_cast<To*>(&value);\n}}",
-    "Rounded": "// Larger floats are whole already.\n"
+    "Rounded": "// Larger floats are whole already. A zero keeps the sign of x.\n"
     "template <AscendC::RoundMode kMode> {where}inline float Rounded(float x) {{\n"
     "  const bool small = x > -8388608.0f && x < 8388608.0f;\n"
-    "  return small ? float(AscendC::ScalarCast<float, int32_t, kMode>(x)) : x;\n}}",
+    "  const float whole = small ? float(AscendC::ScalarCast<float, int32_t, kMode>(x)) : x;\n"
+    "  return whole == 0.0f ? x * 0.0f : whole;\n}}",
 }

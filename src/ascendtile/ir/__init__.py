@@ -9,6 +9,7 @@ from .exprs import *
 from .fields import Node, child_fields, index_fields
 from .fingerprints import fingerprint
 from .indices import both, ceil_div, differs, either, equal, maximum, minimum, negation, product, round_up
+from .maths import BINARY_MATHS, MATHS, ROUNDINGS
 from .nodes import *
 from .printer import show, show_kernel
 from .rewrite import Edits, Rewriter, evaluate, expand, map_blocks, map_statements, rewrite, substitute

@@ -16,6 +16,7 @@ from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I32, I64, U64
 
 from .fields import ATTRIBUTE, Node
+from .maths import BINARY_MATHS, MATHS, ROUNDINGS
 
 Int: TypeAlias = "int | Expr"
 Cond: TypeAlias = "bool | Expr"
@@ -66,7 +67,10 @@ class Var(Expr):
 
 @dataclass(frozen=True, slots=True)
 class Binary(Expr):
-    """`//` and `%` floor, as in Python. `and` and `or` evaluate their right side only if they must."""
+    """`//` and `%` floor, as in Python. `and` and `or` evaluate their right side only if they must.
+
+    The operator may also be one of `BINARY_MATHS`.
+    """
 
     op: str = field(metadata=ATTRIBUTE)
     left: Expr
@@ -125,18 +129,8 @@ BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "!=": operator.ne,
     "and": operator.and_,
     "or": operator.or_,
+    **BINARY_MATHS,
 }
-
-MATHS: dict[str, Callable[[float], float]] = {
-    "exp": math.exp,
-    "log": math.log,
-    "sqrt": math.sqrt,
-    "floor": math.floor,
-    "ceil": math.ceil,
-    "round": round,
-    "trunc": math.trunc,
-}
-
 
 _EXACT_UNARY: dict[str, Callable[[Any], Any]] = {
     "-": operator.neg,
@@ -229,7 +223,7 @@ def binary(op: str, a: Value, b: Value) -> Expr:
     if dtype.is_float and op in ("//", "%"):
         quotient = unary("floor", binary("/", left, right))
         return quotient if op == "//" else binary("-", left, binary("*", quotient, right))
-    if op == "/" and not dtype.is_float:
+    if (op == "/" or op in BINARY_MATHS) and not dtype.is_float:
         return binary(op, cast(left, F32), cast(right, F32))
     if dtype is BOOL and op in ("+", "-", "*", "//", "%", "<<", ">>"):
         return binary(op, cast(left, I32), cast(right, I32))
@@ -266,7 +260,7 @@ def _identity(op: str, left: Expr, right: Expr) -> Expr | None:
 def unary(op: str, value: Value) -> Expr:
     operand = cast(value, BOOL) if op == "not" else as_expr(value)
     if op in MATHS and not operand.dtype.is_float:
-        if op in ("floor", "ceil", "round", "trunc"):
+        if op in ROUNDINGS:
             return operand
         operand = cast(operand, F32)
     if op == "~" and operand.dtype is BOOL:
@@ -275,10 +269,7 @@ def unary(op: str, value: Value) -> Expr:
         raise Error(Kind.TYPE, f"`~` needs an integer, not {operand.dtype}")
     if isinstance(operand, Const):
         fold: Callable[[Any], Any] = MATHS.get(op) or _EXACT_UNARY[op]
-        try:
-            return const(fold(operand.value), operand.dtype)
-        except (ValueError, OverflowError):
-            pass  # The chip gives an infinity or a NaN.
+        return const(fold(operand.value), operand.dtype)
     return Unary(op, operand, operand.dtype)
 
 

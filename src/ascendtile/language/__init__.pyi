@@ -36,6 +36,13 @@ from .maths import Cast as Cast
 from .maths import Not as Not
 from .maths import Or as Or
 from .maths import abs as abs
+from .maths import acos as acos
+from .maths import acosh as acosh
+from .maths import asin as asin
+from .maths import asinh as asinh
+from .maths import atan as atan
+from .maths import atan2 as atan2
+from .maths import atanh as atanh
 from .maths import bitwise_and as bitwise_and
 from .maths import bitwise_not as bitwise_not
 from .maths import bitwise_or as bitwise_or
@@ -44,14 +51,28 @@ from .maths import cast as cast
 from .maths import ceil as ceil
 from .maths import ceildiv as ceildiv
 from .maths import clamp as clamp
+from .maths import copysign as copysign
+from .maths import cos as cos
+from .maths import cosh as cosh
+from .maths import erf as erf
+from .maths import erfc as erfc
 from .maths import exp as exp
+from .maths import exp10 as exp10
 from .maths import exp2 as exp2
+from .maths import expm1 as expm1
 from .maths import floor as floor
 from .maths import floordiv as floordiv
 from .maths import floormod as floormod
+from .maths import fmod as fmod
+from .maths import hypot as hypot
 from .maths import if_then_else as if_then_else
 from .maths import infinity as infinity
+from .maths import isfinite as isfinite
+from .maths import isinf as isinf
+from .maths import isnan as isnan
 from .maths import log as log
+from .maths import log10 as log10
+from .maths import log1p as log1p
 from .maths import log2 as log2
 from .maths import max as max
 from .maths import max_value as max_value
@@ -64,7 +85,13 @@ from .maths import rsqrt as rsqrt
 from .maths import shift_left as shift_left
 from .maths import shift_right as shift_right
 from .maths import sigmoid as sigmoid
+from .maths import sign as sign
+from .maths import silu as silu
+from .maths import sin as sin
+from .maths import sinh as sinh
 from .maths import sqrt as sqrt
+from .maths import tan as tan
+from .maths import tanh as tanh
 from .maths import trunc as trunc
 from .maths import truncdiv as truncdiv
 from .maths import truncmod as truncmod
@@ -89,6 +116,8 @@ Select = if_then_else
 Serial = serial
 Unroll = unroll
 dynamic = symbolic
+ln = log
+nearbyint = round
 
 def copy(src: Any, dst: Any, enable_relu: Any = False, transpose: Any = False, pad_value: Any = None) -> None:
     """Copy a tile. An element such as `A[i, j]` stands for the tile that begins there.

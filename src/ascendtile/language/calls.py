@@ -28,7 +28,7 @@ def _function(op: Op) -> Callable[..., Any]:
         call = op(*args, **kwargs)
         if op.is_transfer:
             check_bare_indices(call["src"], call["dst"])
-        call = call.with_args(**{name: _argument(op, name, call[name]) for name in op.param_names})
+        call = call.with_args(**{name: _argument(op, name, call) for name in op.param_names})
         call = op.prepare(call) if op.prepare else call
         _check_options(op, call)
         # Outside a kernel there is nothing to add to, but the arguments are still checked.
@@ -42,8 +42,11 @@ def _function(op: Op) -> Callable[..., Any]:
     return emit
 
 
-def _argument(op: Op, name: str, value: Any) -> Any:
-    role, found = op.roles[name], unwrap(value)
+def _argument(op: Op, name: str, call: ir.Call) -> Any:
+    role, value = op.roles[name], call[name]
+    found = unwrap(value)
+    if role is Role.IN_OR_NUMBER:
+        role = Role.IN if _starts_a_tile(value, _argument(op, op.param_names[0], call)) else Role.IN_OR_SCALAR
     if isinstance(value, Element) and role in (*_TILE_ROLES, Role.ANY):
         found = value.place
     if found is None and op.signature.parameters[name].default is None:
@@ -61,6 +64,12 @@ def _argument(op: Op, name: str, value: Any) -> Any:
         if isinstance(found, ir.Expr) and not isinstance(found, ir.Const):
             raise Error(Kind.ARGUMENT, f"`{name}` of T.{op.name} must be known while compiling")
     return found
+
+
+def _starts_a_tile(value: Any, dst: ir.Region) -> bool:
+    """Whether a value is an element of a buffer that is large enough to be a source for `dst`."""
+    element = value.place if isinstance(value, Element) else unwrap(value)
+    return isinstance(element, ir.Load) and not ir.proves(element.buffer.size < dst.size)
 
 
 def _check_options(op: Op, call: ir.Call) -> None:

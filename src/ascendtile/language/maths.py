@@ -147,26 +147,56 @@ def rsqrt(x: Any) -> Any:
     return 1.0 / sqrt(x)
 
 
-def _varies(x: Any) -> bool:
-    return not isinstance(ir.as_expr(scalar(x)), ir.Const)
+def _like_tile_op(name: str) -> Callable[..., Any]:
+    text = f"`T.tile.{name}` of a scalar, with the same error."
+    if name in ir.MATHS:
+        return _unary(name, text)
+
+    def apply(x: Any, y: Any) -> Any:
+        return _folded(name, (x, y))
+
+    apply.__name__, apply.__qualname__, apply.__doc__ = name, name, text
+    return apply
 
 
-def exp2(x: Any) -> Any:
-    """2 to the power of `x`."""
-    return exp(x * math.log(2)) if _varies(x) and ir.as_expr(scalar(x)).dtype.is_float else pow(2.0, x)
+exp10, expm1, log2, log10, log1p = map(_like_tile_op, ("exp10", "expm1", "log2", "log10", "log1p"))
+sin, cos, tan = map(_like_tile_op, ("sin", "cos", "tan"))
+asin, acos, atan, atan2 = map(_like_tile_op, ("asin", "acos", "atan", "atan2"))
+sinh, cosh, tanh = map(_like_tile_op, ("sinh", "cosh", "tanh"))
+asinh, acosh, atanh = map(_like_tile_op, ("asinh", "acosh", "atanh"))
+exp2, erf, erfc, sigmoid, silu = map(_like_tile_op, ("exp2", "erf", "erfc", "sigmoid", "silu"))
+copysign, hypot = map(_like_tile_op, ("copysign", "hypot"))
 
 
-def log2(x: Any) -> Any:
-    """The logarithm to base 2."""
-    known = ir.as_expr(scalar(x))
-    if isinstance(known, ir.Const) and known.value > 0:
-        return cast(math.log2(known.value), known.dtype if known.dtype.is_float else F32)
-    return log(x) * (1 / math.log(2))
+def _is_float(*values: Any) -> bool:
+    return any(ir.as_expr(scalar(value)).dtype.is_float for value in values)
 
 
-def sigmoid(x: Any) -> Any:
-    """`1 / (1 + exp(-x))`."""
-    return 1.0 / (exp(-x) + 1.0)
+def sign(x: Any) -> Any:
+    """1, -1 or 0, in the dtype of `x`. As in torch, it is 0 for NaN."""
+    if _is_float(x):
+        return wrap(ir.unary("sign", scalar(x)))
+    return min(x, 1) if ir.as_expr(scalar(x)).dtype.is_unsigned else clamp(x, -1, 1)
+
+
+def fmod(x: Any, y: Any) -> Any:
+    """The remainder that has the sign of `x`: `T.tile.fmod` for floats, and `T.truncmod` for integers."""
+    return _folded("fmod", (x, y)) if _is_float(x, y) else truncmod(x, y)
+
+
+def isnan(x: Any) -> Any:
+    """Whether `x` is NaN."""
+    return _folded("!=", (x, x)) if _is_float(x) else False
+
+
+def isinf(x: Any) -> Any:
+    """Whether `x` is an infinity."""
+    return _folded("==", (abs(x), math.inf)) if _is_float(x) else False
+
+
+def isfinite(x: Any) -> Any:
+    """Whether `x` is neither an infinity nor NaN."""
+    return _folded("<", (abs(x), math.inf)) if _is_float(x) else True
 
 
 def pow(x: Any, y: Any) -> Any:

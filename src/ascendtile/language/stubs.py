@@ -28,6 +28,7 @@ _TYPES = {
     Role.OUT: "_Tile",
     Role.IN_OUT: "_Tile",
     Role.IN_OR_SCALAR: "_Tile | _Scalar",
+    Role.IN_OR_NUMBER: "_Tile | _Scalar",
     Role.SCALAR: "_Scalar",
 }
 

@@ -19,7 +19,19 @@ def abs_experiment(dst: _Tile, src: _Tile, count: _Scalar) -> None:
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def add(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def acos(dst: _Tile, src: _Tile) -> None:
+    """The inverse cosine. The error is at most 3 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def acosh(dst: _Tile, src: _Tile) -> None:
+    """The inverse hyperbolic cosine. The error is at most 3 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def add(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """`src0 + src1`.
 
     *Writes `dst` · float16, float32, int16, int32 · pipe V*
@@ -31,6 +43,36 @@ def arith_progression(buffer: _Tile, first_value: _Scalar, diff_value: _Scalar, 
     The dtype must hold consecutive whole numbers exactly, as for `createvecindex`.
 
     *Writes `buffer` · float16, bfloat16, float32, int16, uint16, int32, uint32, int64 · pipe V*
+    """
+
+def asin(dst: _Tile, src: _Tile) -> None:
+    """The inverse sine. The error is at most 4 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def asinh(dst: _Tile, src: _Tile) -> None:
+    """The inverse hyperbolic sine. The error is at most 3 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def atan(dst: _Tile, src: _Tile) -> None:
+    """The inverse tangent. The error is at most 3 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def atan2(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+    """The angle from -pi to pi of the point whose y is `src0` and x `src1`. The error is at most 3 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def atanh(dst: _Tile, src: _Tile) -> None:
+    """The inverse hyperbolic tangent. The error is at most 3 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
 def atomic_add(dst: Any, src: Any) -> None:
@@ -136,6 +178,12 @@ def cast(dst: _Tile, src: _Tile, mode: Any, count: _Scalar) -> None:
     *Writes `dst` · pipe V*
     """
 
+def ceil(dst: _Tile, src: _Tile) -> None:
+    """`src` rounded up. It is exact.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
 def clamp(out: _Tile, buffer: _Tile, min_scalar: _Scalar, max_scalar: _Scalar, count: _Scalar) -> None:
     """The first `count` elements, held between the two scalars.
 
@@ -169,8 +217,20 @@ def compare(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar, mode: Any) -> None:
     *Writes `dst` · pipe V*
     """
 
+def copysign(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+    """The magnitude of `src0`, with the sign of `src1`. It is exact.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
 def cos(dst: _Tile, src: _Tile) -> None:
-    """The cosine, computed in float32. It is NaN from 2**24 on, where floats are two radians apart.
+    """The cosine. It is NaN from 2**24 on, where floats are two radians apart. The error is at most 4 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def cosh(dst: _Tile, src: _Tile) -> None:
+    """The hyperbolic cosine. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
@@ -187,16 +247,46 @@ def datacachecleanandinvalid_experiment(dst: _Tile, CacheLine: Any, DcciDst: Any
     *pipe S*
     """
 
-def div(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def div(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """`src0 / src1`.
 
     *Writes `dst` · float16, float32 · pipe V*
+    """
+
+def erf(dst: _Tile, src: _Tile) -> None:
+    """The error function. The error is at most 5 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def erfc(dst: _Tile, src: _Tile) -> None:
+    """`1 - erf(src)`, with no loss of digits where it is small. The error is at most 8 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
 def exp(dst: _Tile, src0: _Tile) -> None:
     """e to the power of each element.
 
     *Writes `dst` · float16, float32 · pipe V*
+    """
+
+def exp10(dst: _Tile, src: _Tile) -> None:
+    """10 to the power of `src`. The error is at most 2 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def exp2(dst: _Tile, src: _Tile) -> None:
+    """2 to the power of `src`, exactly if that is whole. The error is at most 2 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def expm1(dst: _Tile, src: _Tile) -> None:
+    """`exp(src) - 1`, with no loss of digits near 0. The error is at most 3 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
 def fill(buffer: _Tile, value: _Tile | _Scalar) -> None:
@@ -209,6 +299,18 @@ def fill_experiment(dst: _Tile, value: _Scalar, mask: Any, repeatTimes: _Scalar,
     """Duplicate: set the lanes whose bits are set in `mask`, a list of one or two 64-bit words.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
+    """
+
+def floor(dst: _Tile, src: _Tile) -> None:
+    """`src` rounded down. It is exact.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def fmod(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+    """The remainder that has the sign of `src0`. In float32 and bfloat16, a quotient from 2**33 gives NaN. It is exact.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
 def gather(dst: _Tile, src: _Tile, src_offset: _Tile, src_base_addr: _Scalar) -> None:
@@ -240,6 +342,12 @@ def gathermask_experiment(dst: _Tile, src0: _Tile, src1Pattern: _Tile, reduceMod
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
+def hypot(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+    """`sqrt(src0**2 + src1**2)`, with no overflow or underflow on the way. The error is at most 2 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
 def init_sort_buf(buffer: _Tile, num: _Scalar, rsv: _Scalar) -> None:
     """Fill the first `num` elements with pairs that sort last: -inf, and an index of all ones.
 
@@ -258,7 +366,31 @@ def ln(dst: _Tile, src0: _Tile) -> None:
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def max(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def log(dst: _Tile, src: _Tile) -> None:
+    """The natural logarithm: `ln`, for bfloat16 too. The error is at most 1 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def log10(dst: _Tile, src: _Tile) -> None:
+    """The logarithm to base 10. The error is at most 3 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def log1p(dst: _Tile, src: _Tile) -> None:
+    """`log(1 + src)`, with no loss of digits near 0. The error is at most 2 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def log2(dst: _Tile, src: _Tile) -> None:
+    """The logarithm to base 2, exactly for a power of two. The error is at most 2 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def max(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """The greater of `src0` and `src1`.
 
     *Writes `dst` · float16, float32, int16, int32 · pipe V*
@@ -270,7 +402,7 @@ def merge_sort(dst: _Tile, src0: _Tile, src1: _Tile, src2: _Tile = None, src3: _
     *Writes `dst` · float32 · pipe V*
     """
 
-def min(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def min(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """The lesser of `src0` and `src1`.
 
     *Writes `dst` · float16, float32, int16, int32 · pipe V*
@@ -282,7 +414,7 @@ def mins_experiment(dst: _Tile, src: _Tile, scalarValue: _Scalar, count: _Scalar
     *Writes `dst` · float16, float32, int16, int32 · pipe V*
     """
 
-def mul(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def mul(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """`src0 * src1`.
 
     *Writes `dst` · float16, float32, int16, int32 · pipe V*
@@ -294,7 +426,13 @@ def mul_add_dst(dst: _Tile, src0: _Tile, src1: _Tile) -> None:
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def pow(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def nearbyint(dst: _Tile, src: _Tile) -> None:
+    """The nearest whole number, and for a tie the even one. It is exact.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def pow(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """`src0 ** src1`, with floats as in C's `pow`. A negative power of an integer is truncated.
 
     *Writes `dst` · float16, bfloat16, float32, int16, int32 · pipe V*
@@ -324,8 +462,8 @@ def relu(dst: _Tile, src0: _Tile) -> None:
     *Writes `dst` · float16, float32, int32 · pipe V*
     """
 
-def round(out: _Tile, buffer: _Tile, count: _Scalar) -> None:
-    """The first `count` elements to the nearest whole number, and halves to the even one.
+def round(out: _Tile, buffer: _Tile, count: _Scalar = None) -> None:
+    """`nearbyint` of the first `count` elements, or else of all.
 
     *Writes `out` · float16, bfloat16, float32 · pipe V*
     """
@@ -372,19 +510,33 @@ def select(dst: _Tile, selMask: _Tile, src0: _Tile, src1: _Tile | _Scalar, selMo
     """
 
 def sigmoid(dst: _Tile, src: _Tile) -> None:
-    """`1 / (1 + exp(-src))`.
+    """`1 / (1 + exp(-src))`. The error is at most 3 ulp, but it is 0 where the exponential overflows.
+
+    float16 is not widened, so that is from -11.09 down.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def sign(dst: _Tile, src: _Tile) -> None:
+    """1, -1 or 0. As in torch, it is 0 for NaN. It is exact.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
 def silu(dst: _Tile, src: _Tile) -> None:
-    """`src / (1 + exp(-src))`.
+    """`src / (1 + exp(-src))`. The error is at most 3 ulp, but it is 0 where `sigmoid` is.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
 def sin(dst: _Tile, src: _Tile) -> None:
-    """The sine, computed in float32. It is NaN from 2**24 on, where floats are two radians apart.
+    """The sine. It is NaN from 2**24 on, where floats are two radians apart. The error is at most 4 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def sinh(dst: _Tile, src: _Tile) -> None:
+    """The hyperbolic sine. The error is at most 4 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
@@ -410,7 +562,7 @@ def sqrt(dst: _Tile, src0: _Tile) -> None:
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def sub(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def sub(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """`src0 - src1`.
 
     *Writes `dst` · float16, float32, int16, int32 · pipe V*
@@ -428,6 +580,18 @@ def sum_experiment(dst: _Tile, src: _Tile, sumParams: Any) -> None:
     *Writes `dst` · float16, float32 · pipe V*
     """
 
+def tan(dst: _Tile, src: _Tile) -> None:
+    """The tangent. It is NaN from 2**24 on, where floats are two radians apart. The error is at most 6 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
+def tanh(dst: _Tile, src: _Tile) -> None:
+    """The hyperbolic tangent. The error is at most 4 ulp in float32, and 1 in 16 bits.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
+    """
+
 def topk(dst: _Tile, src: _Tile, K: _Scalar, actual_num: _Scalar = None) -> None:
     """The first `K` pairs that `sort` would give.
 
@@ -440,6 +604,12 @@ def transpose(dst: _Tile, src: _Tile) -> None:
     """`dst[j, i] = src[i, j]`.
 
     *Writes `dst` · pipe V*
+    """
+
+def trunc(dst: _Tile, src: _Tile) -> None:
+    """`src` rounded towards zero. It is exact.
+
+    *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
 def wholereducemax(dst: _Tile, src: _Tile, mask: _Scalar, repeattimes: _Scalar, dstrepstride: _Scalar, srcblkstride: _Scalar, srcrepstride: _Scalar, ReduceOrder: Any = 'ORDER_VALUE_INDEX') -> None:

@@ -27,6 +27,14 @@ def require_choice(what: str, value: object, choices: Collection[str]) -> None:
         raise ArgumentError(Kind.ARGUMENT, cause, remedy=f"use one of {', '.join(choices)}")
 
 
+def require_a_tile(call: ir.Call) -> ir.Call:
+    """Either source of an op on two may be a scalar, but not both."""
+    if not any(isinstance(source, ir.Region) for source in call.args[1:]):
+        cause = f"`src0` or `src1` of T.{call.op.name} must be a tile, but both are scalars"
+        raise Error(Kind.ARGUMENT, cause, remedy="use T.tile.fill")
+    return call
+
+
 def require_dtype(region: ir.Region, *dtypes: DType) -> None:
     if region.dtype not in dtypes:
         cause = f"{region.name} is {region.dtype}, but must be {' or '.join(map(str, dtypes))}"

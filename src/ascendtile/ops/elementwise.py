@@ -8,14 +8,14 @@ from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F16, I16, I32, U16, U32
 from ascendtile.ir import Call
 
-from .checks import require_choice
+from .checks import require_a_tile, require_choice
 from .dtypes import ALL_FLOATS, FLOATS, INTEGERS, NUMBERS
 from .effects import COUNTED
-from .record import Count, Extreme, In, InOrScalar, InOut, Op, Out, Rows, Scalar, op
+from .record import Count, Extreme, In, InOrNumber, InOrScalar, InOut, Op, Out, Rows, Scalar, op
 
 
 def _one_source(dst: Out, src0: In) -> None: ...
-def _two_sources(dst: Out, src0: In, src1: InOrScalar) -> None: ...
+def _two_sources(dst: Out, src0: InOrNumber, src1: InOrScalar) -> None: ...
 
 
 def _unary(name: str, dtypes: tuple[DType, ...], reference: Any, summary: str, **fields: Any) -> Op:
@@ -25,7 +25,9 @@ def _unary(name: str, dtypes: tuple[DType, ...], reference: Any, summary: str, *
 
 def _binary(name: str, dtypes: tuple[DType, ...], reference: Any, summary: str, **fields: Any) -> Op:
     fields |= {"dtypes": dtypes, "reference": reference, "summary": summary}
-    return op(f"tile.{name}", rows=Rows.INDEPENDENT, broadcasts=True, **fields)(_two_sources)
+    return op(f"tile.{name}", rows=Rows.INDEPENDENT, broadcasts=True, prepare=require_a_tile, **fields)(
+        _two_sources
+    )
 
 
 exp = _unary("exp", FLOATS, np.exp, "e to the power of each element.", operator="exp")
@@ -141,37 +143,19 @@ def mins_experiment(dst: Out, src: In, scalarValue: Scalar, count: Count) -> Non
     """`min` of the first `count` elements and a scalar."""
 
 
-@op("tile.sigmoid", dtypes=ALL_FLOATS, rows=Rows.INDEPENDENT, reference=lambda x: 1 / (1 + np.exp(-x)))
-def sigmoid(dst: Out, src: In) -> None:
-    """`1 / (1 + exp(-src))`."""
-
-
-@op("tile.silu", dtypes=ALL_FLOATS, rows=Rows.INDEPENDENT, reference=lambda x: x / (1 + np.exp(-x)))
-def silu(dst: Out, src: In) -> None:
-    """`src / (1 + exp(-src))`."""
-
-
-@op("tile.sin", dtypes=ALL_FLOATS, rows=Rows.INDEPENDENT, reference=np.sin)
-def sin(dst: Out, src: In) -> None:
-    """The sine, computed in float32. It is NaN from 2**24 on, where floats are two radians apart."""
-
-
-@op("tile.cos", dtypes=ALL_FLOATS, rows=Rows.INDEPENDENT, reference=np.cos)
-def cos(dst: Out, src: In) -> None:
-    """The cosine, computed in float32. It is NaN from 2**24 on, where floats are two radians apart."""
-
-
-@op("tile.round", dtypes=ALL_FLOATS, reference=np.rint, **COUNTED)
-def round_to_even(out: Out, buffer: In, count: Count) -> None:
-    """The first `count` elements to the nearest whole number, and halves to the even one."""
-
-
 def _exact_power(x: Any, y: Any) -> Any:
     return x**y if x.dtype.kind == "f" else np.where((y < 0) & (abs(x) != 1), 0, x ** abs(y))
 
 
-@op("tile.pow", dtypes=(*ALL_FLOATS, I16, I32), rows=Rows.INDEPENDENT, reference=_exact_power, operator="pow")
-def power(dst: Out, src0: In, src1: InOrScalar) -> None:
+@op(
+    "tile.pow",
+    dtypes=(*ALL_FLOATS, I16, I32),
+    rows=Rows.INDEPENDENT,
+    reference=_exact_power,
+    operator="pow",
+    prepare=require_a_tile,
+)
+def power(dst: Out, src0: InOrNumber, src1: InOrScalar) -> None:
     """`src0 ** src1`, with floats as in C's `pow`. A negative power of an integer is truncated."""
 
 

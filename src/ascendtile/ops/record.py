@@ -21,6 +21,7 @@ class Role(Enum):
     OUT = "a tile that is replaced"
     IN_OUT = "a tile that is updated, or written in part"
     IN_OR_SCALAR = "a tile or a scalar"
+    IN_OR_NUMBER = "a tile or a scalar, where an element may still stand for a tile"
     SCALAR = "a scalar"
     OPTION = "a compile-time value"
     ANY = "anything"
@@ -32,6 +33,7 @@ InOut: TypeAlias = Annotated[Region, Role.IN_OUT]
 MaybeIn: TypeAlias = Annotated[Region | None, Role.IN]
 MaybeInOut: TypeAlias = Annotated[Region | None, Role.IN_OUT]
 InOrScalar: TypeAlias = Annotated[Region | Broadcast | Expr | float, Role.IN_OR_SCALAR]
+InOrNumber: TypeAlias = Annotated[Region | Broadcast | Expr | float, Role.IN_OR_NUMBER]
 Scalar: TypeAlias = Annotated[Expr | float, Role.SCALAR]
 Count: TypeAlias = Annotated[Expr | int, Role.SCALAR]
 MaybeCount: TypeAlias = Annotated[Expr | int | None, Role.SCALAR]

@@ -9,7 +9,7 @@ from ascendtile.ir import Constant, Int, Local, Struct, cast
 _NAMES = {
     Pipe.S: "DataCacheCleanAndInvalid DumpTensor printf SetAtomicAdd SetAtomicNone",
     Pipe.V: """
-        Abs Exp Ln Not Reciprocal Relu Rsqrt Sqrt Add And Div Max Min Mul MulAddDst Or Sub
+        Abs Exp Ln Not Reciprocal Relu Rsqrt Sqrt Add And Div FusedMulAdd Max Min Mul MulAddDst Or Sub
         Adds Axpy LeakyRelu Maxs Mins Muls ShiftLeft ShiftRight Cast SetDeqScale Compare CompareScalar Select
         BlockReduceMax BlockReduceMin BlockReduceSum WholeReduceMax WholeReduceMin WholeReduceSum
         BilinearInterpolation Brcb DataCopy Duplicate Gather Gatherb GatherMask TransDataTo5HD MrgSort Sort32

@@ -3,10 +3,10 @@
 from typing import Any
 
 from ascendtile.hardware.dtypes import F16, F32
-from ascendtile.ir import Mode, cast, unary
+from ascendtile.ir import Broadcast, Mode, Region, cast, unary
 from ascendtile.ops import elementwise as records
 from ascendtile.ops.checks import require_finite_factor, require_held
-from ascendtile.ops.record import In, InOrScalar, InOut, Out, Scalar
+from ascendtile.ops.record import In, InOrNumber, InOrScalar, InOut, Out, Scalar
 from ascendtile.passes.emitter import Emitter
 
 from ..vector.operands import is_tile, operands, splat
@@ -42,7 +42,9 @@ _WITH_SCALAR = {"Sub": _subtract_scalar, "Mul": multiply, "Div": divide}
 @lowers(records.div, "Div")
 @lowers(records.maximum, "Max")
 @lowers(records.minimum, "Min")
-def two_sources(instruction: str, b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
+def two_sources(instruction: str, b: Emitter, dst: Out, src0: InOrNumber, src1: InOrScalar) -> None:
+    if instruction not in ("Sub", "Div") and not isinstance(src0, Region | Broadcast):
+        src0, src1 = src1, src0
     for source in (src0, src1):
         require_held(b, source, dst.dtype, wraps=instruction not in ("Max", "Min"))
     with operands(b, dst, src0, src1) as (target, left, right):

@@ -4,7 +4,7 @@ from ascendtile.hardware.dtypes import F32, I32, U32
 from ascendtile.ir import Broadcast, Const, Region, as_expr
 from ascendtile.ops import elementwise as records
 from ascendtile.ops.checks import require_held
-from ascendtile.ops.record import In, InOrScalar, Out
+from ascendtile.ops.record import InOrNumber, InOrScalar, Out
 from ascendtile.passes.emitter import Emitter
 
 from ..vector.operands import splat
@@ -104,9 +104,16 @@ def _whole_power(do: Piece, exponent: int) -> None:
 
 
 @lowers(records.power)
-def power(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
+def power(b: Emitter, dst: Out, src0: InOrNumber, src1: InOrScalar) -> None:
     dtype = F32 if dst.dtype.is_float else I32
     general = _float_power if dtype is F32 else _integer_power
+    if not isinstance(src0, Region):
+        assert isinstance(src1, Region) and not isinstance(src0, Broadcast)
+        require_held(b, src0, dtype)
+        with piecewise(b, dtype, 5, dst, src1) as do:
+            do.sources.insert(0, do("Duplicate", do.new(), src0))
+            general(do)
+        return
     if isinstance(src1, Region):
         with piecewise(b, dtype, 5, dst, src0, src1) as do:
             general(do)

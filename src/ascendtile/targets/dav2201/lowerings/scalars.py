@@ -6,16 +6,14 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Core, Pipe
 from ascendtile.hardware.dtypes import F32
 from ascendtile.ir import Binary, Buffer, Cond, Int, Load, Mode, Ref, Region, Unary, cast, select
+from ascendtile.ops import applying
 from ascendtile.ops import caches as records
 from ascendtile.ops.checks import require_choice
 from ascendtile.ops.record import In
 from ascendtile.ops.shapes import start_of
 from ascendtile.passes.emitter import Emitter
 
-from .powers import power
-from .registry import lowers
-
-_INSTRUCTIONS = {"exp": "Exp", "log": "Ln", "sqrt": "Sqrt"}
+from .registry import LOWERINGS, lowers
 
 
 def scalar_maths(b: Emitter, core: Core, node: Unary | Binary, guard: Cond) -> Any:
@@ -23,19 +21,16 @@ def scalar_maths(b: Emitter, core: Core, node: Unary | Binary, guard: Cond) -> A
     if core is Core.CUBE:
         remedy = "compute it on the host, or from a value in UB"
         raise Error(Kind.UNSUPPORTED, f"the cube core cannot compute {node.op}", remedy=remedy)
-    if isinstance(node, Binary):
-        base = select(guard, node.left, 1)
-        cell = b.scratch(8, base.dtype, name="cell")
-        element, exponent = Region(cell, (0,), (1,)), b.read_now(select(guard, node.right, 1))
-        with b.bundle(Pipe.S):
-            b.store(cell, (0,), base)
-            power(b, element, element, exponent)
-        return b.let("power", Load(cell, (0,), base.dtype))
-    cell = b.scratch(8, F32, name="cell")
+    values = (node.left, node.right) if isinstance(node, Binary) else (node.operand,)
+    dtype = F32 if node.dtype.is_float else node.dtype
+    first, *others = (select(guard, cast(value, dtype), 1) for value in values)
+    op, cell = applying(node.op, len(values)), b.scratch(8, dtype, name="cell")
+    assert op
+    element, others = Region(cell, (0,), (1,)), b.read_now(tuple(others))
     with b.bundle(Pipe.S):
-        b.store(cell, (0,), select(guard, cast(node.operand, F32), 1.0))
-        b.instr(Pipe.V, _INSTRUCTIONS[node.op], Ref(cell, 0, 1, Mode.WRITE), Ref(cell, 0, 1, Mode.READ), 1)
-    return b.let(node.op, Load(cell, (0,), F32))
+        b.store(cell, (0,), first)
+        LOWERINGS[op](b, element, element, *others)
+    return b.let(f"{node.op}_value", Load(cell, (0,), dtype))
 
 
 def flush_line(

@@ -1,0 +1,111 @@
+"""The circular functions and their inverses."""
+
+import math
+
+from ascendtile.hardware import DType
+from ascendtile.hardware.dtypes import F16
+
+from .coefficients import ACOS, ASIN, ATAN, SIN, TAN
+from .terms import (
+    GREATEST,
+    LEAST,
+    ROUNDER,
+    Term,
+    is_negative,
+    maximum,
+    minimum,
+    nan_from,
+    on_bits,
+    reflected,
+    sqrt,
+    where,
+    whole,
+    with_sign_of,
+)
+
+# Pi in parts. All but the last are so short that their product with a half-integer below 2**15 is exact.
+_PI_PARTS = (
+    3.140625,
+    0.000965118408203125,
+    2.5331974029541016e-06,
+    1.979060471057892e-09,
+    5.126688136514179e-12,
+)
+_FAR = 512
+"""Range reduction first subtracts a multiple of this many steps from a large argument."""
+
+
+def _nearest_step(x: Term, step: float, phase: float) -> tuple[Term, Term]:
+    """The `k - phase` for which `(k - phase) * step * pi` is nearest to `x`, and a sign bit if `k` is odd."""
+    steps = x * (1 / (step * math.pi))
+    shifted = (steps + phase if phase else steps) + ROUNDER
+    nearest = shifted - ROUNDER
+    return nearest - phase if phase else nearest, shifted << 31
+
+
+def _reduced(dtype: DType, x: Term, step: float, phase: float = 0) -> tuple[Term, Term]:
+    """The distance from the point that `_nearest_step` finds, and that function's sign bit.
+
+    The greatest part of pi is subtracted first, so that no early step rounds.
+    """
+    parts = [-step * part for part in _PI_PARTS]
+    if dtype is F16:
+        near, is_odd = _nearest_step(x, step, phase)
+        for part in parts:
+            x = x + near * part
+        return x, is_odd
+    far = whole(x * (1 / (_FAR * step * math.pi)))
+    rest = nan_from(24, x, x + far * (_FAR * parts[0]) + far * (_FAR * parts[1]))
+    near, is_odd = _nearest_step(far * (_FAR * parts[2]) + rest, step, phase)
+    for at, part in enumerate(parts):
+        rest = (rest + far * (_FAR * part) if at >= 2 else rest) + near * part
+    return rest, is_odd
+
+
+def _sine(dtype: DType, x: Term, phase: float) -> Term:
+    """`sin(x + phase * pi)`, from the distance between `x` and the nearest zero of that function."""
+    rest, is_odd = _reduced(dtype, x, 1, phase)
+    return SIN.odd(dtype, on_bits("Add", rest, is_odd))
+
+
+def sin(dtype: DType, x: Term) -> Term:
+    return _sine(dtype, x, 0)
+
+
+def cos(dtype: DType, x: Term) -> Term:
+    return _sine(dtype, x, 0.5)
+
+
+def tan(dtype: DType, x: Term) -> Term:
+    rest, is_odd = _reduced(dtype, x, 0.5)
+    tangent = TAN.odd(dtype, rest)
+    return where(is_negative(is_odd), -1 / tangent, tangent)
+
+
+def asin(dtype: DType, x: Term) -> Term:
+    """Above a half, `asin(x) = pi / 2 - 2 * asin(sqrt((1 - x) / 2))`."""
+    size = abs(x)
+    angle = ASIN.odd(dtype, minimum(size, sqrt(size * -0.5 + 0.5)))
+    is_far = is_negative(0.5 - size)
+    return with_sign_of(x, reflected(is_far, math.pi / 2, angle + (angle & is_far)))
+
+
+def acos(dtype: DType, x: Term) -> Term:
+    size = abs(x)
+    return reflected(is_negative(x), math.pi, ACOS(dtype, size) * sqrt(1 - size))
+
+
+def atan(dtype: DType, x: Term) -> Term:
+    size = abs(x)
+    inverse = 1 / size
+    angle = ATAN.odd(dtype, minimum(size, inverse))
+    return with_sign_of(x, reflected(is_negative(inverse - size), math.pi / 2, angle))
+
+
+def atan2(dtype: DType, y: Term, x: Term) -> Term:
+    rise, run = abs(y), abs(x)
+    low, high = minimum(rise, run), maximum(maximum(rise, run), LEAST)
+    # Two infinities both become the greatest float, whose bits are one less.
+    slope = minimum(low, GREATEST) / on_bits("Add", high, is_negative(GREATEST - low))
+    angle = reflected(is_negative(run - rise), math.pi / 2, ATAN.odd(dtype, slope))
+    return with_sign_of(y, reflected(is_negative(x), math.pi, angle))
