@@ -10,7 +10,7 @@ _Scalar: TypeAlias = Any
 def abs(dst: _Tile, src0: _Tile) -> None:
     """The magnitude.
 
-    *Writes `dst` · float16, float32 · pipe V*
+    *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
 def abs_experiment(dst: _Tile, src: _Tile, count: _Scalar) -> None:
@@ -34,7 +34,7 @@ def acosh(dst: _Tile, src: _Tile) -> None:
 def add(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """`src0 + src1`.
 
-    *Writes `dst` · float16, float32, int16, int32 · pipe V*
+    *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
 def arith_progression(buffer: _Tile, first_value: _Scalar, diff_value: _Scalar, count: _Scalar) -> None:
@@ -101,10 +101,10 @@ def bitwise_and(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
     *Writes `dst` · int8, uint8, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def bitwise_lshift(dst: _Tile, src0: _Tile, scalarValue: _Scalar) -> None:
-    """`src0 << scalarValue`.
+def bitwise_lshift(dst: _Tile, src0: _Tile, scalarValue: _Tile | _Scalar) -> None:
+    """`src0 << scalarValue`, by a scalar or a tile of integers. The width or more shifts every bit out.
 
-    *Writes `dst` · int16, uint16, int32, uint32 · pipe V*
+    *Writes `dst` · int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
 def bitwise_not(dst: _Tile, src0: _Tile) -> None:
@@ -119,10 +119,10 @@ def bitwise_or(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
     *Writes `dst` · int8, uint8, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def bitwise_rshift(dst: _Tile, src0: _Tile, scalarValue: _Scalar) -> None:
-    """`src0 >> scalarValue`, which keeps the sign of a signed type.
+def bitwise_rshift(dst: _Tile, src0: _Tile, scalarValue: _Tile | _Scalar) -> None:
+    """`src0 >> scalarValue`, with counts as in `bitwise_lshift`. It keeps the sign of a signed type.
 
-    *Writes `dst` · int16, uint16, int32, uint32 · pipe V*
+    *Writes `dst` · int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
 def bitwise_xor(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
@@ -307,6 +307,18 @@ def floor(dst: _Tile, src: _Tile) -> None:
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
+def floordiv(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+    """`src0 // src1`, rounded down. Where a tile holds a zero divisor, the result means nothing.
+
+    *Writes `dst` · int16, uint16, int32, uint32, int64, uint64 · pipe V*
+    """
+
+def floormod(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+    """`src0 % src1`, with the sign of `src1`. Where a tile holds a zero divisor, the result means nothing.
+
+    *Writes `dst` · int16, uint16, int32, uint32, int64, uint64 · pipe V*
+    """
+
 def fmod(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """The remainder that has the sign of `src0`. In float32 and bfloat16, a quotient from 2**33 gives NaN. It is exact.
 
@@ -393,7 +405,7 @@ def log2(dst: _Tile, src: _Tile) -> None:
 def max(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """The greater of `src0` and `src1`.
 
-    *Writes `dst` · float16, float32, int16, int32 · pipe V*
+    *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
 def merge_sort(dst: _Tile, src0: _Tile, src1: _Tile, src2: _Tile = None, src3: _Tile = None) -> None:
@@ -405,7 +417,7 @@ def merge_sort(dst: _Tile, src0: _Tile, src1: _Tile, src2: _Tile = None, src3: _
 def min(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """The lesser of `src0` and `src1`.
 
-    *Writes `dst` · float16, float32, int16, int32 · pipe V*
+    *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
 def mins_experiment(dst: _Tile, src: _Tile, scalarValue: _Scalar, count: _Scalar) -> None:
@@ -417,7 +429,7 @@ def mins_experiment(dst: _Tile, src: _Tile, scalarValue: _Scalar, count: _Scalar
 def mul(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """`src0 * src1`.
 
-    *Writes `dst` · float16, float32, int16, int32 · pipe V*
+    *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
 def mul_add_dst(dst: _Tile, src0: _Tile, src1: _Tile) -> None:
@@ -565,7 +577,7 @@ def sqrt(dst: _Tile, src0: _Tile) -> None:
 def sub(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
     """`src0 - src1`.
 
-    *Writes `dst` · float16, float32, int16, int32 · pipe V*
+    *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
 def sub_experiment(dst: _Tile, src0: _Tile, src1: _Tile, count: _Scalar) -> None:

@@ -9,6 +9,8 @@ FLOATS = (F16, F32)
 ALL_FLOATS = (F16, BF16, F32)
 NUMBERS = (*FLOATS, I16, I32)
 INTEGERS = (I8, U8, I16, U16, I32, U32, I64, U64)
+WORDS = (I16, U16, I32, U32, I64, U64)
+"""The integers that have arithmetic, in one instruction or in several."""
 MOVABLE = (*ALL_FLOATS, I16, U16, I32, U32)
 """The dtypes of 16 or 32 bits, which the instructions that only move elements take."""
 

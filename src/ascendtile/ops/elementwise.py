@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import F16, I16, I32, U16, U32
+from ascendtile.hardware.dtypes import F16, I16, I32
 from ascendtile.ir import Call
 
 from .checks import require_a_tile, require_choice
-from .dtypes import ALL_FLOATS, FLOATS, INTEGERS, NUMBERS
+from .dtypes import ALL_FLOATS, FLOATS, INTEGERS, NUMBERS, WORDS
 from .effects import COUNTED
 from .record import Count, Extreme, In, InOrNumber, InOrScalar, InOut, Op, Out, Rows, Scalar, op
+
+_ARITHMETIC = (*FLOATS, *WORDS)
 
 
 def _one_source(dst: Out, src0: In) -> None: ...
@@ -32,22 +34,27 @@ def _binary(name: str, dtypes: tuple[DType, ...], reference: Any, summary: str, 
 
 exp = _unary("exp", FLOATS, np.exp, "e to the power of each element.", operator="exp")
 ln = _unary("ln", FLOATS, np.log, "The natural logarithm.", operator="log")
-absolute = _unary("abs", FLOATS, np.abs, "The magnitude.", operator="abs", keeps_zeros=True)
+absolute = _unary("abs", _ARITHMETIC, np.abs, "The magnitude.", operator="abs", keeps_zeros=True)
 sqrt = _unary("sqrt", FLOATS, np.sqrt, "The square root.", operator="sqrt")
 rsqrt = _unary("rsqrt", FLOATS, lambda x: x**-0.5, "One over the square root; coarse on the chip.")
 reciprocal = _unary("reciprocal", FLOATS, lambda x: 1 / x, "One over each element; coarse on the chip.")
 relu = _unary(
     "relu", (*FLOATS, I32), lambda x: np.maximum(x, 0), "Zero in place of negative values.", keeps_zeros=True
 )
-add = _binary("add", NUMBERS, np.add, "`src0 + src1`.", operator="+")
-sub = _binary("sub", NUMBERS, np.subtract, "`src0 - src1`.", operator="-")
-mul = _binary("mul", NUMBERS, np.multiply, "`src0 * src1`.", operator="*", keeps_zeros=True)
+add = _binary("add", _ARITHMETIC, np.add, "`src0 + src1`.", operator="+")
+sub = _binary("sub", _ARITHMETIC, np.subtract, "`src0 - src1`.", operator="-")
+mul = _binary("mul", _ARITHMETIC, np.multiply, "`src0 * src1`.", operator="*", keeps_zeros=True)
 div = _binary("div", FLOATS, np.divide, "`src0 / src1`.", operator="/")
 maximum = _binary(
-    "max", NUMBERS, np.maximum, "The greater of `src0` and `src1`.", operator="max", chooses=Extreme.GREATEST
+    "max",
+    _ARITHMETIC,
+    np.maximum,
+    "The greater of `src0` and `src1`.",
+    operator="max",
+    chooses=Extreme.GREATEST,
 )
 minimum = _binary(
-    "min", NUMBERS, np.minimum, "The lesser of `src0` and `src1`.", operator="min", chooses=Extreme.LEAST
+    "min", _ARITHMETIC, np.minimum, "The lesser of `src0` and `src1`.", operator="min", chooses=Extreme.LEAST
 )
 
 
@@ -93,24 +100,26 @@ def bitwise_xor(dst: Out, src0: In, src1: InOrScalar) -> None:
 
 @op(
     "tile.bitwise_lshift",
-    dtypes=(I16, U16, I32, U32),
+    dtypes=WORDS,
+    broadcasts=True,
     rows=Rows.INDEPENDENT,
     reference=np.left_shift,
     operator="<<",
 )
-def bitwise_lshift(dst: Out, src0: In, scalarValue: Scalar) -> None:
-    """`src0 << scalarValue`."""
+def bitwise_lshift(dst: Out, src0: In, scalarValue: InOrScalar) -> None:
+    """`src0 << scalarValue`, by a scalar or a tile of integers. The width or more shifts every bit out."""
 
 
 @op(
     "tile.bitwise_rshift",
-    dtypes=(I16, U16, I32, U32),
+    dtypes=WORDS,
+    broadcasts=True,
     rows=Rows.INDEPENDENT,
     reference=np.right_shift,
     operator=">>",
 )
-def bitwise_rshift(dst: Out, src0: In, scalarValue: Scalar) -> None:
-    """`src0 >> scalarValue`, which keeps the sign of a signed type."""
+def bitwise_rshift(dst: Out, src0: In, scalarValue: InOrScalar) -> None:
+    """`src0 >> scalarValue`, with counts as in `bitwise_lshift`. It keeps the sign of a signed type."""
 
 
 @op("tile.clamp_max", dtypes=NUMBERS, reference=np.minimum, **COUNTED)

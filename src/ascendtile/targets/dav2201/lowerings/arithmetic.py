@@ -6,13 +6,16 @@ from ascendtile.hardware.dtypes import F16, F32
 from ascendtile.ir import Broadcast, Mode, Region, cast, unary
 from ascendtile.ops import elementwise as records
 from ascendtile.ops.checks import require_finite_factor, require_held
+from ascendtile.ops.dtypes import NUMBERS
 from ascendtile.ops.record import In, InOrNumber, InOrScalar, InOut, Out, Scalar
 from ascendtile.passes.emitter import Emitter
 
+from ..vector.lanes import OPERATORS
 from ..vector.operands import is_tile, operands, splat
 from ..vector.repeats import Source, elementwise, move
 from ..vector.scaling import divide, multiply
 from ..vector.views import View
+from .integers import integer_op
 from .registry import lowers
 
 
@@ -24,6 +27,9 @@ from .registry import lowers
 @lowers(records.reciprocal, "Reciprocal")
 @lowers(records.relu, "Relu")
 def one_source(instruction: str, b: Emitter, dst: Out, src0: In) -> None:
+    if instruction == "Abs" and dst.dtype.is_integer:
+        integer_op(b, "abs", dst, src0)
+        return
     with operands(b, dst, src0) as (target, source):
         elementwise(b, instruction, target, [source])
 
@@ -47,6 +53,9 @@ def two_sources(instruction: str, b: Emitter, dst: Out, src0: InOrNumber, src1: 
         src0, src1 = src1, src0
     for source in (src0, src1):
         require_held(b, source, dst.dtype, wraps=instruction not in ("Max", "Min"))
+    if dst.dtype not in NUMBERS:
+        integer_op(b, OPERATORS[instruction], dst, src0, src1)
+        return
     with operands(b, dst, src0, src1) as (target, left, right):
         if is_tile(left) and is_tile(right):
             elementwise(b, instruction, target, [left, right])

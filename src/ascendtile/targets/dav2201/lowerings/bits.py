@@ -1,46 +1,41 @@
 """Elementwise ops on the bits of integers."""
 
+import operator
 from typing import Any
 
 from ascendtile.hardware.dtypes import I16
-from ascendtile.ir import binary, is_multiple, unary
+from ascendtile.ir import is_multiple
 from ascendtile.ops import elementwise as records
-from ascendtile.ops.record import In, InOrScalar, Out, Scalar
+from ascendtile.ops.record import In, InOrScalar, Out
 from ascendtile.passes.emitter import Emitter
 
+from ..vector.exact_casts import converted
+from ..vector.lanes import Lanes, compute, flattened, seen_as
 from ..vector.operands import is_tile, operands, splat
-from ..vector.repeats import RowValues, Source, elementwise, for_each_element
+from ..vector.repeats import RowValues, Source, elementwise
 from ..vector.views import View, scratch_like
 from .registry import lowers
 
 
 def bitwise(b: Emitter, symbol: str, dst: View, *sources: Any) -> None:
     """`&`, `|` or `~` of any integer type, as the 16-bit instruction that the chip has."""
-    if dst.dtype.bits in (16, 32):
-        sources = tuple(source if is_tile(source) else splat(b, dst, source) for source in sources)
-    views = [dst, *sources]
-    if all(isinstance(view, View) and view.is_dense for view in views):
-        views = [view.flat() for view in views]
-    if all(is_tile(view) and _is_whole_halfwords(view) for view in views):
-        target, *inputs = (_as_halfwords(view) for view in views)
+    views = flattened([dst, *sources])
+    if all(_is_whole_halfwords(view) for view in views if is_tile(view)):
+        target, *inputs = (seen_as(it if is_tile(it) else splat(b, views[0], it), I16) for it in views)
         elementwise(b, {"&": "And", "|": "Or", "~": "Not"}[symbol], target, inputs)
         return
 
-    def element(row: Any, col: Any) -> Any:
-        values = [view.load(row, col) if isinstance(view, View) else view for view in views[1:]]
-        return unary(symbol, *values) if symbol == "~" else binary(symbol, *values)
+    def widened(*values: Lanes) -> Lanes:
+        function: Any = {"&": operator.and_, "|": operator.or_, "~": operator.invert}[symbol]
+        return converted(function(*(converted(value, I16) for value in values)), dst.dtype)
 
-    for_each_element(b, views[0], element)
+    compute(b, views[0], views[1:], widened)
 
 
 def _is_whole_halfwords(view: Source) -> bool:
     if isinstance(view, RowValues) or view.dtype.bits > 8:
         return True
     return is_multiple(view.offset, 2) and is_multiple(view.cols, 2) and is_multiple(view.pitch, 2)
-
-
-def _as_halfwords(view: Source) -> Any:
-    return RowValues(view.blocks.viewed_as(I16)) if isinstance(view, RowValues) else view.viewed_as(I16)
 
 
 @lowers(records.bitwise_and, "&")
@@ -64,10 +59,3 @@ def bitwise_xor(b: Emitter, dst: Out, src0: In, src1: InOrScalar) -> None:
         bitwise(b, "~", not_both, not_both)
         bitwise(b, "|", target, left, right)
         bitwise(b, "&", target, target, not_both)
-
-
-@lowers(records.bitwise_lshift, "ShiftLeft")
-@lowers(records.bitwise_rshift, "ShiftRight")
-def shift(instruction: str, b: Emitter, dst: Out, src0: In, scalarValue: Scalar) -> None:
-    with operands(b, dst, src0, scalarValue) as (target, source, count):
-        elementwise(b, instruction, target, [source], count)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware.dtypes import F32, I16, I32, I64
-from ascendtile.ir import Const, Expr, Region, Value, binary, both, cast, either
+from ascendtile.ir import Const, Expr, Region, Value, both, bounds, cast, either
 from ascendtile.ops import fills as records
 from ascendtile.ops.checks import require_held, require_room
 from ascendtile.ops.dtypes import WHOLE_UP_TO
@@ -13,7 +13,9 @@ from ascendtile.ops.record import Count, Out, Scalar
 from ascendtile.passes.emitter import Emitter
 
 from ..vector.converting import convert
-from ..vector.repeats import elementwise, for_each_element
+from ..vector.double_words import DoubleWords
+from ..vector.lanes import Lanes, compute
+from ..vector.repeats import elementwise
 from ..vector.staging import PIECE_BYTES, written
 from ..vector.strided import count_up
 from ..vector.views import View, leading, line
@@ -23,8 +25,7 @@ from .registry import lowers
 def progression(b: Emitter, dst: View, first: Value, step: Value = 1) -> None:
     """`first + k * step` in an aligned row. No element is computed from a rounded neighbour."""
     if dst.dtype.bits == 64:
-        first, step = (b.read_now(cast(value, dst.dtype)) for value in (first, step))
-        for_each_element(b, dst, lambda row, col: binary("+", first, binary("*", step, cast(col, dst.dtype))))
+        _wide_progression(b, dst, *(b.read_now(cast(value, dst.dtype)) for value in (first, step)))
         return
     dtype = F32 if dst.dtype.is_float else I16 if dst.dtype.bits == 16 else I32
     first, step = (b.read_now(cast(value, dtype)) for value in (first, step))
@@ -39,6 +40,20 @@ def progression(b: Emitter, dst: View, first: Value, step: Value = 1) -> None:
         progression(b, wide, col)
         _scale(b, wide, first, step)
         convert(b, part, wide)
+
+
+def _wide_progression(b: Emitter, dst: View, first: Expr, step: Expr) -> None:
+    """Numbers that are sure to fit in 32 bits are only widened."""
+    is_narrow = max(map(abs, bounds(first))) + max(map(abs, bounds(step))) * dst.max_cols <= I32.limits[1]
+    counts = line(b, dst.max_cols, I32).part(cols=dst.cols)
+    progression(b, counts, *((first, step) if is_narrow else (0, 1)))
+
+    def numbers(count: Lanes) -> Lanes:
+        if is_narrow:
+            return count.cast(I64)
+        return (DoubleWords(count.unsigned(), count.like(0)) * step + first).joined()
+
+    compute(b, dst, [counts], numbers)
 
 
 def _scale(b: Emitter, view: View, first: Value, step: Value) -> None:

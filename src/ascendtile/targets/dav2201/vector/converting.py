@@ -2,11 +2,12 @@
 
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8
-from ascendtile.ir import cast
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import constant
-from .repeats import elementwise, for_each_element, move
+from .exact_casts import converted
+from .lanes import compute
+from .repeats import elementwise, move
 from .views import View, scratch_like
 
 _ROUNDING = ("CAST_RINT", "CAST_FLOOR", "CAST_CEIL", "CAST_ROUND", "CAST_TRUNC")
@@ -47,9 +48,6 @@ def convert(b: Emitter, dst: View, src: View, mode: str | None = None) -> None:
         between = scratch_like(b, dst, _ROUTES[pair])
         convert(b, between, src, mode)
         convert(b, dst, between, mode)
-    elif src.dtype.is_float and mode != "CAST_TRUNC":
-        rounded = scratch_like(b, dst, I64)
-        convert(b, rounded, src, mode)
-        convert(b, dst, rounded)
     else:
-        for_each_element(b, dst, lambda row, col: cast(src.load(row, col), dst.dtype))
+        rounding = mode if mode in _ROUNDING else _ROUNDING[0]
+        compute(b, dst, [src], lambda x: converted(x, dst.dtype, rounding))

@@ -32,6 +32,8 @@ from .strided import copy_strided
 from .views import View, line, scratch_like
 
 MAX_REPEAT_STRIDE = 255
+_HIGH_WORDS = 0xAA
+"""The 32-bit lanes of a block that hold the high words of 64-bit elements."""
 STAGING_BYTES = 4096
 """Unaligned data passes through about this much scratch at a time."""
 
@@ -180,7 +182,9 @@ def repeat_params(operands: Sequence[tuple[int, Any]]) -> tuple[Any, ...]:
 
 
 def row_values(b: Emitter, values: View, blocks: View | None = None) -> RowValues:
-    """Broadcast each element of a one-row view of a 16-bit or 32-bit type over a block of its own."""
+    """Broadcast each element of a one-row view of 16 bits or more over a block of its own."""
+    if values.dtype.bits == 64:
+        return _row_double_words(b, values)
     per_block, padded = values.per_block, round_up(values.max_cols, BLOCKS_PER_REPEAT)
     # Brcb reads whole groups of eight, from the start of a block.
     values = values if values.is_aligned else copied(b, values)
@@ -194,6 +198,17 @@ def row_values(b: Emitter, values: View, blocks: View | None = None) -> RowValue
         params = struct("BrcbRepeatParams", dstBlkStride=1, dstRepStride=BLOCKS_PER_REPEAT)
         b.instr(Pipe.V, "Brcb", dst.ref(Mode.WRITE), src.ref(), simplify(count // BLOCKS_PER_REPEAT), params)
     return RowValues(blocks)
+
+
+def _row_double_words(b: Emitter, values: View) -> RowValues:
+    """Each word gets a block, and then the low word's block takes the odd lanes of the high word's."""
+    words = row_values(b, values.viewed_as(I32)).blocks
+    pairs = words.reshaped(values.cols, 2 * words.per_block)
+    with b.chunks(pairs.rows, MAX_REPEATS, "band") as (row, rows), b.when(rows > 0):
+        low, high = (pairs.part(row, rows, col, words.per_block) for col in (0, words.per_block))
+        operands = [_strided(low, Mode.UPDATE, 1), _strided(high, Mode.READ, 1)]
+        _repeat(b, "Adds", operands, [cast(0, I32)], lane_bits(_HIGH_WORDS), rows)
+    return RowValues(pairs.part(cols=words.per_block).viewed_as(values.dtype))
 
 
 def for_each_element(b: Emitter, dst: View, value: Callable[[Any, Any], Any]) -> None:
@@ -213,8 +228,19 @@ def fill_view(b: Emitter, dst: View, value: Value) -> None:
         elementwise(b, "Duplicate", dst.viewed_as(U16), [], binary("*", cast(cast(scalar, U8), U16), 0x101))
     elif dst.is_aligned and dst.dtype.bits == 64 and isinstance(scalar, Const) and scalar.value in (0, -1):
         elementwise(b, "Duplicate", dst.viewed_as(I32), [], cast(scalar, I32))
+    elif dst.dtype.bits == 64 and dst.max_rows * dst.max_cols > 1:
+        move(b, dst, RowValues(_block_of_double_words(b, scalar).repeated(dst.rows, dst.per_block)))
     else:
         for_each_element(b, dst, lambda row, col: scalar)
+
+
+def _block_of_double_words(b: Emitter, scalar: Any) -> View:
+    block = line(b, BLOCK_BYTES // 8, scalar.dtype, "splat")
+    words = block.viewed_as(I32)
+    b.instr(Pipe.V, "Duplicate", words.ref(Mode.WRITE), cast(scalar, I32), words.cols)
+    high = cast(binary(">>", scalar, 32), I32)
+    b.instr(Pipe.V, "Duplicate", words.ref(Mode.UPDATE), high, lane_bits(_HIGH_WORDS), 1, 1, 0)
+    return block
 
 
 def _fill_from_inside_a_block(b: Emitter, dst: View, scalar: Value) -> None:
@@ -242,6 +268,8 @@ def move(b: Emitter, dst: View, src: Source) -> None:
         dst, src = dst.flat(), src.flat()
     if dst == src:
         return
+    if dst.dtype.bits == 64:
+        dst, src = dst.viewed_as(I32), src.viewed_as(I32)
     if is_shifted(src, dst):
         move(b, dst, copied(b, src))
     elif not (dst.is_aligned and src.is_aligned and is_multiple(dst.cols * dst.dtype.bytes, 2)):

@@ -1,0 +1,26 @@
+"""Integer division, and the cast that `T.Parallel` uses."""
+
+from typing import Any
+
+import numpy as np
+
+from .dtypes import WORDS
+from .record import In, InOrScalar, Out, Rows, op
+
+
+@op("tile.convert", rows=Rows.INDEPENDENT, reference=lambda x: x, keeps_zeros=True, public=False)
+def convert(dst: Out, src: In) -> None:
+    """`T.cast` of each element, between any two dtypes: integers wrap, and floats are truncated."""
+
+
+_DIVISION: dict[str, Any] = {"dtypes": WORDS, "rows": Rows.INDEPENDENT, "broadcasts": True}
+
+
+@op("tile.floordiv", reference=np.floor_divide, operator="//", **_DIVISION)
+def floordiv(dst: Out, src0: In, src1: InOrScalar) -> None:
+    """`src0 // src1`, rounded down. Where a tile holds a zero divisor, the result means nothing."""
+
+
+@op("tile.floormod", reference=np.mod, operator="%", **_DIVISION)
+def floormod(dst: Out, src0: In, src1: InOrScalar) -> None:
+    """`src0 % src1`, with the sign of `src1`. Where a tile holds a zero divisor, the result means nothing."""

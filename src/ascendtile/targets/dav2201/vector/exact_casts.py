@@ -1,0 +1,59 @@
+"""Casts between any two dtypes as the scalar unit makes them: integers wrap, where Cast would saturate."""
+
+from ascendtile import ir
+from ascendtile.hardware import DType
+from ascendtile.hardware.dtypes import BOOL, F16, F32, I16, I32, I64, U8
+
+from .lanes import SIGNED, Lanes
+
+
+def converted(x: Lanes, dtype: DType, mode: str = "CAST_TRUNC") -> Lanes:
+    """`mode` rounds a float on its way to an integer."""
+    if x.scalar is not None:
+        return Lanes.of(ir.cast(x.scalar, dtype))
+    if x.dtype is dtype:
+        return x
+    if dtype is BOOL:
+        return _is_nonzero(x)
+    x = x.bits_as(U8) if x.dtype is BOOL else x
+    if dtype.is_float:
+        return _as_float(x, dtype)
+    if x.dtype.is_float:
+        is_enough = dtype is I32 or (x.dtype is F16 and dtype.bits <= 16)
+        x = x.cast(I32, mode) if is_enough else _as_float(x, F32).cast(I64, mode)
+    return (_widened if dtype.bits > x.dtype.bits else _narrowed)(x, dtype.bits).bits_as(dtype)
+
+
+def _as_float(x: Lanes, dtype: DType) -> Lanes:
+    if x.dtype.bits == 8 or (x.dtype, dtype) == (I16, F16):
+        x = x.cast(F16)
+    elif x.dtype.is_unsigned:
+        x = x.signed() if x.dtype.bits == 64 else _widened(x, 2 * x.dtype.bits)
+    if x.dtype not in (dtype, F32):
+        x = x.cast(F32, "CAST_RINT" if x.dtype is I64 else "CAST_NONE")
+    return x if x.dtype is dtype else x.cast(dtype, "CAST_RINT")
+
+
+def _widened(x: Lanes, bits: int) -> Lanes:
+    width = x.dtype.bits
+    if width == 8:
+        wide = x.cast(F16).cast(SIGNED[min(bits, 32)], "CAST_RINT")
+        return wide.cast(I64) if bits == 64 else wide
+    wide = x.signed() if width == 32 else x.signed().cast(F32).cast(I32, "CAST_RINT")
+    wide = wide.cast(I64) if bits == 64 else wide
+    return wide & 2**width - 1 if x.dtype.is_unsigned else wide
+
+
+def _narrowed(x: Lanes, bits: int) -> Lanes:
+    if x.dtype.bits > max(bits, 16):
+        x = x.part(SIGNED[max(bits, 16)])
+    return x if x.dtype.bits == bits else (x.signed() & 0xFF).cast(F16).cast(U8)
+
+
+def _is_nonzero(x: Lanes) -> Lanes:
+    """A cast that saturates keeps a number from zero. A float's sign is dropped, since -0.0 is false."""
+    x = x.signed() << 1 if x.dtype.is_float else x.signed()
+    while x.dtype.bits > 16:
+        x = x.cast(SIGNED[x.dtype.bits // 2])
+    unit = x.cast(F16).max(-1).min(1)
+    return (unit * unit).cast(U8).bits_as(BOOL)
