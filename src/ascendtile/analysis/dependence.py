@@ -83,7 +83,10 @@ def _placed(pipe: Pipe, ref: ir.Ref, addresses: Mapping[ir.Buffer, int]) -> Acce
     if root.memory is Memory.GM:
         return tensor_access(pipe, ref.within or ir.Region(ref.buffer, (ref.offset,), (ref.size,)), ref.mode)
     address = addresses[root]
-    interval = Interval.of(ref.offset, ref.size, ref.buffer.dtype.bytes, address).at_any_time()
+    dtype, at, size = ref.buffer.dtype, ref.offset, ref.size
+    if not dtype.bytes:
+        at, size = dtype.bytes_of(at), dtype.bytes_of(size)
+    interval = Interval.of(at, size, dtype.bytes or 1, address).at_any_time()
     start, end = interval.bounds()
     bounds = max(address, start), min(address + root.bytes, end)
     return Access(pipe, ref.mode, root.memory, (interval,), bounds)

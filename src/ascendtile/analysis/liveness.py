@@ -102,7 +102,7 @@ def _tests_counter(loop: ir.For) -> bool:
 
 def _add(written: Written, region: ir.Region) -> None:
     root = region.buffer.root
-    if region.is_whole and region.buffer.size * region.dtype.bytes >= root.size * root.dtype.bytes:
+    if region.is_whole and region.buffer.size * region.dtype.bits >= root.size * root.dtype.bits:
         written[root] = (root.whole(),)
     elif ir.is_pure(region) and not _is_written(region, written):
         earlier = written.get(root, ())

@@ -163,7 +163,7 @@ def _write_tensors(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer
             if root in kernel.uncached:
                 out.write(f"{name}.SetL2CacheHint(AscendC::CacheMode::CACHE_MODE_DISABLE);")
         else:
-            carve = f"GetWithOffset<{dtype.cpp}>({root.bytes // dtype.bytes}, {kernel.addresses[root]})"
+            carve = f"GetWithOffset<{dtype.cpp}>({dtype.count_in(root.bytes)}, {kernel.addresses[root]})"
             out.write(f"auto {name} = ascend_{root.memory.name.lower()}.{carve};")
     out.write("")
 
@@ -183,7 +183,7 @@ def _write_call(out: Writer, entry: str, kernel: ir.Kernel, names: Namer, helper
     params = _parameters(kernel, names, "uint8_t*")
     declared = ", ".join([*(f"{kind} {name}" for kind, name in params), "aclrtStream stream"])
     for workspace in kernel.workspaces:
-        size = ir.show(ir.simplify(workspace.size * workspace.dtype.bytes))
+        size = ir.show(ir.simplify(workspace.dtype.bytes_of(workspace.size)))
         out.write(comment(f"{names[workspace]} is {size} bytes of device memory, with any contents."))
     with shallow(kernel.span), out.braces(f'extern "C" void call({declared})'):
         _write_scalars(out, kernel, names, ir.variables(kernel.blocks))

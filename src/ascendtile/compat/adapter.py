@@ -9,11 +9,12 @@ from ascendtile.jit import JITKernel
 class LibraryGenerator:
     def __init__(self, kernel: JITKernel) -> None:
         self._device, self._chip = kernel.device, kernel.artifact.lowered.options.chip
+        self._flags = kernel.compile_flags
         self.lib_code = kernel.get_kernel_source()
         self.libpath: str | None = None
 
     def compile_lib(self) -> None:
-        self.libpath = str(self._device.build(self.lib_code, self._chip))
+        self.libpath = str(self._device.build(self.lib_code, self._chip, self._flags))
 
     def load_lib(self, lib_path: str | None = None) -> ctypes.CDLL:
         return ctypes.CDLL(lib_path or self.libpath)

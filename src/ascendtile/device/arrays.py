@@ -3,7 +3,7 @@
 import ctypes
 import math
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.emulator import Contents, Region
 from ascendtile.hardware import DType, find_dtype
+from ascendtile.hardware.dtypes import I4, I8
 
 K = TypeVar("K")
 
@@ -114,6 +115,11 @@ def numpy_dtype(dtype: DType) -> np.dtype[Any]:
         # Importing ml_dtypes registers this name with NumPy.
         import ml_dtypes  # noqa: F401
     return np.dtype(dtype.name)
+
+
+def as_passed(shape: Sequence[Any], dtype: DType) -> tuple[tuple[Any, ...], DType]:
+    """The shape and dtype of the array that holds a tensor. int4 is packed into int8 along its last axis."""
+    return ((*shape[:-1], I4.bytes_of(shape[-1])), I8) if dtype is I4 else (tuple(shape), dtype)
 
 
 def allocate(shape: tuple[int, ...], dtype: DType, torch_device: Any = None) -> Any:

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 from ascendtile.diagnostics import Span
 from ascendtile.emulator import SourceMap
 from ascendtile.hardware import Chip, DType
+from ascendtile.toolchain.compile_flags import CompileFlags
 
 from . import arrays
 from .arrays import Array
@@ -42,6 +43,8 @@ class KernelLaunch(NamedTuple):
     """The names of the workspaces that hold nothing yet."""
     indirect: Mapping[str, Array] = {}
     """More tensors, which the kernel finds through pointers that are stored in its arguments."""
+    has_auto_sync: bool = True
+    """Whether the kernel was built with BiSheng's automatic sync."""
 
 
 class Device(ABC):
@@ -51,7 +54,7 @@ class Device(ABC):
     """Where torch allocates for this device."""
 
     @abstractmethod
-    def build(self, source: str, chip: Chip) -> Path:
+    def build(self, source: str, chip: Chip, flags: CompileFlags) -> Path:
         """Build a shared library from generated Ascend C, which includes no headers but CANN's."""
 
     @abstractmethod

@@ -65,8 +65,10 @@ def built_with(cce_auto_sync: bool) -> AbstractContextManager[None]:
     return settings.overriding(_has_auto_sync, cce_auto_sync)
 
 
-def current_settings() -> CheckSettings:
-    checks = settings.checks() if _has_auto_sync.get() else replace(settings.checks(), cce_auto_sync=False)
+def current_settings(has_auto_sync: bool = True) -> CheckSettings:
+    checks = settings.checks()
+    if not (has_auto_sync and _has_auto_sync.get()):
+        checks = replace(checks, cce_auto_sync=False)
     if collector := _collector.get():
         return replace(checks, level=CheckLevel.WARN, **collector.overrides)
     return checks

@@ -12,6 +12,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import CheckLevel, Contents, LaunchOptions, Region, TimingMode
 from ascendtile.hardware import Chip
 from ascendtile.lazy import cached_property
+from ascendtile.toolchain.compile_flags import CompileFlags
 from ascendtile.toolchain.emulator import EmulatorToolchain, emulator_toolchain, sources_digest
 from ascendtile.toolchain.sources import rewrite_launches
 
@@ -30,8 +31,8 @@ class Emulator(Device):
         """The first use builds the emulator's runtime, unless the cache has it."""
         return emulator_toolchain()
 
-    def build(self, source: str, chip: Chip) -> Path:
-        return self.toolchain.build(rewrite_launches(source))
+    def build(self, source: str, chip: Chip, flags: CompileFlags) -> Path:
+        return self.toolchain.build(rewrite_launches(source), flags.macros)
 
     def build_handwritten(self, source: HandwrittenSource, chip: Chip) -> Path:
         return self.toolchain.build_handwritten(source.head + source.body, source.flags)
@@ -47,7 +48,7 @@ class Emulator(Device):
             self._run(launch)
 
     def _run(self, launch: KernelLaunch) -> None:
-        checks, request = checking.current_settings(), profiling.current_request()
+        checks, request = checking.current_settings(launch.has_auto_sync), profiling.current_request()
         is_checked = checks.level is not CheckLevel.OFF and not (request and request.mode is TimingMode.SKIP)
         regions, fresh = _regions(launch), [FreshOutput(launch.tensors[name]) for name in launch.outputs]
         for output in (*watched(), *fresh):

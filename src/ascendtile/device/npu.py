@@ -14,6 +14,7 @@ from ascendtile.hardware import Chip, DType, find_dtype
 from ascendtile.hardware.dtypes import I32
 from ascendtile.toolchain import cache as disk
 from ascendtile.toolchain.bisheng import USE_EMULATOR, npu_toolchain, tiling_macros
+from ascendtile.toolchain.compile_flags import CompileFlags
 
 from . import arrays
 from .arrays import Array
@@ -31,8 +32,8 @@ class Npu(Device):
     def __init__(self, torch_device: Any = "npu") -> None:
         self.torch_device = torch_device
 
-    def build(self, source: str, chip: Chip) -> Path:
-        return npu_toolchain().build(source, chip)
+    def build(self, source: str, chip: Chip, flags: CompileFlags) -> Path:
+        return npu_toolchain().build(source, chip, flags.words)
 
     def build_handwritten(self, source: HandwrittenSource, chip: Chip) -> Path:
         toolchain = npu_toolchain()

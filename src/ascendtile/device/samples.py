@@ -48,12 +48,10 @@ class KernelParam:
 
 
 def describe(param: ir.Buffer | ir.Var) -> KernelParam:
-    extents = param.shape if isinstance(param, ir.Buffer) else ()
+    extents, dtype = arrays.as_passed(param.shape if isinstance(param, ir.Buffer) else (), param.dtype)
     shape = tuple(ir.show(extent) if isinstance(extent, ir.Expr) else int(extent) for extent in extents)
     torch = sys.modules.get("torch")
-    return KernelParam(
-        param.name, shape, getattr(torch, param.dtype.name) if torch else arrays.numpy_dtype(param.dtype)
-    )
+    return KernelParam(param.name, shape, getattr(torch, dtype.name) if torch else arrays.numpy_dtype(dtype))
 
 
 def supply(params: Sequence[KernelParam], kind: TensorSupplyType) -> list[Any]:

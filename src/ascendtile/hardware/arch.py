@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from .costs import KIB
-from .dtypes import ALL, DType
+from .dtypes import ALL, I4, DType
 from .units import BLOCK_BYTES, Core, Memory, Pipe
 
 Event = tuple[Pipe, Pipe]
@@ -114,10 +114,11 @@ DAV_2201 = Arch(
         (Memory.GM, Memory.L1): Pipe.MTE2,
         (Memory.L1, Memory.L0A): Pipe.MTE1,
         (Memory.L1, Memory.L0B): Pipe.MTE1,
+        (Memory.L1, Memory.BT): Pipe.MTE1,
         (Memory.L0C, Memory.GM): Pipe.FIX,
     },
     copies_through_gm=((Memory.L0C, Memory.UB), (Memory.UB, Memory.L1)),
-    dtypes=ALL,
+    dtypes=(*ALL, I4),
     event_ids=range(6),  # Ids 6 and 7 belong to CANN.
     cross_flag_ids=range(11),  # The other ids belong to SyncAll.
     cross_flag_capacity=15,

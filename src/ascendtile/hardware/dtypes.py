@@ -1,6 +1,7 @@
 """Element types."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.lazy import cached_property
@@ -15,7 +16,16 @@ class DType:
 
     @cached_property
     def bytes(self) -> int:
+        """The size of an element. Where the type may be int4, use `bytes_of` and `count_in`."""
         return self.bits // 8
+
+    def bytes_of(self, count: Any) -> Any:
+        """The whole bytes that so many elements fill."""
+        return count * self.bytes if self.bytes else count // (8 // self.bits)
+
+    def count_in(self, size: Any) -> Any:
+        """The elements that so many bytes hold."""
+        return size // self.bytes if self.bytes else size * (8 // self.bits)
 
     @cached_property
     def is_float(self) -> bool:
@@ -43,10 +53,12 @@ class DType:
 
     def __reduce__(self) -> tuple[object, tuple[str]]:
         # Types are compared by identity, so a copy must be the same object.
-        return find_dtype, (self.name,)
+        return find_tensor_dtype, (self.name,)
 
 
 BOOL = DType("bool", 8, "bool")
+I4 = DType("int4", 4, "AscendC::int4b_t")
+"""Two elements share a byte, and the even one is the low half. No scalar has this type."""
 I8 = DType("int8", 8, "int8_t")
 U8 = DType("uint8", 8, "uint8_t")
 I16 = DType("int16", 16, "int16_t")
@@ -73,3 +85,8 @@ def find_dtype(spec: object) -> DType:
         known = ", ".join(dtype.name for dtype in ALL)
         raise Error(Kind.TYPE, f"the chip has no dtype {name!r}", remedy=f"use one of {known}")
     return _BY_NAME[name]
+
+
+def find_tensor_dtype(spec: object) -> DType:
+    """As `find_dtype`, for a kernel's tensors and buffers, which may also be of int4."""
+    return I4 if str(spec).removeprefix("torch.") == I4.name else find_dtype(spec)

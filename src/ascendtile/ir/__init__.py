@@ -2,7 +2,7 @@
 
 from .accesses import accesses, buffers_in, own_accesses, written_buffers
 from .arith import *
-from .buffers import Broadcast, Buffer, Load, Mode, Ref, Region
+from .buffers import Broadcast, Buffer, Load, Mode, Ref, Region, Storage
 from .builder import Builder
 from .declaring import counter, named, unknown
 from .exprs import *

@@ -29,6 +29,18 @@ class Mode(Enum):
     ATOMIC = "atomic"
 
 
+class Storage(Enum):
+    """How a matrix lies in L1."""
+
+    FRACTALS = "whole fractals"
+    PLANES = "columns of fractals with no padding between them, as the planes of an image lie"
+    ROWS = "one row after another, as biases lie"
+
+
+BIAS_COLS = 32
+"""The bias table is loaded in units that hold at most so many elements."""
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Buffer:
     """Dense and row-major, except in the cube's memories, whose last two axes are stored as fractals."""
@@ -49,6 +61,7 @@ class Buffer:
     """The byte address that the buffer is pinned to."""
     base: Buffer | None = None
     """The buffer whose bytes this one views."""
+    storage: Storage = Storage.FRACTALS
     serial: int = field(default_factory=lambda: next(_serials), compare=False)
     """Orders buffers as they were allocated."""
 
@@ -66,12 +79,16 @@ class Buffer:
         return self.memory not in (Memory.GM, Memory.UB)
 
     @property
+    def holds_biases(self) -> bool:
+        return self.memory is Memory.BT or self.storage is Storage.ROWS
+
+    @property
     def size(self) -> Any:
         return product(self.shape)
 
     @property
     def fractal_cols(self) -> int:
-        return FRACTAL_ROWS if self.memory is Memory.L0C else BLOCK_BYTES // self.dtype.bytes
+        return FRACTAL_ROWS if self.memory is Memory.L0C else int(self.dtype.count_in(BLOCK_BYTES))
 
     @property
     def square_side(self) -> int:
@@ -84,13 +101,19 @@ class Buffer:
         if not self.is_fractal:
             return self.shape
         *stages, rows, cols = (1, *self.shape) if len(self.shape) == 1 else self.shape
-        side = max(FRACTAL_ROWS, BLOCK_BYTES // self.dtype.bytes)
-        return (*stages, round_up(rows, side), round_up(cols, side))
+        if self.holds_biases:
+            return (*stages, rows, round_up(cols, BIAS_COLS))
+        side = self.square_side
+        return (
+            *stages,
+            rows if self.storage is Storage.PLANES else round_up(rows, side),
+            round_up(cols, side),
+        )
 
     @property
     def bytes(self) -> int:
         """The space that an on-chip buffer takes."""
-        return int(round_up(product(self.stored_shape) * self.dtype.bytes + self.spare, BLOCK_BYTES))
+        return int(round_up(self.dtype.bytes_of(product(self.stored_shape)) + self.spare, BLOCK_BYTES))
 
     @property
     def strides(self) -> tuple[Any, ...]:
@@ -111,7 +134,7 @@ class Buffer:
         """The same bytes, as a flat run of another type."""
         if dtype is self.dtype:
             return self
-        size = self.bytes // dtype.bytes
+        size = dtype.count_in(self.bytes)
         return replace(self, shape=(size,), dtype=dtype, base=self.root, address=None, spare=0)
 
     def whole(self) -> Region:

@@ -13,6 +13,7 @@ from ascendtile.device.base import Device
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.diagnostics.wording import count
 from ascendtile.emulator.checks import MAX_BLOCKS
+from ascendtile.hardware.dtypes import I4, I8, U8
 from ascendtile.lazy import cached_property
 from ascendtile.passes import Alias, Lowered
 
@@ -110,8 +111,9 @@ class Signature:
         sizes = bound.sizes
         for param, array in tensors.items():
             declared = shapes.shape_of(param, sizes)
-            if array.shape != declared and (why := self._misfit(param, array.shape, declared, symbols)):
-                raise _wrong_shape(param, array.shape, sizes, why)
+            given = shapes.unpacked(param, array.shape)
+            if given != declared and (why := self._misfit(param, given, declared, symbols)):
+                raise _wrong_shape(param, given, sizes, why)
         return bound
 
     def _symbols(self, tensors: Mapping[ir.Buffer, Array], given: Mapping[str, int]) -> dict[ir.Var, int]:
@@ -124,7 +126,9 @@ class Signature:
             for symbol in self.kernel.symbols
             if symbol.name in given
         }
-        values = shapes.solve_symbols(((param.shape, it.shape) for param, it in tensors.items()), values)
+        values = shapes.solve_symbols(
+            ((param.shape, shapes.unpacked(param, it.shape)) for param, it in tensors.items()), values
+        )
         for symbol in self.kernel.symbols:
             if symbol not in values:
                 remedy = f'pass `symbols={{"{symbol.name}": ...}}`'
@@ -192,14 +196,19 @@ def _wrong_shape(param: ir.Buffer, given: shapes.Shape, sizes: Sizes, why: str) 
     symbols = ir.variables(param.shape)
     values = ", ".join(f"{var.name} = {value}" for var, value in sizes if var in symbols)
     declared = f"({', '.join(map(ir.show, param.shape))}){f' with {values}' if values else ''}"
-    cause = f"{param.name} must have shape {declared}, but has ({', '.join(map(str, given))}): {why}"
+    packing = ", with two elements in each byte" if param.dtype is I4 else ""
+    cause = f"{param.name} must have shape {declared}, but has ({', '.join(map(str, given))}){packing}: {why}"
     remedy = "pass a tensor of that shape, or declare the size with a T.symbolic of its own"
     return Error(Kind.ARGUMENT, cause, param.span, remedy=remedy)
 
 
 def _tensor(param: ir.Buffer, value: Any) -> Array:
     array = arrays.view(value, param.name)
-    array.require_dtype(param.dtype.name, param.span)
+    if param.dtype is not I4:
+        array.require_dtype(param.dtype.name, param.span)
+    elif array.dtype not in (I8.name, U8.name):
+        cause = f"{param.name} is int4, which is passed as int8 or uint8, but is given {array.dtype}"
+        raise Error(Kind.ARGUMENT, cause, param.span, remedy="pack two to a byte, with the even one low")
     return array
 
 
@@ -216,8 +225,10 @@ def _scalar(param: ir.Var, value: Any) -> Any:
 
 
 def _allocate(param: ir.Buffer, shape: shapes.Shape, device: Device, inputs: Collection[Array]) -> Array:
+    if param.dtype is I4 and shape[-1] % 2:
+        raise Error(Kind.SHAPE, f"{param.name} is int4, so the last axis of {shape} must be even", param.span)
     try:
-        tensor = device.allocate(shape, param.dtype, inputs)
+        tensor = device.allocate(*arrays.as_passed(shape, param.dtype), inputs)
     except (MemoryError, ValueError):
         cause = f"there is no memory for {param.name}, of shape {shape}"
         raise Error(Kind.OVERFLOW, cause, param.span) from None

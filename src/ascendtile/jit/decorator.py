@@ -32,10 +32,19 @@ def jit(  # type: ignore[misc]
     verbose: bool = False,
     pass_configs: Any = None,
     debug_root_path: str | None = None,
+    compile_flags: Any = None,
 ) -> Any:
     """Decorates a function that returns a `@T.prim_func`, so that it returns the compiled kernel."""
     options = JitOptions(
-        out_idx, workspace_idx, target, target_host, platform, execution_backend, verbose, pass_configs
+        out_idx,
+        workspace_idx,
+        target,
+        target_host,
+        platform,
+        execution_backend,
+        verbose,
+        pass_configs,
+        compile_flags,
     )
 
     def decorate(factory: Any) -> Any:

@@ -15,6 +15,7 @@ from ascendtile.diagnostics import Error, Kind, located
 from ascendtile.language import PrimFunc
 from ascendtile.lazy import cached_property
 from ascendtile.passes import Alias
+from ascendtile.toolchain.compile_flags import CompileFlags
 from ascendtile.version import __version__
 
 from .binding import Bound, Signature, aliases_of, chosen_tensors
@@ -36,6 +37,7 @@ class JITKernel(DeviceKernel):
         platform: str = "auto",
         verbose: bool = False,
         pass_configs: Mapping[Any, Any] | None = None,
+        compile_flags: Sequence[str] | str | None = None,
         *,
         build: bool = True,
     ) -> None:
@@ -49,6 +51,7 @@ class JITKernel(DeviceKernel):
         self.tuning: Any = None
         """The autotuner's `AutotuneResult`, if it made this kernel."""
         with located(parsed(func).span):
+            flags = CompileFlags.read(compile_flags)
             self.outputs = chosen_tensors(func.kernel, out_idx, "out_idx")
             self._workspaces = chosen_tensors(func.kernel, workspace_idx, "workspace_idx")
             self.artifact = lower(
@@ -61,6 +64,9 @@ class JITKernel(DeviceKernel):
                 workspaces=self._workspaces,
             )
             self.signature = Signature(self.artifact.lowered, self.outputs, self._workspaces)
+        self.compile_flags = (
+            flags.with_auto_sync() if self.artifact.lowered.options.needs_bisheng_sync else flags
+        )
         if build:
             self.build()
         if verbose:
@@ -70,7 +76,7 @@ class JITKernel(DeviceKernel):
     def library(self) -> KernelLibrary:
         lowered = self.artifact.lowered
         with located(self.prim_func.kernel.span):
-            path = self.device.build(self.get_kernel_source(), lowered.options.chip)
+            path = self.device.build(self.get_kernel_source(), lowered.options.chip, self.compile_flags)
         return KernelLibrary(lowered.kernel, path)
 
     def build(self) -> KernelLibrary:
@@ -121,6 +127,7 @@ class JITKernel(DeviceKernel):
             check_local_tensors=True,
             outputs=[names[param] for param in fresh if param in self.outputs],
             workspaces=[names[param] for param in fresh if param not in self.outputs],
+            has_auto_sync=self.compile_flags.has_auto_sync,
         )
         written = (array for param, array in bound.tensors.items() if param in self.signature.written)
         with autograd.writing(kernel.name, arguments, written):

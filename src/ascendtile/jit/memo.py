@@ -27,6 +27,7 @@ class JitOptions:
     execution_backend: str = "cython"
     verbose: bool = False
     pass_configs: Any = None
+    compile_flags: Any = None
 
     def compile(self, func: PrimFunc, build: bool = True) -> JITKernel:
         return JITKernel(func, **{name: getattr(self, name) for name in self.__slots__}, build=build)

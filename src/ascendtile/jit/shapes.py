@@ -7,6 +7,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import Core
+from ascendtile.hardware.dtypes import I4
 
 Shape = tuple[int, ...]
 Sizes = tuple[tuple[ir.Var, int], ...]
@@ -64,6 +65,14 @@ def evaluate(value: ir.Int, sizes: Sizes) -> Any:
 
 def shape_of(param: ir.Buffer, sizes: Sizes) -> Shape:
     return tuple(it if isinstance(it, int) else max(evaluate(it, sizes), 0) for it in param.shape)
+
+
+def unpacked(param: ir.Buffer, given: Sequence[Any]) -> tuple[Any, ...]:
+    """An argument's shape in elements of its parameter. int4 is packed along the last axis."""
+    if param.dtype is not I4:
+        return tuple(given)
+    *outer, length = given or (1,)
+    return *outer, I4.count_in(length)
 
 
 def is_transposed(given: Shape, declared: Shape) -> bool:

@@ -75,6 +75,7 @@ from .maths import (
 )
 from .memory import (
     Tensor,
+    alloc_BT,
     alloc_fragment,
     alloc_L0A,
     alloc_L0B,

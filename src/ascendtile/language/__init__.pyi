@@ -96,6 +96,7 @@ from .maths import trunc as trunc
 from .maths import truncdiv as truncdiv
 from .maths import truncmod as truncmod
 from .memory import Tensor as Tensor
+from .memory import alloc_BT as alloc_BT
 from .memory import alloc_L0A as alloc_L0A
 from .memory import alloc_L0B as alloc_L0B
 from .memory import alloc_L0C as alloc_L0C
@@ -119,31 +120,43 @@ dynamic = symbolic
 ln = log
 nearbyint = round
 
-def copy(src: Any, dst: Any, enable_relu: Any = False, transpose: Any = False, pad_value: Any = None) -> None:
+def c2d_im2col(img: _Tile, col: _Tile, nhw_step: _Scalar, c_step: _Scalar, kernel: Any, stride: Any, dilation: Any, pad: Any) -> None:
+    """Load tile number (`nhw_step`, `c_step`) of the im2col matrix of an NHWC tensor into L1.
+
+    The padding, and all that lies past the matrix, is zero. See [convolutions](products.md#convolutions).
+
+    *Writes `col` · float16, bfloat16, float32, int8 · pipe MTE2*
+    """
+
+def copy(src: Any, dst: Any, enable_relu: Any = False, transpose: Any = False, pad_value: Any = None, tmp: Any = None, unit_flag: _Scalar = None, real_k: _Scalar = None, real_n: _Scalar = None) -> None:
     """Copy a tile. An element such as `A[i, j]` stands for the tile that begins there.
 
     What lies outside a GM tensor's rows and columns is not stored, and loads as `pad_value`, or else 0.
     Only a `pad_value` that is given [enters a maximum or a minimum](compiling.md#tails); in L1 it must be 0.
     The rest of a [matrix in L1](compiling.md#parts-of-a-matrix-in-l1) is kept, or reads as zero.
     Between the cube and a UB tile of half the rows or columns, each vector core has its own half.
-    Copies within UB and out of L0C convert the dtype. `enable_relu` applies out of L0C, and `transpose`
-    from L1 to L0.
+    Copies within UB and out of L0C convert the dtype. `enable_relu` and
+    [`unit_flag`](products.md#unit-flags) apply out of L0C; `transpose`, and
+    [`real_k` and `real_n`](products.md#run-time-sizes), from L1 to L0.
     """
 
 def dump_tensor(tensor: _Tile, desc: _Scalar, dump_size: _Scalar, shape_info: Any = ...) -> None:
     """Print the first `dump_size` elements of a tensor in GM, UB, L1 or L0C, under the label `desc`."""
 
-def gemm_v0(A: _Tile, B: _Tile, C: _Tile, transpose_A: Any = False, transpose_B: Any = False, init: _Scalar = False) -> None:
-    """`C += A @ B`, or `C = A @ B` if `init`, from L1 into L0C.
+def gemm_v0(A: _Tile, B: _Tile, C: _Tile, transpose_A: Any = False, transpose_B: Any = False, init: _Scalar = None, kL0Size: Any = None, n_actual: _Scalar = None, bias: _Tile = None) -> None:
+    """`C += A @ B`, or `C = A @ B` if `init`, from L1 into L0C. `n_actual` and `bias` are those of `T.mma`.
 
-    K passes through L0 in slices. With hand-written sync, the op waits for earlier loads into L1 and
-    copies out of L0C, and later ones wait for it.
+    K passes through L0 in slices of `kL0Size`, if they fit. With hand-written sync, the op waits for earlier
+    loads into L1 and copies out of L0C, and later ones wait for it.
 
     *Writes `C`*
     """
 
-def mma(A: _Tile, B: _Tile, C: _Tile, init: _Scalar = False) -> None:
+def mma(A: _Tile, B: _Tile, C: _Tile, init: _Scalar = None, n_actual: _Scalar = None, unit_flag: _Scalar = None, k_actual: _Scalar = None, bias: _Tile = None) -> None:
     """`C += A @ B`, or `C = A @ B` if `init`, from L0A and L0B into L0C: one instruction.
+
+    It may take only the first `n_actual` columns and `k_actual` terms. `init` starts each row from `bias`,
+    if there is one, and is then true by default. See [products](products.md).
 
     *Writes `C` · pipe M*
     """
@@ -157,13 +170,13 @@ def printf(format_str: Any, *args: Any) -> None:
     *pipe S*
     """
 
-def reduce(buffer: _Tile, out: _Tile, reduce_type: Any, dim: Any, real_shape: Any = None, clear: Any = True) -> None:
+def reduce(buffer: _Tile, out: _Tile, reduce_type: Any, dim: Any, real_shape: Any = None, clear: Any = True, *, tmp: _Tile = None) -> None:
     """The reduction that `reduce_type` names: "reduce_sum", "reduce_max" or "reduce_min".
 
     *Writes `out` · float16, bfloat16, float32 · pipe V*
     """
 
-def reduce_max(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None) -> None:
+def reduce_max(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None, tmp: _Tile = None) -> None:
     """The greatest element along an axis.
 
     `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
@@ -172,7 +185,7 @@ def reduce_max(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any 
     *Writes `out` · float16, bfloat16, float32 · pipe V*
     """
 
-def reduce_min(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None) -> None:
+def reduce_min(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None, tmp: _Tile = None) -> None:
     """The least element along an axis.
 
     `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
@@ -181,7 +194,7 @@ def reduce_min(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any 
     *Writes `out` · float16, bfloat16, float32 · pipe V*
     """
 
-def reduce_sum(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None) -> None:
+def reduce_sum(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None, tmp: _Tile = None) -> None:
     """The sum along an axis. It adds up in float32.
 
     `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
@@ -190,7 +203,7 @@ def reduce_sum(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any 
     *Writes `out` · float16, bfloat16, float32 · pipe V*
     """
 
-def set_deq_scale(scale: _Scalar) -> None:
+def set_deq_scale(scale: _Scalar, *, tmp: _Tile = None) -> None:
     """Set the factor by which `T.tile.cast` scales int32 on its way to float16.
 
     *pipe V*

@@ -6,6 +6,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import Memory
 from ascendtile.ops import OPS, Op, Role
 
 from .context import maybe_builder
@@ -14,6 +15,7 @@ from .snapshots import Element
 from .values import index, scalar, unwrap
 
 _TILE_ROLES = (Role.IN, Role.OUT, Role.IN_OUT)
+_COUNT_TYPES = (ir.Expr | int, ir.Expr | int | None)
 _OPTION_TYPES = {str: (str, "a string"), int: (int, "an integer"), bool: (int, "True or False")}
 
 
@@ -25,6 +27,8 @@ def functions(prefix: str) -> dict[str, Callable[..., Any]]:
 
 def _function(op: Op) -> Callable[..., Any]:
     def emit(*args: Any, **kwargs: Any) -> None:
+        if op.takes_arena:
+            _check_arena(op, unwrap(kwargs.pop("tmp", None)))
         call = op(*args, **kwargs)
         if op.is_transfer:
             check_bare_indices(call["src"], call["dst"])
@@ -47,9 +51,12 @@ def _argument(op: Op, name: str, call: ir.Call) -> Any:
     found = unwrap(value)
     if role is Role.IN_OR_NUMBER:
         role = Role.IN if _starts_a_tile(value, _argument(op, op.param_names[0], call)) else Role.IN_OR_SCALAR
-    if isinstance(value, Element) and role in (*_TILE_ROLES, Role.ANY):
+    if isinstance(value, Element) and role in (*_TILE_ROLES, Role.ANY, Role.ARENA):
         found = value.place
     if found is None and op.signature.parameters[name].default is None:
+        return None
+    if role is Role.ARENA:
+        _check_arena(op, found)
         return None
     if role in _TILE_ROLES:
         if isinstance(found, ir.Load):
@@ -57,7 +64,7 @@ def _argument(op: Op, name: str, call: ir.Call) -> Any:
         if not isinstance(found, ir.Region):
             raise Error(Kind.ARGUMENT, f"`{name}` of T.{op.name} must be a tile, not {ir.show(found)}")
     elif role is Role.SCALAR or (role is Role.IN_OR_SCALAR and not isinstance(found, ir.Region)):
-        is_count = op.types[name] == ir.Expr | int and ir.as_expr(scalar(value)).dtype.is_float
+        is_count = op.types[name] in _COUNT_TYPES and ir.as_expr(scalar(value)).dtype.is_float
         return index(value, f"`{name}` of T.{op.name}") if is_count else scalar(value)
     elif role is Role.OPTION and isinstance(found, ir.Expr):
         found = ir.simplify(found)
@@ -70,6 +77,14 @@ def _starts_a_tile(value: Any, dst: ir.Region) -> bool:
     """Whether a value is an element of a buffer that is large enough to be a source for `dst`."""
     element = value.place if isinstance(value, Element) else unwrap(value)
     return isinstance(element, ir.Load) and not ir.proves(element.buffer.size < dst.size)
+
+
+def _check_arena(op: Op, arena: Any) -> None:
+    """The planner places each op's scratch, so an arena is never touched, and takes no room for this use."""
+    buffer = arena.buffer if isinstance(arena, ir.Region | ir.Load) else None
+    if arena is not None and not (buffer and (buffer.memory is Memory.UB or buffer.inferred)):
+        cause = f"`tmp` of T.{op.name} must be a tile in UB, not {ir.show(arena)}"
+        raise Error(Kind.ARGUMENT, cause, remedy="leave it out, and the compiler finds the room")
 
 
 def _check_options(op: Op, call: ir.Call) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, Memory, find_dtype
+from ascendtile.hardware.dtypes import I4, find_tensor_dtype
 
 from .context import builder
 from .tiles import Tile, Variable, local_buffer
@@ -18,6 +19,7 @@ _SCOPES = {
     "wmma.matrix_a": Memory.L0A,
     "wmma.matrix_b": Memory.L0B,
     "wmma.accumulator": Memory.L0C,
+    "shared.bt": Memory.BT,
 }
 
 
@@ -26,6 +28,14 @@ def _shape(shape: Any) -> tuple[ir.Int, ...]:
     if any(isinstance(extent, int) and extent < 0 for extent in extents):
         raise Error(Kind.SHAPE, f"the shape {ir.show(extents)} has a negative size")
     return extents or (1,)
+
+
+def _element_type(spec: Any, shape: tuple[ir.Int, ...]) -> DType:
+    dtype = find_tensor_dtype(spec)
+    if dtype is I4 and ir.proves(ir.differs(shape[-1] % 2, 0)):
+        cause = f"int4 is packed in pairs, so the last axis of {ir.show(shape)} must be even"
+        raise Error(Kind.SHAPE, cause, remedy="pad it with a zero")
+    return dtype
 
 
 class _Subscriptable(type):
@@ -38,7 +48,7 @@ class Tensor(metaclass=_Subscriptable):
 
     def __init__(self, shape: Any, dtype: Any = "float32") -> None:
         self.shape = _shape(shape)
-        self.dtype = find_dtype(dtype)
+        self.dtype = _element_type(dtype, self.shape)
 
 
 def symbolic(name: str, dtype: Any = "int32") -> Any:
@@ -54,7 +64,8 @@ def _allocate(shape: Any, dtype: Any, memory: Memory, inferred: bool = False) ->
     if not all(isinstance(extent, int) and extent > 0 for extent in extents):
         cause = f"{kernel.hint} has shape {ir.show(extents)}, but on-chip sizes must be positive constants"
         raise Error(Kind.SHAPE, cause, remedy="allocate the most that is needed, and slice it")
-    return Tile(ir.Buffer(kernel.hint, extents, find_dtype(dtype), memory, kernel.span, inferred).whole())
+    found = _element_type(dtype, extents)
+    return Tile(ir.Buffer(kernel.hint, extents, found, memory, kernel.span, inferred).whole())
 
 
 def alloc_ub(shape: Any, dtype: Any) -> Any:
@@ -80,6 +91,11 @@ def alloc_L0B(shape: Any, dtype: Any) -> Any:
 def alloc_L0C(shape: Any, dtype: Any) -> Any:
     """An accumulator of the cube."""
     return _allocate(shape, dtype, Memory.L0C)
+
+
+def alloc_BT(shape: Any, dtype: Any) -> Any:
+    """Rows of the cube's bias table, of float32 or int32."""
+    return _allocate(shape, dtype, Memory.BT)
 
 
 def alloc_shared(shape: Any, dtype: Any, scope: str = "shared") -> Any:
@@ -143,7 +159,7 @@ def reinterpretcast(dst: Any, src: Any, casttype: Any) -> None:
     """For the rest of the block, make `dst` a name for the bytes of `src`, read as `casttype`."""
     kernel = builder()
     target, source = local_buffer(dst, "T.reinterpretcast"), local_buffer(src, "T.reinterpretcast")
-    dtype: DType = find_dtype(casttype)
+    dtype = find_tensor_dtype(casttype)
     declared = next((key for key, alias in kernel.aliases.items() if alias is target), target)
     kernel.aliases[declared] = replace(declared, dtype=dtype, memory=source.memory, base=source.root)
 

@@ -19,7 +19,7 @@ _SECTIONS = {
     "Tensors and buffers": ("language.memory",),
     "Loops": ("language.loops", "language.tile_order"),
     "Copies": ("ops.copies",),
-    "Matrix products": ("ops.matmul",),
+    "Matrix products": ("ops.matmul", "ops.convolution"),
     "Elementwise ops": ("ops.elementwise",),
     "Functions of floats": ("ops.functions",),
     "Fills and sequences": ("ops.fills",),
@@ -50,6 +50,7 @@ Every name in `T`, after `import tilelang.language as T`.
 - Operands pair their elements in row-major order. Nothing broadcasts or changes dtype by itself.
 - A destination may be a source too, or overlap one at a constant distance in the same buffer or a pinned one.
 - Rows that start on a multiple of 32 bytes are fastest. Others pass through scratch, which counts towards UB.
+- Every op in UB takes upstream's keyword `tmp`, and leaves that tile untouched: the compiler places scratch.
 
 Under each op are the tiles that it writes, the dtypes of its first tile, and the pipe that hand-written flags
 should name for it.

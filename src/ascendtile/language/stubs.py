@@ -70,6 +70,10 @@ def _op(name: str, op: Op) -> str:
         param.replace(annotation=_Text(_TYPES.get(op.roles[param.name], "Any")), default=_default(param))
         for param in op.signature.parameters.values()
     ]
+    if op.takes_arena:
+        params.append(
+            inspect.Parameter("tmp", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=_Text("_Tile"))
+        )
     return _function(f"{name}{inspect.Signature(params)} -> None", f"{op.summary}\n\n{facts(op)}".strip())
 
 

@@ -7,69 +7,69 @@ from typing import Any, TypeAlias
 _Tile: TypeAlias = Any
 _Scalar: TypeAlias = Any
 
-def abs(dst: _Tile, src0: _Tile) -> None:
+def abs(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
     """The magnitude.
 
     *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def abs_experiment(dst: _Tile, src: _Tile, count: _Scalar) -> None:
+def abs_experiment(dst: _Tile, src: _Tile, count: _Scalar, *, tmp: _Tile = None) -> None:
     """`abs` of the first `count` elements.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def acos(dst: _Tile, src: _Tile) -> None:
+def acos(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The inverse cosine. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def acosh(dst: _Tile, src: _Tile) -> None:
+def acosh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The inverse hyperbolic cosine. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def add(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+def add(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 + src1`.
 
     *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def arith_progression(buffer: _Tile, first_value: _Scalar, diff_value: _Scalar, count: _Scalar) -> None:
-    """Set element `k` of the first `count` to `first_value + k * diff_value`.
+def arith_progression(buffer: _Tile, first_value: _Scalar, diff_value: _Scalar, count: _Scalar = None, *, tmp: _Tile = None) -> None:
+    """Set element `k` of the first `count`, or else of all, to `first_value + k * diff_value`.
 
     The dtype must hold consecutive whole numbers exactly, as for `createvecindex`.
 
     *Writes `buffer` · float16, bfloat16, float32, int16, uint16, int32, uint32, int64 · pipe V*
     """
 
-def asin(dst: _Tile, src: _Tile) -> None:
+def asin(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The inverse sine. The error is at most 4 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def asinh(dst: _Tile, src: _Tile) -> None:
+def asinh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The inverse hyperbolic sine. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def atan(dst: _Tile, src: _Tile) -> None:
+def atan(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The inverse tangent. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def atan2(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+def atan2(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """The angle from -pi to pi of the point whose y is `src0` and x `src1`. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def atanh(dst: _Tile, src: _Tile) -> None:
+def atanh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The inverse hyperbolic tangent. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
@@ -81,13 +81,13 @@ def atomic_add(dst: Any, src: Any) -> None:
     *float16, bfloat16, float32, int8, int16, int32*
     """
 
-def axpy(dst: _Tile, src0: _Tile, scalar_value: _Scalar) -> None:
+def axpy(dst: _Tile, src0: _Tile, scalar_value: _Scalar, *, tmp: _Tile = None) -> None:
     """`dst += scalar_value * src0`. A float16 source may be added to float32.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def bilinear_interpolation(dst: _Tile, src0: _Tile, src0_offset: _Tile, src1: _Tile, mask: _Scalar, h_repeat: _Scalar, repeat_mode: Any, dst_blk_stride: _Scalar, v_r_offset: _Scalar, v_repeat: _Scalar) -> None:
+def bilinear_interpolation(dst: _Tile, src0: _Tile, src0_offset: _Tile, src1: _Tile, mask: _Scalar, h_repeat: _Scalar, repeat_mode: Any, dst_blk_stride: _Scalar, v_r_offset: _Scalar, v_repeat: _Scalar, *, tmp: _Tile = None) -> None:
     """BilinearInterpolation: each of `v_repeat` rows sums `h_repeat` gathered repeats, weighted by `src1`.
 
     There is a weight for each repeat, or with `repeat_mode` for each block.
@@ -95,73 +95,73 @@ def bilinear_interpolation(dst: _Tile, src0: _Tile, src0_offset: _Tile, src1: _T
     *Writes `dst` · float16 · pipe V*
     """
 
-def bitwise_and(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def bitwise_and(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 & src1`.
 
     *Writes `dst` · int8, uint8, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def bitwise_lshift(dst: _Tile, src0: _Tile, scalarValue: _Tile | _Scalar) -> None:
+def bitwise_lshift(dst: _Tile, src0: _Tile, scalarValue: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 << scalarValue`, by a scalar or a tile of integers. The width or more shifts every bit out.
 
     *Writes `dst` · int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def bitwise_not(dst: _Tile, src0: _Tile) -> None:
+def bitwise_not(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
     """`~src0`.
 
     *Writes `dst` · int8, uint8, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def bitwise_or(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def bitwise_or(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 | src1`.
 
     *Writes `dst` · int8, uint8, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def bitwise_rshift(dst: _Tile, src0: _Tile, scalarValue: _Tile | _Scalar) -> None:
+def bitwise_rshift(dst: _Tile, src0: _Tile, scalarValue: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 >> scalarValue`, with counts as in `bitwise_lshift`. It keeps the sign of a signed type.
 
     *Writes `dst` · int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def bitwise_xor(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def bitwise_xor(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 ^ src1`.
 
     *Writes `dst` · int8, uint8, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def block_reduce_max(dst: _Tile, src: _Tile, repeat: _Scalar, mask: _Scalar, dstPepStride: _Scalar, srcBlkStride: _Scalar, srcRepStride: _Scalar) -> None:
+def block_reduce_max(dst: _Tile, src: _Tile, repeat: _Scalar, mask: _Scalar, dstPepStride: _Scalar, srcBlkStride: _Scalar, srcRepStride: _Scalar, *, tmp: _Tile = None) -> None:
     """BlockReduceMax: the greatest element of each block.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def block_reduce_min(dst: _Tile, src: _Tile, repeat: _Scalar, mask: _Scalar, dstPepStride: _Scalar, srcBlkStride: _Scalar, srcRepStride: _Scalar) -> None:
+def block_reduce_min(dst: _Tile, src: _Tile, repeat: _Scalar, mask: _Scalar, dstPepStride: _Scalar, srcBlkStride: _Scalar, srcRepStride: _Scalar, *, tmp: _Tile = None) -> None:
     """BlockReduceMin: the least element of each block.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def block_reduce_sum(dst: _Tile, src: _Tile, repeat: _Scalar, mask: _Scalar, dstPepStride: _Scalar, srcBlkStride: _Scalar, srcRepStride: _Scalar) -> None:
+def block_reduce_sum(dst: _Tile, src: _Tile, repeat: _Scalar, mask: _Scalar, dstPepStride: _Scalar, srcBlkStride: _Scalar, srcRepStride: _Scalar, *, tmp: _Tile = None) -> None:
     """BlockReduceSum: the sum of each block.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def brcb(dst: _Tile, src: _Tile, repeat_times: _Scalar, dst_blk_stride: _Scalar, dst_repeat_stride: _Scalar) -> None:
+def brcb(dst: _Tile, src: _Tile, repeat_times: _Scalar, dst_blk_stride: _Scalar, dst_repeat_stride: _Scalar, *, tmp: _Tile = None) -> None:
     """Brcb: each repeat broadcasts eight elements over a block each.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
-def brcb_experiment(dst: _Tile, src: _Tile, repeat_times: _Scalar, dst_blk_stride: _Scalar, dst_repeat_stride: _Scalar) -> None:
+def brcb_experiment(dst: _Tile, src: _Tile, repeat_times: _Scalar, dst_blk_stride: _Scalar, dst_repeat_stride: _Scalar, *, tmp: _Tile = None) -> None:
     """Brcb: each repeat broadcasts eight elements over a block each.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
-def broadcast(dst: _Tile, src: _Tile, axis: Any = None) -> None:
+def broadcast(dst: _Tile, src: _Tile, axis: Any = None, *, tmp: _Tile = None) -> None:
     """Repeat a row down `dst` (axis 0), or a column across it (axis 1).
 
     Without `axis` the shapes decide, and a vector that fits either way is a row.
@@ -169,7 +169,7 @@ def broadcast(dst: _Tile, src: _Tile, axis: Any = None) -> None:
     *Writes `dst` · pipe V*
     """
 
-def cast(dst: _Tile, src: _Tile, mode: Any, count: _Scalar) -> None:
+def cast(dst: _Tile, src: _Tile, mode: Any, count: _Scalar, *, tmp: _Tile = None) -> None:
     """Convert the first `count` elements, rounding by `mode`.
 
     int32 to float16 is scaled by `T.set_deq_scale`, or else by 1. A pair that the chip lacks goes through a
@@ -178,37 +178,37 @@ def cast(dst: _Tile, src: _Tile, mode: Any, count: _Scalar) -> None:
     *Writes `dst` · pipe V*
     """
 
-def ceil(dst: _Tile, src: _Tile) -> None:
+def ceil(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """`src` rounded up. It is exact.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def clamp(out: _Tile, buffer: _Tile, min_scalar: _Scalar, max_scalar: _Scalar, count: _Scalar) -> None:
+def clamp(out: _Tile, buffer: _Tile, min_scalar: _Scalar, max_scalar: _Scalar, count: _Scalar, *, tmp: _Tile = None) -> None:
     """The first `count` elements, held between the two scalars.
 
     *Writes `out` · float16, float32, int16, int32 · pipe V*
     """
 
-def clamp_max(out: _Tile, buffer: _Tile, scalar_value: _Scalar, count: _Scalar) -> None:
+def clamp_max(out: _Tile, buffer: _Tile, scalar_value: _Scalar, count: _Scalar, *, tmp: _Tile = None) -> None:
     """The first `count` elements, at most `scalar_value`.
 
     *Writes `out` · float16, float32, int16, int32 · pipe V*
     """
 
-def clamp_min(out: _Tile, buffer: _Tile, scalar_value: _Scalar, count: _Scalar) -> None:
+def clamp_min(out: _Tile, buffer: _Tile, scalar_value: _Scalar, count: _Scalar, *, tmp: _Tile = None) -> None:
     """The first `count` elements, at least `scalar_value`.
 
     *Writes `out` · float16, float32, int16, int32 · pipe V*
     """
 
-def clear(buffer: _Tile) -> None:
+def clear(buffer: _Tile, *, tmp: _Tile = None) -> None:
     """Set every element to zero.
 
     *Writes `buffer` · pipe V*
     """
 
-def compare(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar, mode: Any) -> None:
+def compare(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar, mode: Any, *, tmp: _Tile = None) -> None:
     """Set bit `k` of `dst` where element `k` is "EQ", "NE", "GT", "GE", "LT" or "LE".
 
     The sources may be floats, int8, uint8, int16 or int32. The spare bits of the last byte mean nothing.
@@ -217,25 +217,25 @@ def compare(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar, mode: Any) -> None:
     *Writes `dst` · pipe V*
     """
 
-def copysign(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+def copysign(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """The magnitude of `src0`, with the sign of `src1`. It is exact.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def cos(dst: _Tile, src: _Tile) -> None:
+def cos(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The cosine. It is NaN from 2**24 on, where floats are two radians apart. The error is at most 4 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def cosh(dst: _Tile, src: _Tile) -> None:
+def cosh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The hyperbolic cosine. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def createvecindex(dst: _Tile, firstValue: _Scalar) -> None:
+def createvecindex(dst: _Tile, firstValue: _Scalar, *, tmp: _Tile = None) -> None:
     """Number the elements, row after row, from `firstValue`. The dtype must hold each number exactly.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32, int64 · pipe V*
@@ -247,91 +247,91 @@ def datacachecleanandinvalid_experiment(dst: _Tile, CacheLine: Any, DcciDst: Any
     *pipe S*
     """
 
-def div(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+def div(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 / src1`.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def erf(dst: _Tile, src: _Tile) -> None:
+def erf(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The error function. The error is at most 5 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def erfc(dst: _Tile, src: _Tile) -> None:
+def erfc(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """`1 - erf(src)`, with no loss of digits where it is small. The error is at most 8 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def exp(dst: _Tile, src0: _Tile) -> None:
+def exp(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
     """e to the power of each element.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def exp10(dst: _Tile, src: _Tile) -> None:
+def exp10(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """10 to the power of `src`. The error is at most 2 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def exp2(dst: _Tile, src: _Tile) -> None:
+def exp2(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """2 to the power of `src`, exactly if that is whole. The error is at most 2 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def expm1(dst: _Tile, src: _Tile) -> None:
+def expm1(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """`exp(src) - 1`, with no loss of digits near 0. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def fill(buffer: _Tile, value: _Tile | _Scalar) -> None:
+def fill(buffer: _Tile, value: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """Set every element to `value`, a scalar or a tile of one element.
 
     *Writes `buffer` · pipe V*
     """
 
-def fill_experiment(dst: _Tile, value: _Scalar, mask: Any, repeatTimes: _Scalar, dstBlockStride: _Scalar, dstRepeatStride: _Scalar) -> None:
+def fill_experiment(dst: _Tile, value: _Scalar, mask: Any, repeatTimes: _Scalar, dstBlockStride: _Scalar, dstRepeatStride: _Scalar, *, tmp: _Tile = None) -> None:
     """Duplicate: set the lanes whose bits are set in `mask`, a list of one or two 64-bit words.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
-def floor(dst: _Tile, src: _Tile) -> None:
+def floor(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """`src` rounded down. It is exact.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def floordiv(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def floordiv(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 // src1`, rounded down. Where a tile holds a zero divisor, the result means nothing.
 
     *Writes `dst` · int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def floormod(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar) -> None:
+def floormod(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 % src1`, with the sign of `src1`. Where a tile holds a zero divisor, the result means nothing.
 
     *Writes `dst` · int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def fmod(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+def fmod(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """The remainder that has the sign of `src0`. In float32 and bfloat16, a quotient from 2**33 gives NaN. It is exact.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def gather(dst: _Tile, src: _Tile, src_offset: _Tile, src_base_addr: _Scalar) -> None:
+def gather(dst: _Tile, src: _Tile, src_offset: _Tile, src_base_addr: _Scalar, *, tmp: _Tile = None) -> None:
     """Element `k` comes from `src_base_addr + src_offset[k]` bytes into `src`.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
-def gather_mask(dst: _Tile, src: _Tile, src1Pattern: Any) -> None:
+def gather_mask(dst: _Tile, src: _Tile, src1Pattern: Any, *, tmp: _Tile = None) -> None:
     """Pack the elements that a pattern picks at the start of `dst`, as far as it has room.
 
     "P0101" and "P1010" pick even and odd elements; "P0001", "P0010", "P0100" and "P1000" the first to fourth
@@ -340,13 +340,13 @@ def gather_mask(dst: _Tile, src: _Tile, src1Pattern: Any) -> None:
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
-def gatherb(dst: _Tile, src0: _Tile, offset: _Tile, repeat_time: _Scalar, dst_blk_stride: _Scalar, dst_rep_stride: _Scalar) -> None:
+def gatherb(dst: _Tile, src0: _Tile, offset: _Tile, repeat_time: _Scalar, dst_blk_stride: _Scalar, dst_rep_stride: _Scalar, *, tmp: _Tile = None) -> None:
     """Gatherb: each repeat fetches eight blocks, from as many byte offsets into `src0`.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
-def gathermask_experiment(dst: _Tile, src0: _Tile, src1Pattern: _Tile, reduceMode: Any, mask: _Scalar, GatherMaskParams: Any, rsvdCnt: _Scalar) -> None:
+def gathermask_experiment(dst: _Tile, src0: _Tile, src1Pattern: _Tile, reduceMode: Any, mask: _Scalar, GatherMaskParams: Any, rsvdCnt: _Scalar, *, tmp: _Tile = None) -> None:
     """GatherMask: pack the elements whose bits are set. With `reduceMode`, a repeat has `mask` elements.
 
     `GatherMaskParams` is `[src0BlockStride, repeatTimes, src0RepeatStride, src1RepeatStride]`.
@@ -354,127 +354,136 @@ def gathermask_experiment(dst: _Tile, src0: _Tile, src1Pattern: _Tile, reduceMod
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
-def hypot(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+def hypot(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`sqrt(src0**2 + src1**2)`, with no overflow or underflow on the way. The error is at most 2 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def init_sort_buf(buffer: _Tile, num: _Scalar, rsv: _Scalar) -> None:
+def im2col(dst: _Tile, src: _Tile, image_shape: Any, kernel: Any, stride: Any = 1, dilation: Any = 1, padding: Any = 0, pos_m: _Scalar = 0, pos_k: _Scalar = 0, valid_m: _Scalar = None, valid_k: _Scalar = None, pad_value: _Scalar = 0) -> None:
+    """Load the tile at (`pos_m`, `pos_k`) of the im2col matrix of an image in L1 into L0A: one instruction.
+
+    `image_shape`, `kernel`, `stride` and `dilation` give a height and a width, and `padding` left, right, top
+    and bottom. `valid_m` and `valid_k` shorten the tile. See [convolutions](products.md#convolutions).
+
+    *Writes `dst` · float16, bfloat16, float32, int8 · pipe MTE1*
+    """
+
+def init_sort_buf(buffer: _Tile, num: _Scalar, rsv: _Scalar, *, tmp: _Tile = None) -> None:
     """Fill the first `num` elements with pairs that sort last: -inf, and an index of all ones.
 
     *Writes `buffer` · float32, int32, uint32 · pipe V*
     """
 
-def leaky_relu(dst: _Tile, src0: _Tile, scalar_value: _Scalar) -> None:
+def leaky_relu(dst: _Tile, src0: _Tile, scalar_value: _Scalar, *, tmp: _Tile = None) -> None:
     """Negative elements times `scalar_value`; the others as they are.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def ln(dst: _Tile, src0: _Tile) -> None:
+def ln(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
     """The natural logarithm.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def log(dst: _Tile, src: _Tile) -> None:
+def log(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The natural logarithm: `ln`, for bfloat16 too. The error is at most 1 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def log10(dst: _Tile, src: _Tile) -> None:
+def log10(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The logarithm to base 10. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def log1p(dst: _Tile, src: _Tile) -> None:
+def log1p(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """`log(1 + src)`, with no loss of digits near 0. The error is at most 2 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def log2(dst: _Tile, src: _Tile) -> None:
+def log2(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The logarithm to base 2, exactly for a power of two. The error is at most 2 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def max(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+def max(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """The greater of `src0` and `src1`.
 
     *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def merge_sort(dst: _Tile, src0: _Tile, src1: _Tile, src2: _Tile = None, src3: _Tile = None) -> None:
+def merge_sort(dst: _Tile, src0: _Tile, src1: _Tile, src2: _Tile = None, src3: _Tile = None, *, tmp: _Tile = None) -> None:
     """Merge two to four sorted lists of `score, index` pairs.
 
     *Writes `dst` · float32 · pipe V*
     """
 
-def min(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+def min(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """The lesser of `src0` and `src1`.
 
     *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def mins_experiment(dst: _Tile, src: _Tile, scalarValue: _Scalar, count: _Scalar) -> None:
+def mins_experiment(dst: _Tile, src: _Tile, scalarValue: _Scalar, count: _Scalar, *, tmp: _Tile = None) -> None:
     """`min` of the first `count` elements and a scalar.
 
     *Writes `dst` · float16, float32, int16, int32 · pipe V*
     """
 
-def mul(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+def mul(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 * src1`.
 
     *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def mul_add_dst(dst: _Tile, src0: _Tile, src1: _Tile) -> None:
+def mul_add_dst(dst: _Tile, src0: _Tile, src1: _Tile, *, tmp: _Tile = None) -> None:
     """`dst += src0 * src1`. float16 sources may be added to float32.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def nearbyint(dst: _Tile, src: _Tile) -> None:
+def nearbyint(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The nearest whole number, and for a tie the even one. It is exact.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def pow(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+def pow(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 ** src1`, with floats as in C's `pow`. A negative power of an integer is truncated.
 
     *Writes `dst` · float16, bfloat16, float32, int16, int32 · pipe V*
     """
 
-def reciprocal(dst: _Tile, src0: _Tile) -> None:
+def reciprocal(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
     """One over each element; coarse on the chip.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def reduce_sum_experiment(dst: _Tile, src: _Tile, count: _Scalar) -> None:
+def reduce_sum_experiment(dst: _Tile, src: _Tile, count: _Scalar, *, tmp: _Tile = None) -> None:
     """The sum of the first `count` elements, in the first of `dst`.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def reduce_sum_mask_experiment(dst: _Tile, src: _Tile, mask: _Scalar, repeatTime: _Scalar, srcRepStride: Any) -> None:
+def reduce_sum_mask_experiment(dst: _Tile, src: _Tile, mask: _Scalar, repeatTime: _Scalar, srcRepStride: Any, *, tmp: _Tile = None) -> None:
     """The sum of the first `mask` elements of every repeat, in the first element of `dst`.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def relu(dst: _Tile, src0: _Tile) -> None:
+def relu(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
     """Zero in place of negative values.
 
     *Writes `dst` · float16, float32, int32 · pipe V*
     """
 
-def round(out: _Tile, buffer: _Tile, count: _Scalar = None) -> None:
+def round(out: _Tile, buffer: _Tile, count: _Scalar = None, *, tmp: _Tile = None) -> None:
     """`nearbyint` of the first `count` elements, or else of all.
 
     *Writes `out` · float16, bfloat16, float32 · pipe V*
@@ -504,13 +513,13 @@ def row_expand_sub_experiment(dst: _Tile, src0: _Tile, src1: _Tile, tmp: _Tile =
     *Writes `dst` and `tmp` · float16, float32, int16, int32 · pipe V*
     """
 
-def rsqrt(dst: _Tile, src0: _Tile) -> None:
+def rsqrt(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
     """One over the square root; coarse on the chip.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def select(dst: _Tile, selMask: _Tile, src0: _Tile, src1: _Tile | _Scalar, selMode: Any) -> None:
+def select(dst: _Tile, selMask: _Tile, src0: _Tile, src1: _Tile | _Scalar, selMode: Any, *, tmp: _Tile = None) -> None:
     """Element `k` of `src0` where bit `k` of the mask is set, and otherwise that of `src1`.
 
     `selMode` is "VSEL_TENSOR_TENSOR_MODE", "VSEL_TENSOR_SCALAR_MODE" or "VSEL_CMPMASK_SPR". With a tile as
@@ -521,7 +530,7 @@ def select(dst: _Tile, selMask: _Tile, src0: _Tile, src1: _Tile | _Scalar, selMo
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
-def sigmoid(dst: _Tile, src: _Tile) -> None:
+def sigmoid(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """`1 / (1 + exp(-src))`. The error is at most 3 ulp, but it is 0 where the exponential overflows.
 
     float16 is not widened, so that is from -11.09 down.
@@ -529,31 +538,31 @@ def sigmoid(dst: _Tile, src: _Tile) -> None:
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def sign(dst: _Tile, src: _Tile) -> None:
+def sign(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """1, -1 or 0. As in torch, it is 0 for NaN. It is exact.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def silu(dst: _Tile, src: _Tile) -> None:
+def silu(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """`src / (1 + exp(-src))`. The error is at most 3 ulp, but it is 0 where `sigmoid` is.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def sin(dst: _Tile, src: _Tile) -> None:
+def sin(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The sine. It is NaN from 2**24 on, where floats are two radians apart. The error is at most 4 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def sinh(dst: _Tile, src: _Tile) -> None:
+def sinh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The hyperbolic sine. The error is at most 4 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def sort(dst: _Tile, src: _Tile, actual_num: _Scalar) -> None:
+def sort(dst: _Tile, src: _Tile, actual_num: _Scalar, *, tmp: _Tile = None) -> None:
     """Sort the first `actual_num` scores into `score, index, score, index...`, with the indices as numbers.
 
     Where `dst` has room, pairs of -inf follow up to a multiple of 32. Unless only the scores are read, `dst`
@@ -562,49 +571,49 @@ def sort(dst: _Tile, src: _Tile, actual_num: _Scalar) -> None:
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def sort32(dst: _Tile, src0: _Tile, src1: _Tile) -> None:
+def sort32(dst: _Tile, src0: _Tile, src1: _Tile, *, tmp: _Tile = None) -> None:
     """Sort each 32 scores of `src0` into records of 8 bytes: the score, and in the last four its `src1`.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def sqrt(dst: _Tile, src0: _Tile) -> None:
+def sqrt(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
     """The square root.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def sub(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar) -> None:
+def sub(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 - src1`.
 
     *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def sub_experiment(dst: _Tile, src0: _Tile, src1: _Tile, count: _Scalar) -> None:
+def sub_experiment(dst: _Tile, src0: _Tile, src1: _Tile, count: _Scalar, *, tmp: _Tile = None) -> None:
     """`sub` of the first `count` elements.
 
     *Writes `dst` · float16, float32, int16, int32 · pipe V*
     """
 
-def sum_experiment(dst: _Tile, src: _Tile, sumParams: Any) -> None:
+def sum_experiment(dst: _Tile, src: _Tile, sumParams: Any, *, tmp: _Tile = None) -> None:
     """The sum of each row. `sumParams` is `[rows, pitch, columns]`, in elements.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def tan(dst: _Tile, src: _Tile) -> None:
+def tan(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The tangent. It is NaN from 2**24 on, where floats are two radians apart. The error is at most 6 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def tanh(dst: _Tile, src: _Tile) -> None:
+def tanh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """The hyperbolic tangent. The error is at most 4 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def topk(dst: _Tile, src: _Tile, K: _Scalar, actual_num: _Scalar = None) -> None:
+def topk(dst: _Tile, src: _Tile, K: _Scalar, actual_num: _Scalar = None, *, tmp: _Tile = None) -> None:
     """The first `K` pairs that `sort` would give.
 
     Without `actual_num`, `dst` and `src` each hold `K` sorted float32 pairs, and `dst` keeps the best `K`.
@@ -612,31 +621,31 @@ def topk(dst: _Tile, src: _Tile, K: _Scalar, actual_num: _Scalar = None) -> None
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def transpose(dst: _Tile, src: _Tile) -> None:
+def transpose(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """`dst[j, i] = src[i, j]`.
 
     *Writes `dst` · pipe V*
     """
 
-def trunc(dst: _Tile, src: _Tile) -> None:
+def trunc(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """`src` rounded towards zero. It is exact.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def wholereducemax(dst: _Tile, src: _Tile, mask: _Scalar, repeattimes: _Scalar, dstrepstride: _Scalar, srcblkstride: _Scalar, srcrepstride: _Scalar, ReduceOrder: Any = 'ORDER_VALUE_INDEX') -> None:
+def wholereducemax(dst: _Tile, src: _Tile, mask: _Scalar, repeattimes: _Scalar, dstrepstride: _Scalar, srcblkstride: _Scalar, srcrepstride: _Scalar, ReduceOrder: Any = 'ORDER_VALUE_INDEX', *, tmp: _Tile = None) -> None:
     """WholeReduceMax: the greatest of each repeat, by default followed by its index's bits.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def wholereducemin(dst: _Tile, src: _Tile, mask: _Scalar, repeattimes: _Scalar, dstrepstride: _Scalar, srcblkstride: _Scalar, srcrepstride: _Scalar, ReduceOrder: Any = 'ORDER_VALUE_INDEX') -> None:
+def wholereducemin(dst: _Tile, src: _Tile, mask: _Scalar, repeattimes: _Scalar, dstrepstride: _Scalar, srcblkstride: _Scalar, srcrepstride: _Scalar, ReduceOrder: Any = 'ORDER_VALUE_INDEX', *, tmp: _Tile = None) -> None:
     """WholeReduceMin: the least of each repeat, by default followed by its index's bits.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def wholereducesum(dst: _Tile, src: _Tile, mask: _Scalar, repeattimes: _Scalar, dstrepstride: _Scalar, srcblkstride: _Scalar, srcrepstride: _Scalar) -> None:
+def wholereducesum(dst: _Tile, src: _Tile, mask: _Scalar, repeattimes: _Scalar, dstrepstride: _Scalar, srcblkstride: _Scalar, srcrepstride: _Scalar, *, tmp: _Tile = None) -> None:
     """WholeReduceSum: the sum of each repeat.
 
     *Writes `dst` · float16, float32 · pipe V*

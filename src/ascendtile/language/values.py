@@ -9,7 +9,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, find_dtype
-from ascendtile.hardware.dtypes import BOOL, I32
+from ascendtile.hardware.dtypes import BOOL, I32, find_tensor_dtype
 
 from .exactness import exact_binary
 from .limits import check_expression
@@ -24,15 +24,15 @@ class DataType(str):
     """The name of a dtype, which also knows its size."""
 
     def __new__(cls, spec: object) -> DataType:
-        return super().__new__(cls, find_dtype(spec).name)
+        return super().__new__(cls, find_tensor_dtype(spec).name)
 
     @property
     def bits(self) -> int:
-        return find_dtype(str(self)).bits
+        return find_tensor_dtype(str(self)).bits
 
     def __eq__(self, other: object) -> bool:
         try:
-            return find_dtype(other).name == str(self)
+            return find_tensor_dtype(other).name == str(self)
         except Error:
             return False
 

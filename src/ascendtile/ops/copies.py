@@ -7,8 +7,9 @@ from ascendtile.hardware import Arch, Memory, Pipe
 from ascendtile.hardware.dtypes import I8, I16, I32
 from ascendtile.ir import Call, Int, Load, Mode, Region, proves, show
 
+from .cube_checks import with_unit_flag
 from .dtypes import ALL_FLOATS
-from .record import Anything, Out, op
+from .record import Anything, Arena, MaybeCount, Out, op
 
 
 def path_of(call: Call) -> tuple[Memory, Memory]:
@@ -56,10 +57,11 @@ def _copy_effects(call: Call) -> Mapping[str, Mode]:
     "copy",
     _pipe,
     memory=None,
-    prepare=_resolve_points,
+    prepare=lambda call: with_unit_flag(_resolve_points(call)),
     effects=_copy_effects,
     is_transfer=True,
     keeps_zeros=True,
+    takes_int4=True,
 )
 def copy(
     src: Anything,
@@ -67,6 +69,10 @@ def copy(
     enable_relu: bool = False,
     transpose: bool = False,
     pad_value: Anything = None,
+    tmp: Arena = None,
+    unit_flag: MaybeCount = None,
+    real_k: MaybeCount = None,
+    real_n: MaybeCount = None,
 ) -> None:
     """Copy a tile. An element such as `A[i, j]` stands for the tile that begins there.
 
@@ -74,12 +80,13 @@ def copy(
     Only a `pad_value` that is given [enters a maximum or a minimum](compiling.md#tails); in L1 it must be 0.
     The rest of a [matrix in L1](compiling.md#parts-of-a-matrix-in-l1) is kept, or reads as zero.
     Between the cube and a UB tile of half the rows or columns, each vector core has its own half.
-    Copies within UB and out of L0C convert the dtype. `enable_relu` applies out of L0C, and `transpose`
-    from L1 to L0.
+    Copies within UB and out of L0C convert the dtype. `enable_relu` and
+    [`unit_flag`](products.md#unit-flags) apply out of L0C; `transpose`, and
+    [`real_k` and `real_n`](products.md#run-time-sizes), from L1 to L0.
     """
 
 
-@op("clear_l1", Pipe.MTE2, memory=Memory.L1, public=False)
+@op("clear_l1", Pipe.MTE2, memory=Memory.L1, takes_int4=True, public=False)
 def clear_l1(dst: Out) -> None:
     """Zero one matrix of an L1 buffer, or the whole buffer."""
 

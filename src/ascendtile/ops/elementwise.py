@@ -176,7 +176,7 @@ def _check_mode(call: Call) -> Call:
     return call
 
 
-@op("tile.cast", prepare=_check_mode, keeps_zeros=True, **COUNTED)
+@op("tile.cast", prepare=_check_mode, keeps_zeros=True, takes_int4=True, **COUNTED)
 def tile_cast(dst: Out, src: In, mode: str, count: Count) -> None:
     """Convert the first `count` elements, rounding by `mode`.
 

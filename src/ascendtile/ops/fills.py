@@ -1,9 +1,10 @@
 """Setting a tile to one value, or to an arithmetic progression."""
 
 from ascendtile.hardware.dtypes import BF16, F16, F32, I16, I32, I64, U16, U32
+from ascendtile.ir import Call
 
 from .effects import counted_effects
-from .record import Count, InOrScalar, Out, Rows, Scalar, op
+from .record import InOrScalar, MaybeCount, Out, Rows, Scalar, op
 
 
 @op("tile.fill", rows=Rows.INDEPENDENT, reference=lambda value: value)
@@ -24,9 +25,13 @@ def createvecindex(dst: Out, firstValue: Scalar) -> None:
     """Number the elements, row after row, from `firstValue`. The dtype must hold each number exactly."""
 
 
-@op("tile.arith_progression", dtypes=_DTYPES, effects=counted_effects)
-def arith_progression(buffer: Out, first_value: Scalar, diff_value: Scalar, count: Count) -> None:
-    """Set element `k` of the first `count` to `first_value + k * diff_value`.
+def _with_count(call: Call) -> Call:
+    return call.with_args(count=call["buffer"].size) if call["count"] is None else call
+
+
+@op("tile.arith_progression", dtypes=_DTYPES, prepare=_with_count, effects=counted_effects)
+def arith_progression(buffer: Out, first_value: Scalar, diff_value: Scalar, count: MaybeCount = None) -> None:
+    """Set element `k` of the first `count`, or else of all, to `first_value + k * diff_value`.
 
     The dtype must hold consecutive whole numbers exactly, as for `createvecindex`.
     """

@@ -25,6 +25,7 @@ class Role(Enum):
     SCALAR = "a scalar"
     OPTION = "a compile-time value"
     ANY = "anything"
+    ARENA = "a tile that upstream takes for scratch, and that the IR leaves out"
 
 
 In: TypeAlias = Annotated[Region, Role.IN]
@@ -35,9 +36,11 @@ MaybeInOut: TypeAlias = Annotated[Region | None, Role.IN_OUT]
 InOrScalar: TypeAlias = Annotated[Region | Broadcast | Expr | float, Role.IN_OR_SCALAR]
 InOrNumber: TypeAlias = Annotated[Region | Broadcast | Expr | float, Role.IN_OR_NUMBER]
 Scalar: TypeAlias = Annotated[Expr | float, Role.SCALAR]
+MaybeScalar: TypeAlias = Annotated[Expr | float | None, Role.SCALAR]
 Count: TypeAlias = Annotated[Expr | int, Role.SCALAR]
 MaybeCount: TypeAlias = Annotated[Expr | int | None, Role.SCALAR]
 Anything: TypeAlias = Annotated[Any, Role.ANY]
+Arena: TypeAlias = Annotated[Region | None, Role.ARENA]
 
 _MODES = {Role.OUT: Mode.WRITE, Role.IN_OUT: Mode.UPDATE}
 
@@ -88,8 +91,10 @@ class Op:
     """Whether it does something that its tiles do not show, such as printing."""
     broadcasts: bool = False
     """Whether an operand that may be a scalar may also be a `Broadcast` vector."""
-    keeps_zeros: bool = False
+    keeps_zeros: bool | Callable[[Call], bool] = False
     """Whether the result is zero wherever the operands are zero."""
+    takes_int4: bool = False
+    """Whether a tile may be of int4, whose elements have no address of their own."""
     chooses: Extreme | None = None
     """The value that it picks or sorts first, if it compares elements."""
     uses_reserved_space: Callable[[Call], bool] = lambda call: False
@@ -114,6 +119,11 @@ class Op:
     def types(self) -> dict[str, Any]:
         return get_type_hints(self.declaration)
 
+    @property
+    def takes_arena(self) -> bool:
+        """Whether a call may add the keyword `tmp`, as every op in UB may."""
+        return self.memory is Memory.UB and "tmp" not in self.param_names
+
     def __call__(self, *args: Any, **kwargs: Any) -> Call:
         try:
             bound = self.signature.bind(*args, **kwargs)
@@ -133,10 +143,20 @@ class Op:
     def pipe_of(self, call: Call, arch: Arch) -> Pipe | None:
         return self.pipe(call, arch) if callable(self.pipe) else self.pipe
 
+    def keeps_zeros_in(self, call: Call) -> bool:
+        return self.keeps_zeros(call) if callable(self.keeps_zeros) else self.keeps_zeros
+
     def row_operands(self, call: Call) -> tuple[str, ...]:
         if callable(self.rows):
             return self.rows(call) or ()
         return self.param_names if self.rows is Rows.INDEPENDENT else ()
+
+    def check_memories(self, **tiles: Region) -> None:
+        """Refuses a tile that is not where `operand_memories` has its parameter."""
+        for name, tile in tiles.items():
+            if tile.memory is not (memory := self.operand_memories[name]):
+                cause = f"T.{self.name} takes {name} in {memory}, but {tile.name} is in {tile.memory}"
+                raise Error(Kind.TYPE, cause)
 
     def check(self, call: Call, arch: Arch) -> None:
         regions = [region for region, _ in call.regions()]

@@ -34,8 +34,8 @@ def _is_in(region: ir.Region, space: range) -> bool:
     if address is None or region.memory is not Memory.UB:
         return False
     ends = tuple(start + extent - 1 for start, extent in zip(region.starts, region.extents, strict=True))
-    first = max(ir.bounds(buffer.offset(region.starts))[0], 0) * buffer.dtype.bytes
-    end = min((ir.bounds(buffer.offset(ends))[1] + 1) * buffer.dtype.bytes, buffer.root.bytes)
+    first = max(ir.bounds(buffer.offset(region.starts))[0], 0) * buffer.dtype.bits / 8
+    end = min((ir.bounds(buffer.offset(ends))[1] + 1) * buffer.dtype.bits / 8, buffer.root.bytes)
     return bool(address + first < space.stop and address + end > space.start)
 
 

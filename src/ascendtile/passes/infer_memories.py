@@ -14,10 +14,11 @@ def infer_memories(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     chosen: dict[ir.Buffer, Memory] = {}
     for call in calls:
         for name, memory in op_of(call).operand_memories.items():
-            chosen.setdefault(call[name].buffer.root, memory)
+            if call[name] is not None:
+                chosen.setdefault(call[name].buffer.root, memory)
     for call in (call for call in calls if call.op is copies.copy):
         target = call["dst"].buffer.root
-        if (chosen.get(target) if target.inferred else target.memory) in (Memory.L0A, Memory.L0B):
+        if (chosen.get(target) if target.inferred else target.memory) in (Memory.L0A, Memory.L0B, Memory.BT):
             chosen.setdefault(call["src"].buffer.root, Memory.L1)
     # What no product touches can only be the vector unit's.
     moved = {

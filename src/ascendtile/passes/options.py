@@ -18,6 +18,10 @@ class PassConfigKey(str, Enum):
     TL_ASCEND_MEMORY_PLANNING = "tl.ascend_memory_planning"
     TL_ASCEND_AUTO_CV_COMBINE = "tl.ascend_auto_cv_combine"
     TL_ASCEND_AUTO_CV_SYNC = "tl.ascend_auto_cross_core_sync"
+    # Keeps BiSheng's own sync of vector and scalar work, whatever the compile flags say.
+    TL_ASCEND_AUTO_SYNC_VS = "tl.ascend_auto_sync_vs"
+    # Tails are masked under either value, since their padding would otherwise change results.
+    TL_ASCEND_TAIL_MASK = "tl.ascend_tail_mask"
     # Upstream's switches for GPUs, which change nothing here.
     TIR_MERGE_STATIC_SMEM = "tir.merge_static_smem"
     TIR_DISABLE_VECTORIZE = "tir.disable_vectorize"
@@ -68,6 +72,8 @@ class Options:
     discarded: frozenset[ir.Buffer]
     """The workspaces that nobody reads after the kernel."""
     upstream_defaults: bool = False
+    needs_bisheng_sync: bool = False
+    """The kernel asks for its vector and scalar work to be ordered, and `auto_sync` does not do that."""
     aliases: tuple[Alias, ...] = ()
 
     def with_aliases(self, aliases: tuple[Alias, ...]) -> "Options":
@@ -131,4 +137,5 @@ def resolve_options(
         workspaces=frozenset({*outputs, *workspaces, *named}),
         discarded=frozenset(workspaces) - frozenset(outputs),
         upstream_defaults=upstream_defaults,
+        needs_bisheng_sync=not auto_sync and switches.get(PassConfigKey.TL_ASCEND_AUTO_SYNC_VS, False),
     )

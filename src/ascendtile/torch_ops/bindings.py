@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.ascendc.kernel import AscendCKernel
+from ascendtile.device.arrays import as_passed
 from ascendtile.device.outputs import watching
 from ascendtile.device.samples import listed
 from ascendtile.diagnostics import Error, Kind
@@ -44,9 +45,10 @@ def of_tilelang(kernel: JITKernel, symbols: Mapping[str, int]) -> OpBinding:
 
     def allocate(arguments: Sequence[Any]) -> list[Any]:
         device = next((it.device for it in arguments if isinstance(it, torch.Tensor)), None)
+        dtypes = (output.dtype for output in kernel.outputs)
         return [
-            torch.empty(shape, dtype=getattr(torch, output.dtype.name), device=device)
-            for output, shape in zip(kernel.outputs, output_shapes(kernel, arguments, symbols), strict=True)
+            torch.empty(shape, dtype=getattr(torch, dtype.name), device=device)
+            for shape, dtype in map(as_passed, output_shapes(kernel, arguments, symbols), dtypes)
         ]
 
     def run(arguments: Sequence[Any]) -> list[Any]:

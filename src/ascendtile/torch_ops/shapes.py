@@ -7,7 +7,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.ir.exprs import BINARY
 from ascendtile.jit import JITKernel
-from ascendtile.jit.shapes import solve_symbols
+from ascendtile.jit.shapes import solve_symbols, unpacked
 
 
 def output_shapes(kernel: JITKernel, arguments: Sequence[Any], symbols: Mapping[str, int]) -> list[list[Any]]:
@@ -17,7 +17,9 @@ def output_shapes(kernel: JITKernel, arguments: Sequence[Any], symbols: Mapping[
     known |= {
         symbol: symbols[symbol.name] for symbol in kernel.signature.kernel.symbols if symbol.name in symbols
     }
-    shapes = [(param.shape, value.shape) for param, value in pairs if isinstance(param, ir.Buffer)]
+    shapes = [
+        (param.shape, unpacked(param, value.shape)) for param, value in pairs if isinstance(param, ir.Buffer)
+    ]
     known = solve_symbols(shapes, known, _solve)
     return [[_value(extent, known) for extent in output.shape] for output in kernel.outputs]
 

@@ -63,7 +63,7 @@ class Masks:
         self.b.require(ir.negation(condition), Kind.SHAPE, message)
 
     def _follow_zeros(self, stmt: ir.Stmt) -> None:
-        keeps = isinstance(stmt, ir.Call) and op_of(stmt).keeps_zeros
+        keeps = isinstance(stmt, ir.Call) and op_of(stmt).keeps_zeros_in(stmt)
         for dst, operands, _ in self.origins.flows[stmt]:
             sources = [it.region.buffer for it in operands or () if it.axes]
             are_zeros = keeps and all(it in self.zeros or it.memory is Memory.GM for it in sources)

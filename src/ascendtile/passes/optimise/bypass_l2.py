@@ -16,7 +16,7 @@ _MAX_READS = 1.25
 
 def bypass_l2(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     tensors = [param for param in kernel.params if isinstance(param, ir.Buffer)]
-    total = sum(tensor.size * tensor.dtype.bytes for tensor in tensors)
+    total = sum(tensor.dtype.bytes_of(tensor.size) for tensor in tensors)
     # Smaller inputs may well be in L2 already, from the kernel before.
     if not context.wants(PassConfigKey.BYPASS_L2) or not ir.proves(
         total > context.options.chip.costs.l2_bytes
@@ -39,8 +39,8 @@ def _count(block: ir.Block, runs: float, read: dict[ir.Buffer, float]) -> None:
             if region.memory is Memory.GM:
                 size = ir.bounds(region.size)[1]
                 # Short or scattered rows share their cache lines with other reads.
-                is_bulk = (
-                    mode is ir.Mode.READ and ir.bounds(region.extents[-1])[1] * region.dtype.bytes >= 512
+                is_bulk = mode is ir.Mode.READ and ir.bounds(region.extents[-1])[1] >= region.dtype.count_in(
+                    512
                 )
                 read[region.buffer] += runs * size if is_bulk and _is_regular(region) else math.inf
         iterations = math.inf if isinstance(stmt, ir.Forever) else 1

@@ -93,7 +93,7 @@ class _Merger:
     def _is_row(self, region: ir.Region) -> bool:
         *outer, cols = region.extents
         is_aligned = region.memory is Memory.GM or all(
-            ir.is_multiple(n * region.dtype.bytes, BLOCK_BYTES)
+            ir.is_multiple(n, region.dtype.count_in(BLOCK_BYTES))
             for n in (region.starts[-1], region.buffer.shape[-1])
         )
         return (

@@ -58,4 +58,4 @@ def _bytes_by_column(kernel: ir.Kernel, across: int) -> int:
         for buffer, parts in _global_reads(kernel)
         if parts.count(kernel.cid) == parts.count(kernel.cid % across) > 0 and isinstance(buffer.size, int)
     }
-    return sum(tensor.size * tensor.dtype.bytes for tensor in tensors)
+    return sum(tensor.dtype.bytes_of(tensor.size) for tensor in tensors)

@@ -10,7 +10,7 @@ from ascendtile.hardware import Memory
 
 def widened(buffer: ir.Buffer, stages: int) -> ir.Buffer:
     if buffer.memory is Memory.UB:
-        return replace(buffer, shape=(stages, buffer.bytes // buffer.dtype.bytes))
+        return replace(buffer, shape=(stages, buffer.dtype.count_in(buffer.bytes)))
     return replace(buffer, shape=(stages, *buffer.stored_shape), spare=stages * buffer.spare)
 
 
@@ -25,7 +25,7 @@ class StageShifter(ir.Rewriter):
     def leave(self, node: ir.Node) -> Any:
         if not isinstance(node, ir.Ref | ir.Load | ir.Store) or node.buffer.root not in self.shifts:
             return node
-        shift = self.shifts[node.buffer.root] // node.buffer.dtype.bytes
+        shift = node.buffer.dtype.count_in(self.shifts[node.buffer.root])
         if isinstance(node, ir.Ref):
             return replace(node, offset=ir.simplify(shift + node.offset))
         return replace(node, indices=(ir.simplify(shift + node.indices[0]),))

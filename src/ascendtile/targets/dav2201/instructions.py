@@ -15,7 +15,7 @@ _NAMES = {
         BilinearInterpolation Brcb DataCopy Duplicate Gather Gatherb GatherMask TransDataTo5HD MrgSort Sort32
     """,
     Pipe.M: "Mmad",
-    Pipe.MTE1: "InitConstValue LoadData LoadDataWithTranspose",
+    Pipe.MTE1: "DataCopy InitConstValue LoadData LoadDataWithTranspose",
     Pipe.MTE2: "DataCopy DataCopyPad InitConstValue",
     Pipe.MTE3: "DataCopy DataCopyPad",
     Pipe.FIX: "Fixpipe",

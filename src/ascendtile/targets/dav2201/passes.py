@@ -5,10 +5,13 @@ from ascendtile.passes import PassConfigKey
 from ascendtile.passes.add_workspaces import add_workspaces
 from ascendtile.passes.assign_cores import assign_cores
 from ascendtile.passes.check_indices import check_indices
+from ascendtile.passes.check_int4 import check_int4
 from ascendtile.passes.check_lockstep import check_lockstep
 from ascendtile.passes.check_reserved_space import check_reserved_space
 from ascendtile.passes.check_sort_positions import check_sort_positions
+from ascendtile.passes.choose_storage import choose_storage
 from ascendtile.passes.complete_l1_slices import complete_l1_slices
+from ascendtile.passes.fit_operands import fit_operands
 from ascendtile.passes.infer_memories import infer_memories
 from ascendtile.passes.insert_cross_sync import insert_cross_sync
 from ascendtile.passes.insert_sync import insert_sync
@@ -27,6 +30,7 @@ from ascendtile.passes.optimise.multi_buffer import multi_buffer
 from ascendtile.passes.optimise.order_blocks import order_blocks
 from ascendtile.passes.optimise.overlap_cores import overlap_cores
 from ascendtile.passes.pad_windows import pad_windows
+from ascendtile.passes.pair_unit_flags import pair_unit_flags
 from ascendtile.passes.part_aliases import part_aliases
 from ascendtile.passes.plan_memory import plan_memory
 from ascendtile.passes.reset_deq_scale import reset_deq_scale
@@ -41,9 +45,11 @@ from ascendtile.passes.widen_sizes import widen_sizes
 
 PASSES = {
     Level.TILE: (
+        check_int4,
         join_aliases,
         # Every later pass asks which memory a buffer is in.
         infer_memories,
+        choose_storage,
         # From here on there are only tile ops and scalar loops.
         vectorise,
         # After vectorising, which needs each operand's own dtype, and before anything is simplified.
@@ -61,6 +67,8 @@ PASSES = {
         share_rows,
         # By now each core has its own rows, and a tile still passes between the cores in one copy.
         mask_tails,
+        # After the tails, which are followed through whole tiles.
+        fit_operands,
         # The grid decides the size of workspaces, and loads can be hoisted out of the loop over blocks.
         order_blocks,
         loop_over_blocks,
@@ -83,6 +91,8 @@ PASSES = {
         mark_private,
         # Late, so that no check holds the optimiser back, and each check is on the core of its access.
         check_indices,
+        # By now a copy with an index out of range has been moved past its tensor's edge.
+        pair_unit_flags,
     ),
     Level.INSTRUCTION: (
         lower_ops,

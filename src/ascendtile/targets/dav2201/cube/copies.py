@@ -1,40 +1,84 @@
-"""Copies into L1 and out of L0C."""
+"""Copies into L1, into the bias table, and out of L0C."""
 
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import Pipe
+from ascendtile.hardware import FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import BF16, F16, F32, I32
-from ascendtile.ir import Constant, Mode, Region, ceil_div, either, simplify
+from ascendtile.ir import (
+    Constant,
+    Mode,
+    Ref,
+    Region,
+    both,
+    ceil_div,
+    either,
+    equal,
+    product,
+    round_up,
+    same,
+    simplify,
+)
 from ascendtile.passes.emitter import Emitter
 
-from ..instructions import fields, struct
-from ..planes import Plane, plane_of, planes
+from ..instructions import constant, fields, struct
+from ..planes import Plane, outer_axes, plane_of, planes
 from .fractals import Matrix, matrix_of, zero
 
 _MAX_SOURCE_PITCH = 65535
 _FIXPIPE_MODES = {(F32, F32): None, (I32, I32): None, (F32, F16): "F322F16", (F32, BF16): "F322BF16"}
+_BIAS_PAIRS = ((F32, F32), (F16, F32), (I32, I32))
+_SCALE_OF_ONE = 0x3F800000
 
 
 def load_l1(b: Emitter, dst: Region, src: Region) -> None:
+    if _joins_planes(dst, src):
+        _load_joined(b, dst, src)
+        return
     with planes(b, src, dst) as (gm, local, inside):
         tile = matrix_of(b, local)
-        plane = plane_of(b, gm, tile.rows, tile.cols, inside)
-        with b.when(either(plane.rows < tile.rows, plane.cols < tile.cols)):
-            clear_matrix(b, tile)
-        with b.when(plane.is_filled):
-            fits = simplify(plane.pitch <= _MAX_SOURCE_PITCH)
-            if fits is not False:
-                with b.when(fits):
-                    _load_rows(b, tile, plane, 0, plane.rows, plane.pitch)
-            if fits is not True:
-                with b.unless(fits), b.loop(plane.rows, "row") as row:
-                    _load_rows(b, tile, plane, row, 1, plane.cols)
+        _fill(b, tile, plane_of(b, gm, tile.rows, tile.cols, inside))
+
+
+def _joins_planes(dst: Region, src: Region) -> bool:
+    """Whether the planes of a tensor become the rows of one matrix, as the rows of an image do."""
+    is_matrix = len(dst.extents) > 1 and all(extent == 1 for extent in dst.extents[:-2])
+    rows = product(src.extents[:-1])
+    return is_matrix and len(outer_axes(src)) == 1 and same(rows, dst.extents[-2])
+
+
+def _load_joined(b: Emitter, dst: Region, src: Region) -> None:
+    (axis,) = outer_axes(src)
+    rows = product(src.extents[axis + 1 : -1])
+    with b.loop(src.extents[axis], "plane") as index:
+        at = src.starts[axis] + index
+        tile = matrix_of(b, dst).part(index * rows, rows, 0, dst.extents[-1])
+        plane = plane_of(b, src.with_axis(axis, at, 1), rows, tile.cols, at < src.buffer.shape[axis])
+        _fill(b, tile, plane)
+
+
+def _fill(b: Emitter, tile: Matrix, plane: Plane) -> None:
+    with b.when(either(plane.rows < tile.rows, plane.cols < tile.cols)):
+        clear_matrix(b, tile)
+    load_plane(b, tile, plane)
+
+
+def load_plane(b: Emitter, tile: Matrix, plane: Plane) -> None:
+    """Load rows of GM into the corner of a window on L1."""
+    with b.when(plane.is_filled):
+        fits = simplify(plane.pitch <= _MAX_SOURCE_PITCH)
+        if fits is not False:
+            with b.when(fits):
+                _load_rows(b, tile, plane, 0, plane.rows, plane.pitch)
+        if fits is not True:
+            with b.unless(fits), b.loop(plane.rows, "row") as row:
+                _load_rows(b, tile, plane, row, 1, plane.cols)
 
 
 def clear_matrix(b: Emitter, tile: Matrix) -> None:
     columns = ceil_div(tile.cols, tile.buffer.fractal_cols)
-    zero(b, tile.buffer, tile.offset, columns, tile.rows, simplify(tile.height - tile.rows))
+    runs, blocks = (tile.rows, columns) if tile.buffer.holds_biases else (columns, tile.rows)
+    zero(b, tile.buffer, tile.offset, runs, blocks, simplify(max(tile.block_steps) - blocks))
 
 
 def _load_rows(b: Emitter, tile: Matrix, plane: Plane, row: Any, rows: Any, pitch: Any) -> None:
@@ -45,19 +89,67 @@ def _load_rows(b: Emitter, tile: Matrix, plane: Plane, row: Any, rows: Any, pitc
         dValue=plane.cols,
         srcNdMatrixStride=0,
         srcDValue=pitch,
-        dstNzC0Stride=tile.height,
-        dstNzNStride=1,
+        dstNzC0Stride=tile.block_steps[1],
+        dstNzNStride=tile.block_steps[0],
         dstNzMatrixStride=0,
     )
     target = tile.part(row, rows, 0, plane.cols).ref(Mode.WRITE)
     b.instr(Pipe.MTE2, "DataCopy", target, plane.ref(Mode.READ, row), params)
 
 
-def copy_out(b: Emitter, dst: Region, src: Region, relu: bool, mode: Mode) -> None:
+def load_bias(b: Emitter, dst: Matrix, src: Matrix) -> None:
+    """Load all of `dst`, in BT, from the rows at `src`'s origin."""
+    source, target = src.buffer.dtype, dst.buffer.dtype
+    if (source, target) not in _BIAS_PAIRS:
+        known = ", ".join(f"{given} as {held}" for given, held in _BIAS_PAIRS)
+        raise Error(Kind.TYPE, f"the bias table cannot hold {source} as {target}", remedy=f"it holds {known}")
+    unit = source.count_in(b.chip.arch.alignment(Memory.BT))
+    cols = simplify(round_up(dst.cols, unit))
+    if dst.col != 0:
+        ends_row = dst.col + dst.cols >= dst.buffer.shape[-1]
+        message = f"a copy into a part of {dst.buffer.name} must start and end at a multiple of {unit}"
+        b.require(
+            both(equal(dst.col % unit, 0), either(equal(dst.cols, cols), ends_row)), Kind.MISALIGNED, message
+        )
+    params = struct("DataCopyParams", blockCount=1, blockLen=simplify(cols // unit), srcStride=0, dstStride=0)
+    with b.loop(dst.rows, "row") as row:
+        b.instr(
+            Pipe.MTE1,
+            "DataCopy",
+            dst.part(row, 1, 0, cols).ref(Mode.WRITE),
+            src.part(row, 1, 0, cols).ref(),
+            params,
+        )
+
+
+def discard(b: Emitter, tile: Matrix, unit_flag: Any) -> None:
+    """Fixpipe must write what it reads, so each column of fractals goes to the same scratch in L1."""
+    sink = b.scratch((tile.height, FRACTAL_ROWS), F16, Memory.L1, "sink")
+    is_float = tile.buffer.dtype is F32
+    conversion = {} if is_float else {"deqScalar": _SCALE_OF_ONE}
+    params = fields(
+        "FixpipeParamsV220",
+        nSize=FRACTAL_ROWS,
+        mSize=tile.rows,
+        srcStride=tile.height,
+        dstStride=tile.height,
+        quantPre=Constant(f"QuantMode_t::{'F322F16' if is_float else 'DEQF16'}"),
+        unitFlag=unit_flag,
+        **conversion,
+    )
+    template = (F16.cpp, tile.buffer.dtype.cpp, constant("CFG_NZ").name)
+    with b.loop(ceil_div(tile.cols, FRACTAL_ROWS), "panel") as panel:
+        source = tile.part(0, tile.rows, panel * FRACTAL_ROWS, FRACTAL_ROWS).ref()
+        b.instr(Pipe.FIX, "Fixpipe", Ref(sink, 0, sink.size, Mode.WRITE), source, params, template=template)
+
+
+def copy_out(b: Emitter, dst: Region, src: Region, relu: bool, mode: Mode, unit_flag: Any = None) -> None:
     if (src.dtype, dst.dtype) not in _FIXPIPE_MODES:
         cause = f"the chip cannot convert {src.dtype} to {dst.dtype} on its way out of L0C"
         raise Error(Kind.TYPE, cause, remedy=f"store it as {src.dtype}, and convert it in UB")
     options: dict[str, Any] = {"reluEn": True} if relu else {}
+    if unit_flag is not None:
+        options["unitFlag"] = unit_flag
     if conversion := _FIXPIPE_MODES[src.dtype, dst.dtype]:
         options["quantPre"] = Constant(f"QuantMode_t::{conversion}")
     with planes(b, dst, src) as (gm, local, inside):

@@ -1,7 +1,7 @@
 """Matrices in the cube's memories.
 
 L1 and L0C hold columns of fractals (zN). L0A holds rows of fractals (zZ), and L0B rows of transposed
-fractals (nZ); both are dense for whatever matrix was last loaded.
+fractals (nZ); both are dense for whatever matrix was last loaded. Biases lie row by row, in L1 and in BT.
 """
 
 from dataclasses import dataclass
@@ -34,6 +34,13 @@ class Matrix:
         return int(self.buffer.stored_shape[-2])
 
     @property
+    def block_steps(self) -> tuple[int, int]:
+        """The blocks from one row to the next, and from one column of fractals to the next."""
+        if self.buffer.holds_biases:
+            return int(self.buffer.stored_shape[-1]) // self.buffer.fractal_cols, 1
+        return 1, self.height
+
+    @property
     def stored_size(self) -> int:
         return int(ir.product(self.buffer.stored_shape[-2:]))
 
@@ -45,11 +52,12 @@ class Matrix:
     @property
     def offset(self) -> Any:
         """The position of a zN window's first element. The window's first column must begin a fractal."""
-        return ir.simplify(self.base + self.col * self.height + self.row * self.buffer.fractal_cols)
+        down, across = self.block_steps
+        return ir.simplify(self.base + self.col * across + self.row * down * self.buffer.fractal_cols)
 
     def ref(self, mode: ir.Mode = ir.Mode.READ) -> ir.Ref:
-        width = self.buffer.fractal_cols
-        size = (ir.ceil_div(self.cols, width) - 1) * width * self.height + self.rows * width
+        width, (down, across) = self.buffer.fractal_cols, self.block_steps
+        size = ((ir.ceil_div(self.cols, width) - 1) * across + (self.rows - 1) * down + 1) * width
         return ir.Ref(self.buffer, self.offset, ir.simplify(size), mode)
 
     def dense_ref(self, mode: ir.Mode = ir.Mode.READ) -> ir.Ref:
@@ -90,7 +98,7 @@ def zero(
     """Zero runs of L1's 32-byte blocks, or of L0's fractals."""
     in_l1 = buffer.memory is Memory.L1
     unit = BLOCK_BYTES * (1 if in_l1 else FRACTAL_ROWS) // I16.bytes
-    start = ir.simplify(offset * buffer.dtype.bytes // I16.bytes)
+    start = ir.simplify(buffer.dtype.bytes_of(offset) // I16.bytes)
     target = ir.Ref(
         buffer.viewed_as(I16), start, ir.simplify((repeats * (blocks + gap) - gap) * unit), ir.Mode.WRITE
     )

@@ -3,7 +3,9 @@
 from typing import Any, NamedTuple
 
 from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import FRACTAL_ROWS, Memory, Pipe
+from ascendtile.hardware.dtypes import I4
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import MAX_REPEATS, fields, struct
@@ -24,7 +26,10 @@ def load_operand(b: Emitter, dst: Matrix, src: Matrix, transpose: bool) -> None:
         _load_fractals(b, dst, src, flip=False)
     elif src.buffer.dtype.bits == 16:
         _load_fractals(b, dst, src, flip=True)
-    elif src.buffer.dtype.bits == 8:
+    elif src.buffer.dtype is I4 and dst.buffer.memory is Memory.L0A:
+        cause = f"the chip cannot transpose int4 on its way into L0A, as {src.buffer.name} needs"
+        raise Error(Kind.UNSUPPORTED, cause, remedy="store the left operand with K as its last axis")
+    elif src.buffer.dtype.bits <= 8:
         _load_squares(b, dst, src)
     else:
         _load_im2col(b, dst, src, flip=True)
@@ -85,22 +90,24 @@ def _fractals(buffer: ir.Buffer, start: ir.Int, count: ir.Int, step: ir.Int, mod
 
 
 def _load_squares(b: Emitter, dst: Matrix, src: Matrix) -> None:
-    """The chip transposes 8-bit data in squares of two fractals."""
+    """The chip transposes 8-bit data in squares of two fractals, and int4 in squares of four."""
     side = src.buffer.square_side
-    size = FRACTAL_ROWS * side
+    size, fractals = FRACTAL_ROWS * side, side // FRACTAL_ROWS
     down, across = ir.simplify(ir.ceil_div(src.rows, side)), ir.simplify(ir.ceil_div(src.cols, side))
     to_b = dst.buffer.memory is Memory.L0B
     with b.loop(down if to_b else across, "band") as band:
         if to_b:
             source = src.part(band * side, side, 0, across * side)
             start, count = band * ir.ceil_div(src.cols, FRACTAL_ROWS), across
-            strides = {"srcStride": src.height // side, "dstGap": 1, "dstFracGap": 0}
+            strides = {"srcStride": src.height // side, "dstGap": fractals - 1, "dstFracGap": 0}
         else:
             source = src.part(0, down * side, band * side, side)
-            start, count = band * 2 * down, down
+            start, count = band * fractals * down, down
             strides = {"srcStride": 1, "dstGap": 0, "dstFracGap": down - 1}
         params = struct("LoadData2dTransposeParams", startIndex=0, repeatTimes=count, **strides)
-        target = ir.Ref(dst.buffer, ir.simplify(dst.base + start * size), count * 2 * size, ir.Mode.WRITE)
+        target = ir.Ref(
+            dst.buffer, ir.simplify(dst.base + start * size), count * fractals * size, ir.Mode.WRITE
+        )
         b.instr(Pipe.MTE1, "LoadDataWithTranspose", target, source.ref(), params)
 
 

@@ -1,7 +1,7 @@
 """Conversions between dtypes in UB."""
 
 from ascendtile.hardware import Pipe
-from ascendtile.hardware.dtypes import F16, I32
+from ascendtile.hardware.dtypes import F16, I4, I32
 from ascendtile.ir import cast
 from ascendtile.ops import elementwise as records
 from ascendtile.ops.record import Count, In, Out, Scalar
@@ -11,11 +11,15 @@ from ..instructions import constant
 from ..vector.converting import convert
 from ..vector.repeats import elementwise
 from ..vector.views import counted, matched
+from .int4 import cast_int4
 from .registry import lowers
 
 
 @lowers(records.tile_cast)
 def tile_cast(b: Emitter, dst: Out, src: In, mode: str, count: Count) -> None:
+    if I4 in (src.dtype, dst.dtype):
+        cast_int4(b, dst, src, mode, count)
+        return
     with matched(b, counted(b, count, dst, src)) as (target, source):
         if (src.dtype, dst.dtype) == (I32, F16):
             elementwise(b, "Cast", target, [source], constant("RoundMode::CAST_NONE"))

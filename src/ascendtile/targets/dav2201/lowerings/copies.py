@@ -1,20 +1,24 @@
 """`T.copy` and `T.tile.atomic_add`, for each pair of memories."""
 
+from typing import Any
+
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import BLOCK_BYTES, Memory, Pipe
-from ascendtile.ir import Mode, Region, Value, product, proves, show
+from ascendtile.hardware.dtypes import I4
+from ascendtile.ir import Mode, Region, product, proves, show
 from ascendtile.ops import copies as records
-from ascendtile.ops.record import Anything, Out
+from ascendtile.ops.record import Anything, Arena, MaybeCount, Out
 from ascendtile.ops.shapes import is_contiguous
 from ascendtile.passes.emitter import Emitter
 
-from ..cube.copies import clear_matrix, copy_out, load_l1
+from ..cube.copies import clear_matrix, copy_out, load_bias, load_l1
 from ..cube.fractals import matrix_of, zero
 from ..cube.operand_loads import load_operand
 from ..planes import check_whole_shapes
 from ..vector.converting import convert
 from ..vector.copies import load_ub, store_ub
 from ..vector.views import first_elements, matched
+from .int4 import as_bytes, cast_int4
 from .registry import lowers
 
 
@@ -26,16 +30,40 @@ def _require_same_dtype(src: Region, dst: Region) -> None:
 
 @lowers(records.copy)
 def copy(
-    b: Emitter, src: Anything, dst: Anything, enable_relu: bool, transpose: bool, pad_value: Anything
+    b: Emitter,
+    src: Anything,
+    dst: Anything,
+    enable_relu: bool,
+    transpose: bool,
+    pad_value: Anything,
+    tmp: Arena,
+    unit_flag: MaybeCount,
+    real_k: MaybeCount,
+    real_n: MaybeCount,
 ) -> None:
+    """`fit_operands` has cut a tile in L0 to `real_k` and `real_n`."""
     path = src.memory, dst.memory
-    _check_options(path, enable_relu, transpose, pad_value)
+    _check_options(
+        src,
+        dst,
+        enable_relu=enable_relu or None,
+        transpose=transpose or None,
+        pad_value=None if pad_value == 0 else pad_value,
+        unit_flag=unit_flag,
+        real_k=real_k,
+        real_n=real_n,
+    )
+    if dst.memory is Memory.BT:
+        load_bias(b, matrix_of(b, dst), matrix_of(b, src))
+        return
     if src.memory is not Memory.L0C and path != (Memory.UB, Memory.UB):
         _require_same_dtype(src, dst)
     if src.memory is Memory.L1:
         load_operand(b, matrix_of(b, dst), matrix_of(b, src), bool(transpose))
         return
     check_whole_shapes(src, dst)
+    if src.dtype is dst.dtype is I4:
+        src, dst = as_bytes(b, src), as_bytes(b, dst)
     if path == (Memory.UB, Memory.UB):
         _copy_within_ub(b, dst, src)
     elif path == (Memory.GM, Memory.UB):
@@ -45,28 +73,31 @@ def copy(
     elif path == (Memory.GM, Memory.L1):
         load_l1(b, dst, src)
     else:
-        copy_out(b, dst, src, bool(enable_relu), Mode.WRITE)
+        copy_out(b, dst, src, bool(enable_relu), Mode.WRITE, unit_flag)
 
 
 @lowers(records.clear_l1)
 def clear_l1(b: Emitter, dst: Out) -> None:
     if dst.is_whole:
-        zero(b, dst.buffer, 0, 1, product(dst.buffer.stored_shape) * dst.dtype.bytes // BLOCK_BYTES)
+        zero(b, dst.buffer, 0, 1, dst.dtype.bytes_of(product(dst.buffer.stored_shape)) // BLOCK_BYTES)
     else:
         clear_matrix(b, matrix_of(b, dst))
 
 
-def _check_options(
-    path: tuple[Memory, Memory], relu: bool, transpose: bool, pad_value: "Value | None"
-) -> None:
-    ignored = {
-        "enable_relu": relu and path[0] is not Memory.L0C,
-        "transpose": transpose and path[0] is not Memory.L1,
-        "pad_value": path[1] is Memory.L1 and pad_value not in (None, 0),
+def _check_options(src: Region, dst: Region, **given: Any) -> None:
+    to_l0 = dst.memory in (Memory.L0A, Memory.L0B)
+    applies = {
+        "enable_relu": src.memory is Memory.L0C,
+        "transpose": to_l0,
+        "pad_value": dst.memory is not Memory.L1 and dst.dtype is not I4,
+        "unit_flag": src.memory is Memory.L0C,
+        "real_k": to_l0,
+        "real_n": dst.memory is Memory.L0B,
     }
-    for name, is_ignored in ignored.items():
-        if is_ignored:
-            raise Error(Kind.UNSUPPORTED, f"a copy from {path[0]} to {path[1]} has no `{name}`")
+    for name, value in given.items():
+        if value is not None and not applies[name]:
+            what = " of int4" if dst.dtype is I4 else ""
+            raise Error(Kind.UNSUPPORTED, f"a copy{what} from {src.memory} to {dst.memory} has no `{name}`")
 
 
 def _copy_within_ub(b: Emitter, dst: Region, src: Region) -> None:
@@ -74,6 +105,9 @@ def _copy_within_ub(b: Emitter, dst: Region, src: Region) -> None:
         dst = _leading(dst, src)
     elif proves(src.size > dst.size):
         src = _leading(src, dst)
+    if I4 in (src.dtype, dst.dtype):
+        cast_int4(b, dst, src, "CAST_RINT", dst.size)
+        return
     with matched(b, [dst, src]) as (target, source):
         convert(b, target, source)
 

@@ -1,31 +1,37 @@
 """Matrix products on the cube."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Memory, Pipe
-from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I8, I32
+from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I4, I8, I32
 from ascendtile.ops import matmul as records
-from ascendtile.ops.record import In, InOut, Op, Out, Scalar
+from ascendtile.ops.record import In, InOut, MaybeCount, MaybeIn, MaybeScalar, Op, Out, Scalar
 from ascendtile.passes.emitter import Emitter
 
+from ..cube.copies import discard, load_bias
 from ..cube.fractals import Matrix, matrix_of, zero
 from ..cube.operand_loads import load_operand
 from ..instructions import fields
 from .registry import lowers
 
-_ACCUMULATORS = {F16: F32, BF16: F32, F32: F32, I8: I32}
+_ACCUMULATORS = {F16: F32, BF16: F32, F32: F32, I8: I32, I4: I32}
 _SLICE_DEPTH = 128
 # With fewer fractals than this, one Mmad may still be writing when the next one reads.
 _SELF_ORDERED_FRACTALS = 10
 
 
+class _Start(NamedTuple):
+    """What a product adds to."""
+
+    is_fresh: Any
+    """Whether it starts from the bias, or from zero if there is none, and not from what L0C holds."""
+    bias: Matrix | None = None
+
+
 def _check_operands(record: Op, a: ir.Region, b: ir.Region, c: ir.Region) -> None:
-    for (role, memory), region in zip(record.operand_memories.items(), (a, b, c), strict=True):
-        if region.memory is not memory:
-            cause = f"T.{record.name} takes {role} in {memory}, but {region.name} is in {region.memory}"
-            raise Error(Kind.TYPE, cause)
+    record.check_memories(A=a, B=b, C=c)
     if a.dtype is not b.dtype or _ACCUMULATORS.get(a.dtype) is not c.dtype:
         known = ", ".join(f"{operand} into {result}" for operand, result in _ACCUMULATORS.items())
         cause = f"the cube cannot multiply {a.dtype} by {b.dtype} into {c.dtype}"
@@ -47,40 +53,131 @@ def _accumulator(b: Emitter, region: ir.Region) -> Matrix:
     return c
 
 
-def _mmad(b: Emitter, c: Matrix, left: Matrix, right: Matrix, depth: ir.Int, clear: ir.Cond) -> None:
+def _start(b: Emitter, init: Any, bias: ir.Region | None, left: Matrix, c: Matrix) -> _Start:
+    """A bias that is still in L1 is loaded into the bias table, whenever the product needs it."""
+    is_fresh = b.let("clear", ir.plain(ir.cast(init, BOOL)))
+    if bias is None:
+        return _Start(is_fresh)
+    _check_bias(bias, left, c)
+    row = matrix_of(b, bias)
+    b.require(row.cols >= c.cols, Kind.SHAPE, f"the bias {bias.name} is shorter than a row of the product")
+    if bias.memory is Memory.BT:
+        message = f"a bias in {bias.name} must start at a multiple of {FRACTAL_ROWS}"
+        b.require(ir.equal(row.col % FRACTAL_ROWS, 0), Kind.MISALIGNED, message)
+        return _Start(is_fresh, row)
+    table = b.scratch((1, _most(c.cols, c.buffer.shape[-1])), c.buffer.dtype, Memory.BT, "bias")
+    held = matrix_of(b, table.whole()).part(0, 1, 0, c.cols)
+    with b.when(is_fresh):
+        load_bias(b, held, row)
+    return _Start(is_fresh, held)
+
+
+def _check_bias(bias: ir.Region, left: Matrix, c: Matrix) -> None:
+    if bias.memory not in (Memory.L1, Memory.BT):
+        cause = f"a bias comes from L1 or BT, but {bias.name} is in {bias.memory}"
+        raise Error(Kind.TYPE, cause, remedy="copy it to L1 first")
+    if any(extent != 1 for extent in bias.extents[:-1]):
+        raise Error(Kind.SHAPE, f"a bias is one row, not {ir.show(bias)}")
+    if left.buffer.dtype is I4:
+        raise Error(Kind.UNSUPPORTED, "the cube adds no bias to a product of int4", remedy="add it in UB")
+    if bias.memory is Memory.BT and bias.dtype is not c.buffer.dtype:
+        raise Error(Kind.TYPE, f"a bias in BT must be {c.buffer.dtype}, as the product is, not {bias.dtype}")
+
+
+def _most(size: ir.Int, limit: int) -> int:
+    return max(int(min(ir.bounds(size)[1], limit)), 1)
+
+
+def _mmad(b: Emitter, c: Matrix, left: Matrix, right: Matrix, start: _Start, unit_flag: Any = None) -> None:
     options: dict[str, Any] = {"kDirectionAlign": True} if left.buffer.dtype is F32 else {}
+    if unit_flag is not None:
+        options["unitFlag"] = unit_flag
     # With one row the chip would read A as a flat vector.
     rows = c.height if c.rows == 1 or not isinstance(c.rows, int) else c.rows
-    params = fields("MmadParams", m=rows, n=c.cols, k=depth, cmatrixInitVal=ir.simplify(clear), **options)
     fractals = c.height // FRACTAL_ROWS * ir.ceil_div(c.cols, FRACTAL_ROWS)
     target = c.part(0, c.height, 0, c.cols).ref(ir.Mode.UPDATE)
     in_order = ir.proves(fractals >= _SELF_ORDERED_FRACTALS)
-    b.instr(Pipe.M, "Mmad", target, left.dense_ref(), right.dense_ref(), params, in_order=in_order)
+
+    def issue(*bias: ir.Ref, **source: Any) -> None:
+        params = fields("MmadParams", m=rows, n=c.cols, k=left.cols, **source, **options)
+        b.instr(Pipe.M, "Mmad", target, left.dense_ref(), right.dense_ref(), *bias, params, in_order=in_order)
+
+    if start.bias is None:
+        issue(cmatrixInitVal=ir.simplify(start.is_fresh))
+        return
+    with b.when(start.is_fresh):
+        issue(start.bias.ref(), cmatrixInitVal=False, cmatrixSource=True)
+    with b.unless(start.is_fresh):
+        issue(cmatrixInitVal=False)
+
+
+def _require_pairs(b: Emitter, left: Matrix, depth: ir.Int) -> None:
+    if left.buffer.dtype is I4:
+        b.require(ir.equal(depth % 2, 0), Kind.SHAPE, "a product of int4 needs an even K")
 
 
 @lowers(records.mma)
-def mma(b: Emitter, A: In, B: In, C: InOut, init: Scalar) -> None:
+def mma(
+    b: Emitter,
+    A: In,
+    B: In,
+    C: InOut,
+    init: MaybeScalar,
+    n_actual: MaybeCount,
+    unit_flag: MaybeCount,
+    k_actual: MaybeCount,
+    bias: MaybeIn,
+) -> None:
+    """`fit_operands` has cut the tiles to `n_actual` and `k_actual`."""
     _check_operands(records.mma, A, B, C)
     left, right, c = matrix_of(b, A), matrix_of(b, B), _accumulator(b, C)
     _check_shapes((left.rows, left.cols), (right.rows, right.cols), c)
     if ir.proves(ir.round_up(right.cols, FRACTAL_ROWS) > ir.round_up(c.cols, FRACTAL_ROWS)):
         cause = f"{B.name} has {ir.show(right.cols)} columns, but {C.name} has {ir.show(c.cols)}"
         raise Error(Kind.SHAPE, cause)
-    _mmad(b, c, left, right, left.cols, ir.plain(ir.cast(init, BOOL)))
+    _require_pairs(b, left, left.cols)
+    start = _start(b, init, bias, left, c)
+    if k_actual is not None:
+        message = "the chip skips a product whose k_actual is 0, so it cannot start an accumulator"
+        b.require(ir.either(k_actual > 0, ir.negation(start.is_fresh)), Kind.SHAPE, message)
+    _mmad(b, c, left, right, start, unit_flag)
 
 
 @lowers(records.gemm_v0)
-def gemm_v0(b: Emitter, A: In, B: In, C: InOut, transpose_A: bool, transpose_B: bool, init: Scalar) -> None:
+def gemm_v0(
+    b: Emitter,
+    A: In,
+    B: In,
+    C: InOut,
+    transpose_A: bool,
+    transpose_B: bool,
+    init: MaybeScalar,
+    kL0Size: int | None,
+    n_actual: MaybeCount,
+    bias: MaybeIn,
+) -> None:
     _check_operands(records.gemm_v0, A, B, C)
     left, right, c = matrix_of(b, A), matrix_of(b, B), _accumulator(b, C)
     left_shape = (left.cols, left.rows) if transpose_A else (left.rows, left.cols)
     _check_shapes(left_shape, (right.cols, right.rows) if transpose_B else (right.rows, right.cols), c)
-    clear = b.let("clear", ir.plain(ir.cast(init, BOOL)))
+    _require_pairs(b, left, left_shape[1])
     if not b.auto_sync:
         b.add(ir.Fence(Pipe.MTE2, Pipe.MTE1), ir.Fence(Pipe.M, Pipe.MTE1), ir.Fence(Pipe.FIX, Pipe.M))
-    _sliced_product(b, c, left, right, left_shape[1], (bool(transpose_A), bool(transpose_B)), clear)
+    start = _start(b, init, bias, left, c)
+    _sliced_product(b, c, left, right, (bool(transpose_A), bool(transpose_B)), start, kL0Size)
     if not b.auto_sync:
         b.add(ir.Fence(Pipe.MTE1, Pipe.MTE2), ir.Fence(Pipe.M, Pipe.FIX))
+
+
+def _slices(b: Emitter, left: ir.Buffer, length: int, depth: int, asked: int | None) -> tuple[int, int]:
+    """The depth of a slice and its stages in L0, for operands whose other sides are at most `length`."""
+    side = left.square_side
+    room = left.dtype.count_in(b.chip.capacity(Memory.L0A)) // ir.round_up(length, side)
+    step = min(ir.round_up(asked or max(_SLICE_DEPTH, 4 * side), side), ir.round_up(depth, side))
+    if asked is None or step > room:
+        # Double buffering: a slice takes half of each L0, so that the next slice can load meanwhile.
+        step = min(step, max(room // 2 // side * side, side))
+    return step, 2 if depth > step and 2 * step <= room else 1
 
 
 def _sliced_product(
@@ -88,17 +185,13 @@ def _sliced_product(
     c: Matrix,
     left: Matrix,
     right: Matrix,
-    depth: ir.Int,
     flipped: tuple[bool, bool],
-    clear: ir.Cond,
+    start: _Start,
+    slice_depth: int | None,
 ) -> None:
-    dtype, side = left.buffer.dtype, left.buffer.square_side
-    width = int(min(ir.bounds(c.cols)[1], c.buffer.shape[-1]))
-    most = int(min(ir.bounds(depth)[1], left.buffer.shape[-2 if flipped[0] else -1]))
-    # Double buffering: a slice takes half of each L0, so that the next slice can load meanwhile.
-    fits = b.chip.capacity(Memory.L0A) // 2 // (ir.round_up(max(c.height, width), side) * dtype.bytes)
-    step = min(_SLICE_DEPTH, max(fits // side * side, side), ir.round_up(most, side))
-    stages = 2 if most > step and fits >= side else 1
+    dtype, depth = left.buffer.dtype, left.rows if flipped[0] else left.cols
+    width, most = _most(c.cols, c.buffer.shape[-1]), _most(depth, left.buffer.shape[-2 if flipped[0] else -1])
+    step, stages = _slices(b, left.buffer, max(c.height, width), most, slice_depth)
     l0a = b.scratch((stages, c.height, step), dtype, Memory.L0A, "l0a")
     l0b = b.scratch((stages, step, width), dtype, Memory.L0B, "l0b")
     with b.loop(ir.ceil_div(depth, step), "slice") as index:
@@ -110,7 +203,7 @@ def _sliced_product(
         load_operand(
             b, w, right.part(0, 0, first, 0) if flipped[1] else right.part(first, 0, 0, 0), flipped[1]
         )
-        _mmad(b, c, a, w, length, ir.both(clear, ir.equal(index, 0)))
+        _mmad(b, c, a, w, start._replace(is_fresh=ir.both(start.is_fresh, ir.equal(index, 0))))
 
 
 @lowers(records.clear_accumulator)
@@ -124,4 +217,9 @@ def clear_accumulator(b: Emitter, C: Out) -> None:
     ]
     for operand in operands:
         zero(b, operand.buffer, 0, 1, operand.buffer.bytes // (FRACTAL_ROWS * BLOCK_BYTES))
-    _mmad(b, c, operands[0], operands[1], depth, True)
+    _mmad(b, c, operands[0], operands[1], _Start(True))
+
+
+@lowers(records.release_accumulator)
+def release_accumulator(b: Emitter, C: In, unit_flag: Scalar) -> None:
+    discard(b, matrix_of(b, C), unit_flag)

@@ -9,7 +9,7 @@ from ascendtile.ir import Const, Expr, Region, Value, both, bounds, cast, either
 from ascendtile.ops import fills as records
 from ascendtile.ops.checks import require_held, require_room
 from ascendtile.ops.dtypes import WHOLE_UP_TO
-from ascendtile.ops.record import Count, Out, Scalar
+from ascendtile.ops.record import MaybeCount, Out, Scalar
 from ascendtile.passes.emitter import Emitter
 
 from ..vector.converting import convert
@@ -99,6 +99,9 @@ def createvecindex(b: Emitter, dst: Out, firstValue: Scalar) -> None:
 
 
 @lowers(records.arith_progression)
-def arith_progression(b: Emitter, buffer: Out, first_value: Scalar, diff_value: Scalar, count: Count) -> None:
+def arith_progression(
+    b: Emitter, buffer: Out, first_value: Scalar, diff_value: Scalar, count: MaybeCount
+) -> None:
+    assert count is not None
     require_room(b, buffer, count)
     _fill(b, leading(buffer, count), first_value, diff_value)
