@@ -12,7 +12,8 @@ _NAMES = {
         Abs Exp Ln Not Reciprocal Relu Rsqrt Sqrt Add And Div FusedMulAdd Max Min Mul MulAddDst Or Sub
         Adds Axpy LeakyRelu Maxs Mins Muls ShiftLeft ShiftRight Cast SetDeqScale Compare CompareScalar Select
         BlockReduceMax BlockReduceMin BlockReduceSum WholeReduceMax WholeReduceMin WholeReduceSum
-        BilinearInterpolation Brcb DataCopy Duplicate Gather Gatherb GatherMask TransDataTo5HD MrgSort Sort32
+        BilinearInterpolation Brcb Copy DataCopy Duplicate Gather Gatherb GatherMask
+        TransDataTo5HD MrgSort Sort32
     """,
     Pipe.M: "Mmad",
     Pipe.MTE1: "DataCopy InitConstValue LoadData LoadDataWithTranspose",

@@ -7,7 +7,6 @@ from ascendtile.hardware.dtypes import I32, U8, U32, U64
 from ascendtile.hardware.units import REPEAT_BYTES
 from ascendtile.ops import permutations as records
 from ascendtile.ops.checks import differ, require_dtype
-from ascendtile.ops.dtypes import words_of
 from ascendtile.ops.permutations import PATTERNS, kept_by
 from ascendtile.ops.record import Anything, Count, In, Out
 from ascendtile.ops.shapes import is_contiguous
@@ -15,14 +14,12 @@ from ascendtile.passes.emitter import Emitter
 
 from ..instructions import MAX_REPEATS, struct
 from ..vector.overlap import may_overlap
+from ..vector.rearranging.routes import copy_strided
 from ..vector.repeats import copied, elementwise
 from ..vector.staging import PIECE_BYTES, packed, written
-from ..vector.strided import copy_strided, gather_from
+from ..vector.strided import gather_from
 from ..vector.views import View, flat, leading, matrix, scratch_like
 from .registry import lowers
-
-_LIST = 16
-"""The rows that TransDataTo5HD takes at once, one block of each."""
 
 
 @lowers(records.transpose)
@@ -38,52 +35,8 @@ def transpose(b: Emitter, dst: Out, src: In) -> None:
         target = target.reshaped(source.cols, source.rows)
     if may_overlap(source, target):
         source = copied(b, source)
-    rows = cols = 0
-    if source.is_aligned and target.is_aligned and dst.dtype.bits in (16, 32):
-        rows = b.let("rows", source.rows // _LIST * _LIST)
-        cols = b.let("cols", source.cols // source.per_block * source.per_block)
-        bits = words_of(dst.dtype)
-        with b.when(rows * cols > 0):
-            _transpose_blocks(b, target.viewed_as(bits), source.part(0, rows, 0, cols).viewed_as(bits))
-    _transpose_elements(b, target.part(cols, None, 0, rows), source.part(0, rows, cols))
-    _transpose_elements(b, target.part(col=rows), source.part(rows))
-
-
-def _transpose_elements(b: Emitter, dst: View, src: View) -> None:
-    with b.when(src.size > 0):
-        columns = View(src.buffer, src.offset, src.cols, src.rows, 1)
-        copy_strided(b, dst.part(0, src.cols, 0, src.rows), columns, src.pitch)
-
-
-def _transpose_blocks(b: Emitter, dst: View, src: View) -> None:
-    """Repeats run down the source or across it, whichever makes fewer calls."""
-    width = src.per_block
-    down, across = ir.simplify(src.rows // _LIST), ir.simplify(src.cols // width)
-    runs_down = src.max_rows // _LIST > src.max_cols // width
-    steps = (_LIST, _LIST * src.pitch) if runs_down else (width * dst.pitch, width)
-    with (
-        b.loop(across if runs_down else down, "strip") as strip,
-        b.chunks(down if runs_down else across, MAX_REPEATS, "part") as (first, repeats),
-    ):
-        row, col = (first * _LIST, strip * width) if runs_down else (strip * _LIST, first * width)
-        halves = _LIST // width
-        targets = [dst.part(col + k // halves, 1, row + k % halves * width) for k in range(_LIST)]
-        sources = [src.part(row + k, 1, col) for k in range(_LIST)]
-        sizes = [ir.simplify((repeats - 1) * step + width) for step in steps]
-        lists = _list("to", targets, sizes[0], ir.Mode.UPDATE), _list("from", sources, sizes[1], ir.Mode.READ)
-        # With a single repeat, the instruction would start one stride past the addresses.
-        dst_stride, src_stride = (
-            ir.plain(ir.select(ir.equal(repeats, 1), 0, step // width)) for step in steps
-        )
-        halves_of_bytes = {"dstHighHalf": False, "srcHighHalf": False}
-        strides = {"dstRepStride": dst_stride, "srcRepStride": src_stride}
-        params = struct("TransDataTo5HDParams", **halves_of_bytes, repeatTimes=repeats, **strides)
-        b.instr(Pipe.V, "TransDataTo5HD", *lists, params, template=(src.dtype.cpp,))
-
-
-def _list(name: str, starts: list[View], size: ir.Int, mode: ir.Mode) -> ir.Local:
-    refs = tuple(ir.Ref(view.buffer, view.offset, size, mode) for view in starts)
-    return ir.Local(f"AscendC::LocalTensor<{starts[0].dtype.cpp}>", name, refs)
+    columns = View(source.buffer, source.offset, source.cols, source.rows, 1)
+    copy_strided(b, target.part(0, source.cols, 0, source.rows), columns, source.pitch)
 
 
 @lowers(records.gather)

@@ -28,7 +28,8 @@ from ascendtile.passes.emitter import Emitter
 
 from ..instructions import MAX_REPEATS, lane_bits, struct
 from .overlap import is_shifted
-from .strided import copy_strided
+from .rearranging.blocks import spread
+from .rearranging.routes import copy_strided
 from .views import View, line, scratch_like
 
 MAX_REPEAT_STRIDE = 255
@@ -190,13 +191,7 @@ def row_values(b: Emitter, values: View, blocks: View | None = None) -> RowValue
     values = values if values.is_aligned else copied(b, values)
     blocks = blocks or line(b, padded * per_block, values.dtype, "per_row").reshaped(values.cols, per_block)
     bits = words_of(values.dtype)
-    # An even number of groups keeps the next source aligned for 16-bit types too.
-    most = (MAX_REPEATS - 1) * BLOCKS_PER_REPEAT
-    with b.chunks(round_up(values.cols, BLOCKS_PER_REPEAT), most, "part") as (first, count):
-        dst = blocks.part(first, count).viewed_as(bits)
-        src = values.part(col=first, cols=count).viewed_as(bits)
-        params = struct("BrcbRepeatParams", dstBlkStride=1, dstRepStride=BLOCKS_PER_REPEAT)
-        b.instr(Pipe.V, "Brcb", dst.ref(Mode.WRITE), src.ref(), simplify(count // BLOCKS_PER_REPEAT), params)
+    spread(b, blocks.viewed_as(bits).ref(Mode.WRITE), values.viewed_as(bits).ref())
     return RowValues(blocks)
 
 

@@ -10,8 +10,8 @@ from ascendtile.passes.emitter import Emitter
 
 from .converting import convert
 from .overlap import is_shifted, may_overlap
+from .rearranging.routes import copy_strided
 from .repeats import copied, move
-from .strided import copy_strided
 from .views import View, flat, line, matched, max_size, scratch_like
 
 PIECE_BYTES = 8192

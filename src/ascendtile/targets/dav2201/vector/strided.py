@@ -1,20 +1,16 @@
-"""Moving elements that do not lie on block boundaries, without holding up the scalar unit."""
+"""The offsets, masks and sources with which elements that are off block boundaries are reached."""
 
 from typing import Any
 
 from ascendtile.hardware import Pipe
-from ascendtile.hardware.dtypes import I32, U32, U64
-from ascendtile.ir import Int, Mode, Ref, binary, cast, minimum, plain, round_up, simplify
+from ascendtile.hardware.dtypes import U64
+from ascendtile.ir import Int, Mode, Ref, binary, cast, minimum, simplify
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import lane_bits, struct
 from .views import View, line
 
 _SEED = 64
-_MAX_OFFSETS = 1024
-_SCALAR_ELEMENTS = 16
-_SCALAR_COLUMNS = 3
-"""Up to these two sizes, setting up a Gather costs more than it saves."""
 
 
 def count_up(b: Emitter, dst: View, step: int = 1) -> None:
@@ -52,36 +48,3 @@ def gather_from(src: View, size: Int) -> tuple[Ref, Any]:
     skipped = simplify(src.offset % src.per_block)
     source = Ref(src.buffer, simplify(src.offset - skipped), simplify(size + skipped), Mode.READ)
     return source, simplify(skipped * src.dtype.bytes)
-
-
-def copy_strided(b: Emitter, dst: View, src: View, step: int = 1) -> None:
-    """Copy to any place from rows at any place, whose elements are `step` apart."""
-    is_small = dst.max_cols <= _SCALAR_COLUMNS or dst.max_rows * dst.max_cols <= _SCALAR_ELEMENTS
-    if is_small or dst.dtype.bits not in (16, 32) or dst.buffer.root is src.buffer.root:
-        with b.loop(dst.rows, "row") as row, b.loop(dst.cols, "col") as col:
-            dst.store(b, row, col, src.load(row, col * step))
-        return
-    offsets = line(b, min(round_up(dst.max_cols, dst.per_block), _MAX_OFFSETS), I32, "offsets")
-    count_up(b, offsets, step * dst.dtype.bytes)
-    with b.loop(dst.rows, "row") as row:
-        target, source = dst.part(row, 1), src.part(row, 1)
-        head = 0 if target.is_aligned else _gather_head(b, target, source, offsets, step)
-        with b.chunks(dst.cols - head, _MAX_OFFSETS, "part") as (first, count), b.when(count > 0):
-            table, base = gather_from(source.part(col=(head + first) * step), (count - 1) * step + 1)
-            part = target.part(col=head + first, cols=count)
-            places = offsets.part(cols=count).viewed_as(U32)
-            b.instr(Pipe.V, "Gather", part.ref(Mode.WRITE), table, places.ref(), base, count)
-
-
-def _gather_head(b: Emitter, dst: View, src: View, offsets: View, step: int) -> Any:
-    """Copy what lies before the first block boundary of `dst`, and return how many elements that is."""
-    skipped = b.let("skipped", dst.offset % dst.per_block)
-    head = b.let("head", minimum((dst.per_block - skipped) % dst.per_block, dst.cols))
-    with b.when(head > 0):
-        shifted = line(b, dst.per_block, I32, "offsets")
-        _add(b, shifted, offsets, skipped * -(step * dst.dtype.bytes))
-        block = Ref(dst.buffer, simplify(dst.offset - skipped), simplify(skipped + head), Mode.UPDATE)
-        table, base = gather_from(src, (head - 1) * step + 1)
-        lanes = lane_bits(plain(binary("<<", low_bits(head), cast(skipped, U64))))
-        b.instr(Pipe.V, "Gather", block, table, shifted.viewed_as(U32).ref(), base, lanes, 1, 8)
-    return head

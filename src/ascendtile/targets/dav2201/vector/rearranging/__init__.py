@@ -1,0 +1,1 @@
+"""Affine copies within UB: strided, reversed, repeated, transposed and unaligned."""
