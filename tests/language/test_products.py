@@ -99,6 +99,20 @@ def test_kl0size_is_the_depth_of_a_slice(size, depths):
     assert fields(through_l0(body), "Mmad", "k") == depths
 
 
+@pytest.mark.parametrize(("size", "outcome"), [(128, "none loads"), (256, "slices of 64")])
+def test_a_slice_that_is_too_deep_draws_a_warning(size, outcome):
+    @T.prim_func
+    def main(A: T.Tensor((256, 256), "float16"), Y: T.Tensor((16, 256), "float32")):
+        with T.Kernel(1):
+            a, c = T.alloc_L1((256, 256), "float16"), T.alloc_L0C((16, 256), "float32")
+            T.copy(A, a)
+            T.gemm_v0(a[:16, :], a, c, init=True, kL0Size=size)
+            T.copy(c, Y)
+
+    with pytest.warns(match=outcome):
+        tilelang.engine.lower(main)
+
+
 def test_unit_flags_alone_order_products_and_copies():
     @T.prim_func
     def main(A: SQUARE, B: SQUARE, Y: T.Tensor((3, 64, 64), "float32")):

@@ -87,7 +87,9 @@ from .memory import (
     annotate_address,
     annotate_layout,
     reinterpretcast,
+    reshape,
     symbolic,
+    view,
 )
 from .misspellings import unknown_name as _unknown_name
 from .tile_order import use_swizzle

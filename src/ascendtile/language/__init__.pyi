@@ -108,7 +108,9 @@ from .memory import alloc_var as alloc_var
 from .memory import annotate_address as annotate_address
 from .memory import annotate_layout as annotate_layout
 from .memory import reinterpretcast as reinterpretcast
+from .memory import reshape as reshape
 from .memory import symbolic as symbolic
+from .memory import view as view
 from .tile_order import use_swizzle as use_swizzle
 Buffer = Tensor
 Max = max

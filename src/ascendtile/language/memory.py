@@ -164,6 +164,25 @@ def reinterpretcast(dst: Any, src: Any, casttype: Any) -> None:
     kernel.aliases[declared] = replace(declared, dtype=dtype, memory=source.memory, base=source.root)
 
 
+def view(src: Any, shape: Any = None, dtype: Any = None) -> Any:
+    """Another name for all the bytes of a buffer in UB, with another shape or dtype. Nothing is copied."""
+    source = local_buffer(src, "a view")
+    if source.memory is not Memory.UB:
+        cause = f"a view is of a buffer in UB, but {source.name} is in {source.memory}, which holds fractals"
+        raise Error(Kind.UNSUPPORTED, cause)
+    extents = source.shape if shape is None else _shape(shape)
+    seen = _allocate(extents, source.dtype if dtype is None else dtype, Memory.UB).to_ir().buffer
+    if seen.size * seen.dtype.bits != source.size * source.dtype.bits:
+        cause = f"{ir.show(extents)} of {seen.dtype} is not the size of {source.name}"
+        raise Error(Kind.SHAPE, cause, remedy="give a shape that has as many bytes")
+    return Tile(replace(seen, base=source.root).whole())
+
+
+def reshape(src: Any, shape: Any) -> Any:
+    """A `T.view` with the same dtype."""
+    return view(src, shape)
+
+
 def decl_buffer(shape: Any, dtype: Any = "float32", name: str = "buffer") -> Any:
     """A tile outside any kernel, on which an op's arguments can be tried."""
     return Tile(ir.Buffer(name, _shape(shape), find_dtype(dtype), Memory.UB).whole())

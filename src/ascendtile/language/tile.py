@@ -7,7 +7,9 @@ from .misspellings import unknown_name
 
 _FUNCTIONS = functions("tile.")
 globals().update(_FUNCTIONS)
-__all__ = list(_FUNCTIONS)
+# Upstream's `exp` for a slice of columns, which every op here takes.
+exp_experiment = _FUNCTIONS["exp"]
+__all__ = [*_FUNCTIONS, "exp_experiment"]
 
 
 def __getattr__(name: str) -> Any:

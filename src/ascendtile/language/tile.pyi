@@ -7,6 +7,8 @@ from typing import Any, TypeAlias
 _Tile: TypeAlias = Any
 _Scalar: TypeAlias = Any
 
+exp_experiment = exp
+
 def abs(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
     """The magnitude.
 

@@ -20,6 +20,7 @@ def choose_storage(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     chosen: dict[ir.Buffer, tuple[ir.Storage, ir.Call]] = {}
     for call in ir.find(kernel.body, ir.Call):
         for buffer, storage in _reads_of_l1(call):
+            _check_view(buffer, call)
             first, other = chosen.setdefault(buffer, (storage, call))
             if first is not storage:
                 cause = f"{buffer.name} is read as {_USES[storage]}, which needs another layout in L1"
@@ -32,6 +33,12 @@ def choose_storage(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         if storage is not buffer.storage
     }
     return kernel.with_body(ir.Rewriter(buffers=changed)(kernel.body)) if changed else kernel
+
+
+def _check_view(buffer: ir.Buffer, call: ir.Call) -> None:
+    if buffer.base and buffer.stored_shape[:-1] != buffer.base.stored_shape[:-1]:
+        cause = f"{buffer.name} views {buffer.base.name} with other rows, but L1 holds it as fractals"
+        raise Error(Kind.UNSUPPORTED, cause, call.span, remedy="load a buffer of this shape")
 
 
 def _reads_of_l1(call: ir.Call) -> Iterator[tuple[ir.Buffer, ir.Storage]]:

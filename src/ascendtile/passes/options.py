@@ -22,7 +22,10 @@ class PassConfigKey(str, Enum):
     TL_ASCEND_AUTO_SYNC_VS = "tl.ascend_auto_sync_vs"
     # Tails are masked under either value, since their padding would otherwise change results.
     TL_ASCEND_TAIL_MASK = "tl.ascend_tail_mask"
-    # Upstream's switches for GPUs, which change nothing here.
+    # Upstream's switches for its own back ends and for GPUs, which change nothing here.
+    TL_ASCEND_EXCEPTION_DUMP = "tl.ascend_exception_dump"
+    TL_ASCEND_PTO_USE_PIPE_IN_CV_COPY = "tl.ascend_pto_use_pipe_in_cv_copy"
+    TL_ASCEND_VECTOR_MASK_REUSE = "tl.ascend_vector_mask_reuse"
     TIR_MERGE_STATIC_SMEM = "tir.merge_static_smem"
     TIR_DISABLE_VECTORIZE = "tir.disable_vectorize"
     TL_DISABLE_TMA_LOWER = "tl.disable_tma_lower"

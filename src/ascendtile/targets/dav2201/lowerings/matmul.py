@@ -174,9 +174,17 @@ def _slices(b: Emitter, left: ir.Buffer, length: int, depth: int, asked: int | N
     side = left.square_side
     room = left.dtype.count_in(b.chip.capacity(Memory.L0A)) // ir.round_up(length, side)
     step = min(ir.round_up(asked or max(_SLICE_DEPTH, 4 * side), side), ir.round_up(depth, side))
+    # Double buffering: a slice takes half of each L0, so that the next slice can load meanwhile.
+    half = max(room // 2 // side * side, side)
+    if asked and step > half and (depth > step or step > room):
+        outcome = (
+            f"so slices of {half} are used" if step > room else "so none loads while another is multiplied"
+        )
+        b.warn_slow(
+            f"L0 has no room for two slices of {step}, {outcome}", f"leave out kL0Size, or give {half}"
+        )
     if asked is None or step > room:
-        # Double buffering: a slice takes half of each L0, so that the next slice can load meanwhile.
-        step = min(step, max(room // 2 // side * side, side))
+        step = min(step, half)
     return step, 2 if depth > step and 2 * step <= room else 1
 
 
