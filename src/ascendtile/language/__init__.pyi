@@ -142,6 +142,15 @@ def copy(src: Any, dst: Any, enable_relu: Any = False, transpose: Any = False, p
     [`real_k` and `real_n`](products.md#run-time-sizes), from L1 to L0.
     """
 
+def cumsum(src: _Tile, dst: _Tile = None, dim: Any = 0, reverse: Any = False, *, tmp: _Tile = None) -> None:
+    """Each element plus all those before it along axis `dim`, or with `reverse` all those after it.
+
+    Without `dst`, it works in place. It adds up in float32, in pairs, or in int32 for a `dst` of 16-bit or
+    32-bit integers, which wrap. `dst` may have another dtype than `src`.
+
+    *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32, int8, uint8, bool · pipe V*
+    """
+
 def dump_tensor(tensor: _Tile, desc: _Scalar, dump_size: _Scalar, shape_info: Any = ...) -> None:
     """Print the first `dump_size` elements of a tensor in GM, UB, L1 or L0C, under the label `desc`."""
 
@@ -173,7 +182,25 @@ def printf(format_str: Any, *args: Any) -> None:
     """
 
 def reduce(buffer: _Tile, out: _Tile, reduce_type: Any, dim: Any, real_shape: Any = None, clear: Any = True, *, tmp: _Tile = None) -> None:
-    """The reduction that `reduce_type` names: "reduce_sum", "reduce_max" or "reduce_min".
+    """The reduction that `reduce_type` names, such as "reduce_sum".
+
+    *Writes `out` · float16, bfloat16, float32 · pipe V*
+    """
+
+def reduce_absmax(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None, tmp: _Tile = None) -> None:
+    """The greatest magnitude along an axis.
+
+    `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
+    `real_shape=[rows, columns]` reduces only that corner.
+
+    *Writes `out` · float16, bfloat16, float32 · pipe V*
+    """
+
+def reduce_abssum(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None, tmp: _Tile = None) -> None:
+    """The sum of the magnitudes along an axis.
+
+    `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
+    `real_shape=[rows, columns]` reduces only that corner.
 
     *Writes `out` · float16, bfloat16, float32 · pipe V*
     """

@@ -564,11 +564,14 @@ def sinh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def sort(dst: _Tile, src: _Tile, actual_num: _Scalar, *, tmp: _Tile = None) -> None:
+def sort(dst: _Tile, src: _Tile, actual_num: _Scalar, *, dim: Any = None, tmp: _Tile = None) -> None:
     """Sort the first `actual_num` scores into `score, index, score, index...`, with the indices as numbers.
 
     Where `dst` has room, pairs of -inf follow up to a multiple of 32. Unless only the scores are read, `dst`
     must hold every index: float16 counts to 2,048, and bfloat16 to 256.
+
+    With `dim=-1`, each row of `src` is sorted into the same row of `dst`, and the indices are columns. That
+    is implied if the tiles have the same rows, and a row of each is sure to hold `actual_num`.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
@@ -615,10 +618,13 @@ def tanh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def topk(dst: _Tile, src: _Tile, K: _Scalar, actual_num: _Scalar = None, *, tmp: _Tile = None) -> None:
+def topk(dst: _Tile, src: _Tile, K: _Scalar, actual_num: _Scalar = None, *, dim: Any = None, tmp: _Tile = None) -> None:
     """The first `K` pairs that `sort` would give.
 
     Without `actual_num`, `dst` and `src` each hold `K` sorted float32 pairs, and `dst` keeps the best `K`.
+
+    With `dim=-1`, each row of `dst` gets the best of the same row of `src`, or of its first `actual_num`.
+    That is implied by an `actual_num` and tiles with the same rows, unless a row is sure to be too short.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """

@@ -97,6 +97,8 @@ class Op:
     """Whether a tile may be of int4, whose elements have no address of their own."""
     chooses: Extreme | None = None
     """The value that it picks or sorts first, if it compares elements."""
+    needs_zero_padding: Callable[[Call], bool] = lambda call: False
+    """Whether a tail's padding is to be zero along the axis that it works on, whatever it has become."""
     uses_reserved_space: Callable[[Call], bool] = lambda call: False
     """Whether it overwrites the part of UB that CANN keeps for its Select."""
     public: bool = True

@@ -104,15 +104,22 @@ def _operands(
 ) -> None: ...
 
 
-def _reduction(name: str, summary: str, chooses: Extreme | None = None) -> Op:
-    fields = {**_RECORD, "chooses": chooses, "summary": summary + _OPTIONS}
+def _reduction(name: str, summary: str, chooses: Extreme | None = None, **fields: Any) -> Op:
+    fields |= {**_RECORD, "chooses": chooses, "summary": summary + _OPTIONS}
     return op(name, prepare=_prepare_with_positional, **fields)(_operands)
 
 
 reduce_sum = _reduction("reduce_sum", "The sum along an axis. It adds up in float32.")
 reduce_max = _reduction("reduce_max", "The greatest element along an axis.", Extreme.GREATEST)
 reduce_min = _reduction("reduce_min", "The least element along an axis.", Extreme.LEAST)
-REDUCTIONS_BY_NAME = {record.name: record for record in (reduce_sum, reduce_max, reduce_min)}
+_OF_MAGNITUDES: dict[str, Any] = {"needs_zero_padding": lambda call: True}
+reduce_abssum = _reduction("reduce_abssum", "The sum of the magnitudes along an axis.", **_OF_MAGNITUDES)
+reduce_absmax = _reduction(
+    "reduce_absmax", "The greatest magnitude along an axis.", Extreme.GREATEST, **_OF_MAGNITUDES
+)
+REDUCTIONS_BY_NAME = {
+    record.name: record for record in (reduce_sum, reduce_max, reduce_min, reduce_abssum, reduce_absmax)
+}
 
 
 def resolved_op(call: Call) -> Op:
@@ -124,7 +131,7 @@ def resolved_op(call: Call) -> Op:
 def reduce(
     buffer: In, out: Out, reduce_type: str, dim: int, real_shape: Anything = None, clear: bool = True
 ) -> None:
-    """The reduction that `reduce_type` names: "reduce_sum", "reduce_max" or "reduce_min"."""
+    """The reduction that `reduce_type` names, such as "reduce_sum"."""
 
 
 REDUCTIONS = (reduce, *REDUCTIONS_BY_NAME.values())

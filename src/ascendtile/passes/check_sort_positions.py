@@ -21,7 +21,8 @@ def check_sort_positions(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         if most is None or count is None or stmt["src"].buffer.size <= most + 1:
             return stmt
         b = ir.Builder(stmt.span)
-        if not _gives_only_scores(dst, kernel):
+        splits_pairs = stmt["dim"] is not None and dst.buffer.shape[-1] % 2
+        if splits_pairs or not _gives_only_scores(dst, kernel):
             message = f"{dst.dtype} cannot hold positions past {most}; make {dst.name} float32"
             b.require(count <= most + 1, Kind.TYPE, message)
         return *b.finish(), stmt

@@ -15,11 +15,10 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.analysis.dead_code import without_dead_code
 from ascendtile.analysis.liveness import Written, live_in
-from ascendtile.ops.reductions import resolved_op
 
 from ..context import Context
 from .ends import Ends
-from .masks import Masks
+from .masks import Masks, minds_padding
 from .origins import Origins
 from .scalars import ScalarMask, is_choice
 
@@ -36,7 +35,7 @@ def mask_tails(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 def _may_choose(stmt: ir.Stmt) -> bool:
     if isinstance(stmt, ir.Call):
-        return resolved_op(stmt).chooses is not None
+        return minds_padding(stmt)
     return any(map(is_choice, ir.walk(stmt, skip_blocks=True)))
 
 

@@ -5,7 +5,18 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ascendtile import ir
-from ascendtile.ops import copies, elementwise, is_call, masks, matmul, op_of, permutations, reductions
+from ascendtile.ops import (
+    copies,
+    elementwise,
+    is_call,
+    masks,
+    matmul,
+    op_of,
+    permutations,
+    reductions,
+    scans,
+    sorting,
+)
 
 from .elements import Bindings, counters_in
 
@@ -79,6 +90,10 @@ class Flows:
             return *own, _paired(call["buffer"].with_axis(reduced_axis(call), 0, 1), axes)
         if op in (matmul.gemm_v0, matmul.mma):
             return *own, *_factors(call, len(dst.starts))
+        if op is scans.cumsum:
+            return (_alike(call["src"], dst),)
+        if op in (sorting.sort, sorting.topk) and call["dim"] is not None:
+            return (_paired(call["src"].with_axis(call["dim"], 0, 1), axes[:-1]),)
         if op is permutations.transpose:
             return (_paired(call["src"], axes[::-1]),)
         if op is reductions.broadcast and call["axis"] is not None:

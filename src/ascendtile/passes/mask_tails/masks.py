@@ -36,6 +36,11 @@ class _Strip(NamedTuple):
     axis: int
 
 
+def minds_padding(call: ir.Call) -> bool:
+    op = resolved_op(call)
+    return op.chooses is not None or op.needs_zero_padding(call)
+
+
 class Masks:
     def __init__(self, ends: Ends, body: ir.Block, auto_sync: bool) -> None:
         self.b, self.ends, self.origins, self.auto_sync = ends.b, ends, ends.origins, auto_sync
@@ -50,7 +55,7 @@ class Masks:
         self._refuse_if(self.softmaxes.corrects_a_sum(stmt), _CORRECTED)
         if is_call(stmt, elementwise.exp):
             self._add_exp(stmt)
-        elif isinstance(stmt, ir.Call) and resolved_op(stmt).chooses:
+        elif isinstance(stmt, ir.Call) and minds_padding(stmt):
             self._add_choice(stmt)
         else:
             self.b.add(with_scalars_masked)
@@ -84,22 +89,21 @@ class Masks:
                 self._fill(strip._replace(part=_moved(strip.part, src, dst)), 0)
 
     def _add_choice(self, call: ir.Call) -> None:
+        op = resolved_op(call)
+        wants_zeros = op.needs_zero_padding(call)
         if call.op in (elementwise.maximum, elementwise.minimum):
             strips = self._uneven_padding(call)
         else:
-            is_reduction = call.op in REDUCTIONS
-            tile = call["buffer"] if is_reduction else call.args[1]
-            axes = [reduced_axis(call)] if is_reduction else tile.long_axes
-            for axis in axes:
+            tile, axes = _combined(call)
+            for axis in axes if op.chooses else ():
                 self._refuse_if(self.doubts.along(tile, axis), _LOST)
-            strips = self._padding(tile, axes)
+            strips = [] if wants_zeros and tile.buffer in self.zeros else self._padding(tile, axes)
         written = {region.buffer.root for region, mode in call.regions() if mode is not ir.Mode.READ}
         with self._as_one(strips):
             restorers = [self._saved(strip) for strip in strips if strip.part.buffer not in written]
             for strip in strips:
-                self._fill(
-                    strip, never_chosen(strip.part.dtype, resolved_op(call).chooses is Extreme.GREATEST)
-                )
+                loser = never_chosen(strip.part.dtype, op.chooses is Extreme.GREATEST)
+                self._fill(strip, 0 if wants_zeros else loser)
             self.b.add(call)
             for restore in restorers:
                 restore()
@@ -193,6 +197,15 @@ class Masks:
         self.are_needed |= bool(strips)
         with self.b.bundle(Pipe.V) if strips and not self.auto_sync else nullcontext():
             yield
+
+
+def _combined(call: ir.Call) -> tuple[ir.Region, list[int]]:
+    """The tile whose elements an op compares or adds up, and the axes along which it does."""
+    if call.op in REDUCTIONS:
+        return call["buffer"], [reduced_axis(call)]
+    if "dim" in call.op.param_names and call["dim"] is not None:
+        return call["src"], [call["dim"]]
+    return call.args[1], call.args[1].long_axes
 
 
 def _strip(tile: ir.Region, axis: int, count: ir.Int, end: ir.Int) -> list[_Strip]:

@@ -8,11 +8,17 @@ from ascendtile.ops.dtypes import ALL_FLOATS
 from ascendtile.ops.record import Anything, In, Out
 from ascendtile.passes.emitter import Emitter
 
-from ..vector.folding import MAX, MIN, SUM, Reduction, reduce_into
+from ..vector.folding import ABSMAX, ABSSUM, MAX, MIN, SUM, Reduction, reduce_into
 from ..vector.views import matrix
 from .registry import lowers
 
-_HOW = {records.reduce_sum: SUM, records.reduce_max: MAX, records.reduce_min: MIN}
+_HOW = {
+    records.reduce_sum: SUM,
+    records.reduce_max: MAX,
+    records.reduce_min: MIN,
+    records.reduce_abssum: ABSSUM,
+    records.reduce_absmax: ABSMAX,
+}
 
 
 def _lower(b: Emitter, how: Reduction, buffer: Region, out: Region, dim: int, clear: bool) -> None:
@@ -39,6 +45,8 @@ def _plane_of(out: Region, planes: Int, plane: Int, count: Int) -> Region:
 @lowers(records.reduce_sum, SUM)
 @lowers(records.reduce_max, MAX)
 @lowers(records.reduce_min, MIN)
+@lowers(records.reduce_abssum, ABSSUM)
+@lowers(records.reduce_absmax, ABSMAX)
 def along_axis(
     how: Reduction,
     b: Emitter,

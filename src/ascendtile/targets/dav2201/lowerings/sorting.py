@@ -1,116 +1,33 @@
 """Sorting and merging (score, index) pairs: descending, and in their first order where scores are equal."""
 
 import math
-from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics import Kind
 from ascendtile.hardware import Pipe
-from ascendtile.hardware.dtypes import F32, I32, U16, U32, U64
+from ascendtile.hardware.dtypes import F32, I32, U32, U64
 from ascendtile.ops import sorting as records
 from ascendtile.ops.checks import require_dtype, require_room
 from ascendtile.ops.dtypes import ALL_FLOATS
 from ascendtile.ops.record import Count, In, MaybeCount, MaybeIn, Out, Scalar
 from ascendtile.ops.shapes import is_contiguous
-from ascendtile.ops.sorting import RECORD_BYTES, RUN, record_elements
+from ascendtile.ops.sorting import RUN, record_elements
 from ascendtile.passes.emitter import Emitter
 
-from ..instructions import MAX_REPEATS, lane_bits, struct
+from ..instructions import MAX_REPEATS, lane_bits
 from ..vector.converting import convert
 from ..vector.overlap import may_overlap
-from ..vector.repeats import fill_view, move
+from ..vector.repeats import copied, fill_view, move
 from ..vector.staging import packed, unpack, written
 from ..vector.strided import low_bits
-from ..vector.views import View, flat, leading, line, max_size
+from ..vector.views import View, flat, leading, line, matrix, max_size
+from .merging import BAND_SCORES, merge, merge_long, sort_runs, sorted_bands, sorted_pairs
 from .registry import lowers
-from .sequences import progression
 
-_WAYS, _MAX_LIST = 4, 4095
 _TOPK_BATCH = 2048
 """`topk` sorts this many scores at a time, so that its scratch does not grow with the source."""
-
-
-def _sort_runs(b: Emitter, dst: View, scores: View, indices: View) -> None:
-    """Sort each 32 scores into records."""
-    per_record = RECORD_BYTES // dst.dtype.bytes
-    with b.chunks(scores.cols // RUN, MAX_REPEATS, "part") as (first, runs), b.when(runs > 0):
-        start, count = first * RUN, runs * RUN
-        target = dst.part(col=start * per_record, cols=count * per_record).ref(ir.Mode.WRITE)
-        sources = (view.part(col=start, cols=count).ref() for view in (scores, indices.viewed_as(U32)))
-        b.instr(Pipe.V, "Sort32", target, *sources, runs)
-
-
-def _merge(
-    b: Emitter, dst: View, lists: Sequence[View], ways: "ir.Int | None" = None, repeats: ir.Int = 1
-) -> None:
-    """Merge two to four rows of float32 pairs, or the first `ways` of them; repeats take adjacent rows."""
-    lengths = [ir.simplify(view.cols // 2) for view in lists] + [0] * (_WAYS - len(lists))
-    total = ir.simplify(sum(view.cols for view in lists))
-    refs = [view.part(cols=(repeats - 1) * total + view.cols).ref() for view in lists]
-    sources = dict(zip(("src1", "src2", "src3", "src4"), refs + refs[:1] * _WAYS, strict=False))
-    info = struct(
-        "MrgSort4Info",
-        elementLengths=ir.Local(U16.cpp, "lengths", tuple(ir.cast(length, U16) for length in lengths)),
-        ifExhaustedSuspension=False,
-        validBit=ir.simplify(ir.plain(ir.binary("<<", 1, len(lists) if ways is None else ways)) - 1),
-        repeatTimes=repeats,
-    )
-    target = dst.part(cols=total * repeats).ref(ir.Mode.WRITE)
-    b.instr(Pipe.V, "MrgSort", target, struct("MrgSortSrcList<float>", **sources), info)
-
-
-def _split(view: View, size: int) -> list[View]:
-    """A row in parts of `size` elements, of which any at the end may turn out empty."""
-    starts = [ir.minimum(start, view.cols) for start in range(0, view.max_cols, size)]
-    return [view.part(col=start, cols=ir.minimum(view.cols - start, size)) for start in starts]
-
-
-def _merge_long(b: Emitter, dst: View, lists: Sequence[View]) -> None:
-    """The parts of a sorted list are sorted lists, which gets round the limit on their length."""
-    parts = [part for view in lists for part in _split(view, 2 * _MAX_LIST)]
-    if len(parts) > _WAYS:
-        cause = f"these lists do not fit one merge, which takes {_WAYS} of at most {_MAX_LIST} pairs"
-        raise Error(Kind.SHAPE, cause, remedy="merge fewer at a time")
-    _merge(b, dst, parts)
-
-
-def _merge_pass(b: Emitter, dst: View, src: View, run: int) -> None:
-    """Make sorted runs of four times `run` pairs from runs of `run`."""
-    size = 2 * run
-    if run > _MAX_LIST:
-        _merge_long(b, dst, _split(src, size))
-        return
-    groups = b.let("groups", src.cols // (_WAYS * size))
-    with b.when(groups > 0):
-        _merge(b, dst, [src.part(col=way * size, cols=size) for way in range(_WAYS)], repeats=groups)
-    rest = src.part(col=groups * _WAYS * size, cols=b.let("rest", src.cols % (_WAYS * size)))
-    target = dst.part(col=groups * _WAYS * size, cols=rest.cols)
-    with b.when(rest.cols > size):
-        _merge(b, target, _split(rest, size), ways=ir.simplify(ir.ceil_div(rest.cols, size)))
-    with b.unless(rest.cols > size):
-        move(b, target, rest)
-
-
-def _sorted_pairs(b: Emitter, src: View, first_index: ir.Int = 0, room: View | None = None) -> View:
-    """The pairs of a row, padded with -inf to whole runs. They end up in `room` if there is one."""
-    most, count = ir.round_up(src.max_cols, RUN), b.let("padded", ir.round_up(src.cols, RUN))
-    runs = [RUN * _WAYS**k for k in range(math.ceil(math.log2(most // RUN) / 2))]
-    result, spare = room or line(b, 2 * most, F32, "pairs"), line(b, 2 * most, F32, "pairs")
-    current, other = (spare, result) if len(runs) % 2 else (result, spare)
-    indices = other.part(cols=count)
-    progression(b, indices, first_index)
-    scores = src
-    if not (src.dtype is F32 and src.is_aligned and ir.is_multiple(src.cols, RUN)):
-        scores = other.part(col=count, cols=count)
-        if not ir.is_multiple(src.cols, RUN):
-            with b.when(count > 0):
-                fill_view(b, scores.part(col=count - RUN, cols=RUN), -math.inf)
-        convert(b, scores.part(cols=src.cols), src)
-    _sort_runs(b, current, scores, indices)
-    for run in runs:
-        _merge_pass(b, other, current.part(cols=2 * count), run)
-        current, other = other, current
-    return current.part(cols=2 * count)
 
 
 def _scores(b: Emitter, src: ir.Region, count: ir.Int) -> View:
@@ -121,16 +38,19 @@ def _scores(b: Emitter, src: ir.Region, count: ir.Int) -> View:
 
 
 @lowers(records.sort)
-def sort(b: Emitter, dst: Out, src: In, actual_num: Count) -> None:
+def sort(b: Emitter, dst: Out, src: In, actual_num: Count, *, dim: int | None = None) -> None:
+    if dim is not None:
+        _each_row(b, dst, src, actual_num, None)
+        return
     scores = _scores(b, src, actual_num)
     require_room(b, dst, 2 * scores.cols)
     if dst.dtype is F32 and is_contiguous(dst):
         row = flat(dst)
         has_room = ir.bounds(row.cols)[0] >= 2 * ir.round_up(scores.max_cols, RUN)
         if has_room and row.is_aligned and not may_overlap(row, scores):
-            _sorted_pairs(b, scores, room=row)
+            sorted_pairs(b, scores, room=row)
             return
-    _keep(b, dst, _sorted_pairs(b, scores), dst.size)
+    _keep(b, dst, sorted_pairs(b, scores), dst.size)
 
 
 def _keep(b: Emitter, dst: ir.Region, pairs: View, most: ir.Int) -> None:
@@ -139,8 +59,11 @@ def _keep(b: Emitter, dst: ir.Region, pairs: View, most: ir.Int) -> None:
 
 
 @lowers(records.topk)
-def topk(b: Emitter, dst: Out, src: In, K: Count, actual_num: MaybeCount) -> None:
+def topk(b: Emitter, dst: Out, src: In, K: Count, actual_num: MaybeCount, *, dim: int | None = None) -> None:
     count = b.let("best", K)
+    if dim is not None:
+        _each_row(b, dst, src, actual_num, count)
+        return
     require_room(b, dst, 2 * count)
     if actual_num is None:
         _keep_best(b, dst, src, count)
@@ -148,18 +71,46 @@ def topk(b: Emitter, dst: Out, src: In, K: Count, actual_num: MaybeCount) -> Non
     scores = _scores(b, src, actual_num)
     most = int(min(ir.bounds(count)[1], max_size(dst) // 2))
     if scores.max_cols <= 2 * _TOPK_BATCH or most > _TOPK_BATCH:
-        _keep(b, dst, _sorted_pairs(b, scores), 2 * count)
+        _keep(b, dst, sorted_pairs(b, scores), 2 * count)
         return
     best, merged = line(b, 2 * most, F32, "best"), line(b, 4 * most, F32, "merged")
     with b.chunks(scores.cols, _TOPK_BATCH, "batch") as (first, length):
-        pairs = _sorted_pairs(b, scores.part(col=first, cols=length), first)
+        pairs = sorted_pairs(b, scores.part(col=first, cols=length), first)
         pairs = pairs.part(cols=ir.minimum(pairs.cols, best.cols))
         with b.when(ir.equal(first, 0)):
             move(b, best.part(cols=pairs.cols), pairs)
         with b.unless(ir.equal(first, 0)):
-            _merge(b, merged, [best, pairs])
+            merge(b, merged, [best, pairs])
             move(b, best, merged.part(cols=best.cols))
     _keep(b, dst, best.part(cols=ir.minimum(best.cols, 2 * ir.round_up(scores.cols, RUN))), 2 * count)
+
+
+def _each_row(b: Emitter, dst: ir.Region, src: ir.Region, length: Any, best: "ir.Int | None") -> None:
+    """Sorts the first `length` scores of each row, and keeps the `best`, or else all that `dst` holds."""
+    require_dtype(src, *ALL_FLOATS)
+    target, source = matrix(dst), matrix(src)
+    for tile, needed in ((src, length), (dst, 2 * (length if best is None else best))):
+        message = f"a row of {ir.show(tile)} is shorter than the {ir.show(needed)} elements that the op needs"
+        b.require(needed <= tile.extents[-1], Kind.SHAPE, message)
+    source = source.part(cols=b.let("count", ir.minimum(ir.maximum(length, 0), source.max_cols)))
+    source = copied(b, source) if may_overlap(source, target) else source
+    if source.max_cols > BAND_SCORES:
+        with b.loop(source.rows, "row") as row:
+            tiles = [_row_of(view, row) for view in (target, source)]
+            if best is None:
+                sort(b, tiles[0], tiles[1], source.cols)
+            else:
+                topk(b, tiles[0], tiles[1], best, source.cols)
+        return
+    kept = ir.minimum(target.cols if best is None else 2 * best, 2 * ir.round_up(source.cols, RUN))
+    target = target.part(cols=b.let("kept", ir.maximum(kept, 0)))
+    with sorted_bands(b, source, ir.ceil_div(target.max_cols, 2)) as (row, pairs):
+        convert(b, target.part(row, pairs.rows), pairs.part(cols=target.cols))
+
+
+def _row_of(view: View, row: ir.Int) -> ir.Region:
+    elements = replace(view.buffer, shape=(view.buffer.size,), base=view.buffer.root, address=None)
+    return ir.Region(elements, (view.part(row).offset,), (view.cols,))
 
 
 def _keep_best(b: Emitter, dst: ir.Region, src: ir.Region, count: ir.Int) -> None:
@@ -168,7 +119,7 @@ def _keep_best(b: Emitter, dst: ir.Region, src: ir.Region, count: ir.Int) -> Non
     require_room(b, src, 2 * count)
     lists = [packed(b, leading(region, 2 * count)) for region in (dst, src)]
     merged = line(b, sum(view.max_cols for view in lists), F32, "merged")
-    _merge_long(b, merged, lists)
+    merge_long(b, merged, lists)
     _keep(b, dst, merged, 2 * count)
 
 
@@ -182,7 +133,7 @@ def merge_sort(b: Emitter, dst: Out, src0: In, src1: In, src2: MaybeIn, src3: Ma
     require_room(b, dst, total)
     lists = [_pairs(b, region) for region in sources]
     with written(b, leading(dst, total), apart=lists) as target:
-        _merge_long(b, target, lists)
+        merge_long(b, target, lists)
 
 
 def _pairs(b: Emitter, region: ir.Region) -> View:
@@ -206,7 +157,7 @@ def sort32(b: Emitter, dst: Out, src0: In, src1: In) -> None:
     require_room(b, src1, src0.size)
     scores, indices = packed(b, src0), packed(b, src1)
     with written(b, leading(dst, size), apart=[scores, indices]) as target:
-        _sort_runs(b, target, scores, indices)
+        sort_runs(b, target, scores, indices)
 
 
 @lowers(records.init_sort_buf)

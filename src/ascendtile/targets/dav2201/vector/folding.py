@@ -1,7 +1,7 @@
 """Reducing the rows or columns of a view, of any shape and alignment."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ascendtile.hardware import DType, Pipe
 from ascendtile.hardware.dtypes import F16, F32
@@ -16,7 +16,10 @@ from ..instructions import MAX_REPEATS, constant, struct
 from .overlap import may_overlap
 from .repeats import MAX_REPEAT_STRIDE, elementwise, fill_view, move
 from .staging import PIECE_BYTES, packed, readable, unpack
-from .views import View, flat, leading, line, matrix, max_size
+from .views import View, flat, leading, line, matrix, max_size, scratch_like
+
+_MAGNITUDES = 4096
+"""The magnitudes of whole rows are taken about this many at a time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +28,18 @@ class Reduction:
     """The end of the instructions' names, as in WholeReduceSum."""
     combine: str
     identity: float
+    of_magnitudes: bool = False
+
+    @property
+    def is_sum(self) -> bool:
+        return self.name == "Sum"
 
 
 SUM = Reduction("Sum", "Add", 0.0)
 MAX = Reduction("Max", "Max", -math.inf)
 MIN = Reduction("Min", "Min", math.inf)
+ABSSUM = Reduction("Sum", "Add", 0.0, of_magnitudes=True)
+ABSMAX = Reduction("Max", "Max", 0.0, of_magnitudes=True)
 
 
 def reduce_into(
@@ -43,7 +53,7 @@ def reduce_into(
     reducer = reduce_rows if each_row else _reduce_columns
     target = _direct_target(out, each_row) if clear and out.dtype is dtype else None
     # CANN asserts that WholeReduceMax and WholeReduceMin start on a pair, even where they give no index.
-    if target and not may_overlap(target, src) and (how is SUM or is_multiple(target.offset, 2)):
+    if target and not may_overlap(target, src) and (how.is_sum or is_multiple(target.offset, 2)):
         reducer(b, how, target, src)
         return
     result = line(b, max_size(out), dtype, "reduced").part(cols=count)
@@ -59,7 +69,7 @@ def reduce_into(
 
 def _work_type(how: Reduction, src: View, out: Region) -> DType:
     """A float16 sum would round at every step, and its partial sums would saturate."""
-    return F16 if (src.dtype, out.dtype) == (F16, F16) and how is not SUM else F32
+    return F16 if (src.dtype, out.dtype) == (F16, F16) and not how.is_sum else F32
 
 
 def _direct_target(out: Region, each_row: bool) -> View | None:
@@ -74,7 +84,13 @@ def _direct_target(out: Region, each_row: bool) -> View | None:
 def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
     """`dst` is a column. Each row is folded to one repeat, which one instruction then reduces."""
     lanes = lanes_of(dst.dtype)
-    is_native = src.is_aligned and src.dtype is dst.dtype
+    is_native = _is_native(how, src, dst.dtype)
+    if how.of_magnitudes and src.max_cols <= _MAGNITUDES:
+        band = 1 << (_MAGNITUDES // round_up(src.max_cols, src.per_block)).bit_length() - 1
+        with b.chunks(src.rows, band, "band") as (row, rows):
+            sizes = _terms(b, how, src.part(row, rows), dst.dtype)
+            reduce_rows(b, replace(how, of_magnitudes=False), dst.part(row, rows), sizes)
+        return
     if is_native and src.max_cols <= lanes and proves(src.cols > 0):
         _reduce_repeats(b, how, dst, src)
         return
@@ -92,8 +108,23 @@ def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
         else:
             step = max(PIECE_BYTES // REPEAT_BYTES // band.max_rows, 1) * lanes
             with b.chunks(band.cols, step, "piece") as (col, cols):
-                _fold_strips(b, how, folded, readable(b, band.part(col=col, cols=cols), dst.dtype))
+                _fold_strips(b, how, folded, _terms(b, how, band.part(col=col, cols=cols), dst.dtype))
         _reduce_repeats(b, how, dst.part(row, rows), folded)
+
+
+def _is_native(how: Reduction, src: View, dtype: DType) -> bool:
+    """Whether the instructions can take the elements where they lie."""
+    return src.is_aligned and src.dtype is dtype and not how.of_magnitudes
+
+
+def _terms(b: Emitter, how: Reduction, src: View, dtype: DType) -> View:
+    """What is combined, aligned and in `dtype`."""
+    terms = readable(b, src, dtype)
+    if not how.of_magnitudes:
+        return terms
+    sizes = scratch_like(b, src) if terms is src else terms
+    elementwise(b, "Abs", sizes, [terms])
+    return sizes
 
 
 def _fold_strips(b: Emitter, how: Reduction, folded: View, src: View) -> None:
@@ -129,7 +160,7 @@ def _reduce_repeats(b: Emitter, how: Reduction, dst: View, src: View) -> None:
         if _suits_blocks(target, source):
             _reduce_blocks(b, how, target.flat(), source)
             return
-        order = () if how is SUM else (constant("ReduceOrder::ORDER_ONLY_VALUE"),)
+        order = () if how.is_sum else (constant("ReduceOrder::ORDER_ONLY_VALUE"),)
         strides = (target.pitch, 1, source.block_pitch)
         refs = (target.ref(Mode.WRITE), source.ref())
         b.instr(Pipe.V, f"WholeReduce{how.name}", *refs, source.cols, rows, *strides, *order)
@@ -155,7 +186,7 @@ def _reduce_blocks(b: Emitter, how: Reduction, dst: View, src: View) -> None:
 
 def _reduce_columns(b: Emitter, how: Reduction, dst: View, src: View) -> None:
     """`dst` is an aligned row."""
-    if src.is_aligned and src.dtype is dst.dtype:
+    if _is_native(how, src, dst.dtype):
         if proves(src.rows > 0):
             move(b, dst, src.part(0, 1))
             src = src.part(1)
@@ -167,7 +198,7 @@ def _reduce_columns(b: Emitter, how: Reduction, dst: View, src: View) -> None:
     size = PIECE_BYTES // dst.dtype.bytes
     band = max(size // round_up(src.max_cols, dst.per_block), 1)
     with b.chunks(src.rows, band, "band") as (row, rows), b.chunks(src.cols, size, "piece") as (col, cols):
-        piece = readable(b, src.part(row, rows, col, cols), dst.dtype)
+        piece = _terms(b, how, src.part(row, rows, col, cols), dst.dtype)
         _fold_rows(b, how, dst.part(col=col, cols=cols), piece)
 
 

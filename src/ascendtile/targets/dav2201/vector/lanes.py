@@ -12,14 +12,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.hardware import DType, Pipe
+from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import I8, I16, I32, I64, U8, U16, U32, U64
 from ascendtile.passes.emitter import Emitter
 
-from ..instructions import constant, struct
+from ..instructions import constant
 from .operands import is_tile, splat
-from .overlap import is_shifted
-from .repeats import RowValues, Source, aligned, copied, elementwise, move
+from .overlap import is_shifted, may_overlap
+from .rearranging.routes import copy_strided
+from .repeats import RowValues, Source, copied, elementwise, move
 from .views import View, scratch_like
 
 SIGNED = {8: I8, 16: I16, 32: I32, 64: I64}
@@ -30,8 +31,6 @@ _SCRATCH_BYTES, _UNLIMITED = 32768, 2**30
 _WITH_SCALAR = {"+": "Add", "-": "Sub", "*": "Mul", "max": "Max", "min": "Min"}
 _WITHOUT_SCALAR = {"/": "Div", "&": "And", "|": "Or"}
 OPERATORS = {instruction: symbol for symbol, instruction in _WITH_SCALAR.items()}
-_PATTERNS = {(2, 0): 1, (2, 1): 2, (4, 0): 3}
-"""GatherMask's number for the pattern that keeps one element of so many, at this place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +90,7 @@ class Lanes:
         """A half or a quarter of each element's bits, counted from the lowest."""
         if self.scalar is not None:
             return Lanes.of(ir.cast(ir.binary(">>", self.scalar, place * dtype.bits), dtype))
-        return _step("GatherMask", (self,), dtype, None, _PATTERNS[self.dtype.bits // dtype.bits, place])
+        return _step("GatherMask", (self,), dtype, None, place, self.dtype.bits // dtype.bits)
 
     def add_words(self, other: "Lanes") -> "Lanes":
         """The sums of the 32-bit words of wider elements, with no carry between them."""
@@ -196,7 +195,7 @@ def _ordered(step: Step, uses: Counter[Step]) -> Iterator[Step]:
 
 
 def _allocated(value: Lanes) -> dict[Step, Step]:
-    """Each step in order, with the one whose scratch it takes. The last is left out, and writes the result."""
+    """Each step in order, with the one whose scratch it takes. The last needs none, and is left out."""
     uses: Counter[Step] = Counter()
     owners: dict[Step, Step] = {}
     spare: dict[int, list[Step]] = defaultdict(list)
@@ -240,7 +239,8 @@ class _Evaluator:
         ]
         self.results[step], dst = result, result.viewed_as(step.unit or step.dtype)
         if step.instruction == "GatherMask":
-            _keep_parts(self.b, dst, seen_as(sources[0], dst.dtype), *step.extra)
+            place, parts = step.extra
+            copy_strided(self.b, dst, seen_as(sources[0], dst.dtype).part(col=place), parts)
             return
         tiles = [seen_as(source, step.unit) for source in sources] if step.unit else sources
         scalars = [it for it in step.extra if not isinstance(it, RowValues)]
@@ -260,18 +260,6 @@ def flattened(operands: Sequence[Any]) -> list[Any]:
     return list(operands)
 
 
-def _keep_parts(b: Emitter, dst: View, src: View, pattern: int) -> None:
-    strides = {"src0BlockStride": 1, "repeatTimes": 1, "src0RepeatStride": 8, "src1RepeatStride": 0}
-    dst, src = flattened([dst, src])
-    with b.loop(dst.rows, "row") as row, b.when(dst.cols > 0), aligned(b, [dst.part(row, 1)]) as (target,):
-        refs, params = (
-            (target.ref(ir.Mode.WRITE), src.part(row, 1).ref()),
-            struct("GatherMaskParams", **strides),
-        )
-        kept = ir.Local(U64.cpp, "kept", 0)
-        b.instr(Pipe.V, "GatherMask", *refs, ir.cast(pattern, U8), True, src.cols, params, kept)
-
-
 def compute(b: Emitter, dst: View, sources: Sequence[Any], formula: Callable[..., Lanes]) -> None:
     """`dst = formula(*sources)`, a piece at a time. A source is a view, `RowValues` or a scalar."""
     staged = [it for it in (dst, *sources) if isinstance(it, View) and not it.is_aligned]
@@ -282,11 +270,15 @@ def compute(b: Emitter, dst: View, sources: Sequence[Any], formula: Callable[...
         _Evaluator(b, target).run(formula(*map(Lanes.of, parts)))
 
 
+def _clashes(source: View, dst: View) -> bool:
+    return is_shifted(source, dst) if source.dtype.bits == dst.dtype.bits else may_overlap(source, dst)
+
+
 @contextmanager
 def _pieces(b: Emitter, dst: View, sources: Sequence[Any], size: int) -> Iterator[list[Any]]:
     """Yields a piece of `dst`, and of each source an aligned one."""
     dst, *sources = flattened([dst, *sources])
-    sources = [copied(b, it) if isinstance(it, View) and is_shifted(it, dst) else it for it in sources]
+    sources = [copied(b, it) if isinstance(it, View) and _clashes(it, dst) else it for it in sources]
     band = max(size // ir.round_up(dst.max_cols, 16), 1)
     with b.chunks(dst.rows, band, "band") as (row, rows), b.chunks(dst.cols, size, "piece") as (col, cols):
 

@@ -1,0 +1,205 @@
+"""Running sums. The vector unit adds rows to rows, so a sum along a row goes through a transpose."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.hardware import DType
+from ascendtile.hardware.dtypes import F32, I32
+from ascendtile.ops import scans as records
+from ascendtile.ops.record import In, Out
+from ascendtile.ops.shapes import start_of
+from ascendtile.passes.emitter import Emitter
+
+from ..vector.exact_casts import converted
+from ..vector.lanes import compute
+from ..vector.overlap import is_shifted
+from ..vector.rearranging.routes import copy_strided
+from ..vector.repeats import copied, elementwise, fill_view, move
+from ..vector.views import View, line, view_of
+from .registry import lowers
+
+_SIDE = 16
+"""A transpose takes rows and columns in multiples of this."""
+_LANES, _PIECE = 64, 4096
+"""The sums in one repeat, and in one piece of scratch."""
+
+
+@lowers(records.cumsum)
+def cumsum(b: Emitter, src: In, dst: Out, dim: int, reverse: bool) -> None:
+    scan = _Scan(b, F32 if dst.dtype.is_float else I32, bool(reverse))
+    with _planes(b, dst, src, dim) as (target, source, is_across):
+        source = copied(b, source) if is_shifted(source, target) else source
+        (scan.across if is_across else scan.down)(target, source)
+
+
+@contextmanager
+def _planes(b: Emitter, dst: ir.Region, src: ir.Region, dim: int) -> Iterator[tuple[View, View, bool]]:
+    """Yields matrices, in loops if they need them, and whether the sums run along their rows."""
+    axes: list[Any] = [
+        (src.extents[axis], dst.buffer.strides[paired], src.buffer.strides[axis])
+        for axis, paired in zip(src.long_axes, dst.long_axes, strict=True)
+    ]
+    at, unit = sum(axis < dim for axis in src.long_axes), (1, 1, 1)
+    summed = axes.pop(at) if dim in src.long_axes else unit
+    others = _merged(axes)
+    is_across = summed[0] != 1 and summed[1:] == (1, 1)
+    other = others.pop() if others and (is_across or others[-1][1:] == (1, 1)) else unit
+    rows, cols = (other, summed) if is_across else (summed, other)
+    with ExitStack() as loops:
+        counters = [loops.enter_context(b.loop(axis[0], "plane")) for axis in others]
+
+        def plane(tile: ir.Region, side: int) -> View:
+            offset = start_of(tile) + sum(i * axis[side] for i, axis in zip(counters, others, strict=True))
+            pitch = cols[0] if rows is unit else rows[side]
+            return View(tile.buffer, ir.simplify(offset), rows[0], cols[0], pitch)
+
+        yield plane(dst, 1), plane(src, 2), is_across
+
+
+def _merged(axes: list[Any]) -> list[Any]:
+    """Each axis is an extent and two strides. Neighbours that step as one in both tiles are joined."""
+    merged: list[Any] = []
+    for extent, *strides in axes:
+        if merged and all(ir.same(a, extent * b) for a, b in zip(merged[-1][1:], strides, strict=True)):
+            extent = ir.simplify(merged.pop()[0] * extent)
+        merged.append((extent, *strides))
+    return merged
+
+
+class _Scan:
+    def __init__(self, b: Emitter, dtype: DType, reverse: bool) -> None:
+        self.b, self.dtype, self.reverse = b, dtype, reverse
+
+    def down(self, dst: View, src: View) -> None:
+        """The running sums of each column."""
+        if dst.is_aligned and dst.dtype is self.dtype:
+            self._convert(dst, src)
+            self._add_rows(dst)
+            return
+        width = min(ir.round_up(dst.max_cols, _SIDE), 4 * _LANES)
+        band = min(dst.max_rows, _PIECE // width)
+        with self.b.chunks(dst.cols, width, "strip") as (col, cols):
+            carry = self._zeros(1, width).part(cols=cols) if band < dst.max_rows else None
+            with self._in_order(dst.rows, band) as (row, rows):
+                sums = self._matrix(band + 1, width).part(0, rows + (carry is not None), 0, cols)
+                self._convert(self._own_rows(sums, rows), src.part(row, rows, col, cols))
+                self._add_rows(sums, carry)
+                self._convert(dst.part(row, rows, col, cols), self._own_rows(sums, rows))
+
+    def across(self, dst: View, src: View) -> None:
+        """The running sums of each row. A few long rows are cut into segments, to fill the lanes."""
+        if dst.max_rows <= _SIDE // 2 and dst.max_cols > _SIDE**2 // 2:
+            band, most = dst.max_rows, _PIECE >> (dst.max_rows - 1).bit_length()
+            segments = _LANES if most == _PIECE and dst.max_cols >= _SIDE * _LANES else _SIDE
+            width = min(ir.round_up(dst.max_cols, _SIDE * segments), most)
+            add_up: Any = partial(self._add_segments, segments)
+        else:
+            width = min(ir.round_up(dst.max_cols, _SIDE), _PIECE // min(_power_of_two(dst.max_rows), _LANES))
+            band = min(ir.round_up(dst.max_rows, _SIDE), _PIECE // width // _SIDE * _SIDE)
+            add_up = self._add_columns
+        with self.b.chunks(dst.rows, band, "band") as (row, rows):
+            carry = self._zeros(1, ir.round_up(band, _SIDE)) if width < dst.max_cols else None
+            with self._in_order(dst.cols, width) as (col, cols):
+                target, source = (view.part(row, rows, col, cols) for view in (dst, src))
+                with self._whole(target, source, band, width) as piece:
+                    add_up(*piece, carry)
+
+    @contextmanager
+    def _whole(self, dst: View, src: View, rows: int, cols: int) -> Iterator[tuple[View, View]]:
+        """Yields both as aligned matrices of this shape and of the sums' dtype, padded with zeros."""
+        is_full = (dst.rows, dst.cols) == (rows, cols)
+
+        def suits(view: View) -> bool:
+            is_cut = rows % _SIDE != 0
+            return is_full and view.is_aligned and view.dtype is self.dtype and (view.is_dense or not is_cut)
+
+        staged = (self._matrix if is_full else self._zeros)(rows, cols)
+        corner = staged.part(0, dst.rows, 0, dst.cols)
+        if not suits(src):
+            self._convert(corner, src)
+        yield dst if suits(dst) else staged, src if suits(src) else staged
+        if not suits(dst):
+            self._convert(dst, corner)
+
+    def _add_columns(self, dst: View, src: View, carry: View | None, exclusive: bool = False) -> None:
+        """With `exclusive`, an element is left out of its own sum, and there must be a `carry`."""
+        sums = self._matrix(src.cols + (carry is not None), src.rows)
+        self._transpose(self._own_rows(sums, src.cols), src)
+        self._add_rows(sums, carry)
+        shifted = sums.part(int(self.reverse), src.cols) if exclusive else self._own_rows(sums, src.cols)
+        self._transpose(dst, shifted)
+
+    def _add_segments(self, segments: int, dst: View, src: View, carry: View | None) -> None:
+        """Each segment is summed by itself, and then gets the total of those before it."""
+        count, length = src.rows * segments, src.cols // segments
+        sums, totals = self._matrix(length, count), self._zeros(_SIDE, segments)
+        self._transpose(sums, src.reshaped(count, length))
+        self._add_rows(sums)
+        move(self.b, totals.reshaped(1, count), self._ends(sums)[1])
+        self._add_columns(totals, totals, carry or self._zeros(1, _SIDE), exclusive=True)
+        elementwise(self.b, "Add", sums, [sums, totals.repeated(length, count)])
+        self._transpose(dst.reshaped(count, length), sums)
+
+    def _add_rows(self, sums: View, carry: View | None = None) -> None:
+        """Brent and Kung's scan, in place. A carry stands in for the first row, and then gets the last."""
+        first, last = self._ends(sums)
+        if carry:
+            move(self.b, first, carry)
+        steps = [1 << level for level in range(sums.max_rows.bit_length() - 1)]
+        for step in steps:
+            self._add_level(sums, 2 * step - 1, step)
+        for step in reversed(steps):
+            self._add_level(sums, 3 * step - 1, step)
+        if carry:
+            move(self.b, carry, last)
+
+    def _add_level(self, sums: View, first: int, step: int) -> None:
+        """To row `first` of the sum and each `2 * step` on, adds the row that is `step` before it."""
+        count = self.b.let("rows", (sums.rows + 2 * step - 1 - first) // (2 * step))
+        row = sums.rows - 1 - first - (count - 1) * 2 * step if self.reverse else first
+        with self.b.when(count > 0):
+            start = self.b.let("row", row)
+            target, source = (
+                View(sums.buffer, sums.part(at).offset, count, sums.cols, 2 * step * sums.pitch)
+                for at in (start, start + step if self.reverse else start - step)
+            )
+            elementwise(self.b, "Add", target, [source, target])
+
+    def _ends(self, sums: View) -> tuple[View, View]:
+        """The first and the last row, in the order of the sum."""
+        top, bottom = sums.part(0, 1), sums.part(sums.rows - 1, 1)
+        return (bottom, top) if self.reverse else (top, bottom)
+
+    def _own_rows(self, sums: View, rows: ir.Int) -> View:
+        """All but the carry's row, if there is one."""
+        return sums.part(0 if self.reverse else sums.rows - rows, rows)
+
+    @contextmanager
+    def _in_order(self, total: ir.Int, size: int) -> Iterator[tuple[Any, Any]]:
+        """Yields the start and length of each chunk, in the order of the sum."""
+        with self.b.chunks(total, size, "piece") as (first, length):
+            if self.reverse and ir.simplify(total <= size) is not True:
+                first = ir.simplify((ir.ceil_div(total, size) - 1) * size - first)
+                length = self.b.let("length", ir.minimum(total - first, size))
+            yield first, length
+
+    def _matrix(self, rows: int, cols: int) -> View:
+        return view_of(self.b.scratch((rows, cols), self.dtype, name="sums"))
+
+    def _zeros(self, rows: int, cols: int) -> View:
+        zeros = line(self.b, rows * cols, self.dtype, "sums")
+        fill_view(self.b, zeros, 0)
+        return zeros.reshaped(rows, cols)
+
+    def _convert(self, dst: View, src: View) -> None:
+        compute(self.b, dst, [src], partial(converted, dtype=dst.dtype))
+
+    def _transpose(self, dst: View, src: View) -> None:
+        copy_strided(self.b, dst, View(src.buffer, src.offset, src.cols, src.rows, 1), src.pitch)
+
+
+def _power_of_two(rows: int) -> int:
+    return max(1 << (rows - 1).bit_length(), _SIDE)
