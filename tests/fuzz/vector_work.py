@@ -41,16 +41,14 @@ def elementwise(d):
 def inexact(d):
     """A function that is not exact in float32. Its result has a meaning once it is rounded to float16."""
     dtype, sizes = o.dtype_among(d, _REDUCED), o.extents(d)
-    # In float16, the last two round at each step.
+    # In float16, the last group takes a shorter polynomial, or rounds at each step.
     names = (
         "exp",
         "ln",
         "sqrt",
         "rsqrt",
         "reciprocal",
-        "sin",
-        "cos",
-        *["sigmoid", "silu"] * (dtype == "float32"),
+        *["sin", "cos", "tanh", "atan", "asinh", "sigmoid", "silu"] * (dtype == "float32"),
     )
     name, src, dst = d.pick(*names), o.source(d, dtype, sizes), o.target(d, "float16", sizes)
     work = o.window(d, d.allocate([n.most for n in sizes], dtype), sizes) if dtype == "float32" else dst

@@ -234,7 +234,8 @@ def test_a_sum_beside_the_extremes_still_has_its_zeros(by_hand):
     np.testing.assert_array_equal(tilelang.compile(main, out_idx=-1)(x), [x.min(0), x.max(0), x.sum(0)])
 
 
-def test_a_softmax_over_scores_of_padded_keys():
+@pytest.mark.parametrize("exp", [T.exp, lambda x: T.exp2(x * np.log2(np.e))], ids=["exp", "exp2"])
+def test_a_softmax_over_scores_of_padded_keys(exp):
     @T.prim_func
     def main(
         Q: T.Tensor((32, 16), "float16"), K: T.Tensor((21, 16), "float16"), P: T.Tensor((32, 21), "float32")
@@ -252,7 +253,7 @@ def test_a_softmax_over_scores_of_padded_keys():
             T.copy(product, scores)
             T.reduce_max(scores, line)
             for i, j in T.Parallel(16, 32):
-                scores[i, j] = T.exp(scores[i, j] - line[i])
+                scores[i, j] = exp(scores[i, j] - line[i])
             T.reduce_sum(scores, line)
             for i, j in T.Parallel(16, 32):
                 scores[i, j] /= line[i]

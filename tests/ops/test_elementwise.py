@@ -7,6 +7,7 @@ import pytest
 from ops_rig import case
 
 from ascendtile.ops import OPS, Role
+from ascendtile.ops.functions import ULPS
 
 FLOATS, INTEGERS = ("float32", "float16"), ("int32", "int16")
 
@@ -44,7 +45,9 @@ def test_each_op_gives_its_records_reference_in_each_of_its_dtypes(check, tile):
         arguments |= {"count": 37} if "count" in arguments else {}
         return case(f"T.{op.name}({', '.join(map(str, arguments.values()))})", ulps=8, floor=0.1, **tiles)
 
-    check(called(op, dtype.name) for op in OPS.values() if op.reference for dtype in op.dtypes)
+    # The functions that state an error have a closer test of their own.
+    ops = [op for op in OPS.values() if op.reference and op not in ULPS]
+    check(called(op, dtype.name) for op in ops for dtype in op.dtypes)
 
 
 def test_arithmetic(check, windowed):

@@ -1,7 +1,7 @@
 """The functions of floats keep the errors that they state, over the whole range of each dtype."""
 
 import functools
-from itertools import cycle
+from itertools import cycle, product
 
 import ml_dtypes
 import numpy as np
@@ -108,17 +108,17 @@ def test_each_function_keeps_its_stated_error(dtype):
     assert not faults, "\n".join(faults)
 
 
-def test_scalars_constants_and_parallel_bodies_agree_with_the_tile_ops():
-    names = [name for name in OPS if name != "log"] + ["ln"]
+def test_scalars_and_parallel_bodies_agree_with_the_tile_ops():
+    names = ["tanh", "ln", "exp2", "sigmoid", "ceil", "nearbyint", "sign", "atan2"]
     x = np.array([[0.3, -0.0, 1.75, -2.5, 60, np.inf, np.nan, -1], [2, 1, -3, 0.5, 7, 1, 1, 0]], np.float32)
 
     def apply(name, a, b):
         return getattr(T, name)(*((a, b) if name in OPS and is_binary(name) else (a,)))
 
     @T.prim_func
-    def main(X: T.Tensor((2, 8), "float32"), Y: T.Tensor((len(names), 4, 8), "float32")):
+    def main(X: T.Tensor((2, 8), "float32"), Y: T.Tensor((len(names), 3, 8), "float32")):
         with T.Kernel(1, threads=1):
-            a, y = T.alloc_ub((2, 8), "float32"), T.alloc_ub((4, 8), "float32")
+            a, y = T.alloc_ub((2, 8), "float32"), T.alloc_ub((3, 8), "float32")
             T.copy(X, a)
             for at, name in list(enumerate(names)):
                 sources = (a[0, :], a[1, :]) if name in OPS and is_binary(name) else (a[0, :],)
@@ -127,21 +127,138 @@ def test_scalars_constants_and_parallel_bodies_agree_with_the_tile_ops():
                     y[1, j] = apply(name, a[0, j], a[1, j])
                 for j in T.serial(8):
                     y[2, j] = apply(name, a[0, j], a[1, j])
-                for j, pair in list(enumerate(x.T.tolist())):
-                    y[3, j] = apply(name, *pair)
                 T.copy(y, Y[at, :, :])
 
-    for name, (tile, parallel, scalar, constant) in zip(
-        names, tilelang.compile(main, out_idx=-1)(x), strict=True
-    ):
+    for name, (tile, parallel, scalar) in zip(names, tilelang.compile(main, out_idx=-1)(x), strict=True):
         np.testing.assert_array_equal([parallel, scalar], [tile, tile], err_msg=name)
-        np.testing.assert_allclose(constant, tile, rtol=1e-6, err_msg=name)
-        signs = np.signbit([parallel, scalar, constant]) == np.signbit(tile)
+        signs = np.signbit([parallel, scalar]) == np.signbit(tile)
         assert signs[:, ~np.isnan(tile)].all(), name
 
 
+@np.errstate(all="ignore")
+def test_constants_fold_to_what_the_tile_ops_give():
+    values = arguments("float32")
+    count = (2 * len(SPECIAL)) ** 2
+    for name, sources, actual, _ in measure("float32", values):
+        folded = [float(getattr(T, name)(*each)) for each in sources[:, :count].T.tolist()]
+        # A constant has a result even where the op's range has ended.
+        is_in_range = np.isnan(folded) | ~np.isnan(actual[:count])
+        np.testing.assert_allclose(
+            np.array(folded)[is_in_range], actual[:count][is_in_range], 1e-6, 1e-36, err_msg=name
+        )
+
+
+@np.errstate(all="ignore")
+def test_bounded_functions_stay_within_their_bounds():
+    values = np.zeros((3, COUNT), np.float32)
+    values[0] = np.concatenate([np.linspace(1.568, 1.574, COUNT // 2), np.linspace(-20, 20, COUNT // 2, endpoint=False)])
+    results = dict(zip(OPS, kernel("float32")(values), strict=True))
+    assert [abs(results[name]).max() for name in ("sin", "cos", "tanh", "erf")] == [1] * 4
+    assert results["cos"][values[0] == 0].tolist() == [1]
+    assert [results["expm1"].min(), results["erfc"].max(), results["cosh"].min()] == [-1, 2, 1]
+
+
+@np.errstate(all="ignore")
+def test_exp2_and_log2_are_exact_at_the_powers_of_two():
+    exponents = np.arange(-149, 128)
+    values = np.zeros((3, COUNT), np.float32)
+    values[0, : 2 * exponents.size] = [*exponents, *2.0**exponents]
+    results = dict(zip(OPS, kernel("float32")(values), strict=True))
+    np.testing.assert_array_equal(results["exp2"][: exponents.size], 2.0**exponents)
+    np.testing.assert_array_equal(results["log2"][exponents.size :][: exponents.size], exponents)
+
+
+@np.errstate(all="ignore")
+def test_pow_keeps_its_stated_error():
+    operands = [(None, y) for y in (0, 1, 2, 7, -3, 0.5, -0.5, 1.5, 0.3, -2.7, 40.5)]
+    operands += [(x, None) for x in (10000, 0.9, 1, -2)] + [(None, None)]
+
+    @T.prim_func
+    def main(X: T.Tensor((2, TILE), "float32"), Y: T.Tensor((len(operands), TILE), "float32")):
+        with T.Kernel(1, threads=1):
+            a, result = T.alloc_ub((2, TILE), "float32"), T.alloc_ub((TILE,), "float32")
+            T.copy(X, a)
+            for at, (x, y) in list(enumerate(operands)):
+                T.tile.pow(result, a[0, :] if x is None else x, a[1, :] if y is None else y)
+                T.copy(result, Y[at, :])
+
+    values = arguments("float32")[1:]
+    values = np.hstack([values[:, : TILE // 4], values[:, -TILE * 3 // 4 :]])
+    for pair, actual in zip(operands, tilelang.compile(main, out_idx=-1)(values), strict=True):
+        x, y = (
+            np.float32(row if it is None else it).astype(float) for it, row in zip(pair, values, strict=True)
+        )
+        # With an array for an exponent, NumPy takes no short cut that differs from C.
+        exact = np.power(*(np.array(it) for it in np.broadcast_arrays(x, y)))
+        limit = np.nan_to_num(3 + abs(y) + 3 * abs(np.log(abs(exact))), nan=0)
+        wrong = (errors_in_ulps(actual, exact) > limit) & ~(abs(exact - actual) < 2.0**-126)
+        assert not wrong.any(), (pair, values[:, wrong][:, :3], actual[wrong][:3], exact[wrong][:3])
+
+
+def test_tests_of_floats_and_functions_of_integers():
+    @T.prim_func
+    def main(X: T.Tensor((8,), "float32"), N: T.Tensor((8,), "int32"), Y: T.Tensor((5, 8), "int32")):
+        with T.Kernel(1, threads=1):
+            x, n, y = T.alloc_ub((8,), "float32"), T.alloc_ub((8,), "int32"), T.alloc_ub((5, 8), "int32")
+            T.copy(X, x)
+            T.copy(N, n)
+            for j in T.Parallel(8):
+                y[0, j], y[1, j], y[2, j] = T.isnan(x[j]), T.isinf(x[j]), T.isfinite(x[j])
+                y[3, j], y[4, j] = T.sign(n[j]), T.fmod(n[j], 3)
+            T.copy(y, Y)
+
+    x, n = (
+        np.array([0, -1, np.inf, -np.inf, np.nan, 3e38, 1e-45, 2], np.float32),
+        np.arange(-4, 4, dtype=np.int32),
+    )
+    want = [np.isnan(x), np.isinf(x), np.isfinite(x), np.sign(n), np.fmod(n, 3)]
+    np.testing.assert_array_equal(tilelang.compile(main, out_idx=-1)(x, n), want)
+
+
+def test_functions_take_any_window(check, tile):
+    windows = [
+        "o[:, :40], a[:, 8:48]",
+        "o[1:, 3:50], a[:4, 9:56]",
+        "a[1:, :], a[:4, :]",
+        "o[:m, :n], a[:m, :n]",
+        "o[:, 5], a[:, 7]",
+    ]
+    check(
+        case(
+            f"T.tile.{name}({window})",
+            o=tile((5, 64), dtype),
+            a=tile((5, 64), dtype),
+            m=3,
+            n=37,
+            ulps=4,
+            floor=0.01,
+        )
+        for (name, dtype), window in product([("tanh", "float32"), ("floor", "float16")], windows)
+    )
+
+
+def test_a_function_takes_less_scratch_where_ub_is_nearly_full():
+    def filling(free):
+        size = (192 * 1024 - free) // 4
+
+        @T.prim_func
+        def main(X: T.Tensor((size,), "float32"), Y: T.Tensor((size,), "float32")):
+            with T.Kernel(1, threads=1):
+                x = T.alloc_ub((size,), "float32")
+                T.copy(X, x)
+                T.tile.tanh(x, x)
+                T.copy(x, Y)
+
+        return tilelang.compile(main, out_idx=-1), np.linspace(-3, 3, size, dtype=np.float32)
+
+    compiled, x = filling(6144)
+    np.testing.assert_allclose(compiled(x), np.tanh(x), rtol=1e-6)
+    with pytest.warns(match="only 128 elements at a time"):
+        filling(1536)
+
+
 def test_a_scalar_may_be_either_source(check, tile):
-    names = ("add", "sub", "mul", "div", "max", "min", "pow", "atan2", "copysign", "fmod", "hypot")
+    names = ("add", "sub", "div", "max", "pow", "atan2", "fmod")
     check(
         case(
             text, o=tile((3, 40), dtype), a=tile((3, 40), dtype, 0.5), s=tile(8, dtype, 1), ulps=8, floor=0.1

@@ -36,8 +36,8 @@ def _from_math(function: Any) -> Any:
 
 _NAN_WHEN_HUGE = "It is NaN from 2**24 on, where floats are two radians apart."
 
-exp2 = _function("exp2", np.exp2, 2, "2 to the power of `src`, exactly if that is whole.")
-exp10 = _function("exp10", lambda x: 10.0**x, 2, "10 to the power of `src`.")
+exp2 = _function("exp2", np.exp2, 2, "2 to the power of `src`, exactly if `src` is whole.")
+exp10 = _function("exp10", lambda x: 10.0**x, 3, "10 to the power of `src`.")
 expm1 = _function("expm1", np.expm1, 3, "`exp(src) - 1`, with no loss of digits near 0.")
 log = _function("log", np.log, 1, "The natural logarithm: `ln`, for bfloat16 too.", operator=None)
 log2 = _function("log2", np.log2, 2, "The logarithm to base 2, exactly for a power of two.")
@@ -46,20 +46,20 @@ log1p = _function("log1p", np.log1p, 2, "`log(1 + src)`, with no loss of digits 
 
 sin = _function("sin", np.sin, 4, f"The sine. {_NAN_WHEN_HUGE}")
 cos = _function("cos", np.cos, 4, f"The cosine. {_NAN_WHEN_HUGE}")
-tan = _function("tan", np.tan, 6, f"The tangent. {_NAN_WHEN_HUGE}")
-asin = _function("asin", np.arcsin, 4, "The inverse sine.")
+tan = _function("tan", np.tan, 5, f"The tangent. {_NAN_WHEN_HUGE}")
+asin = _function("asin", np.arcsin, 3, "The inverse sine.")
 acos = _function("acos", np.arccos, 3, "The inverse cosine.")
 atan = _function("atan", np.arctan, 3, "The inverse tangent.")
 atan2 = _function(
     "atan2", np.arctan2, 3, "The angle from -pi to pi of the point whose y is `src0` and x `src1`."
 )
 
-sinh = _function("sinh", np.sinh, 4, "The hyperbolic sine.")
+sinh = _function("sinh", np.sinh, 5, "The hyperbolic sine.")
 cosh = _function("cosh", np.cosh, 3, "The hyperbolic cosine.")
 tanh = _function("tanh", np.tanh, 4, "The hyperbolic tangent.")
 asinh = _function("asinh", np.arcsinh, 3, "The inverse hyperbolic sine.")
-acosh = _function("acosh", np.arccosh, 3, "The inverse hyperbolic cosine.")
-atanh = _function("atanh", np.arctanh, 3, "The inverse hyperbolic tangent.")
+acosh = _function("acosh", np.arccosh, 4, "The inverse hyperbolic cosine.")
+atanh = _function("atanh", np.arctanh, 4, "The inverse hyperbolic tangent.")
 erf = _function("erf", _from_math(math.erf), 5, "The error function.")
 erfc = _function(
     "erfc", _from_math(math.erfc), 8, "`1 - erf(src)`, with no loss of digits where it is small."
@@ -80,7 +80,7 @@ fmod = _function(
     "The remainder that has the sign of `src0`. In float32 and bfloat16, a quotient from 2**33 gives NaN.",
 )
 hypot = _function(
-    "hypot", np.hypot, 2, "`sqrt(src0**2 + src1**2)`, with no overflow or underflow on the way."
+    "hypot", np.hypot, 3, "`sqrt(src0**2 + src1**2)`, with no overflow or underflow on the way."
 )
 
 

@@ -49,6 +49,8 @@ class Context:
     remarks: list[Remark] = field(default_factory=list)
     applied: set[PassConfigKey] = field(default_factory=set)
     """The costly optimisations that have changed the kernel."""
+    can_shrink_scratch: bool = False
+    """Whether a smaller `Options.scratch_bytes` would save memory."""
     warnings: list[Diagnostic] = field(default_factory=list)
     """They wait until the passes are done, since a kernel that overflows is lowered again."""
 

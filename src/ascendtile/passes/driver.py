@@ -23,7 +23,10 @@ class Lowered:
 
 
 def lower(kernel: ir.Kernel, options: Options, target: Target) -> Lowered:
-    """If the kernel overflows the chip, it is lowered again without a costly optimisation that changed it."""
+    """If the kernel overflows the chip, it is lowered again without a costly optimisation that changed it.
+
+    When none is left, its ops get less scratch.
+    """
     given_up: list[Remark] = []
     while True:
         context = Context(options, target, list(given_up))
@@ -31,8 +34,11 @@ def lower(kernel: ir.Kernel, options: Options, target: Target) -> Lowered:
             return _run_passes(kernel, context)
         except Error as error:
             costly = next((key for key in target.costly if key in context.applied), None)
-            if error.kind is not Kind.OVERFLOW or costly is None:
+            if error.kind is not Kind.OVERFLOW or not (costly or context.can_shrink_scratch):
                 raise
+            if costly is None:
+                options = replace(options, scratch_bytes=options.scratch_bytes // 2)
+                continue
             options = replace(options, optimisations=options.optimisations - {costly})
             given_up.append(Remark(costly.name.lower(), error.span, "held back: the kernel would not fit"))
 

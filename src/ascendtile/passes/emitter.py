@@ -6,7 +6,12 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Diagnostic, InternalError, Kind
-from ascendtile.hardware import Chip, DType, Memory, Pipe
+from ascendtile.hardware import DType, Memory, Pipe
+
+from .options import SCRATCH_BYTES, Options
+
+_LEAST_PIECE = 128
+"""In pieces of so few elements, an op spends nearly all its time in starting instructions."""
 
 
 class _ReadsFirst(ir.Rewriter):
@@ -21,10 +26,12 @@ class _ReadsFirst(ir.Rewriter):
 
 
 class Emitter(ir.Builder):
-    def __init__(self, chip: Chip, auto_sync: bool, instructions: Mapping[Pipe, Collection[str]]) -> None:
+    def __init__(self, options: Options, instructions: Mapping[Pipe, Collection[str]]) -> None:
         super().__init__()
-        self.chip = chip
-        self.auto_sync = auto_sync
+        self.chip = options.chip
+        self.auto_sync = options.auto_sync
+        self.can_shrink_scratch = False
+        self._scratch_bytes = options.scratch_bytes
         self._instructions = instructions
         self._scratch: list[ir.Buffer] = []
         self.warnings: list[Diagnostic] = []
@@ -56,6 +63,17 @@ class Emitter(ir.Builder):
         buffer = ir.Buffer(name, extents, dtype, memory, self.span, scratch=True, address=address)
         self._scratch.append(buffer)
         return buffer
+
+    def piece_size(self, total: int, bytes_each: int) -> int:
+        """How many of `total` elements to take at a time, if each needs so much scratch."""
+        if not bytes_each:
+            return total
+        size = max(1 << (self._scratch_bytes // bytes_each).bit_length() >> 1, _LEAST_PIECE)
+        self.can_shrink_scratch |= min(size, total) > _LEAST_PIECE
+        if size == _LEAST_PIECE < total // 4:
+            cause = f"UB is so full that this op takes only {size} elements at a time"
+            self.warn_slow(cause, f"leave {SCRATCH_BYTES // 1024} KB of UB free for its temporaries")
+        return size
 
     @contextmanager
     def new_scratch(self) -> Iterator[list[ir.Buffer]]:

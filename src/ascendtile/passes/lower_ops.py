@@ -22,6 +22,7 @@ def lower_ops(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         lowerer = _Lowerer(context, scope.core, flushed)
         scopes.append(replace(scope, body=lowerer.block(scope.body)))
         context.warnings += lowerer.b.warnings
+        context.can_shrink_scratch |= lowerer.b.can_shrink_scratch
     return kernel.with_body(tuple(scopes))
 
 
@@ -31,7 +32,7 @@ class _Lowerer(GuardedRewriter):
     def __init__(self, context: Context, core: Core, flushed: set[ir.Buffer]) -> None:
         super().__init__()
         self.target, self.core, self.flushed = context.target, core, flushed
-        self.b = Emitter(context.options.chip, context.options.auto_sync, context.target.instructions)
+        self.b = Emitter(context.options, context.target.instructions)
 
     def block(self, block: ir.Block) -> ir.Block:
         with self.b.collect() as body:

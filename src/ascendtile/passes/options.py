@@ -45,6 +45,7 @@ class PassConfigKey(str, Enum):
     OVERLAP_CORES = "ascendtile.overlap_cores"
 
 
+SCRATCH_BYTES = 16384
 _OPTIMISATIONS = tuple(key for key in PassConfigKey if key.value.startswith("ascendtile."))
 
 
@@ -78,6 +79,8 @@ class Options:
     needs_bisheng_sync: bool = False
     """The kernel asks for its vector and scalar work to be ordered, and `auto_sync` does not do that."""
     aliases: tuple[Alias, ...] = ()
+    scratch_bytes: int = SCRATCH_BYTES
+    """The room for the temporaries of an op that can take its tile in pieces of any size."""
 
     def with_aliases(self, aliases: tuple[Alias, ...]) -> "Options":
         """A tensor that shares its memory is neither empty at the start nor unseen afterwards."""

@@ -16,7 +16,7 @@ from .doubts import Doubts
 from .ends import Ends
 from .flows import reduced_axis
 from .scalars import never_chosen
-from .softmax import Softmaxes
+from .softmax import EXPONENTIALS, Softmaxes
 
 _LOST = (
     "the zeros that pad a tail would enter this choice, and their place is lost in a workspace, a scope or a "
@@ -53,7 +53,7 @@ class Masks:
 
     def add(self, stmt: ir.Stmt, with_scalars_masked: ir.Stmt) -> None:
         self._refuse_if(self.softmaxes.corrects_a_sum(stmt), _CORRECTED)
-        if is_call(stmt, elementwise.exp):
+        if is_call(stmt, *EXPONENTIALS):
             self._add_exp(stmt)
         elif isinstance(stmt, ir.Call) and minds_padding(stmt):
             self._add_choice(stmt)
@@ -79,7 +79,7 @@ class Masks:
 
     def _add_exp(self, call: ir.Call) -> None:
         """A softmax has left the padding out of its maximum, and must give it no weight either."""
-        src, dst = call["src0"], call["dst"]
+        dst, src = call.args
         strips = (
             self._padding(src, list(self.softmaxes.padded_axes(src))) if src.extents == dst.extents else []
         )

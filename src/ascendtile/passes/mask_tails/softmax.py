@@ -4,12 +4,13 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import Memory
-from ascendtile.ops import copies, elementwise, is_call
+from ascendtile.ops import copies, elementwise, functions, is_call
 from ascendtile.ops.reductions import reduce_max, reduce_sum, resolved_op
 
 from .flows import reduced_axis
 from .origins import Origin, Origins, any_uneven
 
+EXPONENTIALS = (elementwise.exp, functions.exp2, functions.exp10)
 _KEEP_A_SUM = (copies.copy, elementwise.tile_cast, elementwise.add, elementwise.mul)
 
 
@@ -53,7 +54,7 @@ class Softmaxes:
             origins = self.origins.of(stmt["buffer"], reduced_axis(stmt))
             self._peaked |= {(origin.tensor, origin.axis) for origin in origins}
             is_shifted |= bool(origins)
-        padded = self.padded_axes(stmt["src0"]) if is_call(stmt, elementwise.exp) else {}
+        padded = self.padded_axes(stmt.args[1]) if is_call(stmt, *EXPONENTIALS) else {}
         weights = set().union(*padded.values())
         summed = self._weights if op is reduce_sum else self._sums if op in _KEEP_A_SUM else {}
         sums = set().union(*(summed.get(buffer, ()) for buffer in read))

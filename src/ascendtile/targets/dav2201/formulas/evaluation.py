@@ -14,13 +14,12 @@ from ..vector.operands import operands
 from ..vector.overlap import may_overlap
 from ..vector.repeats import RowValues, Source, elementwise, fill_view
 from ..vector.staging import pieces
-from ..vector.views import View, line, scratch_like
+from ..vector.views import View, line, max_size, scratch_like
 from .terms import Term, converted, filled
 
 Formula = Callable[..., Term]
 """Takes the dtype of the result, which sets the precision that is needed, and then each source in float32."""
 
-SCRATCH_BYTES = 16384
 _PER_BLOCK = BLOCK_BYTES // F32.bytes
 _DST = "dst"
 
@@ -144,7 +143,7 @@ def evaluate(b: Emitter, formula: Formula, dst: ir.Region, *sources: Any, widens
         steps = [*map(_in_half, schedule.steps)] if work is F16 else schedule.steps
         constants = _constants(b, steps)
         staged = sum(not view.is_aligned for view in (target, *tiles.values()))
-        size = _piece_size(b, schedule.temporaries * work.bytes + staged * dtype.bytes) or target.buffer.size
+        size = b.piece_size(max_size(dst), schedule.temporaries * work.bytes + staged * dtype.bytes)
         with pieces(b, target, [*tiles.values()], dtype, size) as (out, *parts):
             places: dict[Place, View] = {_DST: out, **dict(zip(tiles, parts, strict=True))}
             places |= {number: scratch_like(b, out, work) for number in range(schedule.temporaries)}
@@ -158,11 +157,6 @@ def _in_half(step: _Step) -> _Step:
 
     term = replace(step.term, extra=narrowed(step.term.extra), reads=F16, writes=F16)
     return replace(step, term=term, sources=narrowed(step.sources))
-
-
-def _piece_size(b: Emitter, bytes_each: int) -> int | None:
-    """The most elements, as a power of two, whose scratch fits. If they need none, there is no limit."""
-    return 1 << (SCRATCH_BYTES // bytes_each).bit_length() - 1 if bytes_each else None
 
 
 def _constants(b: Emitter, steps: Sequence[_Step]) -> dict[ir.Const, View]:

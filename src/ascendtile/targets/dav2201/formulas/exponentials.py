@@ -1,39 +1,51 @@
-"""Exponentials and logarithms."""
+"""Exponentials, powers and logarithms."""
 
+import functools
 import math
+import operator
 
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32
 
 from .coefficients import EXPM1
-from .terms import ROUNDER, Term, clamp, converted, exp, ln, maximum, minimum, on_bits
+from .terms import GREATEST, ROUNDER, Term, clamp, converted, exp, filled, ln, maximum, minimum, on_bits, sqrt
 
 _BIAS, _FRACTION_BITS = 127, 23
 _ROOT_HALF = 0x3F3504F3
 """The bits of the square root of a half."""
-_LOG10_2_PARTS = (0.301025390625, math.log10(2) - 0.301025390625)
-"""The first is so short that its product with an exponent is exact."""
 
 
-def _nearest_exponent(x: Term) -> tuple[Term, Term]:
-    """The whole number `n` nearest to `x` for which `2 ** n` is a normal float, and that power."""
-    shifted = clamp(x, _BIAS - 1) + (ROUNDER + _BIAS)
-    return shifted - (ROUNDER + _BIAS), shifted << _FRACTION_BITS
-
-
-def exp2(dtype: DType, x: Term) -> Term:
+def power_of(base: float, dtype: DType, x: Term) -> Term:
+    """`base ** x`, for a finite positive base other than 1. It takes out the nearest power of two."""
     if dtype is not F32:
-        return exp(x * math.log(2))
-    exponent, power = _nearest_exponent(x)
-    return exp((x - exponent) * math.log(2)) * power
+        return exp(x * math.log(base))
+    shifted = clamp(x if base == 2 else x * math.log2(base), _BIAS - 1) + (ROUNDER + _BIAS)
+    exponent, rest = shifted - (ROUNDER + _BIAS), x
+    for part in _in_parts(1 / math.log2(base)):
+        rest = rest + exponent * -part
+    return exp(rest * math.log(base)) * (shifted << _FRACTION_BITS)
 
 
-def exp10(dtype: DType, x: Term) -> Term:
-    if dtype is not F32:
-        return exp(x * math.log(10))
-    exponent, power = _nearest_exponent(x * math.log2(10))
-    rest = x + exponent * -_LOG10_2_PARTS[0] + exponent * -_LOG10_2_PARTS[1]
-    return exp(rest * math.log(10)) * power
+def _in_parts(value: float) -> list[float]:
+    """The first part is so short that its product with an exponent is exact."""
+    fraction, exponent = math.frexp(value)
+    high = math.ldexp(round(fraction * 2**16), exponent - 16)
+    return [part for part in (high, value - high) if part]
+
+
+def to_the_power(exponent: float, dtype: DType, x: Term) -> Term:
+    """`x ** exponent`. The whole part goes by squaring, and the fraction by a root or a logarithm."""
+    count, fraction = divmod(abs(exponent), 1)
+    factors = []
+    if fraction:
+        # As in C, minus infinity and minus zero count as positive, unlike the numbers between them.
+        x = maximum(x, x * -0.5 - GREATEST) + 0
+        factors.append(sqrt(x) if fraction == 0.5 else exp(ln(x) * fraction))
+    for digit in reversed(f"{int(count):b}"):
+        factors += [x] * int(digit)
+        x = x * x
+    product = functools.reduce(operator.mul, factors) if factors else filled(1)
+    return 1 / product if exponent < 0 else product * 1 if exponent == 1 else product
 
 
 def expm1(dtype: DType, x: Term) -> Term:

@@ -174,7 +174,11 @@ class Series:
 
     def odd(self, dtype: DType, x: Term) -> Term:
         """`x * P(x * x)`."""
-        return self(dtype, x * x) * x
+        first, *others = self.coefficients(dtype)
+        if first != 1:
+            return self(dtype, x * x) * x
+        # Adding x last rounds less. The constant term of plus zero lets a zero keep its sign.
+        return _horner((0, *others), x * x) * x + x
 
 
 def _horner(coefficients: tuple[float, ...], x: Term) -> Term:

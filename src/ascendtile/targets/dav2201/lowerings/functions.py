@@ -12,8 +12,8 @@ from ..vector.views import counted
 from .registry import lowers
 
 
-@lowers(records.exp2, exponentials.exp2)
-@lowers(records.exp10, exponentials.exp10)
+@lowers(records.exp2, partial(exponentials.power_of, 2))
+@lowers(records.exp10, partial(exponentials.power_of, 10))
 @lowers(records.expm1, exponentials.expm1)
 @lowers(records.log, exponentials.log)
 @lowers(records.log2, exponentials.log2)

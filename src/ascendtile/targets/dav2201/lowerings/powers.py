@@ -1,13 +1,19 @@
 """Powers, of floats and of integers."""
 
+import math
+from functools import partial
+from typing import Any
+
+from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32, U32
-from ascendtile.ir import Broadcast, Const, Region, as_expr
+from ascendtile.ir import Broadcast, Const, Region, cast
 from ascendtile.ops import elementwise as records
 from ascendtile.ops.checks import require_held
 from ascendtile.ops.record import InOrNumber, InOrScalar, Out
 from ascendtile.passes.emitter import Emitter
 
-from ..vector.operands import splat
+from ..formulas.evaluation import evaluate
+from ..formulas.exponentials import power_of, to_the_power
 from ..vector.piecewise import DOWN, NEAREST, Piece, piecewise
 from ..vector.views import View
 from .registry import lowers
@@ -90,41 +96,39 @@ def _integer_power(do: Piece) -> None:
     do("Adds", do.dst, result, 0)
 
 
-def _whole_power(do: Piece, exponent: int) -> None:
+def _whole_integer_power(do: Piece, exponent: int) -> None:
     (x,), result = do.sources, do("Duplicate", do.new(), 1)
-    for place, digit in enumerate(f"{abs(exponent):b}"):
+    for place, digit in enumerate(f"{exponent:b}"):
         if place:
             do("Mul", result, result, result)
         if digit == "1":
             do("Mul", result, result, x)
-    if exponent < 0:
-        do("Div", do.dst, splat(do.b, do.dst, 1), result)
-    else:
-        do("Muls", do.dst, result, 1)
+    do("Muls", do.dst, result, 1)
+
+
+def _known(value: Any, dtype: DType) -> Any:
+    """The value of a constant, or else NaN, which fails every test."""
+    known = cast(value, dtype) if isinstance(value, Const | int | float) else None
+    return known.value if isinstance(known, Const) else math.nan
 
 
 @lowers(records.power)
 def power(b: Emitter, dst: Out, src0: InOrNumber, src1: InOrScalar) -> None:
     dtype = F32 if dst.dtype.is_float else I32
-    general = _float_power if dtype is F32 else _integer_power
-    if not isinstance(src0, Region):
-        assert isinstance(src1, Region) and not isinstance(src0, Broadcast)
-        require_held(b, src0, dtype)
-        with piecewise(b, dtype, 5, dst, src1) as do:
-            do.sources.insert(0, do("Duplicate", do.new(), src0))
-            general(do)
-        return
-    if isinstance(src1, Region):
-        with piecewise(b, dtype, 5, dst, src0, src1) as do:
-            general(do)
-        return
-    assert not isinstance(src1, Broadcast)
-    require_held(b, src1, dtype)
-    exponent = as_expr(src1)
-    with piecewise(b, dtype, 5, dst, src0) as do:
-        least = -_MOST_SQUARED if dtype is F32 else 0
-        if isinstance(exponent, Const) and exponent.value in range(least, _MOST_SQUARED + 1):
-            _whole_power(do, int(exponent.value))
-        else:
-            do.sources.append(do("Duplicate", do.new(), exponent))
-            general(do)
+    for source in (src0, src1):
+        assert not isinstance(source, Broadcast)
+        require_held(b, source, dtype)
+    base, exponent = _known(src0, dtype), _known(src1, dtype)
+    if dtype is F32 and 0 < base < math.inf and base != 1:
+        evaluate(b, partial(power_of, base), dst, src1)
+    elif dtype is F32 and abs(exponent) <= _MOST_SQUARED:
+        evaluate(b, partial(to_the_power, exponent), dst, src0)
+    else:
+        with piecewise(b, dtype, 5, dst, *(it for it in (src0, src1) if isinstance(it, Region))) as do:
+            if exponent in range(_MOST_SQUARED + 1):
+                _whole_integer_power(do, exponent)
+                return
+            for at, source in enumerate((src0, src1)):
+                if not isinstance(source, Region):
+                    do.sources.insert(at, do("Duplicate", do.new(), source))
+            (_float_power if dtype is F32 else _integer_power)(do)
