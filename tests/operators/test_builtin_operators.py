@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from operator_rig import op_types, run_node, sample, stored
 
-from ascendtile import Error
+from ascendtile import Error, profiling
 from ascendtile.operators import Graph, plan
 
 
@@ -64,6 +64,14 @@ def test_activations_keep_their_digits_near_zero_and_their_limits_far_from_it(op
     actual = run_node(op_type, x)
     close(actual, expected, 1e-6)
     np.testing.assert_allclose(actual[abs(x) < 1], expected[abs(x) < 1], rtol=2e-6)
+
+
+@pytest.mark.parametrize("op_type", ["Tanh", "Erf"])
+def test_activations_cost_about_as_much_as_sigmoid(op_type):
+    with profiling() as profiles:
+        for each in ("Sigmoid", op_type):
+            run_node(each, sample((1000,)))
+    assert profiles[1].time_us < 2 * profiles[0].time_us
 
 
 def test_padding_is_zero_after_an_operator_that_makes_something_of_zero():

@@ -151,7 +151,9 @@ def test_constants_fold_to_what_the_tile_ops_give():
 @np.errstate(all="ignore")
 def test_bounded_functions_stay_within_their_bounds():
     values = np.zeros((3, COUNT), np.float32)
-    values[0] = np.concatenate([np.linspace(1.568, 1.574, COUNT // 2), np.linspace(-20, 20, COUNT // 2, endpoint=False)])
+    values[0] = np.concatenate(
+        [np.linspace(1.568, 1.574, COUNT // 2), np.linspace(-20, 20, COUNT // 2, endpoint=False)]
+    )
     results = dict(zip(OPS, kernel("float32")(values), strict=True))
     assert [abs(results[name]).max() for name in ("sin", "cos", "tanh", "erf")] == [1] * 4
     assert results["cos"][values[0] == 0].tolist() == [1]

@@ -28,7 +28,7 @@ def acos(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """
 
 def acosh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
-    """The inverse hyperbolic cosine. The error is at most 3 ulp in float32, and 1 in 16 bits.
+    """The inverse hyperbolic cosine. The error is at most 4 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
@@ -48,7 +48,7 @@ def arith_progression(buffer: _Tile, first_value: _Scalar, diff_value: _Scalar, 
     """
 
 def asin(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
-    """The inverse sine. The error is at most 4 ulp in float32, and 1 in 16 bits.
+    """The inverse sine. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
@@ -72,7 +72,7 @@ def atan2(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Til
     """
 
 def atanh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
-    """The inverse hyperbolic tangent. The error is at most 3 ulp in float32, and 1 in 16 bits.
+    """The inverse hyperbolic tangent. The error is at most 4 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
@@ -274,13 +274,13 @@ def exp(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
     """
 
 def exp10(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
-    """10 to the power of `src`. The error is at most 2 ulp in float32, and 1 in 16 bits.
+    """10 to the power of `src`. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
 def exp2(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
-    """2 to the power of `src`, exactly if that is whole. The error is at most 2 ulp in float32, and 1 in 16 bits.
+    """2 to the power of `src`, exactly if `src` is whole. The error is at most 2 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
@@ -357,7 +357,7 @@ def gathermask_experiment(dst: _Tile, src0: _Tile, src1Pattern: _Tile, reduceMod
     """
 
 def hypot(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
-    """`sqrt(src0**2 + src1**2)`, with no overflow or underflow on the way. The error is at most 2 ulp in float32, and 1 in 16 bits.
+    """`sqrt(src0**2 + src1**2)`, with no overflow or underflow on the way. The error is at most 3 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
@@ -457,6 +457,8 @@ def nearbyint(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
 
 def pow(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     """`src0 ** src1`, with floats as in C's `pow`. A negative power of an integer is truncated.
+
+    In float32 the error is at most `3 + |src1| + 3 * |log(result)|` ulp. A constant operand is faster.
 
     *Writes `dst` · float16, bfloat16, float32, int16, int32 · pipe V*
     """
@@ -559,7 +561,7 @@ def sin(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """
 
 def sinh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
-    """The hyperbolic sine. The error is at most 4 ulp in float32, and 1 in 16 bits.
+    """The hyperbolic sine. The error is at most 5 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
@@ -607,7 +609,7 @@ def sum_experiment(dst: _Tile, src: _Tile, sumParams: Any, *, tmp: _Tile = None)
     """
 
 def tan(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
-    """The tangent. It is NaN from 2**24 on, where floats are two radians apart. The error is at most 6 ulp in float32, and 1 in 16 bits.
+    """The tangent. It is NaN from 2**24 on, where floats are two radians apart. The error is at most 5 ulp in float32, and 1 in 16 bits.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """

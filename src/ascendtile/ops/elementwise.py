@@ -167,7 +167,7 @@ def _exact_power(x: Any, y: Any) -> Any:
 def power(dst: Out, src0: InOrNumber, src1: InOrScalar) -> None:
     """`src0 ** src1`, with floats as in C's `pow`. A negative power of an integer is truncated.
 
-    In float32 the error is at most `3 + |src1| + 3 * |log(result)|` ulp. A constant operand makes it far faster.
+    In float32 the error is at most `3 + |src1| + 3 * |log(result)|` ulp. A constant operand is faster.
     """
 
 

@@ -35,31 +35,29 @@ _FAR = 512
 """Range reduction first subtracts a multiple of this many steps from a large argument."""
 
 
-def _nearest_step(x: Term, step: float, phase: float) -> tuple[Term, Term]:
-    """The `k - phase` for which `(k - phase) * step * pi` is nearest to `x`, and a sign bit if `k` is odd."""
+def _nearest_step(x: Term, step: float, phase: float) -> Term:
+    """The `k - phase`, with a whole `k`, for which `(k - phase) * step * pi` is nearest to `x`."""
     steps = x * (1 / (step * math.pi))
-    shifted = (steps + phase if phase else steps) + ROUNDER
-    nearest = shifted - ROUNDER
-    return nearest - phase if phase else nearest, shifted << 31
+    return whole(steps + phase) - phase if phase else whole(steps)
 
 
 def _reduced(dtype: DType, x: Term, step: float, phase: float = 0) -> tuple[Term, Term]:
-    """The distance from the point that `_nearest_step` finds, and that function's sign bit.
+    """The distance from the point that `_nearest_step` finds, and a sign bit if its `k` is odd.
 
     The greatest part of pi is subtracted first, so that no early step rounds.
     """
     parts = [-step * part for part in _PI_PARTS]
     if dtype is F16:
-        near, is_odd = _nearest_step(x, step, phase)
+        near, rest = _nearest_step(x, step, phase), x
         for part in parts:
-            x = x + near * part
-        return x, is_odd
-    far = whole(x * (1 / (_FAR * step * math.pi)))
-    rest = nan_from(24, x, x + far * (_FAR * parts[0]) + far * (_FAR * parts[1]))
-    near, is_odd = _nearest_step(far * (_FAR * parts[2]) + rest, step, phase)
-    for at, part in enumerate(parts):
-        rest = (rest + far * (_FAR * part) if at >= 2 else rest) + near * part
-    return rest, is_odd
+            rest = rest + near * part
+    else:
+        far = whole(x * (1 / (_FAR * step * math.pi)))
+        rest = nan_from(24, x, x + far * (_FAR * parts[0]) + far * (_FAR * parts[1]))
+        near = _nearest_step(far * (_FAR * parts[2]) + rest, step, phase)
+        for at, part in enumerate(parts):
+            rest = (rest + far * (_FAR * part) if at >= 2 else rest) + near * part
+    return rest, ((near + phase if phase else near) + ROUNDER) << 31
 
 
 def _sine(dtype: DType, x: Term, phase: float) -> Term:
