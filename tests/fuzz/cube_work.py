@@ -137,6 +137,14 @@ def _operand(d, shape, dtype):
     return tile
 
 
+def _bias(d, cols, dtype):
+    """A row of L1 that nothing else uses."""
+    row = o.whole(d.allocate((1, cols), dtype, "L1"))
+    d.retire(row.buffer)
+    d.write(f"T.copy({o.in_gm(d, o.input_place(d, dtype, row.extents, True), row)}, {row}, pad_value=0)")
+    return row
+
+
 def _multiply(d, total, dtype, init):
     (rows, cols), depth = total.shape, d.cols if d.is_regular else d.pick(d.cols, d.cols, 16, 32, 20, 144)
     flips = d.chance(0.15), d.chance(0.3)
@@ -144,13 +152,16 @@ def _multiply(d, total, dtype, init):
     a, b = (
         _operand(d, shape[::-1] if flip else shape, dtype) for shape, flip in zip(shapes, flips, strict=True)
     )
+    options = f", bias={_bias(d, cols, total.dtype)}" if d.chance(0.15) else ""
     if not any(flips) and d.chance(0.3):
         left, right = _buffer(d, shapes[0], dtype, "L0A"), _buffer(d, shapes[1], dtype, "L0B")
-        d.write(f"T.copy({a}, {left.name})")
-        d.write(f"T.copy({b}, {right.name})")
-        d.write(f"T.mma({left.name}, {right.name}, {total.name}, init={init})")
+        terms = f"1 + {o.index(d, depth - 1, d.chance(0.6), True)}" if d.chance(0.4) else None
+        d.write(f"T.copy({a}, {left.name}, real_k={terms})")
+        d.write(f"T.copy({b}, {right.name}, real_k={d.pick(terms, None)})")
+        d.write(f"T.mma({left.name}, {right.name}, {total.name}{options}, init={init}, k_actual={terms})")
     else:
-        options = "".join(f", transpose_{side}=True" for side, flip in zip("AB", flips, strict=True) if flip)
+        options += f", kL0Size={d.pick(16, 32, 48)}" if d.chance(0.2) else ""
+        options += "".join(f", transpose_{side}=True" for side, flip in zip("AB", flips, strict=True) if flip)
         d.write(f"T.gemm_v0({a}, {b}, {total.name}{options}, init={init})")
 
 
