@@ -89,6 +89,26 @@ def test_a_load_that_is_narrower_than_its_product_is_refused():
         through_l0(body)
 
 
+def test_a_mismatch_at_run_time_stops_the_kernel():
+    @T.prim_func
+    def main(A: SQUARE, Y: RESULT, change: T.int32):
+        with T.Kernel(1):
+            a1, depth = T.alloc_L1((64, 64), "float16"), T.alloc_var("int32", 32)
+            a, b = T.alloc_L0A((64, 64), "float16"), T.alloc_L0B((64, 64), "float16")
+            c = T.alloc_L0C((64, 64), "float32")
+            T.copy(A, a1)
+            T.copy(a1, a, real_k=depth)
+            T.copy(a1, b)
+            depth += change
+            T.mma(a, b, c, init=True, k_actual=depth)
+            T.copy(c, Y)
+
+    kernel = tilelang.compile(main, out_idx=1)
+    np.testing.assert_array_equal(kernel(X, -2), exact(X[:, :30], X[:30]))
+    with pytest.raises(ascendtile.Error, match="a was loaded with another size"):
+        kernel(X, -16)
+
+
 @pytest.mark.parametrize(("size", "depths"), [(None, [64]), (16, [16]), (32, [32]), (256, [64])])
 def test_kl0size_is_the_depth_of_a_slice(size, depths):
     @T.macro
@@ -317,6 +337,7 @@ def test_int4_is_cast_in_ub_and_passes_to_the_cube():
         ("int4", "arithmetic", "type", "T.tile.clear does not take int4"),
         ("int4", "bias", "unsupported", "no bias"),
         ("float16", "matrix as bias", "unsupported", "is read as a bias"),
+        ("float16", "late bias", "argument", "is never added"),
         ("float16", "slice depth", "argument", "multiple of 16"),
         ("float16", "too wide", "shape", "from 0 to 64"),
         ("float16", "real_n", "unsupported", "has no `real_n`"),
@@ -338,6 +359,8 @@ def test_misuses_are_refused(dtype, misuse, kind, match):
             T.mma(a, b, c, bias=T.alloc_BT(64, "int32"))  # here
         elif misuse == "matrix as bias":
             T.mma(a, b, c, bias=a1[0, :])  # here
+        elif misuse == "late bias":
+            T.mma(a, b, c, init=False, bias=T.alloc_BT(64, "float32"))  # here
         elif misuse == "slice depth":
             T.gemm_v0(a1, b1, c, init=True, kL0Size=24)  # here
         elif misuse == "too wide":

@@ -41,7 +41,7 @@ def fit_operands(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         fitted = {load: _narrowed(load, uses[buffer], written) for load in own}
         edits.replaced |= {load: (new,) for load, new in fitted.items()}
         for use in uses[buffer]:
-            edits.before[use.product] += use.checks([fitted[use.load]] if use.load else own)
+            edits.before[use.product] += use.checks([fitted[use.load]] if use.load else own, written)
     return kernel.with_body(edits.apply(body))
 
 
@@ -49,28 +49,34 @@ def _is_load(stmt: ir.Stmt) -> TypeGuard[ir.Call]:
     return is_call(stmt, copies.copy, convolution.im2col) and stmt["dst"].memory in _SIZES
 
 
+def _is_fixed(value: Any, written: set[ir.Buffer]) -> bool:
+    """Whether this has the same value at a load and at its product."""
+    elements = {element.buffer.root for element in ir.find(value, ir.Load)}
+    return written.isdisjoint(elements) and not any(var.mutable for var in ir.variables(value))
+
+
 def _shortened(region: ir.Region, axis: int, size: "ir.Int | None") -> ir.Region:
-    return (
-        region
-        if size is None or len(region.extents) < -axis
-        else region.with_axis(axis, region.starts[axis], size)
-    )
+    if size is None or len(region.extents) < -axis:
+        return region
+    return region.with_axis(axis, region.starts[axis], size)
 
 
-def _with_slices(call: ir.Stmt) -> ir.Stmt:
+def _with_slices(call: ir.Stmt) -> "ir.Stmt | ir.Block":
     if is_call(call, matmul.mma):
         right = _shortened(_shortened(call["B"], -2, call["k_actual"]), -1, call["n_actual"])
         return call.with_args(A=_shortened(call["A"], -1, call["k_actual"]), B=right)
     if not _is_load(call):
         return call
     assert call.span
-    dst = call["dst"]
+    dst, b, sizes = call["dst"], ir.Builder(call.span), {}
     for name, axis in _SIZES[dst.memory].items():
-        if name in call.op.param_names and len(dst.extents) >= -axis:
+        if name in call.op.param_names and (size := call[name]) is not None and len(dst.extents) >= -axis:
             with located(call.span):
                 check_size(call, name, dst.extents[axis])
-            dst = _shortened(dst, axis, call[name])
-    return call.with_args(dst=dst)
+            # A variable may have changed by the time that the product is checked against this load.
+            sizes[name] = b.let(name, size) if any(var.mutable for var in ir.variables(size)) else size
+            dst = _shortened(dst, axis, sizes[name])
+    return *b.finish(), call.with_args(dst=dst, **sizes)
 
 
 class _Use:
@@ -107,12 +113,12 @@ class _Use:
             ir.is_pure(a) and ir.same(a, b) for a, b in stages
         )
 
-    def checks(self, loads: list[ir.Call]) -> ir.Block:
+    def checks(self, loads: list[ir.Call], written: set[ir.Buffer]) -> ir.Block:
         """Refuses, or asserts against, a product whose operand no load has laid out as it expects."""
         b, name = ir.Builder(self.product.span), self.operand.name
-        sizes = [load["dst"].extents for load in loads]
+        sizes = tuple(load["dst"].extents for load in loads)
         # The sizes of a load that is elsewhere in the text cannot be computed here.
-        if ir.is_pure(tuple(sizes)) and (self.load or not ir.variables(tuple(sizes))):
+        if _is_fixed(sizes, written) and (self.load or not ir.variables(sizes)):
             on_load, on_product = _KEYWORDS[self.operand.memory]
             message = (
                 f"{name} was loaded with another size than this product takes; "
@@ -145,7 +151,6 @@ def _narrowed(load: ir.Call, uses: list[_Use], written: set[ir.Buffer]) -> ir.Ca
         return load
     later = ir.declared_in(tuple(stmt for use in own for stmt in use.between))
     cols = ir.expand(cols) if later & ir.variables(cols) else cols
-    may_change = any(var.mutable or var in later for var in ir.variables(cols))
-    if may_change or any(element.buffer.root in written for element in ir.find(cols, ir.Load)):
+    if later & ir.variables(cols) or not _is_fixed(cols, written):
         return load
     return load.with_args(dst=_shortened(dst, -1, cols))

@@ -178,11 +178,15 @@ def _gather_mask(dst, src, pattern):
     dst.write_first(picked[: np.prod(dst.extents)])
 
 
-def product(a, b, c, transpose_A=False, transpose_B=False, init=False, kL0Size=None, k_actual=None, bias=None):
+def product(
+    a, b, c, transpose_A=False, transpose_B=False, init=False, kL0Size=None, k_actual=None, bias=None
+):
     left, right = (tile.read().astype(np.float64).reshape(tile.extents[-2:]) for tile in (a, b))
     left, right = left.T if transpose_A else left, right.T if transpose_B else right
     left, right = left[:, :k_actual], right[:k_actual]
-    before = np.zeros(c.extents) + (0 if bias is None else bias.read()) if init else c.read().reshape(c.extents)
+    before = (
+        np.zeros(c.extents) + (0 if bias is None else bias.read()) if init else c.read().reshape(c.extents)
+    )
     _require_exact([left, right], (abs(left) @ abs(right) + abs(before)) * 4, c.dtype)
     c.write((left @ right + before).reshape(c.shape))
 

@@ -4,6 +4,7 @@ from ascendtile.ir import Level
 from ascendtile.passes import PassConfigKey
 from ascendtile.passes.add_workspaces import add_workspaces
 from ascendtile.passes.assign_cores import assign_cores
+from ascendtile.passes.check_biases import check_biases
 from ascendtile.passes.check_indices import check_indices
 from ascendtile.passes.check_int4 import check_int4
 from ascendtile.passes.check_lockstep import check_lockstep
@@ -46,6 +47,7 @@ from ascendtile.passes.widen_sizes import widen_sizes
 PASSES = {
     Level.TILE: (
         check_int4,
+        check_biases,
         join_aliases,
         # Every later pass asks which memory a buffer is in.
         infer_memories,
