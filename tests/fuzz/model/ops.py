@@ -65,7 +65,7 @@ def _parallel(*extents):
     return [counters if len(extents) > 1 else counters[0]] if min(extents) else []
 
 
-def _require_exact(terms, total, dtype):
+def require_exact(terms, total, dtype):
     """Terms that are multiples of 1/4 add alike in any order, while their total size stays small."""
     limit = {"float16": 2**9, "bfloat16": 2**6}.get(dtype.name, 2**20)
     require(all((term * 4 % 1 == 0).all() for term in terms) and np.all(total <= limit), "a sum is not exact")
@@ -101,7 +101,7 @@ def _reduction(function):
         if not clear:
             values = np.hstack([values, out.read().astype(np.float64).reshape(-1, 1)])
         if function is np.sum:
-            _require_exact([values], abs(values).sum(1), out.dtype)
+            require_exact([values], abs(values).sum(1), out.dtype)
         out.write(function(values, 1).squeeze())
 
     return apply
@@ -187,7 +187,7 @@ def product(
     before = (
         np.zeros(c.extents) + (0 if bias is None else bias.read()) if init else c.read().reshape(c.extents)
     )
-    _require_exact([left, right], (abs(left) @ abs(right) + abs(before)) * 4, c.dtype)
+    require_exact([left, right], (abs(left) @ abs(right) + abs(before)) * 4, c.dtype)
     c.write((left @ right + before).reshape(c.shape))
 
 
@@ -237,6 +237,10 @@ _ELEMENTWISE = {
     "bitwise_or": np.bitwise_or,
     "bitwise_xor": np.bitwise_xor,
     "bitwise_not": np.invert,
+    "bitwise_lshift": np.left_shift,
+    "bitwise_rshift": np.right_shift,
+    "floordiv": np.floor_divide,
+    "floormod": np.mod,
     "abs": np.abs,
     "relu": lambda values: np.maximum(values, 0),
     "sqrt": np.sqrt,

@@ -36,14 +36,14 @@ def broadcast(b: Emitter, dst: Out, src: In, axis: int | None) -> None:
 
 
 def _broadcast_one(b: Emitter, dst: View, value: View) -> None:
-    if dst.dtype.bits in (16, 32):
+    if dst.dtype.bits > 8:
         move(b, dst, RowValues(row_values(b, value).blocks.repeated(dst.rows, dst.per_block)))
     else:
         fill_view(b, dst, value.load(0, 0))
 
 
 def _broadcast_column(b: Emitter, dst: View, values: View) -> None:
-    if dst.dtype.bits not in (16, 32):
+    if dst.dtype.bits == 8:
         with b.loop(dst.rows, "row") as row:
             fill_view(b, dst.part(row, 1), values.load(0, row))
     elif _holds_blocks(dst, values):
@@ -54,7 +54,7 @@ def _broadcast_column(b: Emitter, dst: View, values: View) -> None:
 
 def _holds_blocks(view: View, values: View) -> bool:
     """Whether Brcb can write a block for each value straight into this view."""
-    is_whole = view.cols == view.pitch == view.per_block and view.is_aligned
+    is_whole = view.cols == view.pitch == view.per_block and view.is_aligned and view.dtype.bits < 64
     return is_whole and same(view.rows, values.cols) and is_multiple(view.rows, BLOCKS_PER_REPEAT)
 
 

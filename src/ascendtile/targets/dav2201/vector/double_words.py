@@ -31,7 +31,7 @@ class DoubleWords:
         # Widening the low word puts its sign in the high one.
         result, high = low.cast(I64), (self.high.signed() - low.sign()).spread()
         for half, weight in ((high >> 16, 2.0**48), (high & 0xFFFF, 2.0**32)):
-            result = result.add_words((half.cast(F32) * weight).cast(I64, "CAST_RINT"))
+            result = result.by_words("+", (half.cast(F32) * weight).cast(I64, "CAST_RINT"))
         return result.bits_as(self.dtype)
 
     def estimate(self) -> Lanes:
@@ -80,6 +80,14 @@ class DoubleWords:
 
     def __invert__(self) -> "DoubleWords":
         return DoubleWords(~self.low, ~self.high)
+
+
+def add_unsplit(symbol: str, a: Lanes, b: Lanes) -> Lanes:
+    """`a + b` or `a - b`, with the words left side by side. That is quicker, if nothing else needs them."""
+    words = a.by_words(symbol, b)
+    carries = majority(a, b, ~words) if symbol == "+" else majority(~a, b, words)
+    minus_carry = carries.part(I32).sign().cast(I64) & -(1 << 32)
+    return words.by_words("-" if symbol == "+" else "+", minus_carry)
 
 
 def majority(a: Any, b: Any, c: Any) -> Any:

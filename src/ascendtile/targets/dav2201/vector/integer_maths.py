@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from ascendtile import ir
 from ascendtile.hardware.dtypes import F32, I32, I64
 
-from .double_words import DoubleWords, majority
+from .double_words import DoubleWords, add_unsplit, majority
 from .exact_casts import converted
 from .lanes import Lanes
 
@@ -26,6 +26,8 @@ def apply(symbol: str, *operands: Lanes) -> Lanes:
     first, *others = operands
     if symbol in ("//", "%") and (bits := _exponent(others[0])) is not None:
         return apply(">>", first, first.like(bits)) if symbol == "//" else first & 2**bits - 1
+    if symbol in ("+", "-") and first.dtype.bits == 64:
+        return add_unsplit(symbol, *operands)
     if symbol in ("<<", ">>"):
         count = _limited(others[0], first.dtype.bits)
         return _joined(_shifted(symbol, _split(first), count))

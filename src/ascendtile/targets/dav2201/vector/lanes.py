@@ -92,9 +92,9 @@ class Lanes:
             return Lanes.of(ir.cast(ir.binary(">>", self.scalar, place * dtype.bits), dtype))
         return _step("GatherMask", (self,), dtype, None, place, self.dtype.bits // dtype.bits)
 
-    def add_words(self, other: "Lanes") -> "Lanes":
-        """The sums of the 32-bit words of wider elements, with no carry between them."""
-        return _step("Add", (self, other), self.dtype, I32)
+    def by_words(self, symbol: str, other: "Lanes") -> "Lanes":
+        """The sums or differences of the 32-bit words of wider elements, with no carry between them."""
+        return _step(_WITH_SCALAR[symbol], (self, other), self.dtype, I32)
 
     def sign(self) -> "Lanes":
         """All ones where the top bit is set, and zero elsewhere."""
