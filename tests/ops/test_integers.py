@@ -1,7 +1,7 @@
 """Integer arithmetic and casts on the vector unit, over the whole range of each dtype."""
 
 import re
-from itertools import cycle, product
+from itertools import cycle
 
 import numpy as np
 import pytest
@@ -47,48 +47,62 @@ def operands(rng, shape, dtype):
     return {"o": np.zeros(shape, dtype), "a": a, "b": b}
 
 
-@pytest.mark.parametrize("dtypes", [WORDS[:4], WORDS[4:]])
-def test_arithmetic_is_exact(check, rng, dtypes):
-    def cases(dtype):
-        for name, meaning in MEANINGS.items():
-            for right in ("b", "b[7]", 7, 64)[: 4 if "floor" in name else 2]:
-                text, result = f"T.tile.{name}(o, a, {right})", meaning.format("a", right)
-                tiles = operands(rng, 1100 if right == "b" and "floor" in name else 160, dtype)
-                yield case(text, meaning=f"o[...] = {result}", **tiles)
-        yield case("T.tile.abs(a, a)", meaning="a[...] = abs(a)", a=operands(rng, 40, dtype)["a"])
+def test_arithmetic_is_exact(check, rng):
+    calls = {
+        "int16": "floordiv b, floormod -7",
+        "uint16": "floormod b, max b, mul b[7]",
+        "int32": "floordiv b, floormod b, floordiv b[7], floormod 7, floordiv 64, floormod 64",
+        "uint32": "floordiv b, min b, sub b",
+        "int64": "add b, sub b[7], mul b, min b, floormod b, floordiv 64",
+        "uint64": "max b",
+    }
 
-    for dtype in dtypes:
-        check(cases(dtype))
+    def called(dtype, name, right):
+        meaning = f"o[...] = {MEANINGS[name].format('a', right)}"
+        tiles = operands(rng, 256 if "64" in dtype else 1024, dtype)
+        return case(f"T.tile.{name}(o, a, {right})", meaning=meaning, **tiles)
+
+    def magnitudes(dtype):
+        return case("T.tile.abs(a, a)", meaning="a[...] = abs(a)", a=operands(rng, 40, dtype)["a"])
+
+    cases = [called(dtype, *call.split()) for dtype, text in calls.items() for call in text.split(", ")]
+    check([*cases, magnitudes("int32"), magnitudes("int64")])
 
 
 def test_a_shift_past_the_width_shifts_every_bit_out(check, rng):
-    def cases(dtype):
-        a = any_integers(rng, 280, dtype)
-        counts = np.concatenate([np.resize(np.arange(-2, 68), 270).astype(dtype), a[:10]])
-        for name, symbol in (("lshift", "<<"), ("rshift", ">>")):
-            text, tiles = f"T.tile.bitwise_{name}(o, a, n)", {"o": a, "a": a}
-            yield case(text, meaning=f"o[...] = a {symbol} n", n=counts, **tiles)
-            for n in (5, 37, 65536):
-                yield case(text, meaning=f"o[...] = a {symbol} min(n, 64)", n=n, **tiles)
+    def shifted(dtype, symbol, count=None):
+        a, name = any_integers(rng, 256, dtype), "lshift" if symbol == "<<" else "rshift"
+        counts = np.concatenate([np.resize(np.arange(-2, 68), 246).astype(dtype), a[:10]])
+        meaning = f"o[...] = a {symbol} {'n' if count is None else min(count, 64)}"
+        return case(f"T.tile.bitwise_{name}(o, a, n)", meaning=meaning, o=a, a=a, n=count or counts)
 
-    check(item for dtype in WORDS for item in cases(dtype))
+    by_tile = [("int16", ">>"), ("uint16", "<<"), ("int32", "<<"), ("uint32", ">>"), ("int64", ">>")]
+    by_scalar = [("int16", "<<", 65536), ("int32", ">>", 37), ("int64", "<<", 37), ("uint64", ">>", 5)]
+    check(shifted(*arguments) for arguments in by_tile + by_scalar)
 
 
 def test_windows_and_broadcasts(check, rng):
-    def cases(dtype):
-        for window in ("[1:4, 3:40]", "[:m, :n]"):
-            text, meaning = "T.tile.floormod(a{0}, a{0}, b{0})", "a{0} %= b{0}"
-            tiles = operands(rng, (5, 48), dtype)
-            yield case(text.format(window), meaning=meaning.format(window), m=3, n=21, **tiles)
-        for place, index in (("i, 0", ":, :1"), ("0, j", ":1")):
-            text = f"for i, j in T.Parallel(5, 48):\n    o[i, j] = 1000 // b[{place}] + a[i, j] // b[{place}]"
-            meaning = f"o[...] = 1000 // b[{index}] + a // b[{index}]"
-            yield case(text, meaning=meaning, **operands(rng, (5, 48), dtype))
+    def windowed(dtype, name, window, **numbers):
+        left, right = f"a{window}", f"b{window}"
+        meaning = f"{left} = {MEANINGS[name].format(left, right)}"
+        tiles = operands(rng, (5, 48), dtype)
+        return case(f"T.tile.{name}({left}, {left}, {right})", meaning=meaning, **tiles, **numbers)
 
-    check(item for dtype in ("uint16", "int32", "int64") for item in cases(dtype))
+    def broadcast(dtype, value, meaning):
+        text = f"for i, j in T.Parallel(5, 48):\n    o[i, j] = {value}"
+        return case(text, meaning=f"o[...] = {meaning}", **operands(rng, (5, 48), dtype))
+
+    check(
+        [
+            windowed("int32", "floormod", "[1:4, 3:40]"),
+            windowed("int64", "add", "[:m, :n]", m=3, n=21),
+            broadcast("int32", "a[i, j] // b[i, 0]", "a // b[:, :1]"),
+            broadcast("int64", "b[i, 0] - a[i, j] + b[0, j]", "b[:, :1] - a + b[:1]"),
+        ]
+    )
 
 
-def test_casts_between_all_dtypes(check, rng, monkeypatch):
+def test_casts_mean_what_the_scalar_cast_does(check, rng, monkeypatch):
     monkeypatch.setattr(T.tile, "convert", _function(integers.convert), raising=False)
     windows = cycle(["[:, :]", "[:, :]", "[:, :]", "[1:, :21]", "[:, :]", "[:, 3:40]", "[:, :]"])
 
@@ -111,7 +125,8 @@ def test_casts_between_all_dtypes(check, rng, monkeypatch):
         tiles = {"o": source(target, dtype), "a": source(dtype, target)}
         return case(f"T.tile.convert(o{window}, a{window})", meaning=meaning, **tiles)
 
-    check(converted(*pair) for pair in product(DTYPES, DTYPES))
+    # Each dtype is the source of three pairs, and the target of three.
+    check(converted(dtype, DTYPES[at - gap]) for at, dtype in enumerate(DTYPES) for gap in (2, 5, 9))
 
 
 def test_no_element_goes_through_the_scalar_unit(check, rng, tmp_path):

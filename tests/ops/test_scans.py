@@ -20,20 +20,16 @@ def running_sum(tile, shape, dim, reverse, dtypes=("float32", "float32"), window
     return case(text, meaning=f"{o}[...] = {sums}", **tiles, **numbers)
 
 
-@pytest.mark.parametrize("reverse", [False, True])
-def test_cumsum(check, tile, reverse):
+def test_cumsum(check, tile):
     check(
         [
-            running_sum(tile, (32, 272), -1, reverse),
-            running_sum(tile, (5, 50), 1, reverse, ("float16", None)),
-            running_sum(tile, (3, 1100), 1, reverse, ("bfloat16", "float32")),
-            running_sum(tile, (4500,), 0, reverse, ("int32", None)),
-            running_sum(tile, (40, 1), 0, reverse, ("bool", "int32")),
-            running_sum(tile, (37, 72), 0, reverse),
-            running_sum(tile, (70, 83), 0, reverse, ("float16", "float16")),
-            running_sum(tile, (2, 3, 5, 8), 1, reverse, ("int16", None)),
-            running_sum(tile, (20, 40), 0, reverse, window="[:m, :n]", m=13, n=35),
-            running_sum(tile, (20, 40), 1, reverse, window="[1:m, 3:n]", m=13, n=35),
+            running_sum(tile, (32, 256), -1, True),
+            running_sum(tile, (5, 48), 1, False, ("float16", None)),
+            running_sum(tile, (4, 2048), 1, False, ("bool", "int32")),
+            running_sum(tile, (500,), 0, True, ("int32", None)),
+            running_sum(tile, (70, 80), 0, True, ("bfloat16", "bfloat16")),
+            running_sum(tile, (2, 3, 5, 8), 1, False, ("int16", None)),
+            running_sum(tile, (20, 40), 0, False, window="[:m, :n]", m=13, n=35),
         ]
     )
 

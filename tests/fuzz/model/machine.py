@@ -65,7 +65,9 @@ class _Machine:
         self.blocks, self.threads, self.steps = 1, None, 0
         self.cid = self.core = 0
         self.cube_buffers = {}
-        self.tile = SimpleNamespace(**ops.TILE_OPS | scans.TILE_OPS, atomic_add=partial(self._transfer, ops.atomic_add))
+        self.tile = SimpleNamespace(
+            **ops.TILE_OPS | scans.TILE_OPS, atomic_add=partial(self._transfer, ops.atomic_add)
+        )
         self.copy = partial(self._transfer, ops.copy)
         vars(self).update(ops.FUNCTIONS | scans.FUNCTIONS | dict.fromkeys(_SYNC, lambda *arguments: None))
         vars(self).update({f"alloc_{m}": partial(self._on_cube, m) for m in ("L1", "L0A", "L0B", "L0C")})
