@@ -67,6 +67,16 @@ def test_ascend_c_is_told_of_a_loop_only_if_it_has_one(iterations, remedy):
     assert remedy in next(it.text for it in play(rows, blocks=2).advice if it.kind == "overlap")
 
 
+def test_a_kernel_that_has_stages_is_not_told_to_add_them():
+    staged = softplus(*X.shape, 2).profile(X)
+    turns = [load(at, 0, 32 * KIB) + sync(MTE2, V) + add(128) + sync(V, MTE2) for at in (0, 32 * KIB)]
+    by_hand = [
+        it.text for it in play(repeat(20, turns[0] + turns[1]), blocks=2).advice if it.kind == "overlap"
+    ]
+    assert by_hand and all("alternates between buffers already" in text for text in by_hand)
+    assert not any("two stages" in it.text or "T.Pipelined" in it.text for it in staged.advice)
+
+
 def test_the_report_is_labelled_and_has_the_columns_of_msprof():
     profile = softplus(*X.shape, 1).profile(X, chip="Ascend910B3")
     text = str(profile)

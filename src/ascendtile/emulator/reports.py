@@ -18,6 +18,8 @@ class Outline(NamedTuple):
     looped: Set[Span | None]
     """The lines inside the author's loops."""
     barriers: Set[Span | None]
+    optimised: Set[Span | None]
+    """The lines whose buffers the compiler tries to give stages."""
 
 
 class SourceMap:

@@ -5,6 +5,7 @@ from ascendtile.diagnostics import Kind, Note, Span
 from ascendtile.emulator import Finding, SourceMap, SyncCall
 from ascendtile.emulator.reports import Outline
 from ascendtile.hardware import Memory
+from ascendtile.passes import PassConfigKey
 
 from .lowering import Artifact
 
@@ -31,9 +32,13 @@ class KernelSourceMap(SourceMap):
 
     def outline(self) -> Outline:
         written = list(ir.statements(dict(self.artifact.lowered.stages)["parse"].body))
-        loops = (stmt for stmt in written if isinstance(stmt, ir.For | ir.Forever))
-        looped = {stmt.span for loop in loops for stmt in ir.statements(loop.body)}
-        return Outline(looped, {stmt.span for stmt in written if isinstance(stmt, ir.Barrier)})
+        loops = [stmt for stmt in written if isinstance(stmt, ir.For | ir.Forever)]
+        optimises = PassConfigKey.MULTI_BUFFER in self.artifact.lowered.options.optimisations
+        staged = [loop for loop in loops if optimises or (isinstance(loop, ir.For) and loop.stages > 1)]
+        looped, optimised = (
+            {s.span for it in some for s in ir.statements(it.body)} for some in (loops, staged)
+        )
+        return Outline(looped, {stmt.span for stmt in written if isinstance(stmt, ir.Barrier)}, optimised)
 
     def spell(self, call: SyncCall) -> str:
         source, target = str(call.source).lower(), str(call.target).lower()

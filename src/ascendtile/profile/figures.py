@@ -95,6 +95,15 @@ class Instructions:
     """The time that issuing the call takes on the critical path. This is not a mean either."""
     idles_us: Mapping[Core, float]
     """How long the arithmetic pipe of each kind of core waits for this call."""
+    local_places: int = 0
+    """For a copy, how many on-chip addresses a core's copies of this tensor use, up to four."""
+    global_places: int = 0
+    """The same for addresses in GM."""
+    has_unit_flags: bool = False
+    source_gap: int | None = None
+    """For a vector instruction with two sources, the bytes between them."""
+    is_optimised: bool = False
+    """Whether the compiler has tried to give the line stages, for `T.Pipelined` or by itself."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -25,6 +25,7 @@ def resolve_record(record: Json, source_map: SourceMap, name: str) -> Json:
         if outline:
             is_automatic = entry["is_sync"] and span not in outline.barriers
             entry |= {"in_loop": span in outline.looped, "is_automatic": is_automatic}
+            entry["is_optimised"] = span in outline.optimised
         return entry
 
     def named(use: Json) -> Json:
@@ -97,6 +98,11 @@ def _read_entry(
         critical_us=entry["critical"] / microsecond,
         critical_issue_us=entry["critical_issue"] / microsecond,
         idles_us={kind: entry[f"idles_{kind}"] / microsecond / it.count for kind, it in cores.items()},
+        local_places=entry.get("local_places", 0),
+        global_places=entry.get("global_places", 0),
+        has_unit_flags=entry.get("has_unit_flags", False),
+        source_gap=gap if (gap := entry.get("source_gap", -1)) >= 0 else None,
+        is_optimised=entry.get("is_optimised", False),
     )
 
 

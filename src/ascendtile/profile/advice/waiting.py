@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ascendtile.hardware import Core, Pipe
+from ascendtile.hardware import Core, Memory, Pipe
 
 from ..figures import ARITHMETIC, Figures, Instructions
 from .terms import WORTH_SAYING, Advice, describe, memory_is_saturated
@@ -43,25 +43,42 @@ def _overlap(figures: Figures, core: Core, it: Instructions) -> str:
     if it.held_us > WORTH_SAYING * figures.time_us:
         return f"it is issued late, behind a full {it.held_by} queue, so start it an iteration earlier"
     if it.pipe is Pipe.FIX:
-        return "alternate between two tiles of L0C, or use the unit flag"
+        return _overlap_drain(figures, it)
     if it.pipe is Pipe.MTE1:
+        if it.local_places > 1:
+            return f"{it.target} has stages already, so use what is moved there in more products"
         return f"alternate between two halves of {it.target}"
-    barriers = [
-        f", and drop the barrier at line {sync.span.line}"
+    barriers = (
+        f"drop the barrier at line {sync.span.line}"
         for sync in figures.instructions
         if sync.pipe is None and sync.core is core and sync.span and not sync.is_automatic
         if sync.count >= it.count / 2
-    ]
+    )
+    barrier = next(barriers, None)
     how = "with T.Pipelined" if figures.is_tilelang else "each with its own buffer and flag"
+    if it.in_loop and it.local_places > 1:
+        return f"it alternates between buffers already, so {barrier or 'do more work for each byte'}"
+    if it.in_loop and it.is_optimised:
+        remedy = "use tiles of which two fit, and keep nothing in them from one iteration to the next"
+        return f"its buffer could not be given a second stage; {remedy}"
+    also = f", and {barrier}" if barrier else ""
     if it.in_loop:
-        return (
-            f"give this loop two stages, {how}{barriers[0] if barriers else ', or else more or larger ones'}"
-        )
+        return f"give this loop two stages, {how}{also or ', or else more or larger ones'}"
     if figures.is_tilelang:
         remedy = "only another block's work can hide it, so try other tile sizes, of which two fit at once"
     else:
         remedy = f"cut the tile into pieces, and loop over them in two stages, {how}"
-    return f"a block does this once; {remedy}{barriers[0] if barriers else ''}"
+    return f"a block does this once; {remedy}{also}"
+
+
+def _overlap_drain(figures: Figures, it: Instructions) -> str:
+    if it.local_places > 1:
+        return "L0C has stages already, so store a narrower type, or sum over more of K for each tile"
+    if it.has_unit_flags:
+        return "unit flags hide only a part of it, so use a tile of which two fit in L0C, and alternate"
+    if figures.is_tilelang and it.is_optimised:
+        return "use a tile of which two fit in L0C, and start each from init=True"
+    return "alternate between two tiles of L0C, or use the unit flag"
 
 
 def turns(figures: Figures) -> Iterator[Advice]:
@@ -74,8 +91,13 @@ def turns(figures: Figures) -> Iterator[Advice]:
         share = sum(it.idles_us[core] for it in others) / figures.time_us
         waits.append((share, core, max(others, key=lambda it: it.idles_us[core])))
     share, core, chief = max(waits, key=lambda wait: wait[0])
-    text = (
-        f"the {core} waits {share:.0%} of the time for the {chief.core} core, most for {describe(chief)}; "
-        "give their hand-over two buffers in GM, so that both work at once"
-    )
+    text = f"the {core} waits {share:.0%} of the time for the {chief.core} core, most for {describe(chief)}"
+    text = f"{text}; {_overlap_cores(figures)}"
     yield Advice("take-turns", chief.span, text, min(wait[0] for wait in waits))
+
+
+def _overlap_cores(figures: Figures) -> str:
+    stores = [it for it in figures.instructions if it.target is Memory.GM and it.global_places and it.in_loop]
+    if stores and all(it.global_places > 1 for it in stores):
+        return "their hand-over has several buffers already, so give each more work that needs no answer"
+    return "give their hand-over two buffers in GM, so that both work at once"

@@ -14,10 +14,10 @@ def vector_work(figures: Figures) -> Iterator[Advice]:
         if it.pipe is not Pipe.V or not it.busy_us:
             continue
         lost = it.conflict_us / it.busy_us
-        text = (
-            f"{describe(it)} loses {lost:.0%} of its time to UB's banks; "
-            "place its sources an odd multiple of 256 bytes apart, and avoid block strides that are even"
-        )
+        remedy, period = "avoid block strides that are even", figures.chip.arch.bank_period
+        if it.source_gap and it.source_gap % period != period // 2:
+            remedy = f"place its sources an odd multiple of {period // 2} bytes apart, and {remedy}"
+        text = f"{describe(it)} loses {lost:.0%} of its time to UB's banks; {remedy}"
         yield Advice("bank-conflict", it.span, text, critical_share(figures, it) * lost)
         starting = 1 - (it.ideal_us + it.conflict_us) / it.busy_us
         if starting > 0.5 and it.count > figures.blocks * 2:

@@ -70,6 +70,7 @@ void CoreTimer::OnIssue(Core& core, const Instruction& instruction) {
   entry.size += instruction.size;
   if (counters_.IsTracing()) counters_.NoteUses(instruction, entry);
   if (instruction.kind == Kind::kWork) {
+    if (block_ == 0) counters_.NoteOperands(instruction, entry, position_);
     if (autoSync_) AddImplicitSync(instruction, entry);
     return instruction.pipe == PIPE_S ? RunScalar(instruction, entry) : EnqueueWork(instruction, entry);
   }

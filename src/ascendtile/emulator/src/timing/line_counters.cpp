@@ -38,6 +38,26 @@ void LineCounters::Trace(const TraceEvent& event) {
   traceIsWhole_ = traceIsWhole_ && ++events_ <= kMaxEvents && std::fwrite(&event, sizeof(event), 1, trace_);
 }
 
+void LineCounters::NoteOperands(const Instruction& instruction, LineEntry& entry, uint32_t core) {
+  entry.hasUnitFlags |= instruction.unitFlag >= UnitFlag::kKeep;
+  const auto& accesses = instruction.accesses;
+  if (instruction.pipe == PIPE_V && instruction.accessCount > 2)
+    entry.sourceGap = std::abs(int64_t(accesses[2].operand.address - accesses[1].operand.address));
+  if (instruction.accessCount < 2 || instruction.pipe == PIPE_V || instruction.pipe == PIPE_M) return;
+  const Operand &target = accesses[0].operand, &source = accesses[1].operand;
+  const Operand& local = target.space == Space::kGm ? source : target;
+  const Operand& other = target.space == Space::kGm ? target : source;
+  if (!entry.places) {
+    const uint64_t tensor = other.space == Space::kGm ? other.origin : 0;
+    const auto key = std::tuple(core, source.space, target.space, tensor);
+    entry.places = &places_.try_emplace(key, Places{core, {}, {}}).first->second;
+  }
+  if (entry.places->core != core) return;
+  if (entry.places->local.size() < Places::kMost) entry.places->local.insert(local.address);
+  if (other.space == Space::kGm && entry.places->global.size() < Places::kMost)
+    entry.places->global.insert(other.address);
+}
+
 void LineCounters::NoteUses(const Instruction& instruction, const LineEntry& entry) {
   for (int index = 0; index < instruction.accessCount && uses_.size() < kMaxUses; ++index) {
     const Operand& operand = instruction.accesses[index].operand;

@@ -13,6 +13,13 @@
 
 namespace ascendtile {
 
+// The addresses that one core's copies of one tensor take turns at, which shows whether they have stages.
+struct Places {
+  static constexpr size_t kMost = 4;
+  uint32_t core;
+  std::set<uint64_t> local, global;
+};
+
 // One kind of instruction at one line, summed over all cores. Times are in cycles.
 struct LineEntry {
   Site site;
@@ -29,6 +36,9 @@ struct LineEntry {
   // How long its pipe was idle while the scalar pipe waited for room in the full queue of `heldBy`.
   double held = 0;
   pipe_t heldBy = PIPE_S;
+  Places* places = nullptr;  // Only a copy has them.
+  bool hasUnitFlags = false;
+  int64_t sourceGap = -1;  // The bytes from its first source in UB to its second, if it has two.
 
   // The accounts of the time that the pipe spends on the instruction, and of the time that its issue takes.
   Account Work() const { return 2 * index + 1; }
@@ -69,6 +79,8 @@ class LineCounters {
 
   bool IsTracing() const { return trace_; }
   void Trace(const TraceEvent& event);
+  // Notes what the advice must know of the operands. `core` is the core's position in the launch.
+  void NoteOperands(const Instruction& instruction, LineEntry& entry, uint32_t core);
   void NoteUses(const Instruction& instruction, const LineEntry& entry);
   // Returns whether the trace holds every event.
   bool CloseTrace();
@@ -78,6 +90,8 @@ class LineCounters {
   const std::set<Use>& uses() const { return uses_; }
 
  private:
+  // The key is the core, the two memories, and the start of the tensor in GM.
+  std::map<std::tuple<uint32_t, Space, Space, uint64_t>, Places> places_;
   LineEntry& Search(const Instruction& instruction, const CoreKind& core);
 
   std::deque<LineEntry> entries_;
