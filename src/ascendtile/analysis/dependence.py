@@ -38,6 +38,8 @@ class Access(NamedTuple):
     """On the chip, a constant range of bytes that holds the access."""
     in_order: bool = False
     """It needs no barrier after another such access on its pipe."""
+    has_unit_flags: bool = False
+    """It needs no flag to or from another such access on another pipe."""
     ordered_by: frozenset[ir.Stmt] = frozenset()
     """Inner loops whose own flags order this access from one run of the loop to the next."""
     awaited_by: frozenset[Pipe] = frozenset()
@@ -75,7 +77,10 @@ def instruction_accesses(stmt: ir.Stmt, addresses: Mapping[ir.Buffer, int]) -> I
             mode = ir.Mode.READ if isinstance(node, ir.Load) else ir.Mode.WRITE
             yield _placed(Pipe.S, ir.Ref(node.buffer, node.indices[0], 1, mode), addresses)
         elif isinstance(node, ir.Ref) and node.size != 0 and isinstance(stmt, ir.Instr):
-            yield _placed(stmt.pipe, node, addresses)._replace(in_order=stmt.in_order)
+            is_flagged = stmt.has_unit_flags and node.buffer.memory is Memory.L0C
+            yield _placed(stmt.pipe, node, addresses)._replace(
+                in_order=stmt.in_order, has_unit_flags=is_flagged
+            )
 
 
 def _placed(pipe: Pipe, ref: ir.Ref, addresses: Mapping[ir.Buffer, int]) -> Access:
@@ -83,7 +88,7 @@ def _placed(pipe: Pipe, ref: ir.Ref, addresses: Mapping[ir.Buffer, int]) -> Acce
     if root.memory is Memory.GM:
         return tensor_access(pipe, ref.within or ir.Region(ref.buffer, (ref.offset,), (ref.size,)), ref.mode)
     address = addresses[root]
-    dtype, at, size = ref.buffer.dtype, ref.offset, ref.size
+    dtype, (at, size) = ref.buffer.dtype, ref.inside or (ref.offset, ref.size)
     if not dtype.bytes:
         at, size = dtype.bytes_of(at), dtype.bytes_of(size)
     interval = Interval.of(at, size, dtype.bytes or 1, address).at_any_time()

@@ -46,6 +46,12 @@ class Facts:
             # `rest - x // d >= 0` holds if `d * (rest + 1) > x`.
             if (whole := _undivided(goal, atom, 1)) and self._covers(whole, steps - 1):
                 return True
+        for atom, factor in goal.terms if steps else ():
+            # A minimum is one of its sides, and is no greater than either.
+            if (sides := _for_each_side(goal, atom)) and (all if factor > 0 else any)(
+                self._covers(side, steps - (factor < 0)) for side in sides
+            ):
+                return True
         for fact in self.sums if steps else ():
             scales = (factors[a] // f for a, f in fact.terms if a in factors and factors[a] % f == 0)
             scale = max(scales, default=0)
@@ -60,10 +66,18 @@ def _consequences(known: ir.Linear) -> Iterator[ir.Linear]:
     for atom in (atom for atom, factor in known.terms if factor == 1):
         if whole := _undivided(known, atom, 0):
             yield whole
-        elif isinstance(atom, ir.Binary) and atom.op == "min":
-            rest = known.plus(ir.Linear(((atom, 1),)), -1)
-            for side in map(ir.linear, (atom.left, atom.right)):
-                yield from () if side.may_wrap(atom.dtype) else _consequences(rest.plus(side))
+        for side in _for_each_side(known, atom, may_skip=True):
+            yield from _consequences(side)
+
+
+def _for_each_side(total: ir.Linear, atom: ir.Expr, may_skip: bool = False) -> list[ir.Linear]:
+    """For a minimum, the sum with each side in its place. `may_skip` leaves out a side that may wrap."""
+    if not (isinstance(atom, ir.Binary) and atom.op == "min"):
+        return []
+    factor = dict(total.terms)[atom]
+    rest = total.plus(ir.Linear(((atom, 1),)), -factor)
+    sides = [side for side in map(ir.linear, (atom.left, atom.right)) if not side.may_wrap(atom.dtype)]
+    return [rest.plus(side, factor) for side in sides] if may_skip or len(sides) == 2 else []
 
 
 def _undivided(total: ir.Linear, atom: ir.Expr, slack: int) -> ir.Linear | None:

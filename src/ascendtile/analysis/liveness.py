@@ -6,6 +6,7 @@
 """
 
 from collections import ChainMap, defaultdict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from ascendtile import ir
@@ -114,8 +115,13 @@ def _is_written(region: ir.Region, written: Written) -> bool:
     return any(regions.covers(outer, region) for outer in reversed(written.get(region.buffer.root, ())))
 
 
-def private_buffers(body: ir.Block) -> dict[ir.Stmt, tuple[ir.Buffer, ...]]:
-    """For each `For`, the on-chip buffers that are dead at the start and at the end of its body."""
+def private_buffers(
+    body: ir.Block, unobserved: Mapping[ir.Stmt, set[ir.Buffer]] | None = None
+) -> dict[ir.Stmt, tuple[ir.Buffer, ...]]:
+    """For each `For`, the on-chip buffers that are dead at the start and at the end of its body.
+
+    The buffers in `unobserved` are taken to be dead at the start of their loop's body.
+    """
     dead_on_entry: dict[ir.Stmt, set[ir.Buffer]] = {}
     loops_around: dict[ir.Stmt, tuple[ir.Stmt, ...]] = {}
     reads: dict[ir.Buffer, set[tuple[ir.Stmt, ...]]] = defaultdict(set)
@@ -126,7 +132,7 @@ def private_buffers(body: ir.Block) -> dict[ir.Stmt, tuple[ir.Buffer, ...]]:
                 reads[region.buffer.root].add(loops_around[stmt])
         if isinstance(stmt, ir.For):
             on_chip = {buffer for buffer in ir.buffers_in(stmt.body) if buffer.memory is not Memory.GM}
-            dead_on_entry[stmt] = on_chip - live_in(stmt.body)
+            dead_on_entry[stmt] = on_chip - live_in(stmt.body).difference((unobserved or {}).get(stmt, ()))
 
     # A read sees only writes from the innermost loop around it at whose start the buffer is dead.
     sources = {

@@ -211,3 +211,5 @@ class Ref(Node):
     mode: Mode = field(metadata=ATTRIBUTE)
     within: Region | None = None
     """A tighter bound, for a strided access to GM."""
+    inside: tuple[Int, ...] = field(default=(), metadata=INDEX)
+    """On the chip, the offset and size of a part that holds the access, if its own do not show that."""

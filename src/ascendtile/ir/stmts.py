@@ -64,6 +64,8 @@ class For(Stmt):
 
     One core may therefore run up to `workspace_stages - 1` iterations ahead of the other.
     """
+    is_automatic: bool = False
+    """The compiler synchronises this loop, between two full barriers, and the user the code around it."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -186,6 +188,8 @@ class Instr(Stmt):
     pipe: Pipe = field(metadata=ATTRIBUTE)
     in_order: bool = False
     """Needs no barrier after another such instruction on its pipe."""
+    has_unit_flags: bool = False
+    """On L0C, it needs no flag to or from another such instruction on another pipe."""
     implicit: tuple[Ref, ...] = ()
     """What the call touches without being passed it."""
     template: tuple[str, ...] = field(default=(), metadata=ATTRIBUTE)

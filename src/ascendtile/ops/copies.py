@@ -9,11 +9,16 @@ from ascendtile.ir import Call, Int, Load, Mode, Region, proves, show
 
 from .cube_checks import with_unit_flag
 from .dtypes import ALL_FLOATS
-from .record import Anything, Arena, MaybeCount, Out, op
+from .record import Anything, Arena, Count, MaybeCount, Out, op
 
 
 def path_of(call: Call) -> tuple[Memory, Memory]:
     return call["src"].memory, call["dst"].memory
+
+
+def is_load(call: Call) -> bool:
+    """Whether a copy brings a tile from GM, or from L1 into L0."""
+    return call["src"].memory in (Memory.GM, Memory.L1)
 
 
 def _pipe(call: Call, arch: Arch) -> Pipe:
@@ -89,6 +94,11 @@ def copy(
 @op("clear_l1", Pipe.MTE2, memory=Memory.L1, takes_int4=True, public=False)
 def clear_l1(dst: Out) -> None:
     """Zero one matrix of an L1 buffer, or the whole buffer."""
+
+
+@op("clear_l1_beyond", Pipe.MTE2, memory=Memory.L1, public=False)
+def clear_l1_beyond(dst: Out, rows: Count, cols: Count) -> None:
+    """Zero each matrix of `dst` beyond its first rows and columns, which a load must fill next."""
 
 
 def _atomic_pipe(call: Call, arch: Arch) -> Pipe:

@@ -46,8 +46,8 @@ def complete_l1_slices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         earlier = [rival for rival in rivals if rival not in splices]
         if call not in additions and _is_tail(call, earlier):
             _check_is_same_tile(call, earlier)
-            with b.when(dst.size < _matrix(dst).size):
-                _clear(b, _matrix(dst), context)
+            # The op is not in a branch, so that the matrix is seen to hold nothing from before.
+            b.add(copies.clear_l1_beyond(_matrix(dst), *(1, *dst.extents)[-2:]))
         else:
             kept.setdefault(dst.buffer.root, call)
             _check_last_block(b, dst, [rival["dst"] for rival in rivals], reads)

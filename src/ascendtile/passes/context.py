@@ -64,6 +64,15 @@ class Context:
     def remark(self, source: str, span: Span | None, text: str) -> None:
         self.remarks.append(Remark(source, span, text))
 
+    def hold_back(
+        self, optimisation: PassConfigKey, span: Span | None, cause: str, remedy: str, is_asked: bool = False
+    ) -> None:
+        """Note why an optimisation is not made. It warns if its switch, or else `is_asked`, asks for it."""
+        name = optimisation.name.lower()
+        self.remark(name, span, f"held back: {cause}")
+        if is_asked or optimisation in self.options.demanded:
+            self.warn_slow(span, f"{name} is held back: {cause}", remedy)
+
     def warn_slow(self, span: Span | None, cause: str, remedy: str) -> None:
         """Tell the user that a line will run far slower than they would expect, and what to write instead."""
         self.warnings.append(Diagnostic(Kind.SLOW, cause, span, remedy=remedy))

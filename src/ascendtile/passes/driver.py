@@ -7,7 +7,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind, shallow, warn
 
 from .context import Context, Remark, Target
-from .options import Options
+from .options import Options, PassConfigKey
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,9 +27,13 @@ def lower(kernel: ir.Kernel, options: Options, target: Target) -> Lowered:
 
     When none is left, its ops get less scratch.
     """
-    given_up: list[Remark] = []
+    given_up: dict[PassConfigKey, Error] = {}
     while True:
-        context = Context(options, target, list(given_up))
+        context = Context(options, target)
+        for key, overflow in given_up.items():
+            span = overflow.span or kernel.span
+            context.hold_back(key, span, "the kernel would not fit", "use smaller tiles")
+        _check_switches(kernel, context)
         try:
             return _run_passes(kernel, context)
         except Error as error:
@@ -40,7 +44,14 @@ def lower(kernel: ir.Kernel, options: Options, target: Target) -> Lowered:
                 options = replace(options, scratch_bytes=options.scratch_bytes // 2)
                 continue
             options = replace(options, optimisations=options.optimisations - {costly})
-            given_up.append(Remark(costly.name.lower(), error.span, "held back: the kernel would not fit"))
+            given_up[costly] = error
+
+
+def _check_switches(kernel: ir.Kernel, context: Context) -> None:
+    names = sorted(key.value for key in context.options.demanded)
+    if names and not context.options.auto_sync:
+        cause = f"{', '.join(names)} cannot act, as automatic sync is off in this kernel"
+        context.warn_slow(kernel.span, cause, "set TL_ASCEND_AUTO_SYNC, and remove the kernel's own flags")
 
 
 def _run_passes(kernel: ir.Kernel, context: Context) -> Lowered:

@@ -58,6 +58,11 @@ class _Lowerer(GuardedRewriter):
         elif isinstance(stmt, ir.If):
             condition = self.b.read_now(self(stmt.condition))
             self.b.add(ir.If(condition, self.block(stmt.body), self.block(stmt.otherwise)))
+        elif isinstance(stmt, ir.For) and stmt.is_automatic and not self.b.auto_sync:
+            self.b.auto_sync = True
+            with self.b.bundle(None):
+                self._statement(stmt)
+            self.b.auto_sync = False
         elif isinstance(stmt, ir.For):
             with self.b.new_scratch() as made:
                 body = self.block(stmt.body)

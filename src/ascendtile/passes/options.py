@@ -43,6 +43,7 @@ class PassConfigKey(str, Enum):
     MULTI_BUFFER = "ascendtile.multi_buffer"
     ORDER_BLOCKS = "ascendtile.order_blocks"
     OVERLAP_CORES = "ascendtile.overlap_cores"
+    OVERLAP_DRAIN = "ascendtile.overlap_drain"
 
 
 SCRATCH_BYTES = 16384
@@ -81,6 +82,8 @@ class Options:
     aliases: tuple[Alias, ...] = ()
     scratch_bytes: int = SCRATCH_BYTES
     """The room for the temporaries of an op that can take its tile in pieces of any size."""
+    demanded: frozenset[PassConfigKey] = frozenset()
+    """The optimisations that the user switched on by name. They warn if they are held back."""
 
     def with_aliases(self, aliases: tuple[Alias, ...]) -> "Options":
         """A tensor that shares its memory is neither empty at the start nor unseen afterwards."""
@@ -144,4 +147,5 @@ def resolve_options(
         discarded=frozenset(workspaces) - frozenset(outputs),
         upstream_defaults=upstream_defaults,
         needs_bisheng_sync=not auto_sync and switches.get(PassConfigKey.TL_ASCEND_AUTO_SYNC_VS, False),
+        demanded=frozenset(key for key in _OPTIMISATIONS if switches.get(key)),
     )

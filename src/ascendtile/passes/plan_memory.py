@@ -32,6 +32,8 @@ class Allocation:
     bytes: int
     home: Pipe | None = None
     """The pipe of the bundle that first uses the buffer. Hand-written flags order scratch only there."""
+    is_automatic: bool = False
+    """It is first used in a loop that the compiler synchronises, in a kernel that the user does."""
     phase: int | None = None
     """The remainder that the address should have, modulo the bank period."""
     next_barrier: int = 0
@@ -47,17 +49,15 @@ class _Sort(NamedTuple):
     """All that the rules for sharing ask of a buffer, apart from when it is live."""
 
     is_scratch: bool
-    is_pinned: bool
-    home: Pipe | None
+    is_pinned: bool = False
+    home: Pipe | None = None
+    is_automatic: bool = False
 
     @staticmethod
     def of(item: Allocation) -> "_Sort":
-        buffer = item.buffer
-        return (
-            _Sort(True, False, item.home)
-            if buffer.scratch
-            else _Sort(False, buffer.address is not None, None)
-        )
+        if item.buffer.scratch:
+            return _Sort(is_scratch=True, home=item.home, is_automatic=item.is_automatic)
+        return _Sort(is_scratch=False, is_pinned=item.buffer.address is not None)
 
 
 class _Sharing(Enum):
@@ -95,18 +95,23 @@ def allocations_of(liveness: LiveRanges) -> dict[ir.Buffer, Allocation]:
     """One for each on-chip buffer, in the order in which the buffers were made."""
     barriers: list[int] = []
     homes: dict[int, Pipe] = {}
+    automatic: set[int] = set()
     for number, stmt in enumerate(liveness.statements):
         if isinstance(stmt, ir.Barrier) and stmt.pipe is None:
             barriers.append(number)
         elif isinstance(stmt, ir.Bundle) and stmt.pipe and number not in homes:
             homes |= dict.fromkeys(range(number, liveness.extents[stmt].last + 1), stmt.pipe)
+        elif isinstance(stmt, ir.For) and stmt.is_automatic:
+            automatic.update(range(number, liveness.extents[stmt].last + 1))
     barriers.append(len(liveness.statements))
     found = {}
     buffers = (it for it in liveness.ranges if isinstance(it, ir.Buffer) and it.memory is not Memory.GM)
     for buffer in sorted(buffers, key=lambda buffer: buffer.serial):
-        live, home = liveness.ranges[buffer], homes.get(liveness.first_uses[buffer])
+        live, first = liveness.ranges[buffer], liveness.first_uses[buffer]
         barrier = barriers[bisect_right(barriers, live.last)]
-        found[buffer] = Allocation(buffer, live, buffer.bytes, home, next_barrier=barrier)
+        found[buffer] = Allocation(
+            buffer, live, buffer.bytes, homes.get(first), first in automatic, next_barrier=barrier
+        )
     return found
 
 
@@ -127,6 +132,11 @@ def place(allocations: Sequence[Allocation], options: Options) -> dict[ir.Buffer
     return next(filter(None, plans), None)
 
 
+def has_room(allocations: Sequence[Allocation], options: Options) -> bool:
+    """Whether more stages fit. They may not force buffers to share space under hand-written flags."""
+    return bool(place(allocations, options if options.auto_sync else replace(options, reuse_memory=False)))
+
+
 def _tables(allocations: Sequence[Allocation], rules: list[_Rule]) -> list[_Table]:
     """What each rule says of these buffers, without the rules that say nothing new."""
     sorts = set(map(_Sort.of, allocations))
@@ -142,7 +152,7 @@ def _sharing_rules(memory: Memory, options: Options) -> list[_Rule]:
     """Rules for which buffers may share space, from the one that stalls least to the one that saves most."""
 
     def scratch(a: _Sort, b: _Sort) -> _Sharing:
-        is_ordered = options.auto_sync or a.home is b.home
+        is_ordered = options.auto_sync or a.home is b.home or a.is_automatic or b.is_automatic
         return _Sharing.IF_DEAD if a.is_scratch and b.is_scratch and is_ordered else _Sharing.NEVER
 
     def dead(a: _Sort, b: _Sort) -> _Sharing:

@@ -45,7 +45,7 @@ def _needs_order(earlier: Access, later: Access) -> bool:
     if later.pipe in earlier.awaited_by:
         return False
     if earlier.pipe is not later.pipe:
-        return True
+        return not (earlier.has_unit_flags and later.has_unit_flags)
     if earlier.pipe is Pipe.S or (earlier.in_order and later.in_order):
         return False
     # An access with no box, such as that of a hand-written cross flag, asks for no barrier on its own pipe.

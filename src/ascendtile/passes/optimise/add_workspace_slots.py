@@ -12,9 +12,9 @@ from ascendtile.hardware import Core, Memory
 
 from ..context import Context
 from ..options import PassConfigKey
+from .stages import is_pipelined
 
 _STAGES = 4
-_NAME = "overlap_cores"
 
 
 class _Use(NamedTuple):
@@ -30,7 +30,7 @@ def add_workspace_slots(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     by_hand = any(
         isinstance(stmt, ir.SetCross | ir.WaitCross | ir.SyncAll) for stmt in ir.statements(kernel.body)
     )
-    if len(cores) < 2 or by_hand or not (options.auto_sync and options.cross_sync):
+    if len(cores) < 2 or by_hand or not options.cross_sync:
         return kernel
     bufferer = _MultiBufferer(kernel, context)
     body = bufferer.block(kernel.body)
@@ -54,28 +54,34 @@ class _MultiBufferer:
         # Only the innermost loop that the cores share is overlapped.
         if not isinstance(stmt, ir.For) or len(self.widened) > before:
             return stmt
-        if not (stmt.stages > 1 or self.context.wants(PassConfigKey.OVERLAP_CORES)):
+        is_asked = stmt.stages > 1 and (self.context.options.auto_sync or stmt.is_automatic)
+        if not (is_asked or self.context.wants(PassConfigKey.OVERLAP_CORES)):
             return stmt
         uses = _shared_uses(stmt)
         if not uses:
             return stmt
         if obstacle := self._obstacle(stmt, uses):
-            self.context.remark(_NAME, stmt.span, f"held back: {obstacle}")
+            # Tiles that move from one iteration to the next are in stages of the user's making.
+            is_missed = is_pipelined(stmt) and any(found[0].is_invariant for found in uses.values())
+            self.context.hold_back(PassConfigKey.OVERLAP_CORES, stmt.span, *obstacle, is_asked=is_missed)
             return stmt
         stages = int(min(_STAGES, max(ir.bounds(stmt.extent)[1], 2)))
         self.widened |= {tensor: replace(tensor, shape=(stages, *tensor.shape)) for tensor in uses}
         return replace(stmt, body=self._in_stages(stmt.body, stmt.var % stages), workspace_stages=stages)
 
-    def _obstacle(self, loop: ir.For, uses: dict[ir.Buffer, list[_Use]]) -> str | None:
+    def _obstacle(self, loop: ir.For, uses: dict[ir.Buffer, list[_Use]]) -> tuple[str, str] | None:
+        """The cause for which the loop's tensors cannot have stages, and the remedy."""
         if ir.breaks_out(loop.body):
-            return "the loop can be left early"
+            return "the loop can be left early", "compute its trip count first"
         for tensor, found in uses.items():
             if tensor not in self.ours:
-                return f"{tensor.name} is the caller's, not named by workspace_idx"
+                remedy = "name it there, or copy straight from L0C to UB and from UB to L1"
+                return f"{tensor.name} is the caller's, not named by workspace_idx", remedy
             if len(found) != self.counts[tensor] or not _is_handed_on(found):
-                return (
+                cause = (
                     f"{tensor.name} is not written by one core and then read by the other in each iteration"
                 )
+                return cause, "use a tensor for each hand-over, at the same place in each iteration"
         return None
 
     def _in_stages(self, body: ir.Block, stage: ir.Int) -> ir.Block:

@@ -41,7 +41,8 @@ def avoid_bank_conflicts(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     plain = {item.buffer: kernel.addresses[item.buffer] for item in in_ub}
     # Padding must not cost so much room that buffers have to share it.
     if addresses is None or _sharing(addresses) > _sharing(plain):
-        context.remark("avoid_bank_conflicts", kernel.span, "held back: UB has no room for the padding")
+        cause, remedy = "UB has no room for the padding", "leave 256 bytes of UB free for each buffer"
+        context.hold_back(PassConfigKey.AVOID_BANK_CONFLICTS, kernel.span, cause, remedy)
         return kernel
     context.remark("avoid_bank_conflicts", kernel.span, f"{len(phases)} buffers are staggered in UB")
     return replace(kernel, addresses={**kernel.addresses, **addresses})

@@ -28,7 +28,8 @@ def loop_over_blocks(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     if not context.wants(PassConfigKey.LOOP_OVER_BLOCKS) or ir.proves(kernel.blocks <= cores):
         return kernel
     if obstacle := grid_obstacle(kernel) or _unevenness(kernel):
-        context.remark("loop_over_blocks", kernel.span, f"held back: {obstacle}")
+        remedy = f"launch {cores} blocks, and loop over the tiles with T.Persistent"
+        context.hold_back(PassConfigKey.LOOP_OVER_BLOCKS, kernel.span, obstacle, remedy)
         return kernel
     context.remark(
         "loop_over_blocks", kernel.span, f"{cores} blocks share the grid of {ir.show(kernel.blocks)}"

@@ -16,11 +16,12 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.analysis.liveness import LiveRange, LiveRanges
 from ascendtile.analysis.regions import MAX_PERIOD
+from ascendtile.diagnostics.wording import count
 from ascendtile.hardware import Pipe
 
 from ..context import Context
 from ..options import Options, PassConfigKey
-from ..plan_memory import Allocation, allocations_of, by_memory, place
+from ..plan_memory import Allocation, allocations_of, by_memory, has_room
 from .stages import StageShifter, widened
 
 _NAME = "multi_buffer"
@@ -37,6 +38,8 @@ class _Candidate:
     loops: list[ir.For]
     depth: int
     is_loaded: bool
+    is_asked: bool = False
+    """One of its loops is a `T.Pipelined`, or lies in one."""
 
     @property
     def stages(self) -> int:
@@ -47,10 +50,8 @@ class _Candidate:
 
 def multi_buffer(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     options = context.options
-    if not options.auto_sync:
-        return kernel
     unasked = context.wants(PassConfigKey.MULTI_BUFFER)
-    candidates = [c for c in _candidates(kernel) if unasked or any(loop.stages > 1 for loop in c.loops)]
+    candidates = [c for c in _candidates(kernel, options.auto_sync) if unasked or c.is_asked]
     if not candidates:
         return kernel
     # Inner loops run most often, and a load is the slowest thing to wait for.
@@ -70,13 +71,39 @@ def multi_buffer(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             context.remark(
                 _NAME, span, f"{buffer.name} keeps one stage, as {buffer.memory} has no room for more"
             )
+    _warn_of_missing_stages(candidates, fitted, context)
     return kernel.with_body(_Rotator(chosen)(kernel.body)) if chosen else kernel
 
 
-def _candidates(kernel: ir.Kernel) -> list[_Candidate]:
+def _warn_of_missing_stages(
+    candidates: list[_Candidate], fitted: dict[ir.Buffer, int], context: Context
+) -> None:
+    """One warning for each loop whose loads cannot run as far ahead as the user asked."""
+    least = 2 if PassConfigKey.MULTI_BUFFER in context.options.demanded else 1
+    short: dict[ir.For, list[ir.Buffer]] = defaultdict(list)
+    for candidate in (c for c in candidates if c.is_loaded and not c.buffer.scratch):
+        # Where the cores overlap, `num_stages` is about the tiles that they exchange.
+        for loop in (loop for loop in candidate.loops if loop.workspace_stages == 1):
+            if fitted[candidate.buffer] < min(max(loop.stages, least), ir.bounds(loop.extent)[1]):
+                short[loop].append(candidate.buffer)
+    for loop, buffers in short.items():
+        buffer = min(buffers, key=fitted.__getitem__)
+        stages, asked = fitted[buffer], max(loop.stages, least)
+        why, remedy = f"{buffer.memory} has no room for more", "use smaller tiles"
+        if stages == _MAX_STAGES:
+            why, remedy = "the chip has flags for no more", f"write num_stages={stages}"
+        elif stages > 1:
+            remedy += f", or write num_stages={stages}"
+        cause = f"{buffer.name} has {count(stages, 'stage')} in this loop, not {asked}, as {why}"
+        context.warn_slow(loop.span, cause, remedy)
+
+
+def _candidates(kernel: ir.Kernel, auto_sync: bool) -> list[_Candidate]:
     found: dict[ir.Buffer, _Candidate] = {}
 
-    def visit(block: ir.Block, depth: int) -> tuple[dict[ir.Buffer, set[Pipe]], set[ir.Buffer]]:
+    def visit(
+        block: ir.Block, loops: tuple[ir.For, ...]
+    ) -> tuple[dict[ir.Buffer, set[Pipe]], set[ir.Buffer]]:
         """The pipes that touch each buffer, and the buffers that an inner loop has claimed."""
         pipes: dict[ir.Buffer, set[Pipe]] = defaultdict(set)
         claimed: set[ir.Buffer] = set()
@@ -85,19 +112,21 @@ def _candidates(kernel: ir.Kernel) -> list[_Candidate]:
                 for ref in ir.find(stmt, ir.Ref):
                     pipes[ref.buffer.root].add(stmt.pipe)
             for inner in ir.blocks_of(stmt):
-                inner_pipes, inner_claimed = visit(inner, depth + isinstance(stmt, ir.For))
-                if isinstance(stmt, ir.For):
+                nest = (*loops, stmt) if isinstance(stmt, ir.For) else loops
+                inner_pipes, inner_claimed = visit(inner, nest)
+                if isinstance(stmt, ir.For) and (auto_sync or any(loop.is_automatic for loop in nest)):
                     for buffer in set(stmt.private) - inner_claimed:
                         if _gains(buffer, inner_pipes[buffer]):
-                            blank = _Candidate(buffer, [], depth, bool(inner_pipes[buffer] & _LOADERS))
+                            blank = _Candidate(buffer, [], len(loops), bool(inner_pipes[buffer] & _LOADERS))
                             found.setdefault(buffer, blank).loops.append(stmt)
+                            found[buffer].is_asked |= any(loop.stages > 1 for loop in nest)
                             inner_claimed.add(buffer)
                 claimed |= inner_claimed
                 for buffer, used in inner_pipes.items():
                     pipes[buffer] |= used
         return pipes, claimed
 
-    visit(kernel.body, 0)
+    visit(kernel.body, ())
     return [candidate for candidate in found.values() if candidate.stages > 1]
 
 
@@ -130,14 +159,14 @@ class _Room:
     def _longest_run(self, candidates: list[_Candidate]) -> int:
         """How many of the first candidates can have all their stages. Most often all can, or none."""
 
-        def overflows(count: int) -> bool:
-            return not self._fits(self._widened(candidates[:count]))
+        def overflows(length: int) -> bool:
+            return not self._fits(self._widened(candidates[:length]))
 
         if not overflows(len(candidates)):
             return len(candidates)
-        count = 0 if overflows(1) else bisect_left(range(len(candidates)), True, lo=2, key=overflows) - 1
-        self.failed_sizes.append(candidates[count].buffer.bytes * candidates[count].stages)
-        return count
+        length = 0 if overflows(1) else bisect_left(range(len(candidates)), True, lo=2, key=overflows) - 1
+        self.failed_sizes.append(candidates[length].buffer.bytes * candidates[length].stages)
+        return length
 
     def _settle_for_fewer(self, candidate: _Candidate) -> int:
         for stages in range(candidate.stages - 1, 1, -1):
@@ -164,7 +193,7 @@ class _Room:
         return found
 
     def _fits(self, wider: dict[ir.Buffer, Allocation]) -> bool:
-        return place(list((self.allocations | wider).values()), self.options) is not None
+        return has_room(list((self.allocations | wider).values()), self.options)
 
 
 class _Rotator(StageShifter):

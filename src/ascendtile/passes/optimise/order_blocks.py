@@ -16,16 +16,16 @@ _L2_SHARE = 1 / 3
 
 def order_blocks(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     across = _grid_width(kernel) if context.wants(PassConfigKey.ORDER_BLOCKS) else None
-    if (
-        across is None
-        or not isinstance(kernel.blocks, int)
-        or kernel.blocks % across
-        or grid_obstacle(kernel)
-    ):
+    if across is None or not isinstance(kernel.blocks, int) or kernel.blocks % across:
         return kernel
     budget, needed = context.options.chip.costs.l2_bytes * _L2_SHARE, _bytes_by_column(kernel, across)
     rows = kernel.blocks // across
     if needed <= budget or rows == 1:
+        return kernel
+    if obstacle := grid_obstacle(kernel):
+        context.hold_back(
+            PassConfigKey.ORDER_BLOCKS, kernel.span, obstacle, "find the tile with T.use_swizzle"
+        )
         return kernel
     width = ir.ceil_div(across, min(int(-(-needed // budget)), across))
     context.remark(

@@ -17,8 +17,9 @@ from ascendtile import ir
 from ascendtile.analysis.liveness import LiveRanges
 
 from ..context import Context
-from ..plan_memory import allocations_of, by_memory, place
-from .stages import StageShifter, widened
+from ..options import PassConfigKey
+from ..plan_memory import allocations_of, by_memory, has_room
+from .stages import StageShifter, is_pipelined, widened
 
 _NAME = "overlap_cores"
 
@@ -41,7 +42,24 @@ def overlap_cores(kernel: ir.Kernel, context: Context) -> ir.Kernel:
                 )
             elif len(offered) > 1:
                 context.remark(_NAME, span, f"held back: {core}'s next iteration needs an answer to this one")
+        if not any(choice.lag for choice in chosen):
+            _warn_of_turns(chosen[0].loop, choices, context)
     return kernel
+
+
+def _warn_of_turns(loop: ir.For, choices: list[list["_Choice"]], context: Context) -> None:
+    """If no core waits for an answer within an iteration, the stages in GM are all that it takes."""
+    is_asked = is_pipelined(loop) or PassConfigKey.OVERLAP_CORES in context.options.demanded
+    bodies = [_Cuts(it[0].loop) for it in choices if any(_cut_places(it[0].loop.body))]
+    if not (is_asked and bodies):
+        return
+    can_cut = (body.best(places) is not None for body in bodies for places in _cut_places(body.loop.body))
+    if all(can_cut) and all(len(offered) == 1 for offered in choices):
+        cause, remedy = "there is no room for a second iteration in flight", "use smaller tiles"
+    else:
+        cause = "the start of an iteration needs a result from the end of the last"
+        remedy = "keep running totals in the last part of the iteration, and give no buffer a fixed address"
+    context.warn_slow(loop.span, f"the cube and vector cores take turns in this loop, as {cause}", remedy)
 
 
 def _multi_buffered_loops(scope: ir.Stmt) -> list[ir.For]:
@@ -88,7 +106,7 @@ def _choices(scope: ir.Stmt, number: int, context: Context) -> list[_Choice]:
         pipeliner = _Pipeliner(body, cuts, lag)
         pipelined = pipeliner(scope)
         allocations = allocations_of(LiveRanges((pipelined,))).values()
-        if not all(place(within, context.options) for within in by_memory(allocations).values()):
+        if not all(has_room(within, context.options) for within in by_memory(allocations).values()):
             text = f"the {scope.core} core has no room for {lag} iterations in flight"
             context.remark(_NAME, loop.span, text)
             break

@@ -5,7 +5,13 @@ from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.analysis.intervals import Interval
 from ascendtile.hardware import Memory
+
+
+def is_pipelined(loop: ir.For) -> bool:
+    """Whether the user asks for several iterations in flight, and there may be several."""
+    return loop.stages > 1 and ir.bounds(loop.extent)[1] > 1
 
 
 def widened(buffer: ir.Buffer, stages: int) -> ir.Buffer:
@@ -27,5 +33,15 @@ class StageShifter(ir.Rewriter):
             return node
         shift = node.buffer.dtype.count_in(self.shifts[node.buffer.root])
         if isinstance(node, ir.Ref):
-            return replace(node, offset=ir.simplify(shift + node.offset))
+            inside = node.inside or self._stage_around(node)
+            moved = (ir.simplify(shift + inside[0]), inside[1]) if inside else ()
+            return replace(node, offset=ir.simplify(shift + node.offset), inside=moved)
         return replace(node, indices=(ir.simplify(shift + node.indices[0]),))
+
+    @staticmethod
+    def _stage_around(ref: ir.Ref) -> tuple[int, ...]:
+        """The whole stage, if an access of a run-time size or place could seem to reach into the next."""
+        wide = ref.buffer.root
+        size = ref.buffer.dtype.count_in(wide.bytes // wide.shape[0])
+        start, end = Interval.of(ref.offset, ref.size).at_any_time().bounds()
+        return (0, size) if start < 0 or end > size else ()

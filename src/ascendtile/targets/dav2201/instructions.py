@@ -7,7 +7,7 @@ from ascendtile.hardware.dtypes import U64
 from ascendtile.ir import Constant, Int, Local, Struct, cast
 
 _NAMES = {
-    Pipe.S: "DataCacheCleanAndInvalid DumpTensor printf SetAtomicAdd SetAtomicNone",
+    Pipe.S: "DataCacheCleanAndInvalid DumpTensor printf SetAtomicAdd SetAtomicNone SetMMRowMajor",
     Pipe.V: """
         Abs Exp Ln Not Reciprocal Relu Rsqrt Sqrt Add And Div FusedMulAdd Max Min Mul MulAddDst Or Sub
         Adds Axpy LeakyRelu Maxs Mins Muls ShiftLeft ShiftRight Cast SetDeqScale Compare CompareScalar Select

@@ -23,6 +23,7 @@ from ascendtile.passes.mask_tails import mask_tails
 from ascendtile.passes.optimise.add_workspace_slots import add_workspace_slots
 from ascendtile.passes.optimise.avoid_bank_conflicts import avoid_bank_conflicts
 from ascendtile.passes.optimise.bypass_l2 import bypass_l2
+from ascendtile.passes.optimise.check_stages import check_stages
 from ascendtile.passes.optimise.drop_barriers import drop_barriers
 from ascendtile.passes.optimise.hoist_loads import hoist_loads
 from ascendtile.passes.optimise.loop_over_blocks import loop_over_blocks
@@ -30,6 +31,7 @@ from ascendtile.passes.optimise.merge_rows import merge_rows
 from ascendtile.passes.optimise.multi_buffer import multi_buffer
 from ascendtile.passes.optimise.order_blocks import order_blocks
 from ascendtile.passes.optimise.overlap_cores import overlap_cores
+from ascendtile.passes.optimise.sync_pipelined_loops import sync_pipelined_loops
 from ascendtile.passes.pad_windows import pad_windows
 from ascendtile.passes.pair_unit_flags import pair_unit_flags
 from ascendtile.passes.part_aliases import part_aliases
@@ -43,6 +45,8 @@ from ascendtile.passes.split_cores import split_cores
 from ascendtile.passes.store_once import store_once
 from ascendtile.passes.vectorise import vectorise
 from ascendtile.passes.widen_sizes import widen_sizes
+
+from .overlap_drain import overlap_drain
 
 PASSES = {
     Level.TILE: (
@@ -63,6 +67,8 @@ PASSES = {
         # Before the blocks become a loop, so that no block inherits the scale of another.
         reset_deq_scale,
         drop_barriers,
+        # Before any pass adds sync of its own.
+        sync_pipelined_loops,
         merge_rows,
         # These two come before the workspaces, since they decide which half each vector core uses.
         share_halves,
@@ -91,6 +97,7 @@ PASSES = {
         check_reserved_space,
         # Before lowering, because an op says which tiles it replaces whole, and an instruction does not.
         mark_private,
+        check_stages,
         # Late, so that no check holds the optimiser back, and each check is on the core of its access.
         check_indices,
         # By now a copy with an index out of range has been moved past its tensor's edge.
@@ -102,6 +109,8 @@ PASSES = {
         # and overlapping the cores gains more from it.
         overlap_cores,
         multi_buffer,
+        # For the accumulators that got no second stage.
+        overlap_drain,
         simplify,
         plan_memory,
         avoid_bank_conflicts,

@@ -1,13 +1,14 @@
 """`T.copy` and `T.tile.atomic_add`, for each pair of memories."""
 
+from contextlib import ExitStack
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import BLOCK_BYTES, Memory, Pipe
 from ascendtile.hardware.dtypes import I4
-from ascendtile.ir import Mode, Region, product, proves, show
+from ascendtile.ir import Mode, Region, both, maximum, product, proves, round_up, show, simplify
 from ascendtile.ops import copies as records
-from ascendtile.ops.record import Anything, Arena, MaybeCount, Out
+from ascendtile.ops.record import Anything, Arena, Count, MaybeCount, Out
 from ascendtile.ops.shapes import is_contiguous
 from ascendtile.passes.emitter import Emitter
 
@@ -74,6 +75,21 @@ def copy(
         load_l1(b, dst, src)
     else:
         copy_out(b, dst, src, bool(enable_relu), Mode.WRITE, unit_flag)
+
+
+@lowers(records.clear_l1_beyond)
+def clear_l1_beyond(b: Emitter, dst: Out, rows: Count, cols: Count) -> None:
+    with ExitStack() as loops:
+        for axis, extent in enumerate(dst.extents[:-2]):
+            dst = dst.with_axis(axis, dst.starts[axis] + loops.enter_context(b.loop(extent, "plane")), 1)
+        whole, (height, width) = matrix_of(b, dst), dst.buffer.stored_shape[-2:]
+        top = b.let("top", maximum(rows, 0))
+        # A load fills its last block with zeros.
+        left = b.let("left", round_up(maximum(cols, 0), dst.buffer.fractal_cols))
+        with b.when(top < whole.rows):
+            clear_matrix(b, whole.part(top, simplify(height - top), 0, width))
+        with b.when(both(left < whole.cols, top > 0)):
+            clear_matrix(b, whole.part(0, top, left, simplify(width - left)))
 
 
 @lowers(records.clear_l1)
