@@ -175,7 +175,9 @@ def test_a_tail_releases_the_fractals_that_it_does_not_store(dtype):
                 T.copy(c, Y[i * 32, j * 32], unit_flag=3)
 
     x, w = X[:40].astype(dtype), np.ascontiguousarray(W[:, :41], dtype)
-    np.testing.assert_array_equal(tilelang.compile(main, out_idx=-1)(x, w), exact(x, w))
+    kernel = tilelang.compile(main, out_idx=-1)
+    np.testing.assert_array_equal(kernel(x, w), exact(x, w))
+    assert "M_FIX" not in kernel.get_kernel_source()
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,11 @@ def check_size(call: Call, name: str, most: Int) -> None:
         raise Error(Kind.SHAPE, cause)
 
 
+def always_waits(unit_flag: "Int | None") -> bool:
+    """Whether an instruction with this unit flag needs no other order against its partner."""
+    return unit_flag is not None and proves(unit_flag >= KEEP)
+
+
 def with_unit_flag(call: Call) -> Call:
     """Checks a constant flag, and writes 0 as None."""
     flag = None if call["unit_flag"] is None else simplify(call["unit_flag"])

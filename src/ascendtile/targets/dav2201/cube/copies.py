@@ -19,6 +19,7 @@ from ascendtile.ir import (
     same,
     simplify,
 )
+from ascendtile.ops.cube_checks import always_waits
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import constant, fields, struct
@@ -138,9 +139,10 @@ def discard(b: Emitter, tile: Matrix, unit_flag: Any) -> None:
         **conversion,
     )
     template = (F16.cpp, tile.buffer.dtype.cpp, constant("CFG_NZ").name)
+    target, waits = Ref(sink, 0, sink.size, Mode.WRITE), always_waits(unit_flag)
     with b.loop(ceil_div(tile.cols, FRACTAL_ROWS), "panel") as panel:
         source = tile.part(0, tile.rows, panel * FRACTAL_ROWS, FRACTAL_ROWS).ref()
-        b.instr(Pipe.FIX, "Fixpipe", Ref(sink, 0, sink.size, Mode.WRITE), source, params, template=template)
+        b.instr(Pipe.FIX, "Fixpipe", target, source, params, template=template, has_unit_flags=waits)
 
 
 def copy_out(b: Emitter, dst: Region, src: Region, relu: bool, mode: Mode, unit_flag: Any = None) -> None:
@@ -158,6 +160,7 @@ def copy_out(b: Emitter, dst: Region, src: Region, relu: bool, mode: Mode, unit_
         sizes = {"nSize": plane.cols, "mSize": plane.rows, "srcStride": tile.height, "dstStride": plane.pitch}
         with b.when(plane.is_filled):
             source = tile.part(0, plane.rows, 0, plane.cols).ref()
+            params = fields("FixpipeParamsV220", **sizes, **options)
             b.instr(
-                Pipe.FIX, "Fixpipe", plane.ref(mode), source, fields("FixpipeParamsV220", **sizes, **options)
+                Pipe.FIX, "Fixpipe", plane.ref(mode), source, params, has_unit_flags=always_waits(unit_flag)
             )

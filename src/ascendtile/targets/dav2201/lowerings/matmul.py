@@ -7,6 +7,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I4, I8, I32
 from ascendtile.ops import matmul as records
+from ascendtile.ops.cube_checks import always_waits
 from ascendtile.ops.record import In, InOut, MaybeCount, MaybeIn, MaybeScalar, Op, Out, Scalar
 from ascendtile.passes.emitter import Emitter
 
@@ -96,11 +97,14 @@ def _mmad(b: Emitter, c: Matrix, left: Matrix, right: Matrix, start: _Start, uni
     rows = c.height if c.rows == 1 or not isinstance(c.rows, int) else c.rows
     fractals = c.height // FRACTAL_ROWS * ir.ceil_div(c.cols, FRACTAL_ROWS)
     target = c.part(0, c.height, 0, c.cols).ref(ir.Mode.UPDATE)
-    in_order = ir.proves(fractals >= _SELF_ORDERED_FRACTALS)
+    order = {
+        "in_order": ir.proves(fractals >= _SELF_ORDERED_FRACTALS),
+        "has_unit_flags": always_waits(unit_flag),
+    }
 
     def issue(*bias: ir.Ref, **source: Any) -> None:
         params = fields("MmadParams", m=rows, n=c.cols, k=left.cols, **source, **options)
-        b.instr(Pipe.M, "Mmad", target, left.dense_ref(), right.dense_ref(), *bias, params, in_order=in_order)
+        b.instr(Pipe.M, "Mmad", target, left.dense_ref(), right.dense_ref(), *bias, params, **order)
 
     if start.bias is None:
         issue(cmatrixInitVal=ir.simplify(start.is_fresh))
