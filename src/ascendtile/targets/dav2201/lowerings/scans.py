@@ -15,7 +15,7 @@ from ascendtile.passes.emitter import Emitter
 
 from ..vector.exact_casts import converted
 from ..vector.lanes import compute
-from ..vector.overlap import is_shifted
+from ..vector.overlap import clashes
 from ..vector.rearranging.routes import copy_strided
 from ..vector.repeats import copied, elementwise, fill_view, move
 from ..vector.views import View, line, view_of
@@ -31,7 +31,7 @@ _LANES, _PIECE = 64, 4096
 def cumsum(b: Emitter, src: In, dst: Out, dim: int, reverse: bool) -> None:
     scan = _Scan(b, F32 if dst.dtype.is_float else I32, bool(reverse))
     with _planes(b, dst, src, dim) as (target, source, is_across):
-        source = copied(b, source) if is_shifted(source, target) else source
+        source = copied(b, source) if clashes(source, target) else source
         (scan.across if is_across else scan.down)(target, source)
 
 

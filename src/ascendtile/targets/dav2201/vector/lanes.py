@@ -18,7 +18,7 @@ from ascendtile.passes.emitter import Emitter
 
 from ..instructions import constant
 from .operands import is_tile, splat
-from .overlap import is_shifted, may_overlap
+from .overlap import clashes
 from .rearranging.routes import copy_strided
 from .repeats import RowValues, Source, copied, elementwise, move
 from .views import View, scratch_like
@@ -270,15 +270,11 @@ def compute(b: Emitter, dst: View, sources: Sequence[Any], formula: Callable[...
         _Evaluator(b, target).run(formula(*map(Lanes.of, parts)))
 
 
-def _clashes(source: View, dst: View) -> bool:
-    return is_shifted(source, dst) if source.dtype.bits == dst.dtype.bits else may_overlap(source, dst)
-
-
 @contextmanager
 def _pieces(b: Emitter, dst: View, sources: Sequence[Any], size: int) -> Iterator[list[Any]]:
     """Yields a piece of `dst`, and of each source an aligned one."""
     dst, *sources = flattened([dst, *sources])
-    sources = [copied(b, it) if isinstance(it, View) and _clashes(it, dst) else it for it in sources]
+    sources = [copied(b, it) if isinstance(it, View) and clashes(it, dst) else it for it in sources]
     band = max(size // ir.round_up(dst.max_cols, 16), 1)
     with b.chunks(dst.rows, band, "band") as (row, rows), b.chunks(dst.cols, size, "piece") as (col, cols):
 

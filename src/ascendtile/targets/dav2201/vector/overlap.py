@@ -39,6 +39,11 @@ def is_shifted(source: View, dst: View) -> bool:
     return _may_start_inside(read, written) or _may_start_inside(written, read)
 
 
+def clashes(source: View, dst: View) -> bool:
+    """As `is_shifted`, for work in any order, in which even narrowing in place could overtake the reads."""
+    return is_shifted(source, dst) if source.dtype.bits == dst.dtype.bits else may_overlap(source, dst)
+
+
 def _hull(view: View, origin: int) -> Interval:
     """The bytes from a view's first element to its last."""
     pitch = bounds(view.pitch)[1] if view.rows != 1 else 0
