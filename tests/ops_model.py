@@ -1,5 +1,6 @@
 """What each op means, in NumPy. A slice of an array stands for a slice of a tile."""
 
+import itertools
 from types import SimpleNamespace
 
 import numpy as np
@@ -234,3 +235,27 @@ _ROUNDERS = {
     "CAST_TRUNC": np.trunc,
     "CAST_ROUND": lambda x: np.trunc(x + np.copysign(0.5, x)),
 }
+
+
+def Parallel(*extents):
+    return range(*extents) if len(extents) == 1 else itertools.product(*map(range, extents))
+
+
+def if_then_else(condition, then, otherwise):
+    return then if condition else otherwise
+
+
+def cast(value, dtype):
+    return np.asarray(value).astype(dtype)[()]
+
+
+def alloc_var(dtype, init=0):
+    return cast(init, dtype)
+
+
+def __getattr__(name):
+    """These would hide Python's own functions from the rest of this module."""
+    try:
+        return {"max": np.maximum, "min": np.minimum}[name]
+    except KeyError:
+        raise AttributeError(name) from None

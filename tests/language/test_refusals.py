@@ -50,7 +50,6 @@ CASES = [
     ("y = 1 if n else T.copy(X, x) or 2  # here", "unsupported", "under an `if` statement"),
     ("with T.Scope('V') as x[0]:  # here\n  pass", "syntax", "cannot assign to"),
     ("if n > 0:\n  y = n + 1\nx[0, 0] = y  # here", "name", "y is not defined here"),
-    ("for i, j, k in T.Parallel(2, 2, 2):  # here\n  x[i, j] = 0", "unsupported", "one or two axes"),
     ("with T.Scope('C'):\n  T.tile.exp(x, x)  # here", "illegal", "work for the vector core"),
     ("if x[0, 0] > 0:  # here\n  T.copy(H, l1)", "unsupported", "vector cores' UB"),
     ("X[0, 0] = T.symbolic('m')  # here", "binding", "nothing gives its value"),

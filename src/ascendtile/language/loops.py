@@ -111,7 +111,7 @@ def _trip_count(sizes: Sequence[ir.Int]) -> int | None:
 
 
 def Parallel(*extents: Any, coalesced_width: Any = None) -> Any:
-    """An elementwise loop of one or two axes. Each statement covers the range before the next begins."""
+    """An [elementwise loop](parallel.md). Each statement covers the whole range before the next begins."""
     sizes = [index(extent) for extent in extents]
 
     @contextmanager

@@ -42,6 +42,11 @@ def check_range(indices: In, size: Count, message: str) -> None:
     """Assert that each int32 is at least 0 and under `size`. The message has a `{}` for it and for `size`."""
 
 
+@op("tile.reinterpret", rows=Rows.INDEPENDENT, operator="reinterpret", keeps_zeros=True, public=False)
+def reinterpret(dst: Out, src: In) -> None:
+    """The bits of each element, as another dtype of the same size."""
+
+
 Steps = tuple[int, ...]
 """How far one step moves along each axis of a buffer."""
 

@@ -28,6 +28,11 @@ def check_indices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     return kernel.with_body(_Checker(kernel, context.options.guard_scalars).block(kernel.body))
 
 
+def outside_message(what: str, buffer: ir.Buffer, axis: int) -> str:
+    """The emulator reports an assertion with this prefix as a finding, and the kernel runs on."""
+    return f"{Kind.OUT_OF_BOUNDS}: {what} is outside axis {axis} of {buffer.name}, of length {{}}"
+
+
 def _all(conditions: list[ir.Cond]) -> Any:
     return reduce(ir.both, conditions, True)
 
@@ -205,6 +210,5 @@ class _Checker(GuardedRewriter):
         if holds is True or (self.b.span and Kind.OUT_OF_BOUNDS in allowed_at(self.b.span)):
             return
         what, values = ("index {}", (start,)) if count == 1 else ("the slice {}:{}", (start, start + count))
-        # The emulator reports a message with this prefix as a finding, and the kernel runs on.
-        message = f"{Kind.OUT_OF_BOUNDS}: {what} is outside axis {axis} of {buffer.name}, of length {{}}"
+        message = outside_message(what, buffer, axis)
         self.b.add(ir.Assert(ir.as_expr(holds), message, (*values, buffer.shape[axis])))

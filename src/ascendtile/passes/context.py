@@ -51,6 +51,8 @@ class Context:
     """The costly optimisations that have changed the kernel."""
     can_shrink_scratch: bool = False
     """Whether a smaller `Options.scratch_bytes` would save memory."""
+    largest_temporary: int = 0
+    """The most bytes that the vectoriser has taken for one temporary."""
     warnings: list[Diagnostic] = field(default_factory=list)
     """They wait until the passes are done, since a kernel that overflows is lowered again."""
 

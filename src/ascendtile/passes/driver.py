@@ -9,6 +9,8 @@ from ascendtile.diagnostics import Error, Kind, shallow, warn
 from .context import Context, Remark, Target
 from .options import Options, PassConfigKey
 
+_TEMPORARY_BYTES = (16 * 1024, 4 * 1024, 1024)
+
 
 @dataclass(frozen=True, slots=True)
 class Lowered:
@@ -23,10 +25,7 @@ class Lowered:
 
 
 def lower(kernel: ir.Kernel, options: Options, target: Target) -> Lowered:
-    """If the kernel overflows the chip, it is lowered again without a costly optimisation that changed it.
-
-    When none is left, its ops get less scratch.
-    """
+    """A kernel that overflows the chip is lowered again, in a way that takes less memory and more time."""
     given_up: dict[PassConfigKey, Error] = {}
     while True:
         context = Context(options, target)
@@ -37,14 +36,22 @@ def lower(kernel: ir.Kernel, options: Options, target: Target) -> Lowered:
         try:
             return _run_passes(kernel, context)
         except Error as error:
-            costly = next((key for key in target.costly if key in context.applied), None)
-            if error.kind is not Kind.OVERFLOW or not (costly or context.can_shrink_scratch):
+            if error.kind is not Kind.OVERFLOW or (leaner := _leaner(context)) is None:
                 raise
-            if costly is None:
-                options = replace(options, scratch_bytes=options.scratch_bytes // 2)
-                continue
-            options = replace(options, optimisations=options.optimisations - {costly})
-            given_up[costly] = error
+            given_up |= dict.fromkeys(options.optimisations - leaner.optimisations, error)
+            options = leaner
+
+
+def _leaner(context: Context) -> Options | None:
+    """The next way to save memory. Those that cost the least time come first."""
+    options = context.options
+    if smaller := next((size for size in _TEMPORARY_BYTES if size < context.largest_temporary), 0):
+        return replace(options, temporary_bytes=smaller)
+    if costly := next((key for key in context.target.costly if key in context.applied), None):
+        return replace(options, optimisations=options.optimisations - {costly})
+    if context.can_shrink_scratch:
+        return replace(options, scratch_bytes=options.scratch_bytes // 2)
+    return replace(options, temporary_bytes=0) if context.largest_temporary else None
 
 
 def _check_switches(kernel: ir.Kernel, context: Context) -> None:

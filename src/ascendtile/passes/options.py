@@ -38,6 +38,7 @@ class PassConfigKey(str, Enum):
     BYPASS_L2 = "ascendtile.bypass_l2"
     DROP_BARRIERS = "ascendtile.drop_barriers"
     HOIST_LOADS = "ascendtile.hoist_loads"
+    HOIST_TABLES = "ascendtile.hoist_tables"
     LOOP_OVER_BLOCKS = "ascendtile.loop_over_blocks"
     MERGE_ROWS = "ascendtile.merge_rows"
     MULTI_BUFFER = "ascendtile.multi_buffer"
@@ -84,6 +85,8 @@ class Options:
     """The room for the temporaries of an op that can take its tile in pieces of any size."""
     demanded: frozenset[PassConfigKey] = frozenset()
     """The optimisations that the user switched on by name. They warn if they are held back."""
+    temporary_bytes: int = 64 * 1024
+    """The most for one temporary of a `T.Parallel`. It is lowered if the kernel does not fit."""
 
     def with_aliases(self, aliases: tuple[Alias, ...]) -> "Options":
         """A tensor that shares its memory is neither empty at the start nor unseen afterwards."""

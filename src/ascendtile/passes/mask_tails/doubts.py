@@ -21,7 +21,7 @@ class Doubts:
         self._held: dict[tuple[ir.Buffer, int], ir.Cond] = {}
         self._stored: dict[tuple[ir.Buffer, int], set[Origin]] = defaultdict(set)
         for flow in (flow for stmt in ir.statements(body) for flow in self.origins.all_flows.of(stmt)):
-            for src, axes, _ in flow.operands or () if flow.dst.memory is Memory.GM else ():
+            for src, axes, *_ in flow.operands or () if flow.dst.memory is Memory.GM else ():
                 for axis, at in axes.items():
                     # Where the tile is clipped at its tensor's edge, its padding is not stored.
                     if leaves_tail(flow.dst.buffer.shape[axis], flow.dst.extents[axis]) is False:

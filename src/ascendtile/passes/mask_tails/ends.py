@@ -1,6 +1,7 @@
 """Where the values in each buffer end and its padding begins, as variables of the kernel."""
 
 from collections.abc import Iterable
+from fractions import Fraction
 from functools import reduce
 from typing import Any
 
@@ -22,6 +23,11 @@ def _staged(body: ir.Block) -> set[ir.Buffer]:
     regions = [region for region, _ in ir.accesses(body)]
     few = {r.buffer for r in regions if len(r.starts) > 1 and ir.proves(r.buffer.shape[0] <= _MAX_STAGES)}
     return few - {region.buffer for region in regions if region.extents[0] != 1}
+
+
+def _scaled(count: Any, scale: Fraction) -> Any:
+    scaled = ir.ceil_div(count * scale.numerator, scale.denominator)
+    return count if scale == 1 else ir.select(count < 0, CONSTANT, scaled)
 
 
 class Ends:
@@ -91,7 +97,8 @@ class Ends:
         counts: list[Any] = []
         for operand in flow.operands:
             if axis in operand.axes:
-                counts.append(self.values(operand.region, operand.axes[axis]))
+                count, scale = self.values(operand.region, operand.axes[axis]), operand.scales.get(axis, 1)
+                counts.append(dst.extents[axis] if scale is None else _scaled(count, Fraction(scale)))
             elif dst.extents[axis] == 1 and not flow.is_scalar:
                 counts.append(ir.select(self.is_outside(operand.region), 0, 1))
         return ir.simplify(ir.minimum(reduce(ir.maximum, counts, CONSTANT), dst.extents[axis]))

@@ -1,7 +1,9 @@
 """Follows padding through a statement: the result is padding wherever all the operands are."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from fractions import Fraction
+from types import MappingProxyType
 from typing import NamedTuple
 
 from ascendtile import ir
@@ -12,6 +14,7 @@ from ascendtile.ops import (
     masks,
     matmul,
     op_of,
+    parallel,
     permutations,
     reductions,
     scans,
@@ -20,6 +23,9 @@ from ascendtile.ops import (
 
 from .elements import Bindings, counters_in
 
+_ELEMENTWISE = (elementwise.tile_cast, elementwise.materialise, parallel.where, parallel.reinterpret)
+"""The elementwise ops that have no `reference`."""
+
 
 class Operand(NamedTuple):
     region: ir.Region
@@ -27,6 +33,11 @@ class Operand(NamedTuple):
     """Maps axes of the result to axes of the operand. Along any other axis, the operand is broadcast."""
     is_reshaped: bool = False
     """Whether it has another shape than the result, so that no axis can be followed."""
+    scales: Mapping[int, Fraction | None] = MappingProxyType({})
+    """For an axis of the result, how many elements one of the operand's gives, if that is not 1.
+
+    None stands for a permutation, after which every element along the axis counts as a value.
+    """
 
 
 class Flow(NamedTuple):
@@ -94,6 +105,10 @@ class Flows:
             return (_alike(call["src"], dst),)
         if op in (sorting.sort, sorting.topk) and call["dim"] is not None:
             return (_paired(call["src"].with_axis(call["dim"], 0, 1), axes[:-1]),)
+        if op is parallel.rearrange:
+            return *own, _rearranged(call)
+        if op is parallel.take:
+            return _taken(call, dst)
         if op is permutations.transpose:
             return (_paired(call["src"], axes[::-1]),)
         if op is reductions.broadcast and call["axis"] is not None:
@@ -130,9 +145,7 @@ def _overlap(one: ir.Buffer, other: ir.Buffer) -> bool:
 
 def _is_elementwise(call: ir.Call) -> bool:
     op = op_of(call)
-    return bool(op.row_operands(call)) and (
-        op.reference is not None or op in (elementwise.tile_cast, elementwise.materialise)
-    )
+    return bool(op.row_operands(call)) and (op.reference is not None or op in _ELEMENTWISE)
 
 
 def _tiles(arguments: Iterable[object], dst: ir.Region) -> tuple[Operand, ...]:
@@ -162,6 +175,27 @@ def _broadcast(vector: ir.Broadcast, dst: ir.Region) -> Operand:
         return Operand(vector.region, {})
     axes = dst.long_axes
     return _paired(vector.region, axes[:-1] if vector.per_row else axes[-1:])
+
+
+def _rearranged(call: ir.Call) -> Operand:
+    """Padding stays at the end of an axis that is strided, or whose elements are each repeated."""
+    axes, scales = {}, {}
+    for axis in call["dst"].long_axes:
+        loops = sorted(
+            (it for it in parallel.loops_of(call) if it.dst[axis]), key=lambda it: -abs(it.dst[axis])
+        )
+        if moved := [at for loop in loops for at, step in enumerate(loop.src) if step]:
+            axes[axis] = moved[0]
+            scale = Fraction(loops[0].src[moved[0]], loops[0].dst[axis])
+            scales[axis] = 1 / scale if scale > 0 and len(moved) == 1 else None
+    return Operand(call["src"], axes, scales=scales)
+
+
+def _taken(call: ir.Call, dst: ir.Region) -> tuple[Operand, ...]:
+    src, (columns,) = call["src"], _tiles([call["columns"]], dst)
+    if isinstance(src, ir.Broadcast):
+        return (columns,)
+    return columns, _paired(src.with_axis(-1, 0, 1), dst.long_axes[:-1])
 
 
 def reduced_axis(call: ir.Call) -> int:

@@ -86,7 +86,7 @@ class Origins:
             return flow
         if any(
             ir.proves(src.extents[at] > flow.dst.extents[axis])
-            for src, axes, _ in loads
+            for src, axes, *_ in loads
             for axis, at in axes.items()
         ):
             return Flow(flow.dst, None)

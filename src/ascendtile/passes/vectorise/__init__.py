@@ -3,121 +3,121 @@
     for i, j in parallel(16, 64):           tile.sub(y, x, per_row(m))
         y[i, j] = exp(x[i, j] - m[i])   ->  tile.exp(y, y)
 
-What the vector unit cannot do stays a scalar loop, over as small a part of the expression as possible.
+What the vector unit cannot do stays a scalar loop, over as small a part of the body as possible, and draws a
+warning.
 """
 
 from dataclasses import replace
 
 from ascendtile import ir
-from ascendtile.diagnostics import Error, Kind, located
+from ascendtile.analysis.facts import Facts
+from ascendtile.diagnostics import located
 from ascendtile.hardware import Core, Pipe
 
 from ..context import Context
-from .domain import Domain
+from .bands import band_of
+from .body import emit_body
+from .domain import Domain, new_counter
+from .evaluation import FEW_ELEMENTS
+from .nests import in_memory_order
+from .predication import Predicator, Sequential
 from .values import Evaluator
-
-_MAX_INLINED_NODES = 64
 
 
 def vectorise(kernel: ir.Kernel, context: Context) -> ir.Kernel:
-    return kernel.with_body(_block(kernel.body, context))
+    facts = Facts().given(kernel.cid < kernel.blocks)
+    return kernel.with_body(_Vectoriser(context, kernel.threads == 2).block(kernel.body, facts))
 
 
-def _block(block: ir.Block, context: Context) -> ir.Block:
-    result: list[ir.Stmt] = []
-    for stmt in block:
-        if isinstance(stmt, ir.Parallel):
-            assert stmt.span
-            with located(stmt.span):
-                result += _loop(_squeezed(_merged(stmt)), context)
-        else:
-            result.append(ir.map_blocks(stmt, lambda inner: _block(inner, context)))
-    return tuple(result)
+class _Vectoriser:
+    def __init__(self, context: Context, shares_rows: bool) -> None:
+        self.context, self.shares_rows = context, shares_rows
+        self.is_on_cube = False
 
-
-def _merged(loop: ir.Parallel) -> ir.Parallel:
-    while len(loop.body) == 1 and isinstance(inner := loop.body[0], ir.Parallel):
-        if ir.variables(tuple(map(ir.expand, inner.extents))) & set(loop.vars):
-            break
-        loop = replace(inner, extents=loop.extents + inner.extents, vars=loop.vars + inner.vars)
-    if len(loop.vars) > 2:
-        remedy = "loop over the first with T.serial"
-        raise Error(Kind.UNSUPPORTED, f"T.Parallel has one or two axes, not {len(loop.vars)}", remedy=remedy)
-    return loop
-
-
-def _squeezed(loop: ir.Parallel) -> ir.Parallel:
-    """The loop without an axis of extent 1, with which a tile's rows and columns could not be told apart."""
-    if len(loop.vars) == 1 or 1 not in loop.extents:
-        return loop
-    lost = loop.extents.index(1)
-    body = ir.substitute(loop.body, {loop.vars[lost]: 0})
-    return replace(loop, extents=(loop.extents[1 - lost],), vars=(loop.vars[1 - lost],), body=body)
-
-
-def _loop(loop: ir.Parallel, context: Context) -> ir.Block:
-    b = ir.Builder(loop.span)
-    domain = Domain(loop.vars, loop.extents)
-    if _is_elementwise(loop.body, set(loop.vars)):
-        written = {store.buffer.root for store in ir.find(loop.body, ir.Store)}
-        _Statements(b, domain, written).block(loop.body)
-    else:
-        with domain.scalar_loops(b) as values:
-            b.add(*_block(ir.substitute(loop.body, values), context))
-    body = b.finish()
-    is_vector_work = {context.arch.owner(buffer.memory) for buffer in ir.buffers_in(body)} - {None} == {
-        Core.VECTOR
-    }
-    if context.options.auto_sync or not is_vector_work or (len(body) == 1 and isinstance(body[0], ir.Call)):
-        return body
-    # Hand-written flags take the whole loop for work on the vector pipe.
-    return (ir.Bundle(Pipe.V, body, span=loop.span),)
-
-
-def _is_elementwise(block: ir.Block, varying: set[ir.Var]) -> bool:
-    """Whether the body is stores, under control that is the same for every element."""
-    for stmt in ir.statements(block):
-        own = set(ir.walk(stmt, skip_blocks=True))
-        if isinstance(stmt, ir.Let) and not stmt.var.mutable:
-            if own & varying:
-                varying = varying | {stmt.var}
-        elif not isinstance(stmt, ir.Store | ir.If | ir.For) or (
-            not isinstance(stmt, ir.Store) and own & varying
-        ):
-            return False
-    return True
-
-
-class _Statements(ir.Rewriter):
-    """Replaces each name that varies by its expression."""
-
-    def __init__(self, b: ir.Builder, domain: Domain, written: set[ir.Buffer]) -> None:
-        super().__init__()
-        self.b, self.domain, self.written = b, domain, written
-
-    def block(self, block: ir.Block) -> None:
+    def block(self, block: ir.Block, facts: Facts) -> ir.Block:
+        result: list[ir.Stmt] = []
         for stmt in block:
-            self.b.span = stmt.span
-            if isinstance(stmt, ir.Store):
-                Evaluator(self.b, self.domain).store(self(stmt))
-            elif isinstance(stmt, ir.Let):
-                self._let(stmt, self(stmt.value))
+            if isinstance(stmt, ir.Parallel):
+                assert stmt.span
+                with located(stmt.span):
+                    result += self._bundled(stmt, self._loop(stmt, facts))
             else:
-                self.b.add(ir.map_blocks(stmt, self._nested))
+                result.append(self._compound(stmt, facts))
+        return tuple(result)
 
-    def _nested(self, block: ir.Block) -> ir.Block:
-        with self.b.collect() as body:
-            self.block(block)
-        return tuple(body)
+    def _compound(self, stmt: ir.Stmt, facts: Facts) -> ir.Stmt:
+        known, outer = iter([inner for _, inner in facts.inside(stmt)]), self.is_on_cube
+        self.is_on_cube |= isinstance(stmt, ir.Scope) and stmt.core is Core.CUBE
+        stmt = ir.map_blocks(stmt, lambda inner: self.block(inner, next(known)))
+        self.is_on_cube = outer
+        return stmt
 
-    def _let(self, stmt: ir.Let, value: ir.Expr) -> None:
-        is_small = sum(1 for _ in ir.walk(value)) <= _MAX_INLINED_NODES
-        if not self.domain.used_by(value):
-            self.b.add(replace(stmt, value=value))
-        elif is_small and self.written.isdisjoint(ir.buffers_in((ir.Let(value, stmt.var),))):
-            self.values[stmt.var] = value
-        else:
-            # A later statement may overwrite what it reads, or repeat it many times.
-            held = self.domain.bounded_by(value).temporary(value.dtype, stmt.span).buffer
-            Evaluator(self.b, self.domain).store(ir.Store(held, self.domain.vars, value))
-            self.values[stmt.var] = ir.Load(held, self.domain.vars, value.dtype)
+    def _bundled(self, loop: ir.Parallel, body: ir.Block) -> ir.Block:
+        """Hand-written flags take the whole loop for work on the vector pipe."""
+        owners = {self.context.arch.owner(buffer.memory) for buffer in ir.buffers_in(body)} - {None}
+        is_one_op = len(body) == 1 and isinstance(body[0], ir.Call | ir.Bundle)
+        if self.context.options.auto_sync or owners != {Core.VECTOR} or is_one_op:
+            return body
+        return (ir.Bundle(Pipe.V, body, span=loop.span),)
+
+    def _loop(self, loop: ir.Parallel, facts: Facts, size: int = 1) -> ir.Block:
+        """`size` counts the iterations of the axes that are plain loops by now."""
+        # With an axis of extent 1, a tile's rows and columns could not be told apart.
+        axes = {var: extent for var, extent in zip(loop.vars, loop.extents, strict=True) if extent != 1}
+        body = ir.substitute(loop.body, {var: 0 for var in loop.vars if var not in axes})
+        if not axes:
+            return self.block(body, facts)
+        loop, domain = (
+            replace(loop, vars=tuple(axes), extents=tuple(axes.values()), body=body),
+            Domain((), facts),
+        )
+        for var, extent in axes.items():
+            domain = domain.with_axis(var, extent)
+        try:
+            return self._on_tiles(loop, in_memory_order(domain, body))
+        except Sequential as reason:
+            size *= domain.axes[0].limit
+            if len(axes) == 1 and size > FEW_ELEMENTS and _is_scalar_work(body):
+                cause = f"this T.Parallel runs one element at a time, since {reason.cause}"
+                self.context.warn_slow(reason.span, cause, reason.remedy)
+            return self._in_bands(loop, loop.vars[0], 1, facts, size)
+
+    def _on_tiles(self, loop: ir.Parallel, domain: Domain) -> ir.Block:
+        b, predicator = ir.Builder(loop.span), Predicator(loop, domain)
+        steps, noted = predicator.block(loop.body), len(self.context.warnings)
+        emit_body(Evaluator(b, self.context, domain, self.shares_rows), steps, predicator.named)
+        body = b.finish()
+        if self.is_on_cube and any(
+            self.context.arch.owner(it.memory) is Core.VECTOR for it in ir.buffers_in(body)
+        ):
+            raise Sequential(loop.span, "the cube core has no vector unit", 'move it to T.Scope("V")')
+        band = band_of(domain, steps, body, self.context, self.shares_rows)
+        if band is None:
+            return body
+        del self.context.warnings[noted:]
+        return self._in_bands(loop, *band, domain.facts)
+
+    def _in_bands(self, loop: ir.Parallel, var: ir.Var, length: int, facts: Facts, size: int = 1) -> ir.Block:
+        """The loop as a plain loop over bands of one axis, each of which is a `T.Parallel` again."""
+        b, at = ir.Builder(loop.span), loop.vars.index(var)
+        total = loop.extents[at]
+        with b.loop(ir.ceil_div(total, length), var.name if length == 1 else "band") as band:
+            extent = (
+                length
+                if ir.is_multiple(total, length)
+                else b.let("count", ir.minimum(total - band * length, length))
+            )
+            counter = new_counter(var.name, extent)
+            inner = ir.Parallel(
+                (*loop.extents[:at], extent, *loop.extents[at + 1 :]),
+                (*loop.vars[:at], counter, *loop.vars[at + 1 :]),
+                ir.substitute(loop.body, {var: band * length + counter}),
+                span=loop.span,
+            )
+            b.add(*self._loop(inner, facts.given(band * length < total), size))
+        return b.finish()
+
+
+def _is_scalar_work(body: ir.Block) -> bool:
+    kinds = {type(stmt) for stmt in ir.statements(body)}
+    return bool(kinds & {ir.Store, ir.Assign}) and not kinds & {ir.Call, ir.Parallel}

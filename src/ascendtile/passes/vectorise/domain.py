@@ -1,15 +1,15 @@
 """The range of a `T.Parallel`, and the tiles that its accesses sweep."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.analysis.facts import Facts
 from ascendtile.diagnostics import Span
-from ascendtile.hardware import BLOCK_BYTES, DType, Memory
-
-MAX_TEMPORARY_ELEMENTS = 48 * 1024
+from ascendtile.hardware import DType, Memory
 
 
 def _sure_loads(value: ir.Int) -> Iterator[ir.Load]:
@@ -25,76 +25,121 @@ def _sure_loads(value: ir.Int) -> Iterator[ir.Load]:
             yield from (*_sure_loads(left), *_sure_loads(right))
 
 
+def new_counter(name: str, extent: ir.Int) -> ir.Var:
+    """Its range has at least two values, so that simplifying never takes the counter out of an index."""
+    return ir.Var(name, ir.counter(name, extent).dtype, 0, max(ir.bounds(extent)[1] - 1, 1))
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    var: ir.Var
+    extent: ir.Int
+    limit: int
+    """The most that the extent can be."""
+
+
 @dataclass(frozen=True, slots=True)
 class Domain:
-    vars: tuple[ir.Var, ...]
-    extents: tuple[ir.Int, ...]
-    limits: tuple[int, ...] = ()
-    """The most that each extent can be, where a buffer's shape shows it."""
-    padded: bool = False
-    """Whether each row of a temporary starts on a block, as a broadcast needs."""
+    axes: tuple[Axis, ...]
+    facts: Facts
+    """What holds for every element."""
+
+    @property
+    def vars(self) -> tuple[ir.Var, ...]:
+        return tuple(axis.var for axis in self.axes)
+
+    @property
+    def extents(self) -> tuple[Any, ...]:
+        return tuple(axis.extent for axis in self.axes)
+
+    @property
+    def max_size(self) -> int:
+        return int(ir.product(axis.limit for axis in self.axes))
+
+    def axis(self, var: ir.Var) -> Axis:
+        return self.axes[self.vars.index(var)]
 
     def used_by(self, value: Any) -> tuple[ir.Var, ...]:
         used = ir.variables(value)
         return tuple(var for var in self.vars if var in used)
 
-    def along(self, var: ir.Var) -> "Domain":
-        axis = self.vars.index(var)
-        return Domain((var,), (self.extents[axis],), self.limits[axis : axis + 1])
+    def over(self, counters: Collection[ir.Var]) -> Domain:
+        return replace(self, axes=tuple(axis for axis in self.axes if axis.var in counters))
 
-    def bounded_by(self, *values: ir.Expr) -> "Domain":
+    def without(self, counters: Collection[ir.Var]) -> Domain:
+        return self.over(set(self.vars) - set(counters))
+
+    def given(self, condition: ir.Cond) -> Domain:
+        return replace(self, facts=self.facts.given(condition))
+
+    def with_axis(self, var: ir.Var, extent: ir.Int, replacing: ir.Var | None = None) -> Domain:
+        """The range with one more axis, which is the last unless it takes the place of another."""
+        most = self.axis(replacing).limit if replacing is not None else 2**31
+        new = Axis(var, extent, int(max(min(ir.bounds(extent)[1], most), 1)))
+        axes = tuple(new if axis.var is replacing else axis for axis in self.axes)
+        return Domain(axes if replacing is not None else (*axes, new), self.facts.given(var < extent))
+
+    def bounded_by(self, *values: ir.Expr) -> Domain:
         """The same range, with limits from the on-chip buffers that the counters index."""
-        limits = [ir.bounds(extent)[1] for extent in self.extents]
+        limits = {axis.var: axis.limit for axis in self.axes}
         loads = (load for value in values for load in _sure_loads(value))
         for load in (load for load in loads if load.buffer.memory is not Memory.GM):
             for index, size in zip(load.indices, load.buffer.shape, strict=True):
                 for var, factor in ir.linear(index, deep=False).terms:
-                    if var in self.vars and factor > 0 and isinstance(size, int):
-                        axis = self.vars.index(var)
-                        limits[axis] = min(limits[axis], size)
-        return replace(self, limits=tuple(int(min(max(limit, 1), 2**31)) for limit in limits))
+                    if isinstance(var, ir.Var) and var in limits:
+                        limits[var] = min(limits[var], ir.ceil_div(size, abs(factor)))
+        return replace(self, axes=tuple(replace(axis, limit=limits[axis.var]) for axis in self.axes))
 
-    @property
-    def fits(self) -> bool:
-        """Whether a temporary of this range could fit in UB."""
-        return bool(ir.product(self.limits) <= MAX_TEMPORARY_ELEMENTS * 2)
+    def temporary(self, dtype: DType, span: Span | None) -> ir.Load:
+        """The element, for these counters, of a new buffer that has one for each."""
+        shape = tuple(axis.limit for axis in self.axes)
+        return ir.Load(ir.Buffer("temporary", shape, dtype, Memory.UB, span, scratch=True), self.vars, dtype)
 
-    def temporary(self, dtype: DType, span: Span | None) -> ir.Region:
-        *rows, cols = self.limits or self.bounded_by().limits
-        if self.padded and rows:
-            cols = ir.round_up(cols, BLOCK_BYTES // min(dtype.bytes, 2))
-        buffer = ir.Buffer("temporary", (*rows, cols), dtype, Memory.UB, span, scratch=True)
-        return ir.Region(buffer, (0,) * len(self.vars), self.extents)
-
-    @contextmanager
-    def scalar_loops(self, b: ir.Builder) -> Iterator[dict[ir.Var, Any]]:
-        with ExitStack() as loops:
-            axes = zip(self.vars, self.extents, strict=True)
-            yield {var: loops.enter_context(b.loop(extent, var.name)) for var, extent in axes}
-
-    def swept(self, buffer: ir.Buffer, indices: tuple[ir.Int, ...]) -> ir.Region | None:
+    def swept(self, element: ir.Load) -> ir.Region | None:
         """The tile that an access covers in row-major order, if it has one."""
-        if any(load.buffer.root is buffer.root for load in ir.find(indices, ir.Load)):
-            return None
-        starts = tuple(ir.simplify(ir.substitute(index, dict.fromkeys(self.vars, 0))) for index in indices)
-        steps = [self._steps(index) for index in indices]
+        steps = [self._steps(index) for index in element.indices]
         if None in steps:
             return None
+        zeros = dict.fromkeys(self.vars, 0)
+        starts = tuple(ir.simplify(ir.substitute(index, zeros)) for index in element.indices)
         moving = [(axis, step) for axis, step in enumerate(steps) if step]
-        region = ir.Region(buffer, starts, (1,) * len(starts))
+        region = ir.Region(element.buffer, starts, (1,) * len(starts))
         if [step for _, step in moving] == [{var: 1} for var in self.vars]:
             for (axis, _), extent in zip(moving, self.extents, strict=True):
                 region = region.with_axis(axis, starts[axis], extent)
             return region
-        if len(self.vars) == 2 and moving == [(len(starts) - 1, self._dense_steps())]:
+        if len(self.vars) > 1 and moving == [(len(starts) - 1, self._dense_steps())]:
             return region.with_axis(-1, starts[-1], ir.simplify(ir.product(self.extents)))
         return None
 
+    def tile(self, element: ir.Load) -> ir.Region | None:
+        """The tile of an access that ops take as it is: one in UB, along whose rows the last axis runs."""
+        region = self.swept(element) if element.buffer.memory is Memory.UB else None
+        if region is None or not region.long_axes:
+            return region
+        return region if element.buffer.strides[region.long_axes[-1]] == 1 else None
+
+    def is_shaped(self, tile: ir.Region) -> bool:
+        """Whether a tile has the range's axes and its buffer's rows, as opposed to just the same elements."""
+        return len(tile.long_axes) == len(self.axes) and tile.extents[-1] != 1
+
     def _dense_steps(self) -> dict[ir.Var, Any]:
-        return {self.vars[0]: self.extents[1], self.vars[1]: 1}
+        return {var: ir.product(self.extents[axis + 1 :]) for axis, var in enumerate(self.vars)}
 
     def _steps(self, index: ir.Int) -> dict[ir.Var, int] | None:
         """What each counter adds to an index; None if that is not a constant."""
-        terms = [term for term in ir.linear(index, deep=False).terms if self.used_by(term[0])]
+        terms = self.split(index)[1].terms
         steps = {atom: factor for atom, factor in terms if isinstance(atom, ir.Var)}
         return steps if len(steps) == len(terms) else None
+
+    def split(self, value: ir.Int, deep: bool = False) -> tuple[Any, ir.Linear]:
+        """An integer as the part that is the same for every element, and the terms that are not."""
+        if not self.used_by(value):
+            return value, ir.Linear()
+        assert isinstance(value, ir.Expr)
+        form = ir.linear(value, deep)
+        varying = ir.Linear(tuple(term for term in form.terms if self.used_by(term[0])))
+        return ir.plain(form.plus(varying, -1).to_expr(value.dtype)), varying
+
+    def proves_inside(self, buffer: ir.Buffer, axis: int, index: ir.Int) -> bool:
+        return self.facts.prove(index >= 0) and self.facts.prove(index < buffer.shape[axis])

@@ -1,212 +1,248 @@
-"""Computes one statement of a `T.Parallel` with tile ops."""
+"""Computes an expression of a `T.Parallel` with tile ops."""
 
 from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Diagnostic, Kind, warn
-from ascendtile.hardware import DType, Memory
-from ascendtile.hardware.dtypes import BF16, BOOL, F32, I16, I32
-from ascendtile.ops import Op, applying, copies, elementwise, fills, matmul
+from ascendtile.hardware.dtypes import BOOL, F16, F32, I32
+from ascendtile.ops import Op, Role, applying, copies, elementwise, fills, integers, parallel
+from ascendtile.ops.dtypes import FLOATS, MOVABLE
 
+from .conditions import Split, always, bound_of, comparison_of, split_of
 from .domain import Domain
+from .evaluation import Evaluation, reads
+from .legalise import by_words, is_condition, is_whole_in, legalised
+from .loads import is_safe, load_into, needs_guard, safe_scalar
+from .patterns import pattern_of
 
-_ROUNDINGS = {"floor": "CAST_FLOOR", "ceil": "CAST_CEIL", "round": "CAST_RINT", "trunc": "CAST_TRUNC"}
 _COMMUTATIVE = frozenset({"+", "*", "min", "max", "&", "|", "^"})
+_ROUNDINGS = {"floor": "CAST_FLOOR", "ceil": "CAST_CEIL", "round": "CAST_RINT", "trunc": "CAST_TRUNC"}
+_ALIGNED = 16
+"""So many elements of any dtype that the vector unit computes in fill whole blocks."""
 
 
-def _takes(op: Op | None, dtype: DType) -> bool:
-    return op is not None and dtype in op.dtypes
+def _size(value: ir.Expr) -> int:
+    return sum(1 for _ in ir.walk(value))
 
 
-class Evaluator:
-    def __init__(self, b: ir.Builder, domain: Domain) -> None:
-        self.b = b
-        self.domain = domain
+class Evaluator(Evaluation):
+    """Its expressions are legalised."""
 
-    def store(self, stmt: ir.Store) -> None:
-        stmt = replace(stmt, indices=self._settled(stmt))
-        loads = list(ir.find(stmt.value, ir.Load))
-        target = ir.Load(stmt.buffer, stmt.indices, stmt.buffer.dtype)
-        broadcasts = any(0 < len(self.domain.used_by(load)) < len(self.domain.vars) for load in loads)
-        self.domain = replace(self.domain.bounded_by(target, stmt.value), padded=broadcasts)
-        dst, value = self.domain.swept(stmt.buffer, stmt.indices), _prepared(stmt.value)
-        if value == target or (dst is not None and self._is_cube_work(dst, stmt.indices, value)):
-            return
-        readers = [load for load in loads if load.buffer.root is stmt.buffer.root]
-        # Other elements of the target must all be read before any is written.
-        is_in_place = all(load == target for load in readers)
-        # Scalar stores to GM would write back whole cache lines, over other cores' elements.
-        is_scalar = is_in_place and stmt.buffer.memory is not Memory.GM and not self._has_vector_form(value)
-        if dst is None or not self.domain.fits or is_scalar:
-            self._by_elements(stmt.buffer, stmt.indices, stmt.value)
-            return
-        is_direct = dst.memory is Memory.UB and (self._is_shaped(dst) or not broadcasts)
-        if is_direct and is_in_place:
-            self._compute(value, dst, may_clobber=len(readers) <= (_leftmost(value) == target))
-        else:
-            self.b.add(copies.copy(self._tile(value, copied=bool(readers)), dst))
-
-    def _settled(self, stmt: ir.Store) -> tuple[ir.Int, ...]:
-        """The store's indices, with an origin that it could itself overwrite read beforehand."""
-
-        def read_first(node: Any) -> Any:
-            is_own = isinstance(node, ir.Load) and node.buffer.root is stmt.buffer.root
-            return self.b.let("origin", node) if is_own and not self.domain.used_by(node) else node
-
-        return ir.rewrite(stmt.indices, read_first)
-
-    def _is_cube_work(self, dst: ir.Region, indices: tuple[ir.Int, ...], value: ir.Expr) -> bool:
-        """Emits a statement that is only a copy to or from the cube's memories, or clears L0C."""
-        if dst.memory is Memory.L0C and isinstance(value, ir.Const) and value.value == 0:
-            self.b.add(matmul.clear_accumulator(dst))
-            return True
-        source = value.operand if isinstance(value, ir.Cast) and dst.memory is Memory.GM else value
-        src = self.domain.swept(source.buffer, source.indices) if isinstance(source, ir.Load) else None
-        if src is None or not (src.buffer.is_fractal or dst.buffer.is_fractal):
-            return False
-        assert isinstance(source, ir.Load)
-        inside = self._inside_buffers()
-        self.b.add(
-            copies.copy(inside.swept(source.buffer, source.indices), inside.swept(dst.buffer, indices))
+    def held(self, value: ir.Expr, spare: ir.Load | None = None) -> ir.Expr:
+        domain = self.own(value)
+        if not domain.axes:
+            return safe_scalar(self, value)
+        if (
+            isinstance(value, ir.Load)
+            and domain.tile(value)
+            and (self.guard is True or is_safe(domain, value))
+        ):
+            return value
+        if value in self.common.held:
+            return self.held(self.common.held[value])
+        is_kept = self.common.is_shared(value) and (self.guard is True or not needs_guard(self.domain, value))
+        suits = spare is not None and spare.dtype is value.dtype and self.domain.used_by(spare) == domain.vars
+        # The optimiser can hoist a table that only the counters enter, if nothing overwrites it.
+        suits &= not (ir.is_pure(value) and ir.variables(value) <= set(domain.vars))
+        target = (
+            spare
+            if spare is not None and suits and not is_kept
+            else domain.temporary(value.dtype, self.b.span)
         )
+        self._compute(target, value, target)
+        if is_kept:
+            self.common.held[value] = target
+        return target
+
+    def into(self, target: ir.Load, value: ir.Expr, may_clobber: bool = True) -> None:
+        domain = self.own(target)
+        if not domain.axes:
+            self.b.store(target.buffer, target.indices, safe_scalar(self, value))
+        elif value == target:
+            return
+        elif not self.domain.used_by(value):
+            self.b.add(fills.fill(self.tile(target), self.held(value)))
+        elif self.domain.used_by(value) != domain.vars:
+            self._expand(target, self.held(value))
+        elif self.common.is_shared(value) and not isinstance(value, ir.Load):
+            self.copy(self.held(value), target)
+        elif domain.is_shaped(self.tile(target)) or len(domain.axes) == 1 or self._is_flat(value):
+            self._compute(target, value, target if may_clobber else None)
+        else:
+            self.copy(self.held(value), target)
+
+    def _is_flat(self, value: ir.Expr) -> bool:
+        """Whether computing a value takes no account of where its rows end."""
+        domain = self.own(value)
+        parts = [it for it in ir.walk(value) if isinstance(it, ir.Load | ir.Select) and domain.used_by(it)]
+        return all(isinstance(it, ir.Load) and domain.tile(it) for it in parts) and not _has_counters(
+            value, domain
+        )
+
+    def _compute(self, target: ir.Load, value: ir.Expr, spare: ir.Load | None) -> None:
+        """`spare` may hold one operand on the way."""
+        if isinstance(value, ir.Load):
+            load_into(self, target, value)
+        elif isinstance(value, ir.Select):
+            self._select(target, value, spare)
+        elif isinstance(value, ir.Cast):
+            self._convert(target, value.operand)
+        elif isinstance(value, ir.Var):
+            self.b.add(fills.createvecindex(self.tile(target), 0))
+        elif is_condition(value):
+            self.into(target, ir.cast(legalised(ir.cast(value, F16), self.domain), BOOL))
+        else:
+            assert isinstance(value, ir.Binary | ir.Unary)
+            self._apply(target, value, spare)
+
+    def _convert(self, target: ir.Load, value: ir.Expr) -> None:
+        dtype = target.dtype
+        if isinstance(value, ir.Var) and (
+            dtype is I32 or (dtype in (F16, F32) and is_whole_in(dtype, value))
+        ):
+            self.b.add(fills.createvecindex(self.tile(target), 0))
+            return
+        if dtype is I32 and isinstance(value, ir.Unary) and value.op in _ROUNDINGS and value.dtype in FLOATS:
+            source = self.tile(self.held(value.operand))
+            self.b.add(elementwise.tile_cast(self.tile(target), source, _ROUNDINGS[value.op], source.size))
+            return
+        source = self.tile(self.held(value))
+        if source.dtype.is_float and dtype.is_float:
+            self.b.add(copies.copy(source, self.tile(target)))
+        else:
+            self.b.add(integers.convert(self.tile(target), source))
+
+    def _apply(self, target: ir.Load, value: ir.Binary | ir.Unary, spare: ir.Load | None) -> None:
+        operands = [value.left, value.right] if isinstance(value, ir.Binary) else [value.operand]
+        op, held = applying(value.op, len(operands)), self._all_held(operands, spare)
+        if op is None or (op.dtypes and value.dtype not in op.dtypes):
+            self._by_elements(target, value, held)
+            return
+        if value.op in _COMMUTATIVE and self.domain.used_by(held[0]) != self.domain.used_by(target):
+            held.reverse()
+        names = op.param_names[1 : len(held) + 1]
+        arguments = (self._operand(target, it, op, name) for it, name in zip(held, names, strict=True))
+        self.b.add(op(self.tile(target), *arguments))
+
+    def _by_elements(self, target: ir.Load, value: ir.Binary | ir.Unary, held: list[ir.Expr]) -> None:
+        if value.op in ("//", "%") and self.guard is not True:
+            held[1] = ir.select(ir.equal(held[1], 0), 1, held[1])
+        scalar = (
+            ir.binary(value.op, *held) if isinstance(value, ir.Binary) else replace(value, operand=held[0])
+        )
+        cause = f"the vector unit has no `{value.op}` of {held[0].dtype}"
+        stmt = ir.Store(target.buffer, target.indices, scalar)
+        self.changed(domain=self.own(target)).by_elements(
+            stmt, cause, "convert the operands to int32 or float32"
+        )
+
+    def _all_held(self, values: list[ir.Expr], spare: ir.Load | None) -> list[ir.Expr]:
+        """The largest goes first, so that few temporaries are live at once."""
+        held, order = list(values), sorted(range(len(values)), key=lambda at: -_size(values[at]))
+        for at in order:
+            others = (*held[:at], *held[at + 1 :])
+            held[at] = self.held(values[at], None if spare is None or reads(others, spare.buffer) else spare)
+        return held
+
+    def _operand(self, target: ir.Load, held: ir.Expr, op: Op, name: str) -> Any:
+        """A scalar, a vector to broadcast, or a tile, as far as the op takes each."""
+        domain, used = self.own(target), self.domain.used_by(held)
+        if used == domain.vars:
+            return self.tile(held)
+        if not used and op.roles[name] is not Role.IN:
+            return held
+        is_matrix = len(domain.axes) == 2 and domain.is_shaped(self.tile(target))
+        if used and op.broadcasts and is_matrix and held.dtype in MOVABLE:
+            return ir.Broadcast(self.tile(held), per_row=used[0] is domain.vars[0])
+        self.into(whole := domain.temporary(held.dtype, self.b.span), held)
+        return self.tile(whole)
+
+    def _expand(self, target: ir.Load, held: ir.Expr) -> None:
+        """Repeats a tile along the axes that it lacks."""
+        assert isinstance(held, ir.Load)
+        domain, tile = self.own(target), self.tile(target)
+        if len(domain.axes) == 2 and domain.is_shaped(tile) and held.dtype in MOVABLE:
+            per_row = self.domain.used_by(held)[0] is domain.vars[0]
+            self.b.add(elementwise.materialise(tile, ir.Broadcast(self.tile(held), per_row)))
+            return
+        if reads(held, target.buffer):
+            self.copy(held, held := self.own(held).temporary(held.dtype, self.b.span))
+        pattern = pattern_of(domain, held)
+        assert pattern
+        self.b.add(pattern.rearranged(tile, target, is_store=False))
+
+    def _select(self, target: ir.Load, value: ir.Select, spare: ir.Load | None) -> None:
+        test, then, otherwise = value.condition, value.then, value.otherwise
+        if spare is not None and reads(test, spare.buffer) and needs_guard(self.domain, (then, otherwise)):
+            spare = None  # The guard of a load will be computed again.
+        if not self.domain.used_by(test):
+            test = self.b.let("chosen", self.held(test))
+            for side, holds in ((then, True), (otherwise, False)):
+                with self.when(test, holds) as branch:
+                    branch.into(target, side, spare is not None)
+        elif value.dtype not in MOVABLE:
+            sides = self.under(test).held(then), self.under(ir.negation(test)).held(otherwise)
+            self.into(target, by_words(value, *sides), spare is not None)
+        elif isinstance(test, ir.Unary):
+            self._select(target, ir.Select(test.operand, otherwise, then, value.dtype), spare)
+        elif isinstance(test, ir.Binary) and test.op in ("and", "or"):
+            self._select(target, self._nested(value, test), spare)
+        elif not ((split := split_of(test, self.domain)) and self._in_parts(target, value, split, spare)):
+            self._where(target, value, spare)
+
+    def _nested(self, value: ir.Select, test: ir.Binary) -> ir.Select:
+        """A choice by two conditions as one inside another. The side that both share is computed once."""
+        if test.op == "and":
+            rest = self.under(ir.negation(test)).held(value.otherwise)
+            return ir.Select(
+                test.left, replace(value, condition=test.right, otherwise=rest), rest, value.dtype
+            )
+        first = self.under(test).held(value.then)
+        return ir.Select(test.left, first, replace(value, condition=test.right, then=first), value.dtype)
+
+    def _in_parts(self, target: ir.Load, value: ir.Select, split: Split, spare: ir.Load | None) -> bool:
+        """Computes each side of a condition such as `j < n` on its own part, if that needs no mask."""
+        domain = self.own(target)
+        if self.shares_rows and split.var is self.domain.vars[0]:
+            return False
+        lower, upper = (value.then, value.otherwise) if split.holds_below else (value.otherwise, value.then)
+        end, point = domain.axis(split.var).extent, self.b.let("split", split.point)
+        parts = [(0, point, lower), (point, end, upper)]
+        is_aligned = split.var is not domain.vars[-1] or ir.is_multiple(point, _ALIGNED)
+        if not (is_aligned or upper == target or not self.domain.used_by(upper)):
+            # The upper part would start inside a block, so it covers the whole range first.
+            if reads(lower, target.buffer) or (spare is None and reads(self.guard, target.buffer)):
+                return False
+            self.under(split.var >= point).into(target, upper, spare is not None)
+            parts.pop()
+        # A mask of constants goes last, where `mask_tails` sees that it covers the padding.
+        for start, stop, side in sorted(parts, key=lambda part: not self.domain.used_by(part[2])):
+            with self.within(split.var, start, stop, target, side) as (inner, (place, moved)):
+                inner.into(place, moved, spare is not None)
         return True
 
-    def _inside_buffers(self) -> Domain:
-        """Upstream copies a whole buffer whatever the range, and scripts give ranges that are too large."""
-        pairs = zip(self.domain.extents, self.domain.limits, strict=True)
-        extents = tuple(limit if ir.proves(extent > limit) else extent for extent, limit in pairs)
-        if extents != self.domain.extents:
-            cause = "the range of this T.Parallel is larger than a buffer, at whose end the copy stops"
-            warn(Diagnostic(Kind.OUT_OF_BOUNDS, cause, self.b.span, remedy="loop over the buffer's shape"))
-        return replace(self.domain, extents=extents)
-
-    def _is_shaped(self, region: ir.Region) -> bool:
-        """Whether a tile's last axis is the range's, and no more."""
-        return len(self.domain.vars) == 1 or (region.extents[-1] == self.domain.extents[-1] != 1)
-
-    def _temporary(self, dtype: DType) -> ir.Region:
-        return self.domain.temporary(dtype, self.b.span)
-
-    def _by_elements(self, buffer: ir.Buffer, indices: tuple[ir.Int, ...], value: ir.Expr) -> None:
-        with self.domain.scalar_loops(self.b) as values:
-            self.b.add(ir.substitute(ir.Store(buffer, indices, value), values))
-
-    def _has_vector_form(self, value: ir.Expr) -> bool:
-        """Whether the outermost step is one that the vector unit takes."""
-        if len(self.domain.used_by(value)) < len(self.domain.vars):
-            return not self.domain.used_by(value) or value.dtype.bits in (16, 32)
-        match value:
-            case ir.Load(buffer, indices):
-                return self.domain.swept(buffer, indices) is not None
-            case ir.Binary("<<" | ">>" as op, _, right):
-                return _takes(applying(op, 2), value.dtype) and not self.domain.used_by(right)
-            case ir.Binary(op):
-                return _takes(applying(op, 2), value.dtype)
-            case ir.Unary(op):
-                return _takes(applying(op, 1), value.dtype) or (op in _ROUNDINGS and value.dtype is F32)
-            case ir.Cast(operand, dtype):
-                # A narrowing integer cast wraps, where the instruction saturates.
-                wraps = operand.dtype.is_integer and dtype.is_integer and dtype.bits <= operand.dtype.bits
-                return not wraps and BOOL not in (dtype, operand.dtype) and self._has_vector_form(operand)
-        return isinstance(value, ir.Var) and value.dtype is I32
-
-    def _operand(self, value: ir.Expr, spare: ir.Region | None = None) -> Any:
-        """A scalar, a vector to broadcast, or a tile, which is computed in `spare` if that suits."""
-        used = self.domain.used_by(value)
-        if not used:
-            return value
-        if len(used) < len(self.domain.vars) and value.dtype.bits in (16, 32):
-            line = Evaluator(self.b, self.domain.along(used[0]))
-            return ir.Broadcast(line._tile(value, contiguous=True), per_row=used[0] is self.domain.vars[0])
-        return self._tile(value, spare)
-
-    def _tile(
-        self, value: ir.Expr, spare: ir.Region | None = None, copied: bool = False, contiguous: bool = False
-    ) -> ir.Region:
-        """A tile of UB that holds `value`."""
-        if isinstance(value, ir.Load) and value.buffer.memory is Memory.UB and not copied:
-            region = self.domain.swept(value.buffer, value.indices)
-            if region is not None and not (contiguous and _is_strided(region)):
-                return region
-        dst = spare if spare is not None and spare.dtype is value.dtype else self._temporary(value.dtype)
-        self._compute(value, dst, may_clobber=True)
-        return dst
-
-    def _compute(self, value: ir.Expr, dst: ir.Region, may_clobber: bool) -> None:
-        """With `may_clobber`, `dst` can hold the first operand on the way."""
-        spare = dst if may_clobber else None
-        if not self._has_vector_form(value):
-            self._fill_by_elements(dst, value)
-        elif not self.domain.used_by(value):
-            self.b.add(fills.fill(dst, value))
-        elif len(self.domain.used_by(value)) < len(self.domain.vars):
-            self.b.add(elementwise.materialise(dst, self._operand(value)))
-        elif isinstance(value, ir.Load):
-            self.b.add(copies.copy(self.domain.swept(value.buffer, value.indices), dst))
-        elif isinstance(value, ir.Binary):
-            self._binary(value, dst, spare)
-        elif isinstance(value, ir.Unary) and (op := applying(value.op, 1)):
-            self.b.add(op(dst, self._tile(value.operand, spare)))
-        elif isinstance(value, ir.Unary | ir.Cast):
-            self._convert(value, dst)
-        else:
-            self.b.add(fills.createvecindex(dst, 0))
-
-    def _fill_by_elements(self, dst: ir.Region, value: ir.Expr) -> None:
-        held = dst if dst.buffer.scratch else self._temporary(value.dtype)
-        self._by_elements(held.buffer, self.domain.vars, value)
-        if held is not dst:
-            self.b.add(copies.copy(held, dst))
-
-    def _binary(self, value: ir.Binary, dst: ir.Region, spare: ir.Region | None) -> None:
-        # A power takes no vector to broadcast, and no scalar base.
-        is_power = value.op == "pow"
-        left = self._tile(value.left, spare) if is_power else self._operand(value.left, spare)
-        is_tile = is_power and self.domain.used_by(value.right)
-        right = self._tile(value.right) if is_tile else self._operand(value.right)
-        if value.op in _COMMUTATIVE and not isinstance(left, ir.Region):
-            left, right = right, left
-        op = applying(value.op, 2)
-        assert op
-        self.b.add(op(dst, left, right))
-
-    def _convert(self, value: ir.Unary | ir.Cast, dst: ir.Region) -> None:
-        src = self._tile(value.operand)
-        if isinstance(value, ir.Unary):
-            self.b.add(elementwise.tile_cast(dst, src, _ROUNDINGS[value.op], dst.size))
-        elif src.dtype.is_float and dst.dtype.is_integer:
-            self.b.add(elementwise.tile_cast(dst, src, "CAST_TRUNC", dst.size))
-        else:
-            self.b.add(copies.copy(src, dst))
+    def _where(self, target: ir.Load, value: ir.Select, spare: ir.Load | None) -> None:
+        test = value.condition
+        assert isinstance(test, ir.Binary)
+        left, right, mode, is_negated = comparison_of(test, self.domain, value.dtype)
+        compared = self._all_held([legalised(left, self.domain), legalised(right, self.domain)], None)
+        is_free = spare is not None and not reads((*compared, value.otherwise), spare.buffer)
+        then = self.under(test).held(value.then, spare if is_free else None)
+        is_free = spare is not None and not reads((*compared, then), spare.buffer)
+        # Away from a causal mask's diagonal, a tile that is in place already needs nothing more.
+        bound = bound_of(test, self.domain) if then == target else None
+        with self.when(ir.negation(always(bound)) if bound else True) as masked:
+            otherwise = masked.under(ir.negation(test)).held(value.otherwise, spare if is_free else None)
+            sides = (otherwise, then) if is_negated else (then, otherwise)
+            left, right, *chosen = (
+                masked._operand(target, it, parallel.where, "then") for it in (*compared, *sides)
+            )
+            self.b.add(parallel.where(self.tile(target), left, right, mode, *chosen))
 
 
-def _is_strided(line: ir.Region) -> bool:
-    axes = zip(line.extents, line.buffer.strides, strict=True)
-    return any(extent != 1 and stride != 1 for extent, stride in axes)
-
-
-def _leftmost(value: ir.Expr) -> ir.Expr:
-    """The operand that is read before anything is written."""
-    while isinstance(value, ir.Binary | ir.Unary):
-        value = value.left if isinstance(value, ir.Binary) else value.operand
-    return value
-
-
-def _prepared(value: ir.Expr) -> ir.Expr:
-    """The same value, in the operations that the vector unit has."""
-
-    def change(node: Any) -> Any:
-        if (
-            isinstance(node, ir.Unary)
-            and node.op == "-"
-            and (node.dtype.is_float or node.dtype in (I16, I32))
-        ):
-            node = ir.binary("*", node.operand, -1)
-        if isinstance(node, ir.Binary) and node.dtype is BF16:
-            return ir.cast(ir.binary(node.op, ir.cast(node.left, F32), ir.cast(node.right, F32)), BF16)
-        if isinstance(node, ir.Unary) and node.dtype is BF16 and node.op != "reinterpret":
-            return ir.cast(ir.unary(node.op, ir.cast(node.operand, F32)), BF16)
-        return node
-
-    return ir.rewrite(value, change)
+def _has_counters(value: ir.Expr, domain: Domain) -> bool:
+    """Whether a counter is an operand, and not just an index."""
+    if isinstance(value, ir.Load):
+        return False
+    parts = (getattr(value, name) for name in ir.child_fields(type(value)))
+    return value in domain.vars or any(_has_counters(part, domain) for part in parts)

@@ -26,6 +26,7 @@ from ascendtile.passes.optimise.bypass_l2 import bypass_l2
 from ascendtile.passes.optimise.check_stages import check_stages
 from ascendtile.passes.optimise.drop_barriers import drop_barriers
 from ascendtile.passes.optimise.hoist_loads import hoist_loads
+from ascendtile.passes.optimise.hoist_tables import hoist_tables
 from ascendtile.passes.optimise.loop_over_blocks import loop_over_blocks
 from ascendtile.passes.optimise.merge_rows import merge_rows
 from ascendtile.passes.optimise.multi_buffer import multi_buffer
@@ -111,6 +112,8 @@ PASSES = {
         multi_buffer,
         # For the accumulators that got no second stage.
         overlap_drain,
+        # A table gains less from spare memory than a stage does.
+        hoist_tables,
         simplify,
         plan_memory,
         avoid_bank_conflicts,

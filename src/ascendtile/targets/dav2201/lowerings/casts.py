@@ -4,12 +4,13 @@ from ascendtile.hardware import Pipe
 from ascendtile.hardware.dtypes import F16, I4, I32
 from ascendtile.ir import cast
 from ascendtile.ops import elementwise as records
+from ascendtile.ops import parallel
 from ascendtile.ops.record import Count, In, Out, Scalar
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import constant
 from ..vector.converting import convert
-from ..vector.repeats import elementwise
+from ..vector.repeats import elementwise, move
 from ..vector.views import counted, matched
 from .int4 import cast_int4
 from .registry import lowers
@@ -25,6 +26,12 @@ def tile_cast(b: Emitter, dst: Out, src: In, mode: str, count: Count) -> None:
             elementwise(b, "Cast", target, [source], constant("RoundMode::CAST_NONE"))
         else:
             convert(b, target, source, mode)
+
+
+@lowers(parallel.reinterpret)
+def reinterpret(b: Emitter, dst: Out, src: In) -> None:
+    with matched(b, [dst, src]) as (target, source):
+        move(b, target, source.viewed_as(dst.dtype))
 
 
 @lowers(records.set_deq_scale)

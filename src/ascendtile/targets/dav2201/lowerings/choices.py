@@ -6,7 +6,18 @@ from typing import Any, NamedTuple
 from ascendtile.hardware import BLOCK_BYTES, Pipe
 from ascendtile.hardware.dtypes import F16, F32, U8
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT
-from ascendtile.ir import Broadcast, Mode, Region, cast, ceil_div, is_multiple, proves, round_up, simplify
+from ascendtile.ir import (
+    Broadcast,
+    Mode,
+    Region,
+    bounds,
+    cast,
+    ceil_div,
+    is_multiple,
+    proves,
+    round_up,
+    simplify,
+)
 from ascendtile.ops import parallel as records
 from ascendtile.ops.dtypes import lanes_of
 from ascendtile.ops.masks import WITH_TILE
@@ -16,7 +27,7 @@ from ascendtile.passes.emitter import Emitter
 from ..instructions import constant
 from ..vector.operands import is_tile, operands, splat
 from ..vector.repeats import MAX_REPEAT_STRIDE, RowValues, Source, aligned, fill_view, move, repeat_params
-from ..vector.views import View, line, scratch_like
+from ..vector.views import View, line, view_of
 from .masks import reserved_space
 from .registry import lowers
 
@@ -159,8 +170,8 @@ def _padded(b: Emitter, source: Source, patch: _Patch, lanes: int) -> View:
     is_whole = patch.width == lanes and is_multiple(patch.repeats * lanes, lanes_of(view.dtype))
     if is_whole and source is view and view.is_dense:
         return view
-    rows = View(view.buffer, 0, patch.repeats, lanes, 0).max_rows
-    staged = scratch_like(b, View(view.buffer, 0, round_up(min(rows, _BAND), 2), lanes, 0))
+    rows = int(min(bounds(patch.repeats)[1], _BAND))
+    staged = view_of(b.scratch((round_up(rows, 2), lanes), view.dtype))
     if not is_whole:
         fill_view(b, staged, 0)
     move(b, staged.part(0, patch.repeats, 0, patch.width), source)

@@ -6,6 +6,7 @@ from ascendtile.hardware.dtypes import F32, I32, U32
 from ascendtile.hardware.units import REPEAT_BYTES
 from ascendtile.ops import parallel as records
 from ascendtile.ops.record import Count, In, InOrScalar, Out
+from ascendtile.ops.shapes import is_contiguous
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import MAX_REPEATS
@@ -17,6 +18,8 @@ from ..vector.strided import count_up, gather_from
 from ..vector.views import View, flat, line, matrix, scratch_like
 from .registry import lowers
 
+_PIECE = 2 * PIECE_BYTES // I32.bytes
+"""So many indices are dealt with at a time."""
 _SHORT_ROW = 32
 """Issuing a Gather for each row takes longer than gathering so many elements."""
 
@@ -38,12 +41,20 @@ def take(b: Emitter, dst: Out, src: InOrScalar, columns: InOrScalar) -> None:
     if target.rows != 1 and (target.max_cols < _SHORT_ROW or not target.is_aligned):
         _take_in_bands(b, target, table, indices)
         return
-    result = target if target.is_aligned else scratch_like(b, target)
     is_shared = indices.pitch == 0
-    offsets = _in_bytes(b, indices.part(0, 1) if is_shared else indices, dst.dtype.bytes)
-    with b.loop(target.rows, "row") as row:
-        _gather(b, result.part(row, 1), table.part(row, 1), offsets if is_shared else offsets.part(row, 1))
-    move(b, target, result)
+    band = target.max_rows if is_shared else max(_PIECE // target.max_cols, 1)
+    with (
+        b.chunks(target.cols, _PIECE, "piece") as (col, cols),
+        b.chunks(target.rows, band, "band") as (first, rows),
+    ):
+        part = target.part(first, rows, col, cols)
+        result = part if part.is_aligned else scratch_like(b, part)
+        offsets = _in_bytes(b, indices.part(first, 1 if is_shared else rows, col, cols), dst.dtype.bytes)
+        with b.loop(rows, "row") as row:
+            _gather(
+                b, result.part(row, 1), table.part(first + row, 1), offsets.part(0 if is_shared else row, 1)
+            )
+        move(b, part, result)
 
 
 def _in_bytes(b: Emitter, indices: View, size: int, offsets: View | None = None) -> View:
@@ -86,17 +97,22 @@ def _gather(b: Emitter, dst: View, src: View, offsets: View) -> None:
 @lowers(records.check_range)
 def check_range(b: Emitter, indices: In, size: Count, message: str) -> None:
     """The vector unit finds the index furthest from the middle. Only if that fails is each one read."""
-    given = matrix(indices)
-    given = given.flat() if given.is_dense else given
+    given = flat(indices) if is_contiguous(indices) else matrix(indices)
     middle = ir.binary("*", ir.cast(size - 1, F32), 0.5)
-    band = max(2 * PIECE_BYTES // F32.bytes // ir.round_up(given.max_cols, given.per_block), 1)
-    with b.chunks(given.rows, band, "band") as (row, rows), b.when(rows * given.cols > 0):
-        part = given.part(row, rows)
+    # A size that float32 rounds leaves the indices near the ends in doubt.
+    furthest = ir.binary("+", ir.binary("*", middle, 1 - 2.0**-20), 0.5)
+    band = max(_PIECE // ir.round_up(given.max_cols, given.per_block), 1)
+    with (
+        b.chunks(given.rows, band, "band") as (row, rows),
+        b.chunks(given.cols, _PIECE, "piece") as (first, cols),
+        b.when(rows * cols > 0),
+    ):
+        part = given.part(row, rows, first, cols)
         distances = scratch_like(b, part, F32)
         convert(b, distances, part)
         elementwise(b, "Adds", distances, [distances], ir.unary("-", middle))
         elementwise(b, "Abs", distances, [distances])
-        with b.when(_greatest(b, distances) > middle), b.loop(rows, "row") as at, b.loop(part.cols) as col:
+        with b.when(_greatest(b, distances) > furthest), b.loop(rows, "row") as at, b.loop(part.cols) as col:
             index = b.let("index", part.load(at, col))
             b.add(ir.Assert(ir.both(index >= 0, index < size), message, (index, size)))
 
