@@ -16,6 +16,8 @@ def halves(*shapes):
 
 SQUARE, LINE = (8192, 8192), (1, 8192 * 8192)
 PICKS = np.random.default_rng(0).integers(0, 2560, (48, 2048), np.int32)
+DRAINED = [(4096, 4096, 256), (3072, 4096, 512), (4096, 4096, 1024), (4096, 4096, 4096)]
+"""Products whose tiles of 128 by 256 fill L0C."""
 CASES = {
     "matmul, 8192^3": (
         matmul_kernel,
@@ -55,3 +57,13 @@ if __name__ == "__main__":
         )
         gain, share = plain.time_us / fast.time_us, fast.roofline.time_us / fast.time_us
         print(f"{name:<20}{fast.time_us:>10.1f}{plain.time_us:>13.1f}{gain:>7.2f}{share:>13.2f}", flush=True)
+    print(f"\n{'M, N, K':<20}{'us':>10}{'no unit flags':>15}{'gain':>7}")
+    for m, n, k in DRAINED:
+        func = matmul_kernel.__wrapped__(m, n, k, 128, 256, 256)
+        fast, plain = (
+            tilelang.compile(func, out_idx=-1, pass_configs={"ascendtile.overlap_drain": on})
+            .profile(*halves((m, k), (k, n)))
+            .time_us
+            for on in (True, False)
+        )
+        print(f"{(m, n, k)!s:<20}{fast:>10.1f}{plain:>15.1f}{plain / fast:>7.2f}", flush=True)

@@ -236,3 +236,22 @@ def test_a_full_accumulator_is_drained_behind_the_next_product(shape, is_symboli
     np.testing.assert_array_equal(kernel(a, b), a.astype(np.float32) @ b.astype(np.float32))
     assert "c is drained behind" in remarks(kernel)
     assert kernel.profile(a, b).time_us < without.profile(a, b).time_us
+
+
+def test_a_switch_that_is_held_back_warns_only_if_the_user_set_it():
+    @T.prim_func
+    def main(X: T.Tensor((8, 64), "float32"), Y: T.Tensor((8, 64), "float32")):
+        with T.Kernel(1, threads=1):
+            x, w = T.alloc_ub((9, 64), "float32"), T.alloc_ub(64, "float32")
+            T.copy(X, x[:8, :])
+            for row in range(8):
+                T.tile.add(x[row, :], x[row, :], x[0, :])
+            for k in T.Pipelined(8, order=[0, 1, 2], stage=[0, 2, 2]):
+                T.copy(X[0, :], w)
+                T.tile.add(w, w, x[k, :])
+                T.copy(w, Y[k, :])
+
+    assert not slow_warnings(main) and "w has 3 stages" in remarks(tilelang.lower(main))
+    rows, load = slow_warnings(main, merge_rows=True, hoist_loads=True)
+    assert "merge_rows is held back" in rows and "for row in" in rows
+    assert "hoist_loads is held back" in load and "T.copy(X[0, :], w)" in load

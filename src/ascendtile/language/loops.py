@@ -86,10 +86,15 @@ def Pipelined(
     group: Any = None,
     cross_interval: int = 1,
 ) -> Any:
-    """A loop with up to `num_stages` iterations in flight. The other options are hints, and are ignored."""
+    """A loop with up to `num_stages` iterations in flight.
+
+    Without it, the highest number in `stage` gives the depth. The compiler finds the schedule by itself.
+    """
     stages = index(num_stages, "num_stages")
     if not isinstance(stages, int) or stages < 0:
         raise Error(Kind.ARGUMENT, "num_stages must be a constant of at least 0")
+    if not stages and isinstance(stage, list | tuple):
+        stages = max((number + 1 for number in stage if isinstance(number, int)), default=0)
     return _range(start, stop, None, max(stages, 1))
 
 

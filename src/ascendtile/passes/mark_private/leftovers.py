@@ -184,7 +184,7 @@ def _matching_axes(call: ir.Call, region: ir.Region, dst: ir.Region) -> dict[int
         is_matched = len(region.long_axes) == len(dst.long_axes)
     else:
         # Wider integers may be indices, and a wrong index is a fault even if its result is not used.
-        pairs = [(0, 0)]
+        pairs = [(0, 0)] if max(len(region.extents), len(dst.extents)) > 1 else []
         is_matched = by_rows.issuperset(names) and (region.dtype.is_float or region.dtype.bits == 8)
     is_matched = is_matched and all(ir.same(region.extents[a], dst.extents[b]) for a, b in pairs)
     return dict(pairs) if is_matched else {}

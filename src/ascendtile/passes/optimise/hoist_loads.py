@@ -24,6 +24,14 @@ def hoist_loads(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         invariant = [s for s in loads if ir.is_pure(s) and local.isdisjoint(ir.variables(s))]
         sole = _sole_sources(loop) if invariant else {}
         fixed = dict.fromkeys(s for s in invariant if sole.get(s["dst"].buffer.root) is s)
+        for stmt in (stmt for stmt in invariant if stmt not in fixed):
+            cause = f"the loop has other uses for {stmt['dst'].name}, or may end before this load"
+            context.hold_back(
+                PassConfigKey.HOIST_LOADS,
+                stmt.span,
+                cause,
+                "load it before the loop, into a buffer of its own",
+            )
         for stmt in fixed:
             context.applied.add(PassConfigKey.HOIST_LOADS)
             context.remark("hoist_loads", stmt.span, "this load is loop-invariant, so it is made once")

@@ -29,6 +29,11 @@ def merge_rows(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         try:
             merged = _Merger(loop, is_data).statements()
         except _NotRowwise:
+            if PassConfigKey.MERGE_ROWS in context.options.demanded and _works_row_by_row(loop):
+                cause = (
+                    "these rows depend on each other, are not aligned, or have an op that cannot be merged"
+                )
+                context.hold_back(PassConfigKey.MERGE_ROWS, loop.span, cause, "write the ops on whole tiles")
             return loop
         context.applied.add(PassConfigKey.MERGE_ROWS)
         context.remark("merge_rows", loop.span, f"these {loop.extent} rows are done together")
@@ -36,6 +41,14 @@ def merge_rows(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
     wanted = context.wants(PassConfigKey.MERGE_ROWS)
     return kernel.with_body(ir.map_statements(kernel.body, merge)) if wanted else kernel
+
+
+def _works_row_by_row(loop: ir.For) -> bool:
+    """Whether an op writes the row of a tile in UB that the loop's counter names."""
+    calls = (stmt for stmt in loop.body if isinstance(stmt, ir.Call))
+    written = (region for call in calls for region, mode in call.regions() if mode is not ir.Mode.READ)
+    rows = (it for it in written if it.memory is Memory.UB and it.extents[:-1] == (1,))
+    return any(ir.same(row.starts[0], loop.var) for row in rows)
 
 
 def _require(condition: object) -> None:
