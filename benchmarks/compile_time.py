@@ -55,7 +55,7 @@ def many_buffers(count):
                 for i in list(range(count)):
                     x = T.alloc_ub(256, "float32")
                     T.copy(X[k, i, :], x)
-                    T.tile.mul(x, x, next(UNSEEN))
+                    T.tile.mul(x, x, 2.0)
                     T.copy(x, X[k, i, :])
 
     tilelang.engine.lower(main)
