@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .ascendc import compile_ascendc
     from .device.checking import HazardError, checking
     from .device.profiling import profiling
+    from .device.snapshots import Snapshot, capturing, watching
     from .emulator import Finding
     from .profile import Profile
     from .projects import load_operator, load_project
@@ -21,25 +22,31 @@ __all__ = [
     "HazardError",
     "KernelWarning",
     "Profile",
+    "Snapshot",
     "__version__",
+    "capturing",
     "checking",
     "compile_ascendc",
     "load_operator",
     "load_project",
     "profiling",
     "torch_op",
+    "watching",
 ]
 
 _LAZY = {
     "Finding": ".emulator",
     "HazardError": ".device.checking",
     "Profile": ".profile",
+    "Snapshot": ".device.snapshots",
+    "capturing": ".device.snapshots",
     "checking": ".device.checking",
     "compile_ascendc": ".ascendc",
     "load_operator": ".projects",
     "load_project": ".projects",
     "profiling": ".device.profiling",
     "torch_op": ".torch_ops",
+    "watching": ".device.snapshots",
 }
 
 

@@ -16,9 +16,11 @@ import pytest
 from ascendtile.device import finding_log
 from ascendtile.diagnostics import Error
 from ascendtile.emulator.findings import ALLOWABLE, merge
+from ascendtile.emulator.variables import NUMERICS
 
 _MARKERS = (
     "allow_hazards(*kinds): do not fail this test for its kernels' hazards, or for those of these kinds",
+    "check_numerics: fail if a NaN or an overflow reaches an output of this test's kernels",
     "time_budget(us, chip=None): fail if this test's launches are predicted to take longer in all",
 )
 _LOG = pytest.StashKey[Path]()
@@ -28,6 +30,8 @@ _PROFILES = pytest.StashKey[list[Any]]()
 def pytest_addoption(parser: pytest.Parser) -> None:
     text = "have torch compute on the CPU as it does on an NPU, as `ascendtile run` does"
     parser.getgroup("ascendtile").addoption("--npu-numerics", action="store_true", help=text)
+    text = "fail each test in which a NaN or an overflow reaches a kernel's output, and say where it was made"
+    parser.getgroup("ascendtile").addoption("--check-numerics", action="store_true", help=text)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -50,7 +54,9 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, Any, None]:
     if allowed and not _kinds(allowed):
         yield
         return
-    with _finding_log() as log:
+    with _finding_log() as log, pytest.MonkeyPatch.context() as patch:
+        if item.config.getoption("check_numerics") or item.get_closest_marker("check_numerics"):
+            patch.setenv(NUMERICS.name, "1")
         item.stash[_LOG] = log
         yield
 

@@ -84,6 +84,7 @@ def checks() -> CheckSettings:
         random_schedule=variables.SCHEDULE.read() == "random",
         seed=variables.SEED.read(),
         pad=variables.PAD.read(),
+        numerics=variables.NUMERICS.read() == "1",
     )
 
 

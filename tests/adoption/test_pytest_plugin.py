@@ -17,6 +17,7 @@ from small_kernels import hand_double
 X = np.ones(4096, np.float32)
 def race(): hand_double(4096, False)(X)
 def clean(): hand_double(4096, True)(X)
+def overflow(): hand_double(4096, True)(X * 3e38)
 
 @pytest.fixture
 def racing_setup(): race()
@@ -32,6 +33,9 @@ def test_fails_in_a_process():
     subprocess.run([sys.executable, "-c", "import test_user; test_user.race()"], check=True)
 def test_fails_on_a_newer_log():
     open(os.environ["ASCENDTILE_FINDING_LOG"], "a").write('{"version": 2}\\n')
+def test_passes_overflow_unasked(): overflow()
+@pytest.mark.check_numerics
+def test_fails_overflow(): overflow()
 def test_passes_expecting_it():
     with ascendtile.checking() as findings: race()
     assert findings

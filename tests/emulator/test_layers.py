@@ -17,6 +17,7 @@ LAYERS = (
     ("checker/", "timing/"),
     # The declarations of Ascend C's basic API, and the steps that all its calls share.
     ("ascendtile/framework",),
+    ("values/",),
     ("ascendtile/vector", "ascendtile/cube"),
     ("instructions/",),
     ("ascendtile/tiling",),

@@ -135,7 +135,9 @@ def test_faults(name):
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_output(name, capsys):
     kernel(name)(log=np.zeros(1, np.int32))
-    assert capsys.readouterr().out == OUTPUTS[name][1]
+    place = f"snippet:{kernel(name).number + 1}: on vector core 0 of block 0\n"
+    expected = OUTPUTS[name][1]
+    assert capsys.readouterr().out == (place + expected if expected.startswith("DumpTensor") else expected)
 
 
 def test_a_tensor_is_saved_to_a_file(tmp_path, monkeypatch):

@@ -37,7 +37,8 @@ def parameters(signature):
 @pytest.mark.parametrize("target", TARGETS.values(), ids=[arch.name for arch in TARGETS])
 def test_each_op_has_a_lowering_with_its_parameters(target):
     lowered = {op.name: parameters(inspect.signature(lower))[1:] for op, lower in target.lowerings.items()}
-    assert lowered == {name: parameters(op.signature) for name, op in OPS.items()}
+    # `locate_dumps` has made a `dump` of each `dump_tensor`.
+    assert lowered == {name: parameters(op.signature) for name, op in OPS.items() if name != "dump_tensor"}
 
 
 def test_an_op_that_the_target_lacks_is_refused_at_its_line():

@@ -68,6 +68,12 @@ script_arguments = together(
 emulator_options = together(
     pad_option,
     environment_option(
+        "--numerics",
+        "ASCENDTILE_NUMERICS",
+        flag_value="1",
+        help="Find the lines that make the NaNs and overflows in a kernel's outputs.",
+    ),
+    environment_option(
         "--schedule",
         "ASCENDTILE_SCHEDULE",
         type=click.Choice(["ordered", "random"]),

@@ -36,7 +36,7 @@ class Array(NamedTuple):
     name: str = ""
 
     def region(self, name: str, contents: Contents = Contents.GIVEN) -> Region:
-        return Region(self.address, self.bytes, name, self.writable, contents)
+        return Region(self.address, self.bytes, name, self.writable, contents, shape=self.shape)
 
     def require_dtype(self, dtype: str, span: Span | None = None) -> None:
         if self.dtype != dtype:

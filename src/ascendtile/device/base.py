@@ -12,6 +12,7 @@ from ascendtile.toolchain.compile_flags import CompileFlags
 
 from . import arrays
 from .arrays import Array
+from .snapshots import Taps
 
 
 class HandwrittenSource(NamedTuple):
@@ -45,6 +46,8 @@ class KernelLaunch(NamedTuple):
     """More tensors, which the kernel finds through pointers that are stored in its arguments."""
     has_auto_sync: bool = True
     """Whether the kernel was built with BiSheng's automatic sync."""
+    taps: Taps | None = None
+    """The dumps that a compiler has added for `capturing`; None if the kernel is hand-written."""
 
 
 class Device(ABC):

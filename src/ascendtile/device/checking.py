@@ -44,6 +44,7 @@ def checking(
     seed: int | None = None,
     pad: int | None = None,
     cce_auto_sync: bool | None = None,
+    numerics: bool | None = None,
 ) -> Iterator[list[Finding]]:
     """Check the kernels that this thread emulates in the block, and list their findings in place of
     showing them. An argument that is given overrides its environment variable.
@@ -53,8 +54,16 @@ def checking(
     for name, value, limit in (("seed", seed, MAX_SEED), ("pad", pad, MAX_PAD)):
         if value is not None and not (isinstance(value, int) and 0 <= value <= limit):
             raise Error(Kind.ARGUMENT, f"{name} must be an integer from 0 to {limit}, not {value!r}")
+    if numerics not in (None, True, False):
+        raise Error(Kind.ARGUMENT, f"numerics must be True or False, not {numerics!r}")
     random = None if schedule is None else schedule == "random"
-    given = {"random_schedule": random, "seed": seed, "pad": pad, "cce_auto_sync": cce_auto_sync}
+    given = {
+        "random_schedule": random,
+        "seed": seed,
+        "pad": pad,
+        "cce_auto_sync": cce_auto_sync,
+        "numerics": numerics,
+    }
     collector = _Collector([], {name: value for name, value in given.items() if value is not None})
     with settings.overriding(_collector, collector):
         yield collector.findings

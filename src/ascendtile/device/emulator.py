@@ -20,6 +20,7 @@ from . import arrays, capture, checking, profiling
 from .arrays import Array
 from .base import Device, HandwrittenSource, KernelLaunch
 from .outputs import FreshOutput, unwritten, watched
+from .snapshots import Probing
 
 
 class Emulator(Device):
@@ -58,12 +59,19 @@ class Emulator(Device):
 
         call = partial(launch.call, [array.address for array in launch.tensors.values()])
         run = partial(self.toolchain.runtime.run, call, regions)
+        probing = Probing({**launch.tensors, **launch.indirect}, launch.taps)
         options = LaunchOptions(
-            launch.chip, settings.threads(), launch.source_map, launch.check_local_tensors, checks
+            launch.chip,
+            settings.threads(),
+            launch.source_map,
+            launch.check_local_tensors,
+            checks,
+            probes=probing.probes,
         )
         outcome = profiling.run_timed(run, options, request, launch.name) if request else run(options)
         if not outcome.fault:
             outcome = outcome._replace(findings=(*outcome.findings, *unwritten(fresh)))
+        probing.deliver(outcome.samples)
         checking.publish(outcome, checks.level)
 
     def time_ms(self, run: Callable[[], Any]) -> float:

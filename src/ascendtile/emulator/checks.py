@@ -51,3 +51,5 @@ class CheckSettings:
     seed: int = 0
     pad: int = 0
     """Bytes of slack behind each tensor."""
+    numerics: bool = False
+    """Whether to find where the NaNs and overflows in outputs were made."""

@@ -10,7 +10,7 @@ from ascendtile.hardware import Core, Memory, Pipe
 
 from .checks import RAISED_FROM, CheckLevel, Severity
 
-ALLOWABLE = (Kind.RACE, Kind.UNINITIALISED, Kind.FLAG, Kind.OUT_OF_BOUNDS, Kind.ILLEGAL)
+ALLOWABLE = (Kind.RACE, Kind.UNINITIALISED, Kind.FLAG, Kind.NUMERIC, Kind.OUT_OF_BOUNDS, Kind.ILLEGAL)
 """The kinds that a finding may have. The last two are more often faults, which nothing allows."""
 
 MEANT_TO_ALLOW = re.compile(r"(#|//|/\*).*(ascendtile\s*:([^:]|$)|\ballow\s*(\[|\())", re.IGNORECASE)

@@ -19,6 +19,7 @@ from ascendtile.hardware.chips import RESERVED_BYTES
 from . import stream, variables
 from .checks import MAX_BLOCKS, RAISED_FROM, CheckLevel, Contents, Severity
 from .findings import ALLOWABLE, MEANT_TO_ALLOW
+from .probes import SAMPLE_OVERHEAD, ProbeKind
 from .timing import TimingMode
 
 FILE_NAME = "generated.h"
@@ -38,6 +39,7 @@ _SCALARS = {
     ctypes.c_bool: "bool",
     ctypes.c_uint8: "uint8_t",
     ctypes.c_uint32: "uint32_t",
+    ctypes.c_int64: "int64_t",
     ctypes.c_uint64: "uint64_t",
     ctypes.c_double: "double",
     ctypes.c_char_p: "const char*",
@@ -117,6 +119,8 @@ def _launch() -> Iterator[str]:
     yield f"constexpr int64_t kMaxBlocks = {MAX_BLOCKS};"
     yield _enum("Contents", Contents)
     yield _enum("TimingMode", TimingMode)
+    yield _enum("ProbeKind", ProbeKind)
+    yield f"constexpr uint64_t kSampleOverhead = {SAMPLE_OVERHEAD};"
     for struct in stream.STRUCTS:
         members = "".join(f"  {_member(field[0], field[1])};\n" for field in struct._fields_)
         yield f"struct {_cpp_type(struct)} {{\n{members}}};"

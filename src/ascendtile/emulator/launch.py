@@ -16,8 +16,9 @@ from ascendtile.hardware import Chip
 
 from .checks import CheckSettings, Contents
 from .findings import Finding
-from .reports import SourceMap, read_findings, read_report
-from .stream import CRegion, CStream, pack_checks, pack_chip, pack_timing
+from .probes import Probe, Samples
+from .reports import SourceMap, read_findings, read_report, read_samples
+from .stream import CProbe, CRegion, CStream, pack_checks, pack_chip, pack_probe, pack_timing
 from .timing import TimingSettings
 
 
@@ -31,6 +32,7 @@ class Region(NamedTuple):
     contents: Contents = Contents.GIVEN
     written: int = 0
     """The address of `bytes // 64 + 1` words, where the checker sets a bit for each written byte."""
+    shape: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +44,7 @@ class LaunchOptions:
     """Hold a local access to its tensor's size. Hand-written code often runs past it on purpose."""
     checks: CheckSettings = field(default_factory=CheckSettings)
     timing: TimingSettings = field(default_factory=TimingSettings)
+    probes: Sequence[Probe] = ()
 
 
 class Outcome(NamedTuple):
@@ -49,6 +52,7 @@ class Outcome(NamedTuple):
     findings: tuple[Finding, ...] = ()
     timing: dict[str, Any] | None = None
     """The record of a timed launch, which `ascendtile.profile` reads."""
+    samples: Samples = Samples()
 
     def raise_fault(self) -> None:
         if fault := self.fault:
@@ -75,10 +79,7 @@ class Runtime:
 
     def run(self, call: Callable[[int], None], regions: Sequence[Region], options: LaunchOptions) -> Outcome:
         """Run `call(stream)`, which launches a kernel on that stream."""
-        packed = [
-            CRegion(it.begin, it.bytes, it.name.encode(), it.writable, it.contents, it.written)
-            for it in regions
-        ]
+        packed = list(map(_pack_region, regions))
         stream = CStream(
             chip=pack_chip(options.chip),
             regions=(CRegion * len(packed))(*packed),
@@ -88,6 +89,9 @@ class Runtime:
             stop_on_interrupt=python_handles_interrupt(),
             checks=pack_checks(options.checks),
             timing=pack_timing(options.timing),
+            probes=(CProbe * len(options.probes))(*map(pack_probe, options.probes)),
+            probe_count=len(options.probes),
+            locates_dumps=not options.source_map.is_generated,
         )
         try:
             call(ctypes.addressof(stream))
@@ -104,6 +108,12 @@ class Runtime:
         return outcome
 
 
+def _pack_region(region: Region) -> CRegion:
+    begin, size, name, writable, contents, written, shape = region
+    extents = (ctypes.c_uint64 * len(shape))(*shape)
+    return CRegion(begin, size, name.encode(), writable, contents, written, extents, len(shape))
+
+
 def python_handles_interrupt() -> bool:
     """Whether Ctrl-C should stop a launch of this thread. A program's own handler speaks for the main one."""
     handler = signal.getsignal(signal.SIGINT)
@@ -116,4 +126,5 @@ def _read_outcome(outcome: dict[str, Any], source_map: SourceMap) -> Outcome:
         # The program's own handler has run and let it go on, but the results are incomplete.
         raise KeyboardInterrupt
     fault = read_report(outcome["fault"], source_map) if outcome["fault"] else None
-    return Outcome(fault, read_findings(outcome["findings"], source_map), outcome["timing"])
+    samples = read_samples(outcome["samples"], source_map) if outcome["samples"] else Samples()
+    return Outcome(fault, read_findings(outcome["findings"], source_map), outcome["timing"], samples)

@@ -8,6 +8,7 @@ from ascendtile.diagnostics import Diagnostic, Kind, Note, Span
 from ascendtile.hardware import Core, Memory, Pipe
 
 from .findings import Access, ByteRange, Finding, SyncCall, merge
+from .probes import Sample, Samples
 
 Json = dict[str, Any]
 
@@ -25,6 +26,8 @@ class Outline(NamedTuple):
 class SourceMap:
     """Names the lines, tensors and calls of a report. The base class suits hand-written C++."""
 
+    is_generated = False
+
     def span(self, file: str, line: int) -> Span | None:
         """The user's line for a line of C++."""
         return Span(file, line) if file else None
@@ -32,6 +35,10 @@ class SourceMap:
     def tensor(self, memory: Memory, address: int, line: int) -> str:
         """The name of the tensor that starts at `address`, as that line of C++ uses it."""
         return "its GM tensor" if memory is Memory.GM else f"the {memory} tensor at address {address}"
+
+    def element(self, memory: Memory, origin: int, offset: int, size: int, line: int, sub_block: int) -> str:
+        """The name of the element of `size` bytes that lies `offset` bytes into an on-chip tensor."""
+        return f"element {offset // size} of {self.tensor(memory, origin, line)}"
 
     def outline(self) -> Outline | None:
         """None unless the C++ was generated."""
@@ -59,6 +66,15 @@ def read_findings(reports: Iterable[Json], source_map: SourceMap) -> tuple[Findi
     return tuple(source_map.advise(it.with_misspellings()) for it in findings if not it.is_allowed())
 
 
+def read_samples(samples: Json, source_map: SourceMap) -> Samples:
+    def read(sample: Json) -> Sample:
+        taker, memory = _read_access(sample["taker"], source_map), Memory[sample["memory"]]
+        data = bytes.fromhex(sample["bytes"])
+        return Sample(sample["probe"], taker, memory, sample["dtype"], tuple(sample["keys"]), data)
+
+    return Samples(tuple(map(read, samples["taken"])), tuple(samples["used"]))
+
+
 def _read_finding(report: Json, source_map: SourceMap) -> Finding:
     diagnostic = read_report(report, source_map)
     remedy, fix = diagnostic.remedy, []
@@ -82,6 +98,10 @@ def _read_remark(remark: Json, source_map: SourceMap) -> Note:
     if "memory" in remark and "{tensor}" in text:
         name = source_map.tensor(Memory[remark["memory"]], remark["origin"], remark["line"])
         text = text.replace("{tensor}", name)
+    if "memory" in remark and "{element}" in text:
+        place = Memory[remark["memory"]], remark["origin"], remark["address"] - remark["origin"]
+        name = source_map.element(*place, remark["element_bytes"], remark["line"], remark["sub_block"])
+        text = text.replace("{element}", name)
     return Note(source_map.span(remark["file"], remark["line"]), text)
 
 

@@ -1,7 +1,18 @@
 """The structs that a launch passes to the emulator. `header.py` declares them in C++."""
 
 import os
-from ctypes import POINTER, Structure, c_bool, c_char_p, c_double, c_uint8, c_uint32, c_uint64, c_void_p
+from ctypes import (
+    POINTER,
+    Structure,
+    c_bool,
+    c_char_p,
+    c_double,
+    c_int64,
+    c_uint8,
+    c_uint32,
+    c_uint64,
+    c_void_p,
+)
 from dataclasses import astuple, fields
 from functools import cache
 from typing import Any
@@ -9,6 +20,7 @@ from typing import Any
 from ascendtile.hardware import Chip, Costs, Memory
 
 from .checks import CheckSettings
+from .probes import MAX_KEYS, Probe
 from .timing import TimingSettings
 
 
@@ -43,6 +55,8 @@ class CRegion(Structure):
         # A bit for each byte, which the checker sets when the byte is written: `bytes // 64 + 1` words.
         # If it is null, fresh contents start wholly unwritten.
         ("written", _known_as("uint64_t*", c_void_p)),
+        ("shape", POINTER(c_uint64)),  # For reports. It may have no axes.
+        ("rank", c_uint32),
     )
 
 
@@ -51,6 +65,7 @@ class CCheckSettings(Structure):
         ("level", _known_as("CheckLevel", c_uint8)),
         ("auto_sync", c_bool),
         ("random_schedule", c_bool),
+        ("numerics", c_bool),
         ("pad", c_uint32),
         ("seed", c_uint64),
     )
@@ -58,6 +73,19 @@ class CCheckSettings(Structure):
 
 class CTimingSettings(Structure):
     _fields_ = (("mode", _known_as("TimingMode", c_uint8)), ("trace_path", c_char_p))
+
+
+class CProbe(Structure):
+    _fields_ = (
+        ("kind", _known_as("ProbeKind", c_uint8)),
+        ("target", c_uint64),
+        ("file", c_char_p),
+        ("bytes", c_uint32),
+        ("keys", c_int64 * MAX_KEYS),
+        ("key_count", c_uint32),
+        ("group", c_uint32),
+        ("limit", c_uint64),
+    )
 
 
 class CStream(Structure):
@@ -73,10 +101,13 @@ class CStream(Structure):
         ("outcome", c_void_p),  # The launch sets it to JSON from `malloc`, if it has anything to report.
         ("checks", CCheckSettings),
         ("timing", CTimingSettings),
+        ("probes", POINTER(CProbe)),
+        ("probe_count", c_uint32),
+        ("locates_dumps", c_bool),  # Prints the line and core of each dump, unless the kernel does so itself.
     )
 
 
-STRUCTS = (CCosts, CChip, CRegion, CCheckSettings, CTimingSettings, CStream)
+STRUCTS = (CCosts, CChip, CRegion, CCheckSettings, CTimingSettings, CProbe, CStream)
 
 
 @cache
@@ -87,8 +118,17 @@ def pack_chip(chip: Chip) -> CChip:
 
 
 def pack_checks(checks: CheckSettings) -> CCheckSettings:
-    return CCheckSettings(checks.level, checks.cce_auto_sync, checks.random_schedule, checks.pad, checks.seed)
+    return CCheckSettings(
+        checks.level, checks.cce_auto_sync, checks.random_schedule, checks.numerics, checks.pad, checks.seed
+    )
 
 
 def pack_timing(timing: TimingSettings) -> CTimingSettings:
     return CTimingSettings(timing.mode, os.fsencode(timing.trace) if timing.trace else None)
+
+
+def pack_probe(probe: Probe) -> CProbe:
+    keys, file = (c_int64 * MAX_KEYS)(*probe.keys), os.fsencode(probe.file)
+    return CProbe(
+        probe.kind, probe.target, file, probe.bytes, keys, len(probe.keys), probe.group, probe.limit
+    )

@@ -3,18 +3,21 @@
 import copy
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.device import autograd
+from ascendtile.device import autograd, checking, snapshots
 from ascendtile.device.arrays import Array
 from ascendtile.device.base import Device, KernelLaunch
 from ascendtile.device.current import DeviceKernel
 from ascendtile.device.samples import KernelParam, TensorSupplyType, describe
+from ascendtile.device.snapshots import Taps, TileQuery
 from ascendtile.diagnostics import Error, Kind, located
+from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.language import PrimFunc
 from ascendtile.lazy import cached_property
-from ascendtile.passes import Alias
+from ascendtile.passes import Alias, Options, PassConfigKey
 from ascendtile.toolchain.compile_flags import CompileFlags
 from ascendtile.version import __version__
 
@@ -23,9 +26,15 @@ from .library import KernelLibrary
 from .lowering import lower, lower_with, parsed
 from .profiler import Profiler
 from .source_map import KernelSourceMap
+from .taps import tapped
+
+_RENUMBERING = {PassConfigKey.LOOP_OVER_BLOCKS, PassConfigKey.ORDER_BLOCKS}
+"""The optimisations that run a block of the user's under another number."""
 
 
 class JITKernel(DeviceKernel):
+    _taps = Taps({}, ())
+
     def __init__(
         self,
         func: PrimFunc,
@@ -88,7 +97,7 @@ class JITKernel(DeviceKernel):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy in another process builds its own library, for its own device."""
-        built = ("device", "library", "_emulated_copy", "_aliased")
+        built = ("device", "library", "_emulated_copy", "_aliased", "_inspected")
         state = {name: it for name, it in vars(self).items() if name not in built}
         return {**state, "_release": __version__}
 
@@ -104,7 +113,8 @@ class JITKernel(DeviceKernel):
             given = self.signature.match(arguments, symbols or {})
             used = {param: array for param, array in given.tensors.items() if param in self.signature.used}
             aliases = aliases_of(used, self.signature.written)
-            bound = (self._for_aliases(aliases) if aliases else self)._launch(given, arguments)
+            kernel = self._for_aliases(aliases) if aliases else self
+            bound = kernel._for_inspection(given)._launch(given, arguments)
         results = [bound.tensors[param].owner for param in self.outputs]
         return results[0] if len(results) == 1 else results or None
 
@@ -128,6 +138,7 @@ class JITKernel(DeviceKernel):
             outputs=[names[param] for param in fresh if param in self.outputs],
             workspaces=[names[param] for param in fresh if param not in self.outputs],
             has_auto_sync=self.compile_flags.has_auto_sync,
+            taps=self._taps,
         )
         written = (array for param, array in bound.tensors.items() if param in self.signature.written)
         with autograd.writing(kernel.name, arguments, written):
@@ -141,12 +152,42 @@ class JITKernel(DeviceKernel):
     def _for_aliases(self, aliases: tuple[Alias, ...]) -> "JITKernel":
         """This kernel, compiled for arguments that have these aliases."""
         if aliases not in self._aliased:
-            artifact = lower_with(self.prim_func.kernel, self.artifact.lowered.options.with_aliases(aliases))
-            other = self._copy_for(self.device)
-            other.artifact = artifact
-            other.signature = Signature(artifact.lowered, self.outputs, self._workspaces)
-            self._aliased[aliases] = other  # Only now, since another thread may launch it at once.
+            self._aliased[aliases] = self._compiled_with(self.artifact.lowered.options.with_aliases(aliases))
         return self._aliased[aliases]
+
+    @cached_property
+    def _inspected(self) -> dict[tuple[Any, ...], "JITKernel"]:
+        return {}
+
+    def _for_inspection(self, given: Bound) -> "JITKernel":
+        """This kernel, compiled for whatever looks at the values of this thread's launches."""
+        if self.device.is_hardware:
+            return self
+        queries, options = snapshots.tile_queries(), self.artifact.lowered.options
+        key = queries, self._given_up(queries, given)
+        if not any(key):
+            return self
+        if key not in self._inspected:
+            options = replace(options, optimisations=options.optimisations - key[1])
+            self._inspected[key] = self._compiled_with(options, queries)
+        return self._inspected[key]
+
+    def _given_up(self, queries: Sequence[TileQuery], given: Bound) -> frozenset[PassConfigKey]:
+        """The optimisations that would hide the user's iterations and blocks. None changes a result."""
+        hiding = {PassConfigKey.MERGE_ROWS} if queries else set()
+        kernel = self.prim_func.kernel
+        is_renumbered = self.artifact.lowered.kernel.cid is not kernel.cid
+        if is_renumbered and (snapshots.watches_stores() or checking.current_settings().numerics):
+            fits = ir.proves(ir.evaluate(kernel.blocks, dict(given.sizes)) <= MAX_BLOCKS)
+            hiding |= _RENUMBERING if fits else set()
+        return frozenset(hiding)
+
+    def _compiled_with(self, options: Options, queries: Sequence[TileQuery] = ()) -> "JITKernel":
+        kernel, taps = tapped(self.prim_func.kernel, queries)
+        other = self._copy_for(self.device)
+        other.artifact, other._taps = lower_with(kernel, options), taps
+        other.signature = Signature(other.artifact.lowered, self.outputs, self._workspaces)
+        return other
 
     def _copy_for(self, device: Device) -> "JITKernel":
         other = copy.copy(self)  # By way of `__getstate__`, so the copy is not built yet.

@@ -1,5 +1,9 @@
 """Says in the kernel's own terms what the emulator reports about its Ascend C."""
 
+import math
+
+import numpy as np
+
 from ascendtile import ir
 from ascendtile.diagnostics import Kind, Note, Span
 from ascendtile.emulator import Finding, SourceMap, SyncCall
@@ -11,6 +15,8 @@ from .lowering import Artifact
 
 
 class KernelSourceMap(SourceMap):
+    is_generated = True
+
     def __init__(self, artifact: Artifact) -> None:
         self.artifact = artifact
 
@@ -19,16 +25,44 @@ class KernelSourceMap(SourceMap):
         return spans[line - 1] if file and 0 < line <= len(spans) else None
 
     def tensor(self, memory: Memory, address: int, line: int) -> str:
-        addresses = self.artifact.lowered.kernel.addresses
-        named = [
+        if memory is Memory.GM:
+            named = self._named(memory, line)
+            return named[0].name if len(named) == 1 else super().tensor(memory, address, line)
+        buffer = self._buffer_at(memory, address, line)
+        return buffer.name if buffer else super().tensor(memory, address, line)
+
+    def element(self, memory: Memory, origin: int, offset: int, size: int, line: int, sub_block: int) -> str:
+        """Indexes the tile as the user declared it, whatever its stages and its share of the rows."""
+        if not (placed := self._buffer_at(memory, origin, line)):
+            return super().element(memory, origin, offset, size, line, sub_block)
+        offset += origin - self.artifact.lowered.kernel.addresses[placed]
+        forms = {
+            stage: buffer
+            for stage, kernel in self.artifact.lowered.stages
+            for buffer in ir.buffers_in(kernel.body)
+            if buffer.serial == placed.serial
+        }
+        declared = next(iter(forms.values()))
+        tile = forms.get("split_cores", declared)
+        name = declared.name if "parse" in forms else "a temporary"
+        position = offset % tile.bytes // size
+        if size != tile.dtype.bytes or position >= math.prod(tile.stored_shape):
+            return f"element {position} of {name}"
+        first, *rest = _indices(tile, position)
+        if tile.shape[0] != declared.shape[0]:
+            first += sub_block * tile.shape[0]
+        indices = f"[{', '.join(map(str, (first, *rest)))}]"
+        return name + indices if "parse" in forms else f"element {indices} of {name}"
+
+    def _named(self, memory: Memory, line: int) -> list[ir.Buffer]:
+        return [
             buffer for buffer in self.artifact.program.tensors.get(line - 1, ()) if buffer.memory is memory
         ]
-        if memory is Memory.GM:
-            return named[0].name if len(named) == 1 else super().tensor(memory, address, line)
-        for buffer in (*named, *(buffer for buffer in addresses if buffer.memory is memory)):
-            if addresses[buffer] <= address < addresses[buffer] + buffer.bytes:
-                return buffer.name
-        return super().tensor(memory, address, line)
+
+    def _buffer_at(self, memory: Memory, address: int, line: int) -> ir.Buffer | None:
+        addresses = self.artifact.lowered.kernel.addresses
+        buffers = (*self._named(memory, line), *(buffer for buffer in addresses if buffer.memory is memory))
+        return next((it for it in buffers if addresses[it] <= address < addresses[it] + it.bytes), None)
 
     def outline(self) -> Outline:
         written = list(ir.statements(dict(self.artifact.lowered.stages)["parse"].body))
@@ -69,3 +103,13 @@ class KernelSourceMap(SourceMap):
             return finding
         text = f"the kernel has {own} of its own, which turned automatic sync off; set {switch} to have both"
         return finding.noting(Note(None, text))
+
+
+def _indices(tile: ir.Buffer, position: int) -> tuple[int, ...]:
+    """Of the element at this position in memory. A matrix in L1 or L0C is stored as columns of fractals."""
+    if not tile.is_fractal:
+        return tuple(map(int, np.unravel_index(position, tile.shape)))
+    *stages, rows, cols = tile.stored_shape
+    width = tile.fractal_cols
+    *stage, panel, row, col = map(int, np.unravel_index(position, (*stages, cols // width, rows, width)))
+    return (*stage, row, panel * width + col)[-len(tile.shape) :]

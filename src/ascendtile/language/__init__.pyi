@@ -151,8 +151,12 @@ def cumsum(src: _Tile, dst: _Tile = None, dim: Any = 0, reverse: Any = False, *,
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32, int8, uint8, bool · pipe V*
     """
 
-def dump_tensor(tensor: _Tile, desc: _Scalar, dump_size: _Scalar, shape_info: Any = ...) -> None:
-    """Print the first `dump_size` elements of a tensor in GM, UB, L1 or L0C, under the label `desc`."""
+def dump_tensor(tensor: _Tile, desc: Any = 0, dump_size: _Scalar = None, shape_info: Any = ...) -> None:
+    """Print `dump_size` elements of a tensor in GM, UB, L1 or L0C as they are stored, by default to its end.
+
+    The label `desc` is a string or an integer. A line before the dump gives it, with the dump's line, core
+    and block. Under `threads=2`, each vector core prints the rows that it holds.
+    """
 
 def gemm_v0(A: _Tile, B: _Tile, C: _Tile, transpose_A: Any = False, transpose_B: Any = False, init: _Scalar = None, kL0Size: Any = None, n_actual: _Scalar = None, bias: _Tile = None) -> None:
     """`C += A @ B`, or `C = A @ B` if `init`, from L1 into L0C. `n_actual` and `bias` are those of `T.mma`.

@@ -25,6 +25,8 @@ class KernelBuilder(ir.Builder):
     def __init__(self, span: Span) -> None:
         super().__init__(span)
         self.grid: Grid | None = None
+        self.hints: list[str] = []
+        """The names of the allocations that come after the one that takes `hint`."""
         self.hint = "tile"
         """The name that the statement being read assigns to."""
         self.addresses: dict[ir.Buffer, int] = {}
@@ -48,6 +50,10 @@ class KernelBuilder(ir.Builder):
         """What `Objects` knows of Python's own state, for the kernel and its macros alike."""
         self.tick = count(1).__next__
         """A clock, which orders bindings, reads and the starts of blocks."""
+
+    def take_hint(self) -> str:
+        name, self.hint = self.hint, self.hints.pop(0) if self.hints else self.hint
+        return name
 
     @contextmanager
     def block(self, repeats: bool, is_sure: bool) -> Iterator[OpenBlock]:

@@ -65,7 +65,7 @@ def _allocate(shape: Any, dtype: Any, memory: Memory, inferred: bool = False) ->
         cause = f"{kernel.hint} has shape {ir.show(extents)}, but on-chip sizes must be positive constants"
         raise Error(Kind.SHAPE, cause, remedy="allocate the most that is needed, and slice it")
     found = _element_type(dtype, extents)
-    return Tile(ir.Buffer(kernel.hint, extents, found, memory, kernel.span, inferred).whole())
+    return Tile(ir.Buffer(kernel.take_hint(), extents, found, memory, kernel.span, inferred).whole())
 
 
 def alloc_ub(shape: Any, dtype: Any) -> Any:
@@ -114,7 +114,7 @@ def alloc_var(dtype: Any, *args: Any, init: Any = None, scope: str = "local.var"
     values = [value for value in (*args, init) if value is not None and not isinstance(value, str)]
     if len(values) > 1:
         raise Error(Kind.ARGUMENT, "T.alloc_var is given more than one first value")
-    var = ir.unknown(kernel.hint, find_dtype(dtype), mutable=True)
+    var = ir.unknown(kernel.take_hint(), find_dtype(dtype), mutable=True)
     kernel.add(ir.Let(ir.cast(scalar(values[0]) if values else 0, var.dtype), var))
     return Variable(var)
 

@@ -147,7 +147,11 @@ class Parser:
             and not any(isinstance(part, ast.Starred) for part in node.elts)
         ):
             return tuple(map(self._value_for, target.elts, node.elts))
-        self.kernel.hint = target.id if isinstance(target, ast.Name) else "tile"
+        is_spread = isinstance(target, ast.Tuple) and isinstance(node, ast.GeneratorExp | ast.ListComp)
+        targets = target.elts if isinstance(target, ast.Tuple) and is_spread else [target]
+        self.kernel.hint, *self.kernel.hints = [
+            it.id if isinstance(it, ast.Name) else "tile" for it in targets
+        ] or ["tile"]
         value = self._value(node)
         return contents_now(node, value) if isinstance(node, DISPLAYS) else value
 

@@ -29,6 +29,11 @@ def is_contiguous(region: Region) -> bool:
     return [stride for _, stride in _runs(region)] in ([], [1])
 
 
+def reach_of(region: Region) -> Any:
+    """The elements of a row-major buffer from a region's first to its last."""
+    return simplify(region.buffer.offset(tuple(extent - 1 for extent in region.extents)) + 1)
+
+
 def start_of(region: Region) -> Any:
     return simplify(region.buffer.offset(region.starts))
 

@@ -10,6 +10,7 @@ from ascendtile.hardware import Arch, Core, Memory, Pipe
 from ascendtile.ops import op_of
 
 from .context import Context
+from .printing import is_print
 
 _BOTH = (Core.CUBE, Core.VECTOR)
 
@@ -45,7 +46,11 @@ class _Assigner:
             if isinstance(stmt, ir.Bundle) or not ir.blocks_of(stmt):
                 with located(stmt.span or kernel.span):
                     self.needs[stmt] = _needed_core(stmt, self.arch)
-        working = [core for stmt, core in self.needs.items() if core and not isinstance(stmt, ir.Let)]
+        working = [
+            core
+            for stmt, core in self.needs.items()
+            if core and not (isinstance(stmt, ir.Let) or is_print(stmt))
+        ]
         self.last = working[0] if working else Core.VECTOR
         self.has_cube_work = Core.CUBE in working
 
@@ -79,7 +84,7 @@ class _Assigner:
             cores = (
                 tuple(core for core in cores if self.arch.has_event(core, stmt.source, stmt.target)) or cores
             )
-        if needed and isinstance(stmt, ir.Call | ir.Store | ir.Bundle):
+        if needed and isinstance(stmt, ir.Call | ir.Store | ir.Bundle) and not is_print(stmt):
             self.last = needed
         return cores
 

@@ -4,10 +4,12 @@ import os
 from dataclasses import dataclass, replace
 
 from ascendtile import ir
-from ascendtile.diagnostics import Error, Kind, shallow, warn
+from ascendtile.diagnostics import Diagnostic, Error, Kind, shallow, warn
+from ascendtile.ops import debug, is_call
 
 from .context import Context, Remark, Target
 from .options import Options, PassConfigKey
+from .printing import with_earlier_prints, without_prints
 
 _TEMPORARY_BYTES = (16 * 1024, 4 * 1024, 1024)
 
@@ -18,6 +20,7 @@ class Lowered:
     """The IR as it was parsed, and after each pass."""
     options: Options
     remarks: tuple[Remark, ...]
+    warnings: tuple[Diagnostic, ...] = ()
 
     @property
     def kernel(self) -> ir.Kernel:
@@ -25,6 +28,50 @@ class Lowered:
 
 
 def lower(kernel: ir.Kernel, options: Options, target: Target) -> Lowered:
+    work = without_prints(kernel)
+    only_one = work is kernel or not work.body
+    lowered = _fit(kernel, options, target) if only_one else _fit_like(work, kernel, options, target)
+    for warning in lowered.warnings:
+        warn(warning)
+    return lowered
+
+
+def _fit_like(work: ir.Kernel, kernel: ir.Kernel, options: Options, target: Target) -> Lowered:
+    """Lower a kernel that prints, and check that it is laid out as its `work` alone would be."""
+    written = _try_to_fit(kernel, options, target)
+    wanted = _layout(_fit(work, options, target))
+    if written and wanted <= _layout(written):
+        return written
+    moved = _try_to_fit(with_earlier_prints(kernel), options, target)
+    if moved and wanted <= _layout(moved):
+        return moved
+    lowered = written or moved or _fit(kernel, options, target)
+    prints = [stmt for stmt in ir.statements(kernel.body) if is_call(stmt, debug.printf, debug.dump_tensor)]
+    changed = {name for name, _ in wanted - _layout(lowered)}
+    blamed = [stmt for stmt in prints if any(it.name in changed for it in ir.buffers_in(stmt))] or prints
+    cause = "this print needs values that the kernel would not keep here, so the kernel is laid out otherwise"
+    remedy = "print a tile after the line that writes it, in the same iteration"
+    warnings = [Diagnostic(Kind.SLOW, cause, stmt.span, remedy=remedy) for stmt in blamed[:1]]
+    return replace(lowered, warnings=(*lowered.warnings, *warnings))
+
+
+def _layout(lowered: Lowered) -> set[tuple[str, str]]:
+    """The size of the grid, and the shape of each tile, which shows its share of the rows and its stages."""
+    kernel = lowered.kernel
+    tiles = (buffer for buffer in kernel.addresses if not buffer.scratch)
+    return {("", ir.show(kernel.blocks)), *((tile.name, ir.show(tile.shape)) for tile in tiles)}
+
+
+def _try_to_fit(kernel: ir.Kernel, options: Options, target: Target) -> Lowered | None:
+    try:
+        return _fit(kernel, options, target)
+    except Error as error:
+        if error.kind is not Kind.OVERFLOW:
+            raise
+        return None
+
+
+def _fit(kernel: ir.Kernel, options: Options, target: Target) -> Lowered:
     """A kernel that overflows the chip is lowered again, in a way that takes less memory and more time."""
     given_up: dict[PassConfigKey, Error] = {}
     while True:
@@ -71,6 +118,5 @@ def _run_passes(kernel: ir.Kernel, context: Context) -> Lowered:
                 if verify_all or run in context.target.verified_after:
                     ir.verify(kernel, level, context.arch)
                 stages.append((run.__name__, kernel))
-    for warning in dict.fromkeys(context.warnings):
-        warn(warning)
-    return Lowered(tuple(stages), context.options, tuple(context.remarks))
+    warnings = tuple(dict.fromkeys(context.warnings))
+    return Lowered(tuple(stages), context.options, tuple(context.remarks), warnings)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Diagnostic, InternalError, Kind
-from ascendtile.hardware import DType, Memory, Pipe
+from ascendtile.hardware import Core, DType, Memory, Pipe
 
 from .options import SCRATCH_BYTES, Options
 
@@ -32,6 +32,7 @@ class Emitter(ir.Builder):
         self.auto_sync = options.auto_sync
         self.can_shrink_scratch = False
         self._scratch_bytes = options.scratch_bytes
+        self.core = Core.VECTOR
         self._instructions = instructions
         self._scratch: list[ir.Buffer] = []
         self.warnings: list[Diagnostic] = []

@@ -33,6 +33,7 @@ class _Lowerer(GuardedRewriter):
         super().__init__()
         self.target, self.core, self.flushed = context.target, core, flushed
         self.b = Emitter(context.options, context.target.instructions)
+        self.b.core = core
 
     def block(self, block: ir.Block) -> ir.Block:
         with self.b.collect() as body:

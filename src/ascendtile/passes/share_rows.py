@@ -17,17 +17,23 @@ from ascendtile.ops import op_of
 from ascendtile.ops.copies import copy, path_of
 
 from .context import Context
+from .printing import print_only, without_prints
+from .share_prints import PrintSharer
 from .vector_pair import order_vector_cores
 
 
 def share_rows(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     if kernel.threads != 2:
         return kernel
-    halved = {b for b in ir.buffers_in(kernel.body) if b.memory is Memory.UB and b.shape[0] % 2 == 0}
-    private = private_buffers(kernel.body)
+    work, printing = without_prints(kernel).body, print_only(kernel.body)
+    halved = {b for b in ir.buffers_in(work) if b.memory is Memory.UB and b.shape[0] % 2 == 0}
+    private = private_buffers(work)
     while True:
         sharer = _Sharer(kernel.vid, halved, private, context.arch)
-        body = sharer(kernel.body)
+        body = sharer(work)
+        if printing and not sharer.needed_whole:
+            sharer = _PrintingSharer(sharer, printing)
+            body = sharer(kernel.body)
         if not sharer.needed_whole:
             return order_vector_cores(
                 kernel.with_body(body), sharer.shared_loops, sharer.first_only, context.arch
@@ -50,6 +56,7 @@ class _Sharer(ir.Rewriter):
         self.split: tuple[ir.For, ir.Var] | None = None
         """The enclosing loop whose iterations are shared, and its new counter."""
         self.shared_loops: list[ir.Stmt] = []
+        self.split_counters: set[ir.Var] = set()
         self.first_only: list[ir.Stmt] = []
 
     def enter(self, node: ir.Node) -> Any:
@@ -87,6 +94,7 @@ class _Sharer(ir.Rewriter):
         row = ir.counter(loop.var.name, half)
         self.values[loop.var] = self.vid * half + row
         self.split = loop, row
+        self.split_counters.add(loop.var)
         body = self(loop.body)
         self.split = None
         self.shared_loops.append(shared := replace(loop, extent=half, var=row, body=body))
@@ -147,6 +155,24 @@ class _Sharer(ir.Rewriter):
         if region.memory is Memory.UB and mode is not ir.Mode.READ:
             return None
         return region.with_axis(axis, region.starts[axis] + self.vid * (extent // 2), extent // 2)
+
+
+class _PrintingSharer(_Sharer):
+    """Shares a kernel that prints in just the way that was found for its work alone."""
+
+    def __init__(self, model: _Sharer, printing: set[ir.Stmt]) -> None:
+        super().__init__(model.vid, set(model.halves), model.private, model.arch)
+        self.printing, self.to_split = printing, model.split_counters
+        self.prints = PrintSharer(self, self.vid, self.halves)
+        self.prints.needed_whole = self.needed_whole
+
+    def enter(self, node: ir.Node) -> Any:
+        return (
+            self.prints(node) if isinstance(node, ir.Stmt) and node in self.printing else super().enter(node)
+        )
+
+    def _can_split(self, loop: ir.For) -> bool:
+        return loop.var in self.to_split
 
 
 def _is_at_row(buffer: ir.Buffer, start: ir.Int, loop: ir.For) -> bool:

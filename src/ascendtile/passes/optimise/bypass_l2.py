@@ -9,6 +9,7 @@ from ascendtile.hardware import Core, Memory
 
 from ..context import Context
 from ..options import PassConfigKey
+from ..printing import without_prints
 
 # Tails and uneven shares make a count of reads somewhat high.
 _MAX_READS = 1.25
@@ -23,7 +24,7 @@ def bypass_l2(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     ):
         return kernel
     read: dict[ir.Buffer, float] = defaultdict(float)
-    for scope in ir.find(kernel.body, ir.Scope):
+    for scope in ir.find(without_prints(kernel).body, ir.Scope):
         cores = kernel.vector_cores if scope.core is Core.VECTOR else 1
         _count(scope.body, ir.bounds(kernel.blocks)[1] * cores, read)
     once = tuple(t for t in tensors if isinstance(t.size, int) and 0 < read[t] <= _MAX_READS * t.size)

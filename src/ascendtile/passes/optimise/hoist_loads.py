@@ -9,6 +9,7 @@ from ascendtile.ops import copies, is_call
 
 from ..context import Context
 from ..options import PassConfigKey
+from ..printing import print_only
 
 
 def hoist_loads(kernel: ir.Kernel, context: Context) -> ir.Kernel:
@@ -53,8 +54,8 @@ def _is_load(stmt: ir.Stmt, written: set[ir.Buffer]) -> TypeGuard[ir.Call]:
 def _sole_sources(loop: ir.For) -> dict[ir.Buffer, ir.Stmt | None]:
     """The statement that first touches each buffer, if no `break` precedes it and no later one writes it."""
     found: dict[ir.Buffer, ir.Stmt | None] = {}
-    may_have_left = False
-    for stmt in loop.body:
+    may_have_left, printing = False, print_only(loop.body)
+    for stmt in (stmt for stmt in loop.body if stmt not in printing):
         found |= {buffer: None for buffer in ir.written_buffers(stmt) if buffer in found}
         for buffer in ir.buffers_in(stmt):
             found.setdefault(buffer, None if may_have_left else stmt)

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from ascendtile import ir
 from ascendtile.hardware.dtypes import I32
-from ascendtile.ops import op_of
 
 from ..context import Context
 from ..options import PassConfigKey
+from ..printing import without_prints
 
 
 def grid_obstacle(kernel: ir.Kernel) -> str | None:
@@ -18,8 +18,6 @@ def grid_obstacle(kernel: ir.Kernel) -> str | None:
     for stmt in ir.statements(kernel.body):
         if isinstance(stmt, ir.SyncAll | ir.SetCross | ir.WaitCross | ir.Forever):
             return "blocks may be waiting for each other"
-        if isinstance(stmt, ir.Call) and op_of(stmt).has_side_effects:
-            return "the kernel prints"
     return None
 
 
@@ -27,7 +25,7 @@ def loop_over_blocks(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     cores = context.options.chip.cube_cores
     if not context.wants(PassConfigKey.LOOP_OVER_BLOCKS) or ir.proves(kernel.blocks <= cores):
         return kernel
-    if obstacle := grid_obstacle(kernel) or _unevenness(kernel):
+    if obstacle := grid_obstacle(kernel) or _unevenness(without_prints(kernel)):
         remedy = f"launch {cores} blocks, and loop over the tiles with T.Persistent"
         context.hold_back(PassConfigKey.LOOP_OVER_BLOCKS, kernel.span, obstacle, remedy)
         return kernel

@@ -4,6 +4,8 @@ for r in range(32):
     tile.sub(x[r, :], x[r, :], peak[r])   ->   tile.sub(x, x, per_row(peak))
 """
 
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 from ascendtile import ir
@@ -14,6 +16,7 @@ from ascendtile.ops.record import Rows
 from ..check_indices import DataIndices
 from ..context import Context
 from ..options import PassConfigKey
+from ..printing import print_only
 
 
 class _NotRowwise(Exception):
@@ -59,11 +62,20 @@ def _require(condition: object) -> None:
 class _Merger:
     def __init__(self, loop: ir.For, is_data: DataIndices) -> None:
         self.var, self.count, self.is_data = loop.var, loop.extent, is_data
-        _require(all(isinstance(stmt, ir.Call | ir.Let) for stmt in loop.body))
-        _require(all(stmt.var.definition is not None for stmt in loop.body if isinstance(stmt, ir.Let)))
-        names = {stmt.var: stmt.var.definition for stmt in loop.body if isinstance(stmt, ir.Let)}
-        self.calls = [ir.substitute(stmt, names) for stmt in loop.body if isinstance(stmt, ir.Call)]  # type: ignore[arg-type]
-        self.result: list[ir.Stmt] = []
+        lets = (stmt for stmt in loop.body if isinstance(stmt, ir.Let) and stmt.var.definition is not None)
+        names: dict[ir.Var, Any] = {stmt.var: stmt.var.definition for stmt in lets}
+        body = [stmt for stmt in loop.body if not (isinstance(stmt, ir.Let) and stmt.var in names)]
+        printing = print_only(loop.body)
+        _require(all(isinstance(stmt, ir.Call) or stmt in printing for stmt in body))
+        self.steps: list[ir.Stmt] = []
+        """The calls, and between them a loop for each run of statements that only print."""
+        for prints, run in groupby(body, printing.__contains__):
+            stmts = ir.substitute(tuple(run), names)
+            self.steps += [replace(loop, body=stmts)] if prints else stmts
+        self.calls = [step for step in self.steps if isinstance(step, ir.Call)]
+        declared = ir.declared_in(loop.body)
+        _require(self.calls or not printing)
+        _require(all(ir.variables(step) & declared <= ir.declared_in((step,)) for step in self.steps))
 
     def statements(self) -> ir.Block:
         found = list(ir.accesses(tuple(self.calls)))
@@ -74,9 +86,12 @@ class _Merger:
             for other in (region for region, _ in found if region.buffer.root is written.buffer.root):
                 _require(other.buffer is written.buffer and self._axis(other) == axis)
                 _require(ir.same(other.starts[axis], written.starts[axis]))  # type: ignore[index]
-        for call in self.calls:
-            self.result.append(self._copy(call) if call.op is copies.copy else self._elementwise(call))
-        return tuple(self.result)
+        return tuple(map(self._merged, self.steps))
+
+    def _merged(self, step: ir.Stmt) -> ir.Stmt:
+        if not isinstance(step, ir.Call):
+            return step
+        return self._copy(step) if step.op is copies.copy else self._elementwise(step)
 
     def _moves(self, value: Any) -> bool:
         return self.var in ir.variables(ir.expand(value))

@@ -8,6 +8,7 @@ from ascendtile.hardware.dtypes import I32
 
 from ..context import Context
 from ..options import PassConfigKey
+from ..printing import without_prints
 from .loop_over_blocks import grid_obstacle
 
 # The rest of L2 is left to the other operand and the result, which stream through it.
@@ -40,7 +41,8 @@ def order_blocks(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 
 def _global_reads(kernel: ir.Kernel) -> list[tuple[ir.Buffer, list[ir.Node]]]:
-    reads = (r for r, mode in ir.accesses(kernel.body) if r.memory is Memory.GM and mode is ir.Mode.READ)
+    found = ir.accesses(without_prints(kernel).body)
+    reads = (r for r, mode in found if r.memory is Memory.GM and mode is ir.Mode.READ)
     return [(region.buffer, list(ir.walk(tuple(map(ir.expand, region.starts))))) for region in reads]
 
 

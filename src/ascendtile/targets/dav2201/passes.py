@@ -17,6 +17,7 @@ from ascendtile.passes.infer_memories import infer_memories
 from ascendtile.passes.insert_cross_sync import insert_cross_sync
 from ascendtile.passes.insert_sync import insert_sync
 from ascendtile.passes.join_aliases import join_aliases
+from ascendtile.passes.locate_dumps import locate_dumps
 from ascendtile.passes.lower_ops import lower_ops
 from ascendtile.passes.mark_private import mark_private
 from ascendtile.passes.mask_tails import mask_tails
@@ -54,6 +55,8 @@ PASSES = {
         check_int4,
         check_biases,
         join_aliases,
+        # While `cid` is still the block that the user means.
+        locate_dumps,
         # Every later pass asks which memory a buffer is in.
         infer_memories,
         choose_storage,

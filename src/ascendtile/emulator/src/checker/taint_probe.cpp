@@ -1,6 +1,6 @@
 #include "checker/taint_probe.h"
 
-#include "machine/tail_padding.h"
+#include "checker/trial.h"
 
 namespace ascendtile {
 namespace {
@@ -12,36 +12,19 @@ constexpr uint8_t kPoisons[] = {0xff, 0x7b, 0xf4};
 }  // namespace
 
 void TaintProbe::Run(const ExecutionStep& step, WrittenBytes& written, LaneMask undefined) {
-  Instruction trial = step.instruction;
-  std::unique_ptr<uint8_t[]> bounceBuffers[Instruction::kMaxAccesses];
-  bool overwritten[Instruction::kMaxAccesses];
-  saved_.clear();
-  for (int index = 0; index < trial.accessCount; ++index) {
-    Access& access = trial.accesses[index];
-    overwritten[index] = Writes(access.mode) || !written.All(access, step.spans[index]);
-    if (!overwritten[index]) continue;
-    for (const Span span : step.spans[index])
-      saved_.insert(saved_.end(), access.host + span.begin, access.host + span.end);
-    if (access.operand.space == Space::kGm) bounceBuffers[index] = MakeBounceBuffer(trial, access);
-  }
+  Trial trial(step.instruction, step.spans, saved_,
+              [&](int index) { return !written.All(step.instruction.accesses[index], step.spans[index]); });
   // The compare mask is the only register that the vector pipe reads.
   LaneMask& compareMask = step.core.ValueOf(PipeRegister::kCompareMask);
   const LaneMask compareBits = compareMask;
   const auto restore = [&] {
     compareMask = compareBits;
-    const uint8_t* from = saved_.data();
-    for (int index = 0; index < trial.accessCount; ++index) {
-      if (!overwritten[index]) continue;
-      for (const Span span : step.spans[index]) {
-        std::memcpy(trial.accesses[index].host + span.begin, from, span.size());
-        from += span.size();
-      }
-    }
+    trial.Restore();
   };
-  const ExecutionStep probe{step.core, trial, step.spans, step.clock};
+  const ExecutionStep probe{step.core, trial.instruction, step.spans, step.clock};
   passed_ = true;
   listed_ = 0;
-  for (int round = 0; round < (trial.pipe == PIPE_V ? 3 : 2) && passed_; ++round) {
+  for (int round = 0; round < (step.instruction.pipe == PIPE_V ? 3 : 2) && passed_; ++round) {
     restore();
     probe.ForEachAccess([&](const Access& access, const Spans& spans) {
       if (!Reads(access.mode)) return;
@@ -50,8 +33,8 @@ void TaintProbe::Run(const ExecutionStep& step, WrittenBytes& written, LaneMask 
       });
     });
     compareMask = round ? compareBits & ~undefined : compareBits | undefined;
-    passed_ = step.core.TryExecute(trial);
-    const LaneMask bits = step.core.ValueOf(trial.sets);
+    passed_ = step.core.TryExecute(trial.instruction);
+    const LaneMask bits = step.core.ValueOf(step.instruction.sets);
     changedBits_ = round ? changedBits_ | (bits ^ firstBits_) : LaneMask{};
     if (round == 0) {
       firstBits_ = bits;

@@ -17,6 +17,7 @@ void Unwritten::Start() {
 }
 
 void Unwritten::Follow(const ExecutionStep& step) {
+  if (step.instruction.traits & kProbes) return;
   if (step.instruction.traits & kRelays) return Relay(step);
   bool defined = !RegisterOf(step.instruction.uses).undefined.End();
   step.ForEachAccess([&](const Access& access, const Spans& spans) {

@@ -4,6 +4,7 @@
 #include "ascendtile/framework/sync.h"
 #include "instructions/opcode.h"
 #include "machine/core.h"
+#include "machine/tracing.h"
 
 namespace ascendtile {
 

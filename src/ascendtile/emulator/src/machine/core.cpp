@@ -155,6 +155,7 @@ void Core::AddFinding(const char* topic, Report report, Site other) const {
 Site Core::Pin(Site site) {
   StopIfCancelled();
   const Site before = pinned_;
+  if (!before.file && stream_->probeCount) callerScope_ = callerScope_ % UINT8_MAX + 1;
   pinned_ = site;
   return before;
 }

@@ -67,7 +67,9 @@ class Core {
 
   // Begins a record, at the line that the user should be shown.
   Instruction Begin(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork) {
-    return Instruction(name, pipe, Attribute(site), kind);
+    Instruction record(name, pipe, Attribute(site), kind);
+    record.callerScope = pinned_.file ? callerScope_ : 0;
+    return record;
   }
   // Checks an operand's alignment and bounds, and adds it to the record.
   Access& Add(Instruction& instruction, Mode mode, const Operand& operand, const Pattern& pattern,
@@ -198,6 +200,7 @@ class Core {
   bool skips_ = false;  // Only scalar work takes effect.
   int signal_ = 0;
   Site pinned_{}, lastSite_{};
+  uint8_t callerScope_ = 0;
 
   const CoreKind& kind_;
   uint8_t* memory_[kSpaceCount] = {};

@@ -108,6 +108,7 @@ enum Trait : uint16_t {
   kPadsAtRandom = 512,   // The padding that it adds to each row, as its `Padding` says, has no set value.
   kFullFloat = 1024,     // Multiplies float32 values without rounding them to HF32.
   kIm2col = 2048,        // A Load3D, whose record has an `im2col`.
+  kProbes = 4096,        // Reads for a probe, to which undefined bytes do no harm.
 };
 
 // The registers through which the vector pipe passes on what it computed from data.
@@ -127,9 +128,14 @@ struct AccessList {
   const Access* end() const { return last; }
 };
 
+struct Result;
+class Sources;
+
 struct Instruction {
   static constexpr int kMaxAccesses = 6;
   using Executor = void (*)(const Instruction&);
+  // Lists the sources of one result, as `machine/tracing.h` describes.
+  using Tracer = void (*)(const Instruction&, const Result&, Sources&);
 
   // The other fields stay unset until they are needed, since most instructions use few of them.
   Instruction(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork)
@@ -168,10 +174,13 @@ struct Instruction {
   UnitFlag unitFlag = UnitFlag::kOff;
   PipeRegister sets = PipeRegister::kNone, uses = PipeRegister::kNone;
   bool isLoss = false;  // It does nothing, and only tells the checker of a `Loss`.
+  // If the launch has probes, the instructions of one library call share a number that the next lacks.
+  uint8_t callerScope = 0;
   Flag flag;
   Im2colGeometry im2col;
   uint64_t size = 0;  // In the pipe's own unit: bytes moved, vector repeats, or fractal products.
   Executor execute = nullptr;
+  Tracer trace = nullptr;  // Null if the instruction only moves bytes.
   Lanes lanes;
   alignas(8) unsigned char params[64];
   union {

@@ -67,6 +67,7 @@ Outcome Launch::Run(Observers observers) {
   outcome_.interrupted = lastLiveBlock_ < 0 && !outcome_.fault;
   if (!stalls_.empty() && !outcome_.fault && !outcome_.interrupted) ReportDeadlock();
   for (const auto& [block, text] : outputs_) outcome_.output += text;
+  outcome_.samples = samples_.Take();
   return std::move(outcome_);
 }
 

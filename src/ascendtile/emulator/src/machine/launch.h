@@ -9,6 +9,7 @@
 #include <map>
 
 #include "machine/block.h"
+#include "machine/samples.h"
 #include "machine/tail_padding.h"
 
 namespace ascendtile {
@@ -58,6 +59,7 @@ class Launch {
   const Kernel& kernel() const { return kernel_; }
   Site site() const { return kernel_.site; }
   TailPadding& tailPadding() { return tailPadding_; }
+  Samples& samples() { return samples_; }
   GridFlags& gridFlags() { return gridFlags_; }
   const std::atomic<int64_t>& lastLiveBlock() const { return lastLiveBlock_; }
 
@@ -82,6 +84,7 @@ class Launch {
   int32_t slots_ = 0, slotsPerThread_ = 0;
   GridFlags gridFlags_;
   TailPadding tailPadding_;
+  Samples samples_{stream_};
   Observers observers_;
   alignas(64) std::atomic<int64_t> lastLiveBlock_;
 

@@ -13,18 +13,11 @@ Json RemarkJson(const Remark& remark) {
   if (remark.tensor) {
     fields.push_back({"memory", Name(remark.tensor->space)});
     fields.push_back({"origin", remark.tensor->origin});
+    fields.push_back({"address", remark.tensor->address});
+    fields.push_back({"element_bytes", Bytes(remark.tensor->dtype)});
+    fields.push_back({"sub_block", remark.subBlock});
   }
   return Json::Object(fields);
-}
-
-Json PartyJson(const Party& party) {
-  static constexpr const char* kModes[] = {"read", "write", "update", "atomic"};
-  return Json::Object({{"at", RemarkJson({party.site, party.name})},
-                       {"pipe", Name(party.pipe)},
-                       {"mode", kModes[int(party.mode)]},
-                       {"core", party.core.kind->name},
-                       {"block", party.core.block},
-                       {"sub_block", party.core.subBlock}});
 }
 
 Json ByteRangeJson(const ByteRange& bytes) {
@@ -46,18 +39,29 @@ Json CallJson(const SyncCall& call) {
 
 }  // namespace
 
+Json ToJson(const Party& party) {
+  static constexpr const char* kModes[] = {"read", "write", "update", "atomic"};
+  return Json::Object({{"at", RemarkJson({party.site, party.name})},
+                       {"pipe", Name(party.pipe)},
+                       {"mode", kModes[int(party.mode)]},
+                       {"core", party.core.kind->name},
+                       {"block", party.core.block},
+                       {"sub_block", party.core.subBlock}});
+}
+
 Json ToJson(const Report& report) {
-  return Json::Object({{"kind", Name(report.kind)},
-                       {"topic", report.topic},
-                       {"cause", RemarkJson(report.cause)},
-                       {"notes", Json::List(report.notes, RemarkJson)},
-                       {"remedy", report.remedy},
-                       {"hazard", report.severity != Severity::kWarning},
-                       {"undefined", report.severity == Severity::kUndefined},
-                       {"count", report.count},
-                       {"parties", Json::List(report.parties, PartyJson)},
-                       {"bytes", report.bytes ? ByteRangeJson(*report.bytes) : Json()},
-                       {"fix", Json::List(report.fix, CallJson)}});
+  return Json::Object(
+      {{"kind", Name(report.kind)},
+       {"topic", report.topic},
+       {"cause", RemarkJson(report.cause)},
+       {"notes", Json::List(report.notes, RemarkJson)},
+       {"remedy", report.remedy},
+       {"hazard", report.severity != Severity::kWarning},
+       {"undefined", report.severity == Severity::kUndefined},
+       {"count", report.count},
+       {"parties", Json::List(report.parties, [](const Party& party) { return ToJson(party); })},
+       {"bytes", report.bytes ? ByteRangeJson(*report.bytes) : Json()},
+       {"fix", Json::List(report.fix, CallJson)}});
 }
 
 Json ToJson(const std::vector<Report>& reports) {
@@ -69,6 +73,7 @@ Json ToJson(const Outcome& outcome) {
                        {"findings", ToJson(outcome.findings)},
                        {"output", outcome.output},
                        {"timing", outcome.timing.empty() ? Json() : Json::Raw(outcome.timing)},
+                       {"samples", outcome.samples.empty() ? Json() : Json::Raw(outcome.samples)},
                        {"interrupted", outcome.interrupted}});
 }
 

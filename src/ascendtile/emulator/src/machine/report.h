@@ -11,11 +11,12 @@
 namespace ascendtile {
 
 // A sentence about a line. `{tensor}` in the text stands for the name of `tensor`, which only the
-// host knows.
+// host knows, and `{element}` for that of the element at its address.
 struct Remark {
   Site site;
   std::string text;
   std::optional<Operand> tensor = std::nullopt;
+  int32_t subBlock = 0;  // Of the core that holds the element.
 };
 
 // An instruction that a finding is about.
@@ -82,14 +83,16 @@ struct Outcome {
   Footprint footprint;  // If it was asked for, and the checker is on.
   // For a timed launch that ran to its end: its record as JSON, and a summary as text.
   std::string timing, timingSummary;
+  std::string samples;         // As JSON, if the launch has probes.
   bool neededResults = false;  // The launch stopped because it needed a result that it had skipped.
 
   bool IsEmpty() const {
-    return !fault && findings.empty() && output.empty() && !interrupted && timing.empty();
+    return !fault && findings.empty() && output.empty() && !interrupted && timing.empty() && samples.empty();
   }
 };
 
 class Json;
+Json ToJson(const Party& party);
 Json ToJson(const Report& report);
 Json ToJson(const std::vector<Report>& reports);
 Json ToJson(const Outcome& outcome);

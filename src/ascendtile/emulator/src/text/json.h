@@ -66,9 +66,10 @@ class Json {
   static Json Object(const std::vector<Field>& fields);
 
   static Json Hex(const void* data, size_t bytes) {
-    std::string text;
-    for (size_t at = 0; at < bytes; ++at) text += Format("%02x", static_cast<const uint8_t*>(data)[at]);
-    return text;
+    std::string text(2 * bytes + 2, '"');
+    for (size_t at = 0; at < 2 * bytes; ++at)
+      text[at + 1] = "0123456789abcdef"[static_cast<const uint8_t*>(data)[at / 2] >> (at % 2 ? 0 : 4) & 15];
+    return Raw(std::move(text));
   }
 
   const std::string& text() const { return text_; }

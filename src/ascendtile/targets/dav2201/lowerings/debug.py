@@ -1,15 +1,16 @@
 """Printing from a kernel."""
 
 import re
+from pathlib import PurePath
 from typing import Any
 
 from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
-from ascendtile.hardware import Memory, Pipe
+from ascendtile.hardware import Core, Memory, Pipe
 from ascendtile.hardware.dtypes import F32, U32
-from ascendtile.ir import AddressOf, Expr, Local, Mode, Ref, Region, cast
+from ascendtile.ir import AddressOf, Constant, Expr, Local, Mode, Ref, Region, cast, product, simplify
 from ascendtile.ops import debug as records
-from ascendtile.ops.record import Anything, Count, In
-from ascendtile.ops.shapes import start_of
+from ascendtile.ops.record import Anything, Count, In, MaybeCount
+from ascendtile.ops.shapes import reach_of, start_of
 from ascendtile.passes.emitter import Emitter
 
 from ..cube.fractals import origin
@@ -45,6 +46,8 @@ def printf(b: Emitter, format_str: str, *args: Anything) -> None:
 
 def _convert(b: Emitter, conversion: re.Match[str], value: Any) -> tuple[str, list[Any]]:
     """The part of the chip's format that stands for one of C's conversions, and the values that it takes."""
+    if value == records.ELSEWHERE:
+        return "?", []
     layout, letter = conversion["layout"], _letter_for(conversion, value)
     if letter == "p":
         return "0x%x", [value]
@@ -87,29 +90,71 @@ def _warn_of_change(b: Emitter, written: str, printed: str) -> None:
 def _printable(value: object) -> object:
     if isinstance(value, Region):
         return AddressOf(Ref(value.buffer, _start(value), 0, Mode.READ))
-    if not isinstance(value, Expr | int | float | str):
+    if not isinstance(value, Expr | Constant | int | float | str):
         raise Error(Kind.ARGUMENT, f"T.printf cannot print a {type(value).__name__}")
     return value
-
-
-def _is_integer(value: object) -> bool:
-    return isinstance(value, int) or (isinstance(value, Expr) and value.dtype.is_integer)
 
 
 def _start(region: Region) -> Any:
     return origin(region) if region.buffer.is_fractal else start_of(region)
 
 
-@lowers(records.dump_tensor)
-def dump_tensor(b: Emitter, tensor: In, desc: Count, dump_size: Count, shape_info: Anything) -> None:
+@lowers(records.dump)
+def dump(
+    b: Emitter,
+    tensor: In,
+    desc: Anything,
+    size: MaybeCount,
+    shape: Anything,
+    block: Count,
+    skip: Count,
+    first: Count,
+) -> None:
+    start = simplify(_start(tensor) + skip)
+    _print_heading(b, desc, tensor.name, simplify(first + start), block)
+    _dump(
+        b,
+        tensor,
+        start,
+        _stored_size(tensor) if size is None else size,
+        0 if isinstance(desc, str) else desc,
+        shape,
+    )
+
+
+@lowers(records.probe)
+def probe(b: Emitter, tensor: In, label: int, keys: Anything) -> None:
+    _dump(b, tensor, 0, _stored_size(tensor), label, keys)
+
+
+def _stored_size(region: Region) -> Any:
+    """In a buffer of fractals, from a region's start to the end of its last matrix."""
+    if not region.buffer.is_fractal:
+        return reach_of(region)
+    stored = region.buffer.stored_shape
+    ends = (start + extent - 1 for start, extent in zip(region.starts[:-2], region.extents, strict=False))
+    before = sum(index * product(stored[axis + 1 :]) for axis, index in enumerate(ends))
+    return simplify(before + product(stored[-2:]) - origin(region))
+
+
+def _print_heading(b: Emitter, desc: Any, name: str, start: Any, block: Any) -> None:
+    assert b.span
+    label = f"{desc}: " if isinstance(desc, str) and desc else ""
+    text = f"{PurePath(b.span.file).name}:{b.span.line}: {label}{name}".replace("%", "%%")
+    numbers = [] if start == 0 else [start]
+    text += " from element %d" * len(numbers)
+    if b.core is Core.CUBE:
+        text += ", on the cube core of block %d\n"
+    else:
+        text += ", on vector core %d of block %d\n"
+        numbers.append(Constant("int32_t(AscendC::GetSubBlockIdx())"))
+    printf(b, text, *numbers, block)
+
+
+def _dump(b: Emitter, tensor: Region, start: Any, size: Any, number: Any, shape: tuple[Any, ...]) -> None:
     if tensor.memory in (Memory.L0A, Memory.L0B):
         cause = f"nothing can read {tensor.memory} back, so {tensor.name} cannot be dumped"
-        raise Error(Kind.UNSUPPORTED, cause)
-    if isinstance(desc, int) and not 0 <= desc <= U32.limits[1]:
-        raise Error(Kind.ARGUMENT, f"the label {desc} is not a uint32")
-    if not (isinstance(shape_info, tuple) and all(map(_is_integer, shape_info))):
-        raise Error(Kind.ARGUMENT, "`shape_info` of T.dump_tensor must be a list of integers")
-    extents = Local("uint32_t", "extents", tuple(shape_info))
-    shape = [struct("ShapeInfo", shapeDim=len(shape_info), shape=extents)] if shape_info else []
-    source = Ref(tensor.buffer, _start(tensor), dump_size, Mode.READ)
-    b.instr(Pipe.S, "DumpTensor", source, desc, dump_size, *shape)
+        raise Error(Kind.UNSUPPORTED, cause, remedy="look at the tile in L1 that it is loaded from")
+    extents = Local("uint32_t", "extents", shape)
+    info = [struct("ShapeInfo", shapeDim=len(shape), shape=extents)] if shape else []
+    b.instr(Pipe.S, "DumpTensor", Ref(tensor.buffer, start, size, Mode.READ), number, size, *info)

@@ -19,6 +19,12 @@ constexpr To BitCast(const From& from) {
 #endif
 }
 
+// Raises the host's flag for an overflow, by which the check of numerics knows that scalar code had one.
+__attribute__((always_inline)) inline void SignalOverflow() {
+  volatile float huge = __FLT_MAX__;
+  huge = huge * huge;
+}
+
 struct HalfFormat {
   static constexpr float Widen(uint16_t bits) {
     const uint32_t sign = uint32_t(bits & 0x8000) << 16;
@@ -32,7 +38,10 @@ struct HalfFormat {
   static constexpr uint16_t Narrow(float value) {
     const uint32_t sign = BitCast<uint32_t>(value) >> 16 & 0x8000;
     const uint32_t size = BitCast<uint32_t>(value) & 0x7fffffff;
-    if (size >= 0x47800000) return uint16_t(sign | (size > 0x7f800000 ? 0x7e00 : 0x7c00));
+    if (size >= 0x477ff000) {
+      if (size < 0x7f800000 && !__builtin_constant_p(value)) SignalOverflow();
+      return uint16_t(sign | (size > 0x7f800000 ? 0x7e00 : 0x7c00));
+    }
     // Floats near 0.5 have the same spacing as subnormal halves, so this addition does the rounding.
     if (size < 0x38800000) return uint16_t(sign | (BitCast<uint32_t>(BitCast<float>(size) + 0.5f) & 0x7ff));
     return uint16_t(sign | (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13);

@@ -14,6 +14,7 @@
 #include "text/json.h"
 #include "tikicpulib.h"
 #include "timing/timer.h"
+#include "values/watcher.h"
 
 namespace ascendtile {
 namespace {
@@ -50,15 +51,20 @@ AddressRange CodeOf(const KernelCall& call) {
   return code;
 }
 
-// Gives the launch the observers that its stream asks for: the checker, the timing model, or both.
+// Gives the launch the observers that its stream asks for: the checker, a watcher of values, and the
+// timing model.
 Outcome RunOnce(const Stream& stream, const Launch::Kernel& kernel) {
   Launch launch(stream, kernel);
   Observers observers;
   std::optional<LaunchChecker> checker;
-  if (stream.checks.level != CheckLevel::kOff) {
+  std::optional<LaunchWatcher> watcher;
+  const bool isChecked = stream.checks.level != CheckLevel::kOff;
+  if (isChecked || stream.probeCount) {
     checker.emplace(stream, kernel.shape);
+    if (stream.checks.numerics || stream.probeCount) watcher.emplace(stream);
     observers.makeExecutionObserver = [&](Findings& findings) -> ExecutionObserver& {
-      return checker->AddBlockChecker(findings);
+      ExecutionObserver& observer = checker->AddBlockChecker(findings);
+      return watcher ? watcher->AddBlockWatcher(observer) : observer;
     };
   }
   std::unique_ptr<Timer> timer;
@@ -69,6 +75,10 @@ Outcome RunOnce(const Stream& stream, const Launch::Kernel& kernel) {
   if (!outcome.interrupted) {
     outcome.findings = checker ? checker->Conclude(launch.TakeFindings()) : launch.TakeFindings().Take();
     if (checker && IsProgram()) outcome.footprint = checker->MakeFootprint();
+    if (checker && !isChecked) outcome.findings.clear();
+    if (watcher && !outcome.fault) {
+      for (Report& report : watcher->Conclude(kernel.site)) outcome.findings.push_back(std::move(report));
+    }
   }
   if (timer) timer->Conclude(outcome);
   return outcome;
@@ -81,6 +91,7 @@ Outcome RunObserved(Stream stream, const Launch::Kernel& kernel) {
   }
   if (stream.timing.mode == TimingMode::kSkip) {
     stream.checks.level = CheckLevel::kOff;
+    stream.probeCount = 0;
     Outcome outcome = RunOnce(stream, kernel);
     if (!outcome.neededResults) return outcome;
     stream.timing.mode = TimingMode::kUndo;
@@ -119,7 +130,7 @@ void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
   for (const HostRange& range : memory) {
     regions.push_back({range.begin, range.bytes, range.name.c_str(), range.writable,
                        range.written ? Contents::kAllocated : Contents::kGiven,
-                       range.written ? range.written->words() : nullptr});
+                       range.written ? range.written->words() : nullptr, nullptr, 0});
   }
   Stream stream = StreamFromEnvironment(traits.autoSync);
   stream.stopOnInterrupt = python::HandlesInterrupt();

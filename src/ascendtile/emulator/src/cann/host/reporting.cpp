@@ -11,8 +11,12 @@ namespace ascendtile {
 namespace {
 
 std::string NameTensor(const Remark& remark) {
-  constexpr std::string_view kSlot = "{tensor}";
+  constexpr std::string_view kSlot = "{tensor}", kElement = "{element}";
   std::string text = remark.text;
+  if (const size_t at = text.find(kElement); remark.tensor && at != std::string::npos) {
+    const uint64_t index = (remark.tensor->address - remark.tensor->origin) / Bytes(remark.tensor->dtype);
+    text.replace(at, kElement.size(), "element " + std::to_string(index) + " of {tensor}");
+  }
   const size_t at = text.find(kSlot);
   if (!remark.tensor || at == std::string::npos) return text;
   if (remark.tensor->space == Space::kGm) return text.replace(at, kSlot.size(), "its GM tensor");

@@ -82,9 +82,11 @@ Stream StreamFromEnvironment(bool autoSync) {
   stream.checks.level = CheckLevel(Read(variables::kCheck));
   stream.checks.autoSync = Read(variables::kCceAutoSync, autoSync);
   stream.checks.randomSchedule = Read(variables::kSchedule);
+  stream.checks.numerics = Read(variables::kNumerics);
   stream.checks.seed = Read(variables::kSeed);
   stream.checks.pad = Read(variables::kPad);
   stream.timing.mode = TimingMode(Read(variables::kProfile));
+  stream.locatesDumps = true;
   return stream;
 }
 

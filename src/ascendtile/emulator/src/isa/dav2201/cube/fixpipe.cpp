@@ -66,6 +66,24 @@ void Execute(const Instruction& instruction) {
   }
 }
 
+void Trace(const Instruction& instruction, const Result& result, Sources& sources) {
+  const Access &dst = result.access, &src = instruction.accesses[1], &wide = instruction.accesses[0];
+  const CopyOut& copy = instruction.Params<CopyOut>();
+  const uint32_t size = Bytes(dst.operand.dtype);
+  uint32_t row = result.i, col = result.index;
+  if (!copy.toRows) {
+    const uint32_t width = dst.pattern.run / size / copy.rows;
+    const uint32_t skipped =
+        &dst == &wide ? 0 : wide.pattern.axes[0].count * wide.pattern.run / size / copy.rows;
+    row = result.index / width;
+    col = skipped + result.i * width + result.index % width;
+  }
+  const uint8_t* sum =
+      src.At(col / kPanelCols, result.j) + row * kPanelRowBytes + col % kPanelCols * sizeof(float);
+  if (sources.Add(src, sum) && Reads(dst.mode))
+    sources.Add(dst, dst.At(result.i, result.j) + result.index * size);
+}
+
 void CheckLayout(Call& call, const Operand& dst, const DataCopyCO12DstParams& params) {
   call.RequireRange("nSize", params.nSize, 0, kMaxCols);
   if (dst.space == Space::kL1 && Bits(dst.dtype) == 32)
@@ -147,6 +165,7 @@ void IssueCopyOut(const char* name, const Operand& dst, const Operand& src,
     call.Reads(RawOperand(Space::kFb, registers.scalesAddress.value_or(0), DType::kU64),
                {params.nSize * sizeof(uint64_t)});
   }
+  call.record.trace = Trace;
   call.Issue(uint64_t(size) * params.nSize * params.mSize * matrices, Execute, copy);
 }
 

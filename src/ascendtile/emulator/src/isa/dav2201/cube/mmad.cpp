@@ -3,6 +3,7 @@
 
 #include "isa/dav2201/cube/common.h"
 #include "isa/dav2201/registers.h"
+#include "values/numbers.h"
 
 namespace ascendtile {
 namespace {
@@ -33,6 +34,35 @@ Start StartOf(bool clear, bool fromBias) {
   return clear ? Start::kZero : fromBias ? Start::kBias : Start::kResult;
 }
 
+// The layouts are those that `ExecuteProduct` reads.
+void Trace(const Instruction& instruction, const Result& result, Sources& sources) {
+  const Access &c = result.access, &a = instruction.accesses[1], &b = instruction.accesses[2];
+  const Product& product = instruction.Params<Product>();
+  const uint32_t row = result.index / kPanelCols, col = result.index % kPanelCols;
+  const uint32_t column = result.i * kPanelCols + col;
+  if (Reads(c.mode) && !sources.Add(c, c.At(result.i) + result.index * sizeof(float))) return;
+  if (row >= product.m) return;
+  const Access& bias = instruction.accesses[3];
+  if (product.start == Start::kBias && column < product.n &&
+      !sources.Add(bias, bias.host + column * sizeof(float)))
+    return;
+  const DType dtype = a.operand.dtype;
+  const uint32_t width = PerBlock(dtype), size = Bytes(dtype),
+                 step = product.m == 1 ? kBlockBytes : kFractalBytes;
+  // The first NaN ends the search, so the blocks that may have one come first.
+  for (const bool finite : {false, true}) {
+    for (uint32_t fractal = 0; fractal * width < product.k; ++fractal) {
+      const uint8_t *left = a.At(row / kFractalRows) + row % kFractalRows * kBlockBytes + fractal * step,
+                    *right = b.At(fractal) + result.i * kFractalBytes + col * kBlockBytes;
+      const uint32_t bytes = std::min(width, product.k - fractal * width) * size;
+      const bool isFinite = !HoldsNonFinite(dtype, left, bytes) && !HoldsNonFinite(dtype, right, bytes);
+      for (uint32_t at = 0; isFinite == finite && at < bytes; at += size) {
+        if (!sources.Add(a, left + at) || !sources.Add(b, right + at)) return;
+      }
+    }
+  }
+}
+
 // A's rows are padded to a multiple of `alignment` elements.
 void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, const Operand& bias,
            const Product& product, uint32_t alignment) {
@@ -49,6 +79,7 @@ void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, con
   call.Reads(b, {across * kFractalBytes, {{deepB, across * kFractalBytes}}});
   if (product.start == Start::kBias) call.Reads(bias, {product.n * Bytes(c.dtype)});
   if (a.dtype == DType::kF32 && product.hf32 == Hf32::kOff) call.record.traits |= kFullFloat;
+  call.record.trace = Trace;
   call.Issue(uint64_t(down) * across * deepB, ExecuteProduct, product);
 }
 

@@ -35,6 +35,7 @@ void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopy
   const int64_t unit = TableUnitBytes(dst.space), read = params.blockLen * unit, written = read << widens;
   call.Writes(dst, {uint64_t(written), {{params.blockCount, written + params.dstStride * unit}}});
   call.Reads(src, {uint64_t(read), {{params.blockCount, read + params.srcStride * kBlockBytes}}});
+  if (widens) call.record.trace = TraceRuns;
   call.Issue(read * params.blockCount, widens ? ExecuteWidening : CopyRuns);
 }
 

@@ -49,6 +49,7 @@ void IssueCopy(Call& call, const Operand& dst, Pattern to, const Operand& src, P
   const bool isAtomic = atomic.IsOn() && dst.space == Space::kGm;
   call.Add(isAtomic ? Mode::kAtomic : Mode::kWrite, dst, to);
   call.Reads(src, from);
+  if (isAtomic) call.record.trace = TraceRuns;
   if (isAtomic) return call.Issue(bytes, CombineRuns, atomic);
   call.Issue(call.record.pipe == PIPE_V ? CeilDiv(bytes, kRepeatBytes) : bytes, CopyRuns);
 }

@@ -5,6 +5,7 @@
 #include "ascendtile/framework/debug.h"
 #include "instructions/call.h"
 #include "instructions/simd.h"
+#include "machine/launch.h"
 
 namespace ascendtile {
 namespace {
@@ -58,12 +59,30 @@ void ShowAxis(std::string& text, const Access& tensor, const DumpRequest& reques
 void ExecuteDump(const Instruction& instruction) {
   const Access& tensor = instruction.accesses[0];
   const auto& request = instruction.Params<DumpRequest>();
-  std::string text = Format(
-      "DumpTensor: desc=%u, addr=%" PRIx64 ", data_type=%s, position=%s, dump_size=%u\n", request.label,
-      tensor.operand.address, Name(tensor.operand.dtype), Name(tensor.operand.space), request.count);
+  Core& core = Core::Current();
+  const Site site = instruction.site;
+  std::string text;
+  if (core.stream().locatesDumps && site.file)
+    text = Format("%s:%d: on %s\n", site.file, site.line, core.Label().c_str());
+  text += Format("DumpTensor: desc=%u, addr=%" PRIx64 ", data_type=%s, position=%s, dump_size=%u\n",
+                 request.label, tensor.operand.address, Name(tensor.operand.dtype),
+                 Name(tensor.operand.space), request.count);
   uint64_t next = 0;
   ShowAxis(text, tensor, request, 0, next);
-  Core::Current().Print(text + '\n');
+  core.Print(text + '\n');
+}
+
+void ExecuteProbe(const Instruction& instruction) {
+  const Access& tensor = instruction.accesses[0];
+  const auto& request = instruction.Params<DumpRequest>();
+  Core& core = Core::Current();
+  Samples& samples = core.launch().samples();
+  Sample sample{samples.ForDump(request.label),
+                {instruction.site, instruction.name, instruction.pipe, Mode::kRead, core.identity()},
+                tensor.operand,
+                {request.shape, request.shape + request.rank}};
+  if (sample.IsWanted()) sample.bytes.assign(tensor.host, tensor.host + tensor.pattern.run);
+  samples.Add(sample);
 }
 
 // CANN's debug calls have a barrier on all pipes before and after they look at a tensor.
@@ -130,7 +149,10 @@ void Dump(const Operand& tensor, uint32_t label, uint32_t count, const AscendC::
   if (!call.core.Has(tensor.space)) return;
   DumpRequest request{label, count, std::max<uint32_t>(shape.shapeDim, 1), {count}};
   std::copy_n(shape.shape, shape.shapeDim, request.shape);
-  Inspect(call, tensor, CeilDiv(uint64_t(count) * Bits(tensor.dtype), 8), ExecuteDump, request);
+  const bool isProbed = call.core.launch().samples().ForDump(label);
+  if (isProbed) call.record.traits |= kProbes;
+  Inspect(call, tensor, CeilDiv(uint64_t(count) * Bits(tensor.dtype), 8),
+          isProbed ? ExecuteProbe : ExecuteDump, request);
 }
 
 // A pointer into UB is a host address. A pointer into L1 or L0C is an offset, which could belong to either

@@ -217,6 +217,7 @@ void PrepareAndSelect(const Selection& selection, uint64_t scalar, const Repeats
   constexpr uint32_t kCopies = 32;
   Call call(opcodes::kSelect, site);
   if (!BeginSelect(call, selection)) return;
+  const CallerScope caller(site);
   Operand source = *selection.bits;
   if (selection.mode != SELMODE::VSEL_CMPMASK_SPR) {
     source = LibraryScratch(selection.src1 ? DType::kU32 : selection.dst.dtype);

@@ -72,6 +72,7 @@ void IssueQuantise(Call call, const Quantisation& job, LaneMask mask, uint32_t f
   if (job.fromTable)
     call.Reads(AtUbAddress(call, (word & 0x3fff) * kBlockBytes, DType::kU64),
                {VDEQ_TENSOR_SIZE * sizeof(word)});
+  call.record.trace = [](const Instruction&, const Result&, Sources&) {};  // It has only integers.
   call.Issue(times, ExecuteQuantise, Quantiser{word});
 }
 

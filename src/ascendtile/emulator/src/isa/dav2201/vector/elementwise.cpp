@@ -165,6 +165,7 @@ constexpr Form MakeForm(Into<From, To>*) {
 struct Row {
   Opcode opcode;
   DstUse dstUse;
+  Second second;
   Form forms[4];
 };
 
@@ -172,6 +173,7 @@ template <typename Operation, typename... T>
 constexpr Row MakeRow(const char* name, Types<T...>) {
   return {VectorOpcode(name, Operation::kRate, {}),
           Operation::kDstUse,
+          Operation::kSecond,
           {MakeForm<Operation>(static_cast<T*>(nullptr))...}};
 }
 
@@ -191,9 +193,10 @@ void Issue(Call& call, VectorOp op, const Operand& dst, const Operand* src0, con
   const Row& row = kRows[int(op)];
   const Form& form = FindForm(call, row, src0->dtype, dst.dtype);
   const Registers& registers = RegistersOf(call.core);
-  const LanewiseOp lanewise{registers.saturateIntegers ? form.saturated : form.kernel, scalar,
-                            row.dstUse == kReadsDst ? Mode::kUpdate : Mode::kWrite,
-                            row.dstUse == kAccumulates, registers.saturateFloats && dst.dtype == DType::kF16};
+  const LanewiseOp lanewise{
+      registers.saturateIntegers ? form.saturated : form.kernel, scalar,
+      row.dstUse == kReadsDst ? Mode::kUpdate : Mode::kWrite,    row.dstUse == kAccumulates,
+      registers.saturateFloats && dst.dtype == DType::kF16,      row.second == Second::kScalar};
   IssueLanewise(call, lanewise, dst, src0, src1, repeats);
 }
 
@@ -201,7 +204,9 @@ void Issue(Call& call, VectorOp op, const Operand& dst, const Operand* src0, con
 void IssueFill(Call& call, const Operand& dst, uint64_t scalar, const Repeats& repeats) {
   call.RequireType(dst, opcodes::kDuplicate.dtypes);
   const Kernel kernel = kRows[int(VectorOp::Duplicate)].forms[Bits(dst.dtype) == 32].kernel;
-  IssueLanewise(call, {kernel, scalar}, dst, nullptr, nullptr, repeats);
+  LanewiseOp fill{kernel, scalar};
+  fill.hasScalar = true;
+  IssueLanewise(call, fill, dst, nullptr, nullptr, repeats);
 }
 
 void RequireShift(Call& call, DType dtype, uint64_t scalar) {

@@ -17,6 +17,7 @@ struct LanewiseJob {
   bool repeated[2] = {};  // Whether a source broadcasts one block along each run.
   bool oneByOne = false;  // Whether a repeat may need the one before.
   bool saturates = false;
+  bool hasScalar = false;
 };
 
 const Access& Source(const Instruction& instruction, int index) {
@@ -101,6 +102,32 @@ void ExecuteRepeats(const Instruction& instruction) {
       ScatterRepeat(dst, MaskOf(instruction, dst, first + row), first + row, staged[0][row]);
     }
   }
+}
+
+// Where one lane of one repeat lies in an operand; null if the lane is not active.
+const uint8_t* LaneOf(const Instruction& instruction, const Access& access, uint32_t repeat, uint32_t lane) {
+  const uint32_t offset = lane * Bits(access.operand.dtype) / 8;
+  // A run that is shorter than the destination's is a block that is broadcast.
+  if (!access.masked)
+    return access.At(repeat) + (offset < access.pattern.run ? offset : offset % kBlockBytes);
+  if (!MaskOf(instruction, access, repeat)[lane]) return nullptr;
+  return access.At(offset / kBlockBytes, repeat) + offset % kBlockBytes;
+}
+
+void Trace(const Instruction& instruction, const Result& result, Sources& sources) {
+  const Access& dst = result.access;
+  const uint32_t lane = dst.masked ? result.i * PerBlock(dst.operand.dtype) + result.index : result.index;
+  // Repeats that have one destination accumulate in it.
+  const Axis repeats = dst.pattern.axes[dst.masked];
+  const uint32_t first = dst.masked ? result.j : result.i, end = repeats.stride ? first + 1 : repeats.count;
+  for (uint32_t repeat = first; repeat < end; ++repeat) {
+    for (const Access& access : instruction.Accesses()) {
+      const uint8_t* element = Reads(access.mode) ? LaneOf(instruction, access, repeat, lane) : nullptr;
+      if (element && !sources.Add(access, element)) return;
+    }
+  }
+  const LanewiseJob& job = instruction.Params<LanewiseJob>();
+  if (job.hasScalar) sources.AddScalar(Source(instruction, 1).operand.dtype, job.scalar);
 }
 
 // Adds one run of UB. The general checks would be half the cost of a small instruction, so they are skipped
@@ -199,11 +226,17 @@ class Issuer {
     return true;
   }
 
+  void Start(uint64_t repeats, Instruction::Executor execute, LanewiseJob job) {
+    job.hasScalar = op_.hasScalar;
+    call_.record.trace = Trace;
+    call_.Issue(repeats, execute, job);
+  }
+
   void IssueOneRun(uint64_t elements) {
     for (int index = 0; index < count_; ++index)
       AddRun(call_, ModeOf(index), *operands_[index], BytesOf(index, elements));
-    call_.Issue((elements + lanes_ - 1) >> __builtin_ctz(lanes_), ExecuteOneRun,
-                LanewiseJob{op_.kernel, op_.scalar, elements});
+    Start((elements + lanes_ - 1) >> __builtin_ctz(lanes_), ExecuteOneRun,
+          {op_.kernel, op_.scalar, elements});
   }
 
   void IssueRows(const Coverage& coverage) {
@@ -217,7 +250,7 @@ class Issuer {
       call_.Add(ModeOf(index), *operands_[index], {bytes, {{coverage.repeats, int64_t(RowStride(index))}}},
                 kBlockBytes);
     }
-    call_.Issue(coverage.repeats, ExecuteRuns, job);
+    Start(coverage.repeats, ExecuteRuns, job);
   }
 
   void IssueMasked(const Coverage& coverage) {
@@ -230,7 +263,7 @@ class Issuer {
     LanewiseJob job{op_.kernel, op_.scalar, RoundUp(coverage.lanes.usual.End(), simd::kLanes)};
     job.oneByOne = op_.dstMode == Mode::kUpdate || Accumulates(2);
     job.saturates = op_.saturates;
-    call_.Issue(coverage.repeats, ExecuteRepeats, job);
+    Start(coverage.repeats, ExecuteRepeats, job);
   }
 
   Call& call_;

@@ -30,6 +30,7 @@ struct LanewiseOp {
   Mode dstMode = Mode::kWrite;
   bool accumulates = false;  // May read its own results back through the second source.
   bool saturates = false;    // Makes 16-bit float results finite.
+  bool hasScalar = false;    // Whether `scalar` is an operand, of the last tensor's dtype.
 };
 
 void IssueLanewise(Call& call, const LanewiseOp& op, const Operand& dst, const Operand* src0,

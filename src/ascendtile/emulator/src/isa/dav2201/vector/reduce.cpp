@@ -191,10 +191,28 @@ void Execute(const Instruction& instruction) {
   Reducer<T>(instruction).Run();
 }
 
+// The result in a register is given as an element of the source, and comes from all its lanes.
+void Trace(const Instruction& instruction, const Result& result, Sources& sources) {
+  const Access &dst = result.access, &src = instruction.accesses[instruction.accessCount - 1];
+  const ReduceJob& job = instruction.Params<ReduceJob>();
+  const uint32_t size = Bytes(src.operand.dtype), perBlock = PerBlock(src.operand.dtype);
+  const bool inRegister = &dst == &src, isWhole = job.group == LanesPerRepeat(src.operand.dtype);
+  const bool isLast = &dst != instruction.accesses || !dst.pattern.axes[0].stride;
+  const uint32_t first = inRegister ? 0 : isLast ? RepeatsOf(src) - 1 : result.i;
+  for (uint32_t repeat = first; repeat < (inRegister ? RepeatsOf(src) : first + 1); ++repeat) {
+    const LaneMask mask = MaskOf(instruction, src, repeat);
+    const uint32_t begin = isWhole ? 0 : (FirstLane(mask) / job.group + result.index) * job.group;
+    for (uint32_t lane = begin; lane < std::min(begin + job.group, kMaxLanes); ++lane) {
+      if (mask[lane] && !sources.Add(src, src.At(lane / perBlock, repeat) + lane % perBlock * size)) return;
+    }
+  }
+}
+
 void Issue(Call& call, const Operand& src, const Repeats& strides, uint32_t times, ReduceJob job) {
   const bool isHalf = src.dtype == DType::kF16;
   job.saturates = isHalf && RegistersOf(call.core).saturateFloats;
   AddLanes(call, Mode::kRead, src, strides, 1, times, LanesPerRepeat(src.dtype));
+  call.record.trace = Trace;
   call.Issue(times, isHalf ? Execute<half> : Execute<float>, job);
 }
 

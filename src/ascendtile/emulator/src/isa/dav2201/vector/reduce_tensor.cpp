@@ -141,6 +141,7 @@ void ReduceTensor(const TensorReduction& job, Mask mask, int32_t times, int32_t 
   call.Add(Mode::kWrite, job.dst, {resultBytes}, resultBytes);
   call.Reads(job.src, {mask.form == Mask::kCount ? mask.words[0] * size : size});
 
+  const CallerScope caller(site);
   const TensorReducer reducer(job, site);
   if (sums && counted) return reducer.SumCounted(mask);
   if (sums) return reducer.Sum(mask, times, srcRepeatStride);

@@ -118,6 +118,30 @@ uint64_t CountUntilSuspension(Call probe, Merge job, const Operand (&lists)[kLis
       WalkLists(job, probe.record.accesses, 0, [](const uint8_t*, bool exhausted) { return !exhausted; }));
 }
 
+// A record's score comes from a score that has the same bits. A sort finds it in the same run, and a merge
+// in any list; a merge looks from the end, where padding lies.
+template <bool merges>
+void Trace(const Instruction& instruction, const Result& result, Sources& sources) {
+  const uint32_t size = Bytes(result.access.operand.dtype), offset = result.index * size;
+  if (offset % kRecordBytes) return;
+  const auto search = [&](const Access& src, int64_t begin, int64_t end, int64_t step) {
+    for (int64_t at = end - step; at >= begin; at -= step) {
+      if (!std::memcmp(src.host + at, result.access.host + offset, size))
+        return sources.Add(src, src.host + at), true;
+    }
+    return false;
+  };
+  const int64_t runBytes = kRunLength * size, run = offset / kRecordBytes / kRunLength * runBytes;
+  if (!merges) return void(search(instruction.accesses[1], run, run + runBytes, size));
+  for (int index = 1; index < instruction.accessCount; ++index) {
+    const Access& list = instruction.accesses[index];
+    for (uint32_t repeat = 0; repeat < list.pattern.axes[0].count; ++repeat) {
+      const int64_t begin = list.At(repeat) - list.host;
+      if (search(list, begin, begin + list.pattern.run, kRecordBytes)) return;
+    }
+  }
+}
+
 }  // namespace
 
 void SortRuns(const Operand& dst, const Operand& scores, const Operand& indices, int32_t times, Site site) {
@@ -135,6 +159,7 @@ void SortRuns(const Operand& dst, const Operand& scores, const Operand& indices,
                   gain = kRunLength * (kRecordBytes - Bytes(src->dtype));
     if (times > 1 && lead + (times - 1) * gain > 0) RequireApart(call, records, access);
   }
+  call.record.trace = Trace<false>;
   call.Issue(times, ExecuteSort);
 }
 
@@ -158,6 +183,7 @@ void MergeRuns(const Operand& dst, const Operand (&lists)[kLists], const AscendC
   AddLists(call, job, lists);
   for (int index = 1; index < call.record.accessCount; ++index)
     RequireApart(call, merged, call.record.accesses[index]);
+  call.record.trace = Trace<true>;
   call.Issue(CeilDiv(job.total * job.times, kRunLength), ExecuteMerge, job);
 }
 
