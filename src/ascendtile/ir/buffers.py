@@ -57,6 +57,8 @@ class Buffer:
     """The compiler added the buffer for one source statement, and it is dead outside that statement."""
     spare: int = 0
     """Bytes past the last element, which a load of whole fractals may read."""
+    padding: int = 0
+    """Elements at the end of each row of `shape` that mean nothing, and that any op may overwrite."""
     address: int | None = None
     """The byte address that the buffer is pinned to."""
     base: Buffer | None = None
@@ -135,7 +137,7 @@ class Buffer:
         if dtype is self.dtype:
             return self
         size = dtype.count_in(self.bytes)
-        return replace(self, shape=(size,), dtype=dtype, base=self.root, address=None, spare=0)
+        return replace(self, shape=(size,), dtype=dtype, base=self.root, address=None, spare=0, padding=0)
 
     def whole(self) -> Region:
         return Region(self, (0,) * len(self.shape), self.shape)

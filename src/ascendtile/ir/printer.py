@@ -107,6 +107,8 @@ def _sync_headline(stmt: stmts.Stmt) -> str:
             return f"set cross flag {show(flag_id)} after {pipe}, mode {mode}"
         case stmts.WaitCross(flag_id):
             return f"wait cross flag {show(flag_id)}"
+        case stmts.Bundle(is_unordered=True):
+            return "in any order:"
         case stmts.Bundle(pipe):
             return f"as if on {pipe}:" if pipe else "self-ordered:"
     assert isinstance(stmt, stmts.SyncAll)

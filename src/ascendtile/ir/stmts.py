@@ -261,6 +261,8 @@ class Bundle(Stmt):
 
     pipe: Pipe | None
     body: Block = field(metadata=BLOCK)
+    is_unordered: bool = False
+    """No instruction in the body touches a byte that another writes, although their ranges may interleave."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -102,7 +102,7 @@ def _leaner(context: Context) -> Options | None:
 
 
 def _check_switches(kernel: ir.Kernel, context: Context) -> None:
-    names = sorted(key.value for key in context.options.demanded)
+    names = sorted(key.value for key in context.options.demanded - {PassConfigKey.PAD_ROWS})
     if names and not context.options.auto_sync:
         cause = f"{', '.join(names)} cannot act, as automatic sync is off in this kernel"
         context.warn_slow(kernel.span, cause, "set TL_ASCEND_AUTO_SYNC, and remove the kernel's own flags")

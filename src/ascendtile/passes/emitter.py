@@ -76,6 +76,12 @@ class Emitter(ir.Builder):
             self.warn_slow(cause, f"leave {SCRATCH_BYTES // 1024} KB of UB free for its temporaries")
         return size
 
+    def has_room(self) -> bool:
+        """Whether an op may take more scratch than it needs, to be faster. After an overflow, it may not."""
+        is_roomy = self._scratch_bytes == SCRATCH_BYTES
+        self.can_shrink_scratch |= is_roomy
+        return is_roomy
+
     @contextmanager
     def new_scratch(self) -> Iterator[list[ir.Buffer]]:
         """Yields a list that afterwards holds the scratch that was made inside."""
@@ -91,6 +97,19 @@ class Emitter(ir.Builder):
         last = self.current[-1] if self.current else None
         if isinstance(last, ir.For) and last.var is index:
             self.current[-1] = ir.For(last.extent, last.var, last.body, private=tuple(made), span=last.span)
+
+    @contextmanager
+    def unordered(self) -> Iterator[None]:
+        """The vector instructions that are added inside need no barriers between them."""
+        with self.collect() as body:
+            yield
+        inside = list(ir.statements(tuple(body)))
+        steps = sum(isinstance(stmt, ir.Instr | ir.For) for stmt in inside)
+        if steps < 2 or any(isinstance(node, ir.Load) for node in ir.walk(tuple(body))):
+            self.add(*body)
+            return
+        flat = ir.map_statements(tuple(body), lambda it: it.body if isinstance(it, ir.Bundle) else it)
+        self.add(ir.Bundle(Pipe.V, flat, is_unordered=True))
 
     @contextmanager
     def chunks(self, total: ir.Int, size: int, name: str = "chunk") -> Iterator[tuple[Any, Any]]:

@@ -45,6 +45,7 @@ class PassConfigKey(str, Enum):
     ORDER_BLOCKS = "ascendtile.order_blocks"
     OVERLAP_CORES = "ascendtile.overlap_cores"
     OVERLAP_DRAIN = "ascendtile.overlap_drain"
+    PAD_ROWS = "ascendtile.pad_rows"
 
 
 SCRATCH_BYTES = 16384
@@ -136,6 +137,13 @@ def resolve_options(
     # Upstream's cross-core sync knows a workspace by its name, and kernels then put scopes in any order.
     goes_by_name = switches.get(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC) and ir.Scope in kinds
     named = filter(is_named_workspace, kernel.params) if goes_by_name else ()
+
+    def is_on(key: PassConfigKey) -> bool:
+        # Padding moves no work between pipes, so it needs no automatic sync.
+        if key is PassConfigKey.PAD_ROWS:
+            return switches.get(key, switches.get(PassConfigKey.OPTIMISE, True))
+        return auto_sync and switches.get(key, optimise)
+
     return Options(
         chip=chip,
         auto_sync=auto_sync,
@@ -145,7 +153,7 @@ def resolve_options(
         cross_sync=cross_sync and not (upstream_defaults and not combine),
         cross_synced_by_hand=not cross_sync and switch(PassConfigKey.TL_ASCEND_AUTO_CV_SYNC, True),
         guard_scalars=not switches.get(PassConfigKey.TL_DISABLE_SAFE_MEMORY_ACCESS),
-        optimisations=frozenset(key for key in _OPTIMISATIONS if auto_sync and switches.get(key, optimise)),
+        optimisations=frozenset(filter(is_on, _OPTIMISATIONS)),
         workspaces=frozenset({*outputs, *workspaces, *named}),
         discarded=frozenset(workspaces) - frozenset(outputs),
         upstream_defaults=upstream_defaults,

@@ -42,6 +42,8 @@ class Synchroniser:
 
     def _bundle(self, bundle: ir.Bundle) -> Segment:
         """The body with fences around it, so that from outside all of it is work on the bundle's pipe."""
+        if bundle.is_unordered:
+            return self._unordered(bundle)
         inner = self._block(bundle.body)
         if (home := bundle.pipe) is None:
             return inner
@@ -56,11 +58,18 @@ class Synchroniser:
         ]
         return Segment((*enter, *inner.statements, *leave), accesses, inner.open_channels)
 
+    def _unordered(self, bundle: ir.Bundle) -> Segment:
+        inside = list(ir.statements(bundle.body))
+        local = {stmt.var for stmt in inside if isinstance(stmt, ir.Let | ir.For)}
+        accesses = (access.over(local) for stmt in inside for access in self._own_accesses(stmt))
+        return Segment(bundle.body, list(dict.fromkeys(accesses)))
+
     def _segments(self, block: ir.Block) -> list[Segment]:
         segments: list[Segment] = []
         for stmt in block:
             if isinstance(stmt, ir.Bundle):
-                segments += self._segments(stmt.body)
+                is_one = stmt.is_unordered and stmt.body
+                segments += [self._unordered(stmt)] if is_one else self._segments(stmt.body)
             elif isinstance(stmt, ir.For | ir.Forever):
                 loop = self._loop(stmt)
                 # Outside all loops, there is no next run to leave channels open for.

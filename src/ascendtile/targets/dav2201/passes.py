@@ -34,6 +34,7 @@ from ascendtile.passes.optimise.multi_buffer import multi_buffer
 from ascendtile.passes.optimise.order_blocks import order_blocks
 from ascendtile.passes.optimise.overlap_cores import overlap_cores
 from ascendtile.passes.optimise.sync_pipelined_loops import sync_pipelined_loops
+from ascendtile.passes.pad_rows import pad_rows
 from ascendtile.passes.pad_windows import pad_windows
 from ascendtile.passes.pair_unit_flags import pair_unit_flags
 from ascendtile.passes.part_aliases import part_aliases
@@ -104,6 +105,8 @@ PASSES = {
         check_stages,
         # Late, so that no check holds the optimiser back, and each check is on the core of its access.
         check_indices,
+        # Late, since the passes before it go by whether a tile is its whole buffer.
+        pad_rows,
         # By now a copy with an index out of range has been moved past its tensor's edge.
         pair_unit_flags,
     ),
@@ -129,4 +132,9 @@ PASSES = {
 }
 
 VERIFIED_AFTER = (split_cores, insert_sync)
-COSTLY = (PassConfigKey.HOIST_LOADS, PassConfigKey.MERGE_ROWS, PassConfigKey.LOOP_OVER_BLOCKS)
+COSTLY = (
+    PassConfigKey.HOIST_LOADS,
+    PassConfigKey.MERGE_ROWS,
+    PassConfigKey.LOOP_OVER_BLOCKS,
+    PassConfigKey.PAD_ROWS,
+)

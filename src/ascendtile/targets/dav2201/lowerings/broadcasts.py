@@ -9,8 +9,9 @@ from ascendtile.ops.record import In, MaybeInOut, Out
 from ascendtile.ops.shapes import is_contiguous
 from ascendtile.passes.emitter import Emitter
 
+from ..vector.operands import broadcast_over, copy_broadcast
 from ..vector.overlap import may_overlap
-from ..vector.repeats import RowValues, elementwise, fill_view, move, row_values
+from ..vector.repeats import RowValues, Source, elementwise, fill_view, move, row_values
 from ..vector.staging import packed
 from ..vector.views import View, line, matched, matrix
 from .registry import lowers
@@ -43,9 +44,8 @@ def _broadcast_one(b: Emitter, dst: View, value: View) -> None:
 
 
 def _broadcast_column(b: Emitter, dst: View, values: View) -> None:
-    if dst.dtype.bits == 8:
-        with b.loop(dst.rows, "row") as row:
-            fill_view(b, dst.part(row, 1), values.load(0, row))
+    if dst.dtype.bits == 8 or not dst.is_aligned or dst.is_narrow:
+        copy_broadcast(b, dst, values, per_row=True)
     elif _holds_blocks(dst, values):
         row_values(b, values, dst)
     else:
@@ -58,7 +58,7 @@ def _holds_blocks(view: View, values: View) -> bool:
     return is_whole and same(view.rows, values.cols) and is_multiple(view.rows, BLOCKS_PER_REPEAT)
 
 
-def _per_row(b: Emitter, dst: View, src1: Region, tmp: Region | None) -> RowValues:
+def _per_row(b: Emitter, dst: View, src1: Region, tmp: Region | None) -> Source:
     given = matrix(src1)
     if given.cols == given.per_block and same(given.rows, dst.rows) and not same(src1.size, dst.rows):
         blocks = given if given.is_aligned else packed(b, src1).reshaped(given.rows, given.cols)
@@ -73,7 +73,7 @@ def _per_row(b: Emitter, dst: View, src1: Region, tmp: Region | None) -> RowValu
         blocks = matrix(tmp).reshaped(dst.rows, dst.per_block)
         if proves(blocks.size <= tmp.size) and _holds_blocks(blocks, values):
             return row_values(b, values, blocks)
-    return row_values(b, values)
+    return broadcast_over(b, dst, values, per_row=True)
 
 
 @lowers(records.row_mul, "Mul")

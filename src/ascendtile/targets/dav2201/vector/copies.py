@@ -25,7 +25,7 @@ from ascendtile.passes.emitter import Emitter
 
 from ..instructions import struct
 from ..planes import Plane, plane_of, planes
-from .repeats import STAGING_BYTES, copied, fill_view, move
+from .repeats import band_rows, copied, fill_view, move
 from .views import View, matrix, scratch_like
 
 _MAX_BURSTS = 4095
@@ -54,7 +54,7 @@ def store_ub(b: Emitter, dst: Region, src: Region, mode: Mode) -> None:
             if source.is_aligned:
                 _store_rows(b, plane, 0, source.part(0, plane.rows, 0, plane.cols), mode)
                 return
-            with b.bundle(Pipe.MTE3), b.chunks(plane.rows, _batch(source), "band") as (row, rows):
+            with b.bundle(Pipe.MTE3), b.chunks(plane.rows, _batch(b, source), "band") as (row, rows):
                 _store_rows(b, plane, row, copied(b, source.part(row, rows, 0, plane.cols)), mode)
 
 
@@ -84,15 +84,15 @@ def _merged(view: View, plane: Plane) -> tuple[View, Plane]:
 
 def _may_spill(target: View, tile: View) -> bool:
     """Whether a load may overwrite the rest of a row's last block, which it always does."""
-    if is_multiple(target.cols, target.per_block):
+    if is_multiple(target.cols, target.per_block) or (tile.padding and target.pitch == tile.pitch):
         return True
     if target.rows != 1 or not tile.is_dense:
         return False
     return is_multiple(tile.size, tile.per_block) or same(tile.offset + tile.size, tile.buffer.size)
 
 
-def _batch(view: View) -> int:
-    return max(int(STAGING_BYTES // round_up(view.max_cols * view.dtype.bytes, BLOCK_BYTES)), 1)
+def _batch(b: Emitter, view: View) -> int:
+    return band_rows(b, view, round_up(view.max_cols * view.dtype.bytes, BLOCK_BYTES))
 
 
 def _load_plane(b: Emitter, dst: View, plane: Plane, pad_value: Value, may_spill: bool) -> None:
@@ -111,7 +111,7 @@ def _load_plane(b: Emitter, dst: View, plane: Plane, pad_value: Value, may_spill
 
 def _load_staged(b: Emitter, dst: View, plane: Plane, col: Any, cols: Any, pad_value: Value) -> None:
     columns = dst.part(0, plane.rows, col, cols)
-    with b.bundle(Pipe.MTE2), b.chunks(plane.rows, _batch(columns), "band") as (row, rows):
+    with b.bundle(Pipe.MTE2), b.chunks(plane.rows, _batch(b, columns), "band") as (row, rows):
         part = columns.part(row, rows)
         staged = scratch_like(b, part)
         _load_rows(b, staged, plane, row, col, pad_value)

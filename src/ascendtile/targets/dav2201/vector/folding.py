@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from ascendtile.hardware import DType, Pipe
+from ascendtile.hardware import BLOCK_BYTES, DType, Pipe
 from ascendtile.hardware.dtypes import F16, F32
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT, REPEAT_BYTES
 from ascendtile.ir import Mode, Region, ceil_div, is_multiple, proves, round_up, simplify
@@ -11,13 +11,16 @@ from ascendtile.ops.checks import require_room
 from ascendtile.ops.dtypes import lanes_of
 from ascendtile.ops.shapes import is_contiguous
 from ascendtile.passes.emitter import Emitter
+from ascendtile.passes.pad_rows import NARROW_ROW
 
 from ..instructions import MAX_REPEATS, constant, struct
 from .overlap import may_overlap
+from .rearranging.routes import copy_strided
 from .repeats import MAX_REPEAT_STRIDE, elementwise, fill_view, move
 from .staging import PIECE_BYTES, packed, readable, unpack
 from .views import View, flat, leading, line, matrix, max_size, scratch_like
 
+_MANY_ROWS = 64
 _MAGNITUDES = 4096
 """The magnitudes of whole rows are taken about this many at a time."""
 
@@ -91,6 +94,9 @@ def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
             sizes = _terms(b, how, src.part(row, rows), dst.dtype)
             reduce_rows(b, replace(how, of_magnitudes=False), dst.part(row, rows), sizes)
         return
+    if _suits_turning(b, dst, src):
+        _reduce_turned(b, how, dst, src)
+        return
     if is_native and src.max_cols <= lanes and proves(src.cols > 0):
         _reduce_repeats(b, how, dst, src)
         return
@@ -110,6 +116,28 @@ def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
             with b.chunks(band.cols, step, "piece") as (col, cols):
                 _fold_strips(b, how, folded, _terms(b, how, band.part(col=col, cols=cols), dst.dtype))
         _reduce_repeats(b, how, dst.part(row, rows), folded)
+
+
+def _suits_turning(b: Emitter, dst: View, src: View) -> bool:
+    is_short = isinstance(src.cols, int) and 1 < src.cols <= NARROW_ROW and src.max_rows >= _MANY_ROWS
+    return is_short and not (src.is_aligned and _suits_blocks(dst, src)) and b.has_room()
+
+
+def _reduce_turned(b: Emitter, how: Reduction, dst: View, src: View) -> None:
+    """Many short rows are transposed, and their columns combined in pairs, as WholeReduce would pair them."""
+    band = 1 << (2 * PIECE_BYTES // dst.dtype.bytes // src.cols).bit_length() - 1
+    with b.chunks(src.rows, band, "band") as (row, rows), b.when(rows > 0):
+        rows = band if is_multiple(src.rows, band) else rows
+        part, pitch = src.part(row, rows), round_up(min(band, src.max_rows), BLOCK_BYTES)
+        terms = View(b.scratch((src.cols, pitch), src.dtype, name="turned"), 0, src.cols, rows, pitch)
+        copy_strided(b, terms, View(part.buffer, part.offset, src.cols, rows, 1), src.pitch)
+        terms = readable(b, terms, dst.dtype)
+        while terms.rows > 1:
+            odd = replace(terms.part(1), rows=terms.rows // 2, pitch=2 * terms.pitch)
+            terms = replace(terms, rows=ceil_div(terms.rows, 2), pitch=odd.pitch)
+            even = terms.part(0, odd.rows)
+            elementwise(b, how.combine, even, [even, odd])
+        copy_strided(b, dst.part(row, rows), terms.reshaped(rows, 1))
 
 
 def _is_native(how: Reduction, src: View, dtype: DType) -> bool:

@@ -8,8 +8,11 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.ir import Broadcast, Region, Value, cast
 from ascendtile.passes.emitter import Emitter
 
+from .rearranging.routes import copy_strided
 from .repeats import RowValues, Source, fill_view, row_values
 from .views import View, flat, line, matched
+
+_MAX_BROADCAST_BYTES = 32768
 
 
 @contextmanager
@@ -32,7 +35,23 @@ def _other(b: Emitter, source: Any, dst: View) -> Any:
     if not isinstance(source, Broadcast):
         return source
     values = flat(source.region)
-    return row_values(b, values) if source.per_row else values.repeated(dst.rows, dst.cols)
+    return broadcast_over(b, dst, values, source.per_row)
+
+
+def broadcast_over(b: Emitter, dst: View, values: View, per_row: bool) -> Source:
+    """A vector as an operand. For dense rows that are narrow or unaligned it is a tile, to run flat."""
+    is_awkward = dst.rows != 1 and dst.is_dense and (dst.is_narrow or not dst.is_aligned)
+    is_small = dst.max_rows * dst.max_cols * values.dtype.bytes <= _MAX_BROADCAST_BYTES
+    if not (is_awkward and is_small and isinstance(dst.cols, int) and b.has_room()):
+        return row_values(b, values) if per_row else values.repeated(dst.rows, dst.cols)
+    tile = line(b, dst.max_rows * dst.cols, values.dtype, "broadcast").reshaped(dst.rows, dst.cols)
+    copy_broadcast(b, tile, values, per_row)
+    return tile
+
+
+def copy_broadcast(b: Emitter, dst: View, values: View, per_row: bool) -> None:
+    rows = View(values.buffer, values.offset, dst.rows, dst.cols, int(per_row))
+    copy_strided(b, dst, rows, int(not per_row))
 
 
 def is_tile(value: Any) -> bool:

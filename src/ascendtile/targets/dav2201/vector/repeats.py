@@ -1,6 +1,6 @@
 """Issuing one elementwise vector instruction over views of any shape and alignment."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +29,9 @@ from ascendtile.passes.emitter import Emitter
 from ..instructions import MAX_REPEATS, lane_bits, struct
 from .overlap import is_shifted
 from .rearranging.blocks import spread
-from .rearranging.routes import copy_strided
+from .rearranging.nests import period
+from .rearranging.routes import SCALAR_ELEMENTS, copy_strided
+from .rearranging.transposes import LIST
 from .views import View, line, scratch_like
 
 MAX_REPEAT_STRIDE = 255
@@ -57,8 +59,20 @@ def elementwise(
     dense = [view for view in operands if isinstance(view, View) and view.is_dense]
     if len(dense) == len(operands):
         operands = [view.flat() for view in dense]
-    with aligned(b, operands, mode) as (target, *inputs):
+    elif _pays_to_run_over_padding(operands):
+        operands = [view.part(cols=view.pitch).flat() for view in operands if isinstance(view, View)]
+    with aligned(b, operands, mode) as (target, *inputs), b.unordered():
         _issue(b, name, target, inputs, extra, mode)
+
+
+def _pays_to_run_over_padding(operands: Sequence[Source]) -> bool:
+    """Whether all are whole rows that are padded alike, and one run through them saves many repeats."""
+    views = [view for view in operands if isinstance(view, View) and view.padding]
+    if len(views) < len(operands) or any(view.pitch != views[0].cols + view.padding for view in views):
+        return False
+    lanes = min(lanes_of(view.dtype) for view in views)
+    is_alike = all(view.pitch == views[0].pitch for view in views)
+    return is_alike and 4 * round_up(views[0].max_cols, lanes) > 5 * views[0].pitch
 
 
 @contextmanager
@@ -73,7 +87,7 @@ def aligned(b: Emitter, operands: Sequence[Source], mode: Mode = Mode.WRITE) -> 
     row_bytes = round_up(dst.max_cols * max(view.dtype.bytes for view in awkward), BLOCK_BYTES)
     # Shifted operands must be read whole before any of the result lands on them.
     shifted = any(is_shifted(view, dst) for view in awkward)
-    batch = dst.max_rows if shifted else max(STAGING_BYTES // row_bytes, 1)
+    batch = dst.max_rows if shifted else band_rows(b, dst, row_bytes)
     with b.chunks(dst.rows, batch, "band") as (row, rows):
         parts = [_band(view, row, rows) for view in operands]
         staged = [scratch_like(b, p) if v in awkward else p for v, p in zip(operands, parts, strict=True)]
@@ -83,6 +97,17 @@ def aligned(b: Emitter, operands: Sequence[Source], mode: Mode = Mode.WRITE) -> 
         yield staged
         if staged[0] is not parts[0]:
             move(b, parts[0], staged[0])
+
+
+def band_rows(b: Emitter, view: View, row_bytes: int) -> int:
+    """How many unaligned rows to stage at a time. Sixteen groups that start alike can go by transposes."""
+    few = max(STAGING_BYTES // row_bytes, 1)
+    if view.max_rows <= few or not isinstance(view.pitch, int):
+        return few
+    batch = LIST * period(view.per_block, view.pitch)
+    if batch > view.max_rows or batch * row_bytes > 4 * STAGING_BYTES or not b.has_room():
+        return few
+    return max(2 * few // batch, 1) * batch
 
 
 def _band(source: Source, row: Any, rows: Any) -> Any:
@@ -206,12 +231,6 @@ def _row_double_words(b: Emitter, values: View) -> RowValues:
     return RowValues(pairs.part(cols=words.per_block).viewed_as(values.dtype))
 
 
-def for_each_element(b: Emitter, dst: View, value: Callable[[Any, Any], Any]) -> None:
-    """Store `value(row, col)` with the scalar unit, which has no alignment rules."""
-    with b.loop(dst.rows, "row") as row, b.loop(dst.cols, "col") as col:
-        dst.store(b, row, col, value(row, col))
-
-
 def fill_view(b: Emitter, dst: View, value: Value) -> None:
     scalar = b.read_now(cast(value, dst.dtype))
     dst = dst.flat() if dst.is_dense else dst
@@ -225,8 +244,13 @@ def fill_view(b: Emitter, dst: View, value: Value) -> None:
         elementwise(b, "Duplicate", dst.viewed_as(I32), [], cast(scalar, I32))
     elif dst.dtype.bits == 64 and dst.max_rows * dst.max_cols > 1:
         move(b, dst, RowValues(_block_of_double_words(b, scalar).repeated(dst.rows, dst.per_block)))
+    elif dst.max_rows * dst.max_cols <= SCALAR_ELEMENTS:
+        with b.loop(dst.rows, "row") as row, b.loop(dst.cols, "col") as col:
+            dst.store(b, row, col, scalar)
     else:
-        for_each_element(b, dst, lambda row, col: scalar)
+        block = line(b, dst.per_block, dst.dtype, "splat")
+        fill_view(b, block, scalar)
+        copy_strided(b, dst, block.repeated(dst.rows, dst.cols), 0)
 
 
 def _block_of_double_words(b: Emitter, scalar: Any) -> View:
@@ -267,7 +291,9 @@ def move(b: Emitter, dst: View, src: Source) -> None:
         dst, src = dst.viewed_as(I32), src.viewed_as(I32)
     if is_shifted(src, dst):
         move(b, dst, copied(b, src))
-    elif not (dst.is_aligned and src.is_aligned and is_multiple(dst.cols * dst.dtype.bytes, 2)):
+    elif dst.is_narrow or not (
+        dst.is_aligned and src.is_aligned and is_multiple(dst.cols * dst.dtype.bytes, 2)
+    ):
         copy_strided(b, dst, src)
     elif dst.rows == 1 and is_multiple(dst.cols, dst.per_block):
         with b.when(dst.cols > 0):

@@ -5,12 +5,13 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
 from ascendtile.hardware import BLOCK_BYTES, DType
 from ascendtile.hardware.dtypes import U8
+from ascendtile.hardware.units import BLOCKS_PER_REPEAT, REPEAT_BYTES
 from ascendtile.ops.checks import differ
 from ascendtile.ops.shapes import is_contiguous, matrix_shape, start_of
 from ascendtile.passes.emitter import Emitter
@@ -56,6 +57,18 @@ class View:
         return ir.is_multiple(self.offset, self.per_block) and (
             self.rows == 1 or ir.is_multiple(self.pitch, self.per_block)
         )
+
+    @property
+    def padding(self) -> int:
+        """The elements after each row that mean nothing, and may be overwritten."""
+        spare, pitch = self.buffer.padding, self.buffer.shape[-1]
+        has_rows = spare and (self.rows == 1 or self.pitch == pitch)
+        return spare if has_rows and ir.is_multiple(self.offset + self.cols + spare, pitch) else 0
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether a repeat for each row would leave most of its lanes idle."""
+        return self.max_rows > BLOCKS_PER_REPEAT and self.max_cols * self.dtype.bytes <= REPEAT_BYTES // 4
 
     @property
     def max_rows(self) -> int:
@@ -170,12 +183,29 @@ def matched(b: Emitter, regions: Sequence[ir.Region], as_matrix: bool = False) -
     # A column has no contiguous axis: it is rows of one element.
     is_column = any(region.extents[-1] == 1 and region.buffer.shape[-1] != 1 for region in windows)
     shape = (1, 1, *shape, 1) if is_column else (1, 1, *shape)
+    strides = [_strides(region, shape, is_column) for region in regions]
+    axes = [_Axis(extent, steps) for extent, *steps in zip(shape, *strides, strict=True)]
+    if not as_matrix and len(axes) > 4:
+        axes = _fewest(axes, may_reorder=len({region.buffer.root for region in regions}) == len(set(regions)))
+    *outer, rows, cols = axes
     with ExitStack() as loops:
-        indices = [loops.enter_context(b.loop(extent)) for extent in shape[:-2]]
-        yield [_plane(region, shape, indices, is_column) for region in regions]
+        starts = [start_of(region) for region in regions]
+        for axis in outer:
+            index = loops.enter_context(b.loop(axis.extent))
+            starts = [start + index * step for start, step in zip(starts, axis.steps, strict=True)]
+        yield [
+            View(region.buffer, ir.simplify(start), rows.extent, cols.extent, pitch)
+            for region, start, pitch in zip(regions, starts, rows.steps, strict=True)
+        ]
 
 
-def _plane(region: ir.Region, shape: tuple[ir.Int, ...], indices: list[ir.Int], is_column: bool) -> View:
+class _Axis(NamedTuple):
+    extent: Any
+    steps: list[Any]
+    """One for each region."""
+
+
+def _strides(region: ir.Region, shape: tuple[ir.Int, ...], is_column: bool) -> list[Any]:
     strides: list[Any] = [region.buffer.strides[axis] for axis in region.long_axes]
     if is_column:
         strides.append(1)
@@ -183,9 +213,22 @@ def _plane(region: ir.Region, shape: tuple[ir.Int, ...], indices: list[ir.Int], 
         strides = [1]
         for extent in reversed(shape[1:]):
             strides.insert(0, ir.simplify(strides[0] * extent))
-    strides = [0] * (len(shape) - len(strides)) + strides
-    offset = start_of(region) + sum(index * stride for index, stride in zip(indices, strides, strict=False))
-    return View(region.buffer, ir.simplify(offset), shape[-2], shape[-1], strides[-2])
+    return [0] * (len(shape) - len(strides)) + strides
+
+
+def _fewest(axes: list[_Axis], may_reorder: bool) -> list[_Axis]:
+    """Merges the axes that continue each other in every region. The longest but the last becomes the rows."""
+    merged = axes[-1:]
+    for axis in reversed([axis for axis in axes[:-1] if axis.extent != 1]):
+        inner = merged[0]
+        if all(ir.same(a, step * inner.extent) for a, step in zip(axis.steps, inner.steps, strict=True)):
+            merged[0] = _Axis(ir.simplify(axis.extent * inner.extent), inner.steps)
+        else:
+            merged.insert(0, axis)
+    *outer, cols = merged if len(merged) > 1 else (axes[0], *merged)
+    if may_reorder:
+        outer.sort(key=lambda axis: ir.bounds(axis.extent)[1])
+    return [*outer, cols]
 
 
 def _check_matches(region: ir.Region, model: ir.Region, first: ir.Region) -> None:

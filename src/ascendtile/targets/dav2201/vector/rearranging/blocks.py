@@ -29,7 +29,7 @@ def move_lanes(b: Emitter, nest: Nest) -> None:
     inner = nest.inner
     has_run = inner.dst < nest.per_block and nest.per_block % inner.dst == 0 and inner.src in (0, inner.dst)
     outer, run = (nest.axes[:-1], inner) if has_run else (nest.axes, Axis.of(1, 1, 1))
-    with in_phases(b, nest.over(*outer), range(len(outer))) as rows:
+    with b.unordered(), in_phases(b, nest.over(*outer), range(len(outer))) as rows:
         _move_runs(b, rows, run)
 
 

@@ -1,18 +1,21 @@
 """Any affine copy by Gather, with one table of offsets for as many of the inner loops as is worth it."""
 
+from contextlib import nullcontext
 from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import Pipe
 from ascendtile.hardware.dtypes import I32, U32
+from ascendtile.hardware.units import BLOCKS_PER_REPEAT
 from ascendtile.passes.emitter import Emitter
 
+from ...instructions import struct
 from ..strided import count_up, gather_from
 from ..views import View, line
 from .blocks import move_lanes
 from .nests import Nest, chunked, in_phases, looped, period
 
-_MAX_OFFSETS = 1024
+MAX_OFFSETS, _FEW_OFFSETS = 1024, 128
 _FRACTION_BITS = 20
 """With so many, multiplying by a reciprocal divides every position in a table exactly."""
 _CALLS_FOR_AN_AXIS = 8
@@ -22,7 +25,7 @@ _CALLS_FOR_AN_AXIS = 8
 def gather(b: Emitter, nest: Nest) -> None:
     """Gather writes one aligned run. For any other destination, it writes scratch that is laid out alike."""
     nest = nest if nest.axes else nest.over(nest.inner)
-    at, length = _table_axes(nest)
+    at, length = _table_axes(nest, MAX_OFFSETS if b.has_room() else _FEW_OFFSETS)
     positions = line(b, _table_size(nest.over(*nest.axes[at:]).part(0, 0, length)), I32, "offsets")
     if _is_direct(nest, at) and at == len(nest.axes) - 1 and nest.inner.src > 0:
         count_up(b, positions, nest.inner.src * nest.dtype.bytes)
@@ -31,8 +34,23 @@ def gather(b: Emitter, nest: Nest) -> None:
     count_up(b, positions)
     with in_phases(b, nest, range(at)) as alike:
         phase = b.let("skipped", alike.dst_start % nest.per_block)
-        table = _offsets(b, positions, alike.over(*alike.axes[at:]).part(0, 0, length), phase)
+        covered = alike.over(*alike.axes[at:]).part(0, 0, length)
+        table = _offsets(b, positions, covered, _compact_steps(covered), phase)
         _gather_all(b, alike, at, length, table)
+
+
+def gather_blocks(b: Emitter, nest: Nest) -> None:
+    """Gatherb, for a static nest of whole blocks that fill whole repeats of a dense destination."""
+    width = nest.per_block
+    blocks = nest.with_axis(len(nest.axes) - 1, nest.inner.split(width)[0])
+    blocks = blocks.over(*(axis._replace(dst=axis.dst // width) for axis in blocks.axes if axis.most > 1))
+    positions = line(b, blocks.most, I32, "offsets")
+    count_up(b, positions)
+    table = _offsets(b, positions, blocks, [axis.dst for axis in blocks.axes], 0).viewed_as(U32)
+    params = struct("GatherRepeatParams", dstBlkStride=1, dstRepStride=BLOCKS_PER_REPEAT)
+    b.instr(
+        Pipe.V, "Gatherb", nest.written(), nest.read(), table.ref(), blocks.most // BLOCKS_PER_REPEAT, params
+    )
 
 
 def _is_direct(nest: Nest, at: int) -> bool:
@@ -54,16 +72,16 @@ def _table_size(nest: Nest) -> int:
     return int(ir.round_up(span + nest.per_block - 1, nest.per_block))
 
 
-def _table_axes(nest: Nest) -> tuple[int, int]:
+def _table_axes(nest: Nest, room: int) -> tuple[int, int]:
     """The outermost axis that the table covers, and how many of its iterations."""
 
     def length_of(at: int) -> int:
         inner = nest.over(*nest.axes[at:])
-        step, room = _compact_steps(inner)[0], _MAX_OFFSETS
+        step = _compact_steps(inner)[0]
         if inner.axes[0].most * step <= room:
             return inner.axes[0].most
         every = period(nest.per_block, step)
-        return room // step // every * every
+        return max(room // step // every, at == len(nest.axes) - 1) * every
 
     at = len(nest.axes) - 1
     while at and length_of(at) == nest.axes[at].most and length_of(at - 1) > 1:
@@ -74,7 +92,7 @@ def _table_axes(nest: Nest) -> tuple[int, int]:
     return at, length_of(at)
 
 
-def _offsets(b: Emitter, positions: View, nest: Nest, phase: ir.Int) -> View:
+def _offsets(b: Emitter, positions: View, nest: Nest, steps: list[int], phase: ir.Int) -> View:
     """For each position in the run, the bytes from the lowest source to its own. Gaps get any source."""
 
     def apply(name: str, src: View, value: Any, dst: View | None = None) -> View:
@@ -87,7 +105,7 @@ def _offsets(b: Emitter, positions: View, nest: Nest, phase: ir.Int) -> View:
     if phase != 0:
         rest = apply("Adds", rest, 0 - phase)
         apply("Maxs", rest, 0, rest)
-    for at, (axis, step) in enumerate(zip(nest.axes, _compact_steps(nest), strict=True)):
+    for at, (axis, step) in enumerate(zip(nest.axes, steps, strict=True)):
         if not axis.src and not any(inner.src for inner in nest.axes[at:]) and table:
             break
         digit = rest
@@ -110,7 +128,12 @@ def _offsets(b: Emitter, positions: View, nest: Nest, phase: ir.Int) -> View:
 
 def _gather_all(b: Emitter, nest: Nest, at: int, length: int, table: View) -> None:
     is_direct = _is_direct(nest, at)
-    with looped(b, nest.over(*nest.axes[at:]), nest.axes[:at]) as each, chunked(b, each, 0, length) as part:
+    is_one_step = is_direct and (nest.axes[at].src >= 0 or ir.is_multiple(nest.axes[at].extent, length))
+    with (
+        b.unordered() if is_one_step else nullcontext(),
+        looped(b, nest.over(*nest.axes[at:]), nest.axes[:at]) as each,
+        chunked(b, each, 0, length) as part,
+    ):
         if is_direct:
             _gather_run(b, part, length, table)
             return

@@ -186,17 +186,15 @@ def chunked(b: Emitter, nest: Nest, at: int, size: int) -> Iterator[Nest]:
 
 
 @contextmanager
-def banded(b: Emitter, nest: Nest, fits: Callable[[Nest], bool], multiple: int = 16) -> Iterator[Nest]:
-    """Yields the largest inner parts of the nest that fit, cut at a `multiple` of iterations if possible."""
+def banded(b: Emitter, nest: Nest, fits: Callable[[Nest], bool]) -> Iterator[Nest]:
+    """Yields the largest inner parts of the nest that fit. An axis is cut at a power of two."""
     if fits(nest):
         yield nest
         return
     at = next(at for at in range(len(nest.axes)) if fits(nest.over(*nest.axes[at + 1 :])))
-    inner, low, high = nest.over(*nest.axes[at:]), 1, nest.axes[at].most
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if fits(inner.part(0, 0, middle)) else (low, middle)
-    size = low // multiple * multiple or 1 << low.bit_length() - 1
+    inner = nest.over(*nest.axes[at:])
+    sizes = (1 << bit for bit in reversed(range(inner.axes[0].most.bit_length())))
+    size = next(size for size in sizes if size == 1 or fits(inner.part(0, 0, size)))
     with looped(b, inner, nest.axes[:at]) as each, chunked(b, each, 0, size) as band:
         yield band
 

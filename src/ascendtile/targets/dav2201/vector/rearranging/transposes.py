@@ -1,7 +1,7 @@
 """Copies by TransDataTo5HD, which turns sixteen blocks from anywhere so that their lanes become blocks."""
 
-import itertools
 from dataclasses import dataclass
+from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import Pipe
@@ -25,6 +25,8 @@ class Tiling:
     """Run over the sixteen blocks, the fastest first."""
     edges: tuple[Nest, ...]
     """What the whole tiles leave."""
+    last: ir.Int = LIST
+    """Beyond this iteration of the fastest listed axis, the source is not read."""
 
 
 def tiling_of(nest: Nest) -> Tiling | None:
@@ -88,6 +90,7 @@ def transpose(b: Emitter, tiling: Tiling) -> None:
     usable = [at for at, axis in enumerate(nest.axes) if 0 <= axis.src <= most and axis.dst <= most]
     down = max(usable, key=lambda at: nest.axes[at].most)
     with (
+        b.unordered(),
         b.when(nest.axes[down].extent > 0),
         looped(b, nest.over(nest.axes[down]), nest.others(down)) as each,
         chunked(b, each, 0, MAX_REPEATS) as part,
@@ -96,12 +99,12 @@ def transpose(b: Emitter, tiling: Tiling) -> None:
 
 
 def _issue(b: Emitter, nest: Nest, tiling: Tiling) -> None:
-    width, repeats, listed = nest.per_block, nest.inner, tiling.listed[::-1]
-    places = [
-        (sum(i * axis.dst for i, axis in pairs), sum(i * axis.src for i, axis in pairs))
-        for indices in itertools.product(*(range(axis.most) for axis in listed))
-        for pairs in [list(zip(indices, listed, strict=True))]
-    ]
+    width, repeats, (fastest, *slower) = nest.per_block, nest.inner, tiling.listed
+    places = [(at * fastest.dst, ir.minimum(at, tiling.last) * fastest.src) for at in range(fastest.most)]
+    for axis in slower:
+        places = [
+            (dst + at * axis.dst, src + at * axis.src) for at in range(axis.most) for dst, src in places
+        ]
     targets = [lane * tiling.lanes.dst + dst for lane in range(width) for dst, _ in places[::width]]
     lists = (
         _list("to", nest.written(), targets, width),
@@ -118,7 +121,7 @@ def _issue(b: Emitter, nest: Nest, tiling: Tiling) -> None:
     b.instr(Pipe.V, "TransDataTo5HD", *lists, params, template=(nest.dtype.cpp,))
 
 
-def _list(name: str, first: ir.Ref, offsets: list[int], width: int) -> ir.Local:
+def _list(name: str, first: ir.Ref, offsets: list[Any], width: int) -> ir.Local:
     size = ir.simplify(first.size + width - 1)
     refs = tuple(ir.Ref(first.buffer, ir.simplify(first.offset + at), size, first.mode) for at in offsets)
     return ir.Local(f"AscendC::LocalTensor<{first.buffer.dtype.cpp}>", name, refs)
