@@ -159,6 +159,19 @@ CASES = {
         ["y.SetValue(100, 1 / (1 + x.GetValue(9) * 1e38f));", "Duplicate(y, -kInf, 8);"],
     ),
     "a library call": (["Adds(x, x, -0.5f, 128);", "Log(y, x, 128);"], 1, "makes a NaN at element 0 of"),
+    "a library call that chooses by masks": (
+        ["Duplicate(z, 0.5f, 128); Adds(x, x, -1.f, 128);", "Power(y, x, z, Ub<uint8_t>(8192, 16384), 128);"],
+        1,
+        "makes a NaN",
+        "it reaches out[0]",
+    ),
+    "bits that a mask drops": (
+        [
+            "Exp(x, x, 128); Duplicate(y, -kInf, 128); Duplicate(n, 0, 128);",
+            "auto b = x.ReinterpretCast<uint16_t>(); And(b, b, n.ReinterpretCast<uint16_t>(), 256);",
+            "auto c = y.ReinterpretCast<uint16_t>(); Or(c, b, c, 256);",
+        ],
+    ),
     "a workspace": (
         ["Exp(x, x, 128);", "DataCopy(workspace, x, 128);", "DataCopy(y, workspace[120], 8);"],
         0,

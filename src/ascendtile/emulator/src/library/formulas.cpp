@@ -223,7 +223,7 @@ Value Digamma(Value x) {
   cotangent = move(cotangent) / SinSeries(Remainder(x) * kPi);
   cotangent = move(cotangent) & Below(x, 0);
   Value atPole = IsZero(Remainder(x)) & Below(x, 0);
-  return (positive - move(cotangent) * kPi) | move(atPole);
+  return (positive - move(cotangent) * kPi) | Sqrt(move(atPole) & x);
 }
 
 Value Sign(Value x) { return Max(Min(move(x) * 0x1p100 * 0x1p100, 1), -1); }
@@ -243,10 +243,10 @@ Value RealPower(Value base, Value exponent) {
   result = Exp((result * exponent) & ~(IsZero(result) | IsZero(exponent)));
   const Value isWhole = IsZero(Remainder(exponent));
   result = move(result) | (SignBit(base) & isWhole & ~IsZero(Remainder(exponent * .5)));
-  // A mask of ones is a NaN: that of a fractional power of a finite negative number.
+  // A fractional power of a finite negative number is NaN. A square root makes it, so that it can be traced.
   Value undefined = Below(base, 0) & ~isWhole;
   undefined = move(undefined) & ~Below(base, -FLT_MAX);
-  return move(result) | move(undefined);
+  return move(result) | Sqrt(move(undefined) & base);
 }
 
 // Squares and multiplies, a bit of the exponent at a time. Results wrap, and fractions are cut to 0.

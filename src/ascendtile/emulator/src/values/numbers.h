@@ -34,6 +34,10 @@ inline float ValueAt(DType dtype, const uint8_t* element) {
       return ValueAs<uint8_t>(element);
     case DType::kI16:
       return ValueAs<int16_t>(element);
+    case DType::kU16:
+      return ValueAs<uint16_t>(element);
+    case DType::kU32:
+      return ValueAs<uint32_t>(element);
     case DType::kI32:
       return ValueAs<int32_t>(element);
     case DType::kI64:

@@ -95,6 +95,7 @@ class Numerics::Tracing final : public Sources {
   // Returns whether other sources could change the answer.
   bool Note(float source, Tag tag) {
     operands_.Add(source);
+    if (std::isfinite(source) && source != 0 && value_ == 0) tag = 0;  // A mask has dropped its bits.
     const bool carriesBits = std::isfinite(source) && tag;
     isPassedOn_ =
         carriesBits || (std::isnan(source) && std::isnan(value_)) || (std::isinf(source) && source == value_);
