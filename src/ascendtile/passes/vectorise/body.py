@@ -6,6 +6,7 @@ from dataclasses import replace
 from ascendtile import ir
 
 from .domain import Domain
+from .interleaving import interleaved
 from .legalise import legalised
 from .nests import in_memory_order
 from .predication import Sequential, is_printing, target_of
@@ -35,7 +36,7 @@ def _expect(ev: Evaluator, block: ir.Block, domain: Domain) -> None:
 
 
 def _emit(ev: Evaluator, block: ir.Block, named: Collection[ir.Buffer]) -> None:
-    for stmt in block:
+    for stmt in interleaved(block, ev.domain):
         ev.b.span = stmt.span
         if isinstance(stmt, ir.Parallel):
             _emit(ev.changed(domain=_inside(stmt, ev.domain)), stmt.body, named)

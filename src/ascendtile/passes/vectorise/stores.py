@@ -14,6 +14,7 @@ from .conditions import conjuncts, split_of
 from .evaluation import reads, shares_bytes
 from .legalise import legalised
 from .loads import checked, is_safe, limits_of
+from .nests import in_memory_order
 from .patterns import Pattern, pattern_of
 from .reductions import reduced, reduction_of
 from .values import Evaluator
@@ -74,7 +75,7 @@ def _store_all(ev: Evaluator, target: ir.Load, value: ir.Expr) -> None:
         and pattern.is_injective
         and (not is_global or pattern.fills_hull)
     ):
-        _rearrange(ev, pattern, _tile_of(ev, target, value))
+        _rearrange(ev, pattern, target, value)
     else:
         _scatter(ev, target, value, True)
 
@@ -88,7 +89,10 @@ def _tile_of(ev: Evaluator, target: ir.Load, value: ir.Expr) -> ir.Load:
     return whole
 
 
-def _rearrange(ev: Evaluator, pattern: Pattern, held: ir.Load) -> None:
+def _rearrange(ev: Evaluator, pattern: Pattern, target: ir.Load, value: ir.Expr) -> None:
+    # The value is computed in the order in which its own operands lie.
+    ev = ev.changed(domain=in_memory_order(ev.domain, (ir.Let(value, ir.unknown("value", value.dtype)),)))
+    held = _tile_of(ev, target, value)
     if pattern.hull.memory is Memory.UB:
         ev.b.add(pattern.rearranged(ev.tile(held), held, is_store=True))
         return

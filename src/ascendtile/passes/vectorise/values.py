@@ -6,7 +6,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.hardware.dtypes import BOOL, F16, F32, I32
 from ascendtile.ops import Op, Role, applying, copies, elementwise, fills, integers, parallel
-from ascendtile.ops.dtypes import FLOATS, MOVABLE
+from ascendtile.ops.dtypes import MOVABLE
 
 from .conditions import Split, always, bound_of, comparison_of, split_of
 from .domain import Domain
@@ -102,15 +102,15 @@ class Evaluator(Evaluation):
         ):
             self.b.add(fills.createvecindex(self.tile(target), 0))
             return
-        if dtype is I32 and isinstance(value, ir.Unary) and value.op in _ROUNDINGS and value.dtype in FLOATS:
-            source = self.tile(self.held(value.operand))
-            self.b.add(elementwise.tile_cast(self.tile(target), source, _ROUNDINGS[value.op], source.size))
-            return
-        source = self.tile(self.held(value))
-        if source.dtype.is_float and dtype.is_float:
-            self.b.add(copies.copy(source, self.tile(target)))
+        if value.dtype.is_float and dtype.is_integer and (dtype.bits == 8 or not dtype.is_unsigned):
+            # The instruction rounds as it converts, and saturates.
+            mode = _ROUNDINGS.get(value.op) if isinstance(value, ir.Unary) else None
+            source = self.tile(self.held(value.operand if mode and isinstance(value, ir.Unary) else value))
+            self.b.add(elementwise.tile_cast(self.tile(target), source, mode or "CAST_TRUNC", source.size))
+        elif value.dtype.is_float and dtype.is_float:
+            self.b.add(copies.copy(self.tile(self.held(value)), self.tile(target)))
         else:
-            self.b.add(integers.convert(self.tile(target), source))
+            self.b.add(integers.convert(self.tile(target), self.tile(self.held(value))))
 
     def _apply(self, target: ir.Load, value: ir.Binary | ir.Unary, spare: ir.Load | None) -> None:
         operands = [value.left, value.right] if isinstance(value, ir.Binary) else [value.operand]
