@@ -21,11 +21,18 @@ from .record import Anything, Count, In, InOrScalar, Out, Rows, op
     public=False,
 )
 def where(
-    dst: Out, left: InOrScalar, right: InOrScalar, mode: str, then: InOrScalar, otherwise: InOrScalar
+    dst: Out,
+    left: InOrScalar,
+    right: InOrScalar,
+    mode: str,
+    then: InOrScalar,
+    otherwise: InOrScalar,
+    candidate: str | None = None,
 ) -> None:
     """`then` where `left` is "EQ", "GT", "GE", "LT" or "LE" to `right`, and `otherwise` elsewhere.
 
-    `left` is no scalar. It is float16 or float32, or else int32 under "EQ".
+    `left` is no scalar. It is float16 or float32, or else int32 under "EQ". If one side is the best so far, as in
+    a running maximum, `candidate` names the other. A tail's padding in that one fails the comparison.
     """
 
 

@@ -5,7 +5,9 @@
 The barriers between the vector cores are needed only if another statement uses the tensor.
 """
 
+import itertools
 from collections import Counter
+from collections.abc import Collection
 
 from ascendtile import ir
 from ascendtile.analysis.uniformity import Taint
@@ -17,21 +19,38 @@ from .vector_pair import barrier_id, vector_barrier
 
 def store_once(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     # With `threads`, there is one vector core, or `share_rows` has already chosen one.
-    stores = set() if kernel.threads else _moved_stores(kernel)
+    return on_first_vector_core(kernel, set() if kernel.threads else _moved_stores(kernel), context)
+
+
+def on_first_vector_core(kernel: ir.Kernel, stores: Collection[ir.Stmt], context: Context) -> ir.Kernel:
     if not stores:
         return kernel
-    users = Counter(b for stmt in ir.statements(kernel.body) for b in ir.buffers_in(stmt, skip_blocks=True))
+    users, edits = _users(kernel.body), ir.Edits()
+    for stmt in (stmt for stmt in ir.statements(kernel.body) if stmt in stores):
+        edits.replaced[stmt] = (ir.If(ir.equal(kernel.vid, 0), (stmt,), span=stmt.span),)
+        if any(users[buffer] > _users(stmt)[buffer] for buffer in ir.written_buffers(stmt)):
+            flag_id = barrier_id(kernel, context.arch)
+            edits.before[stmt].append(vector_barrier(flag_id, stmt))
+            edits.after[stmt].append(vector_barrier(flag_id, stmt))
+    return kernel.with_body(edits.apply(kernel.body))
 
-    def once(stmt: ir.Stmt) -> "ir.Stmt | ir.Block":
-        if not (isinstance(stmt, ir.Store) and stmt in stores):
-            return stmt
-        first_only = ir.If(ir.equal(kernel.vid, 0), (stmt,), span=stmt.span)
-        if users[stmt.buffer.root] == 1:
-            return first_only
-        flag_id = barrier_id(kernel, context.arch)
-        return vector_barrier(flag_id, stmt), first_only, vector_barrier(flag_id, stmt)
 
-    return kernel.with_body(ir.map_statements(kernel.body, once))
+def _users(root: "ir.Stmt | ir.Block") -> Counter[ir.Buffer]:
+    return Counter(buffer for stmt in ir.statements(root) for buffer in ir.buffers_in(stmt, skip_blocks=True))
+
+
+def uniform_loops(kernel: ir.Kernel) -> set[ir.Stmt]:
+    """Each `T.Parallel` outside any scope that touches only GM, and is the same on both vector cores."""
+    loops = set(ir.find(kernel.body, ir.Parallel))
+    loops = {loop for loop in loops if all(it.memory is Memory.GM for it in ir.buffers_in(loop))}
+    if kernel.threads or not loops:
+        return set()
+    enclosed = {it for outer in (*ir.find(kernel.body, ir.Scope), *loops) for it in ir.statements(outer.body)}
+    divergent = {stmt for stmt, _ in Taint.divergent(kernel).statements()}
+    # Both cores need whatever a loop leaves in a variable.
+    is_local = (ir.declared_in(it.body).issuperset(a.var for a in ir.find(it, ir.Assign)) for it in loops)
+    local = set(itertools.compress(loops, is_local)) - enclosed
+    return {loop for loop in local if ir.written_buffers(loop) and divergent.isdisjoint(ir.statements(loop))}
 
 
 def _moved_stores(kernel: ir.Kernel) -> set[ir.Stmt]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import Memory, Pipe
-from ascendtile.ops import copies, elementwise, fills, is_call, op_of
+from ascendtile.ops import copies, elementwise, fills, is_call, op_of, parallel
 from ascendtile.ops.record import Extreme
 from ascendtile.ops.reductions import REDUCTIONS, resolved_op
 
@@ -38,6 +38,8 @@ class _Strip(NamedTuple):
 
 def minds_padding(call: ir.Call) -> bool:
     op = resolved_op(call)
+    if op is parallel.where:
+        return call["candidate"] is not None and isinstance(call[call["candidate"]], ir.Region)
     return op.chooses is not None or op.needs_zero_padding(call)
 
 
@@ -90,9 +92,13 @@ class Masks:
 
     def _add_choice(self, call: ir.Call) -> None:
         op = resolved_op(call)
-        wants_zeros = op.needs_zero_padding(call)
+        wants_zeros, wants_greatest = op.needs_zero_padding(call), op.chooses is Extreme.GREATEST
         if call.op in (elementwise.maximum, elementwise.minimum):
             strips = self._uneven_padding(call)
+        elif op is parallel.where:
+            tile = call[call["candidate"]]
+            strips = self._padding(tile, tile.long_axes)
+            wants_greatest = call["mode"].startswith("G") == (call["candidate"] == "left")
         else:
             tile, axes = _combined(call)
             for axis in axes if op.chooses else ():
@@ -102,7 +108,7 @@ class Masks:
         with self._as_one(strips):
             restorers = [self._saved(strip) for strip in strips if strip.part.buffer not in written]
             for strip in strips:
-                loser = never_chosen(strip.part.dtype, op.chooses is Extreme.GREATEST)
+                loser = never_chosen(strip.part.dtype, wants_greatest)
                 self._fill(strip, 0 if wants_zeros else loser)
             self.b.add(call)
             for restore in restorers:

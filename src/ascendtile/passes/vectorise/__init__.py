@@ -15,6 +15,7 @@ from ascendtile.diagnostics import located
 from ascendtile.hardware import Core, Pipe
 
 from ..context import Context
+from ..store_once import on_first_vector_core, uniform_loops
 from .bands import band_of
 from .body import emit_body
 from .domain import Domain, new_counter
@@ -25,6 +26,9 @@ from .values import Evaluator
 
 
 def vectorise(kernel: ir.Kernel, context: Context) -> ir.Kernel:
+    if context.options.auto_sync and context.options.cross_sync:
+        # As with a scalar store, what does not depend on `vid` is stored once.
+        kernel = on_first_vector_core(kernel, uniform_loops(kernel), context)
     facts = Facts().given(kernel.cid < kernel.blocks)
     return kernel.with_body(_Vectoriser(context, kernel.threads == 2).block(kernel.body, facts))
 

@@ -17,6 +17,7 @@ from .values import Evaluator
 
 def emit_body(ev: Evaluator, steps: ir.Block, named: Collection[ir.Buffer]) -> None:
     """Nothing reads a buffer of `named` where the condition of its store fails."""
+    ev.targets = set(ir.written_buffers(steps)) - set(named)
     _expect(ev, steps, ev.domain)
     _emit(ev, steps, named)
 

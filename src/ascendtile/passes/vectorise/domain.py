@@ -88,7 +88,10 @@ class Domain:
                 for var, factor in ir.linear(index, deep=False).terms:
                     if isinstance(var, ir.Var) and var in limits:
                         limits[var] = min(limits[var], ir.ceil_div(size, abs(factor)))
-        return replace(self, axes=tuple(replace(axis, limit=limits[axis.var]) for axis in self.axes))
+        facts = self.facts
+        for axis in (axis for axis in self.axes if limits[axis.var] < axis.limit):
+            facts = facts.given(axis.extent <= limits[axis.var])
+        return Domain(tuple(replace(axis, limit=limits[axis.var]) for axis in self.axes), facts)
 
     def temporary(self, dtype: DType, span: Span | None) -> ir.Load:
         """The element, for these counters, of a new buffer that has one for each."""

@@ -75,6 +75,8 @@ class Evaluation(ABC):
         self.guard: Any = True
         """The elements for which the program evaluates the expression at hand. The others must not fault."""
         self.common = CommonValues()
+        self.targets: set[ir.Buffer] = set()
+        """The buffers that the body writes."""
 
     @abstractmethod
     def held(self, value: ir.Expr, spare: ir.Load | None = None) -> ir.Expr:

@@ -26,6 +26,8 @@ _SHORT_ROW = 16
 
 def is_safe(domain: Domain, load: ir.Load) -> bool:
     """Whether a load can be made for every element, even those for which a condition rules it out."""
+    if load.buffer.scratch:
+        return True
     if pattern := pattern_of(domain, load):
         hull, facts = pattern.hull, domain.facts
         axes = zip(hull.starts, hull.extents, load.buffer.shape, strict=True)

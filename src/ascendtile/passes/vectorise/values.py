@@ -225,6 +225,7 @@ class Evaluator(Evaluation):
         test = value.condition
         assert isinstance(test, ir.Binary)
         left, right, mode, is_negated = comparison_of(test, self.domain, value.dtype)
+        candidate = None if mode == "EQ" else self._candidate(left, right)
         compared = self._all_held([legalised(left, self.domain), legalised(right, self.domain)], None)
         is_free = spare is not None and not reads((*compared, value.otherwise), spare.buffer)
         then = self.under(test).held(value.then, spare if is_free else None)
@@ -237,7 +238,13 @@ class Evaluator(Evaluation):
             left, right, *chosen = (
                 masked._operand(target, it, parallel.where, "then") for it in (*compared, *sides)
             )
-            self.b.add(parallel.where(self.tile(target), left, right, mode, *chosen))
+            self.b.add(parallel.where(self.tile(target), left, right, mode, *chosen, candidate))
+
+    def _candidate(self, left: ir.Expr, right: ir.Expr) -> str | None:
+        """The side of a comparison whose other side is an element that the body updates."""
+        sides = (side.operand if isinstance(side, ir.Cast) else side for side in (left, right))
+        is_updated = tuple(isinstance(side, ir.Load) and side.buffer.root in self.targets for side in sides)
+        return {(False, True): "left", (True, False): "right"}.get(is_updated)
 
 
 def _has_counters(value: ir.Expr, domain: Domain) -> bool:

@@ -109,6 +109,7 @@ def where(
     mode: str,
     then: InOrScalar,
     otherwise: InOrScalar,
+    candidate: str | None,
 ) -> None:
     assert isinstance(left, Region | Broadcast)
     tiles = [left, right] if isinstance(right, Region | Broadcast) else [left]
