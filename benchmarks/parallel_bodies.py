@@ -1,7 +1,7 @@
 """The predicted time of plain `T.Parallel` bodies, against the best that we can write with tile ops.
 
-Each kernel streams tiles of `x` through one core, into `y`. The hand-written one gets its fixed masks and tables
-from the host, and both must give the same result. A pattern on the command line picks forms by name.
+Each kernel streams tiles of `x` through one core, into `y`. The hand-written one gets its fixed masks and
+tables from the host, and both must give the same result. A pattern on the command line picks forms by name.
 """
 
 import importlib.util
@@ -43,7 +43,9 @@ def operands(form, dtype, work):
     indices = {"order": rng.permutation(cols), "rows": rng.permutation(rows)}
     indices |= {"ends": rng.integers(0, cols, rows), "k": rng.integers(0, cols, form.shape)}
     found |= {name: index.astype(np.int32) for name, index in indices.items()}
-    places = dict(zip("hij"[-len(form.shape) :], np.indices(form.shape), strict=True), R=rows, C=cols, **found)
+    places = dict(
+        zip("hij"[-len(form.shape) :], np.indices(form.shape), strict=True), R=rows, C=cols, **found
+    )
     for name, table in form.tables.items():
         values = np.broadcast_to(eval(table, places), form.shape)
         if name.startswith("mask"):
@@ -56,8 +58,11 @@ def operands(form, dtype, work):
 
 
 def source(form, text, dtype, work, fixed):
-    """`a` and `b` are tiles to work in, and `bits` is a mask. A name that ends in `w` is in the dtype `work`."""
-    before = [f"{name} = T.alloc_ub({it.shape}, {it.dtype.name!r})\nT.copy({name}_, {name})" for name, it in fixed.items()]
+    """`a` and `b` are tiles to work in, and `bits` is a mask. `xw` is `x` in the dtype `work`."""
+    before = [
+        f"{name} = T.alloc_ub({it.shape}, {it.dtype.name!r})\nT.copy({name}_, {name})"
+        for name, it in fixed.items()
+    ]
     before += [f"{name} = T.alloc_ub(shape, dtype)" for name in "xy"]
     before += [f"{name} = T.alloc_ub(shape, work)" for name in "ab"]
     before += ["bits = T.alloc_ub(R * C // 8, 'uint8')"]
@@ -84,7 +89,9 @@ def source(form, text, dtype, work, fixed):
 def predicted(form, text, dtype, folder):
     """The kernel's time, and its result."""
     work = "float32" if dtype == "bfloat16" else dtype
-    fixed = {name: it for name, it in operands(form, dtype, work).items() if re.search(rf"\b{name}w?\b", text)}
+    fixed = {
+        name: it for name, it in operands(form, dtype, work).items() if re.search(rf"\b{name}w?\b", text)
+    }
     path = Path(folder, f"kernel_{len(list(Path(folder).glob('*.py')))}.py")
     path.write_text(source(form, text, dtype, work, fixed))
     spec = importlib.util.spec_from_file_location(path.stem, path)
@@ -113,5 +120,9 @@ if __name__ == "__main__":
             if re.search("".join(sys.argv[1:2]), name):
                 times = [ratio(name, form, dtype, folder) for dtype in DTYPES]
                 ratios += [ours / theirs for ours, theirs in times]
-                print(f"{name:<30}" + "".join(f"{a:>10.1f} /{b:>6.1f} {a / b:>5.2f}" for a, b in times), flush=True)
-    print(f"{len(ratios)} kernels: geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}")
+                print(
+                    f"{name:<30}" + "".join(f"{a:>10.1f} /{b:>6.1f} {a / b:>5.2f}" for a, b in times),
+                    flush=True,
+                )
+    mean = statistics.geometric_mean(ratios)
+    print(f"{len(ratios)} kernels: geometric mean {mean:.2f}, worst {max(ratios):.2f}")

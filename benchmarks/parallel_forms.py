@@ -1,7 +1,7 @@
 """The bodies that `parallel_bodies.py` times, each with the same work in tile ops.
 
-`x` is the tile that was loaded, the `n`-th, and `y` is stored. `z` is a fixed tile, `u` has a value for each row
-and `v` for each column. `order`, `rows`, `ends` and `k` are indices from data.
+`x` is the tile that was loaded, the `n`-th, and `y` is stored. `z` is a fixed tile, `u` has a value for each
+row and `v` for each column. `order`, `rows`, `ends` and `k` are indices from data.
 """
 
 from dataclasses import dataclass, field
@@ -22,7 +22,9 @@ def value(formula, *by_hand, shape=(32, 128), **tables):
 
 
 def masked(condition):
-    return value(f"x[i, j] if {condition} else 0", "T.tile.select(y, mask, x, 0, SCALAR)", mask=in_numpy(condition))
+    return value(
+        f"x[i, j] if {condition} else 0", "T.tile.select(y, mask, x, 0, SCALAR)", mask=in_numpy(condition)
+    )
 
 
 def in_numpy(condition):
@@ -49,7 +51,9 @@ _PAIRS = (
 FORMS = {
     # Conditions on data.
     "relu by a condition": value("x[i, j] if x[i, j] > 0 else 0", "T.tile.relu(yw, xw)"),
-    "leaky relu": value("T.if_then_else(x[i, j] >= 0, x[i, j], x[i, j] * 0.25)", "T.tile.leaky_relu(yw, xw, 0.25)"),
+    "leaky relu": value(
+        "T.if_then_else(x[i, j] >= 0, x[i, j], x[i, j] * 0.25)", "T.tile.leaky_relu(yw, xw, 0.25)"
+    ),
     "two tiles compared": value(
         "x[i, j] if x[i, j] < z[i, j] else 1",
         "T.tile.compare(bits, xw, zw, 'LT')",
@@ -62,7 +66,8 @@ FORMS = {
         limits="u[i]",
     ),
     "if, elif and else": Form(
-        "if x[i, j] > 1:\n    y[i, j] = 1\nelif x[i, j] < -1:\n    y[i, j] = -1\nelse:\n    y[i, j] = x[i, j]",
+        "if x[i, j] > 1:\n    y[i, j] = 1\nelif x[i, j] < -1:\n    y[i, j] = -1\n"
+        "else:\n    y[i, j] = x[i, j]",
         "T.tile.clamp(yw, xw, -1, 1, R * C)",
     ),
     "if alone": Form(
@@ -93,7 +98,9 @@ FORMS = {
         "T.tile.select(y, bits, x, 0, SCALAR)",
         ahead="j - i",
     ),
-    "length at run time": value("x[i, j] if j < n * 9 + 3 else 0", "T.copy(x, y)", "T.tile.fill(y[:, n * 9 + 3 :], 0)"),
+    "length at run time": value(
+        "x[i, j] if j < n * 9 + 3 else 0", "T.copy(x, y)", "T.tile.fill(y[:, n * 9 + 3 :], 0)"
+    ),
     "rows at run time": value("x[i, j] if i < n + 9 else 0", "T.copy(x, y)", "T.tile.fill(y[n + 9 :, :], 0)"),
     # Indices as operands, and integers.
     "position bias": value(
@@ -146,12 +153,15 @@ FORMS = {
         "\n".join([*_PAIRS, "T.tile.add(yw[:, :64], e, o)", "T.tile.sub(yw[:, 64:], e, o)"]),
         range="(R, 64)",
     ),
-    "a scale for each group": value("x[i, j] * z[i, j // 32]", "T.tile.mul(yw, xw, scales)", scales="z[i, j // 32]"),
+    "a scale for each group": value(
+        "x[i, j] * z[i, j // 32]", "T.tile.mul(yw, xw, scales)", scales="z[i, j // 32]"
+    ),
     "groups of the tile": value(
         "x[i, j] * x[i, j // 32]",
         "firsts = T.alloc_ub((R, 4), work)",
         "T.copy(xw[:, :4], firsts)",
-        "T.tile.row_expand_mul(T.reshape(yw, (R * 4, 32)), T.reshape(xw, (R * 4, 32)), T.reshape(firsts, (R * 4,)))",
+        "into, groups = T.reshape(yw, (R * 4, 32)), T.reshape(xw, (R * 4, 32))",
+        "T.tile.row_expand_mul(into, groups, T.reshape(firsts, (R * 4,)))",
     ),
     "periodic": value("x[i, j % 64]", "T.copy(x[:, :64], y[:, :64])", "T.copy(x[:, :64], y[:, 64:])"),
     "transposed read": value("x[j, i]", "T.tile.transpose(y, x)", shape=(64, 64)),
@@ -167,7 +177,9 @@ FORMS = {
         "T.tile.gather_mask(y, v, w)",
     ),
     # Writes.
-    "reversed write": Form("y[i, C - 1 - j] = x[i, j]", "T.tile.gather(y, x, offsets, 0)", {"offsets": "i * C + C - 1 - j"}),
+    "reversed write": Form(
+        "y[i, C - 1 - j] = x[i, j]", "T.tile.gather(y, x, offsets, 0)", {"offsets": "i * C + C - 1 - j"}
+    ),
     "interleaved write": Form(
         "y[i, 2 * j] = x[i, j]\ny[i, 2 * j + 1] = x[i, j + 64]",
         "T.tile.gather(y, x, offsets, 0)",
@@ -185,7 +197,9 @@ FORMS = {
     "transposed write": Form("y[j, i] = x[i, j]", "T.tile.transpose(y, x)", shape=(64, 64)),
     "scattered rows": Form("y[rows[i], j] = x[i, j]", f"{_ROWS}T.copy(x[r, :], y[rows[r], :])"),
     "scattered columns": Form(
-        "y[i, order[j]] = x[i, j]", "T.tile.gather(y, x, offsets, 0)", {"offsets": "i * C + order.argsort()[j]"}
+        "y[i, order[j]] = x[i, j]",
+        "T.tile.gather(y, x, offsets, 0)",
+        {"offsets": "i * C + order.argsort()[j]"},
     ),
     # More axes, and other rows.
     "three axes": value(

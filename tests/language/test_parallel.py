@@ -198,7 +198,7 @@ def test_more_axes_and_nested_loops(run):
     "statement",
     [
         "x[i, j] = x[i, j] if j <= i else 0",
-        "x[i, j] = T.tanh(x[i, j]) * T.exp(x[i, j]) + x[i, j] * x[i, j] * 0 if x[i, j] > 9 else x[i, j] * (j <= i)",
+        "x[i, j] = T.tanh(x[i, j]) * T.exp(x[i, j]) + x[i, j] * 3 if x[i, j] > 9 else x[i, j] * (j <= i)",
         "x[i, j] = x[i, 255 - j] * 0 + x[i, j ^ 1] * 0 + x[i, j // 32] * 0 + x[i, j] * (j <= i)",
     ],
 )
@@ -271,7 +271,9 @@ def test_masks_and_tables_are_built_outside_the_loop(run):
     assert {it.name for it in ir.find(loop, ir.Instr) if it.pipe.name == "V"} == {"Gather", "Select"}
 
 
-@pytest.mark.parametrize("statement", ["y[i, j] = x[i, k[j]]", "y[i, k[j]] = x[i, j]", "y[i, j] = X[0, k[j]]"])
+@pytest.mark.parametrize(
+    "statement", ["y[i, j] = x[i, k[j]]", "y[i, k[j]] = x[i, j]", "y[i, j] = X[0, k[j]]"]
+)
 @pytest.mark.parametrize("index", [-1, 64, 2**30])
 def test_an_index_out_of_range_is_reported(run, statement, index):
     k = np.arange(64, dtype=np.int32)
@@ -292,7 +294,11 @@ def test_an_index_out_of_range_is_reported(run, statement, index):
     [
         (["y[k[j]] += x[j]  # here"], "scatters", lambda x, k: np.bincount(k, x, 64)),
         (["last = last * 0.5 + x[j]  # here", "y[j] = last"], "last passes from each iteration", None),
-        (["if x[j] > y[0]:", "    y[0] = x[j]  # here", "    y[1] = j"], "an earlier one wrote", lambda x, k: [x.max(), x.argmax()] + [0] * 62),
+        (
+            ["if x[j] > y[0]:", "    y[0] = x[j]  # here", "    y[1] = j"],
+            "an earlier one wrote",
+            lambda x, k: [x.max(), x.argmax()] + [0] * 62,
+        ),
     ],
 )
 def test_what_stays_scalar_draws_a_warning(run, lines, cause, want):

@@ -31,8 +31,8 @@ def where(
 ) -> None:
     """`then` where `left` is "EQ", "GT", "GE", "LT" or "LE" to `right`, and `otherwise` elsewhere.
 
-    `left` is no scalar. It is float16 or float32, or else int32 under "EQ". If one side is the best so far, as in
-    a running maximum, `candidate` names the other. A tail's padding in that one fails the comparison.
+    `left` is no scalar. It is float16 or float32, or else int32 under "EQ". If one side is the best so far,
+    as in a running maximum, `candidate` names the other. A tail's padding in that one fails the comparison.
     """
 
 

@@ -45,7 +45,8 @@ def uniform_loops(kernel: ir.Kernel) -> set[ir.Stmt]:
     loops = {loop for loop in loops if all(it.memory is Memory.GM for it in ir.buffers_in(loop))}
     if kernel.threads or not loops:
         return set()
-    enclosed = {it for outer in (*ir.find(kernel.body, ir.Scope), *loops) for it in ir.statements(outer.body)}
+    outers = (it for it in ir.statements(kernel.body) if isinstance(it, ir.Scope | ir.Parallel))
+    enclosed = {it for outer in outers for it in ir.statements(outer.body)}
     divergent = {stmt for stmt, _ in Taint.divergent(kernel).statements()}
     # Both cores need whatever a loop leaves in a variable.
     is_local = (ir.declared_in(it.body).issuperset(a.var for a in ir.find(it, ir.Assign)) for it in loops)

@@ -1,8 +1,8 @@
 """Joins strided stores that together fill their rows, so that the elements are interleaved in one step.
 
-    y[i, 2 * j] = a                  t[i, 0, j] = a
-    y[i, 2 * j + 1] = b       ->     t[i, 1, j] = b
-                                     for k in parallel(2): y[i, 2 * j + k] = t[i, k, j]
+y[i, 2 * j] = a                  t[i, 0, j] = a
+y[i, 2 * j + 1] = b       ->     t[i, 1, j] = b
+                                 for k in parallel(2): y[i, 2 * j + k] = t[i, k, j]
 """
 
 from dataclasses import replace
@@ -18,7 +18,11 @@ from .predication import target_of
 def interleaved(block: ir.Block, domain: Domain) -> ir.Block:
     edits = ir.Edits()
     for at, stmt in enumerate(block):
-        if isinstance(stmt, ir.Store) and stmt not in edits.replaced and (group := _group(stmt, block[at + 1 :], domain)):
+        if (
+            isinstance(stmt, ir.Store)
+            and stmt not in edits.replaced
+            and (group := _group(stmt, block[at + 1 :], domain))
+        ):
             edits.replaced |= _joined(group, domain.bounded_by(target_of(stmt)))
     return edits.apply(block) if edits.replaced else block
 
@@ -35,9 +39,15 @@ def _group(first: ir.Store, later: ir.Block, domain: Domain) -> dict[ir.Store, i
     for stmt in later:
         if reads(stmt, first.buffer):
             break
-        if isinstance(stmt, ir.Store) and stmt.buffer is first.buffer and stmt.indices[:-1] == first.indices[:-1]:
+        if (
+            isinstance(stmt, ir.Store)
+            and stmt.buffer is first.buffer
+            and stmt.indices[:-1] == first.indices[:-1]
+        ):
             group[stmt] = ir.simplify(stmt.indices[-1] - first.indices[-1])
-        elif any(shares_bytes(it, first.buffer) or reads(first.indices, it) for it in ir.written_buffers(stmt)):
+        elif any(
+            shares_bytes(it, first.buffer) or reads(first.indices, it) for it in ir.written_buffers(stmt)
+        ):
             break
         if len(group) == stride:
             is_fixed = all(isinstance(distance, int) for distance in group.values())
@@ -55,7 +65,9 @@ def _joined(group: dict[ir.Store, int], domain: Domain) -> dict[ir.Stmt, ir.Bloc
     axes = (*domain.axes[:-1], Axis(phase, len(group), len(group)), domain.axes[-1])
     held = replace(domain, axes=axes).temporary(first.buffer.dtype, first.span)
     parts: dict[ir.Stmt, ir.Block] = {
-        stmt: (replace(stmt, buffer=held.buffer, indices=ir.substitute(held, {phase: distance - least}).indices),)
+        stmt: (
+            replace(stmt, buffer=held.buffer, indices=ir.substitute(held, {phase: distance - least}).indices),
+        )
         for stmt, distance in group.items()
     }
     whole = replace(last, indices=(*first.indices[:-1], first.indices[-1] + least + phase), value=held)

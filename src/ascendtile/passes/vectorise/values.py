@@ -243,8 +243,8 @@ class Evaluator(Evaluation):
     def _candidate(self, left: ir.Expr, right: ir.Expr) -> str | None:
         """The side of a comparison whose other side is an element that the body updates."""
         sides = (side.operand if isinstance(side, ir.Cast) else side for side in (left, right))
-        is_updated = tuple(isinstance(side, ir.Load) and side.buffer.root in self.targets for side in sides)
-        return {(False, True): "left", (True, False): "right"}.get(is_updated)
+        first, second = (isinstance(side, ir.Load) and side.buffer.root in self.targets for side in sides)
+        return None if first == second else "right" if first else "left"
 
 
 def _has_counters(value: ir.Expr, domain: Domain) -> bool:
