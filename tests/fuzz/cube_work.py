@@ -1,7 +1,7 @@
 """Random matrix products, whose operands and results may pass through the vector cores."""
 
 from . import operands as o
-from . import vector_work
+from . import parallel_work, vector_work
 from .draft import alike
 from .model import dtype_of
 from .operands import Extent, Window
@@ -246,7 +246,7 @@ def exchange_apart(d):
     most = d.pick(2, 3, 5, 6, 18 if d.blocks < 4 else 4)
     with d.loops_apart(f"1 + {o.index(d, most - 1, True, True)}" if d.chance(0.3) else most, most) as counter:
         tile = _scores(d, shape) if goes_out else o.source(d, "float16", _halves(d, shape))
-        d.pick(vector_work.elementwise, vector_work.store, vector_work.parallel, lambda _: None)(d)
+        d.pick(vector_work.elementwise, vector_work.store, parallel_work.parallel, lambda _: None)(d)
         if comes_back:
             _accumulate(d, tile, total, counter)
         else:

@@ -6,7 +6,7 @@ left unwritten, and that statement is dropped.
 
 import ast
 
-from . import cube_work, edge_work, placement, scan_work, selection_work, updates, vector_work
+from . import cube_work, edge_work, parallel_work, placement, scan_work, selection_work, updates, vector_work
 from . import operands as o
 from .draft import Draft
 from .model import Meaningless, meaning_of
@@ -47,7 +47,7 @@ def _store_results(d, count):
 def _statements(d, count):
     for _ in range(count):
         weights = vector_work.WEIGHTS | selection_work.WEIGHTS | placement.WEIGHTS | updates.WEIGHTS
-        weights |= edge_work.WEIGHTS | scan_work.WEIGHTS
+        weights |= edge_work.WEIGHTS | scan_work.WEIGHTS | parallel_work.WEIGHTS
         weights |= vector_work.REGULAR_WEIGHTS if d.is_regular else {}
         weights |= cube_work.WEIGHTS if d.has_cube and d.is_uniform else {}
         if d.depth < _MAX_DEPTH and len(d.lines) < (50 if d.hand_sync else 20):

@@ -127,7 +127,7 @@ def dtype_among(d, allowed=VECTOR_DTYPES):
 def _inexact(d, dtype):
     """The form of a function whose result has a meaning once it is rounded to 16 bits."""
     form = d.pick("T.exp(T.min({a}, {two}))", "T.log(T.abs({a}) + {two})")
-    return f'T.cast(T.cast({form}, "float16"), "float32")' if dtype == "float32" else form
+    return f'T.cast(T.cast({form}, "float16"), "{dtype}")' if dtype != "float16" else form
 
 
 def value(d, dtype, leaf, depth):
@@ -267,7 +267,7 @@ def load(d, tile):
 def store(d, tile):
     dtype = tile.buffer.dtype
     place = in_gm(d, output_place(d, dtype, tile.extents), tile)
-    is_atomic = dtype not in ("uint8", "int64") and d.chance(0.08)
+    is_atomic = dtype in (*VECTOR_DTYPES, "bfloat16", "int8") and d.chance(0.08)
     d.write(f"T.tile.atomic_add({place}, {tile})" if is_atomic else f"T.copy({tile}, {place})")
 
 

@@ -76,6 +76,4 @@ def kernel(A: T.Tensor((8,), "float32"), O: T.Tensor((2, 64), "float32")):
             y[i] = T.if_then_else(i < 8, short[i], 1.0) * 2
         T.copy(y, O[vid, 0])
 """
-    # The model evaluates both sides of a choice.
-    meaning = meaning_of(source.replace("short[i]", "short[i % 8]"))
-    assert judge([(source, meaning)], ("plain",))[0].kind == "right"
+    assert judge([(source, meaning_of(source))], ("plain",))[0].kind == "right"

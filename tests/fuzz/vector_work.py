@@ -3,7 +3,7 @@
 import math
 
 from . import operands as o
-from .draft import FLOATS, Name, listed
+from .draft import FLOATS, Name
 from .operands import Extent
 
 _REDUCED = ("float32", "float16")
@@ -28,6 +28,8 @@ def _arithmetic(d, dtype, dst, a, operand):
     if d.chance(0.07):
         special = f"div({dst}, {a}, 2)" if dtype in FLOATS else f"bitwise_xor({dst}, {a}, {operand()})"
         return f"T.tile.{special}"
+    if name == "sub" and d.chance(0.25):
+        return f"T.tile.sub({dst}, {number}, {a})"
     return f"T.tile.{name}({dst}, {a}, {operand() if d.chance(0.65) else number})"
 
 
@@ -121,58 +123,6 @@ def by_rows(d):
     d.fill(dst.buffer)
 
 
-def _element(d, dtype, sizes):
-    """An operand in a `T.Parallel`."""
-    counters, roll, axis = _counters(sizes), d.rng.random(), d.rng.randrange(len(sizes))
-    if roll < 0.2:
-        return o.source(d, dtype, (sizes[axis],)).element([counters[axis]])
-    if roll < 0.27:
-        return o.scalar(d, dtype)
-    if roll < 0.32:
-        return f'T.cast({d.pick(counters[axis], " + ".join(counters))}, "{dtype}")'
-    if roll < 0.38:
-        return o.element(*o.input_place(d, dtype, sizes, is_clipped=False), counters)
-    if roll < 0.41:
-        return o.source(d, dtype, sizes[::-1]).element(counters[::-1])
-    if roll < 0.44 and len(sizes) == 2:
-        dense = o.source(d, dtype, (Extent.of(sizes[0].most * sizes[1].most),))
-        return dense.element([f"i * {sizes[1].most} + j"])
-    if roll < 0.49:
-        counters[axis] = d.pick("0", "{0} // 2", "{1} - 1 - {0}").format(counters[axis], sizes[axis].text)
-    return o.source(d, dtype, sizes).element(counters)
-
-
-def _counters(sizes):
-    return ["i", "j"][: len(sizes)]
-
-
-def parallel(d):
-    sizes, held, targets = o.extents(d), {}, []
-    counters = _counters(sizes)
-
-    def leaf(dtype):
-        named = [name for name, kind in held.items() if kind == dtype]
-        return d.pick(*named) if named and d.chance(0.4) else _element(d, dtype, sizes)
-
-    lines = [f"for {listed(counters)} in T.Parallel({listed(n.text for n in sizes)}):"]
-    for is_last in (False,) * d.pick(0, 0, 0, 1, 2) + (True,):
-        dtype = d.pick(*d.dtypes)
-        value = o.value(d, dtype, leaf, d.pick(1, 1, 2, 2, 3))
-        if not is_last and d.chance(0.4):
-            place = d.fresh("t")
-            held[place] = dtype
-        elif d.chance(0.12):
-            place = o.element(*o.output_place(d, dtype, sizes, is_clipped=False), counters)
-        else:
-            targets.append(dst := o.target(d, dtype, sizes))
-            guard = f"if {o.condition(d)}: " if dst.buffer in d.filled and d.chance(0.1) else ""
-            place = guard + dst.element(counters)
-        lines.append(f"    {place} = {value}")
-    d.write("\n".join(lines))
-    for dst in targets:
-        d.fill(dst.buffer)
-
-
 def _scalar_value(d, dtype):
     return o.value(d, dtype, lambda kind: o.scalar(d, kind), d.pick(0, 1, 2))
 
@@ -223,10 +173,9 @@ WEIGHTS = {
     reduce: 2,
     rearrange: 1.5,
     by_rows: 1.2,
-    parallel: 5,
     poke: 1.2,
     report: 1.5,
     bind: 2,
     assign: 2,
 }
-REGULAR_WEIGHTS = {load: 6, store: 5, reduce: 1, rearrange: 0.3, parallel: 1.5, convert: 1}
+REGULAR_WEIGHTS = {load: 6, store: 5, reduce: 1, rearrange: 0.3, convert: 1}

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 
 from . import ops, scans
+from .parallel import run_parallel
 from .steps import in_steps
 from .tiles import CUBE, Buffer, Tile, Undefined, dtype_of, require
 
@@ -64,7 +65,7 @@ class _Machine:
         self.names = {"T": self}
         self.blocks, self.threads, self.steps = 1, None, 0
         self.cid = self.core = 0
-        self.cube_buffers = {}
+        self.cube_buffers, self.parallel_loops = {}, []
         self.tile = SimpleNamespace(
             **ops.TILE_OPS | scans.TILE_OPS, atomic_add=partial(self._transfer, ops.atomic_add)
         )
@@ -73,7 +74,8 @@ class _Machine:
         vars(self).update({f"alloc_{m}": partial(self._on_cube, m) for m in ("L1", "L0A", "L0B", "L0C")})
 
     def run(self, source):
-        exec(compile(in_steps(source), _FILE, "exec"), self.names)
+        tree, self.parallel_loops = in_steps(source)
+        exec(compile(tree, _FILE, "exec"), self.names)
         kernel, arguments, held = self.names["kernel"], {}, {}
         for name, kind in kernel.__annotations__.items():
             is_scalar = isinstance(kind, str)
@@ -185,6 +187,9 @@ class _Machine:
 
     def Pipelined(self, *bounds, num_stages):
         return range(*bounds)
+
+    def run_parallel(self, at, names, updated):
+        return run_parallel(self.parallel_loops[at], self.names | names, updated)
 
     def Persistent(self, domain, wave_size, index):
         require(domain[-1] <= 8, "the order of bands is not modelled")

@@ -59,12 +59,6 @@ def _inexact(function):
     return apply
 
 
-def _parallel(*extents):
-    require(min(extents) >= 0, "a range is negative")
-    counters = np.ix_(*(np.arange(extent, dtype=np.int32) for extent in extents))
-    return [counters if len(extents) > 1 else counters[0]] if min(extents) else []
-
-
 def require_exact(terms, total, dtype):
     """Terms that are multiples of 1/4 add alike in any order, while their total size stays small."""
     limit = {"float16": 2**9, "bfloat16": 2**6}.get(dtype.name, 2**20)
@@ -290,6 +284,5 @@ FUNCTIONS = {
     "cast": _cast,
     "ceildiv": lambda a, b: -(-a // b),
     "if_then_else": lambda condition, then, otherwise: np.where(condition, then, otherwise)[()],
-    "Parallel": _parallel,
 }
 """Those of `T` that are the same on any core."""

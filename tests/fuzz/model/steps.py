@@ -6,7 +6,33 @@ from .tiles import require
 
 
 def in_steps(source):
-    return ast.fix_missing_locations(_Steps().visit(_Fuser().visit(ast.parse(source))))
+    """The tree to run, and the `T.Parallel` loops that it refers to by number."""
+    tree = _Fuser().visit(ast.parse(source))
+    lifter = _ParallelLifter()
+    return ast.fix_missing_locations(_Steps().visit(lifter.visit(tree))), lifter.loops
+
+
+class _ParallelLifter(ast.NodeTransformer):
+    """Python's own `if` cannot differ between elements, so each `T.Parallel` goes to an interpreter."""
+
+    def __init__(self):
+        self.loops, self.variables = [], set()
+
+    def visit_Assign(self, node):
+        if isinstance(node.value, ast.Call) and ast.unparse(node.value.func) == "T.alloc_var":
+            self.variables.add(node.targets[0].id)
+        return node
+
+    def visit_For(self, node):
+        if not ast.unparse(node.iter).startswith("T.Parallel("):
+            return self.generic_visit(node)
+        stored = {
+            it.id for it in ast.walk(node) if isinstance(it, ast.Name) and isinstance(it.ctx, ast.Store)
+        }
+        updated = sorted(stored & self.variables)
+        self.loops.append(node)
+        call = f"[{', '.join(updated)}] = T.run_parallel({len(self.loops) - 1}, locals(), {updated})"
+        return ast.increment_lineno(ast.parse(call).body[0], node.lineno - 1)
 
 
 class _Steps(ast.NodeTransformer):

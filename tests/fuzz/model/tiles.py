@@ -125,10 +125,6 @@ class Tile:
 
     def __setitem__(self, key, value):
         key = self._elements(key if isinstance(key, tuple) else (key,))
-        places = np.ravel_multi_index(np.broadcast_arrays(*key), self.extents)
-        require(
-            np.unique(places).size == np.size(places), "two iterations of a T.Parallel store to one element"
-        )
         self.buffer.write(key, converted(value, self.dtype, np.trunc))
 
     def _strays(self, key):
