@@ -208,12 +208,30 @@ class _Body:
             with self.block(head.format(self.condition() if "{" in head else ""), is_guard=True):
                 self.statements()
 
+    def alike_branches(self):
+        """Both sides assign the same elements, which the compiler makes one choice."""
+        d, dtype = self.d, self.d.pick(*self.dtypes)
+        targets = [a.plain(d, dtype, self.axes) for _ in range(d.pick(1, 1, 2))]
+        for head in (f"if {self.condition()}:", "else:"):
+            with self.block(head, is_guard=True):
+                for target in targets:
+                    self.write(f"{target} = {self.value(dtype, d.pick(0, 1))}")
+
+    def narrowed(self):
+        """The range is larger than the buffers, and a condition keeps to their size."""
+        axis = self.d.pick(*self.axes)
+        size = self.d.rng.randint(1, axis.extent.most)
+        with self.block(f"if {axis.text} < {size}:", is_guard=True):
+            self.axes = [it._replace(extent=Extent.of(size)) if it is axis else it for it in self.axes]
+            self.statements()
+
     def repeat(self):
         with self.block(f"for {self.d.fresh('r')} in range({o.index(self.d, 3, self.d.chance(0.3))}):"):
             self.statements()
 
     def statement(self):
-        forms = [self.branch] * 5 + [self.update] * 3 + [self.accumulate, self.repeat]
+        forms = [self.branch, self.update] * 4 + [self.alike_branches, self.narrowed, self.accumulate] * 2
+        forms += [self.repeat]
         (self.d.pick(*forms) if self.affords(0.35) else self.bind if self.d.chance(0.15) else self.store)()
 
     def statements(self):

@@ -66,6 +66,8 @@ class For(Stmt):
     """
     is_automatic: bool = False
     """The compiler synchronises this loop, between two full barriers, and the user the code around it."""
+    is_ordered: bool = False
+    """It comes from a `T.Parallel`, whose indices from data may repeat."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

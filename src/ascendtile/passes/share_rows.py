@@ -182,7 +182,7 @@ def _is_at_row(buffer: ir.Buffer, start: ir.Int, loop: ir.For) -> bool:
 def _stores_apart(loop: ir.For) -> bool:
     """Whether each iteration keeps to its own part of the tensors that the loop writes.
 
-    Indices that come from data are assumed to differ, as those of a scatter do.
+    In a loop that the user wrote, indices that come from data are assumed to differ, as those of a scatter do.
     """
     found = [(region, mode) for region, mode in ir.accesses(loop.body) if region.memory is Memory.GM]
     written = {region.buffer for region, mode in found if mode is not ir.Mode.READ}
@@ -191,7 +191,7 @@ def _stores_apart(loop: ir.For) -> bool:
         uses = [(region, mode) for region, mode in found if region.buffer is tensor]
         starts = tuple(ir.expand(start) for region, _ in uses for start in region.starts)
         is_scatter = not ir.is_pure(starts) or not picked.isdisjoint(ir.variables(starts))
-        if not (is_scatter or all(mode is ir.Mode.ATOMIC for _, mode in uses)):
+        if not ((is_scatter and not loop.is_ordered) or all(mode is ir.Mode.ATOMIC for _, mode in uses)):
             accesses = [tensor_access(Pipe.MTE3, *use).over(ir.declared_in(loop.body)) for use in uses]
             carried = LoopCarried(loop, accesses)
             if any(carried.between(a, b) for a in accesses for b in accesses):

@@ -11,6 +11,7 @@ from dataclasses import replace
 
 from ascendtile import ir
 from ascendtile.analysis.facts import Facts
+from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import located
 from ascendtile.hardware import Core, Pipe
 
@@ -22,6 +23,7 @@ from .domain import Domain, new_counter
 from .evaluation import FEW_ELEMENTS
 from .nests import in_memory_order
 from .predication import Predicator, Sequential
+from .serial import in_order, stores_by_scalar_unit, with_stores_copied
 from .values import Evaluator
 
 
@@ -30,12 +32,12 @@ def vectorise(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         # As with a scalar store, what does not depend on `vid` is stored once.
         kernel = on_first_vector_core(kernel, uniform_loops(kernel), context)
     facts = Facts().given(kernel.cid < kernel.blocks)
-    return kernel.with_body(_Vectoriser(context, kernel.threads == 2).block(kernel.body, facts))
+    return kernel.with_body(_Vectoriser(kernel, context).block(kernel.body, facts))
 
 
 class _Vectoriser:
-    def __init__(self, context: Context, shares_rows: bool) -> None:
-        self.context, self.shares_rows = context, shares_rows
+    def __init__(self, kernel: ir.Kernel, context: Context) -> None:
+        self.kernel, self.context, self.shares_rows = kernel, context, kernel.threads == 2
         self.is_on_cube = False
 
     def block(self, block: ir.Block, facts: Facts) -> ir.Block:
@@ -44,7 +46,7 @@ class _Vectoriser:
             if isinstance(stmt, ir.Parallel):
                 assert stmt.span
                 with located(stmt.span):
-                    result += self._bundled(stmt, self._loop(stmt, facts))
+                    result += self._bundled(stmt, self._finished(stmt, self._loop(stmt, facts)))
             else:
                 result.append(self._compound(stmt, facts))
         return tuple(result)
@@ -55,6 +57,18 @@ class _Vectoriser:
         stmt = ir.map_blocks(stmt, lambda inner: self.block(inner, next(known)))
         self.is_on_cube = outer
         return stmt
+
+    def _finished(self, loop: ir.Parallel, body: ir.Block) -> ir.Block:
+        if stores_by_scalar_unit(body) and self._is_vector_work(loop):
+            body = with_stores_copied(body)
+        return in_order(body) if self.shares_rows else body
+
+    def _is_vector_work(self, loop: ir.Parallel) -> bool:
+        """If both vector cores would do the same, one core makes the loop's scalar stores."""
+        if self.is_on_cube or self.kernel.threads:
+            return not self.is_on_cube
+        divergent = {stmt for stmt, _ in Taint.divergent(self.kernel).statements()}
+        return not divergent.isdisjoint(ir.statements(loop.body))
 
     def _bundled(self, loop: ir.Parallel, body: ir.Block) -> ir.Block:
         """Hand-written flags take the whole loop for work on the vector pipe."""
