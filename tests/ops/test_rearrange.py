@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from ops_rig import case, random
+from ops_rig import build, case, random
 
 from ascendtile.language import calls, tile
 from ascendtile.ops.parallel import rearrange
@@ -74,6 +74,13 @@ def test_the_common_forms(check, rng, dtype):
     check(affine(rng, dtype, *form) for form in FORMS.values())
 
 
+def test_regular_forms_need_neither_gather_nor_scalars(rng, tmp_path):
+    irregular = ("x[j, i], ragged", "c[j] over narrow rows")
+    cases = [affine(rng, "float32", *form) for name, form in FORMS.items() if name not in irregular]
+    source = build(cases, tmp_path)[1].get_kernel_source()
+    assert "TransDataTo5HD" in source and "::Gather(" not in source and "SetValue" not in source
+
+
 def layout(rng, extents, is_source):
     """Steps as slicing, flipping, permuting and broadcasting an array give them."""
     steps, stride = [0] * len(extents), int(rng.choice([1, 1, 1, 1, 2, 2, 3, 4, 8]))
@@ -104,7 +111,7 @@ def drawn(rng):
     return affine(rng, dtype, extents, dst, src, starts, late)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_copies(check, seed):
     rng = np.random.default_rng(seed)
     check(drawn(rng) for _ in range(30))

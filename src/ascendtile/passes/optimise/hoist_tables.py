@@ -55,6 +55,8 @@ def _is_plain(stmt: ir.Stmt) -> bool:
     """Whether a statement does nothing but compute on the vector core."""
     if isinstance(stmt, ir.Instr):
         return stmt.pipe is Pipe.V
+    if isinstance(stmt, ir.Bundle):
+        return stmt.is_unordered
     return isinstance(stmt, ir.For | ir.If | ir.Store) or (isinstance(stmt, ir.Let) and not stmt.var.mutable)
 
 
