@@ -5,6 +5,7 @@ from itertools import cycle
 
 import numpy as np
 import pytest
+import tilelang
 import tilelang.language as T
 from ops_rig import BF16, build, case
 
@@ -148,6 +149,22 @@ def test_no_element_goes_through_the_scalar_unit(check, rng, tmp_path):
     ]
     check(cases)
     assert not re.search(r"\.SetValue", build(cases, tmp_path)[1].get_kernel_source())
+
+
+def test_an_integer_op_takes_less_scratch_where_ub_is_nearly_full(rng):
+    size = (192 - 6) * 256
+
+    @T.prim_func
+    def main(X: T.Tensor((size,), "int32"), Y: T.Tensor((size,), "int32")):
+        with T.Kernel(1, threads=1):
+            x = T.alloc_ub((size,), "int32")
+            T.copy(X, x)
+            for i in T.Parallel(size):
+                x[i] = x[i] // 7
+            T.copy(x, Y)
+
+    x = any_integers(rng, size, "int32")
+    np.testing.assert_array_equal(tilelang.compile(main, out_idx=-1)(x), x // 7)
 
 
 @pytest.mark.parametrize(

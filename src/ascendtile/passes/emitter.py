@@ -71,7 +71,7 @@ class Emitter(ir.Builder):
             return total
         size = max(1 << (self._scratch_bytes // bytes_each).bit_length() >> 1, _LEAST_PIECE)
         self.can_shrink_scratch |= min(size, total) > _LEAST_PIECE
-        if size == _LEAST_PIECE < total // 4:
+        if size == _LEAST_PIECE < total // 4 and self._scratch_bytes < SCRATCH_BYTES:
             cause = f"UB is so full that this op takes only {size} elements at a time"
             self.warn_slow(cause, f"leave {SCRATCH_BYTES // 1024} KB of UB free for its temporaries")
         return size

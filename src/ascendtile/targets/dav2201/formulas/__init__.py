@@ -1,1 +1,1 @@
-"""Functions of floats that the chip has no instruction for, each as one formula in those that it has."""
+"""Functions that the chip has no instruction for, each as one formula in those that it has."""

@@ -3,22 +3,8 @@
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F16, F32, I32
 
-from .terms import (
-    GREATEST,
-    LEAST,
-    Term,
-    converted,
-    is_negative,
-    leading_half,
-    maximum,
-    minimum,
-    nan_from,
-    on_bits,
-    sqrt,
-    where,
-    whole,
-    with_sign_of,
-)
+from ..vector.terms import Term
+from .floats import GREATEST, LEAST, leading_half, nan_from, sqrt, where, whole, with_sign_of
 
 _INFINITY = 0x7F800000
 """Its bits."""
@@ -31,8 +17,8 @@ def rounded(mode: str, dtype: DType, x: Term) -> Term:
 
 def sign(dtype: DType, x: Term) -> Term:
     """The conversion to int32 saturates, and turns NaN into 0."""
-    large = converted(x * 2.0**75 * 2.0**75, F32, I32)
-    return converted(on_bits("Min", on_bits("Max", large, -1), 1), I32, F32)
+    large = (x * 2.0**75 * 2.0**75).cast(I32, "CAST_RINT")
+    return large.max(-1).min(1).cast(F32)
 
 
 def copysign(dtype: DType, x: Term, y: Term) -> Term:
@@ -42,7 +28,7 @@ def copysign(dtype: DType, x: Term, y: Term) -> Term:
 def fmod(dtype: DType, x: Term, y: Term) -> Term:
     """Long division. Each step takes so few bits of the quotient that its products and sums are exact."""
     size, divisor = abs(x), abs(y)
-    finite = minimum(divisor, GREATEST)
+    finite = divisor.min(GREATEST)
     high = leading_half(finite)
     low, steps = finite - high, 4 if dtype is F16 else 3
     quotient = size / divisor
@@ -51,13 +37,13 @@ def fmod(dtype: DType, x: Term, y: Term) -> Term:
         digits = leading_half(whole(rest / divisor if step else quotient, "CAST_TRUNC"))
         rest = rest - digits * high - digits * low
     # A quotient that was rounded up to a whole number leaves a negative rest.
-    return with_sign_of(x, rest + (divisor & is_negative(rest)))
+    return with_sign_of(x, rest + (divisor & rest.sign()))
 
 
 def hypot(dtype: DType, x: Term, y: Term) -> Term:
     # As integers, the sizes keep their order, and NaN is the greatest.
-    a, b = abs(x), abs(y)
-    low, high = on_bits("Min", a, b), on_bits("Max", a, b)
-    ratio = low / maximum(high, LEAST)
-    is_finite = is_negative(on_bits("Add", low, -_INFINITY))
+    a, b = abs(x).signed(), abs(y).signed()
+    low, high = a.min(b).bits_as(F32), a.max(b).bits_as(F32)
+    ratio = low / high.max(LEAST)
+    is_finite = (low.signed() - _INFINITY).sign()
     return where(is_finite, sqrt(ratio * ratio + 1) * high, low)

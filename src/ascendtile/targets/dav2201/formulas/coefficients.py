@@ -1,6 +1,6 @@
 """The formulas' polynomials, as `tools/fit_polynomials.py` prints them, each with its relative error."""
 
-from .terms import Series
+from .floats import Series
 
 # fmt: off
 SIN = Series(

@@ -5,10 +5,11 @@ import math
 import operator
 
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import F32, I32
+from ascendtile.hardware.dtypes import F32
 
+from ..vector.terms import Term
 from .coefficients import EXPM1
-from .terms import GREATEST, ROUNDER, Term, clamp, converted, exp, filled, ln, maximum, minimum, on_bits, sqrt
+from .floats import GREATEST, ROUNDER, clamp, exp, ln, sqrt
 
 _BIAS, _FRACTION_BITS = 127, 23
 _ROOT_HALF = 0x3F3504F3
@@ -23,7 +24,7 @@ def power_of(base: float, dtype: DType, x: Term) -> Term:
     exponent, rest = shifted - (ROUNDER + _BIAS), x
     for part in _in_parts(1 / math.log2(base)):
         rest = rest + exponent * -part
-    return exp(rest * math.log(base)) * (shifted << _FRACTION_BITS)
+    return exp(rest * math.log(base)) * (shifted.signed() << _FRACTION_BITS).bits_as(F32)
 
 
 def _in_parts(value: float) -> list[float]:
@@ -39,13 +40,13 @@ def to_the_power(exponent: float, dtype: DType, x: Term) -> Term:
     factors = []
     if fraction:
         # As in C, minus infinity and minus zero count as positive, unlike the numbers between them.
-        x = maximum(x, x * -0.5 - GREATEST) + 0
+        x = x.max(x * -0.5 - GREATEST) + 0
         factors.append(sqrt(x) if fraction == 0.5 else exp(ln(x) * fraction))
     for digit in reversed(f"{int(count):b}"):
         factors += [x] * int(digit)
         x = x * x
-    product = functools.reduce(operator.mul, factors) if factors else filled(1)
-    return 1 / product if exponent < 0 else product * 1 if exponent == 1 else product
+    product = functools.reduce(operator.mul, factors) if factors else x.like(1)
+    return 1 / product if exponent < 0 else product
 
 
 def expm1(dtype: DType, x: Term) -> Term:
@@ -69,17 +70,17 @@ def log(dtype: DType, x: Term) -> Term:
 def log1p(dtype: DType, x: Term) -> Term:
     """Adds back what the sum `x + 1` rounded away, which matters only below 1."""
     total = x + 1
-    return minimum(x, 1) - (minimum(total, 2) - 1 - ln(total))
+    return x.min(1) - (total.min(2) - 1 - ln(total))
 
 
 def log2(dtype: DType, x: Term) -> Term:
     """Takes out the nearest power of two first, so that the result for such a power is exact."""
     if dtype is not F32:
         return ln(x) * math.log2(math.e)
-    normal = minimum(maximum(x, 2.0 ** (1 - _BIAS)), 2.0 ** (_BIAS - 1))
-    exponent = on_bits("Add", normal, -_ROOT_HALF) >> _FRACTION_BITS
-    inverse = on_bits("Add", on_bits("Mul", exponent, -1 << _FRACTION_BITS), _BIAS << _FRACTION_BITS)
-    return converted(exponent, I32, F32) + ln(x * inverse) * math.log2(math.e)
+    normal = x.max(2.0 ** (1 - _BIAS)).min(2.0 ** (_BIAS - 1))
+    exponent = (normal.signed() - _ROOT_HALF) >> _FRACTION_BITS
+    inverse = (exponent * (-1 << _FRACTION_BITS) + (_BIAS << _FRACTION_BITS)).bits_as(F32)
+    return exponent.cast(F32) + ln(x * inverse) * math.log2(math.e)
 
 
 def log10(dtype: DType, x: Term) -> Term:

@@ -1,24 +1,12 @@
 """The hyperbolic functions, their inverses, and the error function, which is shaped like `tanh`."""
 
-from ascendtile import ir
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32
 
+from ..vector.terms import Term
 from .coefficients import ERF, ERFC, SINH, TANH
 from .exponentials import log1p
-from .terms import (
-    Term,
-    clamp,
-    exp,
-    is_negative,
-    leading_half,
-    ln,
-    maximum,
-    minimum,
-    sqrt,
-    where,
-    with_sign_of,
-)
+from .floats import clamp, exp, leading_half, ln, reflected, sqrt, where, with_sign_of
 
 _LARGE = 4096.0
 """From here on, adding 1 to a square changes nothing."""
@@ -38,7 +26,7 @@ def erf(dtype: DType, x: Term) -> Term:
 
 
 def erfc(dtype: DType, x: Term) -> Term:
-    size = minimum(abs(x), 10.5)
+    size = abs(x).min(10.5)
     shifted = size + 2
     tail = ERFC(dtype, size / shifted) / shifted
     if dtype is F32:
@@ -47,7 +35,7 @@ def erfc(dtype: DType, x: Term) -> Term:
         tail = tail * exp((high - size) * (high + size)) * exp(-high * high)
     else:
         tail = tail * exp(-size * size)
-    return abs((is_negative(x) & ir.const(2, F32)) - tail)
+    return reflected(x.sign(), 2, tail)
 
 
 def _half_exp(x: Term) -> Term:
@@ -59,7 +47,7 @@ def _half_exp(x: Term) -> Term:
 def sinh(dtype: DType, x: Term) -> Term:
     size = abs(x)
     half = _half_exp(size)
-    return with_sign_of(x, where(is_negative(size - 1), SINH.odd(dtype, size), half - 0.25 / half))
+    return with_sign_of(x, where((size - 1).sign(), SINH.odd(dtype, size), half - 0.25 / half))
 
 
 def cosh(dtype: DType, x: Term) -> Term:
@@ -69,18 +57,18 @@ def cosh(dtype: DType, x: Term) -> Term:
 
 def _log_beyond_large(x: Term) -> Term:
     """What `asinh` and `acosh` gain from `_LARGE` to `x`."""
-    return ln(maximum(x * (1 / _LARGE), 1))
+    return ln((x * (1 / _LARGE)).max(1))
 
 
 def asinh(dtype: DType, x: Term) -> Term:
     size = abs(x)
-    near = minimum(size, _LARGE)
+    near = size.min(_LARGE)
     square = near * near
     return with_sign_of(x, log1p(dtype, square / (sqrt(square + 1) + 1) + near) + _log_beyond_large(size))
 
 
 def acosh(dtype: DType, x: Term) -> Term:
-    excess = maximum(minimum(x, _LARGE), 0) - 1
+    excess = x.min(_LARGE).max(0) - 1
     return log1p(dtype, sqrt((excess + 2) * excess) + excess) + _log_beyond_large(x)
 
 

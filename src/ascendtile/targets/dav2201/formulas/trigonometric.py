@@ -3,25 +3,11 @@
 import math
 
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import F16
+from ascendtile.hardware.dtypes import F16, F32
 
+from ..vector.terms import Term
 from .coefficients import ACOS, ASIN, ATAN, SIN, TAN
-from .terms import (
-    GREATEST,
-    LEAST,
-    ROUNDER,
-    Term,
-    is_negative,
-    maximum,
-    minimum,
-    nan_from,
-    on_bits,
-    reflected,
-    sqrt,
-    where,
-    whole,
-    with_sign_of,
-)
+from .floats import GREATEST, LEAST, ROUNDER, nan_from, reflected, sqrt, where, whole, with_sign_of
 
 # Pi in parts. All but the last are so short that their product with a half-integer below 2**15 is exact.
 _PI_PARTS = (
@@ -57,13 +43,13 @@ def _reduced(dtype: DType, x: Term, step: float, phase: float = 0) -> tuple[Term
         near = _nearest_step(far * (_FAR * parts[2]) + rest, step, phase)
         for at, part in enumerate(parts):
             rest = (rest + far * (_FAR * part) if at >= 2 else rest) + near * part
-    return rest, ((near + phase if phase else near) + ROUNDER) << 31
+    return rest, ((near + phase if phase else near) + ROUNDER).signed() << 31
 
 
 def _sine(dtype: DType, x: Term, phase: float) -> Term:
     """`sin(x + phase * pi)`, from the distance between `x` and the nearest zero of that function."""
     rest, is_odd = _reduced(dtype, x, 1, phase)
-    return SIN.odd(dtype, on_bits("Add", rest, is_odd))
+    return SIN.odd(dtype, (rest.signed() + is_odd).bits_as(F32))
 
 
 def sin(dtype: DType, x: Term) -> Term:
@@ -77,33 +63,33 @@ def cos(dtype: DType, x: Term) -> Term:
 def tan(dtype: DType, x: Term) -> Term:
     rest, is_odd = _reduced(dtype, x, 0.5)
     tangent = TAN.odd(dtype, rest)
-    return where(is_negative(is_odd), -1 / tangent, tangent)
+    return where(is_odd.sign(), -1 / tangent, tangent)
 
 
 def asin(dtype: DType, x: Term) -> Term:
     """Above a half, `asin(x) = pi / 2 - 2 * asin(sqrt((1 - x) / 2))`."""
     size = abs(x)
-    angle = ASIN.odd(dtype, minimum(size, sqrt(size * -0.5 + 0.5)))
-    is_far = is_negative(0.5 - size)
+    angle = ASIN.odd(dtype, size.min(sqrt(size * -0.5 + 0.5)))
+    is_far = (0.5 - size).sign()
     return with_sign_of(x, reflected(is_far, math.pi / 2, angle + (angle & is_far)))
 
 
 def acos(dtype: DType, x: Term) -> Term:
     size = abs(x)
-    return reflected(is_negative(x), math.pi, ACOS(dtype, size) * sqrt(1 - size))
+    return reflected(x.sign(), math.pi, ACOS(dtype, size) * sqrt(1 - size))
 
 
 def atan(dtype: DType, x: Term) -> Term:
     size = abs(x)
     inverse = 1 / size
-    angle = ATAN.odd(dtype, minimum(size, inverse))
-    return with_sign_of(x, reflected(is_negative(inverse - size), math.pi / 2, angle))
+    angle = ATAN.odd(dtype, size.min(inverse))
+    return with_sign_of(x, reflected((inverse - size).sign(), math.pi / 2, angle))
 
 
 def atan2(dtype: DType, y: Term, x: Term) -> Term:
     rise, run = abs(y), abs(x)
-    low, high = minimum(rise, run), maximum(maximum(rise, run), LEAST)
+    low, high = rise.min(run), rise.max(run).max(LEAST)
     # Two infinities both become the greatest float, whose bits are one less.
-    slope = minimum(low, GREATEST) / on_bits("Add", high, is_negative(GREATEST - low))
-    angle = reflected(is_negative(run - rise), math.pi / 2, ATAN.odd(dtype, slope))
-    return with_sign_of(y, reflected(is_negative(x), math.pi, angle))
+    slope = low.min(GREATEST) / (high.signed() + (GREATEST - low).sign()).bits_as(F32)
+    angle = reflected((run - rise).sign(), math.pi / 2, ATAN.odd(dtype, slope))
+    return with_sign_of(y, reflected(x.sign(), math.pi, angle))

@@ -9,10 +9,11 @@ from ascendtile.ops import elementwise as records
 from ascendtile.ops.record import In, InOrScalar, Out
 from ascendtile.passes.emitter import Emitter
 
+from ..vector.evaluation import compute
 from ..vector.exact_casts import converted
-from ..vector.lanes import Lanes, compute, flattened, seen_as
-from ..vector.operands import is_tile, operands, splat
+from ..vector.operands import flattened, is_tile, operands, splat
 from ..vector.repeats import RowValues, Source, elementwise
+from ..vector.terms import Term
 from ..vector.views import View, scratch_like
 from .registry import lowers
 
@@ -21,11 +22,12 @@ def bitwise(b: Emitter, symbol: str, dst: View, *sources: Any) -> None:
     """`&`, `|` or `~` of any integer type, as the 16-bit instruction that the chip has."""
     views = flattened([dst, *sources])
     if all(_is_whole_halfwords(view) for view in views if is_tile(view)):
-        target, *inputs = (seen_as(it if is_tile(it) else splat(b, views[0], it), I16) for it in views)
+        target = views[0].viewed_as(I16)
+        inputs = [(it if is_tile(it) else splat(b, views[0], it)).viewed_as(I16) for it in views[1:]]
         elementwise(b, {"&": "And", "|": "Or", "~": "Not"}[symbol], target, inputs)
         return
 
-    def widened(*values: Lanes) -> Lanes:
+    def widened(*values: Term) -> Term:
         function: Any = {"&": operator.and_, "|": operator.or_, "~": operator.invert}[symbol]
         return converted(function(*(converted(value, I16) for value in values)), dst.dtype)
 

@@ -25,7 +25,7 @@ from ascendtile.ops.record import InOrScalar, Out
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import constant
-from ..vector.operands import is_tile, operands, splat
+from ..vector.operands import flattened, is_tile, operands, splat
 from ..vector.repeats import MAX_REPEAT_STRIDE, RowValues, Source, aligned, fill_view, move, repeat_params
 from ..vector.views import View, line, view_of
 from .masks import reserved_space
@@ -115,8 +115,7 @@ def where(
     tiles = [left, right] if isinstance(right, Region | Broadcast) else [left]
     scalar = [] if isinstance(right, Region | Broadcast) else [b.read_now(cast(right, left.dtype))]
     with operands(b, dst, then, otherwise, *tiles, mixed=True) as views:
-        if all(isinstance(it, View) and it.is_dense for it in views if is_tile(it)):
-            views = [it.flat() if is_tile(it) else it for it in views]
+        views = flattened(views)
         with aligned(b, [it if is_tile(it) else splat(b, views[0], it) for it in views]) as ready:
             _where(b, ready[0], ready[1:3], [*ready[3:], *scalar], mode)
 

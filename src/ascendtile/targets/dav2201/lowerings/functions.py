@@ -1,15 +1,42 @@
 """Elementwise functions that the chip has no instruction for."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
+from ascendtile.hardware.dtypes import F16, F32
+from ascendtile.ir import Broadcast, Region, cast
 from ascendtile.ops import functions as records
 from ascendtile.ops.record import In, InOrNumber, InOrScalar, MaybeCount, Out
 from ascendtile.passes.emitter import Emitter
 
 from ..formulas import algebraic, exponentials, hyperbolic, trigonometric
-from ..formulas.evaluation import Formula, evaluate
+from ..vector.evaluation import compute
+from ..vector.exact_casts import converted
+from ..vector.operands import operands
+from ..vector.terms import Term
 from ..vector.views import counted
 from .registry import lowers
+
+Formula = Callable[..., Term]
+"""Takes the dtype of the result, which sets the precision that is needed, and then each source."""
+
+
+def evaluate(
+    b: Emitter, formula: Formula, dst: Region, *sources: Any, widens_half: bool = True, room: int = 1
+) -> None:
+    """`dst = formula(*sources)`, with floats in float32. A source is a tile or a scalar.
+
+    Without `widens_half`, float16 is computed as it is. That suits only a formula that does not work on bits.
+    """
+    dtype = dst.dtype
+    work = F32 if dtype.is_float and (widens_half or dtype is not F16) else dtype
+
+    def widened(*values: Term) -> Term:
+        return converted(formula(dtype, *(converted(value, work).spread() for value in values)), dtype)
+
+    with operands(b, dst, *sources, scalar_dtype=work) as (target, *values):
+        compute(b, target, values, widened, room)
 
 
 @lowers(records.exp2, partial(exponentials.power_of, 2))
@@ -47,7 +74,8 @@ def of_one(formula: Formula, b: Emitter, dst: Out, src: In) -> None:
 @lowers(records.fmod, algebraic.fmod)
 @lowers(records.hypot, algebraic.hypot)
 def of_two(formula: Formula, b: Emitter, dst: Out, src0: InOrNumber, src1: InOrScalar) -> None:
-    evaluate(b, formula, dst, src0, src1)
+    sources = (it if isinstance(it, Region | Broadcast) else cast(it, dst.dtype) for it in (src0, src1))
+    evaluate(b, formula, dst, *sources)
 
 
 @lowers(records.round_to_even)

@@ -13,9 +13,9 @@ from ascendtile.ops.dtypes import INTEGERS
 from ascendtile.ops.record import In, InOrScalar, Out, Scalar
 from ascendtile.passes.emitter import Emitter
 
+from ..vector.evaluation import compute
 from ..vector.exact_casts import converted
 from ..vector.integer_maths import apply
-from ..vector.lanes import compute
 from ..vector.operands import operands
 from ..vector.views import matched
 from .registry import lowers

@@ -13,8 +13,8 @@ from ascendtile.ops.record import In, Out
 from ascendtile.ops.shapes import start_of
 from ascendtile.passes.emitter import Emitter
 
+from ..vector.evaluation import compute
 from ..vector.exact_casts import converted
-from ..vector.lanes import compute
 from ..vector.overlap import clashes
 from ..vector.rearranging.routes import copy_strided
 from ..vector.repeats import copied, elementwise, fill_view, move

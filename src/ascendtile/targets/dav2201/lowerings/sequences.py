@@ -14,10 +14,11 @@ from ascendtile.passes.emitter import Emitter
 
 from ..vector.converting import convert
 from ..vector.double_words import DoubleWords
-from ..vector.lanes import Lanes, compute
+from ..vector.evaluation import compute
 from ..vector.repeats import elementwise
 from ..vector.staging import PIECE_BYTES, written
 from ..vector.strided import count_up
+from ..vector.terms import Term
 from ..vector.views import View, leading, line
 from .registry import lowers
 
@@ -48,7 +49,7 @@ def _wide_progression(b: Emitter, dst: View, first: Expr, step: Expr) -> None:
     counts = line(b, dst.max_cols, I32).part(cols=dst.cols)
     progression(b, counts, *((first, step) if is_narrow else (0, 1)))
 
-    def numbers(count: Lanes) -> Lanes:
+    def numbers(count: Term) -> Term:
         if is_narrow:
             return count.cast(I64)
         return (DoubleWords(count.unsigned(), count.like(0)) * step + first).joined()

@@ -5,8 +5,8 @@ from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import constant
+from .evaluation import compute
 from .exact_casts import converted
-from .lanes import compute
 from .repeats import elementwise, move
 from .views import View, scratch_like
 

@@ -7,25 +7,25 @@ from ascendtile import ir
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32, I64, U32, U64
 
-from .lanes import Lanes
+from .terms import Term
 
 
 @dataclass(frozen=True, eq=False)
 class DoubleWords:
-    """It has the operators of `Lanes`, so one formula serves both. The low word is unsigned."""
+    """It has the operators of `Term`, so one formula serves both. The low word is unsigned."""
 
-    low: Lanes
-    high: Lanes
+    low: Term
+    high: Term
 
     @staticmethod
-    def of(value: Lanes) -> "DoubleWords":
+    def of(value: Term) -> "DoubleWords":
         return DoubleWords(value.part(U32), value.part(U32 if value.dtype.is_unsigned else I32, 1))
 
     @property
     def dtype(self) -> DType:
         return U64 if self.high.dtype.is_unsigned else I64
 
-    def joined(self) -> Lanes:
+    def joined(self) -> Term:
         """No instruction interleaves, but a float that is a multiple of 2**32 is cast to a high word."""
         low = self.low.signed().spread()
         # Widening the low word puts its sign in the high one.
@@ -34,13 +34,13 @@ class DoubleWords:
             result = result.by_words("+", (half.cast(F32) * weight).cast(I64, "CAST_RINT"))
         return result.bits_as(self.dtype)
 
-    def estimate(self) -> Lanes:
+    def estimate(self) -> Term:
         """A float32 within two units in the last place, and exact if the value has at most 24 bits."""
         low = self.low.signed()
         return (self.high.cast(F32) - low.sign().cast(F32)) * 2.0**32 + low.cast(F32)
 
     def like(self, value: Any) -> "DoubleWords":
-        return value if isinstance(value, DoubleWords) else self.of(Lanes.of(ir.cast(value, self.dtype)))
+        return value if isinstance(value, DoubleWords) else self.of(Term.of(ir.cast(value, self.dtype)))
 
     def bits_as(self, dtype: DType) -> "DoubleWords":
         return DoubleWords(self.low, self.high.bits_as(U32 if dtype.is_unsigned else I32))
@@ -82,7 +82,7 @@ class DoubleWords:
         return DoubleWords(~self.low, ~self.high)
 
 
-def add_unsplit(symbol: str, a: Lanes, b: Lanes) -> Lanes:
+def add_unsplit(symbol: str, a: Term, b: Term) -> Term:
     """`a + b` or `a - b`, with the words left side by side. That is quicker, if nothing else needs them."""
     words = a.by_words(symbol, b)
     carries = majority(a, b, ~words) if symbol == "+" else majority(~a, b, words)
@@ -95,7 +95,7 @@ def majority(a: Any, b: Any, c: Any) -> Any:
     return (a & b) | ((a | b) & c)
 
 
-def _high_product(a: Lanes, b: Lanes) -> Lanes:
+def _high_product(a: Term, b: Term) -> Term:
     """The high word of the product of two unsigned words, from their 16-bit halves."""
     a0, a1, b0, b1 = a & 0xFFFF, a >> 16, b & 0xFFFF, b >> 16
     first = a1 * b0 + (a0 * b0 >> 16)

@@ -4,13 +4,13 @@ from ascendtile import ir
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import BOOL, F16, F32, I16, I32, I64, U8
 
-from .lanes import SIGNED, Lanes
+from .terms import SIGNED, Term
 
 
-def converted(x: Lanes, dtype: DType, mode: str = "CAST_TRUNC") -> Lanes:
+def converted(x: Term, dtype: DType, mode: str = "CAST_TRUNC") -> Term:
     """`mode` rounds a float on its way to an integer."""
     if x.scalar is not None:
-        return Lanes.of(ir.cast(x.scalar, dtype))
+        return Term.of(ir.cast(x.scalar, dtype))
     if x.dtype is dtype:
         return x
     if dtype is BOOL:
@@ -24,7 +24,7 @@ def converted(x: Lanes, dtype: DType, mode: str = "CAST_TRUNC") -> Lanes:
     return (_widened if dtype.bits > x.dtype.bits else _narrowed)(x, dtype.bits).bits_as(dtype)
 
 
-def _as_float(x: Lanes, dtype: DType) -> Lanes:
+def _as_float(x: Term, dtype: DType) -> Term:
     if x.dtype.bits == 8 or (x.dtype, dtype) == (I16, F16):
         x = x.cast(F16)
     elif x.dtype.is_unsigned:
@@ -34,7 +34,7 @@ def _as_float(x: Lanes, dtype: DType) -> Lanes:
     return x if x.dtype is dtype else x.cast(dtype, "CAST_RINT")
 
 
-def _widened(x: Lanes, bits: int) -> Lanes:
+def _widened(x: Term, bits: int) -> Term:
     width = x.dtype.bits
     if width == 8:
         wide = x.cast(F16).cast(SIGNED[min(bits, 32)], "CAST_RINT")
@@ -44,13 +44,13 @@ def _widened(x: Lanes, bits: int) -> Lanes:
     return wide & 2**width - 1 if x.dtype.is_unsigned else wide
 
 
-def _narrowed(x: Lanes, bits: int) -> Lanes:
+def _narrowed(x: Term, bits: int) -> Term:
     if x.dtype.bits > max(bits, 16):
         x = x.part(SIGNED[max(bits, 16)])
     return x if x.dtype.bits == bits else (x.signed() & 0xFF).cast(F16).cast(U8)
 
 
-def _is_nonzero(x: Lanes) -> Lanes:
+def _is_nonzero(x: Term) -> Term:
     """A cast that saturates keeps a number from zero. A float's sign is dropped, since -0.0 is false."""
     x = x.signed() << 1 if x.dtype.is_float else x.signed()
     while x.dtype.bits > 16:

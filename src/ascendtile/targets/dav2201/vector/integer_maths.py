@@ -13,7 +13,7 @@ from ascendtile.hardware.dtypes import F32, I32, I64
 
 from .double_words import DoubleWords, add_unsplit, majority
 from .exact_casts import converted
-from .lanes import Lanes
+from .terms import Term
 
 Number: TypeAlias = Any
 
@@ -21,7 +21,7 @@ _FRACTION_BITS, _ONE, _MINUS_ONE = 23, 0x3F800000, 0xBF800000
 """The place of a float32's exponent, and the bits of two floats."""
 
 
-def apply(symbol: str, *operands: Lanes) -> Lanes:
+def apply(symbol: str, *operands: Term) -> Term:
     """An operator of `ir.Binary` or `ir.Unary`, on integers of 16, 32 or 64 bits."""
     first, *others = operands
     if symbol in ("//", "%") and (bits := _exponent(others[0])) is not None:
@@ -34,15 +34,15 @@ def apply(symbol: str, *operands: Lanes) -> Lanes:
     return _joined(_FORMULAS[symbol](*map(_split, operands)))
 
 
-def _split(x: Lanes) -> Number:
+def _split(x: Term) -> Number:
     return DoubleWords.of(x) if x.dtype.bits == 64 else x
 
 
-def _joined(x: Number) -> Lanes:
+def _joined(x: Number) -> Term:
     return x.joined() if isinstance(x, DoubleWords) else x
 
 
-def _exponent(x: Lanes) -> int | None:
+def _exponent(x: Term) -> int | None:
     """The logarithm of a constant power of two."""
     value = int(x.scalar.value) if isinstance(x.scalar, ir.Const) else 0
     return value.bit_length() - 1 if value > 0 and value.bit_count() == 1 else None
@@ -68,20 +68,20 @@ def _extreme(name: str, a: Number, b: Number) -> Number:
 def _magnitude(x: Number) -> Number:
     if x.dtype.is_unsigned:
         return x
-    return x.max(-x) if isinstance(x, Lanes) else _choose(x.sign(), x.like(0) - x, x)
+    return abs(x) if isinstance(x, Term) else _choose(x.sign(), x.like(0) - x, x)
 
 
-def _limited(count: Lanes, bits: int) -> Lanes:
+def _limited(count: Term, bits: int) -> Term:
     """A count as int32, with `bits` in place of one that is greater or negative. `bits` is a power of two."""
     if count.scalar is not None:
         wide = ir.cast(count.scalar, I64)
         limited = ir.select(ir.both(ir.plain(wide >= 0), ir.plain(wide < bits)), wide, bits)
-        return Lanes.of(ir.cast(ir.simplify(limited), I32))
+        return Term.of(ir.cast(ir.simplify(limited), I32))
     count = count.signed().cast(I32) if count.dtype.bits == 64 else converted(count, I32)
     return (count.max(-1).min(bits) & 2 * bits - 1).min(bits)
 
 
-def _shifted(symbol: str, x: Number, count: Lanes) -> Number:
+def _shifted(symbol: str, x: Number, count: Term) -> Number:
     """The count is int32, from 0 to the width of `x`."""
     if isinstance(x, DoubleWords):
         return _shifted_words(symbol, x, count)
@@ -97,20 +97,20 @@ def _shifted(symbol: str, x: Number, count: Lanes) -> Number:
     return result.bits_as(x.dtype)
 
 
-def _minus_power_of_two(count: Lanes) -> Lanes:
+def _minus_power_of_two(count: Term) -> Term:
     """`-(1 << count)`, from the bits of a float. Six bits hold 32 as -32, which gives 0."""
     exponent = count << 26 >> 26 - _FRACTION_BITS
     return (exponent + _MINUS_ONE).bits_as(F32).cast(I32, "CAST_TRUNC")
 
 
-def _floor_scaled(x: Lanes, count: Lanes) -> Lanes:
+def _floor_scaled(x: Term, count: Term) -> Term:
     """`x >> count`. A float32 holds the top 24 bits exactly, and the other 8 cannot carry into them."""
     scale = (count * -(1 << _FRACTION_BITS) + _ONE).bits_as(F32)
     top, rest = ((part.cast(F32) * scale).cast(I32, "CAST_FLOOR") for part in (x & -256, x & 255))
     return top + rest
 
 
-def _shifted_words(symbol: str, x: DoubleWords, count: Lanes) -> DoubleWords:
+def _shifted_words(symbol: str, x: DoubleWords, count: Term) -> DoubleWords:
     """Bits leave one word for the other. Beyond 32, the count left over moves them further."""
     within, beyond = count.min(32), count.max(32) - 32
     if symbol == "<<":
@@ -143,13 +143,13 @@ def _divided_signed(n: Number, d: Number) -> tuple[Number, Number]:
     return quotient, n
 
 
-def _estimate(x: Number) -> Lanes:
+def _estimate(x: Number) -> Term:
     return x.estimate() if isinstance(x, DoubleWords) else x.cast(F32)
 
 
 def _divided_unsigned(n: Number, d: Number) -> tuple[Number, Number]:
     """Half the dividend is a signed number. A divisor with its top bit set goes at most once."""
-    half = _shifted(">>", n & ~d.sign(), Lanes.of(ir.const(1, I32)))
+    half = _shifted(">>", n & ~d.sign(), Term.of(ir.const(1, I32)))
     quotient = _divided_signed(half.signed(), d.signed())[0].unsigned()
     quotient += quotient
     rest = n - quotient * d

@@ -1,10 +1,11 @@
 """An elementwise op's arguments, as operands that `elementwise` can take."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import DType
 from ascendtile.ir import Broadcast, Region, Value, cast
 from ascendtile.passes.emitter import Emitter
 
@@ -16,14 +17,17 @@ _MAX_BROADCAST_BYTES = 32768
 
 
 @contextmanager
-def operands(b: Emitter, dst: Region, *sources: Any, mixed: bool = False) -> Iterator[list[Any]]:
-    """Yields `dst` and the sources as views of one shape. A scalar is cast to `dst`'s type."""
+def operands(
+    b: Emitter, dst: Region, *sources: Any, mixed: bool = False, scalar_dtype: DType | None = None
+) -> Iterator[list[Any]]:
+    """Yields `dst` and the sources as views of one shape. A scalar is cast to `dst`'s type by default."""
     for source in sources:
         if isinstance(source, Region | Broadcast) and source.dtype is not dst.dtype and not mixed:
             name = source.name if isinstance(source, Region) else source.region.name
             cause = f"{name} is {source.dtype}, but {dst.name} is {dst.dtype}"
             raise Error(Kind.TYPE, cause, remedy="convert one of them with T.copy or T.tile.cast")
-    values = [s if isinstance(s, Region | Broadcast) else b.read_now(cast(s, dst.dtype)) for s in sources]
+    dtype = scalar_dtype or dst.dtype
+    values = [s if isinstance(s, Region | Broadcast) else b.read_now(cast(s, dtype)) for s in sources]
     regions = [source for source in values if isinstance(source, Region)]
     as_matrix = any(isinstance(source, Broadcast) for source in values)
     with matched(b, [dst, *regions], as_matrix) as (target, *views):
@@ -56,6 +60,13 @@ def copy_broadcast(b: Emitter, dst: View, values: View, per_row: bool) -> None:
 
 def is_tile(value: Any) -> bool:
     return isinstance(value, View | RowValues)
+
+
+def flattened(operands: Sequence[Any]) -> list[Any]:
+    """Each tile as one row, if all are dense. Scalars stay as they are."""
+    if all(isinstance(it, View) and it.is_dense for it in operands if is_tile(it)):
+        return [it.flat() if is_tile(it) else it for it in operands]
+    return list(operands)
 
 
 def splat(b: Emitter, like: View, value: Value) -> Source:

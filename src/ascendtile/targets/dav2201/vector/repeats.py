@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from ascendtile.hardware import BLOCK_BYTES, Pipe
+from ascendtile.hardware import BLOCK_BYTES, DType, Pipe
 from ascendtile.hardware.dtypes import I16, I32, U8, U16
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT
 from ascendtile.ir import (
@@ -46,6 +46,13 @@ class RowValues:
     """One value for each row, held as a block of its copies."""
 
     blocks: View
+
+    @property
+    def dtype(self) -> DType:
+        return self.blocks.dtype
+
+    def viewed_as(self, dtype: DType) -> "RowValues":
+        return RowValues(self.blocks.viewed_as(dtype))
 
 
 Source = View | RowValues
@@ -312,5 +319,4 @@ def copied(b: Emitter, view: View) -> View:
 def _move_bits(b: Emitter, dst: View, src: Source) -> None:
     # Adding an integer zero keeps every bit, as no floating-point instruction would.
     bits = I32 if dst.dtype.bits >= 32 else I16
-    source = RowValues(src.blocks.viewed_as(bits)) if isinstance(src, RowValues) else src.viewed_as(bits)
-    elementwise(b, "Adds", dst.viewed_as(bits), [source], Constant(f"{bits.cpp}(0)"))
+    elementwise(b, "Adds", dst.viewed_as(bits), [src.viewed_as(bits)], Constant(f"{bits.cpp}(0)"))

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ascendtile.hardware import DType
-from ascendtile.ir import Region, round_up, same, simplify
+from ascendtile.ir import Region, simplify
 from ascendtile.ops.shapes import is_contiguous
 from ascendtile.passes.emitter import Emitter
 
 from .converting import convert
 from .overlap import is_shifted, may_overlap
 from .rearranging.routes import copy_strided
-from .repeats import copied, move
+from .repeats import move
 from .views import View, flat, line, matched, max_size, scratch_like
 
 PIECE_BYTES = 8192
@@ -71,18 +71,3 @@ def readable(b: Emitter, view: View, dtype: DType) -> View:
     staged = scratch_like(b, view, dtype)
     convert(b, staged, view)
     return staged
-
-
-@contextmanager
-def pieces(b: Emitter, dst: View, sources: Sequence[View], dtype: DType, size: int) -> Iterator[list[View]]:
-    """Yields `dst` and the sources, about `size` elements at a time, aligned and in `dtype`."""
-    if all(view.is_dense and same(view.size, dst.size) for view in (dst, *sources)):
-        dst, sources = dst.flat(), [view.flat() for view in sources]
-    sources = [copied(b, view) if is_shifted(view, dst) else view for view in sources]
-    band = max(size // round_up(dst.max_cols, dst.per_block), 1)
-    with b.chunks(dst.rows, band, "band") as (row, rows), b.chunks(dst.cols, size, "piece") as (col, cols):
-        target = dst.part(row, rows, col, cols)
-        result = target if target.is_aligned and target.dtype is dtype else scratch_like(b, target, dtype)
-        yield [result, *(readable(b, view.part(row, rows, col, cols), dtype) for view in sources)]
-        if result is not target:
-            convert(b, target, result)

@@ -1,0 +1,104 @@
+"""Turns a formula into instructions, which take a tile a piece at a time through a few temporaries."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.hardware import BLOCK_BYTES
+from ascendtile.passes.emitter import Emitter
+
+from .operands import flattened, is_tile
+from .overlap import clashes, may_overlap
+from .rearranging.routes import copy_strided
+from .repeats import RowValues, Source, copied, elementwise, fill_view, move
+from .schedule import Placed, Schedule
+from .terms import SIGNED, Step, Term, step
+from .views import View, line, scratch_like
+
+
+def compute(
+    b: Emitter, dst: View, sources: Sequence[Any], formula: Callable[..., Term], room: int = 2
+) -> None:
+    """`dst = formula(*sources)`. A source is a view, `RowValues` or a scalar.
+
+    The temporaries take up to `room` times `Options.scratch_bytes`.
+    """
+    dst, *sources = flattened([dst, *sources])
+    tiles: dict[Step, Source] = {}
+    result = formula(*(_term(it, tiles) if is_tile(it) else Term.of(it) for it in sources))
+    if isinstance(result.source, ir.Expr):
+        fill_view(b, dst, result.scalar)
+    elif result.source in tiles:
+        move(b, dst, tiles[result.source].viewed_as(dst.dtype))
+    else:
+        _run(b, dst, result.source, tiles, room)
+
+
+def _term(tile: Source, tiles: dict[Step, Source]) -> Term:
+    """Names a tile in `tiles`. Row values are spread over a tile first, since a Cast cannot take them."""
+    source = Step("source", (), tile.dtype, tile.dtype)
+    tiles[source] = tile
+    if isinstance(tile, View):
+        return Term.of(source)
+    unit = SIGNED[min(tile.dtype.bits, 32)]
+    return step("Adds", (Term.of(source),), tile.dtype, unit, ir.const(0, unit))
+
+
+def _run(b: Emitter, dst: View, result: Step, tiles: Mapping[Step, Source], room: int) -> None:
+    views = {name: tile for name, tile in tiles.items() if isinstance(tile, View)}
+    views = {name: copied(b, view) if clashes(view, dst) else view for name, view in views.items()}
+    under_dst = [name for name, view in views.items() if dst.is_aligned and may_overlap(view, dst)]
+    schedule = Schedule(result, tiles, under_dst)
+    staged = [view for view in (dst, *views.values()) if not view.is_aligned]
+    bytes_each = sum(it.dtype.bytes for it in staged) + sum(it.dtype.bytes for it in schedule.temporaries)
+    scalars = dict.fromkeys(
+        it for placed in schedule.steps for it in placed.sources if isinstance(it, ir.Expr)
+    )
+    blocks = {scalar: _block_of(b, scalar) for scalar in scalars}
+    with _pieces(b, dst, [*{**tiles, **views}.values()], ir.ceil_div(bytes_each, room)) as (target, *parts):
+        places = {result: target, **dict(zip(tiles, parts, strict=True))}
+        places |= {name: scratch_like(b, target, name.dtype) for name in schedule.temporaries}
+        for placed in schedule.steps:
+            _issue(b, placed, places, blocks)
+
+
+def _block_of(b: Emitter, scalar: ir.Expr) -> View:
+    block = line(b, scalar.dtype.count_in(BLOCK_BYTES), scalar.dtype, "splat")
+    fill_view(b, block, scalar)
+    return block
+
+
+@contextmanager
+def _pieces(b: Emitter, dst: View, sources: Sequence[Source], bytes_each: int) -> Iterator[list[Any]]:
+    """Yields a piece of `dst` and of each source, all aligned, where an element needs so much scratch."""
+    pitch = ir.round_up(dst.max_cols, dst.per_block)
+    size = b.piece_size(dst.max_rows * pitch, bytes_each)
+    band = max(size // pitch, 1)
+    with b.chunks(dst.rows, band, "band") as (row, rows), b.chunks(dst.cols, size, "piece") as (col, cols):
+
+        def piece(source: Source) -> Source:
+            if isinstance(source, RowValues):
+                return RowValues(source.blocks.part(row, rows))
+            part = source.part(row, rows, col, cols)
+            return part if part.is_aligned else copied(b, part)
+
+        target = dst.part(row, rows, col, cols)
+        result = target if target.is_aligned else scratch_like(b, target)
+        yield [result, *map(piece, sources)]
+        move(b, target, result)
+
+
+def _issue(b: Emitter, placed: Placed, places: Mapping[Step, Any], blocks: Mapping[ir.Expr, View]) -> None:
+    step = placed.step
+    named = [placed.target, *placed.sources]
+    target, *operands = flattened([places[it] if isinstance(it, Step) else it for it in named])
+    operands = [
+        it if is_tile(it) else RowValues(blocks[it].repeated(target.rows, blocks[it].cols)) for it in operands
+    ]
+    target, sources = target.viewed_as(step.writes), [it.viewed_as(step.reads) for it in operands]
+    if step.instruction == "GatherMask":
+        place, parts = step.extra
+        copy_strided(b, target, sources[0].part(col=place), parts)
+    else:
+        elementwise(b, step.instruction, target, sources, *step.extra, mode=placed.mode)
