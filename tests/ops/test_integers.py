@@ -109,8 +109,7 @@ def test_casts_mean_what_the_scalar_cast_does(check, rng, monkeypatch):
 
     def source(dtype, target):
         if "int" in dtype:
-            values = any_integers(rng, (3, 48), dtype)
-            return values >> 1 if dtype == "uint64" and "float" in target else values
+            return any_integers(rng, (3, 48), dtype)
         scales = 2.0 ** rng.integers(
             -3, 13 if dtype == "float16" else 28 if target == "int32" else 59, (3, 48)
         )
@@ -128,6 +127,17 @@ def test_casts_mean_what_the_scalar_cast_does(check, rng, monkeypatch):
 
     # Each dtype is the source of three pairs, and the target of three.
     check(converted(dtype, DTYPES[at - gap]) for at, dtype in enumerate(DTYPES) for gap in (2, 5, 9))
+
+
+def test_the_upper_half_of_uint64_converts_to_floats_and_back(check, rng):
+    whole = any_integers(rng, 128, "uint64")
+    whole[:4] = [2**63 + 2**39 + offset for offset in (-1, 0, 1, 2**32)]
+    floats = (whole - (whole >> 8)).astype("float32")
+    check(
+        case(f"for i in {loop}(128):\n    o[i] = a[i]", meaning="o[...] = a", o=np.zeros_like(o), a=a)
+        for loop in ("T.Parallel", "range")
+        for o, a in ((floats, whole), (whole, floats))
+    )
 
 
 def test_no_element_goes_through_the_scalar_unit(check, rng, tmp_path):

@@ -62,6 +62,10 @@ class Expressions:
                 return self.names[expr], _ATOM
             case ir.Load(buffer, (offset,)):
                 return f"{self.names[tensor_key(buffer)]}.GetValue({self(offset)})", _ATOM
+            case ir.Cast(operand, dtype) if operand.dtype is U64 and dtype.is_float:
+                return converted(self._call("FromUnsigned", F32.cpp, operand), F32, dtype), _ATOM
+            case ir.Cast(operand, dtype) if operand.dtype.is_float and dtype is U64:
+                return self._call("ToUnsigned", U64.cpp, ir.cast(operand, F32)), _ATOM
             case ir.Cast(operand, dtype):
                 return converted(self(operand), operand.dtype, dtype), _ATOM
             case ir.Select(condition, then, otherwise):

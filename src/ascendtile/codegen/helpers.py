@@ -13,6 +13,11 @@ HELPERS = {
     "  return a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);\n}}",
     "BitsAs": "template <typename To, typename From> {where}inline To BitsAs(From value) {{\n"
     "  return *reinterpret_cast<To*>(&value);\n}}",
+    "FromUnsigned": "// The chip converts only signed integers. The last bit is kept, to break ties.\n"
+    "template <typename T> {where}inline T FromUnsigned(uint64_t x) {{\n"
+    "  return int64_t(x) < 0 ? T(int64_t(x >> 1 | (x & 1))) * 2 : T(int64_t(x));\n}}",
+    "ToUnsigned": "template <typename T> {where}inline T ToUnsigned(float x) {{\n"
+    "  return T(int64_t(x < 9223372036854775808.0f ? x : x - 18446744073709551616.0f));\n}}",
     "Rounded": "// Larger floats are whole already. A zero keeps the sign of x.\n"
     "template <AscendC::RoundMode kMode> {where}inline float Rounded(float x) {{\n"
     "  const bool small = x > -8388608.0f && x < 8388608.0f;\n"

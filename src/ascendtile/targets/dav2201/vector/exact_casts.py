@@ -2,7 +2,7 @@
 
 from ascendtile import ir
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import BOOL, F16, F32, I16, I32, I64, U8
+from ascendtile.hardware.dtypes import BOOL, F16, F32, I16, I32, I64, U8, U32, U64
 
 from .terms import SIGNED, Term
 
@@ -20,18 +20,35 @@ def converted(x: Term, dtype: DType, mode: str = "CAST_TRUNC") -> Term:
         return _as_float(x, dtype)
     if x.dtype.is_float:
         is_enough = dtype is I32 or (x.dtype is F16 and dtype.bits <= 16)
-        x = x.cast(I32, mode) if is_enough else _as_float(x, F32).cast(I64, mode)
+        x = x.cast(I32, mode) if is_enough else _as_long(_as_float(x, F32), dtype, mode)
     return (_widened if dtype.bits > x.dtype.bits else _narrowed)(x, dtype.bits).bits_as(dtype)
 
 
 def _as_float(x: Term, dtype: DType) -> Term:
     if x.dtype.bits == 8 or (x.dtype, dtype) == (I16, F16):
         x = x.cast(F16)
+    elif x.dtype is U64:
+        x = _from_uint64(x)
     elif x.dtype.is_unsigned:
-        x = x.signed() if x.dtype.bits == 64 else _widened(x, 2 * x.dtype.bits)
+        x = _widened(x, 2 * x.dtype.bits)
     if x.dtype not in (dtype, F32):
         x = x.cast(F32, "CAST_RINT" if x.dtype is I64 else "CAST_NONE")
     return x if x.dtype is dtype else x.cast(dtype, "CAST_RINT")
+
+
+def _from_uint64(x: Term) -> Term:
+    """From 2**63 on, the high word is halved. Its last bit stands for all that is lost, to break ties."""
+    low, high = x.part(U32), x.part(U32, 1)
+    halved = high >> 1 | high & 1 | (low | -low) >> 31
+    large = halved.signed().cast(F32, "CAST_RINT") * 2.0**33
+    return x.signed().cast(F32, "CAST_RINT").max(large & high.sign())
+
+
+def _as_long(x: Term, dtype: DType, mode: str) -> Term:
+    """An int64 whose low bits are those of `x` as `dtype`."""
+    if dtype is U64:
+        x -= x.like(2.0**64) & ~(x - 2.0**63).sign()
+    return x.cast(I64, mode)
 
 
 def _widened(x: Term, bits: int) -> Term:
