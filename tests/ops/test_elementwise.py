@@ -109,6 +109,7 @@ def test_functions_at_the_edges(check, tile):
             case("T.tile.pow(a, a, 2)", a=tile(99, "float16"), ulps=1, floor=0.001),
             case("T.tile.pow(a, a, b)", a=whole[0].copy(), b=whole[1].copy()),
             case("T.tile.pow(a, a, b)", a=tile(99, "int32", -1, 1), b=tile(99, "int32", 0, 9999)),
+            case("T.tile.pow(a, a, b)", a=tile(99, "int16", -5, 5), b=tile(99, "int16", -2, 6)),
             case("T.tile.pow(a, a, b)", a=np.full(31, 2, np.int32), b=np.arange(31, dtype=np.int32)),
             *(case(f"T.tile.{f}(a, a)", a=wide, ulps=2, floor=1e-30) for f in ("sigmoid", "silu", "sin")),
             *(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ascendtile.hardware.dtypes import F16, F32
+from ascendtile.hardware.dtypes import F16, F32, I32
 from ascendtile.ir import Broadcast, Region, cast
 from ascendtile.ops import functions as records
 from ascendtile.ops.record import In, InOrNumber, InOrScalar, MaybeCount, Out
@@ -25,12 +25,12 @@ Formula = Callable[..., Term]
 def evaluate(
     b: Emitter, formula: Formula, dst: Region, *sources: Any, widens_half: bool = True, room: int = 1
 ) -> None:
-    """`dst = formula(*sources)`, with floats in float32. A source is a tile or a scalar.
+    """`dst = formula(*sources)`, in float32 or int32. A source is a tile or a scalar.
 
     Without `widens_half`, float16 is computed as it is. That suits only a formula that does not work on bits.
     """
     dtype = dst.dtype
-    work = F32 if dtype.is_float and (widens_half or dtype is not F16) else dtype
+    work = I32 if dtype.is_integer else F32 if widens_half or dtype is not F16 else F16
 
     def widened(*values: Term) -> Term:
         return converted(formula(dtype, *(converted(value, work).spread() for value in values)), dtype)
