@@ -203,7 +203,4 @@ row_mul_experiment = _by_row("row_expand_mul_experiment", "*", NUMBERS)
 row_sub = _by_row("row_expand_sub_experiment", "-", NUMBERS)
 row_div = _by_row("row_expand_div_experiment", "/", FLOATS)
 BY_ROW = (row_mul, row_mul_experiment, row_sub, row_div)
-
-
-BY_ROW = (row_mul, row_mul_experiment, row_sub, row_div)
 """The ops whose second source has a value for each row."""

@@ -46,7 +46,7 @@ class _Unit(NamedTuple):
     may_move: bool
 
 
-def _uses(root: "ir.Stmt | ir.Block") -> Counter[ir.Buffer]:
+def _uses(root: "ir.Node | ir.Block") -> Counter[ir.Buffer]:
     nodes = (node for node in ir.walk(root) if isinstance(node, ir.Ref | ir.Load | ir.Store))
     return Counter(node.buffer.root for node in nodes)
 
@@ -60,14 +60,22 @@ def _is_plain(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.For | ir.If | ir.Store) or (isinstance(stmt, ir.Let) and not stmt.var.mutable)
 
 
-def _units(block: ir.Block, local: set[ir.Var], is_sure: bool) -> Iterator[_Unit]:
-    """From a branch that the iterations may skip, only what uses no variable can move."""
+def _is_fixed(condition: ir.Expr, local: set[ir.Var]) -> bool:
+    return local.isdisjoint(ir.variables(condition)) and ir.is_pure(condition)
+
+
+def _handed_out(branch: ir.If, uses: Counter[ir.Buffer]) -> set[ir.Buffer]:
+    """The buffers that one side of a branch writes, and that are also used outside that side."""
+    sides = ((side, _uses(side)) for side in ir.blocks_of(branch))
+    return {it for side, own in sides for it in ir.written_buffers(side) if own[it] != uses[it]}
+
+
+def _units(block: ir.Block, local: set[ir.Var], uses: Counter[ir.Buffer], is_sure: bool) -> Iterator[_Unit]:
+    """From a branch that may be skipped, only a table of its own that uses no variable can move."""
     for stmt in block:
-        if isinstance(stmt, ir.If) and not (
-            local.isdisjoint(ir.variables(stmt.condition)) and ir.is_pure(stmt.condition)
-        ):
-            yield _Unit(stmt, set(_uses((ir.Assert(stmt.condition, ""),))), set(), set(), False)
-            yield from _units((*stmt.body, *stmt.otherwise), local, False)
+        if isinstance(stmt, ir.If) and not _is_fixed(stmt.condition, local):
+            yield _Unit(stmt, set(_uses(stmt.condition)), _handed_out(stmt, uses), set(), False)
+            yield from _units((*stmt.body, *stmt.otherwise), local, uses, False)
             continue
         free = ir.variables(stmt) - ir.declared_in((stmt,))
         is_plain = all(map(_is_plain, ir.statements(stmt))) and not any(var.mutable for var in free)
@@ -91,7 +99,7 @@ class _Hoister:
         if not tables or any(it.pipe is Pipe.V and not _uses(it) for it in ir.find(loop, ir.Instr)):
             return loop
         local = ir.declared_in((loop,))
-        units = list(_units(loop.body, local, not ir.breaks_out(loop.body)))
+        units = list(_units(loop.body, local, self.uses, not ir.breaks_out(loop.body)))
         moved = self._invariant(units, tables, local)
         if not moved:
             return loop
