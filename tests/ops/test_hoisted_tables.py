@@ -27,3 +27,13 @@ def test_a_table_that_only_one_branch_uses_is_built_once(check, tiles, tmp_path)
     check(cases)
     remarks = build(cases, tmp_path)[1].artifact.lowered.remarks
     assert "hoist_tables" in [remark.source for remark in remarks]
+
+
+def test_a_loop_with_no_iterations_divides_by_nothing(check, tiles):
+    lines = [
+        "for k in range(n):",
+        "step = 100 // n",
+        "for i, j in T.Parallel(8, 64):",
+        "    o[i, j] += j * step",
+    ]
+    check([case("\n    ".join(lines), **tiles, n=0)])

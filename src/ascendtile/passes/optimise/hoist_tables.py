@@ -60,6 +60,12 @@ def _is_plain(stmt: ir.Stmt) -> bool:
     return isinstance(stmt, ir.For | ir.If | ir.Store) or (isinstance(stmt, ir.Let) and not stmt.var.mutable)
 
 
+def _may_divide_by_zero(stmt: ir.Stmt) -> bool:
+    """Only bindings count, since they alone are computed even if their loop has no iterations."""
+    divisions = (node for node in ir.find(stmt, ir.Binary) if node.op in ("//", "%"))
+    return isinstance(stmt, ir.Let) and not all(ir.proves(node.right > 0) for node in divisions)
+
+
 def _is_fixed(condition: ir.Expr, local: set[ir.Var]) -> bool:
     return local.isdisjoint(ir.variables(condition)) and ir.is_pure(condition)
 
@@ -100,6 +106,8 @@ class _Hoister:
             return loop
         local = ir.declared_in((loop,))
         units = list(_units(loop.body, local, self.uses, not ir.breaks_out(loop.body)))
+        if not ir.proves(loop.extent > 0):
+            units = [it._replace(may_move=False) if _may_divide_by_zero(it.stmt) else it for it in units]
         moved = self._invariant(units, tables, local)
         if not moved:
             return loop
