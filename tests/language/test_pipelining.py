@@ -100,6 +100,30 @@ def test_a_partial_load_has_stages_unless_its_leftovers_are_seen(use):
     assert any("does not load x ahead" in text for text in slow_warnings(ragged(use))) == is_seen
 
 
+def test_a_table_that_is_loaded_in_part_keeps_the_rest_for_its_lookups():
+    @T.prim_func
+    def main(
+        X: T.Tensor((6, 64), "float32"), K: T.Tensor((8, 64), "int32"), Y: T.Tensor((6, 8, 32), "float32")
+    ):
+        with T.Kernel(1, threads=1):
+            table, k, y = (
+                T.alloc_ub(64, "float32"),
+                T.alloc_ub((8, 64), "int32"),
+                T.alloc_ub((8, 64), "float32"),
+            )
+            T.copy(K, k)
+            T.copy(X[0, :], table)
+            for step in range(6):
+                T.copy(X[step, :32], table[:32])
+                for i, j in T.Parallel(8, 64):
+                    y[i, j] = table[k[i, j]]
+                T.copy(y[:, :32], Y[step, :, :])
+
+    x, k = RNG.standard_normal((6, 64), np.float32), RNG.integers(0, 64, (8, 64), np.int32)
+    tables = np.where(np.arange(64) < 32, x, x[0])
+    np.testing.assert_array_equal(tilelang.compile(main, out_idx=-1)(x, k), tables[:, k[:, :32]])
+
+
 def test_a_partial_load_of_l1_has_stages_and_zeros_around_it():
     @T.prim_func
     def main(

@@ -15,7 +15,7 @@ from ascendtile import ir
 from ascendtile.analysis.facts import Facts
 from ascendtile.analysis.regions import may_ever_overlap, ranges_of, union_over
 from ascendtile.hardware import Memory
-from ascendtile.ops import copies, elementwise, is_call, op_of
+from ascendtile.ops import copies, elementwise, is_call, op_of, parallel
 
 _Clean = dict[ir.Buffer, tuple[ir.Region, ...]]
 _Corner = dict[int, ir.Int]
@@ -178,7 +178,8 @@ def _matching_axes(call: ir.Call, region: ir.Region, dst: ir.Region) -> dict[int
     is_elementwise = op.reference or op.is_transfer or (op is elementwise.tile_cast and by_rows)
     if isinstance(argument := call[names[0]], ir.Broadcast):
         pairs = [(region.long_axes[0], 1 - argument.per_row)] if len(region.long_axes) == 1 else []
-        is_matched = len(dst.extents) == len(dst.long_axes) == 2
+        # A lookup reads its table at any position, and its indices may fault.
+        is_matched = len(dst.extents) == len(dst.long_axes) == 2 and op is not parallel.take
     elif is_elementwise:
         pairs = list(zip(region.long_axes, dst.long_axes, strict=False))
         is_matched = len(region.long_axes) == len(dst.long_axes)
