@@ -16,6 +16,11 @@ def counted_effects(call: Call) -> Mapping[str, Mode]:
     return writes_only(call.op.param_names[0], lambda call: call["count"])(call)
 
 
+def with_count(call: Call) -> Call:
+    """A `count` that is left out is that of the whole first tile."""
+    return call.with_args(count=call.args[0].size) if call["count"] is None else call
+
+
 def _counted_rows(call: Call) -> tuple[str, ...] | None:
     """The rows of an op with a `count` are independent only if the count covers the whole tile."""
     return call.op.param_names if same(call["count"], call.args[0].size) else None

@@ -1,9 +1,8 @@
 """Setting a tile to one value, or to an arithmetic progression."""
 
 from ascendtile.hardware.dtypes import BF16, F16, F32, I16, I32, I64, U16, U32
-from ascendtile.ir import Call
 
-from .effects import counted_effects
+from .effects import counted_effects, with_count
 from .record import InOrScalar, MaybeCount, Out, Rows, Scalar, op
 
 
@@ -25,11 +24,7 @@ def createvecindex(dst: Out, firstValue: Scalar) -> None:
     """Number the elements, row after row, from `firstValue`. The dtype must hold each number exactly."""
 
 
-def _with_count(call: Call) -> Call:
-    return call.with_args(count=call["buffer"].size) if call["count"] is None else call
-
-
-@op("tile.arith_progression", dtypes=_DTYPES, prepare=_with_count, effects=counted_effects)
+@op("tile.arith_progression", dtypes=_DTYPES, prepare=with_count, effects=counted_effects)
 def arith_progression(buffer: Out, first_value: Scalar, diff_value: Scalar, count: MaybeCount = None) -> None:
     """Set element `k` of the first `count`, or else of all, to `first_value + k * diff_value`.
 

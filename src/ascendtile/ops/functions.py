@@ -5,11 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ascendtile.ir import Call
-
 from .checks import require_a_tile
 from .dtypes import ALL_FLOATS
-from .effects import COUNTED
+from .effects import COUNTED, with_count
 from .record import In, InOrNumber, InOrScalar, MaybeCount, Op, Out, Rows, op
 
 ULPS: dict[Op, float] = {}
@@ -84,11 +82,7 @@ hypot = _function(
 )
 
 
-def _count_all(call: Call) -> Call:
-    return call.with_args(count=call["out"].size) if call["count"] is None else call
-
-
-@op("tile.round", dtypes=ALL_FLOATS, reference=np.rint, prepare=_count_all, **COUNTED)
+@op("tile.round", dtypes=ALL_FLOATS, reference=np.rint, prepare=with_count, **COUNTED)
 def round_to_even(out: Out, buffer: In, count: MaybeCount = None) -> None:
     """`nearbyint` of the first `count` elements, or else of all."""
 

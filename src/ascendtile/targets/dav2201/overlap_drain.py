@@ -16,11 +16,12 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.analysis.facts import Facts
 from ascendtile.hardware import Core, Memory, Pipe
+from ascendtile.ops.cube_checks import FLIP, KEEP
 from ascendtile.passes import PassConfigKey
 from ascendtile.passes.context import Context
 
 _NAME = "overlap_drain"
-_OFF, _KEEP, _FLIP = 0, 2, 3
+_OFF = 0
 _Uses = dict[ir.Buffer, list[ir.Instr]]
 
 
@@ -184,11 +185,11 @@ class _Plan:
         is_on = b.let("has_unit_flags", reduce(ir.both, dict.fromkeys(self.conditions), True))
         edits.before[first] += (*b.finish(), *_fence(is_on, Pipe.FIX, Pipe.M, first))
         for product in self.products:
-            flag = ir.select(self.is_last.get(product, False), _FLIP, _KEEP)
+            flag = ir.select(self.is_last.get(product, False), FLIP, KEEP)
             edits.replaced[product] = (_flagged(product, ir.select(is_on, flag, _OFF)),)
         edits.replaced[self.copy] = (
             *_fence(is_on, Pipe.M, Pipe.FIX, self.copy),
-            _flagged(self.copy, ir.select(is_on, _FLIP, _OFF)),
+            _flagged(self.copy, ir.select(is_on, FLIP, _OFF)),
             *_fence(is_on, Pipe.FIX, Pipe.M, self.copy),
         )
 

@@ -10,8 +10,7 @@ from ascendtile.ops.shapes import is_contiguous, start_of
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import constant
-
-_ROUNDING = ("CAST_NONE", "CAST_RINT", "CAST_FLOOR", "CAST_CEIL", "CAST_ROUND", "CAST_TRUNC")
+from ..vector.converting import ROUNDINGS
 
 
 def as_bytes(b: Emitter, region: ir.Region) -> ir.Region:
@@ -40,7 +39,7 @@ def cast_int4(b: Emitter, dst: ir.Region, src: ir.Region, mode: str, count: ir.I
             remedy="give the result a buffer of its own",
         )
     b.require(ir.equal(count % 2, 0), Kind.SHAPE, "int4 is packed in pairs, so the count must be even")
-    rounding = mode if dst.dtype is I4 and mode in _ROUNDING else "CAST_NONE"
+    rounding = mode if dst.dtype is I4 and mode in ROUNDINGS else "CAST_NONE"
     target, source = _run(b, dst, count, ir.Mode.WRITE), _run(b, src, count, ir.Mode.READ)
     b.instr(Pipe.V, "Cast", target, source, constant(f"RoundMode::{rounding}"), count)
 

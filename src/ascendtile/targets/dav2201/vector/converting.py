@@ -10,16 +10,16 @@ from .exact_casts import converted
 from .repeats import elementwise, move
 from .views import View, scratch_like
 
-_ROUNDING = ("CAST_RINT", "CAST_FLOOR", "CAST_CEIL", "CAST_ROUND", "CAST_TRUNC")
+ROUNDINGS = ("CAST_RINT", "CAST_FLOOR", "CAST_CEIL", "CAST_ROUND", "CAST_TRUNC")
 _EXACT = ("CAST_NONE",)
 # The modes of each pair that the chip converts in one instruction. The first is what a copy uses.
 _PAIRS: dict[tuple[DType, DType], tuple[str, ...]] = {
     **dict.fromkeys([(I8, F16), (U8, F16), (I16, F32), (F16, F32), (BF16, F32)], _EXACT),
     **dict.fromkeys([(I32, I16), (I32, I64), (I64, I32)], _EXACT),
-    **dict.fromkeys([(F16, I16), (F16, I32), (BF16, I32), (I64, F32)], _ROUNDING),
-    **dict.fromkeys([(F32, I16), (F32, I32), (F32, I64), (F32, BF16), (F32, F32)], _ROUNDING),
-    **dict.fromkeys([(I16, F16), (F16, I8), (F16, U8), (I32, F32)], _ROUNDING + _EXACT),
-    (F32, F16): (*_ROUNDING, *_EXACT, "CAST_ODD"),
+    **dict.fromkeys([(F16, I16), (F16, I32), (BF16, I32), (I64, F32)], ROUNDINGS),
+    **dict.fromkeys([(F32, I16), (F32, I32), (F32, I64), (F32, BF16), (F32, F32)], ROUNDINGS),
+    **dict.fromkeys([(I16, F16), (F16, I8), (F16, U8), (I32, F32)], ROUNDINGS + _EXACT),
+    (F32, F16): (*ROUNDINGS, *_EXACT, "CAST_ODD"),
 }
 
 
@@ -49,5 +49,5 @@ def convert(b: Emitter, dst: View, src: View, mode: str | None = None) -> None:
         convert(b, between, src, mode)
         convert(b, dst, between, mode)
     else:
-        rounding = mode if mode in _ROUNDING else _ROUNDING[0]
+        rounding = mode if mode in ROUNDINGS else ROUNDINGS[0]
         compute(b, dst, [src], lambda x: converted(x, dst.dtype, rounding))
