@@ -77,3 +77,18 @@ def kernel(A: T.Tensor((8,), "float32"), O: T.Tensor((2, 64), "float32")):
         T.copy(y, O[vid, 0])
 """
     assert judge([(source, meaning_of(source))], ("plain",))[0].kind == "right"
+
+
+def test_a_parallel_in_place_with_no_room_for_a_copy_is_refused():
+    source = """
+import ascendtile.language as T
+@T.prim_func
+def kernel(A: T.Tensor((30000,), "float32"), O: T.Tensor((30000,), "float32")):
+    with T.Kernel(1, threads=1) as cid:
+        x = T.alloc_ub((30000,), "float32")
+        T.copy(A, x)
+        for i in T.Parallel(30000):
+            x[i] = x[29999 - i]
+        T.copy(x, O)
+"""
+    assert "error[overflow]" in judge([(source, meaning_of(source))], ("plain",), run=False)[0].details

@@ -182,7 +182,7 @@ def _is_at_row(buffer: ir.Buffer, start: ir.Int, loop: ir.For) -> bool:
 def _stores_apart(loop: ir.For) -> bool:
     """Whether each iteration keeps to its own part of the tensors that the loop writes.
 
-    In a loop that the user wrote, indices that come from data are assumed to differ, as those of a scatter do.
+    In a loop that the user wrote, indices from data are assumed to differ, as those of a scatter do.
     """
     found = [(region, mode) for region, mode in ir.accesses(loop.body) if region.memory is Memory.GM]
     written = {region.buffer for region, mode in found if mode is not ir.Mode.READ}

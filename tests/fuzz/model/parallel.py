@@ -40,14 +40,8 @@ def _apply(function, *operands):
         result = function(*operands)
         # Like a literal, what is computed from literals takes the dtype of what it meets.
         return result if any(isinstance(it, np.ndarray | np.generic) for it in operands) else _literal(result)
-    operands = [np.asarray(operand, np.float32) for operand in operands]
-    result = function(*operands)
-    is_array = isinstance(result, np.ndarray | np.generic)
-    if is_array and result.dtype == bool:
-        return result
-    if all(np.unique(operand).size == 1 for operand in operands):
-        require(is_array and np.all(result == result.astype(_BFLOAT16)), "the scalar unit may round this")
-    return np.asarray(result).view(_Unrounded) if is_array else result
+    result = function(*(np.asarray(operand, np.float32) for operand in operands))
+    return np.asarray(result).view(_Unrounded) if getattr(result, "dtype", None) == np.float32 else result
 
 
 def _literal(value):
@@ -169,7 +163,8 @@ class _Lanes:
             require(isinstance(self.names[node.id], _Place), "only a variable can be updated")
             return self.names[node.id]
         indices = getattr(node.slice, "elts", [node.slice])
-        return _Place(self.outer[node.value.id], tuple(self.spread(self.value(it)) for it in indices))
+        key = tuple(self.spread(replace(self).value(it)) for it in indices)
+        return _Place(self.outer[node.value.id], key)
 
     def split(self, test):
         holds = self.spread(self.value(test)) != 0

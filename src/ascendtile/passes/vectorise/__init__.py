@@ -21,6 +21,7 @@ from .bands import band_of
 from .body import emit_body
 from .domain import Domain, new_counter
 from .evaluation import FEW_ELEMENTS
+from .legalise import with_scalars_widened
 from .nests import in_memory_order
 from .predication import Predicator, Sequential
 from .serial import in_order, stores_by_scalar_unit, with_stores_copied
@@ -59,6 +60,7 @@ class _Vectoriser:
         return stmt
 
     def _finished(self, loop: ir.Parallel, body: ir.Block) -> ir.Block:
+        body = with_scalars_widened(body)
         if stores_by_scalar_unit(body) and self._is_vector_work(loop):
             body = with_stores_copied(body)
         return in_order(body) if self.shares_rows else body
@@ -92,7 +94,7 @@ class _Vectoriser:
         for var, extent in axes.items():
             domain = domain.with_axis(var, extent)
         try:
-            return self._on_tiles(loop, in_memory_order(domain, body))
+            return self._on_tiles(loop, in_memory_order(domain, body), size)
         except Sequential as reason:
             size *= domain.axes[0].limit
             if len(axes) == 1 and size > FEW_ELEMENTS and _is_scalar_work(body):
@@ -100,7 +102,7 @@ class _Vectoriser:
                 self.context.warn_slow(reason.span, cause, reason.remedy)
             return self._in_bands(loop, loop.vars[0], 1, facts, size)
 
-    def _on_tiles(self, loop: ir.Parallel, domain: Domain) -> ir.Block:
+    def _on_tiles(self, loop: ir.Parallel, domain: Domain, size: int) -> ir.Block:
         b, predicator = ir.Builder(loop.span), Predicator(loop, domain)
         steps, noted = predicator.block(loop.body), len(self.context.warnings)
         emit_body(Evaluator(b, self.context, domain, self.shares_rows), steps, predicator.named)
@@ -113,7 +115,10 @@ class _Vectoriser:
         if band is None:
             return body
         del self.context.warnings[noted:]
-        return self._in_bands(loop, *band, domain.facts)
+        var, length = band
+        return self._in_bands(
+            loop, var, length, domain.facts, size * ir.ceil_div(domain.axis(var).limit, length)
+        )
 
     def _in_bands(self, loop: ir.Parallel, var: ir.Var, length: int, facts: Facts, size: int = 1) -> ir.Block:
         """The loop as a plain loop over bands of one axis, each of which is a `T.Parallel` again."""

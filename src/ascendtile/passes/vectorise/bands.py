@@ -32,9 +32,13 @@ def band_of(
         if axis.limit > unit and is_independent(axis.var, steps, domain, temporaries):
             most = max(axis.limit // bands // unit, 1) * unit
             return axis.var, _even_length(axis.extent, most, unit, 2 if shares_rows else 1)
-    if allowed > 0 and largest <= context.options.chip.usable(Memory.UB) // 2:
+    free = next((var for var in domain.vars if is_independent(var, steps, domain, temporaries)), None)
+    # If the iterations read what others write, a scalar loop would give another result.
+    if free is None or (allowed > 0 and largest <= context.options.chip.usable(Memory.UB) // 2):
         context.largest_temporary = max(context.largest_temporary, allowed)
         return None
+    if len(domain.axes) > 1:
+        return free, 1
     cause = "its temporaries do not fit in UB beside the kernel's buffers"
     raise Sequential(steps[0].span, cause, "use smaller tiles")
 

@@ -84,5 +84,5 @@ def _reduce_into(ev: Evaluator, stmt: ir.Assign, guard: ir.Cond) -> None:
         found = reduction_of(stmt.var, value, guard, ev.domain)
         if not (found and (partial := reduced(ev, found, list(ev.domain.vars)))):
             raise Sequential(stmt.span, f"{stmt.var.name} passes from each iteration to the next")
-        (ev, value), guard = partial, True
+        ev, value, guard = partial.ev, partial.value, True
     ev.b.add(replace(stmt, value=value))

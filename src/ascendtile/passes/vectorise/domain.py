@@ -145,4 +145,8 @@ class Domain:
         return ir.plain(form.plus(varying, -1).to_expr(value.dtype)), varying
 
     def proves_inside(self, buffer: ir.Buffer, axis: int, index: ir.Int) -> bool:
+        # Where a guard fails, a divisor may be 0, and the result is then out of its bounds.
+        divisors = (it.right for it in ir.find(index, ir.Binary) if it.op in ("//", "%"))
+        if not all(self.facts.prove(it > 0) or self.facts.prove(it < 0) for it in divisors):
+            return False
         return self.facts.prove(index >= 0) and self.facts.prove(index < buffer.shape[axis])

@@ -133,6 +133,35 @@ class _Legaliser(ir.Rewriter):
         return ir.binary("!=" if op == "^" else op, *(self._cast(it, F16) for it in operands))
 
 
+def with_scalars_widened(body: ir.Block) -> ir.Block:
+    """The scalar unit's share of a body keeps bfloat16 unrounded too."""
+    if not any(isinstance(it, ir.Binary | ir.Unary) and it.dtype is BF16 for it in ir.walk(body)):
+        return body
+    return ir.rewrite(
+        _Widener()(body), lambda it: ir.cast(it.operand, BF16) if isinstance(it, Rounded) else it
+    )
+
+
+class _Widener(ir.Rewriter):
+    def enter(self, node: ir.Node) -> Any:
+        if not isinstance(node, ir.Let) or node.var.mutable or node.var.dtype is not BF16:
+            return None
+        b = ir.Builder(node.span)
+        self.values[node.var] = Rounded(ir.as_expr(b.let(node.var.name, _wide(self(node.value)))), BF16)
+        return b.finish()
+
+    def leave(self, node: ir.Node) -> Any:
+        match node:
+            case ir.Select(test, then, otherwise) if node.dtype is BF16:
+                return Rounded(ir.select(test, _wide(then), _wide(otherwise)), BF16)
+            case ir.Cast(Rounded(operand)):
+                return ir.cast(operand, node.dtype)
+            case ir.Binary(op, first) | ir.Unary(op, first) if first.dtype is BF16 and op != "reinterpret":
+                result = _applied(op, *map(_wide, _operands(node)))
+                return result if result.dtype is BOOL else Rounded(result, BF16)
+        return node
+
+
 def by_axes(value: ir.Expr, domain: Domain) -> list[ir.Expr]:
     """A sum of indices in parts, one for each set of axes, so that few additions cover a whole tile."""
     fixed, varying = domain.split(value)

@@ -8,7 +8,7 @@ from typing import Any, cast
 from ascendtile import ir
 
 from .domain import Domain
-from .patterns import pattern_of
+from .patterns import is_injective
 
 
 def _accesses(body: ir.Block) -> list[tuple[ir.Stmt, ir.Load, bool]]:
@@ -31,7 +31,16 @@ def in_memory_order(domain: Domain, body: ir.Block) -> Domain:
         if all(var in places for var in domain.vars):
             votes[tuple(sorted(domain.vars, key=places.__getitem__))] += 1
     order = max(votes, key=lambda it: (votes[it], it == domain.vars), default=domain.vars)
+    if order != domain.vars and any(_depends_on_order(store, domain) for store in ir.find(body, ir.Store)):
+        return domain
     return replace(domain, axes=tuple(map(domain.axis, order)))
+
+
+def _depends_on_order(store: ir.Store, domain: Domain) -> bool:
+    """Whether the order of the axes may decide which of two stores to an element is the last."""
+    target = ir.Load(store.buffer, store.indices, store.buffer.dtype)
+    loose = [var for var in domain.vars if not any(_counts(var, index, domain) for index in store.indices)]
+    return len(loose) > 1 and target not in ir.walk(store.value) and not is_injective(target, domain)
 
 
 def is_independent(var: ir.Var, body: ir.Block, domain: Domain, private: Collection[ir.Buffer] = ()) -> bool:
@@ -42,23 +51,31 @@ def is_independent(var: ir.Var, body: ir.Block, domain: Domain, private: Collect
 
     def stays_apart(found: list[tuple[ir.Stmt, ir.Load, bool]]) -> bool:
         first, elements = found[0][1], {element for _, element, _ in found}
-        if len(elements) == 1 and (len({stmt for stmt, _, _ in found}) == 1 or _is_injective(first, domain)):
+        if len(elements) == 1 and (len({stmt for stmt, _, _ in found}) == 1 or is_injective(first, domain)):
             return True
-        own = (axis for axis, index in enumerate(first.indices) if _counts(var, index, domain))
+        if any(it.buffer is not first.buffer for it in elements):
+            return False
+        written = {element for _, element, is_written in found if is_written}
         return any(
-            all(
-                it.buffer is first.buffer and ir.same(it.indices[axis], first.indices[axis])
-                for it in elements
+            all(_counts(var, it.indices[axis], domain) for it in written)
+            and all(
+                _never_meet(var, a.indices[axis], b.indices[axis], domain) for a in written for b in elements
             )
-            for axis in own
+            for axis in range(len(first.indices))
         )
 
     return all(stays_apart(found) for buffer, found in uses.items() if found[0][2] and buffer not in private)
 
 
-def _is_injective(element: ir.Load, domain: Domain) -> bool:
-    pattern = pattern_of(domain, element)
-    return pattern is not None and pattern.is_injective
+def _never_meet(var: ir.Var, one: ir.Int, other: ir.Int, domain: Domain) -> bool:
+    """Whether two indices differ for any two values of the counter, as `2 * j` and `2 * j + 1` do."""
+    if ir.same(one, other):
+        return True
+    gap, step = ir.linear(one).plus(ir.linear(other), -1), abs(domain.split(one, deep=True)[1].terms[0][1])
+    distance = ir.plain(gap.to_expr())
+    return isinstance(distance, int) and (
+        distance % step != 0 or abs(distance) >= step * domain.axis(var).limit
+    )
 
 
 def _counts(var: ir.Var, index: ir.Int, domain: Domain) -> bool:

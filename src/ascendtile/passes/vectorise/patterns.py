@@ -75,6 +75,11 @@ def pattern_of(domain: Domain, element: ir.Load) -> Pattern | None:
     return _pattern(domain, element, False) or _pattern(domain, element, True)
 
 
+def is_injective(element: ir.Load, domain: Domain) -> bool:
+    pattern = pattern_of(domain, element)
+    return pattern is not None and pattern.is_injective
+
+
 def _pattern(domain: Domain, element: ir.Load, deep: bool) -> Pattern | None:
     starts, forms = map(list, zip(*(domain.split(index, deep) for index in element.indices), strict=True))
     atoms = [atom for form in forms for atom, _ in form.terms]

@@ -16,7 +16,7 @@ from ascendtile.hardware.dtypes import BF16, F32
 from ascendtile.ops import op_of
 
 from .domain import Domain, new_counter
-from .evaluation import reads
+from .evaluation import reads, shares_bytes
 from .legalise import Rounded, legalised
 from .nests import in_memory_order, is_really_parallel
 from .patterns import pattern_of
@@ -100,7 +100,8 @@ class Predicator(ir.Rewriter):
         return stmt
 
     def _let(self, stmt: ir.Let, value: ir.Expr) -> ir.Block:
-        is_fixed = stmt.var not in self.assigned
+        # A variable of bfloat16 rounds its value, which a name does not.
+        is_fixed = stmt.var not in self.assigned and not (stmt.var.mutable and value.dtype is BF16)
         if is_fixed and not self._is_guarded and not self.domain.used_by(value):
             return (replace(stmt, value=value),)
         is_small = sum(1 for _ in ir.walk(value)) <= _MAX_INLINED_NODES
@@ -171,7 +172,7 @@ class Predicator(ir.Rewriter):
 
 def _merged(test: ir.Expr, then: ir.Block, otherwise: ir.Block) -> ir.Block:
     """The statements of both sides. If both assign the same elements in turn, each pair becomes one."""
-    if len(then) == len(otherwise) and all(map(_assign_alike, then, otherwise)):
+    if len(then) == len(otherwise) and all(map(_assign_alike, then, otherwise)) and _commute(then, otherwise):
         pairs: Any = zip(then, otherwise, strict=True)
         return tuple(replace(a, value=ir.select(test, a.value, b.value)) for a, b in pairs)
     return *_guarded(test, then), *_guarded(ir.unary("not", test), otherwise)
@@ -179,6 +180,17 @@ def _merged(test: ir.Expr, then: ir.Block, otherwise: ir.Block) -> ir.Block:
 
 def _assign_alike(a: ir.Stmt, b: ir.Stmt) -> bool:
     return isinstance(a, ir.Store) and isinstance(b, ir.Store) and target_of(a) == target_of(b)
+
+
+def _commute(then: Any, otherwise: Any) -> bool:
+    """Whether the stores of two sides can be interleaved, since no iteration sees those of another."""
+    targets = list(map(target_of, then))
+    later = ir.find((*then[1:], *otherwise), ir.Load)
+    return all(
+        it == target or not shares_bytes(it.buffer, target.buffer)
+        for it in (*targets, *later)
+        for target in targets
+    )
 
 
 def _guarded(test: ir.Expr, block: ir.Block) -> ir.Block:

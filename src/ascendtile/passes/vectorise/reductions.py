@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ascendtile import ir
 from ascendtile.hardware import Memory
-from ascendtile.hardware.dtypes import F32
+from ascendtile.hardware.dtypes import F32, I32
 from ascendtile.ops import reductions
 
 from .domain import Domain
@@ -26,6 +26,15 @@ class Reduction(NamedTuple):
     op: str
     terms: ir.Expr
     """They are float32, and the identity wherever the update is skipped."""
+
+
+class Partial(NamedTuple):
+    """What is left of a reduction once the axis of `var` is gone."""
+
+    var: ir.Var
+    ev: Evaluator
+    value: ir.Expr
+    has_terms: ir.Expr
 
 
 def reduction_of(total: ir.Load | ir.Var, value: ir.Expr, guard: ir.Cond, domain: Domain) -> Reduction | None:
@@ -55,8 +64,8 @@ def reduction_of(total: ir.Load | ir.Var, value: ir.Expr, guard: ir.Cond, domain
     return Reduction(total, value.op, ir.select(guard, ir.cast(terms, F32), _HOW[value.op][1]))
 
 
-def reduced(ev: Evaluator, found: Reduction, counters: list[ir.Var]) -> tuple[Evaluator, ir.Expr] | None:
-    """Reduces one of the axes. It gives the range of the others, and the update that is left."""
+def reduced(ev: Evaluator, found: Reduction, counters: list[ir.Var]) -> Partial | None:
+    """Reduces one of the axes."""
     domain, (total, op, terms) = ev.domain, found
     var = next((var for var in reversed(domain.vars[-2:]) if var in counters), None)
     if var is None or len(domain.axes) > 3:
@@ -74,5 +83,7 @@ def reduced(ev: Evaluator, found: Reduction, counters: list[ir.Var]) -> tuple[Ev
     partial = rest.temporary(F32, ev.b.span) if rest.axes else cell
     ev.b.add(_HOW[op][0](ev.tile(held), ev.tile(partial), -1 if var is domain.vars[-1] else 0))
     dtype = F32 if total.dtype.is_float else total.dtype
-    update = ir.binary(op, ir.cast(total, dtype), ir.cast(partial, dtype))
-    return ev.changed(domain=rest), ir.cast(update, total.dtype)
+    # A sum wraps in a narrow integer, where a float's conversion would saturate.
+    exact = ir.cast(partial, F32 if total.dtype.is_float else I32)
+    update = ir.cast(ir.binary(op, ir.cast(total, dtype), ir.cast(exact, dtype)), total.dtype)
+    return Partial(var, ev.changed(domain=rest), update, ir.binary("!=", partial, _HOW[op][1]))

@@ -15,8 +15,8 @@ from .evaluation import reads, shares_bytes
 from .legalise import legalised
 from .loads import checked, is_safe, limits_of
 from .nests import in_memory_order
-from .patterns import Pattern, pattern_of
-from .reductions import reduced, reduction_of
+from .patterns import Pattern, is_injective, pattern_of
+from .reductions import Partial, reduced, reduction_of
 from .values import Evaluator
 
 _FEW_ROWS = 4
@@ -30,7 +30,7 @@ def store(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond = True)
             ev.b.store(target.buffer, target.indices, value)
         return
     target = _with_origin_read(ev, target)
-    if guard is True:
+    if guard is True and ev.guard is True:
         ev = ev.changed(domain=ev.domain.bounded_by(target, value))
     if missing := [var for var in ev.domain.vars if var not in ev.domain.used_by(target)]:
         _store_repeatedly(ev, target, value, guard, missing)
@@ -135,11 +135,11 @@ def _is_clipped_away(ev: Evaluator, target: ir.Load, test: ir.Expr) -> bool:
 
 def _scatter(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond) -> None:
     """An update of the target, as in a histogram, goes in order, since an element may be picked twice."""
-    domain, readers = ev.domain, _readers(target, value, guard)
     if reads(target.indices, target.buffer):
-        cause = f"its indices are read from {target.buffer.name} itself"
-        return _by_elements(ev, target, value, guard, cause, "copy the indices to another buffer first")
-    if target not in readers:
+        target, value, guard = _with_indices_read(ev, target, value, guard)
+    domain, readers = ev.domain, _readers(target, value, guard)
+    is_update = target in readers and not is_injective(target, domain)
+    if not is_update:
         if _readers(target, guard):
             guard = ir.binary("!=", _copy_of(ev, ir.cast(guard, I32)), 0)
         is_plain = isinstance(value, ir.Load) and not readers and (guard is True or is_safe(domain, value))
@@ -154,9 +154,18 @@ def _scatter(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond) -> 
     if outer and is_whole_row and not is_uneven:
         with ev.changed(guard=True).serial(outer, target, value, ir.both(ev.guard, guard)) as (inner, moved):
             return store(inner, *moved)
-    if target not in readers and _scatter_columns(ev, target, value, guard):
+    if not is_update and _scatter_columns(ev, target, value, guard):
         return None
     return _by_elements(ev, target, value, ir.both(ev.guard, guard), *_why_scalar(ev, target))
+
+
+def _with_indices_read(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond) -> tuple[Any, ...]:
+    """The same store, by a copy of the indices that it could overwrite."""
+    indices = (
+        _copy_of(ev.under(guard), ir.as_expr(it)) if reads(it, target.buffer) else it for it in target.indices
+    )
+    fixed = replace(target, indices=tuple(indices))
+    return fixed, *ir.rewrite((value, guard), lambda node: fixed if node == target else node)
 
 
 def _why_scalar(ev: Evaluator, target: ir.Load) -> tuple[str, str]:
@@ -213,13 +222,28 @@ def _store_repeatedly(
     elif (found := reduction_of(target, value, guard, ev.domain)) and (
         partial := reduced(ev, found, missing)
     ):
-        store(partial[0], target, partial[1])
+        store(partial.ev, target, partial.value, _guard_after(partial, target, guard))
     elif ev.domain.used_by(target):
-        with ev.serial(missing[:1], target, value, guard) as (inner, moved):
+        # If the other counters may pick an element twice too, the order of the axes decides which wins.
+        first = missing[:1] if is_injective(target, ev.own(target)) else ev.domain.vars[:1]
+        with ev.serial(first, target, value, guard) as (inner, moved):
             store(inner, *moved)
     else:
         cause = f"every iteration writes the same element of {target.buffer.name}"
         _by_elements(ev, target, value, guard, cause, "use T.reduce_sum, T.reduce_max or T.reduce_min")
+
+
+def _guard_after(partial: Partial, target: ir.Load, guard: ir.Cond) -> ir.Cond:
+    """What keeps the rest of a guarded reduction from elements that it must not touch."""
+    domain, tests = partial.ev.domain, list(conjuncts(guard))
+    if not tests or (
+        target.buffer.memory is Memory.UB and is_safe(domain.over(domain.used_by(target)), target)
+    ):
+        return True
+    kept = [it for it in tests if ir.is_pure(it) and partial.var not in ir.variables(it)]
+    left = reduce(ir.both, kept, True)
+    is_enough = len(kept) == len(tests) or is_safe(domain.given(left), target)
+    return left if is_enough else ir.both(left, partial.has_terms)
 
 
 def _is_cube_work(ev: Evaluator, target: ir.Load, value: ir.Expr) -> bool:

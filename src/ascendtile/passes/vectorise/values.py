@@ -115,7 +115,12 @@ class Evaluator(Evaluation):
     def _apply(self, target: ir.Load, value: ir.Binary | ir.Unary, spare: ir.Load | None) -> None:
         operands = [value.left, value.right] if isinstance(value, ir.Binary) else [value.operand]
         op, held = applying(value.op, len(operands)), self._all_held(operands, spare)
-        if op is None or (op.dtypes and value.dtype not in op.dtypes):
+        is_scalar_work = op is None or (op.dtypes and value.dtype not in op.dtypes)
+        # Only a tile of divisors may hold a zero where the guard fails.
+        if value.op in ("//", "%") and self.guard is not True:
+            if is_scalar_work or not (self.domain.used_by(held[1]) or ir.proves(held[1] > 0)):
+                held[1] = ir.select(ir.equal(held[1], 0), 1, held[1])
+        if op is None or is_scalar_work:
             self._by_elements(target, value, held)
             return
         if value.op in _COMMUTATIVE and self.domain.used_by(held[0]) != self.domain.used_by(target):
@@ -125,8 +130,6 @@ class Evaluator(Evaluation):
         self.b.add(op(self.tile(target), *arguments))
 
     def _by_elements(self, target: ir.Load, value: ir.Binary | ir.Unary, held: list[ir.Expr]) -> None:
-        if value.op in ("//", "%") and self.guard is not True:
-            held[1] = ir.select(ir.equal(held[1], 0), 1, held[1])
         scalar = (
             ir.binary(value.op, *held) if isinstance(value, ir.Binary) else replace(value, operand=held[0])
         )

@@ -62,7 +62,7 @@ def outer_axes(region: ir.Region) -> list[int]:
 @contextmanager
 def planes(b: Emitter, gm: ir.Region, local: ir.Region) -> Iterator[tuple[ir.Region, ir.Region, Any]]:
     """Loops over any outer axes. Yields both sides' rows and columns, and whether GM has such a plane."""
-    outer = outer_axes(gm)
+    outer, local = outer_axes(gm), _as_column(local, gm)
     inside: Any = True
     local_axes = [axis for axis in local.long_axes if axis < len(local.extents) - 1]
     if len(local_axes) <= len(outer) and outer:
@@ -76,6 +76,16 @@ def planes(b: Emitter, gm: ir.Region, local: ir.Region) -> Iterator[tuple[ir.Reg
             local = local.with_axis(local_axis, local.starts[local_axis] + index, 1)
             inside = ir.both(inside, gm.starts[gm_axis] < gm.buffer.shape[gm_axis])
         yield gm, local, ir.simplify(inside)
+
+
+def _as_column(local: ir.Region, gm: ir.Region) -> ir.Region:
+    """A tile of UB, with a last axis of 1 if `gm` has one after the same long axes."""
+    mine, theirs = ([it.extents[axis] for axis in it.long_axes] for it in (local, gm))
+    is_alike = len(mine) == len(theirs) and all(map(ir.same, mine, theirs))
+    if local.memory is not Memory.UB or not (is_alike and gm.extents[-1] == 1 and local.extents[-1] != 1):
+        return local
+    buffer = replace(local.buffer, shape=(*local.buffer.shape, 1), base=local.buffer.root, address=None)
+    return ir.Region(buffer, (*local.starts, 0), (*local.extents, 1))
 
 
 def _unflattened(local: ir.Region, gm: ir.Region) -> ir.Region:
