@@ -352,7 +352,10 @@ def test_the_other_launch_forms_and_products(project, commands):
             "AscendC::Matmul<int, int> product;",
             "[unsupported]: the emulator does not provide the Matmul object",
         ),
-        ("void Plan(TCubeTiling* plan);", "[unsupported]: the emulator does not provide the Matmul object"),
+        (
+            "void Plan(TConv3DApiTiling* plan);",
+            "[unsupported]: the emulator does not provide the Conv3D objects",
+        ),
         ("Reg::RegTensor<half> r;", "[unsupported]: the emulator does not provide the register and SIMT"),
         (
             '#include "aclnnop/aclnn_add.h"',

@@ -43,7 +43,7 @@ _LIBRARY_STRUCTS = {
     f"{call}Tiling"
     for call in (
         *("SoftMax", "LogSoftMax", "RmsNorm", "DeepNorm", "Pad", "UnPad", "Topk"),
-        *("LayerNorm", "LayerNormSeparate", "LayerNormGrad", "LayerNormGradBeta"),
+        *("LayerNorm", "LayerNormSeparate", "LayerNormGrad", "LayerNormGradBeta", "TCube"),
     )
 }
 
@@ -198,7 +198,7 @@ def _declare(layout: Layout, name: str) -> str:
         case ArrayOf(element, count):
             return _declare(element, f"{name}[{count}]")
         case StructLayout():
-            return f"{layout.name} {name}"
+            return f"alignas(8) {layout.name} {name}"
     raise Error(Kind.TYPE, f"the tiling field `{name}` must be a number, an array or a tiling struct")
 
 

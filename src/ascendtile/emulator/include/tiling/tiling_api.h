@@ -6,4 +6,5 @@
 #include "tiling/library/normalisation.h"
 #include "tiling/library/softmax.h"
 #include "tiling/library/temporary_sizes.h"
+#include "tiling/matrix/matmul_tiling.h"
 #include "tiling/platform/platform_ascendc.h"

@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "ascendtile/library/matmul/cube_tiling.h"
+
 namespace AscendC::tiling {
 
 struct alignas(8) RmsNormTiling {
