@@ -1,5 +1,8 @@
 """Runs one high-level call at a time, under the strictest checks, with each tensor of its exact size."""
 
+import ctypes
+from functools import cache
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -9,6 +12,7 @@ from ascendtile.device import arrays
 from ascendtile.diagnostics import Error
 from ascendtile.emulator import CheckLevel, CheckSettings, LaunchOptions
 from ascendtile.hardware import DEFAULT_CHIP
+from ascendtile.toolchain.emulator import emulator_toolchain
 
 CPP = {
     np.float32: "float",
@@ -112,6 +116,41 @@ class Rig:
             self(name, *tensors, **options)
         line = list(self.lines).index(name) + 2
         assert (raised.value.kind, raised.value.span.file, raised.value.span.line) == (kind, "snippet", line)
+
+
+HOST = """
+#include "tiling/tiling_api.h"
+using namespace AscendC;
+#define HELPER(name, Tiling) \\
+  extern "C" void name(int64_t* extents, int rank, uint32_t size, uint32_t option, uint32_t* answer) { \\
+    const TensorShape shape(std::vector<int64_t>(extents, extents + rank)); \\
+    uint32_t &most = answer[0], &least = answer[1]; \\
+    auto& tiling = *reinterpret_cast<Tiling*>(answer + 2);
+HELPER(Transpose, ConfusionTransposeTiling)
+  GetTransposeMaxMinTmpSize(shape, size, option, most, least);
+  GetTransposeTilingInfo(shape, least, size, option, tiling);
+}
+HELPER(BatchNorm, BatchNormTiling)
+  GetBatchNormMaxMinTmpSize(shape, shape, size, false, most, least);
+  GetBatchNormNDTilingInfo(shape, shape, least, size, false, tiling);
+}
+HELPER(GroupNorm, GroupNormTiling)
+  GetGroupNormMaxMinTmpSize(shape, size, false, option, most, least);
+  GetGroupNormNDTilingInfo(shape, least, size, false, option, tiling);
+}
+"""
+
+
+@cache
+def _host():
+    return ctypes.CDLL(str(emulator_toolchain().build(HOST, ["-Wl,--no-as-needed", "-lstdc++"])))
+
+
+def ask_host(name, shape, itemsize, option=0):
+    """The most and the least temporary space of a call, and then the words of its tiling."""
+    answer = (ctypes.c_int32 * 64)()
+    getattr(_host(), name)((ctypes.c_int64 * len(shape))(*shape), len(shape), itemsize, option, answer)
+    return np.array(answer)
 
 
 def uniform(shape, dtype=np.float32, low=-4, high=4, seed=0):

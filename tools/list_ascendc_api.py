@@ -26,6 +26,8 @@ SECTIONS = {
     "ascendtile/vector/": "The vector unit",
     "ascendtile/cube/": "The cube core",
     "ascendtile/library/": "High-level calls",
+    "ascendtile/internals/": "Names that Huawei's operators use",
+    "op_kernel/": "Names that Huawei's operators use",
     "ascendtile/tiling/": "Tiling",
     "": "Launching, and the host",
 }

@@ -25,6 +25,7 @@ ANY_STATISTICS = {
     ("update", False): call("SoftmaxFlashV2<T, true>", *FLASH),
     ("first", True): call("SoftmaxFlashV2<T, false, false, false, false, kPacked>", *FLASH),
     ("update", True): call("SoftmaxFlashV2<T, true, false, false, false, kPacked>", *FLASH),
+    "running": call("SoftmaxFlash<T>", *FLASH, tail="tmp, {}, s, shape"),
     "Adjust": "TENSOR(int32_t, 2).SetValue(0, AdjustSoftMaxRes<T, S>(TENSOR(T, 0), TENSOR(S, 1),"
     " sizeof(S) == 2 ? 0xfc00 : 0xff800000, s, shape))",
 }
@@ -55,6 +56,14 @@ rig = Rig(
         f" const SoftMaxShapeInfo shape{{uint32_t(a), uint32_t(b), uint32_t(a), uint32_t(c)}}; {line}"
         for data, statistic in TYPES
         for name, line in (ANY_STATISTICS | (OWN_STATISTICS if data is statistic else {})).items()
+    }
+    | {
+        ("shifted", updates): call(
+            f"SoftmaxFlashV3<half, float, {int(updates)}>",
+            *("half", "float", "float", "float", "half", "half", "float, 1", "float, 2", "float, 3"),
+            tail="tmp, {}, {uint32_t(a), uint32_t(b), uint32_t(a), uint32_t(b), 2}",
+        )
+        for updates in (False, True)
     },
     prelude="constexpr SoftmaxConfig kPacked{false, 0, 0, SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC};",
 )
@@ -211,3 +220,34 @@ def test_bad_calls_are_refused_at_their_line():
     rig.fails("illegal", "oriSrcK", name, *tensors, a=4, b=24, c=25)
     rig.fails("illegal", "multiple of 16", ("NZ", *TYPES[0]), *tensors, a=4, b=24, c=24)
     rig.fails("overflow", "SoftMax needs at least 224 bytes", name, *tensors, a=4, b=24, c=24, tmp=192)
+
+
+@pytest.mark.parametrize("types", TYPES)
+def test_the_older_flash_form_divides_by_the_sum_so_far(types):
+    shape = (27, 208, 200)
+    (x, first), (z, second) = scores(shape, types[0]), scores(shape, types[0], seed=1)
+    factors = np.zeros(blocks(shape[0], types[0]), types[0])
+    y, total, top, *_ = rig(("running", *types), *outputs(shape, *types), x, factors, **sizes(shape))
+    close(y[:, :200], softmax(first)[0])
+    later, _, _, _, factors = rig(("running", *types), y, total, top, z, factors, s=1, **sizes(shape))
+    joined = np.hstack([y[:, :200] * factors[:, :1].astype(float), later[:, :200]])
+    assert_close(joined.astype(types[0]), softmax(np.hstack([first, second]))[0], 16)
+
+
+@pytest.mark.parametrize("columns", [512, 640])
+def test_shifted_blocks_join_into_the_softmax_of_the_restored_scores(columns):
+    rows, gain, weights, restored = 16, 15, [], []
+    state = [np.zeros((rows, 8), np.float32)] * 3
+    for step in range(2):
+        x = uniform((rows, columns), np.float16, 0, 1, seed=step) + np.float16(step / 8)
+        tensors = Out(x.shape, x.dtype), *state, x, np.ones((rows, 16), np.float16)
+        y, *state, _, factors = rig(("shifted", bool(step)), *tensors, **sizes((rows, columns, columns)))
+        weights = [*(earlier * factors[:, :1] for earlier in weights), y.astype(float)]
+        # Columns beyond 512 count towards the mean of their block's place among 64.
+        sums = x[:, :512].reshape(rows, 8, 64).sum(2, float) + x[:, 512:].reshape(rows, -1, 8, 8).sum(
+            (1, 3), float
+        )
+        restored.append(x + gain * np.repeat(sums / (columns // 8), columns // 8, axis=1))
+    actual = (np.hstack(weights) / state[1][:, :1]).astype(np.float32)
+    np.testing.assert_allclose(actual, softmax(np.hstack(restored))[0], rtol=2e-3)
+    rig.fails("illegal", "from 512 up, not 16 rows of 448", ("shifted", True), *tensors, a=rows, b=448)

@@ -7,6 +7,7 @@
 #include "ascendtile/cube.h"
 #include "ascendtile/framework.h"
 #include "ascendtile/host.h"
+#include "ascendtile/internals.h"
 #include "ascendtile/library.h"
 #include "ascendtile/tiling.h"
 #include "ascendtile/vector.h"

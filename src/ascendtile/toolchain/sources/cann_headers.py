@@ -12,6 +12,8 @@ _ALIASES = {
     ),
     "kernel_operator.h": re.compile(
         r"(?:ascendc/)?(?:(?:basic_api|adv_api|lib|utils/(?:debug|std|base)|op_frame)/[\w/]+"
+        r"|(?:activation|filter|math|normalization|pad|quantization|reduce|sort|transpose|std)/\w+"
+        r"|impl/(?:basic_api/)?(?:dav_c220/)?kernel_\w+"
         r"|kernel_(?:operator|struct)_\w+|kernel_\w+_intf|kernel_tiling/kernel_tiling"
         r"|kernel_(?:common|event|log|macros|tensor|tpipe|type|base_types|utils))\.h"
     ),

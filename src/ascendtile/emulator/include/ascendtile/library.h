@@ -10,3 +10,4 @@
 #include "ascendtile/library/reductions.h"
 #include "ascendtile/library/softmax.h"
 #include "ascendtile/library/sort.h"
+#include "ascendtile/library/transposes.h"

@@ -6,5 +6,6 @@
 #include "tiling/library/normalisation.h"
 #include "tiling/library/softmax.h"
 #include "tiling/library/temporary_sizes.h"
+#include "tiling/library/transposes.h"
 #include "tiling/matrix/matmul_tiling.h"
 #include "tiling/platform/platform_ascendc.h"

@@ -75,13 +75,22 @@ void Replace(Routine& routine, const Masking& job, float scalar, bool keepsSet) 
   }
 }
 
+// A selection takes its scalar from the compare register.
+void SelectZeros(Routine& routine) {
+  const Operand zeros = routine.Take(DType::kU16, PerBlock(DType::kU16));
+  Fill(zeros, 0, PerBlock(zeros.dtype));
+  LoadCompareRegister(zeros, kPinned);
+  VectorBarrier();
+}
+
 void DropByBits(Routine& routine, const Masking& job) {
   const auto [rows, columns, maskColumns] = Check(routine, job, 8);
+  SelectZeros(routine);
   for (uint32_t row = 0; row < rows; ++row) {
     const Operand dst = At(job.dst, row * columns), src = At(job.src, row * columns),
                   bits = At(job.mask, row * maskColumns);
-    PrepareAndSelect({dst, &bits, src, nullptr, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE}, 0,
-                     Repeats(columns), kPinned);
+    SelectLanes({dst, &bits, src, nullptr, AscendC::SELMODE::VSEL_TENSOR_SCALAR_MODE}, Repeats(columns),
+                kPinned);
     VectorBarrier();
   }
 }
@@ -96,14 +105,19 @@ void ReplaceByMask(const Masking& job, float scalar, bool keepsSet, Temporary te
   Replace(routine, job, scalar, keepsSet);
 }
 
+void PrepareToDrop(Temporary temporary, Site site) {
+  Routine routine({"DropOutBitModeInit", {}}, temporary, site);
+  if (routine.Runs()) SelectZeros(routine);
+}
+
 void DropByMask(const Masking& job, float keptShare, uint32_t mode, Temporary temporary, Site site) {
-  constexpr uint32_t kFirstBitMode = 3, kLastMode = 4;
   Routine routine({"DropOut", kFloatTypes}, temporary, site);
   if (!routine.Runs()) return;
-  routine.RequireRange("dropOutMode", mode, 0, kLastMode);
+  routine.RequireRange("dropOutMode", mode, 0, AscendC::DROPOUT_MODE_BIT_MISALIGN);
   if (!(keptShare > 0 && keptShare <= 1))
     routine.Refuse(Format("needs a keepProb above 0 and at most 1, not %g", keptShare));
-  const bool byBits = mode ? mode >= kFirstBitMode : job.shape.maskLastAxis < job.shape.srcLastAxis;
+  const bool byBits =
+      mode ? mode >= AscendC::DROPOUT_MODE_BIT_ALIGN : job.shape.maskLastAxis < job.shape.srcLastAxis;
   if (byBits) {
     DropByBits(routine, job);
   } else {

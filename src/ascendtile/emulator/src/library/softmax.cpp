@@ -8,10 +8,11 @@ namespace ascendtile::library {
 namespace {
 
 // By `SoftmaxKind`.
-constexpr RoutineSpec kSpecs[] = {{"SoftMax", kFloatTypes},         {"LogSoftMax", kFloatTypes, kForbidden},
-                                  {"SimpleSoftMax", kFloatTypes},   {"SoftmaxFlashV2", kFloatTypes},
-                                  {"SoftmaxFlashV2", kFloatTypes},  {"SoftmaxGrad", kFloatTypes},
-                                  {"SoftmaxGradFront", kFloatTypes}};
+constexpr RoutineSpec kSpecs[] = {{"SoftMax", kFloatTypes},          {"LogSoftMax", kFloatTypes, kForbidden},
+                                  {"SimpleSoftMax", kFloatTypes},    {"SoftmaxFlashV2", kFloatTypes},
+                                  {"SoftmaxFlashV2", kFloatTypes},   {"SoftmaxGrad", kFloatTypes},
+                                  {"SoftmaxGradFront", kFloatTypes}, {"SoftmaxFlash", kFloatTypes},
+                                  {"SoftmaxFlash", kFloatTypes}};
 constexpr uint32_t kNzColumns = AscendC::BLOCK_CUBE;
 
 struct Shape {
@@ -128,7 +129,7 @@ void Normalise(const SoftmaxBatch& batch, const Rows& x, const Statistics& stati
 }
 
 // The outputs may be the inputs, so each is read before it is written.
-void Update(const SoftmaxBatch& batch, const Rows& x, const Statistics& statistics) {
+void Update(SoftmaxKind kind, const SoftmaxBatch& batch, const Rows& x, const Statistics& statistics) {
   const uint32_t count = batch.StatisticElements();
   batch.Reduce(ReduceType::MAX, batch.max, x);
   batch.StoreStatistic(statistics.ownMax, batch.max);
@@ -137,14 +138,116 @@ void Update(const SoftmaxBatch& batch, const Rows& x, const Statistics& statisti
   Apply(VectorOp::Sub, batch.earlier, batch.earlier, batch.max, count);
   Apply(VectorOp::Exp, batch.earlier, batch.earlier, count);
   batch.LoadStatistic(batch.sum, *statistics.inSum);
-  batch.StoreStatistic(statistics.expMax, batch.earlier);
+  if (kind == SoftmaxKind::kFlashUpdate) batch.StoreStatistic(statistics.expMax, batch.earlier);
   Apply(VectorOp::Mul, batch.earlier, batch.earlier, batch.sum, count);
   batch.Exponentiate(x);
   batch.Reduce(ReduceType::SUM, batch.sum, batch.work[0]);
   Apply(VectorOp::Add, batch.sum, batch.sum, batch.earlier, count);
   batch.StoreStatistic(statistics.max, batch.max);
   batch.StoreStatistic(statistics.sum, batch.sum);
+  if (kind == SoftmaxKind::kFlashUpdate) return;
+  Apply(VectorOp::Div, batch.earlier, batch.earlier, batch.sum, count);
+  batch.StoreStatistic(statistics.expMax, batch.earlier);
+  batch.Combine(VectorOp::Div, batch.work[0], batch.sum);
 }
+
+// The steps of pseudo-average shifting attention, which moves the scores towards their mean so that half
+// holds them. Its own values lie in the batch's second copy of the rows.
+class Shifter {
+ public:
+  static constexpr uint32_t kSegments = 8, kLanes = 64, kLeastColumns = kSegments * kLanes;
+
+  Shifter(const SoftmaxBatch& batch, const AscendC::SoftMaxParams& params)
+      : batch_(batch),
+        params_(params),
+        count_(batch.StatisticElements()),
+        rows_(count_ / kFloatsPerBlock),
+        gain_(params.alpha / (1. - params.alpha)),
+        lanes_{batch.work[1].first, kLanes},
+        local_(lanes_.At(rows_)),
+        global_(At(local_, count_)),
+        mean_(At(global_, count_)),
+        shift_(At(mean_, count_)) {}
+
+  // Moves each segment of each row by the gain times the distance of its mean from the row's.
+  void Level() const {
+    const Rows& x = batch_.work[0];
+    const uint32_t width = params_.srcK / kSegments;
+    SumSegments();
+    Apply(VectorOp::Muls, local_, local_, 1. / width, count_);
+    ReduceRows(ReduceType::SUM, shift_, {local_, kSegments}, rows_, kSegments, {});
+    FillBlocksWith(global_, shift_, rows_);
+    Apply(VectorOp::Muls, global_, global_, 1. / kSegments, count_);
+    Scale(local_, global_, local_);
+    FillBlocksWith(lanes_.first, local_, count_);
+    ApplyPerRow(VectorOp::Sub, {x.first, width}, {x.first, width}, lanes_.first, count_, width);
+  }
+
+  void First(const Operand& mean, const Statistics& statistics) const {
+    batch_.StoreStatistic(&mean, global_);
+    Forward(SoftmaxKind::kFlashFirst, batch_, batch_.work[0], statistics);
+  }
+
+  // The maxima are kept relative to the running mean, so both the earlier one and this block's are moved.
+  void Update(const Operand& mean, const Operand& inMean, const Statistics& statistics) const {
+    const Operand &max = batch_.max, &sum = batch_.sum, &earlier = batch_.earlier;
+    batch_.LoadStatistic(earlier, inMean);
+    Apply(VectorOp::Muls, mean_, earlier, params_.loopCnt - 1., count_);
+    Apply(VectorOp::Add, mean_, mean_, global_, count_);
+    Apply(VectorOp::Muls, mean_, mean_, 1. / params_.loopCnt, count_);
+    batch_.StoreStatistic(&mean, mean_);
+    Scale(shift_, global_, mean_);
+    Scale(earlier, earlier, mean_);
+    batch_.LoadStatistic(max, *statistics.inMax);
+    Apply(VectorOp::Add, earlier, earlier, max, count_);
+
+    batch_.Reduce(ReduceType::MAX, max, batch_.work[0]);
+    Apply(VectorOp::Add, max, max, shift_, count_);
+    Apply(VectorOp::Max, max, max, earlier, count_);
+    batch_.StoreStatistic(statistics.max, max);
+    Apply(VectorOp::Sub, earlier, earlier, max, count_);
+    Apply(VectorOp::Exp, earlier, earlier, count_);
+    batch_.StoreStatistic(statistics.expMax, earlier);
+    batch_.LoadStatistic(sum, *statistics.inSum);
+    Apply(VectorOp::Mul, earlier, earlier, sum, count_);
+
+    Apply(VectorOp::Sub, max, max, shift_, count_);
+    batch_.Exponentiate(batch_.work[0]);
+    batch_.Reduce(ReduceType::SUM, sum, batch_.work[0]);
+    Apply(VectorOp::Add, sum, sum, earlier, count_);
+    batch_.StoreStatistic(statistics.sum, sum);
+  }
+
+ private:
+  // As Huawei defines these sums, the first 512 columns count towards their runs of 64, and each later column
+  // towards its block within a run. So they are those of the segments only for rows of 512.
+  void SumSegments() const {
+    const Rows& x = batch_.work[0];
+    for (uint32_t row = 0; row < rows_; ++row) {
+      SumBlocks(lanes_.At(row), x.At(row));
+      for (uint32_t column = kLeastColumns; column < params_.srcK; column += kLanes)
+        Apply(VectorOp::Add, lanes_.At(row), lanes_.At(row), x.At(row, column), kLanes);
+      SumBlocks(At(local_, row * kSegments), lanes_.At(row), 1);
+    }
+  }
+  static void SumBlocks(const Operand& dst, const Operand& src, int32_t repeats = kSegments) {
+    ReduceLanes({"ReduceDataBlock", ReduceType::SUM, ReduceGroup::kBlock, kLanes, repeats, 1, 1, 8}, dst, src,
+                kPinned);
+    VectorBarrier();
+  }
+  // dst = (a - b) * gain
+  void Scale(const Operand& dst, const Operand& a, const Operand& b) const {
+    Apply(VectorOp::Sub, dst, a, b, count_);
+    Apply(VectorOp::Muls, dst, dst, gain_, count_);
+  }
+
+  const SoftmaxBatch& batch_;
+  const AscendC::SoftMaxParams& params_;
+  uint32_t count_, rows_;
+  double gain_;
+  Rows lanes_;
+  Operand local_, global_, mean_, shift_;
+};
 
 void Backward(SoftmaxKind kind, const SoftmaxBatch& batch, const Operand& gradient, const Rows& y) {
   Apply(VectorOp::Mul, batch.work[0].first, batch.Load(gradient, batch.work[0]).first, y.first,
@@ -164,7 +267,7 @@ void UseStatistics(Routine& routine, SoftmaxKind kind, const Statistics& all, co
   };
   use("the sums", all.sum);
   use("the maxima", all.max);
-  if (kind == SoftmaxKind::kFlashFirst) return;
+  if (kind == SoftmaxKind::kFlashFirst || kind == SoftmaxKind::kRunningFirst) return;
   use("the earlier sums", all.inSum);
   use("the earlier maxima", all.inMax);
   use("the factors", all.expMax);
@@ -204,8 +307,8 @@ void Softmax(SoftmaxKind kind, const Operand& dst, const Operand& src, const Ope
       Backward(kind, batch, *gradient, x);
     else if (kind == SoftmaxKind::kSimple)
       Normalise(batch, x, statistics);
-    else if (kind == SoftmaxKind::kFlashUpdate)
-      Update(batch, x, statistics);
+    else if (kind == SoftmaxKind::kFlashUpdate || kind == SoftmaxKind::kRunningUpdate)
+      Update(kind, batch, x, statistics);
     else
       Forward(kind, batch, x, statistics);
     if (isFront) {
@@ -213,6 +316,44 @@ void Softmax(SoftmaxKind kind, const Operand& dst, const Operand& src, const Ope
     } else {
       batch.Store(dst);
     }
+  }
+}
+
+void ShiftedSoftmax(const Operand& dst, const Operand& src, const Operand& mean, const Operand* inMean,
+                    const Statistics& statistics, const AscendC::SoftMaxParams& params, Temporary temporary,
+                    Site site) {
+  Routine routine({"SoftmaxFlashV3", {DType::kF16}, kAllowed, kNeverReuses, {DType::kF32}}, temporary, site);
+  if (!routine.Runs()) return;
+  routine.RequireType(src);
+  routine.RequireAuxiliaryType(mean);
+  const uint32_t rows = params.srcM, columns = params.srcK;
+  if (!rows || rows % 8 || columns < Shifter::kLeastColumns || columns % Shifter::kLanes) {
+    routine.Refuse(
+        Format("needs a multiple of 8 rows, each a multiple of 64 elements from 512 up, not %u rows of %u",
+               rows, columns));
+  }
+  if (params.oriSrcM != rows || params.oriSrcK != columns) routine.Refuse("takes no padded rows or columns");
+  routine.RequireRange("splitMeanCnt", params.splitMeanCnt, Shifter::kSegments, Shifter::kSegments);
+  if (inMean) routine.RequireRange("loopCnt", params.loopCnt, 1, INT32_MAX);
+  routine.Uses("the source", src, uint64_t(rows) * columns);
+  routine.Uses("the destination", dst, uint64_t(rows) * columns);
+  routine.Uses("the means", mean, rows * kFloatsPerBlock);
+  if (inMean) routine.Uses("the earlier means", *inMean, rows * kFloatsPerBlock);
+  UseStatistics(routine, inMean ? SoftmaxKind::kFlashUpdate : SoftmaxKind::kFlashFirst, statistics, src, rows,
+                false);
+  routine.CheckApartOrInPlace(dst, src);
+
+  SoftmaxBatch batch(routine, {rows, columns, columns, false}, 2, false);
+  while (batch.Next()) {
+    batch.Load(src, batch.work[0]);
+    const Shifter shifter(batch, params);
+    shifter.Level();
+    if (inMean) {
+      shifter.Update(mean, *inMean, statistics);
+    } else {
+      shifter.First(mean, statistics);
+    }
+    batch.Store(dst);
   }
 }
 

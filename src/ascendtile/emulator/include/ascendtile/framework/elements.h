@@ -76,6 +76,8 @@ class ElementReference {
 
 // The host's pointer to an address in this core's UB. Any other pointer is returned as it is.
 ASCENDTILE_API void* ResolveUbAddress(uint64_t address);
+// Where a `__ubuf__` pointer points to, as an address in this core's UB.
+ASCENDTILE_API uint32_t UbAddressOf(const void* pointer);
 
 // Every cast to a `__ubuf__` pointer goes through this, since `GetPhyAddr` gives an offset, as on the chip.
 struct UbPointer {

@@ -222,6 +222,8 @@ class TBuf {
   template <typename T>
   void FreeTensor(const LocalTensor<T>&) const {}
 
+  TBuffAddr GetBufferAddr(TBufHandle) const { return place; }
+
   // For pools that users write.
   void InitStartBufHandle(TBufHandle buffer, uint8_t, uint32_t) { place.bufferHandle = buffer; }
   void InitBufHandle(void*, uint32_t, TBufHandle buffer, uint32_t address, uint32_t bytes, ASCENDTILE_SITE) {

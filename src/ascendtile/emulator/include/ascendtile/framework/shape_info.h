@@ -2,12 +2,11 @@
 #pragma once
 
 #include "ascendtile/framework/constants.h"
+#include "ascendtile/framework/data_format.h"
 
 #define ASCENDC_SHAPE(rank, ...) rank, ::ascendtile::Extents{{__VA_ARGS__}}.values
 
 namespace AscendC {
-
-enum class DataFormat : uint8_t { ND, NZ, NCHW, NC1HWC0, NHWC, NCDHW, NDC1HWC0, FRACTAL_Z_3D };
 
 struct ShapeInfo {
   ShapeInfo() = default;

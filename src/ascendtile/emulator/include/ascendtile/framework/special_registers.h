@@ -60,13 +60,6 @@ inline int64_t GetCtrlSpr(ASCENDTILE_SITE) {
   return !ascendtile::ControlBits(first, last, site);
 }
 
-// The older form of the call: 1 lets floats overflow to infinity, and anything else saturates them.
-struct AscendCUtils {
-  static void SetOverflow(uint64_t mode, ASCENDTILE_SITE) {
-    SetSaturationFlag<SaturationMode::FLOAT>(mode != 1, site);
-  }
-};
-
 template <AtomicDtype type, AtomicOp>
 inline void SetStoreAtomicConfig() {
   ascendtile::StoreAtomicType() = type;

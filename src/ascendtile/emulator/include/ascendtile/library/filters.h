@@ -6,6 +6,9 @@
 
 namespace AscendC {
 
+constexpr uint32_t DROPOUT_MODE_BYTE_MISALIGN = 1, DROPOUT_MODE_BYTE_ALIGN = 2, DROPOUT_MODE_BIT_ALIGN = 3,
+                   DROPOUT_MODE_BIT_MISALIGN = 4;
+
 struct DropOutShapeInfo {
   uint32_t firstAxis = 0, srcLastAxis = 0, maskLastAxis = 0;
 };
@@ -40,6 +43,9 @@ ASCENDTILE_API void ReplaceByMask(const Masking& job, float scalar, bool keepsSe
                                   Site site);
 ASCENDTILE_API void DropByMask(const Masking& job, float keptShare, uint32_t mode, Temporary temporary,
                                Site site);
+
+// Gives the selections of a scalar that follow a 0 to choose.
+ASCENDTILE_API void PrepareToDrop(Temporary temporary, Site site);
 
 struct Ranking {
   const Operand &values, &indices, &src, *srcIndices, *finished;
@@ -101,5 +107,12 @@ ASCENDTILE_SELECT_BY_BYTES(SelectWithBytesMask, true, T scalar, const LocalTenso
     ascendtile::library::TrimRows(dst.operand, src.operand, params, tiling, site);                         \
   }
 ASCENDTILE_BOTH_FORMS(ASCENDTILE_FILTERS, const LocalTensor<T>&)
+
+inline void DropOutBitModeInit(ASCENDTILE_SITE) { ascendtile::library::PrepareToDrop({}, site); }
+
+template <typename T>
+inline void DropOutBitModeInit(const LocalTensor<T>& sharedTmpBuffer, ASCENDTILE_SITE) {
+  ascendtile::library::PrepareToDrop(sharedTmpBuffer, site);
+}
 
 }  // namespace AscendC

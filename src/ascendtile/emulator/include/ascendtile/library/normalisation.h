@@ -81,6 +81,16 @@ struct NormalisationOptions {
 ASCENDTILE_API void NormaliseRows(const Normalisation& job, NormalisationOptions options, Temporary temporary,
                                   Site site);
 
+// The operands of BatchNorm and GroupNorm.
+struct ChannelNormalisation {
+  const Operand &dst, &mean, &variance, &src, &gamma, &beta;
+  float epsilon;
+};
+ASCENDTILE_API void NormaliseColumns(const ChannelNormalisation& job, uint32_t rows, uint32_t columns,
+                                     bool isBasicBlock, Temporary temporary, Site site);
+ASCENDTILE_API void NormaliseGroups(const ChannelNormalisation& job, const GroupNormTiling& shape,
+                                    bool mayOverwriteSource, Temporary temporary, Site site);
+
 struct NormalisationGradient {
   const Operand &dx, &normalised, &dy, &x, &variance, &mean, &gamma;
   float epsilon;
@@ -178,6 +188,23 @@ namespace AscendC {
                                   library::RowsOf(tiling), temporary, site);                                 \
   }
 ASCENDTILE_BOTH_FORMS(ASCENDTILE_NORMALISATIONS, ascendtile::library)
+
+#define ASCENDTILE_CHANNEL_NORMALISATIONS(Buffer, temporary, Tensor)                                      \
+  template <typename T, bool isReuseSource = false, bool isBasicBlock = false>                            \
+  inline void BatchNorm(Tensor dst, Tensor mean, Tensor variance, Tensor src, Tensor gamma, Tensor beta,  \
+                        Buffer() float epsilon, const BatchNormTiling& tiling, ASCENDTILE_SITE) {         \
+    ascendtile::library::NormaliseColumns(                                                                \
+        {dst.operand, mean.operand, variance.operand, src.operand, gamma.operand, beta.operand, epsilon}, \
+        tiling.originalBLength, tiling.meanVarSize, isBasicBlock, temporary, site);                       \
+  }                                                                                                       \
+  template <typename T, bool isReuseSource = false>                                                       \
+  inline void GroupNorm(Tensor dst, Tensor mean, Tensor variance, Tensor src, Tensor gamma, Tensor beta,  \
+                        Buffer() float epsilon, const GroupNormTiling& tiling, ASCENDTILE_SITE) {         \
+    ascendtile::library::NormaliseGroups(                                                                 \
+        {dst.operand, mean.operand, variance.operand, src.operand, gamma.operand, beta.operand, epsilon}, \
+        tiling, isReuseSource, temporary, site);                                                          \
+  }
+ASCENDTILE_BOTH_FORMS(ASCENDTILE_CHANNEL_NORMALISATIONS, const LocalTensor<T>&)
 
 #define ASCENDTILE_WELFORD(Buffer, temporary, Floats)                                                       \
   template <typename T, typename U, bool isReuseSource = false,                                             \

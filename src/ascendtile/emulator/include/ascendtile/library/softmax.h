@@ -11,6 +11,17 @@ struct SoftMaxShapeInfo {
   uint32_t srcM = 0, srcK = 0, oriSrcM = 0, oriSrcK = 0;
 };
 
+// For `SoftmaxFlashV3`. `loopCnt` counts the blocks of the row so far, this one included.
+struct SoftMaxParams {
+  uint32_t srcM = 0, srcK = 0, oriSrcM = 0, oriSrcK = 0, loopCnt = 1, splitMeanCnt = 8;
+  float alpha = 0.9375;
+};
+
+// CANN's own description of a reduction along rows, which kernels name although no call takes it.
+struct ReduceLastND {
+  uint32_t originalSrcM, originalSrcK, srcM, srcK, dstM, dstK;
+};
+
 enum class SoftmaxMode { SOFTMAX_NORMAL, SOFTMAX_OUTPUT_WITHOUT_BRC };
 struct SoftmaxConfig {
   bool isCheckTiling = true;
@@ -23,7 +34,19 @@ inline constexpr SoftmaxConfig SOFTMAX_DEFAULT_CFG = {};
 
 namespace ascendtile::library {
 
-enum class SoftmaxKind : uint8_t { kPlain, kLog, kSimple, kFlashFirst, kFlashUpdate, kGrad, kGradFront };
+// The flash kinds leave their rows undivided. The running kinds, of the older `SoftmaxFlash`, divide them by
+// the sum so far.
+enum class SoftmaxKind : uint8_t {
+  kPlain,
+  kLog,
+  kSimple,
+  kFlashFirst,
+  kFlashUpdate,
+  kGrad,
+  kGradFront,
+  kRunningFirst,
+  kRunningUpdate
+};
 
 // The tensors that hold a value for each row. A tensor that a call lacks is null.
 struct Statistics {
@@ -45,6 +68,10 @@ struct SoftmaxLayout {
 ASCENDTILE_API void Softmax(SoftmaxKind kind, const Operand& dst, const Operand& src, const Operand* gradient,
                             const Statistics& statistics, const SoftmaxLayout& layout, Temporary temporary,
                             Site site);
+// `inMean` is null for the first block of the rows.
+ASCENDTILE_API void ShiftedSoftmax(const Operand& dst, const Operand& src, const Operand& mean,
+                                   const Operand* inMean, const Statistics& statistics,
+                                   const AscendC::SoftMaxParams& params, Temporary temporary, Site site);
 ASCENDTILE_API bool ReplaceRows(const Operand& rows, const Operand& maxima, bool packed, uint32_t from,
                                 double to, const SoftmaxLayout& layout, Site site);
 
@@ -118,6 +145,28 @@ namespace AscendC {
   }
 ASCENDTILE_BOTH_FORMS(ASCENDTILE_SOFTMAX_FORMS, )
 
+#define ASCENDTILE_OTHER_FLASH_FORMS(Buffer, temporary, Statistic)                                           \
+  template <typename = void, bool isReuseSource = false, bool isBasicBlock = false, typename T, typename S>  \
+  inline void SoftmaxFlash(const LocalTensor<T>& dst, Statistic sum, Statistic max,                          \
+                           const LocalTensor<T>& src, const LocalTensor<T>& expMax, Statistic inSum,         \
+                           Statistic inMax, Buffer() const SoftMaxTiling& tiling, bool isUpdate = false,     \
+                           ASCENDTILE_SOFTMAX_TAIL) {                                                        \
+    ASCENDTILE_SOFTMAX(isUpdate ? Kind::kRunningUpdate : Kind::kRunningFirst, temporary, nullptr, false, {}, \
+                       isBasicBlock, &sum.operand, &max.operand, &inSum.operand, &inMax.operand,             \
+                       &expMax.operand);                                                                     \
+  }                                                                                                          \
+  template <typename T, typename S, bool isUpdate = false, ASCENDTILE_SOFTMAX_OPTIONS>                       \
+  inline void SoftmaxFlashV3(const LocalTensor<T>& dst, Statistic mean, Statistic sum, Statistic max,        \
+                             const LocalTensor<T>& src, const LocalTensor<T>& expMax, Statistic inMean,      \
+                             Statistic inSum, Statistic inMax, Buffer() const SoftMaxTiling&,                \
+                             const SoftMaxParams& params, ASCENDTILE_SITE) {                                 \
+    ascendtile::library::ShiftedSoftmax(                                                                     \
+        dst.operand, src.operand, mean.operand, isUpdate ? &inMean.operand : nullptr,                        \
+        {&sum.operand, &max.operand, &inSum.operand, &inMax.operand, &expMax.operand}, params, temporary,    \
+        site);                                                                                               \
+  }
+ASCENDTILE_BOTH_FORMS(ASCENDTILE_OTHER_FLASH_FORMS, const LocalTensor<S>&)
+
 // The logarithm is to base 10, as on the chip.
 template <typename T, bool isReuseSource = false, bool isDataFormatNZ = false>
 inline void LogSoftMax(const LocalTensor<T>& dst, const LocalTensor<T>& sum, const LocalTensor<T>& max,
@@ -141,6 +190,14 @@ constexpr SoftMaxTiling SoftMaxFlashV2TilingFunc(const SoftMaxShapeInfo& shape, 
                                                  bool /*isDataFormatNZ*/ = false,
                                                  bool /*isFlashOutputBrc*/ = false) {
   return ascendtile::library::PlanSoftmax(shape.srcM, shape.srcK, statisticBytes, temporaryBytes);
+}
+
+constexpr SoftMaxTiling SoftMaxFlashV2TilingFuncImpl(uint32_t rows, uint32_t columns, uint32_t dataBytes,
+                                                     uint32_t statisticBytes, uint32_t temporaryBytes,
+                                                     bool /*isUpdate*/ = false, bool /*isBasicBlock*/ = false,
+                                                     bool /*isDataFormatNZ*/ = false,
+                                                     bool /*isFlashOutputBrc*/ = false) {
+  return SoftMaxFlashV2TilingFunc({rows, columns}, dataBytes, statisticBytes, temporaryBytes);
 }
 
 }  // namespace AscendC

@@ -2,24 +2,9 @@
 #pragma once
 
 #include "ascendtile/vector/repeats.h"
+#include "ascendtile/vector/transpose_types.h"
 
 namespace AscendC {
-
-enum class TransposeType : uint8_t {
-  TRANSPOSE_TYPE_NONE,
-  TRANSPOSE_NZ2ND_0213,
-  TRANSPOSE_NZ2NZ_0213,
-  TRANSPOSE_NZ2NZ_012_WITH_N,
-  TRANSPOSE_NZ2ND_012_WITH_N,
-  TRANSPOSE_NZ2ND_012_WITHOUT_N,
-  TRANSPOSE_NZ2NZ_012_WITHOUT_N,
-  TRANSPOSE_ND2ND_ONLY,
-  TRANSPOSE_ND_UB_GM,
-  TRANSPOSE_GRAD_ND_UB_GM,
-  TRANSPOSE_ND2ND_B16,
-  TRANSPOSE_NCHW2NHWC,
-  TRANSPOSE_NHWC2NCHW,
-};
 
 struct TransposeParamsExt {
   uint16_t nSize = 0, cSize = 0, hSize = 0, wSize = 0;

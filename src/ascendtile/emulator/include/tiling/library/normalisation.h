@@ -102,6 +102,45 @@ inline void GetNormalizeMaxMinTmpSize(const TensorShape& shape, uint32_t weightS
                             minValue);
 }
 
+// `shape` is [B, S, H], and so is `original`, in which B has no padding.
+inline bool GetBatchNormMaxMinTmpSize(const TensorShape& shape, const TensorShape& original,
+                                      uint32_t /*typeSize*/, bool /*isReuseSource*/, ASCENDTILE_RANGE,
+                                      bool /*isBasicBlock*/ = false) {
+  using namespace ascendtile::library;
+  if (shape.GetDimNum() != 3 || original.GetDimNum() != 3) return false;
+  const uint32_t weights = 2 * WholeBlocks(original.GetDim(0) * sizeof(float)) + 32;
+  const uint32_t chunks = (shape.GetDim(1) * shape.GetDim(2) + 15) / 16;
+  Need{weights + 192, weights + 192 * chunks}.Into(maxValue, minValue);
+  return true;
+}
+
+inline bool GetBatchNormNDTilingInfo(const TensorShape& shape, const TensorShape& original,
+                                     uint32_t temporaryBytes, uint32_t typeSize, bool isReuseSource,
+                                     BatchNormTiling& tiling, bool /*isBasicBlock*/ = false) {
+  uint32_t most, least;
+  if (!GetBatchNormMaxMinTmpSize(shape, original, typeSize, isReuseSource, most, least)) return false;
+  tiling = {uint32_t(original.GetDim(0)), uint32_t(shape.GetDim(1) * shape.GetDim(2)), {}};
+  return temporaryBytes >= least;
+}
+
+// `shape` is [N, C, H, W].
+inline void GetGroupNormNDTilingInfo(const TensorShape& shape, uint32_t /*temporaryBytes*/, uint32_t typeSize,
+                                     bool /*isReuseSource*/, uint32_t groups, GroupNormTiling& tiling) {
+  tiling = {};
+  if (shape.GetDimNum() != 4 || !groups || !typeSize) return;
+  const uint32_t n = shape.GetDim(0), c = shape.GetDim(1), hw = shape.GetDim(2) * shape.GetDim(3);
+  tiling = {n, c, hw, groups, c / groups, ascendtile::library::WholeBlocks(hw * typeSize) / typeSize, {}};
+}
+
+inline void GetGroupNormMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, bool isReuseSource,
+                                      uint32_t groups, ASCENDTILE_RANGE) {
+  GroupNormTiling plan;
+  GetGroupNormNDTilingInfo(shape, 0, typeSize, isReuseSource, groups, plan);
+  const auto floats = [](uint32_t count) { return ascendtile::library::WholeBlocks(count * sizeof(float)); };
+  maxValue = minValue = 2 * (floats(plan.c) + floats(plan.d * plan.hwAlignSize) + floats(plan.n * plan.g)) +
+                        floats(plan.d) + 32 * (plan.d + 1);
+}
+
 inline void GetWelfordUpdateMaxMinTmpSize(const TensorShape& shape, uint32_t /*typeSizeT*/,
                                           uint32_t /*typeSizeU*/, bool /*isReuseSource*/, bool /*isInplace*/,
                                           ASCENDTILE_RANGE) {

@@ -55,6 +55,7 @@ namespace AscendC {
 ASCENDTILE_SOFTMAX_SIZES(SoftMax, 1, bool /*isReuseSource*/)
 ASCENDTILE_SOFTMAX_SIZES(LogSoftMax, 1, bool /*isReuseSource*/)
 ASCENDTILE_SOFTMAX_SIZES(SoftMaxGrad, 2, bool /*isFront*/, bool /*isReuseSource*/)
+ASCENDTILE_SOFTMAX_SIZES(SoftMaxFlash, 1, bool /*isUpdate*/, bool /*isReuseSource*/)
 ASCENDTILE_SOFTMAX_SIZES(SoftMaxFlashV2, 1, uint32_t /*statisticSize*/, bool /*isUpdate*/,
                          bool /*isBasicBlock*/ = false, bool /*isFlashOutputBrc*/ = false)
 
@@ -80,6 +81,25 @@ void SoftMaxFlashV2TilingFunc(const TensorShape& shape, uint32_t typeSize, uint3
                               uint32_t temporaryBytes, Tiling& tiling, bool /*isUpdate*/,
                               bool /*isBasicBlock*/ = false, bool /*isFlashOutputBrc*/ = false) {
   ascendtile::library::FillSoftmaxTiling(tiling, shape, typeSize, statisticSize, temporaryBytes);
+}
+
+template <typename Tiling>
+void SoftMaxFlashTilingFunc(const TensorShape& shape, uint32_t typeSize, uint32_t temporaryBytes,
+                            Tiling& tiling, bool /*isUpdate*/ = false) {
+  SoftMaxTilingFunc(shape, typeSize, temporaryBytes, tiling);
+}
+
+inline void GetSoftMaxFlashV3MaxMinTmpSize(const TensorShape& shape, uint32_t typeSize,
+                                           uint32_t /*statisticSize*/, ASCENDTILE_RANGE, bool /*isUpdate*/,
+                                           bool /*isBasicBlock*/ = false) {
+  ascendtile::library::SoftmaxNeed(shape, typeSize, 2).Into(maxValue, minValue);
+}
+
+template <typename Tiling>
+void SoftMaxFlashV3TilingFunc(const TensorShape& shape, uint32_t typeSize, uint32_t statisticSize,
+                              uint32_t temporaryBytes, Tiling& tiling, bool /*isUpdate*/,
+                              bool /*isBasicBlock*/ = false) {
+  ascendtile::library::FillSoftmaxTiling(tiling, shape, typeSize, statisticSize, temporaryBytes, 2);
 }
 
 // Whether the chip's faster path applies: batches of 8 rows, each of whole repeats and under 2048 long.

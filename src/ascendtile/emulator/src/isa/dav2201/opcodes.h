@@ -32,7 +32,7 @@ constexpr Opcode
     kReducePair     = VectorOpcode("ReducePairElem",        Rate::kPlain,        kFloatTypes),
     kReduceBlock    = VectorOpcode("ReduceDataBlock",       Rate::kReduceBlock,  kFloatTypes),
     kReduceRepeat   = VectorOpcode("ReduceRepeat",          Rate::kReduceRepeat, kFloatTypes),
-    kSelect         = VectorOpcode("Select",                Rate::kPlain,        kFloatTypes, kUnsignedTypes),
+    kSelect         = VectorOpcode("Select",                Rate::kPlain,        kFloatTypes, kIntegerTypes),
     kSort32         = VectorOpcode("Sort32",                Rate::kSort,         kFloatTypes),
     kTransData      = VectorOpcode("TransDataTo5HD",        Rate::kTwoPass,      kTransposedTypes),
     kTransposeImage = VectorOpcode("Transpose",             Rate::kTwoPass,      kTransposedTypes),

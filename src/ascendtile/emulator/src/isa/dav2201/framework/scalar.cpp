@@ -143,6 +143,14 @@ void* ResolveUbAddress(uint64_t address) {
   return core.Add(probe, Mode::kRead, {address, address, 0, Space::kUb, DType::kU8}, {0}, 1).host;
 }
 
+uint32_t UbAddressOf(const void* pointer) {
+  const Core& core = Core::Current();
+  const uint64_t address = reinterpret_cast<uint64_t>(pointer);
+  const uint64_t offset = address - reinterpret_cast<uint64_t>(core.Memory(Space::kUb));
+  // A pointer that no cast has resolved still holds the address. One into another memory is out of bounds.
+  return uint32_t(std::min<uint64_t>({offset, address, INT32_MAX / kBlockBytes * kBlockBytes}));
+}
+
 void CastScalar(void* result, DType to, float value, DType from, RoundMode mode, Site site) {
   const bool toHalf = to == DType::kF16 && mode == RoundMode::CAST_ODD;
   const bool toInteger = to == DType::kI32 && mode >= RoundMode::CAST_RINT && mode <= RoundMode::CAST_ROUND;

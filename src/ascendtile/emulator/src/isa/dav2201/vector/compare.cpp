@@ -128,7 +128,14 @@ Operand BitsAtRegister(Call& call) {
 bool BeginSelect(Call& call, const Selection& selection) {
   if (!BeginVectorCall(call, {&selection.dst, selection.bits, &selection.src0, selection.src1})) return false;
   call.RequireType(selection.dst);
-  if (selection.bits) call.RequireAuxiliaryType(*selection.bits);
+  // CANN checks the type of the bits only in its CPU debug mode, and Huawei's operators pass signed ones.
+  if (selection.bits && !opcodes::kUnsignedTypes.Has(selection.bits->dtype)) {
+    call.RequireAuxiliaryType(*selection.bits);
+    call.ReportIllegal(Severity::kLatent, "signed mask",
+                       Format("has its bits in a tensor of %s, which CANN's manual forbids, though it works",
+                              Name(selection.bits->dtype)),
+                       "use ReinterpretCast<uint8_t>()");
+  }
   call.RequireRange("mode", int(selection.mode), 0, 2);
   if (!selection.src1 != (selection.mode == SELMODE::VSEL_TENSOR_SCALAR_MODE))
     call.Refuse("takes a scalar as its second source in VSEL_TENSOR_SCALAR_MODE, and a tensor otherwise");

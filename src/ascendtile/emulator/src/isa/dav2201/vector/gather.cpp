@@ -4,6 +4,8 @@
 // issued, and the access is the span that they cover; otherwise it is the rest of the source tensor.
 #include "ascendtile/vector/gather.h"
 
+#include <vector>
+
 #include "ascendtile/vector/elementwise.h"
 #include "instructions/simd.h"
 #include "isa/dav2201/vector/lanes.h"
@@ -82,30 +84,59 @@ void Execute(const Instruction& instruction) {
     const auto offset = [=](uint32_t slot) {
       return simd::LoadRaw<uint32_t>(offsets + slot * sizeof(uint32_t));
     };
+    // A repeat reads all its elements before it writes any, since the destination may be the source.
+    uint8_t fetched[kRepeatBytes];
     if (mask.Count() == kSlots && dst.pattern.axes[0].stride == kBlockBytes) {
-      uint8_t* const to = dst.At(0, repeat);
 #pragma GCC unroll 8
-      for (uint32_t slot = 0; slot < kSlots; ++slot) fetch(to + slot * unit, offset(slot));
+      for (uint32_t slot = 0; slot < kSlots; ++slot) fetch(fetched + slot * unit, offset(slot));
+      std::memcpy(dst.At(0, repeat), fetched, kRepeatBytes);
       continue;
     }
-    for (uint32_t slot = 0, end = mask.End(); slot < end; ++slot) {
+    const uint32_t end = mask.End();
+    for (uint32_t slot = 0; slot < end; ++slot) {
+      if (mask[slot]) fetch(fetched + slot * unit, offset(slot));
+    }
+    for (uint32_t slot = 0; slot < end; ++slot) {
       if (mask[slot])
-        fetch(dst.At(slot * unit / kBlockBytes, repeat) + slot * unit % kBlockBytes, offset(slot));
+        std::memcpy(dst.At(slot * unit / kBlockBytes, repeat) + slot * unit % kBlockBytes,
+                    fetched + slot * unit, unit);
     }
   }
 }
 
-// Finds the offset that is misaligned, or that points into the destination, if there is one.
-void CheckEachOffset(Call& call, const Operand& src, uint32_t unit) {
-  const Access& dst = call.record.accesses[0];
-  const uint64_t dstBytes = ExtentOf(call.record, dst).end;
+void RequireAlignedOffsets(Call& call, uint32_t unit) {
   ForEachOffset(call.record, unit, [&](uint32_t, uint32_t, uint32_t offset) {
     if (offset & (unit - 1))
       call.Fail(ErrorKind::kMisaligned,
                 Format("needs byte offsets that are multiples of %u, not %u", unit, offset));
-    if (src.address + offset - dst.operand.address < dstBytes)
-      RequireApart(call, dst, {Advance(src, offset), Mode::kRead, false, 0, nullptr, {unit}});
   });
+}
+
+// Huawei's manual forbids reading from the destination, and its operators do so within a repeat.
+void CheckReadsOfDestination(Call& call, const Operand& src, uint32_t unit) {
+  constexpr uint32_t kNever = UINT32_MAX;
+  const Access& dst = call.record.accesses[0];
+  std::vector<uint32_t> firstWriter(ExtentOf(call.record, dst).end / unit + 1, kNever);
+  ForEachOffset(call.record, unit, [&](uint32_t repeat, uint32_t slot, uint32_t) {
+    const int64_t at = dst.At(slot * unit / kBlockBytes, repeat) - dst.host + slot * unit % kBlockBytes;
+    firstWriter[at / unit] = std::min(firstWriter[at / unit], repeat);
+  });
+  bool overlaps = false, feedsBack = false;
+  ForEachOffset(call.record, unit, [&](uint32_t repeat, uint32_t, uint32_t offset) {
+    const uint64_t index = (src.address + offset - dst.operand.address) / unit;
+    if (index >= firstWriter.size() || firstWriter[index] == kNever) return;
+    overlaps = true;
+    feedsBack |= firstWriter[index] < repeat;
+  });
+  if (feedsBack) {
+    call.ReportHazard(ErrorKind::kRace, "repeats",
+                      "has overlapping operands: a repeat reads what an earlier repeat writes",
+                      "give it a destination of its own");
+  } else if (overlaps) {
+    call.ReportIllegal(Severity::kLatent, "in place",
+                       "writes over its source, which CANN's manual forbids, though it seems to work today",
+                       "give it a destination of its own");
+  }
 }
 
 // The offsets that the call's source must hold.
@@ -115,8 +146,9 @@ Span ReachOfOffsets(Call& call, const Operand& src, uint32_t unit) {
   const Span reach{survey.least, int64_t(survey.greatest) + unit};
   const Access& dst = call.record.accesses[0];
   const int64_t lead = dst.operand.address - src.address;
-  if ((survey.bits & (unit - 1)) || (lead < reach.end && reach.begin < lead + ExtentOf(call.record, dst).end))
-    CheckEachOffset(call, src, unit);
+  if (survey.bits & (unit - 1)) RequireAlignedOffsets(call, unit);
+  if (lead < reach.end && reach.begin < lead + ExtentOf(call.record, dst).end)
+    CheckReadsOfDestination(call, src, unit);
   return reach;
 }
 

@@ -1,0 +1,64 @@
+"""CANN's undocumented names, and what its manual forbids and Huawei's operators do."""
+
+import numpy as np
+import pytest
+from library_rig import Out, Rig, uniform
+
+X = uniform((16, 16))
+rig = Rig(
+    {
+        "mask": "AscendCUtils::SetMask<float>(a);"
+        " DuplicateIntrinsicsImpl(Raw(TENSOR(float, 0)), 7.f, 2, 1, 8); AscendCUtils::ResetMask()",
+        "reduce": "AscendCUtils::SetMaskCount<float>(); SetVectorMask<float, MaskMode::COUNTER>(256);"
+        " BlockReduceMaxIntrinsicsImpl(Raw(TENSOR(float, 0)), Raw(TENSOR(float, 1)), 1, 1, 1, 8);"
+        " AscendCUtils::SetMaskNorm<float>(); ResetMask()",
+        "copy": "auto gm = (float*)image.GetPhyAddr(plan_[3]); const DataCopyExtParams row{1, 12, 0, 0, 0};"
+        " DataCopyPadGm2UBImpl(Raw(TENSOR(float, 0)), gm, row, {true, 0, 5, 9.f})",
+        "transpose": "half *to[16], *from[16]; for (int row = 0; row < 16; ++row)"
+        " to[row] = Raw(TENSOR(half, 0)) + 16 * row, from[row] = Raw(TENSOR(half, 1)) + 16 * row;"
+        " TransDataTo5HDImpl(to, from, {})",
+        "gather": "Gather(TENSOR(float, 0), TENSOR(float, 0), TENSOR(uint32_t, 1), 0, a)",
+        "select": "Select(TENSOR(float, 0), TENSOR(int8_t, 1), TENSOR(float, 0), 1.f,"
+        " SELMODE::VSEL_TENSOR_SCALAR_MODE, 256)",
+        "rounding": "auto out = TENSOR(int32_t, 0); out.SetValue(0, Ops::Base::CeilDiv(a, b));"
+        " out.SetValue(1, Ops::Base::CeilAlign(a, b)); out.SetValue(2, Ops::Base::FloorAlign(a, b));"
+        " out.SetValue(3, Ops::Base::CeilDiv<uint8_t>(250, Ops::Base::GetUbBlockSize()))",
+    },
+    prelude='#include "op_kernel/math_util.h"\n#include "op_kernel/platform_util.h"\n'
+    "template <typename T> T* Raw(LocalTensor<T> x) { return ascendtile::UbCast<T*>(x.GetPhyAddr()); }",
+)
+
+
+@pytest.mark.parametrize("lanes", [5, 64, 300])
+def test_a_bare_instruction_uses_the_mask_register(lanes):
+    expected = X.reshape(4, 64).copy()
+    expected[:2, :lanes] = 7
+    np.testing.assert_array_equal(rig("mask", X.reshape(4, 64), a=lanes)[0], expected)
+
+
+def test_calls_on_pointers_do_what_those_on_tensors_do():
+    np.testing.assert_array_equal(rig("reduce", Out(32, np.float32), X)[0], X.reshape(32, 8).max(1))
+    np.testing.assert_array_equal(rig("copy", Out(8, np.float32), X)[0], [*X[0, :3], *[9] * 5])
+    halves = X.astype(np.float16)
+    np.testing.assert_array_equal(rig("transpose", Out(X.shape, np.float16), halves)[0], halves.T)
+
+
+@pytest.mark.parametrize("count", [256, 200])
+def test_a_gather_in_place_reads_each_repeat_before_it_writes_it(count):
+    x, order = X.ravel(), np.arange(256, dtype=np.int32) ^ 1
+    actual = rig("gather", x, 4 * order, a=count, warns=["in place"])[0]
+    np.testing.assert_array_equal(actual, [*x[order[:count]], *x[count:]])
+
+
+def test_a_gather_from_an_earlier_repeats_results_is_a_race():
+    with pytest.raises(AssertionError, match="reads what an earlier repeat writes"):
+        rig("gather", X, 4 * np.arange(256, dtype=np.int32)[::-1], a=256)
+
+
+def test_a_selection_takes_signed_bits_with_a_warning():
+    bits = np.packbits(X > 0, bitorder="little").view(np.int8)
+    np.testing.assert_array_equal(rig("select", X, bits, warns=["signed mask"])[0], np.where(X > 0, X, 1))
+
+
+def test_rounded_division():
+    assert rig("rounding", Out(4, np.int32), a=17, b=5)[0].tolist() == [4, 20, 15, 8]
