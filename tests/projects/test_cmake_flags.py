@@ -51,7 +51,7 @@ def project(tmp_path):
 def source_of(root, text, soc="ascend910b"):
     (root / "op_kernel/CMakeLists.txt").write_text(text)
     file = root / "op_kernel/scale_shift.cpp"
-    return KernelSource(file, find_sources(root).kernel_flags(file, "ScaleShift", soc), None)
+    return KernelSource(file, find_sources(root).kernel_flags(file, "ScaleShift", soc))
 
 
 @pytest.mark.parametrize("text", OBEYED, ids=range(len(OBEYED)))

@@ -60,12 +60,17 @@ def _among(words: Sequence[str], is_it: Callable[[str], bool]) -> bool | None:
 
 def kernel_flags(commands: Sequence[Command], op_type: str, soc: str) -> Iterator[Flag]:
     """As in CANN, an operator's own options come after those for all."""
-    for command in sorted(commands, key=lambda each: op_type in each.after()):
+    for command in sorted(commands, key=lambda each: op_type in _named(each)):
         if command.name in _FOR_OPERATORS:
-            if (holds := applies(command, op_type, command.after()[-1:], soc)) is not False:
-                yield from _read(command, command.after("OPTIONS") or _hidden(command), bool(holds))
+            if (holds := applies(command, op_type, _named(command), soc)) is not False:
+                yield from read_flags(command, command.after("OPTIONS") or _hidden(command), bool(holds))
         elif _FOR_KERNELS.fullmatch(command.name):
             yield from _of_target(command, command.words[1:])
+
+
+def _named(command: Command) -> list[str]:
+    """The operator that options are for."""
+    return command.after("OP_NAME") or command.after()[-1:]
 
 
 def _hidden(command: Command) -> list[str]:
@@ -83,11 +88,11 @@ def host_flags(commands: Sequence[Command]) -> Iterator[Flag]:
             flags = _of_target(command, words[1:] if is_for_target else words)
             yield from (flag for flag in flags if not _LIBRARY_MACRO.match(flag.value))
         elif name == "remove_definitions":
-            yield from _read(command, [word.replace("-D", "-U", 1).partition("=")[0] for word in words])
+            yield from read_flags(command, [word.replace("-D", "-U", 1).partition("=")[0] for word in words])
         elif name in ("set", "string") and (named := [it for it in words[:2] if it in _FLAG_VARIABLES]):
             variables[command.folder, named[0], command.span if name == "string" else None] = command
     for command in variables.values():
-        flags = _read(command, [f"SHELL:{word}" for word in command.words])
+        flags = read_flags(command, [f"SHELL:{word}" for word in command.words])
         yield from (flag for flag in flags if flag.option and not _LIBRARY_MACRO.match(flag.value))
 
 
@@ -107,15 +112,15 @@ def stray_flags(commands: Sequence[Command]) -> Iterator[Flag]:
 def _of_target(command: Command, words: Sequence[str]) -> Iterator[Flag]:
     words = [word for word in words if word not in _SCOPE_WORDS]
     if command.name.endswith("include_directories"):
-        return _read(command, [f"-I{word}" for word in words])
+        return read_flags(command, [f"-I{word}" for word in words])
     if command.name.endswith("compile_definitions"):
-        return _read(command, [f"-D{word.removeprefix('-D')}" for word in words])
-    flags = _read(command, words)
+        return read_flags(command, [f"-D{word.removeprefix('-D')}" for word in words])
+    flags = read_flags(command, words)
     # Computed options for the host's compiler are taken to be about warnings and code generation.
     return (flag for flag in flags if flag.option or not command.name.endswith("options"))
 
 
-def _read(command: Command, words: Sequence[str], is_sure: bool = True) -> Iterator[Flag]:
+def read_flags(command: Command, words: Sequence[str], is_sure: bool = True) -> Iterator[Flag]:
     pieces = iter([piece for word in words for piece in _split(word)])
     for word in pieces:
         is_certain = is_sure and not command.doubt and not is_doubtful(word)

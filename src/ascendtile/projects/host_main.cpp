@@ -7,6 +7,7 @@
 
 #include "ascendc/host_api/tiling/template_argument.h"
 #include "ascendtile/operators/definitions.h"
+#include "ascendtile/operators/tiling_structs.h"
 #include "cann/host/settings.h"
 #include "cann/operators/wire.h"
 
@@ -108,6 +109,29 @@ Json DescribeOperator(const ops::OpDef* definition) {
                        {"data_dependencies", functions.dataDependencies},
                        {"strict_formats", recorded.strictFormats},
                        {"launches_when_empty", recorded.core.launchesWhenEmpty}});
+}
+
+Json DescribeStruct(DescribeTiling describe) {
+  if (!describe) return {};
+  const auto field = [](const TilingField& each) {
+    return Json::Object({{"type", each.type},
+                         {"name", each.name},
+                         {"count", each.count ? Json(*each.count) : Json()},
+                         {"struct", DescribeStruct(each.nested)}});
+  };
+  const TilingStruct found = describe();
+  return Json::Object({{"name", found.name},
+                       {"site", found.site},
+                       {"size", found.size},
+                       {"fields", Json::List(found.fields, field)}});
+}
+
+Json DescribeProject(const std::vector<ops::OpDef*>& definitions) {
+  const auto registration = [](const auto& each) {
+    return Json::Object({{"operator", each.first}, {"struct", DescribeStruct(each.second)}});
+  };
+  return Json::Object({{"operators", Json::List(definitions, DescribeOperator)},
+                       {"tilings", Json::List(RegisteredTilings(), registration)}});
 }
 
 gert::Tensor ReadTensor(Reader& reader, int64_t place) {
@@ -214,7 +238,7 @@ Json Answer(Reader reader) {
   std::vector<ops::OpDef*> definitions;
   for (const auto make : Registry::Get().definitions) definitions.push_back(make());
   const std::string verb = reader.Text();
-  if (verb == "describe") return Json::Object({{"operators", Json::List(definitions, DescribeOperator)}});
+  if (verb == "describe") return DescribeProject(definitions);
   Node node;
   ReadNode(reader, node);
   Fields fields;
@@ -238,9 +262,19 @@ extern "C" const BuildRecord* ascendtile_build() {
   return &record;
 }
 
-int main(int, char** arguments) {
+// The stubs of `linking.py` call this.
+extern "C" void ascendtile_missing(const char* symbol) {
+  dprintf(operators::answerFile, "{\"missing\":\"%s\"}", symbol);
+  _exit(0);
+}
+
+// The project's own initialisers run before `main`, and may crash or call a stub too.
+__attribute__((constructor(101))) static void Start(int, char** arguments) {
   operators::answerFile = std::atoi(arguments[1]);
   operators::CatchCrashes();
   setvbuf(stdout, nullptr, _IOLBF, 0);
+}
+
+int main() {
   dprintf(operators::answerFile, "%s", operators::Answer(wire::Reader(STDIN_FILENO)).text().c_str());
 }

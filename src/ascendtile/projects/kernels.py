@@ -16,8 +16,8 @@ from ascendtile.toolchain.preprocessing import prepare_text
 from ascendtile.toolchain.sources import GlobalFunction
 from ascendtile.toolchain.sources.scanning import literal, mask
 
-from . import codes
-from .definitions import Definition
+from . import codes, tiling_structs
+from .definitions import Definition, Record
 from .flags import Flag
 from .planning import Instance
 
@@ -41,8 +41,8 @@ AscendC::SetSysWorkspaceForce({workspace}); \
 class KernelBuild(NamedTuple):
     """What tells one build of a kernel from another."""
 
-    forms: tuple[Form | None, ...]
-    """The dtype and format of each input and output; None for one that is absent."""
+    forms: tuple[Form, ...]
+    """The dtype and format of each input and output. As in CANN's binaries, an absent one has them too."""
     key: int
     instance: Instance
     static_tiling: bytes | None
@@ -51,7 +51,6 @@ class KernelBuild(NamedTuple):
 class KernelSource(NamedTuple):
     file: Path
     flags: Sequence[Flag]
-    tiling_header: Path | None
 
     def values(self, option: str) -> list[str]:
         return [flag.value for flag in self.flags if flag.option == option]
@@ -78,7 +77,7 @@ def parameter_names(definition: Definition) -> list[str]:
 
 
 def build_kernel(
-    definition: Definition, source: KernelSource, build: KernelBuild, chip: Chip
+    definition: Definition, source: KernelSource, structs: Sequence[Record], build: KernelBuild, chip: Chip
 ) -> AscendCKernel:
     defines = [*_defines(definition, build.forms), *source.defines]
     folders = [str(source.file.parent), *source.values("-I")]
@@ -92,7 +91,9 @@ def build_kernel(
         [*flags, f"-DTILING_KEY_VAR={build.key}"],
     )
     kernel = _find_kernel(definition, unit.kernels, source.file, build.instance)
-    entry = _entry(definition, text, kernel, build.instance)
+    text, function = _without_c_name(text, kernel, source.file)
+    text = tiling_structs.declare(structs, unit) + text
+    entry = _entry(definition, text, kernel, function, build.instance)
 
     built = compile_ascendc(
         disk.saved_text("project-entries", "entry.cpp", entry),
@@ -101,7 +102,6 @@ def build_kernel(
         chip,
         defines,
         tiling_key=build.key,
-        tiling_header=source.tiling_header,
         include_dirs=folders,
     )
     # The keys of a template are those of its instances.
@@ -110,13 +110,12 @@ def build_kernel(
     return built
 
 
-def _defines(definition: Definition, forms: Sequence[Form | None]) -> list[str]:
+def _defines(definition: Definition, forms: Sequence[Form]) -> list[str]:
     defines = []
     for name, form in zip(map(str.upper, parameter_names(definition)), forms, strict=False):
-        if form:
-            defines.append(f"DTYPE_{name}={codes.cpp_type(form.dtype)}")
-            defines.append(f"ORIG_DTYPE_{name}={codes.ge_dtype(form.dtype)}")
-            defines.append(f"FORMAT_{name}=FORMAT_{form.format}")
+        defines.append(f"DTYPE_{name}={codes.cpp_type(form.dtype)}")
+        defines.append(f"ORIG_DTYPE_{name}={codes.ge_dtype(form.dtype)}")
+        defines.append(f"FORMAT_{name}=FORMAT_{form.format}")
     return defines
 
 
@@ -163,21 +162,21 @@ def _find_kernel(
     return kernel
 
 
-def _without_c_name(source: str, name: str) -> tuple[str, str]:
-    """Rename an `extern "C"` kernel, as a name such as `div` would clash with the C library's."""
-    declarations = list(
-        re.finditer(rf'\bextern\s*"[^;{{(]*\b__global__\b[^;{{(]*\b{name}(?=\s*\()', mask(source))
-    )
+def _without_c_name(source: str, kernel: GlobalFunction, file: Path) -> tuple[str, str]:
+    """Rename a kernel that `file` defines, as a name such as `div` would clash with the C library's."""
+    pattern = rf"\b__global__\b[^;{{(]*\b{kernel.name}(?=\s*\()"
+    declarations = list(re.finditer(pattern, mask(source))) if kernel.span.file == str(file) else []
     for found in reversed(declarations):
         source = f"{source[: found.end()]}_of_project{source[found.end() :]}"
-    return source, f"{name}_of_project" if declarations else name
+    return source, f"{kernel.name}_of_project" if declarations else kernel.name
 
 
-def _entry(definition: Definition, source: str, kernel: GlobalFunction, instance: Instance) -> str:
+def _entry(
+    definition: Definition, source: str, kernel: GlobalFunction, function: str, instance: Instance
+) -> str:
     *tensors, workspace, tiling = names = parameter_names(definition)
     user_part = f"{workspace} ? AscendC::GetUserWorkspace({workspace}) : nullptr"
     kernel_type = instance.kernel_type or kernel.attribute
-    source, function = _without_c_name(source, kernel.name)
     return _ENTRY.format(
         function=function,
         source=source,

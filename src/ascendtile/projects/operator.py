@@ -13,7 +13,7 @@ from ascendtile.device.checking import built_with
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Chip
 from ascendtile.lazy import cached_property
-from ascendtile.opdef.info import Entry, Form, Prototype
+from ascendtile.opdef.info import Entry, Prototype
 
 from . import attributes, calls
 from .definitions import Definition, Parameter
@@ -24,6 +24,7 @@ from .nodes import PLAIN, Groups, HostNode, HostTensor
 from .planning import Planner, Tiling
 from .socs import ChipChoice
 from .sources import Sources
+from .tiling_structs import registered_for
 
 
 class ProjectOperator:
@@ -113,13 +114,13 @@ class ProjectOperator:
         """See `launching.launch`."""
         if plan.tiling is None:
             return {}
-        groups = (*plan.node.inputs, *plan.node.outputs)
-        forms = tuple(Form(group[0].dtype, group[0].format) if group else None for group in groups)
+        forms = tuple(self.definition.combinations[plan.combination].forms)
         build = KernelBuild(
             forms, plan.tiling.key, plan.tiling.instance, plan.tiling.data if self._static else None
         )
         if (key := (build, settings.device())) not in self._kernels:
-            self._kernels[key] = build_kernel(self.definition, self._kernel_source, build, self.chip)
+            structs = registered_for(self.definition.op_type, self._host.describe()["tilings"])
+            self._kernels[key] = build_kernel(self.definition, self._kernel_source, structs, build, self.chip)
         with built_with(cce_auto_sync=self._kernel_source.has_auto_sync):
             return launch(self.definition, self._kernels[key], plan, memory, fresh)
 
@@ -127,9 +128,7 @@ class ProjectOperator:
     def _kernel_source(self) -> KernelSource:
         op_type, soc = self.definition.op_type, self._target.soc
         file = self._sources.kernel_file(op_type, self.entry.op_file, soc, self.definition.span)
-        return KernelSource(
-            file, self._sources.kernel_flags(file, op_type, soc), self._host.tiling_header(op_type)
-        )
+        return KernelSource(file, self._sources.kernel_flags(file, op_type, soc))
 
     def _plan_call(
         self, positional: Sequence[Any], named: Mapping[str, Any], out: Any

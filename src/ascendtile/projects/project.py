@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.wording import did_you_mean
 from ascendtile.hardware import Chip
+from ascendtile.hardware.names import SOCS
 
 from . import wire
 from .definitions import Definition, configured_socs, read_definition
 from .host import Host
 from .operator import ProjectOperator
-from .socs import choose_target
+from .repository import find_in_repository
+from .socs import asked_soc, choose_target
 from .sources import find_sources
 
 PathLike = str | os.PathLike[str]
@@ -25,15 +29,23 @@ class Project(Mapping[str, ProjectOperator]):
     """A project's operators, by their types."""
 
     def __init__(self, path: PathLike, chip: str | Chip | None, static: bool) -> None:
-        self._sources, self._chip, self._static = find_sources(path), chip, static
-        self.root = self._sources.root
-        self._host = Host(self._sources)
-        described = self._host.ask("describe", b"", f"an operator's definition in {self.root}")
+        self._sources = find_in_repository(Path(os.path.abspath(path))) or find_sources(path)
+        self._chip, self._static, self.root = chip, static, self._sources.root
+        self._host_for = cache(self._build_host)
+        self._hosts: dict[tuple[Path, ...], Host] = {}
+        described = self._host_for(asked_soc(chip) or SOCS[0].name).describe()
         self._records = {record["type"]: record for record in described["operators"]}
         self._operators: dict[str, ProjectOperator] = {}
         if not self._records:
             cause = f"{self.root} defines no operator"
             raise Error(Kind.NAME, cause, remedy="register its OpDef with OP_ADD")
+
+    def _build_host(self, soc: str) -> Host:
+        """In a repository, the host's sources may depend on the SoC."""
+        sources = self._sources.for_host(soc)
+        if sources.files not in self._hosts:
+            self._hosts[sources.files] = Host(sources, self.root)
+        return self._hosts[sources.files]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._records)
@@ -53,7 +65,7 @@ class Project(Mapping[str, ProjectOperator]):
             target = choose_target(op_type, configured_socs(record), self._chip, wire.span_of(record["site"]))
             definition = read_definition(record, target.soc)
             self._operators[op_type] = ProjectOperator(
-                definition, self._sources, self._host, target, self._static
+                definition, self._sources, self._host_for(target.soc), target, self._static
             )
         return self._operators[op_type]
 
@@ -69,7 +81,7 @@ def load_project(path: PathLike, *, chip: str | Chip | None = None, static: bool
     """Build the host side of an Ascend C operator project. Its kernels are built as calls need them.
 
     Args:
-        path: The folder that holds `op_host` and `op_kernel`.
+        path: The folder that holds `op_host` and `op_kernel`, by itself or in a repository of operators.
         chip: By default the one that `ASCENDTILE_CHIP` names, or else one from each operator's `AddConfig`.
         static: Build a kernel for each call's tiling data, as CANN does for a graph with static shapes.
     """

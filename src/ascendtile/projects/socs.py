@@ -21,15 +21,17 @@ class ChipChoice(NamedTuple):
     """What the host side is told."""
 
 
+def asked_soc(asked: str | Chip | None) -> str | None:
+    asked = asked or os.environ.get("ASCENDTILE_CHIP")
+    return soc_of(asked.name if isinstance(asked, Chip) else asked) if asked else None
+
+
 def choose_target(
     op_type: str, socs: Sequence[str], asked: str | Chip | None, span: Span | None
 ) -> ChipChoice:
     """The chip that was asked for, here or in `ASCENDTILE_CHIP`; else the best of the operator's own."""
     asked = asked or os.environ.get("ASCENDTILE_CHIP")
-    if asked:
-        soc = soc_of(asked.name if isinstance(asked, Chip) else asked)
-    else:
-        soc = next((known.name for known in SOCS if known.name in socs), "")
+    soc = asked_soc(asked) or next((known.name for known in SOCS if known.name in socs), "")
     if not soc:
         cause = f"{op_type} is for {', '.join(socs)}, whose memory sizes are not known"
         raise Error(Kind.UNSUPPORTED, cause, span, remedy="name a chip, or set ASCENDTILE_CHIP")

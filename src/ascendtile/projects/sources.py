@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.diagnostics.reading import read_code
@@ -12,18 +13,29 @@ from ascendtile.toolchain.sources.scanning import mask
 
 from .cmake import Command, is_doubtful, read_commands
 from .flags import Flag, applies, host_flags, kernel_flags, settle, stray_flags, undecided
+from .includes import follow_includes
 
-_SUFFIXES = (".cpp", ".cc", ".cxx")
+SUFFIXES = (".cpp", ".cc", ".cxx")
 # Build trees, tests and hand-written `aclnn` functions, which are no part of the host side.
 _SKIPPED_FOLDERS = re.compile(r"\..*|build(?:_out)?|tests?|testcases|op_api")
-_INCLUDE = re.compile(r'#\s*include\s*["<]([\w./-]{1,200})[">]')
 
 
-@dataclass(frozen=True, slots=True)
+class HostSources(NamedTuple):
+    files: tuple[Path, ...]
+    flags: Callable[[Path], Sequence[str]]
+    library: Callable[[str], Iterable[Path]] | None = None
+    """Gives the other sources that may define a demangled symbol."""
+
+
+@dataclass(frozen=True)
 class Sources:
     root: Path
     host: tuple[Path, ...]
     kernel_folder: Path
+
+    def for_host(self, soc: str) -> HostSources:
+        flags = self.host_flags()
+        return HostSources(self.host, lambda file: flags)
 
     def kernel_file(self, op_type: str, stem: str, soc: str, span: Span | None) -> Path:
         folders = []
@@ -36,7 +48,7 @@ class Sources:
             if holds and (path := self.kernel_folder.joinpath(*parts)).is_file():
                 return path
             folders += [path] if holds else []
-        files = (file for folder in (*folders, self.kernel_folder) for file in _walk(folder))
+        files = (file for folder in (*folders, self.kernel_folder) for file in walk_sources(folder))
         if found := next((file for file in files if file.stem == stem and file not in self.host), None):
             return found
         cause = f"{op_type} has no kernel: there is no {stem}.cpp in {self.kernel_folder}"
@@ -46,14 +58,14 @@ class Sources:
     def kernel_flags(self, file: Path, op_type: str, soc: str) -> list[Flag]:
         commands = self._commands(soc)
         flags = list(kernel_flags(commands, op_type, soc))
-        names = _names_in([file], flags)
+        names = names_in([file], flags)
         self._refuse_misplaced(commands, names - {name for flag in flags for name in flag.macros})
         return settle([*flags, *stray_flags(commands)], names)
 
     def host_flags(self) -> list[str]:
         commands = self._commands(None)
         flags = [flag for flag in host_flags(commands) if flag.option != "--cce-auto-sync"]
-        sure = settle([*flags, *stray_flags(commands)], _names_in(self.host, flags, self._host_folders))
+        sure = settle([*flags, *stray_flags(commands)], names_in(self.host, flags, self._host_folders))
         return [
             *(f"-I{folder}" for folder in self._host_folders),
             *(flag.option + flag.value for flag in sure),
@@ -69,7 +81,7 @@ class Sources:
     def _refuse_misplaced(self, commands: Sequence[Command], kernel_names: set[str]) -> None:
         """Refuse a kernel's macro that is given to a CMake target, since CANN builds kernels separately."""
         flags = list(host_flags(commands))
-        host_names = _names_in(self.host, flags, self._host_folders)
+        host_names = names_in(self.host, flags, self._host_folders)
         for flag in flags:
             is_beside_kernels = flag.command.folder == self.kernel_folder != self.root
             for name in kernel_names.intersection(flag.macros):
@@ -79,19 +91,13 @@ class Sources:
                     raise Error(Kind.CONFIG, cause, flag.command.span, remedy=remedy)
 
 
-def _names_in(files: Sequence[Path], flags: Sequence[Flag], folders: Sequence[Path] = ()) -> set[str]:
+def names_in(files: Sequence[Path], flags: Sequence[Flag], folders: Sequence[Path] = ()) -> set[str]:
     """The words of these files, of the headers that they include, and of the macros' values."""
     folders = [*folders, *(Path(flag.value) for flag in flags if flag.option == "-I")]
     names = {word for flag in flags for word in re.findall(r"\w+", flag.value.partition("=")[2])}
-    waiting = [*files, *(files[0].parent / flag.value for flag in flags if flag.option == "-include")]
-    seen = set()
-    while waiting:
-        if (file := waiting.pop().resolve()) not in seen and os.path.isfile(file):
-            seen.add(file)
-            text = read_code(file)
-            names.update(re.findall(r"\w+", mask(text)))
-            waiting += [at / name for name in _INCLUDE.findall(text) for at in (file.parent, *folders)]
-    return names
+    forced = (files[0].parent / flag.value for flag in flags if flag.option == "-include")
+    texts = follow_includes([*files, *forced], folders).texts.values()
+    return names.union(*(re.findall(r"\w+", mask(text)) for text in texts))
 
 
 def is_project(folder: Path) -> bool:
@@ -100,7 +106,7 @@ def is_project(folder: Path) -> bool:
 
 
 def _loose_host_files(folder: Path) -> list[Path]:
-    return [file for file in sorted(folder.glob("*.c*")) if file.suffix in _SUFFIXES and _is_host_side(file)]
+    return [file for file in sorted(folder.glob("*.c*")) if file.suffix in SUFFIXES and _is_host_side(file)]
 
 
 def find_sources(path: str | os.PathLike[str]) -> Sources:
@@ -108,7 +114,7 @@ def find_sources(path: str | os.PathLike[str]) -> Sources:
     if not root.is_dir():
         raise Error(Kind.ARGUMENT, f"there is no folder {root}")
     if (root / "op_host").is_dir():
-        host, kernels = list(_walk(root / "op_host")), root / "op_kernel"
+        host, kernels = list(walk_sources(root / "op_host")), root / "op_kernel"
     else:
         host, kernels = _loose_host_files(root), root
     if not host:
@@ -123,7 +129,10 @@ def _is_host_side(file: Path) -> bool:
     return bool(re.search(r"\b(?:OpDef|gert)\b", code)) and not re.search(r"\b__global__\b|\bmain\s*\(", code)
 
 
-def _walk(folder: Path) -> Iterator[Path]:
+def walk_sources(folder: Path, skipped: re.Pattern[str] = _SKIPPED_FOLDERS) -> Iterator[Path]:
+    """`skipped` matches the names of more folders to leave out."""
     for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not _SKIPPED_FOLDERS.fullmatch(name))
-        yield from (Path(parent, name) for name in sorted(names) if name.endswith(_SUFFIXES))
+        folders[:] = sorted(
+            it for it in folders if not (_SKIPPED_FOLDERS.fullmatch(it) or skipped.fullmatch(it))
+        )
+        yield from (Path(parent, name) for name in sorted(names) if name.endswith(SUFFIXES))

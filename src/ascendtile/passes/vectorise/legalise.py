@@ -137,9 +137,8 @@ def with_scalars_widened(body: ir.Block) -> ir.Block:
     """The scalar unit's share of a body keeps bfloat16 unrounded too."""
     if not any(isinstance(it, ir.Binary | ir.Unary) and it.dtype is BF16 for it in ir.walk(body)):
         return body
-    return ir.rewrite(
-        _Widener()(body), lambda it: ir.cast(it.operand, BF16) if isinstance(it, Rounded) else it
-    )
+    widened: ir.Block = _Widener()(body)
+    return ir.rewrite(widened, lambda it: ir.cast(it.operand, BF16) if isinstance(it, Rounded) else it)
 
 
 class _Widener(ir.Rewriter):

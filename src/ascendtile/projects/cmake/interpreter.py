@@ -2,7 +2,7 @@
 
 import re
 from collections import ChainMap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -19,7 +19,10 @@ _MOST_STEPS, _LONGEST_VALUE = 100_000, 1 << 16
 # An msopgen project defines these commands itself, but they mean the same as in CANN's package.
 _CANNS = re.compile(r"add_ops_\w+|add_\w+_target|add_kernels?_compile|npu_op_\w+|opbuild")
 _OTHER_FOLDERS = re.compile(r"framework|tests?|testcases|examples?")
-_KEYWORD = re.compile(r"OP_TYPE|KERNEL_DIR|KERNEL_FILE|COMPUTE_UNIT|OPTIONS")
+_KEYWORD = re.compile(
+    r"OP_TYPE|OP_NAME|KERNEL_(?:DIR|FILE|SRC)|COMPUTE_UNITS?|OPTIONS|AUTO_SYNC|IMPL_MODE|SIMPLIFIED_KEY"
+    r"|OPTYPE|ACLNNTYPE|DEPENDENCIES|TILING_DIR|DISABLE_IN_OPP|HOSTCPU|HOSTNAME|MODE|DIR"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +76,21 @@ def read_commands(root: Path, folders: Iterable[Path], soc: str | None) -> list[
     return interpreter.commands
 
 
+def read_member_commands(
+    root: Path, folders: Iterable[Path], soc: str, variables: Mapping[str, str]
+) -> list[Command]:
+    """The commands of some folders of a repository, whose own file counts only for its plain settings."""
+    interpreter = _Interpreter()
+    top = _Scope(root, ChainMap({}, first_variables(root, soc) | dict(variables)))
+    top.variables["CMAKE_CURRENT_SOURCE_DIR"] = str(root)
+    if (file := root / "CMakeLists.txt").is_file():
+        interpreter.run([it for it in parse(file) if it.name in ("option", "set")], top)
+    interpreter.commands.clear()
+    for folder in folders:
+        interpreter.enter(folder, top.inner())
+    return interpreter.commands
+
+
 class _Interpreter:
     def __init__(self) -> None:
         self.commands: list[Command] = []
@@ -92,10 +110,10 @@ class _Interpreter:
         if file.is_file():
             outer = scope.variables.get("CMAKE_CURRENT_LIST_DIR", "")
             scope.variables["CMAKE_CURRENT_LIST_DIR"] = str(file.parent)
-            self._run(parse(file), scope)
+            self.run(parse(file), scope)
             scope.variables["CMAKE_CURRENT_LIST_DIR"] = outer
 
-    def _run(self, statements: Sequence[Statement], scope: _Scope) -> _Jump | None:
+    def run(self, statements: Sequence[Statement], scope: _Scope) -> _Jump | None:
         possible = None
         for statement in statements:
             try:
@@ -165,7 +183,7 @@ class _Interpreter:
             if holds is None:
                 scope = scope._replace(doubt=clause.span)
             if holds is not False:
-                jump = self._run(clause.body, scope) or jump
+                jump = self.run(clause.body, scope) or jump
             if holds:
                 break
         return jump
@@ -177,7 +195,7 @@ class _Interpreter:
             if loop.name == "foreach":
                 scope.variables[words[0]] = plain(value)
             iteration = scope._replace(doubt=loop.span) if is_doubtful(value) else scope
-            jump = self._run(loop.body, iteration)
+            jump = self.run(loop.body, iteration)
             if jump and jump.name != "continue":
                 possible = possible or (jump if jump.name == "return" else None)
                 if jump.doubt == scope.doubt:
@@ -191,9 +209,9 @@ class _Interpreter:
         values = dict(zip(names, words, strict=False)) | {f"ARGV{at}": word for at, word in enumerate(words)}
         values |= {"ARGC": str(len(words)), "ARGV": ";".join(words), "ARGN": ";".join(words[len(names) :])}
         if definition.name == "function":
-            self._run(definition.body, scope.inner(**values).doubting(doubt))
+            self.run(definition.body, scope.inner(**values).doubting(doubt))
         else:
-            self._run([_substituted(each, values) for each in definition.body], scope.doubting(doubt))
+            self.run([_substituted(each, values) for each in definition.body], scope.doubting(doubt))
 
 
 def _substituted(statement: Statement, values: dict[str, str]) -> Statement:

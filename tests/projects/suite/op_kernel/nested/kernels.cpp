@@ -6,10 +6,10 @@ __global__ __aicore__ void echo(GM_ADDR x, GM_ADDR bias, GM_ADDR extra, GM_ADDR 
                                 GM_ADDR tiling) {
   READ_NUMBERS;
   for (int at = 0; at < 15; ++at) At<float>(y).SetValue(at, data.values[at]);
-#if defined(ORIG_DTYPE_BIAS) && ORIG_DTYPE_BIAS == DT_INT32 && FORMAT_BIAS == FORMAT_ND
-  At<float>(y).SetValue(15, At<DTYPE_BIAS>(bias).GetValue(0) + FROM_CMAKE);
+#if ORIG_DTYPE_BIAS == DT_INT32 && FORMAT_BIAS == FORMAT_ND
+  At<float>(y).SetValue(15, bias ? At<DTYPE_BIAS>(bias).GetValue(0) + FROM_CMAKE : -1);
 #else
-  At<float>(y).SetValue(15, bias ? -2 : -1);
+  At<float>(y).SetValue(15, -2);
 #endif
 }
 

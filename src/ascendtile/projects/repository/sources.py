@@ -1,0 +1,110 @@
+"""The sources and flags of an operator in a repository."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+from ascendtile.diagnostics import Error, Kind, Span
+
+from ..cmake import Command, is_doubtful
+from ..flags import Flag, host_flags, kernel_flags, settle
+from ..includes import Locator, follow_includes, forwarding_folder
+from ..sources import HostSources, Sources, names_in
+from . import search, settings
+from .tree import Tree, find_root
+
+_ARCH_FOLDER = re.compile(r"arch\d+")
+_FOR_950 = re.compile(r"arch35|regbase|_apt\b|_simt|(?:ascend|_)950|910_?95")
+_BY_CONVENTION = re.compile(r"_def|_infershape|_tiling|op_tiling/")
+
+
+@dataclass(frozen=True)
+class RepositorySources(Sources):
+    tree: Tree
+
+    def for_host(self, soc: str) -> HostSources:
+        commands = settings.member_commands(self.tree, self.root, soc)
+        own = [file for file in self.host if self._is_built(file, commands, soc)]
+        own += (file for file in _named_sources(commands) if not self._is_foreign(file, soc))
+        near = [*settings.dependencies(self.tree, soc), self.tree.category, self.tree.root / "common"]
+        files = tuple(dict.fromkeys([*own, *self._registering(own, near, soc)]))
+        flags = [it.option + it.value for it in host_flags(commands) if it.is_sure and it.option[:2] != "--"]
+        folders = [*self.tree.host_folders, *(Path(flag[2:]) for flag in flags if flag.startswith("-I"))]
+        locate = cache(self.tree.locate_for_host)
+
+        def flags_for(file: Path) -> list[str]:
+            return [*(f"-I{it}" for it in _with_forwarders(file, folders, locate)), *flags]
+
+        everywhere = [*near, *(it for it in self.tree.members if it.parent != self.tree.category)]
+        return HostSources(files, flags_for, partial(search.defining, everywhere))
+
+    def _is_built(self, file: Path, commands: Sequence[Command], soc: str) -> bool:
+        inner = file.relative_to(self.root / "op_host")
+        if _ARCH_FOLDER.fullmatch(inner.parts[0]):
+            return inner.parts[0] == settings.tiling_folder(commands, soc)
+        return bool(_BY_CONVENTION.search(inner.as_posix())) and not self._is_foreign(file, soc)
+
+    def _is_foreign(self, file: Path, soc: str) -> bool:
+        """Code for the 950 is linked only if it is called, as it needs much that an A2 does not."""
+        return soc != "ascend950" and bool(_FOR_950.search(os.path.relpath(file, self.tree.root)))
+
+    def _registering(self, own: Sequence[Path], folders: Sequence[Path], soc: str) -> Iterator[Path]:
+        """The files that register the operator's functions, if its own do not, and its tiling templates."""
+        op_types = search.added_types(own)
+        files = dict.fromkeys(
+            [*own, *(file for folder in folders for file in search.host_sources_in(folder))]
+        )
+        found = sorted(search.registrations(files, op_types), key=lambda it: self._is_foreign(it[1], soc))
+        registered = set()
+        for macro, file in found:
+            is_template = "IMPL_OP" not in macro
+            if not self._is_foreign(file, soc) if is_template else macro not in registered:
+                yield file
+            registered.add(macro)
+
+    def kernel_file(self, op_type: str, stem: str, soc: str, span: Span | None) -> Path:
+        command = settings.kernel_command(self._commands(soc), soc)
+        named = "".join(command.after("KERNEL_SRC")) if command else ""
+        file = self.kernel_folder / f"{(named or stem).removesuffix('.cpp')}.cpp"
+        if command and named and not file.is_file():
+            raise Error(Kind.NAME, f"{op_type} has no kernel: there is no {file}", command.span)
+        return file if file.is_file() else super().kernel_file(op_type, stem, soc, span)
+
+    def kernel_flags(self, file: Path, op_type: str, soc: str) -> list[Flag]:
+        commands = self._commands(soc)
+        command = settings.kernel_command(commands, soc)
+        flags = [*settings.repository_flags(self.tree, command, op_type, soc)]
+        flags += kernel_flags(commands, op_type, soc)
+        given = [self.kernel_folder, *(Path(flag.value) for flag in flags if flag.option == "-I")]
+        folders = _with_forwarders(file, given, self.tree.locate_for_kernel)
+        flags += (flags[0]._replace(option="-I", value=str(folder)) for folder in folders)
+        return flags if all(flag.is_sure for flag in flags) else settle(flags, names_in([file], flags))
+
+    def _commands(self, soc: str | None) -> list[Command]:
+        assert soc
+        return settings.member_commands(self.tree, self.root, soc, for_kernels=True)
+
+
+def _with_forwarders(file: Path, folders: Sequence[Path], locate: Locator) -> list[Path]:
+    located = follow_includes([file], folders, locate).located
+    return [*folders, forwarding_folder(located)] if located else list(folders)
+
+
+def _named_sources(commands: Sequence[Command]) -> Iterator[Path]:
+    """The sources that the operator adds by name to the repository's tiling or inference."""
+    for command in commands:
+        if command.name == "target_sources" and re.search(r"tiling|infer", command.words[0]):
+            files = (command.folder / word for word in command.words[1:] if not is_doubtful(word))
+            yield from (
+                Path(os.path.normpath(it)) for it in files if search.is_host_source(it) and it.is_file()
+            )
+
+
+def find_in_repository(folder: Path) -> RepositorySources | None:
+    if not (folder / "op_host").is_dir() or not (root := find_root(folder)):
+        return None
+    host = tuple(search.host_sources_in(folder / "op_host"))
+    return RepositorySources(folder, host, folder / "op_kernel", Tree(root, folder))
