@@ -102,6 +102,7 @@ def read_definition(record: Record, soc: str) -> Definition:
         if not IDENTIFIER.match(item["name"]):
             raise Error(Kind.NAME, f"{item['name']!r} is no name for a parameter", wire.span_of(item["site"]))
     read = [_parameter(item, inputs, at in record["data_dependencies"]) for at, item in enumerate(inputs)]
+    computed = record["computed_shapes"]
     settings = dict.fromkeys(("opFile.value", "opInterface.value"), ascendc_name(record["type"]))
     settings |= {
         f"input{at}.valueDepend": item.value_depend for at, item in enumerate(read) if item.value_depend
@@ -110,7 +111,7 @@ def read_definition(record: Record, soc: str) -> Definition:
         record["type"],
         wire.span_of(record["site"]),
         tuple(read),
-        tuple(_parameter(item, inputs, is_read=False) for item in outputs),
+        tuple(_parameter(item, inputs, is_computed=at in computed) for at, item in enumerate(outputs)),
         tuple(map(_attribute, record["attributes"])),
         tuple(item["version"] for item in record["attributes"]),
         _combinations(inputs, outputs),
@@ -121,7 +122,9 @@ def read_definition(record: Record, soc: str) -> Definition:
     )
 
 
-def _parameter(record: Record, inputs: Sequence[Record], is_read: bool) -> Parameter:
+def _parameter(
+    record: Record, inputs: Sequence[Record], is_read: bool = False, is_computed: bool = False
+) -> Parameter:
     followed = _followed(record, "shape", inputs)
     return Parameter(
         record["name"],
@@ -129,7 +132,7 @@ def _parameter(record: Record, inputs: Sequence[Record], is_read: bool) -> Param
         wire.span_of(record["site"]),
         _OPTIONS[record["value_depend"]] or ("optional" if is_read else ""),
         "" if followed is None else inputs[followed]["name"],
-        record["shape_is_computed"],
+        record["shape_is_computed"] or is_computed,
         tuple(record["initial"]),
         record["version"],
         record["passed_as"],

@@ -10,6 +10,7 @@
 #include "ascendtile/operators/tiling_structs.h"
 #include "cann/host/settings.h"
 #include "cann/operators/wire.h"
+#include "utils/log/asc_cpu_log.h"
 
 extern char __executable_start;
 
@@ -21,6 +22,12 @@ using wire::Reader;
 
 int answerFile;
 NamedChip chip{"", "", {}};
+
+std::vector<Json> loggedErrors;
+
+void KeepError(Site site, const char* subject, const char* message) {
+  loggedErrors.push_back(Json::Object({{"site", site}, {"subject", subject}, {"message", message}}));
+}
 
 // Answers with the places on the stack, from which `host.py` finds the line.
 void OnCrash(int signal) {
@@ -106,6 +113,7 @@ Json DescribeOperator(const ops::OpDef* definition) {
                        {"attributes", Json::List(recorded.attributes, DescribeAttribute)},
                        {"configs", Json::List(configs, DescribeConfig)},
                        {"functions", has},
+                       {"computed_shapes", functions.computedShapes},
                        {"data_dependencies", functions.dataDependencies},
                        {"strict_formats", recorded.strictFormats},
                        {"launches_when_empty", recorded.core.launchesWhenEmpty}});
@@ -141,8 +149,10 @@ gert::Tensor ReadTensor(Reader& reader, int64_t place) {
   gert::StorageShape shape;
   for (const int64_t extent : reader.Words()) shape.MutableOriginShape().AppendDim(extent);
   for (const int64_t extent : reader.Words()) shape.MutableStorageShape().AppendDim(extent);
-  const std::string& data = contents.emplace_back(reader.Text());
-  return {shape, format, type, data.empty() ? nullptr : data.data(), place, reader.Word() != 0};
+  std::string& data = contents.emplace_back(reader.Text());
+  gert::Tensor tensor(shape, format, gert::kOnHost, type, data.empty() ? nullptr : data.data());
+  tensor.MakeInput(place, reader.Word());
+  return tensor;
 }
 
 void ReadSide(Reader& reader, Side& side) {
@@ -154,6 +164,8 @@ void ReadSide(Reader& reader, Side& side) {
 }
 
 void ReadNode(Reader& reader, Node& node) {
+  static const std::string chipName = reader.Text();
+  chip.name = chipName.c_str();
   const std::string packedChip = reader.Text();
   memcpy(&chip.chip, packedChip.data(), std::min(packedChip.size(), sizeof(Chip)));
   node.type = reader.Text();
@@ -241,12 +253,14 @@ Json Answer(Reader reader) {
   if (verb == "describe") return DescribeProject(definitions);
   Node node;
   ReadNode(reader, node);
+  keepError = KeepError;
   Fields fields;
   try {
     fields = Dispatch(verb, node);
   } catch (const DataWanted& wanted) {
     return Json::Object({{"wanted", wanted.input}, {"site", wanted.site}});
   }
+  fields.push_back({"errors", loggedErrors});
   fields.push_back({"readings", Json::List(readings, DescribeReading)});
   return Json::Object(fields);
 }

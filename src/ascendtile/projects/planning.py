@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from ascendtile.device.checking import report
-from ascendtile.diagnostics import Diagnostic, Error, Kind, Span, warn
+from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span, warn
 from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.emulator.stream import pack_chip
 from ascendtile.hardware import Chip
@@ -19,6 +19,7 @@ from .nodes import PLAIN, HostNode, HostTensor, pack_node
 from .readings import misreadings
 
 _COMBINATIONS_SHOWN = 12
+_NOTES_SHOWN = 6
 _FUNCTIONS = {
     "shapes": "InferShape",
     "bounds": "InferShape",
@@ -139,7 +140,8 @@ class Planner:
 
     def ask(self, verb: str, node: HostNode, may_fail: bool = False) -> Any:
         definition = self._definition
-        packed = wire.text(bytes(pack_chip(self._chip))) + wire.text(definition.op_type)
+        chip = wire.text(self._chip.name) + wire.text(bytes(pack_chip(self._chip)))
+        packed = chip + wire.text(definition.op_type)
         answer = self._ask_packed(verb, packed + pack_node(definition, node))
         if "wanted" in answer:
             return self.ask(
@@ -153,7 +155,7 @@ class Planner:
                 for tensor in group
             )
             cause = f"{_FUNCTIONS[verb]} of {definition.op_type} refuses {shapes or 'the call'}"
-            raise Error(Kind.ARGUMENT, f"{cause}, with status {answer['status']:#x}", definition.span)
+            raise _explain_failure(definition, cause, answer["status"], answer["errors"])
         return answer
 
     def _with_data(self, node: HostNode, place: int, span: Span | None) -> HostNode:
@@ -170,6 +172,24 @@ class Planner:
 
     def _ask_host(self, verb: str, packed: bytes) -> Any:
         return self._host.ask(verb, packed, f"{_FUNCTIONS[verb]} of {self._definition.op_type}")
+
+
+def _explain_failure(
+    definition: Definition, refusal: str, status: int, logged: Sequence[Mapping[str, Any]]
+) -> Error:
+    """The first error that was logged is the cause. Later ones are mostly its callers', and become notes."""
+    messages: dict[Span | str, tuple[Span | None, str]] = {}
+    for entry in logged:
+        span, text = wire.span_of(entry["site"]), entry["message"].strip()
+        if entry["subject"] not in ("", definition.op_type):
+            text = f"{entry['subject']}: {text}"
+        # Many macros say the same thing twice: to the log, and as a report.
+        messages.setdefault(span or text, (span, text))
+    if not messages:
+        return Error(Kind.ARGUMENT, f"{refusal}, with status {status:#x}", definition.span)
+    first, *later = ((span or definition.span, text) for span, text in messages.values())
+    notes = [Note(span, text) for span, text in later[:_NOTES_SHOWN] if span]
+    return Error(Kind.ARGUMENT, f"{refusal}: {first[1]}", first[0], notes)
 
 
 def _pairs(node: HostNode, combination: Combination) -> Iterator[tuple[HostTensor, Form]]:

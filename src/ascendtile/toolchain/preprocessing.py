@@ -24,10 +24,10 @@ FOR_HOST = "-DASCENDTILE_FOR_HOST"
 """Leaves out the macros that only device code sees."""
 PER_CORE = (("-DASCENDTILE_FOR_CUBE=0",), ("-DASCENDTILE_FOR_CUBE=1",))
 """The flags that show a file as BiSheng sees it for a vector core, and for a cube core."""
-_PREPROCESS = (
-    *("-E", "-x", "c++", "-std=c++17", "-w"),
-    *("-DASCENDTILE_KEEP_KEYWORDS", "-include", str(INCLUDE_DIR / "ascendtile/host/prelude.h")),
-)
+KEEP_KEYWORDS = "-DASCENDTILE_KEEP_KEYWORDS"
+"""Leaves BiSheng's keywords in the preprocessor's output, to be rewritten."""
+_PREPROCESS = ("-E", "-x", "c++", "-std=c++17", "-w", KEEP_KEYWORDS)
+_PRELUDE = INCLUDE_DIR / "ascendtile/host/prelude.h"
 
 OtherKernels = Callable[[], Sequence[GlobalFunction]]
 """Gives the kernels of a program's other files, in case a file includes the launch header of one."""
@@ -75,6 +75,7 @@ def preprocess(
     flags: Sequence[str],
     kernels: OtherKernels = tuple,
     text: str | None = None,
+    prelude: Path = _PRELUDE,
 ) -> Scan:
     """`text`, if given, stands for what the file holds."""
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
@@ -87,7 +88,7 @@ def preprocess(
             file.write_text(f"#line 1 {literal(str(path.absolute()))}\n{text}", "utf-8", "surrogateescape")
         while True:
             try:
-                compiler.run([*_PREPROCESS, *search, file, "-o", output])
+                compiler.run([*_PREPROCESS, "-include", prelude, *search, file, "-o", output])
                 break
             except CompileError as error:
                 _supply_header(error, headers, kernels)

@@ -1,5 +1,6 @@
 """Headers that CANN has or generates, which are written here when a source asks for one."""
 
+import itertools
 import re
 from collections.abc import Sequence
 
@@ -19,14 +20,63 @@ _ALIASES = {
     ),
     "acl/acl.h": re.compile(r"(?:acl/acl_(?:base|rt|base_rt|op|op_compiler)|runtime/(?:rt|rt_ffts|base))\.h"),
     "aclnn/acl_meta.h": re.compile(r"aclnn/aclnn_base\.h"),
-    "register/op_def_registry.h": re.compile(
-        r"(?:register/(?:op_def|op_def_factory|(?:device_)?op_(?:impl|config)_registry)|exe_graph/runtime/\w+"
-        r"|graph/(?:operator|ascend_string|ge_error_codes|utils/type_utils)"
-        r"|platform/platform_infos_def|(?:utils/)?log/asc_cpu_log)\.h"
-    ),
     "tikicpulib.h": re.compile(r"(?:cpu_debug_launch|stub_def)\.h"),
-    "tiling/platform/platform_ascendc.h": re.compile(r"platform/platform_ascendc\.h"),
 }
+_OPBASE = "{,op_host/,op_common/op_host/}"
+# The headers of an operator's host side, by the one of ours that serves them. `{a,b}` stands for each.
+_HOST_HEADERS = {
+    "register/op_def_registry.h": (
+        "register/{op_def,op_def_factory,op_impl_registry,device_op_impl_registry,op_config_registry}",
+        "register/{op_impl_kernel_registry,op_check_register,register_types}",
+        "{,exe_graph/}runtime/{tiling,tiling_parse,infer_shape,infer_shape_range,infer_datatype}_context",
+        "{,exe_graph/}runtime/{kernel,kernel_run,extended_kernel}_context",
+        "{,exe_graph/}runtime/{shape,storage_shape,storage_format,stride,range,tensor,runtime_tensor}",
+        "{,exe_graph/}runtime/{tensor_data,tiling_data,runtime_attrs,continuous_vector,compute_node_info}",
+        "{,exe_graph/}runtime/{context_extend,base_type,expand_dims_type}",
+        "graph/{operator,ascend_string,ge_error_codes,error_codes,compiler_def,utils/type_utils}",
+        "{,external/}ge_common/ge_api_error_codes",
+        "log/asc_cpu_log",
+    ),
+    "tiling/platform/platform_ascendc.h": (
+        "platform/{platform_ascendc,soc_spec}",
+        "utils/tiling/platform/platform_ascendc",
+    ),
+    "ascendtile/operators/platform_info.h": (
+        "platform/{platform_info,platform_info_def,platform_infos_def}",
+    ),
+    "ascendtile/operators/prototypes.h": ("graph/operator_reg",),
+    "ascendtile/operators/system_log.h": (
+        "{,base/,toolchain/}{slog,dlog_pub,alog_pub}",
+        "base/err_msg",
+        "{,util/,common/util/}error_manager/error_manager",
+    ),
+    "ascendtile/opbase/log.h": ("{,op_common/}log/log",),
+    "ascendtile/opbase/error_codes.h": ("{,op_common/}log/error_code",),
+    "ascendtile/opbase/arithmetic.h": (f"{_OPBASE}util/math_util",),
+    "ascendtile/opbase/shapes.h": (f"{_OPBASE}util/shape_util",),
+    "ascendtile/opbase/constants.h": (f"{_OPBASE}util/const_util",),
+    "ascendtile/opbase/platform.h": (f"{_OPBASE}util/platform_util",),
+    "ascendtile/opbase/narrow_floats.h": (_OPBASE + "util/{fp16,bfloat16}",),
+    "ascendtile/opbase/inference.h": (_OPBASE + "infershape_{elewise,broadcast}_util",),
+    "ascendtile/opbase/reduction_inference.h": (f"{_OPBASE}infershape_reduce_util",),
+    "ascendtile/opbase/tiling_helpers.h": (f"{_OPBASE}tiling_base_util",),
+    "ascendtile/opbase/tiling_template.h": (f"{_OPBASE}tiling_base_class",),
+}
+
+
+def _expand(pattern: str) -> list[str]:
+    choices = [part.split(",") for part in re.split(r"[{}]", pattern)]
+    return ["".join(parts) for parts in itertools.product(*choices)]
+
+
+HOST_ALIASES = {
+    f"{name}.h": f'#include "{target}"\n'
+    for target, patterns in _HOST_HEADERS.items()
+    for pattern in patterns
+    for name in _expand(pattern)
+} | {"inc/nlohmann/json.hpp": "#include <nlohmann/json.hpp>\n"}
+"""The text of each, by its name."""
+
 _LAUNCH_HEADER = re.compile(r"aclrtlaunch_(\w+)\.h")
 _SCALAR = re.compile(
     r"(?:(?:const|(?:un)?signed|bool|char|short|int|long|float|double|(?:std::)?(?:u?int\d+|size)_t)\b\s*)+"
@@ -35,6 +85,8 @@ _SCALAR = re.compile(
 
 def write_header(name: str, kernels: Sequence[GlobalFunction]) -> str | None:
     """The text of CANN's header `name`, or None if the header is unknown or its kernel is not given."""
+    if name in HOST_ALIASES:
+        return HOST_ALIASES[name]
     for target, pattern in _ALIASES.items():
         if pattern.fullmatch(name):
             return f'#include "{target}"\n'

@@ -34,6 +34,12 @@ _UTF16_MARK = re.compile(r"byte order mark detected in '(.*)', but")
 _NO_OVERLOAD = re.compile(r"no matching (?:member )?(?:function|constructor) for \w+ (?:to|of) '(.+)'")
 _NO_HEADER = re.compile(r"error: (?:(\S.*): No such file or directory|'(.+)' file not found)")
 _UNDEFINED = re.compile(r"undefined (?:reference to [`'](.+)'|symbol: (.+))")
+_HEADER_REMEDIES = {
+    "aclnn_": "name its operator project's folder too",
+    "nlohmann/": "install nlohmann's JSON library (on Debian, `apt install nlohmann-json3-dev`)",
+    "gtest/": "install GoogleTest (on Debian, `apt install libgtest-dev`)",
+    "gmock/": "install GoogleMock (on Debian, `apt install libgmock-dev`)",
+}
 _HOST_CALL = re.compile(r"acl[A-Za-z]|ACL_|rt[A-Z]")
 
 
@@ -77,8 +83,8 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
         cause = f"the emulator has no form of this call for these arguments: `{_shorten(form[1])}`"
         return Error(Kind.TYPE, cause, span, remedy="check the arguments and their types")
     if header := missing_header(f"error: {first.text}"):
-        is_generated = header.startswith("aclnn_")
-        remedy = "name its operator project's folder too" if is_generated else "add its folder with `-I`"
+        remedies = (remedy for start, remedy in _HEADER_REMEDIES.items() if header.startswith(start))
+        remedy = next(remedies, "add its folder with `-I`")
         lost = Error(Kind.NAME, f"cannot find the header {header}", span, remedy=remedy)
         return explain_part(header, span) or lost
     notes = [Note(first.span, "the compiler found it here")] if span != first.span else []

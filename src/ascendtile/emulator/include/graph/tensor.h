@@ -15,6 +15,11 @@ class Shape {
   size_t GetDimNum() const { return extents_.size(); }
   int64_t GetDim(size_t axis) const { return axis < extents_.size() ? extents_[axis] : 0; }
   std::vector<int64_t> GetDims() const { return extents_; }
+  graphStatus SetDim(size_t axis, int64_t extent) {
+    if (axis >= extents_.size()) return GRAPH_FAILED;
+    extents_[axis] = extent;
+    return GRAPH_SUCCESS;
+  }
   // As in CANN, a scalar has size 0.
   int64_t GetShapeSize() const {
     int64_t size = !extents_.empty();

@@ -5,10 +5,17 @@
 #include <stdio.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
 #include <functional>
 #include <iostream>
+#include <limits>
 #include <memory>
+#include <mutex>
+#include <unordered_set>
 
 #include "ascendtile/operators/definitions.h"
 #include "register/tilingdata_base.h"
+#include "securec.h"
 #include "utils/log/asc_cpu_log.h"

@@ -89,6 +89,7 @@ class RuntimeAttrs {
   ASCENDTILE_GETTER(GetListFloat, TypedContinuousVector<float>)
   ASCENDTILE_GETTER(GetListInt, TypedContinuousVector<int64_t>)
   ASCENDTILE_GETTER(GetListListInt, ContinuousVectorVector)
+  ASCENDTILE_GETTER(GetListListFloat, ContinuousVectorVector)
 #undef ASCENDTILE_GETTER
 
   std::vector<ascendtile::operators::Attribute> values;

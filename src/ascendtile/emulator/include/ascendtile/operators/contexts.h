@@ -4,17 +4,8 @@
 #include <string.h>
 
 #include "ascendtile/operators/attributes.h"
+#include "ascendtile/operators/platform_info.h"
 #include "ascendtile/operators/tensors.h"
-#include "tiling/platform/platform_ascendc.h"
-
-namespace fe {
-
-class PlatFormInfos {
- public:
-  uint32_t GetCoreNum() { return platform_ascendc::PlatformAscendC(this).GetCoreNum(); }
-};
-
-}  // namespace fe
 
 namespace gert {
 
@@ -51,6 +42,7 @@ struct Node {
   Side inputs, outputs;
   gert::RuntimeAttrs attributes;
   fe::PlatFormInfos platform;
+  int32_t deterministic = 0;
 };
 
 }  // namespace ascendtile::operators
@@ -95,6 +87,8 @@ class ExtendedKernelContext {
   size_t GetOutputsNum() const { return GetComputeNodeOutputNum(); }
   size_t GetIrInputsNum() const { return node_.inputs.anchors.size(); }
   size_t GetIrOutputsNum() const { return node_.outputs.anchors.size(); }
+  const CompileTimeTensorDesc* GetInputTdInfo(size_t index) const { return GetInputDesc(index); }
+  const CompileTimeTensorDesc* GetOutputTdInfo(size_t index) const { return GetOutputDesc(index); }
   const AnchorInstanceInfo* GetInputInstanceInfo(size_t at) const { return GetIrInputInstanceInfo(at); }
   const AnchorInstanceInfo* GetOutputInstanceInfo(size_t at) const { return GetIrOutputInstanceInfo(at); }
 };
@@ -121,22 +115,30 @@ class InferDataTypeContext : public ExtendedKernelContext {
   }
 };
 
+using TensorRange = Range<Tensor>;
+
 // Every shape is known here, so an input's range is a single shape. An output's upper end is its size.
 class InferShapeRangeContext : public ExtendedKernelContext {
   const Range<Shape>* RangeOf(Tensor* tensor) const {
     return tensor ? &inputs_[tensor - node_.inputs.tensors.data()] : nullptr;
   }
+  const TensorRange* TensorRangeOf(Tensor* tensor) const {
+    return tensor ? &tensors_[tensor - node_.inputs.tensors.data()] : nullptr;
+  }
 
   std::vector<Range<Shape>> inputs_, outputs_;
+  std::vector<TensorRange> tensors_;
 
  public:
   explicit InferShapeRangeContext(ascendtile::operators::Node& node) : ExtendedKernelContext(node) {
     for (Tensor& input : node.inputs.tensors) inputs_.emplace_back(&input.GetShape().MutableOriginShape());
+    for (Tensor& input : node.inputs.tensors) tensors_.emplace_back(&input);
     for (Tensor& output : node.outputs.tensors)
       outputs_.emplace_back(&output.GetShape().MutableStorageShape(),
                             &output.GetShape().MutableOriginShape());
   }
   ASCENDTILE_INPUT_GETTERS(ShapeRange, RangeOf)
+  ASCENDTILE_INPUT_GETTERS(TensorRange, TensorRangeOf)
   Range<Shape>* GetOutputShapeRange(size_t at) { return at < outputs_.size() ? &outputs_[at] : nullptr; }
 };
 
@@ -150,6 +152,11 @@ class TilingData {
   size_t GetDataSize() const { return size_; }
   void SetDataSize(size_t size) { size_ = size; }
 
+  // Adds room at the end, and returns it.
+  void* Expand(size_t bytes) {
+    if (size_ > kCapacity || bytes > kCapacity - size_) return nullptr;
+    return bytes_.data() + (size_ += bytes) - bytes;
+  }
   template <typename T>
   ge::graphStatus Append(const T* values, size_t count) {
     if (size_ > kCapacity || count > (kCapacity - size_) / sizeof(T)) return ge::GRAPH_FAILED;
@@ -160,6 +167,10 @@ class TilingData {
   template <typename T>
   ge::graphStatus Append(const T& value) {
     return Append(&value, 1);
+  }
+  template <typename T>
+  TilingData& operator<<(const T& value) {
+    return Append(value), *this;
   }
 
  private:
@@ -183,6 +194,9 @@ class TilingParseContext : public ExtendedKernelContext {
 };
 
 class TilingContext : public ExtendedKernelContext {
+  static const Stride* NoStride(Tensor*) { return nullptr; }
+  static int64_t NoOffset(Tensor*) { return -1; }
+
  public:
   TilingContext(ascendtile::operators::Node& node, const void* info)
       : ExtendedKernelContext(node), info_(info) {}
@@ -191,8 +205,20 @@ class TilingContext : public ExtendedKernelContext {
   ASCENDTILE_INPUT_GETTERS(Tensor, Whole)
   const StorageShape* GetOutputShape(size_t index) const { return ShapesOf(node_.outputs.At(index)); }
 
+  // Every tensor that reaches a kernel here is dense.
+  ASCENDTILE_INPUT_GETTERS(Stride, NoStride)
+  ASCENDTILE_INPUT_GETTERS(Offset, NoOffset)
+  const Stride* GetOutputStride(size_t) const { return nullptr; }
+  int64_t GetOutputOffset(size_t) const { return -1; }
+  bool InputIsView(size_t) const { return false; }
+  bool OptionalInputIsView(size_t) const { return false; }
+  bool RequiredInputIsView(size_t) const { return false; }
+  bool DynamicInputIsView(size_t, size_t) const { return false; }
+  bool OutputIsView(size_t) const { return false; }
+
   fe::PlatFormInfos* GetPlatformInfo() const { return &node_.platform; }
-  int32_t GetDeterministic() const { return 0; }
+  int32_t GetDeterministic() const { return node_.deterministic; }
+  int32_t GetDeterministicLevel() const { return node_.deterministic; }
   template <typename T = void>
   const T* GetCompileInfo() const {
     return static_cast<const T*>(info_);
@@ -223,6 +249,8 @@ class TilingContext : public ExtendedKernelContext {
   ASCENDTILE_SETTING(BlockDim, uint32_t, blocks_)
   ASCENDTILE_SETTING(SimdNumBlocks, uint32_t, blocks_)
   ASCENDTILE_SETTING(AicpuBlockDim, uint32_t, cpuBlocks_)
+  ASCENDTILE_SETTING(AicpuNumBlocks, uint32_t, cpuBlocks_)
+  ASCENDTILE_SETTING(DynUBufSize, uint32_t, localMemory_)
   ASCENDTILE_SETTING(ScheduleMode, uint32_t, scheduleMode_)
   ASCENDTILE_SETTING(TilingCond, int32_t, condition_)
   ASCENDTILE_SETTING(LocalMemorySize, uint32_t, localMemory_)

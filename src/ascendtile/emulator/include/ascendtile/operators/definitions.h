@@ -25,7 +25,7 @@ struct Functions {
   ge::graphStatus (*parse)(gert::TilingParseContext*) = nullptr;
   void* (*newCompileInfo)() = nullptr;
   optiling::OP_CHECK_FUNC checkSupport = nullptr, selectFormat = nullptr;
-  std::vector<int32_t> dataDependencies;
+  std::vector<int32_t> dataDependencies, computedShapes;
 };
 
 // By operator. `OpDef` and the `IMPL_OP` macros fill the same record, from any file and in any order.
@@ -54,9 +54,17 @@ struct Parameters {
 
 namespace gert {
 
+enum TilingPlacement { TILING_ON_HOST, TILING_ON_AICPU };
+
 class OpImplRegisterV2 {
   using Functions = ascendtile::operators::Functions;
   using Indices = std::initializer_list<int32_t>;
+
+  static ge::graphStatus CopyFirstDataType(InferDataTypeContext* context) {
+    for (size_t at = 0; at < context->GetComputeNodeOutputNum(); ++at)
+      context->SetOutputDataType(at, context->GetInputDataType(0));
+    return ge::GRAPH_SUCCESS;
+  }
 
   Functions& functions_;
 
@@ -76,7 +84,17 @@ class OpImplRegisterV2 {
   ASCENDTILE_CHAINED(Tiling(TilingKernelFunc function, size_t /*capacity*/ = 0), functions_.tiling = function)
   ASCENDTILE_CHAINED(InputsDataDependency(Indices inputs),
                      functions_.dataDependencies.insert(functions_.dataDependencies.end(), inputs))
-  ASCENDTILE_CHAINED(TilingInputsDataDependency(Indices inputs), InputsDataDependency(inputs))
+  ASCENDTILE_CHAINED(TilingInputsDataDependency(Indices inputs, std::initializer_list<TilingPlacement> = {}),
+                     InputsDataDependency(inputs))
+  ASCENDTILE_CHAINED(InferOutDataTypeSameWithFirstInput(), InferDataType(CopyFirstDataType))
+  ASCENDTILE_CHAINED(OutputShapeDependOnCompute(Indices outputs), functions_.computedShapes = outputs)
+
+  // These serve only CANN's graph engine and its prebuilt kernels.
+  ASCENDTILE_CHAINED(GenSimplifiedKey(ge::graphStatus (*)(TilingContext*, char*)))
+  ASCENDTILE_CHAINED(HostInputs(Indices))
+  ASCENDTILE_CHAINED(NullableOutputs(Indices))
+  template <typename... Default>
+  ASCENDTILE_CHAINED(PrivateAttr(const char*, const Default&...))
 
   template <typename CompileInfo>
   OpImplRegisterV2& TilingParse(TilingParseFunc function) {
@@ -143,6 +161,20 @@ class OpAICoreDef {
   bool launchesWhenEmpty = false;
 };
 
+// The settings of a kernel for the AI CPU or the host's CPU, neither of which is run here.
+struct OpAICPUDef {
+  ASCENDTILE_CHAINED(Engine(const char*))
+  ASCENDTILE_CHAINED(ComputeCost(const char*))
+  ASCENDTILE_CHAINED(OpKernelLib(const char*))
+  ASCENDTILE_CHAINED(KernelSo(const char*))
+  ASCENDTILE_CHAINED(FunctionName(const char*))
+  ASCENDTILE_CHAINED(FlagPartial(bool))
+  ASCENDTILE_CHAINED(FlagAsync(bool))
+  ASCENDTILE_CHAINED(UserDefined(bool))
+  ASCENDTILE_CHAINED(ExtendCfgInfo(const char*, const char*))
+};
+using OpHostCPUDef = OpAICPUDef;
+
 class OpDef {
   using Registered = gert::OpImplRegisterV2;
 
@@ -154,6 +186,7 @@ class OpDef {
     OpAICoreDef core;
     ascendtile::operators::Parameters parameters = {};
     std::list<OpAttrDef> attributes = {};
+    OpAICPUDef cpu = {};
     bool strictFormats = false;
   } recorded_;
 
@@ -165,6 +198,8 @@ class OpDef {
     return ascendtile::operators::FindOrAdd(recorded_.attributes, name, site);
   }
   OpAICoreDef& AICore() { return recorded_.core; }
+  OpAICPUDef& AICPU() { return recorded_.cpu; }
+  OpHostCPUDef& HostCPU() { return recorded_.cpu; }
 
   ASCENDTILE_CHAINED(SetInferShape(Registered::InferShapeKernelFunc function),
                      Registered(recorded_.type.c_str()).InferShape(function))

@@ -107,12 +107,22 @@ class Range {
   T *min_ = nullptr, *max_ = nullptr;
 };
 
+// Which axes a format adds to a shape. No tensor here has any.
+struct ExpandDimsType {};
+
 class StorageFormat {
  public:
-  StorageFormat(ge::Format origin = ge::FORMAT_ND, ge::Format storage = ge::FORMAT_ND)
+  StorageFormat(ge::Format origin = ge::FORMAT_ND, ge::Format storage = ge::FORMAT_ND, ExpandDimsType = {})
       : origin_(origin), storage_(storage) {}
   ge::Format GetOriginFormat() const { return origin_; }
   ge::Format GetStorageFormat() const { return storage_; }
+  void SetOriginFormat(ge::Format format) { origin_ = format; }
+  void SetStorageFormat(ge::Format format) { storage_ = format; }
+
+  bool operator==(const StorageFormat& other) const {
+    return origin_ == other.origin_ && storage_ == other.storage_;
+  }
+  bool operator!=(const StorageFormat& other) const { return !(*this == other); }
 
  private:
   ge::Format origin_, storage_;
@@ -120,46 +130,77 @@ class StorageFormat {
 
 class CompileTimeTensorDesc {
  public:
-  CompileTimeTensorDesc(ge::DataType type, StorageFormat format) : type_(type), format_(format) {}
+  explicit CompileTimeTensorDesc(ge::DataType type = ge::DT_FLOAT, StorageFormat format = {})
+      : type_(type), format_(format) {}
   ge::DataType GetDataType() const { return type_; }
   void SetDataType(ge::DataType type) { type_ = type; }
   const StorageFormat& GetFormat() const { return format_; }
   ge::Format GetOriginFormat() const { return format_.GetOriginFormat(); }
   ge::Format GetStorageFormat() const { return format_.GetStorageFormat(); }
+  StorageFormat& MutableFormat() { return format_; }
+  void SetOriginFormat(ge::Format format) { format_.SetOriginFormat(format); }
+  void SetStorageFormat(ge::Format format) { format_.SetStorageFormat(format); }
+  bool IsExist() const { return true; }
 
  private:
   ge::DataType type_;
   StorageFormat format_;
 };
 
+// The steps between a view's elements, along each axis.
+struct Stride : Shape {
+  using Shape::Shape;
+  int64_t GetStride(size_t axis) const { return GetDim(axis); }
+  void SetStride(size_t axis, int64_t step) { SetDim(axis, step); }
+  Stride& AppendStride(int64_t step) { return AppendDim(step), *this; }
+};
+
+enum TensorPlacement : int32_t { kOnDeviceHbm, kOnHost, kFollowing, kOnDeviceP2p, kTensorPlacementEnd };
+using TensorAddress = void*;
+
 class Tensor : public CompileTimeTensorDesc {
  public:
-  Tensor(const StorageShape& shape, StorageFormat format, ge::DataType type, const void* data, int64_t place,
-         bool withheld)
-      : CompileTimeTensorDesc(type, format), shape_(shape), data_(data), place_(place), withheld_(withheld) {}
+  Tensor() = default;
+  Tensor(const StorageShape& shape, StorageFormat format, ge::DataType type)
+      : CompileTimeTensorDesc(type, format), shape_(shape) {}
+  Tensor(const StorageShape& shape, StorageFormat format, TensorPlacement placement, ge::DataType type,
+         void* data)
+      : CompileTimeTensorDesc(type, format), shape_(shape), data_(data), placement_(placement) {}
+
+  // Makes this a call's input, whose readings are noted. Data that is `withheld` can be had on request.
+  void MakeInput(int64_t place, bool withheld) { place_ = place, withheld_ = withheld; }
 
   const StorageShape& GetShape() const { return shape_; }
   StorageShape& GetShape() { return shape_; }
   const Shape& GetOriginShape() const { return shape_.GetOriginShape(); }
   const Shape& GetStorageShape() const { return shape_.GetStorageShape(); }
+  Shape& MutableOriginShape() { return shape_.MutableOriginShape(); }
+  Shape& MutableStorageShape() { return shape_.MutableStorageShape(); }
+  TensorPlacement GetPlacement() const { return placement_; }
+  void SetPlacement(TensorPlacement placement) { placement_ = placement; }
   int64_t GetShapeSize() const { return GetStorageShape().GetShapeSize(); }
   size_t GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), GetDataType()); }
 
-  const void* GetAddr(ASCENDTILE_SITE) const {
+  void* GetAddr(ASCENDTILE_SITE) const {
     if (withheld_) throw ascendtile::operators::DataWanted{place_, site};
     return data_;
   }
   template <typename T>
   const T* GetData(ASCENDTILE_SITE) const {
-    if (data_) ascendtile::operators::NoteReading<T>(site, true, place_);
+    if (data_ && place_ >= 0) ascendtile::operators::NoteReading<T>(site, true, place_);
     return static_cast<const T*>(GetAddr(site));
+  }
+  template <typename T>
+  T* GetData(ASCENDTILE_SITE) {
+    return const_cast<T*>(static_cast<const Tensor*>(this)->GetData<T>(site));
   }
 
  private:
   StorageShape shape_;
-  const void* data_;
-  int64_t place_;  // Among the inputs.
-  bool withheld_;  // Whether its data can be had on request.
+  void* data_ = nullptr;
+  TensorPlacement placement_ = kOnHost;
+  int64_t place_ = -1;  // Among the inputs.
+  bool withheld_ = false;
 };
 
 }  // namespace gert

@@ -12,7 +12,12 @@ enum class NpuArch : uint32_t {
   DAV_2002 = 2002,
   DAV_2201 = 2201,
   DAV_3002 = 3002,
+  DAV_3003 = 3003,
+  DAV_3004 = 3004,
+  DAV_3102 = 3102,
+  DAV_3113 = 3113,
   DAV_3510 = 3510,
+  DAV_5102 = 5102,
   DAV_RESV = 0xffff,
 };
 
@@ -27,21 +32,38 @@ enum class SocVersion {
   ASCEND310B,
   ASCEND950,
   ASCEND910_95 = ASCEND950,
-  ASCEND910_93 = 12,
+  ASCEND910_55,
+  AS31XM1,
+  ASCEND031,
+  ASCEND035,
+  ASCEND310,
+  ASCEND610,
+  ASCEND610Lite,
+  ASCEND910_93,
+  BS9SX1A,
+  BS9SX2A,
+  HI3796CV300CS,
+  HI3796CV300ES,
+  MC61AM21A,
+  MC62,
+  SD3403,
+  KIRINX90,
+  KIRIN9030,
+  MC32DM11A,
+  ASCEND350,
   RESERVED_VERSION = 99999,
 };
 
 class ASCENDTILE_API PlatformAscendC {
  public:
-  explicit PlatformAscendC(fe::PlatFormInfos*) {}
+  explicit PlatformAscendC(fe::PlatFormInfos* platform) : platform_(platform) {}
 
-  // CANN reports the A3 as an A2 too.
-  SocVersion GetSocVersion() const { return SocVersion::ASCEND910B; }
-  NpuArch GetCurNpuArch() const { return NpuArch::DAV_2201; }
+  SocVersion GetSocVersion() const;
+  NpuArch GetCurNpuArch() const;
 
   uint32_t GetCoreNumAic() const;
   uint32_t GetCoreNumAiv() const;
-  uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
+  uint32_t GetCoreNum() const;
   uint32_t GetCoreNumVector() const { return 0; }
   uint32_t CalcTschNumBlocks(uint32_t slices, uint32_t cubeCores, uint32_t vectorCores) const;
   uint32_t CalcTschBlockDim(uint32_t slices, uint32_t cubeCores, uint32_t vectorCores) const {
@@ -49,12 +71,15 @@ class ASCENDTILE_API PlatformAscendC {
   }
 
   void GetCoreMemSize(const CoreMemType& memory, uint64_t& bytes, ASCENDTILE_SITE) const;
+  void GetCoreMemBw(const CoreMemType& memory, uint64_t& bytesPerCycle) const;
+  uint32_t GetVecRegLen() const;
   void ReserveLocalMemory(ReservedSize size) { reservedUb_ = 8192u << int(size); }
-  uint32_t GetLibApiWorkSpaceSize() const { return 16 << 20; }
+  uint32_t GetLibApiWorkSpaceSize() const;
   uint32_t GetResCubeGroupWorkSpaceSize() const { return 1 << 20; }
   uint32_t GetResGroupBarrierWorkSpaceSize() const { return 1 << 20; }
 
  private:
+  fe::PlatFormInfos* platform_;
   uint32_t reservedUb_ = 0;
 };
 
