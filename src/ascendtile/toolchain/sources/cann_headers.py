@@ -15,7 +15,7 @@ _ALIASES = {
         r"(?:ascendc/)?(?:(?:basic_api|adv_api|lib|utils/(?:debug|std|base)|op_frame)/[\w/]+"
         r"|(?:activation|filter|math|normalization|pad|quantization|reduce|sort|transpose|std)/\w+"
         r"|impl/(?:basic_api/)?(?:dav_c220/)?kernel_\w+"
-        r"|kernel_(?:operator|struct)_\w+|kernel_\w+_intf|kernel_tiling/kernel_tiling"
+        r"|kernel_(?:operator|struct)_\w+|kernel_\w+_intf"
         r"|kernel_(?:common|event|log|macros|tensor|tpipe|type|base_types|utils))\.h"
     ),
     "acl/acl.h": re.compile(r"(?:acl/acl_(?:base|rt|base_rt|op|op_compiler)|runtime/(?:rt|rt_ffts|base))\.h"),
@@ -33,7 +33,7 @@ _HOST_HEADERS = {
         "{,exe_graph/}runtime/{shape,storage_shape,storage_format,stride,range,tensor,runtime_tensor}",
         "{,exe_graph/}runtime/{tensor_data,tiling_data,runtime_attrs,continuous_vector,compute_node_info}",
         "{,exe_graph/}runtime/{context_extend,base_type,expand_dims_type}",
-        "graph/{operator,ascend_string,ge_error_codes,error_codes,compiler_def,utils/type_utils}",
+        "graph/{ascend_string,ge_error_codes,error_codes,compiler_def,utils/type_utils}",
         "{,external/}ge_common/ge_api_error_codes",
         "log/asc_cpu_log",
     ),
@@ -41,9 +41,10 @@ _HOST_HEADERS = {
         "platform/{platform_ascendc,soc_spec}",
         "utils/tiling/platform/platform_ascendc",
     ),
-    "ascendtile/operators/platform_info.h": (
+    "ascendtile/opbase/std_names.h": ("graph/operator", 
         "platform/{platform_info,platform_info_def,platform_infos_def}",
     ),
+    "ascendtile/library/tiling_structs.h": ("{,ascendc/}kernel_tiling/kernel_tiling",),
     "ascendtile/operators/prototypes.h": ("graph/operator_reg",),
     "ascendtile/operators/system_log.h": (
         "{,base/,toolchain/}{slog,dlog_pub,alog_pub}",

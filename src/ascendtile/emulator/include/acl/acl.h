@@ -112,6 +112,8 @@ aclError aclrtGetDeviceCount(uint32_t* count);
 aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* value);
 aclError aclrtSynchronizeDevice();
 const char* aclrtGetSocName();
+// No package of CANN is installed, so this fails.
+inline aclError aclsysGetVersionNum(char* /*package*/, int32_t* /*version*/) { return ACL_ERROR_INVALID_PARAM; }
 
 aclError aclrtCreateContext(aclrtContext* context, int32_t device);
 aclError aclrtDestroyContext(aclrtContext context);

@@ -19,3 +19,11 @@
 #include "register/tilingdata_base.h"
 #include "securec.h"
 #include "utils/log/asc_cpu_log.h"
+
+using UINT32 = uint32_t;
+
+// The host side is one program here, so nothing needs exporting.
+#define FMK_FUNC_HOST_VISIBILITY
+#define FMK_FUNC_DEV_VISIBILITY
+#define GE_FUNC_HOST_VISIBILITY
+#define GE_FUNC_DEV_VISIBILITY

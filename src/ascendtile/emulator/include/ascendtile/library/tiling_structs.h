@@ -5,6 +5,7 @@
 #include "ascendtile/framework/data_format.h"
 
 #include "ascendtile/library/matmul/cube_tiling.h"
+#include "ascendtile/library/softmax_tiling.h"
 
 namespace AscendC::tiling {
 

@@ -28,7 +28,7 @@ inline void LogTexts(Site site, Text subject, const char* format, Text first, Te
 
 }  // namespace ascendtile::operators
 
-constexpr int32_t OP_MODULE_ID = 63;
+constexpr int32_t OP_MODULE_ID = OP;
 
 namespace Ops::Base {
 

@@ -12,9 +12,14 @@
 #define DLOG_ERROR 3
 #define DLOG_NULL 4
 
+// The modules that operators log as.
+enum { FE = 39, GE = 45, ASCENDCKERNEL = 57, OP = 63 };
+
 extern "C" {
 
 inline int32_t CheckLogLevel(int32_t /*module*/, int32_t level) { return ascendtile::WantsLog(level); }
+
+inline int32_t AlogCheckDebugLevel(uint32_t module, int32_t level) { return CheckLogLevel(module, level); }
 
 inline void DlogRecord(int32_t /*module*/, int32_t level, const char* format, ...) {
   va_list arguments;
@@ -39,6 +44,13 @@ int32_t ReportFields(Site site, const std::string& code, const std::vector<Text>
 }
 
 }  // namespace ascendtile::operators
+
+#define dlog_debug(module, ...) ASCENDTILE_LOG(DLOG_DEBUG, "", __VA_ARGS__)
+#define dlog_info(module, ...) ASCENDTILE_LOG(DLOG_INFO, "", __VA_ARGS__)
+#define dlog_warn(module, ...) ASCENDTILE_LOG(DLOG_WARN, "", __VA_ARGS__)
+#define dlog_error(module, ...) ASCENDTILE_LOG(DLOG_ERROR, "", __VA_ARGS__)
+#define DlogSub(module, part, level, ...) ASCENDTILE_LOG(level, "", __VA_ARGS__)
+#define AlogRecord(module, type, level, ...) ASCENDTILE_LOG(level, "", __VA_ARGS__)
 
 #define REPORT_INNER_ERR_MSG(code, ...) \
   ::ascendtile::Log(::ascendtile::kLogError, {__FILE__, __LINE__}, "", __VA_ARGS__)
