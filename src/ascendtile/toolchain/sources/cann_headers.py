@@ -41,7 +41,8 @@ _HOST_HEADERS = {
         "platform/{platform_ascendc,soc_spec}",
         "utils/tiling/platform/platform_ascendc",
     ),
-    "ascendtile/opbase/std_names.h": ("graph/operator", 
+    "ascendtile/opbase/std_names.h": (
+        "graph/operator",
         "platform/{platform_info,platform_info_def,platform_infos_def}",
     ),
     "ascendtile/library/tiling_structs.h": ("{,ascendc/}kernel_tiling/kernel_tiling",),

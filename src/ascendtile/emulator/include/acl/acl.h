@@ -113,7 +113,9 @@ aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* va
 aclError aclrtSynchronizeDevice();
 const char* aclrtGetSocName();
 // No package of CANN is installed, so this fails.
-inline aclError aclsysGetVersionNum(char* /*package*/, int32_t* /*version*/) { return ACL_ERROR_INVALID_PARAM; }
+inline aclError aclsysGetVersionNum(char* /*package*/, int32_t* /*version*/) {
+  return ACL_ERROR_INVALID_PARAM;
+}
 
 aclError aclrtCreateContext(aclrtContext* context, int32_t device);
 aclError aclrtDestroyContext(aclrtContext context);

@@ -1,6 +1,7 @@
 // What a host asks about high-level calls: the temporary space they need, and their tiling.
 #pragma once
 
+#include "ascendtile/framework/block_sizes.h"
 #include "securec.h"
 #include "tiling/library/filters.h"
 #include "tiling/library/normalisation.h"

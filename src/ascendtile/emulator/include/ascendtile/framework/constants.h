@@ -1,6 +1,7 @@
 // Constants for sizes and limits, and helpers for rounding.
 #pragma once
 
+#include "ascendtile/framework/block_sizes.h"
 #include "ascendtile/operand.h"
 
 #define K_MAX_SHAPE_DIM 8
@@ -21,7 +22,6 @@ constexpr uint32_t CACHE_LINE_SIZE = 64;
 constexpr size_t RESERVED_WORKSPACE = 16 << 20;
 
 // Elements and blocks.
-constexpr uint16_t ONE_BLK_SIZE = 32;
 constexpr int32_t ONE_BYTE_BIT_SIZE = 8, HALF_FACTOR = 2, DEFAULT_C0_SIZE = 32;
 constexpr uint8_t B8_BYTE_SIZE = 1, B16_BYTE_SIZE = 2, B32_BYTE_SIZE = 4, B64_BYTE_SIZE = 8;
 constexpr uint8_t B16_DATA_NUM_PER_BLOCK = 16, B32_DATA_NUM_PER_BLOCK = 8;
@@ -44,7 +44,7 @@ constexpr int32_t NCHW_CONV_ADDR_LIST_SIZE = 16;
 constexpr uint8_t MRG_SORT_ELEMENT_LEN = 4;
 
 // Fractals, copies and queues.
-constexpr int32_t BLOCK_CUBE = 16, CUBE_MAX_SIZE = 256, BYTE_PER_FRACTAL = 512;
+constexpr int32_t BYTE_PER_FRACTAL = 512;
 constexpr uint8_t PAD_SIZE = 4, DEFAULT_DATA_COPY_NBURST = 1, DEFAULT_DATA_COPY_STRIDE = 0;
 constexpr int32_t K_MAX_DIM = K_MAX_SHAPE_DIM, QUE_MAX_EVENT = 8;
 

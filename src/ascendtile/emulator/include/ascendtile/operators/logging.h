@@ -31,10 +31,10 @@ inline void LogList(int level, Site site, const char* subject, const char* forma
   if (level == kLogError && keepError) keepError(site, subject, message);
   if (!IsLogged(level, keepError ? kLogError + 1 : kLogError)) return;
   if (site.file) fprintf(stderr, "%s:%d: ", site.file, site.line);
-  fprintf(stderr, "%s: %s%s%s\n", kNames[level & 3], subject, *subject ? ": " : "", message);
+  fprintf(stderr, "%s: %s%s%s\n", kNames[level & 3], subject, *subject && *message ? ": " : "", message);
 }
 
-inline void Log(int level, Site site, const char* subject, const char* format, ...) {
+inline void Log(int level, Site site, const char* subject, const char* format = "", ...) {
   va_list arguments;
   va_start(arguments, format);
   LogList(level, site, subject, format, arguments);
@@ -44,7 +44,8 @@ inline void Log(int level, Site site, const char* subject, const char* format, .
 }  // namespace ascendtile
 
 // The arguments are evaluated only if the message is wanted.
-#define ASCENDTILE_LOG(level, subject, ...)                                                                  \
-  do {                                                                                                       \
-    if (::ascendtile::WantsLog(level)) ::ascendtile::Log(level, {__FILE__, __LINE__}, subject, __VA_ARGS__); \
+#define ASCENDTILE_LOG(level, subject, ...)                                               \
+  do {                                                                                    \
+    if (::ascendtile::WantsLog(level))                                                    \
+      ::ascendtile::Log(level, {__FILE__, __LINE__}, subject __VA_OPT__(, ) __VA_ARGS__); \
   } while (0)

@@ -40,11 +40,6 @@ inline std::map<uint64_t, Instance>& Instances() {
   return instances;
 }
 
-template <typename... Values>
-std::vector<uint64_t> Listed(Values... values) {
-  return {uint64_t(values)...};
-}
-
 // The values are either a list, or a count of ranges, the first and last value of each range, and perhaps a
 // list.
 inline std::vector<uint64_t> Expand(uint64_t form, const std::vector<uint64_t>& words) {
@@ -111,11 +106,13 @@ inline uint64_t PackKey(const Choices& declared, const std::vector<Choices>& sel
 
 }  // namespace ascendtile::operators
 
-#define ASCENDTILE_CHOICE(name, kind, bits, ...) \
-  ::ascendtile::operators::Choice { name, kind, bits, ::ascendtile::operators::Listed(__VA_ARGS__) }
-#define ASCENDTILE_INDEXED(name, bits, form, ...)                                                            \
-  ::ascendtile::operators::Choice {                                                                          \
-    name, "index", bits, ::ascendtile::operators::Expand(form, ::ascendtile::operators::Listed(__VA_ARGS__)) \
+#define ASCENDTILE_CHOICE(name, kind, bits, ...)            \
+  ::ascendtile::operators::Choice {                         \
+    name, kind, bits, std::vector<uint64_t> { __VA_ARGS__ } \
+  }
+#define ASCENDTILE_INDEXED(name, bits, form, ...)                                                  \
+  ::ascendtile::operators::Choice {                                                                \
+    name, "index", bits, ::ascendtile::operators::Expand(form, std::vector<uint64_t>{__VA_ARGS__}) \
   }
 
 #define ASCENDC_TPL_DTYPE_DECL(name, ...) ASCENDTILE_CHOICE(#name, "number", 8, __VA_ARGS__)
@@ -143,5 +140,5 @@ inline uint64_t PackKey(const Choices& declared, const std::vector<Choices>& sel
 
 #define GET_TPL_TILING_KEY(...)                                              \
   ::ascendtile::operators::PackKey(ascendtile_declared, ascendtile_selected, \
-                                   ::ascendtile::operators::Listed(__VA_ARGS__))
+                                   std::vector<uint64_t>{__VA_ARGS__})
 #define ASCENDC_TPL_SEL_PARAM(context, ...) (context)->SetTilingKey(GET_TPL_TILING_KEY(__VA_ARGS__))
