@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from library_rig import Out, Rig, uniform
+from library_rig import Out, Rig, Spent, uniform
 
 X = uniform((16, 16))
 rig = Rig(
@@ -20,6 +20,21 @@ rig = Rig(
         "gather": "Gather(TENSOR(float, 0), TENSOR(float, 0), TENSOR(uint32_t, 1), 0, a)",
         "select": "Select(TENSOR(float, 0), TENSOR(int8_t, 1), TENSOR(float, 0), 1.f,"
         " SELMODE::VSEL_TENSOR_SCALAR_MODE, 256)",
+        "intrinsics": """
+            float *x = Raw(TENSOR(float, 0)), *y = Raw(TENSOR(float, 1)), *work = (float*)Raw(tmp);
+            uint8_t* bits = Raw(tmp) + 2048;
+            copy_gm_to_ubuf(work, image.GetPhyAddr(plan_[0]), 0, 1, 32, 0, 0); Sync();
+            set_mask_count(); set_vector_mask(0, 256);
+            vmuls(x, work, 2.f, 1, 1, 1, 8, 8); Sync(); vabs(x, x, 1, 1, 1, 8, 8); Sync();
+            vadd(x, x, work, 1, 1, 1, 1, 8, 8, 8); Sync();
+            vconv_f322f32f(x, x, 1, 1, 1, 8, 8); Sync();
+            vreducev2((uint32_t*)work, (uint32_t*)x, (uint32_t*)x, 1, 1, 2, 8, 0); Sync();
+            set_mask_norm(); set_vector_mask(-1, -1);
+            vcmax(y, work, 2, 1, 1, 8, ONLY_VALUE); vcadd(y + 2, work, 2, 1, 1, 8, 0);
+            vector_dup(work + 256, 9.f, 1, 1, 1, 8, 0); vcmpvs_gt(bits, x, 3.f, 4, 1, 1, 8, 8); Sync();
+            set_cmpmask(work + 256); Sync(); vsel(x, x, bits, 4, 1, 1, 1, 8, 8, 8, 1); Sync();
+            copy_ubuf_to_gm_align_b32(image.GetPhyAddr(plan_[6]), x, 0, 1, 12, 0, 0, 0, 0)
+        """.replace("\n", ""),
         "rounding": "auto out = TENSOR(int32_t, 0); out.SetValue(0, Ops::Base::CeilDiv(a, b));"
         " out.SetValue(1, Ops::Base::CeilAlign(a, b)); out.SetValue(2, Ops::Base::FloorAlign(a, b));"
         " out.SetValue(3, Ops::Base::CeilDiv<uint8_t>(250, Ops::Base::GetUbBlockSize()))",
@@ -41,6 +56,15 @@ def test_calls_on_pointers_do_what_those_on_tensors_do():
     np.testing.assert_array_equal(rig("copy", Out(8, np.float32), X)[0], [*X[0, :3], *[9] * 5])
     halves = X.astype(np.float16)
     np.testing.assert_array_equal(rig("transpose", Out(X.shape, np.float16), halves)[0], halves.T)
+
+
+def test_intrinsics_chain_under_the_mask_register():
+    x, results, stored = rig("intrinsics", X, Out(4, np.float32), Spent(np.zeros(3, np.float32)), tmp=4096)
+    floors = np.floor(np.abs(2 * X) + X)
+    odd = floors.reshape(2, -1)[:, 1::2]
+    np.testing.assert_array_equal(results, [*odd.max(1), *odd.sum(1)])
+    np.testing.assert_array_equal(x, np.where(floors > 3, floors, 9))
+    np.testing.assert_array_equal(stored, x[0, :3])
 
 
 @pytest.mark.parametrize("count", [256, 200])

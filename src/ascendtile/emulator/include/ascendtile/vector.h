@@ -5,6 +5,7 @@
 #include "ascendtile/vector/compare.h"
 #include "ascendtile/vector/elementwise.h"
 #include "ascendtile/vector/gather.h"
+#include "ascendtile/vector/intrinsics.h"
 #include "ascendtile/vector/move.h"
 #include "ascendtile/vector/operators.h"
 #include "ascendtile/vector/other_chips.h"

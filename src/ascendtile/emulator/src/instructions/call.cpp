@@ -2,6 +2,8 @@
 
 #include <cinttypes>
 
+#include "ascendtile/framework/scalars.h"
+
 namespace ascendtile {
 namespace {
 
@@ -91,6 +93,19 @@ void Call::RefusePath(const Operand& dst, const Operand& src) {
     if (operand->space == Space::kGm && !operand->origin) RefuseSpace(*operand, Space::kUb);
   }
   Refuse(Format("has no path from %s to %s in this form", Name(src.space), Name(dst.space)));
+}
+
+uint64_t Encode(DType dtype, double value) {
+  switch (dtype) {
+    case DType::kF32:
+      return BitsOf(float(value));
+    case DType::kF16:
+      return BitsOf(half(value));
+    case DType::kBF16:
+      return BitsOf(bfloat16_t(value));
+    default:
+      return uint64_t(int64_t(value)) & ((uint64_t(1) << Bits(dtype)) - 1);
+  }
 }
 
 void FillWith(uint8_t* dst, size_t bytes, uint64_t value, uint32_t size) {

@@ -107,6 +107,9 @@ inline Operand As(DType dtype, Operand operand) {
   return operand;
 }
 
+// A scalar as the register of an instruction on `dtype` holds it.
+uint64_t Encode(DType dtype, double value);
+
 // Fills `bytes` bytes with copies of a `size`-byte value.
 void FillWith(uint8_t* dst, size_t bytes, uint64_t value, uint32_t size);
 

@@ -157,17 +157,6 @@ Operand Routine::Take(DType dtype, uint32_t count) {
   return piece;
 }
 
-uint64_t Encode(DType dtype, double value) {
-  switch (dtype) {
-    case DType::kF32:
-      return BitsOf(float(value));
-    case DType::kF16:
-      return BitsOf(half(value));
-    default:
-      return uint64_t(int64_t(value)) & ((uint64_t(1) << Bits(dtype)) - 1);
-  }
-}
-
 RoundMode NearestMode(DType to, DType from) {
   return Bytes(to) > Bytes(from) ? RoundMode::CAST_NONE : RoundMode::CAST_RINT;
 }

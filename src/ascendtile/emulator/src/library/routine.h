@@ -106,8 +106,6 @@ class Routine : public Call {
   std::vector<Used> used_;
 };
 
-// A scalar as the register of an instruction on `dtype` holds it.
-uint64_t Encode(DType dtype, double value);
 // Rounds to nearest even where the conversion can lose anything.
 RoundMode NearestMode(DType to, DType from);
 
