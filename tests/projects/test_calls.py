@@ -107,9 +107,10 @@ def test_a_tiling_key_names_a_template_instance():
     np.testing.assert_array_equal(stepped(x, step=-9), x - 9)
     # Eight bits of dtype, four of the step's place among 2, 3, 4 and 9, and one for the sign.
     assert stepped.tiling(x, step=-9).key == 3 | 3 << 8 | 1 << 12
-    assert refusal(stepped, X, step=2).startswith(
-        f"{marked(HOST, 'selects')}: error[argument]: ASCENDC_TPL_SEL"
+    assert re.search(
+        r"shared.h:\d+: error\[argument\]: ASCENDC_TPL_SEL .* STEP = 2,", refusal(stepped, X, step=2)
     )
+    assert refusal(stepped, X, step=5).startswith(f"{marked(HOST, 'selects')}: error[argument]")
     assert "does not allow STEP = 5" in refusal(stepped, X, step=5)
 
 

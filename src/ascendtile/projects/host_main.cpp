@@ -5,7 +5,6 @@
 
 #include <deque>
 
-#include "ascendc/host_api/tiling/template_argument.h"
 #include "ascendtile/operators/definitions.h"
 #include "ascendtile/operators/tiling_structs.h"
 #include "cann/host/settings.h"
@@ -196,16 +195,6 @@ Fields InferDataTypes(Node& node, const Functions& functions) {
   return {{"status", status}, {"dtypes", Json::List(node.outputs.tensors, type)}};
 }
 
-Json DescribeInstance(uint64_t key) {
-  const auto found = Instances().find(key);
-  if (found == Instances().end()) return {};
-  const Instance& instance = found->second;
-  return Json::Object({{"arguments", instance.arguments},
-                       {"kernel_type", instance.kernelType},
-                       {"refusal", instance.refusal},
-                       {"site", instance.site}});
-}
-
 Fields Tile(Node& node, const Functions& functions) {
   void* const info = functions.newCompileInfo ? functions.newCompileInfo() : nullptr;
   gert::TilingParseContext parsing(node, info);
@@ -219,8 +208,7 @@ Fields Tile(Node& node, const Functions& functions) {
           {"data", Json::Hex(data.GetData(), std::min(data.GetDataSize(), data.GetCapacity()))},
           {"blocks", context.GetBlockDim()},
           {"key", context.GetTilingKey()},
-          {"workspaces", std::vector<size_t>(sizes, sizes + count)},
-          {"instance", DescribeInstance(context.GetTilingKey())}};
+          {"workspaces", std::vector<size_t>(sizes, sizes + count)}};
 }
 
 Fields Consult(Node& node, optiling::OP_CHECK_FUNC function) {

@@ -19,7 +19,7 @@ from ascendtile.toolchain.sources.scanning import literal, mask
 from . import codes, tiling_structs
 from .definitions import Definition, Record
 from .flags import Flag
-from .planning import Instance
+from .templates import Instance, find_instance
 
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|el|endif)(.*)", re.MULTILINE)
 _FOR_DIRECT_LAUNCH = re.compile(r"ndef\s+(?:__CCE_KT_TEST__|ASCENDC_CPU_DEBUG)\b")
@@ -44,7 +44,6 @@ class KernelBuild(NamedTuple):
     forms: tuple[Form, ...]
     """The dtype and format of each input and output. As in CANN's binaries, an absent one has them too."""
     key: int
-    instance: Instance
     static_tiling: bytes | None
 
 
@@ -90,10 +89,11 @@ def build_kernel(
         f'#include "kernel_operator.h"\n{text}',
         [*flags, f"-DTILING_KEY_VAR={build.key}"],
     )
-    kernel = _find_kernel(definition, unit.kernels, source.file, build.instance)
+    kernel = _find_kernel(definition, unit.kernels, source.file)
+    instance = _instance_of(kernel, unit.text, build.key)
     text, function = _without_c_name(text, kernel, source.file)
-    text = tiling_structs.declare(structs, unit) + text
-    entry = _entry(definition, text, kernel, function, build.instance)
+    text = tiling_structs.declare(structs, unit) + _default_struct(instance) + text
+    entry = _entry(definition, text, kernel, function, instance)
 
     built = compile_ascendc(
         disk.saved_text("project-entries", "entry.cpp", entry),
@@ -141,9 +141,7 @@ def _without_launchers(text: str) -> str:
     return text
 
 
-def _find_kernel(
-    definition: Definition, kernels: Sequence[GlobalFunction], file: Path, instance: Instance
-) -> GlobalFunction:
+def _find_kernel(definition: Definition, kernels: Sequence[GlobalFunction], file: Path) -> GlobalFunction:
     name, expected = definition.entry.op_interface, parameter_names(definition)
     kernel = next((kernel for kernel in kernels if kernel.name == name), None)
     if kernel is None:
@@ -156,10 +154,24 @@ def _find_kernel(
     if len(kernel.parameters) != len(expected):
         cause = f"`{name}` has {len(kernel.parameters)} parameters, but is passed {', '.join(expected)}"
         raise Error(Kind.ARGUMENT, cause, kernel.span, notes)
-    if kernel.is_template and not instance.arguments:
-        cause = f"`{name}` is a template, and the tiling function selects no instance of it"
-        raise Error(Kind.ARGUMENT, cause, kernel.span, notes, "set the key with ASCENDC_TPL_SEL_PARAM")
     return kernel
+
+
+def _instance_of(kernel: GlobalFunction, text: str, key: int) -> Instance:
+    if not kernel.is_template:
+        return Instance()
+    if not (instance := find_instance(text, key)).arguments:
+        cause = f"`{kernel.name}` is a template, and nothing says which instance a tiling key stands for"
+        raise Error(Kind.ARGUMENT, cause, kernel.span, remedy="include a header with ASCENDC_TPL_ARGS_DECL")
+    return instance
+
+
+def _default_struct(instance: Instance) -> str:
+    """The struct that an instance selects is the one that its `GET_TILING_DATA` reads."""
+    if not instance.tiling_struct:
+        return ""
+    read = f"GET_TILING_DATA_WITH_STRUCT({instance.tiling_struct}, name, tiling)"
+    return f"#undef GET_TILING_DATA\n#define GET_TILING_DATA(name, tiling) {read}\n"
 
 
 def _without_c_name(source: str, kernel: GlobalFunction, file: Path) -> tuple[str, str]:

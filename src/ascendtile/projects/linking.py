@@ -10,15 +10,12 @@ from ascendtile.diagnostics import Error
 from ascendtile.toolchain import cache as disk
 from ascendtile.toolchain.compiler import CompileError, Compiler
 from ascendtile.toolchain.emulator import LANGUAGE_FLAGS, emulator_toolchain, private_include_flags
-from ascendtile.toolchain.objects import compile_units
-from ascendtile.toolchain.preprocessing import FOR_HOST, prepare
+from ascendtile.toolchain.host_side import MACROS, HostSideCompiler
 
 from .sources import HostSources
 
 _MAIN = Path(__file__).with_name("host_main.cpp")
 _FLAGS = (*LANGUAGE_FLAGS, "-O0", "-w")
-# A header that serves both sides tells them apart by the chip's macros.
-_AS_HOST = ("-DASCENDTILE_OPERATOR_HOST", FOR_HOST)
 _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([\w.$]+)")
 _STUB = 'extern "C" void stub{0}() asm("{1}");\nvoid stub{0}() {{ ascendtile_missing("{1}"); }}\n'
 
@@ -32,6 +29,7 @@ class HostProgram:
 
     def __init__(self, sources: HostSources) -> None:
         self._sources, self._toolchain = sources, emulator_toolchain()
+        self._compiler = HostSideCompiler(self._toolchain.compiler)
         self.files: set[str] = set()
         """The user's files that went into it."""
         with ThreadPoolExecutor(settings.cpu_count()) as pool:
@@ -61,16 +59,9 @@ class HostProgram:
         return False
 
     def _compile(self, file: Path) -> Path:
-        compiler = self._toolchain.compiler
-        unit = prepare(compiler, file, [*self._sources.flags(file), *_AS_HOST])
+        unit = self._compiler.prepare(file, self._sources.flags(file))
         self.files.update(unit.files)
-
-        def build(folder: Path) -> None:
-            [compiled] = compile_units(compiler, [unit], folder, (*_FLAGS, "-g1", "-gdwarf-4"))
-            compiled.rename(folder / "unit.o")
-
-        key = disk.digest(compiler.identity, disk.tools_digest(), *_FLAGS, unit.whole_text)
-        return disk.fetch("host-objects", key, build) / "unit.o"
+        return self._compiler.compile(unit)
 
     def _link(self) -> Path:
         if not self._sources.library:
@@ -111,7 +102,7 @@ class HostProgram:
 
     def _main(self) -> Path:
         def build(folder: Path) -> None:
-            flags = [*_FLAGS, *_AS_HOST, *private_include_flags()]
+            flags = [*_FLAGS, *MACROS, *private_include_flags()]
             self._toolchain.compiler.run([*flags, "-c", _MAIN, "-o", folder / "main.o"])
 
         key = disk.digest(self._toolchain.key, _MAIN.read_bytes(), *_FLAGS)

@@ -115,9 +115,7 @@ class ProjectOperator:
         if plan.tiling is None:
             return {}
         forms = tuple(self.definition.combinations[plan.combination].forms)
-        build = KernelBuild(
-            forms, plan.tiling.key, plan.tiling.instance, plan.tiling.data if self._static else None
-        )
+        build = KernelBuild(forms, plan.tiling.key, plan.tiling.data if self._static else None)
         if (key := (build, settings.device())) not in self._kernels:
             structs = registered_for(self.definition.op_type, self._host.describe()["tilings"])
             self._kernels[key] = build_kernel(self.definition, self._kernel_source, structs, build, self.chip)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from ascendtile.device.checking import report
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span, warn
@@ -20,6 +20,7 @@ from .readings import misreadings
 
 _COMBINATIONS_SHOWN = 12
 _NOTES_SHOWN = 6
+_INVALID_KEY = 2**64 - 1
 _FUNCTIONS = {
     "shapes": "InferShape",
     "bounds": "InferShape",
@@ -30,13 +31,6 @@ _FUNCTIONS = {
 }
 
 
-class Instance(NamedTuple):
-    """The template arguments that a tiling key stands for, and the kernel type that it selects."""
-
-    arguments: tuple[str, ...] = ()
-    kernel_type: str = ""
-
-
 @dataclass(frozen=True, slots=True)
 class Tiling:
     """What the tiling function decided."""
@@ -45,18 +39,6 @@ class Tiling:
     key: int
     blocks: int
     workspace_bytes: int
-    instance: Instance
-
-
-# The kernel types, by the values of `ASCENDC_TPL_AIV_ONLY` and the related macros.
-_KERNEL_TYPES = {
-    0: "AIV_ONLY",
-    1: "AIC_ONLY",
-    4: "MIX_AIV_1_0",
-    5: "MIX_AIC_1_0",
-    6: "MIX_AIC_1_1",
-    7: "MIX_AIC_1_2",
-}
 
 
 class Planner:
@@ -131,12 +113,13 @@ class Planner:
             remedy = "add `this->AICore().SetTiling(...)`"
             raise Error(Kind.NAME, f"{op_type} has no tiling function", span, remedy=remedy)
         answer = self.ask("tiling", node)
-        instance = _read_instance(answer["instance"])
+        if answer["key"] == _INVALID_KEY and answer["errors"]:
+            raise _explain_failure(self._definition, f"{op_type} has no tiling key", 0, answer["errors"])
         if not 1 <= answer["blocks"] <= MAX_BLOCKS:
             cause = f"the tiling function of {op_type} asks for {answer['blocks']} blocks"
             raise Error(Kind.ILLEGAL, cause, span, remedy=f"call SetBlockDim with 1 to {MAX_BLOCKS}")
         workspace = sum(answer["workspaces"])
-        return Tiling(bytes.fromhex(answer["data"]), answer["key"], answer["blocks"], workspace, instance)
+        return Tiling(bytes.fromhex(answer["data"]), answer["key"], answer["blocks"], workspace)
 
     def ask(self, verb: str, node: HostNode, may_fail: bool = False) -> Any:
         definition = self._definition
@@ -208,16 +191,3 @@ def _with_form(group: Sequence[HostTensor], form: Form) -> tuple[HostTensor, ...
         replace(tensor, dtype=form.dtype, format=form.format, origin_format=tensor.origin_format or origin)
         for tensor in group
     )
-
-
-def _read_instance(record: Mapping[str, Any] | None) -> Instance:
-    if record is None:
-        return Instance()
-    if record["refusal"]:
-        raise Error(Kind.ARGUMENT, record["refusal"], wire.span_of(record["site"]))
-    arguments = (
-        codes.cpp_type(codes.dtype_at(value)) if kind == "dtype" else str(value)
-        for kind, value in record["arguments"]
-    )
-    kernel_type = _KERNEL_TYPES.get(record["kernel_type"], "")
-    return Instance(tuple(arguments), kernel_type and f"KERNEL_TYPE_{kernel_type}")
