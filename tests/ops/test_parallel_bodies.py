@@ -115,7 +115,10 @@ def no_scalar_loops():
 @pytest.mark.parametrize("bodies", [CONDITIONS, INDICES], ids=["conditions", "indices"])
 def test_floats(check, rng, bodies, shape, dtype, options):
     rows, cols = shape
-    check(cases(bodies, operands(rng, rows, cols, dtype), R=rows, C=cols, dtype=dtype), **options)
+    listed = list(cases(bodies, operands(rng, rows, cols, dtype), R=rows, C=cols, dtype=dtype))
+    # With hand-written sync no buffer is reused, so UB holds only some of the cases at a time.
+    for part in (listed[::2], listed[1::2]) if "by_hand" in options else (listed,):
+        check(part, **options)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"])
@@ -127,3 +130,11 @@ def test_integers(check, rng, dtype):
     values = {"a": a, "b": b, "flags": rng.random(shape) < 0.5, "y": np.zeros(shape, np.float32)}
     # The vector unit divides no 64-bit integers.
     check(cases(INTEGERS[2 * (dtype == "int64") :], values, R=shape[0], C=shape[1]))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint64"])
+def test_a_choice_of_wide_integers_does_not_use_the_elements_that_it_leaves(check, rng, dtype):
+    a = rng.integers(0, 2**62, (5, 21), dtype)
+    halves = [f"if a[i, j] & 1 == {bit}:\n  fresh[i, j] = a[i, j] + {bit}" for bit in (0, 1)]
+    text = "\n".join(looped(body, R=5, C=21) for body in (*halves, "a[i, j] = fresh[i, j]"))
+    check([case(f"fresh = T.alloc_ub((5, 21), '{dtype}')\n{text}", meaning="a += a & 1", a=a)])

@@ -169,7 +169,7 @@ def test_device_code_has_ub_pointers_and_its_own_printf(demo):
 
 def test_dumps_find_the_memory_of_a_pointer_and_logs_follow_their_level(demo):
     done = demo.run("./demo", "inspect", ASCEND_GLOBAL_LOG_LEVEL="1")
-    assert re.fullmatch(r".*UB.*\n\[77\]\n.*GM.*\n\[2\.50*\]\n", done.stdout)
+    assert re.fullmatch(r".*core 0.*\n.*UB.*\n\[77\]\n.*core 0.*\n.*GM.*\n\[2\.50*\]\n", done.stdout)
     assert done.stderr == f"{demo.here('main.asc', 'log')}: info: 1 blocks\n"
     assert demo.run("./demo", "inspect", ASCEND_GLOBAL_LOG_LEVEL="2").stderr == ""
 

@@ -6,6 +6,7 @@ Their tiles have any number of axes. An axis of extent 1 does not count.
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from ascendtile.hardware.dtypes import I64, U64
 from ascendtile.ir import Call, Int, Mode, Region, product, proves
 
 from .dtypes import MOVABLE
@@ -14,7 +15,7 @@ from .record import Anything, Count, In, InOrScalar, Out, Rows, op
 
 @op(
     "tile.where",
-    dtypes=MOVABLE,
+    dtypes=(*MOVABLE, I64, U64),
     rows=Rows.INDEPENDENT,
     broadcasts=True,
     uses_reserved_space=lambda call: True,
@@ -33,6 +34,8 @@ def where(
 
     `left` is no scalar. It is float16 or float32, or else int32 under "EQ". If one side is the best so far,
     as in a running maximum, `candidate` names the other. A tail's padding in that one fails the comparison.
+
+    A choice of 64-bit values is made for each half, so `left` is then int64 with all or none of its bits set.
     """
 
 

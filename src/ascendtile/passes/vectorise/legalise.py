@@ -177,8 +177,6 @@ def summed(parts: list[ir.Expr]) -> ir.Expr:
     return parts[0] if len(parts) == 1 else ir.binary("+", summed(parts[:-1]), parts[-1])
 
 
-def by_words(choice: ir.Select, then: ir.Expr, otherwise: ir.Expr) -> ir.Expr:
-    """A choice between 64-bit values, which no instruction selects, as arithmetic on their bits."""
-    ones = ir.Select(choice.condition, ir.const(-1, I32), ir.const(0, I32), I32)
-    mask = ir.cast(ir.cast(ones, I64), choice.dtype)
-    return ir.binary("^", ir.binary("&", ir.binary("^", then, otherwise), mask), otherwise)
+def word_mask(condition: ir.Expr) -> ir.Expr:
+    """All 64 bits where a condition holds. No instruction selects 64-bit values, so each half goes by it."""
+    return ir.cast(ir.Select(condition, ir.const(-1, I32), ir.const(0, I32), I32), I64)

@@ -11,7 +11,7 @@ from ascendtile.ops.dtypes import MOVABLE
 from .conditions import Split, always, bound_of, comparison_of, split_of
 from .domain import Domain
 from .evaluation import Evaluation, reads
-from .legalise import by_words, is_condition, is_whole_in, legalised
+from .legalise import is_condition, is_whole_in, legalised, word_mask
 from .loads import is_safe, load_into, needs_guard, safe_scalar
 from .patterns import pattern_of
 
@@ -184,8 +184,7 @@ class Evaluator(Evaluation):
                 with self.when(test, holds) as branch:
                     branch.into(target, side, spare is not None)
         elif value.dtype not in MOVABLE:
-            sides = self.under(test).held(then), self.under(ir.negation(test)).held(otherwise)
-            self.into(target, by_words(value, *sides), spare is not None)
+            self._where_wide(target, value)
         elif isinstance(test, ir.Unary):
             self._select(target, ir.Select(test.operand, otherwise, then, value.dtype), spare)
         elif isinstance(test, ir.Binary) and test.op in ("and", "or"):
@@ -242,6 +241,14 @@ class Evaluator(Evaluation):
                 masked._operand(target, it, parallel.where, "then") for it in (*compared, *sides)
             )
             self.b.add(parallel.where(self.tile(target), left, right, mode, *chosen, candidate))
+
+    def _where_wide(self, target: ir.Load, value: ir.Select) -> None:
+        test = value.condition
+        sides = self.under(ir.negation(test)).held(value.otherwise), self.under(test).held(value.then)
+        mask, *chosen = (
+            self._operand(target, it, parallel.where, "then") for it in (self.held(word_mask(test)), *sides)
+        )
+        self.b.add(parallel.where(self.tile(target), mask, 0, "EQ", *chosen))
 
     def _candidate(self, left: ir.Expr, right: ir.Expr) -> str | None:
         """The side of a comparison whose other side is an element that the body updates."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ascendtile.hardware import BLOCK_BYTES, Pipe
-from ascendtile.hardware.dtypes import F16, F32, U8
+from ascendtile.hardware.dtypes import F16, F32, I32, U8
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT
 from ascendtile.ir import (
     Broadcast,
@@ -113,11 +113,14 @@ def where(
 ) -> None:
     assert isinstance(left, Region | Broadcast)
     tiles = [left, right] if isinstance(right, Region | Broadcast) else [left]
-    scalar = [] if isinstance(right, Region | Broadcast) else [b.read_now(cast(right, left.dtype))]
+    by_halves = dst.dtype.bits == 64
+    compared = I32 if by_halves else left.dtype
+    scalar = [] if isinstance(right, Region | Broadcast) else [b.read_now(cast(right, compared))]
     with operands(b, dst, then, otherwise, *tiles, mixed=True) as views:
         views = flattened(views)
         with aligned(b, [it if is_tile(it) else splat(b, views[0], it) for it in views]) as ready:
-            _where(b, ready[0], ready[1:3], [*ready[3:], *scalar], mode)
+            target, *sources = (it.viewed_as(I32) if by_halves else it for it in ready)
+            _where(b, target, sources[:2], [*sources[2:], *scalar], mode)
 
 
 def _where(b: Emitter, dst: View, choices: list[Source], compared: list[Any], mode: str) -> None:

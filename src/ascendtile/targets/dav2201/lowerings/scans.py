@@ -9,7 +9,7 @@ from ascendtile import ir
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32
 from ascendtile.ops import scans as records
-from ascendtile.ops.record import In, Out
+from ascendtile.ops.record import In, MaybeInOut, Out
 from ascendtile.ops.shapes import start_of
 from ascendtile.passes.emitter import Emitter
 
@@ -28,7 +28,8 @@ _LANES, _PIECE = 64, 4096
 
 
 @lowers(records.cumsum)
-def cumsum(b: Emitter, src: In, dst: Out, dim: int, reverse: bool) -> None:
+def cumsum(b: Emitter, src: In, dst: MaybeInOut, dim: int, reverse: bool) -> None:
+    assert dst is not None
     scan = _Scan(b, F32 if dst.dtype.is_float else I32, bool(reverse))
     with _planes(b, dst, src, dim) as (target, source, is_across):
         source = copied(b, source) if clashes(source, target) else source
