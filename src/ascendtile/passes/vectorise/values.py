@@ -117,9 +117,9 @@ class Evaluator(Evaluation):
         op, held = applying(value.op, len(operands)), self._all_held(operands, spare)
         is_scalar_work = op is None or (op.dtypes and value.dtype not in op.dtypes)
         # Only a tile of divisors may hold a zero where the guard fails.
-        if value.op in ("//", "%") and self.guard is not True:
-            if is_scalar_work or not (self.domain.used_by(held[1]) or ir.proves(held[1] > 0)):
-                held[1] = ir.select(ir.equal(held[1], 0), 1, held[1])
+        divides = value.op in ("//", "%") and self.guard is not True
+        if divides and (is_scalar_work or not (self.domain.used_by(held[1]) or ir.proves(held[1] > 0))):
+            held[1] = ir.select(ir.equal(held[1], 0), 1, held[1])
         if op is None or is_scalar_work:
             self._by_elements(target, value, held)
             return

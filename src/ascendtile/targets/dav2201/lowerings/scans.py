@@ -9,7 +9,7 @@ from ascendtile import ir
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32
 from ascendtile.ops import scans as records
-from ascendtile.ops.record import In, MaybeInOut, Out
+from ascendtile.ops.record import In, MaybeInOut
 from ascendtile.ops.shapes import start_of
 from ascendtile.passes.emitter import Emitter
 
