@@ -36,7 +36,7 @@ if (integer) Mmad(As<int>(L0C), As<int8_t>(L0A), As<int8_t>(L0B), product);
 else Mmad(As<float>(L0C), As<float>(L0A), As<float>(L0B), product);
 Sync();
 const QuantMode_t mode = QuantMode_t(quant);
-const auto table = As<uint64_t>(L1, {OUT_BYTES}), staged = As<uint64_t>(TPosition::C2PIPE2GM, 128);
+const auto table = As<uint64_t>(L1, {OUT_BYTES}), staged = As<uint64_t>(TPosition::C2PIPE2GM, 5 * 1024 + 128);
 const uint64_t scale = *reinterpret_cast<uint64_t*>(scales_);
 const FixpipeParamsV220 full(n, m, {ROWS}, pitch, relu, mode, scale,
                              matrices, srcMatrix, dstMatrix, 0, split);

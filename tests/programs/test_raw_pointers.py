@@ -67,7 +67,7 @@ int main(int count, char**) {
   auto calls = std::make_shared<std::atomic<int>>(1);
   int32_t *y, host[4];
   aclrtMalloc((void**)&y, sizeof host, ACL_MEM_MALLOC_HUGE_FIRST);
-  fill<<<1, nullptr, nullptr>>>(y, 3 + count);
+  fill<<<1, nullptr, nullptr>>>(y, count == 1 ? 4 : 14 + count);
   aclrtSynchronizeDevice();
   aclrtMemcpy(host, sizeof host, y, sizeof host, ACL_MEMCPY_DEVICE_TO_HOST);
   *calls += host[3];
@@ -142,5 +142,9 @@ def test_stores_of_two_cores_race_unless_they_are_the_same(tmp_path, monkeypatch
 def test_a_program_is_checked_and_its_host_code_is_left_alone(project, level):
     project.write(main_asc=HEAD + PROGRAM).cc("main.asc", level, "-g", "-o", "main")
     assert project.run("./main").stdout == "4"
-    failure = project.run("./main", "more", status=1).stderr
-    assert failure.startswith(f"{project.here('main.asc', 'store')}: error[out-of-bounds]")
+    # `aclrtMalloc` adds 48 bytes to these 16.
+    in_slack = project.run("./main", "more")
+    assert in_slack.stdout == "4"
+    assert in_slack.stderr.startswith(f"{project.here('main.asc', 'store')}: warning[out-of-bounds]")
+    failure = project.run("./main", "still", "more", status=1).stderr
+    assert f"{project.here('main.asc', 'store')}: error[out-of-bounds]" in failure

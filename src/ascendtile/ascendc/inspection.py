@@ -11,6 +11,7 @@ from typing import Any
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.toolchain import cache as disk
 from ascendtile.toolchain.compiler import Compiler
+from ascendtile.toolchain.fallback import fetch_or_refuse, leave_to_clang, with_clang_fallback
 from ascendtile.toolchain.objects import compile_units
 from ascendtile.toolchain.preprocessing import TEXT_FILE, TranslationUnit, prepare_text
 from ascendtile.toolchain.sources import debuginfo, layouts, tiling
@@ -70,6 +71,10 @@ class KernelEntry:
 
 
 def inspect_entry(compiler: Compiler, request: EntryRequest, key: int) -> KernelEntry:
+    return with_clang_fallback(compiler, lambda chosen: _inspect(chosen, request, key))
+
+
+def _inspect(compiler: Compiler, request: EntryRequest, key: int) -> KernelEntry:
     chosen = f"ASCENDTILE_NOTE(chosen, {request.tiling_struct}, true); " if request.tiling_struct else ""
     body = f"{chosen}return ascendtile_take(&{request.entry});"
 
@@ -182,7 +187,9 @@ def _read_types(compiler: Compiler, unit: TranslationUnit, default: str, key: in
             file.unlink()
         (folder / "types.json").write_text(json.dumps(types, default=layouts.to_json))
 
+    if unit.needs_clang:
+        leave_to_clang(compiler)
     key_parts = compiler.identity, disk.tools_digest(), unit.whole_text, *_PROBE_FLAGS, *_PROBE_LINK_FLAGS
-    folder = disk.fetch("types", disk.digest(*key_parts), build)
+    folder = fetch_or_refuse(compiler, "types", disk.digest(*key_parts), build)
     types: dict[str, Any] = json.loads((folder / "types.json").read_text(), object_hook=layouts.from_json)
     return types

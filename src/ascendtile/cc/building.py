@@ -15,11 +15,12 @@ from ascendtile.diagnostics.reading import read_code
 from ascendtile.diagnostics.writing import check_outputs, writing
 from ascendtile.toolchain.compiler import Compiler, find_host_compiler
 from ascendtile.toolchain.emulator import SCALAR_FLAGS
+from ascendtile.toolchain.fallback import leave_to_clang, with_clang_fallback
 from ascendtile.toolchain.objects import compile_units
 from ascendtile.toolchain.preprocessing import PER_CORE, TranslationUnit, finish, preprocess
 from ascendtile.toolchain.sources import GlobalFunction
 from ascendtile.toolchain.sources.kernels import find_kernels
-from ascendtile.toolchain.sources.preprocessed import Scan, depends_on_core
+from ascendtile.toolchain.sources.preprocessed import Scan, depends_on_core, specialises_in_class
 from ascendtile.toolchain.sources.scanning import Source, mask
 from ascendtile.toolchain.sources.tiling import warn_of_tiling_macros
 
@@ -33,6 +34,10 @@ from .release_stamps import check_stamps, stamped
 def build(options: CcOptions) -> None:
     compiler = find_host_compiler()
     check_stamps(options.linker)
+    with_clang_fallback(compiler, partial(_build, options))
+
+
+def _build(options: CcOptions, compiler: Compiler) -> None:
     units = [unit.edited(stamped) for unit in _prepare_all(compiler, options)]
     check_outputs(options.written, [*(file for unit in units for file in unit.files), *options.linker])
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
@@ -65,6 +70,8 @@ def _prepare_all(compiler: Compiler, options: CcOptions) -> list[TranslationUnit
         return preprocess(compiler, path, [*flags(path), *more], all_kernels, text)
 
     variants: list[Sequence[Scan]] = [[run(path)] for path in options.sources]
+    if any(specialises_in_class(scan.source) for (scan,) in variants):
+        leave_to_clang(compiler)
     views: Sequence[Sequence[str]] = [()]
     if any(depends_on_core(scan) for (scan,) in variants):
         # One file's kernel may be launched from another, or call its device functions.

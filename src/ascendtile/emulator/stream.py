@@ -57,6 +57,7 @@ class CRegion(Structure):
         ("written", _known_as("uint64_t*", c_void_p)),
         ("shape", POINTER(c_uint64)),  # For reports. It may have no axes.
         ("rank", c_uint32),
+        ("slack", c_uint32),  # The bytes that its allocator is documented to leave behind it.
     )
 
 

@@ -47,7 +47,7 @@ DEFAULT_CHIP = Chip(
         (Memory.L0B, 64 * KIB),
         (Memory.L0C, 128 * KIB),
         (Memory.BT, 1 * KIB),
-        (Memory.FB, 2 * KIB),
+        (Memory.FB, 7 * KIB),  # The manual says 2 KiB, but CANN's `InitBuffer` and CATLASS hand out 7.
     ),
 )
 

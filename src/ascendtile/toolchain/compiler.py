@@ -103,6 +103,13 @@ def find_host_compiler() -> Compiler:
     raise Error(Kind.TOOLCHAIN, cause)
 
 
+def find_clang() -> Compiler | None:
+    """`clang++` on the path, or else the newest that has a version in its name."""
+    names = ("clang++", *(f"clang++-{version}" for version in range(30, 13, -1)))
+    found = next(filter(None, map(shutil.which, names)), None)
+    return Compiler((os.path.abspath(found),)) if found else None
+
+
 @cache
 def cpu_features() -> tuple[str, ...]:
     """The CPU's features, on which `-march=native` depends, if the system lists them."""

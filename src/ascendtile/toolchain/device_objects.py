@@ -18,6 +18,7 @@ from .compiler import OWN_FOLDERS, Compiler
 from .sources import gimple, llvm_ir
 from .sources.casts import with_casts_apart
 from .sources.device_code import DeviceCode
+from .sources.gm_variables import list_gm_variables
 from .sources.instrumentation import AARCH64, X86_64, instrument
 from .sources.preprocessed import KERNEL_MARK, scan_preprocessed
 from .sources.scalar_rules import Operation, check_scalar_code
@@ -48,7 +49,7 @@ def compile_device_code(
 
     check_scalar_code(build.operations(), device, without_casts)
     assembly = instrument(build.assembly(), device, OWN_FOLDERS, AARCH64 if compiler.is_for_arm else X86_64)
-    edited = _write(source.with_suffix(".s"), assembly)
+    edited = _write(source.with_suffix(".s"), assembly + list_gm_variables(assembly, device.gm_variables))
     compiler.run_explained(["-w", "-c", edited.name, "-o", target.name], source.parent)
 
 

@@ -4,7 +4,7 @@ import platform
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from ascendtile import settings
@@ -13,6 +13,7 @@ from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR, Runtime, header
 from . import cache as disk
 from . import cache_space
 from .compiler import Compiler, cpu_features, find_host_compiler, native_flags
+from .fallback import fetch_or_refuse, leave_to_clang, with_clang_fallback
 from .objects import compile_units
 from .preprocessing import prepare_text
 from .progress import Progress
@@ -50,17 +51,22 @@ class EmulatorToolchain:
 
     def build_handwritten(self, source: str, flags: Sequence[str]) -> Path:
         """Build a shared library from Ascend C that includes the user's files. `flags` preprocess it."""
-        unit = prepare_text(self.compiler, source, flags)
+        return with_clang_fallback(self.compiler, partial(self._build_handwritten, source, flags))
+
+    def _build_handwritten(self, source: str, flags: Sequence[str], compiler: Compiler) -> Path:
+        unit = prepare_text(compiler, source, flags)
+        if unit.needs_clang:
+            leave_to_clang(compiler)
 
         def compile_into(folder: Path) -> None:
-            objects = compile_units(self.compiler, [unit], folder, _HANDWRITTEN_FLAGS)
+            objects = compile_units(compiler, [unit], folder, _HANDWRITTEN_FLAGS)
             link = ("-shared", "-Wl,--gc-sections,--no-undefined", "-o", folder / "kernel.so")
             self.compiler.run_explained([*objects, self.runtime.path, *link])
             for file in set(folder.iterdir()) - {folder / "kernel.so"}:
                 file.unlink()
 
-        key = disk.digest(self.key, disk.tools_digest(), unit.whole_text)
-        return disk.fetch("ascendc", key, compile_into) / "kernel.so"
+        key = disk.digest(self.key, compiler.identity, disk.tools_digest(), unit.whole_text)
+        return fetch_or_refuse(compiler, "ascendc", key, compile_into) / "kernel.so"
 
 
 _loaded: dict[tuple[str, Path], EmulatorToolchain] = {}

@@ -15,7 +15,13 @@ from .sources import GlobalFunction, explain
 from .sources.cann_headers import launch_function, write_header
 from .sources.compiler_log import missing_header
 from .sources.device_code import DeviceCode, find_device_code
-from .sources.preprocessed import Scan, depends_on_core, rewrite_preprocessed, scan_preprocessed
+from .sources.preprocessed import (
+    Scan,
+    depends_on_core,
+    rewrite_preprocessed,
+    scan_preprocessed,
+    specialises_in_class,
+)
 from .sources.scanning import literal
 
 TEXT_FILE = "ascendtile_entry.cpp"
@@ -28,6 +34,8 @@ KEEP_KEYWORDS = "-DASCENDTILE_KEEP_KEYWORDS"
 """Leaves BiSheng's keywords in the preprocessor's output, to be rewritten."""
 _PREPROCESS = ("-E", "-x", "c++", "-std=c++17", "-w", KEEP_KEYWORDS)
 _PRELUDE = INCLUDE_DIR / "ascendtile/host/prelude.h"
+# A header that is supplied on demand costs a failed run of the preprocessor, so this process remembers it.
+_aliases_met: dict[str, str] = {}
 
 OtherKernels = Callable[[], Sequence[GlobalFunction]]
 """Gives the kernels of a program's other files, in case a file includes the launch header of one."""
@@ -44,6 +52,8 @@ class TranslationUnit:
     kernels: tuple[GlobalFunction, ...]
     launches: int
     device: DeviceCode
+    needs_clang: bool
+    """Whether GCC is sure to refuse it."""
 
     @property
     def whole_text(self) -> str:
@@ -82,6 +92,8 @@ def preprocess(
         output, headers = Path(scratch, "unit.ii"), Path(scratch, "cann")
         # The emulator's headers come first, in case the user's flags lead to CANN's own.
         search = ["-I", str(INCLUDE_DIR), *flags, "-I", str(headers)]
+        for header, alias in list(_aliases_met.items()):
+            _write_header(headers / header, alias)
         file = path.absolute()
         if text is not None:
             file, search = Path(scratch, "edited"), ["-iquote", str(file.parent), *search]
@@ -104,8 +116,14 @@ def _supply_header(error: CompileError, folder: Path, kernels: OtherKernels) -> 
     text = name and write_header(name, kernels() if name.startswith("aclrtlaunch_") else ())
     if not name or not text or (folder / name).exists():
         raise explain(error.log, (*OWN_FOLDERS, str(folder))) from error
-    (folder / name).parent.mkdir(parents=True, exist_ok=True)
-    (folder / name).write_text(text)
+    _write_header(folder / name, text)
+    if not name.startswith("aclrtlaunch_"):
+        _aliases_met[name] = text
+
+
+def _write_header(file: Path, text: str) -> None:
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text)
 
 
 def finish(
@@ -123,4 +141,7 @@ def finish(
     texts = [scan.source.edited() for scan in scans]
     files = dict.fromkeys(file for scan in scans for file in scan.files)
     device = find_device_code([scan.source for scan in scans], files)
-    return TranslationUnit(texts[0], "".join(texts[1:]), tuple(files), scans[0].kernels, launches, device)
+    needs_clang = any(specialises_in_class(scan.source) for scan in scans)
+    return TranslationUnit(
+        texts[0], "".join(texts[1:]), tuple(files), scans[0].kernels, launches, device, needs_clang
+    )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from ascendtile.diagnostics import Span
 
+from .gm_variables import find_gm_variables
 from .scanning import Source
 
 DEVICE_KEYWORD = re.compile(r"__(?:global|aicore)__\b")
@@ -23,6 +24,8 @@ class DeviceCode:
     """All of the user's code, the host's too."""
     is_for_chip: bool
     """False for CANN's CPU debugger, under which the host's compiler builds device code."""
+    gm_variables: Mapping[str, bool]
+    """The names of the variables that are placed in GM, and whether each can be written."""
 
     def locate(self, file: str, line: int) -> Span | None:
         """The user's line for a compiler's file and line, or None if the file is not one of the user's."""
@@ -58,6 +61,6 @@ def find_device_code(sources: Sequence[Source], files: Iterable[str]) -> DeviceC
             for span, code in source.lines(start, end):
                 lines[span] = lines.get(span, "") + code
     code = " ".join(word for source in sources for word in source.code.split())
-    return DeviceCode(
-        lines, {os.path.normpath(file): file for file in files}, code, not is_for_cpu_debugger(sources[0])
-    )
+    paths = {os.path.normpath(file): file for file in files}
+    variables = dict(item for source in sources for item in find_gm_variables(source).items())
+    return DeviceCode(lines, paths, code, not is_for_cpu_debugger(sources[0]), variables)

@@ -36,7 +36,8 @@ class Item(NamedTuple):
 
 def host_items(source: Source, device_lines: Collection[Span]) -> list[Item]:
     """`device_lines` are left out even where the source has defined `__aicore__` away."""
-    items = [item for item in _items(source, 0, len(source.code), "") if item.lines.keys() - device_lines]
+    every = _items(source, 0, len(source.code), "")
+    items = [item for item in every if any(span not in device_lines for span in item.lines)]
     by_name = defaultdict(list)
     for at, item in enumerate(items):
         for name in item.names:

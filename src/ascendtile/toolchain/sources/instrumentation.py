@@ -2,6 +2,7 @@
 
 The input is assembly that was compiled for the thread sanitizer, with line tables. A call of the sanitizer
 becomes one of the emulator's `framework/raw_pointers.cpp`, or is dropped if it is not in device code.
+A call that may reach a forwarder of `call_values.py` is followed by a note of its line.
 """
 
 import os
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 from ascendtile.diagnostics import Span
 
+from .call_values import FORWARDER
 from .device_code import DeviceCode
 from .scanning import literal, unescape
 
@@ -22,6 +24,7 @@ _LINE = re.compile(
       \.file[ \t]+(?P<number>\d+)[ \t]+(?:{_STRING}[ \t]+)??{_STRING}(?![ \t]+")
     | \.loc[ \t]+(?P<file>\d+)[ \t]+(?P<line>\d+)
     | \.type[ \t]+(?P<function>[^\s,]+),[ \t]*[@%]function
+    | (?:callq?[ \t]+\*(?![A-Za-z_])|blr[ \t])(?P<pointer>.*)
     | (?:callq?|bl)[ \t]+\*?(?P<callee>[\w.$]+).*
     )""",
     re.MULTILINE | re.VERBOSE,
@@ -41,6 +44,7 @@ class Processor:
     set_address: str
     set_integer: str
     call: str
+    jump: str
 
     def address(self, argument: int, label: str) -> str:
         return self.set_address.format(register=self.pointers[argument], label=label)
@@ -55,6 +59,7 @@ X86_64 = Processor(
     "leaq {label}(%rip), %{register}",
     "movl ${value}, %{register}",
     "call {}@PLT",
+    "jmp {}",
 )
 AARCH64 = Processor(
     ("x0", "x1", "x2", "x3", "x4"),
@@ -62,6 +67,7 @@ AARCH64 = Processor(
     "adrp {register}, {label}; add {register}, {register}, :lo12:{label}",
     "movz {register}, ({value} & 0xffff); movk {register}, ({value} >> 16), lsl 16",
     "bl {}",
+    "b {}",
 )
 
 
@@ -70,6 +76,7 @@ class _Call(NamedTuple):
     end: int
     function: str
     callee: str
+    """Empty for a call through a pointer."""
     site: Span | None
     """The user's last line before the call in this function, from which any inlined header was called."""
     in_device_code: bool
@@ -85,7 +92,15 @@ def instrument(assembly: str, device: DeviceCode, own_folders: Sequence[str], pr
     labels: dict[str, str] = {}
     pieces: list[str] = []
     done = 0
+    has_forwarders = FORWARDER in assembly
+
+    def label_of(site: Span) -> str:
+        return labels.setdefault(site.file, f".Lascendtile_file{len(labels)}")
+
     for call in calls:
+        if has_forwarders and call.site and (not call.callee or FORWARDER in call.callee):
+            pieces += assembly[done : call.end], _note(label_of(call.site), call.site.line, processor)
+            done = call.end
         name = call.callee.removeprefix("__tsan_")
         if name == call.callee and name not in _LIBRARY:
             continue
@@ -93,14 +108,18 @@ def instrument(assembly: str, device: DeviceCode, own_folders: Sequence[str], pr
         if call.function in helpers:
             site = call.site or helpers[call.function]
         if site and not call.is_ours:
-            label = labels.setdefault(site.file, f".Lascendtile_file{len(labels)}")
-            steps = _announce(call.callee, label, site.line, processor)
+            steps = _announce(call.callee, label_of(site), site.line, processor)
         else:
             steps = [processor.call.format(name)] if name in _LIBRARY else []
         pieces += assembly[done : call.start], "\t", "; ".join(steps)
         done = call.end
     names = "".join(f"{label}: .asciz {literal(file)}\n" for file, label in labels.items())
     return "".join([*pieces, assembly[done:], "\n\t.section .rodata\n", names])
+
+
+def _note(file: str, line: int, processor: Processor) -> str:
+    """A jump over the data that `SiteOfCall` reads."""
+    return f'\n\t{processor.jump.format("1f")}; .ascii "callsite"; .long {file} - ., {line}; 1:'
 
 
 def _announce(callee: str, file: str, line: int, processor: Processor) -> list[str]:
@@ -124,8 +143,8 @@ def _calls(assembly: str, device: DeviceCode, own_folders: tuple[str, ...]) -> I
             files[found["number"]] = os.path.join(unescape(found[2] or ""), unescape(found[3]))
         elif found["function"]:
             function, site, in_device_code, is_ours = found["function"], None, False, False
-        elif found["callee"]:
-            yield _Call(*found.span(), function, found["callee"], site, in_device_code, is_ours)
+        elif found["callee"] or found["pointer"]:
+            yield _Call(*found.span(), function, found["callee"] or "", site, in_device_code, is_ours)
         elif line := int(found["line"]):
             file = files[found["file"]]
             is_ours = file.startswith(own_folders) and not file.endswith(_TAKE_REFERENCES)

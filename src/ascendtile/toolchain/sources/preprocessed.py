@@ -1,6 +1,7 @@
 """Rewrites the preprocessor's output, in which macros, includes and conditionals are already settled."""
 
 import re
+from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -8,7 +9,9 @@ from pathlib import Path
 
 from ascendtile.diagnostics.reading import read_code
 
+from .call_values import forward_call_values
 from .device_code import device_functions
+from .gm_variables import settle_gm_keywords
 from .kernels import GlobalFunction, find_kernels, mark_kernels
 from .launches import mark_launches
 from .scanning import Marker, Source, blank, line_markers, mask
@@ -18,11 +21,17 @@ KERNEL_MARK = "__attribute__((/*kernel*/))"
 
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _KEPT_KEYWORD = re.compile(r"__(?:global|aicore|ubuf)__\b")
+# What BiSheng's own `__aicore__` and `__host__ __aicore__` expand to.
+_DEVICE_ATTRIBUTE = re.compile(
+    r"\[(?: *host *, *aicore| *aicore *, *host|(?:(?<=inline\[)|(?<=inline \[)|(?<=__ \[)) *aicore) *\]"
+)
 _UB_POINTER = r"[\w\s]*\b__ubuf__\b[\w\s:<>,]*\*\s*"
 _NAMED_UB_CAST = re.compile(rf"\breinterpret_cast(?=\s*<{_UB_POINTER}>)")
 _PLAIN_UB_CAST = re.compile(rf"(?:[-+*=?:,;(){{]|\breturn)\s*(?=(\({_UB_POINTER}\))\s*[\w(&])")
 _CORE_NAME = re.compile(r"__DAV_(?:C220_)?(?:CUBE|VEC)__|SPLIT_CORE_(?:CUBE|VEC)|g_coreType")
 _RUN_TIME_TEST = re.compile(r"\bif\s*\([^;{}()]*g_coreType")
+_SPECIALISATION = re.compile(r"\btemplate\s*<\s*>")
+_CLASS_HEAD = re.compile(r"\b(?:class|struct)\s+\w+\s*(?:[<:][^;{}()]*|final\s*)?\{")
 _MEMORY_BUILTIN = re.compile(r"\b__(?=builtin_mem(?:cpy|move|set)\b)")
 _BARE_PRINTF = re.compile(r"(?:[;{}(),?]|[^:]:|&&|\|\||\belse|\bdo|\breturn)\s*(printf)\s*\(")
 
@@ -39,6 +48,7 @@ class Scan:
 
 def scan_preprocessed(text: str, own_folders: Sequence[str]) -> Scan:
     """Headers under `own_folders` are, like the system's, not the user's."""
+    text = _DEVICE_ATTRIBUTE.sub(" __aicore__ ", text)
     markers = [*line_markers(text), Marker(len(text), len(text), "<end>", 0, "")]
     system = {marker.file for marker in markers if marker.flags.split()[:2] == ["1", "3"]}
     code = [blank(text[: markers[0].start])]
@@ -52,7 +62,7 @@ def scan_preprocessed(text: str, own_folders: Sequence[str]) -> Scan:
             code.append(_DIRECTIVE.sub(lambda found: blank(found[0]), stretch))
         else:  # With `-g`, GCC names the working directory like this.
             code.append(blank(text[marker.start : following.start]))
-    source = Source(text, "".join(code))
+    source = Source(*settle_gm_keywords(text, "".join(code)))
     return Scan(source, tuple(files), tuple(find_kernels(source)))
 
 
@@ -65,6 +75,13 @@ def depends_on_core(scan: Scan) -> bool:
     return False
 
 
+def specialises_in_class(source: Source) -> bool:
+    """Whether a member template is specialised inside its class, which C++17 allows and GCC refuses."""
+    places = [found.start() for found in _SPECIALISATION.finditer(source.code)]
+    bodies = (found.end() - 1 for found in _CLASS_HEAD.finditer(source.code)) if places else ()
+    return any(bisect(places, start) < bisect(places, source.partner(start) or start) for start in bodies)
+
+
 def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, other_core: Scan | None = None) -> int:
     """Record the edits in `scan.source`, and return the number of launches."""
     source = scan.source
@@ -74,6 +91,7 @@ def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, other_core: Scan | 
     _qualify_printf(source)
     _mark_ub_pointers(source)
     _call_memory_builtins(source)
+    forward_call_values(source)
     for keyword in _KEPT_KEYWORD.finditer(source.text):
         # Remove the keywords in our own headers too, but not in a literal, which has a quote earlier on the
         # line.

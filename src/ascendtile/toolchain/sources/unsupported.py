@@ -30,7 +30,12 @@ _PARTS = (
     _Part(
         "groups of cube cores that serve messages", r"(?:Create)?CubeResGroup|KfcWorkspace|CubeGroupMsgHead"
     ),
-    _Part("communication between chips", r"Hccl|Hcomm|Mc2|hccl\b"),
+    _Part("HCCL, or any communication between chips", r"Hccl|Hcomm|Mc2|HCCL_|(?:[\w/]*/)?hccl(?:\b|_)"),
+    _Part(
+        "the `op_api` layer, which composes operators on the host",
+        r"l0op\b|opdev/|aclnn_kernels/|op_api[/_]|level[02]/|(?:UniqueExecutor|CREATE_EXECUTOR|L[02]_DFX)",
+        "leave the `op_api` folder out, and call the operator with `load_operator`",
+    ),
     _Part(
         "the register and SIMT programming of dav-3510",
         r"(?:Reg|MicroAPI|Simt|simt_api|threadIdx)\b|RegTensor|MaskReg|__sim[dt]_|asc_vf_call",

@@ -67,6 +67,10 @@ struct Operand {
 // before.
 ASCENDTILE_API Site PinSite(Site site);
 
+// The line of the call that returns to `returnAddress`, if the build left a note of it there. Otherwise it is
+// the last line that this core was seen at.
+ASCENDTILE_API Site SiteOfCall(const void* returnAddress);
+
 // Pins a library function's caller while it runs, unless an outer caller is pinned already.
 class CallerScope {
  public:

@@ -19,7 +19,7 @@ const Region* FindRegion(const Stream& stream, const Access& access, Span extent
   int bestScore = 0;
   for (const Region* region = stream.regions; region != stream.regions + stream.regionCount; ++region) {
     const uint64_t offset = access.operand.origin - region->begin;
-    if (offset > region->bytes + stream.checks.pad) continue;
+    if (offset > region->bytes + PaddingOf(stream, *region)) continue;
     const bool permits = Within(access.operand.address, extent, region->begin, region->bytes) &&
                          (region->writable || access.mode == Mode::kRead);
     const int score = 1 + (offset <= region->bytes) + 2 * permits + 4 * (offset == 0);
@@ -95,7 +95,7 @@ void Core::CheckGlobal(Instruction& instruction, Access& access, Span extent) {
 }
 
 void Core::UseTailPadding(Instruction& instruction, const Access& access, Span extent, const Region& region) {
-  if (!Within(access.operand.address, extent, region.begin, region.bytes + stream_->checks.pad))
+  if (!Within(access.operand.address, extent, region.begin, region.bytes + PaddingOf(*stream_, region)))
     FailOutside(instruction, access, extent, region.begin, region.bytes, region.name);
   instruction.traits |= kLeavesMemory;
   block_->findings().Add(region.name, instruction.site, {}, identity_.block, [&] {

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <string_view>
 
 #include "machine/launch.h"
 
@@ -67,7 +68,7 @@ void Core::Start(Launch& launch, Block& block, CoreIdentity identity) {
   random_ = stream_->checks.randomSchedule;
   issueObserver_ = nullptr;
   skips_ = stream_->timing.mode == TimingMode::kSkip;
-  plain_ = !executionObserver_ && !random_ && !stream_->checks.pad;
+  plain_ = !executionObserver_ && !random_ && !launch_->tailPadding().exists();
   if (autoSync_) autoSync_->Clear();
   if (random_) randomScheduler_.Reset(stream_->checks.seed, identity);
   fibre_.Reset(Main);
@@ -169,6 +170,20 @@ void Core::Print(const std::string& text) {
 }
 
 Site PinSite(Site site) { return Core::Running() ? Core::Running()->Pin(site) : Site{}; }
+
+// The note is a jump, whose length depends on the host, and then a tag, the file's distance and the line.
+Site SiteOfCall(const void* returnAddress) {
+  constexpr std::string_view kTag = "callsite";
+  for (const int jumpBytes : {2, 4, 5}) {
+    const char* const tag = static_cast<const char*>(returnAddress) + jumpBytes;
+    if (std::string_view(tag, kTag.size()) != kTag) continue;
+    int32_t fields[2];
+    std::memcpy(fields, tag + kTag.size(), sizeof(fields));
+    return {tag + kTag.size() + fields[0], fields[1]};
+  }
+  return Core::Running() ? Core::Running()->lastSite() : Site{};
+}
+
 const CoreIdentity& ThisCore() { return Core::Current().identity(); }
 
 }  // namespace ascendtile

@@ -113,6 +113,7 @@ class Core {
   // Adds a finding, with a note that names this core. `topic` must last as long as the launch.
   void AddFinding(const char* topic, Report report, Site other = {}) const;
 
+  Site lastSite() const { return lastSite_; }
   Site Attribute(Site site) { return lastSite_ = pinned_.file ? pinned_ : site; }
   Site Pin(Site site);
   void Print(const std::string& text);

@@ -117,7 +117,7 @@ void Core::Execute(const Instruction& instruction, IssueNote* note) {
     if (!executionObserver_) return Apply(record);
     executionObserver_->OnExecute(*this, record, note);
   };
-  if (!stream_->checks.pad) return run(instruction);
+  if (!launch_->tailPadding().exists()) return run(instruction);
   const auto lock = launch_->tailPadding().LockIfAtomic(instruction);
   launch_->tailPadding().RunPadded(instruction, run);
 }

@@ -2,6 +2,11 @@
 
 namespace ascendtile {
 
+TailPadding::TailPadding(const Stream& stream)
+    : stream_(stream),
+      exists_(std::any_of(stream.regions, stream.regions + stream.regionCount,
+                          [&](const Region& region) { return PaddingOf(stream, region); })) {}
+
 std::unique_lock<std::mutex> TailPadding::LockIfAtomic(const Instruction& instruction) {
   const bool atomic = std::any_of(instruction.accesses, instruction.accesses + instruction.accessCount,
                                   [](const Access& access) { return access.mode == Mode::kAtomic; });

@@ -1,4 +1,5 @@
-// The bytes behind each GM region that `--pad` lets a kernel use, as a device's allocator does.
+// The bytes behind each GM region that a kernel may use: those that its allocator leaves, or that `--pad`
+// adds.
 #pragma once
 
 #include <map>
@@ -8,6 +9,10 @@
 #include "machine/spans.h"
 
 namespace ascendtile {
+
+inline uint32_t PaddingOf(const Stream& stream, const Region& region) {
+  return std::max(stream.checks.pad, region.slack);
+}
 
 // Points the access at a bounce buffer: private memory that replaces its part of GM while an instruction
 // runs. The returned pointer owns that memory.
@@ -21,7 +26,10 @@ namespace ascendtile {
 
 class TailPadding {
  public:
-  explicit TailPadding(const Stream& stream) : stream_(stream) {}
+  explicit TailPadding(const Stream& stream);
+
+  // Whether any region has padding.
+  bool exists() const { return exists_; }
 
   // Calls `run` with the instruction, whose accesses then see each region and its padding as one piece.
   template <typename Run>
@@ -49,6 +57,7 @@ class TailPadding {
   void Move(const Instruction& instruction, const Access& access, bool back);
 
   const Stream& stream_;
+  const bool exists_;
   std::mutex atomics_, mutex_;
   std::map<uint32_t, std::vector<uint8_t>> bytes_;  // By region.
 };

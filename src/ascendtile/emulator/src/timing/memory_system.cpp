@@ -1,12 +1,16 @@
 #include "timing/memory_system.h"
 
+#include "machine/tail_padding.h"
+
 namespace ascendtile {
 namespace {
 
 std::vector<uint64_t> LayOut(const Stream& stream) {
   std::vector<uint64_t> bases{0};
   for (uint32_t index = 0; index < stream.regionCount; ++index)
-    bases.push_back(bases.back() + RoundUp(stream.regions[index].bytes + stream.checks.pad, kLineBytes));
+    bases.push_back(
+        bases.back() +
+        RoundUp(stream.regions[index].bytes + PaddingOf(stream, stream.regions[index]), kLineBytes));
   return bases;
 }
 

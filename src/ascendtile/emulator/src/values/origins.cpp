@@ -5,6 +5,8 @@
 
 #include "values/numbers.h"
 
+#include "machine/tail_padding.h"
+
 namespace ascendtile {
 namespace {
 
@@ -70,9 +72,12 @@ Origins::Origins(const Stream& stream) : stream_(stream), regions_(stream.region
   for (auto first = order.begin(), last = first; first != order.end();) {
     const uint64_t begin = regions[*first].begin;
     uint64_t end = begin + 1;
-    for (; last != order.end() && regions[*last].begin < end; ++last)
+    uint32_t padding = 0;
+    for (; last != order.end() && regions[*last].begin < end; ++last) {
       end = std::max(end, regions[*last].begin + regions[*last].bytes);
-    Shadow& shadow = shadows_.emplace_back(begin, end - begin + stream.checks.pad);
+      padding = std::max(padding, PaddingOf(stream, regions[*last]));
+    }
+    Shadow& shadow = shadows_.emplace_back(begin, end - begin + padding);
     for (; first != last; ++first) regions_[*first].shadow = &shadow;
   }
 }

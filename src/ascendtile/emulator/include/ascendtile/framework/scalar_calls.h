@@ -12,7 +12,28 @@ namespace ascendtile {
 ASCENDTILE_API void CastScalar(void* result, DType to, float value, DType from, AscendC::RoundMode mode,
                                Site site);
 
+template <typename T>
+constexpr bool kIsNumber =
+    AscendC::Std::is_integral_v<T> || AscendC::Std::is_floating_point_v<T> || __is_enum(T);
+template <typename T, typename U, typename... None>
+using IfNumbers = AscendC::Std::enable_if_t<kIsNumber<T> && kIsNumber<U> && sizeof...(None) == 0>;
+
+// BiSheng's own `min` and `max`. The empty pack makes any other function of the same name the better match.
+namespace builtins {
+
+template <typename T, typename U, typename... None, typename = IfNumbers<T, U, None...>>
+constexpr auto min(T a, U b, None...) {
+  return b < a ? b : a;
+}
+template <typename T, typename U, typename... None, typename = IfNumbers<T, U, None...>>
+constexpr auto max(T a, U b, None...) {
+  return a < b ? b : a;
+}
+
+}  // namespace builtins
 }  // namespace ascendtile
+
+using namespace ascendtile::builtins;
 
 namespace AscendC {
 

@@ -14,6 +14,8 @@
 #undef __aicore__
 #undef __host_aicore__
 #undef __ubuf__
+#undef __gm__
+#define __gm__ __gm__
 #define __host_aicore__ __aicore__
 #define __ubuf__ __ubuf__
 #define __global__ __global__

@@ -42,6 +42,13 @@ ASCENDTILE_API bool Describe(const KernelTraits& traits);
 // Stands in for a stream, for synchronous work: the host waits for such work at once.
 inline void* const kWaitedFor = reinterpret_cast<void*>(1);
 
+// A variable that a source declares with `__gm__`.
+struct GmVariable {
+  uint64_t address, bytes;
+  const char* name;
+  uint64_t isWritable;
+};
+
 struct KernelCall {
   void (*body)(void*);      // What each core runs, given `context`.
   void (*cubeBody)(void*);  // What cube cores run instead, if the source was built for each kind.
@@ -51,6 +58,7 @@ struct KernelCall {
   int64_t blocks;
   void* stream;
   Site site;
+  const GmVariable *variables = nullptr, *variablesEnd = nullptr;  // Those of the kernel's whole library.
 };
 
 // Returns when every block is done.

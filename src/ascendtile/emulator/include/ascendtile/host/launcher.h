@@ -7,6 +7,10 @@
 #include <typeinfo>
 #endif
 
+// The linker marks the ends of the list that `toolchain/sources/gm_variables.py` writes, if there is one.
+extern "C" __attribute__((weak, visibility("hidden"))) const ascendtile::GmVariable __start_ascendtile_gm[],
+    __stop_ascendtile_gm[];
+
 namespace ascendtile {
 
 template <typename Body>
@@ -102,8 +106,8 @@ class Launcher {
     auto body = [&] { kernel_(args...); };
     const void* const pointers[] = {AddressIn(args)..., nullptr};
     using Body = decltype(body);
-    StartKernel(
-        {CallBody<Body>, CubeBody<Body>(), &body, pointers, sizeof...(args), blocks_, stream_, site_});
+    StartKernel({CallBody<Body>, CubeBody<Body>(), &body, pointers, sizeof...(args), blocks_, stream_, site_,
+                 __start_ascendtile_gm, __stop_ascendtile_gm});
   }
 
  private:

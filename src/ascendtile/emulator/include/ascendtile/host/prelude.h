@@ -4,6 +4,11 @@
 #include "ascendtile/framework/architecture.h"
 
 #ifdef ASCENDTILE_ASC
+// CANN's CPU debugger builds with the host's compiler.
+#if !defined(ASCENDC_CPU_DEBUG) && !defined(__CCE_KT_TEST__)
+#define __CCE__ 1
+#endif
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>

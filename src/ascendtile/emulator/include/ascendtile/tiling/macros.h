@@ -5,7 +5,8 @@
 //   ASCENDTILE_DEFAULT_TILING  The struct that GET_TILING_DATA reads.
 //   ASCENDTILE_NOTE            Records what a macro does with a struct, in the build that is inspected.
 //
-// As in CANN, the macros that read bring their own semicolon.
+// As in CANN, the macros that read bring their own semicolon. A source may have its own version of one, as
+// Huawei's kernel tests do, and then that one stays.
 #pragma once
 
 #ifndef ASCENDTILE_DEFAULT_TILING
@@ -60,27 +61,39 @@ __aicore__ inline T* AddressOf(T& member) {
   const ASCENDTILE_TILING::Local<Type> ascendtile_local_##name(bytes, #name); \
   auto* name = ascendtile_local_##name.Get()
 
+#ifndef GET_TILING_DATA
 #define GET_TILING_DATA(name, tiling) GET_TILING_DATA_WITH_STRUCT(ASCENDTILE_DEFAULT_TILING, name, tiling)
+#endif
 
+#ifndef GET_TILING_DATA_WITH_STRUCT
 #define GET_TILING_DATA_WITH_STRUCT(Struct, name, tiling) \
   ASCENDTILE_NOTE(read, Struct, true);                    \
   ASCENDTILE_VARIABLE(Struct, name);                      \
   ASCENDTILE_READ_TILING(Struct, 0, name, tiling);
+#endif
 
+#ifndef GET_TILING_DATA_MEMBER
 #define GET_TILING_DATA_MEMBER(Struct, member, name, tiling) \
   ASCENDTILE_NOTE(read, Struct, true);                       \
   ASCENDTILE_VARIABLE(decltype(((Struct*)0)->member), name); \
   ASCENDTILE_READ_TILING(Struct, __builtin_offsetof(Struct, member), name, tiling);
+#endif
 
+#ifndef GET_TILING_DATA_PTR_WITH_STRUCT
 #define GET_TILING_DATA_PTR_WITH_STRUCT(Struct, name, tiling) \
   ASCENDTILE_NOTE(read, Struct, true);                        \
   ASCENDTILE_POINT_TO_TILING(Struct, name, tiling);
+#endif
 
+#ifndef COPY_TILING_WITH_STRUCT
 #define COPY_TILING_WITH_STRUCT(Struct, source, name) \
   ASCENDTILE_LOCAL(Struct, name, (__tiling_data_ptr__ uint8_t*)ASCENDTILE_TILING::AddressOf(source));
+#endif
 
+#ifndef COPY_TILING_WITH_ARRAY
 #define COPY_TILING_WITH_ARRAY(Element, count, source, name) \
   COPY_TILING_WITH_STRUCT(Element[count], source, name)
+#endif
 
 #define REGISTER_TILING_DEFAULT(Struct)             \
   using struct_of_REGISTER_TILING_DEFAULT = Struct; \
@@ -90,5 +103,7 @@ __aicore__ inline T* AddressOf(T& member) {
 #define REGISTER_TILING_FOR_TILINGKEY(condition, Struct) ASCENDTILE_NOTE(keyed, Struct, condition)
 #define REGISTER_NONE_TILING ASCENDTILE_NOTE(none, void, true)
 
+#ifndef TILING_KEY_IS
 #define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
+#endif
 #define TILING_KEY_LIST(first, second) (TILING_KEY_IS(first) || TILING_KEY_IS(second))

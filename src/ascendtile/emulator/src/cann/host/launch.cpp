@@ -99,7 +99,19 @@ Outcome RunObserved(Stream stream, const Launch::Kernel& kernel) {
   return RunOnce(stream, kernel);
 }
 
-Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& traits) {
+// The stream's regions, and then the kernel's `__gm__` variables. Several files may list the same variable.
+std::vector<Region> RegionsOf(const Stream& stream, const KernelCall& call) {
+  std::vector<Region> regions(stream.regions, stream.regions + stream.regionCount);
+  for (const GmVariable* it = call.variables; it != call.variablesEnd; ++it) {
+    const auto isSame = [&](const Region& region) { return region.begin == it->address; };
+    if (std::none_of(regions.begin(), regions.end(), isSame))
+      regions.push_back(
+          {it->address, it->bytes, it->name, bool(it->isWritable), Contents::kGiven, nullptr, nullptr, 0, 0});
+  }
+  return regions;
+}
+
+Outcome Run(Stream stream, const KernelCall& call, const KernelTraits& traits) {
   if (call.blocks < 1 || call.blocks > kMaxBlocks) {
     return Refusal(call, Format("a launch has 1 to %d blocks, not %lld", int(kMaxBlocks),
                                 static_cast<long long>(call.blocks)));
@@ -112,6 +124,9 @@ Outcome Run(const Stream& stream, const KernelCall& call, const KernelTraits& tr
                    "this kernel is built once for each kind of core, so the file that launches it "
                    "must be given to the same `ascendtile cc` command");
   }
+  std::vector<Region> regions = RegionsOf(stream, call);
+  stream.regions = regions.data();
+  stream.regionCount = regions.size();
   return RunObserved(stream, {RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site, CodeOf(call),
                               shape, int32_t(call.blocks), kDav2201, FailIfDangling});
 }
@@ -130,7 +145,7 @@ void RunForProgram(const KernelCall& call, const KernelTraits& traits) {
   for (const HostRange& range : memory) {
     regions.push_back({range.begin, range.bytes, range.name.c_str(), range.writable,
                        range.written ? Contents::kAllocated : Contents::kGiven,
-                       range.written ? range.written->words() : nullptr, nullptr, 0});
+                       range.written ? range.written->words() : nullptr, nullptr, 0, range.slack});
   }
   Stream stream = StreamFromEnvironment(traits.autoSync);
   stream.stopOnInterrupt = python::HandlesInterrupt();

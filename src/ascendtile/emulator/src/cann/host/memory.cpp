@@ -31,7 +31,7 @@ struct Allocation {
 auto& Allocations() { return Immortal<std::map<uint64_t, Allocation>>(); }
 std::mutex mutex;
 
-aclError Allocate(const char* call, Side side, void** memory, size_t bytes, Site site) {
+aclError Allocate(const char* call, Side side, void** memory, size_t bytes, Site site, uint32_t slack = 0) {
   // More than any chip has. It also keeps the rounding to pages from overflowing.
   constexpr size_t kLimit = size_t(1) << 40;
   if (!memory) return Reject(ACL_ERROR_INVALID_PARAM, Format("%s was given a null pointer", call), site);
@@ -39,22 +39,26 @@ aclError Allocate(const char* call, Side side, void** memory, size_t bytes, Site
   if (!bytes) return Reject(ACL_ERROR_INVALID_PARAM, Format("%s cannot allocate 0 bytes", call), site);
   std::unique_ptr<Pages> pages;
   try {
-    if (bytes < kLimit) pages = std::make_unique<Pages>(bytes);
+    if (bytes < kLimit) pages = std::make_unique<Pages>(bytes + slack);
   } catch (const std::bad_alloc&) {
   }
   if (!pages)
     return Reject(ACL_ERROR_RT_MEMORY_ALLOCATION, Format("%s cannot allocate %zu bytes", call, bytes), site);
   *memory = pages->data();
-  const HostRange range{uint64_t(*memory), bytes,
-                        Format("the memory allocated at %s:%d", site.file, site.line)};
+  const HostRange range{uint64_t(*memory),
+                        bytes,
+                        Format("the memory allocated at %s:%d", site.file, site.line),
+                        true,
+                        {},
+                        slack};
   const std::lock_guard lock(mutex);
   Allocations().emplace(range.begin, Allocation{side, range, std::move(pages)});
   return ACL_SUCCESS;
 }
 
 // Only copies and kernels can reach this memory, so every write to it is seen.
-aclError AllocateUnwritten(const char* call, void** memory, size_t bytes, Site site) {
-  if (aclError error = Allocate(call, Side::kDevice, memory, bytes, site)) return error;
+aclError AllocateUnwritten(const char* call, void** memory, size_t bytes, uint32_t slack, Site site) {
+  if (aclError error = Allocate(call, Side::kDevice, memory, bytes, site, slack)) return error;
   const std::lock_guard lock(mutex);
   Allocations().at(uint64_t(*memory)).range.written = std::make_shared<Bitmap>(bytes, true);
   return ACL_SUCCESS;
@@ -227,12 +231,13 @@ std::vector<HostRange> GlobalMemory(const KernelCall& call, const char* paramete
 
 using namespace ascendtile;
 
+// CANN rounds the size up to whole blocks, and adds one more.
 aclError aclrtMalloc(void** memory, size_t bytes, aclrtMemMallocPolicy, Site site) {
-  return AllocateUnwritten("aclrtMalloc", memory, bytes, site);
+  return AllocateUnwritten("aclrtMalloc", memory, bytes, RoundUp(bytes, 32) + 32 - bytes, site);
 }
 
 aclError aclrtMallocAlign32(void** memory, size_t bytes, aclrtMemMallocPolicy, Site site) {
-  return AllocateUnwritten("aclrtMallocAlign32", memory, RoundUp(bytes, 32), site);
+  return AllocateUnwritten("aclrtMallocAlign32", memory, RoundUp(bytes, 32), 0, site);
 }
 
 aclError aclrtMallocHost(void** memory, size_t bytes, Site site) {

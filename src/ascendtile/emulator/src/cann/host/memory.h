@@ -18,6 +18,7 @@ struct HostRange {
   bool writable = true;
   // A bit for each byte that holds a value; null if all count as written.
   std::shared_ptr<Bitmap> written = {};
+  uint32_t slack = 0;  // The bytes that the allocator adds to those that were asked for.
 
   // Includes the end, where a pointer to an empty tail points.
   bool Holds(uint64_t address) const { return address - begin <= bytes; }

@@ -66,7 +66,8 @@ __attribute__((noinline)) void IssueAccess(Core& core, Mode mode, uintptr_t addr
   call.record.isRaw = true;
   call.Add(mode, target.operand, {bytes}, 1);
   if (call.record.traits & kLeavesMemory) {
-    if (Writes(mode)) {
+    const Region& region = core.stream().regions[call.record.accesses[0].region];
+    if (Writes(mode) && address + bytes > region.begin + region.bytes + region.slack) {
       call.Fail(ErrorKind::kOutOfBounds, "writes past its tensor, where the host has no padding to give it",
                 "store through a GlobalTensor, or pad the tensor");
     }
