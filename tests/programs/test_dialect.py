@@ -55,6 +55,17 @@ extern "C" __global__ __aicore__ void run(__gm__ float* y, int form, int count) 
   DataCopy(out, tile, 8);
 }
 """
+PER_CORE = """
+__BLOCK_LOCAL__ __inline__ int32_t mine[2], calls = 5;
+static_assert(IsSameType<__bf16, bfloat16_t>::value);
+extern "C" __global__ __mix__(1, 2) void run(__gm__ int32_t* y) {
+  mine[1] = GetBlockIdx() + (g_coreType == AIC ? 100 : 0);
+  ++calls;
+  SyncAll<false>();
+  if ASCEND_IS_AIV y[32 * GetBlockIdx()] = 10 * mine[1] + calls;
+  CORE
+}
+"""
 IN_CLASS = "template <int> __aicore__ void Step(); template <> __aicore__ void Step<1>() {}"
 BY_ARGUMENT = """#include "kernel_operator.h"
 __global__ __vector__ void k() {
@@ -104,6 +115,13 @@ def test_a_fault_names_the_users_line(built, form, count, mark, cause):
     with pytest.raises(Error, match=cause) as raised:
         kernel(np.zeros(8, np.float32), form, count)
     assert raised.value.span == marked(folder, mark)
+
+
+@pytest.mark.parametrize("core", ["", pytest.param("static_assert(g_coreType != MIX);", id="built twice")])
+def test_each_core_has_its_own_block_local_variables(tmp_path, core):
+    y = np.zeros((6, 32), np.int32)
+    build(tmp_path, PER_CORE.replace("CORE", core))(y, blocks=3)
+    np.testing.assert_array_equal(y[:, 0], 10 * np.arange(6) + 6)
 
 
 @pytest.mark.parametrize("compiler", COMPILERS)

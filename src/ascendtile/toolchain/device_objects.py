@@ -18,10 +18,10 @@ from .compiler import OWN_FOLDERS, Compiler
 from .sources import gimple, llvm_ir
 from .sources.casts import with_casts_apart
 from .sources.device_code import DeviceCode
-from .sources.gm_variables import list_gm_variables
 from .sources.instrumentation import AARCH64, X86_64, instrument
 from .sources.preprocessed import KERNEL_MARK, scan_preprocessed
 from .sources.scalar_rules import Operation, check_scalar_code
+from .sources.variables import list_gm_variables
 
 _FLAGS = (
     *("-fno-sanitize=address", "-fsanitize=thread"),

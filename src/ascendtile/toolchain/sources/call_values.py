@@ -13,9 +13,9 @@ from .scanning import Source
 FORWARDER = "9Forwarded"
 """Part of each forwarder's symbol."""
 
-_VALUE = re.compile(r"\b([A-Z]\w*)(?=\s*(?:<[\w\s:,]*>\s*)?[,>);}:](?!:))")
-_CALL = re.compile(r"\binline [\w:<>, &*]*?\b([A-Z]\w*)\s*\((?:[^;{}]|\{\})*?::ascendtile::Site::Here")
-_FIRST_DECLARATION = re.compile(r"^namespace ascendtile \{", re.MULTILINE)
+_VALUE = re.compile(r"([A-Z](?<!\w.)\w*)(?=\s*(?:<[\w\s:,]*>\s*)?[,>);}:](?!:))")
+_CALL = re.compile(r"inline [\w:<>, &*]*?\b([A-Z]\w*)\s*\((?:[^;{}]|\{\})*?::ascendtile::Site::Here")
+_FIRST_DECLARATION = re.compile(r"namespace ascendtile \{")
 # The template arguments that a user gives: some types, and then some values.
 _TYPES = ("", "T", "TU", "TUV")
 _TAG = "::ascendtile::Forwarded"

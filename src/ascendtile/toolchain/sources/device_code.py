@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from ascendtile.diagnostics import Span
 
-from .gm_variables import find_gm_variables
 from .scanning import Source
+from .variables import find_gm_variables
 
 DEVICE_KEYWORD = re.compile(r"__(?:global|aicore)__\b")
 _MORE_INITIALISERS = re.compile(r"\s*[,{]")

@@ -11,10 +11,10 @@ from ascendtile.diagnostics.reading import read_code
 
 from .call_values import forward_call_values
 from .device_code import device_functions
-from .gm_variables import settle_gm_keywords
 from .kernels import GlobalFunction, find_kernels, mark_kernels
 from .launches import mark_launches
 from .scanning import Marker, Source, blank, line_markers, mask
+from .variables import list_core_locals, settle_gm_keywords
 
 KERNEL_MARK = "__attribute__((/*kernel*/))"
 """Stands before each kernel, as a place for a build to give it an attribute."""
@@ -30,10 +30,12 @@ _NAMED_UB_CAST = re.compile(rf"\breinterpret_cast(?=\s*<{_UB_POINTER}>)")
 _PLAIN_UB_CAST = re.compile(rf"(?:[-+*=?:,;(){{]|\breturn)\s*(?=(\({_UB_POINTER}\))\s*[\w(&])")
 _CORE_NAME = re.compile(r"__DAV_(?:C220_)?(?:CUBE|VEC)__|SPLIT_CORE_(?:CUBE|VEC)|g_coreType")
 _RUN_TIME_TEST = re.compile(r"\bif\s*\([^;{}()]*g_coreType")
-_SPECIALISATION = re.compile(r"\btemplate\s*<\s*>")
-_CLASS_HEAD = re.compile(r"\b(?:class|struct)\s+\w+\s*(?:[<:][^;{}()]*|final\s*)?\{")
+_SPECIALISATION = re.compile(r"template\s*<\s*>")
+_CLASS_HEAD = re.compile(r"(?:class|struct)\s+\w+\s*(?:[<:][^;{}()]*|final\s*)?\{")
+_BUILTIN_FLOAT = re.compile(r"__(?<!\w__)(?:bf|fp)16\b")
 _MEMORY_BUILTIN = re.compile(r"\b__(?=builtin_mem(?:cpy|move|set)\b)")
-_BARE_PRINTF = re.compile(r"(?:[;{}(),?]|[^:]:|&&|\|\||\belse|\bdo|\breturn)\s*(printf)\s*\(")
+_PRINTF = re.compile(r"printf(?<!\wprintf)\s*\(")
+_BEFORE_BARE_CALL = re.compile(r"(?:[;{}(),?]|[^:]:|&&|\|\||\belse|\bdo|\breturn)$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,12 +88,15 @@ def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, other_core: Scan | 
     """Record the edits in `scan.source`, and return the number of launches."""
     source = scan.source
     mark_kernels(source, scan.kernels, auto_sync, other_core.source.code if other_core else None)
-    for keyword in re.finditer(r"\b__global__\b", source.code):
+    for keyword in re.finditer(r"__global__\b", source.code):
         source.insert(keyword.start(), KERNEL_MARK)
     _qualify_printf(source)
     _mark_ub_pointers(source)
     _call_memory_builtins(source)
     forward_call_values(source)
+    list_core_locals(source)
+    for builtin in _BUILTIN_FLOAT.finditer(source.code):
+        source.replace(*builtin.span(), "bfloat16_t" if builtin[0] == "__bf16" else "half")
     for keyword in _KEPT_KEYWORD.finditer(source.text):
         # Remove the keywords in our own headers too, but not in a literal, which has a quote earlier on the
         # line.
@@ -122,8 +127,9 @@ def _call_memory_builtins(source: Source) -> None:
 
 def _qualify_printf(source: Source) -> None:
     """BiSheng has one `printf` for device code and another for the host's."""
-    calls = list(_BARE_PRINTF.finditer(source.code)) if "printf" in source.code else []
+    calls = [call.start() for call in _PRINTF.finditer(source.code)]
+    calls = [at for at in calls if _BEFORE_BARE_CALL.search(source.code[:at].rstrip()[-8:])]
     bodies = list(device_functions(source)) if calls else []
-    for call in calls:
-        on_device = any(start < call.start(1) < end for start, end in bodies)
-        source.insert(call.start(1), " ::AscendC::" if on_device else " ::")
+    for at in calls:
+        on_device = any(start < at < end for start, end in bodies)
+        source.insert(at, " ::AscendC::" if on_device else " ::")

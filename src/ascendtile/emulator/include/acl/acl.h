@@ -146,6 +146,10 @@ float aclFloat16ToFloat(aclFloat16 value);
 aclFloat16 aclFloatToFloat16(float value);
 
 // The address that a mixed kernel hands to `SetSyncBaseAddr`. The emulator's flags need none.
+inline aclError aclrtGetHardwareSyncAddr(void** address) {
+  *address = nullptr;
+  return ACL_SUCCESS;
+}
 inline int32_t rtGetC2cCtrlAddr(uint64_t* address, uint32_t* bytes) {
   *address = *bytes = 0;
   return 0;

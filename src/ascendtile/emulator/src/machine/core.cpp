@@ -71,6 +71,7 @@ void Core::Start(Launch& launch, Block& block, CoreIdentity identity) {
   plain_ = !executionObserver_ && !random_ && !launch_->tailPadding().exists();
   if (autoSync_) autoSync_->Clear();
   if (random_) randomScheduler_.Reset(stream_->checks.seed, identity);
+  locals_.Reset(launch.kernel().locals);
   fibre_.Reset(Main);
 }
 
@@ -100,7 +101,9 @@ void Core::Finish() {
 bool Core::Resume() {
   progressed_ = false;
   running_ = this;
+  locals_.Exchange();
   fibre_.Resume();
+  locals_.Exchange();
   running_ = nullptr;
   if (executionObserver_) executionObserver_->OnPause();
   if (signal_) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "machine/auto_sync.h"
+#include "machine/core_locals.h"
 #include "machine/fibre.h"
 #include "machine/observers.h"
 #include "machine/random_scheduler.h"
@@ -100,6 +101,7 @@ class Core {
   uint32_t Capacity(Space space) const { return stream_->chip.bytes[int(space)]; }
   // Where the host keeps an on-chip memory; null if this core lacks it.
   uint8_t* Memory(Space space) const { return memory_[int(space)]; }
+  bool IsInLocal(uintptr_t address) const { return locals_.Holds(address); }
   bool IsOnStack(uintptr_t address) const { return fibre_.Holds(address); }
   // Like `Has`, but raises a fault if no core of the launch could do the work.
   bool Serves(const Instruction& instruction, Space space) {
@@ -209,6 +211,7 @@ class Core {
   LaneMask pipeRegisters_[kPipeRegisters];
   Pages storage_;
   Fibre fibre_;
+  CoreLocals locals_;
 
   std::deque<Queued> queues_[kPipeCount];
   uint32_t queued_ = 0;

@@ -31,6 +31,7 @@ class Launch {
     const InstructionSet& instructionSet;
     // Called in the signal handler when the kernel's code crashes at an address. It may call `Core::Fail`.
     void (*explainCrash)(Core&, const void* address);
+    ListOf<CoreLocal> locals = {};
   };
 
   Launch(const Stream& stream, const Kernel& kernel)

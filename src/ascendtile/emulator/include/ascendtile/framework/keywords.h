@@ -10,6 +10,7 @@
 #define __host_aicore__
 #define __forceinline__ inline
 #define __sync_alias__
+#define __BLOCK_LOCAL__ [[block_local]]
 #define __in_pipe__(...)
 #define __out_pipe__(...)
 #define __inout_pipe__(...)

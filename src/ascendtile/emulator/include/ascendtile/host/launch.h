@@ -49,6 +49,20 @@ struct GmVariable {
   uint64_t isWritable;
 };
 
+// A variable that a source declares with `__BLOCK_LOCAL__`.
+struct CoreLocal {
+  void* (*locate)();  // Gives the calling thread's copy.
+  uint64_t bytes;
+};
+
+template <typename T>
+struct ListOf {
+  const T *first = nullptr, *last = nullptr;
+
+  const T* begin() const { return first; }
+  const T* end() const { return last; }
+};
+
 struct KernelCall {
   void (*body)(void*);      // What each core runs, given `context`.
   void (*cubeBody)(void*);  // What cube cores run instead, if the source was built for each kind.
@@ -58,7 +72,9 @@ struct KernelCall {
   int64_t blocks;
   void* stream;
   Site site;
-  const GmVariable *variables = nullptr, *variablesEnd = nullptr;  // Those of the kernel's whole library.
+  // These are of the kernel's whole library.
+  ListOf<GmVariable> gmVariables = {};
+  ListOf<CoreLocal> locals = {};
 };
 
 // Returns when every block is done.

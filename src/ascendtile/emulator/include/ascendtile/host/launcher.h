@@ -7,9 +7,13 @@
 #include <typeinfo>
 #endif
 
-// The linker marks the ends of the list that `toolchain/sources/gm_variables.py` writes, if there is one.
-extern "C" __attribute__((weak, visibility("hidden"))) const ascendtile::GmVariable __start_ascendtile_gm[],
-    __stop_ascendtile_gm[];
+// The linker marks the ends of the lists that `toolchain/sources/variables.py` writes, if there are any.
+#define ASCENDTILE_LIST(Item, name)                                                               \
+  extern "C" __attribute__((weak, visibility("hidden"))) const ascendtile::Item __start_##name[], \
+      __stop_##name[]
+ASCENDTILE_LIST(GmVariable, ascendtile_gm);
+ASCENDTILE_LIST(CoreLocal, ascendtile_locals);
+#undef ASCENDTILE_LIST
 
 namespace ascendtile {
 
@@ -106,8 +110,16 @@ class Launcher {
     auto body = [&] { kernel_(args...); };
     const void* const pointers[] = {AddressIn(args)..., nullptr};
     using Body = decltype(body);
-    StartKernel({CallBody<Body>, CubeBody<Body>(), &body, pointers, sizeof...(args), blocks_, stream_, site_,
-                 __start_ascendtile_gm, __stop_ascendtile_gm});
+    StartKernel({CallBody<Body>,
+                 CubeBody<Body>(),
+                 &body,
+                 pointers,
+                 sizeof...(args),
+                 blocks_,
+                 stream_,
+                 site_,
+                 {__start_ascendtile_gm, __stop_ascendtile_gm},
+                 {__start_ascendtile_locals, __stop_ascendtile_locals}});
   }
 
  private:

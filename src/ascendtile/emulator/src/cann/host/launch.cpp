@@ -102,11 +102,11 @@ Outcome RunObserved(Stream stream, const Launch::Kernel& kernel) {
 // The stream's regions, and then the kernel's `__gm__` variables. Several files may list the same variable.
 std::vector<Region> RegionsOf(const Stream& stream, const KernelCall& call) {
   std::vector<Region> regions(stream.regions, stream.regions + stream.regionCount);
-  for (const GmVariable* it = call.variables; it != call.variablesEnd; ++it) {
-    const auto isSame = [&](const Region& region) { return region.begin == it->address; };
+  for (const GmVariable& it : call.gmVariables) {
+    const auto isSame = [&](const Region& region) { return region.begin == it.address; };
     if (std::none_of(regions.begin(), regions.end(), isSame))
       regions.push_back(
-          {it->address, it->bytes, it->name, bool(it->isWritable), Contents::kGiven, nullptr, nullptr, 0, 0});
+          {it.address, it.bytes, it.name, bool(it.isWritable), Contents::kGiven, nullptr, nullptr, 0, 0});
   }
   return regions;
 }
@@ -128,7 +128,7 @@ Outcome Run(Stream stream, const KernelCall& call, const KernelTraits& traits) {
   stream.regions = regions.data();
   stream.regionCount = regions.size();
   return RunObserved(stream, {RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site, CodeOf(call),
-                              shape, int32_t(call.blocks), kDav2201, FailIfDangling});
+                              shape, int32_t(call.blocks), kDav2201, FailIfDangling, call.locals});
 }
 
 void RunForPython(const KernelCall& call, const KernelTraits& traits) {

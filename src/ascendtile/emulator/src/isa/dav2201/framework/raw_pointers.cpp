@@ -48,7 +48,7 @@ Target FindTarget(const Core& core, uintptr_t address) {
 
 // Constants may also lie in another library of the program, and the headers use the core's registers.
 bool IsKernelData(const Core& core, uintptr_t address, Mode mode) {
-  if (address - uintptr_t(&core) < sizeof(core)) return true;
+  if (address - uintptr_t(&core) < sizeof(core) || core.IsInLocal(address)) return true;
   return core.launch().kernel().code.Holds(address) || IsTilingLocal(core, address) ||
          (mode == Mode::kRead && ImageOf(address).end);
 }

@@ -1,7 +1,7 @@
-"""Finds the variables that a source places in GM, such as `const __gm__ int32_t table[8] = {...}`.
+"""Finds the variables that a source places in GM with `__gm__`, or gives to each core with `__BLOCK_LOCAL__`.
 
-They are static data to the host compiler. Each is listed in a section of the object, from which a launch
-learns that its kernel may use them as GM.
+To the host compiler the first are static data, and the second thread-local. Each is listed in a section of
+the object, from which a launch learns of it.
 """
 
 import re
@@ -12,6 +12,8 @@ from .scanning import Source, literal
 _KEYWORD = "__gm__"
 _MARK = "/*gm*/"
 _VARIABLE = re.compile(r"(?P<type>[\w\s:<>]*?)\b(?P<name>\w+)\s*(?:\[[^;(){}]*\]\s*)?[={;]")
+_CORE_LOCAL = re.compile(r"\[\[\s*block_local\s*\]\]")
+_DECLARED_NAME = re.compile(r"(\w+)\s*(?:\[[^;]*\]\s*)?$")
 _OBJECT = re.compile(r"^[ \t]+\.size[ \t]+([\w.$]+),[ \t]*(\d+)[ \t]*$", re.MULTILINE)
 
 
@@ -39,6 +41,21 @@ def find_gm_variables(source: Source) -> dict[str, bool]:
             if not re.search(r"\b(?:typedef|using)\b", specifiers):
                 variables[found["name"]] = not re.search(r"\bconst(?:expr)?\b", specifiers)
     return variables
+
+
+def list_core_locals(source: Source) -> None:
+    """Make each one thread-local, and follow it with a `CoreLocal` of `ascendtile/host/launch.h`."""
+    for keyword in _CORE_LOCAL.finditer(source.code):
+        source.replace(*keyword.span(), "thread_local")
+        end = next(source.outside_brackets(";", keyword.end()), None)
+        for start, stop in source.split(keyword.end(), end.start(), angles=True) if end else ():
+            declared = _DECLARED_NAME.search(re.split("[={]", source.code[start:stop])[0])
+            if not (end and declared):
+                raise source.error(start, "cannot find the name of this `__BLOCK_LOCAL__` variable")
+            name = declared[1]
+            row = f"ascendtile_local{start}{{[]() -> void* {{ return (void*)&{name}; }}, sizeof({name})}}"
+            listed = '__attribute__((used, aligned(8), section("ascendtile_locals")))'
+            source.insert(end.end(), f" {listed} static constexpr ::ascendtile::CoreLocal {row};")
 
 
 def list_gm_variables(assembly: str, variables: Mapping[str, bool]) -> str:
