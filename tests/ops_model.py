@@ -40,7 +40,8 @@ def _reduction(function, identity):
         if real_shape:
             buffer = buffer[: real_shape[0] or None, : real_shape[1] or None]
         axis = -1 if dim in (-1, 1) or buffer.ndim == 1 else -2
-        result = function.reduce(_wide(buffer), axis, initial=identity).ravel()
+        result = function.reduce(buffer.astype(np.float64), axis, initial=identity).ravel()
+        result = result.astype(_wide(buffer).dtype)
         _put(out, result if clear else function(result, _wide(_first(out, result.size))))
 
     return reduce

@@ -311,6 +311,18 @@ int main() {
 """
 
 
+def test_a_step_of_a_function_is_named():
+    @T.prim_func
+    def main(X: T.Tensor((64,), "float32"), Y: T.Tensor((64,), "float32")):
+        with T.Kernel(1, threads=1):
+            for j in T.Parallel(64):
+                Y[j] = T.sin(X[j])
+
+    with ascendtile.checking(numerics=True) as findings:
+        tilelang.compile(main, out_idx=-1)(np.full(64, 3e7, np.float32))
+    assert "sin is NaN from 2**24 on" in str(findings[0])
+
+
 def test_a_program_with_raw_pointers(tmp_path):
     def run(*words):
         command = [sys.executable, "-m", "ascendtile", *words]

@@ -8,7 +8,7 @@ import tilelang
 import tilelang.language as T
 from kernel_rig import instructions, remarks
 
-from ascendtile import ir
+from ascendtile import KernelWarning, ir
 from ascendtile.hardware import Pipe
 
 RNG = np.random.default_rng(0)
@@ -270,7 +270,7 @@ def test_a_switch_that_is_held_back_warns_only_if_the_user_set_it():
             T.copy(X, x[:8, :])
             for row in range(8):
                 T.tile.add(x[row, :], x[row, :], x[0, :])
-            for k in T.Pipelined(8, order=[0, 1, 2], stage=[0, 2, 2]):
+            for k in T.Pipelined(8, stage=[0, 2, 2]):
                 T.copy(X[0, :], w)
                 T.tile.add(w, w, x[k, :])
                 T.copy(w, Y[k, :])
@@ -279,3 +279,13 @@ def test_a_switch_that_is_held_back_warns_only_if_the_user_set_it():
     rows, load = slow_warnings(main, merge_rows=True, hoist_loads=True)
     assert "merge_rows is held back" in rows and "for row in" in rows
     assert "hoist_loads is held back" in load and "T.copy(X[0, :], w)" in load
+
+
+def test_a_schedule_that_is_ignored_warns():
+    with pytest.warns(KernelWarning, match=r"test_pipelining.py.*ignores order and cross_interval"):
+
+        @T.prim_func
+        def main(X: T.Tensor((8,), "float32")):
+            with T.Kernel(1):
+                for k in T.Pipelined(8, num_stages=2, order=[1, 0], cross_interval=2):
+                    X[k] = 0

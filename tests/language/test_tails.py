@@ -157,10 +157,43 @@ def at_a_shared_address(X, k, best):
     T.copy(other, best)
 
 
+@T.macro
+def by_groups(X, k, best):
+    x, whole = T.alloc_ub((8, 64), "float32"), T.alloc_ub((8, 64), "int32")
+    peaks = T.alloc_ub((8, 4), "int32")
+    T.copy(X[0, k * 64], x)
+    T.tile.cast(whole, x, "CAST_RINT", 8 * 64)
+    T.tile.fill(peaks, -1000)
+    for i, group, j in T.Parallel(8, 4, 16):
+        peaks[i, group] = T.max(peaks[i, group], whole[i, group * 16 + j])
+    for i, group in T.Parallel(8, 4):
+        if peaks[i, group] > best[i]:
+            best[i] = peaks[i, group]
+
+
+@T.macro
+def by_pairs_in_a_wider_tile(X, k, best):
+    x, pooled = T.alloc_ub((8, 64), "float32"), T.alloc_ub((8, 64), "float32")
+    T.copy(X[0, k * 64], x)
+    for i, j in T.Parallel(8, 32):
+        pooled[i, j] = T.max(x[i, 2 * j], x[i, 2 * j + 1])
+    T.reduce_max(pooled[:, :32], best, clear=False)
+
+
+@T.macro
+def by_a_branch_that_stores(X, k, best):
+    x, at = T.alloc_ub((8, 64), "float32"), T.alloc_ub(8, "int32")
+    T.copy(X[0, k * 64], x)
+    for i, j in T.grid(8, 64):
+        if x[i, j] > best[i]:
+            best[i] = x[i, j]
+            at[i] = j
+
+
 STEPS = [
     *(directly, after_arithmetic, row_by_row, in_stages, transposed, by_scalars, from_gm, by_sorting),
     *(through_scalar_code, through_a_selection, by_folding_halves, by_pooling, by_position),
-    at_a_shared_address,
+    *(at_a_shared_address, by_groups, by_pairs_in_a_wider_tile, by_a_branch_that_stores),
 ]
 
 

@@ -63,6 +63,25 @@ INDICES = [
     "if x[i, j] > 3:\n  v[j] += z[i, j] * 0.25 * (i < 4)",
     "t = T.alloc_var(dtype, init=x[i, j])\nfor r in range(2):\n  if t < 2:\n    t += v[j]\ny[i, j] = t",
 ]
+# `g` has a value for each group of G columns. `ends` and `k` are int32.
+REDUCTIONS = [
+    "g[i, j // G] = T.max(g[i, j // G], abs(x[i, j]))",
+    "if x[i, j] > 2 and j < n + 4:\n  g[i, j // G] += z[i, j] * 0.25",
+    "g[0, j // G] = T.min(g[0, j // G], x[i, j])",
+    "if x[i, j] > u[i]:\n  u[i] = x[i, j]",
+    "v[j] = x[i, j] if v[j] >= x[i, j] else v[j]",
+    "u[i] = u[i] + x[i, j] - z[i, j] if j < n else u[i]",
+    "if x[i, j] > 3 and z[i, j] > 3:\n  u[i] = 7",
+    "if x[i, j] > 100:\n  u[0] = 7",
+    "if x[i, j] > 2:\n  u[rows[i] // 4] = i",
+    "if x[i, j] == 4:\n  ends[i] = T.min(ends[i], j)",
+    "ends[i] += k[i, j] * 12345679",
+    "order[j] -= k[i, j] * 12345679",
+    "ends[i] = T.max(ends[i], k[i, j] * 7654321 - 1)",
+    "if j < n:\n  ends[0] = T.min(ends[0], 1 - k[i, j] * 7654321)",
+    "flags[i] = flags[i] or x[i, j] + z[i, j] > 7",
+    "flags[i] &= x[i, j] + z[i, j] < 8",
+]
 INTEGERS = [
     "a[i, j] = a[i, j] // 3 + b[i, j] % 5 - abs(a[i, j])",
     "a[i, j] = a[i, j] // b[i, j] if b[i, j] != 0 else b[i, j]",
@@ -71,6 +90,7 @@ INTEGERS = [
     "a[i, j] = b[i, j] if a[i, j] == b[i, 0] else b[i, C - 1 - j]",
     "flags[i, j] = a[i, j] > b[i, j]\nb[i, j] = a[i, j] if flags[i, j] else b[i, j]",
     "flags[i, j] = flags[i, j] ^ (a[i, j] != 0)",
+    "total[i] = T.max(total[i], T.cast(a[i, j], 'int16')) if b[i, j] < 2 else total[i]",
     "y[i, j] = T.cast(a[i, j] >= b[i, j], 'float32') + T.cast(flags[i, j], 'float32')",
 ]
 SHAPES = [(16, 64), (6, 200), (10, 13), (260, 4)]
@@ -78,7 +98,7 @@ SHAPES = [(16, 64), (6, 200), (10, 13), (260, 4)]
 
 def looped(body, head="for i, j in T.Parallel(R, C):", **constants):
     text = "\n".join([head, *(f"  {line}" for line in body.split("\n"))])
-    return re.sub(r"\b(R|C|dtype)\b", lambda name: repr(constants[name[0]]), text)
+    return re.sub(r"\b(R|C|G|dtype)\b", lambda name: repr(constants[name[0]]), text)
 
 
 def cases(bodies, values, **constants):
@@ -107,9 +127,9 @@ def no_scalar_loops():
     ("shape", "dtype", "options"),
     [
         (SHAPES[0], "float32", {"threads": 2}),
-        (SHAPES[1], "float16", {}),
+        (SHAPES[1], "float16", {"by_hand": True}),
         (SHAPES[2], "bfloat16", {"threads": 2}),
-        (SHAPES[3], "float32", {"by_hand": True}),
+        (SHAPES[3], "float32", {}),
     ],
 )
 @pytest.mark.parametrize("bodies", [CONDITIONS, INDICES], ids=["conditions", "indices"])
@@ -121,6 +141,70 @@ def test_floats(check, rng, bodies, shape, dtype, options):
         check(part, **options)
 
 
+@pytest.mark.parametrize(
+    ("shape", "group", "dtype", "options"),
+    [
+        (SHAPES[0], 16, "float32", {"threads": 2}),
+        (SHAPES[1], 25, "float16", {"by_hand": True}),
+        ((70, 12), 3, "bfloat16", {"threads": 2}),
+    ],
+)
+def test_reductions(check, rng, shape, group, dtype, options):
+    rows, cols = shape
+    values = operands(rng, rows, cols, dtype) | {"flags": rng.random(rows) < 0.5}
+    values["g"] = values["z"][:, ::group].copy()
+    constants = {"R": rows, "C": cols, "G": group}
+    split = looped(
+        "g[i, j] += x[i, j * G + r] * 0.25", "for i, j, r in T.Parallel(R, C // G, G):", **constants
+    )
+    check([*cases(REDUCTIONS, values, **constants), case(split, g=values["g"], x=values["x"])], **options)
+
+
+def test_a_comparison_never_chooses_a_nan(check, rng):
+    values = operands(rng, 4, 64, "float32")
+    values["x"][:, ::5] = values["u"][0] = np.nan
+    check(cases(["if x[i, j] > u[i]:\n  u[i] = x[i, j]"], values, R=4, C=64))
+
+
+def test_the_last_store_under_a_condition_wins(check, rng):
+    body = "if x[i, j] > 2:\n  u[order[j] % 4] = j"
+    check(cases([body], operands(rng, 4, 32, "float32"), R=4, C=32))
+
+
+def test_a_reduction_by_columns_warns(check, rng):
+    with pytest.warns(KernelWarning, match="one column at a time"):
+        check(cases(["u[i] *= x[i, j] * 0 - 1"], operands(rng, 4, 65, "float32"), R=4, C=65))
+
+
+def test_operators_mean_what_they_do_in_numpy(check, rng):
+    x = np.float32([1, -1, 6, 0.3, 1e5, -7.5, 2047, -0.0] * 4)
+    d = np.float32([0.1, -0.1, 2 * np.pi, np.inf]).repeat(8)
+    bytes_ = {"a": rng.integers(0, 256, 32, np.uint8), "b": rng.integers(-128, 128, 32, np.int8)}
+    floats = {"x": x, "d": d, "y": x}
+    halves = {name: value.clip(-2047, 2047).astype(np.float16) for name, value in floats.items()}
+    each = "for j in T.Parallel(32):\n  y[j] = "
+    check(
+        [
+            *(case(each + f"x[j] {op} d[j]", **it) for op in ("%", "//") for it in (floats, halves)),
+            case("y[0] = x[0] // d[0]\ny[1] = x[1] % d[1]\ny[2] = x[5] % 2", **floats),
+            case(each + "abs(x[j]) ** 0.5 + 2 ** (j / 8) + (j + 1.0) ** -2", ulps=16, x=x, y=x),
+            case(each + "(a[j] - b[j]) * (a[j] > b[j])", y=x, **bytes_),
+            case("for j in T.vectorized(n, 20):\n  y[j] = j", meaning="y[n:20] = range(n, 20)", y=x, n=3),
+        ]
+    )
+
+
+def test_tile_reductions_of_int32(check, rng):
+    def whole(*shape):
+        return rng.integers(-(2**31), 2**31, shape, np.int32)
+
+    check(
+        case(f"T.reduce_{how}(a, o, dim={dim}, clear={cols != 5})", a=whole(rows, cols), o=whole(size))
+        for how, rows, cols in (("sum", 3, 200), ("max", 70, 5), ("min", 9, 40), ("sum", 8, 1))
+        for dim, size in ((-1, rows), (0, cols))
+    )
+
+
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64"])
 def test_integers(check, rng, dtype):
     limits, shape = np.iinfo(dtype), (4, 32)
@@ -128,6 +212,7 @@ def test_integers(check, rng, dtype):
     a, b = rng.integers(max(limits.min, -dtype_limit), dtype_limit, (2, *shape), dtype, endpoint=True)
     b[1], b[2] = a[1], b[2] % 3
     values = {"a": a, "b": b, "flags": rng.random(shape) < 0.5, "y": np.zeros(shape, np.float32)}
+    values["total"] = np.full(shape[0], -(2**40), np.int64)
     # The vector unit divides no 64-bit integers.
     check(cases(INTEGERS[2 * (dtype == "int64") :], values, R=shape[0], C=shape[1]))
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from ascendtile.diagnostics import Error, InternalError, Kind
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I32, I64, U64
+from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I16, I32, I64, U64
 
 from .fields import ATTRIBUTE, Node
 from .maths import BINARY_MATHS, MATHS, ROUNDINGS
@@ -203,6 +203,11 @@ def cast(value: Value, dtype: DType) -> Expr:
 def _common_type(a: DType, b: DType) -> DType:
     if a.is_float and b.is_float and a is not b:
         return F32
+    if a.is_integer and b.is_integer and a.is_unsigned != b.is_unsigned:
+        unsigned, signed = (a, b) if a.is_unsigned else (b, a)
+        # C, NumPy and torch all keep the sign here. From 32 bits on they differ, and hashes rely on C's way.
+        if signed.bits <= unsigned.bits < 32:
+            return I16 if unsigned.bits == 8 else I32
     return max(a, b, key=lambda dtype: (dtype.is_float, dtype is not BOOL, dtype.bits, dtype.is_unsigned))
 
 
@@ -221,8 +226,8 @@ def binary(op: str, a: Value, b: Value) -> Expr:
     if dtype.is_float and op in _BITWISE:
         raise Error(Kind.TYPE, f"`{op}` needs integers, not {dtype}")
     if dtype.is_float and op in ("//", "%"):
-        quotient = unary("floor", binary("/", left, right))
-        return quotient if op == "//" else binary("-", left, binary("*", quotient, right))
+        quotient, rest = _divmod(cast(left, F32), cast(right, F32))
+        return cast(quotient if op == "//" else rest, dtype)
     if (op == "/" or op in BINARY_MATHS) and not dtype.is_float:
         return binary(op, cast(left, F32), cast(right, F32))
     if dtype is BOOL and op in ("+", "-", "*", "//", "%", "<<", ">>"):
@@ -234,6 +239,19 @@ def binary(op: str, a: Value, b: Value) -> Expr:
         return const(BINARY[op](left.value, right.value), result)
     shortcut = None if dtype.is_float else _identity(op, left, right)
     return Binary(op, left, right, result) if shortcut is None else shortcut
+
+
+def _divmod(x: Expr, y: Expr) -> tuple[Expr, Expr]:
+    """Python's `//` and `%` of floats. `floor(x / y)` is wrong if the quotient rounds, as in `1 // 0.1`."""
+    if isinstance(y, Const) and math.frexp(y.value)[0] == 0.5:
+        quotient = unary("floor", binary("/", x, y))
+        return quotient, binary("-", x, binary("*", quotient, y))
+    rest = binary("fmod", x, y)
+    is_short = binary("<", binary("*", rest, unary("sign", y)), 0)
+    rest = select(is_short, binary("+", rest, y), rest)
+    quotient = binary("-", unary("round", binary("/", binary("-", x, binary("fmod", x, y)), y)), is_short)
+    # Where there is no remainder, as for a divisor of 0 or a vast quotient, nothing needs correcting.
+    return select(binary("==", rest, rest), quotient, unary("floor", binary("/", x, y))), rest
 
 
 def _check_right_operand(op: str, value: int) -> None:

@@ -9,6 +9,8 @@ from ascendtile.diagnostics import Kind, Note, Span
 from ascendtile.emulator import Finding, SourceMap, SyncCall
 from ascendtile.emulator.reports import Outline
 from ascendtile.hardware import Memory
+from ascendtile.ops import Op, applying, op_of
+from ascendtile.ops.functions import NAN_LIMITS, ULPS
 from ascendtile.passes import PassConfigKey
 
 from .lowering import Artifact
@@ -90,6 +92,8 @@ class KernelSourceMap(SourceMap):
 
     def advise(self, finding: Finding) -> Finding:
         """Add a note to a race if automatic sync was off because the kernel has sync of its own."""
+        if finding.kind is Kind.NUMERIC:
+            return self._with_functions_named(finding)
         if finding.kind is not Kind.RACE or not finding.fix:
             return finding
         options, (one, other) = self.artifact.lowered.options, finding.accesses
@@ -103,6 +107,30 @@ class KernelSourceMap(SourceMap):
             return finding
         text = f"the kernel has {own} of its own, which turned automatic sync off; set {switch} to have both"
         return finding.noting(Note(None, text))
+
+    def _with_functions_named(self, finding: Finding) -> Finding:
+        """An instruction in the middle of a formula has operands that the user never wrote."""
+        body = dict(self.artifact.lowered.stages)["vectorise"].body
+        nodes = (
+            node
+            for stmt in ir.statements(body)
+            if stmt.span == finding.span
+            for node in ir.walk(stmt, skip_blocks=True)
+        )
+        for record in dict.fromkeys(filter(None, map(_formula_of, nodes))):
+            text = f"this may be one step of {record.operator}, with operands that earlier steps made"
+            limit = f"; {record.operator} is {NAN_LIMITS[record]}" if record in NAN_LIMITS else ""
+            finding = finding.noting(Note(None, text + limit))
+        return finding
+
+
+def _formula_of(node: ir.Node) -> Op | None:
+    """The function of several instructions that a call or a scalar applies."""
+    if isinstance(node, ir.Unary | ir.Binary):
+        record = applying(node.op, 1 if isinstance(node, ir.Unary) else 2)
+    else:
+        record = op_of(node) if isinstance(node, ir.Call) else None
+    return record if record and record.operator and (record in ULPS or record.operator == "pow") else None
 
 
 def _indices(tile: ir.Buffer, position: int) -> tuple[int, ...]:

@@ -5,7 +5,7 @@ from .calls import functions as _op_functions
 from .control import Else, If, Kernel, Scope, Then, func_attr
 from .flags import barrier_all, pipe_barrier, set_cross_flag, set_flag, sync_all, wait_cross_flag, wait_flag
 from .functions import PrimFunc, macro, prim_func
-from .loops import Parallel, Persistent, Pipelined, grid, loop_break, serial, unroll
+from .loops import Parallel, Persistent, Pipelined, grid, loop_break, serial, unroll, vectorized
 from .maths import CONSTRUCTORS as _CONSTRUCTORS
 from .maths import (
     And,
@@ -96,7 +96,7 @@ from .tile_order import use_swizzle
 
 # Upstream's other names for the same things.
 Buffer, Max, Min, Select, Serial, Unroll, dynamic = Tensor, max, min, if_then_else, serial, unroll, symbolic
-ln, nearbyint = log, round
+ln, nearbyint, parallel = log, round, vectorized
 
 # The tile ops and the dtypes come from their records.
 globals().update(_op_functions(""), **_CONSTRUCTORS)

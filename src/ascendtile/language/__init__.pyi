@@ -31,6 +31,7 @@ from .loops import grid as grid
 from .loops import loop_break as loop_break
 from .loops import serial as serial
 from .loops import unroll as unroll
+from .loops import vectorized as vectorized
 from .maths import And as And
 from .maths import Cast as Cast
 from .maths import Not as Not
@@ -121,6 +122,7 @@ Unroll = unroll
 dynamic = symbolic
 ln = log
 nearbyint = round
+parallel = vectorized
 
 def c2d_im2col(img: _Tile, col: _Tile, nhw_step: _Scalar, c_step: _Scalar, kernel: Any, stride: Any, dilation: Any, pad: Any) -> None:
     """Load tile number (`nhw_step`, `c_step`) of the im2col matrix of an NHWC tensor into L1.
@@ -188,7 +190,7 @@ def printf(format_str: Any, *args: Any) -> None:
 def reduce(buffer: _Tile, out: _Tile, reduce_type: Any, dim: Any, real_shape: Any = None, clear: Any = True, *, tmp: _Tile = None) -> None:
     """The reduction that `reduce_type` names, such as "reduce_sum".
 
-    *Writes `out` · float16, bfloat16, float32 · pipe V*
+    *Writes `out` · float16, bfloat16, float32, int32 · pipe V*
     """
 
 def reduce_absmax(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None, tmp: _Tile = None) -> None:
@@ -215,7 +217,7 @@ def reduce_max(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any 
     `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
     `real_shape=[rows, columns]` reduces only that corner.
 
-    *Writes `out` · float16, bfloat16, float32 · pipe V*
+    *Writes `out` · float16, bfloat16, float32, int32 · pipe V*
     """
 
 def reduce_min(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None, tmp: _Tile = None) -> None:
@@ -224,16 +226,16 @@ def reduce_min(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any 
     `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
     `real_shape=[rows, columns]` reduces only that corner.
 
-    *Writes `out` · float16, bfloat16, float32 · pipe V*
+    *Writes `out` · float16, bfloat16, float32, int32 · pipe V*
     """
 
 def reduce_sum(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None, tmp: _Tile = None) -> None:
-    """The sum along an axis. It adds up in float32.
+    """The sum along an axis. Floats add up in float32, and int32 wraps.
 
     `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
     `real_shape=[rows, columns]` reduces only that corner.
 
-    *Writes `out` · float16, bfloat16, float32 · pipe V*
+    *Writes `out` · float16, bfloat16, float32, int32 · pipe V*
     """
 
 def set_deq_scale(scale: _Scalar, *, tmp: _Tile = None) -> None:

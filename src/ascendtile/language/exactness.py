@@ -3,7 +3,8 @@
 import math
 
 from ascendtile import ir
-from ascendtile.hardware.dtypes import F16, F32
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware.dtypes import F16, F32, I32
 from ascendtile.ops.dtypes import GREATEST_HALF, LEAST_NORMAL_HALF
 
 
@@ -24,6 +25,30 @@ def _shift(shift: ir.Binary) -> ir.Expr:
     most = ir.binary(shift.op, shift.left, ir.select(fits, count, dtype.bits - 1))
     keeps_sign = shift.op == ">>" and not dtype.is_unsigned
     return most if keeps_sign else ir.binary("&", most, ir.select(fits, ir.const(-1, dtype), 0))
+
+
+def power(base: ir.Value, exponent: ir.Value) -> ir.Value:
+    if isinstance(exponent, int | float) and exponent in range(17):
+        if not isinstance(base, ir.Expr):
+            return base ** int(exponent)
+        return ir.cast(ir.product([base] * int(exponent)), base.dtype)
+    dtype = ir.binary("+", base, exponent).dtype
+    if dtype.is_float or not _is_whole_power(base, exponent):
+        dtype, wide = dtype if dtype.is_float else F32, F32
+    elif dtype.limits[1] > I32.limits[1]:
+        cause = f"a power does not take {dtype}"
+        raise Error(Kind.TYPE, cause, remedy="convert to int32 or float32 with T.cast")
+    else:
+        dtype = wide = I32
+    return ir.cast(ir.binary("pow", ir.cast(base, wide), ir.cast(exponent, wide)), dtype)
+
+
+def _is_whole_power(base: ir.Value, exponent: ir.Value) -> bool:
+    """Whether a power of integers is an integer. That of a constant base must be sure to fit int32."""
+    least, most = ir.bounds(exponent)
+    if isinstance(base, ir.Expr):
+        return most >= 0
+    return least >= 0 and most < 32 and math.fabs(base) ** most <= I32.limits[1]
 
 
 def _is_beyond_half(value: ir.Value) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
 
 from .context import builder
 from .tile_order import in_bands
@@ -88,13 +88,19 @@ def Pipelined(
 ) -> Any:
     """A loop with up to `num_stages` iterations in flight.
 
-    Without it, the highest number in `stage` gives the depth. The compiler finds the schedule by itself.
+    Without it, the highest number in `stage` gives the depth. The compiler finds the schedule by itself,
+    so `order`, `sync`, `group` and `cross_interval` only draw a warning.
     """
     stages = index(num_stages, "num_stages")
     if not isinstance(stages, int) or stages < 0:
         raise Error(Kind.ARGUMENT, "num_stages must be a constant of at least 0")
     if not stages and isinstance(stage, list | tuple):
         stages = max((number + 1 for number in stage if isinstance(number, int)), default=0)
+    asked = {"order": order, "sync": sync, "group": group, "cross_interval": cross_interval != 1}
+    if ignored := [name for name, value in asked.items() if value]:
+        cause = f"T.Pipelined ignores {' and '.join(ignored)}, since the compiler schedules the loop"
+        remedy = "leave that out, or write the schedule by hand in a T.serial loop"
+        warn(Diagnostic(Kind.CONFIG, cause, builder().span, remedy=remedy))
     return _range(start, stop, None, max(stages, 1))
 
 
@@ -136,6 +142,20 @@ def Parallel(*extents: Any, coalesced_width: Any = None) -> Any:
     return Loop(
         open_loop, len(sizes), 0 if any(ir.proves(size <= 0) for size in sizes) else _trip_count(sizes)
     )
+
+
+def vectorized(start: Any, stop: Any = None, *, annotations: Any = None) -> Any:
+    """A `T.Parallel` over one axis, from `start` to `stop`, or from 0 to `start`."""
+    first, last = (0, index(start)) if stop is None else (index(start), index(stop))
+    loop = Parallel(wrap(ir.simplify(last - first)))
+
+    @contextmanager
+    def open_loop(names: Sequence[str]) -> Iterator[list[Any]]:
+        origin = wrap(builder().let("first", first))
+        with loop.open(names) as (counter,):
+            yield [counter + origin]
+
+    return Loop(open_loop, trip_count=loop.trip_count)
 
 
 def Persistent(domain: Sequence[Any], wave_size: Any, index: Any, group_size: Any = 8) -> Any:

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, find_dtype
-from ascendtile.hardware.dtypes import ALL, BOOL, F32, I32
+from ascendtile.hardware.dtypes import ALL, BOOL
 
+from .exactness import power
 from .values import arithmetic, index, scalar, wrap
 
 _LARGEST = {"float16": 65504.0, "bfloat16": (2 - 2**-7) * 2.0**127, "float32": (2 - 2**-23) * 2.0**127}
@@ -204,26 +204,7 @@ def pow(x: Any, y: Any) -> Any:
 
     A run-time integer to an integer's power is an int32, as in `T.tile.pow`, unless `y` is surely negative.
     """
-    if isinstance(y, int | float) and y in range(17):
-        return x ** int(y)
-    base, exponent = scalar(x), scalar(y)
-    dtype = ir.binary("+", base, exponent).dtype
-    if dtype.is_float or not _is_whole_power(base, exponent):
-        dtype, wide = dtype if dtype.is_float else F32, F32
-    elif dtype.limits[1] > I32.limits[1]:
-        cause = f"T.pow does not take {dtype}"
-        raise Error(Kind.TYPE, cause, remedy="convert to int32 or float32 with T.cast")
-    else:
-        dtype = wide = I32
-    return cast(wrap(ir.binary("pow", ir.cast(base, wide), ir.cast(exponent, wide))), dtype)
-
-
-def _is_whole_power(base: Any, exponent: Any) -> bool:
-    """Whether a power of integers is an integer. That of a constant base must be sure to fit int32."""
-    least, most = ir.bounds(exponent)
-    if isinstance(base, ir.Expr):
-        return most >= 0
-    return least >= 0 and most < 32 and math.fabs(base) ** most <= I32.limits[1]
+    return wrap(power(scalar(x), scalar(y)))
 
 
 def bitwise_and(a: Any, b: Any) -> Any:

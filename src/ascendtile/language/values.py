@@ -11,7 +11,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, find_dtype
 from ascendtile.hardware.dtypes import BOOL, I32, find_tensor_dtype
 
-from .exactness import exact_binary
+from .exactness import exact_binary, power
 from .limits import check_expression
 
 _INDEX_REMEDY = (
@@ -124,9 +124,10 @@ class Scalar(Handle):
         return wrap(ir.unary("~", self.expr))
 
     def __pow__(self, exponent: Any) -> Any:
-        if not (isinstance(exponent, int) and 0 <= exponent <= 16):
-            raise Error(Kind.UNSUPPORTED, "`**` takes a whole exponent from 0 to 16", remedy="use T.pow")
-        return wrap(ir.cast(ir.product([self.expr] * exponent), self.expr.dtype))
+        return wrap(power(self.expr, scalar(exponent)))
+
+    def __rpow__(self, base: Any) -> Any:
+        return wrap(power(scalar(base), self.expr))
 
     @property
     def value(self) -> Any:

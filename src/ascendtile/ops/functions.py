@@ -32,7 +32,8 @@ def _from_math(function: Any) -> Any:
     return np.vectorize(function, [float])
 
 
-_NAN_WHEN_HUGE = "It is NaN from 2**24 on, where floats are two radians apart."
+_HUGE_ANGLE = "NaN from 2**24 on, where floats are two radians apart"
+_NAN_WHEN_HUGE = f"It is {_HUGE_ANGLE}."
 
 exp2 = _function("exp2", np.exp2, 2, "2 to the power of `src`, exactly if `src` is whole.")
 exp10 = _function("exp10", lambda x: 10.0**x, 3, "10 to the power of `src`.")
@@ -80,6 +81,9 @@ fmod = _function(
 hypot = _function(
     "hypot", np.hypot, 3, "`sqrt(src0**2 + src1**2)`, with no overflow or underflow on the way."
 )
+
+NAN_LIMITS = dict.fromkeys((sin, cos, tan), _HUGE_ANGLE) | {fmod: "NaN for a quotient from 2**33 on"}
+"""Where a function is NaN although C's is not."""
 
 
 @op("tile.round", dtypes=ALL_FLOATS, reference=np.rint, prepare=with_count, **COUNTED)

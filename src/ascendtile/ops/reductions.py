@@ -5,6 +5,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import DType
+from ascendtile.hardware.dtypes import I32
 from ascendtile.ir import Call, Expr, Mode, Region, minimum, product, proves, same, show, simplify
 
 from .checks import ArgumentError, differ, require_choice, require_dtype
@@ -92,7 +93,7 @@ def _rows(call: Call) -> tuple[str, ...] | None:
     return ("buffer", "out") if keeps_first_axis else None
 
 
-_RECORD: dict[str, Any] = {"dtypes": ALL_FLOATS, "effects": _effects, "rows": _rows}
+_RECORD: dict[str, Any] = {"dtypes": (*ALL_FLOATS, I32), "effects": _effects, "rows": _rows}
 _OPTIONS = """
 
 `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
@@ -105,14 +106,14 @@ def _operands(
 
 
 def _reduction(name: str, summary: str, chooses: Extreme | None = None, **fields: Any) -> Op:
-    fields |= {**_RECORD, "chooses": chooses, "summary": summary + _OPTIONS}
+    fields = {**_RECORD, "chooses": chooses, "summary": summary + _OPTIONS, **fields}
     return op(name, prepare=_prepare_with_positional, **fields)(_operands)
 
 
-reduce_sum = _reduction("reduce_sum", "The sum along an axis. It adds up in float32.")
+reduce_sum = _reduction("reduce_sum", "The sum along an axis. Floats add up in float32, and int32 wraps.")
 reduce_max = _reduction("reduce_max", "The greatest element along an axis.", Extreme.GREATEST)
 reduce_min = _reduction("reduce_min", "The least element along an axis.", Extreme.LEAST)
-_OF_MAGNITUDES: dict[str, Any] = {"needs_zero_padding": lambda call: True}
+_OF_MAGNITUDES: dict[str, Any] = {"dtypes": ALL_FLOATS, "needs_zero_padding": lambda call: True}
 reduce_abssum = _reduction("reduce_abssum", "The sum of the magnitudes along an axis.", **_OF_MAGNITUDES)
 reduce_absmax = _reduction(
     "reduce_absmax", "The greatest magnitude along an axis.", Extreme.GREATEST, **_OF_MAGNITUDES
@@ -124,7 +125,7 @@ REDUCTIONS_BY_NAME = {
 
 def resolved_op(call: Call) -> Op:
     """The op of a call. For `T.reduce`, it is the reduction that the call names."""
-    return REDUCTIONS_BY_NAME[call["reduce_type"]] if call.op is reduce else op_of(call)
+    return REDUCTIONS_BY_NAME[call["reduce_type"]] if call.op in (reduce, reduce_groups) else op_of(call)
 
 
 @op("reduce", prepare=_prepare_by_name, **_RECORD)
@@ -134,7 +135,16 @@ def reduce(
     """The reduction that `reduce_type` names, such as "reduce_sum"."""
 
 
-REDUCTIONS = (reduce, *REDUCTIONS_BY_NAME.values())
+def _grouped_rows(call: Call) -> tuple[str, ...] | None:
+    return ("buffer", "out") if len(call["buffer"].long_axes) > 1 else None
+
+
+@op("reduce_groups", dtypes=_RECORD["dtypes"], rows=_grouped_rows, public=False)
+def reduce_groups(buffer: In, out: Out, reduce_type: str, size: int, dim: int = -1) -> None:
+    """A result for each `size` neighbours in a row. Only `T.Parallel` makes it."""
+
+
+REDUCTIONS = (reduce, reduce_groups, *REDUCTIONS_BY_NAME.values())
 
 
 @op("tile.reduce_sum_experiment", dtypes=FLOATS, effects=writes_only("dst", lambda call: 1))

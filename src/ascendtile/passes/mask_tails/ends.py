@@ -25,6 +25,20 @@ def _staged(body: ir.Block) -> set[ir.Buffer]:
     return few - {region.buffer for region in regions if region.extents[0] != 1}
 
 
+def _used_shapes(body: ir.Block) -> dict[ir.Buffer, tuple[Any, ...]]:
+    """How far along each axis of an on-chip buffer any access reaches."""
+    shapes: dict[ir.Buffer, tuple[Any, ...]] = {}
+    for region, _ in ir.accesses(body):
+        if (root := region.buffer.root).memory is Memory.GM:
+            continue
+        ends = [
+            ir.bounds(start + extent)[1] for start, extent in zip(region.starts, region.extents, strict=True)
+        ]
+        reach = root.shape if region.buffer is not root else tuple(map(min, ends, root.shape))
+        shapes[root] = tuple(map(max, reach, shapes.get(root, reach)))
+    return shapes
+
+
 def _scaled(count: Any, scale: Fraction) -> Any:
     scaled = ir.ceil_div(count * scale.numerator, scale.denominator)
     return count if scale == 1 else ir.select(count < 0, CONSTANT, scaled)
@@ -33,6 +47,7 @@ def _scaled(count: Any, scale: Fraction) -> Any:
 class Ends:
     def __init__(self, b: ir.Builder, origins: Origins, body: ir.Block) -> None:
         self.b, self.origins, self.staged = b, origins, _staged(body)
+        self.used = _used_shapes(body)
         self.vars: dict[ir.Buffer, dict[int, list[ir.Var]]] = {}
         """For each axis of a buffer, a variable for each stage."""
         self.known: dict[ir.Var, ir.Int] = {}
@@ -85,7 +100,8 @@ class Ends:
             dst, flow = dst.buffer.root.whole(), Flow(dst, None)
         axes = self.vars.get(dst.buffer, {})
         replaces = (dst.buffer.scratch and not flow.is_scalar) or all(
-            (dst.starts[axis], dst.extents[axis]) == (0, dst.buffer.shape[axis]) for axis in axes
+            (dst.starts[axis], dst.extents[axis]) == (0, self.used.get(dst.buffer, dst.buffer.shape)[axis])
+            for axis in axes
         )
         counts = {axis: self._joined(flow, dst, axis) for axis in axes}
         ends = {axis: count if replaces else self._grown(dst, axis, count) for axis, count in counts.items()}

@@ -97,6 +97,8 @@ class Flows:
         if op is copies.copy:
             follows = call["pad_value"] is None and not ir.proves(call["src"].size > dst.size)
             return (_paired(call["src"], axes[::-1] if call["transpose"] else axes),) if follows else None
+        if op is reductions.reduce_groups:
+            return (_paired(call["buffer"], axes)._replace(scales={axes[-1]: Fraction(1, call["size"])}),)
         if op in reductions.REDUCTIONS:
             return *own, _paired(call["buffer"].with_axis(reduced_axis(call), 0, 1), axes)
         if op in (matmul.gemm_v0, matmul.mma):

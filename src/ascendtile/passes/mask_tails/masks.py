@@ -141,11 +141,11 @@ class Masks:
         return strips
 
     def _may_differ(self, tile: ir.Region, axis: int, other: ir.Region, other_axis: int) -> bool:
-        mine, theirs = (
-            {it.values for it in self.origins.of(*side)} for side in ((tile, axis), (other, other_axis))
-        )
+        sides = self.origins.of(tile, axis), self.origins.of(other, other_axis)
+        mine, theirs = ({it.values for it in side} for side in sides)
+        is_moved = any(it.is_moved for side in sides for it in side)
         is_common = mine == theirs and len(mine) == 1 and self.counter not in ir.variables(tuple(mine))
-        return bool(mine) and not (is_common and tile.starts == other.starts)
+        return bool(mine) and (is_moved or not is_common or tile.starts != other.starts)
 
     def _saved(self, strip: _Strip) -> Callable[[], None]:
         """Keeps what a strip holds, and gives the function that puts it back."""

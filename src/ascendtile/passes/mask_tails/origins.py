@@ -23,6 +23,8 @@ class Origin(NamedTuple):
     """How many elements it loads."""
     is_uneven: ir.Cond
     """Whether the tile does not divide the tensor. Any core can compute this, anywhere in the kernel."""
+    is_moved: bool = False
+    """Whether the padding has since been shifted or scaled along the axis, so that it starts elsewhere."""
 
 
 def clamped(count: ir.Int, most: ir.Int) -> Any:
@@ -122,7 +124,10 @@ class Origins:
 
     def _along(self, operand: Operand, axis: int, flow: Flow) -> set[Origin]:
         if axis in operand.axes:
-            return self.of(operand.region, operand.axes[axis])
+            found, at = self.of(operand.region, operand.axes[axis]), operand.axes[axis]
+            stays = operand.region.starts[at] == flow.dst.starts[axis] and operand.scales.get(axis, 1) == 1
+            is_kept = stays or flow.is_scalar
+            return found if is_kept else {origin._replace(is_moved=True) for origin in found}
         places = self.places_of(operand.region) if flow.dst.extents[axis] == 1 and not flow.is_scalar else []
         return set().union(*(self._found[operand.region.buffer, at] for at in places))
 

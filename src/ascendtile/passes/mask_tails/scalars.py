@@ -58,7 +58,7 @@ class ScalarMask(ir.Rewriter):
     def _is_running(self, value: ir.Expr) -> bool:
         """Whether a value is the best so far: the replaced element, or an updated variable or index."""
         stmt = self.stmt
-        if isinstance(stmt, ir.Store) and value == ir.Load(stmt.buffer, stmt.indices, stmt.buffer.dtype):
+        if any(value == ir.Load(it.buffer, it.indices, it.buffer.dtype) for it in ir.find(stmt, ir.Store)):
             return True
         updated = {assign.var for assign in ir.find(self.loop or stmt, ir.Assign)}
         if isinstance(value, ir.Load):

@@ -24,6 +24,7 @@ from .evaluation import FEW_ELEMENTS
 from .legalise import with_scalars_widened
 from .nests import in_memory_order
 from .predication import Predicator, Sequential
+from .reductions import with_extremes_chosen
 from .serial import in_order, stores_by_scalar_unit, with_stores_copied
 from .values import Evaluator
 
@@ -84,7 +85,9 @@ class _Vectoriser:
         """`size` counts the iterations of the axes that are plain loops by now."""
         # With an axis of extent 1, a tile's rows and columns could not be told apart.
         axes = {var: extent for var, extent in zip(loop.vars, loop.extents, strict=True) if extent != 1}
-        body = ir.substitute(loop.body, {var: 0 for var in loop.vars if var not in axes})
+        body = ir.substitute(
+            with_extremes_chosen(loop.body), {var: 0 for var in loop.vars if var not in axes}
+        )
         if not axes:
             return self.block(body, facts)
         loop, domain = (

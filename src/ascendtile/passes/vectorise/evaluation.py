@@ -135,6 +135,14 @@ class Evaluation(ABC):
                 domain = domain.given(places[axis.var] < axis.extent)
             yield self._moved(domain, places, values)
 
+    def fused(self: E, *values: Any) -> tuple[E, list[Any]]:
+        """Joins the last two axes, of constant extents. It gives the values in terms of the new counter."""
+        outer, inner = self.domain.axes[-2:]
+        counter = new_counter(inner.var.name, size := outer.extent * inner.extent)
+        domain = self.domain.without([outer.var, inner.var]).with_axis(counter, size)
+        places = {outer.var: counter // inner.extent, inner.var: counter % inner.extent}
+        return self._moved(domain, places, values)
+
     def _moved(
         self: E, domain: Domain, places: dict[ir.Var, Any], values: tuple[Any, ...]
     ) -> tuple[E, list[Any]]:

@@ -7,20 +7,22 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.diagnostics import Diagnostic, Kind, warn
 from ascendtile.hardware import Memory
-from ascendtile.hardware.dtypes import I32
+from ascendtile.hardware.dtypes import BOOL, I32
 from ascendtile.ops import copies, fills, matmul
 
 from .conditions import conjuncts, split_of
-from .evaluation import reads, shares_bytes
+from .domain import Domain
+from .evaluation import FEW_ELEMENTS, reads, shares_bytes
 from .legalise import legalised
 from .loads import checked, is_safe, limits_of
 from .nests import in_memory_order
 from .patterns import Pattern, is_injective, pattern_of
-from .reductions import Partial, reduced, reduction_of
+from .reductions import MAX_AXES, Partial, count_of, reduced, reduced_in_groups, reduction_of
 from .values import Evaluator
 
 _FEW_ROWS = 4
 """With fewer rows than this, inverting a scatter's indices takes as long as the scatter itself."""
+_REDUCE = "write it as a sum, a maximum or a minimum, of floats or of integers up to int32"
 
 
 def store(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond = True) -> None:
@@ -32,7 +34,9 @@ def store(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond = True)
     target = _with_origin_read(ev, target)
     if guard is True and ev.guard is True:
         ev = ev.changed(domain=ev.domain.bounded_by(target, value))
-    if missing := [var for var in ev.domain.vars if var not in ev.domain.used_by(target)]:
+    if partial := _in_groups(ev, target, value, guard):
+        _store_rest(partial, guard)
+    elif missing := [var for var in ev.domain.vars if var not in ev.domain.used_by(target)]:
         _store_repeatedly(ev, target, value, guard, missing)
     elif guard is not True:
         _store_where(ev, target, value, list(conjuncts(guard)))
@@ -156,7 +160,7 @@ def _scatter(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond) -> 
             return store(inner, *moved)
     if not is_update and _scatter_columns(ev, target, value, guard):
         return None
-    return _by_elements(ev, target, value, ir.both(ev.guard, guard), *_why_scalar(ev, target))
+    return _by_elements(ev, target, value, ir.both(ev.guard, guard), *_why_scalar(ev, target, is_update))
 
 
 def _with_indices_read(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond) -> tuple[Any, ...]:
@@ -168,12 +172,15 @@ def _with_indices_read(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir
     return fixed, *ir.rewrite((value, guard), lambda node: fixed if node == target else node)
 
 
-def _why_scalar(ev: Evaluator, target: ir.Load) -> tuple[str, str]:
+def _why_scalar(ev: Evaluator, target: ir.Load, is_update: bool) -> tuple[str, str]:
     name = target.buffer.name
     if target.buffer.memory is Memory.GM and pattern_of(ev.domain, target):
         cause = f"a copy cannot leave out elements between those that it stores to {name}"
         return cause, "put the whole tile together in UB, and T.copy it"
-    return "the chip has no instruction that scatters elements", "read by an index, as in y[j] = x[index[j]]"
+    cause = "the chip has no instruction that scatters elements"
+    if is_update:
+        return cause, "give the results an axis of their own, as in y[b] += x[j] if index[j] == b else 0"
+    return cause, "read by an index, as in y[j] = x[index[j]]"
 
 
 def _by_elements(
@@ -216,21 +223,74 @@ def _store_repeatedly(
     ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond, missing: list[ir.Var]
 ) -> None:
     """A store that lacks some counters, and so writes each element many times."""
-    if not _readers(target, value, guard) and not set(ev.domain.used_by((value, guard))) & set(missing):
+    value, guard = _as_flag(target, value, guard)
+    is_flag = not _readers(target, value, guard) and not set(ev.domain.used_by(value)) & set(missing)
+    # If the other counters may pick an element twice too, the order of the axes decides which wins.
+    is_apart = not ev.domain.used_by(target) or is_injective(target, ev.own(target))
+    is_counted = is_flag and (is_apart or not ev.domain.used_by(value))
+    found = count_of(target, guard) if is_counted else reduction_of(target, value, guard, ev.domain)
+    if is_flag and not set(ev.domain.used_by(guard)) & set(missing):
         with ev.when(reduce(ir.both, (ev.domain.axis(var).extent > 0 for var in missing))) as inner:
             store(inner.changed(domain=inner.domain.without(missing)), target, value, guard)
-    elif (found := reduction_of(target, value, guard, ev.domain)) and (
-        partial := reduced(ev, found, missing)
-    ):
-        store(partial.ev, target, partial.value, _guard_after(partial, target, guard))
+    elif found and (partial := reduced(ev, found, missing)):
+        if is_flag:
+            store(partial.ev, target, value, partial.has_terms)
+        else:
+            _store_rest(partial, guard)
     elif ev.domain.used_by(target):
-        # If the other counters may pick an element twice too, the order of the axes decides which wins.
-        first = missing[:1] if is_injective(target, ev.own(target)) else ev.domain.vars[:1]
-        with ev.serial(first, target, value, guard) as (inner, moved):
+        is_too_deep = (
+            found is not None and len(ev.domain.axes) > MAX_AXES and missing[0] in ev.domain.vars[-2:]
+        )
+        first = missing[0] if is_apart and not is_too_deep else ev.domain.vars[0]
+        if first is ev.domain.vars[-1] and ev.domain.axis(first).limit > FEW_ELEMENTS:
+            cause = (
+                f"this runs one column at a time, since each writes the same elements of {target.buffer.name}"
+            )
+            ev.context.warn_slow(ev.b.span, cause, _REDUCE)
+        with ev.serial([first], target, value, guard) as (inner, moved):
             store(inner, *moved)
     else:
         cause = f"every iteration writes the same element of {target.buffer.name}"
-        _by_elements(ev, target, value, guard, cause, "use T.reduce_sum, T.reduce_max or T.reduce_min")
+        _by_elements(ev, target, value, guard, cause, _REDUCE)
+
+
+def _as_flag(target: ir.Load, value: ir.Expr, guard: ir.Cond) -> tuple[ir.Expr, ir.Cond]:
+    """`any = any or test` as `if test: any = True`, and likewise with `and`."""
+    match value:
+        case ir.Binary("or" | "|" | "and" | "&" as op, old, test) if old == target and old.dtype is BOOL:
+            is_any = op in ("or", "|")
+            return ir.const(is_any, BOOL), ir.both(guard, test if is_any else ir.negation(test))
+    return value, guard
+
+
+def _in_groups(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond) -> Partial | None:
+    """Starts a reduction of groups of columns: `y[j // 32] += x[j]`, or `y[g] += x[g * 32 + k]`."""
+    if not _readers(target, value):
+        return None
+    if _splits_rows(ev.domain, target, value):
+        ev, (target, value, guard) = ev.fused(target, value, guard)
+        value, guard = (ir.simplify(it) for it in (value, guard))
+    row = pattern_of(ev.domain.over(ev.domain.vars[-1:]), target)
+    if not row or len(row.loops) < 2 or any(row.loops[-1].steps):
+        return None
+    found, size = reduction_of(target, value, guard, ev.domain), row.loops[-1].extent
+    return reduced_in_groups(ev, found, int(size)) if found and isinstance(size, int) else None
+
+
+def _splits_rows(domain: Domain, target: ir.Load, value: ir.Expr) -> bool:
+    """Whether the last two counters run along an operand's rows together, and the target lacks the last."""
+    if domain.used_by(target)[-1:] != domain.vars[-2:-1] or len(domain.axes) < 2:
+        return False
+    outer, inner = domain.axes[-2:]
+    if not (isinstance(outer.extent, int) and isinstance(inner.extent, int)):
+        return False
+    steps = {outer.var: inner.extent, inner.var: 1}
+    return any(dict(domain.split(it.indices[-1])[1].terms) == steps for it in ir.find(value, ir.Load))
+
+
+def _store_rest(partial: Partial, guard: ir.Cond) -> None:
+    assert isinstance(partial.total, ir.Load)
+    store(partial.ev, partial.total, partial.value, _guard_after(partial, partial.total, guard))
 
 
 def _guard_after(partial: Partial, target: ir.Load, guard: ir.Cond) -> ir.Cond:

@@ -53,6 +53,8 @@ def reduce_into(
     require_room(b, out, count)
     out = leading(out, count)
     dtype = _work_type(how, src, out)
+    if dtype.is_integer:
+        how = replace(how, identity=min(max(how.identity, dtype.limits[0]), dtype.limits[1]) or 0)
     reducer = reduce_rows if each_row else _reduce_columns
     target = _direct_target(out, each_row) if clear and out.dtype is dtype else None
     # CANN asserts that WholeReduceMax and WholeReduceMin start on a pair, even where they give no index.
@@ -72,6 +74,8 @@ def reduce_into(
 
 def _work_type(how: Reduction, src: View, out: Region) -> DType:
     """A float16 sum would round at every step, and its partial sums would saturate."""
+    if src.dtype.is_integer:
+        return src.dtype
     return F16 if (src.dtype, out.dtype) == (F16, F16) and not how.is_sum else F32
 
 
@@ -97,7 +101,7 @@ def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
     if _suits_turning(b, dst, src):
         _reduce_turned(b, how, dst, src)
         return
-    if is_native and src.max_cols <= lanes and proves(src.cols > 0):
+    if is_native and dst.dtype.is_float and src.max_cols <= lanes and proves(src.cols > 0):
         _reduce_repeats(b, how, dst, src)
         return
     with b.chunks(src.rows, PIECE_BYTES // REPEAT_BYTES, "band") as (row, rows):
@@ -115,7 +119,17 @@ def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
             step = max(PIECE_BYTES // REPEAT_BYTES // band.max_rows, 1) * lanes
             with b.chunks(band.cols, step, "piece") as (col, cols):
                 _fold_strips(b, how, folded, _terms(b, how, band.part(col=col, cols=cols), dst.dtype))
-        _reduce_repeats(b, how, dst.part(row, rows), folded)
+        (_reduce_repeats if dst.dtype.is_float else _reduce_halves)(b, how, dst.part(row, rows), folded)
+
+
+def _reduce_halves(b: Emitter, how: Reduction, dst: View, folded: View) -> None:
+    """WholeReduce takes no integers, so their rows are folded in place down to one block."""
+    while folded.cols > folded.per_block:
+        half = round_up(folded.cols // 2, folded.per_block)
+        lower = folded.part(cols=folded.cols - half)
+        elementwise(b, how.combine, lower, [lower, folded.part(col=half)])
+        folded = folded.part(cols=half)
+    _reduce_turned(b, how, dst, folded)
 
 
 def _suits_turning(b: Emitter, dst: View, src: View) -> bool:
