@@ -119,6 +119,22 @@ def count(kernel, name):
     return sum(instr.name == name for instr in instructions(kernel, ir.Instr))
 
 
+def test_a_condition_keeps_rows_from_data_inside_their_tensor(run):
+    x, y, ids = whole_numbers(6, 16), np.ones((6, 16), np.float32), np.int32([9, 3, 0, 0])
+    body = """
+        first, x = T.clamp(Ids[0], 0, 99), T.alloc_ub((4, 16), 'float32')
+        for i, j in T.Parallel(4, 16):
+            x[i, j] = X[first + i, j] if Ids[i] > 50 else X[i, j]
+            if first + i < 6:
+                Y[first + i, j] = 5
+        for i, j in T.Parallel(T.min(Ids[1], 4), 16):
+            if 4 + i < 6:
+                Y[4 + i, j] = x[i, j]
+    """
+    run(body, X=x, Ids=ids, Y=y)
+    np.testing.assert_array_equal(y, [*np.ones((4, 16)), *x[:2]])
+
+
 def test_tensors_are_read_and_written_in_any_pattern(run):
     x, ids = whole_numbers(12, 80), np.array([3, -1, 0, 11, -1, 5], np.int32)
     picks = np.random.default_rng(0).integers(0, 80, (6, 40)).astype(np.int64)

@@ -15,6 +15,7 @@ from ascendtile.analysis.uniformity import Taint
 from ascendtile.diagnostics import located
 from ascendtile.hardware import Core, Pipe
 
+from ..check_indices import DataIndices
 from ..context import Context
 from ..store_once import on_first_vector_core, uniform_loops
 from .bands import band_of
@@ -40,7 +41,7 @@ def vectorise(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 class _Vectoriser:
     def __init__(self, kernel: ir.Kernel, context: Context) -> None:
         self.kernel, self.context, self.shares_rows = kernel, context, kernel.threads == 2
-        self.is_on_cube = False
+        self.is_on_cube, self.is_data = False, DataIndices(kernel)
 
     def block(self, block: ir.Block, facts: Facts) -> ir.Block:
         result: list[ir.Stmt] = []
@@ -92,7 +93,7 @@ class _Vectoriser:
             return self.block(body, facts)
         loop, domain = (
             replace(loop, vars=tuple(axes), extents=tuple(axes.values()), body=body),
-            Domain((), facts),
+            Domain((), facts, self.is_data),
         )
         for var, extent in axes.items():
             domain = domain.with_axis(var, extent)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -43,6 +43,8 @@ class Domain:
     axes: tuple[Axis, ...]
     facts: Facts
     """What holds for every element."""
+    is_data: Callable[[ir.Int], bool]
+    """Whether an index comes from data. A tile that such an index takes out of its tensor is an error."""
 
     @property
     def vars(self) -> tuple[ir.Var, ...]:
@@ -77,7 +79,8 @@ class Domain:
         most = self.axis(replacing).limit if replacing is not None else 2**31
         new = Axis(var, extent, int(max(min(ir.bounds(extent)[1], most), 1)))
         axes = tuple(new if axis.var is replacing else axis for axis in self.axes)
-        return Domain(axes if replacing is not None else (*axes, new), self.facts.given(var < extent))
+        axes = axes if replacing is not None else (*axes, new)
+        return replace(self, axes=axes, facts=self.facts.given(var < extent))
 
     def bounded_by(self, *values: ir.Expr) -> Domain:
         """The same range, with limits from the on-chip buffers that the counters index."""
@@ -91,7 +94,8 @@ class Domain:
         facts = self.facts
         for axis in (axis for axis in self.axes if limits[axis.var] < axis.limit):
             facts = facts.given(axis.extent <= limits[axis.var])
-        return Domain(tuple(replace(axis, limit=limits[axis.var]) for axis in self.axes), facts)
+        axes = tuple(replace(axis, limit=limits[axis.var]) for axis in self.axes)
+        return replace(self, axes=axes, facts=facts)
 
     def temporary(self, dtype: DType, span: Span | None) -> ir.Load:
         """The element, for these counters, of a new buffer that has one for each."""

@@ -32,10 +32,12 @@ def is_safe(domain: Domain, load: ir.Load) -> bool:
         hull, facts = pattern.hull, domain.facts
         axes = zip(hull.starts, hull.extents, load.buffer.shape, strict=True)
         is_clipped = load.buffer.memory is Memory.GM and ir.is_pure(hull)
-        return all(
-            facts.prove(start >= 0) and ((is_clipped and extent != 1) or facts.prove(start + extent <= size))
-            for start, extent, size in axes
-        )
+
+        def fits(start: ir.Int, extent: ir.Int, size: ir.Int) -> bool:
+            is_tail = is_clipped and extent != 1 and (not domain.is_data(start) or facts.prove(start < size))
+            return facts.prove(start >= 0) and (is_tail or facts.prove(start + extent <= size))
+
+        return all(fits(*axis) for axis in axes)
     return all(domain.proves_inside(load.buffer, axis, index) for axis, index in enumerate(load.indices))
 
 

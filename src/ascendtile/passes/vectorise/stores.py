@@ -130,11 +130,15 @@ def _store_where(ev: Evaluator, target: ir.Load, value: ir.Expr, tests: list[ir.
 
 def _is_clipped_away(ev: Evaluator, target: ir.Load, test: ir.Expr) -> bool:
     """Whether a condition fails only past a tensor's edge, where a tile is not stored anyway."""
-    tile = (
-        ev.domain.swept(target) if target.buffer.memory is Memory.GM and ir.is_pure(target.indices) else None
+    is_global = target.buffer.memory is Memory.GM and ir.is_pure(target.indices)
+    if not (is_global and (tile := ev.domain.swept(target))):
+        return False
+    inside = (
+        target.indices[axis] < target.buffer.shape[axis]
+        for axis in tile.long_axes
+        if not any(map(ev.domain.is_data, (tile.starts[axis], tile.extents[axis])))
     )
-    inside = (target.indices[axis] < target.buffer.shape[axis] for axis in (tile.long_axes if tile else ()))
-    return tile is not None and ev.domain.given(reduce(ir.both, inside, True)).facts.prove(test)
+    return ev.domain.given(reduce(ir.both, inside, True)).facts.prove(test)
 
 
 def _scatter(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond) -> None:
