@@ -1,0 +1,2 @@
+add_all_modules_sources(OPTYPE unit_norm ACLNNTYPE aclnn)
+add_kernel_sources(COMPUTE_UNITS ascend910b ascend910_93 AUTO_SYNC false)
