@@ -16,7 +16,7 @@ from .options import CcOptions, OutputKind
 def link(objects: Sequence[Path], options: CcOptions, name: str, folder: Path) -> Path:
     toolchain, output = emulator_toolchain(), folder / "linked"
     is_library = options.product is OutputKind.LIBRARY
-    (folder / "record.cpp").write_text(_build_record(options.chip, is_library))
+    (folder / "record.cpp").write_text(build_record(options.chip, is_library))
     # A library's calls to the emulator go to the program's copy if it has one, so that both see the same
     # device memory. Its calls to its own kernels stay inside it, whatever others are called.
     (folder / "shared.list").write_text(f"{{ {'; '.join(_entry_points(toolchain.runtime.path))}; }};")
@@ -51,7 +51,7 @@ def _search_paths(linker: Sequence[str]) -> list[str]:
     return [flag for folder in sorted(folders) for flag in ("-Xlinker", "-rpath", "-Xlinker", folder)]
 
 
-def _build_record(default: Chip, is_library: bool) -> str:
+def build_record(default: Chip, is_library: bool) -> str:
     """The definition of `ascendtile_build`, which `src/cann/host/settings.h` describes."""
     chips = sorted(CHIPS, key=lambda chip: chip != default)
     rows = ", ".join(initialiser((it.name, f" {' '.join(spellings(it))} ", pack_chip(it))) for it in chips)

@@ -53,3 +53,10 @@ def host_dtype(dtype: str) -> np.dtype:
         return np.dtype(dtype)
     except TypeError:
         raise Error(Kind.TYPE, f"NumPy has no dtype for {dtype}") from None
+
+
+def macros() -> str:
+    """Macros for the dtypes and formats, which a kernel compares with `ORIG_DTYPE_X` and `FORMAT_X`."""
+    numbers = [(f"DT_{name}", code) for code, name in enumerate(GE_DTYPES)]
+    numbers += [(f"FORMAT_{name}", code) for code, name in enumerate(FORMATS)]
+    return "".join(f"#ifndef {name}\n#define {name} {code}\n#endif\n" for name, code in numbers)

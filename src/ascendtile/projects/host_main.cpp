@@ -19,6 +19,8 @@ namespace {
 using wire::Json;
 using wire::Reader;
 
+constexpr size_t kTilingBytes = 1 << 20, kMaxWorkspaces = 16;
+
 int answerFile;
 NamedChip chip{"", "", {}};
 
@@ -100,9 +102,9 @@ Json DescribeOperator(const ops::OpDef* definition) {
   for (const LateConfig& late : Registry::Get().configs) {
     if (late.type == recorded.type) configs.emplace_back(late.soc, late.make());
   }
-  const Functions& functions = FunctionsOf(recorded.type);
-  const Json has = Json::Object({{"shapes", functions.inferShape || functions.inferShapeRange},
-                                 {"dtypes", bool(functions.inferDataType)},
+  const Functions& functions = FunctionsOf(recorded.type.c_str());
+  const Json has = Json::Object({{"shapes", functions.infer_shape || functions.infer_shape_range},
+                                 {"dtypes", bool(functions.infer_datatype)},
                                  {"tiling", bool(functions.tiling)},
                                  {"support", bool(functions.checkSupport)},
                                  {"formats", bool(functions.selectFormat)}});
@@ -179,8 +181,9 @@ using Fields = std::vector<Json::Field>;
 Fields InferShapes(Node& node, const Functions& functions, bool preferRange) {
   gert::InferShapeContext plain(node);
   gert::InferShapeRangeContext ranged(node);
-  const bool useRange = functions.inferShapeRange && (preferRange || !functions.inferShape);
-  const ge::graphStatus status = useRange ? functions.inferShapeRange(&ranged) : functions.inferShape(&plain);
+  const bool useRange = functions.infer_shape_range && (preferRange || !functions.infer_shape);
+  const ge::graphStatus status =
+      useRange ? functions.infer_shape_range(&ranged) : functions.infer_shape(&plain);
   const auto extents = [](const gert::Tensor& output) {
     const gert::Shape& shape = output.GetOriginShape();
     return std::vector<int64_t>(&shape[0], &shape[0] + std::min(shape.GetDimNum(), shape.kMaxDimNum));
@@ -190,17 +193,20 @@ Fields InferShapes(Node& node, const Functions& functions, bool preferRange) {
 
 Fields InferDataTypes(Node& node, const Functions& functions) {
   gert::InferDataTypeContext context(node);
-  const ge::graphStatus status = functions.inferDataType(&context);
+  const ge::graphStatus status = functions.infer_datatype(&context);
   const auto type = [](const gert::Tensor& output) { return output.GetDataType(); };
   return {{"status", status}, {"dtypes", Json::List(node.outputs.tensors, type)}};
 }
 
 Fields Tile(Node& node, const Functions& functions) {
-  void* const info = functions.newCompileInfo ? functions.newCompileInfo() : nullptr;
+  void* const info = functions.compile_info_creator ? functions.compile_info_creator() : nullptr;
   gert::TilingParseContext parsing(node, info);
-  if (const ge::graphStatus status = functions.parse ? functions.parse(&parsing) : 0)
+  if (const ge::graphStatus status = functions.tiling_parse ? functions.tiling_parse(&parsing) : 0)
     return {{"status", status}};
-  gert::TilingContext context(node, info);
+  const auto room = gert::TilingData::CreateCap(kTilingBytes);
+  const auto workspaces = gert::ContinuousVector::Create<size_t>(kMaxWorkspaces);
+  gert::TilingContext context(node, info, reinterpret_cast<gert::TilingData*>(room.get()),
+                              reinterpret_cast<gert::ContinuousVector*>(workspaces.get()));
   const ge::graphStatus status = functions.tiling(&context);
   const gert::TilingData& data = *context.GetRawTilingData();
   const size_t count = context.GetWorkspaceNum(), *sizes = context.GetWorkspaceSizes(count);
@@ -218,7 +224,7 @@ Fields Consult(Node& node, optiling::OP_CHECK_FUNC function) {
 }
 
 Fields Dispatch(const std::string& verb, Node& node) {
-  const Functions& functions = FunctionsOf(node.type);
+  const Functions& functions = FunctionsOf(node.type.c_str());
   if (verb == "shapes" || verb == "bounds") return InferShapes(node, functions, verb == "bounds");
   if (verb == "dtypes") return InferDataTypes(node, functions);
   if (verb == "tiling") return Tile(node, functions);
@@ -239,7 +245,9 @@ Json Answer(Reader reader) {
   for (const auto make : Registry::Get().definitions) definitions.push_back(make());
   const std::string verb = reader.Text();
   if (verb == "describe") return DescribeProject(definitions);
+  fe::PlatFormInfos platform;
   Node node;
+  node.platform = &platform;
   ReadNode(reader, node);
   keepError = KeepError;
   Fields fields;
@@ -249,7 +257,7 @@ Json Answer(Reader reader) {
     return Json::Object({{"wanted", wanted.input}, {"site", wanted.site}});
   }
   fields.push_back({"errors", loggedErrors});
-  fields.push_back({"readings", Json::List(readings, DescribeReading)});
+  fields.push_back({"readings", Json::List(Readings(), DescribeReading)});
   return Json::Object(fields);
 }
 

@@ -82,7 +82,7 @@ def build_kernel(
     folders = [str(source.file.parent), *source.values("-I")]
     code = _without_launchers(read_code(source.file))
     includes = "".join(f'#include "{header}"\n' for header in source.values("-include"))
-    text = f"{_vocabulary()}{includes}#line 1 {literal(str(source.file))}\n{code}\n"
+    text = f"{codes.macros()}{includes}#line 1 {literal(str(source.file))}\n{code}\n"
     flags = [*(f"-D{define}" for define in defines), *(f"-I{folder}" for folder in folders)]
     unit = prepare_text(
         find_host_compiler(),
@@ -92,7 +92,7 @@ def build_kernel(
     kernel = _find_kernel(definition, unit.kernels, source.file)
     instance = _instance_of(kernel, unit.text, build.key)
     text, function = _without_c_name(text, kernel, source.file)
-    text = tiling_structs.declare(structs, unit) + _default_struct(instance) + text
+    text = tiling_structs.declare(structs, unit.whole_text) + _default_struct(instance) + text
     entry = _entry(definition, text, kernel, function, instance)
 
     built = compile_ascendc(
@@ -117,13 +117,6 @@ def _defines(definition: Definition, forms: Sequence[Form]) -> list[str]:
         defines.append(f"ORIG_DTYPE_{name}={codes.ge_dtype(form.dtype)}")
         defines.append(f"FORMAT_{name}=FORMAT_{form.format}")
     return defines
-
-
-def _vocabulary() -> str:
-    """Macros for the dtypes and formats, which a kernel compares with `ORIG_DTYPE_X` and `FORMAT_X`."""
-    macros = [(f"DT_{name}", code) for code, name in enumerate(codes.GE_DTYPES)]
-    macros += [(f"FORMAT_{name}", code) for code, name in enumerate(codes.FORMATS)]
-    return "".join(f"#ifndef {name}\n#define {name} {code}\n#endif\n" for name, code in macros)
 
 
 def _without_launchers(text: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from ascendtile import settings
 from ascendtile.diagnostics import Error
@@ -20,6 +21,14 @@ _UNDEFINED = re.compile(r"undefined (?:reference to [`']|symbol: )([\w.$]+)")
 _STUB = 'extern "C" void stub{0}() asm("{1}");\nvoid stub{0}() {{ ascendtile_missing("{1}"); }}\n'
 
 
+class Frame(NamedTuple):
+    """What makes a program of a host side's objects: the linker's inputs before them and after them."""
+
+    before: Sequence[str | Path]
+    after: Sequence[str | Path] = ()
+    compiler_flags: Sequence[str] = ()
+
+
 class HostProgram:
     """The host side as an executable.
 
@@ -27,9 +36,11 @@ class HostProgram:
     says that it was called. So only the part of the library that runs is ever compiled.
     """
 
-    def __init__(self, sources: HostSources) -> None:
+    def __init__(self, sources: HostSources, frame: Frame | None = None) -> None:
+        """By default it is a program that answers the questions of `host.py`."""
         self._sources, self._toolchain = sources, emulator_toolchain()
-        self._compiler = HostSideCompiler(self._toolchain.compiler)
+        self._frame = frame or Frame((self._main(), self._toolchain.runtime.path.with_name("runtime.o")))
+        self._compiler = HostSideCompiler(self._toolchain.compiler, self._frame.compiler_flags)
         self.files: set[str] = set()
         """The user's files that went into it."""
         with ThreadPoolExecutor(settings.cpu_count()) as pool:
@@ -97,8 +108,7 @@ class HostProgram:
         return disk.fetch("hosts", disk.digest(*map(str, self._inputs()), *stubbed), link) / "host"
 
     def _inputs(self) -> list[str | Path]:
-        runtime = self._toolchain.runtime.path.with_name("runtime.o")
-        return [*self._objects, self._main(), runtime, "-pie", "-pthread", "-ldl"]
+        return [*self._frame.before, *self._objects, *self._frame.after, "-pie", "-pthread", "-ldl"]
 
     def _main(self) -> Path:
         def build(folder: Path) -> None:

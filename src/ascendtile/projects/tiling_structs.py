@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 from ascendtile.emulator import INCLUDE_DIR
-from ascendtile.toolchain.preprocessing import TranslationUnit
 from ascendtile.toolchain.sources.scanning import literal
 
 from .definitions import Record
@@ -20,9 +19,9 @@ def registered_for(op_type: str, registrations: Sequence[Record]) -> tuple[Recor
     return tuple(found.values())
 
 
-def declare(registrations: Sequence[Record], kernel: TranslationUnit) -> str:
-    """The structs that the kernel does not have already, outside any namespace."""
-    own = set(_DEFINED.findall(kernel.whole_text)) if registrations else set()
+def declare(registrations: Sequence[Record], kernel_text: str = "") -> str:
+    """The structs that the preprocessed kernel does not have already, outside any namespace."""
+    own = set(_DEFINED.findall(kernel_text)) if registrations else set()
     structs = {it["name"]: it for each in registrations for it in _with_nested(each["struct"])}
     lines = [_struct(struct) for name, struct in structs.items() if name not in own]
     # Only the build that is inspected has this macro.

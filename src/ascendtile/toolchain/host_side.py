@@ -26,9 +26,11 @@ _INCLUDE = re.compile(r'^#include "(.+)"', re.MULTILINE)
 
 
 class HostSideCompiler:
-    def __init__(self, compiler: Compiler) -> None:
+    def __init__(self, compiler: Compiler, flags: Sequence[str] = ()) -> None:
+        """`flags` go to the compiler proper."""
+        self._compile_flags = (*FLAGS, *flags)
         self._compiler, self._prelude = compiler, INCLUDE_DIR / _PRELUDE
-        self._flags = [*MACROS, "-idirafter", str(_alias_folder())]
+        self._flags = [*MACROS, "-idirafter", str(alias_folder())]
         # Only GCC's preprocessor can leave a precompiled header for the compiler to load.
         if not self._compiler.is_clang:
             self._prelude = _precompiled_prelude(compiler)
@@ -42,11 +44,11 @@ class HostSideCompiler:
         """The unit's object file, in the cache."""
 
         def build(folder: Path) -> None:
-            [compiled] = compile_units(self._compiler, [unit], folder, FLAGS, to_run=False)
+            [compiled] = compile_units(self._compiler, [unit], folder, self._compile_flags, to_run=False)
             compiled.rename(folder / "unit.o")
 
         # The text names the precompiled header by its key.
-        key = disk.digest(self._compiler.identity, *FLAGS, unit.whole_text)
+        key = disk.digest(self._compiler.identity, *self._compile_flags, unit.whole_text)
         return disk.fetch("host-objects", key, build) / "unit.o"
 
 
@@ -72,7 +74,7 @@ def _prelude_digest() -> str:
     return disk.digest_files(INCLUDE_DIR, found)
 
 
-def _alias_folder() -> Path:
+def alias_folder() -> Path:
     """CANN's host headers, all at once, since each one that is missed costs a run of the preprocessor."""
 
     def write(folder: Path) -> None:

@@ -25,14 +25,18 @@ _BY_CONVENTION = re.compile(r"_def|_infershape|_tiling|op_tiling/")
 class RepositorySources(Sources):
     tree: Tree
 
-    def for_host(self, soc: str) -> HostSources:
+    def for_host(self, soc: str, more_folders: Sequence[Path] = ()) -> HostSources:
         commands = settings.member_commands(self.tree, self.root, soc)
         own = [file for file in self.host if self._is_built(file, commands, soc)]
         own += (file for file in _named_sources(commands) if not self._is_foreign(file, soc))
         near = [*settings.dependencies(self.tree, soc), self.tree.category, self.tree.root / "common"]
         files = tuple(dict.fromkeys([*own, *self._registering(own, near, soc)]))
         flags = [it.option + it.value for it in host_flags(commands) if it.is_sure and it.option[:2] != "--"]
-        folders = [*self.tree.host_folders, *(Path(flag[2:]) for flag in flags if flag.startswith("-I"))]
+        folders = [
+            *more_folders,
+            *self.tree.host_folders,
+            *(Path(flag[2:]) for flag in flags if flag.startswith("-I")),
+        ]
         locate = cache(self.tree.locate_for_host)
 
         def flags_for(file: Path) -> list[str]:

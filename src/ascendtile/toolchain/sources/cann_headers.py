@@ -34,7 +34,7 @@ _HOST_HEADERS = {
         "{,exe_graph/}runtime/{tensor_data,tiling_data,runtime_attrs,continuous_vector,compute_node_info}",
         "{,exe_graph/}runtime/{context_extend,base_type,expand_dims_type}",
         "graph/{ascend_string,ge_error_codes,error_codes,compiler_def,utils/type_utils}",
-        "{,external/}ge_common/ge_api_error_codes",
+        "{,external/}{ge,ge_common}/ge_api_{error_codes,types}",
         "log/asc_cpu_log",
     ),
     "tiling/platform/platform_ascendc.h": (
@@ -52,6 +52,11 @@ _HOST_HEADERS = {
         "base/err_msg",
         "{,util/,common/util/}error_manager/error_manager",
     ),
+    "ascendtile/opbase/context_builders.h": (
+        "{,base/context_builder/}op_{tiling,tiling_parse,infer_shape,infer_shape_range,infer_datatype}_context_builder",
+    ),
+    "ascendtile/opbase/function_registry.h": ("base/registry/op_impl_space_registry_v2",),
+    "ascendtile/opbase/current_platform.h": ("{,aclnn/}opdev/platform",),
     "ascendtile/opbase/log.h": ("{,op_common/}log/log",),
     "ascendtile/opbase/error_codes.h": ("{,op_common/}log/error_code",),
     "ascendtile/opbase/arithmetic.h": (f"{_OPBASE}util/math_util",),

@@ -107,7 +107,9 @@ def _explain_absence(text: str, span: Span) -> Error | None:
         return None
     name, scope = found["name"], found.groupdict().get("scope") or ""
     full = f"{_shorten(scope)}::{name}" if scope else name
-    if (not scope or re.match(_CANN_SCOPE, scope)) and (error := explain_part(full, span)):
+    # An operator's definition is the user's class, and inherits what it asks for.
+    owned = name if scope.startswith("ops::") else full
+    if (owned == name or re.match(_CANN_SCOPE, scope)) and (error := explain_part(owned, span)):
         return error
     if re.match(_CANN_SCOPE, scope or name) or (not scope and _HOST_CALL.match(name)):
         return Error(Kind.UNSUPPORTED, f"the emulator does not provide `{full}`", span, remedy=SUPPORTED)

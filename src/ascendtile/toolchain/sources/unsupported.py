@@ -30,7 +30,7 @@ _PARTS = (
     _Part(
         "groups of cube cores that serve messages", r"(?:Create)?CubeResGroup|KfcWorkspace|CubeGroupMsgHead"
     ),
-    _Part("HCCL, or any communication between chips", r"Hccl|Hcomm|Mc2|HCCL_|(?:[\w/]*/)?hccl(?:\b|_)"),
+    _Part("HCCL, or any communication between chips", r"Hccl|Hcomm|Mc2|MC2\b|HCCL_|(?:[\w/]*/)?hccl(?:\b|_)"),
     _Part(
         "the `op_api` layer, which composes operators on the host",
         r"l0op\b|opdev/|aclnn_kernels/|op_api[/_]|level[02]/|(?:UniqueExecutor|CREATE_EXECUTOR|L[02]_DFX)",

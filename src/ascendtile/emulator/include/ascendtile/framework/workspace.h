@@ -28,6 +28,10 @@ inline void SetSysWorkspace(GM_ADDR workspace) {
 // The user's workspace follows the system workspace. With `HAVE_WORKSPACE`, CANN's entry code has set the
 // system workspace.
 inline GM_ADDR GetUserWorkspace(GM_ADDR workspace, [[maybe_unused]] ASCENDTILE_SITE) {
+#ifdef ASCENDC_CPU_DEBUG
+  // CANN's CPU debugger keeps no part of the argument for the system.
+  return workspace;
+#endif
   if (GetSysWorkSpacePtr()) return GetSysWorkSpacePtr() + RESERVED_WORKSPACE;
 #ifndef HAVE_WORKSPACE
   if (workspace) ascendtile::ReportUnsetWorkspace(site);

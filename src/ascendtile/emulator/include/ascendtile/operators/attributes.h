@@ -1,10 +1,12 @@
 // An operator's attributes. Its host functions read them by position.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "ascendtile/operators/readings.h"
+#include "graph/types.h"
 
 namespace ascendtile::operators {
 
@@ -20,9 +22,20 @@ namespace gert {
 // The elements follow it in memory.
 class ContinuousVector {
  public:
+  template <typename T>
+  static std::unique_ptr<uint8_t[]> Create(size_t capacity) {
+    auto bytes = std::make_unique<uint8_t[]>(sizeof(ContinuousVector) + capacity * sizeof(T));
+    reinterpret_cast<ContinuousVector*>(bytes.get())->capacity_ = capacity;
+    return bytes;
+  }
+
   size_t GetCapacity() const { return capacity_; }
   size_t GetSize() const { return size_; }
   const void* GetData() const { return this + 1; }
+  void* MutableData() { return this + 1; }
+  ge::graphStatus SetSize(size_t size) {
+    return size > capacity_ ? ge::GRAPH_FAILED : (size_ = size, ge::GRAPH_SUCCESS);
+  }
 
  private:
   size_t capacity_, size_;
@@ -32,6 +45,7 @@ template <typename T>
 class TypedContinuousVector : public ContinuousVector {
  public:
   const T* GetData() const { return static_cast<const T*>(ContinuousVector::GetData()); }
+  T* MutableData() { return static_cast<T*>(ContinuousVector::MutableData()); }
 };
 
 // It is followed by the offset of each list from its own start, and then by the lists.

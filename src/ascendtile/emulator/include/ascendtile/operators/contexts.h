@@ -41,8 +41,8 @@ struct Node {
   std::string type;
   Side inputs, outputs;
   gert::RuntimeAttrs attributes;
-  fe::PlatFormInfos platform;
-  int32_t deterministic = 0;
+  fe::PlatFormInfos* platform = nullptr;
+  int32_t deterministic = 0, deterministicLevel = 0;
 };
 
 }  // namespace ascendtile::operators
@@ -117,7 +117,8 @@ class InferDataTypeContext : public ExtendedKernelContext {
 
 using TensorRange = Range<Tensor>;
 
-// Every shape is known here, so an input's range is a single shape. An output's upper end is its size.
+// A range runs from a tensor's storage shape to its origin shape. Only a unit test has inputs with `bounds`:
+// in a call every shape is known, so an input's range is a single shape.
 class InferShapeRangeContext : public ExtendedKernelContext {
   const Range<Shape>* RangeOf(Tensor* tensor) const {
     return tensor ? &inputs_[tensor - node_.inputs.tensors.data()] : nullptr;
@@ -130,9 +131,13 @@ class InferShapeRangeContext : public ExtendedKernelContext {
   std::vector<TensorRange> tensors_;
 
  public:
-  explicit InferShapeRangeContext(ascendtile::operators::Node& node) : ExtendedKernelContext(node) {
-    for (Tensor& input : node.inputs.tensors) inputs_.emplace_back(&input.GetShape().MutableOriginShape());
-    for (Tensor& input : node.inputs.tensors) tensors_.emplace_back(&input);
+  explicit InferShapeRangeContext(ascendtile::operators::Node& node, bool bounds = false)
+      : ExtendedKernelContext(node) {
+    for (Tensor& input : node.inputs.tensors) {
+      Shape* upper = &input.MutableOriginShape();
+      inputs_.emplace_back(bounds ? &input.MutableStorageShape() : upper, upper);
+      tensors_.emplace_back(&input);
+    }
     for (Tensor& output : node.outputs.tensors)
       outputs_.emplace_back(&output.GetShape().MutableStorageShape(),
                             &output.GetShape().MutableOriginShape());
@@ -142,26 +147,31 @@ class InferShapeRangeContext : public ExtendedKernelContext {
   Range<Shape>* GetOutputShapeRange(size_t at) { return at < outputs_.size() ? &outputs_[at] : nullptr; }
 };
 
+// The bytes follow it in memory.
 class TilingData {
  public:
-  static constexpr size_t kCapacity = 1 << 20;
+  static std::unique_ptr<uint8_t[]> CreateCap(size_t capacity) {
+    auto bytes = std::make_unique<uint8_t[]>(sizeof(TilingData) + capacity);
+    reinterpret_cast<TilingData*>(bytes.get())->capacity_ = capacity;
+    return bytes;
+  }
 
-  void* GetData() { return bytes_.data(); }
-  const void* GetData() const { return bytes_.data(); }
-  size_t GetCapacity() const { return kCapacity; }
+  void* GetData() { return this + 1; }
+  const void* GetData() const { return this + 1; }
+  size_t GetCapacity() const { return capacity_; }
   size_t GetDataSize() const { return size_; }
   void SetDataSize(size_t size) { size_ = size; }
 
   // Adds room at the end, and returns it.
   void* Expand(size_t bytes) {
-    if (size_ > kCapacity || bytes > kCapacity - size_) return nullptr;
-    return bytes_.data() + (size_ += bytes) - bytes;
+    if (size_ > capacity_ || bytes > capacity_ - size_) return nullptr;
+    return static_cast<char*>(GetData()) + (size_ += bytes) - bytes;
   }
   template <typename T>
   ge::graphStatus Append(const T* values, size_t count) {
-    if (size_ > kCapacity || count > (kCapacity - size_) / sizeof(T)) return ge::GRAPH_FAILED;
-    memcpy(bytes_.data() + size_, values, count * sizeof(T));
-    size_ += count * sizeof(T);
+    void* room = count <= capacity_ ? Expand(count * sizeof(T)) : nullptr;
+    if (!room) return ge::GRAPH_FAILED;
+    memcpy(room, values, count * sizeof(T));
     return ge::GRAPH_SUCCESS;
   }
   template <typename T>
@@ -174,16 +184,15 @@ class TilingData {
   }
 
  private:
-  std::vector<char> bytes_ = std::vector<char>(kCapacity);
-  size_t size_ = 0;
+  size_t capacity_, size_;
 };
 
 class TilingParseContext : public ExtendedKernelContext {
  public:
-  TilingParseContext(ascendtile::operators::Node& node, void* info)
-      : ExtendedKernelContext(node), info_(info) {}
-  fe::PlatFormInfos* GetPlatformInfo() const { return &node_.platform; }
-  const char* GetCompiledJson() const { return "{}"; }
+  TilingParseContext(ascendtile::operators::Node& node, void* info, const char* json = "{}")
+      : ExtendedKernelContext(node), info_(info), json_(json) {}
+  fe::PlatFormInfos* GetPlatformInfo() const { return node_.platform; }
+  const char* GetCompiledJson() const { return json_; }
   template <typename T>
   T* GetCompiledInfo() {
     return static_cast<T*>(info_);
@@ -191,15 +200,20 @@ class TilingParseContext : public ExtendedKernelContext {
 
  private:
   void* info_;
+  const char* json_;
 };
+
+// A registered `TilingParse` function is the only one that is called with the general context.
+using KernelContext = TilingParseContext;
 
 class TilingContext : public ExtendedKernelContext {
   static const Stride* NoStride(Tensor*) { return nullptr; }
   static int64_t NoOffset(Tensor*) { return -1; }
 
  public:
-  TilingContext(ascendtile::operators::Node& node, const void* info)
-      : ExtendedKernelContext(node), info_(info) {}
+  TilingContext(ascendtile::operators::Node& node, const void* info, TilingData* data,
+                ContinuousVector* workspaces)
+      : ExtendedKernelContext(node), info_(info), data_(data), workspaces_(workspaces) {}
 
   ASCENDTILE_INPUT_GETTERS(Shape, ShapesOf)
   ASCENDTILE_INPUT_GETTERS(Tensor, Whole)
@@ -216,27 +230,26 @@ class TilingContext : public ExtendedKernelContext {
   bool DynamicInputIsView(size_t, size_t) const { return false; }
   bool OutputIsView(size_t) const { return false; }
 
-  fe::PlatFormInfos* GetPlatformInfo() const { return &node_.platform; }
+  fe::PlatFormInfos* GetPlatformInfo() const { return node_.platform; }
   int32_t GetDeterministic() const { return node_.deterministic; }
-  int32_t GetDeterministicLevel() const { return node_.deterministic; }
+  int32_t GetDeterministicLevel() const { return node_.deterministicLevel; }
   template <typename T = void>
   const T* GetCompileInfo() const {
     return static_cast<const T*>(info_);
   }
 
-  TilingData* GetRawTilingData() { return &data_; }
+  TilingData* GetRawTilingData() { return data_; }
   template <typename T>
   T* GetTilingData() {
-    if (sizeof(T) > data_.GetCapacity()) return nullptr;
-    data_.SetDataSize(sizeof(T));
-    return static_cast<T*>(data_.GetData());
+    if (!data_ || sizeof(T) > data_->GetCapacity()) return nullptr;
+    data_->SetDataSize(sizeof(T));
+    return static_cast<T*>(data_->GetData());
   }
 
-  size_t GetWorkspaceNum() const { return workspaceCount_; }
+  size_t GetWorkspaceNum() const { return workspaces_ ? workspaces_->GetSize() : 0; }
   size_t* GetWorkspaceSizes(size_t count) {
-    if (count > kMaxWorkspaces) return nullptr;
-    workspaceCount_ = count;
-    return workspaces_;
+    if (!workspaces_ || workspaces_->SetSize(count)) return nullptr;
+    return static_cast<size_t*>(workspaces_->MutableData());
   }
 
 #define ASCENDTILE_SETTING(Name, Type, member) \
@@ -263,11 +276,9 @@ class TilingContext : public ExtendedKernelContext {
   }
 
  private:
-  static constexpr size_t kMaxWorkspaces = 16;
-
   const void* info_;
-  TilingData data_;
-  size_t workspaces_[kMaxWorkspaces] = {}, workspaceCount_ = 0;
+  TilingData* data_;
+  ContinuousVector* workspaces_;
   uint64_t key_ = 0;
   uint32_t blocks_ = 0, cpuBlocks_ = 0, scheduleMode_ = 0, localMemory_ = 0;
   int32_t condition_ = 0;

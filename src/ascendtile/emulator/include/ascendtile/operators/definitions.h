@@ -17,35 +17,29 @@ using PARAM_GENERALIZE_FUNC = ge::graphStatus (*)(const ge::Operator&, const ge:
 
 namespace ascendtile::operators {
 
-struct Functions {
-  ge::graphStatus (*inferShape)(gert::InferShapeContext*) = nullptr;
-  ge::graphStatus (*inferShapeRange)(gert::InferShapeRangeContext*) = nullptr;
-  ge::graphStatus (*inferDataType)(gert::InferDataTypeContext*) = nullptr;
+// Unit tests read the functions under these names.
+struct ASCENDTILE_API Functions {
+  void DependOn(std::initializer_list<int32_t> inputs);
+
+  ge::graphStatus (*infer_shape)(gert::InferShapeContext*) = nullptr;
+  ge::graphStatus (*infer_shape_range)(gert::InferShapeRangeContext*) = nullptr;
+  ge::graphStatus (*infer_datatype)(gert::InferDataTypeContext*) = nullptr;
   ge::graphStatus (*tiling)(gert::TilingContext*) = nullptr;
-  ge::graphStatus (*parse)(gert::TilingParseContext*) = nullptr;
-  void* (*newCompileInfo)() = nullptr;
+  ge::graphStatus (*tiling_parse)(gert::TilingParseContext*) = nullptr;
+  void* (*compile_info_creator)() = nullptr;
   optiling::OP_CHECK_FUNC checkSupport = nullptr, selectFormat = nullptr;
   std::vector<int32_t> dataDependencies, computedShapes;
 };
 
 // By operator. `OpDef` and the `IMPL_OP` macros fill the same record, from any file and in any order.
-inline Functions& FunctionsOf(const std::string& type) {
-  static std::map<std::string, Functions> functions;
-  return functions[type];
-}
+ASCENDTILE_API Functions& FunctionsOf(const char* type);
 
-// Asking again for a name gives the same object.
-template <typename Item>
-Item& FindOrAdd(std::list<Item>& items, const char* name, Site site) {
-  for (Item& item : items) {
-    if (item.name == name) return item;
-  }
-  return items.emplace_back(name, site);
-}
+struct ASCENDTILE_API Parameters {
+  Parameters();
+  ASCENDTILE_COPYING(Parameters)
 
-struct Parameters {
-  ops::OpParamDef& Input(const char* name, ASCENDTILE_SITE) { return FindOrAdd(inputs, name, site); }
-  ops::OpParamDef& Output(const char* name, ASCENDTILE_SITE) { return FindOrAdd(outputs, name, site); }
+  ops::OpParamDef& Input(const char* name, ASCENDTILE_SITE);
+  ops::OpParamDef& Output(const char* name, ASCENDTILE_SITE);
 
   std::list<ops::OpParamDef> inputs, outputs;
 };
@@ -69,21 +63,20 @@ class OpImplRegisterV2 {
   Functions& functions_;
 
  public:
-  using InferShapeKernelFunc = decltype(Functions::inferShape);
-  using InferShapeRangeKernelFunc = decltype(Functions::inferShapeRange);
-  using InferDataTypeKernelFunc = decltype(Functions::inferDataType);
+  using InferShapeKernelFunc = decltype(Functions::infer_shape);
+  using InferShapeRangeKernelFunc = decltype(Functions::infer_shape_range);
+  using InferDataTypeKernelFunc = decltype(Functions::infer_datatype);
   using TilingKernelFunc = decltype(Functions::tiling);
-  using TilingParseFunc = decltype(Functions::parse);
+  using TilingParseFunc = decltype(Functions::tiling_parse);
 
   explicit OpImplRegisterV2(const char* type) : functions_(ascendtile::operators::FunctionsOf(type)) {}
 
-  ASCENDTILE_CHAINED(InferShape(InferShapeKernelFunc function), functions_.inferShape = function)
+  ASCENDTILE_CHAINED(InferShape(InferShapeKernelFunc function), functions_.infer_shape = function)
   ASCENDTILE_CHAINED(InferShapeRange(InferShapeRangeKernelFunc function),
-                     functions_.inferShapeRange = function)
-  ASCENDTILE_CHAINED(InferDataType(InferDataTypeKernelFunc function), functions_.inferDataType = function)
+                     functions_.infer_shape_range = function)
+  ASCENDTILE_CHAINED(InferDataType(InferDataTypeKernelFunc function), functions_.infer_datatype = function)
   ASCENDTILE_CHAINED(Tiling(TilingKernelFunc function, size_t /*capacity*/ = 0), functions_.tiling = function)
-  ASCENDTILE_CHAINED(InputsDataDependency(Indices inputs),
-                     functions_.dataDependencies.insert(functions_.dataDependencies.end(), inputs))
+  ASCENDTILE_CHAINED(InputsDataDependency(Indices inputs), functions_.DependOn(inputs))
   ASCENDTILE_CHAINED(TilingInputsDataDependency(Indices inputs, std::initializer_list<TilingPlacement> = {}),
                      InputsDataDependency(inputs))
   ASCENDTILE_CHAINED(InferOutDataTypeSameWithFirstInput(), InferDataType(CopyFirstDataType))
@@ -98,8 +91,8 @@ class OpImplRegisterV2 {
 
   template <typename CompileInfo>
   OpImplRegisterV2& TilingParse(TilingParseFunc function) {
-    functions_.parse = function;
-    functions_.newCompileInfo = []() -> void* { return new CompileInfo(); };
+    functions_.tiling_parse = function;
+    functions_.compile_info_creator = []() -> void* { return new CompileInfo(); };
     return *this;
   }
 };
@@ -112,15 +105,11 @@ enum class FormatCheckOption { DEFAULT, STRICT };
 enum class CommentSection { CATEGORY, BRIEF, CONSTRAINTS, RESTRICTIONS, SEE, THIRDPARTYFWKCOMPAT };
 
 // One chip's settings, by their keys in the information library, and the parameters that differ on it.
-class OpAICoreConfig : public ascendtile::operators::Parameters {
+class ASCENDTILE_API OpAICoreConfig : public ascendtile::operators::Parameters {
  public:
-  OpAICoreConfig() = default;
-  explicit OpAICoreConfig(const char* /*soc*/) {
-    for (const char* key : {"dynamicCompileStatic", "dynamicFormat", "dynamicRankSupport",
-                            "dynamicShapeSupport", "precision_reduce"})
-      SetFlag(key, true);
-    SetFlag("needCheckSupport", false);
-  }
+  OpAICoreConfig();
+  explicit OpAICoreConfig(const char* soc);
+  ASCENDTILE_COPYING(OpAICoreConfig)
 
   ASCENDTILE_CHAINED(DynamicCompileStaticFlag(bool on), SetFlag("dynamicCompileStatic", on))
   ASCENDTILE_CHAINED(DynamicFormatFlag(bool on), SetFlag("dynamicFormat", on))
@@ -128,33 +117,34 @@ class OpAICoreConfig : public ascendtile::operators::Parameters {
   ASCENDTILE_CHAINED(DynamicShapeSupportFlag(bool on), SetFlag("dynamicShapeSupport", on))
   ASCENDTILE_CHAINED(NeedCheckSupportFlag(bool on), SetFlag("needCheckSupport", on))
   ASCENDTILE_CHAINED(PrecisionReduceFlag(bool on), SetFlag("precision_reduce", on))
-  ASCENDTILE_CHAINED(ExtendCfgInfo(const char* key, const char* value), settings[key] = value)
+  OpAICoreConfig& ExtendCfgInfo(const char* key, const char* value);
 
   std::map<std::string, std::string> settings;
 
  private:
-  void SetFlag(const std::string& name, bool on) { settings[name + ".flag"] = on ? "true" : "false"; }
+  void SetFlag(const char* name, bool on);
 };
 
-class OpAICoreDef {
+class ASCENDTILE_API OpAICoreDef {
   using Registered = gert::OpImplRegisterV2;
   using Check = optiling::OP_CHECK_FUNC;
 
-  ascendtile::operators::Functions& functions_;
+  ascendtile::operators::Functions* functions_;
 
  public:
-  explicit OpAICoreDef(const char* type) : functions_(ascendtile::operators::FunctionsOf(type)) {}
+  explicit OpAICoreDef(const char* type);
+  ASCENDTILE_COPYING(OpAICoreDef)
 
-  ASCENDTILE_CHAINED(SetTiling(Registered::TilingKernelFunc function), functions_.tiling = function)
-  ASCENDTILE_CHAINED(SetTilingParse(Registered::TilingParseFunc function), functions_.parse = function)
-  ASCENDTILE_CHAINED(SetCheckSupport(Check function), functions_.checkSupport = function)
-  ASCENDTILE_CHAINED(SetOpSelectFormat(Check function), functions_.selectFormat = function)
+  ASCENDTILE_CHAINED(SetTiling(Registered::TilingKernelFunc function), functions_->tiling = function)
+  ASCENDTILE_CHAINED(SetTilingParse(Registered::TilingParseFunc function),
+                     functions_->tiling_parse = function)
+  ASCENDTILE_CHAINED(SetCheckSupport(Check function), functions_->checkSupport = function)
+  ASCENDTILE_CHAINED(SetOpSelectFormat(Check function), functions_->selectFormat = function)
   ASCENDTILE_CHAINED(SetOpSupportInfo(Check))
   ASCENDTILE_CHAINED(SetOpSpecInfo(Check))
   ASCENDTILE_CHAINED(SetParamGeneralize(optiling::PARAM_GENERALIZE_FUNC))
   ASCENDTILE_CHAINED(LaunchWithZeroEleOutputTensors(bool on), launchesWhenEmpty = on)
-  ASCENDTILE_CHAINED(AddConfig(const char* soc, const OpAICoreConfig& config),
-                     configs.emplace_back(soc, config))
+  OpAICoreDef& AddConfig(const char* soc, const OpAICoreConfig& config);
   ASCENDTILE_CHAINED(AddConfig(const char* soc), AddConfig(soc, OpAICoreConfig(soc)))
 
   std::vector<std::pair<std::string, OpAICoreConfig>> configs;
@@ -175,7 +165,7 @@ struct OpAICPUDef {
 };
 using OpHostCPUDef = OpAICPUDef;
 
-class OpDef {
+class ASCENDTILE_API OpDef {
   using Registered = gert::OpImplRegisterV2;
 
  public:
@@ -190,13 +180,12 @@ class OpDef {
     bool strictFormats = false;
   } recorded_;
 
-  explicit OpDef(const char* type, ASCENDTILE_SITE) : recorded_{type, site, OpAICoreDef(type)} {}
+  explicit OpDef(const char* type, ASCENDTILE_SITE);
+  ASCENDTILE_COPYING(OpDef)
 
   OpParamDef& Input(const char* name, ASCENDTILE_SITE) { return recorded_.parameters.Input(name, site); }
   OpParamDef& Output(const char* name, ASCENDTILE_SITE) { return recorded_.parameters.Output(name, site); }
-  OpAttrDef& Attr(const char* name, ASCENDTILE_SITE) {
-    return ascendtile::operators::FindOrAdd(recorded_.attributes, name, site);
-  }
+  OpAttrDef& Attr(const char* name, ASCENDTILE_SITE);
   OpAICoreDef& AICore() { return recorded_.core; }
   OpAICPUDef& AICPU() { return recorded_.cpu; }
   OpHostCPUDef& HostCPU() { return recorded_.cpu; }
@@ -218,18 +207,15 @@ class OpDef {
 namespace ascendtile::operators {
 
 struct LateConfig {
-  std::string type, soc;
+  const char *type, *soc;
   ops::OpAICoreConfig (*make)();
 };
 
 // Definitions are made only once `main` runs, since they may read the globals of any file.
-struct Registry {
-  static Registry& Get() {
-    static Registry registry;
-    return registry;
-  }
-  bool Add(ops::OpDef* (*make)()) { return definitions.push_back(make), true; }
-  bool Add(const LateConfig& config) { return configs.push_back(config), true; }
+struct ASCENDTILE_API Registry {
+  static Registry& Get();
+  bool Add(ops::OpDef* (*make)());
+  bool Add(const LateConfig& config);
 
   std::vector<ops::OpDef* (*)()> definitions;
   std::vector<LateConfig> configs;

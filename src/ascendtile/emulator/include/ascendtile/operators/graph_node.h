@@ -8,29 +8,14 @@
 
 namespace ge {
 
-class TensorDesc {
- public:
-  explicit TensorDesc(const gert::Tensor* tensor = nullptr) : tensor_(tensor) {}
-  Shape GetShape() const { return tensor_ ? Copy(tensor_->GetStorageShape()) : Shape(); }
-  Shape GetOriginShape() const { return tensor_ ? Copy(tensor_->GetOriginShape()) : Shape(); }
-  Format GetFormat() const { return tensor_ ? tensor_->GetStorageFormat() : FORMAT_RESERVED; }
-  Format GetOriginFormat() const { return tensor_ ? tensor_->GetOriginFormat() : FORMAT_RESERVED; }
-  DataType GetDataType() const { return tensor_ ? tensor_->GetDataType() : DT_UNDEFINED; }
-
- private:
-  static Shape Copy(const gert::Shape& shape) { return Shape({&shape[0], &shape[0] + shape.GetDimNum()}); }
-
-  const gert::Tensor* tensor_;
-};
-
 class Operator {
  public:
   explicit Operator(ascendtile::operators::Node& node) : node_(node) {}
 
   size_t GetInputsSize() const { return node_.inputs.tensors.size(); }
   size_t GetOutputsSize() const { return node_.outputs.tensors.size(); }
-  TensorDesc GetInputDesc(uint32_t index) const { return TensorDesc(node_.inputs.At(index)); }
-  TensorDesc GetOutputDesc(uint32_t index) const { return TensorDesc(node_.outputs.At(index)); }
+  TensorDesc GetInputDesc(uint32_t index) const { return Describe(node_.inputs.At(index)); }
+  TensorDesc GetOutputDesc(uint32_t index) const { return Describe(node_.outputs.At(index)); }
   TensorDesc GetInputDescByName(const char* name) const { return Named(node_.inputs, name, 0); }
   TensorDesc GetOutputDescByName(const char* name) const { return Named(node_.outputs, name, 0); }
   TensorDesc GetDynamicInputDesc(const char* name, uint32_t at) const {
@@ -52,10 +37,20 @@ class Operator {
   }
 
  private:
+  static Shape Copy(const gert::Shape& shape) { return Shape({&shape[0], &shape[0] + shape.GetDimNum()}); }
+
+  static TensorDesc Describe(const gert::Tensor* tensor) {
+    if (!tensor) return TensorDesc({}, FORMAT_RESERVED, DT_UNDEFINED);
+    TensorDesc desc(Copy(tensor->GetStorageShape()), tensor->GetStorageFormat(), tensor->GetDataType());
+    desc.SetOriginShape(Copy(tensor->GetOriginShape()));
+    desc.SetOriginFormat(tensor->GetOriginFormat());
+    return desc;
+  }
+
   static TensorDesc Named(ascendtile::operators::Side& side, const char* name, size_t index) {
     size_t anchor = 0;
     while (anchor < side.anchors.size() && side.anchors[anchor].name != name) ++anchor;
-    return TensorDesc(side.At(anchor, index));
+    return Describe(side.At(anchor, index));
   }
 
   template <typename T>

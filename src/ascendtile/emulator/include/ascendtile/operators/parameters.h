@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ascendtile/operand.h"
+#include "ascendtile/operators/copying.h"
 #include "graph/types.h"
 
 // A method that records something, and returns its object for the next call of the chain.
@@ -28,26 +29,26 @@ struct ScalarVar {
   long double value;
 };
 
-class OpParamDef {
+class ASCENDTILE_API OpParamDef {
  public:
   using DataTypes = std::vector<ge::DataType>;
   using Formats = std::vector<ge::Format>;
 
-  explicit OpParamDef(const char* name, ASCENDTILE_SITE) : name(name), site(site) {}
+  explicit OpParamDef(const char* name, ASCENDTILE_SITE);
+  ASCENDTILE_COPYING(OpParamDef)
 
   ASCENDTILE_CHAINED(ParamType(Option value), option = value)
-  ASCENDTILE_CHAINED(DataType(DataTypes values), dtypes = values, crossesDtypes = false)
-  ASCENDTILE_CHAINED(DataTypeList(DataTypes values), dtypes = values, crossesDtypes = true)
-  ASCENDTILE_CHAINED(Format(Formats values), formats = values, crossesFormats = false)
-  ASCENDTILE_CHAINED(FormatList(Formats values), formats = values, crossesFormats = true)
-  ASCENDTILE_CHAINED(UnknownShapeFormat(Formats values), unknownShapeFormats = values)
-  ASCENDTILE_CHAINED(Follow(const char* input, FollowType what = FollowType::ALL),
-                     follows.emplace_back(input, what))
+  OpParamDef& DataType(const DataTypes& values);
+  OpParamDef& Format(const Formats& values);
+  OpParamDef& UnknownShapeFormat(const Formats& values);
+  OpParamDef& Follow(const char* input, FollowType what = FollowType::ALL);
+  ASCENDTILE_CHAINED(DataTypeList(const DataTypes& values), DataType(values), crossesDtypes = true)
+  ASCENDTILE_CHAINED(FormatList(const Formats& values), Format(values), crossesFormats = true)
   ASCENDTILE_CHAINED(ValueDepend(Option value, DependScope = DependScope::ALL), valueDepend = value)
   ASCENDTILE_CHAINED(OutputShapeDependOnCompute(), shapeIsComputed = true)
-  ASCENDTILE_CHAINED(InitValue(uint64_t value), initial = {{ScalarType::UINT64, (long double)value}})
-  ASCENDTILE_CHAINED(InitValue(const ScalarVar& value), initial = {value})
-  ASCENDTILE_CHAINED(InitValue(const std::vector<ScalarVar>& values), initial = values)
+  OpParamDef& InitValue(const std::vector<ScalarVar>& values);
+  ASCENDTILE_CHAINED(InitValue(const ScalarVar& value), InitValue(std::vector<ScalarVar>{value}))
+  ASCENDTILE_CHAINED(InitValue(uint64_t value), InitValue(ScalarVar(ScalarType::UINT64, value)))
 
   // These settings shape the `aclnn` function.
   ASCENDTILE_CHAINED(Version(uint32_t value), version = value)
@@ -76,27 +77,27 @@ class OpParamDef {
   ge::DataType toType = ge::DT_UNDEFINED;
 };
 
-class OpAttrDef {
+class ASCENDTILE_API OpAttrDef {
  public:
-  explicit OpAttrDef(const char* name, ASCENDTILE_SITE) : name(name), site(site) {}
+  explicit OpAttrDef(const char* name, ASCENDTILE_SITE);
+  ASCENDTILE_COPYING(OpAttrDef)
 
   ASCENDTILE_CHAINED(AttrType(Option value), required = value != OPTIONAL)
   ASCENDTILE_CHAINED(Version(uint32_t value), version = value)
   ASCENDTILE_CHAINED(Comment(const char*))
   bool IsRequired() const { return required; }
 
-#define ASCENDTILE_KIND(Method, word, Value, ...) \
-  ASCENDTILE_CHAINED(Method(), type = word)       \
-  ASCENDTILE_CHAINED(Method(Value value), type = word, hasDefault = true, __VA_ARGS__)
-  ASCENDTILE_KIND(Bool, "bool", bool, integers = {{value}})
-  ASCENDTILE_KIND(Int, "int", int64_t, integers = {{value}})
-  ASCENDTILE_KIND(Float, "float", float, reals = {value})
-  ASCENDTILE_KIND(String, "str", const char*, text = value)
-  ASCENDTILE_KIND(ListBool, "listBool", std::vector<bool>,
-                  integers = {std::vector<int64_t>(value.begin(), value.end())})
-  ASCENDTILE_KIND(ListInt, "listInt", std::vector<int64_t>, integers = {value})
-  ASCENDTILE_KIND(ListFloat, "listFloat", std::vector<float>, reals = value)
-  ASCENDTILE_KIND(ListListInt, "listListInt", std::vector<std::vector<int64_t>>, integers = value)
+#define ASCENDTILE_KIND(Method, word, Default) \
+  ASCENDTILE_CHAINED(Method(), type = word)    \
+  OpAttrDef& Method(Default value);
+  ASCENDTILE_KIND(Bool, "bool", bool)
+  ASCENDTILE_KIND(Int, "int", int64_t)
+  ASCENDTILE_KIND(Float, "float", float)
+  ASCENDTILE_KIND(String, "str", const char*)
+  ASCENDTILE_KIND(ListBool, "listBool", std::vector<bool>)
+  ASCENDTILE_KIND(ListInt, "listInt", std::vector<int64_t>)
+  ASCENDTILE_KIND(ListFloat, "listFloat", std::vector<float>)
+  ASCENDTILE_KIND(ListListInt, "listListInt", std::vector<std::vector<int64_t>>)
 #undef ASCENDTILE_KIND
 
   std::string name, type;

@@ -44,12 +44,13 @@ struct Reading {
   bool operator<(const Reading& other) const { return Key() < other.Key(); }
 };
 
-inline std::set<Reading> readings;
+ASCENDTILE_API std::set<Reading>& Readings();
+ASCENDTILE_API void Note(const Reading& reading);
 
 template <typename T>
 void NoteReading(Site site, bool ofTensor, size_t index) {
   using Read = Element<std::remove_cv_t<T>>;
-  readings.insert({site, ofTensor, index, Read::kKind, Read::kBytes, Read::kLists});
+  Note({site, ofTensor, index, Read::kKind, Read::kBytes, Read::kLists});
 }
 
 }  // namespace ascendtile::operators

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <initializer_list>
+#include <memory>
 #include <vector>
 
 #include "ascendtile/operators/readings.h"
@@ -102,6 +103,7 @@ class Range {
   T* GetMax() const { return max_; }
   void SetMin(T* min) { min_ = min; }
   void SetMax(T* max) { max_ = max; }
+  bool operator==(const Range& other) const { return *min_ == *other.min_ && *max_ == *other.max_; }
 
  private:
   T *min_ = nullptr, *max_ = nullptr;
@@ -158,6 +160,11 @@ struct Stride : Shape {
 enum TensorPlacement : int32_t { kOnDeviceHbm, kOnHost, kFollowing, kOnDeviceP2p, kTensorPlacementEnd };
 using TensorAddress = void*;
 
+struct TensorData {
+  explicit TensorData(void* address = nullptr, std::nullptr_t /*manager*/ = nullptr) : address(address) {}
+  void* address;
+};
+
 class Tensor : public CompileTimeTensorDesc {
  public:
   Tensor() = default;
@@ -166,6 +173,22 @@ class Tensor : public CompileTimeTensorDesc {
   Tensor(const StorageShape& shape, StorageFormat format, TensorPlacement placement, ge::DataType type,
          void* data)
       : CompileTimeTensorDesc(type, format), shape_(shape), data_(data), placement_(placement) {}
+
+  // A tensor whose `count` elements follow it in memory.
+  static std::unique_ptr<uint8_t[]> CreateFollowing(int64_t count, ge::DataType type, size_t& total) {
+    total = sizeof(Tensor) + ge::GetSizeInBytes(count, type);
+    auto bytes = std::make_unique<uint8_t[]>(total);
+    new (bytes.get()) Tensor({}, {}, kFollowing, type, nullptr);
+    return bytes;
+  }
+  static std::unique_ptr<uint8_t[]> CreateFollowing(ge::DataType type, size_t bytes, size_t& total) {
+    auto made = CreateFollowing(bytes, ge::DT_UINT8, total);
+    reinterpret_cast<Tensor*>(made.get())->SetDataType(type);
+    return made;
+  }
+
+  void SetData(TensorData data) { data_ = data.address, placement_ = kOnHost; }
+  void SetSize(size_t bytes) { bytes_ = bytes; }
 
   // Makes this a call's input, whose readings are noted. Data that is `withheld` can be had on request.
   void MakeInput(int64_t place, bool withheld) { place_ = place, withheld_ = withheld; }
@@ -179,11 +202,11 @@ class Tensor : public CompileTimeTensorDesc {
   TensorPlacement GetPlacement() const { return placement_; }
   void SetPlacement(TensorPlacement placement) { placement_ = placement; }
   int64_t GetShapeSize() const { return GetStorageShape().GetShapeSize(); }
-  size_t GetSize() const { return ge::GetSizeInBytes(GetShapeSize(), GetDataType()); }
+  size_t GetSize() const { return bytes_ ? bytes_ : ge::GetSizeInBytes(GetShapeSize(), GetDataType()); }
 
   void* GetAddr(ASCENDTILE_SITE) const {
     if (withheld_) throw ascendtile::operators::DataWanted{place_, site};
-    return data_;
+    return placement_ == kFollowing ? const_cast<Tensor*>(this + 1) : data_;
   }
   template <typename T>
   const T* GetData(ASCENDTILE_SITE) const {
@@ -198,9 +221,24 @@ class Tensor : public CompileTimeTensorDesc {
  private:
   StorageShape shape_;
   void* data_ = nullptr;
+  size_t bytes_ = 0;  // If it was set.
   TensorPlacement placement_ = kOnHost;
   int64_t place_ = -1;  // Among the inputs.
   bool withheld_ = false;
+};
+
+// A tensor that is a view. A context takes it as dense.
+class TensorV2 : public Tensor {
+ public:
+  using Tensor::Tensor;
+  const Stride& GetStride() const { return stride_; }
+  Stride& MutableStride() { return stride_; }
+  int64_t GetOffset() const { return offset_; }
+  void SetOffset(int64_t offset) { offset_ = offset; }
+
+ private:
+  Stride stride_;
+  int64_t offset_ = 0;
 };
 
 }  // namespace gert

@@ -2,12 +2,12 @@
 #pragma once
 
 #include <optional>
-#include <string>
 #include <type_traits>
 #include <utility>
 #include <vector>
 
 #include "ascendtile/operand.h"
+#include "ascendtile/operators/copying.h"
 
 namespace ascendtile::operators {
 
@@ -15,23 +15,25 @@ struct TilingStruct;
 using DescribeTiling = TilingStruct (*)();
 
 struct TilingField {
-  std::string type;
+  const char* type;
   const char* name;
   std::optional<size_t> count;
   DescribeTiling nested;
 };
 
-struct TilingStruct {
+struct ASCENDTILE_API TilingStruct {
+  TilingStruct(const char* name, Site site, size_t size, std::initializer_list<TilingField> fields);
+  ASCENDTILE_COPYING(TilingStruct)
+
   const char* name;
   Site site;
   size_t size;
   std::vector<TilingField> fields;
 };
 
-inline std::vector<std::pair<const char*, DescribeTiling>>& RegisteredTilings() {
-  static std::vector<std::pair<const char*, DescribeTiling>> all;
-  return all;
-}
+using TilingRegistrations = std::vector<std::pair<const char*, DescribeTiling>>;
+ASCENDTILE_API TilingRegistrations& RegisteredTilings();
+ASCENDTILE_API bool RegisterTiling(const char* op, DescribeTiling describe);
 
 template <int kAt>
 using FieldAt = std::integral_constant<int, kAt>;
@@ -56,12 +58,14 @@ constexpr DescribeTiling kNested<T, std::void_t<decltype(T::kAscendtileFields)>>
 
 // A number's type is named by its size, since the kernel does not see the host's aliases.
 template <typename T>
-std::string FieldType(const char* spelt) {
+const char* FieldType(const char* spelt) {
+  static constexpr const char* kIntegers[][4] = {{"uint8_t", "uint16_t", "uint32_t", "uint64_t"},
+                                                 {"int8_t", "int16_t", "int32_t", "int64_t"}};
   if constexpr (std::is_enum_v<T>) return FieldType<std::underlying_type_t<T>>(spelt);
   if (std::is_same_v<T, bool>) return "bool";
   if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? "float" : "double";
   if (!std::is_integral_v<T>) return spelt;
-  return (std::is_signed_v<T> ? "int" : "uint") + std::to_string(8 * sizeof(T)) + "_t";
+  return kIntegers[std::is_signed_v<T>][__builtin_ctz(sizeof(T)) & 3];
 }
 
 }  // namespace ascendtile::operators
@@ -83,9 +87,8 @@ std::string FieldType(const char* spelt) {
 
 #define ASCENDTILE_LAST_FIELD static constexpr int kAscendtileFields = __COUNTER__ - kAscendtileFirst;
 
-#define ASCENDTILE_REGISTER_TILING_(op, Struct, number)             \
-  [[maybe_unused]] static const auto ascendtile_tiling_##number =   \
-      ::ascendtile::operators::RegisteredTilings().emplace_back(op, \
-                                                                ::ascendtile::operators::kNested<Struct>);
+#define ASCENDTILE_REGISTER_TILING_(op, Struct, number)           \
+  [[maybe_unused]] static const auto ascendtile_tiling_##number = \
+      ::ascendtile::operators::RegisterTiling(op, ::ascendtile::operators::kNested<Struct>);
 #define ASCENDTILE_REGISTER_TILING(op, Struct, number) ASCENDTILE_REGISTER_TILING_(op, Struct, number)
 #define REGISTER_TILING_DATA_CLASS(op, Struct) ASCENDTILE_REGISTER_TILING(#op, Struct, __COUNTER__)

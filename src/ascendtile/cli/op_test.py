@@ -1,0 +1,50 @@
+"""`ascendtile op test`."""
+
+import sys
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.projects.gtests import Outcome, build_host_tests, build_kernel_tests, find_layout
+
+
+@click.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--host", is_flag=True, help="Run the tests of tiling and inference, and not the kernel's.")
+@click.option(
+    "--filter", "pattern", default="*", metavar="PATTERN", help="The cases to run, as for GoogleTest."
+)
+@click.option("--chip", help="By default, the one that ASCENDTILE_CHIP names.")
+@click.option("--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="For each case.")
+@click.option("--verbose", is_flag=True, help="Also show what the cases that pass print.")
+def test(
+    folder: Path, host: bool, pattern: str, chip: str | None, timeout: float | None, verbose: bool
+) -> None:
+    """Build and run the GoogleTest cases of an operator in a repository such as ops-nn."""
+    layout, side = find_layout(folder, chip), "op_host" if host else "op_kernel"
+    if not layout.test_files(side):
+        raise Error(Kind.ARGUMENT, f"there is no test_*.cpp for this chip in {layout.own(side)}")
+    counts = Counter({"passed": 0, "failed": 0})
+
+    def skip_file(error: Error) -> None:
+        click.echo(str(error), err=True)
+        counts["not built"] += 1
+
+    program = build_host_tests(layout, skip_file) if host else build_kernel_tests(layout)
+    for outcome in program.run(pattern, timeout) if program else ():
+        _show(outcome, verbose)
+        counts["passed" if outcome.passed else "failed"] += 1
+    if not counts.total():
+        raise Error(Kind.ARGUMENT, f"no case matches {pattern!r}")
+    click.echo(", ".join(f"{count} {what}" for what, count in counts.items()))
+    sys.exit(int(counts.total() > counts["passed"]))
+
+
+def _show(outcome: Outcome, verbose: bool) -> None:
+    click.echo(f"{'ok    ' if outcome.passed else 'FAILED'} {outcome.name}")
+    if verbose or not outcome.passed:
+        click.echo(outcome.output, nl=False)
+    if verbose or not outcome.passed or "warning[" in outcome.messages:
+        click.echo(outcome.messages, nl=False, err=True)
