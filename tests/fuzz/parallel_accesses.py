@@ -70,7 +70,7 @@ def _from_data(d, axis, axes):
     value = plain(d, d.pick(*["int32"] * 6, "int16", "int64"), along)
     if d.chance(0.3):
         return Axis(value, size, f"{value} >= 0 and {value} < {size.most}")
-    if d.chance(0.5):
+    if d.chance(0.5) or not all(it.text.isidentifier() for it in along):
         return Axis(f"{value} % {size.most}", size)
     # The compiler cannot tell that the indices in a table are in range.
     table = d.allocate([it.extent.most for it in along], "int32")

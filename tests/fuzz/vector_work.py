@@ -29,7 +29,8 @@ def _arithmetic(d, dtype, dst, a, operand):
         special = f"div({dst}, {a}, 2)" if dtype in FLOATS else f"bitwise_xor({dst}, {a}, {operand()})"
         return f"T.tile.{special}"
     if name == "sub" and d.chance(0.25):
-        return f"T.tile.sub({dst}, {number}, {a})"
+        # On the left, an element could start a tile.
+        return f"T.tile.sub({dst}, {2 if '[' in str(number) else number}, {a})"
     return f"T.tile.{name}({dst}, {a}, {operand() if d.chance(0.65) else number})"
 
 

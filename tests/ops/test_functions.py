@@ -275,6 +275,14 @@ def test_an_element_of_a_large_buffer_still_starts_a_tile(check, tile):
     check([case("T.tile.sub(o, a[8], b)", meaning="o[...] = a[8:24] - b", **values)])
 
 
+def test_an_element_that_could_be_either_is_refused_and_the_remedy_works(check, tile):
+    values = {"o": tile((64, 8)), "a": tile((64, 8)), "s": tile(64)}
+    loop = "for r in range(64):\n  {}T.tile.sub(o[r, :], {}, a[r, :])"
+    with pytest.raises(Error, match="could be a scalar, or the start of a tile"):
+        check([case(loop.format("", "s[r]"), **values)])
+    check([case(loop.format("v = s[r]\n  ", "v"), meaning="o[...] = s[:, None] - a", **values)])
+
+
 def test_two_scalars_are_refused(check, tile):
     with pytest.raises(Error, match="must be a tile, but both are scalars"):
         check([case("T.tile.sub(o, 1.0, 2.0)", o=tile(16))])

@@ -6,7 +6,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import Memory
+from ascendtile.hardware import BLOCK_BYTES, Memory
 from ascendtile.ops import OPS, Op, Role
 
 from .context import maybe_builder
@@ -50,7 +50,7 @@ def _argument(op: Op, name: str, call: ir.Call) -> Any:
     role, value = op.roles[name], call[name]
     found = unwrap(value)
     if role is Role.IN_OR_NUMBER:
-        role = Role.IN if _starts_a_tile(value, _argument(op, op.param_names[0], call)) else Role.IN_OR_SCALAR
+        role = Role.IN if _starts_a_tile(op, value, call) else Role.IN_OR_SCALAR
     if isinstance(value, Element) and role in (*_TILE_ROLES, Role.ANY, Role.ARENA):
         found = value.place
     if found is None and op.signature.parameters[name].default is None:
@@ -73,10 +73,23 @@ def _argument(op: Op, name: str, call: ir.Call) -> Any:
     return found
 
 
-def _starts_a_tile(value: Any, dst: ir.Region) -> bool:
-    """Whether a value is an element of a buffer that is large enough to be a source for `dst`."""
-    element = value.place if isinstance(value, Element) else unwrap(value)
-    return isinstance(element, ir.Load) and not ir.proves(element.buffer.size < dst.size)
+def _starts_a_tile(op: Op, value: Any, call: ir.Call) -> bool:
+    """Whether a source that may be a tile or a scalar is an element that stands for a tile."""
+    element, dst = _element(value), _argument(op, op.param_names[0], call)
+    if element is None or ir.proves(element.buffer.size < dst.size):
+        return False
+    buffer, (*outer, column) = element.buffer, element.indices
+    starts_row = outer and column == 0 and not ir.proves(buffer.shape[-1] < dst.extents[-1])
+    offset = sum(start * stride for start, stride in zip(element.indices, buffer.strides, strict=True))
+    if starts_row or _element(call.args[0]) or ir.is_multiple(offset, buffer.dtype.count_in(BLOCK_BYTES)):
+        return True
+    cause = f"{ir.show(element)} in T.{op.name} could be a scalar, or the start of a tile"
+    raise Error(Kind.ARGUMENT, cause, remedy="assign a scalar to a name first, or write a tile as a slice")
+
+
+def _element(value: Any) -> ir.Load | None:
+    found = value.place if isinstance(value, Element) else unwrap(value)
+    return found if isinstance(found, ir.Load) else None
 
 
 def _check_arena(op: Op, arena: Any) -> None:
