@@ -11,7 +11,7 @@ from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR, header
 # one layer know nothing of each other. A file belongs to the longest part that its path starts with.
 LAYERS = (
     ("ascendtile/operand.h", "ascendtile/framework/architecture.h"),
-    ("ascendtile/core.h",),
+    ("ascendtile/core.h", "ascendtile/host/launch.h"),
     (header.FILE_NAME, "text/"),
     ("machine/",),
     ("checker/", "timing/"),

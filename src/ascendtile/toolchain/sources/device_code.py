@@ -60,7 +60,7 @@ def find_device_code(sources: Sequence[Source], files: Iterable[str]) -> DeviceC
         for start, end in device_functions(source):
             for span, code in source.lines(start, end):
                 lines[span] = lines.get(span, "") + code
-    code = " ".join(word for source in sources for word in source.code.split())
+    code = " ".join(" ".join(source.code.split()) for source in sources)
     paths = {os.path.normpath(file): file for file in files}
     variables = dict(item for source in sources for item in find_gm_variables(source).items())
     return DeviceCode(lines, paths, code, not is_for_cpu_debugger(sources[0]), variables)

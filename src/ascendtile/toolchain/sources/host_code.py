@@ -3,9 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ascendtile.diagnostics import Span
+from ascendtile.lazy import 
 
 from .device_code import DEVICE_KEYWORD
 from .scanning import Source
@@ -21,30 +22,47 @@ _LAUNCH = re.compile(r"<\s*<\s*<|\baclrtlaunch_")
 _TOKEN = re.compile(r"\w+|\S")
 
 
-class Item(NamedTuple):
+@dataclass
+class Item:
     """A definition outside any function."""
 
+    source: Source
+    start: int
+    end: int
     names: frozenset[str]
-    lines: dict[Span, str]
-    """Its code, with one space between tokens."""
-    uses: frozenset[str]
     is_function: bool
     is_root: bool
     """Whether it is a function that another file, or the system, may call."""
-    launches: bool
+
+    # A template library has thousands of items that the host never reaches, so these wait until they are used.
+    @
+    def lines(self) -> dict[Span, str]:
+        """Its code, with one space between tokens."""
+        lines: dict[Span, str] = {}
+        for span, code in self.source.lines(self.start, self.end):
+            lines[span] = f"{lines.get(span, '')}{' '.join(_TOKEN.findall(code))} "
+        return lines
+
+    @
+    def uses(self) -> frozenset[str]:
+        return frozenset(re.findall(r"\w+", self.source.code[self.start : self.end]))
+
+    @
+    def launches(self) -> bool:
+        return bool(_LAUNCH.search(self.source.code, self.start, self.end))
 
 
 def host_items(source: Source, device_lines: Collection[Span]) -> list[Item]:
     """`device_lines` are left out even where the source has defined `__aicore__` away."""
-    every = _items(source, 0, len(source.code), "")
-    items = [item for item in every if any(span not in device_lines for span in item.lines)]
+    items = list(_items(source, 0, len(source.code), ""))
     by_name = defaultdict(list)
     for at, item in enumerate(items):
         for name in item.names:
             by_name[name].append(at)
     pending, reached = [at for at, item in enumerate(items) if item.is_root or item.launches], set()
     while pending:
-        if (at := pending.pop()) not in reached:
+        at = pending.pop()
+        if at not in reached and any(span not in device_lines for span in items[at].lines):
             reached.add(at)
             pending += (used for name in items[at].uses for used in by_name.pop(name, ()))
     return [items[at] for at in sorted(reached)]
@@ -67,17 +85,8 @@ def _items(source: Source, start: int, end: int, owner: str) -> Iterator[Item]:
             body = source.code[found.start() : stop] if re.search(r"\benum\b", plain) else found[0]
             names = [function[1]] if function else _VARIABLE.findall(plain + body.replace("}", ";"))
             is_root = bool(function) and not owner and not _ONLY_IF_USED.search(head)
-            yield _item(source, start, stop, [owner] if owner else names, bool(function), is_root)
+            yield Item(source, start, stop, frozenset([owner] if owner else names), bool(function), is_root)
         start = stop
-
-
-def _item(source: Source, start: int, end: int, names: list[str], is_function: bool, is_root: bool) -> Item:
-    lines: dict[Span, str] = defaultdict(str)
-    for span, code in source.lines(start, end):
-        lines[span] += "".join(f"{token} " for token in _TOKEN.findall(code))
-    code = source.code[start:end]
-    uses = frozenset(re.findall(r"\w+", code))
-    return Item(frozenset(names), dict(lines), uses, is_function, is_root, bool(_LAUNCH.search(code)))
 
 
 def launching_lines(items: Sequence[Item]) -> set[Span]:

@@ -55,12 +55,12 @@ class Source:
 
     def lines(self, start: int, end: int) -> Iterator[tuple[Span, str]]:
         """Each line of this stretch that has code, with that code."""
-        span = self.span(start)
+        span, further = self.span(start), 0
         for text in self.text[start:end].split("\n"):
-            if not self.is_blank(start, start + len(text)):
-                yield span, self.code[start : start + len(text)]
+            if (code := self.code[start : start + len(text)]).strip():
+                yield Span(span.file, span.line + further), code
             start += len(text) + 1
-            span = self.span(start) if text.startswith("#") else Span(span.file, span.line + 1)
+            span, further = (self.span(start), 0) if text[:1] == "#" else (span, further + 1)
 
     def error(self, at: int, cause: str, remedy: str = "", kind: Kind = Kind.SYNTAX) -> Error:
         return Error(kind, cause, self.span(at), remedy=remedy)
