@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from ascendtile.diagnostics import Span
-from ascendtile.lazy import 
+from ascendtile.lazy import cached_property
 
 from .device_code import DEVICE_KEYWORD
 from .scanning import Source
@@ -34,8 +34,8 @@ class Item:
     is_root: bool
     """Whether it is a function that another file, or the system, may call."""
 
-    # A template library has thousands of items that the host never reaches, so these wait until they are used.
-    @
+    # A template library has thousands of items that the host never reaches, so these wait for a use.
+    @cached_property
     def lines(self) -> dict[Span, str]:
         """Its code, with one space between tokens."""
         lines: dict[Span, str] = {}
@@ -43,11 +43,11 @@ class Item:
             lines[span] = f"{lines.get(span, '')}{' '.join(_TOKEN.findall(code))} "
         return lines
 
-    @
+    @cached_property
     def uses(self) -> frozenset[str]:
         return frozenset(re.findall(r"\w+", self.source.code[self.start : self.end]))
 
-    @
+    @cached_property
     def launches(self) -> bool:
         return bool(_LAUNCH.search(self.source.code, self.start, self.end))
 
