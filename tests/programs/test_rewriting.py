@@ -87,6 +87,11 @@ def test_the_type_is_inferred_from_the_units_used(body, expected):
     assert f"k() {{ if (::ascendtile::Describe({{KERNEL_TYPE_{expected}, false" in rewrite_launches(source)
 
 
+def test_the_type_of_another_chip_is_ignored():
+    source = "__global__ __aicore__ void k() { KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_VECTOR_CORE); }"
+    assert "Describe({KERNEL_TYPE_AIV_ONLY, false" in rewrite_launches(source)
+
+
 def test_a_kernel_is_described():
     text = """__vector__ __global__ void k(GM_ADDR, int);
     template <typename T> __global__ __attribute__((used)) void k(

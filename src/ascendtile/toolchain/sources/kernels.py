@@ -13,6 +13,8 @@ from .scanning import Source, blank, literal
 _GLOBAL = re.compile(r"__global__\b")
 _KEYWORD = re.compile(r"__(?:(?:global|aicore|vector|cube)__\b|(?:mix|schedmode)__\s*(?=\())")
 _TYPE_MACRO = re.compile(r"KERNEL_TASK_TYPE(?:_DEFAULT)?\s*(?=\()")
+# CANN ignores these on this chip, so that one source can serve the chips that have them too.
+_OTHER_CHIPS_TYPE = re.compile(r"\bKERNEL_TYPE_(?:AICORE|VECTORCORE|MIX_AICORE|MIX_VECTOR_CORE)\b")
 _ATTRIBUTE = r"\b(?:__mix__|__schedmode__|__attribute__|__launch_bounds__|alignas)\s*(?=\()"
 _NAME = re.compile(r"(?<![\w#])([\w#]+)\s*(?:<.*>\s*)?$", re.DOTALL)
 _PARAMETER_NAME = re.compile(r"[\w>*&][\s*&]+(\w+)\s*(?:\[.*)?$")
@@ -166,7 +168,12 @@ def _declared_types(
     macros = list(_TYPE_MACRO.finditer(source.code, *kernel.body))
     if not macros and not kernel.attribute:
         macros = shared_macros
-    macros = [macro for macro in macros if not _is_defined_here(source, macro.start())]
+    macros = [
+        macro
+        for macro in macros
+        if not _is_defined_here(source, macro.start())
+        and not _OTHER_CHIPS_TYPE.search(source.code, macro.end(), source.close(macro.end()))
+    ]
     defaults = [_arguments(source, macro.end(), 1)[0] for macro in macros if "DEFAULT" in macro[0]]
     keyed = [_arguments(source, macro.end(), 2) for macro in macros if "DEFAULT" not in macro[0]]
     choices = "".join(f"::ascendtile::TilingKey() == {key} ? {kind} : " for key, kind in keyed)
