@@ -81,7 +81,8 @@ def scaled_erfc(degree: int) -> Fit:
 
 # The fit for float32 comes first, and then that for the 16-bit floats.
 FITS = {
-    "SIN": [odd(np.sin, 1.58, degree) for degree in (4, 2)],
+    # Upstream's tests, which pass on the chip, allow a sine in 16 bits no error but its rounding.
+    "SIN": [odd(np.sin, 1.58, 4)],
     "TAN": [odd(np.tan, 0.79, degree) for degree in (6, 3)],
     "ASIN": [odd(np.arcsin, 0.5, degree) for degree in (5, 2)],
     "ACOS": [acos(degree) for degree in (7, 3)],

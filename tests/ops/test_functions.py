@@ -290,3 +290,10 @@ def test_two_scalars_are_refused(check, tile):
 
 def test_round_needs_no_count(check, tile):
     check([case("T.tile.round(o, a)", o=tile((4, 50), "float16"), a=tile((4, 50), "float16"))])
+
+
+def test_the_sine_and_cosine_of_float16_are_those_of_float32_rounded(check):
+    a = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    a = a[(abs(a) >= 0.125) & (abs(a) < 8)]
+    meaning = "a[...] = np.{}(a.astype(np.float64)).astype(np.float32)"
+    check(case(f"T.tile.{name}(a, a)", meaning=meaning.format(name), a=a) for name in ("sin", "cos"))

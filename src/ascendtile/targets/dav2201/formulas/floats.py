@@ -64,10 +64,11 @@ class Series:
     """A polynomial's coefficients, from the constant up, for results in float32 and in 16 bits."""
 
     fine: tuple[float, ...]
-    coarse: tuple[float, ...]
+    coarse: tuple[float, ...] = ()
+    """Empty if 16 bits take the fine one too."""
 
     def coefficients(self, dtype: DType) -> tuple[float, ...]:
-        return self.fine if dtype is F32 else self.coarse
+        return self.fine if dtype is F32 else self.coarse or self.fine
 
     def __call__(self, dtype: DType, x: Term) -> Term:
         return _horner(self.coefficients(dtype), x)
