@@ -8,8 +8,12 @@ from .kernels import FunctionParameter, GlobalFunction
 
 # CANN splits its API over hundreds of headers. Here, each header that matches a pattern includes one of ours.
 _ALIASES = {
+    "lib/matmul_intf.h": re.compile(r"(?:ascendc/)?(?:(?:adv_api|lib)/)?(?:matrix/)?matmul/matmul_intf\.h"),
+    "lib/matmul/matmul.h": re.compile(
+        r"(?:ascendc/)?(?:adv_api|lib)/(?:matrix/)?matmul/(?:matmul(?:_client|_config)?|(?:constant_)?tiling)\.h"
+    ),
     "tiling/tiling_api.h": re.compile(
-        r"(?:ascendc/)?(?:adv_api|lib|tiling)/\w+/\w+_tiling(?:_intf|data)?\.h"
+        r"(?:ascendc/)?(?:adv_api|lib|tiling)/\w+/\w+_tiling(?:_intf|_base|data)?\.h"
     ),
     "kernel_operator.h": re.compile(
         r"(?:ascendc/)?(?:(?:basic_api|adv_api|lib|utils/(?:debug|std|base)|op_frame)/[\w/]+"

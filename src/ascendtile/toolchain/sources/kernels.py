@@ -11,7 +11,7 @@ from ascendtile.diagnostics.wording import plural
 from .scanning import Source, blank, literal
 
 _GLOBAL = re.compile(r"__global__\b")
-_KEYWORD = re.compile(r"__(?:(?:global|aicore|vector|cube)__\b|(?:mix|schedmode)__\s*(?=\())")
+_KEYWORD = re.compile(r"__(?:(?:global|aicore|vector|cube|kfc_workspace)__\b|(?:mix|schedmode)__\s*(?=\())")
 _TYPE_MACRO = re.compile(r"KERNEL_TASK_TYPE(?:_DEFAULT)?\s*(?=\()")
 # CANN ignores these on this chip, so that one source can serve the chips that have them too.
 _OTHER_CHIPS_TYPE = re.compile(r"\bKERNEL_TYPE_(?:AICORE|VECTORCORE|MIX_AICORE|MIX_VECTOR_CORE)\b")
@@ -21,10 +21,12 @@ _PARAMETER_NAME = re.compile(r"[\w>*&][\s*&]+(\w+)\s*(?:\[.*)?$")
 
 # BiSheng infers a kernel's type from the units that its instructions use.
 _CUBE_WORK = re.compile(
-    r"\b(?:Mmad\w*|LoadData\w*|Fixpipe|Matmul|PIPE_(?:M|MTE1|FIX))\b"
+    r"\b(?:Mmad\w*|LoadData\w*|Fixpipe|Matmul(?:Impl|Session)?|PIPE_(?:M|MTE1|FIX))\b"
     r"|Position\s*::\s*(?:[AB][12]|C[12]|CO1|TSCM)\b|Hardware\s*::\s*L[01]"
 )
-_VECTOR_WORK = re.compile(r"\b(?:VECIN|VECOUT|VECCALC|LCM|__ubuf__|PIPE_V)\b|Hardware\s*::\s*UB\b")
+_VECTOR_WORK = re.compile(
+    r"\b(?:VECIN|VECOUT|VECCALC|LCM|__ubuf__|PIPE_V|MatmulSession)\b|Hardware\s*::\s*UB\b"
+)
 _DEFAULTS_TO_UB = re.compile(r"\b(?:TBuf|LocalMemAllocator)\s*(?:<\s*>|\s\w)")
 _GRID_SYNC = re.compile(r"\b(?:SyncAll|CrossCore(?:Set|Wait)Flag)\b")
 
@@ -139,14 +141,19 @@ def mark_kernels(
             str(flag).lower() for flag in (bool(declared or keyed), auto_sync, bool(other_core_code))
         )
         names = literal(",".join(parameter.name for parameter in kernel.parameters))
-        source.insert(
-            kernel.body[0] + 1, f" if (::ascendtile::Describe({{{kind}, {flags}, {names}}})) return;"
-        )
+        describe = f" if (::ascendtile::Describe({{{kind}, {flags}, {names}}})) return;"
+        source.insert(kernel.body[0] + 1, describe + _split_workspace(kernel))
     for pattern in (_KEYWORD, _TYPE_MACRO):
         for found in pattern.finditer(source.code):
             if not _is_defined_here(source, found.start()):
                 has_arguments = pattern is _TYPE_MACRO or found[0].startswith(("__mix", "__sched"))
                 source.replace(found.start(), source.close(found.end()) if has_arguments else found.end())
+
+
+def _split_workspace(kernel: GlobalFunction) -> str:
+    """A `__kfc_workspace__` parameter starts with the system workspace, and the kernel sees only the rest."""
+    name = next((item.name for item in kernel.parameters if "__kfc_workspace__" in item.text), "")
+    return name and f" ::ascendtile::SplitWorkspace({name});"
 
 
 def _without_bodies(code: str, kernels: Sequence[GlobalFunction]) -> str:

@@ -7,6 +7,10 @@ from ascendtile.diagnostics import Error, Kind, Span
 
 SUPPORTED = "docs/ascendc/api.md lists what is supported"
 
+_MATMUL = re.compile(
+    r"matmul|(?:AscendC::)?(?:Matmul(?:Type|Impl|Config)?|REGIST_MATMUL_OBJ|CubeFormat|CFG_(?:NORM|MDL))"
+)
+
 
 class _Part(NamedTuple):
     title: str
@@ -16,12 +20,6 @@ class _Part(NamedTuple):
 
 
 _PARTS = (
-    _Part(
-        "the Matmul object or its tiling",
-        r"matmul(?:_tiling)?\b|(?:Batch|MultiCore)?Matmul(?:\b|Type|Impl|Config|Api|Tiling|Shape|CallBack)"
-        r"|TCubeTiling|REGIST_MATMUL_OBJ|CubeFormat|CFG_(?:NORM|MDL|IBSHARE)|Get\w*(?:MDL|MM|Normal)Config",
-        "write the product with LoadData, Mmad and Fixpipe, or with T.gemm_v0",
-    ),
     _Part(
         "the Conv3D objects or their tiling",
         r"Conv3[dD]|Conv(?:Common|Backprop)Api|TConv3D",
@@ -60,7 +58,9 @@ _PARTS = (
 
 
 def explain_part(name: str, span: Span) -> Error | None:
-    """The error for a qualified name or a header, if it belongs to one of these parts."""
+    """The error for a qualified name or a header, if it belongs to one of these parts or lacks its header."""
+    if _MATMUL.fullmatch(name):
+        return Error(Kind.NAME, f"`{name}` is not declared", span, remedy="include lib/matmul_intf.h")
     for part in _PARTS:
         if re.search(rf"(?:^|::)(?:{part.names})", name):
             cause = f"the emulator does not provide {part.title} (`{name}`)"

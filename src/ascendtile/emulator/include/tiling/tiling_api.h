@@ -1,6 +1,9 @@
 // What a host asks about high-level calls: the temporary space they need, and their tiling.
 #pragma once
 
+// Programs count on CANN's header to bring this in.
+#include <iostream>
+
 #include "ascendtile/framework/block_sizes.h"
 #include "securec.h"
 #include "tiling/library/filters.h"

@@ -58,6 +58,7 @@ void FlagAudit::IssueWithin(const Core& core, const Instruction& instruction) {
 
 void FlagAudit::IssueAcross(const Core& core, const Instruction& instruction) {
   const int id = instruction.flag.id;
+  if (IsLine(id)) return;
   used_.across |= 1 << id;
   crossUses_[bool(instruction.traits & kLibrarySync)][id] = instruction.site;
   if (!crossUses_[0][id].file || !crossUses_[1][id].file || instruction.kind != Kind::kSetCrossFlag) return;

@@ -159,6 +159,11 @@ bool Ordering::SetCrossFlag(Agent agent, Flag flag) {
     return HasRoom(core, counter, clock);
   }
   const CoreKind& kind = KindOfCore(core);
+  if (flag.mode == kOnLine) {
+    const int receiver = CoreIndex(PartnerOf(kind), EndOfLine(flag.id, PartnerOf(kind)));
+    CounterOf(receiver, flag.id).delivered.push_back(signal);
+    return true;
+  }
   if (flag.mode == kWithinKind && kind.perBlock == 1) return true;
   const CoreKind& receivers = flag.mode == kWithinKind ? kind : PartnerOf(kind);
   // A core that is the only one of its kind counts these sets even if the launch does not use it.

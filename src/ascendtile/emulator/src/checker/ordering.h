@@ -105,7 +105,7 @@ class Ordering {
   };
 
   void AwaitPipes(Agent agent, int pipes);
-  Counter& CounterOf(int core, int id) { return counters_[core * kFlagIds + id]; }
+  Counter& CounterOf(int core, int id) { return counters_[core * kCrossIds + id]; }
   bool Deliver(int core, int id, const Signal& signal);
   bool DeliverPart(int core, int id, int sender, const Signal& signal);
   bool HasRoom(int core, Counter& counter, const Clock& clock);

@@ -66,6 +66,7 @@ void Block::Start(int32_t index) {
   const BlockShape shape = launch_.shape();
   if (observer_) observer_->OnBlockStart(index);
   crossFlags_.Reset(launch_.gridFlags(), shape);
+  libraryState_.reset();
   auto core = cores_.begin();
   for (const CoreKind& kind : kCoreKinds) {
     for (int subBlock = 0; subBlock < shape.Of(kind); ++subBlock) {

@@ -24,12 +24,19 @@ class Block {
   Findings& findings() { return findings_; }
   int32_t index() const { return index_; }
   CrossFlags& crossFlags() { return crossFlags_; }
+  // What the high-level calls of this block's cores share. It is made on first use.
+  template <typename State>
+  State& LibraryState() {
+    if (!libraryState_) libraryState_ = std::make_shared<State>();
+    return *static_cast<State*>(libraryState_.get());
+  }
   const std::vector<std::unique_ptr<Core>>& cores() const { return cores_; }
 
  private:
   Launch& launch_;
   int32_t index_ = 0;
   CrossFlags crossFlags_;
+  std::shared_ptr<void> libraryState_;
   Findings& findings_;
   ExecutionObserver* observer_;
   std::vector<std::unique_ptr<Core>> cores_;

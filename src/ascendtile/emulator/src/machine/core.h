@@ -57,6 +57,11 @@ class Core {
   // Lets other cores run. Call it on the core's own fibre.
   void Yield();
   State state() const { return state_; }
+  // Whether it waits for a message, which is seldom the cause of a deadlock.
+  bool IsIdleServer() const {
+    return state_ == State::kWaiting && Has(PIPE_M) && awaited_->kind == Kind::kWaitCrossFlag &&
+           IsLine(awaited_->flag.id);
+  }
   // Why the core cannot go on.
   Report DescribeStall() const;
   // What the kernel has printed.
@@ -82,6 +87,9 @@ class Core {
   void IssueLoss(const Instruction& record) { Dispatch(record); }
   // Gives the instruction its effect.
   void Apply(const Instruction& instruction);
+  // Waits until the line of `wait`, or its twin from the other vector core, is set. Returns that line's id,
+  // and leaves it set.
+  int AwaitEitherLine(Instruction wait);
   // Only runs the instruction's executor, on data that may be garbage. Returns false in place of a fault.
   bool TryExecute(const Instruction& instruction);
 
@@ -207,7 +215,7 @@ class Core {
 
   const CoreKind& kind_;
   uint8_t* memory_[kSpaceCount] = {};
-  alignas(std::max_align_t) unsigned char registers_[512];
+  alignas(std::max_align_t) unsigned char registers_[768];
   LaneMask pipeRegisters_[kPipeRegisters];
   Pages storage_;
   Fibre fibre_;

@@ -29,6 +29,7 @@ enum CrossMode : uint8_t {
   kAcrossGrid,    // All cores of one kind, in every block, signal each other.
   kWithinKind,    // A block's cores of one kind signal each other.
   kBetweenKinds,  // A block's cores of one kind signal its cores of the partner kind.
+  kOnLine,        // One core signals the one at the other end of a line.
   kCrossModes,
 };
 constexpr const CoreKind& PartnerOf(const CoreKind& kind) {

@@ -43,6 +43,8 @@ uint32_t CrossFlags::DeliveredWithinBlock(const CoreIdentity& core, int id) cons
 }
 
 uint32_t CrossFlags::Delivered(const CoreIdentity& core, int id) const {
+  const CoreKind& partner = PartnerOf(*core.kind);
+  if (IsLine(id)) return sets_[kOnLine][CoreIndex(partner, EndOfLine(id, partner))][id];
   return DeliveredWithinBlock(core, id) + grid_->Completed(*core.kind, id);
 }
 

@@ -52,9 +52,9 @@ class CrossFlags {
 
   GridFlags* grid_ = nullptr;
   BlockShape shape_{};
-  uint32_t sets_[kCrossModes][kCoresPerBlock][kFlagIds];  // By mode, then core.
-  uint32_t taken_[kCoresPerBlock][kFlagIds];
-  Site lastSet_[kCoresPerBlock][kFlagIds];
+  uint32_t sets_[kCrossModes][kCoresPerBlock][kCrossIds];  // By mode, then core.
+  uint32_t taken_[kCoresPerBlock][kCrossIds];
+  Site lastSet_[kCoresPerBlock][kCrossIds];
 };
 
 }  // namespace ascendtile

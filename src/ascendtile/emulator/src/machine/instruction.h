@@ -109,6 +109,7 @@ enum Trait : uint16_t {
   kFullFloat = 1024,     // Multiplies float32 values without rounding them to HF32.
   kIm2col = 2048,        // A Load3D, whose record has an `im2col`.
   kProbes = 4096,        // Reads for a probe, to which undefined bytes do no harm.
+  kEitherLine = 8192,    // A wait that the twin of its line ends too.
 };
 
 // The registers through which the vector pipe passes on what it computed from data.

@@ -200,7 +200,11 @@ void Launch::Leave(const Blocks& stuck) {
     --workers_;
     slotsPerThread_ = slots_;
     for (auto& block : stuck) {
-      for (auto& core : block->cores()) {
+      std::vector<const Core*> cores;
+      for (auto& core : block->cores()) cores.push_back(core.get());
+      std::stable_partition(cores.begin(), cores.end(),
+                            [](const Core* core) { return !core->IsIdleServer(); });
+      for (const Core* core : cores) {
         const bool stalled = core->state() == Core::State::kWaiting || core->state() == Core::State::kPolling;
         if (!stalled) continue;
         const Report stall = core->DescribeStall();

@@ -10,6 +10,13 @@ constexpr uint32_t kCacheLineBytes = 64;  // In the scalar pipe's data cache.
 
 constexpr int kPipeCount = PIPE_ALL;
 constexpr int kFlagIds = 16;
+// A line is a cross-core flag that joins a block's cube core with just one of its vector cores. Lines stand
+// for the messages that CANN's Matmul passes through GM. Their ids follow the chip's own.
+constexpr int kLines = 10, kVectorsPerBlock = 2, kCrossIds = kFlagIds + kLines * kVectorsPerBlock;
+constexpr int LineId(int line, int subBlock) { return kFlagIds + line * kVectorsPerBlock + subBlock; }
+constexpr bool IsLine(int id) { return id >= kFlagIds; }
+// The sub-block at the end of a line that is on a core of this kind.
+constexpr int EndOfLine(int id, const CoreKind& kind) { return id % kVectorsPerBlock % kind.perBlock; }
 constexpr uint8_t kImplicitFlagId = kFlagIds;  // Keeps the flags that BiSheng adds apart from all others.
 constexpr uint32_t kBlockBytes = 32;
 constexpr uint32_t kRepeatBytes = 256;

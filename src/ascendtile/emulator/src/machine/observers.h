@@ -22,6 +22,9 @@ class IssueObserver {
   virtual void OnReturn() {}
   // What the kernel reads from the chip's clock, in nanoseconds. Without an answer, it reads the host's.
   virtual std::optional<int64_t> Now() const { return std::nullopt; }
+  // Waits for a set of either cross-core flag, and returns the one that comes first, or `preferred` if both
+  // are there. Without an answer, the order in which the cores happen to run decides.
+  virtual std::optional<int> AwaitEither(int /*preferred*/, int /*other*/) { return std::nullopt; }
 
  protected:
   ~IssueObserver() = default;

@@ -104,7 +104,9 @@ bool Core::IsBlocked(const Instruction& instruction) const {
     case Kind::kWaitFlag:
       return CountOf(instruction.flag).sets == CountOf(instruction.flag).waits;
     case Kind::kWaitCrossFlag:
-      return !block_->crossFlags().IsSet(identity_, instruction.flag.id);
+      return !block_->crossFlags().IsSet(identity_, instruction.flag.id) &&
+             !(instruction.traits & kEitherLine &&
+               block_->crossFlags().IsSet(identity_, instruction.flag.id ^ 1));
     case Kind::kBarrier:
       return instruction.pipe == PIPE_ALL && queued_;
     default:
@@ -196,6 +198,18 @@ void Core::Wait(const Instruction& instruction) {
 }
 
 // Runs one instruction of some pipe that can go on. Returns false if none can.
+int Core::AwaitEitherLine(Instruction wait) {
+  const int preferred = wait.flag.id, other = preferred ^ 1;
+  const std::optional<int> timed =
+      issueObserver_ ? issueObserver_->AwaitEither(preferred, other) : std::nullopt;
+  if (timed)
+    wait.flag.id = *timed;
+  else
+    wait.traits |= kEitherLine;
+  Wait(wait);
+  return block_->crossFlags().IsSet(identity_, wait.flag.id) ? wait.flag.id : other;
+}
+
 bool Core::RunAtRandom() {
   int chosen = -1;
   for (uint32_t pipe = 0, total = 0; pipe < kPipeCount; ++pipe) {

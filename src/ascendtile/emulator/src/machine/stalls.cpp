@@ -8,6 +8,8 @@ namespace {
 
 constexpr uint32_t kPollsPerTurn = 64;
 
+bool AwaitsLine(const Instruction& wait) { return wait.kind == Kind::kWaitCrossFlag && IsLine(wait.flag.id); }
+
 bool IsSyncAll(const Instruction& wait) {
   return wait.kind == Kind::kWaitCrossFlag && (wait.traits & kLibrarySync);
 }
@@ -67,6 +69,10 @@ const Instruction& Core::RootOfStall() const {
 Remark Core::DescribeWait(const Instruction& stuck) const {
   const std::string core = Label();
   const Flag flag = stuck.flag;
+  if (AwaitsLine(stuck)) {
+    return {stuck.site, core + (Has(PIPE_M) ? " serves Matmul, and waits for a message that never comes"
+                                            : " waits for a result that the Matmul server never announces")};
+  }
   if (IsSyncAll(stuck)) {
     return {stuck.site, Format("%s waits in SyncAll for cores that never arrive: this is its call number %u",
                                core.c_str(), block_->crossFlags().Taken(identity_, flag.id) + 1)};
@@ -119,7 +125,11 @@ Report Core::DescribeStall() const {
     if (!queue.empty() && &queue.front().instruction != &root)
       report.notes.push_back(DescribeWait(queue.front().instruction));
   }
-  if (IsSyncAll(root)) {
+  if (AwaitsLine(root)) {
+    report.remedy =
+        Has(PIPE_M) ? "have every vector core reach REGIST_MATMUL_OBJ, or define ASCENDC_CUBE_ONLY"
+                    : "wait once for each asynchronous call, and pass it waitIterateAll or waitIterateBatch";
+  } else if (IsSyncAll(root)) {
     report.remedy =
         "call SyncAll equally often on every core that it joins, and launch no more blocks than the chip "
         "holds";

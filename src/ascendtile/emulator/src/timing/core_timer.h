@@ -22,6 +22,7 @@ class CoreTimer final : public IssueObserver {
   // Waits for all pipes, as the end of a kernel does.
   void OnReturn() override;
   std::optional<int64_t> Now() const override;
+  std::optional<int> AwaitEither(int preferred, int other) override;
   const TimePoint& now() const { return now_; }
 
   void Start(Core& core, const TimePoint& start);
@@ -40,7 +41,7 @@ class CoreTimer final : public IssueObserver {
   double active() const { return active_; }
   double Busy(pipe_t pipe) const { return timelines_[pipe].busy; }
 
-  uint32_t crossSets[kCrossModes][kFlagIds];  // This core's sets since the block began, by mode.
+  uint32_t crossSets[kCrossModes][kCrossIds];  // This core's sets since the block began, by mode.
 
  private:
   enum class Pause : uint8_t {
@@ -99,13 +100,13 @@ class CoreTimer final : public IssueObserver {
   bool finished_ = true, waitCancelled_ = false;
   Pause pause_ = Pause::kNone;
   pipe_t fullPipe_ = PIPE_S;
-  const TimePoints* awaited_ = nullptr;
+  const TimePoints *awaited_ = nullptr, *alsoAwaited_ = nullptr;
 
   std::vector<PipeTimeline> timelines_;
   uint32_t runnable_ = 0;  // A bit for each pipe that may be able to go on.
   TimePoints flags_[kPipeCount][kPipeCount][kFlagIds + 1];
   uint64_t unconsumedFlags_ = 0;
-  TimePoints crossFlags_[kFlagIds];
+  TimePoints crossFlags_[kCrossIds];
   std::vector<Flip> flips_[2];  // The latest flips by Mmad, and by Fixpipe.
   std::vector<uint64_t> dataCache_;
   std::optional<AutoSync> autoSync_;

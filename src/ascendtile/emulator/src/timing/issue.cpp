@@ -248,6 +248,16 @@ void CoreTimer::Take(TimePoints& arrivals, Pause pause) {
   unconsumedFlags_ -= pause != Pause::kCrossFlag;
 }
 
+std::optional<int> CoreTimer::AwaitEither(int preferred, int other) {
+  TimePoints &first = crossFlags_[preferred], &second = crossFlags_[other];
+  awaited_ = &first, alsoAwaited_ = &second;
+  const bool arrived = PauseUntil(Pause::kCrossFlag, [&] { return !first.empty() || !second.empty(); });
+  alsoAwaited_ = nullptr;
+  if (!arrived) return std::nullopt;
+  if (first.empty() || second.empty()) return first.empty() ? other : preferred;
+  return first.front().time() <= std::max(now_.time(), second.front().time()) ? preferred : other;
+}
+
 void CoreTimer::AwaitAllPipes() {
   PauseUntil(Pause::kBarrier, [&] { return !Queued(); });
   for (const PipeTimeline& timeline : timelines_) {

@@ -33,7 +33,7 @@ bool CoreTimer::CanGoOn(pipe_t advanced) const {
     case Pause::kTurn:
       return advanced == PIPE_S;
     default:
-      return !awaited_->empty();
+      return !awaited_->empty() || (alsoAwaited_ && !alsoAwaited_->empty());
   }
 }
 

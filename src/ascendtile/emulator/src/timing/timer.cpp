@@ -137,14 +137,17 @@ void Timer::SetCrossFlag(CoreTimer& sender, Flag flag, const TimePoint& arrival)
   const std::optional<TimePoint> complete =
       flag.mode == kAcrossGrid
           ? gridFlags_[kind.index][flag.id].Arrive(round, arrival, peers * launch_.blocks())
-      : peers == 1 ? arrival
-                   : own.flags[{kind.index, flag.mode, flag.id}].Arrive(round, arrival, peers);
+      : peers == 1 || flag.mode == kOnLine
+          ? arrival
+          : own.flags[{kind.index, flag.mode, flag.id}].Arrive(round, arrival, peers);
   if (!complete) return;
   idlePollers_.clear();
-  const CoreKind& receivers = flag.mode == kBetweenKinds ? PartnerOf(kind) : kind;
+  const CoreKind& receivers = flag.mode >= kBetweenKinds ? PartnerOf(kind) : kind;
   const auto deliver = [&](Slot& slot) {
     for (auto& core : slot.cores) {
-      if (&core->kind() == &receivers) core->DeliverCrossFlag(flag.id, *complete);
+      const bool hears =
+          flag.mode != kOnLine || core->core().identity().subBlock == EndOfLine(flag.id, receivers);
+      if (&core->kind() == &receivers && hears) core->DeliverCrossFlag(flag.id, *complete);
     }
   };
   if (flag.mode != kAcrossGrid) return deliver(own);

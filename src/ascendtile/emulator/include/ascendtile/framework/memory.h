@@ -21,6 +21,7 @@ struct Arena {
   uint32_t bufferCount = 0;
   uint32_t begin = 0, bytes = 0;
   uint32_t next[kSpaceCount] = {};
+  uint32_t tscmBytes = 0;
 };
 
 ASCENDTILE_API void CarveQueue(Arena& arena, Queue& queue, uint32_t count, uint32_t bytes, Site site);

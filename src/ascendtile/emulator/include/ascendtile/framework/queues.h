@@ -51,6 +51,7 @@ struct Queue {
   Path path;
   int32_t depth;
   uint32_t wantedCount, wantedBytes;  // From its TQueConfig; 0 allows any value.
+  bool isShared = false;              // In TSCM: whether both vector cores get the same buffers.
   Buffer* buffers = nullptr;
   uint8_t count = 0, cursor = 0, taken = 0, head = 0, queued = 0;
   Buffer* order[kMaxBuffers] = {};  // A ring of the queued buffers.
@@ -179,8 +180,11 @@ template <TPosition source, TPosition target, int32_t depth, auto mask = 0>
 class TQueBind : public ascendtile::QueueBase {
  public:
   TQueBind()
-      : QueueBase{
-            {{source, target}, depth, GetTQueConfig(mask).bufferNumber, GetTQueConfig(mask).bufferLen}} {}
+      : QueueBase{{{source, target},
+                   depth,
+                   GetTQueConfig(mask).bufferNumber,
+                   GetTQueConfig(mask).bufferLen,
+                   GetTQueConfig(mask).scmBlockGroup}} {}
 };
 
 template <TPosition position, int32_t depth, auto mask = 0>

@@ -1,12 +1,19 @@
 // The workspace argument, and filling GM with a value.
 #pragma once
 
+#include "ascendtile/framework/constants.h"
 #include "ascendtile/framework/tensors.h"
 
 namespace ascendtile {
 
 ASCENDTILE_API uint8_t*& SystemWorkspace();
 ASCENDTILE_API void ReportUnsetWorkspace(Site site);
+// Sets the system workspace, and moves the kernel's parameter on to the user's part.
+template <typename T>
+void SplitWorkspace(T*& workspace) {
+  SystemWorkspace() = (uint8_t*)workspace;
+  if (workspace) workspace = (T*)(SystemWorkspace() + AscendC::RESERVED_WORKSPACE);
+}
 // Stages the value in the UB that the `TPipe` has left. With `waits`, it waits for the last store.
 ASCENDTILE_API void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t value,
                                bool waits, Site site);

@@ -54,5 +54,10 @@
 #endif
 #endif
 
+#undef __kfc_workspace__
+#ifdef ASCENDTILE_KEEP_KEYWORDS
+#define __kfc_workspace__ __kfc_workspace__
+#else
 #define __kfc_workspace__
+#endif
 #define __disable_kernel_type_autoinfer__

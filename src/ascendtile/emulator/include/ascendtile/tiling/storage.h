@@ -53,6 +53,16 @@ class Local {
 
 }  // namespace ascendtile::tiling
 
+// BiSheng's way to make a constant struct of tiling data from its bytes.
+template <typename T>
+constexpr T convert_from_bytes(const uint8_t* bytes) {
+  struct {
+    uint8_t bytes[sizeof(T)];
+  } copy{};
+  for (size_t at = 0; at < sizeof(T); ++at) copy.bytes[at] = bytes[at];
+  return __builtin_bit_cast(T, copy);
+}
+
 // A structured binding names the copy as a reference would, but its `decltype` is the plain type, as in CANN.
 // Before version 16, Clang does not let a lambda capture one.
 #if defined(__clang__) && __clang_major__ < 16

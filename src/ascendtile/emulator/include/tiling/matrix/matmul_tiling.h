@@ -10,7 +10,10 @@ namespace matmul_tiling {
 
 class MatmulApiTilingBase {
  public:
-  MatmulApiTilingBase() : MatmulApiTilingBase(*platform_ascendc::PlatformAscendCManager::GetInstance()) {}
+  // Without a platform, CANN plans for an Atlas A2.
+  MatmulApiTilingBase()
+      : MatmulApiTilingBase(PlatformInfo{platform_ascendc::SocVersion::ASCEND910B, (512 << 10) - 256,
+                                         128 << 10, (192 << 10) - 256, 64 << 10, 64 << 10}) {}
   explicit MatmulApiTilingBase(const platform_ascendc::PlatformAscendC& platform)
       : MatmulApiTilingBase(Describe(platform)) {}
   explicit MatmulApiTilingBase(const PlatformInfo& chip) {

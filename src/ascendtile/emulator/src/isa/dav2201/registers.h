@@ -3,6 +3,7 @@
 
 #include "ascendtile/framework/atomics.h"
 #include "ascendtile/framework/special_registers.h"
+#include "ascendtile/framework/sync.h"
 #include "machine/core.h"
 
 namespace AscendC {
@@ -19,6 +20,28 @@ struct Atomic {
   bool IsOn() const { return dtype != DType::kOther; }
 };
 
+// A flag that one call has set, and that a later call or the `TPipe` waits for. Its id is negative if it is
+// clear.
+struct OwedFlag {
+  AscendC::HardEvent event = AscendC::HardEvent::MAX;
+  AscendC::TEventID id = -1;
+};
+
+struct CopyRequest;
+
+// What a core's Matmul objects share. CANN keeps it in the `TPipe`.
+struct MatmulRegisters {
+  static constexpr int kGuards = 14;
+
+  OwedFlag owed[kGuards];
+  bool isPlaced = false, isBusy = false, unitFlagsAreSet = false;
+  uint8_t l0Half = 1;
+  uint32_t l1 = 0, l0c = 0;    // Where their memory starts.
+  const void* user = nullptr;  // The object whose data L1 holds.
+  // Set on a vector core while it has a server, which then makes its copies into L1.
+  void (*relay)(const CopyRequest&, Site) = nullptr;
+};
+
 // The registers of the copy engines, and what CANN keeps for each core.
 struct FrameworkRegisters {
   Atomic atomic;
@@ -30,6 +53,7 @@ struct FrameworkRegisters {
   AscendC::TPipe* pipe = nullptr;
   uint16_t takenEventIds[kPipeCount][kPipeCount] = {};
   uint8_t* systemWorkspace = nullptr;
+  MatmulRegisters matmul;
 };
 
 // The image that a 3D load reads.

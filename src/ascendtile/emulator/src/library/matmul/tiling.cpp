@@ -6,13 +6,12 @@
 #include <vector>
 
 #include "ascendtile/library/matmul/staging.h"
-#include "ascendtile/library/matmul/tiling_request.h"
+#include "library/matmul/core_split.h"
 
 namespace ascendtile::matmul {
 namespace {
 
 constexpr int32_t kFractal = 16;
-constexpr int32_t kFastRowBytes = 512;  // Shorter rows waste the bandwidth of GM.
 
 int64_t BytesOfA(const TilingRequest& request, int64_t m, int64_t k) {
   return StagedBytes(m, k, request.a.bits, request.a.transposed);
@@ -21,60 +20,8 @@ int64_t BytesOfB(const TilingRequest& request, int64_t n, int64_t k) {
   return StagedBytes(n, k, request.b.bits, !request.b.transposed);
 }
 
-// The units to which a cut along each axis must keep, since it cannot pass through a fractal.
-Extents Units(const TilingRequest& request) {
-  const int32_t width = FractalWidth(request.a.bits), side = std::max(width, kFractal);
-  const bool turnsK = request.a.transposed || !request.b.transposed;
-  return {request.a.transposed ? side : kFractal, request.b.transposed ? kFractal : side,
-          request.sparse ? 64
-          : turnsK       ? side
-                         : width};
-}
-
 bool Within(int32_t length, int32_t least, int32_t most) {
   return length >= least && (most < 0 || length <= most);
-}
-
-// Each length into which up to `cores` cores can cut an axis.
-std::vector<int32_t> Parts(int32_t length, int32_t cores, int32_t unit, int32_t least, int32_t most) {
-  std::vector<int32_t> parts;
-  for (int32_t count = 1; count <= cores; ++count) {
-    const int32_t part = std::min<int64_t>(length, Padded(Blocks(length, count), unit));
-    if (Within(part, std::min(least, length), most) && (parts.empty() || parts.back() != part))
-      parts.push_back(part);
-  }
-  return parts;
-}
-
-int64_t CoresFor(const Extents& shape, const Extents& part) {
-  return Blocks(shape.m, part.m) * Blocks(shape.n, part.n) * Blocks(shape.k, part.k);
-}
-
-// The smallest part wins. Among equals, it is one with long rows in GM, and then one with the least to load.
-std::optional<Extents> SplitOverCores(const TilingRequest& request) {
-  const Extents &shape = request.shape, &least = request.minSingle, &most = request.maxSingle;
-  const Extents units = Units(request), &aligned = request.alignSingle;
-  const auto ms = Parts(shape.m, request.cores, std::max(units.m, aligned.m), least.m, most.m);
-  const auto ns = Parts(shape.n, request.cores, std::max(units.n, aligned.n), least.n, most.n);
-  const auto ks =
-      Parts(shape.k, request.splitsK ? request.cores : 1, std::max(units.k, aligned.k), least.k, most.k);
-  const auto cost = [&](const Extents& part) {
-    const auto narrows = [](int32_t cut, int32_t whole, int32_t bits) {
-      return cut < whole && cut * bits < 8 * kFastRowBytes;
-    };
-    const int64_t m = Padded(part.m, kFractal), n = Padded(part.n, kFractal);
-    const int slowRows = (request.a.transposed && narrows(part.m, shape.m, request.a.bits)) +
-                         (!request.b.transposed && narrows(part.n, shape.n, request.b.bits));
-    return std::tuple(double(m) * n * part.k, slowRows, (m + n) * part.k);
-  };
-  std::optional<Extents> best;
-  for (const int32_t m : ms)
-    for (const int32_t n : ns)
-      for (const int32_t k : ks)
-        if (const Extents part{m, n, k};
-            CoresFor(shape, part) <= request.cores && (!best || cost(part) < cost(*best)))
-          best = part;
-  return best;
 }
 
 // The lengths worth trying for a base block along one axis, the longest first: those that divide the axis,
@@ -82,7 +29,7 @@ std::optional<Extents> SplitOverCores(const TilingRequest& request) {
 std::vector<int32_t> BaseLengths(int32_t length, int32_t unit, int32_t fixed, int32_t least, int32_t most) {
   if (fixed > 0) return {fixed};
   constexpr int32_t kLongest = 4095;  // What `Mmad` takes.
-  const int32_t units = Blocks(std::max(length, least), unit);
+  const int32_t units = WellDivisible(Blocks(std::max(length, least), unit));
   std::vector<int32_t> lengths;
   for (int32_t count = std::min(units, kLongest / unit); count > 0; --count) {
     const bool even = units % count == 0 || (count & (count - 1)) == 0 || count * unit == least;
@@ -104,7 +51,8 @@ bool FitsL0(const TilingRequest& request, const Extents& base, int32_t buffers) 
          (!request.hasBias || base.n * 4 <= request.bytes.biasTable);
 }
 
-// The block that loads L0 the least. Among equals it is the widest, up to a fast row, and then the largest.
+// A block should be as wide as a long row of GM, and take longer to multiply than to load. Then the one that
+// loads L0 the least wins, and then the largest.
 std::optional<Extents> ChooseBase(const TilingRequest& request, const Extents& single, int32_t buffers) {
   const Extents units = Units(request), &fixed = request.base, &most = request.maxBase;
   Extents least = request.minBase;
@@ -112,10 +60,16 @@ std::optional<Extents> ChooseBase(const TilingRequest& request, const Extents& s
     least.m = std::max<int32_t>(least.m, Padded(Blocks(single.m, 3), units.m));
     least.k = std::max<int32_t>(least.k, Padded(Blocks(single.k, 3), units.k));
   }
+  const int32_t wide = std::min(16 * FractalWidth(request.a.bits), 256);
+  const bool fitsWhole = BytesOfA(request, single.m, single.k) <= request.bytes.l0a ||
+                         BytesOfB(request, single.n, single.k) <= request.bytes.l0b;
   const auto cost = [&](const Extents& base) {
-    const int64_t loads = Blocks(single.m, base.m) * Padded(single.n, kFractal) +
-                          Blocks(single.n, base.n) * Padded(single.m, kFractal);
-    return std::tuple(loads, -std::min(base.n, 256), -int64_t(base.m) * base.n * base.k);
+    const int64_t m = Padded(single.m, kFractal), n = Padded(single.n, kFractal);
+    const int64_t ofA = Blocks(n, base.n) * m, ofB = Blocks(m, base.m) * n;
+    const int64_t loads = fitsWhole ? 0 : base.k >= single.k ? std::min(ofA + n, ofB + m) : ofA + ofB;
+    const bool waitsForLoads = (2 * base.m + 4 * base.n) * kFractal >= base.m * base.n;
+    return std::tuple(n >= wide && base.n < wide, waitsForLoads, base.n > 256, loads,
+                      -int64_t(base.m) * base.n * base.k, base.k + base.m);
   };
   std::optional<Extents> best;
   for (const int32_t m : BaseLengths(single.m, units.m, fixed.m, least.m, most.m))
@@ -127,29 +81,16 @@ std::optional<Extents> ChooseBase(const TilingRequest& request, const Extents& s
   return best;
 }
 
-// With `N_BUFFER_33`, a core's part of A is at most three base blocks each way.
-Extents ThreeByThreePart(const TilingRequest& request) {
-  const Extents& shape = request.shape;
-  const int32_t baseM = request.base.m > 0 ? request.base.m : 128;
-  const int32_t baseK = request.base.k > 0 ? request.base.k : 4 * FractalWidth(request.a.bits);
-  Extents part{std::min(shape.m, 3 * baseM), shape.n,
-               request.splitsK ? std::min(shape.k, 3 * baseK) : shape.k};
-  const int64_t spare = std::max<int64_t>(1, request.cores / CoresFor(shape, part));
-  part.n = std::min<int64_t>(shape.n, Padded(Blocks(shape.n, spare), Units(request).n));
-  return part;
-}
-
 bool SetParts(const TilingRequest& request, TCubeTiling& tiling) {
   const Extents &shape = request.shape, &given = request.single;
-  const bool isGiven = given.m > 0 || given.n > 0 || given.k > 0;
-  std::optional<Extents> part = Extents{given.m > 0 ? given.m : shape.m, given.n > 0 ? given.n : shape.n,
-                                        given.k > 0 ? given.k : shape.k};
-  if (part->m <= 0 || part->n <= 0 || part->k <= 0) return false;
-  if (!isGiven && request.cores > 1)
-    part = request.threeByThree ? ThreeByThreePart(request) : SplitOverCores(request);
-  if (!part) return false;
-  tiling.singleCoreM = part->m, tiling.singleCoreN = part->n, tiling.singleCoreK = part->k;
-  tiling.usedCoreNum = isGiven ? request.cores : std::min<int64_t>(request.cores, CoresFor(shape, *part));
+  const Extents part{given.m > 0 ? given.m : shape.m, given.n > 0 ? given.n : shape.n,
+                     given.k > 0 ? given.k : shape.k};
+  if (part.m <= 0 || part.n <= 0 || part.k <= 0) return false;
+  const bool isSettled = given.m > 0 || given.n > 0 || given.k > 0 || request.cores <= 1;
+  const std::optional<Split> split = isSettled ? Split{part, request.cores} : SplitOverCores(request);
+  if (!split) return false;
+  tiling.singleCoreM = split->part.m, tiling.singleCoreN = split->part.n, tiling.singleCoreK = split->part.k;
+  tiling.usedCoreNum = split->cores;
   return true;
 }
 

@@ -35,6 +35,13 @@ bool Route(Call& call, const Operand& dst, const Operand& src) {
   return call.Serves(src.space);
 }
 
+// Returns whether the Matmul server will make this copy.
+bool Relay(const CopyRequest& request, Site site) {
+  const auto relay = RegistersOf(Core::Current()).matmul.relay;
+  if (relay) relay(request, site);
+  return relay;
+}
+
 Pattern Rows(uint32_t count, uint64_t bytes, uint64_t gap) {
   return {bytes, {{count, int64_t(bytes + gap)}}};
 }
@@ -153,8 +160,26 @@ SliceRows PlanSlice(Call& call, const Slice& slice, uint32_t rank) {
 
 }  // namespace
 
+uint32_t CopyRequest::SourceBytes() const {
+  if (!fractals)
+    return blocks.blockCount
+               ? ((blocks.blockLen + blocks.srcStride) * blocks.blockCount - blocks.srcStride) * kBlockBytes
+               : 0;
+  if (!fractals->ndNum || !fractals->nValue) return 0;
+  return ((fractals->ndNum - 1) * fractals->srcNdMatrixStride + (fractals->nValue - 1) * fractals->srcDValue +
+          fractals->dValue) *
+         Bytes(src.dtype);
+}
+
+void CopyRequest::Issue(Site site) const {
+  fractals ? CopyNdToNz(dst, src, *fractals, site) : CopyBlocks(dst, src, blocks, site);
+}
+
 void CopyCount(const Operand& dst, const Operand& src, uint32_t count, Site site) {
   if (IsTable(dst.space)) return CopyToTable(dst, src, count, site);
+  if (dst.space == Space::kL1 &&
+      Relay({dst, src, {1, uint16_t(count / PerBlock(src.dtype)), 0, 0}, {}}, site))
+    return;
   Call call("DataCopy", PIPE_MTE2, site);
   if (!Route(call, dst, src)) return;
   const uint64_t bytes = CeilDiv(uint64_t(count) * Bits(src.dtype), 8),
@@ -169,6 +194,7 @@ void CopyCount(const Operand& dst, const Operand& src, uint32_t count, Site site
 
 void CopyBlocks(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params, Site site) {
   if (IsTable(dst.space)) return CopyToTable(dst, src, params, site);
+  if (dst.space == Space::kL1 && Relay({dst, src, params, {}}, site)) return;
   Call call("DataCopy", PIPE_MTE2, site);
   if (!Route(call, dst, src)) return;
   call.RequireRange("blockCount", params.blockCount, 0, kMaxRuns);
@@ -217,6 +243,7 @@ void StoreExact(const Operand& dst, const Operand& src, const AscendC::DataCopyE
 void SetPadRegister(uint64_t value) { RegistersOf(Core::Current()).padValue = value; }
 
 void CopyNdToNz(const Operand& dst, const Operand& src, const AscendC::Nd2NzParams& params, Site site) {
+  if (dst.space == Space::kL1 && Relay({dst, src, {}, params}, site)) return;
   Call call(opcodes::kCopyNdToNz, site);
   if (!Route(call, dst, src)) return;
   if (src.space != Space::kGm) call.RefusePath(dst, src);

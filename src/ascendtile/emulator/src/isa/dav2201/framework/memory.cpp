@@ -33,6 +33,15 @@ uint32_t TakeBytes(Call& call, Arena& arena, Space space, uint64_t bytes) {
   return next - bytes;
 }
 
+// A `TPipe` hands out TSCM from the top of L1 down, with a share for each vector core unless they have one
+// between them.
+uint32_t TakeTscm(Call& call, Arena& arena, uint32_t bytes, bool isShared) {
+  const CoreIdentity& core = call.core.identity();
+  arena.tscmBytes += bytes * (isShared ? 1 : core.subBlocks);
+  RequireCapacity(Space::kL1, kMessageBytes, arena.tscmBytes, call.record.site);
+  return AscendC::TOTAL_L1_SIZE - arena.tscmBytes + (isShared ? 0 : core.subBlock * bytes);
+}
+
 Buffer* TakeBuffers(Call& call, Arena& arena, uint32_t count) {
   if (arena.bufferCount + count > arena.maxBuffers) {
     call.Fail(ErrorKind::kOverflow,
@@ -68,6 +77,14 @@ void Empty(Arena& arena) {
   arena = {arena.buffers, arena.maxBuffers, arena.space};
 }
 
+// The Matmul objects' memory and flags last as long as the pipe's buffers.
+void ForgetMatmul(Site site) {
+  MatmulRegisters& matmul = RegistersOf(Core::Current()).matmul;
+  for (OwedFlag& flag : matmul.owed) AwaitOwed(flag, site);
+  matmul.isPlaced = false;
+  matmul.user = nullptr;
+}
+
 void ReleaseAllEventIds() {
   auto& taken = RegistersOf(Core::Current()).takenEventIds;
   std::memset(taken, 0, sizeof(taken));
@@ -92,7 +109,9 @@ void CarveQueue(Arena& arena, Queue& queue, uint32_t count, uint32_t bytes, Site
         Format("makes buffers of %u bytes, but the queue's config says %u", bytes, queue.wantedBytes));
   GiveBuffers(call, arena, queue, count);
   const uint64_t each = RoundUp(bytes, kBlockBytes);
-  const uint32_t first = TakeBytes(call, arena, SpaceOf(PositionOf(queue.path)), count * each);
+  const bool isTscm = queue.path.target == AscendC::TPosition::TSCM && arena.space == Space::kGm;
+  const uint32_t first = isTscm ? TakeTscm(call, arena, count * each, queue.isShared)
+                                : TakeBytes(call, arena, SpaceOf(PositionOf(queue.path)), count * each);
   for (uint32_t at = 0; at < count; ++at)
     PlaceBuffer(queue, HandleOf(queue.buffers + at), first + at * each, each, site);
 }
@@ -162,6 +181,7 @@ TPipe::~TPipe() {
 }
 
 void TPipe::Init(Site site) {
+  ForgetMatmul(site);
   Empty(arena);
   ReleaseAllEventIds();
   for (int count = 0; Core::Current().Has(PIPE_M) && count < kMatmulIds; ++count)
@@ -174,6 +194,7 @@ void TPipe::Init(Site site) {
 // CANN forgets the Matmul library's ids here, though their flags stay set. The emulator keeps them taken, so
 // that a queue does not set one of those flags twice.
 void TPipe::Reset(Site site) {
+  ForgetMatmul(site);
   ResetArena(arena, site);
   InitSocState();
   ReleaseAllEventIds();
@@ -183,6 +204,7 @@ void TPipe::Reset(Site site) {
 
 void TPipe::DestroyWithoutPipeAll(Site site) {
   destroyed_ = true;
+  ForgetMatmul(site);
   AwaitAllFreed("Destroy", arena, site);
   for (int id = 0; Core::Current().Has(PIPE_M) && id < kMatmulIds; ++id) {
     IssueFlag("Destroy", Kind::kWaitFlag, HardEvent::M_MTE1, id, site, kLibrarySync);

@@ -1,6 +1,7 @@
 // The steps from which CANN builds its calls: flags, atomic stores, relays of results, and queues' buffers.
 #pragma once
 
+#include "ascendtile/framework/copy.h"
 #include "ascendtile/framework/queues.h"
 #include "isa/dav2201/registers.h"
 
@@ -22,6 +23,24 @@ void IssueFlag(const char* name, Kind kind, Event event, int32_t id, Site site, 
 
 // Makes `target` wait for all that `source` has been given, on the lowest id that is not taken.
 void Handshake(pipe_t source, pipe_t target, Site site);
+// Waits for the flag if it is set, and gives back its id.
+void AwaitOwed(OwedFlag& flag, Site site);
+
+// A `DataCopy` into L1, of blocks or from ND to NZ, that a vector core leaves to the cube core.
+struct CopyRequest {
+  Operand dst, src;
+  AscendC::DataCopyParams blocks;
+  std::optional<AscendC::Nd2NzParams> fractals;
+
+  uint32_t SourceBytes() const;
+  void Issue(Site site) const;
+};
+
+// `subBlock` names the vector core at one end of the line.
+void SignalLine(int line, int subBlock, pipe_t pipe, Site site);
+void AwaitLine(int line, int subBlock, Site site);
+// Returns the vector core that has set the line first, and leaves it set.
+int AwaitEitherLine(int line, int preferredSubBlock, Site site);
 
 // Each element is updated in one step, as seen from every thread. If atomics are off, this is a plain copy.
 void StoreAtomically(Atomic atomic, uint8_t* to, const uint8_t* from, uint64_t bytes);

@@ -82,6 +82,28 @@ void Handshake(pipe_t source, pipe_t target, Site site) {
   WaitFlag(source, target, id, site);
 }
 
+void AwaitOwed(OwedFlag& flag, Site site) {
+  if (flag.id < 0) return;
+  IssueFlag("Matmul", Kind::kWaitFlag, flag.event, flag.id, site);
+  ReleaseEventId(flag.event, std::exchange(flag.id, -1), site);
+}
+
+void SignalLine(int line, int subBlock, pipe_t pipe, Site site) {
+  Call call("Matmul", pipe, site, Kind::kSetCrossFlag);
+  IssueWithFlag(call, {pipe, PIPE_S, kOnLine, uint8_t(LineId(line, subBlock))}, 0);
+}
+
+void AwaitLine(int line, int subBlock, Site site) {
+  Call call("Matmul", PIPE_S, site, Kind::kWaitCrossFlag);
+  IssueWithFlag(call, {PIPE_S, PIPE_S, 0, uint8_t(LineId(line, subBlock))}, 0);
+}
+
+int AwaitEitherLine(int line, int preferredSubBlock, Site site) {
+  Call call("Matmul", PIPE_S, site, Kind::kWaitCrossFlag);
+  call.record.flag = {PIPE_S, PIPE_S, 0, uint8_t(LineId(line, preferredSubBlock))};
+  return call.core.AwaitEitherLine(call.record) - LineId(line, 0);
+}
+
 void SetFlag(pipe_t source, pipe_t target, int32_t id, Site site) {
   IssueFlag("SetFlag", Kind::kSetFlag, {source, target}, id, site);
 }

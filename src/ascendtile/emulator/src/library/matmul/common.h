@@ -1,0 +1,42 @@
+// What the parts of the Matmul object share: raw addresses, and flags that stay set between calls.
+#pragma once
+
+#include "ascendtile/framework/memory.h"
+#include "ascendtile/library/matmul/job.h"
+#include "ascendtile/library/matmul/staging.h"
+#include "instructions/call.h"
+#include "isa/dav2201/cube/common.h"
+#include "isa/dav2201/framework/steps.h"
+
+namespace ascendtile::matmul {
+
+[[noreturn]] inline void Refuse(Site site, std::string text, std::string remedy = {}) {
+  Call("Matmul", PIPE_S, site).Refuse(std::move(text), std::move(remedy));
+}
+
+inline MatmulRegisters& Shared() { return RegistersOf(Core::Current()).matmul; }
+
+inline Operand Skip(const Operand& tensor, int64_t elements) {
+  return Advance(tensor, elements * Bits(tensor.dtype) / 8);
+}
+
+// The length of the `count` blocks from `first` on, of an axis whose last block may be short.
+inline int32_t LengthOf(int32_t length, int32_t base, int32_t first, int32_t count = 1) {
+  return std::min<int64_t>(length - first * base, int64_t(count) * base);
+}
+
+// Which of `MatmulRegisters::owed` guards each buffer.
+constexpr int kGuardsPerInput = 5;
+enum Guard : int { kBiasGuard = 2 * kGuardsPerInput, kResultGuard, kMessageGuard = kResultGuard + 2 };
+static_assert(kMessageGuard < MatmulRegisters::kGuards);
+
+// The reader of a buffer releases it, and its next writer awaits that.
+inline void Release(int guard, Event event, Site site) {
+  AwaitOwed(Shared().owed[guard], site);
+  const AscendC::TEventID id = TakeEventId(event, true, site);
+  Shared().owed[guard] = {event, id};
+  IssueFlag("Matmul", Kind::kSetFlag, event, id, site);
+}
+inline void Await(int guard, Site site) { AwaitOwed(Shared().owed[guard], site); }
+
+}  // namespace ascendtile::matmul
