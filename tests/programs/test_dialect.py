@@ -49,6 +49,7 @@ extern "C" __global__ __aicore__ void run(__gm__ float* y, int form, int count) 
     case 2: Map<Tanh<float, false>>(other, tile); PipeBarrier<PIPE_V>(); Adds(tile, other, 0.f, 8); break;
     case 3: Duplicate(tile, float(min(count, int64_t(5)) + 10 * max<int>(count, 3)), 8); break;
     case 4: total[0] = count; total[0] = total[0] + 1; Duplicate(tile, float(total[0]), 8); break;
+    case 8: Duplicate(tile, float(17 % count), 8); break;  // remainder
     case 7: DataCopy(table, tile, 8); break;  // constant
   }
   PipeBarrier<PIPE_ALL>();
@@ -115,6 +116,16 @@ def test_a_fault_names_the_users_line(built, form, count, mark, cause):
     with pytest.raises(Error, match=cause) as raised:
         kernel(np.zeros(8, np.float32), form, count)
     assert raised.value.span == marked(folder, mark)
+
+
+def test_a_remainder_by_zero_is_the_dividend_under_clang(built, request):
+    (folder, kernel), y = built, np.zeros(8, np.float32)
+    kernel(y, 8, -5)
+    assert (y == 2).all()
+    if "clang" in request.node.callspec.id:
+        with pytest.warns(Warning, match=f"{marked(folder, 'remainder')}: .*divisor of zero"):
+            kernel(y, 8, 0)
+        assert (y == 17).all()
 
 
 @pytest.mark.parametrize("core", ["", pytest.param("static_assert(g_coreType != MIX);", id="built twice")])

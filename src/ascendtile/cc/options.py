@@ -82,7 +82,9 @@ _WITH_VALUE = re.compile(
 _LONG = re.compile(r"--(npu-arch|npu-soc|cce-aicore-arch|cce-soc-version|cce-auto-sync|run-mode)(?:=(.*))?")
 _FOR_COMPILER = re.compile(r"-O[0-3sg]?|-g\w*|-std=.+|-fvisibility=\w+|-fopenmp|--coverage")
 # Warnings, and switches that bear only on the chip's code or are always on here.
-_IGNORED = re.compile(r"-[Wwfm].*|--?cce-.*|--asc-.*|--sanitizer|-pthread|-pipe|-pedantic|-s")
+_IGNORED = re.compile(
+    r"-[Wwfm].*|--?cce-.*|--asc-.*|--sanitizer|-pthread|-pipe|-pedantic|-s|-Xhost-(?:start|end)"
+)
 # The emulator stands in for these libraries of CANN's.
 _CANN_LIBRARY = re.compile(
     r"ascendcl|ascendc_runtime|acl_rt|runtime(?:_camodel)?|tiling_api|platform|register|graph_base|c_sec"

@@ -20,6 +20,7 @@ from .sources.casts import with_casts_apart
 from .sources.device_code import DeviceCode
 from .sources.instrumentation import AARCH64, X86_64, instrument
 from .sources.preprocessed import KERNEL_MARK, scan_preprocessed
+from .sources.remainders import guard_remainders
 from .sources.scalar_rules import Operation, check_scalar_code
 from .sources.variables import list_gm_variables
 
@@ -92,7 +93,8 @@ class _ClangBuild(_Build):
         return llvm_ir.operations(_read(self._translate(flags, self.source, ".ll")), self.device)
 
     def assembly(self) -> str:
-        return _read(self._translate(self.flags, self.source.with_suffix(".ll"), ".s"))
+        module = self.source.with_suffix(".ll")
+        return _read(self._translate(self.flags, _write(module, guard_remainders(_read(module))), ".s"))
 
 
 class _GccBuild(_Build):

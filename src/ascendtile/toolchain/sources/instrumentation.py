@@ -16,6 +16,7 @@ from ascendtile.diagnostics import Span
 
 from .call_values import FORWARDER
 from .device_code import DeviceCode
+from .remainders import NOTICE
 from .scanning import literal, unescape
 
 _STRING = r'"((?:\\.|[^"\\\n])*)"'
@@ -102,7 +103,7 @@ def instrument(assembly: str, device: DeviceCode, own_folders: Sequence[str], pr
             pieces += assembly[done : call.end], _note(label_of(call.site), call.site.line, processor)
             done = call.end
         name = call.callee.removeprefix("__tsan_")
-        if name == call.callee and name not in _LIBRARY:
+        if name == call.callee and name not in (*_LIBRARY, NOTICE):
             continue
         site = call.site if call.in_device_code else None
         if call.function in helpers:
@@ -127,6 +128,8 @@ def _announce(callee: str, file: str, line: int, processor: Processor) -> list[s
         site = processor.address(site_at, file), processor.integer(site_at + 1, line)
         return [*site, processor.call.format(function)]
 
+    if callee == NOTICE:
+        return call(NOTICE, 0)
     if function := _LIBRARY.get(callee.removeprefix("__tsan_")):
         return call(function, 3)
     if access := _ACCESS.fullmatch(callee):

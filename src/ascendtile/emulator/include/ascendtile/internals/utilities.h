@@ -4,6 +4,9 @@
 #include "ascendtile/framework.h"
 #include "ascendtile/vector/gather.h"
 
+// BiSheng's intrinsic under `ICachePreLoad`.
+inline void icache_preload(int64_t) {}
+
 namespace AscendC {
 
 struct AscendCUtils {

@@ -61,6 +61,14 @@ Call Uncached(const Opcode& opcode, const Operand& operand, Site site) {
 
 }  // namespace
 
+// See `toolchain/sources/remainders.py`.
+extern "C" ASCENDTILE_API void ascendtile_remainder_by_zero(Site site) {
+  if (!Core::Running()) return;
+  Call("`%`", PIPE_S, site)
+      .ReportIllegal(Severity::kLatent, "remainder", "has a divisor of zero, and gives its dividend here",
+                     "test the divisor first, since C++ leaves the result undefined");
+}
+
 void ReadScalar(const Operand& from, int64_t index, void* value, uint32_t bits, Site site) {
   Call call("GetValue", PIPE_S, site);
   ReadElement(call, from, index, value, bits);
