@@ -23,7 +23,7 @@ CONVERSIONS = [
     *[("float", to, mode) for to in ("int8_t", "uint8_t") for mode in ("QF322B8_PRE", "VQF322B8_PRE")],
     *[("int32_t", to, mode) for to in ("int8_t", "uint8_t") for mode in ("REQ8", "VREQ8")],
 ]
-FIXPIPE, DATA_COPY, BURSTS = range(3)
+FIXPIPE, DATA_COPY, BURSTS, STAGED = range(4)
 ROWS, COLS, DEPTH, OUT_BYTES = 64, 320, 32, 131072
 
 # L0C gets a product of ROWS by COLS. `out` passes through L1 if `toL1` is set.
@@ -40,7 +40,7 @@ const auto table = As<uint64_t>(L1, {OUT_BYTES}), staged = As<uint64_t>(TPositio
 const uint64_t scale = *reinterpret_cast<uint64_t*>(scales_);
 const FixpipeParamsV220 full(n, m, {ROWS}, pitch, relu, mode, scale,
                              matrices, srcMatrix, dstMatrix, 0, split);
-if (form == {DATA_COPY}) {{
+if (form == {DATA_COPY} || form == {STAGED}) {{
   if (perColumn) DataCopy(staged, table, (n + 15) / 16 * 16);
   SetFixPipeConfig(staged); SetFixpipePreQuantFlag(scale);
   SetFixpipeNz2ndFlag(matrices, srcMatrix, dstMatrix);
@@ -54,6 +54,7 @@ auto fixpipe = [&](auto dst, auto src) {{
   old.nz2ndParams = {{bool(toRows), full.ndNum, full.srcNdStride, full.dstNdStride, full.nSize}};
   if (form == {DATA_COPY})
     DataCopy(dst, src, DataCopyCO12DstParams(n, m, pitch, {ROWS}, mode, relu, split, toRows));
+  else if (form == {STAGED}) Fixpipe(dst, src, full);
   else if (form == {BURSTS}) perColumn ? Fixpipe(dst, src, table, old) : Fixpipe(dst, src, old);
   else if (toRows) perColumn ? Fixpipe(dst, src, table, full) : Fixpipe(dst, src, full);
   else perColumn ? Fixpipe<T, U, CFG_NZ>(dst, src, table, full) : Fixpipe<T, U, CFG_NZ>(dst, src, full);
@@ -132,9 +133,9 @@ class Fixpipe:
 @pytest.mark.parametrize("conversion", CONVERSIONS, ids="-".join)
 def test_rows_are_converted(conversion):
     fixpipe = Fixpipe(*conversion)
-    for form in [FIXPIPE, DATA_COPY, BURSTS] * 4:
+    for form in [FIXPIPE, DATA_COPY, BURSTS, STAGED] * 3:
         m, n, spare, relu = fixpipe.rng.integers(
-            [1, 1, 0, 0], [ROWS + 1, 240 if form == DATA_COPY else COLS, 9, 2]
+            [1, 1, 0, 0], [ROWS + 1, 240 if form in (DATA_COPY, STAGED) else COLS, 9, 2]
         )
         expected = written(fixpipe.before, *fixpipe.as_rows(fixpipe.converted(relu)[:m, :n], n + spare))
         assert np.array_equal(fixpipe(form=form, m=m, n=n, pitch=n + spare, relu=relu), expected), (
@@ -209,8 +210,7 @@ def test_a_size_of_zero_copies_nothing(name):
         ("illegal", "cannot convert float32 to int32 on this chip", {"type": 1}),
         ("illegal", "cannot write float32 to L1", {"toL1": 1}),
         ("illegal", "only NZ to L1", {"toL1": 1, "type": 2, "quant": 1, "form": DATA_COPY}),
-        ("illegal", "cbufWorkspace exactly when", {"type": 4, "quant": 6}),
-        ("illegal", "cbufWorkspace exactly when", {"perColumn": 1}),
+        ("illegal", "cbufWorkspace only when", {"perColumn": 1}),
         ("illegal", "splits channels only", {"split": 1}),
         ("illegal", "multiple of 16 for NZ, not 24", {"n": 24, "toRows": 0}),
         ("illegal", "multiple of 8 for NZ, not 20", {"n": 20, "toRows": 0, "split": 1}),

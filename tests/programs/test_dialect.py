@@ -25,6 +25,8 @@ __attribute__((noinline)) __aicore__ void Combine(Repeated op, Tile tile) {
   op(tile, tile, tile, 8, 1, {1, 1, 1, 8, 8, 8});  // pointer
 }
 
+template <typename... Ignored> __aicore__ TBuffAddr Peek(Tile tile, Ignored...) { return tile.address_; }
+
 const __gm__ float squares[8] = {0, 1, 4, 9, 16, 25, 36, 49};
 static volatile __gm__ int32_t total[8];
 template <typename T> struct Ramp {
@@ -50,6 +52,16 @@ extern "C" __global__ __aicore__ void run(__gm__ float* y, int form, int count) 
     case 3: Duplicate(tile, float(min(count, int64_t(5)) + 10 * max<int>(count, 3)), 8); break;
     case 4: total[0] = count; total[0] = total[0] + 1; Duplicate(tile, float(total[0]), 8); break;
     case 8: Duplicate(tile, float(17 % count), 8); break;  // remainder
+    case 9: {
+      LocalTensor<float> alias, moved;
+      alias.SetAddr(Peek(tile, pipe));
+      moved.InitBuffer(alias.address_.bufferAddr, 8);
+      moved.address_.logicPos = uint8_t(TPosition::VECCALC);
+      Adds(moved, alias, float(int(moved.GetSize())), 8);
+      table.address_ = out.address_;
+      out = table;
+      break;
+    }
     case 7: DataCopy(table, tile, 8); break;  // constant
   }
   PipeBarrier<PIPE_ALL>();
@@ -86,7 +98,15 @@ def built(request, tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("form", "count", "expected"),
-    [(0, 8, np.exp(RAMP)), (1, 1, RAMP**2), (2, 8, np.tanh(RAMP)), (3, 8, 85), (3, 2, 32), (5, 8, RAMP**2)],
+    [
+        (0, 8, np.exp(RAMP)),
+        (1, 1, RAMP**2),
+        (2, 8, np.tanh(RAMP)),
+        (3, 8, 85),
+        (3, 2, 32),
+        (5, 8, RAMP**2),
+        (9, 8, RAMP + 8),
+    ],
 )
 def test_calls_are_values_and_tables_are_in_gm(built, form, count, expected):
     y = np.zeros(8, np.float32)

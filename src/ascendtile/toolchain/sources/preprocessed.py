@@ -33,6 +33,7 @@ _RUN_TIME_TEST = re.compile(r"\bif\s*\([^;{}()]*g_coreType")
 _SPECIALISATION = re.compile(r"template\s*<\s*>")
 _CLASS_HEAD = re.compile(r"(?:class|struct)\s+\w+\s*(?:[<:][^;{}()]*|final\s*)?\{")
 _BUILTIN_FLOAT = re.compile(r"__(?<!\w__)(?:bf|fp)16\b")
+_ADDRESS_MEMBER = re.compile(r"address_(?<!\waddress_)\b")
 _MEMORY_BUILTIN = re.compile(r"\b__(?=builtin_mem(?:cpy|move|set)\b)")
 _PRINTF = re.compile(r"printf(?<!\wprintf)\s*\(")
 _BEFORE_BARE_CALL = re.compile(r"(?:[;{}(),?]|[^:]:|&&|\|\||\belse|\bdo|\breturn)$")
@@ -95,8 +96,8 @@ def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, other_core: Scan | 
     _call_memory_builtins(source)
     forward_call_values(source)
     list_core_locals(source)
-    for builtin in _BUILTIN_FLOAT.finditer(source.code):
-        source.replace(*builtin.span(), "bfloat16_t" if builtin[0] == "__bf16" else "half")
+    _rename_builtin_floats(source)
+    _call_for_addresses(source)
     for keyword in _KEPT_KEYWORD.finditer(source.text):
         # Remove the keywords in our own headers too, but not in a literal, which has a quote earlier on the
         # line.
@@ -116,6 +117,19 @@ def _mark_ub_pointers(source: Source) -> None:
         source.insert(cast.end(1), "(::ascendtile::UbPointer)")
     for keyword in re.finditer(r"\b__ubuf__\b", source.code):
         source.replace(*keyword.span())
+
+
+def _rename_builtin_floats(source: Source) -> None:
+    for builtin in _BUILTIN_FLOAT.finditer(source.code):
+        source.replace(*builtin.span(), "bfloat16_t" if builtin[0] == "__bf16" else "half")
+
+
+def _call_for_addresses(source: Source) -> None:
+    """See `AddressLoan` in `ascendtile/framework/tensors.h`. A source may have an `address_` of its own."""
+    uses = list(_ADDRESS_MEMBER.finditer(source.code))
+    if all(source.code.endswith((".", "->"), 0, use.start()) for use in uses):
+        for use in uses:
+            source.replace(*use.span(), "Address()")
 
 
 def _call_memory_builtins(source: Source) -> None:

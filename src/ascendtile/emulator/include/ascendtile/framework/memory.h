@@ -98,6 +98,8 @@ namespace AscendC {
 class ASCENDTILE_API TPipe : public ascendtile::Allocator {
  public:
   TPipe(ASCENDTILE_SITE);
+  // CATLASS passes a pipe by value, to ignore it. The buffers stay with the original.
+  TPipe(const TPipe& other) : Allocator(buffers_, 0, ascendtile::Space::kGm), site_(other.site_) {}
   ~TPipe();
 
   void Init(ASCENDTILE_SITE);

@@ -52,6 +52,18 @@ class TraitHolder<AscendC::TensorTrait<T, position, Layout>> {
   Trait trait_;
 };
 
+// Kernels read and write `address_`, a member of CANN's tensors. The toolchain turns it into a call of
+// `Address`, which lends a copy and takes back any change at the end of the statement.
+template <typename Owner, typename Value>
+struct AddressLoan {
+  Owner* owner = nullptr;
+  Value value = {};
+
+  ~AddressLoan() {
+    if (owner) owner->ChangeAddress(value);
+  }
+};
+
 // What local and global tensors share. `Index` is signed, so a negative index is reported as one.
 template <typename T, typename Index>
 class Tensor : public TraitHolder<T> {
@@ -134,6 +146,22 @@ class LocalTensor : public ascendtile::Tensor<T, int32_t> {
     end_ = at.bufferAddr + at.dataLen;
   }
 
+  void InitBuffer(uint32_t address, uint32_t count) {
+    SetAddr({uint32_t(this->Offset(count)), address, nullptr, uint8_t(position_)});
+  }
+  TBuffAddr Address() const {
+    return {GetLength(), uint32_t(this->operand.address), buffer_, uint8_t(position_), this->operand.buffer};
+  }
+  TBuffAddr& Address(ascendtile::AddressLoan<LocalTensor, TBuffAddr>&& loan = {}) {
+    loan.owner = this;
+    return loan.value = static_cast<const LocalTensor*>(this)->Address();
+  }
+  void ChangeAddress(const TBuffAddr& at) {
+    if (at.dataLen != GetLength() || at.bufferAddr != this->operand.address || at.bufferHandle != buffer_ ||
+        at.logicPos != uint8_t(position_))
+      SetAddr(at);
+  }
+
   uint32_t GetLength() const { return end_ - uint32_t(this->operand.address); }
   uint32_t GetSize() const { return uint64_t(GetLength()) * 8 / this->kBits; }
   // Shortening a tensor does not reduce the memory that it may access.
@@ -210,6 +238,15 @@ class GlobalTensor : public ascendtile::Tensor<T, int64_t> {
     return reinterpret_cast<PrimT<T>*>(this->operand.address + this->Offset(index));
   }
   uint64_t GetSize() const { return count_; }
+
+  PrimT<T>* Address() const { return GetPhyAddr(); }
+  PrimT<T>*& Address(ascendtile::AddressLoan<GlobalTensor, PrimT<T>*>&& loan = {}) {
+    loan.owner = this;
+    return loan.value = GetPhyAddr();
+  }
+  void ChangeAddress(PrimT<T>* address) {
+    if (address != GetPhyAddr()) SetGlobalBuffer(address, count_);
+  }
 
   // L2 is coherent, so bypassing it changes only the time.
   template <CacheRwMode = CacheRwMode::RW>

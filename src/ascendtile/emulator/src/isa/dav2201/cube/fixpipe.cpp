@@ -208,8 +208,9 @@ void CopyOutResult(const Operand& dst, const Operand& src, const Operand* scales
   Call call(opcodes::kFixpipe, site);
   if (!call.Serves(Space::kL0C)) return;
   if (layout == CO2Layout::COLUMN_MAJOR) call.Refuse("cannot write columns on this chip");
-  if (ScalesColumns(params.quantPre) != bool(scales))
-    call.Refuse("takes a cbufWorkspace exactly when quantPre is VDEQF16, VQF322B8_PRE or VREQ8");
+  // Without a workspace, such a mode takes the scales that `SetFixPipeConfig` chose in FB.
+  if (scales && !ScalesColumns(params.quantPre))
+    call.Refuse("takes a cbufWorkspace only when quantPre is VDEQF16, VQF322B8_PRE or VREQ8");
   const bool toGm = dst.space == Space::kGm, toRows = toGm && layout == CO2Layout::ROW_MAJOR;
   DataCopyCO12DstParams bare(params.nSize, params.mSize, params.dstStride, params.srcStride, params.quantPre,
                              params.reluEn, params.isChannelSplit, toRows);
