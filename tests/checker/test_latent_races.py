@@ -20,10 +20,11 @@ def products(columns, between=""):
 
 
 def tolerated(body):
-    return Case(body, "race", "examples pass without one", undefined=False)
+    return Case(body, "race", "kernels pass without one", undefined=False)
 
 
 TWICE = "DataCopy(u, x, 64); @DataCopy(u[32], x[512], 64);"
+REFILL = "Duplicate(u, 1.f, 64); Sync(); DataCopy(y, u, 64); @Duplicate(u, {}.f, 64);"
 WRITES = Cases(
     {
         "never read": Case(TWICE, "race", undefined=False),
@@ -36,6 +37,11 @@ WRITES = Cases(
             "for (int at = 0; at < 4; ++at) { @DataCopy(u[at / 2 * 64], x[at * 64], 64); } store(u[64], 8);",
             "race",
             "seen 2 times",
+        ),
+        "a fill that changes nothing under a store": Case(REFILL.format(1)),
+        "a fill that changes what is being stored": Case(REFILL.format(2), "race", "MTE3_V"),
+        "vector work over an earlier source": tolerated(
+            "load(); Abs(v, u, 64); @Abs(u, u[64], 64); store(u, 64);"
         ),
         "in a later block": Case(f"{TWICE} if (block) store(u, 64);", "race", "block 1", blocks=2),
     }
@@ -71,4 +77,4 @@ def test_cube_core(name):
 
 @pytest.mark.parametrize("name", list(WRITES))
 def test_two_writes(name):
-    WRITES.verify(name)
+    WRITES.verify(name, cce_auto_sync=False)

@@ -16,6 +16,11 @@ uint64_t ContentsOf(const ExecutionStep& step, int index) {
   return HashSpans(step.instruction.accesses[index].host, step.spans[index]);
 }
 
+bool IsVectorFill(const Instruction& instruction) {
+  return instruction.pipe == PIPE_V && instruction.accessCount == 1 &&
+         instruction.accesses[0].mode == Mode::kWrite;
+}
+
 }  // namespace
 
 void LocalRaces::Start() {
@@ -39,9 +44,13 @@ void LocalRaces::Compare(const ExecutionStep& step) {
   }
   for (Conflict& conflict : conflicts_) {
     const Access& access = instruction.accesses[conflict.access];
-    conflict.mayBeIdentical = access.mode == Mode::kWrite && conflict.earlier.mode == Mode::kWrite &&
+    const bool repeatsWrite = access.mode == Mode::kWrite && conflict.earlier.mode == Mode::kWrite &&
                               conflict.earlier.shape == ShapeOf(access, step.spans[conflict.access]) &&
                               IsIntact(step, conflict);
+    // A reader cannot tell whether a fill that changes nothing has happened. Two calls of `InitOutput` rely
+    // on that.
+    conflict.mayBeIdentical =
+        repeatsWrite || (IsVectorFill(instruction) && conflict.earlier.mode == Mode::kRead);
     if (conflict.mayBeIdentical) conflict.contents = ContentsOf(step, conflict.access);
   }
 }
@@ -128,17 +137,19 @@ void LocalRaces::ReportConflict(const ExecutionStep& step, const Conflict& confl
     Report report = describe();
     if (IsTolerated(step, conflict))
       report.notes.push_back(
-          {{}, "CANN's manual asks for the barrier, though its examples pass without one"});
+          {{}, "CANN's manual asks for the barrier, though Huawei's own kernels pass without one"});
     return report;
   });
 }
 
-// The manual asks for a barrier within these pipes, but Huawei's own examples pass on the chip without one:
-// before a Fixpipe reads the scales just copied to FB, and before an `Mmad` of six fractals accumulates.
+// The manual asks for a barrier within these pipes, but Huawei's own kernels pass on the chip without one:
+// before a Fixpipe reads the scales just copied to FB, before an `Mmad` of six fractals accumulates, and
+// before a vector instruction writes what an earlier one reads.
 bool LocalRaces::IsTolerated(const ExecutionStep& step, const Conflict& conflict) {
   const Instruction& later = step.instruction;
   const Access& access = later.accesses[conflict.access];
   if (later.pipe != conflict.pipe) return false;
+  if (later.pipe == PIPE_V) return conflict.earlier.mode == Mode::kRead;
   if (access.operand.space == Space::kFb) return access.mode == Mode::kRead;
   return later.pipe == PIPE_M && access.mode == Mode::kUpdate && ResultFractals(later) >= 6;
 }
