@@ -102,6 +102,28 @@ def test_shapes_from_data():
     np.testing.assert_array_equal(suite()["Repeat"](X, np.int64([3])), np.tile(X, 3))
 
 
+def test_optional_outputs_may_be_unused_or_absent():
+    extras, squares, signs = suite()["Extras"], np.zeros_like(X), np.zeros_like(X)
+    y, _, _, absent = extras(X, wanted=[0, 1], out={"squares": squares})
+    assert absent is None
+    doubles = extras(X, wanted=[0, 2], out={"squares": squares, "signs": signs})[2]
+    np.testing.assert_array_equal([y, squares, doubles, signs], [X, X * X, X * 2, np.sign(X)])
+    with pytest.raises(ascendtile.HazardError, match="1 of the 4 elements of its output doubles"):
+        extras(X, wanted=[2], skipped=1, out={"y": y, "squares": squares})
+
+
+def test_a_required_output_that_a_call_does_not_use_only_warns():
+    extras = suite()["Extras"]
+    with pytest.warns(ascendtile.KernelWarning, match="(?s)output squares unwritten.*no use for that output"):
+        np.testing.assert_array_equal(extras(X, wanted=[0])[0], X)
+    with pytest.raises(ascendtile.HazardError, match="4 of the 4 elements of its output y"):
+        extras(X)
+
+
+def test_a_shape_that_inference_forgot_is_named():
+    assert "no dimensions were inferred for `squares`" in refusal(suite()["Extras"], X, wanted=[0, 1])
+
+
 def test_a_tiling_key_names_a_template_instance():
     stepped, x = suite()["Stepped"], X.astype(np.int32)
     np.testing.assert_array_equal(stepped(x, step=-9), x - 9)

@@ -24,6 +24,10 @@ class FreshOutput:
         self.array, self._padding = array, padding
         self.shape = array.shape
         """The caller sets a smaller shape if the kernel says that its result is shorter than the array."""
+        self.may_be_unused = False
+        """Whether some calls have no use for it, so that leaving all of it unwritten is only a warning."""
+        self.is_optional = False
+        """Whether leaving all of it unwritten is no finding at all."""
         self._name = ""
         self._span: Span | None = None
         self._is_lost = False
@@ -58,8 +62,18 @@ class FreshOutput:
             contents=Contents.FRESH_OUTPUT, written=self._written.ctypes.data
         )
 
+    @property
+    def is_untouched(self) -> bool:
+        """Whether the checker saw every launch, and none of them wrote to this output."""
+        if self._is_lost or not self._name or not self.array.bytes:
+            return False
+        padding = 0 if self._padding is None else np.count_nonzero(self._padding)
+        return 0 < len(self._missing()) == math.prod(self.shape) - padding
+
     def finding(self) -> Finding | None:
         if self._is_lost or not self._name or not len(missing := self._missing()):
+            return None
+        if self.is_optional and self.is_untouched:
             return None
         gaps = np.flatnonzero(np.diff(missing) > 1)
         first, last = int(missing[0]), int(missing[gaps[0] if len(gaps) else -1])
@@ -69,11 +83,13 @@ class FreshOutput:
         count = f"{len(missing)} of the {math.prod(self.shape)} elements"
         cause = f"this kernel leaves {count} of its output {self._name} unwritten: {where}"
         remedy = "write them, or on a chip they may hold anything; check that the grid and the loops round up"
+        if is_unused := self.may_be_unused and self.is_untouched:
+            remedy = "if this call has no use for that output, do not read it: on a chip it may hold anything"
         stretch = ByteRange(
             self._name, Memory.GM, first * self._element_bytes, (last + 1) * self._element_bytes
         )
         diagnostic = Diagnostic(Kind.UNINITIALISED, cause, self._span, (), remedy)
-        return Finding(diagnostic, topic=f"output {self._name}", bytes=stretch)
+        return Finding(diagnostic, topic=f"output {self._name}", bytes=stretch, is_undefined=not is_unused)
 
     def _missing(self) -> np.ndarray:
         """The flat indices of the elements that have an unwritten byte."""

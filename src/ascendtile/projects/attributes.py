@@ -14,11 +14,13 @@ from . import wire
 
 # Host code may read an attribute as a wider type than it has.
 _PADDING = bytes(32)
+# CANN's default for an optional attribute that is declared with none. That of a list is empty.
+_ZEROS = {"bool": False, "int": 0, "float": 0.0, "str": ""}
 
 
 def read_default(record: Mapping[str, Any]) -> Any:
     if not record["has_default"]:
-        return None
+        return None if record["required"] else coerce_value(_ZEROS.get(record["type"], []), record["type"])
     # The shortest decimal that gives the same float, as the author will have written it.
     reals = [float(str(np.float32(float.fromhex(text)))) for text in record["reals"]]
     rows, type_ = record["integers"], record["type"]

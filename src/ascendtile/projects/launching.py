@@ -1,6 +1,6 @@
 """Gives a project's kernel its arguments: tensors, lists of them, the workspace and the tiling data."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
@@ -12,6 +12,7 @@ from ascendtile.device import arrays
 from ascendtile.device.arrays import Array
 from ascendtile.device.outputs import FreshOutput, watching
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.opdef.info import Presence
 from ascendtile.opdef.padding import fresh_output
 
 from . import codes
@@ -92,7 +93,20 @@ def launch(
         }
         for at in results.keys() & unwritten.keys():
             unwritten[at][0].shape = results[at]
+        _excuse_unused(definition, unwritten, sum(map(bool, plan.node.outputs)))
     return results
+
+
+def _excuse_unused(definition: Definition, fresh: Mapping[int, Sequence[FreshOutput]], present: int) -> None:
+    """Many operators have an output that only some attributes or inputs ask for, and not all call it optional.
+
+    `present` counts the outputs that the call has. A kernel that writes none of them has no such excuse.
+    """
+    idle = {at for at, group in fresh.items() if group and all(output.is_untouched for output in group)}
+    for at in idle:
+        for output in fresh[at]:
+            output.is_optional = definition.outputs[at].presence is Presence.OPTIONAL
+            output.may_be_unused = len(idle) < present
 
 
 def _initialise(

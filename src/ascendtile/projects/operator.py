@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from ascendtile.device.checking import built_with
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import Chip
 from ascendtile.lazy import cached_property
-from ascendtile.opdef.info import Entry, Prototype
+from ascendtile.opdef.info import Entry, Presence, Prototype
 
 from . import attributes, calls
 from .definitions import Definition, Parameter
@@ -25,6 +26,8 @@ from .planning import Planner, Tiling
 from .socs import ChipChoice
 from .sources import Sources
 from .tiling_structs import registered_for
+
+_PASS_OUTPUT = "pass the output as `out=`, or give `op run` its `--output`"
 
 
 class ProjectOperator:
@@ -73,7 +76,10 @@ class ProjectOperator:
             if not outputs[at]:
                 outputs[at] += (calls.allocate(output.name, one.shape, one.dtype, like) for one in tensors)
                 fresh.append(at)
-        with autograd.writing(self.definition.op_type, arguments, _written(self.definition.outputs, outputs)):
+        with (
+            autograd.writing(self.definition.op_type, arguments, _written(self.definition.outputs, outputs)),
+            self._doubting_shapes(plan.node, fresh, Kind.OUT_OF_BOUNDS),
+        ):
             shapes = self.launch(plan, memory, fresh)
         for at, shape in shapes.items():
             outputs[at][0] = outputs[at][0].reshape(-1)[: math.prod(shape)].reshape(shape)
@@ -84,8 +90,11 @@ class ProjectOperator:
         """What the tiling function decides for this call; None if the call would launch nothing."""
         return self._plan_call(inputs, named, out)[0].tiling
 
-    def infer(self, node: HostNode) -> Groups:
-        """The node's outputs, with the missing ones inferred. A dtype that is not inferred is empty."""
+    def infer(self, node: HostNode, may_omit: bool = False) -> Groups:
+        """The node's outputs, with the missing ones inferred. A dtype that is not inferred is empty.
+
+        With `may_omit`, an optional output whose shape is not inferred stays absent.
+        """
         pairs = list(zip(self.definition.outputs, node.outputs, strict=True))
         blank = tuple((HostTensor(),) * (len(group) or self._count(output, node)) for output, group in pairs)
         asked = replace(node, outputs=blank)
@@ -96,7 +105,7 @@ class ProjectOperator:
             for dtype, shape in itertools.islice(found, len(blanks)):
                 if shape is not None:
                     inferred.append(HostTensor(dtype, "", shape, "", shape))
-                elif not given:
+                elif not given and not (may_omit and output.presence is Presence.OPTIONAL):
                     raise self._needs_output(output, f"infers no shape for `{output.name}`")
             outputs.append(given or tuple(inferred))
         return tuple(outputs)
@@ -145,11 +154,27 @@ class ProjectOperator:
                 outputs[at] = inputs[updated]
         values = attributes.resolve(definition.op_type, definition.attributes, given)
         node = HostNode(_describe(definition.inputs, inputs), _describe(definition.outputs, outputs), values)
-        return self.plan(node if all(node.outputs) else self._with_outputs(node)), [*inputs, *outputs]
+        if missing := [at for at, group in enumerate(node.outputs) if not group]:
+            node = self._with_outputs(node)
+        with self._doubting_shapes(node, missing, Kind.ARGUMENT):
+            return self.plan(node), [*inputs, *outputs]
+
+    @contextmanager
+    def _doubting_shapes(self, node: HostNode, inferred: Sequence[int], kind: Kind) -> Iterator[None]:
+        """Give an error of this kind a remedy if inference may have forgotten an output, which leaves it a scalar."""
+        try:
+            yield
+        except Error as error:
+            forgotten = [at for at in inferred if [tensor.shape for tensor in node.outputs[at]] == [()]]
+            if forgotten and error.kind is kind and not error.diagnostic.remedy:
+                names = " or ".join(f"`{self.definition.outputs[at].name}`" for at in forgotten)
+                remedy = f"no dimensions were inferred for {names}; if it needs some, {_PASS_OUTPUT}"
+                error.diagnostic = replace(error.diagnostic, remedy=remedy)
+            raise
 
     def _with_outputs(self, node: HostNode) -> HostNode:
         # The combination is chosen first, so that inference never sees inputs that are not supported.
-        outputs = self.infer(replace(self.planner.choose(node)[0], outputs=node.outputs))
+        outputs = self.infer(replace(self.planner.choose(node)[0], outputs=node.outputs), may_omit=True)
         chosen = self.planner.choose(replace(node, outputs=outputs))[0]
         for output, given, tensors in zip(self.definition.outputs, node.outputs, chosen.outputs, strict=True):
             if not given and tensors and tensors[0].format not in PLAIN:
@@ -165,8 +190,7 @@ class ProjectOperator:
         raise self._needs_output(output, f"does not say how many tensors `{output.name}` has")
 
     def _needs_output(self, output: Parameter, why: str) -> Error:
-        remedy = "pass the output as `out=`, or give `op run` its `--output`"
-        return Error(Kind.ARGUMENT, f"{self.definition.op_type} {why}", output.span, remedy=remedy)
+        return Error(Kind.ARGUMENT, f"{self.definition.op_type} {why}", output.span, remedy=_PASS_OUTPUT)
 
 
 def _written(parameters: Sequence[Parameter], groups: Sequence[Sequence[Any]]) -> list[arrays.Array]:

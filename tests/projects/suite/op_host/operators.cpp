@@ -106,6 +106,23 @@ ge::graphStatus TileFaulty(TilingContext* context) {
   return how == "refuse" ? ge::GRAPH_FAILED : ge::GRAPH_SUCCESS;
 }
 
+// It forgets the shape of `squares`, and leaves that of `signs` unknown.
+ge::graphStatus InferExtras(InferShapeContext* context) {
+  *context->GetOutputShape(0) = *context->GetOutputShape(2) = *context->GetInputShape(0);
+  *context->GetOutputShape(3) = {-1};
+  return ge::GRAPH_SUCCESS;
+}
+
+// `wanted` lists the outputs that the kernel writes, apart from the last.
+ge::graphStatus TileExtras(TilingContext* context) {
+  const gert::RuntimeAttrs& attrs = *context->GetAttrs();
+  Numbers& numbers = Start(context);
+  const auto* wanted = attrs.GetListInt(0);
+  for (size_t at = 0; at < wanted->GetSize(); ++at) numbers.values[wanted->GetData()[at]] = 1;
+  numbers.count -= *attrs.GetInt(1) + strlen(attrs.GetStr(2));
+  return ge::GRAPH_SUCCESS;
+}
+
 }  // namespace
 
 namespace ops {
@@ -185,6 +202,20 @@ struct Faulty : Base {
   }
 };
 
+struct Extras : Base {
+  explicit Extras(const char* name) : Base(name, TileExtras) {
+    Floats("x");
+    Output("y").DataTypeList({ge::DT_FLOAT});
+    Output("squares").DataTypeList({ge::DT_FLOAT});
+    Output("doubles").ParamType(OPTIONAL).DataTypeList({ge::DT_FLOAT});
+    Output("signs").ParamType(OPTIONAL).DataTypeList({ge::DT_FLOAT});
+    Attr("wanted").AttrType(OPTIONAL).ListInt();
+    Attr("skipped").AttrType(OPTIONAL).Int();
+    Attr("name").AttrType(OPTIONAL).String();
+    SetInferShape(InferExtras);
+  }
+};
+
 OP_ADD(Echo);
 OP_ADD(Total);
 OP_ADD(Bump);
@@ -192,5 +223,6 @@ OP_ADD(Positives);
 OP_ADD(Repeat);
 OP_ADD(Stepped);
 OP_ADD(Faulty);
+OP_ADD(Extras);
 
 }  // namespace ops

@@ -55,6 +55,18 @@ __global__ __aicore__ void repeat(GM_ADDR x, GM_ADDR times, GM_ADDR y, GM_ADDR w
     At<float>(y).SetValue(at, At<float>(x).GetValue(at % data.count));  // repeats
 }
 
+__global__ __aicore__ void extras(GM_ADDR x, GM_ADDR y, GM_ADDR squares, GM_ADDR doubles, GM_ADDR signs,
+                                  GM_ADDR workspace, GM_ADDR tiling) {
+  READ_NUMBERS;
+  for (int at = 0; at < data.count; ++at) {
+    const float value = At<float>(x).GetValue(at);
+    if (data.values[0]) At<float>(y).SetValue(at, value);
+    if (data.values[1]) At<float>(squares).SetValue(at, value * value);
+    if (data.values[2]) At<float>(doubles).SetValue(at, value * 2);
+    if (signs) At<float>(signs).SetValue(at, value < 0 ? -1 : 1);
+  }
+}
+
 template <typename T, int kStep, bool kNegate>
 __global__ __aicore__ void stepped(GM_ADDR x, GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling) {
   READ_NUMBERS;
