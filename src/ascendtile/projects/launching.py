@@ -98,7 +98,7 @@ def launch(
 
 
 def _excuse_unused(definition: Definition, fresh: Mapping[int, Sequence[FreshOutput]], present: int) -> None:
-    """Many operators have an output that only some attributes or inputs ask for, and not all call it optional.
+    """Many operators have an output that only some calls ask for, and not all declare it optional.
 
     `present` counts the outputs that the call has. A kernel that writes none of them has no such excuse.
     """

@@ -161,7 +161,7 @@ class ProjectOperator:
 
     @contextmanager
     def _doubting_shapes(self, node: HostNode, inferred: Sequence[int], kind: Kind) -> Iterator[None]:
-        """Give an error of this kind a remedy if inference may have forgotten an output, which leaves it a scalar."""
+        """An output that InferShape forgets is a scalar, which may explain an error of this kind."""
         try:
             yield
         except Error as error:
