@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from library_rig import CPP, Out, Rig, assert_close, uniform
 
+from ascendtile import Error
+
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 FLOATS = (np.float32, np.float16)
@@ -77,6 +79,7 @@ CALLS = {
     "Exp": (f"b ? Exp<T, 10>({DST}, {X}, tmp, a) : Exp<T, 0, false>({DST}, {X}, a)", FLOATS),
     "Axpy": (f"Axpy({DST}, TENSOR(half, 1), half(s), tmp, a)", FLOATS),
     "Arange": (f"Arange<T>({DST}, b, c, a)", (*FLOATS, np.int16, np.int32)),
+    "short Arange": (f"Arange<T>({DST}, 0, 1, 3); Arange<T>({DST}[3], b, c, a)", (np.int32,)),
     "Fmod": (f"Fmod({DST}, {X}, {Y}, tmp, a)", FLOATS),
     "GeGLU": (f"GeGLU({DST}, {X}, {Y}, tmp, a)", FLOATS),
     "ReGlu": (f"ReGlu({DST}, {X}, {Y}, a)", (*FLOATS, ml_dtypes.bfloat16)),
@@ -163,6 +166,13 @@ def test_functions_with_a_scalar(dtype):
 def test_a_sequence(dtype):
     result = rig(("Arange", dtype), Out(301, dtype), a=301, b=-7, c=3)[0]
     np.testing.assert_array_equal(result, -7 + 3 * np.arange(301))
+
+
+def test_a_sequence_of_one_block_may_start_anywhere():
+    result = rig(("short Arange", np.int32), Out(11, np.int32), a=8, b=20, c=-2)[0]
+    np.testing.assert_array_equal(result, [0, 1, 2, *range(20, 4, -2)])
+    with pytest.raises(Error, match="Arange needs the destination at a multiple of 32 bytes"):
+        rig(("short Arange", np.int32), Out(12, np.int32), a=9, b=20, c=-2)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -1,12 +1,23 @@
 // Runs a function's formula over a tensor, in chunks that fit the temporary space.
 #include "ascendtile/library/maths.h"
 
+#include "isa/dav2201/framework/steps.h"
 #include "library/formulas.h"
 
 namespace ascendtile::library {
 namespace {
 
 using std::move;
+
+// The scalar pipe writes the first terms of an arithmetic sequence.
+void SeedSequence(const Operand& dst, double first, double step, uint32_t count) {
+  Handshake(PIPE_V, PIPE_S, kPinned);
+  for (uint32_t index = 0; index < count; ++index) {
+    const uint64_t bits = Encode(dst.dtype, first + step * index);
+    WriteScalar(dst, index, &bits, Bits(dst.dtype), kPinned);
+  }
+  Handshake(PIPE_S, PIPE_V, kPinned);
+}
 
 // Returns whether the destination is a source.
 bool UseOperands(Routine& routine, Function function, const Operand& dst, const Inputs& inputs,
@@ -84,10 +95,17 @@ void FillWithSequence(const Operand& dst, double first, double step, int64_t cou
   if (!routine.Runs()) return;
   routine.RequireType(dst);
   routine.RequireRange("count", count, 0, INT32_MAX);
+  const uint32_t block = PerBlock(dst.dtype), repeat = PerRepeat(dst.dtype);
+  // One block needs no vector instruction, and so may start anywhere.
+  if (count <= block) return SeedSequence(dst, first, step, count);
   routine.Uses("the destination", dst, count);
-  Enumerate(dst, 0, count);
-  Apply(VectorOp::Muls, dst, dst, step, count);
-  Apply(VectorOp::Adds, dst, dst, first, count);
+  SeedSequence(dst, first, step, block);
+  // As in CANN, each block of the first repeat and then each repeat is made from the one before it.
+  const uint32_t end = AlignUp(uint32_t(count), block);
+  for (uint32_t at = block, piece; at < end; at += piece) {
+    piece = at < repeat ? block : repeat;
+    Apply(VectorOp::Adds, At(dst, at), At(dst, at - piece), step * piece, std::min(piece, end - at));
+  }
 }
 
 }  // namespace ascendtile::library
