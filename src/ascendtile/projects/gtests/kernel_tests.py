@@ -23,7 +23,7 @@ from .layout import Layout
 from .running import TestProgram
 
 _SWITCHES = {"UT_TEST_ALL": "ON", "OP_KERNEL_UT": "ON"}
-_HOST_NAME = re.compile(r"\b(?:ge|gert)::")
+_HOST_HEADER = re.compile(r'#\s*include\s*["<](?:(?:exe_)?graph/|register/|tiling/tiling_api|\w+_builder\.h)')
 _CALLS_TILING = re.compile(r"\b(?:OpImplRegistry|ExecuteTiling)\b")
 _FOREACH_TILING = "foreach_abs/tests/ut/op_kernel/foreach_abs_tiling_def.h"
 
@@ -45,7 +45,7 @@ def build_kernel_tests(layout: Layout) -> TestProgram:
     else:
         host = HostSources(tuple(layout.helpers_of(tests, folders)), lambda file: search)
     macros = ["-DKERNELUT=1", f'-DUT_SOC_VERSION="{layout.chip.name}"', *_options(layout)]
-    archive = _archive([_wrapped(file, header) for file in files], [*search, *macros])
+    archive = _archive([_wrapped(file, header, folders) for file in files], [*search, *macros])
     return TestProgram(layout, "op_kernel", host, archive)
 
 
@@ -80,9 +80,11 @@ def _tiling_header(layout: Layout) -> Path:
     return disk.saved_text("test-headers", f"{operator.name}_tiling_data.h", "\n".join(lines) + "\n")
 
 
-def _wrapped(file: Path, header: Path) -> Path:
+def _wrapped(file: Path, header: Path, folders: Sequence[Path]) -> Path:
     """`DT_FLOAT` and the like are macros in a kernel, but not where the host's names are used."""
-    macros = "" if _HOST_NAME.search(read_code(file)) else codes.macros()
+    texts = follow_includes([file], folders).texts.values()
+    is_host = file.name.startswith("test_") and any(map(_HOST_HEADER.search, texts))
+    macros = "" if is_host else codes.macros()
     # The emulator's header comes first, so that the test's own tiling macros replace those in it.
     head = f"#include <kernel_operator.h>\n#include {literal(str(header))}\n"
     text = f"{head}{macros}#include {literal(str(file))}\n"
