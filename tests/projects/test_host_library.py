@@ -35,7 +35,17 @@ def test_arithmetic():
     pairs = list(itertools.product((0, 1, 31, 32, 33, 2**40 + 1), (1, 7, 32)))
     wanted = [value for a, b in pairs for value in (-(-a // b), -(-a // b) * b, a // b * b)]
     assert ask("divide", pairs) == wanted
-    assert ask("divide", [(-7, 2), (5, 0), (2**63 - 1, 2)]) == [-3, -6, -6, 5, 0, 0, 2**62, 2**63 - 1, 2**63 - 2]
+    assert ask("divide", [(-7, 2), (5, 0), (2**63 - 1, 2)]) == [
+        -3,
+        -6,
+        -6,
+        5,
+        0,
+        0,
+        2**62,
+        2**63 - 1,
+        2**63 - 2,
+    ]
     assert ask("split", [(10, 4), (9, 6), (3, 8), (0, 2)]) == [4, 3, 1, 5, 2, 1, 3, 1, 1]
 
 
@@ -52,7 +62,9 @@ def test_ready_inference_functions():
     assert ask("shape", other, "Joint") == list((X + other).shape)
     for axes, keep in ((0, -1), False), ((-3, 1), True):
         assert ask("shape", axes, "Reduced", keep=keep) == list(X.sum(axes, keepdims=keep).shape)
-    with pytest.raises(ascendtile.Error, match=r"InferShape of Joint .*: \[2, 1, 4\] and \[2\] do not broadcast"):
+    with pytest.raises(
+        ascendtile.Error, match=r"InferShape of Joint .*: \[2, 1, 4\] and \[2\] do not broadcast"
+    ):
         ask("shape", op_type="Joint")
     with pytest.raises(ascendtile.Error, match=r"\[2, 1, 4\] has no axis 3"):
         ask("shape", (0, 3), "Reduced")
@@ -68,7 +80,9 @@ def test_a_failure_shows_what_was_logged_at_its_line(capsys):
     with pytest.raises(ascendtile.Error) as caught:
         ask("refuse")
     first, *rest = str(caught.value).split("\n")
-    assert first.startswith(f"{marked(SOURCE, 'cause')}: error[argument]: the tiling function of Probe refuses")
+    assert first.startswith(
+        f"{marked(SOURCE, 'cause')}: error[argument]: the tiling function of Probe refuses"
+    )
     assert first.endswith(": x cannot have the shape [2, 1, 4]: it is too small")
     assert any(line.startswith(marked(SOURCE, "note")) and "is null" in line for line in rest)
     assert capsys.readouterr().err == ""
@@ -100,8 +114,8 @@ ASCENDC_TPL_ARGS_DECL(Op,
 ASCENDC_TPL_SEL(
 #if ON_CUBE
     ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_KERNEL_TYPE_SEL(ASCENDC_TPL_AIC_ONLY), EITHER(TAIL),
-        ASCENDC_TPL_DATATYPE_SEL(T, ASCENDC_TPL_INPUT(0)), ASCENDC_TPL_UINT_SEL(ROWS, ASCENDC_TPL_UI_LIST, 16),
-        ASCENDC_TPL_TILING_STRUCT_SEL(cube::Tiling)),
+        ASCENDC_TPL_DATATYPE_SEL(T, ASCENDC_TPL_INPUT(0)),
+        ASCENDC_TPL_UINT_SEL(ROWS, ASCENDC_TPL_UI_LIST, 16), ASCENDC_TPL_TILING_STRUCT_SEL(cube::Tiling)),
 #endif
     ASCENDC_TPL_ARGS_SEL(ASCENDC_TPL_DATATYPE_SEL(T, C_DT_FLOAT16), EITHER(TAIL),
         ASCENDC_TPL_UINT_SEL(ROWS, ASCENDC_TPL_UI_RANGE, 1, 2, WIDE)),
@@ -112,7 +126,9 @@ ASCENDC_TPL_SEL(
 def test_a_key_is_read_with_the_kernels_own_macros():
     plain, cube = (prepare_text(find_host_compiler(), TEMPLATE, [f"-DON_CUBE={on}"]).text for on in (0, 1))
     assert find_instance(plain, 1 | 1 << 8 | 1 << 10) == Instance(("half", "3", "1"))
-    assert find_instance(cube, 2 << 8) == Instance(("float", "16", "0"), "KERNEL_TYPE_AIC_ONLY", "cube::Tiling")
+    assert find_instance(cube, 2 << 8) == Instance(
+        ("float", "16", "0"), "KERNEL_TYPE_AIC_ONLY", "cube::Tiling"
+    )
     for key, cause in {
         2 << 8: "selects no instance with T = 0, ROWS = 16, TAIL = 0",
         3 << 8: "no declared value of ROWS",

@@ -108,7 +108,15 @@ class HostProgram:
         return disk.fetch("hosts", disk.digest(*map(str, self._inputs()), *stubbed), link) / "host"
 
     def _inputs(self) -> list[str | Path]:
-        return [*self._frame.before, *self._objects, *self._frame.after, "-pie", "-pthread", "-ldl"]
+        return [
+            *self._frame.before,
+            *self._objects,
+            *self._frame.after,
+            "-pie",
+            "-rdynamic",
+            "-pthread",
+            "-ldl",
+        ]
 
     def _main(self) -> Path:
         def build(folder: Path) -> None:

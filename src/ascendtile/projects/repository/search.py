@@ -15,7 +15,15 @@ from ..sources import SUFFIXES, walk_sources
 _OTHER_LAYERS = re.compile(r"op_kernel\w*|framework|examples|fusion_pass|graph_fusion|tiling_sink")
 _OTHER_FILES = re.compile(r"fallback|_aicpu|_plugin|_gen_task|_proto_stub")
 _ADDED = re.compile(r"^\s*OP_ADD\s*\(\s*(\w+)", re.MULTILINE)
+# A registration that begins with one of these serves only CANN's graph engine.
+_FOR_A_CALL = r"(?!\s*\)\s*\.\s*(?:OpSelectFormat|CheckSupport|OpExecuteFunc|CalcOpParam|GenerateTask)\b)"
 _TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>|\[abi:\w+\]")
+# What CANN's closed libraries define, by the start of a symbol. These use the repository's headers.
+_STANDINS = {
+    "tuningtiling::OpBankKeyFuncRegistry": "tuning_registries.cpp",
+    "tuningtiling::TuningTiling": "tuning_registries.cpp",
+    "Ops::NN::LegacyCommonMgr::": "legacy_library.cpp",
+}
 _MOST_CANDIDATES = 8
 
 
@@ -34,7 +42,9 @@ def added_types(files: Iterable[Path]) -> set[str]:
 def registrations(files: Iterable[Path], op_types: Collection[str]) -> Iterator[tuple[str, Path]]:
     """Each macro such as `IMPL_OP_OPTILING` that registers something for these types, with its file."""
     names = "|".join(op_types)
-    pattern = re.compile(rf'^[ \t]*(\w*(?:IMPL_OP|TILING_TEMPLATE)\w*)\s*\(\s*"?(?:{names})\b', re.MULTILINE)
+    pattern = re.compile(
+        rf'^[ \t]*(\w*(?:IMPL_OP|TILING_TEMPLATE)\w*)\s*\(\s*"?(?:{names})\b{_FOR_A_CALL}', re.MULTILINE
+    )
     for file in files:
         text = read_code(file)
         if any(op_type in text for op_type in op_types):
@@ -43,6 +53,9 @@ def registrations(files: Iterable[Path], op_types: Collection[str]) -> Iterator[
 
 def defining(folders: Sequence[Path], symbol: str) -> Iterator[Path]:
     """The sources that look as if they defined a demangled symbol, in the folders' order."""
+    if standin := next((file for start, file in _STANDINS.items() if symbol.startswith(start)), None):
+        yield Path(__file__).with_name("standins") / standin
+        return
     owner, name = _last_names(symbol)
     pattern, count = _definition(symbol, name), 0
     for file in (file for folder in folders for file in host_sources_in(folder)):

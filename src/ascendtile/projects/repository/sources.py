@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.diagnostics.reading import read_code
 
 from ..cmake import Command, is_doubtful
 from ..flags import Flag, host_flags, kernel_flags, settle
@@ -18,6 +19,8 @@ from .tree import Tree, find_root
 
 _ARCH_FOLDER = re.compile(r"arch\d+")
 _FOR_950 = re.compile(r"arch35|regbase|_apt\b|_simt|(?:ascend|_)950|910_?95")
+# The repositories define these for all host code, when they build a custom package.
+_HOST_MACROS = ("-DDISABLE_COMPILE_V1", "-DLOG_CPP", "-DNN_ENABLE_DLOPEN_LEGACY")
 _BY_CONVENTION = re.compile(r"_def|_infershape|_tiling|op_tiling/")
 
 
@@ -40,7 +43,7 @@ class RepositorySources(Sources):
         locate = cache(self.tree.locate_for_host)
 
         def flags_for(file: Path) -> list[str]:
-            return [*(f"-I{it}" for it in _with_forwarders(file, folders, locate)), *flags]
+            return [*(f"-I{it}" for it in _with_forwarders(file, folders, locate)), *_HOST_MACROS, *flags]
 
         everywhere = [*near, *(it for it in self.tree.members if it.parent != self.tree.category)]
         return HostSources(files, flags_for, partial(search.defining, everywhere))
@@ -48,12 +51,14 @@ class RepositorySources(Sources):
     def _is_built(self, file: Path, commands: Sequence[Command], soc: str) -> bool:
         inner = file.relative_to(self.root / "op_host")
         if _ARCH_FOLDER.fullmatch(inner.parts[0]):
-            return inner.parts[0] == settings.tiling_folder(commands, soc)
+            return inner.parts[0] == settings.tiling_folder(commands, soc) and not self._is_foreign(file, soc)
         return bool(_BY_CONVENTION.search(inner.as_posix())) and not self._is_foreign(file, soc)
 
     def _is_foreign(self, file: Path, soc: str) -> bool:
         """Code for the 950 is linked only if it is called, as it needs much that an A2 does not."""
-        return soc != "ascend950" and bool(_FOR_950.search(os.path.relpath(file, self.tree.root)))
+        if soc == "ascend950":
+            return False
+        return bool(_FOR_950.search(os.path.relpath(file, self.tree.root))) or _has_only_schedule(file)
 
     def _registering(self, own: Sequence[Path], folders: Sequence[Path], soc: str) -> Iterator[Path]:
         """The files that register the operator's functions, if its own do not, and its tiling templates."""
@@ -90,6 +95,12 @@ class RepositorySources(Sources):
     def _commands(self, soc: str | None) -> list[Command]:
         assert soc
         return settings.member_commands(self.tree, self.root, soc, for_kernels=True)
+
+
+def _has_only_schedule(file: Path) -> bool:
+    """Whether the file tiles for a schedule of the 950's, which is a graph of types, and registers nothing."""
+    text = read_code(file) if file.is_file() else ""
+    return "::OpDag" in text and "IMPL_OP" not in text
 
 
 def _with_forwarders(file: Path, folders: Sequence[Path], locate: Locator) -> list[Path]:

@@ -61,6 +61,9 @@ _HOST_HEADERS = {
     ),
     "ascendtile/opbase/function_registry.h": ("base/registry/op_impl_space_registry_v2",),
     "ascendtile/opbase/current_platform.h": ("{,aclnn/}opdev/platform",),
+    "ascendtile/opbase/schedule_structs.h": (
+        "{,op_common/}atvoss/{elewise/elewise,reduce/reduce,broadcast/broadcast}_tiling",
+    ),
     "ascendtile/opbase/log.h": ("{,op_common/}log/log",),
     "ascendtile/opbase/error_codes.h": ("{,op_common/}log/error_code",),
     "ascendtile/opbase/arithmetic.h": (f"{_OPBASE}util/math_util",),

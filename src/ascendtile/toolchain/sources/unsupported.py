@@ -36,7 +36,8 @@ _PARTS = (
     ),
     _Part(
         "the register and SIMT programming of dav-3510",
-        r"(?:Reg|MicroAPI|Simt|simt_api|threadIdx)\b|RegTensor|MaskReg|__sim[dt]_|asc_vf_call",
+        r"(?:Reg|MicroAPI|Simt|simt_api|threadIdx)\b|RegTensor|MaskReg|__sim[dt]_|asc_vf_call"
+        r"|(?:op_common/)?atvoss/",
         "use the calls on LocalTensor that dav-2201 has",
     ),
     _Part(

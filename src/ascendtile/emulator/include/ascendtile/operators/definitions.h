@@ -46,6 +46,25 @@ struct ASCENDTILE_API Parameters {
 
 }  // namespace ascendtile::operators
 
+#define FUNC_CHECK_SUPPORTED "check_supported"
+#define FUNC_OP_SELECT_FORMAT "op_select_format"
+#define FUNC_GET_OP_SUPPORT_INFO "get_op_support_info"
+#define FUNC_GET_SPECIFIC_INFO "get_op_specific_info"
+
+namespace optiling {
+
+// Registers a function outside an `OpDef`.
+struct OpCheckFuncHelper {
+  OpCheckFuncHelper(const ge::AscendString& role, const ge::AscendString& type, OP_CHECK_FUNC function) {
+    ascendtile::operators::Functions& functions = ascendtile::operators::FunctionsOf(type.GetString());
+    if (role == FUNC_CHECK_SUPPORTED) functions.checkSupport = function;
+    if (role == FUNC_OP_SELECT_FORMAT) functions.selectFormat = function;
+  }
+  OpCheckFuncHelper(const ge::AscendString& /*type*/, PARAM_GENERALIZE_FUNC) {}
+};
+
+}  // namespace optiling
+
 namespace gert {
 
 enum TilingPlacement { TILING_ON_HOST, TILING_ON_AICPU };
@@ -140,6 +159,9 @@ class ASCENDTILE_API OpAICoreDef {
                      functions_->tiling_parse = function)
   ASCENDTILE_CHAINED(SetCheckSupport(Check function), functions_->checkSupport = function)
   ASCENDTILE_CHAINED(SetOpSelectFormat(Check function), functions_->selectFormat = function)
+  Registered::TilingKernelFunc& GetTiling() { return functions_->tiling; }
+  Check& GetCheckSupport() { return functions_->checkSupport; }
+  Check& GetOpSelectFormat() { return functions_->selectFormat; }
   ASCENDTILE_CHAINED(SetOpSupportInfo(Check))
   ASCENDTILE_CHAINED(SetOpSpecInfo(Check))
   ASCENDTILE_CHAINED(SetParamGeneralize(optiling::PARAM_GENERALIZE_FUNC))

@@ -1,0 +1,37 @@
+// The plain structs of CANN's schedules for dav-3510, which host headers for all chips mention. The schedules
+// themselves are not provided.
+#pragma once
+
+#include "ascendc/host_api/tiling/template_argument.h"
+#include "ascendtile/opbase/platform.h"
+#include "register/op_def_registry.h"
+
+namespace optiling {}
+
+namespace Ops::Base {
+
+using namespace optiling;
+
+struct EleBaseTilingData;
+using EleBaseTilingDataV2 = EleBaseTilingData;
+struct ReduceOpInputParam;
+
+struct ReduceOpCompileInfo {
+  uint64_t vectorCoreNum = 0, ubSize = 0, cacheLineSize = 0, ubBlockSize = 0, vRegSize = 0;
+};
+
+struct ReduceTilingKey {
+  uint32_t patternID = 0, loopARCount = 0, loopInnerARCount = 0;
+  bool isContiguous = true, batchInvariant = false;
+};
+
+struct ElewiseCompileInfo {
+  uint64_t coreNum = 0, ubSize = 0;
+};
+
+struct BroadcastCompileInfo {
+  bool isAscendC = false;
+  uint64_t coreNum = 0, ubSize = 0;
+};
+
+}  // namespace Ops::Base
