@@ -98,7 +98,7 @@ class RepositorySources(Sources):
 
 
 def _has_only_schedule(file: Path) -> bool:
-    """Whether the file tiles for a schedule of the 950's, which is a graph of types, and registers nothing."""
+    """Whether the file tiles for a schedule of the 950's (a graph of types), and registers nothing."""
     text = read_code(file) if file.is_file() else ""
     return "::OpDag" in text and "IMPL_OP" not in text
 
