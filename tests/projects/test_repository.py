@@ -37,6 +37,7 @@ TWIN = {
     "norm/twin/op_host/twin_tiling_regbase.cpp": "#error for another chip",
     "norm/twin/op_host/op_api/aclnn_twin.cpp": "#error no part of the host side",
     "norm/twin/op_kernel/twin.cpp": """
+        #include "platform/platform_infos_def.h"
         #include "../base/nested/fill.h"
         __global__ __aicore__ void twin(GM_ADDR x, GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling) {
           GET_TILING_DATA(data, tiling);

@@ -90,6 +90,8 @@ HOST_ALIASES = {
     for name in _expand(pattern)
 } | {"inc/nlohmann/json.hpp": "#include <nlohmann/json.hpp>\n"}
 """The text of each, by its name."""
+# A project's kernel has macros for the dtypes, so there these headers must leave out the host's enum of them.
+_ALSO_IN_KERNELS = {"platform/platform_infos_def.h": "ascendtile/operators/platform_info.h"}
 
 _LAUNCH_HEADER = re.compile(r"aclrtlaunch_(\w+)\.h")
 _SCALAR = re.compile(
@@ -99,6 +101,8 @@ _SCALAR = re.compile(
 
 def write_header(name: str, kernels: Sequence[GlobalFunction]) -> str | None:
     """The text of CANN's header `name`, or None if the header is unknown or its kernel is not given."""
+    if name in _ALSO_IN_KERNELS:
+        return f'#ifdef DT_FLOAT\n#include "{_ALSO_IN_KERNELS[name]}"\n#else\n{HOST_ALIASES[name]}#endif\n'
     if name in HOST_ALIASES:
         return HOST_ALIASES[name]
     for target, pattern in _ALIASES.items():
