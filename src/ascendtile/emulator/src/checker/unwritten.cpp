@@ -168,13 +168,11 @@ void Unwritten::Settle(const ExecutionStep& step, const Access& access, const Sp
   origins_[int(operand.space)].Assign(operand.address + hull.begin, operand.address + hull.end, origin);
 }
 
-// Programs often run a kernel on memory that they never filled, and look at none or a part of the result.
+// A program does not say which of its allocations are workspaces, and those are often sent padding. Programs
+// also run kernels on memory that they never filled, and look at none or a part of the result.
 bool Unwritten::AwaitsFetch(const Access& access, const Origin& origin) const {
-  const auto isAllocated = [&](Space space, uint64_t region) {
-    return space == Space::kGm && stream_.regions[region].contents == Contents::kAllocated;
-  };
-  return Writes(access.mode) && isAllocated(access.operand.space, access.region) &&
-         isAllocated(origin.space, origin.tensor);
+  return Writes(access.mode) && !origin.loss && access.operand.space == Space::kGm &&
+         stream_.regions[access.region].contents == Contents::kAllocated;
 }
 
 ByteRange Unwritten::RangeOf(const Origin& origin) const {
@@ -187,7 +185,9 @@ ByteRange Unwritten::RangeOf(const Origin& origin) const {
 void Unwritten::AddFinding(const ExecutionStep& step, const Access& access, Span bytes,
                            const Origin& origin) {
   const Instruction& instruction = step.instruction;
-  findings_.Add("unwritten", instruction.site, origin.reader.site, step.core.identity().block, [&] {
+  // One line may store to a workspace and to an output, and only the second is ever fetched.
+  const char* const topic = AwaitsFetch(access, origin) ? stream_.regions[access.region].name : "unwritten";
+  findings_.Add(topic, instruction.site, origin.reader.site, step.core.identity().block, [&] {
     const ByteRange sink = RangeOf(Locate(step, access, bytes));
     const Remark cause = Writes(access.mode)
                              ? sink.Word(instruction.name, "stores undefined values within")
