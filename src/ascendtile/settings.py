@@ -102,6 +102,14 @@ def matches_numerics() -> bool:
     return Choice(TORCH_NUMERICS, ("0", "1")).read() == "1"
 
 
+def deterministic() -> bool:
+    """Whether operators are asked for the same bits in every run. By default torch decides, as on an NPU."""
+    if chosen := Choice("ASCENDTILE_DETERMINISTIC", ("0", "1")).read():
+        return chosen == "1"
+    torch = sys.modules.get("torch")
+    return bool(torch and torch.are_deterministic_algorithms_enabled())
+
+
 def cache_limit() -> int:
     """The cache's size limit, in bytes."""
     return Number("ASCENDTILE_CACHE_LIMIT", 1, 1 << 30, DEFAULT_CACHE_MIB).read() << 20

@@ -87,7 +87,7 @@ TWIN = {
           const int count = context->GetInputShape(0)->GetStorageShape().GetShapeSize();
           const Size sizes[] = {0, 0, count == 5 ? Nowhere() : Rule().Apply(count)};
           Outer data;
-          data.set_flag(true);
+          data.set_flag(!context->GetDeterministic());
           data.inner.set_sizes(sizes);
           data.set_last(-Rule::kOffset);
           data.SaveToBuffer(context->GetRawTilingData()->GetData(), data.GetDataSize());
@@ -120,6 +120,18 @@ def twin(root):
 
 def test_siblings_and_shared_code_serve_an_operator(twin):
     np.testing.assert_array_equal(twin(np.zeros(4, np.int32)), [1, 2, -100, 64])
+
+
+def test_the_deterministic_mode_reaches_the_tiling_and_the_kernel(twin, monkeypatch):
+    torch = pytest.importorskip("torch")
+    x, usual, deterministic = np.zeros(4, np.int32), [1, 2, -100, 64], [1, 3, -99, 65]
+    monkeypatch.setenv("ASCENDTILE_DETERMINISTIC", "1")
+    np.testing.assert_array_equal(twin(x), deterministic)
+    monkeypatch.delenv("ASCENDTILE_DETERMINISTIC")
+    monkeypatch.setattr(torch, "are_deterministic_algorithms_enabled", lambda: True)
+    np.testing.assert_array_equal(twin(x), deterministic)
+    monkeypatch.setenv("ASCENDTILE_DETERMINISTIC", "0")
+    np.testing.assert_array_equal(twin(x), usual)
 
 
 def test_a_function_that_no_source_defines_is_named_when_it_is_called(twin):
@@ -158,7 +170,7 @@ def kernel_source(folder, cmake, row=None):
         ("", {"auto_sync": False, "impl_mode": "high_precision,optional"}, False, "HIGH_PRECISION=1"),
         ("", {"auto_sync": {"ascend950": False}, "compile_options": {"ascend910b": ["-DA=1"]}}, True, "A=1"),
         ("add_kernel_sources(AUTO_SYNC false OPTIONS -DA=2)", {"compile_options": ["-DA=1"]}, False, "A=2"),
-        ("add_kernel_sources(COMPUTE_UNITS ascend950 AUTO_SYNC false)", None, True, "DETERMINISTIC_MODE=0"),
+        ("add_kernel_sources(COMPUTE_UNITS ascend950 AUTO_SYNC false)", None, True, "HIGH_PERFORMANCE=1"),
         (
             "if(BUILD_OPEN_PROJECT AND BUILD_OPS_RTY_KERNEL)\n"
             "add_ops_compile_options(OP_NAME UnitNorm OPTIONS --cce-auto-sync=off -Werror -DA=3)\n"

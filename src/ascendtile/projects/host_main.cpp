@@ -169,6 +169,7 @@ void ReadNode(Reader& reader, Node& node) {
   chip.name = chipName.c_str();
   const std::string packedChip = reader.Text();
   memcpy(&chip.chip, packedChip.data(), std::min(packedChip.size(), sizeof(Chip)));
+  node.deterministic = node.deterministicLevel = reader.Word();
   node.type = reader.Text();
   ReadSide(reader, node.inputs);
   ReadSide(reader, node.outputs);

@@ -45,6 +45,7 @@ class KernelBuild(NamedTuple):
     """The dtype and format of each input and output. As in CANN's binaries, an absent one has them too."""
     key: int
     static_tiling: bytes | None
+    is_deterministic: bool
 
 
 class KernelSource(NamedTuple):
@@ -78,7 +79,8 @@ def parameter_names(definition: Definition) -> list[str]:
 def build_kernel(
     definition: Definition, source: KernelSource, structs: Sequence[Record], build: KernelBuild, chip: Chip
 ) -> AscendCKernel:
-    defines = [*_defines(definition, build.forms), *source.defines]
+    mode = f"DETERMINISTIC_MODE={int(build.is_deterministic)}"
+    defines = [*_defines(definition, build.forms), mode, *source.defines]
     folders = [str(source.file.parent), *source.values("-I")]
     code = _without_launchers(read_code(source.file))
     includes = "".join(f'#include "{header}"\n' for header in source.values("-include"))

@@ -35,6 +35,8 @@ class PreparedCall:
     combination: int
     tiling: Tiling | None
     """None if every output is empty, so that nothing runs."""
+    is_deterministic: bool
+    """The mode that the tiling was chosen in, which the kernel's build must share."""
 
 
 def launch(

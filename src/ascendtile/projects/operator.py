@@ -115,7 +115,8 @@ class ProjectOperator:
         node, combination = self.planner.choose(node)
         sizes = [math.prod(tensor.shape) for group in node.outputs for tensor in group]
         is_idle = sizes and not any(sizes) and not self.definition.launches_when_empty
-        return PreparedCall(node, combination, None if is_idle else self.planner.tile(node))
+        tiling = None if is_idle else self.planner.tile(node)
+        return PreparedCall(node, combination, tiling, settings.deterministic())
 
     def launch(
         self, plan: PreparedCall, memory: Sequence[Sequence[Any]], fresh: Collection[int] = ()
@@ -124,7 +125,8 @@ class ProjectOperator:
         if plan.tiling is None:
             return {}
         forms = tuple(self.definition.combinations[plan.combination].forms)
-        build = KernelBuild(forms, plan.tiling.key, plan.tiling.data if self._static else None)
+        static_tiling = plan.tiling.data if self._static else None
+        build = KernelBuild(forms, plan.tiling.key, static_tiling, plan.is_deterministic)
         if (key := (build, settings.device())) not in self._kernels:
             structs = registered_for(self.definition.op_type, self._host.describe()["tilings"])
             self._kernels[key] = build_kernel(self.definition, self._kernel_source, structs, build, self.chip)

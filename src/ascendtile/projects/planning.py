@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any
 
+from ascendtile import settings
 from ascendtile.device.checking import report
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span, warn
 from ascendtile.emulator.checks import MAX_BLOCKS
@@ -124,7 +125,7 @@ class Planner:
     def ask(self, verb: str, node: HostNode, may_fail: bool = False) -> Any:
         definition = self._definition
         chip = wire.text(self._chip.name) + wire.text(bytes(pack_chip(self._chip)))
-        packed = chip + wire.text(definition.op_type)
+        packed = chip + wire.word(settings.deterministic()) + wire.text(definition.op_type)
         answer = self._ask_packed(verb, packed + pack_node(definition, node))
         if "wanted" in answer:
             return self.ask(

@@ -56,11 +56,12 @@ def repository_flags(tree: Tree, command: Command | None, op_type: str, soc: str
     row = _row(tree.root / _TABLE, op_type)
     source = command or Command("table", tree.root, (), Span(str(tree.root / _TABLE), 1), None)
     mode = "".join(source.after("IMPL_MODE")) or _for_soc(row.get("impl_mode"), soc) or "high_performance"
-    macros = ["DETERMINISTIC_MODE=0", *filter(None, [_MODE_MACROS.get(str(mode).split(",")[0])])]
+    macros = filter(None, [_MODE_MACROS.get(str(mode).split(",")[0])])
     options = source.after("OPTIONS") or _for_soc(row.get("compile_options"), soc) or []
     said_off = "".join(source.after("AUTO_SYNC")).lower() == "false"
-    sync = ["--cce-auto-sync=off"] if said_off or _for_soc(row.get("auto_sync"), soc) is False else []
-    return read_flags(source, [*(f"-D{macro}" for macro in macros), *sync, *map(str, options)])
+    is_off = said_off or _for_soc(row.get("auto_sync"), soc) is False
+    sync = f"--cce-auto-sync={'off' if is_off else 'on'}"
+    return read_flags(source, [*(f"-D{macro}" for macro in macros), sync, *map(str, options)])
 
 
 def _for_soc(value: Any, soc: str) -> Any:
