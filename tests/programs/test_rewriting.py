@@ -79,6 +79,8 @@ def test_a_malformed_launch_names_its_line(launch):
         ("TQue<TPosition::VECIN, 1> q;", "AIV_ONLY"),
         ("TQue<TPosition::A1, 1> q; // VECIN\n", "AIC_ONLY"),
         ("TBuf<> ub; Mmad(c, a, b, p);", "MIX_AIC_1_2"),
+        ("TBuf<> ub; LoadData(0); LoadDataToUb(1); MmadByHand();", "AIV_ONLY"),
+        ("LoadData(a, b, LoadData2DParams{});", "AIC_ONLY"),
         ("TBuf<TPosition::VECCALC> ub; SyncAll();", "MIX_AIV_1_0"),
     ],
 )

@@ -20,8 +20,10 @@ _NAME = re.compile(r"(?<![\w#])([\w#]+)\s*(?:<.*>\s*)?$", re.DOTALL)
 _PARAMETER_NAME = re.compile(r"[\w>*&][\s*&]+(\w+)\s*(?:\[.*)?$")
 
 # BiSheng infers a kernel's type from the units that its instructions use.
+# `LoadData` is no sign, as vector kernels call their own functions so. The memories that it fills are.
 _CUBE_WORK = re.compile(
-    r"\b(?:Mmad\w*|LoadData\w*|Fixpipe|Matmul(?:Impl|Session)?|PIPE_(?:M|MTE1|FIX))\b"
+    r"\b(?:Mmad(?:Impl|Mx|WithSparse)?|Fixpipe|Matmul(?:Impl|Session)?|PIPE_(?:M|MTE1|FIX))\b"
+    r"|\bLoadData[23][dD]\w*Params\w*"
     r"|Position\s*::\s*(?:[AB][12]|C[12]|CO1|TSCM)\b|Hardware\s*::\s*L[01]"
 )
 _VECTOR_WORK = re.compile(
