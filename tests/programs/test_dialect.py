@@ -35,6 +35,10 @@ template <typename T> struct Ramp {
 };
 const float onHost[16] = {1};
 
+enum { ZERO, ONE, TWO };
+constexpr int FOUR = -4;
+static_assert(SIXTEEN + FLOAT_NUM_PER_BLK + TWO + FOUR == 22);
+
 extern "C" __global__ __aicore__ void run(__gm__ float* y, int form, int count) {
   TPipe pipe;
   TBuf<> buffer;

@@ -13,6 +13,7 @@ from .call_values import forward_call_values
 from .device_code import device_functions
 from .kernels import GlobalFunction, find_kernels, mark_kernels
 from .launches import mark_launches
+from .leaked_constants import supply_leaked_constants
 from .scanning import Marker, Source, blank, line_markers, mask
 from .variables import list_core_locals, settle_gm_keywords
 
@@ -88,6 +89,7 @@ def specialises_in_class(source: Source) -> bool:
 def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, other_core: Scan | None = None) -> int:
     """Record the edits in `scan.source`, and return the number of launches."""
     source = scan.source
+    supply_leaked_constants(source)
     mark_kernels(source, scan.kernels, auto_sync, other_core.source.code if other_core else None)
     for keyword in re.finditer(r"__global__\b", source.code):
         source.insert(keyword.start(), KERNEL_MARK)
