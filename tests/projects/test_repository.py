@@ -41,6 +41,9 @@ TWIN = {
         #include "../base/nested/fill.h"
         __global__ __aicore__ void twin(GM_ADDR x, GM_ADDR y, GM_ADDR workspace, GM_ADDR tiling) {
           GET_TILING_DATA(data, tiling);
+          AscendC::GlobalTensor<int32_t> in;
+          in.SetGlobalBuffer((__gm__ int32_t*)x);
+          in.GetValue(in.GetValue(0));
           Fill(y, data);
         }
     """,
@@ -143,6 +146,16 @@ def test_a_fault_in_a_siblings_header_names_that_header(root, twin):
     with pytest.raises(Error, match="out-of-bounds") as raised:
         twin(np.zeros(3, np.int32))
     assert Path(raised.value.span.file) == root / "maths/base/op_kernel/nested/fill.h"
+
+
+def test_an_input_has_the_slack_of_the_allocator(twin):
+    with ascendtile.checking() as findings:
+        np.testing.assert_array_equal(twin(np.full(4, 15, np.int32)), [1, 2, -100, 64])
+    assert [(it.kind, it.is_undefined) for it in findings if "padding" in str(it)] == [
+        ("out-of-bounds", False)
+    ]
+    with pytest.raises(Error, match="reads bytes 64 to 68 of x"):
+        twin(np.full(4, 16, np.int32))
 
 
 def test_the_host_sources_depend_on_the_soc(root):

@@ -113,7 +113,7 @@ class AscendCKernel(DeviceKernel):
     def launch(self, arguments: Sequence[Any], blocks: int, **roles: Any) -> None:
         """Launch with a dynamic build's tiling data as the last argument.
 
-        `roles` are fields of `KernelLaunch` that describe the memory: `workspaces` and `indirect`.
+        `roles` are the fields of `KernelLaunch` that describe the memory, such as `workspaces`.
         """
         build = self._builds[self._key]
         with located(build.entry.span):

@@ -48,6 +48,8 @@ class KernelLaunch(NamedTuple):
     """Whether the kernel was built with BiSheng's automatic sync."""
     taps: Taps | None = None
     """The dumps that a compiler has added for `capturing`; None if the kernel is hand-written."""
+    with_slack: Collection[int] = ()
+    """The addresses of the tensors that have the room behind them that `aclrtMalloc` leaves."""
 
 
 class Device(ABC):

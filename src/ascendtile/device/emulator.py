@@ -10,7 +10,7 @@ from typing import Any
 from ascendtile import settings
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import CheckLevel, Contents, LaunchOptions, Region, TimingMode
-from ascendtile.hardware import Chip
+from ascendtile.hardware import BLOCK_BYTES, Chip
 from ascendtile.lazy import cached_property
 from ascendtile.toolchain.compile_flags import CompileFlags
 from ascendtile.toolchain.emulator import EmulatorToolchain, emulator_toolchain, sources_digest
@@ -85,10 +85,16 @@ class Emulator(Device):
 
 
 def _regions(launch: KernelLaunch) -> list[Region]:
-    return [
+    regions = (
         array.region(name, Contents.FRESH_WORKSPACE if name in launch.workspaces else Contents.GIVEN)
         for name, array in {**launch.tensors, **launch.indirect}.items()
-    ]
+    )
+    return [_with_slack(region) if region.begin in launch.with_slack else region for region in regions]
+
+
+def _with_slack(region: Region) -> Region:
+    """`aclrtMalloc` rounds a size up to whole blocks, and adds one more."""
+    return region._replace(slack=-region.bytes % BLOCK_BYTES + BLOCK_BYTES)
 
 
 def _fill_with_nan(outputs: Iterable[Array]) -> None:

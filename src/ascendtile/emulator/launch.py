@@ -33,6 +33,8 @@ class Region(NamedTuple):
     written: int = 0
     """The address of `bytes // 64 + 1` words, where the checker sets a bit for each written byte."""
     shape: tuple[int, ...] = ()
+    slack: int = 0
+    """The bytes that its allocator leaves behind it. An access to them is only a warning."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,9 +111,9 @@ class Runtime:
 
 
 def _pack_region(region: Region) -> CRegion:
-    begin, size, name, writable, contents, written, shape = region
+    begin, size, name, writable, contents, written, shape, slack = region
     extents = (ctypes.c_uint64 * len(shape))(*shape)
-    return CRegion(begin, size, name.encode(), writable, contents, written, extents, len(shape))
+    return CRegion(begin, size, name.encode(), writable, contents, written, extents, len(shape), slack)
 
 
 def python_handles_interrupt() -> bool:

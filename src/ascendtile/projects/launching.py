@@ -45,6 +45,7 @@ def launch(
     plan: PreparedCall,
     memory: Sequence[Sequence[Any]],
     fresh: Collection[int],
+    inputs_have_slack: bool,
 ) -> dict[int, tuple[int, ...]]:
     """`memory` has the arrays of each input and output; those of the outputs in `fresh` hold nothing yet.
 
@@ -82,9 +83,15 @@ def launch(
     arguments += [shapes, workspace] if computed else [workspace]
     if not kernel.is_static:
         arguments.append(data)
+    inputs = [arrays.view(value, "an input").address for group in memory[:first_output] for value in group]
+    roles = {
+        "indirect": reached,
+        "workspaces": names[-2:-1],
+        "with_slack": inputs if inputs_have_slack else (),
+    }
     with watching([output for group in unwritten.values() for output in group]):
         try:
-            kernel.launch(arguments, plan.tiling.blocks, indirect=reached, workspaces=names[-2:-1])
+            kernel.launch(arguments, plan.tiling.blocks, **roles)
         except Error as error:
             _explain_workspace(error, workspace, size)
             raise

@@ -131,7 +131,9 @@ class ProjectOperator:
             structs = registered_for(self.definition.op_type, self._host.describe()["tilings"])
             self._kernels[key] = build_kernel(self.definition, self._kernel_source, structs, build, self.chip)
         with built_with(cce_auto_sync=self._kernel_source.has_auto_sync):
-            return launch(self.definition, self._kernels[key], plan, memory, fresh)
+            return launch(
+                self.definition, self._kernels[key], plan, memory, fresh, self._sources.relies_on_slack
+            )
 
     @cached_property
     def _kernel_source(self) -> KernelSource:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.diagnostics.reading import read_code
@@ -32,6 +32,8 @@ class Sources:
     root: Path
     host: tuple[Path, ...]
     kernel_folder: Path
+    relies_on_slack: ClassVar[bool] = False
+    """Whether a kernel may move the whole block at an input's end, as the device's allocator lets it."""
 
     def for_host(self, soc: str) -> HostSources:
         flags = self.host_flags()
