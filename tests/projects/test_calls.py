@@ -91,6 +91,36 @@ def test_lists_workspace_and_initial_values():
     assert "add GetLibApiWorkSpaceSize()" in message
 
 
+PAIRWISE = """
+#include "register/op_def_registry.h"
+namespace ops {
+struct Pairwise : OpDef {
+  explicit Pairwise(const char* name) : OpDef(name) {
+    for (auto* list : {&Input("a"), &Input("b"), &Output("y")})
+      list->ParamType(DYNAMIC).DataType({ge::DT_FLOAT});
+    SetInferShape([](gert::InferShapeContext* context) {
+      for (size_t at = 0; at < context->GetComputeNodeOutputNum(); ++at) *context->GetOutputShape(at) = {4};
+      return ge::GRAPH_SUCCESS;
+    });
+    AICore().AddConfig("ascend910b").SetTiling([](gert::TilingContext* context) {
+      return context->SetBlockDim(context->GetComputeNodeOutputNum());
+    });
+  }
+};
+OP_ADD(Pairwise);
+}
+"""
+
+
+def test_a_list_of_outputs_is_as_long_as_the_lists_of_inputs(tmp_path):
+    for folder in "op_host", "op_kernel":
+        (tmp_path / folder).mkdir()
+    (tmp_path / "op_host/pairwise.cpp").write_text(PAIRWISE)
+    pairwise = ascendtile.load_operator(tmp_path)
+    assert pairwise.tiling([X] * 3, [X] * 3).blocks == 3
+    assert "does not say how many tensors `y` has" in refusal(pairwise.tiling, [X] * 3, [X])
+
+
 def test_an_output_named_like_an_input_updates_it():
     x = X.copy()
     assert suite()["Bump"](x, np.float32(10)) is x

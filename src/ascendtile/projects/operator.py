@@ -188,9 +188,13 @@ class ProjectOperator:
     def _count(self, output: Parameter, node: HostNode) -> int:
         if not output.is_list:
             return 1
-        for item, group in zip(self.definition.inputs, node.inputs, strict=True):
+        inputs = list(zip(self.definition.inputs, node.inputs, strict=True))
+        for item, group in inputs:
             if item.name == output.shape_of:
                 return len(group)
+        # An operator on lists of one length, such as an optimiser, gives a result for each place.
+        if len(lengths := {len(group) for item, group in inputs if item.is_list and group}) == 1:
+            return lengths.pop()
         raise self._needs_output(output, f"does not say how many tensors `{output.name}` has")
 
     def _needs_output(self, output: Parameter, why: str) -> Error:
