@@ -223,6 +223,11 @@ PAIRS = {
         CompareScalar(bits, u, 0.f, CMPMODE::GT, 64);  // other
         Select(v[128], bits, v, 0.f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64); Sync();
         DataCopy(y, v[128], safe ? 48 : 56);  // here"""),
+    "padding behind combined comparisons": Pair("uninitialised", "of y", """
+        Duplicate(u, 1.f, 49); Duplicate(v, 2.f, 128); const auto bits = Ub<uint16_t>(8192, 16);
+        CompareScalar(bits.ReinterpretCast<uint8_t>(), u, 0.f, CMPMODE::GT, 64);  // other
+        Not(bits, bits, 4); Select(v[128], bits, v, 0.f, SELMODE::VSEL_TENSOR_SCALAR_MODE, 64); Sync();
+        DataCopyPad(y, v[128], DataCopyExtParams(1, 4 * (safe ? 49 : 57), 0, 0, 0));  // here"""),
     "accumulator never cleared": Pair("uninitialised", "L0C", """
         stage();
         Mmad(c, a, b, {16, 16, 8, 0, false, bool(safe)}); Sync();  // other

@@ -18,6 +18,7 @@ rig = Rig(
         " to[row] = Raw(TENSOR(half, 0)) + 16 * row, from[row] = Raw(TENSOR(half, 1)) + 16 * row;"
         " TransDataTo5HDImpl(to, from, {})",
         "gather": "Gather(TENSOR(float, 0), TENSOR(float, 0), TENSOR(uint32_t, 1), 0, a)",
+        "compare": "CompareScalar(TENSOR(uint16_t, 0), TENSOR(float, 1), 0.f, CMPMODE::GT, 256)",
         "select": "Select(TENSOR(float, 0), TENSOR(int8_t, 1), TENSOR(float, 0), 1.f,"
         " SELMODE::VSEL_TENSOR_SCALAR_MODE, 256)",
         "intrinsics": """
@@ -82,6 +83,11 @@ def test_a_gather_from_an_earlier_repeats_results_is_a_race():
 def test_a_selection_takes_signed_bits_with_a_warning():
     bits = np.packbits(X > 0, bitorder="little").view(np.int8)
     np.testing.assert_array_equal(rig("select", X, bits, warns=["signed mask"])[0], np.where(X > 0, X, 1))
+
+
+def test_a_comparison_writes_wide_bits_with_a_warning():
+    bits = rig("compare", Out(16, np.uint16), X, warns=["wide mask"])[0]
+    np.testing.assert_array_equal(bits.view(np.uint8), np.packbits(X > 0, bitorder="little"))
 
 
 def test_rounded_division():

@@ -77,7 +77,8 @@ void TaintProbe::NoteChanges(const ExecutionStep& probe) {
 }
 
 // An element is tainted if any of its bits changed. A byte of a mask serves eight lanes, some of which may be
-// defined, so it is tainted only if all its bits changed.
+// defined, so it is tainted only if all its bits changed. `And`, `Or` and `Not` take masks as 16-bit
+// integers, so the two bytes of those are kept apart.
 void TaintProbe::ListTainted(const ExecutionStep& step, const Access& access, const Spans& spans,
                              Spans& tainted) {
   if (!passed_) {
@@ -86,8 +87,9 @@ void TaintProbe::ListTainted(const ExecutionStep& step, const Access& access, co
   }
   const bool packed = step.instruction.traits & kPacksBits;
   const bool computes = step.instruction.pipe != PIPE_MTE2 && step.instruction.pipe != PIPE_MTE3;
-  const int64_t size =
-      packed || !(computes || access.mode == Mode::kAtomic) ? 1 : Bytes(access.operand.dtype);
+  const DType dtype = access.operand.dtype;
+  const bool mayBeMask = packed || dtype == DType::kU16 || dtype == DType::kI16;
+  const int64_t size = mayBeMask || !(computes || access.mode == Mode::kAtomic) ? 1 : Bytes(dtype);
   tainted.clear();
   for (const Span span : spans) {
     const uint8_t* changes = &changes_[listed_];

@@ -125,16 +125,20 @@ Operand BitsAtRegister(Call& call) {
   return AtUbAddress(call, uint32_t(call.core.ValueOf(PipeRegister::kCompareMask).words[0]), DType::kU8);
 }
 
+// CANN checks the type of the bits only in its debug modes, and Huawei's operators pass other integers.
+void WarnOfBitsType(Call& call, const char* topic, const Operand& bits) {
+  call.ReportIllegal(Severity::kLatent, topic,
+                     Format("has its bits in a tensor of %s, which CANN's manual forbids, though it works",
+                            Name(bits.dtype)),
+                     "use ReinterpretCast<uint8_t>()");
+}
+
 bool BeginSelect(Call& call, const Selection& selection) {
   if (!BeginVectorCall(call, {&selection.dst, selection.bits, &selection.src0, selection.src1})) return false;
   call.RequireType(selection.dst);
-  // CANN checks the type of the bits only in its CPU debug mode, and Huawei's operators pass signed ones.
   if (selection.bits && !opcodes::kUnsignedTypes.Has(selection.bits->dtype)) {
     call.RequireAuxiliaryType(*selection.bits);
-    call.ReportIllegal(Severity::kLatent, "signed mask",
-                       Format("has its bits in a tensor of %s, which CANN's manual forbids, though it works",
-                              Name(selection.bits->dtype)),
-                       "use ReinterpretCast<uint8_t>()");
+    WarnOfBitsType(call, "signed mask", *selection.bits);
   }
   call.RequireRange("mode", int(selection.mode), 0, 2);
   if (!selection.src1 != (selection.mode == SELMODE::VSEL_TENSOR_SCALAR_MODE))
@@ -154,7 +158,11 @@ void CompareLanes(const char* name, const Operand* dst, const Operand& src0, con
   } else if (mode != CMPMODE::EQ) {
     call.Refuse("compares int32 only for equality on this chip", "cast to float first");
   }
-  if (dst) call.RequireAuxiliaryType(*dst);
+  if (dst && opcodes::kIntegerTypes.Has(dst->dtype) && Bytes(dst->dtype) > 1) {
+    WarnOfBitsType(call, "wide mask", *dst);
+  } else if (dst) {
+    call.RequireAuxiliaryType(*dst);
+  }
   const uint32_t lanes = LanesPerRepeat(src0.dtype);
   const uint32_t times = dst ? CoverWholeRepeats(call, repeats, lanes)
                              : std::min(Cover(call, repeats.mask, 1, lanes).repeats, 1u);
