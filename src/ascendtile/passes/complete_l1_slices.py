@@ -43,7 +43,7 @@ def complete_l1_slices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         rivals = [
             o for o in loads[dst.buffer.root] if o is not call and may_ever_overlap(o["dst"], _matrix(dst))
         ]
-        earlier = [rival for rival in rivals if rival not in splices]
+        earlier = [rival for rival in rivals if rival not in splices or _wanders(rival["dst"], dst)]
         if call not in additions and _is_tail(call, earlier):
             _check_is_same_tile(call, earlier)
             # The op is not in a branch, so that the matrix is seen to hold nothing from before.
@@ -139,6 +139,11 @@ def _check_is_same_tile(load: ir.Call, rivals: list[ir.Call]) -> None:
             notes = [Note(rival.span, "this copy may have filled the rest")]
             remedy = "give this tile a buffer of its own, or load both parts before the matrix is used"
             raise Error(Kind.SHAPE, cause, load.span, notes, remedy)
+
+
+def _wanders(splice: ir.Region, first: ir.Region) -> bool:
+    """Whether a piece moves although the part before it does not, and so leaves its earlier places filled."""
+    return any(isinstance(start, ir.Expr) for start in splice.starts[-2:]) and not _varies(first)
 
 
 def _varies(region: ir.Region) -> bool:

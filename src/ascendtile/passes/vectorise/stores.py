@@ -116,7 +116,8 @@ def _store_where(ev: Evaluator, target: ir.Load, value: ir.Expr, tests: list[ir.
         if is_free and not domain.used_by(test):
             with ev.when(test) as inner:
                 return store(inner, target, value, rest)
-        if _is_clipped_away(ev, target, test):
+        # A later condition on data could make the tile's edge an error.
+        if not ev.domain.is_data(rest) and _is_clipped_away(ev, target, test):
             return store(ev.under(test), target, value, rest)
         if is_free and not can_keep and (split := split_of(test, domain)):
             point = ev.b.let("split", split.point)
