@@ -43,6 +43,12 @@ WRITES = Cases(
         "vector work over an earlier source": tolerated(
             "load(); Abs(v, u, 64); @Abs(u, u[64], 64); store(u, 64);"
         ),
+        "vector work over its own earlier results": tolerated(
+            "load(); int at = 0; do { @Abs(v[8 * at], u, 64); } while (++at < 2); store(v, 64);"
+        ),
+        "vector work over another line's results": Case(
+            "load(); Abs(v, u, 64); @Exp(v[8], u, 64); store(v, 64);", "race", "PipeBarrier<PIPE_V>()"
+        ),
         "in a later block": Case(f"{TWICE} if (block) store(u, 64);", "race", "block 1", blocks=2),
     }
 )

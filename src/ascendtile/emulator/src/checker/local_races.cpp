@@ -114,7 +114,7 @@ void LocalRaces::ReportConflicts(const ExecutionStep& step) {
   conflicts_.erase(std::remove_if(conflicts_.begin(), conflicts_.end(), identical), conflicts_.end());
   for (auto conflict = conflicts_.begin(); conflict != conflicts_.end(); ++conflict) {
     const auto same = [&](const Conflict& other) { return other.earlier.site == conflict->earlier.site; };
-    if (AreBothWrites(step, *conflict)) Contest(step, *conflict);
+    if (AreBothWrites(step, *conflict) && !IsTolerated(step, *conflict)) Contest(step, *conflict);
     if (std::none_of(conflicts_.begin(), conflict, same)) ReportConflict(step, *conflict);
   }
 }
@@ -144,12 +144,17 @@ void LocalRaces::ReportConflict(const ExecutionStep& step, const Conflict& confl
 
 // The manual asks for a barrier within these pipes, but Huawei's own kernels pass on the chip without one:
 // before a Fixpipe reads the scales just copied to FB, before an `Mmad` of six fractals accumulates, and
-// before a vector instruction writes what an earlier one reads.
+// before a vector instruction writes what an earlier one reads, or what an earlier turn of the same line
+// wrote.
 bool LocalRaces::IsTolerated(const ExecutionStep& step, const Conflict& conflict) {
   const Instruction& later = step.instruction;
   const Access& access = later.accesses[conflict.access];
   if (later.pipe != conflict.pipe) return false;
-  if (later.pipe == PIPE_V) return conflict.earlier.mode == Mode::kRead;
+  if (later.pipe == PIPE_V) {
+    return conflict.earlier.mode == Mode::kRead ||
+           (AreBothWrites(step, conflict) && conflict.earlier.site == later.site &&
+            conflict.earlier.name == later.name);
+  }
   if (access.operand.space == Space::kFb) return access.mode == Mode::kRead;
   return later.pipe == PIPE_M && access.mode == Mode::kUpdate && ResultFractals(later) >= 6;
 }
