@@ -55,7 +55,7 @@ class Planner:
         fitting = [at for at, combination in enumerate(combinations) if self._fits(node, combination)]
         if not fitting:
             raise self._refusal(node)
-        best = min(fitting, key=lambda at: _other_formats(node, combinations[at]))
+        best = min(fitting, key=lambda at: _misfit(node, combinations[at]))
         sides = zip((node.inputs, node.outputs), combinations[best], strict=True)
         inputs, outputs = (tuple(map(_with_form, groups, forms)) for groups, forms in sides)
         return HostNode(inputs, outputs, node.attributes), best
@@ -181,9 +181,15 @@ def _pairs(node: HostNode, combination: Combination) -> Iterator[tuple[HostTenso
         yield from ((tensor, form) for tensor in group)
 
 
-def _other_formats(node: HostNode, combination: Combination) -> int:
-    """How many tensors would change their format's name. A format that is not given counts as ND."""
-    return sum(form.format != (tensor.format or "ND") for tensor, form in _pairs(node, combination))
+def _misfit(node: HostNode, combination: Combination) -> tuple[int, int]:
+    """How many tensors would change their format's name, and how many lack the axes that it names.
+
+    A format that is not given counts as ND.
+    """
+    pairs = list(_pairs(node, combination))
+    renamed = [(tensor, form) for tensor, form in pairs if form.format != (tensor.format or "ND")]
+    with_axes = [(tensor, form) for tensor, form in renamed if form.format in PLAIN and form.format != "ND"]
+    return len(renamed), sum(len(form.format) != len(tensor.shape) for tensor, form in with_axes)
 
 
 def _with_form(group: Sequence[HostTensor], form: Form) -> tuple[HostTensor, ...]:
