@@ -37,7 +37,7 @@ _HOST_HEADERS = {
         "{,exe_graph/}runtime/{shape,storage_shape,storage_format,stride,range,tensor,runtime_tensor}",
         "{,exe_graph/}runtime/{tensor_data,tiling_data,runtime_attrs,continuous_vector,compute_node_info}",
         "{,exe_graph/}runtime/{context_extend,base_type,expand_dims_type}",
-        "graph/{ascend_string,ge_error_codes,error_codes,compiler_def,utils/type_utils}",
+        "graph/{ascend_string,ge_error_codes,error_codes,compiler_def}",
         "{,external/}{ge,ge_common}/ge_api_{error_codes,types}",
         "log/asc_cpu_log",
     ),
@@ -46,7 +46,7 @@ _HOST_HEADERS = {
         "utils/tiling/platform/platform_ascendc",
     ),
     "ascendtile/opbase/std_names.h": (
-        "graph/operator",
+        "graph/{operator,utils/type_utils}",
         "platform/{platform_info,platform_info_def,platform_infos_def}",
     ),
     "ascendtile/library/tiling_structs.h": ("{,ascendc/}kernel_tiling/kernel_tiling",),
