@@ -193,6 +193,21 @@ def test_a_misused_macro_is_refused_at_its_line(tmp_path, body, cause):
     assert (raised.value.span.file, raised.value.span.line) == (str(source), 3)
 
 
+def test_a_struct_registered_for_any_key_is_used_if_it_is_read(tmp_path):
+    (tmp_path / "any.cpp").write_text("""
+        struct S { int s; }; struct T { int t; };
+        __global__ __aicore__ void any(__gm__ int* out, GM_ADDR tiling) {
+          REGISTER_TILING_DEFAULT(S);
+          REGISTER_TILING_FOR_TILINGKEY("TRUE", S);
+          REGISTER_TILING_FOR_TILINGKEY("TRUE", T);
+          GET_TILING_DATA_WITH_STRUCT(T, data, tiling);
+          *out = data.t;
+        }""")
+    out = np.zeros(1, np.int32)
+    compile_ascendc(tmp_path / "any.cpp", "any")(out, tiling={"t": 7})
+    assert out[0] == 7
+
+
 @pytest.mark.parametrize("chip", ["Ascend910", "Ascend910A", "ascend910prob"])
 def test_a_first_generation_training_chip_is_refused(chip):
     with pytest.raises(

@@ -149,6 +149,8 @@ def resolve(text: str, default: str, key: int) -> str:
         if note[2] != "keyed":
             return note[0]
         condition = note[1].replace('"', " ").replace("TILING_KEY_VAR", key_literal(key))
+        # "TRUE" names no key, and a kernel may say it of several structs. What the kernel reads then decides.
+        condition = "false" if condition.strip() == "TRUE" else condition
         return note[0].replace(note[1], condition, 1)
 
     return _NOTE.sub(unquote, text).replace(_DEFAULT, default)
