@@ -18,6 +18,7 @@ rig = Rig(
         " to[row] = Raw(TENSOR(half, 0)) + 16 * row, from[row] = Raw(TENSOR(half, 1)) + 16 * row;"
         " TransDataTo5HDImpl(to, from, {})",
         "gather": "Gather(TENSOR(float, 0), TENSOR(float, 0), TENSOR(uint32_t, 1), 0, a)",
+        "brcb": "Brcb(TENSOR(float, 0), TENSOR(float, 0), 1, {1, 8})",
         "compare": "CompareScalar(TENSOR(uint16_t, 0), TENSOR(float, 1), 0.f, CMPMODE::GT, 256)",
         "select": "Select(TENSOR(float, 0), TENSOR(int8_t, 1), TENSOR(float, 0), 1.f,"
         " SELMODE::VSEL_TENSOR_SCALAR_MODE, 256)",
@@ -78,6 +79,11 @@ def test_a_gather_in_place_reads_each_repeat_before_it_writes_it(count):
 def test_a_gather_from_an_earlier_repeats_results_is_a_race():
     with pytest.raises(AssertionError, match="reads what an earlier repeat writes"):
         rig("gather", X, 4 * np.arange(256, dtype=np.int32)[::-1], a=256)
+
+
+def test_one_repeat_of_brcb_works_in_place_with_a_warning():
+    x = X.ravel()
+    np.testing.assert_array_equal(rig("brcb", x, warns=["in place"])[0], [*np.repeat(x[:8], 8), *x[64:]])
 
 
 def test_a_selection_takes_signed_bits_with_a_warning():

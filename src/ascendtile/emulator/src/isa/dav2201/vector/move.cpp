@@ -33,8 +33,10 @@ void ExecuteBroadcast(const Instruction& instruction) {
   const Access dst = instruction.accesses[0];
   const uint8_t* src = instruction.accesses[1].host;
   for (uint32_t repeat = 0; repeat < dst.pattern.axes[1].count; ++repeat) {
-    for (uint32_t block = 0; block < kRepeatBlocks; ++block, src += sizeof(Word)) {
-      const Block copies = Block{} + simd::LoadRaw<Word>(src);
+    Word words[kRepeatBlocks];
+    std::memcpy(words, src + repeat * sizeof(words), sizeof(words));
+    for (uint32_t block = 0; block < kRepeatBlocks; ++block) {
+      const Block copies = Block{} + words[block];
       std::memcpy(dst.At(block, repeat), &copies, kBlockBytes);
     }
   }
@@ -126,7 +128,14 @@ void BroadcastToBlocks(const Operand& dst, const Operand& src, RepeatCount repea
     call.ReportIllegal(Severity::kUndefined, "block stride",
                        "has a dstBlkStride of 0, whose effect is undefined", "use 1 for adjacent blocks");
   const Access& blocks = AddWholeBlocks(call, dst, times, params.dstBlkStride, params.dstRepStride);
-  RequireApart(call, blocks, call.Reads(src, {times * kRepeatBlocks * Bytes(src.dtype)}));
+  const Access& values = call.Reads(src, {times * kRepeatBlocks * Bytes(src.dtype)});
+  if (times == 1 && dst.address == src.address) {
+    call.ReportIllegal(Severity::kLatent, "in place",
+                       "writes over its source, which CANN's manual forbids, though it seems to work today",
+                       "give it a destination of its own");
+  } else {
+    RequireApart(call, blocks, values);
+  }
   call.Issue(times, Bytes(dst.dtype) == 2 ? ExecuteBroadcast<uint16_t> : ExecuteBroadcast<uint32_t>);
 }
 
