@@ -56,6 +56,14 @@ kernels = Kernels(
             START(H, H, ToUb, F, CFG_MDL); mm.SetTensorA(OWN_A);
             mm.SetWorkspace(Gm<float>(extra_)[GetBlockIdx() * tiling.M * tiling.N]);
             ByBlocks<false>(mm, OWN_C, tiling);""",
+        "tiling on the cube": """
+            Matmul<H, H, F> mm;
+            REGIST_MATMUL_OBJ(&pipe, GetSysWorkSpacePtr(), mm, g_coreType == AIC ? &tiling : nullptr);
+            mm.SetTensorB(Gm<half>(b_)); mm.SetTail(tiling.M / 2);
+            if (options) mm.Iterate();
+            for (int row = 0; row < tiling.M; row += tiling.M / 2) {
+              mm.SetTensorA(OWN_A[row * tiling.Ka]); mm.IterateAll(OWN_C[row * tiling.N]);
+            }""",
         "shared B": "START(H, SharedH, F, F, CFG_IBSHARE_NORM); mm.SetTensorA(OWN_A); mm.IterateAll(OWN_C);",
         "A from UB": """
             START(MatmulType<TPosition::VECOUT, CubeFormat::ND, half>, H, F);
@@ -111,6 +119,12 @@ def test_each_vector_core_gets_its_product(name, checks):
 @pytest.mark.parametrize("name", ["both shared", "two masters"])
 def test_the_vector_cores_ask_for_one_product_together(name):
     np.testing.assert_array_equal(run(name, blocks=1)[:M], A[:M] @ B)
+
+
+def test_only_iterate_needs_the_tiling_on_the_vector_cores():
+    np.testing.assert_array_equal(run("tiling on the cube"), A @ B)
+    with pytest.raises(Error, match="needs its tiling on the vector core for Iterate"):
+        run("tiling on the cube", options=1)
 
 
 def test_a_bias_serves_one_product():
@@ -177,3 +191,23 @@ def test_a_kernel_is_inferred_to_be_mixed_and_its_buffers_show_in_its_time(tmp_p
     )
     double, single = (profile.time_us for profile in profiles)
     assert double < 0.9 * single
+
+
+@pytest.mark.parametrize(
+    ("parameters", "defines"),
+    [
+        ("__kfc_workspace__ GM_ADDR workspace, GM_ADDR other", []),
+        ("GM_ADDR workspace, GM_ADDR other", ["HAVE_WORKSPACE", "HAVE_TILING"]),
+        ("GM_ADDR other, GM_ADDR workspace", ["HAVE_WORKSPACE"]),
+    ],
+)
+def test_a_marked_parameter_starts_with_the_system_workspace(tmp_path, parameters, defines):
+    (tmp_path / "split.cpp").write_text(f"""
+        #include "kernel_operator.h"
+        __global__ __aicore__ void split(__gm__ int64_t* distances, {parameters}) {{
+          distances[0] = GetSysWorkSpacePtr() - other;
+          distances[1] = workspace - other;
+        }}""")
+    distances, memory = np.ones(2, np.int64), np.zeros(64, np.uint8)
+    ascendtile.compile_ascendc(tmp_path / "split.cpp", "split", defines=defines)(distances, memory, memory)
+    assert distances.tolist() == [0, 16 << 20]

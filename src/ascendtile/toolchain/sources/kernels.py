@@ -11,6 +11,7 @@ from ascendtile.diagnostics.wording import plural
 from .scanning import Source, blank, literal
 
 _GLOBAL = re.compile(r"__global__\b")
+_WORKSPACE_PLACE = re.compile(r"struct ascendtile_workspace_at_(\d);")
 _KEYWORD = re.compile(r"__(?:(?:global|aicore|vector|cube|kfc_workspace)__\b|(?:mix|schedmode)__\s*(?=\())")
 _TYPE_MACRO = re.compile(r"KERNEL_TASK_TYPE(?:_DEFAULT)?\s*(?=\()")
 # CANN ignores these on this chip, so that one source can serve the chips that have them too.
@@ -144,7 +145,7 @@ def mark_kernels(
         )
         names = literal(",".join(parameter.name for parameter in kernel.parameters))
         describe = f" if (::ascendtile::Describe({{{kind}, {flags}, {names}}})) return;"
-        source.insert(kernel.body[0] + 1, describe + _split_workspace(kernel))
+        source.insert(kernel.body[0] + 1, describe + _split_workspace(source, kernel))
     for pattern in (_KEYWORD, _TYPE_MACRO):
         for found in pattern.finditer(source.code):
             if not _is_defined_here(source, found.start()):
@@ -152,9 +153,12 @@ def mark_kernels(
                 source.replace(found.start(), source.close(found.end()) if has_arguments else found.end())
 
 
-def _split_workspace(kernel: GlobalFunction) -> str:
-    """A `__kfc_workspace__` parameter starts with the system workspace, and the kernel sees only the rest."""
-    name = next((item.name for item in kernel.parameters if "__kfc_workspace__" in item.text), "")
+def _split_workspace(source: Source, kernel: GlobalFunction) -> str:
+    """The parameter that starts with the system workspace, if any, is moved on to the user's part."""
+    chosen = [item for item in kernel.parameters if "__kfc_workspace__" in item.text]
+    if not chosen and (place := _WORKSPACE_PLACE.search(source.text)):
+        chosen = list(kernel.parameters[-int(place[1]) :])
+    name = chosen[0].name if chosen else ""
     return name and f" ::ascendtile::SplitWorkspace({name});"
 
 

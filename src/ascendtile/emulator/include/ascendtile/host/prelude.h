@@ -24,6 +24,15 @@
 struct ascendtile_cpu_debug;
 #endif
 
+// `toolchain/sources/kernels.py` looks for these, which count a kernel's parameters from the last.
+#if defined(HAVE_WORKSPACE) && !defined(ASCENDC_CPU_DEBUG)
+#ifdef HAVE_TILING
+struct ascendtile_workspace_at_2;
+#else
+struct ascendtile_workspace_at_1;
+#endif
+#endif
+
 // What `__builtin_memcpy` and similar builtins become in device code: a builtin leaves no call to instrument.
 extern "C" {
 void* ascendtile_builtin_memcpy(void*, const void*, __SIZE_TYPE__) asm("memcpy");

@@ -51,6 +51,14 @@ void RefuseForTwoMasters(const Client& client, const char* call, Site site) {
     Refuse(site, Format("has no %s with enableMixDualMaster", call), "call IterateAll on tensors in GM");
 }
 
+void RequireTiling(const Client& client, const char* use, Site site) {
+  const TCubeTiling& tiling = client.job->tiling;
+  if (tiling.baseM <= 0 || tiling.baseN <= 0 || tiling.baseK <= 0) {
+    Refuse(site, Format("needs its tiling on the vector core for %s", use),
+           "pass the TCubeTiling that the host filled in to REGIST_MATMUL_OBJ on both kinds of core");
+  }
+}
+
 // Once the part is used up, it is taken from its start again, when neither core can still be using it.
 Operand TakeTransit(uint32_t bytes, DType dtype, Site site, Transit::Range* keep = nullptr) {
   Transit& transit = MailboxOf(SubBlock()).transit;
@@ -123,6 +131,7 @@ void CopyToUb(const Client& client, const Destination& ub, const Operand& gm, ui
   const MatrixType& c = client.description->c;
   if (c.format != CubeFormat::ND_ALIGN)
     return CopyBlocks(ub.tensor, gm, {1, uint16_t(bytes / kBlockBytes), 0, 0}, site);
+  RequireTiling(client, "a result in ND_ALIGN", site);
   const uint32_t height = client.job->plannedM, width = client.job->plannedN, pitch = AlignedRow(c, width);
   const uint32_t gap = ub.sequential ? 0 : (pitch - width) * Bytes(c.dtype),
                  rows = bytes / Bytes(c.dtype) / pitch;
@@ -221,6 +230,7 @@ bool RequestIterate(Client& client, bool sync, bool accumulates, Site site) {
   RefuseForTwoMasters(client, "Iterate", site);
   if (SharesBoth(*client.description))
     Refuse(site, "has no Iterate when both inputs are shared", "call IterateAll");
+  RequireTiling(client, "Iterate", site);
   const bool isFirst = client.sentVersion != client.job->version;
   if (isFirst) StartProduct(client, !sync);
   Message message = Compose(client, sync ? Request::kIterate : Request::kIterateAsync, site);
@@ -292,6 +302,7 @@ void RequestBatch(Client& client, const Batch& batch, uint32_t groups, const Des
 
 // The matrices keep their layout in UB, so those of BSNGD and SBNGD leave gaps for the other groups.
 Operand AwaitGroup(Client& client, uint32_t countA, uint32_t countB, const Operand* ub, Site site) {
+  RequireTiling(client, "GetBatchTensorC", site);
   const Description& description = *client.description;
   const Job& job = *client.job;
   const int64_t results = std::max(countA, countB) / ProductsPerResult(description, job.tiling);

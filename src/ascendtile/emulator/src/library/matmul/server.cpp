@@ -7,6 +7,17 @@
 namespace ascendtile::matmul {
 namespace {
 
+// A vector core that was given no tiling knows only the shapes that it has set. The rest is the server's.
+void CompleteTiling(Job& job, const Job& own) {
+  if (job.tiling.baseM) return;
+  const TCubeTiling given = std::exchange(job.tiling, own.tiling);
+  for (const auto size : {&TCubeTiling::M, &TCubeTiling::N, &TCubeTiling::Ka, &TCubeTiling::Kb,
+                          &TCubeTiling::singleCoreM, &TCubeTiling::singleCoreN, &TCubeTiling::singleCoreK}) {
+    if (given.*size) job.tiling.*size = given.*size;
+  }
+  job.plannedM = own.plannedM, job.plannedN = own.plannedN, job.plannedK = own.plannedK;
+}
+
 class Server {
  public:
   Server(Client* const* clients, int count, Site site) : clients_(clients), count_(count), site_(site) {
@@ -40,7 +51,7 @@ class Server {
     return description.inputs[kA].shared != description.inputs[kB].shared;
   }
 
-  void Handle(const Message& message) {
+  void Handle(Message& message) {
     switch (message.request) {
       case Request::kClose:
         isOpen_[from_] = false, unfinished_ = 0;
@@ -59,10 +70,11 @@ class Server {
     }
   }
 
-  void Compute(const Message& message) {
+  void Compute(Message& message) {
     const Site site = message.site;
     if (message.object >= count_) Refuse(site, "is not among the objects that the cube core has registered");
     const Client& client = *clients_[message.object];
+    CompleteTiling(message.job, *client.job);
     Engine& engine = Engine::In(*client.engine, site);
     if (message.request != Request::kEnd) engine.Take(Distinguished(message.job)).SetRequester(from_);
     if (TakesTurns(message)) lastToShare_ = from_;
