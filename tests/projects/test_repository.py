@@ -56,7 +56,16 @@ TWIN = {
           for (int at = 0; at < 4; ++at) out.SetValue(at, values[at] + DETERMINISTIC_MODE);
         }
     """,
+    "maths/base/op_kernel/arch35/base_dag.h": """
+        #ifndef BASE_DAG_H
+        #define BASE_DAG_H
+        #include "atvoss/util/dag.h"
+        #endif
+    """,
     "maths/base/op_host/rule.h": """
+        #include "../op_kernel/arch35/base_dag.h"
+        #include "atvoss/elewise/elewise_base_struct.h"
+        static_assert(sizeof(Ops::Base::EleBaseTilingDataV2) == 80);
         struct Rule {
           virtual int Apply(int rows);
           static const int kOffset;
@@ -182,6 +191,8 @@ def kernel_source(folder, cmake, row=None):
         ("", None, True, "HIGH_PERFORMANCE=1"),
         ("", {"auto_sync": False, "impl_mode": "high_precision,optional"}, False, "HIGH_PRECISION=1"),
         ("", {"auto_sync": {"ascend950": False}, "compile_options": {"ascend910b": ["-DA=1"]}}, True, "A=1"),
+        ("", {"compute_units": ["ascend950"], "auto_sync": False}, True, "HIGH_PERFORMANCE=1"),
+        ("", {"compute_units": ["ascend910b"], "auto_sync": False}, False, "HIGH_PERFORMANCE=1"),
         ("add_kernel_sources(AUTO_SYNC false OPTIONS -DA=2)", {"compile_options": ["-DA=1"]}, False, "A=2"),
         ("add_kernel_sources(COMPUTE_UNITS ascend950 AUTO_SYNC false)", None, True, "HIGH_PERFORMANCE=1"),
         (

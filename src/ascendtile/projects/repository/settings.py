@@ -53,7 +53,7 @@ def kernel_command(commands: Sequence[Command], soc: str) -> Command | None:
 
 def repository_flags(tree: Tree, command: Command | None, op_type: str, soc: str) -> Iterator[Flag]:
     """The flags that the repository's scripts give a kernel. Its own command overrides the table."""
-    row = _row(tree.root / _TABLE, op_type)
+    row = _row(tree.root / _TABLE, op_type, soc)
     source = command or Command("table", tree.root, (), Span(str(tree.root / _TABLE), 1), None)
     mode = "".join(source.after("IMPL_MODE")) or _for_soc(row.get("impl_mode"), soc) or "high_performance"
     macros = filter(None, [_MODE_MACROS.get(str(mode).split(",")[0])])
@@ -68,11 +68,12 @@ def _for_soc(value: Any, soc: str) -> Any:
     return value.get(soc) if isinstance(value, dict) else value
 
 
-def _row(table: Path, op_type: str) -> dict[str, Any]:
+def _row(table: Path, op_type: str, soc: str) -> dict[str, Any]:
     if not table.is_file():
         return {}
     try:
-        return next((row for row in json.loads(read_text(table).text) if row.get("name") == op_type), {})
+        rows = (row for row in json.loads(read_text(table).text) if row.get("name") == op_type)
+        return next((row for row in rows if soc in row.get("compute_units", [soc])), {})
     except (ValueError, TypeError, AttributeError, RecursionError) as error:
         span = Span(str(table), getattr(error, "lineno", 1))
         raise Error(Kind.SYNTAX, f"cannot read this table of operators: {error}", span) from None

@@ -12,7 +12,7 @@ from ascendtile.diagnostics.reading import read_code
 
 from ..cmake import Command, is_doubtful
 from ..flags import Flag, host_flags, kernel_flags, settle
-from ..includes import Locator, follow_includes, forwarding_folder
+from ..includes import Reached, follow_includes, forwarding_folder
 from ..sources import HostSources, Sources, names_in
 from . import search, settings
 from .tree import Tree, find_root
@@ -21,6 +21,7 @@ _ARCH_FOLDER = re.compile(r"arch\d+")
 _FOR_950 = re.compile(r"arch35|regbase|_apt\b|_simt|(?:ascend|_)950|910_?95")
 # The repositories define these for all host code, when they build a custom package.
 _HOST_MACROS = ("-DDISABLE_COMPILE_V1", "-DLOG_CPP", "-DNN_ENABLE_DLOPEN_LEGACY")
+_GUARD = re.compile(r"#\s*ifndef\s+(\w+)\s*#\s*define\s+\1\b")
 _BY_CONVENTION = re.compile(r"_def|_infershape|_tiling|op_tiling/")
 
 
@@ -44,7 +45,10 @@ class RepositorySources(Sources):
         locate = cache(self.tree.locate_for_host)
 
         def flags_for(file: Path) -> list[str]:
-            return [*(f"-I{it}" for it in _with_forwarders(file, folders, locate)), *_HOST_MACROS, *flags]
+            reached = follow_includes([file], folders, locate)
+            includes = (f"-I{it}" for it in _with_forwarders(folders, reached))
+            skips = (f"-D{guard}" for guard in _guards_of_unused_schedules(reached))
+            return [*includes, *skips, *_HOST_MACROS, *flags]
 
         everywhere = [*near, *(it for it in self.tree.members if it.parent != self.tree.category)]
         return HostSources(files, flags_for, partial(search.defining, everywhere))
@@ -89,7 +93,7 @@ class RepositorySources(Sources):
         flags = [*settings.repository_flags(self.tree, command, op_type, soc)]
         flags += kernel_flags(commands, op_type, soc)
         given = [self.kernel_folder, *(Path(flag.value) for flag in flags if flag.option == "-I")]
-        folders = _with_forwarders(file, given, self.tree.locate_for_kernel)
+        folders = _with_forwarders(given, follow_includes([file], given, self.tree.locate_for_kernel))
         flags += (flags[0]._replace(option="-I", value=str(folder)) for folder in folders)
         return flags if all(flag.is_sure for flag in flags) else settle(flags, names_in([file], flags))
 
@@ -104,9 +108,16 @@ def _has_only_schedule(file: Path) -> bool:
     return "::OpDag" in text and "IMPL_OP" not in text
 
 
-def _with_forwarders(file: Path, folders: Sequence[Path], locate: Locator) -> list[Path]:
-    located = follow_includes([file], folders, locate).located
-    return [*folders, forwarding_folder(located)] if located else list(folders)
+def _guards_of_unused_schedules(reached: Reached) -> list[str]:
+    """Host headers for all chips may include a schedule of the 950's. Defining its guard leaves it out."""
+    schedules = {file: text for file, text in reached.texts.items() if "atvoss/util/dag.h" in text}
+    if any("::OpDag" in text for file, text in reached.texts.items() if file not in schedules):
+        return []
+    return [guard[1] for text in schedules.values() if (guard := _GUARD.search(text))]
+
+
+def _with_forwarders(folders: Sequence[Path], reached: Reached) -> list[Path]:
+    return [*folders, forwarding_folder(reached.located)] if reached.located else list(folders)
 
 
 def _named_sources(commands: Sequence[Command]) -> Iterator[Path]:

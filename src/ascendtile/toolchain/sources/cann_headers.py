@@ -63,6 +63,7 @@ _HOST_HEADERS = {
     "ascendtile/opbase/current_platform.h": ("{,aclnn/}opdev/platform",),
     "ascendtile/opbase/schedule_structs.h": (
         "{,op_common/}atvoss/{elewise/elewise,reduce/reduce,broadcast/broadcast}_tiling",
+        "{,op_common/}atvoss/elewise/elewise_base_struct",
     ),
     "ascendtile/opbase/log.h": ("{,op_common/}log/log",),
     "ascendtile/opbase/error_codes.h": ("{,op_common/}log/error_code",),

@@ -12,8 +12,15 @@ namespace Ops::Base {
 
 using namespace optiling;
 
-struct EleBaseTilingData;
+struct EleBaseTilingData {
+  int64_t dim0;
+  int32_t coreNum, ubFormer;
+  int64_t blockFormer, blockNum, ubLoopOfFormerBlock, ubLoopOfTailBlock;
+  int64_t ubTailOfFormerBlock, ubTailOfTailBlock, elemNum;
+  uint64_t scheMode;
+};
 using EleBaseTilingDataV2 = EleBaseTilingData;
+class ElewiseBaseTiling;
 struct ReduceOpInputParam;
 
 struct ReduceOpCompileInfo {
