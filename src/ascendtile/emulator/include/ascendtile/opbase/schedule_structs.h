@@ -23,6 +23,9 @@ using EleBaseTilingDataV2 = EleBaseTilingData;
 class ElewiseBaseTiling;
 struct ReduceOpInputParam;
 
+// The bytes of UB that a reduction keeps for its partial results.
+constexpr uint64_t CACHE_BUF_SIZE = 16 * 1024;
+
 struct ReduceOpCompileInfo {
   uint64_t vectorCoreNum = 0, ubSize = 0, cacheLineSize = 0, ubBlockSize = 0, vRegSize = 0;
 };
