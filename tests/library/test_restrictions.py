@@ -62,6 +62,13 @@ CASES = Cases(
             "illegal",
             "only rows of whole blocks",
         ),
+        "a row broadcast over itself": Case(
+            f"load(); {SHAPE} const uint32_t from[] = {{1, 64}};"
+            "@Broadcast<float, 2, 0>(u, u, shape, from, t); store(u[192], 64);",
+            "illegal",
+            "manual forbids",
+            undefined=False,
+        ),
         "Sin of a large angle": Case(
             f"{LARGE} @Sin(v, u, t, 64); store(v, 64);", "illegal", "bytes 20 to 24"
         ),
@@ -97,6 +104,11 @@ CASES = Cases(
 @pytest.mark.parametrize("name", CASES)
 def test_restriction(name):
     CASES.verify(name)
+
+
+def test_a_broadcast_in_place_repeats_the_first_row():
+    x, y = CASES.verify("a row broadcast over itself")
+    np.testing.assert_array_equal(y[:64], x[:64])
 
 
 def test_the_elements_beside_an_invalid_one_are_right():

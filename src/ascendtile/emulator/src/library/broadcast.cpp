@@ -21,7 +21,7 @@ Rows AsWords(const Operand& first, uint32_t pitch) {
 void CopyRow(const BroadcastJob& job) {
   const Rows dst = AsWords(job.dst, job.columns), src = AsWords(job.src, 0);
   const uint32_t lanes = PerRepeat(DType::kU16);
-  if (job.rows < dst.pitch / lanes) {
+  if (!job.rows || job.rows < dst.pitch / lanes) {
     for (uint32_t row = 0; row < job.rows; ++row) Move(dst.At(row), src.first, dst.pitch);
     return;
   }
@@ -105,14 +105,19 @@ BroadcastJob Describe(Routine& routine, const Operand& dst, const Operand& src, 
 
 void Repeat(const Operand& dst, const Operand& src, const uint32_t* dstShape, const uint32_t* srcShape,
             int rank, int axis, Temporary temporary, Site site) {
-  Routine routine({"Broadcast", k16Or32BitTypes | kByteTypes}, temporary, site);
+  Routine routine({"Broadcast", k16Or32BitTypes | kByteTypes, kForbidden}, temporary, site);
   if (!routine.Runs()) return;
   routine.RequireType(dst);
   const BroadcastJob job = Describe(routine, dst, src, dstShape, srcShape, rank, axis);
   routine.Uses("the source", src, job.SourceCount());
-  routine.RequireApart(dst, src);
   const uint32_t perBlock = PerBlock(dst.dtype);
   const bool isBytes = Bytes(dst.dtype) == 1, aligned = job.columns % perBlock == 0;
+  if (job.repeatsRow && aligned && dst.address == src.address) {
+    // The first row is in place already, and CANN only writes the same bits over it.
+    routine.CheckInPlace(src.dtype);
+    return CopyRow({At(dst, job.columns), src, job.rows - 1, job.columns, true});
+  }
+  routine.RequireApart(dst, src);
   if (job.repeatsRow && aligned) return CopyRow(job);
   if (job.repeatsRow && job.rows > 1 && job.columns > 1) {
     routine.ReportIllegal(
