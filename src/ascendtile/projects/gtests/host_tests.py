@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ascendtile.diagnostics import Error
+from ascendtile.diagnostics.reading import read_code
 from ascendtile.toolchain.compiler import find_host_compiler
 from ascendtile.toolchain.host_side import HostSideCompiler
 
@@ -29,11 +30,17 @@ def with_host_side(layout: Layout, tests: Sequence[Path], folders: Sequence[Path
     def flags(file: Path) -> Sequence[str]:
         if file not in (*tests, *helpers):
             return plain.flags(file)
-        return [*for_tests.flags(file), f"-DBUILD_SOC_VERSION={layout.soc.capitalize().replace('0b', '0B')}"]
+        return [*for_tests.flags(file), f"-DBUILD_SOC_VERSION={layout.soc}"]
 
-    sources = HostSources(plain.files, flags, plain.library)
-    # A helper that needs CANN's graph engine matters only to a case that calls it.
-    return sources._replace(files=(*plain.files, *_compiling(sources, helpers, lambda error: None)))
+    # A helper that does not compile, such as one for the graph engine, matters only when it is called.
+    built = tuple(_compiling(plain._replace(flags=flags), helpers, lambda error: None))
+
+    def library(symbol: str) -> Iterator[Path]:
+        name = symbol.partition("(")[0].rpartition("::")[2]
+        yield from (file for file in helpers if file not in built and f"{name}(" in read_code(file))
+        yield from plain.library(symbol) if plain.library else ()
+
+    return HostSources((*plain.files, *built), flags, library)
 
 
 def _compiling(

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <numeric>
 
 #include "register/op_def_registry.h"
 
@@ -41,6 +40,9 @@ inline std::string BytesOf(const std::vector<ge::AscendString>& texts) {
 
 }  // namespace ascendtile::operators
 
+// Fakers for earlier releases of CANN rely on this.
+using ge::AscendString;
+
 namespace gert {
 
 template <typename Context>
@@ -61,6 +63,9 @@ class ContextHolder {
 template <typename Builder>
 class OpContextBuilderBase {
  public:
+  // Whether tests for earlier releases give it only shapes, in the guise of tensors.
+  static constexpr bool kOnceTookShapes = false;
+
   virtual ~OpContextBuilderBase() = default;
 
   Builder& OpType(const ge::AscendString& type) { return node_.type = type.GetString(), Self(); }
@@ -100,6 +105,27 @@ class OpContextBuilderBase {
     return Describe(node_.outputs, at, ge::DT_MAX, {origin, storage});
   }
 
+  // The same settings, as earlier releases of CANN name them.
+  OpContextBuilderBase& MutableOpInfo() { return isEarlier_ = true, *this; }
+  template <typename T>
+  Builder& Attr(const ge::AscendString& /*name*/, const T& value) {
+    return AppendAttr(value);
+  }
+  Builder& SetInputTd(size_t at, ge::DataType type, ge::Format origin, ge::Format storage,
+                      const StorageShape& = {}) {
+    return InputTensorDesc(at, type, origin, storage);
+  }
+  Builder& SetOutputTd(size_t at, ge::DataType type, ge::Format origin, ge::Format storage,
+                       const StorageShape& = {}) {
+    return OutputTensorDesc(at, type, origin, storage);
+  }
+  Builder& OutputShapes(const std::vector<StorageShape*>& shapes) {
+    for (size_t at = 0; at < shapes.size(); ++at) Grown(node_.outputs, at).GetShape() = *shapes[at];
+    return Self();
+  }
+  Builder& Inputs(const std::vector<ge::DataType*>& types) { return Retype(node_.inputs, types); }
+  Builder& Outputs(const std::vector<ge::DataType*>& types) { return Retype(node_.outputs, types); }
+
   Builder& PlatformInfo(const void* platform) {
     node_.platform = static_cast<fe::PlatFormInfos*>(const_cast<void*>(platform));
     return Self();
@@ -138,8 +164,19 @@ class OpContextBuilderBase {
 
   Builder& Fill(Side& side, const std::vector<Tensor*>& tensors) {
     for (size_t at = 0; at < tensors.size(); ++at) {
-      if (tensors[at]) (Grown(side, at) = *tensors[at]).SetData(TensorData(tensors[at]->GetAddr()));
+      Tensor& tensor = Grown(side, at);
+      if (!tensors[at])
+        tensor.SetExist(false);
+      else if (isEarlier_ && Builder::kOnceTookShapes)
+        tensor.GetShape() = tensors[at]->GetShape();
+      else
+        (tensor = *tensors[at]).SetData(TensorData(tensors[at]->GetAddr()));
     }
+    return Self();
+  }
+
+  Builder& Retype(Side& side, const std::vector<ge::DataType*>& types) {
+    for (size_t at = 0; at < types.size(); ++at) Grown(side, at).SetDataType(*types[at]);
     return Self();
   }
 
@@ -148,6 +185,8 @@ class OpContextBuilderBase {
     Grown(side, at).MutableFormat() = format;
     return Self();
   }
+
+  bool isEarlier_ = false;
 };
 
 struct OpInferShapeContextBuilder : OpContextBuilderBase<OpInferShapeContextBuilder> {
@@ -184,8 +223,11 @@ class OpTilingParseContextBuilder : public OpContextBuilderBase<OpTilingParseCon
 
 class OpTilingContextBuilder : public OpContextBuilderBase<OpTilingContextBuilder> {
   using Builder = OpTilingContextBuilder;
+  static constexpr size_t kWorkspaces = 16;
 
  public:
+  static constexpr bool kOnceTookShapes = true;
+
   Builder& CompileInfo(const void* info) { return info_ = info, *this; }
   Builder& Deterministic(int32_t on) { return node_.deterministic = on, *this; }
   Builder& DeterministicLevel(int32_t level) { return node_.deterministicLevel = level, *this; }
@@ -195,7 +237,10 @@ class OpTilingContextBuilder : public OpContextBuilderBase<OpTilingContextBuilde
   Builder& TilingDataSize(size_t bytes) {
     return TilingData(reinterpret_cast<gert::TilingData*>(gert::TilingData::CreateCap(bytes).release()));
   }
+  // Some tests give a vector that has no room, and read the sizes from the context.
   Builder& Workspace(const ContinuousVector* sizes) {
+    if (sizes && !sizes->GetCapacity())
+      sizes = reinterpret_cast<ContinuousVector*>(ContinuousVector::Create<size_t>(kWorkspaces).release());
     return sizes_ = const_cast<ContinuousVector*>(sizes), *this;
   }
   ContextHolder<TilingContext> Build() { return ContextHolder<TilingContext>(node_, info_, data_, sizes_); }

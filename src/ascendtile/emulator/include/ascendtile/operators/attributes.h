@@ -38,7 +38,7 @@ class ContinuousVector {
   }
 
  private:
-  size_t capacity_, size_;
+  size_t capacity_ = 0, size_ = 0;
 };
 
 template <typename T>

@@ -25,7 +25,9 @@ namespace ascendtile::operators {
 // A call's inputs, or its outputs. Plain indices count the tensors that are given, so an absent optional
 // one shifts those after it; the `Optional`, `Required` and `Dynamic` getters count by the definition.
 struct Side {
-  gert::Tensor* At(size_t index) { return index < tensors.size() ? &tensors[index] : nullptr; }
+  gert::Tensor* At(size_t index) {
+    return index < tensors.size() && tensors[index].IsExist() ? &tensors[index] : nullptr;
+  }
   const gert::AnchorInstanceInfo* Anchor(size_t index) const {
     return index < anchors.size() ? &anchors[index] : nullptr;
   }

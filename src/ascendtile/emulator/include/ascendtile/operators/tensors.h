@@ -142,11 +142,13 @@ class CompileTimeTensorDesc {
   StorageFormat& MutableFormat() { return format_; }
   void SetOriginFormat(ge::Format format) { format_.SetOriginFormat(format); }
   void SetStorageFormat(ge::Format format) { format_.SetStorageFormat(format); }
-  bool IsExist() const { return true; }
+  bool IsExist() const { return exists_; }
+  void SetExist(bool exists) { exists_ = exists; }
 
  private:
   ge::DataType type_;
   StorageFormat format_;
+  bool exists_ = true;
 };
 
 // The steps between a view's elements, along each axis.
@@ -165,14 +167,19 @@ struct TensorData {
   void* address;
 };
 
-class Tensor : public CompileTimeTensorDesc {
+// As in CANN, a tensor begins with its shapes: unit tests cast a pointer to one into a pointer to the other.
+struct TensorStart {
+  StorageShape shape_;
+};
+
+class Tensor : TensorStart, public CompileTimeTensorDesc {
  public:
   Tensor() = default;
   Tensor(const StorageShape& shape, StorageFormat format, ge::DataType type)
-      : CompileTimeTensorDesc(type, format), shape_(shape) {}
+      : TensorStart{shape}, CompileTimeTensorDesc(type, format) {}
   Tensor(const StorageShape& shape, StorageFormat format, TensorPlacement placement, ge::DataType type,
          void* data)
-      : CompileTimeTensorDesc(type, format), shape_(shape), data_(data), placement_(placement) {}
+      : TensorStart{shape}, CompileTimeTensorDesc(type, format), data_(data), placement_(placement) {}
 
   // A tensor whose `count` elements follow it in memory.
   static std::unique_ptr<uint8_t[]> CreateFollowing(int64_t count, ge::DataType type, size_t& total) {
@@ -219,7 +226,6 @@ class Tensor : public CompileTimeTensorDesc {
   }
 
  private:
-  StorageShape shape_;
   void* data_ = nullptr;
   size_t bytes_ = 0;  // If it was set.
   TensorPlacement placement_ = kOnHost;
