@@ -151,6 +151,8 @@ class _Merger:
             if isinstance(value, ir.Region):
                 _require(value.extents[-1] == call.args[0].extents[-1] and self._is_row(value))
                 stays = may_broadcast and self._axis(value) is None
+                # A tail's padding loses to a tile's value, but not to a broadcast one.
+                _require(not (stays and op.chooses))
                 changed[name] = ir.Broadcast(value, per_row=False) if stays else self._rows(value)
             elif isinstance(value, ir.Expr) and self._moves(value):
                 _require(may_broadcast and isinstance(value, ir.Load) and value.dtype is call.args[0].dtype)

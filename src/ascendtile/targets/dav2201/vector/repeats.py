@@ -27,7 +27,7 @@ from ascendtile.ops.dtypes import lanes_of, words_of
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import MAX_REPEATS, lane_bits, struct
-from .overlap import is_shifted
+from .overlap import is_shifted, may_overlap
 from .rearranging.blocks import spread
 from .rearranging.nests import period
 from .rearranging.routes import SCALAR_ELEMENTS, copy_strided
@@ -296,7 +296,8 @@ def move(b: Emitter, dst: View, src: Source) -> None:
         return
     if dst.dtype.bits == 64:
         dst, src = dst.viewed_as(I32), src.viewed_as(I32)
-    if is_shifted(src, dst):
+    # An unaligned source is gathered, which cannot be done in place.
+    if is_shifted(src, dst) or (dst.is_aligned and not src.is_aligned and may_overlap(src, dst)):
         move(b, dst, copied(b, src))
     elif dst.is_narrow or not (
         dst.is_aligned and src.is_aligned and is_multiple(dst.cols * dst.dtype.bytes, 2)
