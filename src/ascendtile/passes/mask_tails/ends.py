@@ -124,7 +124,11 @@ class Ends:
         old, size = self.end(dst, axis), dst.buffer.shape[axis]
         reached = dst.starts[axis] + ir.select(count < 0, dst.extents[axis], count)
         new = ir.select(ir.equal(count, 0), 0, clamped(reached, size))
-        return ir.select(old < 0, size, ir.maximum(old, new))
+        grown = ir.select(old < 0, size, ir.maximum(old, new))
+        if not _is_filled_in_order(dst, axis):
+            return grown
+        # The later rows are still to come, so a row of padding ends the values, unless one of them has some.
+        return ir.select(ir.both(ir.equal(count, 0), old >= 0), ir.minimum(old, dst.starts[axis]), grown)
 
     def assign(self, dst: ir.Region, axis: int, end: ir.Int) -> None:
         for stage, var in enumerate(self.vars[dst.buffer][axis]):
@@ -133,3 +137,10 @@ class Ends:
             )
             self.known[var] = self.b.let("end", ir.select(is_written, end, self.known.get(var, var)))
             self.b.add(ir.Assign(var, ir.cast(self.known[var], I32)))
+
+
+def _is_filled_in_order(dst: ir.Region, axis: int) -> bool:
+    """Whether a loop's counter takes a row through the whole of its buffer."""
+    start, size = dst.starts[axis], dst.buffer.shape[axis]
+    is_counter = isinstance(start, ir.Var) and start.definition is None and not start.mutable
+    return is_counter and dst.extents[axis] == 1 and dst.size != 1 and ir.bounds(start) == (0, size - 1)
