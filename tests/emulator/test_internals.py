@@ -37,7 +37,7 @@ rig = Rig(
             set_cmpmask(work + 256); Sync(); vsel(x, x, bits, 4, 1, 1, 1, 8, 8, 8, 1); Sync();
             copy_ubuf_to_gm_align_b32(image.GetPhyAddr(plan_[6]), x, 0, 1, 12, 0, 0, 0, 0)
         """.replace("\n", ""),
-        "rounding": "auto out = TENSOR(int32_t, 0); out.SetValue(0, Ops::Base::CeilDiv(a, b));"
+        "rounding": "PRELOAD(2); auto out = TENSOR(int32_t, 0); out.SetValue(0, Ops::Base::CeilDiv(a, b));"
         " out.SetValue(1, Ops::Base::CeilAlign(a, b)); out.SetValue(2, Ops::Base::FloorAlign(a, b));"
         " out.SetValue(3, Ops::Base::CeilDiv<uint8_t>(250, Ops::Base::GetUbBlockSize()))",
     },

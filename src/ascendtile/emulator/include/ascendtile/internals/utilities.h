@@ -67,6 +67,8 @@ using fp8_e8m0_t = uint8_t;
 
 }  // namespace AscendC
 
+#define PRELOAD(length) ::AscendC::ICachePreLoad(length)
+
 // CANN generates this along with a kernel's tiling macros.
 inline void copy_data_align64(uint8_t* to, const uint8_t* from, uint64_t bytes) {
   __builtin_memcpy(to, from, bytes);
