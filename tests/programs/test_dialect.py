@@ -91,6 +91,14 @@ __global__ __vector__ void k() {
   MORE  // more
 }
 """
+# g++ 12 crashes on a local constant of a template that is a reference argument of another.
+CRASHES_GCC = """
+template <typename> __aicore__ void Unfold(const LocalTensor<float>& tile) {
+  static constexpr IsResetLoad3dConfig config = {false, false};
+  LoadData<float, config>(tile, tile, LoadData3DParamsV2<float>());
+}
+__global__ __cube__ void k() { Unfold<void>({}); }
+"""
 RAMP = np.arange(8, dtype=np.float32)
 
 
@@ -186,6 +194,11 @@ def test_clang_builds_what_gcc_refuses_and_finds_the_real_fault(project):
     )
     assert f"{project.here('k.asc', 'more')}: error[unsupported]" in output
     assert "`AscendC::Nothing`" in output
+
+
+@needs_clang
+def test_clang_builds_what_crashes_gcc(project):
+    project.write(k_asc=HEAD + CRASHES_GCC).cc("-c", "k.asc")
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="needs g++")

@@ -57,8 +57,9 @@ def _build_after_refusal(refusal: Error, build: Callable[[Compiler], Built]) -> 
         try:
             return build(clang)
         except Error as error:
-            # If Clang stopped elsewhere, then GCC's complaint may not be the fault.
-            if error.kind is not Kind.TOOLCHAIN and error.span != refusal.span:
+            # If GCC crashed, or Clang stopped elsewhere, then GCC's complaint may not be the fault.
+            crashed = refusal.kind is Kind.TOOLCHAIN
+            if error.kind is not Kind.TOOLCHAIN and (crashed or error.span != refusal.span):
                 raise
     elif _LIMIT_OF_GCC.search(_log_of(refusal)):
         refusal.diagnostic = replace(refusal.diagnostic, remedy=_INSTALL)

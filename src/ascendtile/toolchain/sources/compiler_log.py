@@ -11,7 +11,8 @@ from ascendtile.diagnostics.wording import first_few
 
 from .unsupported import SUPPORTED, explain_part
 
-_LOCATED = re.compile(r"^(.+?):(\d+):(?:\d+:)? +(?:(fatal error|error|warning|note): )?(.*)$")
+_CRASH = "internal compiler error"
+_LOCATED = re.compile(rf"^(.+?):(\d+):(?:\d+:)? +(?:({_CRASH}|fatal error|error|warning|note): )?(.*)$")
 _INCLUDED_FROM = re.compile(r"^(?:In file included| +) from (.+?):(\d+)[:,]")
 _SYSTEM_FOLDERS = ("/usr/include/", "/usr/lib/", "/usr/bin/../", "<")
 _CANN_SCOPE = r"(?:AscendC|ascendtile|matmul|matmul_tiling|platform_ascendc|optiling|gert|ge|fe)\b"
@@ -73,6 +74,8 @@ def explain(log: str, own_folders: Sequence[str] = ()) -> Error:
     trace = sorted([*before, *requests], key=lambda step: not step.text)
     foreign = (*_SYSTEM_FOLDERS, *own_folders)
     span = next((step.span for step in (first, *trace) if not step.span.file.startswith(foreign)), first.span)
+    if first.severity == _CRASH:
+        return Error(Kind.TOOLCHAIN, f"the C++ compiler crashed on this code: {first.text}", span)
     # GCC stumbles in the file; Clang names it where it is included.
     file = marked[1] if (marked := _UTF16_MARK.search(first.text)) else span.file
     if is_utf16(Path(file)):
