@@ -13,3 +13,12 @@
 #include "tiling/library/transposes.h"
 #include "tiling/matrix/matmul_tiling.h"
 #include "tiling/platform/platform_ascendc.h"
+
+#ifdef ASCENDTILE_OPERATOR_HOST
+namespace matmul_tiling {
+
+// As in CANN. Tiling functions take its size, and so get 8.
+using half = double;
+
+}  // namespace matmul_tiling
+#endif
