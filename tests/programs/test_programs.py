@@ -348,7 +348,7 @@ def test_the_other_launch_forms_and_products(project, commands):
             "[unsupported]: the emulator does not provide `AscendC::LocalTensor<half>::Teleport`",
         ),
         ("aclrtTeleport(1);", "[unsupported]: the emulator does not provide `aclrtTeleport`"),
-        ("AscendC::Matmul<int, int> product;", "include lib/matmul_intf.h"),
+        ("AscendC::Matmul<int, int> product;", "[name]: `AscendC::Matmul` is not declared"),
         (
             "void Plan(TConv3DApiTiling* plan);",
             "[unsupported]: the emulator does not provide the Conv3D objects",
