@@ -54,6 +54,8 @@ TWIN = {
           out.SetGlobalBuffer((__gm__ int32_t*)y);
           const int32_t values[] = {data.flag, int32_t(data.inner.sizes[2]), data.last, int32_t(RowBytes(9))};
           for (int at = 0; at < 4; ++at) out.SetValue(at, values[at] + DETERMINISTIC_MODE);
+          if (data.inner.sizes[2] == 3) out.SetValue(99, 0);
+          if (reinterpret_cast<uint64_t>(y) % 512) out.SetValue(0, -1);
         }
     """,
     "maths/base/op_kernel/arch35/base_dag.h": """
@@ -153,8 +155,17 @@ def test_a_function_that_no_source_defines_is_named_when_it_is_called(twin):
 
 def test_a_fault_in_a_siblings_header_names_that_header(root, twin):
     with pytest.raises(Error, match="out-of-bounds") as raised:
-        twin(np.zeros(3, np.int32))
+        twin(np.zeros(9, np.int32))
     assert Path(raised.value.span.file) == root / "maths/base/op_kernel/nested/fill.h"
+
+
+def test_an_output_has_the_slack_and_alignment_of_the_allocator(twin):
+    room = np.zeros(8, np.int32)
+    start = 1 + ((room.ctypes.data + 4) % 512 == 0)
+    with ascendtile.checking() as findings:
+        twin(np.zeros(3, np.int32), out=room[start : start + 3])
+    np.testing.assert_array_equal(room[start : start + 4], [1, 1, -100, 0])
+    assert [it.is_undefined for it in findings if "padding" in str(it)] == [False]
 
 
 def test_an_input_has_the_slack_of_the_allocator(twin):

@@ -45,7 +45,7 @@ def launch(
     plan: PreparedCall,
     memory: Sequence[Sequence[Any]],
     fresh: Collection[int],
-    inputs_have_slack: bool,
+    has_slack: bool,
 ) -> dict[int, tuple[int, ...]]:
     """`memory` has the arrays of each input and output; those of the outputs in `fresh` hold nothing yet.
 
@@ -83,11 +83,10 @@ def launch(
     arguments += [shapes, workspace] if computed else [workspace]
     if not kernel.is_static:
         arguments.append(data)
-    inputs = [arrays.view(value, "an input").address for group in memory[:first_output] for value in group]
     roles = {
         "indirect": reached,
         "workspaces": names[-2:-1],
-        "with_slack": inputs if inputs_have_slack else (),
+        "with_slack": _with_slack(memory, first_output) if has_slack else (),
     }
     with watching([output for group in unwritten.values() for output in group]):
         try:
@@ -104,6 +103,12 @@ def launch(
             unwritten[at][0].shape = results[at]
         _excuse_unused(definition, unwritten, sum(map(bool, plan.node.outputs)))
     return results
+
+
+def _with_slack(memory: Sequence[Sequence[Any]], first_output: int) -> list[int]:
+    """The addresses of all tensors but scalar outputs, whose overrun more likely means a forgotten shape."""
+    views = ((at, arrays.view(value, "a tensor")) for at, group in enumerate(memory) for value in group)
+    return [view.address for at, view in views if at < first_output or view.shape]
 
 
 def _excuse_unused(definition: Definition, fresh: Mapping[int, Sequence[FreshOutput]], present: int) -> None:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -17,6 +17,7 @@ from ascendtile.lazy import cached_property
 from ascendtile.opdef.info import Entry, Presence, Prototype
 
 from . import attributes, calls
+from .alignment import aligned
 from .definitions import Definition, Parameter
 from .host import Host
 from .kernels import KernelBuild, KernelSource, build_kernel
@@ -130,10 +131,12 @@ class ProjectOperator:
         if (key := (build, settings.device())) not in self._kernels:
             structs = registered_for(self.definition.op_type, self._host.describe()["tilings"])
             self._kernels[key] = build_kernel(self.definition, self._kernel_source, structs, build, self.chip)
-        with built_with(cce_auto_sync=self._kernel_source.has_auto_sync):
-            return launch(
-                self.definition, self._kernels[key], plan, memory, fresh, self._sources.relies_on_slack
-            )
+        as_allocated = self._sources.relies_on_allocator
+        with (
+            built_with(cce_auto_sync=self._kernel_source.has_auto_sync),
+            aligned(memory) if as_allocated else nullcontext(memory) as placed,
+        ):
+            return launch(self.definition, self._kernels[key], plan, placed, fresh, as_allocated)
 
     @cached_property
     def _kernel_source(self) -> KernelSource:

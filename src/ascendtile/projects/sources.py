@@ -32,8 +32,8 @@ class Sources:
     root: Path
     host: tuple[Path, ...]
     kernel_folder: Path
-    relies_on_slack: ClassVar[bool] = False
-    """Whether a kernel may move the whole block at an input's end, as the device's allocator lets it."""
+    relies_on_allocator: ClassVar[bool] = False
+    """Whether a kernel may count on the alignment and the slack that the device's allocator gives."""
 
     def for_host(self, soc: str) -> HostSources:
         flags = self.host_flags()

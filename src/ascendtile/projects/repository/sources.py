@@ -28,7 +28,7 @@ _BY_CONVENTION = re.compile(r"_def|_infershape|_tiling|op_tiling/")
 @dataclass(frozen=True)
 class RepositorySources(Sources):
     tree: Tree
-    relies_on_slack = True
+    relies_on_allocator = True
 
     def for_host(self, soc: str, more_folders: Sequence[Path] = ()) -> HostSources:
         commands = settings.member_commands(self.tree, self.root, soc)
