@@ -177,24 +177,24 @@ MAIN = """#include "acl/acl.h"
 __global__ __aicore__ void pad(GM_ADDR workspace, GM_ADDR y) {
   LocalTensor<float> tile(TPosition::VECCALC, 0, 16);
   Duplicate(tile, 1.f, 8);
-  PipeBarrier<PIPE_ALL>();
-  for (GM_ADDR address : {workspace, y}) {
+  for (GM_ADDR address : {workspace, y, y + 32}) {
+    PipeBarrier<PIPE_ALL>();
     GlobalTensor<float> to;
     to.SetGlobalBuffer((__gm__ float*)address);
     DataCopy(to, tile, 16);
   }
 }
 int main(int count, char** argv) {
-  uint8_t *x, *y, *z, host[64] = {};
+  uint8_t *x, *y, *z, host[96] = {};
   aclrtMalloc((void**)&x, 64, ACL_MEM_MALLOC_HUGE_FIRST);
   aclrtMalloc((void**)&y, 64, ACL_MEM_MALLOC_HUGE_FIRST);
-  aclrtMalloc((void**)&z, 64, ACL_MEM_MALLOC_HUGE_FIRST);
+  aclrtMalloc((void**)&z, 96, ACL_MEM_MALLOC_HUGE_FIRST);
   aclrtMemcpy(x, 64, host, atoi(argv[1]), ACL_MEMCPY_HOST_TO_DEVICE);
   front<<<1, nullptr, nullptr>>>(x, y);
   front<<<1, nullptr, nullptr>>>(y, z);
   if (count > 3) pad<<<1, nullptr, nullptr>>>(y, z);
   aclrtSynchronizeDevice();
-  aclrtMemcpy(host, 64, z, atoi(argv[2]), ACL_MEMCPY_DEVICE_TO_HOST);
+  aclrtMemcpy(host, 96, z, atoi(argv[2]), ACL_MEMCPY_DEVICE_TO_HOST);
 }
 """
 
@@ -212,6 +212,7 @@ def test_a_program_ends_when_it_fetches_what_came_from_unfilled_memory(tmp_path)
     assert done.returncode == 1 and "stores undefined values within bytes 40 to 64" in done.stderr
     assert run(*tool, "check", program, 40, 44).stderr.endswith("1 error in 2 launches\n")
     # Padding that comes from UB may go to a workspace, or to a part of an output that stays on the device.
-    assert (run(program, 64, 32, "pad").returncode, run(program, 64, 32, "pad").stderr) == (0, "")
-    done = run(program, 64, 36, "pad")
+    assert (run(program, 64, 64, "pad").returncode, run(program, 64, 64, "pad").stderr) == (0, "")
+    # The second row covers the padding of the first, but leaves its own.
+    done = run(program, 64, 68, "pad")
     assert done.returncode == 1 and "stores undefined values within bytes 32 to 64 of y" in done.stderr

@@ -99,6 +99,8 @@ void Fetch(const void* pointer, size_t bytes) {
                                end = std::min<int64_t>(offset + bytes, report.bytes->end);
                  return begin < end && !range->written->All(begin, end);
                });
+  // A report has the bytes of its first occurrence only, and a later one may have left these.
+  if (fetched.empty() && !range->written->All(offset, offset + bytes)) fetched = allocation.unfetched;
   lock.unlock();
   if (!fetched.empty()) ShowFindings(fetched, level, false);
 }

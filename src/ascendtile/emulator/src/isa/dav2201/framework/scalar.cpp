@@ -65,8 +65,10 @@ Call Uncached(const Opcode& opcode, const Operand& operand, Site site) {
 extern "C" ASCENDTILE_API void ascendtile_remainder_by_zero(Site site) {
   if (!Core::Running()) return;
   Call("`%`", PIPE_S, site)
-      .ReportIllegal(Severity::kLatent, "remainder", "has a divisor of zero, and gives its dividend here",
-                     "test the divisor first, since C++ leaves the result undefined");
+      .ReportIllegal(
+          Severity::kLatent, "remainder",
+          "has a divisor of zero, for which the chip's result is not known; Clang's build gives the dividend",
+          "test the divisor first, since C++ leaves the result undefined");
 }
 
 void ReadScalar(const Operand& from, int64_t index, void* value, uint32_t bits, Site site) {
