@@ -25,6 +25,7 @@ def tolerated(body):
 
 TWICE = "DataCopy(u, x, 64); @DataCopy(u[32], x[512], 64);"
 REFILL = "Duplicate(u, 1.f, 64); Sync(); DataCopy(y, u, 64); @Duplicate(u, {}.f, 64);"
+TURNS = "load(); int at = 0; do {{ @{}; }} while (++at < 2); store(v, 64);"
 WRITES = Cases(
     {
         "never read": Case(TWICE, "race", undefined=False),
@@ -43,9 +44,11 @@ WRITES = Cases(
         "vector work over an earlier source": tolerated(
             "load(); Abs(v, u, 64); @Abs(u, u[64], 64); store(u, 64);"
         ),
-        "vector work over its own earlier results": tolerated(
-            "load(); int at = 0; do { @Abs(v[8 * at], u, 64); } while (++at < 2); store(v, 64);"
+        "a fill of zeros over results that are zeros": Case(
+            "load(); Sub(v, u, u, 64); Sync(); DataCopy(y, v, 64); @Duplicate(v, 0.f, 64);", "race", "MTE3_V"
         ),
+        "a Brcb over its own earlier results": tolerated(TURNS.format("Brcb(v[8 * at], u, 1, {1, 8})")),
+        "other work over its own earlier results": Case(TURNS.format("Abs(v[8 * at], u, 64)"), "race"),
         "vector work over another line's results": Case(
             "load(); Abs(v, u, 64); @Exp(v[8], u, 64); store(v, 64);", "race", "PipeBarrier<PIPE_V>()"
         ),

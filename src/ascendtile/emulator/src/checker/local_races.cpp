@@ -1,5 +1,7 @@
 #include "checker/local_races.h"
 
+#include <string_view>
+
 namespace ascendtile {
 namespace {
 
@@ -14,11 +16,6 @@ uint64_t ShapeOf(const Access& access, const Spans& spans) {
 
 uint64_t ContentsOf(const ExecutionStep& step, int index) {
   return HashSpans(step.instruction.accesses[index].host, step.spans[index]);
-}
-
-bool IsVectorFill(const Instruction& instruction) {
-  return instruction.pipe == PIPE_V && instruction.accessCount == 1 &&
-         instruction.accesses[0].mode == Mode::kWrite;
 }
 
 }  // namespace
@@ -47,10 +44,9 @@ void LocalRaces::Compare(const ExecutionStep& step) {
     const bool repeatsWrite = access.mode == Mode::kWrite && conflict.earlier.mode == Mode::kWrite &&
                               conflict.earlier.shape == ShapeOf(access, step.spans[conflict.access]) &&
                               IsIntact(step, conflict);
-    // A reader cannot tell whether a fill that changes nothing has happened. Two calls of `InitOutput` rely
-    // on that.
-    conflict.mayBeIdentical =
-        repeatsWrite || (IsVectorFill(instruction) && conflict.earlier.mode == Mode::kRead);
+    // A reader cannot tell whether a fill that repeats the last one has happened. Two calls of `InitOutput`
+    // rely on that.
+    conflict.mayBeIdentical = repeatsWrite || (conflict.earlier.mode == Mode::kRead && RepeatsFill(step));
     if (conflict.mayBeIdentical) conflict.contents = ContentsOf(step, conflict.access);
   }
 }
@@ -86,6 +82,24 @@ bool LocalRaces::IsIntact(const ExecutionStep& step, const Conflict& conflict) c
         });
   }
   return intact;
+}
+
+// Whether the instruction fills bytes that were last written by fills.
+bool LocalRaces::RepeatsFill(const ExecutionStep& step) const {
+  const Instruction& fill = step.instruction;
+  if (std::string_view(fill.name) != "Duplicate") return false;
+  uint32_t firstFill = UINT32_MAX, lastOther = 0;
+  for (int pipe = 0; pipe < kPipeCount; ++pipe) {
+    memories_[int(Space::kUb)].histories[2 * pipe + 1].marks.ForEach(
+        fill.accesses[0].operand.address, step.spans[0], [&](uint64_t, uint64_t, const Mark& mark) {
+          if (std::string_view(mark.name) == fill.name) {
+            firstFill = std::min(firstFill, mark.serial);
+          } else {
+            lastOther = std::max(lastOther, mark.serial);
+          }
+        });
+  }
+  return firstFill != UINT32_MAX && lastOther < firstFill;
 }
 
 void LocalRaces::Record(const ExecutionStep& step) {
@@ -143,9 +157,9 @@ void LocalRaces::ReportConflict(const ExecutionStep& step, const Conflict& confl
 }
 
 // The manual asks for a barrier within these pipes, but Huawei's own kernels pass on the chip without one:
-// before a Fixpipe reads the scales just copied to FB, before an `Mmad` of six fractals accumulates, and
-// before a vector instruction writes what an earlier one reads, or what an earlier turn of the same line
-// wrote.
+// before a Fixpipe reads the scales just copied to FB, and before an `Mmad` of six fractals accumulates. Of
+// the operators built for the A2 with no automatic sync, AddLayerNormGrad and AddLayerNormQuant write what an
+// earlier vector instruction reads, and DeepNormGrad has a loop of `Brcb`s that overlap.
 bool LocalRaces::IsTolerated(const ExecutionStep& step, const Conflict& conflict) {
   const Instruction& later = step.instruction;
   const Access& access = later.accesses[conflict.access];
@@ -153,7 +167,7 @@ bool LocalRaces::IsTolerated(const ExecutionStep& step, const Conflict& conflict
   if (later.pipe == PIPE_V) {
     return conflict.earlier.mode == Mode::kRead ||
            (AreBothWrites(step, conflict) && conflict.earlier.site == later.site &&
-            conflict.earlier.name == later.name);
+            std::string_view(later.name) == "Brcb");
   }
   if (access.operand.space == Space::kFb) return access.mode == Mode::kRead;
   return later.pipe == PIPE_M && access.mode == Mode::kUpdate && ResultFractals(later) >= 6;

@@ -54,6 +54,7 @@ class LocalRaces {
 
   void Compare(const ExecutionStep& step, int access, int history);
   bool IsIntact(const ExecutionStep& step, const Conflict& conflict) const;
+  bool RepeatsFill(const ExecutionStep& step) const;
   void ReportConflicts(const ExecutionStep& step);
   void ReportConflict(const ExecutionStep& step, const Conflict& conflict);
   void Contest(const ExecutionStep& step, const Conflict& conflict);
