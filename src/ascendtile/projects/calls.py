@@ -107,9 +107,9 @@ def as_bytes(array: Any) -> np.ndarray:
 
 
 def allocate(name: str, shape: Sequence[int], dtype: str, like: Any = None) -> Any:
-    """Zeros: a torch tensor if `like` is one, and otherwise a NumPy array."""
+    """Zeros: a torch tensor if `like` is one, and otherwise a NumPy array. Only NumPy computes on int4."""
     try:
-        if not arrays.is_torch_tensor(like):
+        if not arrays.is_torch_tensor(like) or dtype == "int4":
             return np.zeros(shape, codes.host_dtype(dtype))
         import torch
 

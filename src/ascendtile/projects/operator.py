@@ -16,7 +16,7 @@ from ascendtile.hardware import Chip
 from ascendtile.lazy import cached_property
 from ascendtile.opdef.info import Entry, Presence, Prototype
 
-from . import attributes, calls
+from . import attributes, calls, packing
 from .alignment import aligned
 from .definitions import Definition, Parameter
 from .host import Host
@@ -76,12 +76,15 @@ class ProjectOperator:
         for at, (output, tensors) in enumerate(zip(self.definition.outputs, plan.node.outputs, strict=True)):
             if not outputs[at]:
                 outputs[at] += (calls.allocate(output.name, one.shape, one.dtype, like) for one in tensors)
-                fresh.append(at)
+                # The checker follows whole bytes, so it cannot say which int4 went unwritten.
+                if not any(map(packing.is_int4, outputs[at])):
+                    fresh.append(at)
         with (
             autograd.writing(self.definition.op_type, arguments, _written(self.definition.outputs, outputs)),
             self._doubting_shapes(plan.node, fresh, Kind.OUT_OF_BOUNDS),
+            packing.packed(memory, len(self.definition.inputs)) as stored,
         ):
-            shapes = self.launch(plan, memory, fresh)
+            shapes = self.launch(plan, stored, fresh)
         for at, shape in shapes.items():
             outputs[at][0] = outputs[at][0].reshape(-1)[: math.prod(shape)].reshape(shape)
         pairs = zip(self.definition.outputs, outputs, strict=True)
