@@ -198,7 +198,7 @@ def test_a_struct_registered_for_any_key_is_used_if_it_is_read(tmp_path):
         struct S { int s; }; struct T { int t; };
         __global__ __aicore__ void any(__gm__ int* out, GM_ADDR tiling) {
           REGISTER_TILING_DEFAULT(S);
-          REGISTER_TILING_FOR_TILINGKEY("TRUE", S);
+          REGISTER_TILING_FOR_TILINGKEY("TILING_KEY_VAR & 15 = 0", S);
           REGISTER_TILING_FOR_TILINGKEY("TRUE", T);
           GET_TILING_DATA_WITH_STRUCT(T, data, tiling);
           *out = data.t;

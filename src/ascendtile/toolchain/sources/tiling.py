@@ -34,6 +34,8 @@ _OWN_DEFAULT = "struct_of_REGISTER_TILING_DEFAULT"
 _NOTE = re.compile(
     r"ascendtile_note_\d+\s*=\s*\((.*?)\)\s*\?\s*::ascendtile_is_(\w+)\s*<(.*?)>\(0\)", re.DOTALL
 )
+# Huawei's kernels have "TRUE" and "TILING_KEY_VAR & 15 = 4". What the kernel reads then decides the struct.
+_NO_CONDITION = re.compile(r"\bTRUE\b|(?<![=!<>])=(?!=)")
 _LINE_MARKER = re.compile(r"^# \d.*", re.MULTILINE)
 _SCOPES = re.compile(r"\bnamespace\s+([\w:\s]+)\{|[{}]")
 _MACRO = re.compile(r"\b(GET_TILING_DATA\w*|COPY_TILING_WITH_\w+|REGISTER_\w*TILING\w*|TILING_KEY_LIST)\b")
@@ -149,8 +151,7 @@ def resolve(text: str, default: str, key: int) -> str:
         if note[2] != "keyed":
             return note[0]
         condition = note[1].replace('"', " ").replace("TILING_KEY_VAR", key_literal(key))
-        # "TRUE" names no key, and a kernel may say it of several structs. What the kernel reads then decides.
-        condition = "false" if condition.strip() == "TRUE" else condition
+        condition = "false" if _NO_CONDITION.search(condition) else condition
         return note[0].replace(note[1], condition, 1)
 
     return _NOTE.sub(unquote, text).replace(_DEFAULT, default)

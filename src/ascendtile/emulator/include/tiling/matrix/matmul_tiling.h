@@ -8,6 +8,11 @@
 
 namespace matmul_tiling {
 
+#ifdef ASCENDTILE_OPERATOR_HOST
+// As in CANN, so `sizeof(half)` is 8 in a tiling function.
+using half = double;
+#endif
+
 class MatmulApiTilingBase {
  public:
   // Without a platform, CANN plans for an Atlas A2.
