@@ -43,7 +43,7 @@ TWIN = {
           GET_TILING_DATA(data, tiling);
           AscendC::GlobalTensor<int32_t> in;
           in.SetGlobalBuffer((__gm__ int32_t*)x);
-          in.GetValue(in.GetValue(0));
+          if (in.GetValue(0)) data.last = in.GetValue(in.GetValue(0));
           Fill(y, data);
         }
     """,
@@ -170,7 +170,7 @@ def test_an_output_has_the_slack_and_alignment_of_the_allocator(twin):
 
 def test_an_input_has_the_slack_of_the_allocator(twin):
     with ascendtile.checking() as findings:
-        np.testing.assert_array_equal(twin(np.full(4, 15, np.int32)), [1, 2, -100, 64])
+        np.testing.assert_array_equal(twin(np.full(4, 15, np.int32)), [1, 2, -1, 64])
     assert [(it.kind, it.is_undefined) for it in findings if "padding" in str(it)] == [
         ("out-of-bounds", False)
     ]

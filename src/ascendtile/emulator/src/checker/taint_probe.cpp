@@ -1,5 +1,7 @@
 #include "checker/taint_probe.h"
 
+#include <string_view>
+
 #include "checker/trial.h"
 
 namespace ascendtile {
@@ -8,6 +10,11 @@ namespace {
 // Read as any dtype, these bytes give NaN or -1, a huge positive value, and a huge negative value. Any two of
 // them are enough for copies and products, but minima, maxima and comparisons need all three.
 constexpr uint8_t kPoisons[] = {0xff, 0x7b, 0xf4};
+
+bool IsBitwise(const Instruction& instruction) {
+  const std::string_view name = instruction.name;
+  return name == "And" || name == "Or" || name == "Not";
+}
 
 }  // namespace
 
@@ -88,7 +95,7 @@ void TaintProbe::ListTainted(const ExecutionStep& step, const Access& access, co
   const bool packed = step.instruction.traits & kPacksBits;
   const bool computes = step.instruction.pipe != PIPE_MTE2 && step.instruction.pipe != PIPE_MTE3;
   const DType dtype = access.operand.dtype;
-  const bool mayBeMask = packed || dtype == DType::kU16 || dtype == DType::kI16;
+  const bool mayBeMask = packed || IsBitwise(step.instruction);
   const int64_t size = mayBeMask || !(computes || access.mode == Mode::kAtomic) ? 1 : Bytes(dtype);
   tainted.clear();
   for (const Span span : spans) {

@@ -26,7 +26,9 @@ void TailPadding::Move(const Instruction& instruction, const Access& access, boo
   const int64_t limit = BytesLeft(stream_.regions[access.region], access.operand.address);
   const std::lock_guard lock(mutex_);
   std::vector<uint8_t>& padding = bytes_[access.region];
-  padding.resize(std::max<size_t>(padding.size(), ExtentOf(instruction, access).end - limit));
+  // An allocator's slack may hold anything, and zeros could pass for data. These bytes make a NaN, or -1.
+  const uint8_t filling = stream_.checks.pad ? 0 : 0xff;
+  padding.resize(std::max<size_t>(padding.size(), ExtentOf(instruction, access).end - limit), filling);
   ForEachRun(instruction, access, [&](int64_t begin, int64_t bytes) {
     const int64_t end = begin + bytes, split = std::clamp(limit, begin, end);
     if (begin < split) move(reinterpret_cast<uint8_t*>(access.operand.address + begin), begin, split);
