@@ -76,7 +76,7 @@ def saved_text(namespace: str, name: str, text: str) -> Path:
     def write(folder: Path) -> None:
         (folder / name).write_text(text, encoding="utf-8", errors="surrogateescape")
 
-    return fetch(namespace, digest(text), write) / name
+    return fetch(namespace, digest(name, text), write) / name
 
 
 def _place(namespace: str, key: str) -> Path:

@@ -33,7 +33,7 @@ def build_kernel_tests(layout: Layout) -> TestProgram:
     name = sources.root.name
     kernel = sources.kernel_file(name, name, layout.soc, None)
     folders = [*layout.include_folders("op_kernel"), sources.kernel_folder, *tree.host_folders]
-    header = _tiling_header(layout)
+    header = _tiling_header(layout, kernel)
     reached = follow_includes(tests, folders).texts
     files = [*tests, *([] if kernel.resolve() in reached else [kernel])]
     located = follow_includes([*files, header], folders, tree.locate_for_kernel).located
@@ -62,7 +62,7 @@ def _options(layout: Layout) -> list[str]:
     return [flag for word in words for flag in re.split(r"[\s;]+", word) if re.fullmatch(r"-[DU]\w.*", flag)]
 
 
-def _tiling_header(layout: Layout) -> Path:
+def _tiling_header(layout: Layout, kernel: Path) -> Path:
     """What the repository's build puts in front of each source: the test's own header, or else CANN's."""
     operator, folder = layout.sources.root, layout.own("op_kernel")
     own = [folder / f"{operator.name}{suffix}" for suffix in ("_tiling_def.h", "_tiling.h")]
@@ -74,8 +74,7 @@ def _tiling_header(layout: Layout) -> Path:
     registered = tiling_structs.registered_for(op_type, described["tilings"])
     default = next((it["struct"]["name"] for it in registered if it["operator"] == op_type), None)
     lines = ["#pragma once", '#include "kernel_tiling/kernel_tiling.h"']
-    kernel_texts = map(read_code, layout.sources.kernel_folder.glob("*.cpp"))
-    if default and not any("REGISTER_TILING_DEFAULT" in text for text in kernel_texts):
+    if default and "REGISTER_TILING_DEFAULT" not in read_code(kernel):
         lines += [f"#define ASCENDTILE_DEFAULT_TILING {default}", tiling_structs.declare(registered)]
     return disk.saved_text("test-headers", f"{operator.name}_tiling_data.h", "\n".join(lines) + "\n")
 
