@@ -10,6 +10,8 @@ import ascendtile
 from ascendtile.emulator import INCLUDE_DIR
 from ascendtile.opdef.info import Form, read_entries, to_ini
 from ascendtile.projects import Stored, codes
+from ascendtile.projects.nodes import HostNode
+from ascendtile.projects.readings import misreadings
 
 pytestmark = pytest.mark.filterwarnings("error::ascendtile.KernelWarning")
 
@@ -220,6 +222,13 @@ def test_an_attribute_read_as_another_type_is_refused():
 )
 def test_bad_calls(scale_shift, inputs, named, expected):
     assert re.search(expected, refusal(scale_shift, *inputs, **named), re.DOTALL)
+
+
+@pytest.mark.parametrize(("count", "is_error"), [(3, False), (300, True)])
+def test_a_small_integer_may_be_read_as_a_char(count, is_error):
+    read = {"index": 0, "site": [str(HOST), 1], "of_tensor": False, "kind": "char", "bytes": 1, "lists": 0}
+    node = HostNode(((),) * 3, ((),), {"count": count})
+    assert [it.is_error for it in misreadings(suite()["Echo"].definition, node, [read])] == [is_error]
 
 
 def test_a_missing_inference_asks_for_the_output():

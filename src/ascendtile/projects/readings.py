@@ -32,10 +32,17 @@ def misreadings(
         if not _reads_attribute(read, attribute.type, value):
             cause = f"attribute {index} is `{attribute.name}`, of type {attribute.type}"
             cause += f", but is read as {_spelt(read)}"
-            # The bytes of 0 and 1 mean the same to a bool and to an integer.
-            is_harmless = {read["kind"], attribute.type} == {"bool", "int"} and not read["lists"]
-            is_error = not (is_harmless and value in (0, 1))
+            is_error = not _is_harmless(read, attribute.type, value)
             yield Finding(Diagnostic(Kind.TYPE, cause, span, remedy=_INDEX_REMEDY), is_error)
+
+
+def _is_harmless(read: Mapping[str, Any], type_: str, value: Any) -> bool:
+    """A bool and an integer agree on 0 and 1, and a `char` may be meant as a small integer's low byte."""
+    if read["lists"]:
+        return False
+    if (read["kind"], type_) == ("char", "int"):
+        return value in range(128)
+    return {read["kind"], type_} == {"bool", "int"} and value in (0, 1)
 
 
 def _spelt(read: Mapping[str, Any]) -> str:
