@@ -135,6 +135,7 @@ kernels = Kernels(
             DataCopy(buffer.Get<half>(), Gm<half>(a_), Nd2NzParams(1, 40, 70, 0, 70, 48, 1, 0)); Sync();
             MatmulImpl<MatmulType<TPosition::TSCM, CubeFormat::NZ, half>, H, F> mm;
             Prepare(mm, GIVEN); mm.SetTensorA(buffer.Get<half>()); mm.IterateAll(Gm<float>(c_));""",
+        "by columns": "Whole<Plain<half, CFG_NORM, CubeFormat::COLUMN_MAJOR>>(GIVEN);",
         "no Init": "MatmulImpl<H, H, F> mm; mm.IterateAll(Gm<float>(c_));",
     },
     "cube",
@@ -286,6 +287,7 @@ def test_normal_batches_of_any_size(name, k):
 @pytest.mark.parametrize(
     ("name", "plan", "message"),
     [
+        ("by columns", tiling(16, 16, 16), "takes no ZN, ZZ, NN or COLUMN_MAJOR"),
         ("no Init", tiling(16, 16, 16), "Matmul has no tiling"),
         ("upper", tiling(16, 16, 16, (0, 0, 0)), "has a base block of 0 by 0 by 0"),
         ("upper", tiling(2, 16, 16, Ka=70000), "set intrinsicsCheck"),

@@ -136,7 +136,8 @@ def test_shapes_from_data():
 
 def test_optional_outputs_may_be_unused_or_absent():
     extras, squares, signs = suite()["Extras"], np.zeros_like(X), np.zeros_like(X)
-    y, _, _, absent = extras(X, wanted=[0, 1], out={"squares": squares})
+    with pytest.warns(ascendtile.KernelWarning, match="(?s)output doubles unwritten.*no use for that output"):
+        y, _, _, absent = extras(X, wanted=[0, 1], out={"squares": squares})
     assert absent is None
     doubles = extras(X, wanted=[0, 2], out={"squares": squares, "signs": signs})[2]
     np.testing.assert_array_equal([y, squares, doubles, signs], [X, X * X, X * 2, np.sign(X)])
@@ -144,10 +145,10 @@ def test_optional_outputs_may_be_unused_or_absent():
         extras(X, wanted=[2], skipped=1, out={"y": y, "squares": squares})
 
 
-def test_a_required_output_that_a_call_does_not_use_only_warns():
+def test_a_required_output_that_is_not_written_raises():
     extras = suite()["Extras"]
-    with pytest.warns(ascendtile.KernelWarning, match="(?s)output squares unwritten.*no use for that output"):
-        np.testing.assert_array_equal(extras(X, wanted=[0])[0], X)
+    with pytest.raises(ascendtile.HazardError, match="output squares unwritten"):
+        extras(X, wanted=[0, 2])
     with pytest.raises(ascendtile.HazardError, match="4 of the 4 elements of its output y"):
         extras(X)
 

@@ -26,8 +26,6 @@ class FreshOutput:
         """The caller sets a smaller shape if the kernel says that its result is shorter than the array."""
         self.may_be_unused = False
         """Whether some calls have no use for it, so that leaving all of it unwritten is only a warning."""
-        self.is_optional = False
-        """Whether leaving all of it unwritten is no finding at all."""
         self._name = ""
         self._span: Span | None = None
         self._is_lost = False
@@ -72,8 +70,6 @@ class FreshOutput:
 
     def finding(self) -> Finding | None:
         if self._is_lost or not self._name or not len(missing := self._missing()):
-            return None
-        if self.is_optional and self.is_untouched:
             return None
         gaps = np.flatnonzero(np.diff(missing) > 1)
         first, last = int(missing[0]), int(missing[gaps[0] if len(gaps) else -1])

@@ -45,7 +45,7 @@ def launch(
     plan: PreparedCall,
     memory: Sequence[Sequence[Any]],
     fresh: Collection[int],
-    has_slack: bool,
+    in_repository: bool,
 ) -> dict[int, tuple[int, ...]]:
     """`memory` has the arrays of each input and output; those of the outputs in `fresh` hold nothing yet.
 
@@ -86,7 +86,7 @@ def launch(
     roles = {
         "indirect": reached,
         "workspaces": names[-2:-1],
-        "with_slack": _with_slack(memory, first_output) if has_slack else (),
+        "with_slack": _with_slack(memory, first_output) if in_repository else (),
     }
     with watching([output for group in unwritten.values() for output in group]):
         try:
@@ -101,7 +101,7 @@ def launch(
         }
         for at in results.keys() & unwritten.keys():
             unwritten[at][0].shape = results[at]
-        _excuse_unused(definition, unwritten, sum(map(bool, plan.node.outputs)))
+        _excuse_unused(definition, unwritten, sum(map(bool, plan.node.outputs)), in_repository)
     return results
 
 
@@ -111,16 +111,18 @@ def _with_slack(memory: Sequence[Sequence[Any]], first_output: int) -> list[int]
     return [view.address for at, view in views if at < first_output or view.shape]
 
 
-def _excuse_unused(definition: Definition, fresh: Mapping[int, Sequence[FreshOutput]], present: int) -> None:
-    """Many operators have an output that only some calls ask for, and not all declare it optional.
+def _excuse_unused(
+    definition: Definition, fresh: Mapping[int, Sequence[FreshOutput]], present: int, in_repository: bool
+) -> None:
+    """Many operators have an output that only some calls ask for. Repositories seldom declare it optional.
 
     `present` counts the outputs that the call has. A kernel that writes none of them has no such excuse.
     """
     idle = {at for at, group in fresh.items() if group and all(output.is_untouched for output in group)}
     for at in idle:
+        is_optional = definition.outputs[at].presence is Presence.OPTIONAL
         for output in fresh[at]:
-            output.is_optional = definition.outputs[at].presence is Presence.OPTIONAL
-            output.may_be_unused = len(idle) < present
+            output.may_be_unused = len(idle) < present and (is_optional or in_repository)
 
 
 def _initialise(

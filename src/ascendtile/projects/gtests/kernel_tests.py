@@ -25,6 +25,7 @@ from .running import TestProgram
 _SWITCHES = {"UT_TEST_ALL": "ON", "OP_KERNEL_UT": "ON"}
 _HOST_HEADER = re.compile(r'#\s*include\s*["<](?:(?:exe_)?graph/|register/|tiling/tiling_api|\w+_builder\.h)')
 _CALLS_TILING = re.compile(r"\b(?:OpImplRegistry|ExecuteTiling)\b")
+# The build of `ops-nn` gives this one header to the tests of every operator in `foreach`.
 _FOREACH_TILING = "foreach_abs/tests/ut/op_kernel/foreach_abs_tiling_def.h"
 
 

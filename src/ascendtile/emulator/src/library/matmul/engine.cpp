@@ -312,6 +312,13 @@ void StartEngine(EngineStorage& storage, const Description& description, void* m
                  Site site) {
   if (description.config.intraBlockPartSum)
     Call("Matmul", PIPE_S, site).Fail(ErrorKind::kUnsupported, "with intraBlockPartSum is not emulated");
+  for (const MatrixType& matrix : {description.inputs[kA], description.inputs[kB], description.c}) {
+    using F = CubeFormat;
+    if (matrix.format == F::ZN || matrix.format == F::ZZ || matrix.format == F::NN ||
+        matrix.format == F::COLUMN_MAJOR)
+      Call("Matmul", PIPE_S, site)
+          .Fail(ErrorKind::kIllegal, "takes no ZN, ZZ, NN or COLUMN_MAJOR matrix on this chip");
+  }
   const Engine& engine = (new (storage.bytes) Engine(description, modules))->Take(job);
   if (Shared().user == &engine) Shared().user = nullptr;
   if (Call("Matmul", PIPE_S, site).Serves(Space::kL0C)) ReserveMemory(description, job.tiling, site);
