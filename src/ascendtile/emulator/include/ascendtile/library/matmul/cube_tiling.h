@@ -4,12 +4,13 @@
 #include <stdint.h>
 
 // The fields that a tiling of compile time has too, in the order of `MatmulApiStaticTiling`.
-#define ASCENDTILE_CUBE_TILING_HEAD(FIELD)                                                           \
-  FIELD(usedCoreNum)                                                                                 \
-  FIELD(M) FIELD(N) FIELD(Ka) FIELD(Kb) FIELD(singleCoreM) FIELD(singleCoreN) FIELD(singleCoreK)     \
-      FIELD(baseM) FIELD(baseN) FIELD(baseK) FIELD(depthA1) FIELD(depthB1) FIELD(stepM) FIELD(stepN) \
-          FIELD(isBias) FIELD(transLength) FIELD(iterateOrder) FIELD(shareMode) FIELD(shareL1Size)   \
-              FIELD(shareL0CSize) FIELD(shareUbSize)
+// clang-format off
+#define ASCENDTILE_CUBE_TILING_HEAD(FIELD) \
+  FIELD(usedCoreNum) FIELD(M) FIELD(N) FIELD(Ka) FIELD(Kb) FIELD(singleCoreM) FIELD(singleCoreN) \
+  FIELD(singleCoreK) FIELD(baseM) FIELD(baseN) FIELD(baseK) FIELD(depthA1) FIELD(depthB1) FIELD(stepM) \
+  FIELD(stepN) FIELD(isBias) FIELD(transLength) FIELD(iterateOrder) FIELD(shareMode) FIELD(shareL1Size) \
+  FIELD(shareL0CSize) FIELD(shareUbSize)
+// clang-format on
 #define ASCENDTILE_CUBE_TILING_TAIL(FIELD)                                                                \
   FIELD(stepKa)                                                                                           \
   FIELD(stepKb) FIELD(depthAL1CacheUB) FIELD(depthBL1CacheUB) FIELD(dbL0A) FIELD(dbL0B) FIELD(dbL0C)      \
