@@ -103,7 +103,8 @@ TWIN = {
           Outer data;
           data.set_flag(!context->GetDeterministic());
           data.inner.set_sizes(sizes);
-          data.set_last(-Rule::kOffset);
+          const int64_t* more = context->GetAttrs()->GetAttrNum() ? context->GetAttrs()->GetInt(1) : nullptr;
+          data.set_last(more ? *more : -Rule::kOffset);
           data.SaveToBuffer(context->GetRawTilingData()->GetData(), data.GetDataSize());
           context->GetRawTilingData()->SetDataSize(data.GetDataSize());
           return context->SetBlockDim(1);
@@ -146,6 +147,14 @@ def test_the_deterministic_mode_reaches_the_tiling_and_the_kernel(twin, monkeypa
     np.testing.assert_array_equal(twin(x), deterministic)
     monkeypatch.setenv("ASCENDTILE_DETERMINISTIC", "0")
     np.testing.assert_array_equal(twin(x), usual)
+
+
+def test_attributes_that_the_definition_leaves_out_can_be_added(twin):
+    fuller, x = twin.with_attributes(axes=[0, 1], last=7), np.zeros(4, np.int32)
+    assert (fuller(x)[2], fuller(x, last=9)[2], twin(x)[2]) == (7, 9, -100)
+    for wrong, cause in ({"x": 1}, "has `x` already"), ({"axes": []}, "cannot be told"):
+        with pytest.raises(Error, match=cause):
+            twin.with_attributes(**wrong)
 
 
 def test_a_function_that_no_source_defines_is_named_when_it_is_called(twin):

@@ -29,6 +29,17 @@ def read_default(record: Mapping[str, Any]) -> Any:
     return coerce_value(value[0] if type_ in ("bool", "int", "float") else value, type_)
 
 
+def with_default(name: str, value: Any) -> Attribute:
+    """An optional attribute of the type that its default has."""
+    is_list = isinstance(value, list | tuple)
+    element = type(value[0] if is_list and value else value).__name__
+    if element not in _ZEROS or (is_list and element == "str"):
+        cause = f"the type of `{name}` cannot be told from {value!r}"
+        raise Error(Kind.ARGUMENT, cause, remedy="give a bool, int, float or str, or a list of numbers")
+    type_ = f"list{element.title()}" if is_list else element
+    return Attribute(name, type_, False, resolve(name, [Attribute(name, type_)], {name: value})[name])
+
+
 def resolve(op_type: str, declared: Sequence[Attribute], given: Mapping[str, Any]) -> dict[str, Any]:
     """A value for each attribute, in order. `None` asks for the default."""
     values = {}

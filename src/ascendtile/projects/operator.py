@@ -94,6 +94,17 @@ class ProjectOperator:
         """What the tiling function decides for this call; None if the call would launch nothing."""
         return self._plan_call(inputs, named, out)[0].tiling
 
+    def with_attributes(self, **defaults: Any) -> "ProjectOperator":
+        """The operator with more attributes, in order, for a host side that reads some that it omits."""
+        old = self.definition
+        names = {item.name for item in old.inputs} | {item.name for item in old.attributes}
+        if taken := defaults.keys() & names:
+            raise Error(Kind.NAME, f"{old.op_type} has `{min(taken)}` already")
+        added = tuple(attributes.with_default(*each) for each in defaults.items())
+        versions = old.attribute_versions + (0,) * len(added)
+        new = replace(old, attributes=old.attributes + added, attribute_versions=versions)
+        return ProjectOperator(new, self._sources, self._host, self._target, self._static)
+
     def infer(self, node: HostNode, may_omit: bool = False) -> Groups:
         """The node's outputs, with the missing ones inferred. A dtype that is not inferred is empty.
 
