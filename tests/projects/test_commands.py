@@ -2,6 +2,7 @@
 
 import shutil
 
+import ml_dtypes
 import numpy as np
 import pytest
 from project_rig import EXAMPLE, SUITE, command
@@ -17,6 +18,7 @@ X = np.array([[1, -2, 3], [4, 5, -6]], np.float32)
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("x.npy", X)
+    np.save("bfloat16.npy", X.astype(ml_dtypes.bfloat16))
     X.tofile("x.bin")
     return tmp_path
 
@@ -35,6 +37,7 @@ def test_op_run(files):
         ("--input x=x.bin", "x.bin is not a whole .npy file"),
         ("--input x=x.bin:float16[6]", "x.bin has 24 bytes, but float16[6] takes 12"),
         ("--input x=absent.npy", "cannot read absent.npy"),
+        ("--input x=bfloat16.npy --attr scale=2", "does not take x: bfloat16"),
         ("--input z=x.npy", "has no input `z`"),
         ("--input x=x.npy --attr scale=two", "`scale` has type float, and cannot be 'two'"),
     ],

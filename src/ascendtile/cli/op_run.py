@@ -109,7 +109,9 @@ def _read_tensors(
 def _read_array(name: str, text: str) -> np.ndarray:
     layout = _LAYOUT.fullmatch(text)
     if layout is None:
-        return np.asarray(read_array(Path(text), f"for raw bytes, write {name}={text}:float16[8,32]"))
+        saved = np.asarray(read_array(Path(text), f"for raw bytes, write {name}={text}:float16[8,32]"))
+        # NumPy saves bfloat16 as pairs of bytes with no type.
+        return saved.view(host_dtype("bfloat16")) if saved.dtype == "V2" else saved
     try:
         shape = [int(extent) for extent in layout["shape"].replace(",", " ").split()]
         array: np.ndarray = allocate(name, shape, str(host_dtype(numpy_name(layout["dtype"]))))
