@@ -186,7 +186,7 @@ class ProjectOperator:
         try:
             yield
         except Error as error:
-            forgotten = [at for at in inferred if [tensor.shape for tensor in node.outputs[at]] == [()]]
+            forgotten = [at for at in inferred if any(tensor.shape == () for tensor in node.outputs[at])]
             if forgotten and error.kind is kind and not error.diagnostic.remedy:
                 names = " or ".join(f"`{self.definition.outputs[at].name}`" for at in forgotten)
                 remedy = f"no dimensions were inferred for {names}; if it needs some, {_PASS_OUTPUT}"
