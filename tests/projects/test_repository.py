@@ -9,6 +9,7 @@ import pytest
 
 import ascendtile
 from ascendtile import Error
+from ascendtile.operators import Library
 from ascendtile.projects.kernels import KernelSource
 from ascendtile.projects.repository import find_in_repository
 
@@ -251,3 +252,23 @@ def test_a_kernel_whose_build_is_not_known_is_refused_at_its_command(tmp_path, c
 def test_a_project_with_its_own_build_is_no_part_of_the_repository_around_it(tmp_path):
     repository(tmp_path, {"norm/unit_norm/CMakePresets.json": "{}"})
     assert find_in_repository(tmp_path / "norm/unit_norm") is None
+
+
+def test_a_link_to_an_operator_leads_into_its_repository(root, tmp_path):
+    (tmp_path / "link").symlink_to(root / "norm/twin")
+    assert find_in_repository(tmp_path / "link").tree.root == root.resolve()
+
+
+@pytest.mark.parametrize("load", [ascendtile.load_operator, Library])
+@pytest.mark.parametrize("folder", ["", "norm", "norm/twin/op_host", "norm/twin/op_kernel"])
+def test_a_folder_above_or_inside_an_operator_is_refused_with_one_that_would_do(root, load, folder):
+    with pytest.raises(Error, match=r"remedy: name .* operator's folder, .*(norm/twin|maths/base)$"):
+        load(root / folder)
+
+
+def test_a_plain_kernel_is_chosen_over_a_template_that_has_no_declared_arguments(tmp_path):
+    name = "norm/unit_norm/op_kernel/unit_norm.cpp"
+    template = "template <int> __global__ __aicore__ void unit_norm(GM_ADDR, GM_ADDR, GM_ADDR, GM_ADDR) {}"
+    text = f'#include "kernel_operator.h"\n{template}\n{(EXAMPLE / name).read_text()}'
+    unit_norm = ascendtile.load_operator(repository(tmp_path, {name: text}) / "norm/unit_norm")
+    np.testing.assert_allclose(unit_norm(np.float32([[3, 4]])), [[0.6, 0.8]], rtol=1e-6)

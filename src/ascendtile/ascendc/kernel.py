@@ -22,6 +22,9 @@ from .building import Launcher, build_launcher
 from .inspection import KernelEntry, inspect_entry
 from .request import EntryRequest, PathLike, checked_key, cpp_name, read_defines, source_file
 
+WRAPPER_NAMESPACE = "ascendtile_entry"
+"""Holds a generated entry that wraps a user's kernel of the same name. Reports leave it out."""
+
 
 def compile_ascendc(
     path: PathLike,
@@ -159,7 +162,7 @@ class AscendCKernel(DeviceKernel):
                 [value if isinstance(value, bytes) else next(pointers) for value in bound], blocks, stream
             )
 
-        name, span = self._request.entry, build.entry.span
+        name, span = self._request.entry.removeprefix(f"{WRAPPER_NAMESPACE}::"), build.entry.span
         self.device.launch(KernelLaunch(call, tensors, self._chip, name, span, **roles))
 
 

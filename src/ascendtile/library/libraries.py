@@ -29,6 +29,7 @@ from ascendtile.opdef.info.checks import check_against
 from ascendtile.opdef.info.reading import files_by_soc
 from ascendtile.projects import load_project
 from ascendtile.projects.graphs import as_operator
+from ascendtile.projects.repository import refuse_other_level
 from ascendtile.projects.sources import is_project
 
 Source = str | os.PathLike[str] | Operator
@@ -127,6 +128,7 @@ def _read(source: Source, soc: str | None) -> Iterator[Implementation]:
         operators = map(as_operator, load_project(path, chip=soc).values())
         yield from (Implementation(op.entry, str(path), op) for op in operators)
         return
+    refuse_other_level(path)
     socs = files_by_soc(path) if path.is_dir() else {}
     if path.suffix == ".py" or (path.is_dir() and not socs):
         yield from (Implementation(op.entry, str(path), op) for op in declared_under(path))

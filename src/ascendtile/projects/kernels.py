@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ascendtile.ascendc import AscendCKernel, compile_ascendc
+from ascendtile.ascendc.kernel import WRAPPER_NAMESPACE
 from ascendtile.diagnostics import Error, Kind, Note
 from ascendtile.diagnostics.reading import read_code
 from ascendtile.hardware import Chip
@@ -19,7 +20,7 @@ from ascendtile.toolchain.sources.scanning import literal, mask
 from . import codes, tiling_structs
 from .definitions import Definition, Record
 from .flags import Flag
-from .templates import Instance, find_instance
+from .templates import Instance, declares_arguments, find_instance
 
 _CONDITIONAL = re.compile(r"^[ \t]*#[ \t]*(if|el|endif)(.*)", re.MULTILINE)
 _FOR_DIRECT_LAUNCH = re.compile(r"ndef\s+(?:__CCE_KT_TEST__|ASCENDC_CPU_DEBUG)\b")
@@ -32,7 +33,7 @@ _ENTRY = """\
 {source}
 #pragma pop_macro("__global__")
 #line {line} {file}
-namespace ascendtile_entry {{ __global__ __aicore__ void {name}({parameters}) {{ {kernel_type} \
+namespace {namespace} {{ __global__ __aicore__ void {name}({parameters}) {{ {kernel_type} \
 AscendC::SetSysWorkspaceForce({workspace}); \
 ::{function}{instance}({arguments}); }} }}
 """
@@ -91,7 +92,7 @@ def build_kernel(
         f'#include "kernel_operator.h"\n{text}',
         [*flags, f"-DTILING_KEY_VAR={build.key}"],
     )
-    kernel = _find_kernel(definition, unit.kernels, source.file)
+    kernel = _find_kernel(definition, unit.kernels, source.file, declares_arguments(unit.text))
     instance = _instance_of(kernel, unit.text, build.key)
     text, function = _without_c_name(text, kernel, source.file)
     text = tiling_structs.declare(structs, unit.whole_text) + _default_struct(instance) + text
@@ -99,7 +100,7 @@ def build_kernel(
 
     built = compile_ascendc(
         disk.saved_text("project-entries", "entry.cpp", entry),
-        f"ascendtile_entry::{kernel.name}",
+        f"{WRAPPER_NAMESPACE}::{kernel.name}",
         build.static_tiling,
         chip,
         defines,
@@ -136,9 +137,13 @@ def _without_launchers(text: str) -> str:
     return text
 
 
-def _find_kernel(definition: Definition, kernels: Sequence[GlobalFunction], file: Path) -> GlobalFunction:
+def _find_kernel(
+    definition: Definition, kernels: Sequence[GlobalFunction], file: Path, wants_template: bool
+) -> GlobalFunction:
+    """A file may have both a template and a plain function of the kernel's name."""
     name, expected = definition.entry.op_interface, parameter_names(definition)
-    kernel = next((kernel for kernel in kernels if kernel.name == name), None)
+    named = (kernel for kernel in kernels if kernel.name == name)
+    kernel = min(named, key=lambda it: it.is_template != wants_template, default=None)
     if kernel is None:
         known = ", ".join(f"`{kernel.name}`" for kernel in kernels)
         cause = (
@@ -185,6 +190,7 @@ def _entry(
     user_part = f"{workspace} ? AscendC::GetUserWorkspace({workspace}) : nullptr"
     kernel_type = instance.kernel_type or kernel.attribute
     return _ENTRY.format(
+        namespace=WRAPPER_NAMESPACE,
         function=function,
         source=source,
         line=kernel.span.line,

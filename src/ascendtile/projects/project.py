@@ -14,7 +14,7 @@ from . import wire
 from .definitions import Definition, configured_socs, read_definition
 from .host import Host
 from .operator import ProjectOperator
-from .repository import find_in_repository
+from .repository import find_in_repository, refuse_other_level
 from .socs import asked_soc, choose_target
 from .sources import find_sources
 
@@ -29,6 +29,7 @@ class Project(Mapping[str, ProjectOperator]):
     """A project's operators, by their types."""
 
     def __init__(self, path: PathLike, chip: str | Chip | None, static: bool) -> None:
+        refuse_other_level(Path(path))
         self._sources = find_in_repository(Path(os.path.abspath(path))) or find_sources(path)
         self._chip, self._static, self.root = chip, static, self._sources.root
         self._host_for = cache(self._build_host)

@@ -54,6 +54,10 @@ class _Choice(NamedTuple):
     words: Sequence[str]
 
 
+def declares_arguments(kernel_text: str) -> bool:
+    return any(found[1] == "declared" for found in _LIST.finditer(kernel_text))
+
+
 def find_instance(kernel_text: str, key: int) -> Instance:
     """An empty instance if the kernel declares no template arguments."""
     lists = {found[1]: (found[4], Span(found[2], int(found[3]))) for found in _LIST.finditer(kernel_text)}

@@ -131,7 +131,26 @@ def _named_sources(commands: Sequence[Command]) -> Iterator[Path]:
 
 
 def find_in_repository(folder: Path) -> RepositorySources | None:
-    if not (folder / "op_host").is_dir() or not (root := find_root(folder)):
+    if not (folder / "op_host").is_dir():
         return None
+    if not (root := find_root(folder)):
+        # A symbolic link may lead into a repository.
+        return find_in_repository(real) if (real := folder.resolve()) != folder else None
     host = tuple(search.host_sources_in(folder / "op_host"))
     return RepositorySources(folder, host, folder / "op_kernel", Tree(root, folder))
+
+
+def refuse_other_level(folder: Path) -> None:
+    """Refuse a repository's root, a category, or one side of an operator, and name a folder that would do."""
+    if not os.path.isdir(folder) or os.path.isdir(folder / "op_host"):
+        return
+    real = folder.resolve()
+    if real.name in ("op_host", "op_kernel") and find_in_repository(real.parent):
+        cause = f"{folder} is only a part of an operator"
+        raise Error(Kind.ARGUMENT, cause, remedy=f"name the operator's folder, {real.parent}")
+    for kernels in sorted([*real.glob("*/op_kernel"), *real.glob("*/*/op_kernel")]):
+        sources = None if "common" in kernels.relative_to(real).parts else find_in_repository(kernels.parent)
+        if sources and real.is_relative_to(sources.tree.root):
+            cause = f"{folder} holds a repository's operators, which are loaded one at a time"
+            remedy = f"name an operator's folder, such as {folder / sources.root.relative_to(real)}"
+            raise Error(Kind.ARGUMENT, cause, remedy=remedy)
