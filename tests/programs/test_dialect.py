@@ -38,6 +38,7 @@ const float onHost[16] = {1};
 enum { ZERO, ONE, TWO };
 constexpr int FOUR = -4;
 static_assert(SIXTEEN + FLOAT_NUM_PER_BLK + TWO + FOUR == 22);
+static_assert(sizeof(float16_t) == 2 && sizeof(float32_t) == 4);
 
 extern "C" __global__ __aicore__ void run(__gm__ float* y, int form, int count) {
   TPipe pipe;

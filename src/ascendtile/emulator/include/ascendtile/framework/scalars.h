@@ -134,6 +134,8 @@ ASCENDTILE_OPERATORS(==) ASCENDTILE_OPERATORS(!=)
 using half = ascendtile::Float16<ascendtile::HalfFormat>;
 using bfloat16_t = ascendtile::Float16<ascendtile::BFloatFormat>;
 using int4b_t = ascendtile::Int4;
+using float16_t = half;
+using float32_t = float;
 
 // The scalar unit's one floating-point function.
 extern "C" double sqrt(double) noexcept;
