@@ -16,6 +16,7 @@ from .names import Namer, comment, identifier
 from .statements import Statements
 from .writer import Writer
 
+_UNITS = {Core.CUBE: "AIC", Core.VECTOR: "AIV"}
 _TAG = "00000000"
 """The placeholder for the hash in the entry's name."""
 
@@ -59,6 +60,8 @@ def generate_function(kernel: ir.Kernel, name: str, helpers: set[str]) -> str:
 
 
 def kernel_type(kernel: ir.Kernel) -> str:
+    if kernel.only_core:
+        return f"KERNEL_TYPE_{_UNITS[kernel.only_core]}_ONLY"
     return f"KERNEL_TYPE_MIX_AIC_1_{kernel.vector_cores}"
 
 
@@ -117,7 +120,7 @@ def _write_kernel(
         for scope in kernel.body:
             assert isinstance(scope, ir.Scope)
             out.span = kernel.span
-            with out.braces(f"if ASCEND_IS_{'AIC' if scope.core is Core.CUBE else 'AIV'}"):
+            with out.braces(f"if ASCEND_IS_{_UNITS[scope.core]}"):
                 inner = names.scope()
                 _write_place(out, kernel, scope, inner)
                 _write_tensors(out, kernel, scope, inner)
@@ -144,7 +147,8 @@ def _write_scalars(out: Writer, kernel: ir.Kernel, names: Namer, used: set[ir.Va
 def _write_place(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer) -> None:
     used = ir.variables(scope.body)
     share = " / 2" if scope.core is Core.VECTOR and kernel.vector_cores == 2 else ""
-    for var, value in ((kernel.cid, f"GetBlockIdx(){share}"), (kernel.vid, "GetSubBlockIdx()")):
+    within = "GetBlockIdx() % 2" if kernel.cores_apart == 2 else "GetSubBlockIdx()"
+    for var, value in ((kernel.cid, f"GetBlockIdx(){share}"), (kernel.vid, within)):
         if var in used:
             out.write(f"const {held_as(var).cpp} {names.declare(var, var.name)} = AscendC::{value};")
 
@@ -187,6 +191,6 @@ def _write_call(out: Writer, entry: str, kernel: ir.Kernel, names: Namer, helper
         out.write(comment(f"{names[workspace]} is {size} bytes of device memory, with any contents."))
     with shallow(kernel.span), out.braces(f'extern "C" void call({declared})'):
         _write_scalars(out, kernel, names, ir.variables(kernel.blocks))
-        blocks = Expressions(names, helpers, "host::")(kernel.blocks)
+        blocks = Expressions(names, helpers, "host::")(kernel.launched_blocks)
         launch = f"{entry}<<<{blocks}, nullptr, stream>>>({', '.join(name for _, name in params)});"
         out.write(launch if ir.proves(kernel.blocks > 0) else f"if (({blocks}) > 0) {launch}")

@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import replace
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ascendtile import settings
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import LaunchOptions, Outcome, TimingMode, TimingSettings, variables
 from ascendtile.emulator.timing import L2Contents
@@ -21,6 +22,8 @@ from ascendtile.profile.figures import EVENT
 from ascendtile.profile.records import read_record, resolve_record
 from ascendtile.profile.words import FAST_NOTE
 from ascendtile.settings import overriding
+
+from . import arrays
 
 
 class ProfileRequest(NamedTuple):
@@ -68,6 +71,23 @@ def sharing(l2: L2Contents) -> AbstractContextManager[None]:
     """The timed launches in the block find in L2 what the earlier ones left."""
     request = current_request()
     return overriding(_request, request and request._replace(l2=l2))
+
+
+class Handover:
+    """Lets each timed launch of one call find in L2 what the earlier ones left."""
+
+    def __init__(self) -> None:
+        self._l2: L2Contents | None = None
+
+    def carried(self, live: Iterable[Any]) -> AbstractContextManager[None]:
+        """For the next launch. Only the `live` tensors count, since the host may reuse the others' memory."""
+        request = current_request()
+        if request is None or request.l2 is not None or request.warm:
+            return nullcontext()
+        self._l2 = self._l2 or L2Contents(request.chip or settings.chip())
+        views = (arrays.view(it, "") for it in live)
+        self._l2.forget_all_but((it.address, it.bytes) for it in views)
+        return sharing(self._l2)
 
 
 def computing() -> AbstractContextManager[None]:

@@ -1,5 +1,6 @@
 """Turns the runtime's JSON reports into diagnostics and findings about the user's source."""
 
+import re
 from collections.abc import Iterable, Set
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -11,6 +12,8 @@ from .findings import Access, ByteRange, Finding, SyncCall, merge
 from .probes import Sample, Samples
 
 Json = dict[str, Any]
+
+_LONE_CORE = re.compile(r"vector core 0 of block (\d+)")
 
 
 class Outline(NamedTuple):
@@ -27,6 +30,8 @@ class SourceMap:
     """Names the lines, tensors and calls of a report. The base class suits hand-written C++."""
 
     is_generated = False
+    cores_apart = 1
+    """How many vector cores, each a block of the launch, make one block of the user's."""
 
     def span(self, file: str, line: int) -> Span | None:
         """The user's line for a line of C++."""
@@ -95,6 +100,10 @@ def _read_finding(report: Json, source_map: SourceMap) -> Finding:
 
 def _read_remark(remark: Json, source_map: SourceMap) -> Note:
     text = remark["text"]
+    if (apart := source_map.cores_apart) > 1:
+        text = _LONE_CORE.sub(
+            lambda it: f"vector core {int(it[1]) % apart} of block {int(it[1]) // apart}", text
+        )
     if "memory" in remark and "{tensor}" in text:
         name = source_map.tensor(Memory[remark["memory"]], remark["origin"], remark["line"])
         text = text.replace("{tensor}", name)
@@ -108,7 +117,8 @@ def _read_remark(remark: Json, source_map: SourceMap) -> Note:
 def _read_access(party: Json, source_map: SourceMap) -> Access:
     at = _read_remark(party["at"], source_map)
     pipe, core = Pipe[party["pipe"]], Core[party["core"].upper()]
-    return Access(at.span, at.text, party["mode"], pipe, core, party["block"], party["sub_block"])
+    block, within = divmod(party["block"], source_map.cores_apart)
+    return Access(at.span, at.text, party["mode"], pipe, core, block, within + party["sub_block"])
 
 
 def _read_bytes(stretch: Json, source_map: SourceMap) -> ByteRange:

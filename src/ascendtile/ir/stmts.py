@@ -290,6 +290,8 @@ class Kernel:
     """GM that the compiler added. It is passed after `params`."""
     uncached: tuple[Buffer, ...] = ()
     """The tensors that are read past L2."""
+    only_core: Core | None = None
+    """Set if the launch starts only this kind of core."""
     addresses: Mapping[Buffer, int] = field(default_factory=dict)
     """The memory plan: the byte address of each on-chip buffer. It is empty until `plan_memory` has run."""
 
@@ -301,6 +303,15 @@ class Kernel:
     @property
     def vector_cores(self) -> int:
         return self.threads or 2
+
+    @property
+    def cores_apart(self) -> int:
+        """How many blocks of the launch make one of the kernel's. Vector cores that start alone are one each."""
+        return self.vector_cores if self.only_core is Core.VECTOR else 1
+
+    @property
+    def launched_blocks(self) -> Int:
+        return self.blocks * self.cores_apart
 
     def with_body(self, body: Block) -> Kernel:
         return replace(self, body=body)

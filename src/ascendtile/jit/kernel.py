@@ -176,8 +176,11 @@ class JITKernel(DeviceKernel):
         """The optimisations that would hide the user's iterations and blocks. None changes a result."""
         hiding = {PassConfigKey.MERGE_ROWS} if queries else set()
         kernel = self.prim_func.kernel
+        looks_closely = snapshots.watches_stores() or checking.current_settings().numerics
+        if (queries or looks_closely) and self.artifact.lowered.kernel.cores_apart > 1:
+            hiding.add(PassConfigKey.LAUNCH_ALONE)
         is_renumbered = self.artifact.lowered.kernel.cid is not kernel.cid
-        if is_renumbered and (snapshots.watches_stores() or checking.current_settings().numerics):
+        if is_renumbered and looks_closely:
             fits = ir.proves(ir.evaluate(kernel.blocks, dict(given.sizes)) <= MAX_BLOCKS)
             hiding |= _RENUMBERING if fits else set()
         return frozenset(hiding)

@@ -20,7 +20,7 @@ class KernelSourceMap(SourceMap):
     is_generated = True
 
     def __init__(self, artifact: Artifact) -> None:
-        self.artifact = artifact
+        self.artifact, self.cores_apart = artifact, artifact.lowered.kernel.cores_apart
 
     def span(self, file: str, line: int) -> Span | None:
         spans = self.artifact.program.spans

@@ -39,6 +39,7 @@ class PassConfigKey(str, Enum):
     DROP_BARRIERS = "ascendtile.drop_barriers"
     HOIST_LOADS = "ascendtile.hoist_loads"
     HOIST_TABLES = "ascendtile.hoist_tables"
+    LAUNCH_ALONE = "ascendtile.launch_alone"
     LOOP_OVER_BLOCKS = "ascendtile.loop_over_blocks"
     MERGE_ROWS = "ascendtile.merge_rows"
     MULTI_BUFFER = "ascendtile.multi_buffer"

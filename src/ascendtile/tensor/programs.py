@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ascendtile import settings
-from ascendtile.device import arrays
+from ascendtile.device import arrays, profiling
 from ascendtile.device.current import current_device
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.jit import JITKernel
@@ -38,8 +38,10 @@ class Program:
         views = list(map(_checked, self.inputs, arguments))
         held = {it: view.owner.reshape(-1) for it, view in zip(self.inputs, views, strict=True)}
         last_reader = {it: step for step in self.steps for it in step.reads}
+        l2 = profiling.Handover()
         for step in self.steps:
-            results = step.kernel(*(held[it] for it in step.reads))
+            with l2.carried(held.values()):
+                results = step.kernel(*(held[it] for it in step.reads))
             held |= zip(step.writes, results if len(step.writes) > 1 else [results], strict=True)
             for it in step.reads:
                 if last_reader[it] is step and it not in self.outputs:

@@ -233,7 +233,11 @@ class _HostWriter:
             for buffer in scratch_buffers(variant)
         ]
         kernel = variant.kernel
-        arguments = [str(self._layout.key_of(variant)), sizes(kernel.blocks), _braced(kernel.symbols, sizes)]
+        arguments = [
+            str(self._layout.key_of(variant)),
+            sizes(kernel.launched_blocks),
+            _braced(kernel.symbols, sizes),
+        ]
         self.out.write("if (" + " &&\n    ".join(tests) + ")")
         self.out.write(f"  return Launch(context, {', '.join(arguments)}, {{{', '.join(scratch)}}});")
 

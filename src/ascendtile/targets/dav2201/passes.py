@@ -28,6 +28,7 @@ from ascendtile.passes.optimise.check_stages import check_stages
 from ascendtile.passes.optimise.drop_barriers import drop_barriers
 from ascendtile.passes.optimise.hoist_loads import hoist_loads
 from ascendtile.passes.optimise.hoist_tables import hoist_tables
+from ascendtile.passes.optimise.launch_alone import launch_alone
 from ascendtile.passes.optimise.loop_over_blocks import loop_over_blocks
 from ascendtile.passes.optimise.merge_rows import merge_rows
 from ascendtile.passes.optimise.multi_buffer import multi_buffer
@@ -97,6 +98,7 @@ PASSES = {
         insert_cross_sync,
         check_lockstep,
         split_cores,
+        launch_alone,
         bypass_l2,
         # No later pass moves a load.
         check_reserved_space,
