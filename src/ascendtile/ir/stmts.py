@@ -306,7 +306,7 @@ class Kernel:
 
     @property
     def cores_apart(self) -> int:
-        """How many blocks of the launch make one of the kernel's. Vector cores that start alone are one each."""
+        """The launch has so many blocks for each of these, as a vector core that starts alone is a block."""
         return self.vector_cores if self.only_core is Core.VECTOR else 1
 
     @property
