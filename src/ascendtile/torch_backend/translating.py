@@ -9,7 +9,7 @@ import torch
 from torch.utils import _pytree as pytree
 
 from ascendtile.diagnostics import Error, Kind, Span, located
-from ascendtile.hardware import find_dtype
+from ascendtile.hardware import DType, find_dtype
 from ascendtile.tensor import Program, Tensor, compute, placeholder
 from ascendtile.tensor.formulas import written_at
 
@@ -46,6 +46,17 @@ def _is_known(node: torch.fx.Node) -> bool:
     return node.target.namespace in ("aten", "prims") and (name in RULES or name.startswith("sym_"))
 
 
+def _computed_in(dtype: torch.dtype) -> DType:
+    """The chip has no float64, so such values within a graph are computed in float32."""
+    return find_dtype(torch.float32 if dtype is torch.float64 else dtype)
+
+
+def _check_stored(tensor: Any, role: str, span: Span | None) -> None:
+    if torch.is_tensor(tensor) and tensor.dtype is torch.float64:
+        cause = f"{role} is float64, which the chip lacks"
+        raise Error(Kind.TYPE, cause, span, remedy="convert it with .float()")
+
+
 def storage_of(tensor: torch.Tensor) -> torch.Tensor:
     """The elements from a view's first to its last, without a copy."""
     steps = zip(tensor.shape, tensor.stride(), strict=True)
@@ -72,6 +83,8 @@ class Translation:
             if node.op == "call_function":
                 self._translate(node)
         returned = nodes(op="output")[0].args[0]
+        for node in nodes(op="output")[0].all_input_nodes:
+            _check_stored(self._shapes[node], "a result", span_of(node))
         self._results = torch.fx.map_arg(returned, self._shapes.__getitem__)
         stored = [self._in_memory_order(it) for it in returned if isinstance(self._formulas.get(it), Tensor)]
         self.program = Program(self._inputs, stored)
@@ -86,6 +99,7 @@ class Translation:
             self._shapes[node] = self._formulas[node] = argument
             return
         strides, span = argument.stride(), next(filter(None, map(span_of, node.users)), None)
+        _check_stored(argument, "an input", span)
         self._shapes[node] = torch.empty_strided(argument.shape, strides, dtype=argument.dtype, device="meta")
         with written_at(span), located(span):
             flat = placeholder(node.name, storage_of(argument).shape, argument.dtype)
@@ -108,7 +122,7 @@ class Translation:
             self._formulas[node] = shape
         else:
             with written_at(span_of(node)), located(span_of(node)):
-                result = Result(name.strip("_"), tuple(first.shape), find_dtype(first.dtype))
+                result = Result(name.strip("_"), tuple(first.shape), _computed_in(first.dtype))
                 is_empty = torch.is_tensor(shape) and not shape.numel()
                 made = result.compute(lambda *_: 0) if is_empty else RULES[name](result, *args, **options)
             self._formulas[node] = made
