@@ -136,3 +136,25 @@ def test_an_index_out_of_range_is_an_error(element, index):
     picks[1:] = 0
     with pytest.raises(ascendtile.Error, match="an index is out of range"):
         run(lambda t, p: compute((8, 64), lambda i, j: element(t, p, i, j)), table, picks)
+
+
+def test_launches_that_are_alike_share_a_kernel_and_keep_their_lines():
+    table, picks = placeholder("table", (8, 64)), placeholder("picks", (8,), "int32")
+    first = compute((8, 64), lambda i, j: table[picks[i], j])
+    second = compute((8, 64), lambda i, j: table[picks[i], j])
+    other = compute((8, 64), lambda i, j: table[picks[i], 63 - j])
+    programs = [Program([table, picks], [it]) for it in (first, second, other)]
+    assert programs[0].steps[0].kernel is programs[1].steps[0].kernel is not programs[2].steps[0].kernel
+    for program, tensor in zip(programs, (first, second), strict=False):
+        with pytest.raises(ascendtile.Error) as raised:
+            program(draw((8, 64)), np.full(8, 9, np.int32))
+        assert raised.value.span == tensor.span
+
+
+@pytest.mark.parametrize(("step", "launches"), [(1, 1), (-1, 2)], ids=["in place", "by a copy"])
+def test_an_input_is_updated(step, launches):
+    x, given = placeholder("x", (30000,)), draw((30000,))
+    new = compute(x.shape, lambda i: x[i if step > 0 else 29999 - i] + 1)
+    program, expected = Program([x], [], {x: new}), given[::step] + 1
+    assert program(given) == [] and len(program.steps) == launches
+    np.testing.assert_array_equal(given, expected)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.device import autograd, checking, snapshots
+from ascendtile.device import arrays, autograd, checking, snapshots
 from ascendtile.device.arrays import Array
 from ascendtile.device.base import Device, KernelLaunch
 from ascendtile.device.current import DeviceKernel
@@ -25,7 +25,7 @@ from .binding import Bound, Signature, aliases_of, chosen_tensors
 from .library import KernelLibrary
 from .lowering import lower, lower_with, parsed
 from .profiler import Profiler
-from .source_map import KernelSourceMap
+from .source_map import OWN_LABELS, KernelSourceMap, Labels
 from .taps import tapped
 
 _RENUMBERING = {PassConfigKey.LOOP_OVER_BLOCKS, PassConfigKey.ORDER_BLOCKS}
@@ -118,10 +118,27 @@ class JITKernel(DeviceKernel):
         results = [bound.tensors[param].owner for param in self.outputs]
         return results[0] if len(results) == 1 else results or None
 
-    def _launch(self, given: Bound, arguments: Sequence[Any]) -> Bound:
+    def launch_unchecked(
+        self, tensors: Mapping[int, Any], symbols: Mapping[str, int], labels: Labels = OWN_LABELS
+    ) -> list[Any]:
+        """For the kernel's maker, who knows that these tensors fit it, and that any overlap does no harm.
+
+        They are given by position, and the rest are allocated. It returns the outputs.
+        """
+        kernel = self.signature.kernel
+        params = {kernel.params[at]: it for at, it in tensors.items()}
+        given = Bound(
+            {it: arrays.view(value, it.name) for it, value in params.items() if isinstance(it, ir.Buffer)},
+            {symbol: symbols[symbol.name] for symbol in kernel.symbols},
+        )
+        with located(labels.span(kernel.span)):
+            bound = self._for_inspection(given)._launch(given, list(tensors.values()), labels)
+        return [bound.tensors[param].owner for param in self.outputs]
+
+    def _launch(self, given: Bound, arguments: Sequence[Any], labels: Labels = OWN_LABELS) -> Bound:
         library, kernel = self.library, self.prim_func.kernel
         bound = self.signature.complete(given, self.device)
-        names = _distinct_names(bound.tensors)
+        names = _distinct_names(bound.tensors, labels)
         fresh = [param for param in bound.tensors if param not in given.tensors]
 
         def call(addresses: Sequence[int], stream: int) -> None:
@@ -132,8 +149,8 @@ class JITKernel(DeviceKernel):
             {names[param]: array for param, array in bound.tensors.items()},
             self.artifact.lowered.options.chip,
             kernel.name,
-            kernel.span,
-            KernelSourceMap(self.artifact),
+            labels.span(kernel.span),
+            KernelSourceMap(self.artifact, labels),
             check_local_tensors=True,
             outputs=[names[param] for param in fresh if param in self.outputs],
             workspaces=[names[param] for param in fresh if param not in self.outputs],
@@ -221,10 +238,11 @@ class JITKernel(DeviceKernel):
         return f"<kernel {kernel.name}({names}) at {kernel.span}>"
 
 
-def _distinct_names(tensors: Mapping[ir.Buffer, Array]) -> dict[ir.Buffer, str]:
+def _distinct_names(tensors: Mapping[ir.Buffer, Array], labels: Labels) -> dict[ir.Buffer, str]:
     names: dict[ir.Buffer, str] = {}
     for param in tensors:
-        names[param] = f"{param.name}_{len(names)}" if param.name in names.values() else param.name
+        name = labels.name(param.name)
+        names[param] = f"{name}_{len(names)}" if name in names.values() else name
     return names
 
 

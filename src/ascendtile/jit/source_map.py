@@ -1,6 +1,8 @@
 """Says in the kernel's own terms what the emulator reports about its Ascend C."""
 
 import math
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,22 +18,41 @@ from ascendtile.passes import PassConfigKey
 from .lowering import Artifact
 
 
+class Labels(NamedTuple):
+    """The lines and names that reports give in place of a kernel's own, where it serves other code too."""
+
+    spans: Mapping[Span | None, Span | None] = {}
+    names: Mapping[str, str] = {}
+
+    def span(self, own: Span | None) -> Span | None:
+        return self.spans.get(own, own)
+
+    def name(self, own: str) -> str:
+        return self.names.get(own, own)
+
+
+OWN_LABELS = Labels()
+
+
 class KernelSourceMap(SourceMap):
     is_generated = True
 
-    def __init__(self, artifact: Artifact) -> None:
-        self.artifact, self.cores_apart = artifact, artifact.lowered.kernel.cores_apart
+    def __init__(self, artifact: Artifact, labels: Labels = OWN_LABELS) -> None:
+        self.artifact, self.labels = artifact, labels
+        self.cores_apart = artifact.lowered.kernel.cores_apart
 
     def span(self, file: str, line: int) -> Span | None:
         spans = self.artifact.program.spans
-        return spans[line - 1] if file and 0 < line <= len(spans) else None
+        return self.labels.span(spans[line - 1]) if file and 0 < line <= len(spans) else None
 
     def tensor(self, memory: Memory, address: int, line: int) -> str:
         if memory is Memory.GM:
             named = self._named(memory, line)
-            return named[0].name if len(named) == 1 else super().tensor(memory, address, line)
+            return (
+                self.labels.name(named[0].name) if len(named) == 1 else super().tensor(memory, address, line)
+            )
         buffer = self._buffer_at(memory, address, line)
-        return buffer.name if buffer else super().tensor(memory, address, line)
+        return self.labels.name(buffer.name) if buffer else super().tensor(memory, address, line)
 
     def element(self, memory: Memory, origin: int, offset: int, size: int, line: int, sub_block: int) -> str:
         """Indexes the tile as the user declared it, whatever its stages and its share of the rows."""
@@ -46,7 +67,7 @@ class KernelSourceMap(SourceMap):
         }
         declared = next(iter(forms.values()))
         tile = forms.get("split_cores", declared)
-        name = declared.name if "parse" in forms else "a temporary"
+        name = self.labels.name(declared.name) if "parse" in forms else "a temporary"
         position = offset % tile.bytes // size
         if size != tile.dtype.bytes or position >= math.prod(tile.stored_shape):
             return f"element {position} of {name}"
@@ -72,7 +93,8 @@ class KernelSourceMap(SourceMap):
         optimises = PassConfigKey.MULTI_BUFFER in self.artifact.lowered.options.optimisations
         staged = [loop for loop in loops if optimises or (isinstance(loop, ir.For) and loop.stages > 1)]
         looped, optimised = (
-            {s.span for it in some for s in ir.statements(it.body)} for some in (loops, staged)
+            {self.labels.span(s.span) for it in some for s in ir.statements(it.body)}
+            for some in (loops, staged)
         )
         return Outline(looped, {stmt.span for stmt in written if isinstance(stmt, ir.Barrier)}, optimised)
 
@@ -114,7 +136,7 @@ class KernelSourceMap(SourceMap):
         nodes = (
             node
             for stmt in ir.statements(body)
-            if stmt.span == finding.span
+            if self.labels.span(stmt.span) == finding.span
             for node in ir.walk(stmt, skip_blocks=True)
         )
         for record in dict.fromkeys(filter(None, map(_formula_of, nodes))):

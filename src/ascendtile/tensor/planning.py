@@ -1,12 +1,14 @@
 """Groups formulas into launches: which tensors are stored in GM, and which family computes each."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 from .formulas import Map, Tensor
 from .fusing import Fused, MustStore, Unrelated, fuse
-from .launches import Family, Launch
+from .launches import Family, IsStored, Launch
 from .rows import RowKernels, launch_of, rows
 
 FAMILIES: tuple[Family, ...] = ()
@@ -16,12 +18,33 @@ _MAX_NESTS = 12
 _MAX_TENSORS = 40
 
 
-def plan(outputs: Sequence[Tensor]) -> list[Launch]:
-    """The launches that compute these tensors, in an order in which they can run."""
-    stored = set(outputs)
+class _Stored(set[Tensor]):
+    """The tensors that are in GM. Planning starts again whenever one is added, but most choices stand."""
+
+    def __init__(self, tensors: Collection[Tensor]) -> None:
+        super().__init__(tensors)
+        self._choices: dict[Hashable, tuple[Any, set[Tensor]]] = {}
+
+    def chosen(self, choose: Callable[..., Any], *subjects: Hashable) -> Any:
+        """`choose(*subjects, is_stored)`, called again only if a tensor that it asked about is now stored."""
+        key = choose, *subjects
+        if key not in self._choices or not self.isdisjoint(self._choices[key][1]):
+            absent: set[Tensor] = set()
+            self._choices[key] = choose(*subjects, partial(self._answer, absent)), absent
+        return self._choices[key][0]
+
+    def _answer(self, absent: set[Tensor], tensor: Tensor) -> bool:
+        if tensor not in self:
+            absent.add(tensor)
+        return tensor in self
+
+
+def plan(outputs: Sequence[Tensor], given: Collection[Tensor] = ()) -> list[Launch]:
+    """The launches that compute these tensors from inputs and the `given`, in an order in which they run."""
+    stored = _Stored((*outputs, *given))
     while True:
         try:
-            launches = _merged(_one_for_each(outputs, stored), stored)
+            launches = _merged(_one_for_each(outputs, stored, given), stored)
         except MustStore as need:
             assert need.tensor not in stored
             stored.add(need.tensor)
@@ -36,25 +59,28 @@ def plan(outputs: Sequence[Tensor]) -> list[Launch]:
         stored.add(max(repeated, key=lambda it: it.serial))
 
 
-def _one_for_each(outputs: Sequence[Tensor], stored: set[Tensor]) -> list[Launch]:
+def _one_for_each(outputs: Sequence[Tensor], stored: _Stored, given: Collection[Tensor]) -> list[Launch]:
     """Works backwards, so a tensor's readers have all been planned before it is."""
     launches, pending = [], {it for it in outputs if it.formula}
     while pending:
-        result = max(pending, key=lambda it: it.serial)
-        claims = (family(result, stored.__contains__) for family in FAMILIES)
-        launch = next(filter(None, claims), None) or rows([result], stored.__contains__)
+        launch = stored.chosen(_claimed, max(pending, key=lambda it: it.serial))
         launches.append(launch)
         stored.update(launch.reads, launch.writes)
-        pending = (pending | {it for it in launch.reads if it.formula}) - set(launch.writes)
+        pending = (pending | {it for it in launch.reads if it.formula}) - {*launch.writes, *given}
     return launches[::-1]
 
 
-def _merged(launches: Sequence[Launch], stored: set[Tensor]) -> list[Launch]:
+def _claimed(result: Tensor, is_stored: IsStored) -> Launch:
+    claims = (family(result, is_stored) for family in FAMILIES)
+    return next(filter(None, claims), None) or rows([result], is_stored)
+
+
+def _merged(launches: Sequence[Launch], stored: _Stored) -> list[Launch]:
     """Joins each launch of the vector cores with an earlier one, if nothing in between feeds it."""
     merged: list[Launch] = []
     for launch in launches:
         for at in reversed(range(len(merged))):
-            if joined := _joined(merged[at], launch, stored):
+            if joined := stored.chosen(_joined, merged[at], launch):
                 merged[at] = joined
                 break
             if set(merged[at].writes) & set(launch.reads):
@@ -66,7 +92,7 @@ def _merged(launches: Sequence[Launch], stored: set[Tensor]) -> list[Launch]:
     return _merged(merged, stored) if len(merged) < len(launches) else merged
 
 
-def _joined(first: Launch, second: Launch, stored: set[Tensor]) -> Launch | None:
+def _joined(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None:
     if not (isinstance(first.kernels, RowKernels) and isinstance(second.kernels, RowKernels)):
         return None
     mine, theirs = ({*it.reads, *it.writes} for it in (first, second))
@@ -75,7 +101,7 @@ def _joined(first: Launch, second: Launch, stored: set[Tensor]) -> Launch | None
     if mine & theirs:
         results = sorted((*first.writes, *second.writes), key=lambda it: (-it.size, -it.serial))
         with suppress(MustStore, Unrelated):
-            return launch_of(fuse(results, stored.__contains__))
+            return launch_of(fuse(results, is_stored))
     nests = [*first.kernels.nests, *second.kernels.nests]
     is_independent = not set(first.writes) & set(second.reads)
     # A launch costs microseconds, so independent nests share one.

@@ -1,6 +1,8 @@
 """Formulas as a function of arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, NamedTuple
 
 from ascendtile import settings
@@ -8,15 +10,19 @@ from ascendtile.device import arrays, profiling
 from ascendtile.device.current import current_device
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.jit import JITKernel
+from ascendtile.jit.source_map import Labels
 
 from .formulas import Tensor, ancestry, compute, written_at
 from .launches import Launch
 from .planning import plan
+from .reuse import reused
+from .updates import can_overwrite
 
 
 class Step(NamedTuple):
     kernel: JITKernel
-    """It takes `reads` and `writes`, each as a flat tensor."""
+    """It takes `reads` and `writes`, each as a flat tensor. Steps that are alike share one."""
+    labels: Labels
     reads: tuple[Tensor, ...]
     writes: tuple[Tensor, ...]
 
@@ -24,27 +30,48 @@ class Step(NamedTuple):
 class Program:
     """Call it with an array for each input. It returns a list, with a new array for each output."""
 
-    def __init__(self, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
-        self.inputs, self.outputs = tuple(inputs), _distinct(outputs)
-        for tensor in ancestry(self.outputs):
+    def __init__(
+        self,
+        inputs: Sequence[Tensor],
+        outputs: Sequence[Tensor],
+        updates: Mapping[Tensor, Tensor] | None = None,
+    ) -> None:
+        """`updates` gives new values for some inputs, whose arrays each call changes in place."""
+        changed = {old: new for old, new in (updates or {}).items() if old.size}
+        results = _distinct([*outputs, *changed.values()])
+        self.inputs, self.outputs = tuple(inputs), results[: len(outputs)]
+        for tensor in ancestry(results):
             if tensor.formula is None and tensor not in self.inputs:
                 raise Error(Kind.BINDING, f"{tensor.name} is read, but is not an input", tensor.span)
-        launches = plan([it for it in self.outputs if it.size])
-        self.steps = [Step(_compiled(it), it.reads, it.writes) for it in launches]
+        launches = plan([it for it in results if it.size])
+        self._places: dict[Tensor, Tensor] = {}
+        """The tensors that are written over an input."""
+        launches += self._place(launches, dict(zip(results[len(outputs) :], changed, strict=True)))
+        self.steps = [Step(*reused(it, _compiled), it.reads, it.writes) for it in launches]
+        self._last_reader = {it: step for step in self.steps for it in step.reads if it not in self.outputs}
+
+    def _place(self, launches: Sequence[Launch], olds: Mapping[Tensor, Tensor]) -> list[Launch]:
+        """A new value that cannot be written in its place is copied there, by further launches."""
+        copied = [new for new, old in olds.items() if not can_overwrite(launches, old, new)]
+        copies = {new: _copy(new) for new in copied}
+        self._places = {copies.get(new, new): old for new, old in olds.items()}
+        return plan(list(copies.values()), given=copied)
 
     def __call__(self, *arguments: Any) -> list[Any]:
         if len(arguments) != len(self.inputs):
             raise Error(Kind.ARGUMENT, f"the program takes {len(self.inputs)} tensors, not {len(arguments)}")
         views = list(map(_checked, self.inputs, arguments))
         held = {it: view.owner.reshape(-1) for it, view in zip(self.inputs, views, strict=True)}
-        last_reader = {it: step for step in self.steps for it in step.reads}
+        places = {new: held[old] for new, old in self._places.items()}
+        _build({it.kernel for it in self.steps if not it.kernel.is_built})
         l2 = profiling.Handover()
         for step in self.steps:
+            given = {at: held[it] for at, it in enumerate(step.reads)}
+            given |= {at: places[it] for at, it in enumerate(step.writes, len(given)) if it in places}
             with l2.carried(held.values()):
-                results = step.kernel(*(held[it] for it in step.reads))
-            held |= zip(step.writes, results if len(step.writes) > 1 else [results], strict=True)
+                held |= zip(step.writes, step.kernel.launch_unchecked(given, {}, step.labels), strict=True)
             for it in step.reads:
-                if last_reader[it] is step and it not in self.outputs:
+                if self._last_reader.get(it) is step:
                     del held[it]
         return [
             held[it].reshape(it.shape) if it.size else current_device().allocate(it.shape, it.dtype, views)
@@ -52,15 +79,24 @@ class Program:
         ]
 
 
+def _build(kernels: Collection[JITKernel]) -> None:
+    """Run the C++ compiler on several kernels at once."""
+    if len(kernels) > 1:
+        with ThreadPoolExecutor(settings.cpu_count()) as pool:
+            for build in [pool.submit(copy_context().run, it.build) for it in kernels]:
+                build.result()
+
+
+def _copy(tensor: Tensor) -> Tensor:
+    with written_at(tensor.span):
+        return compute(tensor.shape, lambda *at: tensor[at], name=tensor.name)
+
+
 def _distinct(outputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
     """An output that is an input, or an earlier output, becomes a copy."""
     found: list[Tensor] = []
     for it in outputs:
-        with written_at(it.span):
-            is_shared = it.formula is None or it in found
-            found.append(
-                compute(it.shape, lambda *at, source=it: source[at], name=it.name) if is_shared else it
-            )
+        found.append(_copy(it) if it.formula is None or it in found else it)
     return tuple(found)
 
 
