@@ -243,15 +243,26 @@ def binary(op: str, a: Value, b: Value) -> Expr:
 
 def _divmod(x: Expr, y: Expr) -> tuple[Expr, Expr]:
     """Python's `//` and `%` of floats. `floor(x / y)` is wrong if the quotient rounds, as in `1 // 0.1`."""
+    # An infinity has no remainder, and so no quotient either.
+    nan_if_infinite = binary("*", x, 0)
     if isinstance(y, Const) and math.frexp(y.value)[0] == 0.5:
-        quotient = unary("floor", binary("/", x, y))
-        return quotient, binary("-", x, binary("*", quotient, y))
-    rest = binary("fmod", x, y)
+        # Only the fraction of `x` has a remainder by less than 1, and its quotient cannot overflow.
+        part = x if y.value >= 1 else binary("-", x, unary("trunc", x))
+        rest = binary("-", part, binary("*", _floor_by_power_of_two(part, y), y))
+        return binary("+", _floor_by_power_of_two(x, y), nan_if_infinite), rest
+    rest, ratio = binary("fmod", x, y), binary("/", x, y)
     is_short = binary("<", binary("*", rest, unary("sign", y)), 0)
-    rest = select(is_short, binary("+", rest, y), rest)
-    quotient = binary("-", unary("round", binary("/", binary("-", x, binary("fmod", x, y)), y)), is_short)
+    quotient = binary("-", unary("round", binary("/", binary("-", x, rest), y)), is_short)
     # Where there is no remainder, as for a divisor of 0 or a vast quotient, nothing needs correcting.
-    return select(binary("==", rest, rest), quotient, unary("floor", binary("/", x, y))), rest
+    uncorrected = select(binary("==", y, 0), ratio, binary("+", ratio, nan_if_infinite))
+    quotient = select(binary("==", rest, rest), binary("copysign", quotient, ratio), uncorrected)
+    return quotient, select(is_short, binary("+", rest, y), rest)
+
+
+def _floor_by_power_of_two(x: Expr, y: Const) -> Expr:
+    """The quotient is exact, unless it underflows. A negative one must then stay below zero."""
+    ratio = binary("/", x, y)
+    return unary("floor", binary("min", ratio, binary("max", x, -0.5)) if y.value > 1 else ratio)
 
 
 def _check_right_operand(op: str, value: int) -> None:

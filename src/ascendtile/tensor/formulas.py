@@ -44,6 +44,11 @@ class Map(Formula):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class NonzeroMap(Map):
+    """Integers that something is divided by. It is an error if one is 0."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Reduce(Formula):
     axes: tuple[ir.Var, ...]
     reduced: tuple[ir.Var, ...]
@@ -140,6 +145,13 @@ def compute(shape: Sequence[int], element: Callable[..., Any], dtype: Any = None
     found = value.dtype if dtype is None else find_dtype(dtype)
     stays_wide = value.dtype is F32 and found.is_float
     return defined(name, shape, found, Map(axes, value if stays_wide else ir.cast(value, found)))
+
+
+def as_divisor(tensor: Tensor) -> Tensor:
+    """The same integers, of which the kernel checks that none is 0."""
+    same = compute(tensor.shape, lambda *at: tensor[at]).formula
+    assert isinstance(same, Map)
+    return defined("divisor", tensor.shape, tensor.dtype, NonzeroMap(same.axes, same.value))
 
 
 _OPERATORS = {"sum": "+", "prod": "*", "max": "max", "min": "min"}

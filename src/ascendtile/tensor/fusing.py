@@ -16,8 +16,8 @@ from ascendtile.diagnostics import Span
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32
 
-from .formulas import Map, Reduce, Tensor, axis_of, size_of
-from .nests import Index, Nest, Read, Term, Total, Value, Write, operands_of
+from .formulas import Map, NonzeroMap, Reduce, Tensor, axis_of, size_of
+from .nests import Divisor, Index, Nest, Read, Term, Total, Value, Write, operands_of
 from .offsets import flattened, helpful_split, is_within, narrowed, threshold, unflattened
 
 _MAX_INDEX_NODES = 48
@@ -160,7 +160,11 @@ class _Inliner:
             value: ir.Expr = self._named(total, tensor.name, formula.value.dtype)
             value = value if value.dtype is F32 and tensor.dtype.is_float else ir.cast(value, tensor.dtype)
         else:
-            value = self._shared(self._value(formula.value, values), tensor.name, tensor.span)
+            value = self._value(formula.value, values)
+            low, high = ir.bounds(value) if isinstance(formula, NonzeroMap) else (1, 1)
+            if low <= 0 <= high:
+                value = self._named(Divisor(value, tensor.span), tensor.name, value.dtype)
+            value = self._shared(value, tensor.name, tensor.span)
         self._open.pop()
         if self._open and self._is_better_stored(tensor, indices, list(self.nest.values.values())[before:]):
             raise MustStore(tensor)

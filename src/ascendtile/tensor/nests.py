@@ -30,6 +30,11 @@ class Term:
 
 
 @dataclass(frozen=True, slots=True)
+class Divisor(Term):
+    """An integer that must not be 0."""
+
+
+@dataclass(frozen=True, slots=True)
 class Total:
     """A reduction over all the nest's reduced axes."""
 

@@ -17,7 +17,7 @@ from ascendtile.hardware.dtypes import BOOL, I32
 from ascendtile.ops import copies
 
 from .formulas import Tensor, identity, size_of
-from .nests import Index, Nest, Read, Term, Total, Write, operands_of
+from .nests import Divisor, Index, Nest, Read, Term, Total, Write, operands_of
 from .staging import Extents, Staging, staging_of
 
 Counters = Mapping[ir.Var, ir.Int]
@@ -166,23 +166,25 @@ class Tiles:
         self._store(counters, held.buffer, self._indices(held, counters), computed)
         if isinstance(value, Index):
             self._confine(held, counters, value.size)
+        elif isinstance(value, Divisor):
+            divisor = ir.Load(held.buffer, self._indices(held, counters), var.dtype)
+            self._refuse(ir.binary("==", divisor, 0), counters, Kind.ILLEGAL, "an integer is divided by zero")
         return held
 
     def _confine(self, held: Held, counters: Counters, size: int) -> None:
         """Check the indices up to the ends of the axes, and make those beyond them harmless."""
-        place, excess = self._indices(held, counters), self._buffer("excess", (1,), I32)
-        index, worst = ir.Load(held.buffer, place, I32), ir.Load(excess, (0,), I32)
+        place = self._indices(held, counters)
+        index = ir.Load(held.buffer, place, I32)
         clamped = ir.maximum(ir.minimum(index, size - 1), 0)
-        self._store({}, excess, (0,), ir.const(0, I32))
-        self._store(
-            counters,
-            excess,
-            (0,),
-            ir.binary("max", worst, ir.cast(ir.binary("!=", index, clamped), I32)),
-            exact=held.axes,
-        )
-        self.b.require(ir.binary("==", worst, 0), Kind.OUT_OF_BOUNDS, "an index is out of range")
+        self._refuse(ir.binary("!=", index, clamped), counters, Kind.OUT_OF_BOUNDS, "an index is out of range")
         self._store(counters, held.buffer, place, ir.as_expr(clamped))
+
+    def _refuse(self, fault: ir.Expr, counters: Counters, kind: Kind, message: str) -> None:
+        """Stop the kernel if a condition holds anywhere up to the ends of the axes."""
+        worst = ir.Load(self._buffer("fault", (1,), I32), (0,), I32)
+        self._store({}, worst.buffer, (0,), ir.const(0, I32))
+        self._store(counters, worst.buffer, (0,), ir.binary("max", worst, ir.cast(fault, I32)), exact=[*counters])
+        self.b.require(ir.binary("==", worst, 0), kind, message)
 
     def _held_for(self, var: ir.Var) -> Held:
         axes = tuple(self._counters(self.nest.axes_of(var)))
@@ -274,7 +276,8 @@ class Tiles:
 
     def _is_inlined(self, var: ir.Var, counters: Counters) -> bool:
         is_as_large = all(axis in self.nest.axes_of(var) for axis in counters)
-        return var.dtype is BOOL or (self._uses[var] == 1 and is_as_large)
+        is_checked = isinstance(self.nest.values[var], Divisor)
+        return var.dtype is BOOL or (self._uses[var] == 1 and is_as_large and not is_checked)
 
     def _scalar_index(self, index: Index) -> ir.Expr:
         """An index that is the same for the whole tile. The scalar unit reads its data straight from GM."""
@@ -283,7 +286,7 @@ class Tiles:
             value = self.nest.values.get(node) if isinstance(node, ir.Var) else None
             if isinstance(value, Read) and node not in self.held:
                 return ir.Load(self.params[value.tensor], (self._offset(value.offset, {}),), node.dtype)
-            if isinstance(value, Term) and not node.dtype.is_float and node not in self.held:
+            if type(value) is Term and not node.dtype.is_float and node not in self.held:
                 return ir.rewrite(value.value, element)
             return self._value(node, {}) if isinstance(node, ir.Var) else node
 

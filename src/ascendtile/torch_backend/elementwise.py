@@ -11,6 +11,7 @@ from ascendtile.hardware import DType, find_dtype
 from ascendtile.hardware.dtypes import BOOL, F32
 from ascendtile.language import maths
 from ascendtile.tensor import Tensor
+from ascendtile.tensor.formulas import as_divisor
 
 from .rules import RULES, Result, element_of, rule, working_dtype
 
@@ -28,8 +29,6 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "mul": operator.mul,
     "maximum": maths.max,
     "minimum": maths.min,
-    "remainder": operator.mod,
-    "fmod": maths.fmod,
     "pow": maths.pow,
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,
@@ -114,17 +113,25 @@ def subtract(result: Result, x: Any, y: Any, alpha: Any = 1) -> Tensor:
 @rule("div")
 def divide(result: Result, x: Any, y: Any, rounding_mode: str | None = None) -> Tensor:
     truncated = (lambda a, b: maths.trunc(a / b)) if result.dtype.is_float else maths.truncdiv
-    functions = {
-        None: operator.truediv,
-        "floor": _floor_of_floats if result.dtype.is_float else operator.floordiv,
-        "trunc": truncated,
-    }
-    return _mapped(result, functions[rounding_mode], x, y)
+    functions = {None: operator.truediv, "floor": operator.floordiv, "trunc": truncated}
+    return _mapped(result, functions[rounding_mode], x, _divisor(result, y))
 
 
-def _floor_of_floats(x: Any, y: Any) -> Any:
-    """Torch goes by the remainder, which an infinity does not have."""
-    return maths.if_then_else(maths.And(maths.isinf(x), y != 0), math.nan, x // y)
+@rule("remainder")
+def remainder(result: Result, x: Any, y: Any) -> Tensor:
+    return _mapped(result, operator.mod, x, _divisor(result, y))
+
+
+@rule("fmod")
+def truncated_remainder(result: Result, x: Any, y: Any) -> Tensor:
+    return _mapped(result, maths.fmod, x, _divisor(result, y))
+
+
+def _divisor(result: Result, y: Any) -> Any:
+    """Torch raises an error if an integer is divided by zero."""
+    if result.dtype.is_float or not isinstance(y, Tensor):
+        return y
+    return as_divisor(convert(result._replace(shape=y.shape), y))
 
 
 @rule("bitwise_not")
