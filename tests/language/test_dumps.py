@@ -49,7 +49,8 @@ def scaled(where):
 def layout(kernel):
     lowered = kernel.artifact.lowered
     tiles = {tile.name: tile.shape for tile in lowered.kernel.addresses}
-    return lowered.kernel.blocks, tiles, [(remark.source, remark.text) for remark in lowered.remarks]
+    remarks = [(it.source, it.text) for it in lowered.remarks if it.source != "launch_alone"]
+    return lowered.kernel.blocks, tiles, remarks
 
 
 def dumped(text):

@@ -71,7 +71,7 @@ def expected(name, dtype, *sources):
         return np.where(abs(x) < 2**24, exact, np.nan)
     if name == "fmod" and dtype != "float16":
         return np.where(np.float32(abs(x / sources[1])) < 2**33, exact, np.nan)
-    if name in ("sigmoid", "silu"):
+    if name == "silu":
         return np.where(
             np.isinf(np.exp(-x).astype(DTYPES[dtype if dtype == "float16" else "float32"])), exact * 0, exact
         )

@@ -48,6 +48,8 @@ class Arch:
     """The bytes to which a buffer must be aligned in each memory that needs more than one block."""
     bank_period: int
     """Two addresses in UB that are a multiple of this apart lie in the same group of banks."""
+    bank_span: int
+    """Within each aligned span of so many bytes, they also lie in the same bank."""
     select_scratch: range
     """The bytes of UB that CANN's `Select` overwrites."""
     cache_line_bytes: int
@@ -124,6 +126,7 @@ DAV_2201 = Arch(
     cross_flag_capacity=15,
     alignments={Memory.L0A: 512, Memory.L0B: 512, Memory.L0C: 1024, Memory.BT: 64, Memory.FB: 128},
     bank_period=512,
+    bank_span=64 * KIB,
     select_scratch=range(184 * KIB, 192 * KIB),
     cache_line_bytes=64,
 )

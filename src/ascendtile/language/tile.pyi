@@ -535,9 +535,7 @@ def select(dst: _Tile, selMask: _Tile, src0: _Tile, src1: _Tile | _Scalar, selMo
     """
 
 def sigmoid(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
-    """`1 / (1 + exp(-src))`. The error is at most 3 ulp, but it is 0 where the exponential overflows.
-
-    float16 is not widened, so that is from -11.09 down.
+    """`1 / (1 + exp(-src))`. The error is at most 3 ulp. float16 is not widened.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
@@ -549,7 +547,9 @@ def sign(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     """
 
 def silu(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
-    """`src / (1 + exp(-src))`. The error is at most 3 ulp, but it is 0 where `sigmoid` is.
+    """`src / (1 + exp(-src))`. The error is at most 3 ulp, but it is 0 where the exponential overflows.
+
+    float16 is not widened, so that is from -11.09 down.
 
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """

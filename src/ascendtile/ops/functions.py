@@ -96,12 +96,12 @@ _LOGISTIC: dict[str, Any] = {"dtypes": ALL_FLOATS, "rows": Rows.INDEPENDENT}
 
 @op("tile.sigmoid", reference=lambda x: 1 / (1 + np.exp(-x)), operator="sigmoid", **_LOGISTIC)
 def sigmoid(dst: Out, src: In) -> None:
-    """`1 / (1 + exp(-src))`. The error is at most 3 ulp, but it is 0 where the exponential overflows.
-
-    float16 is not widened, so that is from -11.09 down.
-    """
+    """`1 / (1 + exp(-src))`. The error is at most 3 ulp. float16 is not widened."""
 
 
 @op("tile.silu", reference=lambda x: x / (1 + np.exp(-x)), operator="silu", **_LOGISTIC)
 def silu(dst: Out, src: In) -> None:
-    """`src / (1 + exp(-src))`. The error is at most 3 ulp, but it is 0 where `sigmoid` is."""
+    """`src / (1 + exp(-src))`. The error is at most 3 ulp, but it is 0 where the exponential overflows.
+
+    float16 is not widened, so that is from -11.09 down.
+    """

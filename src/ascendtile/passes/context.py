@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Diagnostic, Kind, Span
+from ascendtile.diagnostics import Diagnostic, Error, Kind, Span
 from ascendtile.hardware import Arch, Core, Pipe
 from ascendtile.ops import Op
 
@@ -51,6 +51,8 @@ class Context:
     """The costly optimisations that have changed the kernel."""
     can_shrink_scratch: bool = False
     """Whether a smaller `Options.scratch_bytes` would save memory."""
+    took_spare_room: bool = False
+    """Whether an op has taken more than that."""
     largest_temporary: int = 0
     """The most bytes that the vectoriser has taken for one temporary."""
     warnings: list[Diagnostic] = field(default_factory=list)
@@ -62,6 +64,11 @@ class Context:
 
     def wants(self, optimisation: PassConfigKey) -> bool:
         return optimisation in self.options.optimisations
+
+    def reclaim_spare_room(self) -> None:
+        """A pass that is short of UB gains more from it than an op's pieces do, so the passes start again."""
+        if self.took_spare_room:
+            raise Error(Kind.OVERFLOW, "the temporaries of an op have taken room that a stage needs")
 
     def remark(self, source: str, span: Span | None, text: str) -> None:
         self.remarks.append(Remark(source, span, text))

@@ -92,6 +92,8 @@ def _fit(kernel: ir.Kernel, options: Options, target: Target) -> Lowered:
 def _leaner(context: Context) -> Options | None:
     """The next way to save memory. Those that cost the least time come first."""
     options = context.options
+    if context.took_spare_room:
+        return replace(options, takes_spare_room=False)
     if smaller := next((size for size in _TEMPORARY_BYTES if size < context.largest_temporary), 0):
         return replace(options, temporary_bytes=smaller)
     if costly := next((key for key in context.target.costly if key in context.applied), None):

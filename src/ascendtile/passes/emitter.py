@@ -1,6 +1,6 @@
 """The builder with which a lowering writes its instructions."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,6 +12,8 @@ from .options import SCRATCH_BYTES, Options
 
 _LEAST_PIECE = 128
 """In pieces of so few elements, an op spends nearly all its time in starting instructions."""
+_PIECE_UNIT, _GREATEST_PIECE = 256, 255 * 64
+"""Pieces start in the same group of banks, and one call's repeats can cover a piece."""
 
 
 class _ReadsFirst(ir.Rewriter):
@@ -30,7 +32,9 @@ class Emitter(ir.Builder):
         super().__init__()
         self.chip = options.chip
         self.auto_sync = options.auto_sync
-        self.can_shrink_scratch = False
+        self.can_shrink_scratch = self.took_spare_room = False
+        self.spare_bytes: Callable[[], int] = lambda: 0
+        """What UB has free during the op at hand."""
         self._scratch_bytes = options.scratch_bytes
         self.core = Core.VECTOR
         self._instructions = instructions
@@ -65,16 +69,25 @@ class Emitter(ir.Builder):
         self._scratch.append(buffer)
         return buffer
 
-    def piece_size(self, total: int, bytes_each: int) -> int:
-        """How many of `total` elements to take at a time, if each needs so much scratch."""
+    def piece_size(self, total: int, bytes_each: int, room: int = 1) -> int:
+        """How many of `total` elements to take at a time, if each needs so much scratch.
+
+        The scratch takes up to `room` times `Options.scratch_bytes`, or else what UB has to spare.
+        """
         if not bytes_each:
             return total
-        size = max(1 << (self._scratch_bytes // bytes_each).bit_length() >> 1, _LEAST_PIECE)
+        size = max(1 << (room * self._scratch_bytes // bytes_each).bit_length() >> 1, _LEAST_PIECE)
         self.can_shrink_scratch |= min(size, total) > _LEAST_PIECE
         if size == _LEAST_PIECE < total // 4 and self._scratch_bytes < SCRATCH_BYTES:
             cause = f"UB is so full that this op takes only {size} elements at a time"
             self.warn_slow(cause, f"leave {SCRATCH_BYTES // 1024} KB of UB free for its temporaries")
-        return size
+        if size >= total:
+            return size
+        most = min(self.spare_bytes() // bytes_each, _GREATEST_PIECE) // _PIECE_UNIT * _PIECE_UNIT
+        if most <= size or (count := ir.ceil_div(total, most)) == ir.ceil_div(total, size):
+            return size
+        self.took_spare_room = True
+        return int(ir.round_up(ir.ceil_div(total, count), _PIECE_UNIT))
 
     def has_room(self) -> bool:
         """Whether an op may take more scratch than it needs, to be faster. After an overflow, it may not."""

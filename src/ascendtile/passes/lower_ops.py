@@ -2,38 +2,41 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ascendtile import ir
 from ascendtile.analysis.uniformity import is_vector_maths
 from ascendtile.diagnostics import Error, Kind, located
-from ascendtile.hardware import Core, Memory, Pipe
+from ascendtile.hardware import Memory, Pipe
 from ascendtile.ops import op_of
 
 from .context import Context
 from .emitter import Emitter
 from .guarded import GuardedRewriter
+from .spare_room import SpareRoom
 
 
 def lower_ops(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     scopes, flushed = [], _flushed_tensors(kernel)
     for scope in kernel.body:
         assert isinstance(scope, ir.Scope)
-        lowerer = _Lowerer(context, scope.core, flushed)
+        lowerer = _Lowerer(context, scope, flushed)
         scopes.append(replace(scope, body=lowerer.block(scope.body)))
         context.warnings += lowerer.b.warnings
         context.can_shrink_scratch |= lowerer.b.can_shrink_scratch
+        context.took_spare_room |= lowerer.b.took_spare_room
     return kernel.with_body(tuple(scopes))
 
 
 class _Lowerer(GuardedRewriter):
     """As a rewriter, it lowers expressions, and writes the statements that must come before them."""
 
-    def __init__(self, context: Context, core: Core, flushed: set[ir.Buffer]) -> None:
+    def __init__(self, context: Context, scope: ir.Scope, flushed: set[ir.Buffer]) -> None:
         super().__init__()
-        self.target, self.core, self.flushed = context.target, core, flushed
+        self.target, self.core, self.flushed = context.target, scope.core, flushed
         self.b = Emitter(context.options, context.target.instructions)
-        self.b.core = core
+        self.b.core, self.spare_room = scope.core, SpareRoom(scope, context.options)
 
     def block(self, block: ir.Block) -> ir.Block:
         with self.b.collect() as body:
@@ -83,6 +86,7 @@ class _Lowerer(GuardedRewriter):
         args = dict(zip(op.param_names, b.read_now(self(call.args)), strict=True))
         bound = op.signature.bind_partial()
         bound.arguments.update(args)
+        b.spare_bytes = partial(self.spare_room.at, call)
         with b.collect() as body:
             self.target.lowerings[op](b, *bound.args, **bound.kwargs)
         pipe = op.pipe_of(call, b.chip.arch)

@@ -85,6 +85,8 @@ class Options:
     aliases: tuple[Alias, ...] = ()
     scratch_bytes: int = SCRATCH_BYTES
     """The room for the temporaries of an op that can take its tile in pieces of any size."""
+    takes_spare_room: bool = True
+    """Whether such an op takes larger pieces where UB seems to have room to spare."""
     demanded: frozenset[PassConfigKey] = frozenset()
     """The optimisations that the user switched on by name. They warn if they are held back."""
     temporary_bytes: int = 64 * 1024

@@ -34,15 +34,11 @@ class Allocation:
     """The pipe of the bundle that first uses the buffer. Hand-written flags order scratch only there."""
     is_automatic: bool = False
     """It is first used in a loop that the compiler synchronises, in a kernel that the user does."""
-    phase: int | None = None
-    """The remainder that the address should have, modulo the bank period."""
     next_barrier: int = 0
     """The first full barrier after its last use, or else the end of the kernel."""
 
     def first_address(self, lowest: int, arch: Arch) -> int:
-        if self.phase is None:
-            return int(ir.round_up(lowest, arch.alignment(self.buffer.memory)))
-        return lowest + (self.phase - lowest) % arch.bank_period
+        return int(ir.round_up(lowest, arch.alignment(self.buffer.memory)))
 
 
 class _Sort(NamedTuple):

@@ -176,14 +176,18 @@ class Tiles:
         place = self._indices(held, counters)
         index = ir.Load(held.buffer, place, I32)
         clamped = ir.maximum(ir.minimum(index, size - 1), 0)
-        self._refuse(ir.binary("!=", index, clamped), counters, Kind.OUT_OF_BOUNDS, "an index is out of range")
+        self._refuse(
+            ir.binary("!=", index, clamped), counters, Kind.OUT_OF_BOUNDS, "an index is out of range"
+        )
         self._store(counters, held.buffer, place, ir.as_expr(clamped))
 
     def _refuse(self, fault: ir.Expr, counters: Counters, kind: Kind, message: str) -> None:
         """Stop the kernel if a condition holds anywhere up to the ends of the axes."""
         worst = ir.Load(self._buffer("fault", (1,), I32), (0,), I32)
         self._store({}, worst.buffer, (0,), ir.const(0, I32))
-        self._store(counters, worst.buffer, (0,), ir.binary("max", worst, ir.cast(fault, I32)), exact=[*counters])
+        self._store(
+            counters, worst.buffer, (0,), ir.binary("max", worst, ir.cast(fault, I32)), exact=[*counters]
+        )
         self.b.require(ir.binary("==", worst, 0), kind, message)
 
     def _held_for(self, var: ir.Var) -> Held:

@@ -17,7 +17,7 @@ from ascendtile import ir
 from ascendtile.analysis.liveness import LiveRange, LiveRanges
 from ascendtile.analysis.regions import MAX_PERIOD
 from ascendtile.diagnostics.wording import count
-from ascendtile.hardware import Pipe
+from ascendtile.hardware import Memory, Pipe
 
 from ..context import Context
 from ..options import Options, PassConfigKey
@@ -61,6 +61,8 @@ def multi_buffer(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     for memory, allocations in by_memory(allocations_of(liveness).values()).items():
         room = _Room(allocations, liveness, options)
         fitted |= room.share_out([c for c in candidates if c.buffer.memory is memory])
+    if any(fitted[c.buffer] < c.stages for c in candidates if c.buffer.memory is Memory.UB):
+        context.reclaim_spare_room()
     chosen: dict[ir.Buffer, tuple[_Candidate, int]] = {}
     for candidate in candidates:
         buffer, span, stages = candidate.buffer, candidate.loops[0].span, fitted[candidate.buffer]

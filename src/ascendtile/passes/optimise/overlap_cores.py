@@ -15,6 +15,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.analysis.liveness import LiveRanges, operands
+from ascendtile.hardware import Core
 
 from ..context import Context
 from ..options import PassConfigKey
@@ -108,6 +109,8 @@ def _choices(scope: ir.Stmt, number: int, context: Context) -> list[_Choice]:
         pipelined = pipeliner(scope)
         allocations = allocations_of(LiveRanges((pipelined,))).values()
         if not all(has_room(within, context.options) for within in by_memory(allocations).values()):
+            if scope.core is Core.VECTOR:
+                context.reclaim_spare_room()
             text = f"the {scope.core} core has no room for {lag} iterations in flight"
             context.remark(_NAME, loop.span, text)
             break

@@ -22,7 +22,6 @@ from ascendtile.passes.lower_ops import lower_ops
 from ascendtile.passes.mark_private import mark_private
 from ascendtile.passes.mask_tails import mask_tails
 from ascendtile.passes.optimise.add_workspace_slots import add_workspace_slots
-from ascendtile.passes.optimise.avoid_bank_conflicts import avoid_bank_conflicts
 from ascendtile.passes.optimise.bypass_l2 import bypass_l2
 from ascendtile.passes.optimise.check_stages import check_stages
 from ascendtile.passes.optimise.drop_barriers import drop_barriers
@@ -50,6 +49,7 @@ from ascendtile.passes.store_once import store_once
 from ascendtile.passes.vectorise import vectorise
 from ascendtile.passes.widen_sizes import widen_sizes
 
+from .avoid_bank_conflicts import avoid_bank_conflicts
 from .overlap_drain import overlap_drain
 
 PASSES = {

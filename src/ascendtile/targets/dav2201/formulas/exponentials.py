@@ -5,7 +5,7 @@ import math
 import operator
 
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import F32
+from ascendtile.hardware.dtypes import F16, F32
 
 from ..vector.terms import Term
 from .coefficients import EXPM1
@@ -56,7 +56,9 @@ def expm1(dtype: DType, x: Term) -> Term:
 
 
 def sigmoid(dtype: DType, x: Term) -> Term:
-    return 1 / (exp(-x) + 1)
+    """A block of ones to divide would conflict with the divisor's banks, so the numerator is a tile too."""
+    growth = exp(x.min(11 if x.dtype is F16 else 88))
+    return growth / (growth + 1)
 
 
 def silu(dtype: DType, x: Term) -> Term:

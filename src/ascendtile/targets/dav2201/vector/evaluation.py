@@ -56,7 +56,7 @@ def _run(b: Emitter, dst: View, result: Step, tiles: Mapping[Step, Source], room
         it for placed in schedule.steps for it in placed.sources if isinstance(it, ir.Expr)
     )
     blocks = {scalar: _block_of(b, scalar) for scalar in scalars}
-    with _pieces(b, dst, [*{**tiles, **views}.values()], ir.ceil_div(bytes_each, room)) as (target, *parts):
+    with _pieces(b, dst, [*{**tiles, **views}.values()], bytes_each, room) as (target, *parts):
         places = {result: target, **dict(zip(tiles, parts, strict=True))}
         places |= {name: scratch_like(b, target, name.dtype) for name in schedule.temporaries}
         for placed in schedule.steps:
@@ -70,11 +70,13 @@ def _block_of(b: Emitter, scalar: ir.Expr) -> View:
 
 
 @contextmanager
-def _pieces(b: Emitter, dst: View, sources: Sequence[Source], bytes_each: int) -> Iterator[list[Any]]:
+def _pieces(
+    b: Emitter, dst: View, sources: Sequence[Source], bytes_each: int, room: int
+) -> Iterator[list[Any]]:
     """Yields a piece of `dst` and of each source, all aligned, where an element needs so much scratch."""
     pitch = ir.round_up(dst.max_cols, dst.per_block)
-    size = b.piece_size(dst.max_rows * pitch, bytes_each)
-    band = max(size // pitch, 1)
+    size = b.piece_size(dst.max_rows * pitch, bytes_each, room)
+    band = ir.ceil_div(dst.max_rows, ir.ceil_div(dst.max_rows, max(size // pitch, 1)))
     with b.chunks(dst.rows, band, "band") as (row, rows), b.chunks(dst.cols, size, "piece") as (col, cols):
 
         def piece(source: Source) -> Source:
