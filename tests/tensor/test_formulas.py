@@ -16,7 +16,7 @@ def run(formula, *arrays, launches=1):
     inputs = [placeholder(f"x{at}", it.shape, it.dtype.name) for at, it in enumerate(arrays)]
     made = formula(*inputs)
     program = Program(inputs, made if isinstance(made, tuple) else [made])
-    assert len(program.steps) == launches
+    assert launches in (None, len(program.steps))
     results = program(*arrays)
     return results if isinstance(made, tuple) else results[0]
 
@@ -97,7 +97,7 @@ def test_a_reduction_over_any_axes(op, axes):
         shape, over = ([x.shape[it] for it in chosen] for chosen in (kept, axes))
         return reduce(op, shape, over, lambda *at: x[tuple(at[it] for it in place)])
 
-    close(run(formula, x), np.asarray(getattr(x.astype(float), op)(axes)), 1e-3)
+    close(run(formula, x, launches=1 if kept else 2), np.asarray(getattr(x.astype(float), op)(axes)), 1e-3)
 
 
 def test_add_and_rms_norm_give_two_results_from_one_launch():
@@ -158,3 +158,48 @@ def test_an_input_is_updated(step, launches):
     program, expected = Program([x], [], {x: new}), given[::step] + 1
     assert program(given) == [] and len(program.steps) == launches
     np.testing.assert_array_equal(given, expected)
+
+
+def predicted(formula, *arrays):
+    with ascendtile.profiling() as launches:
+        result = run(formula, *arrays, launches=None)
+    return result, sum(it.time_us for it in launches)
+
+
+@pytest.mark.parametrize("shape", [(1, 1000003), (3, 300007), (200003, 5)])
+def test_a_few_long_rows_are_shared_between_cores(shape):
+    x, (kept, length) = draw(shape), sorted(shape)
+
+    def formula(x):
+        def element(i, k):
+            return x[i, k] if shape[0] == kept else x[k, i]
+
+        top = reduce("max", (kept,), (length,), element)
+        return reduce("sum", (kept,), (length,), lambda i, k: T.exp(element(i, k) - top[i]))
+
+    rows = x.astype(float) if shape[0] == kept else x.T.astype(float)
+    result, time_us = predicted(formula, x)
+    close(result, np.exp(rows - rows.max(1, keepdims=True)).sum(1), 1e-4)
+    assert time_us < 60
+
+
+@pytest.mark.parametrize("is_interleaved", [False, True])
+def test_the_two_parts_of_a_rotation_share_their_copies(is_interleaved):
+    x, angle = draw((301, 7, 128), "float16"), draw((301, 64))
+
+    def formula(x, angle):
+        def element(s, h, j):
+            pair, is_first, apart = (j // 2, j % 2 == 0, 1) if is_interleaved else (j % 64, j < 64, 64)
+            other = T.if_then_else(is_first, -x[s, h, j + apart], x[s, h, j - apart])
+            return x[s, h, j] + other * angle[s, pair]
+
+        return compute(x.shape, element, "float16")
+
+    with ascendtile.profiling() as launches:
+        result = run(formula, x, angle)
+    first, second = (
+        (np.s_[..., ::2], np.s_[..., 1::2]) if is_interleaved else (np.s_[..., :64], np.s_[..., 64:])
+    )
+    close(result[first], x[first] - x[second] * angle[:, None], 2e-3)
+    close(result[second], x[second] + x[first] * angle[:, None], 2e-3)
+    assert max(it.read.bytes for it in launches[0].tensors) == x.nbytes

@@ -15,9 +15,9 @@ from ascendtile.graph.importers.onnx.models import model_files, read_model
 from ascendtile.graph.precision import MODES, Precision
 from ascendtile.hardware import find_dtype
 from ascendtile.library.libraries import library_files
-from ascendtile.opdef.dims import Undecided
 from ascendtile.operators import Graph, Library, Plan, load_onnx
 from ascendtile.operators import plan as make_plan
+from ascendtile.tensor import Undecided
 
 from .array_files import check_array_files, read_array, write_arrays
 from .options import chip_option, force_option, json_option, together

@@ -8,18 +8,12 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.wording import printable
 from ascendtile.language.values import unwrap
+from ascendtile.tensor.sizes import Undecided as Undecided
 
 Dim: TypeAlias = Any
 """An int, or an expression of a graph's symbols."""
 Shape: TypeAlias = tuple[Dim, ...]
 _MOST_TERMS = 1000
-
-
-class Undecided(Error):
-    """The answer depends on the value of a symbolic size."""
-
-    def __init__(self, cause: str) -> None:
-        super().__init__(Kind.SHAPE, cause, remedy="give the graph's inputs fixed shapes")
 
 
 def is_static(*sizes: Dim) -> bool:

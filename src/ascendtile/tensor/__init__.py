@@ -2,5 +2,6 @@
 
 from .formulas import Tensor, compute, placeholder, reduce
 from .programs import Program
+from .sizes import Symbol, Undecided
 
-__all__ = ["Program", "Tensor", "compute", "placeholder", "reduce"]
+__all__ = ["Program", "Symbol", "Tensor", "Undecided", "compute", "placeholder", "reduce"]

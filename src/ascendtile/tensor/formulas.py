@@ -15,10 +15,13 @@ from ascendtile.diagnostics import Error, Kind, Span, located
 from ascendtile.diagnostics.source import caller
 from ascendtile.hardware import DType, Memory, find_dtype
 from ascendtile.hardware.dtypes import BOOL, F32, I32, I64
-from ascendtile.language.values import scalar, wrap
+from ascendtile.language.values import scalar, unwrap, wrap
 from ascendtile.settings import overriding
 
-Shape = tuple[int, ...]
+from .sizes import axis_of, is_size, normalised
+
+Shape = tuple[Any, ...]
+"""Each size is an int, or an expression of symbols."""
 
 _MAX_ELEMENTS = 2**31 - 1
 _origin: ContextVar[Span | None] = ContextVar("origin", default=None)
@@ -74,6 +77,10 @@ class Tensor(ir.Buffer):
             raise Error(Kind.SHAPE, cause)
         return wrap(ir.Load(self, tuple(map(_index, indices, self.shape)), self.dtype))
 
+    @property
+    def size(self) -> Any:
+        return normalised(math.prod(self.shape))
+
     def __iter__(self) -> Iterator[Any]:
         raise Error(Kind.TYPE, f"{self.name} has no values yet, so it cannot be looped over")
 
@@ -86,20 +93,12 @@ class Tensor(ir.Buffer):
         return list(dict.fromkeys(it.buffer for it in loads if isinstance(it.buffer, Tensor)))
 
 
-def _index(given: Any, size: int) -> ir.Int:
+def _index(given: Any, size: ir.Int) -> ir.Int:
     value = scalar(given)
     if not ir.as_expr(value).dtype.is_integer:
         raise Error(Kind.TYPE, f"an index is an integer, not {ir.as_expr(value).dtype}")
     # An axis of one element is broadcast, unless its index must be checked.
     return 0 if size == 1 and not ir.reads_memory(value) else ir.simplify(value)
-
-
-def size_of(axis: ir.Var) -> int:
-    return int(axis.high) + 1
-
-
-def axis_of(size: int, name: str = "i") -> ir.Var:
-    return ir.Var(name, I32, 0, max(size - 1, 0))
 
 
 def identity(op: str, dtype: DType) -> ir.Const:
@@ -117,18 +116,20 @@ def current_span() -> Span | None:
     return _origin.get() or caller()
 
 
-def defined(name: str, shape: Sequence[int], dtype: Any, formula: Formula | None) -> Tensor:
+def defined(name: str, shape: Sequence[Any], dtype: Any, formula: Formula | None) -> Tensor:
     return Tensor(name, _shape(shape), find_dtype(dtype), Memory.GM, current_span(), formula=formula)
 
 
-def _shape(given: Sequence[int] | int) -> Shape:
-    sizes: tuple[Any, ...] = tuple(given) if isinstance(given, Iterable) else (given,)
-    if not all(isinstance(size, numbers.Integral) and int(size) >= 0 for size in sizes):
-        raise Error(Kind.SHAPE, f"a shape is made of whole numbers, and this is {given}", current_span())
-    return tuple(map(int, sizes))
+def _shape(given: Sequence[Any] | Any) -> Shape:
+    listed = given if isinstance(given, Iterable) and not isinstance(unwrap(given), ir.Expr) else (given,)
+    sizes = tuple(int(it) if isinstance(it, numbers.Integral) else unwrap(it) for it in listed)
+    if not all(is_size(it) if isinstance(it, ir.Expr) else isinstance(it, int) and it >= 0 for it in sizes):
+        cause = f"a shape is made of whole numbers and symbolic sizes, and this is {given}"
+        raise Error(Kind.SHAPE, cause, current_span())
+    return tuple(map(normalised, sizes))
 
 
-def placeholder(name: str, shape: Sequence[int], dtype: Any = "float32") -> Tensor:
+def placeholder(name: str, shape: Sequence[Any], dtype: Any = "float32") -> Tensor:
     """An input. It is dense and row-major."""
     return defined(name, shape, dtype, None)
 
@@ -138,7 +139,7 @@ def evaluated(element: Callable[..., Any], axes: Iterable[ir.Var]) -> ir.Expr:
         return ir.as_expr(scalar(element(*map(wrap, axes))))
 
 
-def compute(shape: Sequence[int], element: Callable[..., Any], dtype: Any = None, name: str = "t") -> Tensor:
+def compute(shape: Sequence[Any], element: Callable[..., Any], dtype: Any = None, name: str = "t") -> Tensor:
     """The tensor whose element at `i, j, ...` is `element(i, j, ...)`, by default in that value's dtype."""
     axes = tuple(map(axis_of, _shape(shape)))
     value = evaluated(element, axes)
@@ -159,8 +160,8 @@ _OPERATORS = {"sum": "+", "prod": "*", "max": "max", "min": "min"}
 
 def reduce(
     op: str,
-    shape: Sequence[int],
-    over: Sequence[int],
+    shape: Sequence[Any],
+    over: Sequence[Any],
     element: Callable[..., Any],
     dtype: Any = None,
     name: str = "",
@@ -178,7 +179,7 @@ def reduce(
     is_count = value.dtype is BOOL and op == "sum"
     found = find_dtype(dtype) if dtype is not None else I32 if is_count else value.dtype
     value = ir.cast(value, F32 if value.dtype.is_float else I64 if value.dtype.bits == 64 else I32)
-    if terms > 1:
+    if isinstance(terms, ir.Expr) or terms > 1:
         return defined(name or op, shape, found, Reduce(axes, reduced, _OPERATORS[op], value))
     only = ir.substitute(value, dict.fromkeys(reduced, 0)) if terms else identity(_OPERATORS[op], value.dtype)
     return defined(name or op, shape, found, Map(axes, ir.cast(only, found)))
@@ -195,7 +196,9 @@ def ancestry(tensors: Iterable[Tensor], stop: Callable[[Tensor], bool] = lambda 
     return sorted(seen, key=lambda it: it.serial)
 
 
-def check_storable(tensor: Tensor) -> None:
-    if tensor.size > _MAX_ELEMENTS:
-        cause = f"{tensor.name} has {tensor.size:,} elements, and the limit is {_MAX_ELEMENTS:,}"
+def check_storable(tensor: Tensor, size: ir.Int | None = None) -> None:
+    """A symbolic tensor is checked at each call, with the size that it then has."""
+    size = tensor.size if size is None else size
+    if isinstance(size, int) and size > _MAX_ELEMENTS:
+        cause = f"{tensor.name} has {size:,} elements, and the limit is {_MAX_ELEMENTS:,}"
         raise Error(Kind.UNSUPPORTED, cause, tensor.span)

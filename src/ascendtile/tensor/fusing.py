@@ -1,13 +1,13 @@
 """From formulas to loop nests, by writing each formula into those that read it.
 
 The axes are not known at the start. A reshape splits one, a reduction adds some, and a concatenation cuts the
-nest in two. Each time, the work starts again on the finer domain. At the end, axes that nothing tells apart
-are joined again.
+nest in two or unrolls a short axis. Each time, the work starts again on the finer domain. At the end, axes
+that nothing tells apart are joined again.
 """
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import permutations
 from typing import Any, NamedTuple
 
@@ -16,9 +16,20 @@ from ascendtile.diagnostics import Span
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32
 
-from .formulas import Map, NonzeroMap, Reduce, Tensor, axis_of, size_of
+from .domains import Domain, digits_of
+from .formulas import Map, NonzeroMap, Reduce, Tensor
 from .nests import Divisor, Index, Nest, Read, Term, Total, Value, Write, operands_of
-from .offsets import flattened, helpful_split, is_within, narrowed, threshold, unflattened
+from .offsets import (
+    flattened,
+    helpful_split,
+    is_within,
+    narrowed,
+    require_regular,
+    simplified,
+    threshold,
+    unflattened,
+)
+from .sizes import at_most, axis_of, expanded, is_symbol, is_symbolic, length_of, same, volume
 
 _MAX_INDEX_NODES = 48
 _MAX_DEPTH = 40
@@ -41,53 +52,8 @@ class Fused(NamedTuple):
     inlined: set[Tensor]
 
 
-class _Digit(NamedTuple):
-    """An axis, as a part of the flat position in the first result or, if `is_added`, in a reduction."""
-
-    axis: ir.Var
-    weight: int
-    is_added: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class _Domain:
-    digits: tuple[_Digit, ...]
-    origin: int = 0
-    is_cut: bool = False
-
-    @property
-    def axes(self) -> list[ir.Var]:
-        return [digit.axis for digit in self.digits]
-
-    def position(self) -> ir.Int:
-        return sum((it.axis * it.weight for it in self.digits if not it.is_added), self.origin)
-
-    def _replaced(self, axis: ir.Var, parts: Sequence[tuple[int, int]], skipped: int = 0) -> "_Domain":
-        """The domain with an axis replaced by others, each given by its size and its relative weight."""
-        at = self.axes.index(axis)
-        _, weight, is_added = self.digits[at]
-        new = (_Digit(axis_of(size), weight * step, is_added) for size, step in parts if size > 1)
-        digits = (*self.digits[:at], *new, *self.digits[at + 1 :])
-        return replace(self, digits=digits, origin=self.origin + skipped * weight)
-
-    def split(self, axis: ir.Var, inner: int) -> "_Domain":
-        return self._replaced(axis, [(size_of(axis) // inner, inner), (inner, 1)])
-
-    def cut(self, axis: ir.Var, at: int) -> list["_Domain"]:
-        halves = self._replaced(axis, [(at, 1)]), self._replaced(axis, [(size_of(axis) - at, 1)], at)
-        return [replace(half, is_cut=True) for half in halves]
-
-
-def _digits(shape: Sequence[int], is_added: bool = False) -> tuple[_Digit, ...]:
-    return tuple(
-        _Digit(axis_of(size), math.prod(shape[at + 1 :]), is_added)
-        for at, size in enumerate(shape)
-        if size > 1
-    )
-
-
 class _Retry(Exception):
-    def __init__(self, *domains: _Domain) -> None:
+    def __init__(self, *domains: Domain) -> None:
         self.domains = domains
 
 
@@ -96,7 +62,7 @@ def fuse(results: Sequence[Tensor], is_stored: Callable[[Tensor], bool]) -> Fuse
 
     Each result has an element for each of the first one's, or for each row of the first one's reductions.
     """
-    fused, pending = Fused([], set()), [_Domain(_digits(results[0].shape))]
+    fused, pending = Fused([], set()), [Domain(digits_of(results[0].shape))]
     while pending:
         inliner = _Inliner(pending.pop(), lambda it: it not in results and is_stored(it))
         try:
@@ -108,7 +74,7 @@ def fuse(results: Sequence[Tensor], is_stored: Callable[[Tensor], bool]) -> Fuse
 
 
 class _Inliner:
-    def __init__(self, domain: _Domain, is_stored: Callable[[Tensor], bool]) -> None:
+    def __init__(self, domain: Domain, is_stored: Callable[[Tensor], bool]) -> None:
         self.domain, self.is_stored = domain, is_stored
         self.nest = Nest(domain.axes, [it.axis for it in domain.digits if it.is_added])
         self.inlined: set[Tensor] = set()
@@ -119,18 +85,18 @@ class _Inliner:
 
     def nest_for(self, results: Sequence[Tensor]) -> Nest:
         for result in results:
-            position = self._position_in(result, results[0])
-            value = self._element(result, self._refined(unflattened(position, result.shape)))
-            self.nest.writes.append(Write(result, ir.linear(position), ir.cast(value, result.dtype)))
+            for position in self._positions_in(result, results[0]):
+                value = self._element(result, self._refined(unflattened(position, result.shape)))
+                self.nest.writes.append(Write(result, expanded(position), ir.cast(value, result.dtype)))
         return self.nest
 
-    def _position_in(self, result: Tensor, first: Tensor) -> ir.Int:
-        if result.size == first.size:
-            return self.domain.position()
+    def _positions_in(self, result: Tensor, first: Tensor) -> list[ir.Int]:
+        if same(result.size, first.size):
+            return self.domain.positions()
         rows = self.nest.parallel
-        if self.domain.is_cut or not self.nest.reduced or result.size != math.prod(map(size_of, rows)):
+        if self.domain.is_cut or not self.nest.reduced or not same(result.size, volume(rows)):
             raise Unrelated
-        return _position(rows)
+        return [_position(rows)]
 
     def _refined(self, indices: Sequence[ir.Int]) -> tuple[ir.Int, ...]:
         if split := helpful_split(tuple(indices), self.nest.axes):
@@ -145,6 +111,8 @@ class _Inliner:
 
     def _read(self, tensor: Tensor, indices: tuple[ir.Int, ...]) -> ir.Expr:
         read = Read(tensor, flattened(indices, tensor.shape), self._open[-1].span)
+        if is_symbolic(operands_of(read)):
+            require_regular(read.offset.to_expr())
         return self._named(read, tensor.name, tensor.dtype)
 
     def _computed(self, tensor: Tensor, indices: tuple[ir.Int, ...]) -> ir.Expr:
@@ -156,7 +124,7 @@ class _Inliner:
         values: dict[ir.Var, ir.Int] = dict(zip(formula.axes, indices, strict=True))
         if isinstance(formula, Reduce):
             values |= zip(formula.reduced, self._reduced_indices(tensor, formula, indices), strict=True)
-            total = Total(formula.op, self._value(formula.value, values), tensor.span)
+            total = Total(formula.op, self._value(formula.value, values), tensor.span, tensor)
             value: ir.Expr = self._named(total, tensor.name, formula.value.dtype)
             value = value if value.dtype is F32 and tensor.dtype.is_float else ir.cast(value, tensor.dtype)
         else:
@@ -174,7 +142,7 @@ class _Inliner:
         """Whether its reader could read it in order, but has to gather what it is made of, or has no room."""
         reads = [it for it in added if isinstance(it, Read)]
         is_regular = not self.nest.irregular(flattened(indices, tensor.shape)).terms
-        is_reshaped = any(self.nest.irregular(ir.linear(index)).terms for index in indices)
+        is_reshaped = any(self.nest.irregular(expanded(index)).terms for index in indices)
         gathers = any(self.nest.irregular(it.offset).terms for it in reads)
         return (is_regular and is_reshaped and gathers) or len(reads) > _MAX_READS
 
@@ -182,14 +150,14 @@ class _Inliner:
         self, tensor: Tensor, formula: Reduce, indices: tuple[ir.Int, ...]
     ) -> tuple[ir.Int, ...]:
         """A reduction runs over the axes on which its result does not depend, or adds axes of its own."""
-        nest, sizes = self.nest, [size_of(axis) for axis in formula.reduced]
+        nest, sizes = self.nest, [length_of(axis) for axis in formula.reduced]
         used = nest.axes_of(indices)
         free = [axis for axis in nest.axes if axis not in used]
         if not free and not nest.reduced:
-            raise _Retry(replace(self.domain, digits=(*self.domain.digits, *_digits(sizes, is_added=True))))
+            raise _Retry(replace(self.domain, digits=(*self.domain.digits, *digits_of(sizes, is_added=True))))
         # Any other fit would compute a result more than once, or need another loop around it.
-        is_repeated = math.prod(map(size_of, used)) > tensor.size
-        if is_repeated or math.prod(map(size_of, free)) != math.prod(sizes) or nest.reduced not in ([], free):
+        is_repeated = not at_most(volume(used), tensor.size)
+        if is_repeated or not same(volume(free), math.prod(sizes)) or nest.reduced not in ([], free):
             raise MustStore(tensor)
         nest.reduced = free
         return self._refined(unflattened(_position(free), sizes))
@@ -202,16 +170,20 @@ class _Inliner:
         core = value.operand if isinstance(value, ir.Cast) and value.dtype.bits == 64 else value
         if isinstance(core, ir.Var | ir.Const):
             return value
-        is_position = not core.dtype.is_float and ir.variables(core) <= set(self.nest.axes)
+        is_position = not core.dtype.is_float and not self._data_in(core)
         if is_position and sum(1 for _ in ir.walk(core)) <= _MAX_INDEX_NODES:
             return value
         return ir.cast(self._named(Term(core, span), name, core.dtype), value.dtype)
+
+    def _data_in(self, value: ir.Int) -> set[ir.Var]:
+        """The variables that are neither positions nor sizes."""
+        return {it for it in ir.variables(value) if it in self.nest.values}
 
     def _value(self, expr: Any, values: dict[ir.Var, ir.Int]) -> ir.Expr:
         """An expression of a formula, in the nest's terms."""
         match expr:
             case ir.Var():
-                return ir.as_expr(values[expr])
+                return expr if expr not in values and is_symbol(expr) else ir.as_expr(values[expr])
             case ir.Load():
                 return ir.cast(self._load(expr, values), expr.dtype)
             case ir.Cast(ir.Load() as load, dtype) if dtype is F32:
@@ -235,8 +207,9 @@ class _Inliner:
 
     def _choice(self, choice: ir.Select, values: dict[ir.Var, ir.Int]) -> ir.Expr:
         condition = self._value(choice.condition, values)
-        if ir.variables(condition) <= set(self.nest.axes):
-            condition = ir.simplify_expr(condition)
+        if not self._data_in(condition):
+            condition = ir.as_expr(simplified(condition))
+            self._unroll_for(condition)
         if isinstance(condition, ir.Const):
             return self._value(choice.then if condition.value else choice.otherwise, values)
         self._guards.append((condition, self._open[-1]))
@@ -244,48 +217,61 @@ class _Inliner:
         self._guards.pop()
         return narrowed(ir.select(condition, *sides))
 
+    def _kept_axes(self) -> list[ir.Var]:
+        return [it.axis for it in self.domain.digits if not it.is_added and it.axis not in self.nest.reduced]
+
+    def _unroll_for(self, condition: ir.Expr) -> None:
+        """A choice that goes by a short axis alone, as in a `stack`, is made now for each of its places."""
+        for axis in self._kept_axes():
+            if ir.variables(condition) == {axis} and self.domain.may_unroll(length_of(axis)):
+                raise _Retry(self.domain.unrolled(axis))
+
     def _load(self, load: ir.Load, values: dict[ir.Var, ir.Int]) -> ir.Expr:
         """The element, in float32 if it has not been rounded yet."""
         assert isinstance(load.buffer, Tensor)
-        if not load.buffer.size:
+        if load.buffer.size == 0:
             return ir.const(0, load.dtype)
-        given = self._refined([ir.simplify(self._value(index, values)) for index in load.indices])
+        given = self._refined([simplified(self._value(index, values)) for index in load.indices])
         return self._element(load.buffer, tuple(map(self._index, given, load.buffer.shape)))
 
-    def _index(self, index: ir.Int, size: int) -> ir.Int:
+    def _index(self, index: ir.Int, size: ir.Int) -> ir.Int:
         """An index in int32 that is sure to be within its axis."""
         low, high = ir.bounds(index)
-        if ir.as_expr(index).dtype.bits == 64 and not I32.limits[0] <= low <= high <= I32.limits[1]:
+        if (
+            ir.as_expr(index).dtype.bits == 64
+            and not I32.limits[0] <= low <= high <= I32.limits[1]
+            and math.isfinite(high)
+        ):
             # An index must not come into range by losing its high bits.
             index = ir.maximum(ir.minimum(index, size), 0 if ir.as_expr(index).dtype.is_unsigned else -1)
-        narrow: ir.Int = ir.simplify(narrowed(ir.cast(index, I32)))
-        others = ir.variables(index) - set(self.nest.axes)
+        narrow: ir.Int = simplified(narrowed(ir.cast(index, I32)))
+        others = self._data_in(index)
         if all(isinstance(self.nest.values[it], Index) for it in others) and is_within(narrow, size):
             return narrow
         if others:
             # Both sides of a choice are computed, so an index that the choice rules out must do no harm.
             value = ir.cast(_clamped(narrow, size) if self._guards else narrow, I32)
             return self.nest.add(Index(value, size, self._open[-1].span), axis_of(size, "index"))
-        kept = [it.axis for it in self.domain.digits if not it.is_added and it.axis not in self.nest.reduced]
         for condition, owner in reversed(self._guards):
-            if place := threshold(condition, kept):
+            if place := threshold(condition, self._kept_axes()):
                 raise _Retry(*self.domain.cut(*place))
             if owner is not self._open[0] and self.nest.axes_of(condition) & self.nest.axes_of(narrow):
                 raise MustStore(owner)
         if self._guards:
             return _clamped(narrow, size)
+        require_regular(narrow)
         return self.nest.add(Index(ir.as_expr(narrow), size, self._open[-1].span), axis_of(size, "index"))
 
 
-def _clamped(index: ir.Int, size: int) -> ir.Int:
+def _clamped(index: ir.Int, size: ir.Int) -> ir.Int:
     return ir.simplify_expr(ir.as_expr(ir.maximum(ir.minimum(index, size - 1), 0)))
 
 
 def _position(axes: Sequence[ir.Var]) -> ir.Int:
     position: Any = 0
     for axis in axes:
-        position = position * size_of(axis) + axis
-    return ir.simplify_expr(ir.as_expr(position))
+        position = position * length_of(axis) + axis
+    return expanded(position).to_expr()
 
 
 def _joined(nest: Nest) -> Nest:
@@ -294,23 +280,22 @@ def _joined(nest: Nest) -> Nest:
     others = (operands_of(it) for it in nest.values.values() if not isinstance(it, Read))
     irregular = (tuple(atom for atom, _ in nest.irregular(it).terms) for it in offsets)
     named = ir.variables((*others, *irregular, *(it.value for it in nest.writes)))
-    strides = [nest.strides(it) for it in offsets]
+    strides = [nest.steps(it) for it in offsets]
     for outer, inner in permutations((axis for axis in nest.axes if axis not in named), 2):
         is_alike = (outer in nest.reduced) == (inner in nest.reduced)
-        if is_alike and all(it.get(outer, 0) == it.get(inner, 0) * size_of(inner) for it in strides):
+        if is_alike and all(same(it.get(outer, 0), it.get(inner, 0) * length_of(inner)) for it in strides):
             return _joined(_with_joined(nest, outer, inner))
     return nest
 
 
 def _with_joined(nest: Nest, outer: ir.Var, inner: ir.Var) -> Nest:
-    both = axis_of(size_of(outer) * size_of(inner))
+    both = axis_of(volume([outer, inner]))
 
     def axes(old: list[ir.Var]) -> list[ir.Var]:
         return [both if axis is inner else axis for axis in old if axis is not outer]
 
     def moved(offset: ir.Linear) -> ir.Linear:
-        terms = tuple((both if atom is inner else atom, by) for atom, by in offset.terms if atom is not outer)
-        return ir.Linear(terms, offset.constant)
+        return expanded(ir.substitute(offset.to_expr(), {outer: 0, inner: both}))
 
     joined = Nest(axes(nest.axes), axes(nest.reduced))
     for var, value in nest.values.items():

@@ -12,6 +12,7 @@ from ascendtile.hardware.dtypes import I32
 from ascendtile.language import PrimFunc
 
 from .formulas import Tensor, check_storable
+from .sizes import is_symbol
 
 IsStored = Callable[[Tensor], bool]
 
@@ -24,6 +25,8 @@ class Launch:
     """Every tensor that it computes, whether it stores it or not."""
     kernels: Callable[[Chip], Iterator["Scheduled"]]
     """Gives kernels for it, best first. The first that fits the chip is taken."""
+    stage_of: tuple["Launch", int] | None = None
+    """If a schedule has divided a launch into several: that launch, and which of them this is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +60,10 @@ class KernelWriter:
     def finish(self, threads: int | None = None) -> PrimFunc:
         params = (*self.params.values(), *self.workspaces)
         body = self.b.finish()
+        named = ir.variables((body, *(it.shape for it in (*params, *ir.buffers_in(body)))))
+        symbols = sorted(filter(is_symbol, named - ir.declared_in(body)), key=lambda it: it.name)
         return PrimFunc(
-            ir.Kernel(self.name, params, (), self.blocks, self.cid, self.vid, body, self.span, threads)
+            ir.Kernel(
+                self.name, params, tuple(symbols), self.blocks, self.cid, self.vid, body, self.span, threads
+            )
         )

@@ -4,14 +4,16 @@ Each value has a variable, by which later values name it. A value depends only o
 mean of a row is computed once for the row.
 """
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.diagnostics import Span
 
-from .formulas import Tensor, size_of
+from .formulas import Tensor
+from .sizes import Axis, coefficients, fixed, is_size, is_symbolic, length_of, typical
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,8 @@ class Total:
     op: str
     value: ir.Expr
     span: Span | None = field(compare=False)
+    tensor: Tensor | None = field(default=None, compare=False)
+    """The tensor whose formula it is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +52,7 @@ class Index:
     """An index that comes from data, and must be below `size`."""
 
     value: ir.Expr
-    size: int
+    size: ir.Int
     span: Span | None = field(compare=False)
 
 
@@ -69,6 +73,8 @@ class Nest:
     values: dict[ir.Var, Value] = field(default_factory=dict)
     """Operands come before their uses."""
     writes: list[Write] = field(default_factory=list)
+    part: ir.Var | None = None
+    """An axis, if its totals are partial: each place on it has a share of every row."""
     _axes_of: dict[ir.Var, frozenset[ir.Var]] = field(default_factory=dict)
     _names: dict[Value, ir.Var] = field(default_factory=dict)
 
@@ -83,15 +89,30 @@ class Nest:
     def axes_of(self, root: Any) -> frozenset[ir.Var]:
         """The axes on which an expression, a tuple of them or an offset depends."""
         root = tuple(atom for atom, _ in root.terms) if isinstance(root, ir.Linear) else root
-        return frozenset().union(*(self._axes_of.get(var, {var}) for var in ir.variables(root)))
+        named = (self._axes_of.get(it, {it} if isinstance(it, Axis) else ()) for it in ir.variables(root))
+        return frozenset().union(*named)
 
-    def needed_for(self, roots: Iterable[Any]) -> list[ir.Var]:
-        """The values that these expressions need, directly or not, in order."""
+    def needed_for(self, roots: Iterable[Any], given: Collection[ir.Var] = ()) -> list[ir.Var]:
+        """The values that these expressions need, directly or not, in order. The `given` ones need none."""
         needed = ir.variables(tuple(roots))
         for var in reversed(self.values):
-            if var in needed:
+            if var in needed and var not in given:
                 needed |= ir.variables(operands_of(self.values[var]))
         return [var for var in self.values if var in needed]
+
+    def totals(self) -> dict[ir.Var, Total]:
+        return {var: it for var, it in self.values.items() if isinstance(it, Total)}
+
+    def levels(self) -> list[list[ir.Var]]:
+        """The totals in groups, each of which needs only earlier groups, and so takes one pass over a row."""
+        levels, left = [], list(self.totals())
+        while left:
+            levels.append([var for var in left if not set(self.needed_for([var])) & (set(left) - {var})])
+            left = [var for var in left if var not in levels[-1]]
+        return levels
+
+    def writes_along_rows(self) -> list[Write]:
+        return [it for it in self.writes if self.axes_of(it.offset) & set(self.reduced)]
 
     def reads(self) -> Iterator[tuple[ir.Var, Read]]:
         return ((var, it) for var, it in self.values.items() if isinstance(it, Read))
@@ -100,20 +121,37 @@ class Nest:
         return [*(it for _, it in self.reads()), *self.writes]
 
     def bytes_of(self, access: Read | Write) -> int:
-        """What an access moves, if each element moves once."""
-        return int(access.tensor.dtype.bytes * ir.product(map(size_of, self.axes_of(access.offset))))
+        """What an access typically moves, if each element moves once."""
+        return int(access.tensor.dtype.bytes * typical_volume(self.axes_of(access.offset)))
 
     @property
     def parallel(self) -> list[ir.Var]:
         return [axis for axis in self.axes if axis not in self.reduced]
 
+    def steps(self, offset: ir.Linear) -> dict[ir.Var, Any]:
+        """The stride of each axis that is a term of its own. It may be symbolic."""
+        return {part: by for part, by in _parts(offset) if isinstance(part, ir.Var) and part in self.axes}
+
     def strides(self, offset: ir.Linear) -> dict[ir.Var, int]:
-        """The stride of each axis that is a term of its own."""
-        return {atom: by for atom, by in offset.terms if isinstance(atom, ir.Var) and atom in self.axes}
+        """The same, for schedules that take only fixed strides."""
+        return {axis: fixed(by) for axis, by in self.steps(offset).items()}
 
     def irregular(self, offset: ir.Linear) -> ir.Linear:
-        """The rest of the terms: indices from data, and divisions."""
-        return ir.Linear(tuple(term for term in offset.terms if term[0] not in self.axes))
+        """The terms with indices from data, and with divisions."""
+
+        def is_regular(atom: ir.Expr) -> bool:
+            return is_size(atom) or all(part in self.axes for part, _ in _parts(ir.Linear(((atom, 1),))))
+
+        return ir.Linear(tuple(it for it in offset.terms if it[0] not in self.axes and not is_regular(it[0])))
+
+
+def _parts(offset: ir.Linear) -> Iterable[tuple[ir.Expr | None, Any]]:
+    has_products = any(isinstance(atom, ir.Binary) and is_symbolic(atom) for atom, _ in offset.terms)
+    return coefficients(offset.to_expr()).items() if has_products else offset.terms
+
+
+def typical_volume(axes: Iterable[ir.Var]) -> int:
+    return math.prod(typical(length_of(axis)) for axis in axes)
 
 
 def operands_of(value: Value) -> tuple[ir.Expr, ...]:

@@ -7,23 +7,52 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.hardware.dtypes import I32, I64
 
-from .formulas import size_of
+from . import sizes
+from .sizes import Axis, Undecided, is_symbol, is_symbolic, length_of
 
 
-def unflattened(offset: ir.Int, shape: Sequence[int]) -> list[Any]:
+def simplified(value: Any) -> Any:
+    """As `ir.simplify`, but it also knows that an axis stays below its symbolic length."""
+    value = ir.simplify(value)
+    return ir.simplify(ir.rewrite(value, _settled)) if is_symbolic(value) else value
+
+
+def _settled(node: Any) -> Any:
+    if not (isinstance(node, ir.Binary) and node.left.dtype is I32):
+        return node
+    if node.op in ("//", "%") and sizes.is_size(node.right):
+        parts = _divmod(node.left, ir.plain(node.right))
+        return ir.as_expr(parts[node.op == "%"]) if parts else node
+    if node.op in ir.COMPARISONS and (ends := sizes.extremes(node.left - node.right)):
+        low, high = sizes.expanded(ends[0]).bounds()[0], sizes.expanded(ends[1]).bounds()[1]
+        verdict = ir.simplify(ir.binary(node.op, ir.Var("difference", I32, low, high), 0))
+        return ir.as_expr(verdict) if isinstance(verdict, bool) and low <= high else node
+    return node
+
+
+def _divmod(value: ir.Int, divisor: ir.Int) -> tuple[Any, Any] | None:
+    whole, rest = 0, 0
+    for part, by in sizes.coefficients(value).items():
+        times, moving = sizes.quotient(by, divisor), 1 if part is None else part
+        whole, rest = (whole, rest + moving * by) if times is None else (whole + moving * times, rest)
+    return (whole, rest) if is_within(rest, divisor) else None
+
+
+def unflattened(offset: ir.Int, shape: Sequence[ir.Int]) -> list[Any]:
     """The indices of a row-major offset."""
     indices = []
     for size in reversed(shape[1:]):
-        indices.append(ir.simplify(offset % size))
-        offset = ir.simplify(offset // size)
+        indices.append(simplified(offset % size))
+        offset = simplified(offset // size)
     return [offset, *reversed(indices)] if shape else []
 
 
-def flattened(indices: Sequence[ir.Int], shape: Sequence[int]) -> ir.Linear:
+def flattened(indices: Sequence[ir.Int], shape: Sequence[ir.Int]) -> ir.Linear:
     """The row-major offset. Indices that `unflattened` made are put together again."""
     offset = ir.Linear()
     for index, size in zip(indices, shape, strict=True):
-        offset = _recombined(offset.times(size).plus(ir.linear(index)))
+        scaled = offset.times(size) if isinstance(size, int) else sizes.expanded(offset.to_expr() * size)
+        offset = _recombined(scaled.plus(sizes.expanded(index)))
     return offset
 
 
@@ -49,21 +78,33 @@ def _divided(value: Any) -> Iterator[tuple[ir.Expr, int]]:
             yield it.left, it.right.value
 
 
-def helpful_split(value: Any, axes: Sequence[ir.Var]) -> tuple[ir.Var, int] | None:
+def helpful_split(value: Any, axes: Sequence[ir.Var]) -> tuple[ir.Var, ir.Int] | None:
     """An axis, and a size for its inner part, that would remove a `//` or a `%` from these indices."""
-    for dividend, divisor in _divided(value):
-        for axis, factor in ir.linear(dividend).terms:
-            if isinstance(axis, ir.Var) and axis in axes and divisor % factor == 0:
-                inner = math.gcd(abs(divisor // factor), size_of(axis))
-                if 1 < inner < size_of(axis):
-                    return axis, inner
+    for it in ir.find(value, ir.Binary):
+        if it.op not in ("//", "%") or it.dtype is not I32 or not sizes.is_size(it.right):
+            continue
+        for axis, factor in sizes.coefficients(it.left).items():
+            if isinstance(axis, ir.Var) and axis in axes and (inner := _inner_part(axis, factor, it.right)):
+                return axis, inner[0]
     return None
 
 
-def threshold(condition: ir.Expr, axes: Sequence[ir.Var]) -> tuple[ir.Var, int] | None:
+def _inner_part(axis: ir.Var, factor: ir.Int, divisor: ir.Int) -> tuple[ir.Int] | None:
+    period, length = sizes.quotient(divisor, factor), length_of(axis)
+    if isinstance(period, int):
+        period = math.gcd(period, ir.known_factor(length))
+    is_part = period is not None and period != 1 and sizes.quotient(length, period) not in (None, 1)
+    return (period,) if is_part else None
+
+
+def threshold(condition: ir.Expr, axes: Sequence[ir.Var]) -> tuple[ir.Var, ir.Int] | None:
     """An axis, and a position on it where a comparison in the condition changes."""
     for it in ir.find(condition, ir.Binary):
         if it.op not in ir.COMPARISONS or it.left.dtype is not I32:
+            continue
+        if is_symbolic(it):
+            if place := _symbolic_threshold(it, axes):
+                return place
             continue
         difference = ir.linear(it.left).plus(ir.linear(it.right), -1)
         moving = [(axis, factor) for axis, factor in difference.terms if axis in axes]
@@ -77,7 +118,7 @@ def threshold(condition: ir.Expr, axes: Sequence[ir.Var]) -> tuple[ir.Var, int] 
             continue
         root = int(-rest[0] // factor)
         verdicts = {
-            at: ir.evaluate(it, {axis: at}) for at in range(root - 2, root + 3) if 0 <= at < size_of(axis)
+            at: ir.evaluate(it, {axis: at}) for at in range(root - 2, root + 3) if 0 <= at < length_of(axis)
         }
         for at, verdict in verdicts.items():
             if at - 1 in verdicts and verdicts[at - 1] is not verdict:
@@ -85,9 +126,33 @@ def threshold(condition: ir.Expr, axes: Sequence[ir.Var]) -> tuple[ir.Var, int] 
     return None
 
 
-def is_within(index: ir.Int, size: int) -> bool:
+def _symbolic_threshold(test: ir.Binary, axes: Sequence[ir.Var]) -> tuple[ir.Var, ir.Int] | None:
+    steps = sizes.coefficients(test.left - test.right)
+    rest = steps.pop(None, 0)
+    axis, sign = steps.popitem() if len(steps) == 1 else (None, 0)
+    if not (isinstance(axis, ir.Var) and axis in axes and sign in (1, -1)):
+        return None
+    root, length = sizes.normalised(-sign * rest), length_of(axis)
+    is_root_above = (test.op in ("<", ">=")) == (sign == 1)
+    for at in (root, root + 1) if test.op in ("==", "!=") else (root if is_root_above else root + 1,):
+        if at != 0 and not sizes.same(at, length) and sizes.at_most(0, at) and sizes.at_most(at, length):
+            return axis, sizes.normalised(at)
+    return None
+
+
+def is_within(index: ir.Int, size: ir.Int) -> bool:
     low, high = ir.bounds(index)
-    return low >= 0 and high < size
+    if low >= 0 and high < ir.bounds(size)[0]:
+        return True
+    ends = sizes.extremes(index) if is_symbolic((index, size)) else None
+    return ends is not None and sizes.at_most(0, ends[0]) and sizes.at_most(ends[1], size - 1)
+
+
+def require_regular(index: ir.Int) -> None:
+    """A tile is looked up in a copy of all that its indices can reach, so that reach needs a bound."""
+    for part in sizes.coefficients(index):
+        if not (part is None or isinstance(part, ir.Var)) and is_symbolic(part):
+            raise Undecided(f"the index {ir.show(index)} does not step evenly along a symbolic axis")
 
 
 def narrowed(value: ir.Expr) -> ir.Expr:
@@ -111,6 +176,12 @@ def narrowed(value: ir.Expr) -> ir.Expr:
 def _fits(value: ir.Binary) -> bool:
     if value.op in (*ir.COMPARISONS, "min", "max", "&", "|", "^", "%"):
         return True
+    # Positions and sizes are far below the limit, though a symbol states no bound.
+    if value.op in ("+", "-", "//") and all(
+        isinstance(it, Axis) or is_symbol(it) for it in ir.variables(value)
+    ):
+        ends = [it for it in ir.bounds(value) if math.isfinite(it)]
+        return not ir.reads_memory(value) and all(I32.limits[0] <= it <= I32.limits[1] for it in ends)
     low, high = ir.bounds(value)
     return I32.limits[0] <= low and high <= I32.limits[1]
 

@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any
 
 from .formulas import Map, Tensor
-from .fusing import Fused, MustStore, Unrelated, fuse
+from .fusing import Fused, MustStore, Unrelated
 from .launches import Family, IsStored, Launch
 from .rows import RowKernels, launch_of, rows
+from .sizes import typical
+from .splitting import split
 
 FAMILIES: tuple[Family, ...] = ()
 """They are asked in this order. What none of them takes is a Map or a Reduce."""
@@ -55,7 +57,7 @@ def plan(outputs: Sequence[Tensor], given: Collection[Tensor] = ()) -> list[Laun
         )
         repeated = [it for it, count in computed.items() if count > 1 and it not in stored]
         if not repeated:
-            return launches
+            return [part for launch in launches for part in split(launch)]
         stored.add(max(repeated, key=lambda it: it.serial))
 
 
@@ -99,9 +101,9 @@ def _joined(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None
     if len(mine | theirs) > _MAX_TENSORS:
         return None
     if mine & theirs:
-        results = sorted((*first.writes, *second.writes), key=lambda it: (-it.size, -it.serial))
+        results = sorted((*first.writes, *second.writes), key=lambda it: (-typical(it.size), -it.serial))
         with suppress(MustStore, Unrelated):
-            return launch_of(fuse(results, is_stored))
+            return rows(results, is_stored)
     nests = [*first.kernels.nests, *second.kernels.nests]
     is_independent = not set(first.writes) & set(second.reads)
     # A launch costs microseconds, so independent nests share one.

@@ -5,14 +5,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any, NamedTuple
 
-from ascendtile import settings
+from ascendtile import ir, settings
 from ascendtile.device import arrays, profiling
 from ascendtile.device.current import current_device
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.jit import JITKernel
+from ascendtile.jit.shapes import Sizes, evaluate, shape_of, solve_symbols
 from ascendtile.jit.source_map import Labels
 
-from .formulas import Tensor, ancestry, compute, written_at
+from .formulas import Tensor, ancestry, check_storable, compute, written_at
 from .launches import Launch
 from .planning import plan
 from .reuse import reused
@@ -37,17 +38,25 @@ class Program:
         updates: Mapping[Tensor, Tensor] | None = None,
     ) -> None:
         """`updates` gives new values for some inputs, whose arrays each call changes in place."""
-        changed = {old: new for old, new in (updates or {}).items() if old.size}
+        changed = {old: new for old, new in (updates or {}).items() if old.size != 0}
         results = _distinct([*outputs, *changed.values()])
         self.inputs, self.outputs = tuple(inputs), results[: len(outputs)]
         for tensor in ancestry(results):
             if tensor.formula is None and tensor not in self.inputs:
                 raise Error(Kind.BINDING, f"{tensor.name} is read, but is not an input", tensor.span)
-        launches = plan([it for it in results if it.size])
+        launches = plan([it for it in results if it.size != 0])
         self._places: dict[Tensor, Tensor] = {}
         """The tensors that are written over an input."""
         launches += self._place(launches, dict(zip(results[len(outputs) :], changed, strict=True)))
         self.steps = [Step(*reused(it, _compiled), it.reads, it.writes) for it in launches]
+        passed = {it for step in self.steps for it in (*step.reads, *step.writes)}
+        self._symbolic = [it for it in passed if isinstance(it.size, ir.Expr)]
+        named = ir.variables(tuple(it.shape for it in (*self.inputs, *self.outputs, *self._symbolic)))
+        if len({it.name for it in named}) < len(named):
+            raise Error(Kind.BINDING, "two of the symbolic sizes have one name")
+        self._symbols = {
+            it.name for it in named.union(*(it.kernel.signature.kernel.symbols for it in self.steps))
+        }
         self._last_reader = {it: step for step in self.steps for it in step.reads if it not in self.outputs}
 
     def _place(self, launches: Sequence[Launch], olds: Mapping[Tensor, Tensor]) -> list[Launch]:
@@ -57,26 +66,45 @@ class Program:
         self._places = {copies.get(new, new): old for new, old in olds.items()}
         return plan(list(copies.values()), given=copied)
 
-    def __call__(self, *arguments: Any) -> list[Any]:
+    def __call__(self, *arguments: Any, symbols: Mapping[ir.Var, int] | None = None) -> list[Any]:
+        """`symbols` gives the sizes that no input has as an axis."""
         if len(arguments) != len(self.inputs):
             raise Error(Kind.ARGUMENT, f"the program takes {len(self.inputs)} tensors, not {len(arguments)}")
-        views = list(map(_checked, self.inputs, arguments))
+        views = [arrays.view(argument, it.name) for it, argument in zip(self.inputs, arguments, strict=True)]
+        sizes = self._sizes(views, symbols or {})
         held = {it: view.owner.reshape(-1) for it, view in zip(self.inputs, views, strict=True)}
         places = {new: held[old] for new, old in self._places.items()}
         _build({it.kernel for it in self.steps if not it.kernel.is_built})
-        l2 = profiling.Handover()
+        l2, named = profiling.Handover(), {symbol.name: value for symbol, value in sizes}
         for step in self.steps:
             given = {at: held[it] for at, it in enumerate(step.reads)}
             given |= {at: places[it] for at, it in enumerate(step.writes, len(given)) if it in places}
             with l2.carried(held.values()):
-                held |= zip(step.writes, step.kernel.launch_unchecked(given, {}, step.labels), strict=True)
+                held |= zip(step.writes, step.kernel.launch_unchecked(given, named, step.labels), strict=True)
             for it in step.reads:
                 if self._last_reader.get(it) is step:
                     del held[it]
+        shapes = (shape_of(it, sizes) for it in self.outputs)
         return [
-            held[it].reshape(it.shape) if it.size else current_device().allocate(it.shape, it.dtype, views)
-            for it in self.outputs
+            held[it].reshape(shape) if it in held else current_device().allocate(shape, it.dtype, views)
+            for it, shape in zip(self.outputs, shapes, strict=True)
         ]
+
+    def _sizes(self, views: Sequence[arrays.Array], given: Mapping[ir.Var, int]) -> Sizes:
+        """The value of each symbol. The arguments are checked against them."""
+        shapes = ((it.shape, view.shape) for it, view in zip(self.inputs, views, strict=True))
+        found = solve_symbols(shapes, given) if self._symbols else {}
+        if missing := self._symbols - {it.name for it in found}:
+            raise Error(Kind.BINDING, f"the arguments' shapes do not give {min(missing)}")
+        for symbol, value in found.items():
+            if not symbol.low <= value <= symbol.high:
+                raise Error(Kind.ARGUMENT, f"{symbol.name} is {value}, which is out of its range")
+        sizes = tuple(found.items())
+        for tensor, view in zip(self.inputs, views, strict=True):
+            _check(tensor, view, shape_of(tensor, sizes))
+        for tensor in self._symbolic:
+            check_storable(tensor, evaluate(tensor.size, sizes))
+        return sizes
 
 
 def _build(kernels: Collection[JITKernel]) -> None:
@@ -100,14 +128,10 @@ def _distinct(outputs: Sequence[Tensor]) -> tuple[Tensor, ...]:
     return tuple(found)
 
 
-def _checked(tensor: Tensor, argument: Any) -> arrays.Array:
-    view = arrays.view(argument, tensor.name)
-    if (view.dtype, tuple(view.shape)) != (tensor.dtype.name, tensor.shape):
-        cause = (
-            f"{tensor.name} must be {tensor.dtype} {tensor.shape}, but is {view.dtype} {tuple(view.shape)}"
-        )
+def _check(tensor: Tensor, view: arrays.Array, shape: tuple[int, ...]) -> None:
+    if (view.dtype, tuple(view.shape)) != (tensor.dtype.name, shape):
+        cause = f"{tensor.name} must be {tensor.dtype} {shape}, but is {view.dtype} {tuple(view.shape)}"
         raise Error(Kind.ARGUMENT, cause)
-    return view
 
 
 def _compiled(launch: Launch) -> JITKernel:

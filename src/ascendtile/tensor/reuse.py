@@ -46,6 +46,10 @@ def reused(launch: Launch, make: Callable[[Launch], JITKernel]) -> tuple[JITKern
 
 def _outline_of(launch: Launch) -> _Outline:
     """It follows the fields of the formulas, so it covers every kind. The results' names name the kernel."""
+    if launch.stage_of:
+        whole, stage = launch.stage_of
+        outline = _outline_of(whole)
+        return outline._replace(structure=(outline.structure, stage))
     numbers: dict[ir.Var | Tensor, int] = {}
     spans: dict[Span | None, int] = {}
     parts: list[Any] = [tuple(it.name for it in launch.writes)]
@@ -55,7 +59,7 @@ def _outline_of(launch: Launch) -> _Outline:
         value = pending.pop()
         kind: type = type(value)
         parts.append(kind)
-        if kind is ir.Var or kind is Tensor:
+        if issubclass(kind, ir.Var | Tensor):
             is_known = value in numbers
             parts.append(numbers.setdefault(value, len(numbers)))
             if is_known:

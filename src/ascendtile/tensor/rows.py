@@ -1,26 +1,33 @@
 """The Map and Reduce families: nests that run tile by tile on the vector cores."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from ascendtile import ir
+from ascendtile import ir, settings
 from ascendtile.hardware import Chip
 
 from .formulas import Tensor
-from .fusing import Fused, fuse
+from .fusing import Fused, MustStore, Unrelated, fuse
 from .launches import IsStored, KernelWriter, Launch, Scheduled
-from .nests import Nest
+from .nests import Nest, typical_volume
 from .offsets import unflattened
+from .sizes import size_of, typical
 from .tiles import Tiles
-from .tiling import cores_for, tiling_of
+from .tiling import Search, Tiling
 
 # A tile's size is only estimated, so smaller ones stand by.
-_SHARES_OF_UB = (0.94, 0.6, 0.3, 0.1)
+_SHARES_OF_UB = (1, 0.7, 0.4, 0.1)
+_LONG_ROW = 8192
+_ADJACENT_ROWS = 256
+"""If rows lie across memory, one core should take so many neighbours together."""
+_STEPS_OF_CORES = 12
 
 
 @dataclass(frozen=True, slots=True)
 class RowKernels:
-    """Independent nests, which each core runs one after the other."""
+    """Nests that do not depend on each other."""
 
     nests: Sequence[Nest]
 
@@ -34,16 +41,72 @@ class RowKernels:
         return tuple(dict.fromkeys(it.tensor for nest in self.nests for it in nest.writes))
 
     def __call__(self, chip: Chip) -> Iterator[Scheduled]:
-        blocks = ir.ceil_div(cores_for(self.nests, chip), 2)
+        searches = [Search(nest, chip) for nest in self.nests]
+        teams = teams_for(searches, chip)
         for share in _SHARES_OF_UB:
-            writer = KernelWriter(self.reads, self.writes, blocks)
-            for nest in self.nests:
-                _write_nest(writer, nest, chip, share)
+            tilings = [it.best(team.sizes, share) for it, team in zip(searches, teams, strict=True)]
+            cores = max(team.first + it.cores for it, team in zip(tilings, teams, strict=True))
+            writer = KernelWriter(self.reads, self.writes, ir.ceil_div(cores, 2))
+            core = writer.b.let("core", writer.cid * 2 + writer.vid)
+            for nest, tiling, team in zip(self.nests, tilings, teams, strict=True):
+                _write_nest(writer, nest, tiling, core - team.first)
             yield Scheduled(writer.finish())
 
 
+class Team(NamedTuple):
+    """The cores that may work on a nest."""
+
+    first: int
+    sizes: Sequence[int]
+
+
+def teams_for(searches: Sequence[Search], chip: Chip) -> list[Team]:
+    """Short nests run side by side, which fills the pipes once. Long ones each take all the cores in turn."""
+    most = chip.vector_cores
+    if len(searches) == 1:
+        step = max(most // _STEPS_OF_CORES // 2 * 2, 2)
+        return [Team(0, sorted({2, min(6, most), *range(most, 0, -step)}))]
+    works = [it.estimator.alone() for it in searches]
+    starting = max(it.estimator.starting() for it in searches)
+    cores = min(math.ceil(math.sqrt(sum(works) / starting) / 2) * 2, most)
+    sizes = [1] * len(works)
+    while sum(sizes) < cores:
+        sizes[max(range(len(works)), key=lambda at: works[at] / sizes[at])] += 1
+    filling = 2 * chip.costs.hbm_latency_ns * chip.megahertz / 1000 * (len(works) - 1)
+    longest = max(work / size for work, size in zip(works, sizes, strict=True))
+    if sum(sizes) > most or longest > sum(works) / cores + filling:
+        return [Team(0, [cores])] * len(works)
+    return [Team(sum(sizes[:at]), [size]) for at, size in enumerate(sizes)]
+
+
+def gains_from_sharing(nest: Nest, chip: Chip) -> bool:
+    """Whether the rows are so long and few that it may pay for cores to share each."""
+    largest = nest.steps(max(nest.accesses(), key=nest.bytes_of).offset)
+    together = _ADJACENT_ROWS if any(largest.get(axis) == 1 for axis in nest.parallel) else 1
+    is_few = typical_volume(nest.parallel) < together * chip.vector_cores
+    return is_few and typical_volume(nest.reduced) * together >= _LONG_ROW
+
+
+def is_plain_reduction(nest: Nest) -> bool:
+    return len(nest.levels()) == 1 and not nest.writes_along_rows()
+
+
 def rows(results: Sequence[Tensor], is_stored: IsStored) -> Launch:
-    return launch_of(fuse(results, is_stored))
+    fused, chip = fuse(results, is_stored), settings.chip()
+    for nest in fused.nests:
+        # Cores can share a row only if nothing else in their launch needs its total.
+        if nest.reduced and not is_plain_reduction(nest) and _is_better_split(nest, chip):
+            first = nest.totals()[nest.levels()[0][0]].tensor
+            assert first
+            raise MustStore(first) if len(results) == 1 else Unrelated
+    return launch_of(fused)
+
+
+def _is_better_split(nest: Nest, chip: Chip) -> bool:
+    if not gains_from_sharing(nest, chip):
+        return False
+    search = Search(nest, chip)
+    return search.best(teams_for([search], chip)[0].sizes, may_split=True).parts > 1
 
 
 def launch_of(fused: Fused) -> Launch:
@@ -51,21 +114,27 @@ def launch_of(fused: Fused) -> Launch:
     return Launch(kernels.reads, kernels.writes, frozenset(fused.inlined), kernels)
 
 
-def _write_nest(writer: KernelWriter, nest: Nest, chip: Chip, share: float) -> None:
+def _share(total: Any, members: int, member: Any) -> tuple[Any, Any]:
+    """The first of a run of items, and their number."""
+    each, extra = ir.simplify(total // members), ir.simplify(total % members)
+    return member * each + ir.minimum(member, extra), each + ir.select(member < extra, 1, 0)
+
+
+def _write_nest(writer: KernelWriter, nest: Nest, tiling: Tiling, core: Any) -> None:
     """Each core takes a run of tiles, so that it touches few pages."""
-    b, cores = writer.b, 2 * writer.blocks
-    tiling = tiling_of(nest, chip, cores, share)
-    counts = tiling.counts(nest)
-    total, core = ir.product(counts.values()), b.let("core", writer.cid * 2 + writer.vid)
-    each, extra = divmod(total, cores)
+    b, counts = writer.b, tiling.counts(nest.parallel)
+    total = b.let("tiles", ir.product(counts.values()))
     tiles = Tiles(b, nest, tiling.order, tiling.extents, writer.params)
-    with b.when(core < total):
+    with b.when(ir.both(core >= 0, core < ir.minimum(total, tiling.cores))):
         tiles.hold_constants()
-        first = b.let("first", core * each + ir.minimum(core, extra))
-        count = each + ir.select(core < extra, 1, 0) if each else 1
-        with b.loop(count, "tile") as step:
+        first, count = _share(total, tiling.cores, core)
+        first = b.let("first", first)
+        with b.loop(1 if ir.proves(total <= tiling.cores) else count, "tile") as step:
             places = unflattened(b.let("tile", first + step), list(counts.values()))
             for (axis, along), place in zip(counts.items(), places, strict=True):
-                bounded = ir.minimum(place, along - 1) if along > 1 else 0
+                bounded = 0 if along == 1 else ir.maximum(ir.minimum(place, along - 1), 0)
                 tiles.starts[axis] = b.let("start", bounded * tiling.extents[axis])
+            if nest.part is not None:
+                axis, chunks = max(tiling.counts(nest.reduced).items(), key=lambda it: typical(it[1]))
+                tiles.chunk_ranges[axis] = _share(chunks, size_of(nest.part), tiles.starts[nest.part])
             tiles.write_all()

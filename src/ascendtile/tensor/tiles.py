@@ -16,9 +16,10 @@ from ascendtile.hardware import DType, Memory
 from ascendtile.hardware.dtypes import BOOL, I32
 from ascendtile.ops import copies
 
-from .formulas import Tensor, identity, size_of
+from .formulas import Tensor, identity
 from .nests import Divisor, Index, Nest, Read, Term, Total, Write, operands_of
-from .staging import Extents, Staging, staging_of
+from .sizes import at_most, is_symbol, length_of, same, volume
+from .staging import Copy, Extents, Staging, neighbours_in, staging_of
 
 Counters = Mapping[ir.Var, ir.Int]
 
@@ -30,11 +31,19 @@ class Held(NamedTuple):
     axes: tuple[ir.Var, ...] = ()
     """The buffer's axes, unless it is a copy from GM, which `staging` describes."""
     staging: Staging | None = None
+    shift: int = 0
+    """How far its elements are from the first ones of a copy that it shares."""
 
 
 def uses_in(nest: Nest) -> Counter[ir.Var]:
     roots = (*map(operands_of, nest.values.values()), *(it.value for it in nest.writes))
     return Counter(var for root in roots for var in ir.find(root, ir.Var))
+
+
+def is_cut(axis: ir.Var, extents: Extents) -> bool:
+    """Whether it may take more than one tile to cover the axis."""
+    length = length_of(axis)
+    return extents[axis] < length if isinstance(length, int) else not at_most(length, extents[axis])
 
 
 class Tiles:
@@ -52,7 +61,15 @@ class Tiles:
         self.held: dict[ir.Var, Held] = {}
         """A schedule may add a tile that it has made by itself, such as a product."""
         self._uses = uses_in(nest)
-        self._chunked = [axis for axis in order if axis in nest.reduced and extents[axis] < size_of(axis)]
+        self._chunked = [
+            axis
+            for axis in order
+            if axis in nest.reduced and (nest.part is not None or is_cut(axis, extents))
+        ]
+        self.chunk_ranges: dict[ir.Var, tuple[ir.Int, ir.Int]] = {}
+        """Where cores share a reduced axis: the first of this core's chunks, and their number."""
+        copies = (copy for group in neighbours_in(nest) for copy in group.copies(extents))
+        self._copies = {id(member): copy for copy in copies for member in copy.members}
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -63,7 +80,7 @@ class Tiles:
 
     def hold_constants(self) -> None:
         """Make the tiles that are the same at every place. Call it outside the loop over places."""
-        moving = {axis for axis in self.nest.axes if self.extents[axis] < size_of(axis)}
+        moving = {axis for axis in self.nest.axes if is_cut(axis, self.extents)}
         constant = {var for var in self.nest.values if not self.nest.axes_of(var) & moving}
         users = [operands_of(it) for var, it in self.nest.values.items() if var not in constant]
         needed = ir.variables((*users, *(it.value for it in self.nest.writes)))
@@ -76,48 +93,60 @@ class Tiles:
 
     def write_all(self) -> None:
         """Compute and store all the nest's results at the current place."""
-        if not self._chunked:
-            for write in sorted(self.nest.writes, key=self._latest_value):
-                self.write(write)
-            return
-        totals = [var for var, it in self.nest.values.items() if isinstance(it, Total)]
-        while totals:
-            ready = [var for var in totals if not set(self.nest.needed_for([var])) & (set(totals) - {var})]
-            self._reduce(ready)
-            totals = [var for var in totals if var not in ready]
-        along = [it for it in self.nest.writes if self.nest.axes_of(it.offset) & set(self.nest.reduced)]
-        for write in self.nest.writes:
-            if not any(write is it for it in along):
-                self.write(write)
+        along = self.nest.writes_along_rows() if self._chunked else []
+        for level in self.nest.levels() if self._chunked else ():
+            self._reduce(level)
+        self._write_each([it for it in self.nest.writes if not any(it is other for other in along)])
         if along:
             with self._chunks([it.value for it in along]):
-                for write in along:
-                    self.write(write)
+                self._write_each(along)
 
-    def _latest_value(self, write: Write) -> int:
+    def _write_each(self, writes: Sequence[Write]) -> None:
         """An early result is stored early, which frees its tiles."""
         places = {var: at for at, var in enumerate(self.nest.values)}
-        return max((places.get(var, 0) for var in ir.variables(write.value)), default=0)
+
+        def latest_value(write: Write) -> int:
+            return max((places.get(var, 0) for var in ir.variables(write.value)), default=0)
+
+        for write in sorted(writes, key=latest_value):
+            if (copy := self._copy_for(write)).members[0] is write:
+                self._write_together(copy)
+
+    def _copy_for(self, access: Read | Write) -> Copy:
+        """A schedule may bring an access of its own making."""
+        is_write = isinstance(access, Write)
+        return self._copies.get(id(access)) or Copy(
+            staging_of(self.nest, access.offset, self.extents, access.tensor.dtype.bytes, is_write), [access]
+        )
 
     def write(self, write: Write) -> None:
         staging = staging_of(self.nest, write.offset, self.extents, write.tensor.dtype.bytes, is_write=True)
-        known = self.held.get(write.value) if isinstance(write.value, ir.Var) else None
-        if isinstance(write.value, ir.Var) and isinstance(self.nest.values.get(write.value), Read):
-            known = self.hold(write.value)
-        self.b.span = write.tensor.span
-        if known and known.staging and self._is_laid_out_as(known.staging, staging):
+        self._write_together(Copy(staging, [write]))
+
+    def _write_together(self, copy: Copy) -> None:
+        staging, writes = copy.staging, [it for it in copy.members if isinstance(it, Write)]
+        tensor, value = writes[0].tensor, writes[0].value
+        known = self.held.get(value) if isinstance(value, ir.Var) else None
+        if isinstance(value, ir.Var) and isinstance(self.nest.values.get(value), Read):
+            known = self.hold(value)
+        self.b.span = tensor.span
+        if len(writes) == 1 and known and known.staging and self._is_laid_out_as(known.staging, staging):
             tile = known.buffer
         else:
-            tile = self._buffer(write.tensor.name, staging.shape(self.extents), write.tensor.dtype)
-            counters = self._counters(self.nest.axes_of(write.offset))
-            value = self._value(write.value, counters)
-            self.b.span = write.tensor.span
-            self._store(counters, tile, staging.indices(counters, self.extents, 0), value)
-        self.b.add(copies.copy(tile.whole(), self._region(write.tensor, staging, is_write=True)))
+            tile = self._buffer(tensor.name, staging.shape(self.extents), tensor.dtype)
+            counters = self._counters(staging.axes)
+            values = [self._value(it.value, counters) for it in writes]
+            places = (
+                staging.indices(counters, self.extents, it.offset.constant - staging.offset.constant)
+                for it in writes
+            )
+            self.b.span = tensor.span
+            self._parallel(counters, [(tile, *it) for it in zip(places, values, strict=True)])
+        self.b.add(copies.copy(tile.whole(), self._region(tensor, staging, is_write=True)))
 
     def _is_laid_out_as(self, source: Staging, target: Staging) -> bool:
         axes = ([row.axis for row in it.rows] for it in (source, target))
-        return source.window == target.window and not source.lookup.terms and next(axes) == next(axes)
+        return (source.steps, source.reach) == (target.steps, target.reach) and next(axes) == next(axes)
 
     def hold(self, var: ir.Var) -> Held:
         if var not in self.held:
@@ -131,17 +160,22 @@ class Tiles:
         return self.held[var]
 
     def _load(self, var: ir.Var, read: Read) -> Held:
-        staging = staging_of(self.nest, read.offset, self.extents, read.tensor.dtype.bytes)
+        staging, members = self._copy_for(read)
         tile = self._buffer(var.name, staging.shape(self.extents), var.dtype)
         source = self._region(read.tensor, staging)
+        names = [name for name, it in self.nest.reads() if it in members] if len(members) > 1 else [var]
         self.b.span = read.span
-        self.b.add(copies.copy(source, tile.whole(), pad_value=self._padding(var)))
-        return Held(tile, staging=staging)
+        self.b.add(copies.copy(source, tile.whole(), pad_value=self._padding(names)))
+        for name in names:
+            member = read if name is var else self.nest.values[name]
+            assert isinstance(member, Read)
+            self.held[name] = Held(tile, (), staging, member.offset.constant - staging.offset.constant)
+        return self.held[var]
 
-    def _padding(self, var: ir.Var) -> ir.Const:
+    def _padding(self, names: Sequence[ir.Var]) -> ir.Const:
         """What lies past an axis's end is computed too, so it must be a fit index, or else a fit divisor."""
         indices = (it for it, value in self.nest.values.items() if isinstance(value, Index))
-        return ir.const(var not in self.nest.needed_for(indices), var.dtype)
+        return ir.const(not set(names) & set(self.nest.needed_for(indices)), names[0].dtype)
 
     def _region(self, tensor: Tensor, staging: Staging, is_write: bool = False) -> ir.Region:
         at = self._offset(staging.outside, {})
@@ -152,9 +186,8 @@ class Tiles:
         )
 
     def _is_cut(self, tensor: Tensor) -> bool:
-        return bool(
-            sum(self.nest.bytes_of(it) for it in self.nest.writes if it.tensor is tensor) < tensor.bytes
-        )
+        writes = [it for it in self.nest.writes if it.tensor is tensor]
+        return len(writes) != 1 or not same(volume(self.nest.axes_of(writes[0].offset)), tensor.size)
 
     def _offset(self, offset: ir.Linear, counters: Counters) -> Any:
         return sum((self._value(atom, counters) * by for atom, by in offset.terms), offset.constant)
@@ -171,7 +204,7 @@ class Tiles:
             self._refuse(ir.binary("==", divisor, 0), counters, Kind.ILLEGAL, "an integer is divided by zero")
         return held
 
-    def _confine(self, held: Held, counters: Counters, size: int) -> None:
+    def _confine(self, held: Held, counters: Counters, size: ir.Int) -> None:
         """Check the indices up to the ends of the axes, and make those beyond them harmless."""
         place = self._indices(held, counters)
         index = ir.Load(held.buffer, place, I32)
@@ -228,10 +261,10 @@ class Tiles:
                 self.hold(var)
         with self.scope(), ExitStack() as loops:
             for axis in self._chunked:
-                chunk = loops.enter_context(
-                    self.b.loop(ir.ceil_div(size_of(axis), self.extents[axis]), "chunk")
-                )
-                self.starts[axis] = self.b.let("first", chunk * self.extents[axis])
+                all_chunks = 0, ir.ceil_div(length_of(axis), self.extents[axis])
+                first, count = self.chunk_ranges.get(axis, all_chunks)
+                chunk = loops.enter_context(self.b.loop(count, "chunk"))
+                self.starts[axis] = self.b.let("first", (first + chunk) * self.extents[axis])
             yield
 
     def _counters(self, axes: Iterable[ir.Var]) -> dict[ir.Var, Any]:
@@ -244,14 +277,15 @@ class Tiles:
 
     def _indices(self, held: Held, counters: Counters) -> tuple[ir.Int, ...]:
         if held.staging:
-            return held.staging.indices(counters, self.extents, self._looked_up(held.staging, counters))
+            within = self._looked_up(held.staging, counters) + held.shift
+            return held.staging.indices(counters, self.extents, within)
         return tuple(counters[axis] for axis in held.axes) or (0,)
 
     def _looked_up(self, staging: Staging, counters: Counters) -> Any:
         """Past the end of an axis, a position would look beyond the copy."""
         offset, (low, high) = self._offset(staging.lookup, counters), staging.lookup.bounds()
         named = ir.variables(tuple(atom for atom, _ in staging.lookup.terms))
-        if all(size_of(axis) % self.extents[axis] == 0 for axis in named & set(self.nest.axes)):
+        if all(ir.is_multiple(length_of(axis), self.extents[axis]) for axis in named & set(self.nest.axes)):
             return offset
         return ir.maximum(ir.minimum(offset, int(high)), int(low))
 
@@ -262,7 +296,7 @@ class Tiles:
             if not isinstance(node, ir.Var):
                 return node
             if node not in self.nest.values:
-                return ir.as_expr(self._position(node, counters))
+                return node if is_symbol(node) else ir.as_expr(self._position(node, counters))
             value = self.nest.values[node]
             if isinstance(value, Index) and not self._counters(self.nest.axes_of(node)):
                 return self._scalar_index(value)
@@ -313,16 +347,25 @@ class Tiles:
         value: ir.Expr,
         exact: Sequence[ir.Var] = (),
     ) -> None:
+        self._parallel(counters, [(buffer, indices, value)], exact)
+
+    def _parallel(
+        self,
+        counters: Mapping[ir.Var, Any],
+        stores: Sequence[tuple[ir.Buffer, tuple[ir.Int, ...], ir.Expr]],
+        exact: Sequence[ir.Var] = (),
+    ) -> None:
         """A `T.Parallel` over the whole tile, but only up to the ends of the axes in `exact`."""
         extents = tuple(self._length(axis) if axis in exact else self.extents[axis] for axis in counters)
-        store = ir.Store(buffer, indices, ir.cast(value, buffer.dtype), span=self.b.span)
+        body = tuple(ir.Store(to, at, ir.cast(value, to.dtype), span=self.b.span) for to, at, value in stores)
         loops = tuple(counters.values()) or (ir.counter("i", 1),)
-        self.b.add(ir.Parallel(extents or (1,), loops, (store,)))
+        self.b.add(ir.Parallel(extents or (1,), loops, body))
 
     def _length(self, axis: ir.Var) -> Any:
-        if size_of(axis) % self.extents[axis] == 0:
-            return self.extents[axis]
-        return self.b.let("count", ir.minimum(size_of(axis) - self.starts[axis], self.extents[axis]))
+        length, extent = length_of(axis), self.extents[axis]
+        if isinstance(length, int) and length % extent == 0:
+            return extent
+        return self.b.let("count", ir.minimum(length - self.starts[axis], extent))
 
 
 def _names() -> Iterator[str]:

@@ -7,68 +7,105 @@ from dataclasses import dataclass
 from ascendtile import ir
 from ascendtile.hardware import Chip, Memory
 
-from .formulas import size_of
-from .nests import Nest, Read, Term, Total, Write, operands_of
-from .staging import staged_bytes, staging_of
-from .tiles import uses_in
+from .estimates import Estimate, Estimator
+from .nests import Nest, Read, Write
+from .sizes import fixed, length_of, typical
 
 _MAX_TILE_AXES = 3
 # Tiles start on whole sectors of L2 if they can, and else on whole blocks.
 _UNITS = (256, 128, 64, 32, 16, 8, 1)
-_TEMPORARIES = 2
-_TILES_IN_FLIGHT = 3
-_FEWEST_ELEMENTS = 2048
+_SHORTEST_RUN = 16
+_ROUNDS = 3
+
+_Extents = dict[ir.Var, int]
 
 
 @dataclass(frozen=True, slots=True)
 class Tiling:
     order: tuple[ir.Var, ...]
-    extents: dict[ir.Var, int]
+    extents: _Extents
+    cores: int
+    parts: int = 1
+    """How many cores share each row of a reduction."""
 
-    def counts(self, nest: Nest) -> dict[ir.Var, int]:
-        """The number of tiles along each axis that the cores share."""
-        return {it: ir.ceil_div(size_of(it), self.extents[it]) for it in self.order if it not in nest.reduced}
-
-
-def cores_for(nests: Sequence[Nest], chip: Chip) -> int:
-    """Each core shortens the work, and lengthens the launch."""
-    costs = chip.costs
-    cycles = sum(_cycles(nest, chip) for nest in nests)
-    starting = (costs.dispatch_ns + costs.retire_ns + costs.cold_retire_ns) * chip.megahertz / 1000
-    return max(1, min(round(math.sqrt(cycles / starting)), chip.vector_cores))
+    def counts(self, axes: Sequence[ir.Var]) -> dict[ir.Var, ir.Int]:
+        """The number of tiles along each of these axes, outermost first."""
+        return {
+            it: ir.simplify(ir.ceil_div(length_of(it), self.extents[it])) for it in self.order if it in axes
+        }
 
 
-def _cycles(nest: Nest, chip: Chip) -> float:
-    """Roughly what one core would take."""
-    moved = sum(map(nest.bytes_of, nest.accesses()))
-    work = sum(
-        math.prod(map(size_of, nest.axes_of(operands_of(it)))) * sum(1 for _ in ir.walk(operands_of(it)))
-        for it in nest.values.values()
-        if not isinstance(it, Read)
-    )
-    return float(2 * moved / chip.costs.ub_load_bytes_per_cycle + work / 128)
+class Search:
+    """Climbs to a good tile: first by lengthening the axis that gains most, and then by small changes."""
 
+    def __init__(self, nest: Nest, chip: Chip) -> None:
+        self.nest, self.chip, self.order = nest, chip, _memory_order(nest)
+        self.estimator = Estimator(nest, self.order, chip)
+        steps = [(axis, typical(by)) for it in nest.accesses() for axis, by in nest.steps(it.offset).items()]
+        self._reversed = {axis for axis, by in steps if by < 0}
+        self._contiguous = _contiguous_axes(nest)
 
-def tiling_of(nest: Nest, chip: Chip, cores: int, share: float) -> Tiling:
-    """The tile may fill this share of UB."""
-    order = _memory_order(nest)
-    grower = _Grower(nest, share * chip.capacity(Memory.UB))
-    contiguous = _contiguous_axes(nest, order)
-    # Rows of a few hundred bytes first, on each axis that some tensor is contiguous along.
-    for length in (16, 64):
-        for axis in contiguous:
-            grower.grow(axis, length)
-    is_whole = grower.take_whole([axis for axis in reversed(order) if axis in nest.reduced])
-    tiles = math.prod(map(size_of, nest.axes)) / (cores * _TILES_IN_FLIGHT)
-    for length in (128, 256) if len(contiguous) > 1 else ():
-        for axis in contiguous:
-            grower.grow(axis, length, max(tiles, _FEWEST_ELEMENTS))
-    for axis in reversed(order):
-        is_needed = axis in nest.reduced and not is_whole
-        grower.grow(axis, size_of(axis), math.inf if is_needed else max(tiles, _FEWEST_ELEMENTS))
-    tiling = Tiling(order, grower.extents)
-    _share_evenly(nest, tiling, cores)
-    return tiling
+    def best(self, cores: Sequence[int], share: float = 1, may_split: bool = False) -> Tiling:
+        """For one of these numbers of cores. The tile may fill this share of UB."""
+        room, known = share * self.chip.capacity(Memory.UB), {}
+
+        def estimate(extents: _Extents) -> Estimate:
+            if (key := tuple(extents.values())) not in known:
+                is_legal = sum(length > 1 for length in key) <= _MAX_TILE_AXES
+                found = self.estimator.estimate(extents, room, cores, may_split) if is_legal else None
+                known[key] = found or Estimate(math.inf, cores[-1])
+            return known[key]
+
+        least = dict.fromkeys(self.order, 1)
+        rows = least | {axis: self._longest(axis) for axis in self.nest.reduced}
+        passed = [least]
+        for extents in (rows, least):
+            while estimate(extents).cycles < math.inf:
+                passed.append(extents)
+                if not (longer := list(self._longer(extents))):
+                    break
+                extents = min(longer, key=estimate)
+        best = min(passed, key=estimate)
+        for _ in range(_ROUNDS):
+            best = min((best, *self._near(best)), key=estimate)
+        return Tiling(self.order, best, *estimate(best)[1:])
+
+    def _longest(self, axis: ir.Var) -> int:
+        """A symbolic axis gets a whole number of blocks, and all of its length if that has a near bound."""
+        if axis is self.nest.part:
+            return 1
+        size, bound = self.estimator.sizes[axis], ir.bounds(length_of(axis))[1]
+        if isinstance(length_of(axis), int):
+            return size
+        return int(ir.round_up(int(bound), 32)) if bound <= 2 * size else 1 << max(size - 1, 31).bit_length()
+
+    def _at_most(self, axis: ir.Var, most: float) -> int:
+        """A length that cuts the axis into tiles of about one size."""
+        most = max(int(most), 1)
+        if axis in self._reversed:  # Its last tile would start before the tensor does.
+            size = fixed(length_of(axis))
+            return next(length for length in range(min(most, size), 0, -1) if size % length == 0)
+        return even_length(self._longest(axis), most, axis in self._contiguous)
+
+    def _longer(self, extents: _Extents) -> Iterator[_Extents]:
+        for axis, length in extents.items():
+            least = _SHORTEST_RUN if axis in self._contiguous else 2
+            lengths = (self._at_most(axis, max(length * times, least)) for times in (2.3, 4, 16, 256))
+            if longer := next((it for it in lengths if it > length), None):
+                yield extents | {axis: longer}
+
+    def _near(self, extents: _Extents) -> Iterator[_Extents]:
+        for axis, length in extents.items():
+            for eighths in (4, 5, 6, 7, 9, 10, 12, 14, 16) if length > 1 else (16,):
+                yield extents | {axis: self._at_most(axis, length * eighths / 8)}
+            for wider in {self._at_most(axis, max(2.3 * length, _SHORTEST_RUN)), self._longest(axis)} - {
+                length
+            }:
+                for other in (it for it in extents if it is not axis and extents[it] > 1):
+                    yield extents | {
+                        axis: wider,
+                        other: self._at_most(other, extents[other] * length / wider),
+                    }
 
 
 def _heaviest_first(nest: Nest) -> list[Read | Write]:
@@ -78,73 +115,20 @@ def _heaviest_first(nest: Nest) -> list[Read | Write]:
 def _memory_order(nest: Nest) -> tuple[ir.Var, ...]:
     """The axes as the largest tensors have them. A result's order counts first, unless the nest reduces."""
     accesses = _heaviest_first(nest) if nest.reduced else [*nest.writes, *_heaviest_first(nest)]
-    strides = [nest.strides(it.offset) for it in accesses]
-    return tuple(
-        sorted(nest.axes, key=lambda axis: -next((abs(it[axis]) for it in strides if axis in it), 1 << 62))
-    )
+    strides = [nest.steps(it.offset) for it in accesses]
+
+    def stride(axis: ir.Var) -> float:
+        return next((abs(typical(it[axis])) for it in strides if axis in it), math.inf)
+
+    return tuple(sorted(nest.axes, key=stride, reverse=True))
 
 
-def _contiguous_axes(nest: Nest, order: Sequence[ir.Var]) -> list[ir.Var]:
+def _contiguous_axes(nest: Nest) -> set[ir.Var]:
+    """The axes along which some large tensor has its shortest stride."""
     accesses = _heaviest_first(nest)
     heavy = [it for it in accesses if 8 * nest.bytes_of(it) >= nest.bytes_of(accesses[0])]
-    strides = filter(None, (nest.strides(it.offset) for it in heavy))
-    axes = {min(it, key=lambda axis: abs(it[axis])) for it in strides}
-    return [axis for axis in reversed(order) if axis in axes]
-
-
-class _Grower:
-    """Lengthens a tile for as long as it fits."""
-
-    def __init__(self, nest: Nest, room: float) -> None:
-        self.nest, self.room = nest, room
-        self.extents = dict.fromkeys(nest.axes, 1)
-        self._kept = _kept_values(nest)
-        self._reversed = {
-            axis for it in nest.accesses() for axis, by in nest.strides(it.offset).items() if by < 0
-        }
-
-    def take_whole(self, axes: Sequence[ir.Var]) -> bool:
-        whole = self.extents | {axis: size_of(axis) for axis in axes}
-        if fits := self._fits(whole):
-            self.extents = whole
-        return fits
-
-    def grow(self, axis: ir.Var, most: int, elements: float = math.inf) -> None:
-        others = math.prod(length for it, length in self.extents.items() if it is not axis)
-        low, high = self.extents[axis], int(min(most, size_of(axis), elements / others))
-        while low < high:
-            middle = (low + high + 1) // 2
-            low, high = (middle, high) if self._fits(self.extents | {axis: middle}) else (low, middle - 1)
-        if low > self.extents[axis]:
-            self.extents[axis] = max(self._even(axis, low), self.extents[axis])
-
-    def _even(self, axis: ir.Var, most: int) -> int:
-        """A length of at most this that cuts the axis into tiles of about one size."""
-        if axis in self._reversed:  # Its last tile would start before the tensor does.
-            return next(length for length in range(most, 0, -1) if size_of(axis) % length == 0)
-        return even_length(size_of(axis), most, _is_contiguous(self.nest, axis))
-
-    def _fits(self, extents: dict[ir.Var, int]) -> bool:
-        axes = sum(length > 1 for length in extents.values())
-        return axes <= _MAX_TILE_AXES and sum(self._bytes(extents)) <= self.room
-
-    def _bytes(self, extents: dict[ir.Var, int]) -> Iterator[int]:
-        nest, moving = self.nest, {axis for axis in self.nest.axes if extents[axis] < size_of(axis)}
-        for access in nest.accesses():
-            item = access.tensor.dtype.bytes
-            staging = staging_of(nest, access.offset, extents, item, isinstance(access, Write))
-            yield staged_bytes(staging, extents, item) * (2 if nest.axes_of(access.offset) & moving else 1)
-        for var in self._kept:
-            yield var.dtype.bytes * math.prod(extents[axis] for axis in nest.axes_of(var))
-        if not all(isinstance(it, Read) for it in nest.values.values()):
-            yield _TEMPORARIES * 4 * math.prod(extents.values())
-
-
-def _is_contiguous(nest: Nest, axis: ir.Var) -> bool:
-    heaviest = nest.bytes_of(_heaviest_first(nest)[0])
-    return any(
-        nest.strides(it.offset).get(axis) == 1 for it in nest.accesses() if 8 * nest.bytes_of(it) >= heaviest
-    )
+    strides = filter(None, (nest.steps(it.offset) for it in heavy))
+    return {min(it, key=lambda axis: abs(typical(it[axis]))) for it in strides}
 
 
 def even_length(size: int, most: int, is_aligned: bool) -> int:
@@ -154,43 +138,3 @@ def even_length(size: int, most: int, is_aligned: bool) -> int:
     unit = next(it for it in _UNITS if it == 1 or (is_aligned and (4 * it <= most or it <= min(most, 32))))
     count = -(-size // (most // unit * unit))
     return int(ir.round_up(-(-size // count), unit))
-
-
-def _kept_values(nest: Nest) -> list[ir.Var]:
-    """The values with buffers of their own that are live at the busiest point."""
-    uses, order, everything = uses_in(nest), list(nest.values), frozenset(nest.axes)
-    last = {
-        var: at for at, value in enumerate(nest.values.values()) for var in ir.variables(operands_of(value))
-    }
-    last |= {var: len(order) for it in nest.writes for var in ir.variables(it.value)}
-    kept = [
-        var
-        for var, value in nest.values.items()
-        if isinstance(value, Total)
-        or (isinstance(value, Term) and (uses[var] > 1 or nest.axes_of(var) != everything))
-    ]
-    small = [var for var in kept if nest.axes_of(var) != everything]
-    live = (
-        [var for var in kept if var not in small and order.index(var) <= at < last.get(var, 0)]
-        for at in range(len(order))
-    )
-    return [*small, *max(live, key=len, default=[])]
-
-
-def _share_evenly(nest: Nest, tiling: Tiling, cores: int) -> None:
-    """Shorten the tile along its outermost cut, so that the busiest core has as little as can be."""
-    counts = tiling.counts(nest)
-    cut = [axis for axis in counts if tiling.extents[axis] > 1]
-    if not cut or any(by < 0 for it in nest.accesses() for by in nest.strides(it.offset).values()):
-        return
-    axis = cut[0]
-    others, size, longest = math.prod(counts.values()) // counts[axis], size_of(axis), tiling.extents[axis]
-    is_aligned = _is_contiguous(nest, axis)
-    row = math.prod(tiling.extents.values()) // longest
-
-    def load(length: int) -> float:
-        # Each tile also has a fixed cost, of about as much as a small tile's elements.
-        return -(-others * -(-size // length) // cores) * (length * row + _FEWEST_ELEMENTS / 2)
-
-    lengths = {even_length(size, max(longest * step // 32, 1), is_aligned) for step in range(1, 33)}
-    tiling.extents[axis] = min(sorted(lengths, reverse=True), key=load)

@@ -62,7 +62,8 @@ def outer_axes(region: ir.Region) -> list[int]:
 @contextmanager
 def planes(b: Emitter, gm: ir.Region, local: ir.Region) -> Iterator[tuple[ir.Region, ir.Region, Any]]:
     """Loops over any outer axes. Yields both sides' rows and columns, and whether GM has such a plane."""
-    outer, local = outer_axes(gm), _as_column(local, gm)
+    gm, local = _stacked(gm, _as_column(local, gm))
+    outer = outer_axes(gm)
     inside: Any = True
     local_axes = [axis for axis in local.long_axes if axis < len(local.extents) - 1]
     if len(local_axes) <= len(outer) and outer:
@@ -76,6 +77,38 @@ def planes(b: Emitter, gm: ir.Region, local: ir.Region) -> Iterator[tuple[ir.Reg
             local = local.with_axis(local_axis, local.starts[local_axis] + index, 1)
             inside = ir.both(inside, gm.starts[gm_axis] < gm.buffer.shape[gm_axis])
         yield gm, local, ir.simplify(inside)
+
+
+def _stacked(gm: ir.Region, local: ir.Region) -> tuple[ir.Region, ir.Region]:
+    """Planes of whole rows that follow each other on both sides, as the rows of one plane."""
+    mine, theirs = ([it.extents[axis] for axis in it.long_axes] for it in (local, gm))
+    if local.memory is not Memory.UB or len(theirs) < 3 or mine != theirs:
+        return gm, local
+    merged = [_with_rows_merged(it) for it in (gm, local)]
+    return _stacked(merged[0], merged[1]) if merged[0] and merged[1] else (gm, local)
+
+
+def _with_rows_merged(region: ir.Region) -> ir.Region | None:
+    buffer, (outer, rows, cols) = region.buffer, region.long_axes[-3:]
+    height, strides = buffer.shape[rows], buffer.strides
+    is_whole = region.starts[rows] == 0 and region.extents[rows] == height and isinstance(height, int)
+    if not (is_whole and (rows, cols) == (outer + 1, len(buffer.shape) - 1)):
+        return None
+    if not ir.same(strides[outer], strides[rows] * height):
+        return None
+
+    def merged(values: tuple[Any, ...], last: Any) -> tuple[Any, ...]:
+        return *values[:outer], ir.simplify(last), *values[rows + 1 :]
+
+    view = replace(
+        buffer,
+        shape=merged(buffer.shape, buffer.shape[outer] * height),
+        pitches=buffer.pitches and merged(buffer.pitches, strides[rows]),
+        base=buffer.root,
+        address=None,
+    )
+    starts, extents = (merged(it, it[outer] * height) for it in (region.starts, region.extents))
+    return ir.Region(view, starts, extents)
 
 
 def _as_column(local: ir.Region, gm: ir.Region) -> ir.Region:

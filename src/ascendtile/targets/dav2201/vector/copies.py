@@ -11,6 +11,7 @@ from ascendtile.ir import (
     Mode,
     Region,
     Value,
+    both,
     cast,
     either,
     is_multiple,
@@ -38,12 +39,31 @@ def load_ub(b: Emitter, dst: Region, src: Region, pad_value: Value) -> None:
         tile, shaped = matrix(local), _shaped_like(local, gm)
         plane = plane_of(b, gm, shaped.rows, shaped.cols, inside)
         is_short = either(either(plane.rows < shaped.rows, plane.cols < shaped.cols), shaped.size < tile.size)
-        if simplify(is_short) is not False:
+        pads_after = _can_pad_afterwards(b, tile, shaped)
+        if simplify(is_short) is not False and not pads_after:
             with b.when(is_short, is_rare=True), b.bundle(Pipe.MTE2):
                 fill_view(b, tile, pad_value)
-        target, plane = _merged(shaped, plane)
-        with b.when(plane.is_filled):
-            _load_plane(b, target, plane, pad_value, may_spill=_may_spill(target, tile))
+        target, merged = _merged(shaped, plane)
+        with b.when(merged.is_filled):
+            _load_plane(b, target, merged, pad_value, may_spill=_may_spill(target, tile))
+        if pads_after:
+            _pad(b, tile, plane, pad_value)
+
+
+def _can_pad_afterwards(b: Emitter, tile: View, shaped: View) -> bool:
+    """A load that waits for no fill can run ahead. Hand-written sync would know nothing of the fill."""
+    is_plain = tile == shaped and tile.is_aligned and tile.dtype.bits in (16, 32)
+    return b.auto_sync and is_plain and _may_spill(tile, tile)
+
+
+def _pad(b: Emitter, tile: View, plane: Plane, pad_value: Value) -> None:
+    """Fill what a load has left out. The load itself fills the last block of each row."""
+    left = simplify(round_up(plane.cols, tile.per_block))
+    beside = tile.part(0, plane.rows, left), both(left < tile.cols, plane.rows > 0)
+    for part, is_left_out in (beside, (tile.part(plane.rows), plane.rows < tile.rows)):
+        if simplify(is_left_out) is not False:
+            with b.when(is_left_out, is_rare=True):
+                fill_view(b, part, pad_value)
 
 
 def store_ub(b: Emitter, dst: Region, src: Region, mode: Mode) -> None:

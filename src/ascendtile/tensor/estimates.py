@@ -1,0 +1,221 @@
+"""A quick forecast of a nest's time under a tile, from the timing model's own constants.
+
+A search tries hundreds of tiles before the first is lowered, so it cannot ask the model itself.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from ascendtile import ir
+from ascendtile.hardware import BLOCK_BYTES, Chip
+from ascendtile.hardware.units import REPEAT_BYTES
+from ascendtile.passes.pad_rows import NARROW_ROW
+
+from .footprints import Footprint, is_formula
+from .nests import Nest, Read, Total, Write, operands_of, typical_volume
+from .sizes import length_of, typical
+from .staging import Copy, Extents, Staging, neighbours_in
+from .transfers import Runs, cycles_of
+
+_LANES = REPEAT_BYTES // 4
+_SLOW = frozenset({"/", "exp", "sqrt", "rsqrt", "log"})
+_FORMULA_STEPS = 10
+_TRANSPOSED = 16
+"""The side of the squares in which tiles are transposed."""
+_SMOOTHNESS = 8
+"""Pipes that are about equally busy also wait for each other, so their times combine as this norm."""
+
+
+class Estimate(NamedTuple):
+    cycles: float
+    cores: int
+    parts: int = 1
+    """How many cores share each row of a reduction."""
+
+
+class _Work(NamedTuple):
+    """The instructions that compute one value."""
+
+    axes: tuple[ir.Var, ...]
+    steps: float
+    is_flat: bool
+    """Nothing is broadcast, so a tile is one run."""
+    passes: int
+    """How often it is computed, if rows are read in chunks."""
+
+
+class _Load(NamedTuple):
+    """The cycles of one pass over one tile: on the core's pipes, and at the ports that all cores share."""
+
+    load: float
+    vector: float
+    store: float
+    hbm: float
+    l2: float
+
+
+class Estimator:
+    def __init__(self, nest: Nest, order: Sequence[ir.Var], chip: Chip) -> None:
+        self.nest, self.order, self.costs, self.per_ns = nest, order, chip.costs, chip.megahertz / 1000
+        self.sizes = {axis: typical(length_of(axis)) for axis in order}
+        self._neighbours, self._footprint = neighbours_in(nest), Footprint(nest)
+        levels, along = nest.levels(), nest.writes_along_rows()
+        roots = [[operands_of(nest.values[it])[0] for it in level] for level in levels]
+        passes = [nest.needed_for(it, nest.totals()) for it in (*roots, [it.value for it in along]) if it]
+        self._passes = {var: max(sum(var in it for it in passes), 1) for var in nest.values}
+        self._reads = {id(read): self._passes[var] for var, read in nest.reads()}
+        self._levels = len(levels)
+        self._pass_count, self._works = max(len(passes), 1), list(self._all_work())
+        accesses = [it for group in self._neighbours for it in group.accesses]
+        self._strides = {id(it.offset): it.steps for it in accesses}
+        self._tensors = len({it.tensor for it in nest.accesses()})
+
+    def _all_work(self) -> Iterator[_Work]:
+        nest = self.nest
+        for var, value in nest.values.items():
+            if isinstance(value, Total):
+                yield self._work(value.value, 1)
+                yield _Work(tuple(self.order), 1.3, False, 1)
+                yield _Work(self._ordered(nest.axes_of(var)), 5, True, 1)
+            elif not isinstance(value, Read):
+                yield self._work(value.value, self._passes[var])
+        yield from (self._work(it.value, 1) for it in nest.writes)
+
+    def _ordered(self, axes: frozenset[ir.Var]) -> tuple[ir.Var, ...]:
+        return tuple(axis for axis in self.order if axis in axes)
+
+    def _work(self, value: ir.Expr, passes: int) -> _Work:
+        axes = self.nest.axes_of(value)
+        is_flat = all(self.nest.axes_of(it) in (axes, frozenset()) for it in ir.variables(value))
+        return _Work(self._ordered(axes), sum(map(_steps, ir.walk(value))), is_flat, passes)
+
+    def alone(self) -> float:
+        """Roughly what one core would take, whatever the tile."""
+        moved = sum(map(self.nest.bytes_of, self.nest.accesses())) / self.costs.store_bytes_per_cycle
+        return moved + sum(it.steps * typical_volume(it.axes) for it in self._works) / _LANES
+
+    def starting(self) -> float:
+        """What each core adds to a cold launch."""
+        costs = self.costs
+        opening = max(costs.dispatch_ns, costs.first_page_ns * self._tensors)
+        return (opening + costs.retire_ns + costs.cold_retire_ns) * self.per_ns
+
+    def estimate(
+        self, extents: Extents, room: float, cores: Sequence[int], may_split: bool
+    ) -> Estimate | None:
+        """With the best of these numbers of cores; or None if the tile needs more than `room` bytes."""
+        copies = [copy for group in self._neighbours for copy in group.copies(extents)]
+        turns = [self._turning(it, extents) for it in copies]
+        turned = max(
+            (it.members[0].tensor.dtype.bytes for it, by in zip(copies, turns, strict=True) if by), default=0
+        )
+        if self._footprint.bytes(extents, copies, turned) > room:
+            return None
+        counts = {axis: -(-self.sizes[axis] // extents[axis]) or 1 for axis in self.order}
+        chunks = math.prod(counts[axis] for axis in self.nest.reduced)
+        tiles, load = math.prod(counts.values()) // chunks, self._load(extents, counts, copies, sum(turns))
+        widest = max((counts[axis] for axis in self.nest.reduced), default=1)
+        if self.nest.part is not None:
+            parts = self.sizes[self.nest.part]
+            chunks = chunks // widest * -(-widest // parts)
+            return min(Estimate(self._cycles(load, tiles, chunks, it, 1), it) for it in cores)
+        shares = (
+            (count, parts)
+            for count in cores
+            for parts in {1, max(min(count // tiles, widest) * may_split, 1)}
+        )
+        return min(Estimate(self._cycles(load, tiles, chunks, *it), *it) for it in shares)
+
+    def _cycles(self, load: _Load, tiles: int, chunks: int, cores: int, parts: int) -> float:
+        passes = self._pass_count if chunks > 1 else 1
+        steps = -(-tiles * parts // cores) * -(-chunks // parts) * passes
+        crowd, latency = tiles * chunks * passes / steps, self.costs.hbm_latency_ns * self.per_ns
+        # With two stages, a load waits for the work on the last tile but one.
+        waiting = (load.load + latency + load.vector) / 2
+        pipes = load.load, load.vector, load.store, load.hbm * crowd, load.l2 * crowd, waiting
+        period = sum(it**_SMOOTHNESS for it in pipes) ** (1 / _SMOOTHNESS)
+        ramp = latency + max(load.load, load.hbm * crowd) + load.vector + load.store
+        launch = self.starting() * cores
+        # Each level of a split reduction has a launch of its own, and a short one to finish it.
+        more = (launch + ramp) * (self._pass_count - 1) + 8 * latency * self._levels if parts > 1 else 0
+        return float(launch + ramp + (steps - 1) * period + more)
+
+    def _load(self, extents: Extents, counts: Extents, copies: Sequence[Copy], turning: float) -> _Load:
+        is_chunked = any(counts[axis] > 1 for axis in self.nest.reduced)
+        moving = {axis for axis in self.order if counts[axis] > 1}
+
+        def often(axes: Any, passes: int) -> float:
+            """A value that is the same for all tiles, or for all chunks, is computed only once for them."""
+            if moving and moving.isdisjoint(axes):
+                return 0
+            return (passes / self._pass_count) if is_chunked else 1
+
+        vector = sum(self._vector(it, extents) * often(it.axes, it.passes) for it in self._works) + turning
+        load = store = hbm = l2 = 0.0
+        for staging, (first, *_) in copies:
+            axes, is_write = staging.axes, isinstance(first, Write)
+            times = often(axes, self._reads.get(id(first), 1))
+            fresh = often(axes, 1) / math.prod(
+                counts[it] for it in self.order if it not in axes and it is not self.nest.part
+            )
+            runs = self._runs(staging, extents, first.tensor.dtype.bytes)
+            pipe, from_hbm, from_l2 = cycles_of(runs, is_write, self.costs, self.per_ns)
+            load, store = load + pipe * times * (not is_write), store + pipe * times * is_write
+            hbm, l2 = hbm + from_hbm * fresh, l2 + from_l2 * times
+        return _Load(load, vector, store, hbm, l2)
+
+    def _vector(self, work: _Work, extents: Extents) -> float:
+        *outer, cols = [extents[axis] for axis in work.axes if extents[axis] > 1] or [1]
+        rows, strips = math.prod(outer), -(-cols // _LANES)
+        calls = rows // max(outer, default=1) * min(max(outer, default=1), strips)
+        each = max(rows * strips, calls * self.costs.issue_cycles)
+        if work.is_flat:
+            each = rows * cols / _LANES
+        elif cols <= NARROW_ROW:  # What is broadcast is first gathered into a tile.
+            each = min(
+                each, rows * cols * (1 / self.costs.gather_per_cycle / max(work.steps, 1) + 1 / _LANES)
+            )
+        return work.steps * (each * self.costs.vector_slowdown + self.costs.vector_depth_cycles)
+
+    def _turning(self, copy: Copy, extents: Extents) -> float:
+        """The vector unit's cycles to bring a copy's elements into the tile's order, or out of it."""
+        staging = copy.staging
+        mine = [axis for axis, _ in (*staging.rows, *reversed(staging.steps))]
+        elements = math.prod(extents[axis] for axis in staging.axes) * len(copy.members)
+        if staging.lookup.terms or len(staging.steps) > 1:
+            return elements / self.costs.gather_per_cycle
+        if not mine:
+            return 0
+        last = next(axis for axis in reversed(self.order) if axis in mine)
+        if staging.steps == ((last, 1),):
+            return 0
+        sides = (extents[last], extents[mine[-1]])
+        is_square = last is not mine[-1] and all(it % _TRANSPOSED == 0 for it in sides)
+        return elements / (2 * _TRANSPOSED if is_square else 2 * self.costs.gather_per_cycle)
+
+    def _runs(self, staging: Staging, extents: Extents, item: int) -> Runs:
+        width, rows = staging.width(extents), list(staging.rows)
+        is_dense = width * item % BLOCK_BYTES == 0 or width <= NARROW_ROW
+        while is_dense and rows and rows[-1].pitch == width:
+            width *= extents[rows.pop().axis]
+        apart = {axis: typical(pitch) for axis, pitch in rows}
+        moves = (
+            apart.get(axis) or typical(by) * extents[axis] * (extents[axis] < self.sizes[axis])
+            for axis, by in self._strides[id(staging.offset)]
+        )
+        return Runs(
+            number=math.prod(extents[axis] for axis in apart),
+            bytes=width * item,
+            gap=(typical(rows[-1].pitch) - width) * item if rows else math.inf,
+            grain=math.gcd(staging.offset.constant, *moves) * item,
+            calls=math.prod(extents[row.axis] for row in rows[:-1]),
+        )
+
+
+def _steps(node: ir.Node) -> float:
+    """The cycles of a repeat, for one operation."""
+    if not isinstance(node, ir.Binary | ir.Unary | ir.Cast | ir.Select):
+        return 0
+    is_slow = isinstance(node, ir.Select) or getattr(node, "op", "") in _SLOW
+    return (_FORMULA_STEPS if is_formula(node) else 2 if is_slow else 1) * (4 if node.dtype.bits == 64 else 1)
