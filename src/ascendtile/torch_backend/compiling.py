@@ -1,60 +1,52 @@
 """The back end that torch calls. AOTAutograd gives it the forward and the backward graph."""
 
-from collections.abc import Callable, Hashable, Sequence
-from functools import cache
+import re
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import Any
 
 import torch
-from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch._aot_autograd.descriptors import PlainAOTInput
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
-from ascendtile import settings
-from ascendtile.recent import Recent
+from .decomposing import decompositions
+from .running import Executable
 
-from .rules import RULES
-from .translating import Translation, check_operators
-
-_SHAPES_KEPT = 64
-_ALSO_DECOMPOSED = """
-    _softmax _log_softmax gelu leaky_relu hardtanh elu addmm native_layer_norm native_layer_norm_backward
-    native_group_norm native_group_norm_backward _native_batch_norm_legit_no_training
-    _native_batch_norm_legit_functional _native_batch_norm_legit native_batch_norm_backward
-    clamp_min clamp_max linalg_vector_norm floor_divide
-"""
+_VISIBLE = "visible_outputs"
+_PATH_WORDS = re.compile(r"^[LG]_(self_)?|(?<![^_])(modules|parameters|buffers)_|_+$")
 
 
-def backend(module: torch.fx.GraphModule, examples: Sequence[Any]) -> Callable[..., Any]:
+def backend(module: torch.fx.GraphModule, examples: Sequence[Any], mode: str = "") -> Callable[..., Any]:
+    """Every `mode` of `torch.compile` gives the same kernels."""
+    names = [_PATH_WORDS.sub("", it.target) for it in module.graph.find_nodes(op="placeholder")]
     compile_graphs = aot_autograd(
-        fw_compiler=_compile,
-        decompositions=_decompositions(),
-        partition_fn=min_cut_rematerialization_partition,
+        fw_compiler=partial(_compile, names),
+        decompositions=decompositions(),
+        partition_fn=_partition,
+        keep_inference_input_mutations=True,
     )
     compiled: Callable[..., Any] = compile_graphs(module, examples)
     return compiled
 
 
-@cache
-def _decompositions() -> dict[Any, Callable[..., Any]]:
-    more = get_decompositions([getattr(torch.ops.aten, name) for name in _ALSO_DECOMPOSED.split()])
-    table = {**core_aten_decompositions(), **more}
-    return {op: it for op, it in table.items() if op.overloadpacket.__name__ not in RULES}
+def _partition(joint: torch.fx.GraphModule, inputs: Any, *, num_fwd_outputs: int, **options: Any) -> Any:
+    forward, backward = min_cut_rematerialization_partition(
+        joint, inputs, num_fwd_outputs=num_fwd_outputs, **options
+    )
+    forward.meta[_VISIBLE] = num_fwd_outputs
+    return forward, backward
 
 
-def _compile(module: torch.fx.GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
-    """Kernels are made for the sizes of each call, so a graph with symbolic sizes serves them all."""
-    check_operators(module.graph)
-    translations = Recent[Translation](_SHAPES_KEPT)
+def _compile(names: Sequence[str], module: torch.fx.GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
+    """The work waits for the first call. Torch would wrap an error from here, or hide it and run eagerly."""
+    for node in module.graph.find_nodes(op="placeholder"):
+        if isinstance(origin := node.meta.get("desc"), PlainAOTInput) and origin.idx < len(names):
+            node.meta["name"] = names[origin.idx]
+    executable = cache(partial(Executable, module, module.meta.get(_VISIBLE)))
 
     def run(arguments: list[Any]) -> list[Any]:
-        key = settings.chip(), *map(_signature, arguments)
-        return translations.get(key, lambda: Translation(module, arguments))(arguments)
+        return executable()(arguments)
 
     run._boxed_call = True  # type: ignore[attr-defined]
     return run
-
-
-def _signature(argument: Any) -> Hashable:
-    return (
-        (argument.shape, argument.stride(), argument.dtype) if torch.is_tensor(argument) else repr(argument)
-    )

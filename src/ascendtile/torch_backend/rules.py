@@ -12,6 +12,8 @@ _Rule = TypeVar("_Rule", bound=Callable[..., Any])
 
 RULES: dict[str, Callable[..., Any]] = {}
 """By the operator's name. A rule takes a `Result`, and then the operator's own arguments."""
+DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {}
+"""By overload. Each is written in torch's operators, and may leave a call alone with `NotImplemented`."""
 
 
 class Result(NamedTuple):
@@ -25,9 +27,38 @@ class Result(NamedTuple):
         return compute(self.shape, element, self.dtype, self.name)
 
 
+class Strided(NamedTuple):
+    """An operand as it lies in memory, for the operators that address its storage."""
+
+    tensor: Tensor
+    storage: Tensor
+    start: int
+    """Where its first element is in `storage`."""
+    strides: tuple[int, ...]
+    storage_offset: int
+    """Where torch says that its first element is."""
+
+
+class Counted(NamedTuple):
+    """What a rule returns if a size depends on data. `Result.shape` has None for it until it is known."""
+
+    size: Any
+    """A tensor of one integer."""
+    padded: Any = None
+    """The result, or a tuple of them, with room to spare. Without it, the rule is called again."""
+
+
 def rule(*names: str) -> Callable[[_Rule], _Rule]:
     def register(function: _Rule) -> _Rule:
         RULES.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def decomposition(*overloads: Any) -> Callable[[_Rule], _Rule]:
+    def register(function: _Rule) -> _Rule:
+        DECOMPOSITIONS.update(dict.fromkeys(overloads, function))
         return function
 
     return register

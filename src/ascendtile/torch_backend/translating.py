@@ -1,148 +1,214 @@
-"""From a graph of torch's core operators, and one call's sizes, to a program of formulas."""
+"""From a piece of a graph of torch's core operators, and one call's sizes, to a program of formulas."""
 
-import re
+import operator
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
+from torch.fx import Node
 from torch.utils import _pytree as pytree
 
-from ascendtile.diagnostics import Error, Kind, Span, located
+from ascendtile.diagnostics import Error, Kind, located
 from ascendtile.hardware import DType, find_dtype
+from ascendtile.hardware.dtypes import I32
+from ascendtile.language import maths
 from ascendtile.tensor import Program, Tensor, compute, placeholder
 from ascendtile.tensor.formulas import written_at
 
-from . import elementwise, reductions, views
-from .rules import RULES, Result
+from . import elementwise, reductions, sampling, views
+from .cutting import Piece
+from .nodes import (
+    REUSING_SEED,
+    SAVING_SEED,
+    example_of,
+    higher_order_name,
+    is_update,
+    name_of,
+    root_of,
+    rule_name,
+    span_of,
+)
+from .refusing import no_doubles
+from .rules import RULES, Counted, Result, Strided
+from .sizes import Layout, Sizes, layout_of
 
 # Each of these fills the table when it is imported.
-_FAMILIES = elementwise, reductions, views
-_TORCH = str(Path(torch.__file__).parent)
-_FRAME = re.compile(r'^\s*File "(.*)", line (\d+)', re.MULTILINE)
-
-
-def span_of(node: torch.fx.Node) -> Span | None:
-    """The user's innermost line."""
-    frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    return next(
-        (Span(file, int(line)) for file, line in reversed(frames) if not file.startswith(_TORCH)), None
-    )
-
-
-def _name_of(node: torch.fx.Node) -> str | None:
-    """None for Python's own work on sizes and tuples."""
-    return node.target.overloadpacket.__name__ if isinstance(node.target, torch._ops.OpOverload) else None
-
-
-def check_operators(graph: torch.fx.Graph) -> None:
-    for node in graph.nodes:
-        if isinstance(node.target, torch._ops.OperatorBase) and not _is_known(node):
-            raise Error(Kind.UNSUPPORTED, f"the operator {node.target} cannot be compiled", span_of(node))
-
-
-def _is_known(node: torch.fx.Node) -> bool:
-    name = _name_of(node) or ""
-    return node.target.namespace in ("aten", "prims") and (name in RULES or name.startswith("sym_"))
+_FAMILIES = elementwise, reductions, sampling, views
 
 
 def _computed_in(dtype: torch.dtype) -> DType:
     """The chip has no float64, so such values within a graph are computed in float32."""
+    if dtype.is_complex or (dtype.is_floating_point and dtype.itemsize == 1):
+        raise Error(Kind.TYPE, f"the chip has no {str(dtype).removeprefix('torch.')}")
     return find_dtype(torch.float32 if dtype is torch.float64 else dtype)
 
 
-def _check_stored(tensor: Any, role: str, span: Span | None) -> None:
-    if torch.is_tensor(tensor) and tensor.dtype is torch.float64:
-        cause = f"{role} is float64, which the chip lacks"
-        raise Error(Kind.TYPE, cause, span, remedy="convert it with .float()")
-
-
-def storage_of(tensor: torch.Tensor) -> torch.Tensor:
-    """The elements from a view's first to its last, without a copy."""
-    steps = zip(tensor.shape, tensor.stride(), strict=True)
-    length = 1 + sum((size - 1) * stride for size, stride in steps) if tensor.numel() else 0
-    return tensor.detach().as_strided((length,), (1,))
-
-
 class Translation:
-    """Call it with arguments of the sizes, strides and dtypes that it was made for."""
+    """Call it with tensors of the sizes, strides and dtypes that it was made for."""
 
-    def __init__(self, module: torch.fx.GraphModule, arguments: Sequence[Any]) -> None:
-        # Each node has two values: a tensor without data, from which torch gives the sizes, and a formula.
-        self._shapes: dict[torch.fx.Node, Any] = {}
-        self._formulas: dict[torch.fx.Node, Any] = {}
-        self._inputs: list[Tensor] = []
-        self._constants: list[torch.Tensor] = []
-        nodes = module.graph.find_nodes
-        for node, argument in zip(nodes(op="placeholder"), arguments, strict=True):
-            self._take(node, argument)
-        for node in nodes(op="get_attr", sort=True):
-            self._constants.append(getattr(module, node.target))
-            self._take(node, self._constants[-1])
-        for node in module.graph.nodes:
-            if node.op == "call_function":
-                self._translate(node)
-        returned = nodes(op="output")[0].args[0]
-        for node in nodes(op="output")[0].all_input_nodes:
-            _check_stored(self._shapes[node], "a result", span_of(node))
-        self._results = torch.fx.map_arg(returned, self._shapes.__getitem__)
-        stored = [self._in_memory_order(it) for it in returned if isinstance(self._formulas.get(it), Tensor)]
-        self.program = Program(self._inputs, stored)
+    def __init__(self, piece: Piece, tensors: Sequence[torch.Tensor], sizes: Sizes) -> None:
+        self._sizes = sizes
+        self._formulas: dict[Node, Any] = {}
+        self._storages: dict[Node, Tensor] = {}
+        """The inputs' memory, from the first element to the last."""
+        self._layouts = {node: layout_of(it) for node, it in zip(piece.inputs, tensors, strict=True)}
+        self._seeds: list[Tensor] = []
+        for node, tensor in zip(piece.inputs, tensors, strict=True):
+            with written_at(span := span_of(node)), located(span):
+                self._formulas[node] = self._take(node, tensor)
+        for node in piece.nodes:
+            with written_at(span := span_of(node)), located(span):
+                self._formulas[node] = self._translate(node)
+        self._arrange(piece)
 
-    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
-        tensors = [storage_of(it) for it in (*arguments, *self._constants) if torch.is_tensor(it)]
-        made = iter(self.program(*tensors))
-        return [_viewed_as(next(made), it) if torch.is_tensor(it) else it for it in self._results]
+    def _arrange(self, piece: Piece) -> None:
+        """A size with no bound has to be read before anything else is made."""
+        unbounded = [it for it in piece.results if _is_unbounded(self._formulas[it])]
+        updates = [] if unbounded else list(filter(is_update, piece.nodes))
+        in_place = {it.args[0]: it for it in updates if self._layouts[it.args[0]].is_dense}
+        self._copied = [it for it in updates if it.args[0] not in in_place]
+        self._results = {node: self._stored(node) for node in (*(unbounded or piece.results), *self._copied)}
+        self._inputs = piece.inputs
+        self._extents = [self._layouts[it].extent for it in self._storages]
+        outputs = [it for stored, _ in self._results.values() for it in _tensors_in(stored)]
+        news = {
+            self._storages[old]: self._flattened(new, self._layouts[old]) for old, new in in_place.items()
+        }
+        self.program = Program([*self._storages.values(), *self._seeds], outputs, news)
 
-    def _take(self, node: torch.fx.Node, argument: Any) -> None:
-        if not torch.is_tensor(argument):
-            self._shapes[node] = self._formulas[node] = argument
-            return
-        strides, span = argument.stride(), next(filter(None, map(span_of, node.users)), None)
-        _check_stored(argument, "an input", span)
-        self._shapes[node] = torch.empty_strided(argument.shape, strides, dtype=argument.dtype, device="meta")
-        with written_at(span), located(span):
-            flat = placeholder(node.name, storage_of(argument).shape, argument.dtype)
-            self._formulas[node] = compute(
-                argument.shape,
-                lambda *at: flat[sum(it * by for it, by in zip(at, strides, strict=True))],
-                name=node.name,
+    def __call__(self, tensors: Sequence[torch.Tensor]) -> dict[Node, Any]:
+        """The values of the piece's results."""
+        given = dict(zip(self._inputs, tensors, strict=True))
+        flat = [
+            _storage_of(given[it], extent) for it, extent in zip(self._storages, self._extents, strict=True)
+        ]
+        made = map(torch.as_tensor, self.program(*flat, *sampling.draw_seeds(len(self._seeds), flat)))
+        values = {}
+        for node, (stored, layout) in self._results.items():
+            value = (
+                pytree.tree_map_only(Tensor, lambda _: next(made), stored) if layout is None else next(made)
             )
-        self._inputs.append(flat)
+            values[node] = value if layout is None else _placed(value.as_strided(*layout), node)
+        for node in self._copied:
+            given[node.args[0]].detach().copy_(values.pop(node))
+        return values
 
-    def _translate(self, node: torch.fx.Node) -> None:
-        args, options = torch.fx.map_arg((node.args, node.kwargs), self._shapes.__getitem__)
-        on_no_device = {"device": "meta"} if "device" in options else {}
-        shape = self._shapes[node] = node.target(*args, **{**options, **on_no_device})
-        args, options = torch.fx.map_arg((node.args, node.kwargs), self._formulas.__getitem__)
-        name, first = _name_of(node), next(iter(pytree.tree_leaves(shape)), None)
-        if name is None:
-            self._formulas[node] = node.target(*args, **options)
-        elif first is None or not torch.is_tensor(first):
-            self._formulas[node] = shape
-        else:
-            with written_at(span_of(node)), located(span_of(node)):
-                result = Result(name.strip("_"), tuple(first.shape), _computed_in(first.dtype))
-                is_empty = torch.is_tensor(shape) and not shape.numel()
-                made = result.compute(lambda *_: 0) if is_empty else RULES[name](result, *args, **options)
-            self._formulas[node] = made
+    def _take(self, node: Node, tensor: torch.Tensor) -> Tensor:
+        name, dtype, layout = (
+            node.meta.get("name") or node.name,
+            _computed_in(tensor.dtype),
+            layout_of(tensor),
+        )
+        if node.op == "get_attr" and tensor.numel() == 1:
+            return Result(name, layout.shape, dtype).compute(lambda *_: maths.cast(tensor.item(), dtype))
+        if tensor.dtype is torch.float64 and node.op != "get_attr" and (tensor.dim() or _is_updated(node)):
+            raise no_doubles("an input")
+        flat = self._storages[node] = placeholder(name, (layout.extent,), dtype)
+        return views.laid_out(Result(name, layout.shape, dtype), flat, layout.strides)
 
-    def _in_memory_order(self, node: torch.fx.Node) -> Tensor:
-        """Code that comes after the graph relies on the strides that torch would give."""
+    def _value(self, node: Node) -> Any:
+        return self._formulas[node] if node in self._formulas else self._sizes.of(example_of(node))
+
+    def _translate(self, node: Node) -> Any:
+        args, options = torch.fx.map_arg((node.args, node.kwargs), self._value)
+        if node.target is operator.getitem:
+            return args[0] if isinstance(args[0], Counted) else args[0][args[1]]
+        if higher_order_name(node) == SAVING_SEED:
+            seed = self._new_seed()
+            return seed, self._apply(node, example_of(node)[1], (seed, *args[1:]), options)
+        if higher_order_name(node) == REUSING_SEED:
+            return self._apply(node, example_of(node), (args[0], *args[2:]), options)
+        if name_of(node) in sampling.SEEDED:
+            args = self._new_seed(), *args
+        if name_of(node) in views.ADDRESSING:
+            args = self._strided(node.args[0]), *args[1:]
+        return self._apply(node, example_of(node), args, options)
+
+    def _apply(self, node: Node, example: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
+        name = str(rule_name(node))
+        results = pytree.tree_map_only(
+            torch.Tensor,
+            lambda it: Result(name.strip("_"), self._sizes.shape(it), _computed_in(it.dtype)),
+            example,
+        )
+        each = [results] if isinstance(results, Result) else [it for it in results if it is not None]
+        if not each or all(0 in it.shape and None not in it.shape for it in each):
+            return _each(results, lambda result: result.compute(lambda *_: 0))
+        made = RULES[name](each[0], *args, **options)
+        if isinstance(made, Counted) and not any(None in it.shape for it in each):
+            return _each(results, lambda result, padded: result.compute(lambda *at: padded[at]), made.padded)
+        return made
+
+    def _new_seed(self) -> Tensor:
+        self._seeds.append(placeholder("seed", (sampling.SEED_WORDS,), I32))
+        return self._seeds[-1]
+
+    def _strided(self, node: Node) -> Strided:
+        root = root_of(node)
+        if example_of(node).dtype is not example_of(root).dtype:
+            raise Error(
+                Kind.UNSUPPORTED, "strides cannot be set on a view as another dtype", remedy="clone it"
+            )
+        storage = self._storages.get(root) or self._flattened(root, self._sizes.layout(example_of(root)))
+        first, offset = (self._sizes.of(example_of(it).storage_offset()) for it in (root, node))
+        strides = self._sizes.layout(example_of(node)).strides
+        return Strided(self._formulas[node], storage, offset - first, strides, offset)
+
+    def _flattened(self, node: Node, layout: Layout) -> Tensor:
+        """The memory that holds the node's tensor in this layout."""
         tensor: Tensor = self._formulas[node]
-        order = _memory_order(self._shapes[node])
-        if order == sorted(order):
-            return tensor
         with written_at(tensor.span):
-            shape = tuple(tensor.shape[axis] for axis in order)
-            return views.permute(Result(tensor.name, shape, tensor.dtype), tensor, order)
+            if layout.is_dense:
+                ordered = _in_order(tensor, layout.order)
+                return views.reshape(Result(tensor.name, (tensor.size,), tensor.dtype), ordered)
+            empty = compute((layout.extent,), lambda _: 0, tensor.dtype)
+            whole = Strided(empty, empty, 0, (1,), 0)
+            return views.put_strided(Result(tensor.name, empty.shape, empty.dtype), whole, tensor, *layout)
+
+    def _stored(self, node: Node) -> tuple[Any, Layout | None]:
+        """What is stored, and how it is viewed. Later code relies on the strides that torch gives."""
+        tensor = self._formulas[node]
+        if isinstance(tensor, Counted) or any(tensor is it for it in self._seeds):
+            return tensor, None
+        layout = self._sizes.layout(example_of(node))
+        with written_at(tensor.span):
+            return _in_order(tensor, layout.order), layout if layout.is_dense else layout.packed()
 
 
-def _memory_order(tensor: torch.Tensor) -> list[int]:
-    return sorted(range(tensor.dim()), key=lambda axis: -tensor.stride(axis))
+def _each(results: Any, make: Any, *others: Any) -> Any:
+    """`make` of an operator's one result, or of each."""
+    if isinstance(results, Result):
+        return make(results, *others)
+    return [result and make(result, *rest) for result, *rest in zip(results, *others, strict=True)]
 
 
-def _viewed_as(stored: Any, wanted: torch.Tensor) -> torch.Tensor:
-    order = _memory_order(wanted)
-    tensor = torch.as_tensor(stored)
-    return tensor if order == sorted(order) else tensor.permute([order.index(it) for it in range(len(order))])
+def _is_updated(node: Node) -> bool:
+    return any(is_update(it) and it.args[0] is node for it in node.users)
+
+
+def _is_unbounded(made: Any) -> bool:
+    return isinstance(made, Counted) and made.padded is None
+
+
+def _tensors_in(stored: Any) -> list[Tensor]:
+    return [it for it in pytree.tree_leaves(stored) if it is not None]
+
+
+def _in_order(tensor: Tensor, order: Sequence[int]) -> Tensor:
+    if list(order) == sorted(order):
+        return tensor
+    shape = tuple(tensor.shape[axis] for axis in order)
+    return views.permute(Result(tensor.name, shape, tensor.dtype), tensor, order)
+
+
+def _storage_of(tensor: torch.Tensor, extent: int) -> torch.Tensor:
+    """The elements from a view's first to its last. Only a Python float or a constant is copied."""
+    flat = tensor.detach().as_strided((extent,), (1,))
+    return flat.float() if flat.dtype is torch.float64 else flat
+
+
+def _placed(tensor: torch.Tensor, node: Node) -> torch.Tensor:
+    """A graph may have tensors on the host and on an NPU. A Python float leaves it as a float64 scalar."""
+    example = example_of(node)
+    tensor = tensor if tensor.device.type == example.device.type else tensor.to(example.device)
+    return tensor.double() if example.dtype is torch.float64 and not example.dim() else tensor

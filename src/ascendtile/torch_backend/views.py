@@ -5,30 +5,145 @@ from itertools import accumulate
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware.dtypes import BOOL
+from ascendtile.hardware import DType
+from ascendtile.hardware.dtypes import BOOL, I8, I16, I32, I64
 from ascendtile.language import maths
 from ascendtile.language.values import scalar, wrap
 from ascendtile.tensor import Tensor
 from ascendtile.tensor.offsets import flattened, unflattened
 
-from .rules import Result, axis_at, element_of, replaced, rule
+from .rules import Result, Strided, axis_at, element_of, replaced, rule
+
+ADDRESSING = {"as_strided", "as_strided_scatter"}
+"""The rules of these operators take their first operand as a `Strided`."""
+_INTEGERS = {it.bytes: it for it in (I8, I16, I32, I64)}
 
 
-@rule("alias", "clone", "detach", "lift_fresh_copy")
+@rule("alias", "clone", "detach", "lift_fresh", "lift_fresh_copy", "view_of")
 def keep(_: Result, x: Tensor, **__: Any) -> Tensor:
     return x
 
 
-@rule("view", "_unsafe_view", "squeeze", "unsqueeze")
+@rule("view", "_unsafe_view", "squeeze", "unsqueeze", "collapse_view", "split_dim")
 def reshape(result: Result, x: Tensor, *_: Any) -> Tensor:
     if result.dtype is not x.dtype:
-        raise Error(Kind.UNSUPPORTED, "a view as another dtype cannot be compiled")
+        return _retyped(result, x)
 
     def element(*at: Any) -> Any:
         position = flattened([scalar(it) for it in at], result.shape).to_expr()
         return x[tuple(map(wrap, unflattened(position, x.shape)))]
 
     return result.compute(element)
+
+
+def _retyped(result: Result, x: Tensor) -> Tensor:
+    """The same bytes as another dtype. Elements are split or joined along the last axis, low bytes first."""
+    given, wanted = x.dtype.bytes, result.dtype.bytes
+    wide = I64 if max(given, wanted) == 8 else I32
+
+    def bits(*at: Any) -> Any:
+        return maths.cast(_reinterpreted(x[at], x.dtype, _INTEGERS[given]), wide)
+
+    def part(*at: Any) -> Any:
+        whole, place = bits(*at[:-1], at[-1] // (count := given // wanted)), at[-1] % count
+        chosen = whole
+        for number in range(1, count):
+            chosen = maths.if_then_else(place == number, whole >> 8 * wanted * number, chosen)
+        return chosen
+
+    def joined(*at: Any) -> Any:
+        count, mask = wanted // given, 256**given - 1
+        return sum((bits(*at[:-1], at[-1] * count + it) & mask) << 8 * given * it for it in range(count))
+
+    if given == wanted:
+        return result.compute(lambda *at: _reinterpreted(x[at], x.dtype, result.dtype))
+    element, integer = part if given > wanted else joined, _INTEGERS[wanted]
+    return result.compute(
+        lambda *at: _reinterpreted(maths.cast(element(*at), integer), integer, result.dtype)
+    )
+
+
+def _reinterpreted(value: Any, given: DType, wanted: DType) -> Any:
+    return maths.cast(value, wanted) if BOOL in (given, wanted) else maths.reinterpret(wanted, value)
+
+
+def laid_out(result: Result, storage: Tensor, strides: Sequence[int], start: int = 0) -> Tensor:
+    return result.compute(lambda *at: storage[start + _offset(at, strides)])
+
+
+def _offset(at: Sequence[Any], strides: Sequence[int]) -> Any:
+    return sum(index * stride for index, stride in zip(at, strides, strict=True))
+
+
+@rule("as_strided")
+def restride(
+    result: Result, x: Strided, size: Sequence[int], stride: Sequence[int], storage_offset: int | None = None
+) -> Tensor:
+    start = x.start + (0 if storage_offset is None else storage_offset - x.storage_offset)
+    if start < 0 or start + _offset([it - 1 for it in size], stride) >= x.storage.size:
+        cause = f"these strides reach beyond {x.storage.name}, into the tensor that it is a view of"
+        raise Error(Kind.UNSUPPORTED, cause, remedy="pass the whole tensor to the compiled function")
+    return laid_out(result, x.storage, stride, start)
+
+
+@rule("as_strided_scatter")
+def put_strided(
+    result: Result,
+    x: Strided,
+    src: Tensor,
+    size: Sequence[int],
+    stride: Sequence[int],
+    storage_offset: int | None = None,
+) -> Tensor:
+    """An element's address is divided by the strides, largest first, which gives its place in `src`."""
+    axes = sorted((axis for axis, it in enumerate(size) if it > 1), key=lambda axis: -stride[axis])
+    for rank, axis in enumerate(axes):
+        if stride[axis] <= sum((size[it] - 1) * stride[it] for it in axes[rank + 1 :]):
+            raise Error(
+                Kind.UNSUPPORTED, "a write through strides that overlap or interleave cannot be compiled"
+            )
+
+    def element(*at: Any) -> Any:
+        rest = _offset(at, x.strides) - (0 if storage_offset is None else storage_offset - x.storage_offset)
+        place, tests = [0] * len(size), [rest >= 0]
+        for axis in axes:
+            place[axis], rest = rest // stride[axis], rest % stride[axis]
+            tests.append(place[axis] < size[axis])
+        is_inside = maths.And(rest == 0, src.size > 0, *tests)
+        return maths.if_then_else(is_inside, element_of(src, place, result.dtype), x.tensor[at])
+
+    return result.compute(element)
+
+
+@rule("diagonal")
+def diagonal(result: Result, x: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
+    starts = {axis_at(dim1, x): max(-offset, 0), axis_at(dim2, x): max(offset, 0)}
+
+    def element(*at: Any) -> Any:
+        others = iter(at)
+        return x[tuple(at[-1] + starts[it] if it in starts else next(others) for it in range(len(x.shape)))]
+
+    return result.compute(element)
+
+
+@rule("diagonal_scatter")
+def put_diagonal(
+    result: Result, x: Tensor, src: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1
+) -> Tensor:
+    rows, columns = axis_at(dim1, x), axis_at(dim2, x)
+
+    def element(*at: Any) -> Any:
+        others = (it for axis, it in enumerate(at) if axis not in (rows, columns))
+        value = element_of(src, (*others, at[rows if offset >= 0 else columns]), x.dtype)
+        return maths.if_then_else(at[columns] - at[rows] == offset, value, x[at])
+
+    return result.compute(element)
+
+
+@rule("unfold")
+def slide(result: Result, x: Tensor, dimension: int, size: int, step: int) -> Tensor:
+    axis = axis_at(dimension, x)
+    return result.compute(lambda *at: x[replaced(at[:-1], axis, at[axis] * step + at[-1]) if x.shape else ()])
 
 
 @rule("expand")
@@ -47,7 +162,7 @@ def permute(result: Result, x: Tensor, dims: Sequence[int]) -> Tensor:
     return result.compute(lambda *at: x[tuple(at[axes.index(axis)] for axis in range(len(axes)))])
 
 
-@rule("flip")
+@rule("flip", "rev")
 def flip(result: Result, x: Tensor, dims: Sequence[int]) -> Tensor:
     axes = {axis_at(it, x) for it in dims}
     return result.compute(

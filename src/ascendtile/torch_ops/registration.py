@@ -15,6 +15,8 @@ from .bindings import OpBinding, Outputs
 
 Backward = Callable[[tuple[Any, ...], tuple[Any, ...], tuple[Any, ...]], Any]
 
+REGISTERED: set[str] = set()
+"""The names of the ops that launch a kernel."""
 _WORD = r"[A-Za-z_][A-Za-z0-9_]*"
 
 
@@ -56,6 +58,7 @@ def torch_op(
     op.register_fake(lambda *arguments: _returned(binding.allocate(arguments)))
     if backward:
         _register_backward(op, name, backward)
+    REGISTERED.add(name)
     return op
 
 

@@ -1,0 +1,145 @@
+"""Runs a graph: its pieces as programs, and the Python work between them."""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+from torch.fx import Graph, GraphModule, Node
+
+from ascendtile.device import profiling
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.jit.lowering import environment
+from ascendtile.recent import Recent
+
+from .cutting import ASSERTIONS, Piece, cut
+from .nodes import example_of, higher_order_name, is_number, is_update, name_of, span_of
+from .refusing import check_operators, check_overlap, check_results
+from .rules import Counted
+from .sizes import Sizes, symbols_in
+from .translating import Translation
+
+_SHAPES_KEPT = 64
+
+
+class _Call:
+    """The values that the host has during one call."""
+
+    def __init__(self, constants: dict[Node, Any]) -> None:
+        self.values, self.sizes = dict(constants), Sizes()
+
+    def __setitem__(self, node: Node, value: Any) -> None:
+        self.values[node] = value
+        self.sizes.learn(example_of(node), value)
+
+    def __getitem__(self, node: Node) -> Any:
+        """What no step has made is a view, a part of a tuple, or Python's arithmetic."""
+        if node not in self.values:
+            if is_update(node):
+                return self[node.args[0]]
+            is_size = is_number(node) and name_of(node) is not None
+            self.values[node] = self.sizes.of(example_of(node)) if is_size else self.apply(node.target, node)
+        return self.values[node]
+
+    def apply(self, function: Callable[..., Any], node: Node) -> Any:
+        args, options = torch.fx.map_arg((node.args, node.kwargs), self.__getitem__)
+        return function(*args, **options)
+
+
+class Executable:
+    def __init__(self, module: GraphModule, visible: int | None = None) -> None:
+        """Only so many of the outputs go to the user; by default, all."""
+        graph = module.graph
+        self._parameters, self._returned = graph.find_nodes(op="placeholder"), _returned(graph)
+        attributes = {it: getattr(module, it.target) for it in graph.find_nodes(op="get_attr")}
+        self._constants = {
+            node: Executable(it, 0) if isinstance(it, GraphModule) else it for node, it in attributes.items()
+        }
+        shown = {it for it in self._returned[:visible] if isinstance(it, Node)}
+        steps = cut(graph, shown.difference(self._returned[visible:] if visible is not None else ()))
+        self._updated = [it.args[0] for it in graph.nodes if is_update(it)]
+        check_results(shown)
+        check_operators(node for it in steps if isinstance(it, Piece) for node in it.nodes)
+        self._steps = [_Programs(it) if isinstance(it, Piece) else it for it in steps]
+
+    def __call__(self, arguments: Sequence[Any]) -> list[Any]:
+        call = _Call(self._constants)
+        for node, argument in zip(self._parameters, arguments, strict=True):
+            call[node] = argument
+        check_overlap(call.values, self._updated)
+        for step in self._steps:
+            if isinstance(step, Node):
+                _run_on_host(step, call)
+                continue
+            # The host must read real values, even under a profile that skips the arithmetic.
+            with nullcontext() if step is self._steps[-1] else profiling.computing():
+                step.run(call)
+        return list(torch.fx.map_arg(self._returned, call.__getitem__))
+
+
+class _Programs:
+    """A piece, with a translation for each of the sizes that it has met."""
+
+    def __init__(self, piece: Piece) -> None:
+        self.piece, self._translations = piece, Recent[Translation](_SHAPES_KEPT)
+        used = {it for node in piece.nodes for it in (node, *node.all_input_nodes)}
+        self._symbols = list(symbols_in([example_of(it) for it in used]))
+
+    def run(self, call: _Call) -> None:
+        tensors = [call[it] for it in self.piece.inputs]
+        numbers = repr([call.sizes.get(it) for it in self._symbols])
+        key = environment(), numbers, *map(_signature, tensors)
+        results = self._translations.get(key, lambda: Translation(self.piece, tensors, call.sizes))(tensors)
+        for node, result in results.items():
+            if isinstance(result, Counted):
+                call.sizes.settle(example_of(node), int(result.size))
+                if result.padded is None:
+                    continue
+                result = _trimmed(result.padded, example_of(node), call.sizes)
+            call.values[node] = result
+        if any(isinstance(it, Counted) and it.padded is None for it in results.values()):
+            self.run(call)
+
+
+def _returned(graph: Graph) -> Sequence[Any]:
+    """A loop's test returns its one value bare."""
+    values = graph.output_node().args[0]
+    return values if isinstance(values, tuple | list) else [values]
+
+
+def _signature(tensor: torch.Tensor) -> Hashable:
+    return tensor.shape, tensor.stride(), tensor.dtype
+
+
+def _trimmed(padded: Any, example: Any, sizes: Sizes) -> Any:
+    if torch.is_tensor(padded):
+        return padded[tuple(map(slice, sizes.shape(example)))]
+    return [_trimmed(*pair, sizes) for pair in zip(padded, example, strict=True)]
+
+
+def _run_on_host(node: Node, call: _Call) -> None:
+    if name_of(node) not in ASSERTIONS:
+        call[node] = call.apply(_CONTROL_FLOW.get(higher_order_name(node), node.target), node)
+        return
+    try:
+        call.apply(node.target, node)
+    except RuntimeError as error:
+        raise Error(Kind.ASSERTION, str(error).strip(), span_of(node)) from None
+
+
+def _branch(condition: Any, then: Executable, otherwise: Executable, operands: Sequence[Any]) -> list[Any]:
+    return (then if condition else otherwise)(operands)
+
+
+def _repeat(test: Executable, body: Executable, carried: Sequence[Any], others: Sequence[Any]) -> list[Any]:
+    with profiling.computing():
+        while test([*carried, *others])[0]:
+            carried = body([*carried, *others])
+    return list(carried)
+
+
+_CONTROL_FLOW: dict[str | None, Callable[..., Any]] = {
+    "cond": _branch,
+    "while_loop": _repeat,
+    "invoke_subgraph": lambda body, _, *operands: body(operands),
+}
