@@ -93,6 +93,11 @@ def clear_accumulator(C: Out) -> None:
     """Zero a tile of L0C, which only a product can write."""
 
 
+@op("fill_accumulator", None, memory=None, public=False)
+def fill_accumulator(C: Out, row: In) -> None:
+    """Set each row of a tile of L0C to a row of 16-bit floats in L1. The bias table takes no bfloat16."""
+
+
 @op("release_accumulator", Pipe.FIX, memory=Memory.L0C, has_side_effects=True, public=False)
 def release_accumulator(C: In, unit_flag: Scalar) -> None:
     """Read a tile of L0C only for the sake of its unit flags."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+from . import contract
 from .formulas import Map, Tensor
 from .fusing import Fused, MustStore, Unrelated
 from .launches import Family, IsStored, Launch
@@ -13,7 +14,7 @@ from .rows import RowKernels, launch_of, rows
 from .sizes import typical
 from .splitting import split
 
-FAMILIES: tuple[Family, ...] = ()
+FAMILIES: tuple[Family, ...] = (contract.contract,)
 """They are asked in this order. What none of them takes is a Map or a Reduce."""
 
 _MAX_NESTS = 12
@@ -78,7 +79,7 @@ def _claimed(result: Tensor, is_stored: IsStored) -> Launch:
 
 
 def _merged(launches: Sequence[Launch], stored: _Stored) -> list[Launch]:
-    """Joins each launch of the vector cores with an earlier one, if nothing in between feeds it."""
+    """Joins each launch with an earlier one of its family, if nothing in between feeds it."""
     merged: list[Launch] = []
     for launch in launches:
         for at in reversed(range(len(merged))):
@@ -96,7 +97,7 @@ def _merged(launches: Sequence[Launch], stored: _Stored) -> list[Launch]:
 
 def _joined(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None:
     if not (isinstance(first.kernels, RowKernels) and isinstance(second.kernels, RowKernels)):
-        return None
+        return contract.joined(first, second, is_stored)
     mine, theirs = ({*it.reads, *it.writes} for it in (first, second))
     if len(mine | theirs) > _MAX_TENSORS:
         return None

@@ -1,4 +1,4 @@
-"""Operators that combine elements along axes, products among them."""
+"""Operators that combine elements along axes."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -105,14 +105,3 @@ def _place(op: str) -> Callable[..., Tensor]:
 
 
 RULES.update(max=_extreme("max"), min=_extreme("min"), argmax=_place("max"), argmin=_place("min"))
-
-
-@rule("mm", "bmm")
-def multiply(result: Result, a: Tensor, b: Tensor) -> Tensor:
-    wide = working_dtype(result.dtype)
-
-    def term(*at: Any) -> Any:
-        *batch, i, j, k = at
-        return element_of(a, (*batch, i, k), wide) * element_of(b, (*batch, k, j), wide)
-
-    return reduce("sum", result.shape, a.shape[-1:], term, result.dtype, result.name)

@@ -24,7 +24,7 @@ from ascendtile.passes.emitter import Emitter
 
 from ..instructions import constant, fields, struct
 from ..planes import Plane, outer_axes, plane_of, planes
-from .fractals import Matrix, matrix_of, zero
+from .fractals import Matrix, fill_blocks, matrix_of
 
 _MAX_SOURCE_PITCH = 65535
 _FIXPIPE_MODES = {(F32, F32): None, (I32, I32): None, (F32, F16): "F322F16", (F32, BF16): "F322BF16"}
@@ -79,7 +79,7 @@ def load_plane(b: Emitter, tile: Matrix, plane: Plane) -> None:
 def clear_matrix(b: Emitter, tile: Matrix) -> None:
     columns = ceil_div(tile.cols, tile.buffer.fractal_cols)
     runs, blocks = (tile.rows, columns) if tile.buffer.holds_biases else (columns, tile.rows)
-    zero(b, tile.buffer, tile.offset, runs, blocks, simplify(max(tile.block_steps) - blocks))
+    fill_blocks(b, tile.buffer, tile.offset, runs, blocks, simplify(max(tile.block_steps) - blocks))
 
 
 def _load_rows(b: Emitter, tile: Matrix, plane: Plane, row: Any, rows: Any, pitch: Any) -> None:

@@ -92,10 +92,16 @@ def origin(region: ir.Region) -> Any:
     return _matrix_at(region, 1, 1).offset
 
 
-def zero(
-    b: Emitter, buffer: ir.Buffer, offset: ir.Int, repeats: ir.Int, blocks: ir.Int, gap: ir.Int = 0
+def fill_blocks(
+    b: Emitter,
+    buffer: ir.Buffer,
+    offset: ir.Int,
+    repeats: ir.Int,
+    blocks: ir.Int,
+    gap: ir.Int = 0,
+    bits: int = 0,
 ) -> None:
-    """Zero runs of L1's 32-byte blocks, or of L0's fractals."""
+    """Fill runs of L1's 32-byte blocks, or of L0's fractals, with 16 bits."""
     in_l1 = buffer.memory is Memory.L1
     unit = BLOCK_BYTES * (1 if in_l1 else FRACTAL_ROWS) // I16.bytes
     start = ir.simplify(buffer.dtype.bytes_of(offset) // I16.bytes)
@@ -103,6 +109,6 @@ def zero(
         buffer.viewed_as(I16), start, ir.simplify((repeats * (blocks + gap) - gap) * unit), ir.Mode.WRITE
     )
     params = struct(
-        "InitConstValueParams<int16_t>", repeatTimes=repeats, blockNum=blocks, dstGap=gap, initValue=0
+        "InitConstValueParams<int16_t>", repeatTimes=repeats, blockNum=blocks, dstGap=gap, initValue=bits
     )
     b.instr(Pipe.MTE2 if in_l1 else Pipe.MTE1, "InitConstValue", target, params)

@@ -13,7 +13,7 @@ from ascendtile.ops.shapes import is_contiguous
 from ascendtile.passes.emitter import Emitter
 
 from ..cube.copies import clear_matrix, copy_out, load_bias, load_l1
-from ..cube.fractals import matrix_of, zero
+from ..cube.fractals import fill_blocks, matrix_of
 from ..cube.operand_loads import load_operand
 from ..planes import check_whole_shapes
 from ..vector.converting import convert
@@ -99,7 +99,7 @@ def clear_l1_beyond(b: Emitter, dst: Out, rows: Count, cols: Count) -> None:
 @lowers(records.clear_l1)
 def clear_l1(b: Emitter, dst: Out) -> None:
     if dst.is_whole:
-        zero(b, dst.buffer, 0, 1, dst.dtype.bytes_of(product(dst.buffer.stored_shape)) // BLOCK_BYTES)
+        fill_blocks(b, dst.buffer, 0, 1, dst.dtype.bytes_of(product(dst.buffer.stored_shape)) // BLOCK_BYTES)
     else:
         clear_matrix(b, matrix_of(b, dst))
 

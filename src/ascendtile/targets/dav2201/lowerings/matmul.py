@@ -12,12 +12,13 @@ from ascendtile.ops.record import In, InOut, MaybeCount, MaybeIn, MaybeScalar, O
 from ascendtile.passes.emitter import Emitter
 
 from ..cube.copies import discard, load_bias
-from ..cube.fractals import Matrix, matrix_of, zero
+from ..cube.fractals import Matrix, fill_blocks, matrix_of
 from ..cube.operand_loads import load_operand
 from ..instructions import fields
 from .registry import lowers
 
 _ACCUMULATORS = {F16: F32, BF16: F32, F32: F32, I8: I32, I4: I32}
+_BITS_OF_ONE = {F16: 0x3C00, BF16: 0x3F80}
 _SLICE_DEPTH = 128
 # With fewer fractals than this, one Mmad may still be writing when the next one reads.
 _SELF_ORDERED_FRACTALS = 10
@@ -228,8 +229,21 @@ def clear_accumulator(b: Emitter, C: Out) -> None:
         for shape, memory in (((c.height, depth), Memory.L0A), ((depth, C.buffer.shape[-1]), Memory.L0B))
     ]
     for operand in operands:
-        zero(b, operand.buffer, 0, 1, operand.buffer.bytes // (FRACTAL_ROWS * BLOCK_BYTES))
+        fill_blocks(b, operand.buffer, 0, 1, operand.buffer.bytes // (FRACTAL_ROWS * BLOCK_BYTES))
     _mmad(b, c, operands[0], operands[1], _Start(True))
+
+
+@lowers(records.fill_accumulator)
+def fill_accumulator(b: Emitter, C: Out, row: In) -> None:
+    """It is the product of a column of ones and the row."""
+    c = _accumulator(b, C)
+    ones, loaded = (
+        matrix_of(b, b.scratch(shape, row.dtype, memory, name).whole())
+        for name, shape, memory in (("ones", (c.height, 1), Memory.L0A), ("row", (1, c.cols), Memory.L0B))
+    )
+    fill_blocks(b, ones.buffer, 0, 1, c.height // FRACTAL_ROWS, bits=_BITS_OF_ONE[row.dtype])
+    load_operand(b, loaded, matrix_of(b, row), transpose=False)
+    _mmad(b, c, ones, loaded, _Start(True))
 
 
 @lowers(records.release_accumulator)

@@ -1,0 +1,289 @@
+"""Chooses the tiles of products, and the cores that share them, by an estimate from the chip's costs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Chip, Memory
+from ascendtile.hardware.dtypes import F32
+from ascendtile.ir import ceil_div, round_up
+
+from .matrices import Blocking, Form
+
+LINE_BYTES = 512
+_SECTOR_BYTES = 128
+_LONGEST_SIDE = 512
+_DEEPEST_SLICE = 1024
+_LANES = 64
+
+
+class Work(NamedTuple):
+    """Products of one form, which share a loop over their tiles."""
+
+    form: Form
+    shapes: tuple[tuple[int, int], ...]
+    """The rows and columns of each."""
+    batch: int
+    pitches: tuple[int, int, int]
+    """In bytes, of a left operand, a right operand and a result."""
+    result_bytes: int
+    """Of one element."""
+    vector_steps: int = 0
+    """The operations that the vector cores apply to each element, if it passes through them."""
+    fresh: tuple[float, float] = (1, 1)
+    """The share of the left and of the right operands that no other of its products reads."""
+
+
+class Share(NamedTuple):
+    blocking: Blocking
+    first: int
+    blocks: int
+
+
+class Layout(NamedTuple):
+    cycles: float
+    shares: tuple[Share, ...]
+    """For each work, its tiles and the blocks that run them."""
+    vectors: int
+    """The vector cores in each block."""
+
+    @property
+    def blocks(self) -> int:
+        return max(it.first + it.blocks for it in self.shares)
+
+
+@lru_cache(maxsize=256)
+def layout_of(works: tuple[Work, ...], chip: Chip) -> Layout:
+    """Each core shortens the work, and lengthens the launch."""
+    costs, layouts = chip.costs, []
+    for vectors in (1, 2) if any(it.vector_steps for it in works) else (0,):
+        for cycles, shares in _sharings([_table(it, chip, vectors) for it in works], chip.cube_cores):
+            layout = Layout(cycles, shares, vectors)
+            ending = layout.blocks * (1 + vectors) * (costs.retire_ns + costs.cold_retire_ns)
+            launch = costs.launch_ns + ending + (costs.mixed_launch_ns if vectors else 0)
+            layouts.append(layout._replace(cycles=cycles + launch * chip.megahertz / 1000))
+    return min(layouts, key=lambda it: it.cycles)
+
+
+def pass_cycles(moved: float, chip: Chip) -> float:
+    """Roughly what a launch of the vector cores adds, if it only moves so many bytes."""
+    costs, per_ns = chip.costs, chip.megahertz / 1000
+    alone, each = 2 * moved / costs.ub_load_bytes_per_cycle, (costs.retire_ns + costs.cold_retire_ns) * per_ns
+    cores = min(max(math.sqrt(alone / each), 1), chip.vector_cores)
+    fixed = costs.launch_ns + costs.launch_gap_ns + 4 * costs.hbm_latency_ns
+    return fixed * per_ns + cores * each + max(alone / cores, moved * per_ns / costs.l2_bytes_per_ns)
+
+
+class _Table(NamedTuple):
+    """The best blocking of a work for each number of blocks, from 1."""
+
+    cycles: list[float]
+    blockings: list[Blocking]
+    least: float
+    """HBM's time."""
+
+    def share(self, first: int, blocks: int) -> Share:
+        return Share(self.blockings[blocks - 1], first, blocks)
+
+
+def _sharings(tables: Sequence[_Table], cores: int) -> Iterator[tuple[float, tuple[Share, ...]]]:
+    """The works run one after the other on all the blocks, or side by side on blocks of their own."""
+    for blocks in range(1, cores + 1):
+        yield sum(it.cycles[blocks - 1] for it in tables), tuple(it.share(0, blocks) for it in tables)
+    counts = [1] * len(tables)
+    while 1 < len(tables) <= sum(counts) <= cores:
+        times = [it.cycles[count - 1] for it, count in zip(tables, counts, strict=True)]
+        shares = tuple(it.share(sum(counts[:at]), counts[at]) for at, it in enumerate(tables))
+        yield float(_overlapped(max(times), sum(it.least for it in tables))), shares
+        counts[times.index(max(times))] += 1
+
+
+def _overlapped(*times: Any) -> Any:
+    """Activities that take about as long as each other do not overlap perfectly."""
+    return sum(it**12.0 for it in times) ** (1 / 12)
+
+
+@lru_cache(maxsize=256)
+def _table(work: Work, chip: Chip, vectors: int) -> _Table:
+    blockings = list(_blockings(work, chip))
+    estimates = np.array([_Estimate(work, it, chip, vectors).figures() for it in blockings], float)
+    tiles, each, shared, ends, least = estimates.T[:, :, None]
+    blocks = np.arange(1, chip.cube_cores + 1)
+    waves, rest = np.divmod(tiles, blocks)
+    cycles = waves * _overlapped(each, blocks * shared) + (rest > 0) * _overlapped(each, rest * shared) + ends
+    best = cycles.argmin(axis=0)
+    return _Table(cycles.min(axis=0).tolist(), [blockings[it] for it in best], float(least.min()))
+
+
+def _sides(sizes: Sequence[int], unit: int, most: int) -> list[int]:
+    """The lengths that cut an axis evenly, or into whole sectors."""
+    size = max(sizes)
+    even = {
+        round_up(ceil_div(it, ceil_div(it, side)), unit)
+        for it in sizes
+        for side in range(unit, most + 1, unit)
+    }
+    return sorted({min(it, size) for it in even | {64, 128, 256, 512} if it <= most}, reverse=True)
+
+
+def _blockings(work: Work, chip: Chip) -> Iterator[Blocking]:
+    form = work.form
+    unit = max(FRACTAL_ROWS, form.dtype.count_in(BLOCK_BYTES))
+    widest = chip.capacity(Memory.BT) // 4 if form.uses_bias_table else _LONGEST_SIDE
+    heights, widths = zip(*work.shapes, strict=True)
+    for rows in _sides(heights, unit, _LONGEST_SIDE):
+        for cols in _sides(widths, unit, widest):
+            down, across = round_up(rows, unit), round_up(cols, unit)
+            if 4 * down * across * len(form.sums) <= chip.capacity(Memory.L0C):
+                sides = down * len(form.lefts), across * len(form.rights)
+                yield from (Blocking(rows, cols, *it) for it in _depths(form, *sides, unit, chip))
+
+
+def _depths(form: Form, down: int, across: int, unit: int, chip: Chip) -> Iterator[tuple[int, int, int]]:
+    """Depths for L1 and L0, each with room for two stages, and the number of chunks."""
+    staged = 2 * form.dtype.bytes
+    in_l0 = min(chip.capacity(Memory.L0A) // down, chip.capacity(Memory.L0B) // across) // staged
+    for_bias = 2 * FRACTAL_ROWS * across * 2 + LINE_BYTES if form.bias else 0
+    in_l1 = (chip.usable(Memory.L1) - for_bias) // (staged * (down + across))
+    deepest = min(in_l0, _DEEPEST_SLICE) // unit * unit
+    if not deepest:
+        return
+    slices = ceil_div(form.depth, deepest)
+    slices += slices % 2 if slices > 1 else 0
+    length = round_up(ceil_div(form.depth, slices), unit)
+    if (whole := round_up(form.depth, length)) <= in_l1:
+        yield whole, length, 1
+    length, depth = 1 << deepest.bit_length() - 1, form.dtype.count_in(_SECTOR_BYTES)
+    while depth <= in_l1 and depth < form.depth:
+        chunks, slice_ = ceil_div(form.depth, depth), min(length, depth)
+        can_halve = form.depth - (chunks - 1) * depth >= 2 * slice_
+        yield depth, slice_, chunks + (chunks * math.prod(form.runs) % 2 and can_halve)
+        depth *= 2
+
+
+class _Runs(NamedTuple):
+    """The means over the contiguous runs of a strided copy."""
+
+    bytes: float
+    lines: float
+    misaligned: float
+    straddling: float
+
+    @staticmethod
+    def of(length: int, pitch: int, is_cut: bool) -> "_Runs":
+        """`is_cut` says that a row has several such runs, one for each tile."""
+        step = math.gcd(pitch, length if is_cut else 0, LINE_BYTES)
+        lines = 1 + (round_up(length, step) - step) / LINE_BYTES
+        straddling = min(lines - 1, 1 - step / LINE_BYTES)
+        return _Runs(length, lines, max(1 - step / _SECTOR_BYTES, 0), straddling)
+
+    def cycles(self, request: float, misaligned: float, rate: float) -> float:
+        return self.lines * (request + self.misaligned * misaligned) + self.bytes / rate
+
+    @property
+    def moved(self) -> float:
+        aligned = round_up(int(self.bytes), _SECTOR_BYTES)
+        return float(self.misaligned * self.lines * LINE_BYTES + (1 - self.misaligned) * aligned)
+
+
+class _Estimate:
+    """The cycles of each pipe for one tile."""
+
+    def __init__(self, work: Work, blocking: Blocking, chip: Chip, vectors: int) -> None:
+        self.work, self.form, self.blocking, self.chip, self.costs = (
+            work,
+            work.form,
+            blocking,
+            chip,
+            chip.costs,
+        )
+        self.vectors, self.per_ns = vectors, chip.megahertz / 1000
+        self.tiles = sum(blocking.tiles([work.batch], *it) for it in work.shapes)
+        self.runs = math.prod(work.form.runs)
+        self.hbm_bytes = self.l2_bytes = 0.0
+
+    def figures(self) -> tuple[float, ...]:
+        """The tiles; a core's and the memories' time for each; the time to start and end; and HBM's time."""
+        costs, chunks = self.costs, self.blocking.chunks * self.runs
+        loads, products, drain, epilogue = self._loads(), self._products(), self._drain(), self._epilogue()
+        has_one_stage = 8 * self._elements() * len(self.form.sums) > self.chip.capacity(Memory.L0C)
+        latency = costs.hbm_latency_ns * self.per_ns
+        turns = (loads + products + chunks * latency) / 2
+        # After an odd number of chunks, the next tile's first load waits for this one's last product.
+        stall = products / chunks if chunks > 1 and chunks % 2 else 0
+        each = max(_overlapped(loads + stall, products + has_one_stage * drain), turns, drain, epilogue)
+        hbm = self.hbm_bytes * self.per_ns / (costs.hbm_bytes_per_ns * costs.hbm_efficiency)
+        l2 = self.l2_bytes * self.per_ns / (costs.l2_bytes_per_ns * costs.l2_efficiency)
+        alone = latency + loads / chunks + products / chunks + (chunks - 1) / chunks * max(loads, products)
+        ends = max(alone + drain + epilogue - each, 0)
+        return self.tiles, each, max(hbm / self.tiles, l2), ends, hbm
+
+    def _elements(self) -> int:
+        return int(round_up(self.blocking.rows, FRACTAL_ROWS) * round_up(self.blocking.cols, FRACTAL_ROWS))
+
+    def _loads(self) -> float:
+        form, cycles = self.form, 0.0
+        for side, operands in enumerate((form.lefts, form.rights)):
+            for is_transposed in operands:
+                cycles += self._operand(side, is_deep=is_transposed == bool(side))
+        return cycles
+
+    def _operand(self, side: int, is_deep: bool) -> float:
+        """`is_deep` says that its runs lie along the reduced axis."""
+        work, form, costs = self.work, self.form, self.costs
+        tile, sizes = self.blocking[side], [it[side] for it in work.shapes]
+        length, whole = (min(self.blocking.depth, form.depth), form.depth) if is_deep else (tile, max(sizes))
+        runs = _Runs.of(length * form.dtype.bytes, work.pitches[side], length < whole)
+        count = self.runs * (tile * ceil_div(form.depth, length) if is_deep else form.depth)
+        fresh = work.fresh[side] * work.batch * sum(sizes) * self.runs * form.depth * form.dtype.bytes
+        missing = fresh / LINE_BYTES * (costs.miss_cycles + costs.missed_run_cycles / runs.lines)
+        self.hbm_bytes += fresh + fresh / runs.bytes * runs.straddling * costs.straddle_bytes
+        self.l2_bytes += count * max(runs.moved, runs.lines * costs.l2_request_bytes)
+        each = runs.cycles(costs.nz_request_cycles, costs.misaligned_cycles, costs.nz_bytes_per_cycle)
+        return float(count * each + missing / self.tiles)
+
+    def _products(self) -> float:
+        form, costs, (rows, cols, _, length, _) = self.form, self.costs, self.blocking
+        slices, size = self.runs * ceil_div(form.depth, length), length * form.dtype.bytes
+        fractals = self._elements() // FRACTAL_ROWS**2 * size // BLOCK_BYTES * (2 if form.dtype is F32 else 1)
+        multiplying = sum(map(len, form.sums)) * (fractals + costs.mmad_start_cycles)
+        lefts = len(form.lefts) * round_up(rows, FRACTAL_ROWS) * size / costs.l0a_bytes_per_cycle
+        rights = len(form.rights) * round_up(cols, FRACTAL_ROWS) * size / costs.l0b_bytes_per_cycle
+        loading = (lefts + rights) * costs.l0_slowdown
+        turn = (multiplying + loading + costs.unfold_start_cycles + 2 * costs.flag_cycles) / 2
+        return float(slices * max(multiplying, loading, turn))
+
+    def _drain(self) -> float:
+        work, costs, (rows, cols, *_) = self.work, self.costs, self.blocking
+        length = cols * (4 if work.vector_steps else work.result_bytes)
+        pitch = length if work.vector_steps else work.pitches[2]
+        stored = self._stores(length, pitch, costs.fixpipe_request_cycles, costs.fixpipe_bytes_per_cycle)
+        return len(self.form.sums) * max(rows * stored, self._elements() / costs.fixpipe_per_cycle)
+
+    def _stores(self, length: int, pitch: int, request: float, rate: float) -> float:
+        """For one row. A row that starts in the line where the one before ended must wait for it."""
+        costs = self.costs
+        if length == pitch and length % BLOCK_BYTES == 0:
+            self.l2_bytes += self.blocking.rows * length * costs.l2_store_cost
+            return length / LINE_BYTES * request + length / rate
+        runs = _Runs.of(length, pitch, length < pitch)
+        self.l2_bytes += self.blocking.rows * runs.moved * costs.l2_store_cost
+        step = math.gcd(pitch, length, LINE_BYTES)
+        waits = max(1 - (pitch - length + step) / LINE_BYTES, 0) if self.blocking.rows > 1 else 0
+        return runs.cycles(request, costs.misaligned_cycles, rate) + waits * costs.same_line_store_cycles
+
+    def _epilogue(self) -> float:
+        work, costs, (rows, cols, *_) = self.work, self.costs, self.blocking
+        if not work.vector_steps:
+            return 0
+        handed = 4 * rows * cols * len(self.form.sums)
+        self.l2_bytes += handed
+        computing = rows * round_up(cols, _LANES) / _LANES * work.vector_steps * costs.vector_slowdown
+        loading = handed / costs.ub_load_bytes_per_cycle + handed / LINE_BYTES * costs.request_cycles
+        length = cols * work.result_bytes
+        row = self._stores(length, work.pitches[2], costs.store_request_cycles, costs.store_bytes_per_cycle)
+        busiest = max(computing, loading, rows * row) / min(self.vectors, rows)
+        return float(busiest + (costs.cross_flag_ns + 2 * costs.l2_latency_ns) * self.per_ns)

@@ -1,0 +1,263 @@
+"""Writes the kernel of a launch of products. Those that are alike share one loop over their tiles."""
+
+import math
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, groupby
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.hardware import FRACTAL_ROWS, Chip, Memory
+from ascendtile.ops import copies
+
+from ..formulas import Tensor
+from ..launches import KernelWriter, Scheduled
+from ..sizes import typical
+from .blocking import Layout, Share, Work, layout_of
+from .epilogues import write_epilogue
+from .matrices import Chunk, Multiplier, corner, divmod_all, length_at, window
+from .problems import Direct, Epilogue, Matrix, Problem
+
+# A strip's size is only estimated, so smaller ones stand by.
+_SHARES_OF_UB = (0.9, 0.45, 0.2, 0.05)
+# The rest of L2 is left to the other operand and the result, which stream through it.
+_L2_SHARE = 1 / 3
+
+
+@dataclass(frozen=True, slots=True)
+class ProductKernels:
+    """Independent problems."""
+
+    problems: Sequence[Problem]
+
+    @property
+    def reads(self) -> tuple[Tensor, ...]:
+        found = {it.tensor for problem in self.problems for _, it in problem.nest.reads()}
+        return tuple(sorted(found, key=lambda it: it.serial))
+
+    @property
+    def writes(self) -> tuple[Tensor, ...]:
+        return tuple(dict.fromkeys(it.tensor for problem in self.problems for it in problem.nest.writes))
+
+    @property
+    def groups(self) -> list[list[Problem]]:
+        found: list[list[Problem]] = []
+        for problem in self.problems:
+            if group := next((it for it in found if _are_alike(it[0], problem)), None):
+                group.append(problem)
+            else:
+                found.append([problem])
+        return found
+
+    @property
+    def works(self) -> tuple[Work, ...]:
+        return tuple(map(_work_of, self.groups))
+
+    def __call__(self, chip: Chip) -> Iterator[Scheduled]:
+        layout = layout_of(self.works, chip)
+        for room in _SHARES_OF_UB:
+            writer = KernelWriter(self.reads, self.writes, layout.blocks)
+            for group, share in zip(self.groups, layout.shares, strict=True):
+                _Group(writer, group, share, layout, chip).write(int(room * chip.capacity(Memory.UB)))
+            yield Scheduled(writer.finish(threads=1 if layout.vectors == 1 else None))
+
+
+def _are_alike(first: Problem, second: Problem) -> bool:
+    def kind(it: Problem) -> Hashable:
+        return it.form, it.batch, isinstance(it.ending, Direct) and it.result.tensor.dtype
+
+    has_common_side = first.shape[0] == second.shape[0] or first.shape[1] == second.shape[1]
+    return kind(first) == kind(second) and has_common_side
+
+
+def _usual(size: ir.Int) -> int:
+    """Tiles for a symbolic size are whole fractals, so that they also suit greater values."""
+    return size if isinstance(size, int) else ir.round_up(max(typical(size), 1), 2 * FRACTAL_ROWS)
+
+
+def _work_of(group: Sequence[Problem]) -> Work:
+    first = group[0]
+    result, row = first.result, first.axes.row
+    item, batch = result.tensor.dtype.bytes, typical(math.prod(first.batch))
+    pitch = first.shape[1] if row is None else first.nest.steps(result.offset).get(row, 1)
+    left, right = (typical(side[0].pitch) * first.form.dtype.bytes for side in (first.lefts, first.rights))
+
+    def fresh(matrices: Sequence[Matrix]) -> float:
+        moving = math.prod(
+            typical(size) for size, by in zip(first.batch, matrices[0].strides, strict=False) if by != 0
+        )
+        return moving / max(batch, 1) * len(set(matrices)) / len(matrices)
+
+    return Work(
+        first.form._replace(depth=_usual(first.form.depth)),
+        tuple((_usual(it.shape[0]), _usual(it.shape[1])) for it in group),
+        max(batch, 1),
+        (left, right, abs(typical(pitch)) * item),
+        item,
+        max(it.ending.steps if isinstance(it.ending, Epilogue) else 0 for it in group),
+        (fresh([it.lefts[0] for it in group]), fresh([it.rights[0] for it in group])),
+    )
+
+
+class _Group:
+    """The loop over the tiles of problems that are alike. A tile finds its problem's figures by `member`."""
+
+    def __init__(
+        self, writer: KernelWriter, problems: Sequence[Problem], share: Share, layout: Layout, chip: Chip
+    ) -> None:
+        self.writer, self.b, self.problems, self.chip = writer, writer.b, problems, chip
+        self.share, self.blocking, self.vectors = share, share.blocking, layout.vectors
+        self.form, self.work = problems[0].form, _work_of(problems)
+        self.member: Any = 0
+
+    def write(self, room: int) -> None:
+        """Neighbouring cores take neighbouring tiles, so what one has loaded is in L2 for the next."""
+        b, (blocking, first, blocks) = self.b, self.share
+        counts = [b.let("tiles", blocking.tiles(it.batch, *it.shape)) for it in self.problems]
+        b.span = self.problems[0].span
+        core = b.let("core", self.writer.cid - first)
+        with b.when(ir.both(core >= 0, core < blocks)):
+            turns = ir.ceil_div(sum(counts) - ir.maximum(core, 0), blocks)
+            with b.loop(turns, "turn") as turn:
+                self._locate(b.let("tile", turn * blocks + core), counts)
+                sums = self._multiply()
+                if isinstance(self.problems[0].ending, Direct):
+                    self._store(sums[0])
+                else:
+                    self._hand_over(sums, room)
+
+    def _locate(self, tile: Any, counts: Sequence[Any]) -> None:
+        b, (rows, cols, *_), firsts = self.b, self.blocking, [0, *accumulate(counts[:-1])]
+        if len(set(counts)) == 1 and isinstance(counts[0], int):
+            self.member = b.let("member", ir.minimum(ir.maximum(tile, 0) // counts[0], len(counts) - 1))
+        else:
+            self.member = b.let("member", sum(ir.select(tile >= it, 1, 0) for it in firsts[1:]))
+        within = b.let("within", ir.maximum(tile - self._chosen(firsts), 0))
+        heights, widths = zip(*(it.shape for it in self.problems), strict=True)
+        down = b.let("down", self._chosen([ir.ceil_div(it, rows) for it in heights]))
+        across = b.let("across", self._chosen([ir.ceil_div(it, cols) for it in widths]))
+        self.batch = [
+            b.let("batch", it) for it in divmod_all(within // (down * across), self.problems[0].batch)
+        ]
+        row, col = self._place(b.let("place", within % (down * across)), down, across)
+        self.row, self.col = b.let("row", row * rows), b.let("col", col * cols)
+        self.rows = length_at(b, "rows", self.row, self._chosen(heights), rows)
+        self.cols = length_at(b, "cols", self.col, self._chosen(widths), cols)
+
+    def _place(self, place: Any, down: Any, across: Any) -> tuple[Any, Any]:
+        """The smaller operand is read again and again, in bands that stay in L2."""
+        form, sizes = self.work.form, [max(it) for it in zip(*self.work.shapes, strict=True)]
+        deep = form.dtype.bytes * form.depth * math.prod(form.runs)
+        operands = sizes[0] * len(form.lefts) * deep, sizes[1] * len(form.rights) * deep
+        slow, fast = (across, down) if operands[0] < operands[1] else (down, across)
+        bands = math.ceil(min(operands) / (self.chip.costs.l2_bytes * _L2_SHARE))
+        if bands == 1:
+            outer, inner = place // fast % slow, place % fast
+        else:
+            width = ir.ceil_div(fast, bands)
+            start = self.b.let("band", place // (slow * width) * width)
+            length = self.b.let("band_width", ir.maximum(ir.minimum(fast - start, width), 1))
+            outer, inner = place % (slow * width) // length, start + place % (slow * width) % length
+        return (inner, outer) if operands[0] < operands[1] else (outer, inner)
+
+    def _chosen(self, values: Sequence[Any], first: int = 0) -> Any:
+        """The current member's value, of those for the members from `first` on."""
+        step = ir.simplify(values[:2][-1] - values[0])
+        if all(ir.same(it, values[0] + at * step) for at, it in enumerate(values)):
+            return values[0] + (self.member - first) * step
+        half = len(values) // 2
+        sides = self._chosen(values[:half], first), self._chosen(values[half:], first + half)
+        return ir.select(self.member < first + half, *sides)
+
+    def _branch(self, keys: Sequence[Hashable], write: Callable[[int, int], None], first: int = 0) -> None:
+        """Calls `write` with each range of members that have one key, under a test for that range."""
+        ends = list(accumulate(len(list(run)) for _, run in groupby(keys)))
+        if len(ends) == 1:
+            write(first, first + len(keys))
+            return
+        half = ends[len(ends) // 2 - 1]
+        is_early = ir.simplify(self.member < first + half)
+        with self.b.when(is_early):
+            self._branch(keys[:half], write, first)
+        with self.b.unless(is_early):
+            self._branch(keys[half:], write, first + half)
+
+    def _copy(
+        self,
+        matrices: Sequence[Matrix],
+        run: Sequence[Any],
+        starts: tuple[Any, Any],
+        extents: tuple[Any, Any],
+        copy: Callable[[ir.Region, int], ir.Stmt],
+        options: Sequence[Hashable] = (),
+    ) -> None:
+        """Copies a tile of the current member's matrix. `copy` takes the tile in GM, and such a member."""
+
+        def write(first: int, end: int) -> None:
+            tensor, _, pitch, strides = matrices[first]
+            moved = sum(at * by for at, by in zip((*self.batch, *run), strides, strict=False))
+            origin = self._chosen([it.origin for it in matrices[first:end]], first)
+            offset = self.b.let("offset", origin + moved + starts[0] * pitch + starts[1])
+            self.b.add(copy(window(self.writer.params[tensor], offset, pitch, *extents), first))
+
+        keys = [(it._replace(origin=0), options and options[at]) for at, it in enumerate(matrices)]
+        self._branch(keys, write)
+
+    def _load(
+        self, tile: ir.Buffer, matrices: Sequence[Matrix], run: Sequence[Any], starts: Any, extents: Any
+    ) -> None:
+        self._copy(
+            matrices, run, starts, extents, lambda source, _: copies.copy(source, corner(tile, *extents))
+        )
+
+    def _multiply(self) -> list[ir.Buffer]:
+        cube = Multiplier(self.b, self.form, self.blocking)
+        if cube.bias:
+            self._load(
+                cube.bias, [it.bias for it in self.problems if it.bias], (), (0, self.col), (1, self.cols)
+            )
+        with cube.chunks() as chunk:
+            self._load_operands(cube, chunk)
+        return cube.sums
+
+    def _load_operands(self, cube: Multiplier, chunk: Chunk) -> None:
+        for at, (tile, is_transposed) in enumerate(zip(cube.lefts, self.form.lefts, strict=True)):
+            order, matrices = -1 if is_transposed else 1, [it.lefts[at] for it in self.problems]
+            self._load(
+                tile, matrices, chunk.run, (self.row, chunk.start)[::order], (self.rows, chunk.depth)[::order]
+            )
+        for at, (tile, is_transposed) in enumerate(zip(cube.rights, self.form.rights, strict=True)):
+            order, matrices = -1 if is_transposed else 1, [it.rights[at] for it in self.problems]
+            self._load(
+                tile, matrices, chunk.run, (chunk.start, self.col)[::order], (chunk.depth, self.cols)[::order]
+            )
+
+    def _store(self, total: ir.Buffer) -> None:
+        endings = [it.ending for it in self.problems if isinstance(it.ending, Direct)]
+        source = corner(total, self.rows, self.cols)
+        self._copy(
+            [it.matrix for it in endings],
+            (),
+            (self.row, self.col),
+            (self.rows, self.cols),
+            lambda target, member: copies.copy(source, target, enable_relu=endings[member].relu),
+            [it.relu for it in endings],
+        )
+
+    def _hand_over(self, sums: Sequence[ir.Buffer], room: int) -> None:
+        """The cores share only GM. The passes give the workspace stages, so the cube core runs ahead."""
+        writer, shape = self.writer, sums[0].shape
+        handed = ir.Buffer("sums", (writer.blocks, len(sums), *shape), sums[0].dtype, Memory.GM, self.b.span)
+        writer.workspaces.append(handed)
+        tiles = [ir.Region(handed, (writer.cid, at, 0, 0), (1, 1, *shape)) for at in range(len(sums))]
+        for total, tile in zip(sums, tiles, strict=True):
+            self.b.add(copies.copy(total.whole(), tile))
+
+        def write(member: int, _: int) -> None:
+            axes, ending = self.problems[member].axes, self.problems[member].ending
+            assert isinstance(ending, Epilogue)
+            starts = {**dict(zip(axes.batch, self.batch, strict=True)), axes.col: self.col}
+            starts |= {} if axes.row is None else {axes.row: self.row}
+            write_epilogue(writer, ending, tiles, starts, (axes.row, axes.col), self.vectors, room)
+
+        self._branch(range(len(self.problems)), write)
