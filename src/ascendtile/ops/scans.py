@@ -1,12 +1,12 @@
 """Running sums along an axis of a tile."""
 
 from ascendtile.diagnostics import Kind
-from ascendtile.hardware.dtypes import BOOL, I8, I16, I32, U8, U16, U32
+from ascendtile.hardware.dtypes import BOOL, F32, I8, I16, I32, I64, U8, U16, U32
 from ascendtile.ir import Call, Mode, show
 
 from .checks import ArgumentError, differ, require_dtype
 from .dtypes import ALL_FLOATS
-from .record import In, MaybeInOut, op
+from .record import In, InOut, MaybeInOut, op
 
 _COUNTS = (I16, U16, I32, U32)
 
@@ -40,3 +40,8 @@ def cumsum(src: In, dst: MaybeInOut = None, dim: int = 0, reverse: bool = False)
     Without `dst`, it works in place. It adds up in float32, in pairs, or in int32 for a `dst` of 16-bit or
     32-bit integers, which wrap. `dst` may have another dtype than `src`.
     """
+
+
+@op("tile.scan", dtypes=(F32, I32, I64), public=False)
+def scan(tile: InOut, dim: int, operator: str) -> None:
+    """Combine each element with all those before it along `dim`, by `+`, `*`, `max`, `min` or `logaddexp`."""

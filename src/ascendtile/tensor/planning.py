@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from . import contract
+from . import contract, index
 from .formulas import Map, Tensor
 from .fusing import Fused, MustStore, Unrelated
 from .launches import Family, IsStored, Launch
@@ -14,7 +14,7 @@ from .rows import RowKernels, launch_of, rows
 from .sizes import typical
 from .splitting import split
 
-FAMILIES: tuple[Family, ...] = (contract.contract,)
+FAMILIES: tuple[Family, ...] = (index.index, contract.contract)
 """They are asked in this order. What none of them takes is a Map or a Reduce."""
 
 _MAX_NESTS = 12
@@ -47,7 +47,9 @@ def plan(outputs: Sequence[Tensor], given: Collection[Tensor] = ()) -> list[Laun
     stored = _Stored((*outputs, *given))
     while True:
         try:
-            launches = _merged(_one_for_each(outputs, stored, given), stored)
+            launches = _one_for_each(outputs, stored, given)
+            # An epilogue finds its own primitive before it could share a launch with anything else.
+            launches = _merged(_merged(launches, stored, _hosted), stored, _joined)
         except MustStore as need:
             assert need.tensor not in stored
             stored.add(need.tensor)
@@ -58,7 +60,7 @@ def plan(outputs: Sequence[Tensor], given: Collection[Tensor] = ()) -> list[Laun
         )
         repeated = [it for it, count in computed.items() if count > 1 and it not in stored]
         if not repeated:
-            return [part for launch in launches for part in split(launch)]
+            return [part for launch in index.without_unread(launches, outputs) for part in split(launch)]
         stored.add(max(repeated, key=lambda it: it.serial))
 
 
@@ -78,12 +80,12 @@ def _claimed(result: Tensor, is_stored: IsStored) -> Launch:
     return next(filter(None, claims), None) or rows([result], is_stored)
 
 
-def _merged(launches: Sequence[Launch], stored: _Stored) -> list[Launch]:
-    """Joins each launch with an earlier one of its family, if nothing in between feeds it."""
+def _merged(launches: Sequence[Launch], stored: _Stored, join: Callable[..., Launch | None]) -> list[Launch]:
+    """Joins each launch with an earlier one, if nothing in between feeds it."""
     merged: list[Launch] = []
     for launch in launches:
         for at in reversed(range(len(merged))):
-            if joined := stored.chosen(_joined, merged[at], launch):
+            if joined := stored.chosen(join, merged[at], launch):
                 merged[at] = joined
                 break
             if set(merged[at].writes) & set(launch.reads):
@@ -92,12 +94,16 @@ def _merged(launches: Sequence[Launch], stored: _Stored) -> list[Launch]:
         else:
             merged.append(launch)
     # A launch that has gained a result may now have a domain in common with an earlier one.
-    return _merged(merged, stored) if len(merged) < len(launches) else merged
+    return _merged(merged, stored, join) if len(merged) < len(launches) else merged
+
+
+def _hosted(first: Launch, second: Launch, _: IsStored) -> Launch | None:
+    return index.hosted(first, second)
 
 
 def _joined(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None:
     if not (isinstance(first.kernels, RowKernels) and isinstance(second.kernels, RowKernels)):
-        return contract.joined(first, second, is_stored)
+        return contract.joined(first, second, is_stored) or index.shared(first, second)
     mine, theirs = ({*it.reads, *it.writes} for it in (first, second))
     if len(mine | theirs) > _MAX_TENSORS:
         return None

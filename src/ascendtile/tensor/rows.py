@@ -41,16 +41,34 @@ class RowKernels:
         return tuple(dict.fromkeys(it.tensor for nest in self.nests for it in nest.writes))
 
     def __call__(self, chip: Chip) -> Iterator[Scheduled]:
-        searches = [Search(nest, chip) for nest in self.nests]
-        teams = teams_for(searches, chip)
-        for share in _SHARES_OF_UB:
-            tilings = [it.best(team.sizes, share) for it, team in zip(searches, teams, strict=True)]
-            cores = max(team.first + it.cores for it, team in zip(tilings, teams, strict=True))
-            writer = KernelWriter(self.reads, self.writes, ir.ceil_div(cores, 2))
-            core = writer.b.let("core", writer.cid * 2 + writer.vid)
-            for nest, tiling, team in zip(self.nests, tilings, teams, strict=True):
-                _write_nest(writer, nest, tiling, core - team.first)
+        for placement in placements(self.nests, chip):
+            writer = KernelWriter(self.reads, self.writes, ir.ceil_div(placement.cores, 2))
+            placement.write(writer)
             yield Scheduled(writer.finish())
+
+
+class Placement(NamedTuple):
+    """Each nest with its tile and its first core."""
+
+    members: Sequence[tuple[Nest, Tiling, int]]
+
+    @property
+    def cores(self) -> int:
+        return max((first + tiling.cores for _, tiling, first in self.members), default=0)
+
+    def write(self, writer: KernelWriter) -> None:
+        core = writer.b.let("core", writer.cid * 2 + writer.vid) if self.members else 0
+        for nest, tiling, first in self.members:
+            _write_nest(writer, nest, tiling, core - first)
+
+
+def placements(nests: Sequence[Nest], chip: Chip) -> Iterator[Placement]:
+    """With ever smaller tiles."""
+    searches = [Search(nest, chip) for nest in nests]
+    teams = teams_for(searches, chip) if nests else []
+    for share in _SHARES_OF_UB:
+        pairs = zip(searches, teams, strict=True)
+        yield Placement([(it.nest, it.best(team.sizes, share), team.first) for it, team in pairs])
 
 
 class Team(NamedTuple):

@@ -1,4 +1,4 @@
-"""Operators that only choose elements: views, joins, padding and gathers."""
+"""Operators that only choose elements: views, joins and padding."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -252,44 +252,3 @@ def pad(result: Result, x: Tensor, pad: Sequence[int], value: Any = 0) -> Tensor
         return maths.if_then_else(maths.And(True, True, *tests), x[inner], maths.cast(value, x.dtype))
 
     return result.compute(element)
-
-
-@rule("gather")
-def gather(result: Result, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Tensor:
-    return result.compute(lambda *at: x[replaced(at, axis_at(dim, x), index[at])[: len(x.shape)]])
-
-
-@rule("index_select")
-def take(result: Result, x: Tensor, dim: int, index: Tensor) -> Tensor:
-    axis = axis_at(dim, x)
-    return result.compute(
-        lambda *at: element_of(x, replaced(at, axis, element_of(index, at[axis : axis + 1] or (0,))))
-    )
-
-
-@rule("embedding")
-def embed(result: Result, weight: Tensor, indices: Tensor, *_: Any, **__: Any) -> Tensor:
-    return result.compute(lambda *at: weight[indices[at[:-1]], at[-1]])
-
-
-@rule("index", "_unsafe_index")
-def index_by(result: Result, x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
-    """The indices' axes stand where they are used, or first if they are not used side by side."""
-    used = {axis: it for axis, it in enumerate(indices) if it is not None}
-    if any(it.dtype is BOOL or it.dtype.bits == 8 for it in used.values()):
-        raise Error(
-            Kind.UNSUPPORTED, "the shape that a mask selects depends on data", remedy="use torch.where"
-        )
-    rank = len(result.shape) - len(x.shape) + len(used)
-    first = min(used) if max(used) - min(used) < len(used) else 0
-
-    def element(*at: Any) -> Any:
-        own, others = at[first : first + rank], iter((*at[:first], *at[first + rank :]))
-        chosen = {axis: _from_the_end(element_of(it, own), x.shape[axis]) for axis, it in used.items()}
-        return x[tuple(chosen[axis] if axis in chosen else next(others) for axis in range(len(x.shape)))]
-
-    return result.compute(element)
-
-
-def _from_the_end(index: Any, size: int) -> Any:
-    return maths.if_then_else(index < 0, index + size, index)

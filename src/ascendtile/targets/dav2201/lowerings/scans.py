@@ -1,5 +1,6 @@
-"""Running sums. The vector unit adds rows to rows, so a sum along a row goes through a transpose."""
+"""Scans. The vector unit adds rows to rows, so a running sum along a row goes through a transpose."""
 
+import math
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -9,15 +10,19 @@ from ascendtile import ir
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32
 from ascendtile.ops import scans as records
-from ascendtile.ops.record import In, MaybeInOut
+from ascendtile.ops.record import In, InOut, MaybeInOut
 from ascendtile.ops.shapes import start_of
 from ascendtile.passes.emitter import Emitter
 
+from ..formulas.exponentials import log1p
+from ..formulas.floats import GREATEST, exp
 from ..vector.evaluation import compute
 from ..vector.exact_casts import converted
+from ..vector.integer_maths import apply
 from ..vector.overlap import clashes
 from ..vector.rearranging.routes import copy_strided
 from ..vector.repeats import copied, elementwise, fill_view, move
+from ..vector.terms import OPERATORS, Term
 from ..vector.views import View, line, view_of
 from .registry import lowers
 
@@ -25,6 +30,14 @@ _SIDE = 16
 """A transpose takes rows and columns in multiples of this."""
 _LANES, _PIECE = 64, 4096
 """The sums in one repeat, and in one piece of scratch."""
+_INSTRUCTIONS = {symbol: instruction for instruction, symbol in OPERATORS.items()}
+
+
+@lowers(records.scan)
+def scan(b: Emitter, tile: InOut, dim: int, operator: str) -> None:
+    steps = _Scan(b, tile.dtype, False, operator)
+    with _planes(b, tile, tile, dim) as (target, source, is_across):
+        (steps.across if is_across else steps.down)(target, source)
 
 
 @lowers(records.cumsum)
@@ -71,8 +84,10 @@ def _merged(axes: list[Any]) -> list[Any]:
 
 
 class _Scan:
-    def __init__(self, b: Emitter, dtype: DType, reverse: bool) -> None:
-        self.b, self.dtype, self.reverse = b, dtype, reverse
+    def __init__(self, b: Emitter, dtype: DType, reverse: bool, operator: str = "+") -> None:
+        self.b, self.dtype, self.reverse, self.operator = b, dtype, reverse, operator
+        least, greatest = (-math.inf, math.inf) if dtype.is_float else dtype.limits
+        self.identity = {"+": 0, "*": 1, "min": greatest}.get(operator, least)
 
     def down(self, dst: View, src: View) -> None:
         """The running sums of each column."""
@@ -83,7 +98,7 @@ class _Scan:
         width = min(ir.round_up(dst.max_cols, _SIDE), 4 * _LANES)
         band = min(dst.max_rows, _PIECE // width)
         with self.b.chunks(dst.cols, width, "strip") as (col, cols):
-            carry = self._zeros(1, width).part(cols=cols) if band < dst.max_rows else None
+            carry = self._empty(1, width).part(cols=cols) if band < dst.max_rows else None
             with self._in_order(dst.rows, band) as (row, rows):
                 sums = self._matrix(band + 1, width).part(0, rows + (carry is not None), 0, cols)
                 self._convert(self._own_rows(sums, rows), src.part(row, rows, col, cols))
@@ -102,7 +117,7 @@ class _Scan:
             band = min(ir.round_up(dst.max_rows, _SIDE), _PIECE // width // _SIDE * _SIDE)
             add_up = self._add_columns
         with self.b.chunks(dst.rows, band, "band") as (row, rows):
-            carry = self._zeros(1, ir.round_up(band, _SIDE)) if width < dst.max_cols else None
+            carry = self._empty(1, ir.round_up(band, _SIDE)) if width < dst.max_cols else None
             with self._in_order(dst.cols, width) as (col, cols):
                 target, source = (view.part(row, rows, col, cols) for view in (dst, src))
                 with self._whole(target, source, band, width) as piece:
@@ -110,14 +125,14 @@ class _Scan:
 
     @contextmanager
     def _whole(self, dst: View, src: View, rows: int, cols: int) -> Iterator[tuple[View, View]]:
-        """Yields both as aligned matrices of this shape and of the sums' dtype, padded with zeros."""
+        """Yields both as aligned matrices of this shape and of the sums' dtype, padded with empty sums."""
         is_full = (dst.rows, dst.cols) == (rows, cols)
 
         def suits(view: View) -> bool:
             is_cut = rows % _SIDE != 0
             return is_full and view.is_aligned and view.dtype is self.dtype and (view.is_dense or not is_cut)
 
-        staged = (self._matrix if is_full else self._zeros)(rows, cols)
+        staged = (self._matrix if is_full else self._empty)(rows, cols)
         corner = staged.part(0, dst.rows, 0, dst.cols)
         if not suits(src):
             self._convert(corner, src)
@@ -136,12 +151,12 @@ class _Scan:
     def _add_segments(self, segments: int, dst: View, src: View, carry: View | None) -> None:
         """Each segment is summed by itself, and then gets the total of those before it."""
         count, length = src.rows * segments, src.cols // segments
-        sums, totals = self._matrix(length, count), self._zeros(_SIDE, segments)
+        sums, totals = self._matrix(length, count), self._empty(_SIDE, segments)
         self._transpose(sums, src.reshaped(count, length))
         self._add_rows(sums)
         move(self.b, totals.reshaped(1, count), self._ends(sums)[1])
-        self._add_columns(totals, totals, carry or self._zeros(1, _SIDE), exclusive=True)
-        elementwise(self.b, "Add", sums, [sums, totals.repeated(length, count)])
+        self._add_columns(totals, totals, carry or self._empty(1, _SIDE), exclusive=True)
+        self._combine(sums, sums, totals.repeated(length, count))
         self._transpose(dst.reshaped(count, length), sums)
 
     def _add_rows(self, sums: View, carry: View | None = None) -> None:
@@ -167,7 +182,15 @@ class _Scan:
                 View(sums.buffer, sums.part(at).offset, count, sums.cols, 2 * step * sums.pitch)
                 for at in (start, start + step if self.reverse else start - step)
             )
-            elementwise(self.b, "Add", target, [source, target])
+            self._combine(target, source, target)
+
+    def _combine(self, dst: View, *sources: View) -> None:
+        if self.operator == "logaddexp":
+            compute(self.b, dst, sources, _logaddexp)
+        elif self.dtype.bits == 64:
+            compute(self.b, dst, sources, partial(apply, self.operator))
+        else:
+            elementwise(self.b, _INSTRUCTIONS[self.operator], dst, sources)
 
     def _ends(self, sums: View) -> tuple[View, View]:
         """The first and the last row, in the order of the sum."""
@@ -190,10 +213,11 @@ class _Scan:
     def _matrix(self, rows: int, cols: int) -> View:
         return view_of(self.b.scratch((rows, cols), self.dtype, name="sums"))
 
-    def _zeros(self, rows: int, cols: int) -> View:
-        zeros = line(self.b, rows * cols, self.dtype, "sums")
-        fill_view(self.b, zeros, 0)
-        return zeros.reshaped(rows, cols)
+    def _empty(self, rows: int, cols: int) -> View:
+        """Sums of no terms."""
+        sums = line(self.b, rows * cols, self.dtype, "sums")
+        fill_view(self.b, sums, self.identity)
+        return sums.reshaped(rows, cols)
 
     def _convert(self, dst: View, src: View) -> None:
         compute(self.b, dst, [src], partial(converted, dtype=dst.dtype))
@@ -204,3 +228,9 @@ class _Scan:
 
 def _power_of_two(rows: int) -> int:
     return max(1 << (rows - 1).bit_length(), _SIDE)
+
+
+def _logaddexp(x: Term, y: Term) -> Term:
+    """The limits keep two equal infinities from giving NaN."""
+    high = x.max(y)
+    return high + log1p(F32, exp(x.min(y).min(GREATEST) - high.max(-GREATEST)))

@@ -1,0 +1,21 @@
+"""The Index family: scatters, scans, sorts and compaction, and what is made of them."""
+
+from .compactions import compact
+from .family import hosted, index, shared, without_unread
+from .scans import scan, scan_places
+from .scatters import scatter
+from .searches import search
+from .sorts import sort
+
+__all__ = [
+    "compact",
+    "hosted",
+    "index",
+    "scan",
+    "scan_places",
+    "scatter",
+    "search",
+    "shared",
+    "sort",
+    "without_unread",
+]

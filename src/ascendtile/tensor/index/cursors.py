@@ -1,0 +1,173 @@
+"""Tiles over a primitive's three axes, and the loops in which cores take them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from ascendtile import ir
+from ascendtile.hardware import DType, Memory
+
+from ..launches import KernelWriter
+from ..nests import Term
+from ..offsets import unflattened
+from ..sizes import size_of
+from ..tiles import Held, Tiles
+from .frames import Framed, Sizes
+
+Place = Sequence[Any]
+
+
+class Tile(NamedTuple):
+    """A buffer in UB that has some of the three axes, and is the same along the others."""
+
+    buffer: ir.Buffer
+    dims: tuple[int, ...]
+
+    def at(self, *place: Any) -> ir.Load:
+        return ir.Load(self.buffer, tuple(place[it] for it in self.dims) or (0,), self.buffer.dtype)
+
+    def corner(self, extents: Place) -> ir.Region:
+        return ir.Region(
+            self.buffer, self.at(0, 0, 0).indices, tuple(extents[it] for it in self.dims) or (1,)
+        )
+
+
+def buffer_of(b: ir.Builder, name: str, shape: Sequence[int], dtype: DType) -> ir.Buffer:
+    return ir.Buffer(name, tuple(shape) or (1,), dtype, Memory.UB, b.span)
+
+
+def tile_of(b: ir.Builder, name: str, extents: Sizes, dtype: DType, order: Sizes = (0, 1, 2)) -> Tile:
+    dims = tuple(it for it in order if extents[it] > 1)
+    return Tile(buffer_of(b, name, [extents[it] for it in dims], dtype), dims)
+
+
+def element(buffer: ir.Buffer, *indices: Any) -> ir.Load:
+    return ir.Load(buffer, indices, buffer.dtype)
+
+
+def assign(
+    b: ir.Builder, extents: Place, statement: Callable[..., tuple[ir.Load, Any]], order: Sizes | None = None
+) -> None:
+    """A `T.Parallel`. `statement` takes an index for each extent, and gives the target and its value."""
+    long = [it for it in order or range(len(extents)) if extents[it] != 1]
+    counters = {it: ir.counter("ijk"[at], extents[it]) for at, it in enumerate(long)}
+    target, value = statement(*(counters.get(it, 0) for it in range(len(extents))))
+    store = ir.Store(target.buffer, target.indices, ir.cast(value, target.dtype), span=b.span)
+    loops = tuple(counters.values()) or (ir.counter("i", 1),)
+    b.add(ir.Parallel(tuple(extents[it] for it in long) or (1,), loops, (store,)))
+
+
+def variable(b: ir.Builder, name: str, value: Any, dtype: DType) -> ir.Var:
+    var = ir.unknown(name, dtype, mutable=True)
+    b.add(ir.Let(ir.cast(value, dtype), var))
+    return var
+
+
+def clamped(value: Any, least: Any, greatest: Any) -> Any:
+    return ir.maximum(ir.minimum(value, greatest), least)
+
+
+def bisect(b: ir.Builder, first: Any, last: Any, is_before: Callable[[Any], Any]) -> Any:
+    """The first number from `first` on that fails the test, or else `last`. The scalar unit searches."""
+    low, high = (
+        variable(b, name, it, ir.as_expr(first).dtype) for name, it in (("low", first), ("high", last))
+    )
+    least, greatest = int(ir.bounds(first)[0]), int(ir.bounds(last)[1])
+    with b.loop(max(greatest - least, 1).bit_length(), "step"), b.when(low < high):
+        middle = b.let("middle", clamped(low + (high - low) // 2, least, greatest - 1))
+        passes = b.let("passes", is_before(middle))
+        b.add(ir.Assign(low, ir.select(passes, middle + 1, low)))
+        b.add(ir.Assign(high, ir.select(passes, high, middle)))
+    return b.let("found", clamped(low, least, greatest))
+
+
+class Cursor:
+    """Writes the tiles of one prologue or epilogue."""
+
+    def __init__(
+        self, writer: KernelWriter, framed: Framed, extents: Sizes, order: Sizes = (0, 1, 2)
+    ) -> None:
+        self.b, self.framed, self.order, axes = writer.b, framed, order, framed.axes
+        self.extents = tuple(map(min, extents, map(size_of, axes)))
+        lengths = {axis: it for axis, it in zip(axes, self.extents, strict=True) if size_of(axis) > 1}
+        in_order = [axes[it] for it in order if axes[it] in lengths]
+        self.tiles = Tiles(self.b, framed.nest, in_order, lengths, writer.params)
+
+    @contextmanager
+    def _at(self, starts: Place) -> Iterator[None]:
+        span = self.b.span
+        with self.tiles.scope():
+            self.tiles.starts |= {
+                it: at for it, at in zip(self.framed.axes, starts, strict=True) if size_of(it) > 1
+            }
+            yield
+        self.b.span = span
+
+    def elements(self, starts: Place) -> Callable[..., ir.Expr]:
+        """The operand's elements, by their places in the tile."""
+        value = self.framed.nest.values[self.framed.fields[0]]
+        if isinstance(value, Term) and isinstance(constant := value.value, ir.Const):
+            return lambda *_: constant
+        return self._held(starts).at
+
+    def _held(self, starts: Place) -> Tile:
+        with self._at(starts):
+            held = self.tiles.hold(self.framed.fields[0])
+        return Tile(held.buffer, tuple(map(self.framed.axes.index, held.axes)))
+
+    def load(self, starts: Place) -> Tile:
+        """The operand's tile, with all its axes, in a buffer that the caller may change."""
+        var = self.framed.fields[0]
+        tile = tile_of(self.b, var.name, self.extents, var.dtype, self.order)
+        if {self.framed.axes[it] for it in tile.dims} <= self.framed.nest.axes_of(var):
+            return self._held(starts)
+        source = self.elements(starts)
+        assign(self.b, self.extents, lambda *at: (tile.at(*at), source(*at)), self.order)
+        return tile
+
+    def store(self, starts: Place, planes: Sequence[Tile]) -> None:
+        with self._at(starts):
+            for plane, var in self.framed.fields.items():
+                axes = tuple(self.framed.axes[it] for it in planes[plane].dims)
+                self.tiles.held[var] = Held(planes[plane].buffer, axes)
+            self.tiles.write_all()
+
+
+class Team(NamedTuple):
+    """Some of a launch's vector cores."""
+
+    writer: KernelWriter
+    first: int
+    size: int
+
+    @contextmanager
+    def share(self, total: int) -> Iterator[tuple[Any, Any]]:
+        """Yields this core's first task and how many it has, on the cores that have any."""
+        b, (each, extra) = self.writer.b, divmod(total, self.size)
+        rank = b.let("rank", self.writer.cid * 2 + self.writer.vid - self.first)
+        with b.when(ir.both(rank >= 0, rank < min(self.size, total))):
+            rank = b.let("rank", clamped(rank, 0, min(self.size, total) - 1))
+            first = b.let("first", rank * each + ir.minimum(rank, extra))
+            yield first, each + ir.select(rank < extra, 1, 0) if each else 1
+
+    @contextmanager
+    def tiles(self, shape: Sizes, extents: Sizes) -> Iterator[list[Any]]:
+        """Yields the start of each of this core's tiles."""
+        b, counts = self.writer.b, list(map(ir.ceil_div, shape, extents))
+        with self.share(ir.product(counts)) as (first, count), b.loop(count, "tile") as step:
+            yield starts_of(b, b.let("tile", first + step), counts, extents)
+
+
+def starts_of(b: ir.Builder, tile: Any, counts: Sequence[int], extents: Sizes) -> list[Any]:
+    places = zip(unflattened(tile, counts), counts, extents, strict=True)
+    return [
+        b.let("start", ir.minimum(at, count - 1) * extent) if count > 1 else 0 for at, count, extent in places
+    ]
+
+
+def lengths_at(b: ir.Builder, starts: Place, shape: Sizes, extents: Sizes) -> list[Any]:
+    """How much of a tile lies within the tensor."""
+    return [
+        extent if size % extent == 0 else b.let("count", clamped(size - start, 1, extent))
+        for start, size, extent in zip(starts, shape, extents, strict=True)
+    ]

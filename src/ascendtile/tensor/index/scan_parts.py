@@ -1,0 +1,89 @@
+"""The schedule of scans: each core takes some rows, or some segments of rows, a chunk at a time."""
+
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.hardware import Chip
+from ascendtile.hardware.dtypes import F32
+from ascendtile.ops import scans
+
+from ..formulas import identity
+from .cursors import Team, assign, tile_of
+from .parts import Part, Shapes, length_for, shared_length
+
+_LANES = 64
+_STRIP = 512
+_SCRATCH_BYTES = 40 * 1024
+_GREATEST = (2 - 2**-23) * 2.0**127
+
+
+class Scanning(Part):
+    @property
+    def segment(self) -> int:
+        return int(self.formula.segment or self.result.shape[1])
+
+    def work(self, chip: Chip) -> float:
+        return float(self.result.size * self.held_as.bytes**2 / _LANES)
+
+    def shapes(self, cores: int, room: float) -> Shapes:
+        outer, length, inner = self.result.shape
+        each = self.held_as.bytes + self.operands[0].element_bytes() + self.epilogue_bytes()
+        elements, segments = max(room - _SCRATCH_BYTES, room / 2) / each, -(-length // self.segment)
+        if inner == 1:
+            # A transpose takes 16 rows at a time, but a whole row moves in one run.
+            rows = shared_length(outer, max(elements / self.segment, 1), segments, cores)
+            width, order = 1, (0, 1, 2)
+        else:
+            strips = -(-cores // (outer * segments))
+            width = length_for(inner, min(_STRIP, max(inner / strips, _LANES), elements / 4), is_last=True)
+            is_narrow = width < _LANES // 2
+            rows = shared_length(outer, _STRIP / width, segments, cores) if is_narrow else 1
+            order = (1, 0, 2)
+        most = elements / (rows * (ir.round_up(width, 8) if width > 1 else 1))
+        chunk = self._chunk(max(int(most), 1), inner == 1)
+        tile = rows, chunk, width
+        return Shapes((tile, (rows, 1, width))[: len(self.operands)], tile, order)
+
+    def _chunk(self, most: int, is_last: bool) -> int:
+        """The tiles of one segment must not reach into the next."""
+        if not self.formula.segment:
+            return length_for(self.segment, most, is_last)
+        return next(it for it in range(min(most, self.segment), 0, -1) if self.segment % it == 0)
+
+    def write(self, team: Team, shapes: Shapes) -> None:
+        b, (source, *ends) = team.writer.b, self.cursors(team.writer, shapes)
+        (rows, chunk, width), order, length = shapes.result, shapes.order, self.result.shape[1]
+        edge, op = (rows, 1, width), self.formula.op
+        with team.tiles(self.result.shape, (rows, self.segment, width)) as (outer, first, inner):
+            carry = tile_of(b, "carry", edge, self.held_as, order)
+            if chunk < length:
+                nothing = identity("max" if op == "logaddexp" else op, self.held_as)
+                assign(b, edge, lambda *at: (carry.at(*at), nothing), order)
+            for cursor in ends:
+                with b.when(first > 0):
+                    end = cursor.elements(
+                        (outer, b.let("end", ir.maximum(first // self.segment - 1, 0)), inner)
+                    )
+                    assign(b, edge, lambda *at, end=end: (carry.at(*at), end(*at)), order)
+            with b.loop(ir.ceil_div(ir.minimum(length - first, self.segment), chunk), "chunk") as step:
+                starts = outer, b.let("start", first + step * chunk), inner
+                tile = source.load(starts)
+                if chunk > 1:
+                    b.add(scans.scan(tile.buffer.whole(), tile.dims.index(1), op))
+                if chunk < length:
+                    assign(
+                        b,
+                        shapes.result,
+                        lambda *at: (tile.at(*at), _combined(op, tile.at(*at), carry.at(*at))),
+                        order,
+                    )
+                    assign(b, edge, lambda o, _, i: (carry.at(o, 0, i), tile.at(o, chunk - 1, i)), order)
+                self.store(team.writer, shapes, starts, tile)
+
+
+def _combined(op: str, left: Any, right: Any) -> ir.Expr:
+    if op != "logaddexp":
+        return ir.binary(op, left, right)
+    low, high, limit = ir.binary("min", left, right), ir.binary("max", left, right), ir.const(_GREATEST, F32)
+    gap = ir.binary("-", ir.binary("min", low, limit), ir.binary("max", high, ir.unary("-", limit)))
+    return ir.binary("+", high, ir.unary("log1p", ir.unary("exp", gap)))

@@ -1,0 +1,108 @@
+"""Views that bring a tensor into the three axes of a primitive, and back."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ascendtile import ir, settings
+from ascendtile.hardware import DType
+from ascendtile.hardware.dtypes import F32, I32, I64
+from ascendtile.language import maths
+from ascendtile.language.values import scalar, wrap
+
+from ..formulas import Map, Tensor, compute
+from ..offsets import flattened, unflattened
+from ..sizes import fixed
+
+
+def cores() -> int:
+    return settings.chip().vector_cores
+
+
+def wide(dtype: DType) -> DType:
+    """The dtype in which values are combined."""
+    return F32 if dtype.is_float else I64 if dtype.bits == 64 else I32
+
+
+def filled(shape: Sequence[int], value: Any, dtype: DType) -> Tensor:
+    return compute(shape, lambda *_: maths.cast(value, dtype), dtype, "fill")
+
+
+def mapped(x: Tensor, function: Callable[[Any], Any], dtype: DType | None = None) -> Tensor:
+    return compute(x.shape, lambda *at: function(x[at]), dtype, x.name)
+
+
+def converted(x: Tensor, dtype: DType) -> Tensor:
+    return x if x.dtype is dtype else mapped(x, lambda it: maths.cast(it, dtype), dtype)
+
+
+def reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:
+    def element(*at: Any) -> Any:
+        position = flattened([scalar(it) for it in at], shape).to_expr()
+        return x[tuple(map(wrap, unflattened(position, x.shape)))]
+
+    return x if tuple(shape) == x.shape else compute(shape, element, x.dtype, x.name)
+
+
+def permuted(x: Tensor, order: Sequence[int]) -> Tensor:
+    places = [order.index(axis) for axis in range(len(order))]
+    shape = [x.shape[axis] for axis in order]
+    return compute(shape, lambda *at: x[tuple(at[it] for it in places)], x.dtype, x.name)
+
+
+def broadcast(x: Tensor, shape: Sequence[int]) -> Tensor:
+    skipped = len(shape) - len(x.shape)
+    return x if tuple(shape) == x.shape else compute(shape, lambda *at: x[at[skipped:]], x.dtype, x.name)
+
+
+def folded(x: Tensor, axis: int) -> Tensor:
+    """The tensor with one axis for all those before `axis`, and one for all those after it."""
+    sizes = x.shape[:axis], x.shape[axis : axis + 1], x.shape[axis + 1 :]
+    return reshaped(x, [fixed(math.prod(it)) for it in sizes])
+
+
+def varying_axes(x: Tensor) -> set[int]:
+    """The axes along which a tensor's elements may differ, as far as its views show."""
+    known: dict[Tensor, set[int]] = {}
+
+    def axes_of(tensor: Tensor) -> set[int]:
+        if tensor not in known:
+            formula, every = tensor.formula, {at for at, size in enumerate(tensor.shape) if size > 1}
+            named = ir.variables(ir.rewrite(formula.value, plain)) if isinstance(formula, Map) else None
+            known[tensor] = {at for at in every if named is None or formula.axes[at] in named}  # type: ignore[union-attr]
+        return known[tensor]
+
+    def plain(node: Any) -> Any:
+        if not (isinstance(node, ir.Load) and isinstance(node.buffer, Tensor)):
+            return node
+        used = axes_of(node.buffer)
+        return ir.Load(
+            node.buffer, tuple(it * (at in used) for at, it in enumerate(node.indices)), node.dtype
+        )
+
+    return axes_of(x)
+
+
+def segment_length(size: int, most: int) -> int:
+    """A length of at most `most` that cuts `size` into few segments, and divides it if a near one does."""
+    fewest = -(-size // most)
+    count = next((it for it in range(fewest, fewest + fewest // 2 + 2) if size % it == 0), fewest)
+    return -(-size // count)
+
+
+def padded(x: Tensor, axis: int, size: int, fill: Any) -> Tensor:
+    """The tensor with `fill` after its end, up to this size along one axis."""
+    if size == x.shape[axis]:
+        return x
+    shape = *x.shape[:axis], size, *x.shape[axis + 1 :]
+    return compute(
+        shape, lambda *at: maths.if_then_else(at[axis] < x.shape[axis], x[at], fill), x.dtype, x.name
+    )
+
+
+def as_index(index: Any) -> Any:
+    """An index in int32. One that is too large stays out of range."""
+    value = ir.as_expr(scalar(index))
+    if value.dtype.bits >= 32 and value.dtype is not I32:
+        index = maths.clamp(index, max(I32.limits[0], value.dtype.limits[0]), I32.limits[1])
+    return maths.cast(index, I32)

@@ -1,0 +1,245 @@
+"""Operators that read or write elements at places that come from data: gathers and scatters."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware.dtypes import BOOL, F32, I32, U8
+from ascendtile.language import maths
+from ascendtile.language.values import wrap
+from ascendtile.tensor import Tensor, compute
+from ascendtile.tensor.formulas import identity
+from ascendtile.tensor.index import scatter
+from ascendtile.tensor.index.shapes import as_index, broadcast, converted, filled, permuted, reshaped
+
+from .counting import Picked, common_shape, slices_by
+from .rules import Result, axis_at, element_of, replaced, rule, working_dtype
+
+Indices = Sequence[Tensor | None]
+
+_OPERATORS = {"sum": "+", "add": "+", "mean": "+", "prod": "*", "multiply": "*", "amax": "max", "amin": "min"}
+
+
+@rule("gather")
+def gather(result: Result, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Tensor:
+    return result.compute(lambda *at: x[replaced(at, axis_at(dim, x), index[at])[: len(x.shape)]])
+
+
+@rule("index_select")
+def take(result: Result, x: Tensor, dim: int, index: Tensor) -> Tensor:
+    axis = axis_at(dim, x)
+    return result.compute(
+        lambda *at: element_of(x, replaced(at, axis, element_of(index, at[axis : axis + 1] or (0,))))
+    )
+
+
+@rule("embedding")
+def embed(result: Result, weight: Tensor, indices: Tensor, *_: Any, **__: Any) -> Tensor:
+    return result.compute(lambda *at: weight[indices[at[:-1]], at[-1]])
+
+
+@rule("index", "_unsafe_index")
+def index_by(result: Result, x: Tensor, indices: Indices) -> Any:
+    """The indices' axes stand where they are used, or first if they are not used side by side."""
+    used = _used(indices)
+    if found := _only_mask(used):
+        return slices_by(x, *found)
+    rank, first = len(result.shape) - len(x.shape) + len(used), _first_place(used)
+
+    def element(*at: Any) -> Any:
+        own, others = at[first : first + rank], iter((*at[:first], *at[first + rank :]))
+        chosen = {axis: _from_the_end(element_of(it, own), x.shape[axis]) for axis, it in used.items()}
+        return x[tuple(chosen[axis] if axis in chosen else next(others) for axis in range(len(x.shape)))]
+
+    return result.compute(element)
+
+
+def _used(indices: Indices) -> dict[int, Tensor]:
+    return {axis: it for axis, it in enumerate(indices) if it is not None}
+
+
+def _first_place(used: dict[int, Tensor]) -> int:
+    return min(used) if max(used) - min(used) < len(used) else 0
+
+
+def _only_mask(used: dict[int, Tensor]) -> tuple[int, Tensor] | None:
+    """A mask and its first axis, if that is what the indices are."""
+    if not any(it.dtype in (BOOL, U8) for it in used.values()):
+        return None
+    if len(used) > 1:
+        cause = "a mask cannot be compiled together with other indices"
+        raise Error(
+            Kind.UNSUPPORTED, cause, remedy="index by one and then by the other, or by mask.nonzero()"
+        )
+    ((axis, mask),) = used.items()
+    return axis, converted(mask, BOOL)
+
+
+def _from_the_end(index: Any, size: int) -> Any:
+    index = as_index(index)
+    return maths.if_then_else(index < 0, index + size, index)
+
+
+def _reduced(
+    x: Tensor, axis: int, index: Tensor, src: Tensor, how: str | None, include_self: bool = True
+) -> Tensor:
+    """A scatter under one of torch's names for a reduction."""
+    if how is None:
+        return scatter(x, axis, index, src)
+    op, wide = _OPERATORS[how], working_dtype(x.dtype)
+    if include_self and how != "mean":
+        return scatter(x, axis, index, src, op)
+    counts = scatter(filled(x.shape, 0, I32), axis, index, filled(src.shape, 1, I32), "+")
+    start = converted(x, wide) if include_self else filled(x.shape, wrap(identity(op, wide)), wide)
+    total = scatter(start, axis, index, src, op)
+
+    def element(*at: Any) -> Any:
+        value, terms = total[at], maths.cast(maths.max(counts[at] + int(include_self), 1), wide)
+        value = value if how != "mean" else value / terms if wide.is_float else value // terms
+        return maths.if_then_else(counts[at] > 0, value, maths.cast(x[at], wide))
+
+    return compute(x.shape, element, x.dtype, total.name)
+
+
+@rule("scatter", "scatter_reduce")
+def put_along(
+    result: Result,
+    x: Tensor,
+    dim: int,
+    index: Tensor,
+    src: Any,
+    reduce: str | None = None,
+    include_self: bool = True,
+) -> Tensor:
+    """Along the other axes, the index may cover only the start of `x` and of `src`."""
+    if not index.size:
+        return x
+    x, index = (reshaped(it, it.shape or (1,)) for it in (x, index))
+    axis = axis_at(dim, x)
+    updates = compute(index.shape, lambda *at: element_of(src, at, x.dtype), x.dtype, "updates")
+    covered = replaced(index.shape, axis, x.shape[axis])
+    part = _reduced(
+        compute(covered, lambda *at: x[at], name=x.name), axis, index, updates, reduce, include_self
+    )
+
+    def element(*at: Any) -> Any:
+        is_covered = maths.And(True, True, *(it < size for it, size in zip(at, covered, strict=True)))
+        return maths.if_then_else(is_covered, part[at], x[at])
+
+    return reshaped(
+        part if covered == x.shape else compute(x.shape, element, x.dtype, result.name), result.shape
+    )
+
+
+@rule("scatter_add")
+def add_along(result: Result, x: Tensor, dim: int, index: Tensor, src: Tensor) -> Tensor:
+    return put_along(result, x, dim, index, src, "sum")
+
+
+@rule("index_copy", "index_reduce")
+def put_slices(
+    result: Result,
+    x: Tensor,
+    dim: int,
+    index: Tensor,
+    source: Tensor,
+    reduce: str | None = None,
+    include_self: bool = True,
+) -> Tensor:
+    x = reshaped(x, x.shape or (1,))
+    axis = axis_at(dim, x)
+    column = reshaped(index, replaced([1] * len(x.shape), axis, index.size))
+    source = reshaped(source, replaced(x.shape, axis, index.size))
+    return reshaped(_reduced(x, axis, column, source, reduce, include_self), result.shape)
+
+
+@rule("index_add")
+def add_slices(result: Result, x: Tensor, dim: int, index: Tensor, source: Tensor, alpha: Any = 1) -> Tensor:
+    wide = working_dtype(x.dtype)
+    scaled = compute(source.shape, lambda *at: element_of(source, at, wide) * alpha, wide, source.name)
+    return put_slices(result, x, dim, index, source if alpha == 1 else scaled, "sum")
+
+
+@rule("put")
+def put_flat(result: Result, x: Tensor, index: Tensor, source: Tensor, accumulate: bool = False) -> Tensor:
+    flat, index, source = (reshaped(it, (it.size,)) for it in (x, index, source))
+    return reshaped(put_by(result, flat, [index], source, accumulate), x.shape)
+
+
+@rule("index_put", "_unsafe_index_put")
+def put_by(_: Result, x: Tensor, indices: Indices, values: Tensor, accumulate: bool = False) -> Tensor:
+    """The axes that are indexed become one, along which there is a scatter."""
+    used = _used(indices)
+    if found := _only_mask(used):
+        return _put_where(x, *found, values, accumulate)
+    first, others = _first_place(used), [axis for axis in range(len(x.shape)) if axis not in used]
+    order, own = [*others[:first], *used, *others[first:]], common_shape(*used.values())
+    before, after = ([x.shape[axis] for axis in it] for it in (others[:first], others[first:]))
+
+    def place(*at: Any) -> Any:
+        total, is_inside = 0, True
+        for axis, it in used.items():
+            index = _from_the_end(element_of(it, at), x.shape[axis])
+            total, is_inside = (
+                total * x.shape[axis] + index,
+                maths.And(is_inside, index >= 0, index < x.shape[axis]),
+            )
+        return maths.if_then_else(is_inside, total, -1) if len(used) > 1 else total
+
+    count, moved = math.prod(own), permuted(x, order)
+    values = reshaped(values, values.shape[-len((*before, *own, *after)) :] if own or others else ())
+    updates = reshaped(broadcast(values, (*before, *own, *after)), (*before, count, *after))
+    index = reshaped(compute(own, place, I32, "index"), (count, *[1] * len(after)))
+    base = reshaped(moved, (*before, math.prod(x.shape[axis] for axis in used), *after))
+    done = reshaped(scatter(base, first, index, updates, "+" if accumulate else "="), moved.shape)
+    return permuted(done, [order.index(axis) for axis in range(len(order))])
+
+
+def _put_where(x: Tensor, axis: int, mask: Tensor, values: Tensor, accumulate: bool) -> Tensor:
+    """An element that the mask picks takes the value at its rank among those."""
+    end, wide, picked = axis + len(mask.shape), working_dtype(x.dtype), Picked(mask)
+    listed = values.shape[end - len(x.shape) - 1] if len(values.shape) > len(x.shape) - end else 1
+    ranks = reshaped(picked.ranks, mask.shape)
+
+    def element(*at: Any) -> Any:
+        is_picked, rank = mask[at[axis:end]], 0
+        if listed != 1:
+            is_picked = maths.And(is_picked, picked.zero_if_counts(listed, listed) == 0)
+            rank = ranks[at[axis:end]] - 1
+        value = element_of(values, (*[0] * len(values.shape), *at[:axis], rank, *at[end:]), x.dtype)
+        value = (
+            maths.cast(maths.cast(value, wide) + maths.cast(x[at], wide), x.dtype) if accumulate else value
+        )
+        return maths.if_then_else(is_picked, value, x[at])
+
+    return compute(x.shape, element, x.dtype, x.name)
+
+
+@rule("masked_scatter")
+def put_in_order(result: Result, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """The source may be longer than is needed."""
+    mask, flat = broadcast(mask, x.shape), reshaped(source, (source.size,))
+    picked = Picked(mask)
+    ranks = reshaped(picked.ranks, x.shape)
+
+    def element(*at: Any) -> Any:
+        is_picked = maths.And(mask[at], picked.zero_if_counts(0, source.size) == 0)
+        return maths.if_then_else(is_picked, flat[ranks[at] - 1], x[at])
+
+    return result.compute(element)
+
+
+@rule("embedding_dense_backward")
+def embedding_gradient(
+    result: Result, grad: Tensor, indices: Tensor, count: int, padding_idx: int, scale_grad_by_freq: bool
+) -> Tensor:
+    index, rows = reshaped(indices, (indices.size, 1)), reshaped(grad, (indices.size, result.shape[1]))
+    sums = scatter(filled(result.shape, 0, F32), 0, index, rows, "+")
+    uses = scatter(filled((count, 1), 0, F32), 0, index, filled(index.shape, 1, F32), "+")
+
+    def element(row: Any, column: Any) -> Any:
+        total = sums[row, column] / maths.max(uses[row, 0], 1.0) if scale_grad_by_freq else sums[row, column]
+        return maths.if_then_else(row == padding_idx, 0.0, total) if padding_idx >= 0 else total
+
+    return result.compute(element)
