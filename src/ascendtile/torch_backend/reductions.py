@@ -61,7 +61,7 @@ def any_of(result: Result, x: Tensor, dim: Dims = None, keepdim: bool = False) -
 def mean(result: Result, x: Tensor, dim: Dims = None, *_: Any, **__: Any) -> Tensor:
     rows = _Rows(result, x, dim)
     total = rows.reduce("sum", lambda at, _: element_of(x, at, F32), F32)
-    return result.compute(lambda *at: total[at] / float(rows.count))
+    return result.compute(lambda *at: total[at] / maths.cast(rows.count, F32))
 
 
 @rule("var")
@@ -69,8 +69,8 @@ def variance(result: Result, x: Tensor, dim: Dims = None, correction: Any = None
     """It takes two passes, since a mean of squares loses the variance of values far from 0."""
     rows, centre = _Rows(result, x, dim), mean(result._replace(dtype=F32), x, dim)
     squares = rows.reduce("sum", lambda at, row: maths.pow(element_of(x, at, F32) - centre[row], 2), F32)
-    freedom = max(rows.count - (1 if correction is None else correction), 0)
-    return result.compute(lambda *at: squares[at] / float(freedom))
+    freedom = maths.max(maths.cast(rows.count, F32) - (1 if correction is None else correction), 0)
+    return result.compute(lambda *at: squares[at] / freedom)
 
 
 @rule("var_mean")

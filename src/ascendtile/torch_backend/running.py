@@ -16,7 +16,8 @@ from .cutting import ASSERTIONS, Piece, cut
 from .nodes import example_of, higher_order_name, is_number, is_update, name_of, span_of
 from .refusing import check_operators, check_overlap, check_results
 from .rules import Counted
-from .sizes import Sizes, symbols_in
+from .sizes import Sizes
+from .symbols import FreeSymbols
 from .translating import Translation
 
 _SHAPES_KEPT = 64
@@ -78,18 +79,41 @@ class Executable:
 
 
 class _Programs:
-    """A piece, with a translation for each of the sizes that it has met."""
+    """A piece, with translations for the sizes that it has met."""
 
     def __init__(self, piece: Piece) -> None:
-        self.piece, self._translations = piece, Recent[Translation](_SHAPES_KEPT)
-        used = {it for node in piece.nodes for it in (node, *node.all_input_nodes)}
-        self._symbols = list(symbols_in([example_of(it) for it in used]))
+        self.piece, self._symbols = piece, FreeSymbols(piece)
+        self._fixed = Recent[Translation](_SHAPES_KEPT)
+        self._symbolic = Recent[list[Translation | None]](_SHAPES_KEPT)
+        """Each list has ever wider ranges. It ends with None if the formulas need their sizes."""
+
+    def _translation(self, tensors: Sequence[torch.Tensor], sizes: Sizes) -> Translation:
+        if (free := self._symbols.free_in(sizes)) and (found := self._for_many(tensors, sizes, free)):
+            return found
+        key = self._key(sizes), *((it.shape, it.stride()) for it in tensors)
+        return self._fixed.get(key, lambda: Translation(self.piece, tensors, sizes))
+
+    def _key(self, sizes: Sizes, free: Sequence[Any] = ()) -> Hashable:
+        return environment(), repr([... if it in free else sizes.get(it) for it in self._symbols.all])
+
+    def _for_many(self, tensors: Sequence[torch.Tensor], sizes: Sizes, free: list[Any]) -> Translation | None:
+        known = self._symbolic.get(self._key(sizes, free), list)
+        for translation in known:
+            if translation is None or translation.serves(tensors, sizes):
+                return translation
+        examples = map(example_of, self.piece.inputs)
+        if not all(sizes.layout(example).matches(it) for example, it in zip(examples, tensors, strict=True)):
+            return None
+        try:
+            known.append(Translation(self.piece, tensors, self._symbols.around(sizes)))
+        except Exception:
+            # Besides `Undecided`, a rule for whole numbers fails in its own way. A real fault will recur.
+            known.append(None)
+        return known[-1]
 
     def run(self, call: _Call) -> None:
         tensors = [call[it] for it in self.piece.inputs]
-        numbers = repr([call.sizes.get(it) for it in self._symbols])
-        key = environment(), numbers, *map(_signature, tensors)
-        results = self._translations.get(key, lambda: Translation(self.piece, tensors, call.sizes))(tensors)
+        results = self._translation(tensors, call.sizes)(tensors, call.sizes)
         for node, result in results.items():
             if isinstance(result, Counted):
                 call.sizes.settle(example_of(node), int(result.size))
@@ -105,10 +129,6 @@ def _returned(graph: Graph) -> Sequence[Any]:
     """A loop's test returns its one value bare."""
     values = graph.output_node().args[0]
     return values if isinstance(values, tuple | list) else [values]
-
-
-def _signature(tensor: torch.Tensor) -> Hashable:
-    return tensor.shape, tensor.stride(), tensor.dtype
 
 
 def _trimmed(padded: Any, example: Any, sizes: Sizes) -> Any:

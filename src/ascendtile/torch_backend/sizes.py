@@ -1,5 +1,6 @@
 """The values of torch's symbolic sizes in one call."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import sympy
@@ -7,6 +8,10 @@ import torch
 from torch.utils import _pytree as pytree
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
+
+from ascendtile.jit import shapes
+from ascendtile.tensor import Symbol
+from ascendtile.tensor.sizes import normalised, same, typical
 
 _SYMBOLIC = torch.SymInt, torch.SymFloat, torch.SymBool
 
@@ -21,27 +26,37 @@ class Layout(NamedTuple):
     def extent(self) -> Any:
         """The distance from the first element to just past the last."""
         steps = zip(self.shape, self.strides, strict=True)
-        return 0 if 0 in self.shape else 1 + sum((size - 1) * stride for size, stride in steps)
+        return 0 if 0 in self.shape else normalised(1 + sum((size - 1) * stride for size, stride in steps))
 
     @property
     def order(self) -> list[int]:
         """The axes, outermost first. Those of one element stay where they are."""
         long = [axis for axis, size in enumerate(self.shape) if size != 1]
-        ranked = iter(sorted(long, key=lambda axis: -self.strides[axis]))
+        ranked = iter(sorted(long, key=lambda axis: -typical(self.strides[axis])))
         return [next(ranked) if axis in long else axis for axis in range(len(self.shape))]
 
     @property
     def is_dense(self) -> bool:
         """Whether the elements fill the extent, each in a place of its own."""
         steps = zip(self.shape, self.strides, self.packed().strides, strict=True)
-        return 0 in self.shape or all(size == 1 or stride == packed for size, stride, packed in steps)
+        return 0 in self.shape or all(size == 1 or same(stride, packed) for size, stride, packed in steps)
 
     def packed(self) -> "Layout":
         """The dense layout with the axes in the same order."""
         strides, inner = [0] * len(self.shape), 1
         for axis in reversed(self.order):
-            strides[axis], inner = inner, inner * self.shape[axis]
+            strides[axis], inner = inner, normalised(inner * self.shape[axis])
         return Layout(self.shape, tuple(strides))
+
+    def given(self, values: shapes.Sizes) -> "Layout":
+        """With these values for its symbols."""
+        if not values:
+            return self
+        return Layout(*(tuple(shapes.evaluate(it, values) for it in part) for part in self))
+
+    def matches(self, tensor: torch.Tensor) -> bool:
+        steps = zip(self.shape, self.strides, tensor.stride(), strict=True)
+        return self.shape == tensor.shape and all(size == 1 or mine == its for size, mine, its in steps)
 
 
 def layout_of(tensor: torch.Tensor) -> Layout:
@@ -56,6 +71,9 @@ def symbols_in(example: Any) -> set[sympy.Symbol]:
 
 
 class Sizes(dict[sympy.Symbol, Any]):
+    symbols: Mapping[sympy.Symbol, Symbol] = {}
+    """Those that are left for the kernels to take."""
+
     def learn(self, example: Any, value: Any) -> None:
         """Take the symbols that stand alone in a traced value from the real one."""
         if isinstance(example, _SYMBOLIC):
@@ -78,8 +96,9 @@ class Sizes(dict[sympy.Symbol, Any]):
         """The value of a traced number; None if it depends on data that is not there yet."""
         if not isinstance(number, _SYMBOLIC):
             return number
-        if not (expr := number.node.expr).free_symbols <= self.keys():
-            return None
+        return self.evaluate(expr) if (expr := number.node.expr).free_symbols <= self.keys() else None
+
+    def evaluate(self, expr: sympy.Expr) -> Any:
         return self[expr] if expr.is_Symbol else sympy_interp(PythonReferenceAnalysis, self, expr)
 
     def shape(self, example: torch.Tensor) -> tuple[Any, ...]:

@@ -11,6 +11,7 @@ from torch.utils import _pytree as pytree
 from ascendtile.diagnostics import Error, Kind, located
 from ascendtile.hardware import DType, find_dtype
 from ascendtile.hardware.dtypes import I32
+from ascendtile.jit import shapes
 from ascendtile.language import maths
 from ascendtile.tensor import Program, Tensor, compute, placeholder
 from ascendtile.tensor.formulas import written_at
@@ -44,14 +45,17 @@ def _computed_in(dtype: torch.dtype) -> DType:
 
 
 class Translation:
-    """Call it with tensors of the sizes, strides and dtypes that it was made for."""
+    """Call it with tensors of the dtypes that it was made for, and of sizes and strides that it `serves`."""
 
     def __init__(self, piece: Piece, tensors: Sequence[torch.Tensor], sizes: Sizes) -> None:
         self._sizes = sizes
         self._formulas: dict[Node, Any] = {}
         self._storages: dict[Node, Tensor] = {}
         """The inputs' memory, from the first element to the last."""
-        self._layouts = {node: layout_of(it) for node, it in zip(piece.inputs, tensors, strict=True)}
+        self._layouts = {
+            node: sizes.layout(example_of(node)) if sizes.symbols else layout_of(it)
+            for node, it in zip(piece.inputs, tensors, strict=True)
+        }
         self._seeds: list[Tensor] = []
         for node, tensor in zip(piece.inputs, tensors, strict=True):
             with written_at(span := span_of(node)), located(span):
@@ -69,36 +73,40 @@ class Translation:
         self._copied = [it for it in updates if it.args[0] not in in_place]
         self._results = {node: self._stored(node) for node in (*(unbounded or piece.results), *self._copied)}
         self._inputs = piece.inputs
-        self._extents = [self._layouts[it].extent for it in self._storages]
         outputs = [it for stored, _ in self._results.values() for it in _tensors_in(stored)]
         news = {
             self._storages[old]: self._flattened(new, self._layouts[old]) for old, new in in_place.items()
         }
         self.program = Program([*self._storages.values(), *self._seeds], outputs, news)
 
-    def __call__(self, tensors: Sequence[torch.Tensor]) -> dict[Node, Any]:
+    def serves(self, tensors: Sequence[torch.Tensor], sizes: Sizes) -> bool:
+        values = self._values(sizes)
+        layouts = zip(self._layouts.values(), tensors, strict=True)
+        is_within = all(symbol.low <= value <= symbol.high for symbol, value in values)
+        return is_within and all(layout.given(values).matches(it) for layout, it in layouts)
+
+    def _values(self, sizes: Sizes) -> shapes.Sizes:
+        return tuple((symbol, sizes[traced]) for traced, symbol in self._sizes.symbols.items())
+
+    def __call__(self, tensors: Sequence[torch.Tensor], sizes: Sizes) -> dict[Node, Any]:
         """The values of the piece's results."""
-        given = dict(zip(self._inputs, tensors, strict=True))
-        flat = [
-            _storage_of(given[it], extent) for it, extent in zip(self._storages, self._extents, strict=True)
-        ]
-        made = map(torch.as_tensor, self.program(*flat, *sampling.draw_seeds(len(self._seeds), flat)))
-        values = {}
-        for node, (stored, layout) in self._results.items():
-            value = (
-                pytree.tree_map_only(Tensor, lambda _: next(made), stored) if layout is None else next(made)
-            )
-            values[node] = value if layout is None else _placed(value.as_strided(*layout), node)
+        given, values = dict(zip(self._inputs, tensors, strict=True)), self._values(sizes)
+        flat = [_storage_of(given[node], shapes.shape_of(it, values)) for node, it in self._storages.items()]
+        seeds = sampling.draw_seeds(len(self._seeds), flat)
+        made = map(torch.as_tensor, self.program(*flat, *seeds, symbols=dict(values)))
+        results = {
+            node: _placed(next(made).as_strided(*layout.given(values)), node)
+            if layout
+            else pytree.tree_map_only(Tensor, lambda _: next(made), stored)
+            for node, (stored, layout) in self._results.items()
+        }
         for node in self._copied:
-            given[node.args[0]].detach().copy_(values.pop(node))
-        return values
+            given[node.args[0]].detach().copy_(results.pop(node))
+        return results
 
     def _take(self, node: Node, tensor: torch.Tensor) -> Tensor:
-        name, dtype, layout = (
-            node.meta.get("name") or node.name,
-            _computed_in(tensor.dtype),
-            layout_of(tensor),
-        )
+        name, layout = node.meta.get("name") or node.name, self._layouts[node]
+        dtype = _computed_in(tensor.dtype)
         if node.op == "get_attr" and tensor.numel() == 1:
             return Result(name, layout.shape, dtype).compute(lambda *_: maths.cast(tensor.item(), dtype))
         if tensor.dtype is torch.float64 and node.op != "get_attr" and (tensor.dim() or _is_updated(node)):
@@ -201,9 +209,9 @@ def _in_order(tensor: Tensor, order: Sequence[int]) -> Tensor:
     return views.permute(Result(tensor.name, shape, tensor.dtype), tensor, order)
 
 
-def _storage_of(tensor: torch.Tensor, extent: int) -> torch.Tensor:
+def _storage_of(tensor: torch.Tensor, extent: tuple[int, ...]) -> torch.Tensor:
     """The elements from a view's first to its last. Only a Python float or a constant is copied."""
-    flat = tensor.detach().as_strided((extent,), (1,))
+    flat = tensor.detach().as_strided(extent, (1,))
     return flat.float() if flat.dtype is torch.float64 else flat
 
 

@@ -1,9 +1,10 @@
 """Operators that only choose elements: views, joins and padding."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
+from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import BOOL, I8, I16, I32, I64
@@ -11,6 +12,7 @@ from ascendtile.language import maths
 from ascendtile.language.values import scalar, wrap
 from ascendtile.tensor import Tensor
 from ascendtile.tensor.offsets import flattened, unflattened
+from ascendtile.tensor.sizes import Undecided, at_most
 
 from .rules import Result, Strided, axis_at, element_of, replaced, rule
 
@@ -68,7 +70,7 @@ def _reinterpreted(value: Any, given: DType, wanted: DType) -> Any:
 
 
 def laid_out(result: Result, storage: Tensor, strides: Sequence[int], start: int = 0) -> Tensor:
-    return result.compute(lambda *at: storage[start + _offset(at, strides)])
+    return result.compute(lambda *at: storage[_offset(at, strides) + start])
 
 
 def _offset(at: Sequence[Any], strides: Sequence[int]) -> Any:
@@ -166,7 +168,9 @@ def permute(result: Result, x: Tensor, dims: Sequence[int]) -> Tensor:
 def flip(result: Result, x: Tensor, dims: Sequence[int]) -> Tensor:
     axes = {axis_at(it, x) for it in dims}
     return result.compute(
-        lambda *at: x[tuple(x.shape[axis] - 1 - it if axis in axes else it for axis, it in enumerate(at))]
+        lambda *at: x[
+            tuple(wrap(x.shape[axis]) - 1 - it if axis in axes else it for axis, it in enumerate(at))
+        ]
     )
 
 
@@ -181,14 +185,29 @@ def repeat(result: Result, x: Tensor, _: Any) -> Tensor:
 @rule("slice")
 def cut(result: Result, x: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1) -> Tensor:
     axis = axis_at(dim, x)
-    first = range(x.shape[axis])[start:end].start
-    return result.compute(lambda *at: x[replaced(at, axis, first + at[axis] * step)])
+    first = _clipped(start or 0, x.shape[axis], step == 1 and _is_open(end), result.shape[axis])
+    return result.compute(lambda *at: x[replaced(at, axis, at[axis] * step + first)])
+
+
+def _is_open(end: Any) -> bool:
+    return end is None or (isinstance(end, int) and end > I32.limits[1])
+
+
+def _from_the_start(index: Any, size: Any) -> Any:
+    if not (at_most(0, index) or at_most(index, -1)):
+        raise Undecided(f"the position {ir.show(index)} may count from either end")
+    return index if at_most(0, index) else index + size
+
+
+def _clipped(start: Any, size: Any, is_last: bool, length: Any) -> Any:
+    """Where a slice starts, if it is not empty. One that `is_last` on its axis is placed by its length."""
+    return size - length if is_last else ir.simplify(ir.maximum(_from_the_start(start, size), 0))
 
 
 @rule("select")
 def select(result: Result, x: Tensor, dim: int, index: int) -> Tensor:
     axis = axis_at(dim, x)
-    return result.compute(lambda *at: x[(*at[:axis], index % x.shape[axis], *at[axis:])])
+    return result.compute(lambda *at: x[(*at[:axis], _from_the_start(index, x.shape[axis]), *at[axis:])])
 
 
 @rule("split_with_sizes")
@@ -196,7 +215,8 @@ def split(result: Result, x: Tensor, split_sizes: Sequence[int], dim: int = 0) -
     shapes = (replaced(x.shape, axis_at(dim, x), size) for size in split_sizes)
     starts = accumulate(split_sizes, initial=0)
     return [
-        cut(result._replace(shape=shape), x, dim, start) for shape, start in zip(shapes, starts, strict=False)
+        cut(result._replace(shape=shape), x, dim, start, end)
+        for shape, (start, end) in zip(shapes, pairwise(starts), strict=True)
     ]
 
 
@@ -212,7 +232,7 @@ def join(result: Result, tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
         sides = element(parts[:half], first, at), element(parts[half:], middle, at)
         return maths.if_then_else(at[axis] < middle, *sides)
 
-    return result.compute(lambda *at: element([it for it in tensors if it.size], 0, at))
+    return result.compute(lambda *at: element([it for it in tensors if it.size != 0], 0, at))
 
 
 @rule("slice_scatter")
@@ -220,11 +240,14 @@ def put_slice(
     result: Result, x: Tensor, src: Tensor, dim: int = 0, start: Any = None, end: Any = None, step: int = 1
 ) -> Tensor:
     axis = axis_at(dim, x)
-    span = range(x.shape[axis])[start:end]
+    if src.size == 0:
+        return x
+    first = _clipped(start or 0, x.shape[axis], step == 1 and _is_open(end), src.shape[axis])
+    stop = first + (src.shape[axis] - 1) * step + 1
 
     def element(*at: Any) -> Any:
-        moved = at[axis] - span.start
-        is_inside = maths.And(at[axis] >= span.start, at[axis] < span.stop, moved % step == 0)
+        moved = at[axis] - first
+        is_inside = maths.And(at[axis] >= first, at[axis] < stop, moved % step == 0)
         return maths.if_then_else(
             is_inside, element_of(src, replaced(at, axis, moved // step), x.dtype), x[at]
         )
@@ -237,7 +260,9 @@ def put_row(result: Result, x: Tensor, src: Tensor, dim: int, index: int) -> Ten
     axis = axis_at(dim, x)
     return result.compute(
         lambda *at: maths.if_then_else(
-            at[axis] == index % x.shape[axis], element_of(src, replaced(at, axis), x.dtype), x[at]
+            at[axis] == wrap(_from_the_start(index, x.shape[axis])),
+            element_of(src, replaced(at, axis), x.dtype),
+            x[at],
         )
     )
 
