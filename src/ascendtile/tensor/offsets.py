@@ -57,13 +57,14 @@ def flattened(indices: Sequence[ir.Int], shape: Sequence[ir.Int]) -> ir.Linear:
 
 
 def _recombined(offset: ir.Linear) -> ir.Linear:
-    """Uses `a % n == a - a // n * n` wherever that leaves fewer terms."""
+    """Uses `a % n == a - a // n * n` wherever that leaves fewer divisions, and bounds that are no wider."""
     for atom, factor in offset.terms:
         if isinstance(atom, ir.Binary) and atom.op == "%" and isinstance(atom.right, ir.Const):
             quotient = ir.linear(atom.left // atom.right.value)
             rest = ir.linear(atom.left).plus(quotient, -atom.right.value)
             other = offset.plus(ir.Linear(((atom, 1),)), -factor).plus(rest, factor)
-            if _divisions(other) < _divisions(offset):
+            (low, high), (least, most) = other.bounds(), offset.bounds()
+            if _divisions(other) < _divisions(offset) and least <= low and high <= most:
                 return _recombined(other)
     return offset
 

@@ -11,7 +11,7 @@ from .formulas import Map, Tensor
 from .fusing import Fused, MustStore, Unrelated
 from .launches import Family, IsStored, Launch
 from .rows import RowKernels, launch_of, rows
-from .sizes import typical
+from .sizes import Undecided, typical
 from .splitting import split
 
 FAMILIES: tuple[Family, ...] = (index.index, contract.contract)
@@ -109,8 +109,10 @@ def _joined(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None
         return None
     if mine & theirs:
         results = sorted((*first.writes, *second.writes), key=lambda it: (-typical(it.size), -it.serial))
-        with suppress(MustStore, Unrelated):
-            return rows(results, is_stored)
+        with suppress(MustStore, Unrelated, Undecided):
+            # Results in different orders share a domain only if one of them gathers its operands.
+            if _gathered(both := rows(results, is_stored)) <= _gathered(first) | _gathered(second):
+                return both
     nests = [*first.kernels.nests, *second.kernels.nests]
     is_independent = not set(first.writes) & set(second.reads)
     # A launch costs microseconds, so independent nests share one.
@@ -119,3 +121,8 @@ def _joined(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None
         if is_independent and len(nests) <= _MAX_NESTS
         else None
     )
+
+
+def _gathered(launch: Launch) -> set[Tensor]:
+    nests = launch.kernels.nests if isinstance(launch.kernels, RowKernels) else ()
+    return {it.tensor for nest in nests for _, it in nest.reads() if nest.irregular(it.offset).terms}

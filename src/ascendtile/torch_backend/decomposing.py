@@ -6,10 +6,11 @@ from typing import Any
 
 import torch
 from torch._decomp import core_aten_decompositions, get_decompositions
+from torch._inductor import inductor_prims
 
 from . import translating
 from .nodes import aten
-from .rules import DECOMPOSITIONS, RULES, Result, decomposition, rule, working_dtype
+from .rules import DECOMPOSITIONS, RULES, decomposition
 
 # Importing it fills the tables.
 _RULES_FROM = translating
@@ -87,11 +88,10 @@ def _subtract(x: Any, y: Any, alpha: Any = 1) -> Any:
     return x - y * alpha if _varies(alpha) else NotImplemented
 
 
-@rule("fma")
-def _multiply_add(result: Result, x: Any, y: Any, z: Any) -> Any:
-    """Dynamo writes an update with a factor that varies in this way."""
-    product = result._replace(dtype=working_dtype(result.dtype))
-    return RULES["add"](result, RULES["mul"](product, x, y), z)
+@decomposition(inductor_prims.fma)
+def _multiply_add(x: Any, y: Any, z: Any) -> Any:
+    """Dynamo writes an update in this way if its factor varies."""
+    return x * y + z
 
 
 @decomposition(aten.clamp.default)

@@ -83,7 +83,7 @@ def _comparison(function: Callable[..., Any]) -> Callable[..., Tensor]:
 def _stand_in(operand: Any) -> Any:
     if not isinstance(operand, Tensor):
         return operand
-    return torch.empty(operand.shape, dtype=getattr(torch, operand.dtype.name), device="meta")
+    return torch.empty([1] * len(operand.shape), dtype=getattr(torch, operand.dtype.name), device="meta")
 
 
 def _rounded(operand: Any, dtype: torch.dtype) -> Any:
