@@ -9,8 +9,11 @@ from .record import In, InOrScalar, Out, Rows, op
 
 
 @op("tile.convert", rows=Rows.INDEPENDENT, reference=lambda x: x, keeps_zeros=True, public=False)
-def convert(dst: Out, src: In) -> None:
-    """`T.cast` of each element, between any two dtypes: integers wrap, and floats are truncated."""
+def convert(dst: Out, src: In, fits: bool = False) -> None:
+    """`T.cast` of each element, between any two dtypes: integers wrap, and floats are truncated.
+
+    With `fits`, the new dtype is known to hold every value, which takes fewer instructions.
+    """
 
 
 _DIVISION: dict[str, Any] = {"dtypes": WORDS, "rows": Rows.INDEPENDENT, "broadcasts": True}

@@ -11,7 +11,7 @@ from .flows import reduced_axis
 from .origins import Origin, Origins, any_uneven
 
 EXPONENTIALS = (elementwise.exp, functions.exp2, functions.exp10)
-_KEEP_A_SUM = (copies.copy, elementwise.tile_cast, elementwise.add, elementwise.mul)
+_KEEP_A_SUM = (copies.copy, elementwise.tile_cast, elementwise.add, elementwise.mul, elementwise.axpy)
 
 
 class Softmaxes:
@@ -40,6 +40,8 @@ class Softmaxes:
         minuends = [it.left for it in nodes if isinstance(it, ir.Binary) and it.op == "-"]
         if is_call(stmt, elementwise.sub):
             minuends.append(stmt["src0"])
+        elif is_call(stmt, elementwise.axpy) and _is_negated(ir.as_expr(stmt["scalar_value"])):
+            minuends.append(stmt["dst"])
         buffers = (it.buffer for it in minuends if isinstance(it, ir.Load | ir.Region))
         return any_uneven(origin for buffer in buffers for origin in self._sums.get(buffer, ()))
 
@@ -62,3 +64,11 @@ class Softmaxes:
             self._weights[buffer], self._sums[buffer] = weights, sums
             if is_shifted:
                 self._shifted.add(buffer)
+
+
+def _is_negated(factor: ir.Expr) -> bool:
+    return (
+        factor.value < 0
+        if isinstance(factor, ir.Const)
+        else isinstance(factor, ir.Unary) and factor.op == "-"
+    )

@@ -13,6 +13,7 @@ from ascendtile.ops import applying
 from ascendtile.ops.dtypes import MOVABLE, WHOLE_UP_TO
 
 from .domain import Domain
+from .narrowing import Whole, narrow_cast, narrow_comparison
 
 _LOGICAL = {"&": "and", "|": "or", "min": "and", "max": "or", "and": "and", "or": "or"}
 
@@ -49,6 +50,13 @@ def _applied(op: str, *operands: ir.Expr) -> ir.Expr:
     return ir.binary(op, *operands) if len(operands) == 2 else ir.unary(op, *operands)
 
 
+def _kept_operand(op: str, *operands: ir.Expr) -> ir.Expr | None:
+    """The float that a product or a quotient leaves as it is."""
+    if op in ("*", "/") and operands[1] == ir.const(1, operands[1].dtype):
+        return operands[0]
+    return operands[1] if op == "*" and operands[0] == ir.const(1, operands[0].dtype) else None
+
+
 class _Legaliser(ir.Rewriter):
     def __init__(self, domain: Domain) -> None:
         super().__init__()
@@ -63,7 +71,11 @@ class _Legaliser(ir.Rewriter):
             return self._select(self._test(node.condition), node.then, node.otherwise)
         if isinstance(node, ir.Cast) and not isinstance(node, Rounded):
             return self._cast(node.operand, node.dtype)
-        if isinstance(node, ir.Binary | ir.Unary) and node.op != "reinterpret":
+        if (
+            isinstance(node, ir.Binary | ir.Unary)
+            and node.op != "reinterpret"
+            and not isinstance(node, Whole)
+        ):
             return self._operation(node.op, *_operands(node))
         return node
 
@@ -94,7 +106,7 @@ class _Legaliser(ir.Rewriter):
             return ir.binary("!=", _wide(value) if value.dtype is BF16 else value, 0)
         if dtype.is_float and ir.is_index(value.dtype) and ir.is_pure(value):
             return self._index_as_float(value, dtype)
-        return ir.cast(value, dtype)
+        return narrow_cast(value, dtype, self.domain.used_by)
 
     def _index_as_float(self, value: ir.Expr, dtype: DType) -> ir.Expr:
         """The terms of each axis are converted on their own, if they and their sum stay exact."""
@@ -115,13 +127,17 @@ class _Legaliser(ir.Rewriter):
             return self._operation("*", operands[0], ir.const(-1, dtype))
         if op == "abs" and dtype.is_unsigned:
             return operands[0]
+        if dtype.is_float and (kept := _kept_operand(op, *operands)) is not None:
+            return kept
+        if op in ir.COMPARISONS:
+            return narrow_comparison(op, *operands)
         result, record = _applied(op, *operands), applying(op, len(operands))
         if op in ("+", "-") and ir.is_index(dtype) and ir.is_pure(result):
             return summed(by_axes(result, self.domain))
         if record is None or dtype in record.dtypes or not dtype.is_integer:
             return result
         wide = next((it for it in (I16, I32) if it.bits > dtype.bits and it in record.dtypes), None)
-        return ir.cast(_applied(op, *(ir.cast(it, wide) for it in operands)), dtype) if wide else result
+        return self._cast(_applied(op, *(ir.cast(it, wide) for it in operands)), dtype) if wide else result
 
     def _of_booleans(self, op: str, *operands: ir.Expr) -> ir.Expr:
         if op == "not":

@@ -1,18 +1,20 @@
 """Computes an expression of a `T.Parallel` with tile ops."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.hardware.dtypes import BOOL, F16, F32, I32
+from ascendtile.hardware.dtypes import F16, F32, I32
 from ascendtile.ops import Op, Role, applying, copies, elementwise, fills, integers, parallel
-from ascendtile.ops.dtypes import MOVABLE
+from ascendtile.ops.dtypes import FLOATS, MOVABLE
 
 from .conditions import Split, always, bound_of, comparison_of, split_of
 from .domain import Domain
 from .evaluation import Evaluation, reads
 from .legalise import is_condition, is_whole_in, legalised, word_mask
 from .loads import is_safe, load_into, needs_guard, safe_scalar
+from .narrowing import Whole, fits, saturates
 from .patterns import pattern_of
 
 _COMMUTATIVE = frozenset({"+", "*", "min", "max", "&", "|", "^"})
@@ -90,10 +92,42 @@ class Evaluator(Evaluation):
         elif isinstance(value, ir.Var):
             self.b.add(fills.createvecindex(self.tile(target), 0))
         elif is_condition(value):
-            self.into(target, ir.cast(legalised(ir.cast(value, F16), self.domain), BOOL))
-        else:
+            flags = self.held(legalised(ir.cast(value, F16), self.domain))
+            self.b.add(integers.convert(self.tile(target), self.tile(flags), fits=True))
+        elif isinstance(value, Whole) and value.dtype is F32:
+            source = self.tile(self.held(value.operand, spare))
+            self.b.add(elementwise.tile_cast(self.tile(target), source, _ROUNDINGS[value.op], source.size))
+        elif not self._accumulate(target, value, spare):
             assert isinstance(value, ir.Binary | ir.Unary)
             self._apply(target, value, spare)
+
+    def _accumulate(self, target: ir.Load, value: ir.Expr, spare: ir.Load | None) -> bool:
+        """Adds a multiple of one tile to another in one instruction, if the sum can start in the target."""
+        if not (isinstance(value, ir.Binary) and value.op in ("+", "-") and value.dtype in FLOATS):
+            return False
+        axes = self.domain.used_by(target)
+        for start, product in [(value.left, value.right), (value.right, value.left)][: 1 + (value.op == "+")]:
+            if not (factors := self._scaled(product)) or self.common.is_shared(product):
+                continue
+            tile, scale = factors
+            is_fresh = not (isinstance(start, ir.Load) or self.common.is_shared(start) or ir.is_pure(start))
+            can_start = start == target or (
+                is_fresh and spare is not None and not reads(product, target.buffer)
+            )
+            if can_start and self.domain.used_by(start) == axes == self.domain.used_by(tile):
+                held = self.held(tile) if _size(tile) > _size(start) else tile
+                self.into(target, start)
+                factor = self.held(scale if value.op == "+" else ir.unary("-", scale))
+                self.b.add(elementwise.axpy(self.tile(target), self.tile(self.held(held)), factor))
+                return True
+        return False
+
+    def _scaled(self, value: ir.Expr) -> tuple[ir.Expr, ir.Expr] | None:
+        """The tile and the scalar whose product this is."""
+        if not (isinstance(value, ir.Binary) and value.op == "*"):
+            return None
+        pairs = (value.left, value.right), (value.right, value.left)
+        return next((pair for pair in pairs if not self.domain.used_by(pair[1])), None)
 
     def _convert(self, target: ir.Load, value: ir.Expr) -> None:
         dtype = target.dtype
@@ -102,7 +136,7 @@ class Evaluator(Evaluation):
         ):
             self.b.add(fills.createvecindex(self.tile(target), 0))
             return
-        if value.dtype.is_float and dtype.is_integer and (dtype.bits == 8 or not dtype.is_unsigned):
+        if value.dtype.is_float and saturates(dtype):
             # The instruction rounds as it converts, and saturates.
             mode = _ROUNDINGS.get(value.op) if isinstance(value, ir.Unary) else None
             source = self.tile(self.held(value.operand if mode and isinstance(value, ir.Unary) else value))
@@ -110,7 +144,8 @@ class Evaluator(Evaluation):
         elif value.dtype.is_float and dtype.is_float:
             self.b.add(copies.copy(self.tile(self.held(value)), self.tile(target)))
         else:
-            self.b.add(integers.convert(self.tile(target), self.tile(self.held(value))))
+            is_held = value.dtype.is_integer and dtype.is_integer and fits(value, dtype)
+            self.b.add(integers.convert(self.tile(target), self.tile(self.held(value)), fits=is_held))
 
     def _apply(self, target: ir.Load, value: ir.Binary | ir.Unary, spare: ir.Load | None) -> None:
         operands = [value.left, value.right] if isinstance(value, ir.Binary) else [value.operand]
@@ -185,12 +220,25 @@ class Evaluator(Evaluation):
                     branch.into(target, side, spare is not None)
         elif value.dtype not in MOVABLE:
             self._where_wide(target, value)
+        elif leak := self._leak(value):
+            source = self.tile(self.held(leak[0], spare))
+            self.b.add(elementwise.leaky_relu(self.tile(target), source, leak[1]))
         elif isinstance(test, ir.Unary):
             self._select(target, ir.Select(test.operand, otherwise, then, value.dtype), spare)
         elif isinstance(test, ir.Binary) and test.op in ("and", "or"):
             self._select(target, self._nested(value, test), spare)
         elif not ((split := split_of(test, self.domain)) and self._in_parts(target, value, split, spare)):
             self._where(target, value, spare)
+
+    def _leak(self, value: ir.Select) -> tuple[ir.Expr, ir.Const] | None:
+        """`x` and `s`, if the choice is `x if x > 0 else x * s` for a positive constant."""
+        match value.condition:
+            case ir.Binary(">" | ">=" | "<" | "<=" as op, x, ir.Const(0)) if value.dtype in FLOATS:
+                above, below = (value.then, value.otherwise)[:: 1 if op.startswith(">") else -1]
+                tile, slope = self._scaled(below) or (None, None)
+                if x == above == tile and isinstance(slope, ir.Const) and 0 < slope.value < math.inf:
+                    return x, slope
+        return None
 
     def _nested(self, value: ir.Select, test: ir.Binary) -> ir.Select:
         """A choice by two conditions as one inside another. The side that both share is computed once."""

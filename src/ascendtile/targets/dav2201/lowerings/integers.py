@@ -14,7 +14,7 @@ from ascendtile.ops.record import In, InOrScalar, Out, Scalar
 from ascendtile.passes.emitter import Emitter
 
 from ..vector.evaluation import compute
-from ..vector.exact_casts import converted
+from ..vector.exact_casts import converted, converted_exactly
 from ..vector.integer_maths import apply
 from ..vector.operands import operands
 from ..vector.views import matched
@@ -27,9 +27,9 @@ def integer_op(b: Emitter, symbol: str, dst: ir.Region, *sources: Any) -> None:
 
 
 @lowers(records.convert)
-def convert(b: Emitter, dst: Out, src: In) -> None:
+def convert(b: Emitter, dst: Out, src: In, fits: bool) -> None:
     with matched(b, [dst, src]) as (target, source):
-        compute(b, target, [source], partial(converted, dtype=dst.dtype))
+        compute(b, target, [source], partial(converted_exactly if fits else converted, dtype=dst.dtype))
 
 
 @lowers(records.floordiv, "//")

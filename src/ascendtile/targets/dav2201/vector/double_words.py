@@ -5,9 +5,12 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import F32, I32, I64, U32, U64
+from ascendtile.hardware.dtypes import F16, F32, I16, I32, I64, U32, U64
 
-from .terms import Term
+from .terms import Term, step
+
+_TOP_BIT = 1 << 31
+"""That of the low word."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +89,26 @@ def add_unsplit(symbol: str, a: Term, b: Term) -> Term:
     """`a + b` or `a - b`, with the words left side by side. That is quicker, if nothing else needs them."""
     words = a.by_words(symbol, b)
     carries = majority(a, b, ~words) if symbol == "+" else majority(~a, b, words)
-    minus_carry = carries.part(I32).sign().cast(I64) & -(1 << 32)
-    return words.by_words("-" if symbol == "+" else "+", minus_carry)
+    # No instruction moves a bit from one word to the other, but a conversion to float32 and back does.
+    carry = ((carries & _TOP_BIT).signed().cast(F32, "CAST_RINT") * 2).cast(I64, "CAST_RINT")
+    return words.by_words(symbol, carry)
+
+
+def extreme_unsplit(name: str, a: Term, b: Term) -> Term:
+    """The "min" or "max", likewise."""
+    # Flipping the top bit gives unsigned words the order of signed ones.
+    flipped = _TOP_BIT | (_TOP_BIT << 32 if a.dtype.is_unsigned else 0)
+    left, right = a.by_words("+", flipped), b.by_words("+", flipped)
+    greatest = left.by_words("max", right)
+    is_less = (_shortfall(greatest, right) - _shortfall(greatest, left)).sign().cast(I64)
+    start, other = (a, b) if name == "max" else (b, a)
+    return start.by_words("+", other.by_words("-", start) & is_less)
+
+
+def _shortfall(greatest: Term, words: Term) -> Term:
+    """An int32 with a half for each word, which is above zero if that word is not the greatest."""
+    halves = greatest.by_words("-", words).cast_parts(I32, I16).cast_parts(I16, F16)
+    return step("Abs", (halves,), I32, F16)
 
 
 def majority(a: Any, b: Any, c: Any) -> Any:

@@ -24,6 +24,18 @@ def converted(x: Term, dtype: DType, mode: str = "CAST_TRUNC") -> Term:
     return (_widened if dtype.bits > x.dtype.bits else _narrowed)(x, dtype.bits).bits_as(dtype)
 
 
+def converted_exactly(x: Term, dtype: DType) -> Term:
+    """For whole numbers that `dtype` holds. They can take the instructions that saturate."""
+    if x.dtype is F16 and dtype is BOOL:
+        return x.cast(U8).bits_as(BOOL)
+    if dtype.bits >= x.dtype.bits or (dtype.is_unsigned and dtype.bits > 8):
+        return converted(x, dtype)
+    x = x.signed()
+    while x.dtype.bits > max(dtype.bits, 16):
+        x = x.cast(SIGNED[x.dtype.bits // 2])
+    return x if x.dtype is dtype else x.cast(F16).cast(dtype)
+
+
 def _as_float(x: Term, dtype: DType) -> Term:
     if x.dtype.bits == 8 or (x.dtype, dtype) == (I16, F16):
         x = x.cast(F16)
@@ -62,9 +74,11 @@ def _widened(x: Term, bits: int) -> Term:
 
 
 def _narrowed(x: Term, bits: int) -> Term:
-    if x.dtype.bits > max(bits, 16):
-        x = x.part(SIGNED[max(bits, 16)])
-    return x if x.dtype.bits == bits else (x.signed() & 0xFF).cast(F16).cast(U8)
+    """The low bits are first made a number that fits, since a Cast saturates."""
+    x = x.part(I32) if x.dtype.bits == 64 and bits < 64 else x
+    if x.dtype.bits == bits:
+        return x
+    return (x.signed() << 16 >> 16).cast(I16) if bits == 16 else converted_exactly(x.signed() & 0xFF, U8)
 
 
 def _is_nonzero(x: Term) -> Term:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 from ascendtile import ir
 from ascendtile.hardware.dtypes import F32, I32, I64
 
-from .double_words import DoubleWords, add_unsplit, majority
+from .double_words import DoubleWords, add_unsplit, extreme_unsplit, majority
 from .exact_casts import converted
 from .terms import Term
 
@@ -28,6 +28,8 @@ def apply(symbol: str, *operands: Term) -> Term:
         return apply(">>", first, first.like(bits)) if symbol == "//" else first & 2**bits - 1
     if symbol in ("+", "-") and first.dtype.bits == 64:
         return add_unsplit(symbol, *operands)
+    if symbol in ("min", "max") and first.dtype.bits == 64:
+        return extreme_unsplit(symbol, *operands)
     if symbol in ("<<", ">>"):
         count = _limited(others[0], first.dtype.bits)
         return _joined(_shifted(symbol, _split(first), count))
@@ -57,12 +59,11 @@ def _choose(mask: Number, a: Number, b: Number) -> Number:
     return (a & mask) | (b & ~mask)
 
 
-def _extreme(name: str, a: Number, b: Number) -> Number:
-    if isinstance(a, DoubleWords):
-        return _choose(_is_less(a, b), *((a, b) if name == "min" else (b, a)))
+def _extreme(name: str, a: Term, b: Term) -> Term:
     # Flipping the top bit gives unsigned numbers the order of signed ones.
     top = 1 << a.dtype.bits - 1 if a.dtype.is_unsigned else 0
-    return (getattr(a.signed() + top, name)(b.signed() + top) + top).bits_as(a.dtype)
+    chosen: Term = getattr(a.signed() + top, name)(b.signed() + top)
+    return (chosen + top).bits_as(a.dtype)
 
 
 def _magnitude(x: Number) -> Number:

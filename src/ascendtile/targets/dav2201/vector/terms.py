@@ -7,7 +7,7 @@ Nothing is issued while a formula is built, so a step that the result does not n
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ascendtile import ir
@@ -37,10 +37,12 @@ class Step:
     extra: tuple[Any, ...] = ()
     """The instruction's scalar or mode."""
     depth: int = 0
+    lanes: DType | None = None
+    """For a Cast of each part of an element, the dtype that it gives the parts."""
 
     @property
     def writes(self) -> DType:
-        return self.dtype if self.instruction == "Cast" else self.reads
+        return self.lanes or (self.dtype if self.instruction == "Cast" else self.reads)
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -90,9 +92,16 @@ class Term:
             return Term.of(ir.cast(ir.binary(">>", self.scalar, place * dtype.bits), dtype))
         return step("GatherMask", (self,), dtype, dtype, place, self.dtype.bits // dtype.bits)
 
-    def by_words(self, symbol: str, other: Term) -> Term:
-        """The sums or differences of the 32-bit words of wider elements, with no carry between them."""
-        return step(_WITH_SCALAR[symbol], (self, other), self.dtype, I32)
+    def cast_parts(self, old: DType, new: DType) -> Term:
+        """One Cast of each part of an element, where the parts are taken as `old`."""
+        dtype = SIGNED[self.dtype.bits * new.bits // old.bits]
+        made = step("Cast", (self.spread(),), dtype, old, constant("RoundMode::CAST_NONE")).source
+        assert isinstance(made, Step)
+        return Term.of(replace(made, lanes=new))
+
+    def by_words(self, symbol: str, other: Any) -> Term:
+        """An operator on each 32-bit word of wider elements, with no carry between the words."""
+        return step(_WITH_SCALAR[symbol], (self, self.like(other)), self.dtype, I32)
 
     def sign(self) -> Term:
         """A mask: all ones where the top bit is set, and zero elsewhere."""

@@ -226,6 +226,9 @@ def _by_pattern(b: Emitter, nest: Nest) -> bool:
     phase = static_remainder(nest.src_start, inner.src) if inner.src in (2, 4) else None
     if phase is None or inner.dst != 1 or not nest.is_whole(nest.src_start - phase, nest.dst_start):
         return False
+    # GatherMask takes seven times as long over a block as a transpose does.
+    if len(nest.axes) == 1 and _by_transposing_twice(b, nest, _FEW_ELEMENTS):
+        return True
     rows = nest.axes[-2] if len(nest.axes) > 1 else None
     is_run = rows is not None and rows.src >= 0 and ir.same(rows.dst, inner.extent)
     outer = nest.axes[: -2 if is_run else -1]
@@ -317,12 +320,12 @@ def _finish(b: Emitter, edge: Nest) -> None:
     """Copy what a faster route has left."""
     if edge.size != 0:
         with b.when(edge.size > 0):
-            _take_first(b, edge.normalised(), (_by_scalars, _by_padded_tiles, _by_gathering))
+            _take_first(b, edge.normalised(), (_by_scalars, _by_pattern, _by_padded_tiles, _by_gathering))
 
 
-def _by_transposing_twice(b: Emitter, nest: Nest) -> bool:
+def _by_transposing_twice(b: Emitter, nest: Nest, fewest: int = 2 * _FEW_ELEMENTS) -> bool:
     """Any order within the parts of a batch, such as pairs that swap or rows that move off their blocks."""
-    batching = batching_of(nest) if nest.most >= 2 * _FEW_ELEMENTS and b.has_room() else None
+    batching = batching_of(nest) if nest.most >= fewest and b.has_room() else None
     if batching is None:
         return False
     within = nest.over(*batching.within).normalised()
