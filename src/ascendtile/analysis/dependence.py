@@ -18,7 +18,7 @@ from ascendtile.hardware import Core, Memory, Pipe
 
 from .intervals import Interval
 from .overlap_index import RangeIndex, members
-from .regions import Box, IterationDistances, box_of, boxes_overlap
+from .regions import Box, IterationDistances, box_of, boxes_meet
 
 Clock = dict[Pipe, float]
 """A vector clock: for each pipe, the position up to which its work is known to be complete."""
@@ -55,7 +55,7 @@ class Access(NamedTuple):
 
     def conflicts(self, other: Access) -> bool:
         """Whether the two may conflict within one iteration."""
-        return self.may_conflict(other) and boxes_overlap(self.box, other.box)
+        return self.may_conflict(other) and boxes_meet(self.box, other.box)
 
     def over(self, variables: set[ir.Var]) -> Access:
         """The access for all values of some variables."""

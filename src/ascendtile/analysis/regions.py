@@ -175,13 +175,13 @@ class IterationDistances:
         if not any(self.counter in variables_of(atom) for atom in atoms_of(earlier + later)):
             return 1 if boxes_overlap(earlier, later) else None
         for distance in range(1, self.period + 1):
-            if self._overlap_at(earlier, later, distance):
+            if self.overlap_at(earlier, later, distance):
                 return distance
-        if self._restarts or not self._overlap_at(earlier, later, self.period + 1, or_further=True):
+        if self._restarts or not self.overlap_at(earlier, later, self.period + 1, or_further=True):
             return None
         return self.period
 
-    def _overlap_at(self, earlier: Box, later: Box, distance: int, or_further: bool = False) -> bool:
+    def overlap_at(self, earlier: Box, later: Box, distance: int, or_further: bool = False) -> bool:
         return any(
             boxes_overlap(
                 self._in_iteration(earlier, index), self._in_iteration(later, index + distance, or_further)
@@ -199,6 +199,17 @@ class IterationDistances:
             values = {self.counter: value + self._further if or_further else value}
             self._placed[key] = tuple(axis.substituted(values) for axis in box)
         return self._placed[key]
+
+
+def boxes_meet(a: Box, b: Box) -> bool:
+    """As `boxes_overlap`, but it also tells apart the stages `k % 2` and `(k + 1) % 2`."""
+    if not boxes_overlap(a, b):
+        return False
+    staged = {atom for atom in atoms_of(a + b) if _modulus(atom)}
+    counters = set().union(*map(variables_of, staged)) if len(staged) > 1 else set()
+    if len(counters) != 1 or (counter := counters.pop()).low < 0:
+        return True
+    return IterationDistances(counter, (a, b)).overlap_at(a, b, 0)
 
 
 def atoms_of(box: Box) -> list[ir.Expr]:

@@ -57,6 +57,8 @@ class For(Stmt):
     """The user's `num_stages`: how many iterations should be in flight at once."""
     private: tuple[Buffer, ...] = ()
     """The buffers that are dead at the start and at the end of each iteration."""
+    rotated: tuple[Buffer, ...] = ()
+    """The buffers of which each iteration uses the next stage."""
     independent: bool = False
     """The kernel's parameters have no loop-carried dependence in this loop."""
     workspace_stages: int = 1

@@ -112,17 +112,18 @@ class Emitter(ir.Builder):
             self.current[-1] = ir.For(last.extent, last.var, last.body, private=tuple(made), span=last.span)
 
     @contextmanager
-    def unordered(self) -> Iterator[None]:
-        """The vector instructions that are added inside need no barriers between them."""
+    def unordered(self, pipe: Pipe = Pipe.V) -> Iterator[None]:
+        """The instructions that are added inside need no barriers between them, if all are on this pipe."""
         with self.collect() as body:
             yield
         inside = list(ir.statements(tuple(body)))
         steps = sum(isinstance(stmt, ir.Instr | ir.For) for stmt in inside)
-        if steps < 2 or any(isinstance(node, ir.Load) for node in ir.walk(tuple(body))):
+        is_mixed = pipe is not Pipe.V and any(it.pipe is not pipe for it in ir.find(tuple(body), ir.Instr))
+        if steps < 2 or is_mixed or any(isinstance(node, ir.Load) for node in ir.walk(tuple(body))):
             self.add(*body)
             return
         flat = ir.map_statements(tuple(body), lambda it: it.body if isinstance(it, ir.Bundle) else it)
-        self.add(ir.Bundle(Pipe.V, flat, is_unordered=True))
+        self.add(ir.Bundle(pipe, flat, is_unordered=True))
 
     @contextmanager
     def chunks(self, total: ir.Int, size: int, name: str = "chunk") -> Iterator[tuple[Any, Any]]:

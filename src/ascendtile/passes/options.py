@@ -47,6 +47,7 @@ class PassConfigKey(str, Enum):
     OVERLAP_CORES = "ascendtile.overlap_cores"
     OVERLAP_DRAIN = "ascendtile.overlap_drain"
     PAD_ROWS = "ascendtile.pad_rows"
+    PREFETCH = "ascendtile.prefetch"
 
 
 SCRATCH_BYTES = 16384

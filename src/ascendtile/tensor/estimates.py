@@ -172,6 +172,8 @@ class Estimator:
         each = max(rows * strips, calls * self.costs.issue_cycles)
         if work.is_flat:
             each = rows * cols / _LANES
+        elif len(outer) > 1:  # What is broadcast is first copied into a tile.
+            each = rows * cols / _LANES + each / max(work.steps, 1)
         elif cols <= NARROW_ROW:  # What is broadcast is first gathered into a tile.
             each = min(
                 each, rows * cols * (1 / self.costs.gather_per_cycle / max(work.steps, 1) + 1 / _LANES)
@@ -183,6 +185,8 @@ class Estimator:
         staging = copy.staging
         mine = [axis for axis, _ in (*staging.rows, *reversed(staging.steps))]
         elements = math.prod(extents[axis] for axis in staging.axes) * len(copy.members)
+        if isinstance(copy.members[0], Write) and len(staging.steps) > 1:
+            return 0
         if staging.lookup.terms or len(staging.steps) > 1:
             return elements / self.costs.gather_per_cycle
         if not mine:
@@ -190,8 +194,8 @@ class Estimator:
         last = next(axis for axis in reversed(self.order) if axis in mine)
         if staging.steps == ((last, 1),):
             return 0
-        sides = (extents[last], extents[mine[-1]])
-        is_square = last is not mine[-1] and all(it % _TRANSPOSED == 0 for it in sides)
+        across = math.prod(extents[it] for it in self.order[self.order.index(mine[-1]) + 1 :] if it in mine)
+        is_square = across > 1 and all(it % _TRANSPOSED == 0 for it in (across, extents[mine[-1]]))
         return elements / (2 * _TRANSPOSED if is_square else 2 * self.costs.gather_per_cycle)
 
     def _runs(self, staging: Staging, extents: Extents, item: int) -> Runs:

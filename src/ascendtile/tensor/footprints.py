@@ -38,6 +38,8 @@ class Footprint:
         self._has_formulas = any(map(is_formula, nodes))
         self._chooses = self._has_formulas or any(isinstance(it, ir.Select) for it in nodes)
         self._element_bytes = max(self._live_bytes(), default=0)
+        reused = [var.dtype.bytes for var, axes in self._small if axes and self._uses[var] > 1]
+        self._spread_bytes = sum(reused) or _WORD * bool(self._small)
         self._totals = [nest.axes_of(var) for var in nest.totals()]
 
     def bytes(self, extents: Extents, copies: Sequence[Copy], turned: int) -> float:
@@ -55,7 +57,8 @@ class Footprint:
         rows = max((math.prod(extents[it] for it in axes) for axes in self._totals), default=0)
         scratch = min(rows * REPEAT_BYTES, SCRATCH_BYTES // 2) + _SELECT_BYTES * self._chooses
         scratch += min(elements * 2 * _WORD, SCRATCH_BYTES) * (self._has_formulas or turned > 0)
-        work = elements * (self._element_bytes + turned)
+        spread = self._spread_bytes if sum(length > 1 for length in extents.values()) > 2 else 0
+        work = elements * (self._element_bytes + turned + spread)
         # A narrow constant is dead once it has been widened.
         return repeated + small + scratch + work + (steady if steady > small else 0)
 

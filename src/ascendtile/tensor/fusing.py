@@ -221,9 +221,15 @@ class _Inliner:
         return [it.axis for it in self.domain.digits if not it.is_added and it.axis not in self.nest.reduced]
 
     def _unroll_for(self, condition: ir.Expr) -> None:
-        """A choice that goes by a short axis alone, as in a `stack`, is made now for each of its places."""
-        for axis in self._kept_axes():
-            if ir.variables(condition) == {axis} and self.domain.may_unroll(length_of(axis)):
+        """A choice that a short axis decides, as in a `stack`, is made now for each of its places."""
+        axes = self._kept_axes()
+        if (split := helpful_split(condition, axes)) and self.domain.may_unroll(split[1]):
+            raise _Retry(self.domain.split(*split))
+        for axis in (it for it in axes if it in ir.variables(condition)):
+            places = range(length_of(axis)) if self.domain.may_unroll(length_of(axis)) else ()
+            if places and all(
+                isinstance(simplified(ir.substitute(condition, {axis: at})), bool) for at in places
+            ):
                 raise _Retry(self.domain.unrolled(axis))
 
     def _load(self, load: ir.Load, values: dict[ir.Var, ir.Int]) -> ir.Expr:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ascendtile import ir, settings
@@ -156,3 +156,5 @@ def _write_nest(writer: KernelWriter, nest: Nest, tiling: Tiling, core: Any) -> 
                 axis, chunks = max(tiling.counts(nest.reduced).items(), key=lambda it: typical(it[1]))
                 tiles.chunk_ranges[axis] = _share(chunks, size_of(nest.part), tiles.starts[nest.part])
             tiles.write_all()
+        if b.current and isinstance(loop := b.current[-1], ir.For) and loop.var is step:
+            b.current[-1] = replace(loop, independent=True)

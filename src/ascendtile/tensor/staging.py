@@ -17,6 +17,7 @@ Extents = Mapping[ir.Var, int]
 
 # Up to this stride, copying the elements in between is quicker than a row for each element.
 _MAX_GAP_BYTES = 64
+_MOST_AXES = 3
 
 
 class Row(NamedTuple):
@@ -87,6 +88,7 @@ class Access:
         self.offset, self.item_bytes, self.is_write = offset, item_bytes, is_write
         self.steps = sorted(nest.steps(offset).items(), key=lambda it: abs(typical(it[1])))
         self.axes = nest.axes_of(offset)
+        self._places = {} if nest.reduced or is_write else {axis: at for at, axis in enumerate(nest.axes)}
         self._irregular = [(term, nest.axes_of(term[0])) for term in nest.irregular(offset).terms]
 
     def staged(self, extents: Extents, spread: int = 0) -> Staging:
@@ -103,8 +105,9 @@ class Access:
                 rows.insert(0, Row(axis, by))
                 continue
             is_close = by == width if self.is_write else abs(by) * self.item_bytes <= _MAX_GAP_BYTES
+            is_next = by == width and len(steps) > _MOST_AXES and self._runs_on(window, extents)
             # A copy's rows can neither overlap nor run backwards.
-            if not rows and ((is_close and not window and not lookup.terms) or by < width):
+            if not rows and ((is_close and not window and not lookup.terms) or by < width or is_next):
                 window.append((axis, by))
                 width += abs(by) * (extents[axis] - 1)
             elif by < 0:
@@ -113,7 +116,15 @@ class Access:
                 )
             else:
                 rows.insert(0, Row(axis, by))
+        if window and self._places and any(self._places[it.axis] > self._places[window[0][0]] for it in rows):
+            # A tile that must be transposed anyway gets its rows in the order in which they are wanted.
+            rows.sort(key=lambda it: self._places[it.axis])
         return Staging(self.offset, self.axes, tuple(rows), tuple(window), lookup, reach)
+
+    def _runs_on(self, window: Sequence[tuple[ir.Var, int]], extents: Extents) -> bool:
+        """Whether a store of many axes can take the next into its window."""
+        is_whole = all(by > 0 and extents[axis] == length_of(axis) for axis, by in window)
+        return self.is_write and is_whole
 
 
 def staging_of(

@@ -60,6 +60,7 @@ class Tiles:
         self.starts: dict[ir.Var, ir.Int] = dict.fromkeys(nest.axes, 0)
         self.held: dict[ir.Var, Held] = {}
         """A schedule may add a tile that it has made by itself, such as a product."""
+        self._spreads: dict[tuple[ir.Var, ...], Held] = {}
         self._uses = uses_in(nest)
         self._chunked = [
             axis
@@ -74,9 +75,9 @@ class Tiles:
     @contextmanager
     def scope(self) -> Iterator[None]:
         """The tiles that are made in the block are forgotten after it."""
-        held, starts = dict(self.held), dict(self.starts)
+        before = dict(self.held), dict(self.starts), dict(self._spreads)
         yield
-        self.held, self.starts = held, starts
+        self.held, self.starts, self._spreads = before
 
     def hold_constants(self) -> None:
         """Make the tiles that are the same at every place. Call it outside the loop over places."""
@@ -304,10 +305,25 @@ class Tiles:
                 inlined = self._value(value.value, counters)
                 self.b.span = value.span
                 return inlined
-            held = self.hold(node)
+            held = self._spread(node, counters) if self._is_better_spread(node, counters) else self.hold(node)
             return ir.Load(held.buffer, self._indices(held, counters), node.dtype)
 
         return ir.rewrite(root, element)
+
+    def _is_better_spread(self, var: ir.Var, counters: Counters) -> bool:
+        """An instruction broadcasts only over two axes. Over three, each use would make a whole tile."""
+        axes = self.nest.axes_of(var)
+        is_partial = not axes.isdisjoint(counters) and not axes.issuperset(counters)
+        return len(counters) > 2 and is_partial and self._uses[var] > 1 and var.dtype is not BOOL
+
+    def _spread(self, var: ir.Var, counters: Counters) -> Held:
+        if (key := (var, *counters)) not in self._spreads:
+            held, own = self.hold(var), self._counters(counters)
+            shape = tuple(self.extents[axis] for axis in own)
+            whole = self._spreads[key] = Held(self._buffer(var.name, shape, var.dtype), tuple(own))
+            element = ir.Load(held.buffer, self._indices(held, own), var.dtype)
+            self._store(own, whole.buffer, tuple(own.values()), element)
+        return self._spreads[key]
 
     def _position(self, axis: ir.Var, counters: Counters) -> Any:
         return self.starts[axis] + counters.get(axis, 0)

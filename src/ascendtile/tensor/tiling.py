@@ -43,6 +43,8 @@ class Search:
         self.estimator = Estimator(nest, self.order, chip)
         steps = [(axis, typical(by)) for it in nest.accesses() for axis, by in nest.steps(it.offset).items()]
         self._reversed = {axis for axis, by in steps if by < 0}
+        is_copy = all(isinstance(it, Read) for it in nest.values.values()) and len(nest.values) == 1
+        self._most_axes = len(nest.axes) if is_copy else _MAX_TILE_AXES
         self._contiguous = _contiguous_axes(nest)
 
     def best(self, cores: Sequence[int], share: float = 1, may_split: bool = False) -> Tiling:
@@ -51,7 +53,7 @@ class Search:
 
         def estimate(extents: _Extents) -> Estimate:
             if (key := tuple(extents.values())) not in known:
-                is_legal = sum(length > 1 for length in key) <= _MAX_TILE_AXES
+                is_legal = sum(length > 1 for length in key) <= self._most_axes
                 found = self.estimator.estimate(extents, room, cores, may_split) if is_legal else None
                 known[key] = found or Estimate(math.inf, cores[-1])
             return known[key]

@@ -28,7 +28,9 @@ def cycles_of(runs: Runs, is_write: bool, costs: Costs, cycles_per_ns: float) ->
     pipe = 0 if is_aligned else lines * costs.misaligned_cycles
     l2 = max(size if is_aligned else lines * _LINE_BYTES, lines * costs.l2_request_bytes)
     if is_write:
-        in_last_line = max(1 - (runs.gap + grain) / _LINE_BYTES, 0) * runs.number
+        # Near rows are stored in turns, if there are enough of them.
+        is_crowded = runs.number < 2 * runs.calls * (_LINE_BYTES // (runs.bytes + runs.gap) + 2)
+        in_last_line = max(1 - (runs.gap + grain) / _LINE_BYTES, 0) * runs.number * is_crowded
         pipe += lines * costs.store_request_cycles + in_last_line * costs.same_line_store_cycles
         pipe, hbm, l2 = pipe + size / costs.store_bytes_per_cycle, 0.0, l2 * costs.l2_store_cost
     else:

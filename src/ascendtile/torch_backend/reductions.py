@@ -83,11 +83,14 @@ def _extreme_and_place(op: str, result: Result, x: Tensor, dim: Dims) -> tuple[T
     rows, wide = _Rows(result, x, dim), working_dtype(x.dtype)
     extreme = rows.reduce(op, lambda at, _: element_of(x, at, wide), x.dtype)
 
+    # The vector unit reduces floats far faster, and they hold small whole numbers exactly.
+    held = F32 if isinstance(rows.count, int) and rows.count <= 2**24 else I32
+
     def place(at: Any, row: Any) -> Any:
         value = element_of(x, at, wide)
         wins = value == element_of(extreme, row, wide)
         wins = maths.Or(wins, maths.isnan(value)) if wide.is_float else wins
-        return maths.if_then_else(wins, rows.position(at), rows.count)
+        return maths.if_then_else(wins, *(maths.cast(it, held) for it in (rows.position(at), rows.count)))
 
     return extreme, rows.reduce("min", place, I64)
 

@@ -220,4 +220,6 @@ class _Rotator(StageShifter):
         for wide in mine:
             del self.shifts[wide]
         private = tuple(buffer for buffer in self(node.private) if buffer not in mine)
-        return replace(node, extent=ir.plain(extent), var=var, body=body, private=private)
+        return replace(
+            node, extent=ir.plain(extent), var=var, body=body, private=private, rotated=tuple(mine)
+        )

@@ -21,7 +21,7 @@ from ..context import Context
 from ..options import PassConfigKey
 from ..plan_memory import allocations_of, by_memory, has_room
 from .own_flags import events_in, unpaired
-from .stages import StageShifter, is_pipelined, widened
+from .stages import StageShifter, is_pipelined, recomputable, widened
 
 _NAME = "overlap_cores"
 
@@ -139,7 +139,7 @@ class _Cuts:
 
     def __init__(self, loop: ir.For) -> None:
         self.loop, self._liveness = loop, LiveRanges(loop.body)
-        recomputed = _recomputable(loop.body)
+        recomputed = recomputable(loop.body)
         defined = (s for s in self._liveness.statements if isinstance(s, ir.Let | ir.Assign))
         self._changed = {*ir.written_buffers(loop.body), *(s.var for s in defined if s not in recomputed)}
 
@@ -179,18 +179,6 @@ def _dead_at_next_flag(stmts: Iterable[ir.Stmt]) -> set[Any]:
     return set()
 
 
-def _recomputable(body: ir.Block) -> list[ir.Stmt]:
-    """The definitions that any part of an iteration can repeat, since they depend on no load in it."""
-    found: list[ir.Stmt] = []
-    tied: set[ir.Var] = set()
-    for let in (stmt for stmt in body if isinstance(stmt, ir.Let)):
-        if not let.var.mutable and ir.is_pure(let.value) and tied.isdisjoint(ir.variables(let.value)):
-            found.append(let)
-        else:
-            tied.add(let.var)
-    return found
-
-
 def _cut_places(body: ir.Block) -> Iterator[range]:
     """Each run of places between a flag that hands data over and the next wait."""
     handed: int | None = None
@@ -225,7 +213,7 @@ class _Pipeliner(ir.Rewriter):
                 wide[buffer]: iteration % stages * buffer.bytes for buffer, stages in self.stages.items()
             }
             with b.when(ir.both(iteration >= 0, iteration < loop.extent)):
-                b.add(ir.Let(ir.as_expr(iteration), loop.var), *_recomputable(loop.body[:first]))
+                b.add(ir.Let(ir.as_expr(iteration), loop.var), *recomputable(loop.body[:first]))
                 b.add(*shifter(loop.body[first:last]))
         private = tuple(buffer for buffer in loop.private if buffer not in wide)
         return replace(loop, extent=extent, var=step, body=b.finish(), private=private)

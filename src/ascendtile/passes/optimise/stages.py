@@ -14,6 +14,18 @@ def is_pipelined(loop: ir.For) -> bool:
     return loop.stages > 1 and ir.bounds(loop.extent)[1] > 1
 
 
+def recomputable(body: ir.Block) -> list[ir.Let]:
+    """The definitions that any part of an iteration can repeat, since they depend on no load in it."""
+    found: list[ir.Let] = []
+    tied: set[ir.Var] = set()
+    for let in (stmt for stmt in body if isinstance(stmt, ir.Let)):
+        if not let.var.mutable and ir.is_pure(let.value) and tied.isdisjoint(ir.variables(let.value)):
+            found.append(let)
+        else:
+            tied.add(let.var)
+    return found
+
+
 def widened(buffer: ir.Buffer, stages: int) -> ir.Buffer:
     if buffer.memory is Memory.UB:
         return replace(buffer, shape=(stages, buffer.dtype.count_in(buffer.bytes)))

@@ -33,6 +33,7 @@ from ascendtile.passes.optimise.merge_rows import merge_rows
 from ascendtile.passes.optimise.multi_buffer import multi_buffer
 from ascendtile.passes.optimise.order_blocks import order_blocks
 from ascendtile.passes.optimise.overlap_cores import overlap_cores
+from ascendtile.passes.optimise.prefetch import prefetch
 from ascendtile.passes.optimise.sync_pipelined_loops import sync_pipelined_loops
 from ascendtile.passes.pad_rows import pad_rows
 from ascendtile.passes.pad_windows import pad_windows
@@ -122,6 +123,8 @@ PASSES = {
         overlap_drain,
         # A table gains less from spare memory than a stage does.
         hoist_tables,
+        # After the tables have left the loops, whose lengths it goes by.
+        prefetch,
         simplify,
         plan_memory,
         avoid_bank_conflicts,

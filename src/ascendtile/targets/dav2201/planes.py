@@ -80,35 +80,35 @@ def planes(b: Emitter, gm: ir.Region, local: ir.Region) -> Iterator[tuple[ir.Reg
 
 
 def _stacked(gm: ir.Region, local: ir.Region) -> tuple[ir.Region, ir.Region]:
-    """Planes of whole rows that follow each other on both sides, as the rows of one plane."""
+    """A copy of three axes or more, with those joined that follow each other on both sides."""
     mine, theirs = ([it.extents[axis] for axis in it.long_axes] for it in (local, gm))
     if local.memory is not Memory.UB or len(theirs) < 3 or mine != theirs:
         return gm, local
-    merged = [_with_rows_merged(it) for it in (gm, local)]
-    return _stacked(merged[0], merged[1]) if merged[0] and merged[1] else (gm, local)
+    for place in (-2, -1) if gm.extents[-1] != 1 and local.extents[-1] != 1 else ():
+        if (far := _merged(gm, place)) and (near := _merged(local, place)):
+            return _stacked(far, near)
+    return gm, local
 
 
-def _with_rows_merged(region: ir.Region) -> ir.Region | None:
-    buffer, (outer, rows, cols) = region.buffer, region.long_axes[-3:]
-    height, strides = buffer.shape[rows], buffer.strides
-    is_whole = region.starts[rows] == 0 and region.extents[rows] == height and isinstance(height, int)
-    if not (is_whole and (rows, cols) == (outer + 1, len(buffer.shape) - 1)):
+def _merged(region: ir.Region, place: int) -> ir.Region | None:
+    """With one of its last long axes, counted from the end, joined to the one before it."""
+    buffer, (outer, inner) = region.buffer, (region.long_axes[at] for at in (place - 1, place))
+    length, strides = buffer.shape[inner], buffer.strides
+    is_whole = isinstance(length, int) and region.starts[inner] == 0 and region.extents[inner] == length
+    is_next = inner == outer + 1 and ir.same(strides[outer], strides[inner] * length)
+    if not (is_whole and is_next):
         return None
-    if not ir.same(strides[outer], strides[rows] * height):
-        return None
 
-    def merged(values: tuple[Any, ...], last: Any) -> tuple[Any, ...]:
-        return *values[:outer], ir.simplify(last), *values[rows + 1 :]
+    def merged(values: tuple[Any, ...], value: Any) -> tuple[Any, ...]:
+        return *values[:outer], ir.simplify(value), *values[inner + 1 :]
 
-    view = replace(
-        buffer,
-        shape=merged(buffer.shape, buffer.shape[outer] * height),
-        pitches=buffer.pitches and merged(buffer.pitches, strides[rows]),
-        base=buffer.root,
-        address=None,
+    shape, starts, extents = (
+        merged(it, it[outer] * length) for it in (buffer.shape, region.starts, region.extents)
     )
-    starts, extents = (merged(it, it[outer] * height) for it in (region.starts, region.extents))
-    return ir.Region(view, starts, extents)
+    pitches = buffer.pitches and merged(buffer.pitches, strides[inner])
+    view = replace(buffer, shape=shape, pitches=pitches, base=buffer.root, address=None)
+    # The view numbers the elements in a way of its own, so its indices must not be compared with another's.
+    return ir.Region(view.as_alias() if buffer.memory is Memory.GM else view, starts, extents)
 
 
 def _as_column(local: ir.Region, gm: ir.Region) -> ir.Region:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import reduce
+from math import gcd
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
@@ -13,15 +15,17 @@ from ascendtile.ir import (
     Value,
     both,
     cast,
+    ceil_div,
     either,
     is_multiple,
+    known_factor,
     proves,
     round_up,
     same,
     show,
     simplify,
 )
-from ascendtile.ops.shapes import is_contiguous, row_axis
+from ascendtile.ops.shapes import is_contiguous, row_axis, start_of
 from ascendtile.passes.emitter import Emitter
 
 from ..instructions import struct
@@ -29,13 +33,16 @@ from ..planes import Plane, plane_of, planes
 from .repeats import band_rows, copied, fill_view, move
 from .views import View, matrix, scratch_like
 
+_LINE_BYTES = 512
+_LONGEST_IN_TURNS = 8192
+_ROWS_IN_A_TURN = 2
 _MAX_BURSTS = 4095
 _MAX_GAP_BLOCKS = 65535
 _MAX_GAP_BYTES = 2**32 - 1
 
 
 def load_ub(b: Emitter, dst: Region, src: Region, pad_value: Value) -> None:
-    with planes(b, src, dst) as (gm, local, inside):
+    with b.unordered(Pipe.MTE2), planes(b, src, dst) as (gm, local, inside):
         tile, shaped = matrix(local), _shaped_like(local, gm)
         plane = plane_of(b, gm, shaped.rows, shaped.cols, inside)
         is_short = either(either(plane.rows < shaped.rows, plane.cols < shaped.cols), shaped.size < tile.size)
@@ -43,11 +50,21 @@ def load_ub(b: Emitter, dst: Region, src: Region, pad_value: Value) -> None:
         if simplify(is_short) is not False and not pads_after:
             with b.when(is_short, is_rare=True), b.bundle(Pipe.MTE2):
                 fill_view(b, tile, pad_value)
-        target, merged = _merged(shaped, plane)
-        with b.when(merged.is_filled):
-            _load_plane(b, target, merged, pad_value, may_spill=_may_spill(target, tile))
-        if pads_after:
-            _pad(b, tile, plane, pad_value)
+        target, plane = _merged(shaped, plane)
+        with b.when(plane.is_filled):
+            _load_plane(b, target, plane, pad_value, may_spill=_may_spill(target, tile))
+    if pads_after and simplify(is_short) is not False:
+        with b.when(_is_cut(src, dst), is_rare=True), planes(b, src, dst) as (gm, local, inside):
+            tile = matrix(local)
+            _pad(b, tile, plane_of(b, gm, tile.rows, tile.cols, inside), pad_value)
+
+
+def _is_cut(src: Region, dst: Region) -> Any:
+    """Whether a load may leave any of its tile out."""
+    axes = {*src.long_axes, len(src.extents) - 1}
+    past_edge = (src.starts[at] + src.extents[at] > src.buffer.shape[at] for at in sorted(axes))
+    is_alike = [src.extents[at] for at in src.long_axes] == [dst.extents[at] for at in dst.long_axes]
+    return reduce(either, past_edge) if is_alike else True
 
 
 def _can_pad_afterwards(b: Emitter, tile: View, shaped: View) -> bool:
@@ -67,7 +84,7 @@ def _pad(b: Emitter, tile: View, plane: Plane, pad_value: Value) -> None:
 
 
 def store_ub(b: Emitter, dst: Region, src: Region, mode: Mode) -> None:
-    with planes(b, dst, src) as (gm, local, inside):
+    with b.unordered(Pipe.MTE3), planes(b, dst, src) as (gm, local, inside):
         shaped = _shaped_like(local, gm)
         source, plane = _merged(shaped, plane_of(b, gm, shaped.rows, shaped.cols, inside))
         with b.when(plane.is_filled):
@@ -154,9 +171,29 @@ def _load_rows(b: Emitter, dst: View, plane: Plane, row: Any, col: Any, pad_valu
 
 
 def _store_rows(b: Emitter, plane: Plane, row: Any, src: View, mode: Mode) -> None:
-    for first, rows in _bursts(b, src, plane):
-        name, params = _transfer(src.part(first, rows), plane, loads=False)
-        b.instr(Pipe.MTE3, name, plane.ref(mode, row + first), src.part(first, rows).ref(), *params)
+    turns = _turns(b, src, plane)
+    with b.loop(turns, "turn") as turn:
+        count = b.let("rows", ceil_div(src.rows - turn, turns)) if turns > 1 else src.rows
+        mine = replace(src.part(turn), rows=count, pitch=src.pitch * turns)
+        target = plane.ref(mode, row + turn)
+        with b.when(count > 0 if turns > 1 else True):
+            for first, rows in _bursts(b, mine, apart := replace(plane, pitch=plane.pitch * turns)):
+                name, params = _transfer(mine.part(first, rows), apart, loads=False)
+                skipped = first * apart.pitch
+                place = replace(
+                    target, offset=simplify(target.offset + skipped), size=simplify(target.size - skipped)
+                )
+                b.instr(Pipe.MTE3, name, place, mine.part(first, rows).ref(), *params)
+
+
+def _turns(b: Emitter, rows: View, plane: Plane) -> int:
+    """A run that is stored in the line of the one before must wait for it, so near rows go in turns."""
+    if not isinstance(plane.pitch, int) or plane.pitch < 1 or not b.auto_sync:
+        return 1
+    pitch, length = plane.pitch * rows.dtype.bytes, rows.max_cols * rows.dtype.bytes
+    grain = gcd(known_factor(start_of(plane.region)) * rows.dtype.bytes, pitch, _LINE_BYTES)
+    turns = ceil_div(round_up(length, grain) + _LINE_BYTES - grain, pitch)
+    return turns if length <= _LONGEST_IN_TURNS and rows.max_rows >= _ROWS_IN_A_TURN * turns else 1
 
 
 def _bursts(b: Emitter, view: View, plane: Plane) -> Iterator[tuple[Any, Any]]:

@@ -35,6 +35,8 @@ from .rearranging.transposes import LIST
 from .views import View, line, scratch_like
 
 MAX_REPEAT_STRIDE = 255
+_REPEATS_OF_A_CALL = 64
+"""Calls of fewer repeats keep the scalar unit about as busy as the vector unit, and fill its queue."""
 _HIGH_WORDS = 0xAA
 """The 32-bit lanes of a block that hold the high words of 64-bit elements."""
 STAGING_BYTES = 4096
@@ -73,13 +75,15 @@ def elementwise(
 
 
 def _pays_to_run_over_padding(operands: Sequence[Source]) -> bool:
-    """Whether all are whole rows that are padded alike, and one run through them saves many repeats."""
+    """Whether all are whole rows that are padded alike, and one run through them saves repeats or calls."""
     views = [view for view in operands if isinstance(view, View) and view.padding]
     if len(views) < len(operands) or any(view.pitch != views[0].cols + view.padding for view in views):
         return False
     lanes = min(lanes_of(view.dtype) for view in views)
     is_alike = all(view.pitch == views[0].pitch for view in views)
-    return is_alike and 4 * round_up(views[0].max_cols, lanes) > 5 * views[0].pitch
+    repeats = ceil_div(views[0].max_cols, lanes)
+    is_slow_to_issue = views[0].max_rows > 1 and max(repeats, views[0].max_rows) < _REPEATS_OF_A_CALL
+    return is_alike and (4 * repeats * lanes > 5 * views[0].pitch or is_slow_to_issue)
 
 
 @contextmanager
