@@ -134,7 +134,7 @@ def test_a_gather_of_rows_and_of_elements():
 def test_an_index_out_of_range_is_an_error(element, index):
     table, picks = draw((8, 64)), np.full((8, 64), index)
     picks[1:] = 0
-    with pytest.raises(ascendtile.Error, match="an index is out of range"):
+    with pytest.raises(ascendtile.Error, match="is out of range for an axis"):
         run(lambda t, p: compute((8, 64), lambda i, j: element(t, p, i, j)), table, picks)
 
 

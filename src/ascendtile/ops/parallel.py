@@ -39,7 +39,7 @@ def where(
     """
 
 
-@op("tile.take", dtypes=MOVABLE, rows=Rows.INDEPENDENT, public=False)
+@op("tile.take", dtypes=(*MOVABLE, I64, U64), rows=Rows.INDEPENDENT, public=False)
 def take(dst: Out, src: InOrScalar, columns: InOrScalar) -> None:
     """`dst[r, c] = src[r, columns[r, c]]`, where the rows are all the axes but the last.
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.hardware import BLOCK_BYTES, Memory
-from ascendtile.ops import copies, op_of, parallel, permutations, reductions
+from ascendtile.ops import copies, op_of, parallel, permutations, reductions, scans
 from ascendtile.ops.record import Rows
 from ascendtile.ops.shapes import is_contiguous
 
@@ -118,7 +118,7 @@ def _use_of(call: ir.Call, tiles: list[ir.Region]) -> _Use | None:
         return _Use([call["dst"]], True)
     if op is permutations.transpose:
         return _Use(tiles, True) if call["dst"].extents == call["src"].extents[::-1] else None
-    if op in (parallel.rearrange, parallel.take):
+    if op in (parallel.rearrange, parallel.take, scans.scan):
         return _Use(tiles, True)
     is_counted = "count" in op.param_names and callable(op.rows) and ir.same(call["count"], tiles[0].size)
     if not (op.rows is Rows.INDEPENDENT or is_counted or op in (copies.copy, reductions.broadcast)):

@@ -13,14 +13,16 @@ from ascendtile.hardware.units import REPEAT_BYTES
 from ascendtile.passes.pad_rows import NARROW_ROW
 
 from .footprints import Footprint, is_formula
-from .nests import Nest, Read, Total, Write, operands_of, typical_volume
+from .nests import Index, Nest, Read, Total, Write, operands_of, typical_volume
 from .sizes import length_of, typical
-from .staging import Copy, Extents, Staging, neighbours_in
+from .staging import Copy, Extents, Staging, distinct, neighbours_in
 from .transfers import Runs, cycles_of
 
 _LANES = REPEAT_BYTES // 4
 _SLOW = frozenset({"/", "exp", "sqrt", "rsqrt", "log"})
 _FORMULA_STEPS = 10
+_INDEX_STEPS = 8
+"""To check an index, clamp it and make an offset of it."""
 _TRANSPOSED = 16
 """The side of the squares in which tiles are transposed."""
 _SMOOTHNESS = 8
@@ -80,6 +82,8 @@ class Estimator:
                 yield _Work(self._ordered(nest.axes_of(var)), 5, True, 1)
             elif not isinstance(value, Read):
                 yield self._work(value.value, self._passes[var])
+            if isinstance(value, Index):
+                yield _Work(self._ordered(nest.axes_of(var)), _INDEX_STEPS, True, self._passes[var])
         yield from (self._work(it.value, 1) for it in nest.writes)
 
     def _ordered(self, axes: frozenset[ir.Var]) -> tuple[ir.Var, ...]:
@@ -153,7 +157,7 @@ class Estimator:
 
         vector = sum(self._vector(it, extents) * often(it.axes, it.passes) for it in self._works) + turning
         load = store = hbm = l2 = 0.0
-        for staging, (first, *_) in copies:
+        for staging, (first, *_) in distinct(copies):
             axes, is_write = staging.axes, isinstance(first, Write)
             times = often(axes, self._reads.get(id(first), 1))
             fresh = often(axes, 1) / math.prod(
@@ -161,6 +165,8 @@ class Estimator:
             )
             runs = self._runs(staging, extents, first.tensor.dtype.bytes)
             pipe, from_hbm, from_l2 = cycles_of(runs, is_write, self.costs, self.per_ns)
+            if staging.is_piecemeal:  # The scalar unit reads each index, and issues its copy.
+                pipe = max(pipe, runs.calls * (self.costs.scalar_load_cycles + self.costs.copy_issue_cycles))
             load, store = load + pipe * times * (not is_write), store + pipe * times * is_write
             hbm, l2 = hbm + from_hbm * fresh, l2 + from_l2 * times
         return _Load(load, vector, store, hbm, l2)
@@ -184,10 +190,13 @@ class Estimator:
         """The vector unit's cycles to bring a copy's elements into the tile's order, or out of it."""
         staging = copy.staging
         mine = [axis for axis, _ in (*staging.rows, *reversed(staging.steps))]
-        elements = math.prod(extents[axis] for axis in staging.axes) * len(copy.members)
+        elements = math.prod(extents[axis] for axis in staging.axes | staging.gathered) * len(copy.members)
         if isinstance(copy.members[0], Write) and len(staging.steps) > 1:
             return 0
-        if staging.lookup.terms or len(staging.steps) > 1:
+        if staging.spanned and staging.picked:
+            each = self.costs.scalar_load_cycles + self.costs.issue_cycles
+            return max(math.prod(extents[axis] for axis in staging.picked) * each, elements / _LANES)
+        if staging.lookup.terms or staging.spanned or len(staging.steps) > 1 or (staging.picked and not mine):
             return elements / self.costs.gather_per_cycle
         if not mine:
             return 0
@@ -199,7 +208,9 @@ class Estimator:
         return elements / (2 * _TRANSPOSED if is_square else 2 * self.costs.gather_per_cycle)
 
     def _runs(self, staging: Staging, extents: Extents, item: int) -> Runs:
-        width, rows = staging.width(extents), list(staging.rows)
+        width, rows, extents = staging.width(extents), list(staging.rows), staging.spanning(extents)
+        picks = math.prod(extents[axis] for axis in staging.picked) if staging.is_piecemeal else 1
+        jumps = (typical(by) for _, by in self.nest.irregular(staging.offset).terms)
         is_dense = width * item % BLOCK_BYTES == 0 or width <= NARROW_ROW
         while is_dense and rows and rows[-1].pitch == width:
             width *= extents[rows.pop().axis]
@@ -209,11 +220,11 @@ class Estimator:
             for axis, by in self._strides[id(staging.offset)]
         )
         return Runs(
-            number=math.prod(extents[axis] for axis in apart),
+            number=picks * math.prod(extents[axis] for axis in apart),
             bytes=width * item,
             gap=(typical(rows[-1].pitch) - width) * item if rows else math.inf,
-            grain=math.gcd(staging.offset.constant, *moves) * item,
-            calls=math.prod(extents[row.axis] for row in rows[:-1]),
+            grain=math.gcd(staging.offset.constant, *moves, *jumps) * item,
+            calls=picks * math.prod(extents[row.axis] for row in rows[:-1]),
         )
 
 

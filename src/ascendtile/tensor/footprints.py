@@ -9,8 +9,8 @@ from ascendtile.hardware.dtypes import BOOL
 from ascendtile.hardware.units import REPEAT_BYTES
 from ascendtile.passes.options import SCRATCH_BYTES
 
-from .nests import Nest, Read, Term, Total, operands_of
-from .staging import Copy, Extents, staged_bytes
+from .nests import Index, Nest, Read, Term, Total, operands_of
+from .staging import Copy, Extents, distinct, staged_bytes
 from .tiles import is_cut, uses_in
 
 _PLAIN = frozenset({"+", "-", "*", "/", "min", "max", "abs", "exp", "sqrt", "rsqrt", "log"})
@@ -46,10 +46,13 @@ class Footprint:
         """`turned` is the size of an element, if some copy is not laid out as the tile is."""
         moving = {axis for axis in self.nest.axes if is_cut(axis, extents)}
         steady, repeated, elements = 0.0, 0.0, math.prod(extents.values())
-        for staging, members in copies:
+        tables = 0.0
+        for staging, members in distinct(copies):
             size = staged_bytes(staging, extents, members[0].tensor.dtype.bytes)
             if not moving.isdisjoint(staging.axes):
                 repeated += 2 * size
+            elif staging.spanned:
+                tables += size
             else:
                 steady += size
         small = sum(var.dtype.bytes * math.prod(extents[it] for it in axes) for var, axes in self._small)
@@ -58,12 +61,17 @@ class Footprint:
         scratch = min(rows * REPEAT_BYTES, SCRATCH_BYTES // 2) + _SELECT_BYTES * self._chooses
         scratch += min(elements * 2 * _WORD, SCRATCH_BYTES) * (self._has_formulas or turned > 0)
         spread = self._spread_bytes if sum(length > 1 for length in extents.values()) > 2 else 0
-        work = elements * (self._element_bytes + turned + spread)
+        gathered = max((it.members[0].tensor.dtype.bytes for it in copies if it.staging.spanned), default=0)
+        work = elements * (self._element_bytes + turned + spread + gathered) + tables
         # A narrow constant is dead once it has been widened.
         return repeated + small + scratch + work + (steady if steady > small else 0)
 
     def _is_held(self, var: ir.Var) -> bool:
-        return var in self._whole and self._uses[var] > 1 and var.dtype is not BOOL
+        return (
+            var in self._whole
+            and (self._uses[var] > 1 or isinstance(self.nest.values[var], Index))
+            and var.dtype is not BOOL
+        )
 
     def _live_bytes(self) -> Iterator[int]:
         """For each `T.Parallel` over the whole tile, from the last back, what one element then takes."""

@@ -52,6 +52,11 @@ class NonzeroMap(Map):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
+class StoredMap(Map):
+    """It is never written into its readers, which need its layout."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
 class Reduce(Formula):
     axes: tuple[ir.Var, ...]
     reduced: tuple[ir.Var, ...]
@@ -153,6 +158,13 @@ def as_divisor(tensor: Tensor) -> Tensor:
     same = compute(tensor.shape, lambda *at: tensor[at]).formula
     assert isinstance(same, Map)
     return defined("divisor", tensor.shape, tensor.dtype, NonzeroMap(same.axes, same.value))
+
+
+def as_stored(tensor: Tensor) -> Tensor:
+    """The same elements, dense and row-major in GM."""
+    same = compute(tensor.shape, lambda *at: tensor[at], tensor.dtype).formula
+    assert isinstance(same, Map)
+    return defined(tensor.name, tensor.shape, tensor.dtype, StoredMap(same.axes, same.value))
 
 
 _OPERATORS = {"sum": "+", "prod": "*", "max": "max", "min": "min"}

@@ -17,7 +17,7 @@ from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32
 
 from .domains import Domain, digits_of
-from .formulas import Map, NonzeroMap, Reduce, Tensor
+from .formulas import Map, NonzeroMap, Reduce, StoredMap, Tensor
 from .nests import Divisor, Index, Nest, Read, Term, Total, Value, Write, operands_of
 from .offsets import (
     flattened,
@@ -118,6 +118,8 @@ class _Inliner:
     def _computed(self, tensor: Tensor, indices: tuple[ir.Int, ...]) -> ir.Expr:
         formula, before = tensor.formula, len(self.nest.values)
         if not isinstance(formula, Map | Reduce) or len(self._open) > _MAX_DEPTH:
+            raise MustStore(tensor)
+        if isinstance(formula, StoredMap) and self._open:
             raise MustStore(tensor)
         self._open.append(tensor)
         self.inlined.add(tensor)
@@ -249,7 +251,9 @@ class _Inliner:
             and math.isfinite(high)
         ):
             # An index must not come into range by losing its high bits.
-            index = ir.maximum(ir.minimum(index, size), 0 if ir.as_expr(index).dtype.is_unsigned else -1)
+            index = ir.maximum(
+                ir.minimum(index, I32.limits[1]), max(I32.limits[0], ir.as_expr(index).dtype.limits[0])
+            )
         narrow: ir.Int = simplified(narrowed(ir.cast(index, I32)))
         others = self._data_in(index)
         if all(isinstance(self.nest.values[it], Index) for it in others) and is_within(narrow, size):

@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.hardware import BLOCK_BYTES
 
-from .nests import Nest, Read, Write
+from .nests import Index, Nest, Read, Write
 from .sizes import Undecided, at_most, expanded, fixed, is_symbolic, length_of, typical
 
 Extents = Mapping[ir.Var, int]
@@ -18,6 +18,11 @@ Extents = Mapping[ir.Var, int]
 # Up to this stride, copying the elements in between is quicker than a row for each element.
 _MAX_GAP_BYTES = 64
 _MOST_AXES = 3
+# A table is brought into UB if it is no larger than this, and a copy for each index would not be quicker.
+_MAX_TABLE_BYTES = 72 * 1024
+_BYTES_FOR_A_COPY = 1024
+_SHORT_ROW = 16
+"""Rows of fewer elements are gathered from a table, and not copied."""
 
 
 class Row(NamedTuple):
@@ -39,22 +44,48 @@ class Staging:
     """The irregular terms that move within it. It covers all their values."""
     reach: Any = 0
     """What the window holds besides: the range of `lookup`, and the neighbours that share the copy."""
+    spanned: tuple[ir.Var, ...] = ()
+    """Indices from data that are among the rows or the steps, with their whole range. The copy is a table."""
+    picked: tuple[ir.Var, ...] = ()
+    """Each place on these axes gets a copy of its own: from the table if there is one, and else from GM."""
+    gathered: frozenset[ir.Var] = frozenset()
+    """The axes on which only the places in a table depend, and not the table."""
+
+    @property
+    def is_piecemeal(self) -> bool:
+        """Whether each place that is picked has a copy from GM."""
+        return bool(self.picked) and not self.spanned
+
+    def spanning(self, extents: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        return {**extents, **{it: length_of(it) for it in self.spanned}} if self.spanned else extents
+
+    def table(self, tensor: ir.Buffer) -> Hashable:
+        """It is equal for the accesses that look into the same copy."""
+        sides = (*self.rows, None), self.steps
+        named = (
+            it and (length_of(it[0]) if it[0] in self.spanned else it[0], it[1])
+            for side in sides
+            for it in side
+        )
+        return tensor, self.outside, self.lookup, *named
 
     @property
     def outside(self) -> ir.Linear:
-        """The terms that are the same for the whole tile."""
+        """The terms that are the same for the whole copy."""
         moving = sum(axis * by for axis, by in (*self.rows, *self.steps))
         return self.offset.plus(self.lookup, -1).plus(expanded(moving), -1)
 
     def width(self, extents: Mapping[Any, Any]) -> Any:
+        extents = self.spanning(extents)
         return sum((abs(by) * (extents[axis] - 1) for axis, by in self.steps), self.reach + 1)
 
     def shape(self, extents: Extents) -> tuple[int, ...]:
-        return *(extents[row.axis] for row in self.rows), self.width(extents)
+        return *(self.spanning(extents)[row.axis] for row in self.rows), self.width(extents)
 
     def region(self, tensor: ir.Buffer, starts: Mapping[Any, ir.Int], extents: Extents, at: Any) -> ir.Region:
         """The tile, in a view that clips it at the ends of the axes. `at` is the value of `outside`."""
         lengths = {axis: length_of(axis) for axis, _ in self.steps}
+        starts, extents = {**starts, **dict.fromkeys(self.spanned, 0)}, self.spanning(extents)
         least = sum((by * (lengths[axis] - 1) for axis, by in self.steps if by < 0), self._least_lookup)
         first = sum(
             by * (starts[axis] if by > 0 else starts[axis] + extents[axis] - lengths[axis])
@@ -72,6 +103,7 @@ class Staging:
         self, counters: Mapping[ir.Var, ir.Int], extents: Extents, looked_up: Any
     ) -> tuple[ir.Int, ...]:
         """Where an element is in the copy. `looked_up` is the value of `lookup`."""
+        extents = self.spanning(extents)
         moved = sum(by * (counters[axis] - (by < 0) * (extents[axis] - 1)) for axis, by in self.steps)
         column = ir.simplify(moved + looked_up - self._least_lookup)
         return *(counters[row.axis] for row in self.rows), column
@@ -90,11 +122,44 @@ class Access:
         self.axes = nest.axes_of(offset)
         self._places = {} if nest.reduced or is_write else {axis: at for at, axis in enumerate(nest.axes)}
         self._irregular = [(term, nest.axes_of(term[0])) for term in nest.irregular(offset).terms]
+        self._indices = {it for it, value in nest.values.items() if isinstance(value, Index)}
 
     def staged(self, extents: Extents, spread: int = 0) -> Staging:
         """The copy also holds the elements up to `spread` after each of this access's."""
         steps = [(axis, by) for axis, by in self.steps if extents[axis] > 1]
-        lookup = ir.Linear(tuple(it for it, axes in self._irregular if any(extents[at] > 1 for at in axes)))
+        moving = {it: axes for it, axes in self._irregular if any(extents[at] > 1 for at in axes)}
+        if not moving or self.is_write:
+            return self._copy(steps, ir.Linear(tuple(moving)), extents, spread)
+        choosing = frozenset().union(*moving.values())
+        picked = tuple(axis for axis in extents if axis in choosing and extents[axis] > 1)
+        piece = self._copy([it for it in steps if it[0] not in picked], ir.Linear(), extents)
+        table = self._table(steps, list(moving), extents)
+        size, each = (staged_bytes(it, extents, self.item_bytes) for it in (table, piece))
+        worth = math.prod(extents[axis] for axis in picked) * max(each, _BYTES_FOR_A_COPY)
+        is_steady = all(isinstance(it := length_of(axis), int) and extents[axis] >= it for axis in table.axes)
+        if size > _MAX_TABLE_BYTES or (size > worth and not is_steady):
+            return replace(piece, picked=picked)
+        has_rows = table.spanned and not table.lookup.terms and piece.width(extents) >= _SHORT_ROW
+        return replace(table, picked=picked) if has_rows else table
+
+    def _table(
+        self, steps: list[tuple[ir.Var, Any]], terms: list[tuple[Any, int]], extents: Extents
+    ) -> Staging:
+        """An index from data counts as an axis of which the copy holds all."""
+        whole = [(it, by) for it, by in terms if it in self._indices and isinstance(length_of(it), int)]
+        lookup, spanned = (
+            ir.Linear(tuple(it for it in terms if it not in whole)),
+            tuple(it for it, _ in whole),
+        )
+        ordered = sorted([*steps, *whole], key=lambda it: abs(typical(it[1])))
+        table = self._copy(ordered, lookup, {**extents, **{it: length_of(it) for it in spanned}})
+        others = (axes for term, axes in self._irregular if term not in whole)
+        axes = frozenset(axis for axis, _ in self.steps).union(*others)
+        return replace(table, axes=axes, spanned=spanned, gathered=self.axes - axes)
+
+    def _copy(
+        self, steps: list[tuple[ir.Var, Any]], lookup: ir.Linear, extents: Extents, spread: int = 0
+    ) -> Staging:
         low, high = lookup.bounds()
         reach = spread + (int(high - low) if math.isfinite(high - low) else math.inf)
         rows: list[Row] = []
@@ -116,10 +181,14 @@ class Access:
                 )
             else:
                 rows.insert(0, Row(axis, by))
-        if window and self._places and any(self._places[it.axis] > self._places[window[0][0]] for it in rows):
+        if window and self._places and any(self._place(it.axis) > self._place(window[0][0]) for it in rows):
             # A tile that must be transposed anyway gets its rows in the order in which they are wanted.
-            rows.sort(key=lambda it: self._places[it.axis])
+            rows.sort(key=lambda it: self._place(it.axis))
         return Staging(self.offset, self.axes, tuple(rows), tuple(window), lookup, reach)
+
+    def _place(self, axis: ir.Var) -> int:
+        """An index from data comes before the nest's axes."""
+        return self._places.get(axis, -1)
 
     def _runs_on(self, window: Sequence[tuple[ir.Var, int]], extents: Extents) -> bool:
         """Whether a store of many axes can take the next into its window."""
@@ -136,6 +205,7 @@ def staging_of(
 def staged_bytes(staging: Staging, extents: Extents, item_bytes: int) -> float:
     """In UB, where each row starts on a block."""
     *rows, width = staging.shape(extents)
+    rows += [extents[axis] for axis in staging.picked if staging.is_piecemeal]
     return math.prod(rows) * int(ir.round_up(width * item_bytes, BLOCK_BYTES)) if width < math.inf else width
 
 
@@ -143,6 +213,14 @@ class Copy(NamedTuple):
     staging: Staging
     members: Sequence[Read | Write]
     """The accesses that share it. The first has the lowest offset."""
+
+
+def distinct(copies: Sequence[Copy]) -> list[Copy]:
+    """The accesses to one table share its copy."""
+    keys = (
+        it.staging.table(it.members[0].tensor) if it.staging.spanned else at for at, it in enumerate(copies)
+    )
+    return list(dict(zip(keys, copies, strict=True)).values())
 
 
 class Neighbours:

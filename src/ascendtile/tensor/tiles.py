@@ -5,19 +5,22 @@ Any other is written into its user's `T.Parallel`.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.diagnostics import Kind
-from ascendtile.hardware import DType, Memory
+from ascendtile.hardware import BLOCK_BYTES, DType, Memory
 from ascendtile.hardware.dtypes import BOOL, I32
-from ascendtile.ops import copies
+from ascendtile.ops import copies, parallel
+from ascendtile.passes.pad_rows import NARROW_ROW
 
 from .formulas import Tensor, identity
 from .nests import Divisor, Index, Nest, Read, Term, Total, Write, operands_of
+from .offsets import is_within
+from .picking import OUTSIDE, Picker, clamped
 from .sizes import at_most, is_symbol, length_of, same, volume
 from .staging import Copy, Extents, Staging, neighbours_in, staging_of
 
@@ -61,6 +64,7 @@ class Tiles:
         self.held: dict[ir.Var, Held] = {}
         """A schedule may add a tile that it has made by itself, such as a product."""
         self._spreads: dict[tuple[ir.Var, ...], Held] = {}
+        self._tables: dict[Hashable, ir.Buffer] = {}
         self._uses = uses_in(nest)
         self._chunked = [
             axis
@@ -75,9 +79,9 @@ class Tiles:
     @contextmanager
     def scope(self) -> Iterator[None]:
         """The tiles that are made in the block are forgotten after it."""
-        before = dict(self.held), dict(self.starts), dict(self._spreads)
+        before = dict(self.held), dict(self.starts), dict(self._spreads), dict(self._tables)
         yield
-        self.held, self.starts, self._spreads = before
+        self.held, self.starts, self._spreads, self._tables = before
 
     def hold_constants(self) -> None:
         """Make the tiles that are the same at every place. Call it outside the loop over places."""
@@ -88,6 +92,10 @@ class Tiles:
         for var in self.nest.values:
             if moving and var in constant & needed and var.dtype is not BOOL and not self._has_total(var):
                 self.hold(var)
+        for var, read in self.nest.reads():
+            staging = self._copy_for(read).staging
+            if moving and staging.spanned and moving.isdisjoint(staging.axes):
+                self._table(var, read, staging)
 
     def _has_total(self, var: ir.Var) -> bool:
         return any(isinstance(self.nest.values[it], Total) for it in self.nest.needed_for([var]))
@@ -131,12 +139,12 @@ class Tiles:
         if isinstance(value, ir.Var) and isinstance(self.nest.values.get(value), Read):
             known = self.hold(value)
         self.b.span = tensor.span
-        if len(writes) == 1 and known and known.staging and self._is_laid_out_as(known.staging, staging):
+        if len(writes) == 1 and known and self._is_laid_out_as(known, staging):
             tile = known.buffer
         else:
             tile = self._buffer(tensor.name, staging.shape(self.extents), tensor.dtype)
             counters = self._counters(staging.axes)
-            values = [self._value(it.value, counters) for it in writes]
+            values = [self.element(it.value, counters) for it in writes]
             places = (
                 staging.indices(counters, self.extents, it.offset.constant - staging.offset.constant)
                 for it in writes
@@ -145,8 +153,16 @@ class Tiles:
             self._parallel(counters, [(tile, *it) for it in zip(places, values, strict=True)])
         self.b.add(copies.copy(tile.whole(), self._region(tensor, staging, is_write=True)))
 
-    def _is_laid_out_as(self, source: Staging, target: Staging) -> bool:
-        axes = ([row.axis for row in it.rows] for it in (source, target))
+    def _is_laid_out_as(self, held: Held, target: Staging) -> bool:
+        if (source := held.staging) is None:
+            own = [(row.axis, 1) for row in target.rows] + list(target.steps)
+            return (
+                len(target.steps) == 1
+                and not target.reach
+                and own == [(it, 1) for it in held.axes]
+                and held.buffer.shape == target.shape(self.extents)
+            )
+        axes = ([*it.picked, *(row.axis for row in it.rows)] for it in (source, target))
         return (source.steps, source.reach) == (target.steps, target.reach) and next(axes) == next(axes)
 
     def hold(self, var: ir.Var) -> Held:
@@ -162,6 +178,11 @@ class Tiles:
 
     def _load(self, var: ir.Var, read: Read) -> Held:
         staging, members = self._copy_for(read)
+        if staging.is_piecemeal:
+            return self._fetch(var, read, staging)
+        if staging.spanned:
+            table = Held(self._table(var, read, staging), (), staging)
+            return self._pick_rows(var, table, staging) if staging.picked else table
         tile = self._buffer(var.name, staging.shape(self.extents), var.dtype)
         source = self._region(read.tensor, staging)
         names = [name for name, it in self.nest.reads() if it in members] if len(members) > 1 else [var]
@@ -172,6 +193,67 @@ class Tiles:
             assert isinstance(member, Read)
             self.held[name] = Held(tile, (), staging, member.offset.constant - staging.offset.constant)
         return self.held[var]
+
+    def _table(self, var: ir.Var, read: Read, staging: Staging) -> ir.Buffer:
+        if (key := staging.table(read.tensor)) not in self._tables:
+            table = self._tables[key] = self._buffer(var.name, staging.shape(self.extents), var.dtype)
+            source, self.b.span = self._region(read.tensor, staging), read.span
+            self.b.add(copies.copy(source, table.whole(), pad_value=self._padding([var])))
+        return self._tables[key]
+
+    def _fetch(self, var: ir.Var, read: Read, staging: Staging) -> Held:
+        """A copy from GM for each place that is picked."""
+        staging = replace(staging, picked=tuple(self._counters(staging.picked)))
+        tensor, shape = self.params[read.tensor], staging.shape(self.extents)
+        # A copy fills whole blocks of UB, so a short run takes along the elements that follow it.
+        is_short = len(shape) == 1 and shape[0] <= NARROW_ROW and all(by > 0 for _, by in staging.steps)
+        width = int(ir.round_up(shape[-1], var.dtype.count_in(BLOCK_BYTES))) if is_short else shape[-1]
+        tile = self._buffer(
+            var.name, (*map(self.extents.__getitem__, staging.picked), *shape[:-1], width), var.dtype
+        )
+        with self._picks(staging.picked, [staging.outside.to_expr()], shape[-1] * var.dtype.bytes) as (
+            place,
+            (at,),
+        ):
+            source, self.b.span = staging.region(tensor, self.starts, self.extents, at), read.span
+            if is_short:
+                first = ir.minimum(source.starts[0] + source.starts[1], tensor.size - 1)
+                source = ir.Region(tensor, (self.b.let("first", first),), (width,))
+            target = ir.Region(tile, (*place, *[0] * len(shape)), (*[1] * len(place), *shape[:-1], width))
+            self.b.add(copies.copy(source, target, pad_value=self._padding([var])))
+        if width != shape[-1]:
+            staging = replace(staging, reach=width - shape[-1])
+        return Held(tile, (), staging)
+
+    def _pick_rows(self, var: ir.Var, table: Held, staging: Staging) -> Held:
+        held, picked = self._held_for(var), tuple(self._counters(staging.picked))
+        counters = self._counters(set(held.axes) - set(picked))
+        with self._picks(picked, staging.spanned, BLOCK_BYTES * BLOCK_BYTES) as (place, indices):
+            here = {**counters, **dict(zip(picked, place, strict=True))}
+            row = staging.indices(
+                {**here, **dict(zip(staging.spanned, indices, strict=True))}, self.extents, 0
+            )
+            self._store(
+                counters, held.buffer, self._indices(held, here), ir.Load(table.buffer, row, var.dtype)
+            )
+        return held
+
+    @contextmanager
+    def _picks(
+        self, axes: Sequence[ir.Var], values: Sequence[ir.Expr], run_bytes: int
+    ) -> Iterator[tuple[list[Any], list[Any]]]:
+        """Loops over the tile's places on these axes. Yields the counters, and these integers there."""
+        picker, counters = self._picker(), self._counters(axes)
+        extents, tiles = tuple(map(self.extents.__getitem__, axes)), []
+        if not picker.takes(values, ir.product(extents), run_bytes):
+            for value in values:
+                tiles.append(self._buffer("places", extents, I32))
+                self._store(counters, tiles[-1], tuple(counters.values()), self.element(value, counters))
+        with ExitStack() as loops:
+            place = [loops.enter_context(self.b.loop(it, "pick")) for it in extents]
+            found = [ir.Load(it, tuple(place), I32) for it in tiles]
+            found = found or picker.at(dict(zip(axes, place, strict=True)), values, self._single)
+            yield place, [picker.within(it, value) for it, value in zip(found, values, strict=True)]
 
     def _padding(self, names: Sequence[ir.Var]) -> ir.Const:
         """What lies past an axis's end is computed too, so it must be a fit index, or else a fit divisor."""
@@ -191,29 +273,27 @@ class Tiles:
         return len(writes) != 1 or not same(volume(self.nest.axes_of(writes[0].offset)), tensor.size)
 
     def _offset(self, offset: ir.Linear, counters: Counters) -> Any:
-        return sum((self._value(atom, counters) * by for atom, by in offset.terms), offset.constant)
+        return sum((self.element(atom, counters) * by for atom, by in offset.terms), offset.constant)
 
     def _compute(self, var: ir.Var, value: Term | Index) -> Held:
         held, counters = self._held_for(var), self._counters(self.nest.axes_of(var))
-        computed = self._value(value.value, counters)
+        computed = self.element(value.value, counters)
         self.b.span = value.span
         self._store(counters, held.buffer, self._indices(held, counters), computed)
-        if isinstance(value, Index):
-            self._confine(held, counters, value.size)
+        if isinstance(value, Index) and not is_within(value.value, value.size):
+            self._check_range(held, value.size)
         elif isinstance(value, Divisor):
             divisor = ir.Load(held.buffer, self._indices(held, counters), var.dtype)
             self._refuse(ir.binary("==", divisor, 0), counters, Kind.ILLEGAL, "an integer is divided by zero")
         return held
 
-    def _confine(self, held: Held, counters: Counters, size: ir.Int) -> None:
-        """Check the indices up to the ends of the axes, and make those beyond them harmless."""
-        place = self._indices(held, counters)
-        index = ir.Load(held.buffer, place, I32)
-        clamped = ir.maximum(ir.minimum(index, size - 1), 0)
-        self._refuse(
-            ir.binary("!=", index, clamped), counters, Kind.OUT_OF_BOUNDS, "an index is out of range"
-        )
-        self._store(counters, held.buffer, place, ir.as_expr(clamped))
+    def _check_range(self, held: Held, size: ir.Int) -> None:
+        """Check a tile of indices up to the ends of the axes, a matrix at a time."""
+        lengths = [self._length(axis) for axis in held.axes]
+        with ExitStack() as loops:
+            planes = [loops.enter_context(self.b.loop(it, "plane")) for it in lengths[:-2]]
+            starts, extents = (*planes, *[0] * len(lengths[-2:])), (*[1] * len(planes), *lengths[-2:])
+            self.b.add(parallel.check_range(ir.Region(held.buffer, starts, extents), size, OUTSIDE))
 
     def _refuse(self, fault: ir.Expr, counters: Counters, kind: Kind, message: str) -> None:
         """Stop the kernel if a condition holds anywhere up to the ends of the axes."""
@@ -242,7 +322,7 @@ class Tiles:
         with self._chunks([it.value for it in values]):
             for held, total in zip(sums, values, strict=True):
                 counters = self._counters({*held.axes, *self.nest.reduced})
-                term, place = self._value(total.value, counters), self._indices(held, counters)
+                term, place = self.element(total.value, counters), self._indices(held, counters)
                 self.b.span = total.span
                 updated = ir.binary(total.op, ir.Load(held.buffer, place, held.buffer.dtype), term)
                 self._store(counters, held.buffer, place, updated, exact=self.nest.reduced)
@@ -279,7 +359,9 @@ class Tiles:
     def _indices(self, held: Held, counters: Counters) -> tuple[ir.Int, ...]:
         if held.staging:
             within = self._looked_up(held.staging, counters) + held.shift
-            return held.staging.indices(counters, self.extents, within)
+            indices = {it: self.element(it, counters) for it in held.staging.spanned}
+            place = held.staging.indices({**counters, **indices}, self.extents, within)
+            return *(counters[axis] for axis in held.staging.picked), *place
         return tuple(counters[axis] for axis in held.axes) or (0,)
 
     def _looked_up(self, staging: Staging, counters: Counters) -> Any:
@@ -290,25 +372,33 @@ class Tiles:
             return offset
         return ir.maximum(ir.minimum(offset, int(high)), int(low))
 
-    def _value(self, root: ir.Expr, counters: Counters) -> ir.Expr:
+    def element(self, root: ir.Expr, counters: Counters) -> ir.Expr:
         """An expression of the nest, for the element of the tile at these counters."""
 
-        def element(node: Any) -> Any:
+        def named(node: Any) -> Any:
             if not isinstance(node, ir.Var):
                 return node
             if node not in self.nest.values:
                 return node if is_symbol(node) else ir.as_expr(self._position(node, counters))
             value = self.nest.values[node]
             if isinstance(value, Index) and not self._counters(self.nest.axes_of(node)):
-                return self._scalar_index(value)
+                return self._picker().at({}, [node], self._single)[0]
             if isinstance(value, Term) and node not in self.held and self._is_inlined(node, counters):
-                inlined = self._value(value.value, counters)
+                inlined = self.element(value.value, counters)
                 self.b.span = value.span
                 return inlined
+            if (
+                isinstance(value, Index)
+                and is_within(value.value, value.size)
+                and self._is_inlined(node, counters)
+            ):
+                return clamped(self.element(value.value, counters), value.size)
             held = self._spread(node, counters) if self._is_better_spread(node, counters) else self.hold(node)
-            return ir.Load(held.buffer, self._indices(held, counters), node.dtype)
+            found = ir.Load(held.buffer, self._indices(held, counters), node.dtype)
+            # An index may be anything past the end of an axis, and the emulator runs on after a fault.
+            return clamped(found, value.size) if isinstance(value, Index) else found
 
-        return ir.rewrite(root, element)
+        return ir.rewrite(root, named)
 
     def _is_better_spread(self, var: ir.Var, counters: Counters) -> bool:
         """An instruction broadcasts only over two axes. Over three, each use would make a whole tile."""
@@ -333,24 +423,12 @@ class Tiles:
         is_checked = isinstance(self.nest.values[var], Divisor)
         return var.dtype is BOOL or (self._uses[var] == 1 and is_as_large and not is_checked)
 
-    def _scalar_index(self, index: Index) -> ir.Expr:
-        """An index that is the same for the whole tile. The scalar unit reads its data straight from GM."""
+    def _picker(self) -> Picker:
+        return Picker(self.b, self.nest, self.params, self.starts, self.held)
 
-        def element(node: Any) -> Any:
-            value = self.nest.values.get(node) if isinstance(node, ir.Var) else None
-            if isinstance(value, Read) and node not in self.held:
-                return ir.Load(self.params[value.tensor], (self._offset(value.offset, {}),), node.dtype)
-            if type(value) is Term and not node.dtype.is_float and node not in self.held:
-                return ir.rewrite(value.value, element)
-            return self._value(node, {}) if isinstance(node, ir.Var) else node
-
-        computed = ir.rewrite(index.value, element)
-        self.b.span = index.span
-        found = self.b.let("index", computed)
-        self.b.require(
-            ir.both(found >= 0, found < index.size), Kind.OUT_OF_BOUNDS, "an index is out of range"
-        )
-        return ir.as_expr(self.b.let("index", ir.maximum(ir.minimum(found, index.size - 1), 0)))
+    def _single(self, var: ir.Var) -> ir.Expr:
+        """A value that is the same for the whole tile."""
+        return self.element(var, {})
 
     def _buffer(self, name: str, shape: tuple[int, ...], dtype: DType) -> ir.Buffer:
         return ir.Buffer(name, shape, dtype, Memory.UB, self.b.span)

@@ -10,7 +10,7 @@ from ascendtile.language import maths
 from ascendtile.language.values import wrap
 from ascendtile.tensor import Tensor, compute
 from ascendtile.tensor.formulas import identity
-from ascendtile.tensor.index import scatter
+from ascendtile.tensor.index import gather, scatter
 from ascendtile.tensor.index.shapes import as_index, broadcast, converted, filled, permuted, reshaped
 
 from .counting import Picked, common_shape, slices_by
@@ -22,8 +22,8 @@ _OPERATORS = {"sum": "+", "add": "+", "mean": "+", "prod": "*", "multiply": "*",
 
 
 @rule("gather")
-def gather(result: Result, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Tensor:
-    return result.compute(lambda *at: x[replaced(at, axis_at(dim, x), index[at])[: len(x.shape)]])
+def take_along(_: Result, x: Tensor, dim: int, index: Tensor, sparse_grad: bool = False) -> Tensor:
+    return gather(x, axis_at(dim, x), index)
 
 
 @rule("index_select")

@@ -8,7 +8,6 @@ from ascendtile.diagnostics import Kind, allowed_at
 from ascendtile.hardware import Memory
 from ascendtile.hardware.dtypes import F16, I32, I64
 from ascendtile.ops import copies, elementwise, fills, integers, parallel
-from ascendtile.ops.dtypes import MOVABLE
 
 from ..check_indices import outside_message
 from .domain import Domain
@@ -146,10 +145,10 @@ def _by_rows(ev: Evaluation, target: ir.Load, load: ir.Load, guard: ir.Cond) -> 
 def _irregular(ev: Evaluation, target: ir.Load, load: ir.Load) -> bool:
     if load.buffer.memory is Memory.GM:
         _from_window(ev, target, load)
-    elif load.buffer.memory is Memory.UB and load.dtype.bits < 64:
+    elif load.buffer.memory is Memory.UB:
         _look_up(ev, target, _clamped(ev, load))
     else:
-        _by_elements(ev, target, load, f"the vector unit gathers no {load.dtype}", "keep the values as int32")
+        _by_elements(ev, target, load, f"the vector unit cannot read {load.buffer.memory}", "copy it to UB")
     return True
 
 
@@ -196,7 +195,7 @@ def _look_up(ev: Evaluation, target: ir.Load, load: ir.Load) -> None:
     """Gathers from UB, by indices that are in range."""
     domain = ev.own(target)
     tile, last = ev.tile(target), len(load.indices) - 1
-    if load.dtype not in MOVABLE:
+    if load.dtype.bits == 8:
         wide = ir.Buffer(load.buffer.name, load.buffer.shape, F16, Memory.UB, ev.b.span, scratch=True)
         ev.b.add(integers.convert(wide.whole(), load.buffer.whole()))
         _look_up(ev, found := domain.temporary(F16, ev.b.span), ir.Load(wide, load.indices, F16))

@@ -102,6 +102,12 @@ def _clamps(value: ir.Expr) -> tuple[ir.Expr, float, float]:
     return value, -math.inf, math.inf
 
 
+def clamped_to(value: ir.Expr, dtype: DType) -> tuple[ir.Expr, int, int] | None:
+    """An integer without its constant limits, and those limits, if they keep it within a dtype."""
+    core, low, high = _clamps(value)
+    return (core, int(low), int(high)) if dtype.limits[0] <= low and high <= dtype.limits[1] else None
+
+
 def _saturated(value: ir.Expr, dtype: DType) -> ir.Expr:
     """A float that converts to the same integer. Its rounding comes last, where the conversion can do it."""
     # Both 16-bit floats hold every whole number in the range of a byte.

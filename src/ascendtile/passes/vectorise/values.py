@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.hardware.dtypes import F16, F32, I32
+from ascendtile.hardware.dtypes import F16, F32, I32, I64
 from ascendtile.ops import Op, Role, applying, copies, elementwise, fills, integers, parallel
 from ascendtile.ops.dtypes import FLOATS, MOVABLE
 
@@ -14,7 +14,7 @@ from .domain import Domain
 from .evaluation import Evaluation, reads
 from .legalise import is_condition, is_whole_in, legalised, word_mask
 from .loads import is_safe, load_into, needs_guard, safe_scalar
-from .narrowing import Whole, fits, saturates
+from .narrowing import Whole, clamped_to, fits, saturates
 from .patterns import pattern_of
 
 _COMMUTATIVE = frozenset({"+", "*", "min", "max", "&", "|", "^"})
@@ -141,6 +141,12 @@ class Evaluator(Evaluation):
             mode = _ROUNDINGS.get(value.op) if isinstance(value, ir.Unary) else None
             source = self.tile(self.held(value.operand if mode and isinstance(value, ir.Unary) else value))
             self.b.add(elementwise.tile_cast(self.tile(target), source, mode or "CAST_TRUNC", source.size))
+        elif value.dtype is I64 and dtype is I32 and (clamped := clamped_to(value, I32)):
+            # The instruction saturates, which leaves the limits to be applied in 32 bits.
+            source, low, high = self.tile(self.held(clamped[0])), *clamped[1:]
+            self.b.add(elementwise.tile_cast(self.tile(target), source, "CAST_NONE", source.size))
+            limited = target if high == I32.limits[1] else ir.binary("min", target, high)
+            self.into(target, limited if low == I32.limits[0] else ir.binary("max", limited, low))
         elif value.dtype.is_float and dtype.is_float:
             self.b.add(copies.copy(self.tile(self.held(value)), self.tile(target)))
         else:

@@ -39,7 +39,7 @@ def _narrowest(value: ir.Expr) -> DType:
 def _viewed(tensor: Tensor) -> ir.Load | None:
     """The element of another tensor that this one only moves or widens."""
     value = unwidened(tensor.formula.value) if isinstance(tensor.formula, Map) else None
-    if not isinstance(value, ir.Load) or any(ir.find(value.indices, ir.Load)):
+    if not isinstance(value, ir.Load) or ir.reads_memory(value.indices):
         return None
     return value if widens(value.dtype, tensor.dtype) else None
 
@@ -90,9 +90,7 @@ class Product(NamedTuple):
         loads = map(unwidened, (self.left, self.right))
         return [
             views_of(it.buffer, is_stored)
-            if isinstance(it, ir.Load)
-            and isinstance(it.buffer, Tensor)
-            and not any(ir.find(it.indices, ir.Load))
+            if isinstance(it, ir.Load) and isinstance(it.buffer, Tensor) and not ir.reads_memory(it.indices)
             else []
             for it in loads
         ]

@@ -2,6 +2,7 @@
 
 from .compactions import compact
 from .family import hosted, index, shared, without_unread
+from .gathers import gather
 from .scans import scan, scan_places
 from .scatters import scatter
 from .searches import search
@@ -9,6 +10,7 @@ from .sorts import sort
 
 __all__ = [
     "compact",
+    "gather",
     "hosted",
     "index",
     "scan",

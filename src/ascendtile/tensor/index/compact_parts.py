@@ -5,13 +5,13 @@ from typing import ClassVar
 
 from ascendtile import ir
 from ascendtile.hardware import Chip
-from ascendtile.hardware.dtypes import I32, U32
+from ascendtile.hardware.dtypes import I32
 from ascendtile.ops import copies, fills, masks
 
 from ..formulas import Tensor
 from .cursors import Team, buffer_of, clamped, element, lengths_at
+from .packing import mask_for, pack
 from .parts import Part, Shapes, length_for
-from .scatter_parts import pack
 
 _LANES = 64
 
@@ -37,7 +37,7 @@ class Compacting(Part):
         values, flags, _ = self.cursors(writer, shapes)
         ranks, result = writer.params[self.formula.operands[2]], writer.params[self.result]
         found, filler = (buffer_of(b, it, [chunk], I32) for it in ("found", "filler"))
-        bits = buffer_of(b, "bits", [ir.round_up(chunk, 256) // 32], U32)
+        bits = mask_for(b, chunk)
         b.add(fills.fill(filler.whole(), self.formula.fill))
         with team.tiles(self.result.shape, shapes.result) as starts:
             first, length = starts[1], lengths_at(b, starts, self.result.shape, shapes.result)[1]
@@ -45,7 +45,7 @@ class Compacting(Part):
             kept = b.let("kept", clamped(element(ranks, first + length - 1) - before, 0, length))
             with b.when(kept > 0):
                 b.add(masks.compare(bits.whole(), flags.load(starts).buffer.whole(), 1, "EQ"))
-                b.add(pack(found, values.load(starts).buffer, bits, length))
+                b.add(pack(found.whole(), values.load(starts).buffer, bits, length))
                 b.add(copies.copy(ir.Region(found, (0,), (kept,)), ir.Region(result, (before,), (kept,))))
             # What the chunks drop is filled from the end, so every element is written once.
             dropped = b.let("dropped", clamped(length - kept, 0, chunk))

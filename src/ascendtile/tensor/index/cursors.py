@@ -8,7 +8,7 @@ from ascendtile import ir
 from ascendtile.hardware import DType, Memory
 
 from ..launches import KernelWriter
-from ..nests import Term
+from ..nests import operands_of
 from ..offsets import unflattened
 from ..sizes import size_of
 from ..tiles import Held, Tiles
@@ -104,11 +104,22 @@ class Cursor:
         self.b.span = span
 
     def elements(self, starts: Place) -> Callable[..., ir.Expr]:
-        """The operand's elements, by their places in the tile."""
-        value = self.framed.nest.values[self.framed.fields[0]]
-        if isinstance(value, Term) and isinstance(constant := value.value, ir.Const):
-            return lambda *_: constant
-        return self._held(starts).at
+        """The operand's elements by their places in the tile, for the one `T.Parallel` that comes next."""
+
+        def element_at(*place: Any) -> ir.Expr:
+            counters = {
+                axis: at for axis, at, n in zip(self.framed.axes, place, self.extents, strict=True) if n > 1
+            }
+            with self._at(starts):
+                value = self.framed.nest.values[self.framed.fields[0]]
+                return self.tiles.element(operands_of(value)[0], counters)
+
+        return element_at
+
+    def scalars(self, starts: Place) -> Callable[..., ir.Expr]:
+        """The same, computed now and held in UB."""
+        (value,) = operands_of(self.framed.nest.values[self.framed.fields[0]])
+        return (lambda *_: value) if isinstance(value, ir.Const) else self._held(starts).at
 
     def _held(self, starts: Place) -> Tile:
         with self._at(starts):

@@ -2,7 +2,7 @@
 
 from ascendtile import ir
 from ascendtile.hardware import Pipe
-from ascendtile.hardware.dtypes import F32, I32, U32
+from ascendtile.hardware.dtypes import F32, I32, I64, U32
 from ascendtile.hardware.units import REPEAT_BYTES
 from ascendtile.ops import parallel as records
 from ascendtile.ops.record import Count, In, InOrScalar, Out
@@ -11,10 +11,12 @@ from ascendtile.passes.emitter import Emitter
 
 from ..instructions import MAX_REPEATS
 from ..vector.converting import convert
+from ..vector.evaluation import compute
 from ..vector.folding import MAX, reduce_rows
 from ..vector.repeats import elementwise, fill_view, move, row_values
 from ..vector.staging import PIECE_BYTES
 from ..vector.strided import count_up, gather_from
+from ..vector.terms import Term
 from ..vector.views import View, flat, line, matrix, scratch_like
 from .registry import lowers
 
@@ -38,6 +40,25 @@ def take(b: Emitter, dst: Out, src: InOrScalar, columns: InOrScalar) -> None:
     table, indices = _rows(src, target.rows), _rows(columns, target.rows)
     if table.pitch == 0 and target.is_dense and indices.is_dense:
         target, indices, table = target.flat(), indices.flat(), table.part(0, 1)
+    if dst.dtype.bits == 64:
+        target, table, indices = target.viewed_as(I32), table.viewed_as(I32), _of_words(b, indices)
+    _take(b, target, table, indices)
+
+
+def _of_words(b: Emitter, indices: View) -> View:
+    """The indices of both words of each 64-bit element, side by side."""
+
+    def both(index: Term) -> Term:
+        high = ((index * 2 + 1).cast(F32) * 2.0**32).cast(I64, "CAST_RINT")
+        return (index * 2).cast(I64).by_words("+", high)
+
+    given = indices.part(0, 1) if indices.pitch == 0 else indices
+    compute(b, pairs := scratch_like(b, given, I64), [given], both)
+    words = pairs.viewed_as(I32)
+    return words.repeated(indices.rows, words.cols) if indices.pitch == 0 else words
+
+
+def _take(b: Emitter, target: View, table: View, indices: View) -> None:
     if target.rows != 1 and (target.max_cols < _SHORT_ROW or not target.is_aligned):
         _take_in_bands(b, target, table, indices)
         return
@@ -49,7 +70,7 @@ def take(b: Emitter, dst: Out, src: InOrScalar, columns: InOrScalar) -> None:
     ):
         part = target.part(first, rows, col, cols)
         result = part if part.is_aligned else scratch_like(b, part)
-        offsets = _in_bytes(b, indices.part(first, 1 if is_shared else rows, col, cols), dst.dtype.bytes)
+        offsets = _in_bytes(b, indices.part(first, 1 if is_shared else rows, col, cols), target.dtype.bytes)
         with b.loop(rows, "row") as row:
             _gather(
                 b, result.part(row, 1), table.part(first + row, 1), offsets.part(0 if is_shared else row, 1)
