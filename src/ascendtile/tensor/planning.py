@@ -10,6 +10,7 @@ from . import contract, index
 from .formulas import Map, Tensor
 from .fusing import Fused, MustStore, Unrelated
 from .launches import Family, IsStored, Launch
+from .recomputing import worth_storing
 from .rows import RowKernels, launch_of, rows
 from .sizes import Undecided, typical
 from .splitting import split
@@ -59,9 +60,12 @@ def plan(outputs: Sequence[Tensor], given: Collection[Tensor] = ()) -> list[Laun
             it for launch in launches for it in launch.inlined if not isinstance(it.formula, Map)
         )
         repeated = [it for it, count in computed.items() if count > 1 and it not in stored]
-        if not repeated:
+        if repeated:
+            stored.add(max(repeated, key=lambda it: it.serial))
+        elif costly := worth_storing(launches, stored):
+            stored.update(costly)
+        else:
             return [part for launch in index.without_unread(launches, outputs) for part in split(launch)]
-        stored.add(max(repeated, key=lambda it: it.serial))
 
 
 def _one_for_each(outputs: Sequence[Tensor], stored: _Stored, given: Collection[Tensor]) -> list[Launch]:
