@@ -203,3 +203,27 @@ def test_the_two_parts_of_a_rotation_share_their_copies(is_interleaved):
     close(result[first], x[first] - x[second] * angle[:, None], 2e-3)
     close(result[second], x[second] + x[first] * angle[:, None], 2e-3)
     assert max(it.read.bytes for it in launches[0].tensors) == x.nbytes
+
+
+@pytest.mark.parametrize(
+    "shape, dtype", [((50, 8192), "float16"), ((97, 9001), "float32"), ((49, 20011), "float16")]
+)
+def test_a_row_that_is_too_long_for_a_tile_is_still_read_once(shape, dtype):
+    x, y, gain = draw(shape, dtype), draw(shape, dtype)[::-1].copy(), draw(shape[1:], dtype)
+
+    def formula(x, y, gain):
+        rows, cols = shape
+        added = compute(shape, lambda i, j: T.cast(x[i, j], "float32") + y[i, j])
+        power = reduce("sum", (rows,), (cols,), lambda i, k: added[i, k] * added[i, k])
+        scaled = compute(shape, lambda i, j: added[i, j] * T.rsqrt(power[i] / cols) * gain[j])
+        peak = reduce("max", (rows,), (cols,), lambda i, k: T.abs(scaled[i, k]))
+        return compute(shape, lambda i, j: scaled[i, j] / peak[i], dtype), compute(
+            shape, lambda *at: added[at], dtype
+        )
+
+    with ascendtile.profiling() as launches:
+        normalised, added = run(formula, x, y, gain)
+    exact = x.astype(float) + y
+    close(added, exact, 1e-3)
+    close(normalised, exact * gain / np.abs(exact * gain).max(1, keepdims=True), 1e-3)
+    assert [it.read.bytes for it in launches[0].tensors if it.name == "x0"] == [x.nbytes]

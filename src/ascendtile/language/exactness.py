@@ -1,6 +1,8 @@
 """The operators that C++, or a literal's narrow type, would give another value than Python's."""
 
 import math
+import operator
+from functools import reduce
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
@@ -31,7 +33,8 @@ def power(base: ir.Value, exponent: ir.Value) -> ir.Value:
     if isinstance(exponent, int | float) and exponent in range(17):
         if not isinstance(base, ir.Expr):
             return base ** int(exponent)
-        return ir.cast(ir.product([base] * int(exponent)), base.dtype)
+        factors = [base] * int(exponent)
+        return ir.cast(reduce(operator.mul, factors) if factors else 1, base.dtype)
     dtype = ir.binary("+", base, exponent).dtype
     if dtype.is_float or not _is_whole_power(base, exponent):
         dtype, wide = dtype if dtype.is_float else F32, F32

@@ -13,13 +13,15 @@ from ascendtile.hardware.units import REPEAT_BYTES
 from ascendtile.passes.pad_rows import NARROW_ROW
 
 from .footprints import Footprint, is_formula
-from .nests import Index, Nest, Read, Total, Write, operands_of, typical_volume
+from .nests import Index, Nest, Read, Total, Write, typical_volume
 from .sizes import length_of, typical
 from .staging import Copy, Extents, Staging, distinct, neighbours_in
+from .sweeps import Sweeps
 from .transfers import Runs, cycles_of
 
 _LANES = REPEAT_BYTES // 4
 _SLOW = frozenset({"/", "exp", "sqrt", "rsqrt", "log"})
+_BANK_CONFLICTS = 0.7
 _FORMULA_STEPS = 10
 _INDEX_STEPS = 8
 """To check an index, clamp it and make an offset of it."""
@@ -58,16 +60,17 @@ class _Load(NamedTuple):
 
 
 class Estimator:
-    def __init__(self, nest: Nest, order: Sequence[ir.Var], chip: Chip) -> None:
+    def __init__(self, nest: Nest, order: Sequence[ir.Var], chip: Chip, sweeps: Sweeps) -> None:
         self.nest, self.order, self.costs, self.per_ns = nest, order, chip.costs, chip.megahertz / 1000
         self.sizes = {axis: typical(length_of(axis)) for axis in order}
-        self._neighbours, self._footprint = neighbours_in(nest), Footprint(nest)
-        levels, along = nest.levels(), nest.writes_along_rows()
-        roots = [[operands_of(nest.values[it])[0] for it in level] for level in levels]
-        passes = [nest.needed_for(it, nest.totals()) for it in (*roots, [it.value for it in along]) if it]
+        self._neighbours, self._footprint = neighbours_in(nest), Footprint(nest, order, sweeps)
+        passes = [it.computed for it in sweeps.each]
+        self.keeps_rows = bool(sweeps.homes or sweeps.inputs)
+        self._loads_ahead = bool(sweeps.inputs)
         self._passes = {var: max(sum(var in it for it in passes), 1) for var in nest.values}
-        self._reads = {id(read): self._passes[var] for var, read in nest.reads()}
-        self._levels = len(levels)
+        self._reads = {id(read): self._passes[var] for var, read in nest.reads() if var not in sweeps.inputs}
+        self._lopsided = 1 if self.keeps_rows else 0.5
+        self._levels = len(nest.levels())
         self._pass_count, self._works = max(len(passes), 1), list(self._all_work())
         accesses = [it for group in self._neighbours for it in group.accesses]
         self._strides = {id(it.offset): it.steps for it in accesses}
@@ -114,11 +117,16 @@ class Estimator:
         turned = max(
             (it.members[0].tensor.dtype.bytes for it, by in zip(copies, turns, strict=True) if by), default=0
         )
-        if self._footprint.bytes(extents, copies, turned) > room:
+        roomy, tight = self._footprint.bytes(extents, copies, turned)
+        if tight > room:
             return None
         counts = {axis: -(-self.sizes[axis] // extents[axis]) or 1 for axis in self.order}
         chunks = math.prod(counts[axis] for axis in self.nest.reduced)
         tiles, load = math.prod(counts.values()) // chunks, self._load(extents, counts, copies, sum(turns))
+        if roomy > room:  # The last steps of a tile wait for the store of the one before.
+            load = load._replace(store=load.store + self.costs.l2_latency_ns * self.per_ns + load.vector / 2)
+        if self.keeps_rows and chunks == 1:
+            return None
         widest = max((counts[axis] for axis in self.nest.reduced), default=1)
         if self.nest.part is not None:
             parts = self.sizes[self.nest.part]
@@ -139,6 +147,10 @@ class Estimator:
         waiting = (load.load + latency + load.vector) / 2
         pipes = load.load, load.vector, load.store, load.hbm * crowd, load.l2 * crowd, waiting
         period = sum(it**_SMOOTHNESS for it in pipes) ** (1 / _SMOOTHNESS)
+        if passes > 1 and not self._loads_ahead:  # A sweep that loads little cannot hide another's loads.
+            period = max(
+                period, max(load.load, load.hbm * crowd) + load.vector * (1 - 1 / passes) * self._lopsided
+            )
         ramp = latency + max(load.load, load.hbm * crowd) + load.vector + load.store
         launch = self.starting() * cores
         # Each level of a split reduction has a launch of its own, and a short one to finish it.
@@ -153,6 +165,8 @@ class Estimator:
             """A value that is the same for all tiles, or for all chunks, is computed only once for them."""
             if moving and moving.isdisjoint(axes):
                 return 0
+            if is_chunked and set(axes).isdisjoint(self.nest.reduced):
+                return 1 / self._pass_count / math.prod(counts[axis] for axis in self.nest.reduced)
             return (passes / self._pass_count) if is_chunked else 1
 
         vector = sum(self._vector(it, extents) * often(it.axes, it.passes) for it in self._works) + turning
@@ -184,6 +198,8 @@ class Estimator:
             each = min(
                 each, rows * cols * (1 / self.costs.gather_per_cycle / max(work.steps, 1) + 1 / _LANES)
             )
+        if outer and not work.is_flat:  # A value that is broadcast often shares a bank with the other source.
+            each += rows * strips * _BANK_CONFLICTS / max(work.steps, 1)
         return work.steps * (each * self.costs.vector_slowdown + self.costs.vector_depth_cycles)
 
     def _turning(self, copy: Copy, extents: Extents) -> float:

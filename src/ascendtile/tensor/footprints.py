@@ -2,19 +2,24 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.hardware.dtypes import BOOL
 from ascendtile.hardware.units import REPEAT_BYTES
 from ascendtile.passes.options import SCRATCH_BYTES
 
+from .formulas import Tensor
 from .nests import Index, Nest, Read, Term, Total, operands_of
-from .staging import Copy, Extents, distinct, staged_bytes
-from .tiles import is_cut, uses_in
+from .sizes import length_of, typical
+from .staging import Access, Copy, Extents, distinct, staged_bytes
+from .sweeps import Sweep, Sweeps, whole_rows
+from .tiles import combines_whole_tiles, is_cut, uses_in
 
 _PLAIN = frozenset({"+", "-", "*", "/", "min", "max", "abs", "exp", "sqrt", "rsqrt", "log"})
 _WORD = 4
+_BANK_BYTES = 2048
+"""Room to move the large buffers to different banks."""
 _SELECT_BYTES = 8192
 """CANN keeps so much of UB for Select."""
 
@@ -27,57 +32,102 @@ def is_formula(node: ir.Node) -> bool:
     return node.op not in _PLAIN and not is_square
 
 
+class _Pass(NamedTuple):
+    """What is on the chip at one time: all of a nest, or what one pass over the chunks of a row needs."""
+
+    reads: frozenset[Read]
+    written: set[Tensor]
+    element_bytes: int
+    running_bytes: int = 0
+
+
 class Footprint:
-    def __init__(self, nest: Nest) -> None:
-        self.nest, self._uses, self._everything = nest, uses_in(nest), frozenset(nest.axes)
-        terms = [var for var, it in nest.values.items() if not isinstance(it, Read)]
-        self._small = [(var, nest.axes_of(var)) for var in terms if nest.axes_of(var) != self._everything]
-        self._whole = {var for var in terms if nest.axes_of(var) == self._everything}
-        roots = (*map(operands_of, nest.values.values()), *(it.value for it in nest.writes))
-        nodes = list(ir.walk(roots))
+    def __init__(self, nest: Nest, order: Sequence[ir.Var], sweeps: Sweeps) -> None:
+        self.nest, self._order, self._uses = nest, order, uses_in(nest)
+        terms = {var: nest.axes_of(var) for var, it in nest.values.items() if not isinstance(it, Read)}
+        self._small = [(var, axes) for var, axes in terms.items() if axes != frozenset(nest.axes)]
+        self._whole = set(terms) - {var for var, _ in self._small}
+        written = [it.value for it in nest.writes]
+        nodes = list(ir.walk((*map(operands_of, nest.values.values()), *written)))
         self._has_formulas = any(map(is_formula, nodes))
         self._chooses = self._has_formulas or any(isinstance(it, ir.Select) for it in nodes)
-        self._element_bytes = max(self._live_bytes(), default=0)
         reused = [var.dtype.bytes for var, axes in self._small if axes and self._uses[var] > 1]
         self._spread_bytes = sum(reused) or _WORD * bool(self._small)
         self._totals = [nest.axes_of(var) for var in nest.totals()]
+        self._homes = sweeps.homes
+        self._inputs = [
+            Access(nest, read.offset, var.dtype.bytes) for var, read in nest.reads() if var in sweeps.inputs
+        ]
+        self._kept_reads = set(sweeps.inputs)
+        self._at_once = self._pass(Sweep(list(nest.totals()), nest.writes, list(nest.values)))
+        self._passes = list(map(self._pass, sweeps.each))
 
-    def bytes(self, extents: Extents, copies: Sequence[Copy], turned: int) -> float:
-        """`turned` is the size of an element, if some copy is not laid out as the tile is."""
-        moving = {axis for axis in self.nest.axes if is_cut(axis, extents)}
-        steady, repeated, elements = 0.0, 0.0, math.prod(extents.values())
-        tables = 0.0
-        for staging, members in distinct(copies):
-            size = staged_bytes(staging, extents, members[0].tensor.dtype.bytes)
-            if not moving.isdisjoint(staging.axes):
-                repeated += 2 * size
-            elif staging.spanned:
-                tables += size
-            else:
-                steady += size
-        small = sum(var.dtype.bytes * math.prod(extents[it] for it in axes) for var, axes in self._small)
-        # A row's value is spread over a block, and a row is folded to a repeat.
-        rows = max((math.prod(extents[it] for it in axes) for axes in self._totals), default=0)
-        scratch = min(rows * REPEAT_BYTES, SCRATCH_BYTES // 2) + _SELECT_BYTES * self._chooses
-        scratch += min(elements * 2 * _WORD, SCRATCH_BYTES) * (self._has_formulas or turned > 0)
-        spread = self._spread_bytes if sum(length > 1 for length in extents.values()) > 2 else 0
-        gathered = max((it.members[0].tensor.dtype.bytes for it in copies if it.staging.spanned), default=0)
-        work = elements * (self._element_bytes + turned + spread + gathered) + tables
-        # A narrow constant is dead once it has been widened.
-        return repeated + small + scratch + work + (steady if steady > small else 0)
-
-    def _is_held(self, var: ir.Var) -> bool:
-        return (
-            var in self._whole
-            and (self._uses[var] > 1 or isinstance(self.nest.values[var], Index))
-            and var.dtype is not BOOL
+    def _pass(self, sweep: Sweep) -> _Pass:
+        nest = self.nest
+        named = [var for var in sweep.computed if var in sweep.totals or self._is_held(var)]
+        reads = frozenset(read for var, read in nest.reads() if var in set(sweep.computed) - self._kept_reads)
+        loops = [(var, operands_of(nest.values[var])[0]) for var in named]
+        live = max(self._live_bytes(loops, [it.value for it in sweep.writes]), default=0)
+        return _Pass(
+            reads, {it.tensor for it in sweep.writes}, live, sum(it.dtype.bytes for it in sweep.totals)
         )
 
-    def _live_bytes(self) -> Iterator[int]:
+    def bytes(self, extents: Extents, copies: Sequence[Copy], turned: int) -> tuple[float, float]:
+        """With two stages for each store, and with one. `turned` is the size of an element to rearrange."""
+        moving = {axis for axis in self.nest.axes if is_cut(axis, extents)}
+        elements = math.prod(extents.values())
+        small = sum(var.dtype.bytes * math.prod(extents[it] for it in axes) for var, axes in self._small)
+        spread = self._spread_bytes if sum(length > 1 for length in extents.values()) > 2 else 0
+        is_running = combines_whole_tiles(self.nest, self._order, extents)
+        gathered = max((it.members[0].tensor.dtype.bytes for it in copies if it.staging.spanned), default=0)
+        sizes = [
+            (it, staged_bytes(it.staging, extents, it.members[0].tensor.dtype.bytes))
+            for it in distinct(copies)
+        ]
+        fixed = [(it.staging, size) for it, size in sizes if moving.isdisjoint(it.staging.axes)]
+        steady, tables = (
+            sum(size for it, size in fixed if bool(it.spanned) is kind) for kind in (False, True)
+        )
+        repeated = [(it.members[0], size) for it, size in sizes if not moving.isdisjoint(it.staging.axes)]
+        # A narrow constant is dead once it has been widened.
+        always = small + (steady if steady > small else 0)
+        always += self._scratch(extents, turned) + elements * (turned + spread + gathered) + tables
+        chunks = math.prod(-(-typical(length_of(axis)) // extents[axis]) for axis in self.nest.reduced)
+        always += chunks * elements * sum(it.dtype.bytes for it in set(self._homes.values()))
+        for access in self._inputs:
+            row = whole_rows(self.nest, extents)
+            stages = 1 if (access.axes & moving) <= set(self.nest.reduced) else 2
+            always += stages * staged_bytes(access.staged(row), row, access.item_bytes)
+        needs = []
+        for it in [self._at_once] if moving.isdisjoint(self.nest.reduced) else self._passes:
+            loads = sum(size for first, size in repeated if isinstance(first, Read) and first in it.reads)
+            stores = sum(size for first, size in repeated if first.tensor in it.written)
+            work = elements * (it.element_bytes + it.running_bytes * is_running)
+            needs.append((always + work + 2 * loads + 2 * stores, always + work + 2 * loads + stores))
+        return max(need for need, _ in needs), max(need for _, need in needs)
+
+    def _scratch(self, extents: Extents, turned: int) -> int:
+        """A row is folded to a repeat before it is reduced."""
+        rows = max((math.prod(extents[it] for it in axes) for axes in self._totals), default=0)
+        pieces = min(math.prod(extents.values()) * 2 * _WORD, SCRATCH_BYTES) * (
+            self._has_formulas or turned > 0
+        )
+        return (
+            min(rows * REPEAT_BYTES, SCRATCH_BYTES // 2)
+            + _SELECT_BYTES * self._chooses
+            + pieces
+            + _BANK_BYTES
+        )
+
+    def _is_held(self, var: ir.Var) -> bool:
+        is_named = self._uses[var] > 1 or var in self._homes or isinstance(self.nest.values[var], Index)
+        return var in self._whole and is_named and var.dtype is not BOOL
+
+    def _live_bytes(
+        self, named: Sequence[tuple[ir.Var, ir.Expr]], written: Sequence[ir.Expr]
+    ) -> Iterator[int]:
         """For each `T.Parallel` over the whole tile, from the last back, what one element then takes."""
-        nest = self.nest
-        named = [(var, it) for var, it in nest.values.items() if isinstance(it, Total) or self._is_held(var)]
-        loops = [(var, operands_of(it)[0]) for var, it in named] + [(None, it.value) for it in nest.writes]
+        nest, loops = self.nest, [*named, *((None, it) for it in written)]
         later: set[ir.Var] = set()
         for var, value in reversed(loops):
             later |= set(self._held_in(value))
@@ -85,7 +135,9 @@ class Footprint:
             is_last_step_in_place = var is None and value.dtype.bits >= 32
             # The last step writes the loop's own buffer, which can also take a step that comes before it.
             needed = self._temporaries(value) - (not is_summed and (var is not None or is_last_step_in_place))
-            yield sum(it.dtype.bytes for it in later) + max(needed, 0) * max(value.dtype.bytes, _WORD)
+            yield sum(it.dtype.bytes for it in later if it not in self._homes) + max(needed, 0) * max(
+                value.dtype.bytes, _WORD
+            )
             later.discard(var)
 
     def _held_in(self, value: ir.Expr) -> Iterator[ir.Var]:

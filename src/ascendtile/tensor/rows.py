@@ -142,7 +142,7 @@ def _write_nest(writer: KernelWriter, nest: Nest, tiling: Tiling, core: Any) -> 
     """Each core takes a run of tiles, so that it touches few pages."""
     b, counts = writer.b, tiling.counts(nest.parallel)
     total = b.let("tiles", ir.product(counts.values()))
-    tiles = Tiles(b, nest, tiling.order, tiling.extents, writer.params)
+    tiles = Tiles(b, nest, tiling.order, tiling.extents, writer.params, tiling.keeping)
     with b.when(ir.both(core >= 0, core < ir.minimum(total, tiling.cores))):
         tiles.hold_constants()
         first, count = _share(total, tiling.cores, core)

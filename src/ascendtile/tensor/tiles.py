@@ -4,6 +4,7 @@ A value gets a buffer if it is read, reduced, used more than once, or the same a
 Any other is written into its user's `T.Parallel`.
 """
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -21,10 +22,13 @@ from .formulas import Tensor, identity
 from .nests import Divisor, Index, Nest, Read, Term, Total, Write, operands_of
 from .offsets import is_within
 from .picking import OUTSIDE, Picker, clamped
-from .sizes import at_most, is_symbol, length_of, same, volume
+from .sizes import at_most, is_symbol, length_of, same, size_of, typical, volume
 from .staging import Copy, Extents, Staging, neighbours_in, staging_of
+from .sweeps import Keeping, sweeps_of, whole_rows
 
 Counters = Mapping[ir.Var, ir.Int]
+
+_FEW_CHUNKS, _MANY_CHUNKS = 6, 12
 
 
 class Held(NamedTuple):
@@ -36,6 +40,10 @@ class Held(NamedTuple):
     staging: Staging | None = None
     shift: int = 0
     """How far its elements are from the first ones of a copy that it shares."""
+    first: Any = 0
+    """Where it starts along the first axis, in a buffer that holds a whole row."""
+    is_whole_row: bool = False
+    """It is a copy of all the chunks of a row."""
 
 
 def uses_in(nest: Nest) -> Counter[ir.Var]:
@@ -49,6 +57,18 @@ def is_cut(axis: ir.Var, extents: Extents) -> bool:
     return extents[axis] < length if isinstance(length, int) else not at_most(length, extents[axis])
 
 
+def combines_whole_tiles(nest: Nest, order: Sequence[ir.Var], extents: Extents) -> bool:
+    """Whether a row's chunks are combined place by place, and the tile is reduced only once, at the end.
+
+    That takes a tile more, but a total that is a scalar would stop the scalar unit at each chunk.
+    """
+    long = [axis for axis in order if extents[axis] > 1]
+    chunks = math.prod(-(-typical(length_of(axis)) // extents[axis]) for axis in nest.reduced)
+    if not long or long[-1] not in nest.reduced or (chunks == 1 and nest.part is None):
+        return False
+    return chunks >= (_FEW_CHUNKS if all(axis in nest.reduced for axis in long) else _MANY_CHUNKS)
+
+
 class Tiles:
     def __init__(
         self,
@@ -57,6 +77,7 @@ class Tiles:
         order: Sequence[ir.Var],
         extents: Extents,
         params: Mapping[Tensor, ir.Buffer],
+        keeping: Keeping = Keeping.NOTHING,
     ) -> None:
         """`order` lists the axes as the tiles in UB have them. Each starts at 0 until `starts` moves it."""
         self.b, self.nest, self.order, self.extents, self.params = b, nest, order, extents, params
@@ -65,7 +86,11 @@ class Tiles:
         """A schedule may add a tile that it has made by itself, such as a product."""
         self._spreads: dict[tuple[ir.Var, ...], Held] = {}
         self._tables: dict[Hashable, ir.Buffer] = {}
-        self._uses = uses_in(nest)
+        self._uses, self._sweeps = uses_in(nest), sweeps_of(nest, keeping)
+        self._rows: dict[ir.Var, ir.Buffer] = {}
+        """The buffers of the values that are kept for a whole row, from the sweep that computes each."""
+        self._slot: ir.Int = 0
+        """Which chunk of the row this is."""
         self._chunked = [
             axis
             for axis in order
@@ -87,6 +112,9 @@ class Tiles:
         """Make the tiles that are the same at every place. Call it outside the loop over places."""
         moving = {axis for axis in self.nest.axes if is_cut(axis, self.extents)}
         constant = {var for var in self.nest.values if not self.nest.axes_of(var) & moving}
+        for var in self._sweeps.inputs:
+            if (self.nest.axes_of(var) & moving) <= set(self.nest.reduced):
+                self.hold(var)
         users = [operands_of(it) for var, it in self.nest.values.items() if var not in constant]
         needed = ir.variables((*users, *(it.value for it in self.nest.writes)))
         for var in self.nest.values:
@@ -103,12 +131,12 @@ class Tiles:
     def write_all(self) -> None:
         """Compute and store all the nest's results at the current place."""
         along = self.nest.writes_along_rows() if self._chunked else []
-        for level in self.nest.levels() if self._chunked else ():
-            self._reduce(level)
+        self._rows = {}
+        for var in self._sweeps.inputs:
+            self.hold(var)
+        for sweep in self._sweeps.each if self._chunked else ():
+            self._reduce(sweep.totals, sweep.writes)
         self._write_each([it for it in self.nest.writes if not any(it is other for other in along)])
-        if along:
-            with self._chunks([it.value for it in along]):
-                self._write_each(along)
 
     def _write_each(self, writes: Sequence[Write]) -> None:
         """An early result is stored early, which frees its tiles."""
@@ -137,7 +165,7 @@ class Tiles:
         tensor, value = writes[0].tensor, writes[0].value
         known = self.held.get(value) if isinstance(value, ir.Var) else None
         if isinstance(value, ir.Var) and isinstance(self.nest.values.get(value), Read):
-            known = self.hold(value)
+            known = None if value in self._sweeps.inputs else self.hold(value)
         self.b.span = tensor.span
         if len(writes) == 1 and known and self._is_laid_out_as(known, staging):
             tile = known.buffer
@@ -166,10 +194,14 @@ class Tiles:
         return (source.steps, source.reach) == (target.steps, target.reach) and next(axes) == next(axes)
 
     def hold(self, var: ir.Var) -> Held:
+        if var in self._rows and var not in self.held:
+            self.held[var] = self._held_for(var)
         if var not in self.held:
             value = self.nest.values[var]
             if isinstance(value, Total):
                 self._reduce([var])
+            elif isinstance(value, Read) and var in self._sweeps.inputs:
+                self.held[var] = self._load_row(var, value)
             else:
                 self.held[var] = (
                     self._load(var, value) if isinstance(value, Read) else self._compute(var, value)
@@ -255,6 +287,15 @@ class Tiles:
             found = found or picker.at(dict(zip(axes, place, strict=True)), values, self._single)
             yield place, [picker.within(it, value) for it, value in zip(found, values, strict=True)]
 
+    def _load_row(self, var: ir.Var, read: Read) -> Held:
+        extents = whole_rows(self.nest, self.extents)
+        staging = staging_of(self.nest, read.offset, extents, var.dtype.bytes)
+        tile = self._buffer(var.name, staging.shape(extents), var.dtype)
+        at, self.b.span = self._offset(staging.outside, {}), read.span
+        source = staging.region(self.params[read.tensor], self.starts, extents, at)
+        self.b.add(copies.copy(source, tile.whole(), pad_value=self._padding([var])))
+        return Held(tile, staging=staging, is_whole_row=True)
+
     def _padding(self, names: Sequence[ir.Var]) -> ir.Const:
         """What lies past an axis's end is computed too, so it must be a fit index, or else a fit divisor."""
         indices = (it for it, value in self.nest.values.items() if isinstance(value, Index))
@@ -306,27 +347,69 @@ class Tiles:
 
     def _held_for(self, var: ir.Var) -> Held:
         axes = tuple(self._counters(self.nest.axes_of(var)))
+        if var in self._sweeps.homes:
+            return self._in_row(var, axes)
         return Held(
             self._buffer(var.name, tuple(self.extents[axis] for axis in axes) or (1,), var.dtype), axes
         )
 
-    def _reduce(self, totals: Sequence[ir.Var]) -> None:
+    def _in_row(self, var: ir.Var, axes: tuple[ir.Var, ...]) -> Held:
+        first, *rest = (self.extents[axis] for axis in axes)
+        chunks = math.prod(ir.ceil_div(size_of(axis), self.extents[axis]) for axis in self._chunked)
+        home = self._rows.get(self._sweeps.homes[var]) or self._buffer(
+            var.name, (chunks * first, *rest), var.dtype
+        )
+        return Held(self._rows.setdefault(var, home), axes, first=self._slot * first)
+
+    def _reduce(self, totals: Sequence[ir.Var], writes: Sequence[Write] = ()) -> None:
         """Reductions that do not need each other share one pass over the chunks of a row."""
         values = [it for var in totals if isinstance(it := self.nest.values[var], Total)]
-        sums = [self._held_for(var) for var in totals]
-        for held, total in zip(sums, values, strict=True):
-            counters, self.b.span = self._counters(held.axes), total.span
-            self._store(
-                counters, held.buffer, self._indices(held, counters), identity(total.op, held.buffer.dtype)
-            )
-        with self._chunks([it.value for it in values]):
-            for held, total in zip(sums, values, strict=True):
+        sums = [self._started(total, self._held_for(var)) for var, total in zip(totals, values, strict=True)]
+        running = [self._running(total, held) for held, total in zip(sums, values, strict=True)]
+        with self._chunks([*(it.value for it in values), *(it.value for it in writes)]):
+            self._write_each(writes)
+            for held, total in zip(running, values, strict=True):
                 counters = self._counters({*held.axes, *self.nest.reduced})
-                term, place = self.element(total.value, counters), self._indices(held, counters)
-                self.b.span = total.span
-                updated = ir.binary(total.op, ir.Load(held.buffer, place, held.buffer.dtype), term)
-                self._store(counters, held.buffer, place, updated, exact=self.nest.reduced)
+                self._combine(total, held, counters, self._terms(total, counters), self.nest.reduced)
+        for held, lanes, total in zip(sums, running, values, strict=True):
+            if lanes is not held:
+                counters = self._counters(lanes.axes)
+                term = ir.Load(lanes.buffer, self._indices(lanes, counters), lanes.buffer.dtype)
+                self._combine(total, held, counters, term)
         self.held |= zip(totals, sums, strict=True)
+
+    def _terms(self, total: Total, counters: Counters) -> ir.Expr:
+        """Rows that end early take a call each, so the terms are first computed for the whole tile."""
+        terms = self.element(total.value, counters)
+        ragged = [it for it in self.nest.reduced if not ir.is_multiple(length_of(it), self.extents[it])]
+        if len(counters) < 2 or list(counters)[-1] not in ragged or isinstance(terms, ir.Load):
+            return terms
+        self.b.span = total.span
+        tile = self._buffer("terms", tuple(self.extents[axis] for axis in counters), terms.dtype)
+        self._store(counters, tile, tuple(counters.values()), terms)
+        return ir.Load(tile, tuple(counters.values()), terms.dtype)
+
+    def _started(self, total: Total, held: Held) -> Held:
+        counters, self.b.span = self._counters(held.axes), total.span
+        self._store(
+            counters, held.buffer, self._indices(held, counters), identity(total.op, held.buffer.dtype)
+        )
+        return held
+
+    def _running(self, total: Total, held: Held) -> Held:
+        """What each chunk is combined into."""
+        if not self._chunked or not combines_whole_tiles(self.nest, self.order, self.extents):
+            return held
+        axes = tuple(self._counters({*held.axes, *self.nest.reduced}))
+        shape = tuple(self.extents[axis] for axis in axes)
+        return self._started(total, Held(self._buffer("running", shape, held.buffer.dtype), axes))
+
+    def _combine(
+        self, total: Total, held: Held, counters: Counters, term: ir.Expr, exact: Sequence[ir.Var] = ()
+    ) -> None:
+        place, self.b.span = self._indices(held, counters), total.span
+        updated = ir.binary(total.op, ir.Load(held.buffer, place, held.buffer.dtype), term)
+        self._store(counters, held.buffer, place, updated, exact)
 
     @contextmanager
     def _chunks(self, roots: Sequence[ir.Expr]) -> Iterator[None]:
@@ -334,17 +417,21 @@ class Tiles:
         if not self._chunked:
             yield
             return
-        needed = self.nest.needed_for(roots)
+        needed = self.nest.needed_for(roots, {*self.held, *self._rows})
         along = {var for var in needed if self.nest.axes_of(var) & set(self._chunked)}
-        used = ir.variables((*roots, *(operands_of(self.nest.values[var]) for var in along)))
+        used = ir.variables(
+            (*roots, *(operands_of(self.nest.values[var]) for var in along.difference(self._rows)))
+        )
         for var in needed:
             if var in used - along and var.dtype is not BOOL:
                 self.hold(var)
         with self.scope(), ExitStack() as loops:
+            self._slot = 0
             for axis in self._chunked:
                 all_chunks = 0, ir.ceil_div(length_of(axis), self.extents[axis])
                 first, count = self.chunk_ranges.get(axis, all_chunks)
                 chunk = loops.enter_context(self.b.loop(count, "chunk"))
+                self._slot = self._slot * count + chunk
                 self.starts[axis] = self.b.let("first", (first + chunk) * self.extents[axis])
             yield
 
@@ -357,12 +444,16 @@ class Tiles:
         }
 
     def _indices(self, held: Held, counters: Counters) -> tuple[ir.Int, ...]:
+        if held.staging and held.is_whole_row:
+            places = {**counters, **{axis: self._position(axis, counters) for axis in self.nest.reduced}}
+            return held.staging.indices(places, whole_rows(self.nest, self.extents), 0)
         if held.staging:
             within = self._looked_up(held.staging, counters) + held.shift
             indices = {it: self.element(it, counters) for it in held.staging.spanned}
             place = held.staging.indices({**counters, **indices}, self.extents, within)
             return *(counters[axis] for axis in held.staging.picked), *place
-        return tuple(counters[axis] for axis in held.axes) or (0,)
+        first, *rest = [counters[axis] for axis in held.axes] or [0]
+        return first + held.first, *rest
 
     def _looked_up(self, staging: Staging, counters: Counters) -> Any:
         """Past the end of an axis, a position would look beyond the copy."""
@@ -419,6 +510,8 @@ class Tiles:
         return self.starts[axis] + counters.get(axis, 0)
 
     def _is_inlined(self, var: ir.Var, counters: Counters) -> bool:
+        if var in self._sweeps.homes:
+            return False
         is_as_large = all(axis in self.nest.axes_of(var) for axis in counters)
         is_checked = isinstance(self.nest.values[var], Divisor)
         return var.dtype is BOOL or (self._uses[var] == 1 and is_as_large and not is_checked)

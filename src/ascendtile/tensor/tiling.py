@@ -9,13 +9,16 @@ from ascendtile.hardware import Chip, Memory
 
 from .estimates import Estimate, Estimator
 from .nests import Nest, Read, Write
-from .sizes import fixed, length_of, typical
+from .sizes import fixed, length_of, typical, volume
+from .sweeps import Keeping, sweeps_of
+from .tiles import is_cut
 
 _MAX_TILE_AXES = 3
 # Tiles start on whole sectors of L2 if they can, and else on whole blocks.
 _UNITS = (256, 128, 64, 32, 16, 8, 1)
 _SHORTEST_RUN = 16
 _ROUNDS = 3
+_MOST_TRIED = 256
 
 _Extents = dict[ir.Var, int]
 
@@ -27,6 +30,7 @@ class Tiling:
     cores: int
     parts: int = 1
     """How many cores share each row of a reduction."""
+    keeping: Keeping = Keeping.NOTHING
 
     def counts(self, axes: Sequence[ir.Var]) -> dict[ir.Var, ir.Int]:
         """The number of tiles along each of these axes, outermost first."""
@@ -40,7 +44,7 @@ class Search:
 
     def __init__(self, nest: Nest, chip: Chip) -> None:
         self.nest, self.chip, self.order = nest, chip, _memory_order(nest)
-        self.estimator = Estimator(nest, self.order, chip)
+        self.estimator = Estimator(nest, self.order, chip, sweeps_of(nest, Keeping.NOTHING))
         steps = [(axis, typical(by)) for it in nest.accesses() for axis, by in nest.steps(it.offset).items()]
         self._reversed = {axis for axis, by in steps if by < 0}
         is_copy = all(isinstance(it, Read) for it in nest.values.values()) and len(nest.values) == 1
@@ -49,19 +53,43 @@ class Search:
 
     def best(self, cores: Sequence[int], share: float = 1, may_split: bool = False) -> Tiling:
         """For one of these numbers of cores. The tile may fill this share of UB."""
-        room, known = share * self.chip.capacity(Memory.UB), {}
+        room = share * self.chip.capacity(Memory.UB)
+        extents, least = self._climb(self.estimator, room, cores, may_split)
+        best = Tiling(self.order, extents, least.cores, least.parts)
+        for keeping in (Keeping.INPUTS, Keeping.VALUES) if self._may_keep_rows(room, extents) else ():
+            estimator = Estimator(self.nest, self.order, self.chip, sweeps_of(self.nest, keeping))
+            if estimator.keeps_rows:
+                extents, found = self._climb(estimator, room, cores, may_split=False)
+                if found.cycles < least.cycles:
+                    best, least = Tiling(self.order, extents, found.cores, keeping=keeping), found
+        return best
+
+    def _may_keep_rows(self, room: float, extents: _Extents) -> bool:
+        """Whether rows that are too long for a tile are short enough for UB."""
+        length, is_chunked = volume(self.nest.reduced), any(is_cut(it, extents) for it in self.nest.reduced)
+        is_swept_again = len(sweeps_of(self.nest, Keeping.NOTHING).each) > 1
+        is_plain = self.nest.part is None and self._reversed.isdisjoint(self.nest.reduced)
+        return is_chunked and is_swept_again and is_plain and isinstance(length, int) and 2 * length < room
+
+    def _climb(
+        self, estimator: Estimator, room: float, cores: Sequence[int], may_split: bool
+    ) -> tuple[_Extents, Estimate]:
+        known: dict[tuple[int, ...], Estimate] = {}
 
         def estimate(extents: _Extents) -> Estimate:
             if (key := tuple(extents.values())) not in known:
                 is_legal = sum(length > 1 for length in key) <= self._most_axes
-                found = self.estimator.estimate(extents, room, cores, may_split) if is_legal else None
+                found = estimator.estimate(extents, room, cores, may_split) if is_legal else None
                 known[key] = found or Estimate(math.inf, cores[-1])
             return known[key]
 
         least = dict.fromkeys(self.order, 1)
         rows = least | {axis: self._longest(axis) for axis in self.nest.reduced}
         passed = [least]
-        for extents in (rows, least):
+        halves = least | {
+            axis: self._at_most(axis, self._longest(axis) / 2) for axis in self.nest.reduced[-1:]
+        }
+        for extents in (halves if estimator.keeps_rows else rows, least):
             while estimate(extents).cycles < math.inf:
                 passed.append(extents)
                 if not (longer := list(self._longer(extents))):
@@ -70,7 +98,7 @@ class Search:
         best = min(passed, key=estimate)
         for _ in range(_ROUNDS):
             best = min((best, *self._near(best)), key=estimate)
-        return Tiling(self.order, best, *estimate(best)[1:])
+        return best, estimate(best)
 
     def _longest(self, axis: ir.Var) -> int:
         """A symbolic axis gets a whole number of blocks, and all of its length if that has a near bound."""
@@ -139,4 +167,8 @@ def even_length(size: int, most: int, is_aligned: bool) -> int:
         return size
     unit = next(it for it in _UNITS if it == 1 or (is_aligned and (4 * it <= most or it <= min(most, 32))))
     count = -(-size // (most // unit * unit))
+    # Tiles that cover it exactly have no tails to clip.
+    for parts in range(count, count + count // 4 + 1) if count < _MOST_TRIED else ():
+        if size % (parts * unit) == 0:
+            return size // parts
     return int(ir.round_up(-(-size // count), unit))

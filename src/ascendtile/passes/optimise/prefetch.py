@@ -26,24 +26,33 @@ _ORDERED = ir.Break | ir.Flag | ir.Barrier | ir.SetCross | ir.WaitCross | ir.Syn
 def prefetch(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     if not context.wants(PassConfigKey.PREFETCH):
         return kernel
-    written, edits = {it.root for it in ir.written_buffers(kernel.body)}, ir.Edits()
-    scopes = (it for it in ir.find(kernel.body, ir.Scope) if it.core is Core.VECTOR)
-    for loop in (loop for scope in scopes for loop in ir.find(scope, ir.For)):
-        reads_results = any(it.buffer.memory is Memory.UB for it in ir.find(loop.body, ir.Load))
-        is_long = reads_results or _queued(loop.body) > context.options.chip.costs.queue_depth
-        is_innermost = not any(it.rotated for it in ir.find(loop.body, ir.For))
-        if loop.rotated and is_long and is_innermost and (loads := _movable_loads(loop, written)):
-            edits.replaced[loop] = _prefetching(loop, loads)
-    if not edits.replaced:
+    written, moved = {it.root for it in ir.written_buffers(kernel.body)}, list[ir.For]()
+
+    def change(loop: ir.Stmt) -> "ir.Stmt | ir.Block":
+        if not (isinstance(loop, ir.For) and loop.rotated and _stalls(loop.body, context)):
+            return loop
+        if not (loads := _movable_loads(loop, written)):
+            return loop
+        moved.append(loop)
+        return _prefetching(loop, loads)
+
+    vector = (it for it in ir.find(kernel.body, ir.Scope) if it.core is Core.VECTOR)
+    changed: dict[ir.Stmt, ir.Stmt] = {scope: ir.map_statements((scope,), change)[0] for scope in vector}
+    if not moved:
         return kernel
-    body = edits.apply(kernel.body)
+    body = tuple(changed.get(scope, scope) for scope in kernel.body)
     # The first loads now come before the loop, where their buffers may have shared space with others.
     allocations = (allocations_of(LiveRanges((scope,))).values() for scope in body)
     if not all(has_room(it, context.options) for some in allocations for it in by_memory(some).values()):
         return kernel
-    for moved in edits.replaced:
-        context.remark("prefetch", moved.span, "each iteration starts the loads of the next")
+    for loop in moved:
+        context.remark("prefetch", loop.span, "each iteration starts the loads of the next")
     return kernel.with_body(body)
+
+
+def _stalls(body: ir.Block, context: Context) -> bool:
+    reads_results = any(it.buffer.memory is Memory.UB for it in ir.find(body, ir.Load))
+    return reads_results or _queued(body) > context.options.chip.costs.queue_depth
 
 
 def _queued(block: ir.Block) -> float:
