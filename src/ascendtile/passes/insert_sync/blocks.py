@@ -1,6 +1,7 @@
 """Synchronises blocks from the inside out. To the block around it, a loop or a branch is one segment."""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
 
@@ -145,17 +146,34 @@ class Synchroniser:
         They can if each run ends on its last stage. The loop's flags then stay open between its runs, which
         keeps the pipes full from one tile to the next.
         """
-        if not (self.loops and isinstance(loop, ir.For)):
+        if not (self.loops and isinstance(loop, ir.For)) or len({a.pipe for a in accesses} - {Pipe.S}) < 2:
             return None
+        restart_after = None
         if isinstance(loop.extent, int) and loop.extent <= _SHORT_LOOP and carried.period == 1:
             writes = (a for a in accesses if a.mode is not ir.Mode.READ and isinstance(a.space, Memory))
             if not any(variables_of(atom) == {loop.var} for write in writes for atom in atoms_of(write.box)):
                 return None
-            carried = LoopCarried(loop, accesses, self.params, restart_after=loop.extent)
+            restart_after = loop.extent
         elif carried.period == 1 or not ir.is_multiple(loop.extent, carried.period):
             return None
-        carried.max_iterations = math.inf
-        return carried
+        return _AcrossRuns(loop, accesses, self.params, restart_after)
+
+
+class _AcrossRuns(LoopCarried):
+    """Only accesses whose places recur are ordered from run to run. The loop around orders the others."""
+
+    def __init__(
+        self, loop: ir.For, accesses: list[Access], params: Collection[object], restart_after: int | None
+    ) -> None:
+        super().__init__(loop, accesses, params, restart_after)
+        self.max_iterations, self._within = math.inf, LoopCarried(loop, accesses, params)
+
+    def between(self, earlier: Access, later: Access) -> int | None:
+        distance = super().between(earlier, later)
+        if distance is None or (self.is_periodic(earlier.box) and self.is_periodic(later.box)):
+            return distance
+        distance = self._within.between(earlier, later)
+        return distance if distance and distance < self._within.max_iterations else None
 
 
 def _before_scratch(barrier: ir.Barrier, block: ir.Block) -> ir.Block:

@@ -36,24 +36,36 @@ class Signal(ir.Stmt):
 
 
 def assign_ids(body: ir.Block, core: Core, arch: Arch) -> ir.Block:
-    """A channel that gets no ids becomes a fence at its wait, which orders at least as much."""
+    """With too few ids a channel spans one iteration, and with none it is a fence. Either orders more."""
     pools: dict[tuple[Pipe, Pipe], _IdPool] = defaultdict(lambda: _IdPool(arch.event_ids))
     ranges: dict[Channel, LiveRange] = {}
-    for position, stmt in enumerate(ir.statements(body)):
+    depths: dict[Channel, int] = defaultdict(int)
+    for position, (*outer, stmt) in enumerate(ir.paths(body)):
         if isinstance(stmt, Signal):
+            depth = sum(isinstance(it, ir.For | ir.Forever) for it in outer)
+            depths[stmt.channel] = max(depths[stmt.channel], depth)
             here = LiveRange(position, position)
             ranges[stmt.channel] = here.including(ranges.get(stmt.channel, here))
         elif isinstance(stmt, ir.Flag):
             pools[stmt.source, stmt.target].exclude(*ir.bounds(stmt.id))
     # Overlap between iterations gains the most, above all in the innermost loops, so those choose first.
-    by_gain = sorted(ranges, key=lambda c: (-c.distance, ranges[c].last - ranges[c].first))
-    first_ids = {c: pools[c.source, c.target].claim(c.width, ranges[c]) for c in by_gain}
+    by_gain = sorted(ranges, key=lambda c: (-c.distance, -depths[c], ranges[c].last - ranges[c].first))
+    first_ids, narrowed = {}, set()
+    for channel in by_gain:
+        pool = pools[channel.source, channel.target]
+        first_ids[channel] = pool.claim(channel.width, ranges[channel])
+        if first_ids[channel] is None and channel.width > 1:
+            first_ids[channel] = pool.claim(1, ranges[channel])
+            narrowed.add(channel)
 
     def resolve(stmt: ir.Stmt) -> "ir.Stmt | ir.Block":
         if isinstance(stmt, Signal):
             source, target, first = stmt.channel.source, stmt.channel.target, first_ids[stmt.channel]
+            if stmt.channel in narrowed and stmt.is_outside and stmt.turn != 0:
+                return ()
             if first is not None:
-                return ir.Flag(stmt.wait, source, target, ir.simplify(first + stmt.turn), span=stmt.span)
+                turn = 0 if stmt.channel in narrowed else stmt.turn
+                return ir.Flag(stmt.wait, source, target, ir.simplify(first + turn), span=stmt.span)
             if not stmt.wait or stmt.is_outside:
                 return ()
             stmt = ir.Fence(source, target, span=stmt.span)
