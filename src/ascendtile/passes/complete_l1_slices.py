@@ -29,6 +29,9 @@ def complete_l1_slices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     for call in filter(_is_load, ir.find(kernel.body, ir.Call)):
         loads[call["dst"].buffer.root].append(call)
     slices = {call for calls in loads.values() for call in calls if call["dst"] != _matrix(call["dst"])}
+    # The rest does not matter if each product reads only what the buffer's one load has just written.
+    exposed = live_in(kernel.body) if slices else set()
+    slices = {it for it in slices if (root := it["dst"].buffer.root) in exposed or len(loads[root]) > 1}
     if not slices:
         return kernel
     additions = set(_additions(kernel.body, set()))

@@ -37,7 +37,9 @@ def load_operand(b: Emitter, dst: Matrix, src: Matrix, transpose: bool) -> None:
 
 def _prefers_im2col(dst: Matrix, src: Matrix, flip: bool) -> bool:
     """One im2col load (Load3D) is faster than several plain ones, and leaves room in MTE1's short queue."""
-    is_wide = ir.proves(ir.minimum(src.rows, src.cols) > 2 * FRACTAL_ROWS) and src.height <= _MAX_IMAGE_SIDE
+    is_wide = (
+        ir.bounds(ir.minimum(src.rows, src.cols))[1] > 2 * FRACTAL_ROWS and src.height <= _MAX_IMAGE_SIDE
+    )
     is_able = src.buffer.dtype.bits == 16 and (flip or dst.buffer.memory is Memory.L0A)
     return is_wide and is_able and ir.is_multiple(src.row, FRACTAL_ROWS)
 
@@ -64,9 +66,13 @@ def _load_fractals(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
     # Each call costs as much as many fractals, so take as few as the layout allows.
     if ir.same(between, along * length) and ir.same(pitch, length):
         inner, outer = _Run(ir.simplify(bands * length), along, 1), _Run(1, 0, 0)
-    elif ir.proves(bands > length):
+    elif ir.bounds(bands)[1] > ir.bounds(length)[1]:
         inner, outer = outer, inner
-    with b.loop(outer.count, "band") as band, b.chunks(inner.count, MAX_REPEATS) as (first, count):
+    with (
+        b.unordered(Pipe.MTE1),
+        b.loop(outer.count, "band") as band,
+        b.chunks(inner.count, MAX_REPEATS) as (first, count),
+    ):
         params = struct(
             "LoadData2DParams",
             startIndex=0,
@@ -126,4 +132,5 @@ def _load_im2col(b: Emitter, dst: Matrix, src: Matrix, flip: bool) -> None:
         mStartPt=src.row,
         enTranspose=flip and dst.buffer.memory is Memory.L0A,
     )
-    b.instr(Pipe.MTE1, "LoadData", dst.dense_ref(ir.Mode.WRITE), column.ref(), params)
+    with b.when(ir.both(src.rows > 0, src.cols > 0)):
+        b.instr(Pipe.MTE1, "LoadData", dst.dense_ref(ir.Mode.WRITE), column.ref(), params)

@@ -20,6 +20,7 @@ from .registry import lowers
 _ACCUMULATORS = {F16: F32, BF16: F32, F32: F32, I8: I32, I4: I32}
 _BITS_OF_ONE = {F16: 0x3C00, BF16: 0x3F80}
 _SLICE_DEPTH = 128
+_FEW_SLICES = 4
 # With fewer fractals than this, one Mmad may still be writing when the next one reads.
 _SELF_ORDERED_FRACTALS = 10
 
@@ -207,7 +208,9 @@ def _sliced_product(
     step, stages = _slices(b, left.buffer, max(c.height, width), most, slice_depth)
     l0a = b.scratch((stages, c.height, step), dtype, Memory.L0A, "l0a")
     l0b = b.scratch((stages, step, width), dtype, Memory.L0B, "l0b")
-    with b.loop(ir.ceil_div(depth, step), "slice") as index:
+    # With a fixed count of slices, the next product's loads overlap this one's last slice.
+    slices = ir.ceil_div(most if ir.ceil_div(most, step) <= _FEW_SLICES else depth, step)
+    with b.loop(slices, "slice") as index, b.when(index * step < depth):
         first = index * step
         length = b.let("depth", ir.minimum(depth - first, step))
         a = matrix_of(b, ir.Region(l0a, (index % stages, 0, 0), (1, c.rows, length)))
