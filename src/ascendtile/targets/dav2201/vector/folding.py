@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ascendtile.hardware import BLOCK_BYTES, DType, Pipe
 from ascendtile.hardware.dtypes import F16, F32
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT, REPEAT_BYTES
-from ascendtile.ir import Mode, Region, ceil_div, is_multiple, proves, round_up, simplify
+from ascendtile.ir import Mode, Region, both, ceil_div, is_multiple, proves, round_up, simplify
 from ascendtile.ops.checks import require_room
 from ascendtile.ops.dtypes import lanes_of
 from ascendtile.ops.shapes import is_contiguous
@@ -21,6 +21,9 @@ from .staging import PIECE_BYTES, packed, readable, unpack
 from .views import View, flat, leading, line, matrix, max_size, scratch_like
 
 _MANY_ROWS = 64
+_MOST_THINNED = 2 * PIECE_BYTES
+"""The elements whose blocks are reduced at a time. Their results take an eighth as much room."""
+_THINNED_COLUMNS = range(256, _MOST_THINNED + 1)
 _MAGNITUDES = 4096
 """The magnitudes of whole rows are taken about this many at a time."""
 
@@ -104,6 +107,11 @@ def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
     if is_native and dst.dtype.is_float and src.max_cols <= lanes and proves(src.cols > 0):
         _reduce_repeats(b, how, dst, src)
         return
+    if is_native and _suits_thinning(b, src):
+        band = 1 << (_MOST_THINNED // round_up(src.max_cols, lanes)).bit_length() - 1
+        with b.chunks(src.rows, band, "band") as (row, rows):
+            reduce_rows(b, how, dst.part(row, rows), _thinned(b, how, src.part(row, rows)))
+        return
     with b.chunks(src.rows, PIECE_BYTES // REPEAT_BYTES, "band") as (row, rows):
         band = src.part(row, rows)
         width = min(lanes, round_up(src.max_cols, dst.per_block))
@@ -120,6 +128,49 @@ def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
             with b.chunks(band.cols, step, "piece") as (col, cols):
                 _fold_strips(b, how, folded, _terms(b, how, band.part(col=col, cols=cols), dst.dtype))
         (_reduce_repeats if dst.dtype.is_float else _reduce_halves)(b, how, dst.part(row, rows), folded)
+
+
+def _suits_thinning(b: Emitter, src: View) -> bool:
+    """Folding takes a barrier for each strip, and its two operands often lie in the same banks."""
+    return src.dtype is F32 and src.max_cols in _THINNED_COLUMNS and b.has_room()
+
+
+def _thinned(b: Emitter, how: Reduction, src: View) -> View:
+    """Each block of float32 reduced to one element, by calls that need no barriers between them."""
+    name, lanes, per_block = f"BlockReduce{how.name}", lanes_of(F32), src.per_block
+    pitch = ceil_div(src.max_cols, lanes) * BLOCKS_PER_REPEAT
+    cols = b.let("blocks", ceil_div(src.cols, per_block))
+    thin = View(b.scratch((src.max_rows, pitch), F32, name="thinned"), 0, src.rows, cols, pitch)
+
+    def issue(target: View, source: View) -> None:
+        """A repeat for each row of the source."""
+        with (
+            b.chunks(source.rows, MAX_REPEATS, "band") as (row, rows),
+            b.when(both(rows > 0, source.cols > 0)),
+        ):
+            refs = target.part(row, rows).ref(Mode.UPDATE), source.part(row, rows).ref()
+            b.instr(Pipe.V, name, *refs, rows, source.cols, target.block_pitch, 1, source.block_pitch)
+
+    def along(target: View, source: View) -> None:
+        whole, rest = simplify(source.cols // lanes), simplify(source.cols % lanes)
+        issue(target.reshaped(whole, BLOCKS_PER_REPEAT), source.reshaped(whole, lanes))
+        last = target.part(col=whole * BLOCKS_PER_REPEAT).reshaped(1, BLOCKS_PER_REPEAT)
+        issue(last, source.part(col=whole * lanes).reshaped(1, lanes).part(cols=rest))
+
+    if not isinstance(cols, int) and is_multiple(src.cols, lanes) and pitch <= 2 * lanes:
+        # Rows of a fixed length then take fewer steps to reduce.
+        thin = thin.part(cols=pitch)
+        fill_view(b, thin, how.identity)
+    with b.unordered():
+        if src.is_dense and src.cols == pitch * per_block:
+            along(thin.flat(), src.flat())
+        elif src.max_rows * BLOCKS_PER_REPEAT < pitch or not proves(src.block_pitch <= MAX_REPEAT_STRIDE):
+            with b.loop(src.rows, "row") as row:
+                along(thin.part(row, 1), src.part(row, 1))
+        else:
+            with b.chunks(src.cols, lanes, "strip") as (col, count):
+                issue(thin.part(col=col // per_block, cols=BLOCKS_PER_REPEAT), src.part(col=col, cols=count))
+    return thin
 
 
 def _reduce_halves(b: Emitter, how: Reduction, dst: View, folded: View) -> None:

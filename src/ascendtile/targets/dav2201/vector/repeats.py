@@ -138,7 +138,9 @@ def _issue(
     lanes = min(lanes_of(view.dtype) for view in views)
     plain = len(views) == len(sources) + 1
     strides_fit = all(proves(view.block_pitch <= MAX_REPEAT_STRIDE) for view in views)
-    if dst.rows != 1 and strides_fit and (not plain or ceil_div(dst.max_cols, lanes) < dst.max_rows):
+    # Along a row, a broadcast operand may take a second call. Rows of a run-time length may well be shorter.
+    calls = dst.max_rows * (1 if plain and isinstance(dst.cols, int) else 2)
+    if dst.rows != 1 and strides_fit and ceil_div(dst.max_cols, lanes) < calls:
         _by_columns(b, name, dst, sources, extra, mode, lanes)
         return
     with b.loop(dst.rows, "row") as row:
