@@ -12,6 +12,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.jit import JITKernel
 from ascendtile.jit.shapes import Sizes, evaluate, shape_of, solve_symbols
 from ascendtile.jit.source_map import Labels
+from ascendtile.toolchain.compile_flags import WITHOUT_AUTO_SYNC
 
 from .formulas import Tensor, ancestry, check_storable, compute, written_at
 from .launches import Launch
@@ -146,6 +147,7 @@ def _compiled(launch: Launch) -> JITKernel:
                 list(outputs),
                 list(workspaces),
                 pass_configs=scheduled.pass_configs,
+                compile_flags=WITHOUT_AUTO_SYNC,
                 build=False,
             )
         except Error as error:

@@ -7,6 +7,8 @@ from typing import Any
 from ascendtile.diagnostics import Error, Kind
 
 _AUTO_SYNC = "--cce-auto-sync"
+WITHOUT_AUTO_SYNC = f"{_AUTO_SYNC}=off"
+"""For a kernel that our passes have synchronised. BiSheng would add a barrier after each strided call."""
 _SWITCH_VALUES = {"": True, "=on": True, "=true": True, "=off": False, "=false": False}
 # These bring in files, which the cache's key does not cover.
 _INCLUDES = ("-include", "--include", "-imacros", "--imacros", "@")
