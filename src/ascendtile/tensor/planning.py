@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from . import contract, index
+from . import attend, contract, index
 from .formulas import Map, Tensor
 from .fusing import Fused, MustStore, Unrelated
 from .launches import Family, IsStored, Launch
@@ -15,7 +15,7 @@ from .rows import RowKernels, launch_of, rows
 from .sizes import Undecided, typical
 from .splitting import split
 
-FAMILIES: tuple[Family, ...] = (index.index, contract.contract)
+FAMILIES: tuple[Family, ...] = (index.index, attend.attend, contract.contract)
 """They are asked in this order. What none of them takes is a Map or a Reduce."""
 
 _MAX_NESTS = 12

@@ -16,7 +16,7 @@ from ascendtile.language import maths
 from ascendtile.tensor import Program, Tensor, compute, placeholder
 from ascendtile.tensor.formulas import written_at
 
-from . import counting, elementwise, indexing, ordering, products, reductions, sampling, views
+from . import attention, counting, elementwise, indexing, ordering, products, reductions, sampling, views
 from .cutting import Piece
 from .nodes import (
     REUSING_SEED,
@@ -34,7 +34,7 @@ from .rules import RULES, Counted, Result, Strided
 from .sizes import Layout, Sizes, layout_of
 
 # Each of these fills the table when it is imported.
-_FAMILIES = counting, elementwise, indexing, ordering, products, reductions, sampling, views
+_FAMILIES = attention, counting, elementwise, indexing, ordering, products, reductions, sampling, views
 
 
 def _computed_in(dtype: torch.dtype) -> DType:

@@ -1,0 +1,283 @@
+"""Recognises attention: a product, a map, a softmax and a second product, through any views."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import permutations
+from typing import Any, NamedTuple
+
+from ascendtile import ir
+from ascendtile.diagnostics import Span
+from ascendtile.hardware import DType
+from ascendtile.hardware.dtypes import F32
+
+from ..formulas import Reduce, Tensor, written_at
+from ..launches import IsStored
+from ..offsets import is_within, unflattened
+from ..sizes import axis_of, fixed, size_of
+from .inlining import (
+    Inliner,
+    Mismatch,
+    Split,
+    factors_of,
+    offset_of,
+    repacked,
+    replaced,
+    stride_of,
+    tensor_of,
+    unwidened,
+)
+from .masks import Bound, bounds_of
+from .operands import Operands, Stretch, Term, View, term_of
+from .softmax import scaled_part, softmax_of
+
+PRODUCT = ir.unknown("product", F32)
+"""A query's product with a key."""
+
+
+class Spans(NamedTuple):
+    products: Span | None
+    softmax: Span | None
+    sums: Span | None
+
+
+@dataclass(frozen=True, slots=True)
+class Attention:
+    """A row of the result is `sum(exp(score - peak) * value) * factor`, over the keys within its bounds."""
+
+    result: Tensor
+    offset: ir.Linear
+    """Where a row of the result starts."""
+    batch: tuple[ir.Var, ...]
+    rows: tuple[ir.Var, ...]
+    """Two axes, along which rows share their keys and values. Either may have size 1."""
+    key: ir.Var
+    queries: tuple[View, ...]
+    """The products of all of them with their keys are added."""
+    stretches: tuple[Stretch, ...]
+    score: ir.Expr
+    bounds: tuple[Bound, ...]
+    factor: ir.Expr
+    product_dtype: DType
+    """The formulas allow products to be rounded to this."""
+    weight_dtype: DType
+    inlined: frozenset[Tensor]
+    spans: Spans
+
+    @property
+    def keys(self) -> int:
+        return size_of(self.key)
+
+    @property
+    def depth(self) -> int:
+        return sum(it.width for it in self.queries)
+
+    @property
+    def width(self) -> int:
+        return self.stretches[0].values.width
+
+    @property
+    def key_views(self) -> list[View]:
+        return [view for it in self.stretches for view in it.keys]
+
+    @property
+    def value_views(self) -> list[View]:
+        return [it.values for it in self.stretches]
+
+    @property
+    def reads(self) -> tuple[Tensor, ...]:
+        views = (*self.queries, *self.key_views, *self.value_views)
+        places = tuple(atom for it in views for atom, _ in it.offset.terms)
+        loads = ir.find((self.score, self.factor, places, tuple(it.base for it in self.bounds)), ir.Load)
+        found = {*(it.tensor for it in views), *map(tensor_of, loads)}
+        return tuple(sorted(found, key=lambda it: it.serial))
+
+
+def attention_of(result: Tensor, is_stored: IsStored) -> Attention | None:
+    sizes = [size for size in map(fixed, result.shape) if size > 1]
+    while True:
+        axes: list[ir.Var] = [axis_of(size) for size in sizes]
+        try:
+            with written_at(result.span):
+                return _recognised(result, axes, lambda it: it is not result and is_stored(it))
+        except Split as split:
+            at = axes.index(split.axis)
+            sizes[at : at + 1] = sizes[at] // split.inner, split.inner
+        except Mismatch:
+            return None
+
+
+def _recognised(result: Tensor, axes: Sequence[ir.Var], is_stored: IsStored) -> Attention:
+    inliner = Inliner(axes, is_stored)
+    position: Any = reduce(lambda outer, axis: outer * size_of(axis) + axis, axes, 0)
+    value = inliner.value(ir.Load(result, tuple(unflattened(position, result.shape)), result.dtype))
+    for load in dict.fromkeys(ir.find(value, ir.Load)):
+        key = _summed_axis(load, is_stored)
+        factors = list(factors_of(_term(load, key))) if key is not None else []
+        for at, values in enumerate(factors):
+            with suppress(Mismatch):
+                assert key is not None
+                found = _Recogniser(result, ir.linear(position), key, inliner)
+                return found.attention(value, load, [*factors[:at], *factors[at + 1 :]], values)
+    raise Mismatch
+
+
+def _summed_axis(load: ir.Load, is_stored: IsStored) -> ir.Var | None:
+    """A new axis for the terms of a sum of floats that is still to be computed."""
+    formula = tensor_of(load).formula
+    is_sum = isinstance(formula, Reduce) and formula.op == "+" and formula.value.dtype is F32
+    if not (is_sum and isinstance(formula, Reduce)) or is_stored(tensor_of(load)):
+        return None
+    is_inside = all(map(is_within, load.indices, load.buffer.shape))
+    return axis_of(math.prod(map(size_of, formula.reduced)), "k") if is_inside else None
+
+
+def _term(load: ir.Load, axis: ir.Var) -> ir.Expr:
+    formula = tensor_of(load).formula
+    assert isinstance(formula, Reduce)
+    along = unflattened(axis, [size_of(it) for it in formula.reduced])
+    places = zip((*formula.axes, *formula.reduced), (*load.indices, *along), strict=True)
+    term: ir.Expr = ir.substitute(formula.value, dict(places))
+    return term
+
+
+class _Recogniser:
+    def __init__(self, result: Tensor, offset: ir.Linear, key: ir.Var, inliner: Inliner) -> None:
+        self.result, self.offset, self.key, self.inliner = result, offset, key, inliner
+        self.axes = inliner.axes
+        self.products: list[Tensor] = []
+
+    def attention(
+        self, value: ir.Expr, sum_: ir.Load, weights: Sequence[ir.Expr], values: ir.Expr
+    ) -> Attention:
+        if not weights or not values.dtype.is_float or self.key not in ir.variables(values):
+            raise Mismatch
+        weight = self.inliner.value(reduce(lambda a, b: ir.binary("*", a, b), weights))
+        dtype = values.dtype if all(it.dtype is values.dtype for it in weights) else F32
+        softmax = softmax_of(self._weighed(value, sum_, weight), self.key, dtype, self.inliner)
+        width = self._width(values, (softmax.score, softmax.factor))
+        score, terms = self._with_product(softmax.score)
+        operands = Operands(self.axes, self.key, width, self.inliner.is_stored)
+        operands.resolve(terms, values)
+        score = replaced(score, {PRODUCT: ir.binary("*", PRODUCT, operands.scale)})
+        rows = sorted(operands.rows, key=size_of)[-2:]
+        bounds, score = bounds_of(score, self.key, rows)
+        if not all(_is_readable(it, self.key) for bound in bounds for it in ir.find(bound.base, ir.Load)):
+            raise Mismatch
+        narrow = {it.dtype for it in self.products}
+        # A product that has lost a scale might overflow where the formulas' own does not.
+        is_narrow = len(narrow) == 1 and abs(operands.scale) >= 1
+        computed = {tensor_of(sum_), *self.products, *softmax.reductions}
+        last = max(softmax.reductions or self.products, key=lambda it: it.serial)
+        attention = Attention(
+            self.result,
+            ir.Linear(tuple(it for it in self.offset.terms if it[0] is not width)),
+            tuple(axis for axis in self.axes if axis not in (*rows, width)),
+            (*(axis_of(1) for _ in range(2 - len(rows))), *(axis for axis in self.axes if axis in rows)),
+            self.key,
+            tuple(operands.queries),
+            tuple(operands.stretches),
+            self._readable(score),
+            tuple(bounds),
+            self._readable(softmax.factor),
+            narrow.pop() if is_narrow else F32,
+            dtype,
+            frozenset({self.result, *computed, *self.inliner.inlined, *operands.inliner.inlined}),
+            Spans(self.products[0].span, last.span, sum_.buffer.span),
+        )
+        return _with_rows_joined(attention)
+
+    def _weighed(self, value: ir.Expr, sum_: ir.Load, weight: ir.Expr) -> ir.Expr:
+        """The weight, with any normalisation that comes after the second product."""
+        var = ir.unknown("sum", F32)
+        while isinstance(value, ir.Cast) and value.dtype in (F32, self.result.dtype):
+            value = value.operand
+        outer = replaced(value, {sum_: var})
+        if not self.result.dtype.is_float or scaled_part(outer, var, F32)[0] is not var:
+            raise Mismatch
+        # Any other factor might take the weights out of their dtype's range.
+        others = [tensor_of(it) for it in ir.find(outer, ir.Load)]
+        is_normalising = all(
+            isinstance(it.formula, Reduce) and not self.inliner.is_stored(it) for it in others
+        )
+        is_scaled = any(
+            it.op in ("*", "/") and isinstance(it.right, ir.Const) for it in ir.find(outer, ir.Binary)
+        )
+        if outer is not var and (is_scaled or not others or not is_normalising):
+            raise Mismatch
+        weighed: ir.Expr = replaced(outer, {var: ir.cast(weight, F32)})
+        return weighed
+
+    def _width(self, values: ir.Expr, weights: tuple[ir.Expr, ...]) -> ir.Var:
+        """The axis of the values' columns, which must be the result's last."""
+        own = [axis for axis in self.axes if axis in ir.variables(values) - ir.variables(weights)]
+        if own and own[-1] is not self.axes[-1]:
+            raise Mismatch
+        return own[-1] if own else axis_of(1)
+
+    def _with_product(self, score: ir.Expr) -> tuple[ir.Expr, list[Term]]:
+        """The score in terms of `PRODUCT`, which is the first of its sums of products."""
+        for node in ir.find(score, ir.Expr):
+            loads = [it for it in _addends(node) if isinstance(it, ir.Load)]
+            terms = [self._term_of(it) for it in loads]
+            if len(loads) == len(list(_addends(node))) and all(terms):
+                self.products = list(map(tensor_of, loads))
+                return replaced(score, {node: PRODUCT}), list(filter(None, terms))
+        raise Mismatch
+
+    def _term_of(self, load: ir.Load) -> Term | None:
+        depth = _summed_axis(load, self.inliner.is_stored)
+        return None if depth is None else term_of(_term(load, depth), depth, self.key)
+
+    def _readable(self, value: ir.Expr) -> ir.Expr:
+        """Each part that reads tensors other than along their rows becomes a tensor of its own."""
+        key, order = self.key, (*self.axes, self.key)
+
+        class Packer(ir.Rewriter):
+            def enter(self, node: ir.Node) -> Any:
+                if all(_is_readable(it, key) for it in ir.find(node, ir.Load)):
+                    return node
+                assert isinstance(node, ir.Expr)
+                return (
+                    repacked(node, order, node.dtype, "packed") if ir.variables(node) <= set(order) else None
+                )
+
+        readable: ir.Expr = Packer()(value)
+        return readable
+
+
+def _addends(value: ir.Expr) -> Iterator[ir.Expr]:
+    match unwidened(value):
+        case ir.Binary("+", left, right):
+            yield from (*_addends(left), *_addends(right))
+        case other:
+            yield other
+
+
+def _is_readable(load: ir.Load, key: ir.Var) -> bool:
+    is_inside = ir.is_pure(load.indices) and all(map(is_within, load.indices, load.buffer.shape))
+    return is_inside and stride_of(offset_of(load), key) in (0, 1)
+
+
+def _with_rows_joined(attention: Attention) -> Attention:
+    """One axis of rows in place of two, where nothing tells them apart. Tiles then fit them better."""
+    named = ir.variables((attention.score, attention.factor)).union(*(it.slopes for it in attention.bounds))
+    offsets = [attention.offset, *(it.offset for it in attention.queries)]
+    for outer, inner in permutations(attention.rows):
+        strides = [(stride_of(it, outer), (stride_of(it, inner) or 0) * size_of(inner)) for it in offsets]
+        if not named & {outer, inner} and size_of(outer) > 1 and all(a == b for a, b in strides):
+            return _joined(attention, outer, inner)
+    return attention
+
+
+def _joined(attention: Attention, outer: ir.Var, inner: ir.Var) -> Attention:
+    both = axis_of(size_of(outer) * size_of(inner))
+
+    def moved(offset: ir.Linear) -> ir.Linear:
+        terms = ((both if atom is inner else atom, by) for atom, by in offset.terms if atom is not outer)
+        return ir.Linear(tuple(terms), offset.constant)
+
+    queries = tuple(replace(it, offset=moved(it.offset)) for it in attention.queries)
+    return replace(attention, offset=moved(attention.offset), rows=(axis_of(1), both), queries=queries)

@@ -1,0 +1,130 @@
+"""The vector cores' part of a step: from products to weights."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ascendtile import ir
+from ascendtile.hardware import Memory
+from ascendtile.hardware.dtypes import F32
+from ascendtile.ops import copies, reductions
+
+from .attention import PRODUCT
+from .bands import Band, at, leading
+from .exchange import Matrix, Partial
+from .masks import Bound
+from .softmax import PEAK, TOTAL
+from .steps import Step
+from .tiling import LANES
+
+_STAGED_BYTES = 16384
+
+
+def finite(peak: ir.Expr) -> ir.Expr:
+    """What is subtracted from scores. A row that is all masked then has weights of 0, and not NaN."""
+    return ir.binary("max", peak, float(np.finfo(np.float32).min))
+
+
+def weigh(step: Step, band: Band, products: Matrix, weights: Matrix, partial: Partial | None) -> None:
+    """If the step has only some of the keys, the weights are left for `partial`'s statistics to normalise."""
+    b, attention, chunk = step.b, step.attention, step.tiling.chunk
+    count = step.count_of(band.first // step.tiling.tile_rows)
+    scores = _scores(step, band, products, count)
+    peak, shift, total = (band.buffer(name, F32) for name in ("peak", "shift", "total"))
+    b.span = attention.spans.softmax
+    b.add(reductions.reduce_max(leading(scores, count), peak.whole()))
+    band.assign(shift, lambda i: finite(at(peak, i)))
+    band.assign(scores, lambda i, j: ir.unary("exp", at(scores, i, j) - at(shift, i)), (0, count))
+    b.add(reductions.reduce_sum(leading(scores, count), total.whole()))
+    result = band.buffer("weights", attention.weight_dtype, chunk)
+    if partial:
+        for row, it in enumerate((peak, total)):
+            b.add(copies.copy(it.whole(), partial.statistics.part(row, 1, band.first, band.count)))
+        b.add(copies.copy(leading(scores, count), leading(result, count)))
+    else:
+        scale(band, scores, result, count, peak, total)
+    b.add(copies.copy(leading(result, count), weights.part(band.first, band.count, 0, count)))
+
+
+def scale(
+    band: Band, rows: ir.Buffer, result: ir.Buffer, count: Any, peak: ir.Buffer, total: ir.Buffer
+) -> None:
+    """Multiply the rows by the softmax's factor, and round them into `result`."""
+    factor, formula = band.buffer("factor", F32), band.evaluator(band.task.attention.factor)
+    band.assign(factor, lambda i: formula({PEAK: at(peak, i), TOTAL: at(total, i)}, i))
+    wide = result if result.dtype is F32 else rows
+    band.assign(wide, lambda i, j: at(rows, i, j) * at(factor, i), (0, count))
+    if wide is not result:
+        band.b.add(copies.copy(leading(rows, count), leading(result, count)))
+
+
+def _scores(step: Step, band: Band, products: Matrix, count: Any) -> ir.Buffer:
+    b, attention, chunk = step.b, step.attention, step.tiling.chunk
+    b.span = attention.spans.products
+    arrived, scores = (
+        band.buffer("products", attention.product_dtype, chunk),
+        band.buffer("scores", F32, ir.round_up(chunk, LANES) if attention.bounds else chunk),
+    )
+    source = products.part(band.first, band.count, 0, count)
+    b.add(copies.copy(source, leading(arrived, count), pad_value=ir.const(0, arrived.dtype)))
+    formula = band.evaluator(attention.score, (step.first, count))
+    if arrived.dtype is not F32:
+        b.add(copies.copy(leading(arrived, count), leading(scores, count)))
+        arrived = scores
+    band.assign(scores, lambda i, j: formula({PRODUCT: at(arrived, i, j)}, i, j), (0, count))
+    for bound in attention.bounds:
+        _mask(step, band, scores, bound, count)
+    return scores
+
+
+def _mask(step: Step, band: Band, scores: ir.Buffer, bound: Bound, count: Any) -> None:
+    """Only the strips of columns that some row of the band does not see are touched."""
+    b, row = step.b, ir.counter("row", band.count)
+    positions = band.positions(row)
+    form = ir.linear(sum((by * positions[axis] for axis, by in bound.slopes.items()), 0), deep=False)
+    moving = ir.Linear(tuple(term for term in form.terms if row in ir.variables(term[0])))
+    if bound.is_upper and not any(step.tiling.reach(axis) > 1 for axis in bound.slopes) and step.may_be_empty:
+        return
+    limit = b.let("limit", form.plus(moving, -1).to_expr() + step.base_of(bound) - step.first)
+    least, most = (limit + int(end) for end in moving.bounds())
+    start = b.let("edge", ir.maximum(least, 0) // LANES * LANES) if bound.is_upper else 0
+    end = ir.select(least < count, count, 0) if bound.is_upper else ir.minimum(most, count)
+    # In this form the optimiser makes the table once, before the loops.
+    table = ir.Buffer("distances", (band.count, LANES), F32, Memory.UB, b.span)
+    band.assign(table, lambda i, j: ir.cast(j - ir.substitute(moving.to_expr(), {row: i}), F32), (0, LANES))
+    with b.loop(ir.ceil_div(ir.maximum(end - start, 0), LANES), "strip") as strip:
+        first = b.let("column", ir.minimum(start + strip * LANES, scores.shape[-1] - LANES))
+        columns = (
+            LANES
+            if ir.is_multiple(count, LANES)
+            else b.let("columns", ir.maximum(ir.minimum(count - first, LANES), 0))
+        )
+        beyond = b.let("beyond", ir.cast(limit - first, F32))
+
+        def masked(i: Any, j: Any) -> ir.Expr:
+            is_seen = ir.binary("<" if bound.is_upper else ">=", at(table, i, ir.simplify(j - first)), beyond)
+            return ir.select(is_seen, at(scores, i, j), -math.inf)
+
+        band.assign(scores, masked, (first, columns))
+
+
+def stage_values(step: Step, vid: ir.Int, values: Matrix) -> None:
+    """Copy the step's values into a dense matrix of the weights' dtype."""
+    b, attention, unit = step.b, step.attention, step.tiling.unit
+    size = max(_STAGED_BYTES // (attention.width * values.buffer.dtype.bytes * unit), 1) * unit
+    padded = ir.round_up(attention.width, 16)
+    for stretch in attention.stretches:
+        view = stretch.values
+        loaded = Matrix(ir.Buffer(view.tensor.name, (size, padded), view.tensor.dtype, Memory.UB, b.span))
+        wide = Matrix(ir.Buffer("values", (size, padded), values.buffer.dtype, Memory.UB, b.span))
+        with step.key_tiles(stretch, step.tiling.vector_cores * size) as (first, both):
+            keys = first + vid * size, b.let("count", ir.maximum(ir.minimum(both - vid * size, size), 0))
+            columns = 0, attention.width
+            tile = loaded.part(0, size, *columns)
+            for source, target in step.keys_of(view, stretch, step.starts, keys, columns, tile):
+                b.add(copies.copy(source, target))
+            staged = loaded.part(0, keys[1], *columns)
+            if view.tensor.dtype is not values.buffer.dtype:
+                b.add(copies.copy(staged, staged := wide.part(0, keys[1], *columns)))
+            b.add(copies.copy(staged, values.part(*keys, *columns)))
