@@ -29,9 +29,7 @@ def complete_l1_slices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     for call in filter(_is_load, ir.find(kernel.body, ir.Call)):
         loads[call["dst"].buffer.root].append(call)
     slices = {call for calls in loads.values() for call in calls if call["dst"] != _matrix(call["dst"])}
-    # The rest does not matter if each product reads only what the buffer's one load has just written.
-    exposed = live_in(kernel.body) if slices else set()
-    slices = {it for it in slices if (root := it["dst"].buffer.root) in exposed or len(loads[root]) > 1}
+    slices = {it for it in slices if len(loads[it["dst"].buffer.root]) > 1 or _shows_rest(it, kernel.body)}
     if not slices:
         return kernel
     additions = set(_additions(kernel.body, set()))
@@ -66,6 +64,15 @@ def complete_l1_slices(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 def _is_load(stmt: ir.Stmt) -> bool:
     return is_call(stmt, copies.copy) and stmt["dst"].memory is Memory.L1
+
+
+def _shows_rest(load: ir.Call, body: ir.Block) -> bool:
+    """Whether anything may read more of a buffer than its one load has just written."""
+    buffer = load["dst"].buffer.root
+    path = next(path for path in ir.paths(body) if path[-1] is load)
+    loops = (it for it in path if isinstance(it, ir.For | ir.Forever))
+    # Each loop on its own, since a product may also see what an earlier iteration loaded.
+    return any(buffer in live_in(block) for block in (body, *(it.body for it in loops)))
 
 
 def _matrix(region: ir.Region) -> ir.Region:
