@@ -90,6 +90,11 @@ class Handover:
         return sharing(self._l2)
 
 
+def unprofiled() -> AbstractContextManager[None]:
+    """The launches in the block are not the user's, and stay out of the list that `profiling` gives."""
+    return overriding(_request, None)
+
+
 def computing() -> AbstractContextManager[None]:
     """The launches in the block do their arithmetic, even under a profile that skips it."""
     request = current_request()

@@ -3,5 +3,6 @@
 from .formulas import Tensor, compute, placeholder, reduce
 from .programs import Program
 from .sizes import Symbol, Undecided
+from .steps import autotuning
 
-__all__ = ["Program", "Symbol", "Tensor", "Undecided", "compute", "placeholder", "reduce"]
+__all__ = ["Program", "Symbol", "Tensor", "Undecided", "autotuning", "compute", "placeholder", "reduce"]

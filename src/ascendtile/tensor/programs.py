@@ -12,12 +12,12 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.jit import JITKernel
 from ascendtile.jit.shapes import Sizes, evaluate, shape_of, solve_symbols
 from ascendtile.jit.source_map import Labels
-from ascendtile.toolchain.compile_flags import WITHOUT_AUTO_SYNC
 
 from .formulas import Tensor, ancestry, check_storable, compute, written_at
 from .launches import Launch
 from .planning import plan
 from .reuse import reused
+from .steps import compiled, is_tuning, tuned
 from .updates import can_overwrite
 
 
@@ -25,8 +25,15 @@ class Step(NamedTuple):
     kernel: JITKernel
     """It takes `reads` and `writes`, each as a flat tensor. Steps that are alike share one."""
     labels: Labels
-    reads: tuple[Tensor, ...]
-    writes: tuple[Tensor, ...]
+    launch: Launch
+
+    @property
+    def reads(self) -> tuple[Tensor, ...]:
+        return self.launch.reads
+
+    @property
+    def writes(self) -> tuple[Tensor, ...]:
+        return self.launch.writes
 
 
 class Program:
@@ -49,7 +56,8 @@ class Program:
         self._places: dict[Tensor, Tensor] = {}
         """The tensors that are written over an input."""
         launches += self._place(launches, dict(zip(results[len(outputs) :], changed, strict=True)))
-        self.steps = [Step(*reused(it, _compiled), it.reads, it.writes) for it in launches]
+        self.steps = [Step(*reused(it, compiled), it) for it in launches]
+        self._tuned: dict[JITKernel, JITKernel] = {}
         passed = {it for step in self.steps for it in (*step.reads, *step.writes)}
         self._symbolic = [it for it in passed if isinstance(it.size, ir.Expr)]
         named = ir.variables(tuple(it.shape for it in (*self.inputs, *self.outputs, *self._symbolic)))
@@ -79,9 +87,10 @@ class Program:
         l2, named = profiling.Handover(), {symbol.name: value for symbol, value in sizes}
         for step in self.steps:
             given = {at: held[it] for at, it in enumerate(step.reads)}
+            kernel = self._kernel_for(step, list(given.values()))
             given |= {at: places[it] for at, it in enumerate(step.writes, len(given)) if it in places}
             with l2.carried(held.values()):
-                held |= zip(step.writes, step.kernel.launch_unchecked(given, named, step.labels), strict=True)
+                held |= zip(step.writes, kernel.launch_unchecked(given, named, step.labels), strict=True)
             for it in step.reads:
                 if self._last_reader.get(it) is step:
                     del held[it]
@@ -90,6 +99,12 @@ class Program:
             held[it].reshape(shape) if it in held else current_device().allocate(shape, it.dtype, views)
             for it, shape in zip(self.outputs, shapes, strict=True)
         ]
+
+    def _kernel_for(self, step: Step, inputs: Sequence[Any]) -> JITKernel:
+        """A kernel for symbolic sizes serves them all, so it is not tuned to those of one call."""
+        if is_tuning() and step.kernel not in self._tuned and not step.kernel.signature.kernel.symbols:
+            self._tuned[step.kernel] = tuned(step.launch, step.kernel, inputs)
+        return self._tuned.get(step.kernel, step.kernel)
 
     def _sizes(self, views: Sequence[arrays.Array], given: Mapping[ir.Var, int]) -> Sizes:
         """The value of each symbol. The arguments are checked against them."""
@@ -133,26 +148,3 @@ def _check(tensor: Tensor, view: arrays.Array, shape: tuple[int, ...]) -> None:
     if (view.dtype, tuple(view.shape)) != (tensor.dtype.name, shape):
         cause = f"{tensor.name} must be {tensor.dtype} {shape}, but is {view.dtype} {tuple(view.shape)}"
         raise Error(Kind.ARGUMENT, cause)
-
-
-def _compiled(launch: Launch) -> JITKernel:
-    """The first of the launch's kernels that fits the chip."""
-    given = len(launch.reads) + len(launch.writes)
-    overflow = None
-    for scheduled in launch.kernels(settings.chip()):
-        outputs, workspaces = range(len(launch.reads), given), range(given, len(scheduled.func.kernel.params))
-        try:
-            return JITKernel(
-                scheduled.func,
-                list(outputs),
-                list(workspaces),
-                pass_configs=scheduled.pass_configs,
-                compile_flags=WITHOUT_AUTO_SYNC,
-                build=False,
-            )
-        except Error as error:
-            if error.kind is not Kind.OVERFLOW:
-                raise
-            overflow = error
-    assert overflow
-    raise overflow

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cache, partial
 from typing import Any
 
@@ -9,6 +10,8 @@ import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._functorch._aot_autograd.descriptors import PlainAOTInput
 from torch._functorch.partitioners import min_cut_rematerialization_partition
+
+from ascendtile.tensor import autotuning
 
 from .decomposing import decompositions
 from .running import Executable
@@ -18,10 +21,10 @@ _PATH_WORDS = re.compile(r"^[LG]_(self_)?|(?<![^_])(modules|parameters|buffers)_
 
 
 def backend(module: torch.fx.GraphModule, examples: Sequence[Any], mode: str = "") -> Callable[..., Any]:
-    """Every `mode` of `torch.compile` gives the same kernels."""
+    """Under the modes `max-autotune...`, each kernel is tuned on its first call."""
     names = [_PATH_WORDS.sub("", it.target) for it in module.graph.find_nodes(op="placeholder")]
     compile_graphs = aot_autograd(
-        fw_compiler=partial(_compile, names),
+        fw_compiler=partial(_compile, names, autotuning if mode.startswith("max-autotune") else nullcontext),
         decompositions=decompositions(),
         partition_fn=_partition,
         keep_inference_input_mutations=True,
@@ -38,7 +41,9 @@ def _partition(joint: torch.fx.GraphModule, inputs: Any, *, num_fwd_outputs: int
     return forward, backward
 
 
-def _compile(names: Sequence[str], module: torch.fx.GraphModule, _: Sequence[Any]) -> Callable[..., Any]:
+def _compile(
+    names: Sequence[str], context: Callable[[], Any], module: torch.fx.GraphModule, _: Sequence[Any]
+) -> Callable[..., Any]:
     """The work waits for the first call. Torch would wrap an error from here, or hide it and run eagerly."""
     for node in module.graph.find_nodes(op="placeholder"):
         if isinstance(origin := node.meta.get("desc"), PlainAOTInput) and origin.idx < len(names):
@@ -46,7 +51,8 @@ def _compile(names: Sequence[str], module: torch.fx.GraphModule, _: Sequence[Any
     executable = cache(partial(Executable, module, module.meta.get(_VISIBLE)))
 
     def run(arguments: list[Any]) -> list[Any]:
-        return executable()(arguments)
+        with context():
+            return executable()(arguments)
 
     run._boxed_call = True  # type: ignore[attr-defined]
     return run
