@@ -107,12 +107,9 @@ class Buffer:
         *stages, rows, cols = (1, *self.shape) if len(self.shape) == 1 else self.shape
         if self.holds_biases:
             return (*stages, rows, round_up(cols, BIAS_COLS))
-        side = self.square_side
-        return (
-            *stages,
-            rows if self.storage is Storage.PLANES else round_up(rows, side),
-            round_up(cols, side),
-        )
+        if self.storage is Storage.PLANES:
+            return (*stages, rows, round_up(cols, self.fractal_cols))
+        return (*stages, round_up(rows, self.square_side), round_up(cols, self.square_side))
 
     @property
     def bytes(self) -> int:

@@ -79,7 +79,7 @@ def im2col(
     valid_k: MaybeCount = None,
     pad_value: Scalar = 0,
 ) -> None:
-    """Load the tile at (`pos_m`, `pos_k`) of the im2col matrix of an image in L1 into L0A: one instruction.
+    """Load the tile at (`pos_m`, `pos_k`) of the im2col matrix of an image in L1 into L0: one instruction.
 
     `image_shape`, `kernel`, `stride` and `dilation` give a height and a width, and `padding` left, right, top
     and bottom. `valid_m` and `valid_k` shorten the tile. See [convolutions](products.md#convolutions).

@@ -53,5 +53,9 @@ def _storage(call: ir.Call, name: str) -> ir.Storage:
     buffer = call[name].buffer
     if name == "bias" or (call.op is copies.copy and call["dst"].memory is Memory.BT):
         return ir.Storage.ROWS
-    is_padded = call.op is convolution.im2col and buffer.shape[-2] % buffer.square_side
+    if call.op is not convolution.im2col:
+        return ir.Storage.FRACTALS
+    is_padded = (
+        buffer.shape[-2] % buffer.square_side or buffer.shape[-1] == buffer.fractal_cols < buffer.square_side
+    )
     return ir.Storage.PLANES if is_padded else ir.Storage.FRACTALS

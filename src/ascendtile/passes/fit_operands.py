@@ -20,7 +20,8 @@ from ascendtile.ops.cube_checks import check_size
 from .context import Context
 
 # For each memory: the axis of the matrix that each argument shortens.
-_SIZES = {Memory.L0A: {"real_k": -1, "valid_m": -2, "valid_k": -1}, Memory.L0B: {"real_k": -2, "real_n": -1}}
+_UNFOLDED = {"valid_m": -2, "valid_k": -1}
+_SIZES = {Memory.L0A: {"real_k": -1, **_UNFOLDED}, Memory.L0B: {"real_k": -2, "real_n": -1, **_UNFOLDED}}
 _KEYWORDS = {Memory.L0A: ("real_k", "k_actual"), Memory.L0B: ("real_n", "n_actual")}
 
 

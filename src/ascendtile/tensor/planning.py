@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from . import attend, contract, index
+from . import attend, contract, convolve, index
 from .formulas import Map, Tensor
 from .fusing import Fused, MustStore, Unrelated
 from .launches import Family, IsStored, Launch
@@ -15,7 +15,7 @@ from .rows import RowKernels, launch_of, rows
 from .sizes import Undecided, typical
 from .splitting import split
 
-FAMILIES: tuple[Family, ...] = (index.index, attend.attend, contract.contract)
+FAMILIES: tuple[Family, ...] = (index.index, convolve.convolve, attend.attend, contract.contract)
 """They are asked in this order. What none of them takes is a Map or a Reduce."""
 
 _MAX_NESTS = 12
@@ -43,9 +43,14 @@ class _Stored(set[Tensor]):
         return tensor in self
 
 
-def plan(outputs: Sequence[Tensor], given: Collection[Tensor] = ()) -> list[Launch]:
-    """The launches that compute these tensors from inputs and the `given`, in an order in which they run."""
-    stored = _Stored((*outputs, *given))
+def plan(
+    outputs: Sequence[Tensor], given: Collection[Tensor] = (), kept: Collection[Tensor] = ()
+) -> list[Launch]:
+    """The launches that compute these tensors from inputs and the `given`, in an order in which they run.
+
+    A tensor that is `kept` is stored, if it is needed at all.
+    """
+    stored = _Stored((*outputs, *given, *kept))
     while True:
         try:
             launches = _one_for_each(outputs, stored, given)
@@ -107,7 +112,11 @@ def _hosted(first: Launch, second: Launch, _: IsStored) -> Launch | None:
 
 def _joined(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None:
     if not (isinstance(first.kernels, RowKernels) and isinstance(second.kernels, RowKernels)):
-        return contract.joined(first, second, is_stored) or index.shared(first, second)
+        return (
+            contract.joined(first, second, is_stored)
+            or index.shared(first, second)
+            or convolve.joined(first, second)
+        )
     mine, theirs = ({*it.reads, *it.writes} for it in (first, second))
     if len(mine | theirs) > _MAX_TENSORS:
         return None

@@ -13,6 +13,7 @@ from ascendtile.jit import JITKernel
 from ascendtile.jit.shapes import Sizes, evaluate, shape_of, solve_symbols
 from ascendtile.jit.source_map import Labels
 
+from .convolve import prepared
 from .formulas import Tensor, ancestry, check_storable, compute, written_at
 from .launches import Launch
 from .planning import plan
@@ -47,12 +48,12 @@ class Program:
     ) -> None:
         """`updates` gives new values for some inputs, whose arrays each call changes in place."""
         changed = {old: new for old, new in (updates or {}).items() if old.size != 0}
-        results = _distinct([*outputs, *changed.values()])
+        results, kept = prepared(_distinct([*outputs, *changed.values()]), settings.chip())
         self.inputs, self.outputs = tuple(inputs), results[: len(outputs)]
         for tensor in ancestry(results):
             if tensor.formula is None and tensor not in self.inputs:
                 raise Error(Kind.BINDING, f"{tensor.name} is read, but is not an input", tensor.span)
-        launches = plan([it for it in results if it.size != 0])
+        launches = plan([it for it in results if it.size != 0], kept=kept)
         self._places: dict[Tensor, Tensor] = {}
         """The tensors that are written over an input."""
         launches += self._place(launches, dict(zip(results[len(outputs) :], changed, strict=True)))

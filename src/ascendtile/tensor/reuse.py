@@ -84,5 +84,5 @@ def _outline_of(launch: Launch) -> _Outline:
 @cache
 def _fields_of(kind: type) -> tuple[str, ...] | None:
     """None for a class that is neither of the IR nor of this layer."""
-    is_ours = issubclass(kind, ir.Node | Formula) or kind.__module__.startswith(__package__)
+    is_ours = issubclass(kind, ir.Node | ir.Linear | Formula) or kind.__module__.startswith(__package__)
     return tuple(field.name for field in fields(kind)) if is_ours and is_dataclass(kind) else None

@@ -16,7 +16,19 @@ from ascendtile.language import maths
 from ascendtile.tensor import Program, Tensor, compute, placeholder
 from ascendtile.tensor.formulas import written_at
 
-from . import attention, counting, elementwise, indexing, ordering, products, reductions, sampling, views
+from . import (
+    attention,
+    counting,
+    elementwise,
+    indexing,
+    ordering,
+    products,
+    reductions,
+    resampling,
+    sampling,
+    views,
+    windows,
+)
 from .cutting import Piece
 from .nodes import (
     REUSING_SEED,
@@ -34,7 +46,19 @@ from .rules import RULES, Counted, Result, Strided
 from .sizes import Layout, Sizes, layout_of
 
 # Each of these fills the table when it is imported.
-_FAMILIES = attention, counting, elementwise, indexing, ordering, products, reductions, sampling, views
+_FAMILIES = (
+    attention,
+    counting,
+    elementwise,
+    indexing,
+    ordering,
+    products,
+    reductions,
+    resampling,
+    sampling,
+    views,
+    windows,
+)
 
 
 def _computed_in(dtype: torch.dtype) -> DType:

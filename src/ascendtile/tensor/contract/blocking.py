@@ -97,11 +97,11 @@ def _sharings(tables: Sequence[_Table], cores: int) -> Iterator[tuple[float, tup
     while 1 < len(tables) <= sum(counts) <= cores:
         times = [it.cycles[count - 1] for it, count in zip(tables, counts, strict=True)]
         shares = tuple(it.share(sum(counts[:at]), counts[at]) for at, it in enumerate(tables))
-        yield float(_overlapped(max(times), sum(it.least for it in tables))), shares
+        yield float(overlapped(max(times), sum(it.least for it in tables))), shares
         counts[times.index(max(times))] += 1
 
 
-def _overlapped(*times: Any) -> Any:
+def overlapped(*times: Any) -> Any:
     """Activities that take about as long as each other do not overlap perfectly."""
     return sum(it**12.0 for it in times) ** (1 / 12)
 
@@ -113,7 +113,7 @@ def _table(work: Work, chip: Chip, vectors: int) -> _Table:
     tiles, each, shared, ends, least = estimates.T[:, :, None]
     blocks = np.arange(1, chip.cube_cores + 1)
     waves, rest = np.divmod(tiles, blocks)
-    cycles = waves * _overlapped(each, blocks * shared) + (rest > 0) * _overlapped(each, rest * shared) + ends
+    cycles = waves * overlapped(each, blocks * shared) + (rest > 0) * overlapped(each, rest * shared) + ends
     best = cycles.argmin(axis=0)
     return _Table(cycles.min(axis=0).tolist(), [blockings[it] for it in best], float(least.min()))
 
@@ -164,7 +164,7 @@ def _depths(form: Form, down: int, across: int, unit: int, chip: Chip) -> Iterat
         depth *= 2
 
 
-class _Runs(NamedTuple):
+class Runs(NamedTuple):
     """The means over the contiguous runs of a strided copy."""
 
     bytes: float
@@ -173,12 +173,12 @@ class _Runs(NamedTuple):
     straddling: float
 
     @staticmethod
-    def of(length: int, pitch: int, is_cut: bool) -> "_Runs":
+    def of(length: int, pitch: int, is_cut: bool) -> "Runs":
         """`is_cut` says that a row has several such runs, one for each tile."""
         step = math.gcd(pitch, length if is_cut else 0, LINE_BYTES)
         lines = 1 + (round_up(length, step) - step) / LINE_BYTES
         straddling = min(lines - 1, 1 - step / LINE_BYTES)
-        return _Runs(length, lines, max(1 - step / _SECTOR_BYTES, 0), straddling)
+        return Runs(length, lines, max(1 - step / _SECTOR_BYTES, 0), straddling)
 
     def cycles(self, request: float, misaligned: float, rate: float) -> float:
         return self.lines * (request + self.misaligned * misaligned) + self.bytes / rate
@@ -214,7 +214,7 @@ class _Estimate:
         turns = (loads + products + chunks * latency) / 2
         # After an odd number of chunks, the next tile's first load waits for this one's last product.
         stall = products / chunks if chunks > 1 and chunks % 2 else 0
-        each = max(_overlapped(loads + stall, products + has_one_stage * drain), turns, drain, epilogue)
+        each = max(overlapped(loads + stall, products + has_one_stage * drain), turns, drain, epilogue)
         hbm = self.hbm_bytes * self.per_ns / (costs.hbm_bytes_per_ns * costs.hbm_efficiency)
         l2 = self.l2_bytes * self.per_ns / (costs.l2_bytes_per_ns * costs.l2_efficiency)
         alone = latency + loads / chunks + products / chunks + (chunks - 1) / chunks * max(loads, products)
@@ -236,7 +236,7 @@ class _Estimate:
         work, form, costs = self.work, self.form, self.costs
         tile, sizes = self.blocking[side], [it[side] for it in work.shapes]
         length, whole = (min(self.blocking.depth, form.depth), form.depth) if is_deep else (tile, max(sizes))
-        runs = _Runs.of(length * form.dtype.bytes, work.pitches[side], length < whole)
+        runs = Runs.of(length * form.dtype.bytes, work.pitches[side], length < whole)
         count = self.runs * (tile * ceil_div(form.depth, length) if is_deep else form.depth)
         fresh = work.fresh[side] * work.batch * sum(sizes) * self.runs * form.depth * form.dtype.bytes
         missing = fresh / LINE_BYTES * (costs.miss_cycles + costs.missed_run_cycles / runs.lines)
@@ -269,7 +269,7 @@ class _Estimate:
         if length == pitch and length % BLOCK_BYTES == 0:
             self.l2_bytes += self.blocking.rows * length * costs.l2_store_cost
             return length / LINE_BYTES * request + length / rate
-        runs = _Runs.of(length, pitch, length < pitch)
+        runs = Runs.of(length, pitch, length < pitch)
         self.l2_bytes += self.blocking.rows * runs.moved * costs.l2_store_cost
         step = math.gcd(pitch, length, LINE_BYTES)
         waits = max(1 - (pitch - length + step) / LINE_BYTES, 0) if self.blocking.rows > 1 else 0

@@ -129,7 +129,7 @@ def problem_of(nest: Nest) -> Problem:
         tuple(tuple(placed[it] for it in terms) for terms in sums.values()),
         runs=tuple(map(size_of, axes.runs)),
     )
-    ending, bias = _direct(nest, axes, form, list(sums)) or (_epilogue(nest, form, list(sums)), None)
+    ending, bias = direct_ending(nest, axes, form, list(sums)) or (_epilogue(nest, form, list(sums)), None)
     matrices = (tuple(matrix for matrix, _ in side) for side in operands)
     form, span = form._replace(bias=bias and bias.tensor.dtype), next(iter(totals.values())).span
     return Problem(form, axes, next(matrices), next(matrices), bias, ending, nest, span)
@@ -234,7 +234,7 @@ def _addends(value: ir.Expr) -> Iterator[Any]:
         yield value
 
 
-def _direct(
+def direct_ending(
     nest: Nest, axes: Axes, form: Form, sums: Sequence[ir.Var]
 ) -> tuple[Direct, Matrix | None] | None:
     """On their way out of L0C, results can be rounded and pass a ReLU. They can also start from a bias."""

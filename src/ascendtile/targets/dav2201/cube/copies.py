@@ -59,7 +59,9 @@ def _load_joined(b: Emitter, dst: Region, src: Region) -> None:
 
 
 def _fill(b: Emitter, tile: Matrix, plane: Plane) -> None:
-    with b.when(either(plane.rows < tile.rows, plane.cols < tile.cols), is_rare=True):
+    # A load fills its last block with zeros.
+    is_narrow = round_up(plane.cols, tile.buffer.fractal_cols) < tile.cols
+    with b.when(either(plane.rows < tile.rows, is_narrow), is_rare=True):
         clear_matrix(b, tile)
     load_plane(b, tile, plane)
 
@@ -83,6 +85,10 @@ def clear_matrix(b: Emitter, tile: Matrix) -> None:
 
 
 def _load_rows(b: Emitter, tile: Matrix, plane: Plane, row: Any, rows: Any, pitch: Any) -> None:
+    target, width = tile.part(row, rows, 0, plane.cols).ref(Mode.WRITE), tile.buffer.fractal_cols
+    if (plane.cols, pitch, tile.block_steps[0]) == (width, width, 1):  # The rows lie as L1 has them.
+        b.instr(Pipe.MTE2, "DataCopy", target, plane.ref(Mode.READ, row), simplify(rows * width))
+        return
     params = struct(
         "Nd2NzParams",
         ndNum=1,
@@ -94,7 +100,6 @@ def _load_rows(b: Emitter, tile: Matrix, plane: Plane, row: Any, rows: Any, pitc
         dstNzNStride=tile.block_steps[0],
         dstNzMatrixStride=0,
     )
-    target = tile.part(row, rows, 0, plane.cols).ref(Mode.WRITE)
     b.instr(Pipe.MTE2, "DataCopy", target, plane.ref(Mode.READ, row), params)
 
 

@@ -2,6 +2,7 @@
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import Memory
 from ascendtile.ops import convolution as records
 from ascendtile.ops.record import Anything, Count, In, MaybeCount, Op, Out, Scalar
 from ascendtile.passes.emitter import Emitter
@@ -11,11 +12,9 @@ from ..cube.images import filters, load_from_gm, load_from_l1
 from .registry import lowers
 
 
-def _check_operands(record: Op, **tiles: ir.Region) -> None:
-    record.check_memories(**tiles)
-    source, target = (tile.dtype for tile in tiles.values())
-    if source is not target:
-        raise Error(Kind.TYPE, f"T.{record.name} cannot convert {source} to {target}")
+def _require_same_dtype(record: Op, source: ir.Region, target: ir.Region) -> None:
+    if source.dtype is not target.dtype:
+        raise Error(Kind.TYPE, f"T.{record.name} cannot convert {source.dtype} to {target.dtype}")
 
 
 @lowers(records.im2col)
@@ -34,7 +33,10 @@ def im2col(
     valid_k: MaybeCount,
     pad_value: Scalar,
 ) -> None:
-    _check_operands(records.im2col, src=src, dst=dst)
+    records.im2col.check_memories(src=src, **({} if dst.memory is Memory.L0B else {"dst": dst}))
+    if dst.memory is Memory.L0B and dst.dtype.bits < 16:
+        raise Error(Kind.TYPE, f"T.{records.im2col.name} cannot load {dst.dtype} into L0B")
+    _require_same_dtype(records.im2col, src, dst)
     window = filters(kernel, stride, dilation, padding)
     load_from_l1(b, matrix_of(b, dst), src, image_shape, window, (pos_m, pos_k), pad_value)
 
@@ -51,7 +53,8 @@ def c2d_im2col(
     dilation: Anything,
     pad: Anything,
 ) -> None:
-    _check_operands(records.c2d_im2col, img=img, col=col)
+    records.c2d_im2col.check_memories(img=img, col=col)
+    _require_same_dtype(records.c2d_im2col, img, col)
     tile = matrix_of(b, col)
     b.require(ir.both(nhw_step >= 0, c_step >= 0), Kind.ARGUMENT, "a step of T.c2d_im2col is negative")
     load_from_gm(

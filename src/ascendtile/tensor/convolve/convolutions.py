@@ -1,0 +1,314 @@
+"""Convolutions on the cube. The image passes into L1 in bands, and the chip unfolds it on the way to L0A."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ascendtile import ir
+from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Chip, Memory
+from ascendtile.hardware.dtypes import BF16
+from ascendtile.ops import copies, matmul
+
+from ..contract.epilogues import write_epilogue
+from ..contract.matrices import Form, corner, length_at, window
+from ..contract.problems import Axes, Direct, Epilogue, Matrix, direct_ending
+from ..formulas import Tensor
+from ..launches import KernelWriter, Scheduled
+from .bands import Band, PlacedBand, block_of
+from .boxes import REPEAT, TRANSPOSED, new_tile, transposed
+from .costs import Loads, even_sides, launch_cycles, overlapped, slice_cycles, slices_of
+from .endings import Ending, Endings
+from .kinds import Convolution, places, volume
+from .views import length, present, value_of
+
+# A strip's size is only estimated, so smaller ones stand by.
+_SHARES_OF_UB = (0.9, 0.45, 0.2, 0.05)
+_MOST_POSITIONS, _MOST_FILTERS = 512, 256
+_TURNED_BYTES = 28
+"""What UB needs for each element of a strip that is transposed."""
+
+
+class Blocking(NamedTuple):
+    band: Band
+    filters: int
+    blocks: int
+    """The blocks of channels that L1 takes at a time."""
+    depth: int
+    """The columns of the im2col matrix that L0 takes at a time."""
+
+
+def blockings(conv: Convolution, chip: Chip) -> Iterator[Blocking]:
+    """Each has room for two stages of its operands."""
+    dtype, pixels = conv.image.tensor.dtype, conv.rows.positions * conv.cols.positions
+    block, room = block_of(dtype), chip.usable(Memory.L1) - 4 * FRACTAL_ROWS * _MOST_FILTERS * 2
+    planes, unit = -(-length(conv.channel) // block), max(block, FRACTAL_ROWS)
+    lines = {*even_sides(pixels, _MOST_POSITIONS), *even_sides(conv.cols.positions, _MOST_POSITIONS)[:2]}
+    for band in (
+        it for positions in sorted(lines) for it in Band.choices(conv.image, conv.windows, positions)
+    ):
+        for filters in even_sides(length(conv.filter), _MOST_FILTERS):
+            if 4 * band.positions * filters > chip.capacity(Memory.L0C):
+                continue
+            each = 2 * BLOCK_BYTES * (ir.round_up(band.pixels, unit) + conv.taps * ir.round_up(filters, unit))
+            most = min(room // each // (unit // block) * (unit // block), planes)
+            counts = (
+                {-(-planes // most) + more for more in range(3)} | {2 * -(-planes // most)} if most else ()
+            )
+            for blocks in sorted({-(-planes // it) for it in counts}):
+                depth = slices_of(blocks * conv.taps * block, max(band.positions, filters), dtype, chip)
+                yield Blocking(band, filters, blocks, depth)
+
+
+class _Store(NamedTuple):
+    """How a tile leaves L0C: by itself, or through the vector cores."""
+
+    ending: Ending
+    direct: Direct | None
+    bias: Matrix | None
+
+    @staticmethod
+    def of(conv: Convolution, ending: Ending) -> "_Store":
+        *lines, row = ending.pixels
+        assert ending.channel is not None
+        axes = Axes((*ending.outer.values(), *present(lines)), row, ending.channel, (), ending.channel)
+        found = direct_ending(ending.nest, axes, Form(conv.image.tensor.dtype, 1), [ending.sums])
+        return _Store(ending, *(found or (None, None)))
+
+
+class _Layout(NamedTuple):
+    cycles: float
+    blocking: Blocking
+    blocks: int
+    vectors: int
+    """The vector cores in each block."""
+
+
+@dataclass(frozen=True, slots=True)
+class ConvolutionKernels:
+    tensor: Tensor
+    endings: Endings
+    reads: tuple[Tensor, ...]
+    writes: tuple[Tensor, ...]
+
+    def __call__(self, chip: Chip) -> Iterator[Scheduled]:
+        conv, (apart, joined) = self.tensor.formula, self.endings
+        assert isinstance(conv, Convolution)
+        stores = {is_whole: _Store.of(conv, it) for is_whole, it in ((True, joined), (False, apart)) if it}
+        usable = (it for it in blockings(conv, chip) if it.band.is_whole in stores)
+        layout = min(
+            (_fastest(conv, it, stores[it.band.is_whole], chip) for it in usable), key=lambda it: it.cycles
+        )
+        for share in _SHARES_OF_UB:
+            writer = KernelWriter(self.reads, self.writes, layout.blocks)
+            writer.b.span = self.tensor.span
+            _Writer(writer, conv, layout, stores[layout.blocking.band.is_whole]).write(
+                share * chip.capacity(Memory.UB)
+            )
+            yield Scheduled(writer.finish(threads=1 if layout.vectors == 1 else None))
+
+
+def _counts(conv: Convolution, blocking: Blocking) -> list[int]:
+    return [*map(length, conv.outer), *blocking.band.counts, -(-length(conv.filter) // blocking.filters)]
+
+
+def _fastest(conv: Convolution, blocking: Blocking, store: _Store, chip: Chip) -> _Layout:
+    (band, filters, blocks, depth), dtype, costs = blocking, conv.image.tensor.dtype, chip.costs
+    block, tiles = block_of(dtype), math.prod(_counts(conv, blocking))
+    planes = -(-length(conv.channel) // block)
+    chunks, columns = volume(conv.steps) * -(-planes // blocks), blocks * conv.taps * block
+    slices = -(-columns // depth)
+    share = planes / (blocks * -(-planes // blocks))
+    each = slice_cycles(band.positions, filters, columns / slices, dtype, chip, left=band.fractal_cycles())
+    products = chunks * share * each * (slices + slices % 2 / 2)
+    loads, channels = Loads(chip), min(blocks * block, length(conv.channel))
+    if conv.plane is None:
+        loads.add(chunks * band.pixels, channels * dtype.bytes, band.across.pitch * dtype.bytes)
+    else:
+        loads.add_planes(chunks * blocks, band, dtype)
+    is_kept = chunks == 1 and filters >= length(conv.filter) and conv.weights.axes.isdisjoint(conv.outer)
+    loads.add(
+        chunks * filters * (not is_kept),
+        columns * dtype.bytes,
+        conv.weights.stride(conv.filter) * dtype.bytes,
+    )
+    drain, finish = _leaving(store, band.positions, min(filters, length(conv.filter)), loads)
+    has_one_stage = 8 * band.positions * filters > chip.capacity(Memory.L0C)
+    # After an odd number of chunks, the next tile's first load waits for this one's last product.
+    stall = min(products, loads.cycles) / chunks * (chunks > 1 and chunks % 2)
+    cube = overlapped(loads.cycles, products + has_one_stage * drain, drain) + stall
+    first = loads.cycles / chunks + costs.hbm_latency_ns * chip.megahertz / 1000
+
+    def layout(cores: int, vectors: int) -> _Layout:
+        last = finish / max(vectors, 1)
+        period = overlapped(cube, last, loads.shared * cores)
+        cycles = -(-tiles // cores) * period + first + drain + last + launch_cycles(cores, vectors, chip)
+        return _Layout(cycles, blocking, cores, vectors)
+
+    waves = {-(-tiles // it) for it in range(1, chip.cube_cores + 1)}
+    teams = ((-(-tiles // it), vectors) for it in waves for vectors in ((0,) if store.direct else (1, 2)))
+    return min((layout(*it) for it in teams), key=lambda it: it.cycles)
+
+
+def _leaving(store: _Store, rows: int, cols: int, loads: Loads) -> tuple[float, float]:
+    """The cycles that a tile takes to leave L0C, and those of one vector core to finish it."""
+    ending, costs = store.ending, loads.chip.costs
+    item = ending.nest.writes[0].tensor.dtype.bytes
+    down, across = abs(ending.stride(ending.pixels[-1])), abs(ending.stride(ending.channel))
+    runs = (cols, rows * item, across * item) if ending.is_turned else (rows, cols * item, down * item)
+    least = rows * cols / costs.fixpipe_per_cycle
+    if store.direct:
+        return max(loads.stored(*runs), least), 0
+    steps = Epilogue(ending.nest, (ending.sums,)).steps + 2 * ending.is_turned
+    vector = rows * cols / REPEAT * steps * costs.vector_slowdown
+    return max(loads.stored(rows, 4 * cols, 4 * cols), least), max(vector, loads.stored(*runs), 2 * least)
+
+
+class _Writer:
+    def __init__(self, writer: KernelWriter, conv: Convolution, layout: _Layout, store: _Store) -> None:
+        self.writer, self.b, self.conv, self.layout, self.store = writer, writer.b, conv, layout, store
+        self.blocking, self.dtype = layout.blocking, conv.image.tensor.dtype
+        self.band, self.filters = layout.blocking.band, min(layout.blocking.filters, length(conv.filter))
+
+    def write(self, room: float) -> None:
+        """Neighbouring cores take neighbouring tiles, so what one has loaded is in L2 for the next."""
+        b, conv, band, blocks, cid = self.b, self.conv, self.band, self.layout.blocks, self.writer.cid
+        counts = _counts(conv, self.blocking)
+        with b.loop(ir.ceil_div(math.prod(counts) - cid, blocks), "turn") as turn:
+            *outer, line, part, group = places(b, b.let("tile", turn * blocks + cid), counts)
+            first, filter_ = b.let("first", part * band.positions), b.let("filter", group * self.filters)
+            at = dict(zip(conv.outer, outer, strict=True))
+            starts = self.store.ending.starts(at, [first] if band.is_whole else [line, first], filter_)
+            sizes = [
+                length_at(b, "rows", first, band.line, band.positions),
+                length_at(b, "cols", filter_, length(conv.filter), self.filters),
+            ]
+            total = ir.Buffer("sum", (band.positions, self.filters), conv.accumulator, Memory.L0C, b.span)
+            bias = self._bias(starts, filter_, sizes[1])
+            self._multiply(
+                total, PlacedBand(b, band, line, first), at | {conv.filter: filter_}, sizes[1], bias
+            )
+            if direct := self.store.direct:
+                target = self._window(direct.matrix, starts, first, filter_, *sizes)
+                b.add(copies.copy(corner(total, *sizes), target, enable_relu=direct.relu))
+            else:
+                self._hand_over(total, starts, int(room))
+
+    def _window(
+        self, matrix: Matrix, starts: Mapping[ir.Var, Any], row: Any, col: Any, *sizes: Any
+    ) -> ir.Region:
+        ending = self.store.ending
+        batch = *ending.outer.values(), *present(ending.pixels[:-1])
+        moved = sum(starts[axis] * by for axis, by in zip(batch, matrix.strides, strict=True))
+        offset = self.b.let("offset", matrix.origin + moved + row * matrix.pitch + col)
+        return window(self.writer.params[matrix.tensor], offset, matrix.pitch, *sizes)
+
+    def _bias(self, starts: Mapping[ir.Var, Any], first: Any, count: Any) -> ir.Buffer | None:
+        if not (matrix := self.store.bias):
+            return None
+        bias = ir.Buffer("bias", (1, self.filters), matrix.tensor.dtype, Memory.L1, self.b.span)
+        self.b.add(copies.copy(self._window(matrix, starts, 0, first, 1, count), corner(bias, 1, count)))
+        return bias
+
+    def _multiply(
+        self, total: ir.Buffer, band: PlacedBand, at: dict[Any, Any], filters: Any, bias: ir.Buffer | None
+    ) -> None:
+        b, conv, (_, _, blocks, depth), block = self.b, self.conv, self.blocking, block_of(self.dtype)
+        channels, ranges = length(conv.channel), [self._inside(it, at) for it in conv.steps]
+        planes, columns = -(-channels // block), blocks * conv.taps * block
+        counts = [*(count for _, count in ranges), -(-planes // blocks)]
+        # The bias table takes no bfloat16.
+        starts_from_row = bias is not None and bias.dtype is BF16
+        if bias and starts_from_row:
+            b.add(matmul.fill_accumulator(total.whole(), bias.whole()))
+        with b.loop(ir.product(counts), "chunk") as step:
+            *steps, chunk = places(b, step, counts)
+            at = at | {
+                axis: first + it for axis, (first, _), it in zip(conv.steps, ranges, steps, strict=True)
+            }
+            image = self._image(band, value_of(conv.image.offset, at), chunk * blocks)
+            used = length_at(b, "columns", chunk * columns, planes * conv.taps * block, columns)
+            weights = self._weights(
+                value_of(conv.weights.offset, at) + chunk * columns, filters, used, columns
+            )
+            with b.loop(ir.ceil_div(used, depth), "slice") as index:
+                left = ir.Buffer("windows", (self.band.positions, depth), self.dtype, Memory.L0A, b.span)
+                right = ir.Buffer("filters", (depth, self.filters), self.dtype, Memory.L0B, b.span)
+                terms = length_at(b, "terms", index * depth, used, depth)
+                short = None if terms == depth else terms
+                band.unfold(left, image, 0, index * depth, valid_k=short)
+                source = ir.Region(weights, (0, index * depth), (self.filters, terms))
+                b.add(copies.copy(source, right.whole(), transpose=True, real_k=short))
+                is_first = ir.both(not starts_from_row, ir.both(ir.equal(step, 0), ir.equal(index, 0)))
+                row = bias.whole() if bias and not starts_from_row else None
+                b.add(
+                    matmul.mma(
+                        left.whole(), right.whole(), total.whole(), init=is_first, k_actual=short, bias=row
+                    )
+                )
+
+    def _image(self, band: PlacedBand, offset: Any, plane: Any) -> ir.Buffer:
+        conv, blocks, block = self.conv, self.blocking.blocks, block_of(self.dtype)
+        tensor, channels = self.writer.params[conv.image.tensor], length(conv.channel)
+        if conv.plane is None:
+            return band.load_pixels(tensor, offset, channels, plane * block, min(blocks * block, channels))
+        return band.load_planes(
+            tensor, offset, (length(conv.plane), conv.image.stride(conv.plane)), plane, blocks
+        )
+
+    def _inside(self, tap: ir.Var, at: Mapping[Any, Any]) -> tuple[Any, Any]:
+        """The first and the number of the taps, along an axis that is a loop, that are not in the padding."""
+        first: Any = 0
+        end: Any = length(tap)
+        for limit in self.conv.image.limits:
+            by, rest = dict(limit.terms).get(tap, 0), value_of(limit, at)
+            first = ir.maximum(first, ir.ceil_div(ir.maximum(0 - rest, 0), by)) if by > 0 else first
+            end = ir.minimum(end, ir.maximum(rest, 0) // -by + 1) if by < 0 else end
+        first = self.b.let("first_tap", first)
+        return first, self.b.let("taps", ir.maximum(end - first, 1))
+
+    def _weights(self, offset: Any, filters: Any, used: Any, columns: int) -> ir.Buffer:
+        view = self.conv.weights
+        tensor = self.writer.params[view.tensor]
+        tile = ir.Buffer(tensor.name, (self.filters, columns), self.dtype, Memory.L1, self.b.span)
+        source = window(tensor, self.b.let("offset", offset), view.stride(self.conv.filter), filters, used)
+        self.b.add(copies.copy(source, corner(tile, filters, used)))
+        return tile
+
+    def _hand_over(self, total: ir.Buffer, starts: Mapping[ir.Var, Any], room: int) -> None:
+        """The cores share only GM. The passes give the workspace stages, so the cube core runs ahead."""
+        writer, ending = self.writer, self.store.ending
+        handed = ir.Buffer("sums", (writer.blocks, *total.shape), total.dtype, Memory.GM, self.b.span)
+        writer.workspaces.append(handed)
+        tile = ir.Region(handed, (writer.cid, 0, 0), (1, *total.shape))
+        self.b.add(copies.copy(total.whole(), tile))
+        assert ending.channel is not None
+        if ending.is_turned:
+            self._finish_turned(tile, starts, room)
+        else:
+            epilogue, sides = Epilogue(ending.nest, (ending.sums,)), (ending.pixels[-1], ending.channel)
+            write_epilogue(writer, epilogue, [tile], starts, sides, self.layout.vectors, room)
+
+    def _finish_turned(self, tile: ir.Region, starts: Mapping[ir.Var, Any], room: int) -> None:
+        """The result has a plane for each filter, so a strip has some filters and all the positions."""
+        b, ending, rows, vectors = self.b, self.store.ending, self.band.positions, self.layout.vectors
+        assert ending.channel is not None
+        whole = int(ir.round_up(self.filters, TRANSPOSED))
+        widths = (it for it in range(whole, 0, -TRANSPOSED) if whole % it == 0)
+        width = next(
+            (it for it in widths if it * vectors <= whole and it * rows * _TURNED_BYTES <= room), TRANSPOSED
+        )
+        core = self.writer.vid if vectors > 1 else 0
+        left = b.let("left", ir.minimum(length(self.conv.filter) - starts[ending.channel], self.filters))
+        with b.loop(ir.ceil_div(ir.ceil_div(left, width) - core, vectors), "strip") as step:
+            col, strip = (
+                b.let("col", (step * vectors + core) * width),
+                new_tile(b, "sums", (rows, width), tile.dtype),
+            )
+            b.add(
+                copies.copy(tile.with_axis(-1, col, width), strip.whole(), pad_value=ir.const(0, tile.dtype))
+            )
+            moved = {**starts, ending.channel: b.let("filter", starts[ending.channel] + col)}
+            ending.write(
+                self.writer, transposed(b, strip), moved, [*[1] * (len(ending.pixels) - 1), rows], width
+            )

@@ -1,0 +1,97 @@
+"""The formulas that lay operands out as the cube reads them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ascendtile import ir
+from ascendtile.hardware import DType
+from ascendtile.language.values import scalar, wrap
+
+from ..formulas import Tensor, compute, defined
+from ..offsets import unflattened
+from ..sizes import axis_of
+from ..sliding import digits, number_of
+from .bands import block_of
+from .kinds import Packing
+from .views import Sweep, View, Window, length
+
+
+def permuted(tensor: Tensor, order: Sequence[int]) -> Tensor:
+    """Axis `i` of the result is axis `order[i]`."""
+    shape = [tensor.shape[it] for it in order]
+    return compute(
+        shape, lambda *at: tensor[tuple(at[order.index(it)] for it in range(len(at)))], name=tensor.name
+    )
+
+
+def unpermuted(tensor: Tensor, order: Sequence[int]) -> Tensor:
+    return permuted(tensor, [order.index(it) for it in range(len(order))])
+
+
+def reshaped(tensor: Tensor, shape: Sequence[int]) -> Tensor:
+    return compute(shape, lambda *at: tensor[digits(number_of(at, shape), tensor.shape)], name=tensor.name)
+
+
+def converted(view: View, dtype: DType) -> View:
+    tensor = view.tensor
+    if tensor.dtype is dtype:
+        return view
+    return View(compute(tensor.shape, lambda *at: tensor[at], dtype, tensor.name), view.offset, view.limits)
+
+
+def _first(view: View, sweeps: Sequence[Sweep]) -> int:
+    return view.offset.constant + sum(it.first * it.pitch for it in sweeps)
+
+
+def _dense(sweeps: Sequence[Sweep]) -> ir.Linear:
+    """The offset in a copy that has an axis for each sweep, and no padding."""
+    offset = ir.Linear()
+    for it in sweeps:
+        offset = offset.times(it.size).plus(it.place).plus(ir.Linear((), -it.first))
+    return offset
+
+
+def in_order(view: View, sides: Sequence[Window]) -> View:
+    sweeps = [view.sweep(it) for it in sides]
+
+    def element(*at: Any) -> Any:
+        offset = _first(view, sweeps) + sum(
+            scalar(index) * it.pitch for index, it in zip(at, sweeps, strict=True)
+        )
+        return view.tensor[tuple(map(wrap, unflattened(ir.simplify(offset), view.tensor.shape)))]
+
+    return View(
+        compute([it.size for it in sweeps], element, name=view.tensor.name), _dense(sweeps), view.limits
+    )
+
+
+def in_planes(
+    view: View, outer: Sequence[Window], channel: ir.Var | None, inner: Sequence[Window]
+) -> tuple[View, ir.Var]:
+    """A copy over `outer`, the blocks of channels, `inner`, and a block's channels; and the blocks' axis."""
+    block = block_of(view.tensor.dtype)
+    plane, sweeps = (
+        axis_of(-(-length(channel) // block)),
+        [[view.sweep(it) for it in sides] for sides in (outer, inner)],
+    )
+    before, after = map(_joined, sweeps)
+    packing = Packing(
+        view.tensor,
+        _first(view, [*sweeps[0], *sweeps[1]]),
+        before,
+        (length(channel), view.stride(channel)),
+        after,
+    )
+    shape = *(size for size, _ in before), length(plane), *(size for size, _ in after), block
+    planes = Sweep(Window(plane), 1, 0, 0, 0, length(plane))
+    offset = _dense([*sweeps[0], planes, *sweeps[1]]).times(block)
+    return View(defined(view.tensor.name, shape, view.tensor.dtype, packing), offset, view.limits), plane
+
+
+def _joined(sweeps: Sequence[Sweep]) -> tuple[tuple[int, int], ...]:
+    """The sizes and pitches of as few axes as can be."""
+    axes: list[tuple[int, int]] = []
+    for it in (it for it in sweeps if it.size > 1):
+        outer = axes.pop()[0] if axes and axes[-1][1] == it.size * it.pitch else 1
+        axes.append((outer * it.size, it.pitch))
+    return tuple(axes)

@@ -1,0 +1,322 @@
+"""Tells by its structure whether a reduction is a convolution, a gradient of weights, or a stencil."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ascendtile import ir
+from ascendtile.hardware import Chip, DType
+from ascendtile.hardware.dtypes import BF16, F16, F32, I8
+
+from ..formulas import Reduce, Tensor, defined, reduce
+from ..launches import IsStored
+from ..sizes import Undecided, axis_of, is_symbolic
+from ..sliding import number_of
+from . import correlations
+from .bands import block_of, can_unfold
+from .boxes import TRANSPOSED
+from .convolutions import blockings
+from .kinds import Convolution, Correlation, Sliding, Stencil, volume
+from .layouts import converted, in_order, in_planes, reshaped, unpermuted
+from .views import Expansion, Irregular, Sweep, Unfolded, View, Window, axes_in, length, present
+
+# With fewer products for each pixel, the cube's loads and stores take longer than the vector cores' sums.
+_FEWEST_PRODUCTS, _FEWEST_IN_GROUPS = 256, 1024
+_SMALL_WINDOW = 64
+_MOST_PIXELS = 640
+"""Of the least tile of a stencil, for all its operands."""
+
+
+class Reading(NamedTuple):
+    """What a reduction is."""
+
+    rewritten: Callable[[], Tensor]
+    """Makes a tensor with the same values, whose formulas the family can run."""
+    image: View
+    channel: ir.Var | None
+    """The axis along which the image should be contiguous."""
+    is_on_cube: bool
+
+
+def reading_of(tensor: Tensor, is_stored: IsStored, is_image: IsStored, chip: Chip) -> Reading | None:
+    """`is_image` says that a tensor comes from a convolution, so that a plain product of it is one too."""
+    if not isinstance(tensor.formula, Reduce) or tensor.size == 0:
+        return None
+    if is_symbolic((tensor.formula.value, *tensor.formula.axes, *tensor.formula.reduced)):
+        _refuse_windows(tensor.formula)
+        return None
+    with suppress(Irregular):
+        try:
+            found = Expansion(tensor, is_stored)
+        except Unfolded as need:
+            finer = reading_of(_split(tensor, need.axis, need.inner), is_stored, is_image, chip)
+            return finer and finer._replace(rewritten=lambda: reshaped(finer.rewritten(), tensor.shape))
+        axes = [axis for window in found.windows for axis in window]
+        if len(set(axes)) < len(axes):
+            return None
+        if (factors := _Factors.of(found, is_image)) and factors.gains:
+            if not factors.can_pad:
+                factors = _Factors.of(Expansion(tensor, is_stored, is_padded=False), is_image)
+            if factors and factors.can_pad and (reading := factors.reading(chip)):
+                return reading
+        return _stencil(found)
+    return None
+
+
+def _split(tensor: Tensor, axis: ir.Var, inner: int) -> Tensor:
+    formula, parts = tensor.formula, (axis_of(length(axis) // inner), axis_of(inner))
+    assert isinstance(formula, Reduce)
+    axes, reduced = (
+        tuple(part for it in old for part in (parts if it is axis else (it,)))
+        for old in (formula.axes, formula.reduced)
+    )
+    value = ir.substitute(formula.value, {axis: parts[0] * inner + parts[1]})
+    return defined(
+        tensor.name, list(map(length, axes)), tensor.dtype, Reduce(axes, reduced, formula.op, value)
+    )
+
+
+def _refuse_windows(formula: Reduce) -> None:
+    """Windows need fixed sizes. The other families would take them, but run far slower."""
+    for load in ir.find(formula.value, ir.Load):
+        for axes in map(ir.variables, load.indices):
+            if not (
+                axes.isdisjoint(formula.axes)
+                or axes.isdisjoint(formula.reduced)
+                or ir.reads_memory(load.indices)
+            ):
+                raise Undecided("a reduction over windows needs fixed sizes")
+
+
+def _slides(found: Expansion, image: View) -> bool:
+    """A reshape also gives an index two axes. Its windows neither overlap nor hang over an edge."""
+    sweeps = [image.along(it) for it in found.windows]
+    if not sweeps or None in sweeps:
+        return False
+    overlap = any(
+        it and (it.reach(1) > it.stride or it.size < it.reach(it.window.positions)) for it in sweeps
+    )
+    return overlap or len(sweeps) > 1
+
+
+def _sides(image: View, windows: Sequence[Window], alone: Sequence[Window]) -> list[Window]:
+    """The image's axes, outermost first. There are at least two."""
+    sides = [it for it in (*alone, *windows) if not image.axes.isdisjoint(it)]
+    if not all(map(image.along, sides)):
+        raise Irregular
+    sides.sort(key=lambda it: -image.sweep(it).pitch)
+    return [Window()] * (2 - len(sides)) + sides
+
+
+def _sums(tensor: Tensor, formula: Sliding, last: Sequence[ir.Var | None]) -> Tensor:
+    """The reduction as a view of one whose own order suits its tiles, in case that must be stored."""
+    axes = [*(it for it in formula.axes if it not in last), *present(last)]
+    order = [formula.axes.index(it) for it in axes]
+    shape = [tensor.shape[it] for it in order]
+    return unpermuted(defined(tensor.name, shape, tensor.dtype, replace(formula, axes=tuple(axes))), order)
+
+
+class _Factors:
+    """A sum of the products of an image and another view: the weights, or the gradient of the result."""
+
+    def __init__(self, found: Expansion, image: View, other: View, dtype: DType) -> None:
+        self.tensor, self.formula, self.image, self.other, self.dtype = (
+            found.tensor,
+            found.formula,
+            image,
+            other,
+            dtype,
+        )
+        kept, reduced = (math.prod(length(it[side]) for it in found.windows) for side in (0, 1))
+        self.is_gradient = reduced > max(kept, TRANSPOSED - 1) and dtype.is_float
+        self.windows = [Window(*it[::-1]) if self.is_gradient else it for it in found.windows]
+        loose = image.axes - {axis for it in found.windows for axis in it}
+        own = [it for it in self.formula.axes if it in loose and it not in other.axes]
+        summed = [it for it in self.formula.reduced if it in loose]
+        self.groups = [it for it in self.formula.axes if it in loose and it in other.axes]
+        moving, channels = (summed, own) if self.is_gradient else (own, summed)
+        self.channel = max(channels, key=length, default=None)
+        self.filter = max(
+            (it for it in self.formula.axes if it in other.axes - image.axes), key=length, default=None
+        )
+        sides = _sides(image, self.windows, [Window(it) for it in moving])
+        self.rows, self.cols = sides[-2:]
+        taps = (Window(None, it) for it in channels if it is not self.channel)
+        self.loops = [*map(Window, self.groups), *taps, *sides[:-2]]
+
+    @staticmethod
+    def of(found: Expansion, is_image: IsStored) -> "_Factors | None":
+        match found.formula.op, found.term:
+            case "+", ir.Binary("*", ir.Var() as left, ir.Var() as right) if {left, right} <= set(
+                found.views
+            ):
+                views = found.views[left], found.views[right]
+            case _:
+                return None
+        dtypes = {it.tensor.dtype for it in views}
+        dtype = min(dtypes, key=str) if len(dtypes) == 1 else F32 if left.dtype is F32 else None
+        reduced = {it for it in found.formula.reduced if length(it) > 1}
+        if dtype is None or dtype not in (F16, BF16, F32, I8) or not all(reduced <= it.axes for it in views):
+            return None
+        for image, other in (views, views[::-1]):
+            is_swept = all(set(it) <= image.axes and it.position not in other.axes for it in found.windows)
+            if is_swept and (_slides(found, image) if found.windows else is_image(image.tensor)):
+                return _Factors(found, image, other, dtype)
+        return None
+
+    @property
+    def gains(self) -> bool:
+        pairs = length(self.channel) * length(self.filter)
+        if self.filter is None or self.cols.position is None:
+            return False
+        if not self.windows or self.is_gradient:
+            return pairs >= TRANSPOSED and (self.is_gradient or self.rows.position is not None)
+        return pairs * min(self.rows.taps * self.cols.taps, 9) >= (
+            _FEWEST_IN_GROUPS if self.groups else _FEWEST_PRODUCTS
+        )
+
+    @property
+    def can_pad(self) -> bool:
+        """The load pads rows and columns. A loop skips its taps in the padding, but needs one to start."""
+        image, sides = self.image, [*self.loops, self.rows, self.cols]
+        if (
+            image.fill != 0
+            or self.other.limits
+            or (self.is_gradient and min(by for _, by in self.other.offset.terms) < 0)
+            or self.channel in axes_in(*image.limits)
+        ):
+            return False
+        sweeps = list(filter(None, map(image.along, sides)))
+        is_started = self.is_gradient or all(map(_has_a_pixel_everywhere, sweeps[:-2]))
+        return len(sweeps) == len(sides) and is_started and all(map(can_unfold, sweeps[-2:]))
+
+    def reading(self, chip: Chip) -> Reading | None:
+        if self.is_gradient:
+            sums = correlations.blocked(self._correlation(), chip)
+            return Reading(lambda: self._added_up(sums), self.image, None, True) if sums else None
+        down, across = (self.image.sweep(it) for it in (self.rows, self.cols))
+        if not self.windows and down.pitch == across.size * across.pitch:  # It is a plain product.
+            return Reading(lambda: self.tensor, self.image, self.channel, True)
+        conv = self._convolution()
+        last = self.rows.position, self.cols.position, self.filter
+        fits = any(blockings(conv, chip))
+        return (
+            Reading(lambda: _sums(self.tensor, conv, last), self.image, self.channel, True) if fits else None
+        )
+
+    def _convolution(self) -> Convolution:
+        image, formula, channels = converted(self.image, self.dtype), self.formula, length(self.channel)
+        plane, taps = None, (self.rows.tap, self.cols.tap)
+        # A load takes a pixel at a time, which is slow for a few channels.
+        if (
+            image.stride(self.channel) != 1
+            or not block_of(self.dtype) <= channels <= image.sweep(self.cols).pitch
+        ):
+            image, plane = in_planes(image, self.loops, self.channel, [self.rows, self.cols])
+        outer = [
+            it for it in (*formula.axes, *formula.reduced) if it in self.other.axes - {*taps, self.channel}
+        ]
+        weights, _ = in_planes(
+            converted(self.other, self.dtype), list(map(Window, outer)), self.channel, list(map(Window, taps))
+        )
+        axes = formula.axes, formula.reduced, self.rows, self.cols
+        return Convolution(*axes, image, plane, self.channel, self.filter, weights)
+
+    def _correlation(self) -> Correlation:
+        formula, (row, col) = self.formula, (self.rows.position, self.cols.position)
+        image, plane = in_planes(
+            converted(self.image, self.dtype), self.loops, self.channel, [self.rows, self.cols]
+        )
+        gradient = converted(self.other, self.dtype)
+        is_one_run = row is None or gradient.stride(row) == length(col) * gradient.stride(col)
+        if not (is_one_run and min(gradient.stride(col), gradient.stride(self.filter)) == 1):
+            others = [it for it in (*formula.axes, *formula.reduced) if it in gradient.axes - {row, col}]
+            gradient = in_order(gradient, list(map(Window, (*others, row, col))))
+        tiled = self.rows.tap, self.cols.tap, self.channel, self.filter
+        outer = tuple(it for it in formula.axes if it not in tiled and length(it) > 1)
+        return Correlation(outer, formula.reduced, self.rows, self.cols, image, plane, gradient, self.filter)
+
+    def _added_up(self, sums: Correlation) -> Tensor:
+        tensor, block, taps = self.tensor, block_of(self.dtype), (self.rows.tap, self.cols.tap)
+        shape = sums.shares, *map(length, (*sums.axes, sums.filter, sums.plane)), sums.taps, block
+        shares = defined(tensor.name, shape, F32, sums)
+
+        def term(*indices: Any) -> Any:
+            at: dict[Any, Any] = {None: 0, **dict(zip(self.formula.axes, indices, strict=False))}
+            channel, tap = at[self.channel], number_of([at[it] for it in taps], list(map(length, taps)))
+            return shares[
+                (
+                    indices[-1],
+                    *map(at.get, sums.axes),
+                    at[self.filter],
+                    channel // block,
+                    tap,
+                    channel % block,
+                )
+            ]
+
+        return reduce("sum", tensor.shape, [sums.shares], term, tensor.dtype, tensor.name)
+
+
+def _has_a_pixel_everywhere(sweep: Sweep) -> bool:
+    places = (
+        range(it * sweep.stride, sweep.reach(it + 1), sweep.dilation or 1)
+        for it in range(sweep.window.positions)
+    )
+    return all(any(sweep.first <= it < sweep.end for it in window) for window in places)
+
+
+def _stencil(found: Expansion) -> Reading | None:
+    formula, views = found.formula, list(found.views.values())
+    image = max(
+        views, key=lambda it: (sum(set(w) <= it.axes for w in found.windows), it.tensor.size), default=None
+    )
+    if image is None or not _slides(found, image) or found.term.dtype.bits != 32:
+        return None
+    if any(it.tensor.dtype.bits not in (16, 32) for it in views):
+        return None
+    named = ir.variables(found.term) | {axis for it in found.windows for axis in it}
+    free = [it for it in formula.axes if length(it) > 1 and it not in named]
+    lanes = _lanes([it for it in free if not any(it in axes_in(*view.limits) for view in views)], image)
+    *_, rows, cols = _sides(image, found.windows, [Window(it) for it in free if it is not lanes])
+    for down in (rows, Window()):
+        stencil = Stencil(
+            formula.axes, formula.reduced, down, cols, formula.op, found.term, found.views, lanes
+        )
+        if _can_run(stencil) and _is_small(stencil, image):
+            last = [down.position, cols.position]
+            last.insert(2 if 0 < image.stride(lanes) < image.sweep(cols).pitch else 0, lanes)
+            return Reading(lambda: _sums(found.tensor, stencil, last), image, lanes, False)  # noqa: B023
+    return None
+
+
+def _lanes(axes: Sequence[ir.Var], image: View) -> ir.Var | None:
+    """The axis along which the image is contiguous, or else the last that nearly fills its blocks."""
+
+    def merit(axis: ir.Var) -> tuple[bool, float]:
+        filled = length(axis) / ir.round_up(length(axis), TRANSPOSED)
+        return image.stride(axis) == 1 and filled > 0.4, min(filled, 0.7)
+
+    return max(reversed(axes), key=merit, default=None)
+
+
+def _can_run(stencil: Stencil) -> bool:
+    positions, pixels = {it.position for it in stencil.windows}, 0
+    for view in stencil.views.values():
+        sweeps = [it for window in stencil.windows if (it := view.along(window))]
+        is_moving = not view.axes.isdisjoint(positions)
+        if len(sweeps) < 2 or (is_moving and not all(it.stride for it in sweeps)):
+            return False
+        pixels += sweeps[0].reach(1 + is_moving) * sweeps[1].reach(4 if is_moving else 1)
+    return pixels <= _MOST_PIXELS and positions.isdisjoint(ir.variables(stencil.term))
+
+
+def _is_small(stencil: Stencil, image: View) -> bool:
+    """A large window over few positions is better reduced along its own rows."""
+    sweeps = list(map(image.sweep, stencil.windows))
+    overlap = any(it.reach(1) > it.stride for it in sweeps)
+    positions = math.prod(it.positions for it in stencil.windows)
+    is_short = stencil.taps <= (max(positions, _SMALL_WINDOW) if overlap else _SMALL_WINDOW)
+    return is_short and volume(stencil.reduced) <= max(positions, _SMALL_WINDOW) * _SMALL_WINDOW // 4
