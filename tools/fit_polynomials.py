@@ -1,13 +1,18 @@
-"""Prints the coefficients in `targets/dav2201/formulas/coefficients.py`, and the error that each set leaves.
+"""Prints the coefficients of the functions' polynomials, and the error that each set leaves.
+
+`FITS` are those of `targets/dav2201/formulas/coefficients.py`, and `PLAIN_FITS` those of
+`language/activations.py` and `torch_backend/special.py`. A name on the command line picks one.
 
 Each is a weighted minimax fit, by Lawson's iteration. The weight turns an error of the polynomial into a
 relative error of the function that uses it.
 """
 
 import math
+import sys
 import textwrap
 from collections.abc import Callable
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -79,6 +84,72 @@ def scaled_erfc(degree: int) -> Fit:
     return Fit(x / (x + 2), erfc(x) * np.exp(x * x) * (x + 2), degree, 2.0)
 
 
+def _normal_tail(bits: int, least: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Points, the normal distribution beyond them, and the inverse of the relative error that it may have.
+
+    That is a unit in the last of so many bits of gelu, or else what torch's own `1 + erf` loses.
+    """
+    x = _points(0, 7)
+    tail = erfc(x / math.sqrt(2)) / 2
+    return x, tail, 1 / np.maximum(2.0**-bits, np.maximum(2**-24, least / x) / tail)
+
+
+def log_odds(bits: int, degree: int) -> Fit:
+    """`normal_cdf(x) = 1 / (1 + exp(x * P(x * x)))`. The error is in ulps of gelu."""
+    x, tail, weight = _normal_tail(bits, 0)
+    odds = np.log(tail / (1 - tail))
+    return Fit(x * x, odds / x, degree, None, -odds * (1 - tail) * weight)
+
+
+def log_tail(degree: int) -> Fit:
+    """`normal_cdf(-x) = exp(x * P(x)) / 2`. The error is in ulps of gelu in float16."""
+    x, tail, weight = _normal_tail(11, 2**-24)
+    return Fit(x, np.log(2 * tail) / x, degree, None, -np.log(2 * tail) * weight)
+
+
+def log_gamma(degree: int) -> Fit:
+    """`lgamma(x) = (x - 1) * (x - 2) * P(log(x))`."""
+    x = _points(1, 3)
+    return Fit(np.log(x), np.vectorize(math.lgamma)(x) / (x - 1) / (x - 2), degree)
+
+
+def inverse_erf(degree: int) -> Fit:
+    """`erfinv(x) = x * sqrt(w) * P(12 / w - 1)`, where `w = 6 - log(1 - x * x)`."""
+    w = np.exp(_points(math.log(6.000001), math.log(109)))
+    x = np.sqrt(-np.expm1(6 - w))
+    inverse = -np.vectorize(NormalDist().inv_cdf)(np.exp(6 - w) / (1 + x) / 2) / math.sqrt(2)
+    return Fit(12 / w - 1, inverse / x / np.sqrt(w), degree)
+
+
+def _to_infinity(middle: float) -> tuple[np.ndarray, np.ndarray]:
+    """Points from 0 on, and `(x - middle) / (x + middle)` of each."""
+    t = _points(-1, 0.9995)
+    return middle * (1 + t) / (1 - t), t
+
+
+def _integral(function: Callable[[np.ndarray], np.ndarray], end: np.ndarray) -> np.ndarray:
+    """From 0 to each end."""
+    nodes, weights = np.polynomial.legendre.leggauss(100)
+    return weights @ function(np.outer((nodes + 1) / 2, end)) * end / 2
+
+
+def erfcx(degree: int) -> Fit:
+    """`erfcx(x) = P(t) / (x + 0.5)`."""
+    x, t = _to_infinity(3)
+    values = _integral(lambda u: np.exp(-u * (u + 2 * x)), 20 / (x + 2)) * 2 / math.sqrt(math.pi)
+    return Fit(t, values * (x + 0.5), degree)
+
+
+def scaled_bessel(order: int, degree: int) -> Fit:
+    """`I(x) * exp(-x) = P(t) / sqrt(x + 1)`, times `x / (x + 1)` for the first order."""
+    x, t = _to_infinity(5)
+    end = np.minimum(10 / np.sqrt(x), math.pi)
+    values = (
+        _integral(lambda u: np.exp(-2 * x * np.sin(u / 2) ** 2) * np.sin(u) ** (2 * order), end) / math.pi
+    )
+    return Fit(t, values * (x + 1) ** (order + 0.5), degree)
+
+
 # The fit for float32 comes first, and then that for the 16-bit floats.
 FITS = {
     # Upstream's tests, which pass on the chip, allow a sine in 16 bits no error but its rounding.
@@ -94,10 +165,27 @@ FITS = {
     "EXPM1": [expm1(0.5, 6), expm1(2**-6, 1)],
 }
 
+PLAIN_FITS = {
+    "LOG_ODDS": log_odds(24, 6),
+    "ROUGH_LOG_ODDS": log_odds(8, 3),
+    "LOG_TAIL": log_tail(4),
+    "LOG_GAMMA": log_gamma(6),
+    "INVERSE_ERF": inverse_erf(15),
+    "ERFCX": erfcx(11),
+    "BESSEL_0": scaled_bessel(0, 16),
+    "BESSEL_1": scaled_bessel(1, 16),
+}
+
+
+def _shown(fit: Fit) -> str:
+    coefficients, error = fit.solve()
+    numbers = ", ".join(str(np.float32(coefficient)) for coefficient in coefficients)
+    return "(" + "\n     ".join(textwrap.wrap(numbers, 93)) + f"),  # {error:.0e}"
+
+
 if __name__ == "__main__":
-    for name, fits in FITS.items():
-        print(f"{name} = Series(")
-        for coefficients, error in map(Fit.solve, fits):
-            numbers = ", ".join(str(np.float32(coefficient)) for coefficient in coefficients)
-            print("    (" + "\n     ".join(textwrap.wrap(numbers, 93)) + f"),  # {error:.0e}")
-        print(")")
+    for name in sys.argv[1:] or (*FITS, *PLAIN_FITS):
+        if name in FITS:
+            print(f"{name} = Series(", *(f"    {_shown(fit)}" for fit in FITS[name]), ")", sep="\n")
+        else:
+            print(f"_{name} = {_shown(PLAIN_FITS[name]).replace('),', ')')}")

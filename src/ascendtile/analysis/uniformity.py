@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from ascendtile import ir
 from ascendtile.hardware import Memory
 
-_VECTOR_MATHS = {*ir.MATHS, *ir.BINARY_MATHS, "pow"} - ir.ROUNDINGS
+_VECTOR_MATHS = {*ir.MATHS, *ir.BINARY_MATHS, "pow", "gcd"} - ir.ROUNDINGS
 """The functions that the scalar unit lacks."""
 
 

@@ -1,5 +1,6 @@
 """The statements of one core's program as C++."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from ascendtile import ir
@@ -141,7 +142,25 @@ class Statements:
             return text if isinstance(value, int | ir.Ref | ir.Const) else f"{local.type}({text})"
 
         is_array = isinstance(local.value, tuple)
+        if is_array and (distances := _distances(local.value)):
+            # A loop over a table compiles several times faster than as many subscripts.
+            name, first = self.names.declare(object(), local.name), self._argument(local.value[0], setup)
+            table, at = self.names.declare(object(), f"{name}_offsets"), self.names.declare(object(), "at")
+            setup.append(f"const uint32_t {table}[] = {{{', '.join(map(str, distances))}}};")
+            setup.append(f"{local.type} {name}[{len(distances)}];")
+            setup.append(
+                f"for (int {at} = 0; {at} < {len(distances)}; ++{at}) {name}[{at}] = {first}[{table}[{at}]];"
+            )
+            return name
         text = f"{{{', '.join(map(element, local.value))}}}" if is_array else element(local.value)
         name = self.names.declare(object(), local.name)
         setup.append(f"{local.type} {name}{'[]' if is_array else ''} = {text};")
         return name
+
+
+def _distances(values: Sequence[Any]) -> list[int] | None:
+    """For places in one tensor, how far each lies after the first, if that is known."""
+    if not all(isinstance(it, ir.Ref) and it.buffer == values[0].buffer for it in values):
+        return None
+    apart = [ir.linear(it.offset).plus(ir.linear(values[0].offset), -1) for it in values]
+    return None if any(it.terms or it.constant < 0 for it in apart) else [it.constant for it in apart]

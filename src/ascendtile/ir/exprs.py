@@ -104,7 +104,7 @@ class Select(Expr):
 
 
 COMPARISONS = frozenset({"<", "<=", ">", ">=", "==", "!="})
-_BITWISE = frozenset({"&", "|", "^", "<<", ">>"})
+_OF_INTEGERS = frozenset({"&", "|", "^", "<<", ">>", "gcd"})
 
 BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "+": operator.add,
@@ -114,6 +114,7 @@ BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "//": operator.floordiv,
     "%": operator.mod,
     "pow": lambda base, exponent: _power(base, exponent),
+    "gcd": math.gcd,
     "min": min,
     "max": max,
     "&": operator.and_,
@@ -223,14 +224,14 @@ def _matched(a: Value, b: Value) -> tuple[Expr, Expr]:
 def binary(op: str, a: Value, b: Value) -> Expr:
     left, right = (cast(a, BOOL), cast(b, BOOL)) if op in ("and", "or") else _matched(a, b)
     dtype = left.dtype
-    if dtype.is_float and op in _BITWISE:
+    if dtype.is_float and op in _OF_INTEGERS:
         raise Error(Kind.TYPE, f"`{op}` needs integers, not {dtype}")
     if dtype.is_float and op in ("//", "%"):
         quotient, rest = _divmod(cast(left, F32), cast(right, F32))
         return cast(quotient if op == "//" else rest, dtype)
     if (op == "/" or op in BINARY_MATHS) and not dtype.is_float:
         return binary(op, cast(left, F32), cast(right, F32))
-    if dtype is BOOL and op in ("+", "-", "*", "//", "%", "<<", ">>"):
+    if dtype is BOOL and op in ("+", "-", "*", "//", "%", "<<", ">>", "gcd"):
         return binary(op, cast(left, I32), cast(right, I32))
     result = BOOL if op in COMPARISONS else dtype
     if isinstance(right, Const) and not dtype.is_float:

@@ -1,6 +1,7 @@
 """The TileLang-Ascend language: all that kernels know as `T`."""
 
 from . import tile
+from .activations import gelu, mish
 from .calls import functions as _op_functions
 from .control import Else, If, Kernel, Scope, Then, func_attr
 from .flags import barrier_all, pipe_barrier, set_cross_flag, set_flag, sync_all, wait_cross_flag, wait_flag
@@ -41,6 +42,7 @@ from .maths import (
     floordiv,
     floormod,
     fmod,
+    gcd,
     hypot,
     if_then_else,
     infinity,

@@ -8,6 +8,8 @@ _Tile: TypeAlias = Any
 _Scalar: TypeAlias = Any
 
 from . import tile as tile
+from .activations import gelu as gelu
+from .activations import mish as mish
 from .control import Else as Else
 from .control import If as If
 from .control import Kernel as Kernel
@@ -65,6 +67,7 @@ from .maths import floor as floor
 from .maths import floordiv as floordiv
 from .maths import floormod as floormod
 from .maths import fmod as fmod
+from .maths import gcd as gcd
 from .maths import hypot as hypot
 from .maths import if_then_else as if_then_else
 from .maths import infinity as infinity
@@ -190,7 +193,7 @@ def printf(format_str: Any, *args: Any) -> None:
 def reduce(buffer: _Tile, out: _Tile, reduce_type: Any, dim: Any, real_shape: Any = None, clear: Any = True, *, tmp: _Tile = None) -> None:
     """The reduction that `reduce_type` names, such as "reduce_sum".
 
-    *Writes `out` · float16, bfloat16, float32, int32 · pipe V*
+    *Writes `out` · float16, bfloat16, float32, int32, int64 · pipe V*
     """
 
 def reduce_absmax(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None, tmp: _Tile = None) -> None:
@@ -217,7 +220,7 @@ def reduce_max(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any 
     `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
     `real_shape=[rows, columns]` reduces only that corner.
 
-    *Writes `out` · float16, bfloat16, float32, int32 · pipe V*
+    *Writes `out` · float16, bfloat16, float32, int32, int64 · pipe V*
     """
 
 def reduce_min(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None, tmp: _Tile = None) -> None:
@@ -226,16 +229,16 @@ def reduce_min(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any 
     `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
     `real_shape=[rows, columns]` reduces only that corner.
 
-    *Writes `out` · float16, bfloat16, float32, int32 · pipe V*
+    *Writes `out` · float16, bfloat16, float32, int32, int64 · pipe V*
     """
 
 def reduce_sum(buffer: _Tile, out: _Tile, dim: Any = -1, *args: Any, clear: Any = True, real_shape: Any = None, tmp: _Tile = None) -> None:
-    """The sum along an axis. Floats add up in float32, and int32 wraps.
+    """The sum along an axis. Floats add up in float32, and integers wrap.
 
     `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
     `real_shape=[rows, columns]` reduces only that corner.
 
-    *Writes `out` · float16, bfloat16, float32, int32 · pipe V*
+    *Writes `out` · float16, bfloat16, float32, int32, int64 · pipe V*
     """
 
 def set_deq_scale(scale: _Scalar, *, tmp: _Tile = None) -> None:

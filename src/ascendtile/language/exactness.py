@@ -6,7 +6,7 @@ from functools import reduce
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware.dtypes import F16, F32, I32
+from ascendtile.hardware.dtypes import F16, F32, I32, I64
 from ascendtile.ops.dtypes import GREATEST_HALF, LEAST_NORMAL_HALF
 
 
@@ -29,6 +29,15 @@ def _shift(shift: ir.Binary) -> ir.Expr:
     return most if keeps_sign else ir.binary("&", most, ir.select(fits, ir.const(-1, dtype), 0))
 
 
+def unguarded_shift(value: ir.Node) -> ir.Binary | None:
+    """The plain shift, if this is one with its count guarded. The vector unit needs no guard."""
+    match value.left if isinstance(value, ir.Binary) and value.op == "&" else value:
+        case ir.Binary("<<" | ">>" as op, shifted, ir.Select(_, count, ir.Const()), dtype):
+            plain = ir.Binary(op, shifted, count, dtype)
+            return plain if _shift(plain) == value else None
+    return None
+
+
 def power(base: ir.Value, exponent: ir.Value) -> ir.Value:
     if isinstance(exponent, int | float) and exponent in range(17):
         if not isinstance(base, ir.Expr):
@@ -38,9 +47,11 @@ def power(base: ir.Value, exponent: ir.Value) -> ir.Value:
     dtype = ir.binary("+", base, exponent).dtype
     if dtype.is_float or not _is_whole_power(base, exponent):
         dtype, wide = dtype if dtype.is_float else F32, F32
+    elif dtype is I64:
+        wide = I64
     elif dtype.limits[1] > I32.limits[1]:
         cause = f"a power does not take {dtype}"
-        raise Error(Kind.TYPE, cause, remedy="convert to int32 or float32 with T.cast")
+        raise Error(Kind.TYPE, cause, remedy="convert to int64 or float32 with T.cast")
     else:
         dtype = wide = I32
     return ir.cast(ir.binary("pow", ir.cast(base, wide), ir.cast(exponent, wide)), dtype)

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType, find_dtype
-from ascendtile.hardware.dtypes import ALL, BOOL
+from ascendtile.hardware.dtypes import ALL, BOOL, I32, I64, U64
 
 from .exactness import power
 from .values import arithmetic, index, scalar, wrap
@@ -115,13 +116,28 @@ def floormod(a: Any, b: Any) -> Any:
 
 def truncdiv(a: Any, b: Any) -> Any:
     """The quotient, rounded towards zero."""
-    size = floordiv(abs(a), abs(b))
-    return if_then_else(cast(a < 0, BOOL) != cast(b < 0, BOOL), -size, size)
+    differ = cast(a < 0, BOOL) != cast(b < 0, BOOL)
+    if _is_float(a, b):
+        size = floordiv(abs(a), abs(b))
+        return if_then_else(differ, -size, size)
+    # The least integer has no magnitude, so the dividend moves instead.
+    return floordiv(a + if_then_else(differ, b - sign(b), 0), b)
 
 
 def truncmod(a: Any, b: Any) -> Any:
     """The remainder, which has the sign of `a`."""
     return a - truncdiv(a, b) * b
+
+
+def gcd(a: Any, b: Any) -> Any:
+    """The greatest common divisor of two integers."""
+    result = ir.binary("gcd", scalar(a), scalar(b))
+    if not isinstance(result, ir.Binary):
+        return wrap(result)
+    if result.dtype is U64:
+        raise Error(Kind.TYPE, "T.gcd does not take uint64", remedy="convert to int64 with T.cast")
+    wide = I64 if result.dtype.limits[1] > I32.limits[1] else I32
+    return cast(wrap(ir.binary("gcd", ir.cast(result.left, wide), ir.cast(result.right, wide))), result.dtype)
 
 
 def _unary(name: str, text: str) -> Callable[[Any], Any]:
@@ -202,7 +218,8 @@ def isfinite(x: Any) -> Any:
 def pow(x: Any, y: Any) -> Any:
     """`x` to the power of `y`, with floats as in C's `pow`.
 
-    A run-time integer to an integer's power is an int32, as in `T.tile.pow`, unless `y` is surely negative.
+    A run-time integer to an integer's power is an int32 or an int64, as in `T.tile.pow`, unless `y` is surely
+    negative.
     """
     return wrap(power(scalar(x), scalar(y)))
 

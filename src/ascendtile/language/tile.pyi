@@ -39,9 +39,7 @@ def add(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile 
     *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def arith_progression(
-    buffer: _Tile, first_value: _Scalar, diff_value: _Scalar, count: _Scalar = None, *, tmp: _Tile = None
-) -> None:
+def arith_progression(buffer: _Tile, first_value: _Scalar, diff_value: _Scalar, count: _Scalar = None, *, tmp: _Tile = None) -> None:
     """Set element `k` of the first `count`, or else of all, to `first_value + k * diff_value`.
 
     The dtype must hold consecutive whole numbers exactly, as for `createvecindex`.
@@ -91,20 +89,7 @@ def axpy(dst: _Tile, src0: _Tile, scalar_value: _Scalar, *, tmp: _Tile = None) -
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def bilinear_interpolation(
-    dst: _Tile,
-    src0: _Tile,
-    src0_offset: _Tile,
-    src1: _Tile,
-    mask: _Scalar,
-    h_repeat: _Scalar,
-    repeat_mode: Any,
-    dst_blk_stride: _Scalar,
-    v_r_offset: _Scalar,
-    v_repeat: _Scalar,
-    *,
-    tmp: _Tile = None,
-) -> None:
+def bilinear_interpolation(dst: _Tile, src0: _Tile, src0_offset: _Tile, src1: _Tile, mask: _Scalar, h_repeat: _Scalar, repeat_mode: Any, dst_blk_stride: _Scalar, v_r_offset: _Scalar, v_repeat: _Scalar, *, tmp: _Tile = None) -> None:
     """BilinearInterpolation: each of `v_repeat` rows sums `h_repeat` gathered repeats, weighted by `src1`.
 
     There is a weight for each repeat, or with `repeat_mode` for each block.
@@ -148,77 +133,31 @@ def bitwise_xor(dst: _Tile, src0: _Tile, src1: _Tile | _Scalar, *, tmp: _Tile = 
     *Writes `dst` · int8, uint8, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def block_reduce_max(
-    dst: _Tile,
-    src: _Tile,
-    repeat: _Scalar,
-    mask: _Scalar,
-    dstPepStride: _Scalar,
-    srcBlkStride: _Scalar,
-    srcRepStride: _Scalar,
-    *,
-    tmp: _Tile = None,
-) -> None:
+def block_reduce_max(dst: _Tile, src: _Tile, repeat: _Scalar, mask: _Scalar, dstPepStride: _Scalar, srcBlkStride: _Scalar, srcRepStride: _Scalar, *, tmp: _Tile = None) -> None:
     """BlockReduceMax: the greatest element of each block.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def block_reduce_min(
-    dst: _Tile,
-    src: _Tile,
-    repeat: _Scalar,
-    mask: _Scalar,
-    dstPepStride: _Scalar,
-    srcBlkStride: _Scalar,
-    srcRepStride: _Scalar,
-    *,
-    tmp: _Tile = None,
-) -> None:
+def block_reduce_min(dst: _Tile, src: _Tile, repeat: _Scalar, mask: _Scalar, dstPepStride: _Scalar, srcBlkStride: _Scalar, srcRepStride: _Scalar, *, tmp: _Tile = None) -> None:
     """BlockReduceMin: the least element of each block.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def block_reduce_sum(
-    dst: _Tile,
-    src: _Tile,
-    repeat: _Scalar,
-    mask: _Scalar,
-    dstPepStride: _Scalar,
-    srcBlkStride: _Scalar,
-    srcRepStride: _Scalar,
-    *,
-    tmp: _Tile = None,
-) -> None:
+def block_reduce_sum(dst: _Tile, src: _Tile, repeat: _Scalar, mask: _Scalar, dstPepStride: _Scalar, srcBlkStride: _Scalar, srcRepStride: _Scalar, *, tmp: _Tile = None) -> None:
     """BlockReduceSum: the sum of each block.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def brcb(
-    dst: _Tile,
-    src: _Tile,
-    repeat_times: _Scalar,
-    dst_blk_stride: _Scalar,
-    dst_repeat_stride: _Scalar,
-    *,
-    tmp: _Tile = None,
-) -> None:
+def brcb(dst: _Tile, src: _Tile, repeat_times: _Scalar, dst_blk_stride: _Scalar, dst_repeat_stride: _Scalar, *, tmp: _Tile = None) -> None:
     """Brcb: each repeat broadcasts eight elements over a block each.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
-def brcb_experiment(
-    dst: _Tile,
-    src: _Tile,
-    repeat_times: _Scalar,
-    dst_blk_stride: _Scalar,
-    dst_repeat_stride: _Scalar,
-    *,
-    tmp: _Tile = None,
-) -> None:
+def brcb_experiment(dst: _Tile, src: _Tile, repeat_times: _Scalar, dst_blk_stride: _Scalar, dst_repeat_stride: _Scalar, *, tmp: _Tile = None) -> None:
     """Brcb: each repeat broadcasts eight elements over a block each.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
@@ -247,9 +186,7 @@ def ceil(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def clamp(
-    out: _Tile, buffer: _Tile, min_scalar: _Scalar, max_scalar: _Scalar, count: _Scalar, *, tmp: _Tile = None
-) -> None:
+def clamp(out: _Tile, buffer: _Tile, min_scalar: _Scalar, max_scalar: _Scalar, count: _Scalar, *, tmp: _Tile = None) -> None:
     """The first `count` elements, held between the two scalars.
 
     *Writes `out` · float16, float32, int16, int32 · pipe V*
@@ -360,16 +297,7 @@ def fill(buffer: _Tile, value: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
     *Writes `buffer` · pipe V*
     """
 
-def fill_experiment(
-    dst: _Tile,
-    value: _Scalar,
-    mask: Any,
-    repeatTimes: _Scalar,
-    dstBlockStride: _Scalar,
-    dstRepeatStride: _Scalar,
-    *,
-    tmp: _Tile = None,
-) -> None:
+def fill_experiment(dst: _Tile, value: _Scalar, mask: Any, repeatTimes: _Scalar, dstBlockStride: _Scalar, dstRepeatStride: _Scalar, *, tmp: _Tile = None) -> None:
     """Duplicate: set the lanes whose bits are set in `mask`, a list of one or two 64-bit words.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
@@ -414,37 +342,24 @@ def gather_mask(dst: _Tile, src: _Tile, src1Pattern: Any, *, tmp: _Tile = None) 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
-def gatherb(
-    dst: _Tile,
-    src0: _Tile,
-    offset: _Tile,
-    repeat_time: _Scalar,
-    dst_blk_stride: _Scalar,
-    dst_rep_stride: _Scalar,
-    *,
-    tmp: _Tile = None,
-) -> None:
+def gatherb(dst: _Tile, src0: _Tile, offset: _Tile, repeat_time: _Scalar, dst_blk_stride: _Scalar, dst_rep_stride: _Scalar, *, tmp: _Tile = None) -> None:
     """Gatherb: each repeat fetches eight blocks, from as many byte offsets into `src0`.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
     """
 
-def gathermask_experiment(
-    dst: _Tile,
-    src0: _Tile,
-    src1Pattern: _Tile,
-    reduceMode: Any,
-    mask: _Scalar,
-    GatherMaskParams: Any,
-    rsvdCnt: _Scalar,
-    *,
-    tmp: _Tile = None,
-) -> None:
+def gathermask_experiment(dst: _Tile, src0: _Tile, src1Pattern: _Tile, reduceMode: Any, mask: _Scalar, GatherMaskParams: Any, rsvdCnt: _Scalar, *, tmp: _Tile = None) -> None:
     """GatherMask: pack the elements whose bits are set. With `reduceMode`, a repeat has `mask` elements.
 
     `GatherMaskParams` is `[src0BlockStride, repeatTimes, src0RepeatStride, src1RepeatStride]`.
 
     *Writes `dst` · float16, bfloat16, float32, int16, uint16, int32, uint32 · pipe V*
+    """
+
+def gcd(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
+    """The greatest common divisor. Its time depends on the pair in the tile that takes the most steps.
+
+    *Writes `dst` · int16, int32, int64 · pipe V*
     """
 
 def hypot(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile = None) -> None:
@@ -453,20 +368,7 @@ def hypot(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Til
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def im2col(
-    dst: _Tile,
-    src: _Tile,
-    image_shape: Any,
-    kernel: Any,
-    stride: Any = 1,
-    dilation: Any = 1,
-    padding: Any = 0,
-    pos_m: _Scalar = 0,
-    pos_k: _Scalar = 0,
-    valid_m: _Scalar = None,
-    valid_k: _Scalar = None,
-    pad_value: _Scalar = 0,
-) -> None:
+def im2col(dst: _Tile, src: _Tile, image_shape: Any, kernel: Any, stride: Any = 1, dilation: Any = 1, padding: Any = 0, pos_m: _Scalar = 0, pos_k: _Scalar = 0, valid_m: _Scalar = None, valid_k: _Scalar = None, pad_value: _Scalar = 0) -> None:
     """Load the tile at (`pos_m`, `pos_k`) of the im2col matrix of an image in L1 into L0: one instruction.
 
     `image_shape`, `kernel`, `stride` and `dilation` give a height and a width, and `padding` left, right, top
@@ -523,9 +425,7 @@ def max(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile 
     *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def merge_sort(
-    dst: _Tile, src0: _Tile, src1: _Tile, src2: _Tile = None, src3: _Tile = None, *, tmp: _Tile = None
-) -> None:
+def merge_sort(dst: _Tile, src0: _Tile, src1: _Tile, src2: _Tile = None, src3: _Tile = None, *, tmp: _Tile = None) -> None:
     """Merge two to four sorted lists of `score, index` pairs.
 
     *Writes `dst` · float32 · pipe V*
@@ -537,9 +437,7 @@ def min(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile 
     *Writes `dst` · float16, float32, int16, uint16, int32, uint32, int64, uint64 · pipe V*
     """
 
-def mins_experiment(
-    dst: _Tile, src: _Tile, scalarValue: _Scalar, count: _Scalar, *, tmp: _Tile = None
-) -> None:
+def mins_experiment(dst: _Tile, src: _Tile, scalarValue: _Scalar, count: _Scalar, *, tmp: _Tile = None) -> None:
     """`min` of the first `count` elements and a scalar.
 
     *Writes `dst` · float16, float32, int16, int32 · pipe V*
@@ -568,7 +466,7 @@ def pow(dst: _Tile, src0: _Tile | _Scalar, src1: _Tile | _Scalar, *, tmp: _Tile 
 
     In float32 the error is at most `3 + |src1| + 3 * |log(result)|` ulp. A constant operand is faster.
 
-    *Writes `dst` · float16, bfloat16, float32, int16, int32 · pipe V*
+    *Writes `dst` · float16, bfloat16, float32, int16, int32, int64 · pipe V*
     """
 
 def reciprocal(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
@@ -583,9 +481,7 @@ def reduce_sum_experiment(dst: _Tile, src: _Tile, count: _Scalar, *, tmp: _Tile 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def reduce_sum_mask_experiment(
-    dst: _Tile, src: _Tile, mask: _Scalar, repeatTime: _Scalar, srcRepStride: Any, *, tmp: _Tile = None
-) -> None:
+def reduce_sum_mask_experiment(dst: _Tile, src: _Tile, mask: _Scalar, repeatTime: _Scalar, srcRepStride: Any, *, tmp: _Tile = None) -> None:
     """The sum of the first `mask` elements of every repeat, in the first element of `dst`.
 
     *Writes `dst` · float16, float32 · pipe V*
@@ -633,9 +529,7 @@ def rsqrt(dst: _Tile, src0: _Tile, *, tmp: _Tile = None) -> None:
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def select(
-    dst: _Tile, selMask: _Tile, src0: _Tile, src1: _Tile | _Scalar, selMode: Any, *, tmp: _Tile = None
-) -> None:
+def select(dst: _Tile, selMask: _Tile, src0: _Tile, src1: _Tile | _Scalar, selMode: Any, *, tmp: _Tile = None) -> None:
     """Element `k` of `src0` where bit `k` of the mask is set, and otherwise that of `src1`.
 
     `selMode` is "VSEL_TENSOR_TENSOR_MODE", "VSEL_TENSOR_SCALAR_MODE" or "VSEL_CMPMASK_SPR". With a tile as
@@ -732,9 +626,7 @@ def tanh(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def topk(
-    dst: _Tile, src: _Tile, K: _Scalar, actual_num: _Scalar = None, *, dim: Any = None, tmp: _Tile = None
-) -> None:
+def topk(dst: _Tile, src: _Tile, K: _Scalar, actual_num: _Scalar = None, *, dim: Any = None, tmp: _Tile = None) -> None:
     """The first `K` pairs that `sort` would give.
 
     Without `actual_num`, `dst` and `src` each hold `K` sorted float32 pairs, and `dst` keeps the best `K`.
@@ -757,51 +649,19 @@ def trunc(dst: _Tile, src: _Tile, *, tmp: _Tile = None) -> None:
     *Writes `dst` · float16, bfloat16, float32 · pipe V*
     """
 
-def wholereducemax(
-    dst: _Tile,
-    src: _Tile,
-    mask: _Scalar,
-    repeattimes: _Scalar,
-    dstrepstride: _Scalar,
-    srcblkstride: _Scalar,
-    srcrepstride: _Scalar,
-    ReduceOrder: Any = "ORDER_VALUE_INDEX",
-    *,
-    tmp: _Tile = None,
-) -> None:
+def wholereducemax(dst: _Tile, src: _Tile, mask: _Scalar, repeattimes: _Scalar, dstrepstride: _Scalar, srcblkstride: _Scalar, srcrepstride: _Scalar, ReduceOrder: Any = 'ORDER_VALUE_INDEX', *, tmp: _Tile = None) -> None:
     """WholeReduceMax: the greatest of each repeat, by default followed by its index's bits.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def wholereducemin(
-    dst: _Tile,
-    src: _Tile,
-    mask: _Scalar,
-    repeattimes: _Scalar,
-    dstrepstride: _Scalar,
-    srcblkstride: _Scalar,
-    srcrepstride: _Scalar,
-    ReduceOrder: Any = "ORDER_VALUE_INDEX",
-    *,
-    tmp: _Tile = None,
-) -> None:
+def wholereducemin(dst: _Tile, src: _Tile, mask: _Scalar, repeattimes: _Scalar, dstrepstride: _Scalar, srcblkstride: _Scalar, srcrepstride: _Scalar, ReduceOrder: Any = 'ORDER_VALUE_INDEX', *, tmp: _Tile = None) -> None:
     """WholeReduceMin: the least of each repeat, by default followed by its index's bits.
 
     *Writes `dst` · float16, float32 · pipe V*
     """
 
-def wholereducesum(
-    dst: _Tile,
-    src: _Tile,
-    mask: _Scalar,
-    repeattimes: _Scalar,
-    dstrepstride: _Scalar,
-    srcblkstride: _Scalar,
-    srcrepstride: _Scalar,
-    *,
-    tmp: _Tile = None,
-) -> None:
+def wholereducesum(dst: _Tile, src: _Tile, mask: _Scalar, repeattimes: _Scalar, dstrepstride: _Scalar, srcblkstride: _Scalar, srcrepstride: _Scalar, *, tmp: _Tile = None) -> None:
     """WholeReduceSum: the sum of each repeat.
 
     *Writes `dst` · float16, float32 · pipe V*

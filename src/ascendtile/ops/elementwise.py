@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import F16, I16, I32
+from ascendtile.hardware.dtypes import F16, I16, I32, I64
 from ascendtile.ir import Call
 
 from .checks import require_a_tile, require_choice
@@ -158,7 +158,7 @@ def _exact_power(x: Any, y: Any) -> Any:
 
 @op(
     "tile.pow",
-    dtypes=(*ALL_FLOATS, I16, I32),
+    dtypes=(*ALL_FLOATS, I16, I32, I64),
     rows=Rows.INDEPENDENT,
     reference=_exact_power,
     operator="pow",

@@ -5,7 +5,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import I32
+from ascendtile.hardware.dtypes import I32, I64
 from ascendtile.ir import Call, Expr, Mode, Region, minimum, product, proves, same, show, simplify
 
 from .checks import ArgumentError, differ, require_choice, require_dtype
@@ -93,7 +93,7 @@ def _rows(call: Call) -> tuple[str, ...] | None:
     return ("buffer", "out") if keeps_first_axis else None
 
 
-_RECORD: dict[str, Any] = {"dtypes": (*ALL_FLOATS, I32), "effects": _effects, "rows": _rows}
+_RECORD: dict[str, Any] = {"dtypes": (*ALL_FLOATS, I32, I64), "effects": _effects, "rows": _rows}
 _OPTIONS = """
 
 `dim` is -1 for a result per row, and 0 for one per column. `clear=False` combines with what `out` holds.
@@ -110,7 +110,7 @@ def _reduction(name: str, summary: str, chooses: Extreme | None = None, **fields
     return op(name, prepare=_prepare_with_positional, **fields)(_operands)
 
 
-reduce_sum = _reduction("reduce_sum", "The sum along an axis. Floats add up in float32, and int32 wraps.")
+reduce_sum = _reduction("reduce_sum", "The sum along an axis. Floats add up in float32, and integers wrap.")
 reduce_max = _reduction("reduce_max", "The greatest element along an axis.", Extreme.GREATEST)
 reduce_min = _reduction("reduce_min", "The least element along an axis.", Extreme.LEAST)
 _OF_MAGNITUDES: dict[str, Any] = {"dtypes": ALL_FLOATS, "needs_zero_padding": lambda call: True}

@@ -87,7 +87,9 @@ class Emitter(ir.Builder):
         if most <= size or (count := ir.ceil_div(total, most)) == ir.ceil_div(total, size):
             return size
         self.took_spare_room = True
-        return int(ir.round_up(ir.ceil_div(total, count), _PIECE_UNIT))
+        # Pieces of one length need no code for a shorter one.
+        is_even = total % (count * _LEAST_PIECE) == 0
+        return total // count if is_even else int(ir.round_up(ir.ceil_div(total, count), _PIECE_UNIT))
 
     def has_room(self) -> bool:
         """Whether an op may take more scratch than it needs, to be faster. After an overflow, it may not."""

@@ -12,17 +12,16 @@ from ascendtile.hardware import BLOCK_BYTES, Chip
 from ascendtile.hardware.units import REPEAT_BYTES
 from ascendtile.passes.pad_rows import NARROW_ROW
 
-from .footprints import Footprint, is_formula
+from .footprints import Footprint
 from .nests import Index, Nest, Read, Total, Write, typical_volume
+from .operations import needs_of
 from .sizes import length_of, typical
 from .staging import Copy, Extents, Staging, distinct, neighbours_in
 from .sweeps import Sweeps
 from .transfers import Runs, cycles_of
 
 _LANES = REPEAT_BYTES // 4
-_SLOW = frozenset({"/", "exp", "sqrt", "rsqrt", "log"})
 _BANK_CONFLICTS = 0.7
-_FORMULA_STEPS = 10
 _INDEX_STEPS = 8
 """To check an index, clamp it and make an offset of it."""
 _TRANSPOSED = 16
@@ -62,8 +61,9 @@ class _Load(NamedTuple):
 class Estimator:
     def __init__(self, nest: Nest, order: Sequence[ir.Var], chip: Chip, sweeps: Sweeps) -> None:
         self.nest, self.order, self.costs, self.per_ns = nest, order, chip.costs, chip.megahertz / 1000
+        self._chip = chip
         self.sizes = {axis: typical(length_of(axis)) for axis in order}
-        self._neighbours, self._footprint = neighbours_in(nest), Footprint(nest, order, sweeps)
+        self._neighbours, self._footprint = neighbours_in(nest), Footprint(nest, order, sweeps, chip)
         passes = [it.computed for it in sweeps.each]
         self.keeps_rows = bool(sweeps.homes or sweeps.inputs)
         self._loads_ahead = bool(sweeps.inputs)
@@ -95,7 +95,8 @@ class Estimator:
     def _work(self, value: ir.Expr, passes: int) -> _Work:
         axes = self.nest.axes_of(value)
         is_flat = all(self.nest.axes_of(it) in (axes, frozenset()) for it in ir.variables(value))
-        return _Work(self._ordered(axes), sum(map(_steps, ir.walk(value))), is_flat, passes)
+        steps = sum(needs_of(it, self._chip).steps for it in dict.fromkeys(ir.walk(value)))
+        return _Work(self._ordered(axes), steps, is_flat, passes)
 
     def alone(self) -> float:
         """Roughly what one core would take, whatever the tile."""
@@ -242,11 +243,3 @@ class Estimator:
             grain=math.gcd(staging.offset.constant, *moves, *jumps) * item,
             calls=picks * math.prod(extents[row.axis] for row in rows[:-1]),
         )
-
-
-def _steps(node: ir.Node) -> float:
-    """The cycles of a repeat, for one operation."""
-    if not isinstance(node, ir.Binary | ir.Unary | ir.Cast | ir.Select):
-        return 0
-    is_slow = isinstance(node, ir.Select) or getattr(node, "op", "") in _SLOW
-    return (_FORMULA_STEPS if is_formula(node) else 2 if is_slow else 1) * (4 if node.dtype.bits == 64 else 1)

@@ -5,31 +5,24 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ascendtile import ir
+from ascendtile.hardware import Chip
 from ascendtile.hardware.dtypes import BOOL
 from ascendtile.hardware.units import REPEAT_BYTES
 from ascendtile.passes.options import SCRATCH_BYTES
 
 from .formulas import Tensor
 from .nests import Index, Nest, Read, Term, Total, operands_of
+from .operations import needs_of
 from .sizes import length_of, typical
 from .staging import Access, Copy, Extents, distinct, staged_bytes
 from .sweeps import Sweep, Sweeps, whole_rows
 from .tiles import combines_whole_tiles, is_cut, uses_in
 
-_PLAIN = frozenset({"+", "-", "*", "/", "min", "max", "abs", "exp", "sqrt", "rsqrt", "log"})
 _WORD = 4
 _BANK_BYTES = 2048
 """Room to move the large buffers to different banks."""
 _SELECT_BYTES = 8192
 """CANN keeps so much of UB for Select."""
-
-
-def is_formula(node: ir.Node) -> bool:
-    """Whether an operation takes many instructions, and scratch."""
-    if not isinstance(node, ir.Binary | ir.Unary) or node.dtype is BOOL:
-        return False
-    is_square = isinstance(node, ir.Binary) and node.op == "pow" and node.right == ir.const(2, node.dtype)
-    return node.op not in _PLAIN and not is_square
 
 
 class _Pass(NamedTuple):
@@ -42,15 +35,18 @@ class _Pass(NamedTuple):
 
 
 class Footprint:
-    def __init__(self, nest: Nest, order: Sequence[ir.Var], sweeps: Sweeps) -> None:
+    def __init__(self, nest: Nest, order: Sequence[ir.Var], sweeps: Sweeps, chip: Chip) -> None:
         self.nest, self._order, self._uses = nest, order, uses_in(nest)
         terms = {var: nest.axes_of(var) for var, it in nest.values.items() if not isinstance(it, Read)}
         self._small = [(var, axes) for var, axes in terms.items() if axes != frozenset(nest.axes)]
         self._whole = set(terms) - {var for var, _ in self._small}
         written = [it.value for it in nest.writes]
         nodes = list(ir.walk((*map(operands_of, nest.values.values()), *written)))
-        self._has_formulas = any(map(is_formula, nodes))
-        self._chooses = self._has_formulas or any(isinstance(it, ir.Select) for it in nodes)
+        scratch = ((needs_of(it, chip).scratch, it) for it in nodes)
+        self._piece_bytes = max((size for size, it in scratch if size and nest.axes_of(it)), default=0)
+        self._chooses = any(
+            isinstance(it, ir.Select) or getattr(it, "op", "") in ir.COMPARISONS for it in nodes
+        )
         reused = [var.dtype.bytes for var, axes in self._small if axes and self._uses[var] > 1]
         self._spread_bytes = sum(reused) or _WORD * bool(self._small)
         self._totals = [nest.axes_of(var) for var in nest.totals()]
@@ -109,8 +105,11 @@ class Footprint:
     def _scratch(self, extents: Extents, turned: int) -> int:
         """A row is folded to a repeat before it is reduced."""
         rows = max((math.prod(extents[it] for it in axes) for axes in self._totals), default=0)
-        pieces = min(math.prod(extents.values()) * 2 * _WORD, SCRATCH_BYTES) * (
-            self._has_formulas or turned > 0
+        elements = math.prod(extents.values())
+        # An op that is short of room takes its tile in pieces, which costs less than cutting a row would.
+        most = 2 * SCRATCH_BYTES if self.nest.reduced else 6 * SCRATCH_BYTES
+        pieces = max(
+            min(elements * self._piece_bytes, most), min(elements * 2 * _WORD, SCRATCH_BYTES) * (turned > 0)
         )
         return (
             min(rows * REPEAT_BYTES, SCRATCH_BYTES // 2)

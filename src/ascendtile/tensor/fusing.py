@@ -16,6 +16,7 @@ from ascendtile.diagnostics import Span
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32
 
+from .cheapening import cheapened
 from .domains import Domain, digits_of
 from .formulas import Map, NonzeroMap, Reduce, StoredMap, Tensor
 from .nests import Divisor, Index, Nest, Read, Term, Total, Value, Write, operands_of
@@ -66,7 +67,7 @@ def fuse(results: Sequence[Tensor], is_stored: Callable[[Tensor], bool]) -> Fuse
     while pending:
         inliner = _Inliner(pending.pop(), lambda it: it not in results and is_stored(it))
         try:
-            fused.nests.append(_joined(inliner.nest_for(results)))
+            fused.nests.append(cheapened(_joined(inliner.nest_for(results))))
             fused.inlined.update(inliner.inlined)
         except _Retry as retry:
             pending += reversed(retry.domains)

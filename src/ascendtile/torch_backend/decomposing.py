@@ -16,7 +16,7 @@ from .rules import DECOMPOSITIONS, RULES, decomposition
 _RULES_FROM = translating
 
 _ALSO_DECOMPOSED = """
-    _softmax _log_softmax gelu leaky_relu hardtanh elu native_layer_norm native_layer_norm_backward
+    _softmax _log_softmax logit_backward leaky_relu hardtanh elu native_layer_norm native_layer_norm_backward
     native_group_norm native_group_norm_backward _native_batch_norm_legit_no_training
     _native_batch_norm_legit_functional _native_batch_norm_legit native_batch_norm_backward
     clamp_min clamp_max linalg_vector_norm floor_divide

@@ -10,13 +10,14 @@ import torch
 from ascendtile.hardware import DType, find_dtype
 from ascendtile.hardware.dtypes import BOOL, F32
 from ascendtile.language import maths
+from ascendtile.language.activations import unrounded_gelu, unrounded_mish
 from ascendtile.tensor import Tensor
 from ascendtile.tensor.formulas import as_divisor
 
 from .rules import RULES, Result, element_of, rule, working_dtype
 
 _FLOAT_FUNCTIONS = """
-    exp exp2 expm1 log log2 log10 log1p sqrt rsqrt erf erfc sigmoid copysign hypot
+    exp exp2 expm1 log log2 log10 log1p sqrt rsqrt erf erfc sigmoid silu copysign hypot
     sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh
 """
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
@@ -29,7 +30,12 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "mul": operator.mul,
     "maximum": maths.max,
     "minimum": maths.min,
-    "pow": maths.pow,
+    "mish": unrounded_mish,
+    "angle": lambda x: maths.if_then_else(x < 0, math.pi, abs(maths.min(x, 0))),
+    "gcd": maths.gcd,
+    "lcm": lambda a, b: abs(a // maths.max(abs(maths.gcd(a, b)), 1) * b),
+    **dict.fromkeys(("bitwise_left_shift", "__lshift__"), maths.shift_left),
+    **dict.fromkeys(("bitwise_right_shift", "__rshift__"), maths.shift_right),
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,
     "bitwise_xor": operator.xor,
@@ -42,7 +48,7 @@ _LOGIC: dict[str, Callable[..., Any]] = {
 }
 
 
-def _mapped(
+def mapped(
     result: Result, function: Callable[..., Any], *operands: Any, dtype: DType | None = None
 ) -> Tensor:
     """The function of the operands, which are taken in `dtype`, or else as the result is computed."""
@@ -57,7 +63,7 @@ def _promoted(operand: Any, at: tuple[Any, ...], dtype: DType) -> Any:
 
 
 def _arithmetic(function: Callable[..., Any]) -> Callable[..., Tensor]:
-    return lambda result, *operands: _mapped(result, function, *operands)
+    return lambda result, *operands: mapped(result, function, *operands)
 
 
 def _logic(function: Callable[..., Any]) -> Callable[..., Tensor]:
@@ -67,7 +73,7 @@ def _logic(function: Callable[..., Any]) -> Callable[..., Tensor]:
 
 
 def _rounding(function: Callable[..., Any]) -> Callable[..., Tensor]:
-    return lambda result, x: _mapped(result, function, x) if result.dtype.is_float else x
+    return lambda result, x: mapped(result, function, x) if result.dtype.is_float else x
 
 
 def _comparison(function: Callable[..., Any]) -> Callable[..., Tensor]:
@@ -75,7 +81,7 @@ def _comparison(function: Callable[..., Any]) -> Callable[..., Tensor]:
         common = torch.result_type(*map(_stand_in, operands))
         if common.is_floating_point:  # A number is rounded to the tensor's dtype, so that it can be equal.
             operands = tuple(_rounded(it, common) for it in operands)
-        return _mapped(result, function, *operands, dtype=find_dtype(common))
+        return mapped(result, function, *operands, dtype=find_dtype(common))
 
     return compare
 
@@ -101,30 +107,30 @@ RULES.update({name: _comparison(getattr(operator, name)) for name in ("eq", "ne"
 @rule("add")
 def add(result: Result, x: Any, y: Any, alpha: Any = 1) -> Tensor:
     if alpha == 1:
-        return _mapped(result, operator.add, x, y)
-    return _mapped(result, lambda a, b, by: a + b * by, x, y, alpha)
+        return mapped(result, operator.add, x, y)
+    return mapped(result, lambda a, b, by: a + b * by, x, y, alpha)
 
 
 @rule("sub")
 def subtract(result: Result, x: Any, y: Any, alpha: Any = 1) -> Tensor:
-    return _mapped(result, operator.sub, x, y) if alpha == 1 else add(result, x, y, -alpha)
+    return mapped(result, operator.sub, x, y) if alpha == 1 else add(result, x, y, -alpha)
 
 
 @rule("div")
 def divide(result: Result, x: Any, y: Any, rounding_mode: str | None = None) -> Tensor:
     truncated = (lambda a, b: maths.trunc(a / b)) if result.dtype.is_float else maths.truncdiv
     functions = {None: operator.truediv, "floor": operator.floordiv, "trunc": truncated}
-    return _mapped(result, functions[rounding_mode], x, _divisor(result, y))
+    return mapped(result, functions[rounding_mode], x, _divisor(result, y))
 
 
 @rule("remainder")
 def remainder(result: Result, x: Any, y: Any) -> Tensor:
-    return _mapped(result, operator.mod, x, _divisor(result, y))
+    return mapped(result, operator.mod, x, _divisor(result, y))
 
 
 @rule("fmod")
 def truncated_remainder(result: Result, x: Any, y: Any) -> Tensor:
-    return _mapped(result, maths.fmod, x, _divisor(result, y))
+    return mapped(result, maths.fmod, x, _divisor(result, y))
 
 
 def _divisor(result: Result, y: Any) -> Any:
@@ -134,25 +140,37 @@ def _divisor(result: Result, y: Any) -> Any:
     return as_divisor(convert(result._replace(shape=y.shape), y))
 
 
+@rule("pow")
+def power(result: Result, x: Any, y: Any) -> Tensor:
+    """Torch takes a square root for these exponents, which differs from `pow` at minus infinity."""
+    root = None if isinstance(y, Tensor) else {0.5: maths.sqrt, -0.5: maths.rsqrt}.get(y)
+    return mapped(result, root, x) if root else mapped(result, maths.pow, x, y)
+
+
+@rule("gelu")
+def gelu(result: Result, x: Tensor, approximate: str = "none") -> Tensor:
+    return mapped(result, lambda it: unrounded_gelu(it, result.dtype, approximate), x)
+
+
 @rule("bitwise_not")
 def invert(result: Result, x: Tensor) -> Tensor:
-    return _logic(maths.Not)(result, x) if x.dtype is BOOL else _mapped(result, maths.bitwise_not, x)
+    return _logic(maths.Not)(result, x) if x.dtype is BOOL else mapped(result, maths.bitwise_not, x)
 
 
 @rule("isnan")
 def is_nan(result: Result, x: Tensor) -> Tensor:
-    return _mapped(result, maths.isnan, x, dtype=F32)
+    return mapped(result, maths.isnan, x, dtype=F32)
 
 
 @rule("isinf")
 def is_infinite(result: Result, x: Tensor) -> Tensor:
-    return _mapped(result, lambda it: maths.abs(it) == math.inf, x, dtype=F32)
+    return mapped(result, lambda it: maths.abs(it) == math.inf, x, dtype=F32)
 
 
 @rule("clamp")
 def clamp(result: Result, x: Tensor, min: Any = None, max: Any = None) -> Tensor:
-    raised = x if min is None else _mapped(result, maths.max, x, min)
-    return raised if max is None else _mapped(result, maths.min, raised, max)
+    raised = x if min is None else mapped(result, maths.max, x, min)
+    return raised if max is None else mapped(result, maths.min, raised, max)
 
 
 @rule("where")

@@ -26,6 +26,7 @@ from . import (
     reductions,
     resampling,
     sampling,
+    special,
     views,
     windows,
 )
@@ -56,6 +57,7 @@ _FAMILIES = (
     reductions,
     resampling,
     sampling,
+    special,
     views,
     windows,
 )

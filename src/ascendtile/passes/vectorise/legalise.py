@@ -9,6 +9,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I16, I32, I64
+from ascendtile.language.exactness import unguarded_shift
 from ascendtile.ops import applying
 from ascendtile.ops.dtypes import MOVABLE, WHOLE_UP_TO
 
@@ -64,7 +65,10 @@ class _Legaliser(ir.Rewriter):
 
     def enter(self, node: ir.Node) -> Any:
         # An index is legalised only if it has to be computed.
-        return node if isinstance(node, ir.Load) or not self.domain.used_by(node) else None
+        if isinstance(node, ir.Load) or not self.domain.used_by(node):
+            return node
+        shift = unguarded_shift(node)
+        return None if shift is None else self._operation(shift.op, self(shift.left), self(shift.right))
 
     def leave(self, node: ir.Node) -> Any:
         if isinstance(node, ir.Select):

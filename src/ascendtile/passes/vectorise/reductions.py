@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ascendtile import ir
 from ascendtile.hardware import DType, Memory
-from ascendtile.hardware.dtypes import F32, I32
+from ascendtile.hardware.dtypes import F32, I32, I64, U64
 from ascendtile.ops import reductions
 
 from .domain import Domain, new_counter
@@ -24,7 +24,7 @@ class Reduction(NamedTuple):
     total: ir.Expr
     op: str
     terms: ir.Expr
-    """They are float32 or int32, and the identity wherever the update is skipped."""
+    """They are float32, int32 or int64, and the identity wherever the update is skipped."""
 
 
 class Partial(NamedTuple):
@@ -137,7 +137,9 @@ def _work_type(op: str, parts: list[ir.Expr], guard: ir.Cond, domain: Domain) ->
     if is_never_empty and most < math.inf and is_whole_in(F32, most):
         return F32
     wraps_alike = parts[0].dtype is I32 or (op == "+" and parts[0].dtype.bits <= 32)
-    return I32 if wraps_alike or most <= I32.limits[1] else None
+    if wraps_alike or most <= I32.limits[1]:
+        return I32
+    return I64 if op == "+" or parts[0].dtype is not U64 else None
 
 
 def reduced(ev: Evaluator, found: Reduction, counters: list[ir.Var]) -> Partial | None:
@@ -179,11 +181,11 @@ def _terms(ev: Evaluator, found: Reduction) -> ir.Region:
 def _updated(var: ir.Var, ev: Evaluator, found: Reduction, partial: ir.Load) -> Partial:
     total, op, _ = found
     # A sum wraps in a narrow integer, where a float's conversion would saturate.
-    exact = ir.cast(partial, F32 if total.dtype.is_float else I32)
+    exact = ir.cast(partial, F32 if total.dtype.is_float else I64 if partial.dtype is I64 else I32)
     dtype = F32 if total.dtype.is_float else total.dtype
     has_terms = ir.binary("!=", partial, _identity(op, partial.dtype))
-    if partial.dtype is I32 and op != "+" and dtype is not I32:
-        # The identity of int32 is none in another dtype.
+    if partial.dtype.is_integer and op != "+" and dtype is not partial.dtype:
+        # The identity of an integer is none in another dtype.
         update = ir.select(has_terms, ir.binary(op, total, ir.cast(exact, dtype)), total)
     else:
         update = ir.cast(ir.binary(op, ir.cast(total, dtype), ir.cast(exact, dtype)), total.dtype)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import F32, I32
+from ascendtile.hardware.dtypes import F32, I32, I64
 from ascendtile.ir import Const, cast
 from ascendtile.ops import elementwise as records
 from ascendtile.ops.checks import require_held
@@ -14,6 +14,9 @@ from ascendtile.passes.emitter import Emitter
 
 from ..formulas.exponentials import power_of, to_the_power
 from ..formulas.powers import MOST_SQUARED, float_power, integer_power
+from ..vector.evaluation import compute
+from ..vector.integer_maths import long_power
+from ..vector.operands import operands
 from .functions import evaluate
 from .registry import lowers
 
@@ -26,6 +29,10 @@ def _known(value: Any, dtype: DType) -> Any:
 
 @lowers(records.power)
 def power(b: Emitter, dst: Out, src0: InOrNumber, src1: InOrScalar) -> None:
+    if dst.dtype is I64:
+        with operands(b, dst, src0, src1) as (target, *values):
+            compute(b, target, values, long_power)
+        return
     dtype = F32 if dst.dtype.is_float else I32
     for source in (src0, src1):
         require_held(b, source, dtype)

@@ -56,7 +56,7 @@ def _run(b: Emitter, dst: View, result: Step, tiles: Mapping[Step, Source], room
         it for placed in schedule.steps for it in placed.sources if isinstance(it, ir.Expr)
     )
     blocks = {scalar: _block_of(b, scalar) for scalar in scalars}
-    with _pieces(b, dst, [*{**tiles, **views}.values()], bytes_each, room) as (target, *parts):
+    with pieces(b, dst, [*{**tiles, **views}.values()], bytes_each, room) as (target, *parts):
         places = {result: target, **dict(zip(tiles, parts, strict=True))}
         places |= {name: scratch_like(b, target, name.dtype) for name in schedule.temporaries}
         for placed in schedule.steps:
@@ -70,7 +70,7 @@ def _block_of(b: Emitter, scalar: ir.Expr) -> View:
 
 
 @contextmanager
-def _pieces(
+def pieces(
     b: Emitter, dst: View, sources: Sequence[Source], bytes_each: int, room: int
 ) -> Iterator[list[Any]]:
     """Yields a piece of `dst` and of each source, all aligned, where an element needs so much scratch."""

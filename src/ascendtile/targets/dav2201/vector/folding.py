@@ -1,10 +1,12 @@
 """Reducing the rows or columns of a view, of any shape and alignment."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ascendtile.hardware import BLOCK_BYTES, DType, Pipe
-from ascendtile.hardware.dtypes import F16, F32
+from ascendtile.hardware.dtypes import F16, F32, I32, I64, U32
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT, REPEAT_BYTES
 from ascendtile.ir import Mode, Region, both, ceil_div, is_multiple, proves, round_up, simplify
 from ascendtile.ops.checks import require_room
@@ -14,10 +16,14 @@ from ascendtile.passes.emitter import Emitter
 from ascendtile.passes.pad_rows import NARROW_ROW
 
 from ..instructions import MAX_REPEATS, constant, struct
+from .double_words import DoubleWords
+from .evaluation import compute
+from .integer_maths import apply
 from .overlap import may_overlap
 from .rearranging.routes import copy_strided
-from .repeats import MAX_REPEAT_STRIDE, elementwise, fill_view, move
+from .repeats import MAX_REPEAT_STRIDE, Source, elementwise, fill_view, move, row_values
 from .staging import PIECE_BYTES, packed, readable, unpack
+from .terms import OPERATORS, Term
 from .views import View, flat, leading, line, matrix, max_size, scratch_like
 
 _MANY_ROWS = 64
@@ -59,6 +65,9 @@ def reduce_into(
     if dtype.is_integer:
         how = replace(how, identity=min(max(how.identity, dtype.limits[0]), dtype.limits[1]) or 0)
     reducer = reduce_rows if each_row else _reduce_columns
+    if dtype is I64:
+        unpack(b, out, _reduced_by_words(b, how, src, each_row, None if clear else packed(b, out)))
+        return
     target = _direct_target(out, each_row) if clear and out.dtype is dtype else None
     # CANN asserts that WholeReduceMax and WholeReduceMin start on a pair, even where they give no index.
     if target and not may_overlap(target, src) and (how.is_sum or is_multiple(target.offset, 2)):
@@ -73,6 +82,47 @@ def reduce_into(
             return
         elementwise(b, how.combine, result, [result, old])
     unpack(b, out, result)
+
+
+def _reduced_by_words(b: Emitter, how: Reduction, src: View, each_row: bool, old: View | None) -> View:
+    """The results for int64, from reductions of int32. A sum of the halves of words cannot overflow in UB."""
+    count, most = (src.rows, src.max_rows) if each_row else (src.cols, src.max_cols)
+    by_words = replace(how, identity=min(max(how.identity, I32.limits[0]), I32.limits[1]))
+
+    def reduced(formula: Callable[..., Term], *sources: Source) -> tuple[View, View]:
+        words, found = scratch_like(b, src, I32), line(b, most, I32, "reduced").part(cols=count)
+        compute(b, words, sources, formula)
+        (reduce_rows if each_row else _reduce_columns)(
+            b, by_words, found.reshaped(count, 1) if each_row else found, words
+        )
+        return words, found
+
+    highs, high = reduced(lambda x: x.part(I32, 1), src)
+    result = line(b, most, I64, "reduced").part(cols=count)
+    if how.is_sum:
+        lows = [reduced(lambda x, by=by: (x.part(U32) >> by & 0xFFFF).signed(), src)[1] for by in (0, 16)]
+        compute(b, result, [high, *lows], _sum_of_parts)
+    else:
+        best = row_values(b, high) if each_row else high.repeated(src.rows, src.cols)
+        low = reduced(partial(_low_word_if_best, by_words.identity), src, highs, best)[1]
+        compute(
+            b, result, [high, low], lambda high, low: DoubleWords((low + 2**31).unsigned(), high).joined()
+        )
+    if old is not None:
+        compute(b, result, [result, old], partial(apply, OPERATORS[how.combine]))
+    return result
+
+
+def _sum_of_parts(high: Term, low: Term, middle: Term) -> Term:
+    middle += low >> 16
+    return DoubleWords((middle << 16 | low & 0xFFFF).unsigned(), high + (middle >> 16)).joined()
+
+
+def _low_word_if_best(loser: float, x: Term, high: Term, best: Term) -> Term:
+    """With its top bit flipped, so that it has the order of a signed word."""
+    apart = high - best
+    is_worse = (apart | -apart).sign()
+    return ((x.part(I32) + 2**31) & ~is_worse) | (is_worse & loser)
 
 
 def _work_type(how: Reduction, src: View, out: Region) -> DType:

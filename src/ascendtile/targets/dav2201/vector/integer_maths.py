@@ -144,6 +144,27 @@ def _divided_signed(n: Number, d: Number) -> tuple[Number, Number]:
     return quotient, n
 
 
+def long_power(x: Term, y: Term) -> Term:
+    """By squaring. Beyond an exponent of 63, only 0, 1 and -1 have a power that int64 holds."""
+    base = DoubleWords.of(x)
+    if isinstance(y.scalar, ir.Const) and y.scalar.value >= 0:
+        result = base.like(1)
+        for digit in reversed(f"{y.scalar.value:b}"):
+            result, base = result * base if int(digit) else result, base * base
+        return result.joined()
+    count = y.spread().cast(I32)
+    # A negative power is 0 unless the base is 1 or -1.
+    start = (abs(x.spread().cast(I32).max(-2).min(2)) >> 1) * count.sign() + 1
+    result, count = (
+        DoubleWords(start.unsigned(), start.like(0)),
+        abs(count.max(-64)).min((y.part(I32) & 1) + 62),
+    )
+    for bit in range(6):
+        mask = (count << 31 - bit).sign()
+        result, base = result * _choose(DoubleWords(mask.unsigned(), mask), base, base.like(1)), base * base
+    return result.joined()
+
+
 def _estimate(x: Number) -> Term:
     return x.estimate() if isinstance(x, DoubleWords) else x.cast(F32)
 
