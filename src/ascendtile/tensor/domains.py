@@ -10,6 +10,7 @@ from ascendtile import ir
 from .sizes import axis_of, length_of, normalised, quotient
 
 _MAX_UNROLLED = 4
+_SHORT_ROW, _SLIVER = 256, 8
 
 
 class Digit(NamedTuple):
@@ -43,6 +44,16 @@ class Domain:
 
     def unrolled(self, axis: ir.Var) -> "Domain":
         return replace(self._replaced(axis, [], range(length_of(axis))), is_cut=True)
+
+    def leaves_a_sliver(self, axis: ir.Var, at: ir.Int) -> bool:
+        """Whether a cut would part a few elements from each of many short rows, to be stored one by one."""
+        length, digit = length_of(axis), self.digits[self.axes.index(axis)]
+        if not (isinstance(at, int) and isinstance(length, int)) or self.may_unroll(
+            length // math.gcd(at, length)
+        ):
+            return False
+        is_short_row = digit.weight == 1 and len(self.digits) > 1 and length <= _SHORT_ROW
+        return is_short_row and min(at, length - at) < _SLIVER
 
     def cut(self, axis: ir.Var, at: ir.Int) -> list["Domain"]:
         """Parts that have one size stay in one nest, where they share their loads and stores."""

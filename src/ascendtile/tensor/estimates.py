@@ -13,7 +13,7 @@ from ascendtile.hardware.units import REPEAT_BYTES
 from ascendtile.passes.pad_rows import NARROW_ROW
 
 from .footprints import Footprint
-from .nests import Index, Nest, Read, Total, Write, typical_volume
+from .nests import Index, Nest, Read, Total, Write
 from .operations import needs_of
 from .sizes import length_of, typical
 from .staging import Copy, Extents, Staging, distinct, neighbours_in
@@ -26,6 +26,8 @@ _INDEX_STEPS = 8
 """To check an index, clamp it and make an offset of it."""
 _TRANSPOSED = 16
 """The side of the squares in which tiles are transposed."""
+_BATCH = 128
+"""So many short rows can be turned by two transposes."""
 _SMOOTHNESS = 8
 """Pipes that are about equally busy also wait for each other, so their times combine as this norm."""
 
@@ -98,11 +100,6 @@ class Estimator:
         steps = sum(needs_of(it, self._chip).steps for it in dict.fromkeys(ir.walk(value)))
         return _Work(self._ordered(axes), steps, is_flat, passes)
 
-    def alone(self) -> float:
-        """Roughly what one core would take, whatever the tile."""
-        moved = sum(map(self.nest.bytes_of, self.nest.accesses())) / self.costs.store_bytes_per_cycle
-        return moved + sum(it.steps * typical_volume(it.axes) for it in self._works) / _LANES
-
     def starting(self) -> float:
         """What each core adds to a cold launch."""
         costs = self.costs
@@ -115,9 +112,7 @@ class Estimator:
         """With the best of these numbers of cores; or None if the tile needs more than `room` bytes."""
         copies = [copy for group in self._neighbours for copy in group.copies(extents)]
         turns = [self._turning(it, extents) for it in copies]
-        turned = max(
-            (it.members[0].tensor.dtype.bytes for it, by in zip(copies, turns, strict=True) if by), default=0
-        )
+        turned = max((_turned_bytes(it) for it, by in zip(copies, turns, strict=True) if by), default=0)
         roomy, tight = self._footprint.bytes(extents, copies, turned)
         if tight > room:
             return None
@@ -220,6 +215,8 @@ class Estimator:
         last = next(axis for axis in reversed(self.order) if axis in mine)
         if staging.steps == ((last, 1),):
             return 0
+        if last is not mine[-1] and extents[mine[-1]] <= NARROW_ROW and extents[last] % _BATCH == 0:
+            return elements / _TRANSPOSED
         across = math.prod(extents[it] for it in self.order[self.order.index(mine[-1]) + 1 :] if it in mine)
         is_square = across > 1 and all(it % _TRANSPOSED == 0 for it in (across, extents[mine[-1]]))
         return elements / (2 * _TRANSPOSED if is_square else 2 * self.costs.gather_per_cycle)
@@ -243,3 +240,9 @@ class Estimator:
             grain=math.gcd(staging.offset.constant, *moves, *jumps) * item,
             calls=picks * math.prod(extents[row.axis] for row in rows[:-1]),
         )
+
+
+def _turned_bytes(copy: Copy) -> int:
+    """A byte is rearranged as a float16, between two tiles of them."""
+    size = copy.members[0].tensor.dtype.bytes
+    return 5 if size == 1 else size

@@ -265,6 +265,8 @@ class _Inliner:
             return self.nest.add(Index(value, size, self._open[-1].span), axis_of(size, "index"))
         for condition, owner in reversed(self._guards):
             if place := threshold(condition, self._kept_axes()):
+                if self.domain.leaves_a_sliver(*place):
+                    break
                 raise _Retry(*self.domain.cut(*place))
             if owner is not self._open[0] and self.nest.axes_of(condition) & self.nest.axes_of(narrow):
                 raise MustStore(owner)

@@ -84,7 +84,7 @@ def teams_for(searches: Sequence[Search], chip: Chip) -> list[Team]:
     if len(searches) == 1:
         step = max(most // _STEPS_OF_CORES // 2 * 2, 2)
         return [Team(0, sorted({2, min(6, most), *range(most, 0, -step)}))]
-    works = [it.estimator.alone() for it in searches]
+    works = [it.alone() for it in searches]
     starting = max(it.estimator.starting() for it in searches)
     cores = min(math.ceil(math.sqrt(sum(works) / starting) / 2) * 2, most)
     sizes = [1] * len(works)

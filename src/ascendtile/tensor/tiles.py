@@ -64,8 +64,10 @@ def combines_whole_tiles(nest: Nest, order: Sequence[ir.Var], extents: Extents) 
     """
     long = [axis for axis in order if extents[axis] > 1]
     chunks = math.prod(-(-typical(length_of(axis)) // extents[axis]) for axis in nest.reduced)
-    if not long or long[-1] not in nest.reduced or (chunks == 1 and nest.part is None):
+    if not long or (chunks == 1 and nest.part is None):
         return False
+    if long[-1] not in nest.reduced:
+        return extents[long[-1]] <= NARROW_ROW and chunks >= _FEW_CHUNKS
     return chunks >= (_FEW_CHUNKS if all(axis in nest.reduced for axis in long) else _MANY_CHUNKS)
 
 
@@ -492,10 +494,17 @@ class Tiles:
         return ir.rewrite(root, named)
 
     def _is_better_spread(self, var: ir.Var, counters: Counters) -> bool:
-        """An instruction broadcasts only over two axes. Over three, each use would make a whole tile."""
+        """An instruction broadcasts only over two axes. Each use would otherwise make a tile, or turn one."""
         axes = self.nest.axes_of(var)
         is_partial = not axes.isdisjoint(counters) and not axes.issuperset(counters)
-        return len(counters) > 2 and is_partial and self._uses[var] > 1 and var.dtype is not BOOL
+        is_awkward = (len(counters) > 2 and is_partial) or self._is_turned(var, counters)
+        return is_awkward and self._uses[var] > 1 and var.dtype is not BOOL
+
+    def _is_turned(self, var: ir.Var, counters: Counters) -> bool:
+        if not (isinstance(self.nest.values[var], Read) and self.nest.axes_of(var) == set(self.nest.axes)):
+            return False
+        staging = self.hold(var).staging
+        return staging is not None and len(counters) > 1 and list(counters)[-1] in dict(staging.rows)
 
     def _spread(self, var: ir.Var, counters: Counters) -> Held:
         if (key := (var, *counters)) not in self._spreads:

@@ -17,6 +17,7 @@ _MAX_TILE_AXES = 3
 # Tiles start on whole sectors of L2 if they can, and else on whole blocks.
 _UNITS = (256, 128, 64, 32, 16, 8, 1)
 _SHORTEST_RUN = 16
+_NARROW_ROW = 24
 _ROUNDS = 3
 _MOST_TRIED = 256
 
@@ -49,7 +50,7 @@ class Search:
         self._reversed = {axis for axis, by in steps if by < 0}
         is_copy = all(isinstance(it, Read) for it in nest.values.values()) and len(nest.values) == 1
         self._most_axes = len(nest.axes) if is_copy else _MAX_TILE_AXES
-        self._contiguous = _contiguous_axes(nest)
+        self._contiguous = _contiguous_axes(nest) | set(self.order[-1:])
 
     def best(self, cores: Sequence[int], share: float = 1, may_split: bool = False) -> Tiling:
         """For one of these numbers of cores. The tile may fill this share of UB."""
@@ -63,6 +64,10 @@ class Search:
                 if found.cycles < least.cycles:
                     best, least = Tiling(self.order, extents, found.cores, keeping=keeping), found
         return best
+
+    def alone(self) -> float:
+        """The cycles that one core would take."""
+        return self._climb(self.estimator, self.chip.capacity(Memory.UB), [1], may_split=False)[1].cycles
 
     def _may_keep_rows(self, room: float, extents: _Extents) -> bool:
         """Whether rows that are too long for a tile are short enough for UB."""
@@ -150,7 +155,13 @@ def _memory_order(nest: Nest) -> tuple[ir.Var, ...]:
     def stride(axis: ir.Var) -> float:
         return next((abs(typical(it[axis])) for it in strides if axis in it), math.inf)
 
-    return tuple(sorted(nest.axes, key=stride, reverse=True))
+    if not nest.axes:
+        return ()
+    *outer, last = sorted(nest.axes, key=stride, reverse=True)
+    # Very short rows are transposed once, and then each step runs over many of them.
+    is_narrow = len(outer) == 1 and nest.reduced == [last] and ir.bounds(length_of(last))[1] <= _NARROW_ROW
+    has_many_steps = len(nest.levels()) + bool(nest.writes_along_rows()) > 1
+    return (last, *outer) if is_narrow and has_many_steps else (*outer, last)
 
 
 def _contiguous_axes(nest: Nest) -> set[ir.Var]:

@@ -94,9 +94,28 @@ def _regular(ev: Evaluation, target: ir.Load, load: ir.Load) -> bool:
     pattern = pattern_of(domain, load)
     if pattern and is_global:
         pattern = _staged(ev, domain, pattern)
-    if pattern:
+    if pattern and load.dtype.bits == 8 and _transposes(domain, pattern):
+        _as_halves(ev, target, pattern)
+    elif pattern:
         ev.b.add(pattern.rearranged(ev.tile(target), target, is_store=False))
     return pattern is not None
+
+
+def _transposes(domain: Domain, pattern: Pattern) -> bool:
+    """Whether the last loop runs down the columns of a tile of about as many elements as are read."""
+    is_static = all(isinstance(it, int) for it in pattern.hull.extents)
+    is_across = any(pattern.loops[-1].steps[:-1]) and len(pattern.hull.long_axes) > 1
+    return is_static and is_across and pattern.hull.size <= _MAX_WASTE * domain.max_size
+
+
+def _as_halves(ev: Evaluation, target: ir.Load, pattern: Pattern) -> None:
+    """The vector unit transposes no bytes, but float16 holds each exactly."""
+    hull = pattern.hull
+    shape = tuple(hull.extents[axis] for axis in hull.long_axes)
+    wide = pattern.moved_to(ir.Buffer(hull.name, shape, F16, Memory.UB, ev.b.span, scratch=True))
+    turned = ev.own(target).temporary(F16, ev.b.span)
+    ev.b.add(integers.convert(wide.hull, hull), wide.rearranged(ev.tile(turned), turned, is_store=False))
+    ev.into(target, ir.cast(turned, target.dtype))
 
 
 def limits_of(domain: Domain, pattern: Pattern) -> tuple[int, ...]:

@@ -1,0 +1,33 @@
+"""Layouts that are awkward for the chip: each is right, and stays near the time that its bytes take."""
+
+import pytest
+import torch
+from torch.nn import functional
+
+import ascendtile
+
+CASES = {
+    "bytes transposed": (lambda x: x.T.contiguous(), (701, 903), torch.int8),
+    "booleans transposed": (lambda x: x.T.contiguous(), (701, 903), torch.bool),
+    "five axes reversed": (
+        lambda x: x.permute(4, 3, 2, 1, 0).contiguous(),
+        (3, 7, 5, 11, 203),
+        torch.float32,
+    ),
+    "a border of one": (lambda x: functional.pad(x, (1, 1, 1, 1)), (200, 56, 56), torch.float16),
+    "a softmax of ten": (lambda x: x.softmax(-1), (50001, 10), torch.float32),
+    "a sum of seven columns": (lambda x: x.sum(0), (100003, 7), torch.float32),
+    "odd rows": (lambda x: x - x.amax(-1, keepdim=True), (3001, 373), torch.float16),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_an_awkward_layout_is_no_cliff(name):
+    function, shape, dtype = CASES[name]
+    drawn = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    x = drawn > 0 if dtype is torch.bool else (drawn * 9).to(dtype)
+    with ascendtile.profiling() as launches:
+        result = torch.compile(function, backend="ascendtile", fullgraph=True)(x)
+    expected = function(x.double()).to(dtype)
+    torch.testing.assert_close(result, expected, rtol=1e-3, atol=1e-3 if result.dim() > 1 else 0.1)
+    assert sum(it.time_us for it in launches) < 25
