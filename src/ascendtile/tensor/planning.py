@@ -1,23 +1,28 @@
 """Groups formulas into launches: which tensors are stored in GM, and which family computes each."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
+
+from ascendtile import settings
 
 from . import attend, contract, convolve, index
 from .formulas import Map, Tensor
 from .fusing import Fused, MustStore, Unrelated
 from .launches import Family, IsStored, Launch
 from .recomputing import worth_storing
+from .rewriting import Restatement, rewritten
 from .rows import RowKernels, launch_of, rows
 from .sizes import Undecided, typical
+from .slices import sliced_by_steps, slices
 from .splitting import split
 
-FAMILIES: tuple[Family, ...] = (index.index, convolve.convolve, attend.attend, contract.contract)
+FAMILIES: tuple[Family, ...] = (slices, index.index, convolve.convolve, attend.attend, contract.contract)
 """They are asked in this order. What none of them takes is a Map or a Reduce."""
 
+_MAX_PLANS = 4
 _MAX_NESTS = 12
 _MAX_TENSORS = 40
 
@@ -43,6 +48,30 @@ class _Stored(set[Tensor]):
         return tensor in self
 
 
+def best_plan(outputs: Sequence[Tensor]) -> tuple[tuple[Tensor, ...], list[Launch]]:
+    """A plan may show that other formulas would be faster. Gives the outputs by those, and their plan."""
+    outputs, kept = convolve.prepared(outputs, settings.chip())
+    restated = sliced_by_steps(outputs)
+    for remaining in reversed(range(_MAX_PLANS)):
+        if restated:
+            outputs, kept = _restated(outputs, kept, restated)
+        launches = plan([it for it in outputs if it.size != 0], kept=kept)
+        is_output = frozenset(outputs).__contains__
+        if not (remaining and (restated := contract.restatements(launches, is_output, settings.chip()))):
+            break
+    return tuple(outputs), launches
+
+
+def _restated(
+    outputs: Sequence[Tensor], kept: Collection[Tensor], restated: Mapping[Tensor, Restatement]
+) -> tuple[tuple[Tensor, ...], set[Tensor]]:
+    """What was kept stays so, unless other tensors are now stored in its place."""
+    copies = rewritten(outputs, restated)
+    still = (it for it in kept if not (it in restated and restated[it].stored))
+    added = (it for new in restated.values() for it in new.stored)
+    return tuple(copies[it] for it in outputs), {copies[it] for it in (*still, *added) if it in copies}
+
+
 def plan(
     outputs: Sequence[Tensor], given: Collection[Tensor] = (), kept: Collection[Tensor] = ()
 ) -> list[Launch]:
@@ -52,9 +81,10 @@ def plan(
     """
     stored = _Stored((*outputs, *given, *kept))
     while True:
+        known = len(stored)
         try:
             launches = _one_for_each(outputs, stored, given)
-            # An epilogue finds its own primitive before it could share a launch with anything else.
+            # An epilogue finds its own primitive, and a product those with its operand, before any other.
             launches = _merged(_merged(launches, stored, _hosted), stored, _joined)
         except MustStore as need:
             assert need.tensor not in stored
@@ -66,7 +96,11 @@ def plan(
         )
         repeated = [it for it, count in computed.items() if count > 1 and it not in stored]
         if repeated:
-            stored.add(max(repeated, key=lambda it: it.serial))
+            # A tensor that has been stored since its readers were planned may already keep them apart.
+            if len(stored) == known:
+                latest = max(repeated, key=lambda it: it.serial)
+                shared = frozenset.intersection(*(it.inlined for it in launches if latest in it.inlined))
+                stored.add(contract.to_store(latest, shared, stored.__contains__))
         elif costly := worth_storing(launches, stored):
             stored.update(costly)
         else:
@@ -106,8 +140,11 @@ def _merged(launches: Sequence[Launch], stored: _Stored, join: Callable[..., Lau
     return _merged(merged, stored, join) if len(merged) < len(launches) else merged
 
 
-def _hosted(first: Launch, second: Launch, _: IsStored) -> Launch | None:
-    return index.hosted(first, second)
+def _hosted(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None:
+    has_common_operand = not set(first.reads).isdisjoint(second.reads)
+    return index.hosted(first, second) or (
+        contract.joined(first, second, is_stored) if has_common_operand else None
+    )
 
 
 def _joined(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None:

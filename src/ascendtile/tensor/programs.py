@@ -13,11 +13,11 @@ from ascendtile.jit import JITKernel
 from ascendtile.jit.shapes import Sizes, evaluate, shape_of, solve_symbols
 from ascendtile.jit.source_map import Labels
 
-from .convolve import prepared
 from .formulas import Tensor, ancestry, check_storable, compute, written_at
 from .launches import Launch
-from .planning import plan
+from .planning import best_plan, plan
 from .reuse import reused
+from .slices import slice_made_by
 from .steps import compiled, is_tuning, tuned
 from .updates import can_overwrite
 
@@ -48,16 +48,18 @@ class Program:
     ) -> None:
         """`updates` gives new values for some inputs, whose arrays each call changes in place."""
         changed = {old: new for old, new in (updates or {}).items() if old.size != 0}
-        results, kept = prepared(_distinct([*outputs, *changed.values()]), settings.chip())
-        self.inputs, self.outputs = tuple(inputs), results[: len(outputs)]
+        results = _distinct([*outputs, *changed.values()])
+        self.inputs = tuple(inputs)
         for tensor in ancestry(results):
             if tensor.formula is None and tensor not in self.inputs:
                 raise Error(Kind.BINDING, f"{tensor.name} is read, but is not an input", tensor.span)
-        launches = plan([it for it in results if it.size != 0], kept=kept)
+        results, launches = best_plan(results)
+        self.outputs = results[: len(outputs)]
         self._places: dict[Tensor, Tensor] = {}
         """The tensors that are written over an input."""
         launches += self._place(launches, dict(zip(results[len(outputs) :], changed, strict=True)))
-        self.steps = [Step(*reused(it, compiled), it) for it in launches]
+        self._slices = {it.writes[0]: part for it in launches if (part := slice_made_by(it))}
+        self.steps = [Step(*reused(it, compiled), it) for it in launches if not slice_made_by(it)]
         self._tuned: dict[JITKernel, JITKernel] = {}
         passed = {it for step in self.steps for it in (*step.reads, *step.writes)}
         self._symbolic = [it for it in passed if isinstance(it.size, ir.Expr)]
@@ -67,7 +69,18 @@ class Program:
         self._symbols = {
             it.name for it in named.union(*(it.kernel.signature.kernel.symbols for it in self.steps))
         }
-        self._last_reader = {it: step for step in self.steps for it in step.reads if it not in self.outputs}
+        kept = set(self.outputs)
+        read = ((step, self._owner(it)) for step in self.steps for it in step.reads)
+        self._last_reader = {it: step for step, it in read if it not in kept}
+
+    def _owner(self, tensor: Tensor) -> Tensor:
+        """The tensor whose memory this one is in."""
+        return self._owner(self._slices[tensor].source) if tensor in self._slices else tensor
+
+    def _array(self, tensor: Tensor, held: Mapping[Tensor, Any]) -> Any:
+        if (part := self._slices.get(tensor)) is None:
+            return held[tensor]
+        return self._array(part.source, held)[part.first : part.first + tensor.size]
 
     def _place(self, launches: Sequence[Launch], olds: Mapping[Tensor, Tensor]) -> list[Launch]:
         """A new value that cannot be written in its place is copied there, by further launches."""
@@ -87,12 +100,12 @@ class Program:
         _build({it.kernel for it in self.steps if not it.kernel.is_built})
         l2, named = profiling.Handover(), {symbol.name: value for symbol, value in sizes}
         for step in self.steps:
-            given = {at: held[it] for at, it in enumerate(step.reads)}
+            given = {at: self._array(it, held) for at, it in enumerate(step.reads)}
             kernel = self._kernel_for(step, list(given.values()))
             given |= {at: places[it] for at, it in enumerate(step.writes, len(given)) if it in places}
             with l2.carried(held.values()):
                 held |= zip(step.writes, kernel.launch_unchecked(given, named, step.labels), strict=True)
-            for it in step.reads:
+            for it in set(map(self._owner, step.reads)):
                 if self._last_reader.get(it) is step:
                     del held[it]
         shapes = (shape_of(it, sizes) for it in self.outputs)

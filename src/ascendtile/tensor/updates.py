@@ -6,12 +6,14 @@ from .formulas import Tensor
 from .launches import Launch
 from .nests import Nest
 from .rows import RowKernels
+from .slices import slice_made_by
 
 
 def can_overwrite(launches: Sequence[Launch], old: Tensor, new: Tensor) -> bool:
     """Whether each old element has been read for the last time when the new one takes its place."""
     at = next(at for at, launch in enumerate(launches) if new in launch.writes)
-    if any(old in later.reads for later in launches[at + 1 :]):
+    is_sliced = any(old in it.reads and slice_made_by(it) for it in launches)
+    if is_sliced or any(old in later.reads for later in launches[at + 1 :]):
         return False
     kernels = launches[at].kernels
     return old not in launches[at].reads or (

@@ -56,7 +56,7 @@ def _is_plain(stmt: ir.Stmt) -> bool:
     if isinstance(stmt, ir.Instr):
         return stmt.pipe is Pipe.V
     if isinstance(stmt, ir.Bundle):
-        return stmt.is_unordered
+        return stmt.is_unordered and stmt.pipe is Pipe.V
     return isinstance(stmt, ir.For | ir.If | ir.Store) or (isinstance(stmt, ir.Let) and not stmt.var.mutable)
 
 

@@ -8,16 +8,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Chip, Memory
-from ascendtile.hardware.dtypes import F32
+from ascendtile.hardware.dtypes import F32, I8
 from ascendtile.ir import ceil_div, round_up
 
 from .matrices import Blocking, Form
 
+MARGIN = 0.88
+"""Estimates are rough, so a plan with more launches must take at most this share of the time."""
 LINE_BYTES = 512
 _SECTOR_BYTES = 128
 _LONGEST_SIDE = 512
 _DEEPEST_SLICE = 1024
 _LANES = 64
+# A few conversions and operations for each element take so much longer than to load it.
+_PASS_SLOWDOWN = 6
 
 
 class Work(NamedTuple):
@@ -27,7 +31,7 @@ class Work(NamedTuple):
     shapes: tuple[tuple[int, int], ...]
     """The rows and columns of each."""
     batch: int
-    pitches: tuple[int, int, int]
+    pitches: tuple[int, ...]
     """In bytes, of a left operand, a right operand and a result."""
     result_bytes: int
     """Of one element."""
@@ -69,9 +73,12 @@ def layout_of(works: tuple[Work, ...], chip: Chip) -> Layout:
 
 
 def pass_cycles(moved: float, chip: Chip) -> float:
-    """Roughly what a launch of the vector cores adds, if it only moves so many bytes."""
+    """Roughly what a launch of the vector cores adds, if it moves so many bytes."""
     costs, per_ns = chip.costs, chip.megahertz / 1000
-    alone, each = 2 * moved / costs.ub_load_bytes_per_cycle, (costs.retire_ns + costs.cold_retire_ns) * per_ns
+    alone, each = (
+        _PASS_SLOWDOWN * moved / costs.ub_load_bytes_per_cycle,
+        (costs.retire_ns + costs.cold_retire_ns) * per_ns,
+    )
     cores = min(max(math.sqrt(alone / each), 1), chip.vector_cores)
     fixed = costs.launch_ns + costs.launch_gap_ns + 4 * costs.hbm_latency_ns
     return fixed * per_ns + cores * each + max(alone / cores, moved * per_ns / costs.l2_bytes_per_ns)
@@ -160,7 +167,9 @@ def _depths(form: Form, down: int, across: int, unit: int, chip: Chip) -> Iterat
     while depth <= in_l1 and depth < form.depth:
         chunks, slice_ = ceil_div(form.depth, depth), min(length, depth)
         can_halve = form.depth - (chunks - 1) * depth >= 2 * slice_
-        yield depth, slice_, chunks + (chunks * math.prod(form.runs) % 2 and can_halve)
+        yield depth, slice_, chunks
+        if chunks * math.prod(form.runs) % 2 and can_halve:
+            yield depth, slice_, chunks + 1
         depth *= 2
 
 
@@ -214,12 +223,21 @@ class _Estimate:
         turns = (loads + products + chunks * latency) / 2
         # After an odd number of chunks, the next tile's first load waits for this one's last product.
         stall = products / chunks if chunks > 1 and chunks % 2 else 0
+        stall += self._late_share() * (products + chunks * latency)
         each = max(overlapped(loads + stall, products + has_one_stage * drain), turns, drain, epilogue)
         hbm = self.hbm_bytes * self.per_ns / (costs.hbm_bytes_per_ns * costs.hbm_efficiency)
         l2 = self.l2_bytes * self.per_ns / (costs.l2_bytes_per_ns * costs.l2_efficiency)
         alone = latency + loads / chunks + products / chunks + (chunks - 1) / chunks * max(loads, products)
         ends = max(alone + drain + epilogue - each, 0)
         return self.tiles, each, max(hbm / self.tiles, l2), ends, hbm
+
+    def _late_share(self) -> float:
+        """A full queue of loads into L0 holds the next load from GM back for so much of a chunk."""
+        form, (_, _, depth, length, _) = self.form, self.blocking
+        squares = length // BLOCK_BYTES if form.dtype is I8 else 1
+        loads = sum(squares if it else 1 for it in (*form.lefts, *(not it for it in form.rights)))
+        queued = (loads + 2) * (depth // length) + 2
+        return 0 if queued <= self.costs.queue_depth else max(1 - self.costs.queue_depth / queued, 0.25)
 
     def _elements(self) -> int:
         return int(round_up(self.blocking.rows, FRACTAL_ROWS) * round_up(self.blocking.cols, FRACTAL_ROWS))
@@ -237,13 +255,19 @@ class _Estimate:
         tile, sizes = self.blocking[side], [it[side] for it in work.shapes]
         length, whole = (min(self.blocking.depth, form.depth), form.depth) if is_deep else (tile, max(sizes))
         runs = Runs.of(length * form.dtype.bytes, work.pitches[side], length < whole)
-        count = self.runs * (tile * ceil_div(form.depth, length) if is_deep else form.depth)
+        count = self.runs * (tile * self.blocking.chunks if is_deep else form.depth)
+        # What the chunks leave empty is cleared, and that is quicker than to load it.
+        empty = (
+            self.runs * tile * (self.blocking.chunks * self.blocking.depth - form.depth) * form.dtype.bytes
+        )
+        unloaded = count * runs.bytes - self.runs * tile * form.depth * form.dtype.bytes
+        clearing = empty * costs.l0_slowdown / costs.l0a_bytes_per_cycle - unloaded / costs.nz_bytes_per_cycle
         fresh = work.fresh[side] * work.batch * sum(sizes) * self.runs * form.depth * form.dtype.bytes
         missing = fresh / LINE_BYTES * (costs.miss_cycles + costs.missed_run_cycles / runs.lines)
         self.hbm_bytes += fresh + fresh / runs.bytes * runs.straddling * costs.straddle_bytes
         self.l2_bytes += count * max(runs.moved, runs.lines * costs.l2_request_bytes)
         each = runs.cycles(costs.nz_request_cycles, costs.misaligned_cycles, costs.nz_bytes_per_cycle)
-        return float(count * each + missing / self.tiles)
+        return float(count * each + clearing + missing / self.tiles)
 
     def _products(self) -> float:
         form, costs, (rows, cols, _, length, _) = self.form, self.costs, self.blocking

@@ -1,18 +1,24 @@
 """Decides what a launch of products takes in: which tensors it reads, and how much follows the products."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+
+from ascendtile import settings
 
 from ..formulas import Map, Tensor
 from ..fusing import MustStore, Unrelated, fuse
 from ..launches import IsStored, Launch
-from ..sizes import typical
+from ..rows import rows
+from ..sizes import length_of, typical
+from .blocking import MARGIN, layout_of, pass_cycles
 from .kernels import ProductKernels
 from .operands import Product, views_of
-from .problems import Direct, Epilogue, Problem, Unsuited, problem_of
+from .problems import Direct, Epilogue, Problem, Unsuited, problems_in
 from .regions import Region, region_of
 
 _MAX_PROBLEMS = 64
+_FEWEST_STEPS = 3
 _MAX_GROUPS = 6
 # Each takes a pair of the flags between the cores.
 _MAX_MIXED_GROUPS = 3
@@ -20,21 +26,88 @@ _MAX_MIXED_GROUPS = 3
 
 def contract(result: Tensor, is_stored: IsStored) -> Launch | None:
     region = region_of([result], is_stored)
-    if not region.products:
-        return None
-    if any(not isinstance(it.formula, Map) for it in region.between):
-        raise MustStore(_before_reduction(region, is_stored))
     try:
-        return _launch([result], region, is_stored)
+        return _claimed(result, region, is_stored) if region.products else None
     except MustStore as need:
-        product = next((it for it in region.products if it.tensor is need.tensor), None)
-        raise MustStore(_last_on_the_cube(product, region, is_stored)) if product else need from None
+        # In a recurrence, the planner would otherwise learn of each step's results by a plan of its own.
+        if len(region.earlier) < _FEWEST_STEPS:
+            raise
+        read = {need.tensor, *region.earlier, *(it.tensor for it in region.products[1:])}
+        return rows([result], lambda it: it in read or is_stored(it))
+
+
+def _claimed(result: Tensor, region: Region, is_stored: IsStored) -> Launch | None:
+    if any(not isinstance(it.formula, Map) for it in region.between):
+        raise MustStore(to_store(region.products[0].tensor, region.between, is_stored))
+    try:
+        launch = _launch([result], region, is_stored)
+    except MustStore as need:
+        if all(it.tensor is not need.tensor for it in region.products):
+            raise
+        # The earliest product is the most likely to find another launch to share.
+        raise MustStore(_last_on_the_cube(region.products[-1].tensor, region.between, is_stored)) from None
     except Unsuited as cause:
         if view := _view_to_store(region, cause.operand, is_stored):
             raise MustStore(view) from None
         if region.between:
-            raise MustStore(_last_on_the_cube(region.products[0], region, is_stored)) from None
+            raise MustStore(_last_on_the_cube(region.products[0].tensor, region.between, is_stored)) from None
+        return None
+    assert isinstance(launch.kernels, ProductKernels)
+    if stored := _better_stored(launch.kernels, region, is_stored):
+        raise MustStore(stored)
+    return launch
+
+
+def _cycles(problems: Sequence[Problem]) -> float:
+    """The estimate for the products alone."""
+    works = tuple(it._replace(vector_steps=0) for it in ProductKernels(problems).works)
+    return layout_of(works, settings.chip()).cycles if problems else math.inf
+
+
+def _copying(tensor: Tensor) -> float:
+    return pass_cycles(2 * typical(tensor.size) * tensor.dtype.bytes, settings.chip())
+
+
+def _better_stored(kernels: ProductKernels, region: Region, is_stored: IsStored) -> Tensor | None:
+    """Views and epilogues can cut a product into matrices that are too narrow for the cube."""
+    rank = max(
+        sum(length_of(axis) != 1 for axis in (*it.formula.axes, *it.formula.reduced))
+        for it in region.products
+    )
+    is_cut = any(len(it.nest.axes) > rank for it in kernels.problems)
+    for product in region.products if is_cut else ():
+        if view := _better_view(product, is_stored):
+            return view
+    if region.between and (is_cut or any(len(it.form.sums) > 1 for it in kernels.problems)):
+        plain = [_alone(it.tensor, is_stored) for it in region.products]
+        apart = _cycles([it for problems in plain for it in problems]) if all(plain) else math.inf
+        if apart + _copying(kernels.writes[0]) * len(kernels.problems[0].form.sums) < MARGIN * _cycles(
+            kernels.problems
+        ):
+            return to_store(
+                region.products[0].tensor,
+                [it for it in region.between if it not in kernels.writes],
+                is_stored,
+            )
     return None
+
+
+def _also(tensor: Tensor, is_stored: IsStored) -> IsStored:
+    return lambda it: it is tensor or is_stored(it)
+
+
+def _better_view(product: Product, is_stored: IsStored) -> Tensor | None:
+    """An operand that has to be computed can as well be stored in the order that suits the product."""
+    best, chosen = MARGIN * _cycles(_alone(product.tensor, is_stored)), None
+    for *views, source in _sources(product, is_stored):
+        is_at_hand = source.formula is None or is_stored(source)
+        for view in reversed(views):
+            cycles = _cycles(_alone(product.tensor, _also(view, is_stored)))
+            if (
+                cycles := cycles + _copying(view) * (is_at_hand or typical(view.size) > typical(source.size))
+            ) < best:
+                best, chosen = cycles, view
+    return chosen
 
 
 def _sources(product: Product, is_stored: IsStored) -> list[list[Tensor]]:
@@ -55,7 +128,7 @@ def _launch(results: Sequence[Tensor], region: Region, is_stored: IsStored) -> L
         )
 
     fused = fuse(results, is_read)
-    problems = list(map(problem_of, fused.nests))
+    problems = [it for nest in fused.nests for it in problems_in(nest)]
     if sum(it.products for it in problems) > sum(typical(it.size) for it in products) or not _fits(problems):
         raise Unsuited
     return _launch_of(problems, fused.inlined)
@@ -84,16 +157,19 @@ def _view_to_store(region: Region, operand: Tensor | None, is_stored: IsStored) 
 def _alone(tensor: Tensor, is_stored: IsStored) -> Sequence[Problem]:
     """The problems of a launch that ends in this tensor, if there can be one."""
     with suppress(MustStore, Unsuited):
-        kernels = _launch([tensor], region_of([tensor], is_stored), is_stored).kernels
+        region = region_of([tensor], is_stored)
+        if not region.products:
+            return ()
+        kernels = _launch([tensor], region, is_stored).kernels
         assert isinstance(kernels, ProductKernels)
         return kernels.problems
     return ()
 
 
-def _last_on_the_cube(product: Product, region: Region, is_stored: IsStored) -> Tensor:
-    """The product, with as much of what follows it as needs no vector core."""
-    best = last = product.tensor
-    while len(users := [it for it in region.between if last in it.operands]) == 1:
+def _last_on_the_cube(product: Tensor, between: Collection[Tensor], is_stored: IsStored) -> Tensor:
+    """The product, with as much of what follows it in `between` as needs no vector core."""
+    best = last = product
+    while len(users := [it for it in between if last in it.operands]) == 1:
         last = users[0]
         if is_stored(last) or not isinstance(last.formula, Map) or last.size != best.size:
             break
@@ -105,13 +181,22 @@ def _last_on_the_cube(product: Product, region: Region, is_stored: IsStored) -> 
     return best
 
 
-def _before_reduction(region: Region, is_stored: IsStored) -> Tensor:
-    """The reduction's launch also takes the elementwise work, unless that joins many products."""
-    first = min(it.serial for it in region.between if not isinstance(it.formula, Map))
-    neck = next((it for it in region.necks if it.serial < first), None)
-    if neck and len(region.products) > 2:
-        return neck
-    return _last_on_the_cube(region.products[0], region, is_stored)
+def to_store(product: Tensor, between: Collection[Tensor], is_stored: IsStored) -> Tensor:
+    """Where to end a product's launch, if only the tensors of `between` may follow it there.
+
+    The next launch takes the elementwise work, unless that joins many products.
+    """
+    maps = [product]
+    for tensor in sorted(between, key=lambda it: it.serial):
+        if not set(maps).isdisjoint(tensor.operands):
+            if not isinstance(tensor.formula, Map) or is_stored(tensor):
+                break
+            maps.append(tensor)
+    region = region_of(maps[-1:], is_stored)
+    necks = [it for it in reversed(region.necks) if it in maps]
+    if len(region.products) > 2 and necks and all(isinstance(it.formula, Map) for it in region.between):
+        return necks[0]
+    return _last_on_the_cube(product, between, is_stored)
 
 
 def joined(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None:

@@ -9,6 +9,7 @@ from typing import Any
 from ascendtile import ir
 from ascendtile.hardware import FRACTAL_ROWS, Chip, Memory
 from ascendtile.ops import copies
+from ascendtile.passes import PassConfigKey
 
 from ..formulas import Tensor
 from ..launches import KernelWriter, Scheduled
@@ -59,7 +60,9 @@ class ProductKernels:
             writer = KernelWriter(self.reads, self.writes, layout.blocks)
             for group, share in zip(self.groups, layout.shares, strict=True):
                 _Group(writer, group, share, layout, chip).write(int(room * chip.capacity(Memory.UB)))
-            yield Scheduled(writer.finish(threads=1 if layout.vectors == 1 else None))
+            yield Scheduled(
+                writer.finish(threads=1 if layout.vectors == 1 else None), {PassConfigKey.ORDER_BLOCKS: False}
+            )
 
 
 def _are_alike(first: Problem, second: Problem) -> bool:
@@ -221,16 +224,15 @@ class _Group:
         return cube.sums
 
     def _load_operands(self, cube: Multiplier, chunk: Chunk) -> None:
-        for at, (tile, is_transposed) in enumerate(zip(cube.lefts, self.form.lefts, strict=True)):
-            order, matrices = -1 if is_transposed else 1, [it.lefts[at] for it in self.problems]
-            self._load(
-                tile, matrices, chunk.run, (self.row, chunk.start)[::order], (self.rows, chunk.depth)[::order]
+        starts = (self.row, chunk.start), (chunk.start, self.col)
+        extents = (self.rows, chunk.depth), (chunk.depth, self.cols)
+        for side, at in self.form.operands:
+            order = -1 if self.form.is_transposed(side, at) else 1
+            tile, matrices = (
+                (cube.lefts, cube.rights)[side][at],
+                [(it.lefts, it.rights)[side][at] for it in self.problems],
             )
-        for at, (tile, is_transposed) in enumerate(zip(cube.rights, self.form.rights, strict=True)):
-            order, matrices = -1 if is_transposed else 1, [it.rights[at] for it in self.problems]
-            self._load(
-                tile, matrices, chunk.run, (chunk.start, self.col)[::order], (chunk.depth, self.cols)[::order]
-            )
+            self._load(tile, matrices, chunk.run, starts[side][::order], extents[side][::order])
 
     def _store(self, total: ir.Buffer) -> None:
         endings = [it.ending for it in self.problems if isinstance(it.ending, Direct)]

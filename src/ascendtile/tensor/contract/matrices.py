@@ -31,6 +31,18 @@ class Form(NamedTuple):
         return I32 if self.dtype is I8 else F32
 
     @property
+    def operands(self) -> list[tuple[int, int]]:
+        """The side, 0 for the left, and the number of each, in the order of their last products.
+
+        If a pipe fills buffers in the reverse of the order in which they become free, one flag serves all.
+        """
+        used = [it for pairs in self.sums for pair in pairs for it in enumerate(pair)]
+        return list(dict.fromkeys(reversed(used)))[::-1]
+
+    def is_transposed(self, side: int, at: int) -> bool:
+        return (self.lefts, self.rights)[side][at]
+
+    @property
     def uses_bias_table(self) -> bool:
         return self.bias not in (None, BF16)
 
@@ -93,7 +105,7 @@ class Multiplier:
         self.lefts = [self._in_l1("left", rows, depth, it) for it in form.lefts]
         self.rights = [self._in_l1("right", depth, cols, it) for it in form.rights]
         self.sums = [ir.Buffer("sum", (rows, cols), form.accumulator, Memory.L0C, b.span) for _ in form.sums]
-        self.bias = form.bias and ir.Buffer("bias", (1, cols), form.bias, Memory.L1, b.span)
+        self.bias = ir.Buffer("bias", (1, cols), form.bias, Memory.L1, b.span) if form.bias else None
 
     def _in_l1(self, name: str, rows: int, cols: int, is_transposed: bool) -> ir.Buffer:
         shape = (cols, rows) if is_transposed else (rows, cols)
@@ -127,32 +139,23 @@ class Multiplier:
 
     def _multiply(self, depth: ir.Int, is_first: Any, starts_from_row: bool) -> None:
         """Each operand passes into L0 once, however many products it enters."""
-        b, form, (rows, cols, _, length, _) = self.b, self.form, self.blocking
+        b, form, length = self.b, self.form, self.blocking.slice
         with b.loop(ir.maximum(ir.ceil_div(depth, length), 1), "slice") as index:
-            first = index * length
-            lefts = self._slices(self.lefts, form.lefts, (0, first), (rows, length), Memory.L0A)
-            rights = self._slices(self.rights, form.rights, (first, 0), (length, cols), Memory.L0B)
+            loaded = {it: self._slice(*it, index * length) for it in reversed(form.operands)}
             is_fresh = b.let("is_first", ir.both(is_first, ir.equal(index, 0)))
             for total, pairs in zip(self.sums, form.sums, strict=True):
                 for at, (left, right) in enumerate(pairs):
                     bias = self.bias.whole() if self.bias and form.uses_bias_table and not at else None
                     init = False if at or starts_from_row else is_fresh
-                    b.add(matmul.mma(lefts[left], rights[right], total.whole(), init=init, bias=bias))
+                    b.add(matmul.mma(loaded[0, left], loaded[1, right], total.whole(), init=init, bias=bias))
 
-    def _slices(
-        self,
-        tiles: Sequence[ir.Buffer],
-        are_transposed: Sequence[bool],
-        start: tuple[ir.Int, ir.Int],
-        shape: tuple[int, int],
-        memory: Memory,
-    ) -> list[ir.Region]:
-        loaded = []
-        for tile, is_transposed in zip(tiles, are_transposed, strict=True):
-            order = -1 if is_transposed else 1
-            loaded.append(ir.Buffer(f"{tile.name}_slice", shape, tile.dtype, memory, self.b.span).whole())
-            source = ir.Region(tile, start[::order], shape[::order])
-            self.b.add(copies.copy(source, loaded[-1], transpose=is_transposed))
+    def _slice(self, side: int, at: int, first: ir.Int) -> ir.Region:
+        (rows, cols, _, length, _), tile = self.blocking, (self.lefts, self.rights)[side][at]
+        start, shape = ((first, 0), (length, cols)) if side else ((0, first), (rows, length))
+        order = -1 if self.form.is_transposed(side, at) else 1
+        memory = Memory.L0B if side else Memory.L0A
+        loaded = ir.Buffer(f"{tile.name}_slice", shape, tile.dtype, memory, self.b.span).whole()
+        self.b.add(copies.copy(ir.Region(tile, start[::order], shape[::order]), loaded, transpose=order < 0))
         return loaded
 
 

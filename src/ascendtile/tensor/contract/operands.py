@@ -109,6 +109,11 @@ class Product(NamedTuple):
 
 def product_of(tensor: Tensor, is_stored: IsStored) -> Product | None:
     """None unless the tensor is a product that gains from the cube."""
+    found = factored(tensor, is_stored)
+    return found if found and gains(found, is_stored) else None
+
+
+def factored(tensor: Tensor, is_stored: IsStored) -> Product | None:
     formula = tensor.formula
     if not isinstance(formula, Reduce) or formula.op != "+":
         return None
@@ -122,8 +127,7 @@ def product_of(tensor: Tensor, is_stored: IsStored) -> Product | None:
     if not apart:
         return None
     outer = [it for it in factors if it not in inner]
-    found = Product(tensor, formula, _times(apart), _times(beside), _times(outer) if outer else None)
-    return found if _gains(found, is_stored) else None
+    return Product(tensor, formula, _times(apart), _times(beside), _times(outer) if outer else None)
 
 
 def _looked_through(value: ir.Expr, is_stored: IsStored) -> ir.Expr:
@@ -156,7 +160,8 @@ def _times(factors: list[ir.Expr]) -> ir.Expr:
     return factors[0] if len(factors) == 1 else ir.binary("*", _times(factors[:-1]), factors[-1])
 
 
-def _gains(product: Product, is_stored: IsStored) -> bool:
+def gains(product: Product, is_stored: IsStored, needs_dtype: bool = True) -> bool:
+    """Without `needs_dtype`, a vector need not have the dtype of the matrix that it multiplies."""
     sides = product.left, product.right
     rows, cols = sorted(map(product.extent, sides))
     reduced, chains = {it for it in product.formula.reduced if length_of(it) != 1}, product.chains(is_stored)
@@ -174,7 +179,7 @@ def _gains(product: Product, is_stored: IsStored) -> bool:
     return (
         min(cols, product.depth) >= FRACTAL_ROWS
         and is_at_hand
-        and product.dtype(is_stored) is matrix[-1].dtype
+        and (not needs_dtype or product.dtype(is_stored) is matrix[-1].dtype)
     )
 
 

@@ -104,7 +104,27 @@ class Problem:
         return typical_volume(self.nest.parallel) * sum(map(len, self.form.sums))
 
 
-def problem_of(nest: Nest) -> Problem:
+def problems_in(nest: Nest) -> list[Problem]:
+    """Results that have no product in common, such as the parts of a concatenation, are separate problems."""
+    groups: list[tuple[set[ir.Var], list[Write]]] = []
+    for write in nest.writes:
+        totals = nest.totals().keys() & nest.needed_for([write.value])
+        related = [it for it in groups if it[0] & totals]
+        groups = [it for it in groups if not it[0] & totals]
+        groups.append(
+            (totals.union(*(it[0] for it in related)), [*(w for it in related for w in it[1]), write])
+        )
+    return [_problem_of(_part_of(nest, writes)) for _, writes in groups]
+
+
+def _part_of(nest: Nest, writes: list[Write]) -> Nest:
+    part = Nest(nest.axes, nest.reduced, writes=writes)
+    for var in nest.needed_for(it.value for it in writes):
+        part.add(nest.values[var], var)
+    return part
+
+
+def _problem_of(nest: Nest) -> Problem:
     totals = nest.totals()
     pairs = {var: _factors(nest, it) for var, it in totals.items()}
     dtypes = {it.tensor.dtype for pair in pairs.values() for it in pair}

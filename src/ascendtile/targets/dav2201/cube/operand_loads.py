@@ -37,10 +37,10 @@ def load_operand(b: Emitter, dst: Matrix, src: Matrix, transpose: bool) -> None:
 
 def _prefers_im2col(dst: Matrix, src: Matrix, flip: bool) -> bool:
     """One im2col load (Load3D) is faster than several plain ones, and leaves room in MTE1's short queue."""
-    is_wide = (
-        ir.bounds(ir.minimum(src.rows, src.cols))[1] > 2 * FRACTAL_ROWS and src.height <= _MAX_IMAGE_SIDE
-    )
-    is_able = src.buffer.dtype.bits == 16 and (flip or dst.buffer.memory is Memory.L0A)
+    is_wide = ir.bounds(ir.minimum(src.rows, src.cols))[1] > FRACTAL_ROWS and src.height <= _MAX_IMAGE_SIDE
+    bits, is_left = src.buffer.dtype.bits, dst.buffer.memory is Memory.L0A
+    fills_squares = bits > 4 and ir.is_multiple(src.cols, src.buffer.square_side)
+    is_able = (flip or is_left) if bits == 16 else is_left and not flip and fills_squares
     return is_wide and is_able and ir.is_multiple(src.row, FRACTAL_ROWS)
 
 
