@@ -17,6 +17,8 @@ CASES = {
     "a border of one": (lambda x: functional.pad(x, (1, 1, 1, 1)), (200, 56, 56), torch.float16),
     "a softmax of ten": (lambda x: x.softmax(-1), (50001, 10), torch.float32),
     "a sum of seven columns": (lambda x: x.sum(0), (100003, 7), torch.float32),
+    "a prime length reversed": (lambda x: x.flip(0), (500009,), torch.float32),
+    "a prime number of rows reversed": (lambda x: x.flip(0), (10007, 48), torch.float32),
     "odd rows": (lambda x: x - x.amax(-1, keepdim=True), (3001, 373), torch.float16),
 }
 

@@ -10,6 +10,7 @@ from ascendtile import ir
 from .sizes import axis_of, length_of, normalised, quotient
 
 _MAX_UNROLLED = 4
+_LARGE_TILE = 8192
 _SHORT_ROW, _SLIVER = 256, 8
 
 
@@ -75,6 +76,17 @@ class Domain:
         new = (Digit(axis_of(size), normalised(weight * step), is_added) for size, step in parts if size != 1)
         origins = tuple(origin + skip * weight for origin in self.origins for skip in skips)
         return replace(self, digits=(*self.digits[:at], *new, *self.digits[at + 1 :]), origins=origins)
+
+
+def round_part(axis: ir.Var, stride: int) -> int:
+    """Tiles must divide an axis that is read backwards. If no fair length does, this is where to cut it."""
+    length = length_of(axis)
+    if not isinstance(length, int) or length * stride <= _LARGE_TILE:
+        return 0
+    most = max(_LARGE_TILE // stride, 1)
+    if any(length % it == 0 for it in range(max(most // 8, 1), most + 1)):
+        return 0
+    return length - length % (1 << (most // 2).bit_length() - 1)
 
 
 def digits_of(shape: Sequence[ir.Int], is_added: bool = False) -> tuple[Digit, ...]:

@@ -17,7 +17,7 @@ from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32
 
 from .cheapening import cheapened
-from .domains import Domain, digits_of
+from .domains import Domain, digits_of, round_part
 from .formulas import Map, NonzeroMap, Reduce, StoredMap, Tensor
 from .nests import Divisor, Index, Nest, Read, Term, Total, Value, Write, operands_of
 from .offsets import (
@@ -112,6 +112,9 @@ class _Inliner:
 
     def _read(self, tensor: Tensor, indices: tuple[ir.Int, ...]) -> ir.Expr:
         read = Read(tensor, flattened(indices, tensor.shape), self._open[-1].span)
+        for axis, by in self.nest.steps(read.offset).items():
+            if isinstance(by, int) and by < 0 and axis in self._kept_axes() and (at := round_part(axis, -by)):
+                raise _Retry(*self.domain.cut(axis, at))
         if is_symbolic(operands_of(read)):
             require_regular(read.offset.to_expr())
         return self._named(read, tensor.name, tensor.dtype)
