@@ -37,6 +37,8 @@ class Emitter(ir.Builder):
         """What UB has free during the op at hand."""
         self._scratch_bytes = options.scratch_bytes
         self.core = Core.VECTOR
+        self.is_repeated = False
+        """Whether the op at hand is in a loop of the kernel's, out of which its tables can be hoisted."""
         self._instructions = instructions
         self._scratch: list[ir.Buffer] = []
         self.warnings: list[Diagnostic] = []

@@ -68,8 +68,10 @@ class _Lowerer(GuardedRewriter):
                 self._statement(stmt)
             self.b.auto_sync = False
         elif isinstance(stmt, ir.For):
+            was_repeated, self.b.is_repeated = self.b.is_repeated, True
             with self.b.new_scratch() as made:
                 body = self.block(stmt.body)
+            self.b.is_repeated = was_repeated
             self.b.add(replace(stmt, body=body, private=(*stmt.private, *made)))
         elif ir.blocks_of(stmt):
             self.b.add(ir.map_blocks(stmt, self.block))

@@ -169,7 +169,7 @@ class Estimator:
         load = store = hbm = l2 = 0.0
         for staging, (first, *_) in distinct(copies):
             axes, is_write = staging.axes, isinstance(first, Write)
-            times = often(axes, self._reads.get(id(first), 1))
+            times = often(axes | staging.gathered if staging.part else axes, self._reads.get(id(first), 1))
             fresh = often(axes, 1) / math.prod(
                 counts[it] for it in self.order if it not in axes and it is not self.nest.part
             )
@@ -205,6 +205,9 @@ class Estimator:
         elements = math.prod(extents[axis] for axis in staging.axes | staging.gathered) * len(copy.members)
         if isinstance(copy.members[0], Write) and len(staging.steps) > 1:
             return 0
+        if staging.part:
+            parts = staging.width(extents) / staging.part
+            return float(parts * elements * (1 / self.costs.gather_per_cycle + _INDEX_STEPS / _LANES))
         if staging.spanned and staging.picked:
             each = self.costs.scalar_load_cycles + self.costs.issue_cycles
             return max(math.prod(extents[axis] for axis in staging.picked) * each, elements / _LANES)

@@ -80,11 +80,11 @@ class Footprint:
             (it, staged_bytes(it.staging, extents, it.members[0].tensor.dtype.bytes))
             for it in distinct(copies)
         ]
-        fixed = [(it.staging, size) for it, size in sizes if moving.isdisjoint(it.staging.axes)]
+        fixed = [(it.staging, size) for it, size in sizes if not it.staging.is_repeated(moving)]
         steady, tables = (
             sum(size for it, size in fixed if bool(it.spanned) is kind) for kind in (False, True)
         )
-        repeated = [(it.members[0], size) for it, size in sizes if not moving.isdisjoint(it.staging.axes)]
+        repeated = [(it.members[0], size) for it, size in sizes if it.staging.is_repeated(moving)]
         # A narrow constant is dead once it has been widened.
         always = small + (steady if steady > small else 0)
         always += self._scratch(extents, turned) + elements * (turned + spread + gathered) + tables

@@ -34,7 +34,7 @@ from .sizes import at_most, axis_of, expanded, is_symbol, is_symbolic, length_of
 
 _MAX_INDEX_NODES = 48
 _MAX_DEPTH = 40
-_MAX_READS = 24
+_MAX_READS, _LIGHT_READ = 24, 0.25
 
 
 class MustStore(Exception):
@@ -150,7 +150,10 @@ class _Inliner:
         is_regular = not self.nest.irregular(flattened(indices, tensor.shape)).terms
         is_reshaped = any(self.nest.irregular(expanded(index)).terms for index in indices)
         gathers = any(self.nest.irregular(it.offset).terms for it in reads)
-        return (is_regular and is_reshaped and gathers) or len(reads) > _MAX_READS
+        # A read of one value for each row takes little room.
+        ranks = [len(self.nest.axes_of(it.offset)) for it in reads]
+        load = sum(1 if it == max(ranks) else _LIGHT_READ for it in ranks)
+        return (is_regular and is_reshaped and gathers) or load > _MAX_READS
 
     def _reduced_indices(
         self, tensor: Tensor, formula: Reduce, indices: tuple[ir.Int, ...]

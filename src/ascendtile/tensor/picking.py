@@ -17,8 +17,9 @@ from .sizes import extremes, is_symbol, length_of
 OUTSIDE = f"{Kind.OUT_OF_BOUNDS}: index {{}} is out of range for an axis of length {{}}"
 
 # Each line of the data cache is a miss. That is hidden behind runs of this length, or is soon over.
-_LONG_RUN_BYTES, _FEW_PICKS = 256, 32
+_LONG_RUN_BYTES, _FEW_PICKS = 1024, 32
 _MAX_READS = 3
+_LONG_ROW = 128
 
 
 def clamped(index: ir.Int, size: ir.Int) -> ir.Expr:
@@ -46,10 +47,16 @@ class Picker:
         is_quick = run_bytes >= _LONG_RUN_BYTES or picks <= _FEW_PICKS or not reads
         return is_quick and reads <= _MAX_READS and all(map(self._can_compute, needed))
 
+    def tests(self, condition: ir.Expr, rows: int, length: int) -> bool:
+        """Whether it is the quicker unit to test a condition on data for so many rows of this length."""
+        is_quick = length >= _LONG_ROW and (rows <= _FEW_PICKS or length >= 4 * _LONG_ROW)
+        needs_data = any(isinstance(self.nest.values[it], Read) for it in self.nest.needed_for([condition]))
+        return is_quick and needs_data and self.takes([condition], 1, 0)
+
     def _can_compute(self, var: ir.Var) -> bool:
         value = self.nest.values[var]
         if isinstance(value, Read):
-            return value.tensor in self.params
+            return value.tensor in self.params and not var.dtype.is_float
         return isinstance(value, Term | Index) and not isinstance(value, Divisor) and not var.dtype.is_float
 
     def at(

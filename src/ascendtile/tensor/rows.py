@@ -19,7 +19,7 @@ from .tiling import Search, Tiling
 
 # A tile's size is only estimated, so smaller ones stand by.
 _SHARES_OF_UB = (1, 0.7, 0.4, 0.1)
-_LONG_ROW = 8192
+_LONG_ROW, _LONG_GATHER = 8192, 256
 _ADJACENT_ROWS = 256
 """If rows lie across memory, one core should take so many neighbours together."""
 _STEPS_OF_CORES = 12
@@ -102,7 +102,8 @@ def gains_from_sharing(nest: Nest, chip: Chip) -> bool:
     largest = nest.steps(max(nest.accesses(), key=nest.bytes_of).offset)
     together = _ADJACENT_ROWS if any(largest.get(axis) == 1 for axis in nest.parallel) else 1
     is_few = typical_volume(nest.parallel) < together * chip.vector_cores
-    return is_few and typical_volume(nest.reduced) * together >= _LONG_ROW
+    gathers = any(nest.axes_of(nest.irregular(it.offset)) & set(nest.reduced) for _, it in nest.reads())
+    return is_few and typical_volume(nest.reduced) * together >= (_LONG_GATHER if gathers else _LONG_ROW)
 
 
 def is_plain_reduction(nest: Nest) -> bool:

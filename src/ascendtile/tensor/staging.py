@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -19,8 +19,10 @@ Extents = Mapping[ir.Var, int]
 _MAX_GAP_BYTES = 64
 _MOST_AXES = 3
 # A table is brought into UB if it is no larger than this, and a copy for each index would not be quicker.
-_MAX_TABLE_BYTES = 72 * 1024
+MAX_TABLE_BYTES = 72 * 1024
 _BYTES_FOR_A_COPY = 1024
+# Each part of a longer table takes a gather of the whole tile.
+_PART_BYTES, _MAX_PARTS, _PARTS_SHARE = 48 * 1024, 48, 0.75
 _SHORT_ROW = 16
 """Rows of fewer elements are gathered from a table, and not copied."""
 
@@ -50,11 +52,17 @@ class Staging:
     """Each place on these axes gets a copy of its own: from the table if there is one, and else from GM."""
     gathered: frozenset[ir.Var] = frozenset()
     """The axes on which only the places in a table depend, and not the table."""
+    part: int = 0
+    """If a table of one row is too long for UB, it passes through in parts of this length."""
 
     @property
     def is_piecemeal(self) -> bool:
         """Whether each place that is picked has a copy from GM."""
         return bool(self.picked) and not self.spanned
+
+    def is_repeated(self, moving: Collection[ir.Var]) -> bool:
+        """Whether it is made again and again, as tiles move along these axes."""
+        return bool(self.part) or not self.axes.isdisjoint(moving)
 
     def spanning(self, extents: Mapping[Any, Any]) -> Mapping[Any, Any]:
         return {**extents, **{it: length_of(it) for it in self.spanned}} if self.spanned else extents
@@ -137,10 +145,16 @@ class Access:
         size, each = (staged_bytes(it, extents, self.item_bytes) for it in (table, piece))
         worth = math.prod(extents[axis] for axis in picked) * max(each, _BYTES_FOR_A_COPY)
         is_steady = all(isinstance(it := length_of(axis), int) and extents[axis] >= it for axis in table.axes)
-        if size > _MAX_TABLE_BYTES or (size > worth and not is_steady):
+        if MAX_TABLE_BYTES < size < worth * _PARTS_SHARE and self._is_one_long_row(table, size):
+            return replace(table, part=_PART_BYTES // self.item_bytes)
+        if size > MAX_TABLE_BYTES or (size > worth and not is_steady):
             return replace(piece, picked=picked)
         has_rows = table.spanned and not table.lookup.terms and piece.width(extents) >= _SHORT_ROW
         return replace(table, picked=picked) if has_rows else table
+
+    def _is_one_long_row(self, table: Staging, size: float) -> bool:
+        is_row = not (table.rows or table.reach) and table.steps == tuple((it, 1) for it in table.spanned[:1])
+        return is_row and len(table.spanned) == 1 and size <= _MAX_PARTS * _PART_BYTES
 
     def _table(
         self, steps: list[tuple[ir.Var, Any]], terms: list[tuple[Any, int]], extents: Extents
@@ -205,6 +219,7 @@ def staging_of(
 def staged_bytes(staging: Staging, extents: Extents, item_bytes: int) -> float:
     """In UB, where each row starts on a block."""
     *rows, width = staging.shape(extents)
+    width = staging.part or width
     rows += [extents[axis] for axis in staging.picked if staging.is_piecemeal]
     return math.prod(rows) * int(ir.round_up(width * item_bytes, BLOCK_BYTES)) if width < math.inf else width
 

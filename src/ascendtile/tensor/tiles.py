@@ -6,7 +6,7 @@ Any other is written into its user's `T.Parallel`.
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -15,7 +15,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import BLOCK_BYTES, DType, Memory
 from ascendtile.hardware.dtypes import BOOL, I32
-from ascendtile.ops import copies, parallel
+from ascendtile.ops import copies, fills, parallel
 from ascendtile.passes.pad_rows import NARROW_ROW
 
 from .formulas import Tensor, identity
@@ -27,6 +27,10 @@ from .staging import Copy, Extents, Staging, neighbours_in, staging_of
 from .sweeps import Keeping, sweeps_of, whole_rows
 
 Counters = Mapping[ir.Var, ir.Int]
+Known = Mapping[ir.Expr, bool]
+"""What some conditions are, wherever a value is used."""
+
+_NOTHING: Known = {}
 
 _FEW_CHUNKS, _MANY_CHUNKS = 6, 12
 
@@ -69,6 +73,17 @@ def combines_whole_tiles(nest: Nest, order: Sequence[ir.Var], extents: Extents) 
     if long[-1] not in nest.reduced:
         return extents[long[-1]] <= NARROW_ROW and chunks >= _FEW_CHUNKS
     return chunks >= (_FEW_CHUNKS if all(axis in nest.reduced for axis in long) else _MANY_CHUNKS)
+
+
+class _Replacing(ir.Rewriter):
+    """From the top down, so that a replacement can see the parts as they were."""
+
+    def __init__(self, replacement: Callable[[ir.Node], Any]) -> None:
+        super().__init__()
+        self.replacement = replacement
+
+    def enter(self, node: ir.Node) -> Any:
+        return self.replacement(node)
 
 
 class Tiles:
@@ -124,7 +139,7 @@ class Tiles:
                 self.hold(var)
         for var, read in self.nest.reads():
             staging = self._copy_for(read).staging
-            if moving and staging.spanned and moving.isdisjoint(staging.axes):
+            if moving and staging.spanned and not staging.is_repeated(moving):
                 self._table(var, read, staging)
 
     def _has_total(self, var: ir.Var) -> bool:
@@ -214,6 +229,8 @@ class Tiles:
         staging, members = self._copy_for(read)
         if staging.is_piecemeal:
             return self._fetch(var, read, staging)
+        if staging.part:
+            return self._look_up_in_parts(var, read, staging)
         if staging.spanned:
             table = Held(self._table(var, read, staging), (), staging)
             return self._pick_rows(var, table, staging) if staging.picked else table
@@ -234,6 +251,29 @@ class Tiles:
             source, self.b.span = self._region(read.tensor, staging), read.span
             self.b.add(copies.copy(source, table.whole(), pad_value=self._padding([var])))
         return self._tables[key]
+
+    def _look_up_in_parts(self, var: ir.Var, read: Read, staging: Staging) -> Held:
+        """Each part of a table serves the indices from its start on, and so leaves those within it right."""
+        held, (index,), counters = (
+            self._held_for(var),
+            staging.spanned,
+            self._counters(self.nest.axes_of(var)),
+        )
+        place, whole = self._indices(held, counters), self._region(read.tensor, staging)
+        self.hold(index)
+        self._store(counters, held.buffer, place, ir.const(0, var.dtype))
+        with self.b.loop(ir.ceil_div(length_of(index), staging.part), "part") as part:
+            table, first = self._buffer(var.name, (staging.part,), var.dtype), part * staging.part
+            within, self.b.span = self.element(index, counters) - first, read.span
+            self.b.add(copies.copy(whole.with_axis(-1, first, staging.part), table.whole(), pad_value=0))
+            found = ir.Load(table, (clamped(within, staging.part),), var.dtype)
+            self._store(
+                counters,
+                held.buffer,
+                place,
+                ir.select(within >= 0, found, ir.Load(held.buffer, place, var.dtype)),
+            )
+        return held
 
     def _fetch(self, var: ir.Var, read: Read, staging: Staging) -> Held:
         """A copy from GM for each place that is picked."""
@@ -332,7 +372,7 @@ class Tiles:
 
     def _check_range(self, held: Held, size: ir.Int) -> None:
         """Check a tile of indices up to the ends of the axes, a matrix at a time."""
-        lengths = [self._length(axis) for axis in held.axes]
+        lengths = [self._length(axis) for axis in held.axes] or [1]
         with ExitStack() as loops:
             planes = [loops.enter_context(self.b.loop(it, "plane")) for it in lengths[:-2]]
             starts, extents = (*planes, *[0] * len(lengths[-2:])), (*[1] * len(planes), *lengths[-2:])
@@ -465,19 +505,23 @@ class Tiles:
             return offset
         return ir.maximum(ir.minimum(offset, int(high)), int(low))
 
-    def element(self, root: ir.Expr, counters: Counters) -> ir.Expr:
+    def element(self, root: ir.Expr, counters: Counters, known: Known = _NOTHING) -> ir.Expr:
         """An expression of the nest, for the element of the tile at these counters."""
 
-        def named(node: Any) -> Any:
+        def named(node: ir.Node) -> Any:
+            if isinstance(node, ir.Select) and node.condition in known:
+                return self.element(node.then if known[node.condition] else node.otherwise, counters, known)
+            if isinstance(node, ir.Select):
+                return self._with_rows_filled(node, counters, known)
             if not isinstance(node, ir.Var):
-                return node
+                return None
             if node not in self.nest.values:
                 return node if is_symbol(node) else ir.as_expr(self._position(node, counters))
             value = self.nest.values[node]
             if isinstance(value, Index) and not self._counters(self.nest.axes_of(node)):
                 return self._picker().at({}, [node], self._single)[0]
             if isinstance(value, Term) and node not in self.held and self._is_inlined(node, counters):
-                inlined = self.element(value.value, counters)
+                inlined = self.element(value.value, counters, known)
                 self.b.span = value.span
                 return inlined
             if (
@@ -491,7 +535,32 @@ class Tiles:
             # An index may be anything past the end of an axis, and the emulator runs on after a fault.
             return clamped(found, value.size) if isinstance(value, Index) else found
 
-        return ir.rewrite(root, named)
+        return _Replacing(named)(root)  # type: ignore[no-any-return]
+
+    def _with_rows_filled(self, choice: ir.Select, counters: Counters, known: Known) -> ir.Expr | None:
+        """A choice of a constant for some of a few long rows, which the scalar unit finds."""
+        is_then = isinstance(choice.then, ir.Const)
+        constant, other = (choice.then, choice.otherwise) if is_then else (choice.otherwise, choice.then)
+        if len(counters) != 2 or not isinstance(constant, ir.Const) or constant.dtype.bits not in (16, 32):
+            return None
+        rows, columns = (it for it in self.order if it in counters)
+        count, length, picker = self.extents[rows], self.extents[columns], self._picker()
+        is_by_rows = self.nest.axes_of(choice.condition) & set(counters) == {rows}
+        if not (
+            is_by_rows
+            and self.nest.axes_of(other) >= set(counters)
+            and picker.tests(choice.condition, count, length)
+        ):
+            return None
+        own = self._counters(counters)
+        value = self.element(other, own, {**known, choice.condition: not is_then})
+        tile = self._buffer("chosen", (count, length), choice.dtype)
+        self._store(own, tile, (own[rows], own[columns]), value)
+        with self.b.loop(count, "row") as row:
+            (test,) = picker.at({rows: row}, [choice.condition], self._single)
+            with self.b.when(test if is_then else ir.negation(test), is_rare=True):
+                self.b.add(fills.fill(ir.Region(tile, (row, 0), (1, length)), constant))
+        return ir.Load(tile, (counters[rows], counters[columns]), tile.dtype)
 
     def _is_better_spread(self, var: ir.Var, counters: Counters) -> bool:
         """An instruction broadcasts only over two axes. Each use would otherwise make a tile, or turn one."""

@@ -8,7 +8,7 @@ from ascendtile.language import maths
 from ascendtile.language.values import scalar, wrap
 from ascendtile.tensor import Tensor, compute, reduce
 from ascendtile.tensor.index import compact, scan, scatter, search, sort
-from ascendtile.tensor.index.shapes import as_index, broadcast, converted, filled, reshaped
+from ascendtile.tensor.index.shapes import as_index, broadcast, checked, converted, filled, reshaped
 from ascendtile.tensor.offsets import unflattened
 
 from .rules import Counted, Result, element_of, rule, working_dtype
@@ -18,13 +18,17 @@ def _flat(x: Tensor) -> Tensor:
     return reshaped(x, (x.size,))
 
 
+def _last(sums: Tensor) -> Any:
+    return 0 if sums.size == 0 else sums[sums.size - 1]
+
+
 class Picked:
     """The elements of a mask that are set, in row-major order."""
 
     def __init__(self, mask: Tensor) -> None:
         self.shape, self.flags = mask.shape, _flat(converted(mask, BOOL))
         self.ranks = scan(self.flags, 0, "+", I32)
-        self.count = compute((), lambda: self.ranks[mask.size - 1] if mask.size else 0, I32, "count")
+        self.count = compute((), lambda: _last(self.ranks), I32, "count")
 
     def values(self, x: Tensor, fill: int = 0) -> Tensor:
         return compact(_flat(x), self.flags, self.ranks, fill)
@@ -35,15 +39,9 @@ class Picked:
     def place(self, position: Any) -> tuple[Any, ...]:
         return tuple(map(wrap, unflattened(scalar(position), self.shape)))
 
-    def zero_if_counts(self, least: int, most: int) -> Any:
-        return _zero_if_ends_within(self.ranks, least, most)
-
-
-def _zero_if_ends_within(sums: Tensor, least: int, most: int) -> Any:
-    """A running sum that ends at any other number makes this read out of range, which is reported."""
-    last = sums.size - 1
-    is_within = maths.And(sums[last] >= least, sums[last] <= most)
-    return sums[maths.if_then_else(is_within, last, -1)] - sums[last]
+    def counts(self, least: Any, most: Any) -> Any:
+        """A condition that holds, and that the kernel reports if the count is outside these limits."""
+        return checked(self.count[()] - least, most - least + 1) >= 0
 
 
 @rule("nonzero", "nonzero_static")
@@ -139,9 +137,9 @@ def unique_in_a_row(
 def repeated_positions(result: Result, repeats: Tensor, output_size: int | None = None) -> Any:
     ends = scan(compute(repeats.shape, lambda at: as_index(repeats[at])), 0, "+")
     if None in result.shape:
-        return Counted(compute((), lambda: ends[ends.size - 1] if ends.size else 0, I32, "count"))
+        return Counted(compute((), lambda: _last(ends), I32, "count"))
     found = search(result.shape, ends.size, lambda at, j: ends[j] <= at[0])
-    return result.compute(lambda at: found[at] + _zero_if_ends_within(ends, *result.shape * 2))
+    return result.compute(lambda at: found[at] + checked(_last(ends) - result.shape[0], 1))
 
 
 @rule("bincount")

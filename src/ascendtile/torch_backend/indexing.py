@@ -113,7 +113,7 @@ def put_along(
     include_self: bool = True,
 ) -> Tensor:
     """Along the other axes, the index may cover only the start of `x` and of `src`."""
-    if not index.size:
+    if index.size == 0:
         return x
     x, index = (reshaped(it, it.shape or (1,)) for it in (x, index))
     axis = axis_at(dim, x)
@@ -205,8 +205,7 @@ def _put_where(x: Tensor, axis: int, mask: Tensor, values: Tensor, accumulate: b
     def element(*at: Any) -> Any:
         is_picked, rank = mask[at[axis:end]], 0
         if listed != 1:
-            is_picked = maths.And(is_picked, picked.zero_if_counts(listed, listed) == 0)
-            rank = ranks[at[axis:end]] - 1
+            is_picked, rank = maths.And(is_picked, picked.counts(listed, listed)), ranks[at[axis:end]] - 1
         value = element_of(values, (*[0] * len(values.shape), *at[:axis], rank, *at[end:]), x.dtype)
         value = (
             maths.cast(maths.cast(value, wide) + maths.cast(x[at], wide), x.dtype) if accumulate else value
@@ -224,7 +223,7 @@ def put_in_order(result: Result, x: Tensor, mask: Tensor, source: Tensor) -> Ten
     ranks = reshaped(picked.ranks, x.shape)
 
     def element(*at: Any) -> Any:
-        is_picked = maths.And(mask[at], picked.zero_if_counts(0, source.size) == 0)
+        is_picked = maths.And(mask[at], picked.counts(0, source.size))
         return maths.if_then_else(is_picked, flat[ranks[at] - 1], x[at])
 
     return result.compute(element)

@@ -24,12 +24,12 @@ class Compacting(Part):
         return self.formula.operands[2:]  # type: ignore[no-any-return]
 
     def work(self, chip: Chip) -> float:
-        return float(self.result.size * chip.costs.gather_mask_cycles / _LANES)
+        return float(self.sizes[1] * chip.costs.gather_mask_cycles / _LANES)
 
     def shapes(self, cores: int, room: float) -> Shapes:
         each = 12 + sum(it.element_bytes() for it in self.operands[:2])
-        most = min(room / each, max(self.result.size / cores, 1024))
-        tile = 1, length_for(self.result.size, most, is_last=True), 1
+        most = min(room / each, max(self.sizes[1] / cores, 1024))
+        tile = 1, length_for(self.sizes[1], most, is_last=True), 1
         return Shapes((tile, tile, (1, 1, 1)), tile)
 
     def write(self, team: Team, shapes: Shapes) -> None:

@@ -10,7 +10,6 @@ from ascendtile.hardware import DType, Memory
 from ..launches import KernelWriter
 from ..nests import operands_of
 from ..offsets import unflattened
-from ..sizes import size_of
 from ..tiles import Held, Tiles
 from .frames import Framed, Sizes
 
@@ -88,8 +87,8 @@ class Cursor:
         self, writer: KernelWriter, framed: Framed, extents: Sizes, order: Sizes = (0, 1, 2)
     ) -> None:
         self.b, self.framed, self.order, axes = writer.b, framed, order, framed.axes
-        self.extents = tuple(map(min, extents, map(size_of, axes)))
-        lengths = {axis: it for axis, it in zip(axes, self.extents, strict=True) if size_of(axis) > 1}
+        lengths = framed.lengths(extents)
+        self.extents = tuple(lengths.get(it, 1) for it in axes)
         in_order = [axes[it] for it in order if axes[it] in lengths]
         self.tiles = Tiles(self.b, framed.nest, in_order, lengths, writer.params)
 
@@ -98,7 +97,7 @@ class Cursor:
         span = self.b.span
         with self.tiles.scope():
             self.tiles.starts |= {
-                it: at for it, at in zip(self.framed.axes, starts, strict=True) if size_of(it) > 1
+                it: at for it, at in zip(self.framed.axes, starts, strict=True) if it in self.tiles.starts
             }
             yield
         self.b.span = span
@@ -152,14 +151,15 @@ class Team(NamedTuple):
     size: int
 
     @contextmanager
-    def share(self, total: int) -> Iterator[tuple[Any, Any]]:
+    def share(self, total: Any) -> Iterator[tuple[Any, Any]]:
         """Yields this core's first task and how many it has, on the cores that have any."""
-        b, (each, extra) = self.writer.b, divmod(total, self.size)
+        b, total = self.writer.b, self.writer.b.let("tasks", total)
+        each, extra, busy = total // self.size, total % self.size, ir.minimum(total, self.size)
         rank = b.let("rank", self.writer.cid * 2 + self.writer.vid - self.first)
-        with b.when(ir.both(rank >= 0, rank < min(self.size, total))):
-            rank = b.let("rank", clamped(rank, 0, min(self.size, total) - 1))
+        with b.when(ir.both(rank >= 0, rank < busy)):
+            rank = b.let("rank", clamped(rank, 0, busy - 1))
             first = b.let("first", rank * each + ir.minimum(rank, extra))
-            yield first, each + ir.select(rank < extra, 1, 0) if each else 1
+            yield first, 1 if each == 0 else each + ir.select(rank < extra, 1, 0)
 
     @contextmanager
     def tiles(self, shape: Sizes, extents: Sizes) -> Iterator[list[Any]]:
@@ -172,13 +172,14 @@ class Team(NamedTuple):
 def starts_of(b: ir.Builder, tile: Any, counts: Sequence[int], extents: Sizes) -> list[Any]:
     places = zip(unflattened(tile, counts), counts, extents, strict=True)
     return [
-        b.let("start", ir.minimum(at, count - 1) * extent) if count > 1 else 0 for at, count, extent in places
+        0 if count == 1 else b.let("start", clamped(at, 0, count - 1) * extent)
+        for at, count, extent in places
     ]
 
 
 def lengths_at(b: ir.Builder, starts: Place, shape: Sizes, extents: Sizes) -> list[Any]:
     """How much of a tile lies within the tensor."""
     return [
-        extent if size % extent == 0 else b.let("count", clamped(size - start, 1, extent))
+        extent if ir.is_multiple(size, extent) else b.let("count", clamped(size - start, 1, extent))
         for start, size, extent in zip(starts, shape, extents, strict=True)
     ]

@@ -62,7 +62,8 @@ class _Kernels:
                 end = end if end >= size else 2 * blocks
                 writer.b.span = part.result.span or writer.span
                 part.write(
-                    Team(writer, end - size, size), part.shapes(size, share * chip.capacity(Memory.UB))
+                    Team(writer, end - size, size),
+                    part.pinned or part.shapes(size, share * chip.capacity(Memory.UB)),
                 )
                 end -= size
             rest.write(writer)
@@ -77,7 +78,9 @@ def index(result: Tensor, is_stored: IsStored) -> Launch | None:
     for operand in (*part.must_be_stored, *_misfits(part)):
         if not is_stored(operand):
             raise MustStore(operand)
-    return _Kernels((part,)).launch(frozenset({result}).union(*(it.inlined for it in part.operands)))
+    return _Kernels((part.settled(settings.chip()),)).launch(
+        frozenset({result}).union(*(it.inlined for it in part.operands))
+    )
 
 
 def _misfits(part: Part) -> list[Tensor]:
@@ -107,7 +110,7 @@ def hosted(first: Launch, second: Launch) -> Launch | None:
             case []:
                 nests.append(nest)
             case [result] if result in parts and (part := _with_epilogue(parts[result], nest)):
-                parts[result] = part
+                parts[result] = part.settled(settings.chip())
             case _:
                 return None
     return _Kernels(tuple(parts.values()), tuple(nests)).launch(first.inlined | second.inlined)
@@ -118,7 +121,6 @@ def _with_epilogue(part: Part, nest: Nest) -> Part | None:
     if framed is None:
         return None
     joined = replace(part, epilogues=(*part.epilogues, framed))
-    # The plain store counts, although it may yet be dropped, so tiles can only grow after this.
     extents = joined.roomiest_shapes(settings.chip()).result
     fits = all(it.suits(extents) for it in joined.epilogues[1:]) and set(_misfits(joined)) <= set(
         _misfits(part)

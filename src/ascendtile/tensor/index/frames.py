@@ -12,12 +12,17 @@ from ..formulas import Tensor, compute, written_at
 from ..fusing import MustStore, fuse
 from ..launches import IsStored
 from ..nests import Nest, Read, Term, Write
-from ..sizes import axis_of, size_of
+from ..sizes import axis_of, expanded, is_symbolic, length_of, normalised, same, typical, volume
+from ..staging import staged_bytes, staging_of
+from ..tiles import is_cut
 
 Sizes = tuple[int, ...]
 
-_LEAST_RUN_BYTES, _MAX_GAP_BYTES = 32, 64
+_LEAST_RUN_BYTES, _MAX_STRIDE_BYTES = 32, 16
 _TEMPORARY_BYTES = 4
+_MAX_GATHERED_BYTES = 32 * 1024
+_FEW_ELEMENTS = 4096
+"""An operand of up to this size is gathered, where a larger one would be stored in another layout."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,23 +53,30 @@ class Framed:
 
     def suits(self, extents: Sizes) -> bool:
         """Whether tiles of these extents hold the rows that it reduces, and move in runs of some length."""
-        lengths = dict(zip(self.axes, extents, strict=True))
-        if any(lengths[axis] < size_of(axis) for axis in self.nest.reduced):
-            return False
-        return all(self._has_runs(it, lengths) for it in self.accesses())
+        lengths = self.lengths(extents)
+        return not any(is_cut(it, lengths) for it in self.nest.reduced) and all(
+            self._has_runs(it, lengths) for it in self.accesses()
+        )
+
+    def lengths(self, extents: Sizes) -> dict[ir.Var, int]:
+        """A tile's length along each of the nest's axes."""
+        pairs = ((axis, it) for axis, it in zip(self.axes, extents, strict=True) if axis in self.nest.axes)
+        return {axis: int(min(it, ir.bounds(length_of(axis))[1])) for axis, it in pairs}
 
     def _has_runs(self, access: Read | Write, lengths: Mapping[ir.Var, int]) -> bool:
-        if any(lengths[axis] > 1 for axis in self.nest.axes_of(self.nest.irregular(access.offset))):
-            return False
-        strides = {axis: by for axis, by in self.nest.strides(access.offset).items() if lengths[axis] > 1}
+        nest, item, is_read = self.nest, access.tensor.dtype.bytes, isinstance(access, Read)
+        if any(lengths[axis] > 1 for axis in nest.axes_of(nest.irregular(access.offset))):
+            staging = staging_of(nest, access.offset, lengths, item)
+            return (
+                is_read and not staging.part and staged_bytes(staging, lengths, item) <= _MAX_GATHERED_BYTES
+            )
+        strides = {axis: typical(by) for axis, by in nest.steps(access.offset).items() if lengths[axis] > 1}
         if not strides:
             return True
-        axis, item = min(strides, key=strides.__getitem__), access.tensor.dtype.bytes
-        is_near = strides[axis] == 1 or (
-            isinstance(access, Read) and 0 < strides[axis] * item <= _MAX_GAP_BYTES // 4
-        )
-        is_long = len(strides) == 1 or lengths[axis] >= min(size_of(axis), _LEAST_RUN_BYTES // item)
-        return is_near and is_long
+        axis = min(strides, key=strides.__getitem__)
+        is_near = strides[axis] == 1 or (is_read and 0 < strides[axis] * item <= _MAX_STRIDE_BYTES)
+        is_long = lengths[axis] >= min(typical(length_of(axis)), _LEAST_RUN_BYTES // item)
+        return is_near and (is_long or len(strides) == 1)
 
 
 def prologue(operand: Tensor, is_stored: IsStored) -> Framed:
@@ -83,21 +95,27 @@ def prologue(operand: Tensor, is_stored: IsStored) -> Framed:
 
 def epilogue(nest: Nest, result: Tensor, held_as: DType) -> Framed | None:
     """The nest over the axes of a primitive's result, if it reads each of the elements once, at one place."""
-    shape = result.shape[-3:]
-    size, reads = math.prod(shape), {var: it.offset for var, it in nest.reads() if it.tensor is result}
+    reads = {var: it.offset for var, it in nest.reads() if it.tensor is result}
     first = next(iter(reads.values()))
-    if any(it.constant % size or it.terms != first.terms for it in reads.values()):
-        return None
-    fields = {var: (it.constant // size, held_as) for var, it in reads.items()}
-    return _reframed(nest, ir.Linear(first.terms), shape, fields)
+    position = expanded(sum(axis * by for axis, by in nest.steps(first).items()))
+    fields = {
+        var: (plane, held_as)
+        for var, offset in reads.items()
+        for plane, start in enumerate(_plane_starts(result))
+        if same(offset.to_expr(), position.to_expr() + start)
+    }
+    return _reframed(nest, position, result.shape[-3:], fields) if len(fields) == len(reads) else None
+
+
+def _plane_starts(result: Tensor) -> list[Any]:
+    return [normalised(it * math.prod(result.shape[-3:])) for it in range(math.prod(result.shape[:-3]))]
 
 
 def plain_store(result: Tensor, held_as: DType) -> Framed:
     """The epilogue that stores a primitive's result as it is."""
-    size = math.prod(result.shape[-3:])
-    nest = Nest([axis_of(size)] if size > 1 else [])
-    for plane in range(result.size // size):
-        offset = ir.Linear(tuple((axis, 1) for axis in nest.axes), plane * size)
+    nest = Nest([axis_of(it) for it in result.shape[-3:] if it != 1])
+    for start in _plane_starts(result):
+        offset = expanded(_position(nest.axes) + start)
         var = nest.add(Read(result, offset, result.span), ir.unknown(result.name, result.dtype))
         nest.writes.append(Write(result, offset, var))
     framed = epilogue(nest, result, held_as)
@@ -109,18 +127,16 @@ def _reframed(
     nest: Nest, position: ir.Linear, shape: Sizes, fields: Mapping[ir.Var, tuple[int, DType]]
 ) -> Framed | None:
     axes = tuple(map(axis_of, shape))
-    parts = _parts_of(nest, position, axes)
-    if parts is None:
+    values = _parts_of(nest, position, axes, may_divide=not fields)
+    if values is None:
         return None
-    values = {axis: it.to_expr() for axis, it in parts.items()}
 
     def moved(root: Any) -> Any:
-        if not isinstance(root, ir.Linear):
-            return ir.substitute(root, values)
-        return _sum_of([ir.linear(moved(atom)).times(by) for atom, by in root.terms], root.constant)
+        is_offset = isinstance(root, ir.Linear)
+        return expanded(ir.substitute(root.to_expr(), values)) if is_offset else ir.substitute(root, values)
 
     reduced = ir.variables(tuple(values[it] for it in nest.reduced))
-    new = Nest([it for it in axes if size_of(it) > 1], [it for it in axes if it in reduced])
+    new = Nest([it for it in axes if length_of(it) != 1], [it for it in axes if it in reduced])
     planes = {}
     for var, value in nest.values.items():
         value = (
@@ -137,23 +153,30 @@ def _reframed(
     return Framed(new, axes, planes)
 
 
-def _sum_of(forms: Sequence[ir.Linear], constant: int) -> ir.Linear:
-    total = ir.Linear((), constant)
-    for form in forms:
-        total = total.plus(form)
-    return total
-
-
-def _parts_of(nest: Nest, position: ir.Linear, axes: Sequence[ir.Var]) -> dict[ir.Var, ir.Linear] | None:
-    """Each axis of the nest in terms of these, if it is made of whole ones."""
-    strides, sizes = nest.strides(position), [size_of(it) for it in axes]
-    weights = {axis: math.prod(sizes[at + 1 :]) for at, axis in enumerate(axes) if sizes[at] > 1}
-    if position.constant or nest.irregular(position).terms or len(strides) < len(nest.axes):
+def _parts_of(
+    nest: Nest, position: ir.Linear, axes: Sequence[ir.Var], may_divide: bool
+) -> dict[ir.Var, Any] | None:
+    """Each axis of the nest in terms of these, if it is made of whole ones or may be a part of one."""
+    strides, long = nest.steps(position), [it for it in axes if length_of(it) != 1]
+    is_dense = same(position.to_expr(), sum(axis * by for axis, by in strides.items()))
+    if not (is_dense and len(strides) == len(nest.axes) and same(volume(strides), volume(axes))):
         return None
+    is_small = not is_symbolic(tuple(axes)) and volume(axes) <= _FEW_ELEMENTS
+    runs = {
+        (volume(long[end:]), volume(long[at:end])): long[at:end]
+        for end in range(len(long) + 1)
+        for at in range(end)
+    }
     parts = {}
     for axis, by in strides.items():
-        inside = [it for it, weight in weights.items() if by <= weight < by * size_of(axis)]
-        if not inside or weights[inside[-1]] != by or math.prod(map(size_of, inside)) != size_of(axis):
+        if run := runs.get((normalised(by), length_of(axis))):
+            parts[axis] = _position(run)
+        elif may_divide and is_small and not nest.reduced:
+            parts[axis] = ir.simplify(_position(long) // by % length_of(axis))
+        else:
             return None
-        parts[axis] = ir.Linear(tuple((it, weights.pop(it) // by) for it in inside))
-    return None if weights else parts
+    return parts
+
+
+def _position(axes: Sequence[ir.Var]) -> Any:
+    return sum(axis * volume(axes[at + 1 :]) for at, axis in enumerate(axes))

@@ -3,11 +3,13 @@
 from typing import Any
 
 from ..formulas import Tensor, as_stored, compute
+from ..staging import MAX_TABLE_BYTES
 from .shapes import as_index, folded, mapped, permuted, reshaped, varying_axes
 
 # A tile holds a strip of all of a table's rows. With more of them, it has too little room for the indices.
 _FEW_ROWS = 128
-_MAX_ROW_BYTES = 72 * 1024
+_MAX_TABLES = 8
+"""A row that fills more tables than this is hardly quicker than a copy for each element."""
 _FEW_ELEMENTS = 1 << 14
 _SPARSE = 32
 """If there is less than one index for so many elements, a copy for each is quicker than a transpose."""
@@ -34,5 +36,7 @@ def _is_better_transposed(x: Tensor, axis: int, index: Tensor) -> bool:
     if not (x.shape and all(isinstance(it, int) for it in (*x.shape, *index.shape))):
         return False
     rows, is_scattered = x.shape[axis], any(it > axis for it in varying_axes(index))
-    fits = _FEW_ROWS < rows <= min(_MAX_ROW_BYTES // x.dtype.bytes, _SPARSE * index.shape[axis])
+    fits = (
+        _FEW_ROWS < rows <= min(_MAX_TABLES * MAX_TABLE_BYTES // x.dtype.bytes, _SPARSE * index.shape[axis])
+    )
     return bool(is_scattered and fits and index.size > _FEW_ELEMENTS)

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 from ascendtile.hardware import Chip, DType, Memory
 
 from ..formulas import Tensor
 from ..launches import KernelWriter
+from ..sizes import typical
 from ..tiling import even_length
 from .cursors import Cursor, Place, Team, Tile
 from .frames import Framed, Sizes
@@ -30,6 +31,8 @@ class Part:
     result: Tensor
     operands: tuple[Framed, ...]
     epilogues: tuple[Framed, ...] = ()
+    pinned: Shapes | None = None
+    """Tiles that it must keep, since they hold the rows that one of its maps reduces."""
 
     hosts: ClassVar[bool] = True
     """Whether it makes its result in tiles, which epilogues can take."""
@@ -37,6 +40,11 @@ class Part:
     @property
     def formula(self) -> Any:
         return self.result.formula
+
+    @property
+    def sizes(self) -> Sizes:
+        """The result's typical shape, by which tiles are chosen."""
+        return tuple(map(typical, self.result.shape[-3:]))
 
     @property
     def held_as(self) -> DType:
@@ -74,6 +82,10 @@ class Part:
 
     def roomiest_shapes(self, chip: Chip) -> Shapes:
         return self.shapes(self.cores(chip), SHARES_OF_UB[0] * chip.capacity(Memory.UB))
+
+    def settled(self, chip: Chip) -> "Part":
+        reduces = any(it.nest.reduced for it in (*self.operands, *self.epilogues))
+        return replace(self, pinned=self.roomiest_shapes(chip)) if reduces else self
 
     def epilogue_bytes(self) -> int:
         return sum(it.element_bytes() for it in self.epilogues)

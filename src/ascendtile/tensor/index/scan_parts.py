@@ -1,5 +1,6 @@
 """The schedule of scans: each core takes some rows, or some segments of rows, a chunk at a time."""
 
+import math
 from typing import Any
 
 from ascendtile import ir
@@ -18,20 +19,17 @@ _GREATEST = (2 - 2**-23) * 2.0**127
 
 
 class Scanning(Part):
-    @property
-    def segment(self) -> int:
-        return int(self.formula.segment or self.result.shape[1])
-
     def work(self, chip: Chip) -> float:
-        return float(self.result.size * self.held_as.bytes**2 / _LANES)
+        return math.prod(self.sizes) * self.held_as.bytes**3 / 4 / _LANES
 
     def shapes(self, cores: int, room: float) -> Shapes:
-        outer, length, inner = self.result.shape
+        outer, length, inner = self.sizes
+        segment = self.formula.segment or length
         each = self.held_as.bytes + self.operands[0].element_bytes() + self.epilogue_bytes()
-        elements, segments = max(room - _SCRATCH_BYTES, room / 2) / each, -(-length // self.segment)
+        elements, segments = max(room - _SCRATCH_BYTES, room / 2) / each, -(-length // segment)
         if inner == 1:
             # A transpose takes 16 rows at a time, but a whole row moves in one run.
-            rows = shared_length(outer, max(elements / self.segment, 1), segments, cores)
+            rows = shared_length(outer, max(elements / segment, 1), segments, cores)
             width, order = 1, (0, 1, 2)
         else:
             strips = -(-cores // (outer * segments))
@@ -40,37 +38,34 @@ class Scanning(Part):
             rows = shared_length(outer, _STRIP / width, segments, cores) if is_narrow else 1
             order = (1, 0, 2)
         most = elements / (rows * (ir.round_up(width, 8) if width > 1 else 1))
-        chunk = self._chunk(max(int(most), 1), inner == 1)
+        chunk = length_for(segment, most, inner == 1)
+        if self.formula.segment:  # The tiles of one segment must not reach into the next.
+            chunk = next(it for it in range(int(min(max(most, 1), segment)), 0, -1) if segment % it == 0)
         tile = rows, chunk, width
         return Shapes((tile, (rows, 1, width))[: len(self.operands)], tile, order)
-
-    def _chunk(self, most: int, is_last: bool) -> int:
-        """The tiles of one segment must not reach into the next."""
-        if not self.formula.segment:
-            return length_for(self.segment, most, is_last)
-        return next(it for it in range(min(most, self.segment), 0, -1) if self.segment % it == 0)
 
     def write(self, team: Team, shapes: Shapes) -> None:
         b, (source, *ends) = team.writer.b, self.cursors(team.writer, shapes)
         (rows, chunk, width), order, length = shapes.result, shapes.order, self.result.shape[1]
         edge, op = (rows, 1, width), self.formula.op
-        with team.tiles(self.result.shape, (rows, self.segment, width)) as (outer, first, inner):
+        segment, has_chunks = self.formula.segment or length, ir.bounds(length)[1] > chunk
+        grid = self.result.shape[0], ir.ceil_div(length, segment) if ends else 1, self.result.shape[2]
+        with team.tiles(grid, edge) as (outer, number, inner):
+            first = b.let("first", number * segment)
             carry = tile_of(b, "carry", edge, self.held_as, order)
-            if chunk < length:
+            if has_chunks:
                 nothing = identity("max" if op == "logaddexp" else op, self.held_as)
                 assign(b, edge, lambda *at: (carry.at(*at), nothing), order)
             for cursor in ends:
                 with b.when(first > 0):
-                    end = cursor.elements(
-                        (outer, b.let("end", ir.maximum(first // self.segment - 1, 0)), inner)
-                    )
+                    end = cursor.elements((outer, b.let("end", ir.maximum(number - 1, 0)), inner))
                     assign(b, edge, lambda *at, end=end: (carry.at(*at), end(*at)), order)
-            with b.loop(ir.ceil_div(ir.minimum(length - first, self.segment), chunk), "chunk") as step:
+            with b.loop(ir.ceil_div(ir.minimum(length - first, segment), chunk), "chunk") as step:
                 starts = outer, b.let("start", first + step * chunk), inner
                 tile = source.load(starts)
                 if chunk > 1:
                     b.add(scans.scan(tile.buffer.whole(), tile.dims.index(1), op))
-                if chunk < length:
+                if has_chunks:
                     assign(
                         b,
                         shapes.result,

@@ -8,6 +8,7 @@ from ascendtile.hardware.dtypes import I32, I64
 from ascendtile.language import maths
 
 from ..formulas import Tensor, compute, defined, reduce
+from ..sizes import fixed, typical
 from .kinds import Scan
 from .shapes import converted, cores, folded, reshaped, wide
 
@@ -21,18 +22,20 @@ def scan(x: Tensor, axis: int, op: str, dtype: DType | None = None) -> Tensor:
     """Each element combined with all those before it, by `+`, `*`, `max`, `min` or `logaddexp`."""
     dtype, rows = dtype or x.dtype, folded(x, axis)
     least, greatest = (0, 0) if x.dtype.is_float else x.dtype.limits
-    reach = max(-least, greatest) * (rows.shape[1] if op == "+" else 1)
-    is_small = dtype is I64 and op != "*" and not x.dtype.is_float and reach <= I32.limits[1]
-    terms = converted(rows, I32) if is_small else converted(converted(rows, dtype), wide(dtype))
-    return reshaped(_primitive(terms, op, dtype), x.shape)
+    terms = ir.bounds(rows.shape[1])[1] if op == "+" else 1
+    fits = I32.limits[0] <= least * terms and greatest * terms <= I32.limits[1]
+    is_small = dtype is I64 and op != "*" and not x.dtype.is_float and fits
+    source = converted(rows, I32) if is_small else converted(converted(rows, dtype), wide(dtype))
+    return reshaped(_primitive(source, op, dtype), x.shape)
 
 
 def _primitive(x: Tensor, op: str, dtype: DType) -> Tensor:
     """A few long rows are cut into segments, each of which starts from the total of those before it."""
-    outer, length, inner = x.shape
+    outer, length, inner = map(typical, x.shape)
     segments = cores() // (outer * -(-inner // _STRIP))
     if segments < 3 or length * min(inner, _STRIP) < _LONG or length < 4 * segments:
         return defined("scan", x.shape, dtype, Scan((x,), op))
+    length = fixed(x.shape[1])
     segment = int(ir.round_up(-(-length // segments), 256 if inner == 1 else 1))
     totals = _totals(x, op, (length - 1) // segment, segment)
     return defined("scan", x.shape, dtype, Scan((x, _primitive(totals, op, x.dtype)), op, segment))

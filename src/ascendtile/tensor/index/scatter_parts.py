@@ -3,6 +3,7 @@
 So repeated indices need no atomics, and the result is the same in every run.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,11 +11,12 @@ from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.hardware import Chip
-from ascendtile.hardware.dtypes import F32, I32
+from ascendtile.hardware.dtypes import I32
 from ascendtile.ops import fills, parallel
 
 from ..formulas import Tensor
 from ..picking import OUTSIDE
+from ..sizes import is_symbolic, typical
 from . import packing
 from .cursors import (
     Cursor,
@@ -41,6 +43,7 @@ _LANES, _BLOCK = 64, 8
 _ROW = 2048
 _ROWS_IN_FLIGHT = 4
 _LEAST_RUN = 16
+_FEW_STEPS = 8
 
 
 def scatter_part(result: Tensor) -> type[Part]:
@@ -85,13 +88,21 @@ class _Scattering(Part):
 
     @property
     def count(self) -> int:
-        return int(self.index.shape[1])
+        """Typically, how many updates there are along the axis."""
+        return typical(self.index.shape[1])
+
+    @property
+    def last(self) -> Any:
+        return self.index.shape[1] - 1
 
     @property
     def must_be_stored(self) -> Sequence[Tensor]:
         """Every core reads all of one long row of indices."""
+        steps = len(self.operands[1].nest.values)
         is_costly = (
-            self.count > _LISTED and self.index.size == self.count and len(self.operands[1].nest.values) > 2
+            self.index.shape[::2] == (1, 1)
+            and steps > 2
+            and self.count > (_LISTED if steps < _FEW_STEPS else _CHUNK)
         )
         return [self.index] if self.formula.is_sorted or is_costly else []
 
@@ -99,7 +110,7 @@ class _Scattering(Part):
         return self.held_as.bytes + self.operands[0].element_bytes() + self.epilogue_bytes()
 
     def update_bytes(self) -> int:
-        return sum(it.element_bytes() for it in self.operands[1:])
+        return max(sum(it.element_bytes() for it in self.operands[1:]), I32.bytes)
 
     def updated(self, target: ir.Load, update: ir.Expr) -> ir.Expr:
         return update if self.formula.op == "=" else ir.binary(self.formula.op, target, update)
@@ -118,9 +129,9 @@ class _Scattering(Part):
         self, index: Cursor, starts: Place, is_checked: Any, reach: Place | None = None
     ) -> Iterator[_Chunk]:
         b, step = index.b, index.extents[1]
-        first, last = reach or (0, ir.ceil_div(self.count, step))
+        first, last = reach or (0, self.last // step + 1)
         with b.loop(last - first, "chunk") as chunk:
-            along = b.let("first", ir.minimum(first + chunk, (self.count - 1) // step) * step)
+            along = b.let("first", ir.minimum(first + chunk, self.last // step) * step)
             place = starts[0], along, starts[2]
             lengths, indices = lengths_at(b, place, self.index.shape, index.extents), index.load(place)
             with b.when(is_checked):
@@ -150,16 +161,17 @@ class _ByRows(_Scattering):
 
     @property
     def _may_list(self) -> bool:
-        outer, places, _ = self.result.shape
-        return outer == 1 and _LIST_CHUNK < self.count <= _LISTED and places < _MAX_PLACES
+        outer, places, _ = self.sizes
+        is_fixed = not is_symbolic((self.result.shape, self.index.shape))
+        return is_fixed and outer == 1 and _LIST_CHUNK < self.count <= _LISTED and places < _MAX_PLACES
 
     def work(self, chip: Chip) -> float:
-        rows = int(self.result.shape[0] * self.count * ir.ceil_div(self.result.shape[2], _ROW))
+        rows = self.sizes[0] * self.count * -(-self.sizes[2] // _ROW)
         return rows * chip.costs.hbm_latency_ns * chip.megahertz / 1000 / _ROWS_IN_FLIGHT
 
     def shapes(self, cores: int, room: float) -> Shapes:
-        (outer, places, inner), size = self.result.shape, length_for(self.count, _CHUNK, is_last=True)
-        row_bytes, strips = 2 * self.operands[2].element_bytes(), -(-cores // (outer * places))
+        (outer, places, inner), size = self.sizes, length_for(self.count, _CHUNK, is_last=True)
+        row_bytes, strips = 2 * max(self.operands[2].element_bytes(), 1), -(-cores // (outer * places))
         width = length_for(inner, min(_ROW, room / 4 / row_bytes, max(inner / strips, 256)), is_last=True)
         searching = size * (packing.BYTES_EACH + self.operands[1].element_bytes())
         if self._may_list:
@@ -214,10 +226,8 @@ class _ByRows(_Scattering):
     ) -> None:
         b, (_, places, width) = updates.b, shapes.result
         with b.loop(count, "update") as step:
-            place, j = _unpacked(b, element(found, step), places, self.count)
-            row = updates.elements(
-                (first[0], b.let("row", ir.minimum(first[1] + j, self.count - 1)), first[2])
-            )
+            place, j = _unpacked(b, element(found, step), places, _LISTED)
+            row = updates.elements((first[0], b.let("row", ir.minimum(first[1] + j, self.last)), first[2]))
             assign(
                 b, [width], lambda i: (tile.at(0, place, i), self.updated(tile.at(0, place, i), row(0, 0, i)))
             )
@@ -230,14 +240,14 @@ class _ByElements(_Scattering):
 
     def work(self, chip: Chip) -> float:
         each = 2 * chip.costs.scalar_load_cycles + chip.costs.scalar_store_cycles
-        return float(self.result.shape[0] * self.count * each)
+        return float(self.sizes[0] * self.count * each)
 
     def shapes(self, cores: int, room: float) -> Shapes:
-        (outer, places, _), size = self.result.shape, length_for(self.count, _CHUNK, is_last=True)
+        (outer, places, _), size = self.sizes, length_for(self.count, _CHUNK, is_last=True)
         spare = room - size * (packing.BYTES_EACH + self.update_bytes())
         most = min(spare / self.result_bytes(), places / max(cores // outer, 1) + _LEAST_RUN)
         rows = 1
-        if most >= places:
+        if most >= places and not is_symbolic(self.result.shape[1]):
             row_bytes = (
                 ir.round_up(places, 16) * self.result_bytes() + ir.round_up(size, 16) * self.update_bytes()
             )
@@ -255,51 +265,71 @@ class _ByElements(_Scattering):
             return
         found = buffer_of(b, "found", [size], I32)
         with chunk.within(b, found.whole(), starts[1], places) as count:
-            values, is_run = updates.scalars(chunk.starts), self._is_run(b, found, count, places)
-            with b.when(is_run):
-                length = b.let("length", ir.minimum(count, places))
-                self._put_run(b, tile, values, *_unpacked(b, element(found, 0), places, size), length)
-            with b.unless(is_run), b.loop(count, "update") as step:
+            values = updates.scalars(chunk.starts)
+            is_done = self._put_runs(b, tile, values, found, count)
+            with b.when(ir.negation(is_done)), b.loop(count, "update") as step:
                 place, j = _unpacked(b, element(found, step), places, size)
                 self._put(b, tile.at(0, place, 0), values(0, j, 0))
 
     def _put(self, b: ir.Builder, target: ir.Load, update: ir.Expr) -> None:
-        b.store(target.buffer, target.indices, self.updated(target, update))
+        update = ir.cast(b.let("update", update), update.dtype)
+        value = self.updated(target, update)
+        if self.formula.op in ("min", "max") and update.dtype.is_float:
+            # The scalar unit's extremes drop a NaN on their right.
+            value = ir.select(ir.equal(update, update), value, update)
+        b.store(target.buffer, target.indices, value)
 
-    def _is_run(self, b: ir.Builder, found: ir.Buffer, count: Any, places: int) -> Any:
-        """Whether consecutive updates go to consecutive places, as those of a block that is moved do."""
-        if min(found.size, places) < _LEAST_RUN or self.held_as.bits not in (16, 32):
+    def _put_runs(
+        self, b: ir.Builder, tile: Tile, values: Callable[..., ir.Expr], found: ir.Buffer, count: Any
+    ) -> Any:
+        """The vector unit moves blocks of updates that go to consecutive places. Returns whether it did."""
+        size, places = found.size, tile.buffer.size
+        if min(size, places) < 2 * _LEAST_RUN or self.held_as.bits not in (16, 32):
             return False
-        first, worst, step = b.let("word", element(found, 0)), buffer_of(b, "worst", [1], F32), _LISTED + 1
+        ends, breaks = _ends_of_runs(b, found, count)
+        is_done = b.let("is_done", (breaks + 1) * _LEAST_RUN <= count)
+        with b.when(is_done), b.loop(breaks + 1, "run") as run:
+            first = b.let("first", ir.select(run > 0, element(ends, clamped(run - 1, 0, size - 1)) + 1, 0))
+            last = b.let("last", ir.select(run < breaks, element(ends, ir.minimum(run, size - 1)), count - 1))
+            place, j = _unpacked(b, element(found, clamped(first, 0, size - 1)), places, size)
 
-        def statement(j: Any) -> tuple[ir.Load, ir.Expr]:
-            error = ir.unary("abs", ir.cast(element(found, j) - j * step - first, F32))
-            return element(worst, 0), ir.binary("max", element(worst, 0), error)
+            def statement(k: Any) -> tuple[ir.Load, ir.Expr]:
+                return tile.at(0, place + k, 0), self.updated(tile.at(0, place + k, 0), values(0, j + k, 0))
 
-        last = element(found, ir.maximum(count - 1, 0))
-        b.store(worst, (0,), 1.0)
-        with b.when(ir.both(count >= _LEAST_RUN, ir.equal(last, first + (count - 1) * step))):
-            b.store(worst, (0,), 0.0)
-            assign(b, [count], statement)
-        return b.let("is_run", ir.equal(element(worst, 0), 0))
+            assign(b, [b.let("length", clamped(last + 1 - first, 0, min(size, places)))], statement)
+        return is_done
 
-    def _put_run(
-        self, b: ir.Builder, tile: Tile, values: Callable[..., ir.Expr], place: Any, j: Any, length: Any
-    ) -> None:
-        def statement(k: Any) -> tuple[ir.Load, ir.Expr]:
-            return tile.at(0, place + k, 0), self.updated(tile.at(0, place + k, 0), values(0, j + k, 0))
 
-        assign(b, [length], statement)
+def _ends_of_runs(b: ir.Builder, found: ir.Buffer, count: Any) -> tuple[ir.Buffer, Any]:
+    """Where each run of words but the last ends, and their number. A sample rules most lists out."""
+    size, ends, breaks = (
+        found.size,
+        buffer_of(b, "ends", [found.size], I32),
+        variable(b, "breaks", count, I32),
+    )
+    middle = b.let("middle", clamped(count // 2, 0, size - 3))
+
+    def goes_on(k: Any) -> Any:
+        return ir.equal(element(found, k + 1) - element(found, k), _LISTED + 1)
+
+    with b.when(count >= _LEAST_RUN), b.when(ir.either(goes_on(middle), goes_on(middle + 1))):
+        b.add(ir.Assign(breaks, ir.const(0, I32)))
+        pairs = b.let("pairs", clamped(count - 1, 0, size - 1))
+        with packing.within(
+            b, ends.whole(), pairs, lambda k: ir.select(goes_on(k), 1, 0), 1, lambda _, k: k
+        ) as many:
+            b.add(ir.Assign(breaks, many))
+    return ends, b.let("breaks", clamped(breaks, 0, size))
 
 
 class _ByComparison(_Scattering):
     """There are few places, so the vector unit compares a row of indices with each."""
 
     def work(self, chip: Chip) -> float:
-        return float(6 * self.result.size * self.count / _LANES)
+        return float(8 * math.prod(self.sizes) * self.count / _LANES)
 
     def shapes(self, cores: int, room: float) -> Shapes:
-        outer, places, inner = self.result.shape
+        outer, places, inner = self.sizes
         each = self.result_bytes() + 3 * I32.bytes
         most = min(room / 2 / (places * each), inner / -(-cores // outer) + _LANES - 1)
         width = min(max(int(most) // _LANES, 1) * _LANES, inner)

@@ -1,15 +1,19 @@
 """Scatters along any axis, each brought into the layout that suits its sizes."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from ascendtile.language import maths
 from ascendtile.language.values import arithmetic, wrap
 
-from ..formulas import Tensor, compute, defined, identity, reduce
-from .kinds import Scatter
+from ..formulas import Tensor, as_stored, compute, defined, identity, reduce
+from ..sizes import is_symbolic, typical
+from .kinds import SORTED_RUN, Scatter
+from .searches import search
 from .shapes import (
     as_index,
     broadcast,
+    checked,
     converted,
     cores,
     folded,
@@ -26,6 +30,8 @@ from .sorts import sort
 _REDUCTIONS = {"+": "sum", "*": "prod", "max": "max", "min": "min"}
 # Comparing an index with this many places takes about as long as one update by the scalar unit.
 _FEW_PLACES = 256
+# A sort and a search cost as much as the scalar unit, at so many places for each update.
+_PLACES_PER_SORTED, _MANY_UPDATES = 5, 1 << 15
 _LANES = 64
 _SHORT_ROW = 32
 _TILE = 8192
@@ -38,7 +44,7 @@ def scatter(base: Tensor, axis: int, index: Tensor, updates: Tensor, op: str = "
 
     `index` is broadcast to the shape of `updates`. With `=`, the last update of a place wins.
     """
-    if not updates.size:
+    if updates.size == 0:
         return base
     index = broadcast(mapped(index, as_index), updates.shape)
     varying = varying_axes(index)
@@ -54,6 +60,8 @@ def scatter(base: Tensor, axis: int, index: Tensor, updates: Tensor, op: str = "
 
 def _shared_out(base: Tensor, index: Tensor, updates: Tensor, op: str) -> Tensor:
     """Many updates of few places are dealt out to copies of the result, which are then combined."""
+    if is_symbolic((base.shape, updates.shape)):
+        return _laid_out(base, index, updates, op)
     (outer, places, inner), count = base.shape, updates.shape[1]
     lanes = _LANES * 4 if places <= _FEW_PLACES and inner == 1 else 1
     copies = min(cores() * lanes // outer, count // max(4 * places, 16))
@@ -76,43 +84,63 @@ def _shared_out(base: Tensor, index: Tensor, updates: Tensor, op: str) -> Tensor
 
 def _laid_out(base: Tensor, index: Tensor, updates: Tensor, op: str) -> Tensor:
     """The vector unit works along the last axis, so that gets the other axes if it can use them."""
-    outer, places, inner = base.shape
+    outer, places, inner = map(typical, base.shape)
     is_shared, is_by_rows = index.shape[0] == 1, index.shape[2] == 1 < inner
-    if (
-        is_shared
-        and (is_by_rows or inner == 1)
-        and outer > 1
-        and (inner < _SHORT_ROW or places * inner < _TILE)
-    ):
-        return _moved(base, index, updates, op, (1, 0, 2), 0)
+    is_narrow = inner < _SHORT_ROW or places * inner < _TILE
+    if is_shared and (is_by_rows or inner == 1) and outer > 1 and is_narrow:
+        return _moved(_primitive, (base, index, updates), op, (1, 0, 2), 0)
     if is_by_rows:
         return _primitive(base, index, updates, op)
-    index = broadcast(index, updates.shape)
+    operands = base, broadcast(index, updates.shape), updates
+    if op == "=" and _is_better_searched(base, index):
+        return _moved(_searched, operands, op, (0, 2, 1), 2)
     if places <= _FEW_PLACES and outer * inner >= _LANES:
         is_wide = inner >= _LANES or outer == 1
-        return (
-            _primitive(base, index, updates, op)
-            if is_wide
-            else _moved(base, index, updates, op, (1, 0, 2), 0)
-        )
-    return (
-        _primitive(base, index, updates, op) if inner == 1 else _moved(base, index, updates, op, (0, 2, 1), 2)
-    )
+        return _primitive(*operands, op) if is_wide else _moved(_primitive, operands, op, (1, 0, 2), 0)
+    return _moved(_primitive, operands, op, (0, 2, 1), 2)
 
 
 def _moved(
-    base: Tensor, index: Tensor, updates: Tensor, op: str, order: tuple[int, ...], axis: int
+    scatters: Callable[..., Tensor], operands: Sequence[Tensor], op: str, order: tuple[int, ...], axis: int
 ) -> Tensor:
-    operands = [permuted(it, order) for it in (base, index, updates)]
-    base, index, updates = (folded(it, axis) for it in operands)
-    return permuted(reshaped(_primitive(base, index, updates, op), operands[0].shape), order)
+    turned = [permuted(it, order) for it in operands]
+    return permuted(reshaped(scatters(*(folded(it, axis) for it in turned), op), turned[0].shape), order)
+
+
+def _is_better_searched(base: Tensor, index: Tensor) -> bool:
+    if is_symbolic((base.shape[1], index.shape[1])):
+        return False
+    rows, places, count = typical(base.shape[0] * base.shape[2]), base.shape[1], index.shape[1]
+    is_dense = _FEW_PLACES // 3 < places <= _PLACES_PER_SORTED * count
+    return bool(is_dense and rows >= cores() and count <= SORTED_RUN and rows * count >= _MANY_UPDATES)
+
+
+def _searched(base: Tensor, index: Tensor, updates: Tensor, _: str) -> Tensor:
+    """Each place looks for its last update among the sorted indices, all on the vector unit."""
+    places, last = base.shape[1], index.shape[1] - 1
+    keys, order = map(
+        as_stored, sort(mapped(index, lambda it: checked(it, places)), 1, limits=(0, places - 1))
+    )
+    found = search(base.shape, last, lambda at, j: keys[at[0], j + 1, 0] <= at[1])
+
+    def element(row: Any, place: Any, _: Any) -> Any:
+        j = maths.clamp(found[row, place, 0], 0, last)
+        update = maths.cast(updates[row, order[row, j, 0], 0], base.dtype)
+        return maths.if_then_else(keys[row, j, 0] == place, update, base[row, place, 0])
+
+    return compute(base.shape, element, base.dtype, "scatter")
 
 
 def _primitive(base: Tensor, index: Tensor, updates: Tensor, op: str) -> Tensor:
     """Each tile of the result searches all the indices, unless there are so many that sorting them pays."""
-    tiles = base.shape[1] * min(base.shape[2], _TILE) // _TILE
-    move = max(base.shape[2] // _LANES, 1)
-    is_sorted = index.shape[2] == 1 and tiles > _SEARCHES_PER_UPDATE * move and index.shape[1] > _TILE
+    _, places, inner = map(typical, base.shape)
+    is_many = places * min(inner, _TILE) // _TILE > _SEARCHES_PER_UPDATE * max(inner // _LANES, 1)
+    is_sorted = (
+        is_many
+        and index.shape[2] == 1
+        and not is_symbolic((base.shape, index.shape))
+        and index.shape[1] > _TILE
+    )
     if is_sorted:
         # The order need only be right for the indices that are in range.
         index, order = sort(index, 1, limits=(-1, base.shape[1]))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir, settings
@@ -10,9 +11,9 @@ from ascendtile.hardware.dtypes import F32, I32, I64
 from ascendtile.language import maths
 from ascendtile.language.values import scalar, wrap
 
-from ..formulas import Map, Tensor, compute
+from ..formulas import Map, Tensor, ancestry, compute
 from ..offsets import flattened, unflattened
-from ..sizes import fixed
+from ..sizes import normalised
 
 
 def cores() -> int:
@@ -58,29 +59,26 @@ def broadcast(x: Tensor, shape: Sequence[int]) -> Tensor:
 def folded(x: Tensor, axis: int) -> Tensor:
     """The tensor with one axis for all those before `axis`, and one for all those after it."""
     sizes = x.shape[:axis], x.shape[axis : axis + 1], x.shape[axis + 1 :]
-    return reshaped(x, [fixed(math.prod(it)) for it in sizes])
+    return reshaped(x, [normalised(math.prod(it)) for it in sizes])
 
 
 def varying_axes(x: Tensor) -> set[int]:
     """The axes along which a tensor's elements may differ, as far as its views show."""
-    known: dict[Tensor, set[int]] = {}
-
-    def axes_of(tensor: Tensor) -> set[int]:
-        if tensor not in known:
-            formula, every = tensor.formula, {at for at, size in enumerate(tensor.shape) if size > 1}
-            named = ir.variables(ir.rewrite(formula.value, plain)) if isinstance(formula, Map) else None
-            known[tensor] = {at for at in every if named is None or formula.axes[at] in named}  # type: ignore[union-attr]
-        return known[tensor]
+    known: dict[ir.Buffer, set[int]] = {}
 
     def plain(node: Any) -> Any:
-        if not (isinstance(node, ir.Load) and isinstance(node.buffer, Tensor)):
+        if not isinstance(node, ir.Load):
             return node
-        used = axes_of(node.buffer)
-        return ir.Load(
-            node.buffer, tuple(it * (at in used) for at, it in enumerate(node.indices)), node.dtype
+        return replace(
+            node, indices=tuple(it * (at in known[node.buffer]) for at, it in enumerate(node.indices))
         )
 
-    return axes_of(x)
+    for it in ancestry([x], lambda it: not isinstance(it.formula, Map)):
+        known[it] = {at for at, size in enumerate(it.shape) if size != 1}
+        if isinstance(formula := it.formula, Map):
+            named = ir.variables(ir.rewrite(formula.value, plain))
+            known[it] = {at for at in known[it] if formula.axes[at] in named}
+    return known[x]
 
 
 def segment_length(size: int, most: int) -> int:
@@ -106,3 +104,8 @@ def as_index(index: Any) -> Any:
     if value.dtype.bits >= 32 and value.dtype is not I32:
         index = maths.clamp(index, max(I32.limits[0], value.dtype.limits[0]), I32.limits[1])
     return maths.cast(index, I32)
+
+
+def checked(index: Any, size: Any) -> Any:
+    """An index in int32, which the kernel checks to be within an axis of this size."""
+    return compute((size,), lambda at: at, I32, "index")[index]

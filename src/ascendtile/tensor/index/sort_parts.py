@@ -10,6 +10,7 @@ from ascendtile.hardware.dtypes import F32, I32
 from ascendtile.ops import copies, sorting
 
 from ..formulas import Tensor
+from ..sizes import typical
 from .cursors import (
     Cursor,
     Place,
@@ -30,6 +31,7 @@ from .parts import Part, Shapes, length_for, shared_length
 
 _PIECE = 2048
 """So many records come out of one merge."""
+_BLOCK, _SHORT_ROW = 16, 256
 _SCRATCH_BYTES = 24 * 1024
 
 
@@ -43,7 +45,7 @@ class _Sorting(Part):
         return self.formula.operands[0]  # type: ignore[no-any-return]
 
     def work(self, chip: Chip) -> float:
-        outer, inner, length = self.keys.shape
+        outer, inner, length = map(typical, self.keys.shape)
         merges = math.ceil(math.log(max(length / sorting.RUN, 1), 4))
         each = 1 / chip.costs.sort_per_cycle + merges / chip.costs.merge_per_cycle
         return float(outer * inner * ir.round_up(length, sorting.RUN) * each)
@@ -89,23 +91,16 @@ def _as(buffer: ir.Buffer, dtype: Any) -> ir.Buffer:
 
 class _InRows(_Sorting):
     def shapes(self, cores: int, room: float) -> Shapes:
-        (outer, inner, length), count = self.keys.shape, self.result.shape[3]
+        (outer, inner, count), length = self.sizes, self.keys.shape[2]
         row_bytes = ir.round_up(length, sorting.RUN) * (4 + self.operands[0].element_bytes())
         row_bytes += ir.round_up(count, 8) * (16 + self.epilogue_bytes())
         most = max((room - max(_SCRATCH_BYTES, 16 * length)) / row_bytes, 1)
-        if most >= inner and outer >= cores:
+        if inner == 1 or (most >= inner and outer >= cores):
             rows = shared_length(outer, most / inner, 1, cores), inner
         else:
-            rows = (
-                1,
-                length_for(
-                    inner,
-                    min(most, max(inner / -(-cores // outer), 16 if length <= 256 else 1)),
-                    is_last=True,
-                ),
-            )
-        if inner == 1:
-            rows = shared_length(outer, most, 1, cores), 1
+            # Short rows that lie across memory are loaded in whole blocks.
+            share = max(inner / -(-cores // outer), _BLOCK if length <= _SHORT_ROW else 1)
+            rows = 1, length_for(inner, min(most, share), is_last=True)
         return Shapes(((*rows, length),), (*rows, count))
 
     def write(self, team: Team, shapes: Shapes) -> None:

@@ -7,6 +7,7 @@ from ascendtile.hardware.dtypes import F32, I32, U32
 from ascendtile.language import maths
 
 from ..formulas import Tensor, compute, defined
+from ..sizes import fixed
 from .kinds import LAST_KEY, SORTED_RUN, Sort
 from .shapes import folded, mapped, padded, permuted, reshaped, segment_length, wide
 
@@ -27,7 +28,8 @@ def sort(
     Integers are clamped to `limits`, if those are given. The fewer their bits, the quicker the sort.
     """
     rows = permuted(folded(x, axis), (0, 2, 1))
-    count = rows.shape[2] if count is None else count
+    length = fixed(rows.shape[2])
+    count = length if count is None else fixed(count)
     if x.dtype.is_float:
         found = _of_floats(rows, descending, count)
     else:

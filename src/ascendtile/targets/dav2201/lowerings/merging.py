@@ -109,7 +109,7 @@ def sorted_pairs(b: Emitter, src: View, first_index: ir.Int = 0, room: View | No
 def sorted_bands(b: Emitter, src: View, best: int) -> Iterator[tuple[ir.Int, View]]:
     """Yields the first row of each band, and a row of pairs for each of its rows, whose `best` are sorted."""
     width = ir.round_up(src.max_cols, RUN)
-    band = min(src.max_rows, BAND_SCORES // width)
+    band = min(src.max_rows, max(BAND_SCORES // width, 1))
     indices = view_of(b.scratch((band, width), F32, name="indices"))
     progression(b, indices.part(0, 1), 0)
     if band > 1:
@@ -135,14 +135,23 @@ def _merge_rows(b: Emitter, dst: View, src: View, run: int, best: int) -> None:
     if best >= run and src.cols % group == 0:
         _merge_pass(b, dst.flat(), src.flat(), run)
         return
-    with b.loop(src.rows, "row") as row:
-        for col in range(0, src.cols, group):
-            runs = _split(src.part(row, 1, col, min(src.cols - col, group)), size)
-            lists = [view.part(cols=min(view.cols, 2 * best)) for view in runs]
-            if len(lists) > 1:
-                merge(b, dst.part(row, 1, col), lists)
-            else:
-                move(b, dst.part(row, 1, col, lists[0].cols), lists[0])
+
+    def merge_group(row: ir.Int, col: ir.Int, cols: int) -> None:
+        lists = [
+            view.part(cols=min(view.cols, 2 * best)) for view in _split(src.part(row, 1, col, cols), size)
+        ]
+        if len(lists) > 1:
+            merge(b, dst.part(row, 1, col), lists)
+        else:
+            move(b, dst.part(row, 1, col, lists[0].cols), lists[0])
+
+    groups, rest = divmod(src.cols, group)
+    with b.unordered(), b.loop(src.rows, "row") as row:
+        if groups:
+            with b.loop(groups, "group") as at:
+                merge_group(row, at * group, group)
+        if rest:
+            merge_group(row, groups * group, rest)
 
 
 def _run_lengths(scores: int) -> list[int]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import F32, I32
+from ascendtile.hardware.dtypes import F32, I32, I64
 from ascendtile.ops import scans as records
 from ascendtile.ops.record import In, InOut, MaybeInOut
 from ascendtile.ops.shapes import start_of
@@ -22,7 +22,7 @@ from ..vector.integer_maths import apply
 from ..vector.overlap import clashes
 from ..vector.rearranging.routes import copy_strided
 from ..vector.repeats import copied, elementwise, fill_view, move
-from ..vector.terms import OPERATORS, Term
+from ..vector.terms import OPERATORS, UNSIGNED, Term
 from ..vector.views import View, line, view_of
 from .registry import lowers
 
@@ -30,6 +30,8 @@ _SIDE = 16
 """A transpose takes rows and columns in multiples of this."""
 _LANES, _PIECE = 64, 4096
 """The sums in one repeat, and in one piece of scratch."""
+_FEW_INTEGERS = {I32: 64, I64: 512}
+"""The scalar unit scans so many in the time that the vector unit takes to start its steps."""
 _INSTRUCTIONS = {symbol: instruction for instruction, symbol in OPERATORS.items()}
 
 
@@ -37,7 +39,21 @@ _INSTRUCTIONS = {symbol: instruction for instruction, symbol in OPERATORS.items(
 def scan(b: Emitter, tile: InOut, dim: int, operator: str) -> None:
     steps = _Scan(b, tile.dtype, False, operator)
     with _planes(b, tile, tile, dim) as (target, source, is_across):
-        (steps.across if is_across else steps.down)(target, source)
+        if is_across and target.max_rows * target.max_cols <= _FEW_INTEGERS.get(tile.dtype, 0):
+            _by_scalars(b, target, operator)
+        else:
+            (steps.across if is_across else steps.down)(target, source)
+
+
+def _by_scalars(b: Emitter, tile: View, operator: str) -> None:
+    # C++ lets only unsigned integers wrap.
+    dtype = UNSIGNED[tile.dtype.bits] if operator in ("+", "*") else tile.dtype
+    with b.loop(tile.rows, "row") as row:
+        total = ir.unknown("total", dtype, mutable=True)
+        b.add(ir.Let(ir.cast(tile.load(row, 0), dtype), total))
+        with b.loop(tile.cols - 1, "col") as col:
+            b.add(ir.Assign(total, ir.binary(operator, total, ir.cast(tile.load(row, col + 1), dtype))))
+            tile.store(b, row, col + 1, total)
 
 
 @lowers(records.cumsum)

@@ -94,7 +94,8 @@ def _each_row(b: Emitter, dst: ir.Region, src: ir.Region, length: Any, best: "ir
         b.require(needed <= tile.extents[-1], Kind.SHAPE, message)
     source = source.part(cols=b.let("count", ir.minimum(ir.maximum(length, 0), source.max_cols)))
     source = copied(b, source) if may_overlap(source, target) else source
-    if source.max_cols > BAND_SCORES:
+    is_few = best is not None and 4 * ir.bounds(best)[1] <= source.max_cols <= 2 * _TOPK_BATCH
+    if source.max_cols > BAND_SCORES and not is_few:
         with b.loop(source.rows, "row") as row:
             tiles = [_row_of(view, row) for view in (target, source)]
             if best is None:

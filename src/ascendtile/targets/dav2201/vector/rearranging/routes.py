@@ -152,7 +152,9 @@ def _by_strides(b: Emitter, nest: Nest) -> bool:
 
 
 def _by_scalars(b: Emitter, nest: Nest) -> bool:
-    if nest.most > SCALAR_ELEMENTS:
+    # In a loop, the scalar unit would wait for the others each time, and so could not issue ahead of them.
+    is_column = len(nest.axes) == 1 and nest.inner.dst == 1 < nest.inner.src and nest.is_whole(nest.dst_start)
+    if nest.most > SCALAR_ELEMENTS or (b.is_repeated and is_column and nest.most > 2 and nest.dtype.bits > 8):
         return False
     with looped(b, nest, nest.axes) as at:
         b.store(at.dst, (at.dst_start,), ir.Load(at.src, (at.src_start,), at.dtype))

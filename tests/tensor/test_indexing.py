@@ -1,0 +1,205 @@
+"""Gathers, scatters, scans and sorts against eager torch, with the checker on."""
+
+import math
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch import randn, randperm
+
+import ascendtile
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.compiler.reset()
+    torch.manual_seed(0)
+
+
+def compiled(function, **options):
+    return torch.compile(function, backend="ascendtile", fullgraph=True, **options)
+
+
+def below(limit, *shape):
+    return torch.randint(0, limit, shape)
+
+
+def whole(*shape):
+    """Floats whose sums are exact in any order."""
+    return torch.randint(-8, 9, shape).float()
+
+
+def awkward(*shape, dtype=torch.float32):
+    x = whole(*shape)
+    x.view(-1)[randperm(x.numel())[:10]] = torch.tensor([math.nan, -math.nan, math.inf, -math.inf, -0.0] * 2)
+    return x.to(dtype)
+
+
+def check(function, *arguments, launches=None, tolerance=0):
+    with ascendtile.profiling() as profiles:
+        result = compiled(function)(*arguments)
+    torch.testing.assert_close(result, function(*arguments), equal_nan=True, rtol=tolerance, atol=tolerance)
+    assert launches in (None, len(profiles))
+
+
+def test_rows_are_gathered_from_gm_and_from_a_table():
+    def route(rows, bias, places, experts, weights):
+        picked = (rows[places.clamp(min=0)] + bias[experts]).masked_fill(places[:, None] < 0, 0)
+        return picked * weights[:, None], (rows[places.view(-1, 4)] * weights.view(-1, 4, 1)).sum(1)
+
+    check(route, whole(500, 331), whole(5, 331), below(501, 52) - 1, below(5, 52).int(), whole(52))
+
+
+def test_elements_are_gathered_from_tables_of_any_size():
+    def gathers(small, across, long, huge, i, j, k):
+        return small.gather(1, i), across.gather(0, i), long[j], huge[k]
+
+    tables = below(1 << 62, 9, 9), randn(9, 77).half(), randn(30011), randn(400000, 3)
+    check(gathers, *tables, below(9, 9, 45), below(30011, 3001), below(800000, 21) - 400000, launches=1)
+
+
+def test_a_gather_across_many_rows_is_transposed():
+    check(lambda x, i: x.gather(0, i), randn(301, 130).bfloat16(), below(301, 131, 129), launches=3)
+
+
+def test_maps_fuse_into_a_scatter_of_rows():
+    def combine(x, index, rows, weights):
+        return (x + 1).index_add(0, index, rows * weights[:, None]).relu().half()
+
+    skewed = below(700, 2999) * below(2, 2999)
+    check(combine, whole(700, 333), skewed, whole(2999, 333), whole(2999), launches=1)
+
+
+@pytest.mark.parametrize(
+    "shape, dim, count",
+    [((5, 301), 1, 90), ((3001,), 0, 2777), ((2, 7, 131), 1, 9)],
+    ids=["rows", "one row", "few places"],
+)
+def test_repeated_indices_of_single_elements(shape, dim, count):
+    def scatters(x, index, src):
+        return x.scatter(dim, index, src), x.scatter_reduce(dim, index, src, "amax")
+
+    sizes = (*shape[:dim], count, *shape[dim + 1 :])
+    check(scatters, whole(*shape), below(shape[dim], *sizes), awkward(*sizes), launches=1)
+
+
+def test_the_last_update_wins_when_the_indices_are_sorted():
+    check(lambda x, i, src: x.scatter(1, i, src), whole(400, 100), below(100, 400, 90), whole(400, 90))
+
+
+def test_blocks_of_consecutive_indices():
+    index = (randperm(30)[:, None] * 50 + torch.arange(50)).flatten()
+    check(lambda x, i, src: x.index_put((i,), src), whole(1501), index, whole(1500), launches=1)
+
+
+def test_many_updates_of_few_places_are_shared_between_cores():
+    check(lambda x, i, src: x.index_add(0, i, src), whole(10), below(10, 12000), whole(12000))
+
+
+def test_index_put_by_several_indices_and_by_masks():
+    def puts(x, i, j, values, mask):
+        y, z = x.clone(), x.clone()
+        y[:, i, j] += values
+        z[mask] = 7
+        return y, z, x.masked_scatter(mask[..., None], x.flip(0))
+
+    x = below(1 << 40, 3, 5, 6)
+    check(puts, x, randperm(5)[:4] - 5, below(6, 4), below(99, 3, 4), randn(3, 5) > 0)
+
+
+def test_the_gradient_of_an_embedding():
+    index, gradient = below(20, 3, 11), whole(3, 11, 40)
+    weights = [whole(20, 40).requires_grad_() for _ in range(2)]
+    for run, weight in zip((compiled(F.embedding), F.embedding), weights, strict=True):
+        run(index, weight, padding_idx=2).backward(gradient)
+    torch.testing.assert_close(weights[0].grad, weights[1].grad)
+
+
+@pytest.mark.parametrize("wrong", [-1, 9, 1 << 32])
+def test_an_index_out_of_range_is_an_error_at_its_line(wrong):
+    def add(x, index):
+        return x.index_add(0, index, x[:3])
+
+    with pytest.raises(ascendtile.Error, match=rf"py:{add.__code__.co_firstlineno + 1}: .* is out of range"):
+        compiled(add)(whole(9, 40), torch.tensor([0, wrong, 2]))
+
+
+def test_scans_along_each_axis():
+    def scans(x, n):
+        return (x * 2).cumsum(2) - x, x.cumsum(1), x.sign().cumprod(0), n.cumsum(1)
+
+    check(scans, whole(3, 35, 67), below(1 << 50, 3, 300), launches=1)
+
+
+def test_running_extremes_and_their_places():
+    check(lambda x: x.cummin(1), awkward(9, 45, dtype=torch.float16), launches=2)
+
+
+def test_logcumsumexp():
+    check(lambda x: x.logcumsumexp(0), awkward(40, 30) * 20, launches=1, tolerance=1e-5)
+
+
+def test_a_long_scan_is_shared_between_cores():
+    check(lambda x: x.cumsum(0), whole(70001), launches=3)
+
+
+@pytest.mark.parametrize("length", [77, 5001])
+def test_a_sort_is_stable_and_puts_nan_last(length):
+    check(lambda x: x.sort(stable=True), awkward(2, length), launches=1)
+
+
+def test_a_sort_of_int64_across_rows():
+    x = torch.randint(-(1 << 63), (1 << 63) - 1, (33, 5))[below(33, 33)]
+    check(lambda x: x.sort(dim=0, descending=True, stable=True), x)
+
+
+def test_a_router_is_one_launch():
+    def route(logits):
+        weights, experts = logits.softmax(-1).topk(3)
+        return weights / weights.sum(-1, keepdim=True), experts.int()
+
+    check(route, randn(101, 40), launches=1, tolerance=1e-6)
+
+
+def test_the_best_of_a_long_row():
+    check(lambda x: x.topk(5, largest=False), randperm(20000).float().view(2, -1), launches=2)
+
+
+def test_ranks_and_searches():
+    def ranks(x, edges):
+        return x.median(1).values, x.kthvalue(2).values, torch.bucketize(x, edges, right=True)
+
+    check(ranks, awkward(20, 14), torch.tensor([-3.0, 0, 0, 1, 5]))
+
+
+def test_sizes_that_depend_on_data():
+    def pick(x, counts):
+        return x.nonzero(), x[x > 2], counts.repeat_interleave(counts), x.unique(return_counts=True)
+
+    check(pick, whole(7, 30), below(4, 9))
+
+
+def test_one_set_of_kernels_serves_any_number_of_rows():
+    def function(x, index):
+        return x.cumsum(1), x.sort(stable=True), x.index_add(0, index, x[index])
+
+    run = compiled(function)
+    for rows in (40, 71):
+        x, index = whole(rows, 48), below(rows, rows + 5)
+        for it in (x, index):
+            torch._dynamo.mark_dynamic(it, 0)
+        torch.testing.assert_close(run(x, index), function(x, index))
+
+
+@pytest.mark.parametrize(
+    "function",
+    [lambda x, i: x[i], lambda x, i: torch.zeros_like(x).index_add(0, i, x)],
+    ids=["gather", "scatter"],
+)
+def test_rows_move_at_nearly_the_speed_of_a_copy(function):
+    x, index = torch.empty(8192, 1024), randperm(8192)
+    with ascendtile.profiling(fast=True) as profiles:
+        compiled(function)(x, index)
+        compiled(torch.neg)(x)
+    moved, copied = profiles
+    assert moved.time_us < 1.5 * copied.time_us
