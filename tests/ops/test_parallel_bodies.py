@@ -67,6 +67,8 @@ INDICES = [
 REDUCTIONS = [
     "g[i, j // G] = T.max(g[i, j // G], abs(x[i, j]))",
     "if x[i, j] > 2 and j < n + 4:\n  g[i, j // G] += z[i, j] * 0.25",
+    "u[i] *= -1 if x[i, j] > 1 else 1",
+    "v[j] *= -1 if x[i, j] > 1 else 1",
     "g[0, j // G] = T.min(g[0, j // G], x[i, j])",
     "if x[i, j] > u[i]:\n  u[i] = x[i, j]",
     "v[j] = x[i, j] if v[j] >= x[i, j] else v[j]",
@@ -173,7 +175,24 @@ def test_the_last_store_under_a_condition_wins(check, rng):
 
 def test_a_reduction_by_columns_warns(check, rng):
     with pytest.warns(KernelWarning, match="one column at a time"):
-        check(cases(["u[i] *= x[i, j] * 0 - 1"], operands(rng, 4, 65, "float32"), R=4, C=65))
+        check(cases(["u[i] = x[i, j] - u[i]"], operands(rng, 4, 65, "float32"), R=4, C=65))
+
+
+def test_activations_and_divisors_in_a_body_and_on_scalars(check, tile):
+    angle = "(2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)"
+    each, floats = (
+        "for j in T.Parallel(40):\n  y[j] = ",
+        {"x": tile(40), "y": tile(40), "ulps": 8, "floor": 1},
+    )
+    whole = {name: tile(40, "int16", -99, 99) for name in "xy"}
+    check(
+        [
+            case(each + "T.gelu(x[j], 'tanh')", meaning=f"y[...] = x * (1 + np.tanh({angle})) / 2", **floats),
+            case("y[0] = T.mish(x[0])", meaning="y[0] = x[0] * np.tanh(np.log1p(np.exp(x[0])))", **floats),
+            case(each + "T.gcd(x[j], y[j])", meaning="y[...] = np.gcd(x, y)", **whole),
+            case("y[0] = T.gcd(x[0], 36)", meaning="y[0] = np.gcd(x[0], 36)", **whole),
+        ]
+    )
 
 
 def test_operators_mean_what_they_do_in_numpy(check, rng):

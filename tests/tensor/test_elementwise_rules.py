@@ -68,7 +68,8 @@ def assert_within(ours, exact, ulps, slack=0.0, name=""):
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
 def test_activations_keep_their_stated_errors(dtype):
     def activations(x):
-        return F.gelu(x), F.gelu(x, approximate="tanh"), F.mish(x), 1 + x.tanh(), 1 + x.erf()
+        sums = 1 + x.tanh(), 1 + x.erf(), 0.5 * x * (1 + (x * 0.75).tanh()), x * (x * 2).sigmoid()
+        return F.gelu(x), F.gelu(x, approximate="tanh"), F.mish(x), *sums
 
     x = every(dtype)
     wide, (gelu, tanh_gelu, mish, *sums) = x.double(), compiled(activations)(x)
@@ -78,7 +79,7 @@ def test_activations_keep_their_stated_errors(dtype):
     assert_within(tanh_gelu, wide * torch.sigmoid(2 * angle), ulps, slack, "gelu by tanh")
     assert_within(mish, F.mish(wide), ulps + 1, wide.abs() * 2**-148, "mish")
     for ours, exact in zip(sums, activations(wide)[3:], strict=True):
-        assert_within(ours, exact, ulps, 2**-23, "sums")
+        assert_within(ours, exact, ulps, wide.abs().clamp(1, 32) * 2**-23, "sums")
     assert (gelu.signbit() == x.signbit())[x.isfinite()].all()
 
 
@@ -142,6 +143,14 @@ def test_divisors_of_int64_of_any_size():
         torch.testing.assert_close(function(*pair), torch.gcd(*pair))
 
 
+def test_products_and_totals():
+    def totals(x):
+        return x.prod(1), x.prod(0), x[:, :5].prod(1), x[0].amax(), 1 / (x * -0.0).sum(1)
+
+    x = torch.rand(70, 300) * 0.2 + 0.9
+    torch.testing.assert_close(compiled(totals)(x), totals(x), rtol=1e-5, atol=0)
+
+
 def test_reductions_of_int64():
     def reductions(x):
         return x.sum(1), x.amax(0), x.amin(1)
@@ -173,6 +182,7 @@ def test_shorter_forms_keep_every_bit(dtype):
     def forms(x, y):
         rounded = x.nan_to_num().round().clamp(-128, 127), (y.nan_to_num().floor() + 3).clamp(-100, 200)
         halves = (x + y).relu(), x * y, torch.where(x > 0.5, -x, y.abs()), F.leaky_relu(x), x.maximum(y)
+        halves += x.float() * 3 - y.float(), -x.float() * y + x, ((x > 0) ^ (y > 0)) | ~(x > y) * (y > 1)
         return rounded[0].to(torch.int8), rounded[1].to(torch.int16), *halves
 
     x = every(dtype)

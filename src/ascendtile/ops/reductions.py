@@ -5,7 +5,7 @@ from typing import Any
 
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import DType
-from ascendtile.hardware.dtypes import I32, I64
+from ascendtile.hardware.dtypes import F32, I32, I64
 from ascendtile.ir import Call, Expr, Mode, Region, minimum, product, proves, same, show, simplify
 
 from .checks import ArgumentError, differ, require_choice, require_dtype
@@ -78,7 +78,9 @@ def _prepare_with_positional(call: Call) -> Call:
 
 
 def _prepare_by_name(call: Call) -> Call:
-    require_choice("reduction", call["reduce_type"], REDUCTIONS_BY_NAME)
+    require_choice(
+        "reduction", call["reduce_type"], [name for name, it in REDUCTIONS_BY_NAME.items() if it.public]
+    )
     return _prepare(call)
 
 
@@ -113,13 +115,20 @@ def _reduction(name: str, summary: str, chooses: Extreme | None = None, **fields
 reduce_sum = _reduction("reduce_sum", "The sum along an axis. Floats add up in float32, and integers wrap.")
 reduce_max = _reduction("reduce_max", "The greatest element along an axis.", Extreme.GREATEST)
 reduce_min = _reduction("reduce_min", "The least element along an axis.", Extreme.LEAST)
+reduce_product = _reduction(
+    "reduce_product",
+    "The product along an axis. Only `T.Parallel` makes it.",
+    dtypes=(F32, I32),
+    public=False,
+)
 _OF_MAGNITUDES: dict[str, Any] = {"dtypes": ALL_FLOATS, "needs_zero_padding": lambda call: True}
 reduce_abssum = _reduction("reduce_abssum", "The sum of the magnitudes along an axis.", **_OF_MAGNITUDES)
 reduce_absmax = _reduction(
     "reduce_absmax", "The greatest magnitude along an axis.", Extreme.GREATEST, **_OF_MAGNITUDES
 )
 REDUCTIONS_BY_NAME = {
-    record.name: record for record in (reduce_sum, reduce_max, reduce_min, reduce_abssum, reduce_absmax)
+    record.name: record
+    for record in (reduce_sum, reduce_product, reduce_max, reduce_min, reduce_abssum, reduce_absmax)
 }
 
 

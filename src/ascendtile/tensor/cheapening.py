@@ -2,6 +2,7 @@
 
 x / sqrt(mean + eps)   ->   x * (1 / sqrt(mean + eps)), which divides once for each row
 1 + tanh(x)            ->   2 * sigmoid(2 * x)
+a * sigmoid(x * 1.7)   ->   a / (exp(x * -1.7) + 1)
 """
 
 from collections import Counter
@@ -65,15 +66,46 @@ class _Cheapener:
             match node:
                 case ir.Binary("/", x, divisor) if node.dtype is F32 and self._may_invert(var, x, divisor):
                     return ir.binary("*", x, named(ir.binary("/", 1.0, divisor)))
+                case ir.Binary("*", a, b) if node.dtype is F32:
+                    return self._product(node, a, b)
                 case ir.Binary("+", ir.Const(1), x) | ir.Binary("+", x, ir.Const(1)) if node.dtype is F32:
-                    match self._defined(x) if self._uses[x] <= 1 else x:
+                    match self._own(x):
                         case ir.Unary("tanh", angle):
-                            return ir.binary("*", ir.unary("sigmoid", ir.binary("*", angle, 2)), 2)
+                            return ir.binary("*", ir.unary("sigmoid", self._times(angle, 2)), 2)
                         case ir.Unary("erf", operand):
                             return scalar(one_plus_erf(wrap(named(operand))))
             return node
 
         return ir.rewrite(term.value, cheaper)
+
+    def _product(self, product: ir.Expr, a: ir.Expr, b: ir.Expr) -> ir.Expr:
+        (left, first), (right, second) = self._scaled(a), self._scaled(b)
+        if {first, second} == {0.5, 2}:
+            product, a, b = ir.binary("*", left, right), left, right
+        for x, gate in ((a, b), (b, a)):
+            match self._own(gate):
+                case ir.Unary("sigmoid", y) if self.new.axes_of(y) == self.new.axes_of(x):
+                    return ir.binary("/", x, ir.binary("+", ir.unary("exp", self._times(y, -1)), 1))
+        return product
+
+    def _times(self, value: ir.Expr, factor: float) -> ir.Expr:
+        """The factor is a power of two, so it can join a constant without rounding."""
+        rest, scale = self._scaled(value)
+        return ir.binary("*", rest, scale * factor)
+
+    def _scaled(self, value: ir.Expr) -> tuple[ir.Expr, float]:
+        """A value without its constant factor, and that factor."""
+        match self._own(value):
+            case ir.Binary("*", x, ir.Const() as by) | ir.Binary("*", ir.Const() as by, x) if (
+                self._is_moderate(by)
+            ):
+                return x, by.value
+        return value, 1
+
+    def _own(self, value: ir.Expr) -> ir.Expr:
+        """The expression that a name stands for, if nothing else uses it."""
+        named = self.new.values.get(value) if isinstance(value, ir.Var) and self._uses[value] <= 1 else None
+        return self._own(named.value) if isinstance(named, Term) else value
 
     def _defined(self, value: ir.Expr) -> ir.Expr:
         """The expression that a name stands for."""

@@ -39,13 +39,21 @@ _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "bitwise_and": operator.and_,
     "bitwise_or": operator.or_,
     "bitwise_xor": operator.xor,
+    "bitwise_not": maths.bitwise_not,
 }
 _LOGIC: dict[str, Callable[..., Any]] = {
     "logical_and": maths.And,
     "logical_or": maths.Or,
-    "logical_xor": lambda a, b: maths.Or(maths.And(a, maths.Not(b)), maths.And(maths.Not(a), b)),
+    "logical_xor": operator.ne,
     "logical_not": maths.Not,
 }
+_ON_TRUTHS: dict[Callable[..., Any], Callable[..., Any]] = {
+    **dict.fromkeys((operator.and_, operator.mul, maths.min), maths.And),
+    **dict.fromkeys((operator.or_, operator.add, maths.max), maths.Or),
+    operator.xor: operator.ne,
+    maths.bitwise_not: maths.Not,
+}
+"""What arithmetic does to booleans, without their being made integers."""
 
 
 def mapped(
@@ -53,6 +61,9 @@ def mapped(
 ) -> Tensor:
     """The function of the operands, which are taken in `dtype`, or else as the result is computed."""
     taken = dtype or result.dtype
+    if taken is BOOL and function in _ON_TRUTHS:
+        truths: Tensor = _logic(_ON_TRUTHS[function])(result, *operands)
+        return truths
     return result.compute(lambda *at: function(*(_promoted(it, at, taken) for it in operands)))
 
 
@@ -150,11 +161,6 @@ def power(result: Result, x: Any, y: Any) -> Tensor:
 @rule("gelu")
 def gelu(result: Result, x: Tensor, approximate: str = "none") -> Tensor:
     return mapped(result, lambda it: unrounded_gelu(it, result.dtype, approximate), x)
-
-
-@rule("bitwise_not")
-def invert(result: Result, x: Tensor) -> Tensor:
-    return _logic(maths.Not)(result, x) if x.dtype is BOOL else mapped(result, maths.bitwise_not, x)
 
 
 @rule("isnan")

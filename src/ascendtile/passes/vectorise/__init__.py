@@ -27,6 +27,7 @@ from .nests import in_memory_order
 from .predication import Predicator, Sequential
 from .reductions import with_extremes_chosen
 from .serial import in_order, stores_by_scalar_unit, with_stores_copied
+from .totals import with_totals_written
 from .values import Evaluator
 
 
@@ -50,6 +51,7 @@ class _Vectoriser:
                 assert stmt.span
                 with located(stmt.span):
                     result += self._bundled(stmt, self._finished(stmt, self._loop(stmt, facts)))
+                result = with_totals_written(result) if self.context.options.auto_sync else result
             else:
                 result.append(self._compound(stmt, facts))
         return tuple(result)

@@ -58,6 +58,26 @@ def _kept_operand(op: str, *operands: ir.Expr) -> ir.Expr | None:
     return operands[1] if op == "*" and operands[0] == ir.const(1, operands[0].dtype) else None
 
 
+def _as_difference(left: ir.Expr, right: ir.Expr) -> ir.Expr | None:
+    """A sum with a negated term, such as `a + -b * c`."""
+    for kept, term in ((left, right), (right, left)):
+        if (opposite := _negated(term)) is not None:
+            return ir.binary("-", kept, opposite)
+    return None
+
+
+def _negated(value: ir.Expr) -> ir.Expr | None:
+    """Minus a product, if that takes a multiplication by -1 out of it."""
+    if not (isinstance(value, ir.Binary) and value.op == "*"):
+        return None
+    for factor, other in ((value.right, value.left), (value.left, value.right)):
+        if factor == ir.const(-1, value.dtype):
+            return other
+        if (opposite := _negated(factor)) is not None:
+            return ir.binary("*", other, opposite)
+    return None
+
+
 class _Legaliser(ir.Rewriter):
     def __init__(self, domain: Domain) -> None:
         super().__init__()
@@ -133,6 +153,8 @@ class _Legaliser(ir.Rewriter):
             return operands[0]
         if dtype.is_float and (kept := _kept_operand(op, *operands)) is not None:
             return kept
+        if dtype.is_float and op == "+" and (difference := _as_difference(*operands)) is not None:
+            return difference
         if op in ir.COMPARISONS:
             return narrow_comparison(op, *operands)
         result, record = _applied(op, *operands), applying(op, len(operands))

@@ -1,4 +1,4 @@
-"""Sums, maxima and minima that are written as updates, such as `total[i] += x[i, j]`."""
+"""Sums, products, maxima and minima that are written as updates, such as `total[i] += x[i, j]`."""
 
 import math
 from dataclasses import replace
@@ -15,7 +15,12 @@ from .evaluation import reads
 from .legalise import is_whole_in, legalised
 from .values import Evaluator
 
-_RECORDS = {"+": reductions.reduce_sum, "max": reductions.reduce_max, "min": reductions.reduce_min}
+RECORDS = {
+    "+": reductions.reduce_sum,
+    "*": reductions.reduce_product,
+    "max": reductions.reduce_max,
+    "min": reductions.reduce_min,
+}
 MAX_AXES = 3
 """The most that a reduction's tile can have."""
 
@@ -37,9 +42,9 @@ class Partial(NamedTuple):
     has_terms: ir.Expr
 
 
-def _identity(op: str, dtype: DType) -> float:
+def identity(op: str, dtype: DType) -> float:
     least, greatest = (-math.inf, math.inf) if dtype.is_float else dtype.limits
-    return {"+": 0, "max": least, "min": greatest}[op]
+    return {"+": 0, "*": 1, "max": least, "min": greatest}[op]
 
 
 def _extreme(test: ir.Expr, new: ir.Expr, old: ir.Expr) -> str | None:
@@ -83,7 +88,7 @@ def reduction_of(total: ir.Load | ir.Var, value: ir.Expr, guard: ir.Cond, domain
         value = value.operand
     old = ir.cast(total, value.dtype)
     value, guard = _unselected(old, value, guard)
-    if not (isinstance(value, ir.Binary) and value.op in (*_RECORDS, "-")):
+    if not (isinstance(value, ir.Binary) and value.op in (*RECORDS, "-")):
         return None
     op = "+" if value.op == "-" else value.op
     parts = _parts(value, op)
@@ -99,7 +104,7 @@ def reduction_of(total: ir.Load | ir.Var, value: ir.Expr, guard: ir.Cond, domain
         ir.cast(part, dtype) if sign > 0 else ir.unary("-", ir.cast(part, dtype)) for sign, part in parts
     )
     terms = reduce(lambda a, b: ir.binary(op, a, b), signed)
-    return Reduction(total, op, ir.select(guard, terms, _identity(op, dtype)))
+    return Reduction(total, op, ir.select(guard, terms, identity(op, dtype)))
 
 
 def count_of(total: ir.Expr, guard: ir.Cond) -> Reduction:
@@ -130,6 +135,8 @@ def _work_type(op: str, parts: list[ir.Expr], guard: ir.Cond, domain: Domain) ->
     """Floats are reduced faster, so integers are taken as floats if that is exact."""
     if parts[0].dtype.is_float:
         return F32
+    if op == "*":
+        return I32 if parts[0].dtype.bits <= 32 else None
     sizes = [max(map(abs, ir.bounds(part))) for part in parts]
     most = sum(sizes) * domain.max_size if op == "+" else max(sizes)
     # An integer has no value for the infinity that an empty maximum gives.
@@ -151,7 +158,7 @@ def reduced(ev: Evaluator, found: Reduction, counters: list[ir.Var]) -> Partial 
     terms, rest, dtype = _terms(ev, found), domain.without([var]), found.terms.dtype
     cell = ir.Load(ir.Buffer("total", (1,), dtype, Memory.UB, ev.b.span, scratch=True), (0,), dtype)
     partial = rest.temporary(dtype, ev.b.span) if rest.axes else cell
-    ev.b.add(_RECORDS[found.op](terms, ev.tile(partial), -1 if var is domain.vars[-1] else 0))
+    ev.b.add(RECORDS[found.op](terms, ev.tile(partial), -1 if var is domain.vars[-1] else 0))
     return _updated(var, ev.changed(domain=rest), found, partial)
 
 
@@ -161,7 +168,7 @@ def reduced_in_groups(ev: Evaluator, found: Reduction, size: int) -> Partial:
     group = new_counter(last.var.name, last.extent // size)
     ev = ev.changed(domain=ev.domain.with_axis(group, last.extent // size, last.var))
     partial = ev.domain.temporary(found.terms.dtype, ev.b.span)
-    ev.b.add(reductions.reduce_groups(terms, ev.tile(partial), _RECORDS[found.op].name, size))
+    ev.b.add(reductions.reduce_groups(terms, ev.tile(partial), RECORDS[found.op].name, size))
     total = ir.simplify_expr(ir.substitute(found.total, {last.var: group * size}))
     return _updated(last.var, ev, found._replace(total=total), partial)
 
@@ -183,8 +190,8 @@ def _updated(var: ir.Var, ev: Evaluator, found: Reduction, partial: ir.Load) -> 
     # A sum wraps in a narrow integer, where a float's conversion would saturate.
     exact = ir.cast(partial, F32 if total.dtype.is_float else I64 if partial.dtype is I64 else I32)
     dtype = F32 if total.dtype.is_float else total.dtype
-    has_terms = ir.binary("!=", partial, _identity(op, partial.dtype))
-    if partial.dtype.is_integer and op != "+" and dtype is not partial.dtype:
+    has_terms = ir.binary("!=", partial, identity(op, partial.dtype))
+    if partial.dtype.is_integer and op in ("max", "min") and dtype is not partial.dtype:
         # The identity of an integer is none in another dtype.
         update = ir.select(has_terms, ir.binary(op, total, ir.cast(exact, dtype)), total)
     else:

@@ -22,7 +22,7 @@ from .values import Evaluator
 
 _FEW_ROWS = 4
 """With fewer rows than this, inverting a scatter's indices takes as long as the scatter itself."""
-_REDUCE = "write it as a sum, a maximum or a minimum"
+_REDUCE = "write it as a sum, a product of floats or int32, a maximum or a minimum"
 
 
 def store(ev: Evaluator, target: ir.Load, value: ir.Expr, guard: ir.Cond = True) -> None:

@@ -107,7 +107,8 @@ class Evaluator(Evaluation):
             return False
         axes = self.domain.used_by(target)
         for start, product in [(value.left, value.right), (value.right, value.left)][: 1 + (value.op == "+")]:
-            if not (factors := self._scaled(product)) or self.common.is_shared(product):
+            factors = self._scaled(product) or _widened_half(product)
+            if not factors or self.common.is_shared(product):
                 continue
             tile, scale = factors
             is_fresh = not (isinstance(start, ir.Load) or self.common.is_shared(start) or ir.is_pure(start))
@@ -309,6 +310,14 @@ class Evaluator(Evaluation):
         sides = (side.operand if isinstance(side, ir.Cast) else side for side in (left, right))
         first, second = (isinstance(side, ir.Load) and side.buffer.root in self.targets for side in sides)
         return None if first == second else "right" if first else "left"
+
+
+def _widened_half(value: ir.Expr) -> tuple[ir.Expr, ir.Expr] | None:
+    """A float16 tile and a factor of 1. Axpy widens it as it adds it to float32."""
+    match value:
+        case ir.Cast(ir.Load() as tile) if (tile.dtype, value.dtype) == (F16, F32):
+            return tile, ir.const(1, F16)
+    return None
 
 
 def _has_counters(value: ir.Expr, domain: Domain) -> bool:

@@ -9,13 +9,14 @@ from ascendtile.ops.record import Anything, In, Out
 from ascendtile.ops.shapes import is_contiguous
 from ascendtile.passes.emitter import Emitter
 
-from ..vector.folding import ABSMAX, ABSSUM, MAX, MIN, SUM, Reduction, reduce_into
+from ..vector.folding import ABSMAX, ABSSUM, MAX, MIN, PRODUCT, SUM, Reduction, reduce_into
 from ..vector.staging import packed
 from ..vector.views import flat, matrix
 from .registry import lowers
 
 _HOW = {
     records.reduce_sum: SUM,
+    records.reduce_product: PRODUCT,
     records.reduce_max: MAX,
     records.reduce_min: MIN,
     records.reduce_abssum: ABSSUM,
@@ -50,6 +51,7 @@ def _plane_of(out: Region, planes: Int, plane: Int, count: Int) -> Region:
 
 
 @lowers(records.reduce_sum, SUM)
+@lowers(records.reduce_product, PRODUCT)
 @lowers(records.reduce_max, MAX)
 @lowers(records.reduce_min, MIN)
 @lowers(records.reduce_abssum, ABSSUM)

@@ -37,7 +37,7 @@ _MAGNITUDES = 4096
 @dataclass(frozen=True, slots=True)
 class Reduction:
     name: str
-    """The end of the instructions' names, as in WholeReduceSum."""
+    """The end of the instructions' names, as in WholeReduceSum. It is empty if there are none."""
     combine: str
     identity: float
     of_magnitudes: bool = False
@@ -48,6 +48,7 @@ class Reduction:
 
 
 SUM = Reduction("Sum", "Add", 0.0)
+PRODUCT = Reduction("", "Mul", 1.0)
 MAX = Reduction("Max", "Max", -math.inf)
 MIN = Reduction("Min", "Min", math.inf)
 ABSSUM = Reduction("Sum", "Add", 0.0, of_magnitudes=True)
@@ -144,7 +145,7 @@ def _direct_target(out: Region, each_row: bool) -> View | None:
 def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
     """`dst` is a column. Each row is folded to one repeat, which one instruction then reduces."""
     lanes = lanes_of(dst.dtype)
-    is_native = _is_native(how, src, dst.dtype)
+    is_native, has_instructions = _is_native(how, src, dst.dtype), dst.dtype.is_float and bool(how.name)
     if how.of_magnitudes and src.max_cols <= _MAGNITUDES:
         band = 1 << (_MAGNITUDES // round_up(src.max_cols, src.per_block)).bit_length() - 1
         with b.chunks(src.rows, band, "band") as (row, rows):
@@ -154,10 +155,10 @@ def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
     if _suits_turning(b, dst, src):
         _reduce_turned(b, how, dst, src)
         return
-    if is_native and dst.dtype.is_float and src.max_cols <= lanes and proves(src.cols > 0):
+    if is_native and has_instructions and src.max_cols <= lanes and proves(src.cols > 0):
         _reduce_repeats(b, how, dst, src)
         return
-    if is_native and _suits_thinning(b, src):
+    if is_native and has_instructions and _suits_thinning(b, src):
         band = 1 << (_MOST_THINNED // round_up(src.max_cols, lanes)).bit_length() - 1
         with b.chunks(src.rows, band, "band") as (row, rows):
             reduce_rows(b, how, dst.part(row, rows), _thinned(b, how, src.part(row, rows)))
@@ -177,7 +178,7 @@ def reduce_rows(b: Emitter, how: Reduction, dst: View, src: View) -> None:
             step = max(PIECE_BYTES // REPEAT_BYTES // band.max_rows, 1) * lanes
             with b.chunks(band.cols, step, "piece") as (col, cols):
                 _fold_strips(b, how, folded, _terms(b, how, band.part(col=col, cols=cols), dst.dtype))
-        (_reduce_repeats if dst.dtype.is_float else _reduce_halves)(b, how, dst.part(row, rows), folded)
+        (_reduce_repeats if has_instructions else _reduce_halves)(b, how, dst.part(row, rows), folded)
 
 
 def _suits_thinning(b: Emitter, src: View) -> bool:
@@ -224,7 +225,7 @@ def _thinned(b: Emitter, how: Reduction, src: View) -> View:
 
 
 def _reduce_halves(b: Emitter, how: Reduction, dst: View, folded: View) -> None:
-    """WholeReduce takes no integers, so their rows are folded in place down to one block."""
+    """WholeReduce has no integers and no product, so those rows are folded in place down to one block."""
     while folded.cols > folded.per_block:
         half = round_up(folded.cols // 2, folded.per_block)
         lower = folded.part(cols=folded.cols - half)
