@@ -45,6 +45,13 @@ def test_torch_accepts_the_registration(op):
     torch.testing.assert_close(torch.ops.tests.product(x, x, alpha=2.0), x * x * 2)
 
 
+def test_an_op_runs_between_fused_kernels(op):
+    model, x = torch.compile(lambda x: op(x * 2, x, 0.5) + 1, backend="ascendtile", fullgraph=True), sample(3)
+    with torch.no_grad(), ascendtile.profiling() as launches:
+        torch.testing.assert_close(model(x), x * x + 1)
+    assert [it.name for it in launches] == ["mul", "product", "add"]
+
+
 def test_one_compiled_graph_serves_every_size_with_gradients(op):
     from torch._dynamo.testing import CompileCounterWithBackend
 

@@ -1,8 +1,6 @@
 """`torch.compile(backend="ascendtile")` against eager torch, with the checker on."""
 
-import functools
 import math
-import random
 
 import pytest
 import torch
@@ -138,32 +136,6 @@ def test_strides_are_taken_and_given_as_in_torch():
     torch.testing.assert_close(result, x * 2, check_stride=True)
 
 
-def test_one_function_serves_many_sizes():
-    function = compiled(lambda x: x.softmax(-1) * x.shape[0], dynamic=True)
-    for x in (torch.randn(3, 10), torch.randn(8, 77)):
-        torch.testing.assert_close(function(x), x.softmax(-1) * len(x))
-
-
-def test_an_argument_is_updated_in_place():
-    x = torch.randn(100)
-    expected = x * 2 + 1
-    compiled(lambda x: x.mul_(2).add_(1))(x)
-    torch.testing.assert_close(x, expected)
-
-
-def test_a_backward_pass():
-    layers = torch.nn.LayerNorm(24), torch.nn.Linear(24, 17), torch.nn.GELU(), torch.nn.Softmax(-1)
-    model, x, weights = (
-        torch.nn.Sequential(*layers),
-        torch.randn(11, 24, requires_grad=True),
-        torch.randn(11, 17),
-    )
-    ours, theirs = (
-        torch.autograd.grad(it(x), [x, *model.parameters()], weights) for it in (compiled(model), model)
-    )
-    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-5)
-
-
 def test_an_unknown_operator_is_refused_at_its_line():
     def decompose(x):
         return torch.linalg.qr(x + 1)
@@ -173,40 +145,3 @@ def test_an_unknown_operator_is_refused_at_its_line():
         Exception, match=rf"test_torch_backend.py:{line}: .*aten.linalg_qr.* cannot be compiled"
     ):
         compiled(decompose)(torch.randn(4, 4))
-
-
-def random_step(draw, shape):
-    """An operator that suits a tensor of this shape."""
-    axis, order = draw.randrange(len(shape)), draw.sample(range(len(shape)), len(shape))
-    size, stride = shape[axis], draw.randint(1, 3)
-    start, picks = draw.randrange(size), torch.tensor(draw.choices(range(size), k=draw.randint(1, 40)))
-    return draw.choice(
-        [
-            lambda x: x.permute(order),
-            lambda x: x.reshape([shape[it] for it in order]),
-            lambda x: x.flip(axis),
-            lambda x: x.roll(start, axis),
-            lambda x: x[(slice(None),) * axis + (slice(start // 2, None, stride),)],
-            lambda x: torch.cat([x.narrow(axis, start, size - start) * 2, x], axis),
-            lambda x: F.pad(x, (stride, start % 4), value=0.5),
-            lambda x: x.index_select(axis, picks),
-            lambda x: x.repeat_interleave(stride, axis),
-            lambda x: x.softmax(axis),
-            lambda x: x - x.mean(axis, keepdim=True),
-            lambda x: x.amax(axis, keepdim=True),
-            lambda x: x.sum(axis, keepdim=True) / size,
-            lambda x: x * x.narrow(axis, start, 1).tanh(),
-            lambda x: x.abs() + torch.arange(shape[-1]) / shape[-1],
-        ]
-    )
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_a_random_formula(seed):
-    draw, steps = random.Random(seed), []
-    x = expected = torch.randn(draw.choices([1, 2, 3, 7, 8, 16, 33, 50], k=draw.randint(1, 3)))
-    for _ in range(draw.randint(2, 5)):
-        steps.append(random_step(draw, tuple(expected.shape)))
-        expected = steps[-1](expected)
-    result = compiled(lambda x: functools.reduce(lambda y, step: step(y), steps, x) + 1)(x)
-    torch.testing.assert_close(result, expected + 1, rtol=1e-4, atol=1e-4)

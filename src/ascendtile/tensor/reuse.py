@@ -14,6 +14,7 @@ from ascendtile.recent import Recent
 
 from .formulas import Formula, Tensor
 from .launches import Launch
+from .sizes import is_symbol
 
 _KERNELS_KEPT = 1024
 
@@ -78,11 +79,16 @@ def _outline_of(launch: Launch) -> _Outline:
             parts.append(value.hex())  # The two zeros are equal, and a NaN is not even equal to itself.
         else:
             parts.append(value if isinstance(value, Hashable) else object())
-    return _Outline(tuple(parts), list(spans), [it.name for it in numbers if isinstance(it, Tensor)])
+    labels = [it.name for it in numbers if isinstance(it, Tensor)]
+    # A call gives its symbols by name. Other variables may be named after a tensor.
+    parts += (it.name for it in numbers if isinstance(it, ir.Var) and is_symbol(it) and it.name not in labels)
+    return _Outline(tuple(parts), list(spans), labels)
 
 
 @cache
 def _fields_of(kind: type) -> tuple[str, ...] | None:
     """None for a class that is neither of the IR nor of this layer."""
     is_ours = issubclass(kind, ir.Node | ir.Linear | Formula) or kind.__module__.startswith(__package__)
-    return tuple(field.name for field in fields(kind)) if is_ours and is_dataclass(kind) else None
+    if not (is_ours and is_dataclass(kind)):
+        return None
+    return tuple(it.name for it in fields(kind) if not (it.name == "name" and issubclass(kind, ir.Var)))

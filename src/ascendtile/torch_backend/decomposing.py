@@ -8,12 +8,12 @@ import torch
 from torch._decomp import core_aten_decompositions, get_decompositions
 from torch._inductor import inductor_prims
 
-from . import translating
+from . import composites, translating
 from .nodes import aten
 from .rules import DECOMPOSITIONS, RULES, decomposition
 
-# Importing it fills the tables.
-_RULES_FROM = translating
+# Each of these fills the tables when it is imported.
+_SOURCES = composites, translating
 
 _ALSO_DECOMPOSED = """
     _softmax _log_softmax logit_backward leaky_relu hardtanh elu native_layer_norm native_layer_norm_backward
@@ -21,9 +21,9 @@ _ALSO_DECOMPOSED = """
     _native_batch_norm_legit_functional _native_batch_norm_legit native_batch_norm_backward
     clamp_min clamp_max linalg_vector_norm floor_divide
     native_batch_norm _batch_norm_no_update _batch_norm_with_update _batch_norm_with_update_functional
-    batch_norm_backward addmv _addmm_activation dist alpha_dropout rrelu_with_noise_functional
+    batch_norm_backward addmv _addmm_activation dist alpha_dropout
     rrelu_with_noise_backward as_strided_copy narrow_copy permute_copy unbind_copy view_copy
-    new_empty_strided tril_indices triu_indices fmax fmin ldexp
+    new_empty_strided tril_indices triu_indices ldexp
 """
 _LIST_OPERATORS = {"zero": aten.zeros_like}
 _LIST_OPERATORS_WITH_NUMBERS = {"maximum": aten.clamp_min, "minimum": aten.clamp_max}

@@ -54,6 +54,11 @@ def graph(npu_graph: NPUGraph, pool: object = None, stream: object = None, **_: 
 class _OpRecorder(TorchDispatchMode):  # type: ignore[misc]
     """Records the torch ops between launches, which would otherwise keep their values from the capture."""
 
+    @classmethod
+    def ignore_compile_internals(cls) -> bool:
+        """Under any other mode, torch runs a compiled function eagerly."""
+        return True
+
     def __torch_dispatch__(self, op: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if op.is_view or torch.Tag.inplace_view in op.tags or "empty" in op.name():

@@ -62,6 +62,16 @@ class NpuParameter(NpuTensor, torch.nn.Parameter):  # type: ignore[misc]
     pass
 
 
+def _leave_uncompiled(function: Callable[..., Any]) -> None:
+    """Between two graphs, `torch.compile` would compile this alone, into code that calls it again."""
+    frames = torch._C._dynamo.eval_frame
+    if hasattr(frames, "_FrameExecStrategy"):
+        skip = frames._FrameAction.SKIP
+        frames.set_code_exec_strategy(function.__code__, frames._FrameExecStrategy(skip, skip))
+
+
+_leave_uncompiled(NpuTensor.__torch_function__)
+
 _ON_NPU = {torch.Tensor: NpuTensor, torch.nn.Parameter: NpuParameter}
 _ON_HOST = {on_npu: on_host for on_host, on_npu in _ON_NPU.items()}
 

@@ -1,0 +1,191 @@
+"""Operators that torch does not decompose, written here in those that it does."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .nodes import aten
+from .rules import decomposition
+
+_SUM, _MEAN, _MAX = range(3)
+
+
+@decomposition(aten.fmax.default)
+def _greater_number(x: Tensor, y: Tensor) -> Tensor:
+    return torch.where((x >= y) | y.isnan(), x, y)
+
+
+@decomposition(aten.fmin.default)
+def _lesser_number(x: Tensor, y: Tensor) -> Tensor:
+    return torch.where((x <= y) | y.isnan(), x, y)
+
+
+@decomposition(aten.round.decimals)
+def _round(x: Tensor, decimals: int) -> Tensor:
+    wide, scale = x.float(), 10.0 ** abs(decimals)
+    return ((wide * scale).round() / scale if decimals >= 0 else (wide / scale).round() * scale).to(x.dtype)
+
+
+@decomposition(aten.angle.default)
+def _angle(x: Tensor) -> Any:
+    if x.is_complex():
+        return NotImplemented
+    return torch.where(x.isnan(), x, (x < 0) * math.pi).to(torch.result_type(x, 1.0))
+
+
+@decomposition(aten.resize.default)
+def _resize(x: Tensor, size: Sequence[int], memory_format: Any = None) -> Any:
+    if memory_format not in (None, torch.contiguous_format):
+        return NotImplemented
+    added = math.prod(size) - x.numel()
+    return aten.constant_pad_nd(x.as_strided([x.numel()], [1]), [0, added]).view(size)
+
+
+@decomposition(aten.rrelu_with_noise_functional.default)
+def _leak_at_random(
+    x: Tensor,
+    noise: Tensor,
+    lower: float = 1 / 8,
+    upper: float = 1 / 3,
+    training: bool = False,
+    _: Any = None,
+) -> tuple[Tensor, Tensor]:
+    if not training:
+        return aten.leaky_relu(x, (lower + upper) / 2), noise
+    slopes = torch.where(x <= 0, aten.uniform(x, lower, upper), 1)
+    return x * slopes, slopes
+
+
+@decomposition(aten.addbmm.default)
+def _add_products(x: Tensor, a: Tensor, b: Tensor, beta: Any = 1, alpha: Any = 1) -> Tensor:
+    return torch.addmm(x, a.transpose(0, 1).flatten(1), b.flatten(0, 1), beta=beta, alpha=alpha)
+
+
+@decomposition(aten._trilinear.default)
+def _trilinear(*operands: Any) -> Tensor:
+    """Three tensors, the axes that each lacks, and the axes to sum over."""
+    tensors, lacking, summed = operands[:3], operands[3:6], operands[6]
+    axes = range(tensors[0].dim() + len(lacking[0]))
+    *factors, kept = (
+        "".join(chr(ord("a") + it) for it in axes if it not in gone) for gone in (*lacking, summed)
+    )
+    return torch.einsum(f"{','.join(factors)}->{kept}", *tensors)
+
+
+@decomposition(aten._cdist_forward.default)
+def _distances(x: Tensor, y: Tensor, p: float, _: Any = None) -> Tensor:
+    return torch.linalg.vector_norm(x.unsqueeze(-2) - y.unsqueeze(-3), p, -1)
+
+
+@decomposition(aten._cdist_backward.default)
+def _distances_backward(grad: Tensor, x: Tensor, y: Tensor, p: float, distances: Tensor) -> Tensor:
+    gaps, lengths = x.unsqueeze(-2) - y.unsqueeze(-3), distances.unsqueeze(-1)
+    if p == 0:
+        return torch.zeros_like(gaps).sum(-2)
+    slopes = gaps.abs() == lengths if p == math.inf else (gaps.abs() / lengths) ** (p - 1)
+    return (torch.where(gaps == 0, 0, gaps.sign() * slopes) * grad.unsqueeze(-1)).sum(-2)
+
+
+def _pairs(x: Tensor) -> Sequence[Tensor]:
+    pairs: Sequence[Tensor] = torch.triu_indices(x.shape[0], x.shape[0], 1, device=x.device).unbind()
+    return pairs
+
+
+@decomposition(aten._pdist_forward.default)
+def _own_distances(x: Tensor, p: float = 2) -> Tensor:
+    first, second = _pairs(x)
+    return torch.linalg.vector_norm(x[first] - x[second], p, -1)
+
+
+@decomposition(aten._pdist_backward.default)
+def _own_distances_backward(grad: Tensor, x: Tensor, p: float, _: Tensor) -> Tensor:
+    upper = grad.new_zeros(x.shape[0], x.shape[0]).index_put(_pairs(x), grad)
+    return _distances_backward(upper + upper.T, x, x, p, _distances(x, x, p))
+
+
+@decomposition(aten.histc.default)
+def _histogram(x: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
+    """Equal limits stand for those of the data, which are moved apart if they are equal too."""
+    values, low, high = x.flatten().float(), min, max
+    if min == max:
+        least, most = values.aminmax() if x.numel() else (values.new_zeros(()),) * 2
+        low, high = least - (least == most) * 1, most + (least == most) * 1
+    is_inside = (values >= low) & (values <= high)
+    places = torch.where(is_inside, (values - low) * bins / (high - low), 0).int().clamp(max=bins - 1)
+    return values.new_zeros(bins).index_add(0, places, is_inside.float()).to(x.dtype)
+
+
+@decomposition(aten._embedding_bag.default, aten._embedding_bag_forward_only.default)
+def _embed_bags(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    scale_grad_by_freq: bool = False,
+    mode: int = _SUM,
+    sparse: bool = False,
+    per_sample_weights: Tensor | None = None,
+    include_last_offset: bool = False,
+    padding_idx: int = -1,
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """It also gives each index's bag, each bag's size, and the rows of the maxima.
+
+    Padding goes to one more bag, which is then dropped.
+    """
+    count, positions = (
+        offsets.shape[0] - include_last_offset,
+        torch.arange(indices.shape[0], device=indices.device),
+    )
+    bags = torch.searchsorted(offsets, positions.to(offsets.dtype), right=True) - 1
+    bags = torch.where(indices == padding_idx, count, bags)
+    sizes = bags.new_zeros(count + 1).index_add(0, bags, torch.ones_like(bags))
+    rows, empty = weight[indices].float(), weight.new_zeros(count + 1, weight.shape[1], dtype=torch.float32)
+    if mode != _MAX:
+        weighted = rows if per_sample_weights is None else rows * per_sample_weights[:, None]
+        pooled = empty.index_add(0, bags, weighted) / (sizes.clamp(min=1)[:, None] if mode == _MEAN else 1)
+        return pooled[:count].to(weight.dtype), bags, sizes[:count], torch.zeros_like(sizes[:count])
+    places = bags[:, None].expand_as(rows)
+    pooled = empty.scatter_reduce(0, places, rows, "amax", include_self=False)
+    winners = torch.where(rows == pooled[bags], positions[:, None], indices.shape[0] - 1)
+    firsts = empty.long().scatter_reduce(0, places, winners, "amin", include_self=False)
+    return pooled[:count].to(weight.dtype), bags, sizes[:count], indices[firsts[:count]].long()
+
+
+def _by_index(values: Tensor, bags: Tensor) -> Tensor:
+    """The row of each index's bag, or zeros for padding."""
+    return torch.cat([values, values.new_zeros(1, values.shape[1])])[bags]
+
+
+@decomposition(aten._embedding_bag_backward.default)
+def _embed_bags_backward(
+    grad: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    bags: Tensor,
+    sizes: Tensor,
+    maxima: Tensor,
+    count: int,
+    scale_grad_by_freq: bool,
+    mode: int,
+    sparse: bool,
+    per_sample_weights: Tensor | None,
+    padding_idx: int = -1,
+) -> Any:
+    if sparse or scale_grad_by_freq:
+        return NotImplemented
+    empty = grad.new_zeros(count, grad.shape[1])
+    if mode == _MAX:
+        return empty.scatter_add(0, maxima, grad * (sizes > 0)[:, None])
+    rows = _by_index(grad / sizes.clamp(min=1)[:, None] if mode == _MEAN else grad, bags)
+    return empty.index_add(
+        0, indices, rows if per_sample_weights is None else rows * per_sample_weights[:, None]
+    )
+
+
+@decomposition(aten._embedding_bag_per_sample_weights_backward.default)
+def _sample_weights_backward(
+    grad: Tensor, weight: Tensor, indices: Tensor, offsets: Tensor, bags: Tensor, *_: Any
+) -> Tensor:
+    return (_by_index(grad, bags) * weight[indices]).sum(-1)

@@ -1,0 +1,231 @@
+"""What surrounds the formulas of a compiled function: memory, Python's numbers, training and the NPU path."""
+
+import copy
+import math
+import subprocess
+import sys
+
+import pytest
+import torch
+import torch.nn.functional as F
+from npu_standin import NpuStandin
+from torch import nn
+from torch.testing import assert_close
+from torch.utils.checkpoint import checkpoint
+
+import ascendtile
+from ascendtile.device.npu import Npu
+from ascendtile.jit import JITKernel
+
+
+@pytest.fixture(autouse=True)
+def fresh_compiler():
+    torch.compiler.reset()
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def kernels(monkeypatch):
+    """The kernel of each launch."""
+    seen, launch = [], JITKernel.launch_unchecked
+    monkeypatch.setattr(JITKernel, "launch_unchecked", lambda it, *rest: seen.append(it) or launch(it, *rest))
+    return seen
+
+
+def compiled(function, **options):
+    return torch.compile(function, backend="ascendtile", **{"fullgraph": True, **options})
+
+
+def check(function, *arguments, runner=None):
+    """The results and the arguments must both end as they do in eager torch."""
+    copies = copy.deepcopy(arguments)
+    result = (runner or compiled(function))(*arguments)
+    assert_close((result, arguments), (function(*copies), copies), rtol=1e-4, atol=1e-5, equal_nan=True)
+    return result
+
+
+def test_results_share_memory_as_in_torch(kernels):
+    x = torch.randn(6, 8)
+    turned, doubled, row, column = check(lambda x: (x.T[1:], (y := x * 2), y[1], (x + 1)[:, 2]), x)
+    assert (turned.data_ptr(), row.data_ptr()) == (x[0, 1].data_ptr(), doubled[1].data_ptr())
+    assert column.is_contiguous() and len(kernels) == 1
+
+
+def test_arguments_are_changed_in_place():
+    def change(x, square, turned, gapped):
+        old = x.clone()
+        x.mul_(2), square.copy_(square.T + 1), turned[1:3].fill_(5), gapped.add_(1)
+        return old, x, turned[0]
+
+    check(change, torch.randn(6, 8), torch.randn(5, 5), torch.randn(5, 8).T, torch.randn(6, 8)[:, ::2])
+
+
+def test_an_overlap_that_torch_did_not_trace_is_refused():
+    function, x = compiled(lambda a, b: a.add_(1).sum() + b), torch.randn(12)
+    check(lambda a, b: a.add_(1).sum() + b, x[:6], x[6:], runner=function)
+    with pytest.raises(ascendtile.Error, match="a is changed in place and overlaps b"):
+        function(x[:6], x[3:9])
+
+
+def test_strides_bits_and_constants():
+    def views(x):
+        strided = x.as_strided((3, 4), (2, 3), 5), x.diagonal(1), x.unfold(1, 3, 2)
+        written = x.diagonal_scatter(x[0, :4], -2), x.as_strided_scatter(x[:2, :3], (2, 3), (16, 2), 3)
+        bits = [(x * 2).view(it) ^ 1 for it in (torch.int32, torch.int16, torch.int64)]
+        constants = x[:, :2] * torch.tensor(2.5) + torch.tensor([1.0, 2.0]), x[:0].mean(), x[:0] + 1
+        return [it + 1 for it in strided], written, bits, constants
+
+    check(views, torch.randn(6, 8))
+
+
+def test_a_float_that_changes_needs_no_more_kernels(kernels):
+    def step(weights, gradient, rate):
+        weights.mul_(1 - rate / 10).add_(gradient, alpha=-rate).addcmul_(gradient, gradient, value=rate)
+
+    function, weights, gradient = compiled(step), torch.randn(7, 9), torch.randn(7, 9)
+    for rate in range(1, 12):
+        check(step, weights, gradient, rate / 16, runner=function)
+    assert (len(kernels), len(set(kernels))) == (11, 2)
+
+
+def test_numbers_from_data_cut_the_graph():
+    def function(x):
+        count = (x > 0).sum().item()
+        torch._check(count > 0, lambda: "none is positive")
+        return torch.cond(x.sum() > 0, torch.neg, torch.abs, (x,)), x[:count] * x.max().item(), count + 1
+
+    runner = compiled(function)
+    check(function, torch.randn(20), runner=runner)
+    with pytest.raises(ascendtile.Error, match=r"test_torch_graphs.py:\d+: error\[assertion\]"):
+        runner(-torch.ones(20))
+
+
+def test_symbolic_sizes_are_built_once(kernels):
+    def function(x, past):
+        return torch.cat([past, x[1:].softmax(-1) * x.shape[0]])
+
+    runner = compiled(function, dynamic=True)
+    for rows, width, earlier in ((5, 7, 3), (33, 100, 2), (4, 250, 90)):
+        check(function, torch.randn(rows, width), torch.randn(earlier, width), runner=runner)
+    assert len(kernels) == 3 * len(set(kernels))
+
+
+def test_a_size_that_a_rule_needs_is_fixed():
+    def function(x):
+        return x.T.reshape(x.shape) + 1
+
+    runner = compiled(function, dynamic=True)
+    for shape in ((5, 7), (3, 4)):
+        check(function, torch.randn(shape), runner=runner)
+
+
+def test_layers_share_their_kernels(kernels):
+    def layers(x, weights):
+        for it in weights:
+            x = x + F.rms_norm(x, (16,)) @ it
+        return x
+
+    check(layers, torch.randn(16, 16), list(torch.randn(12, 16, 16) / 8))
+    assert len(set(kernels)) <= 6
+
+
+def test_random_numbers_follow_their_laws_and_the_seed():
+    def draw(x):
+        return torch.rand_like(x), torch.randn_like(x), F.dropout(x, 0.2), torch.randint(3, 10, x.shape)
+
+    function, count = compiled(draw), 40000
+    first, second = function(torch.ones(count)), function(torch.ones(count))
+    laws = (0.5, 12**-0.5), (0, 1), (1, 0.5), (6, 2)
+    for drawn, (mean, deviation) in zip(first, laws, strict=True):
+        assert abs(drawn.double().mean() - mean) < 4 * deviation / math.sqrt(count)
+        assert abs(drawn.double().std() / deviation - 1) < 0.02
+    correlations = torch.stack([*first, *second, first[0].roll(1)]).double().corrcoef()
+    assert (correlations - torch.eye(9)).abs().max() < 4.5 / math.sqrt(count)
+    torch.manual_seed(0)
+    assert all(map(torch.equal, first, function(torch.ones(count))))
+
+
+def test_a_checkpoint_drops_the_same_elements_again():
+    x = torch.randn(500, requires_grad=True)
+    y = compiled(lambda x: checkpoint(lambda x: F.dropout(x).sin(), x, use_reentrant=False))(x)
+    y.sum().backward()
+    assert torch.equal(y == 0, x.grad == 0)
+
+
+def check_gradients(model, x):
+    """Of the input and the parameters; the buffers are compared too."""
+    outcomes, weights = [], torch.randn(model(x).shape)
+    for wrap in (compiled, lambda it: it):
+        own = copy.deepcopy(model)
+        y = wrap(own)(x)
+        outcomes.append((y, torch.autograd.grad(y, [x, *own.parameters()], weights), list(own.buffers())))
+    assert_close(*outcomes, rtol=1e-4, atol=1e-4)
+
+
+def test_batch_norm_in_training():
+    check_gradients(nn.BatchNorm1d(8), torch.randn(16, 8, requires_grad=True))
+
+
+def test_a_transformer_block_forward_and_backward():
+    block = nn.TransformerEncoderLayer(32, 2, 32, dropout=0.0, batch_first=True)
+    check_gradients(block, torch.randn(2, 16, 32, requires_grad=True))
+
+
+def test_a_network_trains():
+    model = nn.Sequential(nn.Linear(16, 16), nn.ReLU(), nn.Linear(16, 16))
+    x, labels, losses = torch.randn(16, 16), torch.randperm(16), []
+    for wrap in (compiled, lambda it, **_: it):
+        own = copy.deepcopy(model)
+        optimiser = torch.optim.SGD(own.parameters(), 0.5, foreach=True)
+        loss_of = wrap(lambda own=own: F.cross_entropy(own(x), labels))
+        step = wrap(optimiser.step, fullgraph=False)
+        for _ in range(10):
+            optimiser.zero_grad()
+            losses.append(loss_of())
+            losses[-1].backward()
+            step()
+    assert_close(losses[:10], losses[10:], rtol=1e-4, atol=1e-4)
+    assert losses[9] < 0.8 * losses[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda x: torch.poisson(x), "the operator aten.poisson.default cannot be compiled"),
+        (lambda x: x.double(), "a result is float64"),
+        (lambda x: x.cfloat().abs(), "the chip has no complex64"),
+    ],
+)
+def test_a_refusal_reaches_the_user_whatever_torch_is_told(function, message):
+    with torch._dynamo.config.patch(suppress_errors=True), pytest.raises(ascendtile.Error) as raised:
+        compiled(function, fullgraph=False)(torch.ones(4))
+    assert message in str(raised.value) and raised.value.span.line == function.__code__.co_firstlineno
+
+
+def test_the_npu_path_builds_with_bisheng(tmp_path, monkeypatch):
+    standin, launch = NpuStandin(tmp_path, monkeypatch), Npu.launch
+    standin.add_tensors()
+    monkeypatch.setattr(Npu, "launch", lambda device, it: standin.run(lambda: launch(device, it)))
+    # That check, on a graph's first run, fails for any subclass of Tensor, which the stand-in's tensors are.
+    with torch._functorch.config.patch(check_custom_op_aliasing=False):
+        check(lambda x, y: x.add_(y).exp(), torch.randn(5, 40), torch.randn(40))
+    assert len(standin.builds) == 1
+
+
+SCRIPT = """
+import torch, torch_npu
+
+weights = torch.nn.Parameter(torch.ones(8).npu())
+optimiser = torch.optim.SGD([weights], 0.5)
+weights.grad = torch.compile(lambda x: x + torch.arange(8, device="npu"), backend="ascendtile")(weights.data)
+torch.compile(optimiser.step, backend="ascendtile")()
+assert weights.grad.is_npu and weights.tolist() == [0.5 - at / 2 for at in range(8)]
+torch.compile(lambda x: x.log(), backend="ascendtile")(weights.data)
+"""
+
+
+def test_a_script_for_the_npu_is_checked_at_its_own_lines(tmp_path):
+    (script := tmp_path / "script.py").write_text(SCRIPT)
+    command = [sys.executable, "-m", "ascendtile", "check", "--numerics", script]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert "script.py:9: error[numeric]" in done.stderr and "Traceback" not in done.stderr
