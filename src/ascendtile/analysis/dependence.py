@@ -109,8 +109,13 @@ class LoopCarried(IterationDistances):
         accesses: Iterable[Access],
         params: Collection[object] = (),
         restart_after: int | None = None,
+        spliced: Collection[tuple[int, int]] = (),
     ) -> None:
-        """In an `independent` loop, the tensors among `params` carry no dependence."""
+        """In an `independent` loop, the tensors among `params` carry no dependence.
+
+        Nor do the loop's `spliced` buffers, which are given by their addresses and sizes.
+        """
+        self._spliced = spliced
         counter = loop.var if isinstance(loop, ir.For) else None
         super().__init__(counter, (access.box for access in accesses), restart_after)
         self.max_iterations = ir.bounds(loop.extent)[1] if isinstance(loop, ir.For) else math.inf
@@ -121,6 +126,9 @@ class LoopCarried(IterationDistances):
         if not earlier.may_conflict(later):
             return None
         if earlier.space in self._independent or earlier.ordered_by & later.ordered_by:
+            return None
+        low, high = min(earlier.bounds[0], later.bounds[0]), max(earlier.bounds[1], later.bounds[1])
+        if earlier.space is Memory.L1 and any(at <= low and high <= at + size for at, size in self._spliced):
             return None
         return self.distance(earlier.box, later.box)
 

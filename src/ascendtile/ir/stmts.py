@@ -59,6 +59,8 @@ class For(Stmt):
     """The buffers that are dead at the start and at the end of each iteration."""
     rotated: tuple[Buffer, ...] = ()
     """The buffers of which each iteration uses the next stage."""
+    spliced: tuple[Buffer, ...] = ()
+    """The matrices in L1 of which each iteration fills other rows. Their addresses interleave."""
     independent: bool = False
     """The kernel's parameters have no loop-carried dependence in this loop."""
     workspace_stages: int = 1

@@ -1,9 +1,12 @@
 """Records in each loop the buffers that are dead between its iterations, while tile ops still show that."""
 
+from collections import defaultdict
 from dataclasses import replace
 
 from ascendtile import ir
 from ascendtile.analysis.liveness import Written, live_in, private_buffers
+from ascendtile.analysis.regions import union_over
+from ascendtile.hardware import Memory
 from ascendtile.ops import is_call, masks
 
 from ..context import Context
@@ -19,10 +22,28 @@ def mark_private(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         marked = ir.map_blocks(stmt, lambda block: tuple(map(mark, block)))
         if not (isinstance(stmt, ir.For) and isinstance(marked, ir.For)):
             return marked
-        marked = replace(marked, private=private[twins[stmt]])
+        marked = replace(marked, private=private[twins[stmt]], spliced=_spliced(stmt))
         return _with_dead_at_flags(marked, twins[stmt].body) if stmt.workspace_stages > 1 else marked
 
     return kernel.with_body(tuple(map(mark, kernel.body)))
+
+
+def _spliced(loop: ir.For) -> tuple[ir.Buffer, ...]:
+    uses: dict[ir.Buffer, list[tuple[ir.Region, ir.Mode]]] = defaultdict(list)
+    for region, mode in ir.accesses(loop.body):
+        if region.memory is Memory.L1:
+            uses[region.buffer.root].append((region, mode))
+    local = ir.declared_in(loop.body)
+
+    def moves_on(region: ir.Region, mode: ir.Mode) -> bool:
+        place = tuple(map(ir.expand, (*region.starts, *region.extents)))
+        is_known = ir.is_pure(place) and local.isdisjoint(ir.variables(place))
+        is_even = loop.var not in ir.variables(place[len(region.starts) :])
+        return (
+            mode is ir.Mode.WRITE and is_known and is_even and union_over(region, loop) not in (None, region)
+        )
+
+    return tuple(buffer for buffer, found in uses.items() if len(found) == 1 and moves_on(*found[0]))
 
 
 def _with_exact_mask(stmt: ir.Stmt) -> ir.Stmt:

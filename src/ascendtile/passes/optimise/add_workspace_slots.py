@@ -53,6 +53,10 @@ class _MultiBufferer:
         # Only the innermost loop that the cores share is overlapped.
         if not isinstance(stmt, ir.For) or len(self.widened) > before:
             return stmt
+        if stmt.workspace_stages > 1:  # A schedule has given its tensors stages.
+            return (
+                stmt if self.context.wants(PassConfigKey.OVERLAP_CORES) else replace(stmt, workspace_stages=1)
+            )
         if not (is_pipelined(stmt) or self.acts_unasked):
             return stmt
         uses = _shared_uses(stmt)

@@ -32,7 +32,7 @@ _MAX_FAILURES = 8
 _LOADERS = {Pipe.MTE1, Pipe.MTE2}
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Candidate:
     buffer: ir.Buffer
     loops: list[ir.For]
@@ -59,8 +59,15 @@ def multi_buffer(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     liveness = LiveRanges(kernel.body)
     fitted: dict[ir.Buffer, int] = {}
     for memory, allocations in by_memory(allocations_of(liveness).values()).items():
-        room = _Room(allocations, liveness, options)
-        fitted |= room.share_out([c for c in candidates if c.buffer.memory is memory])
+        room, mine = (
+            _Room(allocations, liveness, options),
+            [c for c in candidates if c.buffer.memory is memory],
+        )
+        outer = [
+            c for c in mine if memory is Memory.L1 and _is_of_overlapped_loop(c) and c.depth < mine[0].depth
+        ]
+        fitted |= room.share_out([c for c in mine if c not in outer])
+        fitted |= {c.buffer: room.take_spare(c) for c in outer}
     if any(fitted[c.buffer] < c.stages for c in candidates if c.buffer.memory is Memory.UB):
         context.reclaim_spare_room()
     chosen: dict[ir.Buffer, tuple[_Candidate, int]] = {}
@@ -75,6 +82,10 @@ def multi_buffer(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             )
     _warn_of_missing_stages(candidates, fitted, context)
     return kernel.with_body(_Rotator(chosen)(kernel.body)) if chosen else kernel
+
+
+def _is_of_overlapped_loop(candidate: _Candidate) -> bool:
+    return any(loop.workspace_stages > 1 for loop in candidate.loops)
 
 
 def _warn_of_missing_stages(
@@ -158,6 +169,14 @@ class _Room:
                 stages[short.buffer] = self._settle_for_fewer(short)
         return stages
 
+    def take_spare(self, candidate: _Candidate) -> int:
+        """Stages only in space that nothing else uses. Parts of a loop that share space would take turns."""
+        wider = self.allocations | self._widened([candidate])
+        if sum(item.bytes for item in wider.values()) > self.options.chip.usable(candidate.buffer.memory):
+            return 1
+        self.allocations = wider
+        return candidate.stages
+
     def _longest_run(self, candidates: list[_Candidate]) -> int:
         """How many of the first candidates can have all their stages. Most often all can, or none."""
 
@@ -220,6 +239,5 @@ class _Rotator(StageShifter):
         for wide in mine:
             del self.shifts[wide]
         private = tuple(buffer for buffer in self(node.private) if buffer not in mine)
-        return replace(
-            node, extent=ir.plain(extent), var=var, body=body, private=private, rotated=tuple(mine)
-        )
+        loop = replace(node, extent=ir.plain(extent), var=var, body=body, private=private)
+        return replace(loop, rotated=tuple(mine), spliced=self(node.spliced))

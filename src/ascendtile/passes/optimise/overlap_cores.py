@@ -142,6 +142,9 @@ class _Cuts:
         recomputed = recomputable(loop.body)
         defined = (s for s in self._liveness.statements if isinstance(s, ir.Let | ir.Assign))
         self._changed = {*ir.written_buffers(loop.body), *(s.var for s in defined if s not in recomputed)}
+        # Over more than one cut, a tensor might be needed for longer than it has stages.
+        if len(list(_cut_places(loop.body))) == 1:
+            self._changed -= {it for it in ir.written_buffers(loop.body) if _has_stages(it, loop)}
 
     def used_across(self, cut: int) -> set[Any]:
         """The buffers and variables that the loop changes, and that are used on both sides of a cut."""
@@ -167,6 +170,17 @@ class _Cuts:
         """Whether a flag of the user's may pair with one on the other side of the cut."""
         sides = self.loop.body[:cut], self.loop.body[cut:]
         return any(it.may_be_among(events_in(b)) for a, b in (sides, sides[::-1]) for it in unpaired(a))
+
+
+def _has_stages(tensor: ir.Buffer, loop: ir.For) -> bool:
+    """Whether each of the iterations in flight keeps to its own part of a tensor in GM."""
+    stage = ir.simplify(loop.var % loop.workspace_stages)
+    uses = (it for it in ir.walk(loop.body) if isinstance(it, ir.Ref | ir.Load | ir.Store))
+    parts = [getattr(it, "within", None) for it in uses if it.buffer.root is tensor]
+    return all(it and it.buffer is tensor for it in parts) and any(
+        all(it and it.extents[axis] == 1 and ir.same(it.starts[axis], stage) for it in parts)
+        for axis in range(len(tensor.shape))
+    )
 
 
 def _dead_at_next_flag(stmts: Iterable[ir.Stmt]) -> set[Any]:

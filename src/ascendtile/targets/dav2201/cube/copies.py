@@ -1,5 +1,6 @@
 """Copies into L1, into the bias table, and out of L0C."""
 
+from dataclasses import replace
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
@@ -7,6 +8,7 @@ from ascendtile.hardware import FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import BF16, F16, F32, I32
 from ascendtile.ir import (
     Constant,
+    For,
     Mode,
     Ref,
     Region,
@@ -56,6 +58,8 @@ def _load_joined(b: Emitter, dst: Region, src: Region) -> None:
         tile = matrix_of(b, dst).part(index * rows, rows, 0, dst.extents[-1])
         plane = plane_of(b, src.with_axis(axis, at, 1), rows, tile.cols, at < src.buffer.shape[axis])
         _fill(b, tile, plane)
+    if isinstance(loop := b.current[-1], For) and loop.var is index:
+        b.current[-1] = replace(loop, spliced=(dst.buffer.root,))
 
 
 def _fill(b: Emitter, tile: Matrix, plane: Plane) -> None:
