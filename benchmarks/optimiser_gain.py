@@ -27,17 +27,17 @@ CASES = {
     "add, 8192^2": (elementwise_kernel, (lambda x, y: x + y, LINE, LINE, "float16"), halves(LINE, LINE)),
     "flash attention": (
         flash_attention_kernel,
-        (6, 4096, 4096, 128, 128, 256, 0.088),
+        (6, 4096, 4096, 128, None, None, 0.088),
         halves(*[(6, 4096, 128)] * 3),
     ),
     "  passed as float16": (
         flash_attention_kernel,
-        (6, 4096, 4096, 128, 128, 128, 0.088, False, "float16", 1, "float16"),
+        (6, 4096, 4096, 128, None, None, 0.088, False, "float16", 1, "float16"),
         halves(*[(6, 4096, 128)] * 3),
     ),
     "sparse attention": (
         sparse_attention_kernel,
-        (1, 48, 128, 2560, 2048, 576, 512, 64, 128, 0.042),
+        (1, 48, 128, 2560, 2048, 576, 512, None, None, 0.042),
         [*halves((48, 128, 576), (1, 2560, 576)), PICKS],
     ),
     "lightning indexer": (
@@ -50,9 +50,11 @@ CASES = {
 if __name__ == "__main__":
     print(f"{'predicted':<20}{'us':>10}{'unoptimised':>13}{'gain':>7}{'of roofline':>13}")
     for name, (factory, sizes, arguments) in CASES.items():
-        func = factory.__wrapped__(*sizes)
+        func, flags = factory.__wrapped__(*sizes), factory(*sizes).compile_flags.words
         fast, plain = (
-            tilelang.compile(func, out_idx=-1, pass_configs={"ascendtile.optimise": on}).profile(*arguments)
+            tilelang.compile(
+                func, out_idx=-1, pass_configs={"ascendtile.optimise": on}, compile_flags=flags
+            ).profile(*arguments)
             for on in (True, False)
         )
         gain, share = plain.time_us / fast.time_us, fast.roofline.time_us / fast.time_us

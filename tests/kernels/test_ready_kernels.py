@@ -118,6 +118,29 @@ def test_sparse_flash_attention(heads, width, value_width, picks):
 
 
 @pytest.mark.parametrize(
+    ("page", "heads", "key_heads", "width"), [(128, 8, 2, 64), (24, 3, 3, 40), (1, 4, 1, 16)]
+)
+def test_paged_attention(page, heads, key_heads, width):
+    lengths, most = np.array([1000, 0, 131, 1], np.int32), -(-1000 // page)
+    q = normal(4, heads, width)
+    k, v = normal(4 * most, page, key_heads, width), normal(4 * most, page, key_heads, width + 8)
+    table = np.random.default_rng(0).permutation(4 * most).astype(np.int32).reshape(4, most)
+    want = np.zeros((4, heads, width + 8))
+    for b, length in enumerate(lengths):
+        keys, values = (np.repeat(np.concatenate(it[table[b]]), heads // key_heads, 1) for it in wide(k, v))
+        if length:
+            scores = np.einsum("hd,khd->hk", q[b], keys[:length]) / np.sqrt(width)
+            want[b] = np.einsum("hk,khd->hd", softmax(scores), values[:length])
+        for key in range(length, most * page):
+            k[table[b, key // page], key % page] = v[table[b, key // page], key % page] = np.nan
+        table[b, -(-length // page) :] = -1
+    np.testing.assert_allclose(kernels.paged_attention(q, k, v, table, lengths), want, atol=2e-3)
+    table[2, 0] = 4 * most
+    with pytest.raises(ascendtile.Error, match="an index is out of range"):
+        kernels.paged_attention(q, k, v, table, lengths)
+
+
+@pytest.mark.parametrize(
     ("tokens", "heads", "keys", "picks", "causal"),
     [(3, 64, 4500, 100, True), (5, 3, 6, 9, True), (2, 16, 333, 64, False)],
 )

@@ -83,9 +83,9 @@ def test_rows_that_depend_on_each_other_are_not_merged():
 
 
 def test_the_cores_overlap_across_iterations():
-    func = flash_attention_kernel.__wrapped__(1, 64, 1024, 64, 64, 64, 0.125)
+    func = flash_attention_kernel.__wrapped__(24, 64, 1024, 64, 64, 64, 0.125)
     q, k, v = (
-        whole_numbers(1, rows, 64, dtype=np.float16, seed=n) / 4 for n, rows in enumerate((64, 1024, 1024))
+        whole_numbers(24, rows, 64, dtype=np.float16, seed=n) / 4 for n, rows in enumerate((64, 1024, 1024))
     )
     fast = tilelang.compile(func, out_idx=-1)
     slow = tilelang.compile(func, out_idx=-1, pass_configs={"ascendtile.overlap_cores": False})

@@ -35,6 +35,7 @@ def check(function, *arguments, launches=1):
         result.double(), wanted.double(), atol=tolerance, rtol=tolerance, equal_nan=True
     )
     assert launches in (None, len(profiles))
+    return profiles
 
 
 def positions(scores):
@@ -160,6 +161,20 @@ def test_gathered_keys_are_read_in_place_and_checked():
     table[2, 6] = 20
     with pytest.raises(ascendtile.Error, match="out of range"):
         compiled(attention)(q, cache, table)
+
+
+@pytest.mark.parametrize("width", [32, 320])
+def test_a_scattered_mask_becomes_gathered_keys_that_count_once(width):
+    def attention(q, k, picks):
+        keep = torch.zeros(2, 3, 1, k.shape[-2], dtype=torch.bool).scatter(-1, picks, True)
+        scores = (q @ k.mT * 0.1).masked_fill(~keep | (torch.arange(k.shape[-2]) > 3000), -math.inf)
+        return guarded(scores) @ k
+
+    picks = torch.randint(0, 8000, (2, 3, 1, 70))
+    picks[0, 0, 0, :30], picks[1, 1] = picks[0, 0, 0, 30:60], 5000
+    q, k = randoms(HALF, (2, 3, 128, width), (2, 1, 8000, width))
+    (*_, profile) = check(attention, q, k, picks, launches=2)
+    assert profile.roofline.limits_us["cube"] < 0.02 * width
 
 
 def test_operands_that_are_no_views_are_stored_first():

@@ -37,6 +37,7 @@ from timing_rig import (
 import ascendtile
 import ascendtile.kernels
 from ascendtile.hardware import Core, Memory, Pipe
+from ascendtile.kernels.attention import flash_attention_kernel
 
 X = np.random.default_rng(0).standard_normal((256, 4096), np.float32)
 
@@ -208,10 +209,8 @@ def test_a_short_launch_on_all_cores_is_told_to_use_fewer():
 
 
 def test_the_roofline_of_attention_counts_its_arguments_and_not_its_workspaces():
-    q, k, v = np.zeros((3, 1, 4, 1024, 128), np.float16)
-    with ascendtile.profiling(fast=True) as profiles:
-        ascendtile.kernels.flash_attention(q, k, v)
-    (profile,) = profiles
+    q, k, v = np.zeros((3, 4, 1024, 128), np.float16)
+    profile = flash_attention_kernel(4, 1024, 1024, 128, 128, 1024, 0.1).profile(q, k, v)
     assert any(it.is_workspace for it in profile.tensors)
     limits = profile.roofline.limits_us
     assert limits["HBM"] == approx(3 * q.nbytes / 1.8e6) and limits["L2"] == approx(4 * q.nbytes / 5.2e6)

@@ -161,4 +161,4 @@ def test_ready_kernels_keep_their_times():
         ascendtile.kernels.matmul(square, square)
         ascendtile.kernels.softmax(rows)
         ascendtile.kernels.flash_attention(heads, heads, heads)
-    assert [it.time_us for it in profiles] == approx([75.4, 63.8, 59.5], rel=0.05)
+    assert [it.time_us for it in profiles] == approx([68.6, 45.7, 46.7], rel=0.05)

@@ -4,7 +4,7 @@ Each function takes torch tensors or NumPy arrays and returns the same kind. Its
 factory, for those who want to choose the tiles or read the Ascend C.
 """
 
-from .attention import flash_attention
+from .attention import flash_attention, paged_attention
 from .elementwise import elementwise
 from .indexer import lightning_indexer
 from .matmul import matmul
@@ -17,6 +17,7 @@ __all__ = [
     "layer_norm",
     "lightning_indexer",
     "matmul",
+    "paged_attention",
     "rms_norm",
     "softmax",
     "sparse_flash_attention",

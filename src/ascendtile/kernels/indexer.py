@@ -6,10 +6,11 @@ from typing import Any
 from ascendtile import language as T
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.jit import jit
+from ascendtile.toolchain.compile_flags import WITHOUT_AUTO_SYNC
 
-from .online_softmax import MASKED
 from .shapes import HALVES, dtype_of, padded, sizes_of, tile
 
+MASKED = -1e30
 MAX_HEADS, MAX_PICKS = 128, 2048
 # Keys are numbered in float32 while they are sorted.
 MAX_KEYS = 2**24
@@ -22,7 +23,7 @@ def _check_limits(picks: int, heads: int, keys: int) -> None:
             raise Error(Kind.SHAPE, f"the indexer takes 1 to {most} {name}, not {value}")
 
 
-@jit(out_idx=-1)
+@jit(out_idx=-1, compile_flags=WITHOUT_AUTO_SYNC)
 def indexer_kernel(
     batch: int,
     tokens: int,

@@ -9,7 +9,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware.dtypes import F32
 from ascendtile.language import maths
 from ascendtile.tensor import Tensor, compute
-from ascendtile.tensor.attend.definition import attended, dot_products
+from ascendtile.tensor.attend import attended, dot_products
 from ascendtile.tensor.sizes import fixed
 
 from .nodes import aten

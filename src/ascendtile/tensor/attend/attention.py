@@ -31,7 +31,8 @@ from .inlining import (
 )
 from .masks import Bound, bounds_of
 from .operands import Operands, Stretch, Term, View, term_of
-from .softmax import scaled_part, softmax_of
+from .picks import picks_of
+from .softmax import Softmax, scaled_part, softmax_of
 
 PRODUCT = ir.unknown("product", F32)
 """A query's product with a key."""
@@ -95,7 +96,8 @@ class Attention:
         return tuple(sorted(found, key=lambda it: it.serial))
 
 
-def attention_of(result: Tensor, is_stored: IsStored) -> Attention | None:
+def attentions_of(result: Tensor, is_stored: IsStored) -> list[Attention]:
+    """The ways to compute this tensor as attention."""
     sizes = [size for size in map(fixed, result.shape) if size > 1]
     while True:
         axes: list[ir.Var] = [axis_of(size) for size in sizes]
@@ -105,11 +107,9 @@ def attention_of(result: Tensor, is_stored: IsStored) -> Attention | None:
         except Split as split:
             at = axes.index(split.axis)
             sizes[at : at + 1] = sizes[at] // split.inner, split.inner
-        except Mismatch:
-            return None
 
 
-def _recognised(result: Tensor, axes: Sequence[ir.Var], is_stored: IsStored) -> Attention:
+def _recognised(result: Tensor, axes: Sequence[ir.Var], is_stored: IsStored) -> list[Attention]:
     inliner = Inliner(axes, is_stored)
     position: Any = reduce(lambda outer, axis: outer * size_of(axis) + axis, axes, 0)
     value = inliner.value(ir.Load(result, tuple(unflattened(position, result.shape)), result.dtype))
@@ -120,8 +120,8 @@ def _recognised(result: Tensor, axes: Sequence[ir.Var], is_stored: IsStored) -> 
             with suppress(Mismatch):
                 assert key is not None
                 found = _Recogniser(result, ir.linear(position), key, inliner)
-                return found.attention(value, load, [*factors[:at], *factors[at + 1 :]], values)
-    raise Mismatch
+                return list(found.attentions(value, load, [*factors[:at], *factors[at + 1 :]], values))
+    return []
 
 
 def _summed_axis(load: ir.Load, is_stored: IsStored) -> ir.Var | None:
@@ -143,15 +143,26 @@ def _term(load: ir.Load, axis: ir.Var) -> ir.Expr:
     return term
 
 
+class _Parts(NamedTuple):
+    key: ir.Var
+    score: ir.Expr
+    terms: list[Term]
+    values: ir.Expr
+    softmax: Softmax
+    width: ir.Var
+    weight_dtype: DType
+    sums: Tensor
+
+
 class _Recogniser:
     def __init__(self, result: Tensor, offset: ir.Linear, key: ir.Var, inliner: Inliner) -> None:
         self.result, self.offset, self.key, self.inliner = result, offset, key, inliner
         self.axes = inliner.axes
         self.products: list[Tensor] = []
 
-    def attention(
+    def attentions(
         self, value: ir.Expr, sum_: ir.Load, weights: Sequence[ir.Expr], values: ir.Expr
-    ) -> Attention:
+    ) -> Iterator[Attention]:
         if not weights or not values.dtype.is_float or self.key not in ir.variables(values):
             raise Mismatch
         weight = self.inliner.value(reduce(lambda a, b: ir.binary("*", a, b), weights))
@@ -159,33 +170,46 @@ class _Recogniser:
         softmax = softmax_of(self._weighed(value, sum_, weight), self.key, dtype, self.inliner)
         width = self._width(values, (softmax.score, softmax.factor))
         score, terms = self._with_product(softmax.score)
-        operands = Operands(self.axes, self.key, width, self.inliner.is_stored)
-        operands.resolve(terms, values)
-        score = replaced(score, {PRODUCT: ir.binary("*", PRODUCT, operands.scale)})
+        found = _Parts(self.key, score, terms, values, softmax, width, dtype, tensor_of(sum_))
+        yield self._attention(found)
+        for picks in picks_of(score, self.key):
+            moved = {self.key: picks.key}
+            listed = [it._replace(key=ir.substitute(it.key, moved)) for it in terms]
+            parts = found._replace(
+                key=picks.axis, score=picks.score, terms=listed, values=ir.substitute(values, moved)
+            )
+            with suppress(Mismatch):
+                yield self._attention(parts)
+
+    def _attention(self, parts: _Parts) -> Attention:
+        key, width, softmax = parts.key, parts.width, parts.softmax
+        operands = Operands(self.axes, key, width, self.inliner.is_stored)
+        operands.resolve(parts.terms, parts.values)
+        score = replaced(parts.score, {PRODUCT: ir.binary("*", PRODUCT, operands.scale)})
         rows = sorted(operands.rows, key=size_of)[-2:]
-        bounds, score = bounds_of(score, self.key, rows)
-        if not all(_is_readable(it, self.key) for bound in bounds for it in ir.find(bound.base, ir.Load)):
+        bounds, score = bounds_of(score, key, rows)
+        if not all(_is_readable(it, key) for bound in bounds for it in ir.find(bound.base, ir.Load)):
             raise Mismatch
         narrow = {it.dtype for it in self.products}
         # A product that has lost a scale might overflow where the formulas' own does not.
         is_narrow = len(narrow) == 1 and abs(operands.scale) >= 1
-        computed = {tensor_of(sum_), *self.products, *softmax.reductions}
+        computed = {self.result, parts.sums, *self.products, *softmax.reductions}
         last = max(softmax.reductions or self.products, key=lambda it: it.serial)
         attention = Attention(
             self.result,
             ir.Linear(tuple(it for it in self.offset.terms if it[0] is not width)),
             tuple(axis for axis in self.axes if axis not in (*rows, width)),
             (*(axis_of(1) for _ in range(2 - len(rows))), *(axis for axis in self.axes if axis in rows)),
-            self.key,
+            key,
             tuple(operands.queries),
             tuple(operands.stretches),
-            self._readable(score),
+            self._readable(score, key),
             tuple(bounds),
-            self._readable(softmax.factor),
+            self._readable(softmax.factor, key),
             narrow.pop() if is_narrow else F32,
-            dtype,
-            frozenset({self.result, *computed, *self.inliner.inlined, *operands.inliner.inlined}),
-            Spans(self.products[0].span, last.span, sum_.buffer.span),
+            parts.weight_dtype,
+            frozenset({*computed, *self.inliner.inlined, *operands.inliner.inlined}),
+            Spans(self.products[0].span, last.span, parts.sums.span),
         )
         return _with_rows_joined(attention)
 
@@ -231,9 +255,9 @@ class _Recogniser:
         depth = _summed_axis(load, self.inliner.is_stored)
         return None if depth is None else term_of(_term(load, depth), depth, self.key)
 
-    def _readable(self, value: ir.Expr) -> ir.Expr:
+    def _readable(self, value: ir.Expr, key: ir.Var) -> ir.Expr:
         """Each part that reads tensors other than along their rows becomes a tensor of its own."""
-        key, order = self.key, (*self.axes, self.key)
+        order = *self.axes, key
 
         class Packer(ir.Rewriter):
             def enter(self, node: ir.Node) -> Any:

@@ -1,7 +1,7 @@
 """The rows that a vector core works on at a time, and the formulas' values on them."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.hardware import BLOCK_BYTES, DType, Memory
@@ -11,9 +11,33 @@ from ascendtile.ops import copies
 from ..sizes import size_of
 from .inlining import offset_of, replaced, stride_of, tensor_of, variables_of
 from .steps import Rows
-from .tiling import LANES
 
 _Element = Callable[..., Any]
+
+
+class Statistics(NamedTuple):
+    """The peaks and the totals of one of the bands in a buffer."""
+
+    buffer: ir.Buffer
+    rows: int
+    band: Any = 0
+
+    @staticmethod
+    def of(b: ir.Builder, name: str, bands: int, rows: int) -> "Statistics":
+        shape = bands, 2, ir.round_up(rows, F32.count_in(BLOCK_BYTES))
+        return Statistics(ir.Buffer(name, shape, F32, Memory.UB, b.span), rows)
+
+    def at(self, band: Any) -> "Statistics":
+        return self._replace(band=band)
+
+    def peak(self, row: Any) -> ir.Load:
+        return at(self.buffer, self.band, 0, row)
+
+    def total(self, row: Any) -> ir.Load:
+        return at(self.buffer, self.band, 1, row)
+
+    def region(self, first: int = 0, count: int = 2) -> ir.Region:
+        return ir.Region(self.buffer, (self.band, first, 0), (1, count, self.rows))
 
 
 class Band:
@@ -23,7 +47,7 @@ class Band:
 
     def buffer(self, name: str, dtype: DType, columns: int | None = None) -> ir.Buffer:
         """A value for each row, or a row of them."""
-        shape = () if columns is None else (_pitch(self.count, columns, dtype),)
+        shape = () if columns is None else (ir.round_up(columns, dtype.count_in(BLOCK_BYTES)),)
         return ir.Buffer(name, (self.count, *shape), dtype, Memory.UB, self.b.span)
 
     def positions(self, row: Any) -> dict[ir.Var, Any]:
@@ -82,14 +106,6 @@ class Band:
 
     def _load(self, source: ir.Region, target: ir.Region) -> None:
         self.b.add(copies.copy(source, target, pad_value=ir.const(0, source.dtype)))
-
-
-def _pitch(rows: int, columns: int, dtype: DType) -> int:
-    """A call that runs down a strip of float32 is quicker if the rows alternate between UB's banks."""
-    strips = ir.ceil_div(columns, LANES)
-    if dtype is F32 and rows > strips / 2 and strips >= 4:
-        return int((strips | 1) * LANES)
-    return int(ir.round_up(columns, dtype.count_in(BLOCK_BYTES)))
 
 
 def at(buffer: ir.Buffer, *indices: Any) -> ir.Load:

@@ -15,12 +15,17 @@ from .attention import Attention
 from .inlining import offset_of, stride_of, variables_of
 from .operands import View
 from .products import are_adjacent
-from .tiling import KEY_UNIT, Tiling, chunk_length, key_unit
+from .tiling import KEY_UNIT, Tiling, chunk_length, key_unit, page_unit
 
 _TILE_ROWS = 128
 _LINE_BYTES = 512
 _CHUNKS = (4096, 2048, 1024, 512)
 _MAX_BAND = 64
+# The cube is so much slower if each product must wait for the other to free L1.
+_TURNS = 1.3
+_MAX_COLUMNS = 512
+# A copy into L1 takes rows that are further apart one by one.
+_MAX_PITCH = 65535
 _SPARE_UB = 16384
 # The calls that a band takes whatever its length, and the passes of the vector unit over each score.
 _BAND_CALLS, _SCORE_PASSES = 24, 12
@@ -33,17 +38,17 @@ class Limits(NamedTuple):
     keys: int | None = None
 
 
-def ranked(attention: Attention, chip: Chip, limits: Limits) -> list[Tiling]:
-    """The tilings that should fit the chip, fastest first."""
-    timed = []
+def timed(attention: Attention, chip: Chip, limits: Limits) -> list[tuple[float, Tiling]]:
+    """The tilings that should fit the chip, each with its cycles."""
+    found = []
     for extents, stacked, stack in _stacks(attention, limits):
         groups = Tiling(attention, extents, stacked, stack)
-        seen = _share_seen(groups)
+        groups, seen = replace(groups, cohort=_cohort(groups, chip)), _share_seen(groups)
         for splits, chunks in _cuts(attention, groups.tasks, chip, limits):
             for cores in (1, 2):
                 if tiling := _fitted(replace(groups, splits=splits, chunks=chunks, vector_cores=cores), chip):
-                    timed.append(_Estimate(tiling, chip, seen).with_best_blocks())
-    return [tiling for _, tiling in sorted(timed, key=lambda it: it[0])]
+                    found.append(_Estimate(tiling, chip, seen).with_best_blocks())
+    return found
 
 
 def _even(size: int, most: int, unit: int = 1) -> int:
@@ -54,7 +59,7 @@ def _even(size: int, most: int, unit: int = 1) -> int:
 
 def _stacks(attention: Attention, limits: Limits) -> Iterator[tuple[dict[ir.Var, int], ir.Var, int]]:
     found = set()
-    for most in [min(limits.rows, _TILE_ROWS)] if limits.rows else (_TILE_ROWS, 64, 32, 16):
+    for most in [min(limits.rows, _TILE_ROWS)] if limits.rows else (_TILE_ROWS, 96, 64, 32, 16):
         for filled, other in permutations(attention.rows):
             length = _even(size_of(filled), most, FRACTAL_ROWS if most >= FRACTAL_ROWS else 1)
             lengths = {filled: length, other: _even(size_of(other), max(most // length, 1))}
@@ -79,6 +84,17 @@ def _stackings(attention: Attention, extents: dict[ir.Var, int], most: int) -> I
         yield from ((axis, stack) for stack in range(2, 9) if size_of(axis) % stack == 0)
 
 
+def _cohort(tiling: Tiling, chip: Chip) -> int:
+    """The keys and values of a cohort stay in L2 while it goes along the slope."""
+    attention, (*others, _) = tiling.attention, tiling.grid.items()
+    places, sharers = math.prod(count for _, count in others), others[-1][1]
+    each = attention.keys * (attention.depth + attention.width) * attention.weight_dtype.bytes
+    most = max(chip.costs.l2_bytes // 6 // (each * (1 if tiling.shares_keys else tiling.stack)), 1) * sharers
+    return (
+        max(it for it in range(1, int(min(most, places)) + 1) if places % it == 0) if tiling.is_sloped else 1
+    )
+
+
 def _cuts(attention: Attention, groups: int, chip: Chip, limits: Limits) -> set[tuple[int, int]]:
     """Numbers of splits and of chunks."""
     cores, unit = chip.cube_cores, key_unit(attention)
@@ -94,35 +110,44 @@ def _cuts(attention: Attention, groups: int, chip: Chip, limits: Limits) -> set[
 
 def _fitted(tiling: Tiling, chip: Chip) -> Tiling | None:
     """With the largest tiles and bands that the memories hold."""
-    attention = tiling.attention
-    item, weight = attention.queries[0].tensor.dtype.bytes, attention.weight_dtype.bytes
-    height, l0c, l1 = (
-        ir.round_up(tiling.tile_rows, FRACTAL_ROWS),
-        chip.usable(Memory.L0C),
-        chip.usable(Memory.L1),
-    )
-    own, unit = 1 if tiling.shares_keys else tiling.stack, tiling.unit
-    depth = sum(ir.round_up(it.width, FRACTAL_ROWS) for it in attention.queries)
-    most = min(l0c // (4 * height * tiling.stack), 512)
-    columns = _even(attention.width, most, 64 if most >= 64 else FRACTAL_ROWS)
-    room = l1 - tiling.stack * height * depth * item
-    tile_bytes = max(chip.capacity(Memory.L1) // 8, min(_TILE_ROWS * depth * item, room // 2))
-    key_tile = min(l0c // (8 * height), 256, tile_bytes // (own * depth * item))
-    value_tile = min(
-        256, l1 // 5 // (weight * (own * ir.round_up(columns, FRACTAL_ROWS) + tiling.stack * height))
-    )
-    values = attention.value_views[0]
-    is_gathered = values.is_paged and values.page_size < KEY_UNIT and columns < attention.width
-    stages_values = is_gathered or values.tensor.dtype is not attention.weight_dtype
-    if min(key_tile, value_tile) < unit or 2 * key_tile * own * depth * item > room or most < FRACTAL_ROWS:
+    attention, height = tiling.attention, ir.round_up(tiling.tile_rows, FRACTAL_ROWS)
+    most = min(chip.usable(Memory.L0C) // (F32.bytes * height * tiling.stack), _MAX_COLUMNS)
+    if most < FRACTAL_ROWS:
         return None
+    columns, values = (
+        _even(attention.width, most, 64 if most >= 64 else FRACTAL_ROWS),
+        attention.value_views[0],
+    )
+    is_gathered = values.is_paged and values.page_size < KEY_UNIT and columns < attention.width
+    stages_values = is_gathered or any(
+        it.tensor.dtype is not attention.weight_dtype for it in attention.value_views
+    )
     if not tiling.shares_keys and (stages_values or columns < attention.width):
         return None
-    key_tile, value_tile = (
-        min(1 << it.bit_length() - 1, ir.round_up(tiling.chunk, unit)) for it in (key_tile, value_tile)
+    found = _with_key_tiles(replace(tiling, value_columns=columns, stages_values=stages_values), chip)
+    return found and _with_band(found, chip)
+
+
+def _with_key_tiles(tiling: Tiling, chip: Chip) -> Tiling | None:
+    """The two products load at the same time if their stages have places of their own in L1."""
+    attention, height = tiling.attention, ir.round_up(tiling.tile_rows, FRACTAL_ROWS)
+    own, columns = 1 if tiling.shares_keys else tiling.stack, ir.round_up(tiling.value_columns, FRACTAL_ROWS)
+    row = sum(ir.round_up(it.width, FRACTAL_ROWS) * it.tensor.dtype.bytes for it in attention.queries)
+    per_key, per_value = (
+        2 * own * row,
+        2 * attention.weight_dtype.bytes * (own * columns + tiling.stack * height),
     )
-    tiling = replace(tiling, key_tile=key_tile, value_tile=value_tile, value_columns=columns)
-    return _with_band(replace(tiling, stages_values=stages_values), chip)
+    room = chip.usable(Memory.L1) - tiling.stack * height * row
+    sizes = [it for it in (256, 128, 64, 32, 16) if it % page_unit(attention) == 0]
+    fitting = [it for it in sizes if 2 * F32.bytes * height * it <= chip.usable(Memory.L0C)]
+    whole = ir.round_up(tiling.chunk, sizes[-1])
+    pairs = [(min(keys, whole), min(values, whole)) for keys in fitting for values in sizes]
+    apart = [it for it in pairs if it[0] * per_key + it[1] * per_value <= room and min(it) >= min(64, whole)]
+    shared = [it for it in pairs if max(it[0] * per_key, it[1] * per_value) <= room]
+    if not shared:
+        return None
+    keys, values = max(apart or shared, key=lambda it: (min(it), sum(it), it[1]))
+    return replace(tiling, key_tile=keys, value_tile=values, shares_l1=not apart)
 
 
 def _with_band(tiling: Tiling, chip: Chip) -> Tiling | None:
@@ -161,7 +186,9 @@ def _share_seen(tiling: Tiling) -> tuple[float, float]:
                 end += by * (start + (length - 1) * ((by > 0) == bound.is_upper))
             ends[bound.is_upper].append(int(end))
         shares.append(max(min(ends[True]) - max(ends[False]), KEY_UNIT) / attention.keys)
-    return (sum(shares) / len(shares), max(shares)) if shares else (1.0, 1.0)
+    mean, most = (sum(shares) / len(shares), max(shares)) if shares else (1.0, 1.0)
+    # Lengths from data may be anything.
+    return (mean / 2 if any(ir.reads_memory(it.base) for it in attention.bounds) else mean), most
 
 
 class _Estimate:
@@ -172,7 +199,7 @@ class _Estimate:
         self.per_ns = chip.megahertz / 1000
         self.keys, self.unevenness = tiling.chunk * seen[0], seen[1] / seen[0] - 1
         self.l2 = self.hbm = 0.0
-        self.cube = self._first_product() + self._second_product()
+        self.cube = (self._first_product() + self._second_product()) * (_TURNS if tiling.shares_l1 else 1)
         self.vector = self._softmax()
 
     def with_best_blocks(self) -> tuple[float, Tiling]:
@@ -238,12 +265,15 @@ class _Estimate:
         copies = rows / view.page_size if view.is_paged else 1
         return self._load(rows, columns * joined * view.tensor.dtype.bytes, 1 / sharers, copies)
 
-    def _product(self, depth: int, item: int, tiles: float) -> float:
+    def _product(self, depth: int, item: int, tiles: float, is_reloaded: bool = False) -> float:
         """The cube's time, or that of the loads into L0 if it is longer."""
         costs, height = self.costs, ir.round_up(self.tiling.tile_rows, FRACTAL_ROWS)
         cycles = max(
             height * item**2 / 4 / FRACTAL_ROWS**3, item * costs.l0_slowdown / costs.l0b_bytes_per_cycle
         )
+        if is_reloaded:
+            left = height * item * costs.l0_slowdown / costs.l0a_bytes_per_cycle * tiles / self.keys
+            cycles = max(cycles, left + item * costs.l0_slowdown / costs.l0b_bytes_per_cycle)
         return float(self.tiling.stack * (self.keys * depth * cycles + tiles * 16 * costs.cube_issue_cycles))
 
     def _first_product(self) -> float:
@@ -253,10 +283,14 @@ class _Estimate:
             tiling.stack * next(iter(tiling.extents.values())),
         )
         missed, tiles = 1 / (tiling.splits * tiling.chunks), math.ceil(self.keys / tiling.key_tile)
-        loads = sum(self._load(tiling.rows, it.width * item, missed, planes) for it in attention.queries)
+        is_far = any(
+            (stride_of(it.offset, list(tiling.extents)[-1]) or 0) > _MAX_PITCH for it in attention.queries
+        )
+        copies = 4 * tiling.rows if is_far else planes
+        loads = sum(self._load(tiling.rows, it.width * item, missed, copies) for it in attention.queries)
         loads += sum(self._keys(it, it.width) for it in attention.stretches[0].keys)
         stores = self._store(tiling.rows * tiles, self.keys / tiles * attention.product_dtype.bytes)
-        return max(loads, stores, self._product(attention.depth, item, tiles))
+        return max(loads, stores, self._product(attention.depth, item, tiles, is_reloaded=True))
 
     def _second_product(self) -> float:
         tiling, attention = self.tiling, self.attention

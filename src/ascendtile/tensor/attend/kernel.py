@@ -25,8 +25,7 @@ from .steps import Rows, Step
 from .tiling import Tiling
 from .weights import stage_values, weigh
 
-_STAGES = 3
-_MERGED_ELEMENTS = 4096
+_MERGED_ELEMENTS = 8192
 
 
 def kernel_of(tiling: Tiling, writer: KernelWriter) -> PrimFunc:
@@ -37,7 +36,7 @@ class _Kernel:
     def __init__(self, tiling: Tiling, writer: KernelWriter) -> None:
         self.tiling, self.writer, self.b = tiling, writer, writer.b
         self.vid = writer.vid if tiling.vector_cores > 1 else 0
-        self.stages = min(_STAGES, tiling.steps)
+        self.stages = tiling.stages
         self.exchange = Exchange(tiling, self.stages)
 
     def finish(self) -> PrimFunc:

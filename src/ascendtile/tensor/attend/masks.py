@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from ascendtile import ir
-from ascendtile.hardware.dtypes import I32, I64
+from ascendtile.hardware.dtypes import BOOL, I32, I64
 from ascendtile.passes.vectorise.conditions import conjuncts
 
 from ..sizes import size_of
@@ -38,9 +38,16 @@ def bounds_of(score: ir.Expr, key: ir.Var, rows: Collection[ir.Var]) -> tuple[li
     return list(found.values()), replaced(score, verdicts)
 
 
+def is_masked(score: ir.Expr) -> bool:
+    """Whether the score is always minus infinity."""
+    return any(it == ir.const(False, BOOL) for it in _needs(score))
+
+
 def _needs(score: ir.Expr) -> Iterator[ir.Expr]:
     """Conditions, without any one of which the score is minus infinity."""
     match score:
+        case ir.Const(value) if value == -math.inf:
+            yield ir.const(False, BOOL)
         case ir.Select(condition, ir.Const(value), kept) if value == -math.inf:
             yield from (*conjuncts(ir.negation(condition)), *_needs(kept))
         case ir.Select(condition, kept, ir.Const(value)) if value == -math.inf:

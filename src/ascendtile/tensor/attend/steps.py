@@ -17,7 +17,7 @@ from .inlining import offset_of, replaced, stride_of, tensor_of
 from .masks import Bound
 from .operands import Stretch, View
 from .softmax import clears_masked_rows
-from .tiling import LANES, Tiling
+from .tiling import LANES, Tiling, page_unit
 
 Positions = Mapping[ir.Var, Any]
 
@@ -38,13 +38,21 @@ class Rows:
     def __init__(self, b: ir.Builder, tiling: Tiling, params: Mapping[Tensor, ir.Buffer], group: Any) -> None:
         """`group` numbers the task among those of one split."""
         self.b, self.tiling, self.params, self.attention = b, tiling, params, tiling.attention
-        self.starts: dict[ir.Var, Any] = {}
-        grid = tiling.grid
-        for (axis, count), place in zip(grid.items(), unflattened(group, list(grid.values())), strict=True):
-            # The tasks that see the most keys come first.
-            is_rising = any(it.is_upper and it.slopes.get(axis, 0) > 0 for it in self.attention.bounds)
-            place = count - 1 - place if is_rising else place
-            self.starts[axis] = b.let("start", place * tiling.reach(axis) if count > 1 else 0)
+        *others, (last, count) = tiling.grid.items()
+        outer, along, inner = (
+            group // tiling.cohort // count,
+            group // tiling.cohort % count,
+            group % tiling.cohort,
+        )
+        if tiling.is_sloped:
+            # Cohorts go down and up the slope in turn, so that neighbouring steps are about as long.
+            along = ir.select(ir.equal(outer % 2, 0), count - 1 - along, along)
+        number = b.let("place", outer * tiling.cohort + inner)
+        places = zip(others, unflattened(number, [size for _, size in others]), strict=True)
+        self.starts: dict[ir.Var, Any] = {
+            axis: b.let("start", place * tiling.reach(axis) if size > 1 else 0)
+            for (axis, size), place in (*places, ((last, count), along))
+        }
 
     def of_tile(self, tile: Any) -> dict[ir.Var, Any]:
         """The positions of the first row of a tile of the stack."""
@@ -99,7 +107,9 @@ class Rows:
             if not isinstance(node, ir.Load):
                 return node
             if node not in known:
-                load = ir.Load(self.params[tensor_of(node)], (offset_of(node).to_expr(),), node.dtype)
+                param = self.params[tensor_of(node)]
+                indices = (offset_of(node).to_expr(),) if len(param.shape) == 1 else node.indices
+                load = ir.Load(param, indices, node.dtype)
                 known[node] = self.b.let(node.buffer.name, load)
             return known[node]
 
@@ -192,7 +202,12 @@ class Step(Rows):
         b, is_only = self.b, len(self.attention.stretches) == 1
         low = 0 if is_only else b.let("low", ir.maximum(stretch.first - self.first, 0))
         high = self.count if is_only else ir.minimum(stretch.first + stretch.length - self.first, self.count)
-        with b.loop(ir.ceil_div(ir.maximum(high - low, 0), size), "tile") as tile:
+        tiles = ir.simplify(ir.ceil_div(ir.maximum(high - low, 0), size))
+        # A loop that ends on its last stage keeps the pipes full from one run to the next.
+        if is_only and not any(it.is_paged for it in (*stretch.keys, stretch.values)):
+            is_short = self.tiling.chunk <= 2 * size
+            tiles = ir.ceil_div(self.tiling.chunk, size) if is_short else ir.round_up(tiles, 2)
+        with b.loop(tiles, "tile") as tile:
             at = b.let("at", low + tile * size)
             yield at, b.let("count", ir.maximum(ir.minimum(high - at, size), 0))
 
@@ -216,7 +231,7 @@ class Step(Rows):
             source = self.window(view.tensor, at, [(stretch.length, view.pitch, first, count), column])
             yield source, target.with_axis(-2, 0, count)
             return
-        size = math.gcd(view.page_size, self.tiling.unit)  # A copy does not cross the end of a page.
+        size = math.gcd(view.page_size, page_unit(self.attention))  # A copy does not cross the end of a page.
         last = self.b.let("last", ir.maximum(first + count - 1, 0) // size * size)
         with self.b.loop(target.extents[-2] // size, "page") as page:
             # The whole tile is filled, so that it holds nothing of an earlier one.

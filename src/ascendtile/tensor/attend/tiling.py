@@ -10,6 +10,7 @@ from ascendtile.hardware.units import REPEAT_BYTES
 from ..sizes import size_of
 from .attention import Attention
 
+_STAGES = 3
 KEY_UNIT = 16
 LANES = REPEAT_BYTES // F32.bytes
 
@@ -31,11 +32,15 @@ class Tiling:
     value_tile: int = KEY_UNIT
     """The keys of one product with the values."""
     value_columns: int = 1
+    shares_l1: bool = False
+    """Whether the two products must load into the same space."""
     band: int = 1
     """The rows that a vector core takes at a time."""
     stages_values: bool = False
     """Whether the vector cores gather or widen the values for the cube."""
     blocks: int = 1
+    cohort: int = 1
+    """So many places of the grid's other axes go along its last axis together."""
     vector_cores: int = 2
     """Those of a block. A second one makes the launch longer."""
 
@@ -57,9 +62,14 @@ class Tiling:
 
     @property
     def grid(self) -> dict[ir.Var, int]:
-        """The number of tasks along each axis. Those that share keys are neighbours."""
+        """The number of tasks along each axis. One along which the keys grow comes last."""
         rows = sorted(self.extents, key=lambda axis: any(axis in it.slopes for it in self.attention.bounds))
         return {it: ir.ceil_div(size_of(it), self.reach(it)) for it in (*self.attention.batch, *rows)}
+
+    @property
+    def is_sloped(self) -> bool:
+        """Whether tasks differ in their keys along the grid's last axis."""
+        return any(list(self.grid)[-1] in it.slopes for it in self.attention.bounds)
 
     @property
     def tasks(self) -> int:
@@ -69,6 +79,11 @@ class Tiling:
     def steps(self) -> int:
         """Those of the busiest block."""
         return int(ir.ceil_div(self.tasks, self.blocks)) * self.chunks
+
+    @property
+    def stages(self) -> int:
+        """The steps in flight."""
+        return min(self.steps, _STAGES)
 
     @property
     def unit(self) -> int:
@@ -99,11 +114,14 @@ class Tiling:
         return is_sloped and self.stack > 1 and self.tile_rows % self.band == 0
 
 
-def key_unit(attention: Attention) -> int:
+def page_unit(attention: Attention) -> int:
+    """Tiles of keys start on multiples of this, so that a page is loaded in few copies."""
     paged = (it for it in (*attention.key_views, *attention.value_views) if it.is_paged)
-    return max(
-        [LANES if attention.keys >= 4 * LANES else KEY_UNIT, *(math.gcd(it.page_size, 128) for it in paged)]
-    )
+    return max([KEY_UNIT, *(math.gcd(it.page_size, LANES) for it in paged)])
+
+
+def key_unit(attention: Attention) -> int:
+    return LANES if attention.keys >= 4 * LANES else page_unit(attention)
 
 
 def chunk_length(attention: Attention, parts: int, unit: int) -> int:

@@ -11,12 +11,12 @@ from ascendtile.hardware.dtypes import F32
 from ascendtile.ops import copies, reductions
 
 from .attention import PRODUCT
-from .bands import Band, at, leading
+from .bands import Band, Statistics, at, leading
 from .exchange import Matrix, Partial
 from .masks import Bound
 from .softmax import PEAK, TOTAL
 from .steps import Step
-from .tiling import LANES
+from .tiling import LANES, Tiling, page_unit
 
 _STAGED_BYTES = 16384
 
@@ -31,32 +31,29 @@ def weigh(step: Step, band: Band, products: Matrix, weights: Matrix, partial: Pa
     b, attention, chunk = step.b, step.attention, step.tiling.chunk
     count = step.count_of(band.first // step.tiling.tile_rows)
     scores = _scores(step, band, products, count)
-    peak, shift, total = (band.buffer(name, F32) for name in ("peak", "shift", "total"))
+    statistics, shift = Statistics.of(b, "statistics", 1, band.count), band.buffer("shift", F32)
     b.span = attention.spans.softmax
-    b.add(reductions.reduce_max(leading(scores, count), peak.whole()))
-    band.assign(shift, lambda i: finite(at(peak, i)))
+    b.add(reductions.reduce_max(leading(scores, count), statistics.region(0, 1)))
+    band.assign(shift, lambda i: finite(statistics.peak(i)))
     band.assign(scores, lambda i, j: ir.unary("exp", at(scores, i, j) - at(shift, i)), (0, count))
-    b.add(reductions.reduce_sum(leading(scores, count), total.whole()))
+    b.add(reductions.reduce_sum(leading(scores, count), statistics.region(1, 1)))
     result = band.buffer("weights", attention.weight_dtype, chunk)
+    scaled = result if result.dtype is F32 and not partial else scores
     if partial:
-        for row, it in enumerate((peak, total)):
-            b.add(copies.copy(it.whole(), partial.statistics.part(row, 1, band.first, band.count)))
-        b.add(copies.copy(leading(scores, count), leading(result, count)))
+        b.add(copies.copy(statistics.region(), partial.statistics.part(0, 2, band.first, band.count)))
     else:
-        scale(band, scores, result, count, peak, total)
+        factors = factors_of(band, statistics)
+        band.assign(scaled, lambda i, j: at(scores, i, j) * at(factors, i), (0, count))
+    if scaled is not result:
+        b.add(copies.copy(leading(scores, count), leading(result, count)))
     b.add(copies.copy(leading(result, count), weights.part(band.first, band.count, 0, count)))
 
 
-def scale(
-    band: Band, rows: ir.Buffer, result: ir.Buffer, count: Any, peak: ir.Buffer, total: ir.Buffer
-) -> None:
-    """Multiply the rows by the softmax's factor, and round them into `result`."""
-    factor, formula = band.buffer("factor", F32), band.evaluator(band.task.attention.factor)
-    band.assign(factor, lambda i: formula({PEAK: at(peak, i), TOTAL: at(total, i)}, i))
-    wide = result if result.dtype is F32 else rows
-    band.assign(wide, lambda i, j: at(rows, i, j) * at(factor, i), (0, count))
-    if wide is not result:
-        band.b.add(copies.copy(leading(rows, count), leading(result, count)))
+def factors_of(band: Band, statistics: Statistics) -> ir.Buffer:
+    """What normalises each row, once all its keys have been seen."""
+    factors, formula = band.buffer("factors", F32), band.evaluator(band.task.attention.factor)
+    band.assign(factors, lambda i: formula({PEAK: statistics.peak(i), TOTAL: statistics.total(i)}, i))
+    return factors
 
 
 def _scores(step: Step, band: Band, products: Matrix, count: Any) -> ir.Buffer:
@@ -64,7 +61,7 @@ def _scores(step: Step, band: Band, products: Matrix, count: Any) -> ir.Buffer:
     b.span = attention.spans.products
     arrived, scores = (
         band.buffer("products", attention.product_dtype, chunk),
-        band.buffer("scores", F32, ir.round_up(chunk, LANES) if attention.bounds else chunk),
+        band.buffer("scores", F32, _pitch(step.tiling)),
     )
     source = products.part(band.first, band.count, 0, count)
     b.add(copies.copy(source, leading(arrived, count), pad_value=ir.const(0, arrived.dtype)))
@@ -76,6 +73,14 @@ def _scores(step: Step, band: Band, products: Matrix, count: Any) -> ir.Buffer:
     for bound in attention.bounds:
         _mask(step, band, scores, bound, count)
     return scores
+
+
+def _pitch(tiling: Tiling) -> int:
+    """A call that runs down a strip of scores is quicker if their rows alternate between UB's banks."""
+    strips = int(ir.ceil_div(tiling.chunk, LANES))
+    if 4 <= strips < 2 * tiling.band:
+        return (strips | 1) * LANES
+    return strips * LANES if tiling.attention.bounds else tiling.chunk
 
 
 def _mask(step: Step, band: Band, scores: ir.Buffer, bound: Bound, count: Any) -> None:
@@ -111,7 +116,7 @@ def _mask(step: Step, band: Band, scores: ir.Buffer, bound: Bound, count: Any) -
 
 def stage_values(step: Step, vid: ir.Int, values: Matrix) -> None:
     """Copy the step's values into a dense matrix of the weights' dtype."""
-    b, attention, unit = step.b, step.attention, step.tiling.unit
+    b, attention, unit = step.b, step.attention, page_unit(step.attention)
     size = max(_STAGED_BYTES // (attention.width * values.buffer.dtype.bytes * unit), 1) * unit
     padded = ir.round_up(attention.width, 16)
     for stretch in attention.stretches:

@@ -1,0 +1,66 @@
+"""A mask that is scattered from a list of picks: attention then needs only the keys on that list."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from ascendtile import ir
+
+from ..formulas import Tensor
+from ..index import sort
+from ..index.kinds import SORTED_RUN, Scatter
+from ..offsets import unflattened
+from ..sizes import axis_of, size_of
+from .inlining import Inliner, offset_of, replaced, stride_of, tensor_of
+from .masks import is_masked
+
+
+class Picks(NamedTuple):
+    axis: ir.Var
+    """It takes the place of the keys' axis."""
+    key: ir.Expr
+    """The key of a pick."""
+    score: ir.Expr
+
+
+def picks_of(score: ir.Expr, key: ir.Var) -> Iterator[Picks]:
+    for load in dict.fromkeys(ir.find(score, ir.Load)):
+        formula = tensor_of(load).formula
+        if not (isinstance(formula, Scatter) and formula.op == "=" and load.indices[1] is key):
+            continue
+        base, index, updates = formula.operands
+        unpicked, picked = _constant(base), _constant(updates)
+        is_few = 1 < index.shape[1] < min(size_of(key), SORTED_RUN) and size_of(key) == base.shape[1]
+        is_mask = unpicked is not None and is_masked(replaced(score, {load: unpicked}))
+        if picked is not None and is_few and is_mask and key not in ir.variables(load.indices[::2]):
+            yield from _listed(replaced(score, {load: picked}), key, index, load)
+
+
+def _expanded(element: ir.Load) -> ir.Expr:
+    return Inliner((), lambda _: False).element(element)
+
+
+def _constant(tensor: Tensor) -> ir.Const | None:
+    value = _expanded(ir.Load(tensor, tuple(map(axis_of, tensor.shape)), tensor.dtype))
+    return value if isinstance(value, ir.Const) else None
+
+
+def _listed(score: ir.Expr, key: ir.Var, index: Tensor, mask: ir.Load) -> Iterator[Picks]:
+    """A key that is picked twice counts once, so the picks are sorted, and each is compared with the next."""
+    ordered, _ = sort(index, 1, limits=(-1, size_of(key)))
+    axis = axis_of(index.shape[1], "k")
+    place = (
+        at if size > 1 else 0
+        for at, size in zip((mask.indices[0], axis, mask.indices[2]), index.shape, strict=True)
+    )
+    this = _expanded(ir.Load(ordered, tuple(place), ordered.dtype))
+    match list(ir.find(this, ir.Load)):
+        case [load] if (
+            stride_of(offset := offset_of(load), axis) == 1 and offset.bounds()[1] + 1 < load.buffer.size
+        ):
+            following = replace(load, indices=tuple(unflattened(offset.to_expr() + 1, load.buffer.shape)))
+            is_last = ir.either(ir.differs(load, following), axis >= size_of(axis) - 1)
+            yield Picks(
+                axis, this, ir.binary("+", replaced(score, {key: this}), ir.select(is_last, 0.0, -math.inf))
+            )
