@@ -397,6 +397,7 @@ class Tiles:
 
     def _in_row(self, var: ir.Var, axes: tuple[ir.Var, ...]) -> Held:
         first, *rest = (self.extents[axis] for axis in axes)
+        first = first if rest else ir.round_up(first, BLOCK_BYTES)  # Each chunk must start on a block.
         chunks = math.prod(ir.ceil_div(size_of(axis), self.extents[axis]) for axis in self._chunked)
         home = self._rows.get(self._sweeps.homes[var]) or self._buffer(
             var.name, (chunks * first, *rest), var.dtype
