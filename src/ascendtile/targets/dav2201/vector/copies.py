@@ -61,8 +61,7 @@ def load_ub(b: Emitter, dst: Region, src: Region, pad_value: Value) -> None:
 
 def _is_cut(src: Region, dst: Region) -> Any:
     """Whether a load may leave any of its tile out."""
-    axes = {*src.long_axes, len(src.extents) - 1}
-    past_edge = (src.starts[at] + src.extents[at] > src.buffer.shape[at] for at in sorted(axes))
+    past_edge = (src.starts[at] + src.extents[at] > size for at, size in enumerate(src.buffer.shape))
     is_alike = [src.extents[at] for at in src.long_axes] == [dst.extents[at] for at in dst.long_axes]
     return reduce(either, past_edge) if is_alike else True
 
