@@ -64,6 +64,28 @@ def test_a_pass_can_be_switched_off_and_changes_no_bit(name):
         assert with_it.profile(x, w).time_us < without.profile(x, w).time_us
 
 
+def test_operands_are_laid_out_in_different_banks():
+    @T.prim_func
+    def main(X: T.Tensor((4, 8192), "float32"), Y: T.Tensor((4, 8192), "float32")):
+        with T.Kernel(1, threads=1):
+            x, y = T.alloc_ub(8192, "float32"), T.alloc_ub(8192, "float32")
+            for k in range(4):
+                T.copy(X[k, :], x)
+                for j in T.Parallel(8192):
+                    y[j] = T.sigmoid(x[j] * 2) * x[j]
+                T.copy(y, Y[k, :])
+
+    def profile(is_on):
+        kernel = tilelang.compile(main, out_idx=-1, pass_configs={"ascendtile.avoid_bank_conflicts": is_on})
+        return kernel.profile(np.zeros((4, 8192), np.float32))
+
+    with_it, without = profile(True), profile(False)
+    lost = [sum(it.conflict_us for it in each.instructions) for each in (with_it, without)]
+    assert lost[0] < lost[1] / 4 and with_it.time_us < without.time_us
+    # UB has room for the function's temporary, so it takes the tile in one piece.
+    assert [it.count for it in with_it.instructions if it.name == "Exp"] == [4]
+
+
 def test_hand_synchronised_kernels_are_left_as_written():
     assert not remarks(tilelang.lower(normalised_rows()))
 

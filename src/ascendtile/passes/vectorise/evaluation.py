@@ -35,7 +35,9 @@ class CommonValues:
             node = pending.pop()
             self._counts[node] += 1
             if self._counts[node] == 1 and not isinstance(node, ir.Load):
-                pending += (getattr(node, name) for name in ir.child_fields(type(node)))
+                parts = [getattr(node, name) for name in ir.child_fields(type(node))]
+                # One instruction reads both factors of a square.
+                pending += dict.fromkeys(parts) if isinstance(node, ir.Binary) and node.op == "*" else parts
 
     def is_shared(self, value: ir.Expr) -> bool:
         return self._counts[value] > 1

@@ -183,6 +183,8 @@ class Evaluator(Evaluation):
 
     def _all_held(self, values: list[ir.Expr], spare: ir.Load | None) -> list[ir.Expr]:
         """The largest goes first, so that few temporaries are live at once."""
+        if len(values) == 2 and values[0] == values[1]:
+            return [self.held(values[0], spare)] * 2
         held, order = list(values), sorted(range(len(values)), key=lambda at: -_size(values[at]))
         for at in order:
             others = (*held[:at], *held[at + 1 :])

@@ -61,14 +61,21 @@ class Conflicts:
             by_buffer.update({it.buffer: cycles for it in instruction.operands})
         self.buffers = [buffer for buffer, _ in by_buffer.most_common()]
         """Their operands, the busiest first."""
+        self._using = {
+            buffer: [it for it in self.instructions if any(buffer is each.buffer for each in it[0].operands)]
+            for buffer in self.buffers
+        }
 
     def cycles(
         self, addresses: Mapping[ir.Buffer, int], using: ir.Buffer | None = None, most: float = math.inf
     ) -> float:
-        """The loss of all instructions, or of those `using` a buffer. Counting stops at `most`."""
+        """The loss of all instructions, or of those `using` a buffer whose operands are all placed.
+
+        Counting stops at `most`.
+        """
         total = 0.0
-        for (operands, walks), cycles in self.instructions:
-            if using is None or any(it.buffer is using for it in operands):
+        for (operands, walks), cycles in self.instructions if using is None else self._using[using]:
+            if using is None or all(it.buffer in addresses for it in operands):
                 places = tuple([((at := addresses[it]) + start, at + end) for it, start, end in operands])
                 total += cycles * _loss(places, walks, self._groups, self._bank_bytes)
                 if total >= most:

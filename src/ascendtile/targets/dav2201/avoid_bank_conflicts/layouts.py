@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ascendtile import ir
-from ascendtile.analysis.liveness import LiveRange, LiveRanges
-from ascendtile.hardware import Memory, Pipe
+from ascendtile.analysis.liveness import LiveRange
+from ascendtile.hardware import Memory
 from ascendtile.lazy import cached_property
 from ascendtile.passes.options import Options
+
+from .gaps import Lifetimes
 
 
 class _Piece(NamedTuple):
@@ -96,11 +98,11 @@ def _first_address(piece: _Piece, lowest: int, taken: Iterable[tuple[int, int]],
     return address
 
 
-def first_layout(kernel: ir.Kernel, busy: Sequence[ir.Buffer], options: Options) -> Layout | None:
+def first_layout(kernel: ir.Kernel, busy: Sequence[ir.Buffer], lifetimes: Lifetimes) -> Layout | None:
     """A layout that fits, with as much freedom as can be. The `busy` buffers are spread over the banks."""
     planned = {buffer: at for buffer, at in kernel.addresses.items() if buffer.memory is Memory.UB}
-    ranges, others = LiveRanges(kernel.body).ranges, _used_by_other_pipes(kernel.body)
-    own = {it: ranges[it] for it in planned if it not in others and it.address is None and it in ranges}
+    options = lifetimes.options
+    own = {it: lifetimes.vector_only[it] for it in planned if it in lifetimes.vector_only}
     choices: tuple[dict[ir.Buffer, LiveRange], ...] = (
         {it: live for it, live in own.items() if it.scratch and it in busy},
         {it: live for it, live in own.items() if it.scratch or options.reuse_memory},
@@ -108,15 +110,6 @@ def first_layout(kernel: ir.Kernel, busy: Sequence[ir.Buffer], options: Options)
     )
     layouts = (_layout(planned, loose, busy, options, phase) for loose in choices for phase in (0, None))
     return next((it for it in layouts if it.addresses), None)
-
-
-def _used_by_other_pipes(body: ir.Block) -> set[ir.Buffer]:
-    found = set()
-    for stmt in ir.statements(body):
-        is_vector = isinstance(stmt, ir.Instr) and stmt.pipe is Pipe.V
-        kinds = (ir.Load, ir.Store) if is_vector else (ir.Load, ir.Store, ir.Ref)
-        found |= {it.buffer.root for it in ir.walk(stmt, skip_blocks=True) if isinstance(it, kinds)}
-    return found
 
 
 def _layout(
