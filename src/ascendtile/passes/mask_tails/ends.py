@@ -22,7 +22,7 @@ def _staged(body: ir.Block) -> set[ir.Buffer]:
     """The buffers whose first axis picks one of a few stages, as in double buffering."""
     regions = [region for region, _ in ir.accesses(body)]
     few = {r.buffer for r in regions if len(r.starts) > 1 and ir.proves(r.buffer.shape[0] <= _MAX_STAGES)}
-    return few - {region.buffer for region in regions if region.extents[0] != 1}
+    return few - {region.buffer for region in regions if region.extents[:1] != (1,)}
 
 
 def _used_shapes(body: ir.Block) -> dict[ir.Buffer, tuple[Any, ...]]:

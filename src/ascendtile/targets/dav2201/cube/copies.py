@@ -1,6 +1,7 @@
 """Copies into L1, into the bias table, and out of L0C."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
@@ -8,7 +9,6 @@ from ascendtile.hardware import FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import BF16, F16, F32, I32
 from ascendtile.ir import (
     Constant,
-    For,
     Mode,
     Ref,
     Region,
@@ -35,12 +35,15 @@ _SCALE_OF_ONE = 0x3F800000
 
 
 def load_l1(b: Emitter, dst: Region, src: Region) -> None:
-    if _joins_planes(dst, src):
-        _load_joined(b, dst, src)
-        return
-    with planes(b, src, dst) as (gm, local, inside):
-        tile = matrix_of(b, local)
-        _fill(b, tile, plane_of(b, gm, tile.rows, tile.cols, inside))
+    """What the loads leave out is cleared first, so that they need no barriers between them."""
+    parts = _joined_planes if _joins_planes(dst, src) else _planes
+    with parts(b, dst, src) as (tile, plane):
+        # A load fills its last block with zeros.
+        is_narrow = round_up(plane.cols, tile.buffer.fractal_cols) < tile.cols
+        with b.when(either(plane.rows < tile.rows, is_narrow), is_rare=True):
+            clear_matrix(b, tile)
+    with b.unordered(Pipe.MTE2) if outer_axes(src) else nullcontext(), parts(b, dst, src) as (tile, plane):
+        load_plane(b, tile, plane)
 
 
 def _joins_planes(dst: Region, src: Region) -> bool:
@@ -50,24 +53,21 @@ def _joins_planes(dst: Region, src: Region) -> bool:
     return is_matrix and len(outer_axes(src)) == 1 and same(rows, dst.extents[-2])
 
 
-def _load_joined(b: Emitter, dst: Region, src: Region) -> None:
+@contextmanager
+def _planes(b: Emitter, dst: Region, src: Region) -> Iterator[tuple[Matrix, Plane]]:
+    with planes(b, src, dst) as (gm, local, inside):
+        tile = matrix_of(b, local)
+        yield tile, plane_of(b, gm, tile.rows, tile.cols, inside)
+
+
+@contextmanager
+def _joined_planes(b: Emitter, dst: Region, src: Region) -> Iterator[tuple[Matrix, Plane]]:
     (axis,) = outer_axes(src)
     rows = product(src.extents[axis + 1 : -1])
     with b.loop(src.extents[axis], "plane") as index:
         at = src.starts[axis] + index
         tile = matrix_of(b, dst).part(index * rows, rows, 0, dst.extents[-1])
-        plane = plane_of(b, src.with_axis(axis, at, 1), rows, tile.cols, at < src.buffer.shape[axis])
-        _fill(b, tile, plane)
-    if isinstance(loop := b.current[-1], For) and loop.var is index:
-        b.current[-1] = replace(loop, spliced=(dst.buffer.root,))
-
-
-def _fill(b: Emitter, tile: Matrix, plane: Plane) -> None:
-    # A load fills its last block with zeros.
-    is_narrow = round_up(plane.cols, tile.buffer.fractal_cols) < tile.cols
-    with b.when(either(plane.rows < tile.rows, is_narrow), is_rare=True):
-        clear_matrix(b, tile)
-    load_plane(b, tile, plane)
+        yield tile, plane_of(b, src.with_axis(axis, at, 1), rows, tile.cols, at < src.buffer.shape[axis])
 
 
 def load_plane(b: Emitter, tile: Matrix, plane: Plane) -> None:
@@ -78,7 +78,7 @@ def load_plane(b: Emitter, tile: Matrix, plane: Plane) -> None:
             with b.when(fits):
                 _load_rows(b, tile, plane, 0, plane.rows, plane.pitch)
         if fits is not True:
-            with b.unless(fits), b.loop(plane.rows, "row") as row:
+            with b.unless(fits), b.unordered(Pipe.MTE2), b.loop(plane.rows, "row") as row:
                 _load_rows(b, tile, plane, row, 1, plane.cols)
 
 
