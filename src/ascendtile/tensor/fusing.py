@@ -30,10 +30,11 @@ from .offsets import (
     threshold,
     unflattened,
 )
-from .sizes import at_most, axis_of, expanded, is_symbol, is_symbolic, length_of, same, volume
+from .sizes import at_most, axis_of, expanded, is_symbol, is_symbolic, length_of, same, typical, volume
 
 _MAX_INDEX_NODES = 48
 _MAX_DEPTH = 40
+_LONG_ROW = 16
 _MAX_READS, _LIGHT_READ = 24, 0.25
 
 
@@ -153,7 +154,18 @@ class _Inliner:
         # A read of one value for each row takes little room.
         ranks = [len(self.nest.axes_of(it.offset)) for it in reads]
         load = sum(1 if it == max(ranks) else _LIGHT_READ for it in ranks)
+        if gathers and not is_regular and self._is_picked_better(tensor, indices, reads):
+            return True
         return (is_regular and is_reshaped and gathers) or load > _MAX_READS
+
+    def _is_picked_better(self, tensor: Tensor, indices: tuple[ir.Int, ...], reads: Sequence[Read]) -> bool:
+        """Whether its reader picks many rows of it, each of which would otherwise have to be gathered."""
+        nest, last = self.nest, indices[-1]
+        if not (isinstance(last, ir.Var) and last in nest.axes and typical(length_of(last)) >= _LONG_ROW):
+            return False
+        moving = (it.offset for it in reads if last in nest.axes_of(it.offset))
+        is_strided = any(nest.steps(it).get(last) != 1 for it in moving)
+        return is_strided and typical(volume(nest.axes_of(indices))) >= typical(tensor.size)
 
     def _reduced_indices(
         self, tensor: Tensor, formula: Reduce, indices: tuple[ir.Int, ...]

@@ -14,6 +14,7 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from ascendtile.tensor import autotuning
 
 from .decomposing import decompositions
+from .resizing import resizing_kept
 from .running import Executable
 
 _VISIBLE = "visible_outputs"
@@ -29,7 +30,8 @@ def backend(module: torch.fx.GraphModule, examples: Sequence[Any], mode: str = "
         partition_fn=_partition,
         keep_inference_input_mutations=True,
     )
-    compiled: Callable[..., Any] = compile_graphs(module, examples)
+    with resizing_kept():
+        compiled: Callable[..., Any] = compile_graphs(module, examples)
     return compiled
 
 

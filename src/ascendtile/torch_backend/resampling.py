@@ -1,7 +1,4 @@
-"""Sampling an image at the places that a grid gives.
-
-Resizing, and padding by reflection or replication, are gathers that torch's own decompositions make.
-"""
+"""Sampling an image at the places that a grid gives."""
 
 import itertools
 import math
@@ -41,7 +38,7 @@ class _Axis(NamedTuple):
         if mode == _CUBIC:
             first = maths.floor(place)
             return [
-                _Tap(self._padded(first + it), _cubic(maths.abs(place - first - it), it))
+                _Tap(self._padded(first + it), cubic(maths.abs(place - first - it), it))
                 for it in range(-1, 3)
             ]
         place = self._padded(place)
@@ -68,7 +65,8 @@ class _Axis(NamedTuple):
         return maths.And(place >= 0, place <= self.size - 1)
 
 
-def _cubic(distance: Any, tap: int) -> Any:
+def cubic(distance: Any, tap: int) -> Any:
+    """The weight of one of the four pixels from -1 to 2."""
     if tap in (0, 1):
         return ((_CUBIC_SLOPE + 2) * distance - (_CUBIC_SLOPE + 3)) * distance * distance + 1
     return (((distance - 5) * distance + 8) * distance - 4) * _CUBIC_SLOPE
@@ -110,12 +108,14 @@ def sample(result: Result, x: Tensor, grid: Tensor, mode: int, padding: int, ali
     plane = x.shape[2:]
     corners = list(_corners(grid, [_Axis(it, padding, aligns_corners) for it in plane], mode))
     pixels = compute(
-        (*x.shape[:2], math.prod(plane)), lambda n, c, at: x[(n, c, *digits(at, plane))], name=x.name
+        (x.shape[0], math.prod(plane), x.shape[1]),
+        lambda n, at, c: x[(n, c, *digits(at, plane))],
+        name=x.name,
     )
 
     def term(corner: _Corner, n: Any, channel: Any, *point: Any) -> Any:
         number, weight = (it[(n, *point)] for it in corner)
-        value = maths.cast(pixels[n, channel, maths.max(number, 0)], F32) * weight
+        value = maths.cast(pixels[n, maths.max(number, 0), channel], F32) * weight
         return maths.if_then_else(number >= 0, value, 0) if padding == _ZEROS else value
 
     return result.compute(lambda *at: sum(term(it, *at) for it in corners))

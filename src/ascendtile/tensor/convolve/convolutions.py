@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from ascendtile import ir
+from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Chip, Memory
 from ascendtile.hardware.dtypes import BF16
 from ascendtile.ops import copies, matmul
@@ -23,9 +24,10 @@ from .kinds import Convolution, places, volume
 from .views import length, present, value_of
 
 # A strip's size is only estimated, so smaller ones stand by.
-_SHARES_OF_UB = (0.9, 0.45, 0.2, 0.05)
+_SHARES_OF_UB = (0.95, 0.45, 0.2, 0.05)
 _MOST_POSITIONS, _MOST_FILTERS = 512, 256
-_TURNED_BYTES = 28
+_STRIPS = (128, 64, 32)
+_TURNED_BYTES = 20
 """What UB needs for each element of a strip that is transposed."""
 
 
@@ -95,7 +97,9 @@ class ConvolutionKernels:
         conv, (apart, joined) = self.tensor.formula, self.endings
         assert isinstance(conv, Convolution)
         stores = {is_whole: _Store.of(conv, it) for is_whole, it in ((True, joined), (False, apart)) if it}
-        usable = (it for it in blockings(conv, chip) if it.band.is_whole in stores)
+        usable = [it for it in blockings(conv, chip) if it.band.is_whole in stores]
+        if not usable:
+            raise Error(Kind.OVERFLOW, "no tile of this convolution fits L1", self.tensor.span)
         layout = min(
             (_fastest(conv, it, stores[it.band.is_whole], chip) for it in usable), key=lambda it: it.cycles
         )
@@ -168,7 +172,8 @@ class _Writer:
     def __init__(self, writer: KernelWriter, conv: Convolution, layout: _Layout, store: _Store) -> None:
         self.writer, self.b, self.conv, self.layout, self.store = writer, writer.b, conv, layout, store
         self.blocking, self.dtype = layout.blocking, conv.image.tensor.dtype
-        self.band, self.filters = layout.blocking.band, min(layout.blocking.filters, length(conv.filter))
+        # Rows that end inside a block would be handed over one at a time.
+        self.band, self.filters = layout.blocking.band, layout.blocking.filters
 
     def write(self, room: float) -> None:
         """Neighbouring cores take neighbouring tiles, so what one has loaded is in L2 for the next."""
@@ -214,7 +219,7 @@ class _Writer:
         self, total: ir.Buffer, band: PlacedBand, at: dict[Any, Any], filters: Any, bias: ir.Buffer | None
     ) -> None:
         b, conv, (_, _, blocks, depth), block = self.b, self.conv, self.blocking, block_of(self.dtype)
-        channels, ranges = length(conv.channel), [self._inside(it, at) for it in conv.steps]
+        channels, ranges = length(conv.channel), [conv.image.inside(b, it, at) for it in conv.steps]
         planes, columns = -(-channels // block), blocks * conv.taps * block
         counts = [*(count for _, count in ranges), -(-planes // blocks)]
         # The bias table takes no bfloat16.
@@ -256,17 +261,6 @@ class _Writer:
             tensor, offset, (length(conv.plane), conv.image.stride(conv.plane)), plane, blocks
         )
 
-    def _inside(self, tap: ir.Var, at: Mapping[Any, Any]) -> tuple[Any, Any]:
-        """The first and the number of the taps, along an axis that is a loop, that are not in the padding."""
-        first: Any = 0
-        end: Any = length(tap)
-        for limit in self.conv.image.limits:
-            by, rest = dict(limit.terms).get(tap, 0), value_of(limit, at)
-            first = ir.maximum(first, ir.ceil_div(ir.maximum(0 - rest, 0), by)) if by > 0 else first
-            end = ir.minimum(end, ir.maximum(rest, 0) // -by + 1) if by < 0 else end
-        first = self.b.let("first_tap", first)
-        return first, self.b.let("taps", ir.maximum(end - first, 1))
-
     def _weights(self, offset: Any, filters: Any, used: Any, columns: int) -> ir.Buffer:
         view = self.conv.weights
         tensor = self.writer.params[view.tensor]
@@ -293,11 +287,10 @@ class _Writer:
         """The result has a plane for each filter, so a strip has some filters and all the positions."""
         b, ending, rows, vectors = self.b, self.store.ending, self.band.positions, self.layout.vectors
         assert ending.channel is not None
-        whole = int(ir.round_up(self.filters, TRANSPOSED))
-        widths = (it for it in range(whole, 0, -TRANSPOSED) if whole % it == 0)
-        width = next(
-            (it for it in widths if it * vectors <= whole and it * rows * _TURNED_BYTES <= room), TRANSPOSED
-        )
+        most = min(room // (rows * _TURNED_BYTES), ir.round_up(self.filters // vectors, TRANSPOSED))
+        # A strip must not reach into the next tile, but the end of the axis clips it.
+        is_last = self.filters >= length(self.conv.filter)
+        width = next((it for it in _STRIPS if it <= most and (is_last or self.filters % it == 0)), TRANSPOSED)
         core = self.writer.vid if vectors > 1 else 0
         left = b.let("left", ir.minimum(length(self.conv.filter) - starts[ending.channel], self.filters))
         with b.loop(ir.ceil_div(ir.ceil_div(left, width) - core, vectors), "strip") as step:

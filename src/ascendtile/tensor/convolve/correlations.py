@@ -20,7 +20,7 @@ from ..launches import KernelWriter, Scheduled
 from .bands import Band, PlacedBand, block_of
 from .costs import Loads, even_sides, launch_cycles, overlapped, slice_cycles, slices_of
 from .kinds import Correlation, places
-from .views import length, value_of
+from .views import Window, length, value_of
 
 _MOST_FILTERS, _MOST_COLUMNS, _MOST_POSITIONS = 256, 512, 1024
 _BANDS_TRIED = 3
@@ -155,17 +155,19 @@ class _Summer:
         self.col = self.b.let("column", col - self.plane * each)
 
     def total(self, share: Any, at: Mapping[Any, Any]) -> ir.Buffer:
-        b, sums, counts = self.b, self.sums, _pieces(self.sums)
+        """The loop leaves out the padding. A test inside it would keep its iterations from overlapping."""
+        b, sums = self.b, self.sums
         total = ir.Buffer("sum", (sums.filters, sums.columns), F32, Memory.L0C, b.span)
         b.add(matmul.clear_accumulator(total.whole()))
-        with b.loop(ir.ceil_div(math.prod(counts) - share, sums.shares), "piece") as step:
+        ranges = [sums.image.inside(b, it, at) for it in sums.steps]
+        counts = [*(count for _, count in ranges), *_pieces(sums)[-2:]]
+        pieces = ir.product(counts)
+        for limit in sums.image.limits_beside([*sums.windows, *map(Window, sums.steps)]):
+            pieces = ir.select(value_of(limit, at) >= 0, pieces, 0)
+        with b.loop(ir.ceil_div(ir.maximum(pieces - share, 0), sums.shares), "piece") as step:
             *steps, line, part = places(b, b.let("piece", step * sums.shares + share), counts)
-            at = {**at, **dict(zip(sums.steps, steps, strict=True))}
-            is_inside: Any = True
-            for limit in sums.image.limits_beside(sums.windows):
-                is_inside = ir.both(is_inside, value_of(limit, at) >= 0)
-            with b.when(is_inside):
-                self._add_piece(total, at, line, part)
+            moved = {axis: first + it for axis, (first, _), it in zip(sums.steps, ranges, steps, strict=True)}
+            self._add_piece(total, {**at, **moved}, line, part)
         return total
 
     def _add_piece(self, total: ir.Buffer, at: Mapping[Any, Any], line: Any, part: Any) -> None:

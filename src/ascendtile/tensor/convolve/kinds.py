@@ -142,5 +142,6 @@ def volume(axes: Any) -> int:
 
 def places(b: ir.Builder, number: Any, counts: list[Any]) -> Iterator[Any]:
     """Names for the indices of a row-major position."""
+    counts = [ir.maximum(it, 1) for it in counts]
     for at, count in enumerate(counts):
         yield b.let("place", ir.maximum(number, 0) // ir.product(counts[at + 1 :]) % count)

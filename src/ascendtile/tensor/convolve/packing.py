@@ -18,10 +18,10 @@ from .bands import block_of
 from .boxes import TRANSPOSED, Box, Side, assign, new_tile, reshaped
 from .kinds import Packing, places
 
-_TILE_BYTES = (24576, 8192, 2048)
+_TILE_BYTES = (32768, 12288, 2048)
 _FEWEST_ELEMENTS = 4096
 _LONG_RUN_BYTES = 256
-_TILES_IN_FLIGHT = 3
+_TILES_IN_FLIGHT = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +118,17 @@ class _Packer:
         shape = [*(it.extent for it in self.sides), self.block]
         shape[lanes] = min(shape[lanes] // self.block, self.tensor.shape[lanes])
         packed, extents = new_tile(b, source.name, shape, source.dtype), list(shape)
+        steps = [
+            *staged.steps[:lanes],
+            staged.steps[lanes] * self.block,
+            *staged.steps[lanes + 1 :],
+            staged.steps[lanes],
+        ]
+        is_in_order = all(
+            size == 1 or step == own for size, step, own in zip(shape, steps, packed.strides, strict=True)
+        )
+        if is_in_order and self.source.has_all_lanes:
+            return reshaped(staged.flat, *shape)
         if not self.source.has_all_lanes:
             b.add(fills.clear(packed.whole()))
             extents[-1] = self.sides[lanes].size

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from ascendtile import ir
 from ascendtile.hardware import Chip, DType
 from ascendtile.hardware.dtypes import BF16, F16, F32, I8
+from ascendtile.language import maths
 
-from ..formulas import Reduce, Tensor, defined, reduce
+from ..formulas import Reduce, Tensor, compute, defined, reduce
 from ..launches import IsStored
 from ..sizes import Undecided, axis_of, is_symbolic
 from ..sliding import number_of
@@ -110,7 +111,7 @@ def _sides(image: View, windows: Sequence[Window], alone: Sequence[Window]) -> l
     return [Window()] * (2 - len(sides)) + sides
 
 
-def _sums(tensor: Tensor, formula: Sliding, last: Sequence[ir.Var | None]) -> Tensor:
+def _sums(tensor: Tensor, formula: Sliding | Reduce, last: Sequence[ir.Var | None]) -> Tensor:
     """The reduction as a view of one whose own order suits its tiles, in case that must be stored."""
     axes = [*(it for it in formula.axes if it not in last), *present(last)]
     order = [formula.axes.index(it) for it in axes]
@@ -196,11 +197,11 @@ class _Factors:
         if self.is_gradient:
             sums = correlations.blocked(self._correlation(), chip)
             return Reading(lambda: self._added_up(sums), self.image, None, True) if sums else None
+        last = self.rows.position, self.cols.position, self.filter
         down, across = (self.image.sweep(it) for it in (self.rows, self.cols))
         if not self.windows and down.pitch == across.size * across.pitch:  # It is a plain product.
-            return Reading(lambda: self.tensor, self.image, self.channel, True)
+            return Reading(lambda: _sums(self.tensor, self.formula, last), self.image, self.channel, True)
         conv = self._convolution()
-        last = self.rows.position, self.cols.position, self.filter
         fits = any(blockings(conv, chip))
         return (
             Reading(lambda: _sums(self.tensor, conv, last), self.image, self.channel, True) if fits else None
@@ -239,23 +240,41 @@ class _Factors:
         return Correlation(outer, formula.reduced, self.rows, self.cols, image, plane, gradient, self.filter)
 
     def _added_up(self, sums: Correlation) -> Tensor:
-        tensor, block, taps = self.tensor, block_of(self.dtype), (self.rows.tap, self.cols.tap)
+        """The last block's channels are a tensor of their own, so that the others are not gathered with them."""
+        tensor, axes, block = self.tensor, self.formula.axes, block_of(self.dtype)
+        taps, channels = (self.rows.tap, self.cols.tap), length(self.channel)
         shape = sums.shares, *map(length, (*sums.axes, sums.filter, sums.plane)), sums.taps, block
-        shares = defined(tensor.name, shape, F32, sums)
+        shares, whole = defined(tensor.name, shape, F32, sums), channels // block * block
 
-        def term(*indices: Any) -> Any:
-            at: dict[Any, Any] = {None: 0, **dict(zip(self.formula.axes, indices, strict=False))}
-            channel, tap = at[self.channel], number_of([at[it] for it in taps], list(map(length, taps)))
-            return shares[
-                (
-                    indices[-1],
-                    *map(at.get, sums.axes),
-                    at[self.filter],
-                    channel // block,
-                    tap,
-                    channel % block,
+        def part(first: int, count: int) -> Tensor:
+            def element(share: Any, *indices: Any) -> Any:
+                at: dict[Any, Any] = {None: 0, **dict(zip(axes, indices, strict=True))}
+                own, tap = (
+                    first + at[self.channel],
+                    number_of([at[it] for it in taps], list(map(length, taps))),
                 )
-            ]
+                return shares[
+                    (share, *map(at.get, (*sums.axes, self.filter)), own // block, tap, own % block)
+                ]
+
+            sizes = (count if it is self.channel else length(it) for it in axes)
+            return compute((sums.shares, *sizes), element, name=tensor.name)
+
+        if whole in (0, channels):
+            only = part(0, channels)
+            return reduce(
+                "sum",
+                tensor.shape,
+                [sums.shares],
+                lambda *at: only[(at[-1], *at[:-1])],
+                tensor.dtype,
+                tensor.name,
+            )
+        early, late, axis = part(0, whole), part(whole, channels - whole), axes.index(self.channel)
+
+        def term(*at: Any) -> Any:
+            moved = *at[:axis], at[axis] - whole, *at[axis + 1 : -1]
+            return maths.if_then_else(at[axis] < whole, early[(at[-1], *at[:-1])], late[(at[-1], *moved)])
 
         return reduce("sum", tensor.shape, [sums.shares], term, tensor.dtype, tensor.name)
 

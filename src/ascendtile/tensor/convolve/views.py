@@ -118,6 +118,17 @@ class View:
         assert sweep
         return sweep
 
+    def inside(self, b: ir.Builder, axis: ir.Var, at: Mapping[Any, Any]) -> tuple[Any, Any]:
+        """The first and the number of an axis's places that are not padding, given the values of the others."""
+        first: Any = 0
+        end: Any = length(axis)
+        for limit in self.limits:
+            by, rest = dict(limit.terms).get(axis, 0), value_of(limit, at)
+            first = ir.maximum(first, ir.ceil_div(ir.maximum(0 - rest, 0), by)) if by > 0 else first
+            end = ir.minimum(end, ir.maximum(rest - by, 0) // -by) if by < 0 else end
+        first = b.let("first", first)
+        return first, b.let("count", ir.maximum(end - first, 0))
+
     def limits_beside(self, windows: Sequence[Window]) -> list[ir.Linear]:
         return [it for it in self.limits if axes_in(it).isdisjoint(axis for w in windows for axis in w)]
 
@@ -160,12 +171,19 @@ class Expansion(ir.Rewriter):
         )
         self.views: dict[ir.Var, View] = {}
         self.windows: list[Window] = []
-        self._inlined = 0
+        self._inlined, self._reshapes = 0, set[Window]()
         self.term: ir.Expr = self(self.formula.value)
+        self._drop_false_windows()
+
+    def _drop_false_windows(self) -> None:
+        """Two axes of a reshape, or a group and its channels, also share an index."""
+        sliding = {axis for it in self.windows if it not in self._reshapes for axis in it}
+        self.windows = [it for it in self.windows if it not in self._reshapes or sliding.isdisjoint(it)]
         if isinstance(self.term, ir.Binary) and self.term.op == "*" and len(self.views) == 2:
-            # A group and its channels look like a window, but both factors go by the group.
             shared = set.intersection(*(it.axes for it in self.views.values()))
             self.windows = [it for it in self.windows if it.position not in shared]
+        if len(self.windows) == 1 and self.windows[0] in self._reshapes:
+            self.windows = []
 
     def enter(self, node: ir.Node) -> Any:
         is_widened = isinstance(node, ir.Cast) and node.dtype is F32
@@ -217,6 +235,9 @@ class Expansion(ir.Rewriter):
             kept, reduced = axes & set(self.formula.axes), axes & set(self.formula.reduced)
             if len(terms) == 2 and kept and reduced:
                 found.append(Window(*kept, *reduced))
+                (inner, one), (_, pitch) = sorted(terms, key=lambda it: it[1])
+                if one == 1 and isinstance(inner, ir.Var) and pitch == size_of(inner):
+                    self._reshapes.add(found[-1])
         self.windows += [it for it in found if it not in self.windows]
         return bool(found)
 
