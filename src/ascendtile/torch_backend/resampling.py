@@ -1,51 +1,56 @@
 """Sampling an image at the places that a grid gives."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ascendtile.hardware.dtypes import F32, I32
 from ascendtile.language import maths
-from ascendtile.tensor import Tensor, compute
+from ascendtile.tensor import Tensor, compute, reduce
 from ascendtile.tensor.sliding import digits, number_of
 
 from .rules import Result, rule
 
 _LINEAR, _NEAREST, _CUBIC = range(3)
 _ZEROS, _BORDER, _REFLECTION = range(3)
+_TAPS = {_NEAREST: 1, _LINEAR: 2, _CUBIC: 4}
 _CUBIC_SLOPE = -0.75
 
 
-class _Tap(NamedTuple):
-    """A pixel along one axis. Its place is a whole number in float32, and may lie outside the image."""
-
-    place: Any
-    weight: Any
+def cubic(distance: Any) -> Any:
+    """The weight of a pixel that is up to two pixels away."""
+    near = ((_CUBIC_SLOPE + 2) * distance - (_CUBIC_SLOPE + 3)) * distance * distance + 1
+    far = (((distance - 5) * distance + 8) * distance - 4) * _CUBIC_SLOPE
+    return maths.if_then_else(distance <= 1, near, far)
 
 
 class _Axis(NamedTuple):
+    """Places along it are in float32, and may lie outside the image."""
+
     size: int
+    mode: int
     padding: int
     aligns_corners: bool
 
-    def taps(self, coordinate: Any, mode: int) -> list[_Tap]:
+    def centre(self, coordinate: Any) -> Any:
         """`coordinate` runs from -1 to 1 over the image."""
-        size = self.size
-        place = (
-            (coordinate + 1) / 2 * (size - 1) if self.aligns_corners else ((coordinate + 1) * size - 1) / 2
+        moved = maths.cast(coordinate, F32) + 1
+        place = moved / 2 * (self.size - 1) if self.aligns_corners else (moved * self.size - 1) / 2
+        return place if self.mode == _CUBIC else self._padded(place)
+
+    def pixel(self, centre: Any, tap: Any) -> Any:
+        if self.mode == _NEAREST:
+            return maths.round(centre)
+        return (
+            self._padded(maths.floor(centre) + (tap - 1))
+            if self.mode == _CUBIC
+            else maths.floor(centre) + tap
         )
-        if mode == _CUBIC:
-            first = maths.floor(place)
-            return [
-                _Tap(self._padded(first + it), cubic(maths.abs(place - first - it), it))
-                for it in range(-1, 3)
-            ]
-        place = self._padded(place)
-        if mode == _NEAREST:
-            return [_Tap(maths.round(place), 1)]
-        first = maths.floor(place)
-        return [_Tap(first, first + 1 - place), _Tap(first + 1, place - first)]
+
+    def weight(self, centre: Any, tap: Any) -> Any:
+        if self.mode == _NEAREST:
+            return 1.0
+        rest = centre - maths.floor(centre)
+        return cubic(maths.abs(rest - (tap - 1))) if self.mode == _CUBIC else maths.abs(1 - tap - rest)
 
     def _padded(self, place: Any) -> Any:
         if self.padding == _ZEROS:
@@ -65,57 +70,44 @@ class _Axis(NamedTuple):
         return maths.And(place >= 0, place <= self.size - 1)
 
 
-def cubic(distance: Any, tap: int) -> Any:
-    """The weight of one of the four pixels from -1 to 2."""
-    if tap in (0, 1):
-        return ((_CUBIC_SLOPE + 2) * distance - (_CUBIC_SLOPE + 3)) * distance * distance + 1
-    return (((distance - 5) * distance + 8) * distance - 4) * _CUBIC_SLOPE
+def _corners(grid: Tensor, axes: list[_Axis]) -> tuple[Tensor, Tensor]:
+    """For each image, corner and point: the pixel's number, which is -1 outside the image, and its weight."""
+    (batch, *points), taps = grid.shape[:-1], [_TAPS[it.mode] for it in axes]
 
+    def centres(at: int) -> Tensor:
+        """The grid gives the last axis first."""
+        return compute(
+            grid.shape[:-1], lambda *it: axes[at].centre(grid[(*it, len(axes) - 1 - at)]), name="centre"
+        )
 
-class _Corner(NamedTuple):
-    """One of the pixels around each point of the grid. Its number is -1 where it lies outside the image."""
+    lines = list(map(centres, range(len(axes))))
 
-    number: Tensor
-    weight: Tensor
+    def along(n: Any, corner: Any, point: Any) -> tuple[list[Any], list[Any]]:
+        return [it[(n, *point)] for it in lines], [maths.cast(it, F32) for it in digits(corner, taps)]
 
+    def number(n: Any, corner: Any, *point: Any) -> Any:
+        places = list(map(_Axis.pixel, axes, *along(n, corner, point)))
+        indices = [maths.cast(it, I32) for it in map(_Axis.clamped, axes, places)]
+        is_inside = maths.And(True, *map(_Axis.holds, axes, places))
+        return maths.if_then_else(is_inside, number_of(indices, [it.size for it in axes]), -1)
 
-def _corners(grid: Tensor, axes: Sequence[_Axis], mode: int) -> Iterator[_Corner]:
-    """The grid gives the last axis first."""
-    shape, count = grid.shape[:-1], {_NEAREST: 1, _LINEAR: 2, _CUBIC: 4}[mode]
+    def weight(n: Any, corner: Any, *point: Any) -> Any:
+        return math.prod(map(_Axis.weight, axes, *along(n, corner, point)))
 
-    def tap(axis: int, number: int, part: int) -> Tensor:
-        def element(*at: Any) -> Any:
-            return axes[axis].taps(maths.cast(grid[(*at, len(axes) - 1 - axis)], F32), mode)[number][part]
-
-        return compute(shape, element, F32, _Tap._fields[part])
-
-    def corner(taps: Sequence[tuple[Tensor, Tensor]]) -> _Corner:
-        def number(*at: Any) -> Any:
-            places = [place[at] for place, _ in taps]
-            indices = [maths.cast(axis.clamped(it), I32) for axis, it in zip(axes, places, strict=True)]
-            is_inside = maths.And(True, *map(_Axis.holds, axes, places))
-            return maths.if_then_else(is_inside, number_of(indices, [it.size for it in axes]), -1)
-
-        weight = compute(shape, lambda *at: math.prod(it[at] for _, it in taps), name="weight")
-        return _Corner(compute(shape, number, name="pixel"), weight)
-
-    lines = [[(tap(axis, it, 0), tap(axis, it, 1)) for it in range(count)] for axis in range(len(axes))]
-    return map(corner, itertools.product(*lines))
+    shape = batch, math.prod(taps), *points
+    return compute(shape, number, name="pixel"), compute(shape, weight, F32, "weight")
 
 
 @rule("grid_sampler_2d", "grid_sampler_3d")
 def sample(result: Result, x: Tensor, grid: Tensor, mode: int, padding: int, aligns_corners: bool) -> Tensor:
-    plane = x.shape[2:]
-    corners = list(_corners(grid, [_Axis(it, padding, aligns_corners) for it in plane], mode))
-    pixels = compute(
-        (x.shape[0], math.prod(plane), x.shape[1]),
-        lambda n, at, c: x[(n, c, *digits(at, plane))],
-        name=x.name,
-    )
+    batch, channels, *plane = x.shape
+    numbers, weights = _corners(grid, [_Axis(it, mode, padding, aligns_corners) for it in plane])
+    shape = batch, math.prod(plane), channels
+    pixels = compute(shape, lambda n, at, channel: x[(n, channel, *digits(at, plane))], name=x.name)
 
-    def term(corner: _Corner, n: Any, channel: Any, *point: Any) -> Any:
-        number, weight = (it[(n, *point)] for it in corner)
-        value = maths.cast(pixels[n, maths.max(number, 0), channel], F32) * weight
-        return maths.if_then_else(number >= 0, value, 0) if padding == _ZEROS else value
+    def term(n: Any, channel: Any, *rest: Any) -> Any:
+        at = n, rest[-1], *rest[:-1]
+        value = maths.cast(pixels[n, maths.max(numbers[at], 0), channel], F32) * weights[at]
+        return maths.if_then_else(numbers[at] >= 0, value, 0) if padding == _ZEROS else value
 
-    return result.compute(lambda *at: sum(term(it, *at) for it in corners))
+    return reduce("sum", result.shape, numbers.shape[1:2], term, result.dtype, result.name)

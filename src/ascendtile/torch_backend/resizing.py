@@ -67,7 +67,7 @@ class _Scale:
 
     def cubic(self, number: Any) -> Taps:
         first, rest = self._centre(number)
-        return [(self._inside(first + it), cubic(maths.abs(rest - it), it)) for it in range(-1, 3)]
+        return [(self._inside(first + it), cubic(maths.abs(rest - it))) for it in range(-1, 3)]
 
     def readers(self, place: Any, taps: int) -> tuple[Any, int]:
         """The first and the number of the results among which are all that read this place."""

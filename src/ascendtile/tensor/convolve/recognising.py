@@ -240,7 +240,7 @@ class _Factors:
         return Correlation(outer, formula.reduced, self.rows, self.cols, image, plane, gradient, self.filter)
 
     def _added_up(self, sums: Correlation) -> Tensor:
-        """The last block's channels are a tensor of their own, so that the others are not gathered with them."""
+        """The last block's channels are a tensor of their own, so that the others need not be gathered."""
         tensor, axes, block = self.tensor, self.formula.axes, block_of(self.dtype)
         taps, channels = (self.rows.tap, self.cols.tap), length(self.channel)
         shape = sums.shares, *map(length, (*sums.axes, sums.filter, sums.plane)), sums.taps, block

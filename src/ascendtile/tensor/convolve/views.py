@@ -119,7 +119,7 @@ class View:
         return sweep
 
     def inside(self, b: ir.Builder, axis: ir.Var, at: Mapping[Any, Any]) -> tuple[Any, Any]:
-        """The first and the number of an axis's places that are not padding, given the values of the others."""
+        """The first and the number of an axis's places that are not padding, given the other axes."""
         first: Any = 0
         end: Any = length(axis)
         for limit in self.limits:
