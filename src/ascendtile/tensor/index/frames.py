@@ -102,9 +102,13 @@ def epilogue(nest: Nest, result: Tensor, held_as: DType) -> Framed | None:
         var: (plane, held_as)
         for var, offset in reads.items()
         for plane, start in enumerate(_plane_starts(result))
-        if same(offset.to_expr(), position.to_expr() + start)
+        if _is_at(offset, position.to_expr() + start)
     }
     return _reframed(nest, position, result.shape[-3:], fields) if len(fields) == len(reads) else None
+
+
+def _is_at(offset: ir.Linear, position: ir.Int) -> bool:
+    return same(ir.plain(offset.to_expr()), ir.plain(position))
 
 
 def _plane_starts(result: Tensor) -> list[Any]:
@@ -158,7 +162,7 @@ def _parts_of(
 ) -> dict[ir.Var, Any] | None:
     """Each axis of the nest in terms of these, if it is made of whole ones or may be a part of one."""
     strides, long = nest.steps(position), [it for it in axes if length_of(it) != 1]
-    is_dense = same(position.to_expr(), sum(axis * by for axis, by in strides.items()))
+    is_dense = _is_at(position, sum(axis * by for axis, by in strides.items()))
     if not (is_dense and len(strides) == len(nest.axes) and same(volume(strides), volume(axes))):
         return None
     is_small = not is_symbolic(tuple(axes)) and volume(axes) <= _FEW_ELEMENTS

@@ -44,6 +44,8 @@ _ROW = 2048
 _ROWS_IN_FLIGHT = 4
 _LEAST_RUN = 16
 _FEW_STEPS = 8
+_FEW_UPDATES = 128
+"""One core makes so many in the time of a search for its own."""
 
 
 def scatter_part(result: Tensor) -> type[Part]:
@@ -245,7 +247,8 @@ class _ByElements(_Scattering):
     def shapes(self, cores: int, room: float) -> Shapes:
         (outer, places, _), size = self.sizes, length_for(self.count, _CHUNK, is_last=True)
         spare = room - size * (packing.BYTES_EACH + self.update_bytes())
-        most = min(spare / self.result_bytes(), places / max(cores // outer, 1) + _LEAST_RUN)
+        sharers = max(cores // outer, 1) if max(self.count, places / _LANES) > _FEW_UPDATES else 1
+        most = min(spare / self.result_bytes(), places / sharers + _LEAST_RUN)
         rows = 1
         if most >= places and not is_symbolic(self.result.shape[1]):
             row_bytes = (
@@ -284,7 +287,7 @@ class _ByElements(_Scattering):
     ) -> Any:
         """The vector unit moves blocks of updates that go to consecutive places. Returns whether it did."""
         size, places = found.size, tile.buffer.size
-        if min(size, places) < 2 * _LEAST_RUN or self.held_as.bits not in (16, 32):
+        if size <= _FEW_UPDATES or places < 2 * _LEAST_RUN or self.held_as.bits not in (16, 32):
             return False
         ends, breaks = _ends_of_runs(b, found, count)
         is_done = b.let("is_done", (breaks + 1) * _LEAST_RUN <= count)
