@@ -18,6 +18,7 @@ from ascendtile.tensor.formulas import written_at
 
 from . import (
     attention,
+    binning,
     counting,
     elementwise,
     indexing,
@@ -50,6 +51,7 @@ from .sizes import Layout, Sizes, layout_of
 # Each of these fills the table when it is imported.
 _FAMILIES = (
     attention,
+    binning,
     counting,
     elementwise,
     indexing,

@@ -104,7 +104,7 @@ class _Scattering(Part):
         is_costly = (
             self.index.shape[::2] == (1, 1)
             and steps > 2
-            and self.count > (_LISTED if steps < _FEW_STEPS else _CHUNK)
+            and self.count > (_LISTED if steps < _FEW_STEPS else 2 * _FEW_UPDATES)
         )
         return [self.index] if self.formula.is_sorted or is_costly else []
 
@@ -165,7 +165,7 @@ class _ByRows(_Scattering):
     def _may_list(self) -> bool:
         outer, places, _ = self.sizes
         is_fixed = not is_symbolic((self.result.shape, self.index.shape))
-        return is_fixed and outer == 1 and _LIST_CHUNK < self.count <= _LISTED and places < _MAX_PLACES
+        return is_fixed and outer == 1 and self.count <= _LISTED and places < _MAX_PLACES
 
     def work(self, chip: Chip) -> float:
         rows = self.sizes[0] * self.count * -(-self.sizes[2] // _ROW)
@@ -191,19 +191,16 @@ class _ByRows(_Scattering):
         with team.share(ir.product(counts)) as (first, count):
             top, bottom = (b.let("row", it // counts[2] * places) for it in (first, first + count - 1))
             words, listed = self._list(index, top, bottom + places - top, ir.equal(first, 0))
+            found, hits = buffer_of(b, "found", [_LIST_CHUNK], I32), variable(b, "hits", 0, I32)
             with b.loop(count, "tile") as step:
                 starts = starts_of(b, b.let("tile", first + step), counts, shapes.result)
                 tile, origin = base.load(starts), b.let("origin", (starts[1] - top) * _LISTED)
+                # What was found for one strip of some rows serves the next, unless a later chunk replaced it.
+                is_new = ir.either(ir.equal(ir.minimum(step, starts[2]), 0), listed > _LIST_CHUNK)
                 with b.loop(ir.ceil_div(listed, _LIST_CHUNK), "chunk") as chunk:
-                    found = buffer_of(b, "found", [_LIST_CHUNK], I32)
-
-                    def number(j: Any) -> Any:
-                        return element(words, chunk * _LIST_CHUNK + j) - origin
-
-                    with packing.within(
-                        b, found.whole(), _LIST_CHUNK, number, places * _LISTED, lambda it, _: it
-                    ) as hits:
-                        self._add_rows(tile, (0, 0, starts[2]), shapes, found, hits, updates)
+                    with b.when(is_new, is_rare=True):
+                        _search_list(b, found, hits, lambda j: element(words, chunk * _LIST_CHUNK + j) - origin, places)
+                    self._add_rows(tile, (0, 0, starts[2]), shapes, found, b.let("hits", clamped(hits, 0, _LIST_CHUNK)), updates)
                 self.store(team.writer, shapes, starts, tile)
 
     def _list(self, index: Cursor, first: Any, places: Any, is_checked: Any) -> tuple[ir.Buffer, Any]:
@@ -235,6 +232,12 @@ class _ByRows(_Scattering):
             )
         if isinstance(loop := b.current[-1], ir.For) and loop.var is step:
             b.current[-1] = replace(loop, stages=_ROWS_IN_FLIGHT)
+
+
+def _search_list(b: ir.Builder, found: ir.Buffer, hits: ir.Var, word: Callable[[Any], Any], places: int) -> None:
+    b.add(ir.Assign(hits, ir.const(0, I32)))
+    with packing.within(b, found.whole(), found.size, word, places * _LISTED, lambda it, _: it) as count:
+        b.add(ir.Assign(hits, ir.as_expr(count)))
 
 
 class _ByElements(_Scattering):
