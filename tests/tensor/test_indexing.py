@@ -8,6 +8,8 @@ import torch.nn.functional as F
 from torch import randn, randperm
 
 import ascendtile
+from ascendtile.jit import JITKernel
+from ascendtile.tensor import steps
 
 
 @pytest.fixture(autouse=True)
@@ -72,7 +74,7 @@ def test_maps_fuse_into_a_scatter_of_rows():
 
 @pytest.mark.parametrize(
     "shape, dim, count",
-    [((5, 301), 1, 90), ((3001,), 0, 2777), ((2, 7, 131), 1, 9)],
+    [((5, 301), 1, 90), ((20001,), 0, 120), ((2, 7, 131), 1, 9)],
     ids=["rows", "one row", "few places"],
 )
 def test_repeated_indices_of_single_elements(shape, dim, count):
@@ -80,7 +82,7 @@ def test_repeated_indices_of_single_elements(shape, dim, count):
         return x.scatter(dim, index, src), x.scatter_reduce(dim, index, src, "amax")
 
     sizes = (*shape[:dim], count, *shape[dim + 1 :])
-    check(scatters, whole(*shape), below(shape[dim], *sizes), awkward(*sizes), launches=1)
+    check(scatters, whole(*shape), below(shape[dim], *sizes) // 3 * 3, awkward(*sizes), launches=1)
 
 
 def test_the_last_update_wins_when_the_indices_are_sorted():
@@ -105,6 +107,13 @@ def test_index_put_by_several_indices_and_by_masks():
 
     x = below(1 << 40, 3, 5, 6)
     check(puts, x, randperm(5)[:4] - 5, below(6, 4), below(99, 3, 4), randn(3, 5) > 0)
+
+
+def test_bags_and_histograms():
+    def binned(weight, index, offsets):
+        return F.embedding_bag(index, weight, offsets, mode="sum"), weight.histc(5, -4, 6)
+
+    check(binned, whole(20, 9), below(20, 13), torch.tensor([0, 4, 4, 9]))
 
 
 def test_the_gradient_of_an_embedding():
@@ -161,6 +170,14 @@ def test_a_router_is_one_launch():
     check(route, randn(101, 40), launches=1, tolerance=1e-6)
 
 
+def test_an_epilogue_gathers_by_positions_that_are_also_stored():
+    def best(x, table):
+        order = x.topk(2).indices
+        return table[order], order.flip(0)
+
+    check(best, randn(3, 40), randn(80000))
+
+
 def test_the_best_of_a_long_row():
     check(lambda x: x.topk(5, largest=False), randperm(20000).float().view(2, -1), launches=2)
 
@@ -179,16 +196,20 @@ def test_sizes_that_depend_on_data():
     check(pick, whole(7, 30), below(4, 9))
 
 
-def test_one_set_of_kernels_serves_any_number_of_rows():
+def test_one_set_of_kernels_serves_any_number_of_rows(monkeypatch):
     def function(x, index):
-        return x.cumsum(1), x.sort(stable=True), x.index_add(0, index, x[index])
+        return x.cumsum(1), x.sort(stable=True), x.index_add(0, index, x[index]), x[:, 0][index]
 
-    run = compiled(function)
+    run, kernels = compiled(function), []
+    monkeypatch.setattr(
+        steps, "JITKernel", lambda *args, **options: kernels.append(rows) or JITKernel(*args, **options)
+    )
     for rows in (40, 71):
         x, index = whole(rows, 48), below(rows, rows + 5)
         for it in (x, index):
             torch._dynamo.mark_dynamic(it, 0)
         torch.testing.assert_close(run(x, index), function(x, index))
+    assert set(kernels) == {40}
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 The loads of the rows that they pick then wait for neither the vector unit nor an earlier copy.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ascendtile import ir
@@ -13,6 +13,7 @@ from .formulas import Tensor
 from .nests import Divisor, Index, Nest, Read, Term
 from .offsets import is_within
 from .sizes import extremes, is_symbol, length_of
+from .tile_loops import Held
 
 OUTSIDE = f"{Kind.OUT_OF_BOUNDS}: index {{}} is out of range for an axis of length {{}}"
 
@@ -35,12 +36,11 @@ class Picker:
         nest: Nest,
         params: Mapping[Tensor, ir.Buffer],
         starts: Mapping[ir.Var, ir.Int],
-        held: Collection[ir.Var],
+        held: Mapping[ir.Var, Held],
     ) -> None:
-        """The `held` values have tiles in UB."""
         self.b, self.nest, self.params, self.starts, self.held = b, nest, params, starts, held
 
-    def takes(self, values: Sequence[ir.Expr], picks: int, run_bytes: int) -> bool:
+    def takes(self, values: Sequence[ir.Expr], picks: int, run_bytes: float) -> bool:
         """Whether it can compute these integers, and is the quicker unit for so many runs of this length."""
         needed = self.nest.needed_for(values)
         reads = sum(isinstance(self.nest.values[it], Read) for it in needed)
@@ -56,7 +56,9 @@ class Picker:
     def _can_compute(self, var: ir.Var) -> bool:
         value = self.nest.values[var]
         if isinstance(value, Read):
-            return value.tensor in self.params and not var.dtype.is_float
+            # A tile that a schedule has made by itself is not in GM yet.
+            is_made = var in self.held and self.held[var].staging is None
+            return value.tensor in self.params and not var.dtype.is_float and not is_made
         return isinstance(value, Term | Index) and not isinstance(value, Divisor) and not var.dtype.is_float
 
     def at(

@@ -27,6 +27,11 @@ _SHORT_ROW = 16
 """Rows of fewer elements are gathered from a table, and not copied."""
 
 
+def _longest(index: ir.Var) -> Any:
+    most = ir.bounds(length_of(index))[1]
+    return int(most) if most < math.inf else most
+
+
 class Row(NamedTuple):
     axis: ir.Var
     pitch: Any
@@ -65,7 +70,7 @@ class Staging:
         return bool(self.part) or not self.axes.isdisjoint(moving)
 
     def spanning(self, extents: Mapping[Any, Any]) -> Mapping[Any, Any]:
-        return {**extents, **{it: length_of(it) for it in self.spanned}} if self.spanned else extents
+        return {**{it: _longest(it) for it in self.spanned}, **extents} if self.spanned else extents
 
     def table(self, tensor: ir.Buffer) -> Hashable:
         """It is equal for the accesses that look into the same copy."""
@@ -144,10 +149,10 @@ class Access:
         table = self._table(steps, list(moving), extents)
         size, each = (staged_bytes(it, extents, self.item_bytes) for it in (table, piece))
         worth = math.prod(extents[axis] for axis in picked) * max(each, _BYTES_FOR_A_COPY)
-        is_steady = all(isinstance(it := length_of(axis), int) and extents[axis] >= it for axis in table.axes)
+        is_steady = all(at_most(length_of(axis), extents[axis]) for axis in table.axes)
         if MAX_TABLE_BYTES < size < worth * _PARTS_SHARE and self._is_one_long_row(table, size):
             return replace(table, part=_PART_BYTES // self.item_bytes)
-        if size > MAX_TABLE_BYTES or (size > worth and not is_steady):
+        if size > MAX_TABLE_BYTES or is_symbolic(table.lookup.to_expr()) or (size > worth and not is_steady):
             return replace(piece, picked=picked)
         has_rows = table.spanned and not table.lookup.terms and piece.width(extents) >= _SHORT_ROW
         return replace(table, picked=picked) if has_rows else table
@@ -160,13 +165,13 @@ class Access:
         self, steps: list[tuple[ir.Var, Any]], terms: list[tuple[Any, int]], extents: Extents
     ) -> Staging:
         """An index from data counts as an axis of which the copy holds all."""
-        whole = [(it, by) for it, by in terms if it in self._indices and isinstance(length_of(it), int)]
+        whole = [(it, by) for it, by in terms if it in self._indices and _longest(it) < math.inf]
         lookup, spanned = (
             ir.Linear(tuple(it for it in terms if it not in whole)),
             tuple(it for it, _ in whole),
         )
         ordered = sorted([*steps, *whole], key=lambda it: abs(typical(it[1])))
-        table = self._copy(ordered, lookup, {**extents, **{it: length_of(it) for it in spanned}})
+        table = self._copy(ordered, lookup, {**extents, **{it: _longest(it) for it in spanned}})
         others = (axes for term, axes in self._irregular if term not in whole)
         axes = frozenset(axis for axis, _ in self.steps).union(*others)
         return replace(table, axes=axes, spanned=spanned, gathered=self.axes - axes)

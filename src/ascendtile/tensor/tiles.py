@@ -6,48 +6,30 @@ Any other is written into its user's `T.Parallel`.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Kind
-from ascendtile.hardware import BLOCK_BYTES, DType, Memory
+from ascendtile.hardware import BLOCK_BYTES
 from ascendtile.hardware.dtypes import BOOL, I32
-from ascendtile.ops import copies, fills, parallel
+from ascendtile.ops import copies
 from ascendtile.passes.pad_rows import NARROW_ROW
 
 from .formulas import Tensor, identity
+from .gathering import Gathering
 from .nests import Divisor, Index, Nest, Read, Term, Total, Write, operands_of
 from .offsets import is_within
-from .picking import OUTSIDE, Picker, clamped
-from .sizes import at_most, is_symbol, length_of, same, size_of, typical, volume
+from .picking import clamped
+from .sizes import at_most, is_symbol, length_of, size_of, typical
 from .staging import Copy, Extents, Staging, neighbours_in, staging_of
 from .sweeps import Keeping, sweeps_of, whole_rows
+from .tile_loops import NOTHING, Counters, Held, Known
 
-Counters = Mapping[ir.Var, ir.Int]
-Known = Mapping[ir.Expr, bool]
-"""What some conditions are, wherever a value is used."""
-
-_NOTHING: Known = {}
+__all__ = ["Held", "Tiles", "combines_whole_tiles", "is_cut", "uses_in"]
 
 _FEW_CHUNKS, _MANY_CHUNKS = 6, 12
-
-
-class Held(NamedTuple):
-    """A value's tile in UB."""
-
-    buffer: ir.Buffer
-    axes: tuple[ir.Var, ...] = ()
-    """The buffer's axes, unless it is a copy from GM, which `staging` describes."""
-    staging: Staging | None = None
-    shift: int = 0
-    """How far its elements are from the first ones of a copy that it shares."""
-    first: Any = 0
-    """Where it starts along the first axis, in a buffer that holds a whole row."""
-    is_whole_row: bool = False
-    """It is a copy of all the chunks of a row."""
 
 
 def uses_in(nest: Nest) -> Counter[ir.Var]:
@@ -86,7 +68,7 @@ class _Replacing(ir.Rewriter):
         return self.replacement(node)
 
 
-class Tiles:
+class Tiles(Gathering):
     def __init__(
         self,
         b: ir.Builder,
@@ -97,12 +79,8 @@ class Tiles:
         keeping: Keeping = Keeping.NOTHING,
     ) -> None:
         """`order` lists the axes as the tiles in UB have them. Each starts at 0 until `starts` moves it."""
-        self.b, self.nest, self.order, self.extents, self.params = b, nest, order, extents, params
-        self.starts: dict[ir.Var, ir.Int] = dict.fromkeys(nest.axes, 0)
-        self.held: dict[ir.Var, Held] = {}
-        """A schedule may add a tile that it has made by itself, such as a product."""
+        super().__init__(b, nest, order, extents, params)
         self._spreads: dict[tuple[ir.Var, ...], Held] = {}
-        self._tables: dict[Hashable, ir.Buffer] = {}
         self._uses, self._sweeps = uses_in(nest), sweeps_of(nest, keeping)
         self._rows: dict[ir.Var, ir.Buffer] = {}
         """The buffers of the values that are kept for a whole row, from the sweep that computes each."""
@@ -227,13 +205,8 @@ class Tiles:
 
     def _load(self, var: ir.Var, read: Read) -> Held:
         staging, members = self._copy_for(read)
-        if staging.is_piecemeal:
-            return self._fetch(var, read, staging)
-        if staging.part:
-            return self._look_up_in_parts(var, read, staging)
-        if staging.spanned:
-            table = Held(self._table(var, read, staging), (), staging)
-            return self._pick_rows(var, table, staging) if staging.picked else table
+        if staging.picked or staging.spanned:
+            return self._gather(var, read, staging)
         tile = self._buffer(var.name, staging.shape(self.extents), var.dtype)
         source = self._region(read.tensor, staging)
         names = [name for name, it in self.nest.reads() if it in members] if len(members) > 1 else [var]
@@ -245,90 +218,6 @@ class Tiles:
             self.held[name] = Held(tile, (), staging, member.offset.constant - staging.offset.constant)
         return self.held[var]
 
-    def _table(self, var: ir.Var, read: Read, staging: Staging) -> ir.Buffer:
-        if (key := staging.table(read.tensor)) not in self._tables:
-            table = self._tables[key] = self._buffer(var.name, staging.shape(self.extents), var.dtype)
-            source, self.b.span = self._region(read.tensor, staging), read.span
-            self.b.add(copies.copy(source, table.whole(), pad_value=self._padding([var])))
-        return self._tables[key]
-
-    def _look_up_in_parts(self, var: ir.Var, read: Read, staging: Staging) -> Held:
-        """Each part of a table serves the indices from its start on, and so leaves those within it right."""
-        held, (index,), counters = (
-            self._held_for(var),
-            staging.spanned,
-            self._counters(self.nest.axes_of(var)),
-        )
-        place, whole = self._indices(held, counters), self._region(read.tensor, staging)
-        self.hold(index)
-        self._store(counters, held.buffer, place, ir.const(0, var.dtype))
-        with self.b.loop(ir.ceil_div(length_of(index), staging.part), "part") as part:
-            table, first = self._buffer(var.name, (staging.part,), var.dtype), part * staging.part
-            within, self.b.span = self.element(index, counters) - first, read.span
-            self.b.add(copies.copy(whole.with_axis(-1, first, staging.part), table.whole(), pad_value=0))
-            found = ir.Load(table, (clamped(within, staging.part),), var.dtype)
-            self._store(
-                counters,
-                held.buffer,
-                place,
-                ir.select(within >= 0, found, ir.Load(held.buffer, place, var.dtype)),
-            )
-        return held
-
-    def _fetch(self, var: ir.Var, read: Read, staging: Staging) -> Held:
-        """A copy from GM for each place that is picked."""
-        staging = replace(staging, picked=tuple(self._counters(staging.picked)))
-        tensor, shape = self.params[read.tensor], staging.shape(self.extents)
-        # A copy fills whole blocks of UB, so a short run takes along the elements that follow it.
-        is_short = len(shape) == 1 and shape[0] <= NARROW_ROW and all(by > 0 for _, by in staging.steps)
-        width = int(ir.round_up(shape[-1], var.dtype.count_in(BLOCK_BYTES))) if is_short else shape[-1]
-        tile = self._buffer(
-            var.name, (*map(self.extents.__getitem__, staging.picked), *shape[:-1], width), var.dtype
-        )
-        with self._picks(staging.picked, [staging.outside.to_expr()], shape[-1] * var.dtype.bytes) as (
-            place,
-            (at,),
-        ):
-            source, self.b.span = staging.region(tensor, self.starts, self.extents, at), read.span
-            if is_short:
-                first = ir.minimum(source.starts[0] + source.starts[1], tensor.size - 1)
-                source = ir.Region(tensor, (self.b.let("first", first),), (width,))
-            target = ir.Region(tile, (*place, *[0] * len(shape)), (*[1] * len(place), *shape[:-1], width))
-            self.b.add(copies.copy(source, target, pad_value=self._padding([var])))
-        if width != shape[-1]:
-            staging = replace(staging, reach=width - shape[-1])
-        return Held(tile, (), staging)
-
-    def _pick_rows(self, var: ir.Var, table: Held, staging: Staging) -> Held:
-        held, picked = self._held_for(var), tuple(self._counters(staging.picked))
-        counters = self._counters(set(held.axes) - set(picked))
-        with self._picks(picked, staging.spanned, BLOCK_BYTES * BLOCK_BYTES) as (place, indices):
-            here = {**counters, **dict(zip(picked, place, strict=True))}
-            row = staging.indices(
-                {**here, **dict(zip(staging.spanned, indices, strict=True))}, self.extents, 0
-            )
-            self._store(
-                counters, held.buffer, self._indices(held, here), ir.Load(table.buffer, row, var.dtype)
-            )
-        return held
-
-    @contextmanager
-    def _picks(
-        self, axes: Sequence[ir.Var], values: Sequence[ir.Expr], run_bytes: int
-    ) -> Iterator[tuple[list[Any], list[Any]]]:
-        """Loops over the tile's places on these axes. Yields the counters, and these integers there."""
-        picker, counters = self._picker(), self._counters(axes)
-        extents, tiles = tuple(map(self.extents.__getitem__, axes)), []
-        if not picker.takes(values, ir.product(extents), run_bytes):
-            for value in values:
-                tiles.append(self._buffer("places", extents, I32))
-                self._store(counters, tiles[-1], tuple(counters.values()), self.element(value, counters))
-        with ExitStack() as loops:
-            place = [loops.enter_context(self.b.loop(it, "pick")) for it in extents]
-            found = [ir.Load(it, tuple(place), I32) for it in tiles]
-            found = found or picker.at(dict(zip(axes, place, strict=True)), values, self._single)
-            yield place, [picker.within(it, value) for it, value in zip(found, values, strict=True)]
-
     def _load_row(self, var: ir.Var, read: Read) -> Held:
         extents = whole_rows(self.nest, self.extents)
         staging = staging_of(self.nest, read.offset, extents, var.dtype.bytes)
@@ -337,26 +226,6 @@ class Tiles:
         source = staging.region(self.params[read.tensor], self.starts, extents, at)
         self.b.add(copies.copy(source, tile.whole(), pad_value=self._padding([var])))
         return Held(tile, staging=staging, is_whole_row=True)
-
-    def _padding(self, names: Sequence[ir.Var]) -> ir.Const:
-        """What lies past an axis's end is computed too, so it must be a fit index, or else a fit divisor."""
-        indices = (it for it, value in self.nest.values.items() if isinstance(value, Index))
-        return ir.const(not set(names) & set(self.nest.needed_for(indices)), names[0].dtype)
-
-    def _region(self, tensor: Tensor, staging: Staging, is_write: bool = False) -> ir.Region:
-        at = self._offset(staging.outside, {})
-        region = staging.region(self.params[tensor], self.starts, self.extents, at)
-        # Two views of a tensor number its elements in different ways, so passes must not compare them.
-        return (
-            replace(region, buffer=region.buffer.as_alias()) if is_write and self._is_cut(tensor) else region
-        )
-
-    def _is_cut(self, tensor: Tensor) -> bool:
-        writes = [it for it in self.nest.writes if it.tensor is tensor]
-        return len(writes) != 1 or not same(volume(self.nest.axes_of(writes[0].offset)), tensor.size)
-
-    def _offset(self, offset: ir.Linear, counters: Counters) -> Any:
-        return sum((self.element(atom, counters) * by for atom, by in offset.terms), offset.constant)
 
     def _compute(self, var: ir.Var, value: Term | Index) -> Held:
         held, counters = self._held_for(var), self._counters(self.nest.axes_of(var))
@@ -369,14 +238,6 @@ class Tiles:
             divisor = ir.Load(held.buffer, self._indices(held, counters), var.dtype)
             self._refuse(ir.binary("==", divisor, 0), counters, Kind.ILLEGAL, "an integer is divided by zero")
         return held
-
-    def _check_range(self, held: Held, size: ir.Int) -> None:
-        """Check a tile of indices up to the ends of the axes, a matrix at a time."""
-        lengths = [self._length(axis) for axis in held.axes] or [1]
-        with ExitStack() as loops:
-            planes = [loops.enter_context(self.b.loop(it, "plane")) for it in lengths[:-2]]
-            starts, extents = (*planes, *[0] * len(lengths[-2:])), (*[1] * len(planes), *lengths[-2:])
-            self.b.add(parallel.check_range(ir.Region(held.buffer, starts, extents), size, OUTSIDE))
 
     def _refuse(self, fault: ir.Expr, counters: Counters, kind: Kind, message: str) -> None:
         """Stop the kernel if a condition holds anywhere up to the ends of the axes."""
@@ -478,14 +339,6 @@ class Tiles:
                 self.starts[axis] = self.b.let("first", (first + chunk) * self.extents[axis])
             yield
 
-    def _counters(self, axes: Iterable[ir.Var]) -> dict[ir.Var, Any]:
-        chosen = set(axes)
-        return {
-            axis: ir.counter(name, self.extents[axis])
-            for axis, name in zip(self.order, _names(), strict=False)
-            if axis in chosen and self.extents[axis] > 1
-        }
-
     def _indices(self, held: Held, counters: Counters) -> tuple[ir.Int, ...]:
         if held.staging and held.is_whole_row:
             places = {**counters, **{axis: self._position(axis, counters) for axis in self.nest.reduced}}
@@ -506,7 +359,7 @@ class Tiles:
             return offset
         return ir.maximum(ir.minimum(offset, int(high)), int(low))
 
-    def element(self, root: ir.Expr, counters: Counters, known: Known = _NOTHING) -> ir.Expr:
+    def element(self, root: ir.Expr, counters: Counters, known: Known = NOTHING) -> ir.Expr:
         """An expression of the nest, for the element of the tile at these counters."""
 
         def named(node: ir.Node) -> Any:
@@ -537,31 +390,6 @@ class Tiles:
             return clamped(found, value.size) if isinstance(value, Index) else found
 
         return _Replacing(named)(root)  # type: ignore[no-any-return]
-
-    def _with_rows_filled(self, choice: ir.Select, counters: Counters, known: Known) -> ir.Expr | None:
-        """A choice of a constant for some of a few long rows, which the scalar unit finds."""
-        is_then = isinstance(choice.then, ir.Const)
-        constant, other = (choice.then, choice.otherwise) if is_then else (choice.otherwise, choice.then)
-        if len(counters) != 2 or not isinstance(constant, ir.Const) or constant.dtype.bits not in (16, 32):
-            return None
-        rows, columns = (it for it in self.order if it in counters)
-        count, length, picker = self.extents[rows], self.extents[columns], self._picker()
-        is_by_rows = self.nest.axes_of(choice.condition) & set(counters) == {rows}
-        if not (
-            is_by_rows
-            and self.nest.axes_of(other) >= set(counters)
-            and picker.tests(choice.condition, count, length)
-        ):
-            return None
-        own = self._counters(counters)
-        value = self.element(other, own, {**known, choice.condition: not is_then})
-        tile = self._buffer("chosen", (count, length), choice.dtype)
-        self._store(own, tile, (own[rows], own[columns]), value)
-        with self.b.loop(count, "row") as row:
-            (test,) = picker.at({rows: row}, [choice.condition], self._single)
-            with self.b.when(test if is_then else ir.negation(test), is_rare=True):
-                self.b.add(fills.fill(ir.Region(tile, (row, 0), (1, length)), constant))
-        return ir.Load(tile, (counters[rows], counters[columns]), tile.dtype)
 
     def _is_better_spread(self, var: ir.Var, counters: Counters) -> bool:
         """An instruction broadcasts only over two axes. Each use would otherwise make a tile, or turn one."""
@@ -594,46 +422,3 @@ class Tiles:
         is_as_large = all(axis in self.nest.axes_of(var) for axis in counters)
         is_checked = isinstance(self.nest.values[var], Divisor)
         return var.dtype is BOOL or (self._uses[var] == 1 and is_as_large and not is_checked)
-
-    def _picker(self) -> Picker:
-        return Picker(self.b, self.nest, self.params, self.starts, self.held)
-
-    def _single(self, var: ir.Var) -> ir.Expr:
-        """A value that is the same for the whole tile."""
-        return self.element(var, {})
-
-    def _buffer(self, name: str, shape: tuple[int, ...], dtype: DType) -> ir.Buffer:
-        return ir.Buffer(name, shape, dtype, Memory.UB, self.b.span)
-
-    def _store(
-        self,
-        counters: Mapping[ir.Var, Any],
-        buffer: ir.Buffer,
-        indices: tuple[ir.Int, ...],
-        value: ir.Expr,
-        exact: Sequence[ir.Var] = (),
-    ) -> None:
-        self._parallel(counters, [(buffer, indices, value)], exact)
-
-    def _parallel(
-        self,
-        counters: Mapping[ir.Var, Any],
-        stores: Sequence[tuple[ir.Buffer, tuple[ir.Int, ...], ir.Expr]],
-        exact: Sequence[ir.Var] = (),
-    ) -> None:
-        """A `T.Parallel` over the whole tile, but only up to the ends of the axes in `exact`."""
-        extents = tuple(self._length(axis) if axis in exact else self.extents[axis] for axis in counters)
-        body = tuple(ir.Store(to, at, ir.cast(value, to.dtype), span=self.b.span) for to, at, value in stores)
-        loops = tuple(counters.values()) or (ir.counter("i", 1),)
-        self.b.add(ir.Parallel(extents or (1,), loops, body))
-
-    def _length(self, axis: ir.Var) -> Any:
-        length, extent = length_of(axis), self.extents[axis]
-        if isinstance(length, int) and length % extent == 0:
-            return extent
-        return self.b.let("count", ir.minimum(length - self.starts[axis], extent))
-
-
-def _names() -> Iterator[str]:
-    yield from "ijklmn"
-    yield from (f"i{number}" for number in range(64))

@@ -46,7 +46,12 @@ def _bags(
         rows = rows if per_sample_weights is None else rows * per_sample_weights[:, None]
         rows = rows if padding_idx < 0 else torch.where(is_used[:, None], rows, 0)
         sums = rows.new_zeros(shape).index_add(0, bags, rows)
-        return (sums / sizes.clamp(min=1)[:, None] if mode else sums).to(weight.dtype), bags, sizes.long(), sizes.long()
+        return (
+            (sums / sizes.clamp(min=1)[:, None] if mode else sums).to(weight.dtype),
+            bags,
+            sizes.long(),
+            sizes.long(),
+        )
     rows = torch.where(is_used[:, None], rows, -torch.inf)
     best = rows.new_full(shape, -torch.inf).index_reduce(0, bags, rows, "amax")
     candidates = torch.where(rows == best[bags], positions.int()[:, None], count - 1)
@@ -80,7 +85,13 @@ def _bags_gradient(
 
 @decomposition(aten._embedding_bag_per_sample_weights_backward.default)
 def _sample_weights_gradient(
-    grad: Tensor, weight: Tensor, indices: Tensor, offsets: Tensor, bags: Tensor, mode: int, padding_idx: int = -1
+    grad: Tensor,
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    bags: Tensor,
+    mode: int,
+    padding_idx: int = -1,
 ) -> Tensor:
     products = (grad[bags].float() * weight[indices].float()).sum(1)
     return torch.where(indices != padding_idx, products, 0).to(grad.dtype)

@@ -199,8 +199,17 @@ class _ByRows(_Scattering):
                 is_new = ir.either(ir.equal(ir.minimum(step, starts[2]), 0), listed > _LIST_CHUNK)
                 with b.loop(ir.ceil_div(listed, _LIST_CHUNK), "chunk") as chunk:
                     with b.when(is_new, is_rare=True):
-                        _search_list(b, found, hits, lambda j: element(words, chunk * _LIST_CHUNK + j) - origin, places)
-                    self._add_rows(tile, (0, 0, starts[2]), shapes, found, b.let("hits", clamped(hits, 0, _LIST_CHUNK)), updates)
+                        _search_list(
+                            b, found, hits, lambda j: element(words, chunk * _LIST_CHUNK + j) - origin, places
+                        )
+                    self._add_rows(
+                        tile,
+                        (0, 0, starts[2]),
+                        shapes,
+                        found,
+                        b.let("hits", clamped(hits, 0, _LIST_CHUNK)),
+                        updates,
+                    )
                 self.store(team.writer, shapes, starts, tile)
 
     def _list(self, index: Cursor, first: Any, places: Any, is_checked: Any) -> tuple[ir.Buffer, Any]:
@@ -234,7 +243,9 @@ class _ByRows(_Scattering):
             b.current[-1] = replace(loop, stages=_ROWS_IN_FLIGHT)
 
 
-def _search_list(b: ir.Builder, found: ir.Buffer, hits: ir.Var, word: Callable[[Any], Any], places: int) -> None:
+def _search_list(
+    b: ir.Builder, found: ir.Buffer, hits: ir.Var, word: Callable[[Any], Any], places: int
+) -> None:
     b.add(ir.Assign(hits, ir.const(0, I32)))
     with packing.within(b, found.whole(), found.size, word, places * _LISTED, lambda it, _: it) as count:
         b.add(ir.Assign(hits, ir.as_expr(count)))
