@@ -152,6 +152,12 @@ def test_a_checkpoint_drops_the_same_elements_again():
     assert torch.equal(y == 0, x.grad == 0)
 
 
+def test_a_maximum_is_found_again_by_a_later_launch():
+    x, y = torch.randn(16, 40).half().requires_grad_(), torch.randn(16, 40).half()
+    ours, theirs = (it(lambda x: (x * y).amax(-1).sum())(x) for it in (compiled, lambda it: it))
+    assert_close(*(torch.autograd.grad(it, x) for it in (ours, theirs)))
+
+
 def check_gradients(model, x):
     """Of the input and the parameters; the buffers are compared too."""
     outcomes, weights = [], torch.randn(model(x).shape)

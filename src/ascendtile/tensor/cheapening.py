@@ -34,7 +34,10 @@ class _Cheapener:
         stored = (it.value for it in nest.writes if it.tensor.dtype is F32)
         stepped = (var for var, it in nest.values.items() if any(map(_is_stepped, ir.walk(operands_of(it)))))
         cast = (it.value for it in nest.writes if any(map(_is_stepped, ir.walk(it.value))))
-        self._exact = {*nest.needed_for([*stepped, *cast]), *stored}
+        # Another launch may look for the element that equals a stored maximum.
+        written = (var for it in nest.writes for var in ir.variables(it.value))
+        extremes = (it for it in written if _is_extreme(nest.values.get(it)))
+        self._exact = {*nest.needed_for([*stepped, *cast, *extremes]), *stored}
         """The values whose every bit may be seen."""
 
     def result(self) -> Nest:
@@ -146,6 +149,10 @@ class _Cheapener:
                 is_peak = isinstance(peak, Total) and peak.op == "max" and peak.value == difference.left
                 return difference.op == "-" and is_peak
         return False
+
+
+def _is_extreme(value: Value | None) -> bool:
+    return isinstance(value, Total) and value.op in ("max", "min")
 
 
 def _is_stepped(node: ir.Node) -> bool:

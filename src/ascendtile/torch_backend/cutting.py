@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch.fx import Graph, Node
@@ -82,6 +82,8 @@ class _Cutter:
         self._waiting: list[Node] = []
         self._late: set[Node] = set()
         """What is waiting, and the views and numbers that come from it."""
+        self._unknown: set[Any] = set()
+        """The sizes that it will give."""
         for node in graph.nodes:
             self._visit(node)
 
@@ -106,7 +108,9 @@ class _Cutter:
     def _visit_formula(self, node: Node) -> None:
         varying = (it for it in node.all_input_nodes if not is_number(it) or symbols_in(example_of(it)))
         needed = {root_of(it) for waiting in self._waiting for it in _operands(waiting)}
-        if not self._late.isdisjoint(varying) or (is_update(node) and root_of(node) in needed):
+        # Torch gives two selections by one mask the same size, which the first of them finds.
+        is_sized_late = symbols_in(example_of(node)) & self._unknown
+        if is_sized_late or not self._late.isdisjoint(varying) or (is_update(node) and root_of(node) in needed):
             self._catch_up()
         operands = [it for it in _operands(node) if name_of(it) != "scalar_tensor"]
         if _is_double_scalar(node) and operands and self._floats.issuperset(operands):
@@ -114,6 +118,7 @@ class _Cutter:
             self._ready.add(node)
         elif node.meta.get("unbacked_bindings") and symbols_in(example_of(node)):
             self._wait(node, True)
+            self._unknown |= symbols_in(example_of(node)) - symbols_in(list(map(example_of, node.all_input_nodes)))
 
     def _wait(self, node: Node, is_late: bool) -> None:
         if is_late:
@@ -137,7 +142,7 @@ class _Cutter:
         self.steps += [Piece(nodes, inputs, results)] if nodes else []
         self.steps += work
         self._ready.update(it for node in results for it in (node, *parts_of(node)))
-        self._waiting, self._late = [], set()
+        self._waiting, self._late, self._unknown = [], set(), set()
 
     def _ancestry(self, wanted: Iterable[Node]) -> tuple[list[Node], list[Node]]:
         """The nodes that have to be computed, and the tensors that they start from."""
