@@ -168,6 +168,20 @@ def check_gradients(model, x):
     assert_close(*outcomes, rtol=1e-4, atol=1e-4)
 
 
+class Composites(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.bags = nn.EmbeddingBag(5, 4, padding_idx=1)
+
+    def forward(self, x):
+        pooled = self.bags(torch.tensor([0, 1, 4, 2, 4]), torch.tensor([0, 3, 3]))
+        return torch.cdist(F.pad(x, (1, 1), "replicate"), pooled, p=3)
+
+
+def test_operators_that_torch_does_not_decompose():
+    check_gradients(Composites(), torch.randn(6, 2, requires_grad=True))
+
+
 def test_batch_norm_in_training():
     check_gradients(nn.BatchNorm1d(8), torch.randn(16, 8, requires_grad=True))
 

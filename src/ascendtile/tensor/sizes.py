@@ -143,7 +143,7 @@ def coefficients(value: ir.Int) -> dict[ir.Expr | None, Any]:
 
 
 def same(a: ir.Int, b: ir.Int) -> bool:
-    return a == b or (isinstance(a - b, ir.Expr) and not _terms(a - b))
+    return a == b or (not _terms(gap) if isinstance(gap := a - b, ir.Expr) else gap == 0)
 
 
 def at_most(a: ir.Int, b: ir.Int) -> bool:

@@ -59,6 +59,25 @@ def _leak_at_random(
     return x * slopes, slopes
 
 
+@decomposition(aten.masked_scatter_backward.default)
+def _gather_in_order(grad: Tensor, mask: Tensor, sizes: Sequence[int]) -> Tensor:
+    """What the mask leaves out goes to one more place, which is then dropped."""
+    picked, count = mask.expand_as(grad).flatten(), math.prod(sizes)
+    places = torch.where(picked, picked.cumsum(0) - 1, count)
+    return grad.new_zeros(count + 1).scatter(0, places, grad.flatten())[:count].view(sizes)
+
+
+@decomposition(*(getattr(aten, f"replication_pad{rank}d_backward").default for rank in (1, 2, 3)))
+def _fold_edges(grad: Tensor, x: Tensor, padding: Sequence[int]) -> Tensor:
+    wide = grad.float()
+    for back, before in enumerate(padding[::2], 1):
+        shape = list(wide.shape)
+        sources = (torch.arange(shape[-back], device=x.device) - before).clamp(0, x.shape[-back] - 1)
+        shape[-back] = x.shape[-back]
+        wide = wide.new_zeros(shape).index_add(-back, sources, wide)
+    return wide.to(grad.dtype)
+
+
 @decomposition(aten.addbmm.default)
 def _add_products(x: Tensor, a: Tensor, b: Tensor, beta: Any = 1, alpha: Any = 1) -> Tensor:
     return torch.addmm(x, a.transpose(0, 1).flatten(1), b.flatten(0, 1), beta=beta, alpha=alpha)

@@ -96,7 +96,9 @@ def _merged(region: ir.Region, place: int) -> ir.Region | None:
     length, strides = buffer.shape[inner], buffer.strides
     is_whole = isinstance(length, int) and region.starts[inner] == 0 and region.extents[inner] == length
     is_next = inner == outer + 1 and ir.same(strides[outer], strides[inner] * length)
-    if not (is_whole and is_next):
+    # The rows of a copy cannot overlap, as those of sliding windows would once they were joined.
+    rows_apart = [strides[axis] for axis in region.long_axes[-3:-2] if place == -1]
+    if not (is_whole and is_next) or any(ir.proves(it < region.extents[outer] * length) for it in rows_apart):
         return None
 
     def merged(values: tuple[Any, ...], value: Any) -> tuple[Any, ...]:
