@@ -110,7 +110,11 @@ class _Cutter:
         needed = {root_of(it) for waiting in self._waiting for it in _operands(waiting)}
         # Torch gives two selections by one mask the same size, which the first of them finds.
         is_sized_late = symbols_in(example_of(node)) & self._unknown
-        if is_sized_late or not self._late.isdisjoint(varying) or (is_update(node) and root_of(node) in needed):
+        if (
+            is_sized_late
+            or not self._late.isdisjoint(varying)
+            or (is_update(node) and root_of(node) in needed)
+        ):
             self._catch_up()
         operands = [it for it in _operands(node) if name_of(it) != "scalar_tensor"]
         if _is_double_scalar(node) and operands and self._floats.issuperset(operands):
@@ -118,7 +122,9 @@ class _Cutter:
             self._ready.add(node)
         elif node.meta.get("unbacked_bindings") and symbols_in(example_of(node)):
             self._wait(node, True)
-            self._unknown |= symbols_in(example_of(node)) - symbols_in(list(map(example_of, node.all_input_nodes)))
+            self._unknown |= symbols_in(example_of(node)) - symbols_in(
+                list(map(example_of, node.all_input_nodes))
+            )
 
     def _wait(self, node: Node, is_late: bool) -> None:
         if is_late:
