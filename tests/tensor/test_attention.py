@@ -96,7 +96,7 @@ def in_bshd(q, k, v, mask=causal):
         (BRAIN, 3, 1, 1500, 8, 4, 128, 128),
         (HALF, 13, 2, 150, 12, 12, 32, 48),
         (FLOAT, 1, 70, 4500, 2, 1, 20, 7),
-        (HALF, 1, 3, 700, 50, 1, 576, 512),
+        (HALF, 1, 3, 700, 50, 1, 576, 520),
     ],
 )
 def test_shapes(dtype, batch, queries, keys, heads, key_heads, depth, width):

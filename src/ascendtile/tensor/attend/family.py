@@ -14,6 +14,7 @@ from ..fusing import MustStore
 from ..launches import IsStored, KernelWriter, Launch, Scheduled
 from .attention import Attention, attentions_of
 from .choosing import Limits, timed
+from .inlining import factors_of
 from .kernel import kernel_of
 from .tiling import Tiling
 
@@ -87,12 +88,13 @@ def _second_products(tensors: list[Tensor]) -> Iterator[Tensor]:
         is_weighed = not after_power.isdisjoint(operands) or (
             has_power and not after_sum.isdisjoint(operands)
         )
-        is_product = isinstance(formula, Reduce) and formula.op == "+" and len(operands) > 1
+        factors = [it for it in factors_of(formula.value) if not isinstance(it, ir.Const)]
+        is_product = isinstance(formula, Reduce) and formula.op == "+" and len(factors) > 1
         if is_product and is_weighed:
             yield tensor
         elif is_weighed:
             after_power.add(tensor)
-        if isinstance(formula, Reduce) or not after_sum.isdisjoint(operands):
+        if is_product or not after_sum.isdisjoint(operands):
             after_sum.add(tensor)
 
 

@@ -43,11 +43,8 @@ def multiply_values(step: Step, weights: Matrix, values: Matrix | None, target: 
     rows, most = tiling.tile_rows, tiling.value_columns
     sums = _matrix(step, "sums", (tiling.stack, rows, most), F32, Memory.L0C)
     with b.loop(ir.ceil_div(attention.width, most), "pass") as number:
-        is_even = attention.width % most == 0
-        columns = (
-            number * most,
-            most if is_even else b.let("columns", ir.minimum(attention.width - number * most, most)),
-        )
+        # The last pass may overlap the one before, so that all have one width.
+        columns = b.let("column", ir.minimum(number * most, attention.width - most)), most
         for stretch in attention.stretches:
             with step.key_tiles(stretch, tiling.value_tile) as keys:
                 left = _weights(step, weights, keys)
@@ -58,14 +55,12 @@ def multiply_values(step: Step, weights: Matrix, values: Matrix | None, target: 
                 with b.loop(tiling.stack, "tile") as tile:
                     count = _seen(step, tile, keys)
                     operands = left.at(tile).part(0, rows, 0, count), right(tile, count)
-                    result = sums.at(tile).part(0, rows, 0, columns[1])
-                    b.add(matmul.gemm_v0(*operands, result, init=ir.equal(keys[0], 0)))
+                    b.add(matmul.gemm_v0(*operands, sums.at(tile).whole(), init=ir.equal(keys[0], 0)))
         with b.loop(tiling.stack, "tile") as tile:
             with b.when(ir.equal(step.count_of(tile), 0), is_rare=True):
                 b.add(matmul.clear_accumulator(sums.at(tile).whole()))
             if target:
-                result = sums.at(tile).part(0, rows, 0, columns[1])
-                b.add(copies.copy(result, target.part(tile * rows, rows, *columns)))
+                b.add(copies.copy(sums.at(tile).whole(), target.part(tile * rows, rows, *columns)))
             else:
                 _store(step, sums.at(tile), tile, columns)
 
@@ -104,18 +99,18 @@ def are_adjacent(tiling: Tiling, view: View) -> bool:
 def _load(
     step: Step, view: View, stretch: Stretch, keys: tuple[Any, Any], columns: tuple[Any, Any], size: int
 ) -> _Tiles:
-    b, tiling, width = step.b, step.tiling, int(ir.bounds(columns[1])[1])
+    b, tiling, width = step.b, step.tiling, columns[1]
     name, dtype = view.tensor.name, view.tensor.dtype
     if tiling.shares_keys or (are_adjacent(tiling, view) and width == view.width):
         spread = 0 if tiling.shares_keys else width
         loaded = _matrix(step, name, (size, width + spread * (tiling.stack - 1)), dtype)
-        whole = (0, spread * tiling.stack) if spread else (columns[0], width)
+        whole = (0, spread * tiling.stack) if spread else columns
         for source, target in step.keys_of(view, stretch, step.starts, keys, whole, loaded.whole()):
             b.add(copies.copy(source, target))
         return lambda tile, count: loaded.part(0, count, tile * spread, columns[1])
     loaded = _matrix(step, name, (tiling.stack, size, width), dtype)
     with b.loop(tiling.stack, "tile") as tile:
-        place = step.of_tile(tile), keys, (columns[0], width), loaded.at(tile).whole()
+        place = step.of_tile(tile), keys, columns, loaded.at(tile).whole()
         for source, target in step.keys_of(view, stretch, *place):
             b.add(copies.copy(source, target))
     return lambda tile, count: loaded.at(tile).part(0, count, 0, columns[1])

@@ -225,7 +225,7 @@ class Step(Rows):
         `keys` and `columns` are each a first and a count. Keys count from the start of the step.
         """
         first, count = self.first + keys[0] - stretch.first, keys[1]
-        column = (max(view.width, int(ir.bounds(columns[1])[1])), 1, *columns)
+        column = (max(view.width, columns[1]), 1, *columns)
         if not view.is_paged:
             at = self.address(view, {**positions, view.page: 0})
             source = self.window(view.tensor, at, [(stretch.length, view.pitch, first, count), column])
