@@ -80,6 +80,8 @@ class Options:
     """The parameters that hold nothing when the kernel starts."""
     discarded: frozenset[ir.Buffer]
     """The workspaces that nobody reads after the kernel."""
+    own_workspaces: frozenset[ir.Buffer] = frozenset()
+    """Those that a schedule has declared. The cores use them in the order of the text."""
     upstream_defaults: bool = False
     needs_bisheng_sync: bool = False
     """The kernel asks for its vector and scalar work to be ordered, and `auto_sync` does not do that."""
@@ -160,6 +162,7 @@ def resolve_options(
         optimisations=frozenset(filter(is_on, _OPTIMISATIONS)),
         workspaces=frozenset({*outputs, *workspaces, *named}),
         discarded=frozenset(workspaces) - frozenset(outputs),
+        own_workspaces=frozenset(kernel.workspaces),
         upstream_defaults=upstream_defaults,
         needs_bisheng_sync=not auto_sync and switches.get(PassConfigKey.TL_ASCEND_AUTO_SYNC_VS, False),
         demanded=frozenset(key for key in _OPTIMISATIONS if switches.get(key)),

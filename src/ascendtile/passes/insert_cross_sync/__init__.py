@@ -39,7 +39,8 @@ def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
             sites = {core: sites_of(kernel, core, programs[core], tensor, context.arch) for core in Core}
             is_empty = is_hidden or tensor in context.options.workspaces
             may_be_empty = not is_empty and is_named_workspace(tensor)
-            order = JointOrder(numbering, starts_empty=is_empty, may_start_empty=may_be_empty)
+            alike = None if tensor in context.options.own_workspaces else numbering
+            order = JointOrder(alike, starts_empty=is_empty, may_start_empty=may_be_empty)
             CoreOrder(sites[Core.CUBE], sites[Core.VECTOR], Surroundings(flags, order, kernel.params))
     return kernel.with_body(flags.apply(kernel.body))
 

@@ -91,8 +91,13 @@ class JointOrder:
     The cores run at once, so the order of the text holds only where the flow of data allows it.
     """
 
-    def __init__(self, numbering: ValueNumbering, *, starts_empty: bool, may_start_empty: bool) -> None:
-        """`may_start_empty` says that the caller passes the tensor, but names it as a workspace."""
+    def __init__(
+        self, numbering: ValueNumbering | None, *, starts_empty: bool, may_start_empty: bool
+    ) -> None:
+        """`may_start_empty` says that the caller passes the tensor, but names it as a workspace.
+
+        Without a `numbering`, no two statements are matched.
+        """
         self.numbering, self.may_start_empty = numbering, may_start_empty
         self._is_empty = starts_empty or may_start_empty
         self._readers_come_first = False
@@ -165,9 +170,9 @@ def _matched_sites(cube: list[Site], vector: list[Site], in_step: Callable[[Site
 
 
 def _run_in_step(
-    numbering: ValueNumbering, counters: Mapping[ir.Var, ir.Int], cube: Site, vector: Site
+    numbering: ValueNumbering | None, counters: Mapping[ir.Var, ir.Int], cube: Site, vector: Site
 ) -> bool:
-    if not any(a.conflicts(b) for a in cube.accesses for b in vector.accesses):
+    if numbering is None or not any(a.conflicts(b) for a in cube.accesses for b in vector.accesses):
         return False
     match cube.stmt, vector.stmt:
         case ir.If(condition), ir.If(other):
