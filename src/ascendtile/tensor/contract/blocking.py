@@ -39,6 +39,7 @@ class Work(NamedTuple):
     """The operations that the vector cores apply to each element, if it passes through them."""
     fresh: tuple[float, float] = (1, 1)
     """The share of the left and of the right operands that no other of its products reads."""
+    has_fixed_depth: bool = True
 
 
 class Share(NamedTuple):
@@ -146,25 +147,47 @@ def _blockings(work: Work, chip: Chip) -> Iterator[Blocking]:
             down, across = round_up(rows, unit), round_up(cols, unit)
             if 4 * down * across * len(form.sums) <= chip.capacity(Memory.L0C):
                 sides = down * len(form.lefts), across * len(form.rights)
-                yield from (Blocking(rows, cols, *it) for it in _depths(form, *sides, unit, chip))
+                yield from (Blocking(rows, cols, *it) for it in _depths(form, sides, unit, chip))
+                for kept, sweep in _sweeps(work, rows, cols, chip):
+                    yield from (Blocking(rows, cols, *it, kept, sweep) for it in _depths(form, sides, unit, chip, kept))
 
 
-def _depths(form: Form, down: int, across: int, unit: int, chip: Chip) -> Iterator[tuple[int, int, int]]:
+def _sweeps(work: Work, rows: int, cols: int, chip: Chip) -> Iterator[tuple[int, int]]:
+    """Each side that might stay in L1, with numbers of tiles that leave a few sweeps for each core."""
+    counts = [[ceil_div(it[side], tile) for it in work.shapes] for side, tile in enumerate((rows, cols))]
+    tiles = work.batch * sum(down * across for down, across in zip(*counts, strict=True))
+    is_large = 4 * 4 * rows * cols * len(work.form.sums) > chip.capacity(Memory.L0C)
+    if work.has_fixed_depth and not work.form.runs and is_large:
+        for kept in (0, 1):
+            most, panels = max(counts[1 - kept]), work.batch * sum(counts[kept])
+            pieces = {max(it * chip.cube_cores // panels, 1) for it in (1, 2, 3)}
+            sweeps = {ceil_div(most, it) for it in pieces}
+            yield from ((kept, it) for it in sorted(sweeps) if 1 < it <= ceil_div(tiles, chip.cube_cores) + 1)
+
+
+def _depths(
+    form: Form, sides: tuple[int, int], unit: int, chip: Chip, kept: int | None = None
+) -> Iterator[tuple[int, int, int]]:
     """Depths for L1 and L0, each with room for two stages, and the number of chunks."""
-    staged = 2 * form.dtype.bytes
+    (down, across), staged = sides, 2 * form.dtype.bytes
     in_l0 = min(chip.capacity(Memory.L0A) // down, chip.capacity(Memory.L0B) // across) // staged
     for_bias = 2 * FRACTAL_ROWS * across * 2 + LINE_BYTES if form.bias else 0
-    in_l1 = (chip.usable(Memory.L1) - for_bias) // (staged * (down + across))
+
+    def in_l1(length: int) -> int:
+        resident = 0 if kept is None else sides[kept]
+        room = chip.usable(Memory.L1) - for_bias - resident * round_up(form.depth, length) * form.dtype.bytes
+        return int(room // (staged * (down + across - resident)))
+
     deepest = min(in_l0, _DEEPEST_SLICE) // unit * unit
     if not deepest:
         return
     slices = ceil_div(form.depth, deepest)
     slices += slices % 2 if slices > 1 else 0
     length = round_up(ceil_div(form.depth, slices), unit)
-    if (whole := round_up(form.depth, length)) <= in_l1:
+    if (whole := round_up(form.depth, length)) <= in_l1(length):
         yield whole, length, 1
     length, depth = 1 << deepest.bit_length() - 1, form.dtype.count_in(_SECTOR_BYTES)
-    while depth <= in_l1 and depth < form.depth:
+    while depth <= in_l1(min(length, depth)) and depth < form.depth:
         chunks, slice_ = ceil_div(form.depth, depth), min(length, depth)
         can_halve = form.depth - (chunks - 1) * depth >= 2 * slice_
         yield depth, slice_, chunks
@@ -202,21 +225,17 @@ class _Estimate:
     """The cycles of each pipe for one tile."""
 
     def __init__(self, work: Work, blocking: Blocking, chip: Chip, vectors: int) -> None:
-        self.work, self.form, self.blocking, self.chip, self.costs = (
-            work,
-            work.form,
-            blocking,
-            chip,
-            chip.costs,
-        )
+        self.work, self.form, self.blocking = work, work.form, blocking
+        self.chip, self.costs = chip, chip.costs
         self.vectors, self.per_ns = vectors, chip.megahertz / 1000
-        self.tiles = sum(blocking.tiles([work.batch], *it) for it in work.shapes)
+        self.tasks = sum(blocking.tasks([work.batch], *it) for it in work.shapes)
         self.runs = math.prod(work.form.runs)
         self.hbm_bytes = self.l2_bytes = 0.0
 
     def figures(self) -> tuple[float, ...]:
-        """The tiles; a core's and the memories' time for each; the time to start and end; and HBM's time."""
+        """The tasks; a core's and the memories' time for each; the time to start and end; and HBM's time."""
         costs, chunks = self.costs, self.blocking.chunks * self.runs
+        sweep, first = self.blocking.sweep, self._loads(is_kept=True)
         loads, products, drain, epilogue = self._loads(), self._products(), self._drain(), self._epilogue()
         has_one_stage = 8 * self._elements() * len(self.form.sums) > self.chip.capacity(Memory.L0C)
         latency = costs.hbm_latency_ns * self.per_ns
@@ -229,11 +248,13 @@ class _Estimate:
         l2 = self.l2_bytes * self.per_ns / (costs.l2_bytes_per_ns * costs.l2_efficiency)
         alone = latency + loads / chunks + products / chunks + (chunks - 1) / chunks * max(loads, products)
         ends = max(alone + drain + epilogue - each, 0)
-        return self.tiles, each, max(hbm / self.tiles, l2), ends, hbm
+        # A sweep starts when its kept operands have arrived, and the cores finish one before the next.
+        task = sweep * each + (first and first + latency + epilogue)
+        return self.tasks, task, max(hbm / self.tasks, l2 * sweep), ends, hbm
 
     def _late_share(self) -> float:
         """A full queue of loads into L0 holds the next load from GM back for so much of a chunk."""
-        form, (_, _, depth, length, _) = self.form, self.blocking
+        form, (_, _, depth, length, *_) = self.form, self.blocking
         squares = length // BLOCK_BYTES if form.dtype is I8 else 1
         loads = sum(squares if it else 1 for it in (*form.lefts, *(not it for it in form.rights)))
         queued = (loads + 2) * (depth // length) + 2
@@ -242,10 +263,10 @@ class _Estimate:
     def _elements(self) -> int:
         return int(round_up(self.blocking.rows, FRACTAL_ROWS) * round_up(self.blocking.cols, FRACTAL_ROWS))
 
-    def _loads(self) -> float:
+    def _loads(self, is_kept: bool = False) -> float:
         form, cycles = self.form, 0.0
         for side, operands in enumerate((form.lefts, form.rights)):
-            for is_transposed in operands:
+            for is_transposed in operands if is_kept == (side == self.blocking.kept) else ():
                 cycles += self._operand(side, is_deep=is_transposed == bool(side))
         return cycles
 
@@ -253,24 +274,24 @@ class _Estimate:
         """`is_deep` says that its runs lie along the reduced axis."""
         work, form, costs = self.work, self.form, self.costs
         tile, sizes = self.blocking[side], [it[side] for it in work.shapes]
-        length, whole = (min(self.blocking.depth, form.depth), form.depth) if is_deep else (tile, max(sizes))
+        is_kept, uses = side == self.blocking.kept, self.blocking.sweep
+        depth, chunks = (form.depth, 1) if is_kept else (self.blocking.depth, self.blocking.chunks)
+        length, whole = (min(depth, form.depth), form.depth) if is_deep else (tile, max(sizes))
         runs = Runs.of(length * form.dtype.bytes, work.pitches[side], length < whole)
-        count = self.runs * (tile * self.blocking.chunks if is_deep else form.depth)
+        count = self.runs * (tile * chunks if is_deep else form.depth)
         # What the chunks leave empty is cleared, and that is quicker than to load it.
-        empty = (
-            self.runs * tile * (self.blocking.chunks * self.blocking.depth - form.depth) * form.dtype.bytes
-        )
+        empty = self.runs * tile * (chunks * depth - form.depth) * form.dtype.bytes
         unloaded = count * runs.bytes - self.runs * tile * form.depth * form.dtype.bytes
         clearing = empty * costs.l0_slowdown / costs.l0a_bytes_per_cycle - unloaded / costs.nz_bytes_per_cycle
         fresh = work.fresh[side] * work.batch * sum(sizes) * self.runs * form.depth * form.dtype.bytes
         missing = fresh / LINE_BYTES * (costs.miss_cycles + costs.missed_run_cycles / runs.lines)
         self.hbm_bytes += fresh + fresh / runs.bytes * runs.straddling * costs.straddle_bytes
-        self.l2_bytes += count * max(runs.moved, runs.lines * costs.l2_request_bytes)
+        self.l2_bytes += count * max(runs.moved, runs.lines * costs.l2_request_bytes) / (uses if is_kept else 1)
         each = runs.cycles(costs.nz_request_cycles, costs.misaligned_cycles, costs.nz_bytes_per_cycle)
-        return float(count * each + clearing + missing / self.tiles)
+        return float(count * each + clearing + missing / self.tasks / (1 if is_kept else uses))
 
     def _products(self) -> float:
-        form, costs, (rows, cols, _, length, _) = self.form, self.costs, self.blocking
+        form, costs, (rows, cols, _, length, *_) = self.form, self.costs, self.blocking
         slices, size = self.runs * ceil_div(form.depth, length), length * form.dtype.bytes
         fractals = self._elements() // FRACTAL_ROWS**2 * size // BLOCK_BYTES * (2 if form.dtype is F32 else 1)
         multiplying = sum(map(len, form.sums)) * (fractals + costs.mmad_start_cycles)

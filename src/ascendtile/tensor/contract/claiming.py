@@ -37,6 +37,9 @@ def contract(result: Tensor, is_stored: IsStored) -> Launch | None:
 
 
 def _claimed(result: Tensor, region: Region, is_stored: IsStored) -> Launch | None:
+    if all(it.has_vector and typical(it.tensor.size) < typical(result.size) for it in region.products):
+        # It is a statistic of each row, and the vector cores have the rows at hand.
+        return None
     if any(not isinstance(it.formula, Map) for it in region.between):
         raise MustStore(to_store(region.products[0].tensor, region.between, is_stored))
     try:
@@ -173,12 +176,24 @@ def _last_on_the_cube(product: Tensor, between: Collection[Tensor], is_stored: I
         last = users[0]
         if is_stored(last) or not isinstance(last.formula, Map) or last.size != best.size:
             break
-        if len(views_of(last, is_stored)) == 1:
-            problems = _alone(last, is_stored)
-            if not problems or not all(isinstance(it.ending, Direct) for it in problems):
-                break
+        is_view = len(views_of(last, is_stored)) > 1
+        if is_view and len(last.shape) >= len(last.operands[0].shape):
+            continue
+        problems = _alone(last, is_stored)
+        is_direct = bool(problems) and all(isinstance(it.ending, Direct) for it in problems)
+        if not (is_direct or is_view):
+            break
+        # A view that joins axes which were apart in memory has the order that its readers want.
+        if is_direct and (not is_view or _is_only_placed_otherwise(problems, _alone(best, is_stored))):
             best = last
     return best
+
+
+def _is_only_placed_otherwise(problems: Sequence[Problem], before: Sequence[Problem]) -> bool:
+    if len(problems) != 1 or len(before) != 1 or problems[0].shape != before[0].shape:
+        return False
+    pitches = [it.nest.steps(it.result.offset).get(it.axes.row) for it in (*problems, *before) if it.axes.row is not None]
+    return len(set(pitches)) > 1
 
 
 def to_store(product: Tensor, between: Collection[Tensor], is_stored: IsStored) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import accumulate, groupby
 from typing import Any
@@ -23,6 +24,7 @@ from .problems import Direct, Epilogue, Matrix, Problem
 _SHARES_OF_UB = (0.9, 0.45, 0.2, 0.05)
 # The rest of L2 is left to the other operand and the result, which stream through it.
 _L2_SHARE = 1 / 3
+_STARTS = "row", "col"
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +101,7 @@ def _work_of(group: Sequence[Problem]) -> Work:
         item,
         max(it.ending.steps if isinstance(it.ending, Epilogue) else 0 for it in group),
         (fresh([it.lefts[0] for it in group]), fresh([it.rights[0] for it in group])),
+        isinstance(first.form.depth, int),
     )
 
 
@@ -112,30 +115,58 @@ class _Group:
         self.share, self.blocking, self.vectors = share, share.blocking, layout.vectors
         self.form, self.work = problems[0].form, _work_of(problems)
         self.member: Any = 0
+        self.batch: list[Any] = []
+        self.starts: list[Any] = [0, 0]
+        self.lengths: list[Any] = [0, 0]
+        """The current tile's rows and columns."""
 
     def write(self, room: int) -> None:
         """Neighbouring cores take neighbouring tiles, so what one has loaded is in L2 for the next."""
         b, (blocking, first, blocks) = self.b, self.share
-        counts = [b.let("tiles", blocking.tiles(it.batch, *it.shape)) for it in self.problems]
+        counts = [b.let("tasks", blocking.tasks(it.batch, *it.shape)) for it in self.problems]
         b.span = self.problems[0].span
         core = b.let("core", self.writer.cid - first)
         with b.when(ir.both(core >= 0, core < blocks)):
             turns = ir.ceil_div(sum(counts) - ir.maximum(core, 0), blocks)
             with b.loop(turns, "turn") as turn:
-                self._locate(b.let("tile", turn * blocks + core), counts)
-                sums = self._multiply()
-                if isinstance(self.problems[0].ending, Direct):
-                    self._store(sums[0])
-                else:
-                    self._hand_over(sums, room)
+                self._locate(b.let("task", turn * blocks + core), counts)
+                cube = Multiplier(b, self.form, blocking)
+                with self._sweep(cube):
+                    self._multiply(cube)
+                    if isinstance(self.problems[0].ending, Direct):
+                        self._store(cube.sums[0])
+                    else:
+                        self._hand_over(cube.sums, room)
 
-    def _locate(self, tile: Any, counts: Sequence[Any]) -> None:
-        b, (rows, cols, *_), firsts = self.b, self.blocking, [0, *accumulate(counts[:-1])]
+    @contextmanager
+    def _sweep(self, cube: Multiplier) -> Iterator[None]:
+        """The loop over a task's tiles, if they share operands that are loaded once."""
+        if (kept := self.blocking.kept) is None:
+            self._measure(0, 1)
+            yield
+            return
+        self._measure(kept)
+        self._load_operands(cube, Chunk((), 0, self.form.depth), [kept])
+        side, first, length = 1 - kept, self.starts[1 - kept], self.blocking[1 - kept]
+        size = self._chosen([it.shape[side] for it in self.problems])
+        count = ir.ceil_div(length_at(self.b, "swept", first, size, self.blocking.task[side]), length)
+        with self.b.loop(count, "tile") as tile:
+            self.starts[side] = self.b.let(_STARTS[side], first + tile * length)
+            self._measure(side)
+            yield
+
+    def _measure(self, *sides: int) -> None:
+        for side in sides:
+            size = self._chosen([it.shape[side] for it in self.problems])
+            self.lengths[side] = length_at(self.b, f"{_STARTS[side]}s", self.starts[side], size, self.blocking[side])
+
+    def _locate(self, task: Any, counts: Sequence[Any]) -> None:
+        b, (rows, cols), firsts = self.b, self.blocking.task, [0, *accumulate(counts[:-1])]
         if len(set(counts)) == 1 and isinstance(counts[0], int):
-            self.member = b.let("member", ir.minimum(ir.maximum(tile, 0) // counts[0], len(counts) - 1))
+            self.member = b.let("member", ir.minimum(ir.maximum(task, 0) // counts[0], len(counts) - 1))
         else:
-            self.member = b.let("member", sum(ir.select(tile >= it, 1, 0) for it in firsts[1:]))
-        within = b.let("within", ir.maximum(tile - self._chosen(firsts), 0))
+            self.member = b.let("member", sum(ir.select(task >= it, 1, 0) for it in firsts[1:]))
+        within = b.let("within", ir.maximum(task - self._chosen(firsts), 0))
         heights, widths = zip(*(it.shape for it in self.problems), strict=True)
         down = b.let("down", self._chosen([ir.ceil_div(it, rows) for it in heights]))
         across = b.let("across", self._chosen([ir.ceil_div(it, cols) for it in widths]))
@@ -143,9 +174,7 @@ class _Group:
             b.let("batch", it) for it in divmod_all(within // (down * across), self.problems[0].batch)
         ]
         row, col = self._place(b.let("place", within % (down * across)), down, across)
-        self.row, self.col = b.let("row", row * rows), b.let("col", col * cols)
-        self.rows = length_at(b, "rows", self.row, self._chosen(heights), rows)
-        self.cols = length_at(b, "cols", self.col, self._chosen(widths), cols)
+        self.starts = [b.let("row", row * rows), b.let("col", col * cols)]
 
     def _place(self, place: Any, down: Any, across: Any) -> tuple[Any, Any]:
         """The smaller operand is read again and again, in bands that stay in L2."""
@@ -189,8 +218,8 @@ class _Group:
         self,
         matrices: Sequence[Matrix],
         run: Sequence[Any],
-        starts: tuple[Any, Any],
-        extents: tuple[Any, Any],
+        starts: Sequence[Any],
+        extents: Sequence[Any],
         copy: Callable[[ir.Region, int], ir.Stmt],
         options: Sequence[Hashable] = (),
     ) -> None:
@@ -213,38 +242,28 @@ class _Group:
             matrices, run, starts, extents, lambda source, _: copies.copy(source, corner(tile, *extents))
         )
 
-    def _multiply(self) -> list[ir.Buffer]:
-        cube = Multiplier(self.b, self.form, self.blocking)
+    def _multiply(self, cube: Multiplier) -> None:
         if cube.bias:
-            self._load(
-                cube.bias, [it.bias for it in self.problems if it.bias], (), (0, self.col), (1, self.cols)
-            )
+            biases = [it.bias for it in self.problems if it.bias]
+            self._load(cube.bias, biases, (), (0, self.starts[1]), (1, self.lengths[1]))
         with cube.chunks() as chunk:
-            self._load_operands(cube, chunk)
-        return cube.sums
+            self._load_operands(cube, chunk, [it for it in (0, 1) if it != self.blocking.kept])
 
-    def _load_operands(self, cube: Multiplier, chunk: Chunk) -> None:
-        starts = (self.row, chunk.start), (chunk.start, self.col)
-        extents = (self.rows, chunk.depth), (chunk.depth, self.cols)
-        for side, at in self.form.operands:
-            order = -1 if self.form.is_transposed(side, at) else 1
-            tile, matrices = (
-                (cube.lefts, cube.rights)[side][at],
-                [(it.lefts, it.rights)[side][at] for it in self.problems],
-            )
-            self._load(tile, matrices, chunk.run, starts[side][::order], extents[side][::order])
+    def _load_operands(self, cube: Multiplier, chunk: Chunk, sides: Sequence[int]) -> None:
+        for side, at in (it for it in self.form.operands if it[0] in sides):
+            order = 1 if self.form.is_transposed(side, at) == bool(side) else -1
+            starts, extents = (self.starts[side], chunk.start), (self.lengths[side], chunk.depth)
+            matrices = [(it.lefts, it.rights)[side][at] for it in self.problems]
+            self._load(cube.tiles[side][at], matrices, chunk.run, starts[::order], extents[::order])
 
     def _store(self, total: ir.Buffer) -> None:
         endings = [it.ending for it in self.problems if isinstance(it.ending, Direct)]
-        source = corner(total, self.rows, self.cols)
-        self._copy(
-            [it.matrix for it in endings],
-            (),
-            (self.row, self.col),
-            (self.rows, self.cols),
-            lambda target, member: copies.copy(source, target, enable_relu=endings[member].relu),
-            [it.relu for it in endings],
-        )
+        source = corner(total, *self.lengths)
+
+        def copy(target: ir.Region, member: int) -> ir.Stmt:
+            return copies.copy(source, target, enable_relu=endings[member].relu)
+
+        self._copy([it.matrix for it in endings], (), self.starts, self.lengths, copy, [it.relu for it in endings])
 
     def _hand_over(self, sums: Sequence[ir.Buffer], room: int) -> None:
         """The cores share only GM. The passes give the workspace stages, so the cube core runs ahead."""
@@ -258,8 +277,8 @@ class _Group:
         def write(member: int, _: int) -> None:
             axes, ending = self.problems[member].axes, self.problems[member].ending
             assert isinstance(ending, Epilogue)
-            starts = {**dict(zip(axes.batch, self.batch, strict=True)), axes.col: self.col}
-            starts |= {} if axes.row is None else {axes.row: self.row}
+            starts = {**dict(zip(axes.batch, self.batch, strict=True)), axes.col: self.starts[1]}
+            starts |= {} if axes.row is None else {axes.row: self.starts[0]}
             write_epilogue(writer, ending, tiles, starts, (axes.row, axes.col), self.vectors, room)
 
         self._branch(range(len(self.problems)), write)

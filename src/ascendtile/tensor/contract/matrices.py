@@ -56,9 +56,17 @@ class Blocking(NamedTuple):
     """How much of that L0 takes at a time."""
     chunks: int
     """If it is one more than the depth needs, the last two share a chunk's depth."""
+    kept: int | None = None
+    """The side, 0 for the left, whose operands stay in L1 with their whole depth for a sweep of tiles."""
+    sweep: int = 1
 
-    def tiles(self, batch: Sequence[ir.Int], rows: ir.Int, cols: ir.Int) -> Any:
-        return ir.product(batch) * ir.ceil_div(rows, self.rows) * ir.ceil_div(cols, self.cols)
+    @property
+    def task(self) -> tuple[int, int]:
+        """The rows and columns that a core takes at a time."""
+        return self.rows * (self.sweep if self.kept == 1 else 1), self.cols * (self.sweep if self.kept == 0 else 1)
+
+    def tasks(self, batch: Sequence[ir.Int], rows: ir.Int, cols: ir.Int) -> Any:
+        return ir.product(batch) * ir.ceil_div(rows, self.task[0]) * ir.ceil_div(cols, self.task[1])
 
     def chunk_start(self, chunk: Any, depth: int) -> Any:
         """Stages alternate from the start of each tile, so an odd number of chunks would stall the next."""
@@ -97,13 +105,16 @@ class Chunk(NamedTuple):
 
 
 class Multiplier:
-    """The cube's buffers for one form. The caller fills `lefts`, `rights` and `bias`, and empties `sums`."""
+    """The cube's buffers for one form. The caller fills `tiles` and `bias`, and empties `sums`."""
 
     def __init__(self, b: ir.Builder, form: Form, blocking: Blocking) -> None:
         self.b, self.form, self.blocking = b, form, blocking
-        rows, cols, depth, *_ = blocking
-        self.lefts = [self._in_l1("left", rows, depth, it) for it in form.lefts]
-        self.rights = [self._in_l1("right", depth, cols, it) for it in form.rights]
+        rows, cols = blocking.rows, blocking.cols
+        depths = [ir.round_up(form.depth, blocking.slice) if it == blocking.kept else blocking.depth for it in (0, 1)]
+        self.tiles = (
+            [self._in_l1("left", rows, depths[0], it) for it in form.lefts],
+            [self._in_l1("right", depths[1], cols, it) for it in form.rights],
+        )
         self.sums = [ir.Buffer("sum", (rows, cols), form.accumulator, Memory.L0C, b.span) for _ in form.sums]
         self.bias = ir.Buffer("bias", (1, cols), form.bias, Memory.L1, b.span) if form.bias else None
 
@@ -126,7 +137,7 @@ class Multiplier:
             start = b.let("k", blocking.chunk_start(chunk, form.depth))
             depth = self._depth_at(chunk, start)
             yield Chunk(run, start, depth)
-            self._multiply(depth, ir.equal(step, 0), starts_from_row)
+            self._multiply(start, depth, ir.equal(step, 0), starts_from_row)
 
     def _depth_at(self, chunk: Any, start: Any) -> Any:
         depth, blocking = self.form.depth, self.blocking
@@ -137,11 +148,12 @@ class Multiplier:
         end = ir.minimum(blocking.chunk_start(chunk + 1, depth), depth)
         return self.b.let("depth", ir.maximum(ir.minimum(end - start, blocking.depth), 1))
 
-    def _multiply(self, depth: ir.Int, is_first: Any, starts_from_row: bool) -> None:
+    def _multiply(self, start: ir.Int, depth: ir.Int, is_first: Any, starts_from_row: bool) -> None:
         """Each operand passes into L0 once, however many products it enters."""
         b, form, length = self.b, self.form, self.blocking.slice
         with b.loop(ir.maximum(ir.ceil_div(depth, length), 1), "slice") as index:
-            loaded = {it: self._slice(*it, index * length) for it in reversed(form.operands)}
+            firsts = [index * length + (start if it == self.blocking.kept else 0) for it in (0, 1)]
+            loaded = {(side, at): self._slice(side, at, firsts[side]) for side, at in reversed(form.operands)}
             is_fresh = b.let("is_first", ir.both(is_first, ir.equal(index, 0)))
             for total, pairs in zip(self.sums, form.sums, strict=True):
                 for at, (left, right) in enumerate(pairs):
@@ -150,7 +162,7 @@ class Multiplier:
                     b.add(matmul.mma(loaded[0, left], loaded[1, right], total.whole(), init=init, bias=bias))
 
     def _slice(self, side: int, at: int, first: ir.Int) -> ir.Region:
-        (rows, cols, _, length, _), tile = self.blocking, (self.lefts, self.rights)[side][at]
+        (rows, cols, _, length, *_), tile = self.blocking, self.tiles[side][at]
         start, shape = ((first, 0), (length, cols)) if side else ((0, first), (rows, length))
         order = -1 if self.form.is_transposed(side, at) else 1
         memory = Memory.L0B if side else Memory.L0A

@@ -85,6 +85,10 @@ class Product(NamedTuple):
     def depth(self) -> int:
         return typical_volume(self.formula.reduced)
 
+    @property
+    def has_vector(self) -> bool:
+        return 1 in (self.extent(self.left), self.extent(self.right))
+
     def chains(self, is_stored: IsStored) -> list[list[Tensor]]:
         """For each factor, the tensors whose elements it is. There are none if it has to be computed."""
         loads = map(unwidened, (self.left, self.right))
