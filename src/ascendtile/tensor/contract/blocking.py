@@ -149,7 +149,10 @@ def _blockings(work: Work, chip: Chip) -> Iterator[Blocking]:
                 sides = down * len(form.lefts), across * len(form.rights)
                 yield from (Blocking(rows, cols, *it) for it in _depths(form, sides, unit, chip))
                 for kept, sweep in _sweeps(work, rows, cols, chip):
-                    yield from (Blocking(rows, cols, *it, kept, sweep) for it in _depths(form, sides, unit, chip, kept))
+                    yield from (
+                        Blocking(rows, cols, *it, kept, sweep)
+                        for it in _depths(form, sides, unit, chip, kept)
+                    )
 
 
 def _sweeps(work: Work, rows: int, cols: int, chip: Chip) -> Iterator[tuple[int, int]]:
@@ -286,7 +289,9 @@ class _Estimate:
         fresh = work.fresh[side] * work.batch * sum(sizes) * self.runs * form.depth * form.dtype.bytes
         missing = fresh / LINE_BYTES * (costs.miss_cycles + costs.missed_run_cycles / runs.lines)
         self.hbm_bytes += fresh + fresh / runs.bytes * runs.straddling * costs.straddle_bytes
-        self.l2_bytes += count * max(runs.moved, runs.lines * costs.l2_request_bytes) / (uses if is_kept else 1)
+        self.l2_bytes += (
+            count * max(runs.moved, runs.lines * costs.l2_request_bytes) / (uses if is_kept else 1)
+        )
         each = runs.cycles(costs.nz_request_cycles, costs.misaligned_cycles, costs.nz_bytes_per_cycle)
         return float(count * each + clearing + missing / self.tasks / (1 if is_kept else uses))
 

@@ -192,7 +192,11 @@ def _last_on_the_cube(product: Tensor, between: Collection[Tensor], is_stored: I
 def _is_only_placed_otherwise(problems: Sequence[Problem], before: Sequence[Problem]) -> bool:
     if len(problems) != 1 or len(before) != 1 or problems[0].shape != before[0].shape:
         return False
-    pitches = [it.nest.steps(it.result.offset).get(it.axes.row) for it in (*problems, *before) if it.axes.row is not None]
+    pitches = [
+        it.nest.steps(it.result.offset).get(it.axes.row)
+        for it in (*problems, *before)
+        if it.axes.row is not None
+    ]
     return len(set(pitches)) > 1
 
 

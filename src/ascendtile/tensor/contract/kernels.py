@@ -158,7 +158,9 @@ class _Group:
     def _measure(self, *sides: int) -> None:
         for side in sides:
             size = self._chosen([it.shape[side] for it in self.problems])
-            self.lengths[side] = length_at(self.b, f"{_STARTS[side]}s", self.starts[side], size, self.blocking[side])
+            self.lengths[side] = length_at(
+                self.b, f"{_STARTS[side]}s", self.starts[side], size, self.blocking[side]
+            )
 
     def _locate(self, task: Any, counts: Sequence[Any]) -> None:
         b, (rows, cols), firsts = self.b, self.blocking.task, [0, *accumulate(counts[:-1])]
@@ -263,7 +265,9 @@ class _Group:
         def copy(target: ir.Region, member: int) -> ir.Stmt:
             return copies.copy(source, target, enable_relu=endings[member].relu)
 
-        self._copy([it.matrix for it in endings], (), self.starts, self.lengths, copy, [it.relu for it in endings])
+        self._copy(
+            [it.matrix for it in endings], (), self.starts, self.lengths, copy, [it.relu for it in endings]
+        )
 
     def _hand_over(self, sums: Sequence[ir.Buffer], room: int) -> None:
         """The cores share only GM. The passes give the workspace stages, so the cube core runs ahead."""

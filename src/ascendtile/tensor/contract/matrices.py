@@ -63,7 +63,9 @@ class Blocking(NamedTuple):
     @property
     def task(self) -> tuple[int, int]:
         """The rows and columns that a core takes at a time."""
-        return self.rows * (self.sweep if self.kept == 1 else 1), self.cols * (self.sweep if self.kept == 0 else 1)
+        return self.rows * (self.sweep if self.kept == 1 else 1), self.cols * (
+            self.sweep if self.kept == 0 else 1
+        )
 
     def tasks(self, batch: Sequence[ir.Int], rows: ir.Int, cols: ir.Int) -> Any:
         return ir.product(batch) * ir.ceil_div(rows, self.task[0]) * ir.ceil_div(cols, self.task[1])
@@ -110,7 +112,10 @@ class Multiplier:
     def __init__(self, b: ir.Builder, form: Form, blocking: Blocking) -> None:
         self.b, self.form, self.blocking = b, form, blocking
         rows, cols = blocking.rows, blocking.cols
-        depths = [ir.round_up(form.depth, blocking.slice) if it == blocking.kept else blocking.depth for it in (0, 1)]
+        depths = [
+            ir.round_up(form.depth, blocking.slice) if it == blocking.kept else blocking.depth
+            for it in (0, 1)
+        ]
         self.tiles = (
             [self._in_l1("left", rows, depths[0], it) for it in form.lefts],
             [self._in_l1("right", depths[1], cols, it) for it in form.rights],
