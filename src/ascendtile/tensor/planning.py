@@ -59,6 +59,7 @@ def best_plan(outputs: Sequence[Tensor]) -> tuple[tuple[Tensor, ...], list[Launc
         is_output = frozenset(outputs).__contains__
         if not (remaining and (restated := contract.restatements(launches, is_output, settings.chip()))):
             break
+    contract.warn_of_slow_products(launches)
     return tuple(outputs), launches
 
 

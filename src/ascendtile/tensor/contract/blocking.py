@@ -13,10 +13,10 @@ from ascendtile.ir import ceil_div, round_up
 
 from .matrices import Blocking, Form
 
-MARGIN = 0.88
+MARGIN = 0.92
 """Estimates are rough, so a plan with more launches must take at most this share of the time."""
 LINE_BYTES = 512
-_SECTOR_BYTES = 128
+SECTOR_BYTES = 128
 _LONGEST_SIDE = 512
 _DEEPEST_SLICE = 1024
 _LANES = 64
@@ -189,7 +189,7 @@ def _depths(
     length = round_up(ceil_div(form.depth, slices), unit)
     if (whole := round_up(form.depth, length)) <= in_l1(length):
         yield whole, length, 1
-    length, depth = 1 << deepest.bit_length() - 1, form.dtype.count_in(_SECTOR_BYTES)
+    length, depth = 1 << deepest.bit_length() - 1, form.dtype.count_in(SECTOR_BYTES)
     while depth <= in_l1(min(length, depth)) and depth < form.depth:
         chunks, slice_ = ceil_div(form.depth, depth), min(length, depth)
         can_halve = form.depth - (chunks - 1) * depth >= 2 * slice_
@@ -213,14 +213,14 @@ class Runs(NamedTuple):
         step = math.gcd(pitch, length if is_cut else 0, LINE_BYTES)
         lines = 1 + (round_up(length, step) - step) / LINE_BYTES
         straddling = min(lines - 1, 1 - step / LINE_BYTES)
-        return Runs(length, lines, max(1 - step / _SECTOR_BYTES, 0), straddling)
+        return Runs(length, lines, max(1 - step / SECTOR_BYTES, 0), straddling)
 
     def cycles(self, request: float, misaligned: float, rate: float) -> float:
         return self.lines * (request + self.misaligned * misaligned) + self.bytes / rate
 
     @property
     def moved(self) -> float:
-        aligned = round_up(int(self.bytes), _SECTOR_BYTES)
+        aligned = round_up(int(self.bytes), SECTOR_BYTES)
         return float(self.misaligned * self.lines * LINE_BYTES + (1 - self.misaligned) * aligned)
 
 
@@ -276,7 +276,7 @@ class _Estimate:
     def _operand(self, side: int, is_deep: bool) -> float:
         """`is_deep` says that its runs lie along the reduced axis."""
         work, form, costs = self.work, self.form, self.costs
-        tile, sizes = self.blocking[side], [it[side] for it in work.shapes]
+        tile, sizes = self.blocking.tile[side], [it[side] for it in work.shapes]
         is_kept, uses = side == self.blocking.kept, self.blocking.sweep
         depth, chunks = (form.depth, 1) if is_kept else (self.blocking.depth, self.blocking.chunks)
         length, whole = (min(depth, form.depth), form.depth) if is_deep else (tile, max(sizes))

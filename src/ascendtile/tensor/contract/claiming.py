@@ -5,20 +5,23 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from ascendtile import settings
+from ascendtile.diagnostics import Diagnostic, Kind, warn
 
 from ..formulas import Map, Tensor
 from ..fusing import MustStore, Unrelated, fuse
 from ..launches import IsStored, Launch
-from ..rows import rows
+from ..rows import RowKernels, rows
 from ..sizes import length_of, typical
 from .blocking import MARGIN, layout_of, pass_cycles
 from .kernels import ProductKernels
-from .operands import Product, views_of
+from .operands import Product, products_in, views_of
 from .problems import Direct, Epilogue, Problem, Unsuited, problems_in
 from .regions import Region, region_of
 
 _MAX_PROBLEMS = 64
 _FEWEST_STEPS = 3
+_CLEARLY_LESS = 0.97
+_MANY_TERMS = 1 << 24
 _MAX_GROUPS = 6
 # Each takes a pair of the flags between the cores.
 _MAX_MIXED_GROUPS = 3
@@ -32,7 +35,7 @@ def contract(result: Tensor, is_stored: IsStored) -> Launch | None:
         # In a recurrence, the planner would otherwise learn of each step's results by a plan of its own.
         if len(region.earlier) < _FEWEST_STEPS:
             raise
-        read = {need.tensor, *region.earlier, *(it.tensor for it in region.products[1:])}
+        read = {need.tensor, *region.earlier, *(it.tensor for it in region.products)}
         return rows([result], lambda it: it in read or is_stored(it))
 
 
@@ -73,26 +76,20 @@ def _copying(tensor: Tensor) -> float:
 
 def _better_stored(kernels: ProductKernels, region: Region, is_stored: IsStored) -> Tensor | None:
     """Views and epilogues can cut a product into matrices that are too narrow for the cube."""
-    rank = max(
-        sum(length_of(axis) != 1 for axis in (*it.formula.axes, *it.formula.reduced))
-        for it in region.products
-    )
+    axes = ((*it.formula.axes, *it.formula.reduced) for it in region.products)
+    rank = max(sum(length_of(axis) != 1 for axis in it) for it in axes)
     is_cut = any(len(it.nest.axes) > rank for it in kernels.problems)
     for product in region.products if is_cut else ():
         if view := _better_view(product, is_stored):
             return view
-    if region.between and (is_cut or any(len(it.form.sums) > 1 for it in kernels.problems)):
-        plain = [_alone(it.tensor, is_stored) for it in region.products]
-        apart = _cycles([it for problems in plain for it in problems]) if all(plain) else math.inf
-        if apart + _copying(kernels.writes[0]) * len(kernels.problems[0].form.sums) < MARGIN * _cycles(
-            kernels.problems
-        ):
-            return to_store(
-                region.products[0].tensor,
-                [it for it in region.between if it not in kernels.writes],
-                is_stored,
-            )
-    return None
+    sums = max(len(it.form.sums) for it in kernels.problems)
+    if not (region.between and (is_cut or sums > 1)):
+        return None
+    plain = [_alone(it.tensor, is_stored) for it in region.products]
+    apart = _cycles([it for problems in plain for it in problems]) if all(plain) else math.inf
+    if apart + sums * _copying(kernels.writes[0]) > MARGIN * _cycles(kernels.problems):
+        return None
+    return to_store(region.products[0].tensor, region.between, is_stored)
 
 
 def _also(tensor: Tensor, is_stored: IsStored) -> IsStored:
@@ -101,14 +98,14 @@ def _also(tensor: Tensor, is_stored: IsStored) -> IsStored:
 
 def _better_view(product: Product, is_stored: IsStored) -> Tensor | None:
     """An operand that has to be computed can as well be stored in the order that suits the product."""
-    best, chosen = MARGIN * _cycles(_alone(product.tensor, is_stored)), None
+    best, chosen = _cycles(_alone(product.tensor, is_stored)), None
     for *views, source in _sources(product, is_stored):
         is_at_hand = source.formula is None or is_stored(source)
         for view in reversed(views):
             cycles = _cycles(_alone(product.tensor, _also(view, is_stored)))
-            if (
-                cycles := cycles + _copying(view) * (is_at_hand or typical(view.size) > typical(source.size))
-            ) < best:
+            if is_at_hand or typical(view.size) > typical(source.size):
+                cycles = (cycles + _copying(view)) / MARGIN
+            if cycles < _CLEARLY_LESS * best:
                 best, chosen = cycles, view
     return chosen
 
@@ -233,3 +230,15 @@ def joined(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None:
         with suppress(MustStore, Unrelated, Unsuited):
             return _launch(results, region, is_stored)
     return None
+
+
+def warn_of_slow_products(launches: Sequence[Launch]) -> None:
+    on_vector_cores = (it for it in launches if isinstance(it.kernels, RowKernels))
+    for product in (it for launch in on_vector_cores for it in products_in(launch, lambda _: False)):
+        if not product.has_vector and typical(product.tensor.size) * product.depth >= _MANY_TERMS:
+            dtype = product.formula.value.dtype
+            why, remedy = f"the cube has no {dtype} operands", "widen them from int8 or multiply floats"
+            if dtype.is_float or product.dtype(lambda _: False):
+                why, remedy = "its batch is its innermost axis", "put the batch axes first"
+            cause = f"this product runs on the vector cores, as {why}"
+            warn(Diagnostic(Kind.SLOW, cause, product.tensor.span, remedy=remedy))

@@ -69,7 +69,7 @@ class ProductKernels:
 
 def _are_alike(first: Problem, second: Problem) -> bool:
     def kind(it: Problem) -> Hashable:
-        return it.form, it.batch, isinstance(it.ending, Direct) and it.result.tensor.dtype
+        return it.form, it.is_chained, it.batch, isinstance(it.ending, Direct) and it.result.tensor.dtype
 
     has_common_side = first.shape[0] == second.shape[0] or first.shape[1] == second.shape[1]
     return kind(first) == kind(second) and has_common_side
@@ -103,6 +103,22 @@ def _work_of(group: Sequence[Problem]) -> Work:
         (fresh([it.lefts[0] for it in group]), fresh([it.rights[0] for it in group])),
         isinstance(first.form.depth, int),
     )
+
+
+def _branch(
+    b: ir.Builder, number: Any, keys: Sequence[Hashable], write: Callable[[int, int], None], first: int = 0
+) -> None:
+    """Calls `write` with each range of places that have one key, under a test that `number` is in it."""
+    ends = list(accumulate(len(list(run)) for _, run in groupby(keys)))
+    if len(ends) == 1:
+        write(first, first + len(keys))
+        return
+    half = ends[len(ends) // 2 - 1]
+    is_early = ir.simplify(number < first + half)
+    with b.when(is_early):
+        _branch(b, number, keys[:half], write, first)
+    with b.unless(is_early):
+        _branch(b, number, keys[half:], write, first + half)
 
 
 class _Group:
@@ -147,7 +163,7 @@ class _Group:
             return
         self._measure(kept)
         self._load_operands(cube, Chunk((), 0, self.form.depth), [kept])
-        side, first, length = 1 - kept, self.starts[1 - kept], self.blocking[1 - kept]
+        side, first, length = 1 - kept, self.starts[1 - kept], self.blocking.tile[1 - kept]
         size = self._chosen([it.shape[side] for it in self.problems])
         count = ir.ceil_div(length_at(self.b, "swept", first, size, self.blocking.task[side]), length)
         with self.b.loop(count, "tile") as tile:
@@ -159,7 +175,7 @@ class _Group:
         for side in sides:
             size = self._chosen([it.shape[side] for it in self.problems])
             self.lengths[side] = length_at(
-                self.b, f"{_STARTS[side]}s", self.starts[side], size, self.blocking[side]
+                self.b, f"{_STARTS[side]}s", self.starts[side], size, self.blocking.tile[side]
             )
 
     def _locate(self, task: Any, counts: Sequence[Any]) -> None:
@@ -203,19 +219,6 @@ class _Group:
         sides = self._chosen(values[:half], first), self._chosen(values[half:], first + half)
         return ir.select(self.member < first + half, *sides)
 
-    def _branch(self, keys: Sequence[Hashable], write: Callable[[int, int], None], first: int = 0) -> None:
-        """Calls `write` with each range of members that have one key, under a test for that range."""
-        ends = list(accumulate(len(list(run)) for _, run in groupby(keys)))
-        if len(ends) == 1:
-            write(first, first + len(keys))
-            return
-        half = ends[len(ends) // 2 - 1]
-        is_early = ir.simplify(self.member < first + half)
-        with self.b.when(is_early):
-            self._branch(keys[:half], write, first)
-        with self.b.unless(is_early):
-            self._branch(keys[half:], write, first + half)
-
     def _copy(
         self,
         matrices: Sequence[Matrix],
@@ -235,7 +238,7 @@ class _Group:
             self.b.add(copy(window(self.writer.params[tensor], offset, pitch, *extents), first))
 
         keys = [(it._replace(origin=0), options and options[at]) for at, it in enumerate(matrices)]
-        self._branch(keys, write)
+        _branch(self.b, self.member, keys, write)
 
     def _load(
         self, tile: ir.Buffer, matrices: Sequence[Matrix], run: Sequence[Any], starts: Any, extents: Any
@@ -252,11 +255,20 @@ class _Group:
             self._load_operands(cube, chunk, [it for it in (0, 1) if it != self.blocking.kept])
 
     def _load_operands(self, cube: Multiplier, chunk: Chunk, sides: Sequence[int]) -> None:
-        for side, at in (it for it in self.form.operands if it[0] in sides):
-            order = 1 if self.form.is_transposed(side, at) == bool(side) else -1
-            starts, extents = (self.starts[side], chunk.start), (self.lengths[side], chunk.depth)
-            matrices = [(it.lefts, it.rights)[side][at] for it in self.problems]
-            self._load(cube.tiles[side][at], matrices, chunk.run, starts[::order], extents[::order])
+        is_chained = self.problems[0].is_chained
+
+        def write(term: int, _: int) -> None:
+            for side, at in (it for it in self.form.operands if it[0] in sides):
+                order = 1 if self.form.is_transposed(side, at) == bool(side) else -1
+                starts, extents = (self.starts[side], chunk.start), (self.lengths[side], chunk.depth)
+                matrices = [(it.lefts, it.rights)[side][term + at] for it in self.problems]
+                self._load(
+                    cube.tiles[side][at], matrices, chunk.run[is_chained:], starts[::order], extents[::order]
+                )
+
+        _branch(
+            self.b, chunk.run[0] if is_chained else 0, range(self.form.runs[0] if is_chained else 1), write
+        )
 
     def _store(self, total: ir.Buffer) -> None:
         endings = [it.ending for it in self.problems if isinstance(it.ending, Direct)]
@@ -285,4 +297,4 @@ class _Group:
             starts |= {} if axes.row is None else {axes.row: self.starts[0]}
             write_epilogue(writer, ending, tiles, starts, (axes.row, axes.col), self.vectors, room)
 
-        self._branch(range(len(self.problems)), write)
+        _branch(self.b, self.member, range(len(self.problems)), write)

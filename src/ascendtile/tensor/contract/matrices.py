@@ -61,6 +61,10 @@ class Blocking(NamedTuple):
     sweep: int = 1
 
     @property
+    def tile(self) -> tuple[int, int]:
+        return self.rows, self.cols
+
+    @property
     def task(self) -> tuple[int, int]:
         """The rows and columns that a core takes at a time."""
         return self.rows * (self.sweep if self.kept == 1 else 1), self.cols * (

@@ -8,7 +8,7 @@ from ascendtile.hardware import FRACTAL_ROWS, DType
 from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I32
 
 from ..formulas import Map, Reduce, Tensor
-from ..launches import IsStored
+from ..launches import IsStored, Launch
 from ..nests import typical_volume
 from ..sizes import Axis, at_most, length_of, typical, volume
 
@@ -115,6 +115,12 @@ def product_of(tensor: Tensor, is_stored: IsStored) -> Product | None:
     """None unless the tensor is a product that gains from the cube."""
     found = factored(tensor, is_stored)
     return found if found and gains(found, is_stored) else None
+
+
+def products_in(launch: Launch, is_stored: IsStored) -> list[Product]:
+    """All that it computes, on whichever cores."""
+    found = (factored(it, is_stored) for it in sorted(launch.inlined, key=lambda it: it.serial))
+    return list(filter(None, found))
 
 
 def factored(tensor: Tensor, is_stored: IsStored) -> Product | None:

@@ -95,13 +95,18 @@ class Problem:
         return tuple(map(length_of, self.axes.batch))
 
     @property
+    def is_chained(self) -> bool:
+        """Whether the first of the form's runs goes over pairs of its operands."""
+        return len(self.lefts) > len(self.form.lefts)
+
+    @property
     def result(self) -> Write:
         return max(self.nest.writes, key=self.nest.bytes_of)
 
     @property
     def products(self) -> int:
         """The elements of products that it computes."""
-        return typical_volume(self.nest.parallel) * sum(map(len, self.form.sums))
+        return typical_volume(self.nest.parallel) * len(self.nest.totals())
 
 
 def problems_in(nest: Nest) -> list[Problem]:
@@ -152,7 +157,23 @@ def _problem_of(nest: Nest) -> Problem:
     ending, bias = direct_ending(nest, axes, form, list(sums)) or (_epilogue(nest, form, list(sums)), None)
     matrices = (tuple(matrix for matrix, _ in side) for side in operands)
     form, span = form._replace(bias=bias and bias.tensor.dtype), next(iter(totals.values())).span
-    return Problem(form, axes, next(matrices), next(matrices), bias, ending, nest, span)
+    return Problem(_chained(form), axes, next(matrices), next(matrices), bias, ending, nest, span)
+
+
+def _chained(form: Form) -> Form:
+    """Terms that share no operand run one after the other, which leaves L1 to one pair at a time."""
+    count = len(form.lefts)
+    are_alike = len(set(form.lefts)) == len(set(form.rights)) == 1
+    if (
+        count == 1
+        or not are_alike
+        or len(form.sums) > 1
+        or sorted(form.sums[0]) != [(it, it) for it in range(count)]
+    ):
+        return form
+    return Form(
+        form.dtype, form.depth, form.lefts[:1], form.rights[:1], bias=form.bias, runs=(count, *form.runs)
+    )
 
 
 def _defined(nest: Nest, value: ir.Expr) -> ir.Expr:
@@ -241,15 +262,15 @@ def _sums(nest: Nest, totals: Sequence[ir.Var]) -> dict[ir.Var, list[ir.Var]]:
     """Products that are only added to each other share an accumulator."""
     uses, sums = uses_in(nest), {var: [var] for var in totals}
     for var, value in nest.values.items():
-        addends = list(_addends(value.value)) if isinstance(value, Term) else []
-        if len(addends) > 1 and all(it in sums and uses[it] == 1 for it in addends):
-            sums[var] = [total for it in addends if isinstance(it, ir.Var) for total in sums.pop(it)]
+        terms = list(addends(value.value)) if isinstance(value, Term) else []
+        if len(terms) > 1 and all(it in sums and uses[it] == 1 for it in terms):
+            sums[var] = [total for it in terms if isinstance(it, ir.Var) for total in sums.pop(it)]
     return sums
 
 
-def _addends(value: ir.Expr) -> Iterator[Any]:
+def addends(value: ir.Expr) -> Iterator[Any]:
     if isinstance(value, ir.Binary) and value.op == "+":
-        yield from (*_addends(value.left), *_addends(value.right))
+        yield from (*addends(value.left), *addends(value.right))
     else:
         yield value
 
