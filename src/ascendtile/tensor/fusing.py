@@ -179,6 +179,10 @@ class _Inliner:
         # Any other fit would compute a result more than once, or need another loop around it.
         is_repeated = not at_most(volume(used), tensor.size)
         if is_repeated or not same(volume(free), math.prod(sizes)) or nest.reduced not in ([], free):
+            # It may be wanted only in a part of the domain, as one row of a concatenation is.
+            for condition, _ in reversed(self._guards):
+                if place := threshold(condition, self._kept_axes()):
+                    raise _Retry(*self.domain.cut(*place))
             raise MustStore(tensor)
         nest.reduced = free
         return self._refined(unflattened(_position(free), sizes))

@@ -20,6 +20,8 @@ SECTOR_BYTES = 128
 _LONGEST_SIDE = 512
 _DEEPEST_SLICE = 1024
 _LANES = 64
+_MOST_STAGES = 4
+_PAGE_BYTES = 2 << 20
 # A few conversions and operations for each element take so much longer than to load it.
 _PASS_SLOWDOWN = 6
 
@@ -71,6 +73,17 @@ def layout_of(works: tuple[Work, ...], chip: Chip) -> Layout:
             launch = costs.launch_ns + ending + (costs.mixed_launch_ns if vectors else 0)
             layouts.append(layout._replace(cycles=cycles + launch * chip.megahertz / 1000))
     return min(layouts, key=lambda it: it.cycles)
+
+
+def stages_of(work: Work, blocking: Blocking, chip: Chip) -> int:
+    """A tile that is one small product takes less time than its loads' latency, so more must be in flight."""
+    form, sides = work.form, [round_up(it, 2 * FRACTAL_ROWS) for it in blocking.tile]
+    is_one_product = (
+        blocking.slice >= form.depth and work.has_fixed_depth and len(form.operands) == 2 and not form.runs
+    )
+    largest = max(*(it * blocking.slice * form.dtype.bytes for it in sides), 2 * math.prod(sides))
+    is_small = _MOST_STAGES * largest <= chip.capacity(Memory.L0A) and blocking.kept is None
+    return _MOST_STAGES if is_one_product and is_small and not (work.vector_steps or form.bias) else 2
 
 
 def pass_cycles(moved: float, chip: Chip) -> float:
@@ -144,6 +157,8 @@ def _blockings(work: Work, chip: Chip) -> Iterator[Blocking]:
     heights, widths = zip(*work.shapes, strict=True)
     for rows in _sides(heights, unit, _LONGEST_SIDE):
         for cols in _sides(widths, unit, widest):
+            # Rows pass between the cores as one run only if each is whole blocks.
+            cols = round_up(cols, BLOCK_BYTES // 4) if work.vector_steps else cols
             down, across = round_up(rows, unit), round_up(cols, unit)
             if 4 * down * across * len(form.sums) <= chip.capacity(Memory.L0C):
                 sides = down * len(form.lefts), across * len(form.rights)
@@ -233,7 +248,7 @@ class _Estimate:
         self.vectors, self.per_ns = vectors, chip.megahertz / 1000
         self.tasks = sum(blocking.tasks([work.batch], *it) for it in work.shapes)
         self.runs = math.prod(work.form.runs)
-        self.hbm_bytes = self.l2_bytes = 0.0
+        self.hbm_bytes = self.l2_bytes = self.pages = 0.0
 
     def figures(self) -> tuple[float, ...]:
         """The tasks; a core's and the memories' time for each; the time to start and end; and HBM's time."""
@@ -242,7 +257,7 @@ class _Estimate:
         loads, products, drain, epilogue = self._loads(), self._products(), self._drain(), self._epilogue()
         has_one_stage = 8 * self._elements() * len(self.form.sums) > self.chip.capacity(Memory.L0C)
         latency = costs.hbm_latency_ns * self.per_ns
-        turns = (loads + products + chunks * latency) / 2
+        turns = (loads + products + chunks * latency) / stages_of(self.work, self.blocking, self.chip)
         # After an odd number of chunks, the next tile's first load waits for this one's last product.
         stall = products / chunks if chunks > 1 and chunks % 2 else 0
         stall += self._late_share() * (products + chunks * latency)
@@ -250,7 +265,8 @@ class _Estimate:
         hbm = self.hbm_bytes * self.per_ns / (costs.hbm_bytes_per_ns * costs.hbm_efficiency)
         l2 = self.l2_bytes * self.per_ns / (costs.l2_bytes_per_ns * costs.l2_efficiency)
         alone = latency + loads / chunks + products / chunks + (chunks - 1) / chunks * max(loads, products)
-        ends = max(alone + drain + epilogue - each, 0)
+        translating = self.pages * min(self.tasks, self.chip.cube_cores) * costs.page_ns * self.per_ns
+        ends = max(alone + drain + epilogue - each, 0) + translating
         # A sweep starts when its kept operands have arrived, and the cores finish one before the next.
         task = sweep * each + (first and first + latency + epilogue)
         return self.tasks, task, max(hbm / self.tasks, l2 * sweep), ends, hbm
@@ -288,6 +304,7 @@ class _Estimate:
         clearing = empty * costs.l0_slowdown / costs.l0a_bytes_per_cycle - unloaded / costs.nz_bytes_per_cycle
         fresh = work.fresh[side] * work.batch * sum(sizes) * self.runs * form.depth * form.dtype.bytes
         missing = fresh / LINE_BYTES * (costs.miss_cycles + costs.missed_run_cycles / runs.lines)
+        self.pages += (tile if is_deep else form.depth) * work.pitches[side] / _PAGE_BYTES
         self.hbm_bytes += fresh + fresh / runs.bytes * runs.straddling * costs.straddle_bytes
         self.l2_bytes += (
             count * max(runs.moved, runs.lines * costs.l2_request_bytes) / (uses if is_kept else 1)
@@ -316,7 +333,7 @@ class _Estimate:
     def _stores(self, length: int, pitch: int, request: float, rate: float) -> float:
         """For one row. A row that starts in the line where the one before ended must wait for it."""
         costs = self.costs
-        if length == pitch and length % BLOCK_BYTES == 0:
+        if length == pitch and (length % BLOCK_BYTES == 0 or self.work.vector_steps):
             self.l2_bytes += self.blocking.rows * length * costs.l2_store_cost
             return length / LINE_BYTES * request + length / rate
         runs = Runs.of(length, pitch, length < pitch)
@@ -333,7 +350,7 @@ class _Estimate:
         self.l2_bytes += handed
         computing = rows * round_up(cols, _LANES) / _LANES * work.vector_steps * costs.vector_slowdown
         loading = handed / costs.ub_load_bytes_per_cycle + handed / LINE_BYTES * costs.request_cycles
-        length = cols * work.result_bytes
+        length = min(cols, max(it[1] for it in work.shapes)) * work.result_bytes
         row = self._stores(length, work.pitches[2], costs.store_request_cycles, costs.store_bytes_per_cycle)
         busiest = max(computing, loading, rows * row) / min(self.vectors, rows)
         return float(busiest + (costs.cross_flag_ns + 2 * costs.l2_latency_ns) * self.per_ns)

@@ -15,16 +15,12 @@ from ..sizes import length_of, typical
 from .blocking import MARGIN, layout_of, pass_cycles
 from .kernels import ProductKernels
 from .operands import Product, products_in, views_of
-from .problems import Direct, Epilogue, Problem, Unsuited, problems_in
+from .problems import Direct, Problem, Unsuited, problems_in
 from .regions import Region, region_of
 
-_MAX_PROBLEMS = 64
 _FEWEST_STEPS = 3
 _CLEARLY_LESS = 0.97
 _MANY_TERMS = 1 << 24
-_MAX_GROUPS = 6
-# Each takes a pair of the flags between the cores.
-_MAX_MIXED_GROUPS = 3
 
 
 def contract(result: Tensor, is_stored: IsStored) -> Launch | None:
@@ -129,7 +125,10 @@ def _launch(results: Sequence[Tensor], region: Region, is_stored: IsStored) -> L
 
     fused = fuse(results, is_read)
     problems = [it for nest in fused.nests for it in problems_in(nest)]
-    if sum(it.products for it in problems) > sum(typical(it.size) for it in products) or not _fits(problems):
+    if (
+        sum(it.products for it in problems) > sum(typical(it.size) for it in products)
+        or not ProductKernels(problems).fits
+    ):
         raise Unsuited
     return _launch_of(problems, fused.inlined)
 
@@ -137,12 +136,6 @@ def _launch(results: Sequence[Tensor], region: Region, is_stored: IsStored) -> L
 def _launch_of(problems: Sequence[Problem], inlined: set[Tensor]) -> Launch:
     kernels = ProductKernels(problems)
     return Launch(kernels.reads, kernels.writes, frozenset(inlined), kernels)
-
-
-def _fits(problems: Sequence[Problem]) -> bool:
-    groups = ProductKernels(problems).groups
-    mixed = sum(isinstance(it[0].ending, Epilogue) for it in groups)
-    return len(problems) <= _MAX_PROBLEMS and len(groups) <= _MAX_GROUPS and mixed <= _MAX_MIXED_GROUPS
 
 
 def _view_to_store(region: Region, operand: Tensor | None, is_stored: IsStored) -> Tensor | None:
@@ -223,7 +216,9 @@ def joined(first: Launch, second: Launch, is_stored: IsStored) -> Launch | None:
     shared = [it for it in first.inlined & second.inlined if not isinstance(it.formula, Map)]
     if is_independent and not shared:
         problems = [*first.kernels.problems, *second.kernels.problems]
-        return _launch_of(problems, {*first.inlined, *second.inlined}) if _fits(problems) else None
+        return (
+            _launch_of(problems, {*first.inlined, *second.inlined}) if ProductKernels(problems).fits else None
+        )
     results = sorted((*first.writes, *second.writes), key=lambda it: -it.serial)
     region = region_of(results, is_stored)
     if shared and not region.earlier & set(results) and len({it.size for it in results}) == 1:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.hardware import Memory
+from ascendtile.hardware import BLOCK_BYTES, Memory
 from ascendtile.hardware.dtypes import BOOL
 from ascendtile.ops import copies
 
@@ -31,7 +31,7 @@ def write_epilogue(
     """`handed` has each sum's tile in GM, and `sides` its axes. The strips may take `room` bytes of UB."""
     b, nest, (row, col), (rows, cols) = writer.b, epilogue.nest, sides, handed[0].extents[-2:]
     assert isinstance(rows, int) and isinstance(cols, int)
-    most = min(room // _bytes_per_element(nest), _MOST_ELEMENTS) // ir.round_up(cols, 32)
+    most = min(room // _bytes_per_element(nest), _MOST_ELEMENTS) // ir.round_up(cols, 16)
     height = _strip_height(rows, most, vectors, is_last=row is None or ir.proves(length_of(row) <= rows))
     extents = dict.fromkeys(nest.axes, 1) | {col: _within(cols, col)}
     extents |= {} if row is None else {row: _within(height, row)}
@@ -40,10 +40,11 @@ def write_epilogue(
         *(it for it in sides if it is not None),
     ]
     axes = tuple(it for it in order if extents[it] > 1)
+    width = min(ir.round_up(extents[col], BLOCK_BYTES // 4), cols) if col in axes else 1
     tiles = Tiles(b, nest, order, extents, writer.params)
     tiles.starts |= starts
     core = writer.vid if vectors > 1 else 0
-    left = rows if row is None else b.let("left", ir.minimum(length_of(row) - starts[row], rows))
+    left = 1 if row is None else b.let("left", ir.minimum(length_of(row) - starts[row], rows))
     strips = b.let("strips", ir.ceil_div(ir.ceil_div(left, height) - core, vectors))
     if rows > height * vectors:
         _hold_same_for_all_rows(tiles, row)
@@ -52,11 +53,9 @@ def write_epilogue(
         if row is not None:
             tiles.starts[row] = b.let("row", starts[row] + top)
         for var, tile in zip(epilogue.sums, handed, strict=True):
-            shape = tuple(extents[it] for it in axes) or (1,)
+            shape = tuple(width if it is col else extents[it] for it in axes) or (1,)
             strip = ir.Buffer(var.name, shape, tile.dtype, Memory.UB, b.span)
-            source = tile.with_axis(-2, top, 1 if row is None else extents[row]).with_axis(
-                -1, 0, extents[col]
-            )
+            source = tile.with_axis(-2, top, 1 if row is None else extents[row]).with_axis(-1, 0, width)
             b.add(copies.copy(source, strip.whole()))
             tiles.held[var] = Held(strip, axes)
         tiles.write_all()

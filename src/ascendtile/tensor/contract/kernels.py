@@ -3,23 +3,27 @@
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, groupby
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.hardware import FRACTAL_ROWS, Chip, Memory
+from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Chip, Memory
 from ascendtile.ops import copies
 from ascendtile.passes import PassConfigKey
 
 from ..formulas import Tensor
 from ..launches import KernelWriter, Scheduled
 from ..sizes import typical
-from .blocking import Layout, Share, Work, layout_of
+from .blocking import Layout, Share, Work, layout_of, stages_of
 from .epilogues import write_epilogue
 from .matrices import Chunk, Multiplier, corner, divmod_all, length_at, window
-from .problems import Direct, Epilogue, Matrix, Problem
+from .problems import Direct, Epilogue, Matrix, Problem, with_epilogue
 
+_MAX_PROBLEMS = 64
+_MAX_GROUPS = 6
+# Each takes a pair of the flags between the cores.
+_MAX_MIXED_GROUPS = 3
 # A strip's size is only estimated, so smaller ones stand by.
 _SHARES_OF_UB = (0.9, 0.45, 0.2, 0.05)
 # The rest of L2 is left to the other operand and the result, which stream through it.
@@ -56,7 +60,22 @@ class ProductKernels:
     def works(self) -> tuple[Work, ...]:
         return tuple(map(_work_of, self.groups))
 
+    @property
+    def fits(self) -> bool:
+        """Whether one kernel can hold them all."""
+        groups = self.groups
+        mixed = sum(isinstance(it[0].ending, Epilogue) for it in groups)
+        return (
+            len(self.problems) <= _MAX_PROBLEMS and len(groups) <= _MAX_GROUPS and mixed <= _MAX_MIXED_GROUPS
+        )
+
     def __call__(self, chip: Chip) -> Iterator[Scheduled]:
+        """The cube core stores short, odd rows one at a time, where the vector cores would join them."""
+        joining = ProductKernels([with_epilogue(it) if _has_odd_rows(it) else it for it in self.problems])
+        choices = (self, joining) if joining.fits else (self,)
+        return min(choices, key=lambda it: layout_of(it.works, chip).cycles)._kernels(chip)
+
+    def _kernels(self, chip: Chip) -> Iterator[Scheduled]:
         layout = layout_of(self.works, chip)
         for room in _SHARES_OF_UB:
             writer = KernelWriter(self.reads, self.writes, layout.blocks)
@@ -65,6 +84,13 @@ class ProductKernels:
             yield Scheduled(
                 writer.finish(threads=1 if layout.vectors == 1 else None), {PassConfigKey.ORDER_BLOCKS: False}
             )
+
+
+def _has_odd_rows(problem: Problem) -> bool:
+    ending, cols = problem.ending, problem.shape[1]
+    if not (isinstance(ending, Direct) and isinstance(cols, int) and ending.matrix.pitch == cols):
+        return False
+    return problem.axes.row is not None and cols * ending.matrix.tensor.dtype.bytes % BLOCK_BYTES != 0
 
 
 def _are_alike(first: Problem, second: Problem) -> bool:
@@ -153,6 +179,12 @@ class _Group:
                         self._store(cube.sums[0])
                     else:
                         self._hand_over(cube.sums, room)
+            if (
+                b.current
+                and isinstance(loop := b.current[-1], ir.For)
+                and (stages := stages_of(self.work, blocking, self.chip)) > 2
+            ):
+                b.current[-1] = replace(loop, stages=stages)
 
     @contextmanager
     def _sweep(self, cube: Multiplier) -> Iterator[None]:

@@ -17,6 +17,8 @@ CUBE_DTYPES = I8, F16, BF16, F32
 MOST_INT8_TERMS = (2**31 - 1) // 128**2
 """So many products of int8 always fit in int32."""
 _FEWEST_TERMS = FRACTAL_ROWS**3
+_FEWEST_IN_A_BATCH = 1024
+"""The terms of each matrix, below which the cube takes longer to start it than the vector cores to do it."""
 
 
 def widens(source: DType, target: DType) -> bool:
@@ -175,7 +177,11 @@ def gains(product: Product, is_stored: IsStored, needs_dtype: bool = True) -> bo
     sides = product.left, product.right
     rows, cols = sorted(map(product.extent, sides))
     reduced, chains = {it for it in product.formula.reduced if length_of(it) != 1}, product.chains(is_stored)
-    if rows * cols * product.depth < _FEWEST_TERMS or not all(reduced <= ir.variables(it) for it in sides):
+    is_small = (
+        rows * cols * product.depth < _FEWEST_IN_A_BATCH
+        or typical(product.tensor.size) * product.depth < _FEWEST_TERMS
+    )
+    if is_small or not all(reduced <= ir.variables(it) for it in sides):
         return False
     if not product.formula.value.dtype.is_float and product.dtype(is_stored) is not I8:
         return False

@@ -129,7 +129,12 @@ def _part_of(nest: Nest, writes: list[Write]) -> Nest:
     return part
 
 
-def _problem_of(nest: Nest) -> Problem:
+def with_epilogue(problem: Problem) -> Problem:
+    """The same problem, whose results the vector cores store."""
+    return _problem_of(problem.nest, may_be_direct=False)
+
+
+def _problem_of(nest: Nest, may_be_direct: bool = True) -> Problem:
     totals = nest.totals()
     pairs = {var: _factors(nest, it) for var, it in totals.items()}
     dtypes = {it.tensor.dtype for pair in pairs.values() for it in pair}
@@ -154,7 +159,8 @@ def _problem_of(nest: Nest) -> Problem:
         tuple(tuple(placed[it] for it in terms) for terms in sums.values()),
         runs=tuple(map(size_of, axes.runs)),
     )
-    ending, bias = direct_ending(nest, axes, form, list(sums)) or (_epilogue(nest, form, list(sums)), None)
+    direct = direct_ending(nest, axes, form, list(sums)) if may_be_direct else None
+    ending, bias = direct or (_epilogue(nest, form, list(sums)), None)
     matrices = (tuple(matrix for matrix, _ in side) for side in operands)
     form, span = form._replace(bias=bias and bias.tensor.dtype), next(iter(totals.values())).span
     return Problem(_chained(form), axes, next(matrices), next(matrices), bias, ending, nest, span)

@@ -59,7 +59,9 @@ def _best_length(works: tuple[Work, ...], deep: Sequence[Work], is_followed: boo
         return adding + layout_of((*others, *_partial_works(deep, length)), chip).cycles
 
     lengths = {ir.round_up(ir.ceil_div(depth, it), _DEPTH_UNIT) for it in _SPLITS}
-    best: int = min(sorted((it for it in lengths if it < depth), reverse=True), key=cycles, default=depth)
+    # A sliver of a rest would be no product for the cube.
+    usable = (it for it in lengths if it < depth and not 0 < depth % it < _DEPTH_UNIT // 2)
+    best: int = min(sorted(usable, reverse=True), key=cycles, default=depth)
     # An epilogue keeps its place in the launch unless the split itself gains.
     return best if cycles(best) < MARGIN * min(now, cycles(depth)) else depth
 
