@@ -12,8 +12,8 @@ from measuring import best_seconds, report
 from ascendtile.tensor import Program, compute, placeholder
 
 # No earlier run has used these constants, so each kernel is a miss in the cache.
-UNSEEN = itertools.count(time.time_ns() // 1000 % 10**7)
-X, GAIN = torch.randn(64, 1000), torch.randn(1000)
+UNSEEN = itertools.count(1 + time.time_ns() // 1000 % 10**7)
+X, GAIN, WEIGHTS = torch.randn(16, 256), torch.randn(256), torch.randn(256, 256) / 16
 
 
 def activate(x, gain, constant):
@@ -29,7 +29,7 @@ def quantise(x, gain, constant):
 
 def layers(x, gain, constant, count=24):
     for _ in range(count):
-        x = x.softmax(0).softmax(1) * gain + constant
+        x = x + (torch.nn.functional.rms_norm(x, gain.shape, gain, 1 / constant) @ WEIGHTS)
     return x
 
 
