@@ -191,6 +191,13 @@ def test_a_transformer_block_forward_and_backward():
     check_gradients(block, torch.randn(2, 16, 32, requires_grad=True))
 
 
+@torch.no_grad()
+def test_a_transformer_block_in_inference():
+    block = nn.TransformerEncoderLayer(32, 2, 32, batch_first=True).eval()
+    padding = torch.arange(16) >= torch.tensor([[16], [9]])
+    check(lambda x, padding: block(x, src_key_padding_mask=padding), torch.randn(2, 16, 32), padding)
+
+
 def test_a_network_trains():
     model = nn.Sequential(nn.Linear(16, 16), nn.ReLU(), nn.Linear(16, 16))
     x, labels, losses = torch.randn(16, 16), torch.randperm(16), []

@@ -6,11 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from .nodes import aten
 from .rules import decomposition
 
 _SUM, _MEAN, _MAX = range(3)
+_KEY_PADDING = 1
 
 
 @decomposition(aten.fmax.default)
@@ -92,6 +94,33 @@ def _trilinear(*operands: Any) -> Tensor:
         "".join(chr(ord("a") + it) for it in axes if it not in gone) for gone in (*lacking, summed)
     )
     return torch.einsum(f"{','.join(factors)}->{kept}", *tensors)
+
+
+@decomposition(aten._transformer_encoder_layer_fwd.default)
+def _encode(x: Tensor, width: int, heads: int, *operands: Any) -> Tensor:
+    """What `nn.TransformerEncoderLayer` calls when it is not training. A mask hides a key unless it is 0."""
+    inward, outward, (has_gelu, norm_first, eps) = operands[:2], operands[2:4], operands[4:7]
+    norms, widening, narrowing = (operands[7:9], operands[9:11]), operands[11:13], operands[13:15]
+    mask, mask_type = (*operands[15:], None, None)[:2]
+
+    def attend(x: Tensor) -> Tensor:
+        q, k, v = functional.linear(x, *inward).unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4).unbind()
+        scores = q @ k.mT * (width // heads) ** -0.5
+        if mask is not None:
+            hidden = mask[:, None, None] if mask_type == _KEY_PADDING and mask.dim() == 2 else mask
+            scores = scores.masked_fill(hidden != 0, -math.inf)
+        return functional.linear((scores.softmax(-1) @ v).transpose(1, 2).flatten(2), *outward)
+
+    def feed(x: Tensor) -> Tensor:
+        wide = functional.linear(x, *widening)
+        return functional.linear(functional.gelu(wide) if has_gelu else wide.relu(), *narrowing)
+
+    for block, norm in zip((attend, feed), norms, strict=True):
+        if norm_first:
+            x = x + block(functional.layer_norm(x, (width,), *norm, eps))
+        else:
+            x = functional.layer_norm(x + block(x), (width,), *norm, eps)
+    return x
 
 
 @decomposition(aten._cdist_forward.default)

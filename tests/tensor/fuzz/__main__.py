@@ -1,6 +1,7 @@
 """The command that runs any number of programs."""
 
 import gc
+import logging
 import os
 import sys
 from collections import Counter
@@ -15,6 +16,8 @@ from .verdicts import judge, shrink
 def main():
     """Fuzz the torch.compile back end. Each command exits with 1 if it finds a fault."""
     os.environ.setdefault("ASCENDTILE_THREADS", "1")
+    # Torch logs a traceback for each program that it cannot trace.
+    logging.disable(logging.ERROR)
     # The compiler makes many small objects and few cycles.
     gc.set_threshold(50_000)
 

@@ -2,6 +2,7 @@
 
 import math
 import random
+import warnings
 from contextlib import suppress
 
 from .programs import DTYPES, FLOATS, Line, Meaning, Meaningless, Program
@@ -15,7 +16,9 @@ _NAMES = {dtype: name for name, dtype in DTYPES.items()}
 
 
 def generate(seed):
-    return _Draft(seed).program()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return _Draft(seed).program()
 
 
 class _Draft:
