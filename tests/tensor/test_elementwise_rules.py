@@ -34,6 +34,16 @@ def test_floor_division_of_floats_at_the_special_values():
         assert (quotient.signbit() == wanted.signbit())[wanted == 0].all()
 
 
+def test_remainders_of_floats_are_exact_for_any_quotient():
+    def remainders(x, y):
+        return x.fmod(y), x % -5
+
+    x, y = torch.randint(-(2**31), 2**31, (2, 3000)).int().view(torch.float32)
+    x[:196], y[:196] = torch.cartesian_prod(torch.tensor(SPECIAL), torch.tensor(SPECIAL)).T
+    exact = [it.float() for it in remainders(x.double(), y.double())]
+    torch.testing.assert_close(compiled(remainders)(x, y), exact, equal_nan=True, rtol=0, atol=0)
+
+
 @pytest.mark.parametrize("shape", [(3, 5001), (3, 1), ()], ids=str)
 def test_an_integer_division_by_zero_is_an_error_at_its_line(shape):
     def divide(x, y):

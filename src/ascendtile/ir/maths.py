@@ -30,6 +30,7 @@ _OF_ONE: dict[str, Callable[..., Any]] = {
     "silu": lambda x: x / (1 + np.exp(-x)),
 }
 _OF_TWO = {"atan2": np.arctan2, "copysign": np.copysign, "fmod": np.fmod, "hypot": np.hypot}
+_OF_TWO["partial_fmod"] = np.fmod
 
 MATHS = {name: _as_in_c(function) for name, function in _OF_ONE.items()}
 BINARY_MATHS = {name: _as_in_c(function) for name, function in _OF_TWO.items()}

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ascendtile.hardware.dtypes import F32
+
 from .checks import require_a_tile
 from .dtypes import ALL_FLOATS
 from .effects import COUNTED, with_count
@@ -81,6 +83,15 @@ fmod = _function(
 hypot = _function(
     "hypot", np.hypot, 3, "`sqrt(src0**2 + src1**2)`, with no overflow or underflow on the way."
 )
+
+
+@op("tile.partial_fmod", dtypes=(F32,), rows=Rows.INDEPENDENT, operator="partial_fmod", public=False)
+def partial_fmod(dst: Out, src0: InOrNumber, src1: InOrScalar) -> None:
+    """`src0` less enough multiples of `src1` to bring it within the range of `fmod`.
+
+    The scalar unit decides how many steps that takes, so every element of the tiles must have been written.
+    """
+
 
 NAN_LIMITS = dict.fromkeys((sin, cos, tan), _HUGE_ANGLE) | {fmod: "NaN for a quotient from 2**33 on"}
 """Where a function is NaN although C's is not."""

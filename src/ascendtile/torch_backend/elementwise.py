@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,6 +12,7 @@ from ascendtile.hardware import DType, find_dtype
 from ascendtile.hardware.dtypes import BOOL, F32
 from ascendtile.language import maths
 from ascendtile.language.activations import unrounded_gelu, unrounded_mish
+from ascendtile.language.values import arithmetic
 from ascendtile.tensor import Tensor
 from ascendtile.tensor.formulas import as_divisor
 
@@ -138,12 +140,21 @@ def divide(result: Result, x: Any, y: Any, rounding_mode: str | None = None) -> 
 
 @rule("remainder")
 def remainder(result: Result, x: Any, y: Any) -> Tensor:
-    return mapped(result, operator.mod, x, _divisor(result, y))
+    return mapped(result, operator.mod, _dividend(result, x, y), _divisor(result, y))
 
 
 @rule("fmod")
 def truncated_remainder(result: Result, x: Any, y: Any) -> Tensor:
-    return mapped(result, maths.fmod, x, _divisor(result, y))
+    return mapped(result, maths.fmod, _dividend(result, x, y), _divisor(result, y))
+
+
+def _dividend(result: Result, x: Any, y: Any) -> Any:
+    """A float with the same remainder, whose quotient is within the range of `T.fmod`."""
+    return (
+        mapped(result._replace(dtype=F32), partial(arithmetic, "partial_fmod"), x, y)
+        if result.dtype.is_float
+        else x
+    )
 
 
 def _divisor(result: Result, y: Any) -> Any:

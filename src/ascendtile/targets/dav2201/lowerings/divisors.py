@@ -1,17 +1,21 @@
-"""Greatest common divisors, by Euclid's algorithm on whole tiles."""
+"""Ops that take remainders until their data let them stop: common divisors, and vast quotients."""
 
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
+from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32
+from ascendtile.ops import functions
 from ascendtile.ops import integers as records
 from ascendtile.ops.checks import require_held
 from ascendtile.ops.record import InOrNumber, InOrScalar, Out
 from ascendtile.passes.emitter import Emitter
 
+from ..formulas.algebraic import fmod
 from ..vector.evaluation import compute, pieces
 from ..vector.exact_casts import converted, converted_exactly
 from ..vector.folding import MAX, reduce_rows
@@ -21,6 +25,7 @@ from ..vector.terms import Term
 from ..vector.views import View, line
 from .registry import lowers
 
+_EXPONENT = 0xFF << 23
 _BYTES_EACH = 20
 """Two remainders, a float for each, and a temporary. For int64 it is about twice that."""
 
@@ -30,21 +35,52 @@ def gcd(b: Emitter, dst: Out, src0: InOrNumber, src1: InOrScalar) -> None:
     for source in (src0, src1):
         require_held(b, source, dst.dtype)
     is_long = dst.dtype.bits == 64
+    with _in_pieces(b, dst, src0, src1, _BYTES_EACH << is_long) as (target, *pair):
+        if not is_long:
+            _euclid(b, target, pair, I32, converted)
+            return
+        # Most int64 would fit int32, where a step takes a tenth of the time.
+        size = _greatest(b, target, pair, lambda x, y: abs(_float(x)).max(abs(_float(y))))
+        with b.when(is_short := ir.binary("<", size, 2.0**31)):
+            _euclid(b, target, pair, I32, converted_exactly)
+        with b.unless(is_short):
+            _euclid(b, target, pair, dst.dtype, converted)
+
+
+@lowers(functions.partial_fmod)
+def partial_fmod(b: Emitter, dst: Out, src0: InOrNumber, src1: InOrScalar) -> None:
+    with _in_pieces(b, dst, src0, src1, 2 * _BYTES_EACH) as (target, dividend, divisor):
+        rest = _dense_like(b, target, F32)
+        compute(b, rest, [dividend], lambda x: x)
+        # A round takes 30 bits off a quotient, and float32 spans 277.
+        with b.loop(9, "round"):
+            with b.when(_greatest(b, target, [rest, divisor], _excess) <= 0):
+                b.add(ir.Break())
+            compute(b, rest, [rest, divisor], _leading_remainder)
+        compute(b, target, [rest], lambda x: x)
+
+
+def _excess(x: Term, y: Term) -> Term:
+    """Above 0 where the quotient is 2**32 or more. The conversion turns NaN into 0."""
+    return (abs(x / y) * 2.0**-32).cast(I32, "CAST_TRUNC").cast(F32)
+
+
+def _leading_remainder(x: Term, y: Term) -> Term:
+    """By `y` times the power of two that leaves a quotient of 30 bits. It may take three factors."""
+    goal, divisor = abs(x) * 2.0**-30, abs(y.spread())
+    for _ in range(3):
+        divisor *= ((goal / divisor).max(1).min(2.0**100).signed() & _EXPONENT).bits_as(F32)
+    return fmod(F32, x, divisor)
+
+
+@contextmanager
+def _in_pieces(b: Emitter, dst: Out, src0: Any, src1: Any, bytes_each: int) -> Iterator[list[Any]]:
+    """Yields a piece of each operand. A scalar stays as it is."""
     with operands(b, dst, src0, src1) as found:
         whole, *sources = flattened(found)
-        with pieces(b, whole, [*filter(is_tile, sources)], _BYTES_EACH << is_long, 2) as (target, *parts):
+        with pieces(b, whole, [*filter(is_tile, sources)], bytes_each, 2) as (target, *parts):
             tiles = iter(parts)
-            pair = [next(tiles) if is_tile(it) else it for it in sources]
-            if not is_long:
-                _euclid(b, target, pair, I32, converted)
-                return
-            # Most int64 would fit int32, where a step takes a tenth of the time.
-            size = _greatest(b, target, pair, lambda x, y: abs(_float(x)).max(abs(_float(y))))
-            is_short = ir.binary("<", size, 2.0**31)
-            with b.when(is_short):
-                _euclid(b, target, pair, I32, converted_exactly)
-            with b.unless(is_short):
-                _euclid(b, target, pair, dst.dtype, converted)
+            yield [target, *(next(tiles) if is_tile(it) else it for it in sources)]
 
 
 def _euclid(b: Emitter, dst: View, pair: list[object], work: DType, convert: Callable[..., Term]) -> None:
