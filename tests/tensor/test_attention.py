@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 
 import ascendtile
+from ascendtile.tensor.attend import family
+from ascendtile.tensor.attend.kernel import kernel_of
 
 HALF, BRAIN, FLOAT = torch.float16, torch.bfloat16, torch.float32
 TOLERANCES = {HALF: 4e-3, BRAIN: 3e-2, FLOAT: 2e-5}
@@ -193,6 +195,27 @@ def test_scaled_dot_product_attention(dtype, width):
     keep = torch.rand(37, 50) > 0.5
     keep[3] = False
     check(lambda *it: F.scaled_dot_product_attention(*it, enable_gqa=True), q, k, v, keep)
+
+
+@pytest.mark.parametrize("is_decoding", [False, True])
+def test_one_kernel_serves_many_batches_and_lengths(is_decoding, monkeypatch):
+    def decode(q, k, v):
+        return F.scaled_dot_product_attention(*(it.transpose(1, 2) for it in (q, k, v)), enable_gqa=True)
+
+    function, kernels = decode if is_decoding else in_bshd, []
+    monkeypatch.setattr(family, "kernel_of", lambda *it: kernels.append(it) or kernel_of(*it))
+    dynamic = torch.compile(function, backend="ascendtile", fullgraph=True)
+    for batch, keys in ((3, 150), (2, 2500 if is_decoding else 255), (5, 7)):
+        queries = 1 if is_decoding else keys
+        tensors = randoms(HALF, (batch, queries, 4, 32), *[(batch, keys, 2, 32)] * 2)
+        for tensor in tensors:
+            torch._dynamo.mark_dynamic(tensor, [0, 1][: 1 + (tensor.shape[1] > 1)])
+        with ascendtile.profiling() as profiles:
+            result = dynamic(*tensors)
+        torch.testing.assert_close(
+            result.float(), function(*(it.float() for it in tensors)), atol=4e-3, rtol=0
+        )
+        assert len(profiles) == len(kernels) == 1
 
 
 def test_the_gradients_of_scaled_dot_product_attention():

@@ -49,6 +49,15 @@ def attention(
     )
 
 
+@decomposition(aten._scaled_dot_product_flash_attention_for_cpu.default)
+def _equate_lengths(query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, *_: Any, **__: Any) -> Any:
+    """Torch does not say that these sizes are equal, so each would be a symbol of its own."""
+    for axis in (0, 1, 2):
+        torch._check(key.shape[axis] == value.shape[axis])
+    torch._check(query.shape[0] == key.shape[0])
+    return NotImplemented
+
+
 @decomposition(aten._scaled_dot_product_flash_attention_for_cpu_backward.default)
 def _gradients(
     gradient: torch.Tensor,

@@ -1,6 +1,5 @@
 """Recognises attention: a product, a map, a softmax and a second product, through any views."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,7 +15,7 @@ from ascendtile.hardware.dtypes import F32
 from ..formulas import Reduce, Tensor, written_at
 from ..launches import IsStored
 from ..offsets import is_within, unflattened
-from ..sizes import axis_of, fixed, size_of
+from ..sizes import Undecided, axis_of, expanded, is_symbolic, length_of, quotient, size_of, typical, volume
 from .inlining import (
     Inliner,
     Mismatch,
@@ -33,6 +32,8 @@ from .masks import Bound, bounds_of
 from .operands import Operands, Stretch, Term, View, term_of
 from .picks import picks_of
 from .softmax import Softmax, scaled_part, softmax_of
+
+_OPEN_KEYS = 2048
 
 PRODUCT = ir.unknown("product", F32)
 """A query's product with a key."""
@@ -68,8 +69,19 @@ class Attention:
     spans: Spans
 
     @property
+    def length(self) -> Any:
+        """The number of keys, which may be symbolic."""
+        return length_of(self.key)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether that number may be far above its typical value, so that no fixed count of chunks suits."""
+        return bool(self.key.high >= max(4 * typical(self.length), _OPEN_KEYS))
+
+    @property
     def keys(self) -> int:
-        return size_of(self.key)
+        """The number of keys to choose tiles for. Unless it is open, there are never more."""
+        return max(typical(self.length), _OPEN_KEYS) if self.is_open else int(self.key.high) + 1
 
     @property
     def depth(self) -> int:
@@ -98,7 +110,7 @@ class Attention:
 
 def attentions_of(result: Tensor, is_stored: IsStored) -> list[Attention]:
     """The ways to compute this tensor as attention."""
-    sizes = [size for size in map(fixed, result.shape) if size > 1]
+    sizes = [size for size in result.shape if size != 1]
     while True:
         axes: list[ir.Var] = [axis_of(size) for size in sizes]
         try:
@@ -106,12 +118,12 @@ def attentions_of(result: Tensor, is_stored: IsStored) -> list[Attention]:
                 return _recognised(result, axes, lambda it: it is not result and is_stored(it))
         except Split as split:
             at = axes.index(split.axis)
-            sizes[at : at + 1] = sizes[at] // split.inner, split.inner
+            sizes[at : at + 1] = quotient(sizes[at], split.inner), split.inner
 
 
 def _recognised(result: Tensor, axes: Sequence[ir.Var], is_stored: IsStored) -> list[Attention]:
     inliner = Inliner(axes, is_stored)
-    position: Any = reduce(lambda outer, axis: outer * size_of(axis) + axis, axes, 0)
+    position: Any = reduce(lambda outer, axis: outer * length_of(axis) + axis, axes, 0)
     value = inliner.value(ir.Load(result, tuple(unflattened(position, result.shape)), result.dtype))
     for load in dict.fromkeys(ir.find(value, ir.Load)):
         key = _summed_axis(load, is_stored)
@@ -119,7 +131,7 @@ def _recognised(result: Tensor, axes: Sequence[ir.Var], is_stored: IsStored) -> 
         for at, values in enumerate(factors):
             with suppress(Mismatch):
                 assert key is not None
-                found = _Recogniser(result, ir.linear(position), key, inliner)
+                found = _Recogniser(result, expanded(position), key, inliner)
                 return list(found.attentions(value, load, [*factors[:at], *factors[at + 1 :]], values))
     return []
 
@@ -131,13 +143,13 @@ def _summed_axis(load: ir.Load, is_stored: IsStored) -> ir.Var | None:
     if not (is_sum and isinstance(formula, Reduce)) or is_stored(tensor_of(load)):
         return None
     is_inside = all(map(is_within, load.indices, load.buffer.shape))
-    return axis_of(math.prod(map(size_of, formula.reduced)), "k") if is_inside else None
+    return axis_of(volume(formula.reduced), "k") if is_inside else None
 
 
 def _term(load: ir.Load, axis: ir.Var) -> ir.Expr:
     formula = tensor_of(load).formula
     assert isinstance(formula, Reduce)
-    along = unflattened(axis, [size_of(it) for it in formula.reduced])
+    along = unflattened(axis, list(map(length_of, formula.reduced)))
     places = zip((*formula.axes, *formula.reduced), (*load.indices, *along), strict=True)
     term: ir.Expr = ir.substitute(formula.value, dict(places))
     return term
@@ -186,7 +198,7 @@ class _Recogniser:
         operands = Operands(self.axes, key, width, self.inliner.is_stored)
         operands.resolve(parts.terms, parts.values)
         score = replaced(parts.score, {PRODUCT: ir.binary("*", PRODUCT, operands.scale)})
-        rows = sorted(operands.rows, key=size_of)[-2:]
+        rows = self._rows(operands)
         bounds, score = bounds_of(score, key, rows)
         if not all(_is_readable(it, key) for bound in bounds for it in ir.find(bound.base, ir.Load)):
             raise Mismatch
@@ -212,6 +224,15 @@ class _Recogniser:
             Spans(self.products[0].span, last.span, parts.sums.span),
         )
         return _with_rows_joined(attention)
+
+    def _rows(self, operands: Operands) -> list[ir.Var]:
+        """The two longest axes that share keys. One with a symbolic stride is left to the batch."""
+        offsets = self.offset, *(it.offset for it in operands.queries)
+        found = sorted(operands.rows, key=lambda axis: typical(length_of(axis)))
+        rows = [axis for axis in found if all(stride_of(it, axis) is not None for it in offsets)]
+        if found[-1:] != rows[-1:]:
+            raise Undecided("the rows of this attention need a fixed stride")
+        return rows[-2:]
 
     def _weighed(self, value: ir.Expr, sum_: ir.Load, weight: ir.Expr) -> ir.Expr:
         """The weight, with any normalisation that comes after the second product."""
@@ -287,6 +308,8 @@ def _is_readable(load: ir.Load, key: ir.Var) -> bool:
 
 def _with_rows_joined(attention: Attention) -> Attention:
     """One axis of rows in place of two, where nothing tells them apart. Tiles then fit them better."""
+    if is_symbolic(attention.rows):
+        return attention
     named = ir.variables((attention.score, attention.factor)).union(*(it.slopes for it in attention.bounds))
     offsets = [attention.offset, *(it.offset for it in attention.queries)]
     for outer, inner in permutations(attention.rows):

@@ -8,7 +8,7 @@ from ascendtile.hardware import BLOCK_BYTES, DType, Memory
 from ascendtile.hardware.dtypes import F32
 from ascendtile.ops import copies
 
-from ..sizes import size_of
+from ..sizes import length_of
 from .inlining import offset_of, replaced, stride_of, tensor_of, variables_of
 from .steps import Rows
 
@@ -90,17 +90,17 @@ class Band:
                 self.b.store(vector, (each,), task.scalar(load, self.positions(each)))
             return lambda i, _: at(vector, i)
         tile = self.buffer(tensor.name, load.dtype, task.tiling.chunk)
-        columns = (size_of(key), 1, *keys)
+        columns = (length_of(key), 1, *keys)
         if not by_row:
             line = ir.Buffer(tensor.name, tile.shape[1:], load.dtype, Memory.UB, self.b.span)
             source = task.window(tensor, task.scalar(start.to_expr(), self.positions(0)), [columns])
             self._load(source, ir.Region(line, (0,), (keys[1],)))
             return lambda _, j: at(line, j)
         inner = list(task.tiling.extents)[-1]
-        is_strided = (stride_of(start, inner) or 0) >= size_of(key)
+        is_strided = (stride_of(start, inner) or 0) > key.high
         with task.runs(self.first, self.count, is_single=not is_strided) as run:
             counts = {run.axis: run.length} if is_strided else {}
-            source = task.rows_of(tensor, start, run.positions, counts, size_of(key)).with_axis(-1, *keys)
+            source = task.rows_of(tensor, start, run.positions, counts, length_of(key)).with_axis(-1, *keys)
             self._load(source, ir.Region(tile, (run.row, 0), (run.length, keys[1])))
         return lambda i, j: at(tile, i, j)
 

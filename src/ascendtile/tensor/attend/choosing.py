@@ -10,7 +10,7 @@ from ascendtile import ir
 from ascendtile.hardware import FRACTAL_ROWS, Chip, Memory
 from ascendtile.hardware.dtypes import F32
 
-from ..sizes import size_of
+from ..sizes import is_size, is_symbolic, length_of, size_of, typical
 from .attention import Attention
 from .inlining import offset_of, stride_of, variables_of
 from .operands import View
@@ -51,6 +51,10 @@ def timed(attention: Attention, chip: Chip, limits: Limits) -> list[tuple[float,
     return found
 
 
+def _typical(axis: ir.Var) -> int:
+    return typical(length_of(axis))
+
+
 def _even(size: int, most: int, unit: int = 1) -> int:
     """The least length that covers `size` in as few pieces as `most` does."""
     most = max(most // unit * unit, unit)
@@ -61,8 +65,8 @@ def _stacks(attention: Attention, limits: Limits) -> Iterator[tuple[dict[ir.Var,
     found = set()
     for most in [min(limits.rows, _TILE_ROWS)] if limits.rows else (_TILE_ROWS, 96, 64, 32, 16):
         for filled, other in permutations(attention.rows):
-            length = _even(size_of(filled), most, FRACTAL_ROWS if most >= FRACTAL_ROWS else 1)
-            lengths = {filled: length, other: _even(size_of(other), max(most // length, 1))}
+            length = _even(_typical(filled), most, FRACTAL_ROWS if most >= FRACTAL_ROWS else 1)
+            lengths = {filled: length, other: _even(_typical(other), max(most // length, 1))}
             # A copy takes rows along the inner axis, so that is the longer.
             extents = dict(sorted(lengths.items(), key=lambda it: (it[1], attention.rows.index(it[0]))))
             if tuple(extents.items()) not in found:
@@ -75,11 +79,11 @@ def _stacks(attention: Attention, limits: Limits) -> Iterator[tuple[dict[ir.Var,
 def _stackings(attention: Attention, extents: dict[ir.Var, int], most: int) -> Iterator[tuple[ir.Var, int]]:
     if most < _TILE_ROWS:
         return
-    yield from ((axis, 2) for axis, length in extents.items() if size_of(axis) > length)
+    yield from ((axis, 2) for axis, length in extents.items() if _typical(axis) > length)
     # Heads that have few rows go together, for longer runs of keys and fewer steps.
     bounding = ir.variables(tuple(it.base for it in attention.bounds))
-    heads = [axis for axis in attention.batch if axis not in bounding]
-    if heads and all(size_of(axis) == length for axis, length in extents.items()):
+    heads = [axis for axis in attention.batch if axis not in bounding and not is_symbolic(axis)]
+    if heads and all(length_of(axis) == length for axis, length in extents.items()):
         axis = min(heads, key=lambda it: abs(stride_of(attention.key_views[0].offset, it) or math.inf))
         yield from ((axis, stack) for stack in range(2, 9) if size_of(axis) % stack == 0)
 
@@ -87,7 +91,7 @@ def _stackings(attention: Attention, extents: dict[ir.Var, int], most: int) -> I
 def _cohort(tiling: Tiling, chip: Chip) -> int:
     """The keys and values of a cohort stay in L2 while it goes along the slope."""
     attention, (*others, _) = tiling.attention, tiling.grid.items()
-    places, sharers = math.prod(count for _, count in others), others[-1][1]
+    places, sharers = ir.known_factor(math.prod(count for _, count in others)), typical(others[-1][1])
     each = attention.keys * (attention.depth + attention.width) * attention.weight_dtype.bytes
     most = max(chip.costs.l2_bytes // 6 // (each * (1 if tiling.shares_keys else tiling.stack)), 1) * sharers
     return (
@@ -102,7 +106,7 @@ def _cuts(attention: Attention, groups: int, chip: Chip, limits: Limits) -> set[
     cuts = set()
     for splits in (it for it in wanted if it == 1 or (it <= cores and 4 * unit * it <= attention.keys)):
         for most in [limits.keys] if limits.keys else _CHUNKS:
-            chunks = ir.ceil_div(attention.keys, splits * max(most, unit))
+            chunks = max(ir.ceil_div(attention.keys, splits * max(most, unit)), 1 + attention.is_open)
             length = chunk_length(attention, splits * chunks, unit)
             cuts.add((ir.ceil_div(attention.keys, chunks * length), chunks))
     return cuts
@@ -177,12 +181,13 @@ def _share_seen(tiling: Tiling) -> tuple[float, float]:
     attention, shares = tiling.attention, []
     sloped = {axis for it in attention.bounds for axis in it.slopes}
     for sample in range(8) if sloped else ():
-        ends = {True: [attention.keys], False: [0]}
+        ends = {True: [min(_typical(attention.key), attention.keys)], False: [0]}
         for bound in attention.bounds:
             end = ir.bounds(bound.base)[bound.is_upper]
+            end = typical(bound.base) if is_size(bound.base) else end
             for axis, by in bound.slopes.items():
                 length = tiling.extents[axis] if bound.is_upper else tiling.reach(axis)
-                start = size_of(axis) * (2 * sample + 1) // 16 // length * length
+                start = _typical(axis) * (2 * sample + 1) // 16 // length * length
                 end += by * (start + (length - 1) * ((by > 0) == bound.is_upper))
             ends[bound.is_upper].append(int(end))
         shares.append(max(min(ends[True]) - max(ends[False]), KEY_UNIT) / attention.keys)
@@ -260,7 +265,7 @@ class _Estimate:
         tiling = self.tiling
         own = 1 if tiling.shares_keys else tiling.stack
         joined = own if are_adjacent(tiling, view) else 1
-        sharers = math.prod(count for axis, count in tiling.grid.items() if axis in tiling.extents)
+        sharers = math.prod(typical(count) for axis, count in tiling.grid.items() if axis in tiling.extents)
         rows = self.keys * own / joined * view.width / columns
         copies = rows / view.page_size if view.is_paged else 1
         return self._load(rows, columns * joined * view.tensor.dtype.bytes, 1 / sharers, copies)

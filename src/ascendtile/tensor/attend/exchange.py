@@ -44,24 +44,28 @@ class Exchange:
         self.buffers: list[ir.Buffer] = []
         attention, slots = tiling.attention, (tiling.blocks, stages)
         self._span, self._tiling = attention.result.span, tiling
-        is_whole = not attention.bounds and tiling.chunk == attention.keys <= tiling.key_tile
+        is_whole = (
+            not attention.bounds and tiling.chunk == attention.length and tiling.chunk <= tiling.key_tile
+        )
         shape = tiling.rows, tiling.chunk
         self.products = self._matrix("products", slots, shape, attention.product_dtype, is_whole)
         self.weights = self._matrix("weights", slots, shape, attention.weight_dtype, is_whole)
         self.of_chunks = self._partial("chunk", slots) if tiling.chunks > 1 else None
-        self.of_splits = self._partial("split", (tiling.tasks,)) if tiling.splits > 1 else None
+        self.of_splits = (
+            self._partial("split", (tiling.groups * tiling.splits,)) if tiling.splits > 1 else None
+        )
         self.values = None
         if tiling.stages_values:
             shape = tiling.chunk, attention.width
             self.values = self._matrix("values", slots, shape, attention.weight_dtype, True)
 
-    def _partial(self, name: str, places: tuple[int, ...]) -> Partial:
+    def _partial(self, name: str, places: tuple[Any, ...]) -> Partial:
         rows, width = self._tiling.rows, self._tiling.attention.width
         sums = self._matrix(f"{name}_sums", places, (rows, width), F32, width <= self._tiling.value_columns)
         return Partial(sums, self._matrix(f"{name}_statistics", places, (2, rows), F32, False))
 
     def _matrix(
-        self, name: str, places: tuple[int, ...], shape: tuple[int, int], dtype: DType, is_whole: bool
+        self, name: str, places: tuple[Any, ...], shape: tuple[int, int], dtype: DType, is_whole: bool
     ) -> Matrix:
         """Stores into a line of L2 wait for each other, so rows get lines of their own unless they join."""
         rows, columns = shape

@@ -9,8 +9,8 @@ from ascendtile.hardware.dtypes import BOOL, F32, I32
 
 from ..formulas import Map, Tensor, defined
 from ..launches import IsStored
-from ..offsets import flattened, helpful_split, is_within, narrowed
-from ..sizes import Undecided, axis_of, fixed, is_symbolic, size_of
+from ..offsets import flattened, helpful_split, is_within, narrowed, simplified
+from ..sizes import axis_of, size_of
 
 _MAX_DEPTH = 48
 _MAX_NODES = 1000
@@ -23,7 +23,7 @@ class Mismatch(Exception):
 class Split(Exception):
     """The indices would be simpler if this axis were two, of which the inner has this size."""
 
-    def __init__(self, axis: ir.Var, inner: int) -> None:
+    def __init__(self, axis: ir.Var, inner: ir.Int) -> None:
         self.axis, self.inner = axis, inner
 
 
@@ -50,10 +50,8 @@ class Inliner:
     def _expanded(self, load: ir.Load) -> ir.Expr:
         tensor = tensor_of(load)
         formula = tensor.formula
-        if is_symbolic(tensor.shape):
-            raise Undecided("attention needs fixed sizes")
         if split := helpful_split(load.indices, self.axes):
-            raise Split(split[0], fixed(split[1]))
+            raise Split(*split)
         load = ir.Load(tensor, tuple(map(self._index, load.indices, tensor.shape)), load.dtype)
         if type(formula) is not Map or self._depth > _MAX_DEPTH:
             return load
@@ -114,7 +112,7 @@ class _Expansion(ir.Rewriter):
     def leave(self, node: ir.Node) -> Any:
         if isinstance(node, ir.Load):
             return self.inliner.element(
-                ir.Load(node.buffer, tuple(map(ir.simplify, node.indices)), node.dtype)
+                ir.Load(node.buffer, tuple(map(simplified, node.indices)), node.dtype)
             )
         return folded(node)
 
@@ -156,7 +154,7 @@ def _binary(op: str, left: ir.Expr, right: ir.Expr) -> ir.Expr:
         both = ir.binary("and" if op == "&" else "or", first[0], second[0])
         return ir.cast(both, left.dtype)
     value = narrowed(ir.binary(op, left, right))
-    return ir.simplify_expr(value) if is_test and ir.is_pure(value) else value
+    return ir.as_expr(simplified(value)) if is_test and ir.is_pure(value) else value
 
 
 def _as_condition(value: ir.Expr) -> tuple[ir.Expr] | None:

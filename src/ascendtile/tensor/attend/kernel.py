@@ -17,6 +17,7 @@ from ascendtile.hardware import Core
 from ascendtile.language import PrimFunc
 
 from ..launches import KernelWriter
+from ..sizes import typical
 from .bands import Band
 from .exchange import Exchange, Partial
 from .merging import Running
@@ -36,13 +37,14 @@ class _Kernel:
     def __init__(self, tiling: Tiling, writer: KernelWriter) -> None:
         self.tiling, self.writer, self.b = tiling, writer, writer.b
         self.vid = writer.vid if tiling.vector_cores > 1 else 0
+        self.tasks = tiling.groups * tiling.splits
         self.stages = tiling.stages
         self.exchange = Exchange(tiling, self.stages)
 
     def finish(self) -> PrimFunc:
         tiling, b = self.tiling, self.b
-        rounds, extra = divmod(tiling.tasks, tiling.blocks)
-        steps = (rounds + ir.select(self._seat(rounds) < extra, 1, 0)) * tiling.chunks
+        rounds, extra = b.let("rounds", self.tasks // tiling.blocks), self.tasks % tiling.blocks
+        steps = (rounds + ir.select(self._seat(rounds) < extra, 1, 0)) * tiling.steps_of_task
         with b.loop(steps, "step") as step:
             self._step(step)
         if isinstance(loop := b.current[-1], ir.For) and loop.var is step:
@@ -68,8 +70,8 @@ class _Kernel:
 
     def _step(self, number: Any) -> None:
         tiling, b, exchange = self.tiling, self.b, self.exchange
-        round_, chunk = number // tiling.chunks, number % tiling.chunks
-        task = b.let("task", ir.minimum(round_ * tiling.blocks + self._seat(round_), tiling.tasks - 1))
+        round_, chunk = number // tiling.steps_of_task, number % tiling.steps_of_task
+        task = b.let("task", ir.minimum(round_ * tiling.blocks + self._seat(round_), self.tasks - 1))
         slot = self.writer.cid, number % self.stages
         products, weights = exchange.products.at(*slot), exchange.weights.at(*slot)
         values = exchange.values and exchange.values.at(*slot)
@@ -109,7 +111,7 @@ class _Kernel:
             running.clear()
         with self._bands(step) as (band, number):
             running.add(band, number, of_chunk)
-        with b.when(ir.equal(step.chunk, tiling.chunks - 1)), self._bands(step) as (band, number):
+        with b.when(ir.equal(step.chunk, tiling.steps_of_task - 1)), self._bands(step) as (band, number):
             if of_split:
                 running.pass_on(band, number, of_split)
             else:
@@ -117,9 +119,11 @@ class _Kernel:
 
     def _merge_splits(self, partials: Partial) -> None:
         tiling, b, width = self.tiling, self.b, self.tiling.attention.width
-        groups, cores = tiling.tasks // tiling.splits, tiling.vector_cores * tiling.blocks
+        groups, cores = tiling.groups, tiling.vector_cores * tiling.blocks
         rows = 1
-        while groups * ir.ceil_div(tiling.rows, rows) > cores and 2 * rows * width <= _MERGED_ELEMENTS:
+        while (
+            typical(groups) * ir.ceil_div(tiling.rows, rows) > cores and 2 * rows * width <= _MERGED_ELEMENTS
+        ):
             rows *= 2
         bands, core = ir.ceil_div(tiling.rows, rows), tiling.vector_cores * self.writer.cid + self.vid
         running = Running(b, 1, rows, width)

@@ -8,7 +8,6 @@ from ascendtile import ir
 from ascendtile.hardware.dtypes import BOOL, I32, I64
 from ascendtile.passes.vectorise.conditions import conjuncts
 
-from ..sizes import size_of
 from .inlining import replaced, stride_of
 
 
@@ -86,9 +85,11 @@ def _bound(margin: ir.Linear, key: ir.Var, rows: Collection[ir.Var]) -> Bound | 
     limit = rest.plus(ir.Linear((), 1)) if sign < 0 else rest.times(-1)
     slopes = {axis: by for axis, by in limit.terms if isinstance(axis, ir.Var) and axis in rows}
     moving = ir.Linear(tuple(slopes.items()))
+    if not all(map(math.isfinite, (*moving.bounds(), key.high))):
+        return None
     least, most = map(int, moving.bounds())
     # Further out a bound makes no difference, and so it fits in 32 bits.
     base = limit.plus(moving, -1)
     wide = base.to_expr(I32 if max(map(abs, base.bounds())) < 2**30 else I64)
-    clamped = ir.maximum(ir.minimum(wide, size_of(key) - least), -most)
+    clamped = ir.maximum(ir.minimum(wide, int(key.high) + 1 - least), -most)
     return Bound(sign < 0, ir.simplify(ir.cast(clamped, I32)), slopes)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.hardware.dtypes import F32
@@ -12,7 +12,7 @@ from ascendtile.hardware.dtypes import F32
 from ..formulas import Map, Tensor
 from ..launches import IsStored
 from ..offsets import is_within, threshold
-from ..sizes import axis_of, size_of
+from ..sizes import axis_of, coefficients, fixed, length_of, size_of, typical
 from .inlining import (
     CheckingInliner,
     Inliner,
@@ -48,14 +48,14 @@ class View:
 
     @property
     def is_paged(self) -> bool:
-        return size_of(self.page) > 1
+        return bool(length_of(self.page) != 1)
 
 
 class Stretch(NamedTuple):
     """Keys that lie in the same tensors. There are several stretches where keys are concatenated."""
 
     first: int
-    length: int
+    length: Any
     keys: tuple[View, ...]
     """One for each view of the queries."""
     values: View
@@ -147,14 +147,16 @@ class Operands:
             for axis in self.axes
             if axis is not self.width and all(stride_of(it.offset, axis) == 0 for it in views)
         ]
-        strides = {axis: [stride_of(it.offset, axis) for it in self.queries] for axis in shared}
+        strides = {axis: [_typical_stride(it.offset, axis) for it in self.queries] for axis in shared}
         checked = ir.variables(tuple(it.checks for it in self.queries))
         if checked & set(shared) or any(by is None or by < 0 for found in strides.values() for by in found):
             raise _Irregular(*(term.query for term in terms))
         self.rows = [axis for axis in shared if all(strides[axis])]
 
-    def _parts(self, axis: ir.Var) -> list[tuple[int, int]]:
-        ends = sorted({0, size_of(axis), *self._cuts.get(axis, ())})
+    def _parts(self, axis: ir.Var) -> list[tuple[int, Any]]:
+        if axis not in self._cuts:
+            return [(0, length_of(axis))]
+        ends = sorted({0, size_of(axis), *self._cuts[axis]})
         return [(first, end - first) for first, end in pairwise(ends)]
 
     def _view(self, operand: ir.Expr, ranges: dict[ir.Var, tuple[int, int]]) -> tuple[View, float]:
@@ -170,12 +172,19 @@ class Operands:
                 for axis, it in local.items():
                     can_cut = axis is not self.width and len(self._parts(axis)) < _MAX_PIECES
                     if can_cut and (place := threshold(condition, [it])):
-                        raise _Cut(axis, ranges[axis][0] + place[1])
+                        raise _Cut(axis, ranges[axis][0] + fixed(place[1]))
             case [ir.Load() as load] if load.dtype.is_float and load.dtype.bits <= 32:
                 view = _view_of(load, tuple(inliner.checks), next(iter(local.values())), local.get(self.key))
                 if view and not (view.is_paged and self._cuts.get(self.key)):
                     return view, scale
         raise _Irregular(operand)
+
+
+def _typical_stride(offset: ir.Linear, axis: ir.Var) -> int | None:
+    parts = coefficients(offset.to_expr())
+    if any(it is not None and it is not axis and axis in ir.variables(it) for it in parts):
+        return None
+    return typical(parts.get(axis, 0))
 
 
 def _only_moves(formula: Map) -> bool:
@@ -199,8 +208,10 @@ def _view_of(load: ir.Load, checks: Checks, column: ir.Var, key: ir.Var | None) 
     if not all(all(map(is_within, it.indices, it.buffer.shape)) for it in loads):
         return None
     for size in _page_sizes(load, key) if key is not None else [1]:
-        page, within = axis_of(1 if key is None else ir.ceil_div(size_of(key), size), "page"), axis_of(size)
-        paged, checked = replaced((load, checks), {key: page * size + within})
+        is_whole = key is None or size == length_of(key)
+        pages = 1 if key is None or is_whole else ir.simplify(ir.ceil_div(length_of(key), size))
+        page, within = axis_of(pages, "page"), axis_of(size)
+        paged, checked = replaced((load, checks), {key: within if is_whole else page * size + within})
         offset, checked = offset_of(paged), tuple((ir.simplify(index), most) for index, most in checked)
         pitch, width = stride_of(offset, within), size_of(column)
         is_row = width == 1 or stride_of(offset, column) == 1
@@ -208,19 +219,19 @@ def _view_of(load: ir.Load, checks: Checks, column: ir.Var, key: ir.Var | None) 
         if is_row and is_even and not ir.variables(checked) & {within, column}:
             terms = tuple(it for it in offset.terms if it[0] not in (within, column))
             start = ir.Linear(terms, offset.constant)
-            return View(tensor_of(load), start, width, checked, page, size, pitch or width)
+            return View(tensor_of(load), start, width, checked, page, typical(size), pitch or width)
     return None
 
 
-def _page_sizes(load: ir.Load, key: ir.Var) -> list[int]:
+def _page_sizes(load: ir.Load, key: ir.Var) -> list[Any]:
     """The lengths that evenly spaced runs of keys may have, longest first."""
     divisions = (
         it for it in ir.find(load, ir.Binary) if it.op in ("//", "%") and key in ir.variables(it.left)
     )
-    sizes = {size_of(key), *(it.right.value for it in divisions if isinstance(it.right, ir.Const))}
+    sizes = {it.right.value for it in divisions if isinstance(it.right, ir.Const)}
     if any(key in ir.variables(inner) for inner in ir.find(load.indices, ir.Load)):
         sizes.add(1)
-    return sorted((it for it in sizes if 0 < it <= size_of(key)), reverse=True)
+    return [length_of(key), *sorted((it for it in sizes if 0 < it <= key.high), reverse=True)]
 
 
 def term_of(product: ir.Expr, depth: ir.Var, key: ir.Var) -> Term | None:

@@ -18,7 +18,7 @@ from ascendtile.hardware.dtypes import F32
 
 from ..formulas import Reduce, Tensor
 from ..offsets import unflattened
-from ..sizes import size_of
+from ..sizes import length_of, same, volume
 from .inlining import Inliner, Mismatch, folded, replaced, tensor_of, unwidened
 
 PEAK, TOTAL = ir.unknown("peak", F32), ir.unknown("total", F32)
@@ -117,7 +117,7 @@ class _Matcher:
         for load in ir.find(value, ir.Load):
             tensor = tensor_of(load)
             if isinstance(tensor.formula, Reduce) and not self.inliner.is_stored(tensor):
-                is_as_long = math.prod(map(size_of, tensor.formula.reduced)) == size_of(self.key)
+                is_as_long = same(volume(tensor.formula.reduced), length_of(self.key))
                 if is_as_long and self.key not in ir.variables(load):
                     yield load
 
@@ -131,7 +131,7 @@ class _Matcher:
         tensor = tensor_of(load)
         formula = tensor.formula
         assert isinstance(formula, Reduce)
-        keys = unflattened(self.key, [size_of(axis) for axis in formula.reduced])
+        keys = unflattened(self.key, list(map(length_of, formula.reduced)))
         places = dict(zip((*formula.axes, *formula.reduced), (*load.indices, *keys), strict=True))
         term = unwidened(_unrounded(self.inliner.value(ir.substitute(formula.value, places)), self.dtype))
         function = replaced(term, {self.score: _SCORE})

@@ -12,7 +12,7 @@ from ascendtile.diagnostics import Kind
 
 from ..formulas import Tensor
 from ..offsets import unflattened
-from ..sizes import size_of
+from ..sizes import length_of
 from .inlining import offset_of, replaced, stride_of, tensor_of
 from .masks import Bound
 from .operands import Stretch, View
@@ -50,7 +50,7 @@ class Rows:
         number = b.let("place", outer * tiling.cohort + inner)
         places = zip(others, unflattened(number, [size for _, size in others]), strict=True)
         self.starts: dict[ir.Var, Any] = {
-            axis: b.let("start", place * tiling.reach(axis) if size > 1 else 0)
+            axis: b.let("start", place * tiling.reach(axis) if size != 1 else 0)
             for (axis, size), place in (*places, ((last, count), along))
         }
 
@@ -91,11 +91,11 @@ class Rows:
 
     def inside(self, positions: Positions) -> dict[ir.Var, Any]:
         """Positions past the end of an axis are moved to its end."""
-        return {axis: ir.simplify(ir.minimum(at, size_of(axis) - 1)) for axis, at in positions.items()}
+        return {axis: ir.simplify(ir.minimum(at, length_of(axis) - 1)) for axis, at in positions.items()}
 
     def within(self, positions: Positions, clipped: ir.Var) -> AbstractContextManager[None]:
         """A branch for a row that exists, as far as the axes other than `clipped` go."""
-        tests = (at < size_of(axis) for axis, at in positions.items() if axis is not clipped)
+        tests = (at < length_of(axis) for axis, at in positions.items() if axis is not clipped)
         return self.b.when(reduce(ir.both, tests, True))
 
     def scalar(self, value: ir.Int, positions: Positions) -> Any:
@@ -132,14 +132,16 @@ class Rows:
         offset: ir.Linear,
         positions: Positions,
         counts: Mapping[ir.Var, int],
-        width: int,
+        width: Any,
     ) -> ir.Region:
         """A box of rows, which is clipped at the ends of its axes."""
         at = self.scalar(offset.to_expr(), {**positions, **dict.fromkeys(counts, 0)})
-        sides = [(size_of(it), stride_of(offset, it) or width, positions[it], n) for it, n in counts.items()]
+        sides = [
+            (length_of(it), stride_of(offset, it) or width, positions[it], n) for it, n in counts.items()
+        ]
         return self.window(tensor, at, [*sides, (width, 1, 0, width)])
 
-    def window(self, tensor: Tensor, at: Any, sides: Sequence[tuple[int, int, Any, Any]]) -> ir.Region:
+    def window(self, tensor: Tensor, at: Any, sides: Sequence[tuple[Any, int, Any, Any]]) -> ir.Region:
         """A part of a strided view. Each side is a size, a stride, a start and an extent."""
         sizes, strides, starts, extents = zip((tensor.size, 1, at, 1), *sides, strict=True)
         param = self.params[tensor]
@@ -160,14 +162,14 @@ class Step(Rows):
         self.bases = [b.let("limit", self.scalar(it.base, self.starts)) for it in self.attention.bounds]
         reach = {axis: tiling.reach(axis) for axis in tiling.extents}
         lows = (self.extreme(it, self.starts, reach, min) for it in self.attention.bounds if not it.is_upper)
-        lowest = ir.minimum(reduce(ir.maximum, lows, 0), self.attention.keys - 1)
+        lowest = ir.minimum(reduce(ir.maximum, lows, 0), self.attention.length - 1)
         self._lowest = b.let("lowest", lowest // tiling.unit * tiling.unit)
-        end, parts = self._end(self.starts, reach), tiling.splits * tiling.chunks
+        end, parts = self._end(self.starts, reach), tiling.splits * tiling.steps_of_task
         length = (
-            ir.round_up(ir.ceil_div(end - self._lowest, parts), tiling.unit) if parts > 1 else tiling.chunk
+            ir.round_up(ir.ceil_div(end - self._lowest, parts), tiling.unit) if parts != 1 else tiling.chunk
         )
         self._length = b.let("length", ir.minimum(length, tiling.chunk))
-        part = task % tiling.splits * tiling.chunks + chunk
+        part = task % tiling.splits * tiling.steps_of_task + chunk
         self.first = b.let("first", self._lowest + part * self._length)
         self.count = self._count(end)
 
@@ -181,7 +183,7 @@ class Step(Rows):
 
     def _end(self, starts: Positions, reach: Mapping[ir.Var, int]) -> Any:
         ends = (self.extreme(it, starts, reach, max) for it in self.attention.bounds if it.is_upper)
-        end = reduce(ir.minimum, ends, self.attention.keys)
+        end = reduce(ir.minimum, ends, self.attention.length)
         if self.tiling.rounds_ends:
             end = ir.round_up(end, LANES)
         least = self._lowest + (0 if self.may_be_empty else LANES if self.tiling.rounds_ends else 1)

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from ascendtile import ir
 from ascendtile.hardware.dtypes import F32
 from ascendtile.hardware.units import REPEAT_BYTES
 
-from ..sizes import size_of
+from ..sizes import is_symbolic, length_of, typical
 from .attention import Attention
 
 _STAGES = 3
@@ -61,10 +62,10 @@ class Tiling:
         return self.extents.get(axis, 1) * (self.stack if axis is self.stacked else 1)
 
     @property
-    def grid(self) -> dict[ir.Var, int]:
+    def grid(self) -> dict[ir.Var, Any]:
         """The number of tasks along each axis. One along which the keys grow comes last."""
         rows = sorted(self.extents, key=lambda axis: any(axis in it.slopes for it in self.attention.bounds))
-        return {it: ir.ceil_div(size_of(it), self.reach(it)) for it in (*self.attention.batch, *rows)}
+        return {it: ir.ceil_div(length_of(it), self.reach(it)) for it in (*self.attention.batch, *rows)}
 
     @property
     def is_sloped(self) -> bool:
@@ -72,8 +73,20 @@ class Tiling:
         return any(list(self.grid)[-1] in it.slopes for it in self.attention.bounds)
 
     @property
+    def groups(self) -> Any:
+        """The tasks of one split."""
+        return math.prod(self.grid.values())
+
+    @property
     def tasks(self) -> int:
-        return math.prod(self.grid.values()) * self.splits
+        """Their typical number, which is for choosing tiles."""
+        return typical(self.groups) * self.splits
+
+    @property
+    def steps_of_task(self) -> Any:
+        if self.attention.is_open:
+            return ir.maximum(ir.ceil_div(self.attention.length, self.splits * self.chunk), 1)
+        return self.chunks
 
     @property
     def steps(self) -> int:
@@ -83,7 +96,7 @@ class Tiling:
     @property
     def stages(self) -> int:
         """The steps in flight."""
-        return min(self.steps, _STAGES)
+        return _STAGES if is_symbolic((self.groups, self.steps_of_task)) else min(self.steps, _STAGES)
 
     @property
     def unit(self) -> int:
@@ -105,7 +118,7 @@ class Tiling:
         """Whether a step's keys are whole repeats of the vector unit. It pays if its end is masked anyway."""
         ends = [it for it in self.attention.bounds if it.is_upper]
         is_sloped = all(any(self.extents[axis] > 1 for axis in it.slopes) for it in ends)
-        return is_sloped and self.unit % LANES == self.attention.keys % LANES == 0
+        return is_sloped and self.unit % LANES == 0 and ir.is_multiple(self.attention.length, LANES)
 
     @property
     def is_stepped(self) -> bool:
