@@ -150,11 +150,9 @@ def truncated_remainder(result: Result, x: Any, y: Any) -> Tensor:
 
 def _dividend(result: Result, x: Any, y: Any) -> Any:
     """A float with the same remainder, whose quotient is within the range of `T.fmod`."""
-    return (
-        mapped(result._replace(dtype=F32), partial(arithmetic, "partial_fmod"), x, y)
-        if result.dtype.is_float
-        else x
-    )
+    if not result.dtype.is_float:
+        return x
+    return mapped(result._replace(dtype=F32), partial(arithmetic, "partial_fmod"), x, y)
 
 
 def _divisor(result: Result, y: Any) -> Any:
