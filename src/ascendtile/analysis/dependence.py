@@ -117,7 +117,12 @@ class LoopCarried(IterationDistances):
         """
         self._spliced = spliced
         counter = loop.var if isinstance(loop, ir.For) else None
-        super().__init__(counter, (access.box for access in accesses), restart_after)
+        # The places of a tensor that is only read must not lengthen the period past that of the stages.
+        accesses = list(accesses)
+        written = {access.space for access in accesses if access.mode is not ir.Mode.READ}
+        super().__init__(
+            counter, (access.box for access in accesses if access.space in written), restart_after
+        )
         self.max_iterations = ir.bounds(loop.extent)[1] if isinstance(loop, ir.For) else math.inf
         self._independent = params if isinstance(loop, ir.For) and loop.independent else ()
 
