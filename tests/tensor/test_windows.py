@@ -138,4 +138,44 @@ def test_sampling_by_a_grid(mode, padding, rank):
 
 
 def test_resizing():
-    check(lambda x: F.interpolate(x, (20, 11), mode="bilinear"), image(2, 5, 13, 18, dtype=FLOAT))
+    def resize(x):
+        cubic = F.interpolate(x[:1], (20, 5), mode="bicubic", align_corners=True)
+        return F.interpolate(x, (20, 11), mode="bilinear"), F.interpolate(x, scale_factor=(2, 0.5)), cubic
+
+    x = image(2, 5, 13, 18, dtype=FLOAT)
+    x[1, 2, 6, 7] = math.inf
+    check(resize, x)
+    check(
+        pulled_back(lambda x: F.interpolate(x, scale_factor=1.7, mode="linear")),
+        image(2, 3, 30),
+        image(2, 3, 18),
+    )
+
+
+def test_patches_and_few_channels_take_other_schedules():
+    check(lambda x, weight: F.conv2d(x, weight, None, 4), image(2, 3, 17, 24), image(40, 3, 4, 4), launches=2)
+    check(
+        lambda x, weight: F.conv2d(x, weight, None, 1, 1), image(1, 1, 9, 300), image(1, 1, 3, 3), launches=1
+    )
+
+
+def weights_gradient(x, gradient):
+    return torch.nn.grad.conv3d_weight(x, (128, 96, 3, 3, 3), gradient, padding=1)
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes", "rooflines"),
+    [
+        (lambda x, weight: F.conv2d(x, weight, padding=1), [(4, 256, 62, 62), (256, 256, 3, 3)], 2),
+        (
+            lambda x, weight: F.conv2d(x, weight, padding=2, groups=256),
+            [(2, 256, 64, 64), (256, 1, 5, 5)],
+            2.2,
+        ),
+        (weights_gradient, [(2, 96, 5, 64, 64), (2, 128, 5, 64, 64)], 2),
+    ],
+    ids=["cube", "depthwise", "weights"],
+)
+def test_large_windows_are_predicted_near_their_rooflines(function, shapes, rooflines):
+    _, profiles = profiled(function, *(torch.empty(it, dtype=HALF) for it in shapes), fast=True)
+    assert sum(it.time_us for it in profiles) < rooflines * sum(it.roofline.time_us for it in profiles)

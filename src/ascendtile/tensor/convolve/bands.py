@@ -129,10 +129,25 @@ class PlacedBand:
         return image
 
     def load_planes(
-        self, tensor: ir.Buffer, offset: Any, planes: tuple[int, int], first: Any, count: int
+        self,
+        tensor: ir.Buffer,
+        offset: Any,
+        planes: tuple[int, int],
+        first: Any,
+        count: int,
+        is_inside: Any = True,
     ) -> ir.Buffer:
-        """Some of the planes, of an image that lies as L1 has it. `planes` has their number and pitch."""
+        """Some of the planes, of an image that lies as L1 has it. `planes` has their number and pitch.
+
+        An image in the padding is loaded from past its last pixel, which gives zeros.
+        """
         source = self._source(tensor, offset, [planes], block_of(tensor.dtype)).with_axis(1, first, count)
+        if is_inside is not True:
+            start, pixels = (
+                self.b.let("offset", ir.select(is_inside, source.starts[0], 0)),
+                source.extents[-2],
+            )
+            source = source.with_axis(0, start, 1).with_axis(-2, ir.select(is_inside, 0, pixels), pixels)
         image = ir.Buffer(tensor.name, source.extents[1:], tensor.dtype, Memory.L1, self.b.span)
         self.b.add(copies.copy(source, image.whole()))
         return image

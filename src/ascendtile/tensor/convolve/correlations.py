@@ -20,7 +20,7 @@ from ..launches import KernelWriter, Scheduled
 from .bands import Band, PlacedBand, block_of
 from .costs import Loads, even_sides, launch_cycles, overlapped, slice_cycles, slices_of
 from .kinds import Correlation, places
-from .views import Window, length, value_of
+from .views import length, value_of
 
 _MOST_FILTERS, _MOST_COLUMNS, _MOST_POSITIONS = 256, 512, 1024
 _BANDS_TRIED = 3
@@ -155,20 +155,24 @@ class _Summer:
         self.col = self.b.let("column", col - self.plane * each)
 
     def total(self, share: Any, at: Mapping[Any, Any]) -> ir.Buffer:
-        """The loop leaves out the padding. A test inside it would keep its iterations from overlapping."""
-        b, sums = self.b, self.sums
+        b, sums, counts = self.b, self.sums, _pieces(self.sums)
         total = ir.Buffer("sum", (sums.filters, sums.columns), F32, Memory.L0C, b.span)
         b.add(matmul.clear_accumulator(total.whole()))
-        ranges = [sums.image.inside(b, it, at) for it in sums.steps]
-        counts = [*(count for _, count in ranges), *_pieces(sums)[-2:]]
-        pieces = ir.product(counts)
-        for limit in sums.image.limits_beside([*sums.windows, *map(Window, sums.steps)]):
-            pieces = ir.select(value_of(limit, at) >= 0, pieces, 0)
-        with b.loop(ir.ceil_div(ir.maximum(pieces - share, 0), sums.shares), "piece") as step:
+        with b.loop(ir.ceil_div(math.prod(counts) - share, sums.shares), "piece") as step:
             *steps, line, part = places(b, b.let("piece", step * sums.shares + share), counts)
-            moved = {axis: first + it for axis, (first, _), it in zip(sums.steps, ranges, steps, strict=True)}
-            self._add_piece(total, {**at, **moved}, line, part)
+            self._add_piece(total, {**at, **dict(zip(sums.steps, steps, strict=True))}, line, part)
         return total
+
+    def _image(self, band: PlacedBand, at: Mapping[Any, Any]) -> ir.Buffer:
+        """To skip a slice of the padding would hide an infinite gradient, which torch turns into NaN."""
+        sums, image = self.sums, self.sums.image
+        is_inside: Any = True
+        for limit in image.limits_beside(sums.windows):
+            is_inside = ir.both(is_inside, value_of(limit, at) >= 0)
+        tensor, planes = self.params[image.tensor], (length(sums.plane), image.stride(sums.plane))
+        return band.load_planes(
+            tensor, value_of(image.offset, at), planes, self.plane, _planes(sums), is_inside
+        )
 
     def _add_piece(self, total: ir.Buffer, at: Mapping[Any, Any], line: Any, part: Any) -> None:
         b, sums, depth, band = self.b, self.sums, self.depth, self.sums.band
@@ -178,8 +182,7 @@ class _Summer:
             PlacedBand(b, band, line, first),
             length_at(b, "count", first, band.line, band.positions),
         )
-        offset, planes = value_of(sums.image.offset, at), (length(sums.plane), sums.image.stride(sums.plane))
-        image = placed.load_planes(self.params[sums.image.tensor], offset, planes, self.plane, _planes(sums))
+        image = self._image(placed, at)
         gradient = self._gradient({**at, sums.rows.position: line, sums.cols.position: first}, count)
         order, cols = -1 if _is_turned(sums) else 1, self.sizes[1]
         with b.loop(ir.ceil_div(count, depth), "slice") as index:

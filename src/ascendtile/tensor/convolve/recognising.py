@@ -1,9 +1,12 @@
 """Tells by its structure whether a reduction is a convolution, a gradient of weights, or a stencil."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from itertools import product
 from typing import Any, NamedTuple
 
 from ascendtile import ir
@@ -11,7 +14,7 @@ from ascendtile.hardware import Chip, DType
 from ascendtile.hardware.dtypes import BF16, F16, F32, I8
 from ascendtile.language import maths
 
-from ..formulas import Reduce, Tensor, compute, defined, reduce
+from ..formulas import Map, Reduce, Tensor, compute, defined, reduce
 from ..launches import IsStored
 from ..sizes import Undecided, axis_of, is_symbolic
 from ..sliding import number_of
@@ -25,6 +28,7 @@ from .views import Expansion, Irregular, Sweep, Unfolded, View, Window, axes_in,
 
 # With fewer products for each pixel, the cube's loads and stores take longer than the vector cores' sums.
 _FEWEST_PRODUCTS, _FEWEST_IN_GROUPS = 256, 1024
+_FEW_LANES, _LONG_ROW, _MOST_UNROLLED = 3, 256, 9
 _SMALL_WINDOW = 64
 _MOST_PIXELS = 640
 """Of the least tile of a stencil, for all its operands."""
@@ -39,6 +43,7 @@ class Reading(NamedTuple):
     channel: ir.Var | None
     """The axis along which the image should be contiguous."""
     is_on_cube: bool
+    stored: tuple[Tensor, ...] = ()
 
 
 def reading_of(tensor: Tensor, is_stored: IsStored, is_image: IsStored, chip: Chip) -> Reading | None:
@@ -58,6 +63,8 @@ def reading_of(tensor: Tensor, is_stored: IsStored, is_image: IsStored, chip: Ch
         if len(set(axes)) < len(axes):
             return None
         if (factors := _Factors.of(found, is_image)) and factors.gains:
+            if factors.has_patches:
+                return factors.as_product()
             if not factors.can_pad:
                 factors = _Factors.of(Expansion(tensor, is_stored, is_padded=False), is_image)
             if factors and factors.can_pad and (reading := factors.reading(chip)):
@@ -131,7 +138,11 @@ class _Factors:
             dtype,
         )
         kept, reduced = (math.prod(length(it[side]) for it in found.windows) for side in (0, 1))
-        self.is_gradient = reduced > max(kept, TRANSPOSED - 1) and dtype.is_float
+        self.is_cut_up = bool(found.windows) and found.reshapes.issuperset(found.windows) and not image.limits
+        is_long = reduced > max(kept, TRANSPOSED - 1)
+        if self.is_cut_up:
+            is_long = all(image.stride(it.tap) > image.stride(it.position) for it in found.windows)
+        self.is_gradient = is_long and dtype.is_float
         self.windows = [Window(*it[::-1]) if self.is_gradient else it for it in found.windows]
         loose = image.axes - {axis for it in found.windows for axis in it}
         own = [it for it in self.formula.axes if it in loose and it not in other.axes]
@@ -163,7 +174,9 @@ class _Factors:
             return None
         for image, other in (views, views[::-1]):
             is_swept = all(set(it) <= image.axes and it.position not in other.axes for it in found.windows)
-            if is_swept and (_slides(found, image) if found.windows else is_image(image.tensor)):
+            if is_swept and (
+                _slides(found, image) if found.windows else image.limits or is_image(image.tensor)
+            ):
                 return _Factors(found, image, other, dtype)
         return None
 
@@ -179,6 +192,11 @@ class _Factors:
         )
 
     @property
+    def has_patches(self) -> bool:
+        """Whether the windows only cut up an image of a few channels, which makes this a plain product."""
+        return self.is_cut_up and not self.other.limits and 2 * length(self.channel) <= block_of(self.dtype)
+
+    @property
     def can_pad(self) -> bool:
         """The load pads rows and columns. A loop skips its taps in the padding, but needs one to start."""
         image, sides = self.image, [*self.loops, self.rows, self.cols]
@@ -190,8 +208,11 @@ class _Factors:
         ):
             return False
         sweeps = list(filter(None, map(image.along, sides)))
-        is_started = self.is_gradient or all(map(_has_a_pixel_everywhere, sweeps[:-2]))
-        return len(sweeps) == len(sides) and is_started and all(map(can_unfold, sweeps[-2:]))
+        if len(sweeps) < len(sides) or not all(map(can_unfold, sweeps[-2:])):
+            return False
+        if self.is_gradient:  # Its slices of padding are loaded as the tail of a row.
+            return sweeps[-1].size > 1 or not image.limits_beside(sides[-2:])
+        return all(map(_has_a_pixel_everywhere, sweeps[:-2]))
 
     def reading(self, chip: Chip) -> Reading | None:
         if self.is_gradient:
@@ -199,13 +220,26 @@ class _Factors:
             return Reading(lambda: self._added_up(sums), self.image, None, True) if sums else None
         last = self.rows.position, self.cols.position, self.filter
         down, across = (self.image.sweep(it) for it in (self.rows, self.cols))
-        if not self.windows and down.pitch == across.size * across.pitch:  # It is a plain product.
+        if (
+            not (self.windows or self.image.limits) and down.pitch == across.size * across.pitch
+        ):  # It is a plain product.
             return Reading(lambda: _sums(self.tensor, self.formula, last), self.image, self.channel, True)
         conv = self._convolution()
         fits = any(blockings(conv, chip))
         return (
             Reading(lambda: _sums(self.tensor, conv, last), self.image, self.channel, True) if fits else None
         )
+
+    def as_product(self) -> Reading:
+        """The patches are as large as the image, and are stored with each as a row."""
+        formula, order = self.formula, -1 if self.is_gradient else 1
+        axes = [
+            it for part in (formula.axes, formula.reduced)[::order] for it in part if it in self.image.axes
+        ]
+        patches = in_order(self.image, list(map(Window, axes)))
+        value = ir.binary("*", *(ir.cast(it.element(), formula.value.dtype) for it in (patches, self.other)))
+        plain = defined(self.tensor.name, self.tensor.shape, self.tensor.dtype, replace(formula, value=value))
+        return Reading(lambda: plain, self.image, None, True, (patches.tensor,))
 
     def _convolution(self) -> Convolution:
         image, formula, channels = converted(self.image, self.dtype), self.formula, length(self.channel)
@@ -300,6 +334,14 @@ def _stencil(found: Expansion) -> Reading | None:
     free = [it for it in formula.axes if length(it) > 1 and it not in named]
     lanes = _lanes([it for it in free if not any(it in axes_in(*view.limits) for view in views)], image)
     *_, rows, cols = _sides(image, found.windows, [Window(it) for it in free if it is not lanes])
+    # With few channels most lanes would idle. Long rows fill them, at the price of a load for each tap.
+    if (
+        length(lanes) <= _FEW_LANES
+        and cols.positions >= _LONG_ROW
+        and image.sweep(cols).pitch * image.sweep(cols).stride == 1
+    ):
+        is_short = volume(formula.reduced) <= _MOST_UNROLLED
+        return Reading(lambda: _unrolled(found.tensor), image, None, False) if is_short else None
     for down in (rows, Window()):
         stencil = Stencil(
             formula.axes, formula.reduced, down, cols, formula.op, found.term, found.views, lanes
@@ -309,6 +351,20 @@ def _stencil(found: Expansion) -> Reading | None:
             last.insert(2 if 0 < image.stride(lanes) < image.sweep(cols).pitch else 0, lanes)
             return Reading(lambda: _sums(found.tensor, stencil, last), image, lanes, False)  # noqa: B023
     return None
+
+
+def _unrolled(tensor: Tensor) -> Tensor:
+    formula = tensor.formula
+    assert isinstance(formula, Reduce)
+    taps = (
+        dict(zip(formula.reduced, it, strict=True))
+        for it in product(*map(range, map(length, formula.reduced)))
+    )
+    total = functools.reduce(
+        partial(ir.binary, formula.op), (ir.substitute(formula.value, it) for it in taps)
+    )
+    value = total if total.dtype is F32 and tensor.dtype.is_float else ir.cast(total, tensor.dtype)
+    return defined(tensor.name, tensor.shape, tensor.dtype, Map(formula.axes, value))
 
 
 def _lanes(axes: Sequence[ir.Var], image: View) -> ir.Var | None:

@@ -39,7 +39,7 @@ def prepared(results: Sequence[Tensor], chip: Chip) -> Prepared:
     if not windowed:
         return Prepared(tuple(results), set())
     new: dict[ir.Buffer, Tensor] = {}
-    turned: set[Tensor] = set()
+    turned, kept = set[Tensor](), set[Tensor]()
     for tensor in tensors:
         with written_at(tensor.span):
             made = _with_operands(tensor, new)
@@ -47,6 +47,7 @@ def prepared(results: Sequence[Tensor], chip: Chip) -> Prepared:
                 reading := reading_of(made, turned.__contains__, turned.__contains__, chip)
             ):
                 made = reading.rewritten()
+                kept.update(reading.stored)
             if tensor in orders:
                 turned.add(made := permuted(made, orders[tensor]))
                 made = unpermuted(made, orders[tensor])
@@ -54,7 +55,7 @@ def prepared(results: Sequence[Tensor], chip: Chip) -> Prepared:
     results = tuple(new.get(it, it) for it in results)
     slid = [it for it in ancestry(results) if isinstance(it.formula, Sliding | Packing)]
     shares = (it for it in slid if isinstance(it.formula, Correlation))
-    return Prepared(results, {*turned, *shares, *(operand for it in slid for operand in it.operands)})
+    return Prepared(results, {*turned, *kept, *shares, *(operand for it in slid for operand in it.operands)})
 
 
 def _order(reading: Reading) -> list[int] | None:

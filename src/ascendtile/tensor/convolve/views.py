@@ -10,7 +10,7 @@ from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32
 
 from ..formulas import Map, Reduce, Tensor
-from ..offsets import flattened, helpful_split, is_within
+from ..offsets import flattened, helpful_split, is_within, unflattened
 from ..sizes import fixed, size_of
 
 _MAX_INLINED = 6
@@ -118,6 +118,11 @@ class View:
         assert sweep
         return sweep
 
+    def element(self) -> ir.Load:
+        """Without the padding."""
+        indices = unflattened(ir.simplify(self.offset.to_expr()), self.tensor.shape)
+        return ir.Load(self.tensor, tuple(indices), self.tensor.dtype)
+
     def inside(self, b: ir.Builder, axis: ir.Var, at: Mapping[Any, Any]) -> tuple[Any, Any]:
         """The first and the number of an axis's places that are not padding, given the other axes."""
         first: Any = 0
@@ -171,18 +176,20 @@ class Expansion(ir.Rewriter):
         )
         self.views: dict[ir.Var, View] = {}
         self.windows: list[Window] = []
-        self._inlined, self._reshapes = 0, set[Window]()
+        self.reshapes: set[Window] = set()
+        """The windows that do not overlap."""
+        self._inlined = 0
         self.term: ir.Expr = self(self.formula.value)
         self._drop_false_windows()
 
     def _drop_false_windows(self) -> None:
         """Two axes of a reshape, or a group and its channels, also share an index."""
-        sliding = {axis for it in self.windows if it not in self._reshapes for axis in it}
-        self.windows = [it for it in self.windows if it not in self._reshapes or sliding.isdisjoint(it)]
+        sliding = {axis for it in self.windows if it not in self.reshapes for axis in it}
+        self.windows = [it for it in self.windows if it not in self.reshapes or sliding.isdisjoint(it)]
         if isinstance(self.term, ir.Binary) and self.term.op == "*" and len(self.views) == 2:
             shared = set.intersection(*(it.axes for it in self.views.values()))
             self.windows = [it for it in self.windows if it.position not in shared]
-        if len(self.windows) == 1 and self.windows[0] in self._reshapes:
+        if len(self.windows) == 1 and self.windows[0] in self.reshapes:
             self.windows = []
 
     def enter(self, node: ir.Node) -> Any:
@@ -235,9 +242,9 @@ class Expansion(ir.Rewriter):
             kept, reduced = axes & set(self.formula.axes), axes & set(self.formula.reduced)
             if len(terms) == 2 and kept and reduced:
                 found.append(Window(*kept, *reduced))
-                (inner, one), (_, pitch) = sorted(terms, key=lambda it: it[1])
-                if one == 1 and isinstance(inner, ir.Var) and pitch == size_of(inner):
-                    self._reshapes.add(found[-1])
+                (inner, step), (_, pitch) = sorted(terms, key=lambda it: it[1])
+                if isinstance(inner, ir.Var) and pitch >= step * size_of(inner):
+                    self.reshapes.add(found[-1])
         self.windows += [it for it in found if it not in self.windows]
         return bool(found)
 
