@@ -115,11 +115,11 @@ def _encode(x: Tensor, width: int, heads: int, *operands: Any) -> Tensor:
         wide = functional.linear(x, *widening)
         return functional.linear(functional.gelu(wide) if has_gelu else wide.relu(), *narrowing)
 
-    for block, norm in zip((attend, feed), norms, strict=True):
+    for block, (gain, bias) in zip((attend, feed), norms, strict=True):
         if norm_first:
-            x = x + block(functional.layer_norm(x, (width,), *norm, eps))
+            x = x + block(functional.layer_norm(x, (width,), gain, bias, eps))
         else:
-            x = functional.layer_norm(x + block(x), (width,), *norm, eps)
+            x = functional.layer_norm(x + block(x), (width,), gain, bias, eps)
     return x
 
 
