@@ -55,6 +55,8 @@ class Context:
     """Whether an op has taken more than that."""
     largest_temporary: int = 0
     """The most bytes that the vectoriser has taken for one temporary."""
+    printing: frozenset[Span | None] = frozenset()
+    """The lines that only print, which show such work even after it has been lowered."""
     warnings: list[Diagnostic] = field(default_factory=list)
     """They wait until the passes are done, since a kernel that overflows is lowered again."""
 

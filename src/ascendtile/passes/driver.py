@@ -9,7 +9,7 @@ from ascendtile.ops import debug, is_call
 
 from .context import Context, Remark, Target
 from .options import Options, PassConfigKey
-from .printing import with_earlier_prints, without_prints
+from .printing import print_only, with_earlier_prints, without_prints
 
 _TEMPORARY_BYTES = (16 * 1024, 4 * 1024, 1024)
 
@@ -112,6 +112,7 @@ def _check_switches(kernel: ir.Kernel, context: Context) -> None:
 
 def _run_passes(kernel: ir.Kernel, context: Context) -> Lowered:
     stages = [("parse", kernel)]
+    context.printing = frozenset(stmt.span for stmt in print_only(kernel.body))
     verify_all = os.environ.get("ASCENDTILE_VERIFY") == "1"
     with shallow(kernel.span):
         for level, passes in context.target.passes.items():

@@ -51,6 +51,7 @@ def prefetch(kernel: ir.Kernel, context: Context) -> ir.Kernel:
 
 
 def _stalls(body: ir.Block, context: Context) -> bool:
+    body = ir.map_statements(body, lambda stmt: () if stmt.span in context.printing else stmt)
     reads_results = any(it.buffer.memory is Memory.UB for it in ir.find(body, ir.Load))
     return reads_results or _queued(body) > context.options.chip.costs.queue_depth
 
