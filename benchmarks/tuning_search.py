@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ascendtile.kernels.matmul import matmul_kernel, matmul_tiles
+from ascendtile.kernels.matmul import matmul_kernel
 from ascendtile.toolchain.emulator import emulator_toolchain
 from ascendtile.tuning import autotune, carver
 
@@ -38,7 +38,9 @@ def main():
     times = {tuple(trial.config.values()): trial.time_us for trial in result.trials}
     print(f"{result!r}\nThe winner was hint {configs.index(result.config) + 1}.")
     print(f"The first hint takes {times[tuple(configs[0].values())]:.2f} us.")
-    print(f"The ready matmul's own tiles take {times[matmul_tiles(SIZE, SIZE, SIZE, 'float16')]:.2f} us.")
+    square = np.zeros((SIZE, SIZE), np.float16)
+    own = matmul_kernel(SIZE, SIZE, SIZE).profile(square, square)
+    print(f"The ready matmul's own tiles take {own.time_us:.2f} us.")
 
 
 if __name__ == "__main__":

@@ -39,3 +39,24 @@ def synced_by_hand(size, barriers):
 
 double = jit(out_idx=-1)(scale)
 hand_double = jit(out_idx=-1, pass_configs=NO_SYNC)(synced_by_hand)
+
+
+def matmul(m, n, k, side):
+    """A block for each tile of the result."""
+    across = T.ceildiv(n, side)
+
+    @T.prim_func
+    def product(
+        A: T.Tensor((m, k), "float16"), B: T.Tensor((k, n), "float16"), C: T.Tensor((m, n), "float16")
+    ):
+        with T.Kernel(T.ceildiv(m, side) * across) as (cid, _):
+            a, b = T.alloc_shared((side, side), "float16"), T.alloc_shared((side, side), "float16")
+            c = T.alloc_fragment((side, side), "float32")
+            row, col = cid // across * side, cid % across * side
+            for step in range(T.ceildiv(k, side)):
+                T.copy(A[row, step * side], a)
+                T.copy(B[step * side, col], b)
+                T.gemm_v0(a, b, c, init=step == 0)
+            T.copy(c, C[row, col])
+
+    return product

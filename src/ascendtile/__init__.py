@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .emulator import Finding
     from .profile import Profile
     from .projects import load_operator, load_project
+    from .torch_backend.formulas import torch_formula
     from .torch_ops import torch_op
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "load_operator",
     "load_project",
     "profiling",
+    "torch_formula",
     "torch_op",
     "watching",
 ]
@@ -45,6 +47,7 @@ _LAZY = {
     "load_operator": ".projects",
     "load_project": ".projects",
     "profiling": ".device.profiling",
+    "torch_formula": ".torch_backend.formulas",
     "torch_op": ".torch_ops",
     "watching": ".device.snapshots",
 }

@@ -8,6 +8,9 @@ import ascendtile
 from ascendtile import kernels
 from ascendtile import language as T
 from ascendtile.kernels.attention import flash_attention_kernel
+from ascendtile.kernels.elementwise import elementwise_kernel
+from ascendtile.kernels.matmul import matmul_kernel
+from ascendtile.kernels.rows import layer_norm_kernel, softmax_kernel
 
 
 @pytest.fixture(autouse=True)
@@ -171,3 +174,34 @@ def test_mismatched_arguments_are_named():
         kernels.matmul(normal(2, 3), normal(5, 4))
     with pytest.raises(ascendtile.Error, match="a is float16, b is float32"):
         kernels.matmul(normal(2, 3), normal(3, 4, dtype=np.float32))
+
+
+@pytest.mark.parametrize(
+    ("sizes", "tiles", "dtype"),
+    [
+        ((100, 100, 72), (64, 128, 96), "float16"),
+        ((70, 50, 333), (16, None, 40), "int8"),
+        ((9, 1, 5), (16, 16, 16), "float32"),
+    ],
+)
+def test_the_matmul_factory_takes_tiles(sizes, tiles, dtype):
+    m, n, k = sizes
+    a, b = (np.random.default_rng(0).integers(-3, 4, it).astype(dtype) for it in ((m, k), (n, k)))
+    kernel = matmul_kernel(*sizes, *tiles, dtype, transpose_b=True)
+    assert [it.shape for it in kernel.input_params] == [a.shape, b.shape]
+    np.testing.assert_array_equal(kernel(a, b), a.astype(float) @ b.T)
+
+
+def test_tiles_that_do_not_fit_are_refused():
+    with pytest.raises(ascendtile.Error, match="L0C"):
+        matmul_kernel(512, 512, 512, 512, 512, 64)
+
+
+def test_the_other_factories_are_one_launch_on_whole_tensors():
+    x, ones = normal(2, 40_000, dtype=np.float32), np.ones(40_000, np.float32)
+    np.testing.assert_allclose(softmax_kernel(*x.shape, "float32")(x), softmax(x.astype(float)), rtol=1e-5)
+    np.testing.assert_allclose(
+        layer_norm_kernel(*x.shape, "float32", 0.0)(x, ones, ones).mean(1), 1, atol=1e-5
+    )
+    second = elementwise_kernel(lambda _, b: -b, (3, 1), (1, 40_000), "float32")
+    np.testing.assert_array_equal(second(x[0, :3, None].copy(), x[:1]), -x[[0, 0, 0]])

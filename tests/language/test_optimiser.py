@@ -5,10 +5,10 @@ import pytest
 import tilelang
 import tilelang.language as T
 from kernel_rig import instructions, remarks, whole_numbers
+from small_kernels import matmul
 
 from ascendtile import ir
 from ascendtile.kernels.attention import flash_attention_kernel
-from ascendtile.kernels.matmul import matmul_kernel
 
 
 def normalised_rows():
@@ -117,7 +117,7 @@ def test_the_cores_overlap_across_iterations():
 
 def test_bands_of_blocks_cover_the_grid(monkeypatch):
     monkeypatch.setattr("ascendtile.passes.optimise.order_blocks._L2_SHARE", 2e-5)
-    kernel = tilelang.compile(matmul_kernel.__wrapped__(96, 7 * 16, 48, 16, 16, 16), out_idx=-1)
+    kernel = tilelang.compile(matmul(96, 7 * 16, 48, 16), out_idx=-1)
     assert "bands of 3 columns" in remarks(kernel)
     a, b = whole_numbers(96, 48, dtype=np.float16), whole_numbers(48, 112, dtype=np.float16)
     np.testing.assert_array_equal(kernel(a, b), a.astype(np.float32) @ b)

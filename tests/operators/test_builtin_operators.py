@@ -1,5 +1,7 @@
 """The built-in kernels against NumPy and torch, on sizes that fit no tile."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ import torch.nn.functional as F
 from operator_rig import op_types, run_node, sample, stored
 
 from ascendtile import Error, profiling
-from ascendtile.operators import Graph, plan
+from ascendtile.operators import Graph, Library, plan
 
 
 def close(actual, expected, tolerance=1e-5):
@@ -119,8 +121,9 @@ def test_concat():
 def test_gather_counts_from_either_end_and_refuses_what_lies_beyond():
     x, indices = sample((3, 11, 5)), np.array([[0, 10], [-1, -11]])
     np.testing.assert_array_equal(run_node("Gather", x, indices, axis=1), x[:, indices])
-    with pytest.raises(Error, match="index of Gather is out of range"):
+    with pytest.raises(Error, match="index 11 is out of range") as raised:
         run_node("Gather", x, indices + 1, axis=1)
+    assert "graph.node" in raised.value.span.text
 
 
 @pytest.mark.parametrize(
@@ -191,3 +194,35 @@ def test_average_pooling_at_the_edges(exclusive):
     )
     expected = F.avg_pool2d(torch.from_numpy(x), 3, 2, 1, ceil_mode=True, count_include_pad=not exclusive)
     close(plan(graph).run(x=stored(x, "NC1HWC0"))["y"], stored(expected.numpy(), "NC1HWC0"))
+
+
+@pytest.mark.parametrize("formats", [("FRACTAL_NZ", "FRACTAL_NZ"), ("ND", "FRACTAL_NZ")])
+def test_transposed_panels_with_a_bias_and_a_symbolic_batch(formats):
+    op = Library().find("BatchMatMul")
+    only = [it for it in op.combinations if tuple(form.format for form in it.inputs[:2]) == formats]
+    graph = Graph(library=Library(replace(op, combinations=tuple(only))))
+    x1, x2, bias = sample((2, 300, 21)), sample((35, 300)), sample((35,))
+    left, right = (
+        graph.input("x1", ("n", 300, 21), "float32", formats[0]),
+        graph.input("x2", x2.shape, "float32", formats[1]),
+    )
+    graph.output(graph.node("BatchMatMul", left, right, bias, adj_x1=True, adj_x2=True), "y", formats[0])
+    planned = plan(graph)
+    assert op_types(planned) == ["BatchMatMul"]
+    result = planned.run(x1=stored(x1, formats[0]), x2=stored(x2, formats[1]))["y"]
+    close(result, stored(x1.swapaxes(1, 2).astype("float64") @ x2.T + bias, formats[0]), 1e-4)
+
+
+def test_a_pointwise_convolution_is_one_product_of_panels():
+    x, weights, bias, graph = (
+        sample((2, 19, 5, 7), "float16"),
+        sample((32, 19, 1, 1), "float16"),
+        sample((32,), "float16"),
+        Graph(),
+    )
+    values = graph.input("x", x.shape, x.dtype, "NC1HWC0"), graph.constant(weights, "NCHW"), bias
+    graph.output(graph.node("Conv2D", *values), "y", "NC1HWC0")
+    planned = plan(graph)
+    expected = F.conv2d(*(torch.from_numpy(it).double() for it in (x, weights, bias)))
+    close(planned.run(x=stored(x, "NC1HWC0"))["y"], stored(expected.numpy(), "NC1HWC0"), 2e-3)
+    assert len(planned.profile(x=stored(x, "NC1HWC0")).steps[0].launches) == 1

@@ -105,7 +105,7 @@ def test_the_entry_is_generated_from_the_declaration(tmp_path):
     [
         ({"supports": ["flaot16"]}, "did you mean `float16`"),
         ({"supports": [("float16",)]}, "for each of the 2 tensors"),
-        ({"supports": ["float16"], "inputs": "a b"}, "one parameter for each of a, b, y"),
+        ({"supports": ["float16"], "inputs": "a b c"}, "one parameter for each of a, b, c, y"),
         ({}, "supports nothing"),
     ],
 )

@@ -161,4 +161,4 @@ def test_ready_kernels_keep_their_times():
         ascendtile.kernels.matmul(square, square)
         ascendtile.kernels.softmax(rows)
         ascendtile.kernels.flash_attention(heads, heads, heads)
-    assert [it.time_us for it in profiles] == approx([68.6, 45.7, 46.7], rel=0.05)
+    assert [it.time_us for it in profiles] == approx([68.6, 28.9, 46.7], rel=0.05)

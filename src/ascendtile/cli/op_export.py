@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import click
 
 from ascendtile.operators import Library, export_operator
 from ascendtile.projects.export.naming import exported_type
 
-from .op_options import attribute_option, one_operator, read_attributes
+from .op_options import attribute_option, attribute_values, one_operator, shapes_option
 from .options import force_option
 
 
@@ -24,9 +23,7 @@ from .options import force_option
 )
 @click.option("--op", "op_type", metavar="TYPE", help="The operator, if SOURCE has several.")
 @click.option("--name", metavar="TYPE", help="The type to export it under, even if CANN has one so named.")
-@click.option(
-    "--shapes", multiple=True, metavar="SHAPES", help="A kind of call to serve: 'x[rows,256] scale[256]'."
-)
+@shapes_option
 @attribute_option
 @force_option("files that exist")
 def export(
@@ -45,9 +42,7 @@ def export(
     """
     is_builtin = source.isidentifier() and not Path(source).exists()
     operator = Library().find(source) if is_builtin else one_operator(Library(source), Path(source), op_type)
-    values: dict[str, list[Any]] = {}
-    for attribute, value in read_attributes(operator.prototype, attributes):
-        values.setdefault(attribute, []).append(value)
+    values = attribute_values(operator.prototype, attributes)
     for file in export_operator(operator, output, shapes, values, force, name):
         click.echo(file)
     if name is None and (taken := exported_type(operator.op_type)) != operator.op_type:

@@ -1,4 +1,4 @@
-"""What `op run` and `op export` have in common."""
+"""What `op run`, `op test` and `op export` have in common."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -27,6 +27,9 @@ def pairs_option(flag: str, name: str, metavar: str, help_: str) -> Decorator:
 
 
 attribute_option = pairs_option("--attr", "attributes", "NAME=VALUE", "An attribute, such as axes=[0,2].")
+shapes_option = click.option(
+    "--shapes", multiple=True, metavar="SHAPES", help="A kind of call to serve: 'x[rows,256] scale[256]'."
+)
 
 
 def read_attributes(prototype: Prototype, pairs: Sequence[tuple[str, str]]) -> list[tuple[str, Any]]:
@@ -38,6 +41,14 @@ def read_attributes(prototype: Prototype, pairs: Sequence[tuple[str, str]]) -> l
             values.append((name, parse_value(text, types[name])))
         except ValueError:
             raise Error(Kind.ARGUMENT, f"`{name}` has type {types[name]}, and cannot be {text!r}") from None
+    return values
+
+
+def attribute_values(prototype: Prototype, pairs: Sequence[tuple[str, str]]) -> dict[str, list[Any]]:
+    """For a command that takes several values of an attribute."""
+    values: dict[str, list[Any]] = {}
+    for name, value in read_attributes(prototype, pairs):
+        values.setdefault(name, []).append(value)
     return values
 
 

@@ -2,16 +2,24 @@
 
 import sys
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.operators import Library
+from ascendtile.projects.export.trying import try_exported
 from ascendtile.projects.gtests import Outcome, build_host_tests, build_kernel_tests, find_layout
+
+from .op_options import attribute_option, attribute_values, one_operator, shapes_option
 
 
 @click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", type=click.Path(exists=True, path_type=Path))
+@click.option("--op", "op_type", metavar="TYPE", help="The operator, if a Python file has several.")
+@shapes_option
+@attribute_option
 @click.option("--host", is_flag=True, help="Run the tests of tiling and inference, and not the kernel's.")
 @click.option(
     "--filter", "pattern", default="*", metavar="PATTERN", help="The cases to run, as for GoogleTest."
@@ -20,9 +28,28 @@ from ascendtile.projects.gtests import Outcome, build_host_tests, build_kernel_t
 @click.option("--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="For each case.")
 @click.option("--verbose", is_flag=True, help="Also show what the cases that pass print.")
 def test(
-    folder: Path, host: bool, pattern: str, chip: str | None, timeout: float | None, verbose: bool
+    folder: Path,
+    op_type: str | None,
+    shapes: Sequence[str],
+    attributes: Sequence[tuple[str, str]],
+    host: bool,
+    pattern: str,
+    chip: str | None,
+    timeout: float | None,
+    verbose: bool,
 ) -> None:
-    """Build and run the GoogleTest cases of an operator in a repository such as ops-nn."""
+    """Build and run the GoogleTest cases of an operator in a repository such as ops-nn.
+
+    For a Python file, export its operator for --shapes, build it, and compare it with its source.
+    """
+    if folder.is_file():
+        if host or pattern != "*" or timeout or not shapes:
+            raise click.UsageError(
+                "a Python operator needs --shapes, and takes no --host, --filter or --timeout"
+            )
+        sys.exit(_test_exported(folder, op_type, shapes, attributes, chip))
+    if op_type or shapes or attributes:
+        raise click.UsageError("--op, --shapes and --attr are for a Python file")
     layout, side = find_layout(folder, chip), "op_host" if host else "op_kernel"
     if not layout.test_files(side):
         raise Error(Kind.ARGUMENT, f"there is no test_*.cpp for this chip in {layout.own(side)}")
@@ -40,6 +67,21 @@ def test(
         raise Error(Kind.ARGUMENT, f"no case matches {pattern!r}")
     click.echo(", ".join(f"{count} {what}" for what, count in counts.items()))
     sys.exit(int(counts.total() > counts["passed"]))
+
+
+def _test_exported(
+    file: Path,
+    op_type: str | None,
+    shapes: Sequence[str],
+    attributes: Sequence[tuple[str, str]],
+    chip: str | None,
+) -> int:
+    operator, counts = one_operator(Library(file), file, op_type), Counter({"passed": 0, "failed": 0})
+    for name, fault in try_exported(operator, shapes, attribute_values(operator.prototype, attributes), chip):
+        click.echo(f"FAILED {name}\n{fault}" if fault else f"ok     {name}")
+        counts["failed" if fault else "passed"] += 1
+    click.echo(", ".join(f"{count} {what}" for what, count in counts.items()))
+    return int(counts["failed"] > 0)
 
 
 def _show(outcome: Outcome, verbose: bool) -> None:

@@ -52,10 +52,14 @@ def generate(kernel: ir.Kernel) -> Program:
     return Program(source.replace(entry, tagged), tagged, tuple(span for _, span in lines), shifted)
 
 
-def generate_function(kernel: ir.Kernel, name: str, helpers: set[str]) -> str:
-    """The kernel as a device function, for an entry that is written elsewhere. It adds to `helpers`."""
-    out = Writer()
-    _write_kernel(out, f"__aicore__ inline void {name}", [], kernel, Namer(), helpers)
+def generate_function(kernel: ir.Kernel, name: str, helpers: set[str], takes_block: bool = False) -> str:
+    """The kernel as a device function, for an entry that is written elsewhere. It adds to `helpers`.
+
+    With `takes_block`, a last parameter stands for `GetBlockIdx()`.
+    """
+    out, names = Writer(), Namer()
+    block = names.declare("block index", "block_index") if takes_block else None
+    _write_kernel(out, f"__aicore__ inline void {name}", [], kernel, names, helpers, block)
     return "".join(f"{text}\n" for text, _ in out.lines)
 
 
@@ -107,12 +111,14 @@ def _write_kernel(
     kernel: ir.Kernel,
     names: Namer,
     helpers: set[str],
+    block: str | None = None,
 ) -> dict[int, list[ir.Buffer]]:
     for param in kernel.arguments:
         names.declare(param, f"{param.name}_gm" if isinstance(param, ir.Buffer) else param.name)
     for var in _passed_as(kernel):
         names.declare(("passed", var), f"{var.name}_arg")
-    declared = ", ".join(f"{kind} {name}" for kind, name in _parameters(kernel, names, "GM_ADDR"))
+    parameters = [*_parameters(kernel, names, "GM_ADDR"), *([("int32_t", block)] if block else [])]
+    declared = ", ".join(f"{kind} {name}" for kind, name in parameters)
     tensors: dict[int, list[ir.Buffer]] = {}
     with shallow(kernel.span), out.braces(f"{head_line}({declared})"):
         out.write(*opening)
@@ -122,7 +128,7 @@ def _write_kernel(
             out.span = kernel.span
             with out.braces(f"if ASCEND_IS_{_UNITS[scope.core]}"):
                 inner = names.scope()
-                _write_place(out, kernel, scope, inner)
+                _write_place(out, kernel, scope, inner, block or "AscendC::GetBlockIdx()")
                 _write_tensors(out, kernel, scope, inner)
                 statements = Statements(out, inner, helpers)
                 statements.block(_with_final_barrier(scope.body, kernel.span))
@@ -144,13 +150,13 @@ def _write_scalars(out: Writer, kernel: ir.Kernel, names: Namer, used: set[ir.Va
             out.write(f"const {held_as(var).cpp} {names[var]} = {value};")
 
 
-def _write_place(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer) -> None:
+def _write_place(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer, block: str) -> None:
     used = ir.variables(scope.body)
     share = " / 2" if scope.core is Core.VECTOR and kernel.vector_cores == 2 else ""
-    within = "GetBlockIdx() % 2" if kernel.cores_apart == 2 else "GetSubBlockIdx()"
-    for var, value in ((kernel.cid, f"GetBlockIdx(){share}"), (kernel.vid, within)):
+    within = f"{block} % 2" if kernel.cores_apart == 2 else "AscendC::GetSubBlockIdx()"
+    for var, value in ((kernel.cid, f"{block}{share}"), (kernel.vid, within)):
         if var in used:
-            out.write(f"const {held_as(var).cpp} {names.declare(var, var.name)} = AscendC::{value};")
+            out.write(f"const {held_as(var).cpp} {names.declare(var, var.name)} = {value};")
 
 
 def _write_tensors(out: Writer, kernel: ir.Kernel, scope: ir.Scope, names: Namer) -> None:

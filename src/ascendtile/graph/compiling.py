@@ -8,21 +8,21 @@ from functools import cache, partial
 from typing import Any
 
 from ascendtile import ir, settings
-from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.diagnostics.wording import count, node_title
-from ascendtile.hardware.dtypes import I32
 from ascendtile.jit import JITKernel
 from ascendtile.jit.lowering import environment
 from ascendtile.jit.memo import JitOptions, Memo
 from ascendtile.language import PrimFunc
 from ascendtile.language.values import unwrap
 from ascendtile.opdef import dims
-from ascendtile.opdef.builtin.kernels.layout_conversion import clear_padding
 from ascendtile.opdef.declaration import Operator
-from ascendtile.opdef.implementations import users_code
-from ascendtile.opdef.ports import Argument, flatten, for_kernel, map_ports, map_sizes
+from ascendtile.opdef.ports import Argument, flatten, map_ports, map_sizes
+from ascendtile.opdef.scheduling import FusedKernel, clear_padding
 from ascendtile.opdef.specs import Launch, Prebuilt, TensorSpec
+from ascendtile.opdef.users_code import users_code
 from ascendtile.recent import Recent
+from ascendtile.tensor import Symbol
 
 from .blaming import blamed_on_node
 from .choosing import frozen
@@ -37,8 +37,13 @@ Sizes = Mapping[ir.Var, int]
 
 @dataclass(frozen=True, slots=True)
 class CompiledLaunch:
-    kernel: JITKernel | Prebuilt
+    kernel: JITKernel | FusedKernel | Prebuilt
     tensors: Sequence[TensorSpec]
+
+    @property
+    def to_build(self) -> JITKernel | None:
+        kernel = self.kernel.step.kernel if isinstance(self.kernel, FusedKernel) else self.kernel
+        return kernel if isinstance(kernel, JITKernel) and not kernel.is_built else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,16 +56,29 @@ class KernelRequest:
     attributes: Mapping[str, Any]
     sizes: Sizes
     subject: str
+    node_span: Span | None = None
+
+    @property
+    def lines(self) -> dict[Span | None, Span]:
+        """A built-in operator is reported at its node's line, since its own are not the user's."""
+        return {self.operator.span: self.node_span} if self.node_span and self.operator.is_builtin else {}
 
     @property
     def key(self) -> Hashable:
         values = frozen([spec.value for spec in flatten(self.inputs)])
         return self.operator, self.inputs, self.outputs, frozen(dict(self.attributes)), values, environment()
 
+    def with_fixed_sizes(self) -> "KernelRequest":
+        fix = partial(map_sizes, partial(dims.evaluated, self.sizes))
+        attributes = {name: fix(value) for name, value in self.attributes.items()}
+        return replace(
+            self, inputs=fix(self.inputs), outputs=fix(self.outputs), attributes=attributes, sizes={}
+        )
 
-_symbol = cache(lambda number: ir.Var(f"n{number}", I32, 0))
+
+_symbol = cache(lambda number, typical: Symbol.named(f"n{number}", typical))
 _memo = Memo(_MOST_REMEMBERED)
-_builtin = Recent[list[CompiledLaunch]](_MOST_REMEMBERED)
+_builtin = Recent[list[CompiledLaunch] | dims.Undecided](_MOST_REMEMBERED)
 """The built-in kernels, kept so that each run of a large model need not parse them again."""
 
 
@@ -75,10 +93,11 @@ def request_for(step: Step, sizes: Sizes) -> KernelRequest:
         if not entry.flag("dynamicShapeSupport"):
             return ir.evaluate(size, sizes)
         for symbol in ir.find(size, ir.Var):
-            renamed.setdefault(symbol, _symbol(len(renamed)))
+            renamed.setdefault(symbol, _symbol(len(renamed), typical.get(symbol, 1)))
         return ir.substitute(size, renamed)
 
     held = (*map_ports(lambda use: use.spec, step.inputs), *map_ports(lambda slot: slot.spec, step.outputs))
+    typical = dims.typical_values([spec.shape for spec in flatten(held)])
     named = (
         _named(argument, port.name + (OUTPUT_MARK if "output" in group else ""), group in entry.value_groups)
         for (group, port), argument in zip(entry.prototype.groups().items(), held, strict=True)
@@ -87,7 +106,7 @@ def request_for(step: Step, sizes: Sizes) -> KernelRequest:
     attributes = {name: map_sizes(resize, value) for name, value in step.attributes.items()}
     values = {ours: sizes[theirs] for theirs, ours in renamed.items()}
     subject = node_title(step.name, step.op_type)
-    return KernelRequest(operator, tensors[:split], tensors[split:], attributes, values, subject)
+    return KernelRequest(operator, tensors[:split], tensors[split:], attributes, values, subject, step.span)
 
 
 def _named(argument: Argument, name: str, keeps_value: bool) -> Argument:
@@ -100,19 +119,37 @@ def compile_all(requests: Sequence[KernelRequest]) -> list[list[CompiledLaunch]]
     """Compile the requests. Their kernels are parsed one after another, and built in parallel."""
     keys = [request.key for request in requests]
     compiled: dict[Hashable, list[CompiledLaunch]] = {}
-    pool, builds = ThreadPoolExecutor(settings.cpu_count()), []
+    pool, builds = ThreadPoolExecutor(settings.cpu_count()), {}
     try:
         for key, request in dict(zip(keys, requests, strict=True)).items():
-            lower = partial(_lowered, request)
-            compiled[key] = _builtin.get(key, lower) if request.operator.is_builtin else lower()
-            kernels = (it.kernel for it in compiled[key] if isinstance(it.kernel, JITKernel))
-            unbuilt = (kernel for kernel in kernels if not kernel.is_built)
-            builds += [pool.submit(copy_context().run, _build, it, request.subject) for it in unbuilt]
-        for build in builds:
+            compiled[key] = _for_sizes(request)
+            for kernel in filter(None, (it.to_build for it in compiled[key])):
+                if kernel not in builds:
+                    builds[kernel] = pool.submit(copy_context().run, _build, kernel, request.subject)
+        for build in builds.values():
             build.result()
     finally:
         pool.shutdown(cancel_futures=True)
     return [compiled[key] for key in keys]
+
+
+def _for_sizes(request: KernelRequest) -> list[CompiledLaunch]:
+    """Kernels for all values of the symbols if there can be such, and otherwise for this run's."""
+
+    def attempt() -> list[CompiledLaunch] | dims.Undecided:
+        try:
+            return _lowered(request)
+        except dims.Undecided as undecided:
+            return undecided
+
+    if 0 in request.sizes.values():
+        return _for_sizes(request.with_fixed_sizes())
+    found = _builtin.get(request.key, attempt) if request.operator.is_builtin else attempt()
+    if not isinstance(found, dims.Undecided):
+        return found
+    if not request.sizes:
+        raise found
+    return _for_sizes(request.with_fixed_sizes())
 
 
 def launches_for(request: KernelRequest) -> list[Launch]:
@@ -121,9 +158,10 @@ def launches_for(request: KernelRequest) -> list[Launch]:
         launches = operator.launches(*tensors, **request.attributes)
         if not launches:
             _check_alias(request)
-        for spec in flatten(request.outputs) if launches and not operator.keeps_padding else ():
+        is_written = bool(launches) and not isinstance(launches[0].kernel, FusedKernel)
+        for spec in flatten(request.outputs) if is_written and not operator.keeps_padding else ():
             # Later operators need zeros in the padding, which this operator may have overwritten.
-            launches += clear_padding(map_sizes(for_kernel, spec)) if spec.is_heavy else []
+            launches += clear_padding(spec)
         return [_checked(launch) for launch in launches]
 
 
@@ -138,7 +176,7 @@ def _check_alias(request: KernelRequest) -> None:
 
 def _checked(launch: Launch) -> Launch:
     tensors = [spec.map_sizes(unwrap) for spec in launch.tensors]
-    if isinstance(launch.kernel, Prebuilt):
+    if isinstance(launch.kernel, Prebuilt | FusedKernel):
         return Launch(launch.kernel, tensors)
     func = getattr(launch.kernel, "prim_func", launch.kernel)
     if not isinstance(func, PrimFunc):
@@ -154,7 +192,7 @@ def _lowered(request: KernelRequest) -> list[CompiledLaunch]:
     compiled = []
     for launch in launches_for(request):
         kernel = launch.kernel
-        if not isinstance(kernel, Prebuilt):
+        if not isinstance(kernel, Prebuilt | FusedKernel):
             workspaces = list(range(len(launch.tensors), len(kernel.kernel.params)))
             with blamed_on_node(request.subject, None):
                 kernel = _memo.compile(kernel, JitOptions(workspace_idx=workspaces), build=False)

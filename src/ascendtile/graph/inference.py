@@ -8,11 +8,11 @@ from ascendtile.diagnostics.wording import count
 from ascendtile.library.libraries import Library
 from ascendtile.opdef import dims
 from ascendtile.opdef.declaration import Operator
-from ascendtile.opdef.implementations import users_code
 from ascendtile.opdef.info import Presence, Prototype
 from ascendtile.opdef.layouts import sizes_of
 from ascendtile.opdef.ports import flatten, map_ports
 from ascendtile.opdef.specs import TensorSpec
+from ascendtile.opdef.users_code import users_code
 
 from .nodes import Value
 

@@ -69,7 +69,7 @@ class _Planner:
 
         outputs = map_ports(storage_for, candidate.outputs)
         step = Step(node.name, support.implementation, support.attributes, tuple(inputs), outputs)
-        step.notes = tuple(_notes(node, choice))
+        step.notes, step.span = tuple(_notes(node, choice)), node.span
         for value, use in zip(flatten(node.outputs), self._emit(step), strict=True):
             self._held[value.tensor] = use
 

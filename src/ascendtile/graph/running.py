@@ -17,6 +17,7 @@ from ascendtile.jit import JITKernel, shapes
 from ascendtile.opdef import dims
 from ascendtile.opdef.padding import fresh_output
 from ascendtile.opdef.ports import flatten
+from ascendtile.opdef.scheduling import FusedKernel
 from ascendtile.opdef.specs import Prebuilt, TensorSpec
 
 from .blaming import blamed, blamed_on_node
@@ -151,7 +152,7 @@ def _run_step(
     if not kernels:
         return list(inputs[: len(outputs)])
     tensors = {spec.name: array for spec, array in zip(flatten(request.inputs), inputs, strict=True)}
-    for spec in outputs:
+    for spec in () if isinstance(kernels[0].kernel, FusedKernel) else outputs:
         # An output named like an input updates it, in a copy, for other nodes may still read the original.
         if (source := spec.name.replace(OUTPUT_MARK, "")) in tensors:
             tensors[spec.name] = tensors[source] = device.copy(tensors[source], tuple(tensors[source].shape))
@@ -166,6 +167,8 @@ def _run_step(
             if isinstance(each.kernel, Prebuilt):
                 arrays = _run_prebuilt(each.kernel, each.tensors, tensors, request.sizes)
                 tensors |= {it.name: device.place(arrays[it.name]) for it in outputs if it.name in arrays}
+            elif isinstance(each.kernel, FusedKernel):
+                each.kernel.run([tensors[spec.name] for spec in each.tensors], request.sizes, request.lines)
             else:
                 _run_kernel(each.kernel, [tensors[spec.name] for spec in each.tensors], request.sizes)
     return [tensors[spec.name] for spec in outputs]

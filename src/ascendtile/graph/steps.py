@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from ascendtile.diagnostics import Span
 from ascendtile.library.libraries import Implementation
 from ascendtile.opdef.specs import TensorSpec
 
@@ -46,6 +47,8 @@ class Step:
     reason: str = ""
     """Why the engine inserted the step; empty for a node of the graph."""
     notes: tuple[str, ...] = ()
+    span: Span | None = None
+    """The line that added its node."""
 
     @property
     def op_type(self) -> str:

@@ -11,13 +11,13 @@ from ascendtile.diagnostics.wording import printable
 from ascendtile.library.libraries import Implementation, Library
 from ascendtile.opdef import dims
 from ascendtile.opdef.declaration import to_combinations
-from ascendtile.opdef.implementations import users_code
 from ascendtile.opdef.info import Combination, Form
 from ascendtile.opdef.info.values import spell_value
 from ascendtile.opdef.layouts import HEAVY_FORMATS, c0_of, why_not_stored, with_all_axes
 from ascendtile.opdef.patterns import is_scalar_operand, why_pattern_forbids
 from ascendtile.opdef.ports import Argument, flatten, map_ports
 from ascendtile.opdef.specs import TensorSpec
+from ascendtile.opdef.users_code import users_code
 
 from .inference import fit_ports
 from .nodes import Node

@@ -1,4 +1,4 @@
-"""Ready kernels, written in the language.
+"""Ready kernels.
 
 Each function takes torch tensors or NumPy arrays and returns the same kind. Its module also has the kernel's
 factory, for those who want to choose the tiles or read the Ascend C.

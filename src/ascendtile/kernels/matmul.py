@@ -1,59 +1,50 @@
 """Matrix products."""
 
+from functools import partial
 from typing import Any
 
-from ascendtile import language as T
-from ascendtile.jit import jit
+from ascendtile import settings
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware.dtypes import I32
+from ascendtile.language import PrimFunc
+from ascendtile.tensor import Tensor, contract, library, placeholder
+from ascendtile.tensor.contract.kernels import ProductKernels
 
-from .shapes import FLOATS, cores, dtype_of, sizes_of, tile
+from .formulas import factory, on_vector_cores, run, with_shapes
+from .shapes import FLOATS, dtype_of, sizes_of
 
 
-@jit(out_idx=-1)
+@factory
 def matmul_kernel(
     M: int,
     N: int,
     K: int,
-    block_M: int,
-    block_N: int,
-    block_K: int,
+    block_M: int | None = None,
+    block_N: int | None = None,
+    block_K: int | None = None,
     dtype: str = "float16",
     transpose_b: bool = False,
-) -> T.PrimFunc:
-    accumulator, result = ("int32", "int32") if dtype == "int8" else ("float32", dtype)
-    tiles_across = T.ceildiv(N, block_N)
-
-    @T.prim_func
-    def matmul(
-        A: T.Tensor((M, K), dtype),
-        B: T.Tensor((N, K) if transpose_b else (K, N), dtype),
-        C: T.Tensor((M, N), result),
-    ) -> None:
-        with T.Kernel(T.ceildiv(M, block_M) * tiles_across) as (cid, _):
-            a = T.alloc_shared((block_M, block_K), dtype)
-            b = T.alloc_shared((block_N, block_K) if transpose_b else (block_K, block_N), dtype)
-            c = T.alloc_fragment((block_M, block_N), accumulator)
-            row, col = cid // tiles_across * block_M, cid % tiles_across * block_N
-            for k in range(T.ceildiv(K, block_K)):
-                T.copy(A[row, k * block_K], a)
-                T.copy(B[col, k * block_K] if transpose_b else B[k * block_K, col], b)
-                T.gemm_v0(a, b, c, transpose_B=transpose_b, init=k == 0)
-            T.copy(c, C[row, col])
-
-    return matmul
+) -> PrimFunc:
+    """A side of the tiles that is None is chosen for you. A product too thin for the cube has no tiles."""
+    sides = block_M, block_N, block_K
+    if min(it for it in (M, N, K, *sides) if it is not None) < 1:
+        raise Error(Kind.ARGUMENT, f"the sizes {M, N, K} and the tiles {sides} must be positive")
+    a, b = placeholder("A", (M, K), dtype), placeholder("B", (N, K) if transpose_b else (K, N), dtype)
+    product = _product(transpose_b, a, b)
+    launch = contract.contract(product, lambda it: it.formula is None)
+    if launch is None or not isinstance(launch.kernels, ProductKernels):
+        return on_vector_cores([a, b], product)
+    return with_shapes(launch.kernels.with_tiles(settings.chip(), *sides).func, launch, [a, b])
 
 
-def matmul_tiles(M: int, N: int, K: int, dtype: str) -> tuple[int, int, int]:
-    """The largest tiles that still give every core some work."""
-    for most_M, most_N in ((128, 256), (128, 128), (64, 128), (64, 64)):
-        block_M, block_N = tile(M, most_M, 32), tile(N, most_N, 32)
-        if T.ceildiv(M, block_M) * T.ceildiv(N, block_N) >= cores():
-            break
-    return block_M, block_N, tile(K, 128 if dtype == "float32" else 256, 32)
+def _product(transpose_b: bool, a: Tensor, b: Tensor) -> Tensor:
+    return library.matmul(
+        a, library.permuted(b, (1, 0)) if transpose_b else b, a.dtype if a.dtype.is_float else I32
+    )
 
 
 def matmul(a: Any, b: Any, transpose_b: bool = False) -> Any:
     """`a @ b`, or `a @ b.T`. Floats add up in float32 and keep their dtype; int8 gives int32."""
-    dtype = dtype_of((*FLOATS, "int8"), a=a, b=b)
-    size = sizes_of(a=(a, "M K"), b=(b, "N K" if transpose_b else "K N"))
-    shape = size["M"], size["N"], size["K"]
-    return matmul_kernel(*shape, *matmul_tiles(*shape, dtype), dtype, transpose_b)(a, b)
+    dtype_of((*FLOATS, "int8"), a=a, b=b)
+    sizes_of(a=(a, "M K"), b=(b, "N K" if transpose_b else "K N"))
+    return run(partial(_product, transpose_b), a=a, b=b)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ascendtile import settings
 from ascendtile.device import arrays
 from ascendtile.diagnostics import Error, Kind
 
@@ -43,7 +42,3 @@ def tile(size: int, most: int, unit: int = 16) -> int:
 def padded(size: int, unit: int = 16) -> int:
     """The least multiple of `unit` that covers `size`."""
     return -(-size // unit) * unit
-
-
-def cores() -> int:
-    return settings.chip().cube_cores

@@ -3,21 +3,28 @@
 import inspect
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NewType
 
 from ascendtile.diagnostics import Error, Kind, Span, located
 from ascendtile.diagnostics.wording import count, did_you_mean
 from ascendtile.lazy import cached_property
+from ascendtile.tensor import Tensor, placeholder
+from ascendtile.tensor.formulas import written_at
+from ascendtile.tensor.library import converted, reshaped
 
 from . import dims
 from .findings import Findings
+from .formulas import Formula
 from .info import Attribute, Combination, Entry, Form, Port, Presence, Prototype
 from .info.checks import check_entry
 from .info.prototype import MARKS
 from .info.values import coerce_value
 from .info.vocabulary import numpy_name
+from .layout_formulas import with_zero_padding
 from .ports import Argument, flatten, for_kernel, map_ports, map_sizes
+from .scheduling import launches_of
 from .specs import Launch, TensorSpec
 
 DTypeName = NewType("DTypeName", str)
@@ -56,6 +63,7 @@ class Operator:
     prototype: Prototype
     combinations: tuple[Combination, ...]
     factory: Callable[..., Any]
+    """It takes a spec for each tensor, and gives kernels or formulas over the specs' `tensor`s."""
     inference: Callable[..., Any]
     keys: Mapping[str, str] = field(default_factory=dict)
     """The keys of its entry that the prototype and the combinations do not give."""
@@ -126,10 +134,28 @@ class Operator:
 
     def launches(self, /, *tensors: Argument, **attributes: Any) -> list[Launch]:
         """The factory's launches for these inputs and outputs. A bare kernel takes all the tensors."""
+        split = len(self.prototype.inputs)
+        with written_at(self.span):
+            inputs, outputs = map_ports(_with_placeholder, tensors[:split]), tensors[split:]
+            made = self.answer(*inputs, *outputs, **attributes)
+            if made and isinstance(made[0], Tensor):
+                return launches_of(flatten(inputs), flatten(outputs), made)
+        return [each if isinstance(each, Launch) else Launch(each, flatten(tensors)) for each in made]
+
+    def answer(self, /, *tensors: Argument, **attributes: Any) -> list[Any]:
+        """Its kernels, or else the stored elements of each output, with zeros in their padding.
+
+        Those are formulas over the inputs' `tensor`s, which may be the answers of other operators.
+        """
         values = {name: map_sizes(for_kernel, value) for name, value in self.bind(attributes).items()}
         made = self.factory(*map_sizes(for_kernel, tensors), **values)
         listed = made if isinstance(made, list) else [made]
-        return [each if isinstance(each, Launch) else Launch(each, flatten(tensors)) for each in listed]
+        if not (listed and isinstance(listed[0], Tensor)):
+            return listed
+        is_packed = isinstance(self.factory, Formula) and not self.factory.sees_stored
+        outputs = flatten(tensors[len(self.prototype.inputs) :])
+        results = [converted(reshaped(it, y.shape), y.dtype) for it, y in zip(listed, outputs, strict=True)]
+        return results if self.keeps_padding or is_packed else list(map(with_zero_padding, results, outputs))
 
     def __call__(self, *inputs: Any, **attributes: Any) -> Any:
         """Run it on arrays, as a graph of one node."""
@@ -140,13 +166,20 @@ class Operator:
         return {**vars(self), "engine": Operator.engine}
 
 
+def _with_placeholder(spec: TensorSpec) -> TensorSpec:
+    """A kernel may take a dtype that the tensor layer lacks."""
+    with suppress(Error):
+        return replace(spec, tensor=placeholder(spec.name, spec.shape, spec.dtype))
+    return spec
+
+
 def operator(
     op_type: str,
     *,
-    inputs: str,
-    outputs: str,
+    inputs: str | None = None,
+    outputs: str = "y",
     supports: Iterable[str | Sequence[str]] = (),
-    infer: Callable[..., Any] = like_first,
+    infer: Callable[..., Any] | None = None,
     pattern: str | None = None,
     heavy: bool = False,
     precision_reduce: bool | None = None,
@@ -156,10 +189,10 @@ def operator(
     select_format: Callable[..., Any] | None = None,
     keys: Mapping[str, str] | None = None,
 ) -> Callable[[Callable[..., Any]], Operator]:
-    """Declare the function below as an operator's kernel factory.
+    """Declare the function below as an operator: its formula, or its kernel's factory.
 
-    The factory takes a `TensorSpec` for each input and output. Its keyword-only parameters are the
-    attributes. See docs/operators/operators.md for the options.
+    A formula takes a `Tensor` for each input, and a factory a `TensorSpec` for each input and output. The
+    keyword-only parameters are the attributes. See docs/operators/operators.md for the options.
     """
     flags = {
         "heavyOp": heavy or None,
@@ -171,16 +204,34 @@ def operator(
     more = {f"{name}.flag": str(flag).lower() for name, flag in flags.items() if flag is not None}
     more |= {"op.pattern": pattern} if pattern else {}
 
-    def declare(factory: Callable[..., Any]) -> Operator:
-        span = Span(factory.__code__.co_filename, factory.__code__.co_firstlineno)
-        place = {"opFile.value": inspect.getmodulename(span.file), "opInterface.value": factory.__name__}
+    def declare(function: Callable[..., Any]) -> Operator:
+        code = inspect.unwrap(function).__code__
+        span = Span(code.co_filename, code.co_firstlineno)
+        place = {"opFile.value": inspect.getmodulename(span.file), "opInterface.value": function.__name__}
         all_keys = {**more, **{key: name for key, name in place.items() if name}, **(keys or {})}
         with located(span):
-            prototype = Prototype(op_type, _ports(inputs), _ports(outputs), _attributes(factory))
-            _check_signature(factory, prototype)
-            combinations = to_combinations(supports, prototype)
+            given = _parameter_ports(function) if inputs is None else _ports(inputs)
+            prototype = Prototype(op_type, given, _ports(outputs), _attributes(function))
+            formula = (
+                Formula(function, prototype, pattern, span)
+                if takes_only_inputs(function, prototype)
+                else None
+            )
+            if formula is None:
+                _check_signature(function, prototype)
+            rows = [_completed(row, formula) for row in supports] if formula and not infer else supports
+            combinations = to_combinations(rows, prototype)
+        inference = infer or (formula.infer if formula else like_first)
         made = Operator(
-            prototype, combinations, factory, infer, all_keys, check, select_format, keeps_padding, span
+            prototype,
+            combinations,
+            formula or function,
+            inference,
+            all_keys,
+            check,
+            select_format,
+            keeps_padding,
+            span,
         )
         findings = Findings()
         check_entry(made.entry, findings)
@@ -197,30 +248,70 @@ def _ports(names: str) -> tuple[Port, ...]:
     return tuple(Port(word.rstrip("?*"), _SUFFIXES.get(word[-1], Presence.REQUIRED)) for word in words)
 
 
+def _parameter_ports(function: Callable[..., Any]) -> tuple[Port, ...]:
+    """A formula's inputs. One that has a default is optional."""
+    parameters = inspect.signature(function).parameters.values()
+    return tuple(
+        Port(it.name, Presence.REQUIRED if it.default is it.empty else Presence.OPTIONAL)
+        for it in parameters
+        if it.kind in (it.POSITIONAL_ONLY, it.POSITIONAL_OR_KEYWORD)
+    )
+
+
+def _form(cell: str) -> Form:
+    return Form(numpy_name(cell.split()[0]), [*cell.split(), "ND"][1])
+
+
+def _is_cell(cell: str) -> bool:
+    return len(cell.split()) in (1, 2)
+
+
+def _completed(row: str | Sequence[str], formula: Formula) -> str | Sequence[str]:
+    """A formula's row need name only its inputs. The outputs then have the first input's format."""
+    inputs, outputs = formula.prototype.inputs, formula.prototype.outputs
+    cells = [row] * len(inputs) if isinstance(row, str) else list(row)
+    if not cells or len(cells) != len(inputs) or not all(map(_is_cell, cells)):
+        return row
+    forms = list(map(_form, cells))
+    dtypes = formula.output_dtypes(forms) or [forms[0].dtype] * len(outputs)
+    return [*cells, *(f"{dtype} {forms[0].format}" for dtype in dtypes)]
+
+
 def to_combinations(rows: Iterable[str | Sequence[str]], prototype: Prototype) -> tuple[Combination, ...]:
     """A row is `"dtype format"` for all tensors, or one such string for each."""
     total, combinations = len(prototype.groups()), []
     for row in rows:
         cells = [row] * total if isinstance(row, str) else list(row)
-        if len(cells) != total or not all(len(cell.split()) in (1, 2) for cell in cells):
+        if len(cells) != total or not all(map(_is_cell, cells)):
             cause = f'{row!r} must be "dtype format", or one such string for each of the {total} tensors'
             raise Error(Kind.ARGUMENT, cause)
-        forms = [Form(numpy_name(cell.split()[0]), [*cell.split(), "ND"][1]) for cell in cells]
+        forms = list(map(_form, cells))
         combinations.append(
             Combination(tuple(forms[: len(prototype.inputs)]), tuple(forms[len(prototype.inputs) :]))
         )
     return tuple(combinations)
 
 
+def _takes(function: Callable[..., Any], tensors: int, prototype: Prototype) -> bool:
+    try:
+        inspect.signature(function).bind(*range(tensors), **{it.name: None for it in prototype.attributes})
+    except TypeError:
+        return False
+    return True
+
+
+def takes_only_inputs(function: Callable[..., Any], prototype: Prototype) -> bool:
+    """Whether it is a formula. A kernel's factory also takes the outputs."""
+    inputs, tensors = len(prototype.inputs), len(prototype.groups())
+    return _takes(function, inputs, prototype) and not _takes(function, tensors, prototype)
+
+
 def _check_signature(factory: Callable[..., Any], prototype: Prototype) -> None:
     names = [port.name for port in prototype.groups().values()]
-    try:
-        inspect.signature(factory).bind(
-            *names, **{attribute.name: None for attribute in prototype.attributes}
-        )
-    except TypeError:
+    if not _takes(factory, len(names), prototype):
         cause = f"{factory.__name__} must take one parameter for each of {', '.join(names)}"
-        raise Error(Kind.ARGUMENT, cause, remedy="put the attributes after a `*`") from None
+        remedy = "put the attributes after a `*`; a formula takes only the inputs"
+        raise Error(Kind.ARGUMENT, cause, remedy=remedy)
 
 
 def _attributes(factory: Callable[..., Any]) -> tuple[Attribute, ...]:

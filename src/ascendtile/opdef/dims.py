@@ -1,6 +1,7 @@
 """Sizes that may be symbolic. These functions take the IR's expressions and a kernel's scalars alike."""
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -14,6 +15,7 @@ Dim: TypeAlias = Any
 """An int, or an expression of a graph's symbols."""
 Shape: TypeAlias = tuple[Dim, ...]
 _MOST_TERMS = 1000
+_TYPICAL_ROW, _TYPICAL_ELEMENTS = 512, 1 << 19
 
 
 def is_static(*sizes: Dim) -> bool:
@@ -29,17 +31,35 @@ def check_simple(size: Dim) -> None:
         raise Undecided(f"a symbolic size has more than {_MOST_TERMS} terms")
 
 
+def evaluated(values: Mapping[ir.Var, int], size: Any) -> Any:
+    """For `map_sizes`, which also passes what is no size."""
+    return ir.evaluate(size, values) if isinstance(size, ir.Expr) else size
+
+
+def typical_values(shapes: Sequence[Shape]) -> dict[ir.Var, int]:
+    """For each symbol, a value for which tiles are chosen that also serve much smaller and larger ones.
+
+    A row is taken to be long. The other symbols make the largest tensor give each core a few tiles.
+    """
+    values = {it: _TYPICAL_ROW for shape in shapes if len(shape) > 1 for it in ir.variables(shape[-1:])}
+    others = ir.variables(tuple(shapes)) - values.keys()
+    value = _TYPICAL_ELEMENTS
+    while value > 1 and any(
+        math.prod(evaluated(values | dict.fromkeys(others, value), size) for size in shape)
+        > _TYPICAL_ELEMENTS
+        for shape in shapes
+        if not others.isdisjoint(ir.variables(shape))
+    ):
+        value //= 2
+    return values | dict.fromkeys(others, value)
+
+
 def is_one(size: Dim) -> bool:
     return isinstance(size, int) and size == 1
 
 
 def _factored(*sizes: Dim) -> ir.Product:
     return ir.Product.of(*map(unwrap, sizes))
-
-
-def is_negative(size: Dim) -> bool:
-    """For a product of sizes and a number, whether the number is negative."""
-    return _factored(size).number < 0
 
 
 def product(sizes: Iterable[Dim]) -> Dim:

@@ -3,11 +3,10 @@
 import ast
 import hashlib
 import importlib
+import inspect
 import os
 import sys
-import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -18,12 +17,13 @@ from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.diagnostics.reading import read_bytes
 from ascendtile.diagnostics.wording import did_you_mean, printable
 
-from .declaration import Operator
+from .declaration import Operator, takes_only_inputs
+from .formulas import Formula
 from .info import Entry
 from .info.checks import MODULE_NAME
+from .users_code import users_code
 
 BUILTIN_FOLDER = Path(__file__).with_name("builtin")
-_TBE_PACKAGES = ("te", "tbe", "topi")
 
 
 @dataclass(frozen=True)
@@ -123,39 +123,24 @@ def builtin_operators() -> dict[str, Operator]:
     return {op.op_type: op for file in files for op in declared_in(load_module(BUILTIN_FOLDER, file))}
 
 
-@contextmanager
-def users_code(doing: str, span: Span | None) -> Iterator[None]:
-    """Report an exception from a library's Python at its last line in the file that `span` is in."""
-    try:
-        yield
-    except (Error, Warning):
-        raise
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        places = [Span(frame.filename, frame.lineno or 1) for frame in frames]
-        if isinstance(error, SyntaxError) and error.filename:
-            places.append(Span(error.filename, error.lineno or 1))
-        own = [place for place in places if span and Path(place.file).name == Path(span.file).name]
-        cause = f"{doing} raised {type(error).__name__}: {error}"
-        needs_cann = isinstance(error, ImportError) and (error.name or "").partition(".")[0] in _TBE_PACKAGES
-        remedy = "a TBE kernel runs only under CANN: write it in TileLang or Ascend C" if needs_cann else ""
-        raise Error(Kind.TYPE, cause, own[-1] if own else span, remedy=remedy) from error
-
-
 def adopt(entry: Entry, factory: Callable[..., Any], module: Any, model: Operator | None) -> Operator:
     """An operator from a hand-written entry and a plain function.
 
     As in TBE, the hooks are functions of the same module. `model` is the built-in operator of this type.
     """
-    inference = getattr(module, "infer", None) or (model and partial(_infer_like, model))
+    keys = {"op.pattern": model.keys["op.pattern"]} if model and "op.pattern" in model.keys else {}
+    check, select = (getattr(module, name, None) for name in ("check_supported", "op_select_format"))
+    code = getattr(inspect.unwrap(factory), "__code__", None)
+    span = Span(code.co_filename, code.co_firstlineno) if code and module else entry.span
+    inference = getattr(module, "infer", None)
+    if takes_only_inputs(factory, entry.prototype):
+        factory = formula = Formula(factory, entry.prototype, entry.keys.get("op.pattern"), span)
+        inference = inference or formula.infer
+    inference = inference or (model and partial(_infer_like, model))
     if not inference:
         cause = f"nothing infers the outputs of {entry.op_type}"
         remedy = "define `infer` beside its function, or declare the function with @operator"
         raise Error(Kind.NAME, cause, entry.span, remedy=remedy)
-    keys = {"op.pattern": model.keys["op.pattern"]} if model and "op.pattern" in model.keys else {}
-    check, select = (getattr(module, name, None) for name in ("check_supported", "op_select_format"))
-    code = getattr(factory, "__code__", None)
-    span = Span(code.co_filename, code.co_firstlineno) if code and module else entry.span
     return Operator(
         entry.prototype, tuple(entry.combinations()), factory, inference, keys, check, select, span=span
     )

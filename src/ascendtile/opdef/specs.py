@@ -27,6 +27,8 @@ class TensorSpec:
     """In a kernel, its port: `x`, or `x[1]` for one of several."""
     value: Any = field(default=None, compare=False, repr=False)
     """A constant's data. A kernel is given it only for a `valueDepend` input."""
+    tensor: Any = field(default=None, compare=False, repr=False)
+    """For an input of a factory that answers with formulas: its stored elements, in the tensor layer."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "shape", tuple(self.shape))

@@ -1,6 +1,6 @@
 """Operators: their declarations, the information library, and the engine that runs a graph of them.
 
-This module only re-exports the public names of `opdef`, `projects`, `library` and `graph`.
+This module only re-exports the public names of `tensor`, `opdef`, `projects`, `library` and `graph`.
 """
 
 from ascendtile.graph.graph import Graph
@@ -16,6 +16,7 @@ from ascendtile.opdef.info import Entry, read_entries, to_ini, to_json
 from ascendtile.opdef.specs import Launch, TensorSpec
 from ascendtile.projects import Stored
 from ascendtile.projects.export import export_operator
+from ascendtile.tensor.handles import Tensor, compute, reduce
 
 __all__ = [
     "DTypeName",
@@ -29,9 +30,11 @@ __all__ = [
     "Refusal",
     "StepProfile",
     "Stored",
+    "Tensor",
     "TensorSpec",
     "Value",
     "broadcast",
+    "compute",
     "each",
     "export_operator",
     "like_first",
@@ -39,6 +42,7 @@ __all__ = [
     "operator",
     "plan",
     "read_entries",
+    "reduce",
     "to_ini",
     "to_json",
 ]

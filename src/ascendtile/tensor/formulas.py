@@ -78,7 +78,8 @@ class Tensor(ir.Buffer):
     def __getitem__(self, key: Any) -> Any:
         indices = key if isinstance(key, tuple) else (key,)
         if len(indices) != len(self.shape):
-            cause = f"{self.name} has shape {self.shape}, so an element needs {len(self.shape)} indices"
+            shape = ", ".join(map(ir.show, self.shape))
+            cause = f"{self.name} has shape ({shape}), so an element needs {len(self.shape)} indices"
             raise Error(Kind.SHAPE, cause)
         return wrap(ir.Load(self, tuple(map(_index, indices, self.shape)), self.dtype))
 
@@ -122,10 +123,10 @@ def current_span() -> Span | None:
 
 
 def defined(name: str, shape: Sequence[Any], dtype: Any, formula: Formula | None) -> Tensor:
-    return Tensor(name, _shape(shape), find_dtype(dtype), Memory.GM, current_span(), formula=formula)
+    return Tensor(name, shape_of(shape), find_dtype(dtype), Memory.GM, current_span(), formula=formula)
 
 
-def _shape(given: Sequence[Any] | Any) -> Shape:
+def shape_of(given: Sequence[Any] | Any) -> Shape:
     listed = given if isinstance(given, Iterable) and not isinstance(unwrap(given), ir.Expr) else (given,)
     sizes = tuple(int(it) if isinstance(it, numbers.Integral) else unwrap(it) for it in listed)
     if not all(is_size(it) if isinstance(it, ir.Expr) else isinstance(it, int) and it >= 0 for it in sizes):
@@ -146,7 +147,7 @@ def evaluated(element: Callable[..., Any], axes: Iterable[ir.Var]) -> ir.Expr:
 
 def compute(shape: Sequence[Any], element: Callable[..., Any], dtype: Any = None, name: str = "t") -> Tensor:
     """The tensor whose element at `i, j, ...` is `element(i, j, ...)`, by default in that value's dtype."""
-    axes = tuple(map(axis_of, _shape(shape)))
+    axes = tuple(map(axis_of, shape_of(shape)))
     value = evaluated(element, axes)
     found = value.dtype if dtype is None else find_dtype(dtype)
     stays_wide = value.dtype is F32 and found.is_float
@@ -186,8 +187,8 @@ def reduce(
         raise Error(
             Kind.ARGUMENT, f"a reduction is one of {', '.join(_OPERATORS)}, not {op!r}", current_span()
         )
-    axes, reduced = tuple(map(axis_of, _shape(shape))), tuple(axis_of(size, "k") for size in _shape(over))
-    value, terms = evaluated(element, (*axes, *reduced)), math.prod(_shape(over))
+    axes, reduced = tuple(map(axis_of, shape_of(shape))), tuple(axis_of(size, "k") for size in shape_of(over))
+    value, terms = evaluated(element, (*axes, *reduced)), math.prod(shape_of(over))
     is_count = value.dtype is BOOL and op == "sum"
     found = find_dtype(dtype) if dtype is not None else I32 if is_count else value.dtype
     value = ir.cast(value, F32 if value.dtype.is_float else I64 if value.dtype.bits == 64 else I32)

@@ -45,7 +45,7 @@ class Family(Protocol):
 class KernelWriter:
     """Collects a launch's parameters and statements."""
 
-    def __init__(self, reads: Sequence[Tensor], writes: Sequence[Tensor], blocks: int) -> None:
+    def __init__(self, reads: Sequence[Tensor], writes: Sequence[Tensor], blocks: ir.Int) -> None:
         self.span = next((it.span for it in writes if it.span), Span("", 0))
         self.name = re.sub(r"\W", "_", "_".join(dict.fromkeys(it.name for it in writes))[:48], flags=re.ASCII)
         self.b, self.blocks = ir.Builder(self.span), blocks
@@ -60,7 +60,7 @@ class KernelWriter:
     def finish(self, threads: int | None = None) -> PrimFunc:
         params = (*self.params.values(), *self.workspaces)
         body = self.b.finish()
-        named = ir.variables((body, *(it.shape for it in (*params, *ir.buffers_in(body)))))
+        named = ir.variables((body, self.blocks, *(it.shape for it in (*params, *ir.buffers_in(body)))))
         symbols = sorted(filter(is_symbol, named - ir.declared_in(body)), key=lambda it: it.name)
         return PrimFunc(
             ir.Kernel(

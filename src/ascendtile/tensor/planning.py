@@ -19,7 +19,14 @@ from .sizes import Undecided, typical
 from .slices import sliced_by_steps, slices
 from .splitting import split
 
-FAMILIES: tuple[Family, ...] = (slices, index.index, convolve.convolve, attend.attend, contract.contract)
+FAMILIES: tuple[Family, ...] = (
+    slices,
+    contract.panel_product,
+    index.index,
+    convolve.convolve,
+    attend.attend,
+    contract.contract,
+)
 """They are asked in this order. What none of them takes is a Map or a Reduce."""
 
 _MAX_PLANS = 4

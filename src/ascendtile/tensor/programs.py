@@ -77,6 +77,11 @@ class Program:
         """The tensor whose memory this one is in."""
         return self._owner(self._slices[tensor].source) if tensor in self._slices else tensor
 
+    def place_of(self, tensor: Tensor) -> tuple[Tensor, int]:
+        """The same, and the element at which it starts there."""
+        part = self._slices.get(tensor)
+        return self._owner(tensor), 0 if part is None else part.first + self.place_of(part.source)[1]
+
     def _array(self, tensor: Tensor, held: Mapping[Tensor, Any]) -> Any:
         if (part := self._slices.get(tensor)) is None:
             return held[tensor]

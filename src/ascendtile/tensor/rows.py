@@ -1,5 +1,6 @@
 """The Map and Reduce families: nests that run tile by tile on the vector cores."""
 
+import functools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +43,7 @@ class RowKernels:
 
     def __call__(self, chip: Chip) -> Iterator[Scheduled]:
         for placement in placements(self.nests, chip):
-            writer = KernelWriter(self.reads, self.writes, ir.ceil_div(placement.cores, 2))
+            writer = KernelWriter(self.reads, self.writes, placement.blocks)
             placement.write(writer)
             yield Scheduled(writer.finish())
 
@@ -55,6 +56,15 @@ class Placement(NamedTuple):
     @property
     def cores(self) -> int:
         return max((first + tiling.cores for _, tiling, first in self.members), default=0)
+
+    @property
+    def blocks(self) -> Any:
+        """A call whose symbolic sizes give few tiles starts only the cores that get one."""
+        ends = (
+            first + ir.minimum(ir.product(tiling.counts(nest.parallel).values()), tiling.cores)
+            for nest, tiling, first in self.members
+        )
+        return ir.simplify(ir.ceil_div(functools.reduce(ir.maximum, ends, 1), 2))
 
     def write(self, writer: KernelWriter) -> None:
         core = writer.b.let("core", writer.cid * 2 + writer.vid) if self.members else 0

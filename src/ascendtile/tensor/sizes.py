@@ -12,7 +12,7 @@ from itertools import product
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics import Error, Kind, Span
 from ascendtile.hardware.dtypes import I32
 from ascendtile.ir.fields import ATTRIBUTE
 
@@ -23,8 +23,8 @@ _Terms = dict[tuple[ir.Expr, ...], int]
 class Undecided(Error):
     """The answer depends on the value of a symbolic size."""
 
-    def __init__(self, cause: str) -> None:
-        super().__init__(Kind.SHAPE, cause, remedy="give the graph's inputs fixed shapes")
+    def __init__(self, cause: str, span: Span | None = None) -> None:
+        super().__init__(Kind.SHAPE, cause, span, remedy="give the graph's inputs fixed shapes")
 
 
 @dataclass(frozen=True, slots=True, eq=False)

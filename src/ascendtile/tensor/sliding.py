@@ -33,6 +33,12 @@ class Slide(NamedTuple):
         """A place in the padded image."""
         return position * self.stride + tap * self.dilation
 
+    def taps_within(self, position: Any, low: Any, high: Any) -> Any:
+        """How many of a window's taps lie in this range of the image itself."""
+        start = position * self.stride - self.before
+        first, end = ((edge - start + self.dilation - 1) // self.dilation for edge in (low, high))
+        return maths.min(end, self.taps) - maths.max(first, 0)
+
 
 def digits(number: Any, sizes: Sequence[int]) -> tuple[Any, ...]:
     """The indices of a row-major position."""

@@ -8,7 +8,8 @@ from ascendtile.language import maths
 from ascendtile.language.values import scalar, wrap
 from ascendtile.tensor import Tensor, compute, reduce
 from ascendtile.tensor.index import compact, scan, scatter, search, sort
-from ascendtile.tensor.index.shapes import as_index, broadcast, checked, converted, filled, reshaped
+from ascendtile.tensor.index.shapes import checked, filled
+from ascendtile.tensor.library import as_index, broadcast, converted, reshaped
 from ascendtile.tensor.offsets import unflattened
 
 from .rules import Counted, Result, element_of, rule, working_dtype

@@ -11,7 +11,8 @@ from ascendtile.language.values import wrap
 from ascendtile.tensor import Tensor, compute
 from ascendtile.tensor.formulas import identity
 from ascendtile.tensor.index import gather, scatter
-from ascendtile.tensor.index.shapes import as_index, broadcast, converted, filled, permuted, reshaped
+from ascendtile.tensor.index.shapes import filled
+from ascendtile.tensor.library import broadcast, converted, from_either_end, permuted, reshaped
 
 from .counting import Picked, common_shape, slices_by
 from .rules import Result, axis_at, element_of, replaced, rule, working_dtype
@@ -49,7 +50,7 @@ def index_by(result: Result, x: Tensor, indices: Indices) -> Any:
 
     def element(*at: Any) -> Any:
         own, others = at[first : first + rank], iter((*at[:first], *at[first + rank :]))
-        chosen = {axis: _from_the_end(element_of(it, own), x.shape[axis]) for axis, it in used.items()}
+        chosen = {axis: from_either_end(element_of(it, own), x.shape[axis]) for axis, it in used.items()}
         return x[tuple(chosen[axis] if axis in chosen else next(others) for axis in range(len(x.shape)))]
 
     return result.compute(element)
@@ -74,11 +75,6 @@ def _only_mask(used: dict[int, Tensor]) -> tuple[int, Tensor] | None:
         )
     ((axis, mask),) = used.items()
     return axis, converted(mask, BOOL)
-
-
-def _from_the_end(index: Any, size: int) -> Any:
-    index = as_index(index)
-    return maths.if_then_else(index < 0, index + size, index)
 
 
 def _reduced(
@@ -180,7 +176,7 @@ def put_by(_: Result, x: Tensor, indices: Indices, values: Tensor, accumulate: b
     def place(*at: Any) -> Any:
         total, is_inside = 0, True
         for axis, it in used.items():
-            index = _from_the_end(element_of(it, at), x.shape[axis])
+            index = from_either_end(element_of(it, at), x.shape[axis])
             total, is_inside = (
                 total * x.shape[axis] + index,
                 maths.And(is_inside, index >= 0, index < x.shape[axis]),

@@ -28,7 +28,7 @@ def span_of(node: Node) -> Span | None:
         if span := _innermost(traced.meta.get("stack_trace") or ""):
             return span
         traced = None if traced.meta.get("stack_trace") else next(iter(traced.users), None)
-    return _calling_line()
+    return calling_line()
 
 
 @lru_cache(maxsize=1024)
@@ -37,7 +37,7 @@ def _innermost(trace: str) -> Span | None:
     return next((Span(file, int(line)) for file, line in frames if not file.startswith(_NOT_THE_USERS)), None)
 
 
-def _calling_line() -> Span | None:
+def calling_line() -> Span | None:
     frame: Any = sys._getframe()
     while frame and frame.f_code.co_filename.startswith((*_NOT_THE_USERS, "<")):
         frame = frame.f_back

@@ -7,7 +7,8 @@ from ascendtile.hardware.dtypes import F32, I32, I64
 from ascendtile.language import maths
 from ascendtile.tensor import Tensor, compute, reduce
 from ascendtile.tensor.index import scan, scan_places, search, sort
-from ascendtile.tensor.index.shapes import converted, folded, reshaped
+from ascendtile.tensor.index.shapes import folded
+from ascendtile.tensor.library import converted, reshaped
 
 from .rules import RULES, Result, axis_at, element_of, rule, working_dtype
 

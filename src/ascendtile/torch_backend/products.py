@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from ascendtile.tensor import Tensor, reduce
+from ascendtile.tensor import Tensor, library
 
 from .nodes import aten
 from .rules import Result, decomposition, element_of, rule, working_dtype
@@ -12,13 +12,7 @@ from .rules import Result, decomposition, element_of, rule, working_dtype
 
 @rule("mm", "bmm", "_int_mm")
 def multiply(result: Result, a: Tensor, b: Tensor, *_: Any) -> Tensor:
-    wide = working_dtype(result.dtype)
-
-    def term(*at: Any) -> Any:
-        *batch, i, j, k = at
-        return element_of(a, (*batch, i, k), wide) * element_of(b, (*batch, k, j), wide)
-
-    return reduce("sum", result.shape, a.shape[-1:], term, result.dtype, result.name)
+    return library.matmul(a, b, result.dtype, name=result.name)
 
 
 @rule("addmm", "baddbmm")

@@ -12,7 +12,7 @@ from torch.utils._sympy import functions
 
 from ascendtile import ir
 from ascendtile.hardware.dtypes import I32
-from ascendtile.tensor import Symbol
+from ascendtile.tensor import Symbol, Undecided
 from ascendtile.tensor.sizes import normalised
 
 from .cutting import Piece
@@ -114,5 +114,7 @@ class SymbolicSizes(Sizes):
             return super().evaluate(expr)
         if expr.is_Symbol:
             return self.symbols[expr]
+        if not _is_expressible(expr):
+            raise Undecided("this needs the value of a symbolic size")
         value = functools.reduce(_FUNCTIONS[type(expr)], map(self.evaluate, expr.args))
         return normalised(ir.simplify(value))

@@ -67,7 +67,7 @@ _FAMILIES = (
 )
 
 
-def _computed_in(dtype: torch.dtype) -> DType:
+def computed_in(dtype: torch.dtype) -> DType:
     """The chip has no float64, so such values within a graph are computed in float32."""
     if dtype.is_complex or (dtype.is_floating_point and dtype.itemsize == 1):
         raise Error(Kind.TYPE, f"the chip has no {str(dtype).removeprefix('torch.')}")
@@ -136,7 +136,7 @@ class Translation:
 
     def _take(self, node: Node, tensor: torch.Tensor) -> Tensor:
         name, layout = node.meta.get("name") or node.name, self._layouts[node]
-        dtype = _computed_in(tensor.dtype)
+        dtype = computed_in(tensor.dtype)
         if node.op == "get_attr" and tensor.numel() == 1:
             return Result(name, layout.shape, dtype).compute(lambda *_: maths.cast(tensor.item(), dtype))
         if tensor.dtype is torch.float64 and node.op != "get_attr" and (tensor.dim() or _is_updated(node)):
@@ -166,7 +166,7 @@ class Translation:
         name = str(rule_name(node))
         results = pytree.tree_map_only(
             torch.Tensor,
-            lambda it: Result(name.strip("_"), self._sizes.shape(it), _computed_in(it.dtype)),
+            lambda it: Result(name.strip("_"), self._sizes.shape(it), computed_in(it.dtype)),
             example,
         )
         each = [results] if isinstance(results, Result) else [it for it in results if it is not None]

@@ -9,9 +9,8 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import BOOL, I8, I16, I32, I64
 from ascendtile.language import maths
-from ascendtile.language.values import scalar, wrap
-from ascendtile.tensor import Tensor
-from ascendtile.tensor.offsets import flattened, unflattened
+from ascendtile.language.values import wrap
+from ascendtile.tensor import Tensor, library
 from ascendtile.tensor.sizes import Undecided, at_most
 
 from .rules import Result, Strided, axis_at, element_of, replaced, rule
@@ -30,12 +29,7 @@ def keep(_: Result, x: Tensor, **__: Any) -> Tensor:
 def reshape(result: Result, x: Tensor, *_: Any) -> Tensor:
     if result.dtype is not x.dtype:
         return _retyped(result, x)
-
-    def element(*at: Any) -> Any:
-        position = flattened([scalar(it) for it in at], result.shape).to_expr()
-        return x[tuple(map(wrap, unflattened(position, x.shape)))]
-
-    return result.compute(element)
+    return library.reshaped(x, result.shape, result.name)
 
 
 def _retyped(result: Result, x: Tensor) -> Tensor:
@@ -160,8 +154,7 @@ def spread(result: Result, x: Tensor, _: Any, places: Sequence[int]) -> Tensor:
 
 @rule("permute")
 def permute(result: Result, x: Tensor, dims: Sequence[int]) -> Tensor:
-    axes = [axis_at(it, x) for it in dims]
-    return result.compute(lambda *at: x[tuple(at[axes.index(axis)] for axis in range(len(axes)))])
+    return library.permuted(x, [axis_at(it, x) for it in dims], result.name)
 
 
 @rule("flip", "rev")
@@ -222,17 +215,7 @@ def split(result: Result, x: Tensor, split_sizes: Sequence[int], dim: int = 0) -
 
 @rule("cat")
 def join(result: Result, tensors: Sequence[Tensor], dim: int = 0) -> Tensor:
-    axis = dim % len(result.shape)
-
-    def element(parts: Sequence[Tensor], first: int, at: Sequence[Any]) -> Any:
-        if len(parts) == 1:
-            return element_of(parts[0], replaced(at, axis, at[axis] - first), result.dtype)
-        half = len(parts) // 2
-        middle = first + sum(it.shape[axis] for it in parts[:half])
-        sides = element(parts[:half], first, at), element(parts[half:], middle, at)
-        return maths.if_then_else(at[axis] < middle, *sides)
-
-    return result.compute(lambda *at: element([it for it in tensors if it.size != 0], 0, at))
+    return library.concatenated(tensors, dim % len(result.shape), result.dtype, result.name)
 
 
 @rule("slice_scatter")

@@ -183,8 +183,8 @@ class _Averages:
         return compute(x.shape, element, dtype, name)
 
     def _length(self, slide: Slide, size: int, position: Any) -> Any:
-        start, margin = position * slide.stride - slide.before, slide.before * self.counts_padding
-        return maths.min(start + slide.taps, size + margin) - maths.max(start, -margin)
+        margin = slide.before * self.counts_padding
+        return slide.taps_within(position, -margin, size + margin)
 
 
 def _average_pool(rank: int) -> Callable[..., Tensor]:

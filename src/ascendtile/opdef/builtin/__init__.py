@@ -1,1 +1,1 @@
-"""The built-in library. Each module here is an `opFile`; the kernels that they share are in `kernels`."""
+"""The built-in library. Each module is an `opFile`, whose functions give formulas over stored tensors."""

@@ -6,10 +6,11 @@ from typing import Any
 
 import ascendtile.language as T
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.tensor import Tensor, library
 
 from ..declaration import broadcast, each, operator
-from ..specs import Launch, TensorSpec
-from .kernels.elementwise import map_tensors, pointwise
+from ..layout_formulas import with_zero_padding
+from ..specs import TensorSpec
 
 FLOATS = "float16 float32"
 NUMBERS = "float16 float32 int32"
@@ -39,83 +40,90 @@ def unary(op_type: str, dtypes: str = FLOATS, **options: Any) -> Callable[..., A
     return of_one(op_type, supports=supports, pattern="formatAgnostic", **options)
 
 
-def in_float32(formula: Callable[..., Any], y: TensorSpec, *inputs: TensorSpec) -> Launch:
-    return map_tensors(pointwise(formula), y, *inputs, work="float32")
+def mapped(function: Callable[..., Any], *inputs: TensorSpec) -> Tensor:
+    return library.elementwise(function, *(it.tensor for it in inputs), name="y")
 
 
-@binary("Add", NUMBERS)
-def add(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Launch:
-    return map_tensors(pointwise(lambda a, b: a + b), y, x1, x2)
+def zero_on_zeros(
+    function: Callable[[Any, Any], Any], x1: TensorSpec, x2: TensorSpec, y: TensorSpec
+) -> Tensor:
+    """Such a function keeps the padding zero, unless an operand is a single number."""
+    result = mapped(function, x1, x2)
+    return result if x1.is_heavy and x2.is_heavy else with_zero_padding(result, y)
 
 
-@binary("Sub", NUMBERS)
-def sub(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Launch:
-    return map_tensors(pointwise(lambda a, b: a - b), y, x1, x2)
+def in_float32(function: Callable[[Any], Any], x: TensorSpec) -> Tensor:
+    return mapped(lambda it: function(library.widened(it)), x)
 
 
-@binary("Mul", NUMBERS)
-def mul(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Launch:
-    return map_tensors(pointwise(lambda a, b: a * b), y, x1, x2)
+@binary("Add", NUMBERS, keeps_padding=True)
+def add(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Tensor:
+    return zero_on_zeros(lambda a, b: a + b, x1, x2, y)
+
+
+@binary("Sub", NUMBERS, keeps_padding=True)
+def sub(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Tensor:
+    return zero_on_zeros(lambda a, b: a - b, x1, x2, y)
+
+
+@binary("Mul", NUMBERS, keeps_padding=True)
+def mul(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Tensor:
+    return zero_on_zeros(lambda a, b: a * b, x1, x2, y)
 
 
 @binary("Div", NUMBERS)
-def div(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Launch:
+def div(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Tensor:
     """An integer quotient drops its fraction, and is 0 where the divisor is 0."""
     if y.dtype == "int32":
-        return map_tensors(pointwise(lambda a, b: T.if_then_else(b == 0, 0, T.truncdiv(a, b))), y, x1, x2)
-    return map_tensors(pointwise(lambda a, b: a / b), y, x1, x2)
+        return mapped(lambda a, b: T.if_then_else(b == 0, 0, T.truncdiv(a, b)), x1, x2)
+    return mapped(lambda a, b: a / b, x1, x2)
 
 
-@binary("Maximum", NUMBERS)
-def maximum(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Launch:
-    return map_tensors(pointwise(T.max), y, x1, x2)
+@binary("Maximum", NUMBERS, keeps_padding=True)
+def maximum(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Tensor:
+    return zero_on_zeros(T.max, x1, x2, y)
 
 
-@binary("Minimum", NUMBERS)
-def minimum(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Launch:
-    return map_tensors(pointwise(T.min), y, x1, x2)
+@binary("Minimum", NUMBERS, keeps_padding=True)
+def minimum(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Tensor:
+    return zero_on_zeros(T.min, x1, x2, y)
 
 
 @binary("Pow", FLOATS, precision_reduce=False)
-def power(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Launch:
-    def compute(base: Any, exponent: Any) -> Any:
-        result = T.alloc_ub(base.shape, base.dtype)
-        T.tile.pow(result, base, exponent)
-        return result
-
-    return map_tensors(compute, y, x1, x2)
+def power(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Tensor:
+    return mapped(T.pow, x1, x2)
 
 
 @unary("Neg", NUMBERS, keeps_padding=True)
-def neg(x: TensorSpec, y: TensorSpec) -> Launch:
-    return map_tensors(pointwise(lambda a: a * -1), y, x)
+def neg(x: TensorSpec, y: TensorSpec) -> Tensor:
+    return mapped(lambda a: a * -1, x)
 
 
 @unary("Abs", NUMBERS, keeps_padding=True)
-def absolute(x: TensorSpec, y: TensorSpec) -> Launch:
-    return map_tensors(pointwise(T.abs if "float" in x.dtype else lambda a: T.max(a, a * -1)), y, x)
+def absolute(x: TensorSpec, y: TensorSpec) -> Tensor:
+    return mapped(T.abs if "float" in x.dtype else lambda a: T.max(a, a * -1), x)
 
 
 @unary("Square", NUMBERS, keeps_padding=True)
-def square(x: TensorSpec, y: TensorSpec) -> Launch:
-    return map_tensors(pointwise(lambda a: a * a), y, x)
+def square(x: TensorSpec, y: TensorSpec) -> Tensor:
+    return mapped(lambda a: a * a, x)
 
 
 @unary("Sqrt", keeps_padding=True)
-def sqrt(x: TensorSpec, y: TensorSpec) -> Launch:
-    return in_float32(T.sqrt, y, x)
+def sqrt(x: TensorSpec, y: TensorSpec) -> Tensor:
+    return in_float32(T.sqrt, x)
 
 
 @unary("Reciprocal")
-def reciprocal(x: TensorSpec, y: TensorSpec) -> Launch:
-    return in_float32(lambda a: 1.0 / a, y, x)
+def reciprocal(x: TensorSpec, y: TensorSpec) -> Tensor:
+    return in_float32(lambda a: 1.0 / a, x)
 
 
 @unary("Exp", precision_reduce=False)
-def exp(x: TensorSpec, y: TensorSpec) -> Launch:
-    return in_float32(T.exp, y, x)
+def exp(x: TensorSpec, y: TensorSpec) -> Tensor:
+    return in_float32(T.exp, x)
 
 
 @unary("Log", precision_reduce=False)
-def log(x: TensorSpec, y: TensorSpec) -> Launch:
-    return in_float32(T.log, y, x)
+def log(x: TensorSpec, y: TensorSpec) -> Tensor:
+    return in_float32(T.log, x)

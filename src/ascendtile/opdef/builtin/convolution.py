@@ -1,26 +1,50 @@
 """Convolution and pooling, on NC1HWC0. `pads` are top, bottom, left and right."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import FRACTAL_ROWS
+from ascendtile.hardware.dtypes import F32
+from ascendtile.language import maths
+from ascendtile.tensor import Tensor, compute, library, reduce
+from ascendtile.tensor.contract import Stack
+from ascendtile.tensor.sliding import Slide, Windows, over_windows
 
 from .. import dims
 from ..declaration import each, operator
+from ..layout_formulas import Panels, packed
 from ..layouts import sizes_of
-from ..specs import Launch, TensorSpec
+from ..specs import TensorSpec
 from .arithmetic import FLOATS, of_one
-from .kernels.convolution import C0, Slide, im2col, pool
-from .kernels.matmul import Matrices, multiply
-from .matmul import CUBE_DTYPES, check_bias
+from .matmul import CUBE_DTYPES, check_bias, in_panels
 
 Ints = tuple[int, ...]
 IN_5HD = each(FLOATS, "NC1HWC0")
 
-convolving = partial(operator, inputs="x filter bias?", outputs="y", heavy=True, precision_reduce=True)
+convolving = partial(
+    operator, inputs="x filter bias?", outputs="y", heavy=True, precision_reduce=True, keeps_padding=True
+)
+
+
+class Side(NamedTuple):
+    """An axis of an image, the window that moves along it, and the padding behind it."""
+
+    size: dims.Dim
+    slide: Slide
+    after: int
+
+    def positions(self, ceil_mode: bool = False) -> dims.Dim:
+        size, slide, after = self
+        room = size + slide.before + after - slide.reach(1)
+        if not ceil_mode:
+            return room // slide.stride + 1
+        if not dims.is_static(size):
+            raise dims.Undecided("ceil_mode needs a fixed height and width")
+        # The last window must start before the padding does.
+        return min(-(-room // slide.stride), (size + slide.before - 1) // slide.stride) + 1
 
 
 def nchw_of(spec: TensorSpec, name: str) -> dims.Shape:
@@ -30,9 +54,9 @@ def nchw_of(spec: TensorSpec, name: str) -> dims.Shape:
     return sizes_of(spec.origin_shape, spec.origin_format, "NCHW")
 
 
-def slides_of(
+def sides_of(
     x: TensorSpec, taps: Sequence[int], strides: Ints, pads: Ints, dilations: Ints
-) -> tuple[Slide, Slide]:
+) -> tuple[Side, Side]:
     if (len(taps), len(strides), len(dilations), len(pads)) != (2, 2, 2, 4):
         raise Error(Kind.ARGUMENT, "the window, strides and dilations need two values each, and pads four")
     if not dims.is_static(*taps):
@@ -42,28 +66,58 @@ def slides_of(
         raise Error(Kind.ARGUMENT, cause)
     sizes = nchw_of(x, "x")[2:]
     down, across = (
-        Slide(sizes[at], taps[at], strides[at], dilations[at], *pads[2 * at : 2 * at + 2]) for at in (0, 1)
+        Side(sizes[at], Slide(taps[at], strides[at], dilations[at], pads[2 * at]), pads[2 * at + 1])
+        for at in (0, 1)
     )
     return down, across
 
 
 def result_of(
-    x: TensorSpec, channels: dims.Dim, slides: Sequence[Slide], ceil_mode: bool = False
+    x: TensorSpec, channels: dims.Dim, sides: Sequence[Side], ceil_mode: bool = False
 ) -> TensorSpec:
-    sizes = [ir.simplify(slide.positions(ceil_mode)) for slide in slides]
+    sizes = [ir.simplify(side.positions(ceil_mode)) for side in sides]
     if any(ir.proves(size < 1) for size in sizes):
         raise Error(Kind.SHAPE, f"the window is larger than {dims.show(x.shape)} with its padding")
     return x.like(sizes_of((nchw_of(x, "x")[0], channels, *sizes), "NCHW", x.format))
 
 
-def windows_of(
-    x: TensorSpec, taps: Sequence[int], strides: Ints, pads: Ints, dilations: Ints
-) -> tuple[TensorSpec, list[Launch]]:
-    """The im2col matrices of `x`, and the launch that makes them. A 1x1 window needs no launch."""
-    if (*taps, *strides) == (1, 1, 1, 1) and not any(pads):
-        return x, []
-    windows, launch = im2col(x, *slides_of(x, taps, strides, pads, dilations))
-    return windows, [launch]
+def windows_of(x: Tensor, y: TensorSpec, sides: Sequence[Side], fill: Any = 0) -> Windows:
+    """Over images that end in H, W and C0. A window's leading indices end in C0."""
+    *leading, down, across, lane = range(len(x.shape))
+    images = library.permuted(x, (*leading, lane, down, across))
+    return Windows(images, [it.slide for it in sides], y.shape[2:4], fill)
+
+
+def in_5hd(planes: Tensor) -> Tensor:
+    """From N, C1, C0, H and W."""
+    return library.permuted(planes, (0, 1, 3, 4, 2))
+
+
+def planes_of(y: TensorSpec) -> dims.Shape:
+    return tuple(y.shape[axis] for axis in (0, 1, 4, 2, 3))
+
+
+def convolved(
+    x: TensorSpec, weights: Tensor, bias: Tensor | None, y: TensorSpec, sides: Sequence[Side]
+) -> Tensor:
+    """`weights` has the axes of the groups, their filters, C1, H, W and C0; and `bias` the first two.
+
+    Each group is an image of its own. The padding of the channels is zero, so it is summed with the rest.
+    """
+    groups, filters, panels, *taps, lanes = weights.shape
+    batch = x.tensor.shape[0] // groups
+    windows = windows_of(library.reshaped(x.tensor, (batch, groups, *x.shape[1:])), y, sides)
+
+    def term(n: Any, group: Any, h: Any, w: Any, own: Any, lane: Any, panel: Any, *tap: Any) -> Any:
+        pixel = windows((n, group, panel, lane), (h, w), tap)
+        return library.widened(pixel) * library.widened(weights[(group, own, panel, *tap, lane)])
+
+    shape = batch, groups, *y.shape[2:4], filters
+    sums = reduce("sum", shape, (lanes, panels, *taps), term, y.dtype if bias is None else F32, "convolution")
+    if bias is not None:
+        sums = compute(shape, lambda *at, x=sums: x[at] + library.widened(bias[at[1], at[-1]]), y.dtype, "y")
+    images = library.reshaped(sums, (x.shape[0], *shape[2:]))
+    return packed(images, y, "NHWC")
 
 
 def _infer_convolution(
@@ -73,7 +127,7 @@ def _infer_convolution(
     if not dims.same(channels, inputs):
         raise dims.mismatch(f"the channels of {x} and the filter {filter} differ", channels, inputs)
     check_bias(bias, outputs)
-    return result_of(x, outputs, slides_of(x, taps, strides, pads, dilations))
+    return result_of(x, outputs, sides_of(x, taps, strides, pads, dilations))
 
 
 _SUPPORTS = [
@@ -92,23 +146,33 @@ def conv2d(
     strides: Ints = (1, 1),
     pads: Ints = (0, 0, 0, 0),
     dilations: Ints = (1, 1),
-) -> list[Launch]:
-    """The vector cores do im2col, and the cube multiplies the result by the filter."""
-    outputs, _, *taps = nchw_of(filter, "filter")
-    batch, pixels, depth = x.shape[:1], y.shape[2] * y.shape[3], filter.shape[0] * C0
-    windows, launches = windows_of(x, taps, strides, pads, dilations)
-    left = Matrices(windows, batch, pixels, depth, pixels)
-    right = Matrices(filter, (), outputs, depth, filter.shape[1] * FRACTAL_ROWS, transposed=True)
-    return launches + multiply(left, right, Matrices(y, batch, pixels, outputs, pixels), bias)
+) -> Tensor:
+    filters, _, *taps = nchw_of(filter, "filter")
+    if (*taps, *strides) == (1, 1, 1, 1) and not any(pads) and x.tensor.size != 0:
+        stacks = _as_matrices(x), _as_matrices(filter)._replace(batch=(), is_transposed=True), _as_matrices(y)
+        return in_panels(x, filter, bias.tensor if bias else None, y, stacks)
+    blocks = library.reshaped(
+        filter.tensor, (1, x.shape[1], *taps, math.prod(filter.shape[1:3]), filter.shape[3])
+    )
+    weights = library.permuted(blocks, (0, 4, 1, 2, 3, 5))
+    weights = library.sliced(weights, (1, filters, *weights.shape[2:]))
+    shifts = library.reshaped(bias.tensor, (1, filters)) if bias else None
+    return convolved(x, weights, shifts, y, sides_of(x, taps, strides, pads, dilations))
+
+
+def _as_matrices(x: TensorSpec) -> Stack:
+    """A row for each pixel or filter, and a column for each channel."""
+    panels = Panels(x)
+    return Stack((panels.outer,), panels.rows, panels.cols, panels.height)
 
 
 def _infer_pool(
     x: TensorSpec, *, ksize: Ints, strides: Ints, pads: Ints, dilations: Ints, ceil_mode: bool, **others: Any
 ) -> TensorSpec:
-    slides = slides_of(x, ksize, strides, pads, dilations)
-    if any(max(slide.before, slide.after) > (slide.taps - 1) * slide.dilation for slide in slides):
+    sides = sides_of(x, ksize, strides, pads, dilations)
+    if any(max(slide.before, after) >= slide.reach(1) for _, slide, after in sides):
         raise Error(Kind.ARGUMENT, "pads must be smaller than the window")
-    return result_of(x, nchw_of(x, "x")[1], slides, ceil_mode)
+    return result_of(x, nchw_of(x, "x")[1], sides, ceil_mode)
 
 
 _pooling = partial(of_one, supports=IN_5HD, infer=_infer_pool, heavy=True, keeps_padding=True)
@@ -124,8 +188,9 @@ def max_pool(
     pads: Ints = (0, 0, 0, 0),
     dilations: Ints = (1, 1),
     ceil_mode: bool = False,
-) -> Launch:
-    return pool(x, y, *slides_of(x, ksize, strides, pads, dilations), "max")
+) -> Tensor:
+    windows = windows_of(x.tensor, y, sides_of(x, ksize, strides, pads, dilations), -math.inf)
+    return in_5hd(over_windows("max", planes_of(y), windows.slides, windows, x.tensor.dtype, "max_pool"))
 
 
 @_pooling("AvgPool")
@@ -139,8 +204,17 @@ def avg_pool(
     dilations: Ints = (1, 1),
     ceil_mode: bool = False,
     exclusive: bool = True,
-) -> Launch:
+) -> Tensor:
     """With `exclusive`, the padding does not count towards a mean."""
-    return pool(
-        x, y, *slides_of(x, ksize, strides, pads, dilations), "mean" if exclusive else "mean with padding"
-    )
+    sides = sides_of(x, ksize, strides, pads, dilations)
+    windows = windows_of(x.tensor, y, sides)
+    sums = over_windows("sum", planes_of(y), windows.slides, windows, F32, "sum")
+
+    def counted(side: Side, position: Any) -> Any:
+        edges = (0, side.size) if exclusive else (-side.slide.before, side.size + side.after)
+        return side.slide.taps_within(position, *edges)
+
+    def element(*at: Any) -> Any:
+        return sums[at] / maths.cast(math.prod(map(counted, sides, at[3:])), F32)
+
+    return in_5hd(compute(sums.shape, element, y.dtype, "avg_pool"))

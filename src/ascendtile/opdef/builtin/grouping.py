@@ -1,12 +1,26 @@
 """Grouped convolutions. Groups are never mixed, so an infinity in one cannot reach another."""
 
+from typing import Any
+
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware.dtypes import F32
+from ascendtile.tensor import Tensor, library
+from ascendtile.tensor.sliding import over_windows
 
 from .. import dims
-from ..specs import Launch, TensorSpec
-from .convolution import IN_5HD, Ints, convolving, nchw_of, result_of, slides_of, windows_of
-from .kernels.convolution import C0, weigh_windows
-from .kernels.matmul import Matrices, multiply
+from ..specs import TensorSpec
+from .convolution import (
+    IN_5HD,
+    Ints,
+    convolved,
+    convolving,
+    in_5hd,
+    nchw_of,
+    planes_of,
+    result_of,
+    sides_of,
+    windows_of,
+)
 from .matmul import CUBE_DTYPES
 
 _GROUPED = [tuple(f"{dtype} NC1HWC0" for dtype in (given, given, made, made)) for given, made in CUBE_DTYPES]
@@ -23,10 +37,10 @@ def _infer_depthwise(
     channels, taps = nchw_of(x, "x")[1], nchw_of(filter, "filter")[2:]
     _check_shape("filter", filter, (1, channels, *taps))
     _check_shape("bias", bias, (1, channels, 1, 1))
-    return result_of(x, channels, slides_of(x, taps, **window))
+    return result_of(x, channels, sides_of(x, taps, **window))
 
 
-@convolving("ChannelwiseConv2D", supports=IN_5HD, infer=_infer_depthwise, keeps_padding=True)
+@convolving("ChannelwiseConv2D", supports=IN_5HD, infer=_infer_depthwise)
 def channelwise_conv2d(
     x: TensorSpec,
     filter: TensorSpec,
@@ -36,9 +50,18 @@ def channelwise_conv2d(
     strides: Ints = (1, 1),
     pads: Ints = (0, 0, 0, 0),
     dilations: Ints = (1, 1),
-) -> Launch:
+) -> Tensor:
     """Each channel is a group. The filter is [1, C, H, W], and the bias [1, C, 1, 1]."""
-    return weigh_windows(x, filter, bias, y, *slides_of(x, filter.shape[2:4], strides, pads, dilations))
+    windows = windows_of(x.tensor, y, sides_of(x, filter.shape[2:4], strides, pads, dilations))
+
+    def term(leading: Any, position: Any, tap: Any) -> Any:
+        weight = filter.tensor[(0, leading[1], *tap, leading[2])]
+        return library.widened(windows(leading, position, tap)) * library.widened(weight)
+
+    sums = in_5hd(over_windows("sum", planes_of(y), windows.slides, term, F32, "convolution"))
+    return (
+        sums if bias is None else library.elementwise(lambda a, b: a + library.widened(b), sums, bias.tensor)
+    )
 
 
 def _infer_grouped(
@@ -50,7 +73,7 @@ def _infer_grouped(
         raise Error(Kind.SHAPE, f"{x} and the filter {filter} do not make {groups} groups")
     _check_shape("filter", filter, (filters, channels, *taps))
     _check_shape("bias", bias, (groups, outputs, 1, 1))
-    return result_of(x, outputs, slides_of(x, taps, **window))
+    return result_of(x, outputs, sides_of(x, taps, **window))
 
 
 @convolving("GroupwiseConv2D", supports=_GROUPED, infer=_infer_grouped)
@@ -64,13 +87,9 @@ def groupwise_conv2d(
     strides: Ints = (1, 1),
     pads: Ints = (0, 0, 0, 0),
     dilations: Ints = (1, 1),
-) -> list[Launch]:
+) -> Tensor:
     """Each group is an image of its own: `x` is [N * groups, C, H, W], and the bias [groups, O, 1, 1]."""
-    filters, panels, *taps, _ = filter.shape
-    batch, outputs = (x.shape[0] // groups, groups), filters // groups
-    pixels, depth = y.shape[2] * y.shape[3], panels * taps[0] * taps[1] * C0
-    windows, launches = windows_of(x, taps, strides, pads, dilations)
-    left = Matrices(windows, batch, pixels, depth, pixels)
-    # In NC1HWC0, a filter is a row whose elements are ordered like a window's.
-    right = Matrices(filter, (groups,), outputs, depth, transposed=True)
-    return launches + multiply(left, right, Matrices(y, batch, pixels, outputs, pixels), bias)
+    each = filter.tensor.shape[0] // groups
+    weights = library.reshaped(filter.tensor, (groups, each, *filter.shape[1:]))
+    rows = library.reshaped(bias.tensor, (groups, bias.shape[1] * bias.shape[4])) if bias else None
+    return convolved(x, weights, rows, y, sides_of(x, filter.shape[2:4], strides, pads, dilations))

@@ -1,17 +1,19 @@
 """Matrix products."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import FRACTAL_ROWS
+from ascendtile.language.values import unwrap
+from ascendtile.tensor import Tensor, library
+from ascendtile.tensor.contract import PanelProduct, Stack
+from ascendtile.tensor.formulas import defined
 
 from .. import dims
 from ..declaration import operator
-from ..specs import Launch, TensorSpec
-from .kernels.matmul import Matrices, multiply
+from ..layout_formulas import Panels, packed, unpacked, with_zero_padding
+from ..specs import TensorSpec
 
 CUBE_DTYPES = (
     ("float16", "float16"),
@@ -65,25 +67,41 @@ def _infer_batch(
     return _infer(x1, x2, bias, (adj_x1, adj_x2))
 
 
-def _matrices(spec: TensorSpec, transposed: bool = False) -> Matrices:
-    *batch, rows, cols = spec.origin_shape
-    return Matrices(
-        spec, tuple(batch), rows, cols, spec.shape[-3] * FRACTAL_ROWS if spec.is_heavy else None, transposed
-    )
-
-
 def _product(
     x1: TensorSpec, x2: TensorSpec, bias: TensorSpec | None, y: TensorSpec, flips: tuple[bool, bool]
-) -> list[Launch]:
-    a, b, c = _matrices(x1, flips[0]), _matrices(x2, flips[1]), _matrices(y)
-    if not (b.batch or a.transposed or x1.is_heavy):
-        # All matrices share the right operand, so the batch becomes one tall matrix that fills tiles better.
-        a, c = (replace(each, batch=(), rows=math.prod(each.batch) * each.rows) for each in (a, c))
-    return multiply(a, b, c, bias)
+) -> Tensor:
+    shift = bias.tensor if bias else None
+    if not (x1.is_heavy or x2.is_heavy) or x1.tensor.size == 0:
+        a, b = map(_matrices, (x1, x2), flips)
+        return packed(library.matmul(a, b, y.dtype, shift), y)
+    stacks = _stack(x1, flips[0]), _stack(x2, flips[1]), _stack(y, False)
+    return in_panels(x1, x2, shift, y, stacks)
+
+
+def _matrices(x: TensorSpec, is_flipped: bool) -> Tensor:
+    *batch, rows, cols = range(x.rank)
+    origin = unpacked(x.tensor, x)
+    return library.permuted(origin, (*batch, cols, rows)) if is_flipped else origin
+
+
+def _stack(x: TensorSpec, is_flipped: bool) -> Stack:
+    *batch, rows, cols = unwrap(x.origin_shape)
+    return Stack(tuple(batch), rows, cols, Panels(x).height if x.is_heavy else None, is_flipped)
+
+
+def in_panels(
+    left: TensorSpec,
+    right: TensorSpec,
+    bias: Tensor | None,
+    y: TensorSpec,
+    stacks: tuple[Stack, Stack, Stack],
+) -> Tensor:
+    """The result's padding is cleared, because of the bias, and because an infinity times zero is NaN."""
+    product = PanelProduct(left.tensor, right.tensor, bias, stacks)
+    return with_zero_padding(defined("matmul", y.shape, y.dtype, product), y)
 
 
 def _multiplying(op_type: str, infer: Callable[..., TensorSpec]) -> Callable[..., Any]:
-    """A product does not keep its padding zero, because an infinity times zero is NaN."""
     declare = operator(
         op_type,
         inputs="x1 x2 bias?",
@@ -91,6 +109,7 @@ def _multiplying(op_type: str, infer: Callable[..., TensorSpec]) -> Callable[...
         infer=infer,
         supports=_SUPPORTS,
         heavy=True,
+        keeps_padding=True,
         precision_reduce=True,
     )
     return lambda factory: replace(declare(factory), is_matrix_product=True)
@@ -105,7 +124,7 @@ def mat_mul(
     *,
     transpose_x1: bool = False,
     transpose_x2: bool = False,
-) -> list[Launch]:
+) -> Tensor:
     return _product(x1, x2, bias, y, (transpose_x1, transpose_x2))
 
 
@@ -118,6 +137,6 @@ def batch_mat_mul(
     *,
     adj_x1: bool = False,
     adj_x2: bool = False,
-) -> list[Launch]:
+) -> Tensor:
     """The batches broadcast."""
     return _product(x1, x2, bias, y, (adj_x1, adj_x2))

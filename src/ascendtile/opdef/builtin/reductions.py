@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import groupby
+
+from ascendtile.tensor import Tensor, library
 
 from .. import dims
 from ..declaration import each, operator
-from ..specs import Launch, TensorSpec
+from ..specs import TensorSpec
 from .arithmetic import FLOATS, of_one
-from .kernels.elementwise import map_tensors
-from .kernels.reductions import normalise_rows, reduce_axes, softmax_along
 
 
 def _axes(x: TensorSpec, axes: Sequence[int]) -> set[int]:
@@ -28,47 +27,40 @@ _SUPPORTS = each(FLOATS, "ND NC1HWC0 FRACTAL_NZ")
 _reduction = partial(of_one, supports=_SUPPORTS, infer=_infer_reduction, pattern="reduce", keeps_padding=True)
 
 
-def _reduce(kind: str, x: TensorSpec, y: TensorSpec, axes: Sequence[int]) -> list[Launch]:
-    """One launch for each run of adjacent axes, from the last."""
+def _reduce(kind: str, x: TensorSpec, axes: Sequence[int]) -> Tensor:
+    """The pattern keeps it from the axes that a heavy format splits."""
     reduced = _axes(x, axes)
     if x.format == "NC1HWC0":
         reduced = {"NCHW".index(x.origin_format[axis]) for axis in reduced}
-    runs = [list(run) for is_reduced, run in groupby(range(len(x.shape)), reduced.__contains__) if is_reduced]
-    launches = []
-    for run in reversed(runs):
-        shape = (*x.shape[: run[0]], *x.shape[run[-1] + 1 :])
-        result = y if run is runs[0] else TensorSpec(shape, "float32", name=f"reduced from axis {run[0]}")
-        launches.append(reduce_axes(kind, x, result, run[0], run[-1]))
-        x = result
-    return launches or [map_tensors(lambda tile: tile, y, x)]
+    return library.mean(x.tensor, reduced) if kind == "mean" else library.reduced(kind, x.tensor, reduced)
 
 
 @_reduction("ReduceSum", precision_reduce=False)
 def reduce_sum(
     x: TensorSpec, y: TensorSpec, *, axes: tuple[int, ...] = (), keep_dims: bool = False
-) -> list[Launch]:
-    return _reduce("sum", x, y, axes)
+) -> Tensor:
+    return _reduce("sum", x, axes)
 
 
 @_reduction("ReduceMean")
 def reduce_mean(
     x: TensorSpec, y: TensorSpec, *, axes: tuple[int, ...] = (), keep_dims: bool = False
-) -> list[Launch]:
-    return _reduce("mean", x, y, axes)
+) -> Tensor:
+    return _reduce("mean", x, axes)
 
 
 @_reduction("ReduceMax")
 def reduce_max(
     x: TensorSpec, y: TensorSpec, *, axes: tuple[int, ...] = (), keep_dims: bool = False
-) -> list[Launch]:
-    return _reduce("max", x, y, axes)
+) -> Tensor:
+    return _reduce("max", x, axes)
 
 
 @_reduction("ReduceMin")
 def reduce_min(
     x: TensorSpec, y: TensorSpec, *, axes: tuple[int, ...] = (), keep_dims: bool = False
-) -> list[Launch]:
-    return _reduce("min", x, y, axes)
+) -> Tensor:
+    return _reduce("min", x, axes)
 
 
 def _infer_softmax(x: TensorSpec, *, axis: int) -> TensorSpec:
@@ -77,13 +69,13 @@ def _infer_softmax(x: TensorSpec, *, axis: int) -> TensorSpec:
 
 
 @of_one("Softmax", supports=each(FLOATS), infer=_infer_softmax, precision_reduce=False)
-def softmax(x: TensorSpec, y: TensorSpec, *, axis: int = -1) -> Launch:
-    return softmax_along(x, y, axis % x.rank, logarithm=False)
+def softmax(x: TensorSpec, y: TensorSpec, *, axis: int = -1) -> Tensor:
+    return library.softmax(x.tensor, axis % x.rank)
 
 
 @of_one("LogSoftmax", supports=each(FLOATS), infer=_infer_softmax, precision_reduce=False)
-def log_softmax(x: TensorSpec, y: TensorSpec, *, axis: int = -1) -> Launch:
-    return softmax_along(x, y, axis % x.rank, logarithm=True)
+def log_softmax(x: TensorSpec, y: TensorSpec, *, axis: int = -1) -> Tensor:
+    return library.log_softmax(x.tensor, axis % x.rank)
 
 
 def _infer_layer_norm(
@@ -114,5 +106,5 @@ def layer_norm(
     *,
     begin_norm_axis: int = -1,
     epsilon: float = 1e-5,
-) -> Launch:
-    return normalise_rows(x, gamma, beta, y, begin_norm_axis % x.rank, epsilon)
+) -> Tensor:
+    return library.layer_norm(x.tensor, gamma.tensor, beta.tensor, begin_norm_axis % x.rank, epsilon)

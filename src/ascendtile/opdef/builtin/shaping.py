@@ -5,15 +5,13 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.tensor import Tensor, library
 
 from .. import dims
 from ..declaration import each, operator
 from ..specs import Launch, TensorSpec
 from .arithmetic import of_one
 from .conversions import MOVED
-from .kernels.elementwise import copy_window, map_tensors
-from .kernels.gathering import gather_along
-from .kernels.strided import Window, strides_of, whole
 
 
 def _infer_reshape(x: TensorSpec, *, shape: tuple[dims.Dim, ...]) -> TensorSpec:
@@ -36,8 +34,8 @@ def _infer_broadcast_to(x: TensorSpec, *, shape: tuple[dims.Dim, ...]) -> Tensor
 
 
 @of_one("BroadcastTo", supports=each(MOVED), infer=_infer_broadcast_to)
-def broadcast_to(x: TensorSpec, y: TensorSpec, *, shape: tuple[int, ...]) -> Launch:
-    return map_tensors(lambda tile: tile, y, x)
+def broadcast_to(x: TensorSpec, y: TensorSpec, *, shape: tuple[int, ...]) -> Tensor:
+    return library.broadcast(x.tensor, y.shape)
 
 
 def _infer_concat(x: Sequence[TensorSpec], *, axis: int) -> TensorSpec:
@@ -73,14 +71,9 @@ def _check_concat(x: Sequence[TensorSpec], y: TensorSpec, *, axis: int) -> Any:
     check=_check_concat,
     keeps_padding=True,
 )
-def concat(x: Sequence[TensorSpec], y: TensorSpec, *, axis: int) -> list[Launch]:
-    at = "NCHW".index(y.origin_format[axis]) if y.is_heavy else axis
-    launches, start, strides = [], 0, strides_of(y.shape)
-    for part in x:
-        if not dims.same(part.size, 0):
-            launches.append(copy_window(part.shape, Window(y, strides, start * strides[at]), whole(part)))
-        start = start + part.shape[at]
-    return launches
+def concat(x: Sequence[TensorSpec], y: TensorSpec, *, axis: int) -> Tensor:
+    at = "NCHW".index(y.origin_format[axis]) if y.is_heavy else axis % y.rank
+    return library.concatenated([it.tensor for it in x], at)
 
 
 def _infer_slice(
@@ -105,11 +98,8 @@ def strided_slice(
     offsets: tuple[int, ...],
     size: tuple[int, ...],
     steps: tuple[int, ...] = (),
-) -> Launch:
-    strides = strides_of(x.shape)
-    start = sum(first * stride for first, stride in zip(offsets, strides, strict=True))
-    moves = tuple(step * stride for step, stride in zip(steps or [1] * x.rank, strides, strict=True))
-    return copy_window(y.shape, whole(y), Window(x, moves, start))
+) -> Tensor:
+    return library.sliced(x.tensor, y.shape, offsets, steps)
 
 
 def _infer_gather(x: TensorSpec, indices: TensorSpec, *, axis: int) -> TensorSpec:
@@ -124,6 +114,6 @@ def _infer_gather(x: TensorSpec, indices: TensorSpec, *, axis: int) -> TensorSpe
     supports=[(dtype, index, dtype) for dtype in MOVED.split() for index in ("int32", "int64")],
     infer=_infer_gather,
 )
-def gather(x: TensorSpec, indices: TensorSpec, y: TensorSpec, *, axis: int = 0) -> Launch:
+def gather(x: TensorSpec, indices: TensorSpec, y: TensorSpec, *, axis: int = 0) -> Tensor:
     """A negative index counts from the end."""
-    return gather_along(x, indices, y, axis % x.rank)
+    return library.taken(x.tensor, indices.tensor, axis % x.rank)

@@ -10,8 +10,9 @@ from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware.dtypes import I32
 from ascendtile.opdef.declaration import Operator
-from ascendtile.opdef.dims import Shape
+from ascendtile.opdef.dims import Shape, typical_values
 from ascendtile.opdef.info import Attribute, Presence, Prototype
+from ascendtile.tensor import Symbol
 
 from ..calls import check_names
 
@@ -48,7 +49,18 @@ def list_cases(
     settings = [
         operator.bind(dict(zip(choices, row, strict=True))) for row in itertools.product(*choices.values())
     ]
-    return [Case(signature, values, bool(shapes)) for signature in signatures for values in settings]
+    return [
+        Case(_with_typical_values(signature), values, bool(shapes))
+        for signature in signatures
+        for values in settings
+    ]
+
+
+def _with_typical_values(shapes: tuple[Shape | None, ...]) -> tuple[Shape | None, ...]:
+    """A formula's tiles are chosen for them."""
+    typical = typical_values([it for it in shapes if it is not None])
+    symbols = {it: Symbol.named(it.name, value) for it, value in typical.items()}
+    return tuple(shape and tuple(symbols.get(size, size) for size in shape) for shape in shapes)
 
 
 def _all_values(attribute: Attribute) -> Sequence[Any]:

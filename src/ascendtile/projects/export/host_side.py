@@ -17,7 +17,7 @@ from ascendtile.opdef.specs import TensorSpec
 
 from ..codes import ge_dtype
 from .cases import Case
-from .kernel_side import ProjectLayout, scratch_buffers, text_of
+from .kernel_side import ProjectLayout, text_of, tiling_sizes
 from .op_def import attribute_form, attribute_literal, write_op_def
 from .variants import ExportedVariant
 
@@ -87,7 +87,16 @@ ge::graphStatus Launch(gert::TilingContext* context, uint64_t key, int32_t block
   return ge::GRAPH_SUCCESS;
 }}
 """
-_RESERVED = "context attrs Sizes Origin Dim HasShape SetShape Holds Is IsText IsList Launch Refuse"
+_IN_STAGES = """\
+// Between two stages all cores wait for each other, so they must all be running at once.
+int32_t Resident(gert::TilingContext* context, bool isVectorOnly, Sizes blocks) {
+  const platform_ascendc::PlatformAscendC platform(context->GetPlatformInfo());
+  context->SetScheduleMode(1);
+  const int64_t cores = isVectorOnly ? platform.GetCoreNumAiv() : platform.GetCoreNumAic();
+  return int32_t(std::min(std::max<int64_t>(std::max(blocks), 1) * (isVectorOnly ? 2 : 1), cores));
+}
+"""
+_RESERVED = "Resident context attrs Sizes Origin Dim HasShape SetShape Holds Is IsText IsList Launch Refuse"
 
 
 def write_host(
@@ -104,6 +113,8 @@ def write_host(
     out.write(*(HELPERS[name].format(where="") + "\n" for name in sorted(writer.helpers)), _SUPPORT)
     offset = "    data->offsets[at] = bytes;\n" if layout.scratch_count else ""
     out.write(_LAUNCH.format(struct=layout.struct, offset=offset))
+    if any(len(variant.stages.each) > 1 for variant in variants):
+        out.write(_IN_STAGES)
     _write_refusal(out, layout, variants)
     out.write(text_of(writer.out) + "}  // namespace", "", "namespace ops {", "")
     write_op_def(out, entry, socs)
@@ -228,16 +239,16 @@ class _HostWriter:
             shape = _braced(spec.origin_shape, sizes)
             tests.append(_holds(f"context->GetOutputDesc({at})", spec, made[at].format))
             tests.append(f"HasShape(Origin(context->GetOutputShape({at})), {shape})")
+        stages = variant.stages
         scratch = [
-            " * ".join([f"int64_t({buffer.dtype.bytes})", *(f"({sizes(extent)})" for extent in buffer.shape)])
-            for buffer in scratch_buffers(variant)
+            " * ".join([f"int64_t({item})", *(f"({sizes(extent)})" for extent in shape)])
+            for item, shape in stages.scratch
         ]
-        kernel = variant.kernel
-        arguments = [
-            str(self._layout.key_of(variant)),
-            sizes(kernel.launched_blocks),
-            _braced(kernel.symbols, sizes),
-        ]
+        blocks = sizes(stages.each[0].blocks * stages.each[0].kernel.cores_apart)
+        if len(stages.each) > 1:
+            each = _braced([it.blocks for it in stages.each], sizes)
+            blocks = f"Resident(context, {str(stages.is_on_vector_cores).lower()}, {each})"
+        arguments = [str(self._layout.key_of(variant)), blocks, _braced(tiling_sizes(stages), sizes)]
         self.out.write("if (" + " &&\n    ".join(tests) + ")")
         self.out.write(f"  return Launch(context, {', '.join(arguments)}, {{{', '.join(scratch)}}});")
 

@@ -1,17 +1,17 @@
 """Writes `op_kernel`: the tiling struct, a function for each variant, and the entry that picks one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from ascendtile import ir
 from ascendtile.codegen.helpers import HELPERS
 from ascendtile.codegen.names import Namer, comment
-from ascendtile.codegen.program import kernel_type
 from ascendtile.codegen.writer import Writer
 from ascendtile.opdef.info import Prototype
 from ascendtile.opdef.info.naming import ascendc_name
 
 from ..codes import ge_dtype
-from .variants import FUNCTION, ExportedKernels, ExportedVariant
+from .stages import FUNCTION, Place, Stage, Stages
+from .variants import ExportedKernels, ExportedVariant
 
 
 class ProjectLayout:
@@ -20,8 +20,8 @@ class ProjectLayout:
     def __init__(self, prototype: Prototype, variants: Sequence[ExportedVariant]) -> None:
         self.prototype, self.file = prototype, ascendc_name(prototype.op_type)
         self.struct = f"{prototype.op_type}TilingData"
-        self.size_count = max(len(variant.kernel.symbols) for variant in variants)
-        self.scratch_count = max(variant.tensors.count(None) for variant in variants)
+        self.size_count = max(len(tiling_sizes(variant.stages)) for variant in variants)
+        self.scratch_count = max(len(variant.stages.scratch) for variant in variants)
         self._keys: dict[tuple[object, ...], int] = {}
         self.variants: dict[int, ExportedVariant] = {}
         """By tiling key. Variants that compile to the same code, as those of two formats may, share one."""
@@ -41,7 +41,18 @@ class ProjectLayout:
 
 
 def _identity(variant: ExportedVariant) -> tuple[object, ...]:
-    return variant.code, variant.tensors, kernel_type(variant.kernel), _guard_dtype(variant)
+    stages = tuple((it.code, it.tensors, _size_places(it, variant.stages)) for it in variant.stages.each)
+    return stages, variant.stages.kernel_type, _guard_dtype(variant)
+
+
+def tiling_sizes(stages: Stages) -> list[Any]:
+    """The symbols that the stages take. If there are several stages, then also the blocks of each."""
+    return [*stages.symbols, *(it.blocks for it in stages.each if len(stages.each) > 1)]
+
+
+def _size_places(stage: Stage, stages: Stages) -> tuple[int, ...]:
+    names = [it.name for it in stages.symbols]
+    return tuple(names.index(it.name) for it in stage.kernel.symbols)
 
 
 def _guard_dtype(variant: ExportedVariant) -> tuple[int, str]:
@@ -55,9 +66,7 @@ def text_of(out: Writer) -> str:
 def write_tiling_header(layout: ProjectLayout) -> str:
     out = Writer()
     out.write("#pragma once", "", "#include <cstdint>", "", f"struct {layout.struct} {{")
-    out.write(
-        f"  int64_t sizes[{max(layout.size_count, 1)}];  // The symbolic sizes that the key's kernel takes."
-    )
+    out.write(f"  int64_t sizes[{max(layout.size_count, 1)}];  // The sizes that the key's kernel takes.")
     if layout.scratch_count:
         out.write(f"  int64_t offsets[{layout.scratch_count}];  // Of its scratch tensors in the workspace.")
     out.write("};")
@@ -80,12 +89,14 @@ def write_kernel(layout: ProjectLayout, compiled: ExportedKernels) -> str:
     for condition, variants in groups.items():
         out.write(f"#if {condition}", "")
         for key, variant in variants.items():
-            out.write(comment(_summary(variant)), variant.code.replace(FUNCTION, f"Kernel{key}").rstrip(), "")
+            out.write(comment(_summary(variant)))
+            for at, stage in enumerate(variant.stages.each):
+                out.write(stage.code.replace(FUNCTION, _function(key, at, variant.stages)).rstrip(), "")
         out.write("#endif", "")
     out.write("}  // namespace", "")
-    names = layout.port_names("workspace", "tiling", "data", layout.file)
+    names = layout.port_names("workspace", "tiling", "data", "block", "cached", layout.file)
     parameters = ", ".join(f"GM_ADDR {name}" for name in (*names, "workspace", "tiling"))
-    default_type = kernel_type(compiled.variants[0].kernel)
+    default_type = compiled.variants[0].stages.kernel_type
     with out.braces(f'extern "C" __global__ __aicore__ void {layout.file}({parameters})'):
         out.write(f"REGISTER_TILING_DEFAULT({layout.struct});")
         out.write(f"KERNEL_TASK_TYPE_DEFAULT({default_type});")
@@ -101,17 +112,47 @@ def _write_choice(
     out: Writer, variants: Mapping[int, ExportedVariant], names: list[str], default: str
 ) -> None:
     for key, variant in variants.items():
-        scratch = iter(range(len(variant.tensors)))
+        stages = variant.stages
         out.write(f"{'if' if key == min(variants) else '} else if'} (TILING_KEY_IS({key})) {{")
-        if kernel_type(variant.kernel) != default:
-            out.write(f"  KERNEL_TASK_TYPE({key}, {kernel_type(variant.kernel)});")
-        tensors = [
-            f"workspace + data->offsets[{next(scratch)}]" if at is None else names[at]
-            for at in variant.tensors
-        ]
-        sizes = [f"data->sizes[{at}]" for at in range(len(variant.kernel.symbols))]
-        out.write(f"  Kernel{key}({', '.join([*tensors, *sizes])});")
+        if stages.kernel_type != default:
+            out.write(f"  KERNEL_TASK_TYPE({key}, {stages.kernel_type});")
+        for at, stage in enumerate(stages.each):
+            arguments = [_address(it, names) for it in stage.tensors]
+            arguments += [f"data->sizes[{it}]" for it in _size_places(stage, stages)]
+            if len(stages.each) == 1:
+                out.write(f"  {_function(key, at, stages)}({', '.join(arguments)});")
+            else:
+                call = f"{_function(key, at, stages)}({', '.join([*arguments, 'block'])});"
+                out.write(*(f"  {line}" for line in _stage_lines(stages, at, call, arguments[0])))
     out.write("}")
+
+
+def _function(key: int, at: int, stages: Stages) -> str:
+    return f"Kernel{key}" + f"Stage{at + 1}" * (len(stages.each) > 1)
+
+
+def _address(place: Place, names: Sequence[str]) -> str:
+    start = f"workspace + data->offsets[{place.number}]" if place.is_scratch else names[place.number]
+    return f"{start} + {place.offset}" if place.offset else start
+
+
+def _stage_lines(stages: Stages, at: int, call: str, address: str) -> Iterator[str]:
+    """A core may take several blocks, as the launch must fit the chip."""
+    if at:
+        yield f"AscendC::SyncAll<{str(stages.is_on_vector_cores).lower()}>();"
+    blocks = f"data->sizes[{len(stages.symbols) + at}]"
+    if stages.is_on_vector_cores:
+        end, step = f"2 * {blocks}", "AscendC::GetBlockNum()"
+    else:
+        end, step = (f"{it} * AscendC::GetTaskRation()" for it in (blocks, "AscendC::GetBlockNum()"))
+    yield f"for (int32_t block = AscendC::GetBlockIdx(); block < {end}; block += {step})"
+    yield f"  {call}"
+    if stages.each[at].uses_data_cache:
+        yield "{  // No flag keeps a core's scalar reads and writes coherent with another's."
+        yield "  AscendC::GlobalTensor<uint8_t> cached;"
+        yield f"  cached.SetGlobalBuffer({address});"
+        yield "  AscendC::DataCacheCleanAndInvalid<uint8_t, AscendC::CacheLine::ENTIRE_DATA_CACHE>(cached);"
+        yield "}"
 
 
 def _condition(layout: ProjectLayout, variant: ExportedVariant) -> str:
@@ -123,12 +164,3 @@ def _condition(layout: ProjectLayout, variant: ExportedVariant) -> str:
 def _summary(variant: ExportedVariant) -> str:
     tensors = (f"{spec.name}: {spec}" for spec in variant.ports if spec)
     return "; ".join([*tensors, *(f"{name} = {value!r}" for name, value in variant.case.attributes.items())])
-
-
-def scratch_buffers(variant: ExportedVariant) -> list[ir.Buffer]:
-    buffers = (*variant.kernel.params, *variant.kernel.workspaces)
-    return [
-        buffer
-        for buffer, at in zip(buffers, variant.tensors, strict=True)
-        if at is None and isinstance(buffer, ir.Buffer)
-    ]

@@ -4,25 +4,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ascendtile import ir
-from ascendtile.codegen.program import generate_function
 from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
-from ascendtile.jit.lowering import lower, parsed
 from ascendtile.opdef import dims
 from ascendtile.opdef.declaration import Operator
-from ascendtile.opdef.implementations import users_code
 from ascendtile.opdef.info import Combination
 from ascendtile.opdef.layouts import NAMED_FORMATS, why_not_stored
 from ascendtile.opdef.patterns import why_pattern_forbids
 from ascendtile.opdef.ports import flatten
-from ascendtile.opdef.specs import TensorSpec
+from ascendtile.opdef.scheduling import FusedKernel
+from ascendtile.opdef.specs import Launch, TensorSpec
+from ascendtile.opdef.users_code import users_code
+from ascendtile.tensor.updates import can_overwrite
 
 from .cases import Case
+from .stages import Stages
 
 MAX_VARIANTS = 1024
-_CANNS_FLAG = 15
-FUNCTION = "ascendtile_function"
-"""Stands for the name in a variant's code."""
 
 Ports = tuple[TensorSpec | None, ...]
 
@@ -35,10 +32,7 @@ class ExportedVariant:
     """The origin format of the tensors that are in heavy formats."""
     ports: Ports
     """Inputs, then outputs, as they are stored."""
-    kernel: ir.Kernel
-    code: str
-    tensors: tuple[int | None, ...]
-    """For each tensor that the function takes, the place of its port; None if it lies in the workspace."""
+    stages: Stages
 
 
 @dataclass(slots=True)
@@ -154,35 +148,31 @@ def _compile(
     operator: Operator, case: Case, combination: Combination, origin: str, ports: Ports, helpers: set[str]
 ) -> ExportedVariant:
     launches = operator.launches(*ports, **case.attributes)
-    if len(launches) != 1:
-        cause = f"an operator project has one launch, and {operator.op_type} takes {len(launches)} here"
+    if not launches:
+        cause = f"{operator.op_type} has no kernel here, and an operator project needs one"
         raise Error(Kind.UNSUPPORTED, cause, operator.span)
-    (launch,) = launches
-    params = parsed(launch.kernel).params
-    if any(isinstance(param, ir.Var) for param in params) or len(params) < len(launch.tensors):
-        cause = f"the kernel of {operator.op_type} must take its tensors, and then only workspaces"
-        raise Error(Kind.ARGUMENT, cause, parsed(launch.kernel).span)
+    _check_updates(launches, operator)
     # An output that updates an input has its name, and is the same memory.
     places = {spec.name: at for at, spec in enumerate(ports) if spec}
-    kernel = lower(launch.kernel).lowered.kernel
-    _check_cross_flags(kernel)
-    tensors = [places.get(spec.name) for spec in launch.tensors]
-    tensors += [None] * (len(kernel.params) + len(kernel.workspaces) - len(tensors))
-    if unknown := [symbol.name for symbol in kernel.symbols if symbol not in case.symbols]:
-        cause = f"the kernel has its own symbol {unknown[0]}, which no input's shape gives"
-        raise Error(Kind.BINDING, cause, kernel.span, remedy="take the sizes from the tensors' specs")
-    code = generate_function(kernel, FUNCTION, helpers)
-    return ExportedVariant(case, combination, origin, ports, kernel, code, tuple(tensors))
+    return ExportedVariant(
+        case, combination, origin, ports, Stages(launches, places, list(case.symbols), helpers)
+    )
 
 
-def _check_cross_flags(kernel: ir.Kernel) -> None:
-    for node in ir.walk(kernel.body):
-        if isinstance(node, ir.SetCross | ir.WaitCross) and _may_be(node.id, _CANNS_FLAG):
-            cause = f"CANN sets cross flag {_CANNS_FLAG} as a project's kernel starts, so waits pass early"
-            raise Error(Kind.UNSUPPORTED, cause, node.span, remedy="use a lower id")
-
-
-def _may_be(id_: ir.Int, number: int) -> bool:
-    """Whether a flag's id may be `number`. An id of unknown range is assumed not to be."""
-    low, high = ir.bounds(id_)
-    return low <= number <= high <= 2 * number
+def _check_updates(launches: Sequence[Launch], operator: Operator) -> None:
+    """The engine gives a formula's results memory of their own, but CANN does not."""
+    fused = [(it.kernel.step, it.tensors) for it in launches if isinstance(it.kernel, FusedKernel)]
+    updated = {port.name for port in operator.prototype.inputs}
+    for step, specs in fused:
+        for new, spec in zip(step.writes, specs[len(step.reads) :], strict=True):
+            olds = {
+                old
+                for it, named in fused
+                for old, read in zip(it.reads, named, strict=False)
+                if read.name == spec.name
+            }
+            if spec.name in updated and not all(
+                can_overwrite([it.launch for it, _ in fused], old, new) for old in olds
+            ):
+                cause = f"this cannot be written over {spec.name}, whose old elements may still be needed"
+                raise Error(Kind.UNSUPPORTED, cause, new.span, remedy="give the output a name of its own")

@@ -1,6 +1,16 @@
 """The Contract family: sums over a product of two operands, on the cube."""
 
 from .claiming import contract, joined, to_store, warn_of_slow_products
+from .panels import PanelProduct, Stack, panel_product
 from .restating import restatements
 
-__all__ = ["contract", "joined", "restatements", "to_store", "warn_of_slow_products"]
+__all__ = [
+    "PanelProduct",
+    "Stack",
+    "contract",
+    "joined",
+    "panel_product",
+    "restatements",
+    "to_store",
+    "warn_of_slow_products",
+]

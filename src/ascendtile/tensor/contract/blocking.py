@@ -170,6 +170,19 @@ def _blockings(work: Work, chip: Chip) -> Iterator[Blocking]:
                     )
 
 
+def resized(blocking: Blocking, work: Work, sides: Sequence[int | None], chip: Chip) -> Blocking:
+    """With the rows, columns and depth that are asked for, in whole fractals."""
+    form, unit = work.form, max(FRACTAL_ROWS, work.form.dtype.count_in(BLOCK_BYTES))
+    sizes = *work.shapes[0], round_up(form.depth, unit)
+    rows, cols, depth = (
+        own if side is None else min(round_up(side, unit), size)
+        for own, side, size in zip((*blocking.tile, blocking.depth), sides, sizes, strict=True)
+    )
+    in_l0 = chip.capacity(Memory.L0A) // (2 * form.dtype.bytes * round_up(max(rows, cols), unit))
+    length = next((it for it in range(min(in_l0, depth) // unit * unit, 0, -unit) if depth % it == 0), unit)
+    return Blocking(rows, cols, depth, length, ceil_div(form.depth, depth))
+
+
 def _sweeps(work: Work, rows: int, cols: int, chip: Chip) -> Iterator[tuple[int, int]]:
     """Each side that might stay in L1, with numbers of tiles that leave a few sweeps for each core."""
     counts = [[ceil_div(it[side], tile) for it in work.shapes] for side, tile in enumerate((rows, cols))]

@@ -1,5 +1,6 @@
 """Writes the kernel of a launch of products. Those that are alike share one loop over their tiles."""
 
+import functools
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from ascendtile.passes import PassConfigKey
 from ..formulas import Tensor
 from ..launches import KernelWriter, Scheduled
 from ..sizes import typical
-from .blocking import Layout, Share, Work, layout_of, stages_of
+from .blocking import Layout, Share, Work, layout_of, resized, stages_of
 from .epilogues import write_epilogue
 from .matrices import Chunk, Multiplier, corner, divmod_all, length_at, window
 from .problems import Direct, Epilogue, Matrix, Problem, with_epilogue
@@ -73,17 +74,34 @@ class ProductKernels:
         """The cube core stores short, odd rows one at a time, where the vector cores would join them."""
         joining = ProductKernels([with_epilogue(it) if _has_odd_rows(it) else it for it in self.problems])
         choices = (self, joining) if joining.fits else (self,)
-        return min(choices, key=lambda it: layout_of(it.works, chip).cycles)._kernels(chip)
+        best = min(choices, key=lambda it: layout_of(it.works, chip).cycles)
+        return best._laid_out(layout_of(best.works, chip), chip)
 
-    def _kernels(self, chip: Chip) -> Iterator[Scheduled]:
-        layout = layout_of(self.works, chip)
+    def with_tiles(self, chip: Chip, rows: int | None, cols: int | None, depth: int | None) -> Scheduled:
+        """For one problem. A side that is None is the schedule's own choice. The tiles may not fit."""
+        (work,), layout = self.works, layout_of(self.works, chip)
+        if rows is cols is depth is None:
+            return next(self._laid_out(layout, chip))
+        blocking = resized(layout.shares[0].blocking, work, (rows, cols, depth), chip)
+        blocks = min(blocking.tasks([work.batch], *work.shapes[0]), chip.cube_cores)
+        return next(self._laid_out(layout._replace(shares=(Share(blocking, 0, blocks),)), chip))
+
+    def _laid_out(self, layout: Layout, chip: Chip) -> Iterator[Scheduled]:
         for room in _SHARES_OF_UB:
-            writer = KernelWriter(self.reads, self.writes, layout.blocks)
+            writer = KernelWriter(self.reads, self.writes, self._blocks(layout))
             for group, share in zip(self.groups, layout.shares, strict=True):
                 _Group(writer, group, share, layout, chip).write(int(room * chip.capacity(Memory.UB)))
             yield Scheduled(
                 writer.finish(threads=1 if layout.vectors == 1 else None), {PassConfigKey.ORDER_BLOCKS: False}
             )
+
+    def _blocks(self, layout: Layout) -> Any:
+        """A call whose symbolic sizes give few tiles starts only the cores that get one."""
+        ends = (
+            first + ir.minimum(sum(blocking.tasks(it.batch, *it.shape) for it in group), blocks)
+            for group, (blocking, first, blocks) in zip(self.groups, layout.shares, strict=True)
+        )
+        return ir.simplify(functools.reduce(ir.maximum, ends, 1))
 
 
 def _has_odd_rows(problem: Problem) -> bool:
@@ -101,7 +119,7 @@ def _are_alike(first: Problem, second: Problem) -> bool:
     return kind(first) == kind(second) and has_common_side
 
 
-def _usual(size: ir.Int) -> int:
+def usual(size: ir.Int) -> int:
     """Tiles for a symbolic size are whole fractals, so that they also suit greater values."""
     return size if isinstance(size, int) else ir.round_up(max(typical(size), 1), 2 * FRACTAL_ROWS)
 
@@ -120,8 +138,8 @@ def _work_of(group: Sequence[Problem]) -> Work:
         return moving / max(batch, 1) * len(set(matrices)) / len(matrices)
 
     return Work(
-        first.form._replace(depth=_usual(first.form.depth)),
-        tuple((_usual(it.shape[0]), _usual(it.shape[1])) for it in group),
+        first.form._replace(depth=usual(first.form.depth)),
+        tuple((usual(it.shape[0]), usual(it.shape[1])) for it in group),
         max(batch, 1),
         (left, right, abs(typical(pitch)) * item),
         item,

@@ -131,6 +131,21 @@ class Packing(Formula):
     outer: tuple[tuple[int, int], ...]
     channels: tuple[int, int]
     inner: tuple[tuple[int, int], ...]
+    block: int
+    spare: int = 0
+    """The blocks of zeros that follow each run along the last inner axis."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Without the spare blocks."""
+        planes = -(-self.channels[0] // self.block)
+        return *(size for size, _ in self.outer), planes, *(size for size, _ in self.inner), self.block
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        *shape, last, block = self.shape
+        sizes = *shape, last + self.spare, block
+        return tuple(math.prod(sizes[at + 1 :]) for at in range(len(sizes)))
 
     def parts(self) -> tuple[ir.Expr, ...]:
         return (first_of(self.source),)

@@ -8,28 +8,16 @@ from ascendtile.hardware import DType
 from ascendtile.language.values import scalar, wrap
 
 from ..formulas import Tensor, compute, defined
+from ..library import permuted
 from ..offsets import unflattened
 from ..sizes import axis_of
-from ..sliding import digits, number_of
 from .bands import block_of
 from .kinds import Packing
 from .views import Sweep, View, Window, length
 
 
-def permuted(tensor: Tensor, order: Sequence[int]) -> Tensor:
-    """Axis `i` of the result is axis `order[i]`."""
-    shape = [tensor.shape[it] for it in order]
-    return compute(
-        shape, lambda *at: tensor[tuple(at[order.index(it)] for it in range(len(at)))], name=tensor.name
-    )
-
-
 def unpermuted(tensor: Tensor, order: Sequence[int]) -> Tensor:
     return permuted(tensor, [order.index(it) for it in range(len(order))])
-
-
-def reshaped(tensor: Tensor, shape: Sequence[int]) -> Tensor:
-    return compute(shape, lambda *at: tensor[digits(number_of(at, shape), tensor.shape)], name=tensor.name)
 
 
 def converted(view: View, dtype: DType) -> View:
@@ -74,24 +62,26 @@ def in_planes(
         axis_of(-(-length(channel) // block)),
         [[view.sweep(it) for it in sides] for sides in (outer, inner)],
     )
-    before, after = map(_joined, sweeps)
+    before, after = (joined_axes([(it.size, it.pitch) for it in side]) for side in sweeps)
     packing = Packing(
         view.tensor,
         _first(view, [*sweeps[0], *sweeps[1]]),
         before,
         (length(channel), view.stride(channel)),
         after,
+        block,
     )
-    shape = *(size for size, _ in before), length(plane), *(size for size, _ in after), block
     planes = Sweep(Window(plane), 1, 0, 0, 0, length(plane))
     offset = _dense([*sweeps[0], planes, *sweeps[1]]).times(block)
-    return View(defined(view.tensor.name, shape, view.tensor.dtype, packing), offset, view.limits), plane
+    return View(
+        defined(view.tensor.name, packing.shape, view.tensor.dtype, packing), offset, view.limits
+    ), plane
 
 
-def _joined(sweeps: Sequence[Sweep]) -> tuple[tuple[int, int], ...]:
+def joined_axes(axes: Sequence[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
     """The sizes and pitches of as few axes as can be."""
-    axes: list[tuple[int, int]] = []
-    for it in (it for it in sweeps if it.size > 1):
-        outer = axes.pop()[0] if axes and axes[-1][1] == it.size * it.pitch else 1
-        axes.append((outer * it.size, it.pitch))
-    return tuple(axes)
+    joined: list[tuple[int, int]] = []
+    for size, pitch in (it for it in axes if it[0] > 1):
+        outer = joined.pop()[0] if joined and joined[-1][1] == size * pitch else 1
+        joined.append((outer * size, pitch))
+    return tuple(joined)

@@ -14,7 +14,6 @@ from ascendtile.ops import copies, fills
 
 from ..formulas import Tensor
 from ..launches import KernelWriter, Scheduled
-from .bands import block_of
 from .boxes import TRANSPOSED, Box, Side, assign, new_tile, reshaped
 from .kinds import Packing, places
 
@@ -61,7 +60,7 @@ class _Packer:
     def __init__(self, tensor: Tensor, most: int) -> None:
         packing = tensor.formula
         assert isinstance(packing, Packing)
-        self.tensor, self.packing, self.block = tensor, packing, block_of(tensor.dtype)
+        self.tensor, self.packing, self.block = tensor, packing, packing.block
         self.lanes = len(packing.outer)
         axes = *packing.outer, packing.channels, *packing.inner
         self.sides = [Side(size if pitch < 0 else 1, size, pitch) for size, pitch in axes]
@@ -102,7 +101,7 @@ class _Packer:
                 at: it * side.extent for at, (it, side) in enumerate(zip(numbers, self.sides, strict=True))
             }
             packed = self._packed(b, writer.params[self.packing.source], starts)
-            sizes = zip(packed.shape, self.tensor.shape, self.tensor.strides, strict=True)
+            sizes = zip(packed.shape, self.packing.shape, self.packing.strides, strict=True)
             target = Box([Side(*it) for it in sizes], self.tensor.dtype.bytes, has_gaps=False)
             starts[self.lanes] //= self.block
             b.add(
@@ -111,12 +110,23 @@ class _Packer:
                     target.region(b, writer.params[self.tensor], 0, starts),
                 )
             )
+        if self.packing.spare:
+            self._clear_spare(b, writer.params[self.tensor], core, cores)
         return math.prod(counts)
+
+    def _clear_spare(self, b: ir.Builder, target: ir.Buffer, core: ir.Int, cores: int) -> None:
+        *runs, length, block = self.packing.shape
+        width, pitch = self.packing.spare * block, self.packing.strides[-3]
+        zeros = new_tile(b, "zeros", (width,), target.dtype)
+        b.add(fills.clear(zeros.whole()))
+        with b.loop(ir.ceil_div(math.prod(runs) - core, cores), "run") as turn:
+            start = b.let("spare", (turn * cores + core) * pitch + length * block)
+            b.add(copies.copy(zeros.whole(), ir.Region(target, (start,), (width,))))
 
     def _packed(self, b: ir.Builder, source: ir.Buffer, starts: dict[int, ir.Int]) -> ir.Buffer:
         staged, lanes = self.source.load(b, source, self.packing.offset, starts), self.lanes
         shape = [*(it.extent for it in self.sides), self.block]
-        shape[lanes] = min(shape[lanes] // self.block, self.tensor.shape[lanes])
+        shape[lanes] = min(shape[lanes] // self.block, self.packing.shape[lanes])
         packed, extents = new_tile(b, source.name, shape, source.dtype), list(shape)
         steps = [
             *staged.steps[:lanes],

@@ -16,6 +16,7 @@ from ascendtile.language import maths
 
 from ..formulas import Map, Reduce, Tensor, compute, defined, reduce
 from ..launches import IsStored
+from ..library import reshaped
 from ..sizes import Undecided, axis_of, is_symbolic
 from ..sliding import number_of
 from . import correlations
@@ -23,7 +24,7 @@ from .bands import block_of, can_unfold
 from .boxes import TRANSPOSED
 from .convolutions import blockings
 from .kinds import Convolution, Correlation, Sliding, Stencil, volume
-from .layouts import converted, in_order, in_planes, reshaped, unpermuted
+from .layouts import converted, in_order, in_planes, unpermuted
 from .views import Expansion, Irregular, Sweep, Unfolded, View, Window, axes_in, length, present
 
 # With fewer products for each pixel, the cube's loads and stores take longer than the vector cores' sums.

@@ -8,8 +8,9 @@ from ascendtile import ir
 from ascendtile.hardware import Chip
 
 from ..formulas import Tensor, ancestry, defined, written_at
+from ..library import permuted
 from .kinds import Correlation, Packing, Sliding
-from .layouts import permuted, unpermuted
+from .layouts import unpermuted
 from .recognising import Reading, reading_of
 
 _IMAGE_RANK = 4

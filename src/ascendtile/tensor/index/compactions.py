@@ -6,8 +6,9 @@ from ascendtile.hardware.dtypes import F32, I32, I64, U32
 from ascendtile.language import maths
 
 from ..formulas import Tensor, compute, defined
+from ..library import converted, reshaped
 from .kinds import Compact
-from .shapes import converted, mapped, reshaped
+from .shapes import mapped
 
 
 def compact(values: Tensor, flags: Tensor, ranks: Tensor, fill: int = 0) -> Tensor:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from ..formulas import Tensor, as_stored, compute
+from ..library import as_index, permuted, reshaped
 from ..staging import MAX_TABLE_BYTES
-from .shapes import as_index, folded, mapped, permuted, reshaped, varying_axes
+from .shapes import folded, mapped, varying_axes
 
 # A tile holds a strip of all of a table's rows. With more of them, it has too little room for the indices.
 _FEW_ROWS = 128

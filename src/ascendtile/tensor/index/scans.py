@@ -8,9 +8,10 @@ from ascendtile.hardware.dtypes import I32, I64
 from ascendtile.language import maths
 
 from ..formulas import Tensor, compute, defined, reduce
+from ..library import converted, reshaped
 from ..sizes import fixed, typical
 from .kinds import Scan
-from .shapes import converted, cores, folded, reshaped, wide
+from .shapes import cores, folded, wide
 
 _REDUCTIONS = {"+": "sum", "*": "prod", "max": "max", "min": "min"}
 # One core scans about this many elements in the time of the two launches that sharing them out adds.

@@ -7,24 +7,11 @@ from ascendtile.language import maths
 from ascendtile.language.values import arithmetic, wrap
 
 from ..formulas import Tensor, as_stored, compute, defined, identity, reduce
+from ..library import as_index, broadcast, converted, permuted, reshaped
 from ..sizes import is_symbolic, typical
 from .kinds import SORTED_RUN, Scatter
 from .searches import search
-from .shapes import (
-    as_index,
-    broadcast,
-    checked,
-    converted,
-    cores,
-    folded,
-    mapped,
-    padded,
-    permuted,
-    reshaped,
-    segment_length,
-    varying_axes,
-    wide,
-)
+from .shapes import checked, cores, folded, mapped, padded, segment_length, varying_axes, wide
 from .sorts import sort
 
 _REDUCTIONS = {"+": "sum", "*": "prod", "max": "max", "min": "min"}

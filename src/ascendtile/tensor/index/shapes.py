@@ -9,10 +9,9 @@ from ascendtile import ir, settings
 from ascendtile.hardware import DType
 from ascendtile.hardware.dtypes import F32, I32, I64
 from ascendtile.language import maths
-from ascendtile.language.values import scalar, wrap
 
 from ..formulas import Map, Tensor, ancestry, compute
-from ..offsets import flattened, unflattened
+from ..library import reshaped
 from ..sizes import normalised
 
 
@@ -31,29 +30,6 @@ def filled(shape: Sequence[int], value: Any, dtype: DType) -> Tensor:
 
 def mapped(x: Tensor, function: Callable[[Any], Any], dtype: DType | None = None) -> Tensor:
     return compute(x.shape, lambda *at: function(x[at]), dtype, x.name)
-
-
-def converted(x: Tensor, dtype: DType) -> Tensor:
-    return x if x.dtype is dtype else mapped(x, lambda it: maths.cast(it, dtype), dtype)
-
-
-def reshaped(x: Tensor, shape: Sequence[int]) -> Tensor:
-    def element(*at: Any) -> Any:
-        position = flattened([scalar(it) for it in at], shape).to_expr()
-        return x[tuple(map(wrap, unflattened(position, x.shape)))]
-
-    return x if tuple(shape) == x.shape else compute(shape, element, x.dtype, x.name)
-
-
-def permuted(x: Tensor, order: Sequence[int]) -> Tensor:
-    places = [order.index(axis) for axis in range(len(order))]
-    shape = [x.shape[axis] for axis in order]
-    return compute(shape, lambda *at: x[tuple(at[it] for it in places)], x.dtype, x.name)
-
-
-def broadcast(x: Tensor, shape: Sequence[int]) -> Tensor:
-    skipped = len(shape) - len(x.shape)
-    return x if tuple(shape) == x.shape else compute(shape, lambda *at: x[at[skipped:]], x.dtype, x.name)
 
 
 def folded(x: Tensor, axis: int) -> Tensor:
@@ -96,14 +72,6 @@ def padded(x: Tensor, axis: int, size: int, fill: Any) -> Tensor:
     return compute(
         shape, lambda *at: maths.if_then_else(at[axis] < x.shape[axis], x[at], fill), x.dtype, x.name
     )
-
-
-def as_index(index: Any) -> Any:
-    """An index in int32. One that is too large stays out of range."""
-    value = ir.as_expr(scalar(index))
-    if value.dtype.bits >= 32 and value.dtype is not I32:
-        index = maths.clamp(index, max(I32.limits[0], value.dtype.limits[0]), I32.limits[1])
-    return maths.cast(index, I32)
 
 
 def checked(index: Any, size: Any) -> Any:

@@ -7,9 +7,10 @@ from ascendtile.hardware.dtypes import F32, I32, U32
 from ascendtile.language import maths
 
 from ..formulas import Tensor, compute, defined
+from ..library import permuted, reshaped
 from ..sizes import fixed
 from .kinds import LAST_KEY, SORTED_RUN, Sort
-from .shapes import folded, mapped, padded, permuted, reshaped, segment_length, wide
+from .shapes import folded, mapped, padded, segment_length, wide
 
 _SIGN, _NAN = -(1 << 31), 0x7FC00000
 # A digit is added to the bits of the least normal float32, which then rises with it.
