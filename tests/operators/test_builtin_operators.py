@@ -107,6 +107,11 @@ def test_cast(source, target):
     np.testing.assert_array_equal(run_node("Cast", x, dst_type=target), x.astype(target), strict=True)
 
 
+def test_a_short_tail_of_bytes_is_padded_before_it_is_loaded():
+    x = sample((13,), "uint8")
+    np.testing.assert_array_equal(run_node("Cast", x, dst_type="float16"), x.astype("float16"), strict=True)
+
+
 def test_slices_with_steps():
     x = sample((9, 40), "int32")
     result = run_node("Slice", x, offsets=(7, 1), size=(3, 13), steps=(-2, 3))

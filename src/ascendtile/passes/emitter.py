@@ -122,7 +122,9 @@ class Emitter(ir.Builder):
             yield
         inside = list(ir.statements(tuple(body)))
         steps = sum(isinstance(stmt, ir.Instr | ir.For) for stmt in inside)
-        is_mixed = pipe is not Pipe.V and any(it.pipe is not pipe for it in ir.find(tuple(body), ir.Instr))
+        pipes = {it.pipe for it in inside if isinstance(it, ir.Instr)}
+        has_stores = any(isinstance(it, ir.Store) for it in inside)
+        is_mixed = (pipe is not Pipe.V and pipes - {pipe}) or (has_stores and pipes)
         if steps < 2 or is_mixed or any(isinstance(node, ir.Load) for node in ir.walk(tuple(body))):
             self.add(*body)
             return
