@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from functools import lru_cache
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,13 @@ def _has_torch_npu() -> bool:
     loaded = sys.modules.get("torch_npu")
     if loaded is not None:
         return not getattr(loaded, "__ascendtile_standin__", False)
-    found = PathFinder.find_spec("torch_npu")
+    return _finds_torch_npu(tuple(sys.path))
+
+
+@lru_cache(maxsize=1)
+def _finds_torch_npu(path: tuple[str, ...]) -> bool:
+    """The search is kept, since each call of a compiled function asks for the device."""
+    found = PathFinder.find_spec("torch_npu", path)
     return found is not None and found.origin is not None
 
 
