@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -122,6 +123,7 @@ def _fastest(conv: Convolution, blocking: Blocking, store: _Store, chip: Chip) -
     planes = -(-length(conv.channel) // block)
     chunks, columns = volume(conv.steps) * -(-planes // blocks), blocks * conv.taps * block
     slices = -(-columns // depth)
+    slices += slices % 2 if slices > 1 and planes % blocks == 0 else 0
     share = planes / (blocks * -(-planes // blocks))
     each = slice_cycles(band.positions, filters, columns / slices, dtype, chip, left=band.fractal_cycles())
     products = chunks * share * each * (slices + slices % 2 / 2)
@@ -236,13 +238,12 @@ class _Writer:
             weights = self._weights(
                 value_of(conv.weights.offset, at) + chunk * columns, filters, used, columns
             )
-            with b.loop(ir.ceil_div(used, depth), "slice") as index:
+            with self._slices(used) as (index, column, terms):
                 left = ir.Buffer("windows", (self.band.positions, depth), self.dtype, Memory.L0A, b.span)
                 right = ir.Buffer("filters", (depth, self.filters), self.dtype, Memory.L0B, b.span)
-                terms = length_at(b, "terms", index * depth, used, depth)
                 short = None if terms == depth else terms
-                band.unfold(left, image, 0, index * depth, valid_k=short)
-                source = ir.Region(weights, (0, index * depth), (self.filters, terms))
+                band.unfold(left, image, 0, column, valid_k=short)
+                source = ir.Region(weights, (0, column), (self.filters, terms))
                 b.add(copies.copy(source, right.whole(), transpose=True, real_k=short))
                 is_first = ir.both(not starts_from_row, ir.both(ir.equal(step, 0), ir.equal(index, 0)))
                 row = bias.whole() if bias and not starts_from_row else None
@@ -251,6 +252,23 @@ class _Writer:
                         left.whole(), right.whole(), total.whole(), init=is_first, k_actual=short, bias=row
                     )
                 )
+
+    @contextmanager
+    def _slices(self, columns: Any) -> Iterator[tuple[Any, Any, Any]]:
+        """Yields each slice's number, first column and length.
+
+        After an even number of them, the next chunk's loads into L0 need not wait for this one's products.
+        """
+        b, depth, unit = self.b, self.blocking.depth, max(block_of(self.dtype), FRACTAL_ROWS)
+        count, units = ir.ceil_div(columns, depth), ir.ceil_div(columns, unit)
+        is_spread = isinstance(count, int) and count % 2 == 1 and 1 < count < units
+        with b.loop(count + is_spread, "slice") as index:
+            if not is_spread:
+                yield index, index * depth, length_at(b, "terms", index * depth, columns, depth)
+                return
+            first, end = (it * units // (count + 1) * unit for it in (index, index + 1))
+            terms = ir.maximum(ir.minimum(ir.minimum(end, columns) - first, depth), 1)
+            yield index, b.let("column", first), b.let("terms", terms)
 
     def _image(self, band: PlacedBand, offset: Any, plane: Any) -> ir.Buffer:
         conv, blocks, block = self.conv, self.blocking.blocks, block_of(self.dtype)

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from ascendtile import ir
 from ascendtile.hardware import Chip, DType
 from ascendtile.hardware.dtypes import BF16, F16, F32, I8
-from ascendtile.language import maths
 
 from ..formulas import Map, Reduce, Tensor, compute, defined, reduce
 from ..launches import IsStored
@@ -218,7 +217,7 @@ class _Factors:
     def reading(self, chip: Chip) -> Reading | None:
         if self.is_gradient:
             sums = correlations.blocked(self._correlation(), chip)
-            return Reading(lambda: self._added_up(sums), self.image, None, True) if sums else None
+            return self._added_up(sums) if sums else None
         last = self.rows.position, self.cols.position, self.filter
         down, across = (self.image.sweep(it) for it in (self.rows, self.cols))
         if (
@@ -274,44 +273,25 @@ class _Factors:
         outer = tuple(it for it in formula.axes if it not in tiled and length(it) > 1)
         return Correlation(outer, formula.reduced, self.rows, self.cols, image, plane, gradient, self.filter)
 
-    def _added_up(self, sums: Correlation) -> Tensor:
-        """The last block's channels are a tensor of their own, so that the others need not be gathered."""
+    def _added_up(self, sums: Correlation) -> Reading:
+        """The last block's spare channels are summed too, and then cut off, which is quicker than a gather."""
         tensor, axes, block = self.tensor, self.formula.axes, block_of(self.dtype)
-        taps, channels = (self.rows.tap, self.cols.tap), length(self.channel)
+        taps = self.rows.tap, self.cols.tap
         shape = sums.shares, *map(length, (*sums.axes, sums.filter, sums.plane)), sums.taps, block
-        shares, whole = defined(tensor.name, shape, F32, sums), channels // block * block
+        shares = defined(tensor.name, shape, F32, sums)
 
-        def part(first: int, count: int) -> Tensor:
-            def element(share: Any, *indices: Any) -> Any:
-                at: dict[Any, Any] = {None: 0, **dict(zip(axes, indices, strict=True))}
-                own, tap = (
-                    first + at[self.channel],
-                    number_of([at[it] for it in taps], list(map(length, taps))),
-                )
-                return shares[
-                    (share, *map(at.get, (*sums.axes, self.filter)), own // block, tap, own % block)
-                ]
+        def term(*indices: Any) -> Any:
+            at: dict[Any, Any] = {None: 0, **dict(zip(axes, indices[:-1], strict=True))}
+            own, tap = at[self.channel], number_of([at[it] for it in taps], list(map(length, taps)))
+            outer = map(at.get, (*sums.axes, self.filter))
+            return shares[(indices[-1], *outer, own // block, tap, own % block)]
 
-            sizes = (count if it is self.channel else length(it) for it in axes)
-            return compute((sums.shares, *sizes), element, name=tensor.name)
-
-        if whole in (0, channels):
-            only = part(0, channels)
-            return reduce(
-                "sum",
-                tensor.shape,
-                [sums.shares],
-                lambda *at: only[(at[-1], *at[:-1])],
-                tensor.dtype,
-                tensor.name,
-            )
-        early, late, axis = part(0, whole), part(whole, channels - whole), axes.index(self.channel)
-
-        def term(*at: Any) -> Any:
-            moved = *at[:axis], at[axis] - whole, *at[axis + 1 : -1]
-            return maths.if_then_else(at[axis] < whole, early[(at[-1], *at[:-1])], late[(at[-1], *moved)])
-
-        return reduce("sum", tensor.shape, [sums.shares], term, tensor.dtype, tensor.name)
+        sizes = [length(sums.plane) * block if it is self.channel else length(it) for it in axes]
+        whole = reduce("sum", sizes, [sums.shares], term, tensor.dtype, tensor.name)
+        if whole.shape == tensor.shape:
+            return Reading(lambda: whole, self.image, None, True)
+        cut = compute(tensor.shape, lambda *at: whole[at], name=tensor.name)
+        return Reading(lambda: cut, self.image, None, True, (whole,))
 
 
 def _has_a_pixel_everywhere(sweep: Sweep) -> bool:

@@ -100,12 +100,12 @@ class _Plan:
         return [it for it in nest.accesses() if it is not sums and nest.axes_of(it.offset) == set(nest.axes)]
 
     def _bytes(self) -> int:
-        """The copies have two stages. Of the other buffers, those of one step are live together."""
+        """A load needs one stage, as it is used up early. Of the rest, one step's buffers are live together."""
         tile, staged, staging, kept = self.tile, 0, 0, 0
         for it in self.operands.values():
             raw, laid = math.prod(it.box.shape), math.prod(it.laid_shape)
             wide = math.prod(it.sorted_shape) * (1 if it.is_moving else tile.width // tile.lanes)
-            staged += 2 * raw * it.item
+            staged += raw * it.item
             staging = max(staging, kept + it.item * (laid + max(raw, wide)), kept + (4 + it.item) * wide)
             kept += 4 * wide
         totals = 4 * tile.rows * tile.pitch * tile.lanes
