@@ -47,8 +47,11 @@ class PackingKernels:
 def _cores(tensors: Sequence[Tensor], chip: Chip) -> int:
     """Each core shortens the work, and lengthens the launch."""
     costs = chip.costs
+    # A core's loads are short of their peak rate, as each waits for HBM.
+    rate = costs.store_bytes_per_cycle / 2
     alone = sum(
-        it.size / (TRANSPOSED if _Packer(it, it.size).is_gathered else 2 * TRANSPOSED) for it in tensors
+        it.bytes / rate + _Packer(it, it.size).is_gathered * it.size / costs.gather_per_cycle
+        for it in tensors
     )
     starting = (costs.retire_ns + costs.cold_retire_ns) * chip.megahertz / 1000
     return min(math.ceil(math.sqrt(alone / starting) / 2) * 2, chip.vector_cores)
