@@ -179,3 +179,11 @@ def weights_gradient(x, gradient):
 def test_large_windows_are_predicted_near_their_rooflines(function, shapes, rooflines):
     _, profiles = profiled(function, *(torch.empty(it, dtype=HALF) for it in shapes), fast=True)
     assert sum(it.time_us for it in profiles) < rooflines * sum(it.roofline.time_us for it in profiles)
+
+
+def test_sizes_that_torch_traces_as_symbols():
+    def layer(x):
+        return F.interpolate(F.avg_pool1d(x, 3, 1, 1), scale_factor=2, mode="linear")
+
+    x = image(2, 3, 10, dtype=FLOAT).requires_grad_()
+    torch.testing.assert_close(torch.compile(layer, backend="ascendtile", dynamic=True)(x), layer(x))

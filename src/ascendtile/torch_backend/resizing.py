@@ -165,7 +165,9 @@ def resizing_kept() -> Iterator[None]:
     """Torch decomposes these operators before any table is asked, unless its Python kernels are put aside."""
     keys = DispatchKey.Autograd, DispatchKey.CompositeImplicitAutograd
     packets = [getattr(torch.ops.aten, name) for name in _METHODS]
-    saved = {op: dict(op.py_kernels) for it in packets for op in (it.default, it.vec)}
+    backwards = [getattr(torch.ops.aten, f"{name}_backward").default for name in _METHODS]
+    changed = *(op for it in packets for op in (it.default, it.vec)), *backwards
+    saved = {op: dict(op.py_kernels) for op in changed}
 
     def install(op: Any, kernels: dict[Any, Any]) -> None:
         op.py_kernels.clear()
@@ -175,11 +177,18 @@ def resizing_kept() -> Iterator[None]:
     for it in packets:
         install(it.default, {key: kernel for key, kernel in saved[it.default].items() if key not in keys})
         install(it.vec, saved[it.vec] | dict.fromkeys(keys, partial(_by_sizes, it.default)))
+    for op in backwards:
+        install(op, {DispatchKey.Meta: _gradient_shape} | saved[op])
     try:
         yield
     finally:
         for op, kernels in saved.items():
             install(op, kernels)
+
+
+def _gradient_shape(gradient: torch.Tensor, _: Any, size: Any, *__: Any) -> torch.Tensor:
+    """Torch's own kernels for this take no symbolic sizes."""
+    return gradient.new_empty(size)
 
 
 def _by_sizes(op: Any, x: torch.Tensor, size: Any, *options: Any) -> Any:

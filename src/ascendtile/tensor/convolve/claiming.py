@@ -42,25 +42,25 @@ def _launch(value: Tensor, result: Tensor, sums: Tensor, is_read: IsStored) -> L
     """`result` takes the elements of `value`."""
     formula, (nests, inlined) = sums.formula, fuse([value], is_read)
     assert isinstance(formula, Convolution | Stencil)
-    nest, is_stencil = nests[0], isinstance(formula, Stencil)
+    nest = nests[0]
     nest.writes = [it._replace(tensor=result) for it in nest.writes]
     endings = endings_of(nest, sums) if len(nests) == 1 else None
-    if endings is None or not (
-        isinstance(formula, Stencil) or value is not result or _suits(formula, endings)
+    if endings is None or (
+        isinstance(formula, Convolution) and sums is not result and not _suits(formula, endings)
     ):
         raise MustStore(sums)
     others = (it.tensor for _, it in nest.reads() if it.tensor is not sums)
     reads = tuple(sorted({*sums.operands, *others}, key=lambda it: it.serial))
-    kernels = (StencilKernels if is_stencil else ConvolutionKernels)(sums, endings, reads, (result,))
+    kernels = (StencilKernels if isinstance(formula, Stencil) else ConvolutionKernels)(
+        sums, endings, reads, (result,)
+    )
     return Launch(reads, (result,), frozenset(inlined - {value} | {sums, result}), kernels)
 
 
 def _suits(conv: Convolution, endings: Endings) -> bool:
     """Whether the cube's tiles can be long, and their stores need not wait for each other."""
-    ending = endings.apart
-    gap = (abs(ending.stride(ending.pixels[-1])) - length(conv.filter)) * ending.nest.writes[
-        0
-    ].tensor.dtype.bytes
+    ending, item = endings.apart, endings.apart.nest.writes[0].tensor.dtype.bytes
+    gap = (abs(ending.stride(ending.pixels[-1])) - length(conv.filter)) * item
     shares_lines = not ending.is_turned and 0 < gap < LINE_BYTES // 2
     return not shares_lines and (endings.joined is not None or conv.cols.positions >= _SHORT_ROW)
 

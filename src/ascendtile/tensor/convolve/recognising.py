@@ -44,6 +44,7 @@ class Reading(NamedTuple):
     """The axis along which the image should be contiguous."""
     is_on_cube: bool
     stored: tuple[Tensor, ...] = ()
+    """Tensors of the rewritten formulas that must not be fused into their readers."""
 
 
 def reading_of(tensor: Tensor, is_stored: IsStored, is_image: IsStored, chip: Chip) -> Reading | None:
@@ -130,13 +131,8 @@ class _Factors:
     """A sum of the products of an image and another view: the weights, or the gradient of the result."""
 
     def __init__(self, found: Expansion, image: View, other: View, dtype: DType) -> None:
-        self.tensor, self.formula, self.image, self.other, self.dtype = (
-            found.tensor,
-            found.formula,
-            image,
-            other,
-            dtype,
-        )
+        self.tensor, self.formula = found.tensor, found.formula
+        self.image, self.other, self.dtype = image, other, dtype
         kept, reduced = (math.prod(length(it[side]) for it in found.windows) for side in (0, 1))
         self.is_cut_up = bool(found.windows) and found.reshapes.issuperset(found.windows) and not image.limits
         is_long = reduced > max(kept, TRANSPOSED - 1)
@@ -161,9 +157,7 @@ class _Factors:
     @staticmethod
     def of(found: Expansion, is_image: IsStored) -> "_Factors | None":
         match found.formula.op, found.term:
-            case "+", ir.Binary("*", ir.Var() as left, ir.Var() as right) if {left, right} <= set(
-                found.views
-            ):
+            case "+", ir.Binary("*", ir.Var() as left, ir.Var() as right) if len(found.views) == 2:
                 views = found.views[left], found.views[right]
             case _:
                 return None
@@ -220,9 +214,10 @@ class _Factors:
             return self._added_up(sums) if sums else None
         last = self.rows.position, self.cols.position, self.filter
         down, across = (self.image.sweep(it) for it in (self.rows, self.cols))
-        if (
+        is_plain_product = (
             not (self.windows or self.image.limits) and down.pitch == across.size * across.pitch
-        ):  # It is a plain product.
+        )
+        if is_plain_product:
             return Reading(lambda: _sums(self.tensor, self.formula, last), self.image, self.channel, True)
         conv = self._convolution()
         fits = any(blockings(conv, chip))
@@ -274,7 +269,7 @@ class _Factors:
         return Correlation(outer, formula.reduced, self.rows, self.cols, image, plane, gradient, self.filter)
 
     def _added_up(self, sums: Correlation) -> Reading:
-        """The last block's spare channels are summed too, and then cut off, which is quicker than a gather."""
+        """The last block's spare channels are summed too and then cut off, which saves a gather."""
         tensor, axes, block = self.tensor, self.formula.axes, block_of(self.dtype)
         taps = self.rows.tap, self.cols.tap
         shape = sums.shares, *map(length, (*sums.axes, sums.filter, sums.plane)), sums.taps, block
@@ -330,7 +325,7 @@ def _stencil(found: Expansion) -> Reading | None:
         if _can_run(stencil) and _is_small(stencil, image):
             last = [down.position, cols.position]
             last.insert(2 if 0 < image.stride(lanes) < image.sweep(cols).pitch else 0, lanes)
-            return Reading(lambda: _sums(found.tensor, stencil, last), image, lanes, False)  # noqa: B023
+            return Reading(partial(_sums, found.tensor, stencil, last), image, lanes, False)
     return None
 
 

@@ -100,7 +100,7 @@ class _Plan:
         return [it for it in nest.accesses() if it is not sums and nest.axes_of(it.offset) == set(nest.axes)]
 
     def _bytes(self) -> int:
-        """A load needs one stage, as it is used up early. Of the rest, one step's buffers are live together."""
+        """A load is used up early, so it needs one stage. Other buffers are live for a step or two."""
         tile, staged, staging, kept = self.tile, 0, 0, 0
         for it in self.operands.values():
             raw, laid = math.prod(it.box.shape), math.prod(it.laid_shape)
