@@ -84,6 +84,7 @@ VIEWS = {
     "triangle": lambda x: x.tril(2) + torch.arange(40),
     "written": lambda x: (y := x.clone(), y[:, 2:5].mul_(2), y[1].fill_(3))[0],
     "windows": lambda x: F.unfold(x[:2, None, :5, :5], (2, 3), (1, 2), 1),
+    "mixed": lambda x: torch.lerp(x.mT[:, :, :1], x.mT, 0.25),
     "empty": lambda x: torch.cat([x[:0], x]) + x[:, :0].sum(),
 }
 REDUCTIONS = {

@@ -38,6 +38,8 @@ def needs_of(node: ir.Node, chip: Chip) -> Needs:
     # Integers of 64 bits are compared by way of their maximum.
     operator = "max" if node.op in ir.COMPARISONS and dtype.bits == 64 else node.op
     constants = tuple(it if isinstance(it, ir.Const) else None for it in operands)
+    if None not in constants:  # A division by zero is not folded.
+        return Needs(0)
     return _tried(operator, dtype if dtype.bits >= 32 else F32 if dtype.is_float else I32, constants, chip)
 
 

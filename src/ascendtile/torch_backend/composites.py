@@ -11,7 +11,6 @@ from torch.nn import functional
 from .nodes import aten
 from .rules import decomposition
 
-_SUM, _MEAN, _MAX = range(3)
 _KEY_PADDING = 1
 
 
@@ -152,88 +151,3 @@ def _own_distances(x: Tensor, p: float = 2) -> Tensor:
 def _own_distances_backward(grad: Tensor, x: Tensor, p: float, _: Tensor) -> Tensor:
     upper = grad.new_zeros(x.shape[0], x.shape[0]).index_put(_pairs(x), grad)
     return _distances_backward(upper + upper.T, x, x, p, _distances(x, x, p))
-
-
-@decomposition(aten.histc.default)
-def _histogram(x: Tensor, bins: int = 100, min: float = 0, max: float = 0) -> Tensor:
-    """Equal limits stand for those of the data, which are moved apart if they are equal too."""
-    values, low, high = x.flatten().float(), min, max
-    if min == max:
-        least, most = values.aminmax() if x.numel() else (values.new_zeros(()),) * 2
-        low, high = least - (least == most) * 1, most + (least == most) * 1
-    is_inside = (values >= low) & (values <= high)
-    places = torch.where(is_inside, (values - low) * bins / (high - low), 0).int().clamp(max=bins - 1)
-    return values.new_zeros(bins).index_add(0, places, is_inside.float()).to(x.dtype)
-
-
-@decomposition(aten._embedding_bag.default, aten._embedding_bag_forward_only.default)
-def _embed_bags(
-    weight: Tensor,
-    indices: Tensor,
-    offsets: Tensor,
-    scale_grad_by_freq: bool = False,
-    mode: int = _SUM,
-    sparse: bool = False,
-    per_sample_weights: Tensor | None = None,
-    include_last_offset: bool = False,
-    padding_idx: int = -1,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    """It also gives each index's bag, each bag's size, and the rows of the maxima.
-
-    Padding goes to one more bag, which is then dropped.
-    """
-    count, positions = (
-        offsets.shape[0] - include_last_offset,
-        torch.arange(indices.shape[0], device=indices.device),
-    )
-    bags = torch.searchsorted(offsets, positions.to(offsets.dtype), right=True) - 1
-    bags = torch.where(indices == padding_idx, count, bags)
-    sizes = bags.new_zeros(count + 1).index_add(0, bags, torch.ones_like(bags))
-    rows, empty = weight[indices].float(), weight.new_zeros(count + 1, weight.shape[1], dtype=torch.float32)
-    if mode != _MAX:
-        weighted = rows if per_sample_weights is None else rows * per_sample_weights[:, None]
-        pooled = empty.index_add(0, bags, weighted) / (sizes.clamp(min=1)[:, None] if mode == _MEAN else 1)
-        return pooled[:count].to(weight.dtype), bags, sizes[:count], torch.zeros_like(sizes[:count])
-    places = bags[:, None].expand_as(rows)
-    pooled = empty.scatter_reduce(0, places, rows, "amax", include_self=False)
-    winners = torch.where(rows == pooled[bags], positions[:, None], indices.shape[0] - 1)
-    firsts = empty.long().scatter_reduce(0, places, winners, "amin", include_self=False)
-    return pooled[:count].to(weight.dtype), bags, sizes[:count], indices[firsts[:count]].long()
-
-
-def _by_index(values: Tensor, bags: Tensor) -> Tensor:
-    """The row of each index's bag, or zeros for padding."""
-    return torch.cat([values, values.new_zeros(1, values.shape[1])])[bags]
-
-
-@decomposition(aten._embedding_bag_backward.default)
-def _embed_bags_backward(
-    grad: Tensor,
-    indices: Tensor,
-    offsets: Tensor,
-    bags: Tensor,
-    sizes: Tensor,
-    maxima: Tensor,
-    count: int,
-    scale_grad_by_freq: bool,
-    mode: int,
-    sparse: bool,
-    per_sample_weights: Tensor | None,
-    padding_idx: int = -1,
-) -> Any:
-    if sparse or scale_grad_by_freq:
-        return NotImplemented
-    empty = grad.new_zeros(count, grad.shape[1])
-    if mode == _MAX:
-        return empty.scatter_add(0, maxima, grad * (sizes > 0)[:, None])
-    rows = _by_index(grad / sizes.clamp(min=1)[:, None] if mode == _MEAN else grad, bags)
-    return empty.index_add(
-        0, indices, rows if per_sample_weights is None else rows * per_sample_weights[:, None]
-    )
-
-
-@decomposition(aten._embedding_bag_per_sample_weights_backward.default)
-def _sample_weights_backward(
-    grad: Tensor, weight: Tensor, indices: Tensor, offsets: Tensor, bags: Tensor, *_: Any
-) -> Tensor:
-    return (_by_index(grad, bags) * weight[indices]).sum(-1)

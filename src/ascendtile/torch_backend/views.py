@@ -20,8 +20,8 @@ ADDRESSING = {"as_strided", "as_strided_scatter"}
 _INTEGERS = {it.bytes: it for it in (I8, I16, I32, I64)}
 
 
-@rule("alias", "clone", "detach", "lift_fresh", "lift_fresh_copy", "view_of")
-def keep(_: Result, x: Tensor, **__: Any) -> Tensor:
+@rule("alias", "clone", "detach", "lift_fresh", "lift_fresh_copy", "view_of", "copy_strided")
+def keep(result: Result, x: Tensor, *_: Any, **__: Any) -> Tensor:
     return x
 
 
