@@ -165,6 +165,17 @@ def test_gathered_keys_are_read_in_place_and_checked():
         compiled(attention)(q, cache, table)
 
 
+def test_many_scattered_masks_become_gathered_keys_too():
+    def attention(q, k, picks):
+        keep = torch.zeros(128, 1, 2048, dtype=torch.bool).scatter(-1, picks, True)
+        return (q @ k.mT).masked_fill(~keep, -math.inf).softmax(-1) @ k
+
+    q, k = torch.zeros(128, 128, 256, dtype=HALF), torch.zeros(2048, 256, dtype=HALF)
+    with ascendtile.profiling(fast=True) as profiles:
+        compiled(attention)(q, k, torch.randint(0, 2048, (128, 1, 512)))
+    assert sum(it.roofline.limits_us["cube"] for it in profiles) < 30  # All the keys would take 94.
+
+
 @pytest.mark.parametrize("width", [32, 320])
 def test_a_scattered_mask_becomes_gathered_keys_that_count_once(width):
     def attention(q, k, picks):

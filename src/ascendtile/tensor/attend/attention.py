@@ -109,7 +109,7 @@ class Attention:
 
 
 def attentions_of(result: Tensor, is_stored: IsStored) -> list[Attention]:
-    """The ways to compute this tensor as attention."""
+    """The ways to compute this tensor as attention: over all keys, and then over those that are picked."""
     sizes = [size for size in result.shape if size != 1]
     while True:
         axes: list[ir.Var] = [axis_of(size) for size in sizes]

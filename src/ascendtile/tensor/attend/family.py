@@ -19,6 +19,8 @@ from .kernel import kernel_of
 from .tiling import Tiling
 
 _SMALL_TILINGS = 2
+# Where the keys could be gathered, attention over all of them also has to scatter its mask, and to apply it.
+_WITH_MASK = 1.4
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +46,11 @@ def _narrowing(tiling: Tiling) -> Iterator[Tiling]:
 
 
 def _best(attentions: Sequence[Attention], limits: Limits) -> Tiling | None:
-    found = [it for attention in attentions for it in timed(attention, settings.chip(), limits)]
+    found = [
+        (cycles * (_WITH_MASK if attention is not attentions[-1] else 1), tiling)
+        for attention in attentions
+        for cycles, tiling in timed(attention, settings.chip(), limits)
+    ]
     return min(found, key=lambda it: it[0])[1] if found else None
 
 

@@ -9,7 +9,8 @@ from ascendtile import ir
 
 from ..formulas import Tensor
 from ..index import sort
-from ..index.kinds import SORTED_RUN, Scatter
+from ..index.kinds import SORTED_RUN, Scatter, SearchedScatter
+from ..index.shapes import checked, mapped
 from ..offsets import unflattened
 from ..sizes import axis_of, size_of
 from .inlining import Inliner, offset_of, replaced, stride_of, tensor_of
@@ -27,7 +28,9 @@ class Picks(NamedTuple):
 def picks_of(score: ir.Expr, key: ir.Var) -> Iterator[Picks]:
     for load in dict.fromkeys(ir.find(score, ir.Load)):
         formula = tensor_of(load).formula
-        if not (isinstance(formula, Scatter) and formula.op == "=" and load.indices[1] is key):
+        if not isinstance(formula, Scatter | SearchedScatter) or load.indices[1] is not key:
+            continue
+        if isinstance(formula, Scatter) and formula.op != "=":
             continue
         base, index, updates = formula.operands
         unpicked, picked = _constant(base), _constant(updates)
@@ -48,13 +51,14 @@ def _constant(tensor: Tensor) -> ir.Const | None:
 
 def _listed(score: ir.Expr, key: ir.Var, index: Tensor, mask: ir.Load) -> Iterator[Picks]:
     """A key that is picked twice counts once, so the picks are sorted, and each is compared with the next."""
-    ordered, _ = sort(index, 1, limits=(-1, size_of(key)))
+    last = size_of(key) - 1
+    ordered, _ = sort(mapped(index, lambda it: checked(it, last + 1)), 1, limits=(0, last))
     axis = axis_of(index.shape[1], "k")
     place = (
         at if size > 1 else 0
         for at, size in zip((mask.indices[0], axis, mask.indices[2]), index.shape, strict=True)
     )
-    this = _expanded(ir.Load(ordered, tuple(place), ordered.dtype))
+    this = ir.maximum(ir.minimum(_expanded(ir.Load(ordered, tuple(place), ordered.dtype)), last), 0)
     match list(ir.find(this, ir.Load)):
         case [load] if (
             stride_of(offset := offset_of(load), axis) == 1 and offset.bounds()[1] + 1 < load.buffer.size

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from ascendtile import ir
 
-from ..formulas import Formula, Tensor
+from ..formulas import Formula, Map, Tensor
 
 SORTED_RUN = 4096
 """One core sorts a row of up to this many keys."""
@@ -31,6 +31,13 @@ class Scatter(Primitive):
     """`=`, `+`, `*`, `max` or `min`."""
     is_sorted: bool = False
     """Whether `index` never falls along `j`."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class SearchedScatter(Map):
+    """A `Scatter` with `=`, written as a search. It keeps that one's operands, for readers that need less."""
+
+    operands: tuple[Tensor, ...]
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -6,10 +6,10 @@ from typing import Any
 from ascendtile.language import maths
 from ascendtile.language.values import arithmetic, wrap
 
-from ..formulas import Tensor, as_stored, compute, defined, identity, reduce
+from ..formulas import Map, Tensor, as_stored, compute, defined, identity, reduce
 from ..library import as_index, broadcast, converted, permuted, reshaped
 from ..sizes import is_symbolic, typical
-from .kinds import SORTED_RUN, Scatter
+from .kinds import SORTED_RUN, Scatter, SearchedScatter
 from .searches import search
 from .shapes import checked, cores, folded, mapped, padded, segment_length, varying_axes, wide
 from .sorts import sort
@@ -115,7 +115,10 @@ def _searched(base: Tensor, index: Tensor, updates: Tensor, _: str) -> Tensor:
         update = maths.cast(updates[row, order[row, j, 0], 0], base.dtype)
         return maths.if_then_else(keys[row, j, 0] == place, update, base[row, place, 0])
 
-    return compute(base.shape, element, base.dtype, "scatter")
+    searched = compute(base.shape, element, base.dtype).formula
+    assert isinstance(searched, Map)
+    formula = SearchedScatter(searched.axes, searched.value, (base, index, updates))
+    return defined("scatter", base.shape, base.dtype, formula)
 
 
 def _primitive(base: Tensor, index: Tensor, updates: Tensor, op: str) -> Tensor:
