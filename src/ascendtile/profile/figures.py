@@ -245,13 +245,17 @@ class Figures:
     def metrics(self) -> dict[str, float]:
         """The figures under the names of `msprof`'s columns."""
         metrics = {TASK_DURATION: self.time_us}
-        for core, times in self.cores.items():
-            prefix = PREFIXES[core]
-            metrics[f"{TOTALS[core]}_time(us)"] = times.active_us
-            metrics[f"{prefix}_total_cycles"] = round(times.active_us * times.count * self.chip.megahertz)
-            for pipe in (pipe for pipe in COLUMNS if pipe in self.chip.arch.cores[core].pipes):
-                metrics[f"{prefix}_{COLUMNS[pipe]}_time(us)"] = times.busy_us[pipe]
-                metrics[f"{prefix}_{COLUMNS[pipe]}_ratio"] = times.ratio(pipe)
+        for core, kind in self.chip.arch.cores.items():
+            # A TileLang kernel has the same columns, whichever cores the optimiser starts.
+            if core not in self.cores and not self.is_tilelang:
+                continue
+            prefix, times = PREFIXES[core], self.cores.get(core)
+            active_us, count = (times.active_us, times.count) if times else (0.0, 0)
+            metrics[f"{TOTALS[core]}_time(us)"] = active_us
+            metrics[f"{prefix}_total_cycles"] = round(active_us * count * self.chip.megahertz)
+            for pipe in (pipe for pipe in COLUMNS if pipe in kind.pipes):
+                metrics[f"{prefix}_{COLUMNS[pipe]}_time(us)"] = times.busy_us[pipe] if times else 0.0
+                metrics[f"{prefix}_{COLUMNS[pipe]}_ratio"] = times.ratio(pipe) if times else 0.0
         return metrics
 
     def core_name(self, position: int) -> str:
