@@ -131,6 +131,15 @@ def test_a_fault_names_its_line(formula, cause, rows):
     assert "fixed shapes" not in str(raised.value)
 
 
+def test_array_code_is_pointed_to_torch_formula():
+    @operator("Double", supports=each("float32"))
+    def double(x):
+        return x + x
+
+    with pytest.raises(Error, match=r"remedy: .*torch_formula"):
+        double(sample((3,)))
+
+
 def test_an_index_out_of_range_is_reported_at_its_line():
     @operator("Pick", supports=[("float32", "int32")])
     def pick(x, places):

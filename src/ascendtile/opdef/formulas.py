@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from ascendtile import ir
@@ -69,6 +70,9 @@ class Formula:
             with located(self.span), users_code("its formula", self.span), written_at(None):
                 made = self.function(*inputs, **attributes)
         except Error as error:
+            if _treats_tensor_as_array(error.__cause__):
+                remedy = "use `compute` and `reduce`, or put `@ascendtile.torch_formula` on PyTorch code"
+                error.diagnostic = replace(error.diagnostic, remedy=remedy)
             if isinstance(error, dims.Undecided) or all(dims.is_static(*it.shape) for it in flatten(inputs)):
                 raise
             raise dims.Undecided(error.diagnostic.cause, error.span) from error
@@ -155,6 +159,13 @@ class Formula:
                 return [it[0].dtype for it in outputs] if all(outputs) else None
         del self._ranks[1:]
         return None
+
+
+def _treats_tensor_as_array(cause: BaseException | None) -> bool:
+    """As `x.sum()`, `x + y` and `torch.exp(x)` do, although a formula's tensor has only elements."""
+    if isinstance(cause, AttributeError):
+        return isinstance(cause.obj, handles.Tensor)
+    return isinstance(cause, TypeError) and ("'Tensor'" in str(cause) or "not Tensor" in str(cause))
 
 
 def _as_input(name: str, spec: TensorSpec) -> handles.Tensor:

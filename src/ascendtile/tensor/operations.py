@@ -37,6 +37,8 @@ def needs_of(node: ir.Node, chip: Chip) -> Needs:
     dtype = operands[0].dtype
     # Integers of 64 bits are compared by way of their maximum.
     operator = "max" if node.op in ir.COMPARISONS and dtype.bits == 64 else node.op
+    if all(isinstance(it, ir.Const) for it in operands):  # Such as 0 / 0, which is not folded.
+        return Needs(0)
     constants = tuple(it if isinstance(it, ir.Const) else None for it in operands)
     if None not in constants:  # A division by zero is not folded.
         return Needs(0)

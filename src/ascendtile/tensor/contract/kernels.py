@@ -108,6 +108,9 @@ def _has_odd_rows(problem: Problem) -> bool:
     ending, cols = problem.ending, problem.shape[1]
     if not (isinstance(ending, Direct) and isinstance(cols, int) and ending.matrix.pitch == cols):
         return False
+    # A size with no bound may well be small, and a mixed launch then takes twice as long.
+    if ir.bounds(problem.result.tensor.size)[1] == math.inf:
+        return False
     return problem.axes.row is not None and cols * ending.matrix.tensor.dtype.bytes % BLOCK_BYTES != 0
 
 
