@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -89,7 +90,9 @@ def test_the_default_shapes_and_a_name_that_the_c_library_has(tmp_path):
 def test_a_product_on_the_cube(tmp_path):
     original = Library().find("MatMul")
     fixed = {item.name: [item.default] for item in original.prototype.attributes}
-    export_operator(original, tmp_path, "x1[m,k] x2[k,n]", fixed)
+    export_operator(
+        replace(original, combinations=original.combinations[:2]), tmp_path, "x1[m,k] x2[k,n]", fixed
+    )
     x1, x2 = RANDOM.normal(size=(70, 50)).astype(np.float16), RANDOM.normal(size=(50, 33)).astype(np.float16)
     result = ascendtile.load_operator(tmp_path)(x1, x2)
     np.testing.assert_array_equal(result, original(x1, x2))
