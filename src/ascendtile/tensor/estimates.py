@@ -76,6 +76,8 @@ class Estimator:
         self._pass_count, self._works = max(len(passes), 1), list(self._all_work())
         accesses = [it for group in self._neighbours for it in group.accesses]
         self._strides = {id(it.offset): it.steps for it in accesses}
+        indices = (nest.axes_of(var) for var, it in nest.values.items() if isinstance(it, Index))
+        self._indices = list(filter(None, indices))
         self._tensors = len({it.tensor for it in nest.accesses()})
 
     def _all_work(self) -> Iterator[_Work]:
@@ -166,7 +168,7 @@ class Estimator:
             return (passes / self._pass_count) if is_chunked else 1
 
         vector = sum(self._vector(it, extents) * often(it.axes, it.passes) for it in self._works) + turning
-        load = store = hbm = l2 = 0.0
+        load, store, hbm, l2 = self._picking(extents, copies), 0.0, 0.0, 0.0
         for staging, (first, *_) in distinct(copies):
             axes, is_write = staging.axes, isinstance(first, Write)
             times = often(axes | staging.gathered if staging.part else axes, self._reads.get(id(first), 1))
@@ -180,6 +182,15 @@ class Estimator:
             load, store = load + pipe * times * (not is_write), store + pipe * times * is_write
             hbm, l2 = hbm + from_hbm * fresh, l2 + from_l2 * times
         return _Load(load, vector, store, hbm, l2)
+
+    def _picking(self, extents: Extents, copies: Sequence[Copy]) -> float:
+        """What holds up the loads of gathered rows: the scalar unit's tests of each, and its table rows."""
+        picks = [math.prod(extents[at] for at in it.staging.picked) for it in copies if it.staging.picked]
+        each = 2 * self.costs.scalar_load_cycles + self.costs.issue_cycles
+        # With one row to a tile, the scalar unit waits for each index's data before it issues the next load.
+        waits = sum(all(extents[at] == 1 for at in axes) for axes in self._indices)
+        latency = self.costs.hbm_latency_ns * self.per_ns
+        return float(sum(picks) * each * (len(picks) > 1) + waits * latency * (len(self._indices) > 1))
 
     def _vector(self, work: _Work, extents: Extents) -> float:
         *outer, cols = [extents[axis] for axis in work.axes if extents[axis] > 1] or [1]
