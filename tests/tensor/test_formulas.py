@@ -227,3 +227,17 @@ def test_a_row_that_is_too_long_for_a_tile_is_still_read_once(shape, dtype):
     close(added, exact, 1e-3)
     close(normalised, exact * gain / np.abs(exact * gain).max(1, keepdims=True), 1e-3)
     assert [it.read.bytes for it in launches[0].tensors if it.name == "x0"] == [x.nbytes]
+
+
+@pytest.mark.parametrize("op", ["max", "min"])
+@pytest.mark.parametrize("shape", [(1, 100), (1, 30011), (49, 30011)])
+def test_a_nan_wins_an_extreme_that_is_a_scalar(op, shape):
+    x = draw(shape)
+    x[0, -3] = np.nan
+
+    def formula(x):
+        extreme = reduce(op, shape[:1], shape[1:], lambda i, k: x[i, k])
+        return compute(shape, lambda i, j: x[i, j] - getattr(T, op)(0.0, extreme[i]))
+
+    extreme = getattr(x, op)(1, keepdims=True)
+    close(run(formula, x, launches=None), x - getattr(np, op + "imum")(0, extreme))

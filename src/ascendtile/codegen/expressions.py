@@ -91,7 +91,8 @@ class Expressions:
 
     def _binary(self, op: str, left: ir.Expr, right: ir.Expr) -> tuple[str, int]:
         if op in ("min", "max"):
-            return self._call(op.capitalize(), held_as(left, right).cpp, left, right), _ATOM
+            name = "Float" * left.dtype.is_float + op.capitalize()
+            return self._call(name, held_as(left, right).cpp, left, right), _ATOM
         if op in ("//", "%") and not (ir.bounds(left)[0] >= 0 and ir.bounds(right)[0] >= 0):
             return self._call(
                 "FloorDiv" if op == "//" else "FloorMod", held_as(left, right).cpp, left, right

@@ -4,6 +4,10 @@
 HELPERS = {
     "Min": "template <typename T> {where}inline T Min(T a, T b) {{ return b < a ? b : a; }}",
     "Max": "template <typename T> {where}inline T Max(T a, T b) {{ return a < b ? b : a; }}",
+    "FloatMin": "// A NaN wins, as it does on the vector unit.\n"
+    "template <typename T> {where}inline T FloatMin(T a, T b) {{ return b < a || b != b ? b : a; }}",
+    "FloatMax": "// A NaN wins, as it does on the vector unit.\n"
+    "template <typename T> {where}inline T FloatMax(T a, T b) {{ return a < b || b != b ? b : a; }}",
     "Abs": "template <typename T> {where}inline T Abs(T a) {{ return a <= 0 ? T(0) - a : a; }}",
     "FloorDiv": "// Python's `//`.\n"
     "template <typename T> {where}inline T FloorDiv(T a, T b) {{\n"

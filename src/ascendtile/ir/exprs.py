@@ -115,8 +115,9 @@ BINARY: dict[str, Callable[[Any, Any], Any]] = {
     "%": operator.mod,
     "pow": lambda base, exponent: _power(base, exponent),
     "gcd": math.gcd,
-    "min": min,
-    "max": max,
+    # A NaN wins, on either side.
+    "min": lambda a, b: b if b < a or b != b else a,
+    "max": lambda a, b: b if a < b or b != b else a,
     "&": operator.and_,
     "|": operator.or_,
     "^": operator.xor,

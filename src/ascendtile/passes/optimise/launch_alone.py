@@ -14,9 +14,9 @@ _REMEDY = "leave the grid and the sync to the compiler, and remove the prints"
 
 def launch_alone(kernel: ir.Kernel, context: Context) -> ir.Kernel:
     cores = {scope.core for scope in ir.find(kernel.body, ir.Scope)}
-    if not context.wants(PassConfigKey.LAUNCH_ALONE) or len(cores) != 1:
+    if not context.wants(PassConfigKey.LAUNCH_ALONE) or len(cores) > 1:
         return kernel
-    alone = replace(kernel, only_core=cores.pop())
+    alone = replace(kernel, only_core=next(iter(cores), Core.VECTOR))
     if obstacle := _obstacle(alone, context):
         context.hold_back(PassConfigKey.LAUNCH_ALONE, kernel.span, obstacle, _REMEDY)
         return kernel

@@ -290,11 +290,7 @@ class _ByElements(_Scattering):
 
     def _put(self, b: ir.Builder, target: ir.Load, update: ir.Expr) -> None:
         update = ir.cast(b.let("update", update), update.dtype)
-        value = self.updated(target, update)
-        if self.formula.op in ("min", "max") and update.dtype.is_float:
-            # The scalar unit's extremes drop a NaN on their right.
-            value = ir.select(ir.equal(update, update), value, update)
-        b.store(target.buffer, target.indices, value)
+        b.store(target.buffer, target.indices, self.updated(target, update))
 
     def _put_runs(
         self, b: ir.Builder, tile: Tile, values: Callable[..., ir.Expr], found: ir.Buffer, count: Any
