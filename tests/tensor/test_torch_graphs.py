@@ -256,3 +256,38 @@ def test_a_script_for_the_npu_is_checked_at_its_own_lines(tmp_path):
     command = [sys.executable, "-m", "ascendtile", "check", "--numerics", script]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert "script.py:9: error[numeric]" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_two_draws_differ_in_a_graph_with_gradients():
+    def draws(x):
+        return [x + draw(x) for draw in (torch.randn_like, lambda it: it.detach().clone().uniform_()) * 2]
+
+    first, second, third, fourth = compiled(draws)(torch.zeros(64, requires_grad=True))
+    assert not torch.equal(first, third) and not torch.equal(second, fourth)
+
+
+def test_the_places_of_extremes_of_values_that_are_not_rounded_yet():
+    def places(x):
+        y = x * 1.1
+        pools = F.adaptive_max_pool2d(y, 3, True), F.max_pool1d(y, 4, return_indices=True)
+        return y.cummax(1).indices, *(indices for _, indices in pools)
+
+    x = torch.randperm(128).view(2, 8, 8).half()
+    assert_close(compiled(places)(x), places(x))
+
+
+def test_an_empty_list_of_axes_means_what_it_does_to_each_operator():
+    def reduced(x):
+        return torch.any(x > 0, dim=()), x.sum(dim=()), x.amax(dim=(), keepdim=True)
+
+    x = torch.randn(3, 5)
+    assert_close(compiled(reduced)(x), reduced(x))
+
+
+def test_only_a_softmaxs_own_total_is_folded_into_its_weights():
+    def attended(q, k, v, z):
+        return ((q @ k.mT / 8).softmax(-1) @ v).float() / z.sum(-1, keepdim=True)
+
+    (q, k, v), z = torch.randn(3, 2, 128, 64).half(), torch.rand(2, 128, 32) * 1e5
+    expected = attended(q.float(), k.float(), v.float(), z)
+    assert (compiled(attended)(q, k, v, z) - expected).norm() < 0.01 * expected.norm()

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch._dynamo.backends.common import aot_autograd
+from torch._functorch import config
 from torch._functorch._aot_autograd.descriptors import PlainAOTInput
 from torch._functorch.partitioners import min_cut_rematerialization_partition
 
@@ -36,9 +37,12 @@ def backend(module: torch.fx.GraphModule, examples: Sequence[Any], mode: str = "
 
 
 def _partition(joint: torch.fx.GraphModule, inputs: Any, *, num_fwd_outputs: int, **options: Any) -> Any:
-    forward, backward = min_cut_rematerialization_partition(
-        joint, inputs, num_fwd_outputs=num_fwd_outputs, **options
-    )
+    # Torch would merge two draws of most random operators, as common subexpressions.
+    draws = any(torch.Tag.nondeterministic_seeded in getattr(it.target, "tags", ()) for it in joint.graph.nodes)
+    with config.patch(cse=config.cse and not draws):
+        forward, backward = min_cut_rematerialization_partition(
+            joint, inputs, num_fwd_outputs=num_fwd_outputs, **options
+        )
     forward.meta[_VISIBLE] = num_fwd_outputs
     return forward, backward
 

@@ -18,7 +18,9 @@ class _Rows:
     """A tensor's axes, as those that a reduction keeps and those that it runs over."""
 
     def __init__(self, result: Result, x: Tensor, dims: Dims) -> None:
-        listed = [dims] if isinstance(dims, int) else dims or range(len(x.shape))
+        # An empty list means all the axes to some operators, and none to others.
+        every = () if result.shape == x.shape else range(len(x.shape))
+        listed = [dims] if isinstance(dims, int) else dims or every
         self.axes = sorted({axis_at(it, x) for it in listed}) if x.shape else []
         self.result, self.rank, self.sizes = result, len(x.shape), [x.shape[it] for it in self.axes]
         self.count = math.prod(self.sizes)

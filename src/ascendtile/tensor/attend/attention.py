@@ -179,7 +179,11 @@ class _Recogniser:
             raise Mismatch
         weight = self.inliner.value(reduce(lambda a, b: ir.binary("*", a, b), weights))
         dtype = values.dtype if all(it.dtype is values.dtype for it in weights) else F32
-        softmax = softmax_of(self._weighed(value, sum_, weight), self.key, dtype, self.inliner)
+        weighed, divisors = self._weighed(value, sum_, weight)
+        softmax = softmax_of(weighed, self.key, dtype, self.inliner)
+        # Any factor but the softmax's own might take the weights out of their dtype's range.
+        if not softmax.reductions.issuperset(divisors):
+            raise Mismatch
         width = self._width(values, (softmax.score, softmax.factor))
         score, terms = self._with_product(softmax.score)
         found = _Parts(self.key, score, terms, values, softmax, width, dtype, tensor_of(sum_))
@@ -234,15 +238,14 @@ class _Recogniser:
             raise Undecided("the rows of this attention need a fixed stride")
         return rows[-2:]
 
-    def _weighed(self, value: ir.Expr, sum_: ir.Load, weight: ir.Expr) -> ir.Expr:
-        """The weight, with any normalisation that comes after the second product."""
+    def _weighed(self, value: ir.Expr, sum_: ir.Load, weight: ir.Expr) -> tuple[ir.Expr, list[Tensor]]:
+        """The weight with any normalisation that comes after the second product, and the totals in that."""
         var = ir.unknown("sum", F32)
         while isinstance(value, ir.Cast) and value.dtype in (F32, self.result.dtype):
             value = value.operand
         outer = replaced(value, {sum_: var})
         if not self.result.dtype.is_float or scaled_part(outer, var, F32)[0] is not var:
             raise Mismatch
-        # Any other factor might take the weights out of their dtype's range.
         others = [tensor_of(it) for it in ir.find(outer, ir.Load)]
         is_normalising = all(
             isinstance(it.formula, Reduce) and not self.inliner.is_stored(it) for it in others
@@ -252,8 +255,7 @@ class _Recogniser:
         )
         if outer is not var and (is_scaled or not others or not is_normalising):
             raise Mismatch
-        weighed: ir.Expr = replaced(outer, {var: ir.cast(weight, F32)})
-        return weighed
+        return replaced(outer, {var: ir.cast(weight, F32)}), others
 
     def _width(self, values: ir.Expr, weights: tuple[ir.Expr, ...]) -> ir.Var:
         """The axis of the values' columns, which must be the result's last."""

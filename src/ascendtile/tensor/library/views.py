@@ -17,6 +17,8 @@ def reshaped(x: Tensor, shape: Sequence[Any], name: str = "") -> Tensor:
     shape = shape_of(shape)
 
     def element(*at: Any) -> Any:
+        if x.size == 0:
+            return 0
         position = flattened([scalar(it) for it in at], shape).to_expr()
         return x[tuple(map(wrap, unflattened(position, x.shape)))]
 
