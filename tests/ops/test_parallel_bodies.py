@@ -242,3 +242,22 @@ def test_a_choice_of_wide_integers_does_not_use_the_elements_that_it_leaves(chec
     halves = [f"if a[i, j] & 1 == {bit}:\n  fresh[i, j] = a[i, j] + {bit}" for bit in (0, 1)]
     text = "\n".join(looped(body, R=5, C=21) for body in (*halves, "a[i, j] = fresh[i, j]"))
     check([case(f"fresh = T.alloc_ub((5, 21), '{dtype}')\n{text}", meaning="a += a & 1", a=a)])
+
+
+def test_an_update_in_place_at_an_origin_from_data(check, rng):
+    x, c = rng.standard_normal(256, np.float32), rng.standard_normal(64, np.float32)
+    text = (
+        "at = n[0]\nfor j in T.Parallel(64):\n"
+        "  x[at * 8 + j] = T.if_then_else(c[j] > 0, x[at * 8 + j] + 1, 0)"
+    )
+    meaning = "x[16:80] = (x[16:80] + 1) * (c > 0)"
+    check([case(text, meaning=meaning, x=x, c=c, n=np.full(8, 2, np.int32))])
+
+
+def test_a_total_stays_filled_if_its_loop_is_left_before_the_reduction(check):
+    text = (
+        "for s in T.serial(4):\n  T.tile.fill(m, -T.infinity('float32'))\n  if s == n[0]:\n    break\n"
+        "  for i, j in T.Parallel(8, 64):\n    m[i] = T.max(m[i], x[i, j])"
+    )
+    x, m, n = np.ones((8, 64), np.float32), np.zeros(8, np.float32), np.full(8, 2, np.int32)
+    check([case(text, meaning="m[:] = -float('inf')", x=x, m=m, n=n)])

@@ -291,3 +291,25 @@ def test_only_a_softmaxs_own_total_is_folded_into_its_weights():
     (q, k, v), z = torch.randn(3, 2, 128, 64).half(), torch.rand(2, 128, 32) * 1e5
     expected = attended(q.float(), k.float(), v.float(), z)
     assert (compiled(attended)(q, k, v, z) - expected).norm() < 0.01 * expected.norm()
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.float32])
+def test_an_index_is_used_before_it_is_advanced(dtype):
+    def step(table, position):
+        found = table[position.long()]
+        position += 1
+        return found
+
+    check(step, torch.arange(1e6), torch.arange(8, dtype=dtype) * 1000)
+
+
+def test_a_quotient_by_a_count_is_exact():
+    counts = torch.tensor([[41.0], [47.0], [55.0], [61.0]])
+    mask = (torch.arange(64) < counts).float()
+    check(lambda x, mask: (x / mask.sum(1, keepdim=True).clamp(min=1)).floor(), counts.repeat(1, 64), mask)
+
+
+def test_a_power_of_integers_wraps_whatever_its_exponent():
+    bases = [0, 1, -1, 2, -2, 3, 31, -7, 2**40 + 1, 2**40]
+    exponents = [0, 1, 13, 63, 64, 70, 100, 2**31, 2**32, 2**40 + 5, 2**63 - 1, -1, -2, -(2**32)]
+    check(lambda x, y: x**y, *torch.cartesian_prod(torch.tensor(bases), torch.tensor(exponents)).T.clone())

@@ -122,7 +122,19 @@ class _Cheapener:
             return False
         sources = (self.new.values[it] for it in self.new.needed_for([divisor]))
         is_summed = any(isinstance(it, Total) and it.op == "+" and it.value.dtype is F32 for it in sources)
-        return is_summed or quotient not in self._exact
+        # A plain sum may be a count, which is exact in any order.
+        is_rounded = self._is_root_or_weights(divisor)
+        return (is_summed and is_rounded) or quotient not in self._exact
+
+    def _is_root_or_weights(self, value: ir.Expr) -> bool:
+        match self._defined(value):
+            case ir.Unary("sqrt"):
+                return True
+            case ir.Cast(term) | ir.Binary(_, term, ir.Const()) | ir.Binary(_, ir.Const(), term):
+                return self._is_root_or_weights(term)
+            case ir.Var() as var:
+                return self._sums_weights(self.new.values.get(var))
+        return False
 
     def _is_moderate(self, value: ir.Expr) -> bool:
         """Whether a float is never so small, short of 0, that its reciprocal overflows."""

@@ -27,5 +27,9 @@ def _reads_first(nest: Nest, old: Tensor, new: Tensor) -> bool:
     writes = [it for it in nest.writes if it.tensor is new]
     if not reads or nest.reduced or len(writes) != 1:
         return not reads
+    # An index is read by the scalar unit wherever it is used, which may be after the store.
+    indices = nest.needed_for([it.offset for _, it in nest.reads()])
+    if any(var in indices for var in reads) or (not old.dtype.is_float and len(nest.writes) > 1):
+        return False
     needed = nest.needed_for([writes[0].value])
     return all(var in needed and it.offset == writes[0].offset for var, it in reads.items())

@@ -38,7 +38,9 @@ def backend(module: torch.fx.GraphModule, examples: Sequence[Any], mode: str = "
 
 def _partition(joint: torch.fx.GraphModule, inputs: Any, *, num_fwd_outputs: int, **options: Any) -> Any:
     # Torch would merge two draws of most random operators, as common subexpressions.
-    draws = any(torch.Tag.nondeterministic_seeded in getattr(it.target, "tags", ()) for it in joint.graph.nodes)
+    draws = any(
+        torch.Tag.nondeterministic_seeded in getattr(it.target, "tags", ()) for it in joint.graph.nodes
+    )
     with config.patch(cse=config.cse and not draws):
         forward, backward = min_cut_rematerialization_partition(
             joint, inputs, num_fwd_outputs=num_fwd_outputs, **options

@@ -72,8 +72,10 @@ def _unconditional(value: ir.Expr, change: Any) -> Any:
 
 def load_into(ev: Evaluation, target: ir.Load, load: ir.Load) -> None:
     """`target` has the counters that the load uses."""
+    if load == target:
+        return
     domain = ev.own(load)
-    if load != target and reads(load, target.buffer):
+    if reads(load, target.buffer):
         staged = domain.temporary(load.dtype, ev.b.span)
         load_into(ev, staged, load)
         ev.copy(staged, target)

@@ -7,6 +7,8 @@
 Each of these short instructions takes as long as a thousand elements of a long one.
 """
 
+from itertools import dropwhile
+
 from ascendtile import ir
 from ascendtile.ops import elementwise, fills, is_call, op_of
 
@@ -29,6 +31,9 @@ def with_totals_written(block: list[ir.Stmt]) -> list[ir.Stmt]:
         return block
     start = _last_use(block[:-1], total)
     if start is None or _filling(start, total) != ir.const(identity(op, total.dtype), total.dtype):
+        return block
+    # The loop may be left with the total only filled.
+    if ir.breaks_out(tuple(dropwhile(lambda it: it is not start, block))):
         return block
     # Adding the zero turns a sum of minus zeros into plus zero.
     if op == "+" and total.dtype.is_float and not _has_no_minus_zero(block[:-2], reduction["buffer"]):

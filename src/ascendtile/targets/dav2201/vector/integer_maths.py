@@ -145,7 +145,7 @@ def _divided_signed(n: Number, d: Number) -> tuple[Number, Number]:
 
 
 def long_power(x: Term, y: Term) -> Term:
-    """By squaring. Beyond an exponent of 63, only 0, 1 and -1 have a power that int64 holds."""
+    """By squaring, and wrapping as a product does."""
     base = DoubleWords.of(x)
     if isinstance(y.scalar, ir.Const) and y.scalar.value >= 0:
         result = base.like(1)
@@ -155,14 +155,14 @@ def long_power(x: Term, y: Term) -> Term:
     count = y.spread().cast(I32)
     # A negative power is 0 unless the base is 1 or -1.
     start = (abs(x.spread().cast(I32).max(-2).min(2)) >> 1) * count.sign() + 1
-    result, count = (
-        DoubleWords(start.unsigned(), start.like(0)),
-        abs(count.max(-64)).min((y.part(I32) & 1) + 62),
-    )
-    for bit in range(6):
-        mask = (count << 31 - bit).sign()
+    result, low, high = DoubleWords(start.unsigned(), start.like(0)), y.part(I32), y.part(I32, 1)
+    for bit in range(32):
+        mask = (low << 31 - bit).sign()
         result, base = result * _choose(DoubleWords(mask.unsigned(), mask), base, base.like(1)), base * base
-    return result.joined()
+    # The base is now 0, or 1 + e where e * e wraps to 0, so that its kth power is 1 + k * e.
+    is_odd = (base.low.signed() << 31).sign()
+    times = (high & is_odd) | ((high | -high).sign() & ~is_odd & 1)
+    return (result * (DoubleWords(times.unsigned(), times.like(0)) * (base - 1) + 1)).joined()
 
 
 def _estimate(x: Number) -> Term:
