@@ -313,3 +313,17 @@ def test_a_power_of_integers_wraps_whatever_its_exponent():
     bases = [0, 1, -1, 2, -2, 3, 31, -7, 2**40 + 1, 2**40]
     exponents = [0, 1, 13, 63, 64, 70, 100, 2**31, 2**32, 2**40 + 5, 2**63 - 1, -1, -2, -(2**32)]
     check(lambda x, y: x**y, *torch.cartesian_prod(torch.tensor(bases), torch.tensor(exponents)).T.clone())
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x.as_strided((4,), (1,), 10) + 1,
+        lambda x: x[1:].as_strided((8,), (1,), 10)[1:].unfold(0, 3, 2) + 1,
+        lambda x: x[2:].unfold(0, 3, 2) + x[1:].as_strided((3,), (2,)),
+    ],
+)
+def test_a_storage_offset_counts_from_the_storage_of_each_call(function):
+    runner, whole = compiled(function), torch.arange(40.0)
+    for x in whole[4:24], whole[8:28], whole[2:30]:
+        assert_close(runner(x), function(x))

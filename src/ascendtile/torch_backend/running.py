@@ -18,7 +18,7 @@ from .refusing import check_operators, check_overlap, check_results
 from .rules import Counted
 from .sizes import Sizes
 from .symbols import FreeSymbols
-from .translating import Translation
+from .translating import Translation, has_users_offset
 
 _SHAPES_KEPT = 64
 
@@ -83,14 +83,17 @@ class _Programs:
 
     def __init__(self, piece: Piece) -> None:
         self.piece, self._symbols = piece, FreeSymbols(piece)
+        self._needs_offsets = any(map(has_users_offset, piece.nodes))
         self._fixed = Recent[Translation](_SHAPES_KEPT)
         self._symbolic = Recent[list[Translation | None]](_SHAPES_KEPT)
         """Each list has ever wider ranges. It ends with None if the formulas need their sizes."""
 
     def _translation(self, tensors: Sequence[torch.Tensor], sizes: Sizes) -> Translation:
-        if (free := self._symbols.free_in(sizes)) and (found := self._for_many(tensors, sizes, free)):
+        offsets = tuple(it.storage_offset() for it in tensors) if self._needs_offsets else ()
+        free = self._symbols.free_in(sizes)
+        if free and not offsets and (found := self._for_many(tensors, sizes, free)):
             return found
-        key = self._key(sizes), *((it.shape, it.stride()) for it in tensors)
+        key = self._key(sizes), offsets, *((it.shape, it.stride()) for it in tensors)
         return self._fixed.get(key, lambda: Translation(self.piece, tensors, sizes))
 
     def _key(self, sizes: Sizes, free: Sequence[Any] = ()) -> Hashable:

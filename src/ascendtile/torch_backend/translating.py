@@ -74,6 +74,21 @@ def computed_in(dtype: torch.dtype) -> DType:
     return find_dtype(torch.float32 if dtype is torch.float64 else dtype)
 
 
+def has_users_offset(node: Node) -> bool:
+    """Such an offset counts from the start of an argument's storage, and torch puts no guard on that."""
+    written = str(node.meta.get("original_aten"))
+    if name_of(node) not in views.ADDRESSING or not written.startswith("aten.as_strided"):
+        return False
+    at = 4 if name_of(node) == "as_strided_scatter" else 3
+    offset = node.args[at] if at < len(node.args) else node.kwargs.get("storage_offset")
+    return offset is not None and root_of(node.all_input_nodes[0]).op == "placeholder"
+
+
+def _follows_users_offset(view: Node) -> bool:
+    is_view = view is not root_of(view)
+    return is_view and (has_users_offset(view) or _follows_users_offset(view.all_input_nodes[0]))
+
+
 class Translation:
     """Call it with tensors of the dtypes that it was made for, and of sizes and strides that it `serves`."""
 
@@ -86,6 +101,7 @@ class Translation:
             node: sizes.layout(example_of(node)) if sizes.symbols else layout_of(it)
             for node, it in zip(piece.inputs, tensors, strict=True)
         }
+        self._offsets = {node: it.storage_offset() for node, it in zip(piece.inputs, tensors, strict=True)}
         self._seeds: list[Tensor] = []
         for node, tensor in zip(piece.inputs, tensors, strict=True):
             with written_at(span := span_of(node)), located(span):
@@ -159,7 +175,7 @@ class Translation:
         if name_of(node) in sampling.SEEDED:
             args = self._new_seed(), *args
         if name_of(node) in views.ADDRESSING:
-            args = self._strided(node.args[0]), *args[1:]
+            args = self._strided(node.args[0], has_users_offset(node)), *args[1:]
         return self._apply(node, example_of(node), args, options)
 
     def _apply(self, node: Node, example: Any, args: Sequence[Any], options: dict[str, Any]) -> Any:
@@ -181,7 +197,7 @@ class Translation:
         self._seeds.append(placeholder("seed", (sampling.SEED_WORDS,), I32))
         return self._seeds[-1]
 
-    def _strided(self, node: Node) -> Strided:
+    def _strided(self, node: Node, for_users_offset: bool) -> Strided:
         root = root_of(node)
         if example_of(node).dtype is not example_of(root).dtype:
             raise Error(
@@ -190,6 +206,11 @@ class Translation:
         storage = self._storages.get(root) or self._flattened(root, self._sizes.layout(example_of(root)))
         first, offset = (self._sizes.of(example_of(it).storage_offset()) for it in (root, node))
         strides = self._sizes.layout(example_of(node)).strides
+        # The call's argument may start elsewhere in its storage than the traced one did.
+        if _follows_users_offset(node):
+            first = self._offsets.get(root, first)
+        elif for_users_offset and root in self._offsets:
+            first, offset = self._offsets[root], offset - first + self._offsets[root]
         return Strided(self._formulas[node], storage, offset - first, strides, offset)
 
     def _flattened(self, node: Node, layout: Layout) -> Tensor:
