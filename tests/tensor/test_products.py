@@ -139,20 +139,20 @@ def test_float32_keeps_its_precision_against_bfloat16_weights():
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
-def test_int8_weights_are_not_converted_for_a_few_rows(dtype):
+def test_int8_weights_keep_small_activations_beside_an_outlier(dtype):
     def dequantised(x, w, offset, scale):
         return x @ ((w.to(x.dtype) + offset) * scale)
 
     x, w = draw(6, 2048, dtype=dtype), draw(2048, 1536, dtype=torch.int8)
-    x[0, 0], x[1, 5], x[2], x[3, 9] = -math.inf, math.nan, 0, 300
-    offset, scale = draw(1536, dtype=dtype), draw(1536, dtype=dtype) / 100
-    with ascendtile.profiling() as profiles:
-        result = compiled(dequantised)(x, w, offset, scale)
+    x[3] /= 1000
+    x[0, 0], x[1, 5], x[2], x[3, 9], w[9] = -math.inf, math.nan, 0, 1e4, -3
+    # Every weight is exact in 16 bits, so it does not matter where they are rounded.
+    offset, scale = torch.full((1536,), 3, dtype=dtype), 2.0 ** -(torch.arange(1536) % 3 + 6).to(dtype)
+    result = compiled(dequantised)(x, w, offset, scale)
     exact = dequantised(x.double(), w, offset.double(), scale.double())
     torch.testing.assert_close(
         result, exact.to(dtype), rtol=torch.finfo(dtype).eps, atol=1e-3, equal_nan=True
     )
-    assert sum(it.time_us for it in profiles) < 16
 
 
 def test_one_kernel_serves_all_sizes():

@@ -12,7 +12,6 @@ from ...rewriting import Restatement
 from ...rows import RowKernels
 from ..kernels import ProductKernels
 from ..operands import Product, gains, products_in
-from .digits import digits_of, in_digits
 from .dtypes import as_matrices, common_dtype, converted, in_int32
 from .partials import with_split_depth
 from .parts import in_parts, parts_of
@@ -31,7 +30,7 @@ class _Restater:
         others = (it for it in launches if not isinstance(it.kernels, RowKernels))
         self.read_whole = {tensor for it in others for tensor in it.reads}
         """The tensors with a reader that cannot add up their parts."""
-        self.parts_of, self.digits_of = cache(parts_of), cache(digits_of)
+        self.parts_of = cache(parts_of)
         self.converted, self.aligned_copy = cache(converted), cache(aligned_copy)
 
     def for_launch(self, launch: Launch) -> dict[Tensor, Restatement]:
@@ -49,9 +48,8 @@ class _Restater:
             return aligned or with_split_depth(kernels, launch.inlined, is_followed, self.chip)
 
     def _for_product(self, product: Product, launch: Launch) -> Restatement | None:
-        restated = in_digits(product, self.is_output, self.digits_of, self.chip)
-        if restated or not gains(product, self.is_output, needs_dtype=False):
-            return restated
+        if not gains(product, self.is_output, needs_dtype=False):
+            return None
         chains, is_on_cube = product.chains(self.is_output), isinstance(launch.kernels, ProductKernels)
         if restated := in_parts(product, chains, self.parts_of, self.chip):
             return restated

@@ -59,9 +59,9 @@ def smallest(chain: Sequence[Tensor]) -> Tensor:
     return min(reversed([it for it in chain if it.dtype is chain[-1].dtype]), key=lambda it: typical(it.size))
 
 
-def dense_cycles(product: Product, left: ir.Expr, form: Form, item: int, chip: Chip, times: int = 1) -> float:
-    """The estimate if `left`, with `times` its rows, is on the left, and a result takes `item` bytes."""
+def dense_cycles(product: Product, left: ir.Expr, form: Form, item: int, chip: Chip) -> float:
+    """The estimate if `left` is on the left, and a result takes `item` bytes."""
     rows, cols = product.extent(left), product.extent(product.right if left is product.left else product.left)
     batch = typical_volume(product.formula.axes) // (rows * cols)
     pitches = form.depth * form.dtype.bytes, cols * form.dtype.bytes, cols * item
-    return layout_of((Work(form, ((times * rows, cols),), batch, pitches, item),), chip).cycles
+    return layout_of((Work(form, ((rows, cols),), batch, pitches, item),), chip).cycles
