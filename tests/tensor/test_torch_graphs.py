@@ -327,3 +327,11 @@ def test_a_storage_offset_counts_from_the_storage_of_each_call(function):
     runner, whole = compiled(function), torch.arange(40.0)
     for x in whole[4:24], whole[8:28], whole[2:30]:
         assert_close(runner(x), function(x))
+
+
+def test_a_choice_by_invalid_weights_is_an_error():
+    choose = compiled(lambda weights: torch.multinomial(weights, 1))
+    assert choose(torch.tensor([[0.0, 2.0], [1.0, 0.0]])).tolist() == [[1], [0]]
+    for row in [-1.0, 2.0], [math.nan, 1.0], [math.inf, 1.0], [0.0, 0.0]:
+        with pytest.raises(Exception, match="multinomial needs finite weights"):
+            choose(torch.tensor([row, [1.0, 0.0]]))

@@ -181,6 +181,8 @@ def _shuffle(n: int, dtype: Any = torch.int64, device: Any = None, **_: Any) -> 
 def _choose(weights: torch.Tensor, count: int, replacement: bool = False, generator: Any = None) -> Any:
     """The largest weight over an exponential variable is a fair choice, and so are the next largest."""
     rows = weights.float()
+    is_valid = ((rows >= 0) & rows.isfinite()).all() & (rows.sum(-1) > 0).all()
+    aten._assert_async.msg(is_valid, "multinomial needs finite weights, none negative and not all zero")
     if replacement or count == 1:
         rows = rows.unsqueeze(-2).expand(*rows.shape[:-1], count, -1)
         return (rows / aten.exponential(rows)).argmax(-1)
