@@ -11,6 +11,7 @@ from ascendtile.emulator import LaunchOptions
 from ascendtile.emulator.checks import CheckSettings
 from ascendtile.hardware import DEFAULT_CHIP
 from ascendtile.toolchain.emulator import emulator_toolchain
+from ascendtile.toolchain.preprocessing import arch_flags
 from ascendtile.toolchain.sources import rewrite_launches
 
 UNCHECKED = CheckSettings()
@@ -48,8 +49,8 @@ class Snippet:
     scalars. `Ub<T>(address, count)` makes a UB tensor and `Sync()` is a full barrier.
     """
 
-    def __init__(self, body, cores="vector", prelude="", **params):
-        self.params, self.body = params, body
+    def __init__(self, body, cores="vector", prelude="", chip=DEFAULT_CHIP, **params):
+        self.params, self.body, self.chip = params, body, chip
         declared = [f"{kind} {name}_" if "*" in kind else f"{kind} {name}" for name, kind in params.items()]
         source = TEMPLATE.replace("{params}int", "{host_params}int").format(
             prelude=prelude,
@@ -65,11 +66,13 @@ class Snippet:
             body=body,
         )
         self.toolchain = emulator_toolchain()
-        self.call = ctypes.CDLL(str(self.toolchain.build(rewrite_launches(source)))).call
+        self.call = ctypes.CDLL(
+            str(self.toolchain.build(rewrite_launches(source), arch_flags(chip.arch)))
+        ).call
         kinds = [SCALARS.get(kind, ctypes.c_void_p) for kind in params.values()]
         self.call.argtypes = [*kinds, ctypes.c_int, ctypes.c_void_p]
 
-    def __call__(self, blocks=1, threads=2, chip=DEFAULT_CHIP, checks=UNCHECKED, **arguments):
+    def __call__(self, blocks=1, threads=2, chip=None, checks=UNCHECKED, **arguments):
         views = {
             name: arrays.view(arguments[name], name) for name, kind in self.params.items() if "*" in kind
         }
@@ -77,7 +80,7 @@ class Snippet:
         outcome = self.toolchain.runtime.run(
             lambda stream: self.call(*values, blocks, stream),
             [view.region(name) for name, view in views.items()],
-            LaunchOptions(chip, threads, checks=checks),
+            LaunchOptions(chip or self.chip, threads, checks=checks),
         )
         outcome.raise_fault()
         return outcome

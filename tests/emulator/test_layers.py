@@ -22,9 +22,9 @@ LAYERS = (
     ("instructions/",),
     ("ascendtile/tiling",),
     # An architecture: its opcodes and registers, the calls that both kinds of core share, and then its units.
-    ("isa/dav2201/opcodes.h", "isa/dav2201/registers."),
-    ("isa/dav2201/framework/",),
-    ("isa/dav2201/vector/", "isa/dav2201/cube/"),
+    ("isa/basic/opcodes.h", "isa/basic/registers."),
+    ("isa/basic/framework/",),
+    ("isa/basic/vector/", "isa/basic/cube/"),
     ("ascendtile/library",),
     ("library/",),
     # The headers under CANN's own names, and CANN's host side.

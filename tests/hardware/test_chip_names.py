@@ -58,7 +58,7 @@ def test_a_chips_own_folder_comes_before_that_of_its_soc():
 
 @pytest.mark.parametrize(
     ("name", "match"),
-    [("Ascend910B9", "unknown chip"), ("", "unknown chip"), ("310P3", "no ascend310p chip is modelled")],
+    [("Ascend910B9", "unknown chip"), ("", "unknown chip"), ("610", "no ascend610 chip is modelled")],
 )
 def test_an_unknown_chip_is_refused(name, match):
     with pytest.raises(Error, match=match):

@@ -409,7 +409,7 @@ def test_an_error_quotes_the_file_as_it_is_now(project):
         ("k.asc -o k.asc", 2, "would overwrite"),
         ("k.asc --cce-auto-sync=maybe", 2, "on or off"),
         ("absent.asc", 1, "absent.asc is not a file"),
-        ("k.asc --npu-arch=dav-3510", 1, "not a dav-3510"),
+        ("k.asc --npu-arch=dav-1001", 1, "has no dav-1001"),
         ("k.asc --npu-soc=Ascend910A", 1, "unknown chip"),
         ("k.asc", 1, "the program has no `main`"),
         ("k.asc -Dstart=main", 1, "nothing defines `absent()`"),

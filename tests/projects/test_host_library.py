@@ -11,6 +11,7 @@ from project_rig import marked
 
 import ascendtile
 from ascendtile.emulator import INCLUDE_DIR
+from ascendtile.hardware import DAV_2201
 from ascendtile.projects.templates import Instance, find_instance
 from ascendtile.toolchain.compiler import find_host_compiler
 from ascendtile.toolchain.preprocessing import prepare_text
@@ -124,7 +125,9 @@ ASCENDC_TPL_SEL(
 
 
 def test_a_key_is_read_with_the_kernels_own_macros():
-    plain, cube = (prepare_text(find_host_compiler(), TEMPLATE, [f"-DON_CUBE={on}"]).text for on in (0, 1))
+    plain, cube = (
+        prepare_text(find_host_compiler(), TEMPLATE, [f"-DON_CUBE={on}"], DAV_2201).text for on in (0, 1)
+    )
     assert find_instance(plain, 1 | 1 << 8 | 1 << 10) == Instance(("half", "3", "1"))
     assert find_instance(cube, 2 << 8) == Instance(
         ("float", "16", "0"), "KERNEL_TYPE_AIC_ONLY", "cube::Tiling"

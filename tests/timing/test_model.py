@@ -264,7 +264,7 @@ def test_the_system_clock_follows_the_model(capsys):
     assert after - before == approx(100 * add_cycles(64) / 1850 * 50, abs=4)
 
 
-@pytest.mark.parametrize("chip", CHIPS, ids=lambda chip: chip.name)
+@pytest.mark.parametrize("chip", [chip for chip in CHIPS if chip.has_times], ids=lambda chip: chip.name)
 def test_each_chip_has_its_own_clock_and_cores(chip):
     bare = replace(chip, costs=replace(chip.costs, **FREE_START))
     profile = play(repeat(100, [("mmad", 128)]), "cube", blocks=chip.cube_cores, chip=bare)

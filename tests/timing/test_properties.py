@@ -120,7 +120,12 @@ def test_a_barrier_never_makes_a_core_faster(seed, cores, depth):
 
 
 @repeatable
-@given(SEEDS, CORES, st.sampled_from(CHIPS), st.sampled_from([1, 20, 48, 70]))
+@given(
+    SEEDS,
+    CORES,
+    st.sampled_from([chip for chip in CHIPS if chip.has_times]),
+    st.sampled_from([1, 20, 48, 70]),
+)
 def test_no_launch_beats_the_roofline_and_its_figures_add_up(seed, cores, chip, blocks):
     draw = random.Random(seed)
     rows = repeat(

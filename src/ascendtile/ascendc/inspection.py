@@ -80,7 +80,7 @@ def _inspect(compiler: Compiler, request: EntryRequest, key: int) -> KernelEntry
 
     def probe(path: Path, declarations: str, body: str) -> tuple[TranslationUnit, tiling.TilingUses]:
         text = _PROBE.format(notes=tiling.NOTES, declarations=declarations, path=path, body=body)
-        unit = prepare_text(compiler, text, request.flags_for(key))
+        unit = prepare_text(compiler, text, request.flags_for(key), request.arch)
         return unit, tiling.find_uses(unit.whole_text)
 
     unit, uses = probe(request.path, "", body)

@@ -55,6 +55,7 @@ def compile_ascendc(
     if not isinstance(chip, Chip | None):
         refuse_first_generation(str(chip), file)
         chip = find_chip(str(chip))
+    chip = chip or settings.chip()
     flags, defined_key = read_defines(defines)
     folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else include_dirs
     request = EntryRequest(
@@ -63,9 +64,10 @@ def compile_ascendc(
         (*flags, *(f"-I{os.path.abspath(folder)}" for folder in folders)),
         None if tiling_header is None else source_file(tiling_header),
         None if tiling_struct is None else cpp_name(tiling_struct, "tiling_struct"),
+        chip.arch,
     )
     key = checked_key(defined_key or 0 if tiling_key is None else tiling_key)
-    return AscendCKernel(request, chip or settings.chip(), key, static_tiling, current_device())
+    return AscendCKernel(request, chip, key, static_tiling, current_device())
 
 
 class _Build(NamedTuple):

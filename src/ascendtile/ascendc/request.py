@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import find_dtype
+from ascendtile.hardware import Arch, find_dtype
 from ascendtile.toolchain.sources.tiling import key_literal
 
 PathLike = str | os.PathLike[str]
@@ -27,6 +27,7 @@ class EntryRequest:
     flags: tuple[str, ...]
     tiling_header: Path | None
     tiling_struct: str | None
+    arch: Arch
 
     @property
     def name(self) -> str:

@@ -17,7 +17,7 @@ from ascendtile.toolchain.compiler import Compiler, find_host_compiler
 from ascendtile.toolchain.emulator import SCALAR_FLAGS
 from ascendtile.toolchain.fallback import leave_to_clang, with_clang_fallback
 from ascendtile.toolchain.objects import compile_units
-from ascendtile.toolchain.preprocessing import PER_CORE, TranslationUnit, finish, preprocess
+from ascendtile.toolchain.preprocessing import PER_CORE, TranslationUnit, arch_flags, finish, preprocess
 from ascendtile.toolchain.sources import GlobalFunction
 from ascendtile.toolchain.sources.kernels import find_kernels
 from ascendtile.toolchain.sources.preprocessed import Scan, depends_on_core, specialises_in_class
@@ -60,7 +60,8 @@ def _prepare_all(compiler: Compiler, options: CcOptions) -> list[TranslationUnit
     def flags(path: Path) -> list[str]:
         is_ascendc = options.all_ascendc or path.suffix in (".asc", ".cce")
         standard = [flag for flag in options.compiler if flag.startswith("-std=")]
-        return [*options.preprocessor, *standard, *(["-DASCENDTILE_ASC"] if is_ascendc else [])]
+        language = ["-DASCENDTILE_ASC"] if is_ascendc else []
+        return [*arch_flags(options.chip.arch), *options.preprocessor, *standard, *language]
 
     @cache
     def all_kernels() -> list[GlobalFunction]:
@@ -73,7 +74,7 @@ def _prepare_all(compiler: Compiler, options: CcOptions) -> list[TranslationUnit
     if any(specialises_in_class(scan.source) for (scan,) in variants):
         leave_to_clang(compiler)
     views: Sequence[Sequence[str]] = [()]
-    if any(depends_on_core(scan) for (scan,) in variants):
+    if not options.chip.arch.is_unified and any(depends_on_core(scan) for (scan,) in variants):
         # One file's kernel may be launched from another, or call its device functions.
         views = PER_CORE
         variants = [[run(path, view) for view in views] for path in options.sources]

@@ -53,7 +53,7 @@ def _search_paths(linker: Sequence[str]) -> list[str]:
 
 def build_record(default: Chip, is_library: bool) -> str:
     """The definition of `ascendtile_build`, which `src/cann/host/settings.h` describes."""
-    chips = sorted(CHIPS, key=lambda chip: chip != default)
+    chips = sorted((chip for chip in CHIPS if chip.arch is default.arch), key=lambda chip: chip != default)
     rows = ", ".join(initialiser((it.name, f" {' '.join(spellings(it))} ", pack_chip(it))) for it in chips)
     return f"""#include "cann/host/settings.h"
 extern "C" __attribute__((visibility("hidden"))) const ascendtile::BuildRecord* ascendtile_build() {{

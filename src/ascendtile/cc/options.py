@@ -7,7 +7,7 @@ from enum import Enum
 from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import ARCHS, DEFAULT_CHIP, Chip, find_chip
+from ascendtile.hardware import ARCHS, CHIPS, DEFAULT_CHIP, Chip, find_chip
 
 from .dependencies import escape
 
@@ -177,10 +177,15 @@ def _set_long(options: CcOptions, option: str, value: str) -> None:
         if value not in ("npu", "sim", "cpu"):
             raise UsageError(f"--run-mode is npu, sim or cpu, not {value!r}")
         options.preprocessor += ("-DASCENDC_CPU_DEBUG=1", "-D__CCE_KT_TEST__=1") if value == "cpu" else ()
-    elif not any(value in (arch.name, *arch.other_names) for arch in ARCHS):
-        known = " or ".join(arch.name for arch in ARCHS)
-        cause = f"the emulator is a {known}, not a {value}"
-        raise Error(Kind.UNSUPPORTED, cause, remedy=f"build for {known}")
+    elif value not in (options.chip.arch.name, *options.chip.arch.other_names):
+        options.chip = _first_chip_of(value)
+
+
+def _first_chip_of(arch: str) -> Chip:
+    if chip := next((it for it in CHIPS if arch in (it.arch.name, *it.arch.other_names)), None):
+        return chip
+    known = ", ".join(it.name for it in ARCHS)
+    raise Error(Kind.UNSUPPORTED, f"the emulator has no {arch}", remedy=f"build for one of {known}")
 
 
 def _check(options: CcOptions) -> None:

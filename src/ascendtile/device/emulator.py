@@ -14,6 +14,7 @@ from ascendtile.hardware import BLOCK_BYTES, Chip
 from ascendtile.lazy import cached_property
 from ascendtile.toolchain.compile_flags import CompileFlags
 from ascendtile.toolchain.emulator import EmulatorToolchain, emulator_toolchain, sources_digest
+from ascendtile.toolchain.preprocessing import arch_flags
 from ascendtile.toolchain.sources import rewrite_launches
 
 from . import arrays, capture, checking, profiling
@@ -34,10 +35,10 @@ class Emulator(Device):
         return emulator_toolchain()
 
     def build(self, source: str, chip: Chip, flags: CompileFlags) -> Path:
-        return self.toolchain.build(rewrite_launches(source), flags.macros)
+        return self.toolchain.build(rewrite_launches(source), (*arch_flags(chip.arch), *flags.macros))
 
     def build_handwritten(self, source: HandwrittenSource, chip: Chip) -> Path:
-        return self.toolchain.build_handwritten(source.head + source.body, source.flags)
+        return self.toolchain.build_handwritten(source.head + source.body, source.flags, chip.arch)
 
     def launch(self, launch: KernelLaunch) -> None:
         """Run the kernel now, or on each replay if torch is capturing a graph."""

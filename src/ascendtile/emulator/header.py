@@ -13,8 +13,8 @@ from typing import Any
 
 from ascendtile.diagnostics import Kind
 from ascendtile.diagnostics.source import ALLOW_COMMENT
-from ascendtile.hardware import DAV_2201, Arch, Costs, Memory, Pipe
-from ascendtile.hardware.chips import RESERVED_BYTES
+from ascendtile.hardware import ARCHS, Arch, Core, Costs, Memory, Pipe
+from ascendtile.hardware.arch import CoreKind
 
 from . import stream, variables
 from .checks import MAX_BLOCKS, RAISED_FROM, CheckLevel, Contents, Severity
@@ -31,7 +31,6 @@ _OPENING = """\
 #include <initializer_list>
 
 #include "ascendtile/core.h"
-#include "ascendtile/framework/architecture.h"
 
 namespace ascendtile {
 """
@@ -49,9 +48,7 @@ _SCALARS = {
 
 @cache
 def render() -> str:
-    return "\n".join(
-        [_OPENING, *_hardware(), _core_kinds(DAV_2201), *_diagnostics(), *_launch(), *_variables(), "}\n"]
-    )
+    return "\n".join([_OPENING, *_hardware(), _archs(), *_diagnostics(), *_launch(), *_variables(), "}\n"])
 
 
 def initialiser(value: Any) -> str:
@@ -64,7 +61,7 @@ def initialiser(value: Any) -> str:
 
 
 def _hardware() -> Iterator[str]:
-    """Kernels need the pipes, memories and macros, so public headers declare them and this checks them."""
+    """Kernels need the pipes and memories, so public headers declare them and this checks them."""
     pipes = [*(pipe.name for pipe in Pipe), "ALL"]
     yield from (f"static_assert(PIPE_{name} == {index});" for index, name in enumerate(pipes))
     yield _name_function("pipe_t", pipes)
@@ -73,14 +70,17 @@ def _hardware() -> Iterator[str]:
         yield f"static_assert(int(Space::k{name}) == {index});"
     yield f"static_assert(kSpaceCount == {len(Memory)});"
     yield _name_function("Space", (memory.name for memory in Memory))
-    yield f"constexpr uint32_t kReservedBytes = {RESERVED_BYTES};"
-    for macro, value in DAV_2201.macros.items():
-        yield f"#ifndef ASCENDTILE_FOR_HOST\nstatic_assert({macro} == {value});\n#endif"
 
 
-def _core_kinds(arch: Arch) -> str:
-    """The table of `CoreKind`, which `include/ascendtile/core.h` defines."""
-    rows = tuple(
+def _archs() -> str:
+    """The table of `Arch`, which `include/ascendtile/core.h` defines."""
+    rows = tuple((arch.name, arch.number, arch.reserved_bytes, _core_kinds(arch)) for arch in ARCHS)
+    return f"inline constexpr Arch kArchs[] = {initialiser(rows)};"
+
+
+def _core_kinds(arch: Arch) -> tuple[Any, ...]:
+    absent = CoreKind(frozenset(), frozenset(), frozenset(), per_block=0)
+    return tuple(
         (
             str(core),
             index,
@@ -89,9 +89,10 @@ def _core_kinds(arch: Arch) -> str:
             _bits(memory in kind.memories for memory in Memory),
             tuple(_bits((source, target) in kind.events for target in Pipe) for source in Pipe),
         )
-        for index, (core, kind) in enumerate(arch.cores.items())
+        for index, (core, kind) in enumerate(
+            {**arch.cores, Core.VECTOR: arch.cores.get(Core.VECTOR, absent)}.items()
+        )
     )
-    return f"inline constexpr CoreKind kCoreKinds[] = {initialiser(rows)};"
 
 
 def _bits(values: Iterable[bool]) -> int:

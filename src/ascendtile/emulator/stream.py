@@ -17,7 +17,7 @@ from dataclasses import astuple, fields
 from functools import cache
 from typing import Any
 
-from ascendtile.hardware import Chip, Costs, Memory
+from ascendtile.hardware import ARCHS, Chip, Costs, Memory
 
 from .checks import CheckSettings
 from .probes import MAX_KEYS, Probe
@@ -35,6 +35,8 @@ class CCosts(Structure):
 
 class CChip(Structure):
     _fields_ = (
+        ("arch", c_uint32),  # Its row in `kArchs`.
+        ("has_times", c_bool),
         ("cube_cores", c_uint32),
         ("vector_cores", c_uint32),
         ("megahertz", c_uint32),
@@ -125,7 +127,8 @@ STRUCTS = (CChip, CRegion, CCheckSettings, CTimingSettings, CProbe, CStream)
 def pack_chip(chip: Chip) -> CChip:
     sizes = [0 if memory is Memory.GM else chip.capacity(memory) for memory in Memory]
     costs = CCosts(*astuple(chip.costs))
-    return CChip(chip.cube_cores, chip.vector_cores, chip.megahertz, (c_uint32 * len(Memory))(*sizes), costs)
+    figures = chip.cube_cores, chip.vector_cores, chip.megahertz
+    return CChip(ARCHS.index(chip.arch), chip.has_times, *figures, (c_uint32 * len(Memory))(*sizes), costs)
 
 
 def pack_checks(checks: CheckSettings) -> CCheckSettings:

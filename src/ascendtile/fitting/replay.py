@@ -16,7 +16,7 @@ from ascendtile.diagnostics.reading import MAX_GENERATED_BYTES, read_bytes
 from ascendtile.emulator import TimingMode, TimingSettings
 from ascendtile.emulator.stream import CStream, pack_chip, pack_timing
 from ascendtile.emulator.timing import L2Contents
-from ascendtile.hardware import Chip, Core, Costs, Pipe
+from ascendtile.hardware import SEPARATE_CORES, Chip, Costs, Pipe
 from ascendtile.hardware.costs import PRIORS
 from ascendtile.profile import Profile
 from ascendtile.profile.figures import COLUMNS, PREFIXES, TASK_DURATION, TOTALS
@@ -27,7 +27,7 @@ METRICS = (
     TASK_DURATION,
     *(
         f"{stem}_time(us)"
-        for core in Core
+        for core in SEPARATE_CORES
         for stem in (TOTALS[core], *(f"{PREFIXES[core]}_{COLUMNS[pipe]}" for pipe in Pipe))
     ),
 )

@@ -1,11 +1,11 @@
 """One record per architecture: the facts that all of its chips share."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
 from .costs import KIB
-from .dtypes import ALL, I4, DType
+from .dtypes import ALL, BF16, I4, DType
 from .units import BLOCK_BYTES, Core, Memory, Pipe
 
 Event = tuple[Pipe, Pipe]
@@ -32,6 +32,7 @@ class Arch:
     macros: Mapping[str, int]
     """The macros by which device code knows its architecture."""
     cores: Mapping[Core, CoreKind]
+    """The kind that has the cube unit comes first."""
     idle_events: frozenset[Event]
     """Events that Ascend C names, although no core has them."""
     copy_pipes: Mapping[CopyPath, Pipe]
@@ -54,6 +55,17 @@ class Arch:
     """CANN's `Select` overwrites so many bytes at the end of UB."""
     cache_line_bytes: int
     """The line of the scalar unit's data cache."""
+    reserved_bytes: int = 0
+    """CANN keeps this much at the end of L1, and takes it off the sizes of L1 and UB that it reports."""
+
+    @property
+    def number(self) -> int:
+        return self.macros["__NPU_ARCH__"]
+
+    @property
+    def is_unified(self) -> bool:
+        """Whether one core does both cube and vector work."""
+        return Core.AI in self.cores
 
     def owner(self, memory: Memory) -> Core | None:
         """The kind of core that has this memory. GM has no owner."""
@@ -86,39 +98,46 @@ def _events(names: str) -> frozenset[Event]:
 
 
 _VECTOR_PIPES = frozenset({Pipe.S, Pipe.V, Pipe.MTE2, Pipe.MTE3})
+_VECTOR_CORE = CoreKind(_VECTOR_PIPES, frozenset({Memory.UB}), frozenset(permutations(_VECTOR_PIPES, 2)), 2)
+_CUBE_CORE = CoreKind(
+    pipes=frozenset({Pipe.S, Pipe.M, Pipe.MTE1, Pipe.MTE2, Pipe.MTE3, Pipe.FIX}),
+    memories=frozenset({Memory.L1, Memory.L0A, Memory.L0B, Memory.L0C, Memory.BT, Memory.FB}),
+    events=_events(
+        "M_MTE1 MTE1_M M_MTE2 MTE2_M M_FIX FIX_M MTE1_MTE2 MTE2_MTE1 MTE1_MTE3 MTE3_MTE1 "
+        "MTE1_FIX FIX_MTE1 MTE2_MTE3 MTE3_MTE2 MTE2_FIX FIX_MTE2 FIX_MTE3"
+    ),
+    per_block=1,
+)
+_BETWEEN_UNITS = _events("M_V V_M MTE1_V V_MTE1")
+
+
+def _unified_core(*lacking: Pipe | Memory) -> CoreKind:
+    events = _CUBE_CORE.events | _VECTOR_CORE.events | _BETWEEN_UNITS
+    return CoreKind(
+        pipes=(_CUBE_CORE.pipes | _VECTOR_PIPES).difference(lacking),
+        memories=(_CUBE_CORE.memories | _VECTOR_CORE.memories).difference(lacking),
+        events=frozenset(event for event in events if set(event).isdisjoint(lacking)),
+        per_block=1,
+    )
+
+
+_COMMON_PATHS = {
+    (Memory.GM, Memory.UB): Pipe.MTE2,
+    (Memory.UB, Memory.GM): Pipe.MTE3,
+    (Memory.UB, Memory.UB): Pipe.V,
+    (Memory.GM, Memory.L1): Pipe.MTE2,
+    (Memory.L1, Memory.L0A): Pipe.MTE1,
+    (Memory.L1, Memory.L0B): Pipe.MTE1,
+}
+_FIXPIPE_PATHS = {(Memory.L1, Memory.BT): Pipe.MTE1, (Memory.L0C, Memory.GM): Pipe.FIX}
 
 DAV_2201 = Arch(
     name="dav-2201",
     other_names=("dav-c220", "dav-c220-vec", "dav-c220-cube"),
     macros={"__NPU_ARCH__": 2201, "__CCE_AICORE__": 220},
-    cores={
-        Core.CUBE: CoreKind(
-            pipes=frozenset({Pipe.S, Pipe.M, Pipe.MTE1, Pipe.MTE2, Pipe.MTE3, Pipe.FIX}),
-            memories=frozenset({Memory.L1, Memory.L0A, Memory.L0B, Memory.L0C, Memory.BT, Memory.FB}),
-            events=_events(
-                "M_MTE1 MTE1_M M_MTE2 MTE2_M M_FIX FIX_M MTE1_MTE2 MTE2_MTE1 MTE1_MTE3 MTE3_MTE1 "
-                "MTE1_FIX FIX_MTE1 MTE2_MTE3 MTE3_MTE2 MTE2_FIX FIX_MTE2 FIX_MTE3"
-            ),
-            per_block=1,
-        ),
-        Core.VECTOR: CoreKind(
-            pipes=_VECTOR_PIPES,
-            memories=frozenset({Memory.UB}),
-            events=frozenset(permutations(_VECTOR_PIPES, 2)),
-            per_block=2,
-        ),
-    },
-    idle_events=_events("M_V V_M MTE1_V V_MTE1 M_S FIX_S V_V FIX_FIX"),
-    copy_pipes={
-        (Memory.GM, Memory.UB): Pipe.MTE2,
-        (Memory.UB, Memory.GM): Pipe.MTE3,
-        (Memory.UB, Memory.UB): Pipe.V,
-        (Memory.GM, Memory.L1): Pipe.MTE2,
-        (Memory.L1, Memory.L0A): Pipe.MTE1,
-        (Memory.L1, Memory.L0B): Pipe.MTE1,
-        (Memory.L1, Memory.BT): Pipe.MTE1,
-        (Memory.L0C, Memory.GM): Pipe.FIX,
-    },
+    cores={Core.CUBE: _CUBE_CORE, Core.VECTOR: _VECTOR_CORE},
+    idle_events=_BETWEEN_UNITS | _events("M_S FIX_S V_V FIX_FIX"),
+    copy_pipes=_COMMON_PATHS | _FIXPIPE_PATHS,
     copies_through_gm=((Memory.L0C, Memory.UB), (Memory.UB, Memory.L1)),
     dtypes=(*ALL, I4),
     event_ids=range(6),  # Ids 6 and 7 belong to CANN.
@@ -129,9 +148,55 @@ DAV_2201 = Arch(
     bank_span=64 * KIB,
     select_scratch_bytes=8 * KIB,
     cache_line_bytes=64,
+    reserved_bytes=256,
 )
+"""The Atlas A2 and A3. The other architectures are written as their differences from it."""
 
-ARCHS = (DAV_2201,)
+DAV_2002 = replace(
+    DAV_2201,
+    name="dav-2002",
+    other_names=("dav-m200", "dav-m200-vec"),
+    macros={"__NPU_ARCH__": 2002, "__CCE_AICORE__": 200, "__DAV_M200__": 1},
+    cores={
+        Core.AI: _unified_core(Pipe.FIX, Memory.BT, Memory.FB),
+        Core.VECTOR: replace(_VECTOR_CORE, per_block=1),
+    },
+    idle_events=_events("M_S V_V"),
+    copy_pipes=_COMMON_PATHS | {(Memory.L0C, Memory.UB): Pipe.V, (Memory.UB, Memory.L1): Pipe.MTE3},
+    copies_through_gm=(),
+    dtypes=tuple(dtype for dtype in ALL if dtype is not BF16),
+    cross_flag_ids=range(0),
+    reserved_bytes=0,
+)
+"""The Atlas inference series (310P). Its Vector Cores stand apart from its AI Cores."""
+
+DAV_3002 = replace(
+    DAV_2201,
+    name="dav-3002",
+    other_names=("dav-m300",),
+    macros={"__NPU_ARCH__": 3002, "__CCE_AICORE__": 300, "__DAV_M300__": 1},
+    cores={Core.AI: _unified_core()},
+    idle_events=_events("M_S FIX_S V_V FIX_FIX"),
+    cross_flag_ids=range(0),
+    select_scratch_bytes=0,
+    reserved_bytes=0,
+)
+"""The Atlas 200I/500 A2 (310B)."""
+
+DAV_3510 = replace(
+    DAV_2201,
+    name="dav-3510",
+    other_names=("dav-c310", "dav-c310-vec", "dav-c310-cube"),
+    macros={"__NPU_ARCH__": 3510, "__CCE_AICORE__": 310, "__DAV_C310__": 1},
+    copy_pipes={**DAV_2201.copy_pipes, (Memory.L0C, Memory.UB): Pipe.FIX, (Memory.UB, Memory.L1): Pipe.MTE3},
+    copies_through_gm=(),
+    bank_period=256,
+    select_scratch_bytes=0,
+    reserved_bytes=0,
+)
+"""The Atlas 350 (Ascend 950)."""
+
+ARCHS = (DAV_2201, DAV_2002, DAV_3002, DAV_3510)
 
 
 def _arch_named(name: str) -> Arch:

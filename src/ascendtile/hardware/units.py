@@ -25,9 +25,15 @@ class Core(Enum):
 
     CUBE = "C"
     VECTOR = "V"
+    AI = "AI"
+    """An AI Core that has both the cube unit and the vector unit, under one scalar unit."""
 
     def __str__(self) -> str:
-        return self.name.lower()
+        return self.value if self is Core.AI else self.name.lower()
+
+
+SEPARATE_CORES = (Core.CUBE, Core.VECTOR)
+"""The kinds of core in a block whose cube and vector units are apart."""
 
 
 class Pipe(Enum):

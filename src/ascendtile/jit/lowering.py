@@ -83,7 +83,7 @@ def lower(
 
 
 def lower_with(kernel: ir.Kernel, options: passes.Options) -> Artifact:
-    lowered = passes.lower(kernel, options, targets.TARGETS[options.chip.arch])
+    lowered = passes.lower(kernel, options, targets.target_for(options.chip))
     artifact = Artifact(lowered, generate(lowered.kernel))
     for observer in _observers:
         observer(artifact)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from ascendtile import ir
-from ascendtile.hardware import Core
+from ascendtile.hardware import SEPARATE_CORES, Core
 from ascendtile.hardware.dtypes import I4
 
 Shape = tuple[int, ...]
@@ -135,5 +135,6 @@ def consumed_tensors(kernel: ir.Kernel) -> set[ir.Buffer]:
     return {
         tensor
         for (core, tensor), mode in first.items()
-        if mode is ir.Mode.READ and not any((other, tensor) in writers for other in Core if other is not core)
+        if mode is ir.Mode.READ
+        and not any((other, tensor) in writers for other in SEPARATE_CORES if other is not core)
     }

@@ -8,7 +8,7 @@ import numpy as np
 
 from ascendtile.diagnostics import Span
 from ascendtile.emulator.reports import Origin
-from ascendtile.hardware import Chip, Core, Memory, Pipe
+from ascendtile.hardware import SEPARATE_CORES, Chip, Core, Memory, Pipe
 
 EVENT = np.dtype(
     [
@@ -264,7 +264,8 @@ class Figures:
     def core_name(self, position: int) -> str:
         """The core that events give this number."""
         cubes, vectors = (
-            self.cores[core].count // self.resident_blocks if core in self.cores else 0 for core in Core
+            self.cores[core].count // self.resident_blocks if core in self.cores else 0
+            for core in SEPARATE_CORES
         )
         slot, index = divmod(position, cubes + vectors)
         return f"cube {slot}" if index < cubes else f"vector {slot * vectors + index - cubes}"

@@ -10,7 +10,7 @@ from ascendtile.diagnostics import Span
 from ascendtile.emulator import SourceMap
 from ascendtile.emulator.reports import Origin
 from ascendtile.emulator.timing import MODEL
-from ascendtile.hardware import Chip, Core, Memory, Pipe
+from ascendtile.hardware import SEPARATE_CORES, Chip, Core, Memory, Pipe
 
 from .figures import Buffer, CoreTimes, Instructions, Tensor, Traffic
 from .profile import Profile
@@ -54,7 +54,11 @@ def _read_origin(origin: Json) -> Origin:
 
 def read_record(record: Json, chip: Chip, events: np.ndarray | None = None) -> Profile:
     microsecond = chip.megahertz
-    cores = {core: _read_core(record[str(core)], microsecond) for core in Core if record[str(core)]["count"]}
+    cores = {
+        core: _read_core(record[str(core)], microsecond)
+        for core in SEPARATE_CORES
+        if record[str(core)]["count"]
+    }
     blocks_each = record["blocks"] / record["slots"]
     return Profile(
         name=record.get("name") or f"the launch at {Path(record['file']).name}:{record['line']}",

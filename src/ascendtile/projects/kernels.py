@@ -91,6 +91,7 @@ def build_kernel(
         find_host_compiler(),
         f'#include "kernel_operator.h"\n{text}',
         [*flags, f"-DTILING_KEY_VAR={build.key}"],
+        chip.arch,
     )
     kernel = _find_kernel(definition, unit.kernels, source.file, declares_arguments(unit.text))
     instance = _instance_of(kernel, unit.text, build.key)

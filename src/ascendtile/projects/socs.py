@@ -8,7 +8,6 @@ from typing import NamedTuple
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Span, warn
 from ascendtile.diagnostics.wording import count
 from ascendtile.hardware import Chip, Memory, find_chip
-from ascendtile.hardware.chips import RESERVED_BYTES
 from ascendtile.hardware.costs import KIB
 from ascendtile.hardware.names import SOCS, Soc, find_soc, soc_of
 
@@ -56,5 +55,6 @@ def _reported_by_stand_in(op_type: str, soc: Soc, span: Span | None) -> Chip:
         f"and {l1 // KIB} KiB of L1"
     )
     warn(Diagnostic(Kind.CONFIG, cause, span))
-    sizes = {Memory.UB: soc.reported_ub + RESERVED_BYTES, Memory.L1: l1 + RESERVED_BYTES}
+    reserved = soc.chip.arch.reserved_bytes
+    sizes = {Memory.UB: soc.reported_ub + reserved, Memory.L1: l1 + reserved}
     return replace(soc.chip, memory_bytes=tuple((dict(soc.chip.memory_bytes) | sizes).items()))

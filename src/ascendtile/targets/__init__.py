@@ -1,7 +1,16 @@
 """For each architecture, a folder with its instructions, the lowering of each op, and its list of passes."""
 
-from ascendtile.hardware import DAV_2201
+from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import DAV_2201, Chip
+from ascendtile.passes import Target
 
 from . import dav2201
 
 TARGETS = {DAV_2201: dav2201.TARGET}
+
+
+def target_for(chip: Chip) -> Target:
+    if chip.arch not in TARGETS:
+        cause = f"the compiler cannot make kernels for {chip.name}, which runs only hand-written Ascend C"
+        raise Error(Kind.UNSUPPORTED, cause)
+    return TARGETS[chip.arch]

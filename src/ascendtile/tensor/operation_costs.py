@@ -13,7 +13,7 @@ from ascendtile.hardware.units import LANES, REPEAT_BYTES
 from ascendtile.ops import Role, applying
 from ascendtile.passes.emitter import Emitter
 from ascendtile.passes.options import resolve_options
-from ascendtile.targets import TARGETS
+from ascendtile.targets import target_for
 
 _ELEMENTS = 512
 """The tile on which an op is tried. It is one piece, and blocks of constants are small beside it."""
@@ -45,7 +45,7 @@ def needs_of(node: ir.Node, chip: Chip) -> Needs:
 
 @lru_cache(maxsize=1024)
 def _tried(operator: str, dtype: DType, constants: tuple[ir.Const | None, ...], chip: Chip) -> Needs:
-    op, target = applying(operator, len(constants)), TARGETS[chip.arch]
+    op, target = applying(operator, len(constants)), target_for(chip)
     if op is None or dtype not in op.dtypes:
         return Needs(1)
     tiles = [ir.Buffer("tile", (_ELEMENTS,), dtype, Memory.UB, None).whole() for _ in constants]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ascendtile import settings
 from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR, Runtime, header
+from ascendtile.hardware import Arch
 
 from . import cache as disk
 from . import cache_space
@@ -49,12 +50,12 @@ class EmulatorToolchain:
         key = disk.digest(self.key, source, *KERNEL_FLAGS, *flags, *_LINK_FLAGS)
         return disk.fetch("emulated", key, compile_into) / "kernel.so"
 
-    def build_handwritten(self, source: str, flags: Sequence[str]) -> Path:
+    def build_handwritten(self, source: str, flags: Sequence[str], arch: Arch) -> Path:
         """Build a shared library from Ascend C that includes the user's files. `flags` preprocess it."""
-        return with_clang_fallback(self.compiler, partial(self._build_handwritten, source, flags))
+        return with_clang_fallback(self.compiler, partial(self._build_handwritten, source, flags, arch))
 
-    def _build_handwritten(self, source: str, flags: Sequence[str], compiler: Compiler) -> Path:
-        unit = prepare_text(compiler, source, flags)
+    def _build_handwritten(self, source: str, flags: Sequence[str], arch: Arch, compiler: Compiler) -> Path:
+        unit = prepare_text(compiler, source, flags, arch)
         if unit.needs_clang:
             leave_to_clang(compiler)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ascendtile.diagnostics.reading import MAX_GENERATED_BYTES, read_code
 from ascendtile.emulator import INCLUDE_DIR
+from ascendtile.hardware import DAV_2201, Arch
 
 from . import cache as disk
 from .compiler import OWN_FOLDERS, CompileError, Compiler
@@ -64,19 +65,26 @@ class TranslationUnit:
         return replace(self, text=edit(self.text), cube_text=self.cube_text and edit(self.cube_text))
 
 
+def arch_flags(arch: Arch) -> tuple[str, ...]:
+    """The flags by which the emulator's headers know the architecture: see `framework/architecture.h`."""
+    return (f"-DASCENDTILE_ARCH={arch.number}",)
+
+
 def prepare(
-    compiler: Compiler, path: Path, flags: Sequence[str] = (), auto_sync: bool = True
+    compiler: Compiler, path: Path, flags: Sequence[str] = (), auto_sync: bool = True, arch: Arch = DAV_2201
 ) -> TranslationUnit:
     """`flags` go to the preprocessor."""
+    flags = [*arch_flags(arch), *flags]
     scans = [preprocess(compiler, path, flags)]
-    if FOR_HOST not in flags and depends_on_core(scans[0]):
+    if FOR_HOST not in flags and not arch.is_unified and depends_on_core(scans[0]):
         scans = [preprocess(compiler, path, [*flags, *view]) for view in PER_CORE]
     return finish(scans, auto_sync)
 
 
-def prepare_text(compiler: Compiler, text: str, flags: Sequence[str]) -> TranslationUnit:
+def prepare_text(compiler: Compiler, text: str, flags: Sequence[str], arch: Arch) -> TranslationUnit:
     """Prepare Ascend C that is in no file."""
-    return prepare(compiler, disk.saved_text("entries", TEXT_FILE, text), ["-DASCENDTILE_ASC", *flags])
+    file = disk.saved_text("entries", TEXT_FILE, text)
+    return prepare(compiler, file, ["-DASCENDTILE_ASC", *flags], arch=arch)
 
 
 def preprocess(

@@ -1,4 +1,4 @@
-// Ascend C for dav-2201, as the emulator provides it.
+// Ascend C, as the emulator provides it.
 //
 // Every kernel parses these headers, so they stay thin: no standard C++ headers, and each call only
 // forwards its operands and its source line to the runtime, which checks and runs it.

@@ -16,7 +16,7 @@ bool IsSoundFlag(const Instruction& form) {
 
 bool IsSoundForm(const Instruction& form, size_t regions) {
   const auto isSound = [&](const Access& it) {
-    return int(it.operand.space) < kSpaceCount && it.operand.dtype <= DType::kF64 &&
+    return int(it.operand.space) < kSpaceCount && int(it.operand.dtype) < kDTypeCount &&
            (it.operand.space != Space::kGm || it.region < regions);
   };
   return uint32_t(form.pipe) < kPipeCount + (form.kind == Kind::kBarrier) &&
@@ -27,7 +27,7 @@ bool IsSoundForm(const Instruction& form, size_t regions) {
 
 }  // namespace
 
-Recording::Recording(std::string_view bytes) {
+Recording::Recording(std::string_view bytes, const Arch& arch) : shape{&arch, {}} {
   if (bytes.substr(0, kRecordingTag.size()) != kRecordingTag) return;
   Cursor cursor(bytes.substr(kRecordingTag.size()));
   format = cursor.Number();
@@ -38,7 +38,7 @@ Recording::Recording(std::string_view bytes) {
 
 void Recording::ReadHeading(Cursor& cursor) {
   blocks = cursor.Number();
-  for (const CoreKind& kind : kCoreKinds)
+  for (const CoreKind& kind : shape.Kinds())
     shape.cores[kind.index] = std::clamp<int64_t>(cursor.Number(), 0, kind.perBlock);
   hasAutoSync = cursor.Number();
   regions.resize(cursor.Count());

@@ -50,7 +50,7 @@ class Cursor {
 // It refers to the bytes that it was given. Nothing but `format` may be used unless it `IsSound`.
 class Recording {
  public:
-  explicit Recording(std::string_view bytes);
+  Recording(std::string_view bytes, const Arch& arch);
   // Whether it is whole, and every instruction lies within the tensors and this chip's memories.
   bool IsSound(const Chip& chip) const;
 
@@ -69,7 +69,7 @@ class Recording {
 
   uint64_t format = kRecordingFormat;
   int32_t blocks = 0;
-  BlockShape shape = {};
+  BlockShape shape;
   bool hasAutoSync = false;
   std::vector<Region> regions;
 

@@ -17,9 +17,9 @@ void PlayStream(void* context) {
 }
 
 // The task's time, and then for each kind of core its own time and each pipe's.
-std::vector<Real> TimesOf(const Timer& timer) {
+std::vector<Real> TimesOf(const Timer& timer, const Arch& arch) {
   std::vector<Real> all{timer.TaskCycles()};
-  for (const CoreKind& kind : kCoreKinds) {
+  for (const CoreKind& kind : arch.kinds) {
     const Timer::CoreTimes times = timer.TimesOf(kind);
     all.push_back(times.active);
     all.insert(all.end(), std::begin(times.busy), std::end(times.busy));
@@ -49,7 +49,7 @@ void Differentiate(Real number, double* row) {
 std::string Replay(std::string_view bytes, Stream& stream, uint32_t wanted, double* rows) {
   static thread_local std::vector<std::array<Change, 2>> steps;
   tape = &steps;
-  Recording recording(bytes);
+  Recording recording(bytes, ArchOf(stream.chip));
   if (recording.format != kRecordingFormat) return "it is of a format that this release does not read";
   if (!wanted && !recording.IsSound(stream.chip)) return "it is damaged, or is not a recording";
   stream.regions = recording.regions.data();
@@ -68,7 +68,7 @@ std::string Replay(std::string_view bytes, Stream& stream, uint32_t wanted, doub
   if (outcome.fault && outcome.fault->kind == ErrorKind::kOverflow)
     return "the host has no memory left for it";
   if (!timer.HasEnded()) return "its cores wait for each other on this chip";
-  const std::vector<Real> times = TimesOf(timer);
+  const std::vector<Real> times = TimesOf(timer, ArchOf(stream.chip));
   for (uint32_t left = wanted; left; left &= left - 1, rows += 1 + kCostCount)
     Differentiate(times[__builtin_ctz(left)], rows);
   if (wanted) return {};

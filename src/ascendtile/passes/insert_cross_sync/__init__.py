@@ -12,7 +12,7 @@ from dataclasses import replace
 from ascendtile import ir
 from ascendtile.analysis.dead_code import without_dead_code
 from ascendtile.analysis.value_numbering import ValueNumbering
-from ascendtile.hardware import Core, Memory
+from ascendtile.hardware import SEPARATE_CORES, Core, Memory
 
 from ..context import Context
 from ..options import is_named_workspace
@@ -28,7 +28,7 @@ def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         return kernel
     written = set(ir.written_buffers(kernel.body))
     kernel = kernel.with_body(ir.map_statements(kernel.body, lambda stmt: _tested_first(stmt, written)))
-    programs = {core: without_dead_code(program_of(kernel.body, core)) for core in Core}
+    programs = {core: without_dead_code(program_of(kernel.body, core)) for core in SEPARATE_CORES}
     shared = set(ir.buffers_in(programs[Core.CUBE])) & set(ir.buffers_in(programs[Core.VECTOR]))
     flags, numbering = CrossFlags(kernel, context.arch), ValueNumbering(kernel.body)
     for tensor in sorted(shared & written, key=lambda buffer: buffer.serial):
@@ -36,7 +36,9 @@ def insert_cross_sync(kernel: ir.Kernel, context: Context) -> ir.Kernel:
         if tensor.memory is not Memory.GM:
             continue
         if is_hidden or (context.options.cross_sync and not _is_handed_over(tensor, programs)):
-            sites = {core: sites_of(kernel, core, programs[core], tensor, context.arch) for core in Core}
+            sites = {
+                core: sites_of(kernel, core, programs[core], tensor, context.arch) for core in SEPARATE_CORES
+            }
             is_empty = is_hidden or tensor in context.options.workspaces
             may_be_empty = not is_empty and is_named_workspace(tensor)
             alike = None if tensor in context.options.own_workspaces else numbering

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from ascendtile import ir
 from ascendtile.analysis.dependence import Access, DependenceGraph, LoopCarried, empty_clock, shifted
-from ascendtile.hardware import Core, Pipe
+from ascendtile.hardware import SEPARATE_CORES, Core, Pipe
 
 from ..assign_cores import other_core
 from .flags import CrossFlags
@@ -52,7 +52,7 @@ class CoreOrder:
         self.pending: list[dict[Core, list[Access]]] = []
         """For each step, the accesses that the other core does not wait for inside that step."""
         self.graph = DependenceGraph(around.has_break)
-        self.clocks = {core: empty_clock() for core in Core}
+        self.clocks = {core: empty_clock() for core in SEPARATE_CORES}
         """For each core, how much of its work the other core has waited for."""
         self.may_signal: set[Core] = set()
         self.always_signal: set[Core] = set()
@@ -115,7 +115,9 @@ class CoreOrder:
 
     def _unthrottled(self) -> list[Core]:
         return [
-            core for core in Core if core in self.may_signal and other_core(core) not in self.always_signal
+            core
+            for core in SEPARATE_CORES
+            if core in self.may_signal and other_core(core) not in self.always_signal
         ]
 
     def _branch(self, step: JointStep) -> _Outcome:

@@ -11,7 +11,7 @@ The two barriers order the loop with all that is around it, so the rest of the k
 from dataclasses import replace
 
 from ascendtile import ir
-from ascendtile.hardware import Arch, Core, Memory
+from ascendtile.hardware import SEPARATE_CORES, Arch, Core, Memory
 from ascendtile.ops import op_of
 
 from ..context import Context
@@ -95,7 +95,7 @@ def _joins_pipes(stmt: ir.Stmt) -> bool:
 
 def _passes_between_cores(loop: ir.For, arch: Arch) -> bool:
     """Whether the loop copies from one kind of core to the other, directly or through a tensor."""
-    tensors: dict[Core, set[ir.Buffer]] = {core: set() for core in Core}
+    tensors: dict[Core, set[ir.Buffer]] = {core: set() for core in SEPARATE_CORES}
     for call in ir.find(loop.body, ir.Call):
         buffers = {region.buffer.root for region, _ in call.regions()}
         cores = {core for buffer in buffers if (core := arch.owner(buffer.memory))}

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from ascendtile import ir
 from ascendtile.analysis.dead_code import without_dead_code
 from ascendtile.analysis.uniformity import is_vector_maths
-from ascendtile.hardware import Core, Memory, Pipe
+from ascendtile.hardware import SEPARATE_CORES, Core, Memory, Pipe
 from ascendtile.passes.assign_cores import other_core
 from ascendtile.passes.split_cores import program_of
 
@@ -95,7 +95,7 @@ def _with_values_passed(p: Program, body: ir.Block) -> dict[Core, ir.Block]:
     """Passing a value on makes the cores meet, and so the cube core may come to need more values."""
     while True:
         ordered, _ = _Meetings().order(body, frozenset())
-        programs = {core: program_of(ordered, core) for core in Core}
+        programs = {core: program_of(ordered, core) for core in SEPARATE_CORES}
         needed = ir.find(without_dead_code(programs[Core.CUBE]), ir.Let)
         if not (lacking := [let for let in needed if _is_vector_only(p, let.value)]):
             return programs
@@ -178,7 +178,7 @@ def _own_uses(stmt: ir.Stmt) -> Iterator[_Use]:
 
 def _meeting(awaited: set[tuple[Core, Pipe]], before: ir.Stmt) -> list[ir.Stmt]:
     """A core that has nothing to hand over signals too, which keeps the other from running ahead."""
-    idle = {(core, Pipe.MTE2) for core in Core if all(core is not it for it, _ in awaited)}
+    idle = {(core, Pipe.MTE2) for core in SEPARATE_CORES if all(core is not it for it, _ in awaited)}
     sets, waits, span = [], [], before.span
     for flag_id, (core, pipe) in enumerate(_SIGNALS):
         if (core, pipe) in awaited | idle:

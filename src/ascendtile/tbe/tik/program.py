@@ -15,7 +15,7 @@ from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.hardware import DType, Memory
 from ascendtile.hardware.dtypes import BOOL, I32, I64, U8
 from ascendtile.passes.emitter import Emitter
-from ascendtile.targets import TARGETS
+from ascendtile.targets import target_for
 
 from .. import platform
 from ..refusals import Refusal
@@ -54,7 +54,7 @@ class Program(Emitter):
         self.core_index = ir.Var("core_index", I32, 0, MAX_BLOCKS - 1)
         """It differs from the block's index if each core has several blocks. The build sets all three."""
         self.outline = ir.Kernel("", (), (), 1, self.core_index, ir.Var("vid", I32, 0, 0), (), span, 1)
-        super().__init__(passes.resolve_options(self.outline, chip, {}), TARGETS[chip.arch].instructions)
+        super().__init__(passes.resolve_options(self.outline, chip, {}), target_for(chip).instructions)
         self.span, self.call_name = span, ""
         self.blocks = 1
         self.scopes = [Scope()]

@@ -29,7 +29,7 @@ _DEVICE_ATTRIBUTE = re.compile(
 _UB_POINTER = r"[\w\s]*\b__ubuf__\b[\w\s:<>,]*\*\s*"
 _NAMED_UB_CAST = re.compile(rf"\breinterpret_cast(?=\s*<{_UB_POINTER}>)")
 _PLAIN_UB_CAST = re.compile(rf"(?:[-+*=?:,;(){{]|\breturn)\s*(?=(\({_UB_POINTER}\))\s*[\w(&])")
-_CORE_NAME = re.compile(r"__DAV_(?:C220_)?(?:CUBE|VEC)__|SPLIT_CORE_(?:CUBE|VEC)|g_coreType")
+_CORE_NAME = re.compile(r"__DAV_(?:C220_|C310_)?(?:CUBE|VEC)__|SPLIT_CORE_(?:CUBE|VEC)|g_coreType")
 _RUN_TIME_TEST = re.compile(r"\bif\s*\([^;{}()]*g_coreType")
 _SPECIALISATION = re.compile(r"template\s*<\s*>")
 _CLASS_HEAD = re.compile(r"(?:class|struct)\s+\w+\s*(?:[<:][^;{}()]*|final\s*)?\{")

@@ -7,11 +7,10 @@ enum pipe_t : uint8_t { PIPE_S, PIPE_V, PIPE_M, PIPE_MTE1, PIPE_MTE2, PIPE_MTE3,
 
 namespace ascendtile {
 
-// A kind of core, such as the cube core or the vector core. The runtime's table of kinds, `kCoreKinds`, is
-// generated from the Python record of the architecture.
+// A kind of core, such as the cube core or the vector core.
 struct CoreKind {
   const char* name;
-  int index;                 // Its row in the table.
+  int index;                 // Its place in its architecture.
   int perBlock;              // The most cores of this kind that a block can have.
   uint8_t pipes;             // A bit for each `pipe_t`.
   uint8_t memories;          // A bit for each on-chip `Space`.
@@ -22,6 +21,19 @@ struct CoreKind {
   constexpr bool HasEvent(pipe_t source, pipe_t target) const { return events[source] >> target & 1; }
   // The pipe through which results go to GM.
   constexpr pipe_t StorePipe() const { return Has(PIPE_FIX) ? PIPE_FIX : PIPE_MTE3; }
+};
+
+constexpr int kCoreKindCount = 2;
+
+// The runtime's table of architectures, `kArchs`, is generated from their Python records.
+struct Arch {
+  const char* name;
+  int number;              // The value of `__NPU_ARCH__`.
+  uint32_t reservedBytes;  // What CANN takes off the sizes of L1 and UB that it reports.
+  // The kind that has the cube unit, and then the vector core. A kind that the chip lacks has no `perBlock`.
+  CoreKind kinds[kCoreKindCount];
+
+  constexpr bool IsUnified() const { return kinds[0].Has(PIPE_V); }
 };
 
 struct CoreIdentity {

@@ -47,9 +47,17 @@ enum class DType : uint8_t {
   kF16,
   kBF16,
   kF32,
-  kF64
+  kF64,
+  kF8E4M3,
+  kF8E5M2,
+  kF8E8M0,
+  kHiF8,
+  kF4E2M1,
+  kF4E1M2,
+  kC32,
+  kC64
 };
-constexpr int kDTypeCount = 15;
+constexpr int kDTypeCount = int(DType::kC64) + 1;
 
 // A position in a tensor. In GM the addresses are host pointers; elsewhere they are byte offsets.
 struct Operand {

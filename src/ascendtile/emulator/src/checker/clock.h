@@ -11,8 +11,15 @@ namespace ascendtile {
 // A pipe of one of a block's cores.
 using Agent = uint8_t;
 
+// The pipes that a block's core of this number has on any architecture.
+constexpr uint8_t PipesOfCore(int core) {
+  uint8_t pipes = 0;
+  for (const Arch& arch : kArchs) pipes |= KindOfCore(arch, core).pipes;
+  return pipes;
+}
+
 // The agents of a core are numbered in a row, from its scalar pipe on.
-constexpr int AgentsOfCore(int core) { return __builtin_popcount(KindOfCore(core).pipes); }
+constexpr int AgentsOfCore(int core) { return __builtin_popcount(PipesOfCore(core)); }
 constexpr int FirstAgent(int core) {
   int first = 0;
   while (core--) first += AgentsOfCore(core);
@@ -27,7 +34,7 @@ struct AgentTable {
   constexpr AgentTable() {
     for (int core = 0, next = 0; core < kCoresPerBlock; ++core) {
       for (int pipe = 0; pipe <= PIPE_ALL; ++pipe) {
-        const bool isOwnAgent = KindOfCore(core).pipes >> pipe & 1;
+        const bool isOwnAgent = PipesOfCore(core) >> pipe & 1;
         agents[core][pipe] = isOwnAgent ? next++ : FirstAgent(core);
         cores[agents[core][pipe]] = core;
       }

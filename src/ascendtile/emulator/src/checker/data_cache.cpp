@@ -94,7 +94,7 @@ class Reporter {
   Report Describe(const GmAccess& access, uint64_t bytes, const char* harm, const GmAccess& other,
                   const char* effect, const char* remedy) const {
     const Region& region = stream_.regions[access.form->region];
-    const Party here = access.ToParty(), there = other.ToParty();
+    const Party here = access.ToParty(stream_), there = other.ToParty(stream_);
     const int64_t offset = line_ - region.begin;
     const ByteRange range{TensorOf(here.site, region), offset + __builtin_ctzll(bytes),
                           offset + 64 - __builtin_clzll(bytes)};

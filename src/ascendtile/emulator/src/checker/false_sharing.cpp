@@ -50,8 +50,8 @@ class Lines {
   void Report(const GmAccess& first, const GmAccess& second) {
     findings_.Add("line", first.form->site, second.form->site, std::max(first.block, second.block), [&] {
       const int64_t offset = OffsetOf(second);
-      return Describe({first.ToParty(),
-                       second.ToParty(),
+      return Describe({first.ToParty(stream_),
+                       second.ToParty(stream_),
                        {TensorOf(second.form->site, RegionOf(second)), offset,
                         offset + int64_t(second.form->pattern.run)},
                        TensorOf(first.form->site, RegionOf(first)),

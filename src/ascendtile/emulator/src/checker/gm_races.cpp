@@ -188,8 +188,8 @@ class Replay {
       std::swap(first, second);
     }
     const Region& region = stream_.regions[second.form->region];
-    return {first.ToParty(),
-            second.ToParty(),
+    return {first.ToParty(stream_),
+            second.ToParty(stream_),
             {TensorOf(second.form->site, region), int64_t(conflict.begin - region.begin),
              int64_t(conflict.end - region.begin)},
             TensorOf(first.form->site, stream_.regions[first.form->region])};
@@ -219,8 +219,9 @@ bool GmAccess::Precedes(const GmAccess& later) const {
   return later.log->ClockOf(*later.entry).at[lane] >= entry->epoch;
 }
 
-Party GmAccess::ToParty() const {
-  const CoreIdentity identity{&KindOfCore(core()), core(), block, 0, SubBlockOfCore(core()), 0};
+Party GmAccess::ToParty(const Stream& stream) const {
+  const CoreIdentity identity{
+      &KindOfCore(ArchOf(stream.chip), core()), core(), block, 0, SubBlockOfCore(core()), 0};
   return {form->site, form->name, form->pipe, form->mode, identity, entry->serial};
 }
 

@@ -19,7 +19,7 @@ struct GmAccess {
   uint32_t CoreKey() const { return block * kCoresPerBlock + core(); }
   bool SharesCoreWith(const GmAccess& other) const { return block == other.block && core() == other.core(); }
   bool Precedes(const GmAccess& later) const;
-  Party ToParty() const;
+  Party ToParty(const Stream& stream) const;
 };
 
 bool AreIdenticalStores(const GmAccess& a, const GmAccess& b);

@@ -134,7 +134,7 @@ bool Ordering::Deliver(int core, int id, const Signal& signal) {
 
 // The flag arrives once every core of the sender's kind has set it.
 bool Ordering::DeliverPart(int core, int id, int sender, const Signal& signal) {
-  const CoreKind& kind = KindOfCore(sender);
+  const CoreKind& kind = shape_.KindOf(sender);
   if (shape_.Of(kind) == 1) return Deliver(core, id, signal);
   BoundedQueue<Signal>* const partial = CounterOf(core, id).partial;
   BoundedQueue<Signal>*const first = partial + CoreIndex(kind, 0), *const last = first + shape_.Of(kind);
@@ -155,10 +155,10 @@ bool Ordering::SetCrossFlag(Agent agent, Flag flag) {
   const Signal signal{clock, GridClockOf(clock)};
   if (flag.mode == kAcrossGrid) {
     Counter& counter = CounterOf(core, flag.id);
-    grid_.Arrive(KindOfCore(core), flag.id, counter.gridSets++, signal.gridClock.Joined({block_, clock}));
+    grid_.Arrive(shape_.KindOf(core), flag.id, counter.gridSets++, signal.gridClock.Joined({block_, clock}));
     return HasRoom(core, counter, clock);
   }
-  const CoreKind& kind = KindOfCore(core);
+  const CoreKind& kind = shape_.KindOf(core);
   if (flag.mode == kOnLine) {
     const int receiver = CoreIndex(PartnerOf(kind), EndOfLine(flag.id, PartnerOf(kind)));
     CounterOf(receiver, flag.id).delivered.push_back(signal);
@@ -179,7 +179,7 @@ void Ordering::WaitCrossFlag(Agent agent, int id) {
   open_[agent] = false;
   counter.waits.push_back(Open(agent));
   if (counter.delivered.empty())
-    return Acquire(agent, grid_.Round(KindOfCore(core), id, counter.gridWaits++));
+    return Acquire(agent, grid_.Round(shape_.KindOf(core), id, counter.gridWaits++));
   Acquire(agent, counter.delivered.front().clock);
   Acquire(agent, counter.delivered.front().gridClock);
   counter.delivered.pop_front();

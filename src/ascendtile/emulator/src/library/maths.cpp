@@ -1,7 +1,7 @@
 // Runs a function's formula over a tensor, in chunks that fit the temporary space.
 #include "ascendtile/library/maths.h"
 
-#include "isa/dav2201/framework/steps.h"
+#include "isa/basic/framework/steps.h"
 #include "library/formulas.h"
 
 namespace ascendtile::library {

@@ -2,7 +2,7 @@
 // the temporary space allows, it works on many rows at once.
 #include "ascendtile/library/quantisation.h"
 
-#include "isa/dav2201/framework/steps.h"
+#include "isa/basic/framework/steps.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {

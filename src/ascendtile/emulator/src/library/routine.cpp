@@ -3,7 +3,7 @@
 #include <cinttypes>
 
 #include "ascendtile/framework/memory.h"
-#include "isa/dav2201/framework/steps.h"
+#include "isa/basic/framework/steps.h"
 
 namespace ascendtile::library {
 

@@ -1,7 +1,7 @@
 // The softmax family.
 #include "ascendtile/library/softmax.h"
 
-#include "isa/dav2201/framework/steps.h"
+#include "isa/basic/framework/steps.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {

@@ -4,7 +4,7 @@
 
 #include "ascendtile/library/filters.h"
 #include "ascendtile/library/sort.h"
-#include "isa/dav2201/framework/steps.h"
+#include "isa/basic/framework/steps.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {

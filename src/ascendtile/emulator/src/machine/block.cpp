@@ -39,7 +39,9 @@ class CorePool {
   }
 
  private:
-  bool Matches(const Chip& chip) const { return !std::memcmp(chip.bytes, chip_.bytes, sizeof(chip.bytes)); }
+  bool Matches(const Chip& chip) const {
+    return chip.arch == chip_.arch && !std::memcmp(chip.bytes, chip_.bytes, sizeof(chip.bytes));
+  }
 
   std::mutex mutex_;
   Chip chip_{};
@@ -50,7 +52,7 @@ class CorePool {
 
 Block::Block(Launch& launch, Findings& findings, ExecutionObserver* observer)
     : launch_(launch), findings_(findings), observer_(observer) {
-  for (const CoreKind& kind : kCoreKinds) {
+  for (const CoreKind& kind : launch.shape().Kinds()) {
     for (int count = 0; count < launch.shape().Of(kind); ++count)
       cores_.push_back(CorePool::Get().Take(kind, launch.stream().chip));
   }
@@ -68,7 +70,7 @@ void Block::Start(int32_t index) {
   crossFlags_.Reset(launch_.gridFlags(), shape);
   libraryState_.reset();
   auto core = cores_.begin();
-  for (const CoreKind& kind : kCoreKinds) {
+  for (const CoreKind& kind : shape.Kinds()) {
     for (int subBlock = 0; subBlock < shape.Of(kind); ++subBlock) {
       (*core++)->Start(launch_, *this,
                        {&kind, CoreIndex(kind, subBlock), index, launch_.blocks(), subBlock, shape.Of(kind)});

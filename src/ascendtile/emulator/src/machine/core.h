@@ -132,6 +132,7 @@ class Core {
   Site Pin(Site site);
   void Print(const std::string& text);
   std::string Label() const { return Name(identity_); }
+  const Arch& arch() const { return ArchOf(stream_->chip); }
   const CoreKind& kind() const { return kind_; }
   const CoreIdentity& identity() const { return identity_; }
   const Stream& stream() const { return *stream_; }

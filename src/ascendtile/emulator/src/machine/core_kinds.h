@@ -1,28 +1,22 @@
-// What follows from the table of the kinds of core: how a block's cores are numbered, and how many it has.
+// What follows from the table of architectures: how a block's cores are numbered, and how many it has.
 #pragma once
-
-#include <iterator>
 
 #include "generated.h"
 
 namespace ascendtile {
 
-constexpr int kCoreKindCount = std::size(kCoreKinds);
+inline const Arch& ArchOf(const Chip& chip) { return kArchs[chip.arch]; }
 
-// The cores that a block can have are numbered from the table's last kind to its first. So on dav-2201 the
-// vector cores are 0 and 1, as their sub-block indices are, and the cube core is 2.
+// On every architecture, the vector cores of a block are numbered 0 and 1, as their sub-block indices are,
+// and the core that has the cube unit is 2.
+constexpr int kVectorsPerBlock = 2, kCoresPerBlock = kVectorsPerBlock + 1;
 constexpr int CoreIndex(const CoreKind& kind, int subBlock) {
-  for (int later = kind.index + 1; later < kCoreKindCount; ++later) subBlock += kCoreKinds[later].perBlock;
-  return subBlock;
+  return kind.index ? subBlock : kVectorsPerBlock;
 }
-constexpr int kCoresPerBlock = CoreIndex(kCoreKinds[0], kCoreKinds[0].perBlock);
-
-constexpr const CoreKind& KindOfCore(int index) {
-  int kind = 0;
-  while (index < CoreIndex(kCoreKinds[kind], 0)) ++kind;
-  return kCoreKinds[kind];
+constexpr const CoreKind& KindOfCore(const Arch& arch, int index) {
+  return arch.kinds[index < kVectorsPerBlock];
 }
-constexpr int SubBlockOfCore(int index) { return index - CoreIndex(KindOfCore(index), 0); }
+constexpr int SubBlockOfCore(int index) { return index % kVectorsPerBlock; }
 
 // The modes of a cross-core flag. Each says which cores must set the flag, and which then receive it.
 enum CrossMode : uint8_t {
@@ -32,19 +26,20 @@ enum CrossMode : uint8_t {
   kOnLine,        // One core signals the one at the other end of a line.
   kCrossModes,
 };
-constexpr const CoreKind& PartnerOf(const CoreKind& kind) {
-  return kCoreKinds[(kind.index + 1) % kCoreKindCount];
-}
+constexpr const CoreKind& PartnerOf(const CoreKind& kind) { return (&kind)[kind.index ? -1 : 1]; }
 
 // How many cores of each kind a block of one launch has.
 struct BlockShape {
+  const Arch* arch;
   int cores[kCoreKindCount];
 
+  const auto& Kinds() const { return arch->kinds; }
+  const CoreKind& KindOf(int core) const { return KindOfCore(*arch, core); }
   int Of(const CoreKind& kind) const { return cores[kind.index]; }
   const CoreKind& FirstKind() const {
     int kind = 0;
     while (!cores[kind]) ++kind;
-    return kCoreKinds[kind];
+    return arch->kinds[kind];
   }
   int Total() const {
     int total = 0;

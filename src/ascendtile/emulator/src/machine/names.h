@@ -12,7 +12,7 @@ constexpr int kPipeCount = PIPE_ALL;
 constexpr int kFlagIds = 16;
 // A line is a cross-core flag that joins a block's cube core with just one of its vector cores. Lines stand
 // for the messages that CANN's Matmul passes through GM. Their ids follow the chip's own.
-constexpr int kLines = 10, kVectorsPerBlock = 2, kCrossIds = kFlagIds + kLines * kVectorsPerBlock;
+constexpr int kLines = 10, kCrossIds = kFlagIds + kLines * kVectorsPerBlock;
 constexpr int LineId(int line, int subBlock) { return kFlagIds + line * kVectorsPerBlock + subBlock; }
 constexpr bool IsLine(int id) { return id >= kFlagIds; }
 // The sub-block at the end of a line that is on a core of this kind.
@@ -33,14 +33,17 @@ constexpr uint64_t CeilDiv(uint64_t value, uint64_t unit) { return (value + unit
 constexpr uint64_t RoundUp(uint64_t value, uint64_t unit) { return CeilDiv(value, unit) * unit; }
 
 inline const char* Name(DType dtype) {
-  static constexpr const char* kNames[] = {"this type", "bool",    "int4",     "int8",    "uint8",
-                                           "int16",     "uint16",  "int32",    "uint32",  "int64",
-                                           "uint64",    "float16", "bfloat16", "float32", "float64"};
+  static constexpr const char* kNames[] = {
+      "this type", "bool",        "int4",        "int8",        "uint8",       "int16",
+      "uint16",    "int32",       "uint32",      "int64",       "uint64",      "float16",
+      "bfloat16",  "float32",     "float64",     "float8_e4m3", "float8_e5m2", "float8_e8m0",
+      "hifloat8",  "float4_e2m1", "float4_e1m2", "complex32",   "complex64"};
   return kNames[int(dtype)];
 }
 
 inline uint32_t Bits(DType dtype) {
-  static constexpr uint8_t kBits[] = {8, 8, 4, 8, 8, 16, 16, 32, 32, 64, 64, 16, 16, 32, 64};
+  static constexpr uint8_t kBits[] = {8,  8,  4,  8, 8, 16, 16, 32, 32, 64, 64, 16,
+                                      16, 32, 64, 8, 8, 8,  8,  4,  4,  32, 64};
   return kBits[int(dtype)];
 }
 

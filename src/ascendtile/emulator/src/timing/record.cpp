@@ -115,7 +115,7 @@ std::string Timer::Record() {
                                   {"block_start_cycles", Decimal(At(path, kLaterBlocksAccount))},
                                   {"l2_busy", Decimal(memory_.l2Busy())},
                                   {"hbm_busy", Decimal(memory_.hbmBusy())}};
-  for (const CoreKind& kind : kCoreKinds) fields.push_back({kind.name, cores(kind)});
+  for (const CoreKind& kind : launch_.shape().Kinds()) fields.push_back({kind.name, cores(kind)});
   fields.insert(
       fields.end(),
       {{"entries", Json::List(counters_.entries(),
@@ -131,7 +131,7 @@ std::string Timer::Summarise() const {
   static constexpr const char* kColumns[] = {"scalar", "vec", "mac", "mte1", "mte2", "mte3", "fixpipe"};
   const double megahertz = stream_.chip.megahertz;
   std::string text = Format("Task Duration(us) %.2f\n", ValueOf(TaskCycles()) / megahertz);
-  for (const CoreKind& kind : kCoreKinds) {
+  for (const CoreKind& kind : launch_.shape().Kinds()) {
     const CoreTimes times = TimesOf(kind);
     if (!times.cores) continue;
     text += Format("    %s_time(us) %.2f", kind.Has(PIPE_M) ? "aicore" : "aiv",

@@ -22,7 +22,7 @@ Timer::Timer(Launch& launch)
       wave_(std::min<uint32_t>(launch.blocks(), CoresOnChip(stream_.chip, launch.shape().FirstKind()))),
       residentOf_(wave_ * launch.shape().Total()) {
   for (uint32_t block = 0; block < wave_; ++block) {
-    for (const CoreKind& kind : kCoreKinds) {
+    for (const CoreKind& kind : launch.shape().Kinds()) {
       for (int count = 0; count < launch.shape().Of(kind); ++count)
         free_[kind.index].push_back(&cores_.emplace_back(*this, kind, cores_.size()));
     }
@@ -32,7 +32,8 @@ Timer::Timer(Launch& launch)
 // A core is free as soon as its own part of a block has ended. So mixed blocks in which one vector core has
 // nothing to do run nearly twice as many at a time.
 bool Timer::HasRoom() const {
-  return std::all_of(std::begin(kCoreKinds), std::end(kCoreKinds), [&](const CoreKind& kind) {
+  const auto& kinds = launch_.shape().Kinds();
+  return std::all_of(std::begin(kinds), std::end(kinds), [&](const CoreKind& kind) {
     return int(free_[kind.index].size()) >= launch_.shape().Of(kind);
   });
 }

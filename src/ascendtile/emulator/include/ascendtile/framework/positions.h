@@ -1,6 +1,7 @@
 // Logical positions of tensors, and their memories.
 #pragma once
 
+#include "ascendtile/framework/architecture.h"
 #include "ascendtile/operand.h"
 
 namespace AscendC {
@@ -35,7 +36,7 @@ enum class Hardware : uint8_t { GM, UB, L1, L0A, L0B, L0C, BIAS, FIXBUF, MAX };
 
 namespace ascendtile {
 
-constexpr Space SpaceOf(AscendC::TPosition position) {
+constexpr Space SpaceOf(AscendC::TPosition position, int arch = ASCENDTILE_ARCH) {
   using AscendC::TPosition;
   switch (position) {
     case TPosition::VECIN:
@@ -44,7 +45,6 @@ constexpr Space SpaceOf(AscendC::TPosition position) {
       return Space::kUb;
     case TPosition::A1:
     case TPosition::B1:
-    case TPosition::C1:
     case TPosition::SPM:
     case TPosition::TSCM:
       return Space::kL1;
@@ -54,8 +54,12 @@ constexpr Space SpaceOf(AscendC::TPosition position) {
       return Space::kL0B;
     case TPosition::CO1:
       return Space::kL0C;
+    case TPosition::C1:
+      return arch == 2002 ? Space::kUb : Space::kL1;
     case TPosition::C2:
-      return Space::kBt;
+      return arch == 2002 ? Space::kL0C : Space::kBt;
+    case TPosition::CO2:
+      return arch == 2002 || arch == 3002 ? Space::kUb : Space::kGm;
     case TPosition::C2PIPE2GM:
       return Space::kFb;
     default:

@@ -129,13 +129,48 @@ ASCENDTILE_OPERATORS(==) ASCENDTILE_OPERATORS(!=)
   uint8_t storage;
 };
 
+// A float of 8 bits, or two of 4 bits with the first in the low half. Only conversions read its bits.
+template <DType>
+struct Minifloat {
+  uint8_t bits;
+};
+
 }  // namespace ascendtile
+
+namespace AscendC {
+
+template <typename T>
+struct Complex {
+  using EleType = T;
+
+  constexpr Complex(T real = T(0), T imag = T(0)) : real(real), imag(imag) {}
+  constexpr bool operator==(const Complex& other) const { return real == other.real && imag == other.imag; }
+
+  T real, imag;
+};
+
+}  // namespace AscendC
 
 using half = ascendtile::Float16<ascendtile::HalfFormat>;
 using bfloat16_t = ascendtile::Float16<ascendtile::BFloatFormat>;
 using int4b_t = ascendtile::Int4;
 using float16_t = half;
 using float32_t = float;
+#if ASCENDTILE_ARCH == 3510
+using float8_e4m3_t = ascendtile::Minifloat<ascendtile::DType::kF8E4M3>;
+using float8_e5m2_t = ascendtile::Minifloat<ascendtile::DType::kF8E5M2>;
+using float8_e8m0_t = ascendtile::Minifloat<ascendtile::DType::kF8E8M0>;
+using hifloat8_t = ascendtile::Minifloat<ascendtile::DType::kHiF8>;
+using float4_e2m1x2_t = ascendtile::Minifloat<ascendtile::DType::kF4E2M1>;
+using float4_e1m2x2_t = ascendtile::Minifloat<ascendtile::DType::kF4E1M2>;
+using fp8_e4m3fn_t = float8_e4m3_t;
+using fp8_e5m2_t = float8_e5m2_t;
+using fp8_e8m0_t = float8_e8m0_t;
+using fp4x2_e2m1_t = float4_e2m1x2_t;
+using fp4x2_e1m2_t = float4_e1m2x2_t;
+using complex32 = AscendC::Complex<half>;
+using complex64 = AscendC::Complex<float>;
+#endif
 
 // The scalar unit's one floating-point function.
 extern "C" double sqrt(double) noexcept;
@@ -165,11 +200,19 @@ ASCENDTILE_DTYPE(half, kF16);
 ASCENDTILE_DTYPE(bfloat16_t, kBF16);
 ASCENDTILE_DTYPE(float, kF32);
 ASCENDTILE_DTYPE(double, kF64);
+ASCENDTILE_DTYPE(AscendC::Complex<half>, kC32);
+ASCENDTILE_DTYPE(AscendC::Complex<float>, kC64);
 #undef ASCENDTILE_DTYPE
+template <DType dtype>
+inline constexpr DType kDTypeOf<Minifloat<dtype>> = dtype;
+
+constexpr bool IsHalfByte(DType dtype) {
+  return dtype == DType::kI4 || dtype == DType::kF4E2M1 || dtype == DType::kF4E1M2;
+}
 
 // The room that an element takes in a tensor.
 template <typename T>
-inline constexpr uint32_t kBitsOf = kDTypeOf<T> == DType::kI4 ? 4 : 8 * sizeof(T);
+inline constexpr uint32_t kBitsOf = IsHalfByte(kDTypeOf<T>) ? 4 : 8 * sizeof(T);
 
 // A scalar's bytes, as an instruction's register holds them.
 template <typename T>

@@ -45,11 +45,19 @@
 #define ASCEND_IS_AIV constexpr(!ASCENDTILE_FOR_CUBE)
 #if ASCENDTILE_FOR_CUBE
 #define __DAV_CUBE__ 1
+#if ASCENDTILE_ARCH == 3510
+#define __DAV_C310_CUBE__ 1
+#else
 #define __DAV_C220_CUBE__ 1
+#endif
 #define SPLIT_CORE_CUBE
 #else
 #define __DAV_VEC__ 1
+#if ASCENDTILE_ARCH == 3510
+#define __DAV_C310_VEC__ 1
+#else
 #define __DAV_C220_VEC__ 1
+#endif
 #define SPLIT_CORE_VEC
 #endif
 #endif

@@ -1,6 +1,7 @@
 // Kernel types, and the description of a launch that the runtime receives.
 #pragma once
 
+#include "ascendtile/framework/architecture.h"
 #include "ascendtile/operand.h"
 
 enum KernelMetaType : uint8_t {
@@ -10,7 +11,7 @@ enum KernelMetaType : uint8_t {
   KERNEL_TYPE_MIX_AIC_1_0,
   KERNEL_TYPE_MIX_AIC_1_1,
   KERNEL_TYPE_MIX_AIC_1_2,
-  // Those of other chips, which a launch refuses.
+  // Those of chips whose cores have both units.
   KERNEL_TYPE_AICORE,
   KERNEL_TYPE_VECTORCORE,
   KERNEL_TYPE_MIX_AICORE,
@@ -75,6 +76,7 @@ struct KernelCall {
   // These are of the kernel's whole library.
   ListOf<GmVariable> gmVariables = {};
   ListOf<CoreLocal> locals = {};
+  int arch = ASCENDTILE_ARCH;  // The architecture that it was built for.
 };
 
 // Returns when every block is done.

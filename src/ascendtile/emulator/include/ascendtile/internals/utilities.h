@@ -62,8 +62,12 @@ inline void InitDump(bool, GM_ADDR, uint32_t) {}
 template <typename T>
 inline void OOMCheckAddrRange(T*, uint64_t) {}
 
+#if ASCENDTILE_ARCH == 3510
+using ::fp8_e8m0_t;
+#else
 // This chip has no such type, and CANN lets code that mentions it build.
 using fp8_e8m0_t = uint8_t;
+#endif
 
 }  // namespace AscendC
 

@@ -8,8 +8,8 @@
 #include "cann/host/settings.h"
 #include "cann/host/streams.h"
 #include "checker/checker.h"
-#include "isa/dav2201/framework/tiling.h"
-#include "isa/dav2201/registers.h"
+#include "isa/basic/framework/tiling.h"
+#include "isa/basic/registers.h"
 #include "machine/launch.h"
 #include "text/json.h"
 #include "tikicpulib.h"
@@ -19,8 +19,13 @@
 namespace ascendtile {
 namespace {
 
-// The cube cores and the vector cores of a block, by `KernelMetaType`.
-constexpr BlockShape kShapes[] = {{{0, 1}}, {{1, 0}}, {{0, 1}}, {{1, 0}}, {{1, 1}}, {{1, 2}}};
+// The cores of a block, if the architecture has kernels of this type.
+std::optional<BlockShape> ShapeOf(KernelMetaType type, const Arch& arch) {
+  constexpr int kSeparate[][kCoreKindCount] = {{0, 1}, {1, 0}, {0, 1}, {1, 0}, {1, 1}, {1, 2}};
+  if (arch.IsUnified()) return BlockShape{&arch, {1, 0}};
+  if (type >= std::size(kSeparate)) return std::nullopt;
+  return BlockShape{&arch, {kSeparate[type][0], kSeparate[type][1]}};
+}
 
 thread_local KernelTraits described;
 std::atomic<KernelMetaType> chosenType = KERNEL_TYPE_MAX;
@@ -130,10 +135,15 @@ Outcome Run(Stream stream, const KernelCall& call, const KernelTraits& traits) {
     return Refusal(call, Format("a launch has 1 to %d blocks, not %lld", int(kMaxBlocks),
                                 static_cast<long long>(call.blocks)));
   }
-  if (traits.type >= std::size(kShapes))
-    return Refusal(call, "this kernel's type is not one that dav-2201 has");
-  const BlockShape shape = kShapes[traits.type];
-  if (traits.perCore && shape.FirstKind().Has(PIPE_M) && !call.cubeBody) {
+  const Arch& arch = ArchOf(stream.chip);
+  if (call.arch != arch.number)
+    return Refusal(call,
+                   Format("this kernel was built for dav-%d, and the chip is a %s", call.arch, arch.name));
+  if (stream.timing.mode != TimingMode::kOff && !stream.chip.hasTimes)
+    return Refusal(call, Format("the timing model has no times for %s", arch.name));
+  const std::optional<BlockShape> shape = ShapeOf(traits.type, arch);
+  if (!shape) return Refusal(call, Format("this kernel's type is not one that %s has", arch.name));
+  if (traits.perCore && shape->FirstKind().Has(PIPE_M) && !call.cubeBody) {
     return Refusal(call,
                    "this kernel is built once for each kind of core, so the file that launches it "
                    "must be given to the same `ascendtile cc` command");
@@ -142,7 +152,7 @@ Outcome Run(Stream stream, const KernelCall& call, const KernelTraits& traits) {
   stream.regions = regions.data();
   stream.regionCount = regions.size();
   return RunObserved(stream, {RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site, CodeOf(call),
-                              shape, int32_t(call.blocks), kDav2201, FailIfDangling, call.locals});
+                              *shape, int32_t(call.blocks), kBasicSet, FailIfDangling, call.locals});
 }
 
 void RunForPython(const KernelCall& call, const KernelTraits& traits) {

@@ -225,7 +225,7 @@ void PlatformAscendC::GetCoreMemSize(const CoreMemType& memory, uint64_t& bytes,
   if (memory == CoreMemType::FB) bytes = platform.Number("AICoreSpec", "fb0_size");
   if (memory == CoreMemType::BT) bytes = platform.Number("AICoreSpec", "bt_size");
   if ((memory == CoreMemType::UB || memory == CoreMemType::L1) && GetSocVersion() == SocVersion::ASCEND910B)
-    bytes -= kReservedBytes;
+    bytes -= kArchs[0].reservedBytes;
   if (memory == CoreMemType::UB) bytes -= reservedUb_;
   if (memory == CoreMemType::HBM && !bytes)
     Raise({ErrorKind::kUnsupported, {site, "the emulator knows no size for HBM"}});

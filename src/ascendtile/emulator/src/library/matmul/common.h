@@ -5,8 +5,8 @@
 #include "ascendtile/library/matmul/job.h"
 #include "ascendtile/library/matmul/staging.h"
 #include "instructions/call.h"
-#include "isa/dav2201/cube/common.h"
-#include "isa/dav2201/framework/steps.h"
+#include "isa/basic/cube/common.h"
+#include "isa/basic/framework/steps.h"
 
 namespace ascendtile::matmul {
 

@@ -1,0 +1,138 @@
+// Mmad and MmadWithSparse: their limits, and the bytes that they touch.
+#include "ascendtile/cube/mmad.h"
+
+#include "isa/basic/cube/common.h"
+#include "isa/basic/registers.h"
+#include "values/numbers.h"
+
+namespace ascendtile {
+namespace {
+
+using AscendC::MmadParams;
+
+// Returns whether there is anything to do.
+bool Check(Call& call, const Operand& c, const Operand& a, const Operand& b, const MmadParams& params) {
+  if (!call.Serves(Space::kL0C)) return false;
+  call.RequireIn(c, {Space::kL0C});
+  call.RequireIn(a, {Space::kL0A});
+  call.RequireIn(b, {Space::kL0B});
+  call.RequireRange("m", params.m, 0, 4095);
+  call.RequireRange("n", params.n, 0, 4095);
+  call.RequireRange("k", params.k, 0, 4095);
+  const DType sum = Bits(a.dtype) > 8 ? DType::kF32 : DType::kI32;
+  if (!opcodes::kMmad.dtypes.Has(a.dtype) || b.dtype != a.dtype || c.dtype != sum) {
+    call.Refuse(
+        Format("cannot multiply %s by %s into %s on this chip", Name(a.dtype), Name(b.dtype), Name(c.dtype)));
+  }
+  if (a.dtype == DType::kI4 && params.k % 2)
+    call.Refuse(Format("needs an even k for int4, not %d", params.k));
+  SetUnitFlag(call, params.unitFlag);
+  return params.m && params.n && params.k;
+}
+
+Start StartOf(bool clear, bool fromBias) {
+  return clear ? Start::kZero : fromBias ? Start::kBias : Start::kResult;
+}
+
+// The layouts are those that `ExecuteProduct` reads.
+void Trace(const Instruction& instruction, const Result& result, Sources& sources) {
+  const Access &c = result.access, &a = instruction.accesses[1], &b = instruction.accesses[2];
+  const Product& product = instruction.Params<Product>();
+  const uint32_t row = result.index / kPanelCols, col = result.index % kPanelCols;
+  const uint32_t column = result.i * kPanelCols + col;
+  if (Reads(c.mode) && !sources.Add(c, c.At(result.i) + result.index * sizeof(float))) return;
+  if (row >= product.m) return;
+  const Access& bias = instruction.accesses[3];
+  if (product.start == Start::kBias && column < product.n &&
+      !sources.Add(bias, bias.host + column * sizeof(float)))
+    return;
+  const DType dtype = a.operand.dtype;
+  const uint32_t width = PerBlock(dtype), size = Bytes(dtype),
+                 step = product.m == 1 ? kBlockBytes : kFractalBytes;
+  // The first NaN ends the search, so the blocks that may have one come first.
+  for (const bool finite : {false, true}) {
+    for (uint32_t fractal = 0; fractal * width < product.k; ++fractal) {
+      const uint8_t *left = a.At(row / kFractalRows) + row % kFractalRows * kBlockBytes + fractal * step,
+                    *right = b.At(fractal) + result.i * kFractalBytes + col * kBlockBytes;
+      const uint32_t bytes = std::min(width, product.k - fractal * width) * size;
+      const bool isFinite = !HoldsNonFinite(dtype, left, bytes) && !HoldsNonFinite(dtype, right, bytes);
+      for (uint32_t at = 0; isFinite == finite && at < bytes; at += size) {
+        if (!sources.Add(a, left + at) || !sources.Add(b, right + at)) return;
+      }
+    }
+  }
+}
+
+// A's rows are padded to a multiple of `alignment` elements.
+void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, const Operand& bias,
+           const Product& product, uint32_t alignment) {
+  const uint32_t width = PerBlock(a.dtype);
+  const uint32_t down = CeilDiv(product.m, kFractalRows), across = CeilDiv(product.n, kPanelCols);
+  const uint32_t deepA = CeilDiv(product.k, width), deepB = product.indexOffset ? CeilDiv(deepA, 2) : deepA;
+  const int64_t pitch = RoundUp(product.k, alignment) / width * kFractalBytes;
+  const uint32_t panelBytes = down * kResultFractalBytes;
+  call.Add(product.start == Start::kResult ? Mode::kUpdate : Mode::kWrite, c,
+           {panelBytes, {{across, panelBytes}}}, kResultFractalBytes);
+  // A single row is read as a plain vector.
+  call.Reads(a,
+             product.m == 1 ? Pattern{deepA * kBlockBytes} : Pattern{deepA * kFractalBytes, {{down, pitch}}});
+  call.Reads(b, {across * kFractalBytes, {{deepB, across * kFractalBytes}}});
+  if (product.start == Start::kBias) call.Reads(bias, {product.n * Bytes(c.dtype)});
+  if (a.dtype == DType::kF32 && product.hf32 == Hf32::kOff) call.record.traits |= kFullFloat;
+  call.record.trace = Trace;
+  call.Issue(uint64_t(down) * across * deepB, ExecuteProduct, product);
+}
+
+}  // namespace
+
+// Without a bias tensor, `cmatrixSource` reads the start of BT. A bias in L0C only means "accumulate".
+void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b, const Operand* bias,
+                      const MmadParams& params, Site site) {
+  Call call(opcodes::kMmad, site);
+  if (!Check(call, c, a, b, params)) return;
+  if (bias) {
+    call.RequireIn(*bias, {Space::kBt, Space::kL0C});
+    if (a.dtype == DType::kI4) call.Refuse("takes no bias for int4");
+    if (bias->dtype != c.dtype)
+      call.Refuse(
+          Format("needs a bias of %s, as its result is, not of %s", Name(c.dtype), Name(bias->dtype)));
+  }
+  const Start start = bias ? StartOf(params.cmatrixInitVal, bias->space == Space::kBt)
+                           : StartOf(params.cmatrixInitVal && !params.isBias, params.cmatrixSource);
+  const Registers& registers = RegistersOf(call.core);
+  const bool isFloat32 = a.dtype == DType::kF32;
+  const Hf32 hf32 = !isFloat32 || !registers.hf32 ? Hf32::kOff
+                    : registers.hf32TiesAway      ? Hf32::kTiesAway
+                                                  : Hf32::kTiesToEven;
+  Issue(call, c, a, b, bias ? *bias : RawOperand(Space::kBt, 0, c.dtype),
+        {params.m, params.n, params.k, start, hf32, registers.saturateFloats && c.dtype == DType::kF32, 0},
+        isFloat32 && params.kDirectionAlign ? kFractalRows : PerBlock(a.dtype));
+}
+
+// `k` is the depth of A. One fractal of B is multiplied by two fractals of A.
+void MultiplySparse(const Operand& c, const Operand& a, const Operand& b, const MmadParams& params,
+                    Site site) {
+  Call call(opcodes::kMmadSparse, site);
+  if (!Check(call, c, a, b, params)) return;
+  call.RequireType(a);
+  if (params.m == 1)
+    call.Refuse("has no vector mode for an m of 1", "pad A to a fractal, and pass an m of 16");
+  Issue(call, c, a, b, RawOperand(Space::kBt, 0, c.dtype),
+        {params.m, params.n, params.k, StartOf(params.cmatrixInitVal, params.cmatrixSource), Hf32::kOff,
+         false, SparseIndexOffset(call.core, b)},
+        2 * PerBlock(a.dtype));
+}
+
+}  // namespace ascendtile
+
+namespace AscendC {
+
+void SetHF32Mode(bool enable, ascendtile::Site site) {
+  ascendtile::Core& core = ascendtile::Core::Current();
+  RegistersOf(core).hf32 = enable;
+  RegistersOf(core).hf32Site = core.Attribute(site);
+}
+
+void SetHF32TransMode(bool tiesAway) { RegistersOf(ascendtile::Core::Current()).hf32TiesAway = tiesAway; }
+
+}  // namespace AscendC

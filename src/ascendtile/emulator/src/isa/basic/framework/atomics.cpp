@@ -1,0 +1,90 @@
+// Stores to GM that combine with what is there.
+#include <mutex>
+
+#include "instructions/call.h"
+#include "instructions/simd.h"
+#include "isa/basic/framework/steps.h"
+
+namespace ascendtile {
+namespace {
+
+// GM is locked in chunks, so that an update can use whole host vectors.
+constexpr uint64_t kChunkBytes = 2048;
+struct alignas(64) Lock : std::mutex {};
+Lock locks[256];
+
+template <typename T>
+void CombineVector(AtomicOperation operation, uint8_t* to, const uint8_t* from) {
+  using Element = simd::Element<T>;
+  const auto held = Element::Load(to), given = Element::Load(from);
+  if (operation == AtomicOperation::kAdd) return Element::Store(to, held + given);
+  const auto wins = operation == AtomicOperation::kMax ? given > held : given < held;
+  Element::Store(to, (wins | (given != given)) ? given : held);
+}
+
+template <typename T>
+void Combine(AtomicOperation operation, uint8_t* to, const uint8_t* from, uint64_t bytes) {
+  constexpr uint64_t kStep = simd::Element<T>::kCount * sizeof(T);
+  for (; bytes >= kStep; bytes -= kStep, to += kStep, from += kStep) CombineVector<T>(operation, to, from);
+  if (!bytes) return;
+  uint8_t held[kStep] = {}, given[kStep] = {};
+  std::memcpy(held, to, bytes);
+  std::memcpy(given, from, bytes);
+  CombineVector<T>(operation, held, given);
+  std::memcpy(to, held, bytes);
+}
+
+// Null for a dtype that has no atomics.
+auto CombinerOf(DType dtype) -> decltype(&Combine<float>) {
+  switch (dtype) {
+    case DType::kI8:
+      return Combine<int8_t>;
+    case DType::kI16:
+      return Combine<int16_t>;
+    case DType::kI32:
+      return Combine<int32_t>;
+    case DType::kF16:
+      return Combine<half>;
+    case DType::kBF16:
+      return Combine<bfloat16_t>;
+    case DType::kF32:
+      return Combine<float>;
+    default:
+      return nullptr;
+  }
+}
+
+}  // namespace
+
+void EnableAtomics(AtomicOperation operation, DType dtype, Site site) {
+  static constexpr const char* kNames[] = {"SetAtomicAdd", "SetAtomicMax", "SetAtomicMin", "SetAtomicType"};
+  Call call(kNames[int(operation)], PIPE_S, site);
+  if (!CombinerOf(dtype)) call.RefuseType(dtype);
+  Atomic& atomic = RegistersOf(call.core).atomic;
+  if (!atomic.IsOn() || operation != AtomicOperation::kUnchanged)
+    RegistersOf(call.core).atomicSite = call.record.site;
+  atomic = {dtype, operation == AtomicOperation::kUnchanged ? atomic.operation : operation};
+}
+
+void DisableAtomics() { RegistersOf(Core::Current()).atomic.dtype = DType::kOther; }
+
+void StoreAtomically(Atomic atomic, uint8_t* to, const uint8_t* from, uint64_t bytes) {
+  if (!atomic.IsOn()) return void(std::memcpy(to, from, bytes));
+  const auto combine = CombinerOf(atomic.dtype);
+  while (bytes) {
+    // An element belongs to the chunk in which it starts.
+    const uint64_t address = reinterpret_cast<uint64_t>(to);
+    const uint64_t piece = std::min(bytes, RoundUp(kChunkBytes - address % kChunkBytes, Bytes(atomic.dtype)));
+    const std::lock_guard<std::mutex> lock(locks[address / kChunkBytes % std::size(locks)]);
+    combine(atomic.operation, to, from, piece);
+    to += piece, from += piece, bytes -= piece;
+  }
+}
+
+void CombineRuns(const Instruction& instruction) {
+  ForEachRunPair(instruction, [&](uint8_t* to, const uint8_t* from, uint64_t bytes) {
+    StoreAtomically(instruction.Params<Atomic>(), to, from, bytes);
+  });
+}
+
+}  // namespace ascendtile

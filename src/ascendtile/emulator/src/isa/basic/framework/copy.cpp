@@ -1,0 +1,324 @@
+// Copies between GM, UB and L1.
+#include "ascendtile/framework/copy.h"
+
+#include "ascendtile/cube/tables.h"
+#include "instructions/losses.h"
+#include "isa/basic/framework/steps.h"
+#include "isa/basic/opcodes.h"
+
+namespace ascendtile {
+namespace {
+
+constexpr int64_t kMaxRuns = 4095;
+constexpr int64_t kMaxRunBytes = 2097151;
+constexpr int64_t kMaxSliceRows = 1536;
+
+// Picks the pipe for a block copy. Returns whether this core has the path.
+bool Route(Call& call, const Operand& dst, const Operand& src) {
+  const auto isBuffer = [](const Operand& operand) {
+    return operand.space == Space::kUb || operand.space == Space::kL1;
+  };
+  if (src.space == Space::kGm && isBuffer(dst)) {
+    call.record.pipe = PIPE_MTE2;
+    return call.Serves(dst.space);
+  }
+  if (isBuffer(src) && dst.space == Space::kGm) {
+    call.record.pipe = PIPE_MTE3;
+  } else if (src.space == Space::kUb && dst.space == Space::kUb) {
+    call.record.pipe = PIPE_V;
+  } else if (src.space == Space::kUb && dst.space == Space::kL1) {
+    call.Refuse("has no path from UB to L1 on this chip",
+                "store to GM, and load from there on the cube core");
+  } else {
+    call.RefusePath(dst, src);
+  }
+  return call.Serves(src.space);
+}
+
+// Returns whether the Matmul server will make this copy.
+bool Relay(const CopyRequest& request, Site site) {
+  const auto relay = RegistersOf(Core::Current()).matmul.relay;
+  if (relay) relay(request, site);
+  return relay;
+}
+
+Pattern Rows(uint32_t count, uint64_t bytes, uint64_t gap) {
+  return {bytes, {{count, int64_t(bytes + gap)}}};
+}
+
+void IssueCopy(Call& call, const Operand& dst, Pattern to, const Operand& src, Pattern from) {
+  const uint64_t plane = from.run * from.axes[0].count, planes = from.axes[1].count * from.axes[2].count;
+  const uint64_t bytes = plane * planes;
+  if (!bytes) return;
+  if (planes == 1 && to.axes[0].stride == int64_t(to.run) && from.axes[0].stride == int64_t(from.run))
+    to = from = {bytes};
+  const Atomic atomic = RegistersOf(call.core).atomic;
+  const bool isAtomic = atomic.IsOn() && dst.space == Space::kGm;
+  call.Add(isAtomic ? Mode::kAtomic : Mode::kWrite, dst, to);
+  call.Reads(src, from);
+  if (isAtomic) call.record.trace = TraceRuns;
+  if (isAtomic) return call.Issue(bytes, CombineRuns, atomic);
+  call.Issue(call.record.pipe == PIPE_V ? CeilDiv(bytes, kRepeatBytes) : bytes, CopyRuns);
+}
+
+// The instruction itself moves plain bytes. A host array need not be aligned as an allocation on the chip is.
+void CheckElementAlignment(Call& call) {
+  const Access* gm = call.record.FindIn(Space::kGm);
+  if (!gm || !((gm->operand.address - call.core.stream().regions[gm->region].begin) &
+               (Bytes(gm->operand.dtype) - 1)))
+    return;
+  call.ReportIllegal(
+      Severity::kLatent, "alignment",
+      Format("needs a GM address that is aligned to its elements of %u bytes", Bytes(gm->operand.dtype)),
+      "align the address, or copy the data as bytes");
+}
+
+void CheckExtParams(Call& call, const Operand& local, const AscendC::DataCopyExtParams& params) {
+  call.RequireRange("blockCount", params.blockCount, 0, kMaxRuns);
+  call.RequireRange("blockLen", params.blockLen, 0, kMaxRunBytes);
+  if (params.blockLen % Bytes(local.dtype)) {
+    call.Refuse(Format("moves whole elements, and %u bytes are not whole %s elements", params.blockLen,
+                       Name(local.dtype)));
+  }
+}
+
+// Each row fills whole blocks. Unless padding is asked for, the rest of the last block repeats the row's
+// first element. Padding that was given no value is arbitrary on the chip, and here it also repeats that
+// element.
+void ExecutePadded(const Instruction& instruction) {
+  const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
+  const Padding& padding = instruction.Params<Padding>();
+  const uint32_t size = Bytes(dst.operand.dtype);
+  const uint64_t left = padding.left * size, end = left + src.pattern.run;
+  for (uint32_t row = 0; row < src.pattern.axes[0].count; ++row) {
+    uint64_t value = padding.value;
+    if (!padding.given || !(padding.left || padding.right)) std::memcpy(&value, src.At(row), size);
+    FillWith(dst.At(row), left, value, size);
+    std::memcpy(dst.At(row) + left, src.At(row), src.pattern.run);
+    FillWith(dst.At(row) + end, dst.pattern.run - end, value, size);
+  }
+}
+
+// The destination's axes are a row's pieces, the rows and the matrices; the source has the last two.
+template <uint32_t pieceBytes>
+void ExecuteNdToNz(const Instruction& instruction) {
+  const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
+  const uint64_t whole = src.pattern.run / pieceBytes, tail = src.pattern.run % pieceBytes;
+  const int64_t step = dst.pattern.axes[0].stride, ahead = 8 * src.pattern.axes[0].stride;
+  for (uint32_t matrix = 0; matrix < src.pattern.axes[1].count; ++matrix) {
+    for (uint32_t row = 0; row < src.pattern.axes[0].count; ++row) {
+      const uint8_t* from = src.At(row, matrix);
+      uint8_t* to = dst.At(0, row, matrix);
+      for (uint64_t piece = 0; piece < whole; ++piece, from += pieceBytes, to += step) {
+        __builtin_prefetch(from + ahead);  // Rows lie too far apart for the host's prefetcher.
+        std::memcpy(to, from, pieceBytes);
+      }
+      if (!tail) continue;
+      std::memset(to, 0, pieceBytes);
+      std::memcpy(to, from, tail);
+    }
+  }
+}
+
+// The runs that one side of a sliced copy has in each of its rows, and where those rows start.
+struct SliceRows {
+  Pattern runs;
+  std::vector<int64_t> offsets;
+};
+
+SliceRows PlanSlice(Call& call, const Slice& slice, uint32_t rank) {
+  const AscendC::SliceInfo& inner = slice.axes[0];
+  const int64_t size = Bytes(slice.tensor.dtype), run = int64_t(inner.burstLen) * kBlockBytes;
+  const int64_t gap = inner.stride * size;
+  call.RequireRange("burstLen", inner.burstLen, 1, UINT16_MAX);
+  if (slice.tensor.space != Space::kGm && gap % kBlockBytes)
+    call.Refuse("needs a stride of whole blocks in UB");
+  if (!inner.shapeValue && !slice.shape && rank > 1)
+    call.Refuse("needs the shape of each tensor", "give a shapeValue, or call SetShapeInfo");
+  SliceRows rows{{}, {inner.startIndex * size}};
+  int64_t step = size;
+  for (uint32_t axis = 0; axis < rank; ++axis) {
+    const AscendC::SliceInfo& info = slice.axes[axis];
+    const int64_t extent = inner.shapeValue || !slice.shape ? info.shapeValue : slice.shape->shape[axis];
+    call.RequireRange("endIndex", info.endIndex, info.startIndex, extent || axis ? extent : UINT32_MAX);
+    const int64_t span = int64_t(info.endIndex) - info.startIndex + 1 + info.stride,
+                  pitch = int64_t(info.stride) + 1;
+    if (axis == 0) {
+      rows.runs = Rows(span * size / (run + gap), run, gap);
+    } else {
+      call.RequireRange("burstLen on an outer axis", info.burstLen, 1, 1);
+      call.RequireRange("number of rows", span / pitch * rows.offsets.size(), 1, kMaxSliceRows);
+      std::vector<int64_t> outer;
+      for (int64_t at = 0; at < span / pitch; ++at)
+        for (int64_t offset : rows.offsets) outer.push_back(offset + (info.startIndex + at * pitch) * step);
+      rows.offsets = std::move(outer);
+    }
+    step *= extent;
+  }
+  return rows;
+}
+
+}  // namespace
+
+uint32_t CopyRequest::SourceBytes() const {
+  if (!fractals)
+    return blocks.blockCount
+               ? ((blocks.blockLen + blocks.srcStride) * blocks.blockCount - blocks.srcStride) * kBlockBytes
+               : 0;
+  if (!fractals->ndNum || !fractals->nValue) return 0;
+  return ((fractals->ndNum - 1) * fractals->srcNdMatrixStride + (fractals->nValue - 1) * fractals->srcDValue +
+          fractals->dValue) *
+         Bytes(src.dtype);
+}
+
+void CopyRequest::Issue(Site site) const {
+  fractals ? CopyNdToNz(dst, src, *fractals, site) : CopyBlocks(dst, src, blocks, site);
+}
+
+void CopyCount(const Operand& dst, const Operand& src, uint32_t count, Site site) {
+  if (IsTable(dst.space)) return CopyToTable(dst, src, count, site);
+  if (dst.space == Space::kL1 &&
+      Relay({dst, src, {1, uint16_t(count / PerBlock(src.dtype)), 0, 0}, {}}, site))
+    return;
+  Call call("DataCopy", PIPE_MTE2, site);
+  if (!Route(call, dst, src)) return;
+  const uint64_t bytes = CeilDiv(uint64_t(count) * Bits(src.dtype), 8),
+                 blocks = uint64_t(count) * Bits(src.dtype) / 8 / kBlockBytes;
+  call.RequireRange("length in blocks", blocks, 0, UINT16_MAX);
+  IssueCopy(call, dst, {blocks * kBlockBytes}, src, {blocks * kBlockBytes});
+  CheckElementAlignment(call);
+  if (bytes % kBlockBytes == 0) return;
+  const bool isAtomic = dst.space == Space::kGm && RegistersOf(call.core).atomic.IsOn();
+  LoseTail(call, isAtomic ? Mode::kAtomic : Mode::kWrite, dst, src, blocks * kBlockBytes, bytes);
+}
+
+void CopyBlocks(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params, Site site) {
+  if (IsTable(dst.space)) return CopyToTable(dst, src, params, site);
+  if (dst.space == Space::kL1 && Relay({dst, src, params, {}}, site)) return;
+  Call call("DataCopy", PIPE_MTE2, site);
+  if (!Route(call, dst, src)) return;
+  call.RequireRange("blockCount", params.blockCount, 0, kMaxRuns);
+  const uint64_t bytes = params.blockLen * kBlockBytes;
+  IssueCopy(call, dst, Rows(params.blockCount, bytes, params.dstStride * kBlockBytes), src,
+            Rows(params.blockCount, bytes, params.srcStride * kBlockBytes));
+  CheckElementAlignment(call);
+}
+
+void LoadPadded(const Operand& dst, const Operand& src, const AscendC::DataCopyExtParams& params,
+                Padding padding, Site site) {
+  Call call("DataCopyPad", PIPE_MTE2, site);
+  call.RequireIn(dst, {Space::kUb});
+  if (!Route(call, dst, src)) return;
+  CheckExtParams(call, dst, params);
+  const uint32_t size = Bytes(dst.dtype);
+  call.RequireRange("leftPadding", padding.left, 0, kBlockBytes / size);
+  call.RequireRange("rightPadding", padding.right, 0, kBlockBytes / size);
+  if (size == 8 && padding.given && padding.value) call.Refuse("pads 64-bit elements only with 0");
+  std::optional<uint64_t>& padRegister = RegistersOf(call.core).padValue;
+  if (padding.given) padRegister = padding.value;
+  padding.given = padRegister.has_value();
+  padding.value = padRegister.value_or(0);
+  if (!params.blockCount || !params.blockLen) return;
+  const uint64_t padded = RoundUp(params.blockLen + (padding.left + padding.right) * size, kBlockBytes);
+  const Pattern to = Rows(params.blockCount, padded, uint64_t(params.dstStride) * kBlockBytes);
+  const Pattern from = Rows(params.blockCount, params.blockLen, params.srcStride);
+  if (padded == params.blockLen) return IssueCopy(call, dst, to, src, from);
+  call.Writes(dst, to);
+  call.Reads(src, from);
+  if (!padding.given && (padding.left || padding.right)) call.record.traits |= kPadsAtRandom;
+  call.Issue(from.run * params.blockCount, ExecutePadded, padding);
+}
+
+void StoreExact(const Operand& dst, const Operand& src, const AscendC::DataCopyExtParams& params, Site site) {
+  Call call("DataCopyPad", PIPE_MTE3, site);
+  call.RequireIn(src, {Space::kUb});
+  if (!Route(call, dst, src)) return;
+  CheckExtParams(call, src, params);
+  const uint64_t gap =
+      RoundUp(params.blockLen, kBlockBytes) - params.blockLen + uint64_t(params.srcStride) * kBlockBytes;
+  IssueCopy(call, dst, Rows(params.blockCount, params.blockLen, params.dstStride), src,
+            Rows(params.blockCount, params.blockLen, gap));
+}
+
+void SetPadRegister(uint64_t value) { RegistersOf(Core::Current()).padValue = value; }
+
+void CopyNdToNz(const Operand& dst, const Operand& src, const AscendC::Nd2NzParams& params, Site site) {
+  if (dst.space == Space::kL1 && Relay({dst, src, {}, params}, site)) return;
+  Call call(opcodes::kCopyNdToNz, site);
+  if (!Route(call, dst, src)) return;
+  if (src.space != Space::kGm) call.RefusePath(dst, src);
+  call.RequireType(src);
+  call.RequireRange("ndNum", params.ndNum, 0, kMaxRuns);
+  call.RequireRange("nValue", params.nValue, 0, 16384);
+  if (!params.ndNum || !params.nValue || !params.dValue) return;
+  const int64_t size = Bytes(src.dtype), bytes = params.dValue * size;
+  // In UB, CANN lays floats out as the cube's results are: 16 to a row.
+  const bool wide = dst.space == Space::kUb && dst.dtype == DType::kF32;
+  const uint32_t piece = wide ? 2 * kBlockBytes : kBlockBytes;
+  call.RequireRange("dstNzC0Stride", params.dstNzC0Stride, bytes > piece, 16384);
+  call.RequireRange("dstNzNStride", params.dstNzNStride, params.nValue > 1 ? piece / kBlockBytes : 0, 16384);
+  call.Writes(dst, {piece,
+                    {{uint32_t(CeilDiv(bytes, piece)), params.dstNzC0Stride * kBlockBytes},
+                     {params.nValue, params.dstNzNStride * kBlockBytes},
+                     {params.ndNum, params.dstNzMatrixStride * size}}});
+  call.CheckRunsAreApart(
+      call.record.accesses[0],
+      "give a dstNzC0Stride, dstNzNStride and dstNzMatrixStride that keep the blocks apart");
+  call.Reads(src,
+             {uint64_t(bytes),
+              {{params.nValue, params.srcDValue * size}, {params.ndNum, params.srcNdMatrixStride * size}}});
+  call.Issue(bytes * params.nValue * params.ndNum,
+             wide ? ExecuteNdToNz<2 * kBlockBytes> : ExecuteNdToNz<kBlockBytes>);
+}
+
+void CopyNzToNd(const Operand& dst, const Operand& src, const AscendC::Nz2NdParamsFull& params, Site site) {
+  Call call(opcodes::kCopyNzToNd, site);
+  call.RequireIn(src, {Space::kUb});
+  if (!Route(call, dst, src)) return;
+  const int64_t size = Bytes(src.dtype), run = kFractalRows * size;
+  call.RequireType(src);
+  call.RequireRange("ndNum", params.ndNum, 0, kMaxRuns);
+  call.RequireRange("nValue", params.nValue, 1, 8192);
+  call.RequireRange("dValue", params.dValue, 1, 8192);
+  call.RequireRange("srcNdMatrixStride", params.srcNdMatrixStride, params.ndNum > 1, 512);
+  call.RequireRange("srcNStride", params.srcNStride, 0, 4096);
+  if (params.dValue % kFractalRows)
+    call.Refuse(Format("takes a dValue in multiples of 16, not %d", params.dValue));
+  IssueCopy(call, dst,
+            {uint64_t(run),
+             {{params.nValue, params.dstDStride * size},
+              {params.dValue / kFractalRows, run},
+              {params.ndNum, params.dstNdMatrixStride * size}}},
+            src,
+            {uint64_t(run),
+             {{params.nValue, run},
+              {params.dValue / kFractalRows, params.srcNStride * run},
+              {params.ndNum, params.srcNdMatrixStride * kFractalRows * run}}});
+  if (call.record.accessCount)
+    call.CheckRunsAreApart(call.record.accesses[0],
+                           "give a dstDStride and dstNdMatrixStride that keep the rows apart");
+}
+
+// CANN issues one copy for each row.
+void CopySlices(const Slice& dst, const Slice& src, uint32_t rank, Site site) {
+  Call check("DataCopy", PIPE_MTE2, site);
+  const bool loads = src.tensor.space == Space::kGm;
+  check.RequireIn(loads ? dst.tensor : src.tensor, {Space::kUb});
+  if (dst.tensor.space == src.tensor.space) check.RefusePath(dst.tensor, src.tensor);
+  if (!Route(check, dst.tensor, src.tensor)) return;
+  check.RequireRange("dimValue", rank, 1, K_MAX_SHAPE_DIM);
+  const SliceRows from = PlanSlice(check, src, rank);
+  SliceRows to = PlanSlice(check, dst, rank);
+  if (to.runs.run != from.runs.run) check.Refuse("needs the same burstLen on both sides");
+  if (to.offsets.size() < from.offsets.size())
+    check.Refuse(Format("takes %zu rows, but has room for %zu", from.offsets.size(), to.offsets.size()));
+  check.RequireRange("number of runs in a row", from.runs.axes[0].count, 0, kMaxRuns);
+  to.runs.axes[0].count = from.runs.axes[0].count;
+  for (size_t row = 0; row < from.offsets.size(); ++row) {
+    Call call("DataCopy", check.record.pipe, site);
+    IssueCopy(call, Advance(dst.tensor, to.offsets[row]), to.runs, Advance(src.tensor, from.offsets[row]),
+              from.runs);
+  }
+}
+
+}  // namespace ascendtile

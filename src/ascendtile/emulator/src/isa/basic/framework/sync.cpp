@@ -1,0 +1,141 @@
+// Flags and barriers. What they do to the pipes is in `machine/pipes.cpp`.
+#include "ascendtile/framework/memory.h"
+#include "instructions/call.h"
+#include "isa/basic/framework/steps.h"
+#include "machine/launch.h"
+
+namespace ascendtile {
+namespace {
+
+// The cross-core flags that CANN keeps for SyncAll.
+enum : int { kAllCubes = 11, kVectorsArrived = 12, kVectorsReleased = 13, kAllVectors = 14 };
+
+void IssueWithFlag(Call& call, Flag flag, uint8_t traits) {
+  call.record.flag = flag;
+  call.record.traits = traits;
+  call.core.Issue(call.record);
+}
+
+void IssueCrossSet(int mode, pipe_t pipe, int32_t id, uint8_t traits, Site site) {
+  Call call("CrossCoreSetFlag", pipe, site, Kind::kSetCrossFlag);
+  call.RequireRange("mode", mode, 0, 2);
+  call.RequireRange("flag id", id, 0, kFlagIds - 1);
+  if (pipe == PIPE_S || pipe == PIPE_ALL) call.Refuse(Format("cannot fire from PIPE_%s", Name(pipe)));
+  if (!call.core.Has(pipe))
+    call.Refuse(Format("names PIPE_%s, which this kind of core does not have", Name(pipe)));
+  IssueWithFlag(call, {pipe, PIPE_S, uint8_t(mode), uint8_t(id)}, traits);
+}
+
+void IssueCrossWait(int32_t id, uint8_t traits, Site site) {
+  Call call("CrossCoreWaitFlag", PIPE_S, site, Kind::kWaitCrossFlag);
+  call.RequireRange("flag id", id, 0, kFlagIds - 1);
+  IssueWithFlag(call, {PIPE_S, PIPE_S, 0, uint8_t(id)}, traits);
+}
+
+uint16_t& TakenIds(Event event) {
+  return RegistersOf(Core::Current()).takenEventIds[event.source][event.target];
+}
+
+}  // namespace
+
+void IssueFlag(const char* name, Kind kind, Event event, int32_t id, Site site, uint8_t traits) {
+  const auto [source, target] = event;
+  if (source > PIPE_ALL || target > PIPE_ALL) return;
+  // CANN turns the two events that stay within a pipe into barriers.
+  if (source == target) {
+    if (kind == Kind::kSetFlag || source != PIPE_V) Barrier(source, site);
+    return;
+  }
+  Call call(name, kind == Kind::kSetFlag ? source : target, site, kind);
+  if (source == PIPE_ALL || target == PIPE_ALL) call.Refuse("does not exist for PIPE_ALL");
+  if (!call.core.Has(source) || !call.core.Has(target)) return;
+  call.RequireRange("flag id", id, 0, kFlagIds - 1);
+  IssueWithFlag(call, {source, target, 0, uint8_t(id)}, traits);
+}
+
+// Ids from 8 up are handed out too, as CANN does; the checker reports the use of such an id.
+AscendC::TEventID TakeEventId(AscendC::HardEvent event, bool keep, Site site) {
+  if (event == AscendC::HardEvent::MAX) Call("AllocEventID", PIPE_S, site).Refuse("needs an event");
+  const Event pipes = event;
+  uint16_t& taken = TakenIds(pipes);
+  const int id = __builtin_ctz(~uint32_t(taken));
+  if (id == kFlagIds) {
+    Call("this call", PIPE_S, site)
+        .Fail(ErrorKind::kOverflow,
+              Format("needs an id of event %s_%s, and all are taken", Name(pipes.source), Name(pipes.target)),
+              "release the ids that AllocEventID gave, and call FreeAllEvent on queues that are done with");
+  }
+  taken |= keep << id;
+  return id;
+}
+
+void ReleaseEventId(AscendC::HardEvent event, AscendC::TEventID id, Site site) {
+  if (event == AscendC::HardEvent::MAX || id < 0 || id >= kFlagIds)
+    Call("ReleaseEventID", PIPE_S, site)
+        .Refuse(Format("was given id %d, which AllocEventID never gives", id));
+  TakenIds(event) &= ~(1 << id);
+}
+
+void Handshake(pipe_t source, pipe_t target, Site site) {
+  const int id = TakeEventId(Event(source, target), false, site);
+  SetFlag(source, target, id, site);
+  WaitFlag(source, target, id, site);
+}
+
+void AwaitOwed(OwedFlag& flag, Site site) {
+  if (flag.id < 0) return;
+  IssueFlag("Matmul", Kind::kWaitFlag, flag.event, flag.id, site);
+  ReleaseEventId(flag.event, std::exchange(flag.id, -1), site);
+}
+
+void SignalLine(int line, int subBlock, pipe_t pipe, Site site) {
+  Call call("Matmul", pipe, site, Kind::kSetCrossFlag);
+  IssueWithFlag(call, {pipe, PIPE_S, kOnLine, uint8_t(LineId(line, subBlock))}, 0);
+}
+
+void AwaitLine(int line, int subBlock, Site site) {
+  Call call("Matmul", PIPE_S, site, Kind::kWaitCrossFlag);
+  IssueWithFlag(call, {PIPE_S, PIPE_S, 0, uint8_t(LineId(line, subBlock))}, 0);
+}
+
+int AwaitEitherLine(int line, int preferredSubBlock, Site site) {
+  Call call("Matmul", PIPE_S, site, Kind::kWaitCrossFlag);
+  call.record.flag = {PIPE_S, PIPE_S, 0, uint8_t(LineId(line, preferredSubBlock))};
+  return call.core.AwaitEitherLine(call.record) - LineId(line, 0);
+}
+
+void SetFlag(pipe_t source, pipe_t target, int32_t id, Site site) {
+  IssueFlag("SetFlag", Kind::kSetFlag, {source, target}, id, site);
+}
+
+void WaitFlag(pipe_t source, pipe_t target, int32_t id, Site site) {
+  IssueFlag("WaitFlag", Kind::kWaitFlag, {source, target}, id, site);
+}
+
+void Barrier(pipe_t pipe, Site site) {
+  Call call("PipeBarrier", pipe, site, Kind::kBarrier);
+  if (pipe == PIPE_S) call.Refuse("does not exist for PIPE_S, which orders itself");
+  call.record.flag = {};
+  if (call.core.Has(pipe)) call.core.Issue(call.record);
+}
+
+void SetCrossFlag(int mode, pipe_t pipe, int32_t id, Site site) { IssueCrossSet(mode, pipe, id, 0, site); }
+void WaitCrossFlag(int32_t id, Site site) { IssueCrossWait(id, 0, site); }
+
+void SyncAllCores(bool vectorCoresOnly, Site site) {
+  const Core& core = Core::Current();
+  const bool mixed = core.launch().shape().IsMixed();
+  const auto exchange = [&](int mode, int set, int wait) {
+    IssueCrossSet(mode, core.kind().StorePipe(), set, kLibrarySync, site);
+    IssueCrossWait(wait, kLibrarySync, site);
+  };
+  Barrier(PIPE_ALL, site);
+  if (core.Has(PIPE_V) && (vectorCoresOnly || !mixed)) return exchange(0, kAllVectors, kAllVectors);
+  if (core.Has(PIPE_V)) return exchange(2, kVectorsArrived, kVectorsReleased);
+  if (vectorCoresOnly) return;
+  if (mixed) IssueCrossWait(kVectorsArrived, kLibrarySync, site);
+  exchange(0, kAllCubes, kAllCubes);
+  if (mixed) IssueCrossSet(2, PIPE_MTE3, kVectorsReleased, kLibrarySync, site);
+}
+
+}  // namespace ascendtile

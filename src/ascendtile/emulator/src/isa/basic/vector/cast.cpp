@@ -1,0 +1,196 @@
+// Cast: the pairs of types that the chip converts, and the rounding modes of each.
+#include "ascendtile/vector/cast.h"
+
+#include "instructions/rounding.h"
+#include "isa/basic/vector/kernels.h"
+
+namespace ascendtile {
+
+// Two to a byte, the first in the low half.
+template <>
+struct AsFloat<int4b_t, false> {
+  static constexpr size_t kBits = 4;
+  static Floats Load(const uint8_t* from) {
+    Ints values{};
+    for (int lane = 0; lane < kLanes; ++lane)
+      values[lane] = int8_t(from[lane / 2] << (lane % 2 ? 0 : 4)) >> 4;
+    return __builtin_convertvector(values, Floats);
+  }
+  static void Store(uint8_t* to, Floats whole) { StoreLowBits(to, Clamped(ToInts(whole), -8, 7)); }
+  static void StoreLowBits(uint8_t* to, Ints values) {
+    for (int lane = 0; lane < kLanes; lane += 2)
+      to[lane / 2] = uint8_t((values[lane] & 15) | values[lane + 1] << 4);
+  }
+};
+
+namespace {
+
+// What a kernel gets as its scalar.
+struct Rounding {
+  RoundMode mode;
+  bool wraps;  // An integer that does not fit keeps its low bits.
+  half scale;
+};
+
+template <typename T>
+constexpr bool kIsInteger = std::is_integral_v<T> || std::is_same_v<T, int4b_t>;
+
+// Chooses between the two 16-bit floats on either side of each value.
+template <typename To>
+void StoreDirected(uint8_t* to, Floats value, RoundMode mode) {
+  const auto widen = [](Ints bits) {
+    const simd::Shorts narrow = __builtin_convertvector(bits, simd::Shorts);
+    return Native<To>::Load(&narrow);
+  };
+  const Floats size = Magnitude(value);
+  simd::Shorts narrow;
+  Native<To>::Store(&narrow, size);
+  const Ints nearest = __builtin_convertvector(narrow, Ints), below = nearest + (widen(nearest) > size);
+  const Floats excess = size - widen(below);
+  const Ints above = below - (excess > 0.f);
+  Ints bits = below;
+  if (mode == RoundMode::CAST_FLOOR) bits = value < 0.f ? above : below;
+  if (mode == RoundMode::CAST_CEIL) bits = value > 0.f ? above : below;
+  if (mode == RoundMode::CAST_ROUND) bits = excess == widen(above) - size ? above : nearest;
+  if (mode == RoundMode::CAST_ODD) bits = below | (above - below);
+  simd::StoreRaw(to, __builtin_convertvector(bits | (Ints(value) >> 16 & 0x8000), simd::Shorts));
+}
+
+template <typename To, typename From>
+To ConvertOne(From value, Rounding rounding) {
+  if constexpr (std::is_integral_v<To>) {
+    using Limits = std::numeric_limits<To>;
+    const int64_t whole =
+        std::is_integral_v<From> ? int64_t(value) : RoundToInteger<int64_t>(float(value), rounding.mode);
+    return To(rounding.wraps ? whole : std::clamp<int64_t>(whole, Limits::min(), Limits::max()));
+  } else {
+    return rounding.mode <= RoundMode::CAST_RINT
+               ? To(value)
+               : RoundToFloat<To>(static_cast<long double>(value), rounding.mode);
+  }
+}
+
+// For the rare cases, and the values that a float does not hold.
+template <typename To, typename From>
+void ConvertSingly(const Tile& tile) {
+  const auto rounding = simd::LoadRaw<Rounding>(&tile.scalar);
+  ForEachStep<8 * sizeof(To), 8 * sizeof(From), 1>(
+      tile, [=](uint8_t* dst, const uint8_t* src, const uint8_t*) {
+        simd::StoreRaw(dst, ConvertOne<To>(simd::LoadRaw<From>(src), rounding));
+      });
+}
+
+template <typename To, typename From>
+void ConvertThroughFloat(const Tile& tile) {
+  using Out = AsFloat<To>;
+  const auto rounding = simd::LoadRaw<Rounding>(&tile.scalar);
+  const RoundMode mode = rounding.mode;
+  const auto forEach = [&](auto store) {
+    ForEachStep<Out::kBits, AsFloat<From>::kBits, kLanes>(
+        tile,
+        [=](uint8_t* dst, const uint8_t* src, const uint8_t*) { store(dst, AsFloat<From>::Load(src)); });
+  };
+  if constexpr (std::is_same_v<To, int4b_t>) {
+    if (rounding.wraps)
+      return forEach(
+          [=](uint8_t* dst, Floats x) { Out::StoreLowBits(dst, ToInts(RoundedToWhole(x, mode))); });
+  } else if constexpr (std::is_integral_v<To>) {
+    if (rounding.wraps) return ConvertSingly<To, From>(tile);
+  } else if constexpr (std::is_same_v<From, int32_t>) {
+    if (mode > RoundMode::CAST_RINT) return ConvertSingly<To, From>(tile);
+  } else if constexpr (kIsNarrowFloat<To> && AsFloat<From>::kBits >= 16) {
+    if (mode > RoundMode::CAST_RINT)
+      return forEach([=](uint8_t* dst, Floats x) { StoreDirected<To>(dst, x, mode); });
+  }
+  // From float to float, Cast rounds to a whole number.
+  constexpr bool kWhole = kIsInteger<To> || std::is_same_v<To, From>;
+  forEach([=](uint8_t* dst, Floats x) { Out::Store(dst, kWhole ? RoundedToWhole(x, mode) : x); });
+}
+
+void ConvertScaled(const Tile& tile) {
+  const float scale = simd::LoadRaw<Rounding>(&tile.scalar).scale;
+  ForEachStep<16, 32, kLanes>(tile, [=](uint8_t* dst, const uint8_t* src, const uint8_t*) {
+    Native<half>::Store(dst, AsFloat<int32_t>::Load(src) * scale);
+  });
+}
+
+// Sets of rounding modes, a bit for each.
+constexpr uint8_t kNone = 1, kDirected = 0x3e, kOdd = 0x40;
+constexpr const char* kModeNames[] = {"CAST_NONE",  "CAST_RINT",  "CAST_FLOOR", "CAST_CEIL",
+                                      "CAST_ROUND", "CAST_TRUNC", "CAST_ODD"};
+
+struct Pair {
+  DType from, to;
+  uint8_t modes;
+  Kernel kernel;
+};
+
+template <typename From, typename To>
+constexpr Pair MakePair(uint8_t modes) {
+  if constexpr (sizeof(From) == 8 || sizeof(To) == 8 || (kIsInteger<From> && kIsInteger<To>)) {
+    return {kDTypeOf<From>, kDTypeOf<To>, modes, ConvertSingly<To, From>};
+  } else {
+    return {kDTypeOf<From>, kDTypeOf<To>, modes, ConvertThroughFloat<To, From>};
+  }
+}
+
+constexpr Pair kPairs[] = {
+    MakePair<float, half>(kNone | kDirected | kOdd),
+    MakePair<half, float>(kNone),
+    MakePair<float, bfloat16_t>(kDirected),
+    MakePair<bfloat16_t, float>(kNone),
+    MakePair<float, float>(kDirected),
+    MakePair<float, int16_t>(kDirected),
+    MakePair<float, int32_t>(kDirected),
+    MakePair<float, int64_t>(kDirected),
+    MakePair<half, int4b_t>(kNone | kDirected),
+    MakePair<half, int8_t>(kNone | kDirected),
+    MakePair<half, uint8_t>(kNone | kDirected),
+    MakePair<half, int16_t>(kDirected),
+    MakePair<half, int32_t>(kDirected),
+    MakePair<bfloat16_t, int32_t>(kDirected),
+    MakePair<int4b_t, half>(kNone),
+    MakePair<int8_t, half>(kNone),
+    MakePair<uint8_t, half>(kNone),
+    MakePair<int16_t, half>(kNone | kDirected),
+    MakePair<int16_t, float>(kNone),
+    MakePair<int32_t, float>(kNone | kDirected),
+    MakePair<int32_t, int16_t>(kNone),
+    MakePair<int32_t, int64_t>(kNone),
+    MakePair<int64_t, int32_t>(kNone),
+    MakePair<int64_t, float>(kDirected),
+    {DType::kI32, DType::kF16, kNone | kDirected | kOdd, ConvertScaled},  // The mode is ignored.
+};
+
+void RequireWholeBytes(Call& call, const Repeats& repeats) {
+  const Lanes lanes = Cover(call, repeats.mask, 1, kMaxLanes).lanes;
+  for (const uint64_t word : lanes.last.words) {
+    if ((word ^ word >> 1) & 0x5555555555555555)
+      call.Refuse("takes int4 elements in pairs that fill a byte", "use an even count or mask");
+  }
+}
+
+}  // namespace
+
+void Convert(const Operand& dst, const Operand& src, RoundMode mode, const Repeats& repeats, Site site) {
+  Call call("Cast", PIPE_V, site);
+  if (!BeginVectorCall(call, {&dst, &src})) return;
+  const Pair* pair = std::find_if(std::begin(kPairs), std::end(kPairs),
+                                  [&](const Pair& p) { return p.from == src.dtype && p.to == dst.dtype; });
+  if (pair == std::end(kPairs))
+    call.Refuse(Format("cannot convert %s to %s on this chip", Name(src.dtype), Name(dst.dtype)));
+  call.RequireRange("rounding mode", int(mode), 0, int(RoundMode::CAST_ODD));
+  if (!(pair->modes >> int(mode) & 1)) {
+    call.Refuse(
+        Format("from %s to %s has no mode %s", Name(src.dtype), Name(dst.dtype), kModeNames[int(mode)]),
+        Format("use %s", kModeNames[__builtin_ctz(pair->modes)]));
+  }
+  if (src.dtype == DType::kI4 || dst.dtype == DType::kI4) RequireWholeBytes(call, repeats);
+  const Registers& registers = RegistersOf(call.core);
+  const uint64_t scale = pair->kernel == ConvertScaled ? ReadDequantRegister(call) : 0;
+  LanewiseOp op{pair->kernel, BitsOf(Rounding{mode, !registers.saturateCasts, simd::LoadRaw<half>(&scale)})};
+  op.saturates = registers.saturateFloats && (dst.dtype == DType::kF16 || dst.dtype == DType::kBF16);
+  IssueLanewise(call, op, dst, &src, nullptr, repeats);
+}
+
+}  // namespace ascendtile
