@@ -74,7 +74,10 @@ def _hardware() -> Iterator[str]:
 
 def _archs() -> str:
     """The table of `Arch`, which `include/ascendtile/core.h` defines."""
-    rows = tuple((arch.name, arch.number, arch.reserved_bytes, _core_kinds(arch)) for arch in ARCHS)
+    rows = tuple(
+        (arch.name, arch.number, arch.reserved_bytes, _core_kinds(arch), arch.has_vector_functions)
+        for arch in ARCHS
+    )
     return f"inline constexpr Arch kArchs[] = {initialiser(rows)};"
 
 

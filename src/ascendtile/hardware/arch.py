@@ -57,6 +57,8 @@ class Arch:
     """The line of the scalar unit's data cache."""
     reserved_bytes: int = 0
     """CANN keeps this much at the end of L1, and takes it off the sizes of L1 and UB that it reports."""
+    has_vector_functions: bool = False
+    """Whether the vector unit runs functions on registers. It then ends each instruction before the next."""
 
     @property
     def number(self) -> int:
@@ -193,6 +195,7 @@ DAV_3510 = replace(
     bank_period=256,
     select_scratch_bytes=0,
     reserved_bytes=0,
+    has_vector_functions=True,
 )
 """The Atlas 350 (Ascend 950)."""
 

@@ -32,6 +32,7 @@ struct Arch {
   uint32_t reservedBytes;  // What CANN takes off the sizes of L1 and UB that it reports.
   // The kind that has the cube unit, and then the vector core. A kind that the chip lacks has no `perBlock`.
   CoreKind kinds[kCoreKindCount];
+  bool hasVectorFunctions;
 
   constexpr bool IsUnified() const { return kinds[0].Has(PIPE_V); }
 };

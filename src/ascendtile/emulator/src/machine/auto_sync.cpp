@@ -71,7 +71,7 @@ uint32_t AutoSync::Admit(const Instruction& instruction) {
   }
   await(PIPE_S, scalarStores_[pipe]);
   unseenByScalar_[pipe].Add(ranges);
-  if (pipe == PIPE_V) {
+  if (pipe == PIPE_V && !instruction.isInOrder) {
     await(PIPE_V, sinceBarrier_);
     sinceBarrier_.Add(ranges);
   }

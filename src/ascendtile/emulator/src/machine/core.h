@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cstddef>
 #include <deque>
+#include <memory>
 #include <utility>
 
 #include "machine/auto_sync.h"
@@ -34,6 +35,15 @@ struct Watchpoints {
   };
   uint8_t enabled = 0;  // A bit for each range.
   Range ranges[4];
+};
+
+// Kernel code that runs on the vector unit, and not on the scalar pipe.
+class RunningFunction {
+ public:
+  virtual ~RunningFunction() = default;
+  // The code is about to load or store through a plain pointer. Returns false to leave the access to the
+  // scalar pipe.
+  virtual bool TakeAccess(Mode mode, uintptr_t address, uint64_t bytes, Site site) = 0;
 };
 
 class Core {
@@ -75,6 +85,7 @@ class Core {
   Instruction Begin(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork) {
     Instruction record(name, pipe, Attribute(site), kind);
     record.callerScope = pinned_.file ? callerScope_ : 0;
+    record.isInOrder = pipe == PIPE_V && arch().hasVectorFunctions;
     return record;
   }
   // Checks an operand's alignment and bounds, and adds it to the record.
@@ -103,6 +114,11 @@ class Core {
   // The time since the launch began, if the issue observer keeps it.
   std::optional<int64_t> Nanoseconds() const { return issueObserver_ ? issueObserver_->Now() : std::nullopt; }
 
+  // Lets other cores run until the pipe has done all that was issued to it. The chip's scalar pipe does not
+  // wait here, so no observer is told.
+  void Drain(pipe_t pipe, Site site);
+  // Whether the launch leaves out all but the scalar work.
+  bool skips() const { return skips_; }
   // Whether the pipe has done all that was issued to it, so that its results can be read now.
   bool IsIdle(pipe_t pipe);
 
@@ -151,6 +167,9 @@ class Core {
   LaneMask& ValueOf(PipeRegister which) { return pipeRegisters_[int(which)]; }
 
   Watchpoints watchpoints;
+  RunningFunction* function = nullptr;  // Set while a vector function runs.
+  // What runs this core's functions on registers. The first of those makes it.
+  std::unique_ptr<RunningFunction> registerUnit;
 
  private:
   struct Queued {

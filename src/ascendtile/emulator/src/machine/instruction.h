@@ -136,6 +136,10 @@ enum Trait : uint16_t {
 enum class PipeRegister : uint8_t { kNone, kCompareMask, kSum, kExtreme };
 constexpr int kPipeRegisters = 4;
 
+// A vector function issues its records when it has run. Each `kLine` sums up the calls of one line, and its
+// accesses only bound theirs. The `kEnd` record holds the function's `Dataflow`, which has the exact bytes.
+enum class FunctionPart : uint8_t { kNone, kLine, kEnd };
+
 // What decides how fast a Load3D reads its image.
 struct Im2colGeometry {
   uint16_t strideW, outputWidth;
@@ -195,7 +199,9 @@ struct Instruction {
   bool isRaw = false;
   UnitFlag unitFlag = UnitFlag::kOff;
   PipeRegister sets = PipeRegister::kNone, uses = PipeRegister::kNone;
-  bool isLoss = false;  // It does nothing, and only tells the checker of a `Loss`.
+  bool isLoss = false;     // It does nothing, and only tells the checker of a `Loss`.
+  bool isInOrder = false;  // The chip runs all work of this pipe in order.
+  FunctionPart part = FunctionPart::kNone;
   // If the launch has probes, the instructions of one library call share a number that the next lacks.
   uint8_t callerScope = 0;
   Flag flag = {};
@@ -219,7 +225,8 @@ inline uint64_t ResultFractals(const Instruction& product) {
 // Whether the pipe finishes with this instruction's bytes before its next instruction gets to them.
 // The scalar pipe always does, and an Mmad does if its result has at least ten fractals.
 inline bool KeepsOrder(const Instruction& instruction) {
-  if (instruction.pipe != PIPE_M || !instruction.accessCount) return instruction.pipe == PIPE_S;
+  if (instruction.pipe != PIPE_M || !instruction.accessCount)
+    return instruction.pipe == PIPE_S || instruction.isInOrder;
   return ResultFractals(instruction) >= 10;
 }
 

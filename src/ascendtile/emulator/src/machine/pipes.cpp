@@ -193,6 +193,17 @@ bool Core::IsIdle(pipe_t pipe) {
   return queues_[pipe].empty();
 }
 
+void Core::Drain(pipe_t pipe, Site site) {
+  const Instruction wait("a vector function", PIPE_ALL, site, Kind::kBarrier);
+  while (!queues_[pipe].empty()) {
+    if (random_ && RunAtRandom()) continue;
+    if (!random_) RunQueues();
+    if (queues_[pipe].empty()) break;
+    awaited_ = &wait;
+    Pause(State::kWaiting);
+  }
+}
+
 void Core::Wait(const Instruction& instruction) {
   while (IsBlocked(instruction)) {
     if (random_ && RunAtRandom()) {

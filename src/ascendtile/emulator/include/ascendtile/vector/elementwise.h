@@ -12,7 +12,11 @@ enum class RoundMode : uint8_t {
   CAST_CEIL,
   CAST_ROUND,
   CAST_TRUNC,
-  CAST_ODD
+  CAST_ODD,
+  CAST_HYBRID,
+  CAST_EVEN,
+  CAST_ZERO,
+  UNKNOWN = 0xff
 };
 
 }  // namespace AscendC

@@ -122,6 +122,7 @@ struct VectorRegisters {
   // Unlike the others, the vector pipe sets these when its instructions run. The results that it computes
   // from data are the core's `PipeRegister`s.
   uint64_t keptCount = 0, mergedCounts = 0;
+  uint64_t squeezedBytes = 0;  // The register AR, of a chip that has vector functions.
 };
 
 // An instruction reads these when it is issued, never when it runs: writing them needs no sync.

@@ -82,7 +82,9 @@ __attribute__((noinline)) void IssueAccess(Core& core, Mode mode, uintptr_t addr
 inline void Announce(Mode mode, const void* pointer, uint64_t bytes, Site site) {
   Core* core = Core::Running();
   const uintptr_t address = uintptr_t(pointer);
-  if (core && !core->IsOnStack(address) && bytes) IssueAccess(*core, mode, address, bytes, site);
+  if (!core || core->IsOnStack(address) || !bytes) return;
+  if (core->function && core->function->TakeAccess(mode, address, bytes, site)) return;
+  IssueAccess(*core, mode, address, bytes, site);
 }
 
 }  // namespace
