@@ -98,8 +98,9 @@ def test_against_onnxruntime(name):
 def test_a_precision_mode_leaves_float32_where_the_range_needs_it():
     body = """m = MatMulInteger (a, w)  c = Cast <to = 1> (m)  y1 = Mul (c, small)
         y2 = QLinearMatMul (a, scale, zero, w, scale, zero, step, zero)
-        y3 = InstanceNormalization (z, one, one)"""
+        y3 = InstanceNormalization (z, one, one)  y4, y5, y6 = DynamicQuantizeLinear (far)"""
     inputs = {"a": np.full((2, 64), 200, "uint8"), "z": np.float32([[[-900, -300, 300, 900]]])}
+    inputs["far"] = np.float32([-1e5, 3, 2e4, 2.1e5])
     numbers = {"small": 1e-4, "scale": 1e-4, "step": 2e-4, "one": [1]}
     constants = {name: np.float32(it) for name, it in numbers.items()}
     constants |= {"w": np.full((64, 2), 200, "uint8"), "zero": np.uint8(0)}

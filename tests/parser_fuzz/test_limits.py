@@ -8,7 +8,7 @@ from operator_rig import ADD_INI, command, model_of
 
 from ascendtile import Error
 from ascendtile.diagnostics import Kind
-from ascendtile.graph.importers.onnx import building
+from ascendtile.graph.importers.onnx import limits
 from ascendtile.opdef import findings
 from ascendtile.operators import load_onnx
 from ascendtile.toolchain.sources import rewrite_launches
@@ -84,7 +84,7 @@ def squarings(op):
     ],
 )
 def test_model(body, cause, monkeypatch):
-    monkeypatch.setattr(building, "MAX_COMPUTED_BYTES", 1 << 20)
+    monkeypatch.setattr(limits, "MAX_COMPUTED_BYTES", 1 << 20)
     constants = {"zero": 0, "one": 1, "many": MANY, "ones": [1] * 40, "filter": np.ones((2, 1, 1), "float32")}
     header = '<ir_version: 8, opset_import: ["" : 18]>'
     text = f"{header} m (float[n, 3] x, float[1, 2, 3] image) => (y) {{ {body} }}"

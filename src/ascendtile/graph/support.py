@@ -175,7 +175,9 @@ class _Matcher:
         )
         ranked = tuple(dtype for dtype in first if all(dtype in other for other in others))
         is_wide = any(spec.dtype == F32 for spec in flatten([port.argument]))
-        is_kept = is_wide and self.node.keeps_float32 and not self.entry.flag("heavyOp")
+        # A pool is heavy too, but has only one operand.
+        is_product = self.entry.flag("heavyOp") and len(flatten(self.node.inputs)) > 1
+        is_kept = is_wide and self.node.keeps_float32 and not is_product
         return (F32, *ranked) if is_kept else ranked
 
     def _with_acceptable_dtypes(self, combinations: list[Any]) -> list[Any]:

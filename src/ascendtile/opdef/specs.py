@@ -19,6 +19,8 @@ from .layouts import HEAVY_FORMATS, stored_shape
 OUTPUT_MARK = " (output)"
 """In a spec's name, it tells an output from an input of the same name."""
 
+_LONGEST_SETTING = 16
+
 
 @dataclass(frozen=True, slots=True)
 class TensorSpec:
@@ -56,8 +58,19 @@ class TensorSpec:
         return Form(self.dtype, self.format)
 
     @property
+    def is_float(self) -> bool:
+        """It also answers for the dtypes that the chip lacks."""
+        return "float" in self.dtype
+
+    @property
     def is_heavy(self) -> bool:
         return self.format in HEAVY_FORMATS
+
+    @property
+    def is_setting(self) -> bool:
+        """Whether it is a constant that may be a shape or a list of axes."""
+        is_list = self.value is not None and self.dtype in ("int32", "int64") and self.rank <= 1
+        return is_list and self.size <= _LONGEST_SETTING
 
     def like(self, shape: Sequence[Dim] | None = None, dtype: str | None = None) -> TensorSpec:
         """For inference: a result in the same format, as long as it has the same rank."""

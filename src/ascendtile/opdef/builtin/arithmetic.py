@@ -32,7 +32,7 @@ def in_formats(dtypes: str, formats: str) -> list[str]:
 
 
 def infer_binary(x1: TensorSpec, x2: TensorSpec) -> TensorSpec:
-    if x1.dtype != x2.dtype and not ("float" in x1.dtype and "float" in x2.dtype):
+    if x1.dtype != x2.dtype and not (x1.is_float and x2.is_float):
         raise Error(Kind.TYPE, f"x1 is {x1.dtype}, but x2 is {x2.dtype}", remedy="add a Cast node")
     # Floats of two widths are promoted to the wider, as they are in NumPy.
     dtype = (
@@ -100,9 +100,13 @@ def mul(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Tensor:
 @binary("Div", ALL_NUMBERS)
 def div(x1: TensorSpec, x2: TensorSpec, y: TensorSpec) -> Tensor:
     """An integer quotient drops its fraction, and is 0 where the divisor is 0."""
-    if "int" in y.dtype:
-        return _divided(T.floordiv if "uint" in y.dtype else T.truncdiv, x1, x2)
+    if not y.is_float:
+        return _divided(T.truncdiv if _is_signed(x1) else T.floordiv, x1, x2)
     return in_float32(lambda a, b: a / b, x1, x2)
+
+
+def _is_signed(integers: TensorSpec) -> bool:
+    return integers.dtype in SIGNED.split()
 
 
 def _divided(function: Callable[[Any, Any], Any], x1: TensorSpec, x2: TensorSpec) -> Tensor:
@@ -111,8 +115,8 @@ def _divided(function: Callable[[Any, Any], Any], x1: TensorSpec, x2: TensorSpec
 
 def _remainder(function: Callable[[Any, Any], Any], x1: TensorSpec, x2: TensorSpec) -> Tensor:
     """A float is first brought within the range of `T.fmod`."""
-    if "int" in x1.dtype:
-        return _divided(T.floormod if "uint" in x1.dtype else function, x1, x2)
+    if not x1.is_float:
+        return _divided(function if _is_signed(x1) else T.floormod, x1, x2)
     return discontinuous(lambda a, b: function(arithmetic("partial_fmod", a, b), b), x1, x2)
 
 
@@ -150,14 +154,14 @@ def neg(x: TensorSpec, y: TensorSpec) -> Tensor:
 
 @unary("Abs", ALL_NUMBERS, keeps_padding=True)
 def absolute(x: TensorSpec, y: TensorSpec) -> Tensor:
-    if "uint" in x.dtype:
-        return mapped(lambda a: a, x)
-    return mapped(T.abs if "float" in x.dtype else lambda a: T.max(a, a * -1), x)
+    if x.is_float:
+        return mapped(T.abs, x)
+    return mapped(lambda a: T.max(a, a * -1) if _is_signed(x) else a, x)
 
 
 @unary("Sign", ALL_NUMBERS, keeps_padding=True)
 def sign(x: TensorSpec, y: TensorSpec) -> Tensor:
-    if "int" in x.dtype:
+    if not x.is_float:
         return mapped(T.sign, x)
     return discontinuous(lambda a: T.if_then_else(a != a, a, T.sign(a)), x)
 
@@ -165,23 +169,3 @@ def sign(x: TensorSpec, y: TensorSpec) -> Tensor:
 @unary("Square", ALL_NUMBERS, keeps_padding=True)
 def square(x: TensorSpec, y: TensorSpec) -> Tensor:
     return in_float32(lambda a: a * a, x)
-
-
-@unary("Sqrt", keeps_padding=True)
-def sqrt(x: TensorSpec, y: TensorSpec) -> Tensor:
-    return in_float32(T.sqrt, x)
-
-
-@unary("Reciprocal")
-def reciprocal(x: TensorSpec, y: TensorSpec) -> Tensor:
-    return in_float32(lambda a: 1.0 / a, x)
-
-
-@unary("Exp", precision_reduce=False)
-def exp(x: TensorSpec, y: TensorSpec) -> Tensor:
-    return in_float32(T.exp, x)
-
-
-@unary("Log", precision_reduce=False)
-def log(x: TensorSpec, y: TensorSpec) -> Tensor:
-    return in_float32(T.log, x)

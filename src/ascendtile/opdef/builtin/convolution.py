@@ -7,12 +7,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware.dtypes import F32
-from ascendtile.language import maths
 from ascendtile.tensor import Tensor, compute, library, reduce
 from ascendtile.tensor.contract import Stack
 from ascendtile.tensor.sizes import must_keep_symbols
@@ -22,34 +20,16 @@ from .. import dims
 from ..declaration import each, operator
 from ..layout_formulas import Panels, in_format, packed
 from ..layouts import sizes_of
+from ..sides import Ints, Side, means_of, positions_of, sides_of
 from ..specs import TensorSpec
 from .arithmetic import FLOATS, of_one
 from .matmul import CUBE_DTYPES, check_bias, in_panels
 
-Ints = tuple[int, ...]
 IN_5HD = each(FLOATS, "NC1HWC0")
 
 convolving = partial(
     operator, inputs="x filter bias?", outputs="y", heavy=True, precision_reduce=True, keeps_padding=True
 )
-
-
-class Side(NamedTuple):
-    """An axis of an image, the window that moves along it, and the padding behind it."""
-
-    size: dims.Dim
-    slide: Slide
-    after: int
-
-    def positions(self, ceil_mode: bool = False) -> dims.Dim:
-        size, slide, after = self
-        room = size + slide.before + after - slide.reach(1)
-        if not ceil_mode:
-            return room // slide.stride + 1
-        if not dims.is_static(size):
-            raise dims.Undecided("ceil_mode needs a fixed height and width")
-        # The last window must start before the padding does.
-        return min(-(-room // slide.stride), (size + slide.before - 1) // slide.stride) + 1
 
 
 def nchw_of(spec: TensorSpec, name: str) -> dims.Shape:
@@ -59,31 +39,12 @@ def nchw_of(spec: TensorSpec, name: str) -> dims.Shape:
     return sizes_of(spec.origin_shape, spec.origin_format, "NCHW")
 
 
-def sides_of(
-    x: TensorSpec, taps: Sequence[int], strides: Ints, pads: Ints, dilations: Ints
-) -> tuple[Side, Side]:
-    if (len(taps), len(strides), len(dilations), len(pads)) != (2, 2, 2, 4):
-        raise Error(Kind.ARGUMENT, "the window, strides and dilations need two values each, and pads four")
-    if not dims.is_static(*taps):
-        raise dims.Undecided("the window needs a fixed height and width")
-    if min(*taps, *strides, *dilations) < 1 or min(pads) < 0:
-        cause = "the window, strides and dilations must be positive, and pads not negative"
-        raise Error(Kind.ARGUMENT, cause)
-    sizes = nchw_of(x, "x")[2:]
-    down, across = (
-        Side(sizes[at], Slide(taps[at], strides[at], dilations[at], pads[2 * at]), pads[2 * at + 1])
-        for at in (0, 1)
-    )
-    return down, across
+def _sides(x: TensorSpec, taps: Sequence[int], strides: Ints, pads: Ints, dilations: Ints) -> list[Side]:
+    return sides_of(nchw_of(x, "x")[2:], taps, strides, pads, dilations)
 
 
-def result_of(
-    x: TensorSpec, channels: dims.Dim, sides: Sequence[Side], ceil_mode: bool = False
-) -> TensorSpec:
-    sizes = [ir.simplify(side.positions(ceil_mode)) for side in sides]
-    if any(ir.proves(size < 1) for size in sizes):
-        raise Error(Kind.SHAPE, f"the window is larger than {dims.show(x.shape)} with its padding")
-    return x.like(sizes_of((nchw_of(x, "x")[0], channels, *sizes), "NCHW", x.format))
+def _result(x: TensorSpec, channels: dims.Dim, sides: Sequence[Side], ceil_mode: bool = False) -> TensorSpec:
+    return x.like(sizes_of((nchw_of(x, "x")[0], channels, *positions_of(sides, ceil_mode)), "NCHW", x.format))
 
 
 def windows_of(x: Tensor, y: TensorSpec, sides: Sequence[Side], fill: Any = 0) -> Windows:
@@ -148,7 +109,7 @@ def _infer_convolution(
     if not dims.same(channels, inputs):
         raise dims.mismatch(f"the channels of {x} and the filter {filter} differ", channels, inputs)
     check_bias(bias, outputs)
-    return result_of(x, outputs, sides_of(x, taps, strides, pads, dilations))
+    return _result(x, outputs, _sides(x, taps, strides, pads, dilations))
 
 
 _SUPPORTS = [
@@ -169,7 +130,7 @@ def conv2d(
     dilations: Ints = (1, 1),
 ) -> Tensor:
     filters, _, *taps = nchw_of(filter, "filter")
-    sides = sides_of(x, taps, strides, pads, dilations)
+    sides = _sides(x, taps, strides, pads, dilations)
     shifts = library.reshaped(bias.tensor, (1, filters)) if bias else None
     if not x.is_heavy:
         blocks = blocks_of(filter)
@@ -216,10 +177,10 @@ def _as_matrices(x: TensorSpec) -> Stack:
 def _infer_pool(
     x: TensorSpec, *, ksize: Ints, strides: Ints, pads: Ints, dilations: Ints, ceil_mode: bool, **others: Any
 ) -> TensorSpec:
-    sides = sides_of(x, ksize, strides, pads, dilations)
+    sides = _sides(x, ksize, strides, pads, dilations)
     if any(max(slide.before, after) >= slide.reach(1) for _, slide, after in sides):
         raise Error(Kind.ARGUMENT, "pads must be smaller than the window")
-    return result_of(x, nchw_of(x, "x")[1], sides, ceil_mode)
+    return _result(x, nchw_of(x, "x")[1], sides, ceil_mode)
 
 
 _pooling = partial(of_one, supports=IN_5HD, infer=_infer_pool, heavy=True, keeps_padding=True)
@@ -236,7 +197,7 @@ def max_pool(
     dilations: Ints = (1, 1),
     ceil_mode: bool = False,
 ) -> Tensor:
-    windows = windows_of(blocks_of(x), y, sides_of(x, ksize, strides, pads, dilations), -math.inf)
+    windows = windows_of(blocks_of(x), y, _sides(x, ksize, strides, pads, dilations), -math.inf)
     return from_planes(
         over_windows("max", planes_of(y), windows.slides, windows, x.tensor.dtype, "max_pool"), y
     )
@@ -255,15 +216,7 @@ def avg_pool(
     exclusive: bool = True,
 ) -> Tensor:
     """With `exclusive`, the padding does not count towards a mean."""
-    sides = sides_of(x, ksize, strides, pads, dilations)
+    sides = _sides(x, ksize, strides, pads, dilations)
     windows = windows_of(blocks_of(x), y, sides)
     sums = over_windows("sum", planes_of(y), windows.slides, windows, F32, "sum")
-
-    def counted(side: Side, position: Any) -> Any:
-        edges = (0, side.size) if exclusive else (-side.slide.before, side.size + side.after)
-        return side.slide.taps_within(position, *edges)
-
-    def element(*at: Any) -> Any:
-        return sums[at] / maths.cast(math.prod(map(counted, sides, at[3:])), F32)
-
-    return from_planes(compute(sums.shape, element, y.dtype, "avg_pool"), y)
+    return from_planes(means_of(sums, sides, not exclusive, y.dtype, "avg_pool"), y)

@@ -23,6 +23,26 @@ def round_to_even(x: TensorSpec, y: TensorSpec) -> Tensor:
     return discontinuous(T.round, x)
 
 
+@unary("Sqrt", keeps_padding=True)
+def sqrt(x: TensorSpec, y: TensorSpec) -> Tensor:
+    return in_float32(T.sqrt, x)
+
+
+@unary("Reciprocal")
+def reciprocal(x: TensorSpec, y: TensorSpec) -> Tensor:
+    return in_float32(lambda a: 1.0 / a, x)
+
+
+@unary("Exp", precision_reduce=False)
+def exp(x: TensorSpec, y: TensorSpec) -> Tensor:
+    return in_float32(T.exp, x)
+
+
+@unary("Log", precision_reduce=False)
+def log(x: TensorSpec, y: TensorSpec) -> Tensor:
+    return in_float32(T.log, x)
+
+
 @unary("Expm1", keeps_padding=True, precision_reduce=False)
 def expm1(x: TensorSpec, y: TensorSpec) -> Tensor:
     return in_float32(T.expm1, x)

@@ -11,14 +11,9 @@ from .. import dims
 from ..declaration import each, operator
 from ..specs import TensorSpec
 from .arithmetic import ALL_NUMBERS, FLOATS, of_one
+from .reductions import infer_along_axis
 
-
-def _infer_scan(x: TensorSpec, *, axis: int) -> TensorSpec:
-    dims.axis_of(axis, x.rank)
-    return x
-
-
-_scanning = partial(of_one, supports=each(ALL_NUMBERS), infer=_infer_scan, precision_reduce=False)
+_scanning = partial(of_one, supports=each(ALL_NUMBERS), infer=infer_along_axis, precision_reduce=False)
 
 
 @_scanning("Cumsum")

@@ -71,17 +71,17 @@ def reduce_min(
     return _reduce("min", x, axes)
 
 
-def _infer_softmax(x: TensorSpec, *, axis: int) -> TensorSpec:
+def infer_along_axis(x: TensorSpec, *, axis: int) -> TensorSpec:
     dims.axis_of(axis, x.rank)
     return x
 
 
-@of_one("Softmax", supports=each(FLOATS), infer=_infer_softmax, precision_reduce=False)
+@of_one("Softmax", supports=each(FLOATS), infer=infer_along_axis, precision_reduce=False)
 def softmax(x: TensorSpec, y: TensorSpec, *, axis: int = -1) -> Tensor:
     return library.softmax(x.tensor, axis % x.rank)
 
 
-@of_one("LogSoftmax", supports=each(FLOATS), infer=_infer_softmax, precision_reduce=False)
+@of_one("LogSoftmax", supports=each(FLOATS), infer=infer_along_axis, precision_reduce=False)
 def log_softmax(x: TensorSpec, y: TensorSpec, *, axis: int = -1) -> Tensor:
     return library.log_softmax(x.tensor, axis % x.rank)
 

@@ -4,48 +4,24 @@
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
 
-import ascendtile.language as T
-from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware.dtypes import F32
 from ascendtile.tensor import Tensor, compute, library, sliding
 from ascendtile.tensor.library import grid_sampling, pools
-from ascendtile.tensor.sliding import Slide, number_of
+from ascendtile.tensor.sliding import number_of
 
 from .. import dims
 from ..declaration import each, operator
+from ..sides import Ints, means_of, positions_of, sides_of
 from ..specs import TensorSpec
 from .arithmetic import FLOATS, of_one
-from .convolution import Ints, Side
 from .matmul import CUBE_DTYPES, check_bias
 
 _POOLED = f"{FLOATS} int8 uint8"
-
-
-def _sides(
-    sizes: Sequence[dims.Dim], taps: Sequence[dims.Dim], strides: Ints, pads: Ints, dilations: Ints
-) -> list[Side]:
-    axes = len(sizes)
-    strides, pads, dilations = strides or (1,) * axes, pads or (0, 0) * axes, dilations or (1,) * axes
-    if not axes or (len(taps), len(strides), len(dilations), len(pads)) != (axes, axes, axes, 2 * axes):
-        cause = f"with {axes} axes, the window, strides and dilations need a value for each, and pads two"
-        raise Error(Kind.ARGUMENT, cause)
-    if min(*map(dims.fixed, taps), *strides, *dilations) < 1 or min(pads) < 0:
-        cause = "the window, strides and dilations must be positive, and pads not negative"
-        raise Error(Kind.ARGUMENT, cause)
-    return list(map(Side, sizes, map(Slide, taps, strides, dilations, pads[::2]), pads[1::2]))
-
-
-def _positions(sides: Sequence[Side], ceil_mode: bool = False) -> list[dims.Dim]:
-    sizes = [ir.simplify(side.positions(ceil_mode)) for side in sides]
-    if any(ir.proves(size < 1) for size in sizes):
-        shape = dims.show([side.size for side in sides])
-        raise Error(Kind.SHAPE, f"the window is larger than {shape} with its padding")
-    return sizes
 
 
 def _plane(spec: TensorSpec) -> list[int]:
@@ -69,7 +45,7 @@ def _convolved(
     *window: Ints,
 ) -> Tensor:
     x, filter, bias = operands
-    slides = [it.slide for it in _sides(_plane(x), _plane(filter), *window)]
+    slides = [it.slide for it in sides_of(_plane(x), _plane(filter), *window)]
     sums = formula(x.tensor, filter.tensor, slides, _plane(y), groups, F32 if bias else y.dtype)
     if bias is None:
         return sums
@@ -89,10 +65,10 @@ _convolving = partial(
 def _infer_convolution(
     x: TensorSpec, filter: TensorSpec, bias: TensorSpec | None, *, groups: int, **window: Ints
 ) -> TensorSpec:
-    sides = _sides(x.shape[2:], filter.shape[2:], **window)
+    sides = sides_of(x.shape[2:], filter.shape[2:], **window)
     _check_groups(x, filter, groups, filter.shape[1] * groups)
     check_bias(bias, filter.shape[0])
-    return x.like((x.shape[0], filter.shape[0], *_positions(sides)))
+    return x.like((x.shape[0], filter.shape[0], *positions_of(sides)))
 
 
 @_convolving("Convolution", infer=_infer_convolution)
@@ -114,7 +90,7 @@ def convolution(
 def _infer_deconvolution(
     x: TensorSpec, filter: TensorSpec, bias: TensorSpec | None, *, groups: int, size: Ints, **window: Ints
 ) -> TensorSpec:
-    if len(_sides(x.shape[2:], filter.shape[2:], **window)) != len(size):
+    if len(sides_of(x.shape[2:], filter.shape[2:], **window)) != len(size):
         raise Error(Kind.ARGUMENT, f"`size` must have {x.rank - 2} values")
     _check_groups(x, filter, groups, filter.shape[0])
     check_bias(bias, filter.shape[1] * groups)
@@ -141,7 +117,7 @@ def deconvolution(
 def _infer_pool(
     x: TensorSpec, *, ksize: Ints, ceil_mode: bool, mode: str = "max", **window: Ints
 ) -> TensorSpec:
-    return x.like((*x.shape[:2], *_positions(_sides(x.shape[2:], ksize, **window), ceil_mode)))
+    return x.like((*x.shape[:2], *positions_of(sides_of(x.shape[2:], ksize, **window), ceil_mode)))
 
 
 @of_one("Pooling", supports=each(_POOLED), infer=_infer_pool)
@@ -157,20 +133,12 @@ def pooling(
     ceil_mode: bool = False,
 ) -> Tensor:
     """The padding counts only towards a `padded_mean`."""
-    sides = _sides(_plane(x), ksize, strides, pads, dilations)
+    sides = sides_of(_plane(x), ksize, strides, pads, dilations)
     slides = [it.slide for it in sides]
     if mode == "max":
         return pools.max_pool(x.tensor, slides, _plane(y))[0]
     sums = pools.window_sums(x.tensor, slides, _plane(y))
-
-    def counted(side: Side, position: Any) -> Any:
-        edges = (0, side.size) if mode == "mean" else (-side.slide.before, side.size + side.after)
-        return side.slide.taps_within(position, *edges)
-
-    def mean(*at: Any) -> Any:
-        return sums[at] / T.cast(math.prod(map(counted, sides, at[2:])), F32)
-
-    return sums if mode == "sum" else compute(y.shape, mean, y.dtype, "mean")
+    return sums if mode == "sum" else means_of(sums, sides, mode == "padded_mean", y.dtype, "mean")
 
 
 def _infer_with_places(x: TensorSpec, **window: Any) -> tuple[TensorSpec, TensorSpec]:
@@ -196,12 +164,12 @@ def max_pool_with_argmax(
     ceil_mode: bool = False,
 ) -> list[Tensor]:
     """A place is counted within its channel."""
-    slides = [it.slide for it in _sides(_plane(x), ksize, strides, pads, dilations)]
+    slides = [it.slide for it in sides_of(_plane(x), ksize, strides, pads, dilations)]
     return list(pools.max_pool(x.tensor, slides, _plane(y)))
 
 
 def _infer_col2im(x: TensorSpec, *, size: Ints, ksize: Ints, **window: Ints) -> TensorSpec:
-    windows = dims.product(_positions(_sides(size, ksize, **window)))
+    windows = dims.product(positions_of(sides_of(size, ksize, **window)))
     channels = dims.quotient(x.shape[1], math.prod(ksize)) if x.rank == 3 else None
     if channels is None or not dims.same(x.shape[2], windows):
         cause = f"{dims.show(x.shape)} does not hold the windows {list(ksize)} of an image {dims.show(size)}"
@@ -221,8 +189,8 @@ def col2im(
     dilations: Ints = (),
 ) -> Tensor:
     """Adds up the windows of an image of this `size`. Each is a column, with the taps of each channel."""
-    sides = _sides(_plane(y), ksize, strides, pads, dilations)
-    positions, shape = _positions(sides), tuple(map(dims.fixed, y.shape))
+    sides = sides_of(_plane(y), ksize, strides, pads, dilations)
+    positions, shape = positions_of(sides), tuple(map(dims.fixed, y.shape))
 
     def part(leading: Any, tap: Any, position: Any) -> Any:
         row = number_of((leading[1], *tap), (shape[1], *ksize))

@@ -19,7 +19,9 @@ from ...graph import Graph
 from ...nodes import Tensor, Value
 from ...specialising import Declared, Draft, Specialiser
 from .arrays import is_symbolic, map_tensors, sizes_array, type_of
-from .building import Builder, Computed, Site
+from .asking import Computed
+from .building import Builder
+from .emitting import Site
 from .walking import Opsets, Scope, Walk, all_nodes, look_up
 
 

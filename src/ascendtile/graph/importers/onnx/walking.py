@@ -17,8 +17,10 @@ from ascendtile.opdef.ports import flatten
 
 from ...blaming import blamed_on_node
 from ...nodes import Value
+from ...precision import FLOATS
 from .arrays import is_symbolic
-from .building import Builder, Site
+from .building import Builder
+from .emitting import Site
 from .folding import LONGEST_SHAPE, SHAPE_ARITHMETIC, fold
 from .functions import STANDARD, expansion, function_version
 from .rules import RULES
@@ -65,7 +67,7 @@ class Walk:
         try:
             with (
                 blamed_on_node(title, None),
-                self.b.at(Site(name, title, node.output, self.opsets[""], path)),
+                self.b.at(Site(name, title, node.output, self.opsets[""], path), caller is not None),
             ):
                 inputs = [look_up(scope, it) if it else None for it in node.input]
                 made = self._translate(node, inputs, scope)
@@ -90,7 +92,7 @@ class Walk:
             if isinstance(it, Value):
                 own = self.b.origins.get(it.tensor)
                 is_short = dims.is_static(*it.shape) and it.spec.size <= LONGEST_SHAPE
-                is_data = "float" in it.dtype and any(isinstance(each, str) for each in own or ())
+                is_data = it.dtype in FLOATS and any(isinstance(each, str) for each in own or ())
                 if not (own and is_short) or is_data:
                     return
                 origins |= own

@@ -10,7 +10,8 @@ from ascendtile.opdef import dims
 
 from ..arrays import is_given, type_of
 from ..building import Builder
-from .ordering import coordinates, positions_of
+from .indexing import coordinates
+from .ordering import positions_of
 from .table import Ints, one_of, rule, share_of
 from .windows import grouped_product, window_of
 

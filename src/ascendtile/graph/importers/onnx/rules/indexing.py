@@ -19,6 +19,16 @@ RULES.update(
 )
 
 
+def coordinates(b: Builder, positions: Any, shape: dims.Shape) -> list[Any]:
+    """The index along each axis of these flat positions."""
+    found = []
+    for size in reversed(shape[1:]):
+        length = b.number_like(size, positions)
+        found.append(b.op("FloorMod", positions, length))
+        positions = b.op("Div", positions, length)
+    return [positions, *reversed(found)]
+
+
 @rule("Gather")
 def gather(b: Builder, x: Any, indices: Any, *, axis: int = 0) -> Any:
     """One known index makes a view."""
@@ -98,10 +108,8 @@ def unpool(
     strides: Ints = (),
 ) -> Any:
     axes = len(kernel_shape)
-    pads, windows = (
-        pads or (0,) * 2 * axes,
-        zip(x.shape[2:], strides or (1,) * axes, kernel_shape, strict=True),
-    )
+    pads = pads or (0,) * 2 * axes
+    windows = zip(x.shape[2:], strides or (1,) * axes, kernel_shape, strict=True)
     plane = ((size - 1) * step + taps - sum(pads[at::axes]) for at, (size, step, taps) in enumerate(windows))
     shape = b.sizes(output_shape, "output_shape") or (*x.shape[:2], *map(ir.simplify, plane))
     zeros = b.full([dims.product(shape)], 0, type_of(x))
@@ -122,24 +130,34 @@ def count_grams(
     pool_int64s: Ints,
     weights: tuple[float, ...] = (),
 ) -> Any:
-    """Each place of a row is compared with each n-gram of the pool."""
-    *batch, length = x.shape
-    column, counts = b.reshape(b.cast(x, "int64"), (*x.shape, 1)), []
+    words, counts = b.reshape(b.cast(x, "int64"), (*x.shape, 1)), []
     for size, (first, end) in enumerate(zip(ngram_counts, (*ngram_counts[1:], None), strict=True), 1):
         grams = np.array(pool_int64s[first:end], "int64").reshape(-1, size)
-        total = b.full((*batch, len(grams)), 0, "float32")
         is_counted = min_gram_length <= size <= max_gram_length and len(grams) > 0
-        for gap in range(1, 2 + (max_skip_count if size > 1 else 0)) if is_counted else ():
-            if not dims.holds((starts := length - (size - 1) * gap) > 0):
-                break
-            words = [b.op("Equal", b.slice(column, -2, at * gap, starts), grams[:, at]) for at in range(size)]
-            found = reduce(partial(b.op, "LogicalAnd"), words)
-            total = b.op("Add", total, b.reduce("Sum", b.in_float32(found), [-2], keep_dims=False))
-        counts.append(total)
+        widest_gap = 1 + max_skip_count if size > 1 else 1
+        counts.append(_occurrences(b, words, grams, widest_gap if is_counted else 0))
     found = b.concat(counts, -1)
     found = b.op("Minimum", found, 1) if one_of("mode", mode, "TF", "IDF", "TFIDF") == "IDF" else found
-    b.reserve(4 * (max(ngram_indexes) + 1))
-    sources = np.full(max(ngram_indexes) + 1, len(ngram_indexes), "int32")
-    sources[list(ngram_indexes)] = range(len(ngram_indexes))
-    found = b.op("Gather", b.concat([found, b.full((*batch, 1), 0, "float32")], -1), sources, axis=-1)
+    found = _in_columns(b, found, ngram_indexes)
     return b.op("Mul", found, np.array(weights, "float32")) if weights and mode != "TF" else found
+
+
+def _occurrences(b: Builder, words: Any, grams: Any, widest_gap: int) -> Any:
+    """Each place of a column of words is compared with each n-gram, at each gap between its words."""
+    (*batch, length, _), (count, size) = words.shape, grams.shape
+    total = b.full((*batch, count), 0, "float32")
+    for gap in range(1, widest_gap + 1):
+        if not dims.holds((starts := length - (size - 1) * gap) > 0):
+            break
+        matches = [b.op("Equal", b.slice(words, -2, at * gap, starts), grams[:, at]) for at in range(size)]
+        found = reduce(partial(b.op, "LogicalAnd"), matches)
+        total = b.op("Add", total, b.reduce("Sum", b.in_float32(found), [-2], keep_dims=False))
+    return total
+
+
+def _in_columns(b: Builder, x: Any, columns: Ints) -> Any:
+    """Each column of `x` moves to its place, and the other places hold zeros."""
+    b.reserve(4 * (max(columns) + 1))
+    sources = np.full(max(columns) + 1, len(columns), "int32")
+    sources[list(columns)] = range(len(columns))
+    return b.op("Gather", b.concat([x, b.full((*x.shape[:-1], 1), 0, "float32")], -1), sources, axis=-1)

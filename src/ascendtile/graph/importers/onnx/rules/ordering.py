@@ -8,6 +8,7 @@ from ascendtile.opdef import dims
 
 from ..arrays import type_of
 from ..building import Builder
+from .indexing import coordinates
 from .slices import padded
 from .table import RULES, Rule, rule
 
@@ -59,16 +60,6 @@ def positions_of(b: Builder, mask: Any) -> Any:
         return np.zeros(0, "int32")
     positions, count = b.ops("NonZero", b.cast(mask, "bool"))
     return b.slice(positions, 0, 0, b.size(count, "number of results"))
-
-
-def coordinates(b: Builder, positions: Any, shape: dims.Shape) -> list[Any]:
-    """The index along each axis of these flat positions."""
-    found = []
-    for size in reversed(shape[1:]):
-        length = b.number_like(size, positions)
-        found.append(b.op("FloorMod", positions, length))
-        positions = b.op("Div", positions, length)
-    return [positions, *reversed(found)]
 
 
 @rule("NonZero")

@@ -24,12 +24,7 @@ def as_matrices(b: Builder, x1: Any, x2: Any, multiply: Callable[[Any, Any], Any
 
 @rule("MatMul")
 def matmul(b: Builder, x1: Any, x2: Any) -> Any:
-    def multiply(left: Any, right: Any) -> Any:
-        if is_integer(left):
-            return b.op("Einsum", [left, right], equation="...ik,...kj->...ij")
-        return b.op("MatMul" if max(len(left.shape), len(right.shape)) == 2 else "BatchMatMul", left, right)
-
-    return as_matrices(b, x1, x2, multiply)
+    return _product(b, x1, x2)
 
 
 @rule("Gemm")
@@ -51,10 +46,11 @@ def gemm(
     # As in BLAS, nothing of `c` is read if `beta` is 0.
     c = None if beta == 0 else c
     is_bias = c is not None and beta == 1 and dims.same_shape(c.shape, [x2.shape[0 if transB else 1]])
+    flips = bool(transA) and rank > 1, bool(transB)
     if alpha == 1 and (is_bias or c is None):
-        return _product(b, x1, x2, c, bool(transA), bool(transB))
+        return _product(b, x1, x2, c, flips)
     is_whole = is_integer(x1) and alpha == int(alpha) and beta == int(beta)
-    y = _product(b, b.widened(x1), b.widened(x2), None, bool(transA), bool(transB))
+    y = _product(b, b.widened(x1), b.widened(x2), None, flips)
 
     def scaled(x: Any, factor: float) -> Any:
         x = b.in_float32(x) if is_integer(x1) and not is_whole else b.widened(x)
@@ -63,17 +59,24 @@ def gemm(
     return b.cast(scaled(y, alpha) if c is None else b.op("Add", scaled(y, alpha), scaled(c, beta)), dtype)
 
 
-def _product(b: Builder, x1: Any, x2: Any, bias: Any, flips_first: bool, flips_second: bool) -> Any:
-    flips_first &= len(x1.shape) > 1
+def _product(b: Builder, x1: Any, x2: Any, bias: Any = None, flips: tuple[bool, ...] = ()) -> Any:
+    """A node has a bias and attributes only if they are given, as a user's own MatMul may take none."""
 
     def multiply(left: Any, right: Any) -> Any:
         if is_integer(left):
-            equation = f"...{'ki' if flips_first else 'ik'},{'jk' if flips_second else 'kj'}->...ij"
-            y = b.op("Einsum", [left, right], equation=equation)
+            first, second = flips or (False, False)
+            y = b.op(
+                "Einsum",
+                [left, right],
+                equation=f"...{'ki' if first else 'ik'},...{'jk' if second else 'kj'}->...ij",
+            )
             return y if bias is None else b.op("Add", y, bias)
-        if len(left.shape) > 2:
-            return b.op("BatchMatMul", left, right, bias, adj_x1=flips_first, adj_x2=flips_second)
-        return b.op("MatMul", left, right, bias, transpose_x1=flips_first, transpose_x2=flips_second)
+        is_batch = max(len(left.shape), len(right.shape)) > 2
+        names = ("adj_x1", "adj_x2") if is_batch else ("transpose_x1", "transpose_x2")
+        operands = (left, right) if bias is None else (left, right, bias)
+        return b.op(
+            "BatchMatMul" if is_batch else "MatMul", *operands, **dict(zip(names, flips, strict=False))
+        )
 
     return as_matrices(b, x1, x2, multiply)
 

@@ -11,9 +11,8 @@ from ..arrays import dtype_of, on_chip, type_of
 from ..building import Builder
 from .products import as_matrices
 from .shapes import repeated
-from .slices import padded
 from .table import Ints, rule
-from .windows import Window, grouped_product, window_of
+from .windows import Window, grouped_product, patches_of, window_of
 
 
 def _laid_over(b: Builder, parameter: Any, shape: dims.Shape, axis: int, block_size: int) -> Any:
@@ -141,17 +140,6 @@ def quantised_matmul(b: Builder, *operands: Any) -> Any:
     return as_matrices(b, x1, x2, multiply)
 
 
-def _patches(b: Builder, x: Any, taps: dims.Shape, window: Window, filler: Any) -> Any:
-    """The image under each tap, on a new axis after the channels. The padding is one more pixel."""
-    plane = tuple(map(dims.fixed, x.shape[2:]))
-    places = window.places(b, plane, taps)
-    is_inside = ((places >= 0) & (places < plane)).all(-1)
-    numbers = np.ravel_multi_index(tuple(np.moveaxis(places, -1, 0)), plane, "clip")
-    pixels = b.reshape(x, (*x.shape[:2], count := dims.product(plane)))
-    pixels = padded(b, pixels, 2, 0, int(not is_inside.all()), filler)
-    return b.op("Gather", pixels, np.where(is_inside, numbers, count).astype("int32"), axis=2)
-
-
 @rule("ConvInteger")
 def integer_convolution(
     b: Builder,
@@ -167,8 +155,15 @@ def integer_convolution(
     pads: Ints = (),
     strides: Ints = (),
 ) -> Any:
-    taps, x_zero = weights.shape[2:], np.zeros((), type_of(x)) if x_zero is None else b.reshape(x_zero, ())
-    patches = _patches(b, x, taps, window_of(x.shape[2:], taps, strides, pads, dilations, auto_pad), x_zero)
+    window = window_of(x.shape[2:], weights.shape[2:], strides, pads, dilations, auto_pad)
+    return _integer_convolution(b, x, weights, x_zero, w_zero, window, group)
+
+
+def _integer_convolution(
+    b: Builder, x: Any, weights: Any, x_zero: Any, w_zero: Any, window: Window, group: int
+) -> Any:
+    x_zero = np.zeros((), type_of(x)) if x_zero is None else b.reshape(x_zero, ())
+    patches = patches_of(b, x, weights.shape[2:], window, x_zero)
     if w_zero is not None:
         w_zero = b.reshape(w_zero, () if dims.is_one(dims.product(w_zero.shape)) else (group, -1, 1))
     return grouped_product(
@@ -189,13 +184,7 @@ def quantised_convolution(
 ) -> Any:
     x, x_scale, x_zero, weights, w_scale, w_zero, scale, zero_point, *more = operands
     bias = more[0] if more else None
-    options: Any = {
-        "auto_pad": auto_pad,
-        "dilations": dilations,
-        "group": group,
-        "pads": pads,
-        "strides": strides,
-    }
-    sums, rank = integer_convolution(b, x, weights, x_zero, w_zero, **options), len(x.shape)
+    window, rank = window_of(x.shape[2:], weights.shape[2:], strides, pads, dilations, auto_pad), len(x.shape)
+    sums = _integer_convolution(b, x, weights, x_zero, w_zero, window, group)
     sums = sums if bias is None else b.op("Add", sums, b.along(bias, 1, rank))
     return _requantised(b, sums, x_scale, b.along(w_scale, 1, rank), scale, zero_point)

@@ -52,11 +52,10 @@ def fourier(
     rank = len(x.shape)
     (at,) = b.axes(given if given is not None else [axis if b.opset < 20 else -2], rank)
     size = dims.fixed(x.shape[at])
-    length = (
-        (2 * (size - 1) if inverse and onesided else size)
-        if length is None
-        else b.number(length, "dft_length")
-    )
+    if length is not None:
+        length = b.number(length, "dft_length")
+    else:
+        length = 2 * (size - 1) if inverse and onesided else size
     order = list(range(rank))
     order[at], order[-2] = order[-2], order[at]
     return b.transpose(_transformed(b, b.transpose(x, order), length, bool(inverse), bool(onesided)), order)
@@ -67,13 +66,10 @@ def short_time_fourier(
     b: Builder, x: Any, hop: Any, window: Any = None, length: Any = None, *, onesided: int = 1
 ) -> Any:
     step = b.number(hop, "frame_step")
-    size = dims.fixed(
-        window.shape[0]
-        if window is not None
-        else x.shape[1]
-        if length is None
-        else b.size(length, "frame_length")
-    )
+    if window is not None:
+        size = dims.fixed(window.shape[0])
+    else:
+        size = dims.fixed(x.shape[1] if length is None else b.size(length, "frame_length"))
     count = ir.simplify((x.shape[1] - size) // step + 1)
     places = b.op("Add", b.op("Mul", b.iota(count, 0, 2), step), b.iota(size))
     frames = b.op("Gather", b.widened(x), places, axis=1)

@@ -13,8 +13,9 @@ from ascendtile.opdef import dims
 
 from ..arrays import is_integer, type_of
 from ..building import Builder
-from .ordering import coordinates
+from .indexing import coordinates
 from .reductions import lp_norm
+from .slices import padded
 from .table import Ints, one_of, rule
 
 _SAME = ("SAME_UPPER", "SAME_LOWER")
@@ -241,6 +242,17 @@ def columns_to_image(
     return b.op(
         "Col2im", x, size=size, ksize=taps, **window_of(size, taps, strides, pads, dilations)._asdict()
     )
+
+
+def patches_of(b: Builder, x: Any, taps: dims.Shape, window: Window, filler: Any) -> Any:
+    """The image under each tap, on a new axis after the channels. The padding is one more pixel."""
+    plane = tuple(map(dims.fixed, x.shape[2:]))
+    places = window.places(b, plane, taps)
+    is_inside = ((places >= 0) & (places < plane)).all(-1)
+    numbers = np.ravel_multi_index(tuple(np.moveaxis(places, -1, 0)), plane, "clip")
+    pixels = b.reshape(x, (*x.shape[:2], count := dims.product(plane)))
+    pixels = padded(b, pixels, 2, 0, int(not is_inside.all()), filler)
+    return b.op("Gather", pixels, np.where(is_inside, numbers, count).astype("int32"), axis=2)
 
 
 def grouped_product(b: Builder, weights: Any, patches: Any, groups: int, multiply: Callable[..., Any]) -> Any:
