@@ -7,8 +7,9 @@ from operator_rig import sample, stored
 
 from ascendtile import Error
 from ascendtile.tbe import platform
-from ascendtile.tbe.namespaces import namespace
+from ascendtile.tbe.namespaces import Namespaces
 
+namespace = Namespaces().__getitem__
 dsl, cce, tvm = map(namespace, ("tbe.dsl", "te.lang.cce", "tbe.tvm"))
 shape_util, para_check = map(namespace, ("tbe.common.utils.shape_util", "tbe.common.utils.para_check"))
 

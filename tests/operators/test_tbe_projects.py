@@ -9,6 +9,7 @@ from operator_rig import command, op_types, sample, stored
 
 from ascendtile import Error, KernelWarning
 from ascendtile.operators import Graph, Library, plan
+from ascendtile.tbe import programs
 
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*is not modelled")
 
@@ -148,12 +149,13 @@ def test_the_prototype_verifies_infers_and_completes_the_attributes(tmp_path):
     proto = """
         #include "graph/operator_reg.h"
         #include "op_log.h"
+        #include "../rank.cc"
         namespace ge {
         REG_OP(Mine).INPUT(data, TensorType({DT_FLOAT})).OUTPUT(y, TensorType::ALL())
             .ATTR(axis, Int, 1).ATTR(unused, ListInt, {}).OP_END_FACTORY_REG(Mine)
         IMPLEMT_VERIFIER(Mine, Verify) {
-          if (op.get_input_desc_data().GetShape().GetDimNum() == 3) return GRAPH_SUCCESS;
-          OP_LOGE("Mine", "it takes rank %d", 3);
+          if (op.get_input_desc_data().GetShape().GetDimNum() == kRank) return GRAPH_SUCCESS;
+          OP_LOGE("Mine", "it takes rank %d", kRank);
           return GRAPH_FAILED;
         }
         IMPLEMT_INFERFUNC(Mine, Infer) {
@@ -167,13 +169,16 @@ def test_the_prototype_verifies_infers_and_completes_the_attributes(tmp_path):
         VERIFY_FUNC_REG(Mine, Verify);
         }
     """
-    library = Library(project(tmp_path, ROW_SUM, more=AXIS, **{"op_proto/mine.cc": proto}))
+    files = {"op_proto/mine.cc": proto, "rank.cc": "const int kRank = 3;"}
+    library = Library(project(tmp_path, ROW_SUM, more=AXIS, **files))
     x, graph = sample((2, 5, 8)), one_node(library, (("n", 5, 8), "float32"))
     np.testing.assert_allclose(plan(graph).run(x0=x)["y"], x.sum(1, keepdims=True), atol=1e-5)
     with pytest.raises(Error, match=r"(?s)mine.cc:.*its verifier refuses these tensors: it takes rank 3"):
         one_node(library, ((2, 5), "float32"))
     with pytest.raises(Error, match="its prototype crashes"):
         one_node(library, ((2, 5, 8), "float32"), axis=7)
+    (tmp_path / "rank.cc").write_text("const int kRank = 2;")
+    one_node(Library(tmp_path), ((2, 5), "float32"))
 
 
 FLAT = """
@@ -264,3 +269,137 @@ def test_a_scripts_own_module_outranks_canns_package_of_that_name(tmp_path):
     (tmp_path / "script.py").write_text("import te, tbe.dsl\nprint(te.ANSWER)")
     assert command("run", tmp_path / "script.py").stdout == "42\n"
     del sys.modules["te"]
+
+
+def test_a_project_keeps_what_it_assigns_in_canns_modules(tmp_path):
+    patching = ROW_SUM.replace("def op", "te.lang.cce.sum = None\ndef op")
+    with pytest.raises(Error, match="'NoneType' object is not callable"):
+        one_node(Library(project(tmp_path / "first", patching, more=AXIS)), ((4, 8), "float32"))
+    one_node(Library(project(tmp_path / "second", ROW_SUM, more=AXIS)), ((4, 8), "float32"))
+
+
+def dsl_file(result, signature="x, y", shape='x["shape"]', head=""):
+    """`result` is an expression of `data`, which is the first input."""
+    return f"""
+from tbe import dsl, tvm
+{head}
+def op({signature}, kernel_name="op"):
+    data = tvm.placeholder({shape}, x["dtype"])
+    dsl.build(None, {{"tensor_list": [data, {result}]}})
+"""
+
+
+def test_shapes_that_a_kernel_does_not_prove_are_refused(tmp_path):
+    flat_copy = dsl_file("dsl.vadds(data, 0)", "x, y, axis", '[x["shape"][0] * x["shape"][1]]')
+    with pytest.raises(Error, match="only copies, as that of a reshape would"):
+        one_node(Library(project(tmp_path / "reshape", flat_copy, more=AXIS)), ((4, 8), "float32"))
+    images = 'tvm.compute([1, (x["ori_shape"][1] - DROPPED + 15) // 16, 1, 2, 16], lambda *at: data[at])'
+    pool, cut = (
+        Library(project(tmp_path / it, dsl_file(images.replace("DROPPED", it)), forms=["float16 NC1HWC0"]))
+        for it in "02"
+    )
+    assert one_node(pool, ((1, 20, 2, 2), "float16", "NCHW")).outputs["y"].value.shape == (1, 20, 1, 2)
+    with pytest.raises(Error, match="nothing infers the outputs"):
+        one_node(cut, ((1, 20, 2, 2), "float16", "NCHW"))
+
+
+def test_a_fill_ignores_its_phony_operand(tmp_path):
+    fill = "tvm.compute(data.shape, lambda *at: dsl.broadcast(2.0, data.shape)[at] + data[at], tag=PHONY)"
+    source = dsl_file(fill, head='PHONY = "elewise_binary_phony"\ntvm._ffi.register_func("mine")(print)')
+    graph = one_node(Library(project(tmp_path, source)), ((9,), "float32"))
+    np.testing.assert_array_equal(plan(graph).run(x0=sample((9,)))["y"], np.full(9, 2.0))
+
+
+def test_a_file_that_aligns_its_operands_is_told_their_true_ranks(tmp_path):
+    source = ADD.replace('x1["shape"]', '[*x1["shape"], 1, 1]')
+    library = Library(project(tmp_path, source, 2, more="input1.reshapeType=C\n", op_type="PRelu"))
+    graph = one_node(library, ((2, 3, 4, 3), "float32", "NCHW"), ((3,), "float32"), op_type="PRelu")
+    assert plan(graph).outputs["y"].spec.shape == (2, 3, 4, 3)
+
+
+def test_the_static_file_serves_what_the_dynamic_one_turns_down(tmp_path):
+    dynamic = ROW_SUM + 'def check_supported(x, y, axis, kernel_name):\n    return x["shape"][0] < 5, "long"'
+    files = {"tbe/impl/dynamic/op.py": dynamic}
+    flags = f"{AXIS}dynamicCompileStatic.flag=true\nneedCheckSupport.flag=true\n"
+    library = Library(project(tmp_path, ROW_SUM.replace("data, axis", "data, 0"), more=flags, **files))
+    shapes = [plan(one_node(library, ((rows, 8), "float32"))).outputs["y"].spec.shape for rows in (4, 6)]
+    assert shapes == [(4,), (8,)]
+
+
+def test_a_dynamic_file_is_classified_by_constant_axes(tmp_path):
+    source = """
+        from impl.util.platform_adapter import classify, shape_util, tbe, tvm
+
+        def op(x, axes, y, kernel_name="op"):
+            assert "const_value" not in axes
+            axes["rel_pos_to_reduce"] = "axis"
+            ((x, axes),) = classify([x, axes], "reduce", {"keepdims": False})
+            data, unread = (tvm.placeholder(it, "int32") for it in shape_util.variable_shape([x, axes]))
+            tbe.build(None, {"tensor_list": [[data, unread, tbe.reduce_max(data, axes["value"])]]})
+    """
+    library = Library(project(tmp_path, source, 2, ["int32 ND"], "dynamicShapeSupport.flag=true\n"))
+    graph, x = Graph(library=library), sample((8, 8), "int32")
+    given = graph.input("x", x.shape, "int32")
+    for axis in 0, 1:
+        graph.output(graph.node("Mine", given, np.int32([axis])), f"y{axis}")
+    np.testing.assert_array_equal([*plan(graph).run(x=x).values()], [x.max(0), x.max(1)])
+
+
+TILED = """
+from impl.util.platform_adapter import tbe_context, tik
+
+def op(x, y, kernel_name="op"):
+    t = tik.Tik()
+    source, result = (t.Tensor("float32", (2**63 - 1,), tik.scope_gm, name) for name in "xy")
+    spare = t.Tensor("float32", (2**63 - 1,), tik.scope_gm, "spare", is_workspace=True)
+    tiling, scale = t.Tensor("int64", (4,), tik.scope_gm, "tiling"), t.InputScalar("float32", "scale")
+    with t.for_range(0, 2, block_num=2) as core:
+        tile, rows = t.Tensor("float32", (8,), tik.scope_ubuf, "tile"), t.Scalar(init_value=tiling[0])
+        with t.for_range(core * rows, (core + 1) * rows) as row:
+            t.data_move(tile, source[row * 8], 0, 1, 1, 0, 0)
+            t.vmuls(8, tile, tile, scale, 1, 0, 1, 8, 8)
+            for target in source, spare, result:
+                t.data_move(target[row * 8], tile, 0, 1, 1, 0, 0)
+    t.BuildCCE(kernel_name, [source], [result], flowtable=[tiling, scale])
+    tbe_context.get_context().add_compile_info("scale", 3)
+"""
+TILING = """
+#include "graph/utils/op_desc_utils.h"
+#include "op_tiling.h"
+#include "shares.h"
+namespace optiling {
+bool Tile(const ge::Operator& op, const void* scale, utils::OpRunInfo& info) {
+  const int64_t rows = ge::OpDescUtils::GetOpDescFromOperator(op)->MutableInputDesc(0)->GetShape().GetDim(0);
+  OP_TILING_CHECK(rows > 99, OP_LOGE("Mine", "%ld rows are too many", rows), return false);
+  while (rows == 99) usleep(1000);
+  for (int64_t word : {rows / Blocks(rows), 0L, 0L, 0L}) info.AddTilingData(word);
+  info.AddTilingData(*static_cast<const float*>(scale));
+  info.SetBlockDim(Blocks(rows));
+  info.AddWorkspace(rows * 32);
+  return true;
+}
+void* Parse(const ge::Operator&, const ge::AscendString& text) {
+  return new float(std::atof(std::strchr(text.GetString(), ':') + 1));
+}
+REGISTER_OP_TILING_V3(Mine, Tile, Parse);
+}
+"""
+
+
+def test_a_tiling_function_fills_the_flowtable_at_each_call(tmp_path, monkeypatch):
+    files = {
+        "op_tiling/mine.cc": TILING,
+        "op_tiling/shares.h": "int Blocks(long rows);",
+        "op_tiling/shares.cc": "int Blocks(long rows) { return rows % 2 ? 1 : 2; }",
+    }
+    flags, x = "dynamicShapeSupport.flag=true\nop.pattern=formatAgnostic\n", sample((100, 8))
+    tripling = plan(one_node(Library(project(tmp_path, TILED, more=flags, **files)), (("n", 8), "float32")))
+    for rows in 6, 5:
+        np.testing.assert_array_equal(tripling.run(x0=x[:rows])["y"], 3 * sample((100, 8))[:rows])
+    with pytest.raises(
+        Error, match=r"(?s)mine.cc:.*tiling function refuses these tensors: 100 rows are too many"
+    ):
+        tripling.run(x0=x)
+    monkeypatch.setattr(programs, "_MOST_SECONDS", 0.1)
+    with pytest.raises(Error, match="its tiling function does not end within"):
+        tripling.run(x0=x[:99])

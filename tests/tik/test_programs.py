@@ -112,7 +112,7 @@ def test_flowtable_barrier_and_threads():
 def test_tensors_of_any_size():
     """The program reads its sizes from a tensor, and declares its tensors as large as can be."""
     t = tik.Tik()
-    x, y = (t.Tensor("float32", (2**63 - 1,), tik.scope_gm, name, is_atomic_add=name == "y") for name in "xy")
+    x, y = (t.Tensor("float32", (2**63 - 1,), tik.scope_gm, name, is_atomic_add=True) for name in "xy")
     tiling, sizes = (
         t.Tensor("int64", (4,), tik.scope_gm, "tiling"),
         t.Tensor("int64", (4,), tik.scope_ubuf, "sizes"),
@@ -272,3 +272,10 @@ def test_support_follows_the_soc():
     assert tik.supports("vdiv", "float32") and not tik.supports("vdiv", "int32")
     assert tik.supports("vconv", "f322s32r") and not tik.supports("vconv", "f322s8")
     assert tik.supports("vsort32") and not tik.supports("vrpsort16") and not hasattr(tik.Tik(), "load_image")
+
+
+def test_one_index_does_not_count_through_a_slice_with_gaps():
+    x = tik.Tik().Tensor("float16", (4, 64), tik.scope_gm, "x")
+    assert (x[1:, :][70].offset, x[2, 8:][3].offset, x[:, ::2][33].offset) == (134, 139, 66)
+    with pytest.raises(Error, match="one index cannot count through this slice of x"):
+        x[:, 8:][70]

@@ -67,8 +67,12 @@ def _signature(node: Node, graph: Graph) -> tuple[Hashable, ...]:
     """Everything that a node's support depends on, so that identical nodes are matched only once."""
     inputs = flatten(node.inputs)
     reads_values = any(each.entry.value_groups for each in graph.library.implementations(node.op_type))
+    reads_settings = graph.library.has_users(node.op_type)
     constants = tuple(
-        frozen(value.spec.value) if reads_values else value.tensor.is_constant for value in inputs
+        frozen(it.spec.value)
+        if reads_values or (reads_settings and it.spec.is_setting)
+        else it.tensor.is_constant
+        for it in inputs
     )
     outputs = tuple(value.spec for value in flatten(node.outputs))
     return node.op_type, node.views, outputs, frozen(dict(node.attributes)), constants, node.keeps_float32

@@ -118,10 +118,10 @@ def _literal(storage: Storage, region: Region) -> bytes | None:
 
 
 def _member(step: Step, resized: Callable[[Any], Any]) -> KernelRequest:
-    entry, split = step.implementation.entry, len(step.inputs)
+    entry, shows, split = step.implementation.entry, step.implementation.shows_value, len(step.inputs)
     held = map_ports(lambda it: it.spec, (*step.inputs, *step.outputs))
     named = (
-        _named(argument, port.name + (OUTPUT_MARK if "output" in group else ""), group in entry.value_groups)
+        _named(argument, port.name + (OUTPUT_MARK if "output" in group else ""), partial(shows, group))
         for (group, port), argument in zip(entry.prototype.groups().items(), held, strict=True)
     )
     tensors, subject = resized(tuple(named)), node_title(step.name, step.op_type)
@@ -130,7 +130,7 @@ def _member(step: Step, resized: Callable[[Any], Any]) -> KernelRequest:
     return KernelRequest(operator, tensors[:split], tensors[split:], attributes, subject, step.span)
 
 
-def _named(argument: Argument, name: str, keeps_value: bool) -> Argument:
+def _named(argument: Argument, name: str, keeps_value: Callable[[TensorSpec], bool]) -> Argument:
     if isinstance(argument, tuple):
         return tuple(flatten(_named(spec, f"{name}[{at}]", keeps_value) for at, spec in enumerate(argument)))
-    return argument and replace(argument, name=name, value=argument.value if keeps_value else None)
+    return argument and replace(argument, name=name, value=argument.value if keeps_value(argument) else None)

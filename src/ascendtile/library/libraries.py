@@ -27,10 +27,12 @@ from ascendtile.opdef.implementations import (
 from ascendtile.opdef.info import Entry, read_entries
 from ascendtile.opdef.info.checks import check_against
 from ascendtile.opdef.info.reading import files_by_soc
+from ascendtile.opdef.specs import TensorSpec
 from ascendtile.projects import load_project
 from ascendtile.projects.graphs import as_operator
 from ascendtile.projects.repository import refuse_other_level
 from ascendtile.projects.sources import is_project
+from ascendtile.tbe.constants import shows_value
 from ascendtile.tbe.interfaces import is_tbe_file
 from ascendtile.tbe.operators import TbeOperator, platform_for
 
@@ -82,6 +84,11 @@ class Implementation:
     def checks_support(self) -> bool:
         """A TBE operator has checks of ours besides its own."""
         return bool(self.entry.flag("needCheckSupport")) or isinstance(self.operator.factory, TbeOperator)
+
+    def shows_value(self, group: str, spec: TensorSpec) -> bool:
+        """Whether the kernel's maker is given a constant's data."""
+        is_tbe = isinstance(self.operator.factory, TbeOperator)
+        return shows_value(self.entry, group, spec) if is_tbe else group in self.entry.value_groups
 
     @property
     def pattern(self) -> str | None:

@@ -34,11 +34,10 @@ class Home:
     is_certain: bool
     """False for an information file outside a project, whose implementation may be elsewhere."""
 
-    @property
-    def prototype_folders(self) -> list[Path]:
-        """A project has `op_proto` beside `tbe`, or beside `impl`."""
+    def folders_named(self, name: str) -> list[Path]:
+        """A project has `op_proto` and `op_tiling` beside `tbe`, or beside `impl`."""
         near = self.folders[0].resolve().parents[:2] if self.is_certain else ()
-        return [it / "op_proto" for it in near if (it / "op_proto").is_dir()]
+        return [it / name for it in near if (it / name).is_dir()]
 
     def find(self, entry: Entry, suffixes: Sequence[str] = (".py",)) -> tuple[Path, Path] | None:
         """The folder and the file that `opFile` names. A link that leads out of the folder is refused."""

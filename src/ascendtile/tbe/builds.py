@@ -1,10 +1,10 @@
 """What a TBE interface function leaves behind. It returns nothing, and builds its kernel as a side effect."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ascendtile.diagnostics import Span
 from ascendtile.diagnostics.source import caller
@@ -36,6 +36,8 @@ class Parameter(NamedTuple):
     name: str
     shape: tuple[int, ...]
     dtype: str
+    workspace: int | None = None
+    """If it is a workspace, its place among those whose sizes a tiling function gives."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -47,7 +49,12 @@ class KernelBuild(Build):
     inputs: tuple[Parameter, ...]
     outputs: tuple[Parameter, ...]
     flowtable: tuple[Parameter, ...] = ()
-    """The parameters after those, which a tiling function must fill or size. A scalar has the shape `()`."""
+    """The parameters after those, which a tiling function must fill or size. A scalar has the shape `()`.
+
+    If there are any, `func` also takes the number of blocks that do any work, last.
+    """
+    compile_info: Mapping[str, Any] = field(default_factory=dict)
+    """The file's notes for its tiling function."""
 
 
 _captured: ContextVar[list[Build] | None] = ContextVar("builds", default=None)

@@ -63,7 +63,7 @@ class Inference:
 
     def _compiled_proto(self) -> CompiledPrototype | None:
         try:
-            return self._proto if self._proto and self._proto.program else None
+            return self._proto if self._proto and self._proto.program.path else None
         except Error as error:
             cause = f"the prototype of {self._entry.op_type} is not used, as it does not compile here"
             self._warn(error.kind, f"{cause}: {error.diagnostic.cause}", error.span)
@@ -99,7 +99,7 @@ class Inference:
         spec = TensorSpec(stated.shape, stated.dtype, stated.format if is_named else "ND")
         if spec.dtype == UNDEFINED:
             return spec.like(dtype=guess.dtype)
-        if trial.offers(spec.dtype) or ("float" in spec.dtype and "float" in guess.dtype):
+        if trial.offers(spec.dtype) or (spec.is_float and guess.is_float):
             return spec
         cause = f"the prototype of {self._entry.op_type} gives {spec.dtype}, but its entry {guess.dtype}"
         self._warn(Kind.TYPE, f"{cause}, which is taken", span)
@@ -108,10 +108,11 @@ class Inference:
     def _confirmed(self, trial: Trial, outputs: Sequence[Argument], span: Span) -> tuple[Argument, ...]:
         """A kernel that writes more than its prototype says would overrun the output on a chip."""
         try:
-            pairs = iter(trial.built(outputs).outputs)
+            built = trial.built(outputs)
         except Error:
             # It is reported when the node is built, unless another library serves the node.
             return tuple(outputs)
+        pairs = iter(built.outputs)
 
         def confirmed(output: TensorSpec) -> TensorSpec:
             declared, spec = next(pairs)
@@ -122,10 +123,13 @@ class Inference:
                 return output
             cause = (
                 f"the prototype of {self._entry.op_type} infers {dims.show(output.shape)}, "
-                f"but its kernel writes {dims.show(declared.shape)}, which is taken"
+                f"but its kernel writes {dims.show(declared.shape)}"
             )
-            self._warn(Kind.SHAPE, cause, span)
-            return output.like(declared.shape)
+            # A file that merges its inputs' axes has merged its output's too.
+            if (shape := origin_of(declared, spec, built.inputs)) is None:
+                raise Error(Kind.SHAPE, cause, span)
+            self._warn(Kind.SHAPE, f"{cause}, which is taken", span)
+            return output.like(shape)
 
         return map_ports(confirmed, outputs)
 
@@ -136,6 +140,8 @@ class Inference:
         def output(guess: TensorSpec) -> TensorSpec:
             declared, stored = next(pairs)
             shape = None if is_told else origin_of(declared, stored, built.inputs)
+            if shape is None and not is_told:
+                shape = trial.pooled_origin(declared, stored)
             # An input too may be declared with padding.
             sizes = (
                 stored.size,
@@ -143,9 +149,10 @@ class Inference:
             )
             if shape is None and math.prod(declared.shape) in sizes and trial.is_elementwise:
                 shape = guess.shape
-            if shape is None:
+            if shape is None or (shape == guess.shape and trial.may_reshape):
                 shown = f"{dims.show(declared.shape)} in {stored.format}"
                 reason = "takes their shapes from its caller" if is_told else f"declares only {shown}"
+                reason = reason if shape is None else "only copies, as that of a reshape would"
                 cause = f"nothing infers the outputs of {self._entry.op_type}, and its kernel {reason}"
                 remedy = f"{_REMEDY}; if it is elementwise, give its entry `op.pattern=formatAgnostic`"
                 raise Error(Kind.SHAPE, cause, self._span, remedy=remedy)

@@ -3,6 +3,7 @@
 import ast
 import importlib
 import inspect
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -21,9 +22,9 @@ from ascendtile.opdef.ports import Argument, flatten, map_ports
 from ascendtile.opdef.specs import TensorSpec
 from ascendtile.opdef.users_code import users_code
 
-from .builds import Build, capturing
+from .builds import Build, KernelBuild, capturing
 from .common.context import OpContext
-from .dsl.dynamic import UnknownSize
+from .dsl.dynamic import VALUE_AT_RUN_TIME, UnknownSize
 from .packages import ROOTS, Project
 from .platform import Platform, current, targeting
 from .tvm.expr import from_ir
@@ -59,7 +60,7 @@ class Interface:
             raise no_interface(entry, file, sorted(bound_names(tree)))
         code = getattr(inspect.unwrap(self.function), "__code__", None)
         self.span = Span(code.co_filename, code.co_firstlineno) if code else Span(str(file), 1)
-        self._takes_unknowns = "variable_shape" in ast.dump(tree)
+        self._takes_unknowns = bool(re.search("variable_shape|flowtable", ast.dump(tree)))
         """Any other file is given a symbolic size as an expression, which it cannot mistake for a number."""
 
     @contextmanager
@@ -80,13 +81,22 @@ class Interface:
     def call(
         self, function: Callable[..., Any], tensors: Sequence[Argument], attributes: Mapping[str, Any]
     ) -> Any:
+        with _context_for(tensors):
+            return self._call(function, tensors, attributes)
+
+    def _call(
+        self, function: Callable[..., Any], tensors: Sequence[Argument], attributes: Mapping[str, Any]
+    ) -> Any:
         # A hook is always told -1 for a symbolic size.
         is_hook = function is not self.function
-        described = partial(_described, UnknownSize.of if is_hook or self._takes_unknowns else from_ir)
-        is_dynamic = any(isinstance(size, ir.Expr) for it in flatten(tensors) for size in it.shape)
-        given = [list(it) if isinstance(it, tuple) else it for it in map_ports(described, tensors)]
+        unknown = UnknownSize.of if is_hook or self._takes_unknowns else from_ir
+        given = []
+        for group, tensor in zip(self.entry.prototype.groups(), tensors, strict=True):
+            value_key = "const_value" if group in self.entry.value_groups else VALUE_AT_RUN_TIME
+            (described,) = map_ports(partial(_described, unknown, value_key), [tensor])
+            given.append(list(described) if isinstance(described, tuple) else described)
         arguments, named = self._bound(function, given, attributes)
-        with self._running(function.__name__, self.span), OpContext("dynamic" if is_dynamic else "static"):
+        with self._running(function.__name__, self.span):
             return function(*arguments, **named)
 
     def build(self, tensors: Sequence[Argument], attributes: Mapping[str, Any]) -> Build:
@@ -102,14 +112,17 @@ class Interface:
             raise
 
     def _build(self, tensors: Sequence[Argument], attributes: Mapping[str, Any]) -> Build:
-        with capturing() as builds:
-            self.call(self.function, tensors, attributes)
+        with capturing() as builds, _context_for(tensors) as context:
+            self._call(self.function, tensors, attributes)
         if len(builds) != 1:
             cause = f"{self.entry.function_name} must build one kernel, but builds {len(builds)}"
             raise Error(
                 Kind.ILLEGAL, cause, self.span, remedy="end it with one call of `build` or `BuildCCE`"
             )
-        return builds[0]
+        (build,) = builds
+        if isinstance(build, KernelBuild):
+            return replace(build, compile_info=context.get_compile_info())
+        return build
 
     def check_signature(self) -> None:
         self._bound(self.function, [None] * len(self.entry.prototype.groups()), {})
@@ -140,12 +153,17 @@ class Interface:
         raise Error(Kind.ARGUMENT, cause, self.span)
 
 
-def _described(unknown: Callable[[ir.Expr], Any], spec: TensorSpec) -> dict[str, Any]:
+def _context_for(tensors: Sequence[Argument]) -> OpContext:
+    is_dynamic = any(isinstance(size, ir.Expr) for it in flatten(tensors) for size in it.shape)
+    return OpContext("dynamic" if is_dynamic else "static")
+
+
+def _described(unknown: Callable[[ir.Expr], Any], value_key: str, spec: TensorSpec) -> dict[str, Any]:
     """TBE has no tensor of rank 0."""
     found: dict[str, Any] = {"dtype": spec.dtype, "format": spec.format, "ori_format": spec.origin_format}
     for prefix, shape in ("", spec.shape or (1,)), ("ori_", spec.origin_shape or (1,)):
         found[f"{prefix}shape"] = tuple(unknown(it) if isinstance(it, ir.Expr) else it for it in shape)
         found[f"{prefix}range"] = [(1, None) if isinstance(it, ir.Expr) else (it, it) for it in shape]
     if spec.value is not None:
-        found["const_value"] = tuple(np.asarray(spec.value).reshape(-1).tolist())
+        found[value_key] = tuple(np.asarray(spec.value).reshape(-1).tolist())
     return {**found, **_UNFUSED, "total_shape": found["shape"], "sub_format": 0}

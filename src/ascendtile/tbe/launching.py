@@ -38,10 +38,6 @@ class Declared(NamedTuple):
 def declared_by(build: Build, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec]) -> Declared:
     """A kernel may leave out the inputs whose values it was built for."""
     if isinstance(build, KernelBuild):
-        if build.flowtable:
-            cause = f"the kernel takes {build.flowtable[0].name} from a tiling function, which no graph runs"
-            remedy = "build it for fixed shapes, or give the flowtable to tikdb.start_debug"
-            raise Error(Kind.UNSUPPORTED, cause, build.span, remedy=remedy)
         taken: Sequence[Any] = build.inputs
         given: Sequence[Any] = build.outputs
     else:
@@ -50,6 +46,9 @@ def declared_by(build: Build, inputs: Sequence[TensorSpec], outputs: Sequence[Te
         first = next(computed, len(build.tensors) - len(outputs))
         # Any further results are workspaces, which the tensor layer places by itself.
         taken, given = build.tensors[:first], build.tensors[first:][: len(outputs)]
+        if len(taken) > len(inputs):
+            # TBE leaves out a placeholder that nothing reads.
+            taken = list(filter(set(ancestry(given)).__contains__, taken))
     passed = [it for it in inputs if len(taken) == len(inputs) or it.value is None]
     if (len(taken), len(given)) != (len(passed), len(outputs)):
         cause = (
@@ -117,9 +116,13 @@ def _copying(source: TensorSpec, target: TensorSpec) -> list[Launch]:
     return launches_of([replace(source, tensor=flat)], [target], [resized])
 
 
-def _fits(declared: Parameter, spec: TensorSpec) -> bool:
+def check_width(declared: Parameter, spec: TensorSpec) -> None:
     if find_dtype(declared.dtype).bytes != find_dtype(spec.dtype).bytes:
         raise _misfit(declared, spec)
+
+
+def _fits(declared: Parameter, spec: TensorSpec) -> bool:
+    check_width(declared, spec)
     return declared.dtype == spec.dtype and math.prod(declared.shape) == spec.size
 
 

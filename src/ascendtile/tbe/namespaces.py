@@ -9,14 +9,16 @@ from typing import Any
 from .refusals import Missing
 
 _TVM = "tvm tvm.intrinsics"
-_DSL, _OLDER_DSL = "dsl", "dsl.older dsl common.queries:dsl_check_support"
+_DSL = "dsl common.context:add_compile_info"
+_OLDER_DSL = f"dsl.older {_DSL} common.queries:dsl_check_support"
 _CHECKS = "common.para_check common.shape_util dsl.dynamic:variable_shape"
 _OPERATION = "common.context dsl.building dsl.dynamic:var dsl.dynamic:var_attr dsl.dynamic:compute"
 _BUILD_CONFIG = (
     "tvm.scheduling:build_config tvm.scheduling:build_config_update common.context:get_current_build_config"
 )
 _QUERIES = "common.queries common.products"
-_HELPERS = f"common.helpers common.registering {_QUERIES}"
+_UTIL = "common.descriptions common.modes common.features common.computations"
+_HELPERS = f"{_UTIL} common.registering {_QUERIES}"
 
 _PARTS = {
     "tbe": "",
@@ -43,6 +45,8 @@ _PARTS = {
     "tbe.dsl.base.operation": _OPERATION,
     "tbe.dsl.compute.common": "dsl.pooling",
     "tbe.dsl.compute.conv_compute": _DSL,
+    "tbe.dsl.static_schedule": "",
+    "tbe.dsl.static_schedule.elewise_schedule_new": "tvm.scheduling:ElewiseSchedule",
     "tbe.tik": "tik",
     "tbe.tik.api": "",
     "tbe.tik.api.tik_scalar": "tik:Scalar tik:InputScalar",
@@ -50,6 +54,7 @@ _PARTS = {
     "tbe.tik.tik_lib": "",
     "tbe.tik.tik_lib.tik_expr": "tik:Expr",
     "tbe.tvm": f"{_TVM} common.testing:cpu",
+    "tbe.tvm._ffi": "tvm.scheduling:register_func",
     "tbe.tvm.container": "tvm.tensor:Array",
     "tbe.tvm.expr": "tvm.expr",
     "tbe.tvm.nd": "common.testing:array",
@@ -90,15 +95,15 @@ _PARTS = {
     "impl.constant_util": "common.constants",
     "impl.util": "",
     "impl.util.platform_adapter": f"{_HELPERS} {_BUILD_CONFIG} {_OPERATION} {_DSL}",
-    "impl.util.fusion_util": "common.helpers:reuse_input_as_output",
-    "impl.util.reduce_pattern_adapter": "common.helpers",
-    "impl.util.util_attr_common": "common.helpers",
+    "impl.util.fusion_util": "common.computations:reuse_input_as_output",
+    "impl.util.reduce_pattern_adapter": _UTIL,
+    "impl.util.util_attr_common": _UTIL,
     "impl.util.util_build": "tvm.scheduling:set_bool_storage_config",
-    "impl.util.util_common": "common.helpers",
-    "impl.util.util_compute": "common.helpers",
-    "impl.util.util_frac_z": "common.helpers",
+    "impl.util.util_common": _UTIL,
+    "impl.util.util_compute": _UTIL,
+    "impl.util.util_frac_z": _UTIL,
     "impl.util.util_select_op_base": "common.formats",
-    "impl.util.util_soc_common": "common.helpers",
+    "impl.util.util_soc_common": _UTIL,
 }
 """For each module, ours whose names it has, the first of which wins. `module:name` gives only that name."""
 
@@ -125,6 +130,7 @@ _ADAPTER = {
 _ALIASES = {
     "impl.util_soc_common": "impl.util.util_soc_common",
     "tbe.tvm.topi": "topi",
+    "te.lang.cce.te_schedule": "tbe.dsl.static_schedule",
     "te.lang.dynamic": "te.lang.cce",
     "te.op": "te.lang.base.operation",
     "te.platform.fusion_manager.fusion_manager": "te.platform.fusion_manager",
@@ -173,9 +179,9 @@ def _names_of(module: str) -> dict[str, Any]:
 class Namespace(ModuleType):
     """One of CANN's modules. Any name that it lacks is `Missing`, and so is refused where it is used."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, others: "Namespaces") -> None:
         super().__init__(name)
-        self.__path__ = []
+        self.__path__, self.__others__ = [], others
 
     def __getattr__(self, name: str) -> Any:
         names = _names_of(_resolved(self.__name__))
@@ -186,7 +192,7 @@ class Namespace(ModuleType):
         if name in names:
             return names[name]
         full = f"{self.__name__}.{name}"
-        return namespace(full) if _is_known(full) else Missing(full)
+        return self.__others__[full] if _is_known(full) else Missing(full)
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Python binds an imported module in its parent, where `tbe.dsl.compute` must stay a function."""
@@ -194,4 +200,8 @@ class Namespace(ModuleType):
             super().__setattr__(name, value)
 
 
-namespace = cache(Namespace)
+class Namespaces(dict[str, Namespace]):
+    """Each project has its own, since files assign to the names in them."""
+
+    def __missing__(self, name: str) -> Namespace:
+        return self.setdefault(name, Namespace(name, self))

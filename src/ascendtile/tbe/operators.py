@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -22,13 +23,15 @@ from ascendtile.opdef.ports import Argument, flatten, map_sizes
 from ascendtile.opdef.specs import Launch
 from ascendtile.recent import Recent
 
-from .builds import Build
+from .builds import Build, KernelBuild
+from .constants import with_marked_values
 from .inference import Inference
 from .interfaces import Interface
 from .launching import launches_for
 from .packages import Project
 from .platform import AI_CORE, VECTOR_CORE, Platform, platform_of
 from .prototypes import find_prototype
+from .tiling import find_tiling, tiled_launch
 from .trials import Trial
 
 _MOST_REMEMBERED = 256
@@ -42,15 +45,16 @@ class TbeOperator:
         self._interface = cache(self._load)
         self._project = cache(lambda platform: Project(home.folders))
         self._builds, self._announced = Recent[tuple[Build, list[ir.Expr]]](_MOST_REMEMBERED), set[str]()
-        self.interface = self._interface(False, platform)
-        proto = find_prototype(entry.prototype, home.prototype_folders)
+        self.interface = self._interface(bool(entry.flag("dynamicCompileStatic")), platform)
+        proto = find_prototype(entry.prototype, home.folders_named("op_proto"))
+        self._tiling = cache(lambda: find_tiling(entry.prototype, home.folders_named("op_tiling")))
         self._defaulted = proto.defaulted if proto else frozenset()
         self._inference = Inference(
             entry, partial(Trial, entry, self._built, self._combinations), proto, model, self.interface.span
         )
 
     def as_operator(self) -> Operator:
-        pattern = self._model and self._model.keys.get("op.pattern")
+        pattern = self._inherited_pattern()
         prototype = self._entry.prototype
         # GE fills in the defaults of `REG_OP` before FE looks for the attributes that the entry requires.
         attributes = (
@@ -68,24 +72,42 @@ class TbeOperator:
             span=self.interface.span,
         )
 
+    def _inherited_pattern(self) -> str | None:
+        """A broadcast pads its operands' shapes on the left, where such a file may pad them otherwise."""
+        pattern, entry = self._model.keys.get("op.pattern") if self._model else None, self._entry
+        aligns = entry.flag("dynamicFormat") or any(it.endswith(".reshapeType") for it in entry.keys)
+        return None if aligns and (pattern or "").startswith("broadcast") else pattern
+
     def _load(self, is_dynamic: bool, platform: Platform) -> Interface:
         """A file may ask about the platform as it is imported, so each platform has modules of its own."""
-        wants_dynamic = is_dynamic or bool(self._entry.flag("dynamicCompileStatic"))
-        folders = sorted(self._home.folders, key=lambda it: (it.name == "dynamic") != wants_dynamic)
+        folders = sorted(self._home.folders, key=lambda it: (it.name == "dynamic") != is_dynamic)
         if not (found := replace(self._home, folders=tuple(folders)).find(self._entry)):
             raise self._home.missing(self._entry)
         return Interface(self._entry, self._project(platform), found[1], platform)
 
-    def _interface_for(self, tensors: Sequence[Argument]) -> Interface:
+    def _interface_for(self, tensors: Sequence[Argument], attributes: Mapping[str, Any]) -> Interface:
         """An export is for the current chip, whichever SoC the project is for."""
-        chosen = settings.chosen_chip()
+        chosen, flag = settings.chosen_chip(), self._entry.flag
         platform = self._platform.pinned_to(chosen) if chosen else self._platform
-        return self._interface(
-            _is_symbolic(tensors) and bool(self._entry.flag("dynamicShapeSupport")), platform
-        )
+        is_dynamic = _is_symbolic(tensors) and bool(flag("dynamicShapeSupport"))
+        if is_dynamic or not flag("dynamicCompileStatic"):
+            return self._interface(is_dynamic, platform)
+        # The fixed shapes that the dynamic file turns down go to the static one, if there is one.
+        dynamic = self._interface(True, platform)
+        return self._interface(False, platform) if self._turns_down(dynamic, tensors, attributes) else dynamic
+
+    def _turns_down(
+        self, interface: Interface, tensors: Sequence[Argument], attributes: Mapping[str, Any]
+    ) -> bool:
+        if not (self._entry.flag("needCheckSupport") and (hook := interface.hook("check_supported"))):
+            return False
+        with suppress(Error):
+            answer = interface.call(hook, tensors, self._inference.completed(tensors, attributes))
+            return (answer[0] if isinstance(answer, list | tuple) else answer) is False
+        return False
 
     def _built(self, tensors: Sequence[Argument], attributes: Mapping[str, Any]) -> Build:
-        interface = self._interface_for(tensors)
+        interface = self._interface_for(tensors, attributes)
         values = tuple(None if it.value is None else it.value.tobytes() for it in flatten(tensors))
         key: Hashable = interface, tuple(tensors), values, repr(attributes), may_assume()
 
@@ -99,10 +121,10 @@ class TbeOperator:
 
     def __call__(self, /, *given: Argument, **attributes: Any) -> list[Launch]:
         """With symbolic sizes, any failure may be for want of their values. A real fault will recur."""
-        tensors, split = map_sizes(unwrap, given), len(self._entry.prototype.inputs)
+        tensors = map_sizes(unwrap, given)
         try:
             build = self._built(tensors, attributes)
-            launches = launches_for(build, flatten(tensors[:split]), flatten(tensors[split:]))
+            launches = self._launches(build, tensors, attributes)
         except Error as error:
             if isinstance(error, dims.Undecided) or not _is_symbolic(tensors):
                 raise
@@ -112,10 +134,20 @@ class TbeOperator:
             build.platform.announce(self._entry.op_type, self._entry.span)
         return launches
 
+    def _launches(
+        self, build: Build, tensors: Sequence[Argument], attributes: Mapping[str, Any]
+    ) -> list[Launch]:
+        seen, split = with_marked_values(self._entry, tensors), len(self._entry.prototype.inputs)
+        if isinstance(build, KernelBuild) and build.flowtable:
+            return [tiled_launch(build, self._tiling(), seen, self._inference.completed(tensors, attributes))]
+        return launches_for(build, flatten(seen[:split]), flatten(seen[split:]))
+
     def _ask(self, name: str, tensors: Sequence[Argument], attributes: Mapping[str, Any]) -> Any:
         """A hook's answer, or None if there is no such hook."""
-        interface = self._interface_for(tensors)
-        interface = interface if interface.hook(name) else self.interface
+        interface = self._interface_for(tensors, attributes)
+        # One file's hooks may serve both, except a check that has just passed these tensors on.
+        is_passed_on = name == "check_supported" and self._entry.flag("dynamicCompileStatic")
+        interface = interface if interface.hook(name) or is_passed_on else self.interface
         hook: Callable[..., Any] | None = interface.hook(name)
         return hook and interface.call(hook, tensors, self._inference.completed(tensors, attributes))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from .namespaces import namespace
+from .namespaces import Namespaces
 
 ROOTS = ("tbe", "te", "topi")
 _IMPL = "impl"
@@ -19,8 +19,11 @@ _lock = threading.RLock()
 
 
 class _NamespaceLoader(Loader):
+    def __init__(self) -> None:
+        self._namespaces = Namespaces()
+
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return namespace(spec.name)
+        return self._namespaces[spec.name]
 
     def exec_module(self, module: ModuleType) -> None:
         pass
@@ -32,10 +35,6 @@ class _SourceLoader(SourceFileLoader):
         return self.source_to_code(self.get_data(self.path), self.path)
 
 
-def _ours(name: str) -> ModuleSpec:
-    return ModuleSpec(name, _NamespaceLoader(), is_package=True)
-
-
 def _from_source(name: str, folders: Sequence[str] | None) -> ModuleSpec | None:
     spec = PathFinder.find_spec(name, folders)
     if spec and isinstance(spec.loader, SourceFileLoader):
@@ -44,15 +43,15 @@ def _from_source(name: str, folders: Sequence[str] | None) -> ModuleSpec | None:
 
 
 class _CannFinder:
-    def __init__(self, roots: Sequence[str]) -> None:
-        self._roots = roots
+    def __init__(self, roots: Sequence[str], loader: Loader) -> None:
+        self._roots, self._loader = roots, loader
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: Any = None) -> ModuleSpec | None:
-        root = name.partition(".")[0]
+        root, ours = name.partition(".")[0], ModuleSpec(name, self._loader, is_package=True)
         if root != _IMPL:
-            return _ours(name) if root in self._roots else None
+            return ours if root in self._roots else None
         # In CANN a project's `impl` is merged with that of the built-in operators, whose helpers it imports.
-        return _from_source(name, path) or _ours(name)
+        return _from_source(name, path) or ours
 
 
 @contextmanager
@@ -77,11 +76,12 @@ def _finding(finder: Any, is_first: bool) -> Iterator[None]:
 
 
 @contextmanager
-def serving(beside: Path | None = None) -> Iterator[None]:
+def serving(beside: Path | None = None, loader: Loader | None = None) -> Iterator[None]:
     """In the block, CANN's packages are ours, unless a script's own folder has a module of that name."""
     own = (it for it in ROOTS if beside and (spec := PathFinder.find_spec(it, [str(beside)])) and spec.origin)
     roots = [*set(ROOTS).difference(own)]
-    with _swapped(lambda name: name.partition(".")[0] in roots, {}), _finding(_CannFinder(roots), True):
+    finder = _CannFinder(roots, loader or _NamespaceLoader())
+    with _swapped(lambda name: name.partition(".")[0] in roots, {}), _finding(finder, True):
         yield
 
 
@@ -93,6 +93,7 @@ class Project:
         importlib.invalidate_caches()
         self._roots = {_IMPL, *(it.name for it in folders if it.name.endswith("_impl"))}
         self._packages, self._modules = frozenset(self._roots), dict[str, ModuleType]()
+        self._cann = _NamespaceLoader()
 
     def has(self, file: str) -> bool:
         return any(Path(file).is_relative_to(it) for it in self._folders)
@@ -118,7 +119,7 @@ class Project:
         def is_own(name: str) -> bool:
             return name.partition(".")[0] in self._roots
 
-        with _lock, serving(), _swapped(is_own, self._modules), _finding(self, False):
+        with _lock, serving(loader=self._cann), _swapped(is_own, self._modules), _finding(self, False):
             for name in self._packages - sys.modules.keys():
                 sys.modules[name] = self._package(name)
             yield

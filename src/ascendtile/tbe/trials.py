@@ -7,7 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from ascendtile import ir
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import Pipe
 from ascendtile.lazy import cached_property
 from ascendtile.opdef import dims
 from ascendtile.opdef.info import Combination, Entry, Form, Presence
@@ -15,9 +17,10 @@ from ascendtile.opdef.layouts import HEAVY_FORMATS, why_not_stored
 from ascendtile.opdef.ports import Argument, flatten, map_ports
 from ascendtile.opdef.specs import TensorSpec
 from ascendtile.tensor import Tensor
-from ascendtile.tensor.formulas import ancestry
+from ascendtile.tensor.formulas import Map, ancestry
 
-from .builds import Build, KernelBuild
+from .builds import Build, FormulaBuild, KernelBuild
+from .constants import shows_value, with_marked_values
 from .launching import Declared, declared_by
 
 _Tensors = Sequence[Argument]
@@ -103,13 +106,23 @@ class Trial:
         groups = self._entry.prototype.groups()
         for at, (group, argument) in enumerate(zip(groups, arguments, strict=True)):
             form = self._rows[0][at] if self._rows else None
-            tensors += map_ports(partial(_stored, form, group in self._entry.value_groups), [argument])
+            tensors += map_ports(partial(self._stored, form, group), [argument])
         return tensors
+
+    def _stored(self, form: Form | None, group: str, spec: TensorSpec) -> TensorSpec:
+        if form and (cause := why_not_stored(spec.shape, spec.format, form.format)):
+            raise Error(Kind.SHAPE, cause)
+        value = spec.value if shows_value(self._entry, group, spec) else None
+        return replace(spec.stored_as(*(form or spec.form)), value=value)
 
     def built(self, outputs: _Tensors) -> Declared:
         """In the combination that is nearest to the inputs."""
-        tensors = self._in_nearest_form((*self._inputs, *outputs))
-        given, made = flatten(tensors[: len(self._inputs)]), flatten(tensors[len(self._inputs) :])
+        return self._declared((*self._inputs, *outputs))
+
+    def _declared(self, arguments: _Tensors) -> Declared:
+        tensors = self._in_nearest_form(arguments)
+        seen = with_marked_values(self._entry, tensors)
+        given, made = flatten(seen[: len(self._inputs)]), flatten(seen[len(self._inputs) :])
         return declared_by(self._build(tensors, self._attributes), given, made)
 
     def declares_what_it_is_told(self) -> bool:
@@ -121,6 +134,48 @@ class Trial:
         except Error:
             return True
         return first != second
+
+    def pooled_origin(self, output: Any, stored: TensorSpec) -> dims.Shape | None:
+        """The origin of an output in NC1HWC0, if it has as many channels as the one input.
+
+        The padding hides their number. But if it were another, C1 would show that at one end of a block.
+        """
+        inputs, shape = flatten(self._inputs), _with_five_axes(output)
+        if stored.format != "NC1HWC0" or len(inputs) != 1 or len(shape) != 5 or shape[1] != stored.shape[1]:
+            return None
+        n, c1, h, w, c0 = shape
+        if not all(self._keeps_c1(c1 * c0 + more, c1 + 1) for more in (1, c0)):
+            return None
+        sizes = {"N": n, "C": stored.origin_shape[stored.origin_format.index("C")], "H": h, "W": w}
+        return tuple(sizes[it] for it in stored.origin_format)
+
+    def _keeps_c1(self, channels: int, c1: int) -> bool:
+        """A file may refuse these channels, which shows nothing."""
+
+        def resized(spec: TensorSpec) -> TensorSpec:
+            return spec.like(
+                [channels if axis == "C" else it for axis, it in zip(spec.format, spec.shape, strict=True)]
+            )
+
+        with suppress(Error):
+            built = self._declared(map_ports(resized, (*self._inputs, *self.guesses)))
+            shapes = (_with_five_axes(it) for it, spec in built.outputs if spec.format == "NC1HWC0")
+            return all(it[1] == c1 for it in shapes if len(it) == 5)
+        return True
+
+    @cached_property
+    def may_reshape(self) -> bool:
+        """Whether it only copies its input, and has attributes or constants that could give a new shape."""
+        if self._entry.keys.get("op.pattern") in _ELEMENTWISE_PATTERNS:
+            return False
+        is_told_sizes = any(it.type in ("int", "listInt") for it in self._entry.prototype.attributes)
+        if not (is_told_sizes or any(it.is_setting for it in flatten(self._inputs[1:]))):
+            return False
+        tensors = self._in_nearest_form((*self._inputs, *self.guesses))
+        flat = all(len(it.shape) == 1 < spec.rank for it, spec in self.built(self.guesses).outputs)
+        return (flat or self.declares_what_it_is_told()) and _only_copies(
+            self._build(tensors, self._attributes)
+        )
 
     @cached_property
     def is_elementwise(self) -> bool:
@@ -138,7 +193,8 @@ class Trial:
 
     def _code(self, arguments: _Tensors) -> str | None:
         build = self._build(self._in_nearest_form(arguments), self._attributes)
-        if not isinstance(build, KernelBuild):
+        # With a flowtable, the code is the same for any shape, whatever it does.
+        if not isinstance(build, KernelBuild) or build.flowtable:
             return None
         # The parameters come first, each with its size.
         return build.func.script().split("\n", 1 + len(build.func.kernel.arguments))[-1]
@@ -156,12 +212,6 @@ def _plain(form: Form) -> Form:
     return form._replace(format="ND") if form.format == "ALL" else form
 
 
-def _stored(form: Form | None, keeps_value: bool, spec: TensorSpec) -> TensorSpec:
-    if form and (cause := why_not_stored(spec.shape, spec.format, form.format)):
-        raise Error(Kind.SHAPE, cause)
-    return replace(spec.stored_as(*(form or spec.form)), value=spec.value if keeps_value else None)
-
-
 def origin_of(output: Any, guess: TensorSpec, inputs: Sequence[tuple[Any, TensorSpec]]) -> dims.Shape | None:
     """The origin of a declared output, if that is certain. Files often merge or drop their axes."""
     shape, is_plain = output.shape, guess.format == guess.origin_format
@@ -173,14 +223,26 @@ def origin_of(output: Any, guess: TensorSpec, inputs: Sequence[tuple[Any, Tensor
     is_broadcast = is_formula and _is_broadcast(shape, [it.shape for it, _ in inputs])
     if math.prod(shape) == guess.size and (shape == guess.shape or is_broadcast or guess.size == 1):
         return guess.origin_shape
-    if is_plain and math.prod(shape) == 1:
-        return (1,)
-    if guess.format == "NC1HWC0" and len(inputs) == 1 and len(shape := _with_five_axes(output)) == 5:
-        # A pool keeps its channels. Any other number of them is hidden by the padding.
-        n, c1, h, w, _ = shape
-        sizes = {"N": n, "C": guess.origin_shape[guess.origin_format.index("C")], "H": h, "W": w}
-        return tuple(sizes[it] for it in guess.origin_format) if c1 == guess.shape[1] else None
-    return None
+    return (1,) if is_plain and math.prod(shape) == 1 else None
+
+
+def _only_copies(build: Build) -> bool:
+    if isinstance(build, KernelBuild):
+        body = build.func.kernel.body
+        computes = any(it.pipe in (Pipe.V, Pipe.M) for it in ir.find(body, ir.Instr))
+        return not computes and next(ir.find(body, ir.Store), None) is None
+    assert isinstance(build, FormulaBuild)
+    return all(it.formula is None or _is_identity(it) for it in ancestry(build.tensors))
+
+
+def _is_identity(tensor: Tensor) -> bool:
+    """The DSL has no copy, so files add 0 or multiply by 1."""
+    if not isinstance(tensor.formula, Map):
+        return False
+    value, neutral = tensor.formula.value, {"+": 0, "*": 1}
+    if isinstance(value, ir.Binary) and isinstance(value.right, ir.Const):
+        value = value.left if value.right.value == neutral.get(value.op) else value
+    return isinstance(value, ir.Load)
 
 
 def _is_broadcast(shape: dims.Shape, operands: Sequence[dims.Shape]) -> bool:

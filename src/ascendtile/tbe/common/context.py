@@ -9,11 +9,9 @@ from ascendtile.settings import overriding
 
 class OpContext:
     def __init__(self, op_mode: str = "static") -> None:
-        self._mode, self._additions, self._notes = (
-            op_mode,
-            dict[str, Any](op_impl_mode_dict={}),
-            dict[str, Any](),
-        )
+        self._mode = op_mode
+        self._additions = dict[str, Any](op_impl_mode_dict={})
+        self._notes = dict[str, Any]()
         self._entered: list[AbstractContextManager[None]] = []
 
     def __enter__(self) -> "OpContext":

@@ -17,12 +17,10 @@ from ..refusals import refuse
 from ..tvm.expr import dtype_of
 
 ASCEND_310, ASCEND_310B, ASCEND_310P, ASCEND_710 = "Ascend310", "Ascend310B", "Ascend310P", "Ascend710"
-ASCEND_910, ASCEND_910B, ASCEND_910_93, ASCEND_910_95 = (
-    "Ascend910",
-    "Ascend910B",
-    "Ascend910_93",
-    "Ascend910_95",
-)
+ASCEND_910 = "Ascend910"
+ASCEND_910B = "Ascend910B"
+ASCEND_910_93 = "Ascend910_93"
+ASCEND_910_95 = "Ascend910_95"
 ASCEND_910H, ASCEND_910M, ASCEND_910P = "Ascend910B", "Ascend910A", "Ascend910ProA"
 ASCEND_610, ASCEND_610B, ASCEND_610LITE, ASCEND_615 = "Ascend610", "Ascend610B", "Ascend610Lite", "Ascend615"
 ASCEND_031, ASCEND_035, AS31XM1, MC61AM21A = "Ascend031", "Ascend035", "AS31XM1", "MC61AM21A"

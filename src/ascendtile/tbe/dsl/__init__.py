@@ -37,7 +37,7 @@ from .arithmetic import (
     vsubs,
     vtanh,
 )
-from .building import add_build_arg, add_compile_info, add_exclude_bound_var, auto_schedule, build
+from .building import add_build_arg, add_exclude_bound_var, auto_schedule, build
 from .casts import cast_to, ceil, floor, round, round_half_up, trunc
 from .dynamic import classify, compute, var, var_attr
 from .indexing import (

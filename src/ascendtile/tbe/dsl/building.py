@@ -29,4 +29,4 @@ def add_build_arg(*arguments: Any, **keywords: Any) -> None:
     """It tunes TBE's compiler."""
 
 
-add_exclude_bound_var = add_compile_info = add_build_arg
+add_exclude_bound_var = add_build_arg

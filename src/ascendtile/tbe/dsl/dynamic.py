@@ -21,6 +21,9 @@ from .operands import axis_in
 Description = dict[str, Any]
 """A tensor, as TBE gives it to a file."""
 
+VALUE_AT_RUN_TIME = "value_at_run_time"
+"""Our key in a description, for a constant whose data TBE would give only to the tiling function."""
+
 _is_in_compute: ContextVar[bool] = ContextVar("in_compute", default=False)
 
 
@@ -82,19 +85,22 @@ def _elementwise(ins: Sequence[Any], options: Mapping[str, Any]) -> list[Any]:
     return [_reshaped(it, [math.prod(it["shape"])]) for it in ins]
 
 
+def _value_of(tensor: Mapping[str, Any]) -> Any:
+    return tensor.get("const_value", tensor.get(VALUE_AT_RUN_TIME))
+
+
 def _axes(given: Any, rank: int, options: Mapping[str, Any]) -> list[int]:
     if options.get("reduce_axes_type") == "all":
         return list(range(rank))
     if given is None:
-        remedy = "give the input as a constant, and mark it `valueDepend` in the information file"
-        refuse(Kind.UNSUPPORTED, "the axes are not known when the kernel is built", remedy)
+        refuse(Kind.UNSUPPORTED, "the axes are not known when the kernel is built", "give them as a constant")
     return sorted({axis_in(it, rank) for it in (given if isinstance(given, Iterable) else [given])})
 
 
 def _reduction(ins: Sequence[Any], options: Mapping[str, Any]) -> list[Any]:
     rank = max(len(it["shape"]) for it in ins if it.get("rel_pos_to_reduce") != "axis")
     return [
-        {**it, "value": _axes(it.get("value", it.get("const_value")), rank, options)}
+        {**it, "value": _axes(it.get("value", _value_of(it)), rank, options)}
         if it.get("rel_pos_to_reduce") == "axis"
         else _reshaped(it, it["shape"])
         for it in ins
@@ -112,7 +118,7 @@ def _norm(ins: Sequence[Any], options: Any) -> list[Any]:
 
 def _slice(ins: Sequence[Any], options: Mapping[str, Any]) -> list[Any]:
     x, *bounds = ins
-    begin, end = (it.get("const_value") if isinstance(it, Mapping) else it for it in bounds)
+    begin, end = (_value_of(it) if isinstance(it, Mapping) else it for it in bounds)
     if begin is None or end is None:
         raise set_by_tiling("the slice's bounds")
     if options.get("end_mode", "size") == "size":

@@ -13,10 +13,15 @@
     action;                                 \
   }
 #define CHECK OP_CHECK
+#define GELOGE OP_LOGE
+#define GE_LOGE(...) OP_LOGE("", __VA_ARGS__)
+#define GELOGW OP_LOGW
+#define GELOGI OP_LOGI
+#define GELOGD OP_LOGD
 #define CUBE_INNER_ERR_REPORT OP_LOGE
 #define VECTOR_INFER_SHAPE_INNER_ERR_REPORT(op, message) OP_LOGE(op, "%s", std::string(message).c_str())
 // Sizes are always known here, and constants need not be asked for.
-#define PREPARE_DYNAMIC_SHAPE(inputs) ((void)0)
+#define PREPARE_DYNAMIC_SHAPE(inputs) auto op_desc = ::ge::OpDescUtils::GetOpDescFromOperator(op)
 
 struct ErrorManager {
   static ErrorManager GetInstance() { return {}; }
@@ -27,6 +32,7 @@ namespace ge {
 
 using ShapeRange = vector<std::pair<int64_t, int64_t>>;
 const string ATTR_NAME_DATA_SLICE = "_data_slice";
+constexpr graphStatus NOT_SUPPORT_SLICE = 50331645, NO_OVERLAP_DIM = 50331646;
 
 class GeShape : public Shape {
  public:
@@ -48,16 +54,37 @@ class GeShape : public Shape {
 class GeTensorDesc : public TensorDesc {
  public:
   GeTensorDesc() = default;
-  explicit GeTensorDesc(const TensorDesc& desc) : TensorDesc(desc), shape_(desc.GetShape().GetDims()) {}
+  explicit GeTensorDesc(const TensorDesc& desc)
+      : TensorDesc(desc), shape_(desc.GetShape().GetDims()), originShape_(desc.GetOriginShape().GetDims()) {}
 
   const GeShape& GetShape() const { return shape_; }
-  const GeShape& GetOriginShape() const { return shape_; }
+  const GeShape& GetOriginShape() const { return originShape_; }
   GeShape& MutableShape() { return shape_; }
   void SetShape(const GeShape& shape) { shape_ = shape; }
+  void SetOriginShape(const GeShape& shape) { originShape_ = shape; }
 
  private:
-  GeShape shape_;
+  GeShape shape_, originShape_;
 };
+
+class GeTensor {
+ public:
+  struct Data : vector<uint8_t> {
+    const uint8_t* GetData() const { return data(); }
+    size_t GetSize() const { return size(); }
+  };
+
+  GeTensor(const TensorDesc& desc, const vector<uint8_t>& bytes) : desc_(desc), data_{bytes} {}
+
+  const GeTensorDesc& GetTensorDesc() const { return desc_; }
+  const Data& GetData() const { return data_; }
+
+ private:
+  GeTensorDesc desc_;
+  Data data_;
+};
+
+using ConstGeTensorBarePtr = const GeTensor*;
 
 using GeTensorDescPtr = std::shared_ptr<GeTensorDesc>;
 using ConstGeTensorDescPtr = GeTensorDescPtr;
@@ -70,6 +97,7 @@ class OpDesc {
 
   string GetName() const { return node_.type; }
   size_t GetInputsSize() const { return node_.inputs.slots.size(); }
+  size_t GetOutputsSize() const { return node_.outputs.slots.size(); }
   GeTensorDescPtr MutableInputDesc(uint32_t index) { return Lend(node_.inputs.At(index)); }
   GeTensorDescPtr MutableInputDesc(const string& name) { return Lend(node_.inputs.Named(name)); }
   GeTensorDescPtr MutableOutputDesc(uint32_t index) { return Lend(node_.outputs.At(index)); }
@@ -78,6 +106,8 @@ class OpDesc {
   GeTensorDescPtr GetInputDescPtr(const Key& key) {
     return MutableInputDesc(key);
   }
+  GeTensorDescPtr GetOutputDescPtr(uint32_t index) { return MutableOutputDesc(index); }
+  GeTensorDesc GetOutputDesc(uint32_t index) { return *MutableOutputDesc(index); }
   template <typename Key>
   GeTensorDesc GetInputDesc(const Key& key) {
     const GeTensorDescPtr desc = MutableInputDesc(key);
@@ -111,6 +141,11 @@ using OpDescPtr = std::shared_ptr<OpDesc>;
 struct OpDescUtils {
   static OpDescPtr GetOpDescFromOperator(const Operator& op) {
     return std::make_shared<OpDesc>(op.GetNode());
+  }
+  // The program serves one node, so the tensor may live until it ends.
+  static const GeTensor* GetInputConstData(const Operator& op, uint32_t index) {
+    const auto* slot = op.GetNode().inputs.At(index);
+    return slot && !slot->bytes.empty() ? new GeTensor(slot->desc, slot->bytes) : nullptr;
   }
 };
 
@@ -149,6 +184,19 @@ ASCENDTILE_MESSAGE(GetInputFormatNotSupportErrMsg, "wrong format:")
 ASCENDTILE_MESSAGE(GetInputDtypeNotSupportErrMsg, "wrong dtype:")
 ASCENDTILE_MESSAGE(UpdateParamErrMsg, "cannot update:")
 #undef ASCENDTILE_MESSAGE
+
+#define ASCENDTILE_REPORT(Name)                        \
+  template <typename... Parts>                         \
+  void Name(const string& op, const Parts&... parts) { \
+    OP_LOGE(op, "%s", OtherErrMsg(parts...).c_str());  \
+  }
+ASCENDTILE_REPORT(OpsAttrValueErrReport)
+ASCENDTILE_REPORT(OpsGetCompileParamsErrReport)
+ASCENDTILE_REPORT(OpsInputShapeErrReport)
+ASCENDTILE_REPORT(OpsOneInputShapeErrReport)
+ASCENDTILE_REPORT(OpsOneOutputShapeErrReport)
+ASCENDTILE_REPORT(OpsTwoInputShapeErrReport)
+#undef ASCENDTILE_REPORT
 
 inline bool IsUnknown(const vector<int64_t>& sizes) {
   return std::any_of(sizes.begin(), sizes.end(), [](int64_t size) { return size < 0; });
@@ -226,3 +274,23 @@ bool InferShapeAndTypeTwoInOneOutBroadcast(Operator& op, const First& first, con
 }
 
 }  // namespace ge
+
+namespace ops {
+
+template <typename T>
+bool GetConstIntData(const ge::Operator& op, int64_t index, std::vector<T>& values) {
+  const auto* slot = op.GetNode().inputs.At(index);
+  std::vector<int64_t> wide;
+  if (!slot || slot->bytes.empty()) return false;
+  if (!GetConstValue(op, ge::Tensor(slot->desc, slot->bytes), slot->desc.GetDataType(), wide)) return false;
+  return values.assign(wide.begin(), wide.end()), true;
+}
+
+template <typename T>
+std::string to_string(const std::vector<T>& values) {
+  std::string text;
+  for (const T& value : values) text += ge::ConcatString(text.empty() ? "" : ", ", value);
+  return "[" + text + "]";
+}
+
+}  // namespace ops

@@ -58,10 +58,8 @@ def _store(
         options["deqScalar"] = ir.cast(
             ir.reinterpret(ir.cast(arguments.scalar(p, scale, F16), F32), U32), U64
         )
-    step, template = (
-        panels.blocks_each(target.dtype) + gap,
-        (pair[1].cpp, pair[0].cpp, constant("CFG_NZ").name),
-    )
+    step = panels.blocks_each(target.dtype) + gap
+    template = (pair[1].cpp, pair[0].cpp, constant("CFG_NZ").name)
     with p.chunks(panels.count, _MOST_PANELS) as (first, count):
         result = arguments.blocks(p, target.after_blocks(first * step), count * step - gap, ir.Mode.UPDATE)
         size = ((count - 1) * panels.pitch + panels.rows) * FRACTAL_ROWS
@@ -122,10 +120,8 @@ def fixpipe(
     extend_params: Any = None,
 ) -> None:
     """A burst is a panel, whose length counts blocks of the source. The source's gap counts fractals."""
-    target, sums = (
-        arguments.place(p, "dst", dst, Memory.GM, Memory.UB),
-        arguments.place(p, "src", src, Memory.L0C),
-    )
+    target = arguments.place(p, "dst", dst, Memory.GM, Memory.UB)
+    sums = arguments.place(p, "src", src, Memory.L0C)
     rows = (
         arguments.fixed(p, "burst_len", burst_len, 1, MAX_16_BITS)
         * BLOCK_BYTES
@@ -137,10 +133,8 @@ def fixpipe(
     )
     panels = Panels(sums, arguments.fixed(p, "cburst_num", cburst_num, 1, MAX_12_BITS), rows, pitch)
     gap, extra = arguments.fixed(p, "dst_stride", dst_stride, 0, MAX_16_BITS), dict(extend_params or {})
-    scale, relu = (
-        _scale_of(p, extra.pop("quantize_params", None), sums, target),
-        bool(extra.pop("relu", False)),
-    )
+    scale = _scale_of(p, extra.pop("quantize_params", None), sums, target)
+    relu = bool(extra.pop("relu", False))
     bias, addend = extra.pop("bias", None), extra.pop("element-wise-add", None)
     arguments.require_defaults(p, **extra)
     if bias is None and addend is None and not isinstance(scale, Tensor):

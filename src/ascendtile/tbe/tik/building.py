@@ -39,16 +39,17 @@ def build(p: Program, name: str, inputs: Any, outputs: Any, flowtable: Any, conf
     # Only a tiling function knows how large these must be.
     unsized = [it for it in p.workspaces if has_any_size(it) and it not in params]
     given["flowtable"], params = given["flowtable"] + unsized, params + unsized
+    block_dim = ir.Var("block_dim", I32) if given["flowtable"] else None
     kernel = replace(
         p.outline,
         name=name,
-        params=tuple(params),
+        params=(*params, *([] if block_dim is None else [block_dim])),
         symbols=tuple(it.shape[0] for it in params if has_any_size(it)),
         results=tuple(given["outputs"]),
         is_low_level=True,
         span=p.span or p.outline.span,
     )
-    func = PrimFunc(_finished(p, kernel))
+    func = PrimFunc(_finished(p, kernel, block_dim))
     for warning in dict.fromkeys(p.warnings):
         warn(warning)
     described: Any = {group: tuple(_described(p, it) for it in items) for group, items in given.items()}
@@ -73,15 +74,22 @@ def _listed(p: Program, group: str, given: Any) -> list[Any]:
 def _described(p: Program, param: ir.Buffer | ir.Var) -> Parameter:
     """A size that only a launch gives is -1."""
     sizes = () if isinstance(param, ir.Var) else (-1,) if has_any_size(param) else p.shapes[param]
-    return Parameter(param.name, tuple(it if isinstance(it, int) else -1 for it in sizes), param.dtype.name)
+    shape = tuple(it if isinstance(it, int) else -1 for it in sizes)
+    workspace = next((at for at, it in enumerate(p.declared_workspaces) if it is param), None)
+    return Parameter(param.name, shape, param.dtype.name, workspace)
 
 
-def _finished(p: Program, kernel: ir.Kernel) -> ir.Kernel:
+def _finished(p: Program, kernel: ir.Kernel, block_dim: ir.Var | None) -> ir.Kernel:
     state = [ir.Let(ir.const(0, var.dtype), var, span=kernel.span) for var in (p.atomic_mode, p.has_returned)]
     body = (*state, *skipping(p.finish(), p.has_returned))
+    # A tiling function may launch fewer blocks than the program has. At a barrier, all are needed.
+    if block_dim is not None and next(ir.find(body, ir.SyncAll), None) is None:
+        body = (ir.If(ir.as_expr(p.block_index < block_dim), body, span=kernel.span),)
     used = {*ir.buffers_in(body), *kernel.params}
     _check_listed(p, kernel, body)
-    filled = {tensor: values for tensor, values in p.initial_values.items() if tensor in used}
+    # An input keeps its data, even if it has `is_atomic_add`.
+    kept = {*kernel.params} - {*kernel.results, *p.workspaces}
+    filled = {tensor: values for tensor, values in p.initial_values.items() if tensor in used - kept}
     cores = _launched(p, body, must_fit=bool(filled))
     with p.collect() as prologue:
         for tensor, values in filled.items():
@@ -143,10 +151,8 @@ def _in_turns(p: Program, body: ir.Block, cores: int) -> Sequence[ir.Stmt]:
     if cores == p.blocks:
         return tuple(ir.substitute(body, {p.block_index: p.core_index}))
     turns = ir.ceil_div(p.blocks - p.core_index, cores)
-    turn, local = (
-        ir.counter("turn", turns),
-        tuple(it for it in ir.buffers_in(body) if it.memory is not Memory.GM),
-    )
+    turn = ir.counter("turn", turns)
+    local = tuple(it for it in ir.buffers_in(body) if it.memory is not Memory.GM)
     first = ir.Let(turn * cores + p.core_index, p.block_index, span=p.span)
     return [ir.For(turns, turn, (first, *body), private=local, span=p.span)]
 

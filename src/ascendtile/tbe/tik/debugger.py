@@ -11,6 +11,7 @@ from ascendtile import ir, settings
 from ascendtile.device import arrays
 from ascendtile.diagnostics import Kind
 from ascendtile.diagnostics.wording import did_you_mean
+from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.jit import JITKernel, shapes
 
 from ..builds import KernelBuild, Parameter
@@ -38,7 +39,7 @@ class Debugger:
             if (build := self.build) is None:
                 raise p.error(Kind.ARGUMENT, "there is no kernel yet", "call BuildCCE first")
             listed = (*build.inputs, *build.outputs, *build.flowtable)
-            params = dict(zip(build.func.kernel.params, listed, strict=True))
+            params = dict(zip(build.func.kernel.params, listed, strict=False))
             self._check_names(feed_dict, listed, build.outputs)
             given = _arguments(
                 {it: feed_dict[it.name] for it in params if it.name in feed_dict}, build.func.kernel
@@ -46,9 +47,8 @@ class Debugger:
             sizes = tuple((it, value) for it, value in given.items() if isinstance(it, ir.Var))
             for output in (it for it in build.func.kernel.results if it not in given):
                 given[output] = self._zeros(output, params[output], sizes)
-            self._kernel(build)(
-                *(given[it].reshape(-1) if isinstance(it, ir.Buffer) else given[it] for it in params)
-            )
+            flat = (given[it].reshape(-1) if isinstance(it, ir.Buffer) else given[it] for it in params)
+            self._kernel(build)(*flat, *([MAX_BLOCKS] if build.flowtable else []))
             return [given[output] for output in build.func.kernel.results]
 
     def _kernel(self, build: KernelBuild) -> JITKernel:

@@ -47,6 +47,7 @@ def tensor(
         buffer = flat_buffer(name, _size_in_gm(p, name, sizes), element, memory, p.span)
         p.shapes[buffer] = sizes
         p.workspaces += [buffer] * bool(is_workspace or is_global_tensor or initial is not None)
+        p.declared_workspaces += [buffer] * bool(is_workspace)
         if is_atomic_add or initial is not None:
             p.initial_values[buffer] = np.zeros(1, np.uint32) if initial is None else initial
     else:

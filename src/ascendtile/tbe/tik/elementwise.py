@@ -121,7 +121,13 @@ def _one_source(
     source = arguments.source(p, "src", src)
     target = _target(p, row, dst, source)
     repeats = repeats_of(p, mask, times, lanes_of(target, source), mask_mode)
-    return repeats, [strided(p, "dst", target, *strides[::2]), strided(p, "src", source, *strides[1::2])]
+    return repeats, [_result(p, target, *strides[::2]), strided(p, "src", source, *strides[1::2])]
+
+
+def _result(p: Program, target: Place, block: Any, repeat: Any) -> Strided:
+    """With fewer than two sources, TIK takes a block stride of 0 for 1, and many programs write it so."""
+    operand = strided(p, "dst", target, block, repeat)
+    return operand._replace(block=ir.simplify(ir.maximum(operand.block, 1)))
 
 
 def _dense_unary(
@@ -275,9 +281,7 @@ def vector_dup(
     require_defaults(p, stride_unit=stride_unit)
     target = arguments.source(p, "dst", dst)
     repeats = repeats_of(p, mask, repeat_times, lanes_of(target), mask_mode)
-    operand = strided(p, "dst", target, dst_blk_stride, dst_rep_stride)
-    # TIK takes a block stride of 0 for 1 here, and many programs write it so.
-    operand = operand._replace(block=ir.simplify(ir.maximum(operand.block, 1)))
+    operand = _result(p, target, dst_blk_stride, dst_rep_stride)
     _generate(p, "Duplicate", repeats, operand, arguments.scalar(p, scalar, target.dtype))
 
 

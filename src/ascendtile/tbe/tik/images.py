@@ -46,10 +46,8 @@ class Image(NamedTuple):
 
     def position_of(self, top: Any, left: Any) -> Any:
         """The row of the matrix whose window has its corner at this pixel."""
-        line, step = (
-            (top + self.down.before) // self.down.stride,
-            (left + self.across.before) // self.across.stride,
-        )
+        line = (top + self.down.before) // self.down.stride
+        step = (left + self.across.before) // self.across.stride
         return line * self.line_length + step
 
     def pixel(self, p: Program, position: Any, column: Any) -> tuple[Place, Any]:
@@ -165,10 +163,8 @@ def load3dv1(
 ) -> None:
     """Each repeat gives a fractal. Mode 0 goes on to the next tap, and mode 1 to the next rows."""
     arguments.require_defaults(p, _csize=_csize)
-    target, pixels = (
-        arguments.place(p, "dst", dst, Memory.L0A, Memory.L0B, Memory.UB),
-        arguments.place(p, "src", src, Memory.L1),
-    )
+    target = arguments.place(p, "dst", dst, Memory.L0A, Memory.L0B, Memory.UB)
+    pixels = arguments.place(p, "src", src, Memory.L1)
     arguments.require_dtype(p, "dst", target, [pixels.dtype])
     image = image_of(
         p,
@@ -181,10 +177,8 @@ def load3dv1(
         pad_value,
     )
     position, column = _corner(p, image, c1_index, (fetch_filter_h, fetch_filter_w), (left_top_h, left_top_w))
-    jump, times = (
-        arguments.number(p, "jump_offset", jump_offset, 1, 127),
-        arguments.number(p, "repeat_time", repeat_time, 1, MAX_BYTE),
-    )
+    jump = arguments.number(p, "jump_offset", jump_offset, 1, 127)
+    times = arguments.number(p, "repeat_time", repeat_time, 1, MAX_BYTE)
     goes_down = arguments.fixed(p, "repeat_mode", repeat_mode, 0, 1)
 
     def corner(repeat: Any) -> tuple[Any, Any]:

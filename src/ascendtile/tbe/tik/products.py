@@ -116,10 +116,8 @@ def _mmad(
 
 def _bias_table(p: Program, bias: Place, panels: Any) -> Place:
     """The bias table, loaded from L1 with 16 elements for each panel."""
-    table, count = (
-        p.temporary("bias", int(ir.bounds(panels)[1]) * FRACTAL_ROWS, bias.dtype, Memory.BT),
-        panels * FRACTAL_ROWS,
-    )
+    table = p.temporary("bias", int(ir.bounds(panels)[1]) * FRACTAL_ROWS, bias.dtype, Memory.BT)
+    count = panels * FRACTAL_ROWS
     params = struct("DataCopyParams", blockCount=1, blockLen=panels, srcStride=0, dstStride=0)
     p.instr(Pipe.MTE1, "DataCopy", table.ref(count, ir.Mode.WRITE), arguments.reach(p, bias, count), params)
     return table
@@ -136,11 +134,9 @@ def _product(
 ) -> None:
     """Cuts the product into slices that fit L0A and L0B."""
     (m, k, n), dtype, per_block = sizes, right.dtype, right.per_block
-    height, width, depth = (
-        ir.ceil_div(m, FRACTAL_ROWS),
-        ir.ceil_div(n, FRACTAL_ROWS),
-        ir.ceil_div(k, per_block),
-    )
+    height = ir.ceil_div(m, FRACTAL_ROWS)
+    width = ir.ceil_div(n, FRACTAL_ROWS)
+    depth = ir.ceil_div(k, per_block)
     arguments.reach(p, sums, height * width * FRACTAL_ROWS**2, ir.Mode.UPDATE)
     arguments.blocks(p, right, depth * width * FRACTAL_ROWS)
     is_fresh = p.let("is_fresh", ir.cast(p.read(node_of(init)), BOOL))

@@ -68,6 +68,8 @@ class Program(Emitter):
         self.shapes: dict[ir.Buffer, tuple[Any, ...]] = {}
         """Of the tensors in GM, as they were declared."""
         self.workspaces: list[ir.Buffer] = []
+        self.declared_workspaces: list[ir.Buffer] = []
+        """Those of them that have `is_workspace`."""
         self.initial_values: dict[ir.Buffer, np.ndarray] = {}
         """For a tensor in GM, all its elements or the one that they all have."""
         self.stagings: dict[object, ir.Buffer] = {}

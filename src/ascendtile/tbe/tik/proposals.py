@@ -50,10 +50,8 @@ def _field_bits(field: int, lanes: int) -> int:
 @call(dtypes=FLOATS)
 def vconcat(p: Program, dst: Any, src: Any, repeat_times: Any, mode_number: Any) -> None:
     source = arguments.source(p, "src", src)
-    target, field = (
-        arguments.like(p, "dst", dst, source),
-        arguments.fixed(p, "mode_number", mode_number, 0, 5),
-    )
+    target = arguments.like(p, "dst", dst, source)
+    field = arguments.fixed(p, "mode_number", mode_number, 0, 5)
     lanes, times = lanes_of(source), arguments.repeats(p, repeat_times)
     offsets = _table(p, "value_offsets", _REPEAT_ELEMENTS, lambda lane: lane // _FIELDS * source.dtype.bytes)
     bits = _field_bits(field, lanes)

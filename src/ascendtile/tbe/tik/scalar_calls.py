@@ -88,10 +88,8 @@ def _rounded_to_odd(p: Program, value: ir.Expr) -> ir.Expr:
 
 @call()
 def scalar_conv(p: Program, round_mode: Any, dst: Any, src: Any) -> None:
-    target, rounding = (
-        arguments.variable(p, "dst", dst),
-        arguments.choice(p, "round_mode", round_mode or "", ROUNDINGS),
-    )
+    target = arguments.variable(p, "dst", dst)
+    rounding = arguments.choice(p, "round_mode", round_mode or "", ROUNDINGS)
     value, dtype = ir.as_expr(p.let("value", p.read(node_of(src)))), target.node.dtype
     if value.dtype.is_float and dtype.is_integer:
         value = rounded(value, rounding)
@@ -112,10 +110,8 @@ def _print_elements(p: Program, conversion: str, tensor: Tensor) -> None:
     with p.loop(p.read(ir.product(tensor.extents)), "element") as index:
         offset, rest = p.read(tensor.place.offset), index
         for axis in reversed(tensor.axes):
-            offset, rest = (
-                offset + rest % p.read(axis.extent) * p.read(axis.stride),
-                rest // p.read(axis.extent),
-            )
+            offset = offset + rest % p.read(axis.extent) * p.read(axis.stride)
+            rest = rest // p.read(axis.extent)
         with p.when(index > 0):
             p.add(debug.printf(" "))
         p.add(debug.printf(conversion, p.let("value", tensor.place._replace(offset=offset).load())))

@@ -70,10 +70,8 @@ def vmrgsort(
         arguments.like(p, "src_list", it, target, RECORD_BYTES)
         for it in arguments.items(p, "src_list", src_list, 2, 3, LISTS)
     ]
-    lengths, times = (
-        lengths_of(p, "element_count_list", element_count_list, len(lists)),
-        arguments.repeats(p, repeat_times),
-    )
+    lengths = lengths_of(p, "element_count_list", element_count_list, len(lists))
+    times = arguments.repeats(p, repeat_times)
     width, total, unused = RECORD_BYTES // target.dtype.bytes, sum(lengths), LISTS - len(lists)
     refs = [it.ref(((times - 1) * total + length) * width) for it, length in zip(lists, lengths, strict=True)]
     sources = {f"src{at + 1}": ref for at, ref in enumerate(refs + refs[:1] * unused)}

@@ -122,8 +122,18 @@ class Tensor(Operand):
     def _flat_axes(self) -> tuple[Axis, ...]:
         if len(self.axes) == 1:
             return self.axes
-        size = ir.product(self.extents)
-        return (Axis(size, self.axes[-1].stride, size),)
+        size, step = ir.product(self.extents), self.axes[-1].stride
+        if self._has_gaps(step):
+            cause = f"one index cannot count through this slice of {self.name}, which has gaps"
+            raise Error(Kind.SHAPE, cause, remedy="give an index for each axis")
+        return (Axis(size, step, size),)
+
+    def _has_gaps(self, step: Any = 1) -> bool:
+        """Whether its elements are provably not `step` apart."""
+        pairs = zip(self.axes, dense_axes(self.extents), strict=True)
+        return any(
+            it.extent != 1 and ir.proves(ir.differs(it.stride, dense.stride * step)) for it, dense in pairs
+        )
 
     def shifted(self, elements: Any) -> "Tensor":
         return replace(self, place=self.place.after(index_of(elements)))
@@ -135,8 +145,7 @@ class Tensor(Operand):
             if isinstance(before, int) and isinstance(after, int) and before != after:
                 cause = f"{self.name} has {before} elements, and the shape {ir.show(shape)} has {after}"
                 raise self.program.error(Kind.SHAPE, cause)
-            pairs = zip(self.axes, dense_axes(self.extents), strict=True)
-            if any(it.extent != 1 and ir.proves(ir.differs(it.stride, dense.stride)) for it, dense in pairs):
+            if self._has_gaps():
                 raise self.program.error(Kind.SHAPE, f"this slice of {self.name} has gaps")
             return replace(self, axes=dense_axes(shape))
 

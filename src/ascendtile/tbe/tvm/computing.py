@@ -1,8 +1,9 @@
 """`placeholder`, `compute` and the reductions in it."""
 
 import builtins
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -11,12 +12,18 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware.dtypes import F32
 from ascendtile.language.values import scalar
+from ascendtile.settings import overriding
 from ascendtile.tensor import formulas
 from ascendtile.tensor.sizes import axis_of
 
 from ..refusals import refuse
 from .expr import PrimExpr, combined, dtype_of, from_ir, to_ir
 from .tensor import Tensor, sizes_of
+
+PHONY = "elewise_binary_phony"
+"""With this tag, TBE drops the second operand, which is there only to give a fill an input."""
+
+_tag: ContextVar[str] = ContextVar("tag", default="")
 
 
 def placeholder(
@@ -120,11 +127,19 @@ def compute(
     sizes = sizes_of(shape)
     axes = tuple(map(axis_of, sizes))
     body = fcompute(*map(from_ir, axes))
+    if (tag := tag or _tag.get()) == PHONY:
+        body = _without_second_operand(body)
     is_several = isinstance(body, list | tuple)
     made = [
         Tensor(_formula(str(name), sizes, axes, it), tag, attrs) for it in (body if is_several else [body])
     ]
     return made if len(made) > 1 else made[0]
+
+
+def _without_second_operand(body: Any) -> Any:
+    if not (isinstance(body, PrimExpr) and isinstance(body.expr, ir.Binary)):
+        refuse(Kind.SYNTAX, f"a `compute` with the tag {PHONY} must combine two operands")
+    return from_ir(body.expr.left)
 
 
 def _formula(name: str, shape: formulas.Shape, axes: tuple[ir.Var, ...], body: Any) -> formulas.Tensor:
@@ -155,7 +170,6 @@ def _with_wide_product(term: ir.Expr) -> ir.Expr:
     return ir.binary("*", ir.cast(product.left, wide), ir.cast(product.right, wide))
 
 
-@contextmanager
-def tag_scope(tag: str) -> Iterator[None]:
-    """A tag picks one of TBE's schedules. Ours are picked by the formulas."""
-    yield
+def tag_scope(tag: str) -> AbstractContextManager[None]:
+    """Any tag but `PHONY` only picks one of TBE's schedules. Ours are picked by the formulas."""
+    return overriding(_tag, tag)

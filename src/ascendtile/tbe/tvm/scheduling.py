@@ -12,6 +12,7 @@ from ascendtile.tensor import Program
 
 from ..builds import FormulaBuild, record
 from ..refusals import lacking, refuse
+from .computing import PHONY
 from .tensor import Tensor, inner_of
 
 _HINTS = frozenset(
@@ -21,7 +22,7 @@ _HINTS = frozenset(
 )
 _PLAIN_INSTRUCTION = re.compile(
     r"dma_copy|dma_padding|data_mov|mad|vector_(auto|dup|broadcast|exp|relu|rec|ln|abs|r?sqrt|not|and|or|conv"
-    r"|(mul|add|max|min)s?|sub|div|reduce_(sum|max|min))|elewise_(single|binary)_(?!round|ceil|floor|trunc)\w+"
+    r"|(mul|add|max|min)s?|sub|div|reduce_(sum|max|min))|elewise_(single|binary)_(?!round|ceil|floor|trunc|phony_)\w+"
 )
 """The instructions that compute what the formula says. Others, such as a cast that rounds, do not."""
 
@@ -70,6 +71,28 @@ class Schedule:
 
 def create_schedule(ops: Any) -> Schedule:
     return Schedule()
+
+
+class ElewiseSchedule:
+    """The class behind TBE's `auto_schedule`. Files replace its table of instructions, to add their own."""
+
+    def _get_emit_insn_map(self) -> None:
+        self._insn_map: dict[str, str] = {}
+
+    def do_schedule(self, out_tensors: Any, sch_list: Any, spec_node_list: Any) -> bool:
+        self._get_emit_insn_map()
+        for tag, instruction in self._insn_map.items():
+            # What a phony operation gives does not depend on its instruction.
+            if tag != PHONY and not instruction.startswith("vector_"):
+                raise lacking(f'emit_insn(..., "{instruction}")')
+        return True
+
+
+def register_func(func_name: Any, f: Any = None, override: bool = False) -> Any:
+    """It names an instruction of the file's own, which is refused where a schedule uses it."""
+    if callable(func_name) or f:
+        return f or func_name
+    return lambda function: function
 
 
 def thread_axis(*dom_and_tag: Any, **keywords: Any) -> None:

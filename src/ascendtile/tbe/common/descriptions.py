@@ -1,68 +1,11 @@
-"""The helpers that files import from CANN's own operators, under `impl.util`."""
+"""The helpers of CANN's `impl.util` that read and change the descriptions of tensors."""
 
 import itertools
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
-
-from ascendtile.hardware.dtypes import I32
-from ascendtile.language import maths
-
-from .. import platform
-from ..dsl.dynamic import var
-from ..dsl.operands import cast, mapped
-from ..refusals import check_among
-from ..tvm.expr import Cast, dtype_of
-from ..tvm.tensor import Tensor, inner_of
-from .context import in_static
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 Description = Mapping[str, Any]
-
-
-class OpPatternMode:
-    NONE, ELEWISE, ELEWISE_WITH_BROADCAST, REDUCE, NORM = "", "elewise", "broadcast", "reduce", "norm"
-    TUPLE_REDUCE, GATHER, SEGMENT, SORT, POOLING = "tuple_reduce", "gather", "segment", "sort", "pooling"
-    TRANSDATA, SPARSE_APPLY, POOLING_GRAD_WITH_ARG = "transdata", "sparse_apply", "pooling_grad_with_arg"
-
-
-class OpImplMode:
-    HIGH_PERFORMANCE, HIGH_PRECISION, SUPER_PERFORMANCE = (
-        "high_performance",
-        "high_precision",
-        "super_performance",
-    )
-    NORM_CLASS, SUPPORT_OUT_OF_BOUND_INDEX = "norm_class", "support_out_of_bound_index"
-
-
-class OpTbeImplMode:
-    TBE_HIGH_PRECISION = OpImplMode.HIGH_PRECISION
-
-
-class _Options:
-    """Fresh options for `classify` at each use, since files add to them."""
-
-    def __init__(self, **options: Any) -> None:
-        self._options = options
-
-    def __get__(self, instance: Any, owner: Any) -> dict[str, Any]:
-        return dict(self._options)
-
-
-class ReducePattern:
-    PATTERN_NAME = "reduce"
-    KEEP_DIMS_FALSE, KEEP_DIMS_TRUE = _Options(keepdims=False), _Options(keepdims=True)
-    REDUCE_MODE_REDUCE_ALL = _Options(reduce_axes_type="all")
-
-
-class OpAttr(NamedTuple):
-    attr_idx: int
-    attr_name: str
-    attr_type: str
-    attr_value: Any = None
-
-
-def get_attr_by_cls(attr_value: Any, attr_cls: Any, target_dtype: str) -> Any:
-    return var(attr_cls.attr_name) if attr_value is None else Cast(target_dtype, attr_value)
 
 
 def ceil(x_1: Any, x_2: Any) -> Any:
@@ -98,15 +41,6 @@ def is_unknown_rank_input(inputs: Any) -> bool:
 
 def is_unknown(inputs: Any) -> bool:
     return is_dynamic_input(inputs) or is_unknown_rank_input(inputs)
-
-
-def check_op_impl_mode(input_impl_mode: str | None, support_impl_mode_list: Collection[str], op: str) -> None:
-    if input_impl_mode is not None:
-        check_among("`impl_mode`", input_impl_mode, support_impl_mode_list)
-
-
-def is_support_out_of_bound_index(impl_mode: str | None = None) -> bool:
-    return True
 
 
 def get_fused_format_str(format_char_list: Sequence[str]) -> list[str]:
@@ -161,10 +95,6 @@ def get_cof(axes: Any, shape: Sequence[Any]) -> Any:
     return math.prod((shape[it] for it in axes), start=1.0) if isinstance(axes, Iterable) else shape[axes]
 
 
-def reuse_input_as_output(output_buffer: Tensor, input_buffer: Tensor, kernel_name: str) -> None:
-    """The engine gives a result memory of its own, as other nodes may still read the input."""
-
-
 def is_frac_z(input_x: Description) -> bool:
     """In spite of its name, it is about FRACTAL_NZ."""
     return bool(input_x["format"].upper() == "FRACTAL_NZ")
@@ -173,42 +103,3 @@ def is_frac_z(input_x: Description) -> bool:
 def to_frac_z_axis(ori_shape: Sequence[int], ori_axis: Iterable[int]) -> list[int]:
     found = (update_axis_for_other_format(ori_shape, it, "FRACTAL_NZ", "", True) for it in ori_axis)
     return [place for it in found for place in (it if isinstance(it, list) else [it])]
-
-
-def uint8_int8_overflow_proc(x: Tensor, x_dtype: str) -> Tensor:
-    """A cast that wraps, where `cast_to` stops at the limits."""
-    dtype, whole = dtype_of(x_dtype), Tensor(cast(inner_of(x), I32))
-    return mapped("wrap", lambda it: maths.cast(it, dtype), whole, dtype=dtype)
-
-
-int_cast_to_b8 = reduce_int_cast_to_b8 = uint8_int8_overflow_proc
-
-
-def sign(input_data: Tensor) -> Tensor:
-    return mapped("sign", maths.sign, input_data)
-
-
-def check_batchmatmul_fuse(input_tensor: Tensor) -> bool:
-    return False
-
-
-only_static_support = in_static
-
-
-def after_v200() -> bool:
-    return platform.current().is_modelled
-
-
-is_v200 = is_v220 = check_supported_vcopy = after_v200
-
-
-def support_inf_nan() -> bool:
-    return not platform.current().saturates
-
-
-def is_v310() -> bool:
-    """These ask about instruction sets that the model is not."""
-    return False
-
-
-check_support_block_size_16 = is_v310
