@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -216,6 +217,10 @@ def _depths(
     if (whole := round_up(form.depth, length)) <= in_l1(length):
         yield whole, length, 1
     length, depth = 1 << deepest.bit_length() - 1, form.dtype.count_in(SECTOR_BYTES)
+    # Powers of two cut a depth such as 384 into an odd number of chunks, or into uneven ones.
+    if (half := form.depth // 2).bit_count() > 1 and form.depth % (2 * depth) == 0:
+        cuts = (it for it in range(deepest, deepest // 2, -unit) if half % (2 * it) == 0)
+        yield from ((half, it, 2) for it in islice(cuts, 1) if half <= in_l1(it))
     while depth <= in_l1(min(length, depth)) and depth < form.depth:
         chunks, slice_ = ceil_div(form.depth, depth), min(length, depth)
         can_halve = form.depth - (chunks - 1) * depth >= 2 * slice_

@@ -50,8 +50,9 @@ def write_epilogue(
     strips = b.let("strips", ir.ceil_div(ir.ceil_div(left, height) - core, vectors))
     if rows > height * vectors:
         _hold_same_for_all_rows(tiles, row)
-    with b.loop(strips, "strip") as step:
-        top = b.let("top", (step * vectors + core) * height)
+    # The loop over tiles gives a lone strip its stages, unless another loop is in between.
+    with b.loop(strips, "strip") if rows > height * vectors else b.when(strips > 0) as step:
+        top = b.let("top", (core if step is None else step * vectors + core) * height)
         if row is not None:
             tiles.starts[row] = b.let("row", starts[row] + top)
         for var, tile in zip(epilogue.sums, handed, strict=True):

@@ -18,6 +18,8 @@ from ..tiles import uses_in
 from .matrices import Form
 
 _STORED_BY_THE_CUBE = {F32: (F32, F16, BF16), I32: (I32,)}
+_LONG_EPILOGUE = 8
+"""The vector unit's cycles for a repeat."""
 _MAX_OPERANDS = 6
 
 
@@ -67,7 +69,7 @@ class Epilogue(NamedTuple):
         nodes = ir.walk(
             (*(it.value for it in terms if isinstance(it, Term)), *(it.value for it in self.nest.writes))
         )
-        return 1 + sum(needs_of(it, settings.chip()).cycles for it in nodes)
+        return 1 + sum(needs_of(it, settings.chip()).cycles for it in dict.fromkeys(nodes))
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -155,7 +157,7 @@ def _problem_of(nest: Nest, may_be_direct: bool = True) -> Problem:
         runs=tuple(map(size_of, axes.runs)),
     )
     direct = direct_ending(nest, axes, form, list(sums)) if may_be_direct else None
-    ending, bias = direct or (_epilogue(nest, form, list(sums)), None)
+    ending, bias = direct or _vector_ending(nest, axes, form, list(sums))
     matrices = (tuple(matrix for matrix, _ in side) for side in operands)
     form, span = form._replace(bias=bias and bias.tensor.dtype), next(iter(totals.values())).span
     return Problem(_chained(form), axes, next(matrices), next(matrices), bias, ending, nest, span)
@@ -300,10 +302,16 @@ def direct_ending(
         value, relu = (bare(value.left), True) if value.right.value == 0 else (value, False)
     if value is sums[0]:
         return Direct(matrix, relu), None
+    bias = _added_bias(nest, axes, form, value, sums[0])
+    return (Direct(matrix, relu), bias) if bias else None
+
+
+def _added_bias(nest: Nest, axes: Axes, form: Form, value: ir.Expr, total: ir.Var) -> Matrix | None:
+    """The row, if the value is the total plus one."""
     if isinstance(value, ir.Binary) and value.op == "+" and value.dtype is form.accumulator:
-        for total, added in ((value.left, value.right), (value.right, value.left)):
-            if total is sums[0] and (bias := _bias(nest, axes, form.accumulator, added)):
-                return Direct(matrix, relu), bias
+        for own, added in ((value.left, value.right), (value.right, value.left)):
+            if own is total:
+                return _bias(nest, axes, form.accumulator, added)
     return None
 
 
@@ -314,8 +322,19 @@ def _bias(nest: Nest, axes: Axes, accumulator: DType, value: ir.Expr) -> Matrix 
     return None if axes.row in nest.axes_of(read.offset) else _matrix(nest, axes, read, None, axes.col)
 
 
-def _epilogue(nest: Nest, form: Form, sums: Sequence[ir.Var]) -> Epilogue:
+def _vector_ending(
+    nest: Nest, axes: Axes, form: Form, sums: Sequence[ir.Var]
+) -> tuple[Epilogue, Matrix | None]:
+    """The cube waits for a long epilogue, so it takes over the addition of a bias."""
+    whole = _epilogue(nest, form, sums)
+    is_long = len(sums) == 1 and uses_in(nest)[sums[0]] == 1 and whole.steps >= _LONG_EPILOGUE
+    for var, term in nest.values.items() if is_long else ():
+        if type(term) is Term and (bias := _added_bias(nest, axes, form, term.value, sums[0])):
+            return _epilogue(nest, form, [var]), bias
+    return whole, None
 
+
+def _epilogue(nest: Nest, form: Form, sums: Sequence[ir.Var]) -> Epilogue:
     after, handed = Nest(nest.parallel, writes=nest.writes), {}
     everywhere = ir.Linear(tuple((axis, 1) for axis in nest.parallel))
     for var in nest.needed_for((it.value for it in nest.writes), sums):
