@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 
 import ascendtile
+from ascendtile.tensor import gelus
 
 SPECIAL = [math.nan, math.inf, -math.inf, 0, -0.0, 1e-45, -1e-45, 3e38, -3e38, 0.1, -0.5, 1, -3, 7.25]
 
@@ -85,6 +86,29 @@ def test_activations_keep_their_stated_errors(dtype):
     for ours, exact in zip(sums, activations(wide)[3:], strict=True):
         assert_within(ours, exact, ulps, wide.abs().clamp(1, 32) * 2**-23, "sums")
     assert (gelu.signbit() == x.signbit())[x.isfinite()].all()
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16, torch.bfloat16], ids=str)
+def test_a_gelu_that_is_written_out_is_exact_to_its_last_bits(dtype, monkeypatch):
+    def spellings(x):
+        half, root = x * 0.5, math.sqrt(2)
+        forms = x * 0.5 * (1 + (x / root).erf()), half + half * (x * 0.75).erf(), (0.5 - (-x).erf() / 2) * x
+        near_misses = x * (1 - (x * 0.5).erf()), x * (2 + (x * 0.625).erf()), (x + 1) * (1 + (x * 1.5).erf())
+        return *forms, *near_misses, x * (1 + (x * 1.25).erf()) - 2 * x
+
+    found, normal_gated = set(), gelus.normal_gated
+    monkeypatch.setattr(gelus, "normal_gated", lambda *it: found.add(it[1:]) or normal_gated(*it))
+    x = every(dtype)
+    x = x[(x.abs() < 1e4) | x.isnan()]
+    for at, pair in enumerate(zip(compiled(spellings)(x), spellings(x.double()), strict=True)):
+        slack = (x.double().abs() + (at > 2)) * 2 ** (-24 if at < 3 else -20)
+        assert_within(*pair, 5 if dtype is torch.float32 else 0.8, slack, at)
+    # The last one's leading bits cancel, so it needs all those of float32.
+    name = str(dtype).removeprefix("torch.")
+    assert {(it.name, round(slope / math.sqrt(2), 2)) for it, slope in found} == {
+        *((name, it) for it in (0.71, 0.75, 1)),
+        ("float32", 1.25),
+    }
 
 
 def test_special_functions():

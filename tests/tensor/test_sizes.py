@@ -6,12 +6,18 @@ import tilelang.language as T
 
 import ascendtile
 from ascendtile.language.values import scalar, wrap
-from ascendtile.tensor import Program, Symbol, Undecided, compute, placeholder, reduce
+from ascendtile.tensor import Program, Symbol, Undecided, compute, placeholder, ranges, reduce
 from ascendtile.tensor.offsets import unflattened
 from ascendtile.tensor.sizes import quotient, same
 
 B, N = Symbol.named("b", typical=40), Symbol.named("n", typical=300)
 SIZES = [(1, 1), (3, 7), (41, 300), (130, 1031), (2, 9001)]
+
+
+@pytest.fixture(autouse=True)
+def first_kernels_only(monkeypatch):
+    """An export has no others, so they must serve all sizes."""
+    monkeypatch.setattr(ranges, "_TILED_LATE", ())
 
 
 def draw(*shape):

@@ -25,7 +25,7 @@ from ascendtile.recent import Recent
 from ascendtile.tensor.formulas import written_at
 
 from .blaming import blamed_on_node
-from .fusing import Fusion, fused
+from .fusing import FusedLaunch, Fusion, fused
 from .nodes import shape_for
 from .requests import KernelRequest, RegionRequest, Sizes, request_for
 from .steps import Region, Storage
@@ -70,11 +70,12 @@ def compile_all(regions: Sequence[Region], sizes: Sizes) -> list[Compiled]:
 
 
 def _kernels(compiled: Compiled) -> Iterator[tuple[Any, str]]:
-    members, launches = compiled.request.members, compiled.launches
-    if isinstance(launches, Fusion):
-        return ((it.kernel.step.kernel, members[it.group.host].subject) for it in launches.launches)
-    kernels = (it.kernel.step.kernel if isinstance(it.kernel, FusedKernel) else it.kernel for it in launches)
-    return ((it, members[0].subject) for it in kernels)
+    request, sizes, launches = compiled
+    for launch in launches.launches if isinstance(launches, Fusion) else launches:
+        kernel = (
+            launch.kernel.step_for(sizes).kernel if isinstance(launch.kernel, FusedKernel) else launch.kernel
+        )
+        yield kernel, request.members[launch.group.host if isinstance(launch, FusedLaunch) else 0].subject
 
 
 def _for_sizes(region: Region, given: Sizes, known: Recent[Any]) -> Compiled:

@@ -55,10 +55,19 @@ def unrounded_gelu(x: Any, dtype: DType, approximate: str) -> Any:
         return x / _odds_plus_one((-_TWICE_TANH_SLOPE, -_TWICE_TANH_SLOPE * 0.044715), x)
     if approximate != "none":
         raise Error(Kind.ARGUMENT, f'`approximate` is "none" or "tanh", not {approximate!r}')
+    return normal_gated(x, dtype)
+
+
+def normal_gated(x: Any, dtype: DType, slope: float = 1) -> Any:
+    """`x` times the normal distribution up to `slope * x`, as accurate as a result in `dtype` needs."""
     if dtype is not F16:
-        return x / _odds_plus_one(_ROUGH_LOG_ODDS if dtype is BF16 else _LOG_ODDS, x)
-    size = abs(maths.min(x, 16))
-    return maths.max(x, -0.0) - maths.exp(polynomial(_LOG_TAIL, size) * size) * size * 0.5
+        log_odds = _ROUGH_LOG_ODDS if dtype is BF16 else _LOG_ODDS
+        return x / _odds_plus_one([it * slope ** (2 * power + 1) for power, it in enumerate(log_odds)], x)
+    size, log_tail = (
+        abs(maths.min(x, 16 / slope)),
+        [it * slope**power for power, it in enumerate(_LOG_TAIL, 1)],
+    )
+    return maths.max(x, -0.0) - maths.exp(polynomial(log_tail, size) * size) * size * 0.5
 
 
 def one_plus_erf(x: Any) -> Any:

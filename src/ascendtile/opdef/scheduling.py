@@ -26,9 +26,12 @@ class FusedKernel:
         owners, starts = zip(*map(program.place_of, (*step.reads, *step.writes)), strict=True)
         return FusedKernel(step, starts), owners
 
+    def step_for(self, sizes: Mapping[ir.Var, int]) -> Step:
+        return self.step.for_sizes({it.name: value for it, value in sizes.items()})
+
     def run(self, arrays: Sequence[Any], sizes: Mapping[ir.Var, int], lines: Mapping[Any, Any]) -> None:
         """Reports give the values of `lines` in place of its keys."""
-        own = self.step.labels
+        kernel, own, *_ = self.step_for(sizes)
         spans = {**lines, **{key: lines.get(it, it) for key, it in own.spans.items()}}
         flats, tensors = (it.reshape(-1) for it in arrays), (*self.step.reads, *self.step.writes)
         parts = (
@@ -36,7 +39,7 @@ class FusedKernel:
             for flat, start, tensor in zip(flats, self.starts, tensors, strict=True)
         )
         symbols = {it.name: value for it, value in sizes.items()}
-        self.step.kernel.launch_unchecked(dict(enumerate(parts)), symbols, own._replace(spans=spans))
+        kernel.launch_unchecked(dict(enumerate(parts)), symbols, own._replace(spans=spans))
 
 
 def launches_of(

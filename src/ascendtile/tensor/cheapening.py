@@ -3,6 +3,7 @@
 x / sqrt(mean + eps)   ->   x * (1 / sqrt(mean + eps)), which divides once for each row
 1 + tanh(x)            ->   2 * sigmoid(2 * x)
 a * sigmoid(x * 1.7)   ->   a / (exp(x * -1.7) + 1)
+x * (1 + erf(x * 0.7)) ->   one of the forms that `gelus.py` chooses from
 """
 
 from collections import Counter
@@ -14,6 +15,7 @@ from ascendtile.hardware.dtypes import F16, F32
 from ascendtile.language.activations import one_plus_erf
 from ascendtile.language.values import scalar, wrap
 
+from .gelus import gelus_in
 from .nests import Nest, Term, Total, Value, operands_of
 
 _LEAST = 2.0**-100
@@ -39,6 +41,7 @@ class _Cheapener:
         extremes = (it for it in written if _is_extreme(nest.values.get(it)))
         self._exact = {*nest.needed_for([*stepped, *cast, *extremes]), *stored}
         """The values whose every bit may be seen."""
+        self._gelus = gelus_in(nest, self._uses, self._exact)
 
     def result(self) -> Nest:
         changed = False
@@ -73,13 +76,17 @@ class _Cheapener:
                     return self._product(node, a, b)
                 case ir.Binary("+", ir.Const(1), x) | ir.Binary("+", x, ir.Const(1)) if node.dtype is F32:
                     match self._own(x):
+                        case ir.Cast(narrow) if (
+                            isinstance(tanh := self._own(narrow), ir.Unary) and tanh.op == "tanh"
+                        ):
+                            return ir.binary("*", ir.unary("sigmoid", self._times(_wide(tanh.operand), 2)), 2)
                         case ir.Unary("tanh", angle):
                             return ir.binary("*", ir.unary("sigmoid", self._times(angle, 2)), 2)
                         case ir.Unary("erf", operand):
                             return scalar(one_plus_erf(wrap(named(operand))))
             return node
 
-        return ir.rewrite(term.value, cheaper)
+        return ir.rewrite(self._gelus.get(var, term.value), cheaper)
 
     def _product(self, product: ir.Expr, a: ir.Expr, b: ir.Expr) -> ir.Expr:
         (left, first), (right, second) = self._scaled(a), self._scaled(b)
@@ -161,6 +168,11 @@ class _Cheapener:
                 is_peak = isinstance(peak, Total) and peak.op == "max" and peak.value == difference.left
                 return difference.op == "-" and is_peak
         return False
+
+
+def _wide(value: ir.Expr) -> ir.Expr:
+    """The operand of a function of 16 bits, in float32."""
+    return value.operand if isinstance(value, ir.Cast) and value.operand.dtype is F32 else ir.cast(value, F32)
 
 
 def _is_extreme(value: Value | None) -> bool:

@@ -14,11 +14,11 @@ from ascendtile.jit import JITKernel
 from ascendtile.jit.shapes import Sizes, evaluate, shape_of, solve_symbols
 from ascendtile.jit.source_map import Labels
 
-from .compiling import compiled, is_tuning, tuned
+from .compiling import is_tuning, tuned
 from .formulas import Tensor, ancestry, check_storable
 from .launches import Launch
 from .planning import best_plan, plan
-from .reuse import reused
+from .ranges import Versions
 from .slices import slice_made_by
 from .updates import copy_of, placed
 
@@ -28,6 +28,19 @@ class Step(NamedTuple):
     """It takes `reads` and `writes`, each as a flat tensor. Steps that are alike share one."""
     labels: Labels
     launch: Launch
+    versions: Versions
+
+    @staticmethod
+    def of(launch: Launch) -> "Step":
+        versions = Versions(launch)
+        return Step(*versions.first, launch, versions)
+
+    def for_sizes(self, sizes: Mapping[str, int]) -> "Step":
+        """With the kernel that suits these values of the symbols."""
+        kernel, labels = self.versions.serving(sizes)
+        if kernel is self.kernel:
+            return self
+        return self._replace(kernel=kernel, labels=labels._replace(origin=self.labels.origin))
 
     @property
     def reads(self) -> tuple[Tensor, ...]:
@@ -67,7 +80,7 @@ class Program:
         launches += plan(list(copies), given=misplaced)
         self._homes |= copies
         self._slices = {it.writes[0]: part for it in launches if (part := slice_made_by(it))}
-        self.steps = [Step(*reused(it, compiled), it) for it in launches if not slice_made_by(it)]
+        self.steps = [Step.of(it) for it in launches if not slice_made_by(it)]
         self._tuned: dict[JITKernel, JITKernel] = {}
         passed = {it for step in self.steps for it in (*step.reads, *step.writes)}
         self._symbolic = [it for it in passed if isinstance(it.size, ir.Expr)]
@@ -110,9 +123,10 @@ class Program:
         sizes = self._sizes(views, symbols or {})
         held = {it: view.owner.reshape(-1) for it, view in zip(self.inputs, views, strict=True)}
         inputs = dict(held)
-        _build({it.kernel for it in self.steps if not it.kernel.is_built})
         l2, named = profiling.Handover(), {symbol.name: value for symbol, value in sizes}
-        for step in self.steps:
+        steps = [it.for_sizes(named) for it in self.steps]
+        _build({it.kernel for it in steps if not it.kernel.is_built})
+        for step in steps:
             given = {at: self._array(it, held) for at, it in enumerate(step.reads)}
             kernel = self._kernel_for(step, list(given.values()))
             homes = ((at, self._homes.get(it)) for at, it in enumerate(step.writes, len(given)))

@@ -29,10 +29,15 @@ class _Outline(NamedTuple):
 _kernels = Recent[tuple[JITKernel, _Outline]](_KERNELS_KEPT)
 
 
-def reused(launch: Launch, make: Callable[[Launch], JITKernel]) -> tuple[JITKernel, Labels]:
-    """The kernel of an earlier launch that is alike, with this one's labels; or else a new kernel."""
+def reused(
+    launch: Launch, make: Callable[[Launch], JITKernel], version: Hashable = None
+) -> tuple[JITKernel, Labels]:
+    """The kernel of an earlier launch that is alike, with this one's labels; or else a new kernel.
+
+    `version` tells apart the kernels that are made of one launch.
+    """
     outline = _outline_of(launch)
-    kernel, first = _kernels.get((outline.structure, environment()), lambda: (make(launch), outline))
+    kernel, first = _kernels.get((outline.structure, version, environment()), lambda: (make(launch), outline))
     if first is outline:
         return kernel, OWN_LABELS
     labels = Labels(

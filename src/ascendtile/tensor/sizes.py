@@ -6,7 +6,7 @@ raises `Undecided`, and the caller may then try again with the sizes fixed.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -21,6 +21,7 @@ from ascendtile.settings import overriding
 
 _TYPICAL = 1024
 _keeps_symbols: ContextVar[bool] = ContextVar("keeping symbols", default=False)
+_typical_values: ContextVar[Mapping[str, int] | None] = ContextVar("typical values", default=None)
 _Terms = dict[tuple[ir.Expr, ...], int]
 
 
@@ -106,6 +107,11 @@ def is_symbolic(value: Any) -> bool:
     return any(is_symbol(it) or (isinstance(it, Axis) and isinstance(it.length, ir.Expr)) for it in names)
 
 
+def taking_as_typical(values: Mapping[str, int]) -> AbstractContextManager[None]:
+    """In the block, tiles are chosen for these values of the named symbols, and not for their own."""
+    return overriding(_typical_values, values)
+
+
 def typical(size: ir.Int) -> int:
     """A value by which to choose tiles. No result may depend on it."""
     if not isinstance(size, ir.Expr):
@@ -114,6 +120,8 @@ def typical(size: ir.Int) -> int:
         it: it.typical if isinstance(it, Symbol) else int(max(min(it.high, _TYPICAL), it.low))
         for it in ir.variables(size)
     }
+    if given := _typical_values.get():
+        values |= {it: given[it.name] for it in values if is_symbol(it) and it.name in given}
     return int(ir.evaluate(size, values))
 
 

@@ -4,7 +4,7 @@ import math
 from typing import Literal
 
 import ascendtile.language as T
-from ascendtile.language.activations import unrounded_mish
+from ascendtile.language.activations import normal_gated, unrounded_mish
 from ascendtile.tensor import Tensor
 
 from ..specs import TensorSpec
@@ -73,4 +73,4 @@ def gelu(x: TensorSpec, y: TensorSpec, *, approximate: Literal["none", "tanh"] =
     # The limit avoids multiplying an infinity by zero. Below -3, `1 + erf` has too few digits for float32.
     if y.dtype == "float32":
         return in_float32(lambda a: T.erfc(a * -math.sqrt(0.5)) * 0.5 * T.max(a, -1e4), x)
-    return in_float32(lambda a: (T.erf(a * math.sqrt(0.5)) * 0.5 + 0.5) * T.max(a, -1e4), x)
+    return in_float32(lambda a: normal_gated(T.max(a, -1e4), x.tensor.dtype), x)

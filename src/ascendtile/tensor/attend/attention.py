@@ -50,6 +50,8 @@ class Attention:
     spans: Spans
     saved_cycles: float = 0
     """What other launches are spared, if it goes by a list of picks and not by their mask."""
+    most_keys: int | None = None
+    """If it is set, the kernel serves only the calls that have no more keys."""
 
     @property
     def length(self) -> Any:
@@ -59,12 +61,14 @@ class Attention:
     @property
     def is_open(self) -> bool:
         """Whether that number may be far above its typical value, so that no fixed count of chunks suits."""
-        return bool(self.key.high >= max(4 * typical(self.length), _OPEN_KEYS))
+        return not self.most_keys and bool(self.key.high >= max(4 * typical(self.length), _OPEN_KEYS))
 
     @property
     def keys(self) -> int:
         """The number of keys to choose tiles for. Unless it is open, there are never more."""
-        return max(typical(self.length), _OPEN_KEYS) if self.is_open else int(self.key.high) + 1
+        if self.is_open:
+            return max(typical(self.length), _OPEN_KEYS)
+        return self.most_keys or int(self.key.high) + 1
 
     @property
     def depth(self) -> int:

@@ -20,11 +20,23 @@ from .recognising import attentions_of
 from .tiling import Tiling
 
 _SMALL_TILINGS = 2
+KEY_BOUNDS = 64, 128, 192, 256, 384, 512, 1024
+"""A band holds as many rows as fit at the bound, and one step takes all the keys."""
 
 
 @dataclass(frozen=True, slots=True)
-class _Kernels:
+class AttentionKernels:
     best: Tiling
+
+    def most_keys(self, keys: int) -> int | None:
+        """The bound on the keys that suits a call with so many, if it is well below this kernel's own."""
+        most = next((it for it in KEY_BOUNDS if keys <= it), None)
+        return most if most and 2 * most <= self.best.attention.key.high + 1 else None
+
+    def chosen_again(self, most_keys: int | None) -> "AttentionKernels":
+        """For the sizes that are now typical, and for calls with no more keys than these."""
+        best = _best([replace(self.best.attention, most_keys=most_keys)], Limits())
+        return AttentionKernels(best) if best else self
 
     def __call__(self, chip: Chip) -> Iterator[Scheduled]:
         attention = self.best.attention
@@ -65,7 +77,9 @@ def attend(result: Tensor, is_stored: IsStored) -> Launch | None:
             if tiling := _best(attentions_of(end, is_stored), Limits()):
                 if end is not result:
                     raise MustStore(end)
-                return Launch(tiling.attention.reads, (result,), tiling.attention.inlined, _Kernels(tiling))
+                return Launch(
+                    tiling.attention.reads, (result,), tiling.attention.inlined, AttentionKernels(tiling)
+                )
     return None
 
 

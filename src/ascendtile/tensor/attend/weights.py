@@ -20,6 +20,7 @@ from .steps import Step
 from .tiling import Tiling, page_unit
 
 _STAGED_BYTES = 16384
+_MOST_DIVISOR = 2.0**100
 
 
 def finite(peak: ir.Expr) -> ir.Expr:
@@ -68,7 +69,7 @@ def _scores(step: Step, band: Band, products: BufferMatrix, count: Any) -> ir.Bu
     )
     source = products.part(band.first, band.count, 0, count)
     b.add(copies.copy(source, leading(arrived, count), pad_value=ir.const(0, arrived.dtype)))
-    formula = band.evaluator(attention.score, (step.first, count))
+    formula = band.evaluator(ir.rewrite(attention.score, _by_reciprocal), (step.first, count))
     if arrived.dtype is not F32:
         b.add(copies.copy(leading(arrived, count), leading(scores, count)))
         arrived = scores
@@ -78,10 +79,18 @@ def _scores(step: Step, band: Band, products: BufferMatrix, count: Any) -> ir.Bu
     return scores
 
 
+def _by_reciprocal(node: Any) -> Any:
+    """A division takes twice as long, and a score's last bit depends on the order of its sum in any case."""
+    match node:
+        case ir.Binary("/", scaled, ir.Const(by)) if node.dtype is F32 and PRODUCT in ir.variables(scaled):
+            return ir.binary("*", scaled, 1 / by) if 1 / _MOST_DIVISOR <= abs(by) <= _MOST_DIVISOR else node
+    return node
+
+
 def _pitch(tiling: Tiling) -> int:
     """A call that runs down a strip of scores is quicker if their rows alternate between UB's banks."""
     strips = int(ir.ceil_div(tiling.chunk, LANES))
-    if 4 <= strips < 2 * tiling.band:
+    if 2 <= strips < 2 * tiling.band:
         return (strips | 1) * LANES
     return strips * LANES if tiling.attention.bounds else tiling.chunk
 
