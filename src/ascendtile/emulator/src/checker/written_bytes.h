@@ -62,7 +62,7 @@ class WrittenBytes {
       return {bits ? &bits : nullptr, access.operand.address - stream_.regions[access.region].begin};
     }
     Bitmap& bits = local_[int(access.operand.space)];
-    if (!bits) bits = Bitmap(stream_.chip.bytes[int(access.operand.space)]);
+    if (!bits) bits = Bitmap(StoredBytes(stream_.chip, access.operand.space));
     return {&bits, access.operand.address};
   }
 

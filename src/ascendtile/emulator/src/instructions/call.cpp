@@ -104,7 +104,7 @@ uint64_t Encode(DType dtype, double value) {
     case DType::kBF16:
       return BitsOf(bfloat16_t(value));
     default:
-      return uint64_t(int64_t(value)) & ((uint64_t(1) << Bits(dtype)) - 1);
+      return uint64_t(int64_t(value)) & LowBits(Bits(dtype));
   }
 }
 

@@ -63,7 +63,10 @@ Access& Core::Add(Instruction& instruction, Mode mode, const Operand& operand, c
 
 void Core::CheckLocal(const Instruction& instruction, Access& access, Span extent) {
   const Operand& operand = access.operand;
-  const uint64_t capacity = memory_[int(operand.space)] ? Capacity(operand.space) : 0;
+  uint64_t capacity = memory_[int(operand.space)] ? Capacity(operand.space) : 0;
+  // Only a library call may use the reserved memory.
+  if (capacity && operand.origin == capacity && pinned_.file)
+    capacity = StoredBytes(stream_->chip, operand.space);
   const uint64_t tensorBytes = RoundUp(operand.bytes, kBlockBytes);
   if (stream_->checkLocalTensors && !Within(operand.address, extent, operand.origin, tensorBytes)) {
     FailOutside(instruction, access, extent, operand.origin, operand.bytes, "{tensor}");

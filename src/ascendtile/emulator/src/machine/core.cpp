@@ -16,7 +16,7 @@ constexpr size_t kStagger = 5 * 64;
 
 // The indices of a sparse matrix lie behind L0B, at a quarter of its size.
 size_t StorageBytes(int space, const Chip& chip) {
-  return chip.bytes[space] + (space == int(Space::kL0B) ? chip.bytes[space] / 4 : 0) + kStagger;
+  return StoredBytes(chip, Space(space)) + (space == int(Space::kL0B) ? chip.bytes[space] / 4 : 0) + kStagger;
 }
 
 size_t StorageBytes(const CoreKind& kind, const Chip& chip) {
@@ -30,7 +30,7 @@ size_t StorageBytes(const CoreKind& kind, const Chip& chip) {
 }  // namespace
 
 Core::Core(const CoreKind& kind, const Chip& chip) : kind_(kind), storage_(StorageBytes(kind, chip)) {
-  if (kind.Has(PIPE_V)) autoSync_.emplace(chip.bytes[int(Space::kUb)]);
+  if (kind.Has(PIPE_V)) autoSync_.emplace(StoredBytes(chip, Space::kUb));
   uint8_t* next = storage_.data();
   for (int space = 0; space < kSpaceCount; ++space) {
     if (!kind.Owns(Space(space))) continue;

@@ -51,6 +51,15 @@ inline uint32_t Bytes(DType dtype) { return (Bits(dtype) + 7) / 8; }
 // The elements in 32 bytes.
 inline uint32_t PerBlock(DType dtype) { return kBlockBytes * 8 / Bits(dtype); }
 
+// A chip with vector functions keeps this much UB after the kernel's, for its compiler and its library.
+constexpr uint32_t kReservedUbBytes = 8 * 1024;
+
+// The size of an on-chip memory, with what is reserved after it.
+inline uint32_t StoredBytes(const Chip& chip, Space space) {
+  const bool reserves = space == Space::kUb && ArchOf(chip).hasVectorFunctions;
+  return chip.bytes[int(space)] + reserves * kReservedUbBytes;
+}
+
 // The bytes from `address` to the end of the region.
 inline int64_t BytesLeft(const Region& region, uint64_t address) {
   return region.begin + region.bytes - address;

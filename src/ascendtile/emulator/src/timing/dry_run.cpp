@@ -14,7 +14,7 @@ bool DryRun::CanSkip(const Core& core, const Instruction& instruction) {
       if (!reads) staleRegions_[access.region] = true;
     } else if (access.operand.space == Space::kUb) {
       Bitmap& stale = staleUb_[&core];
-      if (!stale) stale = Bitmap(stream_.chip.bytes[int(Space::kUb)] / kBlockBytes);
+      if (!stale) stale = Bitmap(StoredBytes(stream_.chip, Space::kUb) / kBlockBytes);
       const auto [begin, end] = BlocksOf(instruction, access);
       if (begin == end) continue;
       if (isScalar && stale.Any(begin, end)) return false;

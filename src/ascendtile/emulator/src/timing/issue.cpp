@@ -22,7 +22,7 @@ CoreTimer::CoreTimer(Timer& timer, const CoreKind& kind, uint32_t position)
           std::max(1.0, ValueOf(kind.Has(PIPE_M) ? costs_.dataCacheBytesCube : costs_.dataCacheBytesVector) /
                             kCacheLineBytes)) {
   const Stream& stream = timer.stream();
-  if (kind.Has(PIPE_V) && stream.checks.autoSync) autoSync_.emplace(stream.chip.bytes[int(Space::kUb)]);
+  if (kind.Has(PIPE_V) && stream.checks.autoSync) autoSync_.emplace(StoredBytes(stream.chip, Space::kUb));
 }
 
 void CoreTimer::Start(Core& core, const TimePoint& start) {

@@ -131,7 +131,8 @@ Shadow& Numerics::ShadowOf(const Access& access) {
   const int space = int(access.operand.space);
   if (access.operand.space == Space::kGm) return origins_.ShadowOf(access.region);
   // The indices of a sparse matrix lie behind their memory.
-  if (!local_[space]) local_[space] = std::make_unique<Shadow>(0, 2 * stream_.chip.bytes[space]);
+  if (!local_[space])
+    local_[space] = std::make_unique<Shadow>(0, 2 * StoredBytes(stream_.chip, Space(space)));
   return *local_[space];
 }
 

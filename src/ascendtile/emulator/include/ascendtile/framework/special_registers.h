@@ -34,8 +34,9 @@ ASCENDTILE_API void CheckLocalMemoryIA(const CheckLocalMemoryIAParam& watch, ASC
 namespace ascendtile {
 
 ASCENDTILE_API bool& SaturationFlag(AscendC::SaturationMode mode, Site site);
-// The flag that bits `first` to `last` of CTRL hold, inverted. Faults unless the chip lets kernels use them.
-ASCENDTILE_API bool& ControlBits(int first, int last, Site site);
+// Bits `first` to `last` of CTRL.
+ASCENDTILE_API int64_t ReadControl(int first, int last, Site site);
+ASCENDTILE_API void WriteControl(int first, int last, int64_t value, Site site);
 ASCENDTILE_API AscendC::AtomicDtype& StoreAtomicType();
 
 }  // namespace ascendtile
@@ -53,11 +54,16 @@ inline bool GetSaturationFlag(ASCENDTILE_SITE) {
 
 template <int8_t first, int8_t last>
 inline void SetCtrlSpr(int64_t value, ASCENDTILE_SITE) {
-  ascendtile::ControlBits(first, last, site) = !(value & 1);
+  ascendtile::WriteControl(first, last, value, site);
 }
 template <int8_t first, int8_t last>
 inline int64_t GetCtrlSpr(ASCENDTILE_SITE) {
-  return !ascendtile::ControlBits(first, last, site);
+  return ascendtile::ReadControl(first, last, site);
+}
+// Only bit 60 is set by default.
+template <int8_t first, int8_t last>
+inline void ResetCtrlSpr(ASCENDTILE_SITE) {
+  ascendtile::WriteControl(first, last, first == 60, site);
 }
 
 template <AtomicDtype type, AtomicOp>

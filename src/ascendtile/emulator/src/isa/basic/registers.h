@@ -49,6 +49,8 @@ struct FrameworkRegisters {
   std::optional<uint64_t> padValue;
   AscendC::AtomicDtype storeAtomicType = AscendC::AtomicDtype::ATOMIC_NONE;
   bool saturateFloats = false, saturateCasts = true, saturateIntegers = false;
+  // The 950's other bits of CTRL.
+  bool saturateFloat8Nans = true, saturatesByCall = false, multipliesHiFloat8 = false;
 
   AscendC::TPipe* pipe = nullptr;
   uint16_t takenEventIds[kPipeCount][kPipeCount] = {};

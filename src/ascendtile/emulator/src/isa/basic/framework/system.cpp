@@ -49,15 +49,9 @@ bool& SaturationFlag(AscendC::SaturationMode mode, Site site) {
     case AscendC::SaturationMode::CAST:
       return registers.saturateCasts;
     default:
-      RefuseCall("SaturationMode::FLOAT8", site);
+      if (!Core::Current().arch().hasVectorFunctions) RefuseCall("SaturationMode::FLOAT8", site);
+      return registers.saturateFloat8Nans;
   }
-}
-
-bool& ControlBits(int first, int last, Site site) {
-  if (first != 48 || last != 48)
-    Call("CTRL", PIPE_S, site)
-        .Refuse(Format("offers only bit 48 on this chip, not bits %d to %d", first, last));
-  return SaturationFlag(AscendC::SaturationMode::FLOAT, site);
 }
 
 }  // namespace ascendtile
@@ -72,6 +66,9 @@ void InitSocState() {
   registers.mask = MaskRegister();
   registers.counterMode = false;
   registers.load3d.padValue = registers.load3d.boundary = 0;
+  if (!Core::Current().arch().hasVectorFunctions) return;
+  registers.saturateCasts = registers.saturateFloat8Nans = true;
+  registers.saturateIntegers = registers.saturatesByCall = registers.multipliesHiFloat8 = false;
 }
 
 void CheckLocalMemoryIA(const CheckLocalMemoryIAParam& watch, Site site) {
