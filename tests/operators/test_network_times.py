@@ -38,11 +38,10 @@ def inputs(batch, length):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("batch", "length", "attention", "gelu"), [(32, 128, 50, 55), (1, 20, 13, 16)])
-def test_attention_and_gelu_are_tiled_for_the_call(layer, batch, length, attention, gelu):
-    profile = layer[1].profile(inputs(batch, length), chip="Ascend910B2", fast=True)
+def test_attention_and_gelu_are_tiled_for_a_large_call(layer):
+    profile = layer[1].profile(inputs(32, 128), chip="Ascend910B2", fast=True)
     times = {step.name: step.time_us for step in profile.steps}
-    assert times["mixed"] < attention and times["wide"] < gelu, str(profile)
+    assert times["mixed"] < 50 and times["wide"] < 55, str(profile)
 
 
 def test_gelus_of_float16_are_rounded_only_once():
@@ -64,9 +63,9 @@ def test_gelus_of_float16_are_rounded_only_once():
         np.testing.assert_allclose(ours.astype(float), theirs, rtol=2**-10, atol=2**-24)
 
 
-def test_a_range_of_sizes_shares_its_kernels(layer, monkeypatch):
+def test_only_large_calls_are_tiled_again(layer, monkeypatch):
     model, planned = layer
-    for batch, length in ((1, 20), (1, 64), (2, 17)):
+    for batch, length in ((24, 120), (1, 20), (1, 300), (2, 1), (25, 127)):
         given = inputs(batch, length)
         np.testing.assert_allclose(planned.run(given)["y"], reference(model, **given)[0], atol=0.02)
         monkeypatch.setattr(ranges, "compiled", lambda _: pytest.fail("tiled again"))

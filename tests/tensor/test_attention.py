@@ -203,15 +203,14 @@ def test_scaled_dot_product_attention(dtype, width):
 
 
 @pytest.mark.parametrize("is_decoding", [False, True])
-def test_a_few_kernels_serve_many_batches_and_lengths(is_decoding, monkeypatch):
+def test_one_kernel_serves_many_batches_and_lengths(is_decoding, monkeypatch):
     def decode(q, k, v):
         return F.scaled_dot_product_attention(*(it.transpose(1, 2) for it in (q, k, v)), enable_gqa=True)
 
     function, kernels = decode if is_decoding else in_bshd, []
     monkeypatch.setattr(family, "kernel_of", lambda *it: kernels.append(it) or kernel_of(*it))
     dynamic = torch.compile(function, backend="ascendtile", fullgraph=True)
-    # Few keys get a kernel of their own, which then serves their range.
-    for batch, keys in ((3, 150), (2, 2500 if is_decoding else 255), (5, 7), (4, 33), (3, 170)):
+    for batch, keys in ((3, 150), (2, 2500 if is_decoding else 255), (5, 7)):
         queries = 1 if is_decoding else keys
         tensors = randoms(HALF, (batch, queries, 4, 32), *[(batch, keys, 2, 32)] * 2)
         for tensor in tensors:
@@ -221,8 +220,7 @@ def test_a_few_kernels_serve_many_batches_and_lengths(is_decoding, monkeypatch):
         torch.testing.assert_close(
             result.float(), function(*(it.float() for it in tensors)), atol=4e-3, rtol=0
         )
-        assert len(profiles) == 1
-    assert len(kernels) <= 3
+        assert len(profiles) == len(kernels) == 1
 
 
 def test_the_gradients_of_scaled_dot_product_attention():

@@ -29,8 +29,8 @@ _LEAST_SHARE, _MOST_GROWTH = 1 / 4, 3
 """A kernel serves tensors from and up to so many times the size that it was tiled for."""
 _FEW_ELEMENTS, _MANY_ELEMENTS = 1 << 12, 1 << 23
 """Below the first, one core does the work. Above the second, each core has many whole tiles."""
-_LEAST_BYTES = 1 << 18
-"""A launch that touches less takes little more than the time to start it, whatever its tiles."""
+_LEAST_BYTES = 1 << 22
+"""A call whose symbolic tensors are smaller keeps the first kernel, since a build would gain it little."""
 _CALLS_KEPT = 64
 _TILED_LATE = RowKernels, ProductKernels, AttentionKernels, ConvolutionKernels, StencilKernels, PackingKernels
 """These can choose their tiles anew, without a new plan."""
@@ -58,8 +58,8 @@ class Versions:
 
     def __init__(self, launch: Launch) -> None:
         self.first, self._launch, self._chip = Version(*reused(launch, compiled)), launch, settings.chip()
-        self._tensors = (*launch.reads, *launch.writes)
-        self._symbolic = [it.size for it in self._tensors if isinstance(it.size, ir.Expr)]
+        self._tensors = [it for it in (*launch.reads, *launch.writes) if isinstance(it.size, ir.Expr)]
+        self._symbolic = [it.size for it in self._tensors]
         named = ir.variables((*self._symbolic, *self.first.kernel.signature.kernel.symbols))
         self._limits = dict(sorted((it.name, it.high) for it in named if is_symbol(it)))
         self._made, self._served = {self._range(None): self.first}, Recent[Version](_CALLS_KEPT)
@@ -77,11 +77,8 @@ class Versions:
             touched = sum(typical(it.size) * it.dtype.bytes for it in self._tensors)
             if isinstance(kernels, AttentionKernels):
                 most_keys = kernels.most_keys(typical(kernels.best.attention.length))
-        if 0 in values.values():
+        if 0 in values.values() or touched < _LEAST_BYTES:
             return self.first
-        alike = [version for its, version in self._made.items() if its.most_keys == most_keys]
-        if alike and touched < _LEAST_BYTES:
-            return alike[0]
         rounded = {name: int(min(_rounded(value), self._limits[name])) for name, value in values.items()}
         with taking_as_typical(rounded):
             call = self._range(most_keys)
