@@ -74,7 +74,7 @@ def _prepare_all(compiler: Compiler, options: CcOptions) -> list[TranslationUnit
     if any(specialises_in_class(scan.source) for (scan,) in variants):
         leave_to_clang(compiler)
     views: Sequence[Sequence[str]] = [()]
-    if not options.chip.arch.is_unified and any(depends_on_core(scan) for (scan,) in variants):
+    if any(depends_on_core(scan, options.chip.arch) for (scan,) in variants):
         # One file's kernel may be launched from another, or call its device functions.
         views = PER_CORE
         variants = [[run(path, view) for view in views] for path in options.sources]

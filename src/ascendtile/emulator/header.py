@@ -75,10 +75,26 @@ def _hardware() -> Iterator[str]:
 def _archs() -> str:
     """The table of `Arch`, which `include/ascendtile/core.h` defines."""
     rows = tuple(
-        (arch.name, arch.number, arch.reserved_bytes, _core_kinds(arch), arch.has_vector_functions)
+        (
+            arch.name,
+            arch.number,
+            arch.reserved_bytes,
+            _core_kinds(arch),
+            arch.has_vector_functions,
+            arch.orders_vector_work,
+            arch.copies_only_blocks,
+            arch.sorts_proposals,
+            arch.select_scratch_bytes,
+            _paths(arch),
+        )
         for arch in ARCHS
     )
     return f"inline constexpr Arch kArchs[] = {initialiser(rows)};"
+
+
+def _paths(arch: Arch) -> tuple[tuple[int, ...], ...]:
+    numbers = {path: list(Pipe).index(pipe) for path, pipe in arch.copy_pipes.items()}
+    return tuple(tuple(numbers.get((source, target), len(Pipe)) for target in Memory) for source in Memory)
 
 
 def _core_kinds(arch: Arch) -> tuple[Any, ...]:
@@ -91,6 +107,7 @@ def _core_kinds(arch: Arch) -> tuple[Any, ...]:
             _bits(pipe in kind.pipes for pipe in Pipe),
             _bits(memory in kind.memories for memory in Memory),
             tuple(_bits((source, target) in kind.events for target in Pipe) for source in Pipe),
+            kind.saturated_bytes,
         )
         for index, (core, kind) in enumerate(
             {**arch.cores, Core.VECTOR: arch.cores.get(Core.VECTOR, absent)}.items()

@@ -21,6 +21,8 @@ class CoreKind:
     events: frozenset[Event]
     per_block: int
     """How many cores of this kind run one block of the grid."""
+    saturated_bytes: int = 0
+    """Float results of up to so many bytes stop at the largest number, and are 0 in place of NaN."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,7 +60,13 @@ class Arch:
     reserved_bytes: int = 0
     """CANN keeps this much at the end of L1, and takes it off the sizes of L1 and UB that it reports."""
     has_vector_functions: bool = False
-    """Whether the vector unit runs functions on registers. It then ends each instruction before the next."""
+    """Whether the vector unit runs functions on registers."""
+    orders_vector_work: bool = False
+    """Whether the vector pipe ends each instruction before the next, and so needs no barrier."""
+    copies_only_blocks: bool = False
+    """Whether every copy moves whole blocks as they are. CANN then converts between ND and NZ in software."""
+    sorts_proposals: bool = False
+    """Whether a sorted record is a region proposal of eight elements, and not a score with its index."""
 
     @property
     def number(self) -> int:
@@ -113,13 +121,14 @@ _CUBE_CORE = CoreKind(
 _BETWEEN_UNITS = _events("M_V V_M MTE1_V V_MTE1")
 
 
-def _unified_core(*lacking: Pipe | Memory) -> CoreKind:
+def _unified_core(*lacking: Pipe | Memory, saturated_bytes: int) -> CoreKind:
     events = _CUBE_CORE.events | _VECTOR_CORE.events | _BETWEEN_UNITS
     return CoreKind(
         pipes=(_CUBE_CORE.pipes | _VECTOR_PIPES).difference(lacking),
         memories=(_CUBE_CORE.memories | _VECTOR_CORE.memories).difference(lacking),
         events=frozenset(event for event in events if set(event).isdisjoint(lacking)),
         per_block=1,
+        saturated_bytes=saturated_bytes,
     )
 
 
@@ -132,6 +141,7 @@ _COMMON_PATHS = {
     (Memory.L1, Memory.L0B): Pipe.MTE1,
 }
 _FIXPIPE_PATHS = {(Memory.L1, Memory.BT): Pipe.MTE1, (Memory.L0C, Memory.GM): Pipe.FIX}
+_PATHS_WITHIN_A_CORE = {(Memory.UB, Memory.L1): Pipe.MTE3, (Memory.L1, Memory.UB): Pipe.MTE1}
 
 DAV_2201 = Arch(
     name="dav-2201",
@@ -160,15 +170,19 @@ DAV_2002 = replace(
     other_names=("dav-m200", "dav-m200-vec"),
     macros={"__NPU_ARCH__": 2002, "__CCE_AICORE__": 200, "__DAV_M200__": 1},
     cores={
-        Core.AI: _unified_core(Pipe.FIX, Memory.BT, Memory.FB),
+        Core.AI: _unified_core(Pipe.FIX, Memory.BT, Memory.FB, saturated_bytes=4),
         Core.VECTOR: replace(_VECTOR_CORE, per_block=1),
     },
     idle_events=_events("M_S V_V"),
-    copy_pipes=_COMMON_PATHS | {(Memory.L0C, Memory.UB): Pipe.V, (Memory.UB, Memory.L1): Pipe.MTE3},
+    copy_pipes=_COMMON_PATHS
+    | _PATHS_WITHIN_A_CORE
+    | {(Memory.L0C, Memory.UB): Pipe.V, (Memory.UB, Memory.L0C): Pipe.V},
     copies_through_gm=(),
     dtypes=tuple(dtype for dtype in ALL if dtype is not BF16),
     cross_flag_ids=range(0),
     reserved_bytes=0,
+    copies_only_blocks=True,
+    sorts_proposals=True,
 )
 """The Atlas inference series (310P). Its Vector Cores stand apart from its AI Cores."""
 
@@ -177,11 +191,14 @@ DAV_3002 = replace(
     name="dav-3002",
     other_names=("dav-m300",),
     macros={"__NPU_ARCH__": 3002, "__CCE_AICORE__": 300, "__DAV_M300__": 1},
-    cores={Core.AI: _unified_core()},
+    cores={Core.AI: _unified_core(saturated_bytes=2)},
     idle_events=_events("M_S FIX_S V_V FIX_FIX"),
+    copy_pipes=_COMMON_PATHS | _FIXPIPE_PATHS | _PATHS_WITHIN_A_CORE | {(Memory.L0C, Memory.UB): Pipe.FIX},
+    copies_through_gm=(),
     cross_flag_ids=range(0),
     select_scratch_bytes=0,
     reserved_bytes=0,
+    orders_vector_work=True,
 )
 """The Atlas 200I/500 A2 (310B)."""
 
@@ -196,6 +213,7 @@ DAV_3510 = replace(
     select_scratch_bytes=0,
     reserved_bytes=0,
     has_vector_functions=True,
+    orders_vector_work=True,
 )
 """The Atlas 350 (Ascend 950)."""
 

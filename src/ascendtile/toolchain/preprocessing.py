@@ -76,7 +76,7 @@ def prepare(
     """`flags` go to the preprocessor."""
     flags = [*arch_flags(arch), *flags]
     scans = [preprocess(compiler, path, flags)]
-    if FOR_HOST not in flags and not arch.is_unified and depends_on_core(scans[0]):
+    if FOR_HOST not in flags and depends_on_core(scans[0], arch):
         scans = [preprocess(compiler, path, [*flags, *view]) for view in PER_CORE]
     return finish(scans, auto_sync)
 

@@ -8,6 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from ascendtile.diagnostics.reading import read_code
+from ascendtile.hardware import Arch
 
 from .call_values import forward_call_values
 from .device_code import device_functions
@@ -70,8 +71,13 @@ def scan_preprocessed(text: str, own_folders: Sequence[str]) -> Scan:
     return Scan(source, tuple(files), tuple(find_kernels(source)))
 
 
-def depends_on_core(scan: Scan) -> bool:
+def depends_on_core(scan: Scan, arch: Arch) -> bool:
     """Whether the source needs to know at compile time which kind of core it is for."""
+    if arch.is_unified:
+        # A kernel runs on the 310P's Vector Cores only if its type says so.
+        if len(arch.cores) == 1 or "KERNEL_TYPE_MIX_VECTOR_CORE" not in scan.source.code:
+            return False
+        return any("__DAV_M200" in read_code(file) for file in map(Path, scan.files) if file.is_file())
     for file in map(Path, scan.files):
         text = read_code(file) if file.is_file() else ""
         if _CORE_NAME.search(text) and _CORE_NAME.search(_RUN_TIME_TEST.sub("", mask(text))):

@@ -15,6 +15,7 @@ struct CoreKind {
   uint8_t pipes;             // A bit for each `pipe_t`.
   uint8_t memories;          // A bit for each on-chip `Space`.
   uint8_t events[PIPE_ALL];  // By source pipe: a bit for each pipe to which it can send a flag.
+  uint8_t saturatedBytes;    // Float results of up to this size are always finite.
 
   constexpr bool Has(pipe_t pipe) const { return pipe == PIPE_ALL || pipes >> pipe & 1; }
   constexpr bool Owns(Space space) const { return memories >> int(space) & 1; }
@@ -33,8 +34,16 @@ struct Arch {
   // The kind that has the cube unit, and then the vector core. A kind that the chip lacks has no `perBlock`.
   CoreKind kinds[kCoreKindCount];
   bool hasVectorFunctions;
+  bool ordersVectorWork, copiesOnlyBlocks, sortsProposals;
+  uint32_t scratchBytes;  // What CANN's calls overwrite at the end of UB.
+  uint8_t paths[kSpaceCount][kSpaceCount];
 
   constexpr bool IsUnified() const { return kinds[0].Has(PIPE_V); }
+  // Without Fixpipe, the vector pipe takes results out of L0C and puts biases into it.
+  constexpr bool HasFixpipe() const { return kinds[0].Has(PIPE_FIX); }
+  // The pipe that copies between two memories, or `PIPE_ALL` if none does.
+  constexpr pipe_t PipeOf(Space from, Space to) const { return pipe_t(paths[int(from)][int(to)]); }
+  constexpr bool HasPath(Space from, Space to) const { return PipeOf(from, to) != PIPE_ALL; }
 };
 
 struct CoreIdentity {
@@ -44,6 +53,8 @@ struct CoreIdentity {
   int32_t blocks;
   int32_t subBlock;   // Which of its block's cores of this kind it is.
   int32_t subBlocks;  // How many cores of this kind a block has.
+  // A launch that also uses the 310P's Vector Cores is two tasks, each of which counts its own blocks.
+  int32_t blockInTask = block, blocksInTask = blocks;
 };
 
 ASCENDTILE_API const CoreIdentity& ThisCore();

@@ -15,6 +15,9 @@ std::vector<SyncCall> FixFor(const Party& first, const Party& second) {
     if (!kind.HasEvent(first.pipe, second.pipe)) return {{Kind::kBarrier, {PIPE_ALL, PIPE_ALL}}};
     return {{Kind::kSetFlag, flag}, {Kind::kWaitFlag, flag}};
   }
+  // A chip whose cores have both units syncs them only in software.
+  const auto isUnified = [](const CoreKind& it) { return it.Has(PIPE_M) && it.Has(PIPE_V); };
+  if (isUnified(kind) || isUnified(otherKind)) return {{Kind::kBarrier, {PIPE_ALL, PIPE_S, 1}}};
   if (first.core.block != second.core.block)
     return {{Kind::kBarrier, {PIPE_ALL, kind.Has(PIPE_V) && otherKind.Has(PIPE_V) ? PIPE_V : PIPE_ALL, 1}}};
   const pipe_t pipe = first.pipe == PIPE_S ? kind.StorePipe() : first.pipe;
@@ -34,6 +37,7 @@ std::string Spell(const SyncCall& call) {
     case Kind::kWaitCrossFlag:
       return Format("CrossCoreWaitFlag(%d)", flag.id);
     default:
+      if (flag.mode && flag.target == PIPE_S) return "SyncAll(gmWorkspace, ubWorkspace)";
       if (flag.mode) return flag.target == PIPE_V ? "SyncAll()" : "SyncAll<false>()";
       return Format("PipeBarrier<PIPE_%s>()", Name(flag.source));
   }

@@ -53,6 +53,7 @@ uint32_t AutoSync::Admit(const Instruction& instruction) {
   if (instruction.kind == Kind::kBarrier && pipe == PIPE_ALL) Clear();
   if (instruction.kind == Kind::kBarrier && pipe == PIPE_V) sinceBarrier_.Clear();
   if (instruction.kind != Kind::kWork || (instruction.traits & kUncached)) return 0;
+  if (pipe != PIPE_S && std::find(std::begin(kPipes), std::end(kPipes), pipe) == std::end(kPipes)) return 0;
   const Ranges ranges = RangesOf(instruction);
   if (!ranges.count) return 0;
 

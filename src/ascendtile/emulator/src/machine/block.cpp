@@ -52,20 +52,29 @@ class CorePool {
 
 Block::Block(Launch& launch, Findings& findings, ExecutionObserver* observer)
     : launch_(launch), findings_(findings), observer_(observer) {
-  for (const CoreKind& kind : launch.shape().Kinds()) {
-    for (int count = 0; count < launch.shape().Of(kind); ++count)
-      cores_.push_back(CorePool::Get().Take(kind, launch.stream().chip));
+  TakeCores(launch.shape());
+}
+
+Block::~Block() { ReturnCores(); }
+
+void Block::TakeCores(BlockShape shape) {
+  for (const CoreKind& kind : shape.Kinds()) {
+    for (int count = 0; count < shape.Of(kind); ++count)
+      cores_.push_back(CorePool::Get().Take(kind, launch_.stream().chip));
   }
 }
 
-Block::~Block() {
+void Block::ReturnCores() {
   for (; !cores_.empty(); cores_.pop_back())
     CorePool::Get().Return(std::move(cores_.back()), launch_.stream().chip);
 }
 
 void Block::Start(int32_t index) {
   index_ = index;
-  const BlockShape shape = launch_.shape();
+  const BlockShape shape = launch_.ShapeOf(index);
+  if (cores_.front()->kind().index != shape.FirstKind().index) ReturnCores(), TakeCores(shape);
+  const int32_t late = launch_.kernel().vectorCoreBlocks, early = launch_.blocks() - late;
+  const int32_t inTask = index < early ? index : index - early, task = index < early ? early : late;
   if (observer_) observer_->OnBlockStart(index);
   crossFlags_.Reset(launch_.gridFlags(), shape);
   libraryState_.reset();
@@ -73,7 +82,8 @@ void Block::Start(int32_t index) {
   for (const CoreKind& kind : shape.Kinds()) {
     for (int subBlock = 0; subBlock < shape.Of(kind); ++subBlock) {
       (*core++)->Start(launch_, *this,
-                       {&kind, CoreIndex(kind, subBlock), index, launch_.blocks(), subBlock, shape.Of(kind)});
+                       {&kind, CoreIndex(kind, subBlock), index, launch_.blocks(), subBlock, shape.Of(kind),
+                        inTask, task});
     }
   }
 }

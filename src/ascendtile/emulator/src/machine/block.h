@@ -33,6 +33,9 @@ class Block {
   const std::vector<std::unique_ptr<Core>>& cores() const { return cores_; }
 
  private:
+  void TakeCores(BlockShape shape);
+  void ReturnCores();
+
   Launch& launch_;
   int32_t index_ = 0;
   CrossFlags crossFlags_;

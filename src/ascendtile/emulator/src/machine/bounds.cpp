@@ -117,6 +117,12 @@ void Core::FailOutside(const Instruction& instruction, const Access& access, Spa
 
 bool Core::RefuseIfAlone(const Instruction& instruction, Space space) {
   if (launch_->shape().IsMixed()) return false;
+  if (arch().IsUnified()) {
+    Fail(ErrorKind::kIllegal,
+         {instruction.site, Format("%s uses %s, which this chip's %s cores do not have", instruction.name,
+                                   Name(space), kind_.name)},
+         Has(PIPE_M) ? "" : "declare the kernel as KERNEL_TYPE_AICORE");
+  }
   Fail(ErrorKind::kIllegal,
        {instruction.site,
         Format("%s uses %s, which the cores of this kernel do not have", instruction.name, Name(space))},

@@ -85,7 +85,7 @@ class Core {
   Instruction Begin(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork) {
     Instruction record(name, pipe, Attribute(site), kind);
     record.callerScope = pinned_.file ? callerScope_ : 0;
-    record.isInOrder = pipe == PIPE_V && arch().hasVectorFunctions;
+    record.isInOrder = pipe == PIPE_V && arch().ordersVectorWork;
     return record;
   }
   // Checks an operand's alignment and bounds, and adds it to the record.

@@ -219,7 +219,8 @@ struct Instruction {
 // The size of an `Mmad`'s result.
 inline uint64_t ResultFractals(const Instruction& product) {
   const Pattern& result = product.accesses[0].pattern;
-  return result.run * result.axes[0].count * result.axes[1].count / 1024;
+  return result.run * result.axes[0].count * result.axes[1].count /
+         (256 * Bytes(product.accesses[0].operand.dtype));
 }
 
 // Whether the pipe finishes with this instruction's bytes before its next instruction gets to them.

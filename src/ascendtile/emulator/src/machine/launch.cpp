@@ -74,6 +74,12 @@ Outcome Launch::Run(Observers observers) {
   return std::move(outcome_);
 }
 
+// A scheduler has cores only of the launch's own shape.
+BlockShape Launch::ShapeOf(int32_t block) const {
+  if (block < blocks() - kernel_.vectorCoreBlocks || observers_.scheduler) return shape();
+  return {shape().arch, {0, 1}};
+}
+
 void Launch::PollInterrupt() {
   if (handlers_->Interrupted()) Interrupt();
 }

@@ -32,6 +32,7 @@ class Launch {
     // Called in the signal handler when the kernel's code crashes at an address. It may call `Core::Fail`.
     void (*explainCrash)(Core&, const void* address);
     ListOf<CoreLocal> locals = {};
+    int32_t vectorCoreBlocks = 0;  // So many of the last blocks are a task of their own, on Vector Cores.
   };
 
   Launch(const Stream& stream, const Kernel& kernel)
@@ -56,6 +57,7 @@ class Launch {
   void RunBody() const { kernel_.body(kernel_.context); }
   const Stream& stream() const { return stream_; }
   BlockShape shape() const { return kernel_.shape; }
+  BlockShape ShapeOf(int32_t block) const;
   int32_t blocks() const { return kernel_.blocks; }
   const Kernel& kernel() const { return kernel_; }
   Site site() const { return kernel_.site; }

@@ -1,25 +1,45 @@
 // Constants for sizes and limits, and helpers for rounding.
 #pragma once
 
+#include "ascendtile/framework/architecture.h"
 #include "ascendtile/framework/block_sizes.h"
 #include "ascendtile/operand.h"
 
 #define K_MAX_SHAPE_DIM 8
 
-inline constexpr uint64_t ASC_UB_SIZE = 192 * 1024 - 256, ASC_L1_SIZE = 512 * 1024 - 256;
-inline constexpr uint64_t ASC_L0A_SIZE = 64 * 1024, ASC_L0B_SIZE = 64 * 1024, ASC_L0C_SIZE = 128 * 1024;
-inline constexpr uint64_t ASC_BT_SIZE = 1024;
+namespace ascendtile {
+
+// The sizes that CANN gives kernels as constants, in KiB. The runtime asks its core instead.
+struct DeclaredSizes {
+  uint32_t ub, belowScratch, l1, l0c, biasTable;
+  uint32_t systemWorkspace;
+  uint32_t reservedBytes;
+};
+constexpr DeclaredSizes kDeclared =
+    ASCENDTILE_ARCH == 2002   ? DeclaredSizes{256, 248, 1024, 256, 0, 2 << 10, 0}
+    : ASCENDTILE_ARCH == 3002 ? DeclaredSizes{248, 248, 1024, 128, 1, 16 << 10, 0}
+    : ASCENDTILE_ARCH == 3510 ? DeclaredSizes{248, 248, 512, 256, 4, 16 << 10, 0}
+                              : DeclaredSizes{192, 184, 512, 128, 1, 16 << 10, 256};
+
+}  // namespace ascendtile
+
+constexpr uint64_t ASC_UB_SIZE = ascendtile::kDeclared.ub * 1024 - ascendtile::kDeclared.reservedBytes;
+constexpr uint64_t ASC_L1_SIZE = ascendtile::kDeclared.l1 * 1024 - ascendtile::kDeclared.reservedBytes;
+constexpr uint64_t ASC_L0A_SIZE = 64 * 1024, ASC_L0B_SIZE = 64 * 1024;
+constexpr uint64_t ASC_L0C_SIZE = ascendtile::kDeclared.l0c * 1024;
+constexpr uint64_t ASC_BT_SIZE = ascendtile::kDeclared.biasTable * 1024;
 
 namespace AscendC {
 
 // Memories.
-constexpr uint32_t TOTAL_UB_SIZE = 192 * 1024, TMP_UB_OFFSET = 184 * 1024, TMP_UB_SIZE = 8 * 1024;
+constexpr uint32_t TOTAL_UB_SIZE = ascendtile::kDeclared.ub * 1024;
+constexpr uint32_t TMP_UB_OFFSET = ascendtile::kDeclared.belowScratch * 1024, TMP_UB_SIZE = 8 * 1024;
 constexpr int32_t TOTAL_VEC_LOCAL_SIZE = TMP_UB_OFFSET;
-constexpr uint32_t TOTAL_L1_SIZE = 512 * 1024 - 128;
+constexpr uint32_t TOTAL_L1_SIZE = ASC_L1_SIZE + ascendtile::kDeclared.reservedBytes / 2;
 constexpr uint32_t TOTAL_L0A_SIZE = ASC_L0A_SIZE, TOTAL_L0B_SIZE = ASC_L0B_SIZE,
                    TOTAL_L0C_SIZE = ASC_L0C_SIZE;
 constexpr uint32_t CACHE_LINE_SIZE = 64;
-constexpr size_t RESERVED_WORKSPACE = 16 << 20;
+constexpr size_t RESERVED_WORKSPACE = ascendtile::kDeclared.systemWorkspace * 1024;
 
 // Elements and blocks.
 constexpr int32_t ONE_BYTE_BIT_SIZE = 8, HALF_FACTOR = 2, DEFAULT_C0_SIZE = 32;

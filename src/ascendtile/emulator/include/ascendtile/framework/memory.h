@@ -140,7 +140,8 @@ class ASCENDTILE_API TPipe : public ascendtile::Allocator {
   void InitSpmBuffer(const GlobalTensor<T>& workspace, int32_t) {
     spill_ = workspace.operand;
   }
-  void InitSpmBuffer(int32_t, ASCENDTILE_SITE) { ascendtile::RefuseCall("InitSpmBuffer in L1", site); }
+  // On the 310P it can be so many bytes of L1.
+  ASCENDTILE_API void InitSpmBuffer(int32_t bytes, ASCENDTILE_SITE);
   template <typename T>
   void WriteSpmBuffer(const LocalTensor<T>& tensor, const DataCopyParams& params, int32_t offset = 0,
                       ASCENDTILE_SITE) {

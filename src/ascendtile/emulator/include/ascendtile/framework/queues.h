@@ -45,6 +45,7 @@ struct Buffer {
 // Where a queue's data comes from and goes to.
 struct Path {
   AscendC::TPosition source, target;
+  bool convertsToNz = false;  // The `nd2nz` of a `TQueConfig`.
 };
 
 struct Queue {
@@ -82,9 +83,10 @@ constexpr Path PathThrough(AscendC::TPosition position) {
       return {TPosition::GM, position};
     case TPosition::A2:
     case TPosition::B2:
-    case TPosition::C2:
     case TPosition::C2PIPE2GM:
       return {TPosition::A1, position};
+    case TPosition::C2:
+      return {TPosition::C1, position};
     case TPosition::VECCALC:
       return {position, position};
     case TPosition::SPM:
@@ -180,7 +182,7 @@ template <TPosition source, TPosition target, int32_t depth, auto mask = 0>
 class TQueBind : public ascendtile::QueueBase {
  public:
   TQueBind()
-      : QueueBase{{{source, target},
+      : QueueBase{{{source, target, GetTQueConfig(mask).nd2nz},
                    depth,
                    GetTQueConfig(mask).bufferNumber,
                    GetTQueConfig(mask).bufferLen,

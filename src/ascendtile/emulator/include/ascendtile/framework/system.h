@@ -2,10 +2,11 @@
 #pragma once
 
 #include "ascendtile/core.h"
+#include "ascendtile/framework/architecture.h"
 
 namespace ascendtile {
 
-// `AscendC::AIC`, `AIV`, or `MIX` for a core that has both units.
+// `AscendC::AIC`, `AIV`, or `MIX` on a chip whose cores have both units.
 ASCENDTILE_API int32_t ThisCoreType();
 // In ticks of the chip's 50 MHz counter: the predicted time under a profile, or else the host's clock.
 ASCENDTILE_API int64_t SystemTicks();
@@ -25,15 +26,24 @@ struct CoreVariable {
 
 }  // namespace ascendtile
 
+#if ASCENDTILE_ARCH == 2002 || ASCENDTILE_ARCH == 3002
+// Where cube and vector units share a core, code that is marked for either kind alone is left out.
+#define g_coreType ::AscendC::MIX
+#define ASCEND_IS_AIC constexpr(false)
+#define ASCEND_IS_AIV constexpr(false)
+#define ASCEND_IS_NOT_AIC constexpr(true)
+#define ASCEND_IS_NOT_AIV constexpr(true)
+#else
 // BiSheng compiles a mixed kernel once for each kind of core. Here one build serves both.
 #define g_coreType (::ascendtile::ThisCoreType())
 #define ASCEND_IS_AIC (g_coreType == ::AscendC::AIC)
 #define ASCEND_IS_AIV (g_coreType == ::AscendC::AIV)
 #define ASCEND_IS_NOT_AIC (!ASCEND_IS_AIC)
 #define ASCEND_IS_NOT_AIV (!ASCEND_IS_AIV)
+#endif
 
-inline constexpr ascendtile::CoreVariable<&ascendtile::CoreIdentity::block> block_idx;
-inline constexpr ascendtile::CoreVariable<&ascendtile::CoreIdentity::blocks> block_num;
+inline constexpr ascendtile::CoreVariable<&ascendtile::CoreIdentity::blockInTask> block_idx;
+inline constexpr ascendtile::CoreVariable<&ascendtile::CoreIdentity::blocksInTask> block_num;
 inline int64_t get_block_idx() { return block_idx; }
 inline int64_t get_block_num() { return block_num; }
 inline int64_t get_subblockid() { return ascendtile::ThisCore().subBlock; }
@@ -55,7 +65,7 @@ inline int64_t GetBlockIdx() {
 }
 
 constexpr int16_t GetDataBlockSizeInBytes() { return 32; }
-inline void GetArchVersion(uint32_t& version) { version = 0x220; }
+inline void GetArchVersion(uint32_t& version) { version = ASCENDTILE_ARCH == 2002 ? 0x200 : 0x220; }
 inline int64_t GetSystemCycle() { return ascendtile::SystemTicks(); }
 inline int64_t GetProgramCounter() { return ascendtile::CallerAddress(); }
 

@@ -28,7 +28,13 @@
 #define KERNEL_TASK_TYPE_DEFAULT(...) KERNEL_TASK_TYPE_DEFAULT(__VA_ARGS__)
 #endif
 
-#if defined(ASCENDTILE_FOR_HOST) || defined(ASCENDTILE_FOR_CUBE)
+// The 310P's two builds, for its AI Cores and its Vector Cores, differ only by a macro.
+#if ASCENDTILE_ARCH == 2002 && defined(ASCENDTILE_FOR_CUBE)
+#if !ASCENDTILE_FOR_CUBE
+#undef __DAV_M200__
+#define __DAV_M200_VEC__ 1
+#endif
+#elif defined(ASCENDTILE_FOR_HOST) || defined(ASCENDTILE_FOR_CUBE)
 #undef g_coreType
 #undef ASCEND_IS_AIC
 #undef ASCEND_IS_AIV
@@ -39,7 +45,7 @@
 #define ASCEND_IS_AIC constexpr(false)
 #define ASCEND_IS_AIV constexpr(false)
 // Set, to 0 or 1, when the source is built once for each kind of core.
-#elif defined(ASCENDTILE_FOR_CUBE)
+#elif defined(ASCENDTILE_FOR_CUBE) && ASCENDTILE_ARCH != 2002
 #define g_coreType (ASCENDTILE_FOR_CUBE ? ::AscendC::AIC : ::AscendC::AIV)
 #define ASCEND_IS_AIC constexpr(ASCENDTILE_FOR_CUBE)
 #define ASCEND_IS_AIV constexpr(!ASCENDTILE_FOR_CUBE)

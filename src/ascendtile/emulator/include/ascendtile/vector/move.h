@@ -27,6 +27,8 @@ struct BrcbRepeatParams : ReservedRepeatFields {
 namespace ascendtile {
 
 ASCENDTILE_API void CopyLanes(const Operand& dst, const Operand& src, const Repeats& repeats, Site site);
+ASCENDTILE_API void BroadcastInSoftware(const Operand& dst, const Operand& src, RepeatCount repeats,
+                                        const AscendC::BrcbRepeatParams& params, Site site);
 ASCENDTILE_API void BroadcastToBlocks(const Operand& dst, const Operand& src, RepeatCount repeats,
                                       const AscendC::BrcbRepeatParams& params, Site site);
 ASCENDTILE_API void FillWithIndices(const Operand& dst, uint64_t first, const Repeats& repeats, Site site);
@@ -47,7 +49,9 @@ inline void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendtil
 template <typename T>
 inline void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendtile::RepeatCount repeatTime,
                  const BrcbRepeatParams& params, ASCENDTILE_SITE) {
-  ascendtile::BroadcastToBlocks(dst.operand, src.operand, repeatTime, params, site);
+  constexpr auto broadcast =
+      ASCENDTILE_ARCH == 2002 ? ascendtile::BroadcastInSoftware : ascendtile::BroadcastToBlocks;
+  broadcast(dst.operand, src.operand, repeatTime, params, site);
 }
 
 template <typename T>

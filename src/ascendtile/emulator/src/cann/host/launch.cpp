@@ -22,9 +22,21 @@ namespace {
 // The cores of a block, if the architecture has kernels of this type.
 std::optional<BlockShape> ShapeOf(KernelMetaType type, const Arch& arch) {
   constexpr int kSeparate[][kCoreKindCount] = {{0, 1}, {1, 0}, {0, 1}, {1, 0}, {1, 1}, {1, 2}};
-  if (arch.IsUnified()) return BlockShape{&arch, {1, 0}};
+  if (arch.IsUnified()) {
+    // Sources that serve several chips declare the types of separate cores, which mean nothing here.
+    const bool isKnown =
+        type <= KERNEL_TYPE_AICORE || (type == KERNEL_TYPE_MIX_VECTOR_CORE && arch.kinds[1].perBlock);
+    return isKnown ? std::optional(BlockShape{&arch, {1, 0}}) : std::nullopt;
+  }
   if (type >= std::size(kSeparate)) return std::nullopt;
   return BlockShape{&arch, {kSeparate[type][0], kSeparate[type][1]}};
+}
+
+// The AI Cores take the first blocks: one each, or their share of a grid that exceeds the chip.
+int32_t BlocksOnVectorCores(KernelMetaType type, int64_t blocks, const Chip& chip) {
+  if (type != KERNEL_TYPE_MIX_VECTOR_CORE || blocks <= chip.cubeCores) return 0;
+  const int64_t share = CeilDiv(blocks * chip.cubeCores, chip.cubeCores + chip.vectorCores);
+  return blocks - std::max<int64_t>(share, chip.cubeCores);
 }
 
 thread_local KernelTraits described;
@@ -152,7 +164,8 @@ Outcome Run(Stream stream, const KernelCall& call, const KernelTraits& traits) {
   stream.regions = regions.data();
   stream.regionCount = regions.size();
   return RunObserved(stream, {RunBodyOfThisCore, const_cast<KernelCall*>(&call), call.site, CodeOf(call),
-                              *shape, int32_t(call.blocks), kBasicSet, FailIfDangling, call.locals});
+                              *shape, int32_t(call.blocks), kBasicSet, FailIfDangling, call.locals,
+                              BlocksOnVectorCores(traits.type, call.blocks, stream.chip)});
 }
 
 void RunForPython(const KernelCall& call, const KernelTraits& traits) {

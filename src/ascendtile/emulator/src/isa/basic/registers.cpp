@@ -27,7 +27,10 @@ void ReportModesLeftSet(Core& core) {
   }
 }
 
-void ResetRegisters(Core& core) { new (&RegistersOf(core)) Registers(); }
+void ResetRegisters(Core& core) {
+  new (&RegistersOf(core)) Registers();
+  RegistersOf(core).saturateFloats = core.kind().saturatedBytes;
+}
 
 }  // namespace
 

@@ -31,7 +31,7 @@ struct CopyRequest;
 
 // What a core's Matmul objects share. CANN keeps it in the `TPipe`.
 struct MatmulRegisters {
-  static constexpr int kGuards = 14;
+  static constexpr int kGuards = 16;
 
   OwedFlag owed[kGuards];
   bool isPlaced = false, isBusy = false, unitFlagsAreSet = false;
@@ -131,6 +131,12 @@ struct VectorRegisters {
 struct Registers : FrameworkRegisters, CubeRegisters, VectorRegisters {};
 
 inline Registers& RegistersOf(Core& core) { return core.RegistersAs<Registers>(); }
+
+// Whether results of a dtype stop at its largest number, and are 0 in place of NaN.
+inline bool Saturates(Core& core, DType dtype) {
+  if (dtype == DType::kF32) return core.kind().saturatedBytes >= sizeof(float);
+  return (dtype == DType::kF16 || dtype == DType::kBF16) && RegistersOf(core).saturateFloats;
+}
 
 // What a launch needs to know of the basic API.
 extern const InstructionSet kBasicSet;

@@ -22,10 +22,13 @@ bool Route(Call& call, const Operand& dst, const Operand& src) {
     call.record.pipe = PIPE_MTE2;
     return call.Serves(dst.space);
   }
-  if (isBuffer(src) && dst.space == Space::kGm) {
+  const Arch& arch = call.core.arch();
+  if (isBuffer(src) && dst.space == Space::kGm && (src.space == Space::kUb || arch.HasFixpipe())) {
     call.record.pipe = PIPE_MTE3;
-  } else if (src.space == Space::kUb && dst.space == Space::kUb) {
-    call.record.pipe = PIPE_V;
+  } else if (isBuffer(src) && isBuffer(dst) && arch.HasPath(src.space, dst.space)) {
+    call.record.pipe = arch.PipeOf(src.space, dst.space);
+    if (arch.IsUnified() && !call.core.Has(Space::kL1))
+      call.Refuse("copies only to and from GM on a Vector Core", "within UB, move the data with Adds");
   } else if (src.space == Space::kUb && dst.space == Space::kL1) {
     call.Refuse("has no path from UB to L1 on this chip",
                 "store to GM, and load from there on the cube core");
@@ -240,6 +243,12 @@ void StoreExact(const Operand& dst, const Operand& src, const AscendC::DataCopyE
             Rows(params.blockCount, params.blockLen, gap));
 }
 
+void CopyPattern(const char* name, const Operand& dst, const Pattern& to, const Operand& src,
+                 const Pattern& from, Site site) {
+  Call call(name, PIPE_MTE2, site);
+  if (Route(call, dst, src)) IssueCopy(call, dst, to, src, from);
+}
+
 void SetPadRegister(uint64_t value) { RegistersOf(Core::Current()).padValue = value; }
 
 void CopyNdToNz(const Operand& dst, const Operand& src, const AscendC::Nd2NzParams& params, Site site) {
@@ -251,6 +260,8 @@ void CopyNdToNz(const Operand& dst, const Operand& src, const AscendC::Nd2NzPara
   call.RequireRange("ndNum", params.ndNum, 0, kMaxRuns);
   call.RequireRange("nValue", params.nValue, 0, 16384);
   if (!params.ndNum || !params.nValue || !params.dValue) return;
+  if (dst.space == Space::kL1 && call.core.arch().copiesOnlyBlocks)
+    return ConvertToNzInUb(dst, src, params, site);
   const int64_t size = Bytes(src.dtype), bytes = params.dValue * size;
   // In UB, CANN lays floats out as the cube's results are: 16 to a row.
   const bool wide = dst.space == Space::kUb && dst.dtype == DType::kF32;

@@ -5,6 +5,7 @@
 #include "ascendtile/vector.h"
 #include "instructions/call.h"
 #include "isa/basic/framework/steps.h"
+#include "machine/launch.h"
 
 namespace ascendtile {
 namespace {
@@ -77,6 +78,11 @@ class Signals {
 template <typename Body>
 void WithSyncArea(const char* name, SyncArea area, Site site, Body body) {
   if (!Core::Current().Has(PIPE_V)) return;
+  if (Core::Current().launch().kernel().vectorCoreBlocks) {
+    Call(name, PIPE_S, site)
+        .Refuse("cannot join AI Cores and Vector Cores, which run as separate tasks",
+                "declare the kernel as KERNEL_TYPE_AICORE");
+  }
   Barrier(PIPE_ALL, site);
   body(Signals(name, area, site));
   Barrier(PIPE_ALL, site);
@@ -125,6 +131,13 @@ void SyncAllInSoftware(SyncArea area, bool vectorCoresOnly, int32_t usedCores, S
     signals.Store(PIPE_S, self, self, 1);
     Handshake(PIPE_MTE3, PIPE_MTE2, site);
     signals.Poll(0, cores, [&] {
+      // Kernels for the 310P clear the area with no sync, so there a core repeats a first signal that was
+      // lost.
+      if (round == 1 && self < cores && !signals.Get(self) && Core::Current().arch().IsUnified()) {
+        signals.Set(self, round);
+        signals.Store(PIPE_S, self, self, 1);
+        Handshake(PIPE_MTE3, PIPE_MTE2, site);
+      }
       int64_t sum = 0;
       for (int64_t slot = 0; slot < cores; ++slot) sum += signals.Get(slot);
       return sum >= cores * round;
@@ -134,7 +147,8 @@ void SyncAllInSoftware(SyncArea area, bool vectorCoresOnly, int32_t usedCores, S
 
 void FlipBlockEvent(SyncArea area, bool vectorCoresOnly, int32_t block, int32_t event, int32_t value,
                     Site site) {
-  const int64_t slot = int64_t(ThisCore().blocks) * (vectorCoresOnly ? 1 : 2) * event + block;
+  const int perBlock = vectorCoresOnly || Core::Current().arch().IsUnified() ? 1 : 2;
+  const int64_t slot = int64_t(ThisCore().blocks) * perBlock * event + block;
   WithSyncArea(value ? "IBSet" : "IBWait", area, site, [&](const Signals& signals) {
     signals.Poll(slot, 1, [&] { return signals.Get(0) == 1 - value; });
     signals.Set(0, value);

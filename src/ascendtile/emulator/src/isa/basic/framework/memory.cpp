@@ -3,6 +3,7 @@
 
 #include <cinttypes>
 
+#include "ascendtile/framework/cache.h"
 #include "instructions/call.h"
 #include "isa/basic/framework/steps.h"
 
@@ -11,10 +12,11 @@ namespace {
 
 using AscendC::TBufHandle;
 
-// CANN keeps the end of UB for messages to the cube core.
-constexpr uint32_t kMessageBytes = 128;
-// A cube core's TPipe sets these ids of M_MTE1 for the Matmul library, and waits for them at its end.
-constexpr int kMatmulIds = 3;
+// CANN keeps the ends of UB and L1 for messages between the vector cores and the cube core.
+uint32_t MessageBytes(const Core& core) { return core.arch().IsUnified() ? 0 : 128; }
+
+// The TPipe of a core with Fixpipe sets so many ids of M_MTE1 for Matmul, and waits for them at its end.
+int MatmulIds() { return Core::Current().Has(PIPE_FIX) ? 3 : 0; }
 
 uint32_t TakeBytes(Call& call, Arena& arena, Space space, uint64_t bytes) {
   if (space == Space::kGm) call.Refuse("needs a position on the chip, not in GM");
@@ -38,8 +40,9 @@ uint32_t TakeBytes(Call& call, Arena& arena, Space space, uint64_t bytes) {
 uint32_t TakeTscm(Call& call, Arena& arena, uint32_t bytes, bool isShared) {
   const CoreIdentity& core = call.core.identity();
   arena.tscmBytes += bytes * (isShared ? 1 : core.subBlocks);
-  RequireCapacity(Space::kL1, kMessageBytes, arena.tscmBytes, call.record.site);
-  return AscendC::TOTAL_L1_SIZE - arena.tscmBytes + (isShared ? 0 : core.subBlock * bytes);
+  RequireCapacity(Space::kL1, MessageBytes(call.core), arena.tscmBytes, call.record.site);
+  const uint32_t top = call.core.Capacity(Space::kL1) - MessageBytes(call.core);
+  return top - arena.tscmBytes + (isShared ? 0 : core.subBlock * bytes);
 }
 
 Buffer* TakeBuffers(Call& call, Arena& arena, uint32_t count) {
@@ -157,7 +160,7 @@ AscendC::TBuffAddr SpareUb(AscendC::TPosition position, const char* name, Site s
   if (SpaceOnThisChip(position) != Space::kUb) call.Refuse("has memory to give only in UB");
   if (!RunningPipe()) call.Refuse("takes its scratch memory from the TPipe, and the kernel has none");
   const uint32_t begin = RunningPipe()->GetArena().next[int(Space::kUb)];
-  const uint32_t end = call.core.Capacity(Space::kUb) - kMessageBytes;
+  const uint32_t end = call.core.Capacity(Space::kUb) - MessageBytes(call.core);
   if (begin >= end)
     call.Fail(ErrorKind::kOverflow, "needs scratch memory, but the TPipe has handed out all of UB");
   return {end - begin, begin, nullptr, uint8_t(position)};
@@ -187,7 +190,7 @@ void TPipe::Init(Site site) {
   ForgetMatmul(site);
   Empty(arena);
   ReleaseAllEventIds();
-  for (int count = 0; Core::Current().Has(PIPE_M) && count < kMatmulIds; ++count)
+  for (int count = 0; count < MatmulIds(); ++count)
     IssueFlag("TPipe", Kind::kSetFlag, HardEvent::M_MTE1, AllocEventID<HardEvent::M_MTE1>(site), site,
               kLibrarySync);
   RegistersOf(Core::Current()).pipe = this;
@@ -201,15 +204,14 @@ void TPipe::Reset(Site site) {
   ResetArena(arena, site);
   InitSocState();
   ReleaseAllEventIds();
-  for (int count = 0; Core::Current().Has(PIPE_M) && !destroyed_ && count < kMatmulIds; ++count)
-    AllocEventID<HardEvent::M_MTE1>(site);
+  for (int count = 0; !destroyed_ && count < MatmulIds(); ++count) AllocEventID<HardEvent::M_MTE1>(site);
 }
 
 void TPipe::DestroyWithoutPipeAll(Site site) {
   destroyed_ = true;
   ForgetMatmul(site);
   AwaitAllFreed("Destroy", arena, site);
-  for (int id = 0; Core::Current().Has(PIPE_M) && id < kMatmulIds; ++id) {
+  for (int id = 0; id < MatmulIds(); ++id) {
     IssueFlag("Destroy", Kind::kWaitFlag, HardEvent::M_MTE1, id, site, kLibrarySync);
     ReleaseEventID<HardEvent::M_MTE1>(id, site);
   }
@@ -218,14 +220,23 @@ void TPipe::DestroyWithoutPipeAll(Site site) {
 void TPipe::Destroy(Site site) {
   DestroyWithoutPipeAll(site);
   Barrier(PIPE_ALL, site);
+  // Only the 310P's TPipe does this.
+  if (!Core::Current().arch().HasFixpipe()) FlushDataCache({0, true}, site);
+}
+
+void TPipe::InitSpmBuffer(int32_t bytes, Site site) {
+  if (Core::Current().arch().HasFixpipe()) RefuseCall("InitSpmBuffer in L1", site);
+  const TBuffAddr place = CarveBuffer(arena, TPosition::A1, bytes, site);
+  spill_ = {place.bufferAddr, place.bufferAddr, place.dataLen, Space::kL1, DType::kU8};
 }
 
 void TPipe::Spill(bool out, const Operand& tensor, const DataCopyParams& params, int32_t offset, Site site) {
-  if (!spill_.origin)
+  if (spill_.space == Space::kGm && !spill_.origin)
     Call(out ? "WriteSpmBuffer" : "ReadSpmBuffer", PIPE_S, site).Refuse("needs InitSpmBuffer first");
   Operand place = Advance(spill_, int64_t(offset) * Bytes(tensor.dtype));
   place.dtype = tensor.dtype;
-  const pipe_t copier = out ? PIPE_MTE3 : PIPE_MTE2, other = out ? PIPE_MTE2 : PIPE_MTE3;
+  const pipe_t loader = Core::Current().arch().PipeOf(place.space, Space::kUb);
+  const pipe_t copier = out ? PIPE_MTE3 : loader, other = out ? loader : PIPE_MTE3;
   Handshake(PIPE_V, copier, site);
   if (out) Handshake(other, copier, site);
   CopyBlocks(out ? place : tensor, out ? tensor : place, params, site);

@@ -34,6 +34,14 @@ Event ReadyEvent(const char* name, Path path, Site site) {
       {Space::kL0C, Space::kL1, HardEvent::M_FIX},
   };
   const Space source = SpaceOnThisChip(path.source), target = SpaceOnThisChip(path.target);
+  const Arch& arch = Core::Current().arch();
+  if (source == Space::kL0C && !arch.HasFixpipe()) return HardEvent::M_V;
+  if (path.convertsToNz && target == Space::kL1 && arch.copiesOnlyBlocks) return HardEvent::MTE3_MTE1;
+  if (arch.IsUnified() && arch.HasPath(source, target)) {
+    if (source == Space::kL0C) return HardEvent::M_FIX;
+    if (target == Space::kL0C) return HardEvent::V_V;
+    if (source == Space::kL1 && target == Space::kUb) return HardEvent::MTE1_V;
+  }
   for (const auto& known : kPaths) {
     if (known.source == source && known.target == target) return known.event;
   }
@@ -92,7 +100,8 @@ AscendC::TBuffAddr Describe(TPosition position, Buffer& buffer) {
 }  // namespace
 
 TPosition PositionOf(Path path) {
-  return SpaceOnThisChip(path.target) == Space::kGm ? path.source : path.target;
+  const bool isResult = path.source == TPosition::CO1 && path.target == TPosition::CO2;
+  return isResult || SpaceOnThisChip(path.target) == Space::kGm ? path.source : path.target;
 }
 
 void AwaitFreed(const char* name, Buffer& buffer, Site site) {

@@ -40,6 +40,12 @@ struct CopyRequest {
   void Issue(Site site) const;
 };
 
+// One copy between GM, UB and L1, for a library call that has its own name and knows its exact bytes.
+void CopyPattern(const char* name, const Operand& dst, const Pattern& to, const Operand& src,
+                 const Pattern& from, Site site);
+// `DataCopy` from ND in GM to NZ in L1, on a chip whose copies cannot convert.
+void ConvertToNzInUb(const Operand& dst, const Operand& src, const AscendC::Nd2NzParams& params, Site site);
+
 // `subBlock` names the vector core at one end of the line.
 void SignalLine(int line, int subBlock, pipe_t pipe, Site site);
 void AwaitLine(int line, int subBlock, Site site);

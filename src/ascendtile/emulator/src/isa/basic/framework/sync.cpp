@@ -16,8 +16,15 @@ void IssueWithFlag(Call& call, Flag flag, uint8_t traits) {
   call.core.Issue(call.record);
 }
 
+void RequireCrossFlags(Call& call) {
+  if (!call.core.arch().IsUnified()) return;
+  call.Refuse("needs flags between cores, which this chip does not have",
+              "on the 310P, use IBSet and IBWait, or the SyncAll that takes workspaces");
+}
+
 void IssueCrossSet(int mode, pipe_t pipe, int32_t id, uint8_t traits, Site site) {
   Call call("CrossCoreSetFlag", pipe, site, Kind::kSetCrossFlag);
+  RequireCrossFlags(call);
   call.RequireRange("mode", mode, 0, 2);
   call.RequireRange("flag id", id, 0, kFlagIds - 1);
   if (pipe == PIPE_S || pipe == PIPE_ALL) call.Refuse(Format("cannot fire from PIPE_%s", Name(pipe)));
@@ -28,6 +35,7 @@ void IssueCrossSet(int mode, pipe_t pipe, int32_t id, uint8_t traits, Site site)
 
 void IssueCrossWait(int32_t id, uint8_t traits, Site site) {
   Call call("CrossCoreWaitFlag", PIPE_S, site, Kind::kWaitCrossFlag);
+  RequireCrossFlags(call);
   call.RequireRange("flag id", id, 0, kFlagIds - 1);
   IssueWithFlag(call, {PIPE_S, PIPE_S, 0, uint8_t(id)}, traits);
 }
@@ -114,6 +122,7 @@ void WaitFlag(pipe_t source, pipe_t target, int32_t id, Site site) {
 
 void Barrier(pipe_t pipe, Site site) {
   Call call("PipeBarrier", pipe, site, Kind::kBarrier);
+  if (pipe == PIPE_S && call.core.arch().IsUnified()) return;
   if (pipe == PIPE_S) call.Refuse("does not exist for PIPE_S, which orders itself");
   call.record.flag = {};
   if (call.core.Has(pipe)) call.core.Issue(call.record);
@@ -124,6 +133,8 @@ void WaitCrossFlag(int32_t id, Site site) { IssueCrossWait(id, 0, site); }
 
 void SyncAllCores(bool vectorCoresOnly, Site site) {
   const Core& core = Core::Current();
+  Call call("SyncAll", PIPE_S, site);
+  RequireCrossFlags(call);
   const bool mixed = core.launch().shape().IsMixed();
   const auto exchange = [&](int mode, int set, int wait) {
     IssueCrossSet(mode, core.kind().StorePipe(), set, kLibrarySync, site);

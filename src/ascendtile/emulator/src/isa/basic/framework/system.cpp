@@ -9,8 +9,8 @@ namespace ascendtile {
 
 int32_t ThisCoreType() {
   const Core& core = Core::Current();
-  if (!core.Has(PIPE_M)) return AscendC::AIV;
-  return core.Has(PIPE_V) ? AscendC::MIX : AscendC::AIC;
+  if (core.arch().IsUnified()) return AscendC::MIX;
+  return core.Has(PIPE_M) ? AscendC::AIC : AscendC::AIV;
 }
 
 int64_t SystemTicks() {

@@ -15,6 +15,14 @@ void FillSpare(const AscendC::TBuffAddr& spare, uint64_t value, uint64_t bytes, 
   AscendC::Duplicate(TensorIn<Word>(spare), Word(value), int32_t(bytes / sizeof(Word)), site);
 }
 
+// Without exact copies, the scalar pipe stores the elements after the last whole block.
+void StoreInBlocks(const Operand& dst, const Operand& src, uint64_t bytes, uint64_t value, Site site) {
+  const uint32_t size = Bytes(dst.dtype), blocks = bytes / kBlockBytes;
+  CopyBlocks(dst, src, {1, uint16_t(blocks), 0, 0}, site);
+  for (uint64_t index = blocks * kBlockBytes / size; index < bytes / size; ++index)
+    WriteScalar(dst, index, &value, Bits(dst.dtype), site);
+}
+
 }  // namespace
 
 void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t value, bool waits, Site site) {
@@ -22,6 +30,10 @@ void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t v
   const uint32_t size = Bytes(dst.dtype);
   call.RequireType(dst);
   if (!call.core.Has(Space::kUb) || !count) return;
+  if (!waits && call.core.arch().IsUnified()) {
+    return call.ReportIllegal(Severity::kLatent, "no effect", "does nothing on this chip",
+                              "call InitGlobalMemory, or store the value from UB");
+  }
   const AscendC::TBuffAddr spare = SpareUb(AscendC::TPosition::LCM, name, site);
   // InitOutput, the older call, stages less at a time.
   const uint64_t limit = AscendC::MAX_REPEAT_TIMES * (waits ? kRepeatBytes : kBlockBytes);
@@ -29,8 +41,13 @@ void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t v
   (size == 2 ? FillSpare<uint16_t> : FillSpare<uint32_t>)(spare, value, staged, site);
   Handshake(PIPE_V, PIPE_MTE3, site);
   const Operand source{spare.bufferAddr, spare.bufferAddr, spare.dataLen, Space::kUb, dst.dtype};
-  for (uint64_t done = 0; done < total; done += staged)
-    StoreExact(Advance(dst, done), source, {1, uint32_t(std::min(staged, total - done)), 0, 0, 0}, site);
+  for (uint64_t done = 0; done < total; done += staged) {
+    const uint32_t bytes = std::min(staged, total - done);
+    if (call.core.arch().copiesOnlyBlocks)
+      StoreInBlocks(Advance(dst, done), source, bytes, value, site);
+    else
+      StoreExact(Advance(dst, done), source, {1, bytes, 0, 0, 0}, site);
+  }
   if (waits) Barrier(PIPE_MTE3, site);
 }
 

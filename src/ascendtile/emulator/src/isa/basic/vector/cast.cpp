@@ -189,7 +189,7 @@ void Convert(const Operand& dst, const Operand& src, RoundMode mode, const Repea
   const Registers& registers = RegistersOf(call.core);
   const uint64_t scale = pair->kernel == ConvertScaled ? ReadDequantRegister(call) : 0;
   LanewiseOp op{pair->kernel, BitsOf(Rounding{mode, !registers.saturateCasts, simd::LoadRaw<half>(&scale)})};
-  op.saturates = registers.saturateFloats && (dst.dtype == DType::kF16 || dst.dtype == DType::kBF16);
+  op.saturates = Saturates(call.core, dst.dtype);
   IssueLanewise(call, op, dst, &src, nullptr, repeats);
 }
 

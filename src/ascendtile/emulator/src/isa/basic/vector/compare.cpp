@@ -226,6 +226,17 @@ void SelectLanes(const Selection& selection, const Repeats& repeats, Site site) 
              Choice{selection.mode, &compareBits});
 }
 
+// For a chip whose library keeps no scratch within the kernel's UB.
+void FillCompareRegister(DType dtype, uint64_t value, Site site) {
+  Call call("Select", PIPE_V, site);
+  struct Fill {
+    LaneMask *to, value;
+  } fill{&call.core.ValueOf(PipeRegister::kCompareMask), {}};
+  FillWith(reinterpret_cast<uint8_t*>(&fill.value), kRegisterBytes, value, Bytes(dtype));
+  call.record.sets = PipeRegister::kCompareMask;
+  call.Issue(1, [](const Instruction& self) { *self.Params<Fill>().to = self.Params<Fill>().value; }, fill);
+}
+
 // By mode, the compare register gets the bits, the scalar, or the address of the bits. The last two go
 // through the library's scratch.
 void PrepareAndSelect(const Selection& selection, uint64_t scalar, const Repeats& repeats, Site site) {
@@ -233,14 +244,18 @@ void PrepareAndSelect(const Selection& selection, uint64_t scalar, const Repeats
   Call call(opcodes::kSelect, site);
   if (!BeginSelect(call, selection)) return;
   const CallerScope caller(site);
-  Operand source = *selection.bits;
-  if (selection.mode != SELMODE::VSEL_CMPMASK_SPR) {
-    source = LibraryScratch(selection.src1 ? DType::kU32 : selection.dst.dtype);
-    Elementwise(VectorOp::Duplicate, source, nullptr, nullptr,
-                selection.src1 ? selection.bits->address : scalar, {kCopies, 1, 1, 1, 8, 8}, site);
+  const DType dtype = selection.src1 ? DType::kU32 : selection.dst.dtype;
+  const uint64_t value = selection.src1 ? selection.bits->address : scalar;
+  if (selection.mode == SELMODE::VSEL_CMPMASK_SPR) {
+    LoadCompareRegister(*selection.bits, site);
+  } else if (!call.core.arch().scratchBytes) {
+    FillCompareRegister(dtype, value, site);
+  } else {
+    Elementwise(VectorOp::Duplicate, LibraryScratch(dtype), nullptr, nullptr, value, {kCopies, 1, 1, 1, 8, 8},
+                site);
     Barrier(PIPE_V, site);
+    LoadCompareRegister(LibraryScratch(dtype), site);
   }
-  LoadCompareRegister(source, site);
   Barrier(PIPE_V, site);
   SelectLanes(selection, repeats, site);
   if (selection.src1 && !repeats.strided) Barrier(PIPE_V, site);

@@ -193,10 +193,12 @@ void Issue(Call& call, VectorOp op, const Operand& dst, const Operand* src0, con
   const Row& row = kRows[int(op)];
   const Form& form = FindForm(call, row, src0->dtype, dst.dtype);
   const Registers& registers = RegistersOf(call.core);
-  const LanewiseOp lanewise{
-      registers.saturateIntegers ? form.saturated : form.kernel, scalar,
-      row.dstUse == kReadsDst ? Mode::kUpdate : Mode::kWrite,    row.dstUse == kAccumulates,
-      registers.saturateFloats && dst.dtype == DType::kF16,      row.second == Second::kScalar};
+  const LanewiseOp lanewise{registers.saturateIntegers ? form.saturated : form.kernel,
+                            scalar,
+                            row.dstUse == kReadsDst ? Mode::kUpdate : Mode::kWrite,
+                            row.dstUse == kAccumulates,
+                            Saturates(call.core, dst.dtype),
+                            row.second == Second::kScalar};
   IssueLanewise(call, lanewise, dst, src0, src1, repeats);
 }
 

@@ -75,6 +75,11 @@ void ExecuteRuns(const Instruction& instruction) {
 
 // An infinity becomes the largest finite value, and NaN becomes 0.
 void Saturate(uint8_t* lanes, DType dtype) {
+  if (dtype == DType::kF32) {
+    for (uint8_t* at = lanes; at != lanes + kRepeatBytes; at += sizeof(simd::Floats))
+      simd::StoreRaw(at, simd::Saturate(simd::LoadRaw<simd::Floats>(at), __FLT_MAX__));
+    return;
+  }
   const uint16_t infinity = dtype == DType::kF16 ? 0x7c00 : 0x7f80;
   for (uint8_t* at = lanes; at != lanes + kRepeatBytes; at += 2) {
     const uint16_t bits = simd::LoadRaw<uint16_t>(at), size = bits & 0x7fff;

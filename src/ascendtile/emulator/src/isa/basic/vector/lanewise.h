@@ -29,7 +29,7 @@ struct LanewiseOp {
   uint64_t scalar = 0;
   Mode dstMode = Mode::kWrite;
   bool accumulates = false;  // May read its own results back through the second source.
-  bool saturates = false;    // Makes 16-bit float results finite.
+  bool saturates = false;    // Makes float results finite.
   bool hasScalar = false;    // Whether `scalar` is an operand, of the last tensor's dtype.
 };
 

@@ -40,7 +40,10 @@ void Fold(Floats* to, const Floats* from, uint32_t values, uint32_t group, Combi
   }
 }
 
-Floats FiniteHalves(Floats value) { return simd::Saturate(value, 65504); }
+template <typename T>
+Floats Finite(Floats value) {
+  return simd::Saturate(value, kIsNarrowFloat<T> ? 65504 : __FLT_MAX__);
+}
 
 template <typename T>
 class Reducer {
@@ -103,16 +106,18 @@ class Reducer {
     } else if (job_.type == ReduceType::MIN) {
       fold([](Floats a, Floats b) { return Lesser(a, b); });
     } else if (job_.saturates) {
-      fold([](Floats a, Floats b) { return FiniteHalves(Native<half>::Rounded(a + b)); });
+      fold([](Floats a, Floats b) {
+        return Finite<T>(kIsNarrowFloat<T> ? Native<half>::Rounded(a + b) : a + b);
+      });
     } else {
       fold([](Floats a, Floats b) { return kIsNarrowFloat<T> ? Native<half>::Rounded(a + b) : a + b; });
     }
     for (uint32_t at = 0; job_.saturates && at < CeilDiv(rows * kCount / job_.group, kLanes); ++at)
-      results_[at] = FiniteHalves(results_[at]);
+      results_[at] = Finite<T>(results_[at]);
   }
 
   float Added(float a, float b) const {
-    return job_.saturates ? FiniteHalves(simd::Splat(T(a + b)))[0] : float(T(a + b));
+    return job_.saturates ? Finite<T>(simd::Splat(T(a + b)))[0] : float(T(a + b));
   }
 
   // The first active lane that holds a row's result.
@@ -210,7 +215,7 @@ void Trace(const Instruction& instruction, const Result& result, Sources& source
 
 void Issue(Call& call, const Operand& src, const Repeats& strides, uint32_t times, ReduceJob job) {
   const bool isHalf = src.dtype == DType::kF16;
-  job.saturates = isHalf && RegistersOf(call.core).saturateFloats;
+  job.saturates = Saturates(call.core, isHalf ? DType::kF16 : DType::kF32);
   AddLanes(call, Mode::kRead, src, strides, 1, times, LanesPerRepeat(src.dtype));
   call.record.trace = Trace;
   call.Issue(times, isHalf ? Execute<half> : Execute<float>, job);

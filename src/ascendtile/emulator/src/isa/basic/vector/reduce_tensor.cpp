@@ -26,8 +26,8 @@ class TensorReducer {
     Deliver({uint32_t(ReadVectorResult(VectorResult::kSum, PipeRegister::kNone, site_))});
   }
 
-  void Sum(Mask mask, uint32_t times, int32_t stride) const {
-    Reduce(job_.work, job_.src, mask, times, stride);
+  void Sum(const Operand& src, Mask mask, uint32_t times, int32_t stride) const {
+    Reduce(job_.work, src, mask, times, stride);
     if (times > 1) {
       Barrier(PIPE_V, site_);
       Reduce(job_.work, job_.work, {Mask::kCount, times}, 1);
@@ -36,6 +36,20 @@ class TensorReducer {
     if (times > lanes_) return Reduce(job_.dst, job_.work, CeilDiv(times, lanes_), 1);
     Handshake(PIPE_V, PIPE_S, site_);
     Deliver({Read(job_.work, 0)});
+  }
+
+  // Without a register for sums, the elements past the last whole repeat are added up apart.
+  void SumInParts(uint32_t count) const {
+    const uint32_t times = count / lanes_, rest = count % lanes_;
+    Sum(job_.src, std::min(count, lanes_), std::max(times, 1u), kRepeatBlocks);
+    if (!times || !rest) return;
+    const Found body = Collect();
+    Sum(Advance(job_.src, times * kRepeatBytes), rest, 1, kRepeatBlocks);
+    const Found tail = Collect();
+    Write(job_.work, 0, body.value);
+    Write(job_.work, 1, tail.value);
+    Handshake(PIPE_S, PIPE_V, site_);
+    Sum(job_.work, 2, 1, kRepeatBlocks);
   }
 
   void Extreme(const Operand& src, Mask mask, uint32_t times, int32_t stride) const {
@@ -127,7 +141,8 @@ void ReduceTensor(const TensorReduction& job, Mask mask, int32_t times, int32_t 
   Call call(opcodes::kReduceRepeat.Named(kNames[int(job.type)]), site);
   const bool counted = mask.form == Mask::kCount || mask.form == Mask::kRegister,
              sums = job.type == ReduceType::SUM;
-  if (!BeginVectorCall(call, {&job.dst, &job.src, counted && sums ? nullptr : &job.work})) return;
+  const bool inRegister = counted && sums && (!call.core.arch().IsUnified() || mask.form == Mask::kRegister);
+  if (!BeginVectorCall(call, {&job.dst, &job.src, inRegister ? nullptr : &job.work})) return;
   call.RequireType(job.src);
   call.RequireRange("repeat count", times, 0, INT32_MAX);
   call.RequireRange("stride", srcRepeatStride, 0, UINT16_MAX);
@@ -143,8 +158,9 @@ void ReduceTensor(const TensorReduction& job, Mask mask, int32_t times, int32_t 
 
   const CallerScope caller(site);
   const TensorReducer reducer(job, site);
-  if (sums && counted) return reducer.SumCounted(mask);
-  if (sums) return reducer.Sum(mask, times, srcRepeatStride);
+  if (inRegister) return reducer.SumCounted(mask);
+  if (sums && counted) return reducer.SumInParts(mask.words[0]);
+  if (sums) return reducer.Sum(job.src, mask, times, srcRepeatStride);
   if (counted) return reducer.ExtremeCounted(mask.words[0]);
   reducer.Extreme(job.src, mask, times, srcRepeatStride);
 }
