@@ -20,6 +20,7 @@ lint: .venv/.dev
 format: .venv/.dev
 	$(BIN)/python -m ascendtile.language.stubs
 	$(BIN)/python -m ascendtile.language.reference docs/tilelang
+	$(BIN)/python -m ascendtile.hardware.reference docs/ascendc/chips.md
 	$(BIN)/ruff format .
 	$(BIN)/clang-format -i $(CXX_FILES)
 

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from ascendtile import settings
-from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR, Runtime, header
+from ascendtile.emulator import INCLUDE_DIR, SOURCE_DIR, Runtime, header, support_table
 from ascendtile.hardware import Arch
 
 from . import cache as disk
@@ -96,7 +96,7 @@ def runtime_key(identity: str, tuning: tuple[str, ...]) -> str:
 @cache
 def sources_digest() -> str:
     files = [*INCLUDE_DIR.rglob("*.h"), *SOURCE_DIR.rglob("*.h"), *SOURCE_DIR.rglob("*.cpp")]
-    return disk.digest(disk.digest_files(SOURCE_DIR.parent, files), header.render())
+    return disk.digest(disk.digest_files(SOURCE_DIR.parent, files), header.render(), support_table.render())
 
 
 def build_replayer() -> Path:
@@ -144,7 +144,8 @@ def _compile(
 
 
 def _build_runtime(compiler: Compiler, tuning: tuple[str, ...], library: Path) -> None:
-    objects = _compile(compiler, SOURCE_DIR.rglob("*.cpp"), tuning, library.parent, "the emulator")
+    table = disk.saved_text("headers", support_table.FILE_NAME, support_table.render())
+    objects = _compile(compiler, [*SOURCE_DIR.rglob("*.cpp"), table], tuning, library.parent, "the emulator")
     compiler.run(["-shared", "-pthread", f"-Wl,-soname,{library.name}", *objects, "-o", library])
     # Whole programs link this copy of the runtime, so that they still run when the cache is cleared.
     compiler.run(["-r", "-nostdlib", *objects, "-o", library.with_name("runtime.o")])

@@ -88,6 +88,27 @@ void Call::RefuseSpace(const Operand& operand, Space wanted) {
 
 void Call::RefuseType(DType dtype) { Refuse(Format("does not take %s on this chip", Name(dtype))); }
 
+void Call::RefuseTypes(Signature signature) {
+  const auto [a, b, c] = signature.dtypes;
+  const std::string what = signature.count == 1 ? Format("take %s", Name(a))
+                           : signature.count == 2
+                               ? Format("convert %s to %s", Name(a), Name(b))
+                               : Format("multiply %s by %s into %s", Name(a), Name(b), Name(c));
+  const bool isTaken = row_->on[product_].Has(signature);
+  if (isTaken && row_ != kCalls)
+    Fail(ErrorKind::kUnsupported, "can " + what + " on this chip, but that is not emulated");
+  // Of a call that is not listed, all that is known is which products have the dtype itself.
+  const bool isUnknown = row_ == kCalls && (isTaken || signature.count > 1);
+  Refuse((signature.count == 1 ? "does not " : "cannot ") + what +
+         (isUnknown ? " on this chip" : OnThisChip(signature)));
+}
+
+void Call::RefuseForm() {
+  core.Fail(
+      ErrorKind::kIllegal,
+      {record.site, row_->name + (" does not exist" + ascendtile::OnThisChip(*row_, product_, nullptr))});
+}
+
 void Call::RefusePath(const Operand& dst, const Operand& src) {
   for (const Operand* operand : {&dst, &src}) {
     if (operand->space == Space::kGm && !operand->origin) RefuseSpace(*operand, Space::kUb);

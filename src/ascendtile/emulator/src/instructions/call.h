@@ -3,21 +3,56 @@
 
 #include "ascendtile/framework/sync.h"
 #include "instructions/opcode.h"
+#include "instructions/support.h"
 #include "machine/core.h"
 #include "machine/tracing.h"
 
 namespace ascendtile {
 
+// While it lives, a core's calls are the steps of one of CANN's own, which has been checked against the table
+// of what each product has. The steps are not, since CANN's may be others.
+class LibraryScope {
+ public:
+  LibraryScope() : core_(Core::Current()), outer_(std::exchange(core_.isInLibrary, true)) {}
+  ~LibraryScope() { core_.isInLibrary = outer_; }
+  LibraryScope(const LibraryScope&) = delete;
+
+ private:
+  Core& core_;
+  bool outer_;
+};
+
+// Making one refuses a call that this product lacks.
 class Call {
  public:
-  Call(const Opcode& opcode, Site site) : Call(opcode.name, opcode.pipe, site) {
+  Call(const Opcode& opcode, Site site, Level level = Level::kBasic)
+      : Call(opcode.name, opcode.pipe, site, Kind::kWork, level) {
     record.rate = opcode.rate;
     dtypes_ = opcode.dtypes;
     auxiliaryDTypes_ = opcode.auxiliaryDTypes;
   }
   // For a call that has no dtypes to check, and runs at its pipe's plain rate.
-  Call(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork)
-      : core(Core::Current()), record(core.Begin(name, pipe, site, kind)) {}
+  Call(const char* name, pipe_t pipe, Site site, Kind kind = Kind::kWork, Level level = Level::kBasic)
+      : core(Core::Current()),
+        record(core.Begin(name, pipe, site, kind)),
+        product_(kProductOfCore[core.stream().chip.arch][core.kind().index]) {
+    SelectForm(name, level);
+  }
+
+  // For a call whose forms differ between products. `form` is a name in `hardware/calls.py`.
+  void SelectForm(const char* form, Level level = Level::kBasic) {
+    row_ = core.isInLibrary ? kCalls : &CallFinder::Find(form, level);
+    if (!row_->on[product_].Any()) RefuseForm();
+  }
+  // Whether this product takes these dtypes in this call.
+  bool Takes(Signature signature) const { return row_ == kCalls || row_->on[product_].Has(signature); }
+  bool TakesInForm(const char* form, Signature signature) const {
+    return CallFinder::Find(form, Level::kBasic).on[product_].Has(signature);
+  }
+  // The end of a refusal, which names the products that take these dtypes.
+  std::string OnThisChip(Signature signature) const {
+    return ascendtile::OnThisChip(*row_, product_, &signature);
+  }
 
   // Whether this core does the work: false where a call is meant for the other kind of core.
   bool Serves(Space space) { return core.Serves(record, space); }
@@ -49,13 +84,19 @@ class Call {
       RefuseSpace(operand, *spaces.begin());
   }
 
-  void RequireType(const Operand& operand) { RequireType(operand, dtypes_); }
+  // The product must take these dtypes. `isEmulated` says whether the caller can compute with them.
+  void RequireTypes(Signature signature, bool isEmulated = true) {
+    if (!isEmulated || !Takes(signature)) RefuseTypes(signature);
+  }
+  void RequireType(const Operand& operand) { RequireTypes(operand.dtype, dtypes_.Has(operand.dtype)); }
   void RequireAuxiliaryType(const Operand& operand) { RequireType(operand, auxiliaryDTypes_); }
   // For an operand whose dtypes depend on another operand's.
   void RequireType(const Operand& operand, DTypes dtypes) {
     if (!dtypes.Has(operand.dtype)) RefuseType(operand.dtype);
   }
 
+  [[noreturn]] __attribute__((cold)) void RefuseTypes(Signature signature);
+  // For an operand that the table does not describe.
   [[noreturn]] void RefuseType(DType dtype);
   [[noreturn]] void RefuseOverlap() {
     Refuse("cannot write over its source", "give it a destination of its own");
@@ -65,6 +106,7 @@ class Call {
   // If `alignment` is 0, the alignment of the operand's memory applies.
   Access& Add(Mode mode, const Operand& operand, const Pattern& pattern, uint32_t alignment = 0) {
     static constexpr uint16_t kAlignment[kSpaceCount] = {1, 32, 32, 512, 512, 64, 64, 128};
+    if (!kCalls[0].on[product_].Has(operand.dtype)) RefuseTypes(operand.dtype);
     return core.Add(record, mode, operand, pattern, alignment ? alignment : kAlignment[int(operand.space)]);
   }
   Access& Reads(const Operand& operand, const Pattern& pattern) { return Add(Mode::kRead, operand, pattern); }
@@ -93,7 +135,10 @@ class Call {
   void CheckWatches();
   [[noreturn]] void RefuseRange(const char* parameter, int64_t value, int64_t low, int64_t high);
   [[noreturn]] void RefuseSpace(const Operand& operand, Space wanted);
+  [[noreturn]] __attribute__((cold)) void RefuseForm();
 
+  uint8_t product_;
+  const CallSupport* row_;
   DTypes dtypes_ = {}, auxiliaryDTypes_ = {};
 };
 

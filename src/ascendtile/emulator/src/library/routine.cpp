@@ -8,7 +8,7 @@
 namespace ascendtile::library {
 
 Routine::Routine(const RoutineSpec& spec, Temporary temporary, Site site)
-    : Call({spec.name, PIPE_V, spec.dtypes, spec.auxiliaryDTypes}, site),
+    : Call({spec.name, PIPE_V, spec.dtypes, spec.auxiliaryDTypes}, site, Level::kHigh),
       spec_(spec),
       caller_(site),
       site_(site),

@@ -101,6 +101,7 @@ class Routine : public Call {
 
   RoutineSpec spec_;
   CallerScope caller_;
+  LibraryScope steps_;
   Site site_;
   Temporary temporary_;
   Operand spare_;

@@ -54,6 +54,7 @@ void Core::Start(Launch& launch, Block& block, CoreIdentity identity) {
   state_ = State::kReady;
   launch.kernel().instructionSet.resetRegisters(*this);
   watchpoints = {};
+  isInLibrary = false;
   function = nullptr;
   std::fill_n(pipeRegisters_, kPipeRegisters, LaneMask{});
   pinned_ = {};

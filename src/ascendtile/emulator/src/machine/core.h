@@ -167,6 +167,7 @@ class Core {
   LaneMask& ValueOf(PipeRegister which) { return pipeRegisters_[int(which)]; }
 
   Watchpoints watchpoints;
+  bool isInLibrary = false;             // Whether its calls are the steps of one of CANN's own.
   RunningFunction* function = nullptr;  // Set while a vector function runs.
   // What runs this core's functions on registers. The first of those makes it.
   std::unique_ptr<RunningFunction> registerUnit;

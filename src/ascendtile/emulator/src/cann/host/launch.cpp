@@ -8,6 +8,7 @@
 #include "cann/host/settings.h"
 #include "cann/host/streams.h"
 #include "checker/checker.h"
+#include "instructions/support.h"
 #include "isa/basic/framework/tiling.h"
 #include "isa/basic/registers.h"
 #include "machine/launch.h"
@@ -160,6 +161,7 @@ Outcome Run(Stream stream, const KernelCall& call, const KernelTraits& traits) {
                    "this kernel is built once for each kind of core, so the file that launches it "
                    "must be given to the same `ascendtile cc` command");
   }
+  CallFinder::Forget();
   std::vector<Region> regions = RegionsOf(stream, call);
   stream.regions = regions.data();
   stream.regionCount = regions.size();

@@ -323,6 +323,8 @@ void StartEngine(EngineStorage& storage, const Description& description, void* m
       Call("Matmul", PIPE_S, site)
           .Fail(ErrorKind::kIllegal, "takes no ZN, ZZ, NN or COLUMN_MAJOR matrix on this chip");
   }
+  Call("Matmul", PIPE_S, site, Kind::kWork, Level::kHigh)
+      .RequireTypes({description.inputs[kA].dtype, description.inputs[kB].dtype, description.c.dtype});
   NoteChore(Chore::kStartObject, description, site);
   const Engine& engine = (new (storage.bytes) Engine(description, modules))->Take(job);
   if (Shared().user == &engine) Shared().user = nullptr;
@@ -330,19 +332,23 @@ void StartEngine(EngineStorage& storage, const Description& description, void* m
 }
 
 bool Iterate(EngineStorage& engine, const Job& job, bool accumulates, const Operand* l0c, Site site) {
+  const LibraryScope steps;
   return Engine::In(engine, site).Take(job).Iterate(accumulates, l0c, site);
 }
 
 void StoreBlock(EngineStorage& engine, const Job& job, const Destination& c, Site site) {
+  const LibraryScope steps;
   Engine::In(engine, site).Take(job).Store(c, site);
 }
 
 void IterateAll(EngineStorage& engine, const Job& job, const Destination& c, Site site) {
+  const LibraryScope steps;
   Engine::In(engine, site).Take(job).IterateAll(c, site);
 }
 
 void IterateBatch(EngineStorage& engine, const Job& job, const Batch& batch, const Destination& c,
                   Site site) {
+  const LibraryScope steps;
   Engine::In(engine, site).Take(job).IterateBatch(batch, c, site);
 }
 
@@ -354,6 +360,7 @@ void End(EngineStorage& engine, Site site) {
 const Job& CurrentJob(EngineStorage& engine) { return Engine::In(engine, {}).job(); }
 
 void CopyBlock(EngineStorage& engine, Side side, const Operand& l1, int32_t row, int32_t col, Site site) {
+  const LibraryScope steps;
   Engine::In(engine, site).input(side).CopyBlock(l1, side == kA ? row : col, side == kA ? col : row, site);
 }
 

@@ -76,6 +76,7 @@ class Server {
     if (message.object >= count_) Refuse(site, "is not among the objects that the cube core has registered");
     const Client& client = *clients_[message.object];
     CompleteTiling(message.job, *client.job);
+    const LibraryScope steps;
     Engine& engine = Engine::In(*client.engine, site);
     if (message.request != Request::kEnd) engine.Take(Distinguished(message.job)).SetRequester(from_);
     if (TakesTurns(message)) lastToShare_ = from_;

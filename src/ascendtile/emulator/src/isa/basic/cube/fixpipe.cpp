@@ -114,6 +114,7 @@ void AddFractalColumns(Call& call, Mode mode, const Operand& dst, const DataCopy
 void IssueCopyOut(const char* name, const Operand& dst, const Operand& src,
                   const DataCopyCO12DstParams& params, Site site) {
   Call call(opcodes::kFixpipe.Named(name), site);
+  call.SelectForm("DataCopy with DataCopyCO12DstParams");  // Its row is Fixpipe's too.
   if (!call.Serves(Space::kL0C)) return;
   call.RequireIn(src, {Space::kL0C});
   if (dst.space != Space::kGm && dst.space != Space::kL1) call.RefusePath(dst, src);

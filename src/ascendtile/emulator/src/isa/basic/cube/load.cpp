@@ -84,6 +84,7 @@ void LoadFractals(const Operand& dst, const Operand& src, const AscendC::LoadDat
                   Site site) {
   const bool fromGm = src.space == Space::kGm;
   Call call(opcodes::kLoad2D, site);
+  call.SelectForm("LoadData with LoadData2DParams");
   if (fromGm) call.record.pipe = PIPE_MTE2;
   if (!call.Serves(Space::kL1)) return;
   const bool toL0 = dst.space == Space::kL0A || dst.space == Space::kL0B;
@@ -143,6 +144,7 @@ void LoadSparse(const Operand& dst, const Operand& src, const Operand& indices,
 void FillMatrix(const Operand& dst, uint32_t repeats, uint32_t blocks, uint32_t gap, uint64_t value,
                 Site site) {
   Call call(opcodes::kFillMatrix, site);
+  call.SelectForm("Fill of a matrix");
   if (dst.space == Space::kL1) call.record.pipe = PIPE_MTE2;
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(dst, {Space::kL1, Space::kL0A, Space::kL0B});

@@ -252,6 +252,7 @@ void SetImagePadding(uint64_t value) { RegistersOf(Core::Current()).load3d.padVa
 
 void LoadIm2col(const Operand& dst, const Operand& src, const ImageWindow& window, Site site) {
   Call call(opcodes::kLoad3D, site);
+  call.SelectForm("LoadData with LoadData3DParamsV2");
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(src, {Space::kL1});
   call.RequireIn(dst, {Space::kL0A, Space::kL0B});

@@ -20,10 +20,8 @@ bool Check(Call& call, const Operand& c, const Operand& a, const Operand& b, con
   call.RequireRange("n", params.n, 0, 4095);
   call.RequireRange("k", params.k, 0, 4095);
   const DType sum = Bits(a.dtype) > 8 ? DType::kF32 : DType::kI32;
-  if (!opcodes::kMmad.dtypes.Has(a.dtype) || b.dtype != a.dtype || c.dtype != sum) {
-    call.Refuse(
-        Format("cannot multiply %s by %s into %s on this chip", Name(a.dtype), Name(b.dtype), Name(c.dtype)));
-  }
+  call.RequireTypes({a.dtype, b.dtype, c.dtype},
+                    opcodes::kMmad.dtypes.Has(a.dtype) && b.dtype == a.dtype && c.dtype == sum);
   if (a.dtype == DType::kI4 && params.k % 2)
     call.Refuse(Format("needs an even k for int4, not %d", params.k));
   SetUnitFlag(call, params.unitFlag);
@@ -114,7 +112,7 @@ void MultiplySparse(const Operand& c, const Operand& a, const Operand& b, const 
                     Site site) {
   Call call(opcodes::kMmadSparse, site);
   if (!Check(call, c, a, b, params)) return;
-  call.RequireType(a);
+  call.RequireType(a, opcodes::kMmadSparse.dtypes);
   if (params.m == 1)
     call.Refuse("has no vector mode for an m of 1", "pad A to a fractal, and pass an m of 16");
   Issue(call, c, a, b, RawOperand(Space::kBt, 0, c.dtype),

@@ -92,11 +92,12 @@ void Scales::Decode(const uint8_t* words, uint32_t count) {
 RowConverter ConverterFor(Call& call, DType to, DType from, QuantMode_t mode) {
   for (const Conversion& conversion : kConversions) {
     if (conversion.from != from || conversion.to != (to == DType::kU8 ? DType::kI8 : to)) continue;
+    call.RequireTypes({from, to});
     if (mode == conversion.mode || mode == conversion.columnMode) return conversion.convert;
     call.Refuse(Format("cannot convert %s to %s with this quantPre", Name(from), Name(to)),
                 Format("set quantPre to %s", conversion.modeNames));
   }
-  call.Refuse(Format("cannot convert %s to %s on this chip", Name(from), Name(to)));
+  call.RefuseTypes({from, to});
 }
 
 }  // namespace ascendtile

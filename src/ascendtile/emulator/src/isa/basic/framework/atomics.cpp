@@ -59,7 +59,7 @@ auto CombinerOf(DType dtype) -> decltype(&Combine<float>) {
 void EnableAtomics(AtomicOperation operation, DType dtype, Site site) {
   static constexpr const char* kNames[] = {"SetAtomicAdd", "SetAtomicMax", "SetAtomicMin", "SetAtomicType"};
   Call call(kNames[int(operation)], PIPE_S, site);
-  if (!CombinerOf(dtype)) call.RefuseType(dtype);
+  call.RequireTypes(dtype, CombinerOf(dtype));
   Atomic& atomic = RegistersOf(call.core).atomic;
   if (!atomic.IsOn() || operation != AtomicOperation::kUnchanged)
     RegistersOf(call.core).atomicSite = call.record.site;

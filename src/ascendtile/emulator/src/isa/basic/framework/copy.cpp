@@ -212,6 +212,7 @@ void LoadPadded(const Operand& dst, const Operand& src, const AscendC::DataCopyE
   Call call("DataCopyPad", PIPE_MTE2, site);
   call.RequireIn(dst, {Space::kUb});
   if (!Route(call, dst, src)) return;
+  call.RequireTypes(dst.dtype);
   CheckExtParams(call, dst, params);
   const uint32_t size = Bytes(dst.dtype);
   call.RequireRange("leftPadding", padding.left, 0, kBlockBytes / size);
@@ -236,6 +237,7 @@ void StoreExact(const Operand& dst, const Operand& src, const AscendC::DataCopyE
   Call call("DataCopyPad", PIPE_MTE3, site);
   call.RequireIn(src, {Space::kUb});
   if (!Route(call, dst, src)) return;
+  call.RequireTypes(src.dtype);
   CheckExtParams(call, src, params);
   const uint64_t gap =
       RoundUp(params.blockLen, kBlockBytes) - params.blockLen + uint64_t(params.srcStride) * kBlockBytes;
@@ -254,6 +256,8 @@ void SetPadRegister(uint64_t value) { RegistersOf(Core::Current()).padValue = va
 void CopyNdToNz(const Operand& dst, const Operand& src, const AscendC::Nd2NzParams& params, Site site) {
   if (dst.space == Space::kL1 && Relay({dst, src, {}, params}, site)) return;
   Call call(opcodes::kCopyNdToNz, site);
+  call.SelectForm(dst.space == Space::kL1 ? "DataCopy from ND to NZ into L1"
+                                          : "DataCopy from ND to NZ into UB");
   if (!Route(call, dst, src)) return;
   if (src.space != Space::kGm) call.RefusePath(dst, src);
   call.RequireType(src);
@@ -284,6 +288,7 @@ void CopyNdToNz(const Operand& dst, const Operand& src, const AscendC::Nd2NzPara
 
 void CopyNzToNd(const Operand& dst, const Operand& src, const AscendC::Nz2NdParamsFull& params, Site site) {
   Call call(opcodes::kCopyNzToNd, site);
+  call.SelectForm("DataCopy from NZ to ND");
   call.RequireIn(src, {Space::kUb});
   if (!Route(call, dst, src)) return;
   const int64_t size = Bytes(src.dtype), run = kFractalRows * size;
@@ -313,6 +318,7 @@ void CopyNzToNd(const Operand& dst, const Operand& src, const AscendC::Nz2NdPara
 // CANN issues one copy for each row.
 void CopySlices(const Slice& dst, const Slice& src, uint32_t rank, Site site) {
   Call check("DataCopy", PIPE_MTE2, site);
+  check.SelectForm("DataCopy of slices");
   const bool loads = src.tensor.space == Space::kGm;
   check.RequireIn(loads ? dst.tensor : src.tensor, {Space::kUb});
   if (dst.tensor.space == src.tensor.space) check.RefusePath(dst.tensor, src.tensor);

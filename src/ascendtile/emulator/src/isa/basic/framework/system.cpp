@@ -23,6 +23,11 @@ int64_t SystemTicks() {
 int64_t CallerAddress() { return reinterpret_cast<int64_t>(__builtin_return_address(0)); }
 
 void RefuseCall(const char* name, Site site) {
+  // Making the call refuses it if the table says that this product lacks it.
+  for (const Level level : {Level::kBasic, Level::kHigh}) {
+    if (&CallFinder::Find(name, level) != kCalls)
+      Call(name, PIPE_S, site, Kind::kWork, level).Fail(ErrorKind::kUnsupported, "is not emulated");
+  }
   Call(name, PIPE_S, site).Refuse("does not exist on this chip");
 }
 

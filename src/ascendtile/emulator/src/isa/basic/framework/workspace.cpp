@@ -28,7 +28,9 @@ void StoreInBlocks(const Operand& dst, const Operand& src, uint64_t bytes, uint6
 void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t value, bool waits, Site site) {
   Call call(opcodes::kFillGlobal.Named(name), site);
   const uint32_t size = Bytes(dst.dtype);
+  call.SelectForm("Fill of GM", Level::kHigh);
   call.RequireType(dst);
+  const LibraryScope steps;
   if (!call.core.Has(Space::kUb) || !count) return;
   if (!waits && call.core.arch().IsUnified()) {
     return call.ReportIllegal(Severity::kLatent, "no effect", "does nothing on this chip",

@@ -2,6 +2,7 @@
 #include "ascendtile/vector/cast.h"
 
 #include "instructions/rounding.h"
+#include "isa/basic/vector/cast_modes.h"
 #include "isa/basic/vector/kernels.h"
 
 namespace ascendtile {
@@ -177,8 +178,7 @@ void Convert(const Operand& dst, const Operand& src, RoundMode mode, const Repea
   if (!BeginVectorCall(call, {&dst, &src})) return;
   const Pair* pair = std::find_if(std::begin(kPairs), std::end(kPairs),
                                   [&](const Pair& p) { return p.from == src.dtype && p.to == dst.dtype; });
-  if (pair == std::end(kPairs))
-    call.Refuse(Format("cannot convert %s to %s on this chip", Name(src.dtype), Name(dst.dtype)));
+  RequireConversion(call, src.dtype, dst.dtype, mode, pair != std::end(kPairs));
   call.RequireRange("rounding mode", int(mode), 0, int(RoundMode::CAST_ODD));
   if (!(pair->modes >> int(mode) & 1)) {
     call.Refuse(

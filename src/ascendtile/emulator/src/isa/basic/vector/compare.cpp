@@ -152,7 +152,9 @@ void CompareLanes(const char* name, const Operand* dst, const Operand& src0, con
                   uint64_t scalar, CMPMODE mode, const Repeats& repeats, Site site) {
   Call call(opcodes::kCompare.Named(name), site);
   if (!BeginVectorCall(call, {dst, &src0, src1})) return;
+  if (!dst) call.SelectForm("Compare into the mask register");
   call.RequireRange("mode", int(mode), 0, int(CMPMODE::NE));
+  call.RequireTypes(src0.dtype);
   if (!dst || src0.dtype != DType::kI32) {
     call.RequireType(src0);
   } else if (mode != CMPMODE::EQ) {
@@ -244,6 +246,7 @@ void PrepareAndSelect(const Selection& selection, uint64_t scalar, const Repeats
   Call call(opcodes::kSelect, site);
   if (!BeginSelect(call, selection)) return;
   const CallerScope caller(site);
+  const LibraryScope steps;
   const DType dtype = selection.src1 ? DType::kU32 : selection.dst.dtype;
   const uint64_t value = selection.src1 ? selection.bits->address : scalar;
   if (selection.mode == SELMODE::VSEL_CMPMASK_SPR) {

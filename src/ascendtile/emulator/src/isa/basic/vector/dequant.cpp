@@ -133,10 +133,10 @@ void Dequantise(const char* name, const Operand& dst, const Operand& src, bool f
                 const Repeats& repeats, Site site) {
   Call call(name, PIPE_V, site);
   if (!BeginVectorCall(call, {&dst, &src})) return;
-  if (src.dtype == DType::kI32 && dst.dtype == DType::kF16)
-    return Convert(dst, src, RoundMode::CAST_RINT, repeats, site);
-  if (src.dtype != DType::kI16 || (dst.dtype != DType::kI8 && dst.dtype != DType::kU8))
-    call.Refuse(Format("cannot convert %s to %s on this chip", Name(src.dtype), Name(dst.dtype)));
+  const bool toHalves = src.dtype == DType::kI32 && dst.dtype == DType::kF16;
+  call.RequireTypes({src.dtype, dst.dtype},
+                    toHalves || (src.dtype == DType::kI16 && kByteTypes.Has(dst.dtype)));
+  if (toHalves) return Convert(dst, src, RoundMode::CAST_RINT, repeats, site);
   const Coverage coverage = Cover(call, repeats, kMaxLanes);
   if (!coverage.repeats) return;
   const Quantisation job{dst, src, fromTable, secondHalf,
@@ -152,6 +152,7 @@ void AddDequantRelu(const Operand& dst, const Operand& src0, const Operand& src1
   if (!BeginVectorCall(call, {&dst, &src0, &src1})) return;
   call.RequireType(dst);
   call.RequireAuxiliaryType(src0);
+  const LibraryScope steps;
   const Coverage coverage = Cover(call, repeats, LanesPerRepeat(src0.dtype));
   if (!coverage.repeats) return;
   const uint64_t scale = ReadDequantRegister(call);

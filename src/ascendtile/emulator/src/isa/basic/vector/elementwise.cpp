@@ -182,9 +182,11 @@ constexpr Row kRows[] = {ASCENDTILE_ELEMENTWISE_OPS(ROW)};
 
 const Form& FindForm(Call& call, const Row& row, DType from, DType to) {
   for (const Form& form : row.forms) {
-    if (form.from == from && form.to == to && form.kernel) return form;
+    if (form.from != from || form.to != to || !form.kernel) continue;
+    call.RequireTypes(from == to ? Signature(to) : Signature(from, to));
+    return form;
   }
-  if (from == to) call.RefuseType(to);
+  if (from == to) call.RefuseTypes(to);
   call.Refuse(Format("cannot write %s from %s", Name(to), Name(from)), "use Cast");
 }
 
@@ -204,7 +206,7 @@ void Issue(Call& call, VectorOp op, const Operand& dst, const Operand* src0, con
 
 // A fill needs only the width of its type.
 void IssueFill(Call& call, const Operand& dst, uint64_t scalar, const Repeats& repeats) {
-  call.RequireType(dst, opcodes::kDuplicate.dtypes);
+  call.RequireTypes(dst.dtype, opcodes::kDuplicate.dtypes.Has(dst.dtype));
   const Kernel kernel = kRows[int(VectorOp::Duplicate)].forms[Bits(dst.dtype) == 32].kernel;
   LanewiseOp fill{kernel, scalar};
   fill.hasScalar = true;

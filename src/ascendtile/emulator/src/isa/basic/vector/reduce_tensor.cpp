@@ -157,6 +157,7 @@ void ReduceTensor(const TensorReduction& job, Mask mask, int32_t times, int32_t 
   call.Reads(job.src, {mask.form == Mask::kCount ? mask.words[0] * size : size});
 
   const CallerScope caller(site);
+  const LibraryScope steps;
   const TensorReducer reducer(job, site);
   if (inRegister) return reducer.SumCounted(mask);
   if (sums && counted) return reducer.SumInParts(mask.words[0]);

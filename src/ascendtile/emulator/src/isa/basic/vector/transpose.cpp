@@ -154,6 +154,7 @@ void TransposeImages(const Operand& dst, const Operand& src, const Operand& work
   const bool toChannelsLast = type == TransposeType::TRANSPOSE_NCHW2NHWC;
   if (!toChannelsLast && type != TransposeType::TRANSPOSE_NHWC2NCHW)
     call.Refuse("does not have this transposeType on this chip");
+  call.SelectForm("Transpose of images");
   call.RequireType(dst);
   const uint32_t size = Bytes(dst.dtype), channels = params.cSize,
                  pixels = uint32_t(params.hSize) * params.wSize;
