@@ -49,7 +49,7 @@ inline void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendtil
 template <typename T>
 inline void Brcb(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascendtile::RepeatCount repeatTime,
                  const BrcbRepeatParams& params, ASCENDTILE_SITE) {
-  constexpr auto broadcast =
+  const auto broadcast =
       ASCENDTILE_ARCH == 2002 ? ascendtile::BroadcastInSoftware : ascendtile::BroadcastToBlocks;
   broadcast(dst.operand, src.operand, repeatTime, params, site);
 }
