@@ -66,7 +66,7 @@ def _hardware() -> Iterator[str]:
     yield from (f"static_assert(PIPE_{name} == {index});" for index, name in enumerate(pipes))
     yield _name_function("pipe_t", pipes)
     for index, memory in enumerate(Memory):
-        name = memory.name if memory.name.startswith("L0") else memory.name.title()
+        name = memory.name.title().replace("_", "")
         yield f"static_assert(int(Space::k{name}) == {index});"
     yield f"static_assert(kSpaceCount == {len(Memory)});"
     yield _name_function("Space", (memory.name for memory in Memory))
@@ -86,6 +86,12 @@ def _archs() -> str:
             arch.sorts_proposals,
             arch.select_scratch_bytes,
             _paths(arch),
+            bool(arch.pair_flag_ids),
+            bool(arch.mutex_ids),
+            arch.has_nz_l0a,
+            arch.has_copy_loops,
+            arch.scales_shift,
+            arch.bias_unit_bytes,
         )
         for arch in ARCHS
     )

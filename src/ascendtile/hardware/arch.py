@@ -59,6 +59,19 @@ class Arch:
     """The line of the scalar unit's data cache."""
     reserved_bytes: int = 0
     """CANN keeps this much at the end of L1, and takes it off the sizes of L1 and UB that it reports."""
+    pair_flag_ids: range = range(0)
+    """The ids of the flags between the cube core and one vector core (mode 4) that a kernel may use.
+    Where there are any, a wait for any cross-core flag can hold up one pipe alone."""
+    mutex_ids: range = range(0)
+    """The ids of the mutexes between pipes that a kernel may use. A vector core's queues then use them."""
+    has_copy_loops: bool = False
+    """Whether copies take the 950's parameters: loops, signed and wider strides, and padding of any tail."""
+    bias_unit_bytes: int = 64
+    """The unit in which a copy to BT gives its length."""
+    scales_shift: bool = True
+    """Whether a scale of Fixpipe can also shift an integer into 16 bits."""
+    has_nz_l0a: bool = False
+    """Whether L0A holds its fractals column by column (Nz), and not row by row (Zz)."""
     has_vector_functions: bool = False
     """Whether the vector unit runs functions on registers."""
     orders_vector_work: bool = False
@@ -141,7 +154,7 @@ _COMMON_PATHS = {
     (Memory.L1, Memory.L0B): Pipe.MTE1,
 }
 _FIXPIPE_PATHS = {(Memory.L1, Memory.BT): Pipe.MTE1, (Memory.L0C, Memory.GM): Pipe.FIX}
-_PATHS_WITHIN_A_CORE = {(Memory.UB, Memory.L1): Pipe.MTE3, (Memory.L1, Memory.UB): Pipe.MTE1}
+_BETWEEN_UB_AND_L1 = {(Memory.UB, Memory.L1): Pipe.MTE3, (Memory.L1, Memory.UB): Pipe.MTE1}
 
 DAV_2201 = Arch(
     name="dav-2201",
@@ -175,7 +188,7 @@ DAV_2002 = replace(
     },
     idle_events=_events("M_S V_V"),
     copy_pipes=_COMMON_PATHS
-    | _PATHS_WITHIN_A_CORE
+    | _BETWEEN_UB_AND_L1
     | {(Memory.L0C, Memory.UB): Pipe.V, (Memory.UB, Memory.L0C): Pipe.V},
     copies_through_gm=(),
     dtypes=tuple(dtype for dtype in ALL if dtype is not BF16),
@@ -193,7 +206,7 @@ DAV_3002 = replace(
     macros={"__NPU_ARCH__": 3002, "__CCE_AICORE__": 300, "__DAV_M300__": 1},
     cores={Core.AI: _unified_core(saturated_bytes=2)},
     idle_events=_events("M_S FIX_S V_V FIX_FIX"),
-    copy_pipes=_COMMON_PATHS | _FIXPIPE_PATHS | _PATHS_WITHIN_A_CORE | {(Memory.L0C, Memory.UB): Pipe.FIX},
+    copy_pipes=_COMMON_PATHS | _FIXPIPE_PATHS | _BETWEEN_UB_AND_L1 | {(Memory.L0C, Memory.UB): Pipe.FIX},
     copies_through_gm=(),
     cross_flag_ids=range(0),
     select_scratch_bytes=0,
@@ -207,11 +220,27 @@ DAV_3510 = replace(
     name="dav-3510",
     other_names=("dav-c310", "dav-c310-vec", "dav-c310-cube"),
     macros={"__NPU_ARCH__": 3510, "__CCE_AICORE__": 310, "__DAV_C310__": 1},
-    copy_pipes={**DAV_2201.copy_pipes, (Memory.L0C, Memory.UB): Pipe.FIX, (Memory.UB, Memory.L1): Pipe.MTE3},
+    cores={
+        Core.CUBE: CoreKind(
+            pipes=_CUBE_CORE.pipes - {Pipe.MTE3},
+            memories=_CUBE_CORE.memories | {Memory.L0A_MX, Memory.L0B_MX, Memory.SSBUF},
+            events=frozenset(event for event in _CUBE_CORE.events if Pipe.MTE3 not in event),
+            per_block=1,
+        ),
+        Core.VECTOR: replace(_VECTOR_CORE, memories=frozenset({Memory.UB, Memory.SSBUF})),
+    },
+    idle_events=DAV_2201.idle_events | _events("MTE1_MTE3 MTE3_MTE1 FIX_MTE3"),
+    copy_pipes=DAV_3002.copy_pipes,
     copies_through_gm=(),
     bank_period=256,
     select_scratch_bytes=0,
     reserved_bytes=0,
+    pair_flag_ids=range(11),
+    mutex_ids=range(28),
+    has_copy_loops=True,
+    bias_unit_bytes=32,
+    scales_shift=False,
+    has_nz_l0a=True,
     has_vector_functions=True,
     orders_vector_work=True,
 )

@@ -42,7 +42,9 @@ COPIES: Table = {
     "DataCopy from DN to NZ": {A950: f"{BYTES} {B16_B32} {MINIFLOATS}"},
     "DataCopy of several axes, NdDmaDci, SetLoopModePara, ResetLoopModePara": A950,
     "DataCopyPad": {A950 | A2: "any", A310B: UP_TO_32_BITS},
-    "DataCopyPad from GM to L1": A950,
+    "DataCopyPad from GM to L1, DataCopyPad in compact mode, DataCopyL1ToUB": A950,
+    "DataCopy from L1 to GM": A2 | A310B,
+    "DataCopy into BT": {NOT_310P: "f16/f32>f32 i32>i32", A950: "bf16>f32"},
     "SetPadValue": A950 | A2,
     "Copy": {NOT_310P: B16_B32, A950: f"{REALS} {MINIFLOATS}"},
     "Copy of a count": {A950: f"{REALS} {MINIFLOATS}"},
@@ -163,6 +165,8 @@ CUBE: Table = {
     "LoadData with LoadData3DParamsV2": {ALL: f"{BYTES} f16", NOT_310P: FRACTALS, NOT_950: "i4", A950: FP8},
     "LoadDataWithTranspose": {NOT_310P: FRACTALS, A2 | A310B: "i4", A950: f"{FP8} {FP4}"},
     "LoadDataWithTranspose with LoadData2dTransposeParamsV2": {A950: f"{FRACTALS} {FP8} {FP4}"},
+    "LoadData from GM to L0, LoadDataWithTranspose into L0A, Fill of L0": NOT_950,
+    "SetLoadDataRepeatWithStride, Mmad with disableGemv": A950,
     "LoadDataWithStride": {A950: f"{FRACTALS} {FP8}"},
     "LoadDataWithSparse": {A2: "i8"},
     "MmadWithSparse": {A2: "i8*i8>i32"},
@@ -184,6 +188,8 @@ CUBE: Table = {
         NOT_310P: "f32>f32/f16/bf16/i8/u8 i32>i32/f16/i8/u8",
         A950: "f32>e4m3/hif8 i32>bf16",
     },
+    "Fixpipe with FixpipeParamsArch3510, Fixpipe to columns, Fixpipe of rows or of 32 bits to L1": A950,
+    "Fixpipe that scales floats": A950,
     "SetFixPipeConfig, SetFixpipeNz2ndFlag, SetHF32Mode": NOT_310P,
     "SetFixPipeAddr, SetFixPipeClipRelu": A310B,
 }
@@ -196,6 +202,7 @@ SYSTEM: Table = {
     "AtomicAdd, AtomicMax, AtomicMin": {A950: f"i32 u32 {LONGS} f32"},
     "AtomicCas, AtomicExch": {A950: "u32 u64"},
     "CheckLocalMemoryIA": NOT_950,
+    "Mutex::Lock, Mutex::Unlock": A950,
 }
 
 FUNCTIONS: Table = {

@@ -95,7 +95,7 @@ _950PR = Chip(
     cube_cores=32,
     vector_cores=64,
     megahertz=1650,
-    memory_bytes=_memories(UB=248, L1=512, L0A=64, L0B=64, L0C=256, BT=4, FB=6),
+    memory_bytes=_memories(UB=248, L1=512, L0A=64, L0B=64, L0C=256, BT=4, FB=6, L0A_MX=4, L0B_MX=4, SSBUF=3),
     costs=Costs(l2_bytes=128 * MIB, l2_bytes_per_ns=5280, hbm_bytes_per_ns=1600),
     has_times=False,
 )

@@ -65,6 +65,11 @@ class Memory(Enum):
     L0C = "CO1"
     BT = "C2"
     FB = "C2PIPE2GM"
+    L0A_MX = "A2_MX"
+    """The scales of the matrices in L0A. Neither this memory nor those below has a position."""
+    L0B_MX = "B2_MX"
+    SSBUF = "SSBUF"
+    """The mailbox that the scalar units of a block's cores share."""
 
     def __str__(self) -> str:
         return self.name

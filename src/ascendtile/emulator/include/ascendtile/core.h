@@ -13,7 +13,7 @@ struct CoreKind {
   int index;                 // Its place in its architecture.
   int perBlock;              // The most cores of this kind that a block can have.
   uint8_t pipes;             // A bit for each `pipe_t`.
-  uint8_t memories;          // A bit for each on-chip `Space`.
+  uint16_t memories;         // A bit for each on-chip `Space`.
   uint8_t events[PIPE_ALL];  // By source pipe: a bit for each pipe to which it can send a flag.
   uint8_t saturatedBytes;    // Float results of up to this size are always finite.
 
@@ -37,6 +37,8 @@ struct Arch {
   bool ordersVectorWork, copiesOnlyBlocks, sortsProposals;
   uint32_t scratchBytes;  // What CANN's calls overwrite at the end of UB.
   uint8_t paths[kSpaceCount][kSpaceCount];
+  bool hasPairFlags, hasMutexes, hasNzL0A, hasCopyLoops, scalesShift;
+  uint32_t biasUnitBytes;
 
   constexpr bool IsUnified() const { return kinds[0].Has(PIPE_V); }
   // Without Fixpipe, the vector pipe takes results out of L0C and puts biases into it.

@@ -17,3 +17,7 @@
 #include "ascendtile/framework/tensor_list.h"
 #include "ascendtile/framework/tensors.h"
 #include "ascendtile/framework/workspace.h"
+
+#if ASCENDTILE_ARCH == 3510
+#include "ascendtile/framework/mutexes.h"
+#endif

@@ -29,8 +29,8 @@ struct Located {
   Site site;
 };
 
-enum class Space : uint8_t { kGm, kUb, kL1, kL0A, kL0B, kL0C, kBt, kFb };
-constexpr int kSpaceCount = 8;
+enum class Space : uint8_t { kGm, kUb, kL1, kL0A, kL0B, kL0C, kBt, kFb, kL0AMx, kL0BMx, kSsbuf };
+constexpr int kSpaceCount = 11;
 
 enum class DType : uint8_t {
   kOther,

@@ -6,22 +6,26 @@
 namespace ascendtile {
 
 BlockChecker::BlockChecker(SharedChecks& shared, Findings& findings)
-    : shared_(shared), ordering_(shared.grid, shared.shape), log_(ordering_) {
+    : shared_(shared),
+      ordering_(shared.grid, shared.shape),
+      log_(ordering_),
+      races_(findings, shared.stream.checks.autoSync),
+      memories_(shared.stream, shared.written),
+      scalarsMayRace_(!shared.stream.checks.autoSync ||
+                      (shared.shape.arch->hasPairFlags && shared.shape.IsMixed())) {
   cores_.reserve(kCoresPerBlock);
   for (int core = 0; core < kCoresPerBlock; ++core) {
-    cores_.push_back({LocalRaces(findings),
-                      {shared.stream, shared.written, findings},
-                      FlagAudit(usedIds_),
-                      {shared.stream, findings},
-                      {}});
+    cores_.push_back(
+        {{shared.stream, memories_, findings}, FlagAudit(usedIds_), {shared.stream, findings}, {}});
   }
 }
 
 void BlockChecker::OnBlockStart(int32_t block) {
   ordering_.Start(block);
   finished_ = 0;
+  races_.Start();
+  memories_.Clear();
   for (CoreChecks& core : cores_) {
-    core.races.Start();
     core.unwritten.Start();
     core.flags.Start();
     core.overruns.Start();
@@ -129,17 +133,16 @@ void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent,
                            agent, ordering_.Open(agent), serial};
   if (instruction.isLoss) return checks.lost.Add(step, checks.unwritten, droppedTails_);
   checks.lost.Watch(instruction);
-  // BiSheng's flags order every scalar access to UB, so such accesses need no history.
-  const bool mayRace = instruction.pipe != PIPE_S || !shared_.stream.checks.autoSync;
-  if (mayRace) checks.races.Compare(step);
+  const bool mayRace = instruction.pipe != PIPE_S || scalarsMayRace_;
+  if (mayRace) races_.Compare(step);
   checks.unwritten.Follow(step);
   if (touchesGm) {
     ApplyToGm(step);
   } else {
     core.Apply(instruction);
   }
-  if (mayRace) checks.races.Record(step);
-  checks.races.NoteReads(step);
+  if (mayRace) races_.Record(step);
+  races_.NoteReads(step);
   // A poll that sees an uncached store is not ordered after what the core does next.
   if ((instruction.traits & kUncached) && Writes(instruction.accesses[0].mode)) ordering_.Release(agent);
   if (instruction.unitFlag == UnitFlag::kFlip) ordering_.FlipUnits(agent, instruction);

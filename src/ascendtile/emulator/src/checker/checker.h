@@ -48,7 +48,6 @@ class BlockChecker final : public ExecutionObserver {
 
  private:
   struct CoreChecks {
-    LocalRaces races;
     Unwritten unwritten;
     FlagAudit flags;
     Overruns overruns;
@@ -72,6 +71,10 @@ class BlockChecker final : public ExecutionObserver {
   UsedIds usedIds_;
   Ordering ordering_;
   GmLog log_;
+  LocalRaces races_;
+  Unwritten::Memories memories_;
+  // Whether a scalar access can race: BiSheng's flags order it only with the pipes of its own core.
+  const bool scalarsMayRace_;
   std::vector<DroppedTail> droppedTails_;
   std::vector<CoreChecks> cores_;
   size_t finished_ = 0;

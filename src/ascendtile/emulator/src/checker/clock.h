@@ -37,6 +37,7 @@ struct AgentTable {
         const bool isOwnAgent = PipesOfCore(core) >> pipe & 1;
         agents[core][pipe] = isOwnAgent ? next++ : FirstAgent(core);
         cores[agents[core][pipe]] = core;
+        if (isOwnAgent) pipes[agents[core][pipe]] = pipe_t(pipe);
       }
       scalars |= 1 << FirstAgent(core);
     }
@@ -44,11 +45,13 @@ struct AgentTable {
 
   Agent agents[kCoresPerBlock][PIPE_ALL + 1] = {};  // The scalar pipe does the work of PIPE_ALL.
   uint8_t cores[kAgents] = {};
+  pipe_t pipes[kAgents] = {};
   uint32_t scalars = 0;  // A bit for each agent that is a scalar pipe.
 };
 inline constexpr AgentTable kAgentTable;
 
 inline int CoreIndex(Agent agent) { return kAgentTable.cores[agent]; }
+inline pipe_t PipeOf(Agent agent) { return kAgentTable.pipes[agent]; }
 inline Agent AgentOf(int core, pipe_t pipe) { return kAgentTable.agents[core][pipe]; }
 
 // A pipe's work is cut into epochs, numbered from 1, wherever something could wait for it. A clock holds

@@ -58,6 +58,7 @@ void FlagAudit::IssueWithin(const Core& core, const Instruction& instruction) {
 
 void FlagAudit::IssueAcross(const Core& core, const Instruction& instruction) {
   const int id = instruction.flag.id;
+  if (IsPairFlag(id)) used_.pairs |= 1 << NumberOfFlag(id, core.kind()) % kFlagIds;
   if (IsLine(id)) return;
   used_.across |= 1 << id;
   crossUses_[bool(instruction.traits & kLibrarySync)][id] = instruction.site;
@@ -76,21 +77,26 @@ void FlagAudit::Finish(const Core& core) {
 }
 
 void FlagAudit::FinishBlock(const Core& core) {
-  for (uint32_t ids = used_.across; ids; ids &= ids - 1) {
-    const int id = __builtin_ctz(ids);
+  const auto check = [&](int id) {
     const CrossFlags::Balance balance = core.block().crossFlags().BalanceOf(core.identity(), id);
-    if (balance.sets <= balance.waits || crossUses_[1][id].file) continue;
+    if (balance.sets <= balance.waits) return;
     Add(core, "left",
-        {balance.lastSet, StillSet(Format("cross-core flag %d", id), balance.sets, balance.waits)},
+        {balance.lastSet, StillSet(NameOfCrossFlag(id, core.kind()), balance.sets, balance.waits)},
         "wait for it before the kernel ends, or the next block's first wait may pass too early");
+  };
+  for (uint32_t ids = used_.across; ids; ids &= ids - 1) {
+    if (!crossUses_[1][__builtin_ctz(ids)].file) check(__builtin_ctz(ids));
+  }
+  for (uint32_t ids = used_.pairs; ids; ids &= ids - 1) {
+    for (int subBlock = 0; subBlock < kVectorsPerBlock; ++subBlock)
+      check(PairFlagId(__builtin_ctz(ids), subBlock));
   }
 }
 
 void FlagAudit::ReportOverflow(const Core& core, const Instruction& set) {
   Add(core, "counter",
-      {set.site, Format("nothing keeps cross-core flag %d from being set more than 15 times ahead of its "
-                        "waits, which overflows its counter",
-                        set.flag.id)},
+      {set.site, "nothing keeps " + NameOfCrossFlag(set.flag.id, core.kind()) +
+                     " from being set more than 15 times ahead of its waits, which overflows its counter"},
       "have the waiting core answer on another flag, and wait for that at least every 15 sets");
 }
 

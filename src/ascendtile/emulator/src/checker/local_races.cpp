@@ -2,6 +2,8 @@
 
 #include <string_view>
 
+#include "machine/block.h"
+
 namespace ascendtile {
 namespace {
 
@@ -22,25 +24,36 @@ uint64_t ContentsOf(const ExecutionStep& step, int index) {
 
 void LocalRaces::Start() {
   contested_.clear();
-  for (Memory& memory : memories_) {
-    for (; memory.used; memory.used &= memory.used - 1)
-      memory.histories[__builtin_ctz(memory.used)].marks.Clear();
+  for (auto& ofCore : memories_) {
+    for (Memory& memory : ofCore) {
+      for (; memory.used; memory.used &= memory.used - 1)
+        memory.histories[__builtin_ctz(memory.used)].marks.Clear();
+    }
   }
 }
 
+// The histories with which the step cannot race, whatever its clock says.
+uint32_t LocalRaces::OrderedHistories(const ExecutionStep& step) const {
+  const int core = CoreIndex(step.agent), scalar = AgentOf(core, PIPE_S);
+  const uint32_t own = KeepsOrder(step.instruction) ? 3 << 2 * step.agent : 0;
+  if (!autoSync_) return own;
+  return own | LowBits(step.agent == scalar ? 2 * AgentsOfCore(core) : 2) << 2 * scalar;
+}
+
 void LocalRaces::Compare(const ExecutionStep& step) {
-  constexpr uint32_t kWrites = 0xaaaa;
+  constexpr uint32_t kWrites = 0xaaaaaaaa;
   const Instruction& instruction = step.instruction;
-  const uint32_t own = KeepsOrder(instruction) ? 3 << 2 * instruction.pipe : 0;
+  const uint32_t own = OrderedHistories(step);
   conflicts_.clear();
   for (int index = 0; index < instruction.accessCount; ++index) {
     const Access& access = instruction.accesses[index];
-    uint32_t histories = memories_[int(access.operand.space)].used & ~own;
+    uint32_t histories = MemoryOf(access).used & ~own;
     if (!Writes(access.mode)) histories &= kWrites;
     for (; histories; histories &= histories - 1) Compare(step, index, __builtin_ctz(histories));
   }
   for (Conflict& conflict : conflicts_) {
     const Access& access = instruction.accesses[conflict.access];
+    if (CoreIndex(conflict.agent) != CoreIndex(step.agent)) continue;
     const bool repeatsWrite = access.mode == Mode::kWrite && conflict.earlier.mode == Mode::kWrite &&
                               conflict.earlier.shape == ShapeOf(access, step.spans[conflict.access]) &&
                               IsIntact(step, conflict);
@@ -53,9 +66,10 @@ void LocalRaces::Compare(const ExecutionStep& step) {
 
 void LocalRaces::Compare(const ExecutionStep& step, int index, int which) {
   const Access& access = step.instruction.accesses[index];
-  const History& history = memories_[int(access.operand.space)].histories[which];
-  const pipe_t pipe = pipe_t(which / 2);
-  const uint32_t finished = step.clock.at[LaneOf(AgentOf(CoreIndex(step.agent), pipe), pipe, which % 2)];
+  const History& history = MemoryOf(access).histories[which];
+  const Agent agent = which / 2;
+  const bool isOwnCore = CoreIndex(agent) == CoreIndex(step.agent);
+  const uint32_t finished = step.clock.at[LaneOf(agent, PipeOf(agent), isOwnCore && which % 2)];
   if (history.lastEpoch <= finished) return;
   const size_t known = conflicts_.size();
   const auto note = [&](uint64_t begin, uint64_t end, const Mark& mark) {
@@ -63,7 +77,7 @@ void LocalRaces::Compare(const ExecutionStep& step, int index, int which) {
     const auto same =
         std::find_if(conflicts_.begin() + known, conflicts_.end(),
                      [&](const Conflict& conflict) { return conflict.earlier.site == mark.site; });
-    if (same == conflicts_.end()) return conflicts_.push_back({mark, pipe, index, begin, end});
+    if (same == conflicts_.end()) return conflicts_.push_back({mark, agent, index, begin, end});
     same->begin = std::min(same->begin, begin);
     same->end = std::max(same->end, end);
     if (same->earlier.serial != mark.serial) same->earlier.shape = 0;
@@ -71,34 +85,39 @@ void LocalRaces::Compare(const ExecutionStep& step, int index, int which) {
   history.marks.ForEach(access.operand.address, step.spans[index], note);
 }
 
-// Whether the memory still holds what the earlier store wrote.
-bool LocalRaces::IsIntact(const ExecutionStep& step, const Conflict& conflict) const {
-  const Access& access = step.instruction.accesses[conflict.access];
-  bool intact = true;
-  for (int pipe = 0; pipe < kPipeCount; ++pipe) {
-    memories_[int(access.operand.space)].histories[2 * pipe + 1].marks.ForEach(
-        access.operand.address, step.spans[conflict.access], [&](uint64_t, uint64_t, const Mark& mark) {
-          intact &= mark.serial <= conflict.earlier.serial || mark.shape == conflict.earlier.shape;
-        });
+// Calls `visit(mark)` for the last writes to an access's bytes by each pipe of the step's own core.
+template <typename Visit>
+void LocalRaces::ForEachOwnWrite(const ExecutionStep& step, int index, Visit visit) {
+  const Access& access = step.instruction.accesses[index];
+  const std::vector<History>& histories = MemoryOf(access).histories;
+  const int core = CoreIndex(step.agent);
+  for (int agent = FirstAgent(core); !histories.empty() && agent < FirstAgent(core + 1); ++agent) {
+    histories[2 * agent + 1].marks.ForEach(access.operand.address, step.spans[index],
+                                           [&](uint64_t, uint64_t, const Mark& mark) { visit(mark); });
   }
+}
+
+// Whether the memory still holds what the earlier store wrote.
+bool LocalRaces::IsIntact(const ExecutionStep& step, const Conflict& conflict) {
+  bool intact = true;
+  ForEachOwnWrite(step, conflict.access, [&](const Mark& mark) {
+    intact &= mark.serial <= conflict.earlier.serial || mark.shape == conflict.earlier.shape;
+  });
   return intact;
 }
 
 // Whether the instruction fills bytes that were last written by fills.
-bool LocalRaces::RepeatsFill(const ExecutionStep& step) const {
+bool LocalRaces::RepeatsFill(const ExecutionStep& step) {
   const Instruction& fill = step.instruction;
   if (std::string_view(fill.name) != "Duplicate") return false;
   uint32_t firstFill = UINT32_MAX, lastOther = 0;
-  for (int pipe = 0; pipe < kPipeCount; ++pipe) {
-    memories_[int(Space::kUb)].histories[2 * pipe + 1].marks.ForEach(
-        fill.accesses[0].operand.address, step.spans[0], [&](uint64_t, uint64_t, const Mark& mark) {
-          if (std::string_view(mark.name) == fill.name) {
-            firstFill = std::min(firstFill, mark.serial);
-          } else {
-            lastOther = std::max(lastOther, mark.serial);
-          }
-        });
-  }
+  ForEachOwnWrite(step, 0, [&](const Mark& mark) {
+    if (std::string_view(mark.name) == fill.name) {
+      firstFill = std::min(firstFill, mark.serial);
+    } else {
+      lastOther = std::max(lastOther, mark.serial);
+    }
+  });
   return firstFill != UINT32_MAX && lastOther < firstFill;
 }
 
@@ -108,8 +127,9 @@ void LocalRaces::Record(const ExecutionStep& step) {
   step.ForEachAccess([&](const Access& access, const Spans& spans) {
     const bool writes = Writes(access.mode);
     if (access.operand.space == Space::kGm) return;
-    Memory& memory = memories_[int(access.operand.space)];
-    const int which = 2 * instruction.pipe + writes;
+    Memory& memory = MemoryOf(access);
+    if (memory.histories.empty()) memory.histories.resize(2 * kAgents);
+    const int which = 2 * step.agent + writes;
     memory.used |= 1 << which;
     History& history = memory.histories[which];
     history.lastEpoch = step.epoch;
@@ -163,7 +183,7 @@ void LocalRaces::ReportConflict(const ExecutionStep& step, const Conflict& confl
 bool LocalRaces::IsTolerated(const ExecutionStep& step, const Conflict& conflict) {
   const Instruction& later = step.instruction;
   const Access& access = later.accesses[conflict.access];
-  if (later.pipe != conflict.pipe) return false;
+  if (step.agent != conflict.agent) return false;
   if (later.pipe == PIPE_V) {
     return conflict.earlier.mode == Mode::kRead ||
            (AreBothWrites(step, conflict) && conflict.earlier.site == later.site &&
@@ -174,15 +194,15 @@ bool LocalRaces::IsTolerated(const ExecutionStep& step, const Conflict& conflict
 }
 
 void LocalRaces::Contest(const ExecutionStep& step, const Conflict& conflict) {
-  const Space space = step.instruction.accesses[conflict.access].operand.space;
+  const Memory* const memory = &MemoryOf(step.instruction.accesses[conflict.access]);
   const Site site = step.instruction.site, other = conflict.earlier.site;
   const Span bytes{int64_t(conflict.begin), int64_t(conflict.end)};
   for (Contested& known : contested_) {
-    if (known.space != space || !(known.site == site && known.other == other)) continue;
+    if (known.memory != memory || !(known.site == site && known.other == other)) continue;
     known.bytes = {std::min(known.bytes.begin, bytes.begin), std::max(known.bytes.end, bytes.end)};
     return;
   }
-  contested_.push_back({site, other, space, bytes, RaceOf(step, conflict)});
+  contested_.push_back({site, other, memory, bytes, RaceOf(step, conflict)});
 }
 
 void LocalRaces::NoteReads(const ExecutionStep& step) {
@@ -198,7 +218,7 @@ void LocalRaces::ConfirmContested(const ExecutionStep& step, const Access& read,
     const auto overlaps = [&](Span span) {
       return address + span.begin < known->bytes.end && known->bytes.begin < address + span.end;
     };
-    if (known->space != read.operand.space || std::none_of(spans.begin(), spans.end(), overlaps)) {
+    if (known->memory != &MemoryOf(read) || std::none_of(spans.begin(), spans.end(), overlaps)) {
       ++known;
       continue;
     }
@@ -208,19 +228,39 @@ void LocalRaces::ConfirmContested(const ExecutionStep& step, const Access& read,
   }
 }
 
+// Whether the step's pipe has written the conflict's bytes before.
+bool LocalRaces::WasWritten(const ExecutionStep& step, const Conflict& conflict) {
+  bool found = false;
+  const Access& access = step.instruction.accesses[conflict.access];
+  MemoryOf(access).histories[2 * step.agent + 1].marks.ForEach(
+      access.operand.address, step.spans[conflict.access],
+      [&](uint64_t, uint64_t, const Mark&) { found = true; });
+  return found;
+}
+
 Race LocalRaces::RaceOf(const ExecutionStep& step, const Conflict& conflict) {
   const Access& access = step.instruction.accesses[conflict.access];
   const Mark& mark = conflict.earlier;
-  Party first{mark.site, mark.name, conflict.pipe, mark.mode, step.core.identity(), mark.serial},
+  const Block& block = step.core.block();
+  const Core &rival = *block.Find(CoreIndex(conflict.agent)), &holder = *block.Find(access.holder);
+  Party first{mark.site, mark.name, PipeOf(conflict.agent), mark.mode, rival.identity(), mark.serial},
       second = step.PartyOf(access.mode);
   int64_t firstOrigin = mark.origin, secondOrigin = access.operand.origin;
-  if (mark.serial > step.serial) std::swap(first, second), std::swap(firstOrigin, secondOrigin);
+  // Between cores, a read that came before a write from afar was most likely meant to wait for it.
+  const bool isReversed = &rival == &step.core ? mark.serial > step.serial
+                                               : mark.mode == Mode::kRead && !WasWritten(step, conflict);
+  if (isReversed) std::swap(first, second), std::swap(firstOrigin, secondOrigin);
   const Space space = access.operand.space;
   return {first,
           second,
           {LocalTensorAt(second.site, space, secondOrigin), int64_t(conflict.begin) - secondOrigin,
            int64_t(conflict.end) - secondOrigin},
-          LocalTensorAt(first.site, space, firstOrigin)};
+          LocalTensorAt(first.site, space, firstOrigin),
+          false,
+          &rival == &step.core && &holder == &rival
+              ? ""
+              : Format(" in the %s of %s", Name(space), holder.Label().c_str()),
+          step.core.arch().hasPairFlags};
 }
 
 }  // namespace ascendtile

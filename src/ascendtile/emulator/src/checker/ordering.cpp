@@ -39,6 +39,7 @@ void Ordering::Start(int32_t block) {
     for (Sets& sets : table.values()) sets.clear();
   }
   counters_.clear();
+  mutexes_.clear();
   units_.clear();
 }
 
@@ -86,10 +87,23 @@ void Ordering::Synchronise(Agent agent, const Instruction& instruction) {
   const int core = CoreIndex(agent);
   if (instruction.kind == Kind::kBarrier)
     return AwaitPipes(agent, instruction.pipe == PIPE_ALL ? AgentsOfCore(core) : 1);
+  if (instruction.kind >= Kind::kLock) return UseMutex(agent, instruction);
   Sets& sets = flags_[core][instruction.flag];
   if (instruction.kind == Kind::kSetFlag) return sets.push_back(Release(agent));
   clocks_[agent].Join(sets.front());
   sets.pop_front();
+}
+
+// A lock does not wait for its own pipe's work.
+void Ordering::UseMutex(Agent agent, const Instruction& instruction) {
+  Unlocks& unlocks = mutexes_[CoreIndex(agent) * kMutexIds + instruction.flag.id];
+  if (instruction.kind == Kind::kUnlock) {
+    unlocks.clocks[instruction.pipe] = Release(agent);
+    unlocks.pipes |= 1 << instruction.pipe;
+    return;
+  }
+  for (uint32_t others = unlocks.pipes & ~(1 << instruction.pipe); others; others &= others - 1)
+    clocks_[agent].Join(unlocks.clocks[__builtin_ctz(others)]);
 }
 
 void Ordering::AwaitScalarStores(int core) {
@@ -115,21 +129,21 @@ void Ordering::FlipUnits(Agent agent, const Instruction& instruction) {
 
 // The sixteenth set fits in the counter only if it is ordered after the first wait, the seventeenth after the
 // second, and so on.
-bool Ordering::HasRoom(int core, Counter& counter, const Clock& clock) {
+bool Ordering::HasRoom(Counter& counter, const Clock& clock) {
   if (++counter.sets <= kCounterLimit) return true;
   if (counter.waits.empty()) {
     --counter.sets;
     return false;
   }
-  const uint32_t wait = counter.waits.front();
+  const Wait wait = counter.waits.front();
   counter.waits.pop_front();
-  return clock.at[AgentOf(core, PIPE_S)] >= wait;
+  return clock.at[wait.agent] >= wait.epoch;
 }
 
 bool Ordering::Deliver(int core, int id, const Signal& signal) {
   Counter& counter = CounterOf(core, id);
   counter.delivered.push_back(signal);
-  return HasRoom(core, counter, signal.clock);
+  return HasRoom(counter, signal.clock);
 }
 
 // The flag arrives once every core of the sender's kind has set it.
@@ -156,11 +170,12 @@ bool Ordering::SetCrossFlag(Agent agent, Flag flag) {
   if (flag.mode == kAcrossGrid) {
     Counter& counter = CounterOf(core, flag.id);
     grid_.Arrive(shape_.KindOf(core), flag.id, counter.gridSets++, signal.gridClock.Joined({block_, clock}));
-    return HasRoom(core, counter, clock);
+    return HasRoom(counter, clock);
   }
   const CoreKind& kind = shape_.KindOf(core);
   if (flag.mode == kOnLine) {
     const int receiver = CoreIndex(PartnerOf(kind), EndOfLine(flag.id, PartnerOf(kind)));
+    if (IsPairFlag(flag.id)) return Deliver(receiver, flag.id, signal);
     CounterOf(receiver, flag.id).delivered.push_back(signal);
     return true;
   }
@@ -177,7 +192,7 @@ void Ordering::WaitCrossFlag(Agent agent, int id) {
   const int core = CoreIndex(agent);
   Counter& counter = CounterOf(core, id);
   open_[agent] = false;
-  counter.waits.push_back(Open(agent));
+  counter.waits.push_back({agent, Open(agent)});
   if (counter.delivered.empty())
     return Acquire(agent, grid_.Round(shape_.KindOf(core), id, counter.gridWaits++));
   Acquire(agent, counter.delivered.front().clock);

@@ -96,19 +96,29 @@ class Ordering {
     Clock clock;
     GridClock gridClock;
   };
+  struct Wait {
+    Agent agent;
+    uint32_t epoch;
+  };
+  // The last unlock of a mutex by each pipe.
+  struct Unlocks {
+    Clock clocks[kPipeCount];
+    uint8_t pipes = 0;  // A bit for each pipe that has made one.
+  };
   // One cross-core flag, as the core that waits for it sees it.
   struct Counter {
     BoundedQueue<Signal> delivered;
     BoundedQueue<Signal> partial[kCoresPerBlock];  // By sender: sets that its peers have not matched yet.
-    BoundedQueue<uint32_t> waits;  // The epoch of each wait whose place no later set has taken.
+    BoundedQueue<Wait> waits;                      // Each wait whose place no later set has taken.
     uint32_t sets = 0, gridSets = 0, gridWaits = 0;
   };
 
   void AwaitPipes(Agent agent, int pipes);
+  void UseMutex(Agent agent, const Instruction& instruction);
   Counter& CounterOf(int core, int id) { return counters_[core * kCrossIds + id]; }
   bool Deliver(int core, int id, const Signal& signal);
   bool DeliverPart(int core, int id, int sender, const Signal& signal);
-  bool HasRoom(int core, Counter& counter, const Clock& clock);
+  bool HasRoom(Counter& counter, const Clock& clock);
 
   GridOrdering& grid_;
   const BlockShape shape_;
@@ -122,7 +132,8 @@ class Ordering {
 
   FlagTable<Sets> flags_[kCoresPerBlock];
   std::map<int, Counter> counters_;
-  std::vector<Clock> units_;  // The last flip of each unit flag.
+  std::map<int, Unlocks> mutexes_;  // By core and id.
+  std::vector<Clock> units_;        // The last flip of each unit flag.
 
   std::vector<GridClock> gridClocks_{1};  // Kept for all blocks so far: the log of GM refers to them.
   size_t keptGridClocks_ = 1;

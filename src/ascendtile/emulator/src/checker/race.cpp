@@ -7,7 +7,17 @@ bool SameCore(const CoreIdentity& a, const CoreIdentity& b) {
   return a.block == b.block && a.index == b.index;
 }
 
-std::vector<SyncCall> FixFor(const Party& first, const Party& second) {
+// The calls name a flag by the number that it is to be added to, until `WriteRemedy` chooses one.
+std::vector<SyncCall> PairFlagBetween(const Party& first, const Party& second) {
+  const auto base = [](const Party& own, const Party& other) {
+    return uint8_t(own.core.kind->Has(PIPE_M) ? other.core.subBlock * kFlagIds : 0);
+  };
+  return {{Kind::kSetCrossFlag, {first.pipe, second.pipe, kPairMode, base(first, second)}},
+          {Kind::kWaitCrossFlag, {first.pipe, second.pipe, kPairMode, base(second, first)}}};
+}
+
+std::vector<SyncCall> FixFor(const Race& race) {
+  const Party &first = race.first, &second = race.second;
   const CoreKind &kind = *first.core.kind, &otherKind = *second.core.kind;
   if (SameCore(first.core, second.core)) {
     const Flag flag{first.pipe, second.pipe};
@@ -20,6 +30,7 @@ std::vector<SyncCall> FixFor(const Party& first, const Party& second) {
   if (isUnified(kind) || isUnified(otherKind)) return {{Kind::kBarrier, {PIPE_ALL, PIPE_S, 1}}};
   if (first.core.block != second.core.block)
     return {{Kind::kBarrier, {PIPE_ALL, kind.Has(PIPE_V) && otherKind.Has(PIPE_V) ? PIPE_V : PIPE_ALL, 1}}};
+  if (race.hasPairFlags && kind.index != otherKind.index) return PairFlagBetween(first, second);
   const pipe_t pipe = first.pipe == PIPE_S ? kind.StorePipe() : first.pipe;
   const Flag flag{pipe, PIPE_S, kind.index == otherKind.index ? kWithinKind : kBetweenKinds};
   return {{Kind::kSetCrossFlag, flag}, {Kind::kWaitCrossFlag, flag}};
@@ -35,6 +46,8 @@ std::string Spell(const SyncCall& call) {
     case Kind::kSetCrossFlag:
       return Format("CrossCoreSetFlag<%d, PIPE_%s>(%d)", flag.mode, Name(flag.source), flag.id);
     case Kind::kWaitCrossFlag:
+      if (flag.mode == kPairMode)
+        return Format("CrossCoreWaitFlag<%d, PIPE_%s>(%d)", flag.mode, Name(flag.target), flag.id);
       return Format("CrossCoreWaitFlag(%d)", flag.id);
     default:
       if (flag.mode && flag.target == PIPE_S) return "SyncAll(gmWorkspace, ubWorkspace)";
@@ -60,8 +73,8 @@ Report Describe(const Race& race) {
   const std::string harm = race.onlySharesLine
                                ? ", in a 64-byte cache line that " + other + " writes too"
                                : ", which " + other + " may still be " + Verb(first.mode, true);
-  const Remark cause =
-      race.bytes.Word(Format("%s on pipe %s", second.name, Name(second.pipe)), Verb(second.mode), harm);
+  const Remark cause = race.bytes.Word(Format("%s on pipe %s", second.name, Name(second.pipe)),
+                                       Verb(second.mode), race.place + harm);
   Remark earlier = race.firstTensor;
   earlier.text = Format("%s on pipe %s %s %s here, and %s", first.name, Name(first.pipe), Verb(first.mode),
                         earlier.text.c_str(),
@@ -73,7 +86,7 @@ Report Describe(const Race& race) {
   if (race.onlySharesLine) {
     report.remedy = "give each core whole 64-byte lines, or gather the values in UB and copy them out";
   } else {
-    report.fix = FixFor(first, second);
+    report.fix = FixFor(race);
   }
   return report;
 }
@@ -96,8 +109,10 @@ void WriteRemedy(Report& report, const UsedIds& used) {
   for (SyncCall& call : report.fix) {
     const bool across = call.kind == Kind::kSetCrossFlag || call.kind == Kind::kWaitCrossFlag;
     if (call.kind != Kind::kBarrier) {
-      const uint32_t taken = across ? used.across : used.within[call.flag.source][call.flag.target];
-      call.flag.id = std::min(__builtin_ctz(~taken), across ? 10 : 5);
+      const uint32_t taken = !across                       ? used.within[call.flag.source][call.flag.target]
+                             : call.flag.mode == kPairMode ? used.pairs
+                                                           : used.across;
+      call.flag.id += std::min(__builtin_ctz(~taken), across ? 10 : 5);
     }
     call.text = Spell(call);
   }
@@ -114,7 +129,8 @@ void WriteRemedy(Report& report, const UsedIds& used) {
   } else {
     report.remedy = "put " + first + " after the other line and " + last + " before this one";
     const CoreKind& senders = *report.parties.back().core.kind;
-    if (senders.perBlock > 1) report.remedy += Format("; every %s core must set the flag", senders.name);
+    if (senders.perBlock > 1 && call.flag.mode != kPairMode)
+      report.remedy += Format("; every %s core must set the flag", senders.name);
   }
 }
 

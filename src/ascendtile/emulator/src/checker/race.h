@@ -10,6 +10,8 @@ struct Race {
   ByteRange bytes;      // Counted within the second access's tensor.
   Remark firstTensor;
   bool onlySharesLine = false;  // The bytes differ, but lie in one line of the scalar cache.
+  std::string place = {};       // Says whose memory it is, unless that is plain.
+  bool hasPairFlags = false;    // Whether the fix can use one.
 };
 
 // Such as "reads", or "reading".
@@ -23,10 +25,11 @@ void PutCausesFirst(std::vector<Report>& reports);
 // The flag ids that a launch has used, as bits.
 struct UsedIds {
   uint16_t within[kPipeCount][kPipeCount] = {};
-  uint16_t across = 0;
+  uint16_t across = 0, pairs = 0;
 
   void Add(const UsedIds& other) {
     across |= other.across;
+    pairs |= other.pairs;
     for (int source = 0; source < kPipeCount; ++source)
       for (int target = 0; target < kPipeCount; ++target)
         within[source][target] |= other.within[source][target];

@@ -8,9 +8,14 @@ Report DescribeLoss(const Loss& loss, const Party& call, const ByteRange& bytes,
           {call},    bytes};
 }
 
+void Unwritten::Memories::Clear() {
+  written.Clear();
+  for (auto& ofCore : origins) {
+    for (auto& each : ofCore) each.Clear();
+  }
+}
+
 void Unwritten::Start() {
-  written_.Clear();
-  for (auto& origins : origins_) origins.Clear();
   relayed_.reset();
   std::fill_n(registers_, kPipeRegisters, Register{});
   RegisterOf(PipeRegister::kCompareMask).undefined = LaneMask::Prefix(128);
@@ -55,7 +60,7 @@ void Unwritten::Lose(const ExecutionStep& step, const Spans& spans, const Loss& 
     Origin origin = Locate(step, access, span);
     origin.loss = &loss;
     const uint64_t address = access.operand.address;
-    origins_[int(access.operand.space)].Assign(address + span.begin, address + span.end, origin);
+    OriginsOf(access).Assign(address + span.begin, address + span.end, origin);
   }
 }
 
@@ -76,8 +81,8 @@ uint32_t Unwritten::DataBytes(const Access& access) {
   written_.ForEachGap(access, {{0, end}}, [&](Span gap) {
     bool wasLost = false;
     const uint64_t begin = access.operand.address + gap.begin;
-    origins_[int(access.operand.space)].ForEach(
-        begin, begin + 1, [&](uint64_t, uint64_t, const Origin& origin) { wasLost = origin.loss; });
+    OriginsOf(access).ForEach(begin, begin + 1,
+                              [&](uint64_t, uint64_t, const Origin& origin) { wasLost = origin.loss; });
     if (gap.end == end && !wasLost) end = gap.begin;
   });
   return end;
@@ -146,8 +151,8 @@ Unwritten::Origin Unwritten::OriginOf(const ExecutionStep& step) {
       if (origin) return;
       origin = Locate(step, access, span);
       const uint64_t begin = access.operand.address + span.begin;
-      origins_[int(access.operand.space)].ForEach(
-          begin, begin + 1, [&](uint64_t, uint64_t, const Origin& earlier) { origin = earlier; });
+      OriginsOf(access).ForEach(begin, begin + 1,
+                                [&](uint64_t, uint64_t, const Origin& earlier) { origin = earlier; });
     });
   });
   if (!origin) origin = RegisterOf(step.instruction.uses).origin;
@@ -165,7 +170,7 @@ void Unwritten::Settle(const ExecutionStep& step, const Access& access, const Sp
     if (!AwaitsFetch(access, origin)) return;
   }
   written_.Assign(access, tainted_, false);
-  origins_[int(operand.space)].Assign(operand.address + hull.begin, operand.address + hull.end, origin);
+  OriginsOf(access).Assign(operand.address + hull.begin, operand.address + hull.end, origin);
 }
 
 // A program does not say which of its allocations are workspaces, and those are often sent padding. Programs
@@ -217,6 +222,7 @@ Report Unwritten::Describe(const ExecutionStep& step, Remark cause, const Origin
     report.notes = {RangeOf(origin).Word(reader.name, "reads", ", which nothing has written")};
     report.remedy = "write those bytes first, or leave them out of what is read";
   }
+  if (reader.core.index != step.core.identity().index) report.notes[0].text += ", on " + Name(reader.core);
   report.notes.push_back(On(step.core.identity()));
   report.severity = Severity::kUndefined;
   report.parties = {step.PartyOf(Mode::kRead), reader};

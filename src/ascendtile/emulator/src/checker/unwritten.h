@@ -16,10 +16,22 @@ namespace ascendtile {
 // `sequel` says where the lost bytes were used.
 Report DescribeLoss(const Loss& loss, const Party& call, const ByteRange& bytes, Remark sequel);
 
+// Follows the instructions of one core.
 class Unwritten {
+  struct Origin;
+
  public:
-  Unwritten(const Stream& stream, WrittenGm& gm, Findings& findings)
-      : stream_(stream), findings_(findings), written_(stream, gm) {}
+  // What the cores of a block share, since one may read what another has written.
+  struct Memories {
+    Memories(const Stream& stream, WrittenGm& gm) : written(stream, gm) {}
+    void Clear();
+
+    WrittenBytes written;
+    Intervals<Origin> origins[kCoresPerBlock][kSpaceCount];
+  };
+
+  Unwritten(const Stream& stream, Memories& memories, Findings& findings)
+      : stream_(stream), findings_(findings), memories_(memories), written_(memories.written) {}
   void Start();
 
   // Call this before the instruction takes effect.
@@ -47,6 +59,9 @@ class Unwritten {
     std::optional<Origin> origin;  // None if the kernel has not set it.
   };
   Register& RegisterOf(PipeRegister which) { return registers_[int(which)]; }
+  Intervals<Origin>& OriginsOf(const Access& access) {
+    return memories_.origins[access.holder][int(access.operand.space)];
+  }
   void Define(const ExecutionStep& step);
   void MarkPadding(const ExecutionStep& step);
   void Relay(const ExecutionStep& step);
@@ -61,9 +76,9 @@ class Unwritten {
 
   const Stream& stream_;
   Findings& findings_;
-  WrittenBytes written_;
+  Memories& memories_;
+  WrittenBytes& written_;
   TaintProbe probe_;
-  Intervals<Origin> origins_[kSpaceCount];
   Register registers_[kPipeRegisters];
   std::optional<Origin> relayed_;  // Set if the result that a library call is relaying is undefined.
   bool relayIsStored_ = true;      // If so, the next read belongs to another result.

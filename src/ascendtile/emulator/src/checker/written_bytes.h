@@ -1,4 +1,4 @@
-// Which bytes hold a defined value, as one core sees them.
+// Which bytes hold a defined value, as the cores of one block see them.
 #pragma once
 
 #include "machine/bitmap.h"
@@ -14,9 +14,11 @@ class WrittenBytes {
  public:
   WrittenBytes(const Stream& stream, WrittenGm& gm) : stream_(stream), gm_(gm) {}
 
-  // Forgets what the core's own memories held.
+  // Forgets what the block's own memories held.
   void Clear() {
-    for (Bitmap& bits : local_) bits.Clear();
+    for (auto& ofCore : local_) {
+      for (Bitmap& bits : ofCore) bits.Clear();
+    }
   }
 
   bool All(const Access& access, const Spans& spans) {
@@ -61,14 +63,14 @@ class WrittenBytes {
       Bitmap& bits = gm_[access.region];
       return {bits ? &bits : nullptr, access.operand.address - stream_.regions[access.region].begin};
     }
-    Bitmap& bits = local_[int(access.operand.space)];
+    Bitmap& bits = local_[access.holder][int(access.operand.space)];
     if (!bits) bits = Bitmap(StoredBytes(stream_.chip, access.operand.space));
     return {&bits, access.operand.address};
   }
 
   const Stream& stream_;
   WrittenGm& gm_;
-  Bitmap local_[kSpaceCount];
+  Bitmap local_[kCoresPerBlock][kSpaceCount];
 };
 
 }  // namespace ascendtile

@@ -105,9 +105,13 @@ class Call {
 
   // If `alignment` is 0, the alignment of the operand's memory applies.
   Access& Add(Mode mode, const Operand& operand, const Pattern& pattern, uint32_t alignment = 0) {
-    static constexpr uint16_t kAlignment[kSpaceCount] = {1, 32, 32, 512, 512, 64, 64, 128};
     if (!kCalls[0].on[product_].Has(operand.dtype)) RefuseTypes(operand.dtype);
-    return core.Add(record, mode, operand, pattern, alignment ? alignment : kAlignment[int(operand.space)]);
+    return core.Add(record, mode, operand, pattern, alignment ? alignment : AlignmentOf(operand.space));
+  }
+  // For an operand that may be in the memory of another core, as `Core::HolderOf` finds it.
+  Access& Reach(Mode mode, const Operand& operand, const Pattern& pattern, int subBlock = 0) {
+    const Core& holder = core.HolderOf(record, operand.space, subBlock);
+    return core.AddIn(holder, record, mode, operand, pattern, AlignmentOf(operand.space));
   }
   Access& Reads(const Operand& operand, const Pattern& pattern) { return Add(Mode::kRead, operand, pattern); }
   Access& Writes(const Operand& operand, const Pattern& pattern) {
@@ -131,6 +135,10 @@ class Call {
   Instruction record;
 
  private:
+  static uint32_t AlignmentOf(Space space) {
+    static constexpr uint16_t kAlignment[kSpaceCount] = {1, 32, 32, 512, 512, 64, 64, 128, 32, 32, 1};
+    return kAlignment[int(space)];
+  }
   // Faults if the record touches UB that `CheckLocalMemoryIA` is watching.
   void CheckWatches();
   [[noreturn]] void RefuseRange(const char* parameter, int64_t value, int64_t low, int64_t high);

@@ -96,6 +96,13 @@ bool Block::Step() {
   return progressed;
 }
 
+const Core* Block::Find(int index) const {
+  for (const auto& core : cores_) {
+    if (core->identity().index == index) return core.get();
+  }
+  return nullptr;
+}
+
 bool Block::Any(Core::State state) const {
   return std::any_of(cores_.begin(), cores_.end(), [&](auto& core) { return core->state() == state; });
 }

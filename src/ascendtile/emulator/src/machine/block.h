@@ -31,6 +31,8 @@ class Block {
     return *static_cast<State*>(libraryState_.get());
   }
   const std::vector<std::unique_ptr<Core>>& cores() const { return cores_; }
+  // The core with this `CoreIdentity::index`, or null if the launch does not use it.
+  const Core* Find(int index) const;
 
  private:
   void TakeCores(BlockShape shape);

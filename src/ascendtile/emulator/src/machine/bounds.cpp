@@ -38,18 +38,21 @@ Remark DescribeOutside(const Instruction& instruction, const Access& access, Spa
 
 }  // namespace
 
-Access& Core::Add(Instruction& instruction, Mode mode, const Operand& operand, const Pattern& pattern,
-                  uint32_t alignment, bool masked) {
+__attribute__((always_inline)) inline Access& Core::Place(const Core& holder, Instruction& instruction,
+                                                          Mode mode, const Operand& operand,
+                                                          const Pattern& pattern, uint32_t alignment,
+                                                          bool masked) {
   Access& access = instruction.accesses[instruction.accessCount++];
   access.operand = operand;
   access.mode = mode;
   access.masked = masked;
+  access.holder = holder.identity_.index;
   access.pattern = pattern;
   const Span extent = ExtentOf(instruction, access);
   if (operand.space == Space::kGm) {
     CheckGlobal(instruction, access, extent);
   } else {
-    CheckLocal(instruction, access, extent);
+    CheckLocal(holder, instruction, access, extent);
   }
   if (operand.address & (alignment - 1)) {
     Fail(ErrorKind::kMisaligned,
@@ -61,9 +64,38 @@ Access& Core::Add(Instruction& instruction, Mode mode, const Operand& operand, c
   return access;
 }
 
-void Core::CheckLocal(const Instruction& instruction, Access& access, Span extent) {
+Access& Core::Add(Instruction& instruction, Mode mode, const Operand& operand, const Pattern& pattern,
+                  uint32_t alignment, bool masked) {
+  return Place(*this, instruction, mode, operand, pattern, alignment, masked);
+}
+
+Access& Core::AddIn(const Core& holder, Instruction& instruction, Mode mode, const Operand& operand,
+                    const Pattern& pattern, uint32_t alignment) {
+  return Place(holder, instruction, mode, operand, pattern, alignment, false);
+}
+
+const Core& Core::HolderOf(const Instruction& instruction, Space space, int subBlock) {
+  if (space == Space::kSsbuf) return Mailbox().first;
+  if (Has(space)) return *this;
+  const CoreKind& partner = PartnerOf(kind_);
+  if (const Core* holder = block_->Find(CoreIndex(partner, subBlock))) return *holder;
+  const std::string core = partner.perBlock > 1 ? Format("%s core %d", partner.name, subBlock)
+                                                : Format("the %s core", partner.name);
+  Fail(ErrorKind::kIllegal,
+       {instruction.site, Format("%s reaches the %s of %s, which this kernel does not run on",
+                                 instruction.name, Name(space), core.c_str())},
+       "declare the kernel as __mix__(1, 2)");
+}
+
+std::pair<const Core&, uint32_t> Core::Mailbox() const {
+  if (launch_->shape().IsMixed()) return {*block_->cores().front(), Capacity(Space::kSsbuf)};
+  return {*this, Capacity(Space::kSsbuf) / kCoresPerBlock};
+}
+
+void Core::CheckLocal(const Core& holder, const Instruction& instruction, Access& access, Span extent) {
   const Operand& operand = access.operand;
-  uint64_t capacity = memory_[int(operand.space)] ? Capacity(operand.space) : 0;
+  uint8_t* const memory = holder.Memory(operand.space);
+  uint64_t capacity = memory ? Capacity(operand.space) : 0;
   // Only a library call may use the reserved memory.
   if (capacity && operand.origin == capacity && pinned_.file)
     capacity = StoredBytes(stream_->chip, operand.space);
@@ -72,9 +104,10 @@ void Core::CheckLocal(const Instruction& instruction, Access& access, Span exten
     FailOutside(instruction, access, extent, operand.origin, operand.bytes, "{tensor}");
   }
   if (!Within(operand.address, extent, 0, capacity)) {
-    FailOutside(instruction, access, extent, 0, capacity, Name(operand.space));
+    const std::string whose = &holder == this ? "" : " on " + holder.Label();
+    FailOutside(instruction, access, extent, 0, capacity, Name(operand.space) + whose);
   }
-  access.host = memory_[int(operand.space)] + operand.address;
+  access.host = memory + operand.address;
 }
 
 void Core::CheckGlobal(Instruction& instruction, Access& access, Span extent) {

@@ -66,6 +66,7 @@ void Core::Start(Launch& launch, Block& block, CoreIdentity identity) {
   for (auto& queue : queues_) queue.clear();
   std::memset(flags_, 0, sizeof(flags_));
   unitFlags_ = {};
+  mutexes_.Reset();
   executionObserver_ = block.observer();
   random_ = stream_->checks.randomSchedule;
   issueObserver_ = nullptr;

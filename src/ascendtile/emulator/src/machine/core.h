@@ -10,6 +10,7 @@
 #include "machine/auto_sync.h"
 #include "machine/core_locals.h"
 #include "machine/fibre.h"
+#include "machine/mutexes.h"
 #include "machine/observers.h"
 #include "machine/random_scheduler.h"
 #include "machine/report.h"
@@ -70,7 +71,7 @@ class Core {
   // Whether it waits for a message, which is seldom the cause of a deadlock.
   bool IsIdleServer() const {
     return state_ == State::kWaiting && Has(PIPE_M) && awaited_->kind == Kind::kWaitCrossFlag &&
-           IsLine(awaited_->flag.id);
+           IsMessageLine(awaited_->flag.id);
   }
   // Why the core cannot go on.
   Report DescribeStall() const;
@@ -91,6 +92,15 @@ class Core {
   // Checks an operand's alignment and bounds, and adds it to the record.
   Access& Add(Instruction& instruction, Mode mode, const Operand& operand, const Pattern& pattern,
               uint32_t alignment, bool masked = false);
+  // The same, for an operand in a memory of `holder`, which may be another core of the block.
+  Access& AddIn(const Core& holder, Instruction& instruction, Mode mode, const Operand& operand,
+                const Pattern& pattern, uint32_t alignment);
+  // The core whose memory an instruction of this core reaches: this one if it has the memory, and otherwise
+  // that of the other kind with this sub-block index. Raises a fault if the launch has no such core.
+  const Core& HolderOf(const Instruction& instruction, Space space, int subBlock);
+  // The core that keeps this one's SSBuf, and how much of it this one may use. The cores of a mixed kernel
+  // share all of it, and others have a part each.
+  std::pair<const Core&, uint32_t> Mailbox() const;
   // Runs the instruction now if its pipe is free, and otherwise queues it.
   void Issue(const Instruction& instruction);
 
@@ -164,6 +174,7 @@ class Core {
     static_assert(sizeof(Registers) <= sizeof(registers_) && std::is_trivially_destructible_v<Registers>);
     return *reinterpret_cast<Registers*>(registers_);
   }
+  Mutexes& mutexes() { return mutexes_; }
   LaneMask& ValueOf(PipeRegister which) { return pipeRegisters_[int(which)]; }
 
   Watchpoints watchpoints;
@@ -185,7 +196,9 @@ class Core {
   [[noreturn]] static Core& AbortOutsideKernel();
   static void Main();
 
-  void CheckLocal(const Instruction& instruction, Access& access, Span extent);
+  Access& Place(const Core& holder, Instruction& instruction, Mode mode, const Operand& operand,
+                const Pattern& pattern, uint32_t alignment, bool masked);
+  void CheckLocal(const Core& holder, const Instruction& instruction, Access& access, Span extent);
   void CheckGlobal(Instruction& instruction, Access& access, Span extent);
   void UseTailPadding(Instruction& instruction, const Access& access, Span extent, const Region& region);
   [[noreturn]] void FailOutside(const Instruction& instruction, const Access& access, Span extent,
@@ -205,7 +218,10 @@ class Core {
   void Execute(const Instruction& instruction, IssueNote* note);
   void RunQueued(int pipe, size_t position);
   void RunQueues();
+  template <typename IsHeld>
+  void WaitWhile(const Instruction& awaited, IsHeld isHeld);
   void Wait(const Instruction& instruction);
+  void WaitForRoom(Site site);
   bool RunAtRandom();
   size_t Overtaker(const std::deque<Queued>& queue);
   void MaybePause();
@@ -242,7 +258,7 @@ class Core {
 
   const CoreKind& kind_;
   uint8_t* memory_[kSpaceCount] = {};
-  alignas(std::max_align_t) unsigned char registers_[768];
+  alignas(std::max_align_t) unsigned char registers_[1280];
   LaneMask pipeRegisters_[kPipeRegisters];
   Pages storage_;
   Fibre fibre_;
@@ -252,6 +268,7 @@ class Core {
   uint32_t queued_ = 0;
   FlagCount flags_[kPipeCount][kPipeCount][kFlagIds + 1];
   UnitFlags unitFlags_;
+  Mutexes mutexes_;
   std::optional<AutoSync> autoSync_;  // Only on a core that has a vector pipe.
   RandomScheduler randomScheduler_;
   const Instruction* awaited_ = nullptr;

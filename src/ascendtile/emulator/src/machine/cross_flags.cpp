@@ -4,6 +4,16 @@
 #include <cstring>
 
 namespace ascendtile {
+namespace {
+
+bool Hears(const CoreIdentity& core, int line) { return core.subBlock == EndOfLine(line, *core.kind); }
+
+int OtherEnd(const CoreIdentity& core, int line) {
+  const CoreKind& partner = PartnerOf(*core.kind);
+  return CoreIndex(partner, EndOfLine(line, partner));
+}
+
+}  // namespace
 
 void GridFlags::Arrive(const CoreKind& kind, int id, uint32_t round, int64_t cores) {
   const std::lock_guard lock(mutex_);
@@ -43,25 +53,32 @@ uint32_t CrossFlags::DeliveredWithinBlock(const CoreIdentity& core, int id) cons
 }
 
 uint32_t CrossFlags::Delivered(const CoreIdentity& core, int id) const {
-  const CoreKind& partner = PartnerOf(*core.kind);
-  if (IsLine(id)) return sets_[kOnLine][CoreIndex(partner, EndOfLine(id, partner))][id];
+  if (IsLine(id)) return Hears(core, id) ? sets_[kOnLine][OtherEnd(core, id)][id] : 0;
   return DeliveredWithinBlock(core, id) + grid_->Completed(*core.kind, id);
 }
 
 Site CrossFlags::LastSetFor(const CoreIdentity& core, int id) const {
+  if (IsLine(id)) return lastSet_[OtherEnd(core, id)][id];
   const int partner = CoreIndex(PartnerOf(*core.kind), 0);
   return lastSet_[sets_[kBetweenKinds][partner][id] ? partner : core.index][id];
 }
 
 CrossFlags::Balance CrossFlags::BalanceOf(const CoreIdentity& core, int id) const {
-  const uint32_t sets = DeliveredWithinBlock(core, id) + sets_[kAcrossGrid][core.index][id];
+  const uint32_t sets =
+      IsLine(id) ? Delivered(core, id) : DeliveredWithinBlock(core, id) + sets_[kAcrossGrid][core.index][id];
   return {sets, taken_[core.index][id], sets ? LastSetFor(core, id) : Site{}};
 }
 
 std::string CrossFlags::Describe(const CoreIdentity& core, int id) const {
-  std::string text =
-      Format("%s waits for cross-core flag %d, which nothing will set: this is its wait number %u",
-             Name(core).c_str(), id, Taken(core, id) + 1);
+  std::string text = Format(" waits for %s, which nothing will set: this is its wait number %u",
+                            NameOfCrossFlag(id, *core.kind).c_str(), Taken(core, id) + 1);
+  if (IsLine(id)) {
+    const std::string sender =
+        core.kind->Has(PIPE_M) ? Format("vector core %d", OtherEnd(core, id)) : "the cube core";
+    return text +
+           Format(", and %s set it, as flag %d, ", sender.c_str(), NumberOfFlag(id, PartnerOf(*core.kind))) +
+           Times(Delivered(core, id));
+  }
   if (sets_[kAcrossGrid][core.index][id] > grid_->Completed(*core.kind, id))
     return text + ", and the flag needs a set from every block, all on the chip at once";
   const bool fromPeers = core.kind->perBlock > 1 && sets_[kWithinKind][core.index][id];
@@ -75,11 +92,12 @@ std::string CrossFlags::Describe(const CoreIdentity& core, int id) const {
 }
 
 void CrossFlags::DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& remarks) const {
-  for (int id = 0; id < kFlagIds; ++id) {
-    if (!IsSet(core, id)) continue;
-    remarks.push_back({LastSetFor(core, id), Format("cross-core flag %d was set %s, and %s waited for it %s",
-                                                    id, Times(Delivered(core, id)).c_str(),
-                                                    Name(core).c_str(), Times(Taken(core, id)).c_str())});
+  for (int id = 0; id < kCrossIds; ++id) {
+    if (IsMessageLine(id) || !IsSet(core, id)) continue;
+    remarks.push_back(
+        {LastSetFor(core, id),
+         Format("%s was set %s, and %s waited for it %s", NameOfCrossFlag(id, *core.kind).c_str(),
+                Times(Delivered(core, id)).c_str(), Name(core).c_str(), Times(Taken(core, id)).c_str())});
   }
 }
 

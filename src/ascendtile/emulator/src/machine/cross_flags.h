@@ -33,6 +33,7 @@ class CrossFlags {
   bool IsSet(const CoreIdentity& core, int id) const { return Delivered(core, id) > taken_[core.index][id]; }
   void Take(const CoreIdentity& core, int id) { ++taken_[core.index][id]; }
   uint32_t Taken(const CoreIdentity& core, int id) const { return taken_[core.index][id]; }
+  // What follows the name of the waiter, in a sentence about a wait that never ends.
   std::string Describe(const CoreIdentity& core, int id) const;
   // Adds a remark for each flag that was sent to this core, and that it has not taken.
   void DescribeUntaken(const CoreIdentity& core, std::vector<Remark>& remarks) const;

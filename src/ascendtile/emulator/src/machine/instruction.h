@@ -61,6 +61,7 @@ struct Access {
   // If set, axis 0 is the blocks of a vector repeat and axis 1 the repeats, and only the elements in
   // the instruction's `lanes` are touched.
   bool masked;
+  uint8_t holder;  // The index of the core whose memory this is. For GM it is the core that makes the access.
   uint32_t region;  // In GM, the index of the stream's region.
   uint8_t* host;    // Where the first run is; valid once the access has been checked.
   Pattern pattern;
@@ -70,7 +71,18 @@ struct Access {
   }
 };
 
-enum class Kind : uint8_t { kWork, kSetFlag, kWaitFlag, kBarrier, kSetCrossFlag, kWaitCrossFlag };
+// A `kLock` holds up its pipe until all earlier `kUnlock`s of its mutex have fired. The mutex is its flag's
+// id.
+enum class Kind : uint8_t {
+  kWork,
+  kSetFlag,
+  kWaitFlag,
+  kBarrier,
+  kSetCrossFlag,
+  kWaitCrossFlag,
+  kLock,
+  kUnlock
+};
 
 struct Flag {
   pipe_t source, target;  // Of a flag within a core.

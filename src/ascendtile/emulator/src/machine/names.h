@@ -10,14 +10,27 @@ constexpr uint32_t kCacheLineBytes = 64;  // In the scalar pipe's data cache.
 
 constexpr int kPipeCount = PIPE_ALL;
 constexpr int kFlagIds = 16;
-// A line is a cross-core flag that joins a block's cube core with just one of its vector cores. Lines stand
-// for the messages that CANN's Matmul passes through GM. Their ids follow the chip's own.
-constexpr int kLines = 10, kCrossIds = kFlagIds + kLines * kVectorsPerBlock;
+// A line is a cross-core flag that joins a block's cube core with just one of its vector cores. The ids of
+// lines follow those of the other flags. The first lines stand for the messages of CANN's Matmul, and the
+// rest are the pair flags of a chip that has them.
+constexpr int kLines = 10, kCrossIds = kFlagIds + (kLines + kFlagIds) * kVectorsPerBlock;
 constexpr int LineId(int line, int subBlock) { return kFlagIds + line * kVectorsPerBlock + subBlock; }
 constexpr bool IsLine(int id) { return id >= kFlagIds; }
+constexpr int PairFlagId(int flag, int subBlock) { return LineId(kLines + flag, subBlock); }
+constexpr bool IsPairFlag(int id) { return id >= PairFlagId(0, 0); }
+constexpr bool IsMessageLine(int id) { return IsLine(id) && !IsPairFlag(id); }
+// The number by which a kernel on this kind of core names a flag. The cube core counts those that it shares
+// with its second vector core from 16.
+constexpr int NumberOfFlag(int id, const CoreKind& kind) {
+  if (!IsPairFlag(id)) return id;
+  const int flag = (id - PairFlagId(0, 0)) / kVectorsPerBlock;
+  return kind.Has(PIPE_M) ? flag + id % kVectorsPerBlock * kFlagIds : flag;
+}
+constexpr int kPairMode = 4;  // The mode by which a kernel asks for a pair flag.
 // The sub-block at the end of a line that is on a core of this kind.
 constexpr int EndOfLine(int id, const CoreKind& kind) { return id % kVectorsPerBlock % kind.perBlock; }
 constexpr uint8_t kImplicitFlagId = kFlagIds;  // Keeps the flags that BiSheng adds apart from all others.
+constexpr int kMutexIds = 64;  // Twice what a chip has, so that a kernel that needs too many still runs.
 constexpr uint32_t kBlockBytes = 32;
 constexpr uint32_t kRepeatBytes = 256;
 constexpr uint32_t kFractalBytes = 512;

@@ -4,7 +4,7 @@
 namespace ascendtile {
 namespace {
 
-// The chip's queues are far shorter, so a core that gets this far ahead of a blocked pipe has hung.
+// A core that gets this far ahead of a blocked pipe waits for it. The chip's queues are far shorter.
 constexpr size_t kQueueLimit = 4096;
 constexpr size_t kStackGap = 4096;
 
@@ -94,7 +94,7 @@ void Core::Dispatch(const Instruction& instruction) {
   } else {
     Queued& queued = queues_[instruction.pipe].emplace_back(instruction);
     if (executionObserver_) executionObserver_->OnDefer(*this, instruction, queued.note);
-    if (++queued_ > kQueueLimit) Finish();
+    if (++queued_ > kQueueLimit) WaitForRoom(instruction.site);
   }
   if (random_) {
     if (randomScheduler_.OneIn(64)) randomScheduler_.ChangeSpeeds();
@@ -117,6 +117,8 @@ bool Core::IsBlocked(const Instruction& instruction) const {
                block_->crossFlags().IsSet(identity_, instruction.flag.id ^ 1));
     case Kind::kBarrier:
       return instruction.pipe == PIPE_ALL && queued_;
+    case Kind::kLock:
+      return mutexes_.Hold(instruction);
     default:
       return false;
   }
@@ -153,6 +155,10 @@ void Core::Apply(const Instruction& instruction) {
     case Kind::kWaitCrossFlag:
       block_->crossFlags().Take(identity_, flag.id);
       break;
+    case Kind::kUnlock:
+      mutexes_.Fire(instruction);
+      break;
+    case Kind::kLock:
     case Kind::kBarrier:
       break;
   }
@@ -193,30 +199,37 @@ bool Core::IsIdle(pipe_t pipe) {
   return queues_[pipe].empty();
 }
 
-void Core::Drain(pipe_t pipe, Site site) {
-  const Instruction wait("a vector function", PIPE_ALL, site, Kind::kBarrier);
-  while (!queues_[pipe].empty()) {
-    if (random_ && RunAtRandom()) continue;
-    if (!random_) RunQueues();
-    if (queues_[pipe].empty()) break;
-    awaited_ = &wait;
-    Pause(State::kWaiting);
-  }
-}
-
-void Core::Wait(const Instruction& instruction) {
-  while (IsBlocked(instruction)) {
+// Other cores may release a pipe of this one while it is paused.
+template <typename IsHeld>
+void Core::WaitWhile(const Instruction& awaited, IsHeld isHeld) {
+  while (isHeld()) {
     if (random_ && RunAtRandom()) {
       MaybePause();
       continue;
     }
-    awaited_ = &instruction;
+    if (!random_ && queued_) RunQueues();
+    if (!isHeld()) break;
+    awaited_ = &awaited;
     Pause(State::kWaiting);
   }
   progressed_ = true;
 }
 
-// Runs one instruction of some pipe that can go on. Returns false if none can.
+void Core::Drain(pipe_t pipe, Site site) {
+  if (queues_[pipe].empty()) return;
+  WaitWhile(Instruction("a vector function", PIPE_ALL, site, Kind::kBarrier),
+            [&] { return !queues_[pipe].empty(); });
+}
+
+void Core::Wait(const Instruction& instruction) {
+  WaitWhile(instruction, [&] { return IsBlocked(instruction); });
+}
+
+void Core::WaitForRoom(Site site) {
+  WaitWhile(Instruction("a full queue", PIPE_ALL, site, Kind::kBarrier),
+            [&] { return queued_ > kQueueLimit; });
+}
+
 int Core::AwaitEitherLine(Instruction wait) {
   const int preferred = wait.flag.id, other = preferred ^ 1;
   const std::optional<int> timed =
@@ -229,6 +242,7 @@ int Core::AwaitEitherLine(Instruction wait) {
   return block_->crossFlags().IsSet(identity_, wait.flag.id) ? wait.flag.id : other;
 }
 
+// Runs one instruction of some pipe that can go on. Returns false if none can.
 bool Core::RunAtRandom() {
   int chosen = -1;
   for (uint32_t pipe = 0, total = 0; pipe < kPipeCount; ++pipe) {

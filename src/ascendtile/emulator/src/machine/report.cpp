@@ -89,6 +89,10 @@ Remark ByteRange::Word(const std::string& subject, const char* verb, const std::
 
 Remark On(const CoreIdentity& core) { return {{}, "on " + Name(core)}; }
 
+std::string NameOfCrossFlag(int id, const CoreKind& kind) {
+  return Format("cross-core flag %d%s", NumberOfFlag(id, kind), IsPairFlag(id) ? " of mode 4" : "");
+}
+
 std::string Name(Flag flag) { return Format("%s_%s %d", Name(flag.source), Name(flag.target), flag.id); }
 
 }  // namespace ascendtile

@@ -99,6 +99,8 @@ Json ToJson(const Outcome& outcome);
 
 std::string Name(const CoreIdentity& core);
 std::string Name(Flag flag);
+// As a core of this kind numbers it.
+std::string NameOfCrossFlag(int id, const CoreKind& kind);
 // The note that says on which core something happened.
 Remark On(const CoreIdentity& core);
 

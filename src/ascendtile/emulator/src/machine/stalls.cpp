@@ -8,7 +8,9 @@ namespace {
 
 constexpr uint32_t kPollsPerTurn = 64;
 
-bool AwaitsLine(const Instruction& wait) { return wait.kind == Kind::kWaitCrossFlag && IsLine(wait.flag.id); }
+bool AwaitsLine(const Instruction& wait) {
+  return wait.kind == Kind::kWaitCrossFlag && IsMessageLine(wait.flag.id);
+}
 
 bool IsSyncAll(const Instruction& wait) {
   return wait.kind == Kind::kWaitCrossFlag && (wait.traits & kLibrarySync);
@@ -53,9 +55,12 @@ bool Core::HasProgressed() {
 // Follows the chain of waits from pipe to pipe, and returns the blocked instruction at its end.
 const Instruction& Core::RootOfStall() const {
   const auto behind = [&](const Instruction* waiter) {
+    const bool isQueued = waiter->pipe != PIPE_S && waiter->pipe != PIPE_ALL;
+    if (waiter->kind == Kind::kWaitCrossFlag && isQueued) return waiter;
     for (int pipe = 0; pipe < kPipeCount; ++pipe) {
       const bool awaited = waiter->kind == Kind::kWaitFlag ? waiter->flag.source == pipe
                            : waiter->kind == Kind::kWork   ? pipe == PIPE_M + PIPE_FIX - waiter->pipe
+                           : waiter->kind == Kind::kLock   ? pipe != waiter->pipe
                                                            : true;
       if (awaited && !queues_[pipe].empty()) return &queues_[pipe].front().instruction;
     }
@@ -77,8 +82,12 @@ Remark Core::DescribeWait(const Instruction& stuck) const {
     return {stuck.site, Format("%s waits in SyncAll for cores that never arrive: this is its call number %u",
                                core.c_str(), block_->crossFlags().Taken(identity_, flag.id) + 1)};
   }
+  const std::string waiter =
+      stuck.pipe == PIPE_S ? core : Format("pipe %s of %s", Name(stuck.pipe), core.c_str());
   if (stuck.kind == Kind::kWaitCrossFlag)
-    return {stuck.site, block_->crossFlags().Describe(identity_, flag.id)};
+    return {stuck.site, waiter + block_->crossFlags().Describe(identity_, flag.id)};
+  if (stuck.kind == Kind::kLock)
+    return {stuck.site, Format("%s waits for mutex %d, which a blocked pipe holds", waiter.c_str(), flag.id)};
   if (stuck.kind == Kind::kWork) {
     return {stuck.site, Format("%s on %s waits for unit flags that no %s with unitFlag 3 will %s", stuck.name,
                                core.c_str(), stuck.pipe == PIPE_M ? "Fixpipe" : "Mmad",

@@ -120,9 +120,9 @@ class Numerics::Tracing final : public Sources {
   bool isPassedOn_ = false, hasInfinity_ = false;
 };
 
-void Numerics::Start() {
+void Numerics::Start(int core) {
   scalars_ = {};
-  for (auto& shadow : local_) {
+  for (auto& shadow : shadows_[core]) {
     if (shadow) shadow->Clear();
   }
 }
@@ -131,9 +131,9 @@ Shadow& Numerics::ShadowOf(const Access& access) {
   const int space = int(access.operand.space);
   if (access.operand.space == Space::kGm) return origins_.ShadowOf(access.region);
   // The indices of a sparse matrix lie behind their memory.
-  if (!local_[space])
-    local_[space] = std::make_unique<Shadow>(0, 2 * StoredBytes(stream_.chip, Space(space)));
-  return *local_[space];
+  std::unique_ptr<Shadow>& shadow = shadows_[access.holder][space];
+  if (!shadow) shadow = std::make_unique<Shadow>(0, 2 * StoredBytes(stream_.chip, Space(space)));
+  return *shadow;
 }
 
 void Numerics::Before(const ValueStep& step) {

@@ -13,9 +13,13 @@ namespace ascendtile {
 
 class Numerics {
  public:
-  Numerics(const Stream& stream, Origins& origins) : stream_(stream), origins_(origins) {}
+  // The shadows of a block's on-chip memories, by core. Each is made when it is first needed.
+  using Shadows = std::unique_ptr<Shadow>[kCoresPerBlock][kSpaceCount];
 
-  void Start();
+  Numerics(const Stream& stream, Origins& origins, Shadows& shadows)
+      : stream_(stream), origins_(origins), shadows_(shadows) {}
+
+  void Start(int core);
   ScalarFlow& scalars() { return scalars_; }
   // Call these on either side of the instruction's effect.
   void Before(const ValueStep& step);
@@ -41,8 +45,8 @@ class Numerics {
 
   const Stream& stream_;
   Origins& origins_;
+  Shadows& shadows_;
   ScalarFlow scalars_;
-  std::unique_ptr<Shadow> local_[kSpaceCount];
 
   std::vector<Tagged> sources_, results_;
   // Where each source can still be read once the instruction has run.

@@ -19,7 +19,7 @@ std::vector<uint8_t> BytesShown(const ValueStep& step, const Access& access) {
   const Operand& tensor = access.operand;
   if (tensor.space != Space::kGm && tensor.bytes &&
       tensor.origin + tensor.bytes <= step.core.Capacity(tensor.space)) {
-    const uint8_t* begin = step.core.Memory(tensor.space) + tensor.origin;
+    const uint8_t* begin = access.host - (tensor.address - tensor.origin);
     return {begin, begin + tensor.bytes};
   }
   std::vector<uint8_t> bytes;

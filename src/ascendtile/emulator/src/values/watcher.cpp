@@ -5,13 +5,13 @@ namespace ascendtile {
 BlockWatcher::BlockWatcher(LaunchWatcher& launch, ExecutionObserver& checker)
     : launch_(launch), checker_(checker) {
   if (!launch.origins_) return;
-  for (CoreWatch& core : cores_) core.numerics.emplace(launch.stream_, *launch.origins_);
+  for (CoreWatch& core : cores_) core.numerics.emplace(launch.stream_, *launch.origins_, shadows_);
 }
 
 void BlockWatcher::OnBlockStart(int32_t block) {
   checker_.OnBlockStart(block);
   for (CoreWatch& core : cores_) {
-    if (core.numerics) core.numerics->Start();
+    if (core.numerics) core.numerics->Start(&core - cores_);
     core.prober.Start();
     core.rawStore.reset();
   }

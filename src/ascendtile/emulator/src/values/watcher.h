@@ -39,6 +39,7 @@ class BlockWatcher final : public ExecutionObserver {
 
   LaunchWatcher& launch_;
   ExecutionObserver& checker_;
+  Numerics::Shadows shadows_;
   CoreWatch cores_[kCoresPerBlock];
   Spans spans_[Instruction::kMaxAccesses];
   std::unique_lock<std::mutex> atomicLock_;

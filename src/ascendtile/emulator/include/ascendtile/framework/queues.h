@@ -40,6 +40,7 @@ struct Buffer {
   AscendC::HardEvent readyEvent, freeEvent;
   AscendC::TEventID readyId, freeId;
   uint8_t number;  // As `Operand::buffer`.
+  int8_t mutex;    // If it is not negative, the buffer is passed on with this mutex and not with flags.
 };
 
 // Where a queue's data comes from and goes to.
@@ -53,6 +54,8 @@ struct Queue {
   int32_t depth;
   uint32_t wantedCount, wantedBytes;  // From its TQueConfig; 0 allows any value.
   bool isShared = false;              // In TSCM: whether both vector cores get the same buffers.
+  bool hasStaticIds = false;
+  uint8_t consumers = 0;  // A bit for each pipe that its TQueConfig names as a reader.
   Buffer* buffers = nullptr;
   uint8_t count = 0, cursor = 0, taken = 0, head = 0, queued = 0;
   Buffer* order[kMaxBuffers] = {};  // A ring of the queued buffers.
@@ -70,6 +73,19 @@ ASCENDTILE_API void Enqueue(Queue& queue, AscendC::TBufHandle buffer, Path path,
 ASCENDTILE_API AscendC::TBuffAddr Dequeue(Queue& queue, Path path, Site site);
 ASCENDTILE_API void DequeueInPlace(Queue& queue, AscendC::TBufHandle buffer, Site site);
 ASCENDTILE_API void FreeQueueEvents(Queue& queue, Site site);
+
+// The pipe that works on a buffer at a position in UB, if a call names the position.
+constexpr pipe_t PipeAt(AscendC::TPosition position) {
+  using AscendC::TPosition;
+  return position == TPosition::VECIN ? PIPE_MTE2 : position == TPosition::VECCALC ? PIPE_V : PIPE_MTE3;
+}
+
+constexpr uint8_t ConsumersOf(const AscendC::TQueConfig& config) {
+  uint8_t pipes = 0;
+  for (uint32_t at = 0; config.consumerSize > 1 && at < config.consumerSize; ++at)
+    pipes |= 1 << PipeAt(config.consumer[at]);
+  return pipes;
+}
 
 // The path of a `TQue` at a position.
 constexpr Path PathThrough(AscendC::TPosition position) {
@@ -186,7 +202,9 @@ class TQueBind : public ascendtile::QueueBase {
                    depth,
                    GetTQueConfig(mask).bufferNumber,
                    GetTQueConfig(mask).bufferLen,
-                   GetTQueConfig(mask).scmBlockGroup}} {}
+                   GetTQueConfig(mask).scmBlockGroup,
+                   GetTQueConfig(mask).enableStaticEvtId,
+                   ascendtile::ConsumersOf(GetTQueConfig(mask))}} {}
 };
 
 template <TPosition position, int32_t depth, auto mask = 0>

@@ -20,8 +20,12 @@ ASCENDTILE_API void SetFlag(pipe_t source, pipe_t target, int32_t id, Site site)
 ASCENDTILE_API void WaitFlag(pipe_t source, pipe_t target, int32_t id, Site site);
 ASCENDTILE_API void Barrier(pipe_t pipe, Site site);
 ASCENDTILE_API void SetCrossFlag(int mode, pipe_t pipe, int32_t id, Site site);
-ASCENDTILE_API void WaitCrossFlag(int32_t id, Site site);
-ASCENDTILE_API void SyncAllCores(bool vectorCoresOnly, Site site);
+// A chip without pair flags ignores the mode and the pipe: its wait holds up the whole core.
+ASCENDTILE_API void WaitCrossFlag(int mode, pipe_t pipe, int32_t id, Site site);
+inline void WaitCrossFlag(int32_t id, Site site) { WaitCrossFlag(0, PIPE_S, id, site); }
+// If only the vector cores sync, a chip with pair flags can order just one pipe before it and one after it.
+ASCENDTILE_API void SyncAllCores(bool vectorCoresOnly, Site site, pipe_t before = PIPE_ALL,
+                                 pipe_t after = PIPE_ALL);
 
 }  // namespace ascendtile
 
@@ -104,10 +108,9 @@ inline void CrossCoreSetFlag(uint16_t id, ASCENDTILE_SITE) {
   ascendtile::SetCrossFlag(mode, pipe, id, site);
 }
 
-// This chip ignores both template arguments: the wait holds up the whole core.
 template <uint8_t mode = 0, pipe_t pipe = PIPE_S>
 inline void CrossCoreWaitFlag(uint16_t id, ASCENDTILE_SITE) {
-  ascendtile::WaitCrossFlag(id, site);
+  ascendtile::WaitCrossFlag(mode, pipe, id, site);
 }
 
 // The older names of the cross-core calls, for mode 2.
@@ -117,7 +120,7 @@ inline void NotifyEvent(uint16_t id, ASCENDTILE_SITE) {
 }
 template <pipe_t pipe = PIPE_S>
 inline void WaitEvent(uint16_t id, ASCENDTILE_SITE) {
-  ascendtile::WaitCrossFlag(id, site);
+  ascendtile::WaitCrossFlag(2, pipe, id, site);
 }
 
 inline void SetSyncBaseAddr(uint64_t address) { set_ffts_base_addr(address); }
@@ -128,9 +131,14 @@ inline void SetNextTaskStart() {}
 template <bool = false>
 inline void WaitPreTaskEnd() {}
 
-template <bool isAIVOnly = true>
+struct SyncAllConfig {
+  pipe_t triggerPipe, waitPipe;
+};
+inline constexpr SyncAllConfig DEFAULT_SYNC_ALL_CONFIG{PIPE_ALL, PIPE_ALL};
+
+template <bool isAIVOnly = true, const SyncAllConfig& config = DEFAULT_SYNC_ALL_CONFIG>
 inline void SyncAll(ASCENDTILE_SITE) {
-  ascendtile::SyncAllCores(isAIVOnly, site);
+  ascendtile::SyncAllCores(isAIVOnly, site, config.triggerPipe, config.waitPipe);
 }
 
 }  // namespace AscendC

@@ -19,7 +19,13 @@ void ReportModesLeftSet(Core& core) {
   if (registers.atomic.IsOn()) ReportLeft(core, registers.atomicSite, "atomic mode", "SetAtomicNone");
   if (core.Has(PIPE_M) && registers.hf32)
     ReportLeft(core, registers.hf32Site, "HF32 mode", "SetHF32Mode(HF32Mode::DISABLE)");
+  const auto& held = registers.mutexes.held;
+  if (std::any_of(std::begin(held), std::end(held), [](HeldMutex mutex) { return mutex.isLocked; }))
+    ReportLeft(core, registers.mutexes.lastLock, "a mutex's lock", "Mutex::Unlock");
   if (!core.Has(PIPE_V)) return;
+  for (const CopyLoops& loops : {registers.loadLoops, registers.storeLoops}) {
+    if (loops.IsOn()) ReportLeft(core, loops.site, "loop mode", "ResetLoopModePara");
+  }
   if (registers.counterMode) {
     ReportLeft(core, registers.counterModeSite, "counter mode", "SetMaskNorm");
   } else if (registers.mask && registers.mask->narrowedAt.file) {

@@ -42,11 +42,33 @@ struct MatmulRegisters {
   void (*relay)(const CopyRequest&, Site) = nullptr;
 };
 
+struct HeldMutex {
+  bool isLocked = false;
+  pipe_t pipe = PIPE_S;
+};
+
+// The mutexes, in the order in which the kernel issues their calls.
+struct MutexRegisters {
+  uint64_t takenIds = 0;
+  HeldMutex held[32];
+  Site lastLock = {};
+};
+
+// Two loops around each copy between GM and UB, the inner one first.
+struct CopyLoops {
+  uint32_t counts[2] = {1, 1};
+  int64_t srcStrides[2] = {}, dstStrides[2] = {};
+  Site site = {};
+
+  bool IsOn() const { return counts[0] != 1 || counts[1] != 1; }
+};
+
 // The registers of the copy engines, and what CANN keeps for each core.
 struct FrameworkRegisters {
   Atomic atomic;
   Site atomicSite = {};
   std::optional<uint64_t> padValue;
+  CopyLoops loadLoops, storeLoops;
   AscendC::AtomicDtype storeAtomicType = AscendC::AtomicDtype::ATOMIC_NONE;
   bool saturateFloats = false, saturateCasts = true, saturateIntegers = false;
   // The 950's other bits of CTRL.
@@ -54,6 +76,7 @@ struct FrameworkRegisters {
 
   AscendC::TPipe* pipe = nullptr;
   uint16_t takenEventIds[kPipeCount][kPipeCount] = {};
+  MutexRegisters mutexes;
   uint8_t* systemWorkspace = nullptr;
   MatmulRegisters matmul;
 };
@@ -72,13 +95,15 @@ struct Load3DRegisters {
   uint16_t repeatStride = 0;
   uint8_t repeats = 1;
   bool repeatsAcross = false;
+  uint16_t dstStride = 0;  // In fractals. Only an L0A in Nz has it.
 };
 
 // An empty register holds what the core's last kernel left in it.
 struct FixpipeRegisters {
   std::optional<uint64_t> scale;
   std::optional<uint32_t> scalesAddress;  // In FB.
-  uint16_t matrices = 0, srcMatrixStride = 0, dstMatrixStride = 0;
+  uint16_t matrices = 0;
+  uint32_t srcMatrixRows = 0, dstMatrixStride = 0;
 };
 
 // What the image preprocessor does to each pixel.

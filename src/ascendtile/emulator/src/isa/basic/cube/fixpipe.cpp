@@ -149,7 +149,7 @@ void IssueCopyOut(const char* name, const Operand& dst, const Operand& src,
   }
   call.Reads(src, {params.mSize * kPanelRowBytes,
                    {{uint32_t(CeilDiv(params.nSize, kPanelCols)), params.srcStride * kPanelRowBytes},
-                    {matrices, registers.srcMatrixStride * kResultFractalBytes}}});
+                    {matrices, registers.srcMatrixRows * kPanelRowBytes}}});
   if (!params.nz2ndEn && params.nSize % width) {
     copy.narrowAccess = call.record.accessCount;
     AddFractalColumns(call, mode, dst, params, params.nSize / width, 1, kPanelCols);
@@ -197,7 +197,7 @@ void SetBatch(Call& call, uint16_t matrices, uint16_t srcStride, uint16_t dstStr
   }
   FixpipeRegisters& registers = RegistersOf(call.core).fixpipe;
   registers.matrices = matrices;
-  registers.srcMatrixStride = srcStride;
+  registers.srcMatrixRows = srcStride * kFractalRows;
   registers.dstMatrixStride = dstStride;
 }
 

@@ -92,6 +92,18 @@ void ForgetMatmul(Site site) {
 void ReleaseAllEventIds() {
   auto& taken = RegistersOf(Core::Current()).takenEventIds;
   std::memset(taken, 0, sizeof(taken));
+  RegistersOf(Core::Current()).mutexes.takenIds = 0;
+}
+
+// What CANN does for a reset on a vector core whose queues use mutexes.
+void SettleVectorPipes(Site site) {
+  const Core& core = Core::Current();
+  if (!core.arch().hasMutexes || !core.Has(PIPE_V)) return;
+  IssueMutexStep("Reset", Kind::kUnlock, PIPE_V, 0, site);
+  IssueMutexStep("Reset", Kind::kLock, PIPE_MTE3, 0, site);
+  IssueMutexStep("Reset", Kind::kUnlock, PIPE_MTE3, 0, site);
+  Barrier(PIPE_MTE2, site);
+  Barrier(PIPE_MTE3, site);
 }
 
 }  // namespace
@@ -152,6 +164,7 @@ void CarvePool(Arena& arena, Arena& pool, uint32_t bytes, const Arena* shared, S
 
 void ResetArena(Arena& arena, Site site) {
   AwaitAllFreed("Reset", arena, site);
+  if (arena.bufferCount) SettleVectorPipes(site);
   Empty(arena);
 }
 

@@ -2,9 +2,12 @@
 //
 // A queue takes an id whenever it sets a flag, and returns it after the wait. A queue of depth 0 keeps a pair
 // of ids for each buffer instead.
+//
+// On a chip with mutexes, most queues give each buffer one of those, and use no flags.
 #include <utility>
 
 #include "ascendtile/framework/memory.h"
+#include "ascendtile/framework/mutexes.h"
 #include "instructions/call.h"
 #include "isa/basic/framework/steps.h"
 
@@ -61,6 +64,30 @@ void Wait(const char* name, Event event, AscendC::TEventID& id, Site site) {
   id = -1;
 }
 
+bool UsesMutexes(const Queue& queue) {
+  const Core& core = Core::Current();
+  if (!core.arch().hasMutexes) return false;
+  if (core.Has(PIPE_V)) return queue.path.target != TPosition::TSCM;
+  const bool isStatic = queue.hasStaticIds && SpaceOnThisChip(queue.path.target) == Space::kL1;
+  return queue.path.source == TPosition::GM && (isStatic || queue.path.target == TPosition::TSCM);
+}
+
+// The pipes between which a mutex passes a buffer. `path` is the queue's own, unless the call names another.
+Event PipesOf(const char* name, const Queue& queue, Path path, Site site) {
+  const bool isOwn = path.source == queue.path.source && path.target == queue.path.target;
+  if (isOwn || path.source == TPosition::GM || path.target == TPosition::GM)
+    return ReadyEvent(name, path, site);
+  return {PipeAt(path.source), PipeAt(path.target)};
+}
+
+void Lock(const char* name, const Buffer& buffer, pipe_t pipe, Site site) {
+  IssueMutexStep(name, Kind::kLock, pipe, buffer.mutex, site);
+}
+
+void Unlock(const char* name, const Buffer& buffer, pipe_t pipe, Site site) {
+  IssueMutexStep(name, Kind::kUnlock, pipe, buffer.mutex, site);
+}
+
 // Each call on a queue begins here.
 void Use(const char* name, const Queue& queue, Site site) {
   Core::Current().NoteChore(name, Chore::kUseQueue, site);
@@ -105,7 +132,9 @@ TPosition PositionOf(Path path) {
 }
 
 void AwaitFreed(const char* name, Buffer& buffer, Site site) {
-  if (buffer.state == TBufState::FREE) Wait(name, buffer.freeEvent, buffer.freeId, site);
+  if (buffer.state != TBufState::FREE) return;
+  if (buffer.mutex >= 0) return Lock(name, buffer, Event(buffer.freeEvent).target, site);
+  Wait(name, buffer.freeEvent, buffer.freeId, site);
 }
 
 void AttachBuffers(Queue& queue, TBufHandle first, uint32_t count, Site site) {
@@ -123,11 +152,12 @@ AscendC::TBuffAddr PlaceBuffer(TPosition position, TBufHandle handle, uint32_t a
   if (ExecutionObserver* observer = core.executionObserver())
     number = observer->OnBufferMade(core, SpaceOnThisChip(position), address, whole, core.Attribute(site));
   Buffer& buffer = *reinterpret_cast<Buffer*>(handle);
-  buffer = {address, whole, -1, TBufState::FREE, HardEvent::MAX, HardEvent::MAX, -1, -1, number};
+  buffer = {address, whole, -1, TBufState::FREE, HardEvent::MAX, HardEvent::MAX, -1, -1, number, -1};
   return Describe(position, buffer);
 }
 
 void ForgetBuffer(Buffer& buffer) {
+  if (buffer.mutex >= 0) ReleaseMutexId(std::exchange(buffer.mutex, -1));
   if (!buffer.number) return;
   Core& core = Core::Current();
   core.executionObserver()->OnBufferFreed(core, std::exchange(buffer.number, 0));
@@ -135,11 +165,13 @@ void ForgetBuffer(Buffer& buffer) {
 
 void PlaceBuffer(const Queue& queue, TBufHandle handle, uint32_t address, uint32_t bytes, Site site) {
   PlaceBuffer(PositionOf(queue.path), handle, address, bytes, site);
-  if (queue.depth) return;
+  const bool usesMutex = UsesMutexes(queue);
+  if (queue.depth && !usesMutex) return;
   Buffer& buffer = *reinterpret_cast<Buffer*>(handle);
   const Event ready = ReadyEvent("InitBuffer", queue.path, site);
   buffer.readyEvent = ready;
   buffer.freeEvent = ready.Reversed();
+  if (usesMutex) return void(buffer.mutex = TakeMutexId(site));
   buffer.readyId = TakeEventId(ready, true, site);
   buffer.freeId = Set("InitBuffer", buffer.freeEvent, site);
 }
@@ -150,7 +182,7 @@ AscendC::TBuffAddr AllocBuffer(Queue& queue, Site site) {
     Buffer& buffer = queue.buffers[queue.cursor];
     if (++queue.cursor == queue.count) queue.cursor = 0;
     if (buffer.state != TBufState::FREE) continue;
-    if (queue.depth) {
+    if (queue.depth || buffer.mutex >= 0) {
       AwaitFreed("AllocTensor", buffer, site);
     } else {
       IssueFlag("AllocTensor", Kind::kWaitFlag, buffer.freeEvent, buffer.freeId, site);
@@ -168,7 +200,11 @@ AscendC::TBuffAddr AllocBuffer(Queue& queue, Site site) {
 
 void FreeBuffer(Queue& queue, TBufHandle handle, Site site) {
   Buffer& buffer = Held("FreeTensor", queue, handle, site);
-  if (queue.depth) {
+  if (buffer.mutex >= 0) {
+    const pipe_t reader = Event(ReadyEvent("FreeTensor", queue.path, site)).target;
+    for (uint32_t pipes = queue.consumers | 1 << reader; pipes; pipes &= pipes - 1)
+      Unlock("FreeTensor", buffer, pipe_t(__builtin_ctz(pipes)), site);
+  } else if (queue.depth) {
     buffer.freeEvent = ReadyEvent("FreeTensor", queue.path, site).Reversed();
     buffer.freeId = Set("FreeTensor", buffer.freeEvent, site);
   } else {
@@ -183,6 +219,9 @@ void Enqueue(Queue& queue, TBufHandle handle, Path path, Site site) {
   if (buffer.state == TBufState::ENQUE)
     Refuse("EnQue", site, "was given a tensor that is in the queue already");
   buffer.state = TBufState::ENQUE;
+  const bool hasMutex = buffer.mutex >= 0;
+  if (hasMutex) Unlock("EnQue", buffer, PipesOf("EnQue", queue, path, site).source, site);
+  if (!queue.depth && hasMutex) return;
   if (!queue.depth) return IssueFlag("EnQue", Kind::kSetFlag, buffer.readyEvent, buffer.readyId, site);
   if (queue.queued >= std::min(queue.depth, kMaxBuffers)) {
     Call("EnQue", PIPE_S, site)
@@ -190,6 +229,7 @@ void Enqueue(Queue& queue, TBufHandle handle, Path path, Site site) {
               "call DeQue first, or declare a deeper queue");
   }
   queue.order[(queue.head + queue.queued++) % kMaxBuffers] = &buffer;
+  if (hasMutex) return;
   buffer.readyEvent = ReadyEvent("EnQue", path, site);
   buffer.readyId = Set("EnQue", buffer.readyEvent, site);
 }
@@ -201,11 +241,12 @@ AscendC::TBuffAddr Dequeue(Queue& queue, Path path, Site site) {
   Buffer& buffer = *queue.order[queue.head];
   if (Owns(queue, &buffer) && buffer.state != TBufState::ENQUE)
     Refuse("DeQue", site, "finds a tensor that was freed while it was in the queue");
-  if (ReadyEvent("DeQue", path, site) != buffer.readyEvent)
+  if (buffer.mutex < 0 && ReadyEvent("DeQue", path, site) != buffer.readyEvent)
     Refuse("DeQue", site, "names other positions than the tensor's EnQue did");
   queue.head = (queue.head + 1) % kMaxBuffers;
   --queue.queued;
   buffer.state = TBufState::DEQUE;
+  if (buffer.mutex >= 0) Lock("DeQue", buffer, PipesOf("DeQue", queue, path, site).target, site);
   Wait("DeQue", buffer.readyEvent, buffer.readyId, site);
   return Describe(PositionOf(queue.path), buffer);
 }
@@ -216,6 +257,7 @@ void DequeueInPlace(Queue& queue, TBufHandle handle, Site site) {
   if (buffer.state != TBufState::ENQUE)
     Refuse("DeQue", site, "was given a tensor that is not in the queue", "call EnQue first");
   buffer.state = TBufState::DEQUE;
+  if (buffer.mutex >= 0) return Lock("DeQue", buffer, Event(buffer.readyEvent).target, site);
   IssueFlag("DeQue", Kind::kWaitFlag, buffer.readyEvent, buffer.readyId, site);
 }
 

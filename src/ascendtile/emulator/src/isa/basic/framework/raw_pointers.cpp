@@ -34,6 +34,12 @@ Target FindTarget(const Core& core, uintptr_t address) {
             Distance(address, ub, core.Capacity(Space::kUb))};
     if (!best.distance) return best;
   }
+  if (core.Has(Space::kSsbuf)) {
+    const auto [holder, bytes] = core.Mailbox();
+    const uintptr_t mailbox = uintptr_t(holder.Memory(Space::kSsbuf));
+    if (address - mailbox < core.Capacity(Space::kSsbuf) + kBlockBytes)
+      return {{address - mailbox, 0, bytes, Space::kSsbuf, DType::kU8}, 0};
+  }
   const Stream& stream = core.stream();
   int64_t room = 0;  // Of tensors that overlap, the one that reaches furthest is taken.
   for (const Region* region = stream.regions; region != stream.regions + stream.regionCount; ++region) {
@@ -53,6 +59,17 @@ bool IsKernelData(const Core& core, uintptr_t address, Mode mode) {
          (mode == Mode::kRead && ImageOf(address).end);
 }
 
+// A core that polls SSBuf lets the others run, as one that polls GM does.
+void UseMailbox(Call& call, Mode mode, const Operand& operand, uint64_t bytes) {
+  if (operand.address + bytes > operand.bytes) {
+    call.Fail(ErrorKind::kOutOfBounds, Format("reaches byte %" PRIu64 " of SSBUF, of which this core has %u",
+                                              operand.address + bytes, operand.bytes));
+  }
+  const uint8_t* const host = call.Reach(mode, operand, {bytes}).host;
+  if (mode == Mode::kRead) call.core.NoteGmRead(uintptr_t(host), HashBytes(host, bytes), call.record.site);
+  call.Issue(bytes, DoNothing);
+}
+
 __attribute__((noinline)) void IssueAccess(Core& core, Mode mode, uintptr_t address, uint64_t bytes,
                                            Site site) {
   const Target target = FindTarget(core, address);
@@ -64,6 +81,7 @@ __attribute__((noinline)) void IssueAccess(Core& core, Mode mode, uintptr_t addr
                      Writes(mode) ? "writes" : "reads", bytes));
   }
   call.record.isRaw = true;
+  if (target.operand.space == Space::kSsbuf) return UseMailbox(call, mode, target.operand, bytes);
   call.Add(mode, target.operand, {bytes}, 1);
   if (call.record.traits & kLeavesMemory) {
     const Region& region = core.stream().regions[call.record.accesses[0].region];

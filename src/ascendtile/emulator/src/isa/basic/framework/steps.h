@@ -25,6 +25,9 @@ struct Event {
 // Sets or waits. Does nothing on a core that lacks either pipe.
 void IssueFlag(const char* name, Kind kind, Event event, int32_t id, Site site, uint8_t traits = 0);
 
+// Locks or unlocks, with no check that the two are paired. Does nothing on a core that lacks the pipe.
+void IssueMutexStep(const char* name, Kind kind, pipe_t pipe, int id, Site site);
+
 // Makes `target` wait for all that `source` has been given, on the lowest id that is not taken.
 void Handshake(pipe_t source, pipe_t target, Site site);
 // Waits for the flag if it is set, and gives back its id.
@@ -68,7 +71,7 @@ AscendC::TPosition PositionOf(Path path);
 
 // Waits until the pipe that last used a freed buffer is done with it.
 void AwaitFreed(const char* name, Buffer& buffer, Site site);
-// Tells the checker that the buffer's memory has been given back.
+// Gives back the buffer's mutex, and tells the checker that its memory has been given back.
 void ForgetBuffer(Buffer& buffer);
 
 }  // namespace ascendtile

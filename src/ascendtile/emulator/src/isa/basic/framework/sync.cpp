@@ -22,22 +22,43 @@ void RequireCrossFlags(Call& call) {
               "on the 310P, use IBSet and IBWait, or the SyncAll that takes workspaces");
 }
 
+// The machine's name for the pair flag that a kernel calls `number`.
+Flag PairFlag(Call& call, int32_t number) {
+  const CoreIdentity& core = call.core.identity();
+  const bool isCube = call.core.Has(PIPE_M);
+  if (!call.core.launch().shape().IsMixed())
+    call.Refuse("has mode 4 only in a mixed kernel", "declare the kernel as __mix__(1, 2)");
+  call.RequireRange("flag id", number, 0, kFlagIds * (isCube ? kVectorsPerBlock : 1) - 1);
+  const int id = PairFlagId(number % kFlagIds, isCube ? number / kFlagIds : core.subBlock);
+  return {call.record.pipe, PIPE_S, kOnLine, uint8_t(id)};
+}
+
+// Where there are pair flags, CANN drops a set or a wait on a pipe that the core lacks.
 void IssueCrossSet(int mode, pipe_t pipe, int32_t id, uint8_t traits, Site site) {
   Call call("CrossCoreSetFlag", pipe, site, Kind::kSetCrossFlag);
   RequireCrossFlags(call);
+  const bool hasPairFlags = call.core.arch().hasPairFlags, isPair = hasPairFlags && mode == kPairMode;
+  if (hasPairFlags && !call.core.Has(pipe)) return;
+  if (pipe == PIPE_ALL || (pipe == PIPE_S && !isPair))
+    call.Refuse(Format("cannot fire from PIPE_%s", Name(pipe)));
+  if (isPair) return IssueWithFlag(call, PairFlag(call, id), traits);
   call.RequireRange("mode", mode, 0, 2);
   call.RequireRange("flag id", id, 0, kFlagIds - 1);
-  if (pipe == PIPE_S || pipe == PIPE_ALL) call.Refuse(Format("cannot fire from PIPE_%s", Name(pipe)));
   if (!call.core.Has(pipe))
     call.Refuse(Format("names PIPE_%s, which this kind of core does not have", Name(pipe)));
   IssueWithFlag(call, {pipe, PIPE_S, uint8_t(mode), uint8_t(id)}, traits);
 }
 
-void IssueCrossWait(int32_t id, uint8_t traits, Site site) {
-  Call call("CrossCoreWaitFlag", PIPE_S, site, Kind::kWaitCrossFlag);
+void IssueCrossWait(int mode, pipe_t pipe, int32_t id, uint8_t traits, Site site) {
+  const bool hasPairFlags = Core::Current().arch().hasPairFlags;
+  Call call("CrossCoreWaitFlag", hasPairFlags ? pipe : PIPE_S, site, Kind::kWaitCrossFlag);
   RequireCrossFlags(call);
+  if (call.record.pipe == PIPE_ALL)
+    call.Refuse("cannot hold up PIPE_ALL", "name PIPE_S, which holds up the core");
+  if (!call.core.Has(call.record.pipe)) return;
+  if (hasPairFlags && mode == kPairMode) return IssueWithFlag(call, PairFlag(call, id), traits);
   call.RequireRange("flag id", id, 0, kFlagIds - 1);
-  IssueWithFlag(call, {PIPE_S, PIPE_S, 0, uint8_t(id)}, traits);
+  IssueWithFlag(call, {call.record.pipe, PIPE_S, 0, uint8_t(id)}, traits);
 }
 
 uint16_t& TakenIds(Event event) {
@@ -129,24 +150,26 @@ void Barrier(pipe_t pipe, Site site) {
 }
 
 void SetCrossFlag(int mode, pipe_t pipe, int32_t id, Site site) { IssueCrossSet(mode, pipe, id, 0, site); }
-void WaitCrossFlag(int32_t id, Site site) { IssueCrossWait(id, 0, site); }
+void WaitCrossFlag(int mode, pipe_t pipe, int32_t id, Site site) { IssueCrossWait(mode, pipe, id, 0, site); }
 
-void SyncAllCores(bool vectorCoresOnly, Site site) {
+void SyncAllCores(bool vectorCoresOnly, Site site, pipe_t before, pipe_t after) {
   const Core& core = Core::Current();
   Call call("SyncAll", PIPE_S, site);
   RequireCrossFlags(call);
   const bool mixed = core.launch().shape().IsMixed();
+  if (!vectorCoresOnly || !core.arch().hasPairFlags) before = after = PIPE_ALL;
   const auto exchange = [&](int mode, int set, int wait) {
-    IssueCrossSet(mode, core.kind().StorePipe(), set, kLibrarySync, site);
-    IssueCrossWait(wait, kLibrarySync, site);
+    IssueCrossSet(mode, before == PIPE_ALL ? core.kind().StorePipe() : before, set, kLibrarySync, site);
+    IssueCrossWait(mode, after == PIPE_ALL ? PIPE_S : after, wait, kLibrarySync, site);
   };
-  Barrier(PIPE_ALL, site);
+  Barrier(before, site);
   if (core.Has(PIPE_V) && (vectorCoresOnly || !mixed)) return exchange(0, kAllVectors, kAllVectors);
   if (core.Has(PIPE_V)) return exchange(2, kVectorsArrived, kVectorsReleased);
   if (vectorCoresOnly) return;
-  if (mixed) IssueCrossWait(kVectorsArrived, kLibrarySync, site);
+  if (mixed) IssueCrossWait(2, PIPE_S, kVectorsArrived, kLibrarySync, site);
   exchange(0, kAllCubes, kAllCubes);
-  if (mixed) IssueCrossSet(2, PIPE_MTE3, kVectorsReleased, kLibrarySync, site);
+  if (mixed)
+    IssueCrossSet(2, core.Has(PIPE_MTE3) ? PIPE_MTE3 : PIPE_FIX, kVectorsReleased, kLibrarySync, site);
 }
 
 }  // namespace ascendtile

@@ -146,6 +146,7 @@ inline void AddRun(Call& call, Mode mode, const Operand& operand, uint64_t bytes
   access.operand = operand;
   access.mode = mode;
   access.masked = false;
+  access.holder = call.core.identity().index;
   access.host = call.core.Memory(Space::kUb) + address;
   access.pattern.run = bytes;
   for (Axis& axis : access.pattern.axes) axis = {};
