@@ -20,7 +20,7 @@ def check(body, inputs, constants, opset=21, precision="origin"):
         return f"{array.dtype.name.replace('float32', 'float')}[{', '.join(sizes)}] {name}"
 
     ports = ", ".join(map(declared, inputs, inputs.values()))
-    head = f'<ir_version: 10, opset_import: ["" : {opset}]> m ({ports})'
+    head = f'<ir_version: 10, opset_import: ["" : {opset}, "com.microsoft" : 1]> m ({ports})'
     model = model_of(f"{head} => () {{ {body} }}", **constants)
     for name in (it for node in model.graph.node for it in node.output if it.startswith("y")):
         model.graph.output.add(name=name)
@@ -33,6 +33,35 @@ def check(body, inputs, constants, opset=21, precision="origin"):
 
 
 CASES = {
+    "onnxruntime's quantised operators": (
+        """a = com.microsoft.QLinearAdd (x, s, z, x, t, z, u, z)
+        b = com.microsoft.QLinearLeakyRelu <alpha = 0.3> (a, u, z, t, z)
+        c = com.microsoft.QLinearSigmoid (x, s, z, v, "")
+        d = com.microsoft.QLinearMul (b, t, z, c, v, o, s, z)
+        y1 = com.microsoft.QLinearConcat <axis = 1> (t, z, d, s, z, x, s, z)
+        y2 = com.microsoft.QLinearAveragePool <kernel_shape = [2, 2], channels_last = 1> (x, s, z, t, z)
+        e = com.microsoft.QLinearGlobalAveragePool (x, s, z, t, z)  f = Flatten (e)
+        y3 = com.microsoft.QGemm <transB = 1, alpha = 0.5> (f, t, z, w, scales, zeros, bias, u, z)
+        g = Transpose (w)  y4 = com.microsoft.MatMulIntegerToFloat (f, g, t, scales, z, zeros, scales)""",
+        {"x": integers((2, 3, 4, 5), 0, 256, "uint8")},
+        {
+            **dict(zip("stuv", np.float32([0.0313, 0.0471, 0.0837, 0.00397]), strict=True)),
+            "z": np.uint8(120),
+            "o": np.uint8(0),
+            "w": integers((6, 3), -60, 60, "int8"),
+            "scales": abs(sample((6,))) / 9,
+            "zeros": integers((6,), -3, 3, "int8"),
+            "bias": integers((6,), -99, 99, "int32"),
+        },
+    ),
+    "onnxruntime's fusions": (
+        """a = com.microsoft.FastGelu (x, w)  b = com.microsoft.BiasGelu (a, v)  c = com.microsoft.QuickGelu (x)
+        d, "", "", e = com.microsoft.SkipLayerNormalization <epsilon = 0.001> (b, c, w, v, w)
+        f = com.microsoft.SkipSimplifiedLayerNormalization <epsilon = 0.01> (d, e, v)
+        y = SimplifiedLayerNormalization <epsilon = 0.01, axis = -1> (f, w)""",
+        {"x": sample((2, 3, 24))},
+        {"w": sample((24,)), "v": sample((24,), seed=1)},
+    ),
     "integers": (
         """a = Less (x, z)  s = Sub (x, z)  y1 = Where (a, x, s)
         b = Cast <to = 2> (x)  c = Cast <to = 2> (z)  d = BitwiseXor (b, c)  y2 = Mul (d, b)""",

@@ -1,6 +1,7 @@
 """The rule for each ONNX operator that is not left to its function, by family."""
 
 from . import (
+    contrib,
     control,
     detection,
     elementwise,
