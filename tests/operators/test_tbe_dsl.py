@@ -213,3 +213,34 @@ def test_a_wrong_call_is_refused_at_its_line(call, text):
     with pytest.raises(Error, match=text) as caught:
         call(tvm.placeholder((4, 8)))
     assert (caught.value.span.file, caught.value.span.line) == (__file__, call.__code__.co_firstlineno)
+
+
+def test_functions_of_float32_saturate_too():
+    a = np.array([-2, 0, 4, 100], "float32")
+
+    def pairs(x):
+        mask = dsl.vcmpsel(x, 0.0, "eq", 0.0, 1.0)
+        yield dsl.vmul(dsl.vdiv(dsl.vadds(x, 1), x), mask), [0.5, 0, 1.25, 1.01]
+        yield dsl.vmul(dsl.vlog(x), x), [0, 0, 4 * np.log(4), 100 * np.log(100)]
+        yield dsl.vdiv(dsl.vexp(x), dsl.vadds(dsl.vexp(x), 1)), 1 / (1 + np.exp(-a.astype("float64")))
+
+    check([a], pairs, "ascend910")
+
+
+def test_the_ends_of_a_reduction_may_depend_on_other_axes():
+    a = sample((3, 10))
+
+    def pairs(x):
+        def between(reducer, low, high):
+            def element(i, j):
+                k = tvm.reduce_axis((low(j), high(j)))
+                return reducer(x[i, k], axis=k)
+
+            return tvm.compute(x.shape, element)
+
+        yield between(tvm.sum, lambda j: 0, lambda j: j + 1), a.cumsum(1)
+        yield between(tvm.max, lambda j: j, lambda j: 10), np.maximum.accumulate(a[:, ::-1], 1)[:, ::-1]
+        with pytest.raises(Error, match=r"(?s)Python needs the value.*tvm\.select"):
+            tvm.compute(x.shape, lambda i, j: x[i, j] if j < 3 else 0)
+
+    check([a], pairs)

@@ -403,3 +403,16 @@ def test_a_tiling_function_fills_the_flowtable_at_each_call(tmp_path, monkeypatc
     monkeypatch.setattr(programs, "_MOST_SECONDS", 0.1)
     with pytest.raises(Error, match="its tiling function does not end within"):
         tripling.run(x0=x[:99])
+
+
+def test_a_file_for_an_older_python_loads(tmp_path):
+    source = "import numpy as np\nfrom collections import Iterable\nassert np.float is float\n" + ROW_SUM
+    graph = one_node(Library(project(tmp_path, source)), ((3, 4), "float32"))
+    assert graph.outputs["y"].value.shape == (3,)
+    assert "float" not in vars(np)
+
+
+def test_a_kernel_that_does_not_fit_is_blamed_on_its_build(tmp_path):
+    library = Library(project(tmp_path, ROW_SUM.replace('x["dtype"]', '"float16"')))
+    with pytest.raises(Error, match=r"op\.py:9: .*takes x0 for float16"):
+        plan(one_node(library, ((3, 4), "float32"))).run(x0=sample((3, 4)))

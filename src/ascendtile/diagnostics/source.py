@@ -63,10 +63,16 @@ def _lines_of(file: str, _version: object) -> list[str]:
     return []
 
 
+def _is_generated(frame: Any) -> bool:
+    """Whether it is a method that `dataclass` wrote for a class of ours."""
+    is_nameless = frame.f_code.co_filename == "<string>"
+    return is_nameless and str(frame.f_globals.get("__file__")).startswith(_PACKAGE)
+
+
 def caller() -> Span | None:
     """The user's line that called into this package."""
     frame: Any = sys._getframe(1)
-    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame and (frame.f_code.co_filename.startswith(_PACKAGE) or _is_generated(frame)):
         frame = frame.f_back
     # A model's nodes come through a command, which has no line worth showing.
     if frame is None or "click" in Path(frame.f_code.co_filename).parts:

@@ -25,6 +25,7 @@ from ascendtile.opdef.users_code import users_code
 from .builds import Build, KernelBuild, capturing
 from .common.context import OpContext
 from .dsl.dynamic import VALUE_AT_RUN_TIME, UnknownSize
+from .old_python import dropped_names
 from .packages import ROOTS, Project
 from .platform import Platform, current, targeting
 from .tvm.expr import from_ir
@@ -68,6 +69,7 @@ class Interface:
         project, chip = self._project, self.platform.chip
         with (
             project.entered(),
+            dropped_names(),
             targeting(self.platform),
             settings.compiling_for(chip),
             users_code(doing, span, project.has),

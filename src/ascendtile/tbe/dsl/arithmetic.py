@@ -10,7 +10,17 @@ from ascendtile.tensor import formulas
 
 from ..refusals import check_among
 from ..tvm.tensor import Tensor, inner_of
-from .operands import as_float, cast, dtype_of_value, for_arithmetic, mapped, number, saturated, unchanged
+from .operands import (
+    as_float,
+    cast,
+    dtype_of_value,
+    finite,
+    for_arithmetic,
+    mapped,
+    number,
+    saturated,
+    unchanged,
+)
 
 
 def _plus(a: Any, b: Any) -> Any:
@@ -61,11 +71,11 @@ vsubrelu = _of_two("vsubrelu", lambda a, b: _relu(_minus(a, b)))
 vadds, vsubs = _with_scalar("vadds", _plus), _with_scalar("vsubs", _minus)
 vmaxs, vmins = _with_scalar("vmaxs", maths.max), _with_scalar("vmins", maths.min)
 vmuls = _with_scalar("vmuls", _times)
-vexp = _of_floats("vexp", lambda it: saturated(maths.exp(it)))
-vrec = _of_floats("vrec", lambda it: saturated(1 / it))
-vlog = _of_floats("vlog", lambda it: saturated(maths.log(it), may_be_nan=True))
-vsqrt = _of_floats("vsqrt", lambda it: saturated(maths.sqrt(it), may_be_nan=True))
-vrsqrt = _of_floats("vrsqrt", lambda it: saturated(maths.rsqrt(it), may_be_nan=True))
+vexp = _of_floats("vexp", lambda it: finite(maths.exp(it)))
+vrec = _of_floats("vrec", lambda it: finite(1 / it))
+vlog = _of_floats("vlog", lambda it: finite(maths.log(it), may_be_nan=True))
+vsqrt = _of_floats("vsqrt", lambda it: finite(maths.sqrt(it), may_be_nan=True))
+vrsqrt = _of_floats("vrsqrt", lambda it: finite(maths.rsqrt(it), may_be_nan=True))
 vtanh, vsigmoid = _of_floats("vtanh", maths.tanh), _of_floats("vsigmoid", maths.sigmoid)
 
 
@@ -100,7 +110,7 @@ def vdiv(lhs: Tensor, rhs: Tensor) -> Tensor:
     """A quotient of int64 is rounded down. Other integers are divided as floats."""
     if inner_of(lhs).dtype is I64:
         return mapped("vdiv", operator.floordiv, lhs, rhs)
-    return mapped("vdiv", lambda a, b: saturated(a / b, may_be_nan=True), lhs, rhs, prepare=as_float)
+    return mapped("vdiv", lambda a, b: finite(a / b, may_be_nan=True), lhs, rhs, prepare=as_float)
 
 
 def vmod(lhs: Tensor, rhs: Tensor) -> Tensor:

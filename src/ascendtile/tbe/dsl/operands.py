@@ -18,19 +18,28 @@ from ..refusals import refuse
 from ..tvm.expr import to_ir
 from ..tvm.tensor import Tensor, inners_of
 
-_LARGEST_HALF = 65504.0
+_LARGEST = {F16: 65504.0, F32: 3.4028234663852886e38}
 
 
 def dtype_of_value(value: Any) -> DType:
     return ir.as_expr(scalar(value)).dtype
 
 
-def saturated(value: Any, may_be_nan: bool = False) -> Any:
-    """The value as the SoC gives it. `may_be_nan` says that finite operands can make a NaN of it."""
-    if dtype_of_value(value) is not F16 or not platform.current().saturates:
+def saturated(value: Any) -> Any:
+    """A sum, a product or a cast as the SoC gives it. In float32 these seldom overflow, and are left alone."""
+    return finite(value) if dtype_of_value(value) is F16 else value
+
+
+def finite(value: Any, may_be_nan: bool = False) -> Any:
+    """A function's result as the SoC gives it. `may_be_nan` says that finite operands can make a NaN of it.
+
+    Files count on this in float32 too, as when they divide by 0 and multiply the quotient by a mask.
+    """
+    dtype = dtype_of_value(value)
+    if dtype not in _LARGEST or not platform.current().saturates:
         return value
-    held = maths.clamp(value, -_LARGEST_HALF, _LARGEST_HALF)
-    return maths.if_then_else(maths.isnan(value), maths.cast(0, F16), held) if may_be_nan else held
+    held = maths.clamp(value, -_LARGEST[dtype], _LARGEST[dtype])
+    return maths.if_then_else(maths.isnan(value), maths.cast(0, dtype), held) if may_be_nan else held
 
 
 def cast_value(value: Any, dtype: DType) -> Any:

@@ -10,11 +10,12 @@ from typing import Any
 
 from ascendtile import ir
 from ascendtile.diagnostics import Kind
+from ascendtile.diagnostics.source import caller
 from ascendtile.hardware.dtypes import F32
 from ascendtile.language.values import scalar
 from ascendtile.settings import overriding
 from ascendtile.tensor import formulas
-from ascendtile.tensor.sizes import axis_of
+from ascendtile.tensor.sizes import Undecided, axis_of, is_size, is_symbolic
 
 from ..refusals import refuse
 from .expr import PrimExpr, combined, dtype_of, from_ir, to_ir
@@ -33,13 +34,24 @@ def placeholder(
 
 
 class IterVar(PrimExpr):
-    """An axis to reduce over."""
+    """An axis to reduce over. If its ends depend on other axes, it has its greatest length, and a guard."""
 
     def __init__(self, low: Any, high: Any, name: str) -> None:
-        (extent,) = sizes_of([high - low])
+        length = ir.simplify(to_ir(high - low))
+        varies = isinstance(length, ir.Expr) and not is_size(length)
+        (extent,) = sizes_of([_greatest(length) if varies else length])
         self.axis = axis_of(extent, "k")
+        self.guard = ir.binary("<", self.axis, length) if varies else None
         super().__init__(ir.binary("+", self.axis, to_ir(low)))
         self.var, self.name, self.dom = self, name, SimpleNamespace(min=low, extent=from_ir(extent))
+
+
+def _greatest(length: ir.Expr) -> int:
+    if ir.reads_memory(length):
+        refuse(Kind.UNSUPPORTED, "the ends of a `reduce_axis` cannot be read from a tensor")
+    if is_symbolic(length):
+        raise Undecided("the ends of a `reduce_axis` depend on an axis of symbolic length", caller())
+    return builtins.max(int(ir.bounds(length)[1]), 0)
 
 
 def reduce_axis(dom: Sequence[Any], name: str = "rv", **hints: Any) -> IterVar:
@@ -67,8 +79,9 @@ def _reduced(op: str, value: Any, axis: Any, where: Any = None, start: Any = Non
     if not builtins.all(isinstance(it, IterVar) for it in axes):
         refuse(Kind.TYPE, "`axis` takes the results of `reduce_axis`")
     term = ir.as_expr(to_ir(value))
-    if where is not None:
-        term = ir.select(to_ir(where), term, ir.identity(op, term.dtype))
+    for guard in (where, *(it.guard for it in axes)):
+        if guard is not None:
+            term = ir.select(to_ir(guard), term, ir.identity(op, term.dtype))
     return _Reduction(op, term, axes, start)
 
 

@@ -13,6 +13,7 @@ from ascendtile.hardware.dtypes import BOOL
 from ascendtile.language import maths
 from ascendtile.language.values import Scalar, scalar, wrap
 from ascendtile.opdef.assumptions import decided
+from ascendtile.tensor.sizes import is_size
 
 from ..refusals import refuse
 
@@ -83,7 +84,12 @@ class PrimExpr:
 
     @property
     def value(self) -> Any:
-        return Scalar(self.expr).value
+        if not is_size(known := ir.simplify_expr(self.expr)):
+            cause = f"Python needs the value of `{self}`, which is known only when the kernel runs"
+            refuse(
+                Kind.TYPE, cause, "choose with `tvm.select`, and join conditions with `tvm.all` or `tvm.any`"
+            )
+        return Scalar(known).value
 
     def astype(self, dtype: str) -> Any:
         return from_ir(ir.cast(self.expr, dtype_of(dtype)))
