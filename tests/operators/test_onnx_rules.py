@@ -55,7 +55,8 @@ CASES = {
         },
     ),
     "onnxruntime's fusions": (
-        """a = com.microsoft.FastGelu (x, w)  b = com.microsoft.BiasGelu (a, v)  c = com.microsoft.QuickGelu (x)
+        """a = com.microsoft.FastGelu (x, w)  b = com.microsoft.BiasGelu (a, v)
+        c = com.microsoft.QuickGelu (x)
         d, "", "", e = com.microsoft.SkipLayerNormalization <epsilon = 0.001> (b, c, w, v, w)
         f = com.microsoft.SkipSimplifiedLayerNormalization <epsilon = 0.01> (d, e, v)
         y = SimplifiedLayerNormalization <epsilon = 0.01, axis = -1> (f, w)""",

@@ -5,10 +5,10 @@ import textwrap
 
 import numpy as np
 import pytest
-from operator_rig import command, op_types, sample, stored
+from operator_rig import command, model_of, op_types, sample, stored
 
 from ascendtile import Error, KernelWarning
-from ascendtile.operators import Graph, Library, plan
+from ascendtile.operators import Graph, Library, load_onnx, plan
 from ascendtile.tbe import programs
 
 pytestmark = pytest.mark.filterwarnings("ignore:(?s).*is not modelled")
@@ -76,6 +76,73 @@ def test_one_channel_is_not_broadcast_in_a_heavy_format(tmp_path):
     library = Library(project(tmp_path, ADD, 2, ("float16 NCHW", "float16 NC1HWC0")))
     inputs = (((1, channels, 2, 2), "float16", "NC1HWC0") for channels in (20, 1))
     assert op_types(plan(one_node(library, *inputs))) == ["TransData", "TransData", "Mine"]
+
+
+def test_a_symbolic_channel_that_is_broadcast_is_refused_in_its_run(tmp_path):
+    library = Library(project(tmp_path, ADD + "def infer(a, b):\n    return a", 2, ["float16 NC1HWC0"]))
+    planned = plan(one_node(library, *(((1, it, 2, 2), "float16", "NCHW") for it in "cd")))
+    with pytest.raises(Error, match="an axis that NC1HWC0 splits is broadcast"):
+        planned.run(x0=sample((1, 5, 2, 2), "float16"), x1=sample((1, 1, 2, 2), "float16"))
+
+
+@pytest.mark.parametrize("other", [(1, 18), (20, 1), (18,)])
+def test_a_row_or_a_column_is_not_broadcast_in_fractals(tmp_path, other):
+    library = Library(project(tmp_path, ADD, 2, ("float16 FRACTAL_NZ", "float16 ND")))
+    graph = one_node(library, ((20, 18), "float16", "FRACTAL_NZ"), (other, "float16"))
+    assert op_types(plan(graph)) == ["TransData", "Mine"]
+
+
+def test_a_cast_that_keeps_c0_does_not_write_wider_blocks(tmp_path):
+    folder = project(tmp_path, dsl_file('dsl.cast_to(data, "int8")'), forms=["float16 NC1HWC0", "float16 ND"])
+    entry = next(folder.rglob("op.ini"))
+    entry.write_text(entry.read_text().replace("output0.dtype=float16,float16", "output0.dtype=int8,int8"))
+    graph = one_node(Library(folder), ((1, 32, 2, 3), "float16", "NC1HWC0"))
+    assert op_types(plan(graph)) == ["TransData", "Mine"]
+
+
+def test_a_column_and_a_row_are_multiplied_in_fractals(tmp_path):
+    source = """
+        from tbe import dsl, tvm
+
+        def op(x0, x1, y, kernel_name):
+            a, b = (tvm.placeholder(it["shape"], "float16") for it in (x0, x1))
+            product = dsl.matmul(a, b, True, True, "FRACTAL_NZ", "FRACTAL_NZ", dst_dtype="float16")
+            dsl.build(None, {"tensor_list": [a, b, product]})
+    """
+    library = Library(project(tmp_path, source, 2, ["float16 FRACTAL_NZ"], op_type="MatMul"))
+    graph = one_node(library, ((5, 1), "float16"), ((1, 7), "float16"), op_type="MatMul")
+    assert "op.op from" in str(plan(graph))
+
+
+def test_a_vector_beside_an_image_holds_its_channels(tmp_path):
+    library = Library(project(tmp_path / "heavy", ADD, 2, ["float32 NC1HWC0"]))
+    x, bias = sample((2, 19, 3, 4)), sample((19,))
+    planned = plan(one_node(library, (x.shape, "float32", "NCHW"), (bias.shape, "float32")))
+    np.testing.assert_array_equal(planned.run(x0=x, x1=bias)["y"], x + bias[:, None, None] + 1)
+    with pytest.raises(Error, match=r"in NC1HWC0, x1 would be taken for \[1, 4, 1, 1]"):
+        plan(one_node(library, (x.shape, "float32", "NCHW"), ((4,), "float32")))
+    with pytest.warns(KernelWarning, match=r"takes x1 for \[1, 4, 1, 1], unlike a broadcast"):
+        plan(one_node(library, ((2, 4, 3, 4), "float32", "NCHW"), ((4,), "float32")))
+    # In NCHW this file adds the vector to each row, and a neighbour's format must not change that.
+    library = Library(project(tmp_path / "both", ADD, 2, ["float32 NC1HWC0", "float32 NCHW"]))
+    graph = one_node(library, ((2, 4, 3, 4), "float32", "NC1HWC0"), ((4,), "float32"))
+    assert op_types(plan(graph)) == ["TransData", "Mine"]
+
+
+def test_an_output_may_be_a_vector_of_channels(tmp_path):
+    infer = "def infer(x):\n    return x.like([x.shape[1]])"
+    source, x = dsl_file("dsl.reduce_sum(data, [0, 2, 3], True)", head=infer), sample((2, 19, 3, 4))
+    library = Library(project(tmp_path, source, forms=["float32 NC1HWC0"]))
+    y = plan(one_node(library, (x.shape, "float32", "NCHW"))).run(x0=x)["y"]
+    np.testing.assert_allclose(y, x.sum((0, 2, 3)), atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("format", ["NCHW", "NC1HWC0"])
+def test_a_models_matrix_is_nchw_for_an_entry_without_nd(tmp_path, format):
+    library = Library(project(tmp_path, ADD, 2, [f"float32 {format}"]))
+    head = '<ir_version: 10, opset_import: ["" : 21]> m (float[5, 18] x) => (float[5, 18] y)'
+    graph, x = load_onnx(model_of(head + "{ a = Mine (x, x)  y = Mul (a, x) }"), library), sample((5, 18))
+    np.testing.assert_allclose(plan(graph).run(x=x)["y"], (2 * x + 1) * x, 1e-6)
 
 
 def test_only_the_named_socs_folder_counts(tmp_path):
@@ -301,6 +368,19 @@ def test_shapes_that_a_kernel_does_not_prove_are_refused(tmp_path):
     assert one_node(pool, ((1, 20, 2, 2), "float16", "NCHW")).outputs["y"].value.shape == (1, 20, 1, 2)
     with pytest.raises(Error, match="nothing infers the outputs"):
         one_node(cut, ((1, 20, 2, 2), "float16", "NCHW"))
+
+
+def test_shapes_are_inferred_through_a_format(tmp_path):
+    def shape_of(name, source, form, *inputs):
+        library = Library(project(tmp_path / name, source, len(inputs), [f"float32 {form}"]))
+        return one_node(library, *((it, "float32", "NCHW") for it in inputs)).outputs["y"].value.shape
+
+    assert shape_of("last", dsl_file("dsl.reduce_sum(data, 3, True)"), "NHWC", (2, 3, 4, 5)) == (2, 1, 4, 5)
+    summed = ADD.replace("    dsl.build", "    total = dsl.reduce_sum(total, 2, True)\n    dsl.build")
+    assert shape_of("two", summed, "NC1HWC0", (2, 3, 4, 5), (1, 3, 1, 1)) == (2, 3, 1, 5)
+    tiled = dsl_file("dsl.broadcast(data, [3, 2, 8])", shape="[1, 1, 8]")
+    with pytest.raises(Error, match=r"declares only \[3, 2, 8]"):
+        shape_of("tiled", tiled, "ND", (1, 8))
 
 
 def test_a_fill_ignores_its_phony_operand(tmp_path):

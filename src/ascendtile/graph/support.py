@@ -6,14 +6,15 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
-from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics import Diagnostic, Error, Kind, warn
 from ascendtile.diagnostics.wording import printable
 from ascendtile.library.libraries import Implementation, Library
 from ascendtile.opdef import dims
 from ascendtile.opdef.declaration import to_combinations
 from ascendtile.opdef.info import Combination, Form
 from ascendtile.opdef.info.values import spell_value
-from ascendtile.opdef.layouts import HEAVY_FORMATS, c0_of, why_not_stored, with_all_axes
+from ascendtile.opdef.layouts import HEAVY_FORMATS, c0_of, why_not_stored
+from ascendtile.opdef.naming import broadcasts_to, named_for, named_format
 from ascendtile.opdef.patterns import is_scalar_operand, why_pattern_forbids
 from ascendtile.opdef.ports import Argument, flatten, map_ports
 from ascendtile.opdef.specs import TensorSpec
@@ -117,6 +118,7 @@ class _Matcher:
         if len(self.results) != len(prototype.outputs):
             raise _Unsupported(f"it has {len(prototype.outputs)} outputs, not {len(self.results)}")
         arguments = (*fit_ports(prototype, node.views), *self.results)
+        self.named = None if self.operator.is_builtin else named_format(arguments)
         groups = prototype.groups().items()
         self.ports = [
             _Port(group, port.name, held) for (group, port), held in zip(groups, arguments, strict=True)
@@ -133,11 +135,16 @@ class _Matcher:
                 causes.append(str(refusal))
         if not fitted:
             raise _Unsupported("; ".join(list(dict.fromkeys(causes))[:3]))
+        fitted = [it for it in fitted if not any(self._moved_operands(it[0].inputs))] or fitted
         # For each tensor in turn, keep the combinations that give it its best dtype.
         for place in self._places_by_weight():
             ranking = self._preferences(self.ports[place])
             best = min(ranking.index(forms[place].dtype) for _, forms in fitted)
             fitted = [pair for pair in fitted if pair[1][place].dtype == ranking[best]]
+        for port, spec in self._moved_operands(fitted[0][0].inputs):
+            cause = f"{self.node} takes {port.name} for {dims.show(spec.origin_shape)}, unlike a broadcast"
+            remedy = f"name its axes in `{port.group}.reshapeType`, or give it four"
+            warn(Diagnostic(Kind.SHAPE, cause, self.node.span or self.entry.span, remedy=remedy))
         return tuple(candidate for candidate, _ in fitted)
 
     def _check_constants(self) -> None:
@@ -207,6 +214,10 @@ class _Matcher:
         ]
         split = len(self.entry.prototype.inputs)
         candidate = Candidate(number, tuple(held[:split]), tuple(held[split:]))
+        for port, spec in self._moved_operands(candidate.inputs):
+            if not broadcasts_to(spec.origin_shape, flatten(self.results)[0].shape):
+                shape = dims.show(spec.origin_shape)
+                raise _Unsupported(f"in {spec.format}, {port.name} would be taken for {shape}")
         heavy = [spec for spec in candidate.specs if spec.is_heavy]
         if heavy and self.pattern and len({c0_of(spec.dtype) for spec in heavy}) > 1:
             raise _Unsupported("C0 would differ between its tensors")
@@ -223,12 +234,30 @@ class _Matcher:
     def _stored(self, port: _Port, form: Form, spec: TensorSpec) -> TensorSpec:
         if not port.is_output and is_scalar_operand(self.pattern, spec, flatten(self.results)):
             return spec.stored_as(form.dtype, "ND")
-        if form.format not in ("ND", "FRACTAL_NZ", spec.format) and not port.is_output:
-            shape = with_all_axes(spec.shape, spec.format, self.entry.keys.get(f"{port.group}.reshapeType"))
-            spec = TensorSpec(shape, spec.dtype, spec.format) if shape else spec
+        if not (port.is_output and self.operator.is_builtin):
+            spec = named_for(form.format, spec, self.named, self._reshape_type(port))
         if cause := why_not_stored(spec.shape, spec.format, form.format):
             raise _Unsupported(f"for {port.name}, {cause}")
         return spec.stored_as(form.dtype, form.format)
+
+    def _reshape_type(self, port: _Port) -> str | None:
+        return self.entry.keys.get(f"{port.group}.reshapeType")
+
+    def _moved_operands(self, inputs: Sequence[Argument]) -> Iterator[tuple[_Port, TensorSpec]]:
+        """The short operands that NumPy would broadcast to the result, but that FE gives other axes.
+
+        For FE a vector holds channels, so an operator that broadcasts would mean two things in two formats.
+        """
+        results = flatten(self.results)
+        if self.operator.is_builtin or not results or results[0].rank != 4:
+            return
+        for port, argument in zip(self.ports, inputs, strict=False):
+            for given, held in zip(flatten([port.argument]), flatten([argument]), strict=True):
+                is_moved = held.rank > given.rank and not dims.same_shape(
+                    dims.with_rank(given.shape, 4), held.origin_shape
+                )
+                if is_moved and not self._reshape_type(port) and broadcasts_to(given.shape, results[0].shape):
+                    yield port, held
 
 
 def _refusal(node: Node, refusals: Sequence[tuple[Implementation, str]]) -> Error:

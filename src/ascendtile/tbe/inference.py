@@ -142,6 +142,9 @@ class Inference:
             shape = None if is_told else origin_of(declared, stored, built.inputs)
             if shape is None and not is_told:
                 shape = trial.pooled_origin(declared, stored)
+            if shape == stored.origin_shape:
+                # The format may have needed more axes than the tensor has.
+                shape = guess.shape
             # An input too may be declared with padding.
             sizes = (
                 stored.size,

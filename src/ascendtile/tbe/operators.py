@@ -10,6 +10,7 @@ from typing import Any
 
 from ascendtile import ir, settings
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.hardware import Pipe
 from ascendtile.hardware.names import match_soc
 from ascendtile.language.values import unwrap
 from ascendtile.opdef import dims
@@ -22,12 +23,13 @@ from ascendtile.opdef.patterns import why_pattern_forbids
 from ascendtile.opdef.ports import Argument, flatten, map_sizes
 from ascendtile.opdef.specs import Launch
 from ascendtile.recent import Recent
+from ascendtile.tensor.formulas import Reduce, ancestry
 
-from .builds import Build, KernelBuild
+from .builds import Build, FormulaBuild, KernelBuild
 from .constants import with_marked_values
 from .inference import Inference
 from .interfaces import Interface
-from .launching import launches_for
+from .launching import declared_by, launches_for
 from .packages import Project
 from .platform import AI_CORE, VECTOR_CORE, Platform, platform_of
 from .prototypes import find_prototype
@@ -137,6 +139,9 @@ class TbeOperator:
     def _launches(
         self, build: Build, tensors: Sequence[Argument], attributes: Mapping[str, Any]
     ) -> list[Launch]:
+        # With symbolic sizes, the support check may not have seen it.
+        if cause := self._why_misaligned(tensors, attributes):
+            raise Error(Kind.SHAPE, cause, build.span, remedy="give the graph's inputs fixed shapes")
         seen, split = with_marked_values(self._entry, tensors), len(self._entry.prototype.inputs)
         if isinstance(build, KernelBuild) and build.flowtable:
             return [tiled_launch(build, self._tiling(), seen, self._inference.completed(tensors, attributes))]
@@ -152,7 +157,7 @@ class TbeOperator:
         return hook and interface.call(hook, tensors, self._inference.completed(tensors, attributes))
 
     def _check(self, /, *tensors: Argument, **attributes: Any) -> Any:
-        if cause := _why_channels_misalign(tensors, len(self._entry.prototype.inputs)):
+        if cause := self._why_misaligned(tensors, attributes):
             return False, cause
         answer = (
             self._ask("check_supported", tensors, attributes)
@@ -161,6 +166,35 @@ class TbeOperator:
         )
         # "Unknown" leaves it to the build.
         return True if answer is None else tuple(answer[:2]) if isinstance(answer, list | tuple) else answer
+
+    def _why_misaligned(self, tensors: Sequence[Argument], attributes: Mapping[str, Any]) -> str | None:
+        """Why the file would pair the wrong elements of these stored tensors."""
+        cause = _why_padding_spreads(tensors, len(self._entry.prototype.inputs))
+        if cause and not self._multiplies_matrices(tensors, attributes):
+            return cause
+        return self._why_c0_is_lost(tensors, attributes)
+
+    def _why_c0_is_lost(self, tensors: Sequence[Argument], attributes: Mapping[str, Any]) -> str | None:
+        """Tensors of 8 bits have wider blocks, so a formula that pairs stored elements mixes channels up."""
+        if len({it.shape[-1] for it in flatten(tensors) if it.is_heavy}) < 2:
+            return None
+        seen, split = with_marked_values(self._entry, tensors), len(self._entry.prototype.inputs)
+        with suppress(Error):
+            if isinstance(build := self._built(tensors, attributes), FormulaBuild):
+                inputs, outputs = declared_by(build, flatten(seen[:split]), flatten(seen[split:]))
+                for declared, spec in (*inputs, *outputs):
+                    if spec.is_heavy and not dims.same_shape(declared.shape[-1:], spec.shape[-1:]):
+                        shape = dims.show(declared.shape)
+                        return f"C0 differs between its tensors, and its kernel takes {spec} for {shape}"
+        return None
+
+    def _multiplies_matrices(self, tensors: Sequence[Argument], attributes: Mapping[str, Any]) -> bool:
+        """The product of a column and a row has the shapes of a broadcast, but sums the padding's zeros."""
+        with suppress(Error):
+            return flatten(tensors)[0].format == "FRACTAL_NZ" and _has_product(
+                self._built(tensors, attributes)
+            )
+        return False
 
     def _combinations(
         self, tensors: Sequence[Argument], attributes: Mapping[str, Any]
@@ -196,15 +230,24 @@ def _is_symbolic(tensors: Sequence[Argument]) -> bool:
     return not all(dims.is_static(*it.shape) for it in flatten(tensors))
 
 
-def _why_channels_misalign(tensors: Sequence[Argument], split: int) -> str | None:
-    """A file that broadcasts stored shapes would spread one channel's padding, and not that channel."""
+def _why_padding_spreads(tensors: Sequence[Argument], split: int) -> str | None:
+    """A file that broadcasts stored shapes would spread the padding of one channel or row, and not it."""
     inputs, outputs = flatten(tensors[:split]), flatten(tensors[split:])
-    if len(inputs) < 2 or not outputs or any(it.format != "NC1HWC0" for it in (*inputs, outputs[0])):
+    if len(inputs) < 2 or not (outputs and outputs[0].is_heavy):
         return None
     try:
-        is_broadcast = dims.same_shape(
-            dims.broadcast_shape(*(it.origin_shape for it in inputs)), outputs[0].origin_shape
-        )
+        whole = dims.broadcast_shape(*(it.origin_shape for it in inputs))
     except Error:
         return None
-    return why_pattern_forbids("broadcast", inputs, outputs, {}) if is_broadcast else None
+    # A file that takes an operand in another format sees to that one's axes itself.
+    alike = [it for it in inputs if it.format == outputs[0].format]
+    is_broadcast = len(alike) > 1 and dims.same_shape(whole, outputs[0].origin_shape)
+    return why_pattern_forbids("broadcast", alike, outputs, {}) if is_broadcast else None
+
+
+def _has_product(build: Build) -> bool:
+    if isinstance(build, KernelBuild):
+        return any(it.pipe is Pipe.M for it in ir.find(build.func.kernel.body, ir.Instr))
+    assert isinstance(build, FormulaBuild)
+    sums = (it for it in ancestry(build.tensors) if isinstance(it.formula, Reduce) and it.formula.op == "+")
+    return any(len(it.operands) > 1 for it in sums)

@@ -13,7 +13,8 @@ from ascendtile.hardware import Pipe
 from ascendtile.lazy import cached_property
 from ascendtile.opdef import dims
 from ascendtile.opdef.info import Combination, Entry, Form, Presence
-from ascendtile.opdef.layouts import HEAVY_FORMATS, why_not_stored
+from ascendtile.opdef.layouts import HEAVY_FORMATS, NAMED_FORMATS, sizes_of, why_not_stored
+from ascendtile.opdef.naming import named_for, named_format
 from ascendtile.opdef.ports import Argument, flatten, map_ports
 from ascendtile.opdef.specs import TensorSpec
 from ascendtile.tensor import Tensor
@@ -47,7 +48,10 @@ class Trial:
         """The outputs as an elementwise operator has them, in the entry's dtypes for these inputs."""
 
     def _distance(self, row: Sequence[Form]) -> tuple[bool, int, int]:
-        pairs = [(spec, form) for it, form in zip(self._inputs, row, strict=False) for spec in flatten([it])]
+        ports = zip(self._entry.prototype.groups(), self._inputs, row, strict=False)
+        pairs = [
+            (self._named(form, group, spec), form) for group, it, form in ports for spec in flatten([it])
+        ]
         return (
             any(why_not_stored(it.shape, it.format, form.format) for it, form in pairs),
             sum(it.dtype != form.dtype for it, form in pairs),
@@ -55,6 +59,10 @@ class Trial:
                 (form.format in HEAVY_FORMATS) + (form.format not in ("ND", it.format)) for it, form in pairs
             ),
         )
+
+    def _named(self, form: Form, group: str, spec: TensorSpec) -> TensorSpec:
+        reshape_type = self._entry.keys.get(f"{group}.reshapeType")
+        return named_for(form.format, spec, named_format(self._inputs), reshape_type)
 
     def _like_inputs(self) -> list[Argument]:
         specs, prototype = flatten(self._inputs) or [TensorSpec((1,), "float32")], self._entry.prototype
@@ -110,6 +118,7 @@ class Trial:
         return tensors
 
     def _stored(self, form: Form | None, group: str, spec: TensorSpec) -> TensorSpec:
+        spec = self._named(form, group, spec) if form else spec
         if form and (cause := why_not_stored(spec.shape, spec.format, form.format)):
             raise Error(Kind.SHAPE, cause)
         value = spec.value if shows_value(self._entry, group, spec) else None
@@ -136,12 +145,14 @@ class Trial:
         return first != second
 
     def pooled_origin(self, output: Any, stored: TensorSpec) -> dims.Shape | None:
-        """The origin of an output in NC1HWC0, if it has as many channels as the one input.
+        """The origin of an output in NC1HWC0, if it has as many channels as each input.
 
         The padding hides their number. But if it were another, C1 would show that at one end of a block.
         """
-        inputs, shape = flatten(self._inputs), _with_five_axes(output)
-        if stored.format != "NC1HWC0" or len(inputs) != 1 or len(shape) != 5 or shape[1] != stored.shape[1]:
+        shape, channels = _with_five_axes(output), set(map(_channels, flatten(self._inputs)))
+        if stored.format != "NC1HWC0" or len(shape) != 5 or shape[1] != stored.shape[1]:
+            return None
+        if len(channels) != 1 or None in channels:
             return None
         n, c1, h, w, c0 = shape
         if not all(self._keeps_c1(c1 * c0 + more, c1 + 1) for more in (1, c0)):
@@ -200,6 +211,10 @@ class Trial:
         return build.func.script().split("\n", 1 + len(build.func.kernel.arguments))[-1]
 
 
+def _channels(spec: TensorSpec) -> dims.Dim | None:
+    return spec.shape[spec.format.index("C")] if spec.rank == 4 and spec.format in NAMED_FORMATS else None
+
+
 def _doubled(spec: TensorSpec) -> TensorSpec:
     return spec.like([2 * size for size in spec.shape] or [2])
 
@@ -218,8 +233,13 @@ def origin_of(output: Any, guess: TensorSpec, inputs: Sequence[tuple[Any, Tensor
     # A TIK file may declare a tensor flat, whatever its instructions do with the axes.
     is_formula = isinstance(output, Tensor)
     is_as_given = all(dims.with_rank(spec.shape, len(it.shape)) == it.shape for it, spec in inputs)
-    if is_as_given and is_plain and shape != (guess.shape or (1,)):
-        return tuple(shape)
+    # A file that gives its inputs more axes than any has, as a tile does, has split its output's.
+    rank = max((len(spec.shape) or 1 for _, spec in inputs), default=0)
+    if is_as_given and all(len(it.shape) <= rank for it, _ in inputs) and shape != (guess.shape or (1,)):
+        if is_plain:
+            return tuple(shape)
+        if guess.format in NAMED_FORMATS and len(shape) == 4:
+            return sizes_of(shape, guess.format, guess.origin_format)
     is_broadcast = is_formula and _is_broadcast(shape, [it.shape for it, _ in inputs])
     if math.prod(shape) == guess.size and (shape == guess.shape or is_broadcast or guess.size == 1):
         return guess.origin_shape

@@ -26,7 +26,7 @@ def dtype_of_value(value: Any) -> DType:
 
 
 def saturated(value: Any) -> Any:
-    """A sum, a product or a cast as the SoC gives it. In float32 these seldom overflow, and are left alone."""
+    """A sum, a product or a cast as the SoC gives it. Those of float32 seldom overflow, and are left."""
     return finite(value) if dtype_of_value(value) is F16 else value
 
 

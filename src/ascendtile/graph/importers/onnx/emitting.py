@@ -8,8 +8,10 @@ import numpy as np
 
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.opdef import dims
+from ascendtile.opdef.declaration import Operator
 from ascendtile.opdef.info import Presence
-from ascendtile.opdef.ports import flatten
+from ascendtile.opdef.ports import flatten, map_ports
+from ascendtile.opdef.specs import TensorSpec
 
 from ...graph import Graph
 from ...nodes import Node, Tensor, Value
@@ -133,10 +135,14 @@ class Emitter(Limits):
 
     def custom(self, op_type: str, inputs: Sequence[Any], attributes: Mapping[str, Any]) -> tuple[Any, ...]:
         """A node of a user's operator. As in ONNX, a dynamic last port takes all the remaining inputs."""
-        ports, values = self.graph.library.find(op_type).prototype.inputs, self.value(list(inputs))
+        operator, values = self.graph.library.find(op_type), self.value(list(inputs))
+        ports = operator.prototype.inputs
+        if _needs_named_axes(operator):
+            values = list(map_ports(lambda it: _labelled(it, "NCHW"), values))
         if ports and ports[-1].presence is Presence.DYNAMIC and len(values) >= len(ports):
             values = [*values[: len(ports) - 1], values[len(ports) - 1 :]]
-        return self.graph.add_node(op_type, values, attributes, self.site.name)
+        outputs = self.graph.add_node(op_type, values, attributes, self.site.name)
+        return map_ports(lambda it: _labelled(it, "ND"), outputs)
 
     def cast(self, operand: Any, dtype: str) -> Any:
         """A constant whose dtype the chip lacks, such as int4, can only be converted here."""
@@ -179,3 +185,16 @@ class Emitter(Limits):
 
     def concat(self, parts: Sequence[Any], axis: int) -> Any:
         return parts[0] if len(parts) == 1 else self.op("Concat", list(parts), axis=axis)
+
+
+def _needs_named_axes(operator: Operator) -> bool:
+    """Whether its first input cannot be ND. For CANN's parser, a model's shorter tensors are NCHW too."""
+    plain, listed = ("ND", "ALL", "FRACTAL_NZ"), operator.combinations
+    return bool(listed) and not any(it.inputs[0].format in plain for it in listed if it.inputs)
+
+
+def _labelled(value: Value, format: str) -> Value:
+    """A tensor of fewer than four axes, in this origin format."""
+    if len(value.shape) >= 4 or value.spec.format == format:
+        return value
+    return Value(value.tensor, TensorSpec(value.shape, value.dtype, format, value=value.spec.value))
