@@ -158,11 +158,12 @@ class Gathering(TileLoops):
         extents, tiles = tuple(map(self.extents.__getitem__, axes)), []
         if not picker.takes(values, ir.product(extents), run_bytes):
             for value in values:
-                tiles.append(self._buffer("places", extents, I32))
-                self._store(counters, tiles[-1], tuple(counters.values()), self.element(value, counters))
+                tiles.append(self._buffer("places", extents or (1,), I32))
+                at = tuple(counters.values()) or (0,)
+                self._store(counters, tiles[-1], at, self.element(value, counters))
         with ExitStack() as loops:
             place = [loops.enter_context(self.b.loop(it, "pick", independent=independent)) for it in extents]
-            found = [ir.Load(it, tuple(place), I32) for it in tiles]
+            found = [ir.Load(it, tuple(place) or (0,), I32) for it in tiles]
             found = found or picker.at(dict(zip(axes, place, strict=True)), values, self._single)
             yield place, [picker.within(it, value) for it, value in zip(found, values, strict=True)]
 
