@@ -82,9 +82,16 @@ def test_add_in_its_formats_and_broadcasts(tmp_path):
 
 
 def test_the_default_shapes_and_a_name_that_the_c_library_has(tmp_path):
-    command("op", "export", "Div", "-o", tmp_path, "--name", "Div")
+    original = Library().find("Div")
+    plain = tuple(it for it in original.combinations if it.inputs[0] == ("float32", "ND"))
+    export_operator(replace(original, combinations=plain), tmp_path, name="Div")
     x1, x2 = RANDOM.uniform(1, 2, (3, 5, 7)).astype(np.float32), np.float32([3])
-    np.testing.assert_array_equal(ascendtile.load_operator(tmp_path)(x1, x2), Library().find("Div")(x1, x2))
+    np.testing.assert_array_equal(ascendtile.load_operator(tmp_path)(x1, x2), original(x1, x2))
+
+
+def test_the_command_takes_a_name(tmp_path):
+    command("op", "export", "LogicalNot", "-o", tmp_path, "--shapes", "x[n]", "--name", "Flip")
+    assert (tmp_path / "op_kernel/flip.cpp").is_file()
 
 
 def test_a_product_on_the_cube(tmp_path):
