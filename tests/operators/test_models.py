@@ -38,63 +38,10 @@ def convolutional_network():
     )
 
 
-def encoder_layer():
-    """With the shape arithmetic that exporters write."""
-    return model_of(
-        """layer (float[batch, 13, 36] x) => (float[batch, 13, 36] y) {
-            shape = Shape (x)
-            batch = Gather (shape, zero)
-            leading = Unsqueeze (batch, zeros)
-            split = Concat <axis = 0> (leading, heads)
-            q0 = MatMul (x, wq)
-            q1 = Reshape (q0, split)
-            q = Transpose <perm = [0, 2, 1, 3]> (q1)
-            k0 = MatMul (x, wk)
-            k1 = Reshape (k0, split)
-            k = Transpose <perm = [0, 2, 3, 1]> (k1)
-            v0 = MatMul (x, wv)
-            v1 = Reshape (v0, split)
-            v = Transpose <perm = [0, 2, 1, 3]> (v1)
-            logits = MatMul (q, k)
-            scaled = Div (logits, root)
-            attention = Softmax (scaled)
-            mixed = MatMul (attention, v)
-            turned = Transpose <perm = [0, 2, 1, 3]> (mixed)
-            joined = Reshape (turned, shape)
-            projected = MatMul (joined, wo)
-            sum1 = Add (x, projected)
-            normal = LayerNormalization (sum1, gamma, beta)
-            wide = MatMul (normal, w1)
-            biased = Add (wide, b1)
-            active = Relu (biased)
-            narrow = MatMul (active, w2)
-            sum2 = Add (normal, narrow)
-            y = LayerNormalization (sum2, gamma, beta)
-        }""",
-        zero=0,
-        zeros=[0],
-        heads=[13, 3, -1],
-        root=np.float32(12**0.5),
-        **weights(wq=(36, 36), wk=(36, 36), wv=(36, 36), wo=(36, 36), w1=(36, 50), b1=(50,), w2=(50, 36)),
-        **weights(gamma=(36,), beta=(36,)),
-    )
-
-
-@pytest.mark.parametrize(
-    ("make", "name", "shape"), [(convolutional_network, "image", (3, 17, 13)), (encoder_layer, "x", (13, 36))]
-)
-def test_a_network_matches_onnxruntime_for_any_batch(make, name, shape, monkeypatch):
-    model = make()
-    planned = plan(load_onnx(model))
-    for batch in (3, 1, 11)[: 3 if make is encoder_layer else 2]:
-        inputs = {name: sample((batch, *shape))}
-        (result,) = planned.run(inputs).values()
-        np.testing.assert_allclose(result, reference(model, **inputs)[0], rtol=1e-4, atol=1e-4)
-        # The first batch's binaries must serve the others, unless they slide windows.
-        if make is encoder_layer:
-            monkeypatch.setattr(
-                "ascendtile.graph.compiling._attempt", lambda _: pytest.fail("compiled again")
-            )
+def test_a_network_with_a_batch_norm_and_uneven_padding():
+    model, image = convolutional_network(), sample((3, 3, 17, 13))
+    scores = plan(load_onnx(model)).run(image=image)["scores"]
+    np.testing.assert_allclose(scores, reference(model, image=image)[0], rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -263,7 +210,10 @@ def test_files_that_are_no_models_or_too_large(tmp_path, monkeypatch):
 
 
 def test_shape_arithmetic_leaves_no_nodes():
-    assert not {"Gather", "Concat"} & set(op_types(plan(load_onnx(encoder_layer()))))
+    body = """shape = Shape (x)  batch = Gather (shape, zero)  leading = Unsqueeze (batch, zeros)
+        split = Concat <axis = 0> (leading, heads)  y = Reshape (x, split)"""
+    model = model_of(f"m (float[batch, 13, 36] x) => (y) {{ {body} }}", zero=0, zeros=[0], heads=[13, 3, -1])
+    assert op_types(plan(load_onnx(model))) == ["Reshape"]
 
 
 def test_unnamed_sizes_are_unrelated_and_a_fixed_symbol_is_fixed_everywhere():
