@@ -15,7 +15,13 @@ from ascendtile.toolchain.preprocessing import arch_flags
 from ascendtile.toolchain.sources import rewrite_launches
 
 UNCHECKED = CheckSettings()
-KERNEL_TYPES = {"vector": "AIV_ONLY", "cube": "AIC_ONLY", "mixed": "MIX_AIC_1_2", "paired": "MIX_AIC_1_1"}
+KERNEL_TYPES = {
+    "vector": "AIV_ONLY",
+    "cube": "AIC_ONLY",
+    "mixed": "MIX_AIC_1_2",
+    "paired": "MIX_AIC_1_1",
+    "with_vector_cores": "MIX_VECTOR_CORE",
+}
 SCALARS = {
     "int": ctypes.c_int32,
     "int64_t": ctypes.c_int64,

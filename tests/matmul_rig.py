@@ -7,6 +7,7 @@ import numpy as np
 from harness import Snippet
 
 from ascendtile.emulator import INCLUDE_DIR, CheckLevel, CheckSettings
+from ascendtile.hardware import DEFAULT_CHIP
 
 STRICT = CheckSettings(level=CheckLevel.ERROR, cce_auto_sync=False)
 SHUFFLED = CheckSettings(level=CheckLevel.ERROR, cce_auto_sync=False, random_schedule=True, seed=3)
@@ -40,8 +41,8 @@ PARAMETERS = {
 class Kernels:
     """Many bodies in one build. Each sees `tiling`, `pipe`, `a_`, `b_`, `c_` and `extra_`."""
 
-    def __init__(self, bodies, cores, prelude=""):
-        self.bodies, self.cores, self.prelude = bodies, cores, prelude
+    def __init__(self, bodies, cores, prelude="", chip=DEFAULT_CHIP):
+        self.bodies, self.cores, self.prelude, self.chip = bodies, cores, prelude, chip
         self.snippet = None
 
     def build(self):
@@ -50,7 +51,7 @@ class Kernels:
             "TPipe pipe; const TCubeTiling& tiling = *(TCubeTiling*)plan_; SetSysWorkSpacePtr(workspace_);"
             f"switch (which) {{\n{cases}\n}}"
         )
-        return Snippet(body, self.cores, PRELUDE + self.prelude, **PARAMETERS)
+        return Snippet(body, self.cores, PRELUDE + self.prelude, self.chip, **PARAMETERS)
 
     def run(self, name, plan, a, b, c, extra=None, options=0, checks=STRICT, blocks=1):
         """Returns the outcome, whatever the checker has found."""

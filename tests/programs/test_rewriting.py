@@ -89,9 +89,9 @@ def test_the_type_is_inferred_from_the_units_used(body, expected):
     assert f"k() {{ if (::ascendtile::Describe({{KERNEL_TYPE_{expected}, false" in rewrite_launches(source)
 
 
-def test_the_type_of_another_chip_is_ignored():
+def test_only_the_310p_takes_its_own_types():
     source = "__global__ __aicore__ void k() { KERNEL_TASK_TYPE_DEFAULT(KERNEL_TYPE_MIX_VECTOR_CORE); }"
-    assert "Describe({KERNEL_TYPE_AIV_ONLY, false" in rewrite_launches(source)
+    assert "== 2002 ? (KERNEL_TYPE_MIX_VECTOR_CORE) : KERNEL_TYPE_AIV_ONLY, false" in rewrite_launches(source)
 
 
 def test_a_kernel_is_described():

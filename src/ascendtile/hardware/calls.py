@@ -38,6 +38,8 @@ COPIES: Table = {
     "DataCopy from ND to NZ into UB": {NOT_310B: UP_TO_32_BITS},
     # The reference leaves out the 310B, whose Matmul loads in this way.
     "DataCopy from ND to NZ into L1": {NOT_310P: UP_TO_32_BITS, A310P: B16_B32},
+    "DataCopy from L0C to UB": {A310P: f"i32 u32 {FLOATS} f32>f16 i32>i8/u8/i16/f16"},
+    "DataCopy from UB to L0C": {A310P: f"i32 u32 {FLOATS} f16>f32"},
     "DataCopy from NZ to ND": {NOT_310B: B16_B32, A950: "any"},
     "DataCopy from DN to NZ": {A950: f"{BYTES} {B16_B32} {MINIFLOATS}"},
     "DataCopy of several axes, NdDmaDci, SetLoopModePara, ResetLoopModePara": A950,
@@ -173,7 +175,7 @@ CUBE: Table = {
     "LoadDataUnzip, LoadUnzipIndex": A310P,
     "LoadImageToLocal": {ALL: "i8 f16", A950 | A310P: "u8"},
     "SetLoadDataBoundary": A2 | A310P,
-    "SetLoadDataRepeat": NOT_310P,
+    "SetLoadDataRepeat, SetFmatrix with FMATRIX_RIGHT": NOT_310P,
     "Fill of a matrix": {ALL: "i16 u16 f16", NOT_310P: B16_B32},
     "Mmad": {
         ALL: "i8*i8>i32 f16*f16>f32",

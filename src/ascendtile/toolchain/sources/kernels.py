@@ -14,8 +14,9 @@ _GLOBAL = re.compile(r"__global__\b")
 _WORKSPACE_PLACE = re.compile(r"struct ascendtile_workspace_at_(\d);")
 _KEYWORD = re.compile(r"__(?:(?:global|aicore|vector|cube|kfc_workspace)__\b|(?:mix|schedmode)__\s*(?=\())")
 _TYPE_MACRO = re.compile(r"KERNEL_TASK_TYPE(?:_DEFAULT)?\s*(?=\()")
-# CANN ignores these on this chip, so that one source can serve the chips that have them too.
+# CANN ignores these on other chips than the 310P, so that one source can serve several.
 _OTHER_CHIPS_TYPE = re.compile(r"\bKERNEL_TYPE_(?:AICORE|VECTORCORE|MIX_AICORE|MIX_VECTOR_CORE)\b")
+_IS_310P = "::ascendtile::KernelCall{}.arch == 2002"
 _ATTRIBUTE = r"\b(?:__mix__|__schedmode__|__attribute__|__launch_bounds__|alignas)\s*(?=\()"
 _NAME = re.compile(r"(?<![\w#])([\w#]+)\s*(?:<.*>\s*)?$", re.DOTALL)
 _PARAMETER_NAME = re.compile(r"[\w>*&][\s*&]+(\w+)\s*(?:\[.*)?$")
@@ -138,8 +139,13 @@ def mark_kernels(
     shared_macros = list(_TYPE_MACRO.finditer(shared))
     shared_work = cache(lambda: _work_in(shared) | _work_in(other_core_code or ""))
     for kernel in kernels:
-        declared, keyed = _declared_types(source, shared_macros, kernel)
+        own, of_310p = _type_macros(source, shared_macros, kernel)
+        declared, keyed = _declared_types(source, own)
+        declared = kernel.attribute or declared
         kind = keyed + (declared or _infer_type(shared_work() | _work_in(source.code[slice(*kernel.body)])))
+        if of_310p:
+            default, choices = _declared_types(source, of_310p)
+            kind = f"{_IS_310P} ? {choices}{default or 'KERNEL_TYPE_AICORE'} : {kind}"
         flags = ", ".join(
             str(flag).lower() for flag in (bool(declared or keyed), auto_sync, bool(other_core_code))
         )
@@ -171,26 +177,27 @@ def _without_bodies(code: str, kernels: Sequence[GlobalFunction]) -> str:
     return "".join([*pieces, code[done:]])
 
 
-def _declared_types(
+def _type_macros(
     source: Source, shared_macros: list[re.Match[str]], kernel: GlobalFunction
-) -> tuple[str, str]:
-    """The kernel's default type, and the start of a C++ conditional that gives a type for each tiling key.
+) -> tuple[list[re.Match[str]], list[re.Match[str]]]:
+    """The macros that give the kernel's types on chips with separate cores, and those for the 310P.
 
     BiSheng reads the macros as declarations: where they stand in the kernel does not matter.
     """
     macros = list(_TYPE_MACRO.finditer(source.code, *kernel.body))
     if not macros and not kernel.attribute:
         macros = shared_macros
-    macros = [
-        macro
-        for macro in macros
-        if not _is_defined_here(source, macro.start())
-        and not _OTHER_CHIPS_TYPE.search(source.code, macro.end(), source.close(macro.end()))
-    ]
+    macros = [macro for macro in macros if not _is_defined_here(source, macro.start())]
+    of_310p = [it for it in macros if _OTHER_CHIPS_TYPE.search(source.code, it.end(), source.close(it.end()))]
+    return [macro for macro in macros if macro not in of_310p], of_310p
+
+
+def _declared_types(source: Source, macros: list[re.Match[str]]) -> tuple[str, str]:
+    """The default type, and the start of a C++ conditional that gives a type for each tiling key."""
     defaults = [_arguments(source, macro.end(), 1)[0] for macro in macros if "DEFAULT" in macro[0]]
     keyed = [_arguments(source, macro.end(), 2) for macro in macros if "DEFAULT" not in macro[0]]
     choices = "".join(f"::ascendtile::TilingKey() == {key} ? {kind} : " for key, kind in keyed)
-    return kernel.attribute or next(iter(defaults), ""), choices
+    return next(iter(defaults), ""), choices
 
 
 def _work_in(code: str) -> set[re.Pattern[str]]:

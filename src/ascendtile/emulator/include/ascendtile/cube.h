@@ -1,6 +1,7 @@
 // The cube core.
 #pragma once
 
+#include "ascendtile/cube/accumulators.h"
 #include "ascendtile/cube/fixpipe.h"
 #include "ascendtile/cube/load.h"
 #include "ascendtile/cube/load3d.h"

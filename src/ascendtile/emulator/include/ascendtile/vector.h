@@ -9,6 +9,8 @@
 #include "ascendtile/vector/move.h"
 #include "ascendtile/vector/operators.h"
 #include "ascendtile/vector/other_chips.h"
+#include "ascendtile/vector/padding.h"
+#include "ascendtile/vector/proposals.h"
 #include "ascendtile/vector/reduce.h"
 #include "ascendtile/vector/sort.h"
 #include "ascendtile/vector/transpose.h"

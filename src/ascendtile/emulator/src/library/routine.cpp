@@ -207,6 +207,11 @@ void Enumerate(const Operand& dst, double first, uint32_t count) {
 void Move(const Operand& dst, const Operand& src, uint32_t count) {
   if (dst.dtype != src.dtype) return Cast(dst, src, NearestMode(dst.dtype, src.dtype), count);
   if (dst.address == src.address) return;
+  // The 310P has no shifts.
+  if (!Core::Current().arch().HasFixpipe()) {
+    const Operand bits = As(DType::kU16, src);
+    return Apply(VectorOp::Or, As(DType::kU16, dst), bits, bits, count * Bytes(src.dtype) / sizeof(uint16_t));
+  }
   Apply(VectorOp::ShiftLeft, AsUnsigned(dst), AsUnsigned(src), 0.0, count);
 }
 

@@ -6,6 +6,7 @@
 #include "ascendtile/library/sort.h"
 #include "isa/basic/framework/steps.h"
 #include "library/rows.h"
+#include "library/sorting.h"
 
 namespace ascendtile::library {
 namespace {
@@ -92,6 +93,38 @@ bool RankShortRows(Routine& routine, const Ranking& job) {
   return true;
 }
 
+// The 310P sorts each row as proposals, between two buffers. The one that is idle holds what else a step
+// needs.
+void RankProposals(Routine& routine, const Ranking& job, uint32_t valuePitch, uint32_t indexPitch) {
+  const DType dtype = job.src.dtype;
+  const uint32_t inner = job.shape.inner, elements = inner * kProposalElements, k = job.k;
+  const Operand first = routine.Take(dtype, elements), second = routine.Take(dtype, elements);
+  for (uint32_t row = 0; row < uint32_t(job.shape.outter); ++row) {
+    const Operand scores = ScoresOf(job, row, 1, second), numbers = As(DType::kI32, At(second, 2 * inner));
+    ForEachProposalBatch(inner, [&](uint32_t at, uint32_t repeats) {
+      FillField(At(first, at * kProposalElements), At(scores, at), repeats, kScoreField, kPinned);
+    });
+    if (!job.srcIndices) Enumerate(numbers, 0, inner);
+    LabelProposals(first, job.srcIndices ? At(*job.srcIndices, job.isSmall ? row * inner : 0) : numbers,
+                   second, inner);
+    SortProposalRuns(second, first, inner);
+    const Operand sorted = MergeAll(second, first, inner, kProposalsPerRepeat);
+    const Operand values = sorted.address == first.address ? second : first,
+                  indices = As(DType::kI32, At(values, inner));
+    ForEachProposalBatch(k, [&](uint32_t at, uint32_t repeats) {
+      const Operand from = At(sorted, at * kProposalElements);
+      ExtractField(At(values, at), from, repeats, kScoreField, kPinned);
+      if (dtype == DType::kF32) ExtractField(As(dtype, At(indices, at)), from, repeats, kLabelField, kPinned);
+    });
+    if (dtype == DType::kF16)
+      Compact(As(DType::kU16, indices), sorted, kIndexOfProposal, k * kProposalElements);
+    if (!job.isLargest) Apply(VectorOp::Muls, values, values, -1.0, k);
+    if (IsFinished(job, row)) Fill(indices, job.shape.n, k);
+    StoreRow(job.values, row * valuePitch, values, k);
+    StoreRow(job.indices, row * indexPitch, indices, k);
+  }
+}
+
 }  // namespace
 
 void KeepBest(const Ranking& job, Temporary temporary, Site site) {
@@ -114,6 +147,7 @@ void KeepBest(const Ranking& job, Temporary temporary, Site site) {
   routine.CheckApartOrInPlace(job.indices, job.src);
   if (job.srcIndices) routine.CheckApartOrInPlace(job.indices, *job.srcIndices);
 
+  if (routine.core.arch().sortsProposals) return RankProposals(routine, job, valuePitch, indexPitch);
   if (job.isSmall && RankShortRows(routine, job)) return;
 
   // Once they are sorted in runs, the scores and indices give their room to the merging.

@@ -12,9 +12,37 @@ struct ImageWindow {
   bool enTranspose = false, enSmallK = false, filterSizeW = false, filterSizeH = false, fMatrixCtrl = false;
 };
 
+// The filter, the first fractal's window, plane and tap, and how each repeat moves on from there.
+struct FractalWalk {
+  uint16_t c1Index = 0;
+  uint8_t fetchFilterW = 0, fetchFilterH = 0;
+  int16_t leftTopW = 0, leftTopH = 0;
+  uint8_t strideW = 0, strideH = 0, filterW = 0, filterH = 0, dilationFilterW = 0, dilationFilterH = 0;
+  uint8_t jumpStride = 0, repeatMode = 0, repeatTime = 0, cSize = 0;
+};
+
 }  // namespace ascendtile
 
 namespace AscendC {
+
+template <typename T>
+struct LoadData3DParamsV1 : ascendtile::FractalWalk {
+  uint8_t padList[4] = {};  // Left, right, top, bottom.
+  uint16_t l1H = 0, l1W = 0;
+  T padValue{};
+
+  LoadData3DParamsV1() = default;
+  LoadData3DParamsV1(const uint8_t pads[4], uint16_t height, uint16_t width, uint16_t plane, uint8_t tapW,
+                     uint8_t tapH, int16_t left, int16_t top, uint8_t stepW, uint8_t stepH, uint8_t tapsW,
+                     uint8_t tapsH, uint8_t dilationW, uint8_t dilationH, uint8_t jump, uint8_t mode,
+                     uint8_t repeats, uint8_t narrow, T pad)
+      : FractalWalk{plane, tapW,      tapH,      left, top,  stepW,   stepH, tapsW,
+                    tapsH, dilationW, dilationH, jump, mode, repeats, narrow},
+        padList{pads[0], pads[1], pads[2], pads[3]},
+        l1H(height),
+        l1W(width),
+        padValue(pad) {}
+};
 
 template <typename T>
 struct LoadData3DParamsV2 : ascendtile::ImageWindow {
@@ -84,6 +112,7 @@ ASCENDTILE_API void SetLoadDataRepeat(const LoadDataRepeatParam& params, ASCENDT
 namespace ascendtile {
 
 ASCENDTILE_API void SetImagePadding(uint64_t value);
+ASCENDTILE_API void LoadIm2col(const Operand& dst, const Operand& src, const FractalWalk& walk, Site site);
 ASCENDTILE_API void LoadIm2col(const Operand& dst, const Operand& src, const ImageWindow& window, Site site);
 ASCENDTILE_API void LoadIm2col(const Operand& dst, const Operand& src,
                                const AscendC::LoadData3DParamsV2Pro& packed, Site site);
@@ -101,6 +130,16 @@ template <typename T, const IsResetLoad3dConfig& config = IS_RESER_LOAD3D_DEFAUL
           typename U = PrimT<T>>
 inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                      const LoadData3DParamsV2<PrimT<T>>& params, ASCENDTILE_SITE) {
+  if (config.isSetFMatrix)
+    SetFmatrix(params.l1H, params.l1W, params.padList, FmatrixMode::FMATRIX_LEFT, site);
+  if (config.isSetPadding) SetLoadDataPaddingValue(params.padValue);
+  ascendtile::LoadIm2col(dst.operand, src.operand, params, site);
+}
+
+// The struct is a template parameter, so that a call with a braced list chooses the second form.
+template <typename T, const IsResetLoad3dConfig& config = IS_RESER_LOAD3D_DEFAULT_CONFIG, typename U>
+inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                     const LoadData3DParamsV1<U>& params, ASCENDTILE_SITE) {
   if (config.isSetFMatrix)
     SetFmatrix(params.l1H, params.l1W, params.padList, FmatrixMode::FMATRIX_LEFT, site);
   if (config.isSetPadding) SetLoadDataPaddingValue(params.padValue);

@@ -26,26 +26,9 @@ struct LoadData2dTransposeParamsV2 {
   explicit LoadData2dTransposeParamsV2(...) {}
 };
 
-template <typename T>
-struct LoadData3DParamsV1 {
-  uint8_t padList[4], fetchFilterW, fetchFilterH, strideW, strideH, filterW, filterH;
-  uint8_t dilationFilterW, dilationFilterH, jumpStride, repeatMode, repeatTime, cSize;
-  uint16_t l1H, l1W, c1Index;
-  int16_t leftTopW, leftTopH;
-  T padValue;
-
-  LoadData3DParamsV1(...) {}
-};
-
 template <typename T, template <typename> class Src>
 inline void LoadData(const LocalTensor<T>&, const Src<T>&, const LoadData2DParamsV2&, ASCENDTILE_SITE) {
   ascendtile::RefuseCall("LoadData with LoadData2DParamsV2", site);
-}
-
-template <typename T, typename U>
-inline void LoadData(const LocalTensor<T>&, const LocalTensor<T>&, const LoadData3DParamsV1<U>&,
-                     ASCENDTILE_SITE) {
-  ascendtile::RefuseCall("LoadData with LoadData3DParamsV1", site);
 }
 
 // The struct is a template parameter, so that a call with a braced list does not choose this overload.
@@ -61,9 +44,6 @@ template <typename T>
 ASCENDTILE_ABSENT(void, LoadDataUnzip, const LocalTensor<T>&, const GlobalTensor<T>&)
 template <typename T>
 ASCENDTILE_ABSENT(void, LoadUnzipIndex, const GlobalTensor<T>&, uint32_t)
-template <typename T, typename U>
-ASCENDTILE_ABSENT(void, BroadCastVecToMM, const LocalTensor<T>&, const LocalTensor<U>&, int32_t, uint8_t,
-                  uint8_t, uint8_t)
 template <typename T, typename U, typename S>
 ASCENDTILE_ABSENT(void, MmadMx, const LocalTensor<T>&, const LocalTensor<U>&, const LocalTensor<S>&,
                   const MmadParams&)

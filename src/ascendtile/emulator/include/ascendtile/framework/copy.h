@@ -70,7 +70,7 @@ enum class BlockMode : uint8_t {
 };
 enum class DeqScale : uint8_t { DEQ_NONE, DEQ, VDEQ, DEQ8, VDEQ8, DEQ16, VDEQ16 };
 
-// This chip ignores all these fields on the paths between GM, UB and L1.
+// These count only on the 310P's paths to and from L0C.
 struct DataCopyEnhancedParams {
   BlockMode blockMode = BlockMode::BLOCK_MODE_NORMAL;
   DeqScale deqScale = DeqScale::DEQ_NONE;
@@ -180,12 +180,6 @@ inline void DataCopy(const ascendtile::Tensor<T, I>& dst, const ascendtile::Tens
 template <typename T, typename I, typename J>
 inline void DataCopy(const ascendtile::Tensor<T, I>& dst, const ascendtile::Tensor<T, J>& src,
                      const DataCopyParams& params, ASCENDTILE_SITE) {
-  ascendtile::CopyBlocks(dst.operand, src.operand, params, site);
-}
-
-template <typename T, typename I, typename J>
-inline void DataCopy(const ascendtile::Tensor<T, I>& dst, const ascendtile::Tensor<T, J>& src,
-                     const DataCopyParams& params, const DataCopyEnhancedParams&, ASCENDTILE_SITE) {
   ascendtile::CopyBlocks(dst.operand, src.operand, params, site);
 }
 

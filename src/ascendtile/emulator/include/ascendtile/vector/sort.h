@@ -37,6 +37,8 @@ ASCENDTILE_API void SortRuns(const Operand& dst, const Operand& scores, const Op
                              Site site);
 ASCENDTILE_API void MergeRuns(const Operand& dst, const Operand (&lists)[4],
                               const AscendC::MrgSort4Info& info, Site site);
+ASCENDTILE_API void MergeProposals(const Operand& dst, const Operand (&lists)[4],
+                                   const AscendC::MrgSort4Info& info, Site site);
 
 }  // namespace ascendtile
 
@@ -55,10 +57,13 @@ inline void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, con
                         info, site);
 }
 
+// On the 310P this form merges region proposals.
 template <typename T, bool isExhaustedSuspension = false>
 inline void MrgSort(const LocalTensor<T>& dst, const MrgSortSrcList<T>& src, const uint16_t* lengths,
                     uint32_t* sortedNum, uint16_t validBit, int32_t repeatTime, ASCENDTILE_SITE) {
-  MrgSort(dst, src, MrgSort4Info(lengths, isExhaustedSuspension, validBit, repeatTime), site);
+  const MrgSort4Info info(lengths, isExhaustedSuspension, validBit, repeatTime);
+  (ASCENDTILE_ARCH == 2002 ? ascendtile::MergeProposals : ascendtile::MergeRuns)(
+      dst.operand, {src.src1.operand, src.src2.operand, src.src3.operand, src.src4.operand}, info, site);
   if (!isExhaustedSuspension) return;
   const uint64_t taken = ascendtile::ReadVectorResult(ascendtile::VectorResult::kMerged, site);
   for (int list = 0; list < MRG_SORT_ELEMENT_LEN; ++list) sortedNum[list] = uint16_t(taken >> 16 * list);

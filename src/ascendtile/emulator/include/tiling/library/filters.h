@@ -37,20 +37,21 @@ ASCENDTILE_SELECT_SIZES(Select)
 ASCENDTILE_SELECT_SIZES(SelectWithBytesMask)
 
 // The most has room for the column numbers, and for all rows at once if they are short.
-inline bool GetTopKMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, int32_t inner, int32_t outter,
-                                 bool /*isReuseSource*/, bool isInitIndex, TopKMode mode, bool isLargest,
-                                 uint32_t typeSize, ASCENDTILE_RANGE) {
+inline bool GetTopKMaxMinTmpSize(const platform_ascendc::PlatformAscendC& platform, int32_t inner,
+                                 int32_t outter, bool /*isReuseSource*/, bool isInitIndex, TopKMode mode,
+                                 bool isLargest, uint32_t typeSize, ASCENDTILE_RANGE) {
   const uint32_t numbers = isInitIndex ? 0 : 4;
   const uint32_t most =
       mode == TopKMode::TOPK_NSMALL ? outter * (8 + numbers + !isLargest * typeSize) : 16 + numbers;
   ascendtile::library::Need{16 * uint32_t(inner), most * uint32_t(inner)}.Into(maxValue, minValue);
+  if (ascendtile::library::SortsProposals(platform)) maxValue = minValue = 16 * typeSize * inner;
   return inner > 0 && inner % 32 == 0;
 }
-inline bool TopKTilingFunc(const platform_ascendc::PlatformAscendC&, int32_t inner, int32_t /*outter*/,
-                           int32_t k, uint32_t typeSize, bool /*isInitIndex*/, TopKMode, bool /*isLargest*/,
-                           TopkTiling& tiling) {
+inline bool TopKTilingFunc(const platform_ascendc::PlatformAscendC& platform, int32_t inner,
+                           int32_t /*outter*/, int32_t k, uint32_t typeSize, bool /*isInitIndex*/, TopKMode,
+                           bool /*isLargest*/, TopkTiling& tiling) {
   if (!typeSize || inner % 32 || k < 1 || k > inner) return false;
-  tiling = {int32_t(16 * inner / typeSize), {}};
+  tiling = {int32_t(16 * inner / (ascendtile::library::SortsProposals(platform) ? 1 : typeSize)), {}};
   return true;
 }
 

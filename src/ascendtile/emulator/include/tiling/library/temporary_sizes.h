@@ -83,6 +83,10 @@ inline Need AxisNeed(Matrix shape, ge::DataType dtype, AscendC::ReducePattern pa
   return {PartialBytes(shape.columns, size), 256 * shape.rows};
 }
 
+inline bool SortsProposals(const platform_ascendc::PlatformAscendC& platform) {
+  return platform.GetSocVersion() == platform_ascendc::SocVersion::ASCEND310P;
+}
+
 }  // namespace ascendtile::library
 
 namespace AscendC {
@@ -208,10 +212,13 @@ inline void GetBroadCastMaxMinTmpSize(const platform_ascendc::PlatformAscendC&, 
       .Into(maxValue, minValue);
 }
 
-inline uint32_t GetConcatTmpSize(const platform_ascendc::PlatformAscendC&, uint32_t, uint32_t) { return 0; }
-inline uint32_t GetSortTmpSize(const platform_ascendc::PlatformAscendC&, uint32_t count,
-                               uint32_t /*typeSize*/) {
-  return count * 8;
+inline uint32_t GetConcatTmpSize(const platform_ascendc::PlatformAscendC& platform, uint32_t count,
+                                 uint32_t typeSize) {
+  return ascendtile::library::SortsProposals(platform) ? count * 8 * typeSize : 0;
+}
+inline uint32_t GetSortTmpSize(const platform_ascendc::PlatformAscendC& platform, uint32_t count,
+                               uint32_t typeSize) {
+  return count * 8 * (ascendtile::library::SortsProposals(platform) ? typeSize : 1);
 }
 inline void GetSortMaxMinTmpSize(const TensorShape& shape, TensorDataType /*values*/,
                                  TensorDataType /*indices*/, bool /*isReuseSource*/, const SortConfig&,

@@ -24,6 +24,8 @@ class MatmulApiTilingBase {
   explicit MatmulApiTilingBase(const PlatformInfo& chip) {
     request_.bytes = {int32_t(chip.l1Size),  int32_t(chip.l0ASize), int32_t(chip.l0BSize),
                       int32_t(chip.l0CSize), int32_t(chip.ubSize),  1024};
+    request_.stagesInUb = chip.socVersion == platform_ascendc::SocVersion::ASCEND310P;
+    if (request_.stagesInUb) request_.bytes.biasTable = 255 * 64;  // What one broadcast into L0C takes.
     tiling_.batchM = tiling_.batchN = tiling_.singleBatchM = tiling_.singleBatchN = 1;
     tiling_.M = tiling_.N = tiling_.Ka = tiling_.Kb = -1;
   }
@@ -130,6 +132,8 @@ class MatmulApiTilingBase {
     request.shape = Shape();
     request.hasShape = request_.shape.m != -1 || request_.shape.n != -1;
     request.batchMustFit = !normalLayout_;
+    if (request.stagesInUb && request.a.bits == 16)
+      request.b.bits = 16;  // An int8 B is widened on its way to L1.
     if (!ascendtile::matmul::PlanTiling(request, tiling_)) return -1;
     return Set(tiling, tiling_);
   }
@@ -183,8 +187,9 @@ class MatmulApiTilingBase {
 
   static int32_t SetType(ascendtile::matmul::TilingRequest::Matrix& matrix, TPosition position,
                          CubeFormat format, DataType type, bool transposed) {
-    return Set(matrix, {ascendtile::matmul::BitsOf(type), transposed, position == TPosition::TSCM,
-                        format == CubeFormat::NZ});
+    return Set(matrix,
+               {ascendtile::matmul::BitsOf(type), transposed, position == TPosition::TSCM,
+                format == CubeFormat::NZ, position >= TPosition::CO2 && position <= TPosition::VECCALC});
   }
 
   bool normalLayout_ = false;

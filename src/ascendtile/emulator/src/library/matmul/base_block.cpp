@@ -132,12 +132,22 @@ int64_t SideBytes(const TilingRequest& request, const Extents& base) {
          (request.hasScales ? base.n * 8 : 0);
 }
 
+// One block of C, unless it goes straight to NZ in UB. The least is room for a square of bytes, or for the
+// bias.
+int64_t BytesInUb(const TilingRequest& request, const Extents& base) {
+  if (!request.stagesInUb) return 0;
+  const int64_t scales = request.hasScales * 32 * 8, cols = Padded(base.n, request.c.bits == 8 ? 32 : 16);
+  const int64_t result = request.c.inUb && request.c.fractal ? 0 : base.m * cols * request.c.bits / 8;
+  return std::max<int64_t>({result + scales, request.hasBias * base.n * 4, 1024});
+}
+
 bool BaseFits(const TilingRequest& request, const Extents& base, int32_t buffers) {
   const int64_t a = BytesOfA(request, base), b = BytesOfB(request, base);
   const int64_t staged = (request.a.inL1 ? 0 : a) + (request.b.inL1 ? 0 : b) + SideBytes(request, base);
   return a * buffers <= request.bytes.l0a && b * buffers <= request.bytes.l0b && staged <= request.bytes.l1 &&
          int64_t(base.m) * base.n * 4 * (request.outerProduct ? 2 : 1) <= request.bytes.l0c &&
          (!request.hasBias || base.n * 4 <= request.bytes.biasTable) &&
+         BytesInUb(request, base) <= request.bytes.ub &&
          std::max({base.m, base.n, base.k}) <= kLongest * kFractalRows;
 }
 

@@ -9,6 +9,8 @@ namespace ascendtile::matmul {
 
 std::optional<Extents> ChooseBase(const TilingRequest& request, const Split& split);
 
+// The local workspace of a chip that stages in UB.
+int64_t BytesInUb(const TilingRequest& request, const Extents& base);
 // Whether L0A and L0B hold `buffers` of a block, and the other memories what goes with it.
 bool BaseFits(const TilingRequest& request, const Extents& base, int32_t buffers);
 

@@ -50,11 +50,11 @@ void PlanCopies(const Description& description, const Job& job, Matrices (&input
         Matrices& input = inputs[side];
         input.perCopy = Blocks(input.count, parts);
         input.buffers = input.perCopy < input.count ? mostBuffers : 1;
-        if (job.inputs[side].space != Space::kGm) continue;
+        if (job.inputs[side].space == Space::kL1) continue;
         bytes +=
             input.perCopy * input.buffers *
             StagedBytes(side == kA ? job.tiling.singleCoreM : job.tiling.singleCoreN, job.tiling.singleCoreK,
-                        Bits(description.inputs[side].dtype), job.transposed[side] == (side == kA));
+                        Bits(StagedType(description, side)), job.transposed[side] == (side == kA));
       }
       if (bytes <= room) return;
     }

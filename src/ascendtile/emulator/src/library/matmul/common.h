@@ -20,6 +20,16 @@ inline void NoteChore(Chore chore, const Description& description, Site site) {
 
 inline MatmulRegisters& Shared() { return RegistersOf(Core::Current()).matmul; }
 
+inline bool HasFixpipe() { return Core::Current().arch().HasFixpipe(); }
+// The pipe that takes results out of L0C.
+inline pipe_t ResultPipe() { return HasFixpipe() ? PIPE_FIX : PIPE_V; }
+
+// The dtype of an input in L1 and L0. An int8 B that goes with a float16 A is widened on its way there.
+inline DType StagedType(const Description& description, Side side) {
+  const DType dtype = description.inputs[side].dtype;
+  return dtype == DType::kI8 && description.inputs[kA].dtype == DType::kF16 ? DType::kF16 : dtype;
+}
+
 inline Operand Skip(const Operand& tensor, int64_t elements) {
   return Advance(tensor, elements * Bits(tensor.dtype) / 8);
 }
@@ -31,8 +41,13 @@ inline int32_t LengthOf(int32_t length, int32_t base, int32_t first, int32_t cou
 
 // Which of `MatmulRegisters::owed` guards each buffer.
 constexpr int kGuardsPerInput = 5;
-enum Guard : int { kBiasGuard = 2 * kGuardsPerInput, kResultGuard, kMessageGuard = kResultGuard + 2 };
-static_assert(kMessageGuard < MatmulRegisters::kGuards);
+enum Guard : int {
+  kBiasGuard = 2 * kGuardsPerInput,
+  kResultGuard,
+  kMessageGuard = kResultGuard + 2,
+  kL0Guard
+};
+static_assert(kL0Guard + 1 < MatmulRegisters::kGuards);
 
 // The reader of a buffer releases it, and its next writer awaits that.
 inline void Release(int guard, Event event, Site site) {

@@ -4,6 +4,7 @@
 
 #include "ascendtile/cube.h"
 #include "ascendtile/framework/memory.h"
+#include "library/matmul/through_ub.h"
 
 namespace ascendtile::matmul {
 namespace {
@@ -17,8 +18,16 @@ constexpr int kBiasFlag = 2;
 // Smaller products can overtake each other in the matrix unit.
 constexpr int kFractalsThatKeepOrder = 10;
 
-void SetFree(int id, Site site) { IssueFlag("Matmul", Kind::kSetFlag, kL0Free, id, site, kLibrarySync); }
-void AwaitFree(int id, Site site) { IssueFlag("Matmul", Kind::kWaitFlag, kL0Free, id, site, kLibrarySync); }
+// The 310P's `TPipe` sets none, so there each half of L0 has a guard.
+void SetFree(int id, Site site) {
+  if (!HasFixpipe()) return Release(kL0Guard + id, kL0Free, site);
+  IssueFlag("Matmul", Kind::kSetFlag, kL0Free, id, site, kLibrarySync);
+}
+
+void AwaitFree(int id, Site site) {
+  if (!HasFixpipe()) return Await(kL0Guard + id, site);
+  IssueFlag("Matmul", Kind::kWaitFlag, kL0Free, id, site, kLibrarySync);
+}
 
 DType SumType(DType input) { return Bits(input) > 8 ? DType::kF32 : DType::kI32; }
 
@@ -77,7 +86,8 @@ void Engine::Quiesce(Site site) {
   for (int guard = 0; guard < kMessageGuard; ++guard) Await(guard, site);
   if (!std::exchange(Shared().isBusy, false)) return;
   Handshake(PIPE_MTE1, PIPE_MTE2, site);
-  Handshake(PIPE_FIX, PIPE_M, site);
+  Handshake(ResultPipe(), PIPE_M, site);
+  for (const int half : {0, 1}) Await(kL0Guard + half, site);
 }
 
 void Engine::Claim(Site site) {
@@ -148,7 +158,7 @@ void Engine::TakeResultBuffer(bool accumulates, const Operand* l0c, Site site) {
   const TCubeTiling& tiling = job_.tiling;
   const DType dtype = SumType(description_->inputs[kA].dtype);
   DropUnitFlags(site);
-  block_.hasUnitFlags = config.enUnitFlag && !config.isEnableChannelSplit && !l0c;
+  block_.hasUnitFlags = config.enUnitFlag && !config.isEnableChannelSplit && !l0c && HasFixpipe();
   if (l0c) {
     block_.l0c = *l0c;
     return;
@@ -165,7 +175,7 @@ void Engine::TakeResultBuffer(bool accumulates, const Operand* l0c, Site site) {
 
 // Returns whether MTE1 must wait for the copy.
 bool Engine::StageBias(Site site) {
-  if (job_.bias.space != Space::kGm) return false;
+  if (job_.bias.space == Space::kL1) return false;
   Await(kBiasGuard, site);
   CopyRowToL1(RawOperand(Space::kL1, biasAddress_, job_.bias.dtype),
               Skip(job_.bias, int64_t(block_.col) * job_.tiling.baseN), block_.width, site);
@@ -173,7 +183,7 @@ bool Engine::StageBias(Site site) {
 }
 
 void Engine::LoadBias(Site site) {
-  const bool isStaged = job_.bias.space == Space::kGm;
+  const bool isStaged = job_.bias.space != Space::kL1;
   const uint64_t address =
       isStaged ? biasAddress_ : Skip(job_.bias, int64_t(block_.col) * job_.tiling.baseN).address;
   const uint16_t units = Blocks(block_.width * Bytes(job_.bias.dtype), TableUnitBytes(Space::kBt));
@@ -197,7 +207,8 @@ void Engine::LoadToL0(Side side, int half, Site site) {
 
 void Engine::Multiply(bool isFirst, bool isLast, bool accumulates, Site site) {
   const MatrixType& a = description_->inputs[kA];
-  const bool addsBias = isFirst && !accumulates && job_.hasBias;
+  const bool starts = isFirst && !accumulates, addsBias = starts && job_.hasBias && HasFixpipe();
+  if (starts && job_.hasBias && !addsBias) BroadcastBias(job_, block_, site);
   NoteChore(Chore::kMultiplyBlock, *description_, site);
   for (Input& input : inputs_) input.MakeRoom(at_, site);
   bool isCopying = inputs_[kA].Fetch(at_, site);
@@ -221,12 +232,12 @@ void Engine::Multiply(bool isFirst, bool isLast, bool accumulates, Site site) {
                             : isLast             ? UnitFlag::kFlip
                                                  : UnitFlag::kKeep;
   AscendC::MmadParams params(m, block_.width, LengthOf(job_.tiling.singleCoreK, job_.tiling.baseK, at_.k),
-                             uint8_t(unitFlag), addsBias, isFirst && !accumulates && !addsBias);
+                             uint8_t(unitFlag), addsBias, starts && !job_.hasBias);
   params.kDirectionAlign = job_.transposed[kA];
   const Core& core = Core::Current();
   const Operand left = RawOperand(Space::kL0A, half * core.Capacity(Space::kL0A) / 2, a.dtype);
   const Operand right =
-      RawOperand(Space::kL0B, half * core.Capacity(Space::kL0B) / 2, description_->inputs[kB].dtype);
+      RawOperand(Space::kL0B, half * core.Capacity(Space::kL0B) / 2, StagedType(*description_, kB));
   if (description_->sparse)
     MultiplySparse(block_.l0c, left, right, params, site);
   else
@@ -278,16 +289,16 @@ bool Engine::Iterate(bool accumulates, const Operand* l0c, Site site) {
 void Engine::Store(const Destination& c, Site site) {
   if (!hasBlock_) Refuse(site, "has no result to store", "call Iterate before GetTensorC");
   if (!Works() || IsSkipped() || description_->c.space == Space::kL0C) return;
-  if (c.tensor.space == Space::kUb)
+  if (c.tensor.space == Space::kUb && !Core::Current().Has(Space::kUb))
     Refuse(site, "has no path from L0C to UB on this chip",
            "store to GM, or call it from a vector core through REGIST_MATMUL_OBJ");
   NoteChore(Chore::kStoreBlock, *description_, site);
   // A block that is stored again has had its unit flags cleared.
   block_.hasUnitFlags = std::exchange(Shared().unitFlagsAreSet, false);
   Shared().isBusy = true;
-  if (!block_.hasUnitFlags) Handshake(PIPE_M, PIPE_FIX, site);
+  if (!block_.hasUnitFlags) Handshake(PIPE_M, ResultPipe(), site);
   StoreResult(*description_, job_, block_, c, scalesAddress_, site);
-  if (!block_.hasUnitFlags) Release(kResultGuard + resultBuffer_, {PIPE_FIX, PIPE_M}, site);
+  if (!block_.hasUnitFlags) Release(kResultGuard + resultBuffer_, {ResultPipe(), PIPE_M}, site);
 }
 
 void Engine::IterateAll(Destination c, Site site) {

@@ -12,7 +12,7 @@ bool IsMultiLoad(const MatmulConfig& config) { return config.doMultiDataLoad || 
 }  // namespace
 
 bool Input::IsStaged() const {
-  return source_.tensor.space == Space::kGm && format() != CubeFormat::SCALAR &&
+  return source_.tensor.space != Space::kL1 && format() != CubeFormat::SCALAR &&
          !description_->modules[side_];
 }
 
@@ -21,7 +21,8 @@ void Input::Describe(const Job& job, Site site) {
   const char name = "AB"[side_];
   if (!job.isSet[side_]) Refuse(site, Format("has no %c", name), Format("call SetTensor%c first", name));
   const Space space = job.inputs[side_].space;
-  if (space != Space::kGm && space != Space::kL1)
+  const bool isAtHand = space == Space::kUb && Core::Current().Has(space);
+  if (space != Space::kGm && space != Space::kL1 && !isAtHand)
     Refuse(site, Format("cannot take %c from %s on the cube core", name, Name(space)),
            "pass a tensor in GM or L1");
   if (IsSparse() && !job.transposed[kB]) Refuse(site, "needs a sparse B to be transposed");
@@ -34,8 +35,12 @@ void Input::Describe(const Job& job, Site site) {
                 allK = (side_ == kA ? tiling.Ka : tiling.Kb) >> IsSparse();
   const int32_t allRows = kIsRows_ ? allK : allOuter, allCols = kIsRows_ ? allOuter : allK;
   const MatmulConfig& config = description_->config;
-  source_ = {job.inputs[side_], format(), format() == CubeFormat::NZ ? allRows : allCols,
-             config.intrinsicsCheck};
+  source_ = {job.inputs[side_],      format(), format() == CubeFormat::NZ ? allRows : allCols,
+             config.intrinsicsCheck, &job,     kIsRows_};
+  if (kIsRows_ && !HasFixpipe() && Bits(dtype()) < (IsStaged() && !description_->loads[side_] ? 8 : 16)) {
+    Refuse(site, Format("cannot transpose this %c of %s on this chip", name, Name(dtype())),
+           Format("store %c with its rows along K", name));
+  }
   if (batch_.count) source_.pitch = batch_.pitch;
 
   // CANN takes the shape of an input in L1 to be one core's part, unless MDL has a whole tiling of compile
@@ -59,7 +64,7 @@ Input::Layout Input::PlanLayout(const Job& job, uint32_t address) {
   const int32_t step = std::max(side_ == kA ? tiling.stepM : tiling.stepN, 1);
   const int32_t stepK = std::max(side_ == kA ? tiling.stepKa : tiling.stepKb, 1);
   const auto bytesOf = [&](int32_t outer, int32_t k) {
-    const int64_t bytes = StagedBytes(outer, k >> IsSparse(), Bits(type.dtype), kIsRows_);
+    const int64_t bytes = StagedBytes(outer, k >> IsSparse(), Bits(dtype()), kIsRows_);
     return uint32_t(bytes + (IsSparse() ? Padded(bytes / kWeightsPerIndexByte, kFractalBytes) : 0));
   };
   step_ = stepK_ = maxHeld_ = 1, stripBlocks_ = step, blockPitch_ = base_, keepsAll_ = false;
@@ -74,7 +79,7 @@ Input::Layout Input::PlanLayout(const Job& job, uint32_t address) {
     return PlanNorm(blocks, depth, Blocks(std::max(k_, job.plannedK), baseK_));
 
   step_ = step, stepK_ = stepK;
-  if (kIsRows_) blockPitch_ = Padded(base_, FractalWidth(Bits(type.dtype)));
+  if (kIsRows_) blockPitch_ = Padded(base_, FractalWidth(Bits(dtype())));
   int32_t buffers = depth / (step * stepK) >= 2 ? 2 : 1;
   if (side_ == kA && description_->policy == AscendC::PolicyType::MATMUL_NBUFFER_33) {
     // Each row of base blocks has a buffer. A spare one lets the next product's first row arrive early.

@@ -89,7 +89,7 @@ class Input {
     bool isHeld = false, isAwaited = false;
   };
 
-  DType dtype() const { return description_->inputs[side_].dtype; }
+  DType dtype() const { return StagedType(*description_, side_); }
   CubeFormat format() const { return description_->inputs[side_].format; }
   bool IsSparse() const { return side_ == kB && description_->sparse; }
   bool IsStaged() const;

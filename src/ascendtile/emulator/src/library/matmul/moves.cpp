@@ -1,6 +1,7 @@
 #include "library/matmul/moves.h"
 
 #include "ascendtile/cube.h"
+#include "library/matmul/through_ub.h"
 
 namespace ascendtile::matmul {
 namespace {
@@ -56,14 +57,41 @@ void CopyNz(const Tile& tile, const Source& source, const Rectangle& piece, Site
            Padded(piece.rows, kFractalRows), site);
 }
 
+// From UB, or by the 310P's copies of whole blocks.
+void CopyWithinCore(const Tile& tile, const Source& source, const Rectangle& piece, Site site) {
+  const bool isInUb = source.tensor.space == Space::kUb;
+  if (isInUb) Handshake(PIPE_V, PIPE_MTE3, site), Handshake(PIPE_MTE2, PIPE_MTE3, site);
+  if (tile.first.dtype != source.tensor.dtype)
+    CopyDequantised(tile, source, piece, site);
+  else if (source.format == CubeFormat::NZ)
+    CopyNz(tile, source, piece, site);
+  else
+    CopyNdInBlocks(tile, source, piece, site);
+  if (isInUb) Handshake(PIPE_MTE3, PIPE_MTE2, site);
+  if (!HasFixpipe() && source.kIsRows && Bits(tile.first.dtype) == 8)
+    TransposeSquares(tile, *source.job, piece.cols, site);
+}
+
 // Loads `count` fractals, with strides in fractals.
 void LoadRun(const Operand& to, int32_t toStride, const Operand& from, int32_t fromStride, int32_t count,
-             Site site) {
+             Site site, bool transposes = false) {
   for (int32_t done = 0; done < count; done += kMaxRepeats) {
     const uint8_t repeats = std::min(count - done, kMaxRepeats);
     LoadFractals(Advance(to, done * toStride * kFractalBytes),
                  Advance(from, done * fromStride * kFractalBytes),
-                 {0, repeats, uint16_t(fromStride), 0, uint16_t(toStride - 1), false, 0}, site);
+                 {0, repeats, uint16_t(fromStride), 0, uint16_t(toStride - 1), transposes, 0}, site);
+  }
+}
+
+// The 310P's load of a block whose rows run along K. Halves are transposed by the load, and bytes have been
+// already, in squares of two fractals. The strides are those of L0, in fractals.
+void LoadByColumns(const Operand& to, int32_t outerStride, int32_t kStride, const Tile& tile, int32_t length,
+                   int32_t k, Site site) {
+  const int32_t width = FractalWidth(Bits(to.dtype)), perSquare = width / kFractalRows;
+  for (int32_t at = 0; at < Blocks(length, kFractalRows); ++at) {
+    const Tile first = tile.At(at % perSquare * kFractalRows, at / perSquare * width);
+    LoadRun(Advance(to, at * outerStride * kFractalBytes), kStride, first.first, perSquare, Blocks(k, width),
+            site, perSquare == 1);
   }
 }
 
@@ -88,19 +116,25 @@ void CopyToL1(const Tile& tile, const Source& source, const Rectangle& piece, Si
               const Repeats& repeats) {
   const bool isNd = source.format != CubeFormat::NZ;
   const bool stridesFit = std::max({repeats.sourceStride, repeats.tileStride, source.pitch}) < UINT16_MAX;
-  if (isNd && repeats.count > 1 && stridesFit) return CopyNd(tile, source, piece, repeats, site);
+  const Arch& arch = Core::Current().arch();
+  const bool isWithinCore = arch.copiesOnlyBlocks || (arch.IsUnified() && source.tensor.space == Space::kUb);
+  if (isNd && repeats.count > 1 && stridesFit && !isWithinCore)
+    return CopyNd(tile, source, piece, repeats, site);
   for (int32_t at = 0; at < repeats.count; ++at) {
     const Tile to{Skip(tile.first, at * repeats.tileStride), tile.pitch};
     Source from = source;
     from.tensor = Skip(source.tensor, at * repeats.sourceStride);
-    isNd ? CopyNd(to, from, piece, {}, site) : CopyNz(to, from, piece, site);
+    if (isWithinCore)
+      CopyWithinCore(to, from, piece, site);
+    else
+      isNd ? CopyNd(to, from, piece, {}, site) : CopyNz(to, from, piece, site);
   }
 }
 
 void CopyRowToL1(const Operand& l1, const Operand& gm, int32_t count, Site site) {
   const DType dtype = Bits(gm.dtype) == 64 ? DType::kU32 : gm.dtype;
   const int32_t cols = count * Bits(gm.dtype) / Bits(dtype);
-  CopyNd({As(dtype, l1), 1}, {As(dtype, gm), CubeFormat::ND, cols, false}, {0, 0, 1, cols}, {}, site);
+  CopyToL1({As(dtype, l1), 1}, {As(dtype, gm), CubeFormat::ND, cols, false}, {0, 0, 1, cols}, site);
 }
 
 void CopyIndicesToL1(const Operand& l1, const Operand& gm, int64_t rowsInGm, const Rectangle& weights,
@@ -116,6 +150,7 @@ void LoadA(uint32_t address, const Tile& tile, int32_t m, int32_t k, bool transp
   const DType dtype = tile.first.dtype;
   const Operand to = RawOperand(Space::kL0A, address, dtype);
   const int32_t width = FractalWidth(Bits(dtype));
+  if (transposed && !HasFixpipe()) return LoadByColumns(to, Blocks(k, width), 1, tile, m, k, site);
   if (Bits(dtype) >= 16 || (!transposed && !sparse))
     return LoadAsImage(to, tile, transposed ? k : m, transposed ? m : k, transposed, site);
   // Against sparse weights, a row of fractals has an even length.
@@ -137,6 +172,7 @@ void LoadVector(uint32_t address, const Operand& l1, int32_t k, Site site) {
 void LoadB(uint32_t address, const Tile& tile, int32_t n, int32_t k, bool transposed, Site site) {
   const DType dtype = tile.first.dtype;
   const Operand to = RawOperand(Space::kL0B, address, dtype);
+  if (!transposed && !HasFixpipe()) return LoadByColumns(to, 1, Blocks(n, kFractalRows), tile, n, k, site);
   if (Bits(dtype) >= 16 && !transposed) return LoadAsImage(to, tile, k, n, false, site);
   const int32_t width = FractalWidth(Bits(dtype)), across = Blocks(n, kFractalRows), deep = Blocks(k, width);
   if (transposed && tile.pitch == across * int32_t(kFractalRows))

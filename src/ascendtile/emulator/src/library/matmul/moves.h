@@ -17,6 +17,8 @@ struct Source {
   CubeFormat format;
   int64_t pitch;
   bool allowsLongRows;
+  const Job* job = nullptr;  // Has the workspace of a chip that needs one.
+  bool kIsRows = false;
 };
 
 // Fractals in L1: panels that are 32 bytes wide and `pitch` rows high.

@@ -2,7 +2,7 @@
 
 #include "ascendtile/cube.h"
 #include "ascendtile/framework/atomics.h"
-#include "library/matmul/moves.h"
+#include "library/matmul/through_ub.h"
 
 namespace ascendtile::matmul {
 namespace {
@@ -24,7 +24,7 @@ QuantMode_t ModeFor(DType from, DType to, Scaling scaling, Site site) {
 int64_t RowsOfC(const Description& description, const TCubeTiling& tiling) {
   if (description.c.layout == LayoutMode::SBNGD) return int64_t(tiling.CLayoutInfoB) * tiling.CLayoutInfoS1;
   if (description.c.layout == LayoutMode::BSNGD) return tiling.CLayoutInfoS1;
-  return description.config.isEnableChannelSplit ? Padded(tiling.M, kFractalRows) : tiling.M;
+  return description.config.isEnableChannelSplit || !HasFixpipe() ? Padded(tiling.M, kFractalRows) : tiling.M;
 }
 
 // Sets the sizes and strides of the copy, and returns the block's offset in elements.
@@ -34,7 +34,9 @@ int64_t Place(const Description& description, const Job& job, const ResultBlock&
   params.mSize = block.height, params.nSize = block.width;
   params.srcStride = Padded(block.height, kFractalRows);
   if (description.c.format != CubeFormat::NZ) {
-    params.dstStride = sequential ? block.width : PitchOfC(description, job);
+    // In UB, the 310P gives a narrow block the rows of a whole one.
+    const bool keepsBase = description.c.space == Space::kUb && !HasFixpipe();
+    params.dstStride = !sequential ? PitchOfC(description, job) : keepsBase ? job.tiling.baseN : block.width;
     return sequential ? 0 : row * params.dstStride + col;
   }
   const int32_t size = Bytes(description.c.dtype);
@@ -96,18 +98,24 @@ void StoreResult(const Description& description, const Job& job, const ResultBlo
   params.deqScalar = job.scale;
   params.reluEn = description.config.enableRelu;
   params.unitFlag = block.hasUnitFlags ? uint8_t(UnitFlag::kFlip) : 0;
-  const bool hasScales = params.quantPre > F322BF16 && job.scaling == Scaling::kVector;
+  const bool hasScales = params.quantPre > F322BF16 && job.scaling == Scaling::kVector && HasFixpipe();
   const Operand scales = hasScales ? StageScales(job, block, scalesAddress, site) : Operand{};
 
   const bool isAtomic = c.atomic && to.space == Space::kGm;
   if (c.atomic > 3) Refuse(site, Format("takes an enAtomic of 0 to 3, not %d", c.atomic));
   if (isAtomic) EnableAtomics(AtomicOperation(c.atomic - 1), to.dtype, site);
-  if (description.store && to.space == Space::kGm) {
+  const bool isNz = description.c.format == CubeFormat::NZ;
+  // No event joins Fixpipe and the vector pipe, so they meet through the copy engines.
+  const bool meetsVector = to.space == Space::kUb && Core::Current().Has(PIPE_V);
+  if (!HasFixpipe()) {
+    StoreThroughUb(job, block, to, params, isNz, site);
+  } else if (description.store && to.space == Space::kGm) {
     CallBack(description, job, block, to, params, scales);
   } else {
-    const bool isNz = description.c.format == CubeFormat::NZ;
+    if (meetsVector) Handshake(PIPE_V, PIPE_MTE2, site), Handshake(PIPE_MTE2, PIPE_FIX, site);
     CopyOutResult(to, block.l0c, hasScales ? &scales : nullptr, params,
                   isNz ? AscendC::CO2Layout::NZ : AscendC::CO2Layout::ROW_MAJOR, site);
+    if (meetsVector) Handshake(PIPE_FIX, PIPE_MTE3, site), Handshake(PIPE_MTE3, PIPE_V, site);
   }
   if (isAtomic) DisableAtomics();
 }

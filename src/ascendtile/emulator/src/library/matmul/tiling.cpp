@@ -74,6 +74,7 @@ void Write(const TilingRequest& request, const Plan& plan, TCubeTiling& tiling) 
   tiling.isBias = request.hasBias;
   tiling.shareL0CSize = base.m * base.n * 4;
   tiling.shareL1Size = BytesInL1(request, plan);
+  tiling.shareUbSize = tiling.transLength = BytesInUb(request, base);
 }
 
 bool BatchFits(const TilingRequest& request, const TCubeTiling& tiling) {

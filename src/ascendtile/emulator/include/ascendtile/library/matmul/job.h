@@ -36,6 +36,13 @@ struct Description {
 
 enum class Scaling : uint8_t { kNone, kScalar, kVector };
 
+// How an int8 B becomes float16. The offset comes first, and then the scale.
+struct AntiQuant {
+  Scaling scaling = Scaling::kNone;
+  uint64_t scalars[2] = {};
+  Operand vectors[2] = {};
+};
+
 struct Job {
   // The `Set` calls change the shapes in it. `M`, `N`, `Ka` and `Kb` are those of the whole matrices in GM.
   TCubeTiling tiling;
@@ -48,6 +55,8 @@ struct Job {
   Scaling scaling = Scaling::kNone;
   uint64_t scale = 0, scalarA = 0;
   uint64_t userInfo = 0, userData = 0;
+  Operand workspace = {};  // The 310P's, in UB.
+  AntiQuant antiQuant;
 };
 
 struct Destination {
@@ -65,7 +74,7 @@ struct Batch {
 
 // The state of an object on the cube core, which only the runtime reads.
 struct alignas(8) EngineStorage {
-  unsigned char bytes[1792];
+  unsigned char bytes[1984];
 };
 
 ASCENDTILE_API void StartEngine(EngineStorage& engine, const Description& description, void* modules,

@@ -39,8 +39,8 @@ class JobSetter {
   void SetSelfDefineData(T data) {
     job_.userData = uint64_t(data);
   }
-  // This chip's Matmul needs no space in UB.
-  void SetLocalWorkspace(const AscendC::LocalTensor<uint8_t>&) {}
+  // Only the 310P's Matmul needs space in UB.
+  void SetLocalWorkspace(const AscendC::LocalTensor<uint8_t>& space) { job_.workspace = space.operand; }
 
  protected:
   void SetTiling(const TCubeTiling& tiling) {
@@ -83,12 +83,14 @@ class Object : public JobSetter {
     SetInput(kA, {}, false);
   }
 
-  void SetAntiQuantScalar(typename A::T, typename A::T, ASCENDTILE_SITE) {
-    RefuseCall("SetAntiQuantScalar", site);
+  void SetAntiQuantScalar(typename A::T offset, typename A::T scale, ASCENDTILE_SITE) {
+    if (ASCENDTILE_ARCH != 2002) RefuseCall("SetAntiQuantScalar", site);
+    job_.antiQuant = {Scaling::kScalar, {BitsOf(offset), BitsOf(scale)}};
   }
-  void SetAntiQuantVector(const AscendC::LocalTensor<typename A::T>&,
-                          const AscendC::LocalTensor<typename A::T>&, ASCENDTILE_SITE) {
-    RefuseCall("SetAntiQuantVector", site);
+  void SetAntiQuantVector(const AscendC::LocalTensor<typename A::T>& offsets,
+                          const AscendC::LocalTensor<typename A::T>& scales, ASCENDTILE_SITE) {
+    if (ASCENDTILE_ARCH != 2002) RefuseCall("SetAntiQuantVector", site);
+    job_.antiQuant = {Scaling::kVector, {}, {offsets.operand, scales.operand}};
   }
 
  protected:
@@ -179,6 +181,13 @@ class MatmulImpl : public ascendtile::matmul::Object<A, B, C, Bias, config, Call
     ascendtile::matmul::StoreBlock(parts_.engine, job_, {c.operand, enAtomic, enSequentialWrite}, site);
   }
 
+  // Stores the block both to GM and to UB.
+  template <bool sync = true>
+  void GetTensorC(const GlobalTensor<Result>& c, const LocalTensor<Result>& copy, uint8_t enAtomic = 0,
+                  bool enSequentialWrite = false, ASCENDTILE_SITE) {
+    GetTensorC(copy, 0, enSequentialWrite, site);
+    GetTensorC(c, enAtomic, enSequentialWrite, site);
+  }
   // On the cube core CANN ignores `enSequentialWrite` here.
   template <bool sync = true, template <typename> class Tensor>
   void IterateAll(const Tensor<Result>& c, uint8_t enAtomic = 0, bool /*enSequentialWrite*/ = false,

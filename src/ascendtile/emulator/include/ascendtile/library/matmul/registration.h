@@ -57,7 +57,8 @@ void InitOnCube(Site site, Args&&... args) {
 
 }  // namespace ascendtile::matmul
 
-#ifdef ASCENDC_CUBE_ONLY
+// A core that has both units runs its Matmul objects itself.
+#if defined(ASCENDC_CUBE_ONLY) || ASCENDTILE_ARCH == 2002 || ASCENDTILE_ARCH == 3002
 #define ASCENDTILE_MATMUL MatmulImpl
 #define REGIST_MATMUL_OBJ(pipe, workspace, ...)               \
   if (::ascendtile::ThisCoreType() == ::AscendC::AIV) return; \

@@ -14,7 +14,7 @@ struct Extents {
 struct TilingRequest {
   struct Matrix {
     int32_t bits = 32;
-    bool transposed = false, inL1 = false, fractal = false;
+    bool transposed = false, inL1 = false, fractal = false, inUb = false;
   };
   struct Memories {
     int32_t l1, l0a, l0b, l0c, ub, biasTable;
@@ -29,6 +29,7 @@ struct TilingRequest {
   int32_t order = -1;  // As `iterateOrder`.
   bool splitsK = false, hasBias = false, hasScales = false, sparse = false;
   bool multiLoad = true, outerProduct = false, threeByThree = false;
+  bool stagesInUb = false;    // Whether results, biases and the tails of rows pass through UB.
   bool hasShape = false;      // Whether `SetShape` gave M or N.
   bool batchMustFit = false;  // Whether `BatchNum` products must be in L1 at once.
 };

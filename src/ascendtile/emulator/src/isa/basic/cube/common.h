@@ -40,5 +40,7 @@ struct Product {
 // The arithmetic of the matrix unit. Its parameters are a `Product`, and its accesses C by panels, A by rows
 // of fractals, B by rows of fractals, and then the bias if there is one.
 void ExecuteProduct(const Instruction& instruction);
+// The same for a C of float16, whose fractals are half as large.
+void ExecuteHalfProduct(const Instruction& instruction);
 
 }  // namespace ascendtile

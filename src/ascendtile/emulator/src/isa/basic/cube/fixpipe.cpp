@@ -117,7 +117,8 @@ void IssueCopyOut(const char* name, const Operand& dst, const Operand& src,
   call.SelectForm("DataCopy with DataCopyCO12DstParams");  // Its row is Fixpipe's too.
   if (!call.Serves(Space::kL0C)) return;
   call.RequireIn(src, {Space::kL0C});
-  if (dst.space != Space::kGm && dst.space != Space::kL1) call.RefusePath(dst, src);
+  const bool isAtHand = dst.space == Space::kUb && call.core.Has(Space::kUb);
+  if (dst.space != Space::kGm && dst.space != Space::kL1 && !isAtHand) call.RefusePath(dst, src);
   const FixpipeRegisters& registers = RegistersOf(call.core).fixpipe;
   CopyOut copy{ConverterFor(call, dst.dtype, src.dtype, params.quantPre),
                registers.scale.value_or(0),
@@ -212,7 +213,8 @@ void CopyOutResult(const Operand& dst, const Operand& src, const Operand* scales
   // Without a workspace, such a mode takes the scales that `SetFixPipeConfig` chose in FB.
   if (scales && !ScalesColumns(params.quantPre))
     call.Refuse("takes a cbufWorkspace only when quantPre is VDEQF16, VQF322B8_PRE or VREQ8");
-  const bool toGm = dst.space == Space::kGm, toRows = toGm && layout == CO2Layout::ROW_MAJOR;
+  const bool toGm = dst.space == Space::kGm,
+             toRows = dst.space != Space::kL1 && layout == CO2Layout::ROW_MAJOR;
   DataCopyCO12DstParams bare(params.nSize, params.mSize, params.dstStride, params.srcStride, params.quantPre,
                              params.reluEn, params.isChannelSplit, toRows);
   bare.unitFlag = params.unitFlag;

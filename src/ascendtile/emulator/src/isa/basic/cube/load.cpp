@@ -149,6 +149,11 @@ void FillMatrix(const Operand& dst, uint32_t repeats, uint32_t blocks, uint32_t 
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(dst, {Space::kL1, Space::kL0A, Space::kL0B});
   call.RequireType(dst);
+  if (call.core.arch().copiesOnlyBlocks && !call.core.isInLibrary) {
+    // The 310P fills 512 bytes in each repeat, and ignores the other parameters.
+    call.RequireRange("repeatTimes", repeats, 0, UINT8_MAX);
+    blocks = dst.space == Space::kL1 ? kFractalBytes / kBlockBytes : 1, gap = 0;
+  }
   call.RequireRange("repeatTimes", repeats, 0, INT16_MAX);
   call.RequireRange("blockNum", blocks, 0, INT16_MAX);
   call.RequireRange("dstGap", gap, 0, INT16_MAX);

@@ -255,7 +255,9 @@ void LoadIm2col(const Operand& dst, const Operand& src, const ImageWindow& windo
   call.SelectForm("LoadData with LoadData3DParamsV2");
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(src, {Space::kL1});
-  call.RequireIn(dst, {Space::kL0A, Space::kL0B});
+  // The 310P can also lay the matrix out in UB, as it does in L0A.
+  if (dst.space != Space::kUb || call.core.arch().HasFixpipe())
+    call.RequireIn(dst, {Space::kL0A, Space::kL0B});
   call.RequireRange("strideW", window.strideW, 0, 63);
   call.RequireRange("strideH", window.strideH, 0, 63);
   call.RequireRange("mStartPt", window.mStartPt, 0, INT16_MAX);
@@ -313,6 +315,7 @@ void SetFmatrix(uint16_t l1H, uint16_t l1W, const uint8_t padList[4], FmatrixMod
   call.RequireRange("l1H", l1H, 0, INT16_MAX);
   call.RequireRange("l1W", l1W, 0, INT16_MAX);
   const bool right = mode == FmatrixMode::FMATRIX_RIGHT;
+  if (right) call.SelectForm("SetFmatrix with FMATRIX_RIGHT");
   RegistersOf(call.core).load3d.maps[right] = {l1H, l1W, padList[0], padList[1], padList[2], padList[3]};
   RegistersOf(call.core).load3d.mapIsSet[right] = true;
 }

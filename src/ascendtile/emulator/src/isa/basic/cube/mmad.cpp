@@ -20,11 +20,18 @@ bool Check(Call& call, const Operand& c, const Operand& a, const Operand& b, con
   call.RequireRange("n", params.n, 0, 4095);
   call.RequireRange("k", params.k, 0, 4095);
   const DType sum = Bits(a.dtype) > 8 ? DType::kF32 : DType::kI32;
-  call.RequireTypes({a.dtype, b.dtype, c.dtype},
-                    opcodes::kMmad.dtypes.Has(a.dtype) && b.dtype == a.dtype && c.dtype == sum);
+  // The 310P also takes unsigned bytes, and sums halves in halves.
+  const bool isSpecial = a.dtype == DType::kU8 || (a.dtype == DType::kF16 && c.dtype == a.dtype);
+  call.RequireTypes({a.dtype, b.dtype, c.dtype}, isSpecial || (opcodes::kMmad.dtypes.Has(a.dtype) &&
+                                                               b.dtype == a.dtype && c.dtype == sum));
   if (a.dtype == DType::kI4 && params.k % 2)
     call.Refuse(Format("needs an even k for int4, not %d", params.k));
-  SetUnitFlag(call, params.unitFlag);
+  if (call.core.arch().HasFixpipe()) {
+    SetUnitFlag(call, params.unitFlag);
+  } else if (params.cmatrixSource) {
+    call.Refuse("has no bias table on this chip",
+                "put the bias into L0C with BroadCastVecToMM, and accumulate");
+  }
   return params.m && params.n && params.k;
 }
 
@@ -38,7 +45,7 @@ void Trace(const Instruction& instruction, const Result& result, Sources& source
   const Product& product = instruction.Params<Product>();
   const uint32_t row = result.index / kPanelCols, col = result.index % kPanelCols;
   const uint32_t column = result.i * kPanelCols + col;
-  if (Reads(c.mode) && !sources.Add(c, c.At(result.i) + result.index * sizeof(float))) return;
+  if (Reads(c.mode) && !sources.Add(c, c.At(result.i) + result.index * Bytes(c.operand.dtype))) return;
   if (row >= product.m) return;
   const Access& bias = instruction.accesses[3];
   if (product.start == Start::kBias && column < product.n &&
@@ -68,9 +75,9 @@ void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, con
   const uint32_t down = CeilDiv(product.m, kFractalRows), across = CeilDiv(product.n, kPanelCols);
   const uint32_t deepA = CeilDiv(product.k, width), deepB = product.indexOffset ? CeilDiv(deepA, 2) : deepA;
   const int64_t pitch = RoundUp(product.k, alignment) / width * kFractalBytes;
-  const uint32_t panelBytes = down * kResultFractalBytes;
+  const uint32_t fractalBytes = kFractalRows * kPanelCols * Bytes(c.dtype), panelBytes = down * fractalBytes;
   call.Add(product.start == Start::kResult ? Mode::kUpdate : Mode::kWrite, c,
-           {panelBytes, {{across, panelBytes}}}, kResultFractalBytes);
+           {panelBytes, {{across, panelBytes}}}, fractalBytes);
   // A single row is read as a plain vector.
   call.Reads(a,
              product.m == 1 ? Pattern{deepA * kBlockBytes} : Pattern{deepA * kFractalBytes, {{down, pitch}}});
@@ -78,7 +85,8 @@ void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, con
   if (product.start == Start::kBias) call.Reads(bias, {product.n * Bytes(c.dtype)});
   if (a.dtype == DType::kF32 && product.hf32 == Hf32::kOff) call.record.traits |= kFullFloat;
   call.record.trace = Trace;
-  call.Issue(uint64_t(down) * across * deepB, ExecuteProduct, product);
+  call.Issue(uint64_t(down) * across * deepB, c.dtype == DType::kF16 ? ExecuteHalfProduct : ExecuteProduct,
+             product);
 }
 
 }  // namespace

@@ -106,6 +106,8 @@ Floats Unpack(Words words, int index) {
   } else if constexpr (std::is_same_v<T, half>) {
     const auto halves = __builtin_convertvector(words >> 16 * index, simd::Shorts);
     return simd::Element<half>::Load(&halves);
+  } else if constexpr (std::is_same_v<T, uint8_t>) {
+    return __builtin_convertvector(Ints(words >> 8 * index & 0xff), Floats);
   } else {
     return __builtin_convertvector(Ints(words << (32 - kBits<T> * (index + 1))) >> (32 - kBits<T>), Floats);
   }
@@ -123,7 +125,7 @@ void WidenBlock(float* to, const uint8_t* from) {
     std::memcpy(bytes, from, kBlockBytes);
     for (uint32_t at = 0; at < kBlockBytes; ++at) {
       if constexpr (kBits<T> == 8) {
-        to[at] = bytes[at];
+        to[at] = T(bytes[at]);
       } else {
         to[2 * at] = int8_t(bytes[at] << 4) >> 4;
         to[2 * at + 1] = bytes[at] >> 4;
@@ -201,6 +203,9 @@ Widener WidenerFor(const Instruction& instruction) {
       return {WidenA<bfloat16_t>, WidenB<bfloat16_t>};
     case DType::kI8:
       return {WidenA<int8_t>, instruction.Params<Product>().indexOffset ? WidenSparseB : WidenB<int8_t>};
+    case DType::kU8:
+      return {WidenA<uint8_t>,
+              instruction.accesses[2].operand.dtype == DType::kU8 ? WidenB<uint8_t> : WidenB<int8_t>};
     case DType::kI4:
       return {WidenA<Nibble>, WidenB<Nibble>};
     default:

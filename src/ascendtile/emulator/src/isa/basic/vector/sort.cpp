@@ -1,6 +1,7 @@
-// Sort32 and MrgSort: descending, and stable.
+// Sort32 and MrgSort, and their forms for region proposals: descending, and stable.
 #include "ascendtile/vector/sort.h"
 
+#include "ascendtile/vector/proposals.h"
 #include "instructions/simd.h"
 #include "isa/basic/vector/lanes.h"
 
@@ -15,6 +16,32 @@ int32_t RankOf(const uint8_t* score, uint32_t size) {
   const uint32_t bits =
       size == 2 ? uint32_t(simd::LoadRaw<uint16_t>(score)) << 16 : simd::LoadRaw<uint32_t>(score);
   return bits >> 31 ? -int32_t(bits & INT32_MAX) : int32_t(bits);
+}
+
+// The size of a record, and where in it the score is.
+struct Layout {
+  uint8_t bytes = kRecordBytes, score = 0;
+};
+
+Layout ProposalLayout(DType dtype) {
+  return {uint8_t(kProposalElements * Bytes(dtype)), uint8_t(kScoreField * Bytes(dtype))};
+}
+
+void ExecuteProposalSort(const Instruction& instruction) {
+  const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
+  const Layout layout = ProposalLayout(src.operand.dtype);
+  const uint32_t size = Bytes(src.operand.dtype), runBytes = kProposalsPerRepeat * layout.bytes;
+  for (uint32_t repeat = 0; repeat < instruction.size; ++repeat) {
+    uint8_t run[kProposalsPerRepeat * kProposalElements * sizeof(float)];
+    std::memcpy(run, src.host + repeat * runBytes, runBytes);
+    const auto rank = [&](uint32_t at) { return RankOf(run + at * layout.bytes + layout.score, size); };
+    for (uint32_t at = 0; at < kProposalsPerRepeat; ++at) {
+      uint32_t place = 0;
+      for (uint32_t other = 0; other < kProposalsPerRepeat; ++other)
+        place += rank(other) > rank(at) || (rank(other) == rank(at) && other < at);
+      std::memcpy(dst.host + repeat * runBytes + place * layout.bytes, run + at * layout.bytes, layout.bytes);
+    }
+  }
 }
 
 void ExecuteSort(const Instruction& instruction) {
@@ -40,6 +67,7 @@ void ExecuteSort(const Instruction& instruction) {
 }
 
 struct Merge {
+  Layout layout;
   bool suspends;
   uint32_t size, times;
   uint64_t* taken;
@@ -56,7 +84,7 @@ uint64_t WalkLists(const Merge& job, const Access* accesses, uint32_t repeat, Ta
   int64_t ranks[kLists];
   uint16_t taken[kLists] = {};
   const auto rank = [&](uint32_t list) {
-    return taken[list] < job.lengths[list] ? RankOf(heads[list], job.size) : INT64_MIN;
+    return taken[list] < job.lengths[list] ? RankOf(heads[list] + job.layout.score, job.size) : INT64_MIN;
   };
   for (uint32_t list = 0; list < kLists; ++list) {
     if (job.lengths[list]) heads[list] = accesses[job.accessOf[list]].At(repeat);
@@ -66,7 +94,7 @@ uint64_t WalkLists(const Merge& job, const Access* accesses, uint32_t repeat, Ta
     const uint32_t list = std::max_element(ranks, ranks + kLists) - ranks;
     const bool exhausted = ++taken[list] == job.lengths[list];
     if (!goOn(heads[list], exhausted)) break;
-    heads[list] += kRecordBytes;
+    heads[list] += job.layout.bytes;
     ranks[list] = rank(list);
   }
   return simd::LoadRaw<uint64_t>(taken);
@@ -79,14 +107,15 @@ void ExecuteMerge(const Instruction& instruction) {
   uint8_t* dst = instruction.accesses[0].host;
   for (uint32_t repeat = 0; repeat < job.times; ++repeat) {
     *job.taken = WalkLists(job, instruction.accesses, repeat, [&](const uint8_t* record, bool exhausted) {
-      std::memcpy(dst, record, kRecordBytes);
-      dst += kRecordBytes;
+      std::memcpy(dst, record, job.layout.bytes);
+      dst += job.layout.bytes;
       return !(exhausted && job.suspends);
     });
   }
 }
 
-void CheckMerge(Call& call, const Operand (&lists)[kLists], const AscendC::MrgSort4Info& info) {
+void CheckMerge(Call& call, const Operand (&lists)[kLists], const AscendC::MrgSort4Info& info,
+                Layout layout) {
   if (info.validBit != 3 && info.validBit != 7 && info.validBit != 15)
     call.Refuse(Format("takes a validBit of 3, 7 or 15, not %u", info.validBit));
   bool regular = info.validBit == 15 && !info.ifExhaustedSuspension;
@@ -94,7 +123,7 @@ void CheckMerge(Call& call, const Operand (&lists)[kLists], const AscendC::MrgSo
     call.RequireRange("list length", info.elementLengths[list], 0, kMaxListLength);
     call.RequireIn(lists[list], {Space::kUb});
     regular &= info.elementLengths[list] == info.elementLengths[0] &&
-               lists[list].address == lists[0].address + list * info.elementLengths[0] * kRecordBytes;
+               lists[list].address == lists[0].address + list * info.elementLengths[0] * layout.bytes;
   }
   if (info.repeatTimes > 1 && !regular)
     call.Refuse("repeats only over four adjacent lists of one length, without suspension");
@@ -106,8 +135,9 @@ void AddLists(Call& call, Merge& job, const Operand (&lists)[kLists]) {
     if (!job.lengths[list]) continue;
     job.accessOf[list] = call.record.accessCount;
     call.Add(Mode::kRead, lists[list],
-             {job.lengths[list] * kRecordBytes, {{job.times, int64_t(job.total * kRecordBytes)}}},
-             kRecordBytes);
+             {uint64_t(job.lengths[list]) * job.layout.bytes,
+              {{job.times, int64_t(job.total * job.layout.bytes)}}},
+             job.layout.bytes);
   }
 }
 
@@ -123,7 +153,8 @@ uint64_t CountUntilSuspension(Call probe, Merge job, const Operand (&lists)[kLis
 template <bool merges>
 void Trace(const Instruction& instruction, const Result& result, Sources& sources) {
   const uint32_t size = Bytes(result.access.operand.dtype), offset = result.index * size;
-  if (offset % kRecordBytes) return;
+  const Layout layout = merges ? instruction.Params<Merge>().layout : Layout{};
+  if (offset % layout.bytes != layout.score) return;
   const auto search = [&](const Access& src, int64_t begin, int64_t end, int64_t step) {
     for (int64_t at = end - step; at >= begin; at -= step) {
       if (!std::memcmp(src.host + at, result.access.host + offset, size))
@@ -137,9 +168,34 @@ void Trace(const Instruction& instruction, const Result& result, Sources& source
     const Access& list = instruction.accesses[index];
     for (uint32_t repeat = 0; repeat < list.pattern.axes[0].count; ++repeat) {
       const int64_t begin = list.At(repeat) - list.host;
-      if (search(list, begin, begin + list.pattern.run, kRecordBytes)) return;
+      const int64_t first = begin + layout.score;
+      if (search(list, first, first + list.pattern.run, layout.bytes)) return;
     }
   }
+}
+
+void IssueMerge(Call call, Layout layout, const Operand& dst, const Operand (&lists)[kLists],
+                const AscendC::MrgSort4Info& info) {
+  if (!BeginVectorCall(call, {&dst})) return;
+  call.RequireType(dst);
+  CheckMerge(call, lists, info, layout);
+  if (!info.repeatTimes) return;
+  Merge job{layout, info.ifExhaustedSuspension, Bytes(dst.dtype), info.repeatTimes,
+            ResultRegister(call, VectorResult::kMerged)};
+  bool stopsAtOnce = false;
+  for (uint32_t list = 0; info.validBit >> list; ++list) {
+    job.total += job.lengths[list] = info.elementLengths[list];
+    stopsAtOnce |= job.suspends && !job.lengths[list];
+  }
+  if (stopsAtOnce) job.total = 0;
+  if (job.suspends && call.core.IsIdle(PIPE_V)) job.total = CountUntilSuspension(call, job, lists);
+  const Access& merged =
+      call.Add(Mode::kWrite, dst, {job.total * job.times * layout.bytes}, layout.score ? layout.bytes : 0);
+  AddLists(call, job, lists);
+  for (int index = 1; index < call.record.accessCount; ++index)
+    RequireApart(call, merged, call.record.accesses[index]);
+  call.record.trace = Trace<true>;
+  call.Issue(CeilDiv(job.total * job.times, kRunLength), ExecuteMerge, job);
 }
 
 }  // namespace
@@ -165,26 +221,24 @@ void SortRuns(const Operand& dst, const Operand& scores, const Operand& indices,
 
 void MergeRuns(const Operand& dst, const Operand (&lists)[kLists], const AscendC::MrgSort4Info& info,
                Site site) {
-  Call call(opcodes::kMrgSort, site);
-  if (!BeginVectorCall(call, {&dst})) return;
-  call.RequireType(dst);
-  CheckMerge(call, lists, info);
-  if (!info.repeatTimes) return;
-  Merge job{info.ifExhaustedSuspension, Bytes(dst.dtype), info.repeatTimes,
-            ResultRegister(call, VectorResult::kMerged)};
-  bool stopsAtOnce = false;
-  for (uint32_t list = 0; info.validBit >> list; ++list) {
-    job.total += job.lengths[list] = info.elementLengths[list];
-    stopsAtOnce |= job.suspends && !job.lengths[list];
-  }
-  if (stopsAtOnce) job.total = 0;
-  if (job.suspends && call.core.IsIdle(PIPE_V)) job.total = CountUntilSuspension(call, job, lists);
-  const Access& merged = call.Writes(dst, {job.total * job.times * kRecordBytes});
-  AddLists(call, job, lists);
-  for (int index = 1; index < call.record.accessCount; ++index)
-    RequireApart(call, merged, call.record.accesses[index]);
-  call.record.trace = Trace<true>;
-  call.Issue(CeilDiv(job.total * job.times, kRunLength), ExecuteMerge, job);
+  IssueMerge({opcodes::kMrgSort, site}, {}, dst, lists, info);
+}
+
+void SortProposals(const Operand& dst, const Operand& src, int32_t times, Site site) {
+  Call call(opcodes::kSort32.Named("RpSort16"), site);
+  if (!BeginVectorCall(call, {&dst, &src})) return;
+  call.RequireType(src);
+  call.RequireRange("repeat count", times, 0, kMaxRepeats);
+  if (!times) return;
+  const Pattern all{uint64_t(times) * kProposalsPerRepeat * ProposalLayout(src.dtype).bytes};
+  const Access &sorted = call.Writes(dst, all), &unsorted = call.Reads(src, all);
+  if (dst.address > src.address && times > 1) RequireApart(call, sorted, unsorted);
+  call.Issue(times, ExecuteProposalSort);
+}
+
+void MergeProposals(const Operand& dst, const Operand (&lists)[kLists], const AscendC::MrgSort4Info& info,
+                    Site site) {
+  IssueMerge({opcodes::kMrgSort.Named("MrgSort4"), site}, ProposalLayout(dst.dtype), dst, lists, info);
 }
 
 }  // namespace ascendtile
