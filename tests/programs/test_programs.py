@@ -353,7 +353,7 @@ def test_the_other_launch_forms_and_products(project, commands):
             "void Plan(TConv3DApiTiling* plan);",
             "[unsupported]: the emulator does not provide the Conv3D objects",
         ),
-        ("Reg::RegTensor<half> r;", "[unsupported]: the emulator does not provide the register and SIMT"),
+        ("Reg::RegTensor<half> r;", "[name]: `Reg` is not declared: it belongs to vector functions"),
         (
             '#include "aclnnop/aclnn_add.h"',
             "[unsupported]: the emulator does not provide CANN's prebuilt operators",

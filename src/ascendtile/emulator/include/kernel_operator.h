@@ -11,3 +11,7 @@
 #include "ascendtile/library.h"
 #include "ascendtile/tiling.h"
 #include "ascendtile/vector.h"
+
+#if ASCENDTILE_ARCH == 3510
+#include "ascendtile/registers.h"
+#endif

@@ -117,8 +117,9 @@ def write_header(name: str, kernels: Sequence[GlobalFunction]) -> str | None:
 def launch_function(kernel: GlobalFunction) -> str:
     """The function that `ACLRT_LAUNCH_KERNEL(kernel)` calls. It goes after the kernel, on the same line."""
     arguments = "".join(f", a{index}" for index in range(len(kernel.parameters)))
-    launch = f"::ascendtile::LaunchUntyped<{kernel.name}>"
-    body = f"{launch}({kernel.name}, ::ascendtile::Site::Here(), blocks, stream{arguments});"
+    pointer = f"::ascendtile::KernelNamed({kernel.name})"
+    launch = f"::ascendtile::LaunchUntyped<{pointer}>"
+    body = f"{launch}({pointer}, ::ascendtile::Site::Here(), blocks, stream{arguments});"
     return f' extern "C" __attribute__((weak)) {_signature(kernel)} {{ {body} return 0; }}'
 
 

@@ -30,6 +30,10 @@ _DEVICE_ATTRIBUTE = re.compile(
 _UB_POINTER = r"[\w\s]*\b__ubuf__\b[\w\s:<>,]*\*\s*"
 _NAMED_UB_CAST = re.compile(rf"\breinterpret_cast(?=\s*<{_UB_POINTER}>)")
 _PLAIN_UB_CAST = re.compile(rf"(?:[-+*=?:,;(){{]|\breturn)\s*(?=(\({_UB_POINTER}\))\s*[\w(&])")
+_FUNCTION_SCOPE = (
+    " const ::ascendtile::registers::FunctionScope ascendtile_function;"
+    " if (ascendtile_function.IsSkipped()) return;"
+)
 _CORE_NAME = re.compile(r"__DAV_(?:C220_|C310_)?(?:CUBE|VEC)__|SPLIT_CORE_(?:CUBE|VEC)|g_coreType")
 _RUN_TIME_TEST = re.compile(r"\bif\s*\([^;{}()]*g_coreType")
 _SPECIALISATION = re.compile(r"template\s*<\s*>")
@@ -100,6 +104,7 @@ def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, other_core: Scan | 
     for keyword in re.finditer(r"__global__\b", source.code):
         source.insert(keyword.start(), KERNEL_MARK)
     _qualify_printf(source)
+    _open_vector_functions(source)
     _mark_ub_pointers(source)
     _call_memory_builtins(source)
     forward_call_values(source)
@@ -113,6 +118,15 @@ def rewrite_preprocessed(scan: Scan, auto_sync: bool = True, other_core: Scan | 
         if source.code[keyword.start()] == " " and '"' not in line:
             source.replace(*keyword.span())
     return mark_launches(source)
+
+
+def _open_vector_functions(source: Source) -> None:
+    """A `__simd_vf__` function runs on the vector unit even if it is called directly."""
+    for keyword in re.finditer(r"\b__simd_vf__\b", source.code):
+        source.replace(*keyword.span())
+        body = next(source.outside_brackets("[{;]", keyword.end()), None)
+        if body and body[0] == "{":
+            source.insert(body.end(), _FUNCTION_SCOPE)
 
 
 def _mark_ub_pointers(source: Source) -> None:

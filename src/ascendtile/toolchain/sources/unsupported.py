@@ -11,6 +11,11 @@ _MATMUL = re.compile(
     r"matmul|(?:AscendC::)?(?:Matmul(?:Type|Impl|Config)?|REGIST_MATMUL_OBJ|CubeFormat|CFG_(?:NORM|MDL))"
 )
 
+_REGISTERS = re.compile(
+    r"(?:AscendC::)?(?:Reg|MicroAPI|RegTensor|MaskReg|GetVecLen|VF_CALL|asc_vf_call"
+    r"|__simd_(?:vf|callee)__|__VEC_SCOPE__|__local_mem__)"
+)
+
 
 class _Part(NamedTuple):
     title: str
@@ -35,9 +40,8 @@ _PARTS = (
         "leave the `op_api` folder out, and call the operator with `load_operator`",
     ),
     _Part(
-        "the register and SIMT programming of dav-3510",
-        r"(?:Reg|MicroAPI|Simt|simt_api|threadIdx)\b|RegTensor|MaskReg|__sim[dt]_|asc_vf_call"
-        r"|(?:op_common/)?atvoss/",
+        "the SIMT programming of dav-3510",
+        r"(?:Simt|simt_api|threadIdx)\b|__simt_|(?:op_common/)?atvoss/",
         "use the calls on LocalTensor that dav-2201 has",
     ),
     _Part(
@@ -62,6 +66,10 @@ def explain_part(name: str, span: Span) -> Error | None:
     """The error for a qualified name or a header, if it belongs to one of these parts or lacks its header."""
     if _MATMUL.fullmatch(name):
         return Error(Kind.NAME, f"`{name}` is not declared", span, remedy="include lib/matmul_intf.h")
+    if _REGISTERS.fullmatch(name):
+        cause = f"`{name}` is not declared: it belongs to vector functions, which only the Ascend 950 has"
+        remedy = "build for dav-3510 and name its namespace, or use the calls on LocalTensor"
+        return Error(Kind.NAME, cause, span, remedy=remedy)
     for part in _PARTS:
         if re.search(rf"(?:^|::)(?:{part.names})", name):
             cause = f"the emulator does not provide {part.title} (`{name}`)"

@@ -9,6 +9,7 @@ BlockChecker::BlockChecker(SharedChecks& shared, Findings& findings)
     : shared_(shared),
       ordering_(shared.grid, shared.shape),
       log_(ordering_),
+      functions_(findings),
       races_(findings, shared.stream.checks.autoSync),
       memories_(shared.stream, shared.written),
       scalarsMayRace_(!shared.stream.checks.autoSync ||
@@ -114,6 +115,7 @@ void BlockChecker::OnCoreEnd(Core& core) {
 }
 
 void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent, uint32_t serial) {
+  if (instruction.part == FunctionPart::kLine) return;
   CoreChecks& checks = ChecksOf(core);
   if (instruction.traits & (kFlushesCache | kPreloadsCache)) LogCacheCall(core, instruction, serial);
   if (instruction.traits & kFlushesCache) checks.polls.NoteFlush();
@@ -132,6 +134,8 @@ void BlockChecker::Work(Core& core, const Instruction& instruction, Agent agent,
   const ExecutionStep step{core,  instruction,           spans_, ordering_.ClockOf(agent),
                            agent, ordering_.Open(agent), serial};
   if (instruction.isLoss) return checks.lost.Add(step, checks.unwritten, droppedTails_);
+  if (instruction.part == FunctionPart::kEnd)
+    return functions_.Check(step, {races_, checks.unwritten, checks.overruns});
   checks.lost.Watch(instruction);
   const bool mayRace = instruction.pipe != PIPE_S || scalarsMayRace_;
   if (mayRace) races_.Compare(step);

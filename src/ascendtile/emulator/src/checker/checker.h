@@ -10,6 +10,7 @@
 #include "checker/lost_bytes.h"
 #include "checker/overruns.h"
 #include "checker/unwritten.h"
+#include "checker/vector_functions.h"
 
 namespace ascendtile {
 
@@ -71,6 +72,7 @@ class BlockChecker final : public ExecutionObserver {
   UsedIds usedIds_;
   Ordering ordering_;
   GmLog log_;
+  VectorFunctions functions_;
   LocalRaces races_;
   Unwritten::Memories memories_;
   // Whether a scalar access can race: BiSheng's flags order it only with the pipes of its own core.

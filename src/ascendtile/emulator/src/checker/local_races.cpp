@@ -51,6 +51,8 @@ void LocalRaces::Compare(const ExecutionStep& step) {
     if (!Writes(access.mode)) histories &= kWrites;
     for (; histories; histories &= histories - 1) Compare(step, index, __builtin_ctz(histories));
   }
+  // A vector function has run already, so what it overwrote is unknown.
+  if (instruction.part != FunctionPart::kNone) return;
   for (Conflict& conflict : conflicts_) {
     const Access& access = instruction.accesses[conflict.access];
     if (CoreIndex(conflict.agent) != CoreIndex(step.agent)) continue;

@@ -89,6 +89,27 @@ void Overruns::Follow(const Core& core, const Instruction& instruction) {
   }
 }
 
+// Pools share memory, so the buffer that reaches furthest is taken.
+std::optional<uint64_t> Overruns::FollowPointer(const Core& core, const Instruction& instruction,
+                                                uint64_t begin, uint64_t end) {
+  size_t number = 0;
+  uint64_t reach = begin;
+  for (size_t index = 0; index < allocations_.size(); ++index) {
+    const std::optional<Allocation>& buffer = allocations_[index];
+    if (buffer && buffer->space == Space::kUb && buffer->address <= begin &&
+        buffer->address + buffer->bytes > reach)
+      number = index + 1, reach = buffer->address + buffer->bytes;
+  }
+  if (!number) return std::nullopt;
+  if (end > reach || !spills_[int(Space::kUb)].IsEmpty()) {
+    Instruction owned = instruction;
+    Access& access = owned.accesses[0];
+    access.operand.address = begin, access.operand.buffer = number, access.pattern = {end - begin};
+    Follow(core, owned);
+  }
+  return allocations_[number - 1]->address;
+}
+
 std::optional<Allocation> Overruns::BufferOf(const Instruction& instruction, const Operand& operand) const {
   if (operand.buffer)
     return operand.buffer <= allocations_.size() ? allocations_[operand.buffer - 1] : std::nullopt;

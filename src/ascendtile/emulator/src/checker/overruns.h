@@ -38,6 +38,10 @@ class Overruns {
   void Issue(const Core& core, const Instruction& instruction) {
     if (!stream_.checkLocalTensors) Follow(core, instruction);
   }
+  // Follows the instruction's one access, which goes through a pointer to these bytes of UB. Returns the
+  // address of the buffer in which they begin, if any.
+  std::optional<uint64_t> FollowPointer(const Core& core, const Instruction& instruction, uint64_t begin,
+                                        uint64_t end);
 
  private:
   using Allocations = std::vector<std::optional<Allocation>>;

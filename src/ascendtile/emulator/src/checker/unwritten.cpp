@@ -64,6 +64,12 @@ void Unwritten::Lose(const ExecutionStep& step, const Spans& spans, const Loss& 
   }
 }
 
+void Unwritten::Spoil(const Access& access, const Spans& spans, const Origin& origin) {
+  written_.Assign(access, spans, false);
+  const uint64_t address = access.operand.address;
+  for (const Span span : spans) OriginsOf(access).Assign(address + span.begin, address + span.end, origin);
+}
+
 void Unwritten::LoseWritten(const ExecutionStep& step, const Spans& spans, const Loss& loss) {
   Spans defined;
   for (Span rest : spans) {
@@ -215,6 +221,10 @@ Report Unwritten::Describe(const ExecutionStep& step, Remark cause, const Origin
   if (origin.cause == Origin::kUnsetMask) {
     report.notes = {{reader.site, Format("%s reads the compare mask, which nothing has set", reader.name)}};
     report.remedy = "call Compare or SetCmpMask first";
+  } else if (origin.cause == Origin::kRegister) {
+    report.kind = origin.flaw->kind;
+    report.notes = {{reader.site, Format("%s %s%s", reader.name, origin.flaw->verb, origin.flaw->reason)}};
+    report.remedy = origin.flaw->remedy;
   } else if (origin.cause == Origin::kPadding) {
     report.notes = {RangeOf(origin).Word(reader.name, "pads", " with arbitrary values")};
     report.remedy = "set isPad and a paddingValue, or leave the padding out of what is read";

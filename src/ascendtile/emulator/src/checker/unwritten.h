@@ -18,9 +18,18 @@ Report DescribeLoss(const Loss& loss, const Party& call, const ByteRange& bytes,
 
 // Follows the instructions of one core.
 class Unwritten {
-  struct Origin;
-
  public:
+  // The first instruction that read the unwritten bytes from which a value comes.
+  struct Origin {
+    Party reader;
+    Space space;
+    uint64_t tensor;  // The tensor's address, or in GM the index of its region.
+    Span bytes;
+    enum Cause : uint8_t { kUnwritten, kPadding, kUnsetMask, kRegister } cause = kUnwritten;
+    const Loss* loss = nullptr;  // Set if the instruction lost the bytes, and did not read them.
+    const Loss* flaw = nullptr;  // For `kRegister`: why the instruction's register has no value.
+  };
+
   // What the cores of a block share, since one may read what another has written.
   struct Memories {
     Memories(const Stream& stream, WrittenGm& gm) : written(stream, gm) {}
@@ -44,16 +53,16 @@ class Unwritten {
   // How much of a run is left without the padding at its end, which nothing was ever meant to write.
   uint32_t DataBytes(const Access& access);
 
+  // The rest is for code that follows the bytes by itself.
+  WrittenBytes& written() { return written_; }
+  // Of the first undefined byte that the step reads.
+  Origin OriginOf(const ExecutionStep& step);
+  // Makes bytes undefined, which have been computed from those of `origin`.
+  void Spoil(const Access& access, const Spans& spans, const Origin& origin);
+  // Reports that undefined bytes have reached the scalar pipe or GM.
+  void AddFinding(const ExecutionStep& step, const Access& access, Span bytes, const Origin& origin);
+
  private:
-  // The first instruction that read the unwritten bytes from which a value comes.
-  struct Origin {
-    Party reader;
-    Space space;
-    uint64_t tensor;  // The tensor's address, or in GM the index of its region.
-    Span bytes;
-    enum Cause : uint8_t { kUnwritten, kPadding, kUnsetMask } cause = kUnwritten;
-    const Loss* loss = nullptr;  // Set if the instruction lost the bytes, and did not read them.
-  };
   struct Register {
     LaneMask undefined{};
     std::optional<Origin> origin;  // None if the kernel has not set it.
@@ -67,11 +76,9 @@ class Unwritten {
   void Relay(const ExecutionStep& step);
   void Propagate(const ExecutionStep& step);
   Origin Locate(const ExecutionStep& step, const Access& access, Span bytes) const;
-  Origin OriginOf(const ExecutionStep& step);
   void Settle(const ExecutionStep& step, const Access& access, const Spans& spans, const Origin& origin);
   bool AwaitsFetch(const Access& access, const Origin& origin) const;
   ByteRange RangeOf(const Origin& origin) const;
-  void AddFinding(const ExecutionStep& step, const Access& access, Span bytes, const Origin& origin);
   Report Describe(const ExecutionStep& step, Remark cause, const Origin& origin) const;
 
   const Stream& stream_;

@@ -32,10 +32,12 @@ uint64_t IntegerBits(DType dtype, Number value, Conversion conversion) {
   const Number whole = std::fabs(value) < 0x1p63L && Number(int64_t(value)) == value
                            ? value
                            : RoundToWhole(value, conversion.mode);
-  const uint32_t bits = conversion.wraps ? 64 : Bits(dtype);
-  const bool isSigned = IsSigned(dtype) || (conversion.wraps && whole < 0);
-  const uint64_t most = ~uint64_t(0) >> (64 - bits + isSigned);
-  const Number fitted = std::clamp(whole, isSigned ? -Number(most) - 1 : 0, Number(most));
+  if (conversion.wraps && !std::isinf(whole)) {
+    const uint64_t low = uint64_t(std::fmod(std::fabs(whole), 0x1p64L));
+    return whole < 0 ? -low : low;
+  }
+  const uint64_t most = ~uint64_t(0) >> (64 - Bits(dtype) + IsSigned(dtype));
+  const Number fitted = std::clamp(whole, IsSigned(dtype) ? -Number(most) - 1 : 0, Number(most));
   return fitted < 0 ? uint64_t(int64_t(fitted)) : uint64_t(fitted);
 }
 

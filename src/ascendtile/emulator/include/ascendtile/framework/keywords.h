@@ -23,6 +23,11 @@
 #define __cc__
 #define __biasbuf__
 #define __fbuf__
+#if ASCENDTILE_ARCH == 3510
+#define __simd_vf__
+#define __simd_callee__ __aicore__
+#define __local_mem__ __ubuf__
+#endif
 #define GM_ADDR __gm__ uint8_t*
 #define UB_ADDR __ubuf__ uint8_t*
 

@@ -20,6 +20,10 @@
 #define __ubuf__ __ubuf__
 #define __global__ __global__
 #define __aicore__ __aicore__
+#if ASCENDTILE_ARCH == 3510
+#undef __simd_vf__
+#define __simd_vf__ __aicore__ __simd_vf__
+#endif
 #define __vector__ __vector__
 #define __cube__ __cube__
 #define __mix__(...) __mix__(__VA_ARGS__)

@@ -143,6 +143,12 @@ Parameter Retype(const void* address) {
   return *static_cast<const Parameter*>(address);
 }
 
+// A kernel may share its name with a function of the C library, such as `abs`, but that returns a value.
+template <typename... Parameters>
+constexpr auto KernelNamed(void (*kernel)(Parameters...)) {
+  return kernel;
+}
+
 template <auto kernel, typename... Parameters, typename... Args>
 void LaunchUntyped(void (*)(Parameters...), Site site, int64_t blocks, void* stream, Args... args) {
   Launcher([](auto... typed) { kernel(typed...); }, site).On(blocks, 0, stream)(Retype<Parameters>(args)...);

@@ -1,4 +1,6 @@
 // Showing and saving what a tensor holds.
+#include "isa/basic/framework/dump.h"
+
 #include <cinttypes>
 #include <cstdio>
 
@@ -56,20 +58,21 @@ void ShowAxis(std::string& text, const Access& tensor, const DumpRequest& reques
   text += ']';
 }
 
-void ExecuteDump(const Instruction& instruction) {
-  const Access& tensor = instruction.accesses[0];
-  const auto& request = instruction.Params<DumpRequest>();
+void PrintDump(Site site, const Access& tensor, const char* position, const DumpRequest& request) {
   Core& core = Core::Current();
-  const Site site = instruction.site;
   std::string text;
   if (core.stream().locatesDumps && site.file)
     text = Format("%s:%d: on %s\n", site.file, site.line, core.Label().c_str());
   text += Format("DumpTensor: desc=%u, addr=%" PRIx64 ", data_type=%s, position=%s, dump_size=%u\n",
-                 request.label, tensor.operand.address, Name(tensor.operand.dtype),
-                 Name(tensor.operand.space), request.count);
+                 request.label, tensor.operand.address, Name(tensor.operand.dtype), position, request.count);
   uint64_t next = 0;
   ShowAxis(text, tensor, request, 0, next);
   core.Print(text + '\n');
+}
+
+void ExecuteDump(const Instruction& instruction) {
+  const Access& tensor = instruction.accesses[0];
+  PrintDump(instruction.site, tensor, Name(tensor.operand.space), instruction.Params<DumpRequest>());
 }
 
 void ExecuteProbe(const Instruction& instruction) {
@@ -128,6 +131,12 @@ void ExecuteSave(const Instruction& instruction) {
 }
 
 }  // namespace
+
+void PrintRegister(Site site, uint32_t label, DType dtype, const uint8_t* elements, uint32_t count) {
+  Access values{};
+  values.operand.dtype = dtype, values.host = const_cast<uint8_t*>(elements);
+  PrintDump(site, values, "REG", {label, count, 1, {count}});
+}
 
 void PrintByBlock(const Operand& tensor, uint32_t count, Site site) {
   Call call("Print", PIPE_S, site);

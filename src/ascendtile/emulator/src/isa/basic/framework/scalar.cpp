@@ -148,7 +148,8 @@ void AwaitScalarAccesses(Site site) {
 void* ResolveUbAddress(uint64_t address) {
   Core& core = Core::Current();
   if (!core.Has(Space::kUb) || address > core.Capacity(Space::kUb)) return reinterpret_cast<void*>(address);
-  core.NeedResults();
+  // Vector functions say for themselves when they need results, and they are what most such casts are for.
+  if (!core.arch().hasVectorFunctions) core.NeedResults();
   Instruction probe("a cast to a __ubuf__ pointer", PIPE_S, {});
   return core.Add(probe, Mode::kRead, {address, address, 0, Space::kUb, DType::kU8}, {0}, 1).host;
 }

@@ -86,6 +86,27 @@ struct AsFloat<T, true> {
   }
 };
 
+// Chooses between the two 16-bit floats on either side of each value.
+template <typename To>
+inline void StoreDirected(uint8_t* to, Floats value, RoundMode mode) {
+  const auto widen = [](Ints bits) {
+    const simd::Shorts narrow = __builtin_convertvector(bits, simd::Shorts);
+    return Native<To>::Load(&narrow);
+  };
+  const Floats size = Magnitude(value);
+  simd::Shorts narrow;
+  Native<To>::Store(&narrow, size);
+  const Ints nearest = __builtin_convertvector(narrow, Ints), below = nearest + (widen(nearest) > size);
+  const Floats excess = size - widen(below);
+  const Ints above = below - (excess > 0.f);
+  Ints bits = below;
+  if (mode == RoundMode::CAST_FLOOR) bits = value < 0.f ? above : below;
+  if (mode == RoundMode::CAST_CEIL) bits = value > 0.f ? above : below;
+  if (mode == RoundMode::CAST_ROUND) bits = excess == widen(above) - size ? above : nearest;
+  if (mode == RoundMode::CAST_ODD) bits = below | (above - below);
+  simd::StoreRaw(to, __builtin_convertvector(bits | (Ints(value) >> 16 & 0x8000), simd::Shorts));
+}
+
 // Unlike `a > b ? a : b`, these give NaN if either value is NaN, and put -0 below 0.
 template <typename V>
 V Greater(V a, V b) {
