@@ -11,3 +11,11 @@
 #include "ascendtile/library/softmax.h"
 #include "ascendtile/library/sort.h"
 #include "ascendtile/library/transposes.h"
+
+#if ASCENDTILE_ARCH == 3510
+#include "ascendtile/library/dav3510/broadcast.h"
+#include "ascendtile/library/dav3510/maths.h"
+#include "ascendtile/library/dav3510/quantisation.h"
+#include "ascendtile/library/dav3510/random.h"
+#include "ascendtile/library/dav3510/sort.h"
+#endif

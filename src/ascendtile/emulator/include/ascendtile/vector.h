@@ -14,3 +14,7 @@
 #include "ascendtile/vector/reduce.h"
 #include "ascendtile/vector/sort.h"
 #include "ascendtile/vector/transpose.h"
+
+#if ASCENDTILE_ARCH == 3510
+#include "ascendtile/vector/dav3510.h"
+#endif

@@ -6,6 +6,7 @@
 
 #include "ascendtile/framework/block_sizes.h"
 #include "securec.h"
+#include "tiling/library/dav3510.h"
 #include "tiling/library/filters.h"
 #include "tiling/library/normalisation.h"
 #include "tiling/library/softmax.h"

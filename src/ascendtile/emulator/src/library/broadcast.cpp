@@ -1,5 +1,6 @@
 #include "ascendtile/library/broadcast.h"
 
+#include "isa/basic/vector/shuffle.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {
@@ -146,8 +147,33 @@ BroadcastJob Describe(Routine& routine, const Operand& dst, const Operand& src, 
 
 }  // namespace
 
+void RepeatAlongAxes(const Operand& dst, const Operand& src, const uint32_t* dstShape,
+                     const uint32_t* srcShape, int rank, Site site) {
+  Routine routine({"Broadcast", opcodes::kMovedTypes}, {}, site);
+  if (!routine.Runs()) return;
+  routine.RequireType(dst);
+  routine.RequireRange("rank", rank, 1, 9);
+  std::vector<CopyAxis> axes;
+  int64_t dstCount = 1, srcCount = 1;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const uint32_t to = dstShape[axis], from = srcShape[axis];
+    if (from != to && from != 1)
+      routine.Refuse(Format("cannot make %u elements into %u along axis %d", from, to, axis));
+    axes.push_back({to, dstCount, from == to ? srcCount : 0});
+    dstCount *= to, srcCount *= from;
+    routine.RequireRange("size of the destination", dstCount, 1, INT32_MAX);
+  }
+  routine.Uses("the destination", dst, dstCount);
+  routine.Uses("the source", src, srcCount);
+  // One element, or one row, is in a register before the first store.
+  const bool repeatsRow = std::equal(srcShape + 1, srcShape + rank, dstShape + 1);
+  if (dst.address != src.address || (srcCount > 1 && !repeatsRow)) routine.RequireApart(dst, src);
+  CopyAlongAxes(dst, src, axes, kPinned);
+}
+
 void Repeat(const Operand& dst, const Operand& src, const uint32_t* dstShape, const uint32_t* srcShape,
             int rank, int axis, Temporary temporary, Site site) {
+  if (IsOnRegisters()) return RepeatAlongAxes(dst, src, dstShape, srcShape, rank, site);
   Routine routine({"Broadcast", k16Or32BitTypes | kByteTypes, kForbidden}, temporary, site);
   if (!routine.Runs()) return;
   routine.RequireType(dst);

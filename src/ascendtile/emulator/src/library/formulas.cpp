@@ -23,9 +23,18 @@ Value operator/(double a, Value b) {
   Value numerator = Value::Constant(b.pool(), a);
   return move(numerator) / move(b);
 }
-Value operator&(Value a, Value b) { return Value::Compute(VectorOp::And, move(a), move(b), 0, DType::kU16); }
-Value operator|(Value a, Value b) { return Value::Compute(VectorOp::Or, move(a), move(b), 0, DType::kU16); }
-Value operator~(Value a) { return Value::Compute(VectorOp::Not, move(a), {}, 0, DType::kU16); }
+// Every chip has these on 16 bits.
+Value OnBits(VectorOp op, Value a, Value b = {}) {
+  const DType view = Bytes(a.pool().dtype) == 1 ? DType::kU8 : DType::kU16;
+  return Value::Compute(op, move(a), move(b), 0, view);
+}
+Value operator&(Value a, Value b) { return OnBits(VectorOp::And, move(a), move(b)); }
+Value operator|(Value a, Value b) { return OnBits(VectorOp::Or, move(a), move(b)); }
+Value operator~(Value a) { return OnBits(VectorOp::Not, move(a)); }
+Value Shifted(VectorOp op, Value x, uint32_t distance, bool isSigned = false) {
+  const DType view = IntegerOf(Bits(x.pool().dtype), isSigned);
+  return Value::Compute(op, move(x), {}, distance, view);
+}
 
 Value Abs(Value x) { return Value::Compute(VectorOp::Abs, move(x)); }
 Value Exp(Value x) { return Value::Compute(VectorOp::Exp, move(x)); }
@@ -45,8 +54,11 @@ Value Polynomial(const Value& x, std::initializer_list<double> highestFirst) {
   return sum;
 }
 
+Value HasSign(Value x) {
+  const uint32_t last = Bits(x.pool().dtype) - 1;
+  return Shifted(VectorOp::ShiftRight, move(x), last, true);
+}
 // The next functions are for 32-bit values.
-Value HasSign(Value x) { return Value::Compute(VectorOp::ShiftRight, move(x), {}, 31, DType::kI32); }
 Value IsZero(Value x) { return HasSign(Value::Compute(VectorOp::Adds, Abs(move(x)), {}, -1, DType::kI32)); }
 // Adding +0 turns -0 into +0, which is not below 0.
 Value Below(Value x, double limit) { return HasSign(move(x) + (0 - limit)); }
@@ -242,7 +254,61 @@ Value Digamma(Value x) {
   return (positive - move(cotangent) * kPi) | Sqrt(move(atPole) & x);
 }
 
-Value Sign(Value x) { return Max(Min(move(x) * 0x1p100 * 0x1p100, 1), -1); }
+Value Sign(Value x) {
+  if (!IsInteger(x.pool().dtype)) x = move(x) * 0x1p100 * 0x1p100;
+  return Max(Min(move(x), 1), -1);
+}
+
+// Scaling by the larger side keeps the square from overflowing. An infinity beats NaN.
+Value Hypot(Value x, Value y) {
+  const auto isInfinite = [](Value side) { return IsZero(1 / move(side)); };
+  const Value larger = Value::Compute(VectorOp::Max, Abs(x), Abs(y));
+  const Value ratio = (Min(Abs(x), Abs(y)) / larger) & ~IsZero(larger);
+  Value length = Sqrt(ratio * ratio + 1) * larger;
+  return Choose(isInfinite(move(x)) | isInfinite(move(y)), Value::Constant(larger.pool(), INFINITY),
+                move(length));
+}
+
+// Long division, 20 bits at a time. A fused step leaves each remainder exactly.
+Value ExactFmod(Value x, Value y) {
+  Value rest = Abs(x);
+  for (int scale = 260; scale >= 0; scale -= 20) {
+    Value divisor = Abs(y);
+    for (int left = scale; left; left -= std::min(left, 100))
+      divisor = move(divisor) * std::ldexp(1, std::min(left, 100));
+    const Value isFinite = ~IsZero(1 / divisor);
+    divisor = Min(move(divisor), FLT_MAX);
+    Value quotient = Rint(rest / divisor) * -1 & isFinite;
+    rest = Value::Fused(move(quotient), move(divisor), move(rest));
+  }
+  return WithSignOf(x, Abs(rest + (Abs(y) & Below(rest, 0))));
+}
+
+// The bits of 1 / pi, 12 at a time.
+constexpr uint16_t kInversePi[] = {0x517, 0xcc1, 0xb72, 0x722, 0x0a9, 0x4fe, 0x13a, 0xbe8,
+                                   0xfa9, 0xa6e, 0xe06, 0xdb1, 0x4ac, 0xc9e, 0x21c};
+
+// sin(x + offset * pi) for any large float. Each product of 12 bits of x and 12 of 1 / pi is exact, and so is
+// what it leaves of a whole turn.
+Value SinOfLarge(const Value& x, double offset) {
+  constexpr int kScale = 60;  // Keeps the last parts of 1 / pi from underflowing.
+  const Value high = Shifted(VectorOp::ShiftLeft, Shifted(VectorOp::ShiftRight, x, 12), 12);
+  Value coarse = Value::Constant(x.pool(), offset), fine = Value::Constant(x.pool(), 0);
+  for (const Value& part : {high * std::ldexp(1, -kScale), (x - high) * std::ldexp(1, -kScale)}) {
+    for (int at = 0; at < int(std::size(kInversePi)); ++at) {
+      Value turns = part * std::ldexp(kInversePi[at], kScale - 12 * (at + 1));
+      turns = turns - Rint(turns * .5) * 2;
+      const Value rounded = Rint(turns * 0x1p16) * 0x1p-16;
+      fine = move(fine) + (move(turns) - rounded);
+      coarse = move(coarse) + rounded;
+    }
+  }
+  const Value whole = Rint(coarse);
+  return SinSeries((move(coarse) - whole + move(fine)) * kPi) * Parity(whole);
+}
+
+Value SinOfAny(Value x) { return Choose(Below(Abs(x), 65504), Sin(x), SinOfLarge(x, 0)); }
+Value CosOfAny(Value x) { return Choose(Below(Abs(x), 65504), Cos(x), SinOfLarge(x, .5)); }
 
 Value TaylorExp(Value x, int terms) {
   x = Max(Min(move(x), 128), -128);
@@ -268,11 +334,13 @@ Value RealPower(Value base, Value exponent) {
 // Squares and multiplies, a bit of the exponent at a time. Results wrap, and fractions are cut to 0.
 Value IntegerPower(Value base, Value exponent) {
   // Only 1 and -1, for which (base + 1) & ~2 is 0, survive a negative exponent.
+  const DType dtype = base.pool().dtype;
   Value other = (base + 1) & Value::Constant(base.pool(), ~2);
   other = HasSign(other | other * -1);
-  Value result = Value::Constant(base.pool(), 1) & ~(move(other) & HasSign(exponent));
-  for (int bit = 0; bit < 31; ++bit) {
-    Value isSet = HasSign(Value::Compute(VectorOp::ShiftLeft, exponent, {}, 31 - bit, DType::kU32));
+  Value result = IsSigned(dtype) ? Value::Constant(base.pool(), 1) & ~(move(other) & HasSign(exponent))
+                                 : Value::Constant(base.pool(), 1);
+  for (uint32_t bit = 0; bit < Bits(dtype) - IsSigned(dtype); ++bit) {
+    Value isSet = HasSign(Shifted(VectorOp::ShiftLeft, exponent, Bits(dtype) - 1 - bit));
     result = move(result) * (((base - 1) & move(isSet)) + 1);
     base = base * base;
   }
@@ -280,7 +348,7 @@ Value IntegerPower(Value base, Value exponent) {
 }
 
 Value Power(Value base, Value exponent) {
-  const auto power = base.pool().dtype == DType::kI32 ? IntegerPower : RealPower;
+  const auto power = IsInteger(base.pool().dtype) ? IntegerPower : RealPower;
   return power(move(base), move(exponent));
 }
 
@@ -350,7 +418,7 @@ Definition Define(Function function, DType dtype, double level) {
     UNARY(FasterGeluV2, kAny,          kAllowed)
     UNARY(Floor,        kAny,          kForbidden)
     UNARY(Lgamma,       kAny,          kForbidden, kReusesFloat)
-    UNARY(Sign,         kAny,          kWrong)
+    UNARY(Rint,         kAny,          kForbidden)
     UNARY(Sin,          &kHalfRange,   kForbidden, kReusesFloat)
     UNARY(Sinh,         kAny,          kForbidden)
     UNARY(Trunc,        kAny,          kAllowed)
@@ -378,8 +446,14 @@ Definition Define(Function function, DType dtype, double level) {
            kFloatTypes | DTypes{DType::kBF16}, kFirstWrongIn32Bits)
     DEFINE(Exp, level ? kWidened : kNative, kAny, scalar ? TaylorExp(move(x), scalar) : Exp(move(x)),
            kFloatTypes, kForbidden, kReusesFloat)
-    DEFINE(Power, dtype == DType::kI32 ? kNative : kWidened, kAny, Power(move(x), move(y)),
-           kFloatTypes | DTypes{DType::kI32}, kWrongIn32Bits)
+    DEFINE(Power, IsInteger(dtype) ? kNative : kWidened, kAny, Power(move(x), move(y)),
+           kByteTypes | k16Or32BitTypes, kWrongIn32Bits)
+    DEFINE(Sign, IsInteger(dtype) ? kNative : kWidened, kAny, Sign(move(x)),
+           kFloatTypes | DTypes{DType::kI64}, kWrong)
+    DEFINE(Hypot, kWidened, kAny, Hypot(move(x), move(y)), kFloatTypes | DTypes{DType::kBF16}, kForbidden)
+    case Function::kSinOfAny:  return {{"Sin", kFloatTypes, kForbidden}, kWidened, FORMULA(SinOfAny(move(x)))};
+    case Function::kCosOfAny:  return {{"Cos", kFloatTypes, kForbidden}, kWidened, FORMULA(CosOfAny(move(x)))};
+    case Function::kExactFmod: return {{"Fmod", kFloatTypes, kForbidden}, kWidened, FORMULA(ExactFmod(move(x), move(y)))};
   }
   // clang-format on
   __builtin_unreachable();

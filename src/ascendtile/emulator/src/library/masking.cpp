@@ -121,7 +121,7 @@ void PrepareToDrop(Temporary temporary, Site site) {
 }
 
 void DropByMask(const Masking& job, float keptShare, uint32_t mode, Temporary temporary, Site site) {
-  Routine routine({"DropOut", kFloatTypes}, temporary, site);
+  Routine routine({"DropOut", kFloatTypes | DTypes{DType::kBF16}}, temporary, site);
   if (!routine.Runs()) return;
   routine.RequireRange("dropOutMode", mode, 0, AscendC::DROPOUT_MODE_BIT_MISALIGN);
   if (!(keptShare > 0 && keptShare <= 1))

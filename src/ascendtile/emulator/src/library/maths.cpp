@@ -69,13 +69,14 @@ void Map(Function function, const Operand& dst, const Inputs& inputs, Temporary 
   // checker passes that on to their results.
   if (inPlace) loseInvalidResults();
 
+  routine.PreferReservedUb();
   SlotPool pool(definition.precision == kWidened ? DType::kF32 : dst.dtype);
   Evaluate(pool, function, definition.formula, inputs, 0);
   // With the destination as a slot, the simplest functions need no temporary space, as on the chip.
   const bool dstIsSlot = dst.dtype == pool.dtype && !(inPlace && pool.readsSourceLate);
   const uint32_t others = pool.slotsNeeded - dstIsSlot;
-  constexpr uint32_t kUnit = 16;  // So many elements are whole blocks of every dtype.
-  uint32_t chunk = kUnit * routine.Fit(others * kUnit * Bytes(pool.dtype), DivCeil(count, kUnit));
+  const uint32_t unit = std::max(16u, PerBlock(dst.dtype));  // Whole blocks of every dtype that takes part.
+  uint32_t chunk = unit * routine.Fit(others * unit * Bytes(pool.dtype), DivCeil(count, unit));
   if (chunk < count && chunk > PerRepeat(pool.dtype)) chunk -= chunk % PerRepeat(pool.dtype);
   if (dstIsSlot) pool.slots.push_back(dst);
   for (uint32_t slot = 0; slot < others; ++slot) pool.slots.push_back(routine.Take(pool.dtype, chunk));
@@ -90,11 +91,17 @@ void Map(Function function, const Operand& dst, const Inputs& inputs, Temporary 
   if (inputs.mayOverwriteSource) routine.LoseReusedSource(*inputs.first, count);
 }
 
-void FillWithSequence(const Operand& dst, double first, double step, int64_t count, Site site) {
-  Routine routine({"Arange", kNumberTypes}, {}, site);
+void FillWithSequence(const Operand& dst, uint64_t firstBits, uint64_t stepBits, int64_t count, Site site) {
+  Routine routine({"Arange", kNumberTypes | DTypes{DType::kI64}}, {}, site);
   if (!routine.Runs()) return;
   routine.RequireType(dst);
   routine.RequireRange("count", count, 0, INT32_MAX);
+  if (dst.dtype == DType::kI64) {
+    Enumerate(dst, 0, count);
+    Elementwise(VectorOp::Muls, dst, &dst, nullptr, stepBits, Repeats(count), kPinned);
+    return Elementwise(VectorOp::Adds, dst, &dst, nullptr, firstBits, Repeats(count), kPinned);
+  }
+  const double first = LoadNumber(dst.dtype, &firstBits), step = LoadNumber(dst.dtype, &stepBits);
   const uint32_t block = PerBlock(dst.dtype), repeat = PerRepeat(dst.dtype);
   // One block needs no vector instruction, and so may start anywhere.
   if (count <= block) return SeedSequence(dst, first, step, count);

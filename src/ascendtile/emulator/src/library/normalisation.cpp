@@ -8,8 +8,8 @@ namespace {
 
 // By `Normalisation::Kind`.
 constexpr RoutineSpec kSpecs[] = {{"RmsNorm", kFloatTypes},
-                                  {"LayerNorm", kFloatTypes, kForbidden, kReusesFloat},
-                                  {"Normalize", kFloatTypes, kForbidden},
+                                  {"LayerNorm", kFloatTypes | DTypes{DType::kBF16}, kForbidden, kReusesFloat},
+                                  {"Normalize", kFloatTypes | DTypes{DType::kBF16}, kForbidden},
                                   {"DeepNorm", kFloatTypes, kForbidden, kReusesFloat}};
 
 class NormalisationBatch : public RowBatch {

@@ -1,5 +1,6 @@
 #include "ascendtile/library/reductions.h"
 
+#include "isa/basic/vector/shuffle.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {
@@ -230,6 +231,28 @@ void FoldMatrix(Routine& routine, const AxisReduction& reduction, const Operand&
   FinishMean(fold, dst, rows, columns);
 }
 
+// For the dtypes and the unpadded rows that only the 950 takes. A row that starts no block is copied first.
+void FoldInRegisters(Routine& routine, const AxisReduction& reduction, const Operand& dst,
+                     const Rows& matrix) {
+  const uint32_t rows = reduction.shape[0], columns = reduction.shape[1];
+  const VectorOp op = kFolds[int(reduction.fold)].op;
+  const ReduceType type = op == VectorOp::Add   ? ReduceType::SUM
+                          : op == VectorOp::Max ? ReduceType::MAX
+                                                : ReduceType::MIN;
+  const Operand aligned = routine.Take(dst.dtype, matrix.pitch % PerBlock(dst.dtype) ? columns : 0);
+  for (uint32_t row = 0; row < rows; ++row) {
+    Operand values = matrix.At(row);
+    if (values.address % kBlockBytes)
+      CopyAlongAxes(aligned, std::exchange(values, aligned), {{columns, 1, 1}}, kPinned);
+    if (reduction.lastAxis) {
+      ReduceTensor({type, At(dst, row), values, {}, false}, {Mask::kCount, columns}, 1, 8, kPinned);
+    } else {
+      row ? Apply(op, dst, dst, values, columns) : Move(dst, values, columns);
+    }
+  }
+  FinishMean(reduction.fold, dst, reduction.lastAxis ? rows : columns, reduction.lastAxis ? columns : rows);
+}
+
 }  // namespace
 
 void ReduceAxis(const Operand& dst, const Operand& src, const AxisReduction& reduction, Temporary temporary,
@@ -237,17 +260,19 @@ void ReduceAxis(const Operand& dst, const Operand& src, const AxisReduction& red
   const Fold fold = reduction.fold;
   Routine routine(kFolds[int(fold)].routine, temporary, site);
   if (!routine.Runs()) return;
-  routine.RequireType(src);
+  const DTypes everywhere = kFolds[int(fold)].routine.dtypes;
+  routine.RequireTypes(src.dtype);
   const uint32_t rows = reduction.shape[0], columns = reduction.shape[1];
   RequireShape(routine, rows, columns);
-  if (!reduction.rowsArePadded && rows > 1)
+  const bool isPacked = !reduction.rowsArePadded && rows > 1 && columns % PerBlock(src.dtype);
+  if (isPacked && (!IsOnRegisters() || fold == Fold::kProd))
     routine.RequireWholeBlocks("rows without padding", columns, src.dtype);
-  const Rows matrix{src, AlignUp(columns, PerBlock(src.dtype))};
+  const Rows matrix{src, isPacked ? columns : AlignUp(columns, PerBlock(src.dtype))};
   const uint64_t elements = uint64_t(rows - 1) * matrix.pitch + columns;
   routine.Uses("the source", src, elements);
   routine.Uses("the destination", dst, reduction.lastAxis ? rows : columns);
   routine.RequireApart(dst, src);
-  FoldMatrix(routine, reduction, dst, matrix);
+  (isPacked || !everywhere.Has(src.dtype) ? FoldInRegisters : FoldMatrix)(routine, reduction, dst, matrix);
   if (reduction.mayOverwriteSource) routine.LoseReusedSource(src, elements);
 }
 

@@ -3,6 +3,7 @@
 #include <cinttypes>
 
 #include "ascendtile/framework/memory.h"
+#include "ascendtile/vector/scalar_operands.h"
 #include "isa/basic/framework/steps.h"
 
 namespace ascendtile::library {
@@ -44,8 +45,9 @@ void Routine::Uses(const char* role, const Operand& tensor, uint64_t count) {
   }
 
   const uint64_t end = tensor.address + count * Bytes(tensor.dtype);
-  const uint64_t limit =
-      core.stream().checkLocalTensors ? tensor.origin + tensor.bytes : core.Capacity(Space::kUb);
+  const uint64_t limit = core.stream().checkLocalTensors || tensor.origin == core.Capacity(Space::kUb)
+                             ? tensor.origin + tensor.bytes
+                             : core.Capacity(Space::kUb);
   if (end > limit) {
     const uint64_t present = limit > tensor.address ? (limit - tensor.address) / Bytes(tensor.dtype) : 0;
     Fail(ErrorKind::kOutOfBounds,
@@ -85,9 +87,11 @@ void Routine::CheckApartOrInPlace(const Operand& dst, const Operand& src) {
 void Routine::CheckInPlace(DType dtype, int which) {
   const InPlace rule = spec_.inPlace;
   if (rule == kAllowed) return;
+  // In registers, each element is read before it is written.
   const bool isWrong =
-      rule == kWrong ||
-      (Bits(dtype) == 32 && (rule == kWrongIn32Bits || (rule == kFirstWrongIn32Bits && !which)));
+      !IsOnRegisters() &&
+      (rule == kWrong ||
+       (Bits(dtype) == 32 && (rule == kWrongIn32Bits || (rule == kFirstWrongIn32Bits && !which))));
   ReportIllegal(
       isWrong ? Severity::kUndefined : Severity::kLatent, "in place",
       isWrong ? "cannot run in place: CANN's writes its destination before it has finished with its source"
@@ -119,12 +123,28 @@ void Routine::RequireWholeBlocks(const char* what, uint32_t count, DType dtype) 
          Format("pad each row to %u elements", AlignUp(count, PerBlock(dtype))));
 }
 
+void Routine::UseSpare(uint32_t address, uint32_t bytes) {
+  spare_ = {address, address, bytes, Space::kUb, DType::kU8};
+  temporary_.start = &spare_;
+  temporary_.bytes = bytes;
+}
+
+void Routine::PreferReservedUb() {
+  if (IsOnRegisters() && (!temporary_.start || UnsharedRoom() < kReservedUbBytes))
+    UseSpare(core.Capacity(Space::kUb), kReservedUbBytes);
+}
+
 uint32_t Routine::Room() {
+  // The 950's calls need less than those of the other chips, so kernels may leave them little or nothing.
+  const uint32_t capacity = core.Capacity(Space::kUb);
+  AscendC::TPipe* const pipe = RunningPipe();
+  const bool isShort =
+      temporary_.start ? temporary_.bytes < kReservedUbBytes && temporary_.start->origin != capacity
+                       : !pipe || pipe->GetArena().next[int(Space::kUb)] + 2 * kReservedUbBytes > capacity;
+  if (isShort && IsOnRegisters()) UseSpare(capacity, kReservedUbBytes);
   if (!temporary_.start) {
     const AscendC::TBuffAddr spare = SpareUb(AscendC::TPosition::LCM, record.name, site_);
-    spare_ = {spare.bufferAddr, spare.bufferAddr, spare.dataLen, Space::kUb, DType::kU8};
-    temporary_.start = &spare_;
-    temporary_.bytes = spare.dataLen;
+    UseSpare(spare.bufferAddr, spare.dataLen);
   }
   return temporary_.bytes / kBlockBytes * kBlockBytes - taken_;
 }
@@ -167,10 +187,12 @@ Operand Routine::Take(DType dtype, uint32_t count) {
 }
 
 RoundMode NearestMode(DType to, DType from) {
-  return Bytes(to) > Bytes(from) ? RoundMode::CAST_NONE : RoundMode::CAST_RINT;
+  return Bits(to) > Bits(from) ? RoundMode::CAST_NONE : RoundMode::CAST_RINT;
 }
 
-void VectorBarrier() { Barrier(PIPE_V, kPinned); }
+void VectorBarrier() {
+  if (!IsOnRegisters()) Barrier(PIPE_V, kPinned);
+}
 
 void Apply(VectorOp op, const Operand& dst, const Operand& src, uint32_t count) {
   Elementwise(op, dst, &src, nullptr, 0, Repeats(count), kPinned);
@@ -198,8 +220,8 @@ void Cast(const Operand& dst, const Operand& src, RoundMode mode, uint32_t count
 }
 
 void Enumerate(const Operand& dst, double first, uint32_t count) {
-  // The scalar pipe writes the first indices.
-  Handshake(PIPE_V, PIPE_S, kPinned);
+  // The scalar pipe writes the first indices, except on the 950.
+  if (!IsOnRegisters()) Handshake(PIPE_V, PIPE_S, kPinned);
   FillWithIndices(dst, Encode(dst.dtype, first), Repeats(count), kPinned);
   VectorBarrier();
 }
@@ -207,6 +229,7 @@ void Enumerate(const Operand& dst, double first, uint32_t count) {
 void Move(const Operand& dst, const Operand& src, uint32_t count) {
   if (dst.dtype != src.dtype) return Cast(dst, src, NearestMode(dst.dtype, src.dtype), count);
   if (dst.address == src.address) return;
+  if (IsOnRegisters()) return CopyElements(dst, src, count, kPinned);
   // The 310P has no shifts.
   if (!Core::Current().arch().HasFixpipe()) {
     const Operand bits = As(DType::kU16, src);

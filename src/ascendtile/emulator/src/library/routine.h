@@ -6,7 +6,9 @@
 
 #include "ascendtile/library/arguments.h"
 #include "ascendtile/vector.h"
+#include "instructions/conversions.h"
 #include "instructions/losses.h"
+#include "isa/basic/opcodes.h"
 
 namespace ascendtile::library {
 
@@ -21,10 +23,7 @@ inline Operand At(const Operand& operand, int64_t index) {
   return Advance(operand, index * Bytes(operand.dtype));
 }
 
-// The bits of elements of 16 or 32 bits.
-inline Operand AsUnsigned(const Operand& operand) {
-  return As(Bytes(operand.dtype) == 2 ? DType::kU16 : DType::kU32, operand);
-}
+inline Operand AsUnsigned(const Operand& operand) { return As(IntegerOf(8 * Bytes(operand.dtype)), operand); }
 
 template <typename T>
 AscendC::LocalTensor<T> TensorOf(const Operand& operand) {
@@ -55,6 +54,9 @@ struct RoutineSpec {
   DTypes auxiliaryDTypes = {};  // Of an operand with types of its own, such as a mask or statistics.
 };
 
+// Whether the running chip computes on registers, as the 950 does.
+inline bool IsOnRegisters() { return Core::Current().arch().hasVectorFunctions; }
+
 // One high-level call. While it lives, instructions are attributed to its caller's line.
 class Routine : public Call {
  public:
@@ -83,6 +85,9 @@ class Routine : public Call {
   void CheckBasicBlock(uint64_t rows, uint32_t columns, uint32_t leastColumns);
   void RequireWholeBlocks(const char* what, uint32_t count, DType dtype);
 
+  // For a call that the 950 computes in its registers. The UB that the chip reserves stands for them, unless
+  // the kernel has given a larger buffer of its own. Call it after `Uses`.
+  void PreferReservedUb();
   // The bytes of temporary space that are left.
   uint32_t Room();
   // As `Room`, but only up to the first operand that lies in it. This is for space that only saves time.
@@ -98,6 +103,7 @@ class Routine : public Call {
   };
   void RequireRoom(uint32_t bytes);
   void CheckBufferIsApart();
+  void UseSpare(uint32_t address, uint32_t bytes);
 
   RoutineSpec spec_;
   CallerScope caller_;
@@ -121,7 +127,7 @@ void Fill(const Operand& dst, double value, uint32_t count);
 void Cast(const Operand& dst, const Operand& src, RoundMode mode, uint32_t count);
 // 0, 1, 2 and so on, from `first`.
 void Enumerate(const Operand& dst, double first, uint32_t count);
-// Copies elements of 16 or 32 bits, or converts them if the dtypes differ.
+// Copies elements, or converts them if the dtypes differ.
 void Move(const Operand& dst, const Operand& src, uint32_t count);
 // dst[i] is the element `offsets[i]` bytes into `src`.
 void Gather(const Operand& dst, const Operand& src, const Operand& offsets, uint32_t count);

@@ -5,6 +5,8 @@
 #include "ascendtile/library/filters.h"
 #include "ascendtile/library/sort.h"
 #include "isa/basic/framework/steps.h"
+#include "isa/basic/vector/shuffle.h"
+#include "library/radix_sort.h"
 #include "library/rows.h"
 #include "library/sorting.h"
 
@@ -34,7 +36,9 @@ void CheckShape(Routine& routine, const Ranking& job) {
   routine.RequireType(job.src);
   routine.RequireRange("outter", job.shape.outter, 1, AscendC::TOTAL_UB_SIZE);
   routine.RequireRange("inner", job.shape.inner, kRecordsPerRepeat,
-                       job.isSmall ? kRecordsPerRepeat : kLongestRow);
+                       job.isSmall     ? kRecordsPerRepeat
+                       : job.isByRadix ? INT32_MAX
+                                       : kLongestRow);
   if (job.shape.inner % kRecordsPerRepeat)
     routine.Refuse(Format("needs inner to be a multiple of 32, not %d", job.shape.inner));
   routine.RequireRange("n", job.shape.n, 1, job.shape.inner);
@@ -125,10 +129,24 @@ void RankProposals(Routine& routine, const Ranking& job, uint32_t valuePitch, ui
   }
 }
 
+void RankByRadix(Routine& routine, const Ranking& job, uint32_t valuePitch, uint32_t indexPitch) {
+  RadixSorter sorter(routine, job.shape.n);
+  const Operand sorted = routine.Take(job.src.dtype, job.shape.n);
+  for (int32_t row = 0; row < job.shape.outter; ++row) {
+    sorter.Sort(sorted, At(job.src, row * job.shape.inner), job.isLargest);
+    CopyAlongAxes(At(job.values, row * valuePitch), sorted, {{uint32_t(job.k), 1, 1}}, kPinned);
+    const Operand indices = At(job.indices, row * indexPitch),
+                  labels =
+                      At(job.srcIndices ? *job.srcIndices : indices, job.isSmall * row * job.shape.inner);
+    sorter.StoreIndices(indices, job.srcIndices ? &labels : nullptr, job.k);
+    if (IsFinished(job, row)) Fill(indices, job.shape.n, job.k);
+  }
+}
+
 }  // namespace
 
 void KeepBest(const Ranking& job, Temporary temporary, Site site) {
-  Routine routine({"TopK", kFloatTypes, kForbidden}, temporary, site);
+  Routine routine({"TopK", job.isByRadix ? opcodes::kRealTypes : kFloatTypes, kForbidden}, temporary, site);
   if (!routine.Runs()) return;
   CheckShape(routine, job);
   const uint32_t rows = job.shape.outter, inner = job.shape.inner, k = job.k,
@@ -147,6 +165,7 @@ void KeepBest(const Ranking& job, Temporary temporary, Site site) {
   routine.CheckApartOrInPlace(job.indices, job.src);
   if (job.srcIndices) routine.CheckApartOrInPlace(job.indices, *job.srcIndices);
 
+  if (job.isByRadix) return RankByRadix(routine, job, valuePitch, indexPitch);
   if (routine.core.arch().sortsProposals) return RankProposals(routine, job, valuePitch, indexPitch);
   if (job.isSmall && RankShortRows(routine, job)) return;
 

@@ -2,6 +2,7 @@
 #include "ascendtile/library/transposes.h"
 
 #include "ascendtile/framework/copy.h"
+#include "isa/basic/vector/shuffle.h"
 #include "library/rows.h"
 
 namespace ascendtile::library {
@@ -111,12 +112,33 @@ void Regroup(Routine& routine, const Operand& dst, Parts to, const Operand& src,
   }
 }
 
+// The 950's types, whose tiling is the source's three extents.
+void Permute(Routine& routine, const Operand& dst, const Operand& src, TransposeType type,
+             const ConfusionTransposeTiling& tiling) {
+  const uint32_t n = tiling.param0, h = tiling.param1, w = tiling.param2;
+  routine.RequireType(
+      src, type == TransposeType::TRANSPOSE_ND2NZ_WITH_INTLV ? kByteTypes : kByteTypes | k16Or32BitTypes);
+  routine.Uses("the destination", dst, uint64_t(n) * h * w);
+  routine.Uses("the source", src, uint64_t(n) * h * w);
+  routine.RequireApart(dst, src);
+  const auto copy = [&](std::vector<CopyAxis> axes) { CopyAlongAxes(dst, src, std::move(axes), kPinned); };
+  if (type == TransposeType::TRANSPOSE_ND2ND_021) return copy({{h, 1, w}, {w, h, 1}, {n, h * w, h * w}});
+  if (type == TransposeType::TRANSPOSE_ND2ND_102) return copy({{w, 1, 1}, {n, w, h * w}, {h, n * w, w}});
+  if (type == TransposeType::TRANSPOSE_ND2ND_210) return copy({{n, 1, h * w}, {h, n, w}, {w, h * n, 1}});
+  // Each block interleaves 16 columns of two rows.
+  if (h % 2 || w % kSide)
+    routine.Refuse(Format("interleaves pairs of rows of 16 columns, and cannot do so for %u by %u", h, w));
+  copy({{2, 1, w}, {kSide, 2, 1}, {h / 2, 2 * kSide, 2 * w}, {w / kSide, h * kSide, kSide}});
+}
+
 }  // namespace
 
 void Rearrange(const Operand& dst, const Operand& src, TransposeType type,
                const ConfusionTransposeTiling& tiling, Temporary temporary, Site site) {
   Routine routine({"Transpose", kFloatTypes | kWordTypes}, temporary, site);
   if (!routine.Runs()) return;
+  if (IsOnRegisters() && type >= TransposeType::TRANSPOSE_ND2ND_021)
+    return Permute(routine, dst, src, type, tiling);
   routine.RequireType(src);
   const uint32_t batches = tiling.param1, count = tiling.param2, width = tiling.param3;
   const uint32_t rows =

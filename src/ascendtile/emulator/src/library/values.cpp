@@ -49,6 +49,16 @@ Value Value::Compute(VectorOp op, Value a, Value b, double scalar, DType view) {
   return result;
 }
 
+Value Value::Fused(Value a, Value b, Value c) {
+  SlotPool& pool = a.pool();
+  const Value sum = InFreeSlot(pool);
+  const Operand src0 = a.Consume(pool.dtype), src1 = b.Consume(pool.dtype), addend = c.Consume(pool.dtype);
+  if (!pool.count) return sum;
+  Move(sum.place_->memory, addend, pool.count);
+  Apply(VectorOp::MulAddDst, sum.place_->memory, src0, src1, pool.count);
+  return sum;
+}
+
 Value Value::Rounded(Value a, RoundMode mode) {
   SlotPool& pool = a.pool();
   const Operand src = a.Consume(pool.dtype);

@@ -32,6 +32,8 @@ class Value {
 
   // Issues an instruction, which sees the bits as `view` if that is given. `b` is empty if it has one source.
   static Value Compute(VectorOp op, Value a, Value b = {}, double scalar = 0, DType view = DType::kOther);
+  // a * b + c, which the 950 rounds once.
+  static Value Fused(Value a, Value b, Value c);
   static Value Rounded(Value a, RoundMode mode);
 
   SlotPool& pool() const { return *place_->pool; }

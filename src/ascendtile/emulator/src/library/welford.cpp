@@ -24,7 +24,9 @@ void UsesBoth(Routine& routine, Moments out, uint32_t outCount, Moments in, uint
 void UpdateMoments(Moments out, Moments in, const Operand& x, const AscendC::WelfordUpdateParam& para,
                    bool copiesRest, Temporary temporary, Site site) {
   constexpr uint32_t kUnit = 16;
-  Routine routine({"WelfordUpdate", kFloatTypes, kAllowed, kNeverReuses, {DType::kF32}}, temporary, site);
+  Routine routine(
+      {"WelfordUpdate", kFloatTypes | DTypes{DType::kBF16}, kAllowed, kNeverReuses, {DType::kF32}}, temporary,
+      site);
   if (!routine.Runs()) return;
   routine.RequireType(x);
   routine.RequireAuxiliaryType(in.mean);

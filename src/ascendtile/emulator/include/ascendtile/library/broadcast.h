@@ -7,6 +7,9 @@ namespace ascendtile::library {
 
 ASCENDTILE_API void Repeat(const Operand& dst, const Operand& src, const uint32_t* dstShape,
                            const uint32_t* srcShape, int rank, int axis, Temporary temporary, Site site);
+// On the 950, any axes of the source may have one element.
+ASCENDTILE_API void RepeatAlongAxes(const Operand& dst, const Operand& src, const uint32_t* dstShape,
+                                    const uint32_t* srcShape, int rank, Site site);
 
 }  // namespace ascendtile::library
 

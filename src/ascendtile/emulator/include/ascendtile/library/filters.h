@@ -51,7 +51,7 @@ struct Ranking {
   const Operand &values, &indices, &src, *srcIndices, *finished;
   int32_t k;
   AscendC::TopKInfo shape;
-  bool isSmall, isLargest;
+  bool isSmall, isLargest, isByRadix = false;
 };
 ASCENDTILE_API void KeepBest(const Ranking& job, Temporary temporary, Site site);
 

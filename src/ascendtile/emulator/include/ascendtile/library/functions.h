@@ -10,9 +10,11 @@
 #define ASCENDTILE_GELU_FUNCTIONS(X) X(FasterGelu) X(FasterGeluV2) X(Gelu)
 // Each of these has a signature of its own.
 #define ASCENDTILE_OTHER_FUNCTIONS(X) X(Axpy) X(ClampMax) X(ClampMin) X(Exp) X(SwiGLU) X(Swish)
+// The 950 adds these.
+#define ASCENDTILE_REGISTER_FUNCTIONS(X) X(CosOfAny) X(ExactFmod) X(Hypot) X(Rint) X(SinOfAny)
 #define ASCENDTILE_FUNCTIONS(X) \
   ASCENDTILE_UNARY_FUNCTIONS(X) ASCENDTILE_BINARY_FUNCTIONS(X) ASCENDTILE_GELU_FUNCTIONS(X) \
-  ASCENDTILE_OTHER_FUNCTIONS(X)
+  ASCENDTILE_OTHER_FUNCTIONS(X) ASCENDTILE_REGISTER_FUNCTIONS(X)
 // clang-format on
 
 namespace ascendtile::library {

@@ -15,7 +15,9 @@ struct Inputs {
 
 ASCENDTILE_API void Map(Function function, const Operand& dst, const Inputs& inputs, Temporary temporary,
                         int64_t count, Site site);
-ASCENDTILE_API void FillWithSequence(const Operand& dst, double first, double step, int64_t count, Site site);
+// `first` and `step` are the bits of elements.
+ASCENDTILE_API void FillWithSequence(const Operand& dst, uint64_t first, uint64_t step, int64_t count,
+                                     Site site);
 
 }  // namespace ascendtile::library
 
@@ -79,11 +81,12 @@ inline void Axpy(const LocalTensor<T>& dst, const LocalTensor<U>& src, ascendtil
   ASCENDTILE_MAP(Axpy, sharedTmpBuffer, count, &src.operand, &dst.operand, double(scalar));
 }
 
-#define ASCENDTILE_SEQUENCE(name)                                                                    \
-  template <typename T>                                                                              \
-  inline void name(const LocalTensor<T>& dst, ascendtile::Given<T> first, ascendtile::Given<T> step, \
-                   int32_t count, ASCENDTILE_SITE) {                                                 \
-    ascendtile::library::FillWithSequence(dst.operand, double(first), double(step), count, site);    \
+#define ASCENDTILE_SEQUENCE(name)                                                                           \
+  template <typename T>                                                                                     \
+  inline void name(const LocalTensor<T>& dst, ascendtile::Given<T> first, ascendtile::Given<T> step,        \
+                   int32_t count, ASCENDTILE_SITE) {                                                        \
+    ascendtile::library::FillWithSequence(dst.operand, ascendtile::BitsOf(first), ascendtile::BitsOf(step), \
+                                          count, site);                                                     \
   }
 ASCENDTILE_SEQUENCE(Arange)
 ASCENDTILE_SEQUENCE(ArithProgression)

@@ -2,14 +2,30 @@
 #pragma once
 
 #include "ascendtile/library/arguments.h"
+#include "ascendtile/vector/elementwise.h"
 
 namespace AscendC {
 
-// Constants that only save scalar work on the chip.
+// The counts only save scalar work on the chip. The rest is for the 950's forms that take a policy.
 struct AscendQuantConfig {
+  constexpr AscendQuantConfig(uint32_t count, uint32_t offsets, uint32_t scales, uint32_t workSize,
+                              bool hasOffset = false, int32_t kDim = 1, RoundMode mode = RoundMode::CAST_RINT)
+      : calcCount(count),
+        offsetCount(offsets),
+        scaleCount(scales),
+        workLocalSize(workSize),
+        hasOffset(hasOffset),
+        kDim(kDim),
+        roundMode(mode) {}
+  constexpr AscendQuantConfig(bool hasOffset = false, int32_t kDim = 1, RoundMode mode = RoundMode::CAST_RINT)
+      : AscendQuantConfig(0, 0, 0, 0, hasOffset, kDim, mode) {}
+
   uint32_t calcCount, offsetCount, scaleCount, workLocalSize;
+  bool hasOffset;
+  int32_t kDim;
+  RoundMode roundMode;
 };
-inline constexpr AscendQuantConfig ASCEND_QUANT_DEFAULT_CFG = {};
+inline constexpr AscendQuantConfig ASCEND_QUANT_DEFAULT_CFG;
 
 enum class DeQuantMode { DEQUANT_WITH_SINGLE_ROW, DEQUANT_WITH_MULTI_ROW };
 struct DequantParams {

@@ -34,7 +34,7 @@ ASCENDTILE_API void PrepareAndSelect(const Selection& selection, uint64_t scalar
 
 namespace AscendC {
 
-// A comparison into UB always covers whole repeats: this chip ignores its mask.
+// Only the 950 applies the mask to a comparison into UB. The other chips cover whole repeats.
 #define ASCENDTILE_COMPARE(name, Second, Params, ...)                                                \
   template <typename T, typename U>                                                                  \
   inline void name(const LocalTensor<U>& dst, const LocalTensor<T>& src0, Second src1, CMPMODE mode, \
@@ -47,12 +47,14 @@ namespace AscendC {
                    ascendtile::Mask mask, ascendtile::RepeatCount repeatTime, const Params& params,  \
                    ASCENDTILE_SITE) {                                                                \
     ascendtile::CompareLanes(#name, &dst.operand, src0.operand, __VA_ARGS__, mode,                   \
-                             {mask, repeatTime, params}, site);                                      \
+                             {mask.OrRegister(isSetMask), repeatTime, params}, site);                \
   }
 ASCENDTILE_COMPARE(Compare, const LocalTensor<T>&, BinaryRepeatParams, &src1.operand, 0)
+#if ASCENDTILE_ARCH != 3510
 ASCENDTILE_COMPARE(Compares, ascendtile::ScalarOf<T>, UnaryRepeatParams, nullptr, ascendtile::BitsOf(src1))
 ASCENDTILE_COMPARE(CompareScalar, ascendtile::ScalarOf<T>, UnaryRepeatParams, nullptr,
                    ascendtile::BitsOf(src1))
+#endif
 
 template <typename T, bool isSetMask = true>
 inline void Compare(const LocalTensor<T>& src0, const LocalTensor<T>& src1, CMPMODE mode,
@@ -86,8 +88,10 @@ inline void SetCmpMask(const LocalTensor<T>& src, ASCENDTILE_SITE) {
     ascendtile::PrepareAndSelect({dst.operand, &selMask.operand, src0.operand, tensor, mode}, scalar,      \
                                  {mask, repeatTime, params}, site);                                        \
   }
+#if ASCENDTILE_ARCH != 3510
 ASCENDTILE_SELECT(const LocalTensor<T>&, &src1.operand, 0)
 ASCENDTILE_SELECT(ascendtile::ScalarOf<T>, nullptr, ascendtile::BitsOf(src1))
+#endif
 
 template <typename T, SELMODE mode>
 inline void Select(const LocalTensor<T>& dst, const LocalTensor<T>& src0, const LocalTensor<T>& src1,

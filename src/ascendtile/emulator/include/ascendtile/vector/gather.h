@@ -1,4 +1,4 @@
-// Gathering by offsets, and compacting by a pattern of bits.
+// Gathering and scattering by offsets, and compacting by a pattern of bits.
 #pragma once
 
 #include "ascendtile/vector/move.h"
@@ -32,6 +32,8 @@ namespace ascendtile {
 
 ASCENDTILE_API void GatherElements(const Operand& dst, const Operand& src, const Operand& offsets,
                                    uint32_t base, const Repeats& repeats, Site site);
+ASCENDTILE_API void ScatterElements(const Operand& dst, const Operand& src, const Operand& offsets,
+                                    uint32_t base, const Repeats& repeats, Site site);
 ASCENDTILE_API void GatherBlocks(const Operand& dst, const Operand& src, const Operand& offsets,
                                  RepeatCount repeats, const AscendC::GatherRepeatParams& params, Site site);
 // Without `bits`, the built-in `pattern` chooses. Returns how many elements were kept.
@@ -67,6 +69,22 @@ inline void Gather(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                    ascendtile::RepeatCount repeatTime, uint16_t dstRepStride, ASCENDTILE_SITE) {
   ascendtile::GatherElements(dst.operand, src.operand, srcOffset.operand, srcBaseAddr,
                              {mask, repeatTime, 1, 1, dstRepStride, 8}, site);
+}
+
+template <typename T>
+inline void Scatter(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                    const LocalTensor<uint32_t>& dstOffset, uint32_t dstBaseAddr, uint32_t count,
+                    ASCENDTILE_SITE) {
+  ascendtile::ScatterElements(dst.operand, src.operand, dstOffset.operand, dstBaseAddr,
+                              ascendtile::Repeats(int32_t(count)), site);
+}
+
+template <typename T>
+inline void Scatter(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                    const LocalTensor<uint32_t>& dstOffset, uint32_t dstBaseAddr, ascendtile::Mask mask,
+                    ascendtile::RepeatCount repeatTime, uint8_t srcRepStride, ASCENDTILE_SITE) {
+  ascendtile::ScatterElements(dst.operand, src.operand, dstOffset.operand, dstBaseAddr,
+                              {mask, repeatTime, 1, 1, 8, srcRepStride}, site);
 }
 
 template <typename T>

@@ -14,9 +14,9 @@ struct TensorExpression {
   void AssignTo(const Operand& dst, uint32_t dstCount) const { Apply(operation, dst, dstCount); }
 
   void Apply(VectorOp op, const Operand& dst, uint32_t dstCount) const {
-    // And and Or count in 16-bit lanes, whatever the type.
-    const bool wide =
-        (op == VectorOp::And || op == VectorOp::Or) && (dst.dtype == DType::kI32 || dst.dtype == DType::kU32);
+    // And and Or count in 16-bit lanes, whatever the type, except on the 950.
+    const bool wide = ASCENDTILE_ARCH != 3510 && (op == VectorOp::And || op == VectorOp::Or) &&
+                      (dst.dtype == DType::kI32 || dst.dtype == DType::kU32);
     Elementwise(op, dst, &left, &right, 0, Repeats(wide ? 2 * dstCount : dstCount), site);
   }
   void Apply(AscendC::CMPMODE mode, const Operand& dst, uint32_t) const {

@@ -22,6 +22,12 @@ namespace AscendC {
   inline void name(ascendtile::AnyArgument first, const Rest&...) { \
     ascendtile::RefuseCall(#name, first.site);                      \
   }
+ASCENDTILE_REFUSED(MrgSort4)
+ASCENDTILE_REFUSED(ProposalConcat)
+ASCENDTILE_REFUSED(ProposalExtract)
+ASCENDTILE_REFUSED(RpSort16)
+ASCENDTILE_REFUSED(VectorPadding)
+#if ASCENDTILE_ARCH != 3510
 ASCENDTILE_REFUSED(AbsSub)
 ASCENDTILE_REFUSED(Ands)
 ASCENDTILE_REFUSED(DeInterleave)
@@ -36,10 +42,9 @@ ASCENDTILE_REFUSED(MulsCast)
 ASCENDTILE_REFUSED(Neg)
 ASCENDTILE_REFUSED(Ors)
 ASCENDTILE_REFUSED(Prelu)
-ASCENDTILE_REFUSED(Scatter)
 ASCENDTILE_REFUSED(Subs)
 ASCENDTILE_REFUSED(Truncate)
-
+#endif
 #undef ASCENDTILE_REFUSED
 
 }  // namespace AscendC

@@ -97,7 +97,7 @@ template <typename T, bool isSetMask = true>
 inline void ReduceSum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<T>& work,
                       int32_t count, ASCENDTILE_SITE) {
   ascendtile::ReduceTensor({ReduceType::SUM, dst.operand, src.operand, work.operand, false},
-                           ascendtile::Repeats(count, isSetMask).mask, 1, 8, site);
+                           ascendtile::Repeats(count, ASCENDTILE_TAKES_COUNT).mask, 1, 8, site);
 }
 
 template <typename T>

@@ -78,6 +78,9 @@ struct Mask {
   uint64_t words[2];
 };
 
+// Whether the count form of a call uses its count. On the 950 it does, whatever `isSetMask` says.
+#define ASCENDTILE_TAKES_COUNT (isSetMask || ASCENDTILE_ARCH == 3510)
+
 // Strides are in blocks, for the destination and then each source.
 struct Repeats {
   explicit Repeats(int64_t count, bool isSetMask = true)

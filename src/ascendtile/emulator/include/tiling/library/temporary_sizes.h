@@ -14,12 +14,6 @@ namespace AscendC {
 using TensorShape = ge::Shape;
 using TensorDataType = ge::DataType;
 
-enum class SortType { RADIX_SORT, MERGE_SORT };
-struct SortConfig {
-  SortType type = SortType::RADIX_SORT;
-  bool isDescend = false, hasSrcIndex = false, hasDstIndex = false;
-};
-
 }  // namespace AscendC
 
 namespace ascendtile::library {
@@ -219,11 +213,6 @@ inline uint32_t GetConcatTmpSize(const platform_ascendc::PlatformAscendC& platfo
 inline uint32_t GetSortTmpSize(const platform_ascendc::PlatformAscendC& platform, uint32_t count,
                                uint32_t typeSize) {
   return count * 8 * (ascendtile::library::SortsProposals(platform) ? typeSize : 1);
-}
-inline void GetSortMaxMinTmpSize(const TensorShape& shape, TensorDataType /*values*/,
-                                 TensorDataType /*indices*/, bool /*isReuseSource*/, const SortConfig&,
-                                 ASCENDTILE_RANGE) {
-  maxValue = minValue = (ascendtile::library::Matrix(shape).Size() + 31) / 32 * 256;
 }
 
 }  // namespace AscendC

@@ -16,11 +16,12 @@ inline uint32_t Strips(const ge::Shape& shape, size_t axis) { return (Extent(sha
 
 namespace AscendC {
 
-// `shape` is [H, W] for TRANSPOSE_ND2ND_ONLY, and [B, N, S, H / N] for the other types.
-inline void GetTransposeMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, uint32_t /*type*/,
+// `shape` is [H, W] for TRANSPOSE_ND2ND_ONLY, [N, H, W] or [H, W] for the 950's types, and [B, N, S, H / N]
+// for the others.
+inline void GetTransposeMaxMinTmpSize(const TensorShape& shape, uint32_t typeSize, uint32_t type,
                                       ASCENDTILE_RANGE) {
   const uint32_t strip = ascendtile::library::Strips(shape, 2) * 256 * typeSize;
-  maxValue = minValue = strip ? 2 * strip : 32;
+  maxValue = minValue = type >= uint32_t(TransposeType::TRANSPOSE_ND2ND_021) ? 0 : strip ? 2 * strip : 32;
 }
 
 // The extents go where CANN has them, since kernels also fill this struct by themselves.
@@ -29,7 +30,10 @@ inline void GetTransposeTilingInfo(const TensorShape& shape, uint32_t /*temporar
   using namespace ascendtile::library;
   const TransposeType kind = TransposeType(type);
   tiling = {typeSize ? 32 / typeSize : 0, Extent(shape, 0), Extent(shape, 1), Extent(shape, 3)};
-  if (kind == TransposeType::TRANSPOSE_NZ2ND_0213 || kind == TransposeType::TRANSPOSE_NZ2NZ_0213) {
+  if (kind >= TransposeType::TRANSPOSE_ND2ND_021) {
+    const size_t rows = shape.GetDimNum() > 2;
+    tiling = {rows ? Extent(shape, 0) : 1, Extent(shape, rows), Extent(shape, rows + 1)};
+  } else if (kind == TransposeType::TRANSPOSE_NZ2ND_0213 || kind == TransposeType::TRANSPOSE_NZ2NZ_0213) {
     tiling.param3 = 16 * Strips(shape, 3);
     tiling.param4 = 16 * Strips(shape, 2);
   } else {

@@ -12,7 +12,11 @@ using Rate = VectorRate;
 
 constexpr DTypes kUnsignedTypes = {DType::kU8, DType::kU16, DType::kU32, DType::kU64};
 constexpr DTypes kIntegerTypes = kByteTypes | kWordTypes | DTypes{DType::kI64, DType::kU64};
-constexpr DTypes kTransposedTypes = kFloatTypes | kByteTypes | kWordTypes;
+constexpr DTypes kRealTypes = kIntegerTypes | kFloatTypes | DTypes{DType::kBF16};
+constexpr DTypes kTransposedTypes =
+    kByteTypes | k16Or32BitTypes |
+    DTypes{DType::kF8E4M3, DType::kF8E5M2, DType::kF8E8M0, DType::kHiF8, DType::kC32};
+constexpr DTypes kMovedTypes = kTransposedTypes | kRealTypes | DTypes{DType::kBool, DType::kF64, DType::kC64};
 constexpr DTypes kFractalTypes =
     kFloatTypes | kByteTypes | DTypes{DType::kI4, DType::kBF16, DType::kI32, DType::kU32};
 
@@ -20,21 +24,23 @@ constexpr DTypes kFractalTypes =
 constexpr Opcode
     kAddDeqRelu     = VectorOpcode("AddDeqRelu",            Rate::kPlain,        {DType::kF16}, {DType::kI32}),
     kBilinear       = VectorOpcode("BilinearInterpolation", Rate::kPlain,        {DType::kF16}),
-    kBrcb           = VectorOpcode("Brcb",                  Rate::kPlain,        k16Or32BitTypes),
+    kBrcb           = VectorOpcode("Brcb",                  Rate::kPlain,        kRealTypes),
     kCompare        = VectorOpcode("Compare",               Rate::kPlain,        kFloatTypes, kByteTypes),
-    kCopy           = VectorOpcode("Copy",                  Rate::kPlain,        k16Or32BitTypes),
-    kCreateVecIndex = VectorOpcode("CreateVecIndex",        Rate::kPlain,        kNumberTypes),
-    kDuplicate      = VectorOpcode("Duplicate",             Rate::kPlain,        k16Or32BitTypes),
-    kGather         = VectorOpcode("Gather",                Rate::kGather,       k16Or32BitTypes),
-    kGatherb        = VectorOpcode("Gatherb",               Rate::kBlockGather,  {DType::kU16, DType::kU32}),
-    kGatherMask     = VectorOpcode("GatherMask",            Rate::kGatherMask,   k16Or32BitTypes),
+    kCopy           = VectorOpcode("Copy",                  Rate::kPlain,        kMovedTypes),
+    kCreateVecIndex = VectorOpcode("CreateVecIndex",        Rate::kPlain,        kRealTypes),
+    kDuplicate      = VectorOpcode("Duplicate",             Rate::kPlain,        kMovedTypes),
+    kGather         = VectorOpcode("Gather",                Rate::kGather,       kRealTypes),
+    kGatherb        = VectorOpcode("Gatherb",               Rate::kBlockGather,  kRealTypes),
+    kGatherMask     = VectorOpcode("GatherMask",            Rate::kGatherMask,   k16Or32BitTypes | kByteTypes),
     kMrgSort        = VectorOpcode("MrgSort",               Rate::kMerge,        kFloatTypes),
     kProposalField  = VectorOpcode("ProposalConcat",        Rate::kPlain,        kFloatTypes),
     kReducePair     = VectorOpcode("ReducePairElem",        Rate::kPlain,        kFloatTypes),
     kReduceBlock    = VectorOpcode("ReduceDataBlock",       Rate::kReduceBlock,  kFloatTypes),
-    kReduceRepeat   = VectorOpcode("ReduceRepeat",          Rate::kReduceRepeat, kFloatTypes),
-    kSumRepeat      = VectorOpcode("ReduceRepeat",          Rate::kSumRepeat,    kFloatTypes),
-    kSelect         = VectorOpcode("Select",                Rate::kPlain,        kFloatTypes, kIntegerTypes),
+    kReduceRepeat   = VectorOpcode("ReduceRepeat",          Rate::kReduceRepeat, kFloatTypes | kWordTypes),
+    kSumRepeat      = VectorOpcode("ReduceRepeat",          Rate::kSumRepeat,    kFloatTypes | kWordTypes),
+    kScatter        = VectorOpcode("Scatter",               Rate::kGather,       kRealTypes),
+    kShuffle        = VectorOpcode("Interleave",            Rate::kTwoPass,      kRealTypes),
+    kSelect         = VectorOpcode("Select",                Rate::kPlain,        kMovedTypes, kIntegerTypes),
     kSort32         = VectorOpcode("Sort32",                Rate::kSort,         kFloatTypes),
     kVectorPadding  = VectorOpcode("VectorPadding",         Rate::kPlain,        k16Or32BitTypes),
     kTransData      = VectorOpcode("TransDataTo5HD",        Rate::kTwoPass,      kTransposedTypes),
@@ -54,7 +60,7 @@ constexpr Opcode
     kLoadImage         {"LoadImageToLocal",      PIPE_MTE2, {DType::kI8, DType::kF16}},
     kCopyNdToNz        {"DataCopy",              PIPE_MTE2, kUpTo32BitTypes},
     kCopyNzToNd        {"DataCopy",              PIPE_MTE3, k16Or32BitTypes},
-    kFillGlobal        {"Fill",                  PIPE_MTE3, k16Or32BitTypes},
+    kFillGlobal        {"Fill",                  PIPE_MTE3, kRealTypes},
     kReadUncached      {"ReadGmByPassDCache",    PIPE_S,    kIntegerTypes},
     kWriteUncached     {"WriteGmByPassDCache",   PIPE_S,    kIntegerTypes},
     kSetAippFunctions  {"SetAippFunctions",      PIPE_S,    {DType::kU8}},

@@ -40,7 +40,9 @@ void FillGlobal(const char* name, const Operand& dst, uint64_t count, uint64_t v
   // InitOutput, the older call, stages less at a time.
   const uint64_t limit = AscendC::MAX_REPEAT_TIMES * (waits ? kRepeatBytes : kBlockBytes);
   const uint64_t total = count * size, staged = std::min<uint64_t>(spare.dataLen, limit);
-  (size == 2 ? FillSpare<uint16_t> : FillSpare<uint32_t>)(spare, value, staged, site);
+  constexpr decltype(&FillSpare<uint8_t>) kByWidth[] = {FillSpare<uint8_t>, FillSpare<uint16_t>,
+                                                        FillSpare<uint32_t>, FillSpare<uint64_t>};
+  kByWidth[__builtin_ctz(size)](spare, value, staged, site);
   Handshake(PIPE_V, PIPE_MTE3, site);
   const Operand source{spare.bufferAddr, spare.bufferAddr, spare.dataLen, Space::kUb, dst.dtype};
   for (uint64_t done = 0; done < total; done += staged) {

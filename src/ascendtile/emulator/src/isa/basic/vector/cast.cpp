@@ -1,7 +1,8 @@
-// Cast: the pairs of types that the chip converts, and the rounding modes of each.
+// Cast: the kernels for the common pairs of types.
 #include "ascendtile/vector/cast.h"
 
-#include "instructions/rounding.h"
+#include "ascendtile/vector/scalar_operands.h"
+#include "isa/basic/vector/any_dtype.h"
 #include "isa/basic/vector/cast_modes.h"
 #include "isa/basic/vector/kernels.h"
 
@@ -94,59 +95,68 @@ void ConvertScaled(const Tile& tile) {
   });
 }
 
-// Sets of rounding modes, a bit for each.
-constexpr uint8_t kNone = 1, kDirected = 0x3e, kOdd = 0x40;
-constexpr const char* kModeNames[] = {"CAST_NONE",  "CAST_RINT",  "CAST_FLOOR", "CAST_CEIL",
-                                      "CAST_ROUND", "CAST_TRUNC", "CAST_ODD"};
-
+// A pair that has a kernel of its own.
 struct Pair {
   DType from, to;
-  uint8_t modes;
   Kernel kernel;
 };
 
 template <typename From, typename To>
-constexpr Pair MakePair(uint8_t modes) {
+constexpr Pair MakePair() {
   if constexpr (sizeof(From) == 8 || sizeof(To) == 8 || (kIsInteger<From> && kIsInteger<To>)) {
-    return {kDTypeOf<From>, kDTypeOf<To>, modes, ConvertSingly<To, From>};
+    return {kDTypeOf<From>, kDTypeOf<To>, ConvertSingly<To, From>};
   } else {
-    return {kDTypeOf<From>, kDTypeOf<To>, modes, ConvertThroughFloat<To, From>};
+    return {kDTypeOf<From>, kDTypeOf<To>, ConvertThroughFloat<To, From>};
   }
 }
 
 constexpr Pair kPairs[] = {
-    MakePair<float, half>(kNone | kDirected | kOdd),
-    MakePair<half, float>(kNone),
-    MakePair<float, bfloat16_t>(kDirected),
-    MakePair<bfloat16_t, float>(kNone),
-    MakePair<float, float>(kDirected),
-    MakePair<float, int16_t>(kDirected),
-    MakePair<float, int32_t>(kDirected),
-    MakePair<float, int64_t>(kDirected),
-    MakePair<half, int4b_t>(kNone | kDirected),
-    MakePair<half, int8_t>(kNone | kDirected),
-    MakePair<half, uint8_t>(kNone | kDirected),
-    MakePair<half, int16_t>(kDirected),
-    MakePair<half, int32_t>(kDirected),
-    MakePair<bfloat16_t, int32_t>(kDirected),
-    MakePair<int4b_t, half>(kNone),
-    MakePair<int8_t, half>(kNone),
-    MakePair<uint8_t, half>(kNone),
-    MakePair<int16_t, half>(kNone | kDirected),
-    MakePair<int16_t, float>(kNone),
-    MakePair<int32_t, float>(kNone | kDirected),
-    MakePair<int32_t, int16_t>(kNone),
-    MakePair<int32_t, int64_t>(kNone),
-    MakePair<int64_t, int32_t>(kNone),
-    MakePair<int64_t, float>(kDirected),
-    {DType::kI32, DType::kF16, kNone | kDirected | kOdd, ConvertScaled},  // The mode is ignored.
+    MakePair<float, half>(),
+    MakePair<half, float>(),
+    MakePair<float, bfloat16_t>(),
+    MakePair<bfloat16_t, float>(),
+    MakePair<float, float>(),
+    MakePair<float, int16_t>(),
+    MakePair<float, int32_t>(),
+    MakePair<float, int64_t>(),
+    MakePair<half, int4b_t>(),
+    MakePair<half, int8_t>(),
+    MakePair<half, uint8_t>(),
+    MakePair<half, int16_t>(),
+    MakePair<half, int32_t>(),
+    MakePair<bfloat16_t, int32_t>(),
+    MakePair<int4b_t, half>(),
+    MakePair<int8_t, half>(),
+    MakePair<uint8_t, half>(),
+    MakePair<int16_t, half>(),
+    MakePair<int16_t, float>(),
+    MakePair<int32_t, float>(),
+    MakePair<int32_t, int16_t>(),
+    MakePair<int32_t, int64_t>(),
+    MakePair<int64_t, int32_t>(),
+    MakePair<int64_t, float>(),
+    {DType::kI32, DType::kF16, ConvertScaled},  // The mode is ignored.
 };
+
+Kernel FindKernel(DType from, DType to) {
+  for (const Pair& pair : kPairs) {
+    if (pair.from == from && pair.to == to) return pair.kernel;
+  }
+  return ConvertAny;
+}
+
+void IssueAny(Call& call, const Operand& dst, const Operand& src, Conversion conversion,
+              const Repeats& repeats) {
+  LanewiseOp op{ConvertAny};
+  op.variant = {{}, src.dtype, dst.dtype, false, false, conversion};
+  IssueLanewise(call, op, dst, &src, nullptr, repeats);
+}
 
 void RequireWholeBytes(Call& call, const Repeats& repeats) {
   const Lanes lanes = Cover(call, repeats.mask, 1, kMaxLanes).lanes;
   for (const uint64_t word : lanes.last.words) {
     if ((word ^ word >> 1) & 0x5555555555555555)
-      call.Refuse("takes int4 elements in pairs that fill a byte", "use an even count or mask");
+      call.Refuse("takes 4-bit elements in pairs that fill a byte", "use an even count or mask");
   }
 }
 
@@ -155,21 +165,28 @@ void RequireWholeBytes(Call& call, const Repeats& repeats) {
 void Convert(const Operand& dst, const Operand& src, RoundMode mode, const Repeats& repeats, Site site) {
   Call call("Cast", PIPE_V, site);
   if (!BeginVectorCall(call, {&dst, &src})) return;
-  const Pair* pair = std::find_if(std::begin(kPairs), std::end(kPairs),
-                                  [&](const Pair& p) { return p.from == src.dtype && p.to == dst.dtype; });
-  RequireConversion(call, src.dtype, dst.dtype, mode, pair != std::end(kPairs));
-  call.RequireRange("rounding mode", int(mode), 0, int(RoundMode::CAST_ODD));
-  if (!(pair->modes >> int(mode) & 1)) {
-    call.Refuse(
-        Format("from %s to %s has no mode %s", Name(src.dtype), Name(dst.dtype), kModeNames[int(mode)]),
-        Format("use %s", kModeNames[__builtin_ctz(pair->modes)]));
-  }
-  if (src.dtype == DType::kI4 || dst.dtype == DType::kI4) RequireWholeBytes(call, repeats);
+  RequireConversion(call, src.dtype, dst.dtype, mode, true);
+  const Kernel kernel = FindKernel(src.dtype, dst.dtype);
+  if (IsHalfByte(src.dtype) || IsHalfByte(dst.dtype)) RequireWholeBytes(call, repeats);
   const Registers& registers = RegistersOf(call.core);
-  const uint64_t scale = pair->kernel == ConvertScaled ? ReadDequantRegister(call) : 0;
-  LanewiseOp op{pair->kernel, BitsOf(Rounding{mode, !registers.saturateCasts, simd::LoadRaw<half>(&scale)})};
-  op.saturates = Saturates(call.core, dst.dtype);
+  // Where CTRL leaves the choice to each instruction, those of this call saturate.
+  const Conversion conversion{mode, !registers.saturateCasts && !registers.saturatesByCall,
+                              registers.saturateFloats || registers.saturatesByCall,
+                              !registers.saturateFloat8Nans};
+  if (kernel == ConvertAny) return IssueAny(call, dst, src, conversion, repeats);
+  const uint64_t scale = kernel == ConvertScaled ? ReadDequantRegister(call) : 0;
+  LanewiseOp op{kernel, BitsOf(Rounding{mode, conversion.wraps, simd::LoadRaw<half>(&scale)})};
+  op.saturates = Saturates(call.core, dst.dtype) ||
+                 (registers.saturatesByCall && (dst.dtype == DType::kF16 || dst.dtype == DType::kBF16));
   IssueLanewise(call, op, dst, &src, nullptr, repeats);
+}
+
+void RoundToWholeNumbers(const Operand& dst, const Operand& src, RoundMode mode, int64_t count, Site site) {
+  Call call(VectorOpcode("Truncate", VectorRate::kPlain, kFloatTypes | DTypes{DType::kBF16}), site);
+  if (!BeginVectorCall(call, {&dst, &src})) return;
+  call.RequireType(dst);
+  call.RequireRange("rounding mode", int(mode), int(RoundMode::CAST_RINT), int(RoundMode::CAST_TRUNC));
+  IssueAny(call, dst, src, {mode}, Repeats(count));
 }
 
 }  // namespace ascendtile

@@ -1,5 +1,6 @@
 // GatherMask: keeps the elements whose bits are set, side by side.
 #include "ascendtile/vector/gather.h"
+#include "instructions/conversions.h"
 #include "instructions/simd.h"
 #include "isa/basic/vector/lanes.h"
 
@@ -53,6 +54,7 @@ Pattern BitsPattern(const GatherMaskJob& job, const AscendC::GatherMaskParams& p
 // runs. `probe` is never issued.
 uint64_t CountKept(Call probe, const GatherMaskJob& job, const Operand* bits,
                    const AscendC::GatherMaskParams& params) {
+  if (bits && OnRegisters(probe)) probe.core.Drain(PIPE_V, probe.record.site);
   if (bits && !probe.core.IsIdle(PIPE_V)) {
     probe.core.Fail(
         ErrorKind::kDeadlock,
@@ -74,13 +76,12 @@ uint64_t Compact(const Operand& dst, const Operand& src, const Operand* bits, ui
   call.RequireType(dst);
   const uint32_t size = Bytes(dst.dtype);
   if (!bits) call.RequireRange("pattern", pattern, 1, std::size(kPatterns));
-  if (bits && bits->dtype != (size == 2 ? DType::kU16 : DType::kU32))
+  if (bits && bits->dtype != IntegerOf(8 * size))
     call.Refuse(Format("takes a pattern of uint%u for %s", 8 * size, Name(dst.dtype)));
   // The library leaves its count in the mask register, even where that is the unused 0.
   RegistersOf(call.core).mask = LaneMask{{count, 0}};
   RegistersOf(call.core).counterMode = false;
-  const GatherMaskJob job{counted ? count : LanesPerRepeat(dst.dtype),
-                          bits ? uint8_t(0) : kPatterns[pattern - 1],
+  const GatherMaskJob job{counted ? count : kRepeatBytes / size, bits ? uint8_t(0) : kPatterns[pattern - 1],
                           ResultRegister(call, VectorResult::kKept)};
   if (!job.lanes || !params.repeatTimes) return *job.kept = 0;
   const uint32_t blocks = CeilDiv(uint64_t(job.lanes) * size, kBlockBytes);
@@ -93,7 +94,10 @@ uint64_t Compact(const Operand& dst, const Operand& src, const Operand* bits, ui
   call.Reads(src, source);
   if (bits) call.Reads(*bits, BitsPattern(job, params));
   call.Issue(params.repeatTimes * CeilDiv(blocks, kRepeatBlocks),
-             size == 2 ? Execute<uint16_t> : Execute<uint32_t>, job);
+             size == 1   ? Execute<uint8_t>
+             : size == 2 ? Execute<uint16_t>
+                         : Execute<uint32_t>,
+             job);
   return kept;
 }
 

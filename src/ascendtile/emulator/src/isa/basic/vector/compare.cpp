@@ -1,7 +1,9 @@
 // Compare and Select, and the register through which they can pass their bits.
 #include "ascendtile/vector/compare.h"
 
+#include "instructions/conversions.h"
 #include "isa/basic/vector/kernels.h"
+#include "isa/basic/vector/masked_compare.h"
 
 namespace ascendtile {
 namespace {
@@ -11,7 +13,7 @@ using AscendC::SELMODE;
 
 constexpr uint32_t kRegisterBytes = sizeof(LaneMask);
 
-// With NaN, even NE is false on this chip.
+// With NaN, even NE is false. The 950 differs, and has `masked_compare.cpp`.
 template <typename V>
 Ints Holds(CMPMODE mode, V a, V b) {
   switch (mode) {
@@ -118,6 +120,7 @@ void ExecuteSelect(const Instruction& instruction) {
 
 // The register holds the address of the bits once the vector pipe has loaded it.
 Operand BitsAtRegister(Call& call) {
+  if (OnRegisters(call)) call.core.Drain(PIPE_V, call.record.site);
   if (!call.core.IsIdle(PIPE_V)) {
     call.Refuse("cannot be emulated while the vector pipe waits for a flag that is not yet set",
                 "issue that SetFlag before this line");
@@ -135,7 +138,7 @@ void WarnOfBitsType(Call& call, const char* topic, const Operand& bits) {
 
 bool BeginSelect(Call& call, const Selection& selection) {
   if (!BeginVectorCall(call, {&selection.dst, selection.bits, &selection.src0, selection.src1})) return false;
-  call.RequireType(selection.dst);
+  call.RequireTypes(selection.dst.dtype, k16Or32BitTypes.Has(selection.dst.dtype));
   if (selection.bits && !opcodes::kUnsignedTypes.Has(selection.bits->dtype)) {
     call.RequireAuxiliaryType(*selection.bits);
     WarnOfBitsType(call, "signed mask", *selection.bits);
@@ -155,6 +158,10 @@ void CompareLanes(const char* name, const Operand* dst, const Operand& src0, con
   if (!dst) call.SelectForm("Compare into the mask register");
   call.RequireRange("mode", int(mode), 0, int(CMPMODE::NE));
   call.RequireTypes(src0.dtype);
+  if (OnRegisters(call) || (call.core.arch().IsUnified() && IsInteger(src0.dtype))) {
+    if (dst) call.RequireType(*dst, opcodes::kIntegerTypes);
+    return CompareUnderMask(call, dst, src0, src1, {scalar}, mode, repeats);
+  }
   if (!dst || src0.dtype != DType::kI32) {
     call.RequireType(src0);
   } else if (mode != CMPMODE::EQ) {
@@ -244,6 +251,9 @@ void FillCompareRegister(DType dtype, uint64_t value, Site site) {
 void PrepareAndSelect(const Selection& selection, uint64_t scalar, const Repeats& repeats, Site site) {
   constexpr uint32_t kCopies = 32;
   Call call(opcodes::kSelect, site);
+  if (OnRegisters(call))
+    return SelectWithScalar(selection.dst, *selection.bits, {selection.src0, {scalar, selection.src1}},
+                            selection.mode, repeats, site);
   if (!BeginSelect(call, selection)) return;
   const CallerScope caller(site);
   const LibraryScope steps;

@@ -1,4 +1,6 @@
 // The arithmetic of the elementwise vector instructions, with the rate and the dtypes of each.
+#include "ascendtile/vector/scalar_operands.h"
+#include "isa/basic/vector/any_dtype.h"
 #include "isa/basic/vector/kernels.h"
 #include "isa/basic/vector/maths.h"
 
@@ -102,10 +104,34 @@ OP(Muls,        a * b,                            Second::kScalar, Rate::kPlain,
 OP(ShiftLeft,   ShiftedLeft(a, b[0]),             Second::kScalar, Rate::kPlain,   ShiftTypes);
 OP(ShiftRight,  ShiftedRight(a, b[0]),            Second::kScalar, Rate::kPlain,   ShiftTypes);
 OP(RoundedShiftRight, ShiftedRight(a, b[0]) + RoundingOf(a, b[0]), Second::kScalar, Rate::kPlain,   ShiftTypes);
-OP(Duplicate,   b,                                Second::kScalar, Rate::kPlain,   Types<uint16_t, uint32_t>);
+OP(Duplicate,   b,                                Second::kScalar, Rate::kPlain,   Types<uint8_t, uint16_t, uint32_t, uint64_t>);
 using FusedMulAddRelu = MulAddRelu;
+// `ComputeAny` has the arithmetic of these.
+using Neg = Op<Second::kNone, Rate::kPlain, Types<>>;
+using AbsSub = Op<Second::kTensor, Rate::kPlain, Types<>>;
+using Prelu = AbsSub;
+using Xor = AbsSub;
+using ExpSub = Op<Second::kTensor, Rate::kSpecial, Types<>>;
+using Subs = Op<Second::kScalar, Rate::kPlain, Types<>>;
+using Ands = Subs;
+using Ors = Subs;
+using MulsCast = Subs;
+using Divs = Op<Second::kScalar, Rate::kSpecial, Types<>>;
 }  // namespace ops
 // clang-format on
+
+// The op, with the subnormal values of `T` among its operands and results taken for zero.
+template <typename Operation, typename T>
+struct Flushing : Operation {
+  static Floats Flushed(Floats value) {
+    constexpr float kLeastNormal = sizeof(T) == 2 ? 0x1p-14f : 0x1p-126f;
+    return Magnitude(value) < kLeastNormal ? WithSignOf(Floats{}, value) : value;
+  }
+  template <typename R>
+  static Floats Apply(Floats a, Floats b, Floats d) {
+    return Flushed(Operation::template Apply<R>(Flushed(a), Flushed(b), d));
+  }
+};
 
 template <typename Operation, typename D, typename S>
 void Compute(const Tile& tile) {
@@ -145,7 +171,7 @@ constexpr bool kIsAmong = (std::is_same_v<Operation, Others> || ...);
 
 struct Form {
   DType from, to;
-  Kernel kernel, saturated;
+  Kernel kernel, saturated, flushing = nullptr;
 };
 
 template <typename Operation, typename T>
@@ -153,6 +179,10 @@ constexpr Form MakeForm(T*) {
   using namespace ops;
   if constexpr (std::is_integral_v<T> && kIsAmong<Operation, Add, Adds, AddRelu, Sub, SubRelu, Mul, Muls>) {
     return {kDTypeOf<T>, kDTypeOf<T>, Compute<Operation, T, T>, ComputeSaturated<Operation, T>};
+  }
+  if constexpr (kIsAmong<Operation, Div, Exp, Ln, Reciprocal, Rsqrt, Sqrt>) {
+    return {kDTypeOf<T>, kDTypeOf<T>, Compute<Operation, T, T>, Compute<Operation, T, T>,
+            Compute<Flushing<Operation, T>, T, T>};
   }
   return {kDTypeOf<T>, kDTypeOf<T>, Compute<Operation, T, T>, Compute<Operation, T, T>};
 }
@@ -178,64 +208,114 @@ constexpr Row MakeRow(const char* name, Types<T...>) {
 }
 
 #define ROW(name) MakeRow<ops::name>(#name, ops::name::Accepted()),
-constexpr Row kRows[] = {ASCENDTILE_ELEMENTWISE_OPS(ROW)};
+constexpr Row kRows[] = {ASCENDTILE_ELEMENTWISE_OPS(ROW) ASCENDTILE_ADDED_OPS(ROW)};
 
-const Form& FindForm(Call& call, const Row& row, DType from, DType to) {
+// All but the destination.
+struct Arguments {
+  const Operand *src0, *src1;
+  ScalarOperand scalar;
+  bool flushes = false;
+};
+
+// The kernel on host vectors, if there is one. The 950 fuses a product and a sum, which those do not.
+Kernel FindKernel(Call& call, const Row& row, const Arguments& arguments, DType to) {
+  const bool isShiftByTensor = row.second == Second::kScalar && arguments.src1;
+  if (OnRegisters(call) && (row.dstUse == kReadsDst || isShiftByTensor)) return nullptr;
   for (const Form& form : row.forms) {
-    if (form.from != from || form.to != to || !form.kernel) continue;
-    call.RequireTypes(from == to ? Signature(to) : Signature(from, to));
-    return form;
+    if (form.from != arguments.src0->dtype || form.to != to) continue;
+    return arguments.flushes                         ? form.flushing
+           : RegistersOf(call.core).saturateIntegers ? form.saturated
+                                                     : form.kernel;
   }
-  if (from == to) call.RefuseTypes(to);
-  call.Refuse(Format("cannot write %s from %s", Name(to), Name(from)), "use Cast");
+  return nullptr;
 }
 
-void Issue(Call& call, VectorOp op, const Operand& dst, const Operand* src0, const Operand* src1,
-           uint64_t scalar, const Repeats& repeats) {
+void Issue(Call& call, VectorOp op, const Operand& dst, const Arguments& arguments, const Repeats& repeats) {
   const Row& row = kRows[int(op)];
-  const Form& form = FindForm(call, row, src0->dtype, dst.dtype);
   const Registers& registers = RegistersOf(call.core);
-  const LanewiseOp lanewise{registers.saturateIntegers ? form.saturated : form.kernel,
-                            scalar,
-                            row.dstUse == kReadsDst ? Mode::kUpdate : Mode::kWrite,
-                            row.dstUse == kAccumulates,
-                            Saturates(call.core, dst.dtype),
-                            row.second == Second::kScalar};
-  IssueLanewise(call, lanewise, dst, src0, src1, repeats);
+  const DType from = arguments.src0->dtype, to = dst.dtype;
+  LanewiseOp lanewise{FindKernel(call, row, arguments, to),
+                      arguments.scalar.bits,
+                      row.dstUse == kReadsDst ? Mode::kUpdate : Mode::kWrite,
+                      row.dstUse == kAccumulates,
+                      Saturates(call.core, to),
+                      row.second == Second::kScalar && !arguments.src1,
+                      arguments.scalar.element};
+  const bool isEmulated = lanewise.kernel || HasMeaning(op, from, to);
+  if (!isEmulated && from != to)
+    call.Refuse(Format("cannot write %s from %s", Name(to), Name(from)), "use Cast");
+  call.RequireTypes(from == to ? Signature(to) : Signature(from, to), isEmulated);
+  if (!lanewise.kernel) {
+    const RoundMode mode = op == VectorOp::MulsCast ? RoundMode::CAST_ROUND : RoundMode::CAST_RINT;
+    lanewise.kernel = ComputeAny;
+    lanewise.variant = {
+        op, from, to, bool(arguments.src1), arguments.scalar.isFirst, {mode, !registers.saturateIntegers}};
+  }
+  IssueLanewise(call, lanewise, dst, arguments.src0, arguments.src1, repeats);
 }
 
-// A fill needs only the width of its type.
-void IssueFill(Call& call, const Operand& dst, uint64_t scalar, const Repeats& repeats) {
-  call.RequireTypes(dst.dtype, opcodes::kDuplicate.dtypes.Has(dst.dtype));
-  const Kernel kernel = kRows[int(VectorOp::Duplicate)].forms[Bits(dst.dtype) == 32].kernel;
-  LanewiseOp fill{kernel, scalar};
+// A fill needs only the width of its type. A scalar of 4-bit floats is a byte that holds two.
+void IssueFill(Call& call, const Operand& dst, ScalarOperand scalar, const Repeats& repeats) {
+  call.RequireTypes(dst.dtype, dst.dtype != DType::kOther);
+  if (IsHalfByte(dst.dtype) && repeats.mask.form == Mask::kCount)
+    return IssueFill(call, As(DType::kU8, dst), scalar, Repeats(CeilDiv(repeats.mask.words[0], 2)));
+  call.RequireType(dst, opcodes::kDuplicate.dtypes);
+  LanewiseOp fill{kRows[int(VectorOp::Duplicate)].forms[__builtin_ctz(Bytes(dst.dtype))].kernel, scalar.bits};
   fill.hasScalar = true;
+  fill.element = scalar.element;
   IssueLanewise(call, fill, dst, nullptr, nullptr, repeats);
 }
 
-void RequireShift(Call& call, DType dtype, uint64_t scalar) {
-  const int64_t distance = dtype == DType::kI16   ? int16_t(scalar)
-                           : dtype == DType::kI32 ? int32_t(scalar)
-                                                  : int64_t(scalar);
-  if (dtype != DType::kF16 && dtype != DType::kF32) call.RequireRange("distance", distance, 0, Bits(dtype));
+// On the 950, a longer distance does what the element's width does.
+uint64_t CheckedDistance(Call& call, DType dtype, uint64_t scalar) {
+  if (!IsInteger(dtype)) return scalar;
+  const int64_t distance = std::min<Number>(LoadNumber(dtype, &scalar), INT64_MAX);
+  call.RequireRange("distance", distance, 0, OnRegisters(call) ? INT64_MAX : Bits(dtype));
+  return std::min<int64_t>(distance, Bits(dtype));
+}
+
+// The dtype that a bitwise op sees. Elsewhere than on the 950, the count forms of And and Or take 32-bit
+// integers too, but still count 16-bit lanes.
+DType SeenAs(Call& call, VectorOp op, DType dtype, const Repeats& repeats) {
+  if (OnRegisters(call)) {
+    return op == VectorOp::Not && kFloatTypes.Has(dtype) ? IntegerOf(Bits(dtype)) : dtype;
+  }
+  const bool isWide = dtype == DType::kI32 || dtype == DType::kU32;
+  return (op == VectorOp::And || op == VectorOp::Or) && isWide && !repeats.strided ? DType::kU16 : dtype;
+}
+
+void Dispatch(VectorOp op, const Operand& dst, Arguments arguments, const Repeats& repeats, Site site) {
+  const Operand *const src0 = arguments.src0, *const src1 = arguments.src1;
+  Call call(kRows[int(op == VectorOp::RoundedShiftRight ? VectorOp::ShiftRight : op)].opcode, site);
+  if (!BeginVectorCall(call, {&dst, src0, src1, arguments.scalar.element})) return;
+  if (op == VectorOp::Duplicate) return IssueFill(call, dst, arguments.scalar, repeats);
+  if (op == VectorOp::ShiftLeft || op == VectorOp::ShiftRight || op == VectorOp::RoundedShiftRight) {
+    if (src1) call.SelectForm(op == VectorOp::ShiftLeft ? "ShiftLeft by a tensor" : "ShiftRight by a tensor");
+    if (src1 && src1->dtype != IntegerOf(Bits(dst.dtype), true))
+      call.Refuse(Format("takes distances of int%u for %s", Bits(dst.dtype), Name(dst.dtype)));
+    arguments.scalar.bits = CheckedDistance(call, dst.dtype, arguments.scalar.bits);
+  }
+  const DType seen = SeenAs(call, op, dst.dtype, repeats);
+  if (seen == dst.dtype || src0->dtype != dst.dtype) return Issue(call, op, dst, arguments, repeats);
+  const Operand left = As(seen, *src0), right = As(seen, src1 ? *src1 : *src0);
+  Issue(call, op, As(seen, dst), {&left, src1 ? &right : nullptr, {}}, repeats);
 }
 
 }  // namespace
 
 void Elementwise(VectorOp op, const Operand& dst, const Operand* src0, const Operand* src1, uint64_t scalar,
                  const Repeats& repeats, Site site) {
-  Call call(kRows[int(op == VectorOp::RoundedShiftRight ? VectorOp::ShiftRight : op)].opcode, site);
-  if (!BeginVectorCall(call, {&dst, src0, src1})) return;
-  if (op == VectorOp::Duplicate) return IssueFill(call, dst, scalar, repeats);
-  if (op == VectorOp::ShiftLeft || op == VectorOp::ShiftRight || op == VectorOp::RoundedShiftRight)
-    RequireShift(call, dst.dtype, scalar);
-  // The count forms of And and Or take 32-bit integers too, but still count 16-bit lanes.
-  if ((op == VectorOp::And || op == VectorOp::Or) && !repeats.strided && src0->dtype == dst.dtype &&
-      (dst.dtype == DType::kI32 || dst.dtype == DType::kU32)) {
-    const Operand left = As(DType::kU16, *src0), right = As(DType::kU16, *src1);
-    return Issue(call, op, As(DType::kU16, dst), &left, &right, scalar, repeats);
-  }
-  Issue(call, op, dst, src0, src1, scalar, repeats);
+  Dispatch(op, dst, {src0, src1, {scalar}}, repeats, site);
+}
+
+void Elementwise(VectorOp op, const Operand& dst, const TensorAndScalar& sources, const Repeats& repeats,
+                 Site site) {
+  Dispatch(op, dst, {&sources.tensor, nullptr, sources.scalar}, repeats, site);
+}
+
+void ElementwiseFunction(VectorOp op, const Operand& dst, const Operand& src0, const Operand* src1,
+                         bool flushes, const Repeats& repeats, Site site) {
+  Dispatch(op, dst, {&src0, src1, {}, flushes}, repeats, site);
 }
 
 }  // namespace ascendtile

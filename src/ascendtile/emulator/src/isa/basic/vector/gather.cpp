@@ -13,13 +13,14 @@
 namespace ascendtile {
 namespace {
 
+constexpr uint32_t SlotsOf(uint32_t unit) { return std::min(kRepeatBytes / unit, kMaxLanes); }
+
 // Calls `visit(repeat, slot, offset)` for each active offset. The record's lanes are the slots.
 template <typename Visit>
 void ForEachOffset(const Instruction& instruction, uint32_t unit, Visit visit) {
   const Access& dst = instruction.accesses[0];
   const uint8_t* offsets = instruction.accesses[1].host;
-  for (uint32_t repeat = 0; repeat < RepeatsOf(dst);
-       ++repeat, offsets += kRepeatBytes / unit * sizeof(uint32_t)) {
+  for (uint32_t repeat = 0; repeat < RepeatsOf(dst); ++repeat, offsets += SlotsOf(unit) * sizeof(uint32_t)) {
     const LaneMask mask = MaskOf(instruction, dst, repeat);
     const bool dense = mask.IsPrefix();
     for (uint32_t slot = 0, end = mask.End(); slot < end; ++slot) {
@@ -49,7 +50,7 @@ struct Survey {
 Survey SurveyOffsets(const Instruction& instruction, uint32_t unit) {
   const Access &dst = instruction.accesses[0], &offsets = instruction.accesses[1];
   Survey survey;
-  const uint32_t slots = kRepeatBytes / unit;
+  const uint32_t slots = SlotsOf(unit);
   if (!instruction.lanes.last.IsPrefix() ||
       (RepeatsOf(dst) > 1 && instruction.lanes.usual.Count() != slots)) {
     ForEachOffset(instruction, unit, [&](uint32_t, uint32_t, uint32_t offset) { survey.Note(offset); });
@@ -77,7 +78,7 @@ void Execute(const Instruction& instruction) {
     if (uint64_t(offset - skipped) + unit > src.pattern.run) FailOutside(instruction, offset);
     std::memcpy(to, src.host + (offset - skipped), unit);
   };
-  constexpr uint32_t kSlots = kRepeatBytes / unit;
+  constexpr uint32_t kSlots = SlotsOf(unit);
   const uint8_t* offsets = instruction.accesses[1].host;
   for (uint32_t repeat = 0; repeat < RepeatsOf(dst); ++repeat, offsets += kSlots * sizeof(uint32_t)) {
     const LaneMask mask = MaskOf(instruction, dst, repeat);
@@ -89,7 +90,7 @@ void Execute(const Instruction& instruction) {
     if (mask.Count() == kSlots && dst.pattern.axes[0].stride == kBlockBytes) {
 #pragma GCC unroll 8
       for (uint32_t slot = 0; slot < kSlots; ++slot) fetch(fetched + slot * unit, offset(slot));
-      std::memcpy(dst.At(0, repeat), fetched, kRepeatBytes);
+      std::memcpy(dst.At(0, repeat), fetched, kSlots * unit);
       continue;
     }
     const uint32_t end = mask.End();
@@ -155,11 +156,9 @@ Span ReachOfOffsets(Call& call, const Operand& src, uint32_t unit) {
 void IssueGather(Call& call, const Operand& src, uint32_t unit, uint32_t times) {
   const Span extent = ReachOfOffsets(call, src, unit);
   call.Add(Mode::kRead, Advance(src, extent.begin), {uint64_t(extent.end - extent.begin)}, unit);
-  call.Issue(times,
-             unit == 2   ? Execute<2>
-             : unit == 4 ? Execute<4>
-                         : Execute<kBlockBytes>,
-             uint32_t(extent.begin));
+  constexpr Instruction::Executor kByUnit[] = {Execute<1>, Execute<2>, Execute<4>,
+                                               Execute<8>, nullptr,    Execute<kBlockBytes>};
+  call.Issue(times, kByUnit[__builtin_ctz(unit)], uint32_t(extent.begin));
 }
 
 }  // namespace
@@ -172,7 +171,8 @@ void GatherElements(const Operand& dst, const Operand& src, const Operand& offse
   const uint32_t lanes = LanesPerRepeat(dst.dtype);
   const Coverage coverage = Cover(call, repeats, lanes);
   if (!coverage.repeats) return;
-  if (!repeats.strided) call.RequireRange("count", repeats.mask.words[0], 0, (kMaxRepeats + 1) * lanes - 1);
+  if (!repeats.strided && !OnRegisters(call))
+    call.RequireRange("count", repeats.mask.words[0], 0, (kMaxRepeats + 1) * lanes - 1);
   if (src.address % kBlockBytes) call.Reads(src, {1});  // Raises `misaligned`.
   AddLanes(call, Mode::kWrite, dst, repeats, 0, coverage.repeats, lanes);
   const uint64_t perRepeat = lanes * sizeof(uint32_t);
@@ -187,7 +187,7 @@ void GatherBlocks(const Operand& dst, const Operand& src, const Operand& offsets
   Call call(opcodes::kGatherb, site);
   if (!BeginVectorCall(call, {&dst, &src, &offsets})) return;
   call.RequireType(dst);
-  RegistersOf(call.core).mask = LaneMask::Prefix(kMaxLanes);
+  if (!OnRegisters(call)) RegistersOf(call.core).mask = LaneMask::Prefix(kMaxLanes);
   const uint32_t times = TakeRepeats(call, repeats);
   if (!times) return;
   call.record.lanes = {LaneMask::Prefix(kRepeatBlocks), LaneMask::Prefix(kRepeatBlocks)};

@@ -42,7 +42,8 @@ LaneMask WriteMask(Call& call, const Mask& mask, uint32_t lanes) {
                               bits.End() - 1, lanes),
                        "clear the bits beyond the repeat, and use more repeats for more elements");
   }
-  RegistersOf(call.core).mask = bits;
+  // On registers, only a mask of bits passes through the mask register.
+  if (!OnRegisters(call) || (isNormal && mask.form == Mask::kBits)) RegistersOf(call.core).mask = bits;
   return bits;
 }
 

@@ -16,6 +16,14 @@ inline uint32_t LanesPerRepeat(uint32_t bits) {
 }
 inline uint32_t LanesPerRepeat(DType dtype) { return LanesPerRepeat(Bits(dtype)); }
 
+// Whether the chip builds its calls on tensors from instructions on registers, as the 950 does.
+inline bool OnRegisters(const Call& call) { return call.core.arch().hasVectorFunctions; }
+
+// The size of an instruction. A mask has 128 lanes, so two repeats of 8-bit elements fill one register.
+inline uint32_t RegistersFilled(const Call& call, DType widest, uint32_t repeats) {
+  return OnRegisters(call) && Bits(widest) <= 8 ? CeilDiv(repeats, 2) : repeats;
+}
+
 // All of UB, for addresses that come as plain numbers.
 Operand AtUbAddress(Call& call, uint64_t address, DType dtype);
 // The 8 KB of UB that CANN's calls use for themselves, whatever the kernel keeps there.
@@ -56,9 +64,11 @@ struct Coverage {
   }
 };
 
-// The library sets counter mode for a count form, and then restores the registers' initial values.
+// The library sets counter mode for a count form, and then restores the registers' initial values. On
+// registers it needs neither.
 inline uint64_t TakeCount(Call& call, const Mask& mask) {
   call.RequireRange("count", mask.words[0], 0, INT32_MAX);
+  if (OnRegisters(call)) return mask.words[0];
   RegistersOf(call.core).mask = LaneMask::Prefix(kMaxLanes);
   RegistersOf(call.core).counterMode = false;
   return mask.words[0];
@@ -98,10 +108,27 @@ inline Access& AddWholeBlocks(Call& call, const Operand& dst, uint32_t times, ui
 void AddResults(Call& call, const Operand& dst, const Coverage& coverage, uint32_t group,
                 uint32_t resultBytes, int64_t repeatStride, uint32_t alignment);
 
+// Adds the first element of a tensor, which stands for a scalar.
+inline void AddElement(Call& call, const Operand& element) {
+  call.Add(Mode::kRead, element, {Bytes(element.dtype)}, Bytes(element.dtype));
+}
+
 inline uint32_t RepeatsOf(const Access& masked) { return masked.pattern.axes[1].count; }
 
 inline LaneMask MaskOf(const Instruction& instruction, const Access& masked, uint32_t repeat) {
   return repeat + 1 == RepeatsOf(masked) ? instruction.lanes.last : instruction.lanes.usual;
+}
+
+inline uint8_t* LaneAt(const Access& masked, uint32_t repeat, uint32_t lane) {
+  const uint32_t offset = lane * Bits(masked.operand.dtype) / 8;
+  return masked.At(offset / kBlockBytes, repeat) + offset % kBlockBytes;
+}
+
+template <typename Visit>
+void ForEachLane(LaneMask mask, Visit visit) {
+  for (uint32_t word = 0; word < 2; ++word) {
+    for (uint64_t bits = mask.words[word]; bits; bits &= bits - 1) visit(64 * word + __builtin_ctzll(bits));
+  }
 }
 
 inline uint32_t FirstLane(LaneMask mask) {

@@ -18,10 +18,24 @@ struct LanewiseJob {
   bool oneByOne = false;  // Whether a repeat may need the one before.
   bool saturates = false;
   bool hasScalar = false;
+  bool loadsScalar = false;  // The last access is the scalar.
+  Variant variant = {};
 };
 
+int TensorsOf(const Instruction& instruction) {
+  return instruction.accessCount - instruction.Params<LanewiseJob>().loadsScalar;
+}
+
+// The job, with its scalar.
+LanewiseJob JobOf(const Instruction& instruction) {
+  LanewiseJob job = instruction.Params<LanewiseJob>();
+  const Access& last = instruction.accesses[instruction.accessCount - 1];
+  if (job.loadsScalar) std::memcpy(&job.scalar, last.host, last.pattern.run);
+  return job;
+}
+
 const Access& Source(const Instruction& instruction, int index) {
-  return instruction.accesses[std::min(index + 1, instruction.accessCount - 1)];
+  return instruction.accesses[std::min(index + 1, TensorsOf(instruction) - 1)];
 }
 
 // Computes the last elements, which do not fill a host vector, in padded copies.
@@ -32,25 +46,25 @@ void RunTail(const Instruction& instruction, Kernel kernel, const Tile& tile, si
   const size_t done = tile.count;
   uint8_t* const dst = tile.dst + done * dstBits / 8;
   if (instruction.accesses[0].mode == Mode::kUpdate) std::memcpy(copies[0], dst, count * dstBits / 8);
-  for (int index = 1; index < instruction.accessCount; ++index) {
+  for (int index = 1; index < TensorsOf(instruction); ++index) {
     const SourceRows& src = index == 1 ? tile.src0 : tile.src1;
     std::memcpy(copies[index], src.first + (done * srcBits / 8 & src.wrap), count * srcBits / 8);
   }
-  kernel({copies[0], 0, {copies[1], 0}, {copies[2], 0}, simd::kLanes, 1, tile.scalar});
+  kernel({copies[0], 0, {copies[1], 0}, {copies[2], 0}, simd::kLanes, 1, tile.scalar, tile.variant});
   std::memcpy(dst, copies[0], count * dstBits / 8);
 }
 
 void ExecuteOneRun(const Instruction& instruction) {
-  const LanewiseJob& job = instruction.Params<LanewiseJob>();
+  const LanewiseJob job = JobOf(instruction);
   const size_t tail = job.count % simd::kLanes;
   const SourceRows src0{Source(instruction, 0).host, 0}, src1{Source(instruction, 1).host, 0};
-  const Tile tile{instruction.accesses[0].host, 0, src0, src1, job.count - tail, 1, job.scalar};
+  const Tile tile{instruction.accesses[0].host, 0, src0, src1, job.count - tail, 1, job.scalar, job.variant};
   if (tile.count) job.kernel(tile);
   if (tail) RunTail(instruction, job.kernel, tile, tail);
 }
 
 void ExecuteRuns(const Instruction& instruction) {
-  const LanewiseJob& job = instruction.Params<LanewiseJob>();
+  const LanewiseJob job = JobOf(instruction);
   const Access& dst = instruction.accesses[0];
   const uint32_t runs = dst.pattern.axes[0].count, batch = job.repeated[0] || job.repeated[1] ? kBatch : runs;
   alignas(64) uint8_t copies[2][kBatch][kBroadcastBytes];
@@ -66,8 +80,9 @@ void ExecuteRuns(const Instruction& instruction) {
       return {copies[index][0], kBroadcastBytes, kBroadcastBytes - 1};
     };
     const size_t tail = job.count % simd::kLanes;
-    const Tile tile{dst.At(first), dst.pattern.axes[0].stride, source(0), source(1), job.count - tail, rows,
-                    job.scalar};
+    const Tile tile{
+        dst.At(first), dst.pattern.axes[0].stride, source(0), source(1), job.count - tail, rows, job.scalar,
+        job.variant};
     if (tile.count) job.kernel(tile);
     if (tail) RunTail(instruction, job.kernel, tile, tail);
   }
@@ -89,19 +104,19 @@ void Saturate(uint8_t* lanes, DType dtype) {
 
 // A repeat reads all of its operands before it writes.
 void ExecuteRepeats(const Instruction& instruction) {
-  const LanewiseJob& job = instruction.Params<LanewiseJob>();
+  const LanewiseJob job = JobOf(instruction);
   const Access& dst = instruction.accesses[0];
   const uint32_t batch = job.oneByOne ? 1 : kBatch;
   alignas(64) uint8_t staged[3][kBatch][kRepeatBytes];
   for (uint32_t first = 0; first < RepeatsOf(dst); first += batch) {
     const uint32_t rows = std::min(batch, RepeatsOf(dst) - first);
-    for (int index = dst.mode == Mode::kWrite; index < instruction.accessCount; ++index) {
+    for (int index = dst.mode == Mode::kWrite; index < TensorsOf(instruction); ++index) {
       for (uint32_t row = 0; row < rows; ++row)
         GatherRepeat(instruction.accesses[index], MaskOf(instruction, dst, first + row), first + row,
                      staged[index][row]);
     }
     const SourceRows src0{staged[1][0], kRepeatBytes}, src1{staged[2][0], kRepeatBytes};
-    job.kernel({staged[0][0], kRepeatBytes, src0, src1, job.count, rows, job.scalar});
+    job.kernel({staged[0][0], kRepeatBytes, src0, src1, job.count, rows, job.scalar, job.variant});
     for (uint32_t row = 0; row < rows; ++row) {
       if (job.saturates) Saturate(staged[0][row], dst.operand.dtype);
       ScatterRepeat(dst, MaskOf(instruction, dst, first + row), first + row, staged[0][row]);
@@ -116,22 +131,24 @@ const uint8_t* LaneOf(const Instruction& instruction, const Access& access, uint
   if (!access.masked)
     return access.At(repeat) + (offset < access.pattern.run ? offset : offset % kBlockBytes);
   if (!MaskOf(instruction, access, repeat)[lane]) return nullptr;
-  return access.At(offset / kBlockBytes, repeat) + offset % kBlockBytes;
+  return LaneAt(access, repeat, lane);
 }
 
 void Trace(const Instruction& instruction, const Result& result, Sources& sources) {
   const Access& dst = result.access;
   const uint32_t lane = dst.masked ? result.i * PerBlock(dst.operand.dtype) + result.index : result.index;
+  const Access* const tensorsEnd = instruction.accesses + TensorsOf(instruction);
   // Repeats that have one destination accumulate in it.
   const Axis repeats = dst.pattern.axes[dst.masked];
   const uint32_t first = dst.masked ? result.j : result.i, end = repeats.stride ? first + 1 : repeats.count;
   for (uint32_t repeat = first; repeat < end; ++repeat) {
-    for (const Access& access : instruction.Accesses()) {
+    for (const Access& access : AccessList{instruction.accesses, tensorsEnd}) {
       const uint8_t* element = Reads(access.mode) ? LaneOf(instruction, access, repeat, lane) : nullptr;
       if (element && !sources.Add(access, element)) return;
     }
   }
   const LanewiseJob& job = instruction.Params<LanewiseJob>();
+  if (job.loadsScalar) return void(sources.Add(*tensorsEnd, tensorsEnd->host));
   if (job.hasScalar) sources.AddScalar(Source(instruction, 1).operand.dtype, job.scalar);
 }
 
@@ -162,7 +179,8 @@ class Issuer {
         repeats_(repeats),
         operands_{&dst, src0, src1},
         count_(1 + !!src0 + !!src1),
-        lanes_(LanesPerRepeat(std::max(Bits(dst.dtype), src0 ? Bits(src0->dtype) : 0))) {}
+        widest_(src0 && Bits(src0->dtype) > Bits(dst.dtype) ? src0->dtype : dst.dtype),
+        lanes_(LanesPerRepeat(widest_)) {}
 
   void Issue() {
     if (!repeats_.strided && repeats_.mask.form == Mask::kCount && IsOneRun(repeats_.mask.words[0])) {
@@ -234,8 +252,10 @@ class Issuer {
 
   void Start(uint64_t repeats, Instruction::Executor execute, LanewiseJob job) {
     job.hasScalar = op_.hasScalar;
+    job.variant = op_.variant;
+    if ((job.loadsScalar = op_.element)) AddElement(call_, *op_.element);
     call_.record.trace = Trace;
-    call_.Issue(repeats, execute, job);
+    call_.Issue(RegistersFilled(call_, widest_, repeats), execute, job);
   }
 
   void IssueOneRun(uint64_t elements) {
@@ -277,6 +297,7 @@ class Issuer {
   const Repeats& repeats_;
   const Operand* const operands_[3];
   const int count_;
+  const DType widest_;
   const uint32_t lanes_;
 };
 

@@ -1,6 +1,7 @@
 // Copy, Brcb and CreateVecIndex.
 #include "ascendtile/vector/move.h"
 
+#include "ascendtile/vector/scalar_operands.h"
 #include "isa/basic/framework/steps.h"
 #include "isa/basic/vector/kernels.h"
 
@@ -13,6 +14,12 @@ void CopyTile(const Tile& tile) {
       tile, [](uint8_t* dst, const uint8_t* src, const uint8_t*) {
         Native<Word>::Store(dst, Native<Word>::Load(src));
       });
+}
+
+Kernel CopyKernel(DType dtype) {
+  constexpr Kernel kByWidth[] = {CopyTile<uint8_t>, CopyTile<uint16_t>, CopyTile<uint32_t>,
+                                 CopyTile<uint64_t>};
+  return kByWidth[__builtin_ctz(Bytes(dtype))];
 }
 
 // Copies `run` bytes of each of `blocks` blocks, from block `first` of every repeat.
@@ -39,6 +46,19 @@ void ExecuteBroadcast(const Instruction& instruction) {
       const Block copies = Block{} + words[block];
       std::memcpy(dst.At(block, repeat), &copies, kBlockBytes);
     }
+  }
+}
+
+// The 950 makes indices in its registers. Integers wrap.
+void ExecuteIndices(const Instruction& instruction) {
+  const Access& dst = instruction.accesses[0];
+  const DType dtype = dst.operand.dtype;
+  const Number first = LoadNumber(dtype, instruction.params);
+  for (uint32_t repeat = 0; repeat < RepeatsOf(dst); ++repeat) {
+    ForEachLane(MaskOf(instruction, dst, repeat), [&](uint32_t lane) {
+      StoreNumber(dtype, LaneAt(dst, repeat, lane), 0, first + (repeat * LanesPerRepeat(dtype) + lane),
+                  {RoundMode::CAST_RINT, true});
+    });
   }
 }
 
@@ -103,12 +123,15 @@ void CopyLanes(const Operand& dst, const Operand& src, const Repeats& repeats, S
   call.RequireType(dst);
   for (int index = 0; index < 2; ++index)
     call.RequireRange("repeat stride", repeats.repeatStride[index], 0, 4095);
-  if (!RegistersOf(call.core).counterMode)
-    return IssueLanewise(call, {Bytes(dst.dtype) == 2 ? CopyTile<uint16_t> : CopyTile<uint32_t>}, dst, &src,
-                         nullptr, repeats);
+  const bool counts = RegistersOf(call.core).counterMode;
+  // A repeat of 8-bit elements has more of them than a mask has bits.
+  const bool isLong = !counts && Bytes(dst.dtype) == 1 && repeats.mask.form == Mask::kPrefix;
+  if (!counts && !isLong) return IssueLanewise(call, {CopyKernel(dst.dtype)}, dst, &src, nullptr, repeats);
+  if (isLong) call.RequireRange("mask", repeats.mask.words[0], 0, kRepeatBytes);
   // Here, unlike elsewhere, the counter is the length of each repeat.
   const uint32_t lanes = LanesPerRepeat(dst.dtype);
-  const Coverage coverage = Cover(call, repeats.mask, 1, lanes);
+  const Coverage coverage =
+      Cover(call, isLong ? Mask(Mask::kCount, repeats.mask.words[0]) : repeats.mask, 1, lanes);
   const uint32_t times = TakeRepeats(call, repeats.times);
   if (!coverage.repeats || !times) return;
   const uint64_t bytes = coverage.Reach(lanes) * Bytes(dst.dtype);
@@ -116,12 +139,22 @@ void CopyLanes(const Operand& dst, const Operand& src, const Repeats& repeats, S
   IssueBlockCopy(call, dst, src, repeats, times, bytes / kBlockBytes, 1, bytes % kBlockBytes);
 }
 
+void CopyElements(const Operand& dst, const Operand& src, int64_t count, Site site) {
+  if (IsHalfByte(dst.dtype))
+    return CopyElements(As(DType::kU8, dst), As(DType::kU8, src), CeilDiv(count, 2), site);
+  Call call(opcodes::kCopy, site);
+  if (!BeginVectorCall(call, {&dst, &src})) return;
+  call.SelectForm("Copy of a count");
+  call.RequireType(dst);
+  IssueLanewise(call, {CopyKernel(dst.dtype)}, dst, &src, nullptr, Repeats(count));
+}
+
 void BroadcastToBlocks(const Operand& dst, const Operand& src, RepeatCount repeats,
                        const AscendC::BrcbRepeatParams& params, Site site) {
   Call call(opcodes::kBrcb, site);
   if (!BeginVectorCall(call, {&dst, &src})) return;
   call.RequireType(dst);
-  RegistersOf(call.core).mask = LaneMask::Prefix(kMaxLanes);
+  if (!OnRegisters(call)) RegistersOf(call.core).mask = LaneMask::Prefix(kMaxLanes);
   const uint32_t times = TakeRepeats(call, repeats);
   if (!times) return;
   if (!params.dstBlkStride)
@@ -136,19 +169,23 @@ void BroadcastToBlocks(const Operand& dst, const Operand& src, RepeatCount repea
   } else {
     RequireApart(call, blocks, values);
   }
-  call.Issue(times, Bytes(dst.dtype) == 2 ? ExecuteBroadcast<uint16_t> : ExecuteBroadcast<uint32_t>);
+  constexpr Instruction::Executor kByWidth[] = {ExecuteBroadcast<uint8_t>, ExecuteBroadcast<uint16_t>,
+                                                ExecuteBroadcast<uint32_t>, ExecuteBroadcast<uint64_t>};
+  call.Issue(times, kByWidth[__builtin_ctz(Bytes(dst.dtype))]);
 }
 
 void FillWithIndices(const Operand& dst, uint64_t first, const Repeats& repeats, Site site) {
   Call call(opcodes::kCreateVecIndex, site);
   if (!BeginVectorCall(call, {&dst})) return;
   call.RequireType(dst);
-  if (RegistersOf(call.core).counterMode)
+  if (RegistersOf(call.core).counterMode && !OnRegisters(call))
     call.Refuse("works only in normal mask mode", "call SetMaskNorm first");
   const uint32_t lanes = LanesPerRepeat(dst.dtype);
   const Coverage coverage = Cover(call, repeats, lanes);
   if (!coverage.repeats) return;
   AddLanes(call, Mode::kWrite, dst, repeats, 0, coverage.repeats, lanes);  // So that a fault names this call.
+  if (OnRegisters(call))
+    return call.Issue(RegistersFilled(call, dst.dtype, coverage.repeats), ExecuteIndices, first);
   const IndexWriter writer(dst, first, repeats, site);
   if (repeats.mask.form == Mask::kBits) {
     writer.Seed(coverage.lanes.usual);

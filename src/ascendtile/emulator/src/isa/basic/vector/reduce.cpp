@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "isa/basic/vector/kernels.h"
+#include "isa/basic/vector/whole_reduce.h"
 
 namespace ascendtile {
 namespace {
@@ -20,6 +21,7 @@ struct ReduceJob {
   uint32_t group;  // Lanes to a result.
   bool saturates = false;
   uint64_t* summary = nullptr;  // If not null, this register gets the total or the extreme of all repeats.
+  bool fillsEmpty = false;      // Whether a group with no active lane has a result too.
 };
 
 template <int first, int... lane>
@@ -161,7 +163,7 @@ class Reducer {
     }
   }
 
-  // A group with no active lane leaves its result as it was.
+  // A group with no active lane leaves its result as it was, unless the chip fills it.
   void StoreGroups(uint32_t first, uint32_t rows) const {
     const uint32_t groups = kCount / job_.group, skipped = FirstLane(instruction_.lanes.usual) / job_.group;
     T narrow[kBatch * kCount / 2];
@@ -171,7 +173,7 @@ class Reducer {
       const LaneMask mask = MaskOf(instruction_, src_, first + row);
       uint8_t* to = instruction_.accesses[0].At(first + row);
       const T* from = narrow + row * groups;
-      if (mask.Count() == kCount) {
+      if (mask.Count() == kCount || job_.fillsEmpty) {
         groups == kRepeatBlocks ? std::memcpy(to, from, kRepeatBlocks * sizeof(T))
                                 : std::memcpy(to, from, kRepeatBytes / 2);
         continue;
@@ -206,7 +208,8 @@ void Trace(const Instruction& instruction, const Result& result, Sources& source
   const uint32_t first = inRegister ? 0 : isLast ? RepeatsOf(src) - 1 : result.i;
   for (uint32_t repeat = first; repeat < (inRegister ? RepeatsOf(src) : first + 1); ++repeat) {
     const LaneMask mask = MaskOf(instruction, src, repeat);
-    const uint32_t begin = isWhole ? 0 : (FirstLane(mask) / job.group + result.index) * job.group;
+    const uint32_t begin =
+        isWhole ? 0 : ((job.fillsEmpty ? 0 : FirstLane(mask) / job.group) + result.index) * job.group;
     for (uint32_t lane = begin; lane < std::min(begin + job.group, kMaxLanes); ++lane) {
       if (mask[lane] && !sources.Add(src, src.At(lane / perBlock, repeat) + lane % perBlock * size)) return;
     }
@@ -223,7 +226,8 @@ void Issue(Call& call, const Operand& src, const Repeats& strides, uint32_t time
 
 void Check(Call& call, const Reduction& reduction, const Operand& dst, const Operand& src) {
   call.RequireType(src);
-  if (dst.dtype != src.dtype)
+  const bool widens = IsInteger(src.dtype) && reduction.type == ReduceType::SUM;
+  if (dst.dtype != (widens ? IntegerOf(32, IsSigned(src.dtype)) : src.dtype))
     call.Refuse(Format("cannot write %s from %s", Name(dst.dtype), Name(src.dtype)));
   call.RequireRange("reduction type", int(reduction.type), 0, int(ReduceType::MIN));
   if (reduction.group == ReduceGroup::kPair && reduction.type != ReduceType::SUM) call.Refuse("can only add");
@@ -242,12 +246,13 @@ void ReduceLanes(const Reduction& reduction, const Operand& dst, const Operand& 
   Call call((sumsRepeats ? opcodes::kSumRepeat : kByGroup[int(reduction.group)]).Named(reduction.name), site);
   if (!BeginVectorCall(call, {&dst, &src})) return;
   Check(call, reduction, dst, src);
-  const uint32_t lanes = LanesPerRepeat(src.dtype), size = Bytes(src.dtype);
+  const uint32_t lanes = LanesPerRepeat(src.dtype), size = Bytes(dst.dtype);
   const Coverage coverage = Cover(call, reduction.mask, reduction.times, lanes);
   if (!coverage.repeats) return;
   ReduceJob job{reduction.type, ReduceOrder::ORDER_ONLY_VALUE, lanes};
   if (reduction.group != ReduceGroup::kRepeat) {
     job.group = reduction.group == ReduceGroup::kPair ? 2 : lanes / kRepeatBlocks;
+    job.fillsEmpty = OnRegisters(call) || call.core.arch().number == 3002;
   } else if (reduction.type != ReduceType::SUM) {
     job.order = reduction.order;
     job.summary = ResultRegister(call, VectorResult::kExtreme);
@@ -258,8 +263,10 @@ void ReduceLanes(const Reduction& reduction, const Operand& dst, const Operand& 
                                                                             : 2 * size;
   // The destination's stride counts in what one repeat gives.
   const uint32_t unit = lanes / job.group * resultBytes;
-  AddResults(call, dst, coverage, job.group, resultBytes, int64_t(reduction.dstRepeatStride) * unit,
-             std::min(unit, kBlockBytes));
+  const Coverage whole{coverage.repeats, {LaneMask::Prefix(lanes), LaneMask::Prefix(lanes)}};
+  AddResults(call, dst, job.fillsEmpty ? whole : coverage, job.group, resultBytes,
+             int64_t(reduction.dstRepeatStride) * unit, std::min(unit, kBlockBytes));
+  if (IsInteger(src.dtype)) return IssueRepeatReduction(call, reduction, src, coverage.repeats);
   Issue(call, src, Repeats(reduction.mask, 1, 1, reduction.srcBlockStride, 1, reduction.srcRepeatStride),
         coverage.repeats, job);
 }

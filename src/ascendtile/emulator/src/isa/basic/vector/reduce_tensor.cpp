@@ -1,8 +1,8 @@
 // ReduceSum, ReduceMax and ReduceMin. CANN builds them from reductions of repeats, with the partial
-// results in the caller's work tensor, and has scalar code store the answer.
+// results in the caller's work tensor, and has scalar code store the answer. The 950 needs neither.
 #include "ascendtile/vector/reduce.h"
 #include "isa/basic/framework/steps.h"
-#include "isa/basic/vector/lanes.h"
+#include "isa/basic/vector/whole_reduce.h"
 
 namespace ascendtile {
 namespace {
@@ -134,6 +134,15 @@ class TensorReducer {
   const uint32_t size_, lanes_;
 };
 
+void ReduceInRegisters(Call& call, const TensorReduction& job, Mask mask, int32_t times, int32_t stride) {
+  const uint32_t size = Bytes(job.src.dtype), lanes = LanesPerRepeat(job.src.dtype);
+  const Coverage coverage = Cover(call, mask, times, lanes);
+  if (!coverage.repeats) return;
+  call.Add(Mode::kWrite, job.dst, {job.withIndex ? 2 * size : size}, size);
+  const Repeats strides = mask.form == Mask::kCount ? Repeats(0) : Repeats(mask, times, 1, 1, 1, stride);
+  IssueWholeReduction(call, job, strides, coverage.repeats);
+}
+
 }  // namespace
 
 void ReduceTensor(const TensorReduction& job, Mask mask, int32_t times, int32_t srcRepeatStride, Site site) {
@@ -142,10 +151,12 @@ void ReduceTensor(const TensorReduction& job, Mask mask, int32_t times, int32_t 
   const bool counted = mask.form == Mask::kCount || mask.form == Mask::kRegister,
              sums = job.type == ReduceType::SUM;
   const bool inRegister = counted && sums && (!call.core.arch().IsUnified() || mask.form == Mask::kRegister);
-  if (!BeginVectorCall(call, {&job.dst, &job.src, inRegister ? nullptr : &job.work})) return;
-  call.RequireType(job.src);
+  if (!BeginVectorCall(call, {&job.dst, &job.src, inRegister || OnRegisters(call) ? nullptr : &job.work}))
+    return;
+  call.RequireTypes(job.src.dtype, opcodes::kRealTypes.Has(job.src.dtype));
   call.RequireRange("repeat count", times, 0, INT32_MAX);
   call.RequireRange("stride", srcRepeatStride, 0, UINT16_MAX);
+  if (OnRegisters(call)) return ReduceInRegisters(call, job, mask, times, srcRepeatStride);
   if (mask.form == Mask::kCount) call.RequireRange("count", mask.words[0], 0, INT32_MAX);
   if (!counted && RegistersOf(call.core).counterMode)
     call.Refuse("takes a mask only in normal mode", "call SetMaskNorm first");
