@@ -16,8 +16,9 @@ INTRODUCTION = """\
 # The Ascend C that the emulator provides
 
 `python tools/list_ascendc_api.py` writes this page from the emulator's headers. Huawei's API reference gives
-each call's parameters. Constants and the members of classes are not listed. A form or dtype that `dav-2201`
-lacks is refused when it runs. [Ascend C programs](programs.md#limits) names what is missing.
+each call's parameters. Constants and the members of classes are not listed. A form or dtype that
+[a chip](chips.md) lacks is refused when it runs. [Ascend C programs](programs.md#limits) names what is
+missing.
 """
 # By the start of a header's path; the first that fits applies.
 SECTIONS = {

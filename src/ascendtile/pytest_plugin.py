@@ -143,6 +143,8 @@ def _overruns(item: pytest.Item) -> list[str]:
     limit, _ = _budget(next(item.iter_markers("time_budget")))
     if not profiles:
         return ["the test has a time budget, but called no kernel in its own thread; `profile` is no call"]
+    if untimed := next((it for it in profiles if not it.has_times), None):
+        return [f"the test has a time budget, but the timing model has no times for {untimed.chip.name}"]
     total = sum(profile.time_us for profile in profiles)
     item.user_properties.append(("predicted_us", round(total, 3)))
     if total <= limit:

@@ -89,7 +89,7 @@ def _installed_chip() -> Chip | None:
     try:
         return find_chip(name) if name else None
     except Error:
-        remedy = "if it is an A2 or A3, set ASCENDTILE_CHIP to a chip with as many cores, such as Ascend910B3"
+        remedy = "set ASCENDTILE_CHIP to a chip of its family with as many cores, such as Ascend910B3"
         raise Error(Kind.CONFIG, f"the installed NPU is an unknown chip, {name!r}", remedy=remedy) from None
 
 

@@ -8,7 +8,9 @@ import pytest
 from ascendtile import Error
 from ascendtile.emulator import CheckLevel, CheckSettings
 from ascendtile.hardware import ARCHS, CHIPS, find_chip
+from ascendtile.jit import jit
 from tests.harness import snippet
+from tests.small_kernels import scale
 
 FIRST_CHIPS = [next(chip for chip in CHIPS if chip.arch is arch) for arch in ARCHS]
 each_arch = pytest.mark.parametrize("chip", FIRST_CHIPS, ids=lambda chip: chip.name)
@@ -47,3 +49,10 @@ def test_a_missing_flag_is_found(chip):
 def test_a_kernel_runs_only_on_the_architecture_that_it_was_built_for():
     with pytest.raises(Error, match="built for dav-2201, and the chip is a dav-3002"):
         adding_macros(FIRST_CHIPS[0])(chip=find_chip("Ascend310B4"), x=np.zeros(64, np.float32), waits=1)
+
+
+@pytest.mark.parametrize("chip", FIRST_CHIPS[1:], ids=lambda chip: chip.name)
+def test_the_compiler_refuses_a_chip_that_it_has_no_target_for(chip, monkeypatch):
+    monkeypatch.setenv("ASCENDTILE_CHIP", chip.name)
+    with pytest.raises(Error, match=f"cannot make kernels for {chip.name}"):
+        jit(out_idx=-1)(scale)(64, 8)

@@ -99,8 +99,9 @@ def test_a_newer_or_damaged_profile_is_refused_and_nothing_is_written(tmp_path, 
     assert list(tmp_path.iterdir()) == [folder]
 
 
-def test_a_saved_profile_keeps_a_chip_that_has_no_name_of_ours(tmp_path, monkeypatch):
-    chip = replace(chip_with(l2_bytes=1 << 20), name="ascend310b", megahertz=1000)
+@pytest.mark.parametrize("has_times", [True, False])
+def test_a_saved_profile_keeps_a_chip_that_has_no_name_of_ours(tmp_path, monkeypatch, has_times):
+    chip = replace(chip_with(l2_bytes=1 << 20), name="ascend310b", megahertz=1000, has_times=has_times)
     monkeypatch.setenv("ASCENDTILE_PROFILE", "fast")
     monkeypatch.setenv("ASCENDTILE_PROFILE_DIR", str(tmp_path))
     ascendtile.compile_ascendc(PLAYER, "vector", chip=chip)(*arguments(add(64)))

@@ -20,6 +20,11 @@ from ascendtile.hardware.names import match_soc, soc_of, spellings
         ("A3", "Ascend910_93"),
         ("ascend910_93", "Ascend910_93"),
         ("910_9361", "Ascend910_9361"),
+        ("ascend310p", "Ascend310P3"),
+        ("Ascend950PR", "Ascend950PR_9589"),
+        ("A5", "Ascend950PR_9589"),
+        ("950dt", "Ascend950DT_9581"),
+        ("ascend950dt_95a1", "Ascend950DT_95A1"),
     ],
 )
 def test_a_name_gives_a_chip(name, chip):

@@ -49,15 +49,16 @@ def test_empty_outputs_run_neither_tiling_nor_kernel(scale_shift):
     assert scale_shift(np.zeros((0, 3), np.float32), scale=2).shape == (0, 3)
 
 
-def test_a_chip_that_is_not_modelled_lends_its_sizes():
-    with pytest.warns(
-        ascendtile.KernelWarning, match="ascend310b is not modelled.*1 vector core, 248 KiB of UB"
-    ):
-        operator = ascendtile.load_operator(EXAMPLE, chip="Ascend310B4", static=True)
-    x = np.arange(40_000, dtype=np.float32)
-    assert operator.tiling(x, scale=2).blocks == 1
+def test_a_chip_that_is_not_modelled_lends_its_sizes_but_has_no_times():
+    with pytest.warns(ascendtile.KernelWarning) as warned:
+        operator = ascendtile.load_operator(EXAMPLE, chip="Ascend610Lite", static=True)
+    assert re.search("ascend610lite is not modelled.*4 vector cores, 248 KiB of UB", str(warned[0].message))
+    x = np.arange(160_000, dtype=np.float32)
+    assert operator.tiling(x, scale=2).blocks == 4
     # Its tiles fill more UB than an A2 has.
-    np.testing.assert_array_equal(operator(x, scale=2), x * 2)
+    with ascendtile.profiling() as profiles:
+        np.testing.assert_array_equal(operator(x, scale=2), x * 2)
+    assert [it.time_us for it in profiles] == [None]
 
 
 def test_the_host_sees_attributes_optional_inputs_and_the_chip():
@@ -262,3 +263,16 @@ OPERATOR(Odd, AICore().AddConfig("ascend910b"); Input("x\\");evil(").DataType({g
 def test_python_and_the_header_number_types_alike():
     names = re.findall(r"\bX\((\w+)", (INCLUDE_DIR / "graph/types.h").read_text())
     assert names == [*codes.GE_DTYPES, *codes.FORMATS]
+
+
+def test_an_operator_runs_on_the_true_chip_and_is_counted_there():
+    operator = ascendtile.load_operator(EXAMPLE, chip="Ascend310B4")
+    x = np.arange(40_000, dtype=np.float32)
+    assert operator.chip.arch.name == "dav-3002" and operator.tiling(x, scale=2).blocks == 1
+    with ascendtile.profiling() as profiles:
+        np.testing.assert_array_equal(operator(x, scale=2), x * 2)
+    (counts,) = profiles
+    assert counts.time_us is None and "no times on Ascend310B4" in str(counts) and " us" not in str(counts)
+    assert sum(it.written_bytes for it in counts.tensors) == x.nbytes
+    with ascendtile.profiling(chip="A2"), pytest.raises(ascendtile.Error, match="cannot be profiled for"):
+        operator(x, scale=2)

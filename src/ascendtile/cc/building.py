@@ -7,12 +7,16 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from ascendtile.diagnostics import Error
 from ascendtile.diagnostics.reading import read_code
 from ascendtile.diagnostics.writing import check_outputs, writing
+from ascendtile.emulator import variables
+from ascendtile.hardware import DEFAULT_CHIP, Arch, Chip
+from ascendtile.hardware.names import find_soc
 from ascendtile.toolchain.compiler import Compiler, find_host_compiler
 from ascendtile.toolchain.emulator import SCALAR_FLAGS
 from ascendtile.toolchain.fallback import leave_to_clang, with_clang_fallback
@@ -24,6 +28,7 @@ from ascendtile.toolchain.sources.preprocessed import Scan, depends_on_core, spe
 from ascendtile.toolchain.sources.scanning import Source, mask
 from ascendtile.toolchain.sources.tiling import warn_of_tiling_macros
 
+from .chip_stamps import settle_chip, stamped_for
 from .dependencies import escape, make_rule
 from .host_code import settle_host_code
 from .linking import archive, link
@@ -34,11 +39,26 @@ from .release_stamps import check_stamps, stamped
 def build(options: CcOptions) -> None:
     compiler = find_host_compiler()
     check_stamps(options.linker)
-    with_clang_fallback(compiler, partial(_build, options))
+    chosen = settle_chip(options.chip, options.linker) or _chip_of_environment()
+    with_clang_fallback(compiler, partial(_build, replace(options, chip=chosen)))
+
+
+def _chip_of_environment() -> Chip | None:
+    """The program will be run under `ASCENDTILE_CHIP`, so it needs that chip's architecture."""
+    soc = find_soc(variables.CHIP.read() or "")
+    return soc.chip if soc and soc.chip and soc.chip.arch is not DEFAULT_CHIP.arch else None
 
 
 def _build(options: CcOptions, compiler: Compiler) -> None:
-    units = [unit.edited(stamped) for unit in _prepare_all(compiler, options)]
+    chip = options.chip or DEFAULT_CHIP
+
+    def stamp(unit: TranslationUnit) -> TranslationUnit:
+        is_bound = options.chip or unit.kernels or unit.launches
+        return unit.edited(lambda text: stamped(stamped_for(chip, text) if is_bound else text))
+
+    units = list(map(stamp, _prepare_all(compiler, options, chip.arch)))
+    # A program that only calls operators, or a library that it loads, may run on any chip.
+    linked = replace(options, chip=chip) if any(unit.kernels or unit.launches for unit in units) else options
     check_outputs(options.written, [*(file for unit in units for file in unit.files), *options.linker])
     with tempfile.TemporaryDirectory(prefix="ascendtile-") as scratch:
         folder = Path(scratch)
@@ -52,16 +72,16 @@ def _build(options: CcOptions, compiler: Compiler) -> None:
         if options.product is OutputKind.ARCHIVE:
             _deliver(archive(objects, options, folder), output)
         else:
-            _deliver(link(objects, options, output.name, folder), output)
+            _deliver(link(objects, linked, output.name, folder), output)
         _deliver_rule(options.rule, output, units, folder)
 
 
-def _prepare_all(compiler: Compiler, options: CcOptions) -> list[TranslationUnit]:
+def _prepare_all(compiler: Compiler, options: CcOptions, arch: Arch) -> list[TranslationUnit]:
     def flags(path: Path) -> list[str]:
         is_ascendc = options.all_ascendc or path.suffix in (".asc", ".cce")
         standard = [flag for flag in options.compiler if flag.startswith("-std=")]
         language = ["-DASCENDTILE_ASC"] if is_ascendc else []
-        return [*arch_flags(options.chip.arch), *options.preprocessor, *standard, *language]
+        return [*arch_flags(arch), *options.preprocessor, *standard, *language]
 
     @cache
     def all_kernels() -> list[GlobalFunction]:
@@ -74,7 +94,7 @@ def _prepare_all(compiler: Compiler, options: CcOptions) -> list[TranslationUnit
     if any(specialises_in_class(scan.source) for (scan,) in variants):
         leave_to_clang(compiler)
     views: Sequence[Sequence[str]] = [()]
-    if any(depends_on_core(scan, options.chip.arch) for (scan,) in variants):
+    if any(depends_on_core(scan, arch) for (scan,) in variants):
         # One file's kernel may be launched from another, or call its device functions.
         views = PER_CORE
         variants = [[run(path, view) for view in views] for path in options.sources]

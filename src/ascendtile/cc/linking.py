@@ -7,6 +7,7 @@ from ascendtile.emulator.header import initialiser
 from ascendtile.emulator.stream import pack_chip
 from ascendtile.hardware import CHIPS, Chip
 from ascendtile.hardware.names import spellings
+from ascendtile.hardware.platform_config import platform_text
 from ascendtile.toolchain.compiler import Compiler
 from ascendtile.toolchain.emulator import LANGUAGE_FLAGS, emulator_toolchain, private_include_flags
 
@@ -51,10 +52,18 @@ def _search_paths(linker: Sequence[str]) -> list[str]:
     return [flag for folder in sorted(folders) for flag in ("-Xlinker", "-rpath", "-Xlinker", folder)]
 
 
-def build_record(default: Chip, is_library: bool) -> str:
-    """The definition of `ascendtile_build`, which `src/cann/host/settings.h` describes."""
-    chips = sorted((chip for chip in CHIPS if chip.arch is default.arch), key=lambda chip: chip != default)
-    rows = ", ".join(initialiser((it.name, f" {' '.join(spellings(it))} ", pack_chip(it))) for it in chips)
+def build_record(default: Chip | None, is_library: bool) -> str:
+    """The definition of `ascendtile_build`, which `src/cann/host/settings.h` describes.
+
+    It lists the chips of the default's architecture, or without one, all chips.
+    """
+    chips = sorted(
+        (it for it in CHIPS if not default or it.arch is default.arch), key=lambda it: it != default
+    )
+    rows = ", ".join(
+        initialiser((it.name, f" {' '.join(spellings(it))} ", platform_text(it), pack_chip(it)))
+        for it in chips
+    )
     return f"""#include "cann/host/settings.h"
 extern "C" __attribute__((visibility("hidden"))) const ascendtile::BuildRecord* ascendtile_build() {{
   static const ascendtile::NamedChip chips[] = {{{rows}}};

@@ -7,7 +7,7 @@ from enum import Enum
 from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind
-from ascendtile.hardware import ARCHS, CHIPS, DEFAULT_CHIP, Chip, find_chip
+from ascendtile.hardware import ARCHS, CHIPS, Chip, find_chip
 
 from .dependencies import escape
 
@@ -46,7 +46,8 @@ class CcOptions:
     """Operator projects, whose `aclnn` functions the sources call."""
     output: Path | None = None
     product: OutputKind = OutputKind.PROGRAM
-    chip: Chip = DEFAULT_CHIP
+    chip: Chip | None = None
+    """None unless a flag names a chip or an architecture."""
     auto_sync: bool = True
     all_ascendc: bool = False
     """Whether `.cpp` files, like `.asc` ones, have BiSheng's own types without including anything."""
@@ -116,7 +117,11 @@ def parse_options(arguments: Sequence[str]) -> CcOptions:
         elif found := _WITH_VALUE.fullmatch(argument):
             _set_short(options, found[1], found[2] or _value(argument, rest))
         elif argument == "--enable-simt":
-            raise Error(Kind.UNSUPPORTED, "SIMT needs dav-3510, and the emulator is a dav-2201")
+            raise Error(
+                Kind.UNSUPPORTED,
+                "the emulator does not run pure SIMT programs (--enable-simt)",
+                remedy="call SIMT functions from an Ascend C kernel, with asc_vf_call",
+            )
         elif not _IGNORED.fullmatch(argument):
             raise UsageError(f"unknown option {argument}")
     _check(options)
@@ -177,7 +182,7 @@ def _set_long(options: CcOptions, option: str, value: str) -> None:
         if value not in ("npu", "sim", "cpu"):
             raise UsageError(f"--run-mode is npu, sim or cpu, not {value!r}")
         options.preprocessor += ("-DASCENDC_CPU_DEBUG=1", "-D__CCE_KT_TEST__=1") if value == "cpu" else ()
-    elif value not in (options.chip.arch.name, *options.chip.arch.other_names):
+    elif not options.chip or value not in (options.chip.arch.name, *options.chip.arch.other_names):
         options.chip = _first_chip_of(value)
 
 

@@ -29,7 +29,8 @@ def cc(verbose: bool, cmake_dir: bool, arguments: tuple[str, ...]) -> None:
     -L DIR, -l NAME      For the linker; CANN's own libraries are skipped
     -shared, -lib, -c    Make a shared library, a static one, or an object file
     -MD, -MF FILE        Also write a rule for make that lists the headers
-    --npu-soc=CHIP       The chip to emulate when ASCENDTILE_CHIP is not set
+    --npu-arch=ARCH      dav-2201 (the default), dav-2002, dav-3002 or dav-3510
+    --npu-soc=CHIP       Or a chip, which it emulates if ASCENDTILE_CHIP is not set
     --cce-auto-sync=off  Check kernels without the sync that BiSheng adds
     --run-mode=cpu       Define the macros of CANN's CPU debugger
     """

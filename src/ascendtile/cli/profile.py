@@ -14,12 +14,13 @@ import click
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.writing import check_outputs
 from ascendtile.hardware import find_chip
-from ascendtile.profile import Profile, store
+from ascendtile.profile import Counts, Profile, store
+from ascendtile.profile.counts import counts_text, write_counts_page
 from ascendtile.profile.figures import source_files
 from ascendtile.profile.page import write_page
 from ascendtile.profile.report import JSON_VERSION, report_text, summary_text
 from ascendtile.profile.trace import write_trace
-from ascendtile.profile.words import FAST_NOTE, error_note
+from ascendtile.profile.words import FAST_NOTE, error_note, no_times_note
 
 from .options import SCRIPT_SETTINGS, chip_option, defaults_option, json_option, pad_option
 from .script_inputs import kept_if_read
@@ -111,28 +112,43 @@ def _show(folder: Path, as_json: bool, trace: Path | None, html: Path | None, fa
         raise Error(Kind.ARGUMENT, "no kernel was launched, so there is nothing to profile")
     check_outputs(filter(None, (trace, html)), source_files(launches.values()))
     groups = _alike(launches)
-    slowest = [max(group, key=lambda path: launches[path].time_us) for group in groups]
+    slowest = [max(group, key=lambda path: launches[path].time_us or 0) for group in groups]
     if as_json:
         listed = [launch.to_json() for launch in launches.values()]
         marks = {"results_are_real": False} if fast else {}
         click.echo(json.dumps({"version": JSON_VERSION, **marks, "launches": listed}, indent=2))
     else:
-        sections = [report_text(launches[path], with_note=False) for path in slowest]
-        if len(launches) > 1:
-            sections.append(summary_text([[launches[path] for path in group] for group in groups]))
-        notes = [error_note(launches.values()), *([FAST_NOTE] if fast else [])]
-        click.echo("\n\n".join([*sections, *(textwrap.fill(note, 100) for note in notes)]))
+        click.echo(_text([[launches[path] for path in group] for group in groups], fast))
     if trace:
         write_trace(map(store.load, launches), trace)
     if html:
-        write_page(list(map(store.load, slowest)), html)
+        shown = list(map(store.load, slowest))
+        if timed := [it for it in shown if isinstance(it, Profile)]:
+            write_page(timed, html)
+        else:
+            write_counts_page((it for it in shown if isinstance(it, Counts)), html)
 
 
-def _alike(launches: dict[Path, Profile]) -> list[list[Path]]:
+def _text(groups: Sequence[Sequence[Profile | Counts]], fast: bool) -> str:
+    """The report of each group's slowest launch. A total is given only if every launch has a time."""
+    shown = [max(group, key=lambda it: it.time_us or 0) for group in groups]
+    sections = [
+        counts_text(it) if isinstance(it, Counts) else report_text(it, with_note=False) for it in shown
+    ]
+    timed = [[it for it in group if isinstance(it, Profile)] for group in groups]
+    if all(timed) and sum(map(len, timed)) > 1:
+        sections.append(summary_text(timed))
+    notes = [error_note(it for group in timed for it in group)] if any(timed) else []
+    notes += [] if all(timed) else [no_times_note(it.chip for it in shown if not it.has_times)]
+    notes += [FAST_NOTE] if fast else []
+    return "\n\n".join([*sections, *(textwrap.fill(note, 100) for note in notes)])
+
+
+def _alike(launches: dict[Path, Profile | Counts]) -> list[list[Path]]:
     """Launches of the same code on the same grid and sizes are reported once."""
     groups: dict[object, list[Path]] = {}
     for path, it in launches.items():
         code = frozenset(instructions.span for instructions in it.instructions)
-        sizes = tuple(tensor.bytes for tensor in it.tensors if tensor.read.bytes or tensor.written.bytes)
+        sizes = tuple(tensor.bytes for tensor in it.tensors if tensor.is_touched)
         groups.setdefault((it.name, it.chip.name, it.blocks, code, sizes), []).append(path)
     return list(groups.values())

@@ -6,7 +6,7 @@ from typing import Any
 from ascendtile import settings
 from ascendtile.hardware import Chip
 from ascendtile.lazy import cached_property
-from ascendtile.profile import Profile
+from ascendtile.profile import Counts, Profile
 
 from .base import Device
 from .emulator import Emulator
@@ -39,11 +39,11 @@ class DeviceKernel(ABC):
         trace: bool = False,
         warm: bool = False,
         **options: Any,
-    ) -> Profile:
+    ) -> Profile | Counts:
         """Predict the time of this call on `chip`, by default the kernel's own. No argument is changed.
 
         With `trace`, the profile can also be saved as a timeline. With `warm`, the call is timed as if it
-        had just run. `options` are the keywords of a call.
+        had just run. `options` are the keywords of a call. A chip that has no times gives `Counts`.
         """
         kernel = self._emulated_copy if self.device.is_hardware else self
         return predict(lambda: kernel(*arguments, **options), chip, trace, warm)

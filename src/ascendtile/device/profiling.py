@@ -17,7 +17,7 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.emulator import LaunchOptions, Outcome, TimingMode, TimingSettings, variables
 from ascendtile.emulator.timing import L2Contents
 from ascendtile.hardware import Chip, find_chip
-from ascendtile.profile import Profile, store
+from ascendtile.profile import Counts, Profile, store
 from ascendtile.profile.figures import EVENT
 from ascendtile.profile.records import read_record, resolve_record
 from ascendtile.profile.words import FAST_NOTE
@@ -32,7 +32,7 @@ class ProfileRequest(NamedTuple):
     mode: TimingMode
     trace: bool
     chip: Chip | None = None
-    profiles: list[Profile] | None = None
+    profiles: list[Profile | Counts] | None = None
     hides_results: bool = False
     """Whether the caller discards the launch's results."""
     records: bool = False
@@ -52,8 +52,10 @@ _request: ContextVar[ProfileRequest | None] = ContextVar("profiling", default=No
 @contextmanager
 def profiling(
     *, chip: str | Chip | None = None, trace: bool = False, fast: bool = False, warm: bool = False
-) -> Iterator[list[Profile]]:
+) -> Iterator[list[Profile | Counts]]:
     """List the profile of each kernel that this thread emulates in the block.
+
+    On a chip that has no times, a profile is a `Counts`.
 
     Args:
         chip: The chip to predict for, in place of each kernel's own.
@@ -61,7 +63,7 @@ def profiling(
         fast: Skip the arithmetic. Results are then not real: new floats are NaN, and the rest as they were.
         warm: Time each launch as if it had just run, as in a benchmark's loop, and not with empty caches.
     """
-    profiles: list[Profile] = []
+    profiles: list[Profile | Counts] = []
     mode = TimingMode.SKIP if fast else TimingMode.COMPUTE
     with overriding(_request, ProfileRequest(mode, trace, chip_of(chip), profiles, warm=warm)):
         yield profiles
@@ -105,15 +107,25 @@ def chip_of(chip: str | Chip | None) -> Chip | None:
     return chip if isinstance(chip, Chip | None) else find_chip(str(chip))
 
 
-def predict(launch: Callable[[], object], chip: str | Chip | None, trace: bool, warm: bool) -> Profile:
+def predict(
+    launch: Callable[[], object], chip: str | Chip | None, trace: bool, warm: bool
+) -> Profile | Counts:
     """Return the profile of the one kernel that `launch` emulates. No tensor is changed."""
-    profiles: list[Profile] = []
+    profiles: list[Profile | Counts] = []
     request = ProfileRequest(TimingMode.SKIP, trace, chip_of(chip), profiles, hides_results=True, warm=warm)
     with overriding(_request, request):
         launch()
     if not profiles:
         raise Error(Kind.ARGUMENT, "these arguments launch nothing, so there is nothing to profile")
     return profiles[0]
+
+
+def timed(profile: Profile | Counts, purpose: str) -> Profile:
+    """The profile, for a purpose that needs its times."""
+    if isinstance(profile, Counts):
+        cause = f"{purpose} needs times, and the timing model has none for {profile.chip.name}"
+        raise Error(Kind.CONFIG, cause, remedy="use an A2 or A3 chip, such as Ascend910B1")
+    return profile
 
 
 def is_predicting() -> bool:
@@ -144,6 +156,14 @@ def run_timed(
 ) -> Outcome:
     """Make the launch as the request says, and deliver its profile unless it faults."""
     chip = request.chip or options.chip
+    if chip.arch is not options.chip.arch:
+        cause = (
+            f"{name} was built for {options.chip.name}, a {options.chip.arch.name}, "
+            f"and cannot be profiled for {chip.name}, a {chip.arch.name}"
+        )
+        raise Error(Kind.ARGUMENT, cause, remedy="build it for that chip, with `chip=` or ASCENDTILE_CHIP")
+    if not chip.has_times:
+        request = request._replace(trace=False, records=False, l2=None)
     if request.fakes_results:
         _say_results_are_not_real()
     has_files = request.trace or request.records

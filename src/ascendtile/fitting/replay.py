@@ -20,7 +20,7 @@ from ascendtile.hardware import SEPARATE_CORES, Chip, Costs, Pipe
 from ascendtile.hardware.costs import PRIORS
 from ascendtile.profile import Profile
 from ascendtile.profile.figures import COLUMNS, PREFIXES, TASK_DURATION, TOTALS
-from ascendtile.profile.records import read_record
+from ascendtile.profile.records import read_times
 from ascendtile.toolchain.emulator import build_replayer
 
 METRICS = (
@@ -71,7 +71,7 @@ class Recording:
 
     def profile(self, chip: Chip) -> Profile:
         """It has no critical path."""
-        return read_record(json.loads(_take(self._replay(chip, 0, np.zeros(0)).outcome)), chip)
+        return read_times(json.loads(_take(self._replay(chip, 0, np.zeros(0)).outcome)), chip)
 
     def _replay(self, chip: Chip, wanted: int, rows: np.ndarray) -> CStream:
         timing = pack_timing(TimingSettings(TimingMode.COMPUTE, l2=self._l2, is_warm=self._l2 is not None))

@@ -5,11 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from .chips import CHIPS, Chip
+from .chips import CHIPS, DEFAULT_CHIP, Chip
 from .costs import KIB, MIB
 from .products import ELEMENTS, PRODUCT_ARCHS, TITLES, Product
 from .support import SECTIONS, Signature, Support, every_type, rows
-from .units import Memory
 
 MARK = "<!-- `make format` writes the rest of this page from the records in `hardware`. -->\n"
 
@@ -17,7 +16,7 @@ MARK = "<!-- `make format` writes the rest of this page from the records in `har
 _COLUMNS = tuple(product for product in Product if product is not Product.A310P_VECTOR_CORE)
 _HEADINGS = [TITLES[product] for product in _COLUMNS]
 _ORDER = {element: place for place, element in enumerate(ELEMENTS)}
-_MEMORIES = tuple(memory for memory in Memory if memory is not Memory.GM)
+_MEMORIES = tuple(memory for memory, _ in DEFAULT_CHIP.memory_bytes)
 
 
 def render(page: str) -> str:

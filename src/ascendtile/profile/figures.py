@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass
-from typing import Literal
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
@@ -135,6 +135,10 @@ class Tensor:
     written: Traffic
     is_output: bool = False
     """Whether the kernel declares it as one. Hand-written Ascend C does not."""
+
+    @property
+    def is_touched(self) -> bool:
+        return bool(self.read.bytes or self.written.bytes)
 
     @property
     def is_workspace(self) -> bool:
@@ -271,5 +275,17 @@ class Figures:
         return f"cube {slot}" if index < cubes else f"vector {slot * vectors + index - cubes}"
 
 
-def source_files(launches: Iterable[Figures]) -> list[str]:
+class Untimed(Protocol):
+    """What the writers of files need of a profile that has only counts."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def chip(self) -> Chip: ...
+    @property
+    def instructions(self) -> Iterable[Any]: ...
+    def to_json(self) -> dict[str, Any]: ...
+
+
+def source_files(launches: Iterable[Figures | Untimed]) -> list[str]:
     return sorted({it.span.file for figures in launches for it in figures.instructions if it.span})

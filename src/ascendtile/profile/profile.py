@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 from ascendtile.lazy import cached_property
 
@@ -17,6 +17,8 @@ from .trace import write_trace
 
 class Profile(Figures):
     """The predicted time of one launch, and where it goes. Printing it gives the report."""
+
+    has_times: ClassVar = True
 
     @property
     def range_us(self) -> tuple[float, float] | None:

@@ -1,6 +1,7 @@
-"""Reads the record that `emulator/src/timing/record.cpp` writes of a timed launch."""
+"""Reads the record of a launch, which `record.cpp` or `counter.cpp` in `emulator/src/timing` writes."""
 
 from collections.abc import Collection
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ascendtile.emulator.reports import Origin
 from ascendtile.emulator.timing import MODEL
 from ascendtile.hardware import SEPARATE_CORES, Chip, Core, Memory, Pipe
 
+from .counts import Counted, Counts, TensorBytes
 from .figures import Buffer, CoreTimes, Instructions, Tensor, Traffic
 from .profile import Profile
 
@@ -36,7 +38,7 @@ def resolve_record(record: Json, source_map: SourceMap, name: str, outputs: Coll
         name = source_map.tensor(*place)
         return use if name == SourceMap().tensor(*place) else {**use, "name": name}
 
-    resolved = {"entries": list(map(located, entries)), "uses": list(map(named, record["uses"]))}
+    resolved = {"entries": list(map(located, entries)), "uses": list(map(named, record.get("uses", ())))}
     tensors = [{**it, "is_output": it["name"] in outputs} for it in record["tensors"]]
     if outline and outline.origin:
         record = {**record, "origin": _origin_json(outline.origin)}
@@ -52,7 +54,34 @@ def _read_origin(origin: Json) -> Origin:
     return Origin(origin["can_be_tuned"], origin["cut_at"] and Span(**origin["cut_at"]))
 
 
-def read_record(record: Json, chip: Chip, events: np.ndarray | None = None) -> Profile:
+def read_record(record: Json, chip: Chip, events: np.ndarray | None = None) -> Profile | Counts:
+    return read_times(record, chip, events) if record.get("has_times", True) else _read_counts(record, chip)
+
+
+def _name_of(record: Json) -> str:
+    return record.get("name") or f"the launch at {Path(record['file']).name}:{record['line']}"
+
+
+def _read_counts(record: Json, chip: Chip) -> Counts:
+    cores = {str(core): core for core in Core}
+    instructions = (
+        Counted(
+            Span(entry["file"], entry["line"]) if entry["file"] else None,
+            entry["name"],
+            cores[entry["core"]],
+            Pipe.__members__.get(entry["pipe"]),
+            entry["is_sync"],
+            Memory[entry["from"]],
+            Memory[entry["to"]],
+            *(entry[key] for key in ("count", "size", "read_bytes", "written_bytes")),
+        )
+        for entry in record["entries"]
+    )
+    tensors = (TensorBytes(*(it[field.name] for field in fields(TensorBytes))) for it in record["tensors"])
+    return Counts(_name_of(record), chip, record["blocks"], tuple(instructions), tuple(tensors))
+
+
+def read_times(record: Json, chip: Chip, events: np.ndarray | None = None) -> Profile:
     microsecond = chip.megahertz
     cores = {
         core: _read_core(record[str(core)], microsecond)
@@ -61,7 +90,7 @@ def read_record(record: Json, chip: Chip, events: np.ndarray | None = None) -> P
     }
     blocks_each = record["blocks"] / record["slots"]
     return Profile(
-        name=record.get("name") or f"the launch at {Path(record['file']).name}:{record['line']}",
+        name=_name_of(record),
         chip=chip,
         is_tilelang=record.get("is_tilelang", False),
         origin=_read_origin(record["origin"]) if "origin" in record else None,

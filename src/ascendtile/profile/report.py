@@ -115,6 +115,7 @@ def report_json(figures: Figures) -> dict[str, Any]:
     return {
         "version": JSON_VERSION,
         "predicted": True,
+        "has_times": True,
         "name": figures.name,
         "chip": figures.chip.name,
         "assumed": list(figures.chip.assumed),

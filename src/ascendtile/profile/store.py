@@ -12,8 +12,9 @@ import numpy as np
 from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.reading import MAX_GENERATED_BYTES, read_text
 from ascendtile.diagnostics.writing import writing
-from ascendtile.hardware import CHIPS, DEFAULT_CHIP, Chip, Memory, find_chip
+from ascendtile.hardware import ARCHS, CHIPS, DEFAULT_CHIP, Chip, Memory, find_chip
 
+from .counts import Counts
 from .figures import EVENT
 from .profile import Profile
 from .records import Json, read_record
@@ -61,6 +62,8 @@ def _read_chip(record: Json) -> Chip:
     known = asdict(DEFAULT_CHIP.costs).keys() & figures["costs"].keys()
     return replace(
         DEFAULT_CHIP,
+        arch={arch.name: arch for arch in ARCHS}[figures.get("arch", DEFAULT_CHIP.arch.name)],
+        **{name: figures[name] for name in ("platform", "has_times") if name in figures},
         **{name: figures[name] for name in ("name", "cube_cores", "vector_cores", "megahertz")},
         memory_bytes=tuple((Memory[name], size) for name, size in figures["memory_bytes"].items()),
         costs=replace(DEFAULT_CHIP.costs, **{name: figures["costs"][name] for name in known}),
@@ -73,7 +76,7 @@ def saved(folder: Path) -> list[Path]:
     return sorted(folder.glob("launch-*.json"))
 
 
-def load(path: Path, with_trace: bool = True) -> Profile:
+def load(path: Path, with_trace: bool = True) -> Profile | Counts:
     try:
         record = json.loads(read_text(path, MAX_GENERATED_BYTES).text)
         if record["format"] != FORMAT:

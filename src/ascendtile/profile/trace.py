@@ -13,8 +13,8 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.diagnostics.writing import check_outputs, writing
 from ascendtile.hardware import Chip, Core, Pipe
 
-from .figures import Figures, source_files
-from .words import error_note
+from .figures import Figures, Untimed, source_files
+from .words import error_note, no_times_note
 
 VERSION = 1
 """The version of the events' names and arguments."""
@@ -30,11 +30,16 @@ def events_of(figures: Figures) -> np.ndarray:
     return figures.events
 
 
-def write_trace(launches: Iterable[Figures], path: Path) -> None:
-    """The launches follow each other. A core is a process, and a pipe one of its threads."""
+def write_trace(launches: Iterable[Figures | Untimed], path: Path) -> None:
+    """The launches follow each other. A core is a process, and a pipe one of its threads.
+
+    A launch that has no times is an instant, which holds its counts.
+    """
     launches = iter(launches)
     first = list(islice(launches, 1))
-    opening = {"displayTimeUnit": "ns", "otherData": {"version": VERSION, "note": error_note(first)}}
+    timed = [it for it in first if isinstance(it, Figures)]
+    note = error_note(timed) if timed == first else no_times_note(it.chip for it in first)
+    opening = {"displayTimeUnit": "ns", "otherData": {"version": VERSION, "note": note}}
     with (
         writing(path) as draft,
         gzip.open(draft, "wb", 3) if path.suffix == ".gz" else draft as binary,
@@ -47,9 +52,18 @@ def write_trace(launches: Iterable[Figures], path: Path) -> None:
         start_us = 0.0
         for figures in chain(first, launches):
             check_outputs([path], source_files([figures]))
+            if not isinstance(figures, Figures):
+                file.write(f",\n{_instant(figures, start_us)}")
+                continue
             file.writelines(f",\n{row}" for row in _launch_rows(figures, start_us, processes))
             start_us += figures.time_us
         file.write("\n]}\n")
+
+
+def _instant(counts: Untimed, at_us: float) -> str:
+    name, details = f"{counts.name}: no times on {counts.chip.name}", counts.to_json()
+    args = {key: details[key] for key in ("note", "blocks", "pipes")}
+    return _json({"ph": "i", "s": "t", "pid": 0, "tid": 0, "name": name, "ts": round(at_us, 3), "args": args})
 
 
 def _json(value: object) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ascendtile.diagnostics import Span
+from ascendtile.hardware import Chip
 from ascendtile.hardware.costs import FIT
 
 from .figures import Figures
@@ -22,6 +23,11 @@ def error_note(launches: Iterable[Figures]) -> str:
         f"{_PREDICTED} On published times of programs that were left out of its fit, its median error is "
         f"{FIT['median_error']:.0%}, and the likely range holds four in five. See docs/checking/timing.md."
     )
+
+
+def no_times_note(chips: Iterable[Chip]) -> str:
+    names = " or ".join(dict.fromkeys(chip.name for chip in chips))
+    return f"The timing model has no times for {names}, so it only counts instructions and traffic there."
 
 
 def size(count: float) -> str:

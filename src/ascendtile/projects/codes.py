@@ -24,7 +24,18 @@ FORMATS = words_of(
 )
 UNDEFINED = "undefined"
 
-_CPP_TYPES = {dtype.name: dtype.cpp for dtype in ALL} | {"float64": "double", "int4": "AscendC::int4b_t"}
+_CPP_TYPES = {dtype.name: dtype.cpp for dtype in ALL} | {
+    "float64": "double",
+    "int4": "AscendC::int4b_t",
+    "float8_e4m3fn": "fp8_e4m3fn_t",
+    "float8_e5m2": "fp8_e5m2_t",
+    "float8_e8m0": "fp8_e8m0_t",
+    "hifloat8": "hifloat8_t",
+    "float4_e2m1": "fp4x2_e2m1_t",
+    "float4_e1m2": "fp4x2_e1m2_t",
+    "complex32": "complex32",
+    "complex64": "complex64",
+}
 
 
 def dtype_at(code: int) -> str:

@@ -22,7 +22,7 @@ using wire::Reader;
 constexpr size_t kTilingBytes = 1 << 20, kMaxWorkspaces = 16;
 
 int answerFile;
-NamedChip chip{"", "", {}};
+NamedChip chip{"", "", "", {}};
 
 std::vector<Json> loggedErrors;
 
@@ -165,8 +165,9 @@ void ReadSide(Reader& reader, Side& side) {
 }
 
 void ReadNode(Reader& reader, Node& node) {
-  static const std::string chipName = reader.Text();
+  static const std::string chipName = reader.Text(), platform = reader.Text();
   chip.name = chipName.c_str();
+  chip.platform = platform.c_str();
   const std::string packedChip = reader.Text();
   memcpy(&chip.chip, packedChip.data(), std::min(packedChip.size(), sizeof(Chip)));
   node.deterministic = node.deterministicLevel = reader.Word();

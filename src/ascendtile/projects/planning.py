@@ -11,6 +11,7 @@ from ascendtile.diagnostics import Diagnostic, Error, Kind, Note, Span, warn
 from ascendtile.emulator.checks import MAX_BLOCKS
 from ascendtile.emulator.stream import pack_chip
 from ascendtile.hardware import Chip
+from ascendtile.hardware.platform_config import platform_text
 from ascendtile.opdef.info import Combination, Form
 
 from . import codes, wire
@@ -45,6 +46,7 @@ class Tiling:
 class Planner:
     def __init__(self, definition: Definition, host: Host, chip: Chip) -> None:
         self._definition, self._host, self._chip = definition, host, chip
+        self._platform = platform_text(chip)
         self._warn_once = cache(warn)
         # As in CANN, a call that repeats an earlier one does not run the host's functions again.
         self._ask_packed = lru_cache(maxsize=256)(self._ask_host)
@@ -124,7 +126,9 @@ class Planner:
 
     def ask(self, verb: str, node: HostNode, may_fail: bool = False) -> Any:
         definition = self._definition
-        chip = wire.text(self._chip.name) + wire.text(bytes(pack_chip(self._chip)))
+        chip = (
+            wire.text(self._chip.name) + wire.text(self._platform) + wire.text(bytes(pack_chip(self._chip)))
+        )
         packed = chip + wire.word(settings.deterministic()) + wire.text(definition.op_type)
         answer = self._ask_packed(verb, packed + pack_node(definition, node))
         if "wanted" in answer:

@@ -18,6 +18,8 @@ import numpy as np
 
 from ascendtile.device.checking import HazardError
 from ascendtile.diagnostics import Error, Kind, Span
+from ascendtile.emulator import variables
+from ascendtile.hardware import DEFAULT_CHIP
 
 from . import wire
 from .aclnn_calls import AclnnCall, BadCall
@@ -80,7 +82,7 @@ def _answer(request: Mapping[str, Any], program: _Program) -> tuple[Reply, bytes
         if request["format"] != FORMAT:
             cause = "the program was built by another version of ascendtile"
             raise Error(Kind.TOOLCHAIN, cause, remedy="build it again")
-        operator = _project(request["project"])[request["operator"]]
+        operator = _project(request["project"], chip=_built_for(request))[request["operator"]]
         try:
             call = AclnnCall(operator, request, program)
         except HazardError:  # The fault is in the project, whatever the arguments.
@@ -95,6 +97,12 @@ def _answer(request: Mapping[str, Any], program: _Program) -> tuple[Reply, bytes
         return Reply.REFUSE, wire.text(f"{request['function']} fails: {refusal.diagnostic.cause}")
     except Error as error:
         return Reply.FAIL, _pack_error(error)
+
+
+def _built_for(request: Mapping[str, Any]) -> str | None:
+    """The program's chip, unless its build chose none or `ASCENDTILE_CHIP` chooses another."""
+    chip = request.get("chip")
+    return chip if chip and chip != DEFAULT_CHIP.name and not variables.CHIP.read() else None
 
 
 def _pack_error(error: Error) -> bytes:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ascendtile.diagnostics import Diagnostic, Error, Kind, Span, warn
 from ascendtile.diagnostics.wording import count
-from ascendtile.hardware import Chip, Memory, find_chip
+from ascendtile.hardware import DAV_3510, Chip, Memory, find_chip
 from ascendtile.hardware.costs import KIB
-from ascendtile.hardware.names import SOCS, Soc, find_soc, soc_of
+from ascendtile.hardware.names import SOCS, StandIn, find_soc, soc_of
 
 
 class ChipChoice(NamedTuple):
@@ -25,6 +25,12 @@ def asked_soc(asked: str | Chip | None) -> str | None:
     return soc_of(asked.name if isinstance(asked, Chip) else asked) if asked else None
 
 
+def is_950(soc: str) -> bool:
+    """Whether the SoC takes the sources that repositories keep apart, in `arch35` and in `_apt` files."""
+    family = find_soc(soc)
+    return bool(family and family.chip and family.chip.arch is DAV_3510)
+
+
 def choose_target(
     op_type: str, socs: Sequence[str], asked: str | Chip | None, span: Span | None
 ) -> ChipChoice:
@@ -35,8 +41,8 @@ def choose_target(
         cause = f"{op_type} is for {', '.join(socs)}, whose memory sizes are not known"
         raise Error(Kind.UNSUPPORTED, cause, span, remedy="name a chip, or set ASCENDTILE_CHIP")
     family = find_soc(soc)
-    if family and not family.is_modelled and not isinstance(asked, Chip):
-        chip, reported = family.chip, _reported_by_stand_in(op_type, family, span)
+    if family and family.stand_in and not family.chip and not isinstance(asked, Chip):
+        chip, reported = family.stand_in.chip, _reported_by_stand_in(op_type, family.stand_in, span)
     else:
         chip = reported = asked if isinstance(asked, Chip) else find_chip(asked or soc)
     if soc not in socs:
@@ -45,16 +51,15 @@ def choose_target(
     return ChipChoice(soc if soc in socs else socs[0], chip, reported)
 
 
-def _reported_by_stand_in(op_type: str, soc: Soc, span: Span | None) -> Chip:
+def _reported_by_stand_in(op_type: str, stand_in: StandIn, span: Span | None) -> Chip:
     """The chip for which `PlatformAscendC` reports the sizes of a SoC that is not modelled."""
-    assert soc.reported_ub
-    l1 = soc.chip.capacity(Memory.L1)
+    chip, l1 = stand_in.chip, stand_in.chip.capacity(Memory.L1)
     cause = (
-        f"{soc.name} is not modelled, so {op_type} runs on the A2 model with that chip's sizes: "
-        f"{count(soc.chip.vector_cores, 'vector core')}, {soc.reported_ub // KIB} KiB of UB "
+        f"{chip.name} is not modelled, so {op_type} runs on the A2 model with that chip's sizes: "
+        f"{count(chip.vector_cores, 'vector core')}, {stand_in.reported_ub // KIB} KiB of UB "
         f"and {l1 // KIB} KiB of L1"
     )
     warn(Diagnostic(Kind.CONFIG, cause, span))
-    reserved = soc.chip.arch.reserved_bytes
-    sizes = {Memory.UB: soc.reported_ub + reserved, Memory.L1: l1 + reserved}
-    return replace(soc.chip, memory_bytes=tuple((dict(soc.chip.memory_bytes) | sizes).items()))
+    reserved = chip.arch.reserved_bytes
+    sizes = {Memory.UB: stand_in.reported_ub + reserved, Memory.L1: l1 + reserved}
+    return replace(chip, memory_bytes=tuple((dict(chip.memory_bytes) | sizes).items()))

@@ -35,15 +35,15 @@ class Platform:
 
     @property
     def is_modelled(self) -> bool:
-        """Whether the SoC is an A2 or an A3. Every other has its cube and its vector unit in one core."""
+        """Whether the compiler has a target for the SoC, as it has for the A2 and the A3."""
         soc = find_soc(self.soc)
-        return bool(soc and soc.is_modelled)
+        return bool(soc and not soc.stand_in)
 
     @property
     def saturates(self) -> bool:
         """Whether float16 stops at its largest number, and has 0 for NaN, as on the chips before the A2."""
         soc = find_soc(self.soc)
-        return soc is not None and not soc.is_modelled and soc.name != "ascend950"
+        return bool(soc and soc.stand_in) and not (soc and soc.chip and not soc.chip.arch.is_unified)
 
     def size_of(self, memory: Memory) -> int:
         return self.ub_bytes if memory is Memory.UB else self.chip.capacity(memory)
@@ -57,12 +57,14 @@ class Platform:
         """Warn that `subject` does not run on the SoC that it was written for, if so."""
         if self.is_modelled:
             return
+        soc = find_soc(self.soc)
+        lack = "is not modelled by the compiler" if soc and soc.chip else "is not modelled"
         if self.chip in CHIPS:
             reason = "" if self.is_pinned else ", and its sizes are not published"
-            cause = f"{printable(self.soc)} is not modelled{reason}, so {subject} runs on {self.chip.name}"
+            cause = f"{printable(self.soc)} {lack}{reason}, so {subject} runs on {self.chip.name}"
         else:
             cause = (
-                f"{self.soc} is not modelled, so {subject} runs on the A2 model with that chip's sizes: "
+                f"{self.soc} {lack}, so {subject} runs on the A2 model with that chip's sizes: "
                 f"{count(self.cores, 'core')}, {self.ub_bytes // KIB} KiB of UB "
                 f"and {self.size_of(Memory.L1) // KIB} KiB of L1"
             )
@@ -73,10 +75,10 @@ def platform_of(name: str | None, core_type: str = AI_CORE) -> Platform:
     """For the name of a SoC or a chip. Without one, it is the current chip's."""
     own = settings.chip()
     soc = find_soc(name or own.name)
-    if soc and not soc.is_modelled:
-        chip, extra = soc.chip, soc.extra_vector_cores
+    if soc and (stand_in := soc.stand_in):
+        chip, extra = stand_in.chip, stand_in.extra_vector_cores
         chip = replace(chip, vector_cores=extra) if core_type == VECTOR_CORE and extra else chip
-        found = Platform(soc.name, soc.version, chip, chip.vector_cores, soc.reported_ub or 0, core_type)
+        found = Platform(soc.name, stand_in.version, chip, chip.vector_cores, stand_in.reported_ub, core_type)
     else:
         is_own = not (name and soc) or name.lower() == soc_of(own.name)
         chip = own if is_own else find_chip(str(name))

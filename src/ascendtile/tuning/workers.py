@@ -12,6 +12,7 @@ from typing import Any
 
 from ascendtile import settings
 from ascendtile.device.checking import checking
+from ascendtile.device.profiling import timed
 from ascendtile.diagnostics import Diagnostic, Error, Kind
 from ascendtile.jit import JITKernel
 from ascendtile.toolchain.compiler import CompileError
@@ -28,7 +29,7 @@ def screen(pickled: bytes, packed: PackedInputs, strict: bool, timeout: float) -
     try:
         kernel.build()
         with _time_limit(timeout):
-            outcome = guarded(lambda: kernel.profile(*packed.unpack()).time_us, strict)
+            outcome = guarded(lambda: timed(kernel.profile(*packed.unpack()), "tuning").time_us, strict)
     except CompileError as error:
         return error.diagnostic
     except TimeoutError:

@@ -19,6 +19,10 @@ if(CMAKE_VERSION VERSION_GREATER_EQUAL 3.20)
 endif()
 
 set(_asc_compile "<CMAKE_ASC_COMPILER> -x asc")
+# The objects are marked with their chip, so a link needs no flag.
+if(SOC_VERSION MATCHES "^[Aa]scend[0-9]")
+  string(APPEND _asc_compile " --npu-soc=${SOC_VERSION}")
+endif()
 foreach(_asc_architecture IN LISTS CMAKE_ASC_ARCHITECTURES)
   string(APPEND _asc_compile " --npu-arch=${_asc_architecture}")
 endforeach()

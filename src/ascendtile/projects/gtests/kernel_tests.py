@@ -8,6 +8,7 @@ from pathlib import Path
 from ascendtile.cc.building import build
 from ascendtile.cc.options import parse_options
 from ascendtile.diagnostics.reading import read_code
+from ascendtile.hardware.names import find_soc
 from ascendtile.opdef.info.naming import ascendc_name
 from ascendtile.toolchain import cache as disk
 from ascendtile.toolchain.host_side import alias_folder
@@ -31,8 +32,7 @@ _FOREACH_TILING = "foreach_abs/tests/ut/op_kernel/foreach_abs_tiling_def.h"
 
 def build_kernel_tests(layout: Layout) -> TestProgram:
     sources, tree, tests = layout.sources, layout.sources.tree, layout.test_files("op_kernel")
-    name = sources.root.name
-    kernel = sources.kernel_file(name, name, layout.soc, None)
+    kernel = sources.kernel_file(sources.root.name, layout.kernel_stem, layout.soc, None)
     folders = [*layout.include_folders("op_kernel"), sources.kernel_folder, *tree.host_folders]
     header = _tiling_header(layout, kernel)
     reached = follow_includes(tests, folders).texts
@@ -46,20 +46,30 @@ def build_kernel_tests(layout: Layout) -> TestProgram:
     else:
         host = HostSources(tuple(layout.helpers_of(tests, folders)), lambda file: search)
     macros = ["-DKERNELUT=1", f'-DUT_SOC_VERSION="{layout.chip.name}"', *_options(layout)]
-    archive = _archive([_wrapped(file, header, folders) for file in files], [*search, *macros])
+    archive = _archive(
+        [_wrapped(file, header, folders) for file in files],
+        [*search, *macros, f"--npu-soc={layout.chip.name}"],
+    )
     return TestProgram(layout, "op_kernel", host, archive)
 
 
 def _options(layout: Layout) -> list[str]:
-    """The macros of the test's `AddOpTestCase`. Of several, the one for the A2 counts."""
+    """The macros of the test's `AddOpTestCase`. Of several, the one for this architecture counts."""
     root, folder = layout.sources.tree.root, layout.own("op_kernel")
     commands = read_member_commands(root, [folder, layout.sources.root], layout.soc, _SWITCHES)
     cases = [command for command in commands if re.fullmatch(r"addops?testcase", command.name.lower())]
 
-    def is_for_a2(command: Command) -> bool:
-        return any(re.search(r"\bascend910b", word.lower()) for word in command.words)
+    def fit(command: Command) -> tuple[bool, bool]:
+        socs = [
+            soc
+            for name in re.findall(r"\bascend\w+", " ".join(command.words).lower())
+            if (soc := find_soc(name))
+        ]
+        return any(it.name == layout.soc for it in socs), any(
+            it.chip and it.chip.arch is layout.chip.arch for it in socs
+        )
 
-    words = max(cases, key=is_for_a2).words if cases else ()
+    words = max(cases, key=fit).words if cases else ()
     return [flag for word in words for flag in re.split(r"[\s;]+", word) if re.fullmatch(r"-[DU]\w.*", flag)]
 
 

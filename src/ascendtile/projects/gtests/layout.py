@@ -7,14 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ascendtile.diagnostics import Error, Kind
+from ascendtile.diagnostics.reading import read_code
 from ascendtile.hardware import Chip, find_chip
-from ascendtile.hardware.names import SOCS
+from ascendtile.hardware.names import SOCS, soc_of
 
 from ..includes import follow_includes
 from ..repository import RepositorySources, find_in_repository
-from ..socs import asked_soc
+from ..socs import asked_soc, is_950
 
-_OTHER_TESTS = re.compile(r"aclnn|_api_|arch35|_apt\b|regbase|_simt|950")
+_OF_API = re.compile(r"aclnn|_api_")
+_OF_950 = re.compile(r"arch35|_apt\b|regbase|_simt|950")
+_ADDED_SOC = re.compile(r'\bAddConfig\s*\(\s*"(\w+)"')
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,26 @@ class Layout:
         return next((it for it in (top / name, top / "framework_normal" / name) if it.is_dir()), top / name)
 
     def test_files(self, side: str) -> list[Path]:
-        """The tests of the `op_api` layer and of the 950 are left out."""
-        folders = (self.own(side), *(self.own(side) / name for name in ("op_tiling", "arch22", "arch32")))
-        files = (file for folder in folders for file in sorted(folder.glob("test_*.cpp")))
-        return [file for file in files if not _OTHER_TESTS.search(file.name)]
+        """The tests of the `op_api` layer and of other chips are left out."""
+        top = self.own(side)
+        folders = (
+            top / name
+            for name in ("", "op_tiling", *(["arch35"] if is_950(self.soc) else ["arch22", "arch32"]))
+        )
+        files = [
+            it for each in folders for it in sorted(each.glob("test_*.cpp")) if not _OF_API.search(it.name)
+        ]
+        of_950 = [file for file in files if _OF_950.search(str(file.relative_to(top)))]
+        if not is_950(self.soc):
+            return [file for file in files if file not in of_950]
+        # A kernel's tests are built together, around one kernel.
+        return of_950 if of_950 and side == "op_kernel" else files
+
+    @property
+    def kernel_stem(self) -> str:
+        name = self.sources.root.name
+        has_own = is_950(self.soc) and (self.sources.kernel_folder / f"{name}_apt.cpp").is_file()
+        return f"{name}_apt" if has_own else name
 
     def include_folders(self, side: str) -> list[Path]:
         return [self.own(side), self.shared(side), self.shared("common")]
@@ -60,5 +79,6 @@ def find_layout(path: Path, chip: str | None) -> Layout:
     if sources is None:
         cause = f"{path} is not an operator's folder in a repository"
         raise Error(Kind.ARGUMENT, cause, remedy="build other tests with `ascendtile cc --run-mode=cpu`")
-    soc = asked_soc(chip) or SOCS[0].name
+    added = {soc_of(name) for file in sources.host for name in _ADDED_SOC.findall(read_code(file))}
+    soc = asked_soc(chip) or next((it.name for it in SOCS if it.name in added and it.chip), SOCS[0].name)
     return Layout(sources, soc, find_chip(chip or os.environ.get("ASCENDTILE_CHIP") or soc))

@@ -13,11 +13,13 @@ from ascendtile.diagnostics.reading import read_code
 from ..cmake import Command, is_doubtful
 from ..flags import Flag, host_flags, kernel_flags, settle
 from ..includes import Reached, follow_includes, forwarding_folder
+from ..socs import is_950
 from ..sources import HostSources, Sources, names_in
 from . import search, settings
 from .tree import Tree, find_root
 
 _ARCH_FOLDER = re.compile(r"arch\d+")
+_FOR_EARLIER_CHIPS = re.compile(r"\barch(?:2\d|32)/")
 _FOR_950 = re.compile(r"arch35|regbase|_apt\b|_simt|(?:ascend|_)950|910_?95")
 # The repositories define these for all host code, when they build a custom package.
 _HOST_MACROS = ("-DDISABLE_COMPILE_V1", "-DLOG_CPP", "-DNN_ENABLE_DLOPEN_LEGACY")
@@ -56,14 +58,16 @@ class RepositorySources(Sources):
     def _is_built(self, file: Path, commands: Sequence[Command], soc: str) -> bool:
         inner = file.relative_to(self.root / "op_host")
         if _ARCH_FOLDER.fullmatch(inner.parts[0]):
-            return inner.parts[0] == settings.tiling_folder(commands, soc) and not self._is_foreign(file, soc)
+            folder = settings.tiling_folder(commands, soc) or ("arch35" if is_950(soc) else None)
+            return inner.parts[0] == folder and not self._is_foreign(file, soc)
         return bool(_BY_CONVENTION.search(inner.as_posix())) and not self._is_foreign(file, soc)
 
     def _is_foreign(self, file: Path, soc: str) -> bool:
-        """Code for the 950 is linked only if it is called, as it needs much that an A2 does not."""
-        if soc == "ascend950":
-            return False
-        return bool(_FOR_950.search(os.path.relpath(file, self.tree.root))) or _has_only_schedule(file)
+        """Code for other chips is linked only if it is called, as it may need much that this chip lacks."""
+        path = os.path.relpath(file, self.tree.root)
+        if is_950(soc):
+            return bool(_FOR_EARLIER_CHIPS.search(path))
+        return bool(_FOR_950.search(path)) or _has_only_schedule(file)
 
     def _registering(self, own: Sequence[Path], folders: Sequence[Path], soc: str) -> Iterator[Path]:
         """The files that register the operator's functions, if its own do not, and its tiling templates."""

@@ -214,7 +214,7 @@ def refuse_first_generation(chip: str, path: Path) -> None:
     span = macro and Span(str(path), text.count("\n", 0, macro.start()) + 1)
     lack = f"does not support {macro[0]}" if macro else "has no tiling data macros and is not emulated"
     cause = f"{chip} is a first-generation Atlas training chip, which {lack}"
-    raise Error(Kind.UNSUPPORTED, cause, span, remedy="build for an A2 or A3 chip, such as Ascend910B1")
+    raise Error(Kind.UNSUPPORTED, cause, span, remedy="build for a later chip, such as Ascend910B1")
 
 
 def warn_of_tiling_macros(source: Source) -> None:

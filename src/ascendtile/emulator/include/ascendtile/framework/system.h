@@ -8,7 +8,8 @@ namespace ascendtile {
 
 // `AscendC::AIC`, `AIV`, or `MIX` on a chip whose cores have both units.
 ASCENDTILE_API int32_t ThisCoreType();
-// In ticks of the chip's 50 MHz counter: the predicted time under a profile, or else the host's clock.
+// In ticks of the chip's 50 MHz counter: the predicted time under a profile that has times, or else the
+// host's clock.
 ASCENDTILE_API int64_t SystemTicks();
 ASCENDTILE_API int64_t CallerAddress();
 // Raises `illegal` for a call that only other chips have.
@@ -65,7 +66,13 @@ inline int64_t GetBlockIdx() {
 }
 
 constexpr int16_t GetDataBlockSizeInBytes() { return 32; }
-inline void GetArchVersion(uint32_t& version) { version = ASCENDTILE_ARCH == 2002 ? 0x200 : 0x220; }
+// The digits of `__CCE_AICORE__`, in hexadecimal.
+inline void GetArchVersion(uint32_t& version) {
+  version = ASCENDTILE_ARCH == 2002   ? 0x200
+            : ASCENDTILE_ARCH == 3002 ? 0x300
+            : ASCENDTILE_ARCH == 3510 ? 0x310
+                                      : 0x220;
+}
 inline int64_t GetSystemCycle() { return ascendtile::SystemTicks(); }
 inline int64_t GetProgramCounter() { return ascendtile::CallerAddress(); }
 

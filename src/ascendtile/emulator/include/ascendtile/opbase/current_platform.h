@@ -15,7 +15,13 @@ enum class SocVersion {
 class PlatformInfo {
  public:
   SocVersion GetSocVersion() const {
-    return Version("Short_SoC_version") == "Ascend910_93" ? SocVersion::ASCEND910_93 : SocVersion::ASCEND910B;
+    static const std::map<std::string, SocVersion> kOthers = {{"Ascend910_93", SocVersion::ASCEND910_93},
+                                                              {"Ascend310P", SocVersion::ASCEND310P},
+                                                              {"Ascend310B", SocVersion::ASCEND310B},
+                                                              {"Ascend950", SocVersion::ASCEND950},
+                                                              {"Ascend350", SocVersion::ASCEND350}};
+    const auto found = kOthers.find(Version("Short_SoC_version"));
+    return found == kOthers.end() ? SocVersion::ASCEND910B : found->second;
   }
   std::string GetSocLongVersion() const { return Version("SoC_version"); }
   NpuArch GetCurNpuArch() const { return NpuArch(facts_.Number("version", "NpuArch")); }

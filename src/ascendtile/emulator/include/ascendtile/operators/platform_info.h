@@ -38,7 +38,7 @@ class ASCENDTILE_API PlatFormInfos {
 
   // The type is `VectorCore`, or else any name for the cores that have a cube.
   uint32_t GetCoreNumByType(const std::string& type) const;
-  uint32_t GetCoreNum() const { return cores_ ? cores_ : GetCoreNumByType("VectorCore"); }
+  uint32_t GetCoreNum() const;
   uint32_t GetCoreNumWithLock() const { return GetCoreNum(); }
   void SetCoreNum(uint32_t cores) { cores_ = cores; }
   void SetCoreNumByCoreType(const std::string& type) { cores_ = GetCoreNumByType(type); }

@@ -65,7 +65,7 @@ class ASCENDTILE_API PlatformAscendC {
   uint32_t GetCoreNumAic() const;
   uint32_t GetCoreNumAiv() const;
   uint32_t GetCoreNum() const;
-  uint32_t GetCoreNumVector() const { return 0; }
+  uint32_t GetCoreNumVector() const;
   uint32_t CalcTschNumBlocks(uint32_t slices, uint32_t cubeCores, uint32_t vectorCores) const;
   uint32_t CalcTschBlockDim(uint32_t slices, uint32_t cubeCores, uint32_t vectorCores) const {
     return CalcTschNumBlocks(slices, cubeCores, vectorCores);

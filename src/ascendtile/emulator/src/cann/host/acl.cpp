@@ -114,8 +114,10 @@ const char* aclrtGetSocName() { return CurrentChip().name; }
 aclError aclrtGetDeviceInfo(uint32_t device, aclrtDevAttr attribute, int64_t* value) {
   if (aclError error = CheckDevice(__func__, device)) return error;
   const Chip& chip = CurrentChip().chip;
-  return Answer(__func__, value,
-                attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM ? chip.vectorCores : chip.cubeCores);
+  // On a chip that has no vector cores, CANN counts the vector units of its AI Cores.
+  return Answer(
+      __func__, value,
+      attribute == ACL_DEV_ATTR_VECTOR_CORE_NUM && chip.vectorCores ? chip.vectorCores : chip.cubeCores);
 }
 
 aclError aclrtCreateContext(aclrtContext* context, int32_t device) {

@@ -14,6 +14,7 @@
 #include "machine/launch.h"
 #include "text/json.h"
 #include "tikicpulib.h"
+#include "timing/counter.h"
 #include "timing/timer.h"
 #include "values/watcher.h"
 
@@ -86,8 +87,14 @@ Outcome RunOnce(const Stream& stream, const Launch::Kernel& kernel) {
     };
   }
   std::unique_ptr<Timer> timer;
-  if (stream.timing.mode != TimingMode::kOff) timer = std::make_unique<Timer>(launch);
-  observers.scheduler = timer.get();
+  std::unique_ptr<Counter> counter;
+  if (stream.timing.mode != TimingMode::kOff) {
+    if (stream.chip.hasTimes) {
+      observers.scheduler = (timer = std::make_unique<Timer>(launch)).get();
+    } else {
+      observers.scheduler = (counter = std::make_unique<Counter>(launch)).get();
+    }
+  }
 
   Outcome outcome = launch.Run(std::move(observers));
   if (!outcome.interrupted) {
@@ -99,6 +106,7 @@ Outcome RunOnce(const Stream& stream, const Launch::Kernel& kernel) {
     }
   }
   if (timer) timer->Conclude(outcome);
+  if (counter) counter->Conclude(outcome);
   return outcome;
 }
 
@@ -117,7 +125,8 @@ Outcome RunWarm(Stream stream, const Launch::Kernel& kernel) {
 
 Outcome RunObserved(Stream stream, const Launch::Kernel& kernel) {
   if (stream.timing.mode != TimingMode::kOff) {
-    if (stream.timing.isWarm && !stream.timing.l2Lines) return RunWarm(stream, kernel);
+    if (stream.chip.hasTimes && stream.timing.isWarm && !stream.timing.l2Lines)
+      return RunWarm(stream, kernel);
     stream.threads = 1;
     stream.checks.randomSchedule = false;
   }
@@ -152,8 +161,6 @@ Outcome Run(Stream stream, const KernelCall& call, const KernelTraits& traits) {
   if (call.arch != arch.number)
     return Refusal(call,
                    Format("this kernel was built for dav-%d, and the chip is a %s", call.arch, arch.name));
-  if (stream.timing.mode != TimingMode::kOff && !stream.chip.hasTimes)
-    return Refusal(call, Format("the timing model has no times for %s", arch.name));
   const std::optional<BlockShape> shape = ShapeOf(traits.type, arch);
   if (!shape) return Refusal(call, Format("this kernel's type is not one that %s has", arch.name));
   if (traits.perCore && shape->FirstKind().Has(PIPE_M) && !call.cubeBody) {

@@ -1,4 +1,5 @@
 #include <cstdlib>
+#include <sstream>
 
 #include "ascendtile/operators/platform_info.h"
 #include "cann/host/reporting.h"
@@ -12,51 +13,11 @@ namespace {
 constexpr const char* kSeparateCores = "CubeCore,VectorCore";
 
 std::map<std::string, PlatFormInfos::Section> Describe(const NamedChip& named) {
-  const Chip& chip = named.chip;
-  const auto text = [](double number) { return std::to_string(uint64_t(number)); };
-  const auto size = [&](Space space) { return text(chip.bytes[int(space)]); };
-  // In bytes for each cycle of each cube core.
-  const auto rate = [&](double bytesPerNs) {
-    return text(bytesPerNs * 1000 / chip.megahertz / chip.cubeCores);
-  };
-  const bool isA3 = std::string(named.name).rfind("Ascend910_93", 0) == 0;
-  return {{"version",
-           {{"SoC_version", named.name},
-            {"Short_SoC_version", isA3 ? "Ascend910_93" : "Ascend910B"},
-            {"AIC_version", "AIC-C-220"},
-            {"CCEC_AIC_version", "dav-c220-cube"},
-            {"CCEC_AIV_version", "dav-c220-vec"},
-            {"NpuArch", "2201"}}},
-          {"SoCInfo",
-           {{"ai_core_cnt", text(chip.cubeCores)},
-            {"cube_core_cnt", text(chip.cubeCores)},
-            {"vector_core_cnt", text(chip.vectorCores)},
-            {"core_type_list", kSeparateCores},
-            {"cube_vector_combine", "split"},
-            {"l2_size", text(chip.costs.l2Bytes)}}},
-          {"AICoreSpec",
-           {{"cube_freq", text(chip.megahertz)},
-            {"cube_m_size", "16"},
-            {"cube_n_size", "16"},
-            {"cube_k_size", "16"},
-            {"vec_calc_size", "128"},
-            {"l0_a_size", size(Space::kL0A)},
-            {"l0_b_size", size(Space::kL0B)},
-            {"l0_c_size", size(Space::kL0C)},
-            {"l1_size", size(Space::kL1)},
-            {"ub_size", size(Space::kUb)},
-            {"ubblock_size", "32"},
-            {"bt_size", size(Space::kBt)},
-            {"fb0_size", size(Space::kFb)}}},
-          {"AICoreMemoryRates",
-           {{"l2_rate", rate(chip.costs.l2BytesPerNs)}, {"ddr_rate", rate(chip.costs.hbmBytesPerNs)}}},
-          // Tiling functions tell the architectures apart by these instructions and their dtypes.
-          {"AICoreintrinsicDtypeMap",
-           {{"Intrinsic_mmad", "s32s8s8,s32s4s4,f32f16f16,f32bf16bf16,f32f32f32"},
-            {"Intrinsic_fix_pipe_l0c2out", "f32,s32,f16"},
-            {"Intrinsic_fix_pipe_l0c2l1", "f32,s32,f16"},
-            {"Intrinsic_data_move_out2l1_nd2nz", "u8,s8,f16,u16,s16,f32,s32,u32"},
-            {"Intrinsic_data_move_l12bt", "f16,f32,s32"}}}};
+  std::map<std::string, PlatFormInfos::Section> sections;
+  std::istringstream lines(named.platform);
+  for (std::string section, key; lines >> section >> key && lines.ignore();)
+    std::getline(lines, sections[section][key]);
+  return sections;
 }
 
 std::string TextOf(const PlatFormInfos& platform, const char* section, const char* key) {
@@ -144,6 +105,11 @@ uint32_t PlatFormInfos::GetCoreNumByType(const std::string& type) const {
   return Number("SoCInfo", type == "VectorCore" ? "vector_core_cnt" : "ai_core_cnt");
 }
 
+uint32_t PlatFormInfos::GetCoreNum() const {
+  const bool areUnified = TextOf(*this, "SoCInfo", "core_type_list").rfind("AICore,", 0) == 0;
+  return cores_ ? cores_ : GetCoreNumByType(areUnified ? "AiCore" : "VectorCore");
+}
+
 PlatformInfoManager& PlatformInfoManager::Instance() { return Immortal<PlatformInfoManager>(); }
 
 uint32_t PlatformInfoManager::GetPlatformInfoWithOutSocVersion(PlatformInfo& platform,
@@ -188,7 +154,7 @@ SocVersion PlatformAscendC::GetSocVersion() const {
       {"Ascend910", SocVersion::ASCEND910},     {"Ascend910B", SocVersion::ASCEND910B},
       {"Ascend910_93", SocVersion::ASCEND910B}, {"Ascend310P", SocVersion::ASCEND310P},
       {"Ascend310B", SocVersion::ASCEND310B},   {"Ascend950", SocVersion::ASCEND950},
-      {"Ascend910_95", SocVersion::ASCEND950}};
+      {"Ascend910_95", SocVersion::ASCEND950},  {"Ascend350", SocVersion::ASCEND350}};
   const auto found = kVersions.find(fe::TextOf(Or(platform_), "version", "Short_SoC_version"));
   return found == kVersions.end() ? SocVersion::RESERVED_VERSION : found->second;
 }
@@ -201,6 +167,9 @@ NpuArch PlatformAscendC::GetCurNpuArch() const {
 uint32_t PlatformAscendC::GetCoreNumAic() const { return CountCores(Or(platform_), "cube_core_cnt"); }
 uint32_t PlatformAscendC::GetCoreNumAiv() const { return CountCores(Or(platform_), "vector_core_cnt"); }
 uint32_t PlatformAscendC::GetCoreNum() const { return Or(platform_).GetCoreNum(); }
+uint32_t PlatformAscendC::GetCoreNumVector() const {
+  return GetSocVersion() == SocVersion::ASCEND310P ? Or(platform_).GetCoreNumByType("VectorCore") : 0;
+}
 uint32_t PlatformAscendC::GetVecRegLen() const {
   return Or(platform_).Number("AICoreSpec", "vector_reg_width");
 }

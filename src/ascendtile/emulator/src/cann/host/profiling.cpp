@@ -43,8 +43,8 @@ void ProgramProfile::Publish(const Outcome& outcome, Site site) const {
   const char* chip = CurrentChip().name;
   if (stem_.empty()) {
     std::fflush(stdout);
-    std::fprintf(stderr, "%s:%d: predicted for %s: %s", site.file ? site.file : "", site.line, chip,
-                 outcome.timingSummary.c_str());
+    std::fprintf(stderr, "%s:%d: %s for %s: %s", site.file ? site.file : "", site.line,
+                 CurrentChip().chip.hasTimes ? "predicted" : "counted", chip, outcome.timingSummary.c_str());
     return;
   }
   const std::string path = stem_ + ".json",

@@ -67,9 +67,19 @@ const NamedChip& CurrentChip() {
   const std::string wanted = Lowered(std::getenv(variables::kChip.name));
   if (wanted.empty()) return build->chips[0];
   std::string known;
+  bool hasOneArch = true;
   for (const NamedChip* chip = build->chips; chip != build->chips + build->chipCount; ++chip) {
     if (std::strstr(chip->spellings, (" " + wanted + " ").c_str())) return *chip;
     known += (known.empty() ? "one of " : ", ") + std::string(chip->name);
+    hasOneArch &= chip->chip.arch == build->chips[0].chip.arch;
+  }
+  if (hasOneArch) {
+    Abort({ErrorKind::kConfig,
+           {{},
+            Format("%s is '%s', and this program was built for %s", variables::kChip.name,
+                   std::getenv(variables::kChip.name), kArchs[build->chips[0].chip.arch].name)},
+           {},
+           "build it with that chip's --npu-soc, or set the variable to " + known});
   }
   Refuse(variables::kChip.name, known);
 }

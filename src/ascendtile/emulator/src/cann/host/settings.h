@@ -8,6 +8,7 @@ namespace ascendtile {
 struct NamedChip {
   const char* name;
   const char* spellings;  // The names that it answers to, in lower case, each between two spaces.
+  const char* platform;   // As `hardware/platform_config.py` describes it.
   Chip chip;
 };
 

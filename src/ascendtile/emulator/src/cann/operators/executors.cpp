@@ -118,6 +118,7 @@ Answer AskAbout(const char* function, const aclOpExecutor& executor, const Json&
   };
   return Ask(executor.source, Json::Object({{"format", kFormat},
                                             {"function", function},
+                                            {"chip", ThisBuild() ? ThisBuild()->chips[0].name : ""},
                                             {"project", executor.source.project},
                                             {"operator", executor.source.type},
                                             {"arguments", Json::Object(executor.arguments)},
