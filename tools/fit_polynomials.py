@@ -1,6 +1,6 @@
 """Prints the coefficients of the functions' polynomials, and the error that each set leaves.
 
-`FITS` are those of `targets/dav2201/formulas/coefficients.py`, and `PLAIN_FITS` those of
+`FITS` are those of `targets/basic/formulas/coefficients.py`, and `PLAIN_FITS` those of
 `language/activations.py` and `torch_backend/special.py`. A name on the command line picks one.
 
 Each is a weighted minimax fit, by Lawson's iteration. The weight turns an error of the polynomial into a

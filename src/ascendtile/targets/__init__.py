@@ -4,9 +4,9 @@ from ascendtile.diagnostics import Error, Kind
 from ascendtile.hardware import DAV_2201, Chip
 from ascendtile.passes import Target
 
-from . import dav2201
+from . import basic
 
-TARGETS = {DAV_2201: dav2201.TARGET}
+TARGETS = {DAV_2201: basic.TARGET}
 
 
 def target_for(chip: Chip) -> Target:

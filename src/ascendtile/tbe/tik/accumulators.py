@@ -7,7 +7,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, DType, Memory, Pipe
 from ascendtile.hardware.dtypes import BF16, F16, F32, I32, U32, U64
-from ascendtile.targets.dav2201.instructions import constant, fields
+from ascendtile.targets.basic.instructions import constant, fields
 
 from . import arguments
 from .arguments import MAX_12_BITS, MAX_16_BITS

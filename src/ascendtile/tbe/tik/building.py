@@ -9,7 +9,7 @@ from ascendtile.diagnostics import Error, Kind, warn
 from ascendtile.hardware import BLOCK_BYTES, Core, Memory, Pipe
 from ascendtile.hardware.dtypes import I32
 from ascendtile.language import PrimFunc
-from ascendtile.targets.dav2201.instructions import constant
+from ascendtile.targets.basic.instructions import constant
 
 from .. import platform
 from ..builds import KernelBuild, Parameter

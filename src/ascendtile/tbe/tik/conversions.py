@@ -5,7 +5,7 @@ from typing import Any
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import DType, Pipe
 from ascendtile.hardware.dtypes import BF16, F16, F32, I8, I16, I32, I64, U8
-from ascendtile.targets.dav2201.instructions import constant
+from ascendtile.targets.basic.instructions import constant
 
 from . import arguments
 from .calls import call

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import Memory, Pipe
-from ascendtile.targets.dav2201.instructions import struct
+from ascendtile.targets.basic.instructions import struct
 
 from . import arguments
 from .places import Place

@@ -6,7 +6,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import DType, Pipe
 from ascendtile.hardware.dtypes import F16, F32, I8, I16, I32, U8, U16, U32
-from ascendtile.targets.dav2201.instructions import struct
+from ascendtile.targets.basic.instructions import struct
 
 from . import arguments
 from .arguments import FLOATS, MOVABLE, NUMBERS, WORDS, require_defaults

@@ -10,8 +10,8 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import U16
-from ascendtile.targets.dav2201.cube.images import Filter, filters
-from ascendtile.targets.dav2201.instructions import fields, struct
+from ascendtile.targets.basic.cube.images import Filter, filters
+from ascendtile.targets.basic.instructions import fields, struct
 
 from . import arguments
 from .arguments import FLOATS, MAX_12_BITS, MAX_BYTE

@@ -6,7 +6,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I8, I16, I32, U8, U32
-from ascendtile.targets.dav2201.instructions import struct
+from ascendtile.targets.basic.instructions import struct
 
 from . import arguments
 from .accumulators import Panels, move_out

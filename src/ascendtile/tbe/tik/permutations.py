@@ -7,7 +7,7 @@ from ascendtile.hardware import FRACTAL_ROWS, Pipe
 from ascendtile.hardware.dtypes import BF16, F16, I8, I16, I32, U8, U16, U32, U64
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT
 from ascendtile.ops.dtypes import words_of
-from ascendtile.targets.dav2201.instructions import struct
+from ascendtile.targets.basic.instructions import struct
 
 from . import arguments
 from .arguments import MAX_12_BITS, MAX_16_BITS, MAX_BYTE, MOVABLE

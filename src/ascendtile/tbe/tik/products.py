@@ -11,7 +11,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import BLOCK_BYTES, FRACTAL_ROWS, Memory, Pipe
 from ascendtile.hardware.dtypes import BF16, BOOL, F16, F32, I8, I32
-from ascendtile.targets.dav2201.instructions import fields, struct
+from ascendtile.targets.basic.instructions import fields, struct
 
 from . import arguments
 from .arguments import MAX_12_BITS, MAX_16_BITS, MAX_BYTE

@@ -13,7 +13,7 @@ from ascendtile.hardware import DType, Pipe
 from ascendtile.hardware.dtypes import F32, I32, U32
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT
 from ascendtile.ops.dtypes import words_of
-from ascendtile.targets.dav2201.instructions import lane_bits
+from ascendtile.targets.basic.instructions import lane_bits
 
 from . import arguments
 from .arguments import FLOATS

@@ -6,7 +6,7 @@ from ascendtile import ir
 from ascendtile.hardware import BLOCK_BYTES, Pipe
 from ascendtile.hardware.dtypes import I32, U16, U32
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT
-from ascendtile.targets.dav2201.instructions import MAX_REPEATS, constant
+from ascendtile.targets.basic.instructions import MAX_REPEATS, constant
 
 from . import arguments
 from .arguments import FLOATS, MAX_12_BITS, MAX_16_BITS

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware.units import BLOCKS_PER_REPEAT, REPEAT_BYTES
-from ascendtile.targets.dav2201.instructions import MAX_REPEATS, lane_bits, struct
+from ascendtile.targets.basic.instructions import MAX_REPEATS, lane_bits, struct
 
 from . import arguments
 from .arguments import MAX_12_BITS, MAX_16_BITS, MAX_BYTE

@@ -6,7 +6,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import Pipe
 from ascendtile.hardware.dtypes import F16, F32, I32, U8, U32
-from ascendtile.targets.dav2201.instructions import constant
+from ascendtile.targets.basic.instructions import constant
 
 from . import arguments
 from .arguments import FLOATS, MOVABLE

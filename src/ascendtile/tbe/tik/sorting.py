@@ -7,7 +7,7 @@ from ascendtile import ir
 from ascendtile.diagnostics import Kind
 from ascendtile.hardware import Pipe
 from ascendtile.hardware.dtypes import I32, U16, U32
-from ascendtile.targets.dav2201.instructions import struct
+from ascendtile.targets.basic.instructions import struct
 
 from . import arguments
 from .arguments import FLOATS, MAX_12_BITS

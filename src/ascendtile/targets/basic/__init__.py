@@ -1,4 +1,4 @@
-"""The compiler's back end for the Atlas A2 and A3, whose cube and vector cores are separate."""
+"""The compiler's back end in Ascend C's basic API. It serves the Atlas A2 and A3 as it is."""
 
 from ascendtile.passes import Target
 
