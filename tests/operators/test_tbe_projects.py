@@ -496,3 +496,12 @@ def test_a_kernel_that_does_not_fit_is_blamed_on_its_build(tmp_path):
     library = Library(project(tmp_path, ROW_SUM.replace('x["dtype"]', '"float16"')))
     with pytest.raises(Error, match=r"op\.py:9: .*takes x0 for float16"):
         plan(one_node(library, ((3, 4), "float32"))).run(x0=sample((3, 4)))
+
+
+def test_a_soc_without_a_target_runs_on_the_a2_model_and_has_no_times(tmp_path):
+    library = Library(project(tmp_path, ADD, 2, soc="ai_core/ascend310p"))
+    planned, x = plan(one_node(library, *[((4, 64), "float32")] * 2)), sample((4, 64))
+    with pytest.warns(KernelWarning, match="ascend310p is not modelled by the compiler"):
+        profile = planned.profile(x0=x, x1=x)
+    assert profile.time_us is None and profile.to_json()["steps"][0]["time_us"] is None
+    assert "no times on ascend310p" in str(profile) and "3 KiB" in str(profile)

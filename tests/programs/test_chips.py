@@ -127,3 +127,15 @@ def test_check_reports_what_breaks_on_which_chip(project):
     assert report[1].startswith(f"{find_chip('310P').name}: 1 error")
     assert report[2].startswith(f"  shift.asc:{line}: error[illegal]: ShiftLeft does not exist on this chip")
     assert report[3].startswith("ascendtile check: fails on Ascend310P3;")
+
+
+def test_the_cpu_debugger_runs_a_plain_function(project):
+    """The unit tests of the 950's operators often wrap their kernel's class in one."""
+    launch = "ICPU_RUN_KF(Shift, 2, (uint8_t*)x);"
+    text = PROGRAM.replace("__global__ __vector__", "__aicore__").replace(
+        "Shift<<<2, nullptr, nullptr>>>((uint8_t*)x);", launch
+    )
+    project.write(plain_asc=f'#include "tikicpulib.h"\n{text}').cc(
+        "plain.asc", "--npu-arch=dav-3510", "-o", "plain"
+    )
+    assert project.run("./plain").stdout == "Ascend950PR_9589 7020\n"

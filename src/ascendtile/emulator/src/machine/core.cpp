@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "machine/escape.h"
 #include "machine/launch.h"
 
 namespace ascendtile {
@@ -40,6 +41,7 @@ Core::Core(const CoreKind& kind, const Chip& chip) : kind_(kind), storage_(Stora
 }
 
 Core& Core::AbortOutsideKernel() {
+  if (escapeFromDeviceCall) std::longjmp(*escapeFromDeviceCall, 1);
   std::fputs("error[illegal]: an Ascend C device call was made outside a kernel\n", stderr);
   std::exit(1);
 }

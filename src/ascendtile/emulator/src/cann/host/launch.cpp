@@ -11,6 +11,7 @@
 #include "instructions/support.h"
 #include "isa/basic/framework/tiling.h"
 #include "isa/basic/registers.h"
+#include "machine/escape.h"
 #include "machine/launch.h"
 #include "text/json.h"
 #include "tikicpulib.h"
@@ -46,7 +47,12 @@ std::atomic<KernelMetaType> chosenType = KERNEL_TYPE_MAX;
 
 KernelTraits Enquire(const KernelCall& call) {
   described = {KERNEL_TYPE_AIV_ONLY, false, true, false, ""};
-  call.body(call.context);
+  // The CPU debugger also runs plain functions, which do not describe themselves. Those stop at their first
+  // device call.
+  std::jmp_buf escape;
+  escapeFromDeviceCall = call.stream == kWaitedFor ? &escape : nullptr;
+  if (!setjmp(escape)) call.body(call.context);
+  escapeFromDeviceCall = nullptr;
   KernelTraits traits = described;
   if (!traits.declared && chosenType != KERNEL_TYPE_MAX) traits.type = chosenType;
   return traits;
