@@ -20,4 +20,5 @@
 
 #if ASCENDTILE_ARCH == 3510
 #include "ascendtile/framework/mutexes.h"
+#include "ascendtile/framework/strided_copies.h"
 #endif

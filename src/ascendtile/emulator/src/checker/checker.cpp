@@ -222,7 +222,9 @@ void BlockChecker::Log(const ExecutionStep& step, const Access& access, const Sp
   const bool polls =
       access.mode == Mode::kRead && readKind != GmSignals::ReadKind::kStale &&
       (checks.polls.IsPoll(step.instruction, access) || readKind == GmSignals::ReadKind::kPoll);
-  const bool learns = polls && shared_.signals.Acquire(step, ordering_, begin, end);
+  // The kernel may act on what a scalar atomic returns, as it does on a poll.
+  const bool returnsOld = access.mode == Mode::kAtomic && step.instruction.pipe == PIPE_S;
+  const bool learns = (polls || returnsOld) && shared_.signals.Acquire(step, ordering_, begin, end);
   const bool plainStore = access.mode == Mode::kWrite;
   log_.Add(step, access, plainStore ? HashSpans(access.host, spans) : 0, learns);
 }

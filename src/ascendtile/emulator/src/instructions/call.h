@@ -44,6 +44,12 @@ class Call {
     row_ = core.isInLibrary ? kCalls : &CallFinder::Find(form, level);
     if (!row_->on[product_].Any()) RefuseForm();
   }
+  // For a feature of a call that only some products have. The call's own row stays in force.
+  void RequireForm(const char* form) {
+    const CallSupport* const own = row_;
+    SelectForm(form);
+    row_ = own;
+  }
   // Whether this product takes these dtypes in this call.
   bool Takes(Signature signature) const { return row_ == kCalls || row_->on[product_].Has(signature); }
   bool TakesInForm(const char* form, Signature signature) const {

@@ -16,6 +16,54 @@ enum pad_t : uint8_t {
   PAD_MODE8
 };
 
+namespace ascendtile {
+
+// These two have wider fields on the 950. The runtime takes the wide forms.
+
+// The length is in bytes; a gap is in bytes in GM and in blocks on the chip.
+template <typename Gap>
+struct ByteCopyOf {
+  uint16_t blockCount = 1;
+  uint32_t blockLen = 0;
+  Gap srcStride = 0, dstStride = 0;
+  uint32_t rsv = 0;
+
+  ByteCopyOf() = default;
+  ByteCopyOf(uint16_t count, uint32_t length, Gap srcGap, Gap dstGap, uint32_t reserved)
+      : blockCount(count), blockLen(length), srcStride(srcGap), dstStride(dstGap), rsv(reserved) {}
+  template <typename Other>
+  ByteCopyOf(const ByteCopyOf<Other>& it) : ByteCopyOf(it.blockCount, it.blockLen, it.srcStride, it.dstStride, 0) {}
+};
+using ByteCopy = ByteCopyOf<int64_t>;
+
+template <typename Size, typename Stride>
+struct NdToNzOf {
+  uint16_t ndNum = 0, nValue = 0;
+  Size dValue = 0;
+  Stride srcNdMatrixStride = 0, srcDValue = 0;
+  uint16_t dstNzC0Stride = 0, dstNzNStride = 0;
+  Size dstNzMatrixStride = 0;
+
+  NdToNzOf() = default;
+  NdToNzOf(uint16_t matrices, uint16_t rows, Size cols, Stride srcMatrix, Stride srcRow, uint16_t dstColumn,
+           uint16_t dstRow, Size dstMatrix)
+      : ndNum(matrices),
+        nValue(rows),
+        dValue(cols),
+        srcNdMatrixStride(srcMatrix),
+        srcDValue(srcRow),
+        dstNzC0Stride(dstColumn),
+        dstNzNStride(dstRow),
+        dstNzMatrixStride(dstMatrix) {}
+  template <typename A, typename B>
+  NdToNzOf(const NdToNzOf<A, B>& it)
+      : NdToNzOf(it.ndNum, it.nValue, it.dValue, it.srcNdMatrixStride, it.srcDValue, it.dstNzC0Stride,
+                 it.dstNzNStride, it.dstNzMatrixStride) {}
+};
+using NdToNz = NdToNzOf<uint32_t, uint64_t>;
+
+}  // namespace ascendtile
+
 namespace AscendC {
 
 // Lengths and gaps in 32-byte blocks. A "stride" here is the gap from one run's end to the next's start.
@@ -35,15 +83,16 @@ struct DataCopyParams {
       : blockCount(count), blockLen(length), srcStride(srcGap), dstStride(dstGap) {}
 };
 
-// The length is in bytes; a gap is in bytes in GM and in blocks on the chip.
-struct DataCopyExtParams {
-  uint16_t blockCount = 1;
-  uint32_t blockLen = 0, srcStride = 0, dstStride = 0, rsv = 0;
+#if ASCENDTILE_ARCH == 3510
+using DataCopyExtParams = ascendtile::ByteCopy;
+using Nd2NzParams = ascendtile::NdToNz;
+#else
+using DataCopyExtParams = ascendtile::ByteCopyOf<uint32_t>;
+using Nd2NzParams = ascendtile::NdToNzOf<uint16_t, uint16_t>;
+#endif
 
-  DataCopyExtParams() = default;
-  DataCopyExtParams(uint16_t count, uint32_t length, uint32_t srcGap, uint32_t dstGap, uint32_t reserved)
-      : blockCount(count), blockLen(length), srcStride(srcGap), dstStride(dstGap), rsv(reserved) {}
-};
+// In compact mode the runs follow one another on the chip, and only the last is padded to a block.
+enum class PaddingMode : uint8_t { Normal, Compact };
 
 template <typename T>
 struct DataCopyPadExtParams {
@@ -118,23 +167,6 @@ struct Nz2NdParamsFull {
         dstNdMatrixStride(dstMatrix) {}
 };
 
-struct Nd2NzParams {
-  uint16_t ndNum = 0, nValue = 0, dValue = 0, srcNdMatrixStride = 0, srcDValue = 0;
-  uint16_t dstNzC0Stride = 0, dstNzNStride = 0, dstNzMatrixStride = 0;
-
-  Nd2NzParams() = default;
-  Nd2NzParams(uint16_t matrices, uint16_t rows, uint16_t cols, uint16_t srcMatrix, uint16_t srcRow,
-              uint16_t dstColumn, uint16_t dstRow, uint16_t dstMatrix)
-      : ndNum(matrices),
-        nValue(rows),
-        dValue(cols),
-        srcNdMatrixStride(srcMatrix),
-        srcDValue(srcRow),
-        dstNzC0Stride(dstColumn),
-        dstNzNStride(dstRow),
-        dstNzMatrixStride(dstMatrix) {}
-};
-
 }  // namespace AscendC
 
 namespace ascendtile {
@@ -150,10 +182,11 @@ ASCENDTILE_API void CopyCount(const Operand& dst, const Operand& src, uint32_t c
 ASCENDTILE_API void CopyBlocks(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params,
                                Site site);
 ASCENDTILE_API void LoadPadded(const Operand& dst, const Operand& src,
-                               const AscendC::DataCopyExtParams& params, Padding padding, Site site);
+                               const ByteCopy& params, Padding padding, Site site,
+ AscendC::PaddingMode mode = AscendC::PaddingMode::Normal);
 ASCENDTILE_API void StoreExact(const Operand& dst, const Operand& src,
-                               const AscendC::DataCopyExtParams& params, Site site);
-ASCENDTILE_API void CopyNdToNz(const Operand& dst, const Operand& src, const AscendC::Nd2NzParams& params,
+                               const ByteCopy& params, Site site, AscendC::PaddingMode mode = AscendC::PaddingMode::Normal);
+ASCENDTILE_API void CopyNdToNz(const Operand& dst, const Operand& src, const NdToNz& params,
                                Site site);
 ASCENDTILE_API void CopyNzToNd(const Operand& dst, const Operand& src, const AscendC::Nz2NdParamsFull& params,
                                Site site);
@@ -161,7 +194,7 @@ ASCENDTILE_API void CopySlices(const Slice& dst, const Slice& src, uint32_t rank
 ASCENDTILE_API void SetPadRegister(uint64_t value);
 
 // `DataCopyPad` reads the short form of the parameters in the units of the long one.
-inline AscendC::DataCopyExtParams Extended(const AscendC::DataCopyParams& params) {
+inline ByteCopy Extended(const AscendC::DataCopyParams& params) {
   return {params.blockCount, params.blockLen, params.srcStride, params.dstStride, 0};
 }
 
@@ -211,26 +244,35 @@ inline void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
                          site);
 }
 
-template <typename T>
-inline void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
-                        const DataCopyExtParams& params, ASCENDTILE_SITE) {
-  ascendtile::StoreExact(dst.operand, src.operand, params, site);
+template <typename T, PaddingMode mode>
+inline void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src,
+                        const DataCopyExtParams& params, const DataCopyPadExtParams<PrimT<T>>& pad,
+                        ASCENDTILE_SITE) {
+  ascendtile::LoadPadded(dst.operand, src.operand, params,
+                         {pad.isPad, pad.leftPadding, pad.rightPadding, ascendtile::BitsOf(pad.paddingValue)},
+                         site, mode);
 }
 
-template <typename T>
+template <typename T, PaddingMode mode = PaddingMode::Normal>
+inline void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src,
+                        const DataCopyExtParams& params, ASCENDTILE_SITE) {
+  ascendtile::StoreExact(dst.operand, src.operand, params, site, mode);
+}
+
+template <typename T, PaddingMode mode = PaddingMode::Normal>
 inline void DataCopyPad(const LocalTensor<T>& dst, const GlobalTensor<T>& src, const DataCopyParams& params,
                         const DataCopyPadParams& pad, ASCENDTILE_SITE) {
   ascendtile::LoadPadded(dst.operand, src.operand, ascendtile::Extended(params),
-                         {pad.isPad, pad.leftPadding, pad.rightPadding, pad.paddingValue}, site);
+                         {pad.isPad, pad.leftPadding, pad.rightPadding, pad.paddingValue}, site, mode);
 }
 
-template <typename T>
+template <typename T, PaddingMode mode = PaddingMode::Normal>
 inline void DataCopyPad(const GlobalTensor<T>& dst, const LocalTensor<T>& src, const DataCopyParams& params,
                         ASCENDTILE_SITE) {
-  ascendtile::StoreExact(dst.operand, src.operand, ascendtile::Extended(params), site);
+  ascendtile::StoreExact(dst.operand, src.operand, ascendtile::Extended(params), site, mode);
 }
 
-// This form copies from UB to L1, which the runtime refuses.
+// This form copies from UB to L1.
 template <typename T, typename Params = DataCopyExtParams>
 inline void DataCopyPad(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Params&,
                         const Nd2NzParams& params, ASCENDTILE_SITE) {

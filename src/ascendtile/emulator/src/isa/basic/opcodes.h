@@ -18,7 +18,7 @@ constexpr DTypes kTransposedTypes =
     DTypes{DType::kF8E4M3, DType::kF8E5M2, DType::kF8E8M0, DType::kHiF8, DType::kC32};
 constexpr DTypes kMovedTypes = kTransposedTypes | kRealTypes | DTypes{DType::kBool, DType::kF64, DType::kC64};
 constexpr DTypes kFractalTypes =
-    kFloatTypes | kByteTypes | DTypes{DType::kI4, DType::kBF16, DType::kI32, DType::kU32};
+    kMinifloatTypes | kFloatTypes | kByteTypes | DTypes{DType::kI4, DType::kBF16, DType::kI32, DType::kU32};
 
 // clang-format off
 constexpr Opcode
@@ -49,7 +49,7 @@ constexpr Opcode
 
 // Where an instruction's pipe depends on its memories, the call changes the pipe that is given here.
 constexpr Opcode
-    kLoad2D            {"LoadData",              PIPE_MTE1, kUpTo32BitTypes},
+    kLoad2D            {"LoadData",              PIPE_MTE1, kUpTo32BitTypes | kMinifloatTypes},
     kLoad3D            {"LoadData",              PIPE_MTE1, kFractalTypes},
     kLoadTransposed    {"LoadDataWithTranspose", PIPE_MTE1, kFractalTypes},
     kLoadSparse        {"LoadDataWithSparse",    PIPE_MTE1, {DType::kI8}, {DType::kU8}},
@@ -58,8 +58,8 @@ constexpr Opcode
     kMmadSparse        {"MmadWithSparse",        PIPE_M,    {DType::kI8}},
     kFixpipe           {"Fixpipe",               PIPE_FIX,  {}, {DType::kU64}},
     kLoadImage         {"LoadImageToLocal",      PIPE_MTE2, {DType::kI8, DType::kF16}},
-    kCopyNdToNz        {"DataCopy",              PIPE_MTE2, kUpTo32BitTypes},
-    kCopyNzToNd        {"DataCopy",              PIPE_MTE3, k16Or32BitTypes},
+    kCopyNdToNz        {"DataCopy",              PIPE_MTE2, kUpTo32BitTypes | kMinifloatTypes},
+    kCopyNzToNd        {"DataCopy",              PIPE_MTE3, kUpTo32BitTypes | kMinifloatTypes | kIntegerTypes},
     kFillGlobal        {"Fill",                  PIPE_MTE3, kRealTypes},
     kReadUncached      {"ReadGmByPassDCache",    PIPE_S,    kIntegerTypes},
     kWriteUncached     {"WriteGmByPassDCache",   PIPE_S,    kIntegerTypes},

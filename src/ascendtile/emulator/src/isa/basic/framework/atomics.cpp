@@ -2,6 +2,7 @@
 #include <mutex>
 
 #include "instructions/call.h"
+#include "instructions/conversions.h"
 #include "instructions/simd.h"
 #include "isa/basic/framework/steps.h"
 
@@ -12,6 +13,8 @@ namespace {
 constexpr uint64_t kChunkBytes = 2048;
 struct alignas(64) Lock : std::mutex {};
 Lock locks[256];
+
+Lock& LockOf(uint64_t address) { return locks[address / kChunkBytes % std::size(locks)]; }
 
 template <typename T>
 void CombineVector(AtomicOperation operation, uint8_t* to, const uint8_t* from) {
@@ -54,7 +57,52 @@ auto CombinerOf(DType dtype) -> decltype(&Combine<float>) {
   }
 }
 
+struct ScalarUpdate {
+  ScalarAtomic operation;
+  uint64_t value, expected;
+  uint64_t* old;
+};
+
+uint64_t Updated(const ScalarUpdate& update, DType dtype, uint64_t old) {
+  const Number held = LoadNumber(dtype, &old), given = LoadNumber(dtype, &update.value);
+  switch (update.operation) {
+    case ScalarAtomic::kAdd:
+      return dtype == DType::kF32 ? BitsOf(float(held) + float(given)) : old + update.value;
+    case ScalarAtomic::kMax:
+      return given > held || given != given ? update.value : old;
+    case ScalarAtomic::kMin:
+      return given < held || given != given ? update.value : old;
+    case ScalarAtomic::kExchange:
+      return update.value;
+    default:
+      return old == update.expected ? update.value : old;
+  }
+}
+
+void ExecuteUpdate(const Instruction& instruction) {
+  const Access& element = instruction.accesses[0];
+  const ScalarUpdate& update = instruction.Params<ScalarUpdate>();
+  const std::lock_guard<std::mutex> lock(LockOf(uintptr_t(element.host)));
+  std::memcpy(update.old, element.host, element.pattern.run);
+  const uint64_t result = Updated(update, element.operand.dtype, *update.old);
+  std::memcpy(element.host, &result, element.pattern.run);
+}
+
 }  // namespace
+
+uint64_t UpdateAtomically(ScalarAtomic operation, void* address, DType dtype, uint64_t value, uint64_t expected,
+                          Site site) {
+  static constexpr const char* kNames[] = {"AtomicAdd", "AtomicMax", "AtomicMin", "AtomicExch", "AtomicCas"};
+  Call call(kNames[int(operation)], PIPE_S, site);
+  call.RequireTypes(dtype);
+  call.record.traits = kUncached;
+  const uint64_t at = uintptr_t(address);
+  call.Add(Mode::kAtomic, {at, at, 0, Space::kGm, dtype}, {Bytes(dtype)}, Bytes(dtype));
+  uint64_t old = 0;
+  call.Issue(Bytes(dtype), ExecuteUpdate, ScalarUpdate{operation, value, expected, &old});
+  call.core.NoteGmRead(at, old, call.record.site);
+  return old;
+}
 
 void EnableAtomics(AtomicOperation operation, DType dtype, Site site) {
   static constexpr const char* kNames[] = {"SetAtomicAdd", "SetAtomicMax", "SetAtomicMin", "SetAtomicType"};
@@ -75,7 +123,7 @@ void StoreAtomically(Atomic atomic, uint8_t* to, const uint8_t* from, uint64_t b
     // An element belongs to the chunk in which it starts.
     const uint64_t address = reinterpret_cast<uint64_t>(to);
     const uint64_t piece = std::min(bytes, RoundUp(kChunkBytes - address % kChunkBytes, Bytes(atomic.dtype)));
-    const std::lock_guard<std::mutex> lock(locks[address / kChunkBytes % std::size(locks)]);
+    const std::lock_guard<std::mutex> lock(LockOf(address));
     combine(atomic.operation, to, from, piece);
     to += piece, from += piece, bytes -= piece;
   }

@@ -7,6 +7,8 @@
 
 namespace ascendtile {
 
+class Call;
+
 inline Space SpaceOnThisChip(AscendC::TPosition position) {
   return SpaceOf(position, Core::Current().arch().number);
 }
@@ -33,11 +35,16 @@ void Handshake(pipe_t source, pipe_t target, Site site);
 // Waits for the flag if it is set, and gives back its id.
 void AwaitOwed(OwedFlag& flag, Site site);
 
+// Picks the pipe for a copy between GM, UB and L1. Returns whether this core has the path.
+bool Route(Call& call, const Operand& dst, const Operand& src);
+// `subBlock` names the vector core whose UB a cube core's copy reaches.
+void IssueCopy(Call& call, const Operand& dst, Pattern to, const Operand& src, Pattern from, int subBlock = 0);
+
 // A `DataCopy` into L1, of blocks or from ND to NZ, that a vector core leaves to the cube core.
 struct CopyRequest {
   Operand dst, src;
   AscendC::DataCopyParams blocks;
-  std::optional<AscendC::Nd2NzParams> fractals;
+  std::optional<NdToNz> fractals;
 
   uint32_t SourceBytes() const;
   void Issue(Site site) const;
