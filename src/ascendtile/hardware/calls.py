@@ -191,8 +191,7 @@ CUBE: Table = {
         NOT_310P: "f32>f32/f16/bf16/i8/u8 i32>i32/f16/i8/u8",
         A950: "f32>e4m3/hif8 i32>bf16",
     },
-    "Fixpipe with FixpipeParamsArch3510, Fixpipe to columns, Fixpipe of rows or of 32 bits to L1": A950,
-    "Fixpipe that scales floats": A950,
+    "Fixpipe with FixpipeParamsArch3510, Fixpipe that scales floats": A950,
     "SetFixPipeConfig, SetFixpipeNz2ndFlag, SetHF32Mode": NOT_310P,
     "SetFixPipeAddr, SetFixPipeClipRelu": A310B,
 }

@@ -1,4 +1,4 @@
-// Fixpipe: copy-out from L0C to GM or L1, with conversion and quantisation.
+// Fixpipe: copy-out from L0C to GM, L1 or UB, with conversion and quantisation.
 #pragma once
 
 #include "ascendtile/framework/tensors.h"
@@ -13,7 +13,22 @@ enum QuantMode_t : uint8_t {
   QF322B8_PRE,
   VQF322B8_PRE,
   REQ8,
-  VREQ8
+  VREQ8,
+  // Only the 950 has the rest.
+  QF322FP8_PRE,
+  VQF322FP8_PRE,
+  QF322HIF8_PRE,
+  VQF322HIF8_PRE,
+  QF322HIF8_PRE_HYBRID,
+  VQF322HIF8_PRE_HYBRID,
+  QS322BF16_PRE,
+  VQS322BF16_PRE,
+  QF322F16_PRE,
+  VQF322F16_PRE,
+  QF322BF16_PRE,
+  VQF322BF16_PRE,
+  QF322F32_PRE,
+  VQF322F32_PRE
 };
 
 namespace AscendC {
@@ -24,13 +39,15 @@ enum class CO2Layout : uint8_t { NZ, ROW_MAJOR, COLUMN_MAJOR };
 
 struct FixpipeConfig {
   CO2Layout format;
+  bool isToUB;
 
-  constexpr FixpipeConfig(CO2Layout layout, bool /* isToUB */ = false) : format(layout) {}
+  constexpr FixpipeConfig(CO2Layout layout, bool toUb = false) : format(layout), isToUB(toUb) {}
 };
 inline constexpr FixpipeConfig CFG_NZ{CO2Layout::NZ}, CFG_ROW_MAJOR{CO2Layout::ROW_MAJOR},
     CFG_COLUMN_MAJOR{CO2Layout::COLUMN_MAJOR};
 
 // `srcStride` counts rows and `srcNdStride` fractals; `dstStride` counts elements for ND and blocks for NZ.
+// The 950 reads the fields in the units of its own struct.
 struct FixpipeParamsV220 {
   uint16_t nSize = 0, mSize = 0, srcStride = 0;
   uint32_t dstStride = 0;
@@ -91,14 +108,14 @@ struct QuantParams {
   QuantParams(QuantMode_t mode = NoQuant, uint64_t scale = 0) : quantPre(mode), deqScalar(scale) {}
 };
 
-struct Nz2NdParams {
-  bool nz2ndEn = false;
-  uint16_t ndNum = 1, srcNdStride = 0, dstNdStride = 0, originalNSize = 0;
-};
-
 }  // namespace AscendC
 
 namespace ascendtile {
+
+struct BurstBatch {
+  bool nz2ndEn = false;
+  uint16_t ndNum = 1, srcNdStride = 0, dstNdStride = 0, originalNSize = 0;
+};
 
 // Fixpipe's first interface, in bursts of 16 columns with gaps between them.
 struct FixpipeBursts {
@@ -106,7 +123,7 @@ struct FixpipeBursts {
   uint32_t dstStride = 0;
   AscendC::QuantParams quantParams;
   bool reluEn = false;
-  AscendC::Nz2NdParams nz2ndParams;
+  BurstBatch nz2ndParams;
   uint8_t unitFlag = 0;
 
   FixpipeBursts() = default;
@@ -116,8 +133,7 @@ struct FixpipeBursts {
 
 // `scales`, in L1, may be null.
 ASCENDTILE_API void CopyOutResult(const Operand& dst, const Operand& src, const Operand* scales,
-                                  const AscendC::FixpipeParamsV220& params, AscendC::CO2Layout layout,
-                                  Site site);
+                                  const AscendC::FixpipeParamsV220& params, AscendC::FixpipeConfig config, Site site);
 ASCENDTILE_API void CopyOutBursts(const Operand& dst, const Operand& src, const Operand* scales,
                                   const FixpipeBursts& params, Site site);
 ASCENDTILE_API void CopyOutBare(const Operand& dst, const Operand& src,
@@ -128,12 +144,16 @@ ASCENDTILE_API void SelectScales(const Operand& table, bool resetUnitFlags, Site
 
 namespace AscendC {
 
+#if ASCENDTILE_ARCH != 3510
+using Nz2NdParams = ascendtile::BurstBatch;
+#endif
+
 template <typename T>
 struct FixpipeParams : ascendtile::FixpipeBursts {
   using FixpipeBursts::FixpipeBursts;
 };
 
-ASCENDTILE_API void SetFixpipeNz2ndFlag(uint16_t ndNum, uint16_t srcNdStride, uint16_t dstNdStride,
+ASCENDTILE_API void SetFixpipeNz2ndFlag(uint16_t ndNum, uint16_t srcNdStride, uint32_t dstNdStride,
                                         ASCENDTILE_SITE);
 ASCENDTILE_API void SetFixpipePreQuantFlag(uint64_t config);
 
@@ -155,14 +175,14 @@ inline void SetFixPipeConfig(const LocalTensor<T>& table, bool isUnitFlag = fals
 template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, template <typename> class Dst>
 inline void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const FixpipeParamsV220& params,
                     ASCENDTILE_SITE) {
-  ascendtile::CopyOutResult(dst.operand, src.operand, nullptr, params, config.format, site);
+  ascendtile::CopyOutResult(dst.operand, src.operand, nullptr, params, config, site);
 }
 
 template <typename T, typename U, const FixpipeConfig& config = CFG_ROW_MAJOR, typename S,
           template <typename> class Dst>
 inline void Fixpipe(const Dst<T>& dst, const LocalTensor<U>& src, const LocalTensor<S>& cbufWorkspace,
                     const FixpipeParamsV220& params, ASCENDTILE_SITE) {
-  ascendtile::CopyOutResult(dst.operand, src.operand, &cbufWorkspace.operand, params, config.format, site);
+  ascendtile::CopyOutResult(dst.operand, src.operand, &cbufWorkspace.operand, params, config, site);
 }
 
 template <typename T, typename U, typename V, template <typename> class Dst>

@@ -46,6 +46,33 @@ struct LoadData2dTransposeParams {
         addrMode(descending) {}
 };
 
+// A rectangle of fractals in an Nz matrix: `m` counts down its rows of fractals, and `k` across its columns.
+// The strides are those between columns.
+struct LoadData2DParamsV2 {
+  uint32_t mStartPosition = 0, kStartPosition = 0;
+  uint16_t mStep = 0, kStep = 0;
+  int32_t srcStride = 0;
+  uint16_t dstStride = 0;
+  bool ifTranspose = false;
+  uint8_t sid = 0;
+
+  LoadData2DParamsV2() = default;
+  LoadData2DParamsV2(uint32_t firstRow, uint32_t firstCol, uint16_t rows, uint16_t cols, int32_t srcColumn,
+                     uint16_t dstColumn, bool transpose, uint8_t id)
+      : mStartPosition(firstRow), kStartPosition(firstCol), mStep(rows), kStep(cols), srcStride(srcColumn),
+        dstStride(dstColumn), ifTranspose(transpose), sid(id) {}
+};
+
+// As `LoadData2dTransposeParams`, but the source too is counted in fractals.
+struct LoadData2dTransposeParamsV2 : LoadData2dTransposeParams {
+  uint16_t srcFracGap = 0;
+
+  LoadData2dTransposeParamsV2() = default;
+  LoadData2dTransposeParamsV2(uint16_t start, uint8_t repeats, uint16_t stride, uint16_t gap, uint16_t dstFractalGap,
+                              uint16_t srcFractalGap, uint8_t descending = 0)
+      : LoadData2dTransposeParams(start, repeats, stride, gap, dstFractalGap, descending), srcFracGap(srcFractalGap) {}
+};
+
 // A block is 32 bytes in L1 and a fractal in L0.
 template <typename T>
 struct InitConstValueParams {
@@ -66,6 +93,10 @@ ASCENDTILE_API void LoadFractals(const Operand& dst, const Operand& src,
                                  const AscendC::LoadData2DParams& params, Site site);
 ASCENDTILE_API void LoadSquares(const Operand& dst, const Operand& src,
                                 const AscendC::LoadData2dTransposeParams& params, Site site);
+ASCENDTILE_API void LoadRectangle(const Operand& dst, const Operand& src,
+                                  const AscendC::LoadData2DParamsV2& params, Site site);
+ASCENDTILE_API void LoadSquares(const Operand& dst, const Operand& src,
+                                const AscendC::LoadData2dTransposeParamsV2& params, Site site);
 ASCENDTILE_API void LoadSparse(const Operand& dst, const Operand& src, const Operand& indices,
                                const AscendC::LoadData2DParams& params, Site site);
 ASCENDTILE_API void FillMatrix(const Operand& dst, uint32_t repeats, uint32_t blocks, uint32_t gap,
@@ -90,6 +121,19 @@ inline void LoadData(const LocalTensor<T>& dst, const GlobalTensor<T>& src, cons
 template <typename T>
 inline void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src,
                                   const LoadData2dTransposeParams& params, ASCENDTILE_SITE) {
+  ascendtile::LoadSquares(dst.operand, src.operand, params, site);
+}
+
+template <typename T, typename J>
+inline void LoadData(const LocalTensor<T>& dst, const ascendtile::Tensor<T, J>& src, const LoadData2DParamsV2& params,
+                     ASCENDTILE_SITE) {
+  ascendtile::LoadRectangle(dst.operand, src.operand, params, site);
+}
+
+// The struct is a template parameter, so that a call with a braced list does not choose this overload.
+template <typename T, typename Params, typename = decltype(Params::srcFracGap)>
+inline void LoadDataWithTranspose(const LocalTensor<T>& dst, const LocalTensor<T>& src, const Params& params,
+                                  ASCENDTILE_SITE) {
   ascendtile::LoadSquares(dst.operand, src.operand, params, site);
 }
 

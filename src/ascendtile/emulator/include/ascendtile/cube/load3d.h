@@ -92,6 +92,15 @@ struct LoadDataRepeatParam {
       : repeatStride(stride), repeatTime(repeats), repeatMode(mode) {}
 };
 
+// `dstStride` is the fractals from one column of the result's to the next.
+struct LoadDataRepeatParamWithStride : LoadDataRepeatParam {
+  uint16_t dstStride = 0;
+
+  LoadDataRepeatParamWithStride() = default;
+  LoadDataRepeatParamWithStride(uint16_t stride, uint8_t repeats, uint8_t mode, uint16_t dstColumn)
+      : LoadDataRepeatParam(stride, repeats, mode), dstStride(dstColumn) {}
+};
+
 // Which registers a load sets from its own parameters.
 struct IsResetLoad3dConfig {
   bool isSetFMatrix = true, isSetPadding = true;
@@ -106,6 +115,7 @@ ASCENDTILE_API void SetFmatrix(uint16_t l1H, uint16_t l1W, const uint8_t padList
                                ASCENDTILE_SITE);
 ASCENDTILE_API void SetLoadDataBoundary(uint32_t boundary, ASCENDTILE_SITE);
 ASCENDTILE_API void SetLoadDataRepeat(const LoadDataRepeatParam& params, ASCENDTILE_SITE);
+ASCENDTILE_API void SetLoadDataRepeatWithStride(const LoadDataRepeatParamWithStride& params, ASCENDTILE_SITE);
 
 }  // namespace AscendC
 
@@ -114,6 +124,8 @@ namespace ascendtile {
 ASCENDTILE_API void SetImagePadding(uint64_t value);
 ASCENDTILE_API void LoadIm2col(const Operand& dst, const Operand& src, const FractalWalk& walk, Site site);
 ASCENDTILE_API void LoadIm2col(const Operand& dst, const Operand& src, const ImageWindow& window, Site site);
+// Takes the stride of the result from its register.
+ASCENDTILE_API void LoadWithStride(const Operand& dst, const Operand& src, const ImageWindow& window, Site site);
 ASCENDTILE_API void LoadIm2col(const Operand& dst, const Operand& src,
                                const AscendC::LoadData3DParamsV2Pro& packed, Site site);
 
@@ -144,6 +156,15 @@ inline void LoadData(const LocalTensor<T>& dst, const LocalTensor<T>& src,
     SetFmatrix(params.l1H, params.l1W, params.padList, FmatrixMode::FMATRIX_LEFT, site);
   if (config.isSetPadding) SetLoadDataPaddingValue(params.padValue);
   ascendtile::LoadIm2col(dst.operand, src.operand, params, site);
+}
+
+template <typename T, const IsResetLoad3dConfig& config = IS_RESER_LOAD3D_DEFAULT_CONFIG, typename U = PrimT<T>>
+inline void LoadDataWithStride(const LocalTensor<T>& dst, const LocalTensor<T>& src,
+                     const LoadData3DParamsV2<PrimT<T>>& params, ASCENDTILE_SITE) {
+  if (config.isSetFMatrix)
+    SetFmatrix(params.l1H, params.l1W, params.padList, FmatrixMode::FMATRIX_LEFT, site);
+  if (config.isSetPadding) SetLoadDataPaddingValue(params.padValue);
+  ascendtile::LoadWithStride(dst.operand, src.operand, params, site);
 }
 
 template <typename T>

@@ -10,6 +10,7 @@ struct MmadParams {
   uint16_t m = 0, n = 0, k = 0;
   uint8_t unitFlag = 0;
   bool cmatrixSource = false, cmatrixInitVal = true, isBias = false, kDirectionAlign = false;
+  bool disableGemv = false;  // On the 950: a single row is still read from fractals.
   // The next fields are for earlier chips, and this chip ignores them.
   int32_t fmOffset = 0;
   bool enSsparse = false, enWinogradA = false, enWinogradB = false;
@@ -38,9 +39,19 @@ inline void SetMMColumnMajor() {}
 
 namespace ascendtile {
 
+// An 8-bit float in L0 whose products take scales even in a plain `Mmad`, as those of 4 bits always do.
+template <DType dtype>
+struct Scaled : Minifloat<dtype> {};
+template <DType dtype>
+inline constexpr DType kDTypeOf<Scaled<dtype>> = dtype;
+template <typename T>
+constexpr bool kIsScaled = kDTypeOf<T> == DType::kF4E2M1 || kDTypeOf<T> == DType::kF4E1M2;
+template <DType dtype>
+inline constexpr bool kIsScaled<Scaled<dtype>> = true;
+
 // `bias` may be null.
 ASCENDTILE_API void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b,
-                                     const Operand* bias, const AscendC::MmadParams& params, Site site);
+                                     const Operand* bias, const AscendC::MmadParams& params, Site site, bool isScaled = false);
 ASCENDTILE_API void MultiplySparse(const Operand& c, const Operand& a, const Operand& b,
                                    const AscendC::MmadParams& params, Site site);
 
@@ -51,13 +62,25 @@ namespace AscendC {
 template <typename T, typename U, typename S>
 inline void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
                  const MmadParams& params, ASCENDTILE_SITE) {
-  ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, nullptr, params, site);
+  ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, nullptr, params, site, ascendtile::kIsScaled<PrimT<U>>);
 }
 
 template <typename T, typename U, typename S, typename V>
 inline void Mmad(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
                  const LocalTensor<V>& bias, const MmadParams& params, ASCENDTILE_SITE) {
-  ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, &bias.operand, params, site);
+  ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, &bias.operand, params, site, ascendtile::kIsScaled<PrimT<U>>);
+}
+
+template <typename T, typename U, typename S>
+inline void MmadMx(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
+                 const MmadParams& params, ASCENDTILE_SITE) {
+  ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, nullptr, params, site, true);
+}
+
+template <typename T, typename U, typename S, typename V>
+inline void MmadMx(const LocalTensor<T>& dst, const LocalTensor<U>& fm, const LocalTensor<S>& filter,
+                 const LocalTensor<V>& bias, const MmadParams& params, ASCENDTILE_SITE) {
+  ascendtile::MultiplyMatrices(dst.operand, fm.operand, filter.operand, &bias.operand, params, site, true);
 }
 
 template <typename T, typename U>

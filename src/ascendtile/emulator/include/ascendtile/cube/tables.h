@@ -7,8 +7,8 @@ namespace ascendtile {
 
 constexpr bool IsTable(Space space) { return space == Space::kBt || space == Space::kFb; }
 
-// The unit of a table copy's length and of its destination's gap.
-constexpr uint32_t TableUnitBytes(Space space) { return space == Space::kBt ? 64 : 128; }
+// The unit of a table copy's length and of its destination's gap, on the running chip.
+uint32_t TableUnitBytes(Space space);
 
 ASCENDTILE_API void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params,
                                 Site site);

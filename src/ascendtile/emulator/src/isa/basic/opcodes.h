@@ -17,6 +17,8 @@ constexpr DTypes kTransposedTypes =
     kByteTypes | k16Or32BitTypes |
     DTypes{DType::kF8E4M3, DType::kF8E5M2, DType::kF8E8M0, DType::kHiF8, DType::kC32};
 constexpr DTypes kMovedTypes = kTransposedTypes | kRealTypes | DTypes{DType::kBool, DType::kF64, DType::kC64};
+constexpr DTypes kMinifloatTypes = {DType::kF8E4M3, DType::kF8E5M2, DType::kF8E8M0,
+                                    DType::kHiF8,   DType::kF4E2M1, DType::kF4E1M2};
 constexpr DTypes kFractalTypes =
     kMinifloatTypes | kFloatTypes | kByteTypes | DTypes{DType::kI4, DType::kBF16, DType::kI32, DType::kU32};
 
@@ -54,7 +56,8 @@ constexpr Opcode
     kLoadTransposed    {"LoadDataWithTranspose", PIPE_MTE1, kFractalTypes},
     kLoadSparse        {"LoadDataWithSparse",    PIPE_MTE1, {DType::kI8}, {DType::kU8}},
     kFillMatrix        {"Fill",                  PIPE_MTE1, k16Or32BitTypes},
-    kMmad              {"Mmad",                  PIPE_M,    kFloatTypes | DTypes{DType::kBF16, DType::kI4, DType::kI8}},
+    kMmad              {"Mmad",                  PIPE_M,    kFloatTypes | kMinifloatTypes | DTypes{DType::kBF16, DType::kI4, DType::kI8}},
+    kMmadMx            {"MmadMx",                PIPE_M,    kMinifloatTypes, {DType::kF8E8M0}},
     kMmadSparse        {"MmadWithSparse",        PIPE_M,    {DType::kI8}},
     kFixpipe           {"Fixpipe",               PIPE_FIX,  {}, {DType::kU64}},
     kLoadImage         {"LoadImageToLocal",      PIPE_MTE2, {DType::kI8, DType::kF16}},

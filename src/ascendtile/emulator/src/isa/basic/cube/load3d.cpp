@@ -38,6 +38,8 @@ struct Load3D {
   uint16_t repeatStride;
   uint8_t repeats, bits;
   bool repeatsAcross, toL0B;
+  bool isNz;           // The result lies in columns of fractals, which are `dstStride` fractals apart.
+  uint16_t dstStride;
 
   bool Transposed() const { return toL0B || window.enTranspose; }
   uint32_t Width() const { return kBlockBytes * 8 / bits; }
@@ -74,7 +76,7 @@ struct Load3D {
   // In L0B the rows become K, and so are padded only to a block.
   Pieces Rows() const {
     Pieces rows{window.mStartPt, window.mExtension,
-                uint32_t(RoundUp(window.mExtension, toL0B ? Width() : kFractalRows))};
+                uint32_t(RoundUp(window.mExtension, toL0B || (isNz && Transposed()) ? Width() : kFractalRows))};
     if (!repeatsAcross) rows.repeats = repeats, rows.stride = repeatStride * kFractalRows;
     return rows;
   }
@@ -86,6 +88,13 @@ struct Load3D {
 
   // Transposed, the columns are padded to 16.
   uint32_t StoredBlocks() const { return RoundUp(Blocks().Size(), Transposed() && bits == 32 ? 2 : 1); }
+
+  // The fractals of the result: `y` columns of `x` each.
+  Point Lines() const {
+    const int32_t rows = Rows().Size(), blocks = StoredBlocks();
+    if (!Transposed()) return {blocks, rows / int32_t(kFractalRows)};
+    return {rows / int32_t(Width()), int32_t(blocks * Width() / kFractalRows)};
+  }
 };
 
 // Builds the matrix a fractal at a time.
@@ -140,9 +149,9 @@ void Execute(const Instruction& instruction) {
   const Pieces rows = load.Rows(), blocks = load.Blocks();
   const uint32_t width = load.Width(), across = load.StoredBlocks();
   uint8_t* const dst = instruction.accesses[0].host;
-  // Where a transposed fractal's first element goes: L0A is Zz and L0B is Zn.
+  // Where a transposed fractal's first element goes: L0A is Zz or Nz, and L0B is Zn.
   const auto transposed = [&](uint32_t row, uint32_t col) {
-    const uint32_t fractal = load.toL0B ? row / width * (across * width / kFractalRows) + col / kFractalRows
+    const uint32_t fractal = load.isNz ? row / width * load.dstStride + col / kFractalRows : load.toL0B ? row / width * (across * width / kFractalRows) + col / kFractalRows
                                         : col / kFractalRows * (rows.Size() / width) + row / width;
     return dst + fractal * kFractalBytes + col % kFractalRows * kBlockBytes;
   };
@@ -150,13 +159,19 @@ void Execute(const Instruction& instruction) {
     builder.SelectRows(rows, row);
     for (uint32_t block = 0; block < across; ++block) {
       if (!load.Transposed()) {
-        builder.Gather(dst + (row / kFractalRows * across + block) * kFractalBytes, blocks[block]);
+        const uint32_t down = row / kFractalRows, at = load.isNz ? block * load.dstStride + down : down * across + block;
+        builder.Gather(dst + at * kFractalBytes, blocks[block]);
         continue;
       }
       alignas(64) uint8_t fractal[kFractalBytes];
       builder.Gather(fractal, blocks[block]);
       if (load.bits == 16) {
         simd::TransposeFractal(transposed(row, block * width), fractal);
+        continue;
+      }
+      if (load.bits == 8) {
+        for (uint32_t at = 0; at < kFractalBytes; ++at)
+          transposed(row, block * width + at % width)[row % width + at / width] = fractal[at];
         continue;
       }
       for (uint32_t part = 0; part < kFractalRows && row + part < rows.Size(); part += width)
@@ -214,7 +229,7 @@ void AddReads(Call& call, const Operand& src, const Load3D& load) {
 
 void CheckTypes(Call& call, const Operand& src, const Load3D& load) {
   call.RequireType(src);
-  if (load.Transposed() && load.bits < 16) {
+  if (load.Transposed() && load.bits < 16 && (load.toL0B || !load.isNz)) {
     call.Refuse(Format("cannot transpose %s or load it into L0B in its 3D form", Name(src.dtype)),
                 "use LoadDataWithTranspose");
   }
@@ -246,13 +261,9 @@ void CheckWindow(Call& call, const Load3D& load) {
     call.Refuse(Format("starts at byte %u of L1, beyond the boundary of %u", load.address, load.boundary));
 }
 
-}  // namespace
-
-void SetImagePadding(uint64_t value) { RegistersOf(Core::Current()).load3d.padValue = value; }
-
-void LoadIm2col(const Operand& dst, const Operand& src, const ImageWindow& window, Site site) {
+void IssueLoad(const char* form, const Operand& dst, const Operand& src, const ImageWindow& window, Site site) {
   Call call(opcodes::kLoad3D, site);
-  call.SelectForm("LoadData with LoadData3DParamsV2");
+  call.SelectForm(form);
   if (!call.Serves(Space::kL1)) return;
   call.RequireIn(src, {Space::kL1});
   // The 310P can also lay the matrix out in UB, as it does in L0A.
@@ -278,25 +289,45 @@ void LoadIm2col(const Operand& dst, const Operand& src, const ImageWindow& windo
                     registers.repeats,
                     uint8_t(Bits(src.dtype)),
                     registers.repeatsAcross,
-                    dst.space == Space::kL0B};
+                    dst.space == Space::kL0B, call.core.arch().hasNzL0A, registers.dstStride};
   CheckTypes(call, src, load);
   if (!load.PlaneBytes() || !window.channelSize || !window.kExtension || !window.mExtension || !load.Taps() ||
       !load.repeats)
     return;
   CheckWindow(call, load);
   const uint64_t bytes = uint64_t(load.Rows().Size()) * load.StoredBlocks() * kBlockBytes;
-  call.Writes(dst, {bytes});
+  if (load.isNz) {
+    const Point lines = load.Lines();
+    const Pattern to{uint64_t(lines.x) * kFractalBytes, {{uint32_t(lines.y), load.dstStride * kFractalBytes}}};
+    call.CheckRunsAreApart(call.Writes(dst, to), "use LoadDataWithStride, with a dstStride of at least the fractals in a column of the result");
+  } else {
+    call.Writes(dst, {bytes});
+  }
   AddReads(call, src, load);
   call.record.traits |= kIm2col;
   call.record.im2col = {window.strideW, uint16_t(std::clamp(load.Output().x, 1, UINT16_MAX))};
   call.Issue(bytes, Execute, load);
 }
 
+}  // namespace
+
+void SetImagePadding(uint64_t value) { RegistersOf(Core::Current()).load3d.padValue = value; }
+
+// CANN derives the stride from `enTranspose`, even for L0B, which always transposes.
+void LoadIm2col(const Operand& dst, const Operand& src, const ImageWindow& window, Site site) {
+  RegistersOf(Core::Current()).load3d.dstStride = CeilDiv(window.enTranspose ? window.kExtension : window.mExtension, kFractalRows);
+  IssueLoad("LoadData with LoadData3DParamsV2", dst, src, window, site);
+}
+
+void LoadWithStride(const Operand& dst, const Operand& src, const ImageWindow& window, Site site) {
+  IssueLoad("LoadDataWithStride", dst, src, window, site);
+}
+
 void LoadIm2col(const Operand& dst, const Operand& src, const AscendC::LoadData3DParamsV2Pro& packed,
                 Site site) {
   const auto extent = [&](int index) { return uint16_t(packed.extConfig >> 16 * index); };
   const auto filter = [&](int index) { return uint8_t(packed.filterConfig >> 8 * index); };
-  LoadIm2col(dst, src,
+  IssueLoad("LoadData with LoadData3DParamsV2", dst, src,
              ImageWindow{packed.channelSize, extent(0), extent(1), extent(2), extent(3), filter(0), filter(1),
                          filter(2), filter(3), filter(4), filter(5), packed.enTranspose, packed.enSmallK,
                          packed.filterSizeW, packed.filterSizeH, packed.fMatrixCtrl},
@@ -334,6 +365,12 @@ void SetLoadDataRepeat(const LoadDataRepeatParam& params, Site site) {
   registers.repeatStride = params.repeatStride;
   registers.repeats = params.repeatTime;
   registers.repeatsAcross = params.repeatMode;
+}
+
+void SetLoadDataRepeatWithStride(const LoadDataRepeatParamWithStride& params, Site site) {
+  Call call("SetLoadDataRepeatWithStride", PIPE_S, site);
+  SetLoadDataRepeat(params, site);
+  RegistersOf(call.core).load3d.dstStride = params.dstStride;
 }
 
 }  // namespace AscendC

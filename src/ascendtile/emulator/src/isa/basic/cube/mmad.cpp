@@ -1,6 +1,7 @@
 // Mmad and MmadWithSparse: their limits, and the bytes that they touch.
 #include "ascendtile/cube/mmad.h"
 
+#include "instructions/minifloats.h"
 #include "isa/basic/cube/common.h"
 #include "isa/basic/registers.h"
 #include "values/numbers.h"
@@ -19,11 +20,12 @@ bool Check(Call& call, const Operand& c, const Operand& a, const Operand& b, con
   call.RequireRange("m", params.m, 0, 4095);
   call.RequireRange("n", params.n, 0, 4095);
   call.RequireRange("k", params.k, 0, 4095);
-  const DType sum = Bits(a.dtype) > 8 ? DType::kF32 : DType::kI32;
+  const DType sum = Bits(a.dtype) > 8 || IsMinifloat(a.dtype) ? DType::kF32 : DType::kI32;
   // The 310P also takes unsigned bytes, and sums halves in halves.
   const bool isSpecial = a.dtype == DType::kU8 || (a.dtype == DType::kF16 && c.dtype == a.dtype);
   call.RequireTypes({a.dtype, b.dtype, c.dtype}, isSpecial || (opcodes::kMmad.dtypes.Has(a.dtype) &&
-                                                               b.dtype == a.dtype && c.dtype == sum));
+                                                               (b.dtype == a.dtype || IsMinifloat(b.dtype)) && c.dtype == sum));
+  if (params.disableGemv) call.RequireForm("Mmad with disableGemv");
   if (a.dtype == DType::kI4 && params.k % 2)
     call.Refuse(Format("needs an even k for int4, not %d", params.k));
   if (call.core.arch().HasFixpipe()) {
@@ -53,7 +55,9 @@ void Trace(const Instruction& instruction, const Result& result, Sources& source
     return;
   const DType dtype = a.operand.dtype;
   const uint32_t width = PerBlock(dtype), size = Bytes(dtype),
-                 step = product.m == 1 ? kBlockBytes : kFractalBytes;
+                 step = product.stepOfA;
+  // Only the floats of 16 and 32 bits are followed.
+  if (IsMinifloat(dtype)) return;
   // The first NaN ends the search, so the blocks that may have one come first.
   for (const bool finite : {false, true}) {
     for (uint32_t fractal = 0; fractal * width < product.k; ++fractal) {
@@ -68,9 +72,19 @@ void Trace(const Instruction& instruction, const Result& result, Sources& source
   }
 }
 
+void AddScales(Call& call, const Operand& a, const Operand& b, const Product& product) {
+  if (product.k % kScaleBlockDepth) call.Refuse(Format("needs a k that is a multiple of 64, not %u", product.k));
+  if (Bits(a.dtype) == 8 && (a.address | b.address) % (2 * kFractalBytes))
+    call.Fail(ErrorKind::kMisaligned, "needs matrices of 8-bit floats at multiples of 1,024 bytes in L0");
+  const uint32_t row = product.k / kScaleBlockDepth * kBlockBytes;
+  const auto blocks = [&](uint32_t lines) { return Pattern{row, {{uint32_t(CeilDiv(lines, kFractalRows)), row}}}; };
+  call.Reads(ScalesOf(a), product.isVector ? Pattern{product.k / kScaledDepth} : blocks(product.m));
+  call.Reads(ScalesOf(b), blocks(product.n));
+}
+
 // A's rows are padded to a multiple of `alignment` elements.
 void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, const Operand& bias,
-           const Product& product, uint32_t alignment) {
+           Product product, uint32_t alignment) {
   const uint32_t width = PerBlock(a.dtype);
   const uint32_t down = CeilDiv(product.m, kFractalRows), across = CeilDiv(product.n, kPanelCols);
   const uint32_t deepA = CeilDiv(product.k, width), deepB = product.indexOffset ? CeilDiv(deepA, 2) : deepA;
@@ -78,11 +92,14 @@ void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, con
   const uint32_t fractalBytes = kFractalRows * kPanelCols * Bytes(c.dtype), panelBytes = down * fractalBytes;
   call.Add(product.start == Start::kResult ? Mode::kUpdate : Mode::kWrite, c,
            {panelBytes, {{across, panelBytes}}}, fractalBytes);
-  // A single row is read as a plain vector.
-  call.Reads(a,
-             product.m == 1 ? Pattern{deepA * kBlockBytes} : Pattern{deepA * kFractalBytes, {{down, pitch}}});
+  const bool isNz = call.core.arch().hasNzL0A;
+  product.stepOfA = product.isVector ? kBlockBytes : (isNz ? down : 1) * kFractalBytes;
+  call.Reads(a, product.isVector ? Pattern{deepA * kBlockBytes}
+                : isNz ? Pattern{kFractalBytes, {{down, kFractalBytes}, {deepA, product.stepOfA}}}
+                       : Pattern{deepA * kFractalBytes, {{down, pitch}}});
   call.Reads(b, {across * kFractalBytes, {{deepB, across * kFractalBytes}}});
   if (product.start == Start::kBias) call.Reads(bias, {product.n * Bytes(c.dtype)});
+  if (product.isScaled) AddScales(call, a, b, product);
   if (a.dtype == DType::kF32 && product.hf32 == Hf32::kOff) call.record.traits |= kFullFloat;
   call.record.trace = Trace;
   call.Issue(uint64_t(down) * across * deepB, c.dtype == DType::kF16 ? ExecuteHalfProduct : ExecuteProduct,
@@ -93,8 +110,8 @@ void Issue(Call& call, const Operand& c, const Operand& a, const Operand& b, con
 
 // Without a bias tensor, `cmatrixSource` reads the start of BT. A bias in L0C only means "accumulate".
 void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b, const Operand* bias,
-                      const MmadParams& params, Site site) {
-  Call call(opcodes::kMmad, site);
+                      const MmadParams& params, Site site, bool isScaled) {
+  Call call(isScaled ? opcodes::kMmadMx : opcodes::kMmad, site);
   if (!Check(call, c, a, b, params)) return;
   if (bias) {
     call.RequireIn(*bias, {Space::kBt, Space::kL0C});
@@ -110,8 +127,11 @@ void MultiplyMatrices(const Operand& c, const Operand& a, const Operand& b, cons
   const Hf32 hf32 = !isFloat32 || !registers.hf32 ? Hf32::kOff
                     : registers.hf32TiesAway      ? Hf32::kTiesAway
                                                   : Hf32::kTiesToEven;
-  Issue(call, c, a, b, bias ? *bias : RawOperand(Space::kBt, 0, c.dtype),
-        {params.m, params.n, params.k, start, hf32, registers.saturateFloats && c.dtype == DType::kF32, 0},
+  const bool asHiFloat8 = registers.multipliesHiFloat8 && !isScaled && a.dtype == DType::kF8E4M3 && b.dtype == a.dtype;
+  Issue(call, c, asHiFloat8 ? As(DType::kHiF8, a) : a, asHiFloat8 ? As(DType::kHiF8, b) : b,
+        bias ? *bias : RawOperand(Space::kBt, 0, c.dtype),
+        {params.m, params.n, params.k, start, hf32, registers.saturateFloats && c.dtype == DType::kF32, 0,
+         params.m == 1 && !params.disableGemv, isScaled},
         isFloat32 && params.kDirectionAlign ? kFractalRows : PerBlock(a.dtype));
 }
 

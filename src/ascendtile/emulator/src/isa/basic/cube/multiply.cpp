@@ -2,6 +2,7 @@
 //
 // The cube multiplies a pair of fractals in one step, and adds that to L0C. So an element sums a fractal's
 // products first, in the order of K. Its bits depend neither on the tiles nor on the host's vector width.
+#include "instructions/minifloats.h"
 #include "instructions/transpose.h"
 #include "isa/basic/cube/common.h"
 
@@ -139,11 +140,10 @@ struct Slice {
   int firstRow, rows, firstK, depth;
 };
 
-// A is Zz, except that a single row is a plain vector.
 template <typename T>
 void WidenA(Workspace& work, const Instruction& instruction, Slice slice) {
   constexpr int kWidth = kBlockBytes * 8 / kBits<T>;
-  const size_t step = instruction.Params<Product>().m == 1 ? kBlockBytes : kFractalBytes;
+  const size_t step = instruction.Params<Product>().stepOfA;
   for (int row = 0; row < slice.rows; ++row) {
     const int m = slice.firstRow + row;
     const uint8_t* from = instruction.accesses[1].At(m / kFractalRows) + m % kFractalRows * kBlockBytes +
@@ -190,12 +190,68 @@ void WidenSparseB(Panel to, const Instruction& instruction, int panel, Slice sli
   }
 }
 
+// The values of one block of minifloats, times their scales.
+class MinifloatBlock {
+ public:
+  const int width;
+
+  MinifloatBlock(const Instruction& instruction, int operand)
+      : width(PerBlock(instruction.accesses[operand].operand.dtype)), product_(instruction.Params<Product>()),
+        scales_(instruction.accesses[instruction.accessCount - 3 + operand]),
+        values_(MinifloatValues(instruction.accesses[operand].operand.dtype)),
+        isRow_(operand == 1 && product_.isVector) {}
+
+  // `line` is the block's row of A or column of B. Its elements are written `step` floats apart.
+  void Widen(float* to, int step, const uint8_t* block, int line, int k) const {
+    for (int first = 0; first < width; first += kScaledDepth) {
+      const float scale = ScaleOf(line, k + first);
+      for (int at = first; at < first + int(kScaledDepth); ++at)
+        to[at * step] = scale * values_[width == kBlockBytes ? block[at] : block[at / 2] >> at % 2 * 4 & 15];
+    }
+  }
+
+ private:
+  float ScaleOf(int line, int k) const {
+    if (!product_.isScaled) return 1;
+    const int group = k / kScaledDepth;
+    return powers_[isRow_ ? scales_.host[group]
+                          : scales_.At(line / kFractalRows)[group / 2 * kBlockBytes + line % kFractalRows * 2 + group % 2]];
+  }
+
+  const Product& product_;
+  const Access& scales_;
+  const float *const values_, *const powers_ = MinifloatValues(DType::kF8E8M0);
+  const bool isRow_;
+};
+
+void WidenMinifloatA(Workspace& work, const Instruction& instruction, Slice slice) {
+  const MinifloatBlock block(instruction, 1);
+  const size_t step = instruction.Params<Product>().stepOfA;
+  for (int row = 0; row < slice.rows; ++row) {
+    const int m = slice.firstRow + row;
+    const uint8_t* from = instruction.accesses[1].At(m / kFractalRows) + m % kFractalRows * kBlockBytes +
+                          slice.firstK / block.width * step;
+    for (int k = 0; k < slice.depth; k += block.width, from += step)
+      block.Widen(&work.a[row][k], 1, from, m, slice.firstK + k);
+  }
+}
+
+void WidenMinifloatB(Panel to, const Instruction& instruction, int panel, Slice slice) {
+  const MinifloatBlock block(instruction, 2);
+  for (int k = 0; k < slice.depth; k += block.width) {
+    const uint8_t* fractal = instruction.accesses[2].At((slice.firstK + k) / block.width) + panel * kFractalBytes;
+    for (uint32_t col = 0; col < kPanelCols; ++col)
+      block.Widen(&to[k][col], kPanelCols, fractal + col * kBlockBytes, panel * kPanelCols + col, slice.firstK + k);
+  }
+}
+
 struct Widener {
   void (*a)(Workspace&, const Instruction&, Slice);
   void (*b)(Panel, const Instruction&, int panel, Slice);
 };
 
 Widener WidenerFor(const Instruction& instruction) {
+  if (IsMinifloat(instruction.accesses[1].operand.dtype)) return {WidenMinifloatA, WidenMinifloatB};
   switch (instruction.accesses[1].operand.dtype) {
     case DType::kF16:
       return {WidenA<half>, WidenB<half>};

@@ -10,13 +10,16 @@ Call BeginCopy(const Operand& dst, Site site) {
   return {"DataCopy", dst.space == Space::kBt ? PIPE_MTE1 : PIPE_FIX, site};
 }
 
+template <typename From>
 void ExecuteWidening(const Instruction& instruction) {
   const Access &dst = instruction.accesses[0], &src = instruction.accesses[1];
   for (uint32_t at = 0; at < src.pattern.axes[0].count; ++at)
-    simd::ConvertFloats<float, half>(dst.At(at), src.At(at), src.pattern.run / sizeof(half));
+    simd::ConvertFloats<float, From>(dst.At(at), src.At(at), src.pattern.run / sizeof(From));
 }
 
 }  // namespace
+
+uint32_t TableUnitBytes(Space space) { return space == Space::kBt ? Core::Current().arch().biasUnitBytes : 128; }
 
 // The length counts the source. A copy that widens halves writes twice as many bytes.
 void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params, Site site) {
@@ -24,7 +27,7 @@ void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopy
   Call call = BeginCopy(dst, site);
   if (src.space != Space::kL1 || !IsTable(dst.space)) call.RefusePath(dst, src);
   if (!call.Serves(dst.space)) return;
-  const bool widens = isBias && src.dtype == DType::kF16 && dst.dtype == DType::kF32;
+  const bool widens = isBias && Bits(src.dtype) == 16 && call.TakesInForm("DataCopy into BT", {src.dtype, dst.dtype});
   const bool fits = isBias ? dst.dtype == DType::kF32 || dst.dtype == DType::kI32 : dst.dtype == DType::kU64;
   if (!fits || (src.dtype != dst.dtype && !widens)) {
     call.Refuse(Format("cannot copy %s to %s in %s", Name(src.dtype), Name(dst.dtype), Name(dst.space)),
@@ -33,10 +36,13 @@ void CopyToTable(const Operand& dst, const Operand& src, const AscendC::DataCopy
   call.RequireRange("blockCount", params.blockCount, 0, 4095);
   if (!params.blockCount || !params.blockLen) return;
   const int64_t unit = TableUnitBytes(dst.space), read = params.blockLen * unit, written = read << widens;
+  if (written % 64)
+    call.ReportIllegal(Severity::kLatent, "length", "writes BT in units of 64 bytes", "give it an even blockLen");
   call.Writes(dst, {uint64_t(written), {{params.blockCount, written + params.dstStride * unit}}});
   call.Reads(src, {uint64_t(read), {{params.blockCount, read + params.srcStride * kBlockBytes}}});
   if (widens) call.record.trace = TraceRuns;
-  call.Issue(read * params.blockCount, widens ? ExecuteWidening : CopyRuns);
+  const auto widen = src.dtype == DType::kF16 ? ExecuteWidening<half> : ExecuteWidening<bfloat16_t>;
+  call.Issue(read * params.blockCount, widens ? widen : CopyRuns);
 }
 
 // The count is rounded down to whole units.
